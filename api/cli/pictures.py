@@ -1,0 +1,121 @@
+"""Lineage as a tree for people, and as a Mermaid flowchart."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from api.cli.text import counted, table
+from kg.graph.answers import Asset, Direction, Lineage, Node, Owner
+
+_DEEPEST_INDENT = 24
+"""Below this level a line gives its depth as a number, so that a long chain stays narrow."""
+_WORDS = {"up": "upstream", "down": "downstream"}
+
+
+def tree(answer: Lineage, direction: Direction) -> str:
+    """Each asset once, under the neighbour that is nearest to the root."""
+    lines = [f"{answer.root.type} {answer.root.full_name}"]
+    for way in _WORDS if direction == "both" else [direction]:
+        # Something on a cycle lies both ways. It is shown upstream.
+        ways = (way, "both") if way == "up" else (way,)
+        nodes = [node for node in answer.nodes if node.direction in ways]
+        lines += [f"{_WORDS[way]}:"] if direction == "both" and nodes else []
+        lines += _branches(answer.root, nodes)
+    lines.append(_summary(answer, direction))
+    return "\n".join([*lines, *_who_to_tell(answer.nodes)])
+
+
+def _branches(root: Asset, nodes: list[Node]) -> Iterator[str]:
+    shown = {node.id for node in nodes}
+    children = defaultdict(list)
+    for node in nodes:
+        children[node.via.id if node.via.id in shown else root.id].append(node)
+
+    def branches_of(parent: Asset, indent: str, level: int) -> list[tuple[Node, str, int, bool]]:
+        below = children[parent.id]
+        return [(node, indent, level, node is below[-1]) for node in reversed(below)]
+
+    waiting = branches_of(root, "", 1)
+    while waiting:
+        node, indent, level, is_last = waiting.pop()
+        is_deep = level > _DEEPEST_INDENT
+        is_detached = is_deep or (level == 1 and node.via.id != root.id)
+        place = [f"depth {node.depth}, via {node.via.full_name}"] if is_detached else []
+        yield f"{indent}{'└─' if is_last else '├─'} {_label(node, place)}"
+        deeper = indent if level >= _DEEPEST_INDENT else indent + ("   " if is_last else "│  ")
+        waiting += branches_of(node, deeper, level + 1)
+
+
+def _label(node: Node, notes: list[str]) -> str:
+    if node.certainty == "possible":
+        notes = ["possible", *notes]
+    if node.direction == "both":
+        notes = ["also downstream", *notes]
+    label = f"{node.type} {node.full_name}" + (f" ({'; '.join(notes)})" if notes else "")
+    return f"{label}  [{', '.join(o.name for o in node.owners)}]" if node.owners else label
+
+
+def _summary(answer: Lineage, direction: Direction) -> str:
+    where = _WORDS.get(direction, "upstream or downstream")
+    columns = sum(node.type == "column" for node in answer.nodes)
+    possible = sum(node.certainty == "possible" for node in answer.nodes)
+    assets = len(answer.nodes) - columns - possible
+    counts = [
+        counted(count, noun) + words
+        for count, noun, words in (
+            (columns, "column", ""),
+            (assets, "asset", ""),
+            (possible, "asset", " that no column mapping rules out"),
+        )
+        if count
+    ]
+    summary = f"{where.capitalize()}: {', and '.join(counts) or 'nothing found'}."
+    return f"{summary} More lies beyond this depth." if answer.truncated else summary
+
+
+def _who_to_tell(nodes: list[Node]) -> list[str]:
+    affected = [node for node in nodes if node.certainty]
+    counts: Counter[tuple[str, str]] = Counter()
+    owners: dict[tuple[str, str], list[Owner]] = defaultdict(list)
+    for owner in (owner for node in affected for owner in node.owners):
+        counts[owner.type, owner.name] += 1
+        owners[owner.type, owner.name].append(owner)
+    rows = []
+    for key, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
+        first = owners[key][0]
+        holders = sorted({owner.inherited_from for owner in owners[key] if owner.inherited_from})
+        through = (
+            f"as owner of {holders[0]}" + " and others" * (len(holders) > 1) if holders else ""
+        )
+        reach = ", ".join(filter(None, (first.email, first.contact)))
+        rows.append([f"  {' '.join(key)}", f"{count:,} affected", reach, through])
+    if unowned := sum(not node.owners for node in affected):
+        rows.append(["  no owner", f"{unowned:,} affected", "", ""])
+    return ["", "Who to tell:", *table(rows)] if rows else []
+
+
+def mermaid(answer: Lineage) -> str:
+    keys: dict[str, str] = {}
+    lines = ["flowchart LR"]
+
+    def key(asset: Asset) -> str:
+        if asset.id not in keys:
+            keys[asset.id] = f"n{len(keys)}"
+            lines.append(f'  {keys[asset.id]}["{asset.type}: {_escaped(asset.full_name)}"]')
+        return keys[asset.id]
+
+    for asset in (answer.root, *answer.nodes):
+        key(asset)
+    links = [f"  {key(edge.upstream)} --> {key(edge.downstream)}" for edge in answer.edges]
+    joined = {frozenset((edge.upstream.id, edge.downstream.id)) for edge in answer.edges}
+    # A pipeline that an edge names, and what a container holds, hang on by a dotted line.
+    links += [
+        f"  {key(node.via)} -.- {key(node)}"
+        for node in answer.nodes
+        if frozenset((node.via.id, node.id)) not in joined
+    ]
+    return "\n".join([*lines, *links, "  style n0 stroke-width:3px"])
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"""["#&<>`\\%;$]""", lambda match: f"#{ord(match[0])};", text)

@@ -1,0 +1,93 @@
+"""What the commands share: their common options, the open catalog, and the two output streams."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import orjson
+import typer
+
+from api.cli.progress import progress_bar
+from kg import Catalog, UnavailableError
+
+AT_FAULT, WRONG_CALL, UNAVAILABLE = 1, 2, 3
+
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        "--data",
+        metavar="FOLDER",
+        help="The catalog's folder. [default: $CATAGRAPH_DATA, or ./.catagraph]",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Ref = Annotated[
+    str,
+    typer.Argument(
+        metavar="REF", help="A full name, type:name, an id, or the unique end of a name."
+    ),
+]
+Paths = Annotated[
+    list[str], typer.Argument(metavar="PATH...", help="Files or folders; - is standard input.")
+]
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def folder_of(context: typer.Context, data: Path | None) -> Path:
+    """`--data` may stand before the command or after it."""
+    return Path(data or context.obj or os.environ.get("CATAGRAPH_DATA") or ".catagraph")
+
+
+@contextmanager
+def opened(
+    context: typer.Context, data: Path | None, *, create: bool = False, quiet: bool = False
+) -> Iterator[Catalog]:
+    """Only a command that is told to makes the folder. The others then see an empty catalog."""
+    folder = folder_of(context, data)
+    if folder.exists() and not folder.is_dir():
+        raise UnavailableError(f"{folder} is a file. Give a folder for the catalog.")
+    on_disk = create or Catalog.exists(folder)
+    if not on_disk and not quiet:
+        warn(f"There is no catalog in {folder} yet. Start one with: catagraph ingest PATH")
+    with (
+        progress_bar() as progress,
+        Catalog.open(folder if on_disk else None, progress=progress) as catalog,
+    ):
+        yield catalog
+
+
+@contextmanager
+def with_standard_input(paths: list[str]) -> Iterator[list[str | BinaryIO]]:
+    """Reads `-` to its end first, because what writes to it may be holding the catalog."""
+    with ExitStack() as stack:
+        inputs: list[str | BinaryIO] = list(paths)
+        if "-" in paths:
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+            copy.seek(0)
+            inputs = [copy if path == "-" else path for path in dict.fromkeys(paths)]
+        yield inputs
+
+
+def _harmless(text: str) -> str:
+    """Users' text may not drive the terminal."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def say(text: str) -> None:
+    print(_harmless(text))
+
+
+def warn(text: str) -> None:
+    print(_harmless(text), file=sys.stderr)
+
+
+def say_json(value: object) -> None:
+    print(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode())

@@ -1,0 +1,40 @@
+"""Every error that the library raises on purpose."""
+
+from kg.findings import Finding, describe
+
+
+class CatagraphError(Exception):
+    """The root of the catalog's errors. The message names the cause and the cure."""
+
+
+class RefusedError(CatagraphError):
+    """A change was not stored, because the metadata is at fault."""
+
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__(describe(findings))
+        self.findings = findings
+
+
+class UsageError(CatagraphError):
+    """The call is wrong."""
+
+
+class UnreadableError(UsageError):
+    """A file is missing, broken or past a limit."""
+
+
+class NotFoundError(UsageError):
+    """A reference names nothing in the catalog."""
+
+
+class AmbiguousError(UsageError):
+    """A reference names more than one thing."""
+
+    def __init__(self, reference: str, candidates: list[str]) -> None:
+        listed = "".join(f"\n  {candidate}" for candidate in candidates)
+        super().__init__(f'"{reference}" is ambiguous. Use one of:{listed}')
+        self.candidates = candidates
+
+
+class UnavailableError(CatagraphError):
+    """The store cannot be opened or written."""

@@ -1,0 +1,1 @@
+"""Readers, which yield records and know no storage, and writers."""

@@ -1,0 +1,1 @@
+"""dbt's `manifest.json`, with the `catalog.json` beside it."""

@@ -1,0 +1,218 @@
+"""Tables, exposures and edges from a manifest of any version."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from kg.findings import Finding, Origin
+from kg.formats.dbt import columns
+from kg.formats.dbt.governance import Governance
+from kg.formats.text import unreadable
+from kg.model import names
+from kg.model.records import Reading, Record, Rejection, Snapshot
+from kg.model.structure import Document
+
+_CATALOG_PART = "catalog"
+_TABLE_KINDS = ("model", "snapshot", "seed", "source")
+"""Where several nodes are one table, the earlier kind speaks first."""
+_SECTIONS = (
+    "nodes",
+    "sources",
+    "exposures",
+    "metrics",
+    "semantic_models",
+    "saved_queries",
+    "functions",
+)
+_CASE_SENSITIVE = ("bigquery", "clickhouse", "postgres")
+_TABLE_TYPES = {"view": "View", "materialized_view": "MaterializedView", "dynamic_table": "Dynamic"}
+_EXPOSURE_TYPES = {"ml": "mlmodel", "application": "application"}
+_MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
+
+
+def artifact_kind(data: object) -> str | None:
+    """`manifest`, `catalog` or another of dbt's files, if this is one."""
+    metadata = data.get("metadata") if isinstance(data, dict) else None
+    version = metadata.get("dbt_schema_version") if isinstance(metadata, dict) else None
+    return [None, *version.split("/")][-2] if isinstance(version, str) else None
+
+
+def read(
+    manifest: Document, catalog: Document | None, file: str, source: str | None, service: str | None
+) -> Iterator[Reading]:
+    try:
+        project = _Project(manifest, catalog, Origin(file), source, service)
+    except _MALFORMED as error:
+        message = f"this is not a manifest as dbt writes it ({error!r}). Run dbt parse again."
+        raise unreadable(Origin(file), message) from error
+    return project.readings()
+
+
+class _Project:
+    def __init__(
+        self,
+        manifest: Document,
+        catalog: Document | None,
+        origin: Origin,
+        source: str | None,
+        service: str | None,
+    ) -> None:
+        self._origin = origin
+        self._nodes: dict[str, Document] = {
+            key: node
+            for section in _SECTIONS
+            for key, node in (manifest.get(section) or {}).items()
+        }
+        self._catalog = {**catalog["nodes"], **(catalog.get("sources") or {})} if catalog else {}
+        self._groups = {group["name"]: group for group in (manifest.get("groups") or {}).values()}
+        self._adapter = manifest["metadata"].get("adapter_type")
+        self._service = service or self._adapter
+        if not self._service:
+            raise unreadable(origin, "the manifest names no adapter. Give --service.")
+        self._name = self._project_name(manifest["metadata"])
+        self._source = source or f"dbt:{self._name}:{self._service}"
+        self._spellings: dict[tuple[str, ...], str] = {}
+        tables = [key for key, node in self._nodes.items() if _is_table(node)]
+        tables.sort(key=lambda key: (_TABLE_KINDS.index(self._nodes[key]["resource_type"]), key))
+        self._tables = {key: self._table_name(self._nodes[key]) for key in tables}
+
+    def _project_name(self, metadata: Document) -> str:
+        """Before v10 the manifest has only the MD5 of the name."""
+        if name := metadata.get("project_name"):
+            return str(name)
+        for package in {str(node.get("package_name")) for node in self._nodes.values()}:
+            digest = hashlib.md5(package.encode(errors="replace"), usedforsecurity=False)
+            if digest.hexdigest() == metadata.get("project_id"):
+                return package
+        return str(metadata.get("project_id") or "project")
+
+    def _table_name(self, node: Document) -> str:
+        """Where the warehouse ignores case, so does this: the first spelling met is kept."""
+        alias = node.get("identifier") or node.get("alias") or node["name"]
+        written = [node.get("database") or "default", node.get("schema") or "default", alias]
+        parts = [self._service]
+        for part in (columns.documented_name({"name": part}) for part in written):
+            key = (*parts, part if self._adapter in _CASE_SENSITIVE else part.casefold())
+            parts.append(self._spellings.setdefault(key, part))
+        return names.join(parts)
+
+    def readings(self) -> Iterator[Reading]:
+        by_table = defaultdict(list)
+        for key, table in self._tables.items():
+            by_table[table].append(key)
+        for table, keys in by_table.items():
+            yield from self._guarded(keys[0], partial(self._table, table, keys))
+        for key, node in self._nodes.items():
+            if node.get("resource_type") == "exposure":
+                yield from self._guarded(key, partial(self._exposure, key))
+        yield Snapshot(self._source, unread_parts=(_CATALOG_PART,))
+
+    def _guarded(self, key: str, read_node: Callable[[], Iterator[Record]]) -> list[Reading]:
+        try:
+            return list(read_node())
+        except _MALFORMED as error:
+            message = f"this node is not as dbt writes it ({error!r}). Run dbt parse again."
+            name = key.encode(errors="replace").decode()
+            return [Rejection(Finding(message, entity=name, origin=self._origin), self._source)]
+
+    def _table(self, table: str, keys: list[str]) -> Iterator[Record]:
+        nodes = [self._nodes[key] for key in keys]
+        entry = next((self._catalog[key] for key in keys if key in self._catalog), None)
+        governance = Governance(self._groups)
+        documented = self._documented(nodes, governance, typed=entry is None)
+        governed = [governance.of_node(node) for node in nodes]
+        identity = {"entityType": "table", "fullyQualifiedName": table}
+        body = identity | self._definition(keys[0], nodes[0])
+        body |= {
+            "description": next(filter(None, (node.get("description") for node in nodes)), None),
+            "tags": [tag for each in governed for tag in each["tags"]],
+            "owners": [owner for each in governed for owner in each["owners"]],
+            "extension": {
+                k: v for each in reversed(governed) for k, v in each["extension"].items()
+            },
+            "columns": columns.nest(documented.values(), always=self._adapter == "bigquery"),
+        }
+        yield Record(body, self._origin, self._source, "", True, tuple(governance.placeholders))
+        if entry:
+            actual = columns.in_warehouse(entry)
+            for column in actual:  # What the project documents beats the warehouse's comment.
+                if documented.get(column["name"].casefold(), {}).get("description"):
+                    del column["description"]
+            comment = None if body["description"] else entry["metadata"].get("comment")
+            nested = columns.nest(actual, always=self._adapter == "bigquery")
+            found = identity | {"description": comment, "columns": nested}
+            yield Record(found, self._origin, self._source, _CATALOG_PART)
+        yield from self._edges(keys, f"table:{table}")
+
+    def _documented(
+        self, nodes: list[Document], governance: Governance, *, typed: bool
+    ) -> dict[str, Document]:
+        """By folded name. The warehouse's types, where it has told them, beat the declared."""
+        documented: dict[str, Document] = {}
+        for column in (c for node in nodes for c in (node.get("columns") or {}).values()):
+            name, declared = columns.documented_name(column), columns.declared(column)
+            fields = {"name": name, "description": column.get("description")}
+            fields |= declared if typed else {"constraint": declared["constraint"]}
+            fields |= governance.of_column(column)
+            earlier = documented.get(name.casefold(), {})
+            documented[name.casefold()] = fields | {k: v for k, v in earlier.items() if v}
+        return documented
+
+    def _definition(self, key: str, node: Document) -> Document:
+        if node["resource_type"] == "source":
+            return {}  # Another tool builds it, and may know better what it is.
+        materialized = (node.get("config") or {}).get("materialized")
+        ends = node.get("deprecation_date")
+        return {
+            "tableType": _TABLE_TYPES.get(str(materialized), "Regular"),
+            "deprecated": True if ends else None,
+            "deprecationNote": ends and f"dbt gives its deprecation date as {ends}.",
+            "dataModel": {
+                "modelType": "DBT",
+                "resourceType": node["resource_type"],
+                "uniqueId": key,
+                "dbtSourceProject": self._name,
+                "path": node.get("original_file_path"),
+                "rawSql": node.get("raw_code") or node.get("raw_sql"),
+                "sql": node.get("compiled_code") or node.get("compiled_sql"),
+            },
+        }
+
+    def _exposure(self, key: str) -> Iterator[Record]:
+        node, governance = self._nodes[key], Governance(self._groups)
+        kind = node.get("type")
+        entity_type = _EXPOSURE_TYPES.get(str(kind), "dashboard")
+        name = names.join([node["name"]] if kind == "application" else [self._name, node["name"]])
+        body = governance.of_node(node) | {
+            "entityType": entity_type,
+            "fullyQualifiedName": name,
+            "displayName": node.get("label"),
+            "description": node.get("description"),
+            "sourceUrl": node.get("url"),
+        }
+        if entity_type == "dashboard":
+            body["dashboardType"] = "Dashboard" if kind == "dashboard" else "Report"
+        yield Record(body, self._origin, self._source, placeholders=tuple(governance.placeholders))
+        yield from self._edges([key], f"{entity_type}:{name}")
+
+    def _edges(self, keys: list[str], end: str) -> Iterator[Record]:
+        """Lineage passes through what is not a table, such as ephemeral models and metrics."""
+        upstream, seen, waiting = set(), set(keys), list(keys)
+        while waiting:
+            depends_on = self._nodes[waiting.pop()].get("depends_on") or {}
+            for parent in depends_on.get("nodes") or ():
+                if parent in self._tables:
+                    upstream.add(self._tables[parent])
+                elif parent in self._nodes and parent not in seen:
+                    seen.add(parent)
+                    waiting.append(parent)
+        for table in sorted(upstream):
+            body = {"entityType": "lineage", "fromEntity": f"table:{table}", "toEntity": end}
+            details = {"lineageDetails": {"source": "DbtLineage"}}
+            yield Record(body | details, self._origin, self._source)
+
+
+def _is_table(node: Document) -> bool:
+    is_ephemeral = (node.get("config") or {}).get("materialized") == "ephemeral"
+    return node.get("resource_type") in _TABLE_KINDS and not is_ephemeral

@@ -1,0 +1,307 @@
+"""Records from RDF in the catalog's vocabulary, by reading the contexts backwards."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from pyoxigraph import Literal, Quad
+
+from kg.findings import Finding, Origin
+from kg.formats.rdf_text import UNMAPPED
+from kg.model import identity, limits, names
+from kg.model.records import RawGraph, Reading, Record, Rejection
+from kg.model.structure import Document, Field, Kind, Structure
+from kg.model.triples import Value, index
+from kg.model.types import LINEAGE, EntityType, entity_types
+from kg.model.vocabulary import DERIVED_FROM, PREFIXES, RDF_TYPE, shorten, term
+
+_OURS = (PREFIXES["om"], PREFIXES["cg"])
+_NAME, _FULL_NAME = term("rdfs:label"), term("om:fullyQualifiedName")
+_PARENT, _POSITION = term("cg:parent"), term("cg:position")
+_DERIVED = {
+    RDF_TYPE,
+    DERIVED_FROM,
+    *map(term, ("cg:entityType", "cg:position", "cg:fieldOf", "cg:mayUseAnyColumnOf")),
+    *map(term, ("om:fullyQualifiedName", "om:belongsToService", "om:belongsToDatabase")),
+    *map(term, ("dct:modified", "dcat:version")),
+}
+"""What the catalog works out for itself, where a record has no field for it."""
+
+
+class _MalformedError(Exception):
+    """One entity's triples cannot be made into a record."""
+
+
+def read(triples: list[Quad], file: str, source: str) -> Iterator[Reading]:
+    readings = list(_Reader(triples, Origin(file), source).readings())
+    has_records = any(not isinstance(reading, Finding) for reading in readings)
+    mapped = [quad for quad in triples if not quad.predicate.value.startswith(UNMAPPED)]
+    yield RawGraph(file, mapped, has_records)
+    if has_records:
+        yield from readings
+
+
+class _Reader:
+    def __init__(self, triples: list[Quad], origin: Origin, source: str) -> None:
+        self._origin, self._source = origin, source
+        self._nodes = index(dict.fromkeys(quad.triple for quad in triples))
+        self._classes = {term(each.classes[0]): each for each in entity_types().values()}
+        self._types = {
+            node: self._classes[str(name)]
+            for node in self._nodes
+            for name in self._values(node, RDF_TYPE)
+            if name in self._classes
+        }
+        self._parts: dict[str, tuple[str, list[str]]] = {}
+        """For each nested node, its entity and its path there."""
+        self._skipped: Counter[str] = Counter()
+
+    def readings(self) -> Iterator[Reading]:
+        broken = {}
+        for node, entity_type in self._types.items():
+            try:
+                self._find_parts(node, node, entity_type, entity_type.structure, [])
+            except _MalformedError as error:
+                broken[node] = str(error)
+        edges = []
+        for node, entity_type in self._types.items():
+            try:
+                if node in broken:
+                    raise _MalformedError(broken[node])
+                body = self._record(node, entity_type)
+            except _MalformedError as error:
+                yield self._rejection(node, str(error))
+            else:
+                yield Record(body, self._origin, self._source)
+            edges += [node] * (entity_type.name == LINEAGE)
+        yield from self._bare_edges(edges)
+        yield from self._strays()
+
+    def _values(self, node: Value, predicate: str) -> list[Value]:
+        return list(self._nodes.get(node, {}).get(predicate, ())) if isinstance(node, str) else []
+
+    def _text(self, node: Value, predicate: str) -> str | None:
+        return next(
+            (v.value for v in self._values(node, predicate) if isinstance(v, Literal)), None
+        )
+
+    def _rejection(self, node: str, message: str) -> Rejection:
+        name = self._text(node, _FULL_NAME) or self._text(node, _NAME) or node
+        kind = self._types[node].name if node in self._types else None
+        return Rejection(Finding(message, "", name, kind, self._origin), self._source)
+
+    def _own_name(self, node: Value) -> str:
+        return self._text(node, _NAME) or names.split(self._text(node, _FULL_NAME) or "")[-1]
+
+    def _members(self, node: str, predicate: str) -> list[str]:
+        """The nested nodes, by their positions, or else as the file has them."""
+        members = self._values(node, predicate)
+        if any(isinstance(member, Literal) for member in members):
+            raise _MalformedError(f"{shorten(predicate)} must point at a node, not at text.")
+
+        def position(member: Value) -> float:
+            text = self._text(member, _POSITION) or ""
+            return int(text) if re.fullmatch("[0-9]{1,9}", text) else float("inf")
+
+        return [str(member) for member in sorted(members, key=position)]
+
+    def _find_parts(
+        self, root: str, node: str, entity_type: EntityType, structure: Structure, path: list[str]
+    ) -> None:
+        if 2 * len(path) > limits.MAX_NESTING:
+            raise _MalformedError(limits.TOO_DEEP)
+        for field in structure.fields.values():
+            if field.kind is Kind.GROUP:
+                self._find_parts(root, node, entity_type, field.inner, path)
+            for part in (
+                self._members(node, entity_type.predicates[field])
+                if field.kind is Kind.PART
+                else ()
+            ):
+                if part in self._parts or part in self._types:
+                    raise _MalformedError(f"{part} is part of two things. Give each its own node.")
+                here = [*path, self._own_name(part) if field.inner.is_named else field.name]
+                self._parts[part] = root, here
+                self._find_parts(root, part, entity_type, field.inner, here)
+
+    def _record(self, node: str, entity_type: EntityType) -> Document:
+        body = self._object(node, entity_type, entity_type.structure)
+        body["entityType"] = entity_type.name
+        if entity_id := identity.parse_id(node):
+            body["id"] = entity_id
+        for field in entity_type.parent_fields:
+            body.pop(field, None)
+        return body | {f: self._reference(v) for f, v in self._parents(node, entity_type).items()}
+
+    def _parents(self, node: str, entity_type: EntityType) -> dict[str, Value]:
+        fields = entity_type.structure.fields
+        parents: dict[str, Value] = {}
+        for name in entity_type.parent_fields:
+            predicate = entity_type.predicates[fields[name]]
+            stated = self._values(node, predicate) if predicate != _PARENT else []
+            if len(stated) > 1:
+                raise _MalformedError(f"it has more than one {shorten(predicate)}. Keep one.")
+            if stated:
+                parents[name] = stated[0]
+        for value in self._values(node, _PARENT) if entity_type.parent_fields else ():
+            is_nested = self._types.get(str(value)) is entity_type
+            if is_nested or not parents:
+                parents.setdefault(entity_type.parent_fields[0 if is_nested else -1], value)
+        return parents
+
+    def _object(self, node: str, entity_type: EntityType, structure: Structure) -> Document:
+        known = {_PARENT}
+        body = self._fields(node, entity_type, structure, known)
+        for predicate in self._nodes.get(node, {}).keys() - known - _DERIVED:
+            if predicate.startswith(UNMAPPED):
+                key = predicate.removeprefix(UNMAPPED)
+                raise _MalformedError(
+                    f'the key "{key}" is not in the context. Define or remove it.'
+                )
+            if predicate.startswith(_OURS):
+                cure = names.did_you_mean(shorten(predicate), map(shorten, known))
+                raise _MalformedError(f"unknown property {shorten(predicate)}.{cure}")
+            self._skipped[predicate] += len(self._nodes[node][predicate])
+        if structure.is_named and (name := self._own_name(node)):
+            body.setdefault("name", name)
+        return body
+
+    def _fields(
+        self, node: str, entity_type: EntityType, structure: Structure, known: set[str]
+    ) -> Document:
+        body: Document = {}
+        for name, field in structure.fields.items():
+            predicate = entity_type.predicates.get(field)
+            if field.kind is Kind.GROUP:
+                body[name] = self._fields(node, entity_type, field.inner, known)
+            elif predicate:
+                known.add(predicate)
+                if field.kind is Kind.PART:
+                    members = self._members(node, predicate)
+                    held = [self._object(part, entity_type, field.inner) for part in members]
+                else:
+                    held = [self._value(field, value) for value in self._values(node, predicate)]
+                if held:
+                    body[name] = held if field.many or len(held) > 1 else held[0]
+        return body
+
+    def _value(self, field: Field, value: Value) -> Any:
+        if field.kind is Kind.FIELD_REFERENCE:
+            return self._column(value)
+        if field.label and isinstance(reference := self._reference(value), dict):
+            return reference.get("id") or f"{reference['type']}:{reference['fullyQualifiedName']}"
+        if field.kind is Kind.REFERENCE:
+            return self._reference(value)
+        return (
+            _plain(value, as_json=field.kind is Kind.JSON) if isinstance(value, Literal) else value
+        )
+
+    def _reference(self, value: Value) -> Any:
+        if isinstance(value, Literal):
+            return value.value
+        if value not in self._types or not (full_name := self._full_name(value)):
+            return value
+        reference = {"type": self._types[value].name, "fullyQualifiedName": full_name}
+        return reference | ({"id": identity.id_of(value)} if identity.parse_id(value) else {})
+
+    def _full_name(self, node: Value, depth: int = 0) -> str | None:
+        if isinstance(node, Literal):
+            return node.value
+        if stated := self._text(node, _FULL_NAME):
+            return stated
+        if node not in self._types or not (name := self._text(node, _NAME)):
+            return None
+        if depth > limits.MAX_NAME_PARTS:
+            raise _MalformedError("its parents make a cycle. Remove one.")
+        entity_type = self._types[node]
+        parents = self._parents(node, entity_type)
+        parent = next((parents[f] for f in entity_type.parent_fields if f in parents), None)
+        above = "" if parent is None else self._full_name(parent, depth + 1)
+        if above is None:
+            return None
+        return names.join(entity_type.name_under(names.split(above) if above else [], name))
+
+    def _column(self, value: Value) -> str:
+        if isinstance(value, Literal):
+            return value.value
+        if value in self._parts:
+            root, path = self._parts[value]
+            return f"{self._full_name(root) or root}.{names.join(path)}"
+        return self._text(value, _FULL_NAME) or value
+
+    def _holder(self, node: Value) -> Value:
+        if isinstance(node, str) and node.startswith(identity.SCHEME):
+            return self._parts[node][0] if node in self._parts else node.partition("#")[0]
+        return self._parts[node][0] if isinstance(node, str) and node in self._parts else node
+
+    def _bare_edges(self, edges: list[str]) -> Iterator[Reading]:
+        """Makes records of the `prov:wasDerivedFrom` triples that no edge node stands behind."""
+        ends = term("cg:upstream"), term("cg:downstream")
+        covered = {(*self._values(edge, ends[0]), *self._values(edge, ends[1])) for edge in edges}
+        mappings: dict[tuple[Value, Value], dict[str, list[str]]] = defaultdict(dict)
+        for node in list(self._nodes):
+            end = self._holder(node)
+            is_ours = end in self._types or identity.parse_id(str(end))
+            for upstream in self._values(node, DERIVED_FROM) if is_ours else ():
+                if (pair := (self._holder(upstream), end)) not in covered:
+                    columns = mappings[pair]
+                    if node != end and upstream != pair[0]:
+                        columns.setdefault(node, []).append(str(upstream))
+        for (start, end), columns in mappings.items():
+            try:
+                body = self._edge(start, end, columns)
+            except _MalformedError as error:
+                yield self._rejection(str(end), str(error))
+            else:
+                yield Record(body, self._origin, self._source)
+
+    def _edge(self, start: Value, end: Value, columns: dict[str, list[str]]) -> Document:
+        lineage = [
+            {"toColumn": self._column(made), "fromColumns": list(map(self._column, sources))}
+            for made, sources in columns.items()
+        ]
+        return {
+            "entityType": LINEAGE,
+            "fromEntity": self._reference(start),
+            "toEntity": self._reference(end),
+            "lineageDetails": {"columnsLineage": lineage},
+        }
+
+    def _strays(self) -> Iterator[Reading]:
+        """Accounts for the nodes and properties that no record took."""
+        for node in [n for n in self._nodes if n not in self._types and n not in self._parts]:
+            classes = [str(name) for name in self._values(node, RDF_TYPE)]
+            if ours := [name for name in classes if name.startswith(_OURS)]:
+                cure = names.did_you_mean(shorten(ours[0]), map(shorten, self._classes))
+                message = f"{shorten(ours[0])} is no type of entity, and no entity holds this node."
+                yield self._rejection(node, message + cure)
+            elif any(p.startswith(_OURS) and not p.startswith(UNMAPPED) for p in self._nodes[node]):
+                yield self._rejection(node, "it has no class. Give it one, such as om:Table.")
+            else:
+                taken = {DERIVED_FROM} if identity.parse_id(node.partition("#")[0]) else set()
+                self._skipped.update(
+                    {p: len(v) for p, v in self._nodes[node].items() if p not in taken}
+                )
+        for predicate, count in sorted(self._skipped.items()):
+            name = shorten(predicate.removeprefix(UNMAPPED))
+            message = (
+                f"{count} values of {name} were not stored: the catalog has no field for them."
+            )
+            yield Finding(message, origin=self._origin)
+
+
+def _plain(literal: Literal, *, as_json: bool) -> Any:
+    """The value of a literal. One that is not what its datatype says stays text."""
+    text, datatype = literal.value, literal.datatype.value.removeprefix(PREFIXES["xsd"])
+    if datatype == "boolean":
+        return {"true": True, "1": True, "false": False, "0": False}.get(text, text)
+    try:
+        if as_json:
+            return json.loads(text)
+        if datatype in ("integer", "int", "long", "short", "nonNegativeInteger", "positiveInteger"):
+            return int(text)
+        return float(text) if datatype in ("decimal", "double", "float") else text
+    except (ValueError, RecursionError):
+        return text

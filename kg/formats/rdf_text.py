@@ -1,0 +1,123 @@
+"""Triples from Turtle, JSON-LD and the other RDF syntaxes. Nothing is fetched."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import orjson
+from pyoxigraph import Quad, RdfFormat, parse
+
+from kg.findings import Origin
+from kg.formats import json_text
+from kg.formats.text import Text, unreadable
+from kg.model import limits
+
+UNMAPPED = "urn:catagraph:unmapped:"
+"""JSON-LD drops a key that its context lacks. Under this vocabulary it shows instead."""
+
+SYNTAXES = {
+    ".ttl": RdfFormat.TURTLE,
+    ".nt": RdfFormat.N_TRIPLES,
+    ".nq": RdfFormat.N_QUADS,
+    ".trig": RdfFormat.TRIG,
+    ".rdf": RdfFormat.RDF_XML,
+}
+_MOST_CONTEXT_FILES = 64
+_XML_ENTITY = re.compile(r"""<!ENTITY\s+\S+\s+(?:"([^"]*)"|'([^']*)')""")
+
+
+def _base(path: Path | None) -> str:
+    return path.resolve().as_uri() if path else "file:///stdin"
+
+
+def from_text(text: Text, syntax: RdfFormat, path: Path | None) -> list[Quad]:
+    document = text.whole()
+    if syntax == RdfFormat.RDF_XML:
+        _check_xml_entities(document, text.name)
+    elif document.count("<<(") > limits.MAX_NESTING:
+        raise unreadable(Origin(text.name), "RDF 1.2 triple terms are not supported. Remove them.")
+    try:
+        return list(parse(document, syntax, base_iri=_base(path), rename_blank_nodes=True))
+    except (SyntaxError, MemoryError) as error:
+        origin = Origin(text.name, getattr(error, "lineno", None))
+        raise unreadable(origin, f"broken {syntax.name}: {getattr(error, 'msg', error)}") from None
+
+
+def _check_xml_entities(document: str, file: str) -> None:
+    entities = ["".join(groups) for groups in _XML_ENTITY.findall(document)]
+    growth = max(map(len, entities), default=0) * document.count("&")
+    if any("&" in value for value in entities) or growth > limits.MAX_DOCUMENT_BYTES:
+        raise unreadable(
+            Origin(file), "its XML entities could expand without bound. Spell them out."
+        )
+
+
+def from_json_ld(nodes: list[Any], file: str, path: Path | None) -> list[Quad]:
+    """A context may be written in place, or be a file named relative to the document."""
+    graph = _Contexts(file).inlined(nodes, path and path.parent)
+    try:
+        document = orjson.dumps({"@context": {"@vocab": UNMAPPED}, "@graph": graph})
+        # Without `lenient`, a node whose id is not a valid IRI would vanish.
+        options: dict[str, Any] = {"rename_blank_nodes": True, "lenient": True}
+        return list(parse(document, RdfFormat.JSON_LD, base_iri=_base(path), **options))
+    except (SyntaxError, TypeError, MemoryError) as error:
+        raise unreadable(Origin(file), f"broken JSON-LD: {getattr(error, 'msg', error)}") from None
+
+
+class _Contexts:
+    def __init__(self, file: str) -> None:
+        self._origin = Origin(file)
+        self._loaded: dict[Path, list[Any]] = {}
+
+    def inlined(self, value: Any, folder: Path | None) -> Any:
+        if isinstance(value, list):
+            return [self.inlined(item, folder) for item in value]
+        if not isinstance(value, dict) or "@value" in value:
+            return value
+        return {
+            key: self._context(held, folder) if key == "@context" else self.inlined(held, folder)
+            for key, held in value.items()
+        }
+
+    def _context(self, context: Any, folder: Path | None) -> list[Any]:
+        entries = []
+        for entry in context if isinstance(context, list) else [context]:
+            if isinstance(entry, dict) and isinstance(entry.get("@import"), str):
+                entries += self._load(entry["@import"], folder)
+                entry = {key: held for key, held in entry.items() if key != "@import"}
+            entries += (
+                self._load(entry, folder)
+                if isinstance(entry, str)
+                else [self.inlined(entry, folder)]
+            )
+        if len(entries) > _MOST_CONTEXT_FILES:
+            raise unreadable(
+                self._origin, f"it uses more than {_MOST_CONTEXT_FILES} contexts at once."
+            )
+        return entries
+
+    def _load(self, name: str, folder: Path | None) -> list[Any]:
+        if folder is None or re.match(r"[A-Za-z][A-Za-z0-9+.-]+:", name) or "\0" in name:
+            message = f'the context "{name}" is never fetched. Write it in place, or name a file'
+            raise unreadable(self._origin, f"{message} beside the document.")
+        path = (folder / name).resolve()
+        if path not in self._loaded:
+            if len(self._loaded) >= _MOST_CONTEXT_FILES:
+                raise unreadable(
+                    self._origin, f"it uses more than {_MOST_CONTEXT_FILES} context files."
+                )
+            self._loaded[path] = []  # A context that imports itself adds nothing.
+            self._loaded[path] = self._context(self._read(path), path.parent)
+        return self._loaded[path]
+
+    def _read(self, path: Path) -> Any:
+        try:
+            with path.open("rb") as stream:
+                value = next(json_text.values(Text(stream, str(path))), None)
+        except OSError as error:
+            raise unreadable(self._origin, f"its context {path}: {error.strerror}.") from error
+        if value and value.fault:
+            raise unreadable(value.origin, value.fault)
+        if value is None or not isinstance(value.data, dict) or "@context" not in value.data:
+            raise unreadable(self._origin, f'its context {path} has no "@context".')
+        return value.data["@context"]

@@ -1,0 +1,1 @@
+"""The one gate that every write passes: JSON Schema, merging, JSON-LD, SHACL."""

@@ -1,0 +1,130 @@
+"""Parts a batch into what may enter the catalog and what is refused."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from kg.findings import Finding
+from kg.gate.draft import Draft
+from kg.gate.judgement import Objection, Verdict, judge
+from kg.gate.placement import MissingError
+from kg.gate.planning import Plan, Planned, Run
+from kg.gate.submissions import FaultError, Submission
+from kg.ledger.ledger import Ledger
+from kg.model import names
+from kg.model.references import fitting_types, suggest
+from kg.model.types import expand_targets
+
+_MOST_SUGGESTIONS = 200
+"""Looking for a near name is slow, and no one reads more of them than this."""
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    plan: Plan
+    verdict: Verdict
+    """On the accepted records alone, so it has no violation."""
+    refused: dict[Submission, list[Finding]]
+    warnings: list[Finding]
+
+
+class Gate:
+    """Admits the batches of one ingestion."""
+
+    def __init__(self, ledger: Ledger, run: Run) -> None:
+        self._ledger = ledger
+        self._run = run
+        self._hints: dict[tuple[str, tuple[str, ...]], str] = {}
+
+    def admit(self, batch: list[Submission], *, last_chance: bool) -> Admission:
+        """Judges the batch again without its refused records, until what is left conforms.
+
+        Before their `last_chance`, refused records may be waiting for a later batch.
+        """
+        refused: dict[Submission, list[Finding]] = {}
+        while True:
+            plan = Plan(Draft(self._ledger), self._run, last_chance=last_chance)
+            plan.make([submission for submission in batch if submission not in refused])
+            failed = self._explain(plan, plan.faults, last_chance)
+            if not failed:
+                verdict = judge(plan.draft)
+                failed = _blame(plan, verdict.violations)
+                if not failed:
+                    break
+            refused |= self._explain(plan, _stranded(plan, failed), last_chance) | failed
+        self._run.listed |= plan.listed
+        self._run.local_ids |= plan.local_ids
+        warnings = [f for found in _blame(plan, verdict.warnings).values() for f in found]
+        return Admission(plan, verdict, refused, [*plan.warnings, *warnings])
+
+    def _explain(
+        self, plan: Plan, faults: dict[Submission, list[FaultError]], with_hints: bool
+    ) -> dict[Submission, list[Finding]]:
+        return {
+            submission: [
+                submission.finding(f.path, f.message + (self._hint(plan, f) if with_hints else ""))
+                for f in found
+            ]
+            for submission, found in faults.items()
+        }
+
+    def _hint(self, plan: Plan, fault: FaultError) -> str:
+        if not isinstance(fault, MissingError) or fault.reference.name is None:
+            return ""
+        name, types = fault.reference.name, expand_targets(fault.types)
+        fitting = fitting_types(names.split(name), types)
+        if any(self._run.spool.lists(kind, names.join(parts)) for kind, parts in fitting):
+            return " Its own record was refused; mend that first."
+        key = (name, fault.types)
+        if key not in self._hints and len(self._hints) < _MOST_SUGGESTIONS:
+            self._hints[key] = suggest(plan.draft, name, types)
+        return self._hints.get(key) or " Add a record for it, or correct the name."
+
+
+def _blame(plan: Plan, objections: list[Objection]) -> dict[Submission, list[Finding]]:
+    """Lays each objection at the records that led to it."""
+    records: dict[str, list[Planned]] = defaultdict(list)
+    for planned in plan.planned if objections else ():
+        records[planned.entity_id].append(planned)
+    blamed: dict[Submission, list[Finding]] = defaultdict(list)
+    causes = [plan.draft.touched[objection.entity.id].entity_id for objection in objections]
+    direct = {o.entity.id for o in objections}
+    for objection, cause in zip(objections, causes, strict=True):
+        for planned in records[cause] or plan.planned:
+            submission = planned.submission
+            if objection.entity.id == cause:
+                finding = objection.finding(plan.draft, submission.record.origin, planned.body)
+                blamed[submission].append(replace(finding, entity=submission.name))
+            elif cause not in direct:
+                other = objection.finding(plan.draft)
+                message = f"this affects the {other.entity_type} {other.entity}: {other.detail}"
+                blamed[submission].append(submission.finding("", message, other.shacl))
+    return blamed
+
+
+def _stranded(
+    plan: Plan, failed: dict[Submission, list[Finding]]
+) -> dict[Submission, list[FaultError]]:
+    """The records that refer to a new entity which will now not exist, and so on down the line.
+
+    The next attempt would find them too, but only one link of a chain at a time.
+    """
+    dependants = defaultdict(list)
+    for planned in plan.planned:
+        for needed, path, reference in planned.needs:
+            dependants[needed].append((planned.submission, path, reference))
+    makers = defaultdict(set)
+    for submission, entity in plan.placed.items():
+        for made in (entity, *plan.draft.ancestors(entity)):
+            makers[made.id].add(submission)
+    stranded: dict[Submission, list[FaultError]] = {}
+    lost = list(failed)
+    while lost:
+        gone = plan.placed.get(submission := lost.pop())
+        if gone is None or plan.draft.stored(gone.id):
+            continue
+        makers[gone.id].discard(submission)
+        for dependant, path, reference in () if makers[gone.id] else dependants.pop(gone.id, ()):
+            if dependant not in failed and dependant not in stranded:
+                stranded[dependant] = [MissingError(path, reference, (gone.type.name,))]
+                lost.append(dependant)
+    return stranded

@@ -1,0 +1,182 @@
+"""From a draft's statements to new versions, and on to the entities that depend on them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kg.gate.draft import Cause, Draft
+from kg.model import identity, names
+from kg.model.documents import map_references, named_parts, references, target
+from kg.model.entities import Change, Entity, encode
+from kg.model.merging import merge
+from kg.model.statements import DELETION, PEOPLE, PLACEHOLDER, SYSTEM, Statement
+from kg.model.structure import Document, Field, Kind
+from kg.model.types import LINEAGE, entity_types
+
+_ENDS = ("fromEntity", "toEntity")
+
+
+@dataclass(frozen=True, slots=True)
+class Derivation:
+    changes: list[Change]
+    to_check: list[Entity]
+    """What has changed, and what has not but could be made invalid by the changes."""
+
+
+def derive(draft: Draft) -> Derivation:
+    """Brings every touched entity in the draft up to date."""
+    return _Deriver(draft).run()
+
+
+class _Deriver:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._merged: dict[str, Document] = {}
+        self._parts: dict[str, set[str]] = {}
+        self._changes: list[Change] = []
+        self._to_check: set[str] = set(draft.claims)
+
+    def run(self) -> Derivation:
+        # An entity's existence and columns follow from its own statements alone. So one round
+        # of ripples is enough, and edges, which depend on both their ends, can come last.
+        for entity_id in self._touched(edges=False):
+            self._merge(entity_id)
+            self._ripple(entity_id)
+        for entity_id in self._touched(edges=False):
+            if entity_id not in self._merged:
+                self._merge(entity_id)
+            self._imply_edges(entity_id)
+            self._finish(entity_id)
+        for edge_id in self._touched(edges=True):
+            self._merge_edge(edge_id)
+            self._finish(edge_id)
+        draft = self._draft
+        to_check = [
+            draft[i] for i in draft.touched if i in self._to_check and i not in draft.erased
+        ]
+        return Derivation(self._changes, to_check)
+
+    def _touched(self, *, edges: bool) -> list[str]:
+        return [i for i in self._draft.touched if self._draft[i].is_edge == edges]
+
+    def _merge(self, entity_id: str) -> None:
+        entity, statements = self._draft[entity_id], self._draft.statements(entity_id)
+        listing = [statement for statement in statements.values() if statement.lists]
+        document = merge(entity.type.structure, statements.values())
+        if all(s.is_stand_in for s in listing) and any(s.part == PLACEHOLDER for s in listing):
+            document = document | {"placeholder": True}
+        self._merged[entity_id] = document
+        deleted = not listing or (PEOPLE, DELETION) in statements
+        if deleted != entity.deleted:
+            self._draft.put(replace(entity, deleted=deleted))
+
+    def _merge_edge(self, edge_id: str) -> None:
+        draft, edge = self._draft, self._draft[edge_id]
+        statements = draft.statements(edge_id).values()
+        document = merge(edge.type.structure, statements) or {e: edge.document[e] for e in _ENDS}
+        ends = [draft.entity(identity.id_of(document[end])) for end in _ENDS]
+        if None in ends:
+            draft.erase(edge_id, draft.touched[edge_id])
+        self._merged[edge_id] = document
+        deleted = not statements or any(end is None or end.deleted for end in ends)
+        if deleted != edge.deleted:
+            draft.put(replace(edge, deleted=deleted))
+
+    def _ripple(self, entity_id: str) -> None:
+        """Touches whatever points at something that came or went."""
+        draft, before = self._draft, self._draft.stored(entity_id)
+        affected: list[str] = []
+        if (
+            before is None
+            or entity_id in draft.erased
+            or before.deleted != draft[entity_id].deleted
+        ):
+            affected = draft.ledger.referrers(entity_id)
+        elif readers := draft.ledger.referrers(entity_id, fields_only=True):
+            had = named_parts(before.type.structure, before.document, before.iri)
+            affected = readers if had.keys() != self._parts_of(before) else []
+        exclusive = "mutuallyExclusive"
+        if before and self._merged[entity_id].get(exclusive) and not before.document.get(exclusive):
+            children = draft.ledger.children(entity_id)
+            tagged = [i for child in children for i in draft.ledger.referrers(child.id)]
+            self._to_check.update(tagged)
+            affected = [*affected, *tagged]
+        for referrer in affected:
+            draft.touch(referrer, draft.touched[entity_id])
+
+    def _parts_of(self, entity: Entity) -> set[str]:
+        if entity.id not in self._parts:
+            document = self._merged.get(entity.id, entity.document)
+            self._parts[entity.id] = set(named_parts(entity.type.structure, document, entity.iri))
+        return self._parts[entity.id]
+
+    def _imply_edges(self, entity_id: str) -> None:
+        """Keeps the edges that fields such as a topic's `consumers` stand for."""
+        draft, entity = self._draft, self._draft[entity_id]
+        if not entity.type.makes_edges:
+            return
+        cause, key = draft.touched[entity_id], (SYSTEM, entity_id)
+        wanted = _implied_ends(entity, self._merged[entity_id])
+        for statement in draft.stored_statements(entity_id).values():
+            for ends in _implied_ends(entity, statement.body) - wanted:
+                draft.withdraw(identity.edge_id(*ends), key, cause)
+        for ends in sorted(wanted):
+            if all(map(draft.entity, ends)):
+                body = dict(zip(_ENDS, map(identity.iri, ends), strict=True))
+                draft.state(edge_between(draft, *ends), Statement(*key, body), cause)
+
+    def _finish(self, entity_id: str) -> None:
+        draft, entity, before = self._draft, self._draft[entity_id], self._draft.stored(entity_id)
+        erased = entity_id in draft.erased
+        encoded = entity.encoded if erased else encode(self._document(entity))
+        outcome = (encoded, entity.deleted, entity.full_name)
+        if not erased and before and outcome == (before.encoded, before.deleted, before.full_name):
+            return
+        cause: Cause = draft.touched[entity_id]
+        after = replace(
+            entity,
+            encoded=encoded,
+            version=entity.version + 1,
+            updated_at=max(draft.time, entity.updated_at),
+            updated_by=cause.author,
+        )
+        self._changes.append(Change(before, draft.put(after), erased))
+        if not after.deleted:
+            self._to_check.add(entity_id)
+
+    def _document(self, entity: Entity) -> Document:
+        """The merged fields with their place in the hierarchy, less what points at nothing."""
+        claimed = self._draft.claims.get(entity.id, ())
+
+        def if_present(field: Field, value: Any, _: str) -> Any:
+            iri = target(field, value)
+            other = self._draft.entity(identity.id_of(iri))
+            if other is None or (other.deleted and not entity.deleted):
+                return None
+            is_field = field.kind is Kind.FIELD_REFERENCE
+            missing = is_field and iri not in claimed and iri not in self._parts_of(other)
+            return None if missing else value
+
+        document = map_references(entity.type.structure, self._merged[entity.id], if_present)
+        return document if entity.is_edge else document | self._position(entity)
+
+    def _position(self, entity: Entity) -> Document:
+        position = {"name": names.split(entity.full_name)[-1]}
+        for ancestor in self._draft.ancestors(entity):
+            if ancestor.type is not entity.type:
+                return position | {str(entity.type.container_field): ancestor.iri}
+            position.setdefault("parent", ancestor.iri)
+        return position
+
+
+def _implied_ends(entity: Entity, document: Document) -> set[tuple[str, str]]:
+    return {
+        (identity.id_of(iri), entity.id) if field.edge == "in" else (entity.id, identity.id_of(iri))
+        for field, iri in references(entity.type.structure, document)
+        if field.edge
+    }
+
+
+def edge_between(draft: Draft, upstream_id: str, downstream_id: str) -> Entity:
+    """There is one edge for each ordered pair of assets."""
+    edge_id = identity.edge_id(upstream_id, downstream_id)
+    return draft.entity(edge_id) or draft.create(edge_id, entity_types()[LINEAGE])

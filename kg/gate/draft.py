@@ -1,0 +1,195 @@
+"""The catalog as it would be: the ledger, with pending names and statements on top."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from kg.ledger.ledger import Entry, Ledger, Link
+from kg.model import identity, names
+from kg.model.documents import references
+from kg.model.entities import Alias, Change, Entity
+from kg.model.statements import Statement, stamp
+from kg.model.structure import Kind
+from kg.model.types import EntityType
+
+_Statements = dict[tuple[str, str], Statement]
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """The entity that a write was about, and who wrote it."""
+
+    entity_id: str
+    author: str
+
+
+class Draft:
+    """Holds a write while it is planned and judged. Dropping a draft undoes nothing."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.time = now()
+        self.touched: dict[str, Cause] = {}
+        """The entities whose documents may have changed."""
+        self.erased: set[str] = set()
+        self.claims: dict[str, set[str]] = {}
+        """The columns that an entity's new statements name, and which so have to exist."""
+        self._stored: dict[str, Entity | None] = {}
+        self._pending: dict[str, Entity] = {}
+        self._named: dict[str, list[str]] = {}
+        self._stored_statements: dict[str, _Statements] = {}
+        self._statements: dict[str, _Statements] = {}
+        self._aliases: dict[Alias, bool] = {}
+
+    def stored(self, entity_id: str) -> Entity | None:
+        """The entity as it was before this write."""
+        if entity_id not in self._stored:
+            self._stored[entity_id] = self.ledger.entity(entity_id)
+        return self._stored[entity_id]
+
+    def entity(self, entity_id: str) -> Entity | None:
+        if entity_id in self.erased:
+            return None
+        return self._pending.get(entity_id) or self.stored(entity_id)
+
+    def __getitem__(self, entity_id: str) -> Entity:
+        entity = self._pending.get(entity_id) or self.stored(entity_id)
+        if entity is None:
+            raise KeyError(entity_id)
+        return entity
+
+    def named(self, full_name: str) -> list[Entity]:
+        found = map(self.entity, self._ids_named(full_name))
+        return [entity for entity in found if entity and entity.full_name == full_name]
+
+    def _ids_named(self, full_name: str) -> list[str]:
+        if full_name not in self._named:
+            stored = self.ledger.named(full_name)
+            self._named[full_name] = [entity.id for entity in stored]
+            for entity in stored:
+                self._stored.setdefault(entity.id, entity)
+        return self._named[full_name]
+
+    def aliases(self, scope: str, name: str) -> list[Alias]:
+        return [a for a in self.ledger.aliases(scope, name) if self._aliases.get(a, True)]
+
+    def ending_like(self, name: str) -> list[Entity]:
+        word = names.last_word(name)
+        pending = (e for e in self._pending.values() if names.last_word(e.full_name) == word)
+        return [*self.ledger.ending_like(name), *pending]
+
+    def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]:
+        pending = (e.full_name for e in self._pending.values() if e.type.name == type_name)
+        return [*self.ledger.names_near(type_name, full_name, each_side), *pending]
+
+    def ancestors(self, entity: Entity) -> Iterator[Entity]:
+        """The nearest first."""
+        while entity.parent_id:
+            entity = self[entity.parent_id]
+            yield entity
+
+    def descendants(self, entity: Entity) -> Iterator[Entity]:
+        """Those that are stored, each after its parent."""
+        for child in self.ledger.children(entity.id):
+            self._stored.setdefault(child.id, child)
+            yield self[child.id]
+            yield from self.descendants(child)
+
+    def create(
+        self,
+        entity_id: str,
+        entity_type: EntityType,
+        full_name: str = "",
+        parent: str | None = None,
+    ) -> Entity:
+        """Gives a new entity its place. It gets its content from statements."""
+        self._stored[entity_id] = None
+        self._stored_statements[entity_id] = {}
+        return self.put(Entity(entity_id, entity_type, full_name, parent))
+
+    def put(self, entity: Entity) -> Entity:
+        self._pending[entity.id] = entity
+        if entity.full_name and entity.id not in (ids := self._ids_named(entity.full_name)):
+            ids.append(entity.id)
+        return entity
+
+    def rename(self, entity: Entity, full_name: str, cause: Cause) -> None:
+        self.put(replace(entity, full_name=full_name))
+        self.touch(entity.id, cause)
+
+    def set_alias(self, alias: Alias, *, kept: bool) -> None:
+        self._aliases[alias] = kept
+
+    def touch(self, entity_id: str, cause: Cause) -> None:
+        if cause.entity_id == entity_id or entity_id not in self.touched:
+            self.touched[entity_id] = cause
+
+    def stored_statements(self, entity_id: str) -> _Statements:
+        if entity_id not in self._stored_statements:
+            stored = self.ledger.statements(entity_id)
+            self._stored_statements[entity_id] = {s.key: s for s in stored}
+        return self._stored_statements[entity_id]
+
+    def statements(self, entity_id: str) -> _Statements:
+        if entity_id in self._statements:
+            return self._statements[entity_id]
+        return self.stored_statements(entity_id)
+
+    def state(self, entity: Entity, statement: Statement, cause: Cause) -> bool:
+        """Replaces one statement, and says whether it differs from the one before."""
+        existing = self.statements(entity.id)
+        if statement.key in existing and statement.says_the_same(existing[statement.key]):
+            return False
+        dated = stamp(entity.type.structure, statement, existing.values())
+        # Retired statements only stand in while no source lists the entity.
+        kept = {key: s for key, s in existing.items() if not (s.retired and dated.lists)}
+        self._statements[entity.id] = kept | {dated.key: dated}
+        self.touch(entity.id, cause)
+        return True
+
+    def retire(self, entity_id: str, key: tuple[str, str], cause: Cause, *, retired: bool) -> None:
+        """Sets a statement aside, or takes it up again, without changing its dates."""
+        existing = self.statements(entity_id)
+        self._statements[entity_id] = existing | {key: replace(existing[key], retired=retired)}
+        self.touch(entity_id, cause)
+
+    def withdraw(self, entity_id: str, key: tuple[str, str], cause: Cause) -> None:
+        existing = self.statements(entity_id)
+        if key in existing:
+            self._statements[entity_id] = {k: s for k, s in existing.items() if k != key}
+            self.touch(entity_id, cause)
+
+    def erase(self, entity_id: str, cause: Cause) -> None:
+        self.erased.add(entity_id)
+        self._statements[entity_id] = {}
+        self.touch(entity_id, cause)
+
+    def entry(self, changes: list[Change]) -> Entry:
+        """What the ledger has to take for this draft to become the catalog."""
+        statements: dict[tuple[str, str, str], Statement | None] = {}
+        links: dict[Link, bool] = {}
+        for entity_id, after in self._statements.items():
+            before = self.stored_statements(entity_id)
+            for key in before.keys() | after.keys():
+                if before.get(key) is not after.get(key):
+                    statements[entity_id, *key] = after.get(key)
+            old = _links(self.stored(entity_id), before)
+            new = _links(self.entity(entity_id), after)
+            links |= {link: link in new for link in old ^ new}
+        return Entry(changes, statements, links, self._aliases)
+
+
+def _links(entity: Entity | None, statements: _Statements) -> set[Link]:
+    if entity is None:
+        return set()
+    bodies = [statement.body for statement in statements.values()]
+    # An edge that no source states any more still has to be erased with its ends.
+    return {
+        Link(identity.id_of(iri), field.kind is Kind.FIELD_REFERENCE, entity.id)
+        for body in bodies or [entity.document]
+        for field, iri in references(entity.type.structure, body)
+    }

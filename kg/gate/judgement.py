@@ -1,0 +1,99 @@
+"""The last check: a draft's new versions are expanded and held against the shapes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from pyoxigraph import Quad, RdfFormat, parse
+
+from kg.findings import Finding, Origin
+from kg.gate import explanation
+from kg.gate.compiled import CompiledShapes
+from kg.gate.derivation import derive
+from kg.gate.draft import Draft
+from kg.gate.neighbourhood import Neighbourhood
+from kg.ledger.ledger import Entry
+from kg.model import files, identity
+from kg.model.entities import Entity
+from kg.model.references import Directory
+from kg.model.structure import Document
+
+if TYPE_CHECKING:
+    from kg.gate.shacl import Result
+
+
+@dataclass(frozen=True, slots=True)
+class Objection:
+    """A SHACL result about one entity: a violation or a warning."""
+
+    entity: Entity
+    result: "Result"
+
+    def finding(
+        self, directory: Directory, origin: Origin | None = None, written: Document | None = None
+    ) -> Finding:
+        """Points into `written`, the statement just made, if the fault is there."""
+        entity, result = self.entity, self.result
+        path = explanation.pointer(result, entity, written) if written is not None else None
+        if path is None:
+            path = explanation.pointer(result, entity, entity.document) or ""
+        message = explanation.message(result, directory)
+        name = display_name(entity, directory)
+        return Finding(message, path, name, entity.type.name, origin or Origin(), result.rdf)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """With no violation, `entry` may go to the ledger and `triples` to the graph."""
+
+    entry: Entry
+    triples: Mapping[str, list[Quad]]
+    violations: list[Objection]
+    warnings: list[Objection]
+
+
+def display_name(entity: Entity, directory: Directory) -> str:
+    if not entity.is_edge:
+        return entity.full_name
+    ends = (identity.id_of(entity.document[end]) for end in ("fromEntity", "toEntity"))
+    return " -> ".join(end.full_name for end in map(directory.entity, ends) if end)
+
+
+@cache
+def _compiled() -> CompiledShapes:
+    return CompiledShapes(files.turtle(files.SHAPES))
+
+
+def judge(draft: Draft) -> Verdict:
+    derivation = derive(draft)
+    graph = Neighbourhood(draft)
+    doubted = [e for e in derivation.to_check if not _compiled().conforms(graph, graph.nodes(e))]
+    objections = ask_pyshacl(graph, doubted) if doubted else []
+    return Verdict(
+        entry=draft.entry(derivation.changes),
+        triples={c.after.id: graph.triples(c.after) for c in derivation.changes if c.is_live},
+        violations=[each for each in objections if each.result.is_violation],
+        warnings=[each for each in objections if not each.result.is_violation],
+    )
+
+
+def ask_pyshacl(graph: Neighbourhood, entities: list[Entity]) -> list[Objection]:
+    from kg.gate import shacl  # Slow to import, and most writes do not need it.
+
+    own = [quad for entity in entities for quad in graph.triples(entity)]
+    pointed_at = {
+        value
+        for entity in entities
+        for description in graph.nodes(entity).values()
+        for values in description.values()
+        for value in values
+    }
+    data = [*own, *graph.around(pointed_at, _compiled().reach)]
+    results = shacl.validate(data, parse(files.turtle(files.SHAPES), RdfFormat.TURTLE))
+    by_id = {entity.id: entity for entity in entities}
+    return [
+        Objection(by_id[identity.id_of(result.focus_node)], result)
+        for result in results
+        if identity.id_of(result.focus_node) in by_id
+    ]

@@ -1,0 +1,112 @@
+"""Which entity a record is about: one that exists, or a new one with the containers it implies."""
+
+from kg.gate import naming
+from kg.gate.draft import Draft
+from kg.gate.spool import Spool
+from kg.gate.submissions import FaultError, Submission
+from kg.model import identity, names
+from kg.model.entities import Entity
+from kg.model.references import Reference, alias_behind, locate
+from kg.model.structure import Document
+from kg.model.types import EntityType
+
+
+class MissingError(FaultError):
+    """A reference to nothing. What it names may yet arrive."""
+
+    def __init__(self, path: str, reference: Reference, types: tuple[str, ...]) -> None:
+        kind = reference.type or " or ".join(types)
+        by = "named" if reference.name and not reference.id else "with the name or id"
+        super().__init__(path, f'no {kind} {by} "{reference.text}".')
+        self.reference = reference
+        self.types = (reference.type,) if reference.type else types
+
+
+class Placement:
+    def __init__(self, draft: Draft, spool: Spool, local_ids: dict[str, str]) -> None:
+        self._draft = draft
+        self._spool = spool
+        self.local_ids = local_ids
+        """For an import's ids that could not be kept, the ids of the entities they met."""
+
+    def free_former_name(self, submission: Submission) -> None:
+        """A write that lists an entity's old name and its new one means two entities."""
+        parts = names.split(submission.name)
+        entity = locate(self._draft, submission.type, parts)
+        if entity is None or entity.full_name == submission.name:
+            return
+        if self._spool.lists(entity.type, entity.full_name):
+            while locate(self._draft, entity.type, parts) is entity and (
+                alias := alias_behind(self._draft, entity.type, parts)
+            ):
+                self._draft.set_alias(alias, kept=False)
+
+    def place(self, submission: Submission, *, imply_parent: bool) -> Entity:
+        entity_type, body = submission.type, submission.record.body
+        parts = self._name(submission)
+        if "parent" in body and not imply_parent:
+            self._require_parent(entity_type, body, parts)
+        brought = body.get("id", "").lower()
+        existing = locate(self._draft, entity_type, parts)
+        holder = self._draft.entity(brought) if brought else None
+        if holder and holder is not existing:
+            cure = "Leave the id out, or use rename."
+            raise FaultError("/id", f"this is the id of the {str(holder).strip()}. {cure}")
+        if existing and brought and not holder:
+            self.local_ids[brought] = existing.id
+        return existing or self._create(entity_type, parts, brought)
+
+    def ensure(self, entity_type: EntityType, parts: list[str]) -> Entity:
+        if entity := locate(self._draft, entity_type, parts):
+            return entity
+        listed = (self._spool.id_for(entity_type, names.join(parts)) or "").lower()
+        return self._create(entity_type, parts, "" if self._draft.entity(listed) else listed)
+
+    def _create(self, entity_type: EntityType, parts: list[str], entity_id: str) -> Entity:
+        parent_id = None
+        if above := entity_type.parent_of(parts):
+            parent = self.ensure(*above)
+            parent_id = parent.id
+            parts = entity_type.name_under(names.split(parent.full_name), parts[-1])
+        return self._draft.create(
+            entity_id or identity.new_id(), entity_type, names.join(parts), parent_id
+        )
+
+    def _name(self, submission: Submission) -> list[str]:
+        """The full name, which each parent field of the record has to agree with."""
+        entity_type, body = submission.type, submission.record.body
+        parents = {
+            f: self._parent(entity_type, f, body) for f in entity_type.parent_fields if f in body
+        }
+        if "fullyQualifiedName" in body:
+            parts = names.split(submission.name)
+        else:
+            name = naming.own_name(entity_type, body)
+            parts = entity_type.name_under(next(iter(parents.values()), []), name)
+            naming.name_parts(entity_type, names.join(parts), "/name")
+        for field, stated in parents.items():
+            expected = naming.parent_type(entity_type, field)
+            implied = parts[:-1] if field == "parent" else parts[: len(expected.pattern)]
+            if stated != implied and not self._are_one(expected, stated, implied):
+                message = f'"{names.join(stated)}" does not hold "{names.join(parts)}". Drop one.'
+                raise FaultError(f"/{field}", message)
+        return parts
+
+    def _are_one(self, entity_type: EntityType, first: list[str], second: list[str]) -> bool:
+        entity = locate(self._draft, entity_type, first)
+        return entity is not None and entity is locate(self._draft, entity_type, second)
+
+    def _parent(self, entity_type: EntityType, field: str, body: Document) -> list[str]:
+        reference, expected = Reference.of(body[field]), naming.parent_type(entity_type, field)
+        if parts := naming.parent_name(entity_type, field, reference):
+            return parts
+        parent = self._draft.entity(self.local_ids.get(reference.id or "", reference.id or ""))
+        if parent is None:
+            raise MissingError(f"/{field}", reference, (expected.name,))
+        if parent.type is not expected:
+            raise FaultError(f"/{field}", f"must be a {expected.name}, not the {parent}.")
+        return names.split(parent.full_name)
+
+    def _require_parent(self, entity_type: EntityType, body: Document, parts: list[str]) -> None:
+        if locate(self._draft, entity_type, parts[:-1]) is None:
+            raise MissingError("/parent", Reference.of(body["parent"]), (entity_type.name,))

@@ -1,0 +1,173 @@
+"""Turns a batch of records into statements in a draft."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from kg.findings import Finding, Origin
+from kg.gate.derivation import edge_between
+from kg.gate.draft import Cause, Draft
+from kg.gate.linking import Linker
+from kg.gate.placement import MissingError, Placement
+from kg.gate.spool import Spool
+from kg.gate.submissions import FaultError, Submission
+from kg.model import identity
+from kg.model.documents import references
+from kg.model.entities import Entity
+from kg.model.merging import merge
+from kg.model.references import Reference
+from kg.model.statements import DELETION, IMPLIED, PEOPLE, PLACEHOLDER, Statement
+from kg.model.structure import Document, Kind
+
+StatementKey = tuple[str, str, str]
+"""An entity's id, a source and a part."""
+
+
+@dataclass(slots=True)
+class Run:
+    """What the batches of one ingestion share."""
+
+    spool: Spool
+    tolerant: bool = False
+    """Whether a reference to nothing is only a warning."""
+    listed: dict[StatementKey, Origin | None] = field(default_factory=dict)
+    """Where each statement was read. One that is only implied was read nowhere."""
+    local_ids: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    submission: Submission
+    entity_id: str
+    body: Document
+    needs: list[tuple[str, str, Reference]]
+
+
+class Plan:
+    """One attempt at a batch. If any record has faults, the draft is of no further use."""
+
+    def __init__(self, draft: Draft, run: Run, *, last_chance: bool) -> None:
+        self.draft = draft
+        self.planned: list[Planned] = []
+        self.faults: dict[Submission, list[FaultError]] = {}
+        self.warnings: list[Finding] = []
+        self.listed: dict[StatementKey, Origin | None] = {}
+        self.placed: dict[Submission, Entity] = {}
+        self._run = run
+        self._tolerant = run.tolerant and last_chance
+        self._placement = Placement(draft, run.spool, dict(run.local_ids))
+        self._statements: dict[StatementKey, Statement] = {}
+
+    @property
+    def local_ids(self) -> dict[str, str]:
+        return self._placement.local_ids
+
+    def make(self, submissions: list[Submission]) -> None:
+        # Everything is given its id first, so that records may refer to each other in any order.
+        entities = [submission for submission in submissions if not submission.is_edge]
+        for submission in entities:
+            self._placement.free_former_name(submission)
+        self._place(entities)
+        for submission in submissions:
+            if submission not in self.faults:
+                self._link(submission)
+            if unknown := [FaultError(*each) for each in submission.unknown_fields]:
+                self.faults[submission] = unknown + self.faults.get(submission, [])
+        if not self.faults:
+            for (entity_id, _, _), statement in self._statements.items():
+                self._state(self.draft[entity_id], statement)
+
+    def _place(self, waiting: list[Submission]) -> None:
+        while waiting:
+            for submission in waiting:
+                try:
+                    self._place_one(submission)
+                except FaultError as fault:
+                    self.faults[submission] = [fault]
+            missing = [s for s in waiting if isinstance(self.faults.get(s, [0])[0], MissingError)]
+            waiting = missing if len(missing) < len(waiting) else []
+
+    def _place_one(self, submission: Submission) -> None:
+        self.faults.pop(submission, None)
+        entity = self._placement.place(submission, imply_parent=self._tolerant)
+        self.placed[submission] = entity
+        if submission.record.body.get("id", entity.id).lower() != entity.id:
+            message = f"the catalog already has it with the id {entity.id}, which it keeps."
+            self.warnings.append(submission.finding("/id", message))
+
+    def _link(self, submission: Submission) -> None:
+        record, entity = submission.record, self.placed.get(submission)
+        stand_in = partial(self._stand_in, submission, entity)
+        linker = Linker(self.draft, self._placement, submission, stand_in)
+        body = linker.link(entity)
+        faults = self._untolerated(submission, linker.faults)
+        if faults:
+            self.faults[submission] = faults
+            return
+        if entity is None:
+            if "fromEntity" not in body or "toEntity" not in body:
+                return
+            ends = identity.id_of(body["fromEntity"]), identity.id_of(body["toEntity"])
+            entity = edge_between(self.draft, *ends)
+        part = PLACEHOLDER if record.body.get("placeholder") else record.part
+        self._collect(submission, entity, Statement(record.source, part, body, record.partial))
+        self.planned.append(Planned(submission, entity.id, body, linker.needs))
+
+    def _untolerated(self, submission: Submission, faults: list[FaultError]) -> list[FaultError]:
+        tolerated = [f for f in faults if self._tolerant and isinstance(f, MissingError)]
+        for fault in tolerated:
+            message = f"{fault.message[:-1]} in these files. The catalog has to have it."
+            self.warnings.append(submission.finding(fault.path, message))
+        return [fault for fault in faults if fault not in tolerated]
+
+    def _collect(self, submission: Submission, entity: Entity, statement: Statement) -> None:
+        """Two records of one edge add up. Two of one entity have to agree."""
+        key = (entity.id, *statement.key)
+        first = self.listed.get(key) or self._run.listed.get(key)
+        if first is not None:
+            earlier = self._statements.get(key) or self.draft.statements(entity.id)[statement.key]
+            if entity.is_edge:
+                both = [replace(earlier, since=0, changed={}), replace(statement, since=1)]
+                statement = replace(statement, body=merge(entity.type.structure, both))
+            elif earlier.body != statement.body:
+                where = f"at {first}" if str(first) else "earlier in this write"
+                message = (
+                    f"it is described differently {where}. Keep one record, or use two sources."
+                )
+                self.faults[submission] = [FaultError("", message)]
+                return
+        self._statements[key] = statement
+        self.listed[key] = first or submission.record.origin
+
+    def _state(self, entity: Entity, statement: Statement) -> None:
+        draft, cause = self.draft, Cause(entity.id, statement.source)
+        self._imply_containers(entity, cause)
+        if not draft.state(entity, statement, cause):
+            return
+        draft.claims.setdefault(entity.id, set()).update(
+            iri
+            for field, iri in references(entity.type.structure, statement.body)
+            if field.kind is Kind.FIELD_REFERENCE
+        )
+        for revived in (entity, *draft.ancestors(entity)):
+            draft.withdraw(revived.id, (PEOPLE, DELETION), cause)
+
+    def _imply_containers(self, entity: Entity, cause: Cause) -> None:
+        if entity.parent_id and (entity.parent_id, cause.author, IMPLIED) not in self.listed:
+            self._vouch(self.draft[entity.parent_id], Statement(cause.author, IMPLIED, {}), cause)
+
+    def _stand_in(
+        self, by: Submission, author: Entity | None, entity: Entity, part: str, known: Document
+    ) -> None:
+        cause = Cause((author or entity).id, by.record.source)
+        if (entity.id, cause.author, part) not in self.listed:
+            self._vouch(entity, Statement(cause.author, part, known), cause)
+
+    def _vouch(self, entity: Entity, statement: Statement, cause: Cause) -> None:
+        """States an entity that is only named. That revives nothing that a person deleted."""
+        key = (entity.id, *statement.key)
+        self.listed[key] = self._run.listed.get(key)
+        self._imply_containers(entity, cause)
+        if key not in self._run.listed and self.draft.state(entity, statement, cause):
+            above = self.draft.statements(entity.parent_id) if entity.parent_id else {}
+            if deletion := above.get((PEOPLE, DELETION)):
+                self.draft.state(entity, deletion, cause)

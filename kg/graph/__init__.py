@@ -1,0 +1,1 @@
+"""The catalog as RDF in Oxigraph, and the questions that are asked of it in SPARQL."""

@@ -1,0 +1,92 @@
+"""What lineage and impact return."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Direction = Literal["up", "down", "both"]
+Certainty = Literal["certain", "possible"]
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    type: str
+    name: str
+    full_name: str
+    email: str | None
+    contact: str | None
+    inherited_from: str | None
+    """The container or domain that names this owner, for an asset that names none."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "type": self.type,
+            "name": self.name,
+            "fullyQualifiedName": self.full_name,
+            "email": self.email,
+            "contact": self.contact,
+            "inheritedFrom": self.inherited_from,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Asset:
+    """An asset or a column. A column's id is its asset's, then `#` and its path."""
+
+    id: str
+    type: str
+    full_name: str
+
+    def as_json(self) -> dict[str, Any]:
+        return {"id": self.id, "type": self.type, "fullyQualifiedName": self.full_name}
+
+
+@dataclass(frozen=True, slots=True)
+class Node(Asset):
+    depth: int
+    """The shortest distance from the root."""
+    direction: Direction
+    via: Asset
+    """The neighbour one step nearer to the root."""
+    owners: tuple[Owner, ...] = ()
+    certainty: Certainty | None = None
+    """Impact alone has owners and a certainty."""
+
+    def as_json(self) -> dict[str, Any]:
+        row = Asset.as_json(self)
+        row |= {"depth": self.depth, "direction": self.direction, "via": self.via.full_name}
+        if self.certainty:
+            row |= {"owners": [o.as_json() for o in self.owners], "certainty": self.certainty}
+        return row
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    upstream: Asset
+    downstream: Asset
+    pipelines: tuple[Asset, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        row: dict[str, Any] = {"from": self.upstream.full_name, "to": self.downstream.full_name}
+        if self.pipelines:
+            row["pipelines"] = [pipeline.full_name for pipeline in self.pipelines]
+        return row
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    root: Asset
+    nodes: list[Node]
+    """Nearest first, without the root."""
+    edges: list[Edge]
+    truncated: bool
+    """Whether more lies beyond the depth that was asked for."""
+    query: str
+    """SPARQL that selects the same nodes."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "root": self.root.as_json(),
+            "nodes": [node.as_json() for node in self.nodes],
+            "edges": [edge.as_json() for edge in self.edges],
+            "truncated": self.truncated,
+        }

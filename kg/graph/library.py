@@ -1,0 +1,42 @@
+"""The `.rq` files: running one on a set of nodes, and reading its path for a longer query."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from pyoxigraph import NamedNode, QuerySolutions, Store
+
+from kg.model.vocabulary import PREFIXES
+
+_NODES_PER_QUERY = 2000
+
+Row = tuple[str, ...]
+"""A solution's values. An unbound one is empty."""
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+
+    def run(self, store: Store, nodes: Collection[str]) -> Iterator[Row]:
+        """Binds `?near` to each node. The nodes enter as serialised RDF terms."""
+        terms = [str(NamedNode(node)) for node in nodes]
+        for start in range(0, len(terms), _NODES_PER_QUERY):
+            values = " ".join(terms[start : start + _NODES_PER_QUERY])
+            rows = store.query(self.text.replace("UNDEF", values), prefixes=PREFIXES)
+            assert isinstance(rows, QuerySolutions)
+            for row in rows:
+                yield tuple([value.value if value is not None else "" for value in row])
+
+    def path_to(self, variable: str) -> str | None:
+        """The property path by which the query goes from `?near` to a variable."""
+        match = re.search(rf"{{ \?near ([^{{}}]*?) \?{variable}\b", self.text)
+        return " ".join(match[1].split()) if match else None
+
+
+@cache
+def query(name: str) -> Query:
+    text = (Path(__file__).with_name("queries") / f"{name}.rq").read_text("utf-8")
+    return Query(re.sub(r"(?m)^#.*\n", "", text))

@@ -1,0 +1,177 @@
+"""Lineage and impact: walks of the graph, with names, owners and filters."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+
+from pyoxigraph import Store
+
+from kg.errors import UsageError
+from kg.graph.answers import Asset, Direction, Edge, Lineage, Node, Owner
+from kg.graph.library import query
+from kg.graph.ownership import Ownership, ownership
+from kg.graph.walk import Course, Walk, walk
+from kg.graph.whole_query import Filters, whole_query
+from kg.model import identity, names
+from kg.model.documents import named_parts
+from kg.model.finder import Subject
+
+_ASSET_COURSES = {"up": Course("upstream", ("inputs",)), "down": Course("downstream", ("outputs",))}
+_COLUMN_COURSES = {"up": Course("column_upstream"), "down": Course("column_downstream")}
+_ASSET_IMPACT = Course("downstream", ("outputs", "contents"))
+_COLUMN_IMPACT = Course("column_impact")
+
+
+def lineage(store: Store, root: Subject, direction: Direction, depth: int | None) -> Lineage:
+    if direction not in ("up", "down", "both"):
+        raise UsageError(f'The direction is "up", "down" or "both", not "{direction}".')
+    courses = _COLUMN_COURSES if _is_column(root, depth) else _ASSET_COURSES
+    ways: list[Direction] = ["up", "down"] if direction == "both" else [direction]
+    walks = {way: walk(store, root.iri, courses[way], depth) for way in ways}
+    assets = _assets(store, root, walks.values())
+    nodes: dict[str, Node] = {}
+    for way, each in walks.items():
+        for iri, node in _nodes(each, way, assets).items():
+            if other := nodes.get(iri):
+                node = replace(min(other, node, key=lambda n: n.depth), direction="both")
+            nodes[iri] = node
+    edges = {edge for way, each in walks.items() for edge in _edges(each, way, assets)}
+    sparql = whole_query(root.iri, list(walks.values()), Filters(), 0)
+    return _answer(assets[root.iri], nodes.values(), edges, walks.values(), sparql)
+
+
+def impact(store: Store, root: Subject, depth: int | None, filters: Filters) -> Lineage:
+    of_column = _is_column(root, depth)
+    found = walk(store, root.iri, _COLUMN_IMPACT if of_column else _ASSET_IMPACT, depth)
+    assets = _assets(store, root, [found])
+    owned = ownership(store, {_holder(iri) for iri in found.depths})
+    kept = _filtered(store, set(found.depths), filters, assets, owned)
+    owners = _owners(store, {_holder(iri) for iri in kept}, owned)
+    nodes = [
+        replace(
+            node,
+            owners=owners.get(_holder(iri), ()),
+            certainty="possible" if of_column and "#" not in iri else "certain",
+        )
+        for iri, node in _nodes(found, "down", assets).items()
+        if iri in kept
+    ]
+    if len(kept) < len(found.depths):
+        found.hops = [(near, far) for near, far in found.hops if far in kept]
+    farthest = max((each.steps for each in owned.values()), default=0)
+    sparql = whole_query(root.iri, [found], filters, farthest)
+    return _answer(assets[root.iri], nodes, _edges(found, "down", assets), [found], sparql)
+
+
+def _is_column(root: Subject, depth: int | None) -> bool:
+    """Also checks that the question can be asked."""
+    entity = root.entity
+    if depth is not None and depth < 1:
+        raise UsageError("The depth is at least 1. Leave it out for no limit.")
+    if not {"cg:Asset", "cg:Service"}.intersection(entity.type.classes):
+        raise UsageError(f"The {entity} is not an asset, so it has no lineage.")
+    if not root.path:
+        return False
+    return named_parts(entity.type.structure, entity.document, entity.iri)[
+        root.iri
+    ].structure.is_field
+
+
+def _holder(iri: str) -> str:
+    return iri.partition("#")[0]
+
+
+def _described(store: Store, entities: Collection[str]) -> dict[str, Asset]:
+    return {
+        iri: Asset(identity.id_of(iri), type_name, name)
+        for iri, name, type_name in query("names").run(store, entities)
+    }
+
+
+def _assets(store: Store, root: Subject, walks: Collection[Walk]) -> dict[str, Asset]:
+    iris = {root.iri}
+    for each in walks:
+        iris.update(each.depths, *each.pipelines.values())
+    assets = _described(store, {_holder(iri) for iri in iris})
+    for iri in iris - assets.keys():
+        kind = "task" if assets[_holder(iri)].type == "pipeline" else "column"
+        name = f"{assets[_holder(iri)].full_name}.{names.join(identity.path_of(iri))}"
+        assets[iri] = Asset(iri.removeprefix(identity.SCHEME), kind, name)
+    return assets
+
+
+def _nodes(found: Walk, direction: Direction, assets: dict[str, Asset]) -> dict[str, Node]:
+    nodes = {}
+    for iri, depth in found.depths.items():
+        asset = assets[iri]
+        via = min((assets[near] for near in found.ways[iri]), key=lambda near: near.full_name)
+        nodes[iri] = Node(asset.id, asset.type, asset.full_name, depth, direction, via)
+    return nodes
+
+
+def _edges(found: Walk, direction: Direction, assets: dict[str, Asset]) -> list[Edge]:
+    edges = []
+    for near, far in found.hops:
+        made_by = found.pipelines.get((near, _holder(far)), ())
+        pipelines = tuple(sorted((assets[p] for p in made_by), key=lambda p: p.full_name))
+        start, end = (near, far) if direction == "down" else (far, near)
+        edges.append(Edge(assets[start], assets[end], pipelines))
+    return edges
+
+
+def _filtered(
+    store: Store,
+    iris: set[str],
+    filters: Filters,
+    assets: dict[str, Asset],
+    owned: dict[str, Ownership],
+) -> set[str]:
+    if filters.type:
+        iris = {iri for iri in iris if assets[iri].type == filters.type}
+    if filters.owner:
+        theirs = {entity for entity, each in owned.items() if filters.owner in each.holders}
+        iris = {iri for iri in iris if _holder(iri) in theirs}
+    if filters.tag:
+        iris = {iri for iri, tag in query("tags").run(store, iris) if tag == filters.tag}
+    return iris
+
+
+def _owners(
+    store: Store, entities: set[str], owned: dict[str, Ownership]
+) -> dict[str, tuple[Owner, ...]]:
+    holders = {entity: owned[entity].holders for entity in entities & owned.keys()}
+    people = {owner for each in holders.values() for owner in each}
+    containers = {by for entity, each in holders.items() for by in each.values() if by != entity}
+    described = _described(store, people | containers)
+    details: dict[str, list[str]] = defaultdict(lambda: ["", "", ""])
+    for iri, *values in query("contacts").run(store, people):
+        details[iri] = [new or old for new, old in zip(values, details[iri], strict=True)]
+
+    def owner(iri: str, holder: str | None) -> Owner:
+        who, (name, email, contact) = described[iri], details[iri]
+        inherited_from = described[holder].full_name if holder else None
+        return Owner(who.type, name, who.full_name, email or None, contact or None, inherited_from)
+
+    return {
+        entity: tuple(
+            owner(iri, None if each[iri] == entity else each[iri])
+            for iri in sorted(each, key=lambda iri: described[iri].full_name)
+        )
+        for entity, each in holders.items()
+    }
+
+
+def _answer(
+    root: Asset,
+    nodes: Collection[Node],
+    edges: Collection[Edge],
+    walks: Collection[Walk],
+    sparql: str,
+) -> Lineage:
+    return Lineage(
+        root,
+        sorted(nodes, key=lambda node: (node.depth, node.full_name, node.type)),
+        sorted(edges, key=lambda edge: (edge.upstream.full_name, edge.downstream.full_name)),
+        truncated=any(each.stopped_at is not None for each in walks),
+        query=sparql,
+    )

@@ -1,0 +1,51 @@
+"""Compares the graph with the ledger, triple by triple."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pyoxigraph import DefaultGraph, Store
+
+from kg.graph.projection import ontology, owned_triples
+from kg.ledger.ledger import Ledger
+from kg.model.expansion import expand
+from kg.progress import Progress, tracked
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    entities: int
+    """Live entities and edges."""
+    triples: int
+    problems: list[str]
+
+    @property
+    def consistent(self) -> bool:
+        return not self.problems
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "consistent": self.consistent,
+            "entities": self.entities,
+            "triples": self.triples,
+            "problems": self.problems,
+        }
+
+
+def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
+    problems = [f"ledger: {fault}" for fault in ledger.faults()]
+    terms = set(ontology())
+    accounted = sum(quad in store for quad in terms)
+    if accounted < len(terms):
+        problems.append(f"graph: {len(terms) - accounted} triples of the ontology are missing")
+    total = ledger.count_live()
+    for entity in tracked(ledger.live_entities(), progress, "Verifying", total):
+        wanted, present = set(expand(entity)), owned_triples(store, entity.id)
+        accounted += len(present)
+        if wanted != present:
+            name = f"edge {entity.id}" if entity.is_edge else str(entity)
+            missing, extra = len(wanted - present), len(present - wanted)
+            problems.append(f"graph: {name} has {missing} triples missing and {extra} too many")
+    triples = sum(1 for _ in store.quads_for_pattern(None, None, None, DefaultGraph()))
+    if triples != accounted:
+        problems.append(f"graph: {triples - accounted} triples belong to nothing in the ledger")
+    return Verification(total, triples, problems)

@@ -1,0 +1,1 @@
+"""The ledger: what survives. Everything else can be rebuilt from it."""

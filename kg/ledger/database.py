@@ -1,0 +1,109 @@
+"""The SQLite file behind the ledger: opening it, its format, transactions and its errors."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kg.errors import UnavailableError
+from kg.model import identity
+
+FORMAT_VERSION = 1
+
+_CURES = {
+    "SQLITE_FULL": "The disk is full. Free some space and try again; nothing was half written.",
+    "SQLITE_IOERR": "The disk may be full or failing. Nothing was half written.",
+    "SQLITE_CANTOPEN": "Check the folder's permissions and the free space on its disk.",
+    "SQLITE_READONLY": "Check the folder's permissions.",
+    "SQLITE_NOTADB": "The file is damaged or is not a ledger. Restore it from a backup.",
+    "SQLITE_CORRUPT": "The file is damaged. Restore it from a backup.",
+}
+
+
+def unavailable(subject: str, error: sqlite3.Error) -> UnavailableError:
+    code = getattr(error, "sqlite_errorname", "")
+    cure = next((cure for prefix, cure in _CURES.items() if code.startswith(prefix)), "")
+    return UnavailableError(f"Cannot use {subject}: {error}. {cure}".strip())
+
+
+class Database:
+    """A connection whose commits are synced. With no path it lives in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._subject = f"the ledger {path}" if path else "the ledger"
+        try:
+            self._connection = sqlite3.connect(
+                path or ":memory:", isolation_level=None, check_same_thread=False
+            )
+        except sqlite3.Error as error:
+            raise unavailable(self._subject, error) from error
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self) -> None:
+        [(found,)] = self.rows("PRAGMA user_version")
+        if found > FORMAT_VERSION:
+            raise UnavailableError(
+                f"Cannot use {self._subject}: it has format {found}, which is newer than this "
+                f"version of Catagraph reads ({FORMAT_VERSION}). Upgrade Catagraph."
+            )
+        # secure_delete makes a hard deletion overwrite the content that it frees.
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "cache_size=-65536",
+            "secure_delete=ON",
+        ):
+            self.rows(f"PRAGMA {pragma}")
+        if found == 0:
+            self._create()
+
+    def _create(self) -> None:
+        schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
+        with self.transaction():
+            for statement in schema.split(";\n"):
+                self.rows(statement)
+            self.rows("INSERT INTO facts VALUES ('id', ?)", identity.new_id())
+            self.rows(f"PRAGMA user_version={FORMAT_VERSION}")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise unavailable(self._subject, error) from error
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        try:
+            cursor = self._connection.execute(sql, parameters)
+            while rows := cursor.fetchmany(256):
+                yield from rows
+        except sqlite3.Error as error:
+            raise unavailable(self._subject, error) from error
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        try:
+            self._connection.executemany(sql, rows)
+        except sqlite3.Error as error:
+            raise unavailable(self._subject, error) from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commits at the end, unless the block fails or has called `roll_back`."""
+        self.rows("BEGIN IMMEDIATE")
+        try:
+            yield
+            if self._connection.in_transaction:
+                self.rows("COMMIT")
+        finally:
+            self.roll_back()
+
+    def roll_back(self) -> None:
+        if self._connection.in_transaction:
+            self.rows("ROLLBACK")

@@ -1,0 +1,235 @@
+"""Entities, their versions, their statements and the log, in SQL."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+from kg.ledger.database import Database
+from kg.ledger.sources import Sources
+from kg.model import names
+from kg.model.entities import Alias, Change, Entity, encode
+from kg.model.statements import Statement
+from kg.model.types import entity_types
+
+_COLUMNS = "id, type, full_name, parent_id, deleted, version, updated_at, updated_by, document"
+_ENTITIES = f"SELECT {_COLUMNS} FROM entities"
+
+
+class Link(NamedTuple):
+    target_id: str
+    to_field: bool
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """All that one write adds to the ledger."""
+
+    changes: Sequence[Change]
+    statements: Mapping[tuple[str, str, str], Statement | None]
+    """By id, source and part. `None` withdraws one."""
+    links: Mapping[Link, bool]
+    """`True` adds one, and `False` removes it."""
+    aliases: Mapping[Alias, bool]
+
+
+def _entity(row: tuple[Any, ...]) -> Entity:
+    entity_id, type_name, full_name, parent_id, deleted, *rest = row
+    entity_type = entity_types()[type_name]
+    return Entity(entity_id, entity_type, full_name or "", parent_id, bool(deleted), *rest)
+
+
+class Ledger:
+    def __init__(self, path: Path | None) -> None:
+        self._db = Database(path)
+        self.sources = Sources(self._db)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._db.transaction()
+
+    def roll_back(self) -> None:
+        self._db.roll_back()
+
+    @property
+    def id(self) -> str:
+        """Tells this ledger from every other, so that a projection knows whose it is."""
+        return str(self._db.rows("SELECT value FROM facts WHERE name = 'id'")[0][0])
+
+    @property
+    def head(self) -> int:
+        """The sequence number of the last change."""
+        return int(self._db.rows("SELECT coalesce(max(sequence), 0) FROM log")[0][0])
+
+    def changed_ids(self, after: int, through: int) -> list[str]:
+        sql = "SELECT DISTINCT id FROM log WHERE sequence > ? AND sequence <= ?"
+        return [entity_id for (entity_id,) in self._db.rows(sql, after, through)]
+
+    def faults(self) -> list[str]:
+        """What is wrong with the ledger itself."""
+        faults = [text for (text,) in self._db.rows("PRAGMA quick_check") if text != "ok"]
+        [(rows,)] = self._db.rows("SELECT count(*) FROM log")
+        if rows != self.head:
+            faults.append(f"the log has {rows} rows but ends at sequence {self.head}")
+        return faults
+
+    def entity(self, entity_id: str) -> Entity | None:
+        rows = self._db.rows(f"{_ENTITIES} WHERE id = ?", entity_id)
+        return _entity(rows[0]) if rows else None
+
+    def named(self, full_name: str) -> list[Entity]:
+        """The entities of any type whose current name this is."""
+        return self._entities("WHERE full_name = ?", full_name)
+
+    def ending_like(self, name: str) -> list[Entity]:
+        return self._entities("WHERE last_word = ?", names.last_word(name))
+
+    def children(self, parent_id: str) -> list[Entity]:
+        return self._entities("WHERE parent_id = ?", parent_id)
+
+    def _entities(self, clause: str, *parameters: object) -> list[Entity]:
+        return [_entity(row) for row in self._db.rows(f"{_ENTITIES} {clause}", *parameters)]
+
+    def live_entities(self) -> Iterator[Entity]:
+        """Everything that is not deleted: entities by type and name, and then edges."""
+        for name in entity_types():
+            clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted ORDER BY full_name"
+            yield from map(_entity, self._db.stream(f"{_ENTITIES} {clause}", name))
+        edges = self._db.stream(f"{_ENTITIES} WHERE full_name IS NULL AND NOT deleted ORDER BY id")
+        yield from map(_entity, edges)
+
+    def count_live(self) -> int:
+        return int(self._db.rows("SELECT count(*) FROM entities WHERE NOT deleted")[0][0])
+
+    def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]:
+        """The live names of a type that sort just before and after this one."""
+        select = "SELECT full_name FROM entities WHERE type = ? AND NOT deleted AND full_name"
+        return [
+            name
+            for clause in (">= ? ORDER BY full_name", "< ? ORDER BY full_name DESC")
+            for (name,) in self._db.rows(
+                f"{select} {clause} LIMIT ?", type_name, full_name, each_side
+            )
+        ]
+
+    def versions(self, entity_id: str) -> list[Entity]:
+        """Newest first."""
+        sql = f"SELECT {_COLUMNS} FROM versions WHERE id = ? ORDER BY version DESC"
+        earlier = map(_entity, self._db.rows(sql, entity_id))
+        return [*self._entities("WHERE id = ?", entity_id), *earlier]
+
+    def aliases(self, scope: str, name: str) -> list[Alias]:
+        sql = "SELECT scope, name, type, id FROM aliases WHERE scope = ? AND name = ?"
+        return [Alias(*row) for row in self._db.rows(sql, scope, name)]
+
+    def statements(self, entity_id: str) -> list[Statement]:
+        sql = "SELECT source, part, body, partial, retired, since, changed FROM statements"
+        return [
+            Statement(
+                source,
+                part,
+                orjson.loads(body),
+                bool(partial),
+                bool(retired),
+                since,
+                orjson.loads(changed),
+            )
+            for source, part, body, partial, retired, since, changed in self._db.rows(
+                f"{sql} WHERE id = ?", entity_id
+            )
+        ]
+
+    def stated_by(self, source: str) -> Iterator[tuple[str, str]]:
+        """The id and part of each statement that a source still stands by."""
+        sql = "SELECT id, part FROM statements WHERE source = ? AND retired = 0"
+        return self._db.stream(sql, source)
+
+    def count_stated(self, source: str, without_parts: tuple[str, str]) -> int:
+        """How many entities, not counting edges, a source stands by."""
+        sql = """SELECT count(DISTINCT id) FROM statements JOIN entities USING (id)
+            WHERE source = ? AND retired = 0 AND part NOT IN (?, ?) AND full_name IS NOT NULL"""
+        return int(self._db.rows(sql, source, *without_parts)[0][0])
+
+    def referrers(self, target_id: str, *, fields_only: bool = False) -> list[str]:
+        sql = "SELECT DISTINCT id FROM links WHERE target_id = ? AND to_field >= ?"
+        return [entity_id for (entity_id,) in self._db.rows(sql, target_id, fields_only)]
+
+    def append(self, entry: Entry) -> None:
+        """Call it inside a transaction."""
+        self._append_changes(entry.changes)
+        run = self._db.run_many
+        run(
+            "DELETE FROM statements WHERE id = ? AND source = ? AND part = ?",
+            (key for key, statement in entry.statements.items() if statement is None),
+        )
+        run(
+            """INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (id, source, part) DO UPDATE SET partial = excluded.partial,
+                retired = excluded.retired, since = excluded.since, changed = excluded.changed,
+                body = excluded.body""",
+            (
+                (*key, s.partial, s.retired, s.since, orjson.dumps(s.changed), encode(s.body))
+                for key, s in entry.statements.items()
+                if s is not None
+            ),
+        )
+        run(
+            "DELETE FROM links WHERE target_id = ? AND to_field = ? AND id = ?",
+            (link for link, kept in entry.links.items() if not kept),
+        )
+        run("INSERT INTO links VALUES (?, ?, ?)", (k for k, kept in entry.links.items() if kept))
+        run(
+            "DELETE FROM aliases WHERE scope = ? AND name = ? AND type = ?",
+            (alias[:3] for alias in entry.aliases),
+        )
+        run(
+            "INSERT INTO aliases VALUES (?, ?, ?, ?)",
+            (alias for alias, kept in entry.aliases.items() if kept),
+        )
+
+    def _append_changes(self, changes: Sequence[Change]) -> None:
+        run = self._db.run_many
+        numbered = list(enumerate(changes, start=self.head + 1))
+        run(
+            "INSERT INTO log VALUES (?, ?, ?, ?)",
+            ((n, c.after.updated_at, c.after.id, c.kind.value) for n, c in numbered),
+        )
+        replaced = [(c.after.id,) for c in changes if c.before]
+        run(
+            f"INSERT INTO versions ({_COLUMNS}, sequence) "
+            f"SELECT {_COLUMNS}, sequence FROM entities WHERE id = ?",
+            replaced,
+        )
+        run("DELETE FROM entities WHERE id = ?", replaced)
+        run(
+            f"INSERT INTO entities ({_COLUMNS}, sequence, last_word) VALUES ({'?, ' * 10}?)",
+            (_row(c.after, n) for n, c in numbered if not c.erased),
+        )
+        erased = [c.after for c in changes if c.erased]
+        run("DELETE FROM versions WHERE id = ?", ((e.id,) for e in erased))
+        run(
+            "DELETE FROM aliases WHERE scope = ? AND id = ?",
+            ((e.parent_id or "", e.id) for e in erased if not e.is_edge),
+        )
+
+
+def _row(entity: Entity, sequence: int) -> tuple[object, ...]:
+    return (
+        entity.id,
+        entity.type.name,
+        entity.full_name or None,
+        entity.parent_id,
+        entity.deleted,
+        entity.version,
+        entity.updated_at,
+        entity.updated_by,
+        entity.encoded,
+        sequence,
+        names.last_word(entity.full_name) if entity.full_name else None,
+    )

@@ -1,0 +1,86 @@
+-- Format 1. The number is in PRAGMA user_version.
+
+CREATE TABLE facts (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);
+
+-- Gapless. It holds no content, so that content can be erased.
+CREATE TABLE log (
+    sequence INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    kind TEXT NOT NULL
+);
+
+-- The current version of each entity and edge. An edge has no name and no parent.
+CREATE TABLE entities (
+    id TEXT PRIMARY KEY,
+    type TEXT NOT NULL,
+    full_name TEXT,
+    parent_id TEXT,
+    deleted INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    updated_by TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    last_word TEXT,
+    document BLOB NOT NULL
+);
+CREATE UNIQUE INDEX entities_by_name ON entities (full_name, type) WHERE full_name IS NOT NULL;
+CREATE INDEX entities_by_type ON entities (type, full_name) WHERE full_name IS NOT NULL;
+CREATE INDEX entities_by_parent ON entities (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX entities_by_last_word ON entities (last_word) WHERE last_word IS NOT NULL;
+
+-- The versions before the current one.
+CREATE TABLE versions (
+    id TEXT NOT NULL,
+    type TEXT NOT NULL,
+    full_name TEXT,
+    parent_id TEXT,
+    deleted INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    updated_at INTEGER NOT NULL,
+    updated_by TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    document BLOB NOT NULL,
+    PRIMARY KEY (id, version)
+);
+
+CREATE TABLE statements (
+    id TEXT NOT NULL,
+    source TEXT NOT NULL,
+    part TEXT NOT NULL,
+    partial INTEGER NOT NULL,
+    retired INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    changed BLOB NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (id, source, part)
+);
+CREATE INDEX statements_by_source ON statements (source, retired);
+
+-- Whose statements point at an entity, or at one of its fields.
+CREATE TABLE links (
+    target_id TEXT NOT NULL,
+    to_field INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (target_id, to_field, id)
+) WITHOUT ROWID;
+
+-- Former names. The scope is the parent's id, or empty, so children follow a renamed parent.
+CREATE TABLE aliases (
+    scope TEXT NOT NULL,
+    name TEXT NOT NULL,
+    type TEXT NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (scope, name, type)
+) WITHOUT ROWID;
+
+CREATE TABLE sources (
+    name TEXT PRIMARY KEY,
+    last_run INTEGER NOT NULL,
+    last_success INTEGER,
+    refused INTEGER NOT NULL,
+    errors BLOB NOT NULL
+);

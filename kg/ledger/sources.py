@@ -1,0 +1,72 @@
+"""How each source's last ingestion went."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from kg.findings import Finding
+from kg.ledger.database import Database
+from kg.model.statements import PEOPLE, SYSTEM
+
+KEPT_ERRORS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class SourceStatus:
+    """Times are milliseconds since 1970."""
+
+    name: str
+    entities: int
+    """How many entities and edges it lists."""
+    last_run: int
+    last_success: int | None
+    """The last run in which nothing was refused."""
+    refused: int
+    errors: list[dict[str, Any]]
+    """The first of the last run's `refused` findings, as JSON."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "entities": self.entities,
+            "lastRun": self.last_run,
+            "lastSuccess": self.last_success,
+            "refused": self.refused,
+            "errors": self.errors,
+        }
+
+
+class Sources:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def all(self) -> list[SourceStatus]:
+        rows = self._db.rows(
+            """SELECT name,
+                (SELECT count(DISTINCT id) FROM statements WHERE source = name AND retired = 0),
+                last_run, last_success, refused, errors
+            FROM sources WHERE name NOT IN (?, ?) ORDER BY name""",
+            *(PEOPLE, SYSTEM),
+        )
+        return [
+            SourceStatus(name, entities, run, success, refused, orjson.loads(errors))
+            for name, entities, run, success, refused, errors in rows
+        ]
+
+    def note_start(self, name: str, time: int) -> None:
+        """Lists a source from its first write, so that an interrupted load can be undone."""
+        sql = "INSERT INTO sources VALUES (?, ?, NULL, 0, ?) ON CONFLICT (name) DO NOTHING"
+        self._db.rows(sql, name, time, b"[]")
+
+    def note_run(self, name: str, time: int, refused: list[Finding]) -> None:
+        errors = orjson.dumps([finding.as_json() for finding in refused[:KEPT_ERRORS]])
+        self._db.rows(
+            """INSERT INTO sources VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET
+                last_run = excluded.last_run, refused = excluded.refused, errors = excluded.errors,
+                last_success = coalesce(excluded.last_success, sources.last_success)""",
+            *(name, time, None if refused else time, len(refused), errors),
+        )
+
+    def forget(self, name: str) -> None:
+        self._db.rows("DELETE FROM sources WHERE name = ?", name)

@@ -1,0 +1,1 @@
+"""Types, names, references, merging and differences. Nothing here touches a store."""

@@ -1,0 +1,131 @@
+"""Ways to walk a document by its structure."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from kg.model import identity
+from kg.model.structure import Document, Field, Kind, Structure
+
+Route = tuple[str, ...]
+"""The way to a value: field names, and the names of the columns on the way."""
+
+
+class Place(NamedTuple):
+    """An object in a document, the node that it describes, and its JSON Pointer."""
+
+    structure: Structure
+    value: Document
+    node: str
+    pointer: str
+
+
+def part_iri(holder: str, field: Field, part: Document, position: int) -> str:
+    if field.kind is Kind.GROUP:
+        return holder
+    if not field.many:
+        return identity.named_part(holder, field.name)
+    if field.inner.is_named:
+        return identity.named_part(holder, part["name"])
+    return identity.listed_part(holder, field.name, position)
+
+
+def pointer_to(holder: str, field: Field, position: int) -> str:
+    return f"{holder}/{field.name}/{position}" if field.many else f"{holder}/{field.name}"
+
+
+def places(structure: Structure, value: Document, node: str, pointer: str = "") -> Iterator[Place]:
+    """The document and every object nested in it."""
+    yield Place(structure, value, node, pointer)
+    for name, held in value.items():
+        field = structure.fields.get(name)
+        if field and field.is_nested:
+            for position, part in enumerate(field.values(held)):
+                inner = part_iri(node, field, part, position)
+                yield from places(field.inner, part, inner, pointer_to(pointer, field, position))
+
+
+def named_parts(structure: Structure, document: Document, node: str) -> dict[str, Place]:
+    """The columns, fields and tasks in a document, by IRI."""
+    return {p.node: p for p in places(structure, document, node) if p.structure.is_named}
+
+
+def target(field: Field, value: Any) -> str:
+    """The IRI in one stored value of a reference field."""
+    return value[field.label] if field.label else value  # type: ignore[no-any-return]
+
+
+def references(structure: Structure, document: Document) -> Iterator[tuple[Field, str]]:
+    """Each IRI that a stored document points at, with the field that does."""
+    for name, held in document.items():
+        field = structure.fields.get(name)
+        if field is None or field.kind is Kind.VALUE:
+            continue
+        if field.is_reference:
+            for value in field.values(held):
+                yield field, target(field, value)
+        elif field.is_nested:
+            for part in field.values(held):
+                yield from references(field.inner, part)
+
+
+def map_references(
+    structure: Structure,
+    document: Document,
+    convert: Callable[[Field, Any, str], Any],
+    pointer: str = "",
+) -> Document:
+    """A copy with each reference converted, given its field and JSON Pointer.
+
+    `None` drops a reference. A nameless part, such as a constraint or a column mapping, goes
+    with it when that leaves one of its lists of columns empty.
+    """
+    result = dict(document)
+    for name, held in document.items():
+        field = structure.fields.get(name)
+        if field is None or not (field.is_reference or field.is_nested):
+            continue
+        values = []
+        for position, value in enumerate(field.values(held)):
+            here = pointer_to(pointer, field, position)
+            if field.is_reference:
+                converted = convert(field, value, here)
+            else:
+                converted = map_references(field.inner, value, convert, here)
+                if _lost_its_columns(field, value, converted):
+                    continue
+            if converted is not None and not (field.is_reference and converted in values):
+                values.append(converted)
+        if values:
+            result[name] = values if field.many else values[0]
+        else:
+            del result[name]
+    return result
+
+
+def _lost_its_columns(field: Field, before: Document, after: Document) -> bool:
+    if len(before) == len(after) or field.kind is Kind.GROUP or field.inner.is_named:
+        return False
+    return any(
+        field.inner.fields[name].kind is Kind.FIELD_REFERENCE
+        for name in before.keys() - after.keys()
+    )
+
+
+def flatten(
+    structure: Structure, document: Document, route: Route = ()
+) -> Iterator[tuple[Route, Any]]:
+    """The values that change independently. A list of columns counts as its names."""
+    for name, held in document.items():
+        field, here = structure.fields.get(name), (*route, name)
+        if field is None:
+            yield here, held
+        elif field.kind is Kind.JSON:
+            yield from (((*here, key), value) for key, value in held.items())
+        elif field.is_nested and not field.many:
+            yield from flatten(field.inner, held, here)
+        elif field.is_nested and field.inner.is_named:
+            yield here, [part["name"] for part in held]
+            for part in held:
+                yield from flatten(field.inner, part, (*here, part["name"]))
+        else:
+            yield here, held

@@ -1,0 +1,95 @@
+"""An entity or edge as the catalog holds it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import orjson
+
+from kg.model import identity
+from kg.model.structure import Document
+from kg.model.types import LINEAGE, EntityType
+
+
+def encode(document: Document) -> bytes:
+    """The form in which documents are stored and compared."""
+    return orjson.dumps(document, option=orjson.OPT_SORT_KEYS)
+
+
+@dataclass(frozen=True)
+class Entity:
+    """One version of an entity. An edge is an entity too, with no name and no parent."""
+
+    id: str
+    type: EntityType
+    full_name: str = ""
+    parent_id: str | None = None
+    deleted: bool = False
+    version: int = 0
+    updated_at: int = 0
+    """Milliseconds since 1970."""
+    updated_by: str = ""
+    encoded: bytes = b"{}"
+
+    @cached_property
+    def document(self) -> Document:
+        """The merged fields, with an IRI for each reference. Do not change it."""
+        return orjson.loads(self.encoded)  # type: ignore[no-any-return]
+
+    @property
+    def iri(self) -> str:
+        return identity.SCHEME + self.id
+
+    @property
+    def is_edge(self) -> bool:
+        return self.type.name == LINEAGE
+
+    @property
+    def typed_name(self) -> str:
+        """A reference that means this entity and no other."""
+        return f"{self.type.name}:{self.full_name}"
+
+    def __str__(self) -> str:
+        return f"{self.type.name} {self.full_name}"
+
+
+class Alias(NamedTuple):
+    """A former name, within the entity whose id is `scope`; the top level's scope is empty."""
+
+    scope: str
+    name: str
+    type: str
+    id: str
+
+
+class ChangeKind(StrEnum):
+    CREATED = "created"
+    UPDATED = "updated"
+    DELETED = "deleted"
+    RESTORED = "restored"
+    ERASED = "erased"
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A step from one version to the next. `before` is missing for a new entity."""
+
+    before: Entity | None
+    after: Entity
+    erased: bool = False
+
+    @property
+    def kind(self) -> ChangeKind:
+        if self.erased:
+            return ChangeKind.ERASED
+        if self.before is None:
+            return ChangeKind.CREATED
+        if self.before.deleted == self.after.deleted:
+            return ChangeKind.UPDATED
+        return ChangeKind.DELETED if self.after.deleted else ChangeKind.RESTORED
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the entity is in the graph afterwards."""
+        return not (self.erased or self.after.deleted)

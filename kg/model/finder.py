@@ -1,0 +1,173 @@
+"""Forgiving references, as people type them: `orders`, `Orders.email`, an id or an IRI."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from kg.errors import AmbiguousError, NotFoundError, UsageError
+from kg.model import identity, names
+from kg.model.documents import named_parts
+from kg.model.entities import Entity
+from kg.model.limits import MAX_NAME_PARTS
+from kg.model.references import Directory, Reference, by_name, candidates, likeliest, suggest
+from kg.model.structure import Document
+
+Ref = str | Document
+"""A full name, `type:name`, an id, an IRI, or a reference object."""
+
+_MOST_CANDIDATES = 25
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """An entity, or the column, field or task that `path` leads to inside it."""
+
+    entity: Entity
+    path: tuple[str, ...] = ()
+
+    @property
+    def iri(self) -> str:
+        return identity.iri(self.entity.id, self.path)
+
+    @property
+    def full_name(self) -> str:
+        return ".".join([self.entity.full_name, *map(names.quote, self.path)])
+
+
+def find(
+    directory: Directory,
+    ref: Ref,
+    types: Collection[str] | None = None,
+    *,
+    deleted: bool = False,
+) -> Subject:
+    """The one thing that a reference means. An exact match beats a loose one."""
+    reference = Reference.of(ref)
+    _require_text(reference)
+    gone = None
+    for found in _matches(directory, reference, types):
+        usable = [s for s in found if deleted or not s.entity.deleted]
+        if usable:
+            return _only(reference, usable)
+        gone = gone or next(iter(found), None)
+        if gone and gone.full_name == reference.name:
+            break
+    if gone:
+        name = gone.entity.typed_name
+        raise NotFoundError(f"{gone.entity} is deleted. Bring it back with: undelete {name}")
+    kind = reference.type or (" or ".join(sorted(types)) if types else "asset or other entity")
+    raise NotFoundError(f'No {kind} named "{reference.text}".{_hint(directory, reference, types)}')
+
+
+def find_entity(
+    directory: Directory, ref: Ref, types: Collection[str] | None = None, *, deleted: bool = False
+) -> Entity:
+    subject = find(directory, ref, types, deleted=deleted)
+    if subject.path:
+        raise UsageError(
+            f"{subject.full_name} is part of {subject.entity}, not an entity. "
+            f"Name the {subject.entity.type.name}."
+        )
+    return subject.entity
+
+
+def _require_text(reference: Reference) -> None:
+    try:
+        reference.text.encode()
+    except UnicodeEncodeError:
+        raise UsageError(f"{reference.text!a} is not valid Unicode. Use UTF-8.") from None
+
+
+def _only(reference: Reference, subjects: list[Subject]) -> Subject:
+    best = {entity.id for entity in likeliest([s.entity for s in subjects])}
+    distinct = {s.iri: s for s in subjects if s.entity.id in best}
+    if len(distinct) == 1:
+        return distinct.popitem()[1]
+    listed = sorted(f"{s.entity.type.name}:{s.full_name}" for s in distinct.values())
+    if (more := len(listed) - _MOST_CANDIDATES) > 0:
+        listed[_MOST_CANDIDATES:] = [f"and {more} more"]
+    raise AmbiguousError(reference.text, listed)
+
+
+def _matches(
+    directory: Directory, reference: Reference, types: Collection[str] | None
+) -> Iterator[list[Subject]]:
+    """What the reference may mean, read ever more loosely."""
+    yield [Subject(entity) for entity in candidates(directory, reference, types)]
+    head, _, fragment = reference.text.partition("#")
+    entity_id = identity.parse_id(head)
+    if fragment and entity_id and (entity := directory.entity(entity_id)):
+        path = identity.path_of(reference.text)
+        yield [subject for subject in _inside(entity) if list(subject.path) == path]
+    if reference.name is None:
+        return
+    name, wanted = reference.name, [reference.type] if reference.type else types
+    yield _parts(name, lambda holder: by_name(directory, holder, wanted), _same)
+    yield [Subject(entity) for entity in _loosely(directory, name, wanted)]
+    yield _parts(name, lambda holder: _loosely(directory, holder, wanted), _alike)
+    if reference.text != name:
+        yield from _matches(directory, Reference(reference.text, reference.text), types)
+
+
+def _loosely(directory: Directory, name: str, types: Collection[str] | None) -> list[Entity]:
+    """Entities whose name ends so. Whole parts and the same case beat the rest."""
+    loose = f".{names.loosen(name)}"
+    found = [
+        entity
+        for entity in directory.ending_like(name)
+        if (types is None or entity.type.name in types)
+        and f".{names.loosen(entity.full_name)}".endswith(loose)
+    ]
+    parts = names.split(name)
+
+    def ends_in_these_parts(entity: Entity) -> bool:
+        own = names.split(entity.full_name)
+        return own[-len(parts) :] == parts or own[-1] == name
+
+    return [entity for entity in found if ends_in_these_parts(entity)] or found
+
+
+def _inside(entity: Entity) -> list[Subject]:
+    nodes = named_parts(entity.type.structure, entity.document, entity.iri)
+    return [Subject(entity, tuple(identity.path_of(node))) for node in nodes]
+
+
+def _same(subjects: list[Subject], rest: list[str]) -> list[Subject]:
+    return [subject for subject in subjects if list(subject.path) == rest]
+
+
+def _alike(subjects: list[Subject], rest: list[str]) -> list[Subject]:
+    loose = names.loosen(names.join(rest))
+    return _same(subjects, rest) or [
+        s for s in subjects if names.loosen(names.join(s.path)) == loose
+    ]
+
+
+def _splits(name: str) -> Iterator[tuple[str, list[str]]]:
+    """Each way to read a name as an entity's name and a path inside it."""
+    parts = names.split(name)
+    for length in range(min(len(parts) - 1, MAX_NAME_PARTS), 0, -1):
+        yield names.join(parts[:length]), parts[length:]
+
+
+def _parts(
+    name: str,
+    holders: Callable[[str], list[Entity]],
+    select: Callable[[list[Subject], list[str]], list[Subject]],
+) -> list[Subject]:
+    return [
+        subject
+        for holder, rest in _splits(name)
+        for entity in holders(holder)
+        for subject in select(_inside(entity), rest)
+    ]
+
+
+def _hint(directory: Directory, reference: Reference, types: Collection[str] | None) -> str:
+    if reference.name is None:
+        return ""
+    for holder, rest in _splits(reference.name):
+        for entity in _loosely(directory, holder, None):
+            if inside := [names.join(subject.path) for subject in _inside(entity)]:
+                missing = names.join(rest)
+                return f' The {entity} has no "{missing}".{names.did_you_mean(missing, inside)}'
+    return suggest(directory, reference.name, [reference.type] if reference.type else types)

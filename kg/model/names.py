@@ -1,0 +1,58 @@
+"""Full names: their parts, their quoting, and near misses."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|\Z)|([^.]*)')
+
+
+def quote(name: str) -> str:
+    """A name as a part of a full name."""
+    if "." in name or name.startswith('"'):
+        return '"' + name.replace('"', '""') + '"'
+    return name
+
+
+def join(parts: Iterable[str]) -> str:
+    return ".".join(map(quote, parts))
+
+
+def split(full_name: str) -> list[str]:
+    """The parts of a full name. A quote that does not enclose a whole part is a character."""
+    if '"' not in full_name:
+        return full_name.split(".")
+    parts, position = [], 0
+    while position <= len(full_name) and (match := _PART.match(full_name, position)):
+        parts.append(match[2] if match[1] is None else match[1].replace('""', '"'))
+        position = match.end() + 1
+    return parts
+
+
+def loosen(full_name: str) -> str:
+    """A full name without its quoting and letter case, for forgiving look-ups."""
+    return unicodedata.normalize("NFC", ".".join(split(full_name))).casefold()
+
+
+def last_word(full_name: str) -> str:
+    """What a name shares with every loose reference to it."""
+    return loosen(full_name).rpartition(".")[2]
+
+
+def nearest(wrong: str, known: Iterable[str]) -> str | None:
+    """The known name that was probably meant: a near spelling, or failing that a shared start."""
+    spellings = {name.casefold(): name for name in known if name != wrong}
+    folded = wrong.casefold()
+    near = difflib.get_close_matches(folded, spellings, n=1, cutoff=0.7) or [
+        name
+        for name in sorted(spellings, key=len, reverse=True)
+        if min(len(name), len(folded)) > 2 and (folded.startswith(name) or name.startswith(folded))
+    ]
+    return spellings[near[0]] if near else None
+
+
+def did_you_mean(wrong: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing if no known name is near."""
+    near = nearest(wrong, known)
+    return f' Did you mean "{near}"?' if near else ""

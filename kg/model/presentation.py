@@ -1,0 +1,83 @@
+"""Entities as users read them: names in place of IRIs, and fields in the schema's order."""
+
+from collections.abc import Callable
+from typing import Any
+
+from kg.model import identity, names
+from kg.model.documents import map_references, named_parts, target
+from kg.model.entities import Entity
+from kg.model.finder import Subject
+from kg.model.structure import Document, Field, Kind, Structure
+
+Lookup = Callable[[str], Entity | None]
+
+
+def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document:
+    """The entity as JSON, which is also a record that can be ingested again."""
+
+    def named(field: Field, value: Any, _: str) -> Any:
+        iri = target(field, value)
+        other = lookup(identity.id_of(iri))
+        if other is None:
+            return None
+        if field.kind is Kind.FIELD_REFERENCE:
+            path = identity.path_of(iri)
+            if field.scope == "self" and other.id == entity.id and len(path) == 1:
+                return path[0]
+            return f"{other.full_name}.{names.join(path)}"
+        if field.label:
+            source = "Glossary" if other.type.name == "glossaryTerm" else "Classification"
+            return {field.label: other.full_name, "source": source} | {
+                key: held for key, held in value.items() if key != field.label
+            }
+        return reference(other)
+
+    document = map_references(entity.type.structure, entity.document, named)
+    document |= {"entityType": entity.type.name, "id": entity.id}
+    if not entity.is_edge:
+        document["fullyQualifiedName"] = entity.full_name
+    ordered = _ordered(entity.type.structure, document, entity.full_name, secrets)
+    if entity.is_edge:
+        return ordered
+    return ordered | {
+        "version": entity.version,
+        "updatedAt": entity.updated_at,
+        "updatedBy": entity.updated_by,
+        "deleted": entity.deleted,
+    }
+
+
+def present_subject(subject: Subject, lookup: Lookup, *, secrets: bool) -> Document:
+    """The entity, or the one column of it that was asked for."""
+    entity = subject.entity
+    document = present(entity, lookup, secrets=secrets)
+    if not subject.path:
+        return document
+    return named_parts(entity.type.structure, document, entity.iri)[subject.iri].value
+
+
+def reference(entity: Entity) -> Document:
+    return {
+        "id": entity.id,
+        "type": entity.type.name,
+        "name": entity.document["name"],
+        "fullyQualifiedName": entity.full_name,
+    }
+
+
+def _ordered(structure: Structure, value: Document, full_name: str, secrets: bool) -> Document:
+    if structure.is_named:
+        full_name = f"{full_name}.{names.quote(value['name'])}"
+        value = value | {"fullyQualifiedName": full_name}
+    result = {}
+    for name, field in structure.fields.items():
+        if name not in value or (field.secret and not secrets):
+            continue
+        held = value[name]
+        if field.is_nested and field.many:
+            held = [_ordered(field.inner, part, full_name, secrets) for part in held]
+        elif field.is_nested:
+            inner_name = f"{full_name}.{name}" if field.kind is Kind.PART else full_name
+            held = _ordered(field.inner, held, inner_name, secrets)
+        result[name] = held
+    return result

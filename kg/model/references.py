@@ -1,0 +1,150 @@
+"""Exact references: by id, by name, or by a name that the entity used to have."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from kg.model import identity, names
+from kg.model.entities import Alias, Entity
+from kg.model.structure import Document
+from kg.model.types import LINEAGE, EntityType, entity_types, type_named
+
+
+class Directory(Protocol):
+    """Where names are looked up: the ledger, or a draft on top of it."""
+
+    def entity(self, entity_id: str) -> Entity | None: ...
+    def named(self, full_name: str) -> list[Entity]: ...
+    def aliases(self, scope: str, name: str) -> list[Alias]: ...
+    def ending_like(self, name: str) -> list[Entity]: ...
+    def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    """A reference as written, taken apart."""
+
+    text: str
+    name: str | None = None
+    type: str | None = None
+    id: str | None = None
+
+    @classmethod
+    def of(cls, value: str | Document) -> "Reference":
+        if isinstance(value, dict):
+            name = value.get("fullyQualifiedName") or value.get("name")
+            entity_id = identity.parse_id(value.get("id", ""))
+            stated_type = value.get("type")
+            known = type_named(stated_type)
+            text = name or value.get("id", "")
+            return cls(text, name, known.name if known else stated_type, entity_id)
+        prefix, colon, rest = value.partition(":")
+        if colon and (entity_type := type_named(prefix)):
+            return cls(value, rest, entity_type.name)
+        return cls(value, value, id=identity.parse_id(value))
+
+
+def locate(directory: Directory, entity_type: EntityType, parts: list[str]) -> Entity | None:
+    """The entity of this type that has, or once had, this name."""
+    return _current(directory, entity_type, parts) or _former(directory, entity_type, parts)
+
+
+def _current(directory: Directory, entity_type: EntityType, parts: list[str]) -> Entity | None:
+    return next((e for e in directory.named(names.join(parts)) if e.type is entity_type), None)
+
+
+def _former(directory: Directory, entity_type: EntityType, parts: list[str]) -> Entity | None:
+    scope = ""
+    if above := entity_type.parent_of(parts):
+        parent = locate(directory, *above)
+        if parent is None:
+            return None
+        today = entity_type.name_under(names.split(parent.full_name), parts[-1])
+        if today != parts and (entity := _current(directory, entity_type, today)):
+            return entity
+        scope = parent.id
+    for alias in directory.aliases(scope, parts[-1]):
+        if alias.type == entity_type.name:
+            return directory.entity(alias.id)
+    return None
+
+
+def alias_behind(directory: Directory, entity_type: EntityType, parts: list[str]) -> Alias | None:
+    """The innermost former name that a full name relies on."""
+    entity = locate(directory, entity_type, parts)
+    if entity and names.split(entity.full_name)[-1] != parts[-1]:
+        return Alias(entity.parent_id or "", parts[-1], entity_type.name, entity.id)
+    above = entity_type.parent_of(parts)
+    return alias_behind(directory, *above) if above else None
+
+
+def by_name(directory: Directory, name: str, types: Collection[str] | None = None) -> list[Entity]:
+    """The entities of these types, or of any, with this name. Current names come first."""
+    parts = names.split(name)
+    named = directory.named(names.join(parts))
+    if current := [e for e in named if types is None or e.type.name in types]:
+        return current
+    return [
+        entity
+        for entity_type, fitted in fitting_types(parts, types)
+        if (entity := locate(directory, entity_type, fitted))
+    ]
+
+
+def fitting_types(
+    parts: list[str], types: Collection[str] | None
+) -> Iterator[tuple[EntityType, list[str]]]:
+    for name, entity_type in entity_types().items():
+        wanted = name != LINEAGE and (types is None or name in types)
+        if wanted and (fitted := entity_type.fit(parts)):
+            yield entity_type, fitted
+
+
+def candidates(
+    directory: Directory, reference: Reference, types: Collection[str] | None = None
+) -> list[Entity]:
+    """What a reference may mean. `types` narrows a name that does not state its own type."""
+    if reference.id and (entity := directory.entity(reference.id)) and not entity.is_edge:
+        return [entity]
+    if reference.name is None:
+        return []
+    found = by_name(directory, reference.name, [reference.type] if reference.type else types)
+    if not found and reference.text != reference.name:
+        found = by_name(directory, reference.text, types)  # The colon was part of the name.
+    return likeliest(found)
+
+
+def likeliest(entities: list[Entity]) -> list[Entity]:
+    """Of namesakes, a deleted one or a placeholder is meant only when there is no other."""
+    if len(entities) < 2:
+        return entities
+
+    def doubt(entity: Entity) -> tuple[bool, bool]:
+        return entity.deleted, "placeholder" in entity.document
+
+    least = min(map(doubt, entities))
+    return [entity for entity in entities if doubt(entity) == least]
+
+
+def suggest(directory: Directory, name: str, types: Collection[str] | None) -> str:
+    """A sentence that offers a name which differs in its quoting, its case or one part."""
+    loose, parts = names.loosen(name), names.split(name)
+    for entity in directory.ending_like(name):
+        wanted = not entity.deleted and (types is None or entity.type.name in types)
+        if wanted and f".{names.loosen(entity.full_name)}".endswith(f".{loose}"):
+            return f' Did you mean "{entity.full_name}"?'
+    known = [
+        names.split(near)
+        for entity_type, _ in fitting_types(parts, types)
+        for near in directory.names_near(entity_type.name, name, 500)
+    ]
+    for index in reversed(range(len(parts))):
+        before, after = parts[:index], parts[index + 1 :]
+        rivals = [
+            k[index]
+            for k in known
+            if len(k) == len(parts) and k[:index] == before and k[index + 1 :] == after
+        ]
+        if near := names.nearest(parts[index], rivals):
+            return f' Did you mean "{names.join([*before, near, *after])}"?'
+    return ""

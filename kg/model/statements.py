@@ -1,0 +1,77 @@
+"""What each source last said about an entity, and when each value last changed."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from kg.model.documents import Route, flatten
+from kg.model.structure import Document, Structure
+
+PEOPLE = "people"
+"""The source of every change that a person makes."""
+SYSTEM = "catagraph"
+"""The source of the built-in tags, and of the edges that fields such as `consumers` make."""
+
+EDITS = "edits"
+DELETION = "deletion"
+IMPLIED = "implied"
+PLACEHOLDER = "placeholder"
+
+
+def _key(route: Route) -> str:
+    # No name holds a control character.
+    return "\x1f".join(route)
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """One part of one source's word on an entity. The body holds an IRI for each reference."""
+
+    source: str
+    part: str
+    body: Document
+    partial: bool = False
+    retired: bool = False
+    """Withdrawn, but kept so that a soft-deleted entity still has its content."""
+    since: int = 0
+    """When it was first made, on the entity's own clock."""
+    changed: Mapping[str, int] = field(default_factory=dict)
+    """When each value that has changed since then last did."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.source, self.part
+
+    @property
+    def lists(self) -> bool:
+        """Whether it vouches that the entity exists."""
+        return self.source != PEOPLE and not self.retired
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether it was made only because another record names the entity."""
+        return self.part in (IMPLIED, PLACEHOLDER)
+
+    def says_the_same(self, other: "Statement") -> bool:
+        return (self.body, self.partial, self.retired) == (other.body, other.partial, other.retired)
+
+    def changed_at(self, route: Route) -> float:
+        if self.source == PEOPLE:
+            return float("inf")
+        return self.changed.get(_key(route), self.since)
+
+
+def stamp(structure: Structure, new: Statement, existing: Iterable[Statement]) -> Statement:
+    """Dates a statement. Only the values that differ from its predecessor's count as new."""
+    existing = list(existing)
+    now = 1 + max((max((s.since, *s.changed.values())) for s in existing), default=0)
+    old = next((s for s in existing if s.key == new.key), None)
+    if old is None or old.retired or old.partial != new.partial:
+        return replace(new, since=now)
+    before = dict(flatten(structure, old.body))
+    changed = {}
+    for route, value in flatten(structure, new.body):
+        if route not in before or before[route] != value:
+            changed[_key(route)] = now
+        elif _key(route) in old.changed:
+            changed[_key(route)] = old.changed[_key(route)]
+    return replace(new, since=old.since, changed=changed)

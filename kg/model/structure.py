@@ -1,0 +1,155 @@
+"""The fields of a document, read from its JSON Schema and the schema's `x-` keywords."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+Document = dict[str, Any]
+
+
+class Kind(Enum):
+    VALUE = auto()
+    JSON = auto()
+    """An object of the user's own, merged by key and held in the graph as text."""
+    REFERENCE = auto()
+    """Points at an entity."""
+    FIELD_REFERENCE = auto()
+    """Points at a column, a field or a task."""
+    GROUP = auto()
+    """An object whose fields describe the node that holds it."""
+    PART = auto()
+    """An object that is a node of its own."""
+    MANAGED = auto()
+    """Written by the catalog, and ignored on input."""
+
+
+@dataclass(eq=False, slots=True)
+class Structure:
+    """The fields that one kind of object may have."""
+
+    fields: dict[str, "Field"] = field(default_factory=dict)
+    required: frozenset[str] = frozenset()
+    rdf_class: str | None = None
+    is_field: bool = False
+    """Whether such an object can take part in column lineage."""
+
+    @property
+    def is_named(self) -> bool:
+        return "name" in self.required
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Field:
+    name: str
+    kind: Kind
+    many: bool
+    in_graph: bool
+    secret: bool
+    union: bool
+    """Whether every source's values count, and not only the latest source's."""
+    inner: Structure
+    """The fields of an object value. Empty for plain values."""
+    choices: Mapping[str, str]
+    """The values of an enumeration, by their upper-case form."""
+    upper_case: bool
+    targets: tuple[str, ...]
+    """The types that a reference is expected to point at; `asset` stands for many."""
+    label: str | None
+    """For a reference that is stored inside an object, its key there."""
+    scope: str | None
+    """Whose fields a field reference names: `self`, `any`, or another field's entity."""
+    edge: str | None
+    """`in` or `out`, if each value makes an edge to or from the entity."""
+    creates: str | None
+    """The type of entity that an unknown name becomes."""
+
+    @property
+    def is_nested(self) -> bool:
+        return self.kind is Kind.PART or self.kind is Kind.GROUP
+
+    @property
+    def is_reference(self) -> bool:
+        return self.kind is Kind.REFERENCE or self.kind is Kind.FIELD_REFERENCE
+
+    def values(self, value: Any) -> list[Any]:
+        """The field's value as a list, whether or not it takes many."""
+        return value if self.many else [value]
+
+
+class StructureReader:
+    """Builds structures from schemas that refer to each other by file name."""
+
+    def __init__(self, schemas: Mapping[str, Document]) -> None:
+        self._schemas = schemas
+        self._structures: dict[tuple[int, ...], Structure] = {}
+
+    def read(self, file: str) -> Structure:
+        return self._structure(self._layers(self._schemas[file], file))
+
+    def _layers(self, schema: Document, file: str) -> list[tuple[Document, str]]:
+        """A schema and those that it extends through `$ref`, the most general first."""
+        if "$ref" not in schema:
+            return [(schema, file)]
+        other, _, pointer = schema["$ref"].partition("#")
+        target = self._schemas[other or file]
+        for key in pointer.split("/")[1:]:
+            target = target[key]
+        return [*self._layers(target, other or file), (schema, file)]
+
+    def _structure(self, layers: list[tuple[Document, str]]) -> Structure:
+        layers = [layer for layer in layers if "properties" in layer[0]]
+        key = tuple(id(schema) for schema, _ in layers)
+        if key not in self._structures:
+            keywords = _keywords(layers)
+            # Registered before its fields are read, because a column holds columns.
+            structure = self._structures[key] = Structure(
+                required=frozenset(keywords.get("required", ())),
+                rdf_class=keywords.get("x-class"),
+                is_field=keywords.get("x-field", False),
+            )
+            for schema, file in layers:
+                for name, value in schema["properties"].items():
+                    structure.fields[name] = self._field(name, self._layers(value, file))
+        return self._structures[key]
+
+    def _field(self, name: str, layers: list[tuple[Document, str]]) -> Field:
+        items = [
+            layer
+            for schema, file in layers
+            if "items" in schema
+            for layer in self._layers(schema["items"], file)
+        ]
+        keywords = _keywords(items + layers)
+        return Field(
+            name=name,
+            kind=_kind(keywords),
+            many=bool(items),
+            in_graph=keywords.get("x-graph") not in ("none", "secret"),
+            secret=keywords.get("x-graph") == "secret",
+            union=keywords.get("x-merge") == "union",
+            inner=self._structure(items or layers),
+            choices={choice.upper(): choice for choice in keywords.get("enum", ())},
+            upper_case=keywords.get("x-case") == "upper",
+            targets=tuple(keywords.get("x-refers", ())),
+            label=keywords.get("x-label"),
+            scope=keywords.get("x-field-of"),
+            edge=keywords.get("x-edge"),
+            creates=keywords.get("x-creates"),
+        )
+
+
+def _keywords(layers: list[tuple[Document, str]]) -> Document:
+    return {key: value for schema, _ in layers for key, value in schema.items()}
+
+
+def _kind(keywords: Document) -> Kind:
+    if keywords.get("readOnly"):
+        return Kind.MANAGED
+    if "x-refers" in keywords:
+        return Kind.REFERENCE
+    if "x-field-of" in keywords:
+        return Kind.FIELD_REFERENCE
+    if "properties" in keywords:
+        return Kind.PART if "x-class" in keywords else Kind.GROUP
+    return Kind.JSON if keywords.get("x-graph") == "json" else Kind.VALUE

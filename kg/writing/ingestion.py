@@ -1,0 +1,149 @@
+"""Takes an intake through the gate and into the ledger, a batch at a time."""
+
+from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+
+from kg.errors import RefusedError, UnreadableError
+from kg.findings import Finding, in_reading_order
+from kg.gate.admission import Admission, Gate
+from kg.gate.draft import now
+from kg.gate.planning import Run
+from kg.gate.submissions import Submission
+from kg.model.entities import ChangeKind
+from kg.model.limits import MEBIBYTE
+from kg.store import Store
+from kg.writing import retirement
+from kg.writing.intake import Intake
+from kg.writing.reports import IngestReport
+from kg.writing.requests import IngestOptions
+
+BATCH_RECORDS = 1000
+BATCH_BYTES = 2 * MEBIBYTE
+
+
+def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport:
+    """Each batch is committed by itself, unless the write may have to be undone as a whole."""
+    for graph in intake.graphs:
+        if not graph.has_records:
+            message = "nothing here is in the catalog's vocabulary. Use classes such as om:Table."
+            raise UnreadableError(f"{graph.file}: {message}")
+    if not (options.atomic or options.dry_run or intake.snapshots):
+        report = Ingestion(store, intake, commits=True).run()
+    else:
+        report = _in_one_transaction(store, intake, options)
+    if not options.dry_run:
+        with store.ledger.transaction():
+            for source, refused in intake.refused.items():
+                errors = refused if report.stored else report.refused
+                store.ledger.sources.note_run(source, now(), errors)
+        store.graph.follow({})
+    return report
+
+
+def _in_one_transaction(store: Store, intake: Intake, options: IngestOptions) -> IngestReport:
+    ledger = store.ledger
+    with ledger.transaction():
+        sizes = {source: retirement.count_assets(ledger, source) for source in intake.snapshots}
+        ingestion = Ingestion(store, intake, commits=False)
+        report = ingestion.run()
+        try:
+            if options.atomic and report.refused:
+                raise RefusedError([])
+            for snapshot in intake.snapshots.values():
+                guard = None if options.force else sizes[snapshot.source]
+                deleted, warnings = retirement.sync(
+                    ledger, snapshot, ingestion.run_state, intake, guard
+                )
+                report = replace(
+                    report, deleted=report.deleted + deleted, warnings=report.warnings + warnings
+                )
+        except RefusedError as error:
+            ledger.roll_back()
+            refused = report.refused + error.findings
+            return IngestReport(refused=refused, warnings=report.warnings, stored=False)
+        if options.dry_run:
+            ledger.roll_back()
+    return replace(report, stored=not options.dry_run)
+
+
+class Ingestion:
+    """Without `commits`, the caller holds the transaction."""
+
+    def __init__(
+        self, store: Store, intake: Intake, *, commits: bool, tolerant: bool = False
+    ) -> None:
+        self.run_state = Run(intake.spool, tolerant)
+        self._store = store
+        self._intake = intake
+        self._commits = commits
+        self._gate = Gate(store.ledger, self.run_state)
+        self._counts: Counter[str] = Counter()
+        self._implied: set[str] = set()
+        self._warnings = list(intake.warnings)
+        self._done = 0
+
+    def run(self) -> IngestReport:
+        spool = self._intake.spool
+        # A record may refer to one in a later batch, so the refused get a last chance together.
+        waiting: list[Submission] = []
+        for batch in spool.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
+            waiting += self._write(batch, last_chance=len(batch) == spool.entities)
+        if waiting:
+            self._write(waiting, last_chance=True)
+        for batch in spool.batches(edges=True, size=BATCH_RECORDS, weight=BATCH_BYTES):
+            self._write(batch, last_chance=True)
+        return IngestReport(
+            created=self._counts["created"],
+            updated=self._counts["updated"],
+            unchanged=self._counts["unchanged"],
+            deleted=self._counts["deleted"],
+            implied=len(self._implied),
+            refused=in_reading_order(self._intake.all_refused),
+            warnings=in_reading_order(self._warnings),
+        )
+
+    def _write(self, batch: list[Submission], *, last_chance: bool) -> list[Submission]:
+        """Returns the records that are to be tried again."""
+        store, ledger, spool = self._store, self._store.ledger, self._intake.spool
+        store.progress("Storing", self._done, spool.entities + spool.edges)
+        with self._transaction():
+            admission = self._gate.admit(batch, last_chance=last_chance)
+            ledger.append(admission.verdict.entry)
+            for source in {source for _, source, _ in admission.verdict.entry.statements}:
+                ledger.sources.note_start(source, now())
+        if self._commits:
+            store.graph.follow(admission.verdict.triples)
+        self._count(admission)
+        self._done += len(batch) - (0 if last_chance else len(admission.refused))
+        if not last_chance:
+            return [submission for submission in batch if submission in admission.refused]
+        for submission, findings in admission.refused.items():
+            self._intake.refuse(submission.record, findings)
+        return []
+
+    def _transaction(self) -> AbstractContextManager[None]:
+        return self._store.ledger.transaction() if self._commits else nullcontext()
+
+    def _count(self, admission: Admission) -> None:
+        plan = admission.plan
+        kinds = {change.after.id: change.kind for change in admission.verdict.entry.changes}
+        listed = {planned.entity_id: planned.submission for planned in plan.planned}
+        for entity_id, submission in listed.items():
+            kind = kinds.pop(entity_id, None)
+            is_new = kind is ChangeKind.CREATED or entity_id in self._implied
+            self._implied.discard(entity_id)
+            self._counts["created" if is_new else "updated" if kind else "unchanged"] += 1
+            if plan.draft[entity_id].deleted and (kind or not submission.is_edge):
+                self._warnings.append(_still_deleted(submission))
+        self._implied.update(i for i, kind in kinds.items() if kind is ChangeKind.CREATED)
+        self._counts["deleted"] += sum(kind is ChangeKind.DELETED for kind in kinds.values())
+        self._warnings += admission.warnings
+
+
+def _still_deleted(submission: Submission) -> Finding:
+    if submission.is_edge:
+        return submission.finding("", "one of its ends is deleted. It will come back with that.")
+    return submission.finding(
+        "", "a person deleted it, and it has not changed since. Use undelete."
+    )

@@ -1,0 +1,60 @@
+"""Everything that the readers yield, checked for form and set aside before anything is stored."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from kg.findings import Finding
+from kg.gate import schema
+from kg.gate.spool import Spool
+from kg.gate.submissions import Submission
+from kg.model.records import RawGraph, Reading, Record, Rejection, Snapshot
+from kg.progress import Progress, tracked
+
+
+class Intake:
+    """A file that cannot be read fails here, so it never leaves a write half done."""
+
+    def __init__(self) -> None:
+        self.spool = Spool()
+        self.snapshots: dict[str, Snapshot] = {}
+        self.graphs: list[RawGraph] = []
+        self.warnings: list[Finding] = []
+        self.refused: dict[str, list[Finding]] = defaultdict(list)
+        """By source. Every source that was read has an entry."""
+        self.refused_records: list[Record] = []
+        self.unreadable_sources: set[str] = set()
+
+    def close(self) -> None:
+        self.spool.close()
+
+    def take(self, readings: Iterable[Reading], progress: Progress) -> None:
+        for reading in tracked(readings, progress, "Reading"):
+            match reading:
+                case Record():
+                    self._check(reading)
+                case Rejection():
+                    self.refused[reading.source].append(reading.finding)
+                    self.unreadable_sources.add(reading.source)
+                case Snapshot():
+                    self.refused.setdefault(reading.source, [])
+                    self.snapshots.setdefault(reading.source, reading)
+                case RawGraph():
+                    self.graphs.append(reading)
+                case Finding():
+                    self.warnings.append(reading)
+
+    def _check(self, record: Record) -> None:
+        checked = schema.check(record)
+        if isinstance(checked, Submission):
+            self.refused.setdefault(record.source, [])
+            self.spool.add(checked)
+        else:
+            self.refuse(record, checked)
+
+    def refuse(self, record: Record, findings: list[Finding]) -> None:
+        self.refused[record.source] += findings
+        self.refused_records.append(record)
+
+    @property
+    def all_refused(self) -> list[Finding]:
+        return [finding for findings in self.refused.values() for finding in findings]

@@ -1,0 +1,97 @@
+"""Renaming, deleting and undeleting."""
+
+from kg.errors import RefusedError, UsageError
+from kg.findings import Finding
+from kg.gate.draft import Cause, Draft
+from kg.gate.naming import check_name
+from kg.gate.submissions import FaultError
+from kg.model import names
+from kg.model.entities import Alias, Entity
+from kg.model.references import locate
+from kg.model.statements import DELETION, PEOPLE, SYSTEM, Statement
+
+_DELETION = (PEOPLE, DELETION)
+
+
+def rename(draft: Draft, entity: Entity, written: str, author: str) -> None:
+    _refuse_built_in(draft, entity, "renamed")
+    parts = names.split(entity.full_name)
+    name = _new_name(draft, entity, written)
+    full_name = names.join([*parts[:-1], name])
+    if full_name == entity.full_name:
+        return
+    for other in draft.named(full_name):
+        if other.type is entity.type:
+            cure = f"Choose another, or run: delete --hard {other.typed_name}"
+            raise _refusal(entity, f"the {'deleted ' * other.deleted}{other} has that name. {cure}")
+    cause, scope = Cause(entity.id, author), entity.parent_id or ""
+    for each in [entity, *draft.descendants(entity)]:
+        draft.rename(each, full_name + each.full_name[len(entity.full_name) :], cause)
+    draft.set_alias(Alias(scope, name, entity.type.name, entity.id), kept=False)
+    draft.set_alias(Alias(scope, parts[-1], entity.type.name, entity.id), kept=True)
+
+
+def _new_name(draft: Draft, entity: Entity, written: str) -> str:
+    """People write the new name alone, dots and all, or the new full name."""
+    try:
+        written.encode()
+        parts = names.split(written)
+        name = parts[0] if len(parts) == 1 and names.quote(parts[0]) == written else written
+        fitted = entity.type.fit(parts) if entity.parent_id else None
+        above = entity.type.parent_of(fitted) if fitted and len(parts) > 1 else None
+        if above and (parent := locate(draft, *above)):
+            if parent.id != entity.parent_id:
+                raise UsageError(f"A rename cannot move the {entity} to the {parent}.")
+            name = parts[-1]
+        check_name(name, "/name")
+    except FaultError as fault:
+        raise _refusal(entity, fault.message) from None
+    except UnicodeEncodeError:
+        raise _refusal(entity, "the new name is not valid Unicode. Use UTF-8.") from None
+    return name
+
+
+def _refusal(entity: Entity, message: str) -> RefusedError:
+    return RefusedError([Finding(message, "/name", entity.full_name, entity.type.name)])
+
+
+def _refuse_built_in(draft: Draft, entity: Entity, done: str) -> None:
+    if (SYSTEM, "") in draft.statements(entity.id):
+        raise UsageError(f"The {entity} is built in, and cannot be {done}.")
+
+
+def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: bool) -> int:
+    """Returns how many entities go."""
+    _refuse_built_in(draft, entity, "deleted")
+    inside = [each for each in draft.descendants(entity) if hard or not each.deleted]
+    if inside and not recursive:
+        raise UsageError(
+            f"The {entity} holds {len(inside)} more, such as the {inside[-1]}. "
+            "Use --recursive to delete them too."
+        )
+    cause = Cause(entity.id, author)
+    for each in [entity, *inside]:
+        if hard:
+            draft.erase(each.id, cause)
+        else:
+            draft.state(each, Statement(*_DELETION, {"with": entity.id}), cause)
+    return 1 + len(inside)
+
+
+def undelete(draft: Draft, entity: Entity, author: str) -> None:
+    """Brings back the entity, its containers, and what was deleted together with it."""
+    if not entity.deleted:
+        raise UsageError(f"The {entity} is not deleted.")
+    together = []
+    if deletion := draft.statements(entity.id).get(_DELETION):
+        for each in draft.descendants(entity):
+            theirs = draft.statements(each.id).get(_DELETION)
+            if theirs and theirs.body == deletion.body:
+                together.append(each)
+    cause = Cause(entity.id, author)
+    for each in [entity, *draft.ancestors(entity), *together]:
+        draft.withdraw(each.id, _DELETION, cause)
+        for statement in draft.statements(each.id).values():
+            if statement.retired:
+                draft.retire(each.id, statement.key, cause, retired=False)
+                draft.ledger.sources.note_start(statement.source, draft.time)

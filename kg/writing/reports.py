@@ -1,0 +1,97 @@
+"""What an ingestion and a validation return."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, serialize
+
+from kg.findings import Finding
+from kg.model.vocabulary import PREFIXES, term
+
+
+@dataclass(frozen=True, slots=True)
+class IngestReport:
+    """The first three counts are of the entities and edges that the input lists."""
+
+    created: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    deleted: int = 0
+    """Entities and edges that left the graph because their source no longer lists them."""
+    implied: int = 0
+    """Containers, placeholders, applications and edges made because a record names them."""
+    refused: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+    stored: bool = True
+    """False after a dry run, and when a write that is all or nothing was refused."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "created": self.created,
+            "updated": self.updated,
+            "unchanged": self.unchanged,
+            "deleted": self.deleted,
+            "implied": self.implied,
+            "refused": [finding.as_json() for finding in self.refused],
+            "warnings": [finding.as_json() for finding in self.warnings],
+            "stored": self.stored,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class ValidationReport:
+    violations: list[Finding]
+    warnings: list[Finding]
+
+    @property
+    def conforms(self) -> bool:
+        return not self.violations
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "conforms": self.conforms,
+            "violations": [finding.as_json() for finding in self.violations],
+            "warnings": [finding.as_json() for finding in self.warnings],
+        }
+
+    def as_turtle(self) -> str:
+        """A `sh:ValidationReport`. As SHACL lays down, a warning too makes `sh:conforms` false."""
+        report = BlankNode("report")
+        findings = [(f, "sh:Violation") for f in self.violations]
+        findings += [(f, "sh:Warning") for f in self.warnings]
+        triples = [
+            Triple(report, _iri("rdf:type"), _iri("sh:ValidationReport")),
+            Triple(report, _iri("sh:conforms"), Literal(not findings)),
+        ]
+        results = [_result(finding, severity) for finding, severity in findings]
+        triples += [Triple(report, _iri("sh:result"), node) for node, _ in results]
+        triples += [triple for _, own in results for triple in own]
+        prefixes = {prefix: PREFIXES[prefix] for prefix in ("sh", "om", "cg", "xsd")}
+        turtle = serialize(dict.fromkeys(triples), format=RdfFormat.TURTLE, prefixes=prefixes)
+        return (turtle or b"").decode()
+
+
+def _iri(prefixed: str) -> NamedNode:
+    return NamedNode(term(prefixed))
+
+
+def _result(finding: Finding, severity: str) -> tuple[BlankNode, list[Triple]]:
+    """pySHACL's own result, or one in its form for a fault found before there were triples."""
+    if finding.shacl:
+        node = BlankNode(finding.shacl.node.removeprefix("_:"))
+        parsed = parse(finding.shacl.triples, RdfFormat.N_TRIPLES, lenient=True)
+        triples = [quad.triple for quad in parsed]
+    else:
+        node = BlankNode()
+        triples = [
+            Triple(node, _iri("rdf:type"), _iri("sh:ValidationResult")),
+            Triple(node, _iri("sh:focusNode"), Literal(finding.entity or str(finding.origin))),
+            Triple(node, _iri("sh:resultSeverity"), _iri(severity)),
+            Triple(
+                node, _iri("sh:sourceConstraintComponent"), _iri("cg:RecordConstraintComponent")
+            ),
+            Triple(node, _iri("sh:resultMessage"), Literal(finding.detail)),
+        ]
+    if finding.heading:
+        triples.append(Triple(node, _iri("rdfs:comment"), Literal(finding.heading)))
+    return node, triples

@@ -1,0 +1,147 @@
+"""Retracts what a source no longer says, or all that it ever said."""
+
+from collections import defaultdict
+
+from kg.errors import NotFoundError, RefusedError
+from kg.findings import Finding
+from kg.gate.draft import Cause, Draft
+from kg.gate.naming import written_name
+from kg.gate.planning import Run
+from kg.gate.submissions import FaultError
+from kg.ledger.ledger import Ledger
+from kg.model import identity, names
+from kg.model.entities import ChangeKind
+from kg.model.records import Record, Snapshot
+from kg.model.references import Reference, candidates, locate
+from kg.model.statements import IMPLIED, PLACEHOLDER
+from kg.model.types import LINEAGE, type_named
+from kg.store import Store
+from kg.writing.commit import append
+from kg.writing.intake import Intake
+
+ALWAYS_ALLOWED = 10
+"""Retiring more assets than this needs force, if they are also more than half of the source's."""
+
+_STAND_INS = {IMPLIED, PLACEHOLDER}
+_Parts = dict[str, set[str]]
+"""The parts of one source's statements, by entity id."""
+
+
+def count_assets(ledger: Ledger, source: str) -> int:
+    return ledger.count_stated(source, without_parts=(IMPLIED, PLACEHOLDER))
+
+
+def sync(
+    ledger: Ledger, snapshot: Snapshot, run: Run, intake: Intake, guard: int | None
+) -> tuple[int, list[Finding]]:
+    """Retires what a snapshot left out, and returns how many things that deleted, and warnings.
+
+    `guard` is how many assets the source had. Without it, any number may go.
+    """
+    draft, source = Draft(ledger), snapshot.source
+    spared = _spared(draft, intake, source)
+    if spared is None:
+        message = f'Nothing of the source "{source}" was retired, because a refused record '
+        return 0, [Finding(message + "does not say what it is about. Mend it and ingest again.")]
+    stated = _stated(ledger, source)
+    going: _Parts = {}
+    for entity_id in stated.keys() - spared:
+        unlisted = {
+            part for part in stated[entity_id] if (entity_id, source, part) not in run.listed
+        }
+        if stated[entity_id] - unlisted - _STAND_INS:
+            unlisted -= set(snapshot.unread_parts)
+        if unlisted:
+            going[entity_id] = unlisted
+    _keep_what_is_needed(draft, source, going)
+    assets = sum(
+        not draft[i].is_edge and bool(parts - _STAND_INS) and not stated[i] - parts - _STAND_INS
+        for i, parts in going.items()
+    )
+    if guard is not None and assets > max(ALWAYS_ALLOWED, guard / 2):
+        message = (
+            f'This would retire {assets} of the {guard} assets of the source "{source}", so '
+            "nothing was stored. If the input is complete, use --force."
+        )
+        raise RefusedError([Finding(message)])
+    return _retract(draft, source, going), []
+
+
+def remove_source(store: Store, source: str) -> int:
+    """Returns how many entities and edges that deleted."""
+    ledger = store.ledger
+    with ledger.transaction():
+        known = [status.name for status in ledger.sources.all()]
+        if source not in known:
+            cure = names.did_you_mean(source, known) or " List them with: catagraph sources"
+            raise NotFoundError(f"No source named {source!r}.{cure}")
+        deleted = _retract(Draft(ledger), source, _stated(ledger, source))
+        ledger.sources.forget(source)
+    store.graph.follow({})
+    return deleted
+
+
+def _stated(ledger: Ledger, source: str) -> _Parts:
+    stated: _Parts = defaultdict(set)
+    for entity_id, part in ledger.stated_by(source):
+        stated[entity_id].add(part)
+    return stated
+
+
+def _spared(draft: Draft, intake: Intake, source: str) -> set[str] | None:
+    """A refused record still lists its entity. `None` if one cannot be told."""
+    if source in intake.unreadable_sources:
+        return None
+    try:
+        records = (record for record in intake.refused_records if record.source == source)
+        return {entity_id for record in records for entity_id in _about(draft, record)}
+    except (FaultError, AttributeError, KeyError, TypeError, UnicodeEncodeError):
+        return None  # The record failed its schema, so it may have any form at all.
+
+
+def _about(draft: Draft, record: Record) -> list[str]:
+    entity_type = type_named(record.body["entityType"])
+    if entity_type and entity_type.name == LINEAGE:
+        starts, ends = (
+            candidates(draft, Reference.of(record.body[end])) for end in ("fromEntity", "toEntity")
+        )
+        return [identity.edge_id(start.id, end.id) for start in starts for end in ends]
+    parts = entity_type and written_name(entity_type, record.body)
+    if not entity_type or not parts:
+        raise FaultError("", "it has no name")
+    entity = locate(draft, entity_type, parts)
+    return [entity.id] if entity else []
+
+
+def _is_last(draft: Draft, entity_id: str, source: str, parts: set[str]) -> bool:
+    """Whether nothing but these statements lists the entity."""
+    statements = draft.statements(entity_id).values()
+    return all(s.source == source and s.part in parts for s in statements if s.lists)
+
+
+def _keep_what_is_needed(draft: Draft, source: str, going: _Parts) -> None:
+    """A container stays while it holds anything, and a placeholder while anything names it."""
+    doomed = {i for i, parts in going.items() if _is_last(draft, i, source, parts)}
+
+    def is_needed(entity_id: str) -> bool:
+        users = [child.id for child in draft.ledger.children(entity_id)]
+        if going[entity_id] <= _STAND_INS:
+            users += draft.ledger.referrers(entity_id)
+        return any(user not in doomed and not draft[user].deleted for user in users)
+
+    while needed := {i for i in doomed if not draft[i].is_edge and is_needed(i)}:
+        doomed -= needed
+        for entity_id in needed:
+            del going[entity_id]
+
+
+def _retract(draft: Draft, source: str, going: _Parts) -> int:
+    for entity_id, parts in sorted(going.items()):
+        cause = Cause(entity_id, source)
+        keep_content = not draft[entity_id].is_edge and _is_last(draft, entity_id, source, parts)
+        for part in parts:
+            if keep_content:
+                draft.retire(entity_id, (source, part), cause, retired=True)
+            else:
+                draft.withdraw(entity_id, (source, part), cause)
+    return sum(change.kind is ChangeKind.DELETED for change in append(draft).entry.changes)

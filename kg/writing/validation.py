@@ -1,0 +1,107 @@
+"""A write that is judged and then undone, with the user's own shapes on top."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from pyoxigraph import Quad
+
+from kg.findings import Finding, Origin, in_reading_order
+from kg.gate.draft import Draft
+from kg.gate.judgement import Objection
+from kg.gate.neighbourhood import Neighbourhood
+from kg.graph.projection import ontology
+from kg.model import identity
+from kg.model.documents import references
+from kg.model.entities import Entity
+from kg.model.records import RawGraph
+from kg.model.vocabulary import shorten, term
+from kg.store import Store
+from kg.writing.ingestion import Ingestion
+from kg.writing.intake import Intake
+from kg.writing.reports import ValidationReport
+
+_Judged = Iterator[tuple[Finding, bool]]
+"""Findings, each with whether it is a violation."""
+
+
+def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationReport:
+    """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
+    with store.ledger.transaction():
+        ingestion = Ingestion(store, intake, commits=False, tolerant=store.folder is None)
+        report = ingestion.run()
+        rdf_files = {graph.file for graph in intake.graphs}
+        origins = {
+            entity_id: origin
+            for (entity_id, _, _), origin in ingestion.run_state.listed.items()
+            if origin and origin.file not in rdf_files
+        }
+        judged: list[tuple[Finding, bool]] = []
+        if shapes:
+            judged += _on_records(Draft(store.ledger), origins, shapes)
+            judged += _on_graphs(intake.graphs, shapes)
+        store.ledger.roll_back()
+    notes = [
+        Finding(_NO_TARGETS, origin=Origin(graph.file))
+        for graph in intake.graphs
+        if not (graph.has_records or shapes)
+    ]
+    return ValidationReport(
+        in_reading_order([*report.refused, *(f for f, violates in judged if violates)]),
+        in_reading_order(
+            [*report.warnings, *notes, *(f for f, violates in judged if not violates)]
+        ),
+    )
+
+
+_NO_TARGETS = "nothing here is in the catalog's vocabulary, so no shape applied. Use --shapes."
+
+
+def _class_hierarchy() -> list[Quad]:
+    return [quad for quad in ontology() if quad.predicate.value == term("rdfs:subClassOf")]
+
+
+def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) -> _Judged:
+    """The shapes see the files' entities, their edges, and all that those refer to."""
+    from kg.gate import shacl
+
+    listed = [draft[entity_id] for entity_id in origins]
+    if not listed:
+        return
+    referrers = (draft[i] for entity in listed for i in draft.ledger.referrers(entity.id))
+    edges = [referrer for referrer in referrers if referrer.is_edge]
+    graph = Neighbourhood(draft)
+    data = [q for entity in _with_referred(draft, listed + edges) for q in graph.triples(entity)]
+    for result in shacl.validate([*data, *_class_hierarchy()], shapes):
+        if origin := origins.get(identity.id_of(result.focus_node)):
+            objection = Objection(draft[identity.id_of(result.focus_node)], result)
+            yield objection.finding(draft, origin), result.is_violation
+
+
+def _with_referred(draft: Draft, entities: Iterable[Entity]) -> list[Entity]:
+    found: dict[str, Entity] = {}
+    waiting = list(entities)
+    while waiting:
+        entity = waiting.pop()
+        if entity.id not in found and not entity.deleted:
+            found[entity.id] = entity
+            pointed_at = references(entity.type.structure, entity.document)
+            waiting += (draft[identity.id_of(iri)] for _, iri in pointed_at)
+    return list(found.values())
+
+
+def _on_graphs(graphs: list[RawGraph], shapes: list[Quad]) -> _Judged:
+    """RDF is held against the user's shapes as it was written."""
+    from kg.gate import shacl
+
+    if not graphs:
+        return
+    data = [quad for graph in graphs for quad in graph.triples]
+    if any(graph.has_records for graph in graphs):
+        data += _class_hierarchy()
+    files = {getattr(q.subject, "value", ""): graph.file for graph in graphs for q in graph.triples}
+    for result in shacl.validate(data, shapes):
+        origin = Origin(files.get(result.focus_node, graphs[0].file))
+        path = shorten(result.path) if result.path else ""
+        message = f"{result.message} ({result.value})" if result.value else result.message
+        finding = Finding(message, path, result.focus_node, None, origin)
+        yield replace(finding, shacl=result.rdf), result.is_violation

@@ -1,0 +1,74 @@
+"""Every write that a store takes, behind one import, which commands that only read are spared."""
+
+import getpass
+from collections.abc import Iterable
+from contextlib import closing
+
+from kg.formats import inputs
+from kg.model.finder import Ref, find, find_entity
+from kg.model.records import Inputs, Reading
+from kg.model.statements import PEOPLE
+from kg.store import Store
+from kg.writing import built_in, editing, ingestion, lifecycle, retirement, validation
+from kg.writing.commit import single_write
+from kg.writing.intake import Intake
+from kg.writing.reports import IngestReport, ValidationReport
+from kg.writing.requests import Edit, IngestOptions
+
+
+class Writer:
+    """A write that is about one entity returns its id."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def seed(self) -> None:
+        self._ingest(built_in.records(), IngestOptions(atomic=True))
+
+    def ingest(self, given: Inputs, options: IngestOptions) -> IngestReport:
+        reader = inputs.Reader(options.source, options.service, options.sync)
+        return self._ingest(reader.read(given), options)
+
+    def _ingest(self, readings: Iterable[Reading], options: IngestOptions) -> IngestReport:
+        with closing(Intake()) as intake:
+            intake.take(readings, self._store.progress)
+            return ingestion.ingest(self._store, intake, options)
+
+    def validate(self, given: Inputs, shapes: Inputs) -> ValidationReport:
+        own_shapes = inputs.shapes(shapes)
+        with closing(Intake()) as intake:
+            intake.take(inputs.Reader().read(given), self._store.progress)
+            return validation.validate(self._store, intake, own_shapes)
+
+    def edit(self, ref: Ref, change: Edit) -> str:
+        with single_write(self._store) as draft:
+            subject = find(draft, ref)
+            editing.edit(draft, subject, change, _person())
+        return subject.entity.id
+
+    def rename(self, ref: Ref, name: str) -> str:
+        with single_write(self._store) as draft:
+            entity = find_entity(draft, ref)
+            lifecycle.rename(draft, entity, name, _person())
+        return entity.id
+
+    def undelete(self, ref: Ref) -> str:
+        with single_write(self._store) as draft:
+            entity = find_entity(draft, ref, deleted=True)
+            lifecycle.undelete(draft, entity, _person())
+        return entity.id
+
+    def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
+        with single_write(self._store) as draft:
+            entity = find_entity(draft, ref, deleted=hard)
+            return lifecycle.delete(draft, entity, _person(), hard=hard, recursive=recursive)
+
+    def remove_source(self, source: str) -> int:
+        return retirement.remove_source(self._store, source)
+
+
+def _person() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return PEOPLE
