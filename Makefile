@@ -32,8 +32,10 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml requirements.lock | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable .
+	@$(BIN)/python -m compileall -q kg api
 	@touch $@
 
 .venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	@$(BIN)/python -m compileall -q kg api
 	@touch $@ .venv/installed

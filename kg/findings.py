@@ -61,7 +61,12 @@ class Finding:
 
 def in_reading_order(findings: list[Finding]) -> list[Finding]:
     """Each finding once, by file and line."""
-    return sorted(dict.fromkeys(findings), key=lambda f: (f.origin.file or "", f.origin.line or 0))
+
+    def place(finding: Finding) -> tuple[str, int, bool, str]:
+        origin, is_edge = finding.origin, finding.entity_type == "lineage"
+        return origin.file or "", origin.line or 0, is_edge, finding.entity or ""
+
+    return sorted(dict.fromkeys(findings), key=place)
 
 
 def describe(findings: list[Finding]) -> str:

@@ -3,43 +3,18 @@
 import io
 import os
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from api.cli import demo, maintenance, reading, writing
-from api.cli.session import AT_FAULT, UNAVAILABLE, WRONG_CALL, Data, warn
+from api.cli.session import AT_FAULT, UNAVAILABLE, WRONG_CALL, data_option, warn
 from kg import CatagraphError, RefusedError, UnavailableError
 
-app = typer.Typer(
-    name="catagraph",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for commands in (writing.commands, reading.commands, maintenance.commands, demo.commands):
-    app.add_typer(commands)
 
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"catagraph {version('catagraph')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    context: typer.Context,
-    data: Data = None,
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
-    ] = False,
-) -> None:
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@data_option
+@click.version_option(package_name="catagraph", message="%(prog)s %(version)s")
+def app() -> None:
     """A metadata catalog whose store is a knowledge graph.
 
     \b
@@ -48,11 +23,16 @@ def _root(
       catagraph ingest target/manifest.json
       catagraph impact orders.customer_id
 
+    REF is a full name, type:name, an id, or the unique end of a name.
+
     \b
     Exit status: 0 fine; 1 the metadata is at fault; 2 a wrong call, an
     unreadable file or an unknown asset; 3 the store is unavailable.
     """
-    context.obj = data
+
+
+for _module in (writing, reading, maintenance, demo):
+    app.commands.update(_module.commands.commands)
 
 
 def exit_code(error: CatagraphError) -> int:

@@ -7,12 +7,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-import typer
+import click
 
 from api.cli.session import say
 from kg.model import files
 
-commands = typer.Typer()
+commands = click.Group()
 
 _TOUR = [
     (
@@ -47,7 +47,8 @@ That catalog is gone again. To keep one, or to try your own dbt project:
 
 
 @commands.command()
-def demo(context: typer.Context) -> None:
+@click.pass_context
+def demo(context: click.Context) -> None:
     """Tour the catalog on a bundled example. Nothing is kept.
 
     \b
@@ -62,7 +63,7 @@ def demo(context: typer.Context) -> None:
             sys.stdout.flush()
             status = root.main(["--data", "catalog", *arguments], standalone_mode=False) or 0
             if status != expected:
-                raise typer.Exit(status or 1)
+                context.exit(status or 1)
         lines = Path("shop.jsonld").read_text("utf-8").splitlines()
         say(f"One of its {len(lines) - 3} nodes:")
         say(next(line for line in lines if '"om:Dashboard"' in line).rstrip(","))

@@ -2,48 +2,50 @@
 
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import BinaryIO, get_args
 
-import typer
+import click
 
 from api.cli import pictures, text
-from api.cli.session import Data, Json, Ref, opened, say, say_json, warn
+from api.cli.session import (
+    data_option,
+    json_option,
+    opened,
+    say,
+    to_json,
+    warn,
+)
 from kg import UnreadableError
 from kg.formats.export import ExportFormat
 from kg.formats.text import Text
 from kg.graph.answers import Direction, Lineage
 
-commands = typer.Typer()
+commands = click.Group()
 
 
-class Picture(StrEnum):
-    TREE = "tree"
-    JSON = "json"
-    MERMAID = "mermaid"
-
-
-Depth = Annotated[
-    int | None, typer.Option(metavar="N", help="Stop N steps away. [default: no limit]")
-]
-Format = Annotated[Picture, typer.Option("--format", help="How to show it.")]
-ShowQuery = Annotated[
-    bool, typer.Option("--show-query", help="Print SPARQL that selects the same assets.")
-]
+_depth_option = click.option(
+    "--depth", metavar="N", type=int, help="Stop N steps away.  [default: no limit]"
+)
+_picture_option = click.option(
+    "--format",
+    "picture",
+    type=click.Choice(["tree", "json", "mermaid"]),
+    default="tree",
+    help="How to show it.",
+)
+_query_option = click.option(
+    "--show-query", is_flag=True, help="Print SPARQL that selects the same assets."
+)
 
 
 @commands.command()
-def get(
-    context: typer.Context,
-    ref: Ref,
-    deleted: Annotated[bool, typer.Option("--deleted", help="Find a deleted entity too.")] = False,
-    secrets: Annotated[
-        bool, typer.Option("--secrets", help="Show connection settings and sample data.")
-    ] = False,
-    as_json: Json = False,
-    data: Data = None,
-) -> None:
+@click.argument("ref")
+@click.option("--deleted", is_flag=True, help="Find a deleted entity too.")
+@click.option("--secrets", is_flag=True, help="Show connection settings and sample data.")
+@json_option
+@data_option
+def get(ref: str, deleted: bool, secrets: bool, as_json: bool) -> None:
     """Show an entity or a column.
 
     \b
@@ -51,49 +53,52 @@ def get(
       catagraph get warehouse.shop.marts.fact_orders
       catagraph get team:analytics --json
     """
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         document = catalog.get(ref, deleted=deleted, secrets=secrets)
-    say_json(document) if as_json else say(text.document(document))
+    say(to_json(document) if as_json else text.document(document))
 
 
 @commands.command()
-def history(context: typer.Context, ref: Ref, as_json: Json = False, data: Data = None) -> None:
+@click.argument("ref")
+@json_option
+@data_option
+def history(ref: str, as_json: bool) -> None:
     """List an entity's versions, newest first.
 
     \b
     Example:
       catagraph history fact_orders
     """
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         versions = catalog.history(ref)
-    say_json([version.as_json() for version in versions]) if as_json else say(
-        text.history(versions)
-    )
+    say(to_json([v.as_json() for v in versions]) if as_json else text.history(versions))
 
 
-def _show(answer: Lineage, picture: Picture, direction: Direction, *, show_query: bool) -> None:
+def _show(answer: Lineage, picture: str, direction: Direction, *, show_query: bool) -> None:
     if show_query:
         say(answer.query)
-    elif picture is Picture.JSON:
-        say_json(answer.as_json())
+    elif picture == "json":
+        say(to_json(answer.as_json()))
     else:
-        say(
-            pictures.mermaid(answer)
-            if picture is Picture.MERMAID
-            else pictures.tree(answer, direction)
-        )
+        say(pictures.mermaid(answer) if picture == "mermaid" else pictures.tree(answer, direction))
 
 
 @commands.command()
+@click.argument("ref")
+@click.option(
+    "--direction",
+    type=click.Choice(get_args(Direction)),
+    default="up",
+    show_default=True,
+    help="Which way to look.",
+)
+@_depth_option
+@_picture_option
+@_query_option
+@json_option
+@data_option
 def lineage(
-    context: typer.Context,
-    ref: Ref,
-    direction: Annotated[Direction, typer.Option(help="Upstream, downstream or both.")] = "up",
-    depth: Depth = None,
-    picture: Format = Picture.TREE,
-    show_query: ShowQuery = False,
-    as_json: Json = False,
-    data: Data = None,
+    ref: str, direction: Direction, depth: int | None, picture: str, show_query: bool, as_json: bool
 ) -> None:
     """Show where an asset or a column comes from, or goes.
 
@@ -102,30 +107,30 @@ def lineage(
       catagraph lineage daily_revenue
       catagraph lineage fact_orders.amount --direction both --format mermaid
     """
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         answer = catalog.lineage(ref, direction=direction, depth=depth)
-    _show(answer, Picture.JSON if as_json else picture, direction, show_query=show_query)
+    _show(answer, "json" if as_json else picture, direction, show_query=show_query)
 
 
 @commands.command()
+@click.argument("ref")
+@_depth_option
+@click.option("--type", "type_name", metavar="TYPE", help="List only this type, such as dashboard.")
+@click.option("--owner", metavar="REF", help="List only what this user or team owns.")
+@click.option("--tag", metavar="REF", help="List only what has this tag.")
+@_picture_option
+@_query_option
+@json_option
+@data_option
 def impact(
-    context: typer.Context,
-    ref: Ref,
-    depth: Depth = None,
-    type_name: Annotated[
-        str | None,
-        typer.Option("--type", metavar="TYPE", help="List only this type, such as dashboard."),
-    ] = None,
-    owner: Annotated[
-        str | None, typer.Option(metavar="REF", help="List only what they own.")
-    ] = None,
-    tag: Annotated[
-        str | None, typer.Option(metavar="REF", help="List only what has this tag.")
-    ] = None,
-    picture: Format = Picture.TREE,
-    show_query: ShowQuery = False,
-    as_json: Json = False,
-    data: Data = None,
+    ref: str,
+    depth: int | None,
+    type_name: str | None,
+    owner: str | None,
+    tag: str | None,
+    picture: str,
+    show_query: bool,
+    as_json: bool,
 ) -> None:
     """Show what a change would break, and who to tell.
 
@@ -134,9 +139,9 @@ def impact(
       catagraph impact fact_orders
       catagraph impact fact_orders.amount --type dashboard --json
     """
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         answer = catalog.impact(ref, depth=depth, type=type_name, owner=owner, tag=tag)
-    _show(answer, Picture.JSON if as_json else picture, "down", show_query=show_query)
+    _show(answer, "json" if as_json else picture, "down", show_query=show_query)
 
 
 def _query_text(query: str) -> str:
@@ -151,26 +156,22 @@ def _query_text(query: str) -> str:
 
 
 @commands.command()
-def sparql(
-    context: typer.Context,
-    query: Annotated[
-        str, typer.Argument(metavar="QUERY", help="A query, a file, or - for standard input.")
-    ],
-    as_json: Json = False,
-    data: Data = None,
-) -> None:
+@click.argument("query")
+@json_option
+@data_option
+def sparql(query: str, as_json: bool) -> None:
     """Run a SPARQL query. Common prefixes are declared for you.
 
-    CONSTRUCT and DESCRIBE print Turtle.
+    QUERY is a query, a file, or - for standard input. CONSTRUCT and DESCRIBE print Turtle.
 
     \b
     Example:
       catagraph sparql 'SELECT ?name { ?t a om:Table ; om:fullyQualifiedName ?name }'
     """
     query = _query_text(query)
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         result = catalog.sparql(query)
-    say_json(result.results) if as_json and result.results else say(text.query_result(result))
+    say(to_json(result.results) if as_json and result.results else text.query_result(result))
 
 
 _FORMATS_BY_SUFFIX: dict[str, ExportFormat] = {
@@ -181,18 +182,15 @@ _FORMATS_BY_SUFFIX: dict[str, ExportFormat] = {
 
 
 @commands.command()
-def export(
-    context: typer.Context,
-    export_format: Annotated[
-        ExportFormat | None,
-        typer.Option("--format", help="[default: by the file's suffix, or jsonld]"),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="FILE", help="[default: standard output]"),
-    ] = None,
-    data: Data = None,
-) -> None:
+@click.option(
+    "--format",
+    "export_format",
+    type=click.Choice(get_args(ExportFormat)),
+    help="[default: by the file's suffix, or jsonld]",
+)
+@click.option("-o", "--output", metavar="FILE", type=Path, help="[default: standard output]")
+@data_option
+def export(export_format: ExportFormat | None, output: Path | None) -> None:
     """Write the whole catalog out.
 
     \b
@@ -203,7 +201,7 @@ def export(
     file = None if output == Path("-") else output
     target: Path | BinaryIO = file or sys.stdout.buffer
     chosen = export_format or _FORMATS_BY_SUFFIX.get(file.suffix if file else "", "jsonld")
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         count = catalog.export(target, format=chosen)
     if file:
         warn(f"Wrote {count:,} entities and edges to {file}.")

@@ -5,52 +5,46 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import BinaryIO
 
+import click
 import orjson
-import typer
 
 from api.cli.progress import progress_bar
 from kg import Catalog, UnavailableError
 
 AT_FAULT, WRONG_CALL, UNAVAILABLE = 1, 2, 3
 
-Data = Annotated[
-    Path | None,
-    typer.Option(
-        "--data",
-        metavar="FOLDER",
-        help="The catalog's folder. [default: $CATAGRAPH_DATA, or ./.catagraph]",
-    ),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Ref = Annotated[
-    str,
-    typer.Argument(
-        metavar="REF", help="A full name, type:name, an id, or the unique end of a name."
-    ),
-]
-Paths = Annotated[
-    list[str], typer.Argument(metavar="PATH...", help="Files or folders; - is standard input.")
-]
+_FOLDER = "catagraph.folder"
+
+
+def _note_folder(context: click.Context, _: click.Parameter, folder: str | None) -> None:
+    if folder:
+        context.meta[_FOLDER] = folder
+
+
+data_option = click.option(
+    "--data",
+    metavar="FOLDER",
+    expose_value=False,
+    callback=_note_folder,
+    help="The catalog's folder.  [default: $CATAGRAPH_DATA, or ./.catagraph]",
+)
+"""It may stand before the command or after it."""
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def folder_of(context: typer.Context, data: Path | None) -> Path:
-    """`--data` may stand before the command or after it."""
-    return Path(data or context.obj or os.environ.get("CATAGRAPH_DATA") or ".catagraph")
-
-
 @contextmanager
-def opened(
-    context: typer.Context, data: Path | None, *, create: bool = False, quiet: bool = False
-) -> Iterator[Catalog]:
+def opened(*, create: bool = False, quiet: bool = False) -> Iterator[Catalog]:
     """Only a command that is told to makes the folder. The others then see an empty catalog."""
-    folder = folder_of(context, data)
+    given = click.get_current_context().meta.get(_FOLDER)
+    folder = Path(given or os.environ.get("CATAGRAPH_DATA") or ".catagraph")
     if folder.exists() and not folder.is_dir():
         raise UnavailableError(f"{folder} is a file. Give a folder for the catalog.")
     on_disk = create or Catalog.exists(folder)
@@ -64,7 +58,7 @@ def opened(
 
 
 @contextmanager
-def with_standard_input(paths: list[str]) -> Iterator[list[str | BinaryIO]]:
+def with_standard_input(paths: Sequence[str]) -> Iterator[list[str | BinaryIO]]:
     """Reads `-` to its end first, because what writes to it may be holding the catalog."""
     with ExitStack() as stack:
         inputs: list[str | BinaryIO] = list(paths)
@@ -89,5 +83,6 @@ def warn(text: str) -> None:
     print(_harmless(text), file=sys.stderr)
 
 
-def say_json(value: object) -> None:
-    print(orjson.dumps(value, option=orjson.OPT_INDENT_2).decode())
+def to_json(value: object) -> str:
+    text = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -1,37 +1,24 @@
 """The commands that change the catalog, and the one that tries a change out."""
 
-from enum import StrEnum
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Sequence
 
-import typer
+import click
 
 from api.cli import text
 from api.cli.session import (
     AT_FAULT,
-    Data,
-    Json,
-    Paths,
-    Ref,
+    data_option,
+    json_option,
     opened,
+    paths_argument,
     say,
-    say_json,
+    to_json,
     warn,
     with_standard_input,
 )
 from kg.findings import Finding, describe
 
-commands = typer.Typer()
-
-
-class ReportFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    TURTLE = "turtle"
-
-
-def _names(option: str, purpose: str) -> typer.models.OptionInfo:
-    return typer.Option(option, metavar="REF", help=f"{purpose} May be repeated.")  # type: ignore[no-any-return]
+commands = click.Group()
 
 
 def _warn_of(warnings: list[Finding]) -> None:
@@ -40,32 +27,29 @@ def _warn_of(warnings: list[Finding]) -> None:
 
 
 @commands.command()
+@paths_argument
+@click.option("--source", help="Who says so.  [default: files, or the dbt project]")
+@click.option("--service", help="The service of a dbt project's tables.  [default: its adapter]")
+@click.option("--sync", is_flag=True, help="Also retire what --source no longer lists.")
+@click.option("--force", is_flag=True, help="Allow retiring most of a source's assets.")
+@click.option("--atomic", is_flag=True, help="Store nothing if anything is refused.")
+@click.option("--dry-run", is_flag=True, help="Report, and store nothing.")
+@json_option
+@data_option
 def ingest(
-    context: typer.Context,
-    paths: Paths,
-    source: Annotated[
-        str | None, typer.Option(help="Who says so. [default: files, or the dbt project]")
-    ] = None,
-    service: Annotated[
-        str | None,
-        typer.Option(help="The service of a dbt project's tables. [default: its adapter]"),
-    ] = None,
-    sync: Annotated[
-        bool, typer.Option("--sync", help="Also retire what --source no longer lists.")
-    ] = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="Allow retiring most of a source's assets.")
-    ] = False,
-    atomic: Annotated[
-        bool, typer.Option("--atomic", help="Store nothing if anything is refused.")
-    ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and store nothing.")] = False,
-    as_json: Json = False,
-    data: Data = None,
+    paths: Sequence[str],
+    source: str | None,
+    service: str | None,
+    sync: bool,
+    force: bool,
+    atomic: bool,
+    dry_run: bool,
+    as_json: bool,
 ) -> None:
     """Store each valid record, and list the others.
 
     Reads entity JSON, JSON Lines, YAML, JSON-LD, Turtle and dbt manifests, gzipped or not.
+    PATH is a file, a folder, or - for standard input.
 
     \b
     Examples:
@@ -75,7 +59,7 @@ def ingest(
     """
     with (
         with_standard_input(paths) as inputs,
-        opened(context, data, create=not dry_run, quiet=True) as catalog,
+        opened(create=not dry_run, quiet=True) as catalog,
     ):
         report = catalog.ingest(
             inputs,
@@ -88,25 +72,28 @@ def ingest(
         )
     _warn_of(report.warnings)
     if as_json:
-        say_json(report.as_json())
+        say(to_json(report.as_json()))
     else:
         say(text.ingestion(report, dry_run=dry_run))
-    raise typer.Exit(AT_FAULT if report.refused else 0)
+    click.get_current_context().exit(AT_FAULT if report.refused else 0)
 
 
 @commands.command()
+@paths_argument
+@click.option(
+    "--shapes", metavar="FILE", multiple=True, help="Your own SHACL shapes. May be repeated."
+)
+@click.option(
+    "--format",
+    "report_format",
+    type=click.Choice(["text", "json", "turtle"]),
+    default="text",
+    help="turtle is a standard sh:ValidationReport.",
+)
+@json_option
+@data_option
 def validate(
-    context: typer.Context,
-    paths: Paths,
-    shapes: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Your own SHACL shapes, as well. May be repeated."),
-    ] = None,
-    report_format: Annotated[
-        ReportFormat, typer.Option("--format", help="turtle is a standard sh:ValidationReport.")
-    ] = ReportFormat.TEXT,
-    as_json: Json = False,
-    data: Data = None,
+    paths: Sequence[str], shapes: Sequence[str], report_format: str, as_json: bool
 ) -> None:
     """Check files as ingest would, and store nothing.
 
@@ -117,27 +104,35 @@ def validate(
       catagraph validate metadata/
       catagraph validate metadata/ --shapes rules.ttl --format turtle
     """
-    with with_standard_input(paths) as inputs, opened(context, data, quiet=True) as catalog:
-        report = catalog.validate(inputs, shapes=shapes or ())
+    with with_standard_input(paths) as inputs, opened(quiet=True) as catalog:
+        report = catalog.validate(inputs, shapes=shapes)
     _warn_of(report.warnings)
-    if as_json or report_format is ReportFormat.JSON:
-        say_json(report.as_json())
+    if as_json or report_format == "json":
+        say(to_json(report.as_json()))
     else:
-        say(report.as_turtle() if report_format is ReportFormat.TURTLE else text.validation(report))
-    raise typer.Exit(0 if report.conforms else AT_FAULT)
+        say(report.as_turtle() if report_format == "turtle" else text.validation(report))
+    click.get_current_context().exit(0 if report.conforms else AT_FAULT)
 
 
 @commands.command()
+@click.argument("ref")
+@click.option("--description", help='The description; "" removes it.')
+@click.option("--tag", metavar="REF", multiple=True, help="Add a tag or term. May be repeated.")
+@click.option("--owner", metavar="REF", multiple=True, help="Add a user or team. May be repeated.")
+@click.option("--remove-tag", metavar="REF", multiple=True, help="Remove a tag. May be repeated.")
+@click.option(
+    "--remove-owner", metavar="REF", multiple=True, help="Remove an owner. May be repeated."
+)
+@json_option
+@data_option
 def edit(
-    context: typer.Context,
-    ref: Ref,
-    description: Annotated[str | None, typer.Option(help='The description; "" removes it.')] = None,
-    tag: Annotated[list[str] | None, _names("--tag", "Add a tag or glossary term.")] = None,
-    owner: Annotated[list[str] | None, _names("--owner", "Add a user or team.")] = None,
-    remove_tag: Annotated[list[str] | None, _names("--remove-tag", "Remove a tag.")] = None,
-    remove_owner: Annotated[list[str] | None, _names("--remove-owner", "Remove an owner.")] = None,
-    as_json: Json = False,
-    data: Data = None,
+    ref: str,
+    description: str | None,
+    tag: Sequence[str],
+    owner: Sequence[str],
+    remove_tag: Sequence[str],
+    remove_owner: Sequence[str],
+    as_json: bool,
 ) -> None:
     """Change an entity or a column. No ingestion undoes it.
 
@@ -146,50 +141,42 @@ def edit(
       catagraph edit fact_orders --description "One row per order" --owner analytics
       catagraph edit fact_orders.customer_email --tag PII.Sensitive
     """
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         entity = catalog.edit(
             ref,
             description=description,
-            tags=tag or (),
-            owners=owner or (),
-            remove_tags=remove_tag or (),
-            remove_owners=remove_owner or (),
+            tags=tag,
+            owners=owner,
+            remove_tags=remove_tag,
+            remove_owners=remove_owner,
         )
-    say_json(entity) if as_json else say(text.written("Edited", entity))
+    say(to_json(entity) if as_json else text.written("Edited", entity))
 
 
 @commands.command()
-def rename(
-    context: typer.Context,
-    ref: Ref,
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="The new name, within the same parent.")
-    ],
-    as_json: Json = False,
-    data: Data = None,
-) -> None:
-    """Rename an entity. The old name keeps working.
+@click.argument("ref")
+@click.argument("name")
+@json_option
+@data_option
+def rename(ref: str, name: str, as_json: bool) -> None:
+    """Rename an entity within its parent. The old name keeps working.
 
     \b
     Example:
       catagraph rename daily_revenue revenue_by_day
     """
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         entity = catalog.rename(ref, name)
-    say_json(entity) if as_json else say(text.written("Renamed to", entity))
+    say(to_json(entity) if as_json else text.written("Renamed to", entity))
 
 
 @commands.command()
-def delete(
-    context: typer.Context,
-    ref: Ref,
-    hard: Annotated[
-        bool, typer.Option("--hard", help="Erase it and its history for good.")
-    ] = False,
-    recursive: Annotated[bool, typer.Option("--recursive", help="Also what it holds.")] = False,
-    as_json: Json = False,
-    data: Data = None,
-) -> None:
+@click.argument("ref")
+@click.option("--hard", is_flag=True, help="Erase it and its history for good.")
+@click.option("--recursive", is_flag=True, help="Also delete what it holds.")
+@json_option
+@data_option
+def delete(ref: str, hard: bool, recursive: bool, as_json: bool) -> None:
     """Take an entity and its edges out of the graph.
 
     \b
@@ -197,23 +184,26 @@ def delete(
       catagraph delete daily_revenue
       catagraph delete warehouse.shop.marts --recursive --hard
     """
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         count = catalog.delete(ref, hard=hard, recursive=recursive)
     if as_json:
-        say_json({"deleted": count})
+        say(to_json({"deleted": count}))
     else:
         cure = " for good." if hard else ". Undo this with: catagraph undelete"
         say(f"Deleted {text.counted(count, 'entity', 'entities')}{cure}")
 
 
 @commands.command()
-def undelete(context: typer.Context, ref: Ref, as_json: Json = False, data: Data = None) -> None:
+@click.argument("ref")
+@json_option
+@data_option
+def undelete(ref: str, as_json: bool) -> None:
     """Bring a deleted entity back, with its edges.
 
     \b
     Example:
       catagraph undelete daily_revenue
     """
-    with opened(context, data) as catalog:
+    with opened() as catalog:
         entity = catalog.undelete(ref)
-    say_json(entity) if as_json else say(text.written("Brought back", entity))
+    say(to_json(entity) if as_json else text.written("Brought back", entity))

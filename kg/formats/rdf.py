@@ -47,7 +47,7 @@ class _Reader:
     def __init__(self, triples: list[Quad], origin: Origin, source: str) -> None:
         self._origin, self._source = origin, source
         self._nodes = index(dict.fromkeys(quad.triple for quad in triples))
-        self._classes = {term(each.classes[0]): each for each in entity_types().values()}
+        self._classes = {each.class_iris[0]: each for each in entity_types().values()}
         self._types = {
             node: self._classes[str(name)]
             for node in self._nodes

@@ -10,8 +10,9 @@ from typing import BinaryIO
 
 from kg.errors import UnreadableError
 from kg.findings import Origin
-from kg.model.limits import MAX_DOCUMENT_BYTES, MEBIBYTE
+from kg.model import limits
 
+_CHUNK_BYTES = limits.MEBIBYTE
 _GZIP = b"\x1f\x8b"
 
 
@@ -53,13 +54,13 @@ class Text:
         return size > before
 
     def whole(self) -> str:
-        self.fill(MAX_DOCUMENT_BYTES + 1)
-        if self.available > MAX_DOCUMENT_BYTES:
+        self.fill(limits.MAX_DOCUMENT_BYTES + 1)
+        if self.available > limits.MAX_DOCUMENT_BYTES:
             raise self.too_large()
         return self.buffer[self.position :]
 
     def too_large(self) -> UnreadableError:
-        limit = MAX_DOCUMENT_BYTES // MEBIBYTE
+        limit = limits.MAX_DOCUMENT_BYTES // limits.MEBIBYTE
         message = f"one document is larger than {limit} MiB. Split it, or use JSON Lines."
         return unreadable(self.origin, message)
 
@@ -79,7 +80,7 @@ def _decompressed(stream: BinaryIO) -> Iterator[bytes]:
     head = stream.read(len(_GZIP))
     rewound = _Rewound(head, stream)
     source = gzip.GzipFile(fileobj=rewound, mode="rb") if head == _GZIP else rewound
-    while chunk := source.read(MEBIBYTE):
+    while chunk := source.read(_CHUNK_BYTES):
         yield chunk
 
 

@@ -36,7 +36,9 @@ def values(text: Text) -> Iterator[Value]:
         yield from _Builder(yaml.parse(text.whole(), _LOADER), text.name).records()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise unreadable(Origin(text.name, line), f"broken YAML: {error.problem}.") from None
+        too_deep = "nesting depth" in str(error.problem)
+        message = limits.TOO_DEEP if too_deep else f"broken YAML: {error.problem}."
+        raise unreadable(Origin(text.name, line), message) from None
     except yaml.YAMLError as error:
         cause = str(error).partition("\n")[0]
         raise unreadable(Origin(text.name), f"broken YAML: {cause}.") from None

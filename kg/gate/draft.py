@@ -86,6 +86,9 @@ class Draft:
         pending = (e.full_name for e in self._pending.values() if e.type.name == type_name)
         return [*self.ledger.names_near(type_name, full_name, each_side), *pending]
 
+    def endings_near(self, name: str, each_side: int) -> list[str]:
+        return self.ledger.endings_near(name, each_side)
+
     def ancestors(self, entity: Entity) -> Iterator[Entity]:
         """The nearest first."""
         while entity.parent_id:

@@ -149,7 +149,7 @@ class Linker:
     def _within(self, scope: Entity, text: str) -> list[str] | None:
         """The path of a field of this entity, given by its full name or by its own name."""
         parts = names.split(text)
-        if len(parts) == 1:
+        if parts == [text]:
             return parts
         for holder, rest in self._holders(parts, [scope.type.name]):
             if holder.id == scope.id:

@@ -1,7 +1,6 @@
 """The part of the graph that the shapes look at: a record's triples, and what they point to."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache
 
 from pyoxigraph import NamedNode, Quad
 
@@ -10,13 +9,7 @@ from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.expansion import expand
 from kg.model.triples import Description, Value, index
-from kg.model.types import EntityType
-from kg.model.vocabulary import RDF_TYPE, term
-
-
-@cache
-def _classes(entity_type: EntityType) -> tuple[str, ...]:
-    return tuple(map(term, entity_type.classes))
+from kg.model.vocabulary import RDF_TYPE
 
 
 class Neighbourhood:
@@ -51,7 +44,7 @@ class Neighbourhood:
     def classes(self, node: Value) -> Collection[Value]:
         entity = self._holder(node)
         if entity and entity.iri == node:
-            return _classes(entity.type)  # Most references need no more, so skip the expansion.
+            return entity.type.class_iris  # Most references need no more, so skip the expansion.
         return self.about(node).get(RDF_TYPE, ())
 
     def around(self, nodes: Iterable[Value], properties: Collection[str]) -> Iterator[Quad]:

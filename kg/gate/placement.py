@@ -41,11 +41,15 @@ class Placement:
             ):
                 self._draft.set_alias(alias, kept=False)
 
-    def place(self, submission: Submission, *, imply_parent: bool) -> Entity:
+    def place(self, submission: Submission, tolerated: list[FaultError] | None) -> Entity:
+        """With a list to note it in, a missing `parent` is implied."""
         entity_type, body = submission.type, submission.record.body
         parts = self._name(submission)
-        if "parent" in body and not imply_parent:
-            self._require_parent(entity_type, body, parts)
+        if "parent" in body and locate(self._draft, entity_type, parts[:-1]) is None:
+            missing = MissingError("/parent", Reference.of(body["parent"]), (entity_type.name,))
+            if tolerated is None or self._spool.lists(entity_type, names.join(parts[:-1])):
+                raise missing
+            tolerated.append(missing)
         brought = body.get("id", "").lower()
         existing = locate(self._draft, entity_type, parts)
         holder = self._draft.entity(brought) if brought else None
@@ -106,7 +110,3 @@ class Placement:
         if parent.type is not expected:
             raise FaultError(f"/{field}", f"must be a {expected.name}, not the {parent}.")
         return names.split(parent.full_name)
-
-    def _require_parent(self, entity_type: EntityType, body: Document, parts: list[str]) -> None:
-        if locate(self._draft, entity_type, parts[:-1]) is None:
-            raise MissingError("/parent", Reference.of(body["parent"]), (entity_type.name,))

@@ -88,7 +88,9 @@ class Plan:
 
     def _place_one(self, submission: Submission) -> None:
         self.faults.pop(submission, None)
-        entity = self._placement.place(submission, imply_parent=self._tolerant)
+        tolerated: list[FaultError] = []
+        entity = self._placement.place(submission, tolerated if self._tolerant else None)
+        self._untolerated(submission, tolerated)
         self.placed[submission] = entity
         if submission.record.body.get("id", entity.id).lower() != entity.id:
             message = f"the catalog already has it with the id {entity.id}, which it keeps."

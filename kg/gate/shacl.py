@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyshacl
 import rdflib
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad
-from pyshacl.errors import ReportableRuntimeError, ValidationFailure
+from pyshacl.errors import ValidationFailure
 from rdflib.namespace import SH, XSD
 
 from kg.errors import UsageError
@@ -55,8 +55,8 @@ def validate(data: Iterable[Quad], shapes: Iterable[Quad]) -> list[Result]:
     shapes_graph = to_graph(shapes)
     try:
         _, report, _ = pyshacl.validate(to_graph(data), shacl_graph=shapes_graph, inplace=True)
-    except ReportableRuntimeError as error:
-        raise UsageError(f"The shapes cannot be run: {error.message}") from error
+    except Exception as error:  # pySHACL passes on whatever a bad pattern or query raises.
+        raise UsageError(f"The shapes cannot be run: {error}") from error
     if isinstance(report, ValidationFailure):
         raise UsageError(f"The shapes cannot be run: {report.message}")
     results = [_result(report, node) for node in report.objects(None, SH.result)]

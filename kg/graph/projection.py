@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Store, parse
@@ -47,10 +47,11 @@ class Projection:
         self._progress = progress
         self._store: Store | None = None
         self._sequence: int | None = None
+        self._writable = False
 
     def close(self) -> None:
         store, self._store, self._sequence = self._store, None, None
-        if store is not None and self._path:
+        if store is not None and self._path and self._writable:
             # Otherwise the next opening has to replay Oxigraph's own log, which is slow.
             with _reporting(self._path):
                 store.flush()
@@ -62,10 +63,13 @@ class Projection:
             yield self._caught_up({})
 
     def _caught_up(self, expanded: Mapping[str, list[Quad]]) -> Store:
-        if self._store is None:
-            self._store = Store(self._path)
-            self._sequence = self._read_mark(self._store)
         head = self._ledger.head
+        if self._store is None and not expanded:
+            self._open_for_reading()
+        if self._store is None or (self._sequence != head and not self._writable):
+            self._store = None
+            self._store = self._open_for_writing()
+            self._sequence = self._read_mark(self._store)
         if self._sequence is None or self._sequence > head:
             return self.rebuild()
         start = self._sequence
@@ -76,6 +80,19 @@ class Projection:
             self._replay(self._store, through, expanded)
             self._sequence = through
         return self._store
+
+    def _open_for_reading(self) -> None:
+        """Four times as quick, and writes nothing, so it works on a full disk too."""
+        if self._path and self._path.exists():
+            with suppress(OSError, RuntimeError):  # Opening it for writing may yet mend it.
+                self._store, self._writable = Store.read_only(str(self._path)), False
+                self._sequence = self._read_mark(self._store)
+
+    def _open_for_writing(self) -> Store:
+        for old_log in self._path.glob("LOG.old.*") if self._path else ():
+            old_log.unlink()  # RocksDB leaves one at each opening.
+        store, self._writable = Store(self._path), True
+        return store
 
     def follow(self, expanded: Mapping[str, list[Quad]]) -> None:
         """Catches up, using the triples that the gate made for the write just committed."""
@@ -127,7 +144,7 @@ class Projection:
                 discarded = self._path.with_suffix(".old")
                 shutil.rmtree(discarded, ignore_errors=True)
                 shutil.rmtree(self._path.rename(discarded))
-            store, head = Store(self._path), self._ledger.head
+            store, head = self._open_for_writing(), self._ledger.head
             total = self._ledger.count_live()
             entities = tracked(
                 self._ledger.live_entities(), self._progress, "Building the graph", total

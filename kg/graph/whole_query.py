@@ -46,10 +46,11 @@ class Filters:
 def whole_query(root: str, walks: list[Walk], filters: Filters, owner_steps: int) -> str:
     """`owner_steps` is how far up an owner has to be looked for."""
     start = NamedNode(root)
-    reach = "\n  UNION\n".join(f"  {{ {start}\n      {_path(walk)} ?asset }}" for walk in walks)
+    reach = "\n    UNION\n".join(f"    {{ {start}\n      {_path(walk)} ?asset }}" for walk in walks)
     lines = [
         "SELECT DISTINCT ?asset ?fullyQualifiedName WHERE {",
-        reach,
+        # Without the subquery, Oxigraph starts from every name and tries the path on each.
+        f"  {{ SELECT DISTINCT ?asset {{\n{reach}\n  }} }}",
         f"  FILTER (?asset != {start})",
         "  ?asset om:fullyQualifiedName ?fullyQualifiedName .",
         *(f"  FILTER ({test})" for test in _tests(filters, owner_steps)),

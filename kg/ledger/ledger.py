@@ -118,6 +118,16 @@ class Ledger:
             )
         ]
 
+    def endings_near(self, name: str, each_side: int) -> list[str]:
+        """The live names whose last words sort just before and after this name's."""
+        select = "SELECT min(full_name) FROM entities WHERE NOT deleted AND last_word {} ?"
+        sql = f"{select} GROUP BY last_word ORDER BY last_word {{}} LIMIT ?"
+        return [
+            full_name
+            for side in ((">=", "ASC"), ("<", "DESC"))
+            for (full_name,) in self._db.rows(sql.format(*side), names.last_word(name), each_side)
+        ]
+
     def versions(self, entity_id: str) -> list[Entity]:
         """Newest first."""
         sql = f"SELECT {_COLUMNS} FROM versions WHERE id = ? ORDER BY version DESC"

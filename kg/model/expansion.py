@@ -28,7 +28,7 @@ def _context(entity_type: EntityType) -> bytes:
 def nodes(entity: Entity) -> list[Document]:
     """The entity as JSON-LD nodes under its type's context, without document-only fields."""
     root = _node(entity.type.structure, entity.document, entity.iri, entity.full_name, entity.iri)
-    root |= {"id": entity.iri, "@type": entity.type.classes}
+    root |= {"id": entity.iri, "@type": entity.type.class_iris}
     if entity.is_edge:
         return _with_derivations(root)
     modified = datetime.fromtimestamp(entity.updated_at // 1000, UTC)

@@ -54,7 +54,7 @@ def find(
     if gone:
         name = gone.entity.typed_name
         raise NotFoundError(f"{gone.entity} is deleted. Bring it back with: undelete {name}")
-    kind = reference.type or (" or ".join(sorted(types)) if types else "asset or other entity")
+    kind = reference.type or (" or ".join(sorted(types)) if types else "entity")
     raise NotFoundError(f'No {kind} named "{reference.text}".{_hint(directory, reference, types)}')
 
 
@@ -170,4 +170,9 @@ def _hint(directory: Directory, reference: Reference, types: Collection[str] | N
             if inside := [names.join(subject.path) for subject in _inside(entity)]:
                 missing = names.join(rest)
                 return f' The {entity} has no "{missing}".{names.did_you_mean(missing, inside)}'
-    return suggest(directory, reference.name, [reference.type] if reference.type else types)
+    hint = suggest(directory, reference.name, [reference.type] if reference.type else types)
+    if hint or types:
+        return hint
+    endings = {names.last_word(name): name for name in directory.endings_near(reference.name, 500)}
+    near = names.nearest(names.last_word(reference.name), endings)
+    return f' Did you mean "{endings[near]}"?' if near else ""

@@ -65,6 +65,10 @@ class EntityType:
     """The field whose MD5 is the name when a record gives none."""
 
     @cached_property
+    def class_iris(self) -> tuple[str, ...]:
+        return tuple(map(term, self.classes))
+
+    @cached_property
     def structure(self) -> Structure:
         return _structures().read(f"{self.model}.json")
 

@@ -1,0 +1,97 @@
+"""Short ways to write records and to read answers."""
+
+import io
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+SHOP = ROOT / "examples" / "shop" / "metadata"
+EVERYTHING = FIXTURES / "everything.yaml"
+SCHEMA = "wh.db.public"
+
+
+def entity(entity_type, full_name, **fields):
+    return {"entityType": entity_type, "fullyQualifiedName": full_name, **fields}
+
+
+def table(name, /, *columns, **fields):
+    if columns:
+        fields["columns"] = [{"name": c} if isinstance(c, str) else c for c in columns]
+    return entity("table", full(name), **fields)
+
+
+def full(name):
+    return name if name.count(".") >= 3 else f"{SCHEMA}.{name}"
+
+
+def edge(start, end, mapping=None, **details):
+    """`mapping` gives the upstream columns of each downstream column."""
+    if mapping:
+        details["columnsLineage"] = [{"toColumn": k, "fromColumns": v} for k, v in mapping.items()]
+    start, end = (name if ":" in name else full(name) for name in (start, end))
+    return {
+        "entityType": "lineage",
+        "fromEntity": start,
+        "toEntity": end,
+        "lineageDetails": details,
+    }
+
+
+def load(catalog, *records, **options):
+    report = catalog.ingest(*records, **options)
+    assert report.refused == []
+    return report
+
+
+def refusals(catalog, *records, **options):
+    return [finding.detail for finding in catalog.ingest(*records, **options).refused]
+
+
+def counts(report):
+    return report.created, report.updated, report.unchanged, report.deleted
+
+
+def short(name):
+    return name.removeprefix(f"{SCHEMA}.")
+
+
+def reached(answer):
+    return {short(node.full_name): node.depth for node in answer.nodes}
+
+
+def names(references):
+    return [each.get("tagFQN") or each["name"] for each in references]
+
+
+def exported(catalog, export_format="ntriples"):
+    stream = io.BytesIO()
+    catalog.export(stream, format=export_format)
+    return stream.getvalue()
+
+
+def triples(catalog):
+    """Without the fields that a catalog manages."""
+    managed = (b"/terms/modified>", b"/dcat#version>")
+    lines = exported(catalog).split(b"\n")
+    return {line for line in lines if not any(name in line for name in managed)}
+
+
+def json_lines(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def unavailable(reason):
+    """What a test needs is missing: fine on a user's machine, and a failure under CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def shared(path):
+    found = ROOT.parent / "shared" / "data" / path
+    if not found.exists():
+        unavailable(f"the public test data is not beside the checkout: shared/data/{path}")
+    return found

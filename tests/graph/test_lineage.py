@@ -1,0 +1,297 @@
+import random
+from pathlib import Path
+
+import pytest
+import rdflib
+
+from api.cli import pictures
+from kg import Catalog, UsageError
+from kg.graph import library
+from tests.builders import edge, entity, exported, load, reached, short, table
+
+
+def graph_of(catalog, pairs):
+    load(
+        catalog,
+        [table(n) for n in sorted({n for pair in pairs for n in pair})],
+        [edge(*p) for p in pairs],
+    )
+
+
+def selected(catalog, answer):
+    return sorted(row["fullyQualifiedName"] for row in catalog.sparql(answer.query).rows)
+
+
+def certainties(answer):
+    return {short(node.full_name): node.certainty for node in answer.nodes}
+
+
+def test_depth_is_the_shortest_distance_and_upstream_is_the_default(catalog):
+    graph_of(catalog, ["ab", "bc", "cd", "ad", "de"])
+    answer = catalog.lineage("d")
+    assert reached(answer) == {"a": 1, "c": 1, "b": 2}
+    assert [(short(e["from"]), short(e["to"])) for e in answer.as_json()["edges"]] == [
+        tuple(p) for p in ("ab", "ad", "bc", "cd")
+    ]
+    assert reached(catalog.lineage("b", direction="both")) == {"a": 1, "c": 1, "d": 2, "e": 3}
+
+
+@pytest.mark.parametrize(("depth", "truncated"), [(1, True), (2, False), (3, False)])
+def test_an_answer_says_when_its_depth_cut_it_short(catalog, depth, truncated):
+    graph_of(catalog, ["ab", "bc", "ca"])
+    answer = catalog.impact("a", depth=depth)
+    assert (len(answer.nodes), answer.truncated) == (min(depth, 2), truncated)
+
+
+def test_lineage_ends_on_cycles_and_self_references(catalog):
+    graph_of(catalog, ["aa", "ab", "bc", "cb", "ca"])
+    answer = catalog.lineage("a", direction="both")
+    assert (reached(answer), len(answer.edges)) == ({"b": 1, "c": 1}, 5)
+    assert [pictures.tree(answer, "both").count(f"public.{name}") for name in "abc"] == [1, 1, 1]
+
+
+def test_a_chain_of_1200_is_complete(catalog):
+    graph_of(catalog, [(f"t{n}", f"t{n + 1}") for n in range(1200)])
+    answer = catalog.impact("t0")
+    assert reached(answer) == {f"t{n}": n for n in range(1, 1201)}
+    assert len(catalog.lineage("t1200").nodes) == len(selected(catalog, answer)) == 1200
+    assert max(map(len, pictures.tree(answer, "down").splitlines())) < 160
+    assert len(selected(catalog, catalog.impact("t0", depth=150))) == 150
+
+
+@pytest.mark.parametrize("size", [2500, pytest.param(60_000, marks=pytest.mark.full)])
+def test_a_hub_is_complete(catalog, monkeypatch, size):
+    graph_of(catalog, [("hub", f"t{n}") for n in range(size)])
+    runs, run = [], library.Query.run
+    monkeypatch.setattr(library.Query, "run", lambda *arguments: runs.append(1) or run(*arguments))
+    answer = catalog.impact("hub")
+    assert (len(answer.nodes), len(answer.edges), answer.truncated) == (size, size, False)
+    assert len(runs) < 20
+    assert len(selected(catalog, answer)) == size
+
+
+def test_diamonds_do_not_explode_the_tree(catalog):
+    graph_of(catalog, [(f"{a}{n}", f"{b}{n + 1}") for n in range(20) for a in "lr" for b in "lr"])
+    answer = catalog.lineage("l0", direction="down")
+    assert len(pictures.tree(answer, "down").splitlines()) == 1 + 40 + 1
+    assert len(selected(catalog, catalog.impact("l0", depth=19))) == 38
+
+
+@pytest.fixture
+def dag(catalog):
+    pipeline = entity("pipeline", "air.dag", tasks=[{"name": "one"}, {"name": "two"}])
+    edges = [
+        edge("a", "b", pipeline="air.dag", task="one"),
+        edge("c", "d", pipeline="air.dag", task="two"),
+    ]
+    load(catalog, [table(name) for name in "abcde"], pipeline, edges)
+    return catalog
+
+
+def test_the_pipeline_of_an_edge_is_listed_but_not_travelled_through(dag):
+    load(dag, edge("pipeline:air.dag", "e"))
+    assert reached(dag.impact("a")) == {"b": 1, "air.dag": 1}
+    assert reached(dag.lineage("d")) == {"c": 1, "air.dag": 1}
+    assert dag.impact("a").as_json()["edges"][0]["pipelines"] == ["air.dag"]
+    load(dag, edge("b", "pipeline:air.dag"))
+    assert reached(dag.impact("a")) == {"b": 1, "air.dag": 1, "e": 3}
+
+
+def test_a_pipeline_a_task_and_a_container_have_an_impact(dag):
+    assert reached(dag.impact("air.dag")) == {"b": 1, "d": 1}
+    assert reached(dag.lineage("air.dag")) == {"a": 1, "c": 1}
+    assert reached(dag.impact("air.dag.two")) == {"d": 1}
+    assert reached(dag.impact("wh.db.public")) == {**dict.fromkeys("abcde", 1), "air.dag": 2}
+
+
+@pytest.fixture
+def columns(catalog):
+    struct = {"name": "s", "children": [{"name": "p"}, {"name": "q"}]}
+    load(catalog, table("a", "x", "y", struct), [table(name, "x", "y") for name in "bcd"])
+    return catalog
+
+
+def test_only_a_complete_mapping_rules_a_column_out(columns):
+    load(
+        columns,
+        edge("a", "b", {"x": ["x"]}),
+        edge("a", "c", {"x": ["x"]}, partial=True),
+        edge("c", "d", {"x": ["x"]}),
+    )
+    assert certainties(columns.impact("a.y")) == {"c": "possible", "d": "possible"}
+    assert certainties(columns.impact("a.x")) == {
+        **dict.fromkeys(["b.x", "c.x", "d.x"], "certain"),
+        "c": "possible",
+        "d": "possible",
+    }
+    assert reached(columns.lineage("a.x", direction="down")) == {"b.x": 1, "c.x": 1, "d.x": 2}
+
+
+def test_an_unmapped_edge_after_a_mapped_one_is_possible(columns):
+    load(columns, edge("a", "b", {"x": ["x"]}), edge("b", "c"))
+    assert certainties(columns.impact("a.x")) == {"b.x": "certain", "c": "possible"}
+    assert certainties(columns.impact("a.y")) == {}
+
+
+def test_a_column_that_filters_or_joins_affects_every_output_column(columns):
+    load(columns, edge("a", "b", {"x": ["x"]}, indirectColumns=["y"]), edge("b", "c", {"x": ["y"]}))
+    assert reached(columns.impact("a.y")) == {"b.x": 1, "b.y": 1, "c.x": 2}
+    assert reached(columns.lineage("b.x")) == {"a.x": 1, "a.y": 1}
+
+
+def test_a_struct_and_its_fields_affect_each_others_readers_but_siblings_do_not(columns):
+    load(columns, edge("a", "b", {"x": ["s"], "y": ["s.p"]}))
+    assert [set(reached(columns.impact(f"a.{c}"))) for c in ("s", "s.p", "s.q")] == [
+        {"b.x", "b.y"},
+        {"b.x", "b.y"},
+        {"b.x"},
+    ]
+
+
+def test_an_asset_with_no_owner_shows_its_nearest_container_or_domain(catalog):
+    load(
+        catalog,
+        [
+            entity("team", name, email=f"{name}@shop.example")
+            for name in ("own", "schema", "service", "domain")
+        ],
+        entity("databaseService", "wh", owners=["team:service"]),
+        entity("databaseSchema", "wh.db.public", owners=["schema"]),
+        entity("domain", "Sales", owners=["domain"]),
+        entity("domain", "Sales.EU"),
+        [
+            table("root"),
+            table("a", owners=["own"]),
+            table("b"),
+            table("wh.db.x.c"),
+            table("wh.db.x.d", domains=["Sales.EU"]),
+        ],
+        entity("metric", "e"),
+        [edge("root", name) for name in ("a", "b", "wh.db.x.c", "wh.db.x.d", "metric:e")],
+    )
+    found = {
+        n.full_name[-1]: [(o.email, o.inherited_from) for o in n.owners]
+        for n in catalog.impact("root").nodes
+    }
+    assert found == {
+        "a": [("own@shop.example", None)],
+        "b": [("schema@shop.example", "wh.db.public")],
+        "c": [("service@shop.example", "wh")],
+        "d": [("domain@shop.example", "Sales")],
+        "e": [],
+    }
+
+
+@pytest.mark.parametrize(
+    ("filters", "expected"),
+    [
+        ({"type": "dashboard"}, ["bi.sales"]),
+        ({"owner": "finance"}, ["warehouse.shop.marts.daily_revenue", "bi.sales"]),
+        ({"tag": "Revenue"}, ["warehouse.shop.marts.daily_revenue"]),
+        (
+            {"owner": "analytics", "type": "table"},
+            ["warehouse.shop.marts.fact_orders", "warehouse.shop.marts.customer_value"],
+        ),
+    ],
+)
+def test_filters_pick_from_the_impact_and_stop_no_path(shop, filters, expected):
+    answer = shop.impact("order-service", **filters)
+    assert [node.full_name for node in answer.nodes] == expected
+    assert selected(shop, answer) == sorted(expected)
+
+
+@pytest.mark.parametrize(
+    ("ref", "options"),
+    [
+        ("fact_orders", {"type": "dashbord"}),
+        ("fact_orders", {"owner": "nobody"}),
+        ("fact_orders", {"depth": 0}),
+        ("finance", {}),
+    ],
+)
+def test_a_question_that_makes_no_sense_is_not_an_all_clear(shop, ref, options):
+    with pytest.raises(UsageError):
+        shop.impact(ref, **options)
+
+
+def random_catalog(rng, catalog):
+    tables = [f"wh.db.{rng.choice('pq')}.t{n}" for n in range(8)]
+    struct = {"name": "s", "children": [{"name": "p", "tags": ["PII.None"]}]}
+    paths = ["x", "s", "s.p"]
+
+    def governed():
+        return {
+            key: values
+            for key, values in (("owners", [rng.choice("uv")]), ("domains", ["D"]))
+            if rng.random() < 0.3
+        }
+
+    def details():
+        mapped = {
+            "mapping": {rng.choice(paths): [rng.choice(paths)]},
+            "partial": rng.random() < 0.2,
+        }
+        extras = [{"pipeline": "air.dag"}, {"indirectColumns": ["x"]}, {}, {}]
+        return rng.choice([{}, mapped, mapped]) | rng.choice(extras)
+
+    ends = [*tables, "pipeline:air.dag"]
+    load(
+        catalog,
+        [entity("team", name) for name in "uv"],
+        entity("domain", "D", owners=["u"]),
+        entity("pipeline", "air.dag"),
+        [entity("databaseSchema", f"wh.db.{name}", **governed()) for name in "pq"],
+        entity("database", "wh.db", **governed()),
+        [table(name, "x", struct, **governed()) for name in tables],
+        [edge(*rng.choices(tables, k=2), **details()) for _ in range(12)],
+        [edge(*rng.choices(ends, k=2)) for _ in range(2)],
+    )
+    return [
+        *tables[:2],
+        f"{tables[2]}.x",
+        f"{tables[3]}.s",
+        f"{tables[4]}.s.p",
+        "air.dag",
+        "wh.db.p",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_shown_query_selects_the_same_assets(seed):
+    rng = random.Random(seed)
+    with Catalog.open(None) as catalog:
+        for root in random_catalog(rng, catalog):
+            for depth in (None, 1, 2, 3):
+                filters = (
+                    {},
+                    {"owner": "u"},
+                    {"owner": "v"},
+                    {"tag": "PII.None"},
+                    {"type": "column"},
+                    {"type": "table"},
+                )
+                answers = [catalog.impact(root, depth=depth, **each) for each in filters]
+                answers += [
+                    catalog.lineage(root, direction=way, depth=depth)
+                    for way in ("up", "down", "both")
+                ]
+                for answer in answers:
+                    assert selected(catalog, answer) == sorted(n.full_name for n in answer.nodes), (
+                        answer.query
+                    )
+
+
+def test_the_shown_query_is_standard_sparql(shop):
+    answer = shop.impact("fact_orders.amount", owner="finance")
+    rows = rdflib.Graph().parse(data=exported(shop), format="nt").query(answer.query)
+    assert [str(row.fullyQualifiedName) for row in rows] == [
+        "bi.sales",
+        "warehouse.shop.marts.daily_revenue.revenue",
+    ]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(library.__file__).with_name("queries").iterdir()), ids=lambda p: p.name
+)
+def test_each_query_file_runs_unchanged(shop, path):
+    assert shop.sparql(path.read_text()).rows

@@ -1,0 +1,88 @@
+"""Whatever is written, in whatever order, the catalog stays sound."""
+
+import contextlib
+import random
+
+import pyshacl
+import pytest
+import rdflib
+
+from kg import CatagraphError, Catalog
+from kg.gate.derivation import derive
+from kg.gate.draft import Cause, Draft
+from kg.ledger.ledger import Ledger
+from kg.model import files
+from kg.writing import ingestion
+from tests.builders import counts, edge, entity, exported, load, table, triples
+
+TABLES = [f"wh.db.{schema}.{name}" for schema in "pq" for name in "ab"]
+TEAMS = ["x", "y"]
+TAGS = ["Zone.A", "Zone.B", "Tier.Tier1"]
+ANYTHING = [*TABLES, *TEAMS, *TAGS, "Zone", "wh.db.p", "wh.db", "kafka.t", "app"]
+
+
+def some(rng, choices):
+    return rng.sample(choices, rng.choice([0, 0, 1, 2]))
+
+
+def random_record(rng):
+    start, end = rng.choices(TABLES, k=2)
+    key = {"constraintType": "FOREIGN_KEY", "columns": ["i"], "referredColumns": [f"{end}.j"]}
+    return rng.choice(
+        [
+            table(start, *rng.sample("ijk", rng.randint(1, 3))),
+            table(start, "i", "j", owners=some(rng, TEAMS), tags=some(rng, TAGS)),
+            table(start, "i", description=rng.choice("de"), tableConstraints=[key]),
+            edge(start, end),
+            edge(start, end, {"i": rng.sample("ij", 1)}, indirectColumns=some(rng, ["i", "j"])),
+            entity("team", rng.choice(TEAMS), parents=some(rng, TEAMS)),
+            entity("tag", rng.choice(TAGS[:2])),
+            entity("classification", "Zone", mutuallyExclusive=rng.random() < 0.5),
+            entity("topic", "kafka.t", consumers=some(rng, ["app", "job"])),
+        ]
+    )
+
+
+def random_step(rng, catalog):
+    source, ref = rng.choice(["s", "t"]), rng.choice(ANYTHING)
+    records = [random_record(rng) for _ in range(rng.randint(1, 12))]
+    steps = [
+        lambda: catalog.ingest(records, source=source),
+        lambda: catalog.ingest(records, source=source),
+        lambda: catalog.ingest(records, source=source, sync=True),
+        lambda: catalog.edit(ref, tags=some(rng, TAGS), remove_owners=some(rng, TEAMS)),
+        lambda: catalog.rename(ref, rng.choice("abpqz")),
+        lambda: catalog.delete(ref, recursive=True, hard=rng.random() < 0.3),
+        lambda: catalog.undelete(ref),
+        lambda: catalog.remove_source(source),
+    ]
+    with contextlib.suppress(CatagraphError):
+        rng.choices(steps, weights=[3, 3, 2, 2, 1, 2, 2, 0.3])[0]()
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(20), *(pytest.param(n, marks=pytest.mark.full) for n in range(20, 200))]
+)
+def test_a_random_history_leaves_a_sound_catalog(tmp_path, monkeypatch, seed):
+    rng = random.Random(seed)
+    monkeypatch.setattr(ingestion, "BATCH_RECORDS", rng.choice([2, 1000]))
+    with Catalog.open(tmp_path) as catalog, Catalog.open(None) as copy:
+        for _ in range(30):
+            random_step(rng, catalog)
+        assert catalog.verify().problems == []
+        dangling = 'ASK { ?s ?p ?o FILTER (isIRI(?o) && STRSTARTS(STR(?o), "urn:uuid:")) FILTER NOT EXISTS { ?o a [] } }'
+        assert catalog.sparql(dangling).results["boolean"] is False
+        data = rdflib.Graph().parse(data=exported(catalog), format="nt")
+        shapes = rdflib.Graph().parse(data=files.turtle(files.SHAPES), format="turtle")
+        conforms, _, text = pyshacl.validate(data, shacl_graph=shapes)
+        assert conforms, text
+        (tmp_path / "all.jsonld").write_bytes(exported(catalog, "jsonld"))
+        load(copy, tmp_path / "all.jsonld")
+        assert triples(copy) == triples(catalog)
+        assert counts(load(copy, tmp_path / "all.jsonld"))[:2] == (0, 0)
+    with contextlib.closing(Ledger(tmp_path / "ledger.sqlite")) as ledger:
+        draft = Draft(ledger)
+        for entity_id in ledger.changed_ids(0, ledger.head):
+            if (stored := ledger.entity(entity_id)) and not stored.deleted:
+                draft.touch(entity_id, Cause(entity_id, "test"))
+        assert derive(draft).changes == [], "an entity is not what its statements give"
