@@ -200,8 +200,9 @@ def export(export_format: ExportFormat | None, output: Path | None) -> None:
     """
     file = None if output == Path("-") else output
     target: Path | BinaryIO = file or sys.stdout.buffer
-    chosen = export_format or _FORMATS_BY_SUFFIX.get(file.suffix if file else "", "jsonld")
-    with opened() as catalog:
+    suffix = Path(file.name.removesuffix(".gz")).suffix if file else ""
+    chosen = export_format or _FORMATS_BY_SUFFIX.get(suffix, "jsonld")
+    with opened(required=file is not None and file.is_file()) as catalog:
         count = catalog.export(target, format=chosen)
     if file:
         warn(f"Wrote {count:,} entities and edges to {file}.")

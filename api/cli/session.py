@@ -14,7 +14,7 @@ import click
 import orjson
 
 from api.cli.progress import progress_bar
-from kg import Catalog, UnavailableError
+from kg import Catalog, UnavailableError, UsageError
 
 AT_FAULT, WRONG_CALL, UNAVAILABLE = 1, 2, 3
 
@@ -41,7 +41,9 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 @contextmanager
-def opened(*, create: bool = False, quiet: bool = False) -> Iterator[Catalog]:
+def opened(
+    *, create: bool = False, quiet: bool = False, required: bool = False
+) -> Iterator[Catalog]:
     """Only a command that is told to makes the folder. The others then see an empty catalog."""
     given = click.get_current_context().meta.get(_FOLDER)
     folder = Path(given or os.environ.get("CATAGRAPH_DATA") or ".catagraph")
@@ -49,7 +51,10 @@ def opened(*, create: bool = False, quiet: bool = False) -> Iterator[Catalog]:
         raise UnavailableError(f"{folder} is a file. Give a folder for the catalog.")
     on_disk = create or Catalog.exists(folder)
     if not on_disk and not quiet:
-        warn(f"There is no catalog in {folder} yet. Start one with: catagraph ingest PATH")
+        message = f"There is no catalog in {folder} yet. Start one with: catagraph ingest PATH"
+        if required:
+            raise UsageError(message)
+        warn(message)
     with (
         progress_bar() as progress,
         Catalog.open(folder if on_disk else None, progress=progress) as catalog,

@@ -1,5 +1,6 @@
 """The commands that change the catalog, and the one that tries a change out."""
 
+import shlex
 from collections.abc import Sequence
 
 import click
@@ -189,7 +190,7 @@ def delete(ref: str, hard: bool, recursive: bool, as_json: bool) -> None:
     if as_json:
         say(to_json({"deleted": count}))
     else:
-        cure = " for good." if hard else ". Undo this with: catagraph undelete"
+        cure = " for good." if hard else f". Undo this with: catagraph undelete {shlex.quote(ref)}"
         say(f"Deleted {text.counted(count, 'entity', 'entities')}{cure}")
 
 

@@ -1,10 +1,11 @@
 """Finds the files to read, tells their formats apart, and hands each to its reader."""
 
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from kg.model.records import (
     Rejection,
     Snapshot,
 )
+from kg.model.spellings import Spellings
 from kg.model.statements import PEOPLE, SYSTEM
 from kg.model.structure import Document
 from kg.model.vocabulary import PREFIXES
@@ -56,6 +58,7 @@ class Reader:
     """The database service of a dbt project's tables."""
     sync: bool = False
     """Whether the inputs are all that the source has."""
+    spellings: Spellings = field(default_factory=Spellings)
 
     def __post_init__(self) -> None:
         if self.sync and not self.source:
@@ -69,17 +72,27 @@ class Reader:
                 raise UsageError(f"The {option} needs a name of printable characters.")
 
     def read(self, given: Inputs) -> Iterator[Reading]:
+        has_project = False
+        for reading in self._readings(given):
+            has_project = has_project or isinstance(reading, Snapshot)
+            yield reading
+        if self.service and not has_project:
+            yield Finding("--service has no effect here: it names the service of a dbt project.")
+        if self.sync and self.source:
+            yield Snapshot(self.source)
+
+    def _readings(self, given: Inputs) -> Iterator[Reading]:
         inputs = list(_flattened(given))
         named = {Path(each).resolve() for each in inputs if isinstance(each, str | os.PathLike)}
         for each in inputs:
             if isinstance(each, str | os.PathLike):
                 yield from self._path(Path(each), named)
+            elif isinstance(each, io.TextIOBase):
+                raise UsageError('This file is open as text. Open it with "rb", or give its path.')
             elif hasattr(each, "read"):
                 yield from self._file(_File(Text(each, "<stdin>"), None), named)  # type: ignore[arg-type]
             else:
                 yield Record(each, source=self.source or DEFAULT_SOURCE)
-        if self.sync and self.source:
-            yield Snapshot(self.source)
 
     def _path(self, path: Path, named: set[Path]) -> Iterator[Reading]:
         for found in _files_in(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
@@ -99,10 +112,10 @@ class Reader:
         is_empty = True
         for value in _values(text, suffix):
             is_empty = False
-            if value.fault:
-                yield Rejection(Finding(value.fault, origin=value.origin), source)
-            elif kind := manifest.artifact_kind(value.data):
+            if (kind := manifest.artifact_kind(value.data)) and value.is_python_json:
                 yield from self._dbt(kind, value.data, file, named)
+            elif value.fault:
+                yield Rejection(Finding(value.fault, origin=value.origin), source)
             elif isinstance(value.data, dict) and value.data.keys() & _JSON_LD_KEYS:
                 linked.append(value.data)
             else:
@@ -110,6 +123,10 @@ class Reader:
         if linked:
             yield from rdf.read(
                 rdf_text.from_json_ld(linked, text.name, file.path), text.name, source
+            )
+        if is_empty and self.sync and not text.buffer.strip():
+            raise unreadable(
+                text.origin, "the file is empty. To retire everything, write [] in it."
             )
         if is_empty:
             yield Finding("the file holds no records.", origin=Origin(text.name))
@@ -119,7 +136,9 @@ class Reader:
         if kind == "manifest":
             catalog = _beside(file.path, "catalog.json")
             entries = _catalog(catalog) if catalog else None
-            yield from manifest.read(data, entries, file.text.name, self.source, self.service)
+            yield from manifest.read(
+                data, entries, file.text.name, self.source, self.service, self.spellings
+            )
         elif not ((sibling := _beside(file.path, "manifest.json")) and sibling.resolve() in named):
             raise unreadable(origin, f"this is dbt's {kind} file. Give its manifest.json instead.")
         elif kind != "catalog":

@@ -12,6 +12,7 @@ from kg.formats.text import Text, unreadable
 from kg.model import limits
 
 _SPACE = re.compile("[ \t\n\ufeff]*")
+_NOT_A_NUMBER = "is not a number that JSON can hold. Put it in quotes."
 _LONGEST_TOKEN = 16
 """An error this near the end of the window may only mean that the value goes on."""
 
@@ -23,6 +24,11 @@ class Value:
     data: Any
     origin: Origin
     fault: str | None = None
+
+    @property
+    def is_python_json(self) -> bool:
+        """Whether its only fault is `NaN` or `Infinity`, which `data` holds as text."""
+        return self.fault is None or self.fault.endswith(_NOT_A_NUMBER)
 
 
 class _Decoder:
@@ -51,10 +57,11 @@ class _Decoder:
                 seen.add(key)
         return result
 
-    def _number(self, text: str) -> float:
-        if not math.isfinite(number := float(text)):
-            self.fault = f"{text[:40]} is not a number that JSON can hold. Put it in quotes."
-        return number
+    def _number(self, text: str) -> float | str:
+        if math.isfinite(number := float(text)):
+            return number
+        self.fault = self.fault or f"{text[:40]} {_NOT_A_NUMBER}"
+        return text
 
 
 def duplicate_key(key: str) -> str:

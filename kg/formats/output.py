@@ -1,10 +1,11 @@
 """A file that appears whole or not at all."""
 
+import gzip
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from kg.errors import UsageError
 
@@ -20,8 +21,8 @@ def writing_to(output: Output) -> Iterator[BinaryIO]:
     is_device = path.exists() and not path.is_file()
     draft = path if is_device else path.resolve().with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with draft.open("wb") as stream:
-            yield stream
+        with (gzip.open if path.suffix == ".gz" else open)(draft, "wb") as stream:
+            yield cast(BinaryIO, stream)
         if not is_device:
             draft.replace(path.resolve())
     except OSError as error:

@@ -183,8 +183,12 @@ class _Reader:
                     held = [self._object(part, entity_type, field.inner) for part in members]
                 else:
                     held = [self._value(field, value) for value in self._values(node, predicate)]
+                if len(held) > 1 and not field.many:
+                    raise _MalformedError(
+                        f"{node} has {len(held)} values of {shorten(predicate)}. Keep one."
+                    )
                 if held:
-                    body[name] = held if field.many or len(held) > 1 else held[0]
+                    body[name] = held if field.many else held[0]
         return body
 
     def _value(self, field: Field, value: Value) -> Any:

@@ -1,6 +1,7 @@
 """Parts a batch into what may enter the catalog and what is refused."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from kg.findings import Finding
@@ -10,7 +11,8 @@ from kg.gate.placement import MissingError
 from kg.gate.planning import Plan, Planned, Run
 from kg.gate.submissions import FaultError, Submission
 from kg.ledger.ledger import Ledger
-from kg.model import names
+from kg.model import identity, names
+from kg.model.documents import PartIndex
 from kg.model.references import fitting_types, suggest
 from kg.model.types import expand_targets
 
@@ -54,7 +56,7 @@ class Gate:
         self._run.listed |= plan.listed
         self._run.local_ids |= plan.local_ids
         warnings = [f for found in _blame(plan, verdict.warnings).values() for f in found]
-        return Admission(plan, verdict, refused, [*plan.warnings, *warnings])
+        return Admission(plan, verdict, refused, [*plan.warnings, *warnings, *_outdated(plan)])
 
     def _explain(
         self, plan: Plan, faults: dict[Submission, list[FaultError]], with_hints: bool
@@ -78,6 +80,20 @@ class Gate:
         if key not in self._hints and len(self._hints) < _MOST_SUGGESTIONS:
             self._hints[key] = suggest(plan.draft, name, types)
         return self._hints.get(key) or " Add a record for it, or correct the name."
+
+
+def _outdated(plan: Plan) -> Iterator[Finding]:
+    """A record that was right once, and is unchanged, may name a column that has gone since."""
+    parts: dict[str, PartIndex] = {}
+    for planned in (each for each in plan.planned if each.entity_id not in plan.draft.claims):
+        for iri, path in planned.columns:
+            holder = plan.draft[identity.id_of(iri)]
+            if holder.id not in parts:
+                parts[holder.id] = PartIndex(holder.type.structure, holder.document, holder.iri)
+            if parts[holder.id].find(iri) is None:
+                name = names.join(identity.path_of(iri))
+                message = f'the {holder} no longer has "{name}", so this is left out. Update it.'
+                yield planned.submission.finding(path, message)
 
 
 def _blame(plan: Plan, objections: list[Objection]) -> dict[Submission, list[Finding]]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kg.gate.draft import Cause, Draft
-from kg.model import identity, names
-from kg.model.documents import map_references, named_parts, references, target
+from kg.model import identity, mappings, names
+from kg.model.documents import PartIndex, map_references, named_parts, references, target
 from kg.model.entities import Change, Entity, encode
 from kg.model.merging import merge
 from kg.model.statements import DELETION, PEOPLE, PLACEHOLDER, SYSTEM, Statement
@@ -31,7 +31,7 @@ class _Deriver:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._merged: dict[str, Document] = {}
-        self._parts: dict[str, set[str]] = {}
+        self._parts: dict[str, PartIndex] = {}
         self._changes: list[Change] = []
         self._to_check: set[str] = set(draft.claims)
 
@@ -73,6 +73,8 @@ class _Deriver:
         draft, edge = self._draft, self._draft[edge_id]
         statements = draft.statements(edge_id).values()
         document = merge(edge.type.structure, statements) or {e: edge.document[e] for e in _ENDS}
+        if mappings.omits_a_job(statement.body for statement in statements):
+            document = mappings.as_partial(document)
         ends = [draft.entity(identity.id_of(document[end])) for end in _ENDS]
         if None in ends:
             draft.erase(edge_id, draft.touched[edge_id])
@@ -93,7 +95,7 @@ class _Deriver:
             affected = draft.ledger.referrers(entity_id)
         elif readers := draft.ledger.referrers(entity_id, fields_only=True):
             had = named_parts(before.type.structure, before.document, before.iri)
-            affected = readers if had.keys() != self._parts_of(before) else []
+            affected = readers if had.keys() != self._parts_of(before).iris else []
         exclusive = "mutuallyExclusive"
         if before and self._merged[entity_id].get(exclusive) and not before.document.get(exclusive):
             children = draft.ledger.children(entity_id)
@@ -103,10 +105,10 @@ class _Deriver:
         for referrer in affected:
             draft.touch(referrer, draft.touched[entity_id])
 
-    def _parts_of(self, entity: Entity) -> set[str]:
+    def _parts_of(self, entity: Entity) -> PartIndex:
         if entity.id not in self._parts:
             document = self._merged.get(entity.id, entity.document)
-            self._parts[entity.id] = set(named_parts(entity.type.structure, document, entity.iri))
+            self._parts[entity.id] = PartIndex(entity.type.structure, document, entity.iri)
         return self._parts[entity.id]
 
     def _imply_edges(self, entity_id: str) -> None:
@@ -152,12 +154,19 @@ class _Deriver:
             other = self._draft.entity(identity.id_of(iri))
             if other is None or (other.deleted and not entity.deleted):
                 return None
-            is_field = field.kind is Kind.FIELD_REFERENCE
-            missing = is_field and iri not in claimed and iri not in self._parts_of(other)
-            return None if missing else value
+            if field.kind is Kind.FIELD_REFERENCE:
+                return self._parts_of(other).find(iri) or (iri if iri in claimed else None)
+            return value
 
-        document = map_references(entity.type.structure, self._merged[entity.id], if_present)
-        return document if entity.is_edge else document | self._position(entity)
+        merged = self._merged[entity.id]
+        document = map_references(entity.type.structure, merged, if_present)
+        if not entity.is_edge:
+            return document | self._position(entity)
+        if document != merged and not entity.deleted:
+            columns = self._parts_of(self._draft[identity.id_of(merged["toEntity"])]).iris
+            if mappings.may_be_outdated(merged, document, columns):
+                return mappings.as_partial(document)
+        return document
 
     def _position(self, entity: Entity) -> Document:
         position = {"name": names.split(entity.full_name)[-1]}

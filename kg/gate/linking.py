@@ -39,6 +39,7 @@ class Linker:
         self.faults: list[FaultError] = []
         self.needs: list[tuple[str, str, Reference]] = []
         """The id that each reference led to, with its place."""
+        self.columns: list[tuple[str, str]] = []
 
     def link(self, entity: Entity | None) -> Document:
         """The record's statement. A reference that fails is left out, and noted in `faults`."""
@@ -60,7 +61,9 @@ class Linker:
                 return value
             try:
                 if kind is Kind.FIELD_REFERENCE:
-                    return self._field(field, value, path)
+                    if iri := self._field(field, value, path):
+                        self.columns.append((iri, path))
+                    return iri
                 if field.label:
                     return self._label(field, value, path)
                 return self._entity(field, Reference.of(value), path).iri

@@ -29,17 +29,22 @@ class Placement:
         self.local_ids = local_ids
         """For an import's ids that could not be kept, the ids of the entities they met."""
 
-    def free_former_name(self, submission: Submission) -> None:
-        """A write that lists an entity's old name and its new one means two entities."""
+    def free_former_name(self, submission: Submission) -> Entity | None:
+        """A write that lists an entity's old name and its new one means two entities.
+
+        Returns the entity that has lost a former name.
+        """
         parts = names.split(submission.name)
         entity = locate(self._draft, submission.type, parts)
         if entity is None or entity.full_name == submission.name:
-            return
-        if self._spool.lists(entity.type, entity.full_name):
-            while locate(self._draft, entity.type, parts) is entity and (
-                alias := alias_behind(self._draft, entity.type, parts)
-            ):
-                self._draft.set_alias(alias, kept=False)
+            return None
+        if not self._spool.lists(entity.type, entity.full_name):
+            return None
+        while locate(self._draft, entity.type, parts) is entity and (
+            alias := alias_behind(self._draft, entity.type, parts)
+        ):
+            self._draft.set_alias(alias, kept=False)
+        return entity
 
     def place(self, submission: Submission, tolerated: list[FaultError] | None) -> Entity:
         """With a list to note it in, a missing `parent` is implied."""

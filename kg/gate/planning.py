@@ -10,7 +10,7 @@ from kg.gate.linking import Linker
 from kg.gate.placement import MissingError, Placement
 from kg.gate.spool import Spool
 from kg.gate.submissions import FaultError, Submission
-from kg.model import identity
+from kg.model import identity, mappings
 from kg.model.documents import references
 from kg.model.entities import Entity
 from kg.model.merging import merge
@@ -40,6 +40,8 @@ class Planned:
     entity_id: str
     body: Document
     needs: list[tuple[str, str, Reference]]
+    columns: list[tuple[str, str]]
+    """The IRI of each column that it names, with its place."""
 
 
 class Plan:
@@ -65,7 +67,9 @@ class Plan:
         # Everything is given its id first, so that records may refer to each other in any order.
         entities = [submission for submission in submissions if not submission.is_edge]
         for submission in entities:
-            self._placement.free_former_name(submission)
+            if renamed := self._placement.free_former_name(submission):
+                message = f"this was a former name of the {renamed}. Both are listed, so it is new."
+                self.warnings.append(submission.finding("", message))
         self._place(entities)
         for submission in submissions:
             if submission not in self.faults:
@@ -112,7 +116,7 @@ class Plan:
             entity = edge_between(self.draft, *ends)
         part = PLACEHOLDER if record.body.get("placeholder") else record.part
         self._collect(submission, entity, Statement(record.source, part, body, record.partial))
-        self.planned.append(Planned(submission, entity.id, body, linker.needs))
+        self.planned.append(Planned(submission, entity.id, body, linker.needs, linker.columns))
 
     def _untolerated(self, submission: Submission, faults: list[FaultError]) -> list[FaultError]:
         tolerated = [f for f in faults if self._tolerant and isinstance(f, MissingError)]
@@ -129,7 +133,10 @@ class Plan:
             earlier = self._statements.get(key) or self.draft.statements(entity.id)[statement.key]
             if entity.is_edge:
                 both = [replace(earlier, since=0, changed={}), replace(statement, since=1)]
-                statement = replace(statement, body=merge(entity.type.structure, both))
+                body = merge(entity.type.structure, both)
+                if mappings.omits_a_job(each.body for each in both):
+                    body = mappings.as_partial(body)
+                statement = replace(statement, body=body)
             elif earlier.body != statement.body:
                 where = f"at {first}" if str(first) else "earlier in this write"
                 message = (

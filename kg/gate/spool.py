@@ -41,6 +41,12 @@ class Spool:
         self.edges += submission.is_edge
         self.entities += not submission.is_edge
 
+    def add_refused(self, entity_type: EntityType, full_name: str) -> None:
+        """A record that fails its schema is never written, but it still lists its entity."""
+        with _reporting():
+            sql = "INSERT INTO records VALUES (?, ?, NULL, NULL)"
+            self._db.execute(sql, (entity_type.rank, full_name))
+
     def lists(self, entity_type: EntityType, full_name: str) -> bool:
         return bool(self._ids(entity_type, full_name))
 
@@ -64,7 +70,8 @@ class Spool:
         held = 0
         with _reporting():
             rows = self._db.execute(
-                f"{sql} ORDER BY rank, name, rowid", (entity_types()[LINEAGE].rank,)
+                f"{sql} AND record IS NOT NULL ORDER BY rank, name, rowid",
+                (entity_types()[LINEAGE].rank,),
             )
             for rank, name, pickled in rows:
                 if (len(batch) >= size or held >= weight) and name != batch[-1].name:

@@ -127,7 +127,9 @@ def _filtered(
     owned: dict[str, Ownership],
 ) -> set[str]:
     if filters.type:
-        iris = {iri for iri in iris if assets[iri].type == filters.type}
+        iris = {
+            iri for iri in iris if filters.type in (assets[iri].type, assets[_holder(iri)].type)
+        }
     if filters.owner:
         theirs = {entity for entity, each in owned.items() if filters.owner in each.holders}
         iris = {iri for iri in iris if _holder(iri) in theirs}

@@ -89,7 +89,7 @@ def _tests(filters: Filters, owner_steps: int) -> list[str]:
     if filters.type == "column":
         tests.append("EXISTS { ?asset cg:fieldOf [] }")
     elif filters.type:
-        tests.append(f"EXISTS {{ ?asset cg:entityType {Literal(filters.type)} }}")
+        tests.append(f"EXISTS {{ ?asset (cg:fieldOf?/cg:entityType)? {Literal(filters.type)} }}")
     if filters.tag:
         tests.append(f"EXISTS {{ ?asset ({_far('tags')})? {NamedNode(filters.tag)} }}")
     if filters.owner:

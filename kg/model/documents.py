@@ -1,7 +1,9 @@
 """Ways to walk a document by its structure."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from kg.model import identity
 from kg.model.structure import Document, Field, Kind, Structure
@@ -47,6 +49,27 @@ def places(structure: Structure, value: Document, node: str, pointer: str = "") 
 def named_parts(structure: Structure, document: Document, node: str) -> dict[str, Place]:
     """The columns, fields and tasks in a document, by IRI."""
     return {p.node: p for p in places(structure, document, node) if p.structure.is_named}
+
+
+class PartIndex:
+    """The columns, fields and tasks of one entity, by IRI."""
+
+    def __init__(self, structure: Structure, document: Document, node: str) -> None:
+        self.iris = named_parts(structure, document, node).keys()
+
+    def find(self, iri: str) -> str | None:
+        """The part with this IRI, or else the only one whose name differs from it in case alone."""
+        if iri in self.iris:
+            return iri
+        alike = self._folded.get(unquote(iri).casefold(), [])
+        return alike[0] if len(alike) == 1 else None
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        folded: dict[str, list[str]] = {}
+        for iri in self.iris:
+            folded.setdefault(unquote(iri).casefold(), []).append(iri)
+        return folded
 
 
 def target(field: Field, value: Any) -> str:

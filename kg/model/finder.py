@@ -41,6 +41,8 @@ def find(
     deleted: bool = False,
 ) -> Subject:
     """The one thing that a reference means. An exact match beats a loose one."""
+    if not isinstance(ref, str | dict):
+        raise UsageError(f"A reference is a name, an id or an object, not {ref!r}.")
     reference = Reference.of(ref)
     _require_text(reference)
     gone = None

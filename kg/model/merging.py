@@ -45,7 +45,7 @@ def _merge_objects(structure: Structure, objects: list[_Said]) -> Document:
         if field is None:
             continue
         said = [each.into(name) for each in objects if name in each.value]
-        if field.union:
+        if field.merge == "union":
             removed = {iri for each in objects for iri in each.value.get(removal_key(name), ())}
             value = _union(field, said, removed)
         else:
@@ -56,6 +56,8 @@ def _merge_objects(structure: Structure, objects: list[_Said]) -> Document:
 
 
 def _merge_field(field: Field, said: list[_Said]) -> Any:
+    if field.merge == "any":
+        return any(each.value for each in said)
     if field.kind is Kind.JSON:
         return {k: _latest(e.into(k) for e in said if k in e.value).value for k in _keys(said)}
     if field.is_nested and not field.many:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Literal
 
 Document = dict[str, Any]
 
@@ -46,8 +46,8 @@ class Field:
     many: bool
     in_graph: bool
     secret: bool
-    union: bool
-    """Whether every source's values count, and not only the latest source's."""
+    merge: Literal["latest", "union", "any"]
+    """Whose value counts: the latest source's, every source's, or any that says true."""
     inner: Structure
     """The fields of an object value. Empty for plain values."""
     choices: Mapping[str, str]
@@ -127,7 +127,7 @@ class StructureReader:
             many=bool(items),
             in_graph=keywords.get("x-graph") not in ("none", "secret"),
             secret=keywords.get("x-graph") == "secret",
-            union=keywords.get("x-merge") == "union",
+            merge=keywords.get("x-merge", "latest"),
             inner=self._structure(items or layers),
             choices={choice.upper(): choice for choice in keywords.get("enum", ())},
             upper_case=keywords.get("x-case") == "upper",

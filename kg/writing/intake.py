@@ -8,6 +8,7 @@ from kg.gate import schema
 from kg.gate.spool import Spool
 from kg.gate.submissions import Submission
 from kg.model.records import RawGraph, Reading, Record, Rejection, Snapshot
+from kg.model.types import type_named
 from kg.progress import Progress, tracked
 
 
@@ -50,6 +51,8 @@ class Intake:
             self.spool.add(checked)
         else:
             self.refuse(record, checked)
+            if (entity_type := type_named(checked[0].entity_type)) and checked[0].entity:
+                self.spool.add_refused(entity_type, checked[0].entity)
 
     def refuse(self, record: Record, findings: list[Finding]) -> None:
         self.refused[record.source] += findings

@@ -7,6 +7,7 @@ from contextlib import closing
 from kg.formats import inputs
 from kg.model.finder import Ref, find, find_entity
 from kg.model.records import Inputs, Reading
+from kg.model.spellings import Spellings
 from kg.model.statements import PEOPLE
 from kg.store import Store
 from kg.writing import built_in, editing, ingestion, lifecycle, retirement, validation
@@ -26,7 +27,8 @@ class Writer:
         self._ingest(built_in.records(), IngestOptions(atomic=True))
 
     def ingest(self, given: Inputs, options: IngestOptions) -> IngestReport:
-        reader = inputs.Reader(options.source, options.service, options.sync)
+        spellings = Spellings(self._store.ledger)
+        reader = inputs.Reader(options.source, options.service, options.sync, spellings)
         return self._ingest(reader.read(given), options)
 
     def _ingest(self, readings: Iterable[Reading], options: IngestOptions) -> IngestReport:
@@ -37,7 +39,10 @@ class Writer:
     def validate(self, given: Inputs, shapes: Inputs) -> ValidationReport:
         own_shapes = inputs.shapes(shapes)
         with closing(Intake()) as intake:
-            intake.take(inputs.Reader().read(given), self._store.progress)
+            intake.take(
+                inputs.Reader(spellings=Spellings(self._store.ledger)).read(given),
+                self._store.progress,
+            )
             return validation.validate(self._store, intake, own_shapes)
 
     def edit(self, ref: Ref, change: Edit) -> str:

@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import os
@@ -231,3 +232,15 @@ def test_a_closed_pipe_is_no_traceback(shop_cli, tmp_path):
         )
         assert result.stderr == b""
     os.close(writing)
+
+
+def test_an_export_is_gzipped_by_its_suffix_and_not_overwritten_from_a_mistyped_folder(
+    cli, tmp_path
+):
+    cli("ingest", SHOP)
+    cli("export", "-o", "all.nt.gz")
+    cli("export", "-o", "all.nt.gz", "--data", "typo", code=2)
+    assert (
+        gzip.decompress((tmp_path / "all.nt.gz").read_bytes()).decode()
+        == cli("export", "--format", "ntriples").out
+    )

@@ -211,3 +211,69 @@ def test_no_damaged_manifest_ends_in_a_traceback(catalog, manifest, seed):
 )
 def test_a_warehouses_type_is_mapped_and_its_spelling_kept(spelling, expected):
     assert type_fields(spelling) == expected | {"dataTypeDisplay": spelling}
+
+
+def model(name, **fields):
+    return {"resource_type": "model", "name": name, "database": "shop", "schema": "marts"} | fields
+
+
+def test_the_catalogs_spelling_is_kept_where_the_warehouse_ignores_case(catalog, manifest):
+    load(catalog, alone(manifest))
+    manifest["nodes"]["model.bakery.aaa"] = model("aaa", database="SHOP", schema="MARTS")
+    assert counts(load(catalog, alone(manifest)))[::3] == (1, 0)
+    source = model("FACT_SALES", resource_type="source", database="SHOP", schema="MARTS")
+    other = {
+        "metadata": manifest["metadata"] | {"project_name": "other"},
+        "sources": {"s": source},
+        "nodes": {"m": model("report", depends_on={"nodes": ["s"]})},
+    }
+    load(catalog, alone(other))
+    assert reached(catalog.lineage("snowflake.shop.marts.report", depth=1)) == {SALES: 1}
+
+
+def test_quoted_names_and_columns_that_differ_in_case_stay_apart(catalog, manifest):
+    columns = {name: {"name": name} for name in ("Id", "id")}
+    manifest["nodes"] |= {
+        "a": model("orders", columns=columns),
+        "b": model('"Orders"'),
+        "c": model('"orders"'),
+        "d": model('"ORDERS"'),
+    }
+    load(catalog, alone(manifest))
+    rows = catalog.sparql(
+        'SELECT ?n { [] a om:Table ; rdfs:label ?n FILTER (LCASE(?n) = "orders") }'
+    ).rows
+    assert sorted(row["n"] for row in rows) == ["ORDERS", "Orders", "orders"]
+    assert names(catalog.get("snowflake.shop.marts.ORDERS")["columns"]) == ["Id", "id"]
+    assert counts(load(catalog, alone(manifest)))[::3] == (0, 0)
+
+
+def test_what_dbt_allows_and_a_record_does_not_is_kept_as_text(catalog, manifest):
+    meta = {"most": float("inf"), "seed": [2**70]}
+    manifest["nodes"]["m"] = model("odd", meta=meta, tags=["a\tb"], columns={"c": {"name": "x\ny"}})
+    load(catalog, alone(manifest))
+    odd = catalog.get("odd")
+    assert odd["extension"] == {"most": "Infinity", "seed": [str(2**70)]}
+    assert (names(odd["tags"]), names(odd["columns"])) == (["dbtTags.a␉b"], ["x␊y"])
+
+
+def test_a_parent_that_the_manifest_lacks_is_a_warning(catalog, manifest):
+    manifest["nodes"]["m"] = model("odd", depends_on={"nodes": ["model.gone"]})
+    [warning] = load(catalog, alone(manifest)).warnings
+    assert (warning.entity, "model.gone" in warning.message) == ("m", True)
+
+
+def test_a_gutted_input_retires_nothing(catalog, manifest):
+    del manifest["nodes"]
+    with pytest.raises(UnreadableError, match='no "nodes"'):
+        catalog.ingest(alone(manifest))
+    load(catalog, table("a"), source="s")
+    with pytest.raises(UnreadableError, match="the file is empty"):
+        catalog.ingest(io.BytesIO(b"\n"), source="s", sync=True)
+    assert load(catalog, io.BytesIO(b"[]"), source="s", sync=True).deleted == 4
+
+
+def test_a_service_without_a_project_is_a_warning(catalog):
+    [warning] = load(catalog, table("a"), service="prod").warnings
+    assert "--service" in warning.message
+    assert load(catalog, BAKERY, service="prod").warnings == []

@@ -115,7 +115,7 @@ def test_hand_written_turtle_needs_no_ids_and_no_edge_nodes(catalog):
             'ex:t a om:Metric ; rdfs:label "t" ; om:hasOwner ex:t .',
             "an owner must be a user or a team",
         ),
-        ('ex:t a om:Metric ; rdfs:label "t", "u" .', "/name: must be text, not a list"),
+        ('ex:t a om:Metric ; rdfs:label "t", "u" .', "has 2 values of rdfs:label. Keep one"),
         ('ex:t a om:Domain ; rdfs:label "t" ; cg:parent ex:t .', "cycle"),
         (
             "ex:t a om:Table ; om:hasColumn ex:c . ex:c om:hasChildColumn ex:c .",

@@ -1,10 +1,11 @@
+import io
 import random
 import uuid
 
 import pytest
 import yaml
 
-from kg import Catalog
+from kg import Catalog, UsageError
 from kg.writing import ingestion
 from tests.builders import EVERYTHING, counts, edge, entity, load, names, reached, refusals, table
 
@@ -234,3 +235,15 @@ def test_a_deeply_nested_struct_works(catalog, depth):
     assert names(catalog.get(f"a.{path}")["tags"]) == ["PII.Sensitive"]
     assert reached(catalog.lineage("b.x")) == {f"a.{path}": 1}
     assert len(catalog.history("a")[0].changes) == 1
+
+
+def test_an_edge_to_a_malformed_record_says_what_to_mend(catalog):
+    found = refusals(catalog, table("a", description=7), table("b"), edge("a", "b"))
+    assert found[-1].endswith("Its own record was refused; mend that first.")
+
+
+def test_a_wrong_python_argument_is_a_usage_error(catalog):
+    with pytest.raises(UsageError, match='Open it with "rb"'):
+        catalog.ingest(io.StringIO("{}"))
+    with pytest.raises(UsageError, match="not None"):
+        catalog.get(None)

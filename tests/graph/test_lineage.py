@@ -295,3 +295,49 @@ def test_the_shown_query_is_standard_sparql(shop):
 )
 def test_each_query_file_runs_unchanged(shop, path):
     assert shop.sparql(path.read_text()).rows
+
+
+@pytest.mark.parametrize("sources", ["ss", "st"])
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ({"partial": True}, {"partial": False}, {"b": "possible"}),
+        ({"pipeline": "air.one"}, {"pipeline": "air.two"}, {"b": "possible"}),
+        ({"pipeline": "air.one"}, {"pipeline": "air.one"}, {}),
+        ({"pipeline": "air.one"}, {}, {}),
+        ({}, {}, {}),
+    ],
+)
+def test_a_mapping_does_not_overrule_a_doubt_or_speak_for_another_job(
+    columns, sources, first, second, expected
+):
+    load(columns, entity("pipeline", "air.one"), entity("pipeline", "air.two"))
+    records = [edge("a", "b", **first), edge("a", "b", {"x": ["x"]}, **second)]
+    for source in sorted(set(sources)):
+        load(
+            columns,
+            [r for r, s in zip(records, sources, strict=True) if s == source],
+            source=source,
+        )
+    assert certainties(columns.impact("a.y", type="table")) == expected
+
+
+@pytest.mark.parametrize(
+    ("now", "expected", "warnings"),
+    [("xY", {"b.Y": "certain"}, 0), ("xz", {"b": "possible"}, 1), ("x", {}, 1)],
+    ids=["respelt", "renamed", "dropped"],
+)
+def test_a_mapping_whose_column_changed_gives_no_false_all_clear(columns, now, expected, warnings):
+    mapped = edge("a", "b", {"x": ["x"], "y": ["y"]})
+    load(columns, mapped)
+    load(columns, table("b", *now))
+    assert certainties(columns.impact("a.y")) == expected
+    assert [w.path for w in load(columns, mapped).warnings] == [
+        "/lineageDetails/columnsLineage/1/toColumn"
+    ] * warnings
+
+
+def test_a_type_filter_keeps_the_columns_of_that_type(columns):
+    load(columns, edge("a", "b", {"x": ["x"]}))
+    assert reached(columns.impact("a.x", type="table")) == {"b.x": 1}
+    assert reached(columns.impact("a.x", type="topic")) == {}

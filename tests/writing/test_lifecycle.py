@@ -151,3 +151,10 @@ def test_history_tells_what_changed_and_who_changed_it(loaded):
     changes = {change.field: (change.old, change.new) for change in latest.changes}
     assert names(changes.pop("tags")[0]) == ["Tier.Tier1"]
     assert changes == {"columns": (["x"], ["x", "y"]), "columns.x.dataType": (None, "INT")}
+
+
+def test_freeing_a_former_name_is_a_warning(catalog):
+    load(catalog, table("a"))
+    catalog.rename("a", "b")
+    [warning] = load(catalog, table("a"), table("b")).warnings
+    assert "a former name of the table wh.db.public.b" in warning.message

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from kg.formats.sql_types import type_fields
 from kg.model.structure import Document
 
+_CONTROL_PICTURES = {code: 0x2400 + code for code in range(0x20)}
 _STRUCTS = ("STRUCT", "RECORD", "ARRAY")
 _CONSTRAINTS = {"primary_key": "PRIMARY_KEY", "unique": "UNIQUE", "not_null": "NOT_NULL"}
 
@@ -16,16 +17,29 @@ def configured(node: Document, key: str) -> list[object]:
 
 def meta(node: Document) -> Document:
     layers = [node.get("source_meta") or {}, *configured(node, "meta")]
-    return {key: value for layer in layers for key, value in layer.items()}  # type: ignore[union-attr]
+    return {key: _storable(value) for layer in layers for key, value in layer.items()}  # type: ignore[union-attr]
+
+
+def _storable(value: object) -> object:
+    """An integer of more than 64 bits is kept as text."""
+    if isinstance(value, dict):
+        return {key: _storable(held) for key, held in value.items()}
+    if isinstance(value, list):
+        return list(map(_storable, value))
+    return str(value) if isinstance(value, int) and value.bit_length() > 63 else value
 
 
 def tag_names(node: Document) -> list[str]:
     lists = (tags if isinstance(tags, list) else [tags] for tags in configured(node, "tags"))
-    return list(dict.fromkeys(str(tag) for tags in lists for tag in tags if tag))
+    return list(dict.fromkeys(printable(str(tag)) for tags in lists for tag in tags if tag))
 
 
-def documented_name(column: Document) -> str:
-    name = str(column["name"])
+def printable(name: str) -> str:
+    """A warehouse allows a tab or a line break in a name. Here it becomes its symbol: ␉, ␊."""
+    return name.translate(_CONTROL_PICTURES)
+
+
+def unquoted(name: str) -> str:
     is_quoted = len(name) > 2 and name[0] + name[-1] in ('""', "``", "[]")
     return name[1:-1] if is_quoted else name
 
@@ -42,7 +56,7 @@ def in_warehouse(entry: Document) -> list[Document]:
     """The columns of one entry of `catalog.json`, in their order."""
     columns = sorted(entry["columns"].values(), key=lambda column: column.get("index") or 0)
     return [
-        {"name": column["name"], "description": column.get("comment")}
+        {"name": printable(column["name"]), "description": column.get("comment")}
         | type_fields(column.get("type") or "")
         for column in columns
     ]

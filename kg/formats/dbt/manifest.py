@@ -11,6 +11,7 @@ from kg.formats.dbt.governance import Governance
 from kg.formats.text import unreadable
 from kg.model import names
 from kg.model.records import Reading, Record, Rejection, Snapshot
+from kg.model.spellings import Spellings
 from kg.model.structure import Document
 
 _CATALOG_PART = "catalog"
@@ -39,10 +40,15 @@ def artifact_kind(data: object) -> str | None:
 
 
 def read(
-    manifest: Document, catalog: Document | None, file: str, source: str | None, service: str | None
+    manifest: Document,
+    catalog: Document | None,
+    file: str,
+    source: str | None,
+    service: str | None,
+    spellings: Spellings,
 ) -> Iterator[Reading]:
     try:
-        project = _Project(manifest, catalog, Origin(file), source, service)
+        project = _Project(manifest, catalog, Origin(file), source, service, spellings)
     except _MALFORMED as error:
         message = f"this is not a manifest as dbt writes it ({error!r}). Run dbt parse again."
         raise unreadable(Origin(file), message) from error
@@ -57,7 +63,10 @@ class _Project:
         origin: Origin,
         source: str | None,
         service: str | None,
+        spellings: Spellings,
     ) -> None:
+        if "nodes" not in manifest:
+            raise unreadable(origin, 'the manifest has no "nodes". Run dbt parse again.')
         self._origin = origin
         self._nodes: dict[str, Document] = {
             key: node
@@ -72,10 +81,13 @@ class _Project:
             raise unreadable(origin, "the manifest names no adapter. Give --service.")
         self._name = self._project_name(manifest["metadata"])
         self._source = source or f"dbt:{self._name}:{self._service}"
-        self._spellings: dict[tuple[str, ...], str] = {}
+        self._spellings = spellings
         tables = [key for key, node in self._nodes.items() if _is_table(node)]
         tables.sort(key=lambda key: (_TABLE_KINDS.index(self._nodes[key]["resource_type"]), key))
-        self._tables = {key: self._table_name(self._nodes[key]) for key in tables}
+        # Names whose case counts go first, so that no other name takes their spelling.
+        exact_first = sorted(tables, key=lambda key: not self._is_exact(_alias(self._nodes[key])))
+        named = {key: self._table_name(self._nodes[key]) for key in exact_first}
+        self._tables = {key: named[key] for key in tables}
 
     def _project_name(self, metadata: Document) -> str:
         """Before v10 the manifest has only the MD5 of the name."""
@@ -87,14 +99,17 @@ class _Project:
                 return package
         return str(metadata.get("project_id") or "project")
 
+    def _is_exact(self, part: str) -> bool:
+        """Snowflake reads a bare name as upper case, and a quoted one as it stands."""
+        is_quoted = columns.unquoted(part) != part and part != part.upper()
+        return self._adapter in _CASE_SENSITIVE or (self._adapter == "snowflake" and is_quoted)
+
     def _table_name(self, node: Document) -> str:
-        """Where the warehouse ignores case, so does this: the first spelling met is kept."""
-        alias = node.get("identifier") or node.get("alias") or node["name"]
-        written = [node.get("database") or "default", node.get("schema") or "default", alias]
+        written = [node.get("database") or "default", node.get("schema") or "default", _alias(node)]
         parts = [self._service]
-        for part in (columns.documented_name({"name": part}) for part in written):
-            key = (*parts, part if self._adapter in _CASE_SENSITIVE else part.casefold())
-            parts.append(self._spellings.setdefault(key, part))
+        for part in map(str, written):
+            spell = self._spellings.reserve if self._is_exact(part) else self._spellings.of
+            parts.append(spell(parts, columns.unquoted(part)))
         return names.join(parts)
 
     def readings(self) -> Iterator[Reading]:
@@ -108,7 +123,7 @@ class _Project:
                 yield from self._guarded(key, partial(self._exposure, key))
         yield Snapshot(self._source, unread_parts=(_CATALOG_PART,))
 
-    def _guarded(self, key: str, read_node: Callable[[], Iterator[Record]]) -> list[Reading]:
+    def _guarded(self, key: str, read_node: Callable[[], Iterator[Reading]]) -> list[Reading]:
         try:
             return list(read_node())
         except _MALFORMED as error:
@@ -116,7 +131,7 @@ class _Project:
             name = key.encode(errors="replace").decode()
             return [Rejection(Finding(message, entity=name, origin=self._origin), self._source)]
 
-    def _table(self, table: str, keys: list[str]) -> Iterator[Record]:
+    def _table(self, table: str, keys: list[str]) -> Iterator[Reading]:
         nodes = [self._nodes[key] for key in keys]
         entry = next((self._catalog[key] for key in keys if key in self._catalog), None)
         governance = Governance(self._groups)
@@ -136,8 +151,9 @@ class _Project:
         yield Record(body, self._origin, self._source, "", True, tuple(governance.placeholders))
         if entry:
             actual = columns.in_warehouse(entry)
+            described = {c["name"].casefold() for c in documented.values() if c["description"]}
             for column in actual:  # What the project documents beats the warehouse's comment.
-                if documented.get(column["name"].casefold(), {}).get("description"):
+                if column["name"].casefold() in described:
                     del column["description"]
             comment = None if body["description"] else entry["metadata"].get("comment")
             nested = columns.nest(actual, always=self._adapter == "bigquery")
@@ -148,15 +164,21 @@ class _Project:
     def _documented(
         self, nodes: list[Document], governance: Governance, *, typed: bool
     ) -> dict[str, Document]:
-        """By folded name. The warehouse's types, where it has told them, beat the declared."""
+        """The warehouse's types, where it has told them, beat the declared.
+
+        Nodes may spell one column differently. Within a node, two spellings are two columns.
+        """
         documented: dict[str, Document] = {}
-        for column in (c for node in nodes for c in (node.get("columns") or {}).values()):
-            name, declared = columns.documented_name(column), columns.declared(column)
-            fields = {"name": name, "description": column.get("description")}
-            fields |= declared if typed else {"constraint": declared["constraint"]}
-            fields |= governance.of_column(column)
-            earlier = documented.get(name.casefold(), {})
-            documented[name.casefold()] = fields | {k: v for k, v in earlier.items() if v}
+        for node in nodes:
+            spelt = {name.casefold(): name for name in documented}
+            for column in (node.get("columns") or {}).values():
+                name = columns.printable(columns.unquoted(str(column["name"])))
+                name = name if name in documented else spelt.get(name.casefold(), name)
+                declared = columns.declared(column)
+                fields = {"name": name, "description": column.get("description")}
+                fields |= declared if typed else {"constraint": declared["constraint"]}
+                fields |= governance.of_column(column)
+                documented[name] = fields | {k: v for k, v in documented.get(name, {}).items() if v}
         return documented
 
     def _definition(self, key: str, node: Document) -> Document:
@@ -179,7 +201,7 @@ class _Project:
             },
         }
 
-    def _exposure(self, key: str) -> Iterator[Record]:
+    def _exposure(self, key: str) -> Iterator[Reading]:
         node, governance = self._nodes[key], Governance(self._groups)
         kind = node.get("type")
         entity_type = _EXPOSURE_TYPES.get(str(kind), "dashboard")
@@ -196,7 +218,7 @@ class _Project:
         yield Record(body, self._origin, self._source, placeholders=tuple(governance.placeholders))
         yield from self._edges([key], f"{entity_type}:{name}")
 
-    def _edges(self, keys: list[str], end: str) -> Iterator[Record]:
+    def _edges(self, keys: list[str], end: str) -> Iterator[Reading]:
         """Lineage passes through what is not a table, such as ephemeral models and metrics."""
         upstream, seen, waiting = set(), set(keys), list(keys)
         while waiting:
@@ -204,13 +226,24 @@ class _Project:
             for parent in depends_on.get("nodes") or ():
                 if parent in self._tables:
                     upstream.add(self._tables[parent])
-                elif parent in self._nodes and parent not in seen:
+                elif parent not in self._nodes:
+                    message = f"it depends on {parent!a}, which the manifest lacks. Run dbt parse."
+                    yield Finding(
+                        message,
+                        entity=keys[0].encode(errors="replace").decode(),
+                        origin=self._origin,
+                    )
+                elif parent not in seen:
                     seen.add(parent)
                     waiting.append(parent)
         for table in sorted(upstream):
             body = {"entityType": "lineage", "fromEntity": f"table:{table}", "toEntity": end}
             details = {"lineageDetails": {"source": "DbtLineage"}}
             yield Record(body | details, self._origin, self._source)
+
+
+def _alias(node: Document) -> str:
+    return str(node.get("identifier") or node.get("alias") or node["name"])
 
 
 def _is_table(node: Document) -> bool:

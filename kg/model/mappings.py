@@ -1,0 +1,33 @@
+"""When an edge's column mapping cannot be trusted to rule a column out."""
+
+from collections.abc import Collection, Iterable
+
+from kg.model.structure import Document
+
+
+def _listed(edge: Document, field: str) -> list[Document]:
+    return edge.get("lineageDetails", {}).get(field, [])  # type: ignore[no-any-return]
+
+
+def as_partial(edge: Document) -> Document:
+    return edge | {"lineageDetails": edge.get("lineageDetails", {}) | {"partial": True}}
+
+
+def omits_a_job(statements: Iterable[Document]) -> bool:
+    """Whether the mappings are those of some pipelines, and another of the edge's has none."""
+    mapped: list[set[object]] = []
+    unmapped: set[object] = set()
+    for edge in statements:
+        if _listed(edge, "columnsLineage"):
+            mapped.append(set(_listed(edge, "pipeline")))
+        else:
+            unmapped.update(_listed(edge, "pipeline"))
+    return bool(mapped and all(mapped) and unmapped.difference(*mapped))
+
+
+def may_be_outdated(stated: Document, kept: Document, columns: Collection[str]) -> bool:
+    """Whether a mapped column is gone, and an unmapped one could be it under a new name."""
+    mappings = _listed(kept, "columnsLineage")
+    if not mappings or len(mappings) == len(_listed(stated, "columnsLineage")):
+        return False
+    return not {mapping["toColumn"] for mapping in mappings}.issuperset(columns)
