@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-full lint benchmark lock
+TOOLS := openmetadata schemathesis
+UV := $(BIN)/uv --quiet --system-certs
+
+.PHONY: demo test test-full tools lint benchmark lock
 
 demo: .venv/installed
 	@$(BIN)/catagraph demo
@@ -9,8 +12,11 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto -m "not full"
 
-test-full: .venv/installed-dev
+test-full: .venv/installed-dev tools
 	$(BIN)/pytest -n auto
+
+# Programs that tests run against the server. Each needs an environment of its own.
+tools: $(TOOLS:%=.venv/tools/%/installed)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -20,11 +26,16 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.ingest
+	$(BIN)/python -m benchmarks.server
 
-# Needs uv. The lock holds names and versions only.
+# A lock holds names and versions only.
+COMPILE := $(UV) pip compile --python-version 3.11 --no-header --no-annotate
 lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
-		--no-header --no-annotate --quiet --output-file requirements.lock
+	$(COMPILE) pyproject.toml --extra dev --universal --output-file requirements.lock
+	for tool in $(TOOLS); do \
+		$(COMPILE) tests/tools/$$tool.in --override tests/tools/overrides.txt \
+			--output-file tests/tools/$$tool.lock || exit; \
+	done
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Catagraph needs Python 3.11 or newer: make PYTHON=python3.11")'
@@ -39,3 +50,8 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
 	@$(BIN)/python -m compileall -q kg api
 	@touch $@ .venv/installed
+
+.venv/tools/%/installed: tests/tools/%.lock | .venv/installed-dev
+	$(UV) venv --clear --python $(BIN)/python $(@D)
+	$(UV) pip install --python $(@D)/bin/python --no-deps --compile-bytecode --requirement $<
+	@touch $@

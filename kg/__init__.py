@@ -4,18 +4,24 @@ from kg.catalog import Catalog
 from kg.errors import (
     AmbiguousError,
     CatagraphError,
+    DeniedError,
+    LimitError,
     NotFoundError,
     RefusedError,
     UnavailableError,
     UnreadableError,
     UsageError,
 )
+from kg.graph.sparql import QueryLimits
 
 __all__ = [
     "AmbiguousError",
     "CatagraphError",
     "Catalog",
+    "DeniedError",
+    "LimitError",
     "NotFoundError",
+    "QueryLimits",
     "RefusedError",
     "UnavailableError",
     "UnreadableError",

@@ -1,47 +1,45 @@
 """The Python API. Each method is named as its command is, and delegates."""
 
 import os
+import time
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from kg.errors import UsageError
 from kg.formats import export
 from kg.formats.export import ExportFormat
 from kg.formats.output import Output, writing_to
-from kg.graph import lineage, sparql, verification
 from kg.graph.answers import Direction, Lineage
-from kg.graph.sparql import QueryResult
+from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
-from kg.graph.whole_query import Filters
 from kg.ledger.sources import SourceStatus
-from kg.model.finder import Ref, find, find_entity
-from kg.model.history import Version, history
-from kg.model.presentation import present_subject
+from kg.ledger.tokens import Role, Token
+from kg.ledger.webhooks import Webhook
+from kg.local import LocalCatalog, open_store
+from kg.model.events import EventFilter, EventPage
+from kg.model.finder import Ref
+from kg.model.history import Version
 from kg.model.records import Inputs
 from kg.model.structure import Document
-from kg.progress import Progress, silent, tracked
-from kg.store import LEDGER_FILE, Store
+from kg.progress import Progress, silent
+from kg.remote import discovery
+from kg.search.answers import SearchResult
+from kg.store import LEDGER_FILE, BusyError
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 
 if TYPE_CHECKING:
-    from kg.writing.writer import Writer
+    from kg.remote.catalog import RemoteCatalog
+
+_T = TypeVar("_T")
 
 
 class Catalog:
-    """An open catalog. Use it from one thread at a time, and close it: it holds its folder."""
+    """An open catalog. Threads may share one that has a folder or a server. Close it when done."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._ledger = store.ledger
-
-    @cached_property
-    def _writer(self) -> "Writer":
-        from kg.writing.writer import Writer
-
-        return Writer(self._store)
+    def __init__(self, backend: "LocalCatalog | RemoteCatalog") -> None:
+        self._backend = backend
 
     @classmethod
     def open(
@@ -49,16 +47,23 @@ class Catalog:
     ) -> Self:
         """Opens or creates the catalog in a folder. With `None` it lives in memory.
 
-        If another process holds the folder, this waits `wait` seconds for it.
+        If a server holds the folder, this uses it. For any other process it waits `wait` seconds.
         """
-        catalog = cls(Store(None if path is None else Path(path), progress, wait))
-        try:
-            if catalog._ledger.head == 0:
-                catalog._writer.seed()
-        except BaseException:
-            catalog.close()
-            raise
-        return catalog
+        folder, deadline = None if path is None else Path(path), time.monotonic() + wait
+        while True:
+            try:
+                return cls(LocalCatalog(open_store(folder, progress)))
+            except BusyError:
+                if folder and (address := discovery.find(folder)):
+                    return cls(_remote(address, is_near=True))
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.05)
+
+    @classmethod
+    def connect(cls, url: str, token: str | None = None) -> Self:
+        """The catalog behind a server. Files that are ingested or exported are this machine's."""
+        return cls(_remote(discovery.Address(url, token), is_near=False))
 
     @staticmethod
     def exists(path: str | os.PathLike[str]) -> bool:
@@ -66,7 +71,7 @@ class Catalog:
         return os.path.lexists(Path(path) / LEDGER_FILE)
 
     def close(self) -> None:
-        self._store.close()
+        self._backend.close()
 
     def __enter__(self) -> Self:
         return self
@@ -86,21 +91,19 @@ class Catalog:
     ) -> IngestReport:
         """Stores each valid record, and lists the others. An input may be a record itself."""
         options = IngestOptions(source, service, sync, force, atomic, dry_run)
-        return self._writer.ingest(paths, options)
+        return self._backend.ingest(paths, options)
 
     def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:
         """Checks as `ingest` would, and against the SHACL in `shapes`. Stores nothing."""
-        return self._writer.validate(paths, shapes)
+        return self._backend.validate(paths, shapes)
 
     def get(self, ref: Ref, *, deleted: bool = False, secrets: bool = False) -> Document:
         """An entity or a column. `secrets` adds connection settings and sample data."""
-        subject = find(self._ledger, ref, deleted=deleted)
-        return present_subject(subject, self._ledger.entity, secrets=secrets)
+        return self._backend.get(ref, deleted=deleted, secrets=secrets)
 
     def history(self, ref: Ref) -> list[Version]:
         """Newest first."""
-        entity = find_entity(self._ledger, ref, deleted=True)
-        return history(self._ledger.versions(entity.id), lru_cache(self._ledger.entity))
+        return self._backend.history(ref)
 
     def edit(
         self,
@@ -113,27 +116,24 @@ class Catalog:
         remove_owners: Sequence[Ref] = (),
     ) -> Document:
         """A person's change to an entity or a column. Returns the entity."""
-        given = (tags, owners, remove_tags, remove_owners)
-        lists = ((each,) if isinstance(each, str | dict) else tuple(each) for each in given)
-        return self.get(self._writer.edit(ref, Edit(description, *lists)))
+        lists = (_many(each) for each in (tags, owners, remove_tags, remove_owners))
+        return self._backend.edit(ref, Edit(description, *lists))
 
     def rename(self, ref: Ref, name: str) -> Document:
         """The old name keeps working, in reads and in ingestion."""
-        return self.get(self._writer.rename(ref, name))
+        return self._backend.rename(ref, name)
 
     def delete(self, ref: Ref, *, hard: bool = False, recursive: bool = False) -> int:
         """Returns how many entities were deleted."""
-        return self._writer.delete(ref, hard=hard, recursive=recursive)
+        return self._backend.delete(ref, hard=hard, recursive=recursive)
 
     def undelete(self, ref: Ref) -> Document:
-        return self.get(self._writer.undelete(ref))
+        return self._backend.undelete(ref)
 
     def lineage(
         self, ref: Ref, *, direction: Direction = "up", depth: int | None = None
     ) -> Lineage:
-        root = find(self._ledger, ref)
-        with self._store.graph.reading() as graph:
-            return lineage.lineage(graph, root, direction, depth)
+        return self._backend.lineage(ref, direction, depth)
 
     def impact(
         self,
@@ -145,37 +145,91 @@ class Catalog:
         tag: Ref | None = None,
     ) -> Lineage:
         """All that is downstream, with who to tell. The filters pick from it, and stop no path."""
-        root = find(self._ledger, ref)
-        filters = Filters.of(self._ledger, type, owner, tag)
-        with self._store.graph.reading() as graph:
-            return lineage.impact(graph, root, depth, filters)
+        return self._backend.impact(ref, depth, type, owner, tag)
 
-    def sparql(self, query: str) -> QueryResult:
-        with self._store.graph.reading() as graph:
-            return sparql.run(graph, query)
+    def sparql(self, query: str, *, limits: QueryLimits | None = None) -> QueryResult:
+        """A server's own limits can be lowered, and not raised."""
+        return self._backend.sparql(query, limits)
+
+    def search(self, text: str, *, limit: int = 20, offset: int = 0) -> SearchResult:
+        return self._backend.search(text, limit, offset)
+
+    def events(
+        self,
+        after: int = 0,
+        *,
+        limit: int = 100,
+        types: Sequence[str] = (),
+        kinds: Sequence[str] = (),
+        within: str | None = None,
+    ) -> EventPage:
+        """The changes after a cursor, oldest first."""
+        return self._backend.events(
+            after, limit, EventFilter.of(_many(types), _many(kinds), within)
+        )
 
     def export(self, output: Output, *, format: ExportFormat = "jsonld") -> int:
         """Streams the live catalog, and returns how many entities and edges that is."""
         if format not in export.WRITERS:
             raise UsageError(f'Unknown format "{format}". Use one of: {", ".join(export.WRITERS)}.')
-        total = self._ledger.count_live()
-        entities = tracked(self._ledger.live_entities(), self._store.progress, "Exporting", total)
         with writing_to(output) as stream:
-            export.WRITERS[format](entities, lru_cache(4096)(self._ledger.entity), stream)
-        return total
+            return self._backend.export(stream, format)
 
     def sources(self) -> list[SourceStatus]:
-        return self._ledger.sources.all()
+        return self._backend.sources()
 
     def remove_source(self, source: str) -> int:
         """Retracts all that a source said. Returns how many entities and edges that deleted."""
-        return self._writer.remove_source(source)
+        return self._backend.remove_source(source)
+
+    def create_token(
+        self, name: str, role: Role, *, bot: bool = False, expires_in: float | None = None
+    ) -> Token:
+        """`expires_in` is in seconds. From the first token on, a server asks for one."""
+        return self._backend.create_token(name, role, bot=bot, expires_in=expires_in)
+
+    def tokens(self) -> list[Token]:
+        return self._backend.tokens()
+
+    def revoke_token(self, name_or_id: str) -> int:
+        """Returns how many tokens that revoked."""
+        return self._backend.revoke_token(name_or_id)
+
+    def add_webhook(
+        self,
+        name: str,
+        url: str,
+        *,
+        types: Sequence[str] = (),
+        kinds: Sequence[str] = (),
+        within: str | None = None,
+        allow: Sequence[str] = (),
+    ) -> Webhook:
+        """A server sends it the events from now on. `allow` lists private networks it may be in."""
+        wanted = EventFilter.of(_many(types), _many(kinds), within)
+        return self._backend.add_webhook(name, url, wanted, _many(allow))
+
+    def webhooks(self) -> list[Webhook]:
+        return self._backend.webhooks()
+
+    def remove_webhook(self, name: str) -> None:
+        self._backend.remove_webhook(name)
 
     def verify(self) -> Verification:
-        with self._store.graph.reading() as graph:
-            return verification.verify(self._ledger, graph, self._store.progress)
+        return self._backend.verify()
 
     def rebuild(self) -> Verification:
-        """Makes the graph anew from the ledger, and verifies it."""
-        self._store.graph.rebuild()
-        return self.verify()
+        """Makes the graph and the search index anew from the ledger, and verifies them."""
+        return self._backend.rebuild()
+
+
+def _many(given: Sequence[_T]) -> tuple[_T, ...]:
+    """One value will do in place of a list."""
+    return (given,) if isinstance(given, str | dict) else tuple(given)  # type: ignore[return-value]
+
+
+def _remote(address: discovery.Address, *, is_near: bool) -> "RemoteCatalog":
+    from kg.remote.catalog import RemoteCatalog
+    from kg.remote.connection import Connection
+
+    return RemoteCatalog(Connection(address, is_near=is_near))

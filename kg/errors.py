@@ -33,8 +33,17 @@ class AmbiguousError(UsageError):
     def __init__(self, reference: str, candidates: list[str]) -> None:
         listed = "".join(f"\n  {candidate}" for candidate in candidates)
         super().__init__(f'"{reference}" is ambiguous. Use one of:{listed}')
+        self.reference = reference
         self.candidates = candidates
 
 
+class DeniedError(UsageError):
+    """The token is missing or not valid, or its role does not allow the call."""
+
+
+class LimitError(UsageError):
+    """A query was stopped at its limit of time, memory or rows."""
+
+
 class UnavailableError(CatagraphError):
-    """The store cannot be opened or written."""
+    """The store cannot be opened or written, or the server cannot be reached."""

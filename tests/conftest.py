@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from api.cli.app import main
 from kg import Catalog
 from tests.builders import SHOP, load
+from tests.servers import Server
 
 settings.register_profile(
     "seeded",
@@ -16,6 +18,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_of_the_user(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("CATAGRAPH_")]:
+        monkeypatch.delenv(name)
 
 
 @pytest.fixture
@@ -30,6 +38,19 @@ def catalog():
 def shop(catalog):
     load(catalog, SHOP)
     return catalog
+
+
+@pytest.fixture
+def server(tmp_path):
+    with Server(tmp_path / "data") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    """Tests that share it use names of their own."""
+    with Server(tmp_path_factory.mktemp("server") / "data") as running:
+        yield running
 
 
 @dataclass
@@ -47,13 +68,12 @@ class Outcome:
 def cli(tmp_path, monkeypatch, capfd):
     """Runs the command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("CATAGRAPH_DATA", raising=False)
 
     def run(*arguments, code=0):
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])
         outcome = Outcome(stop.value.code or 0, *capfd.readouterr())
-        assert outcome.code == code, outcome
+        assert code in (None, outcome.code), outcome
         return outcome
 
     return run

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from api.cli import demo, maintenance, reading, writing
+from api.cli import demo, events, maintenance, reading, serving, writing
 from api.cli.session import AT_FAULT, UNAVAILABLE, WRONG_CALL, data_option, warn
 from kg import CatagraphError, RefusedError, UnavailableError
 
@@ -25,13 +25,15 @@ def app() -> None:
 
     REF is a full name, type:name, an id, or the unique end of a name.
 
+    With CATAGRAPH_URL and CATAGRAPH_TOKEN set, commands use that server.
+
     \b
     Exit status: 0 fine; 1 the metadata is at fault; 2 a wrong call, an
-    unreadable file or an unknown asset; 3 the store is unavailable.
+    unreadable file or an unknown asset; 3 the store or server is unavailable.
     """
 
 
-for _module in (writing, reading, maintenance, demo):
+for _module in (writing, reading, events, serving, maintenance, demo):
     app.commands.update(_module.commands.commands)
 
 

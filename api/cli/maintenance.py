@@ -56,7 +56,7 @@ def _conclude(verification: Verification, *, as_json: bool) -> None:
 @json_option
 @data_option
 def verify(as_json: bool) -> None:
-    """Compare the graph with the ledger.
+    """Compare the graph and the search index with the ledger.
 
     \b
     Example:
@@ -71,7 +71,7 @@ def verify(as_json: bool) -> None:
 @json_option
 @data_option
 def rebuild(as_json: bool) -> None:
-    """Make the graph anew from the ledger.
+    """Make the graph and the search index anew from the ledger.
 
     This also gives back the space of deleted text.
 

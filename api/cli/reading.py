@@ -2,12 +2,14 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO, get_args
 
 import click
 
-from api.cli import pictures, text
+from api.cli import listings, pictures, text
+from api.cli.serving import setting_options
 from api.cli.session import (
     data_option,
     json_option,
@@ -16,7 +18,7 @@ from api.cli.session import (
     to_json,
     warn,
 )
-from kg import UnreadableError
+from kg import QueryLimits, UnreadableError
 from kg.formats.export import ExportFormat
 from kg.formats.text import Text
 from kg.graph.answers import Direction, Lineage
@@ -144,6 +146,27 @@ def impact(
     _show(answer, "json" if as_json else picture, "down", show_query=show_query)
 
 
+@commands.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("--limit", metavar="N", type=int, default=20, show_default=True, help="How many.")
+@click.option("--offset", metavar="N", type=int, default=0, help="Pass over the first N.")
+@json_option
+@data_option
+def search(words: Sequence[str], limit: int, offset: int, as_json: bool) -> None:
+    """Find entities by their names, columns, descriptions, tags and terms.
+
+    \b
+    Examples:
+      catagraph search customer id
+      catagraph search 'type:table owner:analytics -tag:PII.Sensitive "per order"'
+    """
+    with opened() as catalog:
+        result = catalog.search(" ".join(words), limit=limit, offset=offset)
+    for warning in result.warnings:
+        warn(warning)
+    say(to_json(result.as_json()) if as_json else listings.search(result, offset))
+
+
 def _query_text(query: str) -> str:
     if query == "-":
         return Text(sys.stdin.buffer, "<stdin>").whole()
@@ -157,9 +180,12 @@ def _query_text(query: str) -> str:
 
 @commands.command()
 @click.argument("query")
+@setting_options("query_seconds", "query_mib", "query_rows")
 @json_option
 @data_option
-def sparql(query: str, as_json: bool) -> None:
+def sparql(
+    query: str, query_seconds: float, query_mib: int, query_rows: int, as_json: bool
+) -> None:
     """Run a SPARQL query. Common prefixes are declared for you.
 
     QUERY is a query, a file, or - for standard input. CONSTRUCT and DESCRIBE print Turtle.
@@ -170,7 +196,7 @@ def sparql(query: str, as_json: bool) -> None:
     """
     query = _query_text(query)
     with opened() as catalog:
-        result = catalog.sparql(query)
+        result = catalog.sparql(query, limits=QueryLimits(query_seconds, query_mib, query_rows))
     say(to_json(result.results) if as_json and result.results else text.query_result(result))
 
 

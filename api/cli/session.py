@@ -40,15 +40,25 @@ paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=T
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+def data_folder() -> Path:
+    given = click.get_current_context().meta.get(_FOLDER)
+    folder = Path(given or os.environ.get("CATAGRAPH_DATA") or ".catagraph")
+    if folder.exists() and not folder.is_dir():
+        raise UnavailableError(f"{folder} is a file. Give a folder for the catalog.")
+    return folder
+
+
 @contextmanager
 def opened(
     *, create: bool = False, quiet: bool = False, required: bool = False
 ) -> Iterator[Catalog]:
     """Only a command that is told to makes the folder. The others then see an empty catalog."""
-    given = click.get_current_context().meta.get(_FOLDER)
-    folder = Path(given or os.environ.get("CATAGRAPH_DATA") or ".catagraph")
-    if folder.exists() and not folder.is_dir():
-        raise UnavailableError(f"{folder} is a file. Give a folder for the catalog.")
+    url = os.environ.get("CATAGRAPH_URL")
+    if url and _FOLDER not in click.get_current_context().meta:
+        with Catalog.connect(url, os.environ.get("CATAGRAPH_TOKEN")) as catalog:
+            yield catalog
+        return
+    folder = data_folder()
     on_disk = create or Catalog.exists(folder)
     if not on_disk and not quiet:
         message = f"There is no catalog in {folder} yet. Start one with: catagraph ingest PATH"

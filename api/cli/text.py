@@ -53,7 +53,7 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
-def _time(milliseconds: int | None) -> str:
+def moment(milliseconds: int | None) -> str:
     if milliseconds is None:
         return "never"
     return datetime.fromtimestamp(milliseconds / 1000).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
@@ -138,7 +138,7 @@ def document(value: Document) -> str:
     heading = f"{value.get('entityType', 'column')} {value['fullyQualifiedName']}"
     if "version" in value:
         heading += (
-            f"\n  version {value['version']}, by {value['updatedBy']}, {_time(value['updatedAt'])}"
+            f"\n  version {value['version']}, by {value['updatedBy']}, {moment(value['updatedAt'])}"
         )
         heading += ", deleted" if value["deleted"] else ""
     return "\n".join(
@@ -146,7 +146,7 @@ def document(value: Document) -> str:
     )
 
 
-def _difference(change: Difference) -> str:
+def difference(change: Difference) -> str:
     if isinstance(change.old or [], list) and isinstance(change.new or [], list):
         old, new = (dict.fromkeys(map(_brief, side or [])) for side in (change.old, change.new))
         signed = [*(f"+{v}" for v in new if v not in old), *(f"-{v}" for v in old if v not in new)]
@@ -159,11 +159,11 @@ def history(versions: list[Version]) -> str:
     lines = []
     for version in versions:
         entity = version.document
-        when = _time(entity["updatedAt"])
+        when = moment(entity["updatedAt"])
         lines.append(
             f"version {entity['version']}  {when}  {version.kind} by {entity['updatedBy']}"
         )
-        lines += [f"  {c.field}: {_difference(c)}" for c in version.changes if c.field != "deleted"]
+        lines += [f"  {c.field}: {difference(c)}" for c in version.changes if c.field != "deleted"]
     return "\n".join(lines)
 
 
@@ -180,10 +180,10 @@ def query_result(result: QueryResult) -> str:
 def sources(found: list[SourceStatus]) -> str:
     if not found:
         return "No source has written anything yet."
-    rows = [[s.name, f"{s.entities:,}", _time(s.last_success), f"{s.refused:,}"] for s in found]
+    rows = [[s.name, f"{s.entities:,}", moment(s.last_success), f"{s.refused:,}"] for s in found]
     lines = table([["source", "entities and edges", "last success", "errors"], *rows])
     for source in (source for source in found if source.errors):
-        lines.append(f"\nThe last run of {source.name}, {_time(source.last_run)}:")
+        lines.append(f"\nThe last run of {source.name}, {moment(source.last_run)}:")
         for error in source.errors:
             place = ":".join(str(error[key]) for key in ("file", "line") if error[key])
             lines.append(
@@ -198,4 +198,4 @@ def sources(found: list[SourceStatus]) -> str:
 def verification(result: Verification) -> str:
     if result.consistent:
         return f"Consistent: {result.entities:,} entities and edges, {result.triples:,} triples."
-    return "\n".join([*result.problems, "Not consistent. Mend the graph with: catagraph rebuild"])
+    return "\n".join([*result.problems, "Not consistent. Mend it with: catagraph rebuild"])

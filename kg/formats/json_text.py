@@ -64,6 +64,18 @@ class _Decoder:
         return text
 
 
+def parse(text: str) -> Value:
+    """One value that is the whole text, or its fault."""
+    decoder, text = _Decoder(), text.strip(" \t\r\n\ufeff")
+    try:
+        data, used = decoder.decode(text, 0)
+        if used < len(text):
+            raise json.JSONDecodeError("Expecting nothing more", text, used)
+    except (RecursionError, ValueError) as error:
+        return Value(None, Origin(None, getattr(error, "lineno", None)), _broken(error))
+    return Value(data, Origin(), decoder.fault)
+
+
 def duplicate_key(key: str) -> str:
     return f"duplicate key {json.dumps(key[:100])} in one object. Keep one."
 

@@ -1,5 +1,6 @@
 """Triples from Turtle, JSON-LD and the other RDF syntaxes. Nothing is fetched."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from pyoxigraph import Quad, RdfFormat, parse
 
 from kg.findings import Origin
 from kg.formats import json_text
+from kg.formats.surroundings import DISK, Located, Surroundings
 from kg.formats.text import Text, unreadable
 from kg.model import limits
 
@@ -26,18 +28,20 @@ _MOST_CONTEXT_FILES = 64
 _XML_ENTITY = re.compile(r"""<!ENTITY\s+\S+\s+(?:"([^"]*)"|'([^']*)')""")
 
 
-def _base(path: Path | None) -> str:
-    return path.resolve().as_uri() if path else "file:///stdin"
+def _base(place: Located | None) -> str:
+    if place is None:
+        return "file:///stdin"
+    return (place.path.resolve() if place.surroundings is DISK else "/" / place.path).as_uri()
 
 
-def from_text(text: Text, syntax: RdfFormat, path: Path | None) -> list[Quad]:
+def from_text(text: Text, syntax: RdfFormat, place: Located | None) -> list[Quad]:
     document = text.whole()
     if syntax == RdfFormat.RDF_XML:
         _check_xml_entities(document, text.name)
     elif document.count("<<(") > limits.MAX_NESTING:
         raise unreadable(Origin(text.name), "RDF 1.2 triple terms are not supported. Remove them.")
     try:
-        return list(parse(document, syntax, base_iri=_base(path), rename_blank_nodes=True))
+        return list(parse(document, syntax, base_iri=_base(place), rename_blank_nodes=True))
     except (SyntaxError, MemoryError) as error:
         origin = Origin(text.name, getattr(error, "lineno", None))
         raise unreadable(origin, f"broken {syntax.name}: {getattr(error, 'msg', error)}") from None
@@ -52,20 +56,23 @@ def _check_xml_entities(document: str, file: str) -> None:
         )
 
 
-def from_json_ld(nodes: list[Any], file: str, path: Path | None) -> list[Quad]:
+def from_json_ld(nodes: list[Any], file: str, place: Located | None) -> list[Quad]:
     """A context may be written in place, or be a file named relative to the document."""
-    graph = _Contexts(file).inlined(nodes, path and path.parent)
+    graph = _Contexts(file, place.surroundings if place else DISK).inlined(
+        nodes, place.path.parent if place else None
+    )
     try:
         document = orjson.dumps({"@context": {"@vocab": UNMAPPED}, "@graph": graph})
         # Without `lenient`, a node whose id is not a valid IRI would vanish.
         options: dict[str, Any] = {"rename_blank_nodes": True, "lenient": True}
-        return list(parse(document, RdfFormat.JSON_LD, base_iri=_base(path), **options))
+        return list(parse(document, RdfFormat.JSON_LD, base_iri=_base(place), **options))
     except (SyntaxError, TypeError, MemoryError) as error:
         raise unreadable(Origin(file), f"broken JSON-LD: {getattr(error, 'msg', error)}") from None
 
 
 class _Contexts:
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
         self._origin = Origin(file)
         self._loaded: dict[Path, list[Any]] = {}
 
@@ -100,7 +107,7 @@ class _Contexts:
         if folder is None or re.match(r"[A-Za-z][A-Za-z0-9+.-]+:", name) or "\0" in name:
             message = f'the context "{name}" is never fetched. Write it in place, or name a file'
             raise unreadable(self._origin, f"{message} beside the document.")
-        path = (folder / name).resolve()
+        path = Path(os.path.normpath(folder / name))
         if path not in self._loaded:
             if len(self._loaded) >= _MOST_CONTEXT_FILES:
                 raise unreadable(
@@ -112,8 +119,9 @@ class _Contexts:
 
     def _read(self, path: Path) -> Any:
         try:
-            with path.open("rb") as stream:
-                value = next(json_text.values(Text(stream, str(path))), None)
+            with self._surroundings.open(path) as stream:
+                text = Text(stream, str(path), self._surroundings.meter)
+                value = next(json_text.values(text), None)
         except OSError as error:
             raise unreadable(self._origin, f"its context {path}: {error.strerror}.") from error
         if value and value.fault:

@@ -5,7 +5,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from kg.errors import UnreadableError
@@ -15,6 +15,9 @@ from kg.model import limits
 _CHUNK_BYTES = limits.MEBIBYTE
 _GZIP = b"\x1f\x8b"
 
+Meter = Callable[[int], None]
+"""Is told the size of each piece that is read, after decompression, and raises to stop it."""
+
 
 def unreadable(origin: Origin, message: str) -> UnreadableError:
     return UnreadableError(f"{origin}: {message}")
@@ -23,12 +26,12 @@ def unreadable(origin: Origin, message: str) -> UnreadableError:
 class Text:
     """A file's text as a window that moves forward. `buffer[position:]` is not yet used."""
 
-    def __init__(self, stream: BinaryIO, name: str) -> None:
+    def __init__(self, stream: BinaryIO, name: str, meter: Meter | None = None) -> None:
         self.name = name
         self.buffer = ""
         self.position = 0
         self._line = 1
-        self._chunks = _decode(stream, name)
+        self._chunks = _decode(stream, name, meter)
 
     @property
     def origin(self) -> Origin:
@@ -84,10 +87,12 @@ def _decompressed(stream: BinaryIO) -> Iterator[bytes]:
         yield chunk
 
 
-def _decode(stream: BinaryIO, name: str) -> Iterator[str]:
+def _decode(stream: BinaryIO, name: str, meter: Meter | None) -> Iterator[str]:
     decoder, line = None, 1
     try:
         for chunk in _decompressed(stream):
+            if meter:
+                meter(len(chunk))
             if decoder is None:
                 characters = codecs.getincrementaldecoder(json.detect_encoding(chunk))()
                 decoder = io.IncrementalNewlineDecoder(characters, translate=True)

@@ -44,7 +44,7 @@ class Gate:
         """
         refused: dict[Submission, list[Finding]] = {}
         while True:
-            plan = Plan(Draft(self._ledger), self._run, last_chance=last_chance)
+            plan = Plan(Draft(self._ledger, self._run.author), self._run, last_chance=last_chance)
             plan.make([submission for submission in batch if submission not in refused])
             failed = self._explain(plan, plan.faults, last_chance)
             if not failed:

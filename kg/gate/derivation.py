@@ -79,7 +79,8 @@ class _Deriver:
         if None in ends:
             draft.erase(edge_id, draft.touched[edge_id])
         self._merged[edge_id] = document
-        deleted = not statements or any(end is None or end.deleted for end in ends)
+        is_stated = any(s.lists for s in statements) and all(s.part != DELETION for s in statements)
+        deleted = not is_stated or any(end is None or end.deleted for end in ends)
         if deleted != edge.deleted:
             draft.put(replace(edge, deleted=deleted))
 
@@ -139,7 +140,7 @@ class _Deriver:
             encoded=encoded,
             version=entity.version + 1,
             updated_at=max(draft.time, entity.updated_at),
-            updated_by=cause.author,
+            updated_by=draft.author or cause.author,
         )
         self._changes.append(Change(before, draft.put(after), erased))
         if not after.deleted:

@@ -1,22 +1,18 @@
 """The catalog as it would be: the ledger, with pending names and statements on top."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from kg.ledger.ledger import Entry, Ledger, Link
 from kg.model import identity, names
-from kg.model.documents import references
+from kg.model.clock import now
+from kg.model.documents import Route, references
 from kg.model.entities import Alias, Change, Entity
 from kg.model.statements import Statement, stamp
-from kg.model.structure import Kind
+from kg.model.structure import Document, Kind
 from kg.model.types import EntityType
 
 _Statements = dict[tuple[str, str], Statement]
-
-
-def now() -> int:
-    return time.time_ns() // 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +26,10 @@ class Cause:
 class Draft:
     """Holds a write while it is planned and judged. Dropping a draft undoes nothing."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, author: str | None = None) -> None:
         self.ledger = ledger
+        self.author = author
+        """Who writes, where that is known. Otherwise each version is put down to its cause."""
         self.time = now()
         self.touched: dict[str, Cause] = {}
         """The entities whose documents may have changed."""
@@ -142,17 +140,31 @@ class Draft:
             return self._statements[entity_id]
         return self.stored_statements(entity_id)
 
-    def state(self, entity: Entity, statement: Statement, cause: Cause) -> bool:
-        """Replaces one statement, and says whether it differs from the one before."""
+    def state(
+        self, entity: Entity, statement: Statement, cause: Cause, renewed: Collection[Route] = ()
+    ) -> bool:
+        """Replaces one statement, and says whether it differs from the one before.
+
+        The values at `renewed` count as said just now, even if they were said before.
+        """
         existing = self.statements(entity.id)
-        if statement.key in existing and statement.says_the_same(existing[statement.key]):
+        earlier = existing.get(statement.key)
+        if earlier and not renewed and statement.says_the_same(earlier):
             return False
-        dated = stamp(entity.type.structure, statement, existing.values())
+        dated = stamp(entity.type.structure, statement, existing.values(), renewed)
         # Retired statements only stand in while no source lists the entity.
         kept = {key: s for key, s in existing.items() if not (s.retired and dated.lists)}
         self._statements[entity.id] = kept | {dated.key: dated}
         self.touch(entity.id, cause)
         return True
+
+    def claim(self, entity: Entity, body: Document) -> None:
+        """The columns that a body names have to exist."""
+        self.claims.setdefault(entity.id, set()).update(
+            iri
+            for field, iri in references(entity.type.structure, body)
+            if field.kind is Kind.FIELD_REFERENCE
+        )
 
     def retire(self, entity_id: str, key: tuple[str, str], cause: Cause, *, retired: bool) -> None:
         """Sets a statement aside, or takes it up again, without changing its dates."""

@@ -10,13 +10,12 @@ from kg.gate.linking import Linker
 from kg.gate.placement import MissingError, Placement
 from kg.gate.spool import Spool
 from kg.gate.submissions import FaultError, Submission
-from kg.model import identity, mappings
-from kg.model.documents import references
+from kg.model import amendments, identity, mappings
 from kg.model.entities import Entity
 from kg.model.merging import merge
 from kg.model.references import Reference
-from kg.model.statements import DELETION, IMPLIED, PEOPLE, PLACEHOLDER, Statement
-from kg.model.structure import Document, Kind
+from kg.model.statements import DELETION, IMPLIED, PATCHES, PEOPLE, PLACEHOLDER, Statement
+from kg.model.structure import Document
 
 StatementKey = tuple[str, str, str]
 """An entity's id, a source and a part."""
@@ -27,6 +26,7 @@ class Run:
     """What the batches of one ingestion share."""
 
     spool: Spool
+    author: str | None = None
     tolerant: bool = False
     """Whether a reference to nothing is only a warning."""
     listed: dict[StatementKey, Origin | None] = field(default_factory=dict)
@@ -115,8 +115,16 @@ class Plan:
             ends = identity.id_of(body["fromEntity"]), identity.id_of(body["toEntity"])
             entity = edge_between(self.draft, *ends)
         part = PLACEHOLDER if record.body.get("placeholder") else record.part
-        self._collect(submission, entity, Statement(record.source, part, body, record.partial))
+        whole = self._with_curated(entity, record.source, body) if record.keeps_curated else body
+        self._collect(submission, entity, Statement(record.source, part, whole, record.partial))
         self.planned.append(Planned(submission, entity.id, body, linker.needs, linker.columns))
+
+    def _with_curated(self, entity: Entity, source: str, body: Document) -> Document:
+        structure, statements = entity.type.structure, self.draft.statements(entity.id)
+        earlier = [s for s in statements.values() if s.key == (source, "")]
+        if patches := statements.get((source, PATCHES)):
+            earlier.append(replace(patches, body=amendments.removals(structure, patches.body)))
+        return amendments.carry_over(structure, merge(structure, earlier), body)
 
     def _untolerated(self, submission: Submission, faults: list[FaultError]) -> list[FaultError]:
         tolerated = [f for f in faults if self._tolerant and isinstance(f, MissingError)]
@@ -152,11 +160,12 @@ class Plan:
         self._imply_containers(entity, cause)
         if not draft.state(entity, statement, cause):
             return
-        draft.claims.setdefault(entity.id, set()).update(
-            iri
-            for field, iri in references(entity.type.structure, statement.body)
-            if field.kind is Kind.FIELD_REFERENCE
-        )
+        draft.claim(entity, statement.body)
+        if statement.is_amendment:
+            return
+        if patches := draft.statements(entity.id).get((statement.source, PATCHES)):
+            lasting = amendments.lasting(entity.type.structure, patches.body)
+            draft.state(entity, replace(patches, body=lasting), cause)
         for revived in (entity, *draft.ancestors(entity)):
             draft.withdraw(revived.id, (PEOPLE, DELETION), cause)
 

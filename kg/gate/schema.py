@@ -140,14 +140,17 @@ def violations(entity_type: EntityType, body: Document) -> Iterator[FaultError]:
     for error in validator.iter_errors(body):
         # Tidying has reported the unknown fields. What is left is an echo of other errors.
         if error.kind.name != "unevaluatedProperties":
-            yield _explain(error)
+            field = entity_type.structure.fields.get(str(next(iter(error.instance_path), "")))
+            yield _explain(error, is_secret=bool(field and field.secret))
 
 
-def _explain(error: jsonschema_rs.ValidationError) -> FaultError:
+def _explain(error: jsonschema_rs.ValidationError, *, is_secret: bool) -> FaultError:
     path = "".join(f"/{step}" for step in error.instance_path)
     facts: dict[str, Any] = error.kind.as_dict()
     value = error.instance
     match error.kind.name:
+        case "type" if is_secret:
+            message = "must be an object."
         case "required":
             return FaultError(f"{path}/{facts['property']}", "missing. Add it.")
         case "type":

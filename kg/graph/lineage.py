@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pyoxigraph import Store
 
-from kg.errors import UsageError
+from kg.errors import UnavailableError, UsageError
 from kg.graph.answers import Asset, Direction, Edge, Lineage, Node, Owner
 from kg.graph.library import query
 from kg.graph.ownership import Ownership, ownership
@@ -20,6 +20,10 @@ _ASSET_COURSES = {"up": Course("upstream", ("inputs",)), "down": Course("downstr
 _COLUMN_COURSES = {"up": Course("column_upstream"), "down": Course("column_downstream")}
 _ASSET_IMPACT = Course("downstream", ("outputs", "contents"))
 _COLUMN_IMPACT = Course("column_impact")
+
+
+class OvertakenError(UnavailableError):
+    """A walk met an entity that is not in the graph, as a write in the meantime can make it."""
 
 
 def lineage(store: Store, root: Subject, direction: Direction, depth: int | None) -> Lineage:
@@ -82,10 +86,13 @@ def _holder(iri: str) -> str:
 
 
 def _described(store: Store, entities: Collection[str]) -> dict[str, Asset]:
-    return {
+    found = {
         iri: Asset(identity.id_of(iri), type_name, name)
         for iri, name, type_name in query("names").run(store, entities)
     }
+    if len(found) < len(entities):
+        raise OvertakenError("The graph lacks an entity that it links to. Run: catagraph verify")
+    return found
 
 
 def _assets(store: Store, root: Subject, walks: Collection[Walk]) -> dict[str, Asset]:

@@ -1,6 +1,8 @@
 """Keeps Oxigraph equal to the ledger's live entities, plus the ontology."""
 
+import gc
 import shutil
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,19 +10,15 @@ from pathlib import Path
 from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Store, parse
 
 from kg.errors import UnavailableError
+from kg.graph.triples import owned_triples
 from kg.ledger.ledger import Ledger
-from kg.model import files, identity
+from kg.model import files
 from kg.model.expansion import expand
-from kg.model.vocabulary import DERIVED_FROM, term
+from kg.model.vocabulary import term
 from kg.progress import Progress, tracked
 
 _REPLAY_ROWS = 2000
 _MARK = NamedNode(term("cg:projection"))
-_DERIVED_FROM = NamedNode(DERIVED_FROM)
-_DERIVATIONS = [
-    (NamedNode(term(made)), NamedNode(term(source)))
-    for made, source in (("cg:downstream", "cg:upstream"), ("om:toColumn", "om:fromColumn"))
-]
 
 
 def ontology() -> list[Quad]:
@@ -39,7 +37,7 @@ def _reporting(path: Path | None) -> Iterator[None]:
 
 
 class Projection:
-    """With no path, the graph lives in memory."""
+    """Threads read it while one of them updates it. With no path, it lives in memory."""
 
     def __init__(self, path: Path | None, ledger: Ledger, progress: Progress) -> None:
         self._path = path
@@ -48,30 +46,95 @@ class Projection:
         self._store: Store | None = None
         self._sequence: int | None = None
         self._writable = False
+        self._updating = threading.RLock()
+        self._lending = threading.Condition()
+        self._readers = 0
+
+    @property
+    def sequence(self) -> int:
+        """How far into the log the graph is right."""
+        return self._sequence or 0
 
     def close(self) -> None:
-        store, self._store, self._sequence = self._store, None, None
-        if store is not None and self._path and self._writable:
-            # Otherwise the next opening has to replay Oxigraph's own log, which is slow.
-            with _reporting(self._path):
-                store.flush()
+        with self._updating:
+            store = self._take_back()
+            if store is not None and self._path and self._writable:
+                # Otherwise the next opening has to replay Oxigraph's own log, which is slow.
+                with _reporting(self._path):
+                    store.flush()
+
+    def _take_back(self) -> Store | None:
+        """Lends the store no more, and waits for those who have it."""
+        with self._lending:
+            store, self._store, self._sequence = self._store, None, None
+            self._lending.wait_for(lambda: not self._readers)
+        return store
 
     @contextmanager
     def reading(self) -> Iterator[Store]:
-        """The graph, with every write that the ledger has."""
-        with _reporting(self._path):
-            yield self._caught_up({})
+        """The graph, with every acknowledged write. Later ones may show while it is read."""
+        wanted, store = self._ledger.horizon.sequence, None
+        while store is None:
+            self.follow(wanted)
+            with self._lending:
+                store = self._store
+                self._readers += store is not None
+        try:
+            with _reporting(self._path):
+                yield store
+        finally:
+            with self._lending:
+                self._readers -= 1
+                self._lending.notify_all()
 
-    def _caught_up(self, expanded: Mapping[str, list[Quad]]) -> Store:
-        head = self._ledger.head
+    @contextmanager
+    def still(self) -> Iterator[Store]:
+        """The graph, with every committed write, and with no other until the block ends."""
+        with self._updating:
+            self.follow(self._ledger.head)
+            with self.reading() as store:
+                yield store
+
+    def copy_to(self, target: Path) -> Path:
+        """Makes a graph that another process may open, and that will not change. Returns it."""
+        with self.reading() as store:
+            if self._path is None:
+                store.dump(target.with_suffix(".nq"), RdfFormat.N_QUADS)
+                return target.with_suffix(".nq")
+            if not self._writable:
+                return self._path
+            store.backup(target)  # Hard links, where the file system has them.
+            return target
+
+    def follow(self, wanted: int, expanded: Mapping[str, list[Quad]] | None = None) -> None:
+        """Catches up at least this far. `expanded` holds triples as the gate made them then."""
+        if self.sequence >= wanted:
+            return
+        with self._updating, _reporting(self._path), self._ledger.snapshot():
+            head = self._ledger.head
+            if self.sequence < wanted:
+                self._catch_up(head, expanded if expanded and head == wanted else {})
+
+    def open_for_writing(self) -> None:
+        """Spares a process that stays the change from one way of opening to the other."""
+        with self._updating, _reporting(self._path):
+            self._take_back()
+            self._adopt(self._writable_store())
+
+    def _adopt(self, store: Store) -> None:
+        reached = self._read_mark(store)
+        self._store = store
+        self._sequence = reached if reached and reached <= self._ledger.head else None
+
+    def _catch_up(self, head: int, expanded: Mapping[str, list[Quad]]) -> None:
         if self._store is None and not expanded:
             self._open_for_reading()
         if self._store is None or (self._sequence != head and not self._writable):
-            self._store = None
-            self._store = self._open_for_writing()
-            self._sequence = self._read_mark(self._store)
-        if self._sequence is None or self._sequence > head:
-            return self.rebuild()
+            self._take_back()
+            self._adopt(self._writable_store())
+        if self._store is None or self._sequence is None:
+            self.rebuild()
+            return
         start = self._sequence
         while self._sequence < head:
             if not expanded:
@@ -79,25 +142,19 @@ class Projection:
             through = min(head, self._sequence + _REPLAY_ROWS)
             self._replay(self._store, through, expanded)
             self._sequence = through
-        return self._store
 
     def _open_for_reading(self) -> None:
         """Four times as quick, and writes nothing, so it works on a full disk too."""
         if self._path and self._path.exists():
             with suppress(OSError, RuntimeError):  # Opening it for writing may yet mend it.
-                self._store, self._writable = Store.read_only(str(self._path)), False
-                self._sequence = self._read_mark(self._store)
+                self._writable = False
+                self._adopt(Store.read_only(str(self._path)))
 
-    def _open_for_writing(self) -> Store:
+    def _writable_store(self) -> Store:
         for old_log in self._path.glob("LOG.old.*") if self._path else ():
             old_log.unlink()  # RocksDB leaves one at each opening.
         store, self._writable = Store(self._path), True
         return store
-
-    def follow(self, expanded: Mapping[str, list[Quad]]) -> None:
-        """Catches up, using the triples that the gate made for the write just committed."""
-        with _reporting(self._path):
-            self._caught_up(expanded)
 
     def _replay(self, store: Store, through: int, expanded: Mapping[str, list[Quad]]) -> None:
         """Makes the triples of the changed records right. Doing so twice does no harm."""
@@ -135,16 +192,17 @@ class Projection:
             return int(sequence) if made_from == self._made_from else None
         return None
 
-    def rebuild(self) -> Store:
+    def rebuild(self) -> None:
         """Starts from nothing. The mark comes last, so an interrupted rebuild starts again."""
-        self._store = self._sequence = None
-        with _reporting(self._path):
+        with self._updating, _reporting(self._path), self._ledger.snapshot():
+            if self._take_back() is not None:
+                gc.collect()  # Oxigraph has no `close`, and a traceback may still hold the store.
             if self._path and self._path.exists():
                 # Deleting in place could be interrupted, and leave a store that does not open.
                 discarded = self._path.with_suffix(".old")
                 shutil.rmtree(discarded, ignore_errors=True)
                 shutil.rmtree(self._path.rename(discarded))
-            store, head = self._open_for_writing(), self._ledger.head
+            store, head = self._writable_store(), self._ledger.head
             total = self._ledger.count_live()
             entities = tracked(
                 self._ledger.live_entities(), self._progress, "Building the graph", total
@@ -152,8 +210,7 @@ class Projection:
             load = store.bulk_extend if total > _REPLAY_ROWS else store.extend
             load(quad for entity in entities for quad in expand(entity))
             store.extend([*ontology(), self._mark(head)])
-        self._store, self._sequence = store, head
-        return store
+            self._store, self._sequence = store, head
 
 
 def _data(quads: Iterable[Quad]) -> str:
@@ -163,40 +220,3 @@ def _data(quads: Iterable[Quad]) -> str:
         else f"GRAPH {quad.graph_name} {{{quad.triple}}}"
         for quad in quads
     )
-
-
-def owned_triples(store: Store, entity_id: str) -> set[Quad]:
-    """The triples in the graph that belong to one record.
-
-    They are those of its node and the nodes under it. `prov:wasDerivedFrom` is the exception:
-    it is about an edge's ends, and belongs to the edge.
-    """
-    root = identity.iri(entity_id)
-    owned: set[Quad] = set()
-    waiting, seen = [NamedNode(root)], {root}
-    while waiting:
-        quads = [
-            quad
-            for quad in store.quads_for_pattern(waiting.pop(), None, None, DefaultGraph())
-            if quad.predicate != _DERIVED_FROM
-        ]
-        owned.update(quads)
-        owned.update(quad for quad in _derivations(quads) if quad in store)
-        for quad in quads:
-            node = quad.object
-            if (
-                isinstance(node, NamedNode)
-                and node.value.startswith(root)
-                and node.value not in seen
-            ):
-                seen.add(node.value)
-                waiting.append(node)
-    return owned
-
-
-def _derivations(quads: list[Quad]) -> Iterator[Quad]:
-    for made, source in _DERIVATIONS:
-        for end in (quad.object for quad in quads if quad.predicate == made):
-            for start in (quad.object for quad in quads if quad.predicate == source):
-                assert isinstance(end, NamedNode)
-                yield Quad(end, _DERIVED_FROM, start)

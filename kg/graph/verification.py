@@ -5,7 +5,8 @@ from typing import Any
 
 from pyoxigraph import DefaultGraph, Store
 
-from kg.graph.projection import ontology, owned_triples
+from kg.graph.projection import ontology
+from kg.graph.triples import owned_triples
 from kg.ledger.ledger import Ledger
 from kg.model.expansion import expand
 from kg.progress import Progress, tracked

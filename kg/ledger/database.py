@@ -1,10 +1,12 @@
 """The SQLite file behind the ledger: opening it, its format, transactions and its errors."""
 
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from kg.errors import UnavailableError
 from kg.model import identity
@@ -27,22 +29,54 @@ def unavailable(subject: str, error: sqlite3.Error) -> UnavailableError:
     return UnavailableError(f"Cannot use {subject}: {error}. {cure}".strip())
 
 
+class _Connection(sqlite3.Connection):
+    """Unlike its base, it can be held weakly, so that it ends with the thread that reads by it."""
+
+    streams: WeakSet[sqlite3.Cursor]
+
+
 class Database:
-    """A connection whose commits are synced. With no path it lives in memory."""
+    """Threads take turns to write, and commits are synced. Each thread reads by itself.
+
+    With no path it lives in memory, where there is one connection and so no isolation.
+    """
 
     def __init__(self, path: Path | None) -> None:
+        self.turn = threading.RLock()
+        """Whoever holds it knows that no one else writes."""
+        self._path = path
         self._subject = f"the ledger {path}" if path else "the ledger"
-        try:
-            self._connection = sqlite3.connect(
-                path or ":memory:", isolation_level=None, check_same_thread=False
-            )
-        except sqlite3.Error as error:
-            raise unavailable(self._subject, error) from error
+        self._connections: WeakSet[_Connection] = WeakSet()
+        self._thread = threading.local()
+        self._writer = self._thread.connection = self._connect()
         try:
             self._prepare()
         except BaseException:
             self.close()
             raise
+        del self._thread.connection
+
+    def _connect(self) -> _Connection:
+        try:
+            connection = sqlite3.connect(
+                self._path or ":memory:",
+                isolation_level=None,
+                check_same_thread=False,
+                factory=_Connection,
+            )
+        except sqlite3.Error as error:
+            raise unavailable(self._subject, error) from error
+        connection.streams = WeakSet()
+        self._connections.add(connection)
+        return connection
+
+    @property
+    def _connection(self) -> _Connection:
+        try:
+            return self._thread.connection  # type: ignore[no-any-return]
+        except AttributeError:
+            self._thread.connection = self._connect() if self._path else self._writer
+            return self._connection
 
     def _prepare(self) -> None:
         [(found,)] = self.rows("PRAGMA user_version")
@@ -71,7 +105,10 @@ class Database:
             self.rows(f"PRAGMA user_version={FORMAT_VERSION}")
 
     def close(self) -> None:
-        self._connection.close()
+        # The last to close folds the write-ahead log in, and has to be one that overwrites.
+        for connection in sorted(self._connections, key=lambda each: each is self._writer):
+            connection.close()
+        self._path = None
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         try:
@@ -82,6 +119,7 @@ class Database:
     def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
         try:
             cursor = self._connection.execute(sql, parameters)
+            self._connection.streams.add(cursor)
             while rows := cursor.fetchmany(256):
                 yield from rows
         except sqlite3.Error as error:
@@ -94,15 +132,34 @@ class Database:
             raise unavailable(self._subject, error) from error
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Commits at the end, unless the block fails or has called `roll_back`."""
-        self.rows("BEGIN IMMEDIATE")
+    def snapshot(self) -> Iterator[None]:
+        """What this thread reads in the block is of one moment."""
+        connection = self._connection
+        if connection.in_transaction:
+            yield
+            return
+        self.rows("BEGIN")
         try:
             yield
-            if self._connection.in_transaction:
-                self.rows("COMMIT")
         finally:
+            # A stream that was left half read would keep the thread in the past.
+            for cursor in connection.streams:
+                cursor.close()
             self.roll_back()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commits at the end, unless the block fails or has called `roll_back`."""
+        with self.turn:
+            reader, self._thread.connection = self._connection, self._writer
+            try:
+                self.rows("BEGIN IMMEDIATE")
+                yield
+                if self._writer.in_transaction:
+                    self.rows("COMMIT")
+            finally:
+                self.roll_back()
+                self._thread.connection = reader
 
     def roll_back(self) -> None:
         if self._connection.in_transaction:

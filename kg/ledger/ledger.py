@@ -4,19 +4,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
 from kg.ledger.database import Database
+from kg.ledger.horizon import Horizon
+from kg.ledger.listing import Listing
+from kg.ledger.log import Log
+from kg.ledger.rows import COLUMNS, to_entity, to_row
 from kg.ledger.sources import Sources
+from kg.ledger.tokens import Tokens
+from kg.ledger.webhooks import Webhooks
 from kg.model import names
+from kg.model.clock import now
 from kg.model.entities import Alias, Change, Entity, encode
 from kg.model.statements import Statement
 from kg.model.types import entity_types
 
-_COLUMNS = "id, type, full_name, parent_id, deleted, version, updated_at, updated_by, document"
-_ENTITIES = f"SELECT {_COLUMNS} FROM entities"
+_ENTITIES = f"SELECT {COLUMNS} FROM entities"
 
 
 class Link(NamedTuple):
@@ -37,22 +43,25 @@ class Entry:
     aliases: Mapping[Alias, bool]
 
 
-def _entity(row: tuple[Any, ...]) -> Entity:
-    entity_id, type_name, full_name, parent_id, deleted, *rest = row
-    entity_type = entity_types()[type_name]
-    return Entity(entity_id, entity_type, full_name or "", parent_id, bool(deleted), *rest)
-
-
 class Ledger:
     def __init__(self, path: Path | None) -> None:
         self._db = Database(path)
+        self.turn = self._db.turn
+        self.horizon = Horizon(self.head)
+        self.listing = Listing(self._db)
+        self.log = Log(self._db)
         self.sources = Sources(self._db)
+        self.tokens = Tokens(self._db)
+        self.webhooks = Webhooks(self._db)
 
     def close(self) -> None:
         self._db.close()
 
     def transaction(self) -> AbstractContextManager[None]:
         return self._db.transaction()
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        return self._db.snapshot()
 
     def roll_back(self) -> None:
         self._db.roll_back()
@@ -81,7 +90,7 @@ class Ledger:
 
     def entity(self, entity_id: str) -> Entity | None:
         rows = self._db.rows(f"{_ENTITIES} WHERE id = ?", entity_id)
-        return _entity(rows[0]) if rows else None
+        return to_entity(rows[0]) if rows else None
 
     def named(self, full_name: str) -> list[Entity]:
         """The entities of any type whose current name this is."""
@@ -94,15 +103,15 @@ class Ledger:
         return self._entities("WHERE parent_id = ?", parent_id)
 
     def _entities(self, clause: str, *parameters: object) -> list[Entity]:
-        return [_entity(row) for row in self._db.rows(f"{_ENTITIES} {clause}", *parameters)]
+        return [to_entity(row) for row in self._db.rows(f"{_ENTITIES} {clause}", *parameters)]
 
     def live_entities(self) -> Iterator[Entity]:
         """Everything that is not deleted: entities by type and name, and then edges."""
         for name in entity_types():
             clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted ORDER BY full_name"
-            yield from map(_entity, self._db.stream(f"{_ENTITIES} {clause}", name))
+            yield from map(to_entity, self._db.stream(f"{_ENTITIES} {clause}", name))
         edges = self._db.stream(f"{_ENTITIES} WHERE full_name IS NULL AND NOT deleted ORDER BY id")
-        yield from map(_entity, edges)
+        yield from map(to_entity, edges)
 
     def count_live(self) -> int:
         return int(self._db.rows("SELECT count(*) FROM entities WHERE NOT deleted")[0][0])
@@ -130,9 +139,14 @@ class Ledger:
 
     def versions(self, entity_id: str) -> list[Entity]:
         """Newest first."""
-        sql = f"SELECT {_COLUMNS} FROM versions WHERE id = ? ORDER BY version DESC"
-        earlier = map(_entity, self._db.rows(sql, entity_id))
+        sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? ORDER BY sequence DESC"
+        earlier = map(to_entity, self._db.rows(sql, entity_id))
         return [*self._entities("WHERE id = ?", entity_id), *earlier]
+
+    def version(self, entity_id: str, number: int) -> Entity | None:
+        """One that is no longer the current one."""
+        sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? AND version = ? ORDER BY sequence DESC"
+        return next(map(to_entity, self._db.rows(f"{sql} LIMIT 1", entity_id, number)), None)
 
     def aliases(self, scope: str, name: str) -> list[Alias]:
         sql = "SELECT scope, name, type, id FROM aliases WHERE scope = ? AND name = ?"
@@ -173,6 +187,8 @@ class Ledger:
     def append(self, entry: Entry) -> None:
         """Call it inside a transaction."""
         self._append_changes(entry.changes)
+        for source in {key[1] for key, statement in entry.statements.items() if statement}:
+            self.sources.note_start(source, now())
         run = self._db.run_many
         run(
             "DELETE FROM statements WHERE id = ? AND source = ? AND part = ?",
@@ -212,34 +228,35 @@ class Ledger:
         )
         replaced = [(c.after.id,) for c in changes if c.before]
         run(
-            f"INSERT INTO versions ({_COLUMNS}, sequence) "
-            f"SELECT {_COLUMNS}, sequence FROM entities WHERE id = ?",
+            f"INSERT INTO versions ({COLUMNS}, sequence) "
+            f"SELECT {COLUMNS}, sequence FROM entities WHERE id = ?",
             replaced,
         )
         run("DELETE FROM entities WHERE id = ?", replaced)
         run(
-            f"INSERT INTO entities ({_COLUMNS}, sequence, last_word) VALUES ({'?, ' * 10}?)",
-            (_row(c.after, n) for n, c in numbered if not c.erased),
+            f"INSERT INTO entities ({COLUMNS}, sequence, last_word) VALUES ({'?, ' * 10}?)",
+            (to_row(c.after, n) for n, c in numbered if not c.erased),
         )
-        erased = [c.after for c in changes if c.erased]
-        run("DELETE FROM versions WHERE id = ?", ((e.id,) for e in erased))
+        run(
+            "INSERT INTO moves VALUES (?, ?, ?)",
+            (
+                (n, c.after.id, c.before.full_name)
+                for n, c in numbered
+                if c.before and c.before.full_name != c.after.full_name
+            ),
+        )
+        if erased := {n: c.after for n, c in numbered if c.erased}:
+            self._erase(erased)
+
+    def _erase(self, erased: Mapping[int, Entity]) -> None:
+        run = self._db.run_many
+        for table in ("versions", "moves"):
+            run(f"DELETE FROM {table} WHERE id = ?", ((e.id,) for e in erased.values()))
         run(
             "DELETE FROM aliases WHERE scope = ? AND id = ?",
-            ((e.parent_id or "", e.id) for e in erased if not e.is_edge),
+            ((e.parent_id or "", e.id) for e in erased.values() if not e.is_edge),
         )
-
-
-def _row(entity: Entity, sequence: int) -> tuple[object, ...]:
-    return (
-        entity.id,
-        entity.type.name,
-        entity.full_name or None,
-        entity.parent_id,
-        entity.deleted,
-        entity.version,
-        entity.updated_at,
-        entity.updated_by,
-        entity.encoded,
-        sequence,
-        names.last_word(entity.full_name) if entity.full_name else None,
-    )
+        run(
+            "INSERT INTO erasures VALUES (?, ?, ?, ?)",
+            ((e.id, n, e.type.name, e.updated_by) for n, e in erased.items()),
+        )

@@ -28,7 +28,7 @@ CREATE TABLE entities (
     document BLOB NOT NULL
 );
 CREATE UNIQUE INDEX entities_by_name ON entities (full_name, type) WHERE full_name IS NOT NULL;
-CREATE INDEX entities_by_type ON entities (type, full_name) WHERE full_name IS NOT NULL;
+CREATE INDEX entities_by_type ON entities (type, full_name, deleted) WHERE full_name IS NOT NULL;
 CREATE INDEX entities_by_parent ON entities (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX entities_by_last_word ON entities (last_word) WHERE last_word IS NOT NULL;
 
@@ -44,8 +44,25 @@ CREATE TABLE versions (
     updated_by TEXT NOT NULL,
     sequence INTEGER NOT NULL,
     document BLOB NOT NULL,
-    PRIMARY KEY (id, version)
+    PRIMARY KEY (id, sequence)
 );
+
+-- All that is left of an entity after a hard deletion.
+CREATE TABLE erasures (
+    id TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    type TEXT NOT NULL,
+    erased_by TEXT NOT NULL,
+    PRIMARY KEY (id, sequence)
+) WITHOUT ROWID;
+
+-- Each change of a full name, so that a list keeps the order in which its paging began.
+CREATE TABLE moves (
+    sequence INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    former_name TEXT NOT NULL
+);
+CREATE INDEX moves_by_id ON moves (id);
 
 CREATE TABLE statements (
     id TEXT NOT NULL,
@@ -83,4 +100,25 @@ CREATE TABLE sources (
     last_success INTEGER,
     refused INTEGER NOT NULL,
     errors BLOB NOT NULL
+);
+
+-- A revoked token keeps its row, so that a server which has had tokens never opens up again.
+CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    bot INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    expires_at INTEGER,
+    revoked_at INTEGER,
+    digest BLOB NOT NULL UNIQUE
+);
+
+CREATE TABLE webhooks (
+    name TEXT PRIMARY KEY,
+    subscription BLOB NOT NULL,
+    secret TEXT NOT NULL,
+    delivered INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    last_error TEXT
 );

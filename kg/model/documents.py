@@ -81,7 +81,7 @@ def references(structure: Structure, document: Document) -> Iterator[tuple[Field
     """Each IRI that a stored document points at, with the field that does."""
     for name, held in document.items():
         field = structure.fields.get(name)
-        if field is None or field.kind is Kind.VALUE:
+        if field is None or field.kind is Kind.VALUE or held is None:
             continue
         if field.is_reference:
             for value in field.values(held):
@@ -146,7 +146,7 @@ def flatten(
             yield from (((*here, key), value) for key, value in held.items())
         elif field.is_nested and not field.many:
             yield from flatten(field.inner, held, here)
-        elif field.is_nested and field.inner.is_named:
+        elif field.is_named_list:
             yield here, [part["name"] for part in held]
             for part in held:
                 yield from flatten(field.inner, part, (*here, part["name"]))

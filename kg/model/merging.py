@@ -20,10 +20,23 @@ class _Said(NamedTuple):
     def into(self, key: str) -> "_Said":
         return _Said(self.value[key], self.statement, (*self.route, key))
 
+    @property
+    def time(self) -> float:
+        return self.statement.changed_at(self.route)
+
+    @property
+    def removes(self) -> bool:
+        return self.value is None and self.statement.is_amendment
+
 
 def removal_key(field_name: str) -> str:
-    """Where a person's statement lists the IRIs that they took out of a field."""
+    """Where an amendment lists the IRIs that it takes out of a field."""
     return f"-{field_name}"
+
+
+def membership_key(field_name: str) -> str:
+    """Where an amendment lists the names of all the columns that there are to be."""
+    return f"={field_name}"
 
 
 def merge(structure: Structure, statements: Iterable[Statement]) -> Document:
@@ -32,7 +45,7 @@ def merge(structure: Structure, statements: Iterable[Statement]) -> Document:
     has_arrived = any(s.lists and not s.is_stand_in for s in statements)
     silent = (DELETION, PLACEHOLDER) if has_arrived else (DELETION,)
     speaking = [s for s in statements if s.body and s.part not in silent]
-    if len(speaking) == 1 and speaking[0].source != PEOPLE:
+    if len(speaking) == 1 and not speaking[0].is_amendment:
         return speaking[0].body
     speaking.sort(key=lambda statement: statement.since)
     return _merge_objects(structure, [_Said(s.body, s, ()) for s in speaking])
@@ -44,10 +57,11 @@ def _merge_objects(structure: Structure, objects: list[_Said]) -> Document:
         field = structure.fields.get(name)
         if field is None:
             continue
-        said = [each.into(name) for each in objects if name in each.value]
+        said = _under(objects, name)
         if field.merge == "union":
-            removed = {iri for each in objects for iri in each.value.get(removal_key(name), ())}
-            value = _union(field, said, removed)
+            value = _union(field, said, _under(objects, removal_key(name)))
+        elif field.is_named_list:
+            value = _merge_named(field.inner, said, _under(objects, membership_key(name)))
         else:
             value = _merge_field(field, said)
         if value is not None:
@@ -59,12 +73,15 @@ def _merge_field(field: Field, said: list[_Said]) -> Any:
     if field.merge == "any":
         return any(each.value for each in said)
     if field.kind is Kind.JSON:
-        return {k: _latest(e.into(k) for e in said if k in e.value).value for k in _keys(said)}
+        latest = {key: _latest(_under(said, key)) for key in _keys(said)}
+        return {key: each.value for key, each in latest.items() if not each.removes} or None
     if field.is_nested and not field.many:
         return _merge_objects(field.inner, said) or None
-    if field.is_nested and field.inner.is_named:
-        return _merge_named(field.inner, said)
     return _latest(said).value
+
+
+def _under(objects: list[_Said], key: str) -> list[_Said]:
+    return [each.into(key) for each in objects if key in each.value]
 
 
 def _keys(objects: list[_Said]) -> Iterable[str]:
@@ -72,23 +89,27 @@ def _keys(objects: list[_Said]) -> Iterable[str]:
 
 
 def _latest(said: Iterable[_Said]) -> _Said:
-    return max(said, key=lambda each: each.statement.changed_at(each.route))
+    return max(said, key=lambda each: each.time)
 
 
-def _union(field: Field, said: list[_Said], removed: set[str]) -> list[Any] | None:
+def _union(field: Field, said: list[_Said], removals: list[_Said]) -> list[Any] | None:
+    """A removal takes a value out of the lists that are older than it."""
     values: dict[str | bytes, Any] = {}
     for each in sorted(said, key=lambda each: each.statement.source == PEOPLE):
+        removed = {iri for later in removals if later.time > each.time for iri in later.value}
         for value in each.value:
-            if field.is_reference:
-                values[target(field, value)] = value
-            else:
+            if not field.is_reference:
                 values[orjson.dumps(value, option=orjson.OPT_SORT_KEYS)] = value
-    return [value for key, value in values.items() if key not in removed] or None
+            elif target(field, value) not in removed:
+                values[target(field, value)] = value
+    return list(values.values()) or None
 
 
-def _merge_named(structure: Structure, lists: list[_Said]) -> list[Document] | None:
+def _merge_named(
+    structure: Structure, lists: list[_Said], memberships: list[_Said]
+) -> list[Document] | None:
     """Columns: one list decides which exist, and every list annotates them."""
-    members = _members(lists)
+    members = _members(lists, memberships)
     matches = [_match(members, each.value) for each in lists]
     merged = []
     for name in members:
@@ -101,13 +122,18 @@ def _merge_named(structure: Structure, lists: list[_Said]) -> list[Document] | N
     return merged or None
 
 
-def _members(lists: list[_Said]) -> list[str]:
+def _members(lists: list[_Said], memberships: list[_Said]) -> list[str]:
     """The names that exist. A name that one list repeats stays twice, for the shapes to see."""
-    if complete := [each for each in lists if not each.statement.partial]:
-        return [part["name"] for part in _latest(complete).value]
+    complete = [
+        each._replace(value=[part["name"] for part in each.value])
+        for each in lists
+        if not each.statement.partial
+    ]
+    if deciding := [*complete, *memberships]:
+        return _latest(deciding).value  # type: ignore[no-any-return]
     members: list[str] = []
     for each in lists:
-        if each.statement.source != PEOPLE:
+        if not each.statement.is_amendment:
             known = {part["name"] for part in _match(members, each.value).values()}
             members += [part["name"] for part in each.value if part["name"] not in known]
     return members

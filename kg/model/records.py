@@ -29,6 +29,8 @@ class Record:
     """Whether its lists of columns may leave some out."""
     placeholders: tuple[dict[str, Any], ...] = ()
     """Records for things that it refers to, to stand in for those that the catalog lacks."""
+    keeps_curated: bool = False
+    """Whether the descriptions, tags and owners that its source gave before are to stay."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,9 @@
 """What each source last said about an entity, and when each value last changed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from kg.errors import UsageError
 from kg.model.documents import Route, flatten
 from kg.model.structure import Document, Structure
 
@@ -15,6 +16,16 @@ EDITS = "edits"
 DELETION = "deletion"
 IMPLIED = "implied"
 PLACEHOLDER = "placeholder"
+ANNEX = "+"
+"""Starts the name of a part that adds to an entity, and does not vouch that it exists."""
+PATCHES = f"{ANNEX}patches"
+
+
+def check_source(name: str) -> None:
+    if name in (PEOPLE, SYSTEM):
+        raise UsageError(f'The source "{name}" is the catalog\'s own. Choose another.')
+    if not (name and name.isprintable()):
+        raise UsageError("The source needs a name of printable characters.")
 
 
 def _key(route: Route) -> str:
@@ -44,7 +55,12 @@ class Statement:
     @property
     def lists(self) -> bool:
         """Whether it vouches that the entity exists."""
-        return self.source != PEOPLE and not self.retired
+        return not (self.is_amendment or self.retired)
+
+    @property
+    def is_amendment(self) -> bool:
+        """Whether it only changes what others say. In such a body, `None` removes a value."""
+        return self.source == PEOPLE or self.part.startswith(ANNEX)
 
     @property
     def is_stand_in(self) -> bool:
@@ -60,8 +76,13 @@ class Statement:
         return self.changed.get(_key(route), self.since)
 
 
-def stamp(structure: Structure, new: Statement, existing: Iterable[Statement]) -> Statement:
-    """Dates a statement. Only the values that differ from its predecessor's count as new."""
+def stamp(
+    structure: Structure,
+    new: Statement,
+    existing: Iterable[Statement],
+    renewed: Collection[Route] = (),
+) -> Statement:
+    """Dates a statement. What counts as new is `renewed`, or differs from its predecessor."""
     existing = list(existing)
     now = 1 + max((max((s.since, *s.changed.values())) for s in existing), default=0)
     old = next((s for s in existing if s.key == new.key), None)
@@ -70,7 +91,7 @@ def stamp(structure: Structure, new: Statement, existing: Iterable[Statement]) -
     before = dict(flatten(structure, old.body))
     changed = {}
     for route, value in flatten(structure, new.body):
-        if route not in before or before[route] != value:
+        if route in renewed or route not in before or before[route] != value:
             changed[_key(route)] = now
         elif _key(route) in old.changed:
             changed[_key(route)] = old.changed[_key(route)]

@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 Document = dict[str, Any]
 
+_FORM = ("type", "enum", "minimum", "minLength", "maxLength", "pattern")
+
 
 class Kind(Enum):
     VALUE = auto()
     JSON = auto()
-    """An object of the user's own, merged by key and held in the graph as text."""
+    """An object of the user's own, merged by key. The graph holds it as text."""
     REFERENCE = auto()
     """Points at an entity."""
     FIELD_REFERENCE = auto()
@@ -42,12 +44,18 @@ class Structure:
 @dataclass(frozen=True, eq=False, slots=True)
 class Field:
     name: str
+    description: str
+    form: Document
+    """What JSON Schema asks of one plain value."""
     kind: Kind
     many: bool
     in_graph: bool
     secret: bool
-    merge: Literal["latest", "union", "any"]
-    """Whose value counts: the latest source's, every source's, or any that says true."""
+    curated: bool
+    """Whether people look after it, where other fields describe what a system has."""
+    merge: Literal["latest", "union", "any", "keys"]
+    """Whose value counts: the latest source's, every source's, any that says true, or the
+    latest for each key."""
     inner: Structure
     """The fields of an object value. Empty for plain values."""
     choices: Mapping[str, str]
@@ -67,6 +75,11 @@ class Field:
     @property
     def is_nested(self) -> bool:
         return self.kind is Kind.PART or self.kind is Kind.GROUP
+
+    @property
+    def is_named_list(self) -> bool:
+        """Whether it holds columns, or their like."""
+        return self.many and self.is_nested and self.inner.is_named
 
     @property
     def is_reference(self) -> bool:
@@ -123,10 +136,13 @@ class StructureReader:
         keywords = _keywords(items + layers)
         return Field(
             name=name,
+            description=keywords.get("description", ""),
+            form={key: held for key, held in _keywords(items or layers).items() if key in _FORM},
             kind=_kind(keywords),
             many=bool(items),
             in_graph=keywords.get("x-graph") not in ("none", "secret"),
             secret=keywords.get("x-graph") == "secret",
+            curated=keywords.get("x-curated", False),
             merge=keywords.get("x-merge", "latest"),
             inner=self._structure(items or layers),
             choices={choice.upper(): choice for choice in keywords.get("enum", ())},
@@ -152,4 +168,5 @@ def _kind(keywords: Document) -> Kind:
         return Kind.FIELD_REFERENCE
     if "properties" in keywords:
         return Kind.PART if "x-class" in keywords else Kind.GROUP
-    return Kind.JSON if keywords.get("x-graph") == "json" else Kind.VALUE
+    is_json = keywords.get("x-graph") == "json" or keywords.get("x-merge") == "keys"
+    return Kind.JSON if is_json else Kind.VALUE

@@ -1,4 +1,4 @@
-"""The end of every write: the ledger first, then the graph."""
+"""The end of every write: the verdict goes into the ledger."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,10 +19,10 @@ def append(draft: Draft) -> Verdict:
 
 
 @contextmanager
-def single_write(store: Store) -> Iterator[Draft]:
+def single_write(store: Store, author: str, *, dry_run: bool = False) -> Iterator[Draft]:
     """A draft that is judged and committed when the block ends."""
-    with store.ledger.transaction():
-        draft = Draft(store.ledger)
+    with store.writing() as triples:
+        draft = Draft(store.ledger, author)
         yield draft
-        verdict = append(draft)
-    store.graph.follow(verdict.triples)
+        if not dry_run:
+            triples.update(append(draft).triples)

@@ -1,18 +1,19 @@
-"""A person's descriptions, tags and owners, which outlive every ingestion."""
+"""Changes to some of an entity's fields. A person's outlive every ingestion."""
 
-import copy
 from collections.abc import Sequence
 
 from kg.errors import NotFoundError, RefusedError, UsageError
 from kg.findings import Finding
+from kg.gate import revision
 from kg.gate.draft import Cause, Draft
-from kg.model.documents import Place, places, target
+from kg.model import amendments
+from kg.model.documents import Place, flatten, places
+from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject, find_entity
-from kg.model.merging import removal_key
-from kg.model.statements import EDITS, PEOPLE, Statement
+from kg.model.statements import EDITS, PATCHES, PEOPLE, Statement
 from kg.model.structure import Document, Field
 from kg.model.types import expand_targets
-from kg.writing.requests import Edit
+from kg.writing.requests import Author, Edit
 
 
 def edit(draft: Draft, subject: Subject, change: Edit, author: str) -> None:
@@ -21,9 +22,8 @@ def edit(draft: Draft, subject: Subject, change: Edit, author: str) -> None:
     entity = subject.entity
     found = places(entity.type.structure, entity.document, entity.iri)
     place = next(place for place in found if place.node == subject.iri)
-    earlier = draft.statements(entity.id).get((PEOPLE, EDITS))
-    body = copy.deepcopy(earlier.body) if earlier else {}
-    mine = _same_place(body, entity.document, place.pointer)
+    amendment: Document = {}
+    mine = _same_place(amendment, entity.document, place.pointer)
     if change.description is not None:
         if change.description != change.description.encode(errors="replace").decode():
             raise UsageError("The description is not valid Unicode. Use UTF-8.")
@@ -34,24 +34,48 @@ def edit(draft: Draft, subject: Subject, change: Edit, author: str) -> None:
     ):
         if added or removed:
             field = _field(subject, place, name)
-            iris = [_iris(draft, subject, field, refs) for refs in (added, removed)]
-            _change_members(mine, field, *iris)
-    draft.state(entity, Statement(PEOPLE, EDITS, body, partial=True), Cause(entity.id, author))
+            mine |= _members(field, *(_iris(draft, subject, field, r) for r in (added, removed)))
+    _amend(draft, entity, (PEOPLE, EDITS), amendment, author)
 
 
-def _same_place(body: Document, document: Document, pointer: str) -> Document:
-    """The object in a person's statement that stands for one in the document. Made if need be."""
+def revise(draft: Draft, entity: Entity, before: Document, after: Document, author: Author) -> None:
+    """Changes what differs between two forms of some fields, each written as in a record.
+
+    What a person says about curated fields outlives every ingestion. The rest, and all that a
+    bot says, is that source's word, which a later one may overrule.
+    """
+    structure = entity.type.structure
+    old, new = (revision.linked(draft, entity, each, author.name) for each in (before, after))
+    amendment = amendments.between(structure, old, new)
+    draft.claim(entity, amendment)
+    if not author.is_bot:
+        _amend(
+            draft, entity, (PEOPLE, EDITS), amendments.curated(structure, amendment), author.name
+        )
+        amendment = amendments.uncurated(structure, amendment)
+    _amend(draft, entity, (author.name, PATCHES), amendment, author.name)
+
+
+def _amend(
+    draft: Draft, entity: Entity, key: tuple[str, str], amendment: Document, author: str
+) -> None:
+    if amendment:
+        structure, earlier = entity.type.structure, draft.statements(entity.id).get(key)
+        body = amendments.combine(structure, earlier.body if earlier else {}, amendment)
+        renewed = {route for route, _ in flatten(structure, amendment)}
+        draft.state(entity, Statement(*key, body, partial=True), Cause(entity.id, author), renewed)
+
+
+def _same_place(amendment: Document, document: Document, pointer: str) -> Document:
+    """Makes the object in an empty amendment that stands for one in the document."""
     steps = iter(pointer.split("/")[1:])
     for name in steps:
         if isinstance(document[name], dict):
-            document, body = document[name], body.setdefault(name, {})
-            continue
-        document = document[name][int(next(steps))]
-        siblings = body.setdefault(name, [])
-        if not any(sibling["name"] == document["name"] for sibling in siblings):
-            siblings.append({"name": document["name"]})
-        body = next(sibling for sibling in siblings if sibling["name"] == document["name"])
-    return body
+            document, amendment = document[name], amendment.setdefault(name, {})
+        else:
+            document = document[name][int(next(steps))]
+            [amendment] = amendment.setdefault(name, [{"name": document["name"]}])
+    return amendment
 
 
 def _field(subject: Subject, place: Place, name: str) -> Field:
@@ -70,11 +94,8 @@ def _iris(draft: Draft, subject: Subject, field: Field, refs: Sequence[Ref]) -> 
         raise RefusedError([finding]) from error
 
 
-def _change_members(mine: Document, field: Field, added: list[str], removed: list[str]) -> None:
+def _members(field: Field, added: list[str], removed: list[str]) -> Document:
     if set(added) & set(removed):
         raise UsageError(f"One of the {field.name} is both added and removed. Choose one.")
-    kept = [target(field, value) for value in mine.get(field.name, ())]
-    members = [iri for iri in dict.fromkeys([*kept, *added]) if iri not in removed]
-    mine[field.name] = [{field.label: iri} if field.label else iri for iri in members]
-    key = removal_key(field.name)
-    mine[key] = sorted({*mine.get(key, ()), *removed} - set(added))
+    values = [{field.label: iri} if field.label else iri for iri in added]
+    return amendments.members(field, values, removed)

@@ -4,12 +4,14 @@ from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
+from pyoxigraph import Quad
+
 from kg.errors import RefusedError, UnreadableError
 from kg.findings import Finding, in_reading_order
 from kg.gate.admission import Admission, Gate
-from kg.gate.draft import now
 from kg.gate.planning import Run
 from kg.gate.submissions import Submission
+from kg.model.clock import now
 from kg.model.entities import ChangeKind
 from kg.model.limits import MEBIBYTE
 from kg.store import Store
@@ -29,7 +31,7 @@ def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport
             message = "nothing here is in the catalog's vocabulary. Use classes such as om:Table."
             raise UnreadableError(f"{graph.file}: {message}")
     if not (options.atomic or options.dry_run or intake.snapshots):
-        report = Ingestion(store, intake, commits=True).run()
+        report = Ingestion(store, intake, options.author, commits=True).run()
     else:
         report = _in_one_transaction(store, intake, options)
     if not options.dry_run:
@@ -37,15 +39,14 @@ def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport
             for source, refused in intake.refused.items():
                 errors = refused if report.stored else report.refused
                 store.ledger.sources.note_run(source, now(), errors)
-        store.graph.follow({})
     return report
 
 
 def _in_one_transaction(store: Store, intake: Intake, options: IngestOptions) -> IngestReport:
     ledger = store.ledger
-    with ledger.transaction():
+    with ledger.transaction() if options.dry_run else store.writing():
         sizes = {source: retirement.count_assets(ledger, source) for source in intake.snapshots}
-        ingestion = Ingestion(store, intake, commits=False)
+        ingestion = Ingestion(store, intake, options.author, commits=False)
         report = ingestion.run()
         try:
             if options.atomic and report.refused:
@@ -71,9 +72,15 @@ class Ingestion:
     """Without `commits`, the caller holds the transaction."""
 
     def __init__(
-        self, store: Store, intake: Intake, *, commits: bool, tolerant: bool = False
+        self,
+        store: Store,
+        intake: Intake,
+        author: str | None,
+        *,
+        commits: bool,
+        tolerant: bool = False,
     ) -> None:
-        self.run_state = Run(intake.spool, tolerant)
+        self.run_state = Run(intake.spool, author, tolerant)
         self._store = store
         self._intake = intake
         self._commits = commits
@@ -107,13 +114,10 @@ class Ingestion:
         """Returns the records that are to be tried again."""
         store, ledger, spool = self._store, self._store.ledger, self._intake.spool
         store.progress("Storing", self._done, spool.entities + spool.edges)
-        with self._transaction():
+        with self._writing() as triples:
             admission = self._gate.admit(batch, last_chance=last_chance)
             ledger.append(admission.verdict.entry)
-            for source in {source for _, source, _ in admission.verdict.entry.statements}:
-                ledger.sources.note_start(source, now())
-        if self._commits:
-            store.graph.follow(admission.verdict.triples)
+            triples.update(admission.verdict.triples)
         self._count(admission)
         self._done += len(batch) - (0 if last_chance else len(admission.refused))
         if not last_chance:
@@ -122,8 +126,8 @@ class Ingestion:
             self._intake.refuse(submission.record, findings)
         return []
 
-    def _transaction(self) -> AbstractContextManager[None]:
-        return self._store.ledger.transaction() if self._commits else nullcontext()
+    def _writing(self) -> AbstractContextManager[dict[str, list[Quad]]]:
+        return self._store.writing() if self._commits else nullcontext({})
 
     def _count(self, admission: Admission) -> None:
         plan = admission.plan

@@ -63,12 +63,7 @@ def _refuse_built_in(draft: Draft, entity: Entity, done: str) -> None:
 def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: bool) -> int:
     """Returns how many entities go."""
     _refuse_built_in(draft, entity, "deleted")
-    inside = [each for each in draft.descendants(entity) if hard or not each.deleted]
-    if inside and not recursive:
-        raise UsageError(
-            f"The {entity} holds {len(inside)} more, such as the {inside[-1]}. "
-            "Use --recursive to delete them too."
-        )
+    inside = contents(draft, entity, hard=hard, recursive=recursive)
     cause = Cause(entity.id, author)
     for each in [entity, *inside]:
         if hard:
@@ -76,6 +71,23 @@ def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: 
         else:
             draft.state(each, Statement(*_DELETION, {"with": entity.id}), cause)
     return 1 + len(inside)
+
+
+def contents(draft: Draft, entity: Entity, *, hard: bool, recursive: bool) -> list[Entity]:
+    """What would go with an entity."""
+    inside = [each for each in draft.descendants(entity) if hard or not each.deleted]
+    if inside and not recursive:
+        raise UsageError(
+            f"The {entity} holds {len(inside)} more, such as the {inside[-1]}. "
+            "Use --recursive to delete them too."
+        )
+    return inside
+
+
+def delete_edge(draft: Draft, edge: Entity, author: str) -> None:
+    """The edge stays away until a source says something new about it."""
+    ends = {end: edge.document[end] for end in ("fromEntity", "toEntity")}
+    draft.state(edge, Statement(*_DELETION, ends), Cause(edge.id, author))
 
 
 def undelete(draft: Draft, entity: Entity, author: str) -> None:
@@ -94,4 +106,3 @@ def undelete(draft: Draft, entity: Entity, author: str) -> None:
         for statement in draft.statements(each.id).values():
             if statement.retired:
                 draft.retire(each.id, statement.key, cause, retired=False)
-                draft.ledger.sources.note_start(statement.source, draft.time)

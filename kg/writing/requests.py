@@ -14,6 +14,16 @@ class IngestOptions:
     force: bool = False
     atomic: bool = False
     dry_run: bool = False
+    author: str | None = None
+    """Who the new versions are put down to, in place of their source."""
+
+
+@dataclass(frozen=True, slots=True)
+class Author:
+    """Who writes through an API. The name is also the source of what they state."""
+
+    name: str
+    is_bot: bool = False
 
 
 @dataclass(frozen=True, slots=True)

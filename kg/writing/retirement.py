@@ -1,6 +1,7 @@
 """Retracts what a source no longer says, or all that it ever said."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from kg.errors import NotFoundError, RefusedError
 from kg.findings import Finding
@@ -10,7 +11,7 @@ from kg.gate.planning import Run
 from kg.gate.submissions import FaultError
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
-from kg.model.entities import ChangeKind
+from kg.model.entities import ChangeKind, Entity
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import IMPLIED, PLACEHOLDER
@@ -38,7 +39,7 @@ def sync(
 
     `guard` is how many assets the source had. Without it, any number may go.
     """
-    draft, source = Draft(ledger), snapshot.source
+    draft, source = Draft(ledger, run.author), snapshot.source
     spared = _spared(draft, intake, source)
     if spared is None:
         message = f'Nothing of the source "{source}" was retired, because a refused record '
@@ -67,17 +68,16 @@ def sync(
     return _retract(draft, source, going), []
 
 
-def remove_source(store: Store, source: str) -> int:
+def remove_source(store: Store, source: str, author: str | None) -> int:
     """Returns how many entities and edges that deleted."""
     ledger = store.ledger
-    with ledger.transaction():
+    with store.writing():
         known = [status.name for status in ledger.sources.all()]
         if source not in known:
             cure = names.did_you_mean(source, known) or " List them with: catagraph sources"
             raise NotFoundError(f"No source named {source!r}.{cure}")
-        deleted = _retract(Draft(ledger), source, _stated(ledger, source))
+        deleted = _retract(Draft(ledger, author), source, _stated(ledger, source))
         ledger.sources.forget(source)
-    store.graph.follow({})
     return deleted
 
 
@@ -135,7 +135,28 @@ def _keep_what_is_needed(draft: Draft, source: str, going: _Parts) -> None:
             del going[entity_id]
 
 
+def lists(draft: Draft, source: str, entity: Entity) -> bool:
+    return any(s.source == source and s.lists for s in draft.statements(entity.id).values())
+
+
+def unlist(draft: Draft, source: str, entities: Iterable[Entity]) -> list[Entity]:
+    """Makes a source list these no longer. Returns those that it did list."""
+    going: _Parts = {}
+    for entity in entities:
+        statements = draft.statements(entity.id).values()
+        if parts := {s.part for s in statements if s.source == source and s.lists}:
+            going[entity.id] = parts
+    _keep_what_is_needed(draft, source, going)
+    _set_aside(draft, source, going)
+    return [draft[entity_id] for entity_id in going]
+
+
 def _retract(draft: Draft, source: str, going: _Parts) -> int:
+    _set_aside(draft, source, going)
+    return sum(change.kind is ChangeKind.DELETED for change in append(draft).entry.changes)
+
+
+def _set_aside(draft: Draft, source: str, going: _Parts) -> None:
     for entity_id, parts in sorted(going.items()):
         cause = Cause(entity_id, source)
         keep_content = not draft[entity_id].is_edge and _is_last(draft, entity_id, source, parts)
@@ -144,4 +165,3 @@ def _retract(draft: Draft, source: str, going: _Parts) -> int:
                 draft.retire(entity_id, (source, part), cause, retired=True)
             else:
                 draft.withdraw(entity_id, (source, part), cause)
-    return sum(change.kind is ChangeKind.DELETED for change in append(draft).entry.changes)

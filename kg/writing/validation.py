@@ -27,7 +27,7 @@ _Judged = Iterator[tuple[Finding, bool]]
 def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationReport:
     """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
     with store.ledger.transaction():
-        ingestion = Ingestion(store, intake, commits=False, tolerant=store.folder is None)
+        ingestion = Ingestion(store, intake, None, commits=False, tolerant=store.folder is None)
         report = ingestion.run()
         rdf_files = {graph.file for graph in intake.graphs}
         origins = {

@@ -3,10 +3,11 @@
 import getpass
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 
 from kg.formats import inputs
 from kg.model.finder import Ref, find, find_entity
-from kg.model.records import Inputs, Reading
+from kg.model.records import DEFAULT_SOURCE, Reading
 from kg.model.spellings import Spellings
 from kg.model.statements import PEOPLE
 from kg.store import Store
@@ -18,25 +19,28 @@ from kg.writing.requests import Edit, IngestOptions
 
 
 class Writer:
-    """A write that is about one entity returns its id."""
+    """A write that is about one entity returns its id. With no author, the user is it."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, author: str | None = None) -> None:
         self._store = store
+        self._author = author
+        self._person = author or _user()
 
     def seed(self) -> None:
         self._ingest(built_in.records(), IngestOptions(atomic=True))
 
-    def ingest(self, given: Inputs, options: IngestOptions) -> IngestReport:
+    def ingest(self, given: inputs.Given, options: IngestOptions) -> IngestReport:
         spellings = Spellings(self._store.ledger)
-        reader = inputs.Reader(options.source, options.service, options.sync, spellings)
-        return self._ingest(reader.read(given), options)
+        fallback = self._author or DEFAULT_SOURCE
+        reader = inputs.Reader(options.source, options.service, options.sync, spellings, fallback)
+        return self._ingest(reader.read(given), replace(options, author=self._author))
 
     def _ingest(self, readings: Iterable[Reading], options: IngestOptions) -> IngestReport:
         with closing(Intake()) as intake:
             intake.take(readings, self._store.progress)
             return ingestion.ingest(self._store, intake, options)
 
-    def validate(self, given: Inputs, shapes: Inputs) -> ValidationReport:
+    def validate(self, given: inputs.Given, shapes: inputs.Given) -> ValidationReport:
         own_shapes = inputs.shapes(shapes)
         with closing(Intake()) as intake:
             intake.take(
@@ -46,33 +50,33 @@ class Writer:
             return validation.validate(self._store, intake, own_shapes)
 
     def edit(self, ref: Ref, change: Edit) -> str:
-        with single_write(self._store) as draft:
+        with single_write(self._store, self._person) as draft:
             subject = find(draft, ref)
-            editing.edit(draft, subject, change, _person())
+            editing.edit(draft, subject, change, self._person)
         return subject.entity.id
 
     def rename(self, ref: Ref, name: str) -> str:
-        with single_write(self._store) as draft:
+        with single_write(self._store, self._person) as draft:
             entity = find_entity(draft, ref)
-            lifecycle.rename(draft, entity, name, _person())
+            lifecycle.rename(draft, entity, name, self._person)
         return entity.id
 
     def undelete(self, ref: Ref) -> str:
-        with single_write(self._store) as draft:
+        with single_write(self._store, self._person) as draft:
             entity = find_entity(draft, ref, deleted=True)
-            lifecycle.undelete(draft, entity, _person())
+            lifecycle.undelete(draft, entity, self._person)
         return entity.id
 
     def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
-        with single_write(self._store) as draft:
+        with single_write(self._store, self._person) as draft:
             entity = find_entity(draft, ref, deleted=hard)
-            return lifecycle.delete(draft, entity, _person(), hard=hard, recursive=recursive)
+            return lifecycle.delete(draft, entity, self._person, hard=hard, recursive=recursive)
 
     def remove_source(self, source: str) -> int:
-        return retirement.remove_source(self._store, source)
+        return retirement.remove_source(self._store, source, self._author)
 
 
-def _person() -> str:
+def _user() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -11,6 +11,7 @@ ParentTeam: {record: {entityType: team, name: t, parents: [unknown]}, path: /par
 RelatedTerm: {record: {entityType: glossaryTerm, glossary: Words, name: t, relatedTerms: [Tier.Tier1]}, path: /relatedTerms/0}
 RelatedMetric: {record: {entityType: metric, name: m, relatedMetrics: [till]}, path: /relatedMetrics/0}
 Chart: {record: {entityType: dashboard, service: bi, name: d, charts: [bi.overview]}, path: /charts/0}
+ShownOn: {record: {entityType: chart, service: bi, name: c, dashboards: [bi.trend]}, path: /dashboards/0}
 DataModel: {record: {entityType: dashboard, service: bi, name: d, dataModels: [bi.trend]}, path: /dataModels/0}
 Monitor: {record: {entityType: mlmodel, service: mlflow, name: m, dashboard: bi.trend}, path: /dashboard}
 Producer: {record: {entityType: topic, service: kafka, name: t, producers: ["metric:margin"]}, path: /producers/0}

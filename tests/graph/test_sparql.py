@@ -1,6 +1,7 @@
 import pytest
 
-from kg import UsageError
+from kg import Catalog, LimitError, QueryLimits, UsageError
+from tests.builders import load, table
 
 
 def test_the_vocabulary_answers_lineage_with_predeclared_prefixes(shop):
@@ -35,11 +36,13 @@ def test_construct_gives_turtle(shop):
         ("PREFIX : <urn:nowhere> SELECT * { SERVICE:x {} }", "SERVICE is refused"),
         ("SELECT * { FILTER(1<2)SERVICE?x#>\n{} }", "SERVICE is refused"),
         ("SELECT * { \\u0053ERVICE <urn:nowhere> {} }", "not valid SPARQL"),
+        ("PREFIX xERVICE: <urn:a> PREFIX : <urn:b> ASK { SERVICE:x {} }", "SERVICE is refused"),
+        ("PREFIX a: <urn:a> LOAD <urn:nowhere>", "LOAD is refused"),
         ("SELECT ?service { ?service ?p }", "not valid SPARQL"),
-        ("SELECT * " + "{" * 99_000, "not valid SPARQL"),
-        ("SELECT * { ?s " + "(" * 99_000, "not valid SPARQL"),
-        ("SELECT * { FILTER" + "(" * 99_000, "not valid SPARQL"),
-        ("SELECT * { FILTER(" + "!" * 99_000, "not valid SPARQL"),
+        ("SELECT * " + "{" * 99_000, "nested too deeply"),
+        ("SELECT * { ?s " + "(" * 99_000, "nested too deeply"),
+        ("SELECT * { FILTER" + "(" * 99_000, "nested too deeply"),
+        ("SELECT * { FILTER(" + "!" * 99_000, "nested too deeply"),
         ("SELECT * {} #" + "." * 100_000, "longer than"),
     ],
     ids=lambda value: value[:40],
@@ -53,3 +56,42 @@ def test_keywords_in_names_and_strings_are_only_words(shop):
     query = """SELECT ?service { ?service a om:DatabaseService . # SERVICE
         ?delete om:belongsToService ?service FILTER (?service != <urn:service> && "SERVICE" != 'load') }"""
     assert len(shop.sparql(query).rows) == 1
+
+
+def test_names_that_differ_only_in_the_case_of_service_stay_apart(catalog):
+    assert catalog.sparql("SELECT * { BIND (1 AS ?service) BIND (2 AS ?Service) }").rows == [
+        {"service": "1", "Service": "2"}
+    ]
+
+
+EVERY_FOUR = "{ ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }"
+
+
+@pytest.mark.parametrize(
+    ("query", "limits", "says"),
+    [
+        (f"SELECT (COUNT(*) AS ?n) {EVERY_FOUR}", QueryLimits(seconds=0.5), "limit of 0.5 seconds"),
+        (f"SELECT * {EVERY_FOUR} ORDER BY ?c", QueryLimits(mebibytes=100), "100 MiB of memory"),
+        (f"SELECT * {EVERY_FOUR}", QueryLimits(mebibytes=100), "100 MiB of results"),
+        ("SELECT * { VALUES ?n { 1 2 3 } }", QueryLimits(rows=2), "limit of 2 rows"),
+        ("CONSTRUCT WHERE { ?s ?p ?o }", QueryLimits(rows=2), "limit of 2 rows"),
+    ],
+    ids=["time", "memory", "size", "rows", "triples"],
+)
+def test_a_query_is_stopped_at_its_limit_and_the_next_one_runs(catalog, query, limits, says):
+    with pytest.raises(LimitError, match=says):
+        catalog.sparql(query, limits=limits)
+    assert (
+        len(catalog.sparql("SELECT * { VALUES ?n { 1 2 } }", limits=QueryLimits(rows=2)).rows) == 2
+    )
+
+
+def test_a_query_sees_each_write_and_leaves_no_copy_behind(tmp_path):
+    for name in "ab":
+        with Catalog.open(tmp_path) as catalog:
+            query = f'ASK {{ ?t rdfs:label "{name}" }}'
+            assert not catalog.sparql(query).results["boolean"]
+            load(catalog, table(name))
+            assert catalog.sparql(query).results["boolean"]
+            assert len(list((tmp_path / "scratch").iterdir())) == 1
+    assert not (tmp_path / "scratch").exists()

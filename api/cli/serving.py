@@ -1,0 +1,133 @@
+"""The server, and who may call it."""
+
+import dataclasses
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from api.cli import listings
+from api.cli.session import data_folder, data_option, json_option, opened, say, to_json, warn
+from api.cli.text import counted
+from api.http.settings import Settings
+from kg.ledger.tokens import ROLES, Role
+
+commands = click.Group()
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def setting_options(*prefixes: str) -> Callable[[_Command], _Command]:
+    """An option for each setting whose name starts so."""
+
+    def decorate(command: _Command) -> _Command:
+        for setting in reversed(dataclasses.fields(Settings)):
+            if setting.name.startswith(prefixes):
+                command = click.option(
+                    f"--{setting.name.replace('_', '-')}",
+                    type=setting.type,
+                    default=setting.default,
+                    envvar=f"CATAGRAPH_{setting.name.upper()}",
+                    help=setting.metadata["help"],
+                    show_default=bool(setting.default),
+                    show_envvar=True,
+                )(command)
+        return command
+
+    return decorate
+
+
+@commands.command()
+@setting_options("")
+@data_option
+def serve(**settings: Any) -> None:
+    """Serve the catalog over HTTP, until SIGTERM or Ctrl-C.
+
+    On loopback, and until a token has been made, anyone on this machine may call it.
+
+    \b
+    Examples:
+      catagraph serve
+      catagraph serve --host 0.0.0.0 --tls-cert chain.pem --tls-key key.pem
+    """
+    from api.http import server
+
+    server.serve(data_folder(), Settings(**settings))
+
+
+@commands.group()
+def token() -> None:
+    """Make, list and revoke bearer tokens.
+
+    \b
+    Example:
+      catagraph token create airflow --role editor --bot
+    """
+
+
+def _duration(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d{1,12})([smhd])", text)):
+        raise click.BadParameter("write a number and s, m, h or d, as in 90d.")
+    return int(match[1]) * _SECONDS[match[2]]
+
+
+@token.command()
+@click.argument("name")
+@click.option("--role", type=click.Choice(ROLES), required=True, help="What it may do.")
+@click.option("--bot", is_flag=True, help="Its patches are a source's word, not a person's.")
+@click.option(
+    "--expires", metavar="TIME", callback=_duration, help="Such as 90d.  [default: never]"
+)
+@json_option
+@data_option
+def create(name: str, role: Role, bot: bool, expires: int | None, as_json: bool) -> None:
+    """Make a token, and show it this once.
+
+    NAME is the source of what is written with it. From now on the server asks for a token.
+
+    \b
+    Example:
+      catagraph token create airflow --role editor --bot --expires 90d
+    """
+    with opened(create=True) as catalog:
+        made = catalog.create_token(name, role, bot=bot, expires_in=expires)
+    if as_json:
+        say(to_json(made.as_json()))
+    else:
+        warn(f"Made the {role} token {name}, with the id {made.id}. It is not shown again.")
+        say(str(made.token))
+
+
+@token.command("list")
+@json_option
+@data_option
+def list_tokens(as_json: bool) -> None:
+    """List the tokens, without their secrets.
+
+    \b
+    Example:
+      catagraph token list
+    """
+    with opened() as catalog:
+        found = catalog.tokens()
+    say(to_json([each.as_json() for each in found]) if as_json else listings.tokens(found))
+
+
+@token.command()
+@click.argument("name")
+@json_option
+@data_option
+def revoke(name: str, as_json: bool) -> None:
+    """Revoke the tokens of a name, or the one with an id.
+
+    \b
+    Example:
+      catagraph token revoke airflow
+    """
+    with opened() as catalog:
+        count = catalog.revoke_token(name)
+    say(to_json({"revoked": count}) if as_json else f"Revoked {counted(count, 'token')}.")

@@ -1,0 +1,1 @@
+"""The server. Each protocol has a module or a folder; the rest is what they share."""

@@ -1,0 +1,93 @@
+"""Who is calling, and whether they may."""
+
+import hmac
+import ipaddress
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from api.http.errors import UnauthenticatedError
+from kg import DeniedError
+from kg.ledger.tokens import ROLES, Role, Tokens
+
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """With no name, it is whoever runs the server: through its folder, or while it is open."""
+
+    name: str | None
+    role: Role
+    is_bot: bool = False
+
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def require(self, role: Role, action: str = "This") -> None:
+        if not self.may(role):
+            raise DeniedError(f"{action} needs the role {role}, and the token has {self.role}.")
+
+
+OWNER = Caller(None, "admin")
+STRANGER = Caller("", "reader")
+"""Calls a route that is open to all, and is not asked who they are."""
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Doorkeeper:
+    def __init__(self, tokens: Tokens, *, on_loopback: bool) -> None:
+        self.credential = secrets.token_urlsafe(32)
+        """Lets in whoever can read the data folder."""
+        self._tokens = tokens
+        self._may_be_open = on_loopback
+
+    @property
+    def is_open(self) -> bool:
+        self._may_be_open = self._may_be_open and not self._tokens.any()
+        return self._may_be_open
+
+    def identify(self, headers: Mapping[str, str]) -> Caller:
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        secret = secret.strip() if scheme.lower() == "bearer" else ""
+        if hmac.compare_digest(secret.encode(), self.credential.encode()):
+            return OWNER
+        if self.is_open:
+            _require_local(headers)
+            return OWNER
+        if not secret:
+            raise UnauthenticatedError(
+                "This server needs a bearer token. Make one with: catagraph token create"
+            )
+        token = self._tokens.find(secret)
+        if token is None or token.state != "valid":
+            state = token.state if token else "not known here"
+            raise UnauthenticatedError(f"The token is {state}. Ask an admin for a new one.")
+        return Caller(token.name, token.role, token.bot)
+
+
+def _require_local(headers: Mapping[str, str]) -> None:
+    """A web page can make a browser call loopback, and a proxy can pass anyone on."""
+    host = headers.get("host", "")
+    name = host if host.endswith("]") else host.rpartition(":")[0] or host
+    is_typed_or_linked = headers.get("sec-fetch-dest") == "document"
+    for is_foreign, what in (
+        (not is_loopback(name), "under another name than localhost"),
+        (headers.get("origin", f"//{host}").partition("//")[2] != host, "from another web page"),
+        (
+            headers.get("sec-fetch-site") in ("cross-site", "same-site") and not is_typed_or_linked,
+            "from another web page",
+        ),
+        (any(header in headers for header in _PROXY_HEADERS), "through a proxy"),
+    ):
+        if is_foreign:
+            raise DeniedError(
+                f"This server has no tokens, so it cannot be called {what}. "
+                "Make one with: catagraph token create"
+            )

@@ -1,0 +1,140 @@
+"""The path of a request: route, caller, parameters, body, lane, response, log."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
+
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from api.http import errors, responses
+from api.http.access import STRANGER
+from api.http.bodies import Body
+from api.http.calls import Call, Site
+from api.http.openmetadata.quirks import mended
+from api.http.routing import Lane, Route, Router
+from api.http.table import all_routes
+from kg import CatagraphError, UnavailableError
+
+_log = logging.getLogger("catagraph.http")
+_SAFETY = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+
+
+class _Exchange:
+    """One request, and what has become of it so far."""
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.scope, self.receive, self._send = scope, receive, send
+        self.headers = {name.decode("latin-1"): v.decode("latin-1") for name, v in scope["headers"]}
+        self.accept = self.headers.get("accept", "")
+        self.route: Route | None = None
+        self.caller: str | None = None
+        self.status = 0
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            message["headers"] = [*message["headers"], *_SAFETY]
+        await self._send(message)
+
+    async def fail(self, error: CatagraphError, status: int | None = None) -> None:
+        """Once a stream has begun, leaving it unfinished is the only way to say so."""
+        if not self.status:
+            response = errors.response_to(error, self.accept, status)
+            await response(self.scope, self.receive, self.send)
+
+
+class Application:
+    """An ASGI application."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._doorkeeper = site.doorkeeper
+        self._router = Router(all_routes())
+        sizes = {Lane.READ: 8, Lane.WRITE: 4, Lane.BULK: 2, Lane.EXPORT: 4}
+        sizes[Lane.QUERY] = site.settings.query_workers
+        self._lanes = {lane: ThreadPoolExecutor(size, lane.name) for lane, size in sizes.items()}
+
+    def close(self) -> None:
+        for threads in self._lanes.values():
+            threads.shutdown(cancel_futures=True)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        exchange, start = _Exchange(scope, receive, send), time.perf_counter()
+        try:
+            await self._serve(exchange)
+        except CatagraphError as error:
+            if errors.status_of(error) >= 500:
+                _log.error("unavailable", extra={"error": str(error)})
+            await exchange.fail(error)
+        except ConnectionAbortedError:
+            pass
+        except asyncio.CancelledError:
+            await exchange.fail(UnavailableError("The server is shutting down. Try again."))
+        except Exception:
+            _log.exception("failed")
+            await exchange.fail(UnavailableError("The server failed. Its log says why."), 500)
+        self._record(exchange, time.perf_counter() - start)
+
+    async def _serve(self, exchange: _Exchange) -> None:
+        scope, headers = exchange.scope, exchange.headers
+        path, query = mended(scope["raw_path"], scope["query_string"])
+        try:
+            route, in_path = self._router.find(scope["method"], path)
+        except CatagraphError:
+            self._doorkeeper.identify(headers)  # A stranger is not told which routes exist.
+            raise
+        exchange.route, caller = route, STRANGER
+        if route.role:
+            caller = self._doorkeeper.identify(headers)
+            exchange.caller = caller.name
+            caller.require(route.role)
+        arguments = route.arguments(in_path, query.decode(errors="replace"))
+        with ExitStack() as stack:
+            if route.takes:
+                settings = self._site.settings
+                limit = settings.max_upload_mib if route.is_upload else settings.max_body_mib
+                body = arguments["body"] = stack.enter_context(closing(Body(headers, limit)))
+                await body.receive(exchange.receive)
+            call = Call(self._site, caller, headers, scope["scheme"])
+            await self._answer(exchange, route.lane, partial(route.handler, call, **arguments))
+
+    async def _answer(self, exchange: _Exchange, lane: Lane, work: Callable[[], Any]) -> None:
+        if lane is Lane.LOOP:
+            result = _outcome(work, exchange.accept)
+        else:
+            loop = asyncio.get_running_loop()
+            result = await loop.run_in_executor(self._lanes[lane], _outcome, work, exchange.accept)
+        if isinstance(result, partial):
+            await self._answer(exchange, Lane.READ, result)
+        elif isinstance(result, responses.Stream):
+            await result.send(self._lanes[Lane.EXPORT], exchange.receive, exchange.send)
+        else:
+            await result(exchange.scope, exchange.receive, exchange.send)
+
+    def _record(self, exchange: _Exchange, seconds: float) -> None:
+        """Neither the query nor the body is logged, because either may hold a secret."""
+        route, status = exchange.route, exchange.status
+        labels = (route.method, route.path) if route else ("", "")
+        self._site.metrics.requests(*labels, str(status)).observe(seconds)
+        is_probe = route is not None and route.role is None
+        facts = {
+            "method": exchange.scope["method"],
+            "path": exchange.scope["raw_path"].decode("latin-1"),
+            "status": status,
+            "ms": round(seconds * 1000, 2),
+            "caller": exchange.caller,
+        }
+        _log.log(logging.DEBUG if is_probe else logging.INFO, "request", extra=facts)
+
+
+def _outcome(work: Callable[[], Any], accept: str) -> Any:
+    result = work()
+    if isinstance(result, Response | responses.Stream | partial):
+        return result
+    return responses.rendered(result, accept)

@@ -1,0 +1,75 @@
+"""What a route is given: the request, who made it, and the server's own parts."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from api.http.access import Caller, Doorkeeper
+from api.http.errors import HttpError
+from api.http.metrics import Metrics
+from api.http.settings import Settings
+from kg import DeniedError
+from kg.events.delivery import Dispatcher
+from kg.ledger.ledger import Ledger
+from kg.local import LocalCatalog
+from kg.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    store: Store
+    settings: Settings
+    doorkeeper: Doorkeeper
+    dispatcher: Dispatcher
+    metrics: Metrics
+    draining: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+@dataclass(slots=True)
+class Call:
+    site: Site
+    caller: Caller
+    headers: Mapping[str, str]
+    scheme: str
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.site.store.ledger
+
+    @property
+    def catalog(self) -> LocalCatalog:
+        return LocalCatalog(self.site.store, self.caller.name)
+
+    def is_still_allowed(self) -> bool:
+        """For a call that lasts, and so may outlast its token."""
+        try:
+            return self.site.doorkeeper.identify(self.headers) == self.caller
+        except DeniedError:
+            return False
+
+    def preferred(self, offered: Sequence[str]) -> str | None:
+        """The media type that `Accept` likes best. Of equals, the first that is offered."""
+        accept = self.headers.get("accept") or "*/*"
+        if accept in ("*/*", offered[0]):
+            return offered[0]
+        weights = dict(map(_weighed, accept.lower().split(",")))
+
+        def weight(media_type: str) -> float:
+            ranges = (media_type, f"{media_type.partition('/')[0]}/*", "*/*")
+            return next((weights[each] for each in ranges if each in weights), 0)
+
+        best = max(offered, key=weight)
+        return best if weight(best) > 0 else None
+
+    def negotiate(self, offered: Sequence[str]) -> str:
+        if chosen := self.preferred(offered):
+            return chosen
+        raise HttpError(406, f"Accept one of: {', '.join(offered)}.")
+
+
+def _weighed(entry: str) -> tuple[str, float]:
+    media_range, *parameters = (part.strip() for part in entry.split(";"))
+    try:
+        return media_range, next((float(p[2:]) for p in parameters if p.startswith("q=")), 1.0)
+    except ValueError:
+        return media_range, 0

@@ -1,0 +1,61 @@
+"""What Prometheus is told."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+
+from kg.store import Store
+
+MEDIA_TYPE = "text/plain; version=0.0.4"
+
+_BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+
+
+class Metrics:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._registry = CollectorRegistry()
+        requests = Histogram(
+            "catagraph_request_seconds",
+            "How long requests took.",
+            ["method", "route", "status"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+        self.requests = lru_cache(None)(requests.labels)
+        ProcessCollector(registry=self._registry)
+        self._registry.register(self)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        store, ledger = self._store, self._store.ledger
+        head, webhooks = ledger.head, ledger.webhooks.all()
+        yield GaugeMetricFamily("catagraph_sequence", "The number of the last change.", head)
+        for name, text, label, values in (
+            (
+                "projection_lag",
+                "Changes that a projection has yet to take in.",
+                "projection",
+                {"graph": head - store.graph.sequence, "search": head - store.search.sequence},
+            ),
+            (
+                "webhook_lag",
+                "Changes that a webhook has yet to be served.",
+                "webhook",
+                {webhook.name: head - webhook.delivered for webhook in webhooks},
+            ),
+            (
+                "webhook_failures",
+                "Deliveries that have failed in a row.",
+                "webhook",
+                {webhook.name: webhook.failures for webhook in webhooks},
+            ),
+        ):
+            gauge = GaugeMetricFamily(f"catagraph_{name}", text, labels=[label])
+            for key, value in values.items():
+                gauge.add_metric([key], max(0, value))
+            yield gauge

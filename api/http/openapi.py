@@ -1,0 +1,118 @@
+"""The OpenAPI document, made from the routes and the model."""
+
+import inspect
+import re
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import orjson
+import yaml
+
+from api.http.responses import JSON
+from api.http.routing import Route
+from kg.model.structure import Document
+from kg.model.types import entity_types, schemas
+
+_PLACE = "#/components/schemas/"
+
+
+def named(name: str) -> Document:
+    return {"$ref": _PLACE + name}
+
+
+def json_of(name: str) -> dict[str, Document]:
+    return {JSON: named(name)}
+
+
+def json_list_of(name: str) -> dict[str, Document]:
+    return {JSON: {"type": "array", "items": named(name)}}
+
+
+def read_yaml(path: Path) -> Any:
+    return yaml.load(path.read_text("utf-8"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+def document(routes: Iterable[Route], more_schemas: Document) -> Document:
+    paths: dict[str, Document] = {}
+    for route in routes:
+        path = route.path.replace("*}", "}")
+        paths.setdefault(path, {})[route.method.lower()] = _operation(route)
+    own = read_yaml(Path(__file__).with_name("own") / "schemas.yaml")
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Catagraph", "version": version("catagraph")},
+        "paths": paths,
+        "security": [{"token": []}],
+        "components": {
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            "schemas": own | _model() | more_schemas,
+        },
+    }
+
+
+def _operation(route: Route) -> Document:
+    summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
+    operation: Document = {
+        "operationId": "_".join([route.method.lower(), *re.findall(r"\w+", route.path)]),
+        "tags": [route.tag],
+        "summary": summary,
+        "description": description,
+        "x-role": route.role,
+        "parameters": _parameters(route),
+        "responses": {
+            "2XX": {"description": "Done.", "content": _content(route.gives)},
+            "default": {"description": "An error.", "content": _content(json_of("Error"))},
+        },
+    }
+    if route.takes:
+        operation["requestBody"] = {"required": True, "content": _content(route.takes)}
+    return operation if route.role else operation | {"security": []}
+
+
+def _content(schemas_by_type: Any) -> Document:
+    return {media_type: {"schema": schema} for media_type, schema in schemas_by_type.items()}
+
+
+def _parameters(route: Route) -> list[Document]:
+    [schema] = msgspec.json.schema_components([route.parameters])[1].values()
+    in_path = re.findall(r"{(\w+)", route.path)
+    return [
+        {
+            "name": name,
+            "in": "path" if name in in_path else "query",
+            "required": name in in_path or name in schema["required"],
+            "schema": _when_given(each),
+        }
+        for name, each in schema["properties"].items()
+    ]
+
+
+def _when_given(schema: Document) -> Document:
+    choices = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
+    return choices[0] if choices else schema
+
+
+def _model() -> Document:
+    """The model's own JSON Schemas, with their references pointing into this document."""
+    found: Document = {}
+    for file, schema in schemas().items():
+        stem = file.removesuffix(".json")
+        text = orjson.dumps(schema).decode().replace('"#/$defs/', f'"{file}#/$defs/')
+        text = re.sub(r'"(\w+)\.json#/\$defs/', rf'"{_PLACE}model.\1.', text)
+        moved = orjson.loads(text)
+        del moved["$schema"]
+        found |= {f"model.{stem}.{name}": each for name, each in moved.get("$defs", {}).items()}
+        if "$defs" not in moved:
+            found[f"model.{stem}"] = moved
+    records = [
+        {
+            "allOf": [named(f"model.{entity_type.model}")],
+            "properties": {"entityType": {"const": name}},
+            "required": ["entityType"],
+        }
+        for name, entity_type in entity_types().items()
+    ]
+    return found | {"Record": {"anyOf": records}}

@@ -1,0 +1,1 @@
+"""OpenMetadata's REST API, as its Python client uses it."""

@@ -1,0 +1,101 @@
+"""Entities in the form that the client reads."""
+
+import orjson
+
+from api.http.openmetadata.contract import Form, collections
+from kg.model import names
+from kg.model.differences import Difference, differences
+from kg.model.entities import Entity
+from kg.model.presentation import Lookup, present, reference
+from kg.model.structure import Document
+
+_LABEL = {"labelType": "Manual", "state": "Confirmed"}
+
+
+def version_of(number: int) -> float:
+    return number / 10
+
+
+def answer(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document:
+    collection = collections()[entity.type.name]
+    document = present(entity, lookup, secrets=secrets)
+    result = shaped(collection.form, document, document.get("toolData", {}))
+    result |= _containers(entity, lookup)
+    result |= {
+        "version": version_of(entity.version),
+        "updatedAt": entity.updated_at,
+        "updatedBy": entity.updated_by,
+        "deleted": entity.deleted,
+    }
+    for key in collection.lacks:
+        result.pop(key, None)
+    return result
+
+
+def shaped(
+    form: Form, value: Document, tool_data: Document, route: tuple[str, ...] = ()
+) -> Document:
+    """What the client knows of a presented object, with what it needs besides."""
+    result = {}
+    for key, held in value.items():
+        if key not in form.keys or (key in form.fits and not form.fits[key](held)):
+            continue
+        if inner := form.parts.get(key):
+            if isinstance(held, list):
+                held = [shaped(inner, p, tool_data, (*route, key, p.get("name", ""))) for p in held]
+            else:
+                held = shaped(inner, held, tool_data, (*route, key))
+        elif key == "tags":
+            held = [_LABEL | label for label in held]
+        elif key == "relatedTerms":
+            held = [{"term": term} for term in held]
+        result[key] = held
+    for key in form.extras.keys() - form.unanswered if tool_data else ():
+        held = tool_data.get(names.join((*route, key)))
+        if held is not None and form.fits[key](held):
+            result[key] = held
+    for key, default in form.defaults.items():
+        result.setdefault(key, default)
+    if "tags" in form.keys:
+        result.setdefault("tags", [])
+    return result
+
+
+def _containers(entity: Entity, lookup: Lookup) -> Document:
+    """The client wants to be told an asset's database and service, and the service's type."""
+    found: Document = {}
+    while entity.parent_id and (parent := lookup(entity.parent_id)):
+        if parent.type is not entity.type:
+            found[str(entity.type.container_field)] = reference(parent)
+        entity = parent
+    if "service" in found:
+        form, stated = collections()[entity.type.name].form, entity.document.get("serviceType")
+        found["serviceType"] = (
+            stated if form.fits["serviceType"](stated) else form.defaults["serviceType"]
+        )
+    return found
+
+
+def versioned(versions: list[Entity], lookup: Lookup) -> Document:
+    """The first of some versions, with how it differs from the second."""
+    newest, *older = versions
+    result = answer(newest, lookup)
+    if older:
+        before, after = present(older[0], lookup), present(newest, lookup)
+        changes = differences(newest.type.structure, before, after)
+        result["changeDescription"] = change_description(changes, newest.version)
+    return result
+
+
+def change_description(changes: list[Difference], version: int) -> Document:
+    described: Document = {"fieldsAdded": [], "fieldsUpdated": [], "fieldsDeleted": []}
+    for change in changes:
+        sides = {"oldValue": change.old, "newValue": change.new}
+        known = {side: _flat(value) for side, value in sides.items() if value is not None}
+        verb = "Added" if change.old is None else "Deleted" if change.new is None else "Updated"
+        described[f"fields{verb}"].append({"name": change.field.removeprefix("toolData."), **known})
+    return described | {"previousVersion": version_of(version - 1)}
+
+
+def _flat(value: object) -> object:
+    return orjson.dumps(value).decode() if isinstance(value, list | dict) else value

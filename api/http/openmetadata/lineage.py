@@ -1,0 +1,202 @@
+"""Lineage: one edge at a time, and the graph around an entity."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from api.http.bodies import Body
+from api.http.calls import Call
+from api.http.openapi import json_of, named
+from api.http.openmetadata import lookup, patches
+from api.http.openmetadata.answers import shaped
+from api.http.openmetadata.contract import edge_details
+from api.http.openmetadata.requests import fields_of
+from api.http.routing import Lane, Routes, Whole, convert
+from kg import NotFoundError, UsageError
+from kg.graph.answers import Direction
+from kg.model import identity
+from kg.model.entities import Entity
+from kg.model.presentation import Lookup, present, reference
+from kg.model.records import Record
+from kg.model.references import Reference, candidates
+from kg.model.structure import Document
+from kg.model.types import LINEAGE, EntityType, type_named
+
+routes = Routes("/api/v1/lineage", "OpenMetadata: lineage", is_lenient=True)
+
+_CHOOSES_ROWS = re.compile(
+    r"\b(where|join|group|having|qualify|distinct|order|over)\b", re.IGNORECASE
+)
+"""The client's SQL parser maps a query's outputs, and not the columns that choose its rows."""
+
+_BY_ID = "/{fromType}/{start}/{toType}/{end}"
+_BY_NAME = "/{fromType}/name/{start}/{toType}/name/{end}"
+_EDGE = {"gives": json_of("om.EdgeAnswer")}
+_PUT = {"takes": json_of("om.LineageDetails"), **_EDGE}
+_PATCH = {"takes": {patches.MEDIA_TYPE: named("om.Patch")}, **_EDGE}
+_NOTHING = {"gives": json_of("om.Object")}
+
+
+class _Edge(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    from_entity: dict[str, Any]
+    to_entity: dict[str, Any]
+    description: str | None = None
+    lineage_details: dict[str, Any] | None = None
+
+
+class _Adding(msgspec.Struct, forbid_unknown_fields=True):
+    edge: _Edge
+
+
+def _type(name: str) -> EntityType:
+    if (found := type_named(name)) is None or found.name == LINEAGE:
+        raise NotFoundError(f'No type of entity is named "{name}".')
+    return found
+
+
+def _end(call: Call, type_name: str, text: str) -> Entity:
+    """A name that looks like an id is tried as both."""
+    wanted = _type(type_name)
+    is_id = (entity_id := identity.parse_id(text)) and call.ledger.entity(entity_id)
+    return (lookup.by_id if is_id else lookup.by_name)(call, wanted, text)
+
+
+def _referred(call: Call, given: Document) -> Entity:
+    text = {key: value for key, value in given.items() if isinstance(value, str)}
+    found = Reference.of(text)
+    for entity in candidates(call.ledger, found)[:1]:
+        return lookup.by_id(call, entity.type, entity.id)
+    raise NotFoundError(f'No {found.type or "entity"} has the name or id "{found.text}".')
+
+
+def _edge(call: Call, start_id: str, end_id: str) -> Entity:
+    edge = call.ledger.entity(identity.edge_id(start_id.lower(), end_id.lower()))
+    if edge is None or edge.deleted:
+        raise NotFoundError("No edge runs from the one to the other.")
+    return edge
+
+
+def _details(edge: Entity, entities: Lookup) -> Document:
+    document = present(edge, entities)
+    tool_data = document.get("toolData", {})
+    details = shaped(edge_details(), document.get("lineageDetails", {}), tool_data)
+    if "pipeline" in details:
+        details["pipeline"] = details["pipeline"][0]
+    details.setdefault("columnsLineage", tool_data.get("columnsLineage", []))
+    return details
+
+
+def _put(call: Call, start: Entity, end: Entity, given: Any) -> Document:
+    if not isinstance(given, dict):
+        raise UsageError("An edge's details are an object.")
+    details = fields_of(edge_details(), given)
+    tool_data = details.pop("toolData", {})
+    if not all(map(_has_columns, (start, end))) and details.get("columnsLineage"):
+        # The client takes a dashboard's charts for its columns.
+        tool_data["columnsLineage"] = details.pop("columnsLineage")
+    elif details.get("source") != "Manual" and _CHOOSES_ROWS.search(str(details.get("sqlQuery"))):
+        details["partial"] = True
+    body = {"entityType": LINEAGE, "fromEntity": start.id, "toEntity": end.id}
+    writer = lookup.writer(call)
+    record = Record(
+        body | {"lineageDetails": details, "toolData": tool_data}, source=writer.author.name
+    )
+    return {"edge": _details(lookup.stored(*writer.put([record])), call.ledger.entity)}
+
+
+def _has_columns(entity: Entity) -> bool:
+    return any(field.inner.is_field for field in entity.type.predicates)
+
+
+@routes("PUT", "editor", Lane.WRITE, takes=json_of("om.AddLineage"), **_EDGE)
+def add(call: Call, body: Body) -> Document:
+    """Adds an edge, or replaces what the caller says about it."""
+    edge = convert(body.json(), _Adding).edge
+    details = {"description": edge.description} | (edge.lineage_details or {})
+    with call.ledger.turn:
+        return _put(
+            call, _referred(call, edge.from_entity), _referred(call, edge.to_entity), details
+        )
+
+
+@routes(f"PUT {_BY_ID}", "editor", Lane.WRITE, **_PUT)
+@routes(f"PUT {_BY_NAME}", "editor", Lane.WRITE, **_PUT)
+def put(call: Call, body: Body, from_type: str, start: str, to_type: str, end: str) -> Document:
+    """Adds an edge, or replaces what the caller says about it."""
+    details = body.json()
+    with call.ledger.turn:
+        return _put(call, _end(call, from_type, start), _end(call, to_type, end), details)
+
+
+@routes(f"PATCH {_BY_ID}", "editor", Lane.WRITE, **_PATCH)
+@routes(f"PATCH {_BY_NAME}", "editor", Lane.WRITE, **_PATCH)
+def patch(call: Call, body: Body, from_type: str, start: str, to_type: str, end: str) -> Document:
+    """Applies a JSON Patch to an edge's details. The result is what the caller says about it."""
+    operations = body.json()
+    with call.ledger.turn:
+        first, second = _end(call, from_type, start), _end(call, to_type, end)
+        details = _details(_edge(call, first.id, second.id), call.ledger.entity)
+        return _put(call, first, second, patches.applied(edge_details(), details, operations))
+
+
+@routes(f"DELETE {_BY_ID}", "editor", Lane.WRITE, **_NOTHING)
+@routes(f"DELETE {_BY_NAME}", "editor", Lane.WRITE, **_NOTHING)
+def delete(call: Call, from_type: str, start: str, to_type: str, end: str) -> Document:
+    """Removes an edge."""
+    with call.ledger.turn:
+        ends = _end(call, from_type, start).id, _end(call, to_type, end).id
+        lookup.writer(call).unlink(_edge(call, *ends))
+    return {}
+
+
+@routes("DELETE /{type}/{entity}/type/{source}", "editor", Lane.WRITE, **_NOTHING)
+@routes("DELETE /source/name/{type}/{entity}/type/{source}", "editor", Lane.WRITE, **_NOTHING)
+def delete_of_source(call: Call, type: str, entity: str, source: str) -> Document:
+    """Retracts the caller's edges of one `source` that lead to an entity, or that it makes."""
+    with call.ledger.turn:
+        meant = _end(call, type, entity)
+
+        def is_meant(edge: Document) -> bool:
+            details = edge.get("lineageDetails", {})
+            named_by = (edge["toEntity"], *details.get("pipeline", ()))
+            return details.get("source") == source and meant.iri in named_by
+
+        lookup.writer(call).retract_edges(meant, is_meant)
+    return {}
+
+
+@routes("GET /getLineageEdge/{start}/{end}", "reader", Lane.READ, **_EDGE)
+def edge_by_ids(call: Call, start: str, end: str) -> Document:
+    """The details of the edge between two ids."""
+    return {"edge": _details(_edge(call, start, end), call.ledger.entity)}
+
+
+@routes(f"GET /getLineageEdge{_BY_NAME}", "reader", Lane.READ, **_EDGE)
+def edge_by_names(call: Call, from_type: str, start: str, to_type: str, end: str) -> Document:
+    """The details of the edge between two names."""
+    return edge_by_ids(call, _end(call, from_type, start).id, _end(call, to_type, end).id)
+
+
+@routes("GET /{type}/{entity}", "reader", Lane.READ, gives=json_of("om.Lineage"))
+@routes("GET /{type}/name/{entity}", "reader", Lane.READ, gives=json_of("om.Lineage"))
+def around(
+    call: Call, type: str, entity: str, upstream_depth: Whole = 1, downstream_depth: Whole = 1
+) -> Document:
+    """The edges around an entity, to any depth."""
+    root, entities = _end(call, type, entity), lru_cache(None)(call.ledger.entity)
+
+    def edges(direction: Direction, depth: int) -> list[Document]:
+        walked = call.catalog.lineage(root.id, direction, depth).edges if depth else []
+        ends = ((each.upstream.id, each.downstream.id) for each in walked)
+        return [
+            {"fromEntity": start, "toEntity": end, "lineageDetails": _details(edge, entities)}
+            for start, end in ends
+            if (edge := entities(identity.edge_id(start, end)))
+        ]
+
+    up, down = edges("up", upstream_depth), edges("down", downstream_depth)
+    ids = dict.fromkeys(edge[end] for edge in (*up, *down) for end in ("fromEntity", "toEntity"))
+    nodes = [reference(node) for node in map(entities, ids) if node and node.id != root.id]
+    return {"entity": reference(root), "nodes": nodes, "upstreamEdges": up, "downstreamEdges": down}

@@ -1,0 +1,74 @@
+"""Finding the entity that a URL names, and writing as the caller."""
+
+from typing import Literal
+
+from api.http.calls import Call
+from api.http.errors import HttpError
+from kg import NotFoundError, RefusedError
+from kg.model import identity, names
+from kg.model.entities import Entity
+from kg.model.references import locate
+from kg.model.types import EntityType
+from kg.writing.piecemeal import Piecemeal
+from kg.writing.requests import Author
+from kg.writing.upserts import Outcome
+
+Include = Literal["non-deleted", "deleted", "all"]
+
+_OPEN_SOURCE = "openmetadata"
+"""Whose word a write is when no token says so."""
+
+
+def deleted_as(include: Include) -> bool | None:
+    return None if include == "all" else include == "deleted"
+
+
+def by_id(call: Call, wanted: EntityType, text: str, include: Include = "non-deleted") -> Entity:
+    entity_id = identity.parse_id(text)
+    return _checked(call.ledger.entity(entity_id) if entity_id else None, wanted, text, include)
+
+
+def by_name(call: Call, wanted: EntityType, text: str, include: Include = "non-deleted") -> Entity:
+    return _checked(located(call, wanted, text), wanted, text, include)
+
+
+def located(call: Call, wanted: EntityType, full_name: str) -> Entity | None:
+    parts = wanted.fit(names.split(full_name))
+    return locate(call.ledger, wanted, parts) if parts else None
+
+
+def _checked(entity: Entity | None, wanted: EntityType, text: str, include: Include) -> Entity:
+    if entity is None or entity.type is not wanted:
+        raise NotFoundError(f'No {wanted.name} has the name or id "{text}".')
+    if deleted_as(include) not in (None, entity.deleted):
+        raise NotFoundError(
+            f"The {entity} is {'' if entity.deleted else 'not '}deleted. Use include=all."
+        )
+    return entity
+
+
+def writer(call: Call) -> Piecemeal:
+    return Piecemeal(call.site.store, Author(call.caller.name or _OPEN_SOURCE, call.caller.is_bot))
+
+
+def stored(outcome: Outcome) -> Entity:
+    if outcome.entity is None:
+        raise RefusedError(outcome.refused)
+    return outcome.entity
+
+
+def etag(entity: Entity) -> str:
+    return f'W/"{entity.version / 10}"'
+
+
+def check_version(call: Call, entity: Entity | None) -> None:
+    """`If-Match`. The client sends weak tags, so they are compared as if they were strong."""
+    if "if-match" not in call.headers:
+        return
+    wanted = {
+        tag.strip().removeprefix("W/").strip('"') for tag in call.headers["if-match"].split(",")
+    }
+    if entity is None:
+        raise HttpError(412, "If-Match was given, but there is no such entity yet.")
+    if wanted.isdisjoint(["*", etag(entity)[3:-1]]):
+        raise HttpError(412, f"The {entity} has changed: it is at {etag(entity)}. Read it again.")

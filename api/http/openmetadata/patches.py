@@ -1,0 +1,91 @@
+"""JSON Patch, applied to what the client was answered."""
+
+from typing import Any
+
+import jsonpatch
+import orjson
+
+from api.http.errors import HttpError
+from api.http.openmetadata.contract import Collection, Form
+from api.http.openmetadata.requests import fields_of
+from kg import UsageError
+from kg.model import limits
+from kg.model.structure import Document, Kind
+
+MEDIA_TYPE = "application/json-patch+json"
+
+_MOST_COPIES = 100
+"""Each has to be measured, because a few can double a document again and again."""
+_FIXED = ("id", "fullyQualifiedName", "deleted")
+
+
+def applied(form: Form, document: Document, operations: Any) -> Document:
+    """A patched copy. A list that is missing counts as empty, as it does for the client."""
+    if not isinstance(operations, list) or not all(isinstance(op, dict) for op in operations):
+        raise UsageError("A JSON Patch is a list of operations, each of them an object.")
+    if sum(each.get("op") == "copy" for each in operations) > _MOST_COPIES:
+        raise UsageError(f"A patch may copy {_MOST_COPIES} times at most. Split it.")
+    patched = _with_empties(form, orjson.loads(orjson.dumps(document)))
+    for number, operation in enumerate(operations):
+        try:
+            patched = jsonpatch.apply_patch(patched, [operation], in_place=True)
+        except jsonpatch.JsonPatchTestFailed:
+            raise HttpError(409, f"Operation {number}: the test failed. Read it again.") from None
+        except Exception:  # jsonpatch lets through whatever a malformed operation raises.
+            raise UsageError(
+                f"Operation {number} cannot be applied: it is malformed, or its path leads nowhere."
+            ) from None
+        if operation["op"] == "copy":
+            _check_size(patched)
+    _check_size(patched)
+    if not isinstance(patched, dict):
+        raise UsageError("The patch has to leave an object.")
+    return patched
+
+
+def _check_size(patched: Any) -> None:
+    if limits.is_too_deep(patched):
+        raise UsageError(f"The patch leaves it {limits.TOO_DEEP}")
+    if len(orjson.dumps(patched)) > limits.MAX_RECORD_BYTES:
+        raise HttpError(413, f"After the patch, {limits.TOO_LARGE}")
+
+
+def _with_empties(form: Form, value: Document) -> Document:
+    for key, field in form.structure.fields.items():
+        if key in form.parts and key in value:
+            for part in field.values(value[key]):
+                _with_empties(form.parts[key], part)
+        elif key in form.keys and (field.many or field.kind is Kind.JSON):
+            value.setdefault(key, [] if field.many else {})
+    return value
+
+
+def revision(
+    collection: Collection, answered: Document, operations: Any
+) -> tuple[Document, Document, str | None]:
+    """The fields that a patch changes, as they were and as they are to be, and any new name."""
+    form = collection.form
+    before, after = applied(form, answered, []), applied(form, answered, operations)
+    changed = {key for key in before | after if before.get(key) != after.get(key)}
+    for key in changed.intersection([*_FIXED, *collection.type.parent_fields]):
+        raise UsageError(f'A patch cannot change "{key}".')
+    name = after.get("name") if "name" in changed else None
+    if "name" in changed and not isinstance(name, str):
+        raise UsageError("A name is text.")
+    changed.discard("name")
+    if "columns" in changed:
+        _forget_restated_positions(before.get("columns"), after.get("columns"))
+    old, new = (
+        fields_of(form, {k: v for k, v in d.items() if k in changed}) for d in (before, after)
+    )
+    return old, new, name
+
+
+def _forget_restated_positions(before: Any, after: Any) -> None:
+    """With a foreign key, connectors number the columns. Their next run would undo that."""
+    if before and isinstance(after, list) and all(isinstance(column, dict) for column in after):
+        numbers = [column.get("ordinalPosition") for column in after]
+        is_restated = numbers in (list(range(len(after))), list(range(1, len(after) + 1)))
+        if is_restated and not any("ordinalPosition" in column for column in before):
+            for column in after:
+                del column["ordinalPosition"]

@@ -1,0 +1,167 @@
+"""The routes that read one collection."""
+
+import base64
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+import msgspec
+import orjson
+from starlette.responses import Response
+
+from api.http import linked_data, responses
+from api.http.calls import Call
+from api.http.openmetadata import lookup
+from api.http.openmetadata.answers import answer, version_of, versioned
+from api.http.openmetadata.contract import Collection
+from api.http.openmetadata.lookup import Include
+from api.http.routing import Whole
+from kg import NotFoundError, UsageError
+from kg.ledger.listing import Position, Selection
+from kg.model.entities import Entity
+from kg.model.presentation import Lookup
+from kg.model.structure import Document
+
+_LARGE = 32_000
+"""Bytes. An entity beyond this takes too long to answer on the event loop."""
+_MOST_IN_A_PAGE = 1000
+
+
+class Reading:
+    def __init__(self, collection: Collection) -> None:
+        self._collection = collection
+        self._type = collection.type
+
+    def by_id(
+        self, call: Call, id: str, fields: str = "", include: Include = "non-deleted"
+    ) -> Response | Callable[[], Response]:
+        """The entity with this id.
+
+        It has every field. `fields` adds `changeDescription` and, for an admin, `connection`.
+        """
+        return _promptly(call, lookup.by_id(call, self._type, id, include), fields)
+
+    def by_name(
+        self, call: Call, fqn: str, fields: str = "", include: Include = "non-deleted"
+    ) -> Response | Callable[[], Response]:
+        """The entity that has, or had, this full name."""
+        return _promptly(call, lookup.by_name(call, self._type, fqn, include), fields)
+
+    def versions(self, call: Call, id: str) -> Document:
+        """Each version as JSON text, newest first."""
+        found, entities = self._versions(call, id), lru_cache(call.ledger.entity)
+        texts = [
+            orjson.dumps(versioned(found[n : n + 2], entities)).decode() for n in range(len(found))
+        ]
+        return {"entityType": self._type.name, "versions": texts}
+
+    def version(self, call: Call, id: str, version: float) -> Document:
+        """One version."""
+        found = self._versions(call, id)
+        for position, entity in enumerate(found):
+            if version_of(entity.version) == version:
+                return versioned(found[position : position + 2], call.ledger.entity)
+        raise NotFoundError(f"The {found[0]} has no version {version}.")
+
+    def _versions(self, call: Call, entity_id: str) -> list[Entity]:
+        with call.ledger.snapshot():
+            return call.ledger.versions(lookup.by_id(call, self._type, entity_id, "all").id)
+
+    def page(
+        self,
+        call: Call,
+        limit: Whole = 10,
+        after: str = "",
+        before: str = "",
+        fields: str = "",
+        include: Include = "non-deleted",
+        service: str | None = None,
+        database: str | None = None,
+        database_schema: str | None = None,
+        api_collection: str | None = None,
+        glossary: str | None = None,
+        parent: str | None = None,
+    ) -> Document:
+        """A page of at most 1,000, by full name. A filter is the full name of a container."""
+        if after and before:
+            raise UsageError("Give `after` or `before`, not both.")
+        filters = {"service": service, "database": database, "databaseSchema": database_schema}
+        filters |= {"apiCollection": api_collection, "glossary": glossary, "parent": parent}
+        ledger, size = call.ledger, min(limit, _MOST_IN_A_PAGE)
+        with ledger.snapshot():
+            within = self._within(call, filters)
+            selection = Selection(self._type.name, within, lookup.deleted_as(include))
+            start = _position(after or before) if after or before else Position(ledger.head, "", "")
+            found = ledger.listing.page(selection, start, size + 1, backwards=bool(before))
+            shown = sorted(found[:size], key=lambda each: each[0])
+            paging: Document = {"total": ledger.listing.count(selection)}
+            if shown and (before or len(found) > size):
+                paging["after"] = _cursor(shown[-1][0])
+            if shown and (after or (before and len(found) > size)):
+                paging["before"] = _cursor(shown[0][0])
+            entities, secrets = lru_cache(ledger.entity), _wants_secrets(call, fields)
+            data = [answer(entity, entities, secrets=secrets) for _, entity in shown]
+        return {"data": data, "paging": paging}
+
+    def _within(self, call: Call, filters: dict[str, str | None]) -> str | None:
+        """The innermost container. Filters that exclude each other give one that holds nothing."""
+        holders = self._collection.holders
+        containers = []
+        for key, name in ((k, v) for k, v in filters.items() if v is not None):
+            nesting = (
+                [self._type, *holders.values()] if key == "parent" and self._type.nests else []
+            )
+            types = nesting or [holders[key]] if nesting or key in holders else []
+            if not types:
+                raise UsageError(f'The filter "{key}" does not apply to a {self._type.name}.')
+            found = filter(None, (lookup.located(call, each, name) for each in types))
+            containers.append(next((each.full_name for each in found), name))
+        innermost = max(containers, key=len, default=None)
+        return innermost if all(f"{innermost}.".startswith(f"{c}.") for c in containers) else "\0"
+
+
+def _wants_secrets(call: Call, fields: str) -> bool:
+    return bool(fields) and call.caller.may("admin") and _asks_for(fields, "connection")
+
+
+def _asks_for(fields: str, name: str) -> bool:
+    return not {"*", name}.isdisjoint(each.strip() for each in fields.split(","))
+
+
+def _promptly(call: Call, entity: Entity, fields: str) -> Response | Callable[[], Response]:
+    respond = partial(_respond, call, entity, fields)
+    return respond if len(entity.encoded) > _LARGE else respond()
+
+
+def _respond(call: Call, entity: Entity, fields: str) -> Response:
+    if syntax := linked_data.wanted(call):
+        return linked_data.response(call, entity, syntax)
+    entities = _remembering(call)
+    result = answer(entity, entities, secrets=_wants_secrets(call, fields))
+    if fields and _asks_for(fields, "changeDescription"):
+        earlier = call.ledger.version(entity.id, entity.version - 1)
+        result = versioned([entity, *filter(None, [earlier])], entities) | result
+    return responses.json(result, headers={"etag": lookup.etag(entity)})
+
+
+def _remembering(call: Call) -> Lookup:
+    """Much cheaper to make than an `lru_cache`."""
+    known: dict[str, Entity | None] = {}
+
+    def entity(entity_id: str) -> Entity | None:
+        if entity_id not in known:
+            known[entity_id] = call.ledger.entity(entity_id)
+        return known[entity_id]
+
+    return entity
+
+
+def _cursor(position: Position) -> str:
+    return base64.urlsafe_b64encode(orjson.dumps(tuple(position))).decode().rstrip("=")
+
+
+def _position(cursor: str) -> Position:
+    try:
+        encoded = base64.urlsafe_b64decode(f"{cursor}==")
+        return Position(*msgspec.json.decode(encoded, type=tuple[Whole, str, str]))
+    except (ValueError, msgspec.DecodeError):
+        raise UsageError("This is no cursor. Send back one from `paging`.") from None

@@ -1,0 +1,1 @@
+"""The routes under `/api/kg/`, which do what the commands do."""

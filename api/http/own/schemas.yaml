@@ -1,0 +1,185 @@
+# What the routes under /api/kg/ take and give, for the OpenAPI document.
+
+Error:
+  type: object
+  required: [code, message]
+  properties:
+    code: &whole {type: integer}
+    message: &text {type: string}
+    refused: &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    candidates: &texts {type: array, items: *text}
+Finding:
+  type: object
+  required: [file, line, entity, path, message]
+  properties:
+    file: &maybeText {type: [string, "null"]}
+    line: &maybeWhole {type: [integer, "null"]}
+    entity: *maybeText
+    entityType: *maybeText
+    path: *text
+    message: *text
+Health: {type: object, required: [status], properties: {status: *text}}
+Deleted: {type: object, required: [deleted], properties: {deleted: *whole}}
+Revoked: {type: object, required: [revoked], properties: {revoked: *whole}}
+
+Entity:
+  description: A record with the fields that the catalog manages, or one of its columns.
+  type: object
+  required: [name, fullyQualifiedName]
+  properties:
+    entityType: *text
+    id: *text
+    name: *text
+    fullyQualifiedName: *text
+    version: *whole
+    updatedAt: *whole
+    updatedBy: *text
+    deleted: &flag {type: boolean}
+Edit:
+  type: object
+  additionalProperties: false
+  properties:
+    {description: *text, tags: *texts, owners: *texts, removeTags: *texts, removeOwners: *texts}
+IngestReport:
+  type: object
+  required: [created, updated, unchanged, deleted, implied, refused, warnings, stored]
+  properties:
+    created: *whole
+    updated: *whole
+    unchanged: *whole
+    deleted: *whole
+    implied: *whole
+    refused: *findings
+    warnings: *findings
+    stored: *flag
+ValidationReport:
+  type: object
+  required: [conforms, violations, warnings]
+  properties: {conforms: *flag, violations: *findings, warnings: *findings}
+Source:
+  type: object
+  required: [name, entities, lastRun, lastSuccess, refused, errors]
+  properties:
+    name: *text
+    entities: *whole
+    lastRun: *whole
+    lastSuccess: *maybeWhole
+    refused: *whole
+    errors: *findings
+Verification:
+  type: object
+  required: [consistent, entities, triples, problems]
+  properties: {consistent: *flag, entities: *whole, triples: *whole, problems: *texts}
+
+Asset:
+  type: object
+  required: [id, type, fullyQualifiedName]
+  properties: {id: *text, type: *text, fullyQualifiedName: *text}
+Lineage:
+  type: object
+  required: [root, nodes, edges, truncated]
+  properties:
+    root: &asset {$ref: "#/components/schemas/Asset"}
+    nodes:
+      type: array
+      items:
+        allOf: [*asset]
+        required: [depth, direction, via]
+        properties:
+          depth: *whole
+          direction: {enum: [up, down, both]}
+          via: *text
+          certainty: {enum: [certain, possible]}
+          owners:
+            type: array
+            items:
+              type: object
+              properties:
+                type: *text
+                name: *text
+                fullyQualifiedName: *text
+                email: *maybeText
+                contact: *maybeText
+                inheritedFrom: *maybeText
+    edges:
+      type: array
+      items: {type: object, required: [from, to], properties: {from: *text, to: *text, pipelines: *texts}}
+    truncated: *flag
+SearchResult:
+  type: object
+  required: [total, hits, facets, warnings]
+  properties:
+    total: *whole
+    hits:
+      type: array
+      items:
+        allOf: [*asset]
+        properties: {displayName: *maybeText, description: *maybeText, columns: *texts}
+    facets: {type: object, additionalProperties: {type: object, additionalProperties: *whole}}
+    warnings: *texts
+
+Event:
+  type: object
+  required: [sequence, time, kind, entityType, id, changes]
+  properties:
+    sequence: *whole
+    time: *whole
+    kind: &kind {enum: [created, updated, deleted, restored, erased]}
+    entityType: *text
+    id: *text
+    fullyQualifiedName: *maybeText
+    version: *maybeWhole
+    author: *maybeText
+    changes:
+      type: array
+      items: {type: object, required: [field, old, new], properties: {field: *text}}
+    entity: {type: [object, "null"]}
+EventPage:
+  type: object
+  required: [events, cursor, more]
+  properties:
+    events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+    cursor: *whole
+    more: *flag
+
+NewToken:
+  type: object
+  additionalProperties: false
+  required: [name, role]
+  properties:
+    name: *text
+    role: &role {enum: [reader, editor, admin]}
+    bot: *flag
+    expiresIn: {description: Seconds., type: number, exclusiveMinimum: 0}
+Token:
+  type: object
+  required: [id, name, role, bot, state, createdAt, expiresAt]
+  properties:
+    token: *text
+    id: *text
+    name: *text
+    role: *role
+    bot: *flag
+    state: {enum: [valid, expired, revoked]}
+    createdAt: *whole
+    expiresAt: *maybeWhole
+NewWebhook:
+  type: object
+  additionalProperties: false
+  required: [name, url]
+  properties: &subscription
+    name: *text
+    url: *text
+    types: *texts
+    kinds: {type: array, items: *kind}
+    within: *maybeText
+    allow: *texts
+Webhook:
+  type: object
+  required: [name, url, delivered, failures, lastError]
+  properties:
+    <<: *subscription
+    secret: *text
+    delivered: *whole
+    failures: *whole
+    lastError: *maybeText

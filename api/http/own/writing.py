@@ -1,0 +1,101 @@
+"""The routes that change the catalog, and the one that tries a change out."""
+
+import msgspec
+
+from api.http.bodies import Body
+from api.http.calls import Call
+from api.http.openapi import json_list_of, json_of
+from api.http.routing import Lane, Routes, convert
+from kg.formats import bundles
+from kg.model.structure import Document
+from kg.writing.reports import IngestReport, ValidationReport
+from kg.writing.requests import Edit, IngestOptions
+
+routes = Routes("/api/kg", "Writing")
+
+_SUFFIXES = {
+    "application/json": ".json",
+    "application/ld+json": ".jsonld",
+    "application/jsonl": ".jsonl",
+    "application/x-ndjson": ".jsonl",
+    "application/yaml": ".yaml",
+    "text/turtle": ".ttl",
+    "application/n-triples": ".nt",
+    "application/rdf+xml": ".rdf",
+}
+"""A body of any other type is told by its first line."""
+_FILE = {"type": "string", "format": "binary"}
+_UPLOAD = {
+    "takes": dict.fromkeys([*_SUFFIXES, bundles.MEDIA_TYPE], _FILE) | json_list_of("Record"),
+    "is_upload": True,
+}
+
+
+class _Edit(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    description: str | None = None
+    tags: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    remove_tags: tuple[str, ...] = ()
+    remove_owners: tuple[str, ...] = ()
+
+
+def _bundle(body: Body) -> bundles.Bundle:
+    if body.media_type == bundles.MEDIA_TYPE:
+        return bundles.unpack(body.file(), body.meter)
+    return bundles.single(f"body{_SUFFIXES.get(body.media_type, '')}", body.file(), body.meter)
+
+
+@routes("POST /ingest", "editor", Lane.BULK, gives=json_of("IngestReport"), **_UPLOAD)
+def ingest(
+    call: Call,
+    body: Body,
+    source: str | None = None,
+    service: str | None = None,
+    sync: bool = False,
+    force: bool = False,
+    atomic: bool = False,
+    dry_run: bool = False,
+) -> IngestReport:
+    """Stores each valid record, and lists the others under `refused`.
+
+    The body is a file in any format that `catagraph ingest` reads, or a tar archive of such.
+    """
+    options = IngestOptions(source, service, sync, force, atomic, dry_run)
+    return call.catalog.ingest(_bundle(body).inputs, options)
+
+
+@routes("POST /validate", "editor", Lane.BULK, gives=json_of("ValidationReport"), **_UPLOAD)
+def validate(call: Call, body: Body) -> ValidationReport:
+    """Checks as `ingest` would, and stores nothing."""
+    bundle = _bundle(body)
+    return call.catalog.validate(bundle.inputs, bundle.shapes)
+
+
+@routes("POST /edit", "editor", Lane.WRITE, takes=json_of("Edit"), gives=json_of("Entity"))
+def edit(call: Call, body: Body, ref: str) -> Document:
+    """A person's change to an entity or a column."""
+    return call.catalog.edit(ref, Edit(*msgspec.structs.astuple(convert(body.json(), _Edit))))
+
+
+@routes("POST /rename", "editor", Lane.WRITE, gives=json_of("Entity"))
+def rename(call: Call, ref: str, name: str) -> Document:
+    """Renames an entity within its parent."""
+    return call.catalog.rename(ref, name)
+
+
+@routes("DELETE /entity", "editor", Lane.WRITE, gives=json_of("Deleted"))
+def delete(call: Call, ref: str, hard: bool = False, recursive: bool = False) -> dict[str, int]:
+    """Takes an entity out of the graph, or erases it."""
+    return {"deleted": call.catalog.delete(ref, hard=hard, recursive=recursive)}
+
+
+@routes("POST /undelete", "editor", Lane.WRITE, gives=json_of("Entity"))
+def undelete(call: Call, ref: str) -> Document:
+    """Brings a deleted entity back."""
+    return call.catalog.undelete(ref)
+
+
+@routes("DELETE /sources/{name}", "editor", Lane.BULK, gives=json_of("Deleted"))
+def remove_source(call: Call, name: str) -> dict[str, int]:
+    """Retracts all that a source said."""
+    return {"deleted": call.catalog.remove_source(name)}

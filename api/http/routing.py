@@ -1,0 +1,194 @@
+"""The table of routes. A route's parameters are those of its function."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_origin
+from urllib.parse import parse_qsl, unquote_to_bytes
+
+import msgspec
+
+from api.http.errors import HttpError
+from kg import NotFoundError, UsageError
+from kg.ledger.tokens import Role
+from kg.model import names
+from kg.model.structure import Document
+
+Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Handler = Callable[..., Any]
+_H = TypeVar("_H", bound=Handler)
+
+
+class Lane(Enum):
+    """Where a route runs. Each lane has threads of its own, so that none holds another up."""
+
+    LOOP = auto()
+    """On the event loop. What turns out to be slow returns a function, which runs as a read."""
+    READ = auto()
+    WRITE = auto()
+    BULK = auto()
+    EXPORT = auto()
+    QUERY = auto()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Route:
+    """Its handler takes a `Call`, then `body` if it has one, and parameters by name."""
+
+    method: str
+    path: str
+    """`{name}` stands for one segment, and a last `{name*}` for the rest."""
+    handler: Handler
+    role: Role | None
+    """`None` lets anyone in."""
+    lane: Lane
+    tag: str
+    takes: Mapping[str, Document] = field(default_factory=dict)
+    """The schema of the body, for each media type."""
+    gives: Mapping[str, Document] = field(default_factory=dict)
+    is_upload: bool = False
+    is_lenient: bool = False
+    """Whether it ignores parameters that it does not know, as some protocols need."""
+
+    @property
+    def parameters(self) -> type[msgspec.Struct]:
+        return _parameters(getattr(self.handler, "__func__", self.handler))
+
+    def arguments(self, in_path: dict[str, str], query: str) -> dict[str, Any]:
+        known, given = _takes_many(self.parameters), dict[str, Any]()
+        for name, value in parse_query(query):
+            if known.get(name):
+                given.setdefault(name, []).append(value)
+            elif name in given:
+                raise UsageError(f'The parameter "{name}" is given twice. Keep one.')
+            elif name in known:
+                given[name] = value
+            elif not self.is_lenient:
+                cure = (
+                    names.did_you_mean(name, known) or f" It takes: {', '.join(known) or 'none'}."
+                )
+                raise UsageError(f'This route has no parameter "{name}".{cure}')
+        return msgspec.structs.asdict(convert(given | in_path, self.parameters, strict=False))
+
+
+def parse_query(query: str) -> list[tuple[str, str]]:
+    try:
+        return parse_qsl(query, keep_blank_values=True, errors="strict") if query else []
+    except UnicodeDecodeError:
+        raise UsageError("A parameter is not UTF-8.") from None
+
+
+_T = TypeVar("_T")
+
+
+def convert(value: Any, wanted: type[_T], *, strict: bool = True) -> _T:
+    try:
+        return msgspec.convert(value, wanted, strict=strict)
+    except msgspec.ValidationError as error:
+        message = str(error).replace("Object missing required field", "Add").replace("$.", "")
+        raise UsageError(f"{message}.") from None
+
+
+@cache
+def _parameters(function: Handler) -> type[msgspec.Struct]:
+    fields: list[Any] = [
+        (name, each.annotation, *([] if each.default is each.empty else [each.default]))
+        for name, each in inspect.signature(function).parameters.items()
+        if name not in ("self", "call", "body")
+    ]
+    return msgspec.defstruct(function.__name__, fields, kw_only=True, rename=_public_name)
+
+
+def _public_name(name: str) -> str:
+    """`dry_run` is `dryRun`. With an underscore at its end, the rest stands as it is."""
+    if name.endswith("_"):
+        return name[:-1]
+    first, *others = name.split("_")
+    return first + "".join(word.title() for word in others)
+
+
+@cache
+def _takes_many(parameters: type[msgspec.Struct]) -> dict[str, bool]:
+    return {f.encode_name: get_origin(f.type) is tuple for f in msgspec.structs.fields(parameters)}
+
+
+class Routes:
+    """Routes that share a prefix. Each has to name the role that it needs."""
+
+    def __init__(self, prefix: str, tag: str, *, is_lenient: bool = False) -> None:
+        self._prefix = prefix
+        self._shared: dict[str, Any] = {"tag": tag, "is_lenient": is_lenient}
+        self._routes: list[Route] = []
+
+    def __iter__(self) -> Iterator[Route]:
+        return iter(self._routes)
+
+    def __call__(self, line: str, role: Role | None, lane: Lane, **more: Any) -> Callable[[_H], _H]:
+        """`line` is a method and a path."""
+
+        def add(handler: _H) -> _H:
+            method, _, path = line.partition(" ")
+            route = Route(method, self._prefix + path, handler, role, lane, **self._shared | more)
+            self._routes.append(route)
+            return handler
+
+        return add
+
+
+@dataclass(slots=True)
+class _Node:
+    children: dict[str, "_Node"] = field(default_factory=dict)
+    routes: dict[str, tuple[Route, list[str]]] = field(default_factory=dict)
+
+
+_ONE, _REST = "/one", "/rest"
+
+
+class Router:
+    """Splits a path before it decodes it, because a name may hold a slash. Fixed words win."""
+
+    def __init__(self, routes: Iterable[Route]) -> None:
+        self._root = _Node()
+        for route in routes:
+            node, named = self._root, []
+            for segment in route.path.split("/"):
+                if segment.startswith("{"):
+                    named.append(segment.strip("{*}"))
+                    segment = _REST if segment.endswith("*}") else _ONE
+                node = node.children.setdefault(segment, _Node())
+            assert route.method not in node.routes, route
+            node.routes[route.method] = (route, named)
+
+    def find(self, method: str, raw_path: bytes) -> tuple[Route, dict[str, str]]:
+        try:
+            segments = [unquote_to_bytes(each).decode() for each in raw_path.split(b"/")]
+        except UnicodeDecodeError:
+            raise UsageError("The path is not UTF-8.") from None
+        if len(segments) > 2 and not segments[-1]:
+            segments.pop()
+        allowed: set[str] = set()
+        for node, values in _matches(self._root, segments, []):
+            if method in node.routes:
+                route, named = node.routes[method]
+                return route, dict(zip(named, values, strict=True))
+            allowed.update(node.routes)
+        if listed := ", ".join(sorted(allowed)):
+            raise HttpError(405, f"This route takes {listed}.", {"allow": listed})
+        raise NotFoundError("There is no such route. /docs lists them.")
+
+
+def _matches(
+    node: _Node, segments: list[str], values: list[str]
+) -> Iterator[tuple[_Node, list[str]]]:
+    if not segments:
+        yield node, values
+        return
+    first, children = segments[0], node.children
+    if first in children and "/" not in first:
+        yield from _matches(children[first], segments[1:], values)
+    if first and _ONE in children:
+        yield from _matches(children[_ONE], segments[1:], [*values, first])
+    if first and _REST in children:
+        yield children[_REST], [*values, "/".join(segments)]

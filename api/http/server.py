@@ -1,0 +1,157 @@
+"""Runs the application: its socket, TLS, its announcement, and a shutdown that drains."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import uvicorn
+
+from api.http import logs
+from api.http.access import Doorkeeper, is_loopback
+from api.http.application import Application
+from api.http.calls import Site
+from api.http.metrics import Metrics
+from api.http.settings import Settings
+from kg import UnavailableError, UsageError
+from kg.events.delivery import Dispatcher
+from kg.local import open_store
+from kg.remote import discovery
+
+_log = logging.getLogger("catagraph.server")
+
+_SWITCH_INTERVAL = 0.0002
+"""A read gives up the interpreter at each call to SQLite. While another thread computes, it then
+waits this long to have it back, and Python's usual 5 ms would add up to a stall."""
+
+
+def serve(folder: Path, settings: Settings) -> None:
+    """Returns after SIGTERM or SIGINT, when the requests under way have been answered."""
+    logs.configure(settings.log_level)
+    certificate, time_is_up = _certificate(settings), threading.Event()
+
+    def go_on(stage: str, done: int, total: int | None) -> None:
+        if time_is_up.is_set():
+            raise UnavailableError("The server is shutting down. Try again.")
+
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(settings))
+        store = stack.enter_context(closing(open_store(folder, go_on)))
+        store.follow_in_background()
+        dispatcher = stack.enter_context(closing(Dispatcher(store.ledger)))
+        dispatcher.refresh()
+        host, port, *_ = listener.getsockname()
+        doorkeeper = Doorkeeper(store.ledger.tokens, on_loopback=is_loopback(host))
+        site = Site(store, settings, doorkeeper, dispatcher, Metrics(store))
+        application = Application(site)
+        stack.callback(time_is_up.clear)
+        stack.callback(application.close)
+        stack.callback(store.sandbox.close)
+        stack.callback(time_is_up.set)
+
+        url = _url(host, port, is_secure=bool(certificate))
+        discovery.announce(folder, discovery.Address(url, doorkeeper.credential, certificate))
+        stack.callback(discovery.withdraw, folder)
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        gc.freeze()
+        server = _Server(_configuration(application, settings), site)
+        with server.stopped_by_signals():
+            _greet(url, host, site)
+            server.run([listener])
+    _log.info("stopped")
+
+
+def _greet(url: str, host: str, site: Site) -> None:
+    doorkeeper = site.doorkeeper
+    access = "open to this machine" if doorkeeper.is_open else "by token"
+    _log.info("listening", extra={"url": url, "host": host, "access": access})
+    if not (doorkeeper.is_open or site.store.ledger.tokens.any()):
+        _log.warning("no one can call yet. Run: catagraph token create NAME --role admin")
+    if not (is_loopback(host) or site.settings.tls_cert):
+        _log.warning("tokens travel in the clear. Use --tls-cert, or a proxy that has TLS")
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=1024)
+    except (OSError, TypeError, UnicodeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise UnavailableError(
+            f"Cannot listen on {settings.host} port {settings.port}: {cause}. "
+            "Choose another with --host or --port."
+        ) from error
+
+
+def _url(host: str, port: int, *, is_secure: bool) -> str:
+    """By which this machine reaches the server."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http{'s' * is_secure}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def _certificate(settings: Settings) -> str | None:
+    """The first of the chain, once the files are known to be usable."""
+    if not settings.tls_cert:
+        return None
+    try:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(settings.tls_cert, settings.tls_key or None, password="")
+        text = Path(settings.tls_cert).read_text("ascii", errors="replace")
+    except OSError as error:
+        raise UsageError(
+            f"Cannot use the certificate {settings.tls_cert}: {error.strerror}. "
+            "Give it and its key as PEM files, with no password."
+        ) from error
+    begin, end = "-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"
+    return begin + text.partition(begin)[2].partition(end)[0] + end
+
+
+def _configuration(application: Application, settings: Settings) -> uvicorn.Config:
+    return uvicorn.Config(
+        application,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=settings.drain_seconds,
+        ssl_certfile=settings.tls_cert or None,
+        ssl_keyfile=settings.tls_key or None,
+    )
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, configuration: uvicorn.Config, site: Site) -> None:
+        super().__init__(configuration)
+        self._site = site
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn would raise the signal again at its end, before the store is closed."""
+        yield
+
+    @contextmanager
+    def stopped_by_signals(self) -> Iterator[None]:
+        signals = (signal.SIGINT, signal.SIGTERM)
+        usual = [signal.signal(number, self.handle_exit) for number in signals]
+        try:
+            yield
+        finally:
+            for number, handler in zip(signals, usual, strict=True):
+                signal.signal(number, handler)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        _log.info("draining")
+        self._site.draining.set()
+        await super().shutdown(sockets)
+        await asyncio.sleep(0.05)  # Those that ran out of time are told so.

@@ -1,0 +1,46 @@
+"""Each setting of the server, declared once. It is both a flag and an environment variable."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from kg import QueryLimits, UsageError
+
+LOG_LEVELS = ("debug", "info", "warning", "error")
+
+_USUAL = QueryLimits()
+
+
+def _setting(default: Any, text: str) -> Any:
+    return field(default=default, metadata={"help": text})
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    host: str = _setting("127.0.0.1", "The address to listen on.")
+    port: int = _setting(8585, "The port to listen on; 0 takes a free one.")
+    tls_cert: str = _setting("", "A PEM file with the certificate chain. Turns TLS on.")
+    tls_key: str = _setting("", "A PEM file with its key, unless the chain's file has it.")
+    log_level: str = _setting("info", f"One of {', '.join(LOG_LEVELS)}.")
+    max_body_mib: int = _setting(32, "The largest JSON body, after decompression.")
+    max_upload_mib: int = _setting(2048, "The most to ingest in one call, after decompression.")
+    query_seconds: float = _setting(_USUAL.seconds, "How long a SPARQL query may run.")
+    query_mib: int = _setting(_USUAL.mebibytes, "The memory that a SPARQL query may take.")
+    query_rows: int = _setting(_USUAL.rows, "The rows that a SPARQL query may return.")
+    query_workers: int = _setting(4, "How many SPARQL queries run at once.")
+    drain_seconds: int = _setting(25, "How long a shutdown waits for requests under way.")
+    openmetadata_version: str = _setting("2.0.0", "The version told to OpenMetadata's clients.")
+
+    def __post_init__(self) -> None:
+        sizes = (self.max_body_mib, self.max_upload_mib, self.query_workers, self.drain_seconds)
+        for is_right, cure in (
+            (0 <= self.port < 65536, "--port is between 0 and 65535."),
+            (self.log_level in LOG_LEVELS, f"--log-level is one of: {', '.join(LOG_LEVELS)}."),
+            (self.tls_cert or not self.tls_key, "--tls-key needs --tls-cert."),
+            (min(sizes) > 0 and self.query_limits, "Sizes, workers and seconds are at least 1."),
+        ):
+            if not is_right:
+                raise UsageError(cure)
+
+    @property
+    def query_limits(self) -> QueryLimits:
+        return QueryLimits(self.query_seconds, self.query_mib, self.query_rows)

@@ -1,0 +1,122 @@
+"""The SPARQL 1.1 Protocol, for queries alone."""
+
+import os
+import shutil
+from dataclasses import astuple
+from typing import Any
+from urllib.parse import quote
+
+from pyoxigraph import RdfFormat, parse, serialize
+from starlette.responses import Response
+
+from api.http.bodies import Body
+from api.http.calls import Call
+from api.http.errors import HttpError
+from api.http.responses import JSON, Opener, Stream
+from api.http.routing import Lane, Routes, Whole, parse_query
+from kg import QueryLimits, UsageError
+from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
+from kg.model.structure import Document
+from kg.remote import wire
+
+routes = Routes("/sparql", "SPARQL", is_lenient=True)
+
+_FORM = "application/x-www-form-urlencoded"
+_DIRECT = "application/sparql-query"
+_ALIASES = {JSON: SOLUTION_FORMATS[0], wire.MEDIA_TYPE: SOLUTION_FORMATS[0]}
+_ALIASES |= {"application/xml": SOLUTION_FORMATS[1]}
+_GIVES: dict[str, Document] = {media_type: {} for media_type in (*SOLUTION_FORMATS, *GRAPH_FORMATS)}
+_TAKES = {
+    _DIRECT: {"type": "string"},
+    _FORM: {"type": "object", "properties": {"query": {"type": "string"}}},
+}
+_NO_UPDATES = "An update is refused. SPARQL only reads; write with ingest or edit."
+_DESCRIPTION = """
+@prefix sd: <http://www.w3.org/ns/sparql-service-description#> .
+@prefix formats: <http://www.w3.org/ns/formats/> .
+<> a sd:Service ;
+    sd:endpoint <> ;
+    sd:supportedLanguage sd:SPARQL11Query ;
+    sd:resultFormat formats:SPARQL_Results_JSON, formats:SPARQL_Results_XML,
+        formats:SPARQL_Results_CSV, formats:SPARQL_Results_TSV,
+        formats:Turtle, formats:N-Triples, formats:RDF_XML, formats:JSON-LD ;
+    sd:defaultDataset [ a sd:Dataset ; sd:defaultGraph [ a sd:Graph ] ] .
+"""
+
+
+@routes("GET", "reader", Lane.QUERY, gives=_GIVES)
+def by_get(
+    call: Call,
+    query: str | None = None,
+    update: str | None = None,
+    seconds: float | None = None,
+    mebibytes: Whole | None = None,
+    rows: Whole | None = None,
+) -> Response | Stream:
+    """Runs a query. With none, describes the service.
+
+    `seconds`, `mebibytes` and `rows` lower the server's limits.
+    """
+    if update is not None:
+        raise UsageError(_NO_UPDATES)
+    if query is None:
+        return _description(call)
+    return _run(call, query, _limits(call, seconds, mebibytes, rows))
+
+
+@routes("POST", "reader", Lane.QUERY, takes=_TAKES, gives=_GIVES)
+def by_post(
+    call: Call,
+    body: Body,
+    seconds: float | None = None,
+    mebibytes: Whole | None = None,
+    rows: Whole | None = None,
+) -> Stream:
+    """Runs a query, sent by itself or in a form."""
+    if body.media_type == _FORM:
+        fields = parse_query(body.text())
+    elif body.media_type in (_DIRECT, "application/sparql-update"):
+        fields = [(body.media_type.rpartition("-")[2], body.text())]
+    else:
+        raise HttpError(415, f"Send a query as {_DIRECT}, or in a form.")
+    if any(name == "update" for name, _ in fields):
+        raise UsageError(_NO_UPDATES)
+    queries = [value for name, value in fields if name == "query"]
+    if len(queries) != 1:
+        raise UsageError('A form needs one field "query".')
+    return _run(call, queries[0], _limits(call, seconds, mebibytes, rows))
+
+
+def _limits(call: Call, *wanted: Any) -> QueryLimits:
+    most = astuple(call.site.settings.query_limits)
+    return QueryLimits(*(m if w is None else min(w, m) for w, m in zip(wanted, most, strict=True)))
+
+
+def _run(call: Call, query: str, limits: QueryLimits) -> Stream:
+    """The query's form is not known beforehand, so a format is chosen for each form."""
+    for_solutions = [*SOLUTION_FORMATS, *_ALIASES]
+    call.negotiate([*for_solutions, *GRAPH_FORMATS])
+    solutions_as = call.preferred(for_solutions) or SOLUTION_FORMATS[0]
+    graphs_as = call.preferred(GRAPH_FORMATS) or GRAPH_FORMATS[0]
+    sandbox = call.site.store.sandbox
+    answer = sandbox.run(query, limits, _ALIASES.get(solutions_as, solutions_as), graphs_as)
+
+    def produce(open_body: Opener) -> None:
+        with answer.content as content:
+            size = os.fstat(content.fileno()).st_size
+            media_type = f"{answer.media_type}; charset=utf-8"
+            headers = {"content-type": media_type, "content-length": str(size), "vary": "accept"}
+            shutil.copyfileobj(content, open_body(headers))
+
+    return Stream(produce)
+
+
+def _description(call: Call) -> Response:
+    media_type = call.preferred(GRAPH_FORMATS) or GRAPH_FORMATS[0]
+    endpoint = f"{call.scheme}://{quote(call.headers.get('host', ''), safe=':[]')}/sparql"
+    try:
+        triples = list(parse(_DESCRIPTION, RdfFormat.TURTLE, base_iri=endpoint))
+    except ValueError:
+        raise UsageError("The Host header is not a host's name.") from None
+    content = serialize(triples, format=RdfFormat.from_media_type(media_type))
+    return Response(content, media_type=media_type)

@@ -1,0 +1,1 @@
+"""Change events: read from the log, and delivered to webhooks."""

@@ -1,0 +1,57 @@
+"""The events after a cursor."""
+
+from functools import lru_cache
+
+from kg.errors import UsageError
+from kg.ledger.ledger import Ledger
+from kg.ledger.log import LogRow
+from kg.model import identity
+from kg.model.differences import differences
+from kg.model.entities import ChangeKind, Entity
+from kg.model.events import Event, EventFilter, EventPage
+from kg.model.presentation import Lookup, present
+
+MOST_EVENTS = 1000
+_MOST_ROWS = 20_000
+"""A filter that takes little does not get to read the whole log in one call."""
+
+
+def read(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPage:
+    end = ledger.horizon.sequence
+    if not 1 <= limit <= MOST_EVENTS:
+        raise UsageError(f"The limit is between 1 and {MOST_EVENTS}. Go on from the cursor.")
+    if not 0 <= after <= end:
+        raise UsageError(f"The cursor {after} is not in this catalog's log, which ends at {end}.")
+    events: list[Event] = []
+    cursor, last = after, min(end, after + _MOST_ROWS)
+    with ledger.snapshot():
+        lookup = lru_cache(4096)(ledger.entity)
+        while cursor < last and len(events) < limit:
+            rows = ledger.log.rows(cursor, min(last, cursor + limit - len(events)))
+            events += filter(None, (_event(ledger, row, wanted, lookup) for row in rows))
+            cursor = rows[-1].sequence
+    return EventPage(events, cursor, cursor < end)
+
+
+def _event(ledger: Ledger, row: LogRow, wanted: EventFilter, lookup: Lookup) -> Event | None:
+    known = (row.sequence, row.time, row.kind)
+    versions = ledger.log.versions(row)
+    if not versions:
+        type_name, eraser = ledger.log.erasure(row)
+        author = eraser if row.kind is ChangeKind.ERASED else None
+        event = Event(*known, type_name, row.id, None, None, author, [], None)
+        return event if wanted.takes(row.kind, type_name, []) else None
+    entity, named = versions[0], _names(versions[0], lookup)
+    if not wanted.takes(row.kind, entity.type.name, [*named, *_names(versions[-1], lookup)]):
+        return None
+    after, *before = (present(each, lookup) for each in versions)
+    changes = differences(entity.type.structure, before[0], after) if before else []
+    name, author = " -> ".join(named), entity.updated_by
+    return Event(*known, entity.type.name, row.id, name, entity.version, author, changes, after)
+
+
+def _names(entity: Entity, lookup: Lookup) -> list[str]:
+    if not entity.is_edge:
+        return [entity.full_name]
+    ends = (lookup(identity.id_of(entity.document[end])) for end in ("fromEntity", "toEntity"))
+    return [end.full_name for end in ends if end]

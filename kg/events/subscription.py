@@ -1,0 +1,22 @@
+"""Adding a webhook."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from kg.errors import UsageError
+from kg.events import signing, targets
+from kg.ledger.ledger import Ledger
+from kg.ledger.webhooks import Webhook
+from kg.model.events import EventFilter
+
+
+def add(ledger: Ledger, name: str, url: str, wanted: EventFilter, allow: Sequence[str]) -> Webhook:
+    """It gets the events from now on."""
+    if not (name and name.isprintable()):
+        raise UsageError("A webhook needs a name of printable characters.")
+    with suppress(OSError):  # The name may resolve later. Each delivery checks it again.
+        targets.addresses(targets.parse(url), allow)
+    secret, start = signing.new_secret(), ledger.horizon.sequence
+    webhook = Webhook(name, url, wanted, tuple(allow), secret, start)
+    ledger.webhooks.add(webhook)
+    return webhook

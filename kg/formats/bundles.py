@@ -1,0 +1,142 @@
+"""Inputs as one tar stream, so that a server reads them as their owner's disk would have them."""
+
+import errno
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import IO, BinaryIO, cast
+
+import orjson
+
+from kg.errors import UnreadableError, UsageError
+from kg.findings import Finding, Origin
+from kg.formats.folders import spread
+from kg.formats.inputs import Reader
+from kg.formats.surroundings import DISK, Located, Surroundings, printable
+from kg.formats.text import Meter, unreadable
+from kg.model.limits import MEBIBYTE
+from kg.model.records import Inputs
+
+MEDIA_TYPE = "application/x-tar"
+
+_ROLE = "CATAGRAPH.role"
+"""A pax header: `shapes`, or `companion` for a file that is read only if another names it."""
+_MOST_FILES = 100_000
+
+
+@dataclass(slots=True)
+class Bundle:
+    inputs: list[Located] = field(default_factory=list)
+    shapes: list[Located] = field(default_factory=list)
+
+
+def pack(given: Inputs, shapes: Inputs, output: IO[bytes]) -> list[Finding]:
+    """Returns the warnings about files that were passed over."""
+    warnings = []
+    with tarfile.open(fileobj=output, mode="w") as tar, tempfile.TemporaryFile() as records:
+        for role, each in [
+            *(("", i) for i in spread(given)),
+            *(("shapes", s) for s in spread(shapes)),
+        ]:
+            if isinstance(each, Finding):
+                warnings.append(each)
+            elif isinstance(each, Located):
+                _add_file(tar, each.path, role)
+            elif hasattr(each, "read"):
+                _add(tar, "<stdin>", each, role)
+            else:
+                records.write(_line(each))
+        if records.tell():
+            records.seek(0)
+            _add(tar, "<records>.jsonl", records, "")
+    return warnings
+
+
+def _line(record: object) -> bytes:
+    try:
+        return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+    except TypeError as error:
+        raise UsageError(f"A record cannot be sent as JSON: {error}.") from None
+
+
+def _add_file(tar: tarfile.TarFile, path: Path, role: str) -> None:
+    try:
+        with path.open("rb") as stream:
+            _add(tar, printable(path), stream, role)
+    except OSError as error:
+        raise unreadable(Origin(printable(path)), f"{error.strerror}.") from error
+    if role != "companion" and path.is_file():
+        for companion in _companions(path):
+            _add_file(tar, companion, "companion")
+
+
+def _add(tar: tarfile.TarFile, name: str, stream: IO[bytes], role: str) -> None:
+    member = tarfile.TarInfo(name)
+    member.pax_headers = {_ROLE: role} if role else {}
+    with tempfile.SpooledTemporaryFile(MEBIBYTE) as copy:  # A pipe does not know its size.
+        shutil.copyfileobj(stream, copy)
+        member.size = copy.tell()
+        copy.seek(0)
+        tar.addfile(member, copy)
+
+
+def _companions(path: Path) -> Iterator[Path]:
+    with DISK.text(path) as text:
+        text.fill(MEBIBYTE)
+        start = text.buffer
+    if "dbt_schema_version" in start:
+        yield from filter(None, [DISK.beside(path, "catalog.json")])
+    elif "@context" in start:
+        opened: list[Path] = []
+
+        def noting(wanted: Path) -> BinaryIO:
+            opened.append(wanted)
+            return wanted.open("rb")
+
+        for _ in Reader().read([Located(path, Surroundings(noting))]):
+            pass
+        yield from opened[1:]
+
+
+def single(name: str, content: BinaryIO, meter: Meter) -> Bundle:
+    """One file, with nothing beside it."""
+    path = Path(name)
+    return Bundle([Located(path, _sent({path: lambda: content}, meter))])
+
+
+def unpack(content: BinaryIO, meter: Meter) -> Bundle:
+    """Nothing is extracted: the members are read in place, for as long as `content` is open."""
+    try:
+        tar = tarfile.open(fileobj=content, mode="r:")  # noqa: SIM115 - It holds nothing of its own.
+        members = [m for _, m in zip(range(_MOST_FILES + 1), tar, strict=False) if not m.isdir()]
+    except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
+        raise UnreadableError(f"The body is not a whole tar archive: {error}.") from None
+    if len(members) > _MOST_FILES or any(not m.isreg() or m.issparse() for m in members):
+        raise UnreadableError(
+            f"An archive may hold plain files alone, and {_MOST_FILES:,} at most."
+        )
+    openers = {Path(m.name): partial(_member, tar, m) for m in members}
+    surroundings, bundle = _sent(openers, meter), Bundle()
+    for member in members:
+        role = member.pax_headers.get(_ROLE)
+        if role != "companion":
+            kept = bundle.shapes if role == "shapes" else bundle.inputs
+            kept.append(Located(Path(member.name), surroundings))
+    return bundle
+
+
+def _member(tar: tarfile.TarFile, member: tarfile.TarInfo) -> BinaryIO:
+    return cast(BinaryIO, tar.extractfile(member))
+
+
+def _sent(openers: Mapping[Path, Callable[[], BinaryIO]], meter: Meter) -> Surroundings:
+    def open_sent(path: Path) -> BinaryIO:
+        if path not in openers:
+            raise FileNotFoundError(errno.ENOENT, "it was not sent along")
+        return openers[path]()
+
+    return Surroundings(open_sent, openers.__contains__, meter)

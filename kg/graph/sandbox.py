@@ -1,0 +1,173 @@
+"""Runs users' queries in worker processes, and stops those that pass a limit."""
+
+import json
+import queue
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from kg.errors import LimitError, UnavailableError, UsageError
+from kg.graph.checkpoints import Checkpoints
+from kg.graph.projection import Projection
+from kg.graph.sparql import MAX_QUERY_CHARACTERS, Answer, QueryLimits
+from kg.ledger.horizon import Horizon
+from kg.model.limits import MEBIBYTE
+from kg.model.vocabulary import PREFIXES
+
+_GLANCE = 0.02
+"""Seconds between looks at a worker's memory."""
+_CURE = "Narrow it, or add a LIMIT."
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("worker.py")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the parent, which may want to drain.
+        )
+        self._vitals = psutil.Process(self._process.pid)
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, name="sparql worker", daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as output:
+            for line in output:
+                self._lines.put(line)
+        self._lines.put(b'["crashed"]')
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def memory(self) -> int:
+        try:
+            return self._vitals.memory_info().rss
+        except psutil.Error:
+            return 0
+
+    def ask(self, job: dict[str, object], limits: QueryLimits) -> list[str]:
+        assert self._process.stdin
+        with suppress(OSError):  # If it is dead, the listener says so.
+            self._process.stdin.write(json.dumps(job).encode() + b"\n")
+            self._process.stdin.flush()
+        deadline = time.monotonic() + limits.seconds
+        while self.memory <= limits.mebibytes * MEBIBYTE:
+            with suppress(queue.Empty):
+                return list(json.loads(self._lines.get(timeout=_GLANCE)))
+            if time.monotonic() > deadline:
+                return ["time"]
+        return ["memory"]
+
+    def kill(self) -> None:
+        assert self._process.stdin
+        self._process.kill()
+        self._process.wait()
+        with suppress(OSError):
+            self._process.stdin.close()
+
+
+class Sandbox:
+    """There are as many workers as threads that ask at once. `folder` is for it alone."""
+
+    def __init__(self, graph: Projection, horizon: Horizon, folder: Path | None) -> None:
+        try:
+            if folder:
+                folder.mkdir(exist_ok=True)
+            self._folder = folder or Path(tempfile.mkdtemp(prefix="catagraph-"))
+        except OSError as error:
+            raise _no_room(error) from error
+        self._horizon = horizon
+        self.checkpoints = Checkpoints(graph, self._folder)
+        self._workers: set[_Worker] = set()
+        self._idle: list[_Worker] = []
+
+    def close(self) -> None:
+        for worker in list(self._workers):
+            self._dismiss(worker)
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def run(self, query: str, limits: QueryLimits, solutions_as: str, graphs_as: str) -> Answer:
+        if len(query) > MAX_QUERY_CHARACTERS:
+            most = f"{MAX_QUERY_CHARACTERS:,}"
+            raise UsageError(f"The query is longer than {most} characters. Split it.")
+        output = self._folder / secrets.token_hex(8)
+        try:
+            with self.checkpoints.reaching(self._horizon.sequence) as graph:
+                job: dict[str, object] = {
+                    "graph": str(graph),
+                    "query": query,
+                    "prefixes": PREFIXES,
+                    "solution_format": solutions_as,
+                    "graph_format": graphs_as,
+                    "output": str(output),
+                    "seconds": limits.seconds,
+                    "bytes": limits.mebibytes * MEBIBYTE,
+                    "rows": limits.rows,
+                }
+                outcome, *details = self._ask(job, limits)
+            if outcome != "answered":
+                raise _error(outcome, "".join(details), limits)
+            return Answer(details[0], output.open("rb"))
+        except OSError as error:
+            raise _no_room(error) from error
+        finally:
+            for file in (output, output.with_suffix(".tsv")):
+                with suppress(OSError):
+                    file.unlink()
+
+    def _ask(self, job: dict[str, object], limits: QueryLimits) -> list[str]:
+        worker, is_reusable = self._hire(), False
+        try:
+            outcome = worker.ask(job, limits)
+            is_small = worker.memory < limits.mebibytes * MEBIBYTE / 4
+            is_reusable = is_small and outcome[0] in ("answered", "refused", "rows")
+            return outcome
+        finally:
+            if is_reusable:
+                self._idle.append(worker)
+            else:
+                self._dismiss(worker)
+
+    def _hire(self) -> _Worker:
+        with suppress(IndexError):
+            while not (worker := self._idle.pop()).is_alive:
+                self._dismiss(worker)
+            return worker
+        worker = _Worker()
+        self._workers.add(worker)
+        return worker
+
+    def _dismiss(self, worker: _Worker) -> None:
+        worker.kill()
+        self._workers.discard(worker)
+
+
+def _no_room(cause: object) -> UnavailableError:
+    return UnavailableError(f"Cannot run the query: {cause}. Check that the disk has room.")
+
+
+def _error(outcome: str, detail: str, limits: QueryLimits) -> Exception:
+    passed = {
+        "time": f"{limits.seconds:g} seconds",
+        "memory": f"{limits.mebibytes:,} MiB of memory",
+        "size": f"{limits.mebibytes:,} MiB of results",
+        "rows": f"{limits.rows:,} rows",
+    }
+    if outcome in passed:
+        return LimitError(f"The query was stopped at its limit of {passed[outcome]}. {_CURE}")
+    if outcome == "crashed":
+        return LimitError("The query crashed its worker. It may be nested too deeply: flatten it.")
+    return UsageError(detail) if outcome == "refused" else _no_room(detail)

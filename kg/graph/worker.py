@@ -1,0 +1,162 @@
+"""The process that runs users' queries. It is a script, so that it starts quickly.
+
+It reads a job from each line of its input, and answers each with a line. Oxigraph can be neither
+interrupted nor kept from overflowing its stack, so this process is there to be killed.
+"""
+
+import io
+import json
+import os
+import re
+import secrets
+import signal
+import string
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from pyoxigraph import (
+    QueryResultsFormat,
+    QueryTriples,
+    RdfFormat,
+    Store,
+    Triple,
+    parse_query_results,
+    serialize,
+)
+
+_SERVICE = re.compile("service", re.IGNORECASE)
+_KEYWORD = re.compile(r"(?<![?$:a-z])service\s*(silent|[<?$#]|[\w.-]*:)", re.IGNORECASE)
+"""Only chooses the message. A query whose misspelt copy does not parse is never run."""
+_UPDATE = re.compile(r"\b(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)[\s<{]", re.IGNORECASE)
+
+Job = dict[str, Any]
+
+
+class StopError(Exception):
+    """Its arguments are why the query ends (`refused`, `rows` or `size`), and any message."""
+
+
+class _Metered(io.RawIOBase):
+    """A file that takes only so many bytes, and so many lines."""
+
+    def __init__(self, file: BinaryIO, size: int, lines: float = float("inf")) -> None:
+        self._file, self._size, self._lines = file, size, lines
+        self.passed: str | None = None
+
+    def write(self, data: Any) -> int:
+        self._size -= len(data)
+        self._lines -= bytes(data).count(b"\n")
+        self.passed = "rows" if self._lines < 0 else "size" if self._size < 0 else None
+        if self.passed:
+            raise StopError(self.passed)
+        return self._file.write(data)
+
+
+def _counted(triples: Iterable[Triple], most: int) -> Iterator[Triple]:
+    for count, triple in enumerate(triples, start=1):
+        if count > most:
+            raise StopError("rows")
+        yield triple
+
+
+def _answer(store: Store, job: Job, file: BinaryIO) -> str:
+    """Writes the result, and returns its media type."""
+    _refuse_service(job["query"], job["prefixes"])
+    result = store.query(job["query"], prefixes=job["prefixes"])
+    output: Any = _Metered(file, job["bytes"])
+    if isinstance(result, QueryTriples):
+        syntax = RdfFormat.from_media_type(job["graph_format"])
+        serialize(_counted(result, job["rows"]), output, syntax, prefixes=job["prefixes"])
+        return str(job["graph_format"])
+    # Solutions cannot be counted on their way to a serialiser, but TSV gives each a line.
+    scratch = Path(f"{job['output']}.tsv")
+    with scratch.open("wb") as lines:
+        metered: Any = _Metered(lines, job["bytes"], job["rows"] + 1)
+        result.serialize(metered, QueryResultsFormat.TSV)
+    wanted = QueryResultsFormat.from_media_type(job["solution_format"])
+    parse_query_results(path=scratch).serialize(output, wanted)
+    return str(job["solution_format"])
+
+
+def _refuse_service(text: str, prefixes: dict[str, str]) -> None:
+    """Lets the parser tell the keyword from the word: only the keyword minds being misspelt.
+
+    The misspelling is random, or a query could declare a prefix that makes it mean something.
+    Each way to write the word gets its own, so that different names stay different.
+    """
+    spellings = {
+        word: "q" + "".join(secrets.choice(string.ascii_lowercase) for _ in word[1:])
+        for word in set(_SERVICE.findall(text))
+    }
+    if not spellings:
+        return
+    try:
+        Store().query(_SERVICE.sub(lambda word: spellings[word[0]], text), prefixes=prefixes)
+    except SyntaxError as error:
+        end = _offset(error, text)
+        if _KEYWORD.search(text, max(0, end - 40), end + 40):
+            message = "SERVICE is refused, because a query may not reach other hosts."
+            raise StopError("refused", message) from None
+        raise
+
+
+def _offset(error: SyntaxError, text: str) -> int:
+    """Where in the text the parser gave up."""
+    place = re.search(r"at (\d+):(\d+)", str(error))
+    line, column = map(int, place.groups()) if place else (1, 1)
+    return sum(len(each) + 1 for each in text.split("\n")[: line - 1]) + column - 1
+
+
+def _refusal(error: SyntaxError, text: str) -> str:
+    end = _offset(error, text)
+    if update := _UPDATE.search(text, max(0, end - 20), end + len("INSERT ")):
+        return f"{update[1].upper()} is refused. SPARQL only reads; write with ingest or edit."
+    return f"The query is not valid SPARQL: {str(error)[:300]}"
+
+
+def _open(path: str) -> Store:
+    if Path(path).is_dir():
+        return Store.read_only(path)
+    store = Store()
+    store.load(path=path)
+    return store
+
+
+def _outcome(stores: dict[str, Store], job: Job) -> list[str]:
+    try:
+        if job["graph"] not in stores:
+            stores.clear()
+            stores[job["graph"]] = _open(job["graph"])
+        with Path(job["output"]).open("wb") as file:
+            return ["answered", _answer(stores[job["graph"]], job, file)]
+    except StopError as stop:
+        return list(stop.args)
+    except SyntaxError as error:
+        return ["refused", _refusal(error, job["query"])]
+    except (RuntimeError, ValueError) as error:
+        return ["refused", f"The query cannot be run: {error}"]
+    except OSError as error:
+        return ["unavailable", str(error)]
+
+
+def main() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.nice(5)  # A runaway query gives way to the server.
+    stores: dict[str, Store] = {}
+    for line in sys.stdin:
+        job = json.loads(line)
+        if sys.platform != "win32":
+            signal.alarm(min(int(job["seconds"]) + 5, 2**30))  # In case the parent has died.
+        outcome = _outcome(stores, job)
+        if sys.platform != "win32":
+            signal.alarm(0)
+        print(json.dumps(outcome), flush=True)
+
+
+if __name__ == "__main__":
+    main()

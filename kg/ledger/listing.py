@@ -1,0 +1,86 @@
+"""Pages of one type's entities, in an order that concurrent writes do not disturb."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import orjson
+
+from kg.ledger.database import Database
+from kg.ledger.rows import COLUMNS, to_entity
+from kg.model.entities import Entity
+
+
+class Position(NamedTuple):
+    """A place among the names as they were at `sequence`, when the paging began."""
+
+    sequence: int
+    name: str
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    type: str
+    within: str | None = None
+    """The full name of something that holds them."""
+    deleted: bool | None = False
+    """`None` takes both the live and the deleted."""
+    having: str | None = None
+    """A field's name. It spares reading those that have no such key anywhere."""
+
+    def as_sql(self) -> tuple[str, list[object]]:
+        clauses: dict[str, object] = {"type = ?": self.type}
+        if self.within is not None:
+            clauses |= {"full_name > ?": f"{self.within}.", "full_name < ?": f"{self.within}/"}
+        if self.deleted is not None:
+            clauses["deleted = ?"] = self.deleted
+        if self.having is not None:
+            clauses["instr(document, ?)"] = orjson.dumps(self.having)
+        return " AND ".join(["full_name IS NOT NULL", *clauses]), list(clauses.values())
+
+
+class Listing:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def count(self, selection: Selection) -> int:
+        where, values = selection.as_sql()
+        return int(self._db.rows(f"SELECT count(*) FROM entities WHERE {where}", *values)[0][0])
+
+    def every(
+        self, selection: Selection, beyond: str | None = None, *, backwards: bool = False
+    ) -> Iterator[Entity]:
+        """By their names of today. Read it within a snapshot."""
+        where, values = selection.as_sql()
+        if beyond is not None:
+            where, values = (
+                f"{where} AND full_name {'<' if backwards else '>'} ?",
+                [*values, beyond],
+            )
+        order = f"ORDER BY full_name {'DESC' * backwards}"
+        sql = f"SELECT {COLUMNS} FROM entities WHERE {where} {order}"
+        return map(to_entity, self._db.stream(sql, *values))
+
+    def page(
+        self, selection: Selection, start: Position, limit: int, *, backwards: bool = False
+    ) -> list[tuple[Position, Entity]]:
+        """Those nearest beyond `start`. What was renamed since the paging began keeps its place."""
+        where, values = selection.as_sql()
+        beyond, order = ("<", "DESC") if backwards else (">", "ASC")
+        moved = "SELECT id, former_name, min(sequence) FROM moves WHERE sequence > ? GROUP BY id"
+        unmoved = "id NOT IN (SELECT id FROM moves WHERE sequence > ?)"
+        found = [
+            (Position(start.sequence, name, row[0]), to_entity(tuple(row)))
+            for place, source in (
+                ("full_name", f"entities WHERE {unmoved} AND"),
+                ("former_name", f"({moved}) CROSS JOIN entities USING (id) WHERE"),
+            )
+            for name, *row in self._db.rows(
+                f"""SELECT {place}, {COLUMNS} FROM {source} {place} {beyond}= ?
+                AND ({place}, id) {beyond} (?, ?) AND {where} ORDER BY {place} {order}, id {order}
+                LIMIT ?""",
+                *(start.sequence, start.name, start.name, start.id, *values, limit),
+            )
+        ]
+        return sorted(found, key=lambda each: each[0], reverse=backwards)[:limit]

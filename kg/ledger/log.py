@@ -1,0 +1,46 @@
+"""The log, read back as the changes that it stands for."""
+
+from dataclasses import dataclass
+
+from kg.ledger.database import Database
+from kg.ledger.rows import COLUMNS, to_entity
+from kg.model.entities import ChangeKind, Entity
+
+
+@dataclass(frozen=True, slots=True)
+class LogRow:
+    sequence: int
+    time: int
+    id: str
+    kind: ChangeKind
+
+
+class Log:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def rows(self, after: int, through: int) -> list[LogRow]:
+        sql = "SELECT * FROM log WHERE sequence > ? AND sequence <= ? ORDER BY sequence"
+        return [
+            LogRow(sequence, time, entity_id, ChangeKind(kind))
+            for sequence, time, entity_id, kind in self._db.rows(sql, after, through)
+        ]
+
+    def last_before(self, time: int) -> int:
+        """The sequence after which the changes of this time and later begin."""
+        sql = "SELECT coalesce((SELECT sequence FROM log WHERE time < ? ORDER BY 1 DESC), 0)"
+        return int(self._db.rows(sql, time)[0][0])
+
+    def versions(self, row: LogRow) -> list[Entity]:
+        """The version that a row made and the one before it, unless they have been erased."""
+        select = f"SELECT sequence, {COLUMNS} FROM {{}} WHERE id = ?1 AND sequence <= ?2"
+        both = " UNION ALL ".join(map(select.format, ("entities", "versions")))
+        found = self._db.rows(f"{both} ORDER BY sequence DESC LIMIT 2", row.id, row.sequence)
+        return [to_entity(each[1:]) for each in found]
+
+    def erasure(self, row: LogRow) -> tuple[str, str]:
+        """The type of a row's erased entity, and who erased it."""
+        sql = (
+            "SELECT type, erased_by FROM erasures WHERE id = ? AND sequence >= ? ORDER BY sequence"
+        )
+        return self._db.rows(sql, row.id, row.sequence)[0]  # type: ignore[no-any-return]

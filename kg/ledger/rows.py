@@ -1,0 +1,32 @@
+"""An entity as a row of `entities` or of `versions`."""
+
+from typing import Any
+
+from kg.model import names
+from kg.model.entities import Entity
+from kg.model.types import entity_types
+
+COLUMNS = "id, type, full_name, parent_id, deleted, version, updated_at, updated_by, document"
+
+
+def to_entity(row: tuple[Any, ...]) -> Entity:
+    entity_id, type_name, full_name, parent_id, deleted, *rest = row
+    entity_type = entity_types()[type_name]
+    return Entity(entity_id, entity_type, full_name or "", parent_id, bool(deleted), *rest)
+
+
+def to_row(entity: Entity, sequence: int) -> tuple[object, ...]:
+    """`COLUMNS`, then `sequence` and `last_word`."""
+    return (
+        entity.id,
+        entity.type.name,
+        entity.full_name or None,
+        entity.parent_id,
+        entity.deleted,
+        entity.version,
+        entity.updated_at,
+        entity.updated_by,
+        entity.encoded,
+        sequence,
+        names.last_word(entity.full_name) if entity.full_name else None,
+    )

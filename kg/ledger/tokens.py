@@ -1,0 +1,106 @@
+"""Bearer tokens. The ledger keeps a digest of each, and never the token."""
+
+import hashlib
+import secrets
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Literal, get_args
+
+from kg.errors import NotFoundError, UsageError
+from kg.ledger.database import Database
+from kg.model import names
+from kg.model.clock import now
+from kg.model.statements import check_source
+
+Role = Literal["reader", "editor", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+"""Each may do all that those before it may."""
+
+_LONGEST_LIFE = 100 * 365 * 86_400
+_SELECT = "SELECT id, name, role, bot, created_at, expires_at, revoked_at FROM tokens"
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """Times are milliseconds since 1970."""
+
+    id: str
+    name: str
+    """The source of what is written with it. Tokens that replace each other share a name."""
+    role: Role
+    bot: bool
+    created_at: int
+    expires_at: int | None
+    revoked_at: int | None = None
+    token: str | None = None
+    """What to send. It is known only when the token is made."""
+
+    @property
+    def state(self) -> Literal["valid", "expired", "revoked"]:
+        if self.revoked_at is not None:
+            return "revoked"
+        return "expired" if self.expires_at is not None and self.expires_at <= now() else "valid"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **({"token": self.token} if self.token else {}),
+            "id": self.id,
+            "name": self.name,
+            "role": self.role,
+            "bot": self.bot,
+            "state": self.state,
+            "createdAt": self.created_at,
+            "expiresAt": self.expires_at,
+        }
+
+
+def _digest(token: str) -> bytes:
+    # A token is 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+class Tokens:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def create(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
+        check_source(name)
+        if role not in ROLES:
+            raise UsageError(f"Unknown role {role!r}. Use one of: {', '.join(ROLES)}.")
+        if expires_in is not None and not 0 < expires_in <= _LONGEST_LIFE:
+            raise UsageError("A token has to expire in the future, and within 100 years.")
+        expires_at = None if expires_in is None else now() + round(expires_in * 1000)
+        made = Token(secrets.token_hex(6), name, role, bot, now(), expires_at)
+        secret = f"cg_{secrets.token_urlsafe(32)}"
+        with self._db.transaction():
+            sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+            self._db.rows(sql, *astuple(made)[:-1], _digest(secret))
+        return replace(made, token=secret)
+
+    def all(self) -> list[Token]:
+        return self._tokens("ORDER BY name, created_at")
+
+    def any(self) -> bool:
+        return bool(self._db.rows("SELECT 1 FROM tokens LIMIT 1"))
+
+    def find(self, token: str) -> Token | None:
+        return next(iter(self._tokens("WHERE digest = ?", _digest(token))), None)
+
+    def revoke(self, name_or_id: str) -> int:
+        """Returns how many were revoked just now."""
+        with self._db.transaction():
+            known = self.all()
+            meant = [each for each in known if name_or_id in (each.id, each.name)]
+            if not meant:
+                cure = names.did_you_mean(name_or_id, (each.name for each in known))
+                raise NotFoundError(f"No token has the name or id {name_or_id!r}.{cure}")
+            rows = [(now(), each.id) for each in meant if each.revoked_at is None]
+            self._db.run_many("UPDATE tokens SET revoked_at = ? WHERE id = ?", rows)
+        return len(rows)
+
+    def _tokens(self, clause: str, *parameters: object) -> list[Token]:
+        return [
+            Token(token_id, name, role, bool(bot), *times)
+            for token_id, name, role, bot, *times in self._db.rows(
+                f"{_SELECT} {clause}", *parameters
+            )
+        ]

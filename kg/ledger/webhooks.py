@@ -1,0 +1,77 @@
+"""Who has subscribed to events, and how far each has been served."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import orjson
+
+from kg.errors import NotFoundError, UsageError
+from kg.ledger.database import Database
+from kg.model import names
+from kg.model.events import EventFilter
+
+
+@dataclass(frozen=True, slots=True)
+class Webhook:
+    name: str
+    url: str
+    filter: EventFilter
+    allow: tuple[str, ...]
+    """The private networks that its address may lie in."""
+    secret: str | None
+    """Signs its deliveries. A user is shown it only when the webhook is added."""
+    delivered: int
+    """The sequence up to which events have been delivered or passed over."""
+    failures: int = 0
+    """In a row."""
+    last_error: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "url": self.url,
+            **asdict(self.filter),
+            "allow": self.allow,
+            **({"secret": self.secret} if self.secret else {}),
+            "delivered": self.delivered,
+            "failures": self.failures,
+            "lastError": self.last_error,
+        }
+
+
+class Webhooks:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def all(self) -> list[Webhook]:
+        found = []
+        for name, encoded, *state in self._db.rows("SELECT * FROM webhooks ORDER BY name"):
+            url, wanted, allow = orjson.loads(encoded)
+            chosen = EventFilter(tuple(wanted["types"]), tuple(wanted["kinds"]), wanted["within"])
+            found.append(Webhook(name, url, chosen, tuple(allow), *state))
+        return found
+
+    def add(self, webhook: Webhook) -> None:
+        subscription = orjson.dumps([webhook.url, webhook.filter, webhook.allow])
+        with self._db.transaction():
+            if any(each.name == webhook.name for each in self.all()):
+                raise UsageError(f'A webhook is named "{webhook.name}" already. Remove it first.')
+            self._db.rows(
+                "INSERT INTO webhooks VALUES (?, ?, ?, ?, 0, NULL)",
+                *(webhook.name, subscription, webhook.secret, webhook.delivered),
+            )
+
+    def remove(self, name: str) -> None:
+        with self._db.transaction():
+            known = [each.name for each in self.all()]
+            if name not in known:
+                raise NotFoundError(f"No webhook named {name!r}.{names.did_you_mean(name, known)}")
+            self._db.rows("DELETE FROM webhooks WHERE name = ?", name)
+
+    def note(self, webhook: Webhook) -> None:
+        """Keeps its progress. The secret tells it from a later one of the same name."""
+        with self._db.transaction():
+            self._db.rows(
+                "UPDATE webhooks SET delivered = ?, failures = ?, last_error = ? WHERE secret = ?",
+                *(webhook.delivered, webhook.failures, webhook.last_error, webhook.secret),
+            )

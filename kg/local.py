@@ -1,0 +1,175 @@
+"""The catalog in this process. `Catalog` says what each method does."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from kg.events import feed
+from kg.formats import export
+from kg.formats.export import ExportFormat
+from kg.graph import lineage, sparql, verification
+from kg.graph.answers import Direction, Lineage
+from kg.graph.sparql import QueryLimits, QueryResult
+from kg.graph.verification import Verification
+from kg.graph.whole_query import Filters
+from kg.ledger.sources import SourceStatus
+from kg.ledger.tokens import Role, Token
+from kg.ledger.webhooks import Webhook
+from kg.model.events import EventFilter, EventPage
+from kg.model.finder import Ref, Subject, find, find_entity
+from kg.model.history import Version, history
+from kg.model.presentation import present_subject
+from kg.model.structure import Document
+from kg.progress import Progress, tracked
+from kg.search.answers import SearchResult
+from kg.store import Store
+from kg.writing.reports import IngestReport, ValidationReport
+from kg.writing.requests import Edit, IngestOptions
+
+if TYPE_CHECKING:
+    import pyoxigraph
+
+    from kg.formats.inputs import Given
+    from kg.writing.writer import Writer
+
+
+def open_store(folder: Path | None, progress: Progress) -> Store:
+    """A new store is given the built-in tags."""
+    store = Store(folder, progress)
+    try:
+        if store.ledger.head == 0:
+            from kg.writing.writer import Writer
+
+            Writer(store).seed()
+    except BaseException:
+        store.close()
+        raise
+    return store
+
+
+class LocalCatalog:
+    """It is cheap to make, and many may share a store. With no author, the user writes."""
+
+    def __init__(self, store: Store, author: str | None = None) -> None:
+        self._store = store
+        self._ledger = store.ledger
+        self._author = author
+
+    @cached_property
+    def _writer(self) -> "Writer":
+        from kg.writing.writer import Writer
+
+        return Writer(self._store, self._author)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def ingest(self, given: "Given", options: IngestOptions) -> IngestReport:
+        return self._writer.ingest(given, options)
+
+    def validate(self, given: "Given", shapes: "Given") -> ValidationReport:
+        return self._writer.validate(given, shapes)
+
+    def get(self, ref: Ref, *, deleted: bool = False, secrets: bool = False) -> Document:
+        with self._ledger.snapshot():
+            subject = find(self._ledger, ref, deleted=deleted)
+            return present_subject(subject, self._ledger.entity, secrets=secrets)
+
+    def history(self, ref: Ref) -> list[Version]:
+        with self._ledger.snapshot():
+            entity = find_entity(self._ledger, ref, deleted=True)
+            return history(self._ledger.versions(entity.id), lru_cache(self._ledger.entity))
+
+    def edit(self, ref: Ref, change: Edit) -> Document:
+        with self._ledger.turn:
+            return self.get(self._writer.edit(ref, change))
+
+    def rename(self, ref: Ref, name: str) -> Document:
+        with self._ledger.turn:
+            return self.get(self._writer.rename(ref, name))
+
+    def undelete(self, ref: Ref) -> Document:
+        with self._ledger.turn:
+            return self.get(self._writer.undelete(ref))
+
+    def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
+        return self._writer.delete(ref, hard=hard, recursive=recursive)
+
+    def lineage(self, ref: Ref, direction: Direction, depth: int | None) -> Lineage:
+        return self._walk(ref, lambda graph, root: lineage.lineage(graph, root, direction, depth))
+
+    def impact(
+        self, ref: Ref, depth: int | None, type_name: str | None, owner: Ref | None, tag: Ref | None
+    ) -> Lineage:
+        filters = Filters.of(self._ledger, type_name, owner, tag)
+        return self._walk(ref, lambda graph, root: lineage.impact(graph, root, depth, filters))
+
+    def _walk(self, ref: Ref, walk: Callable[["pyoxigraph.Store", Subject], Lineage]) -> Lineage:
+        """A walk waits for no write, unless one has pulled the ground from under it."""
+        root = find(self._ledger, ref)
+        with suppress(lineage.OvertakenError), self._store.graph.reading() as graph:
+            return walk(graph, root)
+        with self._ledger.turn, self._store.graph.still() as graph:
+            return walk(graph, find(self._ledger, ref))
+
+    def sparql(self, query: str, limits: QueryLimits | None) -> QueryResult:
+        formats = (sparql.SOLUTION_FORMATS[0], sparql.GRAPH_FORMATS[0])
+        answer = self._store.sandbox.run(query, limits or QueryLimits(), *formats)
+        with answer.content as content:
+            return QueryResult.of(answer.media_type, content.read())
+
+    def search(self, text: str, limit: int, offset: int) -> SearchResult:
+        from kg.search.searching import search
+
+        with self._store.search.reading() as index, self._ledger.snapshot():
+            return search(index.searcher(), self._ledger, text, limit, offset)
+
+    def events(self, after: int, limit: int, wanted: EventFilter) -> EventPage:
+        return feed.read(self._ledger, after, limit, wanted)
+
+    def export(self, stream: BinaryIO, export_format: ExportFormat) -> int:
+        with self._ledger.snapshot():
+            total, live = self._ledger.count_live(), self._ledger.live_entities()
+            entities = tracked(live, self._store.progress, "Exporting", total)
+            export.WRITERS[export_format](entities, lru_cache(4096)(self._ledger.entity), stream)
+        return total
+
+    def sources(self) -> list[SourceStatus]:
+        return self._ledger.sources.all()
+
+    def remove_source(self, source: str) -> int:
+        return self._writer.remove_source(source)
+
+    def create_token(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
+        return self._ledger.tokens.create(name, role, bot=bot, expires_in=expires_in)
+
+    def tokens(self) -> list[Token]:
+        return self._ledger.tokens.all()
+
+    def revoke_token(self, name_or_id: str) -> int:
+        return self._ledger.tokens.revoke(name_or_id)
+
+    def add_webhook(
+        self, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
+    ) -> Webhook:
+        from kg.events import subscription
+
+        return subscription.add(self._ledger, name, url, wanted, allow)
+
+    def webhooks(self) -> list[Webhook]:
+        return [replace(webhook, secret=None) for webhook in self._ledger.webhooks.all()]
+
+    def remove_webhook(self, name: str) -> None:
+        self._ledger.webhooks.remove(name)
+
+    def verify(self) -> Verification:
+        with self._ledger.turn, self._store.graph.still() as graph:
+            found = verification.verify(self._ledger, graph, self._store.progress)
+            return replace(found, problems=found.problems + self._store.search.problems())
+
+    def rebuild(self) -> Verification:
+        self._store.rebuild()
+        return self.verify()

@@ -1,0 +1,167 @@
+"""The catalog's methods as calls to `/api/kg/`. `Catalog` says what each does."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, BinaryIO, TypeVar
+from urllib.parse import quote
+
+from kg.errors import UsageError
+from kg.findings import in_reading_order
+from kg.formats.export import ExportFormat
+from kg.graph.answers import Direction, Lineage
+from kg.graph.sparql import QueryLimits, QueryResult
+from kg.graph.verification import Verification
+from kg.ledger.sources import SourceStatus
+from kg.ledger.tokens import Role, Token
+from kg.ledger.webhooks import Webhook
+from kg.model.events import EventFilter, EventPage
+from kg.model.finder import Ref
+from kg.model.history import Version
+from kg.model.records import Inputs
+from kg.model.references import Reference
+from kg.model.structure import Document
+from kg.remote import wire
+from kg.remote.connection import Connection
+from kg.search.answers import SearchResult
+from kg.writing.reports import IngestReport, ValidationReport
+from kg.writing.requests import Edit, IngestOptions
+
+_T = TypeVar("_T")
+_Report = TypeVar("_Report", IngestReport, ValidationReport)
+
+
+def _text(ref: Ref | None) -> str | None:
+    if not isinstance(ref, dict):
+        return ref
+    known = Reference.of(ref)
+    return known.id or (f"{known.type}:{known.name}" if known.type else known.text)
+
+
+def _segment(name: str) -> str:
+    if not name:
+        raise UsageError("Give a name.")
+    return quote(name, safe="", errors="replace").replace(".", "%2E")
+
+
+class RemoteCatalog:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _call(self, result: type[_T], route: str, body: Any = None, **query: Any) -> _T:
+        method, path = route.split()
+        return self._connection.call(result, method, f"/api/kg/{path}", body, **query)
+
+    def _upload(
+        self, result: type[_Report], path: str, given: Inputs, shapes: Inputs, **query: Any
+    ) -> _Report:
+        from kg.formats import bundles
+
+        with tempfile.TemporaryFile() as archive:
+            warnings = bundles.pack(given, shapes, archive)
+            archive.seek(0)
+            request = ("POST", f"/api/kg/{path}", query, archive, bundles.MEDIA_TYPE)
+            with self._connection.exchange(*request) as response:
+                report = self._connection.decode(response, result)
+        return replace(report, warnings=in_reading_order(warnings + report.warnings))
+
+    def ingest(self, given: Inputs, options: IngestOptions) -> IngestReport:
+        query = asdict(options)
+        query["dryRun"] = query.pop("dry_run")
+        return self._upload(IngestReport, "ingest", given, (), **query)
+
+    def validate(self, given: Inputs, shapes: Inputs) -> ValidationReport:
+        return self._upload(ValidationReport, "validate", given, shapes)
+
+    def get(self, ref: Ref, *, deleted: bool, secrets: bool) -> Document:
+        return self._call(dict, "GET entity", ref=_text(ref), deleted=deleted, secrets=secrets)
+
+    def history(self, ref: Ref) -> list[Version]:
+        return self._call(list[Version], "GET history", ref=_text(ref))
+
+    def edit(self, ref: Ref, change: Edit) -> Document:
+        body = {
+            "description": change.description,
+            "tags": [*map(_text, change.tags)],
+            "owners": [*map(_text, change.owners)],
+            "removeTags": [*map(_text, change.remove_tags)],
+            "removeOwners": [*map(_text, change.remove_owners)],
+        }
+        return self._call(dict, "POST edit", body, ref=_text(ref))
+
+    def rename(self, ref: Ref, name: str) -> Document:
+        return self._call(dict, "POST rename", ref=_text(ref), name=name)
+
+    def undelete(self, ref: Ref) -> Document:
+        return self._call(dict, "POST undelete", ref=_text(ref))
+
+    def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
+        options = {"ref": _text(ref), "hard": hard, "recursive": recursive}
+        return self._call(dict[str, int], "DELETE entity", **options)["deleted"]
+
+    def lineage(self, ref: Ref, direction: Direction, depth: int | None) -> Lineage:
+        return self._call(Lineage, "GET lineage", ref=_text(ref), direction=direction, depth=depth)
+
+    def impact(
+        self, ref: Ref, depth: int | None, type_name: str | None, owner: Ref | None, tag: Ref | None
+    ) -> Lineage:
+        filters = {"type": type_name, "owner": _text(owner), "tag": _text(tag)}
+        return self._call(Lineage, "GET impact", ref=_text(ref), depth=depth, **filters)
+
+    def sparql(self, query: str, limits: QueryLimits | None) -> QueryResult:
+        wanted = asdict(limits) if limits else {}
+        content = query.encode(errors="surrogatepass")
+        request = ("POST", "/sparql", wanted, content, "application/sparql-query")
+        with self._connection.exchange(*request) as response:
+            return QueryResult.of(response.headers["content-type"], response.read())
+
+    def search(self, text: str, limit: int, offset: int) -> SearchResult:
+        return self._call(SearchResult, "GET search", q=text, limit=limit, offset=offset)
+
+    def events(self, after: int, limit: int, wanted: EventFilter) -> EventPage:
+        filters = {"type": wanted.types, "kind": wanted.kinds, "within": wanted.within}
+        return self._call(EventPage, "GET events", after=after, limit=limit, **filters)
+
+    def export(self, stream: BinaryIO, export_format: ExportFormat) -> int:
+        query = {"format": export_format}
+        with self._connection.exchange("GET", "/api/kg/export", query) as response:
+            for chunk in response.iter_bytes():
+                stream.write(chunk)
+            return int(response.headers[wire.COUNT_HEADER])
+
+    def sources(self) -> list[SourceStatus]:
+        return self._call(list[SourceStatus], "GET sources")
+
+    def remove_source(self, source: str) -> int:
+        return self._call(dict[str, int], f"DELETE sources/{_segment(source)}")["deleted"]
+
+    def create_token(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
+        body = {"name": name, "role": role, "bot": bot, "expiresIn": expires_in}
+        return self._call(Token, "POST tokens", body)
+
+    def tokens(self) -> list[Token]:
+        return self._call(list[Token], "GET tokens")
+
+    def revoke_token(self, name_or_id: str) -> int:
+        return self._call(dict[str, int], f"DELETE tokens/{_segment(name_or_id)}")["revoked"]
+
+    def add_webhook(
+        self, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
+    ) -> Webhook:
+        body = {"name": name, "url": url, "allow": allow, **asdict(wanted)}
+        return self._call(Webhook, "POST webhooks", body)
+
+    def webhooks(self) -> list[Webhook]:
+        return self._call(list[Webhook], "GET webhooks")
+
+    def remove_webhook(self, name: str) -> None:
+        self._call(dict, f"DELETE webhooks/{_segment(name)}")
+
+    def verify(self) -> Verification:
+        return self._call(Verification, "POST verify")
+
+    def rebuild(self) -> Verification:
+        return self._call(Verification, "POST rebuild")

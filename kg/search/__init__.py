@@ -1,0 +1,1 @@
+"""Search: the catalog's words in Tantivy, and the questions that are asked of them."""

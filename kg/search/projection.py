@@ -1,0 +1,110 @@
+"""Keeps the search index equal to the ledger's live entities, from when it is first asked."""
+
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kg.errors import UnavailableError
+from kg.ledger.ledger import Ledger
+from kg.model import files
+from kg.progress import Progress, tracked
+
+if TYPE_CHECKING:
+    from kg.search.index import Index
+
+
+class SearchProjection:
+    def __init__(self, path: Path | None, ledger: Ledger, progress: Progress) -> None:
+        self._path = path
+        self._ledger = ledger
+        self._progress = progress
+        self._index: Index | None = None
+        self.sequence = 0
+        self._updating = threading.RLock()
+
+    def close(self) -> None:
+        with self._updating, suppress(ValueError):  # A failed merge loses nothing.
+            if self._index:
+                self._index.close()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError) as error:
+            raise UnavailableError(
+                f"Cannot use the search index {self._path}: {error}. The ledger is unharmed. If "
+                "the disk is full, free some space and try again; otherwise run: catagraph rebuild"
+            ) from error
+
+    @contextmanager
+    def reading(self) -> Iterator["Index"]:
+        """The index, with every acknowledged write."""
+        self.follow(self._ledger.horizon.sequence)
+        assert self._index is not None
+        with self._reporting():
+            yield self._index
+
+    def follow(self, wanted: int) -> None:
+        if self.sequence >= wanted:
+            return
+        with self._updating, self._reporting(), self._ledger.snapshot():
+            head = self._ledger.head
+            if self._index is None:
+                self._open(head)
+            if self._index is None or not self.sequence:
+                self.rebuild()
+            elif self.sequence < wanted:
+                changed = self._ledger.changed_ids(self.sequence, head)
+                ids = tracked(changed, self._progress, "Indexing", len(changed))
+                entities = filter(None, map(self._ledger.entity, ids))
+                lookup = lru_cache(1024)(self._ledger.entity)
+                self._index.replace(changed, entities, lookup, f"{self._made_from} {head}")
+                self.sequence = head
+
+    def _open(self, head: int) -> None:
+        from kg.search.index import Index
+
+        with suppress(ValueError):  # It is damaged, or has another schema.
+            self._index = Index(self._path)
+            made_from, _, reached = self._index.mark.rpartition(" ")
+            if made_from == self._made_from and int(reached) <= head:
+                self.sequence = int(reached)
+
+    @property
+    def _made_from(self) -> str:
+        from kg.search.documents import LAYOUT
+
+        return f"{self._ledger.id} {files.fingerprint()} {LAYOUT}"
+
+    def rebuild(self) -> None:
+        from kg.search.index import Index
+
+        with self._updating, self._reporting(), self._ledger.snapshot():
+            self.sequence = 0
+            self.close()
+            if self._path and self._path.exists():
+                shutil.rmtree(self._path)
+            index, ledger = Index(self._path), self._ledger
+            head, lookup = ledger.head, lru_cache(1024)(ledger.entity)
+            live = tracked(ledger.live_entities(), self._progress, "Indexing", ledger.count_live())
+            index.replace((), live, lookup, f"{self._made_from} {head}")
+            self._index, self.sequence = index, head
+
+    def problems(self) -> list[str]:
+        """Where it differs from the ledger, if it has been made at all. No one may be writing."""
+        if self._index is None and not (self._path and self._path.exists()):
+            return []
+        self.follow(self._ledger.head)
+        with self.reading() as index:
+            held = index.versions()
+        wrong = [
+            f"search: the {entity} is missing or out of date"
+            for entity in self._ledger.live_entities()
+            if not entity.is_edge and held.pop(entity.id, None) != entity.version
+        ]
+        return wrong + [f"search: {entity_id} is nothing in the ledger" for entity_id in held]

@@ -1,0 +1,56 @@
+"""Runs a search, and describes what it found."""
+
+from tantivy import Order, Query, Searcher
+
+from kg.errors import UsageError
+from kg.ledger.ledger import Ledger
+from kg.model import identity, names
+from kg.model.documents import named_parts
+from kg.model.entities import Entity
+from kg.search import syntax
+from kg.search.answers import Hit, SearchResult
+from kg.search.documents import FACETS
+from kg.search.queries import QueryBuilder
+from kg.search.words import joined, singular
+
+MOST_HITS = 1000
+_FARTHEST = 100_000
+_FACET_VALUES = 20
+
+
+def search(searcher: Searcher, ledger: Ledger, text: str, limit: int, offset: int) -> SearchResult:
+    if not (0 <= limit <= MOST_HITS and 0 <= offset <= _FARTHEST):
+        raise UsageError(f"The limit is 0 to {MOST_HITS:,}, and the offset 0 to {_FARTHEST:,}.")
+    builder = QueryBuilder(searcher, ledger)
+    query = builder.build(syntax.parse(text.encode(errors="replace").decode()))
+    order = None if builder.texts else "full_name"
+    found = searcher.search(query, max(limit, 1), True, order, offset, Order.Asc)
+    entities = (ledger.entity(searcher.doc(address)["id"][0]) for _, address in found.hits[:limit])
+    sought = [singular(joined(each)) for each in builder.texts]
+    hits = [_hit(entity, sought) for entity in entities if entity and not entity.deleted]
+    total = found.count  # type: ignore[attr-defined]
+    return SearchResult(total, hits, _facets(searcher, query, ledger), builder.warnings)
+
+
+def _hit(entity: Entity, sought: list[str]) -> Hit:
+    body = entity.document
+    columns = [
+        names.join(identity.path_of(iri))
+        for iri, place in named_parts(entity.type.structure, body, entity.iri).items()
+        if sought
+        and all(word in place.value["name"].casefold().replace("_", "") for word in sought)
+    ]
+    described = (body.get("displayName"), body.get("description"))
+    return Hit(entity.id, entity.type.name, entity.full_name, *described, columns)
+
+
+def _facets(searcher: Searcher, query: Query, ledger: Ledger) -> dict[str, dict[str, int]]:
+    wanted = {facet: {"terms": {"field": facet, "size": _FACET_VALUES}} for facet in FACETS}
+    counted = searcher.aggregate(query, wanted)
+    facets: dict[str, dict[str, int]] = {facet: {} for facet in FACETS}
+    for facet, counts in facets.items():
+        for bucket in counted[facet]["buckets"]:
+            entity = None if facet == "type" else ledger.entity(bucket["key"])
+            value = entity.full_name if entity else bucket["key"]
+            counts[value] = counts.get(value, 0) + bucket["doc_count"]
+    return facets

@@ -1,0 +1,76 @@
+"""The query language. Any text is a query: what is not syntax is words."""
+
+import re
+from dataclasses import dataclass
+
+from kg.errors import UsageError
+
+TEXT_FIELDS = ("name", "column", "description")
+FILTERS = ("type", "service", "owner", "tag", "domain", "in")
+
+_LONGEST_QUERY = 1000
+_DEEPEST = 20
+_TOKEN = re.compile(
+    rf"""(?P<open>-?\() | (?P<close>\))
+    | (?P<minus>-)? (?:(?P<field>{"|".join(TEXT_FIELDS + FILTERS)}):)?
+      (?:"(?P<phrase>(?:[^"]|"")*)"(?!\.) | (?P<bare>(?:"[^"]*"|[^\s()])+))""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    text: str
+    field: str | None = None
+    is_phrase: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Not:
+    inner: "Node"
+
+
+@dataclass(frozen=True, slots=True)
+class All:
+    parts: tuple["Node", ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Either:
+    parts: tuple["Node", ...]
+
+
+Node = Term | Not | All | Either
+
+
+def parse(text: str) -> Node:
+    """Terms side by side all have to match, and bind more tightly than OR."""
+    if len(text) > _LONGEST_QUERY:
+        raise UsageError(f"The search is longer than {_LONGEST_QUERY:,} characters. Shorten it.")
+    return _group(list(_TOKEN.finditer(text))[::-1], 0)
+
+
+def _group(tokens: list[re.Match[str]], depth: int) -> Node:
+    if depth > _DEEPEST:
+        raise UsageError(f"The search nests more than {_DEEPEST} brackets. Flatten it.")
+    choices: list[list[Node]] = [[]]
+    negated = False
+    while tokens and not ((token := tokens.pop())["close"] and depth):
+        if token[0] == "OR":
+            choices.append([])
+        elif token[0] == "NOT":
+            negated = not negated
+        elif token[0] != "AND" and not token["close"]:
+            node = _group(tokens, depth + 1) if token["open"] else _term(token)
+            has_minus = token["minus"] is not None or token[0] == "-("
+            choices[-1].append(Not(node) if negated != has_minus else node)
+            negated = False
+    found = [All(tuple(parts)) for parts in choices if parts]
+    return found[0] if len(found) == 1 else Either(tuple(found))
+
+
+def _term(token: re.Match[str]) -> Term:
+    field = token["field"] and token["field"].lower()
+    if token["bare"]:
+        return Term(token["bare"], field)
+    return Term(token["phrase"].replace('""', '"'), field, is_phrase=True)

@@ -1,0 +1,83 @@
+"""Writes that come an entity at a time and from a named author, as those of a REST API do."""
+
+from collections.abc import Callable, Sequence
+
+from kg.gate.draft import Cause
+from kg.model.entities import Entity
+from kg.model.records import Record
+from kg.model.structure import Document
+from kg.store import Store
+from kg.writing import editing, lifecycle, retirement, upserts
+from kg.writing.commit import single_write
+from kg.writing.requests import Author
+from kg.writing.upserts import Outcome
+
+
+class Piecemeal:
+    """Hold the ledger's `turn` from before reading an entity until after passing it in."""
+
+    def __init__(self, store: Store, author: Author) -> None:
+        self.author = author
+        self._store = store
+
+    def meant_by(self, record: Record) -> Entity | None:
+        return upserts.meant_by(self._store.ledger, record)
+
+    def put(self, records: Sequence[Record]) -> list[Outcome]:
+        return upserts.put(self._store, records, self.author.name)
+
+    def revise(self, entity: Entity, before: Document, after: Document, name: str | None) -> Entity:
+        """Changes some fields, and with a `name` renames the entity too."""
+        with single_write(self._store, self.author.name) as draft:
+            editing.revise(draft, entity, before, after, self.author)
+            if name is not None:
+                lifecycle.rename(draft, entity, name, self.author.name)
+        return draft[entity.id]
+
+    def restore(self, entity: Entity) -> Entity:
+        with single_write(self._store, self.author.name) as draft:
+            lifecycle.undelete(draft, entity, self.author.name)
+        return draft[entity.id]
+
+    def delete(self, entity: Entity, *, hard: bool, recursive: bool) -> Entity:
+        """A bot that lists the entity only stops doing so, and may bring it back by a write."""
+        name = self.author.name
+        with single_write(self._store, name) as draft:
+            inside = lifecycle.contents(draft, entity, hard=hard, recursive=recursive)
+            if self.author.is_bot and not hard and retirement.lists(draft, name, entity):
+                retirement.unlist(draft, name, [entity, *inside])
+            else:
+                lifecycle.delete(draft, entity, name, hard=hard, recursive=recursive)
+        return draft[entity.id]
+
+    def retire(
+        self, entities: Sequence[Entity], *, hard: bool, recursive: bool, dry_run: bool
+    ) -> list[Entity]:
+        """Stops listing entities, and returns those that this deletes: no one else lists them."""
+        name = self.author.name
+        with single_write(self._store, name, dry_run=dry_run) as draft:
+            listed = [entity for entity in entities if retirement.lists(draft, name, entity)]
+            inside = [each for e in listed if recursive for each in draft.descendants(e)]
+            retirement.unlist(draft, name, [*listed, *inside])
+            gone = [e for e in listed if not any(s.lists for s in draft.statements(e.id).values())]
+            for entity in gone if hard else ():
+                lifecycle.delete(draft, entity, name, hard=True, recursive=True)
+        return gone
+
+    def unlink(self, edge: Entity) -> None:
+        """A person's deletion also overrules the other sources of the edge."""
+        name = self.author.name
+        with single_write(self._store, name) as draft:
+            was_listed = retirement.unlist(draft, name, [edge])
+            is_listed = any(statement.lists for statement in draft.statements(edge.id).values())
+            if is_listed and not (self.author.is_bot and was_listed):
+                lifecycle.delete_edge(draft, edge, name)
+
+    def retract_edges(self, entity: Entity, is_meant: Callable[[Document], bool]) -> None:
+        """Withdraws those of the author's edges that name an entity, and whose body is meant."""
+        key = (self.author.name, "")
+        with single_write(self._store, self.author.name) as draft:
+            for other in map(draft.__getitem__, draft.ledger.referrers(entity.id)):
+                mine = draft.statements(other.id).get(key)
+                if other.is_edge and mine and is_meant(mine.body):
+                    draft.withdraw(other.id, key, Cause(other.id, self.author.name))

@@ -1,0 +1,71 @@
+"""Records that arrive in a request, each of which is owed an answer of its own."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from kg.findings import Finding
+from kg.gate import schema
+from kg.gate.admission import Admission, Gate
+from kg.gate.draft import Draft
+from kg.gate.placement import Placement
+from kg.gate.planning import Run
+from kg.gate.spool import Spool
+from kg.gate.submissions import FaultError, Submission
+from kg.ledger.ledger import Ledger
+from kg.model.clock import now
+from kg.model.entities import ChangeKind, Entity
+from kg.model.records import Record
+from kg.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The entity as a record left it, or why the record was refused."""
+
+    entity: Entity | None = None
+    is_new: bool = False
+    refused: list[Finding] = field(default_factory=list)
+
+
+def put(store: Store, records: Sequence[Record], author: str) -> list[Outcome]:
+    """Stores the valid records in one commit. The outcomes are in the records' order."""
+    checked = [schema.check(record) for record in records]
+    batch = [each for each in checked if isinstance(each, Submission)]
+    batch.sort(key=lambda each: (each.type.rank, each.name))
+    with closing(Spool()) as spool, store.writing() as triples:
+        for submission in batch:
+            spool.add(submission)
+        admission = Gate(store.ledger, Run(spool, author)).admit(batch, last_chance=True)
+        store.ledger.append(admission.verdict.entry)
+        triples.update(admission.verdict.triples)
+        settled = _outcomes(admission)
+        outcomes = [
+            settled[each] if isinstance(each, Submission) else Outcome(refused=each)
+            for each in checked
+        ]
+        refused = [finding for outcome in outcomes for finding in outcome.refused]
+        for source in {record.source for record in records}:
+            store.ledger.sources.note_run(source, now(), refused)
+    return outcomes
+
+
+def meant_by(ledger: Ledger, record: Record) -> Entity | None:
+    """The entity that a record would update. One that would be refused means none."""
+    submission = schema.check(record)
+    if not isinstance(submission, Submission):
+        return None
+    with closing(Spool()) as spool, suppress(FaultError):
+        return ledger.entity(Placement(Draft(ledger), spool, {}).place(submission, None).id)
+    return None
+
+
+def _outcomes(admission: Admission) -> dict[Submission, Outcome]:
+    changes, plan = admission.verdict.entry.changes, admission.plan
+    new = {change.after.id for change in changes if change.kind is ChangeKind.CREATED}
+    return {
+        **{each: Outcome(refused=findings) for each, findings in admission.refused.items()},
+        **{
+            p.submission: Outcome(plan.draft[p.entity_id], p.entity_id in new) for p in plan.planned
+        },
+    }

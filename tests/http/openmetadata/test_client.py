@@ -1,0 +1,238 @@
+"""OpenMetadata's own client and connectors, unchanged, against a real server."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import uuid
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from api.http.openmetadata.contract import collections
+from kg import Catalog
+from tests.builders import EVERYTHING, SHOP, load, names
+from tests.servers import tool
+
+SCRIPTS = Path(__file__).with_name("client_scripts")
+THEIR_TYPES = [name for name in collections() if name != "application"]
+QUIET = {"DO_NOT_TRACK": "1", "NO_PROXY": "*", "PYTHONWARNINGS": "ignore"}
+DATABASE = """
+create table customers (id integer primary key, name text not null, email text unique, note text);
+create table orders (id integer primary key, customer_id integer references customers (id), total numeric(10, 2));
+create table "sales.2024" (day date, amount real);
+create table addresses (id integer primary key, zone_id integer references zones (id));
+create table zones (id integer primary key);
+create view contacts as select id, email as address from customers;
+create view totals as select c.name, sum(o.total) as total from customers c join orders o on o.customer_id = c.id group by c.name;
+"""
+
+
+def run(program, *arguments, cwd=None):
+    command = [tool("openmetadata", program), *arguments]
+    done = subprocess.run(command, cwd=cwd, env=os.environ | QUIET, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def script(name, server, *arguments, token="any"):
+    return run("python", SCRIPTS / name, server.url, token, *arguments).stdout
+
+
+def workflow(server, folder, token, source, kind):
+    connection = {
+        "type": "SQLite",
+        "databaseMode": "shop.db",
+        "database": "shop",
+        "password": "hunter2-secret",
+    }
+    settings = {
+        "source": {
+            "type": source,
+            "serviceName": "lite",
+            "serviceConnection": {"config": connection},
+            "sourceConfig": {"config": {"type": kind}},
+        },
+        "sink": {"type": "metadata-rest", "config": {}},
+        "workflowConfig": {
+            "openMetadataServerConfig": {
+                "hostPort": f"{server.url}/api",
+                "authProvider": "openmetadata",
+                "securityConfig": {"jwtToken": token},
+            }
+        },
+    }
+    (folder / "workflow.json").write_text(json.dumps(settings))
+    done = run("metadata", "ingest", "-c", "workflow.json", cwd=folder)
+    output = done.stdout + done.stderr
+    assert "Workflow Success %: 100.0" in output and "ERROR" not in output, output
+    refused = [line for line in server.log if line.get("status", 200) not in (200, 201, 404)]
+    assert refused == []
+
+
+@pytest.mark.parametrize("caller", ["bot", pytest.param("anyone", marks=pytest.mark.full)])
+def test_the_sqlite_connector_fills_and_keeps_the_catalog(server, tmp_path, cli, caller):
+    token = server.token("connector", "editor", bot=True) if caller == "bot" else "placeholder"
+
+    def change(sql):
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+            database.executescript(sql)
+
+    def ingest():
+        workflow(server, tmp_path, token, "sqlite", "DatabaseMetadata")
+
+    def head():
+        return catalog.events(limit=1000).cursor
+
+    change(DATABASE)
+    ingest()
+    with Catalog.open(server.folder) as catalog:
+        assert catalog.search("type:table").total == 7
+        assert names(catalog.get('"sales.2024"')["columns"]) == ["day", "amount"]
+        for table, target in (("orders", "customers"), ("addresses", "zones")):
+            keys = [
+                c["referredColumns"]
+                for c in catalog.get(table)["tableConstraints"]
+                if "referredColumns" in c
+            ]
+            assert keys == [[f"lite.shop.main.{target}.id"]]
+        assert (
+            catalog.get("databaseService:lite", secrets=True)["connection"]["config"]["password"]
+            == "hunter2-secret"
+        )
+
+        workflow(server, tmp_path, token, "sqlite-lineage", "DatabaseLineage")
+
+        def impact(column):
+            nodes = cli("impact", column, "--json", "--data", server.folder).json["nodes"]
+            return {
+                n["fullyQualifiedName"].removeprefix("lite.shop.main."): n["certainty"]
+                for n in nodes
+            }
+
+        assert impact("customers.email") == {"contacts.address": "certain", "totals": "possible"}
+        assert impact("orders.total") == {"totals.total": "certain", "totals": "possible"}
+        assert impact("orders.customer_id") == {"totals": "possible"}
+
+        before = head()
+        ingest()
+        assert [event.as_json()["changes"] for event in catalog.events(before).events] == []
+
+        catalog.edit("customers.email", description="Where receipts go.", tags="PII.Sensitive")
+        change('drop table "sales.2024"; alter table customers add column phone text')
+        ingest()
+        assert catalog.get('"sales.2024"', deleted=True)["deleted"]
+        columns = {column["name"]: column for column in catalog.get("customers")["columns"]}
+        assert list(columns) == ["id", "name", "email", "note", "phone"]
+        assert (columns["email"]["description"], names(columns["email"]["tags"])) == (
+            "Where receipts go.",
+            ["PII.Sensitive"],
+        )
+    assert "hunter2" not in server.log_text
+
+
+def test_the_sdk_creates_patches_lists_links_and_deletes(server):
+    script("sdk.py", server)
+    with Catalog.open(server.folder) as catalog:
+        raw = catalog.get("raw")
+        assert (raw["description"], names(raw["owners"])) == ("As it arrives.", ["stewards"])
+        assert names(raw["columns"][1]["tags"]) == ["PII.Sensitive"]
+        assert [node.full_name for node in catalog.impact("raw").nodes] == ["sdk.db.main.clean"]
+        assert [node.full_name for node in catalog.impact("raw.email").nodes] == [
+            "sdk.db.main.clean.email"
+        ]
+        assert catalog.search('"gone"').total == 0
+
+
+class Filler:
+    """Makes a request that has every field of one of the client's schemas."""
+
+    def __init__(self, definitions, real):
+        self._definitions, self._real = definitions, real
+
+    def fill(self, schema, route=()):
+        key = route[-1] if route else None
+        if "$ref" in schema:
+            return self.fill(self._definitions[schema["$ref"].rpartition("/")[2]], route)
+        if "anyOf" in schema:
+            return self.fill(schema["anyOf"][0], route)
+        if "enum" in schema or "const" in schema:
+            return schema.get("enum", [schema.get("const")])[0]
+        if schema.get("type") == "array":
+            return [] if route.count("children") > 1 else [self.fill(schema["items"], route)]
+        real = self._real(route)
+        if "tagFQN" in schema.get("properties", ()):
+            return self._object(schema, route) | {"tagFQN": "PII.None"}
+        if schema.get("required") == ["id", "type"]:
+            return real or {"id": str(uuid.uuid4()), "type": "user"}
+        if schema.get("type") == "string" and real:
+            return (
+                real
+                if isinstance(real, str)
+                else real["id" if schema.get("format") == "uuid" else "fullyQualifiedName"]
+            )
+        return (
+            self._object(schema, route)
+            if schema.get("type") == "object" or key == "extension"
+            else self._plain(schema)
+        )
+
+    def _object(self, schema, route):
+        return {
+            key: self.fill(each, (*route, key))
+            for key, each in schema.get("properties", {}).items()
+        }
+
+    def _plain(self, schema):
+        formats = {
+            "uuid": str(uuid.uuid4()),
+            "email": "team@shop.example",
+            "uri": "https://shop.example/a",
+            "date-time": "2025-01-01T00:00:00Z",
+        }
+        by_type = {"integer": max(1, schema.get("minimum", 1)), "number": 1.0, "boolean": True}
+        return by_type.get(schema.get("type"), formats.get(schema.get("format"), "filled"))
+
+
+def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, EVERYTHING)
+        load(catalog, SHOP, source="shop")
+    theirs = json.loads(script("models.py", server, *THEIR_TYPES))
+    stored = {
+        name: server.http.ok("GET", f"/api/v1{each['path']}")["data"][0]
+        for name, each in theirs.items()
+    }
+
+    for name, each in theirs.items():
+
+        def real(route, name=name):
+            """What a reference at this place may name."""
+            structure = collections()[name].type.structure
+            for key in route:
+                field = structure.fields.get(key)
+                if field is None:
+                    return None
+                structure = field.inner
+            if route[-1:] == ("referredColumns",):
+                return "wh.db.public.customers.id"
+            kind = route and field.targets and field.targets[0].replace("asset", "table")
+            return kind and {key: stored[kind][key] for key in ("id", "fullyQualifiedName")} | {
+                "type": kind
+            }
+
+        request = Filler(each["request"]["$defs"], real).fill(each["request"])
+        request.pop("fullyQualifiedName", None)
+        if "parent" in request:
+            holder = collections()[name].type.container_field
+            request |= {holder: stored[name][holder]["fullyQualifiedName"]} if holder else {}
+        answer = server.http.ok("PUT", f"/api/v1{each['path']}", request)
+        form = collections()[name].form
+        hidden = {*form.ignored, *form.unanswered, "connection", "dialect", "sourceUrl"}
+        assert request.keys() - answer.keys() - hidden == set(), name
+
+    parsed = json.loads(script("models.py", server, *THEIR_TYPES))
+    assert {
+        name: parsed[name]["parsed"] - each["parsed"] for name, each in theirs.items()
+    } == dict.fromkeys(theirs, 1)

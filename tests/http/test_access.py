@@ -1,0 +1,172 @@
+import json
+import re
+import stat
+import time
+
+import pytest
+
+from api.http.access import Doorkeeper
+from api.http.table import all_routes
+from kg import DeniedError
+from kg.ledger.ledger import Ledger
+from tests.servers import Server
+
+PASSWORD = "hunter2-secret"
+
+
+def example(route):
+    return re.sub(r"{.*?}", "x", route.path)
+
+
+def test_every_route_denies_by_default(server):
+    reader, editor = (server.client(server.token(role, role)) for role in ("reader", "editor"))
+    strangers = [server.client(), server.client("cg_wrong")]
+    statuses = {}
+    for route in all_routes():
+        refused = [client.request(route.method, example(route)) for client in strangers]
+        statuses[route.path] = {response.status_code for response in refused} - {401}
+        needs_more = {"editor": [reader], "admin": [reader, editor]}.get(route.role, [])
+        for client in needs_more:
+            assert route.role in client.fails(403, route.method, example(route))
+    assert {path for path, others in statuses.items() if others} == {
+        "/health/live",
+        "/health/ready",
+    }
+    assert strangers[0].get("/no/such/route").headers["www-authenticate"].startswith("Bearer")
+
+
+def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers():
+    assert {
+        r.path for r in all_routes() if r.method != "GET" and r.role not in ("editor", "admin")
+    } == {"/sparql"}
+    assert {
+        r.role for r in all_routes() if re.search("tokens|webhooks|rebuild|verify", r.path)
+    } == {"admin"}
+
+
+def test_a_token_is_stored_hashed_and_ends_by_expiry_or_revocation(server, cli):
+    made = cli("token", "create", "job", "--role", "reader", "--json", "--data", server.folder).json
+    brief = server.client(server.token("brief", "reader", expiresIn=0.05))
+    lasting = server.client(made["token"])
+    lasting.ok("GET", "/api/kg/sources")
+    time.sleep(0.06)
+    assert "expired" in brief.fails(401, "GET", "/api/kg/sources")
+    cli("token", "revoke", "job", "--data", server.folder)
+    assert "revoked" in lasting.fails(401, "GET", "/api/kg/sources")
+    server.http.fails(401, "GET", "/api/kg/sources")
+    stored = b"".join(path.read_bytes() for path in server.folder.glob("ledger.sqlite*"))
+    assert made["id"].encode() in stored and made["token"].encode() not in stored
+    assert made["token"] not in server.log_text + json.dumps(
+        server.owner().ok("GET", "/api/kg/tokens")
+    )
+    assert stat.S_IMODE((server.folder / "server.json").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"authorization": "Bearer anything"}, 200),
+        (
+            {
+                "host": "localhost:1",
+                "origin": "http://localhost:1",
+                "sec-fetch-site": "same-origin",
+            },
+            200,
+        ),
+        ({"host": "[::1]:1"}, 200),
+        ({"host": "rebound.example"}, 403),
+        ({"host": "127.0.0.1.example:1"}, 403),
+        ({"origin": "https://page.example"}, 403),
+        ({"origin": "http://localhost:3000"}, 403),
+        ({"origin": "null"}, 403),
+        ({"sec-fetch-site": "cross-site", "sec-fetch-dest": "script"}, 403),
+        ({"x-forwarded-for": "203.0.113.1"}, 403),
+    ],
+    ids=str,
+)
+def test_an_open_server_cannot_be_driven_from_elsewhere(shared_server, headers, status):
+    assert shared_server.http.get("/api/kg/sources", headers=headers).status_code == status
+
+
+def test_beyond_loopback_a_server_is_never_open():
+    doorkeeper = Doorkeeper(Ledger(None).tokens, on_loopback=False)
+    with pytest.raises(DeniedError, match="needs a bearer token"):
+        doorkeeper.identify({"host": "localhost"})
+    assert doorkeeper.identify({"authorization": f"Bearer {doorkeeper.credential}"}).role == "admin"
+
+
+def test_a_password_is_shown_to_admins_alone(tmp_path):
+    with Server(tmp_path / "data", "--log-level", "debug") as server:
+        admin, editor = (server.client(server.token(role, role)) for role in ("admin", "editor"))
+        path, service = (
+            "/api/v1/services/databaseServices",
+            {"name": "pg", "serviceType": "Postgres"},
+        )
+        seen = [
+            editor.put(path, json=service | {"connection": {"config": {"password": p}}})
+            for p in ("first", PASSWORD)
+        ]
+        one = f"{path}/{seen[0].json()['id']}"
+        table = editor.ok("PUT", "/api/v1/tables", {"name": "t", "databaseSchema": "pg.d.s"})
+        editor.ok("PUT", f"/api/v1/tables/{table['id']}/sampleData", {"rows": [[PASSWORD]]})
+        seen += [
+            editor.put(path, json=service | {"connection": PASSWORD}),
+            editor.put(
+                "/api/v1/users",
+                json={
+                    "name": "u",
+                    "password": PASSWORD,
+                    "authenticationMechanism": {"config": PASSWORD},
+                },
+            ),
+            editor.patch(one, json=[{"op": "copy", "from": "/connection", "path": "/extension"}]),
+            editor.patch(
+                one, json=[{"op": "test", "path": "/connection/config/password", "value": "x"}]
+            ),
+            editor.post("/sparql", data={"query": "SELECT * { ?s ?p ?o }"}),
+            *(
+                editor.get(f"{one}{rest}")
+                for rest in ("?fields=*", "?fields=connection", "/versions", "/versions/0.2")
+            ),
+            *(
+                admin.get("/api/kg/export", params={"format": each})
+                for each in ("jsonl", "jsonld", "turtle")
+            ),
+            admin.get("/api/kg/events"),
+            admin.get("/api/v1/events"),
+            *map(
+                editor.get,
+                [
+                    f"{path}?fields=*",
+                    f"/api/v1/tables/{table['id']}?fields=*",
+                    f"/api/v1/tables/{table['id']}/sampleData",
+                    "/api/v1/users?fields=*",
+                    "/api/v1/search/query?index=all&size=100",
+                    "/api/kg/entity?ref=pg",
+                    "/api/kg/entity?ref=pg&secrets=true",
+                    "/api/kg/history?ref=pg",
+                    "/api/kg/sources",
+                    "/metrics",
+                ],
+            ),
+        ]
+        assert [str(response.url) for response in seen if PASSWORD in response.text] == []
+        assert editor.ok("GET", "/api/kg/search", q=PASSWORD)["total"] == 0
+        guess = editor.ok(
+            "GET",
+            "/api/v1/search/fieldQuery",
+            index="all",
+            fieldName="connection.config.password",
+            fieldValue="h*",
+        )
+        assert guess["hits"]["hits"] == []
+        assert (
+            admin.ok("GET", one, fields="connection")["connection"]["config"]["password"]
+            == PASSWORD
+        )
+        assert admin.ok("GET", f"/api/v1/tables/{table['id']}/sampleData")["sampleData"] == {
+            "rows": [[PASSWORD]]
+        }
+    assert PASSWORD not in server.log_text

@@ -1,0 +1,106 @@
+"""No read is stale, and none is held up by long work."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from kg import Catalog
+from tests.builders import SCHEMA, edge, load, table
+from tests.servers import eventually
+
+RUNAWAY = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }"
+
+
+def sightings(http, name):
+    """Whether each kind of read sees a table, which lies downstream of `root`."""
+    full = f"{SCHEMA}.{name}"
+    return {
+        "entity": http.get(f"/api/v1/tables/name/{full}").is_success,
+        "list": name
+        in [each["name"] for each in http.ok("GET", "/api/v1/tables", limit=1000)["data"]],
+        "lineage": full
+        in [
+            node["fullyQualifiedName"]
+            for node in http.ok("GET", "/api/kg/impact", ref="root")["nodes"]
+        ],
+        "search": http.ok("GET", "/api/kg/search", q=f'"{name}"')["total"] == 1,
+        "sparql": http.ok("GET", "/sparql", query=f'ASK {{ ?t om:fullyQualifiedName "{full}" }}')[
+            "boolean"
+        ],
+    }
+
+
+@pytest.mark.parametrize("rounds", [3, pytest.param(40, marks=pytest.mark.full)])
+def test_the_next_read_sees_a_write_on_every_route(server, rounds):
+    server.http.ok("POST", "/api/kg/ingest", [table("root")])
+
+    def write_and_read(writer):
+        http = server.client()
+        for number in range(rounds):
+            name = f"w{writer}n{number}"
+            http.ok("PUT", "/api/v1/tables", {"name": name, "databaseSchema": SCHEMA})
+            http.ok(
+                "PUT", f"/api/v1/lineage/table/name/{SCHEMA}.root/table/name/{SCHEMA}.{name}", {}
+            )
+            assert all((seen := sightings(http, name)).values()), seen
+            http.ok("DELETE", f"/api/v1/tables/name/{SCHEMA}.{name}", hardDelete=bool(number % 2))
+            assert not any((seen := sightings(http, name)).values()), seen
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(write_and_read, range(4)))
+
+
+def test_reads_go_on_while_an_ingestion_holds_the_turn_to_write(server):
+    server.http.ok("POST", "/api/kg/ingest", [table("root"), table("old"), edge("root", "old")])
+    many = [table(f"t{n}", *"abcdefghij") for n in range(1500)]
+    with ThreadPoolExecutor(1) as threads:
+        ingestion = threads.submit(server.client().ok, "POST", "/api/kg/ingest", many, atomic=True)
+        rounds = 0
+        while not ingestion.done():
+            assert all(sightings(server.http, "old").values())
+            server.http.ok("GET", "/health/ready")
+            rounds += 1
+    assert ingestion.result()["created"] == 1500
+    assert rounds > 5
+
+
+def test_reads_and_writes_go_on_beside_a_runaway_query_and_a_stuck_export(server):
+    records = [table(f"t{n}", description=f"{n} " * 100_000) for n in range(40)]
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, table("root"), records)
+    with (
+        ThreadPoolExecutor(1) as threads,
+        server.client().stream("GET", "/api/kg/export?format=jsonl") as export,
+    ):
+        runaway = threads.submit(
+            server.client().fails, 422, "GET", "/sparql", query=RUNAWAY, seconds=600
+        )
+        [worker] = eventually(psutil.Process(server.process.pid).children)
+        server.http.ok("POST", "/api/kg/ingest", [table("z"), edge("root", "z")])
+        assert all(sightings(server.http, "z").values())
+        assert not runaway.done()
+        worker.kill()
+        assert "crashed" in runaway.result()
+        exported = [json.loads(line).get("name") for line in export.iter_lines()]
+    assert "t39" in exported and "z" not in exported
+
+
+def test_a_rebuild_disturbs_no_reader(server):
+    server.http.ok("POST", "/api/kg/ingest", [table("root"), table("t"), edge("root", "t")])
+    done = threading.Event()
+
+    def read():
+        http = server.client()
+        while not done.is_set():
+            assert all(sightings(http, "t").values())
+
+    with ThreadPoolExecutor(2) as threads:
+        readers = [threads.submit(read) for _ in range(2)]
+        try:
+            assert all(server.http.ok("POST", "/api/kg/rebuild")["consistent"] for _ in range(5))
+        finally:
+            done.set()
+    assert [reader.result() for reader in readers] == [None, None]

@@ -1,0 +1,108 @@
+import csv
+import io
+
+import pytest
+import rdflib
+from rdflib.plugins.stores.sparqlstore import SPARQLStore
+from SPARQLWrapper import CSV, GET, JSON, POST, POSTDIRECTLY, TSV, XML, SPARQLWrapper
+
+from kg import Catalog
+from tests.builders import SHOP, load, table
+
+TOPICS = "SELECT ?name { ?t a om:Topic ; om:fullyQualifiedName ?name }"
+TOPIC = 'kafka."orders.created"'
+OM = rdflib.Namespace("https://open-metadata.org/ontology/")
+
+
+@pytest.fixture(scope="module")
+def server(shared_server):
+    with Catalog.open(shared_server.folder) as catalog:
+        load(catalog, SHOP)
+    return shared_server
+
+
+@pytest.mark.parametrize("method", [GET, POST, POSTDIRECTLY])
+@pytest.mark.parametrize(
+    ("results", "first"),
+    [
+        (JSON, lambda answer: answer["results"]["bindings"][0]["name"]["value"]),
+        (XML, lambda answer: answer.getElementsByTagName("literal")[0].firstChild.data),
+        (CSV, lambda answer: next(csv.DictReader(io.StringIO(answer.decode())))["name"]),
+        (TSV, lambda answer: str(rdflib.util.from_n3(answer.decode().splitlines()[1]))),
+    ],
+    ids=["json", "xml", "csv", "tsv"],
+)
+def test_sparqlwrapper_queries_it(server, method, results, first):
+    client = SPARQLWrapper(f"{server.url}/sparql", returnFormat=results)
+    client.setMethod(GET if method == GET else POST)
+    if method == POSTDIRECTLY:
+        client.setRequestMethod(method)
+    client.setQuery(TOPICS)
+    assert first(client.queryAndConvert()) == TOPIC
+
+
+def test_rdflib_uses_it_as_a_store(server):
+    graph = rdflib.Graph(SPARQLStore(f"{server.url}/sparql"))
+    [topic] = graph.subjects(rdflib.RDF.type, OM.Topic)
+    assert str(graph.value(topic, OM.fullyQualifiedName)) == TOPIC
+    assert graph.query("ASK { ?t a om:Topic }").askAnswer
+    assert len(graph) > 500
+
+
+@pytest.mark.parametrize(
+    "media_type",
+    ["text/turtle", "application/n-triples", "application/rdf+xml", "application/ld+json"],
+)
+def test_construct_and_the_description_come_as_rdf(server, media_type):
+    def graph(**params):
+        response = server.http.get("/sparql", params=params, headers={"accept": media_type})
+        assert response.headers["content-type"].startswith(media_type)
+        return rdflib.Graph().parse(data=response.text, format=media_type)
+
+    assert len(graph(query="CONSTRUCT WHERE { ?t a om:Topic }")) == 1
+    assert rdflib.URIRef(f"{server.url}/sparql") in set(graph().objects())
+
+
+def test_users_text_stays_text_in_each_format(server):
+    text = 'a,"b"\n\t<c>&\\u0041 订单'
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, table("odd", description=text))
+    query = 'SELECT ?d { ?t rdfs:label "odd" ; dct:description ?d }'
+    for media_type, name in (
+        ("application/sparql-results+json", "json"),
+        ("application/sparql-results+xml", "xml"),
+        ("text/csv", "csv"),
+    ):
+        content = server.http.get(
+            "/sparql", params={"query": query}, headers={"accept": media_type}
+        ).content
+        assert [str(row.d) for row in rdflib.query.Result.parse(io.BytesIO(content), name)] == [
+            text
+        ]
+
+
+@pytest.mark.parametrize(
+    ("sent", "status", "says"),
+    [
+        ({"data": {"update": "CLEAR ALL"}}, 400, "only reads"),
+        (
+            {"content": "CLEAR ALL", "headers": {"content-type": "application/sparql-update"}},
+            400,
+            "only reads",
+        ),
+        ({"data": {"query": "LOAD <urn:nowhere>"}}, 400, "LOAD is refused"),
+        ({"data": {"query": "ASK { SERVICE <urn:nowhere> {} }"}}, 400, "SERVICE is refused"),
+        (
+            {"data": {"query": "SELECT * { ?s ?p ?o }"}, "params": {"rows": 5}},
+            422,
+            "limit of 5 rows",
+        ),
+        ({"data": {"query": "ASK {}"}, "headers": {"accept": "image/png"}}, 406, "Accept one of"),
+        ({"data": {"other": "x"}}, 400, "query"),
+        ({"json": {"query": "ASK {}"}}, 415, "form"),
+    ],
+    ids=range(8),
+)
+def test_what_may_not_run_is_refused(server, sent, status, says):
+    error = server.http.post("/sparql", **sent).json()
+    assert (error["code"], says in error["message"]) == (status, True), error
