@@ -1,11 +1,16 @@
 """The benchmark keeps working, and its baseline does the same job. Nothing here is timed."""
 
-from benchmarks import ingest, plain_pipeline
+from benchmarks import ingest, plain_pipeline, server
 
 
 def test_the_benchmark_prints_its_table(capsys):
     ingest.main(["--tables", "3", "--runs", "1"])
     assert capsys.readouterr().out.count("| Catagraph") == 2
+
+
+def test_the_server_benchmark_prints_its_table(capsys):
+    server.main(tables=8, calls=10)
+    assert capsys.readouterr().out.count("\n| ") == 9
 
 
 def test_the_baseline_makes_as_many_triples_as_the_catalog(catalog, tmp_path):

@@ -4,6 +4,7 @@ import doctest
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ import pytest
 
 from api.cli.app import main
 from kg.model.types import entity_types
-from tests.builders import ROOT
+from tests.builders import ROOT, unavailable
 from tests.cli.test_commands import all_commands
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -56,9 +57,28 @@ def test_links_lead_somewhere(page):
 def test_every_command_and_option_is_in_the_manual():
     rows = (ROOT / "docs" / "commands.md").read_text().splitlines()
     for path, command in all_commands():
+        if path in (("serve",), ("token",), ("webhook",)):
+            continue  # The settings have a page and a test of their own, and groups do nothing.
         row = next(row for row in rows if re.match(rf"\| `{' '.join(path)}[ `]", row))
         options = {p.opts[-1] for p in command.params if isinstance(p, click.Option)}
         assert set(re.findall(r"--[\w-]+", row)) == options - {"--json", "--data"}, path
+
+
+def test_the_calls_in_the_servers_page_succeed(server):
+    if not shutil.which("curl"):
+        unavailable("curl is not installed")
+    [script] = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "server.md").read_text(), re.DOTALL)
+    script = script.replace("localhost:8585", server.url).replace(
+        "curl -s", "curl -sf --noproxy '*'"
+    )
+    output = subprocess.run(
+        ["sh", "-ec", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert (
+        '"created":1' in output
+        and " om:Table" in output
+        and output.endswith("\nwarehouse.shop.public.orders\n")
+    )
 
 
 def test_every_type_is_in_the_manual():

@@ -83,7 +83,7 @@ def test_every_command_gives_the_same_through_a_server(cli, server, tmp_path):
         assert there.code == here.code, line
         codes.add(here.code)
     assert codes == {0, 1, 2}
-    assert len(server.log) > len(TOUR.strip().splitlines())
+    assert len(server.log) > 25
 
 
 def test_the_environment_points_commands_at_a_server(cli, server, monkeypatch, tmp_path):

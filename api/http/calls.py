@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from api.http.access import Caller, Doorkeeper
 from api.http.errors import HttpError
 from api.http.metrics import Metrics
+from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg import DeniedError
 from kg.events.delivery import Dispatcher
@@ -22,6 +23,7 @@ class Site:
     doorkeeper: Doorkeeper
     dispatcher: Dispatcher
     metrics: Metrics
+    renderings: Renderings
     draining: asyncio.Event = field(default_factory=asyncio.Event)
 
 

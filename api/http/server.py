@@ -19,6 +19,7 @@ from api.http.access import Doorkeeper, is_loopback
 from api.http.application import Application
 from api.http.calls import Site
 from api.http.metrics import Metrics
+from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg import UnavailableError, UsageError
 from kg.events.delivery import Dispatcher
@@ -49,7 +50,9 @@ def serve(folder: Path, settings: Settings) -> None:
         dispatcher.refresh()
         host, port, *_ = listener.getsockname()
         doorkeeper = Doorkeeper(store.ledger.tokens, on_loopback=is_loopback(host))
-        site = Site(store, settings, doorkeeper, dispatcher, Metrics(store))
+        site = Site(
+            store, settings, doorkeeper, dispatcher, Metrics(store), Renderings(store.ledger)
+        )
         application = Application(site)
         stack.callback(time_is_up.clear)
         stack.callback(application.close)
@@ -153,5 +156,10 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         _log.info("draining")
         self._site.draining.set()
-        await super().shutdown(sockets)
+        draining = asyncio.ensure_future(super().shutdown(sockets))
+        while (await asyncio.wait([draining], timeout=1))[1]:
+            # TLS would wait for an idle client to answer its goodbye.
+            for transport in [each.transport for each in self.server_state.connections]:
+                if transport.is_closing() and not transport.get_write_buffer_size():
+                    transport.abort()
         await asyncio.sleep(0.05)  # Those that ran out of time are told so.

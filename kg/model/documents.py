@@ -103,10 +103,12 @@ def map_references(
     with it when that leaves one of its lists of columns empty.
     """
     result = dict(document)
+    if structure.composite.isdisjoint(document):
+        return result
     for name, held in document.items():
-        field = structure.fields.get(name)
-        if field is None or not (field.is_reference or field.is_nested):
+        if name not in structure.composite:
             continue
+        field = structure.fields[name]
         values = []
         for position, value in enumerate(field.values(held)):
             here = pointer_to(pointer, field, position)

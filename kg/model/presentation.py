@@ -1,6 +1,7 @@
 """Entities as users read them: names in place of IRIs, and fields in the schema's order."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from kg.model import identity, names
@@ -65,19 +66,22 @@ def reference(entity: Entity) -> Document:
     }
 
 
+@lru_cache(4096)
+def _order(structure: Structure, keys: tuple[str, ...], secrets: bool) -> tuple[str, ...]:
+    fields = structure.fields.values()
+    return tuple(f.name for f in fields if f.name in keys and (secrets or not f.secret))
+
+
 def _ordered(structure: Structure, value: Document, full_name: str, secrets: bool) -> Document:
+    """Changes `value`, which has to be a copy."""
     if structure.is_named:
-        full_name = f"{full_name}.{names.quote(value['name'])}"
-        value = value | {"fullyQualifiedName": full_name}
-    result = {}
-    for name, field in structure.fields.items():
-        if name not in value or (field.secret and not secrets):
-            continue
-        held = value[name]
+        full_name = value["fullyQualifiedName"] = f"{full_name}.{names.quote(value['name'])}"
+    result = {name: value[name] for name in _order(structure, tuple(value), secrets)}
+    for name in structure.composite.intersection(result):
+        field, held = structure.fields[name], result[name]
         if field.is_nested and field.many:
-            held = [_ordered(field.inner, part, full_name, secrets) for part in held]
+            result[name] = [_ordered(field.inner, part, full_name, secrets) for part in held]
         elif field.is_nested:
             inner_name = f"{full_name}.{name}" if field.kind is Kind.PART else full_name
-            held = _ordered(field.inner, held, inner_name, secrets)
-        result[name] = held
+            result[name] = _ordered(field.inner, held, inner_name, secrets)
     return result

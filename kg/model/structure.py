@@ -35,10 +35,9 @@ class Structure:
     rdf_class: str | None = None
     is_field: bool = False
     """Whether such an object can take part in column lineage."""
-
-    @property
-    def is_named(self) -> bool:
-        return "name" in self.required
+    is_named: bool = False
+    composite: set[str] = field(default_factory=set)
+    """The names of the fields that are references or nested objects."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -71,19 +70,20 @@ class Field:
     """`in` or `out`, if each value makes an edge to or from the entity."""
     creates: str | None
     """The type of entity that an unknown name becomes."""
+    is_nested: bool = field(init=False)
+    is_reference: bool = field(init=False)
 
-    @property
-    def is_nested(self) -> bool:
-        return self.kind is Kind.PART or self.kind is Kind.GROUP
+    def __post_init__(self) -> None:
+        # They are asked so often that properties would show in every profile.
+        object.__setattr__(self, "is_nested", self.kind in (Kind.PART, Kind.GROUP))
+        object.__setattr__(
+            self, "is_reference", self.kind in (Kind.REFERENCE, Kind.FIELD_REFERENCE)
+        )
 
     @property
     def is_named_list(self) -> bool:
         """Whether it holds columns, or their like."""
         return self.many and self.is_nested and self.inner.is_named
-
-    @property
-    def is_reference(self) -> bool:
-        return self.kind is Kind.REFERENCE or self.kind is Kind.FIELD_REFERENCE
 
     def values(self, value: Any) -> list[Any]:
         """The field's value as a list, whether or not it takes many."""
@@ -120,10 +120,13 @@ class StructureReader:
                 required=frozenset(keywords.get("required", ())),
                 rdf_class=keywords.get("x-class"),
                 is_field=keywords.get("x-field", False),
+                is_named="name" in keywords.get("required", ()),
             )
             for schema, file in layers:
                 for name, value in schema["properties"].items():
                     structure.fields[name] = self._field(name, self._layers(value, file))
+            fields = structure.fields.values()
+            structure.composite.update(f.name for f in fields if f.is_reference or f.is_nested)
         return self._structures[key]
 
     def _field(self, name: str, layers: list[tuple[Document, str]]) -> Field:

@@ -69,15 +69,17 @@ def _as_begun(text: str, weights: dict[str, float]) -> Query:
 
 def _misspelt(word: str, weights: dict[str, float]) -> Query:
     """One slip in four letters, and two in eight. In prose, a short word is near too many."""
-    return _any(
-        [
-            _near(field, form, edits, weight / edits)
-            for field, weight in weights.items()
-            for form in {word, singular(word)}
-            for edits in range(1, min(len(word) // 4, 2) + 1)
-            if field != "description" or len(word) > 5
-        ]
-    )
+    slips = range(1, min(len(word) // 4, 2) + 1)
+    matches = [
+        _near(field, form, edits, weight / edits)
+        for field, weight in weights.items()
+        for form in {word, singular(word)}
+        for edits in slips
+        if field != "description" or len(word) > 5
+    ]
+    if "name" in weights:
+        matches += [_near("exact", exact_forms(word)[1], n, _EXACT_SCORE / 10) for n in slips]
+    return _any(matches)
 
 
 class QueryBuilder:

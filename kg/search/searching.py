@@ -1,12 +1,15 @@
 """Runs a search, and describes what it found."""
 
+from collections.abc import Iterator
+
 from tantivy import Order, Query, Searcher
 
 from kg.errors import UsageError
 from kg.ledger.ledger import Ledger
-from kg.model import identity, names
-from kg.model.documents import named_parts
+from kg.model import names
+from kg.model.documents import Route
 from kg.model.entities import Entity
+from kg.model.structure import Document, Structure
 from kg.search import syntax
 from kg.search.answers import Hit, SearchResult
 from kg.search.documents import FACETS
@@ -35,13 +38,22 @@ def search(searcher: Searcher, ledger: Ledger, text: str, limit: int, offset: in
 def _hit(entity: Entity, sought: list[str]) -> Hit:
     body = entity.document
     columns = [
-        names.join(identity.path_of(iri))
-        for iri, place in named_parts(entity.type.structure, body, entity.iri).items()
-        if sought
-        and all(word in place.value["name"].casefold().replace("_", "") for word in sought)
+        names.join(path)
+        for path in (_paths(entity.type.structure, body, ()) if sought else ())
+        if all(word in path[-1].casefold().replace("_", "") for word in sought)
     ]
     described = (body.get("displayName"), body.get("description"))
     return Hit(entity.id, entity.type.name, entity.full_name, *described, columns)
+
+
+def _paths(structure: Structure, value: Document, above: Route) -> Iterator[Route]:
+    """The names that lead to each column. Making their IRIs would cost more than the search."""
+    for name, held in value.items():
+        if (field := structure.fields[name]).is_nested:
+            for part in field.values(held):
+                path = (*above, part["name"]) if field.is_named_list else above
+                yield from [path] * field.is_named_list
+                yield from _paths(field.inner, part, path)
 
 
 def _facets(searcher: Searcher, query: Query, ledger: Ledger) -> dict[str, dict[str, int]]:

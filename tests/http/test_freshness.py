@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from kg import Catalog
-from tests.builders import SCHEMA, edge, load, table
+from tests.builders import SCHEMA, edge, entity, load, table
 from tests.servers import eventually
 
 RUNAWAY = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }"
@@ -104,3 +104,21 @@ def test_a_rebuild_disturbs_no_reader(server):
         finally:
             done.set()
     assert [reader.result() for reader in readers] == [None, None]
+
+
+def test_an_answer_follows_the_entities_that_it_names(server):
+    def seen():
+        answer = server.http.ok("GET", "/api/v1/tables/name/wh.db.public.t")
+        return answer["owners"][0]["name"], answer["serviceType"], answer.get("description")
+
+    made = table("t", owners=["core"], id="0b7c7f0e-5d1c-4d0a-9a54-0f3a6f6f2a11")
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, entity("team", "core"), made)
+        assert seen() == ("core", "CustomDatabase", None)
+        catalog.rename("core", "platform")
+        assert seen() == ("platform", "CustomDatabase", None)
+        load(catalog, entity("databaseService", "wh", serviceType="Postgres"))
+        assert seen() == ("platform", "Postgres", None)
+        catalog.delete("t", hard=True)
+        load(catalog, made | {"description": "The same id and version."})
+        assert seen() == ("platform", "Postgres", "The same id and version.")

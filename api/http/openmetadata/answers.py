@@ -1,10 +1,13 @@
 """Entities in the form that the client reads."""
 
+from typing import Any
+
 import orjson
 
 from api.http.openmetadata.contract import Form, collections
 from kg.model import names
 from kg.model.differences import Difference, differences
+from kg.model.documents import Route
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup, present, reference
 from kg.model.structure import Document
@@ -32,33 +35,33 @@ def answer(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document
     return result
 
 
-def shaped(
-    form: Form, value: Document, tool_data: Document, route: tuple[str, ...] = ()
-) -> Document:
+def shaped(form: Form, value: Document, tool_data: Document, route: Route = ()) -> Document:
     """What the client knows of a presented object, with what it needs besides."""
-    result = {}
-    for key, held in value.items():
-        if key not in form.keys or (key in form.fits and not form.fits[key](held)):
-            continue
-        if inner := form.parts.get(key):
-            if isinstance(held, list):
-                held = [shaped(inner, p, tool_data, (*route, key, p.get("name", ""))) for p in held]
-            else:
-                held = shaped(inner, held, tool_data, (*route, key))
-        elif key == "tags":
-            held = [_LABEL | label for label in held]
-        elif key == "relatedTerms":
-            held = [{"term": term} for term in held]
-        result[key] = held
+    if form.plain.issuperset(value):
+        result = value
+    else:
+        result = {
+            key: _shaped_value(form, key, held, tool_data, route)
+            for key, held in value.items()
+            if key in form.keys and (key not in form.fits or form.fits[key](held))
+        }
     for key in form.extras.keys() - form.unanswered if tool_data else ():
         held = tool_data.get(names.join((*route, key)))
         if held is not None and form.fits[key](held):
             result[key] = held
     for key, default in form.defaults.items():
         result.setdefault(key, default)
-    if "tags" in form.keys:
-        result.setdefault("tags", [])
     return result
+
+
+def _shaped_value(form: Form, key: str, held: Any, tool_data: Document, route: Route) -> Any:
+    if inner := form.parts.get(key):
+        if isinstance(held, dict):
+            return shaped(inner, held, tool_data, (*route, key))
+        return [shaped(inner, p, tool_data, (*route, key, p.get("name", ""))) for p in held]
+    if key == "tags":
+        return [_LABEL | label for label in held]
+    return [{"term": term} for term in held] if key == "relatedTerms" else held
 
 
 def _containers(entity: Entity, lookup: Lookup) -> Document:

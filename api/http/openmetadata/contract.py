@@ -21,6 +21,8 @@ class Form:
 
     structure: Structure
     keys: frozenset[str]
+    plain: frozenset[str]
+    """The keys whose values are answered as they are."""
     defaults: Document
     choices: Mapping[str, list[str]]
     fits: Mapping[str, Callable[[Any], bool]]
@@ -61,10 +63,12 @@ def _form(entity_type: EntityType, structure: Structure, row: Document, *usual: 
         key: jsonschema_rs.validator_for(schema, validate_formats=True).is_valid
         for key, schema in schemas.items()
     }
+    keys = frozenset([*usual, *row.get("keys", structure.fields), *row.get("own", ())])
     form = Form(
         structure,
-        frozenset([*usual, *row.get("keys", structure.fields), *row.get("own", ())]),
-        row.get("defaults", {}),
+        keys,
+        keys.difference(structure.composite, schemas, choices),
+        row.get("defaults", {}) | ({"tags": []} if "tags" in keys else {}),
         choices,
         fits | {key: frozenset(values).__contains__ for key, values in choices.items()},
         extras,

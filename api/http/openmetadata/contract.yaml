@@ -34,6 +34,7 @@ shared:
     keys: [owners, tags, domains, serviceType, connection]
     extras: {style: *object, ingestionRunner: *reference, dataProducts: *texts}
     unanswered: [dataProducts]
+    forms: {connection: {properties: {config: *object}, additionalProperties: false}}
 
 # Objects inside an entity, by the field that holds them.
 parts:

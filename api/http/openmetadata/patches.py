@@ -4,6 +4,7 @@ from typing import Any
 
 import jsonpatch
 import orjson
+from jsonpointer import resolve_pointer
 
 from api.http.errors import HttpError
 from api.http.openmetadata.contract import Collection, Form
@@ -14,8 +15,8 @@ from kg.model.structure import Document, Kind
 
 MEDIA_TYPE = "application/json-patch+json"
 
-_MOST_COPIES = 100
-"""Each has to be measured, because a few can double a document again and again."""
+_MOST_COPIED = limits.MEBIBYTE
+"""A few `copy` operations can double a document again and again."""
 _FIXED = ("id", "fullyQualifiedName", "deleted")
 
 
@@ -23,11 +24,12 @@ def applied(form: Form, document: Document, operations: Any) -> Document:
     """A patched copy. A list that is missing counts as empty, as it does for the client."""
     if not isinstance(operations, list) or not all(isinstance(op, dict) for op in operations):
         raise UsageError("A JSON Patch is a list of operations, each of them an object.")
-    if sum(each.get("op") == "copy" for each in operations) > _MOST_COPIES:
-        raise UsageError(f"A patch may copy {_MOST_COPIES} times at most. Split it.")
     patched = _with_empties(form, orjson.loads(orjson.dumps(document)))
+    copied = 0
     for number, operation in enumerate(operations):
         try:
+            if operation["op"] == "copy":
+                copied += len(orjson.dumps(resolve_pointer(patched, operation["from"])))
             patched = jsonpatch.apply_patch(patched, [operation], in_place=True)
         except jsonpatch.JsonPatchTestFailed:
             raise HttpError(409, f"Operation {number}: the test failed. Read it again.") from None
@@ -35,19 +37,13 @@ def applied(form: Form, document: Document, operations: Any) -> Document:
             raise UsageError(
                 f"Operation {number} cannot be applied: it is malformed, or its path leads nowhere."
             ) from None
-        if operation["op"] == "copy":
-            _check_size(patched)
-    _check_size(patched)
+        if copied > _MOST_COPIED:
+            raise HttpError(413, "What the patch copies is larger than 1 MiB. Send the values.")
+    if limits.is_too_deep(patched):
+        raise UsageError(f"The patch leaves it {limits.TOO_DEEP}")
     if not isinstance(patched, dict):
         raise UsageError("The patch has to leave an object.")
     return patched
-
-
-def _check_size(patched: Any) -> None:
-    if limits.is_too_deep(patched):
-        raise UsageError(f"The patch leaves it {limits.TOO_DEEP}")
-    if len(orjson.dumps(patched)) > limits.MAX_RECORD_BYTES:
-        raise HttpError(413, f"After the patch, {limits.TOO_LARGE}")
 
 
 def _with_empties(form: Form, value: Document) -> Document:

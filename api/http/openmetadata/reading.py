@@ -24,6 +24,7 @@ from kg.model.structure import Document
 _LARGE = 32_000
 """Bytes. An entity beyond this takes too long to answer on the event loop."""
 _MOST_IN_A_PAGE = 1000
+_ON_REQUEST = ("changeDescription", "connection")
 
 
 class Reading:
@@ -120,7 +121,7 @@ class Reading:
 
 
 def _wants_secrets(call: Call, fields: str) -> bool:
-    return bool(fields) and call.caller.may("admin") and _asks_for(fields, "connection")
+    return call.caller.may("admin") and _asks_for(fields, "connection")
 
 
 def _asks_for(fields: str, name: str) -> bool:
@@ -128,31 +129,27 @@ def _asks_for(fields: str, name: str) -> bool:
 
 
 def _promptly(call: Call, entity: Entity, fields: str) -> Response | Callable[[], Response]:
-    respond = partial(_respond, call, entity, fields)
-    return respond if len(entity.encoded) > _LARGE else respond()
+    """Answers on the event loop, unless that would take long."""
+    is_usual = not (fields and any(_asks_for(fields, name) for name in _ON_REQUEST))
+    if len(entity.encoded) > _LARGE or not is_usual or linked_data.wanted(call):
+        return partial(_respond, call, entity, fields)
+    content = call.site.renderings.of(entity, _rendered)
+    return Response(content, headers={"etag": lookup.etag(entity)}, media_type=responses.JSON)
+
+
+def _rendered(entity: Entity, entities: Lookup) -> bytes:
+    return orjson.dumps(answer(entity, entities))
 
 
 def _respond(call: Call, entity: Entity, fields: str) -> Response:
     if syntax := linked_data.wanted(call):
         return linked_data.response(call, entity, syntax)
-    entities = _remembering(call)
+    entities = lru_cache(call.ledger.entity)
     result = answer(entity, entities, secrets=_wants_secrets(call, fields))
-    if fields and _asks_for(fields, "changeDescription"):
+    if _asks_for(fields, "changeDescription"):
         earlier = call.ledger.version(entity.id, entity.version - 1)
         result = versioned([entity, *filter(None, [earlier])], entities) | result
     return responses.json(result, headers={"etag": lookup.etag(entity)})
-
-
-def _remembering(call: Call) -> Lookup:
-    """Much cheaper to make than an `lru_cache`."""
-    known: dict[str, Entity | None] = {}
-
-    def entity(entity_id: str) -> Entity | None:
-        if entity_id not in known:
-            known[entity_id] = call.ledger.entity(entity_id)
-        return known[entity_id]
-
-    return entity
 
 
 def _cursor(position: Position) -> str:

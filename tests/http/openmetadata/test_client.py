@@ -161,7 +161,7 @@ class Filler:
             return schema.get("enum", [schema.get("const")])[0]
         if schema.get("type") == "array":
             return [] if route.count("children") > 1 else [self.fill(schema["items"], route)]
-        real = self._real(route)
+        real = "<#E::table::wh.db.public.orders>" if key == "entityLink" else self._real(route)
         if "tagFQN" in schema.get("properties", ()):
             return self._object(schema, route) | {"tagFQN": "PII.None"}
         if schema.get("required") == ["id", "type"]:
@@ -224,6 +224,7 @@ def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
 
         request = Filler(each["request"]["$defs"], real).fill(each["request"])
         request.pop("fullyQualifiedName", None)
+        request = {key: {"own": 1} if value == {} else value for key, value in request.items()}
         if "parent" in request:
             holder = collections()[name].type.container_field
             request |= {holder: stored[name][holder]["fullyQualifiedName"]} if holder else {}
