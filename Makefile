@@ -25,8 +25,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 benchmark: .venv/installed-dev
-	$(BIN)/python -m benchmarks.ingest
-	$(BIN)/python -m benchmarks.server
+	$(BIN)/python -m benchmarks --plot docs/performance.svg
 
 # A lock holds names and versions only.
 COMPILE := $(UV) pip compile --python-version 3.11 --no-header --no-annotate

@@ -1,10 +1,12 @@
 """The baseline: the same schemas, contexts and shapes through the usual libraries, one at a time.
 
-It is spared what Catagraph does besides: merging, resolving names, versions and a synced commit.
+It is spared what Catagraph does besides: resolving names, merging, versions and a synced commit.
+Its cost does not depend on what is stored, so a sample of the catalog stands for the whole.
 """
 
 import json
-import uuid
+import time
+from contextlib import closing
 from pathlib import Path
 
 import jsonschema
@@ -14,31 +16,61 @@ import rdflib
 import referencing
 from pyld import jsonld
 
-from kg.model import files, identity, names
-from kg.model.entities import Entity, encode
-from kg.model.expansion import nodes
-from kg.model.types import entity_types, schemas
+from benchmarks import catalogs
+from kg import Catalog
+from kg.ledger.ledger import Ledger
+from kg.model import files, identity, terms
+from kg.model.documents import references
+from kg.model.expansion import describe, nodes
+from kg.model.presentation import present
+from kg.model.types import schemas
+
+SAMPLE = 200
 
 
-def ingest(path: Path, folder: Path) -> int:
-    """Takes a file of tables, and returns how many triples it stored."""
-    table = entity_types()["table"]
+def prepared(folder: Path, tables: int) -> list[tuple]:
+    """Each table and edge as a record, as JSON-LD, and with what the shapes need of the rest."""
+    with Catalog.open(folder) as catalog:
+        catalog.ingest(catalogs.records(range(tables)))
+    found = []
+    with closing(Ledger(folder / "ledger.sqlite")) as ledger:
+        for entity in (e for e in ledger.live_entities() if e.type.name in ("table", "lineage")):
+            others = {}
+            for _, iri in references(entity.type.structure, entity.document):
+                about = describe(ledger.entity(identity.id_of(iri)))[f"<{iri}>"]
+                others[f"<{iri}>"] = {
+                    p: about[p] for p in (terms.TYPE, terms.iri("cg:fieldOf")) if p in about
+                }
+            linked = {"@context": entity.type.context, "@graph": nodes(entity)}
+            texts = map(json.dumps, (present(entity, ledger.entity), linked))
+            found.append((entity.type.model, *texts, "".join(terms.lines(others))))
+    return found
+
+
+def ingest(records: list[tuple], folder: Path) -> int:
+    """Returns how many triples it stored."""
     registry = referencing.Registry().with_contents(schemas().items())
-    validator = jsonschema.Draft202012Validator(schemas()["table.json"], registry=registry)
+    validators = {
+        model: jsonschema.Draft202012Validator(schemas()[f"{model}.json"], registry=registry)
+        for model in ("table", "lineage")
+    }
     shapes = rdflib.Graph().parse(data=files.turtle(files.SHAPES), format="turtle")
     store = pyoxigraph.Store(folder)
-    for line in path.read_text("utf-8").splitlines():
-        record = json.loads(line)
-        validator.validate(record)
-        name = names.split(record.pop("fullyQualifiedName"))
-        record |= {"name": name[-1], "databaseSchema": identity.iri(identity.fixed_id(*name[:-1]))}
-        entity = Entity(str(uuid.uuid4()), table, names.join(name), encoded=encode(record))
-        document = json.loads(json.dumps({"@context": table.context, "@graph": nodes(entity)}))
-        triples = jsonld.to_rdf(document, {"format": "application/n-quads"})
-        data = rdflib.Graph().parse(data=triples, format="nt")
+    for model, record, linked, others in records:
+        validators[model].validate(json.loads(record))
+        triples = jsonld.to_rdf(json.loads(linked), {"format": "application/n-quads"})
+        data = rdflib.Graph().parse(data=triples + others, format="nt")
         conforms, _, report = pyshacl.validate(data, shacl_graph=shapes)
         if not conforms:
             raise ValueError(report)
         store.load(triples, pyoxigraph.RdfFormat.N_TRIPLES)
     store.flush()
     return len(store)
+
+
+def measure(folder: Path, tables: int) -> dict[str, float]:
+    tables = min(tables, SAMPLE)
+    records = prepared(folder / "sample", tables)
+    start = time.perf_counter()
+    ingest(records, folder / "plain")
+    return {"plain": 1000 * (time.perf_counter() - start) / tables}

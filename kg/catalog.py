@@ -131,9 +131,10 @@ class Catalog:
         return self._backend.undelete(ref)
 
     def lineage(
-        self, ref: Ref, *, direction: Direction = "up", depth: int | None = None
+        self, ref: Ref, *, direction: Direction = "up", depth: int | None = None, edges: bool = True
     ) -> Lineage:
-        return self._backend.lineage(ref, direction, depth)
+        """Without `edges` the answer has its nodes alone, which is quicker."""
+        return self._backend.lineage(ref, direction, depth, edges=edges)
 
     def impact(
         self,
@@ -143,9 +144,10 @@ class Catalog:
         type: str | None = None,
         owner: Ref | None = None,
         tag: Ref | None = None,
+        edges: bool = True,
     ) -> Lineage:
         """All that is downstream, with who to tell. The filters pick from it, and stop no path."""
-        return self._backend.impact(ref, depth, type, owner, tag)
+        return self._backend.impact(ref, depth, type, owner, tag, edges=edges)
 
     def sparql(self, query: str, *, limits: QueryLimits | None = None) -> QueryResult:
         """A server's own limits can be lowered, and not raised."""

@@ -98,14 +98,28 @@ class LocalCatalog:
     def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
         return self._writer.delete(ref, hard=hard, recursive=recursive)
 
-    def lineage(self, ref: Ref, direction: Direction, depth: int | None) -> Lineage:
-        return self._walk(ref, lambda graph, root: lineage.lineage(graph, root, direction, depth))
+    def lineage(
+        self, ref: Ref, direction: Direction, depth: int | None, *, edges: bool = True
+    ) -> Lineage:
+        return self._walk(
+            ref,
+            lambda graph, root: lineage.lineage(graph, root, direction, depth, with_edges=edges),
+        )
 
     def impact(
-        self, ref: Ref, depth: int | None, type_name: str | None, owner: Ref | None, tag: Ref | None
+        self,
+        ref: Ref,
+        depth: int | None,
+        type_name: str | None,
+        owner: Ref | None,
+        tag: Ref | None,
+        *,
+        edges: bool,
     ) -> Lineage:
         filters = Filters.of(self._ledger, type_name, owner, tag)
-        return self._walk(ref, lambda graph, root: lineage.impact(graph, root, depth, filters))
+        return self._walk(
+            ref, lambda graph, root: lineage.impact(graph, root, depth, filters, with_edges=edges)
+        )
 
     def _walk(self, ref: Ref, walk: Callable[["pyoxigraph.Store", Subject], Lineage]) -> Lineage:
         """A walk waits for no write, unless one has pulled the ground from under it."""

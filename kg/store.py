@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
-from pyoxigraph import Quad
 
-from kg.errors import CatagraphError, UnavailableError
-from kg.graph.projection import Projection
+from kg.errors import UnavailableError
+from kg.graph.batches import Batches
+from kg.graph.projection import BULK_CHARACTERS, Projection
 from kg.ledger.ledger import Ledger
 from kg.progress import Progress
 from kg.search.projection import SearchProjection
@@ -28,7 +28,9 @@ SERVER_FILE = "server.json"
 
 _FEW_CHANGES = 20
 """A server acknowledges this many before it projects them. More would keep readers waiting."""
-_GATHERING = 0.05
+_SERVED_CHARACTERS = BULK_CHARACTERS // 8
+"""In a server, another's write may have to wait for this much to be loaded."""
+_GATHERING = 0.2
 """Seconds for which the follower lets writes gather."""
 
 
@@ -72,21 +74,31 @@ class Store:
         return self._sandbox
 
     @contextmanager
-    def writing(self) -> Iterator[dict[str, list[Quad]]]:
-        """A transaction, which every later read sees. Put in the triples that the gate made."""
-        triples: dict[str, list[Quad]] = {}
-        with self.ledger.transaction():
-            start = self.ledger.head
-            yield triples
-            end = self.ledger.head
+    def writing(self) -> Iterator[list[str]]:
+        """A transaction, which every later read sees. Put each verdict's `additions` in."""
+        with self.batches() as batches, batches.writing() as additions:
+            yield additions
+
+    @contextmanager
+    def batches(self) -> Iterator[Batches]:
+        """Transactions, all of which every read sees once the block has ended."""
+        size = _SERVED_CHARACTERS if self._is_followed else BULK_CHARACTERS
+        batches = Batches(self.ledger, self.graph, self._publish, size)
+        try:
+            yield batches
+        finally:
+            batches.finish()
+
+    def _publish(self, through: int) -> None:
+        """A small write that follows a large one waits for it here, so that no reader has to."""
         try:
             if not self._is_followed:
-                self.graph.follow(end, triples)
-            elif end - start > _FEW_CHANGES:
-                self.graph.follow(end, triples)
-                self.search.follow(end)
+                self.graph.follow(through)
+            elif through - self.ledger.horizon.sequence > _FEW_CHANGES:
+                self.graph.follow(through)
+                self.search.follow(through)
         finally:
-            self.ledger.horizon.advance(end)
+            self.ledger.horizon.advance(through)
 
     def rebuild(self) -> None:
         self.graph.rebuild()
@@ -126,9 +138,8 @@ class Store:
         for projection in (self.graph, self.search):
             try:
                 projection.follow(self.ledger.horizon.sequence)
-            except CatagraphError as error:
-                log = logging.getLogger("catagraph.store")
-                log.error("a projection is behind", extra={"error": str(error)})
+            except Exception:  # It has to go on, whatever that was. A read will meet it too.
+                logging.getLogger("catagraph.store").exception("a projection is behind")
 
 
 def _clear_leftovers(folder: Path) -> None:

@@ -1,20 +1,30 @@
-"""The benchmark keeps working, and its baseline does the same job. Nothing here is timed."""
+"""The benchmark keeps working, and its baselines do the same job. Nothing here is timed."""
 
-from benchmarks import ingest, plain_pipeline, server
-
-
-def test_the_benchmark_prints_its_table(capsys):
-    ingest.main(["--tables", "3", "--runs", "1"])
-    assert capsys.readouterr().out.count("| Catagraph") == 2
+from benchmarks import __main__ as benchmark
+from benchmarks import catalogs, plain_pipeline, report
+from kg import Catalog
 
 
-def test_the_server_benchmark_prints_its_table(capsys):
-    server.main(tables=8, calls=10)
-    assert capsys.readouterr().out.count("\n| ") == 9
+def test_the_benchmark_prints_its_tables_and_draws_its_plot(capsys, tmp_path):
+    benchmark.main(["--tables", "20", "--calls", "10", "--plot", str(tmp_path / "plot.svg")])
+    printed = capsys.readouterr().out
+    assert all(f"| {case} |" in printed for rows in report.ROWS.values() for case in rows.values())
+    assert "Peak memory" in (tmp_path / "plot.svg").read_text()
 
 
-def test_the_baseline_makes_as_many_triples_as_the_catalog(catalog, tmp_path):
-    tables = ingest.write_tables(tmp_path / "tables.jsonl", 3)
-    catalog.ingest(tables)
-    query = "SELECT * { ?table a om:Table ; om:hasColumn? ?s . ?s ?p ?o }"
-    assert plain_pipeline.ingest(tables, tmp_path / "plain") == len(catalog.sparql(query).rows)
+def test_the_baseline_stores_the_triples_that_the_catalog_does(tmp_path):
+    stored = plain_pipeline.ingest(
+        plain_pipeline.prepared(tmp_path / "ours", 12), tmp_path / "plain"
+    )
+    query = """SELECT * { VALUES ?kind { om:Table om:Column om:LineageDetails om:ColumnLineage }
+        ?s a ?kind ; ?p ?o }"""
+    with Catalog.open(tmp_path / "ours") as catalog:
+        assert stored == len(catalog.sparql(query).rows)
+
+
+def test_the_catalog_has_the_shape_that_the_manual_states():
+    records = list(catalogs.records(range(100, 300)))
+    columns = [len(each["columns"]) for each in records if "columns" in each]
+    edges = [each for each in records if each["entityType"] == "lineage"]
+    assert (columns.count(7), columns.count(500)) == (198, 2)
+    assert (len(edges), sum("lineageDetails" in each for each in edges)) == (2000, 20)

@@ -1,5 +1,6 @@
 """Assembles the commands, and turns errors into messages and exit codes."""
 
+import gc
 import io
 import os
 import sys
@@ -44,6 +45,9 @@ def exit_code(error: CatagraphError) -> int:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # A batch makes a great many objects and next to no cycles. Looking for those as often as
+    # Python usually does takes a fifth of an ingestion's time.
+    gc.set_threshold(50_000, 50, 1000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -110,7 +110,8 @@ def lineage(
       catagraph lineage fact_orders.amount --direction both --format mermaid
     """
     with opened() as catalog:
-        answer = catalog.lineage(ref, direction=direction, depth=depth)
+        edges = as_json or picture != "tree"
+        answer = catalog.lineage(ref, direction=direction, depth=depth, edges=edges)
     _show(answer, "json" if as_json else picture, direction, show_query=show_query)
 
 
@@ -142,11 +143,14 @@ def impact(
       catagraph impact fact_orders.amount --type dashboard --json
     """
     with opened() as catalog:
-        answer = catalog.impact(ref, depth=depth, type=type_name, owner=owner, tag=tag)
+        edges = as_json or picture != "tree"
+        answer = catalog.impact(ref, depth=depth, type=type_name, owner=owner, tag=tag, edges=edges)
     _show(answer, "json" if as_json else picture, "down", show_query=show_query)
 
 
-@commands.command()
+@commands.command(
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+)
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.option("--limit", metavar="N", type=int, default=20, show_default=True, help="How many.")
 @click.option("--offset", metavar="N", type=int, default=0, help="Pass over the first N.")
@@ -160,6 +164,8 @@ def search(words: Sequence[str], limit: int, offset: int, as_json: bool) -> None
       catagraph search customer id
       catagraph search 'type:table owner:analytics -tag:PII.Sensitive "per order"'
     """
+    if mistyped := [word for word in words if word.startswith("--")]:
+        raise click.NoSuchOption(mistyped[0])
     with opened() as catalog:
         result = catalog.search(" ".join(words), limit=limit, offset=offset)
     for warning in result.warnings:

@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
-from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from api.http import errors, responses
@@ -56,7 +55,7 @@ class Application:
         self._site = site
         self._doorkeeper = site.doorkeeper
         self._router = Router(all_routes())
-        sizes = {Lane.READ: 8, Lane.WRITE: 4, Lane.BULK: 2, Lane.EXPORT: 4}
+        sizes = {Lane.READ: 8, Lane.PROJECTED: 8, Lane.WRITE: 4, Lane.BULK: 2, Lane.EXPORT: 4}
         sizes[Lane.QUERY] = site.settings.query_workers
         self._lanes = {lane: ThreadPoolExecutor(size, lane.name) for lane, size in sizes.items()}
 
@@ -102,6 +101,8 @@ class Application:
                 body = arguments["body"] = stack.enter_context(closing(Body(headers, limit)))
                 await body.receive(exchange.receive)
             call = Call(self._site, caller, headers, scope["scheme"])
+            if route.lane is Lane.QUERY:
+                call.is_abandoned = stack.enter_context(responses.departure(exchange.receive)).done
             await self._answer(exchange, route.lane, partial(route.handler, call, **arguments))
 
     async def _answer(self, exchange: _Exchange, lane: Lane, work: Callable[[], Any]) -> None:
@@ -134,7 +135,7 @@ class Application:
 
 
 def _outcome(work: Callable[[], Any], accept: str) -> Any:
+    """What can be called either sends itself, as a response does, or is more work."""
     result = work()
-    if isinstance(result, Response | responses.Stream | partial):
-        return result
-    return responses.rendered(result, accept)
+    is_ready = callable(result) or isinstance(result, responses.Stream)
+    return result if is_ready else responses.rendered(result, accept)

@@ -1,7 +1,7 @@
 """What a route is given: the request, who made it, and the server's own parts."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from api.http.access import Caller, Doorkeeper
@@ -33,6 +33,8 @@ class Call:
     caller: Caller
     headers: Mapping[str, str]
     scheme: str
+    is_abandoned: Callable[[], bool] = lambda: False
+    """Whether the client has gone. Only the lane of queries watches for that."""
 
     @property
     def ledger(self) -> Ledger:

@@ -10,12 +10,14 @@ from api.http.routing import Lane, Routes
 routes = Routes("", "Operation", is_lenient=True)
 
 
+@routes("HEAD /health/live", None, Lane.LOOP)
 @routes("GET /health/live", None, Lane.LOOP, gives=json_of("Health"))
 def live(call: Call) -> dict[str, str]:
     """Answers for as long as the process does."""
     return {"status": "live"}
 
 
+@routes("HEAD /health/ready", None, Lane.LOOP)
 @routes("GET /health/ready", None, Lane.LOOP, gives=json_of("Health"))
 def ready(call: Call) -> Response:
     """Answers 503 while the graph or the search index is being made, and while draining."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any, BinaryIO, cast
 import msgspec
 import orjson
 from starlette.responses import Response
-from starlette.types import Message, Receive, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from kg.remote import wire
 
@@ -33,6 +34,23 @@ def rendered(value: Any, accept: str) -> Response:
     if accept == wire.MEDIA_TYPE:
         return Response(msgspec.json.encode(value), media_type=wire.MEDIA_TYPE)
     return json(value)
+
+
+@dataclass(frozen=True, slots=True)
+class OpenFile:
+    """A temporary file, which is closed when it has been sent."""
+
+    content: BinaryIO
+    headers: Mapping[str, str]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self.content:
+            size = os.fstat(self.content.fileno()).st_size
+            await send(start({**self.headers, "content-length": str(size)}))
+            while chunk := self.content.read(_CHUNK_BYTES):
+                await send({"type": "http.response.body", "body": chunk, "more_body": True})
+                await asyncio.sleep(0)
+            await send({"type": "http.response.body"})
 
 
 Opener = Callable[[Mapping[str, str]], BinaryIO]

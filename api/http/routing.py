@@ -27,6 +27,8 @@ class Lane(Enum):
     LOOP = auto()
     """On the event loop. What turns out to be slow returns a function, which runs as a read."""
     READ = auto()
+    PROJECTED = auto()
+    """A read of the graph or the search index, which waits while that is being rebuilt."""
     WRITE = auto()
     BULK = auto()
     EXPORT = auto()

@@ -1,7 +1,5 @@
 """The SPARQL 1.1 Protocol, for queries alone."""
 
-import os
-import shutil
 from dataclasses import astuple
 from typing import Any
 from urllib.parse import quote
@@ -12,7 +10,7 @@ from starlette.responses import Response
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import HttpError
-from api.http.responses import JSON, Opener, Stream
+from api.http.responses import JSON, OpenFile
 from api.http.routing import Lane, Routes, Whole, parse_query
 from kg import QueryLimits, UsageError
 from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
@@ -52,7 +50,7 @@ def by_get(
     seconds: float | None = None,
     mebibytes: Whole | None = None,
     rows: Whole | None = None,
-) -> Response | Stream:
+) -> Response | OpenFile:
     """Runs a query. With none, describes the service.
 
     `seconds`, `mebibytes` and `rows` lower the server's limits.
@@ -71,7 +69,7 @@ def by_post(
     seconds: float | None = None,
     mebibytes: Whole | None = None,
     rows: Whole | None = None,
-) -> Stream:
+) -> OpenFile:
     """Runs a query, sent by itself or in a form."""
     if body.media_type == _FORM:
         fields = parse_query(body.text())
@@ -92,23 +90,18 @@ def _limits(call: Call, *wanted: Any) -> QueryLimits:
     return QueryLimits(*(m if w is None else min(w, m) for w, m in zip(wanted, most, strict=True)))
 
 
-def _run(call: Call, query: str, limits: QueryLimits) -> Stream:
+def _run(call: Call, query: str, limits: QueryLimits) -> OpenFile:
     """The query's form is not known beforehand, so a format is chosen for each form."""
     for_solutions = [*SOLUTION_FORMATS, *_ALIASES]
     call.negotiate([*for_solutions, *GRAPH_FORMATS])
     solutions_as = call.preferred(for_solutions) or SOLUTION_FORMATS[0]
     graphs_as = call.preferred(GRAPH_FORMATS) or GRAPH_FORMATS[0]
     sandbox = call.site.store.sandbox
-    answer = sandbox.run(query, limits, _ALIASES.get(solutions_as, solutions_as), graphs_as)
+    formats = (_ALIASES.get(solutions_as, solutions_as), graphs_as)
+    answer = sandbox.run(query, limits, *formats, is_abandoned=call.is_abandoned)
 
-    def produce(open_body: Opener) -> None:
-        with answer.content as content:
-            size = os.fstat(content.fileno()).st_size
-            media_type = f"{answer.media_type}; charset=utf-8"
-            headers = {"content-type": media_type, "content-length": str(size), "vary": "accept"}
-            shutil.copyfileobj(content, open_body(headers))
-
-    return Stream(produce)
+    media_type = f"{answer.media_type}; charset=utf-8"
+    return OpenFile(answer.content, {"content-type": media_type, "vary": "accept"})
 
 
 def _description(call: Call) -> Response:

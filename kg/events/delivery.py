@@ -72,8 +72,8 @@ class _Courier(threading.Thread):
             while not self._stopping.is_set():
                 try:
                     self._round(client)
-                except CatagraphError as error:
-                    _log.warning("webhook waits for the ledger", extra={"error": str(error)})
+                except Exception:  # It has to go on, whatever that was.
+                    _log.exception("webhook is held up", extra={"webhook": self._webhook.name})
                     self._stopping.wait(PATIENCE)
 
     def _round(self, client: httpx.Client) -> None:
@@ -90,7 +90,7 @@ class _Courier(threading.Thread):
         self._webhook = replace(self._webhook, delivered=page.cursor)
         self._note()
         if not page.more and not self._stopping.is_set():
-            self._news.wait()
+            self._news.wait(None if self._webhook == self._noted else FIRST_PAUSE)
         return None
 
     def _back_off(self, error: str) -> None:
@@ -102,9 +102,13 @@ class _Courier(threading.Thread):
         self._stopping.wait(pause_after(failures))
 
     def _note(self) -> None:
-        if self._webhook != self._noted:
-            self._ledger.webhooks.note(self._webhook)
-            self._noted = self._webhook
+        """It does not wait out a long write. What is not noted is at worst delivered again."""
+        if self._webhook != self._noted and self._ledger.turn.acquire(timeout=0.1):
+            try:
+                self._ledger.webhooks.note(self._webhook)
+                self._noted = self._webhook
+            finally:
+                self._ledger.turn.release()
 
     def _attempt(self, client: httpx.Client, event: Event) -> str | None:
         """Returns what went wrong, without the URL, which may hold a secret."""

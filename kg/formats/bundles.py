@@ -1,6 +1,7 @@
 """Inputs as one tar stream, so that a server reads them as their owner's disk would have them."""
 
 import errno
+import os
 import shutil
 import tarfile
 import tempfile
@@ -105,7 +106,15 @@ def _companions(path: Path) -> Iterator[Path]:
 def single(name: str, content: BinaryIO, meter: Meter) -> Bundle:
     """One file, with nothing beside it."""
     path = Path(name)
-    return Bundle([Located(path, _sent({path: lambda: content}, meter))])
+    return Bundle([Located(path, _sent({path: partial(_rewound, content)}, meter))])
+
+
+def _rewound(content: BinaryIO) -> BinaryIO:
+    """Another handle on the file, which can be closed without closing that."""
+    content.seek(0)
+    handle = os.fdopen(os.dup(content.fileno()), "rb")
+    handle.seek(0)
+    return handle
 
 
 def unpack(content: BinaryIO, meter: Meter) -> Bundle:

@@ -1,39 +1,32 @@
 """The catalog as JSON-LD, Turtle, N-Triples or JSON Lines, written an entity at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any, BinaryIO, Literal
 
 import orjson
-import pyoxigraph
-from pyoxigraph import NamedNode, Quad, RdfFormat, serialize
+from pyoxigraph import RdfFormat, serialize
 
+from kg.model import terms
 from kg.model.entities import Entity
-from kg.model.expansion import expand
+from kg.model.expansion import describe, expand
 from kg.model.presentation import Lookup, present
-from kg.model.vocabulary import PREFIXES, RDF_TYPE, shorten
+from kg.model.terms import Term
+from kg.model.vocabulary import PREFIXES, shorten
 
 ExportFormat = Literal["jsonld", "turtle", "ntriples", "jsonl"]
 
 _PREFIXES = {prefix: iri for prefix, iri in PREFIXES.items() if prefix not in ("sh", "rdf")}
 
 
-def _triples(entity: Entity) -> list[Quad]:
-    """Each triple once, with those of one subject together."""
-    subjects: dict[object, list[Quad]] = {NamedNode(entity.iri): []}
-    for quad in dict.fromkeys(expand(entity)):
-        subjects.setdefault(quad.subject, []).append(quad)
-    return [quad for quads in subjects.values() for quad in quads]
-
-
 def _turtle(entities: Iterable[Entity], _: Lookup, output: BinaryIO) -> None:
-    triples = (quad for entity in entities for quad in _triples(entity))
+    triples = (quad for entity in entities for quad in expand(entity))
     serialize(triples, output, RdfFormat.TURTLE, prefixes=_PREFIXES)
 
 
 def _ntriples(entities: Iterable[Entity], _: Lookup, output: BinaryIO) -> None:
-    serialize(
-        (quad for entity in entities for quad in _triples(entity)), output, RdfFormat.N_TRIPLES
-    )
+    for entity in entities:
+        output.write("".join(terms.lines(describe(entity))).encode())
 
 
 def _json_lines(entities: Iterable[Entity], lookup: Lookup, output: BinaryIO) -> None:
@@ -52,31 +45,28 @@ def _json_ld(entities: Iterable[Entity], _: Lookup, output: BinaryIO) -> None:
 
 
 def _nodes(entity: Entity) -> Iterator[dict[str, Any]]:
-    nodes: dict[str, dict[str, list[Any]]] = {}
-    for quad in _triples(entity):
-        subject, value = quad.subject, quad.object
-        assert isinstance(subject, NamedNode) and isinstance(value, NamedNode | pyoxigraph.Literal)
-        node = nodes.setdefault(subject.value, {})
-        if quad.predicate.value == RDF_TYPE:
-            node.setdefault("@type", []).append(shorten(value.value))
-        else:
-            node.setdefault(shorten(quad.predicate.value), []).append(_json_value(value))
-    for iri, node in nodes.items():
-        yield {"@id": iri} | {key: held if len(held) > 1 else held[0] for key, held in node.items()}
+    for subject, description in describe(entity).items():
+        node: dict[str, Any] = {"@id": subject[1:-1]}
+        for name, values in description.items():
+            key, convert = ("@type", _short) if name == terms.TYPE else (_short(name), _json_value)
+            node[key] = convert(values[0]) if len(values) == 1 else [*map(convert, values)]
+        if description:
+            yield node
 
 
-def _json_value(value: NamedNode | pyoxigraph.Literal) -> Any:
-    if isinstance(value, NamedNode):
-        return {"@id": value.value}
-    match shorten(value.datatype.value):
-        case "xsd:string":
-            return value.value
-        case "xsd:integer":
-            return int(value.value)
-        case "xsd:boolean":
-            return value.value == "true"
-        case datatype:
-            return {"@value": value.value, "@type": datatype}
+@cache
+def _short(iri: Term) -> str:
+    return shorten(iri[1:-1])
+
+
+def _json_value(value: Term) -> Any:
+    datatype = terms.datatype(value)
+    if datatype is None:
+        return {"@id": value[1:-1]}
+    text = terms.lexical(value)
+    if datatype in (terms.INTEGER, terms.BOOLEAN):
+        return orjson.loads(text)
+    return text if datatype == terms.STRING else {"@value": text, "@type": _short(datatype)}
 
 
 WRITERS: dict[ExportFormat, Callable[[Iterable[Entity], Lookup, BinaryIO], None]] = {

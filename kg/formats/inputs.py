@@ -51,7 +51,7 @@ class _File:
         return replace(self.place, path=found) if self.place and found else None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reader:
     source: str | None = None
     """Overrides the source that a format would give its records."""
@@ -62,6 +62,8 @@ class Reader:
     spellings: Spellings = field(default_factory=Spellings)
     fallback: str = DEFAULT_SOURCE
     """The source of records whose format gives them none."""
+    looked_beside: bool = field(default=False, init=False)
+    """Whether what it has read can depend on files that it was not given."""
 
     def __post_init__(self) -> None:
         if self.sync and not self.source:
@@ -116,6 +118,7 @@ class Reader:
             else:
                 yield Record(value.data, value.origin, source)
         if linked:
+            self.looked_beside = True
             yield from rdf.read(
                 rdf_text.from_json_ld(linked, text.name, file.place), text.name, source
             )
@@ -127,7 +130,7 @@ class Reader:
             yield Finding("the file holds no records.", origin=Origin(text.name))
 
     def _dbt(self, kind: str, data: Document, file: _File, named: set[Path]) -> Iterator[Reading]:
-        origin = Origin(file.text.name)
+        origin, self.looked_beside = Origin(file.text.name), True
         if kind == "manifest":
             catalog = file.beside("catalog.json")
             entries = _catalog(catalog) if catalog else None

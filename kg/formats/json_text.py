@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import orjson
+
 from kg.findings import Origin
 from kg.formats.text import Text, unreadable
 from kg.model import limits
 
 _SPACE = re.compile("[ \t\n\ufeff]*")
 _NOT_A_NUMBER = "is not a number that JSON can hold. Put it in quotes."
+_RISKY = re.compile(r"\d{19}|\\u003[aA]")
 _LONGEST_TOKEN = 16
 """An error this near the end of the window may only mean that the value goes on."""
 
@@ -157,17 +160,39 @@ def _items(text: Text, decoder: _Decoder) -> Iterator[Value]:
 
 def _lines(text: Text, decoder: _Decoder) -> Iterator[Value]:
     while _next_character(text):
-        while (end := text.buffer.find("\n", text.position)) < 0:
+        while (end := text.buffer.rfind("\n", text.position)) < 0:
             if not _more(text, limits.MAX_RECORD_BYTES):
                 end = len(text.buffer)
                 break
-        origin, line = text.origin, text.buffer[text.position : end].rstrip()
+        first, lines = text.origin.line or 1, text.buffer[text.position : end].split("\n")
         text.advance(end)
-        try:
-            data, used = decoder.decode(line, 0)
-            if used < len(line):
-                raise json.JSONDecodeError("Expecting one record on a line", line, used)
-        except (RecursionError, ValueError) as error:
-            yield Value(None, origin, _broken(error))
-        else:
-            yield Value(data, origin, decoder.fault)
+        for number, line in enumerate(lines, start=first):
+            if line := line.lstrip(" \t\ufeff").rstrip():
+                yield _line(line, Origin(text.name, number), decoder)
+
+
+def _line(line: str, origin: Origin, decoder: _Decoder) -> Value:
+    if (data := _quickly(line)) is not None:
+        return Value(data, origin)
+    try:
+        data, used = decoder.decode(line, 0)
+        if used < len(line):
+            raise json.JSONDecodeError("Expecting one record on a line", line, used)
+    except (RecursionError, ValueError) as error:
+        return Value(None, origin, _broken(error))
+    return Value(data, origin, decoder.fault)
+
+
+def _quickly(line: str) -> Any:
+    """orjson's reading, if it is sure to be right.
+
+    It would round a huge integer, and take the last of repeated keys, which loses a colon.
+    """
+    try:
+        data = orjson.loads(line)
+        again = orjson.dumps(data).decode()
+    except (orjson.JSONDecodeError, TypeError):
+        return None
+    is_same = again == line or (again.count(":") == line.count(":") and not _RISKY.search(line))
+    is_deep = limits.may_be_too_deep(line) and limits.is_too_deep(data)
+    return data if is_same and not is_deep else None

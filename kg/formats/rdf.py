@@ -10,10 +10,10 @@ from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
 from kg.formats.rdf_text import UNMAPPED
+from kg.formats.triples import Value, index
 from kg.model import identity, limits, names
 from kg.model.records import RawGraph, Reading, Record, Rejection
 from kg.model.structure import Document, Field, Kind, Structure
-from kg.model.triples import Value, index
 from kg.model.types import LINEAGE, EntityType, entity_types
 from kg.model.vocabulary import DERIVED_FROM, PREFIXES, RDF_TYPE, shorten, term
 
@@ -23,7 +23,17 @@ _PARENT, _POSITION = term("cg:parent"), term("cg:position")
 _DERIVED = {
     RDF_TYPE,
     DERIVED_FROM,
-    *map(term, ("cg:entityType", "cg:position", "cg:fieldOf", "cg:mayUseAnyColumnOf")),
+    *map(
+        term,
+        (
+            "cg:entityType",
+            "cg:position",
+            "cg:fieldOf",
+            "cg:mayUseAnyColumnOf",
+            "cg:pipedFrom",
+            "cg:pipedTo",
+        ),
+    ),
     *map(term, ("om:fullyQualifiedName", "om:belongsToService", "om:belongsToDatabase")),
     *map(term, ("dct:modified", "dcat:version")),
 }

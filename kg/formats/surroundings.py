@@ -1,5 +1,6 @@
 """The files beside an input: dbt's catalog, and JSON-LD contexts."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ class Surroundings:
     """The disk, or what was sent along with a file. A sender's paths never reach the disk."""
 
     open: Callable[[Path], BinaryIO] = lambda path: path.open("rb")
-    has: Callable[[Path], bool] = Path.is_file
+    has: Callable[[Path], bool] = os.path.isfile
     meter: Meter | None = None
 
     @contextmanager

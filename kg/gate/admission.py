@@ -53,7 +53,7 @@ class Gate:
                 if not failed:
                     break
             refused |= self._explain(plan, _stranded(plan, failed), last_chance) | failed
-        self._run.listed |= plan.listed
+        self._run.roster.note(plan.listed)
         self._run.local_ids |= plan.local_ids
         warnings = [f for found in _blame(plan, verdict.warnings).values() for f in found]
         return Admission(plan, verdict, refused, [*plan.warnings, *warnings, *_outdated(plan)])
@@ -74,7 +74,7 @@ class Gate:
             return ""
         name, types = fault.reference.name, expand_targets(fault.types)
         fitting = fitting_types(names.split(name), types)
-        if any(self._run.spool.lists(kind, names.join(parts)) for kind, parts in fitting):
+        if any(self._run.roster.lists(kind, names.join(parts)) for kind, parts in fitting):
             return " Its own record was refused; mend that first."
         key = (name, fault.types)
         if key not in self._hints and len(self._hints) < _MOST_SUGGESTIONS:

@@ -1,6 +1,5 @@
 """The last check: a draft's new versions are expanded and held against the shapes."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
@@ -9,12 +8,13 @@ from pyoxigraph import Quad, RdfFormat, parse
 
 from kg.findings import Finding, Origin
 from kg.gate import explanation
-from kg.gate.compiled import CompiledShapes
+from kg.gate.compiled.graphs import around
+from kg.gate.compiled.shapes import CompiledShapes
 from kg.gate.derivation import derive
 from kg.gate.draft import Draft
 from kg.gate.neighbourhood import Neighbourhood
 from kg.ledger.ledger import Entry
-from kg.model import files, identity
+from kg.model import files, identity, terms
 from kg.model.entities import Entity
 from kg.model.references import Directory
 from kg.model.structure import Document
@@ -45,10 +45,11 @@ class Objection:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """With no violation, `entry` may go to the ledger and `triples` to the graph."""
+    """With no violation, `entry` may go to the ledger and `additions` to the graph."""
 
     entry: Entry
-    triples: Mapping[str, list[Quad]]
+    additions: list[str]
+    """For each entity that is new, its N-Triples."""
     violations: list[Objection]
     warnings: list[Objection]
 
@@ -61,18 +62,33 @@ def display_name(entity: Entity, directory: Directory) -> str:
 
 
 @cache
+def _shapes() -> list[Quad]:
+    return list(parse(files.turtle(files.SHAPES), RdfFormat.TURTLE))
+
+
+@cache
 def _compiled() -> CompiledShapes:
-    return CompiledShapes(files.turtle(files.SHAPES))
+    return CompiledShapes(_shapes())
+
+
+def surely_conforms(graph: Neighbourhood, entity: Entity) -> bool:
+    return _compiled().conforms(graph, graph.nodes(entity))
+
+
+def addition(graph: Neighbourhood, entity: Entity) -> str:
+    return "" if entity.deleted else "".join(terms.lines(graph.triples(entity)))
 
 
 def judge(draft: Draft) -> Verdict:
     derivation = derive(draft)
     graph = Neighbourhood(draft)
-    doubted = [e for e in derivation.to_check if not _compiled().conforms(graph, graph.nodes(e))]
+    doubted = [e for e in derivation.to_check if not surely_conforms(graph, e)]
     objections = ask_pyshacl(graph, doubted) if doubted else []
     return Verdict(
         entry=draft.entry(derivation.changes),
-        triples={c.after.id: graph.triples(c.after) for c in derivation.changes if c.is_live},
+        additions=[
+            addition(graph, c.after) for c in derivation.changes if not (c.before or c.erased)
+        ],
         violations=[each for each in objections if each.result.is_violation],
         warnings=[each for each in objections if not each.result.is_violation],
     )
@@ -81,7 +97,7 @@ def judge(draft: Draft) -> Verdict:
 def ask_pyshacl(graph: Neighbourhood, entities: list[Entity]) -> list[Objection]:
     from kg.gate import shacl  # Slow to import, and most writes do not need it.
 
-    own = [quad for entity in entities for quad in graph.triples(entity)]
+    own = [quad for entity in entities for quad in terms.quads(graph.triples(entity))]
     pointed_at = {
         value
         for entity in entities
@@ -89,8 +105,8 @@ def ask_pyshacl(graph: Neighbourhood, entities: list[Entity]) -> list[Objection]
         for values in description.values()
         for value in values
     }
-    data = [*own, *graph.around(pointed_at, _compiled().reach)]
-    results = shacl.validate(data, parse(files.turtle(files.SHAPES), RdfFormat.TURTLE))
+    data = [*own, *terms.quads(around(graph, pointed_at, _compiled().reach))]
+    results = shacl.validate(data, _shapes())
     by_id = {entity.id: entity for entity in entities}
     return [
         Objection(by_id[identity.id_of(result.focus_node)], result)

@@ -1,15 +1,21 @@
 """The part of the graph that the shapes look at: a record's triples, and what they point to."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-
-from pyoxigraph import NamedNode, Quad
+from collections.abc import Collection
+from functools import cache
 
 from kg.gate.draft import Draft
 from kg.model import identity
 from kg.model.entities import Entity
-from kg.model.expansion import expand
-from kg.model.triples import Description, Value, index
-from kg.model.vocabulary import RDF_TYPE
+from kg.model.expansion import describe
+from kg.model.terms import TYPE, Description, Nodes, Term
+from kg.model.types import EntityType
+
+_START = f"<{identity.SCHEME}"
+
+
+@cache
+def _classes(entity_type: EntityType) -> frozenset[Term]:
+    return frozenset(f"<{each}>" for each in entity_type.class_iris)
 
 
 class Neighbourhood:
@@ -17,46 +23,35 @@ class Neighbourhood:
 
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._triples: dict[str, list[Quad]] = {}
-        self._nodes: dict[str, dict[str, Description]] = {}
+        self._described: dict[str, Nodes] = {}
+        self._classes: dict[Term, Collection[Term]] = {}
 
-    def triples(self, entity: Entity) -> list[Quad]:
-        if entity.id not in self._triples:
-            self._triples[entity.id] = expand(entity)
-        return self._triples[entity.id]
+    def triples(self, entity: Entity) -> Nodes:
+        if entity.id not in self._described:
+            self._described[entity.id] = describe(entity)
+        return self._described[entity.id]
 
-    def nodes(self, entity: Entity) -> Mapping[str, Description]:
+    def nodes(self, entity: Entity) -> Nodes:
         """The entity's own node and the nodes nested in it."""
-        if entity.id not in self._nodes:
-            nodes = index(self.triples(entity)).items()
-            self._nodes[entity.id] = {n: about for n, about in nodes if n.startswith(entity.iri)}
-        return self._nodes[entity.id]
+        nodes = self.triples(entity)
+        return (
+            {n: about for n, about in nodes.items() if entity.id in n} if entity.is_edge else nodes
+        )
 
-    def _holder(self, node: Value) -> Entity | None:
-        if isinstance(node, str) and node.startswith(identity.SCHEME):
-            return self._draft.entity(identity.id_of(node))
-        return None
+    def _holder(self, node: Term) -> Entity | None:
+        return self._draft.entity(identity.id_of(node[1:-1])) if node.startswith(_START) else None
 
-    def about(self, node: Value) -> Description:
-        entity = self._holder(node)
-        return self.nodes(entity).get(str(node), {}) if entity else {}
+    def about(self, node: Term) -> Description:
+        described = self._described.get(node[len(_START) : len(_START) + 36])
+        if described is None and (entity := self._holder(node)):
+            described = self.triples(entity)
+        return described.get(node, {}) if described else {}
 
-    def classes(self, node: Value) -> Collection[Value]:
-        entity = self._holder(node)
-        if entity and entity.iri == node:
-            return entity.type.class_iris  # Most references need no more, so skip the expansion.
-        return self.about(node).get(RDF_TYPE, ())
-
-    def around(self, nodes: Iterable[Value], properties: Collection[str]) -> Iterator[Quad]:
-        """The triples that can be reached from these nodes along these properties."""
-        waiting = [node for node in nodes if isinstance(node, str)]
-        seen = set(waiting)
-        while waiting:
-            node = waiting.pop()
-            for name, values in self.about(node).items():
-                for value in values if name in properties else ():
-                    if isinstance(value, str) and value not in seen:
-                        seen.add(value)
-                        waiting.append(value)
-                    held = NamedNode(value) if isinstance(value, str) else value
-                    yield Quad(NamedNode(node), NamedNode(name), held)
+    def classes(self, node: Term) -> Collection[Term]:
+        if node not in self._classes:
+            # Most references need no more than the type, so skip the expansion.
+            entity = None if "#" in node else self._holder(node)
+            self._classes[node] = (
+                _classes(entity.type) if entity else self.about(node).get(TYPE, ())
+            )
+        return self._classes[node]

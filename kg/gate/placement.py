@@ -2,7 +2,7 @@
 
 from kg.gate import naming
 from kg.gate.draft import Draft
-from kg.gate.spool import Spool
+from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError, Submission
 from kg.model import identity, names
 from kg.model.entities import Entity
@@ -23,9 +23,9 @@ class MissingError(FaultError):
 
 
 class Placement:
-    def __init__(self, draft: Draft, spool: Spool, local_ids: dict[str, str]) -> None:
+    def __init__(self, draft: Draft, roster: Roster, local_ids: dict[str, str]) -> None:
         self._draft = draft
-        self._spool = spool
+        self._roster = roster
         self.local_ids = local_ids
         """For an import's ids that could not be kept, the ids of the entities they met."""
 
@@ -38,7 +38,7 @@ class Placement:
         entity = locate(self._draft, submission.type, parts)
         if entity is None or entity.full_name == submission.name:
             return None
-        if not self._spool.lists(entity.type, entity.full_name):
+        if not self._roster.lists(entity.type, entity.full_name):
             return None
         while locate(self._draft, entity.type, parts) is entity and (
             alias := alias_behind(self._draft, entity.type, parts)
@@ -52,7 +52,7 @@ class Placement:
         parts = self._name(submission)
         if "parent" in body and locate(self._draft, entity_type, parts[:-1]) is None:
             missing = MissingError("/parent", Reference.of(body["parent"]), (entity_type.name,))
-            if tolerated is None or self._spool.lists(entity_type, names.join(parts[:-1])):
+            if tolerated is None or self._roster.lists(entity_type, names.join(parts[:-1])):
                 raise missing
             tolerated.append(missing)
         brought = body.get("id", "").lower()
@@ -68,7 +68,7 @@ class Placement:
     def ensure(self, entity_type: EntityType, parts: list[str]) -> Entity:
         if entity := locate(self._draft, entity_type, parts):
             return entity
-        listed = (self._spool.id_for(entity_type, names.join(parts)) or "").lower()
+        listed = (self._roster.id_for(entity_type, names.join(parts)) or "").lower()
         return self._create(entity_type, parts, "" if self._draft.entity(listed) else listed)
 
     def _create(self, entity_type: EntityType, parts: list[str], entity_id: str) -> Entity:

@@ -8,7 +8,7 @@ from kg.gate.derivation import edge_between
 from kg.gate.draft import Cause, Draft
 from kg.gate.linking import Linker
 from kg.gate.placement import MissingError, Placement
-from kg.gate.spool import Spool
+from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
 from kg.model import amendments, identity, mappings
 from kg.model.entities import Entity
@@ -17,20 +17,15 @@ from kg.model.references import Reference
 from kg.model.statements import DELETION, IMPLIED, PATCHES, PEOPLE, PLACEHOLDER, Statement
 from kg.model.structure import Document
 
-StatementKey = tuple[str, str, str]
-"""An entity's id, a source and a part."""
-
 
 @dataclass(slots=True)
 class Run:
     """What the batches of one ingestion share."""
 
-    spool: Spool
+    roster: Roster
     author: str | None = None
     tolerant: bool = False
     """Whether a reference to nothing is only a warning."""
-    listed: dict[StatementKey, Origin | None] = field(default_factory=dict)
-    """Where each statement was read. One that is only implied was read nowhere."""
     local_ids: dict[str, str] = field(default_factory=dict)
 
 
@@ -53,10 +48,11 @@ class Plan:
         self.faults: dict[Submission, list[FaultError]] = {}
         self.warnings: list[Finding] = []
         self.listed: dict[StatementKey, Origin | None] = {}
+        """Where each statement was read. One that is only implied was read nowhere."""
         self.placed: dict[Submission, Entity] = {}
         self._run = run
         self._tolerant = run.tolerant and last_chance
-        self._placement = Placement(draft, run.spool, dict(run.local_ids))
+        self._placement = Placement(draft, run.roster, dict(run.local_ids))
         self._statements: dict[StatementKey, Statement] = {}
 
     @property
@@ -136,7 +132,7 @@ class Plan:
     def _collect(self, submission: Submission, entity: Entity, statement: Statement) -> None:
         """Two records of one edge add up. Two of one entity have to agree."""
         key = (entity.id, *statement.key)
-        first = self.listed.get(key) or self._run.listed.get(key)
+        first = self.listed.get(key) or next(iter(self._earlier(key)), None)
         if first is not None:
             earlier = self._statements.get(key) or self.draft.statements(entity.id)[statement.key]
             if entity.is_edge:
@@ -154,6 +150,11 @@ class Plan:
                 return
         self._statements[key] = statement
         self.listed[key] = first or submission.record.origin
+
+    def _earlier(self, key: StatementKey) -> list[Origin | None]:
+        """What is not stored cannot have come from an earlier batch, so that is asked first."""
+        is_stored = key[1:] in self.draft.stored_statements(key[0])
+        return self._run.roster.stated(key) if is_stored else []
 
     def _state(self, entity: Entity, statement: Statement) -> None:
         draft, cause = self.draft, Cause(entity.id, statement.source)
@@ -183,9 +184,10 @@ class Plan:
     def _vouch(self, entity: Entity, statement: Statement, cause: Cause) -> None:
         """States an entity that is only named. That revives nothing that a person deleted."""
         key = (entity.id, *statement.key)
-        self.listed[key] = self._run.listed.get(key)
+        earlier = self._earlier(key)
+        self.listed[key] = next(iter(earlier), None)
         self._imply_containers(entity, cause)
-        if key not in self._run.listed and self.draft.state(entity, statement, cause):
+        if not earlier and self.draft.state(entity, statement, cause):
             above = self.draft.statements(entity.parent_id) if entity.parent_id else {}
             if deletion := above.get((PEOPLE, DELETION)):
                 self.draft.state(entity, deletion, cause)

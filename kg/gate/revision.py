@@ -1,13 +1,11 @@
 """Checks and links some fields of an entity that exists, as a record's would be."""
 
-from contextlib import closing
-
 from kg.errors import RefusedError
 from kg.gate import schema
 from kg.gate.draft import Cause, Draft
 from kg.gate.linking import Linker
 from kg.gate.placement import MissingError, Placement
-from kg.gate.spool import Spool
+from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError, Submission
 from kg.model.entities import Entity
 from kg.model.records import Record
@@ -27,9 +25,8 @@ def linked(draft: Draft, entity: Entity, fields: Document, source: str) -> Docum
     def stand_in(other: Entity, part: str, known: Document) -> None:
         draft.state(other, Statement(source, IMPLIED, known), Cause(entity.id, source))
 
-    with closing(Spool()) as nothing_else:
-        linker = Linker(draft, Placement(draft, nothing_else, {}), submission, stand_in)
-        body = linker.link(entity)
+    linker = Linker(draft, Placement(draft, Roster(), {}), submission, stand_in)
+    body = linker.link(entity)
     faults = [*submission.unknown_fields, *((f.path, _told(draft, f)) for f in linker.faults)]
     if faults:
         raise RefusedError([submission.finding(*fault) for fault in faults])

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -47,7 +46,7 @@ def check(record: Record) -> Submission | list[Finding]:
         faults.append(fault)
     if len(faults) > len(unknown):
         return [Finding(f.message, f.path, name, type_name, record.origin) for f in faults]
-    return Submission(replace(record, body=body), entity_type, name or "", unknown)
+    return Submission(record.with_body(body), entity_type, name or "", unknown)
 
 
 def _spoils_name(faults: list[FaultError], entity_type: EntityType) -> bool:
@@ -92,6 +91,8 @@ def _tidy(structure: Structure, value: Document, path: str, faults: list[FaultEr
             here = f"{path}/{name.replace('~', '~0').replace('/', '~1')}"
             cure = names.did_you_mean(name, structure.fields) or _elsewhere(structure)
             faults.append(FaultError(here, f"unknown field.{cure}"))
+        elif field.is_verbatim and type(held) is str and held:
+            tidy[name] = held
         elif field.kind is not Kind.MANAGED and held is not None:
             held = _tidy_field(field, held, path, faults)
             if held not in _EMPTY or (name == "name" and held == ""):

@@ -1,13 +1,26 @@
-"""An ingestion's records, sorted on disk, so that the order of a file does not matter."""
+"""An ingestion's records, sorted on disk, so that neither a file's order nor its size matters."""
 
-import pickle
+import marshal
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
+import orjson
+
+from kg.findings import Origin
 from kg.gate.submissions import Submission
 from kg.ledger.database import unavailable
+from kg.model.entities import encode
+from kg.model.records import Record
 from kg.model.types import LINEAGE, EntityType, entity_types
+
+StatementKey = tuple[str, str, str]
+"""An entity's id, a source and a part."""
+
+_HELD_BYTES = 1 << 20
 
 
 @contextmanager
@@ -18,14 +31,53 @@ def _reporting() -> Iterator[None]:
         raise unavailable("a temporary file (set SQLITE_TMPDIR to move it)", error) from error
 
 
-class Spool:
+def _packed(submission: Submission) -> bytes:
+    r = submission.record
+    rest = (r.source, r.part, r.partial, r.placeholders, r.keeps_curated)
+    try:
+        return marshal.dumps(
+            (r.body, r.origin.file, r.origin.line, rest, submission.unknown_fields)
+        )
+    except ValueError:  # A program passed in subclasses of the plain types.
+        return _packed(replace(submission, record=r.with_body(orjson.loads(encode(r.body)))))
+
+
+class Roster:
+    """Which entities a write lists, and which statements it has made so far."""
+
+    def __init__(self, submissions: Iterable[Submission] = ()) -> None:
+        self._ids = {
+            (each.type.rank, each.name): each.record.body.get("id") for each in submissions
+        }
+
+    def lists(self, entity_type: EntityType, full_name: str) -> bool:
+        return (entity_type.rank, full_name) in self._ids
+
+    def id_for(self, entity_type: EntityType, full_name: str) -> str | None:
+        """The id that the entity's own record brings."""
+        return self._ids.get((entity_type.rank, full_name))
+
+    def note(self, stated: dict[StatementKey, Origin | None]) -> None:
+        """A write of one batch has no need to."""
+
+    def stated(self, key: StatementKey) -> list[Origin | None]:
+        """Where an earlier batch read a statement, if one made it. It is `None` if implied."""
+        return []
+
+
+class Spool(Roster):
     def __init__(self) -> None:
         # SQLite keeps a nameless database in memory until it grows, and then in a private file.
         self._db = sqlite3.connect("")
         self._db.executescript(
-            """CREATE TABLE records (rank INTEGER, name TEXT, id TEXT, record BLOB);
-            CREATE INDEX in_order ON records (rank, name);"""
+            """PRAGMA journal_mode=OFF; PRAGMA cache_size=-32768;
+            CREATE TABLE records (rank INTEGER, name TEXT, id TEXT, record BLOB);
+            CREATE TABLE stated (
+                id, source, part, file, line, is_read, PRIMARY KEY (id, source, part)
+            ) WITHOUT ROWID;"""
         )
+        self._held: list[tuple[Any, ...]] = []
+        self._held_bytes = 0
         self.entities = 0
         self.edges = 0
 
@@ -33,31 +85,59 @@ class Spool:
         self._db.close()
 
     def add(self, submission: Submission) -> None:
-        record = submission.record
-        pickled = pickle.dumps((record, submission.unknown_fields))
-        row = (submission.type.rank, submission.name, record.body.get("id"), pickled)
-        with _reporting():
-            self._db.execute("INSERT INTO records VALUES (?, ?, ?, ?)", row)
-        self.edges += submission.is_edge
-        self.entities += not submission.is_edge
+        packed = _packed(submission)
+        rank, entity_id = submission.type.rank, submission.record.body.get("id")
+        self._held.append((rank, submission.name, entity_id, packed))
+        self._held_bytes += len(packed)
+        if submission.is_edge:
+            self.edges += 1
+        else:
+            self.entities += 1
+        if self._held_bytes > _HELD_BYTES:
+            self._write()
 
     def add_refused(self, entity_type: EntityType, full_name: str) -> None:
         """A record that fails its schema is never written, but it still lists its entity."""
+        self._held.append((entity_type.rank, full_name, None, None))
+
+    def _write(self) -> None:
         with _reporting():
-            sql = "INSERT INTO records VALUES (?, ?, NULL, NULL)"
-            self._db.execute(sql, (entity_type.rank, full_name))
+            self._db.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", self._held)
+        self._held, self._held_bytes = [], 0
+
+    @cached_property
+    def _sorted(self) -> sqlite3.Connection:
+        """Nothing may be added once this has been asked for."""
+        self._write()
+        with _reporting():
+            self._db.execute("CREATE INDEX in_order ON records (rank, name)")
+        return self._db
+
+    def _rows(self, sql: str, *parameters: object) -> list[Any]:
+        with _reporting():
+            return self._sorted.execute(sql, parameters).fetchall()
 
     def lists(self, entity_type: EntityType, full_name: str) -> bool:
-        return bool(self._ids(entity_type, full_name))
+        sql = "SELECT 1 FROM records WHERE rank = ? AND name = ?"
+        return bool(self._rows(sql, entity_type.rank, full_name))
 
     def id_for(self, entity_type: EntityType, full_name: str) -> str | None:
-        """The id that the entity's own record brings."""
-        return next(filter(None, self._ids(entity_type, full_name)), None)
+        sql = "SELECT max(id) FROM records WHERE rank = ? AND name = ?"
+        return self._rows(sql, entity_type.rank, full_name)[0][0]  # type: ignore[no-any-return]
 
-    def _ids(self, entity_type: EntityType, full_name: str) -> list[str | None]:
-        sql = "SELECT id FROM records WHERE rank = ? AND name = ?"
+    def note(self, stated: dict[StatementKey, Origin | None]) -> None:
+        rows = ((*k, o.file, o.line, 1) if o else (*k, None, None, 0) for k, o in stated.items())
         with _reporting():
-            return [row[0] for row in self._db.execute(sql, (entity_type.rank, full_name))]
+            self._db.executemany("INSERT OR REPLACE INTO stated VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def stated(self, key: StatementKey) -> list[Origin | None]:
+        sql = "SELECT file, line, is_read FROM stated WHERE id = ? AND source = ? AND part = ?"
+        return [Origin(*place) if is_read else None for *place, is_read in self._rows(sql, *key)]
+
+    def origins(self) -> dict[str, Origin]:
+        """Where each entity and edge that the input lists was read."""
+        rows = self._rows("SELECT id, file, line FROM stated WHERE is_read")
+        return {entity_id: Origin(file, line) for entity_id, file, line in rows}
 
     def batches(self, *, edges: bool, size: int, weight: int) -> Iterator[list[Submission]]:
         """By type, then by name. A batch ends at `size` records or `weight` bytes.
@@ -65,20 +145,21 @@ class Spool:
         Records of one name stay in one batch.
         """
         types = list(entity_types().values())
-        sql = f"SELECT rank, name, record FROM records WHERE rank {'=' if edges else '!='} ?"
+        sql = f"SELECT rank, name, record FROM records WHERE rank {'=' if edges else '<'} ?"
         batch: list[Submission] = []
         held = 0
         with _reporting():
-            rows = self._db.execute(
+            rows = self._sorted.execute(
                 f"{sql} AND record IS NOT NULL ORDER BY rank, name, rowid",
                 (entity_types()[LINEAGE].rank,),
             )
-            for rank, name, pickled in rows:
+            for rank, name, packed in rows:
                 if (len(batch) >= size or held >= weight) and name != batch[-1].name:
                     yield batch
                     batch, held = [], 0
-                record, unknown_fields = pickle.loads(pickled)
+                body, file, line, rest, unknown_fields = marshal.loads(packed)
+                record = Record(body, Origin(file, line), *rest)
                 batch.append(Submission(record, types[rank], name, unknown_fields))
-                held += len(pickled)
+                held += len(packed)
         if batch:
             yield batch

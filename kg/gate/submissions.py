@@ -49,6 +49,8 @@ def label(body: object) -> tuple[str | None, str | None]:
 
 
 def _text(value: object) -> str:
+    if isinstance(value, str) and value.isascii():
+        return value
     if isinstance(value, dict):
         value = {key: held for key, held in value.items() if isinstance(held, str)}
     text = Reference.of(value).text if isinstance(value, str | dict) else "?"

@@ -78,6 +78,7 @@ class Lineage:
     nodes: list[Node]
     """Nearest first, without the root."""
     edges: list[Edge]
+    """Empty if they were not asked for."""
     truncated: bool
     """Whether more lies beyond the depth that was asked for."""
     query: str

@@ -1,7 +1,7 @@
 """The `.rq` files: running one on a set of nodes, and reading its path for a longer query."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -25,15 +25,35 @@ class Query:
         terms = [str(NamedNode(node)) for node in nodes]
         for start in range(0, len(terms), _NODES_PER_QUERY):
             values = " ".join(terms[start : start + _NODES_PER_QUERY])
-            rows = store.query(self.text.replace("UNDEF", values), prefixes=PREFIXES)
-            assert isinstance(rows, QuerySolutions)
-            for row in rows:
-                yield tuple([value.value if value is not None else "" for value in row])
+            yield from _rows(store, self.text.replace("UNDEF", values))
+
+    def gather(self, store: Store, nodes: Sequence[str]) -> Iterator[tuple[list[int], Row]]:
+        """Each distinct row without its `?near`, and the positions of the nodes that give it.
+
+        Looking a term up is most of what a row costs Oxigraph. This way it looks up one for each
+        asset that a step reaches, and not two for each edge.
+        """
+        head, _, pattern = self.text.partition("WHERE {")
+        others = " ".join(re.findall(r"\?\w+", head)[1:])
+        for start in range(0, len(nodes), _NODES_PER_QUERY):
+            some = enumerate(nodes[start : start + _NODES_PER_QUERY], start)
+            values = " ".join(f'({NamedNode(node)} "{position}")' for position, node in some)
+            bound = pattern.replace("?near { UNDEF }", f"(?near ?position) {{ {values} }}")
+            text = f"SELECT (GROUP_CONCAT(?position) AS ?all) {others} {{{bound} GROUP BY {others}"
+            for row in _rows(store, text):
+                yield [*map(int, row[0].split())], row[1:]
 
     def path_to(self, variable: str) -> str | None:
         """The property path by which the query goes from `?near` to a variable."""
         match = re.search(rf"{{ \?near ([^{{}}]*?) \?{variable}\b", self.text)
         return " ".join(match[1].split()) if match else None
+
+
+def _rows(store: Store, text: str) -> Iterator[Row]:
+    rows = store.query(text, prefixes=PREFIXES)
+    assert isinstance(rows, QuerySolutions)
+    for row in rows:
+        yield tuple([value.value if value is not None else "" for value in row])
 
 
 @cache

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
+from operator import attrgetter
 
 from pyoxigraph import Store
 
@@ -16,6 +18,7 @@ from kg.model import identity, names
 from kg.model.documents import named_parts
 from kg.model.finder import Subject
 
+_NAME = attrgetter("full_name")
 _ASSET_COURSES = {"up": Course("upstream", ("inputs",)), "down": Course("downstream", ("outputs",))}
 _COLUMN_COURSES = {"up": Course("column_upstream"), "down": Course("column_downstream")}
 _ASSET_IMPACT = Course("downstream", ("outputs", "contents"))
@@ -26,45 +29,57 @@ class OvertakenError(UnavailableError):
     """A walk met an entity that is not in the graph, as a write in the meantime can make it."""
 
 
-def lineage(store: Store, root: Subject, direction: Direction, depth: int | None) -> Lineage:
+def lineage(
+    store: Store, root: Subject, direction: Direction, depth: int | None, *, with_edges: bool
+) -> Lineage:
     if direction not in ("up", "down", "both"):
         raise UsageError(f'The direction is "up", "down" or "both", not "{direction}".')
     courses = _COLUMN_COURSES if _is_column(root, depth) else _ASSET_COURSES
     ways: list[Direction] = ["up", "down"] if direction == "both" else [direction]
-    walks = {way: walk(store, root.iri, courses[way], depth) for way in ways}
+    walks = {way: walk(store, root.iri, courses[way], depth, with_edges=with_edges) for way in ways}
     assets = _assets(store, root, walks.values())
     nodes: dict[str, Node] = {}
     for way, each in walks.items():
-        for iri, node in _nodes(each, way, assets).items():
+        for iri in each.depths:
+            node = Node(*_place(iri, each, way, assets))
             if other := nodes.get(iri):
                 node = replace(min(other, node, key=lambda n: n.depth), direction="both")
             nodes[iri] = node
-    edges = {edge for way, each in walks.items() for edge in _edges(each, way, assets)}
+    found = [e for way, each in walks.items() if with_edges for e in _edges(each, way, assets)]
+    edges = set(found) if direction == "both" else found
     sparql = whole_query(root.iri, list(walks.values()), Filters(), 0)
     return _answer(assets[root.iri], nodes.values(), edges, walks.values(), sparql)
 
 
-def impact(store: Store, root: Subject, depth: int | None, filters: Filters) -> Lineage:
+def impact(
+    store: Store, root: Subject, depth: int | None, filters: Filters, *, with_edges: bool
+) -> Lineage:
     of_column = _is_column(root, depth)
-    found = walk(store, root.iri, _COLUMN_IMPACT if of_column else _ASSET_IMPACT, depth)
+    found = walk(
+        store,
+        root.iri,
+        _COLUMN_IMPACT if of_column else _ASSET_IMPACT,
+        depth,
+        with_edges=with_edges,
+    )
     assets = _assets(store, root, [found])
     owned = ownership(store, {_holder(iri) for iri in found.depths})
     kept = _filtered(store, set(found.depths), filters, assets, owned)
     owners = _owners(store, {_holder(iri) for iri in kept}, owned)
     nodes = [
-        replace(
-            node,
-            owners=owners.get(_holder(iri), ()),
-            certainty="possible" if of_column and "#" not in iri else "certain",
+        Node(
+            *_place(iri, found, "down", assets),
+            owners.get(_holder(iri), ()),
+            "possible" if of_column and "#" not in iri else "certain",
         )
-        for iri, node in _nodes(found, "down", assets).items()
-        if iri in kept
+        for iri in kept
     ]
     if len(kept) < len(found.depths):
         found.hops = [(near, far) for near, far in found.hops if far in kept]
     farthest = max((each.steps for each in owned.values()), default=0)
     sparql = whole_query(root.iri, [found], filters, farthest)
-    return _answer(assets[root.iri], nodes, _edges(found, "down", assets), [found], sparql)
+    edges = _edges(found, "down", assets) if with_edges else []
+    return _answer(assets[root.iri], nodes, edges, [found], sparql)
 
 
 def _is_column(root: Subject, depth: int | None) -> bool:
@@ -107,22 +122,26 @@ def _assets(store: Store, root: Subject, walks: Collection[Walk]) -> dict[str, A
     return assets
 
 
-def _nodes(found: Walk, direction: Direction, assets: dict[str, Asset]) -> dict[str, Node]:
-    nodes = {}
-    for iri, depth in found.depths.items():
-        asset = assets[iri]
-        via = min((assets[near] for near in found.ways[iri]), key=lambda near: near.full_name)
-        nodes[iri] = Node(asset.id, asset.type, asset.full_name, depth, direction, via)
-    return nodes
+def _place(
+    iri: str, found: Walk, direction: Direction, assets: dict[str, Asset]
+) -> tuple[str, str, str, int, Direction, Asset]:
+    asset, via = assets[iri], min(map(assets.__getitem__, found.ways[iri]), key=_NAME)
+    return asset.id, asset.type, asset.full_name, found.depths[iri], direction, via
 
 
 def _edges(found: Walk, direction: Direction, assets: dict[str, Asset]) -> list[Edge]:
     edges = []
-    for near, far in found.hops:
-        made_by = found.pipelines.get((near, _holder(far)), ())
-        pipelines = tuple(sorted((assets[p] for p in made_by), key=lambda p: p.full_name))
-        start, end = (near, far) if direction == "down" else (far, near)
-        edges.append(Edge(assets[start], assets[end], pipelines))
+    for nears, far in found.hops:
+        end, holder = assets[far], _holder(far)
+        for near in nears:
+            made_by = found.pipelines.get((near, holder)) if found.pipelines else None
+            pipelines = (
+                tuple(sorted(map(assets.__getitem__, made_by), key=_NAME)) if made_by else ()
+            )
+            start = assets[near]
+            edges.append(
+                Edge(start, end, pipelines) if direction == "down" else Edge(end, start, pipelines)
+            )
     return edges
 
 
@@ -156,6 +175,7 @@ def _owners(
     for iri, *values in query("contacts").run(store, people):
         details[iri] = [new or old for new, old in zip(values, details[iri], strict=True)]
 
+    @cache
     def owner(iri: str, holder: str | None) -> Owner:
         who, (name, email, contact) = described[iri], details[iri]
         inherited_from = described[holder].full_name if holder else None
@@ -179,8 +199,8 @@ def _answer(
 ) -> Lineage:
     return Lineage(
         root,
-        sorted(nodes, key=lambda node: (node.depth, node.full_name, node.type)),
-        sorted(edges, key=lambda edge: (edge.upstream.full_name, edge.downstream.full_name)),
+        sorted(nodes, key=attrgetter("depth", "full_name", "type")),
+        sorted(edges, key=attrgetter("upstream.full_name", "downstream.full_name")),
         truncated=any(each.stopped_at is not None for each in walks),
         query=sparql,
     )

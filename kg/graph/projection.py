@@ -3,21 +3,25 @@
 import gc
 import shutil
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Store, parse
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store, parse
 
 from kg.errors import UnavailableError
+from kg.graph import steps
+from kg.graph.steps import Step
 from kg.graph.triples import owned_triples
 from kg.ledger.ledger import Ledger
 from kg.model import files
-from kg.model.expansion import expand
 from kg.model.vocabulary import term
 from kg.progress import Progress, tracked
 
-_REPLAY_ROWS = 2000
+BULK_CHARACTERS = 40_000_000
+"""About 300,000 triples, for which the bulk loader takes 300 MB."""
+_FEW_CHARACTERS = 1_000_000
 _MARK = NamedNode(term("cg:projection"))
 
 
@@ -49,6 +53,8 @@ class Projection:
         self._updating = threading.RLock()
         self._lending = threading.Condition()
         self._readers = 0
+        self._marks: list[Quad] = []
+        self._offered: dict[int, Step] = {}
 
     @property
     def sequence(self) -> int:
@@ -106,14 +112,17 @@ class Projection:
             store.backup(target)  # Hard links, where the file system has them.
             return target
 
-    def follow(self, wanted: int, expanded: Mapping[str, list[Quad]] | None = None) -> None:
-        """Catches up at least this far. `expanded` holds triples as the gate made them then."""
+    def offer(self, after: int, step: Step) -> None:
+        """Spares it working a step out, from the place in the log where the step starts."""
+        self._offered[after] = step
+
+    def follow(self, wanted: int) -> None:
+        """Catches up at least this far, which has to be the end of a commit."""
         if self.sequence >= wanted:
             return
-        with self._updating, _reporting(self._path), self._ledger.snapshot():
-            head = self._ledger.head
+        with self._updating, _reporting(self._path):
             if self.sequence < wanted:
-                self._catch_up(head, expanded if expanded and head == wanted else {})
+                self._catch_up(wanted)
 
     def open_for_writing(self) -> None:
         """Spares a process that stays the change from one way of opening to the other."""
@@ -122,26 +131,66 @@ class Projection:
             self._adopt(self._writable_store())
 
     def _adopt(self, store: Store) -> None:
-        reached = self._read_mark(store)
+        """Its sequence stays unknown if the graph is new, or of another ledger or model."""
+        self._marks = list(store.quads_for_pattern(_MARK, _MARK, None, _MARK))
+        marks = [str(getattr(quad.object, "value", "")).rpartition(" ") for quad in self._marks]
+        is_ours = all(made_from == self._made_from for made_from, _, _ in marks)
+        reached = max((int(sequence) for _, _, sequence in marks), default=0) if is_ours else 0
         self._store = store
-        self._sequence = reached if reached and reached <= self._ledger.head else None
+        self._sequence = reached if 0 < reached <= self._ledger.head else None
 
-    def _catch_up(self, head: int, expanded: Mapping[str, list[Quad]]) -> None:
-        if self._store is None and not expanded:
+    def _catch_up(self, wanted: int) -> None:
+        if self._store is None and not self._offered:
             self._open_for_reading()
-        if self._store is None or (self._sequence != head and not self._writable):
+        if self._store is None or (self.sequence < wanted and not self._writable):
             self._take_back()
             self._adopt(self._writable_store())
-        if self._store is None or self._sequence is None:
+        if self._sequence is None:
             self.rebuild()
-            return
-        start = self._sequence
-        while self._sequence < head:
-            if not expanded:
-                self._progress("Updating the graph", self._sequence - start, head - start)
-            through = min(head, self._sequence + _REPLAY_ROWS)
-            self._replay(self._store, through, expanded)
-            self._sequence = through
+        start = self.sequence
+        while self.sequence < wanted:
+            if self.sequence not in self._offered:
+                self._progress("Updating the graph", self.sequence - start, wanted - start)
+            self._take(self._next_step(wanted))
+        for after in [after for after in list(self._offered) if after < self.sequence]:
+            self._offered.pop(after, None)
+
+    def _next_step(self, wanted: int) -> Step:
+        """Steps that only add are joined, since the bulk loader likes them large."""
+        joined: list[str] = []
+        through, size = self.sequence, 0
+        while through < wanted and size < BULK_CHARACTERS:
+            step = self._offered.pop(through, None) or self._read_step(through, wanted)
+            if not step.only_adds:
+                if not joined:
+                    return step
+                self._offered[through] = step
+                break
+            joined.append(step.added)
+            through, size = step.through, size + len(step.added)
+        return Step(through, "".join(joined))
+
+    def _read_step(self, after: int, wanted: int) -> Step:
+        limit = min([wanted, *(start for start in list(self._offered) if start > after)])
+        with self._ledger.snapshot():
+            return steps.read(self._ledger.log, after, limit)
+
+    def _take(self, step: Step) -> None:
+        store, mark = self._store, self._mark(step.through)
+        assert store is not None
+        if self._path and step.only_adds and len(step.added) > _FEW_CHARACTERS:
+            store.flush()  # What came before may not be lost while this stays.
+            _load(store, f"{step.added}{mark} .\n")
+            self._marks.append(mark)
+        else:
+            found = "".join(f"{q} .\n" for each in step.erased for q in owned_triples(store, each))
+            marks = "".join(f"{quad.triple} .\n" for quad in self._marks)
+            store.update(
+                f"DELETE DATA {{{step.removed}{found} GRAPH {_MARK} {{{marks}}}}};"
+                f"INSERT DATA {{{step.added} GRAPH {_MARK} {{{mark.triple}}}}}"
+            )
+            self._marks = [mark]
+        self._sequence = step.through
 
     def _open_for_reading(self) -> None:
         """Four times as quick, and writes nothing, so it works on a full disk too."""
@@ -151,31 +200,12 @@ class Projection:
                 self._adopt(Store.read_only(str(self._path)))
 
     def _writable_store(self) -> Store:
-        for old_log in self._path.glob("LOG.old.*") if self._path else ():
-            old_log.unlink()  # RocksDB leaves one at each opening.
+        # RocksDB leaves a log at each opening, and the bulk loader its files when it is killed.
+        for pattern in ("LOG.old.*", "bulk-*.sst") if self._path else ():
+            for leftover in Path(str(self._path)).glob(pattern):
+                leftover.unlink()
         store, self._writable = Store(self._path), True
         return store
-
-    def _replay(self, store: Store, through: int, expanded: Mapping[str, list[Quad]]) -> None:
-        """Makes the triples of the changed records right. Doing so twice does no harm."""
-        fresh: list[Quad] = []
-        removed: list[Quad] = list(store.quads_for_pattern(_MARK, None, None, _MARK))
-        added: list[Quad] = []
-        for entity_id in self._ledger.changed_ids(self._sequence or 0, through):
-            wanted = expanded[entity_id] if entity_id in expanded else self._expected(entity_id)
-            if present := owned_triples(store, entity_id):
-                removed += present.difference(wanted)
-                added += set(wanted) - present
-            else:
-                fresh += wanted
-        store.extend(fresh)
-        # One transaction, so that a record is never half changed and the mark is never ahead.
-        added.append(self._mark(through))
-        store.update(f"DELETE DATA {{{_data(removed)}}}; INSERT DATA {{{_data(added)}}}")
-
-    def _expected(self, entity_id: str) -> list[Quad]:
-        entity = self._ledger.entity(entity_id)
-        return expand(entity) if entity and not entity.deleted else []
 
     @property
     def _made_from(self) -> str:
@@ -183,14 +213,6 @@ class Projection:
 
     def _mark(self, sequence: int) -> Quad:
         return Quad(_MARK, _MARK, Literal(f"{self._made_from} {sequence}"), _MARK)
-
-    def _read_mark(self, store: Store) -> int | None:
-        """The sequence reached, unless the graph is new or of another ledger or model."""
-        for quad in store.quads_for_pattern(_MARK, _MARK, None, _MARK):
-            assert isinstance(quad.object, Literal)
-            made_from, _, sequence = quad.object.value.rpartition(" ")
-            return int(sequence) if made_from == self._made_from else None
-        return None
 
     def rebuild(self) -> None:
         """Starts from nothing. The mark comes last, so an interrupted rebuild starts again."""
@@ -207,16 +229,18 @@ class Projection:
             entities = tracked(
                 self._ledger.live_entities(), self._progress, "Building the graph", total
             )
-            load = store.bulk_extend if total > _REPLAY_ROWS else store.extend
-            load(quad for entity in entities for quad in expand(entity))
-            store.extend([*ontology(), self._mark(head)])
+            with ThreadPoolExecutor(1) as loader:
+                loading = loader.submit(store.extend, ontology())
+                for piece in steps.pieces(entities, BULK_CHARACTERS):
+                    loading.result()
+                    loading = loader.submit(_load, store, piece)
+                loading.result()
+            self._marks = [self._mark(head)]
+            store.extend(self._marks)
             self._store, self._sequence = store, head
 
 
-def _data(quads: Iterable[Quad]) -> str:
-    return "\n".join(
-        f"{quad} ."
-        if isinstance(quad.graph_name, DefaultGraph)
-        else f"GRAPH {quad.graph_name} {{{quad.triple}}}"
-        for quad in quads
-    )
+def _load(store: Store, text: str) -> None:
+    """The bulk loader is atomic below a million triples, and slow to start."""
+    load = store.bulk_load if len(text) > _FEW_CHARACTERS else store.load
+    load(text, RdfFormat.N_QUADS, lenient=True)

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -58,7 +59,9 @@ class _Worker:
         except psutil.Error:
             return 0
 
-    def ask(self, job: dict[str, object], limits: QueryLimits) -> list[str]:
+    def ask(
+        self, job: dict[str, object], limits: QueryLimits, is_abandoned: Callable[[], bool]
+    ) -> list[str]:
         assert self._process.stdin
         with suppress(OSError):  # If it is dead, the listener says so.
             self._process.stdin.write(json.dumps(job).encode() + b"\n")
@@ -69,6 +72,8 @@ class _Worker:
                 return list(json.loads(self._lines.get(timeout=_GLANCE)))
             if time.monotonic() > deadline:
                 return ["time"]
+            if is_abandoned():
+                return ["abandoned"]
         return ["memory"]
 
     def kill(self) -> None:
@@ -91,15 +96,24 @@ class Sandbox:
             raise _no_room(error) from error
         self._horizon = horizon
         self.checkpoints = Checkpoints(graph, self._folder)
-        self._workers: set[_Worker] = set()
+        self._is_closed = False
         self._idle: list[_Worker] = []
 
     def close(self) -> None:
-        for worker in list(self._workers):
-            self._dismiss(worker)
+        """Queries that are running end by themselves."""
+        self._is_closed = True
+        while self._idle:
+            self._idle.pop().kill()
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def run(self, query: str, limits: QueryLimits, solutions_as: str, graphs_as: str) -> Answer:
+    def run(
+        self,
+        query: str,
+        limits: QueryLimits,
+        solutions_as: str,
+        graphs_as: str,
+        is_abandoned: Callable[[], bool] = lambda: False,
+    ) -> Answer:
         if len(query) > MAX_QUERY_CHARACTERS:
             most = f"{MAX_QUERY_CHARACTERS:,}"
             raise UsageError(f"The query is longer than {most} characters. Split it.")
@@ -117,7 +131,9 @@ class Sandbox:
                     "bytes": limits.mebibytes * MEBIBYTE,
                     "rows": limits.rows,
                 }
-                outcome, *details = self._ask(job, limits)
+                outcome, *details = self._ask(
+                    job, limits, lambda: self._is_closed or is_abandoned()
+                )
             if outcome != "answered":
                 raise _error(outcome, "".join(details), limits)
             return Answer(details[0], output.open("rb"))
@@ -128,31 +144,27 @@ class Sandbox:
                 with suppress(OSError):
                     file.unlink()
 
-    def _ask(self, job: dict[str, object], limits: QueryLimits) -> list[str]:
+    def _ask(
+        self, job: dict[str, object], limits: QueryLimits, is_abandoned: Callable[[], bool]
+    ) -> list[str]:
         worker, is_reusable = self._hire(), False
         try:
-            outcome = worker.ask(job, limits)
+            outcome = worker.ask(job, limits, is_abandoned)
             is_small = worker.memory < limits.mebibytes * MEBIBYTE / 4
             is_reusable = is_small and outcome[0] in ("answered", "refused", "rows")
             return outcome
         finally:
-            if is_reusable:
+            if is_reusable and not self._is_closed:
                 self._idle.append(worker)
             else:
-                self._dismiss(worker)
+                worker.kill()
 
     def _hire(self) -> _Worker:
         with suppress(IndexError):
             while not (worker := self._idle.pop()).is_alive:
-                self._dismiss(worker)
+                worker.kill()
             return worker
-        worker = _Worker()
-        self._workers.add(worker)
-        return worker
-
-    def _dismiss(self, worker: _Worker) -> None:
-        worker.kill()
-        self._workers.discard(worker)
+        return _Worker()
 
 
 def _no_room(cause: object) -> UnavailableError:
@@ -168,6 +180,8 @@ def _error(outcome: str, detail: str, limits: QueryLimits) -> Exception:
     }
     if outcome in passed:
         return LimitError(f"The query was stopped at its limit of {passed[outcome]}. {_CURE}")
+    if outcome == "abandoned":
+        return UsageError("The query was stopped, because its caller or the catalog has gone.")
     if outcome == "crashed":
         return LimitError("The query crashed its worker. It may be nested too deeply: flatten it.")
     return UsageError(detail) if outcome == "refused" else _no_room(detail)

@@ -29,54 +29,69 @@ class Walk:
     """Every node that is listed, without the root."""
     ways: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The neighbours from which each node is reached at its depth."""
-    hops: list[tuple[str, str]] = field(default_factory=list)
-    """Each edge, from its nearer end."""
+    hops: list[tuple[list[str], str]] = field(default_factory=list)
+    """The edges: some nearer ends, and the farther end that they share."""
     pipelines: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
     used_first_steps: list[str] = field(default_factory=list)
     stopped_at: int | None = None
     """The depth limit, if it cut the walk short."""
 
 
-def walk(store: Store, root: str, course: Course, limit: int | None) -> Walk:
+_PEEK = 50
+_Hops = list[tuple[list[str], str]]
+
+
+def walk(store: Store, root: str, course: Course, limit: int | None, *, with_edges: bool) -> Walk:
     result = Walk(course)
     travelled, frontier, depth = {root}, {root}, 1
     while frontier:
-        onward, listed = _step(store, frontier, result)
+        if limit is not None and depth > limit and not with_edges:
+            return _peek(store, result, root, limit, list(frontier), travelled)
+        onward, listed = _step(store, list(frontier), result)
         for name in course.first_steps if depth == 1 else ():
-            if first := [(near, far) for near, far in query(name).run(store, frontier)]:
+            if first := [([near], far) for near, far in query(name).run(store, frontier)]:
                 result.used_first_steps.append(name)
                 onward += first
         frontier = {far for _, far in onward} - travelled
         if limit is not None and depth > limit:
             return _stop(result, root, limit, frontier, listed)
-        for near, far in (*onward, *listed):
+        for nears, far in (*onward, *listed):
             if far != root and result.depths.setdefault(far, depth) == depth:
-                result.ways[far].append(near)
+                result.ways[far] += nears
         travelled |= frontier
         depth += 1
     return result
 
 
-def _step(
-    store: Store, frontier: set[str], result: Walk
-) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+def _step(store: Store, frontier: list[str], result: Walk) -> tuple[_Hops, _Hops]:
     """The hops that go on, and those that end at a pipeline which an edge only names."""
     onward, listed = [], []
-    for near, far, *pipeline in query(result.course.step).run(store, frontier):
+    for positions, (far, *pipeline) in query(result.course.step).gather(store, frontier):
+        nears = [frontier[position] for position in set(positions)]
         if any(pipeline):
-            listed.append((near, pipeline[0]))
-            result.pipelines[near, far].append(pipeline[0])
+            listed.append((nears, pipeline[0]))
+            for near in nears:
+                result.pipelines[near, far].append(pipeline[0])
         else:
-            onward.append((near, far))
+            onward.append((nears, far))
     result.hops += onward
     return onward, listed
 
 
-def _stop(
-    result: Walk, root: str, limit: int, beyond: set[str], listed: list[tuple[str, str]]
+def _peek(
+    store: Store, result: Walk, root: str, limit: int, frontier: list[str], travelled: set[str]
 ) -> Walk:
+    """Looks past the limit only until it knows that there is more."""
+    for start in range(0, len(frontier), _PEEK):
+        onward, listed = _step(store, frontier[start : start + _PEEK], Walk(result.course))
+        if _stop(result, root, limit, {far for _, far in onward} - travelled, listed).stopped_at:
+            break
+    return result
+
+
+def _stop(result: Walk, root: str, limit: int, beyond: set[str], listed: _Hops) -> Walk:
     inside = {root, *result.depths}
     if beyond or not inside.issuperset(pipeline for _, pipeline in listed):
         result.stopped_at = limit
-    result.hops = [(near, far) for near, far in result.hops if far in inside]
+    result.hops = [(nears, far) for nears, far in result.hops if far in inside]
     return result

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from pyoxigraph import (
+    DefaultGraph,
     QueryResultsFormat,
     QueryTriples,
     RdfFormat,
@@ -29,6 +30,7 @@ from pyoxigraph import (
 _SERVICE = re.compile("service", re.IGNORECASE)
 _KEYWORD = re.compile(r"(?<![?$:a-z])service\s*(silent|[<?$#]|[\w.-]*:)", re.IGNORECASE)
 """Only chooses the message. A query whose misspelt copy does not parse is never run."""
+_STRING = re.compile(r"""(["']).*?\1""")
 _UPDATE = re.compile(r"\b(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)[\s<{]", re.IGNORECASE)
 
 Job = dict[str, Any]
@@ -64,7 +66,9 @@ def _counted(triples: Iterable[Triple], most: int) -> Iterator[Triple]:
 def _answer(store: Store, job: Job, file: BinaryIO) -> str:
     """Writes the result, and returns its media type."""
     _refuse_service(job["query"], job["prefixes"])
-    result = store.query(job["query"], prefixes=job["prefixes"])
+    result = store.query(
+        job["query"], prefixes=job["prefixes"], default_graph=DefaultGraph(), named_graphs=[]
+    )
     output: Any = _Metered(file, job["bytes"])
     if isinstance(result, QueryTriples):
         syntax = RdfFormat.from_media_type(job["graph_format"])
@@ -96,7 +100,9 @@ def _refuse_service(text: str, prefixes: dict[str, str]) -> None:
         Store().query(_SERVICE.sub(lambda word: spellings[word[0]], text), prefixes=prefixes)
     except SyntaxError as error:
         end = _offset(error, text)
-        if _KEYWORD.search(text, max(0, end - 40), end + 40):
+        if _KEYWORD.search(
+            _STRING.sub(lambda each: " " * len(each[0]), text), max(0, end - 40), end + 40
+        ):
             message = "SERVICE is refused, because a query may not reach other hosts."
             raise StopError("refused", message) from None
         raise

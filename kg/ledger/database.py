@@ -90,6 +90,8 @@ class Database:
             "journal_mode=WAL",
             "synchronous=FULL",
             "cache_size=-65536",
+            "wal_autocheckpoint=8000",
+            "journal_size_limit=67108864",
             "secure_delete=ON",
         ):
             self.rows(f"PRAGMA {pragma}")

@@ -10,6 +10,7 @@ import orjson
 
 from kg.ledger.database import Database
 from kg.ledger.horizon import Horizon
+from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
 from kg.ledger.rows import COLUMNS, to_entity, to_row
@@ -19,8 +20,8 @@ from kg.ledger.webhooks import Webhooks
 from kg.model import names
 from kg.model.clock import now
 from kg.model.entities import Alias, Change, Entity, encode
-from kg.model.statements import Statement
-from kg.model.types import entity_types
+from kg.model.statements import Key, Statement
+from kg.model.types import LINEAGE, entity_types
 
 _ENTITIES = f"SELECT {COLUMNS} FROM entities"
 
@@ -48,6 +49,7 @@ class Ledger:
         self._db = Database(path)
         self.turn = self._db.turn
         self.horizon = Horizon(self.head)
+        self.inputs = Inputs(self._db)
         self.listing = Listing(self._db)
         self.log = Log(self._db)
         self.sources = Sources(self._db)
@@ -77,8 +79,10 @@ class Ledger:
         return int(self._db.rows("SELECT coalesce(max(sequence), 0) FROM log")[0][0])
 
     def changed_ids(self, after: int, through: int) -> list[str]:
-        sql = "SELECT DISTINCT id FROM log WHERE sequence > ? AND sequence <= ?"
-        return [entity_id for (entity_id,) in self._db.rows(sql, after, through)]
+        """Of entities, and not of edges."""
+        sql = """SELECT DISTINCT id FROM log LEFT JOIN entities USING (id)
+            WHERE log.sequence > ? AND log.sequence <= ? AND type IS NOT ?"""
+        return [entity_id for (entity_id,) in self._db.rows(sql, after, through, LINEAGE)]
 
     def faults(self) -> list[str]:
         """What is wrong with the ledger itself."""
@@ -91,6 +95,18 @@ class Ledger:
     def entity(self, entity_id: str) -> Entity | None:
         rows = self._db.rows(f"{_ENTITIES} WHERE id = ?", entity_id)
         return to_entity(rows[0]) if rows else None
+
+    def with_statements(self, ids: Sequence[str]) -> dict[str, tuple[bool, dict[Key, bytes]]]:
+        """For those that exist: whether each is deleted, and its statements as they are stored."""
+        found: dict[str, tuple[bool, dict[Key, bytes]]] = {}
+        for entity_id, deleted, source, part, body in self._db.rows(
+            """SELECT entities.id, deleted, source, part, body FROM json_each(?) AS wanted
+            CROSS JOIN entities ON entities.id = wanted.value
+            LEFT JOIN statements ON statements.id = entities.id AND NOT (partial OR retired)""",
+            orjson.dumps(ids).decode(),
+        ):
+            found.setdefault(entity_id, (bool(deleted), {}))[1][source, part] = body
+        return found
 
     def named(self, full_name: str) -> list[Entity]:
         """The entities of any type whose current name this is."""
@@ -105,13 +121,14 @@ class Ledger:
     def _entities(self, clause: str, *parameters: object) -> list[Entity]:
         return [to_entity(row) for row in self._db.rows(f"{_ENTITIES} {clause}", *parameters)]
 
-    def live_entities(self) -> Iterator[Entity]:
+    def live_entities(self, *, edges: bool = True) -> Iterator[Entity]:
         """Everything that is not deleted: entities by type and name, and then edges."""
         for name in entity_types():
             clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted ORDER BY full_name"
             yield from map(to_entity, self._db.stream(f"{_ENTITIES} {clause}", name))
-        edges = self._db.stream(f"{_ENTITIES} WHERE full_name IS NULL AND NOT deleted ORDER BY id")
-        yield from map(to_entity, edges)
+        if edges:
+            clause = "WHERE full_name IS NULL AND NOT deleted ORDER BY id"
+            yield from map(to_entity, self._db.stream(f"{_ENTITIES} {clause}"))
 
     def count_live(self) -> int:
         return int(self._db.rows("SELECT count(*) FROM entities WHERE NOT deleted")[0][0])
@@ -189,6 +206,7 @@ class Ledger:
         self._append_changes(entry.changes)
         for source in {key[1] for key, statement in entry.statements.items() if statement}:
             self.sources.note_start(source, now())
+        self.inputs.note_write({source for _, source, _ in entry.statements})
         run = self._db.run_many
         run(
             "DELETE FROM statements WHERE id = ? AND source = ? AND part = ?",

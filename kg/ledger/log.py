@@ -31,12 +31,18 @@ class Log:
         sql = "SELECT coalesce((SELECT sequence FROM log WHERE time < ? ORDER BY 1 DESC), 0)"
         return int(self._db.rows(sql, time)[0][0])
 
+    def version_at(self, entity_id: str, sequence: int) -> Entity | None:
+        """The entity as it was then, unless it has been erased since."""
+        for table in ("entities", "versions"):
+            sql = f"SELECT {COLUMNS} FROM {table} WHERE id = ? AND sequence <= ?"
+            if found := self._db.rows(f"{sql} ORDER BY sequence DESC LIMIT 1", entity_id, sequence):
+                return to_entity(found[0])
+        return None
+
     def versions(self, row: LogRow) -> list[Entity]:
         """The version that a row made and the one before it, unless they have been erased."""
-        select = f"SELECT sequence, {COLUMNS} FROM {{}} WHERE id = ?1 AND sequence <= ?2"
-        both = " UNION ALL ".join(map(select.format, ("entities", "versions")))
-        found = self._db.rows(f"{both} ORDER BY sequence DESC LIMIT 2", row.id, row.sequence)
-        return [to_entity(each[1:]) for each in found]
+        found = (self.version_at(row.id, sequence) for sequence in (row.sequence, row.sequence - 1))
+        return list(filter(None, found))
 
     def erasure(self, row: LogRow) -> tuple[str, str]:
         """The type of a row's erased entity, and who erased it."""

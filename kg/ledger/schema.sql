@@ -122,3 +122,12 @@ CREATE TABLE webhooks (
     failures INTEGER NOT NULL,
     last_error TEXT
 );
+
+-- Inputs that need not be read again. Losing a row only costs time.
+CREATE TABLE inputs (
+    source TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    sequence INTEGER NOT NULL,
+    records INTEGER NOT NULL,
+    UNIQUE (source, digest)
+);

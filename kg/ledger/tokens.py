@@ -61,6 +61,8 @@ def _digest(token: str) -> bytes:
 class Tokens:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._revoked: dict[str, int] = {}
+        """A revocation holds from when it is asked for, and not only once it has its turn."""
 
     def create(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
         check_source(name)
@@ -87,20 +89,31 @@ class Tokens:
 
     def revoke(self, name_or_id: str) -> int:
         """Returns how many were revoked just now."""
+        known = self.all()
+        meant = [each for each in known if name_or_id in (each.id, each.name)]
+        if not meant:
+            cure = names.did_you_mean(name_or_id, (each.name for each in known))
+            raise NotFoundError(f"No token has the name or id {name_or_id!r}.{cure}")
+        times = {each.id: each.revoked_at or now() for each in meant}
+        self._revoked |= times
         with self._db.transaction():
-            known = self.all()
-            meant = [each for each in known if name_or_id in (each.id, each.name)]
-            if not meant:
-                cure = names.did_you_mean(name_or_id, (each.name for each in known))
-                raise NotFoundError(f"No token has the name or id {name_or_id!r}.{cure}")
-            rows = [(now(), each.id) for each in meant if each.revoked_at is None]
-            self._db.run_many("UPDATE tokens SET revoked_at = ? WHERE id = ?", rows)
-        return len(rows)
+            self._db.run_many(
+                "UPDATE tokens SET revoked_at = ? WHERE id = ?", [(t, i) for i, t in times.items()]
+            )
+        return sum(each.revoked_at is None for each in meant)
 
     def _tokens(self, clause: str, *parameters: object) -> list[Token]:
         return [
-            Token(token_id, name, role, bool(bot), *times)
-            for token_id, name, role, bot, *times in self._db.rows(
+            Token(
+                token_id,
+                name,
+                role,
+                bool(bot),
+                created,
+                expires,
+                revoked or self._revoked.get(token_id),
+            )
+            for token_id, name, role, bot, created, expires, revoked in self._db.rows(
                 f"{_SELECT} {clause}", *parameters
             )
         ]

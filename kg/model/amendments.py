@@ -126,12 +126,12 @@ def _select(
 
 
 def carry_over(structure: Structure, earlier: Document, new: Document) -> Document:
-    """A statement, with the curated values that it leaves out and with all of the earlier tags."""
+    """A statement, with the curated and secret values that it leaves out, and the earlier tags."""
     result = dict(new)
     for name, old in earlier.items():
         field = structure.fields[name]
         if name not in new:
-            result |= {name: old} if field.curated else {}
+            result |= {name: old} if field.curated or field.secret else {}
         elif field.label:
             result[name] = list({target(field, v): v for v in (*old, *new[name])}.values())
         elif field.is_named_list:

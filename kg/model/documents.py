@@ -80,15 +80,14 @@ def target(field: Field, value: Any) -> str:
 def references(structure: Structure, document: Document) -> Iterator[tuple[Field, str]]:
     """Each IRI that a stored document points at, with the field that does."""
     for name, held in document.items():
-        field = structure.fields.get(name)
-        if field is None or field.kind is Kind.VALUE or held is None:
+        if name not in structure.composite or held is None:
             continue
-        if field.is_reference:
-            for value in field.values(held):
+        field = structure.fields[name]
+        for value in field.values(held):
+            if field.is_reference:
                 yield field, target(field, value)
-        elif field.is_nested:
-            for part in field.values(held):
-                yield from references(field.inner, part)
+            elif not field.inner.composite.isdisjoint(value):
+                yield from references(field.inner, value)
 
 
 def map_references(

@@ -88,8 +88,3 @@ class Change:
         if self.before.deleted == self.after.deleted:
             return ChangeKind.UPDATED
         return ChangeKind.DELETED if self.after.deleted else ChangeKind.RESTORED
-
-    @property
-    def is_live(self) -> bool:
-        """Whether the entity is in the graph afterwards."""
-        return not (self.erased or self.after.deleted)

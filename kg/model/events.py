@@ -76,7 +76,7 @@ class EventFilter:
             ("type", chosen.types, list(entity_types())),
             ("kind", chosen.kinds, [kind.value for kind in ChangeKind]),
         ):
-            for wrong in (name for name in given if name not in known):
+            if (wrong := next((name for name in given if name not in known), None)) is not None:
                 cure = names.did_you_mean(wrong, known) or f" Use one of: {', '.join(known)}."
                 raise UsageError(f"Unknown {noun} {wrong!r}.{cure}")
         return chosen

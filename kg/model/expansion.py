@@ -7,22 +7,40 @@ from typing import Any
 import orjson
 from pyoxigraph import Quad, RdfFormat, parse
 
-from kg.model import names
+from kg.model import names, terms
+from kg.model.contexts import CompiledContext, UnsupportedError
 from kg.model.documents import part_iri, target
 from kg.model.entities import Entity, encode
 from kg.model.structure import Document, Field, Kind, Structure
+from kg.model.terms import Nodes
 from kg.model.types import EntityType
+from kg.model.vocabulary import term
+
+
+def describe(entity: Entity) -> Nodes:
+    """The triples that belong to an entity or edge. Its own node comes first."""
+    document, described = nodes(entity), Nodes()
+    if context := _compiled(entity.type):
+        try:
+            for node in document:
+                context.expand(node, described)
+            return described
+        except UnsupportedError:
+            pass
+    text = orjson.dumps({"@context": entity.type.context, "@graph": document})
+    return {f"<{entity.iri}>": {}} | terms.index(parse(text, RdfFormat.JSON_LD))
 
 
 def expand(entity: Entity) -> list[Quad]:
-    """The triples that belong to an entity or edge."""
-    text = b'{"@context":%b,"@graph":%b}' % (_context(entity.type), orjson.dumps(nodes(entity)))
-    return list(parse(text, RdfFormat.JSON_LD))
+    return terms.quads(describe(entity))
 
 
 @cache
-def _context(entity_type: EntityType) -> bytes:
-    return orjson.dumps(entity_type.context)
+def _compiled(entity_type: EntityType) -> CompiledContext | None:
+    try:
+        return CompiledContext(entity_type.context)
+    except UnsupportedError:
+        return None
 
 
 def nodes(entity: Entity) -> list[Document]:
@@ -55,7 +73,7 @@ def _node(structure: Structure, value: Document, iri: str, full_name: str, root:
                 for position, part in enumerate(field.values(held))
             ]
         else:
-            node[name] = _value(field, held)
+            node[name] = held if field.kind is Kind.VALUE else _value(field, held)
     return node
 
 
@@ -72,8 +90,7 @@ def _part(
         return _node(field.inner, part, holder, holder_name, root)
     iri = part_iri(holder, field, part, position)
     full_name = f"{holder_name}.{names.quote(part['name'] if field.inner.is_named else field.name)}"
-    # The id comes first, so that the parser need not hold the node back until it finds it.
-    node: Document = {"id": iri, "@type": field.inner.rdf_class}
+    node: Document = {"id": iri, "@type": _classes(field.inner)}
     node |= _node(field.inner, part, iri, full_name, root)
     if field.many:
         node["position"] = position
@@ -84,12 +101,19 @@ def _part(
     return node
 
 
+@cache
+def _classes(structure: Structure) -> tuple[str, ...]:
+    return (term(str(structure.rdf_class)),)
+
+
 def _with_derivations(edge: Document) -> list[Document]:
     """Adds what an edge says about its ends, which is what lineage queries follow."""
     [details] = edge.get("lineageDetails", [{}])
     mappings = details.get("columnsLineage", [])
     if details.get("partial") or not mappings:
         edge["mayUseAnyColumnOf"] = edge["fromEntity"]
+    if "pipeline" in details:  # Without these, a walk would have to ask each edge that it passes.
+        edge |= {"pipedFrom": edge["fromEntity"], "pipedTo": edge["toEntity"]}
     return [
         edge,
         {"id": edge["toEntity"], "derivedFrom": edge["fromEntity"]},

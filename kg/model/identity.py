@@ -1,17 +1,26 @@
 """Ids, and the IRIs that entities, edges and nested things get from them."""
 
+import hashlib
+import itertools
 import re
+import secrets
+import time
 import uuid
 from collections.abc import Sequence
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 SCHEME = "urn:uuid:"
 _UUID = re.compile(r"(?:urn:uuid:)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", re.IGNORECASE)
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_URL, "urn:catagraph:")
+_COUNTER = itertools.count()
 
 
 def new_id() -> str:
-    return str(uuid.uuid4())
+    """A version 7 UUID. Ids made together sort together, which keeps the ledger's indexes cheap."""
+    start = f"{time.time_ns() // 1_000_000:012x}{next(_COUNTER) % 4096:03x}"
+    rest = secrets.token_hex(8)
+    return f"{start[:8]}-{start[8:12]}-7{start[12:]}-8{rest[:3]}-{rest[4:]}"
 
 
 def fixed_id(*key: str) -> str:
@@ -20,7 +29,9 @@ def fixed_id(*key: str) -> str:
 
 
 def edge_id(upstream_id: str, downstream_id: str) -> str:
-    return fixed_id(upstream_id, downstream_id)
+    """A version 8 UUID that starts as the upstream id does, for the same reason."""
+    rest = hashlib.blake2b(f"{upstream_id} {downstream_id}".encode(), digest_size=8).hexdigest()
+    return f"{upstream_id[:14]}8{upstream_id[15:19]}8{rest[:3]}-{rest[4:]}"
 
 
 def parse_id(text: str) -> str | None:
@@ -37,8 +48,13 @@ def iri(entity_id: str, path: Sequence[str] = ()) -> str:
     return result
 
 
+@lru_cache(8192)
+def _encoded(name: str) -> str:
+    return quote(name, safe="")
+
+
 def named_part(holder: str, name: str) -> str:
-    return f"{holder}{'/' if '#' in holder else '#'}{quote(name, safe='')}"
+    return f"{holder}{'/' if '#' in holder else '#'}{_encoded(name)}"
 
 
 def listed_part(holder: str, field: str, position: int) -> str:

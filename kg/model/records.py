@@ -32,6 +32,11 @@ class Record:
     keeps_curated: bool = False
     """Whether the descriptions, tags and owners that its source gave before are to stay."""
 
+    def with_body(self, body: Any) -> "Record":
+        """Several times as quick as `replace`."""
+        rest = (self.source, self.part, self.partial, self.placeholders, self.keeps_curated)
+        return Record(body, self.origin, *rest)
+
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:

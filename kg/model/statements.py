@@ -21,6 +21,10 @@ ANNEX = "+"
 PATCHES = f"{ANNEX}patches"
 
 
+Key = tuple[str, str]
+"""A source and a part."""
+
+
 def check_source(name: str) -> None:
     if name in (PEOPLE, SYSTEM):
         raise UsageError(f'The source "{name}" is the catalog\'s own. Choose another.')
@@ -49,7 +53,7 @@ class Statement:
     """When each value that has changed since then last did."""
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> Key:
         return self.source, self.part
 
     @property

@@ -72,9 +72,13 @@ class Field:
     """The type of entity that an unknown name becomes."""
     is_nested: bool = field(init=False)
     is_reference: bool = field(init=False)
+    is_verbatim: bool = field(init=False)
+    """Whether a text that is given for it is kept as it is."""
 
     def __post_init__(self) -> None:
         # They are asked so often that properties would show in every profile.
+        is_respelt = self.many or self.choices or self.upper_case or self.kind is Kind.MANAGED
+        object.__setattr__(self, "is_verbatim", not is_respelt)
         object.__setattr__(self, "is_nested", self.kind in (Kind.PART, Kind.GROUP))
         object.__setattr__(
             self, "is_reference", self.kind in (Kind.REFERENCE, Kind.FIELD_REFERENCE)

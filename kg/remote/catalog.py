@@ -102,14 +102,25 @@ class RemoteCatalog:
         options = {"ref": _text(ref), "hard": hard, "recursive": recursive}
         return self._call(dict[str, int], "DELETE entity", **options)["deleted"]
 
-    def lineage(self, ref: Ref, direction: Direction, depth: int | None) -> Lineage:
-        return self._call(Lineage, "GET lineage", ref=_text(ref), direction=direction, depth=depth)
+    def lineage(self, ref: Ref, direction: Direction, depth: int | None, *, edges: bool) -> Lineage:
+        return self._call(
+            Lineage, "GET lineage", ref=_text(ref), direction=direction, depth=depth, edges=edges
+        )
 
     def impact(
-        self, ref: Ref, depth: int | None, type_name: str | None, owner: Ref | None, tag: Ref | None
+        self,
+        ref: Ref,
+        depth: int | None,
+        type_name: str | None,
+        owner: Ref | None,
+        tag: Ref | None,
+        *,
+        edges: bool,
     ) -> Lineage:
         filters = {"type": type_name, "owner": _text(owner), "tag": _text(tag)}
-        return self._call(Lineage, "GET impact", ref=_text(ref), depth=depth, **filters)
+        return self._call(
+            Lineage, "GET impact", ref=_text(ref), depth=depth, edges=edges, **filters
+        )
 
     def sparql(self, query: str, limits: QueryLimits | None) -> QueryResult:
         wanted = asdict(limits) if limits else {}

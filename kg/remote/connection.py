@@ -14,6 +14,9 @@ from kg.remote.discovery import Address
 
 _T = TypeVar("_T")
 
+_PATIENCE = 300
+"""Seconds of silence after which a read is given up. A write may rightly take longer."""
+
 
 class Connection:
     def __init__(self, address: Address, *, is_near: bool) -> None:
@@ -33,7 +36,6 @@ class Connection:
         self._client = httpx.Client(
             base_url=url,
             headers=headers,
-            timeout=httpx.Timeout(None, connect=10),
             verify=_trust(url, address.certificate),
             trust_env=not is_near,
         )
@@ -64,9 +66,10 @@ class Connection:
         """A successful response, whose body is still to be read."""
         params = {name: value for name, value in query.items() if value is not None}
         headers = {} if content is None else {"content-type": media_type}
+        timeout = httpx.Timeout(_PATIENCE if method == "GET" else None, connect=10)
         try:
             with self._client.stream(
-                method, path, params=params, content=content, headers=headers
+                method, path, params=params, content=content, headers=headers, timeout=timeout
             ) as response:
                 if not response.is_success:
                     raise self._failure(response)

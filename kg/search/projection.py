@@ -91,7 +91,7 @@ class SearchProjection:
                 shutil.rmtree(self._path)
             index, ledger = Index(self._path), self._ledger
             head, lookup = ledger.head, lru_cache(1024)(ledger.entity)
-            live = tracked(ledger.live_entities(), self._progress, "Indexing", ledger.count_live())
+            live = tracked(ledger.live_entities(edges=False), self._progress, "Indexing")
             index.replace((), live, lookup, f"{self._made_from} {head}")
             self._index, self.sequence = index, head
 
@@ -104,7 +104,7 @@ class SearchProjection:
             held = index.versions()
         wrong = [
             f"search: the {entity} is missing or out of date"
-            for entity in self._ledger.live_entities()
-            if not entity.is_edge and held.pop(entity.id, None) != entity.version
+            for entity in self._ledger.live_entities(edges=False)
+            if held.pop(entity.id, None) != entity.version
         ]
         return wrong + [f"search: {entity_id} is nothing in the ledger" for entity_id in held]

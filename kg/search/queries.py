@@ -12,7 +12,7 @@ from kg.model.finder import find_entity
 from kg.model.types import entity_types, type_named
 from kg.search.documents import exact_forms, schema
 from kg.search.index import every_entity
-from kg.search.syntax import FILTERS, All, Either, Node, Not, Term
+from kg.search.syntax import FILTERS, TEXT_FIELDS, All, Either, Node, Not, Term, parse
 from kg.search.words import is_unspaced, joined, singular, spelt, words
 
 _WEIGHTS = {"name": 8.0, "column": 3.0, "path": 1.5, "description": 1.0}
@@ -92,8 +92,10 @@ class QueryBuilder:
         """What is looked for, as opposed to filtered by or ruled out."""
         self.warnings: list[str] = []
 
-    def build(self, node: Node) -> Query:
-        query = self._query(node, is_wanted=True) or every_entity()
+    def build(self, text: str) -> Query:
+        """No text, and `*`, find everything. Other punctuation alone finds nothing."""
+        otherwise = every_entity() if text.strip() in ("", "*") else Query.empty_query()
+        query = self._query(parse(text), is_wanted=True) or otherwise
         whole = " ".join(self.texts)
         bonuses = [_among("exact", [form], _EXACT_SCORE) for form in exact_forms(whole)]
         if len(self.texts) > 1:
@@ -109,6 +111,9 @@ class QueryBuilder:
                 if not spelt(text):
                     return None
                 self.texts += [text] * is_wanted
+                field, colon, _ = text.partition(":")
+                if colon and (hint := names.did_you_mean(field, FILTERS + TEXT_FIELDS)):
+                    self.warnings.append(f'"{field}:" is no filter, so it was looked for.{hint}')
                 return self._text(node, is_wanted=is_wanted)
             case Not(inner):
                 unwanted = self._query(inner, is_wanted=not is_wanted)

@@ -1,6 +1,7 @@
 """Runs a search, and describes what it found."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from tantivy import Order, Query, Searcher
 
@@ -10,7 +11,6 @@ from kg.model import names
 from kg.model.documents import Route
 from kg.model.entities import Entity
 from kg.model.structure import Document, Structure
-from kg.search import syntax
 from kg.search.answers import Hit, SearchResult
 from kg.search.documents import FACETS
 from kg.search.queries import QueryBuilder
@@ -25,7 +25,7 @@ def search(searcher: Searcher, ledger: Ledger, text: str, limit: int, offset: in
     if not (0 <= limit <= MOST_HITS and 0 <= offset <= _FARTHEST):
         raise UsageError(f"The limit is 0 to {MOST_HITS:,}, and the offset 0 to {_FARTHEST:,}.")
     builder = QueryBuilder(searcher, ledger)
-    query = builder.build(syntax.parse(text.encode(errors="replace").decode()))
+    query = builder.build(text.encode(errors="replace").decode())
     order = None if builder.texts else "full_name"
     found = searcher.search(query, max(limit, 1), True, order, offset, Order.Asc)
     entities = (ledger.entity(searcher.doc(address)["id"][0]) for _, address in found.hits[:limit])
@@ -40,10 +40,15 @@ def _hit(entity: Entity, sought: list[str]) -> Hit:
     columns = [
         names.join(path)
         for path in (_paths(entity.type.structure, body, ()) if sought else ())
-        if all(word in path[-1].casefold().replace("_", "") for word in sought)
+        if all(word in _plain(path[-1]) for word in sought)
     ]
     described = (body.get("displayName"), body.get("description"))
     return Hit(entity.id, entity.type.name, entity.full_name, *described, columns)
+
+
+@lru_cache(8192)
+def _plain(name: str) -> str:
+    return f"{joined(name)} {singular(joined(name))}"
 
 
 def _paths(structure: Structure, value: Document, above: Route) -> Iterator[Route]:

@@ -11,9 +11,8 @@ FILTERS = ("type", "service", "owner", "tag", "domain", "in")
 _LONGEST_QUERY = 1000
 _DEEPEST = 20
 _TOKEN = re.compile(
-    rf"""(?P<open>-?\() | (?P<close>\))
-    | (?P<minus>-)? (?:(?P<field>{"|".join(TEXT_FIELDS + FILTERS)}):)?
-      (?:"(?P<phrase>(?:[^"]|"")*)"(?!\.) | (?P<bare>(?:"[^"]*"|[^\s()])+))""",
+    rf"""(?P<close>\)) | (?P<minus>-)? (?:(?P<field>{"|".join(TEXT_FIELDS + FILTERS)}):\s*)?
+    (?:(?P<open>\() | "(?P<phrase>(?:[^"]|"")*)"(?!\.) | (?P<bare>(?:"[^"]*"|[^\s()])+))""",
     re.VERBOSE | re.IGNORECASE,
 )
 
@@ -47,10 +46,10 @@ def parse(text: str) -> Node:
     """Terms side by side all have to match, and bind more tightly than OR."""
     if len(text) > _LONGEST_QUERY:
         raise UsageError(f"The search is longer than {_LONGEST_QUERY:,} characters. Shorten it.")
-    return _group(list(_TOKEN.finditer(text))[::-1], 0)
+    return _group(list(_TOKEN.finditer(text))[::-1], 0, None)
 
 
-def _group(tokens: list[re.Match[str]], depth: int) -> Node:
+def _group(tokens: list[re.Match[str]], depth: int, outer_field: str | None) -> Node:
     if depth > _DEEPEST:
         raise UsageError(f"The search nests more than {_DEEPEST} brackets. Flatten it.")
     choices: list[list[Node]] = [[]]
@@ -61,16 +60,15 @@ def _group(tokens: list[re.Match[str]], depth: int) -> Node:
         elif token[0] == "NOT":
             negated = not negated
         elif token[0] != "AND" and not token["close"]:
-            node = _group(tokens, depth + 1) if token["open"] else _term(token)
-            has_minus = token["minus"] is not None or token[0] == "-("
-            choices[-1].append(Not(node) if negated != has_minus else node)
+            field = token["field"].lower() if token["field"] else outer_field
+            node = _group(tokens, depth + 1, field) if token["open"] else _term(token, field)
+            choices[-1].append(Not(node) if negated != bool(token["minus"]) else node)
             negated = False
     found = [All(tuple(parts)) for parts in choices if parts]
     return found[0] if len(found) == 1 else Either(tuple(found))
 
 
-def _term(token: re.Match[str]) -> Term:
-    field = token["field"] and token["field"].lower()
+def _term(token: re.Match[str], field: str | None) -> Term:
     if token["bare"]:
         return Term(token["bare"], field)
     return Term(token["phrase"].replace('""', '"'), field, is_phrase=True)

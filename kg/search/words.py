@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _UNSPACED = "\u0e00-\u0e7f\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 """Scripts whose words are not parted by spaces. Each character counts as a word."""
 _WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])")
+_HUMP = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
+)
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_PLURAL = re.compile(r"(?<=\w\w)ies$|(?<=ss|sh|ch)es$|(?<=\wx)es$|(?<=\w[^sui])s$")
+_ENDING = re.compile(r"(?<=\w\w)(?:(?P<y>ies|ie|y)|(?<=[sxz])es?|(?<=[cs]h)es?)$|(?<=\w[^sui])s$")
 _LONGEST = 200
 
 
@@ -19,11 +22,10 @@ def spelt(text: str) -> list[str]:
     return [word[:_LONGEST] for word in _WORD.findall(_HUMP.sub(" ", text).casefold())]
 
 
+@lru_cache(8192)
 def singular(word: str) -> str:
-    """Near enough for English, since the index and the query are treated alike."""
-    if not word.endswith("s"):
-        return word
-    return _PLURAL.sub(lambda ending: "y" if ending[0] == "ies" else "", word)
+    """What an English word shares with its plural: `cache` and `caches` both give `cach`."""
+    return _ENDING.sub(lambda ending: "y" if ending["y"] else "", word)
 
 
 def words(text: str) -> list[str]:

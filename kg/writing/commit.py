@@ -21,8 +21,8 @@ def append(draft: Draft) -> Verdict:
 @contextmanager
 def single_write(store: Store, author: str, *, dry_run: bool = False) -> Iterator[Draft]:
     """A draft that is judged and committed when the block ends."""
-    with store.writing() as triples:
+    with store.writing() as additions:
         draft = Draft(store.ledger, author)
         yield draft
         if not dry_run:
-            triples.update(append(draft).triples)
+            additions += append(draft).additions

@@ -4,13 +4,13 @@ from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
-from pyoxigraph import Quad
-
 from kg.errors import RefusedError, UnreadableError
 from kg.findings import Finding, in_reading_order
+from kg.gate import plain_edges
 from kg.gate.admission import Admission, Gate
 from kg.gate.planning import Run
 from kg.gate.submissions import Submission
+from kg.graph.batches import Batches
 from kg.model.clock import now
 from kg.model.entities import ChangeKind
 from kg.model.limits import MEBIBYTE
@@ -22,6 +22,7 @@ from kg.writing.requests import IngestOptions
 
 BATCH_RECORDS = 1000
 BATCH_BYTES = 2 * MEBIBYTE
+MANY_EDGES = 50
 
 
 def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport:
@@ -31,7 +32,8 @@ def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport
             message = "nothing here is in the catalog's vocabulary. Use classes such as om:Table."
             raise UnreadableError(f"{graph.file}: {message}")
     if not (options.atomic or options.dry_run or intake.snapshots):
-        report = Ingestion(store, intake, options.author, commits=True).run()
+        with store.batches() as batches:
+            report = Ingestion(store, intake, options.author, batches).run()
     else:
         report = _in_one_transaction(store, intake, options)
     if not options.dry_run:
@@ -46,7 +48,7 @@ def _in_one_transaction(store: Store, intake: Intake, options: IngestOptions) ->
     ledger = store.ledger
     with ledger.transaction() if options.dry_run else store.writing():
         sizes = {source: retirement.count_assets(ledger, source) for source in intake.snapshots}
-        ingestion = Ingestion(store, intake, options.author, commits=False)
+        ingestion = Ingestion(store, intake, options.author)
         report = ingestion.run()
         try:
             if options.atomic and report.refused:
@@ -69,21 +71,21 @@ def _in_one_transaction(store: Store, intake: Intake, options: IngestOptions) ->
 
 
 class Ingestion:
-    """Without `commits`, the caller holds the transaction."""
+    """Without `batches`, the caller holds the transaction."""
 
     def __init__(
         self,
         store: Store,
         intake: Intake,
         author: str | None,
+        batches: Batches | None = None,
         *,
-        commits: bool,
         tolerant: bool = False,
     ) -> None:
         self.run_state = Run(intake.spool, author, tolerant)
         self._store = store
         self._intake = intake
-        self._commits = commits
+        self._batches = batches
         self._gate = Gate(store.ledger, self.run_state)
         self._counts: Counter[str] = Counter()
         self._implied: set[str] = set()
@@ -98,7 +100,7 @@ class Ingestion:
             waiting += self._write(batch, last_chance=len(batch) == spool.entities)
         if waiting:
             self._write(waiting, last_chance=True)
-        for batch in spool.batches(edges=True, size=BATCH_RECORDS, weight=BATCH_BYTES):
+        for batch in spool.batches(edges=True, size=BATCH_RECORDS * 5, weight=BATCH_BYTES):
             self._write(batch, last_chance=True)
         return IngestReport(
             created=self._counts["created"],
@@ -114,10 +116,13 @@ class Ingestion:
         """Returns the records that are to be tried again."""
         store, ledger, spool = self._store, self._store.ledger, self._intake.spool
         store.progress("Storing", self._done, spool.entities + spool.edges)
-        with self._writing() as triples:
+        writing: AbstractContextManager[list[str]] = nullcontext([])
+        with self._batches.writing() if self._batches else writing as additions:
+            if batch[0].is_edge and len(batch) >= MANY_EDGES:
+                batch = self._plain_edges(batch, additions)
             admission = self._gate.admit(batch, last_chance=last_chance)
             ledger.append(admission.verdict.entry)
-            triples.update(admission.verdict.triples)
+            additions += admission.verdict.additions
         self._count(admission)
         self._done += len(batch) - (0 if last_chance else len(admission.refused))
         if not last_chance:
@@ -126,8 +131,14 @@ class Ingestion:
             self._intake.refuse(submission.record, findings)
         return []
 
-    def _writing(self) -> AbstractContextManager[dict[str, list[Quad]]]:
-        return self._store.writing() if self._commits else nullcontext({})
+    def _plain_edges(self, batch: list[Submission], additions: list[str]) -> list[Submission]:
+        """Returns the others."""
+        passage = plain_edges.admit(self._store.ledger, self.run_state, batch)
+        self._store.ledger.append(passage.entry)
+        additions += passage.additions
+        self._counts.update(created=len(passage.additions), unchanged=passage.unchanged)
+        self._done += len(batch) - len(passage.others)
+        return passage.others
 
     def _count(self, admission: Admission) -> None:
         plan = admission.plan

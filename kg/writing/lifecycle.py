@@ -79,7 +79,7 @@ def contents(draft: Draft, entity: Entity, *, hard: bool, recursive: bool) -> li
     if inside and not recursive:
         raise UsageError(
             f"The {entity} holds {len(inside)} more, such as the {inside[-1]}. "
-            "Use --recursive to delete them too."
+            "To delete them too, use --recursive, or over HTTP recursive=true."
         )
     return inside
 

@@ -1,9 +1,11 @@
 """Writes that come an entity at a time and from a named author, as those of a REST API do."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from kg.gate.draft import Cause
-from kg.model.entities import Entity
+from kg.errors import UsageError
+from kg.gate.draft import Cause, Draft
+from kg.model.entities import Entity, encode
 from kg.model.records import Record
 from kg.model.structure import Document
 from kg.store import Store
@@ -23,8 +25,15 @@ class Piecemeal:
     def meant_by(self, record: Record) -> Entity | None:
         return upserts.meant_by(self._store.ledger, record)
 
-    def put(self, records: Sequence[Record]) -> list[Outcome]:
-        return upserts.put(self._store, records, self.author.name)
+    def as_stated(self, entity: Entity) -> Entity | None:
+        """The entity with no fields but those that the author has stated."""
+        statements = self._store.ledger.statements(entity.id)
+        mine = next((s for s in statements if s.key == (self.author.name, "")), None)
+        return replace(entity, encoded=encode(mine.body)) if mine else None
+
+    def put(self, records: Sequence[Record], beside: Entity | None = None) -> list[Outcome]:
+        """A record that has a former name of the entity `beside` is taken for a new one."""
+        return upserts.put(self._store, records, self.author.name, beside)
 
     def revise(self, entity: Entity, before: Document, after: Document, name: str | None) -> Entity:
         """Changes some fields, and with a `name` renames the entity too."""
@@ -40,15 +49,24 @@ class Piecemeal:
         return draft[entity.id]
 
     def delete(self, entity: Entity, *, hard: bool, recursive: bool) -> Entity:
-        """A bot that lists the entity only stops doing so, and may bring it back by a write."""
+        """A bot only stops listing the entity, and may bring it back by a write."""
         name = self.author.name
         with single_write(self._store, name) as draft:
             inside = lifecycle.contents(draft, entity, hard=hard, recursive=recursive)
-            if self.author.is_bot and not hard and retirement.lists(draft, name, entity):
+            if self.author.is_bot and not hard:
+                self._require_own(draft, entity)
                 retirement.unlist(draft, name, [entity, *inside])
             else:
                 lifecycle.delete(draft, entity, name, hard=hard, recursive=recursive)
         return draft[entity.id]
+
+    def _require_own(self, draft: Draft, entity: Entity) -> None:
+        sources = sorted({s.source for s in draft.statements(entity.id).values() if s.lists})
+        if self.author.name not in sources:
+            raise UsageError(
+                f"A bot deletes only what it lists, and this is listed by: {', '.join(sources)}. "
+                "Use a token that was not made with --bot."
+            )
 
     def retire(
         self, entities: Sequence[Entity], *, hard: bool, recursive: bool, dry_run: bool
@@ -68,9 +86,11 @@ class Piecemeal:
         """A person's deletion also overrules the other sources of the edge."""
         name = self.author.name
         with single_write(self._store, name) as draft:
-            was_listed = retirement.unlist(draft, name, [edge])
+            if self.author.is_bot:
+                self._require_own(draft, edge)
+            retirement.unlist(draft, name, [edge])
             is_listed = any(statement.lists for statement in draft.statements(edge.id).values())
-            if is_listed and not (self.author.is_bot and was_listed):
+            if is_listed and not self.author.is_bot:
                 lifecycle.delete_edge(draft, edge, name)
 
     def retract_edges(self, entity: Entity, is_meant: Callable[[Document], bool]) -> None:

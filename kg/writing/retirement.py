@@ -44,12 +44,20 @@ def sync(
     if spared is None:
         message = f'Nothing of the source "{source}" was retired, because a refused record '
         return 0, [Finding(message + "does not say what it is about. Mend it and ingest again.")]
-    stated = _stated(ledger, source)
-    going: _Parts = {}
-    for entity_id in stated.keys() - spared:
-        unlisted = {
-            part for part in stated[entity_id] if (entity_id, source, part) not in run.listed
+    missed: _Parts = defaultdict(set)
+    for entity_id, part in ledger.stated_by(source):
+        if entity_id not in spared and not run.roster.stated((entity_id, source, part)):
+            missed[entity_id].add(part)
+    stated = {
+        entity_id: {
+            s.part
+            for s in draft.statements(entity_id).values()
+            if s.source == source and not s.retired
         }
+        for entity_id in missed
+    }
+    going: _Parts = {}
+    for entity_id, unlisted in missed.items():
         if stated[entity_id] - unlisted - _STAND_INS:
             unlisted -= set(snapshot.unread_parts)
         if unlisted:
@@ -139,8 +147,8 @@ def lists(draft: Draft, source: str, entity: Entity) -> bool:
     return any(s.source == source and s.lists for s in draft.statements(entity.id).values())
 
 
-def unlist(draft: Draft, source: str, entities: Iterable[Entity]) -> list[Entity]:
-    """Makes a source list these no longer. Returns those that it did list."""
+def unlist(draft: Draft, source: str, entities: Iterable[Entity]) -> None:
+    """Makes a source list these no longer."""
     going: _Parts = {}
     for entity in entities:
         statements = draft.statements(entity.id).values()
@@ -148,7 +156,6 @@ def unlist(draft: Draft, source: str, entities: Iterable[Entity]) -> list[Entity
             going[entity.id] = parts
     _keep_what_is_needed(draft, source, going)
     _set_aside(draft, source, going)
-    return [draft[entity_id] for entity_id in going]
 
 
 def _retract(draft: Draft, source: str, going: _Parts) -> int:

@@ -1,7 +1,7 @@
 """Records that arrive in a request, each of which is owed an answer of its own."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kg.findings import Finding
@@ -10,7 +10,7 @@ from kg.gate.admission import Admission, Gate
 from kg.gate.draft import Draft
 from kg.gate.placement import Placement
 from kg.gate.planning import Run
-from kg.gate.spool import Spool
+from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError, Submission
 from kg.ledger.ledger import Ledger
 from kg.model.clock import now
@@ -28,17 +28,20 @@ class Outcome:
     refused: list[Finding] = field(default_factory=list)
 
 
-def put(store: Store, records: Sequence[Record], author: str) -> list[Outcome]:
+def put(
+    store: Store, records: Sequence[Record], author: str, beside: Entity | None
+) -> list[Outcome]:
     """Stores the valid records in one commit. The outcomes are in the records' order."""
     checked = [schema.check(record) for record in records]
     batch = [each for each in checked if isinstance(each, Submission)]
     batch.sort(key=lambda each: (each.type.rank, each.name))
-    with closing(Spool()) as spool, store.writing() as triples:
-        for submission in batch:
-            spool.add(submission)
-        admission = Gate(store.ledger, Run(spool, author)).admit(batch, last_chance=True)
+    listed = [Submission(Record({}), beside.type, beside.full_name)] if beside else []
+    with store.writing() as additions:
+        admission = Gate(store.ledger, Run(Roster(listed + batch), author)).admit(
+            batch, last_chance=True
+        )
         store.ledger.append(admission.verdict.entry)
-        triples.update(admission.verdict.triples)
+        additions += admission.verdict.additions
         settled = _outcomes(admission)
         outcomes = [
             settled[each] if isinstance(each, Submission) else Outcome(refused=each)
@@ -55,8 +58,8 @@ def meant_by(ledger: Ledger, record: Record) -> Entity | None:
     submission = schema.check(record)
     if not isinstance(submission, Submission):
         return None
-    with closing(Spool()) as spool, suppress(FaultError):
-        return ledger.entity(Placement(Draft(ledger), spool, {}).place(submission, None).id)
+    with suppress(FaultError):
+        return ledger.entity(Placement(Draft(ledger), Roster(), {}).place(submission, None).id)
     return None
 
 

@@ -8,11 +8,11 @@ from pyoxigraph import Quad
 from kg.findings import Finding, Origin, in_reading_order
 from kg.gate.draft import Draft
 from kg.gate.judgement import Objection
-from kg.gate.neighbourhood import Neighbourhood
 from kg.graph.projection import ontology
 from kg.model import identity
 from kg.model.documents import references
 from kg.model.entities import Entity
+from kg.model.expansion import expand
 from kg.model.records import RawGraph
 from kg.model.vocabulary import shorten, term
 from kg.store import Store
@@ -27,13 +27,13 @@ _Judged = Iterator[tuple[Finding, bool]]
 def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationReport:
     """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
     with store.ledger.transaction():
-        ingestion = Ingestion(store, intake, None, commits=False, tolerant=store.folder is None)
+        ingestion = Ingestion(store, intake, None, tolerant=store.folder is None)
         report = ingestion.run()
         rdf_files = {graph.file for graph in intake.graphs}
         origins = {
             entity_id: origin
-            for (entity_id, _, _), origin in ingestion.run_state.listed.items()
-            if origin and origin.file not in rdf_files
+            for entity_id, origin in (intake.spool.origins() if shapes else {}).items()
+            if origin.file not in rdf_files
         }
         judged: list[tuple[Finding, bool]] = []
         if shapes:
@@ -69,8 +69,7 @@ def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) ->
         return
     referrers = (draft[i] for entity in listed for i in draft.ledger.referrers(entity.id))
     edges = [referrer for referrer in referrers if referrer.is_edge]
-    graph = Neighbourhood(draft)
-    data = [q for entity in _with_referred(draft, listed + edges) for q in graph.triples(entity)]
+    data = [q for entity in _with_referred(draft, listed + edges) for q in expand(entity)]
     for result in shacl.validate([*data, *_class_hierarchy()], shapes):
         if origin := origins.get(identity.id_of(result.focus_node)):
             objection = Objection(draft[identity.id_of(result.focus_node)], result)

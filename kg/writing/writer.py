@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from kg.formats import inputs
+from kg.formats.folders import spread
 from kg.model.finder import Ref, find, find_entity
 from kg.model.records import DEFAULT_SOURCE, Reading
 from kg.model.spellings import Spellings
@@ -14,6 +15,7 @@ from kg.store import Store
 from kg.writing import built_in, editing, ingestion, lifecycle, retirement, validation
 from kg.writing.commit import single_write
 from kg.writing.intake import Intake
+from kg.writing.repetition import Repetition
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 
@@ -33,7 +35,14 @@ class Writer:
         spellings = Spellings(self._store.ledger)
         fallback = self._author or DEFAULT_SOURCE
         reader = inputs.Reader(options.source, options.service, options.sync, spellings, fallback)
-        return self._ingest(reader.read(given), replace(options, author=self._author))
+        found = list(spread(given))
+        repetition = Repetition(self._store.ledger, found, options.source or fallback, options)
+        if report := repetition.recall():
+            return report
+        report = self._ingest(reader.read(found), replace(options, author=self._author))
+        if not reader.looked_beside:
+            repetition.remember(report)
+        return report
 
     def _ingest(self, readings: Iterable[Reading], options: IngestOptions) -> IngestReport:
         with closing(Intake()) as intake:

@@ -11,7 +11,6 @@ from rdflib.namespace import SH
 
 from kg import Catalog, RefusedError
 from kg.gate import judgement
-from kg.gate.compiled import CompiledShapes
 from kg.gate.derivation import derive
 from kg.gate.neighbourhood import Neighbourhood
 from kg.model import files
@@ -111,31 +110,13 @@ def test_the_compiled_check_agrees_with_pyshacl_on_damaged_records(full_catalog,
     def compare(draft):
         derivation, graph = derive(draft), Neighbourhood(draft)
         objected = {o.entity.id for o in judgement.ask_pyshacl(graph, derivation.to_check)}
-        quick = CompiledShapes(files.turtle(files.SHAPES))
-        doubted = {e.id for e in derivation.to_check if not quick.conforms(graph, graph.nodes(e))}
+        doubted = {e.id for e in derivation.to_check if not judgement.surely_conforms(graph, e)}
         assert doubted == objected
         return derivation
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(judgement, "derive", compare)
         full_catalog.ingest(record, dry_run=True)
-
-
-@pytest.mark.parametrize(
-    "constraint",
-    [
-        "sh:not [ sh:class <urn:c> ]",
-        "sh:closed true",
-        "sh:property [ sh:path [ sh:inversePath <urn:p> ] ; sh:maxCount 0 ]",
-        "sh:node <urn:shape>",
-        "sh:targetNode <urn:other>",
-    ],
-)
-def test_the_compiled_check_doubts_what_it_does_not_know(constraint):
-    prefix = "@prefix sh: <http://www.w3.org/ns/shacl#> . <urn:shape> sh:targetSubjectsOf <urn:p>"
-    nodes = {"urn:a": {"urn:p": ["urn:b"]}}
-    assert CompiledShapes(f"{prefix} .").conforms(None, nodes)
-    assert not CompiledShapes(f"{prefix} ; {constraint} .").conforms(None, nodes)
 
 
 def test_a_cycle_within_one_file_is_refused(catalog):

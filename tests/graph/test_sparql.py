@@ -38,6 +38,7 @@ def test_construct_gives_turtle(shop):
         ("SELECT * { \\u0053ERVICE <urn:nowhere> {} }", "not valid SPARQL"),
         ("PREFIX xERVICE: <urn:a> PREFIX : <urn:b> ASK { SERVICE:x {} }", "SERVICE is refused"),
         ("PREFIX a: <urn:a> LOAD <urn:nowhere>", "LOAD is refused"),
+        ('ASK { ?s ?p "service x:" . ?s no:prefix 1 }', "not valid SPARQL"),
         ("SELECT ?service { ?service ?p }", "not valid SPARQL"),
         ("SELECT * " + "{" * 99_000, "nested too deeply"),
         ("SELECT * { ?s " + "(" * 99_000, "nested too deeply"),
@@ -95,3 +96,7 @@ def test_a_query_sees_each_write_and_leaves_no_copy_behind(tmp_path):
             assert catalog.sparql(query).results["boolean"]
             assert len(list((tmp_path / "scratch").iterdir())) == 1
     assert not (tmp_path / "scratch").exists()
+
+
+def test_there_is_one_graph(catalog):
+    assert catalog.sparql("SELECT * { GRAPH ?g { ?s ?p ?o } }").rows == []

@@ -37,7 +37,9 @@ def test_every_route_denies_by_default(server):
 
 def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers():
     assert {
-        r.path for r in all_routes() if r.method != "GET" and r.role not in ("editor", "admin")
+        r.path
+        for r in all_routes()
+        if r.method not in ("GET", "HEAD") and r.role not in ("editor", "admin")
     } == {"/sparql"}
     assert {
         r.role for r in all_routes() if re.search("tokens|webhooks|rebuild|verify", r.path)

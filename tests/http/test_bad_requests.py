@@ -95,8 +95,9 @@ TAR = {"content-type": "application/x-tar"}
         (archive(("a.json", "elsewhere.json")), TAR, 400, "plain files"),
         (archive(("a.json", b" " * 5000))[:2000], TAR, 400, "tar archive"),
         (b"[{", {}, 400, "broken JSON"),
+        (b"[7]", {}, 400, "must be an object"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_upload_is_a_clear_error(small, content, headers, status, says):
     found, message = refusal(small.http.post("/api/kg/ingest", content=content, headers=headers))

@@ -3,11 +3,15 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import httpx
 import psutil
 import pytest
 
 from kg import Catalog
+from kg.local import LocalCatalog, open_store
+from kg.progress import silent
 from tests.builders import SCHEMA, edge, entity, load, table
 from tests.servers import eventually
 
@@ -122,3 +126,36 @@ def test_an_answer_follows_the_entities_that_it_names(server):
         catalog.delete("t", hard=True)
         load(catalog, made | {"description": "The same id and version."})
         assert seen() == ("platform", "Postgres", "The same id and version.")
+
+
+def test_a_small_write_does_not_make_readers_wait_for_a_large_one(tmp_path, monkeypatch):
+    store = open_store(tmp_path, silent)
+    store.follow_in_background()
+    with Catalog(LocalCatalog(store)) as catalog, ThreadPoolExecutor(2) as threads:
+        load(catalog, table("root"), table("old"), edge("root", "old"))
+        catalog.impact("root")
+        take, released = store.graph._take, threading.Event()  # noqa: SLF001
+        monkeypatch.setattr(store.graph, "_take", lambda step: released.wait(20) and take(step))
+        writes = [threads.submit(load, catalog, [table(f"t{n}") for n in range(50)])]
+        head = eventually(lambda: store.ledger.head > 60 and store.ledger.head)
+        writes.append(threads.submit(catalog.edit, "old", description="x"))
+        eventually(lambda: store.ledger.head > head)
+        assert len(catalog.impact("root").nodes) == 1
+        assert not any(write.done() for write in writes)
+        released.set()
+
+
+def test_a_query_ends_when_its_client_goes(server):
+    with pytest.raises(httpx.ReadTimeout):
+        server.http.get("/sparql", params={"query": RUNAWAY}, timeout=1)
+    eventually(lambda: not psutil.Process(server.process.pid).children(), seconds=15)
+
+
+def test_a_revocation_holds_before_it_has_its_turn(tmp_path):
+    with closing(open_store(tmp_path, silent)) as store, ThreadPoolExecutor(1) as threads:
+        tokens = store.ledger.tokens
+        leaked = tokens.create("leaked", "editor", bot=False, expires_in=None)
+        with store.ledger.turn:
+            revocation = threads.submit(tokens.revoke, "leaked")
+            eventually(lambda: tokens.find(leaked.token).state == "revoked")
+        assert revocation.result() == 1

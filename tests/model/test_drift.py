@@ -13,7 +13,7 @@ from rdflib.namespace import RDFS, SKOS
 from kg import Catalog
 from kg.gate.schema import violations
 from kg.ledger.ledger import Ledger
-from kg.model import files
+from kg.model import expansion, files
 from kg.model.documents import places
 from kg.model.expansion import expand, nodes
 from kg.model.structure import Kind
@@ -124,6 +124,7 @@ def test_every_term_in_a_context_shape_or_query_is_in_the_ontology(path):
 @pytest.mark.parametrize("entity_type", TYPES, ids=lambda t: t.name)
 def test_a_context_has_no_term_that_its_schema_lacks(entity_type):
     added = {"containedIn", "position", "fieldOf", "mayUseAnyColumnOf", "derivedFrom", "@version"}
+    added |= {"pipedFrom", "pipedTo"}
     fields = {*entity_type.structure.fields, *(f.name for f in all_fields(entity_type.structure))}
     assert entity_type.context.keys() - fields - added - PREFIXES.keys() == set()
 
@@ -146,7 +147,12 @@ def test_the_graph_has_no_blank_node(everything):
     assert [q for q in quads if BlankNode in (type(q.subject), type(q.object))] == []
 
 
-def test_oxigraph_expands_as_pyld_does(everything):
+@pytest.mark.parametrize("processor", ["compiled", "general"])
+def test_a_context_expands_as_it_does_in_pyld(everything, monkeypatch, processor):
+    if processor == "general":
+        monkeypatch.setattr(expansion, "_compiled", lambda entity_type: None)
+    else:
+        monkeypatch.setattr(expansion, "parse", None)
     for entity in everything:
         document = json.loads(
             json.dumps({"@context": entity.type.context, "@graph": nodes(entity)})

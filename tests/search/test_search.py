@@ -78,6 +78,9 @@ def found(catalog, text, **options):
         ("column:email OR name:visits", "customers visits"),
         ("(email OR page) AND NOT owner:payments", "visits"),
         ("type:table -(id OR orders OR in:kafka) -customerid", "ja zh"),
+        ("type:(topic OR domain) -name:(returns OR zh)", 'Retail kafka."orders.v2"'),
+        ("type: team", "payments"),
+        ("???", ""),
         ("email (((", "customers"),
         ('email)) " - : * \\ OR', "customers"),
         ("email: AND", "customers"),
@@ -104,6 +107,22 @@ def test_the_exact_name_comes_first(filled, text, first):
     assert found(filled, text)[0] == first
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("cache", "caches"),
+        ("movie", "movies"),
+        ("status", "statuses"),
+        ("policy", "policies"),
+        ("sales2024", "2024 sale"),
+    ],
+)
+def test_forms_of_a_word_find_each_other(catalog, one, other):
+    load(catalog, table("a", one), table("b", other))
+    assert sorted(found(catalog, f'column:"{one}" OR column:"{other}"')) == ["a", "b"]
+    assert "a" in found(catalog, " ".join(f'column:"{word}"' for word in other.split()))
+
+
 def test_facets_count_all_the_hits_and_pages_lose_none(filled):
     result = filled.search("type:table", limit=3)
     assert (result.total, result.facets["owner"], result.facets["service"]) == (
@@ -126,7 +145,11 @@ def test_a_hit_names_its_matching_columns(filled):
 
 @pytest.mark.parametrize(
     ("text", "says"),
-    [("owner:paymnts", 'Did you mean "payments"?'), ("type:tabel", 'Did you mean "table"?')],
+    [
+        ("owner:paymnts", 'Did you mean "payments"?'),
+        ("type:tabel", 'Did you mean "table"?'),
+        ("typ:zzz", 'Did you mean "type"?'),
+    ],
 )
 def test_a_filter_that_names_nothing_says_so(filled, text, says):
     result = filled.search(text)

@@ -14,7 +14,7 @@ def test_an_unchanged_statement_makes_no_version_and_no_graph_write(shop, monkey
     from kg.graph import projection
     from tests.builders import SHOP
 
-    monkeypatch.setattr(projection.Projection, "_replay", None)
+    monkeypatch.setattr(projection.Projection, "_take", None)
     assert counts(load(shop, SHOP)) == (0, 0, 26, 0)
     assert len(shop.history("fact_orders")) == 1
 

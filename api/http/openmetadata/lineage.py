@@ -8,6 +8,7 @@ import msgspec
 
 from api.http.bodies import Body
 from api.http.calls import Call
+from api.http.errors import HttpError
 from api.http.openapi import json_of, named
 from api.http.openmetadata import lookup, patches
 from api.http.openmetadata.answers import shaped
@@ -21,6 +22,7 @@ from kg.model.entities import Entity
 from kg.model.presentation import Lookup, present, reference
 from kg.model.records import Record
 from kg.model.references import Reference, candidates
+from kg.model.statements import PATCHES
 from kg.model.structure import Document
 from kg.model.types import LINEAGE, EntityType, type_named
 
@@ -66,8 +68,8 @@ def _end(call: Call, type_name: str, text: str) -> Entity:
 def _referred(call: Call, given: Document) -> Entity:
     text = {key: value for key, value in given.items() if isinstance(value, str)}
     found = Reference.of(text)
-    for entity in candidates(call.ledger, found)[:1]:
-        return lookup.by_id(call, entity.type, entity.id)
+    if entities := candidates(call.ledger, found):
+        return lookup.by_id(call, entities[0].type, entities[0].id)
     raise NotFoundError(f'No {found.type or "entity"} has the name or id "{found.text}".')
 
 
@@ -88,7 +90,7 @@ def _details(edge: Entity, entities: Lookup) -> Document:
     return details
 
 
-def _put(call: Call, start: Entity, end: Entity, given: Any) -> Document:
+def _put(call: Call, start: Entity, end: Entity, given: Any, part: str = "") -> Document:
     if not isinstance(given, dict):
         raise UsageError("An edge's details are an object.")
     details = fields_of(edge_details(), given)
@@ -101,7 +103,9 @@ def _put(call: Call, start: Entity, end: Entity, given: Any) -> Document:
     body = {"entityType": LINEAGE, "fromEntity": start.id, "toEntity": end.id}
     writer = lookup.writer(call)
     record = Record(
-        body | {"lineageDetails": details, "toolData": tool_data}, source=writer.author.name
+        body | {"lineageDetails": details, "toolData": tool_data},
+        source=writer.author.name,
+        part=part,
     )
     return {"edge": _details(lookup.stored(*writer.put([record])), call.ledger.entity)}
 
@@ -133,12 +137,43 @@ def put(call: Call, body: Body, from_type: str, start: str, to_type: str, end: s
 @routes(f"PATCH {_BY_ID}", "editor", Lane.WRITE, **_PATCH)
 @routes(f"PATCH {_BY_NAME}", "editor", Lane.WRITE, **_PATCH)
 def patch(call: Call, body: Body, from_type: str, start: str, to_type: str, end: str) -> Document:
-    """Applies a JSON Patch to an edge's details. The result is what the caller says about it."""
+    """Applies a JSON Patch to an edge's details. It changes only what the caller says of it."""
     operations = body.json()
     with call.ledger.turn:
         first, second = _end(call, from_type, start), _end(call, to_type, end)
-        details = _details(_edge(call, first.id, second.id), call.ledger.entity)
-        return _put(call, first, second, patches.applied(edge_details(), details, operations))
+        edge = _edge(call, first.id, second.id)
+        shown = _details(edge, call.ledger.entity)
+        before = patches.applied(edge_details(), shown, [])
+        after = patches.applied(edge_details(), shown, operations)
+        stated = lookup.writer(call).as_stated(edge)
+        mine = _patched(_own_details(stated, call.ledger.entity) if stated else {}, before, after)
+        if before == after:
+            return {"edge": shown}
+        # To describe an edge is not to vouch for it.
+        part = "" if stated or mine.keys() - {"description"} else PATCHES
+        return _put(call, first, second, mine, part)
+
+
+def _own_details(stated: Entity, entities: Lookup) -> Document:
+    """With what the client is not shown, such as whether the mapping is partial."""
+    document = present(stated, entities)
+    return {**document.get("toolData", {}), **document.get("lineageDetails", {})}
+
+
+def _patched(mine: Document, before: Document, after: Document) -> Document:
+    """The caller's own details, with the difference between two forms of everyone's."""
+    for key in (key for key in before | after if before.get(key) != after.get(key)):
+        old, new = before.get(key), after.get(key)
+        if key == "columnsLineage" and isinstance(old, list) and isinstance(new or [], list):
+            own, new = mine.get(key, []), new or []
+            is_anothers = any(each not in new and each not in own for each in old)
+            new = [each for each in new if each in own or each not in old]
+        else:
+            is_anothers = new is None and key not in mine
+        if is_anothers:
+            raise HttpError(409, f'Another source gave this "{key}", so change it there.')
+        mine = mine | {key: new}
+    return mine
 
 
 @routes(f"DELETE {_BY_ID}", "editor", Lane.WRITE, **_NOTHING)
@@ -179,8 +214,8 @@ def edge_by_names(call: Call, from_type: str, start: str, to_type: str, end: str
     return edge_by_ids(call, _end(call, from_type, start).id, _end(call, to_type, end).id)
 
 
-@routes("GET /{type}/{entity}", "reader", Lane.READ, gives=json_of("om.Lineage"))
-@routes("GET /{type}/name/{entity}", "reader", Lane.READ, gives=json_of("om.Lineage"))
+@routes("GET /{type}/{entity}", "reader", Lane.PROJECTED, gives=json_of("om.Lineage"))
+@routes("GET /{type}/name/{entity}", "reader", Lane.PROJECTED, gives=json_of("om.Lineage"))
 def around(
     call: Call, type: str, entity: str, upstream_depth: Whole = 1, downstream_depth: Whole = 1
 ) -> Document:

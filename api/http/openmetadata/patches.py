@@ -63,8 +63,8 @@ def revision(
     form = collection.form
     before, after = applied(form, answered, []), applied(form, answered, operations)
     changed = {key for key in before | after if before.get(key) != after.get(key)}
-    for key in changed.intersection([*_FIXED, *collection.type.parent_fields]):
-        raise UsageError(f'A patch cannot change "{key}".')
+    if fixed := changed.intersection([*_FIXED, *collection.type.parent_fields]):
+        raise UsageError(f'A patch cannot change "{min(fixed)}".')
     name = after.get("name") if "name" in changed else None
     if "name" in changed and not isinstance(name, str):
         raise UsageError("A name is text.")

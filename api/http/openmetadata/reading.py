@@ -24,7 +24,6 @@ from kg.model.structure import Document
 _LARGE = 32_000
 """Bytes. An entity beyond this takes too long to answer on the event loop."""
 _MOST_IN_A_PAGE = 1000
-_ON_REQUEST = ("changeDescription", "connection")
 
 
 class Reading:
@@ -37,7 +36,7 @@ class Reading:
     ) -> Response | Callable[[], Response]:
         """The entity with this id.
 
-        It has every field. `fields` adds `changeDescription` and, for an admin, `connection`.
+        It has every field. Only an admin gets `connection`, and `fields` adds `changeDescription`.
         """
         return _promptly(call, lookup.by_id(call, self._type, id, include), fields)
 
@@ -99,7 +98,8 @@ class Reading:
                 paging["after"] = _cursor(shown[-1][0])
             if shown and (after or (before and len(found) > size)):
                 paging["before"] = _cursor(shown[0][0])
-            entities, secrets = lru_cache(ledger.entity), _wants_secrets(call, fields)
+            entities, secrets = lru_cache(ledger.entity), call.caller.may("admin")
+            secrets = secrets and _asks_for(fields, "connection")
             data = [answer(entity, entities, secrets=secrets) for _, entity in shown]
         return {"data": data, "paging": paging}
 
@@ -120,17 +120,14 @@ class Reading:
         return innermost if all(f"{innermost}.".startswith(f"{c}.") for c in containers) else "\0"
 
 
-def _wants_secrets(call: Call, fields: str) -> bool:
-    return call.caller.may("admin") and _asks_for(fields, "connection")
-
-
 def _asks_for(fields: str, name: str) -> bool:
     return not {"*", name}.isdisjoint(each.strip() for each in fields.split(","))
 
 
 def _promptly(call: Call, entity: Entity, fields: str) -> Response | Callable[[], Response]:
     """Answers on the event loop, unless that would take long."""
-    is_usual = not (fields and any(_asks_for(fields, name) for name in _ON_REQUEST))
+    has_secrets = "connection" in entity.type.structure.fields and call.caller.may("admin")
+    is_usual = not (has_secrets or (fields and _asks_for(fields, "changeDescription")))
     if len(entity.encoded) > _LARGE or not is_usual or linked_data.wanted(call):
         return partial(_respond, call, entity, fields)
     content = call.site.renderings.of(entity, _rendered)
@@ -145,7 +142,7 @@ def _respond(call: Call, entity: Entity, fields: str) -> Response:
     if syntax := linked_data.wanted(call):
         return linked_data.response(call, entity, syntax)
     entities = lru_cache(call.ledger.entity)
-    result = answer(entity, entities, secrets=_wants_secrets(call, fields))
+    result = answer(entity, entities, secrets=call.caller.may("admin"))
     if _asks_for(fields, "changeDescription"):
         earlier = call.ledger.version(entity.id, entity.version - 1)
         result = versioned([entity, *filter(None, [earlier])], entities) | result

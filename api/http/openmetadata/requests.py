@@ -21,8 +21,8 @@ def to_record(collection: Collection, request: Any) -> Document:
 
 def fields_of(form: Form, request: Document) -> Document:
     """The model's fields. What is malformed stays as it is, for the gate to explain."""
-    for key in request.keys() & _NOT_THEIRS:
-        raise RefusedError([Finding("unknown field. Remove it.", f"/{key}")])
+    if unknown := sorted(request.keys() & _NOT_THEIRS):
+        raise RefusedError([Finding("unknown field. Remove it.", f"/{key}") for key in unknown])
     derived = {key for key in _ONLY_IN_ANSWERS if key not in form.structure.fields}
     tool_data: Document = {}
     given = {key: value for key, value in request.items() if key not in derived}

@@ -23,6 +23,7 @@ from kg.model.entities import Entity
 from kg.model.structure import Document
 from kg.model.types import expand_targets
 from kg.search.searching import MOST_HITS
+from kg.search.syntax import FILTERS, TEXT_FIELDS
 
 routes = Routes("/api/v1/search", "OpenMetadata: search", is_lenient=True)
 
@@ -41,7 +42,7 @@ def _index_of(type_name: str) -> str:
 def _types(index: str) -> list[str]:
     known = {key: [name] for name in collections() for key in (name, _index_of(name))}
     known |= {"all": list(collections()), "dataAsset": sorted(expand_targets(("asset",)))}
-    for wrong in (each for each in index.split(",") if each not in known):
+    if (wrong := next((each for each in index.split(",") if each not in known), None)) is not None:
         raise UsageError(f'No index is named "{wrong}".{names.did_you_mean(wrong, known)}')
     return list(dict.fromkeys(name for each in index.split(",") for name in known[each]))
 
@@ -77,7 +78,7 @@ def by_field(
         return _hits(call, found, lambda source: True, from_, size)
 
 
-@routes("GET /query", "reader", Lane.READ, gives=json_of("om.Hits"))
+@routes("GET /query", "reader", Lane.PROJECTED, gives=json_of("om.Hits"))
 def query(
     call: Call,
     q: str = "",
@@ -93,8 +94,9 @@ def query(
     given = parse_json(query_filter_, "query_filter") if query_filter_ else {"match_all": {}}
     clause = given.get("query", given) if isinstance(given, dict) else given
     passes, types = filters.compiled(clause), _types(index)
-    is_field_query = q.strip() in ("", "*") or re.match(r"\w+(\.\w+)+:", q)
-    if not is_field_query:
+    field = re.match(r"([\w.]+):", q)
+    is_theirs = field and field[1] not in (*FILTERS, *TEXT_FIELDS)
+    if not (deleted or is_theirs or q.strip() in ("", "*")):  # The index has no deleted entity.
         return _ranked(call, q, types, passes, from_, size)
     in_text, demanded = filters.query_string(q, []), dict(filters.demands(clause))
     having = next((field for field in _OWN_FIELDS if field in demanded), None)
@@ -117,8 +119,8 @@ def _ranked(
     call: Call, text: str, types: list[str], passes: filters.Test, start: int, size: int
 ) -> Document:
     of_types = "" if len(types) == len(collections()) else " OR ".join(f"type:{t}" for t in types)
-    found = call.catalog.search(f"({of_types}) ({text})", MOST_HITS, 0)
-    entities = filter(None, (call.ledger.entity(hit.id) for hit in found.hits))
+    found = call.catalog.search(f"({of_types}) ({text}" if of_types else text, MOST_HITS, 0)
+    entities = filter(None, (call.ledger.entity(hit.id) for hit in found.hits if hit.type in types))
     result = _hits(call, entities, passes, start, size)
     if found.total > MOST_HITS:
         result["hits"]["total"]["relation"] = "gte"

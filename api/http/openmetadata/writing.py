@@ -49,13 +49,15 @@ class Writing:
         return Record(to_record(self._collection, request), source=source, keeps_curated=True)
 
     def create(self, call: Call, body: Body) -> Response:
-        """Creates an entity, or answers 409 if one has its name."""
+        """Creates an entity, or answers 409 if one has its name. A former name is free for this."""
         record, writer = self._record(call, body.json()), lookup.writer(call)
         with call.ledger.turn:
-            if existing := writer.meant_by(record):
+            existing = writer.meant_by(record)
+            name = existing and existing.document["name"]
+            if existing and record.body.get("name", name) == name:
                 state = "is deleted, but still has its name" if existing.deleted else "exists"
                 raise HttpError(409, f"The {existing} {state}. Use PUT to update it.")
-            return _answered(call, lookup.stored(*writer.put([record])), 201)
+            return _answered(call, lookup.stored(*writer.put([record], existing)), 201)
 
     def upsert(self, call: Call, body: Body) -> Response:
         """Creates or updates an entity. Descriptions, tags and owners that are left out stay."""
@@ -152,6 +154,7 @@ def _delete(call: Call, entity: Entity, *, hard: bool, recursive: bool) -> Respo
     lookup.check_version(call, entity)
     last = answer(entity, call.ledger.entity)
     after = lookup.writer(call).delete(entity, hard=hard, recursive=recursive)
+    last |= {"deleted": True} if "deleted" in last else {}
     return responses.json(last) if hard else _answered(call, after)
 
 

@@ -44,9 +44,9 @@ def create_token(call: Call, body: Body) -> Token:
     return call.catalog.create_token(new.name, new.role, bot=new.bot, expires_in=new.expires_in)
 
 
-@routes("DELETE /tokens/{name}", "admin", Lane.WRITE, gives=json_of("Revoked"))
+@routes("DELETE /tokens/{name}", "admin", Lane.READ, gives=json_of("Revoked"))
 def revoke_token(call: Call, name: str) -> dict[str, int]:
-    """Revokes the tokens of this name, or the one with this id."""
+    """Revokes the tokens of this name, or the one with this id. It holds at once."""
     return {"revoked": call.catalog.revoke_token(name)}
 
 

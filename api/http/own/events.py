@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 
 import orjson
-from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from api.http import responses
@@ -41,7 +40,7 @@ def stream(
     type: tuple[str, ...] = (),
     kind: tuple[str, ...] = (),
     within: str | None = None,
-) -> Response:
+) -> "_EventStream":
     """The changes as they happen: after `Last-Event-ID`, or after `after`, or from now on."""
     if resumed := call.headers.get("last-event-id"):
         after = convert(resumed, int, strict=False)
@@ -50,7 +49,7 @@ def stream(
     return _EventStream(call, wanted, call.catalog.events(cursor, 100, wanted))
 
 
-class _EventStream(Response):
+class _EventStream:
     """Ends when the client leaves, its token stops being valid, or the server drains."""
 
     def __init__(self, call: Call, wanted: EventFilter, first: EventPage) -> None:

@@ -39,15 +39,19 @@ def history(call: Call, ref: str) -> list[Version]:
     return call.catalog.history(ref)
 
 
-@routes("GET /lineage", "reader", Lane.READ, gives=json_of("Lineage"))
+@routes("GET /lineage", "reader", Lane.PROJECTED, gives=json_of("Lineage"))
 def lineage(
-    call: Call, ref: str, direction: Direction = "up", depth: Whole | None = None
+    call: Call,
+    ref: str,
+    direction: Direction = "up",
+    depth: Whole | None = None,
+    edges: bool = True,
 ) -> Lineage:
     """Where an asset or a column comes from, or goes."""
-    return call.catalog.lineage(ref, direction, depth)
+    return call.catalog.lineage(ref, direction, depth, edges=edges)
 
 
-@routes("GET /impact", "reader", Lane.READ, gives=json_of("Lineage"))
+@routes("GET /impact", "reader", Lane.PROJECTED, gives=json_of("Lineage"))
 def impact(
     call: Call,
     ref: str,
@@ -55,12 +59,13 @@ def impact(
     type: str | None = None,
     owner: str | None = None,
     tag: str | None = None,
+    edges: bool = True,
 ) -> Lineage:
     """What a change would break, and who to tell."""
-    return call.catalog.impact(ref, depth, type, owner, tag)
+    return call.catalog.impact(ref, depth, type, owner, tag, edges=edges)
 
 
-@routes("GET /search", "reader", Lane.READ, gives=json_of("SearchResult"))
+@routes("GET /search", "reader", Lane.PROJECTED, gives=json_of("SearchResult"))
 def search(call: Call, q: str = "", limit: Whole = 20, offset: Whole = 0) -> SearchResult:
     """The entities that match, the best first, with facets."""
     return call.catalog.search(q, limit, offset)

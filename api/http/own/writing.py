@@ -1,13 +1,17 @@
 """The routes that change the catalog, and the one that tries a change out."""
 
 import msgspec
+from starlette.responses import Response
 
+from api.http import responses
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.openapi import json_list_of, json_of
 from api.http.routing import Lane, Routes, convert
+from kg.findings import describe
 from kg.formats import bundles
 from kg.model.structure import Document
+from kg.remote import wire
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 
@@ -55,13 +59,19 @@ def ingest(
     force: bool = False,
     atomic: bool = False,
     dry_run: bool = False,
-) -> IngestReport:
-    """Stores each valid record, and lists the others under `refused`.
+) -> IngestReport | Response:
+    """Stores each valid record, and lists the others under `refused`. With no valid one, a 400.
 
     The body is a file in any format that `catagraph ingest` reads, or a tar archive of such.
     """
     options = IngestOptions(source, service, sync, force, atomic, dry_run)
-    return call.catalog.ingest(_bundle(body).inputs, options)
+    report = call.catalog.ingest(_bundle(body).inputs, options)
+    is_taken = report.created or report.updated or report.unchanged or not report.refused
+    if is_taken or call.headers.get("accept") == wire.MEDIA_TYPE:
+        return report
+    return responses.json(
+        {"code": 400, "message": describe(report.refused)} | report.as_json(), 400
+    )
 
 
 @routes("POST /validate", "editor", Lane.BULK, gives=json_of("ValidationReport"), **_UPLOAD)

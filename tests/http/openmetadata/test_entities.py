@@ -348,3 +348,30 @@ def test_an_entity_is_turtle_or_json_ld_by_accept(person):
         path, headers={"accept": "application/json;q=0.5, application/ld+json"}
     )
     assert "om:Table" in linked.json()["@graph"][0]["@type"]
+
+
+def test_a_bot_cannot_delete_what_only_others_list(bot, caller):
+    for source in (bot, caller("other_bot")):
+        source.put("t")
+    assert not bot.ok("DELETE", bot.path("t"))["deleted"]
+    assert "listed by: other" in bot.fails(400, "DELETE", bot.path("t"))
+    assert bot.listed() == ["t"]
+
+
+def test_post_takes_a_former_name_for_a_new_entity(person):
+    old = person.put("t", "a")
+    person.patch("t", op("replace", "/name", "t_old"))
+    assert person.ok("POST", "tables", person.request("t", "b"))["id"] != old["id"]
+    assert [names(person.get(name)["columns"]) for name in ("t_old", "t")] == [["a"], ["b"]]
+
+
+def test_an_admin_gets_a_connection_that_a_later_put_left_out(bot, caller):
+    connection = {"config": {"password": "p"}}
+    for more in ({"connection": connection}, {}):
+        bot.ok("PUT", "services/databaseServices", {"name": bot.service, **more})
+    path = f"services/databaseServices/name/{bot.service}"
+    assert [who.ok("GET", path).get("connection") for who in (bot, caller("admin"), bot)] == [
+        None,
+        connection,
+        None,
+    ]

@@ -183,3 +183,41 @@ def test_events_come_in_their_form(person):
         ("entitySoftDeleted", 0.3, "person"),
     ]
     assert mine[0]["changeDescription"]["fieldsAdded"] == [{"name": "description", "newValue": "x"}]
+
+
+def test_a_patch_leaves_a_mapping_partial(bot, ids):
+    bot.ok(
+        "PUT",
+        between(bot, "a", "b"),
+        {"sqlQuery": "select x from a where y", "columnsLineage": [mapping(bot, "a.x", "b.x")]},
+    )
+    bot.ok("PATCH", between(bot, "a", "b"), [op("add", "/sqlQuery", "select x from a")])
+    assert len(bot.http.ok("GET", "/api/kg/impact", ref=f"{bot.schema}.a.y")["nodes"]) == 1
+
+
+def test_a_patch_neither_copies_nor_removes_what_another_source_says(bot, person, ids):
+    path = between(bot, "a", "b")
+    bot.ok("PUT", path, {"source": "Manual", "columnsLineage": [mapping(bot, "a.x", "b.x")]})
+    person.ok("PATCH", path, [op("add", "/description", "Mine.")])
+    for removal in ("/columnsLineage/0", "/source"):
+        assert "Another source" in person.fails(409, "PATCH", path, [op("remove", removal)])
+    bot.ok("PUT", path, {"columnsLineage": [mapping(bot, "a.y", "b.x")]})
+    assert details(bot, "a", "b")["edge"] == {
+        "description": "Mine.",
+        "columnsLineage": [mapping(bot, "a.y", "b.x")],
+    }
+    assert (
+        bot.ok("PATCH", path, [op("remove", "/columnsLineage/0")])["edge"]["columnsLineage"] == []
+    )
+    bot.ok("DELETE", path)
+    details(bot, "a", "b", status=404)
+
+
+def test_words_keep_to_their_index_and_to_deleted(bot):
+    bot.put("walruses")
+    bot.ok("DELETE", bot.path(bot.put("walrus_gone")["name"]))
+    assert found(bot.ok("GET", "search/query", q="walrus) OR (PII")) == ["walruses"]
+    assert found(bot.ok("GET", "search/query", q="walrus", deleted=True)) == ["walrus_gone"]
+    assert found(bot.ok("GET", "search/query", q=f"fullyQualifiedName:{bot.schema}.walruses")) == [
+        "walruses"
+    ]

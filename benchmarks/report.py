@@ -1,0 +1,129 @@
+"""The figures as Markdown tables, and their ratios against the targets as a plot."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+Figures = dict[int, dict[str, float]]
+
+ROWS = {
+    "Milliseconds for a table and its ten edges": {
+        "plain": "Plain pipeline",
+        "bulk": "Oxigraph's bulk loader, on ready-made triples",
+        "ingest": "Ingest",
+        "again": "Ingest the same file again",
+        "edited": "Ingest it with one record added",
+        "export": "Export as N-Triples",
+        "indexing": "Build the search index",
+    },
+    "Milliseconds over HTTP, p50 / p99": {
+        "bare read": "Bare read",
+        "get": "Get a table for the first time",
+        "get again": "Get it again",
+        "idle read": "Get every 5 ms, while idle",
+        "busy read": "The same, during a bulk ingestion",
+        "search": "Search for one table",
+        "broad search": "Search for a word that a fifth of them have",
+        "lineage": "Lineage, three hops",
+        "bare insert": "Bare synced insert",
+        "patch": "Patch",
+        "upsert": "Upsert",
+    },
+    "Milliseconds": {
+        "bare impact 100": "Bare queries for an impact of 100 assets",
+        "impact 100": "Impact on 100 assets",
+        "bare impact 30000": "Bare queries for an impact of 30,000 assets",
+        "impact 30000": "Impact on 30,000 assets",
+        "impact without edges 30000": "The same without edges, as the tree shows it",
+        "start-up": "Start the server and answer a search",
+    },
+    "MiB": {
+        "ingest memory": "Peak memory, ingesting or indexing",
+        "export memory": "Peak memory, exporting",
+        "serving memory": "Peak memory, serving, with its workers",
+        "ledger disk": "Ledger on disk",
+        "graph disk": "Graph on disk",
+        "search disk": "Search index on disk",
+    },
+}
+
+
+class Ratio(NamedTuple):
+    case: str
+    value: float
+    target: float
+    is_least: bool = False
+
+    @property
+    def used(self) -> float:
+        """How much of its allowance it takes. Above 1 it misses."""
+        return self.target / self.value if self.is_least else self.value / self.target
+
+
+def ratios(figures: Figures) -> list[Ratio]:
+    """At the largest size, and from the size before to that."""
+    sizes = sorted(figures)
+    top, smaller = figures[sizes[-1]], figures[sizes[-2:][0]]
+    found = [
+        Ratio(
+            "Ingest, times as fast as the plain pipeline", top["plain"] / top["ingest"], 10, True
+        ),
+        Ratio("Ingest, times the bulk loader's time", top["ingest"] / top["bulk"], 2.5),
+        Ratio("The same file again, times as fast", top["ingest"] / top["again"], 5, True),
+        Ratio("First get, times the bare read", top["get"] / top["bare read"], 1.5),
+        Ratio("Repeated get, times the bare read", top["get again"] / top["bare read"], 1.5),
+        Ratio("Patch, times the bare insert", top["patch"] / top["bare insert"], 2),
+        Ratio(
+            "Read p99 during an ingestion, times idle",
+            top["busy read p99"] / top["idle read p99"],
+            10,
+        ),
+    ]
+    for size in (size for size in (100, 30_000) if f"impact {size}" in top):
+        value = top[f"impact {size}"] / top[f"bare impact {size}"]
+        found.append(Ratio(f"Impact on {size:,} assets, times the bare queries", value, 1.5))
+    for key in ("ingest", "get", "search", "broad search", "lineage", "patch", "start-up"):
+        case = f"{key.capitalize()}, times its cost at {sizes[-2:][0]:,} tables"
+        found.append(Ratio(case, top[key] / smaller[key], 1.3 if key == "ingest" else 1.5))
+    memory = max(value for key, value in top.items() if key.endswith("memory"))
+    return [*found, Ratio("Peak memory, GiB", memory / 1024, 2)]
+
+
+def _number(value: float) -> str:
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def _cell(figures: dict[str, float], key: str) -> str:
+    return " / ".join(_number(figures[each]) for each in (key, f"{key} p99") if each in figures)
+
+
+def tables(figures: Figures) -> str:
+    lines = [f"| At {max(figures):,} tables | Measured | Target | |", "|---|---:|---:|---|"]
+    for ratio in ratios(figures):
+        target = f"at {'least' if ratio.is_least else 'most'} {ratio.target:g}"
+        verdict = "met" if ratio.used <= 1 else "**missed**"
+        lines.append(f"| {ratio.case} | {_number(ratio.value)} | {target} | {verdict} |")
+    for unit, rows in ROWS.items():
+        lines += ["", f"| {unit} | {' | '.join(f'{size:,} tables' for size in figures)} |"]
+        lines.append("|---|" + "---:|" * len(figures))
+        for key, case in rows.items():
+            lines.append(
+                f"| {case} | {' | '.join(_cell(each, key) for each in figures.values())} |"
+            )
+    return "\n".join(lines)
+
+
+def plot(figures: Figures, path: Path) -> None:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    found = ratios(figures)[::-1]
+    figure = Figure(figsize=(9, 5.5), layout="constrained")
+    axes = figure.subplots()
+    colours = ["#2a7f62" if each.used <= 1 else "#c0392b" for each in found]
+    bars = axes.barh([each.case for each in found], [each.used for each in found], color=colours)
+    axes.bar_label(bars, [_number(each.value) for each in found], padding=3)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.margins(x=0.1)
+    axes.set(title=f"At {max(figures):,} tables", xlabel="Share of the allowance; past 1 is a miss")
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "catagraph"}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None, "Format": None, "Type": None})

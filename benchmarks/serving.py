@@ -1,0 +1,185 @@
+"""Latency over HTTP, beside a bare FastAPI route."""
+
+import itertools
+import json
+import random
+import socket
+import sqlite3
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from benchmarks import catalogs
+from benchmarks.catalogs import WORDS, name
+from benchmarks.processes import CATAGRAPH
+from kg import Catalog
+
+ROUNDS = 10
+"""The kinds of call take turns, so that a slow spell of the machine falls on all alike."""
+BULK_TABLES = 3000
+
+
+class Client:
+    """One kept-alive socket. An HTTP library would cost more than the calls, and hide the gap."""
+
+    def __init__(self, port, token=""):
+        self._socket = socket.create_connection(("127.0.0.1", port))
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._file = self._socket.makefile("rb")
+        self._headers = f"host: localhost\r\nauthorization: Bearer {token}\r\n"
+
+    def call(self, line, body=b""):
+        """Returns the answer and the milliseconds that it took."""
+        request = f"{line} HTTP/1.1\r\n{self._headers}content-length: {len(body)}\r\n\r\n".encode()
+        start = time.perf_counter()
+        self._socket.sendall(request + body)
+        head = list(iter(self._file.readline, b"\r\n"))
+        size = next(int(each[15:]) for each in head if each.startswith(b"content-length:"))
+        answer = self._file.read(size)
+        elapsed = time.perf_counter() - start
+        assert head[0].split()[1] in (b"200", b"201"), answer
+        return answer, elapsed * 1000
+
+
+@contextmanager
+def running(*command, **streams):
+    with subprocess.Popen(command, **streams) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def server(folder: Path, token: str):
+    """Yields its process and port, and the milliseconds until it had answered a search."""
+    start, address = time.perf_counter(), folder / "data" / "server.json"
+    command = (CATAGRAPH, "serve", "--data", folder / "data", "--port", "0")
+    with (folder / "log").open("wb") as log, running(*command, stderr=log) as process:
+        while not address.exists():
+            assert process.poll() is None, (folder / "log").read_text()
+            time.sleep(0.005)
+        port = int(json.loads(address.read_text())["url"].rpartition(":")[2])
+        Client(port, token).call("GET /api/kg/search?q=newcomers")
+        yield process, port, 1000 * (time.perf_counter() - start)
+
+
+@contextmanager
+def bare_server(folder: Path, tables: int, document: bytes):
+    """It holds as many documents as the catalog has tables."""
+    command = (sys.executable, "-m", "benchmarks.bare_server", folder / "bare.sqlite")
+    with running(*command, stdout=subprocess.PIPE) as process:
+        port = int(process.stdout.readline())
+        with closing(sqlite3.connect(folder / "bare.sqlite")) as database, database:
+            rows = ((name(number), document) for number in range(tables))
+            database.executemany("INSERT INTO documents VALUES (?, ?)", rows)
+        yield Client(port)
+
+
+@contextmanager
+def watching_memory(pid: int):
+    """Yields the MiB of a process and its children, at each glance."""
+    seen, done, process = [], threading.Event(), psutil.Process(pid)
+
+    def watch():
+        while not done.wait(0.5 if seen else 0):
+            with suppress(psutil.Error):
+                seen.append(
+                    sum(p.memory_info().rss for p in (process, *process.children())) / 2**20
+                )
+
+    threading.Thread(target=watch).start()
+    try:
+        yield seen
+    finally:
+        done.set()
+
+
+def kinds_of_call(ours: Client, bare: Client, tables: int, document: bytes) -> dict:
+    """Each with the share of the calls that it gets."""
+    choose, serial = random.Random(1).randrange, itertools.count()
+    unread = itertools.cycle(random.Random(2).sample(range(tables), tables))
+    path = "/api/v1/tables/name/"
+
+    def patch():
+        operation = {"op": "add", "path": "/description", "value": f"Edit {next(serial)}."}
+        return ours.call(f"PATCH {path}{name(choose(tables))}", json.dumps([operation]).encode())
+
+    def upsert():
+        request = catalogs.table(choose(tables)) | {"schemaDefinition": f"{next(serial)}"}
+        return ours.call("PUT /api/v1/tables", json.dumps(request).encode())
+
+    def lineage():
+        return ours.call(
+            f"GET /api/kg/lineage?depth=3&ref={name(tables - 1 - choose(tables // 2))}"
+        )
+
+    return {
+        "bare read": (1, lambda: bare.call(f"GET /documents/{name(choose(tables))}")),
+        "get": (1, lambda: ours.call(f"GET {path}{name(next(unread))}")),
+        "get again": (1, lambda: ours.call(f"GET {path}{name(choose(min(tables, 20)))}")),
+        "search": (
+            0.5,
+            lambda: ours.call(f"GET /api/kg/search?q={catalogs.own_name(choose(tables))}"),
+        ),
+        "broad search": (0.2, lambda: ours.call(f"GET /api/kg/search?q={WORDS[choose(10)]}")),
+        "lineage": (0.1, lineage),
+        "bare insert": (0.5, lambda: bare.call(f"PUT /documents/{next(serial)}", document)),
+        "patch": (0.5, patch),
+        "upsert": (0.5, upsert),
+    }
+
+
+def beside_an_ingestion(get, other: Client, tables: int) -> tuple[list[float], list[float]]:
+    """A read every 5 ms: for as long as the ingestion takes, and before it while idle."""
+
+    def paced():
+        time.sleep(0.005)
+        return get()[1]
+
+    more = catalogs.records(range(tables, tables + min(tables, BULK_TABLES)))
+    request = ("POST /api/kg/ingest", "\n".join(map(json.dumps, more)).encode())
+    idle = [paced() for _ in range(min(tables, 1000))]
+    ingestion = threading.Thread(target=other.call, args=request)
+    ingestion.start()
+    busy = [paced(), paced()]
+    while ingestion.is_alive():
+        busy.append(paced())
+    return idle, busy
+
+
+def measure(folder: Path, tables: int, calls: int) -> dict[str, float]:
+    with Catalog.open(folder / "data") as catalog:
+        token = catalog.create_token("benchmark", "editor").token
+    starts = []
+    for _ in range(3 if calls >= 1000 else 1):
+        with server(folder, token) as (_, _, start_up):
+            starts.append(start_up)
+    with ExitStack() as stack:
+        process, port, _ = stack.enter_context(server(folder, token))
+        memory, ours = stack.enter_context(watching_memory(process.pid)), Client(port, token)
+        document, _ = ours.call(f"GET /api/v1/tables/name/{name(1)}")
+        bare = stack.enter_context(bare_server(folder, tables, document))
+        kinds = kinds_of_call(ours, bare, tables, document)
+        times = {kind: [] for kind in kinds}
+        for _ in range(ROUNDS):
+            for kind, (share, call) in kinds.items():
+                times[kind] += [call()[1] for _ in range(max(1, int(share * calls / ROUNDS)))]
+            # The projections take the writes in before the next round.
+            ours.call(f"GET /api/kg/lineage?depth=1&ref={name(0)}")
+            ours.call("GET /api/kg/search?q=newcomers")
+        ours.call("GET /sparql?query=SELECT(COUNT(*)AS?n){?t+a+om:Table}")
+        times["idle read"], times["busy read"] = beside_an_ingestion(
+            kinds["get"][1], Client(port, token), tables
+        )
+    figures = {"start-up": statistics.median(starts), "serving memory": max(memory)}
+    for kind, each in times.items():
+        figures[kind] = statistics.median(each)
+        figures[f"{kind} p99"] = statistics.quantiles(each, n=100, method="inclusive")[98]
+    return figures

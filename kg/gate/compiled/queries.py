@@ -1,0 +1,67 @@
+"""A `sh:sparql` constraint, run by Oxigraph on what the focus node reaches."""
+
+import re
+from functools import lru_cache
+
+from pyoxigraph import NamedNode, QuerySolutions, RdfFormat, Store, Variable
+
+from kg.gate.compiled.graphs import Graph, UnknownError, around
+from kg.model import terms
+from kg.model.terms import Term
+
+_FOCUS = terms.iri("cg:focus")
+_NAME = r"\w+:\w+"
+_VARIABLE = r"[?$]\w+"
+_OTHER = r"\?(?!this\b)\w+"
+_QUERY = re.compile(
+    rf"""\s*(?P<prefixes>(?:PREFIX\s+\w+:\s*<[^>]*>\s*)*)
+    SELECT\s+(?P<selected>(?:{_VARIABLE}\s+)+)WHERE\s*{{(?P<patterns>[^{{}}()]*?)
+    (?:\s*(?:FILTER\s*\({_OTHER}\s*(?:<|!=)\s*{_OTHER}\)|BIND\s*\({_NAME}\s+AS\s+\?path\)))*
+    \s*}}\s*""",
+    re.VERBOSE,
+)
+
+
+class Query:
+    """It knows only triple patterns that lead forward from `$this`, and the simplest filters.
+
+    Anything else could see more of the graph than it is given, or be read differently by rdflib.
+    """
+
+    def __init__(self, text: str) -> None:
+        if not (parts := _QUERY.fullmatch(text)) or "$this" not in parts["selected"].split():
+            raise UnknownError
+        prefixes = dict(re.findall(r"(\w+):\s*<([^>]*)>", parts["prefixes"]))
+        self.properties: set[Term] = set()
+        self._first: set[Term] = set()
+        self._text = text
+        reached = {"$this"}
+        for statement in filter(str.strip, re.split(r"\s\.(?:\s|$)", parts["patterns"])):
+            subject, _, rest = statement.strip().partition(" ")
+            for piece in rest.split(";"):
+                name, *values = piece.replace(",", " ").split() or [""]
+                prefix, _, local = name.partition(":")
+                is_plain = values and all(
+                    re.fullmatch(f"{_VARIABLE}|{_NAME}|true", v) for v in values
+                )
+                if not (subject in reached and prefix in prefixes and local.isalnum() and is_plain):
+                    raise UnknownError
+                self.properties.add(f"<{prefixes[prefix]}{local}>")
+                self._first.update([f"<{prefixes[prefix]}{local}>"] * (subject == "$this"))
+                reached.update(value for value in values if value[0] in "?$")
+
+    def finds_nothing(self, graph: Graph, focus: Term) -> bool:
+        """Many nodes have the same tags, so the focus goes by a stand-in and answers are kept."""
+        first = {p: v for p, v in graph.about(focus).items() if p in self._first}
+        rest = around(graph, (v for held in first.values() for v in held), self.properties)
+        if focus[0] != "<" or focus in rest:
+            return False
+        return _finds_nothing(self._text, "".join(terms.lines({_FOCUS: first} | rest)))
+
+
+@lru_cache(1024)
+def _finds_nothing(query: str, triples: str) -> bool:
+    store = Store()
+    store.load(triples, RdfFormat.N_TRIPLES)
+    rows = store.query(query, substitutions={Variable("this"): NamedNode(_FOCUS[1:-1])})
+    return isinstance(rows, QuerySolutions) and next(rows, None) is None

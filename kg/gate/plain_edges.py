@@ -1,0 +1,106 @@
+"""A short way through the gate for most of what a large catalog holds: plain edges.
+
+Such an edge joins two live assets and names nothing else. If it is new, or is as its source last
+stated it, there is nothing to merge and nothing that it could disturb. It is still expanded and
+held against the shapes. Whatever is in any doubt goes the long way, which would give the same.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+from kg.findings import Origin
+from kg.gate.draft import Draft
+from kg.gate.judgement import addition, surely_conforms
+from kg.gate.neighbourhood import Neighbourhood
+from kg.gate.planning import Run
+from kg.gate.spool import StatementKey
+from kg.gate.submissions import Submission
+from kg.ledger.ledger import Entry, Ledger, Link
+from kg.model import identity
+from kg.model.entities import Change, Entity, encode
+from kg.model.references import Reference, candidates
+from kg.model.statements import Statement
+from kg.model.structure import Document
+from kg.model.types import LINEAGE, entity_types, expand_targets
+
+_KEYS = {"entityType", "fromEntity", "toEntity", "lineageDetails"}
+
+
+@dataclass(slots=True)
+class Passage:
+    entry: Entry
+    additions: list[str]
+    unchanged: int
+    others: list[Submission]
+    """They are to be admitted after `entry` has been appended."""
+
+
+def admit(ledger: Ledger, run: Run, batch: list[Submission]) -> Passage:
+    draft, edge_type = Draft(ledger), entity_types()[LINEAGE]
+    plain = _plain(draft, batch) if not run.local_ids else {}
+    stored, graph = ledger.with_statements(list(plain)), Neighbourhood(draft)
+    changes: list[Change] = []
+    statements: dict[StatementKey, Statement | None] = {}
+    links: dict[Link, bool] = {}
+    listed: dict[StatementKey, Origin | None] = {}
+    additions, passed = [], set()
+    for edge_id, (submission, body, ends) in plain.items():
+        record, encoded = submission.record, encode(body)
+        key = (edge_id, record.source, record.part)
+        if edge_id in stored:
+            is_deleted, bodies = stored[edge_id]
+            if is_deleted or bodies.get(key[1:]) != encoded or run.roster.stated(key):
+                continue
+        else:
+            author = run.author or record.source
+            edge = Entity(edge_id, edge_type, "", None, False, 1, draft.time, author, encoded)
+            if not surely_conforms(graph, edge):
+                continue
+            changes.append(Change(None, edge))
+            additions.append(addition(graph, edge))
+            statements[key] = Statement(record.source, record.part, body, since=1)
+            links[Link(ends[0], False, edge_id)] = links[Link(ends[1], False, edge_id)] = True
+        listed[key] = record.origin
+        passed.add(submission)
+    run.roster.note(listed)
+    others = [submission for submission in batch if submission not in passed]
+    return Passage(
+        Entry(changes, statements, links, {}), additions, len(listed) - len(changes), others
+    )
+
+
+def _plain(
+    draft: Draft, batch: list[Submission]
+) -> dict[str, tuple[Submission, Document, tuple[str, str]]]:
+    """By id, with each one's statement and ends. An edge that is stated twice is not plain."""
+    structure = entity_types()[LINEAGE].structure
+    not_plain = structure.fields["lineageDetails"].inner.composite
+    assets = expand_targets(structure.fields["fromEntity"].targets)
+
+    @cache
+    def asset(name: str) -> str | None:
+        found = candidates(draft, Reference.of(name), assets)
+        return found[0].id if len(found) == 1 and not found[0].deleted else None
+
+    plain, doubtful = {}, set()
+    for submission in batch:
+        record, given = submission.record, submission.record.body
+        start, end = given["fromEntity"], given["toEntity"]
+        if not (
+            type(start) is type(end) is str and (start := asset(start)) and (end := asset(end))
+        ):
+            continue
+        edge_id = identity.edge_id(start, end)
+        is_plain = _KEYS.issuperset(given) and not_plain.isdisjoint(given.get("lineageDetails", ()))
+        if (
+            edge_id in plain
+            or not is_plain
+            or record.placeholders
+            or record.partial
+            or submission.unknown_fields
+        ):
+            doubtful.add(edge_id)
+        body = given | {"fromEntity": identity.SCHEME + start, "toEntity": identity.SCHEME + end}
+        del body["entityType"]
+        plain[edge_id] = (submission, body, (start, end))
+    return {edge_id: each for edge_id, each in sorted(plain.items()) if edge_id not in doubtful}

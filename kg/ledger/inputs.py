@@ -1,0 +1,54 @@
+"""Inputs that have been ingested whole, and would change nothing if they were ingested again."""
+
+import threading
+from collections import Counter
+from collections.abc import Collection
+
+from kg.ledger.database import Database
+
+_KEPT = 100
+"""For each source."""
+
+
+class Inputs:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._writes: Counter[int] = Counter()
+
+    @property
+    def writes_of_others(self) -> int:
+        """By other threads. It tells an ingestion whether it ran alone."""
+        with self._db.turn:
+            return self._writes.total() - self._writes[threading.get_ident()]
+
+    def note_write(self, sources: Collection[str]) -> None:
+        self._writes[threading.get_ident()] += 1
+        self._db.run_many("DELETE FROM inputs WHERE source = ?", ((each,) for each in sources))
+
+    def note(self, source: str, digest: bytes, sequence: int, records: int) -> None:
+        """Call it inside a transaction."""
+        sql = "INSERT OR REPLACE INTO inputs VALUES (?, ?, ?, ?)"
+        self._db.rows(sql, source, digest, sequence, records)
+        newest = "SELECT rowid FROM inputs WHERE source = ?1 ORDER BY rowid DESC LIMIT ?2"
+        self._db.rows(
+            f"DELETE FROM inputs WHERE source = ?1 AND rowid NOT IN ({newest})", source, _KEPT
+        )
+
+    def records_of(self, source: str, digest: bytes) -> int | None:
+        """How many entities and edges an input listed, if nothing has happened that bears on it.
+
+        That is a statement of its source; a change to an entity that the source states; and any
+        deletion, restoration or rename, since these change what a name means.
+        """
+        found = self._db.rows(
+            """SELECT records FROM inputs WHERE source = ?1 AND digest = ?2
+            AND NOT EXISTS (SELECT 1 FROM moves WHERE sequence > inputs.sequence)
+            AND NOT EXISTS (
+                SELECT 1 FROM log WHERE sequence > inputs.sequence AND (
+                    kind NOT IN ('created', 'updated')
+                    OR EXISTS (SELECT 1 FROM statements WHERE id = log.id AND source = ?1)
+                )
+            )""",
+            *(source, digest),
+        )
+        return int(found[0][0]) if found else None

@@ -1,0 +1,66 @@
+"""Tells when an ingestion repeats an earlier one, so that its files need only be hashed."""
+
+import hashlib
+from collections.abc import Sequence
+
+from kg.formats.surroundings import Located
+from kg.ledger.ledger import Ledger
+from kg.model import files
+from kg.model.clock import now
+from kg.model.limits import MEBIBYTE
+from kg.writing.reports import IngestReport
+from kg.writing.requests import IngestOptions
+
+WORTHWHILE_BYTES = MEBIBYTE // 4
+
+
+class Repetition:
+    def __init__(
+        self, ledger: Ledger, inputs: Sequence[object], source: str, options: IngestOptions
+    ) -> None:
+        self._ledger = ledger
+        self._inputs = inputs
+        self._source = source
+        self._options = options
+        self._digest = self._hash()
+        self._others_before = ledger.inputs.writes_of_others
+
+    def _hash(self) -> bytes | None:
+        """`None` unless every input is a file that can be read twice, and they are not small."""
+        whole, size = hashlib.sha256(), 0
+        for place in self._inputs:
+            if not isinstance(place, Located) or not place.surroundings.has(place.path):
+                return None
+            try:
+                with place.surroundings.open(place.path) as stream:
+                    own = hashlib.file_digest(stream, "sha256")  # type: ignore[call-overload]
+                    size += stream.tell()
+            except OSError:
+                return None
+            whole.update(own.digest() + ascii(place.path.suffixes).encode())
+        if size < WORTHWHILE_BYTES:
+            return None
+        from importlib.metadata import version
+
+        model = (version("catagraph"), files.fingerprint(), files.turtle(files.SHAPES))
+        whole.update(ascii((self._options.sync, self._options.service, *model)).encode())
+        return whole.digest()
+
+    def recall(self) -> IngestReport | None:
+        ledger, is_real = self._ledger, not self._options.dry_run
+        if self._digest is None:
+            return None
+        with ledger.transaction():
+            records = ledger.inputs.records_of(self._source, self._digest)
+            if records is not None and is_real:
+                ledger.sources.note_run(self._source, now(), [])
+        return None if records is None else IngestReport(unchanged=records, stored=is_real)
+
+    def remember(self, report: IngestReport) -> None:
+        """Only for inputs that depend on no file beside them, as dbt's and JSON-LD's do."""
+        ledger, is_clean = self._ledger, report.stored and not (report.refused or report.warnings)
+        if self._digest and is_clean and self._hash() == self._digest:
+            with ledger.transaction():
+                if ledger.inputs.writes_of_others == self._others_before:
+                    records = report.created + report.updated + report.unchanged
+                    ledger.inputs.note(self._source, self._digest, ledger.head, records)

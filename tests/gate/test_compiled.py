@@ -1,0 +1,216 @@
+"""The compiled check never accepts what pySHACL refuses."""
+
+import pyshacl
+import pytest
+import rdflib
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyoxigraph import RdfFormat, parse
+from rdflib.namespace import SH
+
+from kg.gate import shacl
+from kg.gate.compiled.graphs import repeated, step
+from kg.gate.compiled.shapes import CompiledShapes
+from kg.model import terms
+from tests.builders import shared
+
+TEST = rdflib.Namespace("http://www.w3.org/ns/shacl-test#")
+MANIFEST = rdflib.Namespace("http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#")
+PREFIXES = "@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix : <urn:> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> ."
+
+
+class WholeGraph:
+    def __init__(self, triples):
+        self.nodes = terms.index(triples)
+
+    def about(self, node):
+        return self.nodes.get(node, {})
+
+    def classes(self, node):
+        own = self.about(node).get(terms.TYPE, [])
+        above = repeated(step(terms.iri("rdfs:subClassOf")))
+        return {*own, *(each for kind in own for each in above(self, kind))}
+
+
+def accepts(shapes, data):
+    compiled, graph = CompiledShapes(shapes), WholeGraph(data)
+    nodes = {
+        n: graph.about(n) | {terms.TYPE: list(graph.classes(n))}
+        if graph.classes(n)
+        else graph.about(n)
+        for n in (*graph.nodes, *compiled.target_nodes)
+    }
+    return compiled.conforms(graph, nodes)
+
+
+def w3c_cases():
+    for path in sorted(shared("w3c-shacl").rglob("*.ttl")):
+        graph = rdflib.Graph().parse(path)
+        for case in graph.subjects(rdflib.RDF.type, TEST.Validate):
+            action, result = graph.value(case, MANIFEST.action), graph.value(case, MANIFEST.result)
+            files = [graph.value(action, role) for role in (TEST.shapesGraph, TEST.dataGraph)]
+            read = {
+                f: list(
+                    parse(path=path.with_name(f.rpartition("/")[2]), base_iri=str(f), lenient=True)
+                )
+                for f in files
+            }
+            yield (
+                path,
+                read[files[0]],
+                read[files[1]],
+                graph.value(result, SH.conforms) == rdflib.Literal(True),
+                set(graph.objects(None, SH.focusNode)),
+            )
+
+
+def mended(data, shapes, offenders):
+    """The case without the nodes that it expects to fail, which mostly leaves it conforming."""
+    gone = {node.n3() for node in offenders}
+
+    def is_kept(quad):
+        is_target = quad.predicate.value == str(SH.targetNode)
+        return str(quad.object) not in gone if is_target else str(quad.subject) not in gone
+
+    return [*filter(is_kept, shapes)], [*filter(is_kept, data)]
+
+
+def pyshacl_accepts(shapes, data):
+    """`None` if it gives no verdict, as when it is to order a blank node."""
+    try:
+        return pyshacl.validate(shacl.to_graph(data), shacl_graph=shacl.to_graph(shapes))[0] is True
+    except Exception:
+        return None
+
+
+def test_the_w3c_suite():
+    """The counts are those in docs/performance.md."""
+    counts = dict.fromkeys(
+        ["cases", "conforming", "decided", "conforming once mended", "decided once mended"], 0
+    )
+    for path, shapes, data, conforms, offenders in w3c_cases():
+        decided = accepts(shapes, data)
+        assert conforms or not decided, path
+        assert not decided or pyshacl_accepts(shapes, data), path
+        better = mended(data, shapes, offenders)
+        is_better, is_decided = (
+            not conforms and check(*better) for check in (pyshacl_accepts, accepts)
+        )
+        assert is_better or not is_decided, path
+        for name, count in zip(counts, (1, conforms, decided, is_better, is_decided), strict=True):
+            counts[name] += bool(count)
+    assert list(counts.values()) == [121, 4, 2, 100, 45]
+
+
+PATHS = [
+    ":p",
+    ":q",
+    "(:p :q)",
+    "[sh:alternativePath (:p :q)]",
+    "[sh:oneOrMorePath :p]",
+    "[sh:zeroOrMorePath :p]",
+    "[sh:zeroOrOnePath :q]",
+    "[sh:inversePath :p]",
+]
+VALUES = [
+    ":a",
+    ":b",
+    ":C",
+    "1",
+    "2",
+    '"01"^^xsd:integer',
+    "1.0",
+    "true",
+    '"1"^^xsd:boolean',
+    '"x"^^xsd:integer',
+    '""',
+    '"ab"',
+    '"ab"@en',
+    "_:n",
+]
+CONSTRAINTS = [
+    *(
+        f"sh:{name} {n}"
+        for name in ("minLength", "maxLength", "minInclusive", "maxExclusive")
+        for n in (1, 2)
+    ),
+    *(f"sh:{name} :q" for name in ("equals", "disjoint")),
+    *(f"sh:datatype xsd:{name}" for name in ("string", "integer", "boolean", "decimal")),
+    *(f"sh:nodeKind sh:{name}" for name in ("IRI", "Literal", "BlankNodeOrIRI")),
+    *(
+        "sh:class :C",
+        "sh:hasValue 1",
+        "sh:hasValue :a",
+        'sh:in (:a 1 "ab")',
+        'sh:pattern "^a"',
+        'sh:pattern "^A" ; sh:flags "i"',
+    ),
+    *("sh:closed true", "sh:deactivated true"),
+]
+ON_PATHS = [
+    "sh:minCount 1",
+    "sh:minCount 2",
+    "sh:maxCount 0",
+    "sh:maxCount 1",
+    "sh:lessThan :q",
+    "sh:lessThanOrEquals :q",
+    "sh:uniqueLang true",
+]
+SHAPES = st.recursive(
+    st.sampled_from(CONSTRAINTS),
+    lambda inner: st.one_of(
+        st.builds(
+            "sh:property [sh:path {} ; {}]".format,
+            st.sampled_from(PATHS),
+            inner | st.sampled_from(ON_PATHS),
+        ),
+        st.builds("sh:{} ([{}] [{}])".format, st.sampled_from(["or", "and", "xone"]), inner, inner),
+        st.builds(
+            "sh:or ([sh:path {} ; {}] [{}])".format,
+            st.sampled_from(PATHS),
+            st.sampled_from(ON_PATHS),
+            inner,
+        ),
+        st.builds("sh:{} [{}]".format, st.sampled_from(["node", "not"]), inner),
+    ),
+    max_leaves=3,
+)
+TRIPLES = st.builds(
+    "{} {} {} .".format,
+    st.sampled_from([":a", ":b"]),
+    st.sampled_from([":p", ":q"]),
+    st.sampled_from(VALUES),
+) | st.just(":a a :C .")
+TARGETS = [
+    "sh:targetNode :a",
+    "sh:targetClass :C",
+    "sh:targetSubjectsOf :p",
+    "sh:targetObjectsOf :p",
+]
+
+
+def triples(text):
+    return list(parse(PREFIXES + text, RdfFormat.TURTLE))
+
+
+@settings(max_examples=800)
+@given(st.sampled_from(TARGETS), SHAPES, st.lists(TRIPLES, min_size=2, max_size=6))
+def test_made_up_shapes_on_made_up_graphs(target, shape, data):
+    shapes, data = triples(f":shape a sh:NodeShape ; {target} ; {shape} ."), triples(" ".join(data))
+    assert not accepts(shapes, data) or pyshacl_accepts(shapes, data) is not False
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        "sh:not [ sh:class :C ]",
+        "sh:property [ sh:path [ sh:inversePath :p ] ; sh:maxCount 0 ]",
+        "sh:node :shape",
+        'sh:sparql [ sh:select "PREFIX u: <urn:> SELECT $this WHERE { ?other u:q $this }" ]',
+        'sh:sparql [ sh:select "SELECT $this WHERE { $this ?any 7 }" ]',
+    ],
+)
+def test_what_is_not_known_is_doubted(constraint):
+    data = triples(":a :p :b .")
+    assert accepts(triples(":shape sh:targetSubjectsOf :p ."), data)
+    assert not accepts(triples(f":shape sh:targetSubjectsOf :p ; {constraint} ."), data)
