@@ -14,8 +14,8 @@ SIZES = (100, 30_000)
 QUERIES = {
     "assets": "SELECT * { REACHED+ } } ?asset om:fullyQualifiedName ?name ; cg:entityType ?type }",
     "edges": "SELECT * { REACHED* } } ?next prov:wasDerivedFrom ?asset }",
-    "owners": """SELECT * { REACHED+ } }
-        LATERAL { { ?asset om:hasOwner ?owner } UNION { ?asset cg:parent/om:hasOwner ?owner } } }""",
+    "owners": """SELECT * { REACHED+ } } LATERAL {
+        { ?asset om:hasOwner ?owner } UNION { ?asset cg:parent/om:hasOwner ?owner } } }""",
 }
 
 

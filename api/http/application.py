@@ -11,7 +11,7 @@ from typing import Any
 
 from starlette.types import Message, Receive, Scope, Send
 
-from api.http import errors, responses
+from api.http import errors, logs, responses
 from api.http.access import STRANGER
 from api.http.bodies import Body
 from api.http.calls import Call, Site
@@ -131,7 +131,7 @@ class Application:
             "ms": round(seconds * 1000, 2),
             "caller": exchange.caller,
         }
-        _log.log(logging.DEBUG if is_probe else logging.INFO, "request", extra=facts)
+        logs.write(_log, logging.DEBUG if is_probe else logging.INFO, "request", facts)
 
 
 def _outcome(work: Callable[[], Any], accept: str) -> Any:

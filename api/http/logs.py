@@ -1,6 +1,8 @@
 """Logs as one JSON object a line, on standard error."""
 
 import logging
+import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import orjson
@@ -23,6 +25,14 @@ class _Formatter(logging.Formatter):
         return orjson.dumps(line, default=str).decode()
 
 
+def write(logger: logging.Logger, level: int, message: str, facts: dict[str, object]) -> None:
+    """The line that `logger.log` would write. That takes as long as reading an entity does."""
+    if logger.isEnabledFor(level):
+        line = {"time": datetime.now(UTC), "level": logging.getLevelName(level).lower()}
+        with suppress(OSError):
+            sys.stderr.write(orjson.dumps(line | {"message": message} | facts).decode() + "\n")
+
+
 def configure(level: str) -> None:
     """Other libraries log warnings at most: httpx would log each webhook's URL."""
     handler = logging.StreamHandler()
@@ -30,4 +40,3 @@ def configure(level: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("catagraph").setLevel(level.upper())
     logging.captureWarnings(True)
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False

@@ -165,7 +165,9 @@ class Router:
 
     def find(self, method: str, raw_path: bytes) -> tuple[Route, dict[str, str]]:
         try:
-            segments = [unquote_to_bytes(each).decode() for each in raw_path.split(b"/")]
+            segments = raw_path.decode().split("/")
+            if b"%" in raw_path:
+                segments = [unquote_to_bytes(each).decode() for each in segments]
         except UnicodeDecodeError:
             raise UsageError("The path is not UTF-8.") from None
         if len(segments) > 2 and not segments[-1]:

@@ -90,7 +90,6 @@ class Database:
             "journal_mode=WAL",
             "synchronous=FULL",
             "cache_size=-65536",
-            "wal_autocheckpoint=8000",
             "journal_size_limit=67108864",
             "secure_delete=ON",
         ):

@@ -39,7 +39,7 @@ def applied(form: Form, document: Document, operations: Any) -> Document:
             ) from None
         if copied > _MOST_COPIED:
             raise HttpError(413, "What the patch copies is larger than 1 MiB. Send the values.")
-    if limits.is_too_deep(patched):
+    if operations and limits.is_too_deep(patched):
         raise UsageError(f"The patch leaves it {limits.TOO_DEEP}")
     if not isinstance(patched, dict):
         raise UsageError("The patch has to leave an object.")
