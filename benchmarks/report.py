@@ -89,7 +89,7 @@ def ratios(figures: Figures) -> list[Ratio]:
 
 
 def _number(value: float) -> str:
-    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2 if value >= 0.01 else 3}f}"
 
 
 def _cell(figures: dict[str, float], key: str) -> str:

@@ -22,6 +22,9 @@ from kg.progress import Progress, tracked
 BULK_CHARACTERS = 40_000_000
 """About 300,000 triples, for which the bulk loader takes 300 MB."""
 _FEW_CHARACTERS = 1_000_000
+"""The bulk loader is slow to start."""
+_ATOMIC_TRIPLES = 900_000
+"""It takes in a million triples at a time, and each such batch whole or not at all."""
 _MARK = NamedNode(term("cg:projection"))
 
 
@@ -178,7 +181,8 @@ class Projection:
     def _take(self, step: Step) -> None:
         store, mark = self._store, self._mark(step.through)
         assert store is not None
-        if self._path and step.only_adds and len(step.added) > _FEW_CHARACTERS:
+        is_large = len(step.added) > _FEW_CHARACTERS
+        if self._path and step.only_adds and is_large and step.added.count("\n") < _ATOMIC_TRIPLES:
             store.flush()  # What came before may not be lost while this stays.
             _load(store, f"{step.added}{mark} .\n")
             self._marks.append(mark)
@@ -241,6 +245,5 @@ class Projection:
 
 
 def _load(store: Store, text: str) -> None:
-    """The bulk loader is atomic below a million triples, and slow to start."""
     load = store.bulk_load if len(text) > _FEW_CHARACTERS else store.load
     load(text, RdfFormat.N_QUADS, lenient=True)

@@ -21,8 +21,10 @@ class Inputs:
         with self._db.turn:
             return self._writes.total() - self._writes[threading.get_ident()]
 
-    def note_write(self, sources: Collection[str]) -> None:
+    def note_write(self, sources: Collection[str], *, changes_names: bool) -> None:
         self._writes[threading.get_ident()] += 1
+        if changes_names:
+            self._db.rows("DELETE FROM inputs")
         self._db.run_many("DELETE FROM inputs WHERE source = ?", ((each,) for each in sources))
 
     def note(self, source: str, digest: bytes, sequence: int, records: int) -> None:
@@ -38,15 +40,18 @@ class Inputs:
         """How many entities and edges an input listed, if nothing has happened that bears on it.
 
         That is a statement of its source; a change to an entity that the source states; and any
-        deletion, restoration or rename, since these change what a name means.
+        deletion, restoration, rename or namesake, since these change what a name means.
         """
         found = self._db.rows(
             """SELECT records FROM inputs WHERE source = ?1 AND digest = ?2
-            AND NOT EXISTS (SELECT 1 FROM moves WHERE sequence > inputs.sequence)
             AND NOT EXISTS (
                 SELECT 1 FROM log WHERE sequence > inputs.sequence AND (
                     kind NOT IN ('created', 'updated')
                     OR EXISTS (SELECT 1 FROM statements WHERE id = log.id AND source = ?1)
+                    OR EXISTS (
+                        SELECT 1 FROM entities AS one JOIN entities AS other USING (full_name)
+                        WHERE one.id = log.id AND other.id != log.id
+                    )
                 )
             )""",
             *(source, digest),

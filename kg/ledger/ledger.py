@@ -206,7 +206,8 @@ class Ledger:
         self._append_changes(entry.changes)
         for source in {key[1] for key, statement in entry.statements.items() if statement}:
             self.sources.note_start(source, now())
-        self.inputs.note_write({source for _, source, _ in entry.statements})
+        sources = {source for _, source, _ in entry.statements}
+        self.inputs.note_write(sources, changes_names=bool(entry.aliases))
         run = self._db.run_many
         run(
             "DELETE FROM statements WHERE id = ? AND source = ? AND part = ?",

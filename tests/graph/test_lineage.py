@@ -1,3 +1,4 @@
+import itertools
 import random
 from pathlib import Path
 
@@ -341,3 +342,28 @@ def test_a_type_filter_keeps_the_columns_of_that_type(columns):
     load(columns, edge("a", "b", {"x": ["x"]}))
     assert reached(columns.impact("a.x", type="table")) == {"b.x": 1}
     assert reached(columns.impact("a.x", type="topic")) == {}
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, None])
+def test_without_edges_the_nodes_are_the_same(shop, depth):
+    for ask, ref in ((shop.lineage, "bi.sales"), (shop.impact, "orders.created.amount")):
+        whole, bare = ask(ref, depth=depth), ask(ref, depth=depth, edges=False)
+        assert (bare.nodes, bare.truncated, bare.edges) == (whole.nodes, whole.truncated, [])
+
+
+def test_a_walk_fetches_a_row_for_each_asset_and_not_for_each_edge(catalog, monkeypatch):
+    layers = [["root"], [f"a{n}" for n in range(20)], [f"b{n}" for n in range(20)]]
+    load(
+        catalog,
+        [table(name) for layer in layers for name in layer],
+        [table(f"other{n}") for n in range(100)],
+    )
+    load(
+        catalog, [edge(a, b) for near, far in itertools.pairwise(layers) for a in near for b in far]
+    )
+    rows, fetch = [], library._rows  # noqa: SLF001
+    monkeypatch.setattr(
+        library, "_rows", lambda *query: [rows.append(row) or row for row in fetch(*query)]
+    )
+    answer = catalog.lineage("root", direction="down")
+    assert (len(answer.edges), len(rows)) == (420, 40 + 41)
