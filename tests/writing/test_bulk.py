@@ -187,6 +187,7 @@ def test_kill_9_during_a_bulk_load_leaves_a_catalog_that_can_go_on(tmp_path, kil
     )
     for attempt in range(kills):
         folder = tmp_path / str(attempt)
+        Catalog.open(folder).close()
         with subprocess.Popen([sys.executable, "-c", LOADER, file, folder], cwd=ROOT) as loader:
             while loader.poll() is None and not any(folder.glob("graph/bulk-*")):
                 time.sleep(0.001)
