@@ -133,7 +133,7 @@ class Catalog:
     def lineage(
         self, ref: Ref, *, direction: Direction = "up", depth: int | None = None, edges: bool = True
     ) -> Lineage:
-        """Without `edges` the answer has its nodes alone, which is quicker."""
+        """Without `edges` the answer has its nodes alone."""
         return self._backend.lineage(ref, direction, depth, edges=edges)
 
     def impact(

@@ -83,7 +83,10 @@ class Store:
     def batches(self) -> Iterator[Batches]:
         """Transactions, all of which every read sees once the block has ended."""
         size = _SERVED_CHARACTERS if self._is_followed else BULK_CHARACTERS
-        batches = Batches(self.ledger, self.graph, self._publish, size)
+        # In memory there is one connection to the ledger, which a loader could not share.
+        batches = Batches(
+            self.ledger, self.graph, self._publish, size if self.folder else sys.maxsize
+        )
         try:
             yield batches
         finally:

@@ -5,7 +5,7 @@ stated it, there is nothing to merge and nothing that it could disturb. It is st
 held against the shapes. Whatever is in any doubt goes the long way, which would give the same.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from kg.findings import Origin
@@ -37,7 +37,7 @@ class Passage:
 
 def admit(ledger: Ledger, run: Run, batch: list[Submission]) -> Passage:
     draft, edge_type = Draft(ledger), entity_types()[LINEAGE]
-    plain = _plain(draft, batch) if not run.local_ids else {}
+    plain = _plain(draft, batch, run.local_ids)
     stored, graph = ledger.with_statements(list(plain)), Neighbourhood(draft)
     changes: list[Change] = []
     statements: dict[StatementKey, Statement | None] = {}
@@ -70,7 +70,7 @@ def admit(ledger: Ledger, run: Run, batch: list[Submission]) -> Passage:
 
 
 def _plain(
-    draft: Draft, batch: list[Submission]
+    draft: Draft, batch: list[Submission], local_ids: dict[str, str]
 ) -> dict[str, tuple[Submission, Document, tuple[str, str]]]:
     """By id, with each one's statement and ends. An edge that is stated twice is not plain."""
     structure = entity_types()[LINEAGE].structure
@@ -78,17 +78,20 @@ def _plain(
     assets = expand_targets(structure.fields["fromEntity"].targets)
 
     @cache
-    def asset(name: str) -> str | None:
-        found = candidates(draft, Reference.of(name), assets)
+    def asset(given: str | Reference) -> str | None:
+        reference = Reference.of(given) if isinstance(given, str) else given
+        if reference.id in local_ids:
+            reference = replace(reference, id=local_ids[str(reference.id)])
+        found = candidates(draft, reference, assets)
         return found[0].id if len(found) == 1 and not found[0].deleted else None
 
     plain, doubtful = {}, set()
     for submission in batch:
         record, given = submission.record, submission.record.body
         start, end = given["fromEntity"], given["toEntity"]
-        if not (
-            type(start) is type(end) is str and (start := asset(start)) and (end := asset(end))
-        ):
+        start = asset(start if type(start) is str else Reference.of(start))
+        end = asset(end if type(end) is str else Reference.of(end))
+        if not (start and end):
             continue
         edge_id = identity.edge_id(start, end)
         is_plain = _KEYS.issuperset(given) and not_plain.isdisjoint(given.get("lineageDetails", ()))

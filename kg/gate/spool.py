@@ -1,10 +1,8 @@
 """An ingestion's records, sorted on disk, so that neither a file's order nor its size matters."""
 
-import marshal
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +11,6 @@ import orjson
 from kg.findings import Origin
 from kg.gate.submissions import Submission
 from kg.ledger.database import unavailable
-from kg.model.entities import encode
 from kg.model.records import Record
 from kg.model.types import LINEAGE, EntityType, entity_types
 
@@ -34,12 +31,7 @@ def _reporting() -> Iterator[None]:
 def _packed(submission: Submission) -> bytes:
     r = submission.record
     rest = (r.source, r.part, r.partial, r.placeholders, r.keeps_curated)
-    try:
-        return marshal.dumps(
-            (r.body, r.origin.file, r.origin.line, rest, submission.unknown_fields)
-        )
-    except ValueError:  # A program passed in subclasses of the plain types.
-        return _packed(replace(submission, record=r.with_body(orjson.loads(encode(r.body)))))
+    return orjson.dumps((r.body, r.origin.file, r.origin.line, rest, submission.unknown_fields))
 
 
 class Roster:
@@ -157,7 +149,7 @@ class Spool(Roster):
                 if (len(batch) >= size or held >= weight) and name != batch[-1].name:
                     yield batch
                     batch, held = [], 0
-                body, file, line, rest, unknown_fields = marshal.loads(packed)
+                body, file, line, rest, unknown_fields = orjson.loads(packed)
                 record = Record(body, Origin(file, line), *rest)
                 batch.append(Submission(record, types[rank], name, unknown_fields))
                 held += len(packed)

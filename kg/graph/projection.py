@@ -134,13 +134,14 @@ class Projection:
             self._adopt(self._writable_store())
 
     def _adopt(self, store: Store) -> None:
-        """Its sequence stays unknown if the graph is new, or of another ledger or model."""
+        """Its sequence stays unknown if the graph is new, or of another ledger, state or model."""
         self._marks = list(store.quads_for_pattern(_MARK, _MARK, None, _MARK))
         marks = [str(getattr(quad.object, "value", "")).rpartition(" ") for quad in self._marks]
-        is_ours = all(made_from == self._made_from for made_from, _, _ in marks)
-        reached = max((int(sequence) for _, _, sequence in marks), default=0) if is_ours else 0
+        places = [
+            self._ledger.log.place_of(p) if m == self._made_from else None for m, _, p in marks
+        ]
         self._store = store
-        self._sequence = reached if 0 < reached <= self._ledger.head else None
+        self._sequence = max(filter(None, places)) if places and all(places) else None
 
     def _catch_up(self, wanted: int) -> None:
         if self._store is None and not self._offered:
@@ -164,7 +165,7 @@ class Projection:
         through, size = self.sequence, 0
         while through < wanted and size < BULK_CHARACTERS:
             step = self._offered.pop(through, None) or self._read_step(through, wanted)
-            if not step.only_adds:
+            if not step.only_adds or size + len(step.added) > 1.5 * BULK_CHARACTERS:
                 if not joined:
                     return step
                 self._offered[through] = step
@@ -216,7 +217,9 @@ class Projection:
         return f"{self._ledger.id} {files.fingerprint()}"
 
     def _mark(self, sequence: int) -> Quad:
-        return Quad(_MARK, _MARK, Literal(f"{self._made_from} {sequence}"), _MARK)
+        return Quad(
+            _MARK, _MARK, Literal(f"{self._made_from} {self._ledger.log.mark(sequence)}"), _MARK
+        )
 
     def rebuild(self) -> None:
         """Starts from nothing. The mark comes last, so an interrupted rebuild starts again."""

@@ -10,6 +10,8 @@ from kg.model.entities import ChangeKind, Entity
 from kg.model.expansion import describe
 
 _MOST_ROWS = 2000
+_MOST_BYTES = 300_000
+"""Of documents. Their triples can take forty times as much."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +35,7 @@ def lines(entity: Entity | None) -> list[str]:
 
 def read(log: Log, after: int, limit: int) -> Step:
     """The next step, from the versions on either side of it. Call it within a snapshot."""
-    rows = log.rows(after, min(limit, after + _MOST_ROWS))
+    rows = log.rows(after, log.end_of(after, min(limit, after + _MOST_ROWS), _MOST_BYTES))
     creations = list(takewhile(lambda row: row.kind is ChangeKind.CREATED, rows))
     rows = creations if len(creations) > _MOST_ROWS // 10 else rows
     through, added, removed, erased = rows[-1].sequence, list[str](), list[str](), []

@@ -26,6 +26,25 @@ class Log:
             for sequence, time, entity_id, kind in self._db.rows(sql, after, through)
         ]
 
+    def end_of(self, after: int, through: int, weight: int) -> int:
+        """How far the log goes on before its entities, as they are today, weigh so many bytes."""
+        sql = """SELECT log.sequence, length(document) FROM log LEFT JOIN entities USING (id)
+            WHERE log.sequence > ? AND log.sequence <= ? ORDER BY log.sequence"""
+        for sequence, size in self._db.rows(sql, after, through):
+            if (weight := weight - (size or 0)) <= 0:
+                return int(sequence)
+        return through
+
+    def mark(self, sequence: int) -> str:
+        """Names a place in this log. An older copy of the ledger that went on has others there."""
+        found = self._db.rows("SELECT time, id FROM log WHERE sequence = ?", sequence)
+        return f"{'/'.join(map(str, found[0])) if found else None}/{sequence}"
+
+    def place_of(self, mark: str) -> int | None:
+        """The sequence of a mark, if it is one of this log's."""
+        digits = mark.rpartition("/")[2]
+        return int(digits) if digits.isdecimal() and self.mark(int(digits)) == mark else None
+
     def last_before(self, time: int) -> int:
         """The sequence after which the changes of this time and later begin."""
         sql = "SELECT coalesce((SELECT sequence FROM log WHERE time < ? ORDER BY 1 DESC), 0)"

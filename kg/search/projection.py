@@ -55,7 +55,7 @@ class SearchProjection:
         with self._updating, self._reporting(), self._ledger.snapshot():
             head = self._ledger.head
             if self._index is None:
-                self._open(head)
+                self._open()
             if self._index is None or not self.sequence:
                 self.rebuild()
             elif self.sequence < wanted:
@@ -63,17 +63,20 @@ class SearchProjection:
                 ids = tracked(changed, self._progress, "Indexing", len(changed))
                 entities = filter(None, map(self._ledger.entity, ids))
                 lookup = lru_cache(1024)(self._ledger.entity)
-                self._index.replace(changed, entities, lookup, f"{self._made_from} {head}")
+                self._index.replace(changed, entities, lookup, self._mark(head))
                 self.sequence = head
 
-    def _open(self, head: int) -> None:
+    def _open(self) -> None:
         from kg.search.index import Index
 
         with suppress(ValueError):  # It is damaged, or has another schema.
             self._index = Index(self._path)
-            made_from, _, reached = self._index.mark.rpartition(" ")
-            if made_from == self._made_from and int(reached) <= head:
-                self.sequence = int(reached)
+            made_from, _, place = self._index.mark.rpartition(" ")
+            if made_from == self._made_from:
+                self.sequence = self._ledger.log.place_of(place) or 0
+
+    def _mark(self, sequence: int) -> str:
+        return f"{self._made_from} {self._ledger.log.mark(sequence)}"
 
     @property
     def _made_from(self) -> str:
@@ -92,7 +95,7 @@ class SearchProjection:
             index, ledger = Index(self._path), self._ledger
             head, lookup = ledger.head, lru_cache(1024)(ledger.entity)
             live = tracked(ledger.live_entities(edges=False), self._progress, "Indexing")
-            index.replace((), live, lookup, f"{self._made_from} {head}")
+            index.replace((), live, lookup, self._mark(head))
             self._index, self.sequence = index, head
 
     def problems(self) -> list[str]:

@@ -21,7 +21,7 @@ from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
 
 BATCH_RECORDS = 1000
-BATCH_BYTES = 2 * MEBIBYTE
+BATCH_BYTES = MEBIBYTE // 2
 MANY_EDGES = 50
 
 
@@ -98,9 +98,13 @@ class Ingestion:
         waiting: list[Submission] = []
         for batch in spool.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
             waiting += self._write(batch, last_chance=len(batch) == spool.entities)
+        if len(waiting) > BATCH_RECORDS:  # Most of them will pass now, and need not go together.
+            starts = range(0, len(waiting), BATCH_RECORDS)
+            parts = [waiting[start : start + BATCH_RECORDS] for start in starts]
+            waiting = [each for part in parts for each in self._write(part, last_chance=False)]
         if waiting:
             self._write(waiting, last_chance=True)
-        for batch in spool.batches(edges=True, size=BATCH_RECORDS * 5, weight=BATCH_BYTES):
+        for batch in spool.batches(edges=True, size=BATCH_RECORDS * 5, weight=BATCH_BYTES * 4):
             self._write(batch, last_chance=True)
         return IngestReport(
             created=self._counts["created"],

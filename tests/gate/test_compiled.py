@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from pyoxigraph import RdfFormat, parse
 from rdflib.namespace import SH
 
-from kg.gate import shacl
+from kg.gate import judgement, shacl
 from kg.gate.compiled.graphs import repeated, step
 from kg.gate.compiled.shapes import CompiledShapes
 from kg.model import terms
-from tests.builders import shared
+from tests.builders import entity, shared, table
 
 TEST = rdflib.Namespace("http://www.w3.org/ns/shacl-test#")
 MANIFEST = rdflib.Namespace("http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#")
@@ -214,3 +214,29 @@ def test_what_is_not_known_is_doubted(constraint):
     data = triples(":a :p :b .")
     assert accepts(triples(":shape sh:targetSubjectsOf :p ."), data)
     assert not accepts(triples(f":shape sh:targetSubjectsOf :p ; {constraint} ."), data)
+
+
+@pytest.mark.parametrize(
+    ("values", "is_decided"),
+    [('"a"', True), ("false, true", False), ('1, "x"', False), ('"a"@en, "b"@fr', False)],
+)
+def test_a_filter_is_decided_on_plain_text_alone(values, is_decided):
+    query = "PREFIX u: <urn:> SELECT $this WHERE { $this u:p ?a, ?b . FILTER (?a < ?b) }"
+    shapes = triples(f':shape sh:targetSubjectsOf :p ; sh:sparql [ sh:select "{query}" ] .')
+    assert (
+        accepts(shapes, triples(f":a :p {values} .")),
+        pyshacl_accepts(shapes, triples(f":a :p {values} .")),
+    ) == (is_decided, is_decided)
+
+
+def test_pyshacl_sees_all_that_an_unknown_shape_may_read(catalog, monkeypatch):
+    shapes = triples(
+        """:shape sh:targetSubjectsOf <https://open-metadata.org/ontology/hasOwner> ; sh:not [ sh:hasValue "banned" ;
+        sh:path (<https://open-metadata.org/ontology/hasOwner> <http://www.w3.org/2000/01/rdf-schema#label>) ] ."""
+    )
+    monkeypatch.setattr(judgement, "_shapes", lambda: shapes)
+    monkeypatch.setattr(judgement, "_compiled", lambda: CompiledShapes(shapes))
+    report = catalog.ingest(
+        [[entity("team", name), table(name, owners=[name])] for name in ("banned", "fine")]
+    )
+    assert [finding.entity for finding in report.refused] == ["wh.db.public.banned"]

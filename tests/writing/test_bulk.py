@@ -1,6 +1,8 @@
 """The short ways that a large ingestion takes give what the long way gives."""
 
+import enum
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +17,7 @@ from benchmarks import catalogs
 from kg import Catalog
 from kg.formats.inputs import Reader
 from kg.gate import plain_edges
-from kg.graph import projection
+from kg.graph import projection, steps
 from kg.writing import ingestion, repetition
 from tests.builders import ROOT, counts, edge, entity, exported, json_lines, load, table, triples
 
@@ -32,6 +34,15 @@ DETAILS = [
 EDGES = st.builds(
     lambda start, end, details: edge(start, end, **details),
     *map(st.sampled_from, (NAMES, NAMES, DETAILS)),
+)
+EDGES |= EDGES.map(
+    lambda e: (
+        e
+        | {
+            "fromEntity": {"fullyQualifiedName": e["fromEntity"]},
+            "lineageDetails": {"description": "By an object."},
+        }
+    )
 )
 WRITES = st.tuples(st.lists(EDGES, max_size=8), st.sampled_from(["one", "two"]), st.booleans())
 
@@ -217,3 +228,57 @@ def test_a_graph_that_is_behind_catches_up_through_any_history(tmp_path, monkeyp
     monkeypatch.setattr("kg.graph.steps._MOST_ROWS", 2)
     with Catalog.open(tmp_path) as catalog:
         assert catalog.verify().problems == []
+
+
+def test_a_step_of_the_graph_is_bounded_by_size(catalog, monkeypatch):
+    taken, read = [], steps.read
+    monkeypatch.setattr(
+        steps, "read", lambda *arguments: taken.append(read(*arguments)) or taken[-1]
+    )
+    monkeypatch.setattr(steps, "_MOST_BYTES", 1000)
+    load(
+        catalog,
+        [table(f"t{n}", *(f"column_{c}" for c in range(60))) for n in range(10)],
+        atomic=True,
+    )
+    assert max(step.added.count("/Table>") for step in taken) == 1
+
+
+def test_forward_references_are_retried_in_batches(catalog, monkeypatch):
+    sizes, admit = [], ingestion.Gate.admit
+    monkeypatch.setattr(ingestion, "BATCH_RECORDS", 5)
+    monkeypatch.setattr(
+        ingestion.Gate,
+        "admit",
+        lambda gate, batch, **more: sizes.append(len(batch)) or admit(gate, batch, **more),
+    )
+    assert (
+        load(
+            catalog,
+            [table(f"t{n}", deprecated=True, replacedBy="wh.db.public.z") for n in range(20)],
+            table("z"),
+        ).created
+        == 21
+    )
+    assert max(sizes) == 5
+
+
+def test_subclasses_of_text_are_text(catalog):
+    words = enum.StrEnum("Words", ["nightly"])
+    load(catalog, table("t", description=words.nightly), source=words.nightly)
+    assert (catalog.get("t")["description"], catalog.sources()[0].name) == ("nightly", "nightly")
+
+
+def test_an_older_copy_of_the_ledger_that_goes_on_gets_new_projections(tmp_path):
+    def write(name):
+        with Catalog.open(tmp_path / "data") as catalog:
+            load(catalog, table(name))
+            return [
+                hit.full_name[-1] for hit in catalog.search("type:table").hits
+            ], catalog.verify().problems
+
+    write("a")
+    shutil.copy(tmp_path / "data" / "ledger.sqlite", tmp_path / "copy")
+    write("b")
+    shutil.copy(tmp_path / "copy", tmp_path / "data" / "ledger.sqlite")
+    assert write("c") == (["a", "c"], [])

@@ -55,12 +55,13 @@ def repeated(path: Path) -> Path:
     return follow
 
 
-def around(graph: Graph, nodes: Iterable[Term], properties: Collection[Term]) -> Nodes:
-    """The triples that can be reached from these nodes along these properties."""
+def around(graph: Graph, nodes: Iterable[Term], properties: Collection[Term] | None) -> Nodes:
+    """The triples that can be reached from these nodes along these properties, or along any."""
     found: Nodes = {}
     waiting = list(nodes)
     while waiting:
         if (node := waiting.pop()) not in found and node[0] != '"':
-            found[node] = {p: values for p, values in graph.about(node).items() if p in properties}
+            about = graph.about(node)
+            found[node] = {p: about[p] for p in about if properties is None or p in properties}
             waiting += (value for values in found[node].values() for value in values)
     return found

@@ -35,6 +35,9 @@ class Query:
         self.properties: set[Term] = set()
         self._first: set[Term] = set()
         self._text = text
+        self._compared: set[Term] = set()
+        """The properties whose values a filter compares. Engines agree on plain text alone."""
+        compared = set(re.findall(_OTHER, text[parts.end("patterns") :]))
         reached = {"$this"}
         for statement in filter(str.strip, re.split(r"\s\.(?:\s|$)", parts["patterns"])):
             subject, _, rest = statement.strip().partition(" ")
@@ -48,13 +51,17 @@ class Query:
                     raise UnknownError
                 self.properties.add(f"<{prefixes[prefix]}{local}>")
                 self._first.update([f"<{prefixes[prefix]}{local}>"] * (subject == "$this"))
+                self._compared.update(f"<{prefixes[prefix]}{local}>" for _ in compared & {*values})
                 reached.update(value for value in values if value[0] in "?$")
 
     def finds_nothing(self, graph: Graph, focus: Term) -> bool:
         """Many nodes have the same tags, so the focus goes by a stand-in and answers are kept."""
         first = {p: v for p, v in graph.about(focus).items() if p in self._first}
         rest = around(graph, (v for held in first.values() for v in held), self.properties)
-        if focus[0] != "<" or focus in rest:
+        compared = (
+            v for d in (first, *rest.values()) for p in self._compared for v in d.get(p, ())
+        )
+        if focus[0] != "<" or focus in rest or any(value[-1] != '"' for value in compared):
             return False
         return _finds_nothing(self._text, "".join(terms.lines({_FOCUS: first} | rest)))
 

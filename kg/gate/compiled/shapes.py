@@ -40,8 +40,8 @@ _DOUBT = _Shape(lambda graph, focus: False)
 class CompiledShapes:
     def __init__(self, shapes: Iterable[Quad]) -> None:
         self._triples = terms.index(shapes)
-        self.reach = {TYPE}
-        """The properties that the shapes read on nodes other than the focus node."""
+        self._reach = {TYPE}
+        self._is_all_known = True
         self._compiling: list[Term] = []
         self._by_class, self._by_node, self._by_subject, self._by_object = map(
             self._targeted, _TARGETS
@@ -51,6 +51,11 @@ class CompiledShapes:
             for about in self._triples.values()
         )
         self._called_for = lru_cache(4096)(self._select)
+
+    @property
+    def reach(self) -> Collection[Term] | None:
+        """The properties that the shapes read beyond the focus node, if that is known."""
+        return self._reach if self._is_all_known and self._is_plain else None
 
     @property
     def target_nodes(self) -> Collection[Term]:
@@ -109,6 +114,7 @@ class CompiledShapes:
         if parameters.get("deactivated") == [_TRUE]:
             return _Shape(lambda graph, focus: True)
         if node in self._compiling or len(parameters.get("path", ())) > 1:
+            self._is_all_known = False
             return _DOUBT
         self._compiling.append(node)
         try:
@@ -116,6 +122,7 @@ class CompiledShapes:
                 return self._property_shape(parameters, at_focus)
             return self._node_shape(parameters, at_focus)
         except UnknownError:
+            self._is_all_known = False
             return _DOUBT
         finally:
             self._compiling.pop()
@@ -153,7 +160,7 @@ class CompiledShapes:
     def _path(self, node: Term, at_focus: bool) -> Path:
         if node[0] == "<":
             if not at_focus:
-                self.reach.add(node)
+                self._reach.add(node)
             return graphs.step(node)
         if (steps := self._items(node)) and not self._parameters(node):
             return graphs.sequence([self._path(s, at_focus and not n) for n, s in enumerate(steps)])
@@ -197,7 +204,7 @@ class CompiledShapes:
         if parameters.keys() - {"message"} != {"select"} or len(parameters["select"]) > 1:
             raise UnknownError
         query = Query(terms.lexical(parameters["select"][0]))
-        self.reach |= query.properties
+        self._reach |= query.properties
         return lambda graph, focus, _: query.finds_nothing(graph, focus)
 
 
