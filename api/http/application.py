@@ -53,7 +53,6 @@ class Application:
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._doorkeeper = site.doorkeeper
         self._router = Router(all_routes())
         sizes = {Lane.READ: 8, Lane.PROJECTED: 8, Lane.WRITE: 4, Lane.BULK: 2, Lane.EXPORT: 4}
         sizes[Lane.QUERY] = site.settings.query_workers
@@ -86,11 +85,11 @@ class Application:
         try:
             route, in_path = self._router.find(scope["method"], path)
         except CatagraphError:
-            self._doorkeeper.identify(headers)  # A stranger is not told which routes exist.
+            self._site.doorkeeper.identify(headers)  # A stranger is not told which routes exist.
             raise
         exchange.route, caller = route, STRANGER
         if route.role:
-            caller = self._doorkeeper.identify(headers)
+            caller = self._site.doorkeeper.identify(headers)
             exchange.caller = caller.name
             caller.require(route.role)
         arguments = route.arguments(in_path, query.decode(errors="replace"))

@@ -5,11 +5,10 @@ from functools import lru_cache
 from kg.errors import UsageError
 from kg.ledger.ledger import Ledger
 from kg.ledger.log import LogRow
-from kg.model import identity
 from kg.model.differences import differences
-from kg.model.entities import ChangeKind, Entity
+from kg.model.entities import ChangeKind
 from kg.model.events import Event, EventFilter, EventPage
-from kg.model.presentation import Lookup, present
+from kg.model.presentation import Lookup, full_names, present
 
 MOST_EVENTS = 1000
 _MOST_ROWS = 20_000
@@ -41,17 +40,10 @@ def _event(ledger: Ledger, row: LogRow, wanted: EventFilter, lookup: Lookup) -> 
         author = eraser if row.kind is ChangeKind.ERASED else None
         event = Event(*known, type_name, row.id, None, None, author, [], None)
         return event if wanted.takes(row.kind, type_name, []) else None
-    entity, named = versions[0], _names(versions[0], lookup)
-    if not wanted.takes(row.kind, entity.type.name, [*named, *_names(versions[-1], lookup)]):
+    entity, named = versions[0], full_names(versions[0], lookup)
+    if not wanted.takes(row.kind, entity.type.name, [*named, *full_names(versions[-1], lookup)]):
         return None
     after, *before = (present(each, lookup) for each in versions)
     changes = differences(entity.type.structure, before[0], after) if before else []
     name, author = " -> ".join(named), entity.updated_by
     return Event(*known, entity.type.name, row.id, name, entity.version, author, changes, after)
-
-
-def _names(entity: Entity, lookup: Lookup) -> list[str]:
-    if not entity.is_edge:
-        return [entity.full_name]
-    ends = (lookup(identity.id_of(entity.document[end])) for end in ("fromEntity", "toEntity"))
-    return [end.full_name for end in ends if end]

@@ -6,13 +6,11 @@ from typing import Any
 from kg.gate.draft import Cause, Draft
 from kg.model import identity, mappings, names
 from kg.model.documents import PartIndex, map_references, named_parts, references, target
-from kg.model.entities import Change, Entity, encode
+from kg.model.entities import ENDS, Change, Entity, encode
 from kg.model.merging import merge
 from kg.model.statements import DELETION, PEOPLE, PLACEHOLDER, SYSTEM, Statement
 from kg.model.structure import Document, Field, Kind
 from kg.model.types import LINEAGE, entity_types
-
-_ENDS = ("fromEntity", "toEntity")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,10 +70,10 @@ class _Deriver:
     def _merge_edge(self, edge_id: str) -> None:
         draft, edge = self._draft, self._draft[edge_id]
         statements = draft.statements(edge_id).values()
-        document = merge(edge.type.structure, statements) or {e: edge.document[e] for e in _ENDS}
+        document = merge(edge.type.structure, statements) or {e: edge.document[e] for e in ENDS}
         if mappings.omits_a_job(statement.body for statement in statements):
             document = mappings.as_partial(document)
-        ends = [draft.entity(identity.id_of(document[end])) for end in _ENDS]
+        ends = [draft.entity(identity.id_of(document[end])) for end in ENDS]
         if None in ends:
             draft.erase(edge_id, draft.touched[edge_id])
         self._merged[edge_id] = document
@@ -124,7 +122,7 @@ class _Deriver:
                 draft.withdraw(identity.edge_id(*ends), key, cause)
         for ends in sorted(wanted):
             if all(map(draft.entity, ends)):
-                body = dict(zip(_ENDS, map(identity.iri, ends), strict=True))
+                body = dict(zip(ENDS, map(identity.iri, ends), strict=True))
                 draft.state(edge_between(draft, *ends), Statement(*key, body), cause)
 
     def _finish(self, entity_id: str) -> None:

@@ -16,6 +16,7 @@ from kg.gate.neighbourhood import Neighbourhood
 from kg.ledger.ledger import Entry
 from kg.model import files, identity, terms
 from kg.model.entities import Entity
+from kg.model.presentation import full_names
 from kg.model.references import Directory
 from kg.model.structure import Document
 
@@ -39,7 +40,7 @@ class Objection:
         if path is None:
             path = explanation.pointer(result, entity, entity.document) or ""
         message = explanation.message(result, directory)
-        name = display_name(entity, directory)
+        name = " -> ".join(full_names(entity, directory.entity))
         return Finding(message, path, name, entity.type.name, origin or Origin(), result.rdf)
 
 
@@ -52,13 +53,6 @@ class Verdict:
     """For each entity that is new, its N-Triples."""
     violations: list[Objection]
     warnings: list[Objection]
-
-
-def display_name(entity: Entity, directory: Directory) -> str:
-    if not entity.is_edge:
-        return entity.full_name
-    ends = (identity.id_of(entity.document[end]) for end in ("fromEntity", "toEntity"))
-    return " -> ".join(end.full_name for end in map(directory.entity, ends) if end)
 
 
 @cache

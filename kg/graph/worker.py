@@ -45,14 +45,14 @@ class _Metered(io.RawIOBase):
 
     def __init__(self, file: BinaryIO, size: int, lines: float = float("inf")) -> None:
         self._file, self._size, self._lines = file, size, lines
-        self.passed: str | None = None
 
     def write(self, data: Any) -> int:
         self._size -= len(data)
         self._lines -= bytes(data).count(b"\n")
-        self.passed = "rows" if self._lines < 0 else "size" if self._size < 0 else None
-        if self.passed:
-            raise StopError(self.passed)
+        if self._lines < 0:
+            raise StopError("rows")
+        if self._size < 0:
+            raise StopError("size")
         return self._file.write(data)
 
 

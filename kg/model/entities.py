@@ -11,6 +11,9 @@ from kg.model import identity
 from kg.model.structure import Document
 from kg.model.types import LINEAGE, EntityType
 
+ENDS = ("fromEntity", "toEntity")
+"""The fields that hold an edge's upstream and downstream end."""
+
 
 def encode(document: Document) -> bytes:
     """The form in which documents are stored and compared."""

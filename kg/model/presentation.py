@@ -6,11 +6,19 @@ from typing import Any
 
 from kg.model import identity, names
 from kg.model.documents import map_references, named_parts, target
-from kg.model.entities import Entity
+from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
 from kg.model.structure import Document, Field, Kind, Structure
 
 Lookup = Callable[[str], Entity | None]
+
+
+def full_names(entity: Entity, lookup: Lookup) -> list[str]:
+    """The entity's name. An edge has none, and goes by the names of its ends."""
+    if not entity.is_edge:
+        return [entity.full_name]
+    ends = (lookup(identity.id_of(entity.document[end])) for end in ENDS)
+    return [end.full_name for end in ends if end]
 
 
 def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document:

@@ -6,7 +6,7 @@ from kg.gate.draft import Cause, Draft
 from kg.gate.naming import check_name
 from kg.gate.submissions import FaultError
 from kg.model import names
-from kg.model.entities import Alias, Entity
+from kg.model.entities import ENDS, Alias, Entity
 from kg.model.references import locate
 from kg.model.statements import DELETION, PEOPLE, SYSTEM, Statement
 
@@ -86,7 +86,7 @@ def contents(draft: Draft, entity: Entity, *, hard: bool, recursive: bool) -> li
 
 def delete_edge(draft: Draft, edge: Entity, author: str) -> None:
     """The edge stays away until a source says something new about it."""
-    ends = {end: edge.document[end] for end in ("fromEntity", "toEntity")}
+    ends = {end: edge.document[end] for end in ENDS}
     draft.state(edge, Statement(*_DELETION, ends), Cause(edge.id, author))
 
 

@@ -11,7 +11,7 @@ from kg.gate.planning import Run
 from kg.gate.submissions import FaultError
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
-from kg.model.entities import ChangeKind, Entity
+from kg.model.entities import ENDS, ChangeKind, Entity
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import IMPLIED, PLACEHOLDER
@@ -110,9 +110,7 @@ def _spared(draft: Draft, intake: Intake, source: str) -> set[str] | None:
 def _about(draft: Draft, record: Record) -> list[str]:
     entity_type = type_named(record.body["entityType"])
     if entity_type and entity_type.name == LINEAGE:
-        starts, ends = (
-            candidates(draft, Reference.of(record.body[end])) for end in ("fromEntity", "toEntity")
-        )
+        starts, ends = (candidates(draft, Reference.of(record.body[end])) for end in ENDS)
         return [identity.edge_id(start.id, end.id) for start in starts for end in ends]
     parts = entity_type and written_name(entity_type, record.body)
     if not entity_type or not parts:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from api.http.calls import Call
 from api.http.errors import HttpError
+from api.http.openmetadata.answers import version_of
 from kg import NotFoundError, RefusedError
 from kg.model import identity, names
 from kg.model.entities import Entity
@@ -58,7 +59,7 @@ def stored(outcome: Outcome) -> Entity:
 
 
 def etag(entity: Entity) -> str:
-    return f'W/"{entity.version / 10}"'
+    return f'W/"{version_of(entity.version)}"'
 
 
 def check_version(call: Call, entity: Entity | None) -> None:

@@ -152,10 +152,13 @@ class Writing:
 
 def _delete(call: Call, entity: Entity, *, hard: bool, recursive: bool) -> Response:
     lookup.check_version(call, entity)
-    last = answer(entity, call.ledger.entity)
-    after = lookup.writer(call).delete(entity, hard=hard, recursive=recursive)
-    last |= {"deleted": True} if "deleted" in last else {}
-    return responses.json(last) if hard else _answered(call, after)
+    if not hard:
+        return _answered(call, lookup.writer(call).delete(entity, hard=False, recursive=recursive))
+    last = answer(entity, call.ledger.entity)  # While what it refers to can still be named.
+    lookup.writer(call).delete(entity, hard=True, recursive=recursive)
+    if "deleted" in last:
+        last["deleted"] = True
+    return responses.json(last)
 
 
 def _answered(call: Call, entity: Entity, status: int = 200) -> Response:

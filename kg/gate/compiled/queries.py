@@ -49,9 +49,12 @@ class Query:
                 )
                 if not (subject in reached and prefix in prefixes and local.isalnum() and is_plain):
                     raise UnknownError
-                self.properties.add(f"<{prefixes[prefix]}{local}>")
-                self._first.update([f"<{prefixes[prefix]}{local}>"] * (subject == "$this"))
-                self._compared.update(f"<{prefixes[prefix]}{local}>" for _ in compared & {*values})
+                predicate = f"<{prefixes[prefix]}{local}>"
+                self.properties.add(predicate)
+                if subject == "$this":
+                    self._first.add(predicate)
+                if compared.intersection(values):
+                    self._compared.add(predicate)
                 reached.update(value for value in values if value[0] in "?$")
 
     def finds_nothing(self, graph: Graph, focus: Term) -> bool:
