@@ -11,25 +11,26 @@ from kg import Catalog
 from kg.model.vocabulary import PREFIXES
 
 SIZES = (100, 30_000)
-QUERIES = {
-    "assets": "SELECT * { REACHED+ } } ?asset om:fullyQualifiedName ?name ; cg:entityType ?type }",
-    "edges": "SELECT * { REACHED* } } ?next prov:wasDerivedFrom ?asset }",
-    "owners": """SELECT * { REACHED+ } } LATERAL {
-        { ?asset om:hasOwner ?owner } UNION { ?asset cg:parent/om:hasOwner ?owner } } }""",
+REACHED = "SELECT ?asset { ROOT ^prov:wasDerivedFrom+ ?asset }"
+ABOUT = {
+    "assets": "?asset om:fullyQualifiedName ?name ; cg:entityType ?type",
+    "edges": "?next prov:wasDerivedFrom ?asset",
+    "owners": """LATERAL {
+        { ?asset om:hasOwner ?owner } UNION { ?asset cg:parent/om:hasOwner ?owner } }""",
 }
 
 
 def bare(store: pyoxigraph.Store, root: str) -> dict[str, list]:
-    reached = f"{{ SELECT ?asset {{ <urn:uuid:{root}> ^prov:wasDerivedFrom"
-    texts = {
-        name: text.replace("REACHED+", f"{reached}+ ?asset").replace(
-            "REACHED*", f"{reached}* ?asset"
-        )
-        for name, text in QUERIES.items()
+    """Finds the assets once, and then asks about them."""
+    start = f"<urn:uuid:{root}>"
+    found = store.query(REACHED.replace("ROOT", start), prefixes=PREFIXES)
+    assets = " ".join([start, *(str(row[0]) for row in found)])
+    queries = {
+        name: f"SELECT * {{ VALUES ?asset {{ {assets} }} {q} }}" for name, q in ABOUT.items()
     }
     return {
         name: [[each.value for each in row] for row in store.query(text, prefixes=PREFIXES)]
-        for name, text in texts.items()
+        for name, text in queries.items()
     }
 
 
@@ -42,10 +43,8 @@ def measure(folder: Path, tables: int) -> dict[str, float]:
                 continue
             root = catalog.get(catalogs.name(number))["id"]
             rows, answer = bare(store, root), catalog.impact(root)
-            assert (len(rows["assets"]), len(rows["edges"])) == (
-                len(answer.nodes),
-                len(answer.edges),
-            )
+            assert len(rows["assets"]) == len(answer.nodes) + 1
+            assert len(rows["edges"]) == len(answer.edges)
             del rows, answer
             cases = {
                 "bare impact": lambda root=root: bare(store, root),

@@ -19,7 +19,7 @@ def measure(folder: Path, tables: int) -> dict[str, float]:
     again, _ = run(CATAGRAPH, "ingest", file, *data)
     with file.open("a") as stream:
         stream.write('{"entityType": "team", "name": "newcomers"}\n')
-    edited, edited_memory = run(CATAGRAPH, "ingest", file, *data)
+    edited, edited_memory = run(CATAGRAPH, "ingest", file, "--source", "files", "--sync", *data)
     export, export_memory = run(CATAGRAPH, "export", "-o", triples, *data)
     bulk, _ = run(sys.executable, "-c", BULK_LOAD, folder / "bare", triples)
     triples.unlink()

@@ -11,7 +11,7 @@ ROWS = {
         "bulk": "Oxigraph's bulk loader, on ready-made triples",
         "ingest": "Ingest",
         "again": "Ingest the same file again",
-        "edited": "Ingest it with one record added",
+        "edited": "Ingest it with one record added, as a snapshot",
         "export": "Export as N-Triples",
         "indexing": "Build the search index",
     },
@@ -19,14 +19,19 @@ ROWS = {
         "bare read": "Bare read",
         "get": "Get a table for the first time",
         "get again": "Get it again",
-        "idle read": "Get every 5 ms, while idle",
-        "busy read": "The same, during a bulk ingestion",
         "search": "Search for one table",
         "broad search": "Search for a word that a fifth of them have",
+        "one hop": "Lineage, one hop",
         "lineage": "Lineage, three hops",
         "bare insert": "Bare synced insert",
         "patch": "Patch",
         "upsert": "Upsert",
+        "idle get": "Paced get, while idle",
+        "busy get": "Paced get, during a bulk ingestion",
+        "idle search": "Paced search, while idle",
+        "busy search": "Paced search, during a bulk ingestion",
+        "idle one hop": "Paced lineage of one hop, while idle",
+        "busy one hop": "Paced lineage of one hop, during a bulk ingestion",
     },
     "Milliseconds": {
         "bare impact 100": "Bare queries for an impact of 100 assets",
@@ -37,7 +42,7 @@ ROWS = {
         "start-up": "Start the server and answer a search",
     },
     "MiB": {
-        "ingest memory": "Peak memory, ingesting or indexing",
+        "ingest memory": "Peak memory, ingesting, syncing or indexing",
         "export memory": "Peak memory, exporting",
         "serving memory": "Peak memory, serving, with its workers",
         "ledger disk": "Ledger on disk",
@@ -75,12 +80,10 @@ def ratios(figures: Figures) -> list[Ratio]:
         Ratio("First get, times the bare read", top["get"] / top["bare read"], 1.5),
         Ratio("Repeated get, times the bare read", top["get again"] / top["bare read"], 1.5),
         Ratio("Patch, times the bare insert", top["patch"] / top["bare insert"], 2),
-        Ratio(
-            "Read p99 during an ingestion, times idle",
-            top["busy read p99"] / top["idle read p99"],
-            10,
-        ),
     ]
+    for key, noun in (("get", "Get"), ("search", "Search"), ("one hop", "Lineage")):
+        value = top[f"busy {key} p99"] / top[f"idle {key} p99"]
+        found.append(Ratio(f"{noun} p99 during an ingestion, times idle", value, 10))
     for size in (size for size in (100, 30_000) if f"impact {size}" in top):
         value = top[f"impact {size}"] / top[f"bare impact {size}"]
         found.append(Ratio(f"Impact on {size:,} assets, times the bare queries", value, 1.5))

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -115,10 +116,9 @@ def kinds_of_call(ours: Client, bare: Client, tables: int, document: bytes) -> d
         request = catalogs.table(choose(tables)) | {"schemaDefinition": f"{next(serial)}"}
         return ours.call("PUT /api/v1/tables", json.dumps(request).encode())
 
-    def lineage():
-        return ours.call(
-            f"GET /api/kg/lineage?depth=3&ref={name(tables - 1 - choose(tables // 2))}"
-        )
+    def lineage(depth):
+        root = name(tables - 1 - choose(tables // 2))
+        return ours.call(f"GET /api/kg/lineage?depth={depth}&ref={root}")
 
     return {
         "bare read": (1, lambda: bare.call(f"GET /documents/{name(choose(tables))}")),
@@ -129,29 +129,33 @@ def kinds_of_call(ours: Client, bare: Client, tables: int, document: bytes) -> d
             lambda: ours.call(f"GET /api/kg/search?q={catalogs.own_name(choose(tables))}"),
         ),
         "broad search": (0.2, lambda: ours.call(f"GET /api/kg/search?q={WORDS[choose(10)]}")),
-        "lineage": (0.1, lineage),
+        "one hop": (0.2, lambda: lineage(1)),
+        "lineage": (0.1, lambda: lineage(3)),
         "bare insert": (0.5, lambda: bare.call(f"PUT /documents/{next(serial)}", document)),
         "patch": (0.5, patch),
         "upsert": (0.5, upsert),
     }
 
 
-def beside_an_ingestion(get, other: Client, tables: int) -> tuple[list[float], list[float]]:
+def beside_an_ingestion(kinds: dict, other: Client, tables: int) -> dict[str, list[float]]:
     """A read every 5 ms: for as long as the ingestion takes, and before it while idle."""
 
-    def paced():
-        time.sleep(0.005)
-        return get()[1]
+    def reads(go_on, state):
+        times = {f"{state} {kind}": [] for kind in kinds}
+        while go_on(count := len(times[f"{state} get"])) or count < 2:
+            for kind in kinds if count % 5 == 0 or count < 2 else ["get"]:
+                time.sleep(0.005)
+                times[f"{state} {kind}"].append(kinds[kind]()[1])
+        return times
 
     more = catalogs.records(range(tables, tables + min(tables, BULK_TABLES)))
     request = ("POST /api/kg/ingest", "\n".join(map(json.dumps, more)).encode())
-    idle = [paced() for _ in range(min(tables, 1000))]
-    ingestion = threading.Thread(target=other.call, args=request)
-    ingestion.start()
-    busy = [paced(), paced()]
-    while ingestion.is_alive():
-        busy.append(paced())
-    return idle, busy
+    idle = reads(lambda count: count < min(tables, 1000), "idle")
+    with ThreadPoolExecutor(1) as thread:
+        ingestion = thread.submit(other.call, *request)
+        busy = reads(lambda count: not ingestion.done(), "busy")
+    assert json.loads(ingestion.result()[0])["refused"] == []
+    return idle | busy
 
 
 def measure(folder: Path, tables: int, calls: int) -> dict[str, float]:
@@ -175,9 +179,8 @@ def measure(folder: Path, tables: int, calls: int) -> dict[str, float]:
             ours.call(f"GET /api/kg/lineage?depth=1&ref={name(0)}")
             ours.call("GET /api/kg/search?q=newcomers")
         ours.call("GET /sparql?query=SELECT(COUNT(*)AS?n){?t+a+om:Table}")
-        times["idle read"], times["busy read"] = beside_an_ingestion(
-            kinds["get"][1], Client(port, token), tables
-        )
+        reads = {kind: kinds[kind][1] for kind in ("get", "search", "one hop")}
+        times |= beside_an_ingestion(reads, Client(port, token), tables)
     figures = {"start-up": statistics.median(starts), "serving memory": max(memory)}
     for kind, each in times.items():
         figures[kind] = statistics.median(each)

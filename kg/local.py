@@ -103,7 +103,9 @@ class LocalCatalog:
     ) -> Lineage:
         return self._walk(
             ref,
-            lambda graph, root: lineage.lineage(graph, root, direction, depth, with_edges=edges),
+            lambda graph, root: lineage.lineage(
+                graph, self._ledger, root, direction, depth, with_edges=edges
+            ),
         )
 
     def impact(
@@ -118,7 +120,10 @@ class LocalCatalog:
     ) -> Lineage:
         filters = Filters.of(self._ledger, type_name, owner, tag)
         return self._walk(
-            ref, lambda graph, root: lineage.impact(graph, root, depth, filters, with_edges=edges)
+            ref,
+            lambda graph, root: lineage.impact(
+                graph, self._ledger, root, depth, filters, with_edges=edges
+            ),
         )
 
     def _walk(self, ref: Ref, walk: Callable[["pyoxigraph.Store", Subject], Lineage]) -> Lineage:

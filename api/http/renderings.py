@@ -9,7 +9,7 @@ from kg.model.limits import MEBIBYTE
 from kg.model.presentation import Lookup
 
 _MOST_BYTES = 32 * MEBIBYTE
-_MOST_NAMED = 2000
+_MOST_NAMED = 20_000
 _MOST_CHANGES = 500
 """Beyond this, forgetting everything is quicker than asking what has changed."""
 

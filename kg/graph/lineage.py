@@ -14,6 +14,7 @@ from kg.graph.library import query
 from kg.graph.ownership import Ownership, ownership
 from kg.graph.walk import Course, Walk, walk
 from kg.graph.whole_query import Filters, whole_query
+from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.documents import named_parts
 from kg.model.finder import Subject
@@ -26,18 +27,24 @@ _COLUMN_IMPACT = Course("column_impact")
 
 
 class OvertakenError(UnavailableError):
-    """A walk met an entity that is not in the graph, as a write in the meantime can make it."""
+    """A walk met an entity that is gone, as a write in the meantime can make it."""
 
 
 def lineage(
-    store: Store, root: Subject, direction: Direction, depth: int | None, *, with_edges: bool
+    store: Store,
+    ledger: Ledger,
+    root: Subject,
+    direction: Direction,
+    depth: int | None,
+    *,
+    with_edges: bool,
 ) -> Lineage:
     if direction not in ("up", "down", "both"):
         raise UsageError(f'The direction is "up", "down" or "both", not "{direction}".')
     courses = _COLUMN_COURSES if _is_column(root, depth) else _ASSET_COURSES
     ways: list[Direction] = ["up", "down"] if direction == "both" else [direction]
     walks = {way: walk(store, root.iri, courses[way], depth, with_edges=with_edges) for way in ways}
-    assets = _assets(store, root, walks.values())
+    assets = _assets(ledger, root, walks.values())
     nodes: dict[str, Node] = {}
     for way, each in walks.items():
         for iri in each.depths:
@@ -52,7 +59,13 @@ def lineage(
 
 
 def impact(
-    store: Store, root: Subject, depth: int | None, filters: Filters, *, with_edges: bool
+    store: Store,
+    ledger: Ledger,
+    root: Subject,
+    depth: int | None,
+    filters: Filters,
+    *,
+    with_edges: bool,
 ) -> Lineage:
     of_column = _is_column(root, depth)
     found = walk(
@@ -62,10 +75,10 @@ def impact(
         depth,
         with_edges=with_edges,
     )
-    assets = _assets(store, root, [found])
+    assets = _assets(ledger, root, [found])
     owned = ownership(store, {_holder(iri) for iri in found.depths})
     kept = _filtered(store, set(found.depths), filters, assets, owned)
-    owners = _owners(store, {_holder(iri) for iri in kept}, owned)
+    owners = _owners(store, ledger, {_holder(iri) for iri in kept}, owned)
     nodes = [
         Node(
             *_place(iri, found, "down", assets),
@@ -100,21 +113,20 @@ def _holder(iri: str) -> str:
     return iri.partition("#")[0]
 
 
-def _described(store: Store, entities: Collection[str]) -> dict[str, Asset]:
-    found = {
-        iri: Asset(identity.id_of(iri), type_name, name)
-        for iri, name, type_name in query("names").run(store, entities)
-    }
+def _described(ledger: Ledger, entities: Collection[str]) -> dict[str, Asset]:
+    """The ledger has in one row what costs Oxigraph two seeks and two look-ups."""
+    rows = ledger.labels([*map(identity.id_of, entities)])
+    found = {identity.iri(row[0]): Asset(*row) for row in rows}
     if len(found) < len(entities):
-        raise OvertakenError("The graph lacks an entity that it links to. Run: catagraph verify")
+        raise OvertakenError("The graph links to an entity that is gone. Run: catagraph verify")
     return found
 
 
-def _assets(store: Store, root: Subject, walks: Collection[Walk]) -> dict[str, Asset]:
+def _assets(ledger: Ledger, root: Subject, walks: Collection[Walk]) -> dict[str, Asset]:
     iris = {root.iri}
     for each in walks:
         iris.update(each.depths, *each.pipelines.values())
-    assets = _described(store, {_holder(iri) for iri in iris})
+    assets = _described(ledger, {_holder(iri) for iri in iris})
     for iri in iris - assets.keys():
         kind = "task" if assets[_holder(iri)].type == "pipeline" else "column"
         name = f"{assets[_holder(iri)].full_name}.{names.join(identity.path_of(iri))}"
@@ -165,12 +177,12 @@ def _filtered(
 
 
 def _owners(
-    store: Store, entities: set[str], owned: dict[str, Ownership]
+    store: Store, ledger: Ledger, entities: set[str], owned: dict[str, Ownership]
 ) -> dict[str, tuple[Owner, ...]]:
     holders = {entity: owned[entity].holders for entity in entities & owned.keys()}
     people = {owner for each in holders.values() for owner in each}
     containers = {by for entity, each in holders.items() for by in each.values() if by != entity}
-    described = _described(store, people | containers)
+    described = _described(ledger, people | containers)
     details: dict[str, list[str]] = defaultdict(lambda: ["", "", ""])
     for iri, *values in query("contacts").run(store, people):
         details[iri] = [new or old for new, old in zip(values, details[iri], strict=True)]

@@ -37,7 +37,7 @@ class Walk:
     """The depth limit, if it cut the walk short."""
 
 
-_PEEK = 50
+_PEEK = 20
 _Hops = list[tuple[list[str], str]]
 
 
@@ -45,16 +45,18 @@ def walk(store: Store, root: str, course: Course, limit: int | None, *, with_edg
     result = Walk(course)
     travelled, frontier, depth = {root}, {root}, 1
     while frontier:
-        if limit is not None and depth > limit and not with_edges:
-            return _peek(store, result, root, limit, list(frontier), travelled)
+        if limit is not None and depth > limit:
+            rim, inside = list(frontier), {root, *result.depths}
+            if with_edges:
+                _step(store, rim, result, inside)
+            result.stopped_at = limit if _goes_on(store, course, rim, travelled, inside) else None
+            break
         onward, listed = _step(store, list(frontier), result)
         for name in course.first_steps if depth == 1 else ():
             if first := [([near], far) for near, far in query(name).run(store, frontier)]:
                 result.used_first_steps.append(name)
                 onward += first
         frontier = {far for _, far in onward} - travelled
-        if limit is not None and depth > limit:
-            return _stop(result, root, limit, frontier, listed)
         for nears, far in (*onward, *listed):
             if far != root and result.depths.setdefault(far, depth) == depth:
                 result.ways[far] += nears
@@ -63,10 +65,12 @@ def walk(store: Store, root: str, course: Course, limit: int | None, *, with_edg
     return result
 
 
-def _step(store: Store, frontier: list[str], result: Walk) -> tuple[_Hops, _Hops]:
+def _step(
+    store: Store, frontier: list[str], result: Walk, ends: set[str] | None = None
+) -> tuple[_Hops, _Hops]:
     """The hops that go on, and those that end at a pipeline which an edge only names."""
     onward, listed = [], []
-    for positions, (far, *pipeline) in query(result.course.step).gather(store, frontier):
+    for positions, (far, *pipeline) in query(result.course.step).gather(store, frontier, ends):
         nears = [frontier[position] for position in set(positions)]
         if any(pipeline):
             listed.append((nears, pipeline[0]))
@@ -78,20 +82,12 @@ def _step(store: Store, frontier: list[str], result: Walk) -> tuple[_Hops, _Hops
     return onward, listed
 
 
-def _peek(
-    store: Store, result: Walk, root: str, limit: int, frontier: list[str], travelled: set[str]
-) -> Walk:
+def _goes_on(
+    store: Store, course: Course, rim: list[str], travelled: set[str], inside: set[str]
+) -> bool:
     """Looks past the limit only until it knows that there is more."""
-    for start in range(0, len(frontier), _PEEK):
-        onward, listed = _step(store, frontier[start : start + _PEEK], Walk(result.course))
-        if _stop(result, root, limit, {far for _, far in onward} - travelled, listed).stopped_at:
-            break
-    return result
-
-
-def _stop(result: Walk, root: str, limit: int, beyond: set[str], listed: _Hops) -> Walk:
-    inside = {root, *result.depths}
-    if beyond or not inside.issuperset(pipeline for _, pipeline in listed):
-        result.stopped_at = limit
-    result.hops = [(nears, far) for nears, far in result.hops if far in inside]
-    return result
+    for start in range(0, len(rim), _PEEK):
+        onward, listed = _step(store, rim[start : start + _PEEK], Walk(course))
+        if {far for _, far in onward} - travelled or {made_by for _, made_by in listed} - inside:
+            return True
+    return False

@@ -108,6 +108,12 @@ class Ledger:
             found.setdefault(entity_id, (bool(deleted), {}))[1][source, part] = body
         return found
 
+    def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]:
+        """The id, type and full name of those that are live."""
+        sql = """SELECT entities.id, entities.type, full_name FROM json_each(?) AS wanted
+            CROSS JOIN entities ON entities.id = wanted.value WHERE NOT deleted"""
+        return self._db.rows(sql, orjson.dumps(ids).decode())
+
     def named(self, full_name: str) -> list[Entity]:
         """The entities of any type whose current name this is."""
         return self._entities("WHERE full_name = ?", full_name)

@@ -1,7 +1,8 @@
 """Takes an intake through the gate and into the ledger, a batch at a time."""
 
+import sys
 from collections import Counter
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 
 from kg.errors import RefusedError, UnreadableError
@@ -9,6 +10,7 @@ from kg.findings import Finding, in_reading_order
 from kg.gate import plain_edges
 from kg.gate.admission import Admission, Gate
 from kg.gate.planning import Run
+from kg.gate.spool import Spool
 from kg.gate.submissions import Submission
 from kg.graph.batches import Batches
 from kg.model.clock import now
@@ -94,16 +96,12 @@ class Ingestion:
 
     def run(self) -> IngestReport:
         spool = self._intake.spool
-        # A record may refer to one in a later batch, so the refused get a last chance together.
-        waiting: list[Submission] = []
-        for batch in spool.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
-            waiting += self._write(batch, last_chance=len(batch) == spool.entities)
-        if len(waiting) > BATCH_RECORDS:  # Most of them will pass now, and need not go together.
-            starts = range(0, len(waiting), BATCH_RECORDS)
-            parts = [waiting[start : start + BATCH_RECORDS] for start in starts]
-            waiting = [each for part in parts for each in self._write(part, last_chance=False)]
-        if waiting:
-            self._write(waiting, last_chance=True)
+        # A record may refer to one in a later batch, so the refused get further chances.
+        with closing(Spool()) as waiting, closing(Spool()) as still_waiting:
+            self._try(spool, waiting)
+            self._try(waiting, still_waiting)
+            for batch in still_waiting.batches(edges=False, size=sys.maxsize, weight=sys.maxsize):
+                self._write(batch, last_chance=True)
         for batch in spool.batches(edges=True, size=BATCH_RECORDS * 5, weight=BATCH_BYTES * 4):
             self._write(batch, last_chance=True)
         return IngestReport(
@@ -115,6 +113,12 @@ class Ingestion:
             refused=in_reading_order(self._intake.all_refused),
             warnings=in_reading_order(self._warnings),
         )
+
+    def _try(self, records: Spool, waiting: Spool) -> None:
+        """Records that all fit in one batch have no later one to wait for."""
+        for batch in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
+            for submission in self._write(batch, last_chance=len(batch) == records.entities):
+                waiting.add(submission)
 
     def _write(self, batch: list[Submission], *, last_chance: bool) -> list[Submission]:
         """Returns the records that are to be tried again."""

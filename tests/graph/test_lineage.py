@@ -366,4 +366,4 @@ def test_a_walk_fetches_a_row_for_each_asset_and_not_for_each_edge(catalog, monk
         library, "_rows", lambda *query: [rows.append(row) or row for row in fetch(*query)]
     )
     answer = catalog.lineage("root", direction="down")
-    assert (len(answer.edges), len(rows)) == (420, 40 + 41)
+    assert (len(answer.edges), len(rows)) == (420, 40)
