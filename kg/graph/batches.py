@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
-from kg.graph.projection import Projection
+from kg.graph.projection import MANY_CHANGES, Projection
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
 
@@ -22,7 +22,7 @@ class Batches:
         self._graph = graph
         self._publish = publish
         self._size = size
-        self._through = self._weight = 0
+        self._through = self._weight = self._changes = 0
         self._loader: ThreadPoolExecutor | None = None
         self._loading: Future[None] | None = None
 
@@ -40,6 +40,7 @@ class Batches:
             if text:
                 self._graph.offer(start, Step(end, text))
         self._through = end
+        self._changes += end - start
         self._weight += len(text) or (end - start) * _USUAL_CHARACTERS
 
     def _hand_over(self) -> None:
@@ -54,3 +55,5 @@ class Batches:
         if self._loader:
             self._loader.shutdown()
         self._publish(self._through)
+        if self._changes > max(MANY_CHANGES, self._through / 2):
+            self._graph.compact()

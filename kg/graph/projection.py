@@ -21,6 +21,8 @@ from kg.progress import Progress, tracked
 
 BULK_CHARACTERS = 40_000_000
 """About 300,000 triples, for which the bulk loader takes 300 MB."""
+MANY_CHANGES = 50_000
+"""A load of fewer is not worth a compaction."""
 _FEW_CHARACTERS = 1_000_000
 """The bulk loader is slow to start."""
 _ATOMIC_TRIPLES = 900_000
@@ -126,6 +128,12 @@ class Projection:
         with self._updating, _reporting(self._path):
             if self.sequence < wanted:
                 self._catch_up(wanted)
+
+    def compact(self) -> None:
+        """A large load leaves its files overlapping, and each seek has to look into all of them."""
+        with self.reading() as store:
+            if self._writable:
+                store.optimize()
 
     def open_for_writing(self) -> None:
         """Spares a process that stays the change from one way of opening to the other."""
@@ -244,6 +252,8 @@ class Projection:
                 loading.result()
             self._marks = [self._mark(head)]
             store.extend(self._marks)
+            if total > MANY_CHANGES:
+                store.optimize()
             self._store, self._sequence = store, head
 
 
