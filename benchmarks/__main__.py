@@ -1,15 +1,14 @@
 """Runs each case beside its baseline, and prints the table that docs/performance.md holds.
 
-Run it on an idle machine, with 15 GB free for the largest size.
+Run it on an idle machine, with 20 GB free for the largest size.
 """
 
 import argparse
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import impact, loading, plain_pipeline, report, serving
+from benchmarks import impact, loading, plain_pipeline, policies, report, serving
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -20,15 +19,16 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     figures = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for tables in options.tables:
+        sizes = sorted(options.tables)
+        for smaller, tables in zip([None, *sizes], sizes, strict=False):
             folder = Path(scratch) / str(tables)
             folder.mkdir()
             figures[tables] = {}
             for measure in (plain_pipeline.measure, loading.measure, impact.measure):
                 figures[tables] |= measure(folder, tables)
-            figures[tables] |= serving.measure(folder, tables, options.calls)
+            figures[tables] |= serving.measure(folder, tables, options.calls, smaller)
+            figures[tables] |= policies.measure(folder, tables, options.calls)
             print(tables, figures[tables], file=sys.stderr, flush=True)
-            shutil.rmtree(folder)
     print(report.tables(figures))
     if options.plot:
         report.plot(figures, options.plot)

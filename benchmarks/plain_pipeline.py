@@ -19,11 +19,11 @@ from pyld import jsonld
 from benchmarks import catalogs
 from kg import Catalog
 from kg.ledger.ledger import Ledger
-from kg.model import files, identity, terms
+from kg.model import identity, terms
 from kg.model.documents import references
 from kg.model.expansion import describe, nodes
+from kg.model.model import BUILT_IN
 from kg.model.presentation import present
-from kg.model.types import schemas
 
 SAMPLE = 200
 
@@ -43,18 +43,18 @@ def prepared(folder: Path, tables: int) -> list[tuple]:
                 }
             linked = {"@context": entity.type.context, "@graph": nodes(entity)}
             texts = map(json.dumps, (present(entity, ledger.entity), linked))
-            found.append((entity.type.model, *texts, "".join(terms.lines(others))))
+            found.append((entity.type.stem, *texts, "".join(terms.lines(others))))
     return found
 
 
 def ingest(records: list[tuple], folder: Path) -> int:
     """Returns how many triples it stored."""
-    registry = referencing.Registry().with_contents(schemas().items())
+    registry = referencing.Registry().with_contents(BUILT_IN.schemas.items())
     validators = {
-        model: jsonschema.Draft202012Validator(schemas()[f"{model}.json"], registry=registry)
+        model: jsonschema.Draft202012Validator(BUILT_IN.schemas[f"{model}.json"], registry=registry)
         for model in ("table", "lineage")
     }
-    shapes = rdflib.Graph().parse(data=files.turtle(files.SHAPES), format="turtle")
+    shapes = rdflib.Graph().parse(data=BUILT_IN.turtle("shapes"), format="turtle")
     store = pyoxigraph.Store(folder)
     for model, record, linked, others in records:
         validators[model].validate(json.loads(record))

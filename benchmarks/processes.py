@@ -9,13 +9,13 @@ from pathlib import Path
 CATAGRAPH = Path(sys.executable).with_name("catagraph")
 
 
-def run(*command) -> tuple[float, float]:
+def run(*command, status: int = 0) -> tuple[float, float]:
     """Returns its seconds from start to exit, and the most MiB that it held."""
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    _, ending, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(ending)
+    if process.returncode != status:
         raise subprocess.CalledProcessError(process.returncode, command)
     return time.perf_counter() - start, usage.ru_maxrss / (
         2**20 if sys.platform == "darwin" else 1024

@@ -1,5 +1,6 @@
 """The figures as Markdown tables, and their ratios against the targets as a plot."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,10 +42,24 @@ ROWS = {
         "impact without edges 30000": "The same without edges, as the tree shows it",
         "start-up": "Start the server and answer a search",
     },
+    "Milliseconds, without and with the ready-made policies": {
+        "patch, none": "Patch of owner and description, without",
+        "patch, policies": "Patch of owner and description, with",
+        "new table, none": "New table, without",
+        "new table, policies": "New table, with",
+        "new edge, none": "New edge with a column mapping, without",
+        "new edge, policies": "New edge with a column mapping, with",
+        "ingest, none": "Ingest, for a table and its edges, without",
+        "ingest, policies": "Ingest, for a table and its edges, with",
+        "pyshacl report": "pySHACL on the whole graph",
+        "report": "The report",
+        "report command": "`policy report --json`, from start to exit",
+    },
     "MiB": {
         "ingest memory": "Peak memory, ingesting, syncing or indexing",
         "export memory": "Peak memory, exporting",
         "serving memory": "Peak memory, serving, with its workers",
+        "report memory": "Peak memory, reporting on the policies",
         "ledger disk": "Ledger on disk",
         "graph disk": "Graph on disk",
         "search disk": "Search index on disk",
@@ -89,9 +104,26 @@ def ratios(figures: Figures) -> list[Ratio]:
         found.append(Ratio(f"Impact on {size:,} assets, times the bare queries", value, 1.5))
     for key in ("ingest", "get", "search", "broad search", "lineage", "patch", "start-up"):
         case = f"{key.capitalize()}, times its cost at {sizes[-2:][0]:,} tables"
-        found.append(Ratio(case, top[key] / smaller[key], 1.3 if key == "ingest" else 1.5))
+        found.append(
+            Ratio(
+                case,
+                top[key] / top.get(f"smaller {key}", smaller[key]),
+                1.3 if key == "ingest" else 1.5,
+            )
+        )
     memory = max(value for key, value in top.items() if key.endswith("memory"))
-    return [*found, Ratio("Peak memory, GiB", memory / 1024, 2)]
+    return [*found, Ratio("Peak memory, GiB", memory / 1024, 2), *_of_policies(figures)]
+
+
+def _of_policies(figures: Figures) -> Iterator[Ratio]:
+    """Each at the largest size that has it."""
+    for key in ("patch", "new table", "new edge", "ingest"):
+        for size in [size for size in sorted(figures) if f"{key}, none" in figures[size]][-1:]:
+            value = figures[size][f"{key}, policies"] / figures[size][f"{key}, none"]
+            yield Ratio(f"{key.capitalize()} with policies at {size:,}, times with none", value, 3)
+    for size in [size for size in sorted(figures) if "report" in figures[size]][-1:]:
+        value = figures[size]["pyshacl report"] / figures[size]["report"]
+        yield Ratio(f"Policy report at {size:,}, times as fast as pySHACL", value, 10, True)
 
 
 def _number(value: float) -> str:
@@ -123,7 +155,7 @@ def plot(figures: Figures, path: Path) -> None:
     from matplotlib.figure import Figure
 
     found = ratios(figures)[::-1]
-    figure = Figure(figsize=(9, 5.5), layout="constrained")
+    figure = Figure(figsize=(9, 7.5), layout="constrained")
     axes = figure.subplots()
     colours = ["#2a7f62" if each.used <= 1 else "#c0392b" for each in found]
     bars = axes.barh([each.case for each in found], [each.used for each in found], color=colours)

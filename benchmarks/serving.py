@@ -104,7 +104,7 @@ def watching_memory(pid: int):
 
 def kinds_of_call(ours: Client, bare: Client, tables: int, document: bytes) -> dict:
     """Each with the share of the calls that it gets."""
-    choose, serial = random.Random(1).randrange, itertools.count()
+    choose, serial = random.Random(1).randrange, itertools.count(time.time_ns())
     unread = itertools.cycle(random.Random(2).sample(range(tables), tables))
     path = "/api/v1/tables/name/"
 
@@ -158,31 +158,61 @@ def beside_an_ingestion(kinds: dict, other: Client, tables: int) -> dict[str, li
     return idle | busy
 
 
-def measure(folder: Path, tables: int, calls: int) -> dict[str, float]:
+def warmed(folder: Path) -> str:
+    """Has the system cache the catalog's files, as it has the bare route's. Returns a token."""
     with Catalog.open(folder / "data") as catalog:
         token = catalog.create_token("benchmark", "editor").token
-    starts = []
-    for _ in range(3 if calls >= 1000 else 1):
-        with server(folder, token) as (_, _, start_up):
-            starts.append(start_up)
+    for path in filter(Path.is_file, (folder / "data").rglob("*")):
+        with path.open("rb") as stream:
+            while stream.read(1 << 20):
+                pass
+    return token
+
+
+def start_ups(tokens: dict[Path, str], times: int) -> list[float]:
+    found = {folder: [] for folder in tokens}
+    for folder in [*tokens] * times:
+        with server(folder, tokens[folder]) as (_, _, start_up):
+            found[folder].append(start_up)
+    return [*map(statistics.median, found.values())]
+
+
+def measure(folder: Path, tables: int, calls: int, smaller: int | None) -> dict[str, float]:
+    """The catalog of the size before takes turns with this one, for the machine's speed drifts."""
+    sizes = {folder: tables} | ({folder.with_name(str(smaller)): smaller} if smaller else {})
+    tokens = {each: warmed(each) for each in sizes}
+    starts = start_ups(tokens, 5 if calls >= 1000 else 1)
     with ExitStack() as stack:
-        process, port, _ = stack.enter_context(server(folder, token))
-        memory, ours = stack.enter_context(watching_memory(process.pid)), Client(port, token)
+        servers = [stack.enter_context(server(*each)) for each in tokens.items()]
+        clients = [
+            Client(port, t) for (_, port, _), t in zip(servers, tokens.values(), strict=True)
+        ]
+        (process, port, _), ours = servers[0], clients[0]
+        memory = stack.enter_context(watching_memory(process.pid))
         document, _ = ours.call(f"GET /api/v1/tables/name/{name(1)}")
         bare = stack.enter_context(bare_server(folder, tables, document))
         kinds = kinds_of_call(ours, bare, tables, document)
+        if smaller:
+            others = kinds_of_call(clients[1], bare, smaller, document)
+            kinds |= {f"smaller {kind}": others[kind] for kind in others if "bare" not in kind}
         times = {kind: [] for kind in kinds}
         for _ in range(ROUNDS):
-            for kind, (share, call) in kinds.items():
+            for kind in sorted(kinds, key=lambda kind: kind.removeprefix("smaller ")):
+                share, call = kinds[kind]
                 times[kind] += [call()[1] for _ in range(max(1, int(share * calls / ROUNDS)))]
-            # The projections take the writes in before the next round.
-            ours.call(f"GET /api/kg/lineage?depth=1&ref={name(0)}")
-            ours.call("GET /api/kg/search?q=newcomers")
+                for client in clients if kind.endswith(("patch", "upsert")) else ():
+                    catch_up(client)
         ours.call("GET /sparql?query=SELECT(COUNT(*)AS?n){?t+a+om:Table}")
         reads = {kind: kinds[kind][1] for kind in ("get", "search", "one hop")}
-        times |= beside_an_ingestion(reads, Client(port, token), tables)
-    figures = {"start-up": statistics.median(starts), "serving memory": max(memory)}
+        times |= beside_an_ingestion(reads, Client(port, tokens[folder]), tables)
+    figures = dict(zip(("start-up", "smaller start-up"), starts, strict=False))
     for kind, each in times.items():
         figures[kind] = statistics.median(each)
         figures[f"{kind} p99"] = statistics.quantiles(each, n=100, method="inclusive")[98]
-    return figures
+    return figures | {"serving memory": max(memory)}
+
+
+def catch_up(client: Client) -> None:
+    """Has the projections take the writes in, so that the next kind of call does not pay."""
+    client.call(f"GET /api/kg/lineage?depth=1&ref={name(0)}")
+    client.call("GET /api/kg/search?q=newcomers")

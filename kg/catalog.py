@@ -10,9 +10,11 @@ from kg.errors import UsageError
 from kg.formats import export
 from kg.formats.export import ExportFormat
 from kg.formats.output import Output, writing_to
+from kg.governance.answers import Addition, PolicyReport
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
+from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
@@ -166,9 +168,7 @@ class Catalog:
         within: str | None = None,
     ) -> EventPage:
         """The changes after a cursor, oldest first."""
-        return self._backend.events(
-            after, limit, EventFilter.of(_many(types), _many(kinds), within)
-        )
+        return self._backend.events(after, limit, EventFilter(_many(types), _many(kinds), within))
 
     def export(self, output: Output, *, format: ExportFormat = "jsonld") -> int:
         """Streams the live catalog, and returns how many entities and edges that is."""
@@ -183,6 +183,43 @@ class Catalog:
     def remove_source(self, source: str) -> int:
         """Retracts all that a source said. Returns how many entities and edges that deleted."""
         return self._backend.remove_source(source)
+
+    def add_model(self, folder: str | os.PathLike[str], *, name: str | None = None) -> Addition:
+        """Stores a model of your own, or its next version. It is named as its folder is."""
+        from kg.formats import definitions
+
+        usual, files = definitions.model_in(Path(folder))
+        return self._backend.add_model(name or usual, files)
+
+    def models(self, *, history: bool = False) -> list[Definition]:
+        return self._backend.definitions("model", history=history)
+
+    def remove_model(self, name: str) -> None:
+        self._backend.remove_model(name)
+
+    def add_policy(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        mode: Mode = "enforce",
+        limit: int | None = None,
+    ) -> Addition:
+        """Stores a SHACL file, or the ready-made policy of that name, and reports on it."""
+        from kg.formats import definitions
+
+        usual, text = definitions.policy_in(Path(file))
+        return self._backend.add_policy(name or usual, text, mode, limit)
+
+    def policies(self, *, history: bool = False) -> list[Definition]:
+        return self._backend.definitions("policy", history=history)
+
+    def remove_policy(self, name: str) -> None:
+        self._backend.remove_policy(name)
+
+    def policy_report(self, name: str | None = None, *, limit: int | None = None) -> PolicyReport:
+        """Scores the catalog by one policy or all. `limit` bounds the results listed of each."""
+        return self._backend.policy_report(name, limit)
 
     def create_token(
         self, name: str, role: Role, *, bot: bool = False, expires_in: float | None = None
@@ -208,7 +245,7 @@ class Catalog:
         allow: Sequence[str] = (),
     ) -> Webhook:
         """A server sends it the events from now on. `allow` lists private networks it may be in."""
-        wanted = EventFilter.of(_many(types), _many(kinds), within)
+        wanted = EventFilter(_many(types), _many(kinds), within)
         return self._backend.add_webhook(name, url, wanted, _many(allow))
 
     def webhooks(self) -> list[Webhook]:

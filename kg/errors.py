@@ -1,4 +1,7 @@
-"""Every error that the library raises on purpose."""
+"""Every error that the library raises on purpose, and its one warning."""
+
+import warnings
+from collections.abc import Callable
 
 from kg.findings import Finding, describe
 
@@ -47,3 +50,15 @@ class LimitError(UsageError):
 
 class UnavailableError(CatagraphError):
     """The store cannot be opened or written, or the server cannot be reached."""
+
+
+class MetadataWarning(UserWarning):
+    """A change was stored, though a shape or a policy warns of it."""
+
+
+Warn = Callable[[str], None]
+"""Takes what a write that returns no report has to say."""
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, MetadataWarning, stacklevel=2)

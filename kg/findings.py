@@ -37,6 +37,7 @@ class Finding:
     entity_type: str | None = None
     origin: Origin = NOWHERE
     shacl: ShaclResult | None = field(default=None, compare=False, repr=False)
+    policy: str | None = None
 
     @property
     def heading(self) -> str:
@@ -56,17 +57,18 @@ class Finding:
             "entityType": self.entity_type,
             "path": self.path,
             "message": self.message,
+            **({"policy": self.policy} if self.policy else {}),
         }
+
+
+def reading_order(finding: Finding) -> tuple[str, int, bool, str]:
+    origin, is_edge = finding.origin, finding.entity_type == "lineage"
+    return origin.file or "", origin.line or 0, is_edge, finding.entity or ""
 
 
 def in_reading_order(findings: list[Finding]) -> list[Finding]:
     """Each finding once, by file and line."""
-
-    def place(finding: Finding) -> tuple[str, int, bool, str]:
-        origin, is_edge = finding.origin, finding.entity_type == "lineage"
-        return origin.file or "", origin.line or 0, is_edge, finding.entity or ""
-
-    return sorted(dict.fromkeys(findings), key=place)
+    return sorted(dict.fromkeys(findings), key=reading_order)
 
 
 def describe(findings: list[Finding]) -> str:

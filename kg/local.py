@@ -7,18 +7,22 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from kg.errors import Warn, warn
 from kg.events import feed
 from kg.formats import export
 from kg.formats.export import ExportFormat
+from kg.governance.answers import Addition, PolicyReport
 from kg.graph import lineage, sparql, verification
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
 from kg.graph.whole_query import Filters
+from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
 from kg.model.events import EventFilter, EventPage
+from kg.model.files import Files
 from kg.model.finder import Ref, Subject, find, find_entity
 from kg.model.history import Version, history
 from kg.model.presentation import present_subject
@@ -43,7 +47,7 @@ def open_store(folder: Path | None, progress: Progress) -> Store:
         if store.ledger.head == 0:
             from kg.writing.writer import Writer
 
-            Writer(store).seed()
+            Writer(store, None, warn).seed()
     except BaseException:
         store.close()
         raise
@@ -53,16 +57,17 @@ def open_store(folder: Path | None, progress: Progress) -> Store:
 class LocalCatalog:
     """It is cheap to make, and many may share a store. With no author, the user writes."""
 
-    def __init__(self, store: Store, author: str | None = None) -> None:
+    def __init__(self, store: Store, author: str | None = None, warn: Warn = warn) -> None:
         self._store = store
         self._ledger = store.ledger
         self._author = author
+        self._warn = warn
 
     @cached_property
     def _writer(self) -> "Writer":
         from kg.writing.writer import Writer
 
-        return Writer(self._store, self._author)
+        return Writer(self._store, self._author, self._warn)
 
     def close(self) -> None:
         self._store.close()
@@ -147,7 +152,7 @@ class LocalCatalog:
             return search(index.searcher(), self._ledger, text, limit, offset)
 
     def events(self, after: int, limit: int, wanted: EventFilter) -> EventPage:
-        return feed.read(self._ledger, after, limit, wanted)
+        return feed.read(self._ledger, after, limit, wanted.checked(self._ledger.model))
 
     def export(self, stream: BinaryIO, export_format: ExportFormat) -> int:
         with self._ledger.snapshot():
@@ -161,6 +166,27 @@ class LocalCatalog:
 
     def remove_source(self, source: str) -> int:
         return self._writer.remove_source(source)
+
+    def add_model(self, name: str, given: Files) -> Addition:
+        return self._writer.add_model(name, given)
+
+    def remove_model(self, name: str) -> None:
+        self._writer.remove_model(name)
+
+    def add_policy(self, name: str, text: str, mode: Mode, limit: int | None) -> Addition:
+        return self._writer.add_policy(name, text, mode, limit)
+
+    def remove_policy(self, name: str) -> None:
+        self._writer.remove_policy(name)
+
+    def definitions(self, kind: Kind, *, history: bool) -> list[Definition]:
+        known = self._ledger.definitions
+        return known.history(kind) if history else [d for d in known.current if d.kind == kind]
+
+    def policy_report(self, name: str | None, limit: int | None) -> PolicyReport:
+        from kg.governance import administration
+
+        return administration.policy_report(self._store, name, limit)
 
     def create_token(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
         return self._ledger.tokens.create(name, role, bot=bot, expires_in=expires_in)
@@ -176,7 +202,7 @@ class LocalCatalog:
     ) -> Webhook:
         from kg.events import subscription
 
-        return subscription.add(self._ledger, name, url, wanted, allow)
+        return subscription.add(self._ledger, name, url, wanted.checked(self._ledger.model), allow)
 
     def webhooks(self) -> list[Webhook]:
         return [replace(webhook, secret=None) for webhook in self._ledger.webhooks.all()]

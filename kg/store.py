@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from kg.errors import UnavailableError
 from kg.graph.batches import Batches
 from kg.graph.projection import BULK_CHARACTERS, Projection
+from kg.graph.sparql import QueryLimits
 from kg.ledger.ledger import Ledger
 from kg.progress import Progress
 from kg.search.projection import SearchProjection
@@ -44,6 +45,8 @@ class Store:
     def __init__(self, folder: Path | None, progress: Progress) -> None:
         self.folder = folder
         self.progress = progress
+        self.query_limits = QueryLimits()
+        """For the queries in policies."""
         self._is_followed = False
         self._sandbox: Sandbox | None = None
         self._making_sandbox = threading.Lock()
@@ -69,7 +72,7 @@ class Store:
         with self._making_sandbox:
             if self._sandbox is None:
                 scratch = self.folder and self.folder.absolute() / "scratch"
-                self._sandbox = Sandbox(self.graph, self.ledger.horizon, scratch)
+                self._sandbox = Sandbox(self.graph, self.ledger, scratch)
                 self._closing.callback(self._sandbox.close)
         return self._sandbox
 
@@ -105,8 +108,22 @@ class Store:
 
     def rebuild(self) -> None:
         self.graph.rebuild()
-        self.sandbox.checkpoints.forget()
+        self._forget_checkpoints()
         self.search.rebuild()
+
+    def follow_model(self) -> None:
+        """After a change of the model, which may have changed any triple."""
+        self._forget_checkpoints()
+        try:
+            self.graph.follow(self.ledger.head)
+            if self._is_followed:
+                self.search.follow(self.ledger.head)
+        finally:
+            self.ledger.horizon.advance(self.ledger.head)
+
+    def _forget_checkpoints(self) -> None:
+        if self._sandbox:
+            self._sandbox.checkpoints.forget()
 
     @property
     def is_ready(self) -> bool:

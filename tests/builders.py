@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from kg.model.vocabulary import PREFIXES
+
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 SHOP = ROOT / "examples" / "shop" / "metadata"
@@ -95,3 +97,16 @@ def shared(path):
     if not found.exists():
         unavailable(f"the public test data is not beside the checkout: shared/data/{path}")
     return found
+
+
+SHACL_PREFIXES = "".join(
+    f"@prefix {p}: <{iri}> . " for p, iri in (PREFIXES | {"": "urn:test:"}).items()
+)
+REPORTING = ROOT / "examples" / "reporting"
+READY_MADE = sorted((ROOT / "shapes" / "policies").glob("*.ttl"))
+
+
+def policy_file(folder, shapes, name="rule"):
+    path = folder / f"{name}.ttl"
+    path.write_text(SHACL_PREFIXES + shapes)
+    return path

@@ -6,7 +6,7 @@ from kg import Catalog
 
 
 def test_the_benchmark_prints_its_tables_and_draws_its_plot(capsys, tmp_path):
-    benchmark.main(["--tables", "20", "--calls", "10", "--plot", str(tmp_path / "plot.svg")])
+    benchmark.main(["--tables", "10", "20", "--calls", "10", "--plot", str(tmp_path / "plot.svg")])
     printed = capsys.readouterr().out
     assert all(f"| {case} |" in printed for rows in report.ROWS.values() for case in rows.values())
     assert "Peak memory" in (tmp_path / "plot.svg").read_text()

@@ -11,7 +11,7 @@ import click
 import pytest
 
 from api.cli.app import main
-from kg.model.types import entity_types
+from kg.model.model import BUILT_IN
 from tests.builders import ROOT, unavailable
 from tests.cli.test_commands import all_commands
 
@@ -57,7 +57,7 @@ def test_links_lead_somewhere(page):
 def test_every_command_and_option_is_in_the_manual():
     rows = (ROOT / "docs" / "commands.md").read_text().splitlines()
     for path, command in all_commands():
-        if path in (("serve",), ("token",), ("webhook",)):
+        if path in (("serve",), ("token",), ("webhook",), ("model",), ("policy",)):
             continue  # The settings have a page and a test of their own, and groups do nothing.
         row = next(row for row in rows if re.match(rf"\| `{' '.join(path)}[ `]", row))
         options = {p.opts[-1] for p in command.params if isinstance(p, click.Option)}
@@ -83,4 +83,4 @@ def test_the_calls_in_the_servers_page_succeed(server):
 
 def test_every_type_is_in_the_manual():
     page = (ROOT / "docs" / "records.md").read_text()
-    assert [name for name in entity_types() if f"`{name}`" not in page] == []
+    assert [name for name in BUILT_IN.types if f"`{name}`" not in page] == []

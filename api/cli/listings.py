@@ -1,10 +1,16 @@
-"""Search results, events, tokens and webhooks as text for people."""
+"""Search results, events, tokens, webhooks, models and policies as text for people."""
 
+import json
+import math
 import textwrap
 
 from api.cli.text import counted, difference, moment, table
+from kg.findings import describe
+from kg.governance.answers import Addition, PolicyReport, Score
+from kg.ledger.definitions import Definition
 from kg.ledger.tokens import Token
 from kg.ledger.webhooks import Webhook
+from kg.model import files
 from kg.model.events import EventPage
 from kg.search.answers import Hit, SearchResult
 
@@ -49,3 +55,74 @@ def webhooks(found: list[Webhook]) -> str:
         return "There is no webhook."
     rows = [[w.name, w.url, str(w.delivered), str(w.failures), w.last_error or ""] for w in found]
     return "\n".join(table([["webhook", "URL", "served through", "failures", "last error"], *rows]))
+
+
+def _adds(model: Definition) -> str:
+    rows = json.loads(model.files.get(files.TYPES, "[]"))
+    said = (r.get("name") or f"properties of {' and '.join(r['extends'])}" for r in rows)
+    return ", ".join(said) or "shapes or terms alone"
+
+
+def _versions(found: list[Definition], heading: list[str], about: list[str]) -> list[str]:
+    rows = [
+        [
+            each.name,
+            str(each.version),
+            text if each.files else "removed",
+            each.author,
+            moment(each.time),
+        ]
+        for each, text in zip(found, about, strict=True)
+    ]
+    return table([[heading[0], "version", heading[1], "by", "at"], *rows])
+
+
+def models(found: list[Definition]) -> str:
+    lines = _versions(found, ["model", "adds"], [*map(_adds, found)])
+    return "\n".join(lines) if found else "No model has been added."
+
+
+def policies(found: list[Definition]) -> str:
+    lines = _versions(found, ["policy", "mode"], [each.mode for each in found])
+    ready = f"Ready-made: {', '.join(files.ready_made_policies())}."
+    return "\n".join([*(lines if found else ["No policy has been added."]), ready])
+
+
+def _results(report: PolicyReport) -> list[str]:
+    more = f"And {report.omitted:,} more. To list them, raise --limit." * (report.omitted > 0)
+    return [*filter(None, (describe(report.violations), more))]
+
+
+def addition(added: Addition) -> str:
+    stored, report = added.definition, added.report
+    if report is None:
+        return f"The model {stored.name} is at version {stored.version}. It adds: {_adds(stored)}."
+    [score] = report.policies
+    standing = (
+        f"{score.failing:,} of {counted(score.checked, 'entity', 'entities')} violate it today."
+    )
+    summary = (
+        f"The policy {stored.name} is at version {stored.version}, to {stored.mode}. {standing}"
+    )
+    return "\n".join([*_results(report), summary])
+
+
+def _scores(kind: str, scores: list[Score]) -> list[str]:
+    rows = [
+        [
+            s.name or f"(no {kind})",
+            f"{s.checked:,}",
+            f"{s.failing:,}",
+            f"{math.floor(s.score * 100 + 1e-9)}%",
+        ]
+        for s in scores
+    ]
+    return table([[kind, "checked", "failing", "score"], *rows]) if rows else []
+
+
+def policy_report(report: PolicyReport) -> str:
+    if not report.policies:
+        return "No policy has been added. See: catagraph policy list"
+    scored = {"policy": report.policies, "team": report.teams, "domain": report.domains}
+    blocks = [_results(report), *(_scores(kind, scores) for kind, scores in scored.items())]
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)

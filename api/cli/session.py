@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,7 +15,8 @@ import click
 import orjson
 
 from api.cli.progress import progress_bar
-from kg import Catalog, UnavailableError, UsageError
+from kg import Catalog, MetadataWarning, UnavailableError, UsageError
+from kg.findings import Finding, describe
 
 AT_FAULT, WRONG_CALL, UNAVAILABLE = 1, 2, 3
 
@@ -53,6 +55,21 @@ def opened(
     *, create: bool = False, quiet: bool = False, required: bool = False
 ) -> Iterator[Catalog]:
     """Only a command that is told to makes the folder. The others then see an empty catalog."""
+    with _showing_warnings(), _opened(create=create, quiet=quiet, required=required) as catalog:
+        yield catalog
+
+
+@contextmanager
+def _showing_warnings() -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", MetadataWarning)
+        yield
+    for each in (each for each in caught if each.category is MetadataWarning):
+        warn(f"Warnings:\n{each.message}")
+
+
+@contextmanager
+def _opened(*, create: bool, quiet: bool, required: bool) -> Iterator[Catalog]:
     url = os.environ.get("CATAGRAPH_URL")
     if url and _FOLDER not in click.get_current_context().meta:
         with Catalog.connect(url, os.environ.get("CATAGRAPH_TOKEN")) as catalog:
@@ -96,6 +113,11 @@ def say(text: str) -> None:
 
 def warn(text: str) -> None:
     print(_harmless(text), file=sys.stderr)
+
+
+def warn_of(findings: list[Finding]) -> None:
+    if findings:
+        warn(f"Warnings:\n{describe(findings)}")
 
 
 def to_json(value: object) -> str:

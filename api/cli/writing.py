@@ -14,17 +14,11 @@ from api.cli.session import (
     paths_argument,
     say,
     to_json,
-    warn,
+    warn_of,
     with_standard_input,
 )
-from kg.findings import Finding, describe
 
 commands = click.Group()
-
-
-def _warn_of(warnings: list[Finding]) -> None:
-    if warnings:
-        warn(f"Warnings:\n{describe(warnings)}")
 
 
 @commands.command()
@@ -49,7 +43,7 @@ def ingest(
 ) -> None:
     """Store each valid record, and list the others.
 
-    Reads entity JSON, JSON Lines, YAML, JSON-LD, Turtle and dbt manifests, gzipped or not.
+    Reads entity JSON, JSON Lines, YAML, JSON-LD, Turtle, SKOS and dbt manifests, gzipped or not.
     PATH is a file, a folder, or - for standard input.
 
     \b
@@ -71,7 +65,7 @@ def ingest(
             atomic=atomic,
             dry_run=dry_run,
         )
-    _warn_of(report.warnings)
+    warn_of(report.warnings)
     if as_json:
         say(to_json(report.as_json()))
     else:
@@ -107,7 +101,7 @@ def validate(
     """
     with with_standard_input(paths) as inputs, opened(quiet=True) as catalog:
         report = catalog.validate(inputs, shapes=shapes)
-    _warn_of(report.warnings)
+    warn_of(report.warnings)
     if as_json or report_format == "json":
         say(to_json(report.as_json()))
     else:

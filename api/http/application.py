@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 from starlette.types import Message, Receive, Scope, Send
 
@@ -16,11 +17,13 @@ from api.http.access import STRANGER
 from api.http.bodies import Body
 from api.http.calls import Call, Site
 from api.http.openmetadata.quirks import mended
-from api.http.routing import Lane, Route, Router
-from api.http.table import all_routes
+from api.http.routing import Lane, Route
+from api.http.table import router
 from kg import CatagraphError, UnavailableError
+from kg.remote import wire
 
 _log = logging.getLogger("catagraph.http")
+_WARNING_BYTES = 1000
 _SAFETY = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
 
 
@@ -33,12 +36,15 @@ class _Exchange:
         self.accept = self.headers.get("accept", "")
         self.route: Route | None = None
         self.caller: str | None = None
+        self.warnings: list[str] = []
         self.status = 0
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self.status = message["status"]
             message["headers"] = [*message["headers"], *_SAFETY]
+            if self.warnings:
+                message["headers"].append(_warning_header("\n".join(self.warnings)))
         await self._send(message)
 
     async def fail(self, error: CatagraphError, status: int | None = None) -> None:
@@ -53,7 +59,7 @@ class Application:
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._router = Router(all_routes())
+        router(site.store.ledger.model)
         sizes = {Lane.READ: 8, Lane.PROJECTED: 8, Lane.WRITE: 4, Lane.BULK: 2, Lane.EXPORT: 4}
         sizes[Lane.QUERY] = site.settings.query_workers
         self._lanes = {lane: ThreadPoolExecutor(size, lane.name) for lane, size in sizes.items()}
@@ -83,7 +89,7 @@ class Application:
         scope, headers = exchange.scope, exchange.headers
         path, query = mended(scope["raw_path"], scope["query_string"])
         try:
-            route, in_path = self._router.find(scope["method"], path)
+            route, in_path = router(self._site.store.ledger.model).find(scope["method"], path)
         except CatagraphError:
             self._site.doorkeeper.identify(headers)  # A stranger is not told which routes exist.
             raise
@@ -99,7 +105,7 @@ class Application:
                 limit = settings.max_upload_mib if route.is_upload else settings.max_body_mib
                 body = arguments["body"] = stack.enter_context(closing(Body(headers, limit)))
                 await body.receive(exchange.receive)
-            call = Call(self._site, caller, headers, scope["scheme"])
+            call = Call(self._site, caller, headers, scope["scheme"], warnings=exchange.warnings)
             if route.lane is Lane.QUERY:
                 call.is_abandoned = stack.enter_context(responses.departure(exchange.receive)).done
             await self._answer(exchange, route.lane, partial(route.handler, call, **arguments))
@@ -131,6 +137,14 @@ class Application:
             "caller": exchange.caller,
         }
         logs.write(_log, logging.DEBUG if is_probe else logging.INFO, "request", facts)
+
+
+def _warning_header(text: str) -> tuple[bytes, bytes]:
+    """Proxies take only so much, so a long one says that it is cut short."""
+    if len(whole := text.encode()) > _WARNING_BYTES:
+        start = whole[:_WARNING_BYTES].decode(errors="ignore")
+        text = f"{start}...\nThere is more. Run: catagraph policy report"
+    return wire.WARNING_HEADER.encode(), quote(text, safe=" !\"#'()*+,/:;<=>?@[]").encode()
 
 
 def _outcome(work: Callable[[], Any], accept: str) -> Any:

@@ -35,6 +35,8 @@ class Call:
     scheme: str
     is_abandoned: Callable[[], bool] = lambda: False
     """Whether the client has gone. Only the lane of queries watches for that."""
+    warnings: list[str] = field(default_factory=list)
+    """Of writes that return no report."""
 
     @property
     def ledger(self) -> Ledger:
@@ -42,7 +44,7 @@ class Call:
 
     @property
     def catalog(self) -> LocalCatalog:
-        return LocalCatalog(self.site.store, self.caller.name)
+        return LocalCatalog(self.site.store, self.caller.name, self.warnings.append)
 
     def is_still_allowed(self) -> bool:
         """For a call that lasts, and so may outlast its token."""

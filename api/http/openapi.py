@@ -13,8 +13,8 @@ import yaml
 
 from api.http.responses import JSON
 from api.http.routing import Route
+from kg.model.model import Model
 from kg.model.structure import Document
-from kg.model.types import entity_types, schemas
 
 _PLACE = "#/components/schemas/"
 
@@ -35,7 +35,7 @@ def read_yaml(path: Path) -> Any:
     return yaml.load(path.read_text("utf-8"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
-def document(routes: Iterable[Route], more_schemas: Document) -> Document:
+def document(routes: Iterable[Route], model: Model, more_schemas: Document) -> Document:
     paths: dict[str, Document] = {}
     for route in routes:
         path = route.path.replace("*}", "}")
@@ -48,7 +48,7 @@ def document(routes: Iterable[Route], more_schemas: Document) -> Document:
         "security": [{"token": []}],
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "schemas": own | _model() | more_schemas,
+            "schemas": own | _model(model) | more_schemas,
         },
     }
 
@@ -95,24 +95,29 @@ def _when_given(schema: Document) -> Document:
     return choices[0] if choices else schema
 
 
-def _model() -> Document:
+def _model(model: Model) -> Document:
     """The model's own JSON Schemas, with their references pointing into this document."""
     found: Document = {}
-    for file, schema in schemas().items():
-        stem = file.removesuffix(".json")
-        text = orjson.dumps(schema).decode().replace('"#/$defs/', f'"{file}#/$defs/')
-        text = re.sub(r'"(\w+)\.json#/\$defs/', rf'"{_PLACE}model.\1.', text)
-        moved = orjson.loads(text)
-        del moved["$schema"]
-        found |= {f"model.{stem}.{name}": each for name, each in moved.get("$defs", {}).items()}
-        if "$defs" not in moved:
-            found[f"model.{stem}"] = moved
+    for file, schema in model.schemas.items():
+        text = orjson.dumps(schema).decode().replace('"$ref":"#', f'"$ref":"{file}#')
+        text = re.sub(r'"\$ref":"([\w.-]+)\.json#/\$defs/', rf'"$ref":"{_PLACE}model.\1.', text)
+        moved = orjson.loads(
+            re.sub(r'"\$ref":"([\w.-]+)\.json#?', rf'"$ref":"{_PLACE}model.\1', text)
+        )
+        moved.pop("$schema", None)
+        found |= {_name(file, name): each for name, each in moved.pop("$defs", {}).items()}
+        if moved.keys() & {"properties", "$ref"}:
+            found[_name(file)] = moved
     records = [
         {
-            "allOf": [named(f"model.{entity_type.model}")],
+            "allOf": [named(_name(entity_type.schema_file))],
             "properties": {"entityType": {"const": name}},
             "required": ["entityType"],
         }
-        for name, entity_type in entity_types().items()
+        for name, entity_type in model.types.items()
     ]
     return found | {"Record": {"anyOf": records}}
+
+
+def _name(file: str, *inner: str) -> str:
+    return ".".join(["model", file.removesuffix(".json"), *inner])

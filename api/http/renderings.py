@@ -24,6 +24,7 @@ class Renderings:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._sequence = ledger.horizon.sequence
+        self._model = ledger.model
         self._named: dict[str, Entity | None] = {}
         self._rendered: OrderedDict[str, tuple[int, bytes]] = OrderedDict()
         self._size = 0
@@ -51,7 +52,7 @@ class Renderings:
 
     def _forget_what_changed(self) -> None:
         seen, now = self._sequence, self._ledger.horizon.sequence
-        is_far_behind = now - seen > _MOST_CHANGES
+        is_far_behind = now - seen > _MOST_CHANGES or self._model is not self._ledger.model
         changed = [] if now == seen or is_far_behind else self._ledger.changed_ids(seen, now)
         for entity_id in changed:
             self._take(entity_id)
@@ -59,4 +60,4 @@ class Renderings:
             self._named.clear()
             self._rendered.clear()
             self._size = 0
-        self._sequence = now
+        self._sequence, self._model = now, self._ledger.model

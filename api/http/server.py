@@ -45,6 +45,7 @@ def serve(folder: Path, settings: Settings) -> None:
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
         store = stack.enter_context(closing(open_store(folder, go_on)))
+        store.query_limits = settings.query_limits
         store.follow_in_background()
         dispatcher = stack.enter_context(closing(Dispatcher(store.ledger)))
         dispatcher.refresh()

@@ -9,32 +9,51 @@ from api.http import openapi, operation, pages, sparql
 from api.http.calls import Call
 from api.http.openmetadata import table as openmetadata
 from api.http.openmetadata.schemas import schemas
-from api.http.own import administration, events, model, reading, writing
+from api.http.own import administration, events, governance, model_files, reading, writing
 from api.http.responses import JSON
-from api.http.routing import Lane, Route, Routes
+from api.http.routing import Lane, Route, Router, Routes
+from kg.model.model import Model
 from kg.model.structure import Document
 
 _routes = Routes("", "Operation", is_lenient=True)
 
 
 @cache
-def all_routes() -> list[Route]:
-    modules: tuple[Any, ...] = (reading, writing, events, model, administration, sparql, operation)
-    return [*(r for module in modules for r in module.routes), *_routes, *openmetadata.routes()]
+def all_routes(model: Model) -> list[Route]:
+    modules: tuple[Any, ...] = (
+        reading,
+        writing,
+        events,
+        model_files,
+        governance,
+        administration,
+        sparql,
+        operation,
+    )
+    return [
+        *(r for module in modules for r in module.routes),
+        *_routes,
+        *openmetadata.routes(model),
+    ]
 
 
 @cache
-def document() -> Document:
-    return openapi.document(all_routes(), schemas())
+def router(model: Model) -> Router:
+    return Router(all_routes(model))
+
+
+@cache
+def document(model: Model) -> Document:
+    return openapi.document(all_routes(model), model, schemas(model))
 
 
 @_routes("GET /openapi.json", "reader", Lane.READ, gives={JSON: {"type": "object"}})
 def open_api(call: Call) -> Document:
     """These routes, as OpenAPI 3.1."""
-    return document()
+    return document(call.ledger.model)
 
 
 @_routes("GET /docs", "reader", Lane.READ, gives={"text/html": {}})
 def docs(call: Call) -> Response:
     """These routes, as a page."""
-    return pages.routes_page(document())
+    return pages.routes_page(document(call.ledger.model))

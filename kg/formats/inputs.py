@@ -26,6 +26,7 @@ from kg.model.records import (
     Rejection,
     Snapshot,
 )
+from kg.model.references import Directory
 from kg.model.spellings import Spellings
 from kg.model.statements import check_source
 from kg.model.structure import Document
@@ -59,13 +60,16 @@ class Reader:
     """The database service of a dbt project's tables."""
     sync: bool = False
     """Whether the inputs are all that the source has."""
-    spellings: Spellings = field(default_factory=Spellings)
+    directory: Directory | None = None
+    """The catalog that is written to, whose model and names some formats are read by."""
     fallback: str = DEFAULT_SOURCE
     """The source of records whose format gives them none."""
+    _spellings: Spellings = field(init=False)
     looked_beside: bool = field(default=False, init=False)
     """Whether what it has read can depend on files that it was not given."""
 
     def __post_init__(self) -> None:
+        self._spellings = Spellings(self.directory)
         if self.sync and not self.source:
             raise UsageError(
                 "--sync retires what its source no longer lists, so it needs --source."
@@ -103,7 +107,9 @@ class Reader:
         text, source = file.text, self.source or self.fallback
         suffix = _suffix(file)
         if syntax := rdf_text.SYNTAXES.get(suffix):
-            yield from rdf.read(rdf_text.from_text(text, syntax, file.place), text.name, source)
+            yield from rdf.read(
+                rdf_text.from_text(text, syntax, file.place), text.name, source, self.directory
+            )
             return
         linked: list[Any] = []
         is_empty = True
@@ -120,7 +126,10 @@ class Reader:
         if linked:
             self.looked_beside = True
             yield from rdf.read(
-                rdf_text.from_json_ld(linked, text.name, file.place), text.name, source
+                rdf_text.from_json_ld(linked, text.name, file.place),
+                text.name,
+                source,
+                self.directory,
             )
         if is_empty and self.sync and not text.buffer.strip():
             raise unreadable(
@@ -135,7 +144,7 @@ class Reader:
             catalog = file.beside("catalog.json")
             entries = _catalog(catalog) if catalog else None
             yield from manifest.read(
-                data, entries, file.text.name, self.source, self.service, self.spellings
+                data, entries, file.text.name, self.source, self.service, self._spellings
             )
         elif not ((other := file.beside("manifest.json")) and other.key in named):
             raise unreadable(origin, f"this is dbt's {kind} file. Give its manifest.json instead.")

@@ -9,17 +9,21 @@ from typing import Any
 from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
+from kg.formats import skos
 from kg.formats.rdf_text import UNMAPPED
 from kg.formats.triples import Value, index
 from kg.model import identity, limits, names
+from kg.model.model import BUILT_IN, Model
 from kg.model.records import RawGraph, Reading, Record, Rejection
+from kg.model.references import Directory
 from kg.model.structure import Document, Field, Kind, Structure
-from kg.model.types import LINEAGE, EntityType, entity_types
+from kg.model.types import LINEAGE, EntityType
 from kg.model.vocabulary import DERIVED_FROM, PREFIXES, RDF_TYPE, shorten, term
 
 _OURS = (PREFIXES["om"], PREFIXES["cg"])
 _NAME, _FULL_NAME = term("rdfs:label"), term("om:fullyQualifiedName")
 _PARENT, _POSITION = term("cg:parent"), term("cg:position")
+_DERIVED_TAG = term("cg:hasDerivedTag")
 _DERIVED = {
     RDF_TYPE,
     DERIVED_FROM,
@@ -32,6 +36,7 @@ _DERIVED = {
             "cg:mayUseAnyColumnOf",
             "cg:pipedFrom",
             "cg:pipedTo",
+            "cg:hasDerivedTag",
         ),
     ),
     *map(term, ("om:fullyQualifiedName", "om:belongsToService", "om:belongsToDatabase")),
@@ -44,8 +49,15 @@ class _MalformedError(Exception):
     """One entity's triples cannot be made into a record."""
 
 
-def read(triples: list[Quad], file: str, source: str) -> Iterator[Reading]:
-    readings = list(_Reader(triples, Origin(file), source).readings())
+def read(
+    triples: list[Quad], file: str, source: str, directory: Directory | None
+) -> Iterator[Reading]:
+    concepts, model = skos.subjects(triples), directory.model if directory else BUILT_IN
+    ours = [quad for quad in triples if str(quad.subject) not in concepts] if concepts else triples
+    readings = list(_Reader(ours, Origin(file), source, model).readings())
+    if concepts:
+        theirs = [quad for quad in triples if str(quad.subject) in concepts]
+        readings += skos.Vocabulary(theirs, file, source, directory).readings()
     has_records = any(not isinstance(reading, Finding) for reading in readings)
     mapped = [quad for quad in triples if not quad.predicate.value.startswith(UNMAPPED)]
     yield RawGraph(file, mapped, has_records)
@@ -54,15 +66,15 @@ def read(triples: list[Quad], file: str, source: str) -> Iterator[Reading]:
 
 
 class _Reader:
-    def __init__(self, triples: list[Quad], origin: Origin, source: str) -> None:
+    def __init__(self, triples: list[Quad], origin: Origin, source: str, model: Model) -> None:
         self._origin, self._source = origin, source
         self._nodes = index(dict.fromkeys(quad.triple for quad in triples))
-        self._classes = {each.class_iris[0]: each for each in entity_types().values()}
+        self._classes = {each.class_iris[0]: each for each in model.types.values()}
         self._types = {
             node: self._classes[str(name)]
             for node in self._nodes
-            for name in self._values(node, RDF_TYPE)
-            if name in self._classes
+            for name in self._classes  # A user's type, which may be below one of ours, comes later.
+            if name in self._nodes[node].get(RDF_TYPE, ())
         }
         self._parts: dict[str, tuple[str, list[str]]] = {}
         """For each nested node, its entity and its path there."""
@@ -192,13 +204,17 @@ class _Reader:
                     members = self._members(node, predicate)
                     held = [self._object(part, entity_type, field.inner) for part in members]
                 else:
-                    held = [self._value(field, value) for value in self._values(node, predicate)]
+                    derived = self._values(node, _DERIVED_TAG) if field.label else ()
+                    stated = (v for v in self._values(node, predicate) if v not in derived)
+                    held = [self._value(field, value) for value in stated]
                 if len(held) > 1 and not field.many:
                     raise _MalformedError(
                         f"{node} has {len(held)} values of {shorten(predicate)}. Keep one."
                     )
                 if held:
                     body[name] = held if field.many else held[0]
+            if field.inner.is_extension and isinstance(rest := body.get(name, {}), dict):
+                body[name] = rest | self._fields(node, entity_type, field.inner, known)
         return body
 
     def _value(self, field: Field, value: Value) -> Any:

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
+from kg.model.model import BUILT_IN
 from kg.model.structure import Document
-from kg.model.types import entity_types
 
 _SYNONYMS = {
     "INT": "INTEGER, INT4, INT32, MEDIUMINT, SERIAL, UINTEGER",
@@ -36,7 +36,7 @@ _SIZE_FIELDS = {
 @lru_cache(maxsize=4096)
 def type_fields(spelling: str) -> Document:
     """A type that is not known is `UNKNOWN`. Its spelling is always kept."""
-    known = entity_types()["table"].structure.fields["columns"].inner.fields["dataType"].choices
+    known = BUILT_IN.types["table"].structure.fields["columns"].inner.fields["dataType"].choices
     base = " ".join(re.split(r"[(<]", _SIZES.sub("", spelling.upper()))[0].split())
     data_type = "ARRAY" if spelling.endswith("]") else _STANDARD.get(base, base)
     fields: Document = {"dataType": known.get(data_type, "UNKNOWN"), "dataTypeDisplay": spelling}

@@ -14,7 +14,6 @@ from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.documents import PartIndex
 from kg.model.references import fitting_types, suggest
-from kg.model.types import expand_targets
 
 _MOST_SUGGESTIONS = 200
 """Looking for a near name is slow, and no one reads more of them than this."""
@@ -48,14 +47,15 @@ class Gate:
             plan.make([submission for submission in batch if submission not in refused])
             failed = self._explain(plan, plan.faults, last_chance)
             if not failed:
-                verdict = judge(plan.draft)
-                failed = _blame(plan, verdict.violations)
+                verdict = judge(plan.draft, self._run.watch)
+                failed = _blame(plan, verdict.violations, most=None)
                 if not failed:
                     break
             refused |= self._explain(plan, _stranded(plan, failed), last_chance) | failed
         self._run.roster.note(plan.listed)
         self._run.local_ids |= plan.local_ids
-        warnings = [f for found in _blame(plan, verdict.warnings).values() for f in found]
+        blamed = _blame(plan, verdict.warnings, most=1)
+        warnings = [finding for found in blamed.values() for finding in found]
         return Admission(plan, verdict, refused, [*plan.warnings, *warnings, *_outdated(plan)])
 
     def _explain(
@@ -72,8 +72,8 @@ class Gate:
     def _hint(self, plan: Plan, fault: FaultError) -> str:
         if not isinstance(fault, MissingError) or fault.reference.name is None:
             return ""
-        name, types = fault.reference.name, expand_targets(fault.types)
-        fitting = fitting_types(names.split(name), types)
+        name, types = fault.reference.name, plan.draft.model.expand_targets(fault.types)
+        fitting = fitting_types(plan.draft.model, names.split(name), types)
         if any(self._run.roster.lists(kind, names.join(parts)) for kind, parts in fitting):
             return " Its own record was refused; mend that first."
         key = (name, fault.types)
@@ -96,25 +96,45 @@ def _outdated(plan: Plan) -> Iterator[Finding]:
                 yield planned.submission.finding(path, message)
 
 
-def _blame(plan: Plan, objections: list[Objection]) -> dict[Submission, list[Finding]]:
-    """Lays each objection at the records that led to it."""
-    records: dict[str, list[Planned]] = defaultdict(list)
+def _blame(
+    plan: Plan, objections: list[Objection], most: int | None
+) -> dict[Submission, list[Finding]]:
+    """Lays each objection at the records that led to it, or at the first of them."""
+    own: dict[str, list[Planned]] = defaultdict(list)
     for planned in plan.planned if objections else ():
-        records[planned.entity_id].append(planned)
+        own[planned.entity_id].append(planned)
+    implying = _implying(plan) if objections else {}
+    direct = {objection.entity.id for objection in objections}
     blamed: dict[Submission, list[Finding]] = defaultdict(list)
-    causes = [plan.draft.touched[objection.entity.id].entity_id for objection in objections]
-    direct = {o.entity.id for o in objections}
-    for objection, cause in zip(objections, causes, strict=True):
-        for planned in records[cause] or plan.planned:
-            submission = planned.submission
-            if objection.entity.id == cause:
-                finding = objection.finding(plan.draft, submission.record.origin, planned.body)
-                blamed[submission].append(replace(finding, entity=submission.name))
-            elif cause not in direct:
-                other = objection.finding(plan.draft)
-                message = f"this affects the {other.entity_type} {other.entity}: {other.detail}"
-                blamed[submission].append(submission.finding("", message, other.shacl))
+    for objection in objections:
+        ids = objection.causes or [objection.entity.id]
+        causes = {plan.draft.touched[each].entity_id for each in ids}
+        if objection.entity.id in causes.intersection(own):
+            for each in own[objection.entity.id]:
+                finding = objection.finding(plan.draft, each.submission.record.origin, each.body)
+                blamed[each.submission].append(replace(finding, entity=each.submission.name))
+            continue
+        records = [each for i in ids if i not in own for each in implying.get(i, ())]
+        records = records or [each for cause in sorted(causes) for each in own.get(cause, ())]
+        other = objection.finding(plan.draft)
+        message = f"this affects the {other.entity_type} {other.entity}: {other.detail}"
+        for each in (records or plan.planned)[:most]:
+            if objection.policy or each.entity_id not in direct:
+                finding = each.submission.finding("", message, other.shacl)
+                blamed[each.submission].append(replace(finding, policy=other.policy))
     return blamed
+
+
+def _implying(plan: Plan) -> dict[str, list[Planned]]:
+    """For each new entity, the records that make it by naming it, or something inside it."""
+    draft, found = plan.draft, defaultdict(list)
+    for planned in plan.planned:
+        named = {planned.entity_id, *(needed for needed, _, _ in planned.needs)}
+        new = [draft[each] for each in named if not draft.stored(each)]
+        for made in {e.id for entity in new for e in (entity, *draft.ancestors(entity))}:
+            if not draft.stored(made):
+                found[made].append(planned)
+    return found
 
 
 def _stranded(

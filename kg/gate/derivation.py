@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kg.gate.draft import Cause, Draft
+from kg.gate.propagation import propagate
 from kg.model import identity, mappings, names
 from kg.model.documents import PartIndex, map_references, named_parts, references, target
-from kg.model.entities import ENDS, Change, Entity, encode
+from kg.model.entities import ELSEWHERE, ENDS, Alias, Change, Entity, encode
 from kg.model.merging import merge
 from kg.model.statements import DELETION, PEOPLE, PLACEHOLDER, SYSTEM, Statement
 from kg.model.structure import Document, Field, Kind
-from kg.model.types import LINEAGE, entity_types
+from kg.model.types import LINEAGE
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class _Deriver:
         self._draft = draft
         self._merged: dict[str, Document] = {}
         self._parts: dict[str, PartIndex] = {}
-        self._changes: list[Change] = []
+        self._changes: dict[str, Change] = {}
         self._to_check: set[str] = set(draft.claims)
 
     def run(self) -> Derivation:
@@ -48,10 +49,13 @@ class _Deriver:
             self._merge_edge(edge_id)
             self._finish(edge_id)
         draft = self._draft
+        for entity_id in propagate(draft, list(self._changes.values())):
+            self._merge(entity_id)
+            self._finish(entity_id)
         to_check = [
             draft[i] for i in draft.touched if i in self._to_check and i not in draft.erased
         ]
-        return Derivation(self._changes, to_check)
+        return Derivation(list(self._changes.values()), to_check)
 
     def _touched(self, *, edges: bool) -> list[str]:
         return [i for i in self._draft.touched if self._draft[i].is_edge == edges]
@@ -131,18 +135,30 @@ class _Deriver:
         encoded = entity.encoded if erased else encode(self._document(entity))
         outcome = (encoded, entity.deleted, entity.full_name)
         if not erased and before and outcome == (before.encoded, before.deleted, before.full_name):
+            if self._changes.pop(entity_id, None):
+                draft.put(before)
             return
         cause: Cause = draft.touched[entity_id]
         after = replace(
             entity,
             encoded=encoded,
-            version=entity.version + 1,
+            version=before.version + 1 if before else 1,
             updated_at=max(draft.time, entity.updated_at),
             updated_by=draft.author or cause.author,
         )
-        self._changes.append(Change(before, draft.put(after), erased))
+        self._changes[entity_id] = Change(before, draft.put(after), erased)
+        if "iri" in entity.type.structure.fields:
+            self._follow_iri(self._changes[entity_id])
         if not after.deleted:
             self._to_check.add(entity_id)
+
+    def _follow_iri(self, change: Change) -> None:
+        entity = change.after
+        old = change.before.document.get("iri") if change.before else None
+        new = None if change.erased else entity.document.get("iri")
+        for iri, kept in ((old, False), (new, True)) if old != new else ():
+            if iri:
+                self._draft.set_alias(Alias(ELSEWHERE, iri, entity.type.name, entity.id), kept=kept)
 
     def _document(self, entity: Entity) -> Document:
         """The merged fields with their place in the hierarchy, less what points at nothing."""
@@ -187,4 +203,4 @@ def _implied_ends(entity: Entity, document: Document) -> set[tuple[str, str]]:
 def edge_between(draft: Draft, upstream_id: str, downstream_id: str) -> Entity:
     """There is one edge for each ordered pair of assets."""
     edge_id = identity.edge_id(upstream_id, downstream_id)
-    return draft.entity(edge_id) or draft.create(edge_id, entity_types()[LINEAGE])
+    return draft.entity(edge_id) or draft.create(edge_id, draft.model.types[LINEAGE])

@@ -7,7 +7,7 @@ from kg.ledger.ledger import Entry, Ledger, Link
 from kg.model import identity, names
 from kg.model.clock import now
 from kg.model.documents import Route, references
-from kg.model.entities import Alias, Change, Entity
+from kg.model.entities import ELSEWHERE, Alias, Change, Entity
 from kg.model.statements import Statement, stamp
 from kg.model.structure import Document, Kind
 from kg.model.types import EntityType
@@ -28,6 +28,7 @@ class Draft:
 
     def __init__(self, ledger: Ledger, author: str | None = None) -> None:
         self.ledger = ledger
+        self.model = ledger.model
         self.author = author
         """Who writes, where that is known. Otherwise each version is put down to its cause."""
         self.time = now()
@@ -42,6 +43,7 @@ class Draft:
         self._stored_statements: dict[str, _Statements] = {}
         self._statements: dict[str, _Statements] = {}
         self._aliases: dict[Alias, bool] = {}
+        self._elsewhere: dict[str, Alias] = {}
 
     def stored(self, entity_id: str) -> Entity | None:
         """The entity as it was before this write."""
@@ -73,6 +75,8 @@ class Draft:
         return self._named[full_name]
 
     def aliases(self, scope: str, name: str) -> list[Alias]:
+        if scope == ELSEWHERE and name in self._elsewhere:
+            return [self._elsewhere[name]]
         return [a for a in self.ledger.aliases(scope, name) if self._aliases.get(a, True)]
 
     def ending_like(self, name: str) -> list[Entity]:
@@ -124,6 +128,8 @@ class Draft:
 
     def set_alias(self, alias: Alias, *, kept: bool) -> None:
         self._aliases[alias] = kept
+        if kept and alias.scope == ELSEWHERE:
+            self._elsewhere[alias.name] = alias
 
     def touch(self, entity_id: str, cause: Cause) -> None:
         if cause.entity_id == entity_id or entity_id not in self.touched:
@@ -192,13 +198,13 @@ class Draft:
             for key in before.keys() | after.keys():
                 if before.get(key) is not after.get(key):
                     statements[entity_id, *key] = after.get(key)
-            old = _links(self.stored(entity_id), before)
-            new = _links(self.entity(entity_id), after)
+            old = links_of(self.stored(entity_id), before)
+            new = links_of(self.entity(entity_id), after)
             links |= {link: link in new for link in old ^ new}
         return Entry(changes, statements, links, self._aliases)
 
 
-def _links(entity: Entity | None, statements: _Statements) -> set[Link]:
+def links_of(entity: Entity | None, statements: _Statements) -> set[Link]:
     if entity is None:
         return set()
     bodies = [statement.body for statement in statements.values()]

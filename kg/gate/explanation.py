@@ -1,21 +1,17 @@
 """A SHACL result in the user's terms: a place in their record, and names in place of IRIs."""
 
-from typing import TYPE_CHECKING
-
 from kg.model import identity, names
 from kg.model.documents import named_parts, places, pointer_to, target
 from kg.model.entities import Entity
 from kg.model.references import Directory
-from kg.model.structure import Document
+from kg.model.structure import Document, Field
 from kg.model.vocabulary import shorten, term
-
-if TYPE_CHECKING:
-    from kg.gate.shacl import Result
+from kg.shacl.results import Result
 
 _POSITION = term("cg:position")
 
 
-def pointer(result: "Result", entity: Entity, document: Document) -> str | None:
+def pointer(result: Result, entity: Entity, document: Document) -> str | None:
     """Where in a document the result's focus node, property and value are, if it has them."""
     focused = [
         place
@@ -28,7 +24,11 @@ def pointer(result: "Result", entity: Entity, document: Document) -> str | None:
         return f"{focused[-1].pointer}/name"
     for place in focused:
         for field in place.structure.fields.values():
-            if result.path and entity.type.predicates.get(field) == result.path:
+            if field.inner.is_extension and field.name not in place.value:
+                absent = [n for n, f in field.inner.fields.items() if _is_about(result, entity, f)]
+                if absent:
+                    return f"{place.pointer}/{field.name}/{absent[0]}"
+            if _is_about(result, entity, field):
                 held = field.values(place.value[field.name]) if field.name in place.value else []
                 iris = [target(field, value) for value in held if field.is_reference]
                 if result.value in iris:
@@ -37,7 +37,11 @@ def pointer(result: "Result", entity: Entity, document: Document) -> str | None:
     return focused[0].pointer
 
 
-def message(result: "Result", directory: Directory) -> str:
+def _is_about(result: Result, entity: Entity, field: Field) -> bool:
+    return result.path is not None and entity.type.predicates.get(field) == result.path
+
+
+def message(result: Result, directory: Directory) -> str:
     """The shape's message, with what is known of the value that broke it."""
     text = result.message.rstrip(".")
     if result.path == _POSITION:

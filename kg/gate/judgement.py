@@ -1,27 +1,25 @@
 """The last check: a draft's new versions are expanded and held against the shapes."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 from pyoxigraph import Quad, RdfFormat, parse
 
-from kg.findings import Finding, Origin
+from kg.findings import NOWHERE, Finding, Origin
 from kg.gate import explanation
-from kg.gate.compiled.graphs import around
-from kg.gate.compiled.shapes import CompiledShapes
 from kg.gate.derivation import derive
 from kg.gate.draft import Draft
 from kg.gate.neighbourhood import Neighbourhood
 from kg.ledger.ledger import Entry
-from kg.model import files, identity, terms
-from kg.model.entities import Entity
+from kg.model import identity, terms
+from kg.model.entities import Change, Entity
+from kg.model.model import BUILT_IN
 from kg.model.presentation import full_names
 from kg.model.references import Directory
 from kg.model.structure import Document
-
-if TYPE_CHECKING:
-    from kg.gate.shacl import Result
+from kg.shacl.results import Result
+from kg.shacl.screening import Screen
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,19 +27,27 @@ class Objection:
     """A SHACL result about one entity: a violation or a warning."""
 
     entity: Entity
-    result: "Result"
+    result: Result
+    policy: str | None = None
+    """A policy's result comes with its whole message."""
+    causes: tuple[str, ...] = ()
+    """The ids whose changes led to it, where those are not the entity's own."""
 
     def finding(
-        self, directory: Directory, origin: Origin | None = None, written: Document | None = None
+        self, directory: Directory, origin: Origin = NOWHERE, written: Document | None = None
     ) -> Finding:
         """Points into `written`, the statement just made, if the fault is there."""
         entity, result = self.entity, self.result
         path = explanation.pointer(result, entity, written) if written is not None else None
         if path is None:
             path = explanation.pointer(result, entity, entity.document) or ""
-        message = explanation.message(result, directory)
+        message = result.message if self.policy else explanation.message(result, directory)
         name = " -> ".join(full_names(entity, directory.entity))
-        return Finding(message, path, name, entity.type.name, origin or Origin(), result.rdf)
+        return Finding(message, path, name, entity.type.name, origin, result.rdf, self.policy)
+
+
+Watch = Callable[[Neighbourhood, Sequence[Change]], list[Objection]]
+"""What the users' own rules hold against changes that the ledger has yet to take."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,27 +63,29 @@ class Verdict:
 
 @cache
 def _shapes() -> list[Quad]:
-    return list(parse(files.turtle(files.SHAPES), RdfFormat.TURTLE))
+    return list(parse(BUILT_IN.turtle("shapes"), RdfFormat.TURTLE))
 
 
 @cache
-def _compiled() -> CompiledShapes:
-    return CompiledShapes(_shapes())
+def _screen() -> Screen:
+    return Screen(_shapes())
 
 
 def surely_conforms(graph: Neighbourhood, entity: Entity) -> bool:
-    return _compiled().conforms(graph, graph.nodes(entity))
+    return _screen().passes(graph, graph.nodes(entity))
 
 
 def addition(graph: Neighbourhood, entity: Entity) -> str:
     return "" if entity.deleted else "".join(terms.lines(graph.triples(entity)))
 
 
-def judge(draft: Draft) -> Verdict:
+def judge(draft: Draft, watch: Watch | None) -> Verdict:
     derivation = derive(draft)
     graph = Neighbourhood(draft)
     doubted = [e for e in derivation.to_check if not surely_conforms(graph, e)]
     objections = ask_pyshacl(graph, doubted) if doubted else []
+    if watch and not any(each.result.is_violation for each in objections):
+        objections += watch(graph, derivation.changes)
     return Verdict(
         entry=draft.entry(derivation.changes),
         additions=[
@@ -89,18 +97,11 @@ def judge(draft: Draft) -> Verdict:
 
 
 def ask_pyshacl(graph: Neighbourhood, entities: list[Entity]) -> list[Objection]:
-    from kg.gate import shacl  # Slow to import, and most writes do not need it.
+    from kg.shacl import authority  # Slow to import, and most writes do not need it.
 
-    own = [quad for entity in entities for quad in terms.quads(graph.triples(entity))]
-    pointed_at = {
-        value
-        for entity in entities
-        for description in graph.nodes(entity).values()
-        for values in description.values()
-        for value in values
-    }
-    data = [*own, *terms.quads(around(graph, pointed_at, _compiled().reach))]
-    results = shacl.validate(data, _shapes())
+    pieces = [graph.triples(entity) for entity in entities]
+    pieces += [read for each in entities for read in _screen().context(graph, graph.nodes(each))]
+    results = authority.validate((q for piece in pieces for q in terms.quads(piece)), _shapes())
     by_id = {entity.id: entity for entity in entities}
     return [
         Objection(by_id[identity.id_of(result.focus_node)], result)

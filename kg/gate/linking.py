@@ -15,7 +15,6 @@ from kg.model.limits import MAX_NAME_PARTS
 from kg.model.references import Reference, by_name, candidates
 from kg.model.statements import IMPLIED, PLACEHOLDER
 from kg.model.structure import Document, Field, Kind
-from kg.model.types import entity_types, expand_targets
 
 _IDENTITY = ("entityType", "id", "name", "fullyQualifiedName", "placeholder")
 _LABEL_TYPES = {"Classification": "tag", "Glossary": "glossaryTerm"}
@@ -66,7 +65,7 @@ class Linker:
                     return iri
                 if field.label:
                     return self._label(field, value, path)
-                return self._entity(field, Reference.of(value), path).iri
+                return self._entity(field, Reference.of(value, self._draft.model), path).iri
             except FaultError as fault:
                 self.faults.append(fault)
                 return None
@@ -76,7 +75,7 @@ class Linker:
     def _label(self, field: Field, value: str | Document, path: str) -> Document:
         key = str(field.label)
         label = dict(value) if isinstance(value, dict) else {key: value}
-        reference = Reference.of(label[key])
+        reference = Reference.of(label[key], self._draft.model)
         if source := label.pop("source", None):
             reference = replace(reference, type=_LABEL_TYPES[source])
         return label | {key: self._entity(field, reference, path).iri}
@@ -86,13 +85,16 @@ class Linker:
             raise FaultError(path, 'a reference needs a "name" or an "id".')
         if reference.id in self._placement.local_ids:
             reference = replace(reference, id=self._placement.local_ids[str(reference.id)])
-        found = candidates(self._draft, reference, expand_targets(field.targets))
+        wanted = self._draft.model.expand_targets(field.targets)
+        found = candidates(self._draft, reference, wanted)
         entity = self._only(found, reference, path) if found else None
         entity = self._stand_in_for(field, reference, entity, path) or entity
         if entity is None and (others := candidates(self._draft, reference)):
-            entity = others[0]  # It is of the wrong type, which the shapes will explain.
+            entity = others[0]  # It is of the wrong type, which the built-in shapes will explain.
         if entity is None:
             raise MissingError(path, reference, field.targets)
+        if field.is_added and entity.type.name not in wanted:
+            raise FaultError(path, f"must be a {' or '.join(field.targets)}, not the {entity}.")
         self._scopes.setdefault(field.name, entity)
         self.needs.append((entity.id, path, reference))
         return entity
@@ -108,7 +110,7 @@ class Linker:
     ) -> Entity | None:
         """Creates what a field or a reader allows a name to create, and vouches for it."""
         for type_name, part, known in self._offers(field, reference):
-            entity_type = entity_types()[type_name]
+            entity_type = self._draft.model.types[type_name]
             if found is None:
                 parts = naming.name_parts(entity_type, str(reference.name), path)
                 found = self._placement.ensure(entity_type, parts)
@@ -123,7 +125,11 @@ class Linker:
         if field.creates and reference.type in (None, field.creates):
             yield field.creates, IMPLIED, {}
         for record in self._submission.record.placeholders:
-            wanted = [reference.type] if reference.type else expand_targets(field.targets)
+            wanted = (
+                [reference.type]
+                if reference.type
+                else self._draft.model.expand_targets(field.targets)
+            )
             if record["fullyQualifiedName"] == reference.name and record["entityType"] in wanted:
                 known = {key: value for key, value in record.items() if key not in _IDENTITY}
                 yield record["entityType"], PLACEHOLDER, known
@@ -142,12 +148,14 @@ class Linker:
             return identity.iri(scope.id, inside)
         parts = names.split(text)
         for holder, rest in self._holders(parts, None):
-            self.needs.append((holder.id, path, Reference.of(holder.full_name)))
+            self.needs.append((holder.id, path, Reference.of(holder.full_name, self._draft.model)))
             return identity.iri(holder.id, rest)
         if scope:
             return identity.iri(scope.id, parts)
         kind = "pipeline" if field.scope == "pipeline" else "table"
-        raise MissingError(path, Reference.of(names.join(parts[:-1]) or text), (kind,))
+        raise MissingError(
+            path, Reference.of(names.join(parts[:-1]) or text, self._draft.model), (kind,)
+        )
 
     def _within(self, scope: Entity, text: str) -> list[str] | None:
         """The path of a field of this entity, given by its full name or by its own name."""

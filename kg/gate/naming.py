@@ -24,7 +24,7 @@ def written_name(entity_type: EntityType, body: Document) -> list[str] | None:
     name = own_name(entity_type, body)
     for field in entity_type.parent_fields:
         if field in body:
-            parent = parent_name(entity_type, field, Reference.of(body[field]))
+            parent = parent_name(entity_type, field, Reference.of(body[field], entity_type.model))
             return entity_type.name_under(parent, name) if parent else None
     if entity_type.container_field:
         field = entity_type.container_field

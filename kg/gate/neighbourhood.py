@@ -9,6 +9,7 @@ from kg.model.entities import Entity
 from kg.model.expansion import describe
 from kg.model.terms import TYPE, Description, Nodes, Term
 from kg.model.types import EntityType
+from kg.shacl.graphs import DoubtError
 
 _START = f"<{identity.SCHEME}"
 
@@ -46,6 +47,12 @@ class Neighbourhood:
         if described is None and (entity := self._holder(node)):
             described = self.triples(entity)
         return described.get(node, {}) if described else {}
+
+    def values(self, node: Term, predicate: Term) -> Collection[Term]:
+        return self.about(node).get(predicate, ())
+
+    def subjects(self, predicate: Term, value: Term) -> Collection[Term]:
+        raise DoubtError  # A built-in shape only looks forward.
 
     def classes(self, node: Term) -> Collection[Term]:
         if node not in self._classes:

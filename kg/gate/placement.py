@@ -5,8 +5,8 @@ from kg.gate.draft import Draft
 from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError, Submission
 from kg.model import identity, names
-from kg.model.entities import Entity
-from kg.model.references import Reference, alias_behind, locate
+from kg.model.entities import ELSEWHERE, Alias, Entity
+from kg.model.references import Reference, alias_behind, known_as, locate
 from kg.model.structure import Document
 from kg.model.types import EntityType
 
@@ -51,7 +51,9 @@ class Placement:
         entity_type, body = submission.type, submission.record.body
         parts = self._name(submission)
         if "parent" in body and locate(self._draft, entity_type, parts[:-1]) is None:
-            missing = MissingError("/parent", Reference.of(body["parent"]), (entity_type.name,))
+            missing = MissingError(
+                "/parent", Reference.of(body["parent"], entity_type.model), (entity_type.name,)
+            )
             if tolerated is None or self._roster.lists(entity_type, names.join(parts[:-1])):
                 raise missing
             tolerated.append(missing)
@@ -64,6 +66,16 @@ class Placement:
         if existing and brought and not holder:
             self.local_ids[brought] = existing.id
         return existing or self._create(entity_type, parts, brought)
+
+    def note_iri(self, entity: Entity, iri: str | None) -> None:
+        """From here on, the IRI that an entity has elsewhere is a reference to it."""
+        if iri is None:
+            return
+        holder = known_as(self._draft, iri)
+        if holder and holder.id != entity.id:
+            raise FaultError("/iri", f"this is the IRI of the {holder}. Remove it there or here.")
+        if holder is None:
+            self._draft.set_alias(Alias(ELSEWHERE, iri, entity.type.name, entity.id), kept=True)
 
     def ensure(self, entity_type: EntityType, parts: list[str]) -> Entity:
         if entity := locate(self._draft, entity_type, parts):
@@ -106,7 +118,10 @@ class Placement:
         return entity is not None and entity is locate(self._draft, entity_type, second)
 
     def _parent(self, entity_type: EntityType, field: str, body: Document) -> list[str]:
-        reference, expected = Reference.of(body[field]), naming.parent_type(entity_type, field)
+        reference, expected = (
+            Reference.of(body[field], entity_type.model),
+            naming.parent_type(entity_type, field),
+        )
         if parts := naming.parent_name(entity_type, field, reference):
             return parts
         parent = self._draft.entity(self.local_ids.get(reference.id or "", reference.id or ""))

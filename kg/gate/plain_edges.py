@@ -21,7 +21,7 @@ from kg.model.entities import Change, Entity, encode
 from kg.model.references import Reference, candidates
 from kg.model.statements import Statement
 from kg.model.structure import Document
-from kg.model.types import LINEAGE, entity_types, expand_targets
+from kg.model.types import LINEAGE
 
 _KEYS = {"entityType", "fromEntity", "toEntity", "lineageDetails"}
 
@@ -36,7 +36,7 @@ class Passage:
 
 
 def admit(ledger: Ledger, run: Run, batch: list[Submission]) -> Passage:
-    draft, edge_type = Draft(ledger), entity_types()[LINEAGE]
+    draft, edge_type = Draft(ledger), ledger.model.types[LINEAGE]
     plain = _plain(draft, batch, run.local_ids)
     stored, graph = ledger.with_statements(list(plain)), Neighbourhood(draft)
     changes: list[Change] = []
@@ -62,6 +62,8 @@ def admit(ledger: Ledger, run: Run, batch: list[Submission]) -> Passage:
             links[Link(ends[0], False, edge_id)] = links[Link(ends[1], False, edge_id)] = True
         listed[key] = record.origin
         passed.add(submission)
+    if run.watch and changes and run.watch(graph, changes):
+        return Passage(Entry([], {}, {}, {}), [], 0, batch)
     run.roster.note(listed)
     others = [submission for submission in batch if submission not in passed]
     return Passage(
@@ -73,13 +75,13 @@ def _plain(
     draft: Draft, batch: list[Submission], local_ids: dict[str, str]
 ) -> dict[str, tuple[Submission, Document, tuple[str, str]]]:
     """By id, with each one's statement and ends. An edge that is stated twice is not plain."""
-    structure = entity_types()[LINEAGE].structure
+    structure = draft.model.types[LINEAGE].structure
     not_plain = structure.fields["lineageDetails"].inner.composite
-    assets = expand_targets(structure.fields["fromEntity"].targets)
+    assets = draft.model.expand_targets(structure.fields["fromEntity"].targets)
 
     @cache
     def asset(given: str | Reference) -> str | None:
-        reference = Reference.of(given) if isinstance(given, str) else given
+        reference = Reference.of(given, draft.model) if isinstance(given, str) else given
         if reference.id in local_ids:
             reference = replace(reference, id=local_ids[str(reference.id)])
         found = candidates(draft, reference, assets)
@@ -89,8 +91,8 @@ def _plain(
     for submission in batch:
         record, given = submission.record, submission.record.body
         start, end = given["fromEntity"], given["toEntity"]
-        start = asset(start if type(start) is str else Reference.of(start))
-        end = asset(end if type(end) is str else Reference.of(end))
+        start = asset(start if type(start) is str else Reference.of(start, draft.model))
+        end = asset(end if type(end) is str else Reference.of(end, draft.model))
         if not (start and end):
             continue
         edge_id = identity.edge_id(start, end)

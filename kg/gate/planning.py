@@ -6,11 +6,12 @@ from functools import partial
 from kg.findings import Finding, Origin
 from kg.gate.derivation import edge_between
 from kg.gate.draft import Cause, Draft
+from kg.gate.judgement import Watch
 from kg.gate.linking import Linker
 from kg.gate.placement import MissingError, Placement
 from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
-from kg.model import amendments, identity, mappings
+from kg.model import amendments, identity, labels, mappings
 from kg.model.entities import Entity
 from kg.model.merging import merge
 from kg.model.references import Reference
@@ -23,6 +24,7 @@ class Run:
     """What the batches of one ingestion share."""
 
     roster: Roster
+    watch: Watch | None
     author: str | None = None
     tolerant: bool = False
     """Whether a reference to nothing is only a warning."""
@@ -91,6 +93,7 @@ class Plan:
         tolerated: list[FaultError] = []
         entity = self._placement.place(submission, tolerated if self._tolerant else None)
         self._untolerated(submission, tolerated)
+        self._placement.note_iri(entity, submission.record.body.get("iri"))
         self.placed[submission] = entity
         if submission.record.body.get("id", entity.id).lower() != entity.id:
             message = f"the catalog already has it with the id {entity.id}, which it keeps."
@@ -100,7 +103,7 @@ class Plan:
         record, entity = submission.record, self.placed.get(submission)
         stand_in = partial(self._stand_in, submission, entity)
         linker = Linker(self.draft, self._placement, submission, stand_in)
-        body = linker.link(entity)
+        body = labels.without_derived(submission.type.structure, linker.link(entity))
         faults = self._untolerated(submission, linker.faults)
         if faults:
             self.faults[submission] = faults

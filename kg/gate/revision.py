@@ -12,13 +12,12 @@ from kg.model.records import Record
 from kg.model.references import suggest
 from kg.model.statements import IMPLIED, Statement
 from kg.model.structure import Document
-from kg.model.types import expand_targets
 
 
 def linked(draft: Draft, entity: Entity, fields: Document, source: str) -> Document:
     """The fields with an IRI for each reference."""
     named = {"entityType": entity.type.name, "fullyQualifiedName": entity.full_name}
-    submission = schema.check(Record(fields | named))
+    submission = schema.check(Record(fields | named), draft.model)
     if not isinstance(submission, Submission):
         raise RefusedError(submission)
 
@@ -36,5 +35,5 @@ def linked(draft: Draft, entity: Entity, fields: Document, source: str) -> Docum
 def _told(draft: Draft, fault: FaultError) -> str:
     if not isinstance(fault, MissingError) or fault.reference.name is None:
         return fault.message
-    hint = suggest(draft, fault.reference.name, expand_targets(fault.types))
+    hint = suggest(draft, fault.reference.name, draft.model.expand_targets(fault.types))
     return fault.message + (hint or " Create it first, or correct the name.")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NoReturn
 
 import jsonschema_rs
 import orjson
@@ -12,9 +12,10 @@ from kg.findings import Finding
 from kg.gate.naming import written_name
 from kg.gate.submissions import FaultError, Submission, label
 from kg.model import limits, names
+from kg.model.model import Model
 from kg.model.records import Record
 from kg.model.structure import Document, Field, Kind, Structure
-from kg.model.types import LINEAGE, EntityType, entity_types, schemas, type_named
+from kg.model.types import LINEAGE, EntityType
 
 _BASE = "file:///schemas/"
 _EMPTY: tuple[object, ...] = (None, "", [], {})
@@ -26,15 +27,22 @@ _KINDS = {
     "array": "a list",
     "object": "an object",
 }
+_MESSAGES = {
+    "minimum": "must be at least {limit}, not {value}.",
+    "maximum": "must be at most {limit}, not {value}.",
+    "maxLength": "is longer than {limit} characters. Shorten it.",
+    "pattern": "{value} does not match the pattern {pattern}. Correct it.",
+    "format": "{value} is not a valid {format}. Correct it.",
+}
 
 
-def check(record: Record) -> Submission | list[Finding]:
+def check(record: Record, model: Model) -> Submission | list[Finding]:
     """The record made ready for the catalog, or all that is wrong with its form."""
-    name, type_name = label(record.body)
+    name, type_name = label(record.body, model)
     faults: list[FaultError] = []
     unknown: tuple[tuple[str, str], ...] = ()
     try:
-        entity_type = _type_of(record.body)
+        entity_type = _type_of(record.body, model)
         body = _tidy(entity_type.structure, record.body, "", faults)
         body["entityType"] = entity_type.name
         unknown = tuple((fault.path, fault.message) for fault in faults)
@@ -54,17 +62,17 @@ def _spoils_name(faults: list[FaultError], entity_type: EntityType) -> bool:
     return any(fault.path[1:].partition("/")[0] in naming for fault in faults)
 
 
-def _type_of(body: object) -> EntityType:
+def _type_of(body: object, model: Model) -> EntityType:
     if not isinstance(body, dict):
         raise FaultError("", f"a record must be an object, not {_show(body)}.")
     _check_limits(body)
     stated = body.get("entityType")
-    if entity_type := type_named(stated):
+    if entity_type := model.type_named(stated):
         return entity_type
-    known = ", ".join(entity_types())
+    known = ", ".join(model.types)
     if stated is None:
         raise FaultError("/entityType", f"missing. Add one of: {known}.")
-    cure = names.did_you_mean(str(stated)[:100], entity_types()) or f" Use one of: {known}."
+    cure = names.did_you_mean(str(stated)[:100], model.types) or f" Use one of: {known}."
     raise FaultError("/entityType", f"unknown type {_show(stated)}.{cure}")
 
 
@@ -87,7 +95,9 @@ def _tidy(structure: Structure, value: Document, path: str, faults: list[FaultEr
     tidy = {}
     for name, held in value.items():
         field = structure.fields.get(name)
-        if field is None:
+        if field is None and structure.is_open:
+            tidy[name] = held
+        elif field is None:
             here = f"{path}/{name.replace('~', '~0').replace('/', '~1')}"
             cure = names.did_you_mean(name, structure.fields) or _elsewhere(structure)
             faults.append(FaultError(here, f"unknown field.{cure}"))
@@ -128,14 +138,22 @@ def _tidy_value(field: Field, value: Any, path: str, faults: list[FaultError]) -
 
 
 @cache
-def _validator(model: str) -> jsonschema_rs.Validator:
-    registry = jsonschema_rs.Registry([(_BASE + name, s) for name, s in schemas().items()])
-    return jsonschema_rs.validator_for({"$ref": f"{_BASE}{model}.json"}, registry=registry)
+def validator_of(model: Model, file: str) -> jsonschema_rs.Validator:
+    """Nothing is fetched: a reference that leaves the model's own files is an error."""
+    schemas = [(_BASE + name, schema) for name, schema in model.schemas.items()]
+    registry = jsonschema_rs.Registry(schemas, retriever=_refuse_to_fetch)
+    return jsonschema_rs.validator_for(
+        {"$ref": _BASE + file}, registry=registry, retriever=_refuse_to_fetch, validate_formats=True
+    )
+
+
+def _refuse_to_fetch(uri: str) -> NoReturn:
+    raise LookupError(f"no schema is named {uri.removeprefix(_BASE)}")
 
 
 def violations(entity_type: EntityType, body: Document) -> Iterator[FaultError]:
     """What the schema holds against a tidy record."""
-    validator = _validator(entity_type.model)
+    validator = validator_of(entity_type.model, entity_type.schema_file)
     if validator.is_valid(body):
         return
     for error in validator.iter_errors(body):
@@ -155,25 +173,23 @@ def _explain(error: jsonschema_rs.ValidationError, *, is_secret: bool) -> FaultE
         case "required":
             return FaultError(f"{path}/{facts['property']}", "missing. Add it.")
         case "type":
-            kinds = " or ".join(_KINDS[kind] for kind in facts["types"])
+            kinds = " or ".join(_KINDS.get(kind, kind) for kind in facts["types"])
             scalar = "string" in facts["types"] and isinstance(value, int | float)
             message = f"must be {kinds}, not {_show(value)}.{' Put it in quotes.' * scalar}"
         case "enum":
-            cure = names.did_you_mean(str(value)[:100], facts["options"])
-            listed = f" Use one of: {', '.join(facts['options'])}."
+            options = [*map(str, facts["options"])]
+            cure = names.did_you_mean(str(value)[:100], options)
+            listed = f" Use one of: {', '.join(options)}."
             message = f"{_show(value)} is not allowed.{cure or listed}"
-        case "minimum":
-            message = f"must be at least {facts['limit']}, not {_show(value)}."
-        case "minLength":
+        case "minLength" if facts["limit"] == 1:
             message = "must not be empty."
-        case "maxLength":
-            message = f"is longer than {facts['limit']} characters. Shorten it."
-        case "not":
+        case "not" if path.endswith("/name"):
             message = f"{_show(value)} holds a control character. Remove it."
-        case "pattern":
+        case "pattern" if path == "/id":
             message = f"{_show(value)} is not a UUID. Leave it out to be given one."
-        case _:
-            message = error.message
+        case keyword:
+            usual = _MESSAGES.get(keyword)
+            message = usual.format(value=_show(value), **facts) if usual else f"{error.message}."
     return FaultError(path, message)
 
 

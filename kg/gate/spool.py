@@ -11,8 +11,9 @@ import orjson
 from kg.findings import Origin
 from kg.gate.submissions import Submission
 from kg.ledger.database import unavailable
+from kg.model.model import Model
 from kg.model.records import Record
-from kg.model.types import LINEAGE, EntityType, entity_types
+from kg.model.types import LINEAGE, EntityType
 
 StatementKey = tuple[str, str, str]
 """An entity's id, a source and a part."""
@@ -58,7 +59,9 @@ class Roster:
 
 
 class Spool(Roster):
-    def __init__(self) -> None:
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self._model = model
         # SQLite keeps a nameless database in memory until it grows, and then in a private file.
         self._db = sqlite3.connect("")
         self._db.executescript(
@@ -136,14 +139,14 @@ class Spool(Roster):
 
         Records of one name stay in one batch.
         """
-        types = list(entity_types().values())
+        types = list(self._model.types.values())
         sql = f"SELECT rank, name, record FROM records WHERE rank {'=' if edges else '<'} ?"
         batch: list[Submission] = []
         held = 0
         with _reporting():
             rows = self._sorted.execute(
                 f"{sql} AND record IS NOT NULL ORDER BY rank, name, rowid",
-                (entity_types()[LINEAGE].rank,),
+                (self._model.types[LINEAGE].rank,),
             )
             for rank, name, packed in rows:
                 if (len(batch) >= size or held >= weight) and name != batch[-1].name:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from kg.findings import Finding, ShaclResult
+from kg.model.entities import ENDS
+from kg.model.model import Model
 from kg.model.records import Record
 from kg.model.references import Reference
-from kg.model.types import LINEAGE, EntityType, type_named
+from kg.model.types import LINEAGE, EntityType
 
 
 class FaultError(Exception):
@@ -36,22 +38,22 @@ class Submission:
         return Finding(message, path, self.name, self.type.name, self.record.origin, shacl)
 
 
-def label(body: object) -> tuple[str | None, str | None]:
+def label(body: object, model: Model) -> tuple[str | None, str | None]:
     """A name and a type to report a record under, however malformed it is."""
     if not isinstance(body, dict):
         return None, None
-    entity_type = type_named(body.get("entityType"))
+    entity_type = model.type_named(body.get("entityType"))
     if entity_type and entity_type.name == LINEAGE:
-        return f"{_text(body.get('fromEntity'))} -> {_text(body.get('toEntity'))}", LINEAGE
+        return " -> ".join(_text(body.get(end), model) for end in ENDS), LINEAGE
     name = body.get("fullyQualifiedName") or body.get("name")
     printable = name.encode(errors="replace").decode()[:1024] if isinstance(name, str) else None
     return printable, entity_type.name if entity_type else None
 
 
-def _text(value: object) -> str:
+def _text(value: object, model: Model) -> str:
     if isinstance(value, str) and value.isascii():
         return value
     if isinstance(value, dict):
         value = {key: held for key, held in value.items() if isinstance(held, str)}
-    text = Reference.of(value).text if isinstance(value, str | dict) else "?"
+    text = Reference.of(value, model).text if isinstance(value, str | dict) else "?"
     return text.encode(errors="replace").decode()

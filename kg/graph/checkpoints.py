@@ -3,12 +3,13 @@
 import itertools
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from kg.graph.projection import Projection
+from kg.graph.steps import Step
 
 
 @dataclass(slots=True)
@@ -46,6 +47,15 @@ class Checkpoints:
                 checkpoint.users -= 1
                 self._discard_if_done(checkpoint)
 
+    @contextmanager
+    def altered(self, pending: Iterable[Step]) -> Iterator[Path]:
+        """For a writer: the graph as its transaction would leave it, after these further steps."""
+        path = self._folder / f"trial-{next(self._numbers)}"
+        try:
+            yield (path := self._graph.fork_to(path, pending))
+        finally:
+            _remove(path)
+
     def forget(self) -> None:
         with self._lock:
             self._replace(None)
@@ -56,10 +66,13 @@ class Checkpoints:
             self._discard_if_done(former)
 
     def _discard_if_done(self, checkpoint: _Checkpoint) -> None:
-        path = checkpoint.path
-        if checkpoint.users or checkpoint is self._newest or path.parent != self._folder:
-            return
-        if path.is_dir():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            path.unlink(missing_ok=True)
+        is_done = not checkpoint.users and checkpoint is not self._newest
+        if is_done and checkpoint.path.parent == self._folder:
+            _remove(checkpoint.path)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)

@@ -3,19 +3,18 @@
 import gc
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store, parse
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store
 
 from kg.errors import UnavailableError
 from kg.graph import steps
 from kg.graph.steps import Step
-from kg.graph.triples import owned_triples
 from kg.ledger.ledger import Ledger
-from kg.model import files
+from kg.model.model import Model
 from kg.model.vocabulary import term
 from kg.progress import Progress, tracked
 
@@ -28,10 +27,6 @@ _FEW_CHARACTERS = 1_000_000
 _ATOMIC_TRIPLES = 900_000
 """It takes in a million triples at a time, and each such batch whole or not at all."""
 _MARK = NamedNode(term("cg:projection"))
-
-
-def ontology() -> list[Quad]:
-    return list(parse(files.turtle(files.ONTOLOGY), RdfFormat.TURTLE))
 
 
 @contextmanager
@@ -52,6 +47,7 @@ class Projection:
         self._path = path
         self._ledger = ledger
         self._progress = progress
+        self._model = ledger.model
         self._store: Store | None = None
         self._sequence: int | None = None
         self._writable = False
@@ -63,8 +59,11 @@ class Projection:
 
     @property
     def sequence(self) -> int:
-        """How far into the log the graph is right."""
-        return self._sequence or 0
+        """How far into the log the graph is right. Under another model, none of it is."""
+        return (self._sequence or 0) if self._is_of(self._ledger.model) else 0
+
+    def _is_of(self, model: Model) -> bool:
+        return model is self._model or model.fingerprint == self._model.fingerprint
 
     def close(self) -> None:
         with self._updating:
@@ -117,6 +116,27 @@ class Projection:
             store.backup(target)  # Hard links, where the file system has them.
             return target
 
+    def fork_to(self, target: Path, pending: Iterable[Step]) -> Path:
+        """As `copy_to`, with the rest of this thread's transaction, and then these steps."""
+        with ThreadPoolExecutor(1) as other:  # This thread would see what is not yet committed.
+            other.submit(self.follow, self._ledger.horizon.sequence).result()
+        with self._updating, self.reading() as store:
+            reached = self.sequence
+            if self._path:
+                store.backup(target)
+            fork = Store(self._path and target)
+            fork.extend(() if self._path else store)
+        with _reporting(target):
+            while reached < self._ledger.head:
+                step = steps.read(self._ledger.log, reached, self._ledger.head)
+                fork.update(step.as_update(fork))
+                reached = step.through
+            for step in pending:
+                fork.update(step.as_update(fork))
+            if self._path is None:
+                fork.dump(target := target.with_suffix(".nq"), RdfFormat.N_QUADS)
+        return target
+
     def offer(self, after: int, step: Step) -> None:
         """Spares it working a step out, from the place in the log where the step starts."""
         self._offered[after] = step
@@ -143,6 +163,7 @@ class Projection:
 
     def _adopt(self, store: Store) -> None:
         """Its sequence stays unknown if the graph is new, or of another ledger, state or model."""
+        self._model = self._ledger.model
         self._marks = list(store.quads_for_pattern(_MARK, _MARK, None, _MARK))
         marks = [str(getattr(quad.object, "value", "")).rpartition(" ") for quad in self._marks]
         places = [
@@ -157,7 +178,7 @@ class Projection:
         if self._store is None or (self.sequence < wanted and not self._writable):
             self._take_back()
             self._adopt(self._writable_store())
-        if self._sequence is None:
+        if not self.sequence:
             self.rebuild()
         start = self.sequence
         while self.sequence < wanted:
@@ -196,11 +217,10 @@ class Projection:
             _load(store, f"{step.added}{mark} .\n")
             self._marks.append(mark)
         else:
-            found = "".join(f"{q} .\n" for each in step.erased for q in owned_triples(store, each))
             marks = "".join(f"{quad.triple} .\n" for quad in self._marks)
             store.update(
-                f"DELETE DATA {{{step.removed}{found} GRAPH {_MARK} {{{marks}}}}};"
-                f"INSERT DATA {{{step.added} GRAPH {_MARK} {{{mark.triple}}}}}"
+                f"{step.as_update(store)}; DELETE DATA {{GRAPH {_MARK} {{{marks}}}}};"
+                f"INSERT DATA {{GRAPH {_MARK} {{{mark.triple}}}}}"
             )
             self._marks = [mark]
         self._sequence = step.through
@@ -222,7 +242,7 @@ class Projection:
 
     @property
     def _made_from(self) -> str:
-        return f"{self._ledger.id} {files.fingerprint()}"
+        return f"{self._ledger.id} {self._model.fingerprint}"
 
     def _mark(self, sequence: int) -> Quad:
         return Quad(
@@ -239,13 +259,13 @@ class Projection:
                 discarded = self._path.with_suffix(".old")
                 shutil.rmtree(discarded, ignore_errors=True)
                 shutil.rmtree(self._path.rename(discarded))
-            store, head = self._writable_store(), self._ledger.head
+            store, head, self._model = self._writable_store(), self._ledger.head, self._ledger.model
             total = self._ledger.count_live()
             entities = tracked(
                 self._ledger.live_entities(), self._progress, "Building the graph", total
             )
             with ThreadPoolExecutor(1) as loader:
-                loading = loader.submit(store.extend, ontology())
+                loading = loader.submit(store.extend, self._model.ontology)
                 for piece in steps.pieces(entities, BULK_CHARACTERS):
                     loading.result()
                     loading = loader.submit(_load, store, piece)

@@ -9,8 +9,8 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 import psutil
@@ -19,9 +19,8 @@ from kg.errors import LimitError, UnavailableError, UsageError
 from kg.graph.checkpoints import Checkpoints
 from kg.graph.projection import Projection
 from kg.graph.sparql import MAX_QUERY_CHARACTERS, Answer, QueryLimits
-from kg.ledger.horizon import Horizon
+from kg.ledger.ledger import Ledger
 from kg.model.limits import MEBIBYTE
-from kg.model.vocabulary import PREFIXES
 
 _GLANCE = 0.02
 """Seconds between looks at a worker's memory."""
@@ -87,14 +86,14 @@ class _Worker:
 class Sandbox:
     """There are as many workers as threads that ask at once. `folder` is for it alone."""
 
-    def __init__(self, graph: Projection, horizon: Horizon, folder: Path | None) -> None:
+    def __init__(self, graph: Projection, ledger: Ledger, folder: Path | None) -> None:
         try:
             if folder:
                 folder.mkdir(exist_ok=True)
             self._folder = folder or Path(tempfile.mkdtemp(prefix="catagraph-"))
         except OSError as error:
             raise _no_room(error) from error
-        self._horizon = horizon
+        self._ledger = ledger
         self.checkpoints = Checkpoints(graph, self._folder)
         self._is_closed = False
         self._idle: list[_Worker] = []
@@ -117,23 +116,37 @@ class Sandbox:
         if len(query) > MAX_QUERY_CHARACTERS:
             most = f"{MAX_QUERY_CHARACTERS:,}"
             raise UsageError(f"The query is longer than {most} characters. Split it.")
-        output = self._folder / secrets.token_hex(8)
+        work = {"query": query, "solution_format": solutions_as, "graph_format": graphs_as}
         try:
-            with self.checkpoints.reaching(self._horizon.sequence) as graph:
-                job: dict[str, object] = {
-                    "graph": str(graph),
-                    "query": query,
-                    "prefixes": PREFIXES,
-                    "solution_format": solutions_as,
-                    "graph_format": graphs_as,
-                    "output": str(output),
-                    "seconds": limits.seconds,
-                    "bytes": limits.mebibytes * MEBIBYTE,
-                    "rows": limits.rows,
-                }
-                outcome, *details = self._ask(
-                    job, limits, lambda: self._is_closed or is_abandoned()
-                )
+            with self.present() as graph:
+                return self.work(graph, work, limits, is_abandoned)
+        except OSError as error:
+            raise _no_room(error) from error
+
+    def present(self) -> AbstractContextManager[Path]:
+        """A graph with every acknowledged write."""
+        return self.checkpoints.reaching(self._ledger.horizon.sequence)
+
+    def work(
+        self,
+        graph: Path,
+        work: Mapping[str, object],
+        limits: QueryLimits,
+        is_abandoned: Callable[[], bool] = lambda: False,
+    ) -> Answer:
+        """The worker says what `work` may be."""
+        output = self._folder / secrets.token_hex(8)
+        job = {
+            **work,
+            "graph": str(graph),
+            "prefixes": self._ledger.model.prefixes,
+            "output": str(output),
+            "seconds": limits.seconds,
+            "bytes": limits.mebibytes * MEBIBYTE,
+            "rows": limits.rows,
+        }
+        try:
+            outcome, *details = self._ask(job, limits, lambda: self._is_closed or is_abandoned())
             if outcome != "answered":
                 raise _error(outcome, "".join(details), limits)
             return Answer(details[0], output.open("rb"))

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
+from pyoxigraph import Store
+
+from kg.graph.triples import owned_triples
 from kg.ledger.log import Log
 from kg.model import terms
 from kg.model.entities import ChangeKind, Entity
@@ -27,6 +30,12 @@ class Step:
     @property
     def only_adds(self) -> bool:
         return not (self.removed or self.erased)
+
+    def as_update(self, store: Store) -> str:
+        found = "".join(
+            f"{quad} .\n" for each in self.erased for quad in owned_triples(store, each)
+        )
+        return f"DELETE DATA {{{self.removed}{found}}}; INSERT DATA {{{self.added}}}"
 
 
 def lines(entity: Entity | None) -> list[str]:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pyoxigraph import DefaultGraph, Store
+from pyoxigraph import DefaultGraph, Quad, Store
 
-from kg.graph.projection import ontology
 from kg.graph.triples import owned_triples
 from kg.ledger.ledger import Ledger
 from kg.model.expansion import expand
@@ -34,7 +33,7 @@ class Verification:
 
 def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
     problems = [f"ledger: {fault}" for fault in ledger.faults()]
-    terms = set(ontology())
+    terms = set(ledger.model.ontology)
     accounted = sum(quad in store for quad in terms)
     if accounted < len(terms):
         problems.append(f"graph: {len(terms) - accounted} triples of the ontology are missing")
@@ -42,7 +41,7 @@ def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
     for entity in tracked(ledger.live_entities(), progress, "Verifying", total):
         wanted, present = set(expand(entity)), owned_triples(store, entity.id)
         accounted += len(present)
-        if wanted != present:
+        if wanted != present and (wanted := _as_stored(wanted)) != present:
             name = f"edge {entity.id}" if entity.is_edge else str(entity)
             missing, extra = len(wanted - present), len(present - wanted)
             problems.append(f"graph: {name} has {missing} triples missing and {extra} too many")
@@ -50,3 +49,10 @@ def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
     if triples != accounted:
         problems.append(f"graph: {triples - accounted} triples belong to nothing in the ledger")
     return Verification(total, triples, problems)
+
+
+def _as_stored(quads: set[Quad]) -> set[Quad]:
+    """Oxigraph respells numbers and times."""
+    store = Store()
+    store.extend(quads)
+    return set(store)

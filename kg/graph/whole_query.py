@@ -10,7 +10,6 @@ from kg.graph.library import query
 from kg.graph.walk import Walk
 from kg.model.finder import Ref, find_entity
 from kg.model.references import Directory
-from kg.model.types import expand_targets
 from kg.model.vocabulary import PREFIXES
 
 
@@ -29,7 +28,8 @@ class Filters:
         """A filter that names nothing is an error, for it would pass as an all-clear."""
         if type_name is not None:
             known = {
-                name.casefold(): name for name in ("column", *sorted(expand_targets(("asset",))))
+                name.casefold(): name
+                for name in ("column", *sorted(directory.model.expand_targets(("asset",))))
             }
             if type_name.casefold() not in known:
                 raise UsageError(

@@ -34,6 +34,7 @@ _STRING = re.compile(r"""(["']).*?\1""")
 _UPDATE = re.compile(r"\b(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)[\s<{]", re.IGNORECASE)
 
 Job = dict[str, Any]
+"""It has a `query` and the formats of its result, or `shapes` and the `queries` in them."""
 
 
 class StopError(Exception):
@@ -82,6 +83,29 @@ def _answer(store: Store, job: Job, file: BinaryIO) -> str:
     wanted = QueryResultsFormat.from_media_type(job["solution_format"])
     parse_query_results(path=scratch).serialize(output, wanted)
     return str(job["solution_format"])
+
+
+def _validate(store: Store, job: Job, file: BinaryIO) -> str:
+    """Writes pySHACL's report. Blank nodes keep their labels."""
+    import pyshacl
+    import rdflib
+
+    data: Any = store
+
+    for query in job["queries"]:
+        _refuse_service(query, job["prefixes"])
+    labels = {label: label for label in re.findall(r"_:(\w+)", job["shapes"])}
+    shapes = rdflib.Graph().parse(data=job["shapes"], format="nt", bnode_context=labels)
+    try:
+        _, report, _ = pyshacl.validate(
+            data, shacl_graph=shapes, inplace=True, max_validation_depth=60
+        )
+    except Exception as error:  # pySHACL passes on whatever a bad query raises.
+        report = error
+    if not isinstance(report, rdflib.Graph):
+        raise StopError("refused", f"The shapes cannot be run: {report}")
+    _Metered(file, job["bytes"]).write(report.serialize(format="nt", encoding="utf-8"))
+    return "application/n-triples"
 
 
 def _refuse_service(text: str, prefixes: dict[str, str]) -> None:
@@ -136,7 +160,8 @@ def _outcome(stores: dict[str, Store], job: Job) -> list[str]:
             stores.clear()
             stores[job["graph"]] = _open(job["graph"])
         with Path(job["output"]).open("wb") as file:
-            return ["answered", _answer(stores[job["graph"]], job, file)]
+            work = _validate if "shapes" in job else _answer
+            return ["answered", work(stores[job["graph"]], job, file)]
     except StopError as stop:
         return list(stop.args)
     except SyntaxError as error:

@@ -1,6 +1,6 @@
 """Entities, their versions, their statements and the log, in SQL."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,19 +9,21 @@ from typing import NamedTuple
 import orjson
 
 from kg.ledger.database import Database
+from kg.ledger.definitions import Definitions
 from kg.ledger.horizon import Horizon
 from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
-from kg.ledger.rows import COLUMNS, to_entity, to_row
+from kg.ledger.rows import COLUMNS, to_row
 from kg.ledger.sources import Sources
 from kg.ledger.tokens import Tokens
 from kg.ledger.webhooks import Webhooks
 from kg.model import names
 from kg.model.clock import now
 from kg.model.entities import Alias, Change, Entity, encode
+from kg.model.model import Model
 from kg.model.statements import Key, Statement
-from kg.model.types import LINEAGE, entity_types
+from kg.model.types import LINEAGE
 
 _ENTITIES = f"SELECT {COLUMNS} FROM entities"
 
@@ -48,10 +50,12 @@ class Ledger:
     def __init__(self, path: Path | None) -> None:
         self._db = Database(path)
         self.turn = self._db.turn
+        self.definitions = Definitions(self._db)
+        self._to_entity = self.definitions.entity
         self.horizon = Horizon(self.head)
         self.inputs = Inputs(self._db)
-        self.listing = Listing(self._db)
-        self.log = Log(self._db)
+        self.listing = Listing(self._db, self._to_entity)
+        self.log = Log(self._db, self._to_entity)
         self.sources = Sources(self._db)
         self.tokens = Tokens(self._db)
         self.webhooks = Webhooks(self._db)
@@ -67,6 +71,10 @@ class Ledger:
 
     def roll_back(self) -> None:
         self._db.roll_back()
+
+    @property
+    def model(self) -> Model:
+        return self.definitions.model
 
     @property
     def id(self) -> str:
@@ -94,7 +102,7 @@ class Ledger:
 
     def entity(self, entity_id: str) -> Entity | None:
         rows = self._db.rows(f"{_ENTITIES} WHERE id = ?", entity_id)
-        return to_entity(rows[0]) if rows else None
+        return self._to_entity(rows[0]) if rows else None
 
     def with_statements(self, ids: Sequence[str]) -> dict[str, tuple[bool, dict[Key, bytes]]]:
         """For those that exist: whether each is deleted, and its statements as they are stored."""
@@ -125,16 +133,16 @@ class Ledger:
         return self._entities("WHERE parent_id = ?", parent_id)
 
     def _entities(self, clause: str, *parameters: object) -> list[Entity]:
-        return [to_entity(row) for row in self._db.rows(f"{_ENTITIES} {clause}", *parameters)]
+        return [self._to_entity(row) for row in self._db.rows(f"{_ENTITIES} {clause}", *parameters)]
 
-    def live_entities(self, *, edges: bool = True) -> Iterator[Entity]:
-        """Everything that is not deleted: entities by type and name, and then edges."""
-        for name in entity_types():
+    def live_entities(self, types: Collection[str] | None = None) -> Iterator[Entity]:
+        """What is not deleted, of these types or of all: by type and name, and then edges."""
+        for name in (name for name in self.model.types if types is None or name in types):
             clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted ORDER BY full_name"
-            yield from map(to_entity, self._db.stream(f"{_ENTITIES} {clause}", name))
-        if edges:
+            yield from map(self._to_entity, self._db.stream(f"{_ENTITIES} {clause}", name))
+        if types is None or LINEAGE in types:
             clause = "WHERE full_name IS NULL AND NOT deleted ORDER BY id"
-            yield from map(to_entity, self._db.stream(f"{_ENTITIES} {clause}"))
+            yield from map(self._to_entity, self._db.stream(f"{_ENTITIES} {clause}"))
 
     def count_live(self) -> int:
         return int(self._db.rows("SELECT count(*) FROM entities WHERE NOT deleted")[0][0])
@@ -163,13 +171,13 @@ class Ledger:
     def versions(self, entity_id: str) -> list[Entity]:
         """Newest first."""
         sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? ORDER BY sequence DESC"
-        earlier = map(to_entity, self._db.rows(sql, entity_id))
+        earlier = map(self._to_entity, self._db.rows(sql, entity_id))
         return [*self._entities("WHERE id = ?", entity_id), *earlier]
 
     def version(self, entity_id: str, number: int) -> Entity | None:
         """One that is no longer the current one."""
         sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? AND version = ? ORDER BY sequence DESC"
-        return next(map(to_entity, self._db.rows(f"{sql} LIMIT 1", entity_id, number)), None)
+        return next(map(self._to_entity, self._db.rows(f"{sql} LIMIT 1", entity_id, number)), None)
 
     def aliases(self, scope: str, name: str) -> list[Alias]:
         sql = "SELECT scope, name, type, id FROM aliases WHERE scope = ? AND name = ?"
@@ -207,6 +215,14 @@ class Ledger:
         sql = "SELECT DISTINCT id FROM links WHERE target_id = ? AND to_field >= ?"
         return [entity_id for (entity_id,) in self._db.rows(sql, target_id, fields_only)]
 
+    def referring(self, target_id: str, types: Iterable[str], *, fields_only: bool) -> list[Entity]:
+        """The live entities of these types whose statements point at one, or at its fields."""
+        return self._entities(
+            """WHERE id IN (SELECT id FROM links WHERE target_id = ? AND to_field >= ?)
+            AND +type IN (SELECT value FROM json_each(?)) AND NOT deleted""",
+            *(target_id, fields_only, orjson.dumps([*types]).decode()),
+        )
+
     def append(self, entry: Entry) -> None:
         """Call it inside a transaction."""
         self._append_changes(entry.changes)
@@ -240,7 +256,7 @@ class Ledger:
             (alias[:3] for alias in entry.aliases),
         )
         run(
-            "INSERT INTO aliases VALUES (?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO aliases VALUES (?, ?, ?, ?)",
             (alias for alias, kept in entry.aliases.items() if kept),
         )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from kg.ledger.database import Database
-from kg.ledger.rows import COLUMNS, to_entity
+from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import Entity
 
 
@@ -41,8 +41,9 @@ class Selection:
 
 
 class Listing:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, to_entity: ToEntity) -> None:
         self._db = database
+        self._to_entity = to_entity
 
     def count(self, selection: Selection) -> int:
         where, values = selection.as_sql()
@@ -60,7 +61,7 @@ class Listing:
             )
         order = f"ORDER BY full_name {'DESC' * backwards}"
         sql = f"SELECT {COLUMNS} FROM entities WHERE {where} {order}"
-        return map(to_entity, self._db.stream(sql, *values))
+        return map(self._to_entity, self._db.stream(sql, *values))
 
     def page(
         self, selection: Selection, start: Position, limit: int, *, backwards: bool = False
@@ -71,7 +72,7 @@ class Listing:
         moved = "SELECT id, former_name, min(sequence) FROM moves WHERE sequence > ? GROUP BY id"
         unmoved = "id NOT IN (SELECT id FROM moves WHERE sequence > ?)"
         found = [
-            (Position(start.sequence, name, row[0]), to_entity(tuple(row)))
+            (Position(start.sequence, name, row[0]), self._to_entity(tuple(row)))
             for place, source in (
                 ("full_name", f"entities WHERE {unmoved} AND"),
                 ("former_name", f"({moved}) CROSS JOIN entities USING (id) WHERE"),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kg.ledger.database import Database
-from kg.ledger.rows import COLUMNS, to_entity
+from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import ChangeKind, Entity
 
 
@@ -16,8 +16,9 @@ class LogRow:
 
 
 class Log:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, to_entity: ToEntity) -> None:
         self._db = database
+        self._to_entity = to_entity
 
     def rows(self, after: int, through: int) -> list[LogRow]:
         sql = "SELECT * FROM log WHERE sequence > ? AND sequence <= ? ORDER BY sequence"
@@ -55,7 +56,7 @@ class Log:
         for table in ("entities", "versions"):
             sql = f"SELECT {COLUMNS} FROM {table} WHERE id = ? AND sequence <= ?"
             if found := self._db.rows(f"{sql} ORDER BY sequence DESC LIMIT 1", entity_id, sequence):
-                return to_entity(found[0])
+                return self._to_entity(found[0])
         return None
 
     def versions(self, row: LogRow) -> list[Entity]:

@@ -1,17 +1,20 @@
 """An entity as a row of `entities` or of `versions`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from kg.model import names
 from kg.model.entities import Entity
-from kg.model.types import entity_types
+from kg.model.model import Model
 
 COLUMNS = "id, type, full_name, parent_id, deleted, version, updated_at, updated_by, document"
 
+ToEntity = Callable[[tuple[Any, ...]], Entity]
 
-def to_entity(row: tuple[Any, ...]) -> Entity:
+
+def to_entity(model: Model, row: tuple[Any, ...]) -> Entity:
     entity_id, type_name, full_name, parent_id, deleted, *rest = row
-    entity_type = entity_types()[type_name]
+    entity_type = model.types[type_name]
     return Entity(entity_id, entity_type, full_name or "", parent_id, bool(deleted), *rest)
 
 

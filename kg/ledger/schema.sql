@@ -123,6 +123,18 @@ CREATE TABLE webhooks (
     last_error TEXT
 );
 
+-- Each version of the users' models and policies. A removal has no files.
+CREATE TABLE definitions (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    mode TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    author TEXT NOT NULL,
+    files BLOB NOT NULL,
+    PRIMARY KEY (kind, name, version)
+);
+
 -- Inputs that need not be read again. Losing a row only costs time.
 CREATE TABLE inputs (
     source TEXT NOT NULL,

@@ -1,5 +1,6 @@
 """JSON-LD expansion, compiled from a context. It is many times as quick as a general processor."""
 
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from kg.model import terms
@@ -8,6 +9,7 @@ from kg.model.terms import Description, Nodes, Term
 
 _ID = "@id"
 _NEST = "@nest"
+_DECIMAL, _DOUBLE = terms.iri("xsd:decimal"), terms.iri("xsd:double")
 
 
 class UnsupportedError(Exception):
@@ -98,6 +100,10 @@ def _literal(value: object, datatype: str | None) -> Term:
         return f"{terms.text(value)}^^{datatype}" if datatype else terms.text(value)
     if type(value) is int:
         return f'"{value}"^^{datatype or terms.INTEGER}'
+    if type(value) is float and datatype in (None, _DOUBLE):
+        return f'"{value!r}"^^{_DOUBLE}'
     if type(value) is bool:
         return f'"{str(value).lower()}"^^{datatype or terms.BOOLEAN}'
+    if type(value) is float and datatype == _DECIMAL:  # JSON-LD would give it an exponent.
+        return f'"{Decimal(repr(value)):f}"^^{datatype}'
     raise UnsupportedError(repr(value))

@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 
 def part_iri(holder: str, field: Field, part: Document, position: int) -> str:
-    if field.kind is Kind.GROUP:
+    if field.kind is not Kind.PART:
         return holder
     if not field.many:
         return identity.named_part(holder, field.name)
@@ -40,7 +40,7 @@ def places(structure: Structure, value: Document, node: str, pointer: str = "") 
     yield Place(structure, value, node, pointer)
     for name, held in value.items():
         field = structure.fields.get(name)
-        if field and field.is_nested:
+        if field and field.has_fields and held is not None:
             for position, part in enumerate(field.values(held)):
                 inner = part_iri(node, field, part, position)
                 yield from places(field.inner, part, inner, pointer_to(pointer, field, position))
@@ -105,7 +105,7 @@ def map_references(
     if structure.composite.isdisjoint(document):
         return result
     for name, held in document.items():
-        if name not in structure.composite:
+        if name not in structure.composite or held is None:
             continue
         field = structure.fields[name]
         values = []
@@ -127,7 +127,7 @@ def map_references(
 
 
 def _lost_its_columns(field: Field, before: Document, after: Document) -> bool:
-    if len(before) == len(after) or field.kind is Kind.GROUP or field.inner.is_named:
+    if len(before) == len(after) or field.kind is not Kind.PART or field.inner.is_named:
         return False
     return any(
         field.inner.fields[name].kind is Kind.FIELD_REFERENCE

@@ -57,6 +57,10 @@ class Entity:
         return f"{self.type.name} {self.full_name}"
 
 
+ELSEWHERE = "*"
+"""The scope of the aliases that are an entity's names outside the catalog."""
+
+
 class Alias(NamedTuple):
     """A former name, within the entity whose id is `scope`; the top level's scope is empty."""
 

@@ -1,6 +1,5 @@
 """A change as subscribers see it, and how they choose among changes."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +7,8 @@ from kg.errors import UsageError
 from kg.model import names
 from kg.model.differences import Difference
 from kg.model.entities import ChangeKind
+from kg.model.model import Model
 from kg.model.structure import Document
-from kg.model.types import entity_types, type_named
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,19 +66,18 @@ class EventFilter:
     within: str | None = None
     """A full name. It takes that entity, what it holds, and their edges."""
 
-    @classmethod
-    def of(cls, types: Iterable[str], kinds: Iterable[str], within: str | None) -> "EventFilter":
+    def checked(self, model: Model) -> "EventFilter":
         """A misspelt filter is an error, for it would pass as a quiet catalog."""
-        spelt = tuple(found.name if (found := type_named(name)) else name for name in types)
-        chosen = cls(spelt, tuple(kinds), names.join(names.split(within)) if within else None)
+        types = tuple(found.name if (found := model.type_named(n)) else n for n in self.types)
         for noun, given, known in (
-            ("type", chosen.types, list(entity_types())),
-            ("kind", chosen.kinds, [kind.value for kind in ChangeKind]),
+            ("type", types, list(model.types)),
+            ("kind", self.kinds, [kind.value for kind in ChangeKind]),
         ):
             if (wrong := next((name for name in given if name not in known), None)) is not None:
                 cure = names.did_you_mean(wrong, known) or f" Use one of: {', '.join(known)}."
                 raise UsageError(f"Unknown {noun} {wrong!r}.{cure}")
-        return chosen
+        within = names.join(names.split(self.within)) if self.within else None
+        return EventFilter(types, self.kinds, within)
 
     def takes(self, kind: ChangeKind, type_name: str, full_names: list[str]) -> bool:
         """An erased entity has no name left, so it could have been within anything."""

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from pyoxigraph import Quad, RdfFormat, parse
 
-from kg.model import names, terms
+from kg.model import extensions, labels, names, terms
 from kg.model.contexts import CompiledContext, UnsupportedError
 from kg.model.documents import part_iri, target
 from kg.model.entities import Entity, encode
@@ -45,7 +45,7 @@ def _compiled(entity_type: EntityType) -> CompiledContext | None:
 
 def nodes(entity: Entity) -> list[Document]:
     """The entity as JSON-LD nodes under its type's context, without document-only fields."""
-    root = _node(entity.type.structure, entity.document, entity.iri, entity.full_name, entity.iri)
+    root = _node(entity.type.structure, entity.document, entity.iri, entity.full_name, entity)
     root |= {"id": entity.iri, "@type": entity.type.class_iris}
     if entity.is_edge:
         return _with_derivations(root)
@@ -61,7 +61,9 @@ def nodes(entity: Entity) -> list[Document]:
     return [root]
 
 
-def _node(structure: Structure, value: Document, iri: str, full_name: str, root: str) -> Document:
+def _node(
+    structure: Structure, value: Document, iri: str, full_name: str, root: Entity
+) -> Document:
     node: Document = {}
     for name, held in value.items():
         field = structure.fields[name]
@@ -72,9 +74,27 @@ def _node(structure: Structure, value: Document, iri: str, full_name: str, root:
                 _part(field, part, position, iri, full_name, root)
                 for position, part in enumerate(field.values(held))
             ]
+        elif field.has_fields:
+            node |= _extension(field, held)
+        elif field.label:
+            node[name] = _value(field, held)
+            if derived := [each for each in field.values(held) if labels.ORIGINS in each]:
+                node["derivedTags"] = _value(field, derived)
         else:
             node[name] = held if field.kind is Kind.VALUE else _value(field, held)
     return node
+
+
+def _extension(field: Field, held: Document) -> Document:
+    """Typed properties are triples of their own, and the rest is JSON text."""
+    typed = field.inner.fields
+    node = {
+        extensions.context_key(key): _value(typed[key], value)
+        for key, value in held.items()
+        if key in typed and typed[key].in_graph
+    }
+    rest = {key: value for key, value in held.items() if key not in typed}
+    return node | ({field.name: _value(field, rest)} if rest else {})
 
 
 def _value(field: Field, held: Any) -> Any:
@@ -84,26 +104,26 @@ def _value(field: Field, held: Any) -> Any:
 
 
 def _part(
-    field: Field, part: Document, position: int, holder: str, holder_name: str, root: str
+    field: Field, part: Document, position: int, holder: str, holder_name: str, root: Entity
 ) -> Document:
     if field.kind is Kind.GROUP:
         return _node(field.inner, part, holder, holder_name, root)
     iri = part_iri(holder, field, part, position)
     full_name = f"{holder_name}.{names.quote(part['name'] if field.inner.is_named else field.name)}"
-    node: Document = {"id": iri, "@type": _classes(field.inner)}
+    node: Document = {"id": iri, "@type": _classes(field.inner, root.type)}
     node |= _node(field.inner, part, iri, full_name, root)
     if field.many:
         node["position"] = position
     if field.inner.is_named:
         node["fullyQualifiedName"] = full_name
     if field.inner.is_field:
-        node["fieldOf"] = root
+        node["fieldOf"] = root.iri
     return node
 
 
 @cache
-def _classes(structure: Structure) -> tuple[str, ...]:
-    return (term(str(structure.rdf_class)),)
+def _classes(structure: Structure, holder: EntityType) -> tuple[str, ...]:
+    return (term(str(structure.rdf_class), holder.model.prefixes),)
 
 
 def _with_derivations(edge: Document) -> list[Document]:

@@ -1,29 +1,40 @@
 """Where the model's own files are: inside the wheel, or at the top of a checkout."""
 
-import hashlib
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
 ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 
-SCHEMAS = ROOT / "schemas"
-CONTEXTS = ROOT / "contexts"
-ONTOLOGY = ROOT / "ontology"
-SHAPES = ROOT / "shapes"
 EXAMPLES = ROOT / "examples"
 
+SUFFIXES = {"schemas": ".json", "contexts": ".jsonld", "ontology": ".ttl", "shapes": ".ttl"}
+"""The four folders of a model."""
+TYPES = "schemas/types.json"
 
-def turtle(folder: Path) -> str:
-    """A folder's Turtle files as one document."""
-    return "\n".join(path.read_text("utf-8") for path in sorted(folder.glob("*.ttl")))
+Files = Mapping[str, str]
+"""The texts of one model, by paths such as `schemas/table.json`."""
 
 
 @cache
-def fingerprint() -> str:
-    """Changes whenever the same documents could give another graph."""
-    digest = hashlib.sha256()
-    for folder in (SCHEMAS, CONTEXTS, ONTOLOGY):
-        for path in sorted(folder.glob("*.*")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+def built_in() -> Files:
+    return {
+        f"{folder}/{path.name}": path.read_text("utf-8")
+        for folder, suffix in SUFFIXES.items()
+        for path in sorted((ROOT / folder).glob(f"*{suffix}"))
+    }
+
+
+def ready_made_policies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((ROOT / "shapes" / "policies").glob("*.ttl"))}
+
+
+def inside(files: Files, folder: str) -> dict[str, str]:
+    """One folder's texts, by file name."""
+    start = f"{folder}/"
+    return {
+        path.removeprefix(start): text
+        for path, text in files.items()
+        if path.startswith(start) and path != TYPES
+    }

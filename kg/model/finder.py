@@ -43,7 +43,7 @@ def find(
     """The one thing that a reference means. An exact match beats a loose one."""
     if not isinstance(ref, str | dict):
         raise UsageError(f"A reference is a name, an id or an object, not {ref!r}.")
-    reference = Reference.of(ref)
+    reference = Reference.of(ref, directory.model)
     _require_text(reference)
     gone = None
     for found in _matches(directory, reference, types):

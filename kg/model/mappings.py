@@ -1,6 +1,6 @@
-"""When an edge's column mapping cannot be trusted to rule a column out."""
+"""An edge's column mapping, and when it cannot be trusted to rule a column out."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from kg.model.structure import Document
 
@@ -31,3 +31,10 @@ def may_be_outdated(stated: Document, kept: Document, columns: Collection[str]) 
     if not mappings or len(mappings) == len(_listed(stated, "columnsLineage")):
         return False
     return not {mapping["toColumn"] for mapping in mappings}.issuperset(columns)
+
+
+def derivations(edge: Document) -> Iterator[tuple[str, str]]:
+    """What an edge says is derived, and from what: its ends, and their columns."""
+    yield edge["toEntity"], edge["fromEntity"]
+    for mapping in _listed(edge, "columnsLineage"):
+        yield from ((mapping["toColumn"], each) for each in mapping.get("fromColumns", ()))

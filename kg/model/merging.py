@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from kg.model.documents import Route, target
-from kg.model.statements import DELETION, PEOPLE, PLACEHOLDER, Statement
+from kg.model.statements import DELETION, DERIVED, PEOPLE, PLACEHOLDER, SYSTEM, Statement
 from kg.model.structure import Document, Field, Kind, Structure
+
+_STANDING = {SYSTEM: 0, PEOPLE: 2}
+"""Of two labels for one tag, the one whose source stands higher is kept."""
 
 
 class _Said(NamedTuple):
@@ -93,10 +96,16 @@ def _latest(said: Iterable[_Said]) -> _Said:
 
 
 def _union(field: Field, said: list[_Said], removals: list[_Said]) -> list[Any] | None:
-    """A removal takes a value out of the lists that are older than it."""
+    """A removal takes a value out of the older lists. Only a person's takes out a derived one."""
     values: dict[str | bytes, Any] = {}
-    for each in sorted(said, key=lambda each: each.statement.source == PEOPLE):
-        removed = {iri for later in removals if later.time > each.time for iri in later.value}
+    for each in sorted(said, key=lambda each: _STANDING.get(each.statement.source, 1)):
+        is_derived = each.statement.part == DERIVED
+        removed = {
+            iri
+            for later in removals
+            if (later.statement.source == PEOPLE or not is_derived) and later.time > each.time
+            for iri in later.value
+        }
         for value in each.value:
             if not field.is_reference:
                 values[orjson.dumps(value, option=orjson.OPT_SORT_KEYS)] = value

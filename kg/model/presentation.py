@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from kg.model import identity, names
+from kg.model import identity, labels, names
 from kg.model.documents import map_references, named_parts, target
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
@@ -26,6 +26,8 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
 
     def named(field: Field, value: Any, _: str) -> Any:
         iri = target(field, value)
+        if not (isinstance(iri, str) and iri.startswith(identity.SCHEME)):
+            return value  # In a version from before a model made it a reference.
         other = lookup(identity.id_of(iri))
         if other is None:
             return None
@@ -33,12 +35,14 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
             path = identity.path_of(iri)
             if field.scope == "self" and other.id == entity.id and len(path) == 1:
                 return path[0]
-            return f"{other.full_name}.{names.join(path)}"
+            return _field_name(iri, lookup)
         if field.label:
             source = "Glossary" if other.type.name == "glossaryTerm" else "Classification"
-            return {field.label: other.full_name, "source": source} | {
-                key: held for key, held in value.items() if key != field.label
-            }
+            label = {field.label: "", "source": source} | value | {field.label: other.full_name}
+            if labels.ORIGINS in label:
+                origins = (_field_name(each, lookup) for each in label[labels.ORIGINS])
+                label |= labels.explained([*filter(None, origins)])
+            return label
         return reference(other)
 
     document = map_references(entity.type.structure, entity.document, named)
@@ -54,6 +58,11 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
         "updatedBy": entity.updated_by,
         "deleted": entity.deleted,
     }
+
+
+def _field_name(iri: str, lookup: Lookup) -> str | None:
+    holder = lookup(identity.id_of(iri))
+    return f"{holder.full_name}.{names.join(identity.path_of(iri))}" if holder else None
 
 
 def present_subject(subject: Subject, lookup: Lookup, *, secrets: bool) -> Document:

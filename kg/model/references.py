@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from kg.model import identity, names
-from kg.model.entities import Alias, Entity
+from kg.model.entities import ELSEWHERE, Alias, Entity
+from kg.model.model import Model
 from kg.model.structure import Document
-from kg.model.types import LINEAGE, EntityType, entity_types, type_named
+from kg.model.types import LINEAGE, EntityType
 
 
 class Directory(Protocol):
     """Where names are looked up: the ledger, or a draft on top of it."""
 
+    @property
+    def model(self) -> Model: ...
     def entity(self, entity_id: str) -> Entity | None: ...
     def named(self, full_name: str) -> list[Entity]: ...
     def aliases(self, scope: str, name: str) -> list[Alias]: ...
@@ -31,16 +34,16 @@ class Reference:
     id: str | None = None
 
     @classmethod
-    def of(cls, value: str | Document) -> "Reference":
+    def of(cls, value: str | Document, model: Model) -> "Reference":
         if isinstance(value, dict):
             name = value.get("fullyQualifiedName") or value.get("name")
             entity_id = identity.parse_id(value.get("id", ""))
             stated_type = value.get("type")
-            known = type_named(stated_type)
+            known = model.type_named(stated_type)
             text = name or value.get("id", "")
             return cls(text, name, known.name if known else stated_type, entity_id)
         prefix, colon, rest = value.partition(":")
-        if colon and (entity_type := type_named(prefix)):
+        if colon and (entity_type := model.type_named(prefix)):
             return cls(value, rest, entity_type.name)
         return cls(value, value, id=identity.parse_id(value))
 
@@ -51,7 +54,8 @@ def locate(directory: Directory, entity_type: EntityType, parts: list[str]) -> E
 
 
 def _current(directory: Directory, entity_type: EntityType, parts: list[str]) -> Entity | None:
-    return next((e for e in directory.named(names.join(parts)) if e.type is entity_type), None)
+    named = directory.named(names.join(parts))
+    return next((entity for entity in named if entity.type.name == entity_type.name), None)
 
 
 def _former(directory: Directory, entity_type: EntityType, parts: list[str]) -> Entity | None:
@@ -87,15 +91,15 @@ def by_name(directory: Directory, name: str, types: Collection[str] | None = Non
         return current
     return [
         entity
-        for entity_type, fitted in fitting_types(parts, types)
+        for entity_type, fitted in fitting_types(directory.model, parts, types)
         if (entity := locate(directory, entity_type, fitted))
     ]
 
 
 def fitting_types(
-    parts: list[str], types: Collection[str] | None
+    model: Model, parts: list[str], types: Collection[str] | None
 ) -> Iterator[tuple[EntityType, list[str]]]:
-    for name, entity_type in entity_types().items():
+    for name, entity_type in model.types.items():
         wanted = name != LINEAGE and (types is None or name in types)
         if wanted and (fitted := entity_type.fit(parts)):
             yield entity_type, fitted
@@ -112,7 +116,14 @@ def candidates(
     found = by_name(directory, reference.name, [reference.type] if reference.type else types)
     if not found and reference.text != reference.name:
         found = by_name(directory, reference.text, types)  # The colon was part of the name.
+    if not found and ":" in reference.name and (entity := known_as(directory, reference.name)):
+        return [entity]
     return likeliest(found)
+
+
+def known_as(directory: Directory, iri: str) -> Entity | None:
+    """The entity that has this IRI outside the catalog."""
+    return next((directory.entity(alias.id) for alias in directory.aliases(ELSEWHERE, iri)), None)
 
 
 def likeliest(entities: list[Entity]) -> list[Entity]:
@@ -136,7 +147,7 @@ def suggest(directory: Directory, name: str, types: Collection[str] | None) -> s
             return f' Did you mean "{entity.full_name}"?'
     known = [
         names.split(near)
-        for entity_type, _ in fitting_types(parts, types)
+        for entity_type, _ in fitting_types(directory.model, parts, types)
         for near in directory.names_near(entity_type.name, name, 500)
     ]
     for index in reversed(range(len(parts))):

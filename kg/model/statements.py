@@ -19,6 +19,8 @@ PLACEHOLDER = "placeholder"
 ANNEX = "+"
 """Starts the name of a part that adds to an entity, and does not vouch that it exists."""
 PATCHES = f"{ANNEX}patches"
+DERIVED = f"{ANNEX}derived"
+"""The catalog's own statement of the tags that reach an entity's columns by lineage."""
 
 
 Key = tuple[str, str]

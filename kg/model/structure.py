@@ -1,13 +1,13 @@
 """The fields of a document, read from its JSON Schema and the schema's `x-` keywords."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Literal
 
 Document = dict[str, Any]
 
-_FORM = ("type", "enum", "minimum", "minLength", "maxLength", "pattern")
+_FORM = ("type", "enum", "minimum", "minLength", "maxLength", "pattern", "format")
 
 
 class Kind(Enum):
@@ -36,8 +36,12 @@ class Structure:
     is_field: bool = False
     """Whether such an object can take part in column lineage."""
     is_named: bool = False
+    is_extension: bool = False
+    """Whether these are the typed properties under `extension`."""
+    is_open: bool = False
+    """Whether it takes other keys besides, as they are."""
     composite: set[str] = field(default_factory=set)
-    """The names of the fields that are references or nested objects."""
+    """The names of the fields that are references, or objects with fields."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -70,7 +74,11 @@ class Field:
     """`in` or `out`, if each value makes an edge to or from the entity."""
     creates: str | None
     """The type of entity that an unknown name becomes."""
+    is_added: bool
+    """Whether a user's model defines it."""
     is_nested: bool = field(init=False)
+    has_fields: bool = field(init=False)
+    """Whether it is nested, or an `extension` with typed properties."""
     is_reference: bool = field(init=False)
     is_verbatim: bool = field(init=False)
     """Whether a text that is given for it is kept as it is."""
@@ -80,6 +88,7 @@ class Field:
         is_respelt = self.many or self.choices or self.upper_case or self.kind is Kind.MANAGED
         object.__setattr__(self, "is_verbatim", not is_respelt)
         object.__setattr__(self, "is_nested", self.kind in (Kind.PART, Kind.GROUP))
+        object.__setattr__(self, "has_fields", self.is_nested or self.inner.is_extension)
         object.__setattr__(
             self, "is_reference", self.kind in (Kind.REFERENCE, Kind.FIELD_REFERENCE)
         )
@@ -90,15 +99,16 @@ class Field:
         return self.many and self.is_nested and self.inner.is_named
 
     def values(self, value: Any) -> list[Any]:
-        """The field's value as a list, whether or not it takes many."""
-        return value if self.many else [value]
+        """The field's value as a list. A version may be older than the field's present form."""
+        return value if self.many and type(value) is list else [value]
 
 
 class StructureReader:
     """Builds structures from schemas that refer to each other by file name."""
 
-    def __init__(self, schemas: Mapping[str, Document]) -> None:
+    def __init__(self, schemas: Mapping[str, Document], added: Collection[str]) -> None:
         self._schemas = schemas
+        self._added = added
         self._structures: dict[tuple[int, ...], Structure] = {}
 
     def read(self, file: str) -> Structure:
@@ -119,18 +129,21 @@ class StructureReader:
         key = tuple(id(schema) for schema, _ in layers)
         if key not in self._structures:
             keywords = _keywords(layers)
+            is_extension = "x-typed" in keywords
             # Registered before its fields are read, because a column holds columns.
             structure = self._structures[key] = Structure(
                 required=frozenset(keywords.get("required", ())),
                 rdf_class=keywords.get("x-class"),
                 is_field=keywords.get("x-field", False),
                 is_named="name" in keywords.get("required", ()),
+                is_extension=is_extension,
+                is_open=is_extension and "additionalProperties" not in keywords,
             )
             for schema, file in layers:
                 for name, value in schema["properties"].items():
                     structure.fields[name] = self._field(name, self._layers(value, file))
             fields = structure.fields.values()
-            structure.composite.update(f.name for f in fields if f.is_reference or f.is_nested)
+            structure.composite.update(f.name for f in fields if f.is_reference or f.has_fields)
         return self._structures[key]
 
     def _field(self, name: str, layers: list[tuple[Document, str]]) -> Field:
@@ -141,6 +154,7 @@ class StructureReader:
             for layer in self._layers(schema["items"], file)
         ]
         keywords = _keywords(items + layers)
+        is_opaque = _kind(keywords) is Kind.JSON and "x-typed" not in keywords
         return Field(
             name=name,
             description=keywords.get("description", ""),
@@ -151,14 +165,15 @@ class StructureReader:
             secret=keywords.get("x-graph") == "secret",
             curated=keywords.get("x-curated", False),
             merge=keywords.get("x-merge", "latest"),
-            inner=self._structure(items or layers),
-            choices={choice.upper(): choice for choice in keywords.get("enum", ())},
+            inner=self._structure([] if is_opaque else items or layers),
+            choices={c.upper(): c for c in keywords.get("enum", ()) if isinstance(c, str)},
             upper_case=keywords.get("x-case") == "upper",
             targets=tuple(keywords.get("x-refers", ())),
             label=keywords.get("x-label"),
             scope=keywords.get("x-field-of"),
             edge=keywords.get("x-edge"),
             creates=keywords.get("x-creates"),
+            is_added=any(file in self._added for _, file in layers),
         )
 
 
@@ -173,7 +188,8 @@ def _kind(keywords: Document) -> Kind:
         return Kind.REFERENCE
     if "x-field-of" in keywords:
         return Kind.FIELD_REFERENCE
+    if keywords.get("x-graph") == "json" or keywords.get("x-merge") == "keys":
+        return Kind.JSON
     if "properties" in keywords:
         return Kind.PART if "x-class" in keywords else Kind.GROUP
-    is_json = keywords.get("x-graph") == "json" or keywords.get("x-merge") == "keys"
-    return Kind.JSON if is_json else Kind.VALUE
+    return Kind.VALUE

@@ -1,48 +1,29 @@
-"""The table of entity types, each with its schema, context and classes."""
+"""An entity type, with its schema, context and classes."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-import orjson
-
-from kg.model import files
+from kg.model import extensions
 from kg.model.limits import MAX_NAME_PARTS
-from kg.model.structure import Document, Field, Kind, Structure, StructureReader
+from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.vocabulary import term
+
+if TYPE_CHECKING:
+    from kg.model.model import Model
 
 LINEAGE = "lineage"
 
 
-@cache
-def schemas() -> dict[str, Document]:
-    """Every JSON Schema, by file name."""
-    paths = (path for path in files.SCHEMAS.glob("*.json") if path.name != "types.json")
-    return {path.name: orjson.loads(path.read_bytes()) for path in paths}
-
-
-@cache
-def _structures() -> StructureReader:
-    return StructureReader(schemas())
-
-
-def _context(file: str) -> Document:
-    """A context with those that it imports, as one object. Nothing is fetched."""
-    entries = orjson.loads((files.CONTEXTS / file).read_bytes())["@context"]
-    merged: Document = {}
-    for entry in entries if isinstance(entries, list) else [entries]:
-        merged |= _context(entry) if isinstance(entry, str) else entry
-    return merged
-
-
 def _read_predicates(structure: Structure, context: Document, found: dict[Field, str]) -> None:
+    prefixes = extensions.prefixes_of(context)
     for name, field in structure.fields.items():
-        definition = context.get(name)
+        definition = context.get(extensions.context_key(name) if structure.is_extension else name)
         if field in found or definition is None or field.kind is Kind.MANAGED or not field.in_graph:
             continue
         expanded = definition if isinstance(definition, dict) else {"@id": definition}
-        found[field] = term(expanded["@id"])
-        if field.is_nested:
+        found[field] = term(expanded["@id"], prefixes)
+        if field.has_fields:
             _read_predicates(field.inner, context | expanded.get("@context", {}), found)
 
 
@@ -50,12 +31,13 @@ def _read_predicates(structure: Structure, context: Document, found: dict[Field,
 class EntityType:
     """One row of `schemas/types.json`."""
 
+    model: "Model"
     name: str
     rank: int
     """Types are written in this order, which puts most things before what refers to them."""
     classes: tuple[str, ...]
-    model: str
-    """The stem of its schema's and its context's file."""
+    stem: str
+    """Of its schema's and its context's file."""
     container_field: str | None
     nests: bool
     """Whether it may stand inside another of its type, named by `parent`."""
@@ -69,18 +51,22 @@ class EntityType:
         return tuple(map(term, self.classes))
 
     @cached_property
+    def schema_file(self) -> str:
+        return self.model.schema_file(self)
+
+    @cached_property
     def structure(self) -> Structure:
-        return _structures().read(f"{self.model}.json")
+        return self.model.structures.read(self.schema_file)
 
     @cached_property
     def context(self) -> Document:
-        return _context(f"{self.model}.jsonld")
+        return self.model.context_of(self)
 
     @cached_property
     def container(self) -> "EntityType | None":
         if self.container_field is None:
             return None
-        return entity_types()[self.structure.fields[self.container_field].targets[0]]
+        return self.model.types[self.structure.fields[self.container_field].targets[0]]
 
     @cached_property
     def pattern(self) -> tuple[str, ...]:
@@ -130,42 +116,3 @@ class EntityType:
 
     def name_under(self, parent: list[str], name: str) -> list[str]:
         return [*parent, self.infix, name] if self.infix else [*parent, name]
-
-
-def _entity_type(rank: int, row: dict[str, Any]) -> EntityType:
-    return EntityType(
-        name=row["name"],
-        rank=rank,
-        classes=tuple(row["classes"]),
-        model=row.get("model", row["name"]),
-        container_field=row.get("container"),
-        nests=row.get("nests", False),
-        infix=row.get("infix"),
-        name_from=row.get("nameFrom"),
-    )
-
-
-@cache
-def entity_types() -> dict[str, EntityType]:
-    rows = orjson.loads((files.SCHEMAS / "types.json").read_bytes())
-    return {row["name"]: _entity_type(rank, row) for rank, row in enumerate(rows)}
-
-
-@cache
-def _by_folded_name() -> dict[str, EntityType]:
-    return {name.casefold(): entity_type for name, entity_type in entity_types().items()}
-
-
-def type_named(name: object) -> EntityType | None:
-    """The type with this name, in any letter case."""
-    return _by_folded_name().get(name.casefold()) if isinstance(name, str) else None
-
-
-@cache
-def expand_targets(targets: tuple[str, ...]) -> frozenset[str]:
-    """The names of the types that a reference field lists, with `asset` spelt out."""
-    return frozenset(
-        name
-        for name, entity_type in entity_types().items()
-        if name in targets or ("asset" in targets and "cg:Asset" in entity_type.classes)
-    )

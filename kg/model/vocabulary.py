@@ -1,5 +1,7 @@
 """The prefixes that queries and exports share."""
 
+from collections.abc import Mapping
+
 PREFIXES = {
     "om": "https://open-metadata.org/ontology/",
     "cg": "urn:catagraph:",
@@ -16,14 +18,14 @@ PREFIXES = {
 }
 
 
-def term(prefixed: str) -> str:
+def term(prefixed: str, prefixes: Mapping[str, str] = PREFIXES) -> str:
     """The IRI of a prefixed name such as `om:Table`."""
     prefix, _, local = prefixed.partition(":")
-    return PREFIXES[prefix] + local if prefix in PREFIXES else prefixed
+    return prefixes[prefix] + local if prefix in prefixes else prefixed
 
 
-def shorten(iri: str) -> str:
-    for prefix, namespace in PREFIXES.items():
+def shorten(iri: str, prefixes: Mapping[str, str] = PREFIXES) -> str:
+    for prefix, namespace in prefixes.items():
         if iri.startswith(namespace):
             return f"{prefix}:{iri[len(namespace) :]}"
     return iri

@@ -7,17 +7,21 @@ from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
 from kg.errors import UsageError
-from kg.findings import in_reading_order
+from kg.findings import reading_order
 from kg.formats.export import ExportFormat
+from kg.governance.answers import Addition, PolicyReport
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
+from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
 from kg.model.events import EventFilter, EventPage
+from kg.model.files import Files
 from kg.model.finder import Ref
 from kg.model.history import Version
+from kg.model.model import BUILT_IN
 from kg.model.records import Inputs
 from kg.model.references import Reference
 from kg.model.structure import Document
@@ -34,7 +38,7 @@ _Report = TypeVar("_Report", IngestReport, ValidationReport)
 def _text(ref: Ref | None) -> str | None:
     if not isinstance(ref, dict):
         return ref
-    known = Reference.of(ref)
+    known = Reference.of(ref, BUILT_IN)
     return known.id or (f"{known.type}:{known.name}" if known.type else known.text)
 
 
@@ -66,7 +70,7 @@ class RemoteCatalog:
             request = ("POST", f"/api/kg/{path}", query, archive, bundles.MEDIA_TYPE)
             with self._connection.exchange(*request) as response:
                 report = self._connection.decode(response, result)
-        return replace(report, warnings=in_reading_order(warnings + report.warnings))
+        return replace(report, warnings=sorted(warnings + report.warnings, key=reading_order))
 
     def ingest(self, given: Inputs, options: IngestOptions) -> IngestReport:
         query = asdict(options)
@@ -148,6 +152,26 @@ class RemoteCatalog:
 
     def remove_source(self, source: str) -> int:
         return self._call(dict[str, int], f"DELETE sources/{_segment(source)}")["deleted"]
+
+    def add_model(self, name: str, given: Files) -> Addition:
+        return self._call(Addition, "POST models", {"name": name, "files": given})
+
+    def remove_model(self, name: str) -> None:
+        self._call(dict, f"DELETE models/{_segment(name)}")
+
+    def add_policy(self, name: str, text: str, mode: Mode, limit: int | None) -> Addition:
+        body = {"name": name, "mode": mode, "shapes": text}
+        return self._call(Addition, "POST policies", body, limit=limit)
+
+    def remove_policy(self, name: str) -> None:
+        self._call(dict, f"DELETE policies/{_segment(name)}")
+
+    def definitions(self, kind: Kind, *, history: bool) -> list[Definition]:
+        route = "GET models" if kind == "model" else "GET policies"
+        return self._call(list[Definition], route, history=history)
+
+    def policy_report(self, name: str | None, limit: int | None) -> PolicyReport:
+        return self._call(PolicyReport, "GET policies/report", name=name, limit=limit)
 
     def create_token(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
         body = {"name": name, "role": role, "bot": bot, "expiresIn": expires_in}

@@ -4,11 +4,12 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import httpx
 import msgspec
 
-from kg.errors import CatagraphError, UnavailableError, UsageError
+from kg.errors import CatagraphError, UnavailableError, UsageError, warn
 from kg.remote import wire
 from kg.remote.discovery import Address
 
@@ -73,6 +74,8 @@ class Connection:
             ) as response:
                 if not response.is_success:
                     raise self._failure(response)
+                if warning := response.headers.get(wire.WARNING_HEADER):
+                    warn(unquote(warning))
                 yield response
         except (UnicodeEncodeError, httpx.InvalidURL) as error:
             raise UsageError(f"This cannot be sent: {error}. Use less text, in UTF-8.") from None

@@ -8,6 +8,8 @@ from kg.findings import Finding
 MEDIA_TYPE = "application/vnd.catagraph+json"
 """A result's own attributes, of which its plain JSON leaves some out."""
 COUNT_HEADER = "catagraph-count"
+WARNING_HEADER = "catagraph-warning"
+"""What a write that returns no report has to say, percent-encoded."""
 
 _BY_KIND: dict[str, type[errors.CatagraphError]] = {
     "refused": errors.RefusedError,

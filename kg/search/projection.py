@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from kg.errors import UnavailableError
 from kg.ledger.ledger import Ledger
-from kg.model import files
+from kg.model.entities import Entity
+from kg.model.types import LINEAGE
 from kg.progress import Progress, tracked
 
 if TYPE_CHECKING:
@@ -23,8 +24,14 @@ class SearchProjection:
         self._ledger = ledger
         self._progress = progress
         self._index: Index | None = None
-        self.sequence = 0
+        self._sequence = 0
+        self._model = ledger.model
         self._updating = threading.RLock()
+
+    @property
+    def sequence(self) -> int:
+        """How far into the log the index is right. Under another model, none of it is."""
+        return self._sequence if self._model.fingerprint == self._ledger.model.fingerprint else 0
 
     def close(self) -> None:
         with self._updating, suppress(ValueError):  # A failed merge loses nothing.
@@ -64,7 +71,7 @@ class SearchProjection:
                 entities = filter(None, map(self._ledger.entity, ids))
                 lookup = lru_cache(1024)(self._ledger.entity)
                 self._index.replace(changed, entities, lookup, self._mark(head))
-                self.sequence = head
+                self._sequence = head
 
     def _open(self) -> None:
         from kg.search.index import Index
@@ -73,7 +80,7 @@ class SearchProjection:
             self._index = Index(self._path)
             made_from, _, place = self._index.mark.rpartition(" ")
             if made_from == self._made_from:
-                self.sequence = self._ledger.log.place_of(place) or 0
+                self._sequence = self._ledger.log.place_of(place) or 0
 
     def _mark(self, sequence: int) -> str:
         return f"{self._made_from} {self._ledger.log.mark(sequence)}"
@@ -82,21 +89,24 @@ class SearchProjection:
     def _made_from(self) -> str:
         from kg.search.documents import LAYOUT
 
-        return f"{self._ledger.id} {files.fingerprint()} {LAYOUT}"
+        return f"{self._ledger.id} {self._model.fingerprint} {LAYOUT}"
 
     def rebuild(self) -> None:
         from kg.search.index import Index
 
         with self._updating, self._reporting(), self._ledger.snapshot():
-            self.sequence = 0
+            self._sequence, self._model = 0, self._ledger.model
             self.close()
             if self._path and self._path.exists():
                 shutil.rmtree(self._path)
             index, ledger = Index(self._path), self._ledger
             head, lookup = ledger.head, lru_cache(1024)(ledger.entity)
-            live = tracked(ledger.live_entities(edges=False), self._progress, "Indexing")
+            live = tracked(self._entities(), self._progress, "Indexing")
             index.replace((), live, lookup, self._mark(head))
-            self._index, self.sequence = index, head
+            self._index, self._sequence = index, head
+
+    def _entities(self) -> Iterator[Entity]:
+        return self._ledger.live_entities(self._ledger.model.types.keys() - {LINEAGE})
 
     def problems(self) -> list[str]:
         """Where it differs from the ledger, if it has been made at all. No one may be writing."""
@@ -107,7 +117,7 @@ class SearchProjection:
             held = index.versions()
         wrong = [
             f"search: the {entity} is missing or out of date"
-            for entity in self._ledger.live_entities(edges=False)
+            for entity in self._entities()
             if held.pop(entity.id, None) != entity.version
         ]
         return wrong + [f"search: {entity_id} is nothing in the ledger" for entity_id in held]

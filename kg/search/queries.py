@@ -1,6 +1,7 @@
 """From a parsed search to a Tantivy query, with its ranking."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
 
 from tantivy import Occur, Query, Searcher
 
@@ -9,13 +10,14 @@ from kg.ledger.ledger import Ledger
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.finder import find_entity
-from kg.model.types import entity_types, type_named
-from kg.search.documents import exact_forms, schema
+from kg.model.model import Model
+from kg.model.structure import Field
+from kg.search.documents import exact_forms, fact, schema
 from kg.search.index import every_entity
 from kg.search.syntax import FILTERS, TEXT_FIELDS, All, Either, Node, Not, Term, parse
 from kg.search.words import is_unspaced, joined, singular, spelt, words
 
-_WEIGHTS = {"name": 8.0, "column": 3.0, "path": 1.5, "description": 1.0}
+_WEIGHTS = {"name": 8.0, "column": 3.0, "property": 2.0, "path": 1.5, "description": 1.0}
 _TAG_SCORE = 4.0
 _EXACT_SCORE = 10_000.0
 _MOST_TAGS = 10_000
@@ -23,8 +25,6 @@ _FILTER_TYPES = {
     "owner": ("team", "user"),
     "tag": ("tag", "glossaryTerm", "classification", "glossary"),
     "domain": ("domain",),
-    "service": tuple(name for name, t in entity_types().items() if "cg:Service" in t.classes),
-    "in": None,
 }
 
 _Matching = Callable[[str, dict[str, float]], Query]
@@ -82,12 +82,22 @@ def _misspelt(word: str, weights: dict[str, float]) -> Query:
     return _any(matches)
 
 
+@cache
+def _properties(model: Model) -> dict[str, Field]:
+    """Those of the users' models, each of which is a filter."""
+    fields = (
+        (field for each in model.types.values() for field in each.predicates) if model.added else ()
+    )
+    return {field.name: field for field in fields if field.is_added}
+
+
 class QueryBuilder:
     """Builds one search's query."""
 
     def __init__(self, searcher: Searcher, ledger: Ledger) -> None:
         self._searcher = searcher
         self._ledger = ledger
+        self._properties = _properties(ledger.model)
         self.texts: list[str] = []
         """What is looked for, as opposed to filtered by or ruled out."""
         self.warnings: list[str] = []
@@ -107,12 +117,19 @@ class QueryBuilder:
         match node:
             case Term(text, field) if field in FILTERS:
                 return self._filter(str(field), text)
+            case Term(text, None, False) if (
+                text.partition(":")[0] in self._properties and ":" in text
+            ):
+                name, _, value = text.partition(":")
+                return self._fact(self._properties[name], value.strip('"'))
             case Term(text):
                 if not spelt(text):
                     return None
                 self.texts += [text] * is_wanted
                 field, colon, _ = text.partition(":")
-                if colon and (hint := names.did_you_mean(field, FILTERS + TEXT_FIELDS)):
+                if colon and (
+                    hint := names.did_you_mean(field, [*FILTERS, *TEXT_FIELDS, *self._properties])
+                ):
                     self.warnings.append(f'"{field}:" is no filter, so it was looked for.{hint}')
                 return self._text(node, is_wanted=is_wanted)
             case Not(inner):
@@ -155,18 +172,34 @@ class QueryBuilder:
     def _filter(self, field: str, value: str) -> Query:
         """A filter that names nothing matches nothing, and says so."""
         if field == "type":
-            if entity_type := type_named(value):
+            if entity_type := self._ledger.model.type_named(value):
                 return _among("type", [entity_type.name])
-            hint = names.did_you_mean(value, entity_types())
+            hint = names.did_you_mean(value, self._ledger.model.types)
             self.warnings.append(f'No type named "{value}".{hint}')
             return Query.empty_query()
         try:
-            entity = find_entity(self._ledger, value, _FILTER_TYPES[field])
+            entity = find_entity(self._ledger, value, self._types_of(field))
         except UsageError as error:
             self.warnings.append(str(error))
             return Query.empty_query()
         inside = self._descendants(entity) if field in ("tag", "domain") else ()
         return _among(field, [entity.id, *inside])
+
+    def _fact(self, field: Field, value: str) -> Query:
+        if field.is_reference:
+            try:
+                wanted = self._ledger.model.expand_targets(field.targets)
+                value = find_entity(self._ledger, value, wanted).iri
+            except UsageError as error:
+                self.warnings.append(str(error))
+        return _among("fact", [fact(field.name, value)])
+
+    def _types_of(self, field: str) -> Collection[str] | None:
+        if field != "service":
+            return _FILTER_TYPES.get(field)
+        return [
+            name for name, each in self._ledger.model.types.items() if "cg:Service" in each.classes
+        ]
 
     def _descendants(self, entity: Entity) -> Iterator[str]:
         for child in self._ledger.children(entity.id):

@@ -12,7 +12,6 @@ from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject, find_entity
 from kg.model.statements import EDITS, PATCHES, PEOPLE, Statement
 from kg.model.structure import Document, Field
-from kg.model.types import expand_targets
 from kg.writing.requests import Author, Edit
 
 
@@ -87,7 +86,9 @@ def _field(subject: Subject, place: Place, name: str) -> Field:
 
 def _iris(draft: Draft, subject: Subject, field: Field, refs: Sequence[Ref]) -> list[str]:
     try:
-        return [find_entity(draft, ref, expand_targets(field.targets)).iri for ref in refs]
+        return [
+            find_entity(draft, ref, draft.model.expand_targets(field.targets)).iri for ref in refs
+        ]
     except NotFoundError as error:
         entity_type = subject.entity.type.name
         finding = Finding(str(error), f"/{field.name}", subject.full_name, entity_type)

@@ -5,13 +5,14 @@ from collections import Counter
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 
-from kg.errors import RefusedError, UnreadableError
+from kg.errors import RefusedError, UnavailableError, UnreadableError
 from kg.findings import Finding, in_reading_order
 from kg.gate import plain_edges
 from kg.gate.admission import Admission, Gate
 from kg.gate.planning import Run
 from kg.gate.spool import Spool
 from kg.gate.submissions import Submission
+from kg.governance.enforcement import watch
 from kg.graph.batches import Batches
 from kg.model.clock import now
 from kg.model.entities import ChangeKind
@@ -31,7 +32,9 @@ def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport
     """Each batch is committed by itself, unless the write may have to be undone as a whole."""
     for graph in intake.graphs:
         if not graph.has_records:
-            message = "nothing here is in the catalog's vocabulary. Use classes such as om:Table."
+            message = (
+                "nothing here is in the catalog's vocabulary. Use om:Table, skos:Concept or such."
+            )
             raise UnreadableError(f"{graph.file}: {message}")
     if not (options.atomic or options.dry_run or intake.snapshots):
         with store.batches() as batches:
@@ -58,7 +61,7 @@ def _in_one_transaction(store: Store, intake: Intake, options: IngestOptions) ->
             for snapshot in intake.snapshots.values():
                 guard = None if options.force else sizes[snapshot.source]
                 deleted, warnings = retirement.sync(
-                    ledger, snapshot, ingestion.run_state, intake, guard
+                    store, snapshot, ingestion.run_state, intake, guard
                 )
                 report = replace(
                     report, deleted=report.deleted + deleted, warnings=report.warnings + warnings
@@ -84,7 +87,7 @@ class Ingestion:
         *,
         tolerant: bool = False,
     ) -> None:
-        self.run_state = Run(intake.spool, author, tolerant)
+        self.run_state = Run(intake.spool, None, author, tolerant)
         self._store = store
         self._intake = intake
         self._batches = batches
@@ -95,15 +98,20 @@ class Ingestion:
         self._done = 0
 
     def run(self) -> IngestReport:
-        spool = self._intake.spool
-        # A record may refer to one in a later batch, so the refused get further chances.
-        with closing(Spool()) as waiting, closing(Spool()) as still_waiting:
-            self._try(spool, waiting)
-            self._try(waiting, still_waiting)
-            for batch in still_waiting.batches(edges=False, size=sys.maxsize, weight=sys.maxsize):
-                self._write(batch, last_chance=True)
-        for batch in spool.batches(edges=True, size=BATCH_RECORDS * 5, weight=BATCH_BYTES * 4):
-            self._write(batch, last_chance=True)
+        spool, model = self._intake.spool, self._intake.model
+        # A record may refer to one in a later batch, so the refused get further chances. A policy
+        # may want an entity and its edges together, so then the last chance is for both at once.
+        is_joint = spool.edges > 0 and watch(self._store) is not None
+        with closing(Spool(model)) as waiting, closing(Spool(model)) as last:
+            self._try_entities(spool, waiting, may_wait=is_joint)
+            self._try_entities(waiting, last, may_wait=is_joint)
+            if not is_joint:
+                self._last_chance(last)
+            for batch in spool.batches(edges=True, size=BATCH_RECORDS * 5, weight=BATCH_BYTES * 4):
+                for submission in self._write(batch, last_chance=not is_joint):
+                    last.add(submission)
+            if is_joint:
+                self._last_chance(last)
         return IngestReport(
             created=self._counts["created"],
             updated=self._counts["updated"],
@@ -114,11 +122,18 @@ class Ingestion:
             warnings=in_reading_order(self._warnings),
         )
 
-    def _try(self, records: Spool, waiting: Spool) -> None:
-        """Records that all fit in one batch have no later one to wait for."""
+    def _try_entities(self, records: Spool, waiting: Spool, *, may_wait: bool) -> None:
         for batch in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
-            for submission in self._write(batch, last_chance=len(batch) == records.entities):
+            is_last = len(batch) == records.entities and not may_wait
+            for submission in self._write(batch, last_chance=is_last):
                 waiting.add(submission)
+
+    def _last_chance(self, records: Spool) -> None:
+        whole = (
+            records.batches(edges=e, size=sys.maxsize, weight=sys.maxsize) for e in (False, True)
+        )
+        if batch := [submission for each in whole for part in each for submission in part]:
+            self._write(batch, last_chance=True)
 
     def _write(self, batch: list[Submission], *, last_chance: bool) -> list[Submission]:
         """Returns the records that are to be tried again."""
@@ -126,6 +141,9 @@ class Ingestion:
         store.progress("Storing", self._done, spool.entities + spool.edges)
         writing: AbstractContextManager[list[str]] = nullcontext([])
         with self._batches.writing() if self._batches else writing as additions:
+            if ledger.model is not self._intake.model:
+                raise UnavailableError("The model changed during the ingestion. Run it again.")
+            self.run_state.watch = watch(store)
             if batch[0].is_edge and len(batch) >= MANY_EDGES:
                 batch = self._plain_edges(batch, additions)
             admission = self._gate.admit(batch, last_chance=last_chance)

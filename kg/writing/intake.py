@@ -7,16 +7,17 @@ from kg.findings import Finding
 from kg.gate import schema
 from kg.gate.spool import Spool
 from kg.gate.submissions import Submission
+from kg.model.model import Model
 from kg.model.records import RawGraph, Reading, Record, Rejection, Snapshot
-from kg.model.types import type_named
 from kg.progress import Progress, tracked
 
 
 class Intake:
     """A file that cannot be read fails here, so it never leaves a write half done."""
 
-    def __init__(self) -> None:
-        self.spool = Spool()
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.spool = Spool(model)
         self.snapshots: dict[str, Snapshot] = {}
         self.graphs: list[RawGraph] = []
         self.warnings: list[Finding] = []
@@ -45,13 +46,13 @@ class Intake:
                     self.warnings.append(reading)
 
     def _check(self, record: Record) -> None:
-        checked = schema.check(record)
+        checked = schema.check(record, self.model)
         if isinstance(checked, Submission):
             self.refused.setdefault(record.source, [])
             self.spool.add(checked)
         else:
             self.refuse(record, checked)
-            if (entity_type := type_named(checked[0].entity_type)) and checked[0].entity:
+            if (entity_type := self.model.type_named(checked[0].entity_type)) and checked[0].entity:
                 self.spool.add_refused(entity_type, checked[0].entity)
 
     def refuse(self, record: Record, findings: list[Finding]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from kg.errors import UsageError
+from kg.errors import UsageError, Warn
 from kg.gate.draft import Cause, Draft
 from kg.model.entities import Entity, encode
 from kg.model.records import Record
@@ -18,9 +18,10 @@ from kg.writing.upserts import Outcome
 class Piecemeal:
     """Hold the ledger's `turn` from before reading an entity until after passing it in."""
 
-    def __init__(self, store: Store, author: Author) -> None:
+    def __init__(self, store: Store, author: Author, warn: Warn) -> None:
         self.author = author
         self._store = store
+        self._warn = warn
 
     def meant_by(self, record: Record) -> Entity | None:
         return upserts.meant_by(self._store.ledger, record)
@@ -33,25 +34,25 @@ class Piecemeal:
 
     def put(self, records: Sequence[Record], beside: Entity | None = None) -> list[Outcome]:
         """A record that has a former name of the entity `beside` is taken for a new one."""
-        return upserts.put(self._store, records, self.author.name, beside)
+        return upserts.put(self._store, records, self.author.name, beside, self._warn)
 
     def revise(self, entity: Entity, before: Document, after: Document, name: str | None) -> Entity:
         """Changes some fields, and with a `name` renames the entity too."""
-        with single_write(self._store, self.author.name) as draft:
+        with single_write(self._store, self.author.name, self._warn) as draft:
             editing.revise(draft, entity, before, after, self.author)
             if name is not None:
                 lifecycle.rename(draft, entity, name, self.author.name)
         return draft[entity.id]
 
     def restore(self, entity: Entity) -> Entity:
-        with single_write(self._store, self.author.name) as draft:
+        with single_write(self._store, self.author.name, self._warn) as draft:
             lifecycle.undelete(draft, entity, self.author.name)
         return draft[entity.id]
 
     def delete(self, entity: Entity, *, hard: bool, recursive: bool) -> Entity:
         """A bot only stops listing the entity, and may bring it back by a write."""
         name = self.author.name
-        with single_write(self._store, name) as draft:
+        with single_write(self._store, name, self._warn) as draft:
             inside = lifecycle.contents(draft, entity, hard=hard, recursive=recursive)
             if self.author.is_bot and not hard:
                 self._require_own(draft, entity)
@@ -73,7 +74,7 @@ class Piecemeal:
     ) -> list[Entity]:
         """Stops listing entities, and returns those that this deletes: no one else lists them."""
         name = self.author.name
-        with single_write(self._store, name, dry_run=dry_run) as draft:
+        with single_write(self._store, name, self._warn, dry_run=dry_run) as draft:
             listed = [entity for entity in entities if retirement.lists(draft, name, entity)]
             inside = [each for e in listed if recursive for each in draft.descendants(e)]
             retirement.unlist(draft, name, [*listed, *inside])
@@ -85,7 +86,7 @@ class Piecemeal:
     def unlink(self, edge: Entity) -> None:
         """A person's deletion also overrules the other sources of the edge."""
         name = self.author.name
-        with single_write(self._store, name) as draft:
+        with single_write(self._store, name, self._warn) as draft:
             if self.author.is_bot:
                 self._require_own(draft, edge)
             retirement.unlist(draft, name, [edge])
@@ -96,7 +97,7 @@ class Piecemeal:
     def retract_edges(self, entity: Entity, is_meant: Callable[[Document], bool]) -> None:
         """Withdraws those of the author's edges that name an entity, and whose body is meant."""
         key = (self.author.name, "")
-        with single_write(self._store, self.author.name) as draft:
+        with single_write(self._store, self.author.name, self._warn) as draft:
             for other in map(draft.__getitem__, draft.ledger.referrers(entity.id)):
                 mine = draft.statements(other.id).get(key)
                 if other.is_edge and mine and is_meant(mine.body):

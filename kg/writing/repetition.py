@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from kg.formats.surroundings import Located
 from kg.ledger.ledger import Ledger
-from kg.model import files
 from kg.model.clock import now
 from kg.model.limits import MEBIBYTE
 from kg.writing.reports import IngestReport
@@ -42,8 +41,9 @@ class Repetition:
             return None
         from importlib.metadata import version
 
-        model = (version("catagraph"), files.fingerprint(), files.turtle(files.SHAPES))
-        whole.update(ascii((self._options.sync, self._options.service, *model)).encode())
+        model = self._ledger.model
+        rules = (version("catagraph"), model.fingerprint, model.turtle("shapes"))
+        whole.update(ascii((self._options.sync, self._options.service, *rules)).encode())
         return whole.digest()
 
     def recall(self) -> IngestReport | None:

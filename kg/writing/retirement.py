@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kg.errors import NotFoundError, RefusedError
+from kg.errors import NotFoundError, RefusedError, Warn
 from kg.findings import Finding
 from kg.gate.draft import Cause, Draft
 from kg.gate.naming import written_name
@@ -15,9 +15,9 @@ from kg.model.entities import ENDS, ChangeKind, Entity
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import IMPLIED, PLACEHOLDER
-from kg.model.types import LINEAGE, type_named
+from kg.model.types import LINEAGE
 from kg.store import Store
-from kg.writing.commit import append
+from kg.writing.commit import append, tell
 from kg.writing.intake import Intake
 
 ALWAYS_ALLOWED = 10
@@ -33,19 +33,19 @@ def count_assets(ledger: Ledger, source: str) -> int:
 
 
 def sync(
-    ledger: Ledger, snapshot: Snapshot, run: Run, intake: Intake, guard: int | None
+    store: Store, snapshot: Snapshot, run: Run, intake: Intake, guard: int | None
 ) -> tuple[int, list[Finding]]:
     """Retires what a snapshot left out, and returns how many things that deleted, and warnings.
 
     `guard` is how many assets the source had. Without it, any number may go.
     """
-    draft, source = Draft(ledger, run.author), snapshot.source
+    draft, source = Draft(store.ledger, run.author), snapshot.source
     spared = _spared(draft, intake, source)
     if spared is None:
         message = f'Nothing of the source "{source}" was retired, because a refused record '
         return 0, [Finding(message + "does not say what it is about. Mend it and ingest again.")]
     missed: _Parts = defaultdict(set)
-    for entity_id, part in ledger.stated_by(source):
+    for entity_id, part in store.ledger.stated_by(source):
         if entity_id not in spared and not run.roster.stated((entity_id, source, part)):
             missed[entity_id].add(part)
     stated = {
@@ -73,10 +73,10 @@ def sync(
             "nothing was stored. If the input is complete, use --force."
         )
         raise RefusedError([Finding(message)])
-    return _retract(draft, source, going), []
+    return _retract(store, draft, source, going)
 
 
-def remove_source(store: Store, source: str, author: str | None) -> int:
+def remove_source(store: Store, source: str, author: str | None, warn: Warn) -> int:
     """Returns how many entities and edges that deleted."""
     ledger = store.ledger
     with store.writing():
@@ -84,8 +84,9 @@ def remove_source(store: Store, source: str, author: str | None) -> int:
         if source not in known:
             cure = names.did_you_mean(source, known) or " List them with: catagraph sources"
             raise NotFoundError(f"No source named {source!r}.{cure}")
-        deleted = _retract(Draft(ledger, author), source, _stated(ledger, source))
+        deleted, warnings = _retract(store, Draft(ledger, author), source, _stated(ledger, source))
         ledger.sources.forget(source)
+    tell(warn, warnings)
     return deleted
 
 
@@ -108,9 +109,11 @@ def _spared(draft: Draft, intake: Intake, source: str) -> set[str] | None:
 
 
 def _about(draft: Draft, record: Record) -> list[str]:
-    entity_type = type_named(record.body["entityType"])
+    entity_type = draft.model.type_named(record.body["entityType"])
     if entity_type and entity_type.name == LINEAGE:
-        starts, ends = (candidates(draft, Reference.of(record.body[end])) for end in ENDS)
+        starts, ends = (
+            candidates(draft, Reference.of(record.body[end], draft.model)) for end in ENDS
+        )
         return [identity.edge_id(start.id, end.id) for start in starts for end in ends]
     parts = entity_type and written_name(entity_type, record.body)
     if not entity_type or not parts:
@@ -156,9 +159,10 @@ def unlist(draft: Draft, source: str, entities: Iterable[Entity]) -> None:
     _set_aside(draft, source, going)
 
 
-def _retract(draft: Draft, source: str, going: _Parts) -> int:
+def _retract(store: Store, draft: Draft, source: str, going: _Parts) -> tuple[int, list[Finding]]:
     _set_aside(draft, source, going)
-    return sum(change.kind is ChangeKind.DELETED for change in append(draft).entry.changes)
+    verdict, warnings = append(store, draft)
+    return sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes), warnings
 
 
 def _set_aside(draft: Draft, source: str, going: _Parts) -> None:

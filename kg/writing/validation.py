@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from pyoxigraph import Quad
 
-from kg.findings import Finding, Origin, in_reading_order
+from kg.findings import Finding, Origin, reading_order
 from kg.gate.draft import Draft
 from kg.gate.judgement import Objection
-from kg.graph.projection import ontology
 from kg.model import identity
 from kg.model.documents import references
 from kg.model.entities import Entity
 from kg.model.expansion import expand
+from kg.model.model import Model
 from kg.model.records import RawGraph
-from kg.model.vocabulary import shorten, term
+from kg.model.vocabulary import shorten
 from kg.store import Store
 from kg.writing.ingestion import Ingestion
 from kg.writing.intake import Intake
@@ -38,31 +38,27 @@ def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationRepo
         judged: list[tuple[Finding, bool]] = []
         if shapes:
             judged += _on_records(Draft(store.ledger), origins, shapes)
-            judged += _on_graphs(intake.graphs, shapes)
+            judged += _on_graphs(intake.graphs, shapes, intake.model)
         store.ledger.roll_back()
     notes = [
         Finding(_NO_TARGETS, origin=Origin(graph.file))
         for graph in intake.graphs
         if not (graph.has_records or shapes)
     ]
+    # Results of the user's shapes may read alike, and still each is one of its own.
+    violations = [*report.refused, *(f for f, violates in judged if violates)]
+    warnings = [*report.warnings, *notes, *(f for f, violates in judged if not violates)]
     return ValidationReport(
-        in_reading_order([*report.refused, *(f for f, violates in judged if violates)]),
-        in_reading_order(
-            [*report.warnings, *notes, *(f for f, violates in judged if not violates)]
-        ),
+        sorted(violations, key=reading_order), sorted(warnings, key=reading_order)
     )
 
 
 _NO_TARGETS = "nothing here is in the catalog's vocabulary, so no shape applied. Use --shapes."
 
 
-def _class_hierarchy() -> list[Quad]:
-    return [quad for quad in ontology() if quad.predicate.value == term("rdfs:subClassOf")]
-
-
 def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) -> _Judged:
     """The shapes see the files' entities, their edges, and all that those refer to."""
-    from kg.gate import shacl
+    from kg.shacl import authority
 
     listed = [draft[entity_id] for entity_id in origins]
     if not listed:
@@ -70,7 +66,7 @@ def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) ->
     referrers = (draft[i] for entity in listed for i in draft.ledger.referrers(entity.id))
     edges = [referrer for referrer in referrers if referrer.is_edge]
     data = [q for entity in _with_referred(draft, listed + edges) for q in expand(entity)]
-    for result in shacl.validate([*data, *_class_hierarchy()], shapes):
+    for result in authority.validate([*data, *draft.model.hierarchy], shapes):
         if origin := origins.get(identity.id_of(result.focus_node)):
             objection = Objection(draft[identity.id_of(result.focus_node)], result)
             yield objection.finding(draft, origin), result.is_violation
@@ -88,19 +84,20 @@ def _with_referred(draft: Draft, entities: Iterable[Entity]) -> list[Entity]:
     return list(found.values())
 
 
-def _on_graphs(graphs: list[RawGraph], shapes: list[Quad]) -> _Judged:
+def _on_graphs(graphs: list[RawGraph], shapes: list[Quad], model: Model) -> _Judged:
     """RDF is held against the user's shapes as it was written."""
-    from kg.gate import shacl
+    from kg.shacl import authority
 
     if not graphs:
         return
     data = [quad for graph in graphs for quad in graph.triples]
     if any(graph.has_records for graph in graphs):
-        data += _class_hierarchy()
+        data += model.hierarchy
     files = {getattr(q.subject, "value", ""): graph.file for graph in graphs for q in graph.triples}
-    for result in shacl.validate(data, shapes):
+    for result in authority.validate(data, shapes):
         origin = Origin(files.get(result.focus_node, graphs[0].file))
         path = shorten(result.path) if result.path else ""
-        message = f"{result.message} ({result.value})" if result.value else result.message
+        value = result.value or result.breach.value
+        message = f"{result.message} ({value})" if value else result.message
         finding = Finding(message, path, result.focus_node, None, origin)
         yield replace(finding, shacl=result.rdf), result.is_violation

@@ -9,7 +9,7 @@ from pyld import jsonld
 from pyoxigraph import RdfFormat, parse
 
 from kg import Catalog, UsageError
-from kg.model import files
+from kg.model.model import BUILT_IN
 from tests.builders import (
     EVERYTHING,
     SHOP,
@@ -56,7 +56,7 @@ def test_the_json_ld_stands_alone_for_pyld_and_rdflib(full):
 
 
 def test_the_export_is_the_graph_less_the_ontology(full):
-    ontology = set(parse(files.turtle(files.ONTOLOGY), RdfFormat.TURTLE))
+    ontology = set(parse(BUILT_IN.turtle("ontology"), RdfFormat.TURTLE))
     graph = set(parse(full.sparql("CONSTRUCT WHERE { ?s ?p ?o }").turtle, RdfFormat.TURTLE))
     export = list(parse(exported(full), RdfFormat.N_TRIPLES))
     assert (set(export), len(export)) == (graph - ontology, len(graph - ontology))

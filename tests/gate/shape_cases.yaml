@@ -1,6 +1,7 @@
 # One record for each shape, which breaks it when added to fixtures/everything.yaml.
 Owner: {record: {entityType: metric, name: m, owners: [wh.db]}, path: /owners/0, says: "an owner must be a user or a team, but this is the database wh.db."}
 Tag: {record: {entityType: metric, name: m, tags: [Tier]}, path: /tags/0}
+Mask: {record: {entityType: table, fullyQualifiedName: wh.db.public.t, columns: [{name: c, masks: [core]}]}, path: /columns/0/masks/0}
 Domain: {record: {entityType: metric, name: m, domains: [Retail, core]}, path: /domains/1}
 DataProduct: {record: {entityType: metric, name: m, dataProducts: [core]}, path: /dataProducts/0}
 Expert: {record: {entityType: domain, name: d, experts: [core]}, path: /experts/0}

@@ -13,11 +13,11 @@ from kg import Catalog, RefusedError
 from kg.gate import judgement
 from kg.gate.derivation import derive
 from kg.gate.neighbourhood import Neighbourhood
-from kg.model import files
+from kg.model.model import BUILT_IN
 from tests.builders import EVERYTHING, entity, exported, load, refusals, table
 
 CASES = yaml.safe_load(Path(__file__).with_name("shape_cases.yaml").read_text())
-SHAPES = rdflib.Graph().parse(data=files.turtle(files.SHAPES), format="turtle")
+SHAPES = rdflib.Graph().parse(data=BUILT_IN.turtle("shapes"), format="turtle")
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ from api.http.access import Doorkeeper
 from api.http.table import all_routes
 from kg import DeniedError
 from kg.ledger.ledger import Ledger
+from kg.model.model import BUILT_IN
 from tests.servers import Server
 
 PASSWORD = "hunter2-secret"
@@ -22,7 +23,7 @@ def test_every_route_denies_by_default(server):
     reader, editor = (server.client(server.token(role, role)) for role in ("reader", "editor"))
     strangers = [server.client(), server.client("cg_wrong")]
     statuses = {}
-    for route in all_routes():
+    for route in all_routes(BUILT_IN):
         refused = [client.request(route.method, example(route)) for client in strangers]
         statuses[route.path] = {response.status_code for response in refused} - {401}
         needs_more = {"editor": [reader], "admin": [reader, editor]}.get(route.role, [])
@@ -38,12 +39,14 @@ def test_every_route_denies_by_default(server):
 def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers():
     assert {
         r.path
-        for r in all_routes()
+        for r in all_routes(BUILT_IN)
         if r.method not in ("GET", "HEAD") and r.role not in ("editor", "admin")
     } == {"/sparql"}
     assert {
-        r.role for r in all_routes() if re.search("tokens|webhooks|rebuild|verify", r.path)
+        r.role for r in all_routes(BUILT_IN) if re.search("tokens|webhooks|rebuild|verify", r.path)
     } == {"admin"}
+    rules = [r for r in all_routes(BUILT_IN) if re.search("kg/(models|policies)", r.path)]
+    assert {r.role for r in rules if r.method != "GET"} == {"admin"}
 
 
 def test_a_token_is_stored_hashed_and_ends_by_expiry_or_revocation(server, cli):

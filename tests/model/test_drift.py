@@ -16,14 +16,14 @@ from kg.ledger.ledger import Ledger
 from kg.model import expansion, files
 from kg.model.documents import places
 from kg.model.expansion import expand, nodes
+from kg.model.model import BUILT_IN
 from kg.model.structure import Kind
-from kg.model.types import entity_types, schemas
 from kg.model.vocabulary import PREFIXES, RDF_TYPE, term
 from tests.builders import EVERYTHING, load
 
-ONTOLOGY = rdflib.Graph().parse(data=files.turtle(files.ONTOLOGY), format="turtle")
+ONTOLOGY = rdflib.Graph().parse(data=BUILT_IN.turtle("ontology"), format="turtle")
 DEFINED = {str(subject) for subject in ONTOLOGY.subjects()}
-TYPES = list(entity_types().values())
+TYPES = list(BUILT_IN.types.values())
 IDENTITY = {"id", "entityType", "fullyQualifiedName"}
 
 
@@ -49,7 +49,7 @@ def all_fields(structure, seen=None):
 
 
 def shared_names():
-    common = schemas()["common.json"]["$defs"]
+    common = BUILT_IN.schemas["common.json"]["$defs"]
     return {name for base in ("entity", "governed", "asset") for name in common[base]["properties"]}
 
 
@@ -107,8 +107,8 @@ def test_the_ontology_has_the_terms_that_the_graph_uses_and_no_others(everything
     "path",
     sorted(
         [
-            *files.CONTEXTS.iterdir(),
-            *files.SHAPES.glob("*.ttl"),
+            *(files.ROOT / "contexts").iterdir(),
+            *(files.ROOT / "shapes").rglob("*.ttl"),
             *(files.ROOT / "kg/graph/queries").iterdir(),
         ]
     ),
@@ -124,7 +124,7 @@ def test_every_term_in_a_context_shape_or_query_is_in_the_ontology(path):
 @pytest.mark.parametrize("entity_type", TYPES, ids=lambda t: t.name)
 def test_a_context_has_no_term_that_its_schema_lacks(entity_type):
     added = {"containedIn", "position", "fieldOf", "mayUseAnyColumnOf", "derivedFrom", "@version"}
-    added |= {"pipedFrom", "pipedTo"}
+    added |= {"pipedFrom", "pipedTo", "derivedTags"}
     fields = {*entity_type.structure.fields, *(f.name for f in all_fields(entity_type.structure))}
     assert entity_type.context.keys() - fields - added - PREFIXES.keys() == set()
 
@@ -143,7 +143,7 @@ def test_every_term_has_a_label_and_a_definition():
 
 def test_the_graph_has_no_blank_node(everything):
     quads = [q for entity in everything for q in expand(entity)]
-    quads += parse(files.turtle(files.ONTOLOGY), RdfFormat.TURTLE)
+    quads += parse(BUILT_IN.turtle("ontology"), RdfFormat.TURTLE)
     assert [q for q in quads if BlankNode in (type(q.subject), type(q.object))] == []
 
 
@@ -161,10 +161,10 @@ def test_a_context_expands_as_it_does_in_pyld(everything, monkeypatch, processor
         assert set(parse(theirs, RdfFormat.N_QUADS)) == set(expand(entity)), str(entity)
 
 
-@pytest.mark.parametrize("name", sorted(schemas()))
+@pytest.mark.parametrize("name", sorted(BUILT_IN.schemas))
 def test_each_schema_is_standard_json_schema(name):
     assert jsonschema.Draft202012Validator(jsonschema.Draft202012Validator.META_SCHEMA).is_valid(
-        schemas()[name]
+        BUILT_IN.schemas[name]
     )
 
 
@@ -172,7 +172,7 @@ def breaches(schema, file):
     """For each constraint in a schema, a value that breaks it, and the path of the fault."""
     if "$ref" in schema:
         other, _, pointer = schema["$ref"].partition("#")
-        target = schemas()[other or file]
+        target = BUILT_IN.schemas[other or file]
         for key in pointer.split("/")[1:]:
             target = target[key]
         yield from breaches(target, other or file)
@@ -199,8 +199,8 @@ def breaches(schema, file):
 
 @pytest.mark.parametrize("entity_type", TYPES, ids=lambda t: t.name)
 def test_each_json_schema_constraint_rejects_some_input(entity_type):
-    file = f"{entity_type.model}.json"
-    cases = [case for case in breaches(schemas()[file], file) if isinstance(case[0], dict)]
+    file = f"{entity_type.stem}.json"
+    cases = [case for case in breaches(BUILT_IN.schemas[file], file) if isinstance(case[0], dict)]
     assert len(cases) > 10
     for value, path in cases:
         assert path in [fault.path for fault in violations(entity_type, value)], value

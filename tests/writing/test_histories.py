@@ -11,7 +11,7 @@ from kg import CatagraphError, Catalog
 from kg.gate.derivation import derive
 from kg.gate.draft import Cause, Draft
 from kg.ledger.ledger import Ledger
-from kg.model import files
+from kg.model.model import BUILT_IN
 from kg.writing import ingestion
 from tests.builders import counts, edge, entity, exported, load, table, triples
 
@@ -73,7 +73,7 @@ def test_a_random_history_leaves_a_sound_catalog(tmp_path, monkeypatch, seed):
         dangling = 'ASK { ?s ?p ?o FILTER (isIRI(?o) && STRSTARTS(STR(?o), "urn:uuid:")) FILTER NOT EXISTS { ?o a [] } }'
         assert catalog.sparql(dangling).results["boolean"] is False
         data = rdflib.Graph().parse(data=exported(catalog), format="nt")
-        shapes = rdflib.Graph().parse(data=files.turtle(files.SHAPES), format="turtle")
+        shapes = rdflib.Graph().parse(data=BUILT_IN.turtle("shapes"), format="turtle")
         conforms, _, text = pyshacl.validate(data, shacl_graph=shapes)
         assert conforms, text
         (tmp_path / "all.jsonld").write_bytes(exported(catalog, "jsonld"))

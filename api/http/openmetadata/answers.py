@@ -5,7 +5,7 @@ from typing import Any
 import orjson
 
 from api.http.openmetadata.contract import Form, collections
-from kg.model import names
+from kg.model import labels, names
 from kg.model.differences import Difference, differences
 from kg.model.documents import Route
 from kg.model.entities import Entity
@@ -20,7 +20,7 @@ def version_of(number: int) -> float:
 
 
 def answer(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document:
-    collection = collections()[entity.type.name]
+    collection = collections(entity.type.model)[entity.type.name]
     document = present(entity, lookup, secrets=secrets)
     result = shaped(collection.form, document, document.get("toolData", {}))
     result |= _containers(entity, lookup)
@@ -60,7 +60,7 @@ def _shaped_value(form: Form, key: str, held: Any, tool_data: Document, route: R
             return shaped(inner, held, tool_data, (*route, key))
         return [shaped(inner, p, tool_data, (*route, key, p.get("name", ""))) for p in held]
     if key == "tags":
-        return [_LABEL | label for label in held]
+        return [_LABEL | {k: v for k, v in label.items() if k != labels.ORIGINS} for label in held]
     return [{"term": term} for term in held] if key == "relatedTerms" else held
 
 
@@ -72,7 +72,10 @@ def _containers(entity: Entity, lookup: Lookup) -> Document:
             found[str(entity.type.container_field)] = reference(parent)
         entity = parent
     if "service" in found:
-        form, stated = collections()[entity.type.name].form, entity.document.get("serviceType")
+        form, stated = (
+            collections(entity.type.model)[entity.type.name].form,
+            entity.document.get("serviceType"),
+        )
         found["serviceType"] = (
             stated if form.fits["serviceType"](stated) else form.defaults["serviceType"]
         )

@@ -9,8 +9,9 @@ from typing import Any
 import jsonschema_rs
 
 from api.http.openapi import read_yaml
+from kg.model.model import BUILT_IN, Model
 from kg.model.structure import Document, Structure
-from kg.model.types import LINEAGE, EntityType, entity_types
+from kg.model.types import LINEAGE, EntityType
 
 _USUAL = ("id", "name", "fullyQualifiedName", "displayName", "description")
 
@@ -85,10 +86,10 @@ def _form(entity_type: EntityType, structure: Structure, row: Document, *usual: 
 
 
 @cache
-def collections() -> dict[str, Collection]:
+def collections(model: Model) -> dict[str, Collection]:
     """One for each type of entity, by the type's name."""
     found = {}
-    for name, each in entity_types().items():
+    for name, each in model.types.items():
         row = _contract()["collections"].get(name, {})
         form = _form(each, each.structure, row, *_USUAL, *each.parent_fields)
         found[name] = Collection(
@@ -100,5 +101,5 @@ def collections() -> dict[str, Collection]:
 
 @cache
 def edge_details() -> Form:
-    edge = entity_types()[LINEAGE]
+    edge = BUILT_IN.types[LINEAGE]
     return _form(edge, edge.structure, {}).parts["lineageDetails"]

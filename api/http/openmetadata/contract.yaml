@@ -303,12 +303,13 @@ collections:
   glossaryTerm:
     keys: [
       owners, tags, domains, extension, reviewers, mutuallyExclusive, synonyms, relatedTerms,
-      references
+      references, iri
     ]
     defaults: *described
     forms:
+      iri: *url
       references: {items: {properties: {name: *text, endpoint: *url}, additionalProperties: false}}
-    extras: {iri: *url, style: *object, conceptMappings: *objects, provider: *provider}
+    extras: {style: *object, conceptMappings: *objects, provider: *provider}
   classification:
     keys: [owners, domains, mutuallyExclusive]
     defaults: *described

@@ -24,7 +24,7 @@ from kg.model.records import Record
 from kg.model.references import Reference, candidates
 from kg.model.statements import PATCHES
 from kg.model.structure import Document
-from kg.model.types import LINEAGE, EntityType, type_named
+from kg.model.types import LINEAGE, EntityType
 
 routes = Routes("/api/v1/lineage", "OpenMetadata: lineage", is_lenient=True)
 
@@ -52,22 +52,22 @@ class _Adding(msgspec.Struct, forbid_unknown_fields=True):
     edge: _Edge
 
 
-def _type(name: str) -> EntityType:
-    if (found := type_named(name)) is None or found.name == LINEAGE:
+def _type(call: Call, name: str) -> EntityType:
+    if (found := call.ledger.model.type_named(name)) is None or found.name == LINEAGE:
         raise NotFoundError(f'No type of entity is named "{name}".')
     return found
 
 
 def _end(call: Call, type_name: str, text: str) -> Entity:
     """A name that looks like an id is tried as both."""
-    wanted = _type(type_name)
+    wanted = _type(call, type_name)
     is_id = (entity_id := identity.parse_id(text)) and call.ledger.entity(entity_id)
     return (lookup.by_id if is_id else lookup.by_name)(call, wanted, text)
 
 
 def _referred(call: Call, given: Document) -> Entity:
     text = {key: value for key, value in given.items() if isinstance(value, str)}
-    found = Reference.of(text)
+    found = Reference.of(text, call.ledger.model)
     if entities := candidates(call.ledger, found):
         return lookup.by_id(call, entities[0].type, entities[0].id)
     raise NotFoundError(f'No {found.type or "entity"} has the name or id "{found.text}".')

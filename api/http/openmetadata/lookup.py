@@ -39,7 +39,7 @@ def located(call: Call, wanted: EntityType, full_name: str) -> Entity | None:
 
 
 def _checked(entity: Entity | None, wanted: EntityType, text: str, include: Include) -> Entity:
-    if entity is None or entity.type is not wanted:
+    if entity is None or entity.type.name != wanted.name:
         raise NotFoundError(f'No {wanted.name} has the name or id "{text}".')
     if deleted_as(include) not in (None, entity.deleted):
         raise NotFoundError(
@@ -49,7 +49,8 @@ def _checked(entity: Entity | None, wanted: EntityType, text: str, include: Incl
 
 
 def writer(call: Call) -> Piecemeal:
-    return Piecemeal(call.site.store, Author(call.caller.name or _OPEN_SOURCE, call.caller.is_bot))
+    author = Author(call.caller.name or _OPEN_SOURCE, call.caller.is_bot)
+    return Piecemeal(call.site.store, author, call.warnings.append)
 
 
 def stored(outcome: Outcome) -> Entity:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from api.http.openapi import named, read_yaml
 from api.http.openmetadata.contract import Collection, Form, collections
+from kg.model.model import Model
 from kg.model.structure import Document, Field, Kind
 
 _TEXT = {"type": "string"}
@@ -14,9 +15,9 @@ def title(collection: Collection) -> str:
     return collection.type.name[0].upper() + collection.type.name[1:]
 
 
-def schemas() -> Document:
+def schemas(model: Model) -> Document:
     found: Document = read_yaml(Path(__file__).with_name("schemas.yaml"))
-    for collection in collections().values():
+    for collection in collections(model).values():
         name, entity_type = title(collection), collection.type
         request = _object(collection.form, f"om.Create{name}", found, is_answer=False)
         request["required"] = [entity_type.name_from or "name"]

@@ -20,8 +20,8 @@ from kg import UsageError
 from kg.ledger.listing import Selection
 from kg.model import names
 from kg.model.entities import Entity
+from kg.model.model import Model
 from kg.model.structure import Document
-from kg.model.types import expand_targets
 from kg.search.searching import MOST_HITS
 from kg.search.syntax import FILTERS, TEXT_FIELDS
 
@@ -39,9 +39,13 @@ def _index_of(type_name: str) -> str:
     return f"{'search_entity' if snake == 'search_index' else snake}_search_index"
 
 
-def _types(index: str) -> list[str]:
-    known = {key: [name] for name in collections() for key in (name, _index_of(name))}
-    known |= {"all": list(collections()), "dataAsset": sorted(expand_targets(("asset",)))}
+@lru_cache(256)
+def _types(index: str, model: Model) -> list[str]:
+    known = {key: [name] for name in collections(model) for key in (name, _index_of(name))}
+    known |= {
+        "all": list(collections(model)),
+        "dataAsset": sorted(model.expand_targets(("asset",))),
+    }
     if (wrong := next((each for each in index.split(",") if each not in known), None)) is not None:
         raise UsageError(f'No index is named "{wrong}".{names.did_you_mean(wrong, known)}')
     return list(dict.fromkeys(name for each in index.split(",") for name in known[each]))
@@ -58,7 +62,7 @@ def by_field(
     deleted: bool = False,
 ) -> Document:
     """The entities whose field fits a pattern, in which `*` stands for anything."""
-    field, types = field_name.removesuffix(".keyword"), _types(index)
+    field, types = field_name.removesuffix(".keyword"), _types(index, call.ledger.model)
     with call.ledger.snapshot():
         if field != "fullyQualifiedName":
             having = field if field in _OWN_FIELDS else None
@@ -93,7 +97,7 @@ def query(
     """Filters entities, in the order of their names. With words in `q`, the best come first."""
     given = parse_json(query_filter_, "query_filter") if query_filter_ else {"match_all": {}}
     clause = given.get("query", given) if isinstance(given, dict) else given
-    passes, types = filters.compiled(clause), _types(index)
+    passes, types = filters.compiled(clause), _types(index, call.ledger.model)
     field = re.match(r"([\w.]+):", q)
     is_theirs = field and field[1] not in (*FILTERS, *TEXT_FIELDS)
     if not (deleted or is_theirs or q.strip() in ("", "*")):  # The index has no deleted entity.
@@ -118,7 +122,11 @@ def _services(call: Call, name: object) -> Iterable[str | None]:
 def _ranked(
     call: Call, text: str, types: list[str], passes: filters.Test, start: int, size: int
 ) -> Document:
-    of_types = "" if len(types) == len(collections()) else " OR ".join(f"type:{t}" for t in types)
+    of_types = (
+        ""
+        if len(types) == len(collections(call.ledger.model))
+        else " OR ".join(f"type:{t}" for t in types)
+    )
     found = call.catalog.search(f"({of_types}) ({text}" if of_types else text, MOST_HITS, 0)
     entities = filter(None, (call.ledger.entity(hit.id) for hit in found.hits if hit.type in types))
     result = _hits(call, entities, passes, start, size)

@@ -8,6 +8,7 @@ from api.http.routing import Lane, Routes, Whole
 from kg.model import identity
 from kg.model.entities import ChangeKind
 from kg.model.events import Event, EventFilter
+from kg.model.model import Model
 from kg.model.structure import Document
 
 routes = Routes("/api/v1", "OpenMetadata: system", is_lenient=True)
@@ -52,7 +53,7 @@ def events(
     """Changes to entities since a time. Each filter lists types, or is `*`; with none, all come."""
     lists = [entity_created, entity_updated, entity_restored, entity_deleted, entity_deleted]
     wanted = {
-        kind: _types(listed if any(lists) else "*")
+        kind: _types(listed if any(lists) else "*", call.ledger.model)
         for kind, listed in zip(_EVENT_TYPES, lists, strict=True)
     }
     if after is None:
@@ -63,10 +64,10 @@ def events(
     return {"data": data, "paging": {"total": len(data), **more}}
 
 
-def _types(listed: str) -> tuple[str, ...]:
+def _types(listed: str, model: Model) -> tuple[str, ...]:
     if listed == "*":
-        return tuple(collections())
-    return EventFilter.of(filter(None, listed.split(",")), (), None).types
+        return tuple(collections(model))
+    return EventFilter(tuple(filter(None, listed.split(",")))).checked(model).types
 
 
 def _event(call: Call, event: Event) -> Document:

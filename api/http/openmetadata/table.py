@@ -10,13 +10,14 @@ from api.http.openmetadata.reading import Reading
 from api.http.openmetadata.schemas import title
 from api.http.openmetadata.writing import Writing
 from api.http.routing import Handler, Lane, Route, Routes
+from kg.model.model import Model
 from kg.model.structure import Document
 
 
-def routes() -> Iterator[Route]:
+def routes(model: Model) -> Iterator[Route]:
     for module in (system, search, lineage):
         yield from module.routes
-    for collection in collections().values():
+    for collection in collections(model).values():
         yield from _of(collection)
 
 

@@ -20,7 +20,6 @@ from kg.ledger.listing import Selection
 from kg.model.entities import Entity
 from kg.model.records import Record
 from kg.model.structure import Document
-from kg.model.types import type_named
 from kg.writing.upserts import Outcome
 
 _MOST_IN_BULK = 10_000
@@ -133,7 +132,9 @@ class Writing:
         """
         stale = convert(body.json(), _Stale)
         holders = self._collection.holders
-        scope_type = holders.get(stale.scope_entity_type) or type_named(stale.scope_entity_type)
+        scope_type = holders.get(stale.scope_entity_type) or call.ledger.model.type_named(
+            stale.scope_entity_type
+        )
         if scope_type is None:
             raise UsageError(f"Unknown scopeEntityType {stale.scope_entity_type!r}.")
         with call.ledger.turn:

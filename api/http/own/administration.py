@@ -62,7 +62,7 @@ def webhooks(call: Call) -> list[Webhook]:
 def add_webhook(call: Call, body: Body) -> Webhook:
     """Subscribes a URL to the events from now on, and shows its signing secret this once."""
     new = convert(body.json(), _NewWebhook)
-    wanted = EventFilter.of(new.types, new.kinds, new.within)
+    wanted = EventFilter(new.types, new.kinds, new.within)
     webhook = call.catalog.add_webhook(new.name, new.url, wanted, new.allow)
     call.site.dispatcher.refresh()
     return webhook

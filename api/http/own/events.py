@@ -30,7 +30,7 @@ def poll(
     within: str | None = None,
 ) -> EventPage:
     """The changes after a cursor, oldest first."""
-    return call.catalog.events(after, limit, EventFilter.of(type, kind, within))
+    return call.catalog.events(after, limit, EventFilter(type, kind, within))
 
 
 @routes("GET /events/stream", "reader", Lane.READ, gives={_MEDIA_TYPE: {}})
@@ -44,7 +44,7 @@ def stream(
     """The changes as they happen: after `Last-Event-ID`, or after `after`, or from now on."""
     if resumed := call.headers.get("last-event-id"):
         after = convert(resumed, int, strict=False)
-    wanted = EventFilter.of(type, kind, within)
+    wanted = EventFilter(type, kind, within)
     cursor = call.ledger.horizon.sequence if after is None else after
     return _EventStream(call, wanted, call.catalog.events(cursor, 100, wanted))
 

@@ -18,6 +18,7 @@ Finding:
     entityType: *maybeText
     path: *text
     message: *text
+    policy: *text
 Health: {type: object, required: [status], properties: {status: *text}}
 Deleted: {type: object, required: [deleted], properties: {deleted: *whole}}
 Revoked: {type: object, required: [revoked], properties: {revoked: *whole}}
@@ -183,3 +184,46 @@ Webhook:
     delivered: *whole
     failures: *whole
     lastError: *maybeText
+
+Definition:
+  type: object
+  required: [name, version, removed, updatedAt, updatedBy, files]
+  properties:
+    name: *text
+    version: *whole
+    mode: &mode {enum: [enforce, warn, audit]}
+    removed: *flag
+    updatedAt: *whole
+    updatedBy: *text
+    files: &files {type: object, additionalProperties: *text}
+NewModel:
+  type: object
+  additionalProperties: false
+  required: [name, files]
+  properties: {name: *text, files: *files}
+NewPolicy:
+  type: object
+  additionalProperties: false
+  required: [name, shapes]
+  properties: {name: *text, shapes: *text, mode: *mode}
+Addition:
+  description: For a policy, it has the fields of a PolicyReport too.
+  allOf: [{$ref: "#/components/schemas/Definition"}]
+  required: [warnings]
+  properties: {warnings: *findings}
+PolicyReport:
+  type: object
+  required: [conforms, violations, warnings, omitted, policies, teams, domains]
+  properties:
+    conforms: *flag
+    violations: *findings
+    warnings: *findings
+    omitted: *whole
+    policies: &scores
+      type: array
+      items:
+        type: object
+        required: [name, checked, failing, score]
+        properties: {name: *maybeText, checked: *whole, failing: *whole, score: {type: number}}
+    teams: *scores
+    domains: *scores

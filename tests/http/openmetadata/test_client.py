@@ -12,11 +12,12 @@ import pytest
 
 from api.http.openmetadata.contract import collections
 from kg import Catalog
+from kg.model.model import BUILT_IN
 from tests.builders import EVERYTHING, SHOP, load, names
 from tests.servers import tool
 
 SCRIPTS = Path(__file__).with_name("client_scripts")
-THEIR_TYPES = [name for name in collections() if name != "application"]
+THEIR_TYPES = [name for name in collections(BUILT_IN) if name != "application"]
 QUIET = {"DO_NOT_TRACK": "1", "NO_PROXY": "*", "PYTHONWARNINGS": "ignore"}
 DATABASE = """
 create table customers (id integer primary key, name text not null, email text unique, note text);
@@ -209,7 +210,7 @@ def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
 
         def real(route, name=name):
             """What a reference at this place may name."""
-            structure = collections()[name].type.structure
+            structure = collections(BUILT_IN)[name].type.structure
             for key in route:
                 field = structure.fields.get(key)
                 if field is None:
@@ -226,10 +227,10 @@ def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
         request.pop("fullyQualifiedName", None)
         request = {key: {"own": 1} if value == {} else value for key, value in request.items()}
         if "parent" in request:
-            holder = collections()[name].type.container_field
+            holder = collections(BUILT_IN)[name].type.container_field
             request |= {holder: stored[name][holder]["fullyQualifiedName"]} if holder else {}
         answer = server.http.ok("PUT", f"/api/v1{each['path']}", request)
-        form = collections()[name].form
+        form = collections(BUILT_IN)[name].form
         hidden = {*form.ignored, *form.unanswered, "connection", "dialect", "sourceUrl"}
         assert request.keys() - answer.keys() - hidden == set(), name
 

@@ -4,13 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from api.http.openmetadata.contract import collections
+from kg.model.model import BUILT_IN
 from tests.builders import names
 from tests.http.openmetadata.api import label, op
 
 
-@pytest.mark.parametrize("name", collections())
+@pytest.mark.parametrize("name", collections(BUILT_IN))
 def test_every_type_has_the_whole_life_cycle(person, name):
-    collection = collections()[name]
+    collection = collections(BUILT_IN)[name]
     full_name = ".".join(
         part if part[0] != "<" else f"{name}{n}" for n, part in enumerate(collection.type.pattern)
     )

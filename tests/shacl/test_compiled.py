@@ -1,4 +1,6 @@
-"""The compiled check never accepts what pySHACL refuses."""
+"""A compiled shape gives the results that pySHACL does, or none at all."""
+
+from contextlib import suppress
 
 import pyshacl
 import pytest
@@ -8,10 +10,15 @@ from hypothesis import strategies as st
 from pyoxigraph import RdfFormat, parse
 from rdflib.namespace import SH
 
-from kg.gate import judgement, shacl
-from kg.gate.compiled.graphs import repeated, step
-from kg.gate.compiled.shapes import CompiledShapes
+from kg import UsageError
+from kg.gate import judgement
 from kg.model import terms
+from kg.shacl import authority
+from kg.shacl.graphs import DoubtError, ShapesGraph
+from kg.shacl.paths import Repetition, Step
+from kg.shacl.reads import Reads
+from kg.shacl.screening import Screen
+from kg.shacl.shapes import Compiler
 from tests.builders import entity, shared, table
 
 TEST = rdflib.Namespace("http://www.w3.org/ns/shacl-test#")
@@ -26,21 +33,29 @@ class WholeGraph:
     def about(self, node):
         return self.nodes.get(node, {})
 
+    def values(self, node, predicate):
+        return self.about(node).get(predicate, [])
+
+    def subjects(self, predicate, value):
+        if "^^" in value:
+            raise DoubtError  # Unlike a catalog, these graphs spell one number in several ways.
+        return [node for node in self.nodes if value in self.values(node, predicate)]
+
     def classes(self, node):
         own = self.about(node).get(terms.TYPE, [])
-        above = repeated(step(terms.iri("rdfs:subClassOf")))
-        return {*own, *(each for kind in own for each in above(self, kind))}
+        above = Repetition(Step(terms.iri("rdfs:subClassOf")), "*")
+        return {each for kind in own for each in above.follow(self, kind)}
 
 
 def accepts(shapes, data):
-    compiled, graph = CompiledShapes(shapes), WholeGraph(data)
+    compiled, graph = Screen(shapes), WholeGraph(data)
     nodes = {
         n: graph.about(n) | {terms.TYPE: list(graph.classes(n))}
         if graph.classes(n)
         else graph.about(n)
         for n in (*graph.nodes, *compiled.target_nodes)
     }
-    return compiled.conforms(graph, nodes)
+    return compiled.passes(graph, nodes)
 
 
 def w3c_cases():
@@ -78,7 +93,10 @@ def mended(data, shapes, offenders):
 def pyshacl_accepts(shapes, data):
     """`None` if it gives no verdict, as when it is to order a blank node."""
     try:
-        return pyshacl.validate(shacl.to_graph(data), shacl_graph=shacl.to_graph(shapes))[0] is True
+        return (
+            pyshacl.validate(authority.to_graph(data), shacl_graph=authority.to_graph(shapes))[0]
+            is True
+        )
     except Exception:
         return None
 
@@ -99,7 +117,7 @@ def test_the_w3c_suite():
         assert is_better or not is_decided, path
         for name, count in zip(counts, (1, conforms, decided, is_better, is_decided), strict=True):
             counts[name] += bool(count)
-    assert list(counts.values()) == [121, 4, 2, 100, 45]
+    assert list(counts.values()) == [121, 4, 2, 100, 63]
 
 
 PATHS = [
@@ -111,6 +129,8 @@ PATHS = [
     "[sh:zeroOrMorePath :p]",
     "[sh:zeroOrOnePath :q]",
     "[sh:inversePath :p]",
+    "[sh:inversePath [sh:oneOrMorePath :p]]",
+    "(:p [sh:inversePath :q])",
 ]
 VALUES = [
     ":a",
@@ -120,6 +140,10 @@ VALUES = [
     "2",
     '"01"^^xsd:integer',
     "1.0",
+    "1.5",
+    "1.5e0",
+    '"2024-02-01"^^xsd:date',
+    '"2024-02-30"^^xsd:date',
     "true",
     '"1"^^xsd:boolean',
     '"x"^^xsd:integer',
@@ -135,7 +159,8 @@ CONSTRAINTS = [
         for n in (1, 2)
     ),
     *(f"sh:{name} :q" for name in ("equals", "disjoint")),
-    *(f"sh:datatype xsd:{name}" for name in ("string", "integer", "boolean", "decimal")),
+    *(f"sh:datatype xsd:{name}" for name in ("string", "integer", "boolean", "decimal", "date")),
+    *("sh:minExclusive 1.0", "sh:maxInclusive 1.5e0", 'sh:minInclusive "2024-02-01"^^xsd:date'),
     *(f"sh:nodeKind sh:{name}" for name in ("IRI", "Literal", "BlankNodeOrIRI")),
     *(
         "sh:class :C",
@@ -172,6 +197,12 @@ SHAPES = st.recursive(
             inner,
         ),
         st.builds("sh:{} [{}]".format, st.sampled_from(["node", "not"]), inner),
+        st.builds(
+            "sh:property [sh:path {} ; sh:qualifiedValueShape [{}] ; sh:qualified{}Count 1]".format,
+            st.sampled_from(PATHS),
+            inner,
+            st.sampled_from(["Min", "Max"]),
+        ),
     ),
     max_leaves=3,
 )
@@ -200,11 +231,40 @@ def test_made_up_shapes_on_made_up_graphs(target, shape, data):
     assert not accepts(shapes, data) or pyshacl_accepts(shapes, data) is not False
 
 
+def breaches(data, shapes):
+    try:
+        return {result.breach for result in authority.validate(data, shapes)}
+    except UsageError:
+        return None
+
+
+@settings(max_examples=800)
+@given(SHAPES, st.lists(TRIPLES, min_size=2, max_size=6))
+def test_the_results_are_those_of_pyshacl_and_follow_from_what_a_shape_reads(shape, data):
+    shapes, data = (
+        triples(f":shape a sh:NodeShape ; sh:targetNode :a ; {shape} ."),
+        triples(" ".join(data)),
+    )
+    indexed, graph, expected = ShapesGraph(shapes), WholeGraph(data), breaches(data, shapes)
+    with suppress(DoubtError):
+        read = terms.quads(Reads(indexed, "<urn:shape>").triples(graph, "<urn:a>"))
+        assert breaches(read, shapes) == expected
+        found = Compiler(indexed).shape("<urn:shape>").breaches(graph, "<urn:a>")
+        respelt = {each._replace(value=as_rdflib_spells(each.value)) for each in found}
+        assert expected in (respelt, None)
+
+
+def as_rdflib_spells(term):
+    if term is None or term[0] != '"':
+        return term
+    [value] = authority.to_graph(terms.quads({"<urn:a>": {"<urn:p>": [term]}})).objects()
+    return f'"{value}"' + term[term.rindex('"') + 1 :]
+
+
 @pytest.mark.parametrize(
     "constraint",
     [
-        "sh:not [ sh:class :C ]",
-        "sh:property [ sh:path [ sh:inversePath :p ] ; sh:maxCount 0 ]",
+        "sh:closed false",
         "sh:node :shape",
         'sh:sparql [ sh:select "PREFIX u: <urn:> SELECT $this WHERE { ?other u:q $this }" ]',
         'sh:sparql [ sh:select "SELECT $this WHERE { $this ?any 7 }" ]',
@@ -235,7 +295,7 @@ def test_pyshacl_sees_all_that_an_unknown_shape_may_read(catalog, monkeypatch):
         sh:path (<https://open-metadata.org/ontology/hasOwner> <http://www.w3.org/2000/01/rdf-schema#label>) ] ."""
     )
     monkeypatch.setattr(judgement, "_shapes", lambda: shapes)
-    monkeypatch.setattr(judgement, "_compiled", lambda: CompiledShapes(shapes))
+    monkeypatch.setattr(judgement, "_screen", lambda: Screen(shapes))
     report = catalog.ingest(
         [[entity("team", name), table(name, owners=[name])] for name in ("banned", "fine")]
     )

@@ -1,13 +1,15 @@
 """A `sh:sparql` constraint, run by Oxigraph on what the focus node reaches."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from pyoxigraph import NamedNode, QuerySolutions, RdfFormat, Store, Variable
 
-from kg.gate.compiled.graphs import Graph, UnknownError, around
 from kg.model import terms
-from kg.model.terms import Term
+from kg.model.terms import Nodes, Term
+from kg.model.vocabulary import term
+from kg.shacl.graphs import DoubtError, Graph, Parameters
 
 _FOCUS = terms.iri("cg:focus")
 _NAME = r"\w+:\w+"
@@ -16,7 +18,8 @@ _OTHER = r"\?(?!this\b)\w+"
 _QUERY = re.compile(
     rf"""\s*(?P<prefixes>(?:PREFIX\s+\w+:\s*<[^>]*>\s*)*)
     SELECT\s+(?P<selected>(?:{_VARIABLE}\s+)+)WHERE\s*{{(?P<patterns>[^{{}}()]*?)
-    (?:\s*(?:FILTER\s*\({_OTHER}\s*(?:<|!=)\s*{_OTHER}\)|BIND\s*\({_NAME}\s+AS\s+\?path\)))*
+    (?:\s*FILTER\s+NOT\s+EXISTS\s*{{\s*\$this\s+(?P<lacked>{_NAME})\s+{_OTHER}\s*}})?
+    (?P<filters>(?:\s*(?:FILTER\s*\({_OTHER}\s*(?:<|!=)\s*{_OTHER}\)|BIND\s*\({_NAME}\s+AS\s+\?path\)))*)
     \s*}}\s*""",
     re.VERBOSE,
 )
@@ -28,16 +31,22 @@ class Query:
     Anything else could see more of the graph than it is given, or be read differently by rdflib.
     """
 
+    @classmethod
+    def of(cls, constraint: Parameters) -> "Query":
+        if constraint.keys() - {"message"} != {"select"} or len(constraint["select"]) > 1:
+            raise DoubtError
+        return cls(terms.lexical(constraint["select"][0]))
+
     def __init__(self, text: str) -> None:
         if not (parts := _QUERY.fullmatch(text)) or "$this" not in parts["selected"].split():
-            raise UnknownError
+            raise DoubtError
         prefixes = dict(re.findall(r"(\w+):\s*<([^>]*)>", parts["prefixes"]))
-        self.properties: set[Term] = set()
-        self._first: set[Term] = set()
+        self._first = {f"<{term(parts['lacked'], prefixes)}>"} if parts["lacked"] else set()
+        self.properties = set(self._first)
         self._text = text
         self._compared: set[Term] = set()
         """The properties whose values a filter compares. Engines agree on plain text alone."""
-        compared = set(re.findall(_OTHER, text[parts.end("patterns") :]))
+        compared = set(re.findall(_OTHER, parts["filters"]))
         reached = {"$this"}
         for statement in filter(str.strip, re.split(r"\s\.(?:\s|$)", parts["patterns"])):
             subject, _, rest = statement.strip().partition(" ")
@@ -48,7 +57,7 @@ class Query:
                     re.fullmatch(f"{_VARIABLE}|{_NAME}|true", v) for v in values
                 )
                 if not (subject in reached and prefix in prefixes and local.isalnum() and is_plain):
-                    raise UnknownError
+                    raise DoubtError
                 predicate = f"<{prefixes[prefix]}{local}>"
                 self.properties.add(predicate)
                 if subject == "$this":
@@ -57,16 +66,30 @@ class Query:
                     self._compared.add(predicate)
                 reached.update(value for value in values if value[0] in "?$")
 
-    def finds_nothing(self, graph: Graph, focus: Term) -> bool:
-        """Many nodes have the same tags, so the focus goes by a stand-in and answers are kept."""
+    def offenders(self, graph: Graph, focus: Term) -> tuple[()]:
+        """It can only tell that there are none.
+
+        Many nodes have the same tags, so the focus goes by a stand-in and answers are kept.
+        """
         first = {p: v for p, v in graph.about(focus).items() if p in self._first}
-        rest = around(graph, (v for held in first.values() for v in held), self.properties)
+        rest = self._around(graph, (value for held in first.values() for value in held))
         compared = (
             v for d in (first, *rest.values()) for p in self._compared for v in d.get(p, ())
         )
         if focus[0] != "<" or focus in rest or any(value[-1] != '"' for value in compared):
-            return False
-        return _finds_nothing(self._text, "".join(terms.lines({_FOCUS: first} | rest)))
+            raise DoubtError
+        if not _finds_nothing(self._text, "".join(terms.lines({_FOCUS: first} | rest))):
+            raise DoubtError
+        return ()
+
+    def _around(self, graph: Graph, nodes: Iterable[Term]) -> Nodes:
+        found: Nodes = {}
+        waiting = list(nodes)
+        while waiting:
+            if (node := waiting.pop()) not in found and node[0] != '"':
+                found[node] = {p: v for p, v in graph.about(node).items() if p in self.properties}
+                waiting += (value for values in found[node].values() for value in values)
+        return found
 
 
 @lru_cache(1024)

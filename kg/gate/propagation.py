@@ -1,0 +1,212 @@
+"""Tags that follow column lineage.
+
+A column has a derived tag exactly when lineage leads to it from a column that was given the tag.
+What a change could have undone is first forgotten and then derived anew, so a cycle cannot keep a
+tag alive.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from kg.gate.draft import Cause, Draft
+from kg.ledger.listing import Selection
+from kg.model import identity, labels
+from kg.model.documents import Place, part_iri, places
+from kg.model.entities import ENDS, Change, Entity
+from kg.model.merging import removal_key
+from kg.model.statements import DERIVED, EDITS, PEOPLE, SYSTEM, Statement
+from kg.model.structure import Document, Structure
+
+_Tags = dict[str, frozenset[str]]
+"""For each tag, the columns that it comes from. All are IRIs."""
+_Columns = dict[str, _Tags]
+_SWITCHES = ("propagates", "mutuallyExclusive")
+
+
+@dataclass(frozen=True, slots=True)
+class _Marks:
+    """What one column says about tags."""
+
+    stated: list[str]
+    derived: _Tags
+    masks: list[str]
+
+
+def propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
+    """Restates derived tags after these changes. Returns the ids whose statements that changed."""
+    stored = draft.ledger.listing.every(Selection("classification", having="propagates"))
+    changed = (change.after for change in changes if change.after.type.name == "classification")
+    is_used = any(each.document.get("propagates") for each in (*stored, *changed))
+    return _Flow(draft, changes).run() if is_used else []
+
+
+def _fields(structure: Structure, document: Document, iri: str) -> Iterator[Place]:
+    return (place for place in places(structure, document, iri) if place.structure.is_field)
+
+
+def _marks(entity: Entity | None) -> dict[str, _Marks]:
+    found = {}
+    for place in _fields(entity.type.structure, entity.document, entity.iri) if entity else ():
+        tags, masks = place.value.get("tags", []), place.value.get("masks", [])
+        if tags or masks:
+            stated = [each["tagFQN"] for each in tags if labels.ORIGINS not in each]
+            origins = ((each["tagFQN"], each.get(labels.ORIGINS)) for each in tags)
+            found[place.node] = _Marks(stated, {t: frozenset(o) for t, o in origins if o}, masks)
+    return found
+
+
+def _mappings(edge: Entity | None) -> list[Document]:
+    details = edge.document.get("lineageDetails", {}) if edge and not edge.deleted else {}
+    return details.get("columnsLineage", [])  # type: ignore[no-any-return]
+
+
+def _ends(edge: Entity) -> list[str]:
+    return [identity.id_of(edge.document[end]) for end in ENDS]
+
+
+class _Flow:
+    def __init__(self, draft: Draft, changes: Sequence[Change]) -> None:
+        self._draft = draft
+        self._changes = changes
+        self._changed_edges: dict[str, list[str]] = defaultdict(list)
+        for edge in (change.after for change in changes if _mappings(change.after)):
+            for end in _ends(edge):
+                self._changed_edges[end].append(edge.id)
+        self._derived: dict[str, _Columns] = {}
+        self._causes: dict[str, Cause] = {}
+        self._marks = cache(lambda entity_id: _marks(draft.entity(entity_id)))
+        self._edges = cache(self._mapped_edges)
+        self._family = cache(self._family_of)
+
+    def run(self) -> list[str]:
+        waiting = deque(self._forget())
+        queued = set(waiting)
+        while waiting:
+            queued.remove(entity_id := waiting.popleft())
+            derived = self._arriving(entity_id)
+            if derived != self._derived_at(entity_id):
+                self._derived[entity_id] = derived
+                fresh = [each for each in self._next(entity_id) if each not in queued]
+                queued.update(fresh)
+                waiting += fresh
+        return [entity_id for entity_id in self._derived if self._restate(entity_id)]
+
+    def _forget(self) -> list[str]:
+        """Clears each entity that a change bears on, and all that may owe its tags to those."""
+        waiting: deque[str] = deque()
+        for change in self._changes:
+            for entity_id in self._seeds(change):
+                self._causes.setdefault(entity_id, self._draft.touched[change.after.id])
+                waiting.append(entity_id)
+        while waiting:
+            entity_id = waiting.popleft()
+            if entity_id not in self._derived and self._draft.entity(entity_id):
+                waiting += self._next(entity_id) if self._derived_at(entity_id) else ()
+                self._derived[entity_id] = {}
+        return list(self._derived)
+
+    def _seeds(self, change: Change) -> Iterator[str]:
+        before, after = change.before, change.after
+        if after.is_edge:
+            if change.erased or _mappings(before) != _mappings(after):
+                yield _ends(after)[1]
+        elif after.type.name in ("classification", "tag"):
+            if before and any(before.document.get(k) != after.document.get(k) for k in _SWITCHES):
+                tags = self._draft.descendants(after)
+                for tagged in (i for tag in tags for i in self._draft.ledger.referrers(tag.id)):
+                    yield from (tagged, *self._downstream(tagged))
+        elif _marks(before) != self._marks(after.id):
+            yield from (after.id, *self._downstream(after.id))
+
+    def _mapped_edges(self, entity_id: str) -> list[Entity]:
+        stored = self._draft.ledger.referrers(entity_id, fields_only=True)
+        found = map(self._draft.entity, dict.fromkeys(stored + self._changed_edges[entity_id]))
+        return [each for each in found if each and each.is_edge and _mappings(each)]
+
+    def _downstream(self, entity_id: str) -> list[str]:
+        return [end for start, end in map(_ends, self._edges(entity_id)) if start == entity_id]
+
+    def _next(self, entity_id: str) -> list[str]:
+        """The entities downstream, which are now put down to the same cause."""
+        found = self._downstream(entity_id)
+        for each in found:
+            self._causes.setdefault(each, self._causes[entity_id])
+        return found
+
+    def _derived_at(self, entity_id: str) -> _Columns:
+        if entity_id in self._derived:
+            return self._derived[entity_id]
+        return {iri: each.derived for iri, each in self._marks(entity_id).items() if each.derived}
+
+    def _family_of(self, tag: str) -> list[Entity]:
+        """The tag, and then what holds it."""
+        entity = self._draft[identity.id_of(tag)]
+        return [entity, *self._draft.ancestors(entity)]
+
+    def _leaving(self, entity_id: str) -> list[tuple[str, str, frozenset[str]]]:
+        """Each column with a tag that it passes on, and where that comes from."""
+        stated = [
+            (iri, tag, frozenset([iri]))
+            for iri, marks in self._marks(entity_id).items()
+            for tag in marks.stated
+            if self._family(tag)[-1].document.get("propagates")
+        ]
+        derived = self._derived_at(entity_id).items()
+        return stated + [(iri, *each) for iri, tags in derived for each in tags.items()]
+
+    def _arriving(self, entity_id: str) -> _Columns:
+        found: _Columns = defaultdict(dict)
+        for edge in (each for each in self._edges(entity_id) if _ends(each)[1] == entity_id):
+            for iri, tag, origins in self._leaving(_ends(edge)[0]):
+                for mapping in _mappings(edge):
+                    made = mapping["toColumn"]
+                    is_read = any(_overlap(iri, each) for each in mapping.get("fromColumns", ()))
+                    if is_read and not self._stops(made, tag):
+                        found[made][tag] = found[made].get(tag, frozenset()) | origins
+        return dict(found)
+
+    def _stops(self, column: str, tag: str) -> bool:
+        entity = self._draft[identity.id_of(column)]
+        marks = self._marks(entity.id).get(column, _Marks([], {}, []))
+        family, edits = self._family(tag), self._draft.statements(entity.id).get((PEOPLE, EDITS))
+        rivals = (self._family(each)[1] for each in marks.stated)
+        edited = _fields(entity.type.structure, edits.body, entity.iri) if edits else ()
+        return (
+            tag in marks.stated
+            or any(each.iri in marks.masks for each in family)
+            or any(r.id == family[1].id and r.document.get("mutuallyExclusive") for r in rivals)
+            or any(p.node == column and tag in p.value.get(removal_key("tags"), ()) for p in edited)
+        )
+
+    def _restate(self, entity_id: str) -> bool:
+        draft, key, cause = self._draft, (SYSTEM, DERIVED), self._causes[entity_id]
+        entity = draft[entity_id]
+        if body := _body(
+            entity.type.structure, entity.document, entity.iri, self._derived[entity_id]
+        ):
+            return draft.state(entity, Statement(*key, body, partial=True), cause)
+        is_stated = key in draft.statements(entity_id)
+        draft.withdraw(entity_id, key, cause)
+        return is_stated
+
+
+def _overlap(first: str, second: str) -> bool:
+    """What reads a struct reads its fields, and the reverse."""
+    return f"{first}/".startswith(f"{second}/") or second.startswith(f"{first}/")
+
+
+def _body(structure: Structure, value: Document, iri: str, derived: _Columns) -> Document:
+    """The amendment that gives these tags to the columns in a document."""
+    tags = derived.get(iri, {})
+    body: Document = {"tags": [labels.derived(tag, tags[tag]) for tag in sorted(tags)]}
+    for field in (structure.fields[name] for name in value if derived):
+        if field.is_named_list or (field.is_nested and not field.many):
+            parts = [
+                inner | ({"name": part["name"]} if field.many else {})
+                for part in field.values(value[field.name])
+                if (inner := _body(field.inner, part, part_iri(iri, field, part, 0), derived))
+            ]
+            body[field.name] = parts if field.many or not parts else parts[0]
+    return {name: held for name, held in body.items() if held}

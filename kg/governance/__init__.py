@@ -1,0 +1,1 @@
+"""The users' own models and policies: adding them, enforcing them, and reporting on them."""

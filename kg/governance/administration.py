@@ -1,0 +1,113 @@
+"""Adding and removing models and policies."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from kg.errors import RefusedError, UsageError
+from kg.findings import Finding, Origin
+from kg.governance import migration, model_files, policies, proofreading
+from kg.governance.answers import Addition, PolicyReport
+from kg.governance.drift import Drift
+from kg.governance.policies import Policy
+from kg.governance.report import report
+from kg.ledger.definitions import MODES, Mode
+from kg.model.files import Files
+from kg.model.model import Model
+from kg.store import Store
+
+
+def _check_name(kind: str, name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise UsageError(f"{name!a} cannot name a {kind}. Give --name, with letters, digits and -.")
+
+
+def _proofread(store: Store, policy: Policy) -> Iterator[Finding]:
+    misspelt = proofreading.misspellings(policy, store.ledger.model)
+    for message in (*misspelt, *proofreading.unknown_names(policy, store.ledger)):
+        yield Finding(f"{policy.heading}: {message}", policy=policy.name)
+
+
+def add_policy(
+    store: Store, name: str, text: str, mode: Mode, limit: int | None, author: str
+) -> Addition:
+    """The report comes first, so that a policy whose query runs away is never in force."""
+    ledger = store.ledger
+    _check_name("policy", name)
+    if mode not in MODES:
+        raise UsageError(f"Unknown mode {mode!r}. Use one of: {', '.join(MODES)}.")
+    proofreading.check_form(text, name)
+    policy = policies.compiled("policy", name, mode, text, ledger.model)
+    warnings = list(_proofread(store, policy))
+    if not policy.targets:
+        cure = "".join(f"\n{each.message}" for each in warnings) or " Add sh:targetClass."
+        raise UsageError(f"{name}: no shape has a target, so it would pass everything.{cure}")
+    found = report(store, [policy], limit)
+    with ledger.turn, ledger.definitions.changing(ledger.model):
+        definition = ledger.definitions.add("policy", name, mode, {policies.FILE: text}, author)
+    return Addition(definition, warnings, found)
+
+
+def remove_policy(store: Store, name: str, author: str) -> None:
+    definitions = store.ledger.definitions
+    with store.ledger.turn, definitions.changing(store.ledger.model):
+        definitions.add("policy", name, definitions.find("policy", name).mode, {}, author)
+
+
+def policy_report(store: Store, name: str | None, limit: int | None) -> PolicyReport:
+    ledger = store.ledger
+    if name is None:
+        return report(store, list(policies.in_force(ledger)), limit)
+    kind = "model" if name.startswith("model:") else "policy"
+    definition = ledger.definitions.find(kind, name.removeprefix("model:"))  # type: ignore[arg-type]
+    return report(store, [policies.of(definition, ledger.model)], limit)
+
+
+def add_model(store: Store, name: str, given: Files, author: str) -> Addition:
+    _check_name("model", name)
+    model_files.require_readable(name, given)
+    return _remodel(store, name, dict(sorted(given.items())), author)
+
+
+def remove_model(store: Store, name: str, author: str) -> Addition:
+    with store.ledger.turn:
+        return _remodel(store, store.ledger.definitions.find("model", name).name, {}, author)
+
+
+def _remodel(store: Store, name: str, given: Files, author: str) -> Addition:
+    ledger = store.ledger
+    with ledger.turn:
+        old = ledger.model
+        added = {key: each for key, each in sorted({**old.added, name: given}.items()) if each}
+        new, warnings = _checked(added, name)
+        new = old if added == old.added else new
+        with ledger.snapshot():
+            _refuse(list(migration.orphans(ledger, new)))
+        with ledger.definitions.changing(new):
+            definition = ledger.definitions.add("model", name, "enforce", given, author)
+            if new.fingerprint != old.fingerprint:
+                _refuse(migration.migrate(ledger, old, author))
+            if new is not old:
+                _refuse(report(store, [policies.of(definition, new)], None).violations)
+        store.follow_model()
+    others = (each for each in ledger.definitions.current if each.kind == "policy")
+    warnings += [f for each in others for f in _proofread(store, policies.of(each, new))]
+    return Addition(definition, warnings)
+
+
+def _checked(added: Mapping[str, Files], name: str) -> tuple[Model, list[Finding]]:
+    """All the models are checked, because one may build on another."""
+    _refuse(list(model_files.faults(added)))
+    model = Model(added)
+    drifts = {each: Drift(model, each) for each in added}
+    try:
+        _refuse([fault for drift in drifts.values() for fault in drift.faults()])
+    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"a schema or a context has a form that cannot be read ({error!r})."
+        cure = "Check each $ref and each x- keyword."
+        raise RefusedError([Finding(f"{cause} {cure}", origin=Origin(name))]) from None
+    return model, list(drifts[name].warnings()) if name in drifts else []
+
+
+def _refuse(findings: list[Finding]) -> None:
+    if findings:
+        raise RefusedError(findings)

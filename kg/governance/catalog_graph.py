@@ -1,0 +1,171 @@
+"""The live catalog as a graph that is read from the ledger, and can be followed either way.
+
+Oxigraph would not do: it may be behind, and it knows nothing of a write that is being judged.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cache, cached_property
+
+from kg.ledger.ledger import Ledger
+from kg.model import identity, mappings, terms
+from kg.model.documents import references
+from kg.model.entities import Change, Entity
+from kg.model.expansion import describe
+from kg.model.model import Model
+from kg.model.terms import TYPE, Description, Nodes, Term
+from kg.model.types import LINEAGE
+
+DERIVED_FROM = terms.iri("prov:wasDerivedFrom")
+"""The one property whose triples belong to an edge, and not to their subject's entity."""
+_START = f"<{identity.SCHEME}"
+
+_Index = dict[Term, list[Term]]
+
+
+def holder_id(node: Term) -> str | None:
+    return node[len(_START) : len(_START) + 36] if node.startswith(_START) else None
+
+
+@cache
+def _hierarchy(model: Model) -> Nodes:
+    return terms.index(model.hierarchy)
+
+
+@cache
+def _with_superclasses(model: Model, *classes: str) -> frozenset[Term]:
+    return frozenset(f"<{above}>" for each in classes for above in model.superclasses(each))
+
+
+@cache
+def _upward(model: Model) -> set[str]:
+    """The properties that lead to a container. The ledger keeps no links for those."""
+    fields = (
+        (t, t.structure.fields[name]) for t in model.types.values() for name in t.parent_fields
+    )
+    return {terms.iri("cg:parent")[1:-1], *(t.predicates[field] for t, field in fields)}
+
+
+class CatalogGraph:
+    """With `changes` on top of the ledger. It keeps what it has read, until told to `forget`."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        changes: Sequence[Change] = (),
+        expand: Callable[[Entity], Nodes] = describe,
+    ) -> None:
+        self.model = ledger.model
+        self._ledger = ledger
+        self._expand = expand
+        self._changed = {c.after.id: None if c.erased else c.after for c in changes}
+        self._by_value = cache(self._index_all)
+        self.forget()
+
+    def forget(self) -> None:
+        self._entities: dict[str, Entity | None] = dict(self._changed)
+        self._triples: dict[str, Nodes] = {}
+        self._pointing_at = cache(self._index_referrers)
+        self._derivations = cache(self._index_derivations)
+
+    def entity(self, entity_id: str | None) -> Entity | None:
+        """If it is live."""
+        if entity_id is None:
+            return None
+        if entity_id not in self._entities:
+            self._entities[entity_id] = self._ledger.entity(entity_id)
+        found = self._entities[entity_id]
+        return None if found is None or found.deleted else found
+
+    def triples(self, entity: Entity) -> Nodes:
+        if entity.id not in self._triples:
+            self._entities[entity.id], self._triples[entity.id] = entity, self._expand(entity)
+        return self._triples[entity.id]
+
+    def _own(self, node: Term) -> Description:
+        if (entity_id := holder_id(node)) is None:
+            return _hierarchy(self.model).get(node, {})
+        if entity_id in self._triples:
+            return self._triples[entity_id].get(node, {})
+        entity = self.entity(entity_id)
+        return self.triples(entity).get(node, {}) if entity else {}
+
+    def about(self, node: Term) -> Description:
+        sources = list(self.values(node, DERIVED_FROM))
+        return self._own(node) | ({DERIVED_FROM: sources} if sources else {})
+
+    def values(self, node: Term, predicate: Term) -> Collection[Term]:
+        if predicate != DERIVED_FROM:
+            return self._own(node).get(predicate, ())
+        return self._derivations(holder_id(node), "#" in node)[0].get(node, ())
+
+    def subjects(self, predicate: Term, value: Term) -> Collection[Term]:
+        entity_id, is_part = holder_id(value), "#" in value
+        if predicate == DERIVED_FROM:
+            return self._derivations(entity_id, is_part)[1].get(value, ())
+        if entity_id is None:
+            return self._by_value(predicate).get(value, ())
+        return self._pointing_at(predicate, entity_id, is_part).get(value, ())
+
+    def classes(self, node: Term) -> Collection[Term]:
+        if "#" not in node and (entity := self.entity(holder_id(node))):
+            return _with_superclasses(self.model, *entity.type.class_iris)
+        return _with_superclasses(self.model, *(c[1:-1] for c in self._own(node).get(TYPE, ())))
+
+    @cached_property
+    def _changed_referrers(self) -> dict[str, list[Entity]]:
+        found = defaultdict(list)
+        for entity in filter(None, map(self.entity, self._changed)):
+            named = references(entity.type.structure, entity.document)
+            for target in {identity.id_of(iri) for _, iri in named}:
+                found[target].append(entity)
+        return found
+
+    def _referrers(self, entity_id: str, types: Collection[str], is_part: bool) -> list[Entity]:
+        stored = self._ledger.referring(entity_id, types, fields_only=is_part)
+        changed = self._changed_referrers.get(entity_id, ())
+        return [*self._unchanged(stored), *(each for each in changed if each.type.name in types)]
+
+    def _unchanged(self, stored: Iterable[Entity]) -> Iterator[Entity]:
+        return (each for each in stored if each.id not in self._changed and not each.deleted)
+
+    def _inside(self, entity_id: str) -> Iterator[Entity]:
+        """What may name it as its container: what it holds, and what nests in that."""
+        for child in self._ledger.children(entity_id):
+            yield child
+            yield from self._inside(child.id) if child.type.nests else ()
+
+    def _index_derivations(self, entity_id: str | None, is_part: bool) -> tuple[_Index, _Index]:
+        sources, made = defaultdict(list), defaultdict(list)
+        edges = self._referrers(entity_id, [LINEAGE], is_part) if entity_id else ()
+        for end, start in {pair for edge in edges for pair in mappings.derivations(edge.document)}:
+            sources[f"<{end}>"].append(f"<{start}>")
+            made[f"<{start}>"].append(f"<{end}>")
+        return sources, made
+
+    def _index_referrers(self, predicate: Term, entity_id: str, is_part: bool) -> _Index:
+        types, target = self.model.types_with(predicate[1:-1]), self.entity(entity_id)
+        if target is None:
+            return {}
+        found = [target, *self._referrers(entity_id, types, is_part)]
+        if predicate[1:-1] in _upward(self.model):
+            found += self._unchanged(self._inside(entity_id))
+        distinct = {each.id: each for each in found if each.type.name in types}
+        return _index(predicate, map(self.triples, distinct.values()))
+
+    def _index_all(self, predicate: Term) -> _Index:
+        """The ledger has no index of texts or classes, so this reads all that could have one."""
+        types = self.model.types_with(predicate[1:-1])
+        stored = map(describe, self._unchanged(self._ledger.live_entities(types)))
+        changed = map(self.triples, filter(None, map(self.entity, self._changed)))
+        return _index(predicate, itertools.chain(stored, changed, [_hierarchy(self.model)]))
+
+
+def _index(predicate: Term, pieces: Iterable[Nodes]) -> _Index:
+    found = defaultdict(list)
+    for nodes in pieces:
+        for subject, about in nodes.items():
+            for value in about.get(predicate, ()):
+                found[value].append(subject)
+    return found

@@ -1,0 +1,281 @@
+"""Whether a user's schemas, contexts, ontology and shapes describe one model."""
+
+import re
+from collections.abc import Iterator
+
+from kg.findings import Finding, Origin
+from kg.gate.schema import validator_of
+from kg.governance import policies, proofreading
+from kg.model import extensions, files, names
+from kg.model.contexts import CompiledContext, UnsupportedError
+from kg.model.model import BUILT_IN, Model
+from kg.model.structure import Document, Field, Kind, Structure
+from kg.model.types import EntityType
+from kg.model.vocabulary import DERIVED_FROM, PREFIXES, RDF_TYPE, shorten, term
+
+_PLAIN = {"string", "integer", "number", "boolean", "null"}
+_DATATYPES = {"integer": {"integer"}, "boolean": {"boolean"}}
+_DATATYPES |= {"decimal": {"integer", "number"}, "double": {"integer", "number"}}
+"""The JSON types that these take. Any other datatype takes text."""
+_DEFINITIONS = {term("skos:definition"), term("rdfs:comment")}
+
+
+class Drift:
+    """Looks at one of a model's added parts, whose files are known to be well formed."""
+
+    def __init__(self, model: Model, name: str) -> None:
+        self._model, self._name, self._files = model, name, model.added[name]
+        self._defined = {str(quad.subject)[1:-1] for quad in model.ontology}
+        self._used: set[str] = set()
+
+    def _at(self, file: str, path: str, message: str) -> Finding:
+        return Finding(message, path, origin=Origin(f"{self._name}/{file}"))
+
+    def faults(self) -> Iterator[Finding]:
+        for position, row in enumerate(self._model.rows_of(self._name)):
+            check = self._type if "name" in row else self._extension
+            yield from check(row, f"/{position}")
+        for file, text in files.inside(self._files, "shapes").items():
+            policy = policies.compiled("model", self._name, "enforce", text, self._model)
+            messages = [*proofreading.misspellings(policy, self._model)]
+            if policy.texts:
+                messages.append("a model's shapes are in SHACL Core. Add SPARQL as a policy.")
+            yield from (self._at(f"shapes/{file}", "", message) for message in messages)
+
+    def warnings(self) -> Iterator[Finding]:
+        """Ask for the faults first, which finds what is used."""
+        used = {above for each in self._used for above in self._model.superclasses(each)}
+        for file, text in files.inside(self._files, "ontology").items():
+            said: dict[str, set[str]] = {}
+            for quad in policies.triples_of(text):
+                is_type = quad.predicate.value == RDF_TYPE
+                name = str(quad.object if is_type else quad.predicate)[1:-1]
+                said.setdefault(str(quad.subject)[1:-1], set()).add(name)
+            for subject, about in said.items():
+                for is_lacking, message in (
+                    (subject not in used, "is used by no type, schema or context"),
+                    (term("rdfs:label") not in about, "has no rdfs:label"),
+                    (about.isdisjoint(_DEFINITIONS), "has no skos:definition"),
+                ):
+                    if is_lacking and term("owl:Ontology") not in about:
+                        yield self._at(f"ontology/{file}", "", f"{self._short(subject)} {message}.")
+
+    def _short(self, iri: str) -> str:
+        return shorten(iri, self._model.prefixes)
+
+    def _term(self, iri: str, file: str, path: str) -> Iterator[Finding]:
+        self._used.add(iri)
+        if iri not in self._defined:
+            hint = names.did_you_mean(self._short(iri), map(self._short, self._defined))
+            message = f"{self._short(iri)} is not in the ontology.{hint or ' Define it there.'}"
+            yield self._at(file, path, message)
+
+    def _schema(self, stem: str, whole: str) -> Iterator[Finding]:
+        file = f"schemas/{stem}.json"
+        try:
+            validator_of(self._model, whole)
+        except ValueError as error:
+            yield self._at(file, "", f"{str(error).splitlines()[0]}. Correct it.")
+        if "required" in self._model.schemas[f"{stem}.json"]:
+            cure = "A source may give only part of an entity, so use a shape with sh:minCount."
+            yield self._at(file, "/required", cure)
+
+    def _type(self, row: Document, place: str) -> Iterator[Finding]:
+        entity_type = self._model.types[row["name"]]
+        stem = entity_type.stem
+        own, *listed = (term(each, self._model.prefixes) for each in row["classes"])
+        yield from self._term(own, files.TYPES, f"{place}/classes/0")
+        if [*(each.class_iris[0] for each in self._model.types.values())].count(own) > 1:
+            yield self._at(files.TYPES, f"{place}/classes/0", "another type has this class.")
+        for each in (each for each in listed if each not in entity_type.class_iris):
+            message = f"the ontology does not put {row['classes'][0]} below {self._short(each)}."
+            yield self._at(files.TYPES, f"{place}/classes", f"{message} Add rdfs:subClassOf.")
+        if faults := list(self._schema(stem, entity_type.schema_file)):
+            yield from faults
+            return
+        fields = entity_type.structure.fields
+        if not fields.keys() >= {"entityType", "id", "name", "fullyQualifiedName", "placeholder"}:
+            cure = 'Add "$ref": "common.json#/$defs/asset", or entity or governed for asset.'
+            yield self._at(f"schemas/{stem}.json", "", f"it lacks what all entities have. {cure}")
+        yield from self._placing(entity_type, place)
+        for key, given in BUILT_IN.context("asset.jsonld").items():
+            if key in fields and not fields[key].is_added and entity_type.context.get(key) != given:
+                cure = 'Import "asset.jsonld", and leave its terms as they are.'
+                yield self._at(f"contexts/{stem}.jsonld", f"/{key}", f"missing or changed. {cure}")
+                return
+        yield from self._context(stem, entity_type.structure, entity_type)
+
+    def _placing(self, entity_type: EntityType, place: str) -> Iterator[Finding]:
+        for name in entity_type.parent_fields:
+            field = entity_type.structure.fields.get(name)
+            holders = self._model.expand_targets(field.targets) if field and not field.many else ()
+            is_own_kind = entity_type.nests and name == "parent"
+            holder = self._model.types[next(iter(holders))] if len(holders) == 1 else None
+            is_right = (
+                holder is entity_type if is_own_kind else holder and holder.rank < entity_type.rank
+            )
+            if not is_right:
+                wanted = "its own type" if is_own_kind else "one type that comes before it"
+                message = f'its schema needs a field "{name}" whose x-refers is {wanted}.'
+                yield self._at(files.TYPES, place, message)
+
+    def _extension(self, row: Document, place: str) -> Iterator[Finding]:
+        stem, known = row["model"], [*self._model.types, "asset", extensions.COLUMN]
+        for name in row["extends"]:
+            extended = self._model.types.get(name)
+            if name not in known or (extended and "extension" not in extended.structure.fields):
+                message = f'no type that has an extension is named "{name}".'
+                yield self._at(
+                    files.TYPES, f"{place}/extends", message + names.did_you_mean(name, known)
+                )
+                return
+        if faults := list(self._schema(stem, f"{stem}.json")):
+            yield from faults
+            return
+        structure = self._model.structures.read(f"{stem}.json")
+        context = self._model.context(f"{stem}.jsonld")
+        for name, field in structure.fields.items():
+            mine = extensions.context_terms({"properties": {name: {}}}, context)
+            if field.is_nested or field.secret or field.merge != "latest":
+                message = "under extension, a property is a value, a reference or a list of them."
+                yield self._at(
+                    f"schemas/{stem}.json", f"/{name}", f'{message} Use "x-graph": "json".'
+                )
+            elif not mine.items() <= self._model.extension_terms.items():
+                message = "another extension has a property of this name. Rename one."
+                yield self._at(f"schemas/{stem}.json", f"/{name}", message)
+        holders = self._model.expand_targets(tuple(row["extends"]))
+        is_on_assets = holders <= self._model.expand_targets(("asset",))
+        yield from self._context(stem, structure, None, is_on_assets)
+
+    def _context(
+        self,
+        stem: str,
+        structure: Structure,
+        entity_type: EntityType | None,
+        is_asset: bool = False,
+    ) -> Iterator[Finding]:
+        file = f"contexts/{stem}.jsonld"
+        context = entity_type.context if entity_type else self._model.context(f"{stem}.jsonld")
+        try:
+            CompiledContext(context)
+        except UnsupportedError as error:
+            cure = 'Give each term an "@id", and at most "@type" and "@context" besides.'
+            yield self._at(file, "", f'"{error}" is not understood. {cure}')
+            return
+        is_asset = "cg:Asset" in entity_type.classes if entity_type else is_asset
+        seen: set[Field] = set()
+        yield from self._fields(stem, structure, context, seen, is_asset)
+        ours = (BUILT_IN.context(each) for each in files.inside(files.built_in(), "contexts"))
+        known = {field.name for field in seen}.union(*ours)
+        for key, given in context.items():
+            is_prefix = isinstance(given, str) and given.endswith(("/", "#", ":"))
+            if (
+                key not in known
+                and not is_prefix
+                and not key.startswith(extensions.context_key(""))
+            ):
+                hint = names.did_you_mean(key, (field.name for field in seen))
+                yield self._at(file, f"/{key}", f"the schema has no such field.{hint}")
+
+    def _fields(
+        self, stem: str, structure: Structure, context: Document, seen: set[Field], is_asset: bool
+    ) -> Iterator[Finding]:
+        file, prefixes = f"contexts/{stem}.jsonld", extensions.prefixes_of(context)
+        for name, field in structure.fields.items():
+            if field in seen or field.kind is Kind.MANAGED or name in ("id", "entityType"):
+                continue
+            seen.add(field)
+            given = context.get(name)
+            spelt: Document = given if isinstance(given, dict) else {"@id": given}
+            if field.is_added and (message := self._unfit(field, spelt, prefixes, is_asset)):
+                yield self._at(f"schemas/{stem}.json", f"/{name}", message)
+            elif given is None and field.in_graph:
+                cure = 'Map it to a property, or give it "x-graph": "none" in the schema.'
+                yield self._at(file, f"/{name}", f"missing, so its values would be lost. {cure}")
+            elif field.in_graph and field.kind is not Kind.GROUP:
+                yield from self._term(term(spelt["@id"], prefixes), file, f"/{name}")
+            if field.kind is Kind.PART:
+                iri = term(str(field.inner.rdf_class), self._model.prefixes)
+                yield from self._term(iri, f"schemas/{stem}.json", f"/{name}")
+            if field.is_nested and field.in_graph:
+                inner = context | spelt.get("@context", {})
+                yield from self._fields(stem, field.inner, inner, seen, is_asset)
+
+    def _unfit(
+        self, field: Field, spelt: Document, prefixes: dict[str, str], is_asset: bool
+    ) -> str | None:
+        """What keeps a field's values from becoming the triples that its context promises."""
+        model, coercion = self._model, term(spelt.get("@type", ""), prefixes)
+        types, is_mapped = _json_types(field), field.in_graph and spelt["@id"] is not None
+        unknown = [
+            t for t in (*field.targets, field.creates) if t and t not in (*model.types, "asset")
+        ]
+        are_assets = model.expand_targets(field.targets) <= model.expand_targets(("asset",))
+        is_iri = field.is_reference or field.form.get("format") == "iri"
+        takes = _DATATYPES.get(coercion.removeprefix(PREFIXES["xsd"]), {"string"})
+        is_typed = is_mapped and coercion not in ("", "@id")
+        checks: list[tuple[object, str]] = [
+            (unknown, f'no type is named "{"".join(unknown[:1])}". Correct x-refers.'),
+            (field.scope, "x-field-of is for the built-in types alone. Refer to the entity."),
+            (
+                field.edge
+                and not (field.edge in ("in", "out") and is_asset and are_assets and is_mapped),
+                'x-edge is "in" or "out", and needs assets at both ends and a term in the context.',
+            ),
+            (
+                field.is_reference and not field.label and types != {"string", "object"},
+                'a reference needs "$ref": "common.json#/$defs/reference".',
+            ),
+            (
+                field.kind is Kind.JSON and (field.many or types != {"object"}),
+                'what is kept as JSON needs "type": "object".',
+            ),
+            (
+                field.is_nested
+                and (types != {"object"} or (field.many and field.kind is Kind.GROUP)),
+                'an object needs "type": "object", and in a list an "x-class".',
+            ),
+            (
+                field.in_graph and field.kind is Kind.VALUE and not (types and types <= _PLAIN),
+                'it needs a plain "type", or "x-graph": "json" or "none".',
+            ),
+            (
+                is_mapped and (field.kind is Kind.GROUP) != (spelt["@id"] == "@nest"),
+                'the context maps an object with no "x-class" to "@nest", and nothing else.',
+            ),
+            (
+                is_mapped and (coercion == "@id") != is_iri,
+                'the context needs "@type": "@id" exactly where x-refers or "format": "iri" is.',
+            ),
+            (
+                is_typed
+                and not (
+                    re.fullmatch(rf"{PREFIXES['xsd']}\w+", coercion) and types - {"null"} <= takes
+                ),
+                f'its "type" does not fit the context\'s "@type", {self._short(coercion)}.',
+            ),
+            (
+                is_mapped and term(spelt["@id"], prefixes) in _RESERVED,
+                "the context maps it to a property that the catalog writes itself. Use your own.",
+            ),
+        ]
+        return next((message for is_wrong, message in checks if is_wrong), None)
+
+
+_RESERVED = {
+    DERIVED_FROM,
+    *map(term, ("cg:upstream", "cg:downstream", "cg:fieldOf", "cg:position")),
+}
+_RESERVED |= {
+    *map(term, ("om:toColumn", "om:fromColumn", "om:fullyQualifiedName", "cg:entityType"))
+}
+
+
+def _json_types(field: Field) -> set[str]:
+    if "type" in field.form:
+        return (
+            {field.form["type"]} if isinstance(field.form["type"], str) else {*field.form["type"]}
+        )
+    kinds = {str: "string", int: "integer", float: "number", bool: "boolean"}
+    return {kinds.get(type(each), "object") for each in field.form.get("enum", ())}

@@ -1,0 +1,171 @@
+"""Holds a write against the policies, before the ledger takes it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import lru_cache, partial
+from pathlib import Path
+
+from kg.errors import LimitError, UsageError
+from kg.findings import ShaclResult
+from kg.gate.judgement import Objection, Watch
+from kg.gate.neighbourhood import Neighbourhood
+from kg.governance import policies, wording
+from kg.governance.affected import Difference, Lookout, Suspect, differences
+from kg.governance.catalog_graph import CatalogGraph, holder_id
+from kg.governance.policies import Policy
+from kg.governance.rules import Rule
+from kg.graph.steps import Step
+from kg.model import terms
+from kg.model.entities import Change
+from kg.model.terms import Term
+from kg.shacl.graphs import SH
+from kg.shacl.results import Breach, Result
+from kg.store import Store
+
+_Found = Iterator[tuple[Result, Sequence[Difference]]]
+"""New results, each with the changes that could have led to it."""
+
+
+def watch(store: Store) -> Watch | None:
+    """Ask for it while holding the ledger's turn, so that no policy can come in between."""
+    active = tuple(each for each in policies.in_force(store.ledger) if each.mode != "audit")
+    return partial(_objections, store, active) if active else None
+
+
+@lru_cache(16)
+def _lookout(active: tuple[Policy, ...]) -> Lookout:
+    return Lookout(rule for policy in active for rule in policy.rules)
+
+
+def _objections(
+    store: Store, active: tuple[Policy, ...], drafted: Neighbourhood, changes: Sequence[Change]
+) -> list[Objection]:
+    after, before = CatalogGraph(store.ledger, changes, drafted.triples), CatalogGraph(store.ledger)
+    changed = list(differences(after, changes))
+    suspects, subjects = _lookout(active).suspects(after, changed), {c.after.id: c for c in changes}
+    objections = []
+    for policy in active:
+        found = [
+            each
+            for rule in policy.rules
+            if rule in suspects
+            for each in _by_rule(rule, suspects[rule], before, after)
+        ]
+        for result, possible in [*found, *_by_queries(store, policy, changed)]:
+            causes = _likeliest(result.breach, possible)
+            entity = after.entity(holder_id(result.breach.focus)) or subjects[causes[0]].after
+            refuses = result.is_violation and policy.mode == "enforce"
+            result = replace(wording.completed(result, policy.heading, after), is_violation=refuses)
+            result = replace(result, rdf=result.rdf or _as_rdf(result))
+            objections.append(Objection(entity, result, policy.name, tuple(causes)))
+    return objections
+
+
+def _by_rule(
+    rule: Rule, suspects: dict[Term, Suspect], before: CatalogGraph, after: CatalogGraph
+) -> _Found:
+    foci = {
+        focus: suspect.constraints
+        for focus, suspect in suspects.items()
+        if suspect.constraints is None or rule.targets.has(after, focus)
+    }
+    broken = rule.breaches(after, foci)
+    earlier = rule.breaches(before, {f: None for f in broken if rule.targets.has(before, f)})
+    for focus, breaches in broken.items():
+        old = set(earlier.get(focus, ()))
+        for breach in dict.fromkeys(each for each in breaches if each not in old):
+            yield (
+                wording.result_of(breach, rule.shapes, after.model),
+                [*suspects[focus].causes.values()],
+            )
+
+
+def _by_queries(store: Store, policy: Policy, changed: Sequence[Difference]) -> _Found:
+    if not policy.queries:
+        return
+    watched = policy.watched_by_queries()
+    relevant = [
+        each
+        for each in changed
+        for nodes in [[*each.added.values(), *each.removed.values()]]
+        if any(watched is None or not watched.isdisjoint(about) for about in nodes)
+    ]
+    if not relevant:
+        return
+    added = "".join(line for each in changed for line in terms.lines(each.added))
+    removed = "".join(line for each in changed for line in terms.lines(each.removed))
+    checkpoints = store.sandbox.checkpoints
+    try:
+        results = query_results(store, policy, checkpoints.altered([Step(0, added, removed)]))
+        earlier = query_results(store, policy, checkpoints.altered([])) if results else []
+    except LimitError as error:
+        if policy.mode == "enforce":
+            raise
+        breach = Breach("_:limit", "sparql", f"<urn:uuid:{relevant[0].id}>", None)
+        yield Result(breach, None, str(error).partition(": ")[2], False), relevant[:1]
+        return
+    # Results that name no value differ only in their message, or just in how many there are.
+    more = Counter((r.breach, r.path) for r in results) - Counter(
+        (r.breach, r.path) for r in earlier
+    )
+    said = Counter((r.breach, r.path, r.message) for r in earlier)
+    for result in results:
+        said[key := (result.breach, result.path, result.message)] -= 1
+        if said[key] < 0 and key[:2] in more:
+            yield result, relevant
+
+
+def _likeliest(breach: Breach, causes: Sequence[Difference]) -> list[str]:
+    """Of the changes that could have led to a result, those that mention its value or focus."""
+
+    def mentions(difference: Difference, entity_id: str) -> bool:
+        abouts = [*difference.added.values(), *difference.removed.values()]
+        values = (value for about in abouts for held in about.values() for value in held)
+        return difference.id == entity_id or entity_id in map(holder_id, values)
+
+    for entity_id in filter(None, (holder_id(n) for n in (breach.value, breach.focus) if n)):
+        if len(causes) > 1:
+            causes = [each for each in causes if mentions(each, entity_id)] or causes
+    return [each.id for each in causes]
+
+
+def query_results(
+    store: Store, policy: Policy, graph: AbstractContextManager[Path]
+) -> list[Result]:
+    """The ontology is in that graph too, but a policy is not about it."""
+    known = {str(quad.subject) for quad in store.ledger.model.ontology}
+    try:
+        with graph as path:
+            worker = lambda job: store.sandbox.work(path, job, store.query_limits).content  # noqa: E731
+            found = [result for query in policy.queries for result in query.results(worker)]
+    except LimitError as error:
+        cause = str(error).partition(" Narrow")[0]
+        raise LimitError(
+            f"The {policy.heading} could not be checked: {cause} Simplify it."
+        ) from None
+    except UsageError as error:
+        raise UsageError(f"The {policy.heading} cannot be run: {error}") from None
+    return sorted((r for r in found if r.breach.focus not in known), key=lambda r: r.message)
+
+
+def _as_rdf(result: Result) -> ShaclResult:
+    breach, node = result.breach, f"_:result{hash((result.breach, result.message)) % 2**64:x}"
+    name = (
+        "SPARQL"
+        if breach.component == "sparql"
+        else breach.component[0].upper() + breach.component[1:]
+    )
+    about = {
+        "focusNode": breach.focus,
+        "value": breach.value,
+        "resultPath": result.path and f"<{result.path}>",
+        "resultMessage": terms.text(result.message),
+        "resultSeverity": f"{SH}{'Violation' if result.is_violation else 'Warning'}>",
+        "sourceShape": breach.source,
+        "sourceConstraintComponent": f"{SH}{name}ConstraintComponent>",
+    }
+    triples = {f"{SH}{key}>": [value] for key, value in about.items() if value}
+    typed = triples | {terms.TYPE: [f"{SH}ValidationResult>"]}
+    return ShaclResult(node, "".join(terms.lines({node: typed})))

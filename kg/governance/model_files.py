@@ -1,0 +1,151 @@
+"""Whether each file of a user's model is well formed, and fits in beside the others."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+import jsonschema_rs
+import msgspec
+import orjson
+from pyoxigraph import NamedNode, RdfFormat, parse
+
+from kg.errors import UnreadableError
+from kg.findings import Finding, Origin
+from kg.governance import proofreading
+from kg.model import files, identity
+from kg.model.files import Files
+from kg.model.model import BUILT_IN, declared_prefixes
+from kg.model.vocabulary import PREFIXES
+
+_FILE = re.compile(r"(\w+)/[\w-]+(\.\w+)", re.ASCII)
+_TAKEN = {"asset", "column", "task", "event", "service", "urn", "http", "https"}
+"""Besides the built-in types. They mean something else in a reference, a filter or a route."""
+_Name = Annotated[str, msgspec.Meta(pattern=r"\A[a-z][A-Za-z0-9]{0,63}\Z")]
+_Some = Annotated[list[str], msgspec.Meta(min_length=1)]
+
+
+class _TypeRow(msgspec.Struct, forbid_unknown_fields=True):
+    name: _Name
+    classes: _Some
+    model: str = ""
+    container: str | None = None
+    nests: bool = False
+
+
+class _ExtensionRow(msgspec.Struct, forbid_unknown_fields=True):
+    extends: _Some
+    model: str
+
+
+def require_readable(name: str, given: Files) -> None:
+    if not given:
+        folders = ", ".join(f"{folder}/" for folder in files.SUFFIXES)
+        raise UnreadableError(f"{name}: no file of a model is here. They go in {folders}.")
+    for path, text in given.items():
+        match, place = _FILE.fullmatch(path), f"{name}/{path}"
+        if not match or files.SUFFIXES.get(match[1]) != match[2]:
+            usual = ", ".join(f"{folder}/*{suffix}" for folder, suffix in files.SUFFIXES.items())
+            raise UnreadableError(f"{place}: a model's files are {usual}, with plain names.")
+        try:
+            if match[1] == "shapes":
+                proofreading.check_form(text, place)
+            elif match[1] == "ontology":
+                declared_prefixes(text)
+            else:
+                orjson.loads(text)
+        except (SyntaxError, orjson.JSONDecodeError) as error:
+            raise UnreadableError(f"{place}:{error.lineno}: broken: {error.msg}") from None
+
+
+def faults(added: Mapping[str, Files]) -> Iterator[Finding]:
+    """When there are none, a `Model` can be made of them."""
+    every = [files.built_in(), *added.values()]
+    paths = Counter(path for each in every for path in each)
+    parsed = {
+        p: orjson.loads(t) for each in every for p, t in each.items() if not p.endswith(".ttl")
+    }
+    taken = {name.casefold() for name in BUILT_IN.types} | _TAKEN
+    subjects, prefixes = {quad.subject for quad in BUILT_IN.ontology}, dict(PREFIXES)
+    for name, given in added.items():
+        for path, text in given.items():
+            folder = path.partition("/")[0]
+            if path == files.TYPES:
+                messages = _rows(orjson.loads(text), given, taken)
+            elif folder == "ontology":
+                messages = _ontology(text, subjects, prefixes)
+            elif folder == "shapes":
+                continue
+            elif paths[path] > 1:
+                messages = iter(["the catalog has another file of this name. Rename this one."])
+            else:
+                messages = (_schema if folder == "schemas" else _context)(path, parsed)
+            yield from (Finding(message, origin=Origin(f"{name}/{path}")) for message in messages)
+
+
+def _rows(rows: Any, given: Files, taken: set[str]) -> Iterator[str]:
+    if not isinstance(rows, list):
+        yield "it has to be a list, with a row for each type and each extension."
+        return
+    for position, each in enumerate(rows):
+        is_extension = isinstance(each, dict) and "extends" in each
+        try:
+            msgspec.convert(each, _ExtensionRow if is_extension else _TypeRow)
+        except msgspec.ValidationError as error:
+            yield f"/{position}: {error}."
+            continue
+        stem = each.get("model", each.get("name"))
+        needed = (f"schemas/{stem}.json", f"contexts/{stem}.jsonld")
+        yield from (
+            f"/{position}: {path} is missing. Add it." for path in needed if path not in given
+        )
+        if is_extension and needed[0] in given and '"properties"' not in given[needed[0]]:
+            yield f'/{position}: {needed[0]} has no "properties". Add them.'
+        if not is_extension:
+            if each["name"].casefold() in taken:
+                yield f'/{position}/name: "{each["name"]}" is taken. Choose another.'
+            taken.add(each["name"].casefold())
+
+
+def _ontology(text: str, subjects: set[Any], prefixes: dict[str, str]) -> Iterator[str]:
+    quads = list(parse(text, RdfFormat.TURTLE))
+    if any(str(node).startswith(("_:", "<<", f"<{identity.SCHEME}")) for q in quads for node in q):
+        yield "the graph has no blank nodes, and entities are not defined here. Name each term."
+    own = {quad.subject for quad in quads if isinstance(quad.subject, NamedNode)}
+    yield from (
+        f"{each} is defined already. Remove it here." for each in sorted(map(str, own & subjects))
+    )
+    subjects |= own
+    for prefix, iri in declared_prefixes(text).items():
+        if prefixes.setdefault(prefix, iri) != iri:
+            yield f'the prefix "{prefix}" stands for {prefixes[prefix]} already. Choose another.'
+
+
+def _schema(path: str, parsed: Mapping[str, Any]) -> Iterator[str]:
+    schema = parsed[path]
+    if not isinstance(schema, dict) or "$id" in schema:
+        yield 'it has to be an object, with no "$id": schemas name each other by file.'
+        return
+    try:
+        jsonschema_rs.meta.validate(schema | {"$schema": parsed["schemas/common.json"]["$schema"]})
+    except jsonschema_rs.ValidationError as error:
+        yield f"/{'/'.join(map(str, error.instance_path))}: {error.message}."
+    for reference in re.findall(r'"\$ref":"((?:[^"\\]|\\.)*)"', orjson.dumps(schema).decode()):
+        file, _, pointer = reference.partition("#")
+        target = parsed.get(f"schemas/{file}") if file else schema
+        for key in pointer.split("/")[1:]:
+            target = target.get(key) if isinstance(target, dict) else None
+        if not isinstance(target, dict):
+            yield f'no schema is named "{reference}". None is fetched.'
+
+
+def _context(path: str, parsed: Mapping[str, Any], above: tuple[str, ...] = ()) -> Iterator[str]:
+    given = parsed[path].get("@context") if isinstance(parsed[path], dict) else None
+    for entry in given if isinstance(given, list) else [given]:
+        other = f"contexts/{entry}"
+        if isinstance(entry, str) and (other not in parsed or other in (path, *above)):
+            yield f'"{entry}" is not another context of the model. None is fetched.'
+        elif isinstance(entry, str):
+            yield from _context(other, parsed, (path, *above))
+        elif not isinstance(entry, dict):
+            yield 'it needs a "@context": an object, or a list of objects and file names.'

@@ -1,0 +1,157 @@
+"""Holds the whole catalog against policies, a stretch of entities at a time."""
+
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from kg.findings import Finding
+from kg.gate.judgement import Objection
+from kg.governance import wording
+from kg.governance.answers import PolicyReport, Score
+from kg.governance.catalog_graph import CatalogGraph, holder_id
+from kg.governance.enforcement import query_results
+from kg.governance.policies import Policy
+from kg.governance.rules import Rule
+from kg.model import identity
+from kg.model.entities import Entity
+from kg.model.terms import Term
+from kg.progress import tracked
+from kg.shacl.results import Result
+from kg.store import Store
+
+_STRETCH = 500
+
+
+def report(store: Store, policies: Sequence[Policy], limit: int | None) -> PolicyReport:
+    """Lists at most `limit` results of each policy, and counts them all."""
+    ledger = store.ledger
+    asked = {p: query_results(store, p, store.sandbox.present()) for p in policies if p.queries}
+    types = {name for p in policies for targets in p.targets.values() for name in targets.types}
+    with ledger.snapshot():
+        survey = _Survey(store, policies, asked, limit)
+        entities = tracked(ledger.live_entities(types), store.progress, "Checking")
+        while stretch := list(itertools.islice(entities, _STRETCH)):
+            survey.take(stretch)
+        return survey.finish()
+
+
+class _Survey:
+    def __init__(
+        self,
+        store: Store,
+        policies: Sequence[Policy],
+        asked: dict[Policy, list[Result]],
+        limit: int | None,
+    ) -> None:
+        self._ledger, self._graph = store.ledger, CatalogGraph(store.ledger)
+        self._policies, self._limit = policies, limit
+        self._asked: dict[tuple[Policy, str | None], list[Result]] = defaultdict(list)
+        for policy, results in asked.items():
+            for result in results:
+                self._asked[policy, holder_id(result.breach.focus)].append(result)
+        self._seen: set[tuple[Rule, Term]] = set()
+        """The focus nodes that belong to no one entity."""
+        self._findings: dict[bool, list[Finding]] = {True: [], False: []}
+        self._results: Counter[Policy] = Counter()
+        self._checked: Counter[tuple[str, str | None]] = Counter()
+        self._failing: Counter[tuple[str, str | None]] = Counter()
+
+    def take(self, entities: list[Entity]) -> None:
+        self._graph.forget()
+        verdicts: dict[str, bool] = {}
+        for policy in self._policies:
+            checked, failing = self._judge(policy, entities)
+            self._count("policy", [policy.name], len(checked), len(failing))
+            verdicts |= {i: verdicts.get(i, False) or i in failing for i in checked}
+        for entity in (each for each in entities if each.id in verdicts):
+            owners = self._nearest(entity, "owners")
+            self._count("team", self._teams(owners), 1, verdicts[entity.id])
+            domains = [each.full_name for each in self._nearest(entity, "domains")]
+            self._count("domain", domains, 1, verdicts[entity.id])
+
+    def _judge(self, policy: Policy, entities: list[Entity]) -> tuple[set[str], set[str]]:
+        foci = {
+            shape: {
+                focus: entity
+                for entity in entities
+                if entity.type.name in targets.types
+                for focus in targets.within(self._graph, entity)
+            }
+            for shape, targets in policy.targets.items()
+        }
+        found = [(e, result) for e in entities for result in self._asked.pop((policy, e.id), ())]
+        for rule in policy.rules:
+            holders = foci[rule.shape.node]
+            found += [(holders[focus], result) for focus, result in self._broken(rule, holders)]
+        for entity, result in found:
+            self._note(policy, entity, result)
+        failing = {entity.id for entity, result in found if result.is_violation}
+        return failing.union(e.id for each in foci.values() for e in each.values()), failing
+
+    def _broken(self, rule: Rule, foci: Iterable[Term]) -> Iterator[tuple[Term, Result]]:
+        fresh = [focus for focus in foci if (rule, focus) not in self._seen]
+        self._seen.update(
+            (r, f) for f in fresh for r in [rule] if f in r.targets.nodes or not holder_id(f)
+        )
+        for focus, breaches in rule.breaches(self._graph, dict.fromkeys(fresh)).items():
+            for breach in dict.fromkeys(breaches):
+                yield focus, wording.result_of(breach, rule.shapes, self._graph.model)
+
+    def _note(self, policy: Policy, entity: Entity | None, result: Result) -> None:
+        self._results[policy] += 1
+        if self._limit is None or self._results[policy] <= self._limit:
+            result = wording.completed(result, policy.heading, self._graph)
+            entity = self._graph.entity(holder_id(result.breach.focus)) or entity
+            finding = Finding(result.message, policy=policy.name)
+            if entity:
+                finding = Objection(entity, result, policy.name).finding(self._ledger)
+            self._findings[result.is_violation].append(finding)
+
+    def _count(self, kind: str, names: Sequence[str], checked: int, failing: int) -> None:
+        for name in names or [None]:  # type: ignore[list-item]
+            self._checked[kind, name] += checked
+            self._failing[kind, name] += failing
+
+    def _named(self, entity: Entity, field: str) -> list[Entity]:
+        ids = map(identity.id_of, entity.document.get(field, ()))
+        return [*filter(None, map(self._graph.entity, ids))]
+
+    def _nearest(self, entity: Entity, field: str) -> list[Entity]:
+        """What it names itself, or else what its nearest container or domain does."""
+        level, seen = [entity], {entity.id}
+        while level:
+            if found := {other.id: other for each in level for other in self._named(each, field)}:
+                return list(found.values())
+            parents = filter(None, (self._graph.entity(each.parent_id) for each in level))
+            above = [*parents, *(d for each in level for d in self._named(each, "domains"))]
+            level = [each for each in above if each.id not in seen]
+            seen.update(each.id for each in level)
+        return []
+
+    def _teams(self, owners: list[Entity]) -> list[str]:
+        """A user stands for their teams."""
+        teams = ([o] if o.type.name == "team" else self._named(o, "teams") for o in owners)
+        return sorted({team.full_name for each in teams for team in each})
+
+    def finish(self) -> PolicyReport:
+        """What is left is about nodes that are in no live entity."""
+        left = [(policy, result) for (policy, _), each in self._asked.items() for result in each]
+        for policy in self._policies:
+            named = ((rule, rule.targets.nodes) for rule in policy.rules)
+            left += [(policy, r) for rule, nodes in named for _, r in self._broken(rule, nodes)]
+            failing = len({r.breach.focus for p, r in left if p is policy and r.is_violation})
+            self._count("policy", [policy.name], failing, failing)
+        for policy, result in left:
+            self._note(policy, None, result)
+        violations, warnings = self._findings[True], self._findings[False]
+        omitted = self._results.total() - len(violations) - len(warnings)
+        scores = map(self._scores, ("policy", "team", "domain"))
+        return PolicyReport(violations, warnings, omitted, *scores)
+
+    def _scores(self, wanted: str) -> list[Score]:
+        found = [
+            Score(name, checked, self._failing[kind, name])
+            for (kind, name), checked in self._checked.items()
+            if kind == wanted
+        ]
+        return sorted(found, key=lambda each: (each.name is None, each.name))

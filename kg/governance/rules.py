@@ -1,0 +1,80 @@
+"""A shape in SHACL Core that has targets, judged at some of its focus nodes."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+from pyoxigraph import Quad
+
+from kg.governance.catalog_graph import CatalogGraph
+from kg.governance.targets import Targets
+from kg.model import terms
+from kg.model.terms import TYPE, Term
+from kg.shacl.graphs import SH, TARGETS, DoubtError, ShapesGraph
+from kg.shacl.reads import Reads
+from kg.shacl.results import Breach
+from kg.shacl.shapes import Constraint, Shape
+
+_TARGETING = {f"{SH}{kind}>" for kind in TARGETS}
+
+
+class Rule:
+    def __init__(self, shapes: ShapesGraph, shape: Shape, targets: Targets) -> None:
+        self.shapes = shapes
+        self.shape = shape
+        self.targets = targets
+        self._reads = Reads(shapes, shape.node)
+        self.parts = [
+            (each, Reads(shapes, shape.node, (each.name, each.parameter) if each.name else None))
+            for each in shape.constraints
+        ]
+        """Each constraint with what it reads, so that a change to one spares the others."""
+
+    def breaches(
+        self, graph: CatalogGraph, foci: Mapping[Term, Collection[Constraint] | None]
+    ) -> dict[Term, list[Breach]]:
+        """For the nodes that have any: of the constraints given for them at least, or of all."""
+        found, doubted = {}, []
+        for focus, only in foci.items():
+            try:
+                if breaches := list(self.shape.breaches(graph, focus, only)):
+                    found[focus] = breaches
+            except DoubtError:
+                doubted.append(focus)
+        return found | (self._ask_pyshacl(graph, doubted) if doubted else {})
+
+    def _ask_pyshacl(self, graph: CatalogGraph, foci: list[Term]) -> dict[Term, list[Breach]]:
+        from kg.shacl import authority
+
+        data = [quad for focus in foci for quad in terms.quads(self._reads.triples(graph, focus))]
+        targets = terms.quads({self.shape.node: {f"{SH}targetNode>": foci}})
+        results = authority.validate(data + graph.model.hierarchy, self._untargeted + targets)
+        if len(foci) == 1:
+            return {foci[0]: [result.breach for result in results]} if results else {}
+        found = defaultdict(list)
+        for result in results:
+            found[result.breach.focus].append(result.breach)
+        if not (found and self._has_nested_properties):
+            return found
+        return {f: each for focus in foci for f, each in self._ask_pyshacl(graph, [focus]).items()}
+
+    @cached_property
+    def _has_nested_properties(self) -> bool:
+        """Their results are about other nodes than the one that was targeted."""
+        parameters = map(self.shapes.parameters, self.shapes.nodes)
+        return any("path" in each and "property" in each for each in parameters)
+
+    @cached_property
+    def _untargeted(self) -> list[Quad]:
+        """Without types, no shape is a class, which would make targets too."""
+        return terms.quads(
+            {
+                node: {p: held for p, held in about.items() if p not in (TYPE, *_TARGETING)}
+                | ({TYPE: [_kind(self.shapes, node)]} if TYPE in about else {})
+                for node, about in self.shapes.nodes.items()
+            }
+        )
+
+
+def _kind(shapes: ShapesGraph, node: Term) -> Term:
+    return f"{SH}{'Property' if 'path' in shapes.parameters(node) else 'Node'}Shape>"

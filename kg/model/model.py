@@ -1,0 +1,210 @@
+"""One catalog's model: the built-in files, with those that its users have added."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
+
+import orjson
+from pyoxigraph import Quad, RdfFormat, parse
+
+from kg.model import extensions, files
+from kg.model.files import Files
+from kg.model.structure import Document, StructureReader
+from kg.model.types import EntityType
+from kg.model.vocabulary import PREFIXES, shorten, term
+
+_SUBCLASS_OF = term("rdfs:subClassOf")
+_TERMS_OF_PARTS = ("position", "fieldOf", "derivedTags")
+
+
+class Model:
+    """It never changes, and reads only what it is asked for. `added` has to be free of drift."""
+
+    def __init__(self, added: Mapping[str, Files]) -> None:
+        self.added = added
+        """The users' own models, by name."""
+        self.expand_targets = cache(self._expand_targets)
+        self.superclasses = cache(self._superclasses)
+
+    def texts(self, folder: str) -> dict[str, str]:
+        """By file name. In the folders of Turtle, which may repeat a name, see `turtle`."""
+        every = (files.built_in(), *self.added.values())
+        return {name: text for each in every for name, text in files.inside(each, folder).items()}
+
+    def turtle(self, folder: str) -> str:
+        every = (files.built_in(), *self.added.values())
+        return "\n".join(text for each in every for text in files.inside(each, folder).values())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the same documents could give another graph."""
+        every = (files.built_in(), *self.added.values())
+        texts = [t for each in every for path, t in each.items() if not path.startswith("shapes/")]
+        return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
+
+    @cached_property
+    def ontology(self) -> list[Quad]:
+        return list(parse(self.turtle("ontology"), RdfFormat.TURTLE))
+
+    @cached_property
+    def hierarchy(self) -> list[Quad]:
+        return [quad for quad in self.ontology if quad.predicate.value == _SUBCLASS_OF]
+
+    def _superclasses(self, iri: str) -> tuple[str, ...]:
+        """The class itself, and then all that are above it."""
+        found = [iri]
+        for each in found:
+            above = (str(q.object)[1:-1] for q in self.hierarchy if str(q.subject)[1:-1] == each)
+            found += [name for name in above if name not in found]
+        return tuple(found)
+
+    @cached_property
+    def prefixes(self) -> dict[str, str]:
+        """Ours, and those that the users' ontologies declare."""
+        own: dict[str, str] = {}
+        for each in self.added.values():
+            for text in files.inside(each, "ontology").values():
+                own |= declared_prefixes(text)
+        return PREFIXES | {prefix: iri for prefix, iri in own.items() if prefix not in PREFIXES}
+
+    def rows_of(self, name: str) -> list[Document]:
+        return orjson.loads(self.added[name].get(files.TYPES, "[]"))  # type: ignore[no-any-return]
+
+    @cached_property
+    def _added_rows(self) -> list[Document]:
+        return [row for name in self.added for row in self.rows_of(name)]
+
+    @property
+    def rows(self) -> list[Document]:
+        """Those of every `types.json`."""
+        return [*orjson.loads(files.built_in()[files.TYPES]), *self._added_rows]
+
+    @cached_property
+    def types(self) -> dict[str, EntityType]:
+        """Edges stay last."""
+        *rows, edges = orjson.loads(files.built_in()[files.TYPES])
+        rows += [row | {"classes": self._classes(row)} for row in self._added_rows if "name" in row]
+        return {row["name"]: self._type(rank, row) for rank, row in enumerate([*rows, edges])}
+
+    def _classes(self, row: Document) -> list[str]:
+        """Oxigraph infers nothing, so a user's type carries all that its class is below."""
+        return [*map(shorten, self.superclasses(term(row["classes"][0], self.prefixes)))]
+
+    def _type(self, rank: int, row: Document) -> EntityType:
+        return EntityType(
+            model=self,
+            name=row["name"],
+            rank=rank,
+            classes=tuple(row["classes"]),
+            stem=row.get("model") or row["name"],
+            container_field=row.get("container"),
+            nests=row.get("nests", False),
+            infix=row.get("infix"),
+            name_from=row.get("nameFrom"),
+        )
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, EntityType]:
+        return {name.casefold(): entity_type for name, entity_type in self.types.items()}
+
+    def type_named(self, name: object) -> EntityType | None:
+        """The type with this name, in any letter case."""
+        return self._by_folded_name.get(name.casefold()) if isinstance(name, str) else None
+
+    def _expand_targets(self, targets: tuple[str, ...]) -> frozenset[str]:
+        """The names of the types that a reference field lists, with `asset` spelt out."""
+        return frozenset(
+            name
+            for name, entity_type in self.types.items()
+            if name in targets or ("asset" in targets and "cg:Asset" in entity_type.classes)
+        )
+
+    @cached_property
+    def _extensions(self) -> dict[str, list[str]]:
+        """For each type that is extended, and for `column`, the stems of what extends it."""
+        found = defaultdict(list)
+        for row in self._added_rows:
+            extended = tuple(row.get("extends", ()))
+            for name in self.expand_targets(extended) | {extensions.COLUMN}.intersection(extended):
+                found[name].append(row["model"])
+        return dict(found)
+
+    def schema_file(self, entity_type: EntityType) -> str:
+        is_extended = entity_type.name in self._extensions
+        return f"{entity_type.name}.extended.json" if is_extended else f"{entity_type.stem}.json"
+
+    @cached_property
+    def schemas(self) -> dict[str, Document]:
+        """Every JSON Schema, by file name, with one more for each type that is extended."""
+        schemas = {name: orjson.loads(text) for name, text in self.texts("schemas").items()}
+        for name, stems in self._extensions.items():
+            typed = extensions.typed((f"{stem}.json" for stem in stems), schemas)
+            if name == extensions.COLUMN:
+                schemas["fields.json"] = extensions.with_columns(schemas["fields.json"], typed)
+            else:
+                extended = self.types[name]
+                whole = {"$ref": f"{extended.stem}.json", "properties": {"extension": typed}}
+                schemas[extended.schema_file] = whole
+        return schemas
+
+    @cached_property
+    def structures(self) -> StructureReader:
+        added = [name for each in self.added.values() for name in files.inside(each, "schemas")]
+        return StructureReader(self.schemas, added)
+
+    def context(self, file: str) -> Document:
+        """A context with those that it imports, as one object. Nothing is fetched."""
+        entries = orjson.loads(self.texts("contexts")[file])["@context"]
+        merged: Document = {}
+        for entry in entries if isinstance(entries, list) else [entries]:
+            merged |= self.context(entry) if isinstance(entry, str) else entry
+        return merged
+
+    def context_of(self, entity_type: EntityType) -> Document:
+        """A user's type is given the terms for what the catalog adds to a document."""
+        own = self.context(f"{entity_type.stem}.jsonld") | self.extension_terms
+        if self is BUILT_IN or entity_type.name in BUILT_IN.types:
+            return own
+        of_parts = {key: self.types["table"].context[key] for key in _TERMS_OF_PARTS}
+        return own | self.context("entity.jsonld") | of_parts
+
+    @cached_property
+    def extension_terms(self) -> Document:
+        terms: Document = {}
+        for stem in (row["model"] for row in self._added_rows if "extends" in row):
+            context = self.context(f"{stem}.jsonld")
+            terms |= extensions.context_terms(self.schemas[f"{stem}.json"], context)
+        return terms
+
+    def types_with(self, predicate: str) -> frozenset[str]:
+        """The names of the types whose triples can have this property."""
+        return self._by_predicate.get(predicate, frozenset())
+
+    @cached_property
+    def _by_predicate(self) -> dict[str, frozenset[str]]:
+        found = defaultdict(set, {term("rdf:type"): set(self.types)})
+        for name, entity_type in self.types.items():
+            for predicate in _properties(entity_type.context, {}):
+                found[predicate].add(name)
+        return {predicate: frozenset(names) for predicate, names in found.items()}
+
+
+def _properties(context: Document, outer: Mapping[str, str]) -> Iterable[str]:
+    prefixes = {**outer, **extensions.prefixes_of(context)}
+    for given in context.values():
+        if isinstance(given, dict):
+            yield term(given["@id"], prefixes)
+            yield from _properties(given.get("@context", {}), prefixes)
+        elif isinstance(given, str):
+            yield term(given, prefixes)
+
+
+def declared_prefixes(turtle: str) -> dict[str, str]:
+    parser = parse(turtle, RdfFormat.TURTLE)
+    for _ in parser:
+        pass
+    return {prefix: iri for prefix, iri in parser.prefixes.items() if prefix}
+
+
+BUILT_IN = Model({})

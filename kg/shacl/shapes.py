@@ -1,0 +1,176 @@
+"""Shapes as functions."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kg.model.terms import Term
+from kg.shacl import paths, values
+from kg.shacl.graphs import TARGETS, DoubtError, Graph, Parameters, ShapesGraph
+from kg.shacl.paths import Path, Sequence, Step
+from kg.shacl.queries import Query
+from kg.shacl.results import Breach
+from kg.shacl.values import Offenders
+
+Check = Callable[[Graph, Term, Collection[Term]], Offenders]
+"""Takes the graph, the focus node and the value nodes."""
+
+NO_EFFECT = {"path", "message", "severity", "name", "description", "order", "group", *TARGETS}
+NO_EFFECT |= {"deactivated", "defaultValue", "flags", "prefixes", "declare", "ignoredProperties"}
+NO_EFFECT |= {"qualifiedValueShape", "qualifiedValueShapesDisjoint"}
+"""By themselves."""
+_NEEDS_VALUES = {"minCount", "hasValue", "equals", "sparql", "qualifiedMinCount"}
+"""The constraints that can fail where a path leads to nothing."""
+_ONLY_ON_PATHS = {"minCount", "maxCount", "lessThan", "lessThanOrEquals", "qualifiedValueShape"}
+_ENOUGH: dict[str, Callable[[Iterable[bool]], bool]] = {
+    "node": all,
+    "property": all,
+    "and": all,
+    "or": any,
+    "xone": lambda verdicts: sum(verdicts) == 1,
+    "not": lambda verdicts: not any(verdicts),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    name: str
+    parameter: Term
+    check: Check
+    members: tuple["Shape", ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    node: Term
+    path: Path | None = None
+    constraints: tuple[Constraint, ...] = ()
+    only_with: Term | None = None
+    """A property without which any node conforms."""
+
+    def holds(self, graph: Graph, focus: Term) -> bool:
+        nodes = self.path.follow(graph, focus) if self.path else (focus,)
+        for constraint in self.constraints:  # noqa: SIM110 - A generator would double the cost.
+            if constraint.check(graph, focus, nodes):
+                return False
+        return True
+
+    def minds_additions(self, constraint: Constraint) -> bool:
+        """Whether a triple that is added could break one of its constraints."""
+        if self.path:
+            return constraint.name not in ("minCount", "hasValue")
+        return constraint.name not in ("class", "node", "property", "and", "or") or any(
+            member.minds_additions(each)
+            for member in constraint.members
+            for each in member.constraints
+        )
+
+    def breaches(
+        self, graph: Graph, focus: Term, only: Iterable[Constraint] | None = None
+    ) -> Iterator[Breach]:
+        nodes = self.path.follow(graph, focus) if self.path else (focus,)
+        for constraint in self.constraints if only is None else only:
+            if constraint.name == "property":
+                for node in nodes:
+                    yield from constraint.members[0].breaches(graph, node)
+                continue
+            for value in constraint.check(graph, focus, nodes):
+                values.require_one_spelling(nodes if value and len(nodes) > 1 else ())
+                yield Breach(self.node, constraint.name, focus, value)
+
+
+def _doubt(graph: Graph, focus: Term, nodes: Collection[Term]) -> Offenders:
+    raise DoubtError
+
+
+class Compiler:
+    def __init__(self, shapes: ShapesGraph) -> None:
+        self._shapes = shapes
+        self._compiled: dict[Term, Shape] = {}
+
+    def shape(self, node: Term) -> Shape:
+        if node not in self._compiled:
+            # It stays a doubt if it cannot be compiled, and is one wherever it refers to itself.
+            self._compiled[node] = Shape(node, None, (Constraint("", node, _doubt),))
+            with suppress(DoubtError):
+                self._compiled[node] = self._compile(node, self._shapes.parameters(node))
+        return self._compiled[node]
+
+    def _compile(self, node: Term, parameters: Parameters) -> Shape:
+        if self._shapes.is_off(node):
+            return Shape(node)
+        written = parameters.get("path", [])
+        if len(written) > 1 or (not written and parameters.keys() & _ONLY_ON_PATHS):
+            raise DoubtError  # The shape is ill-formed.
+        path = paths.read(self._shapes, written[0]) if written else None
+        constraints = tuple(
+            self._constraint(node, name, value)
+            for name, held in parameters.items()
+            if name not in NO_EFFECT
+            for value in held
+        )
+        return Shape(node, path, constraints, _only_with(path, constraints))
+
+    def _constraint(self, node: Term, name: str, value: Term) -> Constraint:
+        members = tuple(map(self.shape, self._shapes.members(name, value)))
+        if name in ("node", "property") and bool(members[0].path) != (name == "property"):
+            return Constraint(name, value, _doubt, members)
+        if name in _ENOUGH:
+            return Constraint(name, value, _conforming(members, _ENOUGH[name]), members)
+        try:
+            return Constraint(name, value, self._check(node, name, value))
+        except DoubtError:
+            return Constraint(name, value, _doubt)
+
+    def _check(self, node: Term, name: str, value: Term) -> Check:
+        parameters = self._shapes.parameters(node)
+        match name:
+            case "class":
+                return lambda graph, _, nodes: [n for n in nodes if value not in graph.classes(n)]
+            case "in":
+                allowed = set(self._shapes.items(value))
+                return lambda graph, _, nodes: values.among(allowed, nodes)
+            case _ if name in values.COMPARISONS:
+                compare = values.COMPARISONS[name]
+                return lambda graph, focus, nodes: compare(nodes, graph.values(focus, value))
+            case "qualifiedMinCount" | "qualifiedMaxCount":
+                return self._qualified(node, name, values.whole(value))
+            case "sparql" if "path" not in parameters:
+                query = Query.of(self._shapes.parameters(value))
+                return lambda graph, focus, _: query.offenders(graph, focus)
+            case "pattern":
+                test = values.matching(value, parameters.get("flags", ()))
+            case _:
+                test = values.test(name, value)
+        return lambda graph, _, nodes: test(nodes)
+
+    def _qualified(self, node: Term, name: str, bound: int) -> Check:
+        given = self._shapes.parameters(node).get("qualifiedValueShape", [])
+        if len(given) != 1:
+            raise DoubtError
+        wanted, others = self.shape(given[0]), [*map(self.shape, self._shapes.siblings(node))]
+        least, most = (bound, float("inf")) if name == "qualifiedMinCount" else (0, bound)
+
+        def check(graph: Graph, focus: Term, nodes: Collection[Term]) -> Offenders:
+            conforming = (each for each in nodes if wanted.holds(graph, each))
+            counted = [n for n in conforming if not any(s.holds(graph, n) for s in others)]
+            return values.counted(counted, least, most)
+
+        return check
+
+
+def _conforming(members: tuple[Shape, ...], enough: Callable[[Iterable[bool]], bool]) -> Check:
+    return lambda graph, _, nodes: [
+        node for node in nodes if not enough(shape.holds(graph, node) for shape in members)
+    ]
+
+
+def _only_with(path: Path | None, constraints: tuple[Constraint, ...]) -> Term | None:
+    kinds = [constraint.name for constraint in constraints]
+    if path is None:
+        members = constraints[0].members if kinds == ["or"] else ()
+        return next((member.only_with for member in members if member.only_with), None)
+    first = path.parts[0] if isinstance(path, Sequence) else path
+    if isinstance(first, Step) and not first.is_inverse and _NEEDS_VALUES.isdisjoint(kinds):
+        return first.predicate
+    return None

@@ -1,0 +1,191 @@
+"""Judging the affected focus nodes alone gives what pySHACL gives on the whole graph."""
+
+import warnings
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pyoxigraph import RdfFormat, parse
+
+from kg import Catalog, RefusedError, UsageError
+from kg.governance import enforcement, policies, report, wording
+from kg.model.model import BUILT_IN
+from kg.shacl import authority
+from tests.builders import READY_MADE, SHACL_PREFIXES, edge, entity, exported, load, table
+
+PATHS = [
+    "om:hasOwner",
+    "om:hasTag",
+    "dct:description",
+    "om:hasColumn",
+    "prov:wasDerivedFrom",
+    "[sh:inversePath prov:wasDerivedFrom]",
+    "[sh:oneOrMorePath prov:wasDerivedFrom]",
+    "([sh:zeroOrMorePath prov:wasDerivedFrom] om:hasOwner)",
+    "([sh:zeroOrMorePath cg:parent] om:hasOwner rdfs:label)",
+    "[sh:inversePath om:hasOwner]",
+    "[sh:inversePath cg:parent]",
+    "[sh:inversePath om:belongsToSchema]",
+    "[sh:inversePath cg:upstream]",
+    "(cg:fieldOf om:hasTag)",
+    "(om:hasColumn prov:wasDerivedFrom om:hasTag)",
+    "([sh:inversePath om:hasColumn] [sh:alternativePath (om:hasOwner om:hasTag)])",
+    "(dct:description [sh:inversePath dct:description])",
+    "(cg:downstream om:hasOwner)",
+]
+ON_PATHS = st.sampled_from(
+    [
+        "sh:minCount 1",
+        "sh:maxCount 0",
+        "sh:maxCount 1",
+        "sh:equals om:hasOwner",
+        'sh:hasValue "one"',
+    ]
+)
+ON_NODES = st.sampled_from(
+    [
+        "sh:class om:Table",
+        "sh:class cg:Entity",
+        "sh:nodeKind sh:IRI",
+        'sh:in ("one")',
+        "sh:node :shape",
+        "sh:closed true ; sh:ignoredProperties (rdf:type)",
+    ]
+)
+
+
+def on_path(constraints):
+    return st.builds("sh:property [sh:path {} ; {}]".format, st.sampled_from(PATHS), constraints)
+
+
+SHAPES = st.recursive(
+    on_path(ON_PATHS) | on_path(ON_PATHS | ON_NODES),
+    lambda inner: st.one_of(
+        on_path(inner),
+        on_path(st.builds("sh:node [{}]".format, inner)),
+        on_path(st.builds("sh:qualifiedValueShape [{}] ; sh:qualifiedMinCount 1".format, inner)),
+        st.builds("sh:{} ([{}] [{}])".format, st.sampled_from(["or", "xone"]), inner, inner),
+        st.builds("sh:not [{}]".format, inner),
+    ),
+    max_leaves=3,
+)
+TARGETS = st.sampled_from(
+    [
+        *(
+            f"sh:targetClass {c}"
+            for c in ("om:Table", "om:Column", "om:Team", "cg:Entity", "om:LineageDetails")
+        ),
+        *(f"sh:targetSubjectsOf {p}" for p in ("om:hasTag", "prov:wasDerivedFrom")),
+        *(
+            f"sh:targetObjectsOf {p}"
+            for p in ("om:hasOwner", "prov:wasDerivedFrom", "dct:description")
+        ),
+    ]
+)
+POLICIES = st.builds((SHACL_PREFIXES + ":shape a sh:NodeShape ; {} ; {} .").format, TARGETS, SHAPES)
+
+NAMES, TEAMS = st.sampled_from(["a", "b", "c", "wh.db.other.D"]), st.sampled_from(["red", "blue"])
+TAGS = st.lists(st.sampled_from(["PII.Sensitive", "Tier.Tier1"]), max_size=1)
+COLUMNS = st.lists(
+    st.fixed_dictionaries({"name": st.sampled_from(["x", "y"]), "tags": TAGS}),
+    unique_by=lambda c: c["name"],
+)
+RECORDS = st.one_of(
+    st.builds(
+        table,
+        NAMES,
+        columns=COLUMNS,
+        tags=TAGS,
+        owners=st.lists(TEAMS, max_size=2),
+        description=st.sampled_from(["", "one", "two"]),
+    ),
+    st.builds(edge, NAMES, NAMES, st.sampled_from([None, {"x": ["x"]}, {"y": ["x"]}])),
+    st.builds(
+        entity,
+        st.just("databaseSchema"),
+        st.just("wh.db.public"),
+        owners=st.lists(TEAMS, max_size=1),
+    ),
+)
+WRITES = st.one_of(
+    st.tuples(st.just("ingest"), st.lists(RECORDS, min_size=1, max_size=3)),
+    st.tuples(st.just("ingest"), RECORDS),
+    st.tuples(st.sampled_from(["delete", "undelete", "erase"]), NAMES | TEAMS),
+    st.tuples(st.just("rename"), NAMES | TEAMS, st.just("one")),
+    st.tuples(st.just("remove_source"), st.just("files")),
+)
+START = [
+    *(entity("team", name) for name in ("red", "blue")),
+    entity("classification", "PII", propagates=False),
+    table("a", {"name": "x", "tags": ["PII.Sensitive"]}, owners=["red"]),
+    table("b", "x", "y", description="one"),
+    table("c", "x"),
+    edge("a", "b"),
+]
+
+
+def write(catalog, verb, *arguments):
+    try:
+        if verb == "erase":
+            catalog.delete(*arguments, hard=True)
+        else:
+            getattr(catalog, verb)(*arguments)
+    except (UsageError, RefusedError):
+        pass
+
+
+def by_pyshacl(catalog, shapes):
+    data = [*parse(exported(catalog), RdfFormat.N_TRIPLES), *BUILT_IN.hierarchy]
+    return {result.breach for result in authority.validate(data, shapes)}
+
+
+def hold_equal(text, writes, folder):
+    """After each commit, which is what a policy judges, and again in the report at the end."""
+    shapes, found = policies.triples_of(text), []
+    result_of, objections = wording.result_of, enforcement._objections  # noqa: SLF001
+    with (
+        Catalog.open(None) as catalog,
+        pytest.MonkeyPatch.context() as patch,
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")
+        patch.setattr(policies, "triples_of", lambda _: shapes)
+        policies.compiled.cache_clear()
+        load(catalog, START, source="start")
+        (folder / "rule.ttl").write_text(text)
+        catalog.add_policy(folder / "rule.ttl", mode="warn")
+        patch.setattr(wording, "result_of", lambda b, *rest: found.append(b) or result_of(b, *rest))
+        states = [by_pyshacl(catalog, shapes)]
+
+        def settle():
+            states.append(by_pyshacl(catalog, shapes))
+            assert set(found) == states[-1] - states[-2]
+            found.clear()
+
+        patch.setattr(enforcement, "_objections", lambda *a: settle() or objections(*a))
+        for each in writes:
+            write(catalog, *each)
+        settle()
+        patch.setattr(report, "_STRETCH", 3)
+        catalog.policy_report()
+        assert set(found) == states[-1]
+
+
+@settings(max_examples=50)
+@given(POLICIES, st.lists(WRITES, min_size=3, max_size=6))
+def test_made_up_policies(tmp_path_factory, text, writes):
+    hold_equal(text, writes, tmp_path_factory.mktemp("policy"))
+
+
+@pytest.mark.full
+@settings(max_examples=1000)
+@given(POLICIES, st.lists(WRITES, min_size=3, max_size=8))
+def test_many_made_up_policies(tmp_path_factory, text, writes):
+    hold_equal(text, writes, tmp_path_factory.mktemp("policy"))
+
+
+@settings(max_examples=8)
+@given(st.lists(WRITES, min_size=4, max_size=8))
+def test_the_ready_made_policies(tmp_path_factory, writes):
+    text = "".join(path.read_text() for path in READY_MADE)
+    hold_equal(text, writes, tmp_path_factory.mktemp("policy"))
