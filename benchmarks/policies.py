@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pyshacl
 import rdflib
+from rdflib import SH
 
 from benchmarks import catalogs
 from benchmarks.catalogs import name
@@ -55,11 +56,17 @@ def writes(client: Client, tables: int) -> dict:
         ends = "/".join(f"table/name/{name(choose(tables))}" for _ in range(2))
         return f"PUT /api/v1/lineage/{ends}", details
 
+    def schema_owner():
+        owners = [{"type": "team", "name": f"team_{choose(catalogs.TEAMS)}"}]
+        path = f"/api/v1/databaseSchemas/name/{catalogs.schema(choose(tables))}"
+        return f"PATCH {path}", [{"op": "add", "path": "/owners", "value": owners}]
+
     def timed(request):
         line, body = request()
         return client.call(line, json.dumps(body).encode())[1]
 
     requests = {"patch": patch, "new table": new_table, "new edge": new_edge}
+    requests["schema owner"] = schema_owner
     return {kind: lambda request=request: timed(request) for kind, request in requests.items()}
 
 
@@ -110,13 +117,10 @@ def beside_pyshacl(folder: Path) -> dict:
     end = time.perf_counter()
     catalog.close()
     full_name = rdflib.URIRef(BUILT_IN.prefixes["om"] + "fullyQualifiedName")
-    results = theirs.objects(None, rdflib.SH.result)
-    expected = sorted(
-        str(data.value(theirs.value(r, rdflib.SH.focusNode), full_name)) for r in results
-    )
-    assert (
-        expected == sorted(each.message.rpartition("(")[2][:-2] for each in ours.violations) != []
-    )
+    results = theirs.objects(None, SH.result)
+    found = [(theirs.value(r, SH.resultMessage), theirs.value(r, SH.focusNode)) for r in results]
+    expected = [f"{message} ({data.value(focus, full_name)})." for message, focus in found]
+    assert sorted(expected) == sorted(f.message.partition(": ")[2] for f in ours.violations) != []
     return {"pyshacl report": 1000 * (middle - start), "report": 1000 * (end - middle)}
 
 

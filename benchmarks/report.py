@@ -49,6 +49,8 @@ ROWS = {
         "new table, policies": "New table, with",
         "new edge, none": "New edge with a column mapping, without",
         "new edge, policies": "New edge with a column mapping, with",
+        "schema owner, none": "Another owner for a schema of 100 tables, without",
+        "schema owner, policies": "Another owner for a schema of 100 tables, with",
         "ingest, none": "Ingest, for a table and its edges, without",
         "ingest, policies": "Ingest, for a table and its edges, with",
         "pyshacl report": "pySHACL on the whole graph",
@@ -117,7 +119,7 @@ def ratios(figures: Figures) -> list[Ratio]:
 
 def _of_policies(figures: Figures) -> Iterator[Ratio]:
     """Each at the largest size that has it."""
-    for key in ("patch", "new table", "new edge", "ingest"):
+    for key in ("patch", "new table", "new edge", "schema owner", "ingest"):
         for size in [size for size in sorted(figures) if f"{key}, none" in figures[size]][-1:]:
             value = figures[size][f"{key}, policies"] / figures[size][f"{key}, none"]
             yield Ratio(f"{key.capitalize()} with policies at {size:,}, times with none", value, 3)

@@ -22,18 +22,19 @@ _SYNONYMS = (*_LABELS, term("skos:altLabel"), term("skos:hiddenLabel"))
 _BROADER, _RELATED, _IN_SCHEME = term("skos:broader"), term("skos:related"), term("skos:inScheme")
 _REVERSED = {term("skos:narrower"): _BROADER, term("skos:hasTopConcept"): _IN_SCHEME}
 _SCHEMES = (_IN_SCHEME, term("skos:topConceptOf"))
+_DCAT = (term("dcat:Catalog"), term("dcat:Dataset"))
 _NOT_PLAIN = (PREFIXES["om"], PREFIXES["cg"])
 
 
 def subjects(triples: list[Quad]) -> set[str]:
-    """The concepts and schemes. Those in a DCAT catalog only serve that, and ours are records."""
+    """The concepts and schemes. Ours are records, and a DCAT catalog's only serve that."""
     typed = [
         (str(q.subject), str(q.object)[1:-1]) for q in triples if q.predicate.value == RDF_TYPE
     ]
     ours = {node for node, name in typed if name.startswith(_NOT_PLAIN)}
-    if any(name.startswith(PREFIXES["dcat"]) and node not in ours for node, name in typed):
-        return set()
-    return {node for node, name in typed if name in (_CONCEPT, _SCHEME)} - ours
+    found = {node for node, name in typed if name in (_CONCEPT, _SCHEME)} - ours
+    described = {node for node, name in typed if name in _DCAT} - ours - found
+    return set() if described else found
 
 
 class Vocabulary:
@@ -104,7 +105,7 @@ class Vocabulary:
             line[above], above = None, self._parent(above)
         for each in reversed(line):
             parent = self._parent(each)
-            holder = self._names[parent] if parent in self._names else self._glossary(each)
+            holder = self._names[parent] if parent in self._names else self._holder(each)
             parts = None if holder is None else [*holder, self._own_name(each, holder)]
             known = self._known(each)
             if known and parts and known[:-1] != parts[:-1]:
@@ -112,9 +113,15 @@ class Vocabulary:
             self._names[each] = known or parts
             self._taken.add(tuple(self._names[each] or ()))
 
-    def _glossary(self, node: str) -> list[str] | None:
+    def _holder(self, node: str) -> list[str] | None:
+        """For a node that has no parent in the file."""
         if node in self._schemes:
             return []
+        elsewhere = (str(v) for p in (_BROADER, *_SCHEMES) for v in self._nodes[node].get(p, ()))
+        if known := next(
+            filter(None, (self._known(e) for e in elsewhere if e not in self._nodes)), None
+        ):
+            return known
         if not self._schemes:
             return [PurePath(str(self._origin.file)).name.partition(".")[0] or "Vocabulary"]
         stated = [each for each in self._links(node, *_SCHEMES) if each in self._schemes]
@@ -127,7 +134,14 @@ class Vocabulary:
         local = re.split("[/#:]", node.rstrip("/#"))[-1]
         label = " ".join(next(iter(self._texts(node, _LABELS)), local).split())
         choices = (label, f"{label} ({local})", f"{label} ({node})")
-        return next(name for name in choices if (*holder, name) not in self._taken)
+        return next((name for name in choices if self._is_free([*holder, name], node)), choices[-1])
+
+    def _is_free(self, parts: list[str], node: str) -> bool:
+        """A term of the catalog that has no IRI yet is taken to be the same."""
+        stored = self._directory.named(names.join(parts)) if self._directory else ()
+        return tuple(parts) not in self._taken and all(
+            each.document.get("iri", node) == node for each in stored
+        )
 
     def _record(self, node: str, parts: list[str]) -> Document:
         labels, definitions = self._texts(node, _LABELS), self._texts(node, _DEFINITIONS)

@@ -1,9 +1,10 @@
 """Parts a batch into what may enter the catalog and what is refused."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from kg.errors import RefusedError
 from kg.findings import Finding
 from kg.gate.draft import Draft
 from kg.gate.judgement import Objection, Verdict, judge
@@ -17,6 +18,9 @@ from kg.model.references import fitting_types, suggest
 
 _MOST_SUGGESTIONS = 200
 """Looking for a near name is slow, and no one reads more of them than this."""
+
+Prelude = Callable[[Draft], None]
+"""Changes that are judged together with a batch, and that stand or fall as a whole."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +40,9 @@ class Gate:
         self._run = run
         self._hints: dict[tuple[str, tuple[str, ...]], str] = {}
 
-    def admit(self, batch: list[Submission], *, last_chance: bool) -> Admission:
+    def admit(
+        self, batch: list[Submission], *, last_chance: bool, prelude: Prelude | None = None
+    ) -> Admission:
         """Judges the batch again without its refused records, until what is left conforms.
 
         Before their `last_chance`, refused records may be waiting for a later batch.
@@ -44,6 +50,8 @@ class Gate:
         refused: dict[Submission, list[Finding]] = {}
         while True:
             plan = Plan(Draft(self._ledger, self._run.author), self._run, last_chance=last_chance)
+            if prelude:
+                prelude(plan.draft)
             plan.make([submission for submission in batch if submission not in refused])
             failed = self._explain(plan, plan.faults, last_chance)
             if not failed:
@@ -52,10 +60,13 @@ class Gate:
                 if not failed:
                     break
             refused |= self._explain(plan, _stranded(plan, failed), last_chance) | failed
+        if verdict.violations:  # No record is left to refuse.
+            raise RefusedError([each.finding(plan.draft) for each in verdict.violations])
         self._run.roster.note(plan.listed)
         self._run.local_ids |= plan.local_ids
         blamed = _blame(plan, verdict.warnings, most=1)
         warnings = [finding for found in blamed.values() for finding in found]
+        warnings += [each.finding(plan.draft) for each in verdict.warnings if not plan.planned]
         return Admission(plan, verdict, refused, [*plan.warnings, *warnings, *_outdated(plan)])
 
     def _explain(

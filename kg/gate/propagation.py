@@ -78,6 +78,7 @@ class _Flow:
         self._causes: dict[str, Cause] = {}
         self._marks = cache(lambda entity_id: _marks(draft.entity(entity_id)))
         self._edges = cache(self._mapped_edges)
+        self._removed = cache(self._removed_by_people)
         self._family = cache(self._family_of)
 
     def run(self) -> list[str]:
@@ -159,25 +160,31 @@ class _Flow:
     def _arriving(self, entity_id: str) -> _Columns:
         found: _Columns = defaultdict(dict)
         for edge in (each for each in self._edges(entity_id) if _ends(each)[1] == entity_id):
-            for iri, tag, origins in self._leaving(_ends(edge)[0]):
-                for mapping in _mappings(edge):
-                    made = mapping["toColumn"]
-                    is_read = any(_overlap(iri, each) for each in mapping.get("fromColumns", ()))
-                    if is_read and not self._stops(made, tag):
+            leaving = self._leaving(_ends(edge)[0])
+            whole, partly = _readers(_mappings(edge) if leaving else [])
+            for iri, tag, origins in leaving:
+                for made in partly[iri].union(*(whole[each] for each in _with_holders(iri))):
+                    if not self._stops(made, tag):
                         found[made][tag] = found[made].get(tag, frozenset()) | origins
         return dict(found)
 
-    def _stops(self, column: str, tag: str) -> bool:
-        entity = self._draft[identity.id_of(column)]
-        marks = self._marks(entity.id).get(column, _Marks([], {}, []))
-        family, edits = self._family(tag), self._draft.statements(entity.id).get((PEOPLE, EDITS))
-        rivals = (self._family(each)[1] for each in marks.stated)
+    def _removed_by_people(self, entity_id: str) -> set[tuple[str, str]]:
+        entity, edits = (
+            self._draft[entity_id],
+            self._draft.statements(entity_id).get((PEOPLE, EDITS)),
+        )
         edited = _fields(entity.type.structure, edits.body, entity.iri) if edits else ()
+        return {(p.node, tag) for p in edited for tag in p.value.get(removal_key("tags"), ())}
+
+    def _stops(self, column: str, tag: str) -> bool:
+        entity_id, family = identity.id_of(column), self._family(tag)
+        marks = self._marks(entity_id).get(column, _Marks([], {}, []))
+        rivals = (self._family(each)[1] for each in marks.stated)
         return (
             tag in marks.stated
             or any(each.iri in marks.masks for each in family)
             or any(r.id == family[1].id and r.document.get("mutuallyExclusive") for r in rivals)
-            or any(p.node == column and tag in p.value.get(removal_key("tags"), ()) for p in edited)
+            or (column, tag) in self._removed(entity_id)
         )
 
     def _restate(self, entity_id: str) -> bool:
@@ -192,9 +199,22 @@ class _Flow:
         return is_stated
 
 
-def _overlap(first: str, second: str) -> bool:
-    """What reads a struct reads its fields, and the reverse."""
-    return f"{first}/".startswith(f"{second}/") or second.startswith(f"{first}/")
+def _with_holders(column: str) -> Iterator[str]:
+    """The column, and the structs that it is in."""
+    while column:
+        yield column
+        column = column.rpartition("/")[0]
+
+
+def _readers(mappings: list[Document]) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+    """For each column, what is made from it, and what is made from it or from a field of it."""
+    whole, partly = defaultdict(set), defaultdict(set)
+    for mapping in mappings:
+        for source in mapping.get("fromColumns", ()):
+            whole[source].add(mapping["toColumn"])
+            for each in _with_holders(source):
+                partly[each].add(mapping["toColumn"])
+    return whole, partly
 
 
 def _body(structure: Structure, value: Document, iri: str, derived: _Columns) -> Document:

@@ -1,6 +1,7 @@
 """An ingestion's records, sorted on disk, so that neither a file's order nor its size matters."""
 
 import sqlite3
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -133,6 +134,10 @@ class Spool(Roster):
         """Where each entity and edge that the input lists was read."""
         rows = self._rows("SELECT id, file, line FROM stated WHERE is_read")
         return {entity_id: Origin(file, line) for entity_id, file, line in rows}
+
+    def whole(self) -> list[Submission]:
+        both = (self.batches(edges=e, size=sys.maxsize, weight=sys.maxsize) for e in (False, True))
+        return [submission for batches in both for batch in batches for submission in batch]
 
     def batches(self, *, edges: bool, size: int, weight: int) -> Iterator[list[Submission]]:
         """By type, then by name. A batch ends at `size` records or `weight` bytes.

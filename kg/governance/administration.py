@@ -1,16 +1,17 @@
 """Adding and removing models and policies."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from kg.errors import RefusedError, UsageError
 from kg.findings import Finding, Origin
-from kg.governance import migration, model_files, policies, proofreading
+from kg.governance import migration, model_files, policies, proofreading, shape_form
 from kg.governance.answers import Addition, PolicyReport
 from kg.governance.drift import Drift
 from kg.governance.policies import Policy
 from kg.governance.report import report
-from kg.ledger.definitions import MODES, Mode
+from kg.ledger.definitions import MODES, Definition, Mode
 from kg.model.files import Files
 from kg.model.model import Model
 from kg.store import Store
@@ -35,7 +36,7 @@ def add_policy(
     _check_name("policy", name)
     if mode not in MODES:
         raise UsageError(f"Unknown mode {mode!r}. Use one of: {', '.join(MODES)}.")
-    proofreading.check_form(text, name)
+    shape_form.check(text, name)
     policy = policies.compiled("policy", name, mode, text, ledger.model)
     warnings = list(_proofread(store, policy))
     if not policy.targets:
@@ -82,16 +83,36 @@ def _remodel(store: Store, name: str, given: Files, author: str) -> Addition:
         new = old if added == old.added else new
         with ledger.snapshot():
             _refuse(list(migration.orphans(ledger, new)))
+        is_changed = new.fingerprint != old.fingerprint
+        watched = [d for d in ledger.definitions.current if is_changed and d.mode != "audit"]
+        watched = [each for each in watched if (each.kind, each.name) != ("model", name)]
+        before = _violations(store, watched)
+        # A query needs the graph, which is only made anew once the model has been stored.
+        refusing = [d for d in watched if d.mode == "enforce" and not policies.of(d, new).queries]
         with ledger.definitions.changing(new):
             definition = ledger.definitions.add("model", name, "enforce", given, author)
-            if new.fingerprint != old.fingerprint:
+            if is_changed:
                 _refuse(migration.migrate(ledger, old, author))
             if new is not old:
-                _refuse(report(store, [policies.of(definition, new)], None).violations)
+                _refuse(_new_violations(store, [definition, *refusing], before))
         store.follow_model()
+        warnings += _new_violations(store, [d for d in watched if d not in refusing], before)
     others = (each for each in ledger.definitions.current if each.kind == "policy")
     warnings += [f for each in others for f in _proofread(store, policies.of(each, new))]
     return Addition(definition, warnings)
+
+
+def _violations(store: Store, definitions: list[Definition]) -> list[Finding]:
+    return report(store, [policies.of(d, store.ledger.model) for d in definitions], None).violations
+
+
+def _new_violations(
+    store: Store, definitions: list[Definition], old: list[Finding]
+) -> list[Finding]:
+    """Where a result points to, and how it names a term, may have changed with the model."""
+    now = _violations(store, definitions)
+    more = Counter((f.policy, f.entity) for f in now) - Counter((f.policy, f.entity) for f in old)
+    return [finding for finding in now if (finding.policy, finding.entity) in more]
 
 
 def _checked(added: Mapping[str, Files], name: str) -> tuple[Model, list[Finding]]:

@@ -1,22 +1,17 @@
 """Whether a user's schemas, contexts, ontology and shapes describe one model."""
 
-import re
 from collections.abc import Iterator
 
 from kg.findings import Finding, Origin
 from kg.gate.schema import validator_of
-from kg.governance import policies, proofreading
+from kg.governance import fitness, policies, proofreading
 from kg.model import extensions, files, names
 from kg.model.contexts import CompiledContext, UnsupportedError
 from kg.model.model import BUILT_IN, Model
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.types import EntityType
-from kg.model.vocabulary import DERIVED_FROM, PREFIXES, RDF_TYPE, shorten, term
+from kg.model.vocabulary import RDF_TYPE, shorten, term
 
-_PLAIN = {"string", "integer", "number", "boolean", "null"}
-_DATATYPES = {"integer": {"integer"}, "boolean": {"boolean"}}
-_DATATYPES |= {"decimal": {"integer", "number"}, "double": {"integer", "number"}}
-"""The JSON types that these take. Any other datatype takes text."""
 _DEFINITIONS = {term("skos:definition"), term("rdfs:comment")}
 
 
@@ -87,6 +82,11 @@ class Drift:
         yield from self._term(own, files.TYPES, f"{place}/classes/0")
         if [*(each.class_iris[0] for each in self._model.types.values())].count(own) > 1:
             yield self._at(files.TYPES, f"{place}/classes/0", "another type has this class.")
+        if [each.plural for each in self._model.types.values()].count(entity_type.plural) > 1:
+            message = (
+                f'another type has the collection "{entity_type.plural}". Choose another name.'
+            )
+            yield self._at(files.TYPES, f"{place}/name", message)
         for each in (each for each in listed if each not in entity_type.class_iris):
             message = f"the ontology does not put {row['classes'][0]} below {self._short(each)}."
             yield self._at(files.TYPES, f"{place}/classes", f"{message} Add rdfs:subClassOf.")
@@ -98,6 +98,9 @@ class Drift:
             cure = 'Add "$ref": "common.json#/$defs/asset", or entity or governed for asset.'
             yield self._at(f"schemas/{stem}.json", "", f"it lacks what all entities have. {cure}")
         yield from self._placing(entity_type, place)
+        if "parent" in fields and "parent" not in entity_type.parent_fields:
+            message = 'this names what holds it. Rename it, or give the type "nests": true.'
+            yield self._at(f"schemas/{stem}.json", "/parent", message)
         for key, given in BUILT_IN.context("asset.jsonld").items():
             if key in fields and not fields[key].is_added and entity_type.context.get(key) != given:
                 cure = 'Import "asset.jsonld", and leave its terms as they are.'
@@ -182,13 +185,19 @@ class Drift:
         self, stem: str, structure: Structure, context: Document, seen: set[Field], is_asset: bool
     ) -> Iterator[Finding]:
         file, prefixes = f"contexts/{stem}.jsonld", extensions.prefixes_of(context)
+        is_extension = stem not in (each.stem for each in self._model.types.values())
         for name, field in structure.fields.items():
+            if field.is_added and not is_extension and (message := fitness.of_name(field)):
+                yield self._at(f"schemas/{stem}.json", f"/{name}", message)
+                continue
             if field in seen or field.kind is Kind.MANAGED or name in ("id", "entityType"):
                 continue
             seen.add(field)
             given = context.get(name)
             spelt: Document = given if isinstance(given, dict) else {"@id": given}
-            if field.is_added and (message := self._unfit(field, spelt, prefixes, is_asset)):
+            if field.is_added and (
+                message := fitness.of_form(self._model, field, spelt, prefixes, is_asset)
+            ):
                 yield self._at(f"schemas/{stem}.json", f"/{name}", message)
             elif given is None and field.in_graph:
                 cure = 'Map it to a property, or give it "x-graph": "none" in the schema.'
@@ -201,81 +210,3 @@ class Drift:
             if field.is_nested and field.in_graph:
                 inner = context | spelt.get("@context", {})
                 yield from self._fields(stem, field.inner, inner, seen, is_asset)
-
-    def _unfit(
-        self, field: Field, spelt: Document, prefixes: dict[str, str], is_asset: bool
-    ) -> str | None:
-        """What keeps a field's values from becoming the triples that its context promises."""
-        model, coercion = self._model, term(spelt.get("@type", ""), prefixes)
-        types, is_mapped = _json_types(field), field.in_graph and spelt["@id"] is not None
-        unknown = [
-            t for t in (*field.targets, field.creates) if t and t not in (*model.types, "asset")
-        ]
-        are_assets = model.expand_targets(field.targets) <= model.expand_targets(("asset",))
-        is_iri = field.is_reference or field.form.get("format") == "iri"
-        takes = _DATATYPES.get(coercion.removeprefix(PREFIXES["xsd"]), {"string"})
-        is_typed = is_mapped and coercion not in ("", "@id")
-        checks: list[tuple[object, str]] = [
-            (unknown, f'no type is named "{"".join(unknown[:1])}". Correct x-refers.'),
-            (field.scope, "x-field-of is for the built-in types alone. Refer to the entity."),
-            (
-                field.edge
-                and not (field.edge in ("in", "out") and is_asset and are_assets and is_mapped),
-                'x-edge is "in" or "out", and needs assets at both ends and a term in the context.',
-            ),
-            (
-                field.is_reference and not field.label and types != {"string", "object"},
-                'a reference needs "$ref": "common.json#/$defs/reference".',
-            ),
-            (
-                field.kind is Kind.JSON and (field.many or types != {"object"}),
-                'what is kept as JSON needs "type": "object".',
-            ),
-            (
-                field.is_nested
-                and (types != {"object"} or (field.many and field.kind is Kind.GROUP)),
-                'an object needs "type": "object", and in a list an "x-class".',
-            ),
-            (
-                field.in_graph and field.kind is Kind.VALUE and not (types and types <= _PLAIN),
-                'it needs a plain "type", or "x-graph": "json" or "none".',
-            ),
-            (
-                is_mapped and (field.kind is Kind.GROUP) != (spelt["@id"] == "@nest"),
-                'the context maps an object with no "x-class" to "@nest", and nothing else.',
-            ),
-            (
-                is_mapped and (coercion == "@id") != is_iri,
-                'the context needs "@type": "@id" exactly where x-refers or "format": "iri" is.',
-            ),
-            (
-                is_typed
-                and not (
-                    re.fullmatch(rf"{PREFIXES['xsd']}\w+", coercion) and types - {"null"} <= takes
-                ),
-                f'its "type" does not fit the context\'s "@type", {self._short(coercion)}.',
-            ),
-            (
-                is_mapped and term(spelt["@id"], prefixes) in _RESERVED,
-                "the context maps it to a property that the catalog writes itself. Use your own.",
-            ),
-        ]
-        return next((message for is_wrong, message in checks if is_wrong), None)
-
-
-_RESERVED = {
-    DERIVED_FROM,
-    *map(term, ("cg:upstream", "cg:downstream", "cg:fieldOf", "cg:position")),
-}
-_RESERVED |= {
-    *map(term, ("om:toColumn", "om:fromColumn", "om:fullyQualifiedName", "cg:entityType"))
-}
-
-
-def _json_types(field: Field) -> set[str]:
-    if "type" in field.form:
-        return (
-            {field.form["type"]} if isinstance(field.form["type"], str) else {*field.form["type"]}
-        )
-    kinds = {str: "string", int: "integer", float: "number", bool: "boolean"}
-    return {kinds.get(type(each), "object") for each in field.form.get("enum", ())}

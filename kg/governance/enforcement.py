@@ -71,15 +71,11 @@ def _by_rule(
         for focus, suspect in suspects.items()
         if suspect.constraints is None or rule.targets.has(after, focus)
     }
-    broken = rule.breaches(after, foci)
-    earlier = rule.breaches(before, {f: None for f in broken if rule.targets.has(before, f)})
-    for focus, breaches in broken.items():
-        old = set(earlier.get(focus, ()))
-        for breach in dict.fromkeys(each for each in breaches if each not in old):
-            yield (
-                wording.result_of(breach, rule.shapes, after.model),
-                [*suspects[focus].causes.values()],
-            )
+    for focus, breach in rule.new_breaches(before, after, foci):
+        yield (
+            wording.result_of(breach, rule.shapes, after.model),
+            [*suspects[focus].causes.values()],
+        )
 
 
 def _by_queries(store: Store, policy: Policy, changed: Sequence[Difference]) -> _Found:

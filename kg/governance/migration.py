@@ -15,7 +15,7 @@ from kg.ledger.listing import Selection
 from kg.model import identity
 from kg.model.documents import map_references, places, pointer_to, target
 from kg.model.entities import Entity
-from kg.model.model import BUILT_IN, Model
+from kg.model.model import Model
 from kg.model.records import Record
 from kg.model.references import Reference, candidates
 from kg.model.structure import Document, Field, Structure
@@ -29,7 +29,7 @@ def _about(entity: Entity, message: str, path: str = "") -> Finding:
 
 
 def orphans(ledger: Ledger, new: Model) -> Iterator[Finding]:
-    """The entities, deleted ones too, whose type goes or is to stand elsewhere."""
+    """The entities, deleted ones too, whose type goes, or changes its place or its kind."""
     for name, old in ledger.model.types.items():
         if name not in new.types or _standing(new.types[name]) != _standing(old):
             for entity in ledger.listing.every(Selection(name, deleted=None)):
@@ -38,7 +38,7 @@ def orphans(ledger: Ledger, new: Model) -> Iterator[Finding]:
 
 
 def _standing(entity_type: EntityType) -> object:
-    return entity_type.pattern, entity_type.parent_fields
+    return entity_type.pattern, entity_type.parent_fields, "cg:Asset" in entity_type.classes
 
 
 def migrate(ledger: Ledger, old: Model, author: str) -> list[Finding]:
@@ -61,7 +61,7 @@ def migrate(ledger: Ledger, old: Model, author: str) -> list[Finding]:
 
 def _is_users(entity_type: EntityType) -> bool:
     is_extended = any(field.inner.is_extension for field in entity_type.predicates)
-    return is_extended or entity_type.name not in BUILT_IN.types
+    return is_extended or entity_type.is_added
 
 
 def _restate(draft: Draft, entity: Entity, old: EntityType) -> list[Finding]:
@@ -71,7 +71,7 @@ def _restate(draft: Draft, entity: Entity, old: EntityType) -> list[Finding]:
     after = dict(before)
     for key, statement in before.items():
         found = places(old.structure, statement.body, entity.iri)
-        if old.name not in BUILT_IN.types or any("extension" in each.value for each in found):
+        if old.is_added or any("extension" in each.value for each in found):
             body, faults = _relinked(draft, entity, old, statement.body)
             after[key] = replace(statement, body=body)
             said = f"(from the source {statement.source})"

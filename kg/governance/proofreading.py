@@ -1,68 +1,25 @@
-"""What is wrong with shapes as they are written. A misspelt term would otherwise pass silently."""
+"""Slips in shapes that are well formed, with which they would pass everything or nothing."""
 
 import re
 from collections.abc import Iterator
 
-from kg.errors import UnreadableError, UsageError
-from kg.governance import policies
 from kg.governance.policies import Policy
 from kg.model import names, terms
 from kg.model.model import Model
 from kg.model.references import Directory, suggest
 from kg.model.terms import Term
-from kg.model.vocabulary import PREFIXES, shorten
+from kg.model.vocabulary import PREFIXES, shorten, term
 from kg.shacl import paths
-from kg.shacl.graphs import SH, DoubtError, ShapesGraph
+from kg.shacl.graphs import SH, ShapesGraph
+from kg.shacl.shapes import NO_EFFECT
 from kg.shacl.values import COMPARISONS
 
-_ADVANCED = ("target", "rule", "expression", "js", "entailment")
 _NAMING_TERMS = ("targetClass", "targetSubjectsOf", "targetObjectsOf", "class", *COMPARISONS)
 _KEYWORDS = ("and", "class", "in", "not", "or")
 """Python's too, and so not among the names that rdflib lists."""
+_CLASSES = {term("owl:Class"), term("rdfs:Class")}
 _GIVEN = {terms.TYPE, terms.iri("rdfs:subClassOf")}
 _FULL_NAME = terms.iri("om:fullyQualifiedName")
-
-
-def check_form(turtle: str, subject: str) -> None:
-    """Raises an error unless the text is SHACL that can be run."""
-    from kg.shacl import authority
-
-    try:
-        triples = policies.triples_of(turtle)
-    except SyntaxError as error:
-        raise UnreadableError(f"{subject}:{error.lineno}: broken Turtle: {error.msg}") from None
-    shapes = ShapesGraph(triples)
-    try:
-        authority.check_shapes(triples)
-        for node in shapes.nodes:
-            _check_shape(shapes, node)
-    except UsageError as error:
-        raise UsageError(f"{subject}: {error}") from None
-
-
-def _check_shape(shapes: ShapesGraph, node: Term) -> None:
-    parameters = shapes.parameters(node)
-    if advanced := [name for name in _ADVANCED if name in parameters]:
-        raise UsageError(
-            f"sh:{advanced[0]} is not part of SHACL 1.0. Use sh:targetClass and sh:sparql."
-        )
-    try:
-        for written in parameters.get("path", ()):
-            paths.read(shapes, written)
-        for pattern in map(terms.lexical, parameters.get("pattern", ())):
-            re.compile(pattern)
-    except DoubtError:
-        raise UsageError("a sh:path is no property path. Correct it.") from None
-    except re.error as error:
-        raise UsageError(f"the pattern {error.pattern!r} is broken: {error.msg}.") from None
-    for constraint in map(shapes.parameters, parameters.get("sparql", ())):
-        texts = [terms.lexical(each) for each in constraint.get("select", ()) if each[0] == '"']
-        if len(texts) != 1 or not re.search(r"(?is)\bSELECT\b[^{]*?(\*|[$?]this\b)", texts[0]):
-            raise UsageError("a sh:sparql needs one sh:select, whose query selects $this.")
-        if re.search(r"[$?](shapesGraph|currentShape)\b", texts[0]):
-            raise UsageError(
-                "a query cannot read $shapesGraph or $currentShape. Write the values in."
-            )
 
 
 def misspellings(policy: Policy, model: Model) -> Iterator[str]:
@@ -81,9 +38,62 @@ def misspellings(policy: Policy, model: Model) -> Iterator[str]:
             "is not in SHACL, so it does nothing",
         ),
     ):
-        for term in sorted(wrong):
-            yield f"{_short(term, model)} {what}.{_hint(term, known, model)}"
-    for node in shapes.nodes.keys() - values:
+        for each in sorted(wrong):
+            yield f"{_short(each, model)} {what}.{_hint(each, known, model)}"
+    keywords = {each[len(SH) : -1] for each in shacl} - {"name", "description", "value", "message"}
+    for name in sorted(
+        {name for about in shapes.nodes.values() for name in about} - _declared(shapes)
+    ):
+        if not name.startswith(SH) and _local(name) in keywords:
+            yield f"{_short(name, model)} does nothing. SHACL's namespace is {PREFIXES['sh']}."
+    yield from _idle_shapes(shapes, model, values)
+    yield from _confusions(shapes, model)
+
+
+def _declared(shapes: ShapesGraph) -> set[Term]:
+    """The parameters of the policy's own constraint components."""
+    nodes = (each for node in shapes.nodes for each in shapes.parameters(node).get("parameter", ()))
+    return {path for node in nodes for path in shapes.parameters(node).get("path", ())}
+
+
+def _confusions(shapes: ShapesGraph, model: Model) -> Iterator[str]:
+    """A class taken for a property, or the reverse; an entity taken for its name."""
+    for node in shapes.nodes:
+        for name in (*_NAMING_TERMS, "path"):
+            wanted = "class" if name in ("targetClass", "class") else "property"
+            for given in shapes.parameters(node).get(name, ()):
+                kinds = model.kinds_of(given[1:-1])
+                if kinds and ("class" if kinds & _CLASSES else "property") != wanted:
+                    yield f"sh:{name} needs a {wanted}, and {_short(given, model)} is none."
+        last = _last_step(shapes, node)
+        if term("owl:ObjectProperty") in model.kinds_of(last[1:-1]) and any(_texts(shapes, node)):
+            name = _short(last, model)
+            cure = f"To compare their names, use the path ( {name} om:fullyQualifiedName )."
+            yield f"the values of {name} are entities, and never text. {cure}"
+
+
+def _last_step(shapes: ShapesGraph, node: Term) -> Term:
+    path = shapes.parameters(node).get("path", [""])[0]
+    return [path, *shapes.items(path)][-1]
+
+
+def _texts(shapes: ShapesGraph, node: Term) -> Iterator[str]:
+    """Those that a shape compares its value nodes with."""
+    parameters = shapes.parameters(node)
+    listed = (item for head in parameters.get("in", ()) for item in shapes.items(head))
+    yield from (terms.lexical(v) for v in (*parameters.get("hasValue", ()), *listed) if v[0] == '"')
+    for member in shapes.members_of(node):
+        yield from () if "path" in shapes.parameters(member) else _texts(shapes, member)
+
+
+def _idle_shapes(shapes: ShapesGraph, model: Model, used: set[Term]) -> Iterator[str]:
+    for node in shapes.targeted():
+        given = {
+            name for name in shapes.nodes[node] if name.startswith(SH) or name in _declared(shapes)
+        }
+        if all(name[len(SH) : -1] in NO_EFFECT for name in given):
+            yield "a shape has a target, but demands nothing. Add a constraint such as sh:minCount."
+    for node in shapes.nodes.keys() - used:
         parameters = shapes.parameters(node)
         is_shape = (
             parameters.keys() - {"declare", "parameter", "prefixes"}
@@ -92,12 +102,9 @@ def misspellings(policy: Policy, model: Model) -> Iterator[str]:
         if is_shape and not shapes.targets(node) and not shapes.is_off(node):
             name = _short(node, model) if node[0] == "<" else "a shape"
             yield f"{name} has no target and is not used by another shape. Add sh:targetClass."
-    for parameters in map(shapes.parameters, shapes.nodes):
-        members = (
-            m for name, held in parameters.items() for v in held for m in shapes.members(name, v)
-        )
-        for missing in (each for each in members if each[0] == "<" and each not in shapes.nodes):
-            yield f"{_short(missing, model)} is not defined here, so all conforms to it."
+    for member in (each for node in shapes.nodes for each in shapes.members_of(node)):
+        if member[0] == "<" and member not in shapes.nodes:
+            yield f"{_short(member, model)} is not defined here, so all conforms to it."
 
 
 def _data_terms(policy: Policy) -> set[Term]:
@@ -108,7 +115,7 @@ def _data_terms(policy: Policy) -> set[Term]:
     }
     for node in shapes.nodes.keys() - declared:
         parameters = shapes.parameters(node) | shapes.targets(node)
-        found.update(term for name in _NAMING_TERMS for term in parameters.get(name, ()))
+        found.update(each for name in _NAMING_TERMS for each in parameters.get(name, ()))
         for written in parameters.get("path", ()):
             found.update(re.findall("<[^>]*>", str(paths.read(shapes, written))))
     mentioned = (iri for text in policy.texts for iri in text.iris)
@@ -120,22 +127,23 @@ def _data_terms(policy: Policy) -> set[Term]:
 def unknown_names(policy: Policy, directory: Directory) -> Iterator[str]:
     """The full names that it compares with, and that nothing has."""
     shapes = policy.shapes
-    for parameters in map(shapes.parameters, shapes.nodes):
-        path = parameters.get("path", [""])[0]
-        if [path, *shapes.items(path)][-1] == _FULL_NAME:
-            listed = (item for head in parameters.get("in", ()) for item in shapes.items(head))
-            given = (each for each in (*parameters.get("hasValue", ()), *listed) if each[0] == '"')
-            for name in (name for name in map(terms.lexical, given) if not directory.named(name)):
-                yield f'no entity is named "{name}".{suggest(directory, name, None)}'
+    compared = (node for node in shapes.nodes if _last_step(shapes, node) == _FULL_NAME)
+    for name in dict.fromkeys(text for node in compared for text in _texts(shapes, node)):
+        if not directory.named(name):
+            yield f'no entity is named "{name}".{suggest(directory, name, None)}'
 
 
-def _short(term: Term, model: Model) -> str:
-    return shorten(term[1:-1], model.prefixes)
+def _local(iri: Term) -> str:
+    return re.split("[#/:]", iri[:-1])[-1]
+
+
+def _short(iri: Term, model: Model) -> str:
+    return shorten(iri[1:-1], model.prefixes)
 
 
 def _hint(wrong: Term, known: set[Term], model: Model) -> str:
     """The local names are compared, because a wrong prefix is as common as a slip."""
-    by_local = {re.split("[#/:]", each[:-1])[-1]: each for each in sorted(known)}
-    local = re.split("[#/:]", wrong[:-1])[-1]
+    by_local = {_local(each): each for each in sorted(known)}
+    local = _local(wrong)
     near = local if local in by_local else names.nearest(local, by_local)
     return f" Did you mean {_short(by_local[near], model)}?" if near else ""

@@ -45,7 +45,7 @@ class QueryText:
             )
             for each in map(shapes.parameters, shapes.parameters(holder).get("declare", ())):
                 prefix, namespace = (terms.lexical(each[k][0]) for k in ("prefix", "namespace"))
-                declared.append(f"PREFIX {prefix}: <{namespace}>\n")
+                declared.append(f"PREFIX {prefix}: <{namespace}> ")
         texts = map(terms.lexical, [*parameters.get("select", ()), *parameters.get("ask", ())])
         ends = ((text, match.end()) for text in texts if (match := _PROLOGUE.match(text)))
         return [cls("".join(declared) + text[:end], text[end:], model) for text, end in ends]
@@ -55,7 +55,7 @@ class QueryText:
 
     @property
     def whole(self) -> str:
-        return f"{self.prologue}\n{self.with_path(terms.TYPE)}"
+        return f"{self.prologue} {self.with_path(terms.TYPE)}"
 
     @cached_property
     def _leaves(self) -> list[Term | None]:
@@ -110,7 +110,8 @@ class DirectQuery:
         [text] = QueryText.all_in(shapes, constraint, model)
         foci = f"SELECT DISTINCT ?this {{ {targets.pattern} }}"
         query = text.with_path(str(self._path))
-        self._text = f"{text.prologue}\nSELECT DISTINCT * {{ {{{foci}}} LATERAL {{\n{query}\n}} }}"
+        # It adds no line before the query, so that an error is reported at the query's own.
+        self._text = f"{text.prologue} SELECT * {{ {{{foci}}} LATERAL {{ {query}\n}} }}"
 
     def results(self, worker: Worker) -> Iterator[Result]:
         formats = {"solution_format": QueryResultsFormat.TSV.media_type, "graph_format": ""}
@@ -125,7 +126,7 @@ class DirectQuery:
         focus, path = row["this"], row.get("path", str(self._path))
         value = row.get("value", None if self._path else focus)
         stated = (wording.stated(self._shapes, each) for each in (self._constraint, self._shape))
-        template = next(filter(None, stated), "a query of the policy finds it")
+        template = next(filter(None, stated), "a query with no sh:message finds it")
         message = re.sub(r"{[?$](\w+)}", lambda m: wording.plain(row.get(m[1], m[0])), template)
         return Result(
             Breach(self._constraint, "sparql", focus, value),

@@ -47,7 +47,7 @@ class _Survey:
         self._policies, self._limit = policies, limit
         self._asked: dict[tuple[Policy, str | None], list[Result]] = defaultdict(list)
         for policy, results in asked.items():
-            for result in results:
+            for result in dict.fromkeys(results):
                 self._asked[policy, holder_id(result.breach.focus)].append(result)
         self._seen: set[tuple[Rule, Term]] = set()
         """The focus nodes that belong to no one entity."""
@@ -94,7 +94,7 @@ class _Survey:
             (r, f) for f in fresh for r in [rule] if f in r.targets.nodes or not holder_id(f)
         )
         for focus, breaches in rule.breaches(self._graph, dict.fromkeys(fresh)).items():
-            for breach in dict.fromkeys(breaches):
+            for breach in breaches:
                 yield focus, wording.result_of(breach, rule.shapes, self._graph.model)
 
     def _note(self, policy: Policy, entity: Entity | None, result: Result) -> None:

@@ -1,7 +1,7 @@
 """A shape in SHACL Core that has targets, judged at some of its focus nodes."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from pyoxigraph import Quad
@@ -42,6 +42,20 @@ class Rule:
             except DoubtError:
                 doubted.append(focus)
         return found | (self._ask_pyshacl(graph, doubted) if doubted else {})
+
+    def new_breaches(
+        self,
+        before: CatalogGraph,
+        after: CatalogGraph,
+        foci: Mapping[Term, Collection[Constraint] | None],
+    ) -> Iterator[tuple[Term, Breach]]:
+        broken = dict.fromkeys(self.breaches(after, foci))
+        earlier = self.breaches(before, {f: None for f in broken if self.targets.has(before, f)})
+        for focus, new in self.breaches(after, broken).items():
+            old = earlier.get(focus, [])
+            if any(each.parameter is None for each in (*old, *new)):
+                old, new = ([b._replace(parameter=None) for b in each] for each in (old, new))
+            yield from ((focus, breach) for breach in Counter(new) - Counter(old))
 
     def _ask_pyshacl(self, graph: CatalogGraph, foci: list[Term]) -> dict[Term, list[Breach]]:
         from kg.shacl import authority

@@ -51,9 +51,11 @@ def result_of(breach: Breach, shapes: ShapesGraph, model: Model) -> Result:
     written = parameters.get("path", [""])[0]
     message = stated(shapes, breach.source)
     if message is None:
-        given = parameters.get(breach.component, [])
+        given = [breach.parameter] if breach.parameter else parameters.get(breach.component, [])
         values = shapes.items(given[0]) if breach.component == "in" else given
-        usual = _USUAL.get(breach.component, f"does not meet sh:{breach.component}")
+        usual = _USUAL.get(
+            breach.component, f"fails sh:{breach.component} in a shape that has no sh:message"
+        )
         message = usual.format(", ".join(shorten(plain(v), model.prefixes) for v in values))
         if written:
             way = str(paths.read(shapes, written))

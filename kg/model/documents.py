@@ -153,3 +153,20 @@ def flatten(
                 yield from flatten(field.inner, part, (*here, part["name"]))
         else:
             yield here, held
+
+
+def fitting(structure: Structure, document: Document) -> Document:
+    """A version from under an earlier model, without what is no longer of its field's form."""
+    kept = {}
+    for name, held in document.items():
+        if (field := structure.fields.get(name)) is None:
+            continue
+        values = field.values(held)
+        if field.is_nested or field.label or field.kind is Kind.JSON:
+            needed = field.inner.required
+            are_objects = all(isinstance(each, dict) and each.keys() >= needed for each in values)
+            if not are_objects or field.many != isinstance(held, list):
+                continue
+        parts = [fitting(field.inner, each) for each in values] if field.is_nested else values
+        kept[name] = held if not field.is_nested else parts if field.many else parts[0]
+    return kept

@@ -12,7 +12,7 @@ from kg.model import extensions, files
 from kg.model.files import Files
 from kg.model.structure import Document, StructureReader
 from kg.model.types import EntityType
-from kg.model.vocabulary import PREFIXES, shorten, term
+from kg.model.vocabulary import PREFIXES, RDF_TYPE, shorten, term
 
 _SUBCLASS_OF = term("rdfs:subClassOf")
 _TERMS_OF_PARTS = ("position", "fieldOf", "derivedTags")
@@ -50,6 +50,11 @@ class Model:
     @cached_property
     def hierarchy(self) -> list[Quad]:
         return [quad for quad in self.ontology if quad.predicate.value == _SUBCLASS_OF]
+
+    def kinds_of(self, iri: str) -> set[str]:
+        """What the ontology says that a term is, such as `owl:Class`."""
+        typed = (quad for quad in self.ontology if quad.predicate.value == RDF_TYPE)
+        return {str(quad.object)[1:-1] for quad in typed if str(quad.subject)[1:-1] == iri}
 
     def _superclasses(self, iri: str) -> tuple[str, ...]:
         """The class itself, and then all that are above it."""
@@ -101,6 +106,7 @@ class Model:
             container_field=row.get("container"),
             nests=row.get("nests", False),
             infix=row.get("infix"),
+            is_added=any(each.get("name") == row["name"] for each in self._added_rows),
             name_from=row.get("nameFrom"),
         )
 
@@ -164,7 +170,7 @@ class Model:
     def context_of(self, entity_type: EntityType) -> Document:
         """A user's type is given the terms for what the catalog adds to a document."""
         own = self.context(f"{entity_type.stem}.jsonld") | self.extension_terms
-        if self is BUILT_IN or entity_type.name in BUILT_IN.types:
+        if not entity_type.is_added:
             return own
         of_parts = {key: self.types["table"].context[key] for key in _TERMS_OF_PARTS}
         return own | self.context("entity.jsonld") | of_parts
@@ -183,7 +189,7 @@ class Model:
 
     @cached_property
     def _by_predicate(self) -> dict[str, frozenset[str]]:
-        found = defaultdict(set, {term("rdf:type"): set(self.types)})
+        found = defaultdict(set, {RDF_TYPE: set(self.types)})
         for name, entity_type in self.types.items():
             for predicate in _properties(entity_type.context, {}):
                 found[predicate].add(name)

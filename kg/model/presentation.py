@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from kg.model import identity, labels, names
-from kg.model.documents import map_references, named_parts, target
+from kg.model.documents import fitting, map_references, named_parts, target
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
 from kg.model.structure import Document, Field, Kind, Structure
@@ -45,7 +45,10 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
             return label
         return reference(other)
 
-    document = map_references(entity.type.structure, entity.document, named)
+    structure, stored = entity.type.structure, entity.document
+    document = map_references(
+        structure, fitting(structure, stored) if entity.type.is_added else stored, named
+    )
     document |= {"entityType": entity.type.name, "id": entity.id}
     if not entity.is_edge:
         document["fullyQualifiedName"] = entity.full_name

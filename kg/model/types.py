@@ -1,5 +1,6 @@
 """An entity type, with its schema, context and classes."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -43,12 +44,20 @@ class EntityType:
     """Whether it may stand inside another of its type, named by `parent`."""
     infix: str | None
     """A fixed part between the container's name and its own."""
+    is_added: bool
+    """Whether a user's model defines it."""
     name_from: str | None
     """The field whose MD5 is the name when a record gives none."""
 
     @cached_property
     def class_iris(self) -> tuple[str, ...]:
         return tuple(map(term, self.classes))
+
+    @cached_property
+    def plural(self) -> str:
+        if re.search("[^aeiou]y$", self.name):
+            return f"{self.name[:-1]}ies"
+        return self.name + ("es" if self.name.endswith(("s", "x", "ch", "sh")) else "s")
 
     @cached_property
     def schema_file(self) -> str:

@@ -70,6 +70,10 @@ class ShapesGraph:
             return self.items(value)
         return [value] if name in ("node", "property", "not", "qualifiedValueShape") else []
 
+    def members_of(self, node: Term) -> list[Term]:
+        given = ((name, value) for name, held in self.parameters(node).items() for value in held)
+        return [member for name, value in given for member in self.members(name, value)]
+
     def siblings(self, node: Term) -> list[Term]:
         """The shapes that a value may not conform to, if it is to count for a qualified one."""
         own = self.parameters(node)

@@ -15,6 +15,8 @@ class Breach(NamedTuple):
     component: str
     focus: Term
     value: Term | None
+    parameter: Term | None = None
+    """Which of the component's parameters it is. pySHACL does not say."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,7 +21,7 @@ NO_EFFECT |= {"qualifiedValueShape", "qualifiedValueShapesDisjoint"}
 """By themselves."""
 _NEEDS_VALUES = {"minCount", "hasValue", "equals", "sparql", "qualifiedMinCount"}
 """The constraints that can fail where a path leads to nothing."""
-_ONLY_ON_PATHS = {"minCount", "maxCount", "lessThan", "lessThanOrEquals", "qualifiedValueShape"}
+ONLY_ON_PATHS = {"minCount", "maxCount", "lessThan", "lessThanOrEquals", "qualifiedValueShape"}
 _ENOUGH: dict[str, Callable[[Iterable[bool]], bool]] = {
     "node": all,
     "property": all,
@@ -76,7 +76,7 @@ class Shape:
                 continue
             for value in constraint.check(graph, focus, nodes):
                 values.require_one_spelling(nodes if value and len(nodes) > 1 else ())
-                yield Breach(self.node, constraint.name, focus, value)
+                yield Breach(self.node, constraint.name, focus, value, constraint.parameter)
 
 
 def _doubt(graph: Graph, focus: Term, nodes: Collection[Term]) -> Offenders:
@@ -100,7 +100,7 @@ class Compiler:
         if self._shapes.is_off(node):
             return Shape(node)
         written = parameters.get("path", [])
-        if len(written) > 1 or (not written and parameters.keys() & _ONLY_ON_PATHS):
+        if len(written) > 1 or (not written and parameters.keys() & ONLY_ON_PATHS):
             raise DoubtError  # The shape is ill-formed.
         path = paths.read(self._shapes, written[0]) if written else None
         constraints = tuple(

@@ -1,14 +1,14 @@
 """Takes an intake through the gate and into the ledger, a batch at a time."""
 
-import sys
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 
 from kg.errors import RefusedError, UnavailableError, UnreadableError
 from kg.findings import Finding, in_reading_order
 from kg.gate import plain_edges
-from kg.gate.admission import Admission, Gate
+from kg.gate.admission import Admission, Gate, Prelude
 from kg.gate.planning import Run
 from kg.gate.spool import Spool
 from kg.gate.submissions import Submission
@@ -38,7 +38,7 @@ def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport
             raise UnreadableError(f"{graph.file}: {message}")
     if not (options.atomic or options.dry_run or intake.snapshots):
         with store.batches() as batches:
-            report = Ingestion(store, intake, options.author, batches).run()
+            report = Ingestion(store, intake, options.author, batches).run({})
     else:
         report = _in_one_transaction(store, intake, options)
     if not options.dry_run:
@@ -54,20 +54,15 @@ def _in_one_transaction(store: Store, intake: Intake, options: IngestOptions) ->
     with ledger.transaction() if options.dry_run else store.writing():
         sizes = {source: retirement.count_assets(ledger, source) for source in intake.snapshots}
         ingestion = Ingestion(store, intake, options.author)
-        report = ingestion.run()
         try:
+            report = ingestion.run(
+                {source: None if options.force else n for source, n in sizes.items()}
+            )
             if options.atomic and report.refused:
                 raise RefusedError([])
-            for snapshot in intake.snapshots.values():
-                guard = None if options.force else sizes[snapshot.source]
-                deleted, warnings = retirement.sync(
-                    store, snapshot, ingestion.run_state, intake, guard
-                )
-                report = replace(
-                    report, deleted=report.deleted + deleted, warnings=report.warnings + warnings
-                )
         except RefusedError as error:
             ledger.roll_back()
+            report = ingestion.report
             refused = report.refused + error.findings
             return IngestReport(refused=refused, warnings=report.warnings, stored=False)
         if options.dry_run:
@@ -87,31 +82,35 @@ class Ingestion:
         *,
         tolerant: bool = False,
     ) -> None:
-        self.run_state = Run(intake.spool, None, author, tolerant)
+        self._run = Run(intake.spool, None, author, tolerant)
         self._store = store
         self._intake = intake
         self._batches = batches
-        self._gate = Gate(store.ledger, self.run_state)
+        self._gate = Gate(store.ledger, self._run)
         self._counts: Counter[str] = Counter()
         self._implied: set[str] = set()
         self._warnings = list(intake.warnings)
         self._done = 0
 
-    def run(self) -> IngestReport:
+    def run(self, snapshots: Mapping[str, int | None]) -> IngestReport:
+        """Also retires what these sources no longer list. Each comes with its guard."""
         spool, model = self._intake.spool, self._intake.model
         # A record may refer to one in a later batch, so the refused get further chances. A policy
-        # may want an entity and its edges together, so then the last chance is for both at once.
-        is_joint = spool.edges > 0 and watch(self._store) is not None
+        # has to see the whole write, so then their last comes together with edges and retirements.
+        is_joint = bool(spool.edges or snapshots) and watch(self._store) is not None
         with closing(Spool(model)) as waiting, closing(Spool(model)) as last:
             self._try_entities(spool, waiting, may_wait=is_joint)
             self._try_entities(waiting, last, may_wait=is_joint)
             if not is_joint:
-                self._last_chance(last)
+                self._conclude(last.whole(), {})
             for batch in spool.batches(edges=True, size=BATCH_RECORDS * 5, weight=BATCH_BYTES * 4):
                 for submission in self._write(batch, last_chance=not is_joint):
                     last.add(submission)
-            if is_joint:
-                self._last_chance(last)
+            self._conclude(last.whole() if is_joint else [], snapshots)
+        return self.report
+
+    @property
+    def report(self) -> IngestReport:
         return IngestReport(
             created=self._counts["created"],
             updated=self._counts["updated"],
@@ -128,14 +127,23 @@ class Ingestion:
             for submission in self._write(batch, last_chance=is_last):
                 waiting.add(submission)
 
-    def _last_chance(self, records: Spool) -> None:
-        whole = (
-            records.batches(edges=e, size=sys.maxsize, weight=sys.maxsize) for e in (False, True)
-        )
-        if batch := [submission for each in whole for part in each for submission in part]:
-            self._write(batch, last_chance=True)
+    def _conclude(self, waiting: list[Submission], snapshots: Mapping[str, int | None]) -> None:
+        intake = self._intake
+        for source, guard in snapshots.items():
+            records, snapshot = [each.record for each in waiting], intake.snapshots[source]
+            retire = retirement.due(self._store.ledger, snapshot, intake, records, guard)
+            if retire:
+                waiting = self._write(waiting, last_chance=False, prelude=retire)
+            else:
+                message = f'Nothing of the source "{source}" was retired, because a refused record '
+                cure = "Mend it and ingest again."
+                self._warnings.append(Finding(f"{message}does not say what it is about. {cure}"))
+        if waiting:
+            self._write(waiting, last_chance=True)
 
-    def _write(self, batch: list[Submission], *, last_chance: bool) -> list[Submission]:
+    def _write(
+        self, batch: list[Submission], *, last_chance: bool, prelude: Prelude | None = None
+    ) -> list[Submission]:
         """Returns the records that are to be tried again."""
         store, ledger, spool = self._store, self._store.ledger, self._intake.spool
         store.progress("Storing", self._done, spool.entities + spool.edges)
@@ -143,10 +151,10 @@ class Ingestion:
         with self._batches.writing() if self._batches else writing as additions:
             if ledger.model is not self._intake.model:
                 raise UnavailableError("The model changed during the ingestion. Run it again.")
-            self.run_state.watch = watch(store)
-            if batch[0].is_edge and len(batch) >= MANY_EDGES:
+            self._run.watch = watch(store)
+            if len(batch) >= MANY_EDGES and batch[0].is_edge and not prelude:
                 batch = self._plain_edges(batch, additions)
-            admission = self._gate.admit(batch, last_chance=last_chance)
+            admission = self._gate.admit(batch, last_chance=last_chance, prelude=prelude)
             ledger.append(admission.verdict.entry)
             additions += admission.verdict.additions
         self._count(admission)
@@ -159,7 +167,7 @@ class Ingestion:
 
     def _plain_edges(self, batch: list[Submission], additions: list[str]) -> list[Submission]:
         """Returns the others."""
-        passage = plain_edges.admit(self._store.ledger, self.run_state, batch)
+        passage = plain_edges.admit(self._store.ledger, self._run, batch)
         self._store.ledger.append(passage.entry)
         additions += passage.additions
         self._counts.update(created=len(passage.additions), unchanged=passage.unchanged)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from kg.errors import NotFoundError, RefusedError, Warn
 from kg.findings import Finding
+from kg.gate.admission import Prelude
 from kg.gate.draft import Cause, Draft
 from kg.gate.naming import written_name
-from kg.gate.planning import Run
 from kg.gate.submissions import FaultError
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
@@ -32,21 +32,20 @@ def count_assets(ledger: Ledger, source: str) -> int:
     return ledger.count_stated(source, without_parts=(IMPLIED, PLACEHOLDER))
 
 
-def sync(
-    store: Store, snapshot: Snapshot, run: Run, intake: Intake, guard: int | None
-) -> tuple[int, list[Finding]]:
-    """Retires what a snapshot left out, and returns how many things that deleted, and warnings.
+def due(
+    ledger: Ledger, snapshot: Snapshot, intake: Intake, waiting: list[Record], guard: int | None
+) -> Prelude | None:
+    """Retires, in a draft, what a snapshot left out. `None` if that cannot be told.
 
     `guard` is how many assets the source had. Without it, any number may go.
     """
-    draft, source = Draft(store.ledger, run.author), snapshot.source
-    spared = _spared(draft, intake, source)
-    if spared is None:
-        message = f'Nothing of the source "{source}" was retired, because a refused record '
-        return 0, [Finding(message + "does not say what it is about. Mend it and ingest again.")]
+    draft, source = Draft(ledger), snapshot.source
+    spared = _spared(draft, [*intake.refused_records, *waiting], source)
+    if spared is None or source in intake.unreadable_sources:
+        return None
     missed: _Parts = defaultdict(set)
-    for entity_id, part in store.ledger.stated_by(source):
-        if entity_id not in spared and not run.roster.stated((entity_id, source, part)):
+    for entity_id, part in ledger.stated_by(source):
+        if entity_id not in spared and not intake.spool.stated((entity_id, source, part)):
             missed[entity_id].add(part)
     stated = {
         entity_id: {
@@ -73,7 +72,7 @@ def sync(
             "nothing was stored. If the input is complete, use --force."
         )
         raise RefusedError([Finding(message)])
-    return _retract(store, draft, source, going)
+    return lambda draft: _set_aside(draft, source, going)
 
 
 def remove_source(store: Store, source: str, author: str | None, warn: Warn) -> int:
@@ -84,10 +83,11 @@ def remove_source(store: Store, source: str, author: str | None, warn: Warn) -> 
         if source not in known:
             cure = names.did_you_mean(source, known) or " List them with: catagraph sources"
             raise NotFoundError(f"No source named {source!r}.{cure}")
-        deleted, warnings = _retract(store, Draft(ledger, author), source, _stated(ledger, source))
+        _set_aside(draft := Draft(ledger, author), source, _stated(ledger, source))
+        verdict, warnings = append(store, draft)
         ledger.sources.forget(source)
     tell(warn, warnings)
-    return deleted
+    return sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes)
 
 
 def _stated(ledger: Ledger, source: str) -> _Parts:
@@ -97,13 +97,11 @@ def _stated(ledger: Ledger, source: str) -> _Parts:
     return stated
 
 
-def _spared(draft: Draft, intake: Intake, source: str) -> set[str] | None:
+def _spared(draft: Draft, records: list[Record], source: str) -> set[str] | None:
     """A refused record still lists its entity. `None` if one cannot be told."""
-    if source in intake.unreadable_sources:
-        return None
     try:
-        records = (record for record in intake.refused_records if record.source == source)
-        return {entity_id for record in records for entity_id in _about(draft, record)}
+        own = (record for record in records if record.source == source)
+        return {entity_id for record in own for entity_id in _about(draft, record)}
     except (FaultError, AttributeError, KeyError, TypeError, UnicodeEncodeError):
         return None  # The record failed its schema, so it may have any form at all.
 
@@ -157,12 +155,6 @@ def unlist(draft: Draft, source: str, entities: Iterable[Entity]) -> None:
             going[entity.id] = parts
     _keep_what_is_needed(draft, source, going)
     _set_aside(draft, source, going)
-
-
-def _retract(store: Store, draft: Draft, source: str, going: _Parts) -> tuple[int, list[Finding]]:
-    _set_aside(draft, source, going)
-    verdict, warnings = append(store, draft)
-    return sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes), warnings
 
 
 def _set_aside(draft: Draft, source: str, going: _Parts) -> None:

@@ -28,7 +28,7 @@ def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationRepo
     """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
     with store.ledger.transaction():
         ingestion = Ingestion(store, intake, None, tolerant=store.folder is None)
-        report = ingestion.run()
+        report = ingestion.run({})
         rdf_files = {graph.file for graph in intake.graphs}
         origins = {
             entity_id: origin

@@ -108,3 +108,13 @@ def test_untidy_vocabularies(catalog, words, text, expected, said):
     report = catalog.ingest(words(text))
     assert terms(catalog) == expected
     assert [said in f.message for f in report.warnings + report.refused] == [True] * bool(said)
+
+
+def test_a_later_file_adds_to_a_vocabulary_and_overwrites_no_namesake(catalog, words):
+    load(catalog, words())
+    more = """:again a skos:Concept ; skos:prefLabel "Refund" ; skos:inScheme :scheme .
+        :fees a skos:Concept ; skos:prefLabel "Fees" ; skos:broader :revenue ."""
+    report = load(catalog, words(more), source="other")
+    assert (report.created, report.updated, report.warnings) == (2, 0, [])
+    assert {"Finance.Refund (again)", "Finance.Income.Revenue.Fees"} < set(terms(catalog))
+    assert catalog.get("https://words.example/refund")["name"] == "Refund"

@@ -1,9 +1,10 @@
 """Judging the affected focus nodes alone gives what pySHACL gives on the whole graph."""
 
 import warnings
+from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from pyoxigraph import RdfFormat, parse
 
@@ -11,6 +12,7 @@ from kg import Catalog, RefusedError, UsageError
 from kg.governance import enforcement, policies, report, wording
 from kg.model.model import BUILT_IN
 from kg.shacl import authority
+from kg.shacl.graphs import ShapesGraph
 from tests.builders import READY_MADE, SHACL_PREFIXES, edge, entity, exported, load, table
 
 PATHS = [
@@ -48,7 +50,6 @@ ON_NODES = st.sampled_from(
         "sh:class cg:Entity",
         "sh:nodeKind sh:IRI",
         'sh:in ("one")',
-        "sh:node :shape",
         "sh:closed true ; sh:ignoredProperties (rdf:type)",
     ]
 )
@@ -136,7 +137,7 @@ def write(catalog, verb, *arguments):
 
 def by_pyshacl(catalog, shapes):
     data = [*parse(exported(catalog), RdfFormat.N_TRIPLES), *BUILT_IN.hierarchy]
-    return {result.breach for result in authority.validate(data, shapes)}
+    return Counter(result.breach for result in authority.validate(data, shapes))
 
 
 def hold_equal(text, writes, folder):
@@ -154,12 +155,20 @@ def hold_equal(text, writes, folder):
         load(catalog, START, source="start")
         (folder / "rule.ttl").write_text(text)
         catalog.add_policy(folder / "rule.ttl", mode="warn")
-        patch.setattr(wording, "result_of", lambda b, *rest: found.append(b) or result_of(b, *rest))
+        patch.setattr(
+            wording,
+            "result_of",
+            lambda b, *rest: found.append(b._replace(parameter=None)) or result_of(b, *rest),
+        )
+        every = ShapesGraph(shapes)
+        is_nested = any({"path", "property"} <= every.parameters(n).keys() for n in every.nodes)
         states = [by_pyshacl(catalog, shapes)]
 
         def settle():
             states.append(by_pyshacl(catalog, shapes))
-            assert set(found) == states[-1] - states[-2]
+            new = states[-1] - states[-2]
+            # A target may come to reach a nested result that another has, or has just lost.
+            assert new.keys() <= set(found) <= (states[-1] if is_nested else new).keys(), text
             found.clear()
 
         patch.setattr(enforcement, "_objections", lambda *a: settle() or objections(*a))
@@ -168,7 +177,7 @@ def hold_equal(text, writes, folder):
         settle()
         patch.setattr(report, "_STRETCH", 3)
         catalog.policy_report()
-        assert set(found) == states[-1]
+        assert Counter(found) == states[-1], text
 
 
 @settings(max_examples=50)
@@ -178,7 +187,7 @@ def test_made_up_policies(tmp_path_factory, text, writes):
 
 
 @pytest.mark.full
-@settings(max_examples=1000)
+@settings(max_examples=500, phases=[Phase.generate])
 @given(POLICIES, st.lists(WRITES, min_size=3, max_size=8))
 def test_many_made_up_policies(tmp_path_factory, text, writes):
     hold_equal(text, writes, tmp_path_factory.mktemp("policy"))

@@ -224,6 +224,49 @@ def test_so_is_a_new_version(reporting, altered, changes, entity_name, said):
     assert [each.version for each in reporting.models()] == [1]
 
 
+def test_so_is_one_that_would_break_a_policy(reporting, altered):
+    reporting.add_policy(REPORTING / "costed-reports.ttl")
+    remapped = altered(("contexts/costing.jsonld", "shop:costCentre", "shop:regulator"))
+    with pytest.raises(RefusedError, match="every table that feeds a report needs a costCentre"):
+        reporting.add_model(remapped)
+    reporting.add_policy(REPORTING / "costed-reports.ttl", mode="warn")
+    assert "costed-reports" in [each.policy for each in reporting.add_model(remapped).warnings]
+
+
+def test_history_and_events_outlive_a_change_of_a_fields_form(reporting, altered):
+    load(reporting, entity("report", "bi.vat_return", frequency="Yearly"), source="finance")
+    nested = {
+        "type": "array",
+        "items": {
+            "type": "object",
+            "x-class": "shop:Regulator",
+            "properties": {"name": {"type": "string"}},
+            "required": ["name"],
+        },
+    }
+    reporting.add_model(
+        altered(
+            (REPORT, '{"type": "string"}', json.dumps(nested)),
+            (
+                ONTOLOGY,
+                "shop:regulator a owl:DatatypeProperty",
+                "shop:Regulator a owl:Class . shop:regulator a owl:ObjectProperty",
+            ),
+        )
+    )
+    load(
+        reporting,
+        entity("report", "bi.vat_return", frequency="Yearly", regulator=[{"name": "tax"}]),
+        source="finance",
+    )
+    assert ["regulator" in each.document for each in reporting.history("vat_return")] == [
+        True,
+        False,
+        False,
+    ]
+    assert len(reporting.events(types=["report"]).events) == 3
+
+
 def test_a_model_is_removed_once_nothing_needs_it(reporting):
     reporting.add_policy(REPORTING / "costed-reports.ttl")
     with pytest.raises(RefusedError, match="vat_return"):
@@ -354,6 +397,21 @@ def test_a_new_type_may_have_columns_and_take_part_in_their_lineage(catalog, alt
         (REPORT, '["dashboardService"]', '["report"]', "one type that comes before it"),
         (TYPES, '["table"]', '["tabel"]', 'Did you mean "table"'),
         (TYPES, '"name": "report"', '"name": "table", "model": "report"', "is taken"),
+        (
+            TYPES,
+            '"name": "report"',
+            '"name": "querie", "model": "report"',
+            'the collection "queries"',
+        ),
+        (REPORT, '"regulator"', '"parent"', "this names what holds it"),
+        (REPORT, '"regulator"', '"version"', "writes a field of this name itself"),
+        (REPORT, '"regulator"', '"synonyms"', "in another form"),
+        (
+            "contexts/costing.jsonld",
+            "shop:costCentre",
+            "https://open-metadata.org/ontology/hasOwner",
+            "as an owl:ObjectProperty",
+        ),
         (TYPES, '"costing"', '"costs"', "schemas/costs.json is missing"),
         (TYPES, '"container"', '"contaner"', "unknown field"),
         (TYPES, "shop:Report", "shop:Reprot", 'Did you mean "shop:Report"'),

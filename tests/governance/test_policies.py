@@ -118,6 +118,44 @@ def test_every_kind_of_write_meets_the_policies(catalog, rule, how):
     assert catalog.policy_report().conforms
 
 
+@pytest.mark.parametrize("atomic", [False, True])
+@pytest.mark.parametrize(
+    ("shapes", "first", "second"),
+    [
+        (
+            ":S sh:targetClass om:Dashboard ; sh:path prov:wasDerivedFrom ; sh:maxCount 1 .",
+            [edge("owned", BOARD)],
+            [edge("orphan", BOARD)],
+        ),
+        (FED, [table("t", owners=["core"]), edge("t", BOARD)], [table("t")]),
+        (
+            """:S sh:targetClass om:Table ; sh:sparql [ sh:select "SELECT $this { $this dct:description ?d . ?t dct:description ?d FILTER (?t != $this) }" ] .""",
+            [table("p", description="Same.")],
+            [table("q", description="Same.")],
+        ),
+    ],
+)
+def test_a_snapshot_is_judged_with_what_it_retires(catalog, rule, shapes, first, second, atomic):
+    rule(shapes)
+    load(catalog, first, source="nightly", sync=True)
+    report = load(catalog, second, source="nightly", sync=True, atomic=atomic)
+    assert (report.created + report.updated, report.deleted) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        ':S sh:targetClass om:Table ; sh:path ( om:hasOwner rdfs:label ) ; sh:hasValue "core", "other" .',
+        ":S sh:targetClass om:Table ; sh:or ( [ sh:path om:hasOwner ; sh:minCount 1 ] ), ( [ sh:path om:hasTag ; sh:minCount 1 ] ) .",
+        """:S sh:targetClass om:Table ; sh:sparql [ sh:select "SELECT $this { VALUES ?p { om:hasOwner om:hasTag } FILTER NOT EXISTS { $this ?p [] } }" ] .""",
+    ],
+)
+def test_a_new_violation_does_not_hide_behind_an_old_one_that_reads_alike(catalog, rule, shapes):
+    assert "wh.db.public.owned" in [f.entity for f in rule(shapes).report.violations]
+    with pytest.raises(RefusedError):
+        catalog.edit("owned", remove_owners=["core"])
+
+
 def test_policies_are_versioned_in_the_ledger(tmp_path):
     path = policy_file(tmp_path, OWNED)
     with Catalog.open(tmp_path / "data") as catalog:
@@ -160,6 +198,14 @@ def test_policies_are_versioned_in_the_ledger(tmp_path):
         (OWNED + ":Stray sh:path om:hasTag ; sh:minCount 1 .", "has no target"),
         (":S sh:targetClass om:Table ; sh:node :Missing .", "is not defined here"),
         (
+            ':S sh:targetClass om:Table ; sh:path om:hasTag ; sh:not [ sh:hasValue "PII.Sensitive" ] .',
+            "( om:hasTag om:fullyQualifiedName )",
+        ),
+        (OWNED.replace("sh:minCount", "om:minCount"), "om:minCount does nothing"),
+        (OWNED.replace("om:Table", "om:hasOwner"), "needs a class, and om:hasOwner is none"),
+        (OWNED.replace("om:hasOwner", "om:Team"), "needs a property, and om:Team is none"),
+        (":S sh:targetClass om:Table ; sh:path om:hasOwner .", "demands nothing"),
+        (
             ':S sh:targetClass om:Table ; sh:path ( om:hasTag om:fullyQualifiedName ) ; sh:hasValue "Tier.Teir1" .',
             'Did you mean "Tier.Tier1"?',
         ),
@@ -178,6 +224,17 @@ def test_a_misspelling_is_pointed_out(rule, shapes, said):
     ("shapes", "error", "said"),
     [
         (":a :b", UnreadableError, "rule:1: broken Turtle"),
+        (
+            ":S sh:targetClass om:Table ; sh:node [ sh:path om:hasOwner ] .",
+            UsageError,
+            "Write sh:node",
+        ),
+        (":S sh:targetClass om:Table ; sh:minCount 1 .", UsageError, "needs a sh:path"),
+        (
+            ":S sh:targetClass om:Table ; sh:property [ sh:path cg:parent ; sh:node :S ] .",
+            UsageError,
+            "refers to itself",
+        ),
         (":a :b :c .", UsageError, "no shape has a target"),
         (
             OWNED.replace("sh:targetClass", "sh:targetClas"),

@@ -250,7 +250,9 @@ def test_the_results_are_those_of_pyshacl_and_follow_from_what_a_shape_reads(sha
         read = terms.quads(Reads(indexed, "<urn:shape>").triples(graph, "<urn:a>"))
         assert breaches(read, shapes) == expected
         found = Compiler(indexed).shape("<urn:shape>").breaches(graph, "<urn:a>")
-        respelt = {each._replace(value=as_rdflib_spells(each.value)) for each in found}
+        respelt = {
+            each._replace(value=as_rdflib_spells(each.value), parameter=None) for each in found
+        }
         assert expected in (respelt, None)
 
 

@@ -71,7 +71,7 @@ def _containers(entity: Entity, lookup: Lookup) -> Document:
         if parent.type is not entity.type:
             found[str(entity.type.container_field)] = reference(parent)
         entity = parent
-    if "service" in found:
+    if "service" in found and "cg:Service" in entity.type.classes and not entity.type.is_added:
         form, stated = (
             collections(entity.type.model)[entity.type.name].form,
             entity.document.get("serviceType"),

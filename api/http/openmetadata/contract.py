@@ -93,7 +93,7 @@ def collections(model: Model) -> dict[str, Collection]:
         row = _contract()["collections"].get(name, {})
         form = _form(each, each.structure, row, *_USUAL, *each.parent_fields)
         found[name] = Collection(
-            each, row.get("path", f"{name}s"), form, frozenset(row.get("lacks", ()))
+            each, row.get("path", each.plural), form, frozenset(row.get("lacks", ()))
         )
     del found[LINEAGE]
     return found

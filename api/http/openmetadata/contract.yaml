@@ -210,7 +210,6 @@ collections:
     defaults: {storedProcedureCode: {}}
     extras: {lifeCycle: *object, processedLineage: *flag}
   query:
-    path: queries
     keys: [owners, tags, domains, query, duration, users, queryDate, queryUsedIn]
     defaults: {query: ""}
     extras:
@@ -274,7 +273,6 @@ collections:
     forms: {endpointURL: *url}
   searchIndex:
     <<: *asset
-    path: searchIndexes
     own: [fields, searchIndexSettings, indexType]
     defaults: {fields: []}
     choices: {indexType: [Index, IndexTemplate]}
@@ -296,7 +294,6 @@ collections:
       provider: *provider
 
   glossary:
-    path: glossaries
     keys: [owners, tags, domains, extension, reviewers, mutuallyExclusive]
     defaults: &described {description: ""}
     extras: {provider: *provider}

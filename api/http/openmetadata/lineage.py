@@ -100,7 +100,7 @@ def _put(call: Call, start: Entity, end: Entity, given: Any, part: str = "") -> 
         tool_data["columnsLineage"] = details.pop("columnsLineage")
     elif details.get("source") != "Manual" and _CHOOSES_ROWS.search(str(details.get("sqlQuery"))):
         details["partial"] = True
-    body = {"entityType": LINEAGE, "fromEntity": start.id, "toEntity": end.id}
+    body = {"entityType": LINEAGE, "fromEntity": reference(start), "toEntity": reference(end)}
     writer = lookup.writer(call)
     record = Record(
         body | {"lineageDetails": details, "toolData": tool_data},
