@@ -164,7 +164,8 @@ class Plan:
         self._imply_containers(entity, cause)
         if not draft.state(entity, statement, cause):
             return
-        draft.claim(entity, statement.body)
+        if not (entity.is_edge and statement.partial):
+            draft.claim(entity, statement.body)
         if statement.is_amendment:
             return
         if patches := draft.statements(entity.id).get((statement.source, PATCHES)):

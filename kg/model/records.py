@@ -26,7 +26,7 @@ class Record:
     part: str = ""
     """Which piece of the source's statement this is, where a format has several."""
     partial: bool = False
-    """Whether its lists of columns may leave some out."""
+    """Whether its lists of columns may leave some out. An edge may then name ones that are not."""
     placeholders: tuple[dict[str, Any], ...] = ()
     """Records for things that it refers to, to stand in for those that the catalog lacks."""
     keeps_curated: bool = False

@@ -3,7 +3,9 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from kg.findings import Finding, Origin
 from kg.formats.dbt import columns
@@ -13,6 +15,9 @@ from kg.model import names
 from kg.model.records import Reading, Record, Rejection, Snapshot
 from kg.model.spellings import Spellings
 from kg.model.structure import Document
+
+if TYPE_CHECKING:
+    from kg.formats.dbt.compiled import Compiled
 
 _CATALOG_PART = "catalog"
 _TABLE_KINDS = ("model", "snapshot", "seed", "source")
@@ -116,12 +121,37 @@ class _Project:
         by_table = defaultdict(list)
         for key, table in self._tables.items():
             by_table[table].append(key)
+        compiled = self._compile(by_table)
         for table, keys in by_table.items():
-            yield from self._guarded(keys[0], partial(self._table, table, keys))
+            yield from self._guarded(keys[0], partial(self._table, table, keys, compiled))
         for key, node in self._nodes.items():
             if node.get("resource_type") == "exposure":
                 yield from self._guarded(key, partial(self._exposure, key))
         yield Snapshot(self._source, unread_parts=(_CATALOG_PART,))
+
+    def _compile(self, by_table: dict[str, list[str]]) -> "Compiled | None":
+        sql, parents, in_warehouse = {}, defaultdict(set), {}
+        for table, keys in by_table.items():
+            with suppress(*_MALFORMED):  # It is reported when its turn comes.
+                parents[table] = self._upstream(keys)[0]
+                node = self._nodes[keys[0]]
+                if node.get("language", "sql") == "sql" and isinstance(_compiled_sql(node), str):
+                    sql[table] = _compiled_sql(node).encode().decode()
+                if entry := self._entry(keys):
+                    nested = columns.nest(
+                        columns.in_warehouse(entry), always=self._adapter == "bigquery"
+                    )
+                    in_warehouse[table] = [column["name"] for column in nested]
+        if not any(sql.values()):
+            return None
+        from kg.formats.dbt.compiled import Compiled  # sqlglot is slow to import.
+
+        return Compiled(
+            str(self._adapter), {t: s for t, s in sql.items() if s}, parents, in_warehouse
+        )
+
+    def _entry(self, keys: list[str]) -> Document | None:
+        return next((self._catalog[key] for key in keys if key in self._catalog), None)
 
     def _guarded(self, key: str, read_node: Callable[[], Iterator[Reading]]) -> list[Reading]:
         try:
@@ -131,11 +161,15 @@ class _Project:
             name = key.encode(errors="replace").decode()
             return [Rejection(Finding(message, entity=name, origin=self._origin), self._source)]
 
-    def _table(self, table: str, keys: list[str]) -> Iterator[Reading]:
+    def _table(self, table: str, keys: list[str], compiled: "Compiled | None") -> Iterator[Reading]:
         nodes = [self._nodes[key] for key in keys]
-        entry = next((self._catalog[key] for key in keys if key in self._catalog), None)
+        entry = self._entry(keys)
         governance = Governance(self._groups)
         documented = self._documented(nodes, governance, typed=entry is None)
+        if compiled and entry is None:
+            known = {name.casefold() for name in documented}
+            shown = (name for key, name in compiled.named[table].items() if key not in known)
+            documented |= {name: {"name": name} for name in shown}
         governed = [governance.of_node(node) for node in nodes]
         identity = {"entityType": "table", "fullyQualifiedName": table}
         body = identity | self._definition(keys[0], nodes[0])
@@ -159,7 +193,13 @@ class _Project:
             nested = columns.nest(actual, always=self._adapter == "bigquery")
             found = identity | {"description": comment, "columns": nested}
             yield Record(found, self._origin, self._source, _CATALOG_PART)
-        yield from self._edges(keys, f"table:{table}")
+        traced = compiled and compiled.traced.get(table)
+        if traced and traced.problems:
+            cause = f"column lineage is partial, because in its SQL {traced.problems[0]}."
+            cure = "" if self._catalog else " dbt's catalog.json may help: run dbt docs generate."
+            yield Finding(cause + cure, "", table, "table", self._origin)
+        details = (lambda parent: compiled.details(parent, table)) if compiled else None
+        yield from self._edges(keys, f"table:{table}", details)
 
     def _documented(
         self, nodes: list[Document], governance: Governance, *, typed: bool
@@ -197,7 +237,7 @@ class _Project:
                 "dbtSourceProject": self._name,
                 "path": node.get("original_file_path"),
                 "rawSql": node.get("raw_code") or node.get("raw_sql"),
-                "sql": node.get("compiled_code") or node.get("compiled_sql"),
+                "sql": _compiled_sql(node),
             },
         }
 
@@ -218,28 +258,43 @@ class _Project:
         yield Record(body, self._origin, self._source, placeholders=tuple(governance.placeholders))
         yield from self._edges([key], f"{entity_type}:{name}")
 
-    def _edges(self, keys: list[str], end: str) -> Iterator[Reading]:
-        """Lineage passes through what is not a table, such as ephemeral models and metrics."""
-        upstream, seen, waiting = set(), set(keys), list(keys)
+    def _upstream(self, keys: list[str]) -> tuple[set[str], list[str]]:
+        """The tables that these nodes read, and the nodes that they name and the manifest lacks.
+
+        Lineage passes through what is not a table, such as ephemeral models and metrics.
+        """
+        upstream, missing, seen, waiting = set(), [], set(keys), list(keys)
         while waiting:
             depends_on = self._nodes[waiting.pop()].get("depends_on") or {}
             for parent in depends_on.get("nodes") or ():
                 if parent in self._tables:
                     upstream.add(self._tables[parent])
                 elif parent not in self._nodes:
-                    message = f"it depends on {parent!a}, which the manifest lacks. Run dbt parse."
-                    yield Finding(
-                        message,
-                        entity=keys[0].encode(errors="replace").decode(),
-                        origin=self._origin,
-                    )
+                    missing.append(parent)
                 elif parent not in seen:
                     seen.add(parent)
                     waiting.append(parent)
+        return upstream, missing
+
+    def _edges(
+        self, keys: list[str], end: str, mapping: Callable[[str], Document] | None = None
+    ) -> Iterator[Reading]:
+        upstream, missing = self._upstream(keys)
+        for parent in missing:
+            message = f"it depends on {parent!a}, which the manifest lacks. Run dbt parse."
+            yield Finding(
+                message, entity=keys[0].encode(errors="replace").decode(), origin=self._origin
+            )
         for table in sorted(upstream):
             body = {"entityType": "lineage", "fromEntity": f"table:{table}", "toEntity": end}
-            details = {"lineageDetails": {"source": "DbtLineage"}}
-            yield Record(body | details, self._origin, self._source)
+            mapped = mapping(table) if mapping else {}
+            details = {"lineageDetails": {"source": "DbtLineage"} | mapped}
+            # The warehouse may not have a column yet that the SQL has.
+            yield Record(body | details, self._origin, self._source, partial=bool(mapped))
+
+
+def _compiled_sql(node: Document) -> Any:
+    return node.get("compiled_code") or node.get("compiled_sql")
 
 
 def _alias(node: Document) -> str:

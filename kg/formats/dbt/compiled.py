@@ -1,0 +1,80 @@
+"""Column lineage from the compiled SQL of a project's models."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
+
+from kg.formats import sql_lineage
+from kg.formats.dbt import columns
+from kg.formats.sql_lineage import QueryLineage, Relation
+from kg.model import names
+from kg.model.structure import Document
+
+
+class Compiled:
+    """Tables go by their full names. A model's outputs tell later ones what its `*` stands for."""
+
+    def __init__(
+        self,
+        adapter: str,
+        sql: Mapping[str, str],
+        parents: Mapping[str, set[str]],
+        in_warehouse: Mapping[str, list[str]],
+    ) -> None:
+        self._parents = parents
+        self._complete = dict(in_warehouse)
+        self.traced: dict[str, QueryLineage] = {}
+        self.named: dict[str, dict[str, str]] = defaultdict(dict)
+        """The columns that the SQL shows each table to have, by their folded names."""
+        try:
+            order = list(TopologicalSorter({t: parents[t] - {t} for t in parents}).static_order())
+        except CycleError:
+            order = list(parents)
+        for table in (each for each in order if each in sql):
+            lineage = sql_lineage.trace(sql[table], adapter, partial(self._find, table))
+            self.traced[table] = lineage
+            if lineage.has_all_outputs and table not in in_warehouse:
+                self._complete[table] = list(lineage.outputs)
+            read = lineage.indirect.union(*filter(None, lineage.outputs.values()))
+            for holder, column in [*((table, each) for each in lineage.outputs), *sorted(read)]:
+                self.named[holder].setdefault(column.casefold(), columns.printable(column))
+
+    def _find(self, reader: str, parts: list[str]) -> Relation | None:
+        """An incremental model also reads itself."""
+        written = names.loosen(names.join(parts))
+        known = self._parents[reader] | {reader}
+        found = [table for table in known if names.loosen(table).endswith(f".{written}")]
+        return Relation(found[0], self._complete.get(found[0])) if len(found) == 1 else None
+
+    def details(self, parent: str, table: str) -> Document:
+        """Of the edge between them."""
+        if (lineage := self.traced.get(table)) is None:
+            return {}
+
+        def of_parent(sources: set[sql_lineage.Source] | None) -> list[str]:
+            return sorted(
+                _written(each.column) for each in sources or () if each.relation == parent
+            )
+
+        mapped = ((_written(name), of_parent(each)) for name, each in lineage.outputs.items())
+        return {
+            "columnsLineage": [
+                {"toColumn": to, "fromColumns": read} for to, read in mapped if read
+            ],
+            "indirectColumns": of_parent(lineage.indirect),
+            "partial": True if lineage.problems or _reads_itself(table, lineage) else None,
+        }
+
+
+def _reads_itself(table: str, lineage: QueryLineage) -> bool:
+    """Then one column may reach another through the table's earlier rows."""
+    return any(
+        source.relation == table and source.column.casefold() != name.casefold()
+        for name, sources in lineage.outputs.items()
+        for source in sources or ()
+    )
+
+
+def _written(column: str) -> str:
+    return names.quote(columns.printable(column))

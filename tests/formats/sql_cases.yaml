@@ -1,0 +1,46 @@
+# `a` has id, x and y, and `b` has id and z. The columns of `u` and `v` are not known.
+# An output lists its sources, or is null if unresolved. `rows` are the columns that choose rows.
+- {sql: "select x, y + 1 as w, 7 as k from a", outputs: {x: [a.x], w: [a.y], k: []}}
+- {sql: "select * from db.s.a", outputs: {id: [a.id], x: [a.x], y: [a.y]}}
+- {sql: 'SELECT "A".X AS Total FROM "DB".s."A"', outputs: {Total: [a.x]}}
+- {sql: "select x, z from a join b on a.id = b.id where y > 0", outputs: {x: [a.x], z: [b.z]}, rows: [a.id, a.y, b.id]}
+- {sql: "select id, b.z from a full join b using (id)", outputs: {id: [a.id, b.id], z: [b.z]}, rows: [a.id, b.id]}
+- {sql: "select x from a natural join b", outputs: {x: [a.x]}, rows: [a.id, b.id]}
+- {sql: "with c as (select x as p, y from a), d as (select p from c) select * from d", outputs: {p: [a.x]}}
+- {sql: "with c(p) as (select x from a), unused as (select z from b where id = 1) select p from c", outputs: {p: [a.x]}}
+- {sql: "with a as (select z as x from b) select x from a", outputs: {x: [b.z]}}
+- {sql: "select x from a union all select z from b union all select 1", outputs: {x: [a.x, b.z]}}
+- {sql: "select x from a union select z from b", outputs: {x: [a.x, b.z]}, rows: [a.x, b.z]}
+- {sql: "select x from a except select z from b", outputs: {x: [a.x]}, rows: [a.x, b.z]}
+- {sql: "select t.p from (select x as p from a where y = 1) t", outputs: {p: [a.x]}, rows: [a.y]}
+- {sql: "select (select max(z) from b where b.id = a.id) as m from a", outputs: {m: [b.z]}, rows: [a.id, b.id]}
+- {sql: "select x from a where id in (select z from b)", outputs: {x: [a.x]}, rows: [a.id, b.z]}
+- {sql: "select x from a where exists (select * from b where z = y)", outputs: {x: [a.x]}, rows: [a.y, b.z]}
+- {sql: "select x, count(*) as n from a group by 1 having sum(y) > 1", outputs: {x: [a.x], n: []}, rows: [a.x, a.y]}
+- {sql: "select sum(x) over (partition by y order by id) as s from a", outputs: {s: [a.id, a.x, a.y]}}
+- {sql: "select sum(x) over w as s from a window w as (partition by y)", outputs: {s: [a.x, a.y]}}
+- {sql: "select distinct x, y from a", outputs: {x: [a.x], y: [a.y]}, rows: [a.x, a.y]}
+- {sql: "select x from a order by y", outputs: {x: [a.x]}}
+- {sql: "select x as p from a order by p, y limit 1", outputs: {p: [a.x]}, rows: [a.x, a.y]}
+- {sql: "create view w as select x from a", outputs: {x: [a.x]}}
+- {sql: "select * exclude (id) replace (x + y as y) from a", platform: duckdb, outputs: {x: [a.x], y: [a.x, a.y]}}
+- {sql: "select x as p, p + y as q from a qualify row_number() over (order by id) = 1", platform: snowflake, outputs: {p: [a.x], q: [a.x, a.y]}, rows: [a.id]}
+- {sql: "select e, y.city as c from a, unnest(x) as e", platform: bigquery, outputs: {e: [a.x], c: [a.y]}, rows: [a.x]}
+- {sql: "with c as (select * from u) select p from c where q = 1", outputs: {p: [u.p]}, rows: [u.q]}
+- {sql: "select p from u join a on u.id = a.id", outputs: {p: [u.p]}, rows: [a.id, u.id]}
+
+- {sql: "select p, u.q from u cross join v", outputs: {p: null, q: [u.q]}, problem: which table has p}
+- {sql: "with c as (select * from u, v) select p from c", outputs: {p: null}, problem: which table has p}
+- {sql: "select x, u.* from a, u", outputs: {x: [a.x]}, problem: behind a *}
+- {sql: "with c as (select * from u union all select * from v) select p from c", outputs: {p: null}, problem: behind a *}
+- {sql: "select a.missing from a", outputs: {missing: null}, problem: not known to have missing}
+- {sql: "select e.p, a.x from other.elsewhere e, a", outputs: {p: null, x: [a.x]}, problem: reads other.elsewhere}
+- {sql: "select x from a where y in (select e.p from elsewhere e)", outputs: {x: [a.x]}, problem: reads elsewhere}
+- {sql: "select p from u where q in (select r from v)", outputs: {}, problem: "resolve 'r'"}
+- {sql: "select to_json(a) as j from a", outputs: {j: null}, problem: ""}
+- {sql: "select u.p from u natural join v", outputs: {p: [u.p]}, problem: join on unknown columns}
+- {sql: "with recursive c as (select x, y from a union all select y, x from c) select x from c", problem: recursive}
+- {sql: "select * from a pivot (sum(x) for y in ('k'))", platform: snowflake, problem: ""}
+- {sql: "select x + 1 from a", outputs: {}, problem: no name}
+- {sql: "select from where (", outputs: {}, problem: cannot be parsed at line 1}
+- {sql: "drop table a", outputs: {}, problem: not a query}
