@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-TOOLS := openmetadata schemathesis
+TOOLS := datahub openmetadata schemathesis
 UV := $(BIN)/uv --quiet --system-certs
 
 .PHONY: demo test test-full tools lint benchmark lock

@@ -21,6 +21,7 @@ from kg.ledger.webhooks import Webhook
 from kg.local import LocalCatalog, open_store
 from kg.model.events import EventFilter, EventPage
 from kg.model.finder import Ref
+from kg.model.foreign.names import Binding
 from kg.model.history import Version
 from kg.model.records import Inputs
 from kg.model.structure import Document
@@ -95,6 +96,23 @@ class Catalog:
         options = IngestOptions(source, service, sync, force, atomic, dry_run)
         return self._backend.ingest(paths, options)
 
+    def crawl(
+        self,
+        url: str,
+        *,
+        service: str | None = None,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        full: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> IngestReport:
+        """Reads a SQL database from this machine, and stores what has changed."""
+        from kg.connectors.crawling import CrawlOptions, crawl
+
+        options = CrawlOptions(service, _many(include), _many(exclude), full, force, dry_run)
+        return crawl(self._backend, url, options)
+
     def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:
         """Checks as `ingest` would, and against the SHACL in `shapes`. Stores nothing."""
         return self._backend.validate(paths, shapes)
@@ -124,6 +142,17 @@ class Catalog:
     def rename(self, ref: Ref, name: str) -> Document:
         """The old name keeps working, in reads and in ingestion."""
         return self._backend.rename(ref, name)
+
+    def merge(self, ref: Ref, into: Ref) -> Document:
+        """Makes two entities one. The first one's id and names then mean the second."""
+        return self._backend.merge(ref, into)
+
+    def alias(self, location: str, service: str) -> int:
+        """Binds a tool's location to a service. Returns how many entities that moved."""
+        return self._backend.alias(location, service)
+
+    def aliases(self) -> list[Binding]:
+        return self._backend.aliases()
 
     def delete(self, ref: Ref, *, hard: bool = False, recursive: bool = False) -> int:
         """Returns how many entities were deleted."""

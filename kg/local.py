@@ -24,6 +24,7 @@ from kg.ledger.webhooks import Webhook
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref, Subject, find, find_entity
+from kg.model.foreign.names import Binding
 from kg.model.history import Version, history
 from kg.model.presentation import present_subject
 from kg.model.structure import Document
@@ -86,7 +87,8 @@ class LocalCatalog:
     def history(self, ref: Ref) -> list[Version]:
         with self._ledger.snapshot():
             entity = find_entity(self._ledger, ref, deleted=True)
-            return history(self._ledger.versions(entity.id), lru_cache(self._ledger.entity))
+            every = map(self._ledger.versions, [entity.id, *self._ledger.merged_into(entity.id)])
+            return history(list(every), lru_cache(self._ledger.entity))
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         with self._ledger.turn:
@@ -95,6 +97,16 @@ class LocalCatalog:
     def rename(self, ref: Ref, name: str) -> Document:
         with self._ledger.turn:
             return self.get(self._writer.rename(ref, name))
+
+    def merge(self, ref: Ref, into: Ref) -> Document:
+        with self._ledger.turn:
+            return self.get(self._writer.merge(ref, into))
+
+    def alias(self, location: str, service: str) -> int:
+        return self._writer.alias(location, service)
+
+    def aliases(self) -> list[Binding]:
+        return self._ledger.bindings()
 
     def undelete(self, ref: Ref) -> Document:
         with self._ledger.turn:

@@ -20,6 +20,7 @@ from kg.ledger.webhooks import Webhook
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref
+from kg.model.foreign.names import Binding
 from kg.model.history import Version
 from kg.model.model import BUILT_IN
 from kg.model.records import Inputs
@@ -98,6 +99,17 @@ class RemoteCatalog:
 
     def rename(self, ref: Ref, name: str) -> Document:
         return self._call(dict, "POST rename", ref=_text(ref), name=name)
+
+    def merge(self, ref: Ref, into: Ref) -> Document:
+        return self._call(dict, "POST merge", ref=_text(ref), into=_text(into))
+
+    def alias(self, location: str, service: str) -> int:
+        return self._call(dict[str, int], "POST aliases", location=location, service=service)[
+            "moved"
+        ]
+
+    def aliases(self) -> list[Binding]:
+        return self._call(list[Binding], "GET aliases")
 
     def undelete(self, ref: Ref) -> Document:
         return self._call(dict, "POST undelete", ref=_text(ref))

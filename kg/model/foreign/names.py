@@ -1,0 +1,75 @@
+"""A tool's name for an asset, the location that it stands in, and that location's service."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+CRAWL, DATAHUB, DBT, OPENLINEAGE = "crawl", "datahub", "dbt", "openlineage"
+PERSON = ""
+"""In place of a tool, for a binding that a person set. It holds for every tool."""
+INEXACT_TOOLS = (DATAHUB, OPENLINEAGE)
+"""They may give a name in another letter case than its platform has."""
+
+
+class Location(NamedTuple):
+    """One server or account, as a tool tells it from the others of its platform."""
+
+    tool: str
+    platform: str
+    text: str
+    """Such as `postgres://db:5432`. Tools that write the same mean the same."""
+    label: str = ""
+    """What its service may be called, if it needs one of its own."""
+
+
+class ForeignName(NamedTuple):
+    text: str
+    """As the tool writes it. It works as a reference."""
+    location: Location
+    type: str
+    path: tuple[str, ...]
+    """The parts of the full name that follow the service's."""
+
+
+class Naming(NamedTuple):
+    """What a tool's name was taken to mean."""
+
+    text: str
+    tool: str
+    location: str
+    type: str
+    full_name: str
+
+    @property
+    def reference(self) -> str:
+        return f"{self.type}:{self.full_name}"
+
+
+class Known(NamedTuple):
+    """A tool's name that a stored entity has."""
+
+    text: str
+    tool: str
+    location: str
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """The service that a location's assets belong to."""
+
+    location: str
+    tool: str
+    platform: str
+    service_type: str
+    service: str
+    provisional: bool
+    """Whether the catalog chose it, where no one had said."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "location": self.location,
+            "tool": self.tool or None,
+            "platform": self.platform or None,
+            "service": self.service,
+            "provisional": self.provisional,
+        }

@@ -1,0 +1,86 @@
+"""The platforms that tools name: what each holds, and how its names work."""
+
+from dataclasses import dataclass
+
+from kg.model.entities import Entity
+
+
+@dataclass(frozen=True, slots=True)
+class Platform:
+    name: str
+    """As DataHub has it."""
+    service_type: str | None = None
+    """OpenMetadata's `serviceType`."""
+    holds: str = "table"
+    """The type of its datasets."""
+    levels: int = 3
+    """How many parts a table's name has."""
+    folds_case: bool = False
+    port: int | None = None
+    synonyms: tuple[str, ...] = ()
+
+
+def _folding(name: str, service_type: str | None, *synonyms: str, **more: int) -> Platform:
+    levels, port = more.get("levels", 3), more.get("port")
+    return Platform(name, service_type, "table", levels, True, port, synonyms)
+
+
+_PLATFORMS = (
+    Platform("postgres", "Postgres", port=5432, synonyms=("postgresql",)),
+    Platform("bigquery", "BigQuery"),
+    Platform("clickhouse", "Clickhouse", levels=2),
+    Platform("cassandra", "Cassandra", levels=2, port=9042),
+    Platform("mongodb", "MongoDB", levels=2),
+    Platform("mysql", "Mysql", levels=2, port=3306),
+    Platform("mariadb", "MariaDB", levels=2, port=3306),
+    _folding("athena", "Athena", "awsathena"),
+    _folding("databricks", "Databricks", "unitycatalog"),
+    _folding("duckdb", None),
+    _folding("glue", "Glue", levels=2),
+    _folding("hive", "Hive", levels=2),
+    _folding("mssql", "Mssql", "sqlserver", port=1433),
+    _folding("oracle", "Oracle", port=1521),
+    _folding("presto", "Presto"),
+    _folding("redshift", "Redshift", port=5439),
+    _folding("snowflake", "Snowflake"),
+    _folding("sqlite", "SQLite", levels=2),
+    _folding("teradata", "Teradata", levels=2),
+    _folding("trino", "Trino"),
+    Platform("kafka", "Kafka", "topic", port=9092),
+    Platform("kinesis", "Kinesis", "topic"),
+    Platform("pubsub", "PubSub", "topic"),
+    Platform("pulsar", None, "topic"),
+    Platform("s3", "S3", "container", synonyms=("s3a", "s3n")),
+    Platform("gcs", "GCS", "container", synonyms=("gs",)),
+    Platform("abs", "ADLS", "container", synonyms=("abfs", "abfss", "wasb", "wasbs")),
+    Platform("hdfs", None, "container"),
+    Platform("dbfs", None, "container"),
+    Platform("file", None, "container"),
+    Platform("elasticsearch", "ElasticSearch", "searchIndex"),
+    Platform("opensearch", "OpenSearch", "searchIndex"),
+    Platform("looker", "Looker", "dashboardDataModel"),
+    Platform("metabase", "Metabase", "dashboardDataModel"),
+    Platform("mode", "Mode", "dashboardDataModel"),
+    Platform("powerbi", "PowerBI", "dashboardDataModel"),
+    Platform("superset", "Superset", "dashboardDataModel"),
+    Platform("tableau", "Tableau", "dashboardDataModel"),
+    Platform("airflow", "Airflow", "pipeline"),
+    Platform("dagster", "Dagster", "pipeline"),
+    Platform("flink", "Flink", "pipeline"),
+    Platform("mlflow", "Mlflow", "mlmodel"),
+)
+_BY_NAME = {
+    spelling.casefold(): each
+    for each in _PLATFORMS
+    for spelling in (each.name, each.service_type or each.name, *each.synonyms)
+}
+
+
+def named(name: str) -> Platform:
+    """One that is not known holds tables, and letter case counts there."""
+    return _BY_NAME.get(name.casefold()) or Platform(name)
+
+
+def of_service(service: Entity) -> Platform:
+    """With no `serviceType`, a service is of the platform that it is named as."""
+    return named(service.document.get("serviceType") or service.document.get("name", ""))
