@@ -1,4 +1,4 @@
-"""Search results, events, tokens, webhooks, models and policies as text for people."""
+"""Search results, events, tokens, webhooks, bindings, models and policies as text for people."""
 
 import json
 import math
@@ -12,6 +12,7 @@ from kg.ledger.tokens import Token
 from kg.ledger.webhooks import Webhook
 from kg.model import files
 from kg.model.events import EventPage
+from kg.model.foreign.names import Binding
 from kg.search.answers import Hit, SearchResult
 
 
@@ -126,3 +127,12 @@ def policy_report(report: PolicyReport) -> str:
     scored = {"policy": report.policies, "team": report.teams, "domain": report.domains}
     blocks = [_results(report), *(_scores(kind, scores) for kind, scores in scored.items())]
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def bindings(found: list[Binding]) -> str:
+    rows = [
+        [each.location, each.tool or "any", each.service, "provisional" * each.provisional]
+        for each in found
+    ]
+    heading = ["location", "tool", "service", ""]
+    return "\n".join(table([heading, *rows])) if rows else "No tool has named a location yet."

@@ -156,12 +156,13 @@ def difference(change: Difference) -> str:
 
 
 def history(versions: list[Version]) -> str:
-    lines = []
+    lines, is_of_several = [], len({version.document["id"] for version in versions}) > 1
     for version in versions:
         entity = version.document
         when = moment(entity["updatedAt"])
+        whose = f", as {entity['fullyQualifiedName']}" if is_of_several else ""
         lines.append(
-            f"version {entity['version']}  {when}  {version.kind} by {entity['updatedBy']}"
+            f"version {entity['version']}  {when}  {version.kind} by {entity['updatedBy']}{whose}"
         )
         lines += [f"  {c.field}: {difference(c)}" for c in version.changes if c.field != "deleted"]
     return "\n".join(lines)

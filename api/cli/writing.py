@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import click
 
-from api.cli import text
+from api.cli import listings, text
 from api.cli.session import (
     AT_FAULT,
     data_option,
@@ -163,6 +163,52 @@ def rename(ref: str, name: str, as_json: bool) -> None:
     with opened() as catalog:
         entity = catalog.rename(ref, name)
     say(to_json(entity) if as_json else text.written("Renamed to", entity))
+
+
+@commands.command()
+@click.argument("ref")
+@click.argument("into")
+@json_option
+@data_option
+def merge(ref: str, into: str, as_json: bool) -> None:
+    """Make REF part of INTO, with its lineage and history. This cannot be undone.
+
+    \b
+    Example:
+      catagraph merge legacy.shop.public.orders warehouse.shop.public.orders
+    """
+    with opened() as catalog:
+        entity = catalog.merge(ref, into)
+    say(to_json(entity) if as_json else text.written("Merged into", entity))
+
+
+@commands.command()
+@click.argument("location", required=False)
+@click.argument("service", required=False)
+@json_option
+@data_option
+def alias(location: str | None, service: str | None, as_json: bool) -> None:
+    """Bind a tool's location to a service, or list the bindings.
+
+    What the location's tools have said so far moves to that service.
+
+    \b
+    Examples:
+      catagraph alias
+      catagraph alias postgres://replica.example:5432 warehouse
+      catagraph alias datahub:postgres:DEV staging
+    """
+    if location is None:
+        with opened() as catalog:
+            found = catalog.aliases()
+        say(to_json([each.as_json() for each in found]) if as_json else listings.bindings(found))
+        return
+    if service is None:
+        raise click.UsageError("Give the SERVICE that the location belongs to.")
+    with opened(create=True) as catalog:
+        moved = catalog.alias(location, service)
+    count = text.counted(moved, "entity", "entities")
+    say(to_json({"moved": moved}) if as_json else f"Bound it to {service}, and moved {count}.")
 
 
 @commands.command()

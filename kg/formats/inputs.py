@@ -1,8 +1,9 @@
 """Tells the inputs' formats apart, and hands each to its reader."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
 from kg.formats.json_text import Value
 from kg.formats.surroundings import Located
 from kg.formats.text import Text, unreadable
+from kg.model.foreign.resolver import Resolver
 from kg.model.limits import MEBIBYTE
 from kg.model.records import (
     DEFAULT_SOURCE,
@@ -27,7 +29,6 @@ from kg.model.records import (
     Snapshot,
 )
 from kg.model.references import Directory
-from kg.model.spellings import Spellings
 from kg.model.statements import check_source
 from kg.model.structure import Document
 from kg.model.vocabulary import PREFIXES
@@ -52,7 +53,7 @@ class _File:
         return replace(self.place, path=found) if self.place and found else None
 
 
-@dataclass(slots=True)
+@dataclass
 class Reader:
     source: str | None = None
     """Overrides the source that a format would give its records."""
@@ -64,12 +65,12 @@ class Reader:
     """The catalog that is written to, whose model and names some formats are read by."""
     fallback: str = DEFAULT_SOURCE
     """The source of records whose format gives them none."""
-    _spellings: Spellings = field(init=False)
+    take_turn: Callable[[], object] = lambda: None
+    """Keeps others from writing, for a format that builds on what the catalog holds."""
     looked_beside: bool = field(default=False, init=False)
     """Whether what it has read can depend on files that it was not given."""
 
     def __post_init__(self) -> None:
-        self._spellings = Spellings(self.directory)
         if self.sync and not self.source:
             raise UsageError(
                 "--sync retires what its source no longer lists, so it needs --source."
@@ -78,6 +79,20 @@ class Reader:
             check_source(self.source)
         if self.service is not None and not (self.service and self.service.isprintable()):
             raise UsageError("The service needs a name of printable characters.")
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        if self.directory is None:
+            raise UsageError("Another tool's files are read into a catalog, and are not shapes.")
+        self.looked_beside = True
+        return Resolver(self.directory)
+
+    def _resolved(self, readings: Iterable[Reading]) -> Iterator[Reading]:
+        """A reader's snapshot comes last, when every name has been resolved."""
+        for reading in readings:
+            if isinstance(reading, Snapshot):
+                yield from self._resolver.readings(reading.source)
+            yield reading
 
     def read(self, given: Given) -> Iterator[Reading]:
         has_project = False
@@ -119,6 +134,8 @@ class Reader:
                 yield from self._dbt(kind, value.data, file, named)
             elif value.fault:
                 yield Rejection(Finding(value.fault, origin=value.origin), source)
+            elif isinstance(value.data, dict) and "catagraphCrawl" in value.data:
+                yield from self._crawl(value)
             elif isinstance(value.data, dict) and value.data.keys() & _JSON_LD_KEYS:
                 linked.append(value.data)
             else:
@@ -138,14 +155,19 @@ class Reader:
         if is_empty:
             yield Finding("the file holds no records.", origin=Origin(text.name))
 
+    def _crawl(self, value: Value) -> Iterator[Reading]:
+        from kg.formats import crawl
+
+        given = (value.origin, self.source, self.service, self._resolver)
+        return self._resolved(crawl.read(value.data, *given))
+
     def _dbt(self, kind: str, data: Document, file: _File, named: set[Path]) -> Iterator[Reading]:
         origin, self.looked_beside = Origin(file.text.name), True
         if kind == "manifest":
             catalog = file.beside("catalog.json")
             entries = _catalog(catalog) if catalog else None
-            yield from manifest.read(
-                data, entries, file.text.name, self.source, self.service, self._spellings
-            )
+            given = (file.text.name, self.source, self.service, self._resolver)
+            yield from self._resolved(manifest.read(data, entries, *given))
         elif not ((other := file.beside("manifest.json")) and other.key in named):
             raise unreadable(origin, f"this is dbt's {kind} file. Give its manifest.json instead.")
         elif kind != "catalog":

@@ -9,7 +9,7 @@ from kg.model import identity, mappings, names
 from kg.model.documents import PartIndex, map_references, named_parts, references, target
 from kg.model.entities import ELSEWHERE, ENDS, Alias, Change, Entity, encode
 from kg.model.merging import merge
-from kg.model.statements import DELETION, PEOPLE, PLACEHOLDER, SYSTEM, Statement
+from kg.model.statements import DELETION, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Field, Kind
 from kg.model.types import LINEAGE
 
@@ -64,7 +64,7 @@ class _Deriver:
         entity, statements = self._draft[entity_id], self._draft.statements(entity_id)
         listing = [statement for statement in statements.values() if statement.lists]
         document = merge(entity.type.structure, statements.values())
-        if all(s.is_stand_in for s in listing) and any(s.part == PLACEHOLDER for s in listing):
+        if all(s.is_stand_in for s in listing) and any(s.is_placeholder for s in listing):
             document = document | {"placeholder": True}
         self._merged[entity_id] = document
         deleted = not listing or (PEOPLE, DELETION) in statements

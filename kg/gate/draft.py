@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from kg.ledger.identities import IdentityChanges
 from kg.ledger.ledger import Entry, Ledger, Link
 from kg.model import identity, names
 from kg.model.clock import now
 from kg.model.documents import Route, references
-from kg.model.entities import ELSEWHERE, Alias, Change, Entity
+from kg.model.entities import Alias, Change, Entity
 from kg.model.statements import Statement, stamp
 from kg.model.structure import Document, Kind
 from kg.model.types import EntityType
@@ -29,6 +30,9 @@ class Draft:
     def __init__(self, ledger: Ledger, author: str | None = None) -> None:
         self.ledger = ledger
         self.model = ledger.model
+        self.identities = ledger.identities
+        self.identity_changes = IdentityChanges()
+        """Which `identities` does not show yet."""
         self.author = author
         """Who writes, where that is known. Otherwise each version is put down to its cause."""
         self.time = now()
@@ -39,11 +43,12 @@ class Draft:
         """The columns that an entity's new statements name, and which so have to exist."""
         self._stored: dict[str, Entity | None] = {}
         self._pending: dict[str, Entity] = {}
+        self._endings: dict[str, set[str]] | None = None
         self._named: dict[str, list[str]] = {}
         self._stored_statements: dict[str, _Statements] = {}
         self._statements: dict[str, _Statements] = {}
         self._aliases: dict[Alias, bool] = {}
-        self._elsewhere: dict[str, Alias] = {}
+        self._new_aliases: dict[tuple[str, str], Alias] = {}
 
     def stored(self, entity_id: str) -> Entity | None:
         """The entity as it was before this write."""
@@ -75,14 +80,18 @@ class Draft:
         return self._named[full_name]
 
     def aliases(self, scope: str, name: str) -> list[Alias]:
-        if scope == ELSEWHERE and name in self._elsewhere:
-            return [self._elsewhere[name]]
-        return [a for a in self.ledger.aliases(scope, name) if self._aliases.get(a, True)]
+        new = filter(None, [self._new_aliases.get((scope, name))])
+        return [a for a in (*new, *self.ledger.aliases(scope, name)) if self._aliases.get(a, True)]
 
     def ending_like(self, name: str) -> list[Entity]:
+        if self._endings is None:
+            self._endings = {}
+            for entity in self._pending.values():
+                self._endings.setdefault(names.last_word(entity.full_name), set()).add(entity.id)
         word = names.last_word(name)
-        pending = (e for e in self._pending.values() if names.last_word(e.full_name) == word)
-        return [*self.ledger.ending_like(name), *pending]
+        stored = (e for e in self.ledger.ending_like(name) if e.id not in self._pending)
+        pending = (self._pending[each] for each in self._endings.get(word, ()))
+        return [*stored, *(e for e in pending if names.last_word(e.full_name) == word)]
 
     def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]:
         pending = (e.full_name for e in self._pending.values() if e.type.name == type_name)
@@ -120,16 +129,28 @@ class Draft:
         self._pending[entity.id] = entity
         if entity.full_name and entity.id not in (ids := self._ids_named(entity.full_name)):
             ids.append(entity.id)
+        if self._endings is not None:
+            self._endings.setdefault(names.last_word(entity.full_name), set()).add(entity.id)
         return entity
 
     def rename(self, entity: Entity, full_name: str, cause: Cause) -> None:
         self.put(replace(entity, full_name=full_name))
         self.touch(entity.id, cause)
 
+    def rename_whole(self, entity: Entity, full_name: str, cause: Cause) -> None:
+        """With all that it holds. The old name keeps working."""
+        for each in [entity, *self.descendants(entity)]:
+            self.rename(each, full_name + each.full_name[len(entity.full_name) :], cause)
+        for name, kept in ((full_name, False), (entity.full_name, True)):
+            alias = Alias(
+                entity.parent_id or "", names.split(name)[-1], entity.type.name, entity.id
+            )
+            self.set_alias(alias, kept=kept)
+
     def set_alias(self, alias: Alias, *, kept: bool) -> None:
         self._aliases[alias] = kept
-        if kept and alias.scope == ELSEWHERE:
-            self._elsewhere[alias.name] = alias
+        if kept:
+            self._new_aliases[alias.scope, alias.name] = alias
 
     def touch(self, entity_id: str, cause: Cause) -> None:
         if cause.entity_id == entity_id or entity_id not in self.touched:
@@ -163,6 +184,12 @@ class Draft:
         self._statements[entity.id] = kept | {dated.key: dated}
         self.touch(entity.id, cause)
         return True
+
+    def restate(self, entity_id: str, statements: _Statements, cause: Cause) -> None:
+        """Replaces all of an entity's statements, dates and all."""
+        self.stored_statements(entity_id)
+        self._statements[entity_id] = statements
+        self.touch(entity_id, cause)
 
     def claim(self, entity: Entity, body: Document) -> None:
         """The columns that a body names have to exist."""
@@ -201,7 +228,7 @@ class Draft:
             old = links_of(self.stored(entity_id), before)
             new = links_of(self.entity(entity_id), after)
             links |= {link: link in new for link in old ^ new}
-        return Entry(changes, statements, links, self._aliases)
+        return Entry(changes, statements, links, self._aliases, self.identity_changes)
 
 
 def links_of(entity: Entity | None, statements: _Statements) -> set[Link]:

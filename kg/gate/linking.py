@@ -12,7 +12,7 @@ from kg.model import identity, names
 from kg.model.documents import map_references, named_parts
 from kg.model.entities import Entity
 from kg.model.limits import MAX_NAME_PARTS
-from kg.model.references import Reference, by_name, candidates
+from kg.model.references import Reference, by_id, by_name, candidates
 from kg.model.statements import IMPLIED, PLACEHOLDER
 from kg.model.structure import Document, Field, Kind
 
@@ -141,7 +141,7 @@ class Linker:
             return None  # The end of the edge has been reported.
         head, _, fragment = text.partition("#")
         if fragment and (entity_id := identity.parse_id(head)):
-            holder = self._draft.entity(self._placement.local_ids.get(entity_id, entity_id))
+            holder = by_id(self._draft, self._placement.local_ids.get(entity_id, entity_id))
             if holder:
                 return identity.iri(holder.id, identity.path_of(text))
         if scope and (inside := self._within(scope, text)):

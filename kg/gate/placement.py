@@ -6,7 +6,7 @@ from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError, Submission
 from kg.model import identity, names
 from kg.model.entities import ELSEWHERE, Alias, Entity
-from kg.model.references import Reference, alias_behind, known_as, locate
+from kg.model.references import Reference, alias_behind, by_id, known_as, locate
 from kg.model.structure import Document
 from kg.model.types import EntityType
 
@@ -35,12 +35,14 @@ class Placement:
         Returns the entity that has lost a former name.
         """
         parts = names.split(submission.name)
-        entity = locate(self._draft, submission.type, parts)
-        if entity is None or entity.full_name == submission.name:
+        entity = locate(self._draft, submission.type, parts, exact=True)
+        if entity is None or entity.full_name == submission.name or submission.record.names:
             return None
         if not self._roster.lists(entity.type, entity.full_name):
             return None
-        while locate(self._draft, entity.type, parts) is entity and (
+        if self._draft.identities.merged_into(entity.id):
+            return None
+        while locate(self._draft, entity.type, parts, exact=True) is entity and (
             alias := alias_behind(self._draft, entity.type, parts)
         ):
             self._draft.set_alias(alias, kept=False)
@@ -58,14 +60,22 @@ class Placement:
                 raise missing
             tolerated.append(missing)
         brought = body.get("id", "").lower()
-        existing = locate(self._draft, entity_type, parts)
-        holder = self._draft.entity(brought) if brought else None
+        existing = self._existing(entity_type, parts)
+        holder = by_id(self._draft, brought) if brought else None
         if holder and holder is not existing:
             cure = "Leave the id out, or use rename."
             raise FaultError("/id", f"this is the id of the {str(holder).strip()}. {cure}")
         if existing and brought and not holder:
             self.local_ids[brought] = existing.id
         return existing or self._create(entity_type, parts, brought)
+
+    def _existing(self, entity_type: EntityType, parts: list[str]) -> Entity | None:
+        """A write that lists a name in two letter cases means two entities."""
+        entity = locate(self._draft, entity_type, parts)
+        spelt = names.split(entity.full_name)[-1] if entity else parts[-1]
+        if spelt != parts[-1] and self._roster.lists(entity_type, names.join([*parts[:-1], spelt])):
+            return locate(self._draft, entity_type, parts, exact=True)
+        return entity
 
     def note_iri(self, entity: Entity, iri: str | None) -> None:
         """From here on, the IRI that an entity has elsewhere is a reference to it."""
@@ -124,7 +134,7 @@ class Placement:
         )
         if parts := naming.parent_name(entity_type, field, reference):
             return parts
-        parent = self._draft.entity(self.local_ids.get(reference.id or "", reference.id or ""))
+        parent = by_id(self._draft, self.local_ids.get(reference.id or "", reference.id or ""))
         if parent is None:
             raise MissingError(f"/{field}", reference, (expected.name,))
         if parent.type is not expected:

@@ -102,6 +102,8 @@ def _plain(
             or not is_plain
             or record.placeholders
             or record.partial
+            or record.names
+            or start == end
             or submission.unknown_fields
         ):
             doubtful.add(edge_id)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kg.findings import Finding, Origin
+from kg.gate.adoption import adopt
 from kg.gate.derivation import edge_between
 from kg.gate.draft import Cause, Draft
 from kg.gate.judgement import Watch
@@ -11,11 +12,13 @@ from kg.gate.linking import Linker
 from kg.gate.placement import MissingError, Placement
 from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
-from kg.model import amendments, identity, labels, mappings
+from kg.model import amendments, identity, labels, mappings, names
 from kg.model.entities import Entity
+from kg.model.foreign.names import Known
 from kg.model.merging import merge
-from kg.model.references import Reference
-from kg.model.statements import DELETION, IMPLIED, PATCHES, PEOPLE, PLACEHOLDER, Statement
+from kg.model.records import Record
+from kg.model.references import Reference, locate
+from kg.model.statements import DELETION, IMPLIED, MERGED, PATCHES, PEOPLE, PLACEHOLDER, Statement
 from kg.model.structure import Document
 
 
@@ -68,6 +71,7 @@ class Plan:
             if renamed := self._placement.free_former_name(submission):
                 message = f"this was a former name of the {renamed}. Both are listed, so it is new."
                 self.warnings.append(submission.finding("", message))
+        self.warnings += adopt(self.draft, entities)
         self._place(entities)
         for submission in submissions:
             if submission not in self.faults:
@@ -112,11 +116,43 @@ class Plan:
             if "fromEntity" not in body or "toEntity" not in body:
                 return
             ends = identity.id_of(body["fromEntity"]), identity.id_of(body["toEntity"])
+            if ends[0] == ends[1] and self._joins_merged(record, ends[0]):
+                message = "its two ends have been merged, so it is left out. Remove it."
+                self.warnings.append(submission.finding("", message))
+                return
             entity = edge_between(self.draft, *ends)
-        part = PLACEHOLDER if record.body.get("placeholder") else record.part
         whole = self._with_curated(entity, record.source, body) if record.keeps_curated else body
-        self._collect(submission, entity, Statement(record.source, part, whole, record.partial))
+        part = self._part(submission, entity)
+        if record.part and record.body.get(PLACEHOLDER):
+            whole = whole | {PLACEHOLDER: True}
+        statement = Statement(record.source, part, whole, record.partial, names=self._names(record))
+        self._collect(submission, entity, statement)
         self.planned.append(Planned(submission, entity.id, body, linker.needs, linker.columns))
+
+    def _joins_merged(self, record: Record, entity_id: str) -> bool:
+        is_written_so = record.body["fromEntity"] == record.body["toEntity"]
+        return not is_written_so and bool(self.draft.identities.merged_into(entity_id))
+
+    def _part(self, submission: Submission, entity: Entity) -> str:
+        """A source that describes both of two merged entities has a statement for each."""
+        record = submission.record
+        if record.body.get(PLACEHOLDER):
+            return record.part or PLACEHOLDER
+        if entity.is_edge or submission.name == entity.full_name:
+            return record.part
+        own = f"{record.part}{MERGED}{submission.name}"
+        return own if (record.source, own) in self.draft.statements(entity.id) else record.part
+
+    def _names(self, record: Record) -> dict[str, str]:
+        meant = {}
+        for naming in record.names:
+            entity_type = self.draft.model.types[naming.type]
+            if entity := locate(self.draft, entity_type, names.split(naming.full_name)):
+                meant[naming.text] = entity.id
+                known = Known(naming.text, naming.tool, naming.location, entity.id)
+                if known not in self.draft.identities.known(naming.text):
+                    self.draft.identity_changes.names[known] = True
+        return meant
 
     def _with_curated(self, entity: Entity, source: str, body: Document) -> Document:
         structure, statements = entity.type.structure, self.draft.statements(entity.id)
@@ -143,7 +179,9 @@ class Plan:
                 body = merge(entity.type.structure, both)
                 if mappings.omits_a_job(each.body for each in both):
                     body = mappings.as_partial(body)
-                statement = replace(statement, body=body)
+                statement = replace(
+                    statement, body=body, names={**earlier.names, **statement.names}
+                )
             elif earlier.body != statement.body:
                 where = f"at {first}" if str(first) else "earlier in this write"
                 message = (
@@ -164,7 +202,7 @@ class Plan:
         self._imply_containers(entity, cause)
         if not draft.state(entity, statement, cause):
             return
-        if not (entity.is_edge and statement.partial):
+        if not (statement.partial and (entity.is_edge or statement.names)):
             draft.claim(entity, statement.body)
         if statement.is_amendment:
             return

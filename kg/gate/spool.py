@@ -12,6 +12,7 @@ import orjson
 from kg.findings import Origin
 from kg.gate.submissions import Submission
 from kg.ledger.database import unavailable
+from kg.model.foreign.names import Naming
 from kg.model.model import Model
 from kg.model.records import Record
 from kg.model.types import LINEAGE, EntityType
@@ -33,7 +34,8 @@ def _reporting() -> Iterator[None]:
 def _packed(submission: Submission) -> bytes:
     r = submission.record
     rest = (r.source, r.part, r.partial, r.placeholders, r.keeps_curated)
-    return orjson.dumps((r.body, r.origin.file, r.origin.line, rest, submission.unknown_fields))
+    place, namings = (r.origin.file, r.origin.line), r.names and [*map(tuple, r.names)]
+    return orjson.dumps((r.body, place, rest, namings, submission.unknown_fields))
 
 
 class Roster:
@@ -157,8 +159,9 @@ class Spool(Roster):
                 if (len(batch) >= size or held >= weight) and name != batch[-1].name:
                     yield batch
                     batch, held = [], 0
-                body, file, line, rest, unknown_fields = orjson.loads(packed)
-                record = Record(body, Origin(file, line), *rest)
+                body, place, rest, namings, unknown_fields = orjson.loads(packed)
+                rest.append(tuple(map(Naming._make, namings)))
+                record = Record(body, Origin(*place), *rest)
                 batch.append(Submission(record, types[rank], name, unknown_fields))
                 held += len(packed)
         if batch:

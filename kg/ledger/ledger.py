@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import orjson
 from kg.ledger.database import Database
 from kg.ledger.definitions import Definitions
 from kg.ledger.horizon import Horizon
+from kg.ledger.identities import Identities, IdentityChanges
 from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
@@ -44,6 +45,7 @@ class Entry:
     links: Mapping[Link, bool]
     """`True` adds one, and `False` removes it."""
     aliases: Mapping[Alias, bool]
+    identities: IdentityChanges = field(default_factory=IdentityChanges)
 
 
 class Ledger:
@@ -53,6 +55,8 @@ class Ledger:
         self.definitions = Definitions(self._db)
         self._to_entity = self.definitions.entity
         self.horizon = Horizon(self.head)
+        self.identities = Identities(self._db, self._to_entity)
+        self.bindings, self.merged_into = self.identities.bindings, self.identities.merged_into
         self.inputs = Inputs(self._db)
         self.listing = Listing(self._db, self._to_entity)
         self.log = Log(self._db, self._to_entity)
@@ -184,7 +188,7 @@ class Ledger:
         return [Alias(*row) for row in self._db.rows(sql, scope, name)]
 
     def statements(self, entity_id: str) -> list[Statement]:
-        sql = "SELECT source, part, body, partial, retired, since, changed FROM statements"
+        sql = "SELECT source, part, body, partial, retired, since, changed, names FROM statements"
         return [
             Statement(
                 source,
@@ -194,16 +198,21 @@ class Ledger:
                 bool(retired),
                 since,
                 orjson.loads(changed),
+                orjson.loads(given),
             )
-            for source, part, body, partial, retired, since, changed in self._db.rows(
+            for source, part, body, partial, retired, since, changed, given in self._db.rows(
                 f"{sql} WHERE id = ?", entity_id
             )
         ]
 
-    def stated_by(self, source: str) -> Iterator[tuple[str, str]]:
-        """The id and part of each statement that a source still stands by."""
+    def stated_by(
+        self, source: str, parts: Collection[str] | None = None
+    ) -> Iterator[tuple[str, str]]:
+        """The id and part of each statement that a source still stands by, or of those parts."""
         sql = "SELECT id, part FROM statements WHERE source = ? AND retired = 0"
-        return self._db.stream(sql, source)
+        if parts is None:
+            return self._db.stream(sql, source)
+        return (row for part in parts for row in self._db.rows(f"{sql} AND part = ?", source, part))
 
     def count_stated(self, source: str, without_parts: tuple[str, str]) -> int:
         """How many entities, not counting edges, a source stands by."""
@@ -225,23 +234,32 @@ class Ledger:
 
     def append(self, entry: Entry) -> None:
         """Call it inside a transaction."""
+        self.identities.append(entry.identities)
         self._append_changes(entry.changes)
         for source in {key[1] for key, statement in entry.statements.items() if statement}:
             self.sources.note_start(source, now())
         sources = {source for _, source, _ in entry.statements}
         self.inputs.note_write(sources, changes_names=bool(entry.aliases))
-        run = self._db.run_many
+        run, dumps = self._db.run_many, orjson.dumps
         run(
             "DELETE FROM statements WHERE id = ? AND source = ? AND part = ?",
             (key for key, statement in entry.statements.items() if statement is None),
         )
         run(
-            """INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+            """INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
             ON CONFLICT (id, source, part) DO UPDATE SET partial = excluded.partial,
                 retired = excluded.retired, since = excluded.since, changed = excluded.changed,
-                body = excluded.body""",
+                body = excluded.body, names = excluded.names""",
             (
-                (*key, s.partial, s.retired, s.since, orjson.dumps(s.changed), encode(s.body))
+                (
+                    *key,
+                    s.partial,
+                    s.retired,
+                    s.since,
+                    dumps(s.changed),
+                    encode(s.body),
+                    dumps(s.names),
+                )
                 for key, s in entry.statements.items()
                 if s is not None
             ),
@@ -291,6 +309,7 @@ class Ledger:
 
     def _erase(self, erased: Mapping[int, Entity]) -> None:
         run = self._db.run_many
+        self.identities.erase([entity.id for entity in erased.values() if not entity.is_edge])
         for table in ("versions", "moves"):
             run(f"DELETE FROM {table} WHERE id = ?", ((e.id,) for e in erased.values()))
         run(

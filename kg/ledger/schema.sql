@@ -73,9 +73,10 @@ CREATE TABLE statements (
     since INTEGER NOT NULL,
     changed BLOB NOT NULL,
     body BLOB NOT NULL,
+    names BLOB NOT NULL,
     PRIMARY KEY (id, source, part)
 );
-CREATE INDEX statements_by_source ON statements (source, retired);
+CREATE INDEX statements_by_source ON statements (source, retired, part);
 
 -- Whose statements point at an entity, or at one of its fields.
 CREATE TABLE links (
@@ -94,12 +95,51 @@ CREATE TABLE aliases (
     PRIMARY KEY (scope, name, type)
 ) WITHOUT ROWID;
 
+-- The ids of merged entities, and those that they now mean.
+CREATE TABLE merges (
+    id TEXT PRIMARY KEY,
+    survivor_id TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX merges_by_survivor ON merges (survivor_id);
+
+-- The service of each tool's location. A person's binding has no tool.
+CREATE TABLE bindings (
+    location TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    service_type TEXT NOT NULL,
+    platform TEXT NOT NULL,
+    service_id TEXT NOT NULL,
+    provisional INTEGER NOT NULL,
+    PRIMARY KEY (location, tool, service_type)
+) WITHOUT ROWID;
+
+-- Other tools' names for entities.
+CREATE TABLE foreign_names (
+    text TEXT NOT NULL,
+    tool TEXT NOT NULL,
+    location TEXT NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (text, tool, location)
+) WITHOUT ROWID;
+CREATE INDEX foreign_names_by_id ON foreign_names (id);
+
+-- What a source has sent about a tool's name: DataHub's aspects, OpenLineage's facets and runs.
+CREATE TABLE dossiers (
+    key TEXT NOT NULL,
+    source TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (key, source)
+);
+CREATE INDEX dossiers_by_source ON dossiers (source);
+
 CREATE TABLE sources (
     name TEXT PRIMARY KEY,
     last_run INTEGER NOT NULL,
     last_success INTEGER,
     refused INTEGER NOT NULL,
-    errors BLOB NOT NULL
+    errors BLOB NOT NULL,
+    watermark TEXT
 );
 
 -- A revoked token keeps its row, so that a server which has had tokens never opens up again.

@@ -25,6 +25,8 @@ class SourceStatus:
     refused: int
     errors: list[dict[str, Any]]
     """The first of the last run's `refused` findings, as JSON."""
+    watermark: str | None = None
+    """Where its next poll goes on from."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -45,28 +47,31 @@ class Sources:
         rows = self._db.rows(
             """SELECT name,
                 (SELECT count(DISTINCT id) FROM statements WHERE source = name AND retired = 0),
-                last_run, last_success, refused, errors
+                last_run, last_success, refused, errors, watermark
             FROM sources WHERE name NOT IN (?, ?) ORDER BY name""",
             *(PEOPLE, SYSTEM),
         )
         return [
-            SourceStatus(name, entities, run, success, refused, orjson.loads(errors))
-            for name, entities, run, success, refused, errors in rows
+            SourceStatus(name, entities, run, success, refused, orjson.loads(errors), mark)
+            for name, entities, run, success, refused, errors, mark in rows
         ]
 
     def note_start(self, name: str, time: int) -> None:
         """Lists a source from its first write, so that an interrupted load can be undone."""
-        sql = "INSERT INTO sources VALUES (?, ?, NULL, 0, ?) ON CONFLICT (name) DO NOTHING"
+        sql = "INSERT INTO sources VALUES (?, ?, NULL, 0, ?, NULL) ON CONFLICT (name) DO NOTHING"
         self._db.rows(sql, name, time, b"[]")
 
     def note_run(self, name: str, time: int, refused: list[Finding]) -> None:
         errors = orjson.dumps([finding.as_json() for finding in refused[:KEPT_ERRORS]])
         self._db.rows(
-            """INSERT INTO sources VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET
+            """INSERT INTO sources VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT (name) DO UPDATE SET
                 last_run = excluded.last_run, refused = excluded.refused, errors = excluded.errors,
                 last_success = coalesce(excluded.last_success, sources.last_success)""",
             *(name, time, None if refused else time, len(refused), errors),
         )
+
+    def note_watermark(self, name: str, watermark: str) -> None:
+        self._db.rows("UPDATE sources SET watermark = ? WHERE name = ?", watermark, name)
 
     def forget(self, name: str) -> None:
         self._db.rows("DELETE FROM sources WHERE name = ?", name)

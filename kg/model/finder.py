@@ -7,8 +7,9 @@ from kg.errors import AmbiguousError, NotFoundError, UsageError
 from kg.model import identity, names
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
+from kg.model.foreign import lookup
 from kg.model.limits import MAX_NAME_PARTS
-from kg.model.references import Directory, Reference, by_name, candidates, likeliest, suggest
+from kg.model.references import Directory, Reference, by_id, by_name, candidates, likeliest, suggest
 from kg.model.structure import Document
 
 Ref = str | Document
@@ -47,6 +48,7 @@ def find(
     _require_text(reference)
     gone = None
     for found in _matches(directory, reference, types):
+        found = [_survivor(directory, subject) for subject in found]
         usable = [s for s in found if deleted or not s.entity.deleted]
         if usable:
             return _only(reference, usable)
@@ -70,6 +72,11 @@ def find_entity(
             f"Name the {subject.entity.type.name}."
         )
     return subject.entity
+
+
+def _survivor(directory: Directory, subject: Subject) -> Subject:
+    entity = subject.entity.deleted and by_id(directory, subject.entity.id)
+    return Subject(entity, subject.path) if entity else subject
 
 
 def _require_text(reference: Reference) -> None:
@@ -97,13 +104,15 @@ def _matches(
     yield [Subject(entity) for entity in candidates(directory, reference, types)]
     head, _, fragment = reference.text.partition("#")
     entity_id = identity.parse_id(head)
-    if fragment and entity_id and (entity := directory.entity(entity_id)):
+    if fragment and entity_id and (entity := by_id(directory, entity_id)):
         path = identity.path_of(reference.text)
         yield [subject for subject in _inside(entity) if list(subject.path) == path]
     if reference.name is None:
         return
     name, wanted = reference.name, [reference.type] if reference.type else types
     yield _parts(name, lambda holder: by_name(directory, holder, wanted), _same)
+    for entity, path in lookup.meant_by(directory, name):
+        yield _alike(_inside(entity), path) if path else [Subject(entity)]
     yield [Subject(entity) for entity in _loosely(directory, name, wanted)]
     yield _parts(name, lambda holder: _loosely(directory, holder, wanted), _alike)
     if reference.text != name:

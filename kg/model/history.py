@@ -19,8 +19,18 @@ class Version:
         return self.document | {"change": self.kind.value, "changes": changes}
 
 
-def history(versions: list[Entity], lookup: Lookup) -> list[Version]:
-    """Newest first, as `versions` are. References show the names that they have today."""
+def history(lines: list[list[Entity]], lookup: Lookup) -> list[Version]:
+    """Of an entity, and then of those merged into it. Newest first, as each of these lines is.
+
+    References show the names that they have today.
+    """
+    own, *merged = lines
+    # The last version of a merged entity only marks its place.
+    versions = [v for line in (own, *(each[1:] for each in merged)) for v in _steps(line, lookup)]
+    return sorted(versions, key=lambda version: -version.document["updatedAt"])
+
+
+def _steps(versions: list[Entity], lookup: Lookup) -> list[Version]:
     result: list[Version] = []
     before = None
     for entity in reversed(versions):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from kg.model.documents import Route, target
-from kg.model.statements import DELETION, DERIVED, PEOPLE, PLACEHOLDER, SYSTEM, Statement
+from kg.model.statements import DELETION, DERIVED, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Field, Kind, Structure
 
 _STANDING = {SYSTEM: 0, PEOPLE: 2}
@@ -46,8 +46,11 @@ def merge(structure: Structure, statements: Iterable[Statement]) -> Document:
     """Tags, owners and mappings add up; elsewhere a person wins, then the latest change."""
     statements = list(statements)
     has_arrived = any(s.lists and not s.is_stand_in for s in statements)
-    silent = (DELETION, PLACEHOLDER) if has_arrived else (DELETION,)
-    speaking = [s for s in statements if s.body and s.part not in silent]
+    speaking = [
+        s
+        for s in statements
+        if s.body and s.part != DELETION and not (has_arrived and s.is_placeholder)
+    ]
     if len(speaking) == 1 and not speaking[0].is_amendment:
         return speaking[0].body
     speaking.sort(key=lambda statement: statement.since)

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 _PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|\Z)|([^.]*)')
+_CONTROL_PICTURES = {code: 0x2400 + code for code in range(0x20)}
 
 
 def quote(name: str) -> str:
@@ -56,3 +57,8 @@ def did_you_mean(wrong: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, or nothing if no known name is near."""
     near = nearest(wrong, known)
     return f' Did you mean "{near}"?' if near else ""
+
+
+def printable(name: str) -> str:
+    """A warehouse allows a tab or a line break in a name. Here it becomes its symbol: ␉, ␊."""
+    return name.translate(_CONTROL_PICTURES)

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 from pyoxigraph import Quad
 
 from kg.findings import NOWHERE, Finding, Origin
+from kg.model.foreign.names import Binding, Known, Naming
 
 DEFAULT_SOURCE = "files"
 
@@ -31,11 +32,13 @@ class Record:
     """Records for things that it refers to, to stand in for those that the catalog lacks."""
     keeps_curated: bool = False
     """Whether the descriptions, tags and owners that its source gave before are to stay."""
+    names: tuple[Naming, ...] = ()
+    """Its tool's own names for the entity, and for those that it refers to."""
 
     def with_body(self, body: Any) -> "Record":
         """Several times as quick as `replace`."""
         rest = (self.source, self.part, self.partial, self.placeholders, self.keeps_curated)
-        return Record(body, self.origin, *rest)
+        return Record(body, self.origin, *rest, self.names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +48,40 @@ class Snapshot:
     source: str
     unread_parts: tuple[str, ...] = ()
     """Parts that were not read this time. They stay for as long as their entity is listed."""
+    parts: frozenset[str] | None = None
+    """If given, it speaks for these parts alone."""
+    spared: tuple[str, ...] = ()
+    """The full names of what was not read. It stays, with its contents and its incoming edges."""
+    watermark: str | None = None
+    """Where the source's next poll may go on from, if nothing is refused."""
+
+
+@dataclass(frozen=True, slots=True)
+class NewBinding:
+    """Binds a location that a source has met for the first time."""
+
+    binding: Binding
+    source: str
+    former_name: str | None = None
+    """Of a service that the catalog had named, and that now takes the binding's name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """A tool's name turns out to mean another entity than it was taken to."""
+
+    known: Known
+    naming: Naming
+
+
+@dataclass(frozen=True, slots=True)
+class Dossier:
+    """All that a source has sent about one of its tool's names, which is also a part's name."""
+
+    source: str
+    key: str
+    body: dict[str, Any] | None
+    """`None` forgets it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +90,8 @@ class Rejection:
 
     finding: Finding
     source: str = DEFAULT_SOURCE
+    is_spared: bool = False
+    """Whether its snapshot spares what it is about, so that the rest may be retired."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,5 +103,5 @@ class RawGraph:
     has_records: bool
 
 
-Reading = Record | Snapshot | Rejection | RawGraph | Finding
+Reading = Record | Snapshot | NewBinding | Correction | Dossier | Rejection | RawGraph | Finding
 """What a reader yields. A bare finding is a warning."""

@@ -6,6 +6,8 @@ from typing import Protocol
 
 from kg.model import identity, names
 from kg.model.entities import ELSEWHERE, Alias, Entity
+from kg.model.foreign import platforms
+from kg.model.foreign.names import Identities
 from kg.model.model import Model
 from kg.model.structure import Document
 from kg.model.types import LINEAGE, EntityType
@@ -16,6 +18,8 @@ class Directory(Protocol):
 
     @property
     def model(self) -> Model: ...
+    @property
+    def identities(self) -> Identities: ...
     def entity(self, entity_id: str) -> Entity | None: ...
     def named(self, full_name: str) -> list[Entity]: ...
     def aliases(self, scope: str, name: str) -> list[Alias]: ...
@@ -48,9 +52,22 @@ class Reference:
         return cls(value, value, id=identity.parse_id(value))
 
 
-def locate(directory: Directory, entity_type: EntityType, parts: list[str]) -> Entity | None:
-    """The entity of this type that has, or once had, this name."""
-    return _current(directory, entity_type, parts) or _former(directory, entity_type, parts)
+def locate(
+    directory: Directory, entity_type: EntityType, parts: list[str], *, exact: bool = False
+) -> Entity | None:
+    """The entity of this type that has, or once had, this name.
+
+    Unless it is to be `exact`, letter case counts only where the platform has it count.
+    """
+    return _current(directory, entity_type, parts) or _former(directory, entity_type, parts, exact)
+
+
+def by_id(directory: Directory, entity_id: str) -> Entity | None:
+    """The id of an entity that was merged means the one that it became part of."""
+    entity = directory.entity(entity_id)
+    if entity and entity.deleted:
+        return directory.entity(directory.identities.survivor(entity_id))
+    return entity
 
 
 def _current(directory: Directory, entity_type: EntityType, parts: list[str]) -> Entity | None:
@@ -58,10 +75,12 @@ def _current(directory: Directory, entity_type: EntityType, parts: list[str]) ->
     return next((entity for entity in named if entity.type.name == entity_type.name), None)
 
 
-def _former(directory: Directory, entity_type: EntityType, parts: list[str]) -> Entity | None:
-    scope = ""
+def _former(
+    directory: Directory, entity_type: EntityType, parts: list[str], exact: bool
+) -> Entity | None:
+    scope, parent = "", None
     if above := entity_type.parent_of(parts):
-        parent = locate(directory, *above)
+        parent = locate(directory, *above, exact=exact)
         if parent is None:
             return None
         today = entity_type.name_under(names.split(parent.full_name), parts[-1])
@@ -70,13 +89,30 @@ def _former(directory: Directory, entity_type: EntityType, parts: list[str]) -> 
         scope = parent.id
     for alias in directory.aliases(scope, parts[-1]):
         if alias.type == entity_type.name:
-            return directory.entity(alias.id)
-    return None
+            return by_id(directory, alias.id)
+    return None if exact or parent is None else _alike(directory, parent, entity_type, parts[-1])
+
+
+def _alike(
+    directory: Directory, parent: Entity, entity_type: EntityType, name: str
+) -> Entity | None:
+    if entity_type.root.name != "databaseService":
+        return None
+    service = _current(directory, entity_type.root, names.split(parent.full_name)[:1])
+    if service is None or not platforms.of_service(service).folds_case:
+        return None
+    found = [
+        entity
+        for entity in directory.ending_like(names.quote(name))
+        if (entity.parent_id, entity.type.name) == (parent.id, entity_type.name)
+        and names.split(entity.full_name)[-1].casefold() == name.casefold()
+    ]
+    return min(found, key=lambda entity: (entity.deleted, entity.full_name), default=None)
 
 
 def alias_behind(directory: Directory, entity_type: EntityType, parts: list[str]) -> Alias | None:
     """The innermost former name that a full name relies on."""
-    entity = locate(directory, entity_type, parts)
+    entity = locate(directory, entity_type, parts, exact=True)
     if entity and names.split(entity.full_name)[-1] != parts[-1]:
         return Alias(entity.parent_id or "", parts[-1], entity_type.name, entity.id)
     above = entity_type.parent_of(parts)
@@ -109,7 +145,7 @@ def candidates(
     directory: Directory, reference: Reference, types: Collection[str] | None = None
 ) -> list[Entity]:
     """What a reference may mean. `types` narrows a name that does not state its own type."""
-    if reference.id and (entity := directory.entity(reference.id)) and not entity.is_edge:
+    if reference.id and (entity := by_id(directory, reference.id)) and not entity.is_edge:
         return [entity]
     if reference.name is None:
         return []
@@ -118,12 +154,18 @@ def candidates(
         found = by_name(directory, reference.text, types)  # The colon was part of the name.
     if not found and ":" in reference.name and (entity := known_as(directory, reference.name)):
         return [entity]
-    return likeliest(found)
+    return likeliest(found or known_to_tools(directory, reference.name))
+
+
+def known_to_tools(directory: Directory, text: str) -> list[Entity]:
+    """The entities that another tool has called so."""
+    ids = dict.fromkeys(known.id for known in directory.identities.known(text))
+    return [entity for entity in map(directory.entity, ids) if entity]
 
 
 def known_as(directory: Directory, iri: str) -> Entity | None:
     """The entity that has this IRI outside the catalog."""
-    return next((directory.entity(alias.id) for alias in directory.aliases(ELSEWHERE, iri)), None)
+    return next((by_id(directory, alias.id) for alias in directory.aliases(ELSEWHERE, iri)), None)
 
 
 def likeliest(entities: list[Entity]) -> list[Entity]:

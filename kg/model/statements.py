@@ -21,6 +21,10 @@ ANNEX = "+"
 PATCHES = f"{ANNEX}patches"
 DERIVED = f"{ANNEX}derived"
 """The catalog's own statement of the tags that reach an entity's columns by lineage."""
+PLATFORM = f"{ANNEX}platform"
+"""Its own statement of a service's platform, as the tools bound to it have told."""
+MERGED = "@"
+"""In a part, it comes before the name that a merged entity had."""
 
 
 Key = tuple[str, str]
@@ -53,6 +57,8 @@ class Statement:
     """When it was first made, on the entity's own clock."""
     changed: Mapping[str, int] = field(default_factory=dict)
     """When each value that has changed since then last did."""
+    names: Mapping[str, str] = field(default_factory=dict)
+    """The names that its tool wrote, each with the id that it was taken to mean."""
 
     @property
     def key(self) -> Key:
@@ -71,10 +77,15 @@ class Statement:
     @property
     def is_stand_in(self) -> bool:
         """Whether it was made only because another record names the entity."""
-        return self.part in (IMPLIED, PLACEHOLDER)
+        return self.part == IMPLIED or self.is_placeholder
+
+    @property
+    def is_placeholder(self) -> bool:
+        return self.part == PLACEHOLDER or PLACEHOLDER in self.body
 
     def says_the_same(self, other: "Statement") -> bool:
-        return (self.body, self.partial, self.retired) == (other.body, other.partial, other.retired)
+        mine = (self.body, self.partial, self.retired, self.names)
+        return mine == (other.body, other.partial, other.retired, other.names)
 
     def changed_at(self, route: Route) -> float:
         if self.source == PEOPLE:

@@ -78,6 +78,11 @@ class EntityType:
         return self.model.types[self.structure.fields[self.container_field].targets[0]]
 
     @cached_property
+    def root(self) -> "EntityType":
+        """The outermost container's type, which for most assets is a kind of service."""
+        return self.container.root if self.container else self
+
+    @cached_property
     def pattern(self) -> tuple[str, ...]:
         """The parts of the shortest full name of this type, as in `<service>.<topic>`."""
         above = self.container.pattern if self.container else ()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
+from functools import partial
 
 from kg.errors import RefusedError, UnavailableError, UnreadableError
 from kg.findings import Finding, in_reading_order
@@ -14,11 +15,12 @@ from kg.gate.spool import Spool
 from kg.gate.submissions import Submission
 from kg.governance.enforcement import watch
 from kg.graph.batches import Batches
+from kg.ledger.ledger import Ledger
 from kg.model.clock import now
 from kg.model.entities import ChangeKind
 from kg.model.limits import MEBIBYTE
 from kg.store import Store
-from kg.writing import retirement
+from kg.writing import identities, retirement
 from kg.writing.intake import Intake
 from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
@@ -46,20 +48,27 @@ def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport
             for source, refused in intake.refused.items():
                 errors = refused if report.stored else report.refused
                 store.ledger.sources.note_run(source, now(), errors)
+                snapshot = intake.snapshots.get(source)
+                if snapshot and snapshot.watermark and report.stored and not refused:
+                    store.ledger.sources.note_watermark(source, snapshot.watermark)
     return report
 
 
 def _in_one_transaction(store: Store, intake: Intake, options: IngestOptions) -> IngestReport:
     ledger = store.ledger
     with ledger.transaction() if options.dry_run else store.writing():
-        sizes = {source: retirement.count_assets(ledger, source) for source in intake.snapshots}
+        guards = {
+            source: None
+            if options.force or each.parts is not None
+            else retirement.count_assets(ledger, source)
+            for source, each in intake.snapshots.items()
+        }
         ingestion = Ingestion(store, intake, options.author)
         try:
-            report = ingestion.run(
-                {source: None if options.force else n for source, n in sizes.items()}
-            )
+            report = ingestion.run(guards)
             if options.atomic and report.refused:
                 raise RefusedError([])
+            _keep_dossiers(ledger, intake)
         except RefusedError as error:
             ledger.roll_back()
             report = ingestion.report
@@ -68,6 +77,15 @@ def _in_one_transaction(store: Store, intake: Intake, options: IngestOptions) ->
         if options.dry_run:
             ledger.roll_back()
     return replace(report, stored=not options.dry_run)
+
+
+def _keep_dossiers(ledger: Ledger, intake: Intake) -> None:
+    """What led to a refusal is not kept, or it would spoil whatever comes next."""
+    refused = {(record.source, record.part) for record in intake.refused_records}
+    for source, snapshot in intake.snapshots.items():
+        if snapshot.parts is None and source not in intake.unreadable_sources:
+            ledger.identities.forget(source, [each.key for each in intake.dossiers])
+    ledger.identities.keep(d for d in intake.dossiers if (d.source, d.key) not in refused)
 
 
 class Ingestion:
@@ -95,6 +113,7 @@ class Ingestion:
     def run(self, snapshots: Mapping[str, int | None]) -> IngestReport:
         """Also retires what these sources no longer list. Each comes with its guard."""
         spool, model = self._intake.spool, self._intake.model
+        self._settle_names()
         # A record may refer to one in a later batch, so the refused get further chances. A policy
         # has to see the whole write, so then their last comes together with edges and retirements.
         is_joint = bool(spool.edges or snapshots) and watch(self._store) is not None
@@ -120,6 +139,16 @@ class Ingestion:
             refused=in_reading_order(self._intake.all_refused),
             warnings=in_reading_order(self._warnings),
         )
+
+    def _settle_names(self) -> None:
+        intake = self._intake
+        if intake.bindings:
+            prelude = partial(identities.bind, bindings=intake.bindings)
+            self._write([], last_chance=True, prelude=prelude)
+        if intake.corrections:
+            author = self._run.author or next(iter(intake.snapshots))
+            prelude = partial(identities.correct, corrections=intake.corrections, author=author)
+            self._write([], last_chance=True, prelude=prelude)
 
     def _try_entities(self, records: Spool, waiting: Spool, *, may_wait: bool) -> None:
         for batch in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
@@ -177,7 +206,11 @@ class Ingestion:
     def _count(self, admission: Admission) -> None:
         plan = admission.plan
         kinds = {change.after.id: change.kind for change in admission.verdict.entry.changes}
-        listed = {planned.entity_id: planned.submission for planned in plan.planned}
+        listed = {
+            each.entity_id: each.submission
+            for each in plan.planned
+            if not (each.submission.record.part and each.submission.record.body.get("placeholder"))
+        }
         for entity_id, submission in listed.items():
             kind = kinds.pop(entity_id, None)
             is_new = kind is ChangeKind.CREATED or entity_id in self._implied

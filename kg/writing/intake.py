@@ -2,13 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from kg.findings import Finding
 from kg.gate import schema
 from kg.gate.spool import Spool
 from kg.gate.submissions import Submission
 from kg.model.model import Model
-from kg.model.records import RawGraph, Reading, Record, Rejection, Snapshot
+from kg.model.records import (
+    Correction,
+    Dossier,
+    NewBinding,
+    RawGraph,
+    Reading,
+    Record,
+    Rejection,
+    Snapshot,
+)
 from kg.progress import Progress, tracked
 
 
@@ -19,6 +29,9 @@ class Intake:
         self.model = model
         self.spool = Spool(model)
         self.snapshots: dict[str, Snapshot] = {}
+        self.bindings: list[NewBinding] = []
+        self.corrections: list[Correction] = []
+        self.dossiers: list[Dossier] = []
         self.graphs: list[RawGraph] = []
         self.warnings: list[Finding] = []
         self.refused: dict[str, list[Finding]] = defaultdict(list)
@@ -36,14 +49,32 @@ class Intake:
                     self._check(reading)
                 case Rejection():
                     self.refused[reading.source].append(reading.finding)
-                    self.unreadable_sources.add(reading.source)
+                    if not reading.is_spared:
+                        self.unreadable_sources.add(reading.source)
                 case Snapshot():
-                    self.refused.setdefault(reading.source, [])
-                    self.snapshots.setdefault(reading.source, reading)
+                    self._note(reading)
+                case NewBinding():
+                    self.bindings.append(reading)
+                case Correction():
+                    self.corrections.append(reading)
+                case Dossier():
+                    self.dossiers.append(reading)
                 case RawGraph():
                     self.graphs.append(reading)
                 case Finding():
                     self.warnings.append(reading)
+
+    def _note(self, snapshot: Snapshot) -> None:
+        """Several of one source add up."""
+        self.refused.setdefault(snapshot.source, [])
+        first = self.snapshots.setdefault(snapshot.source, snapshot)
+        is_whole = first.parts is None or snapshot.parts is None
+        self.snapshots[snapshot.source] = replace(
+            first,
+            unread_parts=(*first.unread_parts, *snapshot.unread_parts),
+            parts=None if is_whole else frozenset({*(first.parts or ()), *(snapshot.parts or ())}),
+            spared=tuple({*first.spared, *snapshot.spared}),
+        )
 
     def _check(self, record: Record) -> None:
         checked = schema.check(record, self.model)

@@ -6,7 +6,7 @@ from kg.gate.draft import Cause, Draft
 from kg.gate.naming import check_name
 from kg.gate.submissions import FaultError
 from kg.model import names
-from kg.model.entities import ENDS, Alias, Entity
+from kg.model.entities import ENDS, Entity
 from kg.model.references import locate
 from kg.model.statements import DELETION, PEOPLE, SYSTEM, Statement
 
@@ -14,7 +14,7 @@ _DELETION = (PEOPLE, DELETION)
 
 
 def rename(draft: Draft, entity: Entity, written: str, author: str) -> None:
-    _refuse_built_in(draft, entity, "renamed")
+    refuse_built_in(draft, entity, "renamed")
     parts = names.split(entity.full_name)
     name = _new_name(draft, entity, written)
     full_name = names.join([*parts[:-1], name])
@@ -24,11 +24,7 @@ def rename(draft: Draft, entity: Entity, written: str, author: str) -> None:
         if other.type is entity.type:
             cure = f"Choose another, or run: delete --hard {other.typed_name}"
             raise _refusal(entity, f"the {'deleted ' * other.deleted}{other} has that name. {cure}")
-    cause, scope = Cause(entity.id, author), entity.parent_id or ""
-    for each in [entity, *draft.descendants(entity)]:
-        draft.rename(each, full_name + each.full_name[len(entity.full_name) :], cause)
-    draft.set_alias(Alias(scope, name, entity.type.name, entity.id), kept=False)
-    draft.set_alias(Alias(scope, parts[-1], entity.type.name, entity.id), kept=True)
+    draft.rename_whole(entity, full_name, Cause(entity.id, author))
 
 
 def _new_name(draft: Draft, entity: Entity, written: str) -> str:
@@ -55,19 +51,20 @@ def _refusal(entity: Entity, message: str) -> RefusedError:
     return RefusedError([Finding(message, "/name", entity.full_name, entity.type.name)])
 
 
-def _refuse_built_in(draft: Draft, entity: Entity, done: str) -> None:
+def refuse_built_in(draft: Draft, entity: Entity, done: str) -> None:
     if (SYSTEM, "") in draft.statements(entity.id):
         raise UsageError(f"The {entity} is built in, and cannot be {done}.")
 
 
 def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: bool) -> int:
     """Returns how many entities go."""
-    _refuse_built_in(draft, entity, "deleted")
+    refuse_built_in(draft, entity, "deleted")
     inside = contents(draft, entity, hard=hard, recursive=recursive)
     cause = Cause(entity.id, author)
     for each in [entity, *inside]:
         if hard:
-            draft.erase(each.id, cause)
+            for erased in (each.id, *draft.identities.merged_into(each.id)):
+                draft.erase(erased, cause)
         else:
             draft.state(each, Statement(*_DELETION, {"with": entity.id}), cause)
     return 1 + len(inside)

@@ -41,11 +41,13 @@ def due(
     """
     draft, source = Draft(ledger), snapshot.source
     spared = _spared(draft, [*intake.refused_records, *waiting], source)
-    if spared is None or source in intake.unreadable_sources:
+    if spared is None or (source in intake.unreadable_sources and snapshot.parts is None):
         return None
     missed: _Parts = defaultdict(set)
-    for entity_id, part in ledger.stated_by(source):
-        if entity_id not in spared and not intake.spool.stated((entity_id, source, part)):
+    unread = set(snapshot.spared)
+    for entity_id, part in ledger.stated_by(source, snapshot.parts):
+        is_kept = entity_id in spared or intake.spool.stated((entity_id, source, part))
+        if not is_kept and not (unread and _lies_in(draft, draft[entity_id], unread)):
             missed[entity_id].add(part)
     stated = {
         entity_id: {
@@ -75,6 +77,12 @@ def due(
     return lambda draft: _set_aside(draft, source, going)
 
 
+def _lies_in(draft: Draft, entity: Entity, full_names: set[str]) -> bool:
+    if entity.is_edge:
+        entity = draft[identity.id_of(entity.document["toEntity"])]
+    return any(each.full_name in full_names for each in (entity, *draft.ancestors(entity)))
+
+
 def remove_source(store: Store, source: str, author: str | None, warn: Warn) -> int:
     """Returns how many entities and edges that deleted."""
     ledger = store.ledger
@@ -86,6 +94,7 @@ def remove_source(store: Store, source: str, author: str | None, warn: Warn) -> 
         _set_aside(draft := Draft(ledger, author), source, _stated(ledger, source))
         verdict, warnings = append(store, draft)
         ledger.sources.forget(source)
+        ledger.identities.forget(source)
     tell(warn, warnings)
     return sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes)
 

@@ -2,7 +2,7 @@
 
 import getpass
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from kg.errors import Warn
@@ -16,7 +16,7 @@ from kg.model.finder import Ref, find, find_entity
 from kg.model.records import DEFAULT_SOURCE, Reading
 from kg.model.statements import PEOPLE
 from kg.store import Store
-from kg.writing import built_in, editing, ingestion, lifecycle, retirement, validation
+from kg.writing import built_in, editing, identities, ingestion, lifecycle, retirement, validation
 from kg.writing.commit import single_write, tell
 from kg.writing.intake import Intake
 from kg.writing.repetition import Repetition
@@ -37,15 +37,15 @@ class Writer:
         self._ingest(built_in.records(), IngestOptions(atomic=True))
 
     def ingest(self, given: inputs.Given, options: IngestOptions) -> IngestReport:
-        fallback = self._author or DEFAULT_SOURCE
-        reader = inputs.Reader(
-            options.source, options.service, options.sync, self._store.ledger, fallback
-        )
+        fallback, ledger = self._author or DEFAULT_SOURCE, self._store.ledger
+        reader = inputs.Reader(options.source, options.service, options.sync, ledger, fallback)
         found = list(spread(given))
         repetition = Repetition(self._store.ledger, found, options.source or fallback, options)
         if report := repetition.recall():
             return report
-        report = self._ingest(reader.read(found), replace(options, author=self._author))
+        with ExitStack() as held:
+            reader.take_turn = lambda: held.enter_context(ledger.turn)
+            report = self._ingest(reader.read(found), replace(options, author=self._author))
         if not reader.looked_beside:
             repetition.remember(report)
         return report
@@ -75,6 +75,16 @@ class Writer:
             entity = find_entity(draft, ref)
             lifecycle.rename(draft, entity, name, self._person)
         return entity.id
+
+    def merge(self, ref: Ref, into: Ref) -> str:
+        with single_write(self._store, self._person, self._warn) as draft:
+            survivor = find_entity(draft, into)
+            identities.merge(draft, find_entity(draft, ref), survivor, self._person)
+        return survivor.id
+
+    def alias(self, location: str, service: str) -> int:
+        with single_write(self._store, self._person, self._warn) as draft:
+            return identities.alias(draft, location, service, self._person)
 
     def undelete(self, ref: Ref) -> str:
         with single_write(self._store, self._person, self._warn) as draft:

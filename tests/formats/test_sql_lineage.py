@@ -5,6 +5,7 @@ import random
 import re
 import sqlite3
 from contextlib import closing
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import yaml
 
 from kg.formats import sql_lineage
 from kg.formats.inputs import Reader
+from kg.ledger.ledger import Ledger
 from kg.formats.sql_lineage import Relation, trace
 from tests.builders import ROOT, load, names, reached, shared, table
 
@@ -76,7 +78,8 @@ def test_the_manual_gives_the_share_that_is_resolved_in_real_projects(monkeypatc
     )
     for folder in sorted(shared("dbt").iterdir()):
         traced.clear()
-        list(Reader().read(folder))
+        with closing(Ledger(None)) as ledger:
+            list(Reader(directory=ledger).read(folder))
         outputs = [sources for each in traced for sources in each.outputs.values()]
         whole, resolved = (
             sum(not each.problems for each in traced),

@@ -21,6 +21,16 @@ Finding:
     policy: *text
 Health: {type: object, required: [status], properties: {status: *text}}
 Deleted: {type: object, required: [deleted], properties: {deleted: *whole}}
+Moved: {type: object, required: [moved], properties: {moved: *whole}}
+Binding:
+  type: object
+  required: [location, tool, platform, service, provisional]
+  properties:
+    location: {type: string}
+    tool: {type: [string, "null"]}
+    platform: {type: [string, "null"]}
+    service: {type: string}
+    provisional: {type: boolean}
 Revoked: {type: object, required: [revoked], properties: {revoked: *whole}}
 
 Entity:

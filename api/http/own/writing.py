@@ -10,6 +10,7 @@ from api.http.openapi import json_list_of, json_of
 from api.http.routing import Lane, Routes, convert
 from kg.findings import describe
 from kg.formats import bundles
+from kg.model.foreign.names import Binding
 from kg.model.structure import Document
 from kg.remote import wire
 from kg.writing.reports import IngestReport, ValidationReport
@@ -91,6 +92,24 @@ def edit(call: Call, body: Body, ref: str) -> Document:
 def rename(call: Call, ref: str, name: str) -> Document:
     """Renames an entity within its parent."""
     return call.catalog.rename(ref, name)
+
+
+@routes("POST /merge", "editor", Lane.BULK, gives=json_of("Entity"))
+def merge(call: Call, ref: str, into: str) -> Document:
+    """Makes one entity part of another, with its lineage and history."""
+    return call.catalog.merge(ref, into)
+
+
+@routes("GET /aliases", "reader", Lane.READ, gives=json_list_of("Binding"))
+def aliases(call: Call) -> list[Binding]:
+    """The service of each tool's location."""
+    return call.catalog.aliases()
+
+
+@routes("POST /aliases", "editor", Lane.BULK, gives=json_of("Moved"))
+def alias(call: Call, location: str, service: str) -> dict[str, int]:
+    """Binds a location to a service, and moves there what its tools have said."""
+    return {"moved": call.catalog.alias(location, service)}
 
 
 @routes("DELETE /entity", "editor", Lane.WRITE, gives=json_of("Deleted"))

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from kg.formats.sql_types import type_fields
+from kg.model.names import printable as printable
 from kg.model.structure import Document
 
-_CONTROL_PICTURES = {code: 0x2400 + code for code in range(0x20)}
 _STRUCTS = ("STRUCT", "RECORD", "ARRAY")
 _CONSTRAINTS = {"primary_key": "PRIMARY_KEY", "unique": "UNIQUE", "not_null": "NOT_NULL"}
 
@@ -32,11 +32,6 @@ def _storable(value: object) -> object:
 def tag_names(node: Document) -> list[str]:
     lists = (tags if isinstance(tags, list) else [tags] for tags in configured(node, "tags"))
     return list(dict.fromkeys(printable(str(tag)) for tags in lists for tag in tags if tag))
-
-
-def printable(name: str) -> str:
-    """A warehouse allows a tab or a line break in a name. Here it becomes its symbol: ␉, ␊."""
-    return name.translate(_CONTROL_PICTURES)
 
 
 def unquoted(name: str) -> str:

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,10 @@ from kg.formats.dbt import columns
 from kg.formats.dbt.governance import Governance
 from kg.formats.text import unreadable
 from kg.model import names
+from kg.model.foreign import platforms
+from kg.model.foreign.names import DBT, ForeignName, Location, Naming
+from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record, Rejection, Snapshot
-from kg.model.spellings import Spellings
 from kg.model.structure import Document
 
 if TYPE_CHECKING:
@@ -31,7 +34,6 @@ _SECTIONS = (
     "saved_queries",
     "functions",
 )
-_CASE_SENSITIVE = ("bigquery", "clickhouse", "postgres")
 _TABLE_TYPES = {"view": "View", "materialized_view": "MaterializedView", "dynamic_table": "Dynamic"}
 _EXPOSURE_TYPES = {"ml": "mlmodel", "application": "application"}
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
@@ -50,10 +52,10 @@ def read(
     file: str,
     source: str | None,
     service: str | None,
-    spellings: Spellings,
+    resolver: Resolver,
 ) -> Iterator[Reading]:
     try:
-        project = _Project(manifest, catalog, Origin(file), source, service, spellings)
+        project = _Project(manifest, catalog, Origin(file), source, service, resolver)
     except _MALFORMED as error:
         message = f"this is not a manifest as dbt writes it ({error!r}). Run dbt parse again."
         raise unreadable(Origin(file), message) from error
@@ -68,7 +70,7 @@ class _Project:
         origin: Origin,
         source: str | None,
         service: str | None,
-        spellings: Spellings,
+        resolver: Resolver,
     ) -> None:
         if "nodes" not in manifest:
             raise unreadable(origin, 'the manifest has no "nodes". Run dbt parse again.')
@@ -81,18 +83,41 @@ class _Project:
         self._catalog = {**catalog["nodes"], **(catalog.get("sources") or {})} if catalog else {}
         self._groups = {group["name"]: group for group in (manifest.get("groups") or {}).values()}
         self._adapter = manifest["metadata"].get("adapter_type")
-        self._service = service or self._adapter
-        if not self._service:
+        if not (service or self._adapter):
             raise unreadable(origin, "the manifest names no adapter. Give --service.")
         self._name = self._project_name(manifest["metadata"])
-        self._source = source or f"dbt:{self._name}:{self._service}"
-        self._spellings = spellings
+        self._source = source or f"dbt:{self._name}:{service or self._adapter}"
         tables = [key for key, node in self._nodes.items() if _is_table(node)]
         tables.sort(key=lambda key: (_TABLE_KINDS.index(self._nodes[key]["resource_type"]), key))
-        # Names whose case counts go first, so that no other name takes their spelling.
-        exact_first = sorted(tables, key=lambda key: not self._is_exact(_alias(self._nodes[key])))
-        named = {key: self._table_name(self._nodes[key]) for key in exact_first}
-        self._tables = {key: named[key] for key in tables}
+        self._tables: dict[str, str] = {}
+        self._namings: dict[str, list[Naming]] = defaultdict(list)
+        for naming in self._resolve(tables, resolver, service):
+            self._tables[naming.text] = naming.full_name
+            self._namings[naming.full_name].append(naming)
+
+    def _resolve(self, keys: list[str], resolver: Resolver, service: str | None) -> list[Naming]:
+        """dbt knows no server, so all projects of one adapter and `--service` are one location."""
+        platform = platforms.named(str(self._adapter or service)).name
+        location = Location(DBT, platform, ":".join(filter(None, (DBT, platform, service))))
+        if service:
+            resolver.assign(location, service)
+        given = []
+        for key in keys:
+            node = self._nodes[key]
+            written = [
+                node.get("database") or "default",
+                node.get("schema") or "default",
+                _alias(node),
+            ]
+            path = tuple(columns.unquoted(str(part)) for part in written)
+            given.append(ForeignName(key, location, "table", path))
+        exact = {n.text: n for n in given if self._is_exact(_alias(self._nodes[n.text]))}
+        resolver.reserve(exact.values())
+        taken = {name.path for name in exact.values()}
+        for position, name in enumerate(given):
+            if name.path in taken and name.text not in exact:
+                given[position] = name._replace(path=(*name.path[:2], name.path[2].upper()))
+        return [resolver.resolve(name) for name in given]
 
     def _project_name(self, metadata: Document) -> str:
         """Before v10 the manifest has only the MD5 of the name."""
@@ -107,15 +132,7 @@ class _Project:
     def _is_exact(self, part: str) -> bool:
         """Snowflake reads a bare name as upper case, and a quoted one as it stands."""
         is_quoted = columns.unquoted(part) != part and part != part.upper()
-        return self._adapter in _CASE_SENSITIVE or (self._adapter == "snowflake" and is_quoted)
-
-    def _table_name(self, node: Document) -> str:
-        written = [node.get("database") or "default", node.get("schema") or "default", _alias(node)]
-        parts = [self._service]
-        for part in map(str, written):
-            spell = self._spellings.reserve if self._is_exact(part) else self._spellings.of
-            parts.append(spell(parts, columns.unquoted(part)))
-        return names.join(parts)
+        return self._adapter == "snowflake" and is_quoted
 
     def readings(self) -> Iterator[Reading]:
         by_table = defaultdict(list)
@@ -182,7 +199,8 @@ class _Project:
             },
             "columns": columns.nest(documented.values(), always=self._adapter == "bigquery"),
         }
-        yield Record(body, self._origin, self._source, "", True, tuple(governance.placeholders))
+        record = Record(body, self._origin, self._source, names=tuple(self._namings[table]))
+        yield replace(record, partial=True, placeholders=tuple(governance.placeholders))
         if entry:
             actual = columns.in_warehouse(entry)
             described = {c["name"].casefold() for c in documented.values() if c["description"]}
@@ -192,7 +210,7 @@ class _Project:
             comment = None if body["description"] else entry["metadata"].get("comment")
             nested = columns.nest(actual, always=self._adapter == "bigquery")
             found = identity | {"description": comment, "columns": nested}
-            yield Record(found, self._origin, self._source, _CATALOG_PART)
+            yield replace(record, body=found, part=_CATALOG_PART)
         traced = compiled and compiled.traced.get(table)
         if traced and traced.problems:
             cause = f"column lineage is partial, because in its SQL {traced.problems[0]}."
@@ -290,7 +308,8 @@ class _Project:
             mapped = mapping(table) if mapping else {}
             details = {"lineageDetails": {"source": "DbtLineage"} | mapped}
             # The warehouse may not have a column yet that the SQL has.
-            yield Record(body | details, self._origin, self._source, partial=bool(mapped))
+            ends = (*self._namings[table][:1], *self._namings[end.removeprefix("table:")][:1])
+            yield Record(body | details, self._origin, self._source, "", bool(mapped), names=ends)
 
 
 def _compiled_sql(node: Document) -> Any:

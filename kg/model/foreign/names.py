@@ -1,7 +1,10 @@
 """A tool's name for an asset, the location that it stands in, and that location's service."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
+
+from kg.model.entities import Entity
+from kg.model.structure import Document
 
 CRAWL, DATAHUB, DBT, OPENLINEAGE = "crawl", "datahub", "dbt", "openlineage"
 PERSON = ""
@@ -73,3 +76,14 @@ class Binding:
             "service": self.service,
             "provisional": self.provisional,
         }
+
+
+class Identities(Protocol):
+    """What the catalog has noted of other tools' names, and of merged entities."""
+
+    def known(self, text: str) -> list[Known]: ...
+    def names_of(self, entity_id: str) -> list[Known]: ...
+    def bindings(self) -> list[Binding]: ...
+    def services(self, type_name: str) -> list[Entity]: ...
+    def survivor(self, entity_id: str) -> str: ...
+    def dossiers(self, key: str) -> dict[str, Document]: ...

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from kg.model import names
 from kg.model.entities import Entity
 
 
@@ -37,7 +38,7 @@ _PLATFORMS = (
     _folding("databricks", "Databricks", "unitycatalog"),
     _folding("duckdb", None),
     _folding("glue", "Glue", levels=2),
-    _folding("hive", "Hive", levels=2),
+    _folding("hive", "Hive", levels=2, port=9083),
     _folding("mssql", "Mssql", "sqlserver", port=1433),
     _folding("oracle", "Oracle", port=1521),
     _folding("presto", "Presto"),
@@ -84,3 +85,21 @@ def named(name: str) -> Platform:
 def of_service(service: Entity) -> Platform:
     """With no `serviceType`, a service is of the platform that it is named as."""
     return named(service.document.get("serviceType") or service.document.get("name", ""))
+
+
+def table_path(parts: list[str]) -> tuple[str, ...]:
+    """A database, a schema and a table. What a platform lacks is `default`, as in OpenMetadata."""
+    *above, name = [*parts[:2], ".".join(parts[2:])] if len(parts) > 3 else parts
+    return (*["default"] * (2 - len(above)), *above, name)
+
+
+def dataset_path(platform: Platform, name: str) -> tuple[str, tuple[str, ...]]:
+    """The type of a platform's dataset, and the parts of its name under the service."""
+    if platform.holds == "container":
+        return "container", tuple(filter(None, name.strip("/").split("/", 1))) or ("/",)
+    if platform.holds == "dashboardDataModel":
+        return platform.holds, ("model", name)
+    if platform.holds in ("topic", "searchIndex"):
+        return platform.holds, (name,)
+    parts = names.split(name.replace("`", '"'))
+    return "table", table_path(parts if all(parts) else [name])

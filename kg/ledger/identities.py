@@ -1,0 +1,112 @@
+"""Other tools' names and locations, what they sent under those, and merged ids."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import orjson
+
+from kg.ledger.database import Database
+from kg.ledger.rows import COLUMNS, ToEntity
+from kg.model.clock import now
+from kg.model.entities import Entity, encode
+from kg.model.foreign.names import Binding, Known
+from kg.model.records import Dossier
+from kg.model.structure import Document
+
+_NAMES = "SELECT text, tool, location, id FROM foreign_names"
+
+
+@dataclass(frozen=True, slots=True)
+class IdentityChanges:
+    names: dict[Known, bool] = field(default_factory=dict)
+    """`True` adds one, and `False` removes it."""
+    bindings: dict[Binding, str] = field(default_factory=dict)
+    """Each with its service's id."""
+    merges: dict[str, str] = field(default_factory=dict)
+
+
+class Identities:
+    def __init__(self, database: Database, to_entity: ToEntity) -> None:
+        self._db = database
+        self._to_entity = to_entity
+
+    def known(self, text: str) -> list[Known]:
+        return [Known(*row) for row in self._db.rows(f"{_NAMES} WHERE text = ?", text)]
+
+    def names_of(self, entity_id: str) -> list[Known]:
+        return [Known(*row) for row in self._db.rows(f"{_NAMES} WHERE id = ?", entity_id)]
+
+    def names_at(self, location: str) -> list[Known]:
+        return [Known(*row) for row in self._db.rows(f"{_NAMES} WHERE location = ?", location)]
+
+    def bindings(self) -> list[Binding]:
+        rows = self._db.rows(
+            """SELECT location, tool, platform, service_type, full_name, provisional
+            FROM bindings JOIN entities ON id = service_id ORDER BY full_name, location, tool"""
+        )
+        return [replace(Binding(*row), provisional=bool(row[-1])) for row in rows]
+
+    def services(self, type_name: str) -> list[Entity]:
+        """The live ones."""
+        sql = f"SELECT {COLUMNS} FROM entities WHERE type = ? AND full_name IS NOT NULL"
+        return [*map(self._to_entity, self._db.rows(f"{sql} AND NOT deleted", type_name))]
+
+    def survivor(self, entity_id: str) -> str:
+        """The id itself, unless its entity was merged."""
+        rows = self._db.rows("SELECT survivor_id FROM merges WHERE id = ?", entity_id)
+        return rows[0][0] if rows else entity_id
+
+    def merged_into(self, entity_id: str) -> list[str]:
+        rows = self._db.rows("SELECT id FROM merges WHERE survivor_id = ?", entity_id)
+        return [merged for (merged,) in rows]
+
+    def dossiers(self, key: str) -> dict[str, Document]:
+        """By source, the one that changed last at the end."""
+        rows = self._db.rows("SELECT source, body FROM dossiers WHERE key = ? ORDER BY time", key)
+        return {source: orjson.loads(body) for source, body in rows}
+
+    def dossiers_under(self, prefix: str) -> Iterator[tuple[str, Document]]:
+        sql = "SELECT key, body FROM dossiers WHERE key >= ? AND key < ? ORDER BY key, time"
+        rows = self._db.stream(sql, prefix, f"{prefix}\U0010ffff")
+        return ((key, orjson.loads(body)) for key, body in rows)
+
+    def keep(self, dossiers: Iterable[Dossier]) -> None:
+        for each in dossiers:
+            self._db.rows(
+                "DELETE FROM dossiers WHERE key = ? AND source = ?", each.key, each.source
+            )
+            if each.body is not None:
+                row = (each.key, each.source, now(), encode(each.body))
+                self._db.rows("INSERT INTO dossiers VALUES (?, ?, ?, ?)", *row)
+
+    def forget(self, source: str, but: Collection[str] = ()) -> None:
+        """A source's dossiers, but for those with these keys."""
+        sql = (
+            "DELETE FROM dossiers WHERE source = ? AND key NOT IN (SELECT value FROM json_each(?))"
+        )
+        self._db.rows(sql, source, orjson.dumps([*but]).decode())
+
+    def append(self, changes: IdentityChanges) -> None:
+        run = self._db.run_many
+        for known, kept in sorted(changes.names.items(), key=lambda each: each[1]):
+            if kept:
+                self._db.rows("INSERT OR REPLACE INTO foreign_names VALUES (?, ?, ?, ?)", *known)
+            else:
+                clause = "text = ? AND tool = ? AND location = ? AND id = ?"
+                self._db.rows(f"DELETE FROM foreign_names WHERE {clause}", *known)
+        for b, service_id in changes.bindings.items():
+            row = (b.location, b.tool, b.service_type, b.platform, service_id, b.provisional)
+            self._db.rows("INSERT OR REPLACE INTO bindings VALUES (?, ?, ?, ?, ?, ?)", *row)
+        if merges := changes.merges.items():
+            run("UPDATE merges SET survivor_id = ?2 WHERE survivor_id = ?1", merges)
+            run("UPDATE bindings SET service_id = ?2 WHERE service_id = ?1", merges)
+            run("INSERT INTO merges VALUES (?, ?)", merges)
+
+    def erase(self, ids: Collection[str]) -> None:
+        for sql in (
+            "DELETE FROM dossiers WHERE key IN (SELECT text FROM foreign_names WHERE id = ?)",
+            "DELETE FROM foreign_names WHERE id = ?",
+            "DELETE FROM bindings WHERE service_id = ?",
+            "DELETE FROM merges WHERE id = ?",
+        ):
+            self._db.run_many(sql, ((each,) for each in ids))

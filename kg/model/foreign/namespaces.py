@@ -1,0 +1,60 @@
+"""OpenLineage's namespaces and names, and the assets that they name."""
+
+import re
+
+from kg.model.foreign import platforms
+from kg.model.foreign.names import OPENLINEAGE, ForeignName, Location
+
+_GLUE = re.compile(r"(?:arn:)?aws:glue:(.*)")
+_BUCKETS = ("s3", "gcs", "abs")
+"""Their names are unique the world over, so a bucket is a container, and not a location."""
+
+
+def _split(namespace: str) -> tuple[str, str, str]:
+    """A platform's name, a host, and a path. A password in the namespace is left out."""
+    if glue := _GLUE.fullmatch(namespace):
+        return "glue", glue[1], ""
+    if match := re.fullmatch(r"([\w+.-]+):(?://([^/]*))?(/.*)?", namespace, re.DOTALL):
+        user, at, host = (match[2] or "").rpartition("@")
+        kept = user + at if match[1].startswith(("abfs", "wasb")) else ""
+        return match[1], kept + host, match[3] or ""
+    return namespace, "", ""
+
+
+def location(namespace: str) -> Location:
+    """Spelt in one way, with the platform's usual port."""
+    scheme, host, path = _split(namespace)
+    platform = platforms.named(scheme)
+    if platform.name in _BUCKETS:
+        host = ""
+    label = host.lower()
+    host = f"{label}:{platform.port}" if host and platform.port and ":" not in host else label
+    rest = host + ("" if platform.holds == "container" else path.rstrip("/"))
+    text = f"{platform.name}://{rest}" if rest else platform.name
+    label = label.removesuffix(f":{platform.port}") or path.rpartition("/")[2]
+    return Location(OPENLINEAGE, platform.name, text, label)
+
+
+def dataset(namespace: str, name: str) -> ForeignName:
+    place, (_, host, path) = location(namespace), _split(namespace)
+    platform = platforms.named(place.platform)
+    if platform.holds != "container":
+        return ForeignName(f"{place.text}/{name}", place, *platforms.dataset_path(platform, name))
+    bucket = host if platform.name in _BUCKETS else ""
+    whole = "/".join(filter(None, (bucket, path.strip("/"), name.strip("/"))))
+    text = f"{place.text}{'/' if '://' in place.text else '://'}{whole}"
+    return ForeignName(text, place, *platforms.dataset_path(platform, whole))
+
+
+def table(namespace: str, name: str) -> ForeignName:
+    """Of a symlink. Spark gives a warehouse's folder where it knows of no metastore."""
+    scheme, host, _ = _split(namespace)
+    if platforms.named(scheme).holds == "container" or namespace.startswith("/"):
+        namespace = f"hive://{host.partition(':')[0]}" if scheme == "hdfs" and host else "hive"
+    return dataset(namespace, name)
+
+
+def job(namespace: str, name: str, platform: str | None = None) -> ForeignName:
+    """Without a known orchestrator, the namespace names the service."""
+    place = Location(OPENLINEAGE, platform or namespace, f"jobs:{namespace}", namespace)
+    return ForeignName(f"{place.text}/{name}", place, "pipeline", (name,))

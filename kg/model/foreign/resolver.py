@@ -1,0 +1,145 @@
+"""From a tool's name for an asset to the catalog's."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from kg.findings import Finding
+from kg.model import names
+from kg.model.entities import Entity
+from kg.model.foreign import platforms
+from kg.model.foreign.names import INEXACT_TOOLS, ForeignName, Location, Naming
+from kg.model.foreign.services import Services
+from kg.model.records import Correction, NewBinding, Reading
+from kg.model.references import Directory, locate
+from kg.model.types import EntityType
+
+_Parts = tuple[str, ...]
+_Claim = tuple[str, str]
+"""A tool, and its name for something."""
+
+
+def _folded(parts: Iterable[str]) -> _Parts:
+    return tuple(part.casefold() for part in parts)
+
+
+class Resolver:
+    """Resolves the names of one write. A name keeps the spelling that the catalog first met.
+
+    Where letter case counts, names that differ in it alone are still one if they come from two
+    tools, and one of those is known to change it.
+    """
+
+    def __init__(self, directory: Directory) -> None:
+        self.directory = directory
+        self._services = Services(directory)
+        self._resolved: dict[ForeignName, Naming] = {}
+        self._reserved: set[_Parts] = set()
+        self._met: dict[_Parts, dict[_Parts, set[_Claim]]] = defaultdict(dict)
+        """By type and folded name: each spelling in this write, and who has used it."""
+        self._corrections: list[Correction] = []
+
+    def assign(self, location: Location, service: str) -> None:
+        """The user has said which service a location is."""
+        self._services.assign(location, service)
+
+    def reserve(self, given: Iterable[ForeignName]) -> None:
+        """Notes names whose case does count, so that no other is taken for one of them."""
+        for name in given:
+            self._reserved.add(self._parts(name))
+
+    def resolve(self, name: ForeignName) -> Naming:
+        if name not in self._resolved:
+            location, entity_type = name.location, self.directory.model.types[name.type]
+            parts = self._spelt(name, entity_type, self._parts(name), is_own=True)
+            naming = Naming(name.text, location.tool, location.text, name.type, names.join(parts))
+            self._resolved[name] = naming
+            self._note_correction(naming)
+        return self._resolved[name]
+
+    def stored(self, naming: Naming) -> Entity | None:
+        entity_type = self.directory.model.types[naming.type]
+        return locate(self.directory, entity_type, names.split(naming.full_name))
+
+    def readings(self, source: str) -> Iterator[Reading]:
+        """What the names resolved since the last call need the catalog to do first."""
+        for each in self._services.news():
+            yield each if isinstance(each, Finding) else NewBinding(each[0], source, each[1])
+        yield from self._corrections
+        self._corrections = []
+
+    def _parts(self, name: ForeignName) -> _Parts:
+        """Tags, people and such have no location."""
+        root, path = self.directory.model.types[name.type].root, map(names.printable, name.path)
+        if not name.location.text:
+            return tuple(path)
+        return (*names.split(self._services.of(name.location, root)), *path)
+
+    def _note_correction(self, naming: Naming) -> None:
+        """These tools tell what a name means bit by bit."""
+        if naming.tool not in INEXACT_TOOLS:
+            return
+        for known in self.directory.identities.known(naming.text):
+            meant = self.stored(naming)
+            if known.tool == naming.tool and (meant is None or meant.id != known.id):
+                self._corrections.append(Correction(known, naming))
+
+    def _spelt(
+        self, name: ForeignName, entity_type: EntityType, parts: _Parts, *, is_own: bool
+    ) -> _Parts:
+        """Of the asset itself, or of one of its containers."""
+        met = self._met[(entity_type.name, *_folded(parts))]
+        if parts in met:
+            spelt = parts
+        elif entity := locate(self.directory, entity_type, list(parts), exact=True):
+            spelt = tuple(names.split(entity.full_name))
+        elif (above := entity_type.parent_of(list(parts))) and name.location.text:
+            holder = self._spelt(name, above[0], tuple(above[1]), is_own=False)
+            under = tuple(entity_type.name_under(list(holder), parts[-1]))
+            spelt = self._alike(name, entity_type, parts, under, is_own=is_own) or under
+        else:
+            spelt = parts
+        if _folded(spelt) == _folded(parts):
+            met.setdefault(spelt, set()).add((name.location.tool, parts[-1]))
+        return spelt
+
+    def _alike(
+        self,
+        name: ForeignName,
+        entity_type: EntityType,
+        parts: _Parts,
+        under: _Parts,
+        *,
+        is_own: bool,
+    ) -> _Parts | None:
+        """The one spelling in use that may be this name. `under` has its container's spelling."""
+        if entity := locate(self.directory, entity_type, list(under), exact=True):
+            return tuple(names.split(entity.full_name))
+        folds = platforms.named(name.location.platform).folds_case
+        claims = {**self._met[(entity_type.name, *_folded(parts))]}
+        wanted = {_folded(under), _folded(parts)}
+        for entity in self.directory.ending_like(names.quote(parts[-1])):
+            spelt = tuple(names.split(entity.full_name))
+            if entity.type is entity_type and _folded(spelt) in wanted:
+                known = self.directory.identities.names_of(entity.id)
+                if is_own and any(each.text == name.text for each in known):
+                    return spelt
+                claims[spelt] = claims.get(spelt, set()) | {(k.tool, k.text) for k in known}
+        tool, is_reserved = name.location.tool, parts in self._reserved
+
+        def may_be(spelt: _Parts) -> bool:
+            others = {other for other, _ in claims[spelt]}
+            if tool not in INEXACT_TOOLS and (
+                spelt in self._reserved or (is_own and is_reserved and tool in others)
+            ):
+                return False
+            return folds or _may_be_one(tool, others, is_own=is_own)
+
+        fitting = [*filter(may_be, claims)]
+        return min(fitting) if fitting and (folds or len(fitting) == 1) else None
+
+
+def _may_be_one(tool: str, others: set[str], *, is_own: bool) -> bool:
+    """A tool does not spell one asset in two ways, where case counts."""
+    if tool in INEXACT_TOOLS:
+        return not is_own or tool not in others
+    return bool(others) and others.issubset(INEXACT_TOOLS)

@@ -1,0 +1,146 @@
+"""Which service a tool's location belongs to."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kg.findings import Finding
+from kg.model import names
+from kg.model.foreign import platforms
+from kg.model.foreign.names import Binding, Location
+from kg.model.references import Directory, locate
+from kg.model.types import EntityType
+
+
+def of_platform(directory: Directory, service_type: str, platform: str) -> set[str]:
+    """The names of a platform's live services."""
+    services = directory.identities.services(service_type)
+    return {each.full_name for each in services if platforms.of_service(each).name == platform}
+
+
+def is_unclaimed(service: str, bindings: list[Binding]) -> bool:
+    """Whether the catalog made the service up, and no one has named or confirmed it since."""
+    own = [each for each in bindings if each.service == service]
+    is_made_up = any(f"{service}_".startswith(f"{each.platform}_") for each in own)
+    return is_made_up and all(each.provisional for each in own)
+
+
+class Services:
+    """Binds the locations of one write."""
+
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+        self._bindings = directory.identities.bindings()
+        self._assigned: dict[Location, str] = {}
+        self._chosen: dict[tuple[Location, str], str] = {}
+        self._new: list[tuple[Binding, str | None]] = []
+        self._notes: list[Finding] = []
+
+    def assign(self, location: Location, service: str) -> None:
+        self._assigned[location] = names.quote(service)
+
+    def of(self, location: Location, service_type: EntityType) -> str:
+        """The service's full name, as the catalog has it before this write."""
+        key = (location, service_type.name)
+        if key not in self._chosen:
+            given = self._assigned.get(location)
+            self._chosen[key] = (
+                self._take(location, service_type, given)
+                if given
+                else self._choose(location, service_type.name)
+            )
+        return self._chosen[key]
+
+    def news(self) -> Iterator[tuple[Binding, str | None] | Finding]:
+        """What is yet to be told: each new binding with its service's former name, and notes."""
+        yield from self._new
+        yield from self._notes
+        self._new, self._notes = [], []
+
+    def _of_type(self, service_type: str) -> list[Binding]:
+        return [each for each in self._bindings if each.service_type == service_type]
+
+    def _bind(self, binding: Binding, former_name: str | None = None) -> None:
+        self._new.append((binding, former_name))
+        self._bindings.append(replace(binding, service=former_name or binding.service))
+
+    def _services(self, location: Location, service_type: str) -> set[str]:
+        """With those that this write will make."""
+        made = {
+            former or each.service
+            for each, former in self._new
+            if (each.service_type, each.platform) == (service_type, location.platform)
+        }
+        return of_platform(self._directory, service_type, location.platform) | made
+
+    def _is_taken(self, location: Location, service_type: str, service: str) -> bool:
+        """Whether the tool has another location there."""
+        return any(
+            (each.service, each.tool) == (service, location.tool) and each.location != location.text
+            for each in self._of_type(service_type)
+        )
+
+    def _choose(self, location: Location, service_type: str) -> str:
+        same = [each for each in self._of_type(service_type) if each.location == location.text]
+        if own := next((each for each in same if each.tool == location.tool), None):
+            return own.service
+        if same:
+            self._bind(replace(same[0], tool=location.tool, platform=location.platform))
+            return same[0].service
+        services = self._services(location, service_type)
+        free = [s for s in services if not self._is_taken(location, service_type, s)]
+        if names.quote(location.label) in services:
+            service = names.quote(location.label)
+        elif len(services) == 1 == len(free):
+            service = free[0]
+        else:
+            service = self._fresh_name(location, service_type, services)
+        self._bind(
+            Binding(location.text, location.tool, location.platform, service_type, service, True)
+        )
+        if services:
+            self._note(location, service, is_joined=service in services)
+        return service
+
+    def _note(self, location: Location, service: str, *, is_joined: bool) -> None:
+        what = (
+            f"is provisionally bound to the service {service}"
+            if is_joined
+            else f"got a service of its own, {service}, beside another of {location.platform}"
+        )
+        cure = f"To change that, run: catagraph alias {shlex.quote(location.text)} SERVICE"
+        self._notes.append(Finding(f"The location {location.text} {what}. {cure}"))
+
+    def _fresh_name(self, location: Location, service_type: str, services: set[str]) -> str:
+        taken = services | {each.service for each in self._of_type(service_type)}
+        taken |= {each.full_name for each in self._directory.identities.services(service_type)}
+        label = re.sub(r"\W+", "_", location.label or location.tool).strip("_")
+        longer = f"{location.platform}_{label}"
+        choices = (location.platform, longer, *(f"{longer}_{n}" for n in range(2, len(taken) + 3)))
+        return next(name for name in map(names.quote, choices) if name not in taken)
+
+    def _take(self, location: Location, service_type: EntityType, given: str) -> str:
+        """The user's name goes to the service that the catalog had made up for this platform."""
+        existing = locate(self._directory, service_type, names.split(given))
+        service, kind = existing.full_name if existing else given, service_type.name
+        same = [each for each in self._of_type(kind) if each.location == location.text]
+        rivals = {each.service for each in same} or self._services(location, kind)
+        former = next(iter(rivals)) if len(rivals) == 1 and not existing else None
+        if former and (
+            not is_unclaimed(former, self._of_type(kind)) or self._is_taken(location, kind, former)
+        ):
+            former = None
+        binding = Binding(location.text, location.tool, location.platform, kind, service, False)
+        if former:
+            self._notes.append(Finding(renaming(former, service, location.platform)))
+        if former or not existing or not any(each.tool == location.tool for each in same):
+            self._bind(binding, former)
+        return former or service
+
+
+def renaming(former: str, service: str, platform: str) -> str:
+    return (
+        f"The service {former} was the only one of {platform}, and is provisionally taken to be "
+        f"{service}. To see or undo its bindings, run: catagraph alias"
+    )

@@ -1,0 +1,122 @@
+"""Binding locations to services, correcting what a tool's name means, and merging entities."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kg.errors import NotFoundError, UsageError
+from kg.gate.draft import Cause, Draft
+from kg.gate.naming import check_name
+from kg.gate.placement import Placement
+from kg.gate.spool import Roster
+from kg.gate.submissions import FaultError
+from kg.model import names
+from kg.model.entities import Entity
+from kg.model.foreign import namespaces, platforms
+from kg.model.foreign.names import PERSON, Binding, Known
+from kg.model.records import Correction, NewBinding
+from kg.model.references import locate
+from kg.model.statements import IMPLIED, PLATFORM, SYSTEM, Statement
+from kg.writing import lifecycle
+from kg.writing.moving import Mover
+
+
+def bind(draft: Draft, bindings: Sequence[NewBinding]) -> None:
+    for new in bindings:
+        binding, kind = new.binding, draft.model.types[new.binding.service_type]
+        if new.former_name and (former := locate(draft, kind, names.split(new.former_name))):
+            draft.rename_whole(former, binding.service, Cause(former.id, new.source))
+        _bind(draft, binding, new.source)
+
+
+def _bind(draft: Draft, binding: Binding, source: str) -> Entity:
+    kind = draft.model.types[binding.service_type]
+    service = Placement(draft, Roster(), {}).ensure(kind, names.split(binding.service))
+    cause, platform = Cause(service.id, source), platforms.named(binding.platform)
+    if not any(statement.lists for statement in draft.statements(service.id).values()):
+        draft.state(service, Statement(source, IMPLIED, {}), cause)
+    if "serviceType" not in service.document:
+        is_usual = draft.model.types[platform.holds].root is kind
+        body = {"serviceType": (is_usual and platform.service_type) or platform.name}
+        draft.state(service, Statement(SYSTEM, PLATFORM, body), cause)
+    draft.identity_changes.bindings[binding] = service.id
+    return service
+
+
+def correct(draft: Draft, corrections: Sequence[Correction], author: str) -> None:
+    mover, groups = Mover(draft, author), defaultdict(list)
+    for each in corrections:
+        groups[each.naming.type, each.naming.full_name, each.known.id].append(each)
+    in_order = sorted(groups, key=lambda key: (draft.model.types[key[0]].rank, key))
+    for key in in_order:
+        known = [each.known for each in groups[key]]
+        mover.move(known, draft.model.types[key[0]], names.split(key[1]), with_contents=True)
+    mover.finish()
+    changes = draft.identity_changes.names
+    for each in corrections:  # The records that follow will note them, at their new locations.
+        changes[each.known] = False
+        for moved in [known for known in changes if known[:3] == each.known[:3]]:
+            changes[moved] = False
+
+
+def alias(draft: Draft, location: str, service: str, author: str) -> int:
+    """Returns how many entities' statements went to another service."""
+    try:
+        check_name(service.encode().decode(), "")
+    except (FaultError, UnicodeEncodeError):
+        raise UsageError("The service needs a name of printable characters.") from None
+    mover, moved = Mover(draft, author), 0
+    for service_type, rows in _bindings_of(draft, location).items():
+        kind, old = draft.model.types[service_type], {each.service for each in rows}
+        named = names.join(kind.fit(names.split(service)) or ())
+        for each in rows:
+            target = _bind(draft, replace(each, service=named, provisional=False), SYSTEM)
+        known: dict[Entity, list[Known]] = defaultdict(list)
+        for name in draft.identities.names_at(rows[0].location):
+            entity = draft[name.id]
+            root = names.quote(names.split(entity.full_name)[0])
+            if entity.type.root is kind and root in old - {target.full_name}:
+                known[entity].append(name)
+        for entity in sorted(known, key=lambda each: -len(each.full_name)):
+            parts = [*names.split(target.full_name), *names.split(entity.full_name)[1:]]
+            mover.move(known[entity], entity.type, parts, with_contents=False)
+        moved += len(known)
+    mover.finish()
+    return moved
+
+
+def _bindings_of(draft: Draft, written: str) -> dict[str, list[Binding]]:
+    """By the type of service. A location that no tool has used yet gets a person's binding."""
+    every, found = draft.identities.bindings(), defaultdict(list)
+    is_namespace = "://" in written and not written.startswith("jobs:")
+    place = namespaces.location(written)
+    location = place.text if is_namespace and all(b.location != written for b in every) else written
+    for binding in every:
+        if binding.location == location:
+            found[binding.service_type].append(binding)
+    if found:
+        return found
+    match = re.fullmatch(r"(datahub|dbt|jobs):([^:]+)(:.+)?", written)
+    platform = platforms.named(match[2] if match and not is_namespace else place.platform)
+    if not (written.isprintable() and (match or is_namespace or platform.service_type)):
+        cure = names.did_you_mean(written, [each.location for each in every])
+        raise NotFoundError(
+            f"No tool has the location {written!r}.{cure or ' List them with: catagraph alias'}"
+        )
+    holds = "pipeline" if written.startswith("jobs:") else platform.holds
+    kind = draft.model.types[holds].root.name
+    return {kind: [Binding(location, PERSON, platform.name, kind, "", False)]}
+
+
+def merge(draft: Draft, entity: Entity, survivor: Entity, author: str) -> None:
+    if entity.id == survivor.id:
+        raise UsageError(f"Both references mean the {entity}. Name two entities.")
+    if entity.type is not survivor.type:
+        raise UsageError(f"The {entity} and the {survivor} are not of one type. Name two that are.")
+    if any(each.id == entity.id for each in draft.ancestors(survivor)):
+        raise UsageError(f"The {entity} holds the {survivor}. Merge them the other way round.")
+    lifecycle.refuse_built_in(draft, entity, "merged into another")
+    mover = Mover(draft, author)
+    mover.merge(entity, survivor)
+    mover.finish(keeps_ids=True)

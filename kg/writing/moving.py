@@ -1,0 +1,159 @@
+"""Gives entities other places, or makes two of them one."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+
+from kg.gate.draft import Cause, Draft
+from kg.gate.placement import Placement
+from kg.gate.spool import Roster
+from kg.model import names
+from kg.model.entities import Alias, Entity
+from kg.model.foreign.names import Known
+from kg.model.references import locate
+from kg.model.statements import IMPLIED, PEOPLE, SYSTEM, Statement
+from kg.model.types import EntityType
+from kg.writing.relocation import Texts, is_about, relocate
+
+
+class Mover:
+    """Plan every move, and then `finish`."""
+
+    def __init__(self, draft: Draft, author: str) -> None:
+        self._draft = draft
+        self._author = author
+        self._placement = Placement(draft, Roster(), {})
+        self._moves: dict[str, list[tuple[Texts, str]]] = defaultdict(list)
+        self._gone: dict[str, str] = {}
+        """The entities that become part of others."""
+        self._arrived: dict[str, set[str]] = defaultdict(set)
+        """By the id of a container, those that have come into it."""
+        self._left: dict[str, str | None] = {}
+        """The containers that have lost something, each with the one that it went to."""
+
+    def merge(self, entity: Entity, survivor: Entity) -> None:
+        """With all that they hold. The first one's name then means the second."""
+        self._absorb(entity, survivor)
+        name = names.split(entity.full_name)[-1]
+        alias = Alias(entity.parent_id or "", name, entity.type.name, survivor.id)
+        self._draft.set_alias(alias, kept=True)
+        self._left.pop(entity.parent_id or "", None)
+
+    def move(
+        self, known: Collection[Known], kind: EntityType, parts: list[str], *, with_contents: bool
+    ) -> None:
+        """Makes some names of one entity mean the one at `parts`, and takes their statements along.
+
+        If nothing else speaks of the entity, it goes there whole, with its id and history.
+        """
+        draft, texts = self._draft, {each.text for each in known}
+        entity, target = draft[next(iter(known)).id], locate(draft, kind, parts)
+        if entity.id in self._gone or (target and target.id == entity.id):
+            return
+        said = [s for s in draft.statements(entity.id).values() if s.lists and s.part != IMPLIED]
+        is_whole = all(is_about(s, entity.id, texts) for s in said) and (
+            with_contents or not self._children(entity)
+        )
+        if is_whole and target is None and kind is entity.type:
+            above = kind.parent_of(parts)
+            self._put_under(entity, above and self._placement.ensure(*above), parts[-1])
+            return
+        target = target or self._placement.ensure(kind, parts)
+        if is_whole and (kind is entity.type or not self._children(entity)):
+            self._absorb(entity, target)
+        else:
+            self._moves[entity.id].append((texts, target.id))
+            self._note_passage(entity, target)
+            self._rename(known, target)
+
+    def _children(self, entity: Entity) -> list[Entity]:
+        stored = (child.id for child in self._draft.ledger.children(entity.id))
+        found = (self._draft.entity(each) for each in {*stored, *self._arrived[entity.id]})
+        return sorted(
+            (e for e in found if e and e.parent_id == entity.id and e.id not in self._gone),
+            key=lambda child: child.full_name,
+        )
+
+    def _note_passage(self, entity: Entity, to: Entity) -> None:
+        if entity.parent_id:
+            self._left.setdefault(entity.parent_id, to.parent_id)
+        for each in (to, *self._draft.ancestors(to)):
+            self._arrived[each.parent_id or ""].add(each.id)
+
+    def _rename(self, known: Collection[Known], target: Entity) -> None:
+        for each in known:
+            self._draft.identity_changes.names[each._replace(id=target.id)] = True
+
+    def _put_under(self, entity: Entity, parent: Entity | None, name: str) -> None:
+        parts = entity.type.name_under(names.split(parent.full_name) if parent else [], name)
+        placed = replace(entity, parent_id=parent.id if parent else None)
+        self._draft.rename(placed, names.join(parts), Cause(entity.id, self._author))
+        self._note_passage(entity, self._draft[entity.id])
+        for child in self._children(entity):
+            self._put_under(child, self._draft[entity.id], names.split(child.full_name)[-1])
+
+    def _absorb(self, entity: Entity, survivor: Entity) -> None:
+        draft = self._draft
+        for child in self._children(entity):
+            name = names.split(child.full_name)[-1]
+            parts = child.type.name_under(names.split(survivor.full_name), name)
+            if twin := locate(draft, child.type, parts):
+                self._absorb(child, twin)
+            else:
+                self._put_under(child, survivor, name)
+        self._gone[entity.id] = survivor.id
+        self._moves[entity.id] = [(None, survivor.id)]
+        self._note_passage(entity, survivor)
+        self._rename(draft.identities.names_of(entity.id), survivor)
+
+    def finish(self, *, keeps_ids: bool = False) -> None:
+        """Unless it `keeps_ids`, what was only a stand-in leaves no trace."""
+        draft = self._draft
+        self._clear_away()
+        traceless = {each for each in self._gone if not keeps_ids and self._is_bare(each)}
+        relocate(draft, self._moves, self._author)
+        for entity_id, survivor_id in self._gone.items():
+            if entity_id in traceless:
+                draft.erase(entity_id, Cause(entity_id, self._author))
+            else:
+                self._bury(draft[entity_id], draft[survivor_id])
+        self._imply_containers()
+
+    def _is_bare(self, entity_id: str) -> bool:
+        said = self._draft.stored_statements(entity_id).values()
+        is_bare = all(s.is_stand_in or s.source == SYSTEM for s in said)
+        return is_bare and not self._draft.identities.merged_into(entity_id)
+
+    def _clear_away(self) -> None:
+        """A container that was there only for what has left it follows that."""
+        draft = self._draft
+        while self._left:
+            deepest = max(self._left, key=lambda each: len(draft[each].full_name))
+            container, successor = draft[deepest], self._left.pop(deepest)
+            said = draft.statements(deepest).values()
+            is_stated = any(s.lists and s.part != IMPLIED for s in said)
+            if deepest in self._gone or is_stated or self._children(container) or not successor:
+                continue
+            is_edited = any(s.source == PEOPLE for s in said)
+            if successor != deepest and (draft[successor].type is container.type or not is_edited):
+                self._absorb(container, draft[successor])
+
+    def _bury(self, entity: Entity, survivor: Entity) -> None:
+        """What is left holds the history, under a name that is in no one's way."""
+        draft, cause = self._draft, Cause(entity.id, self._author)
+        name = f"{names.split(entity.full_name)[-1][:900]} (merged {entity.id})"
+        home = survivor if survivor.type is entity.type else entity
+        buried = replace(entity, parent_id=home.parent_id)
+        draft.rename(buried, names.join([*names.split(home.full_name)[:-1], name]), cause)
+        draft.restate(entity.id, {}, cause)
+        draft.identity_changes.merges[entity.id] = survivor.id
+
+    def _imply_containers(self) -> None:
+        """Each source vouches for the containers of what it lists."""
+        draft = self._draft
+        for entity in [draft[each] for held in self._arrived.values() for each in held]:
+            sources = {s.source for s in draft.statements(entity.id).values() if s.lists}
+            for container in draft.ancestors(entity):
+                for source in sources:
+                    cause = Cause(container.id, self._author)
+                    draft.state(container, Statement(source, IMPLIED, {}), cause)
