@@ -82,7 +82,12 @@ class LocalCatalog:
     def get(self, ref: Ref, *, deleted: bool = False, secrets: bool = False) -> Document:
         with self._ledger.snapshot():
             subject = find(self._ledger, ref, deleted=deleted)
-            return present_subject(subject, self._ledger.entity, secrets=secrets)
+            document = present_subject(subject, self._ledger.entity, secrets=secrets)
+            if subject.entity.type.name != "pipeline" or subject.path:
+                return document
+            from kg.formats.openlineage import status
+
+            return document | status.of_pipeline(self._ledger, subject.entity)
 
     def history(self, ref: Ref) -> list[Version]:
         with self._ledger.snapshot():

@@ -5,8 +5,11 @@ from typing import Any
 
 from starlette.responses import Response
 
-from api.http import openapi, operation, pages, sparql
+from api.http import openapi, openlineage, operation, pages, sparql
 from api.http.calls import Call
+from api.http.datahub import graphql
+from api.http.datahub import reading as datahub_reading
+from api.http.datahub import writing as datahub_writing
 from api.http.openmetadata import table as openmetadata
 from api.http.openmetadata.schemas import schemas
 from api.http.own import administration, events, governance, model_files, reading, writing
@@ -29,6 +32,10 @@ def all_routes(model: Model) -> list[Route]:
         administration,
         sparql,
         operation,
+        openlineage,
+        datahub_writing,
+        datahub_reading,
+        graphql,
     )
     return [
         *(r for module in modules for r in module.routes),

@@ -6,6 +6,7 @@ import shutil
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -98,8 +99,9 @@ def _companions(path: Path) -> Iterator[Path]:
             opened.append(wanted)
             return wanted.open("rb")
 
-        for _ in Reader().read([Located(path, Surroundings(noting))]):
-            pass
+        with suppress(UsageError):  # The server meets it again, and reports it.
+            for _ in Reader().read([Located(path, Surroundings(noting))]):
+                pass
         yield from opened[1:]
 
 

@@ -10,11 +10,13 @@ from typing import Any
 from pyoxigraph import Quad
 
 from kg.errors import UsageError
-from kg.findings import Finding, Origin
-from kg.formats import json_text, rdf, rdf_text
+from kg.findings import NOWHERE, Finding, Origin
+from kg.formats import json_text, messages, rdf, rdf_text
 from kg.formats.dbt import manifest
+from kg.formats.dossiers import Dossiers
 from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
 from kg.formats.json_text import Value
+from kg.formats.messages import Message, MessageReader
 from kg.formats.surroundings import Located
 from kg.formats.text import Text, unreadable
 from kg.model.foreign.resolver import Resolver
@@ -34,13 +36,18 @@ from kg.model.structure import Document
 from kg.model.vocabulary import PREFIXES
 
 _JSON_LD_KEYS = {"@context", "@graph", "@id", "@type"}
+_CRAWL = "catagraphCrawl"
+_MARKS = {_CRAWL, *_JSON_LD_KEYS, *messages.MARKS}
+"""The keys that tell another format from a record."""
 _OPENINGS = (
     (r"[{\[]", ".json"),
     (r"<\?xml|<rdf:RDF", ".rdf"),
     (r"(?i:@?prefix\s+\S*:|@?base\s+<)|<|_:", ".ttl"),
 )
 
-Given = Inputs | Iterable[Located]
+_NO_PROJECT = "--service has no effect here: it names the service of a dbt project. See: alias"
+
+Given = Inputs | Iterable[Located | Message]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +74,9 @@ class Reader:
     """The source of records whose format gives them none."""
     take_turn: Callable[[], object] = lambda: None
     """Keeps others from writing, for a format that builds on what the catalog holds."""
+    _tools: dict[str, MessageReader] = field(default_factory=dict, init=False)
     looked_beside: bool = field(default=False, init=False)
-    """Whether what it has read can depend on files that it was not given."""
+    """Whether what it has read can depend on more than the files that it was given."""
 
     def __post_init__(self) -> None:
         if self.sync and not self.source:
@@ -99,8 +107,10 @@ class Reader:
         for reading in self._readings(given):
             has_project = has_project or isinstance(reading, Snapshot)
             yield reading
+        for reader in self._tools.values():
+            yield from self._resolved(reader.readings())
         if self.service and not has_project:
-            yield Finding("--service has no effect here: it names the service of a dbt project.")
+            yield Finding(_NO_PROJECT)
         if self.sync and self.source:
             yield Snapshot(self.source)
 
@@ -115,8 +125,20 @@ class Reader:
                     yield from self._file(_File(text, each), named)
             elif hasattr(each, "read"):
                 yield from self._file(_File(Text(each, "<stdin>"), None), named)
+            elif isinstance(each, Message):
+                yield from self._message(each.tool, each.data, NOWHERE)
+            elif tool := messages.tool_of(each):
+                yield from self._message(tool, each, NOWHERE)
             else:
                 yield Record(each, source=self.source or self.fallback)
+
+    def _message(self, tool: str, data: object, origin: Origin) -> Iterator[Reading]:
+        if tool not in self._tools:
+            self.take_turn()
+            source = self.source or (tool if self.fallback == DEFAULT_SOURCE else self.fallback)
+            dossiers = Dossiers(self._resolver.directory.identities, source, afresh=self.sync)
+            self._tools[tool] = messages.reader_for(tool, dossiers, self._resolver)
+        return self._tools[tool].take(data, origin)
 
     def _file(self, file: _File, named: set[Path]) -> Iterator[Reading]:
         text, source = file.text, self.source or self.fallback
@@ -134,9 +156,13 @@ class Reader:
                 yield from self._dbt(kind, value.data, file, named)
             elif value.fault:
                 yield Rejection(Finding(value.fault, origin=value.origin), source)
-            elif isinstance(value.data, dict) and "catagraphCrawl" in value.data:
+            elif not isinstance(value.data, dict) or _MARKS.isdisjoint(value.data):
+                yield Record(value.data, value.origin, source)
+            elif _CRAWL in value.data:
                 yield from self._crawl(value)
-            elif isinstance(value.data, dict) and value.data.keys() & _JSON_LD_KEYS:
+            elif tool := messages.tool_of(value.data):
+                yield from self._message(tool, value.data, value.origin)
+            elif value.data.keys() & _JSON_LD_KEYS:
                 linked.append(value.data)
             else:
                 yield Record(value.data, value.origin, source)

@@ -97,14 +97,21 @@ def _outdated(plan: Plan) -> Iterator[Finding]:
     """A record that was right once, and is unchanged, may name a column that has gone since."""
     parts: dict[str, PartIndex] = {}
     for planned in (each for each in plan.planned if each.entity_id not in plan.draft.claims):
+        gone = []
         for iri, path in planned.columns:
             holder = plan.draft[identity.id_of(iri)]
             if holder.id not in parts:
                 parts[holder.id] = PartIndex(holder.type.structure, holder.document, holder.iri)
             if parts[holder.id].find(iri) is None:
-                name = names.join(identity.path_of(iri))
-                message = f'the {holder} no longer has "{name}", so this is left out. Update it.'
-                yield planned.submission.finding(path, message)
+                gone.append((path, holder, names.join(identity.path_of(iri))))
+        if gone and planned.submission.record.partial:
+            (path, holder, name), more = gone[0], f", with {len(gone) - 1} more," * (len(gone) > 1)
+            message = f'the {holder} is not known to have "{name}", so this{more} is left out.'
+            yield planned.submission.finding(path, message)
+            continue
+        for path, holder, name in gone:
+            message = f'the {holder} no longer has "{name}", so this is left out. Update it.'
+            yield planned.submission.finding(path, message)
 
 
 def _blame(

@@ -5,7 +5,6 @@ import random
 import re
 import sqlite3
 from contextlib import closing
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,8 @@ import yaml
 
 from kg.formats import sql_lineage
 from kg.formats.inputs import Reader
-from kg.ledger.ledger import Ledger
 from kg.formats.sql_lineage import Relation, trace
+from kg.ledger.ledger import Ledger
 from tests.builders import ROOT, load, names, reached, shared, table
 
 CASES = yaml.safe_load(Path(__file__).with_name("sql_cases.yaml").read_text())

@@ -14,7 +14,8 @@ from kg.model.references import Directory, by_name, known_to_tools
 _OPEN_LINEAGE = re.compile(
     r"([\w+]+://[^/ ]*?|bigquery)(?:[/ ]|:(?!\d+(?:[/: ]|$)))(.+)", re.DOTALL
 )
-_OWN_TYPES = {
+DATASETS = ("table", "topic", "container", "searchIndex", "dashboardDataModel")
+OWN_TYPES = {
     "corpuser": "user",
     "corpGroup": "team",
     "tag": "tag",
@@ -57,37 +58,33 @@ def by_urn(directory: Directory, urn: urns.Urn) -> Entity | None:
     """A job's is its pipeline."""
     if known := known_to_tools(directory, urn.text):
         return known[0]
-    if urn.type in _OWN_TYPES:
-        return next(iter(by_name(directory, urn.parts[0], [_OWN_TYPES[urn.type]])), None)
+    if urn.type in OWN_TYPES:
+        return next(iter(by_name(directory, urn.parts[0], [OWN_TYPES[urn.type]])), None)
     name = urns.asset(urn)
-    return name and (_by_service(directory, urn, name) or _resolved(directory, name))
+    return name and (by_service(directory, urn, name) or _resolved(directory, name))
 
 
-def _by_service(directory: Directory, urn: urns.Urn, name: ForeignName) -> Entity | None:
-    """The catalog's own URNs name the service where its platform does not tell it."""
+def by_service(directory: Directory, urn: urns.Urn, name: ForeignName) -> Entity | None:
+    """The catalog's own URNs start with the service's name where the platform does not tell it."""
     if urn.type == "dataJob":
         urn = urns.parse(urn.parts[0])
     if urn.parts[2:] and urn.parts[2].upper() != urns.USUAL_ENVIRONMENT:
         return None
-    kinds = _DATASETS if urn.type == "dataset" else (name.type,)
-    for kind in kinds:
-        service_type = directory.model.types[kind].root.name
-        for service in directory.identities.services(service_type):
+    for kind in DATASETS if urn.type == "dataset" else (name.type,):
+        for service in directory.identities.services(directory.model.types[kind].root.name):
             platform, own = platforms.of_service(service), service.document["name"]
-            rest = urn.parts[1].removeprefix(f"{own}.")
-            is_named = own == urn.platform and not platform.service_type
-            if is_named or (platform.name == name.location.platform and rest != urn.parts[1]):
-                written = urn.parts[1] if is_named else rest
-                path = _path(kind, written)
-                if found := by_name(directory, names.join([own, *path]), [kind]):
-                    return found[0]
+            if platform.name != name.location.platform:
+                continue
+            rest = urn.parts[1].removeprefix(f"{service.full_name}.")
+            if rest != urn.parts[1] or (kind in DATASETS and platform.holds != kind):
+                for path in _paths(kind, rest):
+                    if found := by_name(directory, names.join([own, *path]), [kind]):
+                        return found[0]
     return None
 
 
-_DATASETS = ("table", "topic", "container", "searchIndex", "dashboardDataModel")
-
-
-def _path(kind: str, written: str) -> tuple[str, ...]:
-    if kind not in _DATASETS:
-        return (written,)
-    return platforms.dataset_path(platforms.Platform("", holds=kind), written)[1]
+def _paths(kind: str, written: str) -> list[tuple[str, ...]]:
+    if kind not in DATASETS:
+        return [(written,)]
+    usual = platforms.dataset_path(platforms.Platform("", holds=kind), written)[1]
+    return [usual, tuple(written.split("/"))] if kind == "container" else [usual]

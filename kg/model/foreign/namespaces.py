@@ -10,6 +10,10 @@ _BUCKETS = ("s3", "gcs", "abs")
 """Their names are unique the world over, so a bucket is a container, and not a location."""
 
 
+def without_password(namespace: str) -> str:
+    return re.sub(r"(?<=://)[^/@]*:[^/]*@", "", namespace)
+
+
 def _split(namespace: str) -> tuple[str, str, str]:
     """A platform's name, a host, and a path. A password in the namespace is left out."""
     if glue := _GLUE.fullmatch(namespace):

@@ -1,0 +1,1 @@
+"""DataHub's REST sink, its reads by URN, and its GraphQL."""

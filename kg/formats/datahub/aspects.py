@@ -1,0 +1,243 @@
+"""The aspects' names and classes, and the parts of them that are read."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from kg.formats.forms import convert
+
+PACKAGE = "com.linkedin."
+TIME_SERIES = (
+    *("assertionRunEvent", "chartUsageStatistics", "dashboardUsageStatistics", "operation"),
+    *("datahubIngestionCheckpoint", "datahubIngestionRunSummary", "dataProcessInstanceRunEvent"),
+    *(
+        "datasetProfile",
+        "datasetUsageStatistics",
+        "documentUsageStatistics",
+        "queryUsageStatistics",
+    ),
+)
+_WRAPPERS = ("string", "boolean", "array", "map", "int", "long")
+
+
+def _usual_name(class_name: str) -> str:
+    simple = class_name.rpartition(".")[2]
+    return simple[:1].lower() + simple[1:]
+
+
+@cache
+def _classes() -> dict[str, str]:
+    lines = Path(__file__).with_name("classes.txt").read_text("utf-8").splitlines()
+    return {
+        name or _usual_name(simple): f"{PACKAGE}{package}.{simple}"
+        for package, *words in (line.split() for line in lines if not line.startswith("#"))
+        for simple, _, name in (word.partition(":") for word in words)
+    }
+
+
+@cache
+def _names() -> dict[str, str]:
+    return {class_name: name for name, class_name in _classes().items()}
+
+
+def class_of(name: str) -> str:
+    return _classes().get(name, name)
+
+
+def name_of(class_name: str) -> str:
+    return _names().get(class_name) or _usual_name(class_name)
+
+
+class _Part(msgspec.Struct, rename="camel"):
+    pass
+
+
+class Properties(_Part):
+    """What the aspects that describe an entity have between them."""
+
+    name: str = ""
+    title: str = ""
+    display_name: str = ""
+    description: str = ""
+    definition: str = ""
+    email: str = ""
+    slack: str = ""
+    external_url: str = ""
+    chart_url: str = ""
+    dashboard_url: str = ""
+    parent_node: str = ""
+    parent_domain: str = ""
+    custom_properties: dict[str, str] = {}
+    members: list[str] = []
+
+
+class Tag(_Part):
+    tag: str
+
+
+class Tags(_Part):
+    tags: list[Tag] = []
+
+
+class Term(_Part):
+    urn: str
+
+
+class Terms(_Part):
+    terms: list[Term] = []
+
+
+class Owner(_Part):
+    owner: str
+
+
+class Ownership(_Part):
+    owners: list[Owner] = []
+
+
+class Domains(_Part):
+    domains: list[str] = []
+
+
+class Status(_Part):
+    removed: bool = False
+
+
+class Deprecation(_Part):
+    deprecated: bool = False
+    note: str = ""
+
+
+class SubTypes(_Part):
+    type_names: list[str] = []
+
+
+class Siblings(_Part):
+    siblings: list[str] = []
+
+
+class Instance(_Part):
+    instance: str = ""
+
+
+class View(_Part):
+    view_logic: str = ""
+
+
+class Field(_Part):
+    field_path: str
+    native_data_type: str = ""
+    type: dict[str, dict[str, Any]] = {}
+    description: str = ""
+    is_part_of_key: bool = False
+    global_tags: Tags = msgspec.field(default_factory=Tags)
+    glossary_terms: Terms = msgspec.field(default_factory=Terms)
+
+
+class Schema(_Part):
+    fields: list[Field] = []
+    primary_keys: list[str] = []
+
+
+class EditedSchema(_Part):
+    editable_schema_field_info: list[Field] = []
+
+
+class Upstream(_Part):
+    dataset: str
+    type: str = ""
+
+
+class Link(_Part):
+    destination_urn: str
+
+
+class FieldLineage(_Part):
+    upstreams: list[str] = []
+    downstreams: list[str] = []
+
+
+class Lineage(_Part):
+    upstreams: list[Upstream] = []
+    fine_grained_lineages: list[FieldLineage] = []
+
+
+class InputOutput(_Part):
+    input_datasets: list[str] = []
+    input_dataset_edges: list[Link] = []
+    output_datasets: list[str] = []
+    output_dataset_edges: list[Link] = []
+    fine_grained_lineages: list[FieldLineage] = []
+
+
+class Presentation(Properties):
+    """Of a chart or a dashboard."""
+
+    inputs: list[str] = []
+    input_edges: list[Link] = []
+    datasets: list[str] = []
+    dataset_edges: list[Link] = []
+    charts: list[str] = []
+    chart_edges: list[Link] = []
+
+
+PROPERTIES = {
+    "dataset": ("datasetProperties", "editableDatasetProperties"),
+    "dataFlow": ("dataFlowInfo", "editableDataFlowProperties"),
+    "dataJob": ("dataJobInfo", "editableDataJobProperties"),
+    "chart": ("chartInfo", "editableChartProperties"),
+    "dashboard": ("dashboardInfo", "editableDashboardProperties"),
+    "mlModel": ("mlModelProperties", "editableMlModelProperties"),
+    "corpuser": ("corpUserInfo", "corpUserEditableInfo"),
+    "corpGroup": ("corpGroupInfo", "corpGroupEditableInfo"),
+    "tag": ("tagProperties",),
+    "glossaryNode": ("glossaryNodeInfo",),
+    "glossaryTerm": ("glossaryTermInfo",),
+    "domain": ("domainProperties",),
+    "dataProduct": ("dataProductProperties",),
+}
+"""For each type that becomes an entity, the aspects that describe it. A later one wins."""
+
+FORMS: dict[str, type[_Part]] = {
+    **{name: Properties for every in PROPERTIES.values() for name in every},
+    "chartInfo": Presentation,
+    "dashboardInfo": Presentation,
+    "dataJobInputOutput": InputOutput,
+    "dataPlatformInstance": Instance,
+    "deprecation": Deprecation,
+    "domains": Domains,
+    "editableSchemaMetadata": EditedSchema,
+    "globalTags": Tags,
+    "glossaryTerms": Terms,
+    "ownership": Ownership,
+    "schemaMetadata": Schema,
+    "siblings": Siblings,
+    "status": Status,
+    "subTypes": SubTypes,
+    "upstreamLineage": Lineage,
+    "viewProperties": View,
+}
+
+
+def read(name: str, value: object) -> Any:
+    """In its form. An aspect that is missing reads as an empty one."""
+    return convert(_plain(value or {}), FORMS[name], f"/{name}")
+
+
+def _plain(value: Any) -> Any:
+    """Without nulls, and without the wrappers that Avro puts around optional values."""
+    if isinstance(value, list):
+        return [*map(_plain, value)]
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1:
+        [(key, held)] = value.items()
+        if key in _WRAPPERS or key.startswith(f"{PACKAGE}common."):
+            return _plain(held)
+    return {
+        key: held if key == "customProperties" else _plain(held)
+        for key, held in value.items()
+        if held is not None
+    }

@@ -1,0 +1,102 @@
+"""Which entity a URN means, by all the aspects that have come for it so far."""
+
+from typing import Any
+
+from kg.formats.datahub import aspects
+from kg.formats.dbt.governance import TAG_FAMILY
+from kg.formats.dossiers import Dossiers
+from kg.model import names
+from kg.model.foreign import lookup, urns
+from kg.model.foreign.names import DBT, ForeignName, Naming
+from kg.model.foreign.resolver import Resolver
+from kg.model.foreign.urns import NOWHERE, Urn
+from kg.model.limits import MAX_NAME_PARTS
+from kg.model.references import by_name
+
+TAGS, GLOSSARY = "DataHubTags", "DataHub"
+"""Where tags go, and terms that are in no node."""
+
+
+class Namer:
+    def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
+        self._dossiers = dossiers
+        self._resolver = resolver
+        self._named: dict[str, Naming | None] = {}
+
+    def of(self, urn: Urn) -> Naming | None:
+        """A job's is its pipeline's. `None` for a type that becomes no entity."""
+        if urn.text not in self._named:
+            name = self._name(urn)
+            self._named[urn.text] = name and self._resolver.resolve(name)
+        return self._named[urn.text]
+
+    def _aspect(self, urn: Urn, name: str) -> Any:
+        held = (dossier.get("aspects", {}).get(name) for dossier in self._dossiers.every(urn.text))
+        return aspects.read(name, next(filter(None, held), None))
+
+    def _name(self, urn: Urn) -> ForeignName | None:
+        if urn.type in lookup.OWN_TYPES:
+            return ForeignName(urn.text, NOWHERE, lookup.OWN_TYPES[urn.type], self._path(urn))
+        name = self._dataset(urn) if urn.type == "dataset" else urns.asset(urn)
+        found = name and lookup.by_service(self._resolver.directory, urn, name)
+        if name and found:
+            parts = tuple(names.split(found.full_name))
+            if (found.type.name, parts[1:]) != (name.type, name.path):
+                return ForeignName(name.text, NOWHERE, found.type.name, parts)
+        return name
+
+    def _dataset(self, urn: Urn) -> ForeignName:
+        """dbt's twin is the warehouse's table."""
+        if urn.platform != DBT:
+            return urns.dataset(urn, instance=self._instance(urn))
+        told = (dossier["twin"] for dossier in self._dossiers.every(urn.text) if "twin" in dossier)
+        if twin := next(iter([*self.twins(urn), *map(urns.parse, told)]), None):
+            return self._dataset(twin)._replace(text=urn.text)
+        adapter = self._aspect(urn, "datasetProperties").custom_properties.get("manifest_adapter")
+        return urns.dataset(urn, adapter)
+
+    def twins(self, urn: Urn) -> list[Urn]:
+        """For a dataset of dbt those of a warehouse, and the other way round."""
+        siblings = [*map(urns.parse, self._aspect(urn, "siblings").siblings)]
+        upstreams = self._aspect(urn, "upstreamLineage").upstreams
+        copied = (urns.parse(each.dataset) for each in upstreams if each.type == "COPY")
+        alike = [c for c in copied if c.parts[1:2] and c.parts[1].lower() == urn.parts[1].lower()]
+        return [
+            other
+            for other in (*siblings, *alike)
+            if other.type == "dataset" and (other.platform == DBT) != (urn.platform == DBT)
+        ]
+
+    def _instance(self, urn: Urn) -> str | None:
+        instance = self._aspect(urn, "dataPlatformInstance").instance
+        return urns.parse(instance).parts[-1] if instance else None
+
+    def _path(self, urn: Urn, depth: int = 0) -> tuple[str, ...]:
+        """Terms and domains often have a random id, and so go by the name in their aspect."""
+        key, kind = urn.parts[0], lookup.OWN_TYPES[urn.type]
+        info = self._aspect(urn, aspects.PROPERTIES[urn.type][0])
+        if kind in ("user", "team"):
+            return (key.removeprefix("@") or key,)
+        is_foreign = kind != "tag" and (
+            info.name or self._resolver.directory.identities.known(urn.text)
+        )
+        if not is_foreign and (own := by_name(self._resolver.directory, key, [kind])):
+            return tuple(names.split(own[0].full_name))
+        name = info.name or key
+        match kind:
+            case "tag" if key.startswith(f"{DBT}:") and key[4:]:
+                return TAG_FAMILY, key[4:]
+            case "tag":
+                return TAGS, key
+            case "glossaryTerm":
+                glossary = self._above(info.parent_node, "glossaryNode", depth) or (GLOSSARY,)
+                return (*glossary, name)
+            case "domain":
+                return (*self._above(info.parent_domain, "domain", depth), name)
+        return (name,)
+
+    def _above(self, text: str, kind: str, depth: int) -> tuple[str, ...]:
+        if depth >= MAX_NAME_PARTS:
+            raise urns.UrnError("its parents make a cycle. Remove one.")
+        parent = urns.parse(text) if text else None
+        return self._path(parent, depth + 1) if parent and parent.type == kind else ()

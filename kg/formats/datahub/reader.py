@@ -1,0 +1,124 @@
+"""Applies proposals to dossiers, and makes records of those that they were about."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+from kg.findings import Origin
+from kg.formats import datasets
+from kg.formats.datahub import aspects, patches, proposals
+from kg.formats.datahub.naming import Namer
+from kg.formats.datahub.proposals import Proposal
+from kg.formats.datahub.translation import Translation
+from kg.formats.dossiers import Dossiers
+from kg.formats.forms import MalformedError
+from kg.model.foreign import urns
+from kg.model.foreign.names import DBT, Naming
+from kg.model.foreign.resolver import Resolver
+from kg.model.foreign.urns import Urn
+from kg.model.records import Reading, Record
+from kg.model.structure import Document
+
+_BOOKKEEPING = ("dataHubIngestionSource", "dataHubExecutionRequest")
+"""Each run of the client makes more of these, and they hold its recipe."""
+
+
+class Reader:
+    def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
+        self._dossiers = dossiers
+        self._resolver = resolver
+        self._namer = Namer(dossiers, resolver)
+        self._stand_ins: dict[Naming, Origin] = {}
+
+    def take(self, data: object, origin: Origin) -> Iterator[Reading]:
+        urn = None
+        try:
+            changed: dict[str, Document] = {}
+            for proposal in proposals.parse(data):
+                urn = proposal.urn.text
+                if proposal.urn.type not in _BOOKKEEPING:
+                    held = changed.get(urn, self._aspects(urn))
+                    changed[urn] = self._applied(proposal, held)
+        except MalformedError as error:
+            yield error.rejection(urn or "a DataHub proposal", origin, self._dossiers.source)
+            return
+        for text, held in changed.items():
+            dossier = self._dossiers.open(text, origin)
+            dossier.update(aspects=held) if held else dossier.clear()
+
+    def _aspects(self, text: str) -> Document:
+        return self._dossiers[text].get("aspects", {})  # type: ignore[no-any-return]
+
+    def _applied(self, proposal: Proposal, held: Document) -> Document:
+        name, value = proposal.aspect, proposal.value
+        if proposal.change == "DELETE":
+            is_whole = not name or name.endswith("Key")
+            return {} if is_whole else {key: each for key, each in held.items() if key != name}
+        if proposal.change == "PATCH":
+            value = patches.apply(name, held.get(name), value)
+        elif proposal.change.startswith("CREATE") and name in held:
+            return held
+        if name in aspects.FORMS and proposal.urn.type in aspects.PROPERTIES:
+            aspects.read(name, value)
+        elif not name.endswith("Key"):
+            kind = proposal.urn.type
+            self._dossiers.passed_over[name if kind in aspects.PROPERTIES else f"of {kind}"] += 1
+        if name in aspects.TIME_SERIES and _time(value) < _time(held.get(name, {})):
+            return held
+        return held | {name: value}
+
+    def readings(self) -> Iterator[Reading]:
+        self._tell_twins()
+        model, source = self._resolver.directory.model, self._dossiers.source
+        made = set()
+        for text, origin in list(self._dossiers.touched.items()):
+            urn, held = urns.parse(text), self._aspects(text)
+            try:
+                if held and self._is_live(urn) and (naming := self._namer.of(urn)):
+                    translation = Translation(urn, naming, held, partial(self._mention, origin))
+                    yield from list(translation.records(model, origin, source))
+                    made.add(text)
+                elif "twin" in self._dossiers[text] and not held:
+                    self._mention(origin, urn)
+            except urns.UrnError as error:
+                yield from self._refused(text, origin, error)
+        for naming, origin in self._stand_ins.items():
+            if naming.text not in made:
+                body = datasets.identity(naming) | {"placeholder": True}
+                yield Record(body, origin, source, naming.text, names=(naming,))
+        yield from self._dossiers.readings("aspects, which are kept as they came")
+
+    def _refused(self, text: str, origin: Origin, error: urns.UrnError) -> Iterator[Reading]:
+        """The URN stays as it was."""
+        del self._dossiers.touched[text]
+        yield MalformedError("", str(error)).rejection(text, origin, self._dossiers.source)
+
+    def _tell_twins(self) -> None:
+        """dbt's dataset may say nothing of the warehouse whose table it is."""
+        for text, origin in list(self._dossiers.touched.items()):
+            with suppress(urns.UrnError):  # It is reported when its turn comes.
+                urn = urns.parse(text)
+                is_table = urn.type == "dataset" and urn.platform != DBT
+                for twin in self._namer.twins(urn) if is_table else ():
+                    if self._dossiers[twin.text].get("twin") != text:
+                        self._dossiers.open(twin.text, origin)["twin"] = text
+
+    def _is_live(self, urn: Urn) -> bool:
+        """A stateful run keeps its checkpoint on a job of the orchestrator `datahub`."""
+        if urn.type not in aspects.PROPERTIES or "urn:li:dataFlow:(datahub," in urn.text:
+            return False
+        return not aspects.read("status", self._aspects(urn.text).get("status")).removed
+
+    def _mention(self, origin: Origin, urn: Urn) -> Naming | None:
+        """What has been removed keeps its edges for its return, if the catalog ever had it."""
+        naming = self._namer.of(urn) if urn.type in aspects.PROPERTIES else None
+        if naming and not self._is_live(urn):
+            return naming if self._resolver.stored(naming) else None
+        if naming and not self._aspects(naming.text):
+            self._stand_ins.setdefault(naming, origin)
+        return naming
+
+
+def _time(value: Document) -> float:
+    time = value.get("timestampMillis")
+    return time if isinstance(time, int | float) else 0

@@ -1,0 +1,134 @@
+"""The parts of an event that are read."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from kg.formats.forms import MalformedError, convert
+
+Name = Annotated[str, msgspec.Meta(min_length=1)]
+Facets = dict[str, dict[str, Any] | None] | None
+State = Literal["OTHER", "START", "RUNNING", "COMPLETE", "ABORT", "FAIL"]
+
+
+class _Part(msgspec.Struct, rename="camel", omit_defaults=True):
+    pass
+
+
+class Named(_Part):
+    namespace: Name
+    name: Name
+
+
+class Subject(Named):
+    """A job or a dataset."""
+
+    facets: Facets = None
+    input_facets: Facets = None
+    output_facets: Facets = None
+
+    @property
+    def every_facet(self) -> dict[str, dict[str, Any]]:
+        every = (self.facets or {}) | (self.input_facets or {}) | (self.output_facets or {})
+        return {name: facet for name, facet in every.items() if facet is not None}
+
+
+class Run(_Part):
+    run_id: Name
+    facets: Facets = None
+
+
+class Event(_Part):
+    event_time: str
+    event_type: State | None = None
+    run: Run | None = None
+    job: Subject | None = None
+    dataset: Subject | None = None
+    inputs: list[Subject] | None = None
+    outputs: list[Subject] | None = None
+
+    @property
+    def time(self) -> int:
+        """Microseconds since 1970."""
+        try:
+            moment = datetime.fromisoformat(self.event_time)
+            return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6)
+        except (ValueError, OverflowError):
+            raise MalformedError(
+                "/eventTime", "write a time such as 2025-01-31T09:00:00Z."
+            ) from None
+
+
+class Field(_Part):
+    name: Name
+    type: str | None = None
+    description: str | None = None
+    fields: "list[Field] | None" = None
+
+
+class Schema(_Part):
+    fields: list[Field] | None = None
+
+
+class Documentation(_Part):
+    description: str | None = None
+
+
+class Owner(_Part):
+    name: str
+
+
+class Ownership(_Part):
+    owners: list[Owner] | None = None
+
+
+class Symlink(Named):
+    type: str = ""
+
+
+class Symlinks(_Part):
+    identifiers: list[Symlink] | None = None
+
+
+class Transformation(_Part):
+    type: str | None = None
+    subtype: str | None = None
+
+
+class InputField(Named):
+    field: Name
+    transformations: list[Transformation] | None = None
+
+
+class OutputField(_Part):
+    input_fields: list[InputField] | None = None
+
+
+class ColumnLineage(_Part):
+    fields: dict[Name, OutputField] | None = None
+    dataset: list[InputField] | None = None
+
+
+class Sql(_Part):
+    query: str | None = None
+
+
+class JobType(_Part):
+    integration: str | None = None
+    job_type: str | None = None
+
+
+class Parent(_Part):
+    job: Named
+
+
+class ErrorMessage(_Part):
+    message: str | None = None
+
+
+def parse(data: object) -> Event:
+    event = convert(data, Event)
+    if not (event.job or event.dataset):
+        raise MalformedError("/job", 'missing. An event needs a "job" or a "dataset".')
+    return event
