@@ -13,6 +13,7 @@ from kg.errors import (
     UnreadableError,
     UsageError,
 )
+from kg.formats.export.requests import ExportReport
 from kg.graph.sparql import QueryLimits
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "CatagraphError",
     "Catalog",
     "DeniedError",
+    "ExportReport",
     "LimitError",
     "MetadataWarning",
     "NotFoundError",

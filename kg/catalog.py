@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from kg.errors import UsageError
-from kg.formats import export
-from kg.formats.export import ExportFormat
+from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.formats.output import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
 from kg.graph.answers import Direction, Lineage
@@ -199,12 +197,23 @@ class Catalog:
         """The changes after a cursor, oldest first."""
         return self._backend.events(after, limit, EventFilter(_many(types), _many(kinds), within))
 
-    def export(self, output: Output, *, format: ExportFormat = "jsonld") -> int:
-        """Streams the live catalog, and returns how many entities and edges that is."""
-        if format not in export.WRITERS:
-            raise UsageError(f'Unknown format "{format}". Use one of: {", ".join(export.WRITERS)}.')
+    def export(
+        self,
+        output: Output,
+        *,
+        format: str = "jsonld",
+        services: Sequence[Ref] = (),
+        domains: Sequence[Ref] = (),
+        types: Sequence[str] = (),
+        lineage: Ref | None = None,
+        base_iri: str | None = None,
+        publisher: str | None = None,
+    ) -> ExportReport:
+        """Streams the live catalog, or what passes the filters, and counts what is left out."""
+        filters = _many(services), _many(domains), _many(types), lineage
+        options = ExportOptions(format, *filters, base_iri, publisher)
         with writing_to(output) as stream:
-            return self._backend.export(stream, format)
+            return self._backend.export(lambda: stream, options)
 
     def sources(self) -> list[SourceStatus]:
         return self._backend.sources()

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from kg.errors import Warn, warn
 from kg.events import feed
-from kg.formats import export
-from kg.formats.export import ExportFormat
+from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
 from kg.graph import lineage, sparql, verification
 from kg.graph.answers import Direction, Lineage
@@ -28,7 +27,7 @@ from kg.model.foreign.names import Binding
 from kg.model.history import Version, history
 from kg.model.presentation import present_subject
 from kg.model.structure import Document
-from kg.progress import Progress, tracked
+from kg.progress import Progress
 from kg.search.answers import SearchResult
 from kg.store import Store
 from kg.writing.reports import IngestReport, ValidationReport
@@ -166,12 +165,15 @@ class LocalCatalog:
     def events(self, after: int, limit: int, wanted: EventFilter) -> EventPage:
         return feed.read(self._ledger, after, limit, wanted.checked(self._ledger.model))
 
-    def export(self, stream: BinaryIO, export_format: ExportFormat) -> int:
+    def export(self, open_output: Callable[[], BinaryIO], options: ExportOptions) -> ExportReport:
+        from kg.formats.export.running import export
+
+        related = None
+        if options.lineage is not None:
+            answer = self.lineage(options.lineage, "both", None, edges=False)
+            related = {asset.id.partition("#")[0] for asset in (answer.root, *answer.nodes)}
         with self._ledger.snapshot():
-            total, live = self._ledger.count_live(), self._ledger.live_entities()
-            entities = tracked(live, self._store.progress, "Exporting", total)
-            export.WRITERS[export_format](entities, lru_cache(4096)(self._ledger.entity), stream)
-        return total
+            return export(self._ledger, options, related, open_output, self._store.progress)
 
     def sources(self) -> list[SourceStatus]:
         return self._ledger.sources.all()

@@ -51,6 +51,8 @@ events --type table --kind updated --within warehouse.shop.marts.fact_orders
 sources
 sources remove files
 export -o out.ttl
+export --format dcat --lineage fact_orders --type table --type topic -o out.json
+export --service warehous
 verify
 rebuild
 """

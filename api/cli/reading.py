@@ -4,11 +4,11 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO, get_args
+from typing import get_args
 
 import click
 
-from api.cli import listings, pictures, text
+from api.cli import exporting, listings, pictures, text
 from api.cli.serving import setting_options
 from api.cli.session import (
     data_option,
@@ -19,11 +19,10 @@ from api.cli.session import (
     warn,
 )
 from kg import QueryLimits, UnreadableError
-from kg.formats.export import ExportFormat
 from kg.formats.text import Text
 from kg.graph.answers import Direction, Lineage
 
-commands = click.Group()
+commands = click.Group(commands=[exporting.export])
 
 
 _depth_option = click.option(
@@ -204,37 +203,3 @@ def sparql(
     with opened() as catalog:
         result = catalog.sparql(query, limits=QueryLimits(query_seconds, query_mib, query_rows))
     say(to_json(result.results) if as_json and result.results else text.query_result(result))
-
-
-_FORMATS_BY_SUFFIX: dict[str, ExportFormat] = {
-    ".ttl": "turtle",
-    ".nt": "ntriples",
-    ".jsonl": "jsonl",
-}
-
-
-@commands.command()
-@click.option(
-    "--format",
-    "export_format",
-    type=click.Choice(get_args(ExportFormat)),
-    help="[default: by the file's suffix, or jsonld]",
-)
-@click.option("-o", "--output", metavar="FILE", type=Path, help="[default: standard output]")
-@data_option
-def export(export_format: ExportFormat | None, output: Path | None) -> None:
-    """Write the whole catalog out.
-
-    \b
-    Examples:
-      catagraph export -o catalog.jsonld
-      catagraph export --format turtle
-    """
-    file = None if output == Path("-") else output
-    target: Path | BinaryIO = file or sys.stdout.buffer
-    suffix = Path(file.name.removesuffix(".gz")).suffix if file else ""
-    chosen = export_format or _FORMATS_BY_SUFFIX.get(suffix, "jsonld")
-    with opened(required=file is not None and file.is_file()) as catalog:
-        count = catalog.export(target, format=chosen)
-    if file:
-        warn(f"Wrote {count:,} entities and edges to {file}.")

@@ -6,25 +6,21 @@ from starlette.responses import Response
 
 from api.http.calls import Call
 from api.http.responses import JSON
-from kg.formats import export
-from kg.formats.export import ExportFormat
+from kg.formats.export.formats import FORMATS
+from kg.formats.export.job import Job
 from kg.model.entities import Entity
 
-MEDIA_TYPES: dict[ExportFormat, str] = {
-    "jsonld": "application/ld+json",
-    "turtle": "text/turtle",
-    "ntriples": "application/n-triples",
-    "jsonl": "application/jsonl",
-}
-FORMATS = {media_type: name for name, media_type in MEDIA_TYPES.items() if name != "jsonl"}
-_OFFERED = [JSON, *FORMATS]
+SYNTAXES = {each.media_type: each for each in FORMATS.values() if each.is_graph}
+_OFFERED = [JSON, *SYNTAXES]
 
 
-def wanted(call: Call) -> ExportFormat | None:
-    return FORMATS.get(call.preferred(_OFFERED) or JSON)
+def wanted(call: Call) -> str | None:
+    """The media type, if it is one of RDF."""
+    media_type = call.preferred(_OFFERED)
+    return media_type if media_type in SYNTAXES else None
 
 
-def response(call: Call, entity: Entity, syntax: ExportFormat) -> Response:
+def response(call: Call, entity: Entity, media_type: str, base_iri: str | None = None) -> Response:
     stream = io.BytesIO()
-    export.WRITERS[syntax]([entity], call.ledger.entity, stream)
-    return Response(stream.getvalue(), media_type=MEDIA_TYPES[syntax])
+    SYNTAXES[media_type].write(Job([entity], call.ledger, stream, base_iri))
+    return Response(stream.getvalue(), media_type=media_type)

@@ -10,6 +10,8 @@ from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
 from kg.formats import skos
+from kg.formats.dcat import detection as dcat_detection
+from kg.formats.dcat import reading as dcat
 from kg.formats.rdf_text import UNMAPPED
 from kg.formats.triples import Value, index
 from kg.model import identity, limits, names
@@ -52,17 +54,27 @@ class _MalformedError(Exception):
 def read(
     triples: list[Quad], file: str, source: str, directory: Directory | None
 ) -> Iterator[Reading]:
-    concepts, model = skos.subjects(triples), directory.model if directory else BUILT_IN
-    ours = [quad for quad in triples if str(quad.subject) not in concepts] if concepts else triples
+    model = directory.model if directory else BUILT_IN
+    catalog, ours = _parted(triples, dcat_detection.subjects(triples, model))
+    concepts, ours = _parted(ours, skos.subjects(ours))
     readings = list(_Reader(ours, Origin(file), source, model).readings())
     if concepts:
-        theirs = [quad for quad in triples if str(quad.subject) in concepts]
-        readings += skos.Vocabulary(theirs, file, source, directory).readings()
+        readings += skos.Vocabulary(concepts, file, source, directory).readings()
+    if catalog:
+        readings += dcat.read(catalog, file, source, directory)
     has_records = any(not isinstance(reading, Finding) for reading in readings)
     mapped = [quad for quad in triples if not quad.predicate.value.startswith(UNMAPPED)]
     yield RawGraph(file, mapped, has_records)
     if has_records:
         yield from readings
+
+
+def _parted(triples: list[Quad], subjects: set[str]) -> tuple[list[Quad], list[Quad]]:
+    """The triples of these subjects, and the others."""
+    if not subjects:
+        return [], triples
+    theirs = [quad for quad in triples if str(quad.subject) in subjects]
+    return theirs, [quad for quad in triples if str(quad.subject) not in subjects]
 
 
 class _Reader:

@@ -22,19 +22,16 @@ _SYNONYMS = (*_LABELS, term("skos:altLabel"), term("skos:hiddenLabel"))
 _BROADER, _RELATED, _IN_SCHEME = term("skos:broader"), term("skos:related"), term("skos:inScheme")
 _REVERSED = {term("skos:narrower"): _BROADER, term("skos:hasTopConcept"): _IN_SCHEME}
 _SCHEMES = (_IN_SCHEME, term("skos:topConceptOf"))
-_DCAT = (term("dcat:Catalog"), term("dcat:Dataset"))
 _NOT_PLAIN = (PREFIXES["om"], PREFIXES["cg"])
 
 
 def subjects(triples: list[Quad]) -> set[str]:
-    """The concepts and schemes. Ours are records, and a DCAT catalog's only serve that."""
+    """The concepts and schemes. Ours are records."""
     typed = [
         (str(q.subject), str(q.object)[1:-1]) for q in triples if q.predicate.value == RDF_TYPE
     ]
     ours = {node for node, name in typed if name.startswith(_NOT_PLAIN)}
-    found = {node for node, name in typed if name in (_CONCEPT, _SCHEME)} - ours
-    described = {node for node, name in typed if name in _DCAT} - ours - found
-    return set() if described else found
+    return {node for node, name in typed if name in (_CONCEPT, _SCHEME)} - ours
 
 
 class Vocabulary:
@@ -72,6 +69,15 @@ class Vocabulary:
             if count
         ]
         yield from (Finding(note, origin=self._origin) for note in self._notes)
+
+    @property
+    def placed(self) -> dict[str, tuple[str, str]]:
+        """Once it has been read, the type and full name of each scheme and concept."""
+        return {
+            node: ("glossary" if node in self._schemes else "glossaryTerm", names.join(parts))
+            for node, parts in self._names.items()
+            if parts
+        }
 
     def _texts(self, node: str, predicates: tuple[str, ...]) -> list[str]:
         """By property, with English and what has no language first."""

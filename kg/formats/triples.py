@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from pyoxigraph import Literal, NamedNode, Quad, Triple
 
+from kg.formats import links
+
 Value = str | Literal
 """An IRI, a blank node's `_:` label, or a literal."""
 Description = Mapping[str, list[Value]]
@@ -11,12 +13,22 @@ Description = Mapping[str, list[Value]]
 
 
 def index(triples: Iterable[Quad | Triple]) -> dict[str, dict[str, list[Value]]]:
+    """A link that an export made of an id is that id's IRI again."""
     nodes: dict[str, dict[str, list[Value]]] = {}
     for triple in triples:
-        subject, held = triple.subject, triple.object
-        value = (
-            held if type(held) is Literal else held.value if type(held) is NamedNode else str(held)
-        )
-        node = subject.value if type(subject) is NamedNode else str(subject)
-        nodes.setdefault(node, {}).setdefault(triple.predicate.value, []).append(value)
+        subject, predicate, held = triple.subject, triple.predicate.value, triple.object
+        value: Value
+        if type(held) is NamedNode:
+            value = held.value if predicate in links.ADDRESSES else links.from_link(held.value)
+        else:
+            value = held if type(held) is Literal else str(held)
+        node = links.from_link(subject.value) if type(subject) is NamedNode else str(subject)
+        nodes.setdefault(node, {}).setdefault(predicate, []).append(value)
     return nodes
+
+
+def is_iri(text: str) -> bool:
+    try:
+        return bool(text and NamedNode(text))
+    except ValueError:
+        return False

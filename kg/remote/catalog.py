@@ -1,14 +1,14 @@
 """The catalog's methods as calls to `/api/kg/`. `Catalog` says what each does."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
 from kg.errors import UsageError
 from kg.findings import reading_order
-from kg.formats.export import ExportFormat
+from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
@@ -152,12 +152,24 @@ class RemoteCatalog:
         filters = {"type": wanted.types, "kind": wanted.kinds, "within": wanted.within}
         return self._call(EventPage, "GET events", after=after, limit=limit, **filters)
 
-    def export(self, stream: BinaryIO, export_format: ExportFormat) -> int:
-        query = {"format": export_format}
+    def export(self, open_output: Callable[[], BinaryIO], options: ExportOptions) -> ExportReport:
+        query = {
+            "format": options.format,
+            "service": [*map(_text, options.services)],
+            "domain": [*map(_text, options.domains)],
+            "type": options.types,
+            "lineage": _text(options.lineage),
+            "baseIri": options.base_iri,
+            "publisher": options.publisher,
+        }
         with self._connection.exchange("GET", "/api/kg/export", query) as response:
-            for chunk in response.iter_bytes():
-                stream.write(chunk)
-            return int(response.headers[wire.COUNT_HEADER])
+            stream, chunks, start = open_output(), response.iter_bytes(), b""
+            for chunk in chunks:
+                content, end, start = chunk.partition(wire.END_OF_EXPORT)
+                stream.write(content)
+                if end:
+                    break
+            return self._connection.decode(response, ExportReport, start + b"".join(chunks))
 
     def sources(self) -> list[SourceStatus]:
         return self._call(list[SourceStatus], "GET sources")

@@ -49,9 +49,10 @@ class Connection:
         with self.exchange(method, path, query, content, "application/json") as response:
             return self.decode(response, result)
 
-    def decode(self, response: httpx.Response, result: type[_T]) -> _T:
+    def decode(self, response: httpx.Response, result: type[_T], rest: bytes | None = None) -> _T:
+        """`rest` is the end of a body whose start has been read."""
         try:
-            return msgspec.json.decode(response.read(), type=result)
+            return msgspec.json.decode(response.read() if rest is None else rest, type=result)
         except msgspec.DecodeError:
             raise self._stranger(response) from None
 

@@ -7,7 +7,8 @@ from kg.findings import Finding
 
 MEDIA_TYPE = "application/vnd.catagraph+json"
 """A result's own attributes, of which its plain JSON leaves some out."""
-COUNT_HEADER = "catagraph-count"
+END_OF_EXPORT = b"\0"
+"""No export holds it. The report follows, for it is not known when the headers are sent."""
 WARNING_HEADER = "catagraph-warning"
 """What a write that returns no report has to say, percent-encoded."""
 

@@ -9,6 +9,7 @@ from pyld import jsonld
 from pyoxigraph import RdfFormat, parse
 
 from kg import Catalog, UsageError
+from kg.formats.export.formats import FORMATS
 from kg.model.model import BUILT_IN
 from tests.builders import (
     EVERYTHING,
@@ -144,7 +145,7 @@ def test_a_node_whose_id_is_no_iri_is_not_lost(catalog):
     assert catalog.get("core")["entityType"] == "team"
 
 
-@pytest.mark.parametrize("export_format", ["jsonld", "turtle", "ntriples", "jsonl"])
+@pytest.mark.parametrize("export_format", FORMATS)
 def test_an_export_is_written_as_it_goes(catalog, export_format):
     class Sizes(io.RawIOBase):
         def write(self, data):
@@ -158,15 +159,13 @@ def test_an_export_is_written_as_it_goes(catalog, export_format):
 
 
 def test_a_failed_export_leaves_the_old_file(catalog, tmp_path, monkeypatch):
-    from kg.formats import export
-
-    def fail(entities, lookup, output):
-        output.write(b"half")
+    def fail(job):
+        job.output.write(b"half")
         raise OSError(28, "No space left on device")
 
     load(catalog, SHOP)
     (tmp_path / "out").write_text("old")
-    monkeypatch.setitem(export.WRITERS, "jsonl", fail)
+    monkeypatch.setattr("kg.formats.export.native.json_lines", fail)
     with pytest.raises(UsageError, match="No space left"):
         catalog.export(tmp_path / "out", format="jsonl")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]

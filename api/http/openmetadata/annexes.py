@@ -5,9 +5,9 @@ from typing import Any
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.openmetadata import lookup
-from api.http.openmetadata.answers import answer
-from api.http.openmetadata.contract import Collection
 from api.http.openmetadata.requests import to_record
+from kg.formats.openmetadata.answers import answer
+from kg.formats.openmetadata.contract import Collection
 from kg.model.records import Record
 from kg.model.statements import ANNEX
 from kg.model.structure import Document

@@ -11,11 +11,11 @@ from api.http.calls import Call
 from api.http.errors import HttpError
 from api.http.openapi import json_of, named
 from api.http.openmetadata import lookup, patches
-from api.http.openmetadata.answers import shaped
-from api.http.openmetadata.contract import edge_details
 from api.http.openmetadata.requests import fields_of
 from api.http.routing import Lane, Routes, Whole, convert
 from kg import NotFoundError, UsageError
+from kg.formats.openmetadata.answers import details_from
+from kg.formats.openmetadata.contract import edge_details
 from kg.graph.answers import Direction
 from kg.model import identity
 from kg.model.entities import Entity
@@ -81,13 +81,7 @@ def _edge(call: Call, start_id: str, end_id: str) -> Entity:
 
 
 def _details(edge: Entity, entities: Lookup) -> Document:
-    document = present(edge, entities)
-    tool_data = document.get("toolData", {})
-    details = shaped(edge_details(), document.get("lineageDetails", {}), tool_data)
-    if "pipeline" in details:
-        details["pipeline"] = details["pipeline"][0]
-    details.setdefault("columnsLineage", tool_data.get("columnsLineage", []))
-    return details
+    return details_from(present(edge, entities))
 
 
 def _put(call: Call, start: Entity, end: Entity, given: Any, part: str = "") -> Document:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from api.http.calls import Call
 from api.http.errors import HttpError
-from api.http.openmetadata.answers import version_of
 from kg import NotFoundError, RefusedError
+from kg.formats.openmetadata.answers import version_of
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.references import locate

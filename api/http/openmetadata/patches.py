@@ -7,9 +7,9 @@ import orjson
 from jsonpointer import resolve_pointer
 
 from api.http.errors import HttpError
-from api.http.openmetadata.contract import Collection, Form
 from api.http.openmetadata.requests import fields_of
 from kg import UsageError
+from kg.formats.openmetadata.contract import Collection, Form
 from kg.model import limits
 from kg.model.structure import Document, Kind
 

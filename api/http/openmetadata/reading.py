@@ -11,11 +11,11 @@ from starlette.responses import Response
 from api.http import linked_data, responses
 from api.http.calls import Call
 from api.http.openmetadata import lookup
-from api.http.openmetadata.answers import answer, version_of, versioned
-from api.http.openmetadata.contract import Collection
 from api.http.openmetadata.lookup import Include
 from api.http.routing import Whole
 from kg import NotFoundError, UsageError
+from kg.formats.openmetadata.answers import answer, version_of, versioned
+from kg.formats.openmetadata.contract import Collection
 from kg.ledger.listing import Position, Selection
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup

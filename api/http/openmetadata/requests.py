@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from api.http.openmetadata.contract import Collection, Form
 from kg import RefusedError
 from kg.findings import Finding
+from kg.formats.openmetadata.contract import Collection, Form
 from kg.model import names
 from kg.model.structure import Document
 

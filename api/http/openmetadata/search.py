@@ -13,10 +13,10 @@ from api.http.bodies import parse_json
 from api.http.calls import Call
 from api.http.openapi import json_of
 from api.http.openmetadata import filters
-from api.http.openmetadata.answers import answer
-from api.http.openmetadata.contract import collections
 from api.http.routing import Lane, Routes
 from kg import UsageError
+from kg.formats.openmetadata.answers import answer
+from kg.formats.openmetadata.contract import collections
 from kg.ledger.listing import Selection
 from kg.model import names
 from kg.model.entities import Entity

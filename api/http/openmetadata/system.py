@@ -2,9 +2,9 @@
 
 from api.http.calls import Call
 from api.http.openapi import json_of
-from api.http.openmetadata.answers import change_description, version_of
-from api.http.openmetadata.contract import collections
 from api.http.routing import Lane, Routes, Whole
+from kg.formats.openmetadata.answers import change_description, version_of
+from kg.formats.openmetadata.contract import collections
 from kg.model import identity
 from kg.model.entities import ChangeKind
 from kg.model.events import Event, EventFilter

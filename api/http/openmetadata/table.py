@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from api.http.openapi import json_list_of, json_of, named
 from api.http.openmetadata import lineage, patches, search, system
 from api.http.openmetadata.annexes import Annexes
-from api.http.openmetadata.contract import Collection, collections
 from api.http.openmetadata.reading import Reading
 from api.http.openmetadata.schemas import title
 from api.http.openmetadata.writing import Writing
 from api.http.routing import Handler, Lane, Route, Routes
+from kg.formats.openmetadata.contract import Collection, collections
 from kg.model.model import Model
 from kg.model.structure import Document
 

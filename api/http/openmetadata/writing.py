@@ -10,12 +10,12 @@ from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import HttpError
 from api.http.openmetadata import lookup, patches
-from api.http.openmetadata.answers import answer
-from api.http.openmetadata.contract import Collection
 from api.http.openmetadata.requests import to_record
 from api.http.routing import convert
 from kg import RefusedError, UsageError
 from kg.findings import describe
+from kg.formats.openmetadata.answers import answer
+from kg.formats.openmetadata.contract import Collection
 from kg.ledger.listing import Selection
 from kg.model.entities import Entity
 from kg.model.records import Record

@@ -1,24 +1,37 @@
 """The routes that ask the catalog something."""
 
+import os
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
 from starlette.responses import Response
 
 from api.http import linked_data
 from api.http.calls import Call
 from api.http.openapi import json_list_of, json_of
-from api.http.responses import Opener, Stream
+from api.http.responses import JSON, Opener, Stream
 from api.http.routing import Lane, Routes, Whole
-from kg.formats.export import ExportFormat
+from kg import NotFoundError
+from kg.formats import links
+from kg.formats.export.formats import FORMATS
+from kg.formats.export.requests import PUBLISHER_VARIABLE, ExportOptions
 from kg.graph.answers import Direction, Lineage
 from kg.ledger.sources import SourceStatus
+from kg.model import identity
 from kg.model.finder import find_entity
 from kg.model.history import Version
+from kg.model.presentation import present
 from kg.model.structure import Document
 from kg.remote import wire
 from kg.search.answers import SearchResult
 
 routes = Routes("/api/kg", "Reading")
 
-_AS_RDF: dict[str, Document] = {media_type: {} for media_type in linked_data.FORMATS}
+_AS_RDF: dict[str, Document] = {media_type: {} for media_type in linked_data.SYNTAXES}
+_AS_EXPORT: dict[str, Document] = {each.media_type: {} for each in FORMATS.values()}
+_Format = Annotated[str, msgspec.Meta(extra_json_schema={"enum": list(FORMATS)})]
 
 
 @routes("GET /entity", "reader", Lane.READ, gives=json_of("Entity") | _AS_RDF)
@@ -31,6 +44,23 @@ def entity(
     if syntax := linked_data.wanted(call):
         return linked_data.response(call, find_entity(call.ledger, ref, deleted=deleted), syntax)
     return call.catalog.get(ref, deleted=deleted, secrets=secrets)
+
+
+@routes("GET /id/{id}", "reader", Lane.READ, gives=json_of("Entity") | _AS_RDF)
+def by_id(call: Call, id: str) -> Document | Response:
+    """The entity or edge that an export links to. By `Accept`, its triples."""
+    if (entity_id := identity.parse_id(id)) is None:
+        raise NotFoundError(f'"{id}" is not an id. For a name, use /api/kg/entity?ref=.')
+    with call.ledger.snapshot():
+        found = call.ledger.entity(entity_id)
+        if found is None or not found.is_edge:
+            found = find_entity(call.ledger, entity_id)
+        elif found.deleted:
+            raise NotFoundError("This edge has been removed.")
+        if syntax := linked_data.wanted(call):
+            here = links.server(f"{call.scheme}://{call.headers.get('host', 'localhost')}")
+            return linked_data.response(call, found, syntax, here)
+        return present(found, call.ledger.entity)
 
 
 @routes("GET /history", "reader", Lane.READ, gives=json_list_of("Entity"))
@@ -77,14 +107,37 @@ def sources(call: Call) -> list[SourceStatus]:
     return call.catalog.sources()
 
 
-@routes("GET /export", "reader", Lane.LOOP, gives=_AS_RDF | {"application/jsonl": {}})
-def export(call: Call, format: ExportFormat = "jsonld") -> Stream:
-    """Streams the live catalog, as it was at one moment."""
+@routes("GET /export", "reader", Lane.LOOP, gives=_AS_EXPORT)
+def export(
+    call: Call,
+    format: _Format = "jsonld",
+    service: tuple[str, ...] = (),
+    domain: tuple[str, ...] = (),
+    type: tuple[str, ...] = (),
+    lineage: str | None = None,
+    base_iri: str | None = None,
+    publisher: str | None = None,
+    report: bool = False,
+) -> Stream:
+    """Streams the live catalog, or what passes the filters, as it was at one moment.
+
+    With `report`, the answer is the count of what such an export holds and leaves out.
+    """
+    publisher = publisher or os.environ.get(PUBLISHER_VARIABLE)
+    options = ExportOptions(format, service, domain, type, lineage, base_iri, publisher)
+    is_ours = call.headers.get("accept") == wire.MEDIA_TYPE
+    if not is_ours:
+        call.warnings += options.warnings
 
     def produce(open_body: Opener) -> None:
-        with call.ledger.snapshot():
-            headers = {"content-type": linked_data.MEDIA_TYPES[format]}
-            headers[wire.COUNT_HEADER] = str(call.ledger.count_live())
-            call.catalog.export(open_body(headers), format)
+        body = cache(partial(open_body, {"content-type": FORMATS[format].media_type}))
+        outcome = call.catalog.export(body, options)
+        if is_ours:
+            body().write(wire.END_OF_EXPORT + msgspec.json.encode(outcome))
 
-    return Stream(produce)
+    def produce_report(open_body: Opener) -> None:
+        with Path(os.devnull).open("wb") as nowhere:
+            outcome = call.catalog.export(lambda: nowhere, options)
+        open_body({"content-type": JSON}).write(msgspec.json.encode(outcome.as_json()))
+
+    return Stream(produce_report if report else produce)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from api.http.openmetadata.contract import collections
 from kg import Catalog
+from kg.formats.openmetadata.contract import collections
 from kg.model.model import BUILT_IN
 from tests.builders import EVERYTHING, SHOP, load, names
 from tests.servers import tool

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from api.http.openmetadata.contract import collections
+from kg.formats.openmetadata.contract import collections
 from kg.model.model import BUILT_IN
 from tests.builders import names
 from tests.http.openmetadata.api import label, op

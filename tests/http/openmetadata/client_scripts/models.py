@@ -3,27 +3,13 @@
 Prints, for each collection, the JSON Schema of its request and how many entities were parsed.
 """
 
-import importlib
 import json
-import pkgutil
 import sys
 
+from classes import model
 from metadata.generated.schema.type.changeEvent import ChangeEvent
 from metadata.generated.schema.type.entityLineage import EntityLineage
 from session import connect
-
-
-def model(side, module, name):
-    package = importlib.import_module(f"metadata.generated.schema.{side}")
-    for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        is_named_so = found.name.lower().endswith(f".{module.lower()}")
-        if is_named_so and not found.ispkg and "connections" not in found.name:
-            known = vars(importlib.import_module(found.name))
-            return next(
-                known[key] for key in known if key.lower() == name.lower() and key[0].isupper()
-            )
-    raise LookupError(name)
-
 
 client = connect()
 report = {}

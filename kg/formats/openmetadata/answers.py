@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from api.http.openmetadata.contract import Form, collections
+from kg.formats.openmetadata.contract import Form, collections, edge_details
 from kg.model import labels, names
 from kg.model.differences import Difference, differences
 from kg.model.documents import Route
@@ -20,8 +20,12 @@ def version_of(number: int) -> float:
 
 
 def answer(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document:
+    return answer_from(present(entity, lookup, secrets=secrets), entity, lookup)
+
+
+def answer_from(document: Document, entity: Entity, lookup: Lookup) -> Document:
+    """From the entity as it is presented."""
     collection = collections(entity.type.model)[entity.type.name]
-    document = present(entity, lookup, secrets=secrets)
     result = shaped(collection.form, document, document.get("toolData", {}))
     result |= _containers(entity, lookup)
     result |= {
@@ -33,6 +37,16 @@ def answer(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document
     for key in collection.lacks:
         result.pop(key, None)
     return result
+
+
+def details_from(document: Document) -> Document:
+    """From an edge as it is presented."""
+    tool_data = document.get("toolData", {})
+    details = shaped(edge_details(), document.get("lineageDetails", {}), tool_data)
+    if "pipeline" in details:
+        details["pipeline"] = details["pipeline"][0]
+    details.setdefault("columnsLineage", tool_data.get("columnsLineage", []))
+    return details
 
 
 def shaped(form: Form, value: Document, tool_data: Document, route: Route = ()) -> Document:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema_rs
+import yaml
 
-from api.http.openapi import read_yaml
 from kg.model.model import BUILT_IN, Model
 from kg.model.structure import Document, Structure
 from kg.model.types import LINEAGE, EntityType
@@ -53,7 +53,13 @@ class Collection:
 
 @cache
 def _contract() -> Document:
-    return read_yaml(Path(__file__).with_name("contract.yaml"))  # type: ignore[no-any-return]
+    text = Path(__file__).with_name("contract.yaml").read_text("utf-8")
+    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))  # type: ignore[no-any-return]
+
+
+def is_theirs(entity_type: EntityType) -> bool:
+    """Whether OpenMetadata has the type."""
+    return entity_type.name == LINEAGE or entity_type.name in _contract()["collections"]
 
 
 def _form(entity_type: EntityType, structure: Structure, row: Document, *usual: str) -> Form:

@@ -1,0 +1,1 @@
+"""DCAT catalogs, in and out."""

@@ -1,0 +1,202 @@
+"""One entity or edge as a DCAT, SKOS, vCard or PROV node."""
+
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
+
+from kg.formats.dcat.vocabulary import KEYWORDS, stock_description
+from kg.formats.export.job import Job
+from kg.formats.triples import is_iri
+from kg.model import identity
+from kg.model.entities import Entity
+from kg.model.structure import Document
+
+_RESOURCES = {"cg:Asset", "cg:Service", "dcat:Resource", "dcat:Dataset"}
+_APIS = ("apiCollection", "apiEndpoint")
+
+
+class Nodes:
+    """Each method takes the fields that it writes out of `rest`. What remains is counted."""
+
+    def __init__(self, job: Job, catalog: str) -> None:
+        self._job = job
+        self._catalog = {"@id": catalog}
+        self.used: set[str] = set()
+        """The IRIs of the owners, tags and terms that have been referred to."""
+
+    def of(self, entity: Entity) -> Document | None:
+        classes, rest = entity.type.classes, dict(entity.document)
+        if entity.is_edge:
+            rest = dict(rest.get("lineageDetails", {})) | _only(rest, "toolData")
+            node = self._edge(entity, rest)
+        elif not _RESOURCES.isdisjoint(classes):
+            node = self._entity(entity, rest) | self._resource(entity, rest)
+        elif "skos:Concept" in classes:
+            node = self._entity(entity, rest) | self._concept(entity, rest)
+        elif "skos:ConceptScheme" in classes:
+            node = self._entity(entity, rest) | self._scheme(entity, rest)
+        elif "cg:Owner" in classes:
+            node = self._entity(entity, rest) | self._contact(entity, rest)
+        else:
+            return None
+        for name, held in rest.items():
+            self._job.lose(entity, name, held)
+        return _filled(node)
+
+    def _link(self, iri: str) -> Document:
+        return {"@id": self._job.link(iri)}
+
+    def _use(self, iris: list[str]) -> list[Document]:
+        self.used.update(iris)
+        return [self._link(iri) for iri in iris]
+
+    def _entity(self, entity: Entity, rest: Document) -> Document:
+        """The type and the full name say where it stands, and let an import put it back there."""
+        for name in ("name", *entity.type.parent_fields):
+            rest.pop(name, None)
+        return self._link(entity.iri) | {
+            "cg:entityType": entity.type.name,
+            "om:fullyQualifiedName": entity.full_name,
+            "cg:placeholder": rest.pop("placeholder", None),
+            "owl:sameAs": _address(rest, "iri"),
+        }
+
+    def _resource(self, entity: Entity, rest: Document) -> Document:
+        endpoint = _address(rest, "endpointURL") if entity.type.name in _APIS else None
+        kind, listed = (
+            ("dcat:Dataset", "dcat:dataset")
+            if "dcat:Dataset" in entity.type.classes
+            else ("dcat:DataService", "dcat:service")
+            if endpoint
+            else ("dcat:Resource", "dcat:resource")
+        )
+        modified = datetime.fromtimestamp(entity.updated_at // 1000, UTC)
+        parent = entity.parent_id and self._link(identity.iri(entity.parent_id))
+        node = {
+            "@type": kind,
+            "@reverse": {listed: self._catalog},
+            "dct:title": _title(entity, rest),
+            "dct:description": rest.pop("description", None)
+            or stock_description(entity.type.name, entity.full_name),
+            "dct:identifier": entity.id,
+            "dct:type": {"@id": entity.type.class_iris[0]},
+            "dct:isPartOf": parent,
+            "dct:modified": _typed(modified.strftime("%Y-%m-%dT%H:%M:%SZ"), "xsd:dateTime"),
+            "dcat:landingPage": _address(rest, "sourceUrl"),
+            "dcat:endpointURL": endpoint,
+            "dcat:contactPoint": self._use(rest.pop("owners", [])),
+        }
+        if entity.type.name == "container":
+            node["dcat:distribution"] = [*map(_distribution, rest.pop("distributions", ()))]
+        return node | self._labels(entity, rest)
+
+    def _labels(self, entity: Entity, rest: Document) -> Document:
+        stated = rest.pop("tags", ())
+        for key in (key for label in stated for key in label if key != "tagFQN"):
+            self._job.lose(entity, f"tags.{key}", None)
+        found = (self._job.lookup(identity.id_of(label["tagFQN"])) for label in stated)
+        labels = list(filter(None, found))
+        tags = [each for each in labels if each.type.name == "tag"]
+        return {
+            "dcat:theme": self._use([each.iri for each in labels if each not in tags]),
+            "dct:subject": self._use([each.iri for each in tags]),
+            "dcat:keyword": [*map(_keyword, tags)],
+        }
+
+    def _scheme(self, entity: Entity, rest: Document) -> Document:
+        is_glossary = entity.type.name == "glossary"
+        return {
+            "@type": "skos:ConceptScheme",
+            "@reverse": {"dcat:themeTaxonomy": self._catalog} if is_glossary else None,
+            "dct:title": _title(entity, rest),
+            "dct:description": rest.pop("description", None),
+        }
+
+    def _concept(self, entity: Entity, rest: Document) -> Document:
+        scheme = self._use([*_only(entity.document, str(entity.type.container_field)).values()])
+        broader = self._use([*_only(entity.document, "parent").values()])
+        return {
+            "@type": "skos:Concept",
+            "skos:prefLabel": _title(entity, rest),
+            "skos:definition": rest.pop("description", None),
+            "skos:altLabel": rest.pop("synonyms", None),
+            "skos:inScheme": scheme,
+            "skos:topConceptOf": None if broader else scheme,
+            "skos:broader": broader,
+            "skos:related": self._use(rest.pop("relatedTerms", [])),
+        }
+
+    def _contact(self, entity: Entity, rest: Document) -> Document:
+        kind = "vcard:Individual" if entity.type.name == "user" else "vcard:Group"
+        email = rest.pop("email", None)
+        return {
+            "@type": ["vcard:Kind", kind],
+            "vcard:fn": _title(entity, rest),
+            "vcard:hasEmail": email and {"@id": f"mailto:{quote(email, safe='@+')}"},
+        }
+
+    def _edge(self, edge: Entity, rest: Document) -> Document:
+        upstream = self._link(edge.document["fromEntity"])
+        plans = [
+            {"@type": "prov:Association", "prov:hadPlan": self._link(iri)}
+            for iri in rest.pop("pipeline", ())
+        ]
+        activity = {"@type": "prov:Activity", "prov:qualifiedAssociation": plans}
+        derivation = self._link(edge.iri) | {
+            "@type": "prov:Derivation",
+            "prov:entity": upstream,
+            "prov:hadActivity": activity if plans else None,
+            "dct:description": rest.pop("description", None),
+        }
+        return self._link(edge.document["toEntity"]) | {
+            "prov:wasDerivedFrom": upstream,
+            "prov:qualifiedDerivation": _filled(derivation),
+        }
+
+
+def _distribution(stored: Document) -> Document:
+    def medium(name: str) -> Document | None:
+        if (value := stored.get(name)) is None or is_iri(value):
+            return _address(rest, name)
+        return {"@type": "dct:MediaTypeOrExtent", "rdfs:label": value}
+
+    rest, size = dict(stored), stored.get("byteSize")
+    return _filled(
+        {
+            "@type": "dcat:Distribution",
+            "dct:title": stored.get("title"),
+            "dct:description": stored.get("description"),
+            "dcat:accessURL": _address(rest, "accessUrl"),
+            "dcat:downloadURL": _address(rest, "downloadUrl"),
+            "dct:license": _address(rest, "license"),
+            "dct:format": medium("format"),
+            "dcat:mediaType": medium("mediaType"),
+            "dcat:byteSize": None if size is None else _typed(str(size), "xsd:decimal"),
+        }
+    )
+
+
+def _keyword(tag: Entity) -> str:
+    """A tag's own name says little without its classification's."""
+    return str(tag.document["name"]) if tag.full_name.startswith(f"{KEYWORDS}.") else tag.full_name
+
+
+def _title(entity: Entity, rest: Document) -> str:
+    return str(rest.pop("displayName", None) or entity.document["name"])
+
+
+def _address(rest: Document, name: str) -> Document | None:
+    """Text that is no IRI stays behind, for a JSON-LD reader would drop it without a word."""
+    return {"@id": rest.pop(name)} if is_iri(rest.get(name, "")) else None
+
+
+def _typed(text: str, datatype: str) -> Document:
+    return {"@value": text, "@type": datatype}
+
+
+def _only(document: Document, name: str) -> Document:
+    return {name: document[name]} if name in document else {}
+
+
+def _filled(node: dict[str, Any]) -> Document:
+    return {key: value for key, value in node.items() if value}

@@ -1,0 +1,179 @@
+"""A DCAT catalog as a storage service, and its datasets as containers."""
+
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+
+from pyoxigraph import Quad
+
+from kg.findings import Finding, Origin
+from kg.formats import skos
+from kg.formats.dcat import detection
+from kg.formats.dcat.distributions import distributions
+from kg.formats.dcat.graph import Graph, as_name, is_address, text_of
+from kg.formats.dcat.mentions import Mentions, email_of
+from kg.formats.dcat.places import TITLES, Place, Places, outside
+from kg.formats.dcat.vocabulary import PREFIXES, stock_description
+from kg.formats.rdf_text import UNMAPPED
+from kg.model import identity, names
+from kg.model.model import BUILT_IN
+from kg.model.records import Reading, Record
+from kg.model.references import Directory
+from kg.model.structure import Document
+from kg.model.types import LINEAGE
+from kg.model.vocabulary import shorten
+
+_PART = "dcat"
+"""DCAT says little of an asset, so it does not replace what else its source has said."""
+_LISTS = ("dcat:dataset", "dcat:service", "dcat:resource")
+_UPSTREAM = ("prov:wasDerivedFrom", "dct:source")
+_HIERARCHY = ("dct:isPartOf", "dct:type", "skos:inScheme", "skos:topConceptOf", "skos:broader")
+
+
+def read(
+    triples: list[Quad], file: str, source: str, directory: Directory | None
+) -> Iterator[Reading]:
+    concepts = detection.vocabularies(triples)
+    theirs = [quad for quad in triples if str(quad.subject) in concepts]
+    vocabulary = skos.Vocabulary(theirs, file, source, directory)
+    yield from vocabulary.readings()
+    graph = Graph(quad for quad in triples if str(quad.subject) not in concepts)
+    places = Places(graph, directory, vocabulary.placed)
+    for body, placeholders in _Reader(graph, places, file, directory).records():
+        yield Record(body, Origin(file), source, _PART, placeholders=tuple(placeholders))
+    for predicate, count in sorted(graph.unread().items()):
+        name = shorten(predicate.removeprefix(UNMAPPED), PREFIXES)
+        message = (
+            f"{count} values of {name} were not stored: no field takes them, or it has a value."
+        )
+        yield Finding(message, origin=Origin(file))
+
+
+_Records = Iterator[tuple[Document, list[Document]]]
+"""Records, each with its placeholders."""
+
+
+class _Reader:
+    def __init__(
+        self, graph: Graph, places: Places, file: str, directory: Directory | None
+    ) -> None:
+        self._graph, self._model = graph, directory.model if directory else BUILT_IN
+        self._places = places
+        self._unnamed = as_name(PurePath(file).name.partition(".")[0].strip("<>")) or "DCAT"
+        foreign = sorted((n for n in graph if n not in self._places.exported), key=self._order)
+        self._catalogs = [node for node in foreign if graph.is_a(node, "dcat:Catalog")]
+        self._resources = [
+            node
+            for node in foreign
+            if graph.is_a(node, *detection.DATASETS, "dcat:DataService")
+            and not graph.is_a(node, "dcat:Catalog")
+        ]
+        self._listed_in = {
+            node: catalog
+            for catalog in reversed(self._catalogs)
+            for node in graph.follow(catalog, *_LISTS)
+        }
+        if not self._resources and self._places.exported:
+            self._catalogs = []  # Our own export's assets have services of their own.
+        self._mentions = Mentions(graph, self._places, self._catalogs + self._resources)
+
+    def _order(self, node: str) -> list[str]:
+        """A blank node's label differs each time that the file is read."""
+        telling = self._graph.values(node, "dct:identifier", "dct:title", "dct:description")
+        return ["_:", *(text_of(v) for _, v in telling)] if node.startswith("_:") else [node]
+
+    def records(self) -> _Records:
+        placed = {
+            node: self._places.place(node, "storageService", [], self._unnamed)
+            for node in self._catalogs
+        }
+        for node in self._resources:
+            kind = "container" if self._graph.is_a(node, *detection.DATASETS) else "apiCollection"
+            placed[node] = self._places.place(node, kind, self._service_of(node), "Dataset")
+        placed |= {n: place for n in self._places.exported if (place := self._places.get(n))}
+        for node, place in placed.items():
+            yield self._record(node, place)
+        for node, place in placed.items():
+            if self._is_asset(place):
+                yield from self._edges(node, place, placed)
+
+    def _service_of(self, node: str) -> list[str]:
+        only = self._catalogs[0] if len(self._catalogs) == 1 else ""
+        catalog = self._places.get(self._listed_in.get(node, only))
+        return names.split(catalog.full_name)[:1] if catalog else [self._unnamed]
+
+    def _is_asset(self, place: Place) -> bool:
+        return place.type in self._model.expand_targets(("asset",))
+
+    def _record(self, node: str, place: Place) -> tuple[Document, list[Document]]:
+        graph, is_exported = self._graph, node in self._places.exported
+        placeholders: list[Document] = []
+        title = graph.text(node, *TITLES)
+        description = graph.text(node, "dct:description", "skos:definition")
+        readers: dict[str, Callable[[], object]] = {
+            "id": lambda: identity.parse_id(node),
+            "displayName": lambda: title != names.split(place.full_name)[-1] and title,
+            "description": lambda: description != stock_description(*place) and description,
+            "iri": lambda: self._iri(node),
+            "sourceUrl": lambda: graph.address(node, "dcat:landingPage"),
+            "endpointURL": lambda: graph.address(node, "dcat:endpointURL"),
+            "distributions": lambda: distributions(graph, node),
+            "owners": lambda: self._mentions.owners(node, placeholders),
+            "tags": lambda: self._mentions.tags(node, placeholders),
+            "email": lambda: email_of(graph, node),
+            "synonyms": lambda: graph.texts(node, "skos:altLabel"),
+            "relatedTerms": lambda: self._references(graph.follow(node, "skos:related")),
+            "placeholder": lambda: graph.text(node, "cg:placeholder") == "true",
+        }
+        if is_exported:
+            graph.follow(node, *_HIERARCHY)
+            graph.text(node, "dct:identifier")
+        entity_type = self._model.type_named(place.type)
+        fields = entity_type.structure.fields if entity_type else {}
+        stated = {name: find() for name, find in readers.items() if name in fields}
+        return place.record | {name: value for name, value in stated.items() if value}, placeholders
+
+    def _iri(self, node: str) -> str | None:
+        if node in self._places.exported:
+            return self._graph.address(node, "owl:sameAs")
+        return outside(node).get("iri")
+
+    def _references(self, nodes: list[str]) -> list[str]:
+        return [place.reference for place in map(self._places.get, nodes) if place]
+
+    def _edges(self, node: str, place: Place, placed: dict[str, Place]) -> _Records:
+        graph = self._graph
+        activities = graph.follow(node, "prov:wasGeneratedBy")
+        derivations = graph.follow(node, "prov:qualifiedDerivation")
+        steps = [(node, predicate) for predicate in _UPSTREAM]
+        steps += [(each, "prov:used") for each in activities]
+        steps += [(each, "prov:entity") for each in derivations]
+        for subject, predicate in steps:
+            for other in graph.links(subject, predicate):
+                placeholders: list[Document] = []
+                upstream = placed.get(other) or self._outsider(other, place, placeholders)
+                if upstream and self._is_asset(upstream):
+                    graph.take(subject, predicate, other)
+                    details = self._details(subject) if predicate == "prov:entity" else {}
+                    ends = {"fromEntity": upstream.reference, "toEntity": place.reference}
+                    yield {"entityType": LINEAGE, **ends, "lineageDetails": details}, placeholders
+
+    def _outsider(self, node: str, beside: Place, placeholders: list[Document]) -> Place | None:
+        """An upstream dataset that the file only names."""
+        if not is_address(node):
+            return None
+        place = self._places.place(node, "container", names.split(beside.full_name)[:1], "Dataset")
+        if place.type == "container":
+            self._graph.text(node, *TITLES)
+            placeholders.append(place.record | outside(node))
+        return place
+
+    def _details(self, derivation: str) -> Document:
+        graph, plans = self._graph, []
+        for activity in graph.follow(derivation, "prov:hadActivity"):
+            for association in graph.follow(activity, "prov:qualifiedAssociation"):
+                for plan in graph.links(association, "prov:hadPlan"):
+                    if plan in self._places.exported:
+                        graph.take(association, "prov:hadPlan", plan)
+                        plans.append(plan)
+        description = graph.text(derivation, "dct:description")
+        return {"description": description, "pipeline": self._references(plans)}

@@ -1,0 +1,1 @@
+"""Writes the catalog, or a part of it, out."""

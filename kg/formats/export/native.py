@@ -1,0 +1,90 @@
+"""The catalog as JSON-LD, Turtle, N-Triples or JSON Lines, written an entity at a time."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import orjson
+from pyoxigraph import RdfFormat, serialize
+
+from kg.formats import links
+from kg.formats.export.job import Job
+from kg.model import identity, terms
+from kg.model.expansion import describe
+from kg.model.presentation import present
+from kg.model.terms import Nodes, Term
+from kg.model.vocabulary import PREFIXES, shorten
+
+_PREFIXES = {prefix: iri for prefix, iri in PREFIXES.items() if prefix not in ("sh", "rdf")}
+_ID = f"<{identity.SCHEME}"
+
+
+def turtle(job: Job) -> None:
+    triples = (quad for nodes in _described(job) for quad in terms.quads(nodes))
+    serialize(triples, job.output, RdfFormat.TURTLE, prefixes=_PREFIXES)
+
+
+def ntriples(job: Job) -> None:
+    for nodes in _described(job):
+        job.output.write("".join(terms.lines(nodes)).encode())
+
+
+def json_lines(job: Job) -> None:
+    for entity in job.entities:
+        record = present(entity, job.lookup)
+        if job.base_iri and not entity.is_edge:
+            record["href"] = job.link(entity.iri)
+        job.output.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+
+
+def json_ld(job: Job) -> None:
+    """Flat, under a context of prefixes alone, so that any processor reads the same triples."""
+    job.output.write(b'{"@context":%b,\n"@graph":[' % orjson.dumps({"@version": 1.1} | _PREFIXES))
+    separator = b"\n"
+    for node in (node for nodes in _described(job) for node in _flat(nodes)):
+        job.output.write(separator + orjson.dumps(node))
+        separator = b",\n"
+    job.output.write(b"\n]}\n")
+
+
+def _described(job: Job) -> Iterator[Nodes]:
+    described = map(describe, job.entities)
+    return (_linked(nodes, job) for nodes in described) if job.base_iri else described
+
+
+def _linked(nodes: Nodes, job: Job) -> Nodes:
+    def link(term: Term) -> Term:
+        return f"<{job.link(term[1:-1])}>" if term.startswith(_ID) else term
+
+    return {
+        link(subject): {
+            name: values if name[1:-1] in links.ADDRESSES else [*map(link, values)]
+            for name, values in description.items()
+        }
+        for subject, description in nodes.items()
+    }
+
+
+def _flat(nodes: Nodes) -> Iterator[dict[str, Any]]:
+    for subject, description in nodes.items():
+        node: dict[str, Any] = {"@id": subject[1:-1]}
+        for name, values in description.items():
+            key, convert = ("@type", _short) if name == terms.TYPE else (_short(name), _json_value)
+            node[key] = convert(values[0]) if len(values) == 1 else [*map(convert, values)]
+        if description:
+            yield node
+
+
+@cache
+def _short(iri: Term) -> str:
+    return shorten(iri[1:-1])
+
+
+def _json_value(value: Term) -> Any:
+    datatype = terms.datatype(value)
+    if datatype is None:
+        return {"@id": value[1:-1]}
+    text = terms.lexical(value)
+    if datatype in (terms.INTEGER, terms.BOOLEAN):
+        return orjson.loads(text)
+    return text if datatype == terms.STRING else {"@value": text, "@type": _short(datatype)}

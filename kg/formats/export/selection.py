@@ -1,0 +1,118 @@
+"""The part of the catalog that an export is limited to, with all that it needs to stand alone."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from kg.errors import NotFoundError, UsageError
+from kg.formats.export.requests import ExportOptions
+from kg.ledger.ledger import Ledger
+from kg.model import identity, labels, names
+from kg.model.documents import map_references, references, target
+from kg.model.entities import ENDS, Entity, encode
+from kg.model.finder import Ref, find_entity
+from kg.model.structure import Field
+from kg.model.types import LINEAGE
+
+
+class Selection:
+    """An entity has to pass each kind of filter, by any one of that kind's values."""
+
+    def __init__(
+        self, ledger: Ledger, options: ExportOptions, lineage: Collection[str] | None
+    ) -> None:
+        """`lineage` holds the ids that the lineage filter leaves."""
+        self._ledger = ledger
+        self._lookup = lru_cache(4096)(ledger.entity)
+        self._assets = ledger.model.expand_targets(("asset",))
+        self._services = {self._service(ref).id for ref in options.services}
+        self._domains = {find_entity(ledger, ref, ["domain"]).id for ref in options.domains}
+        known = [name for name in ledger.model.types if name != LINEAGE]
+        types = {self._type(name, known) for name in options.types} or known
+        self._ids: set[str] = set()
+        for entity in ledger.live_entities(types):
+            if (lineage is None or entity.id in lineage) and self._passes(entity):
+                self._bring(entity)
+
+    def of(self, entities: Iterable[Entity], left_out: Counter[str]) -> Iterator[Entity]:
+        for entity in entities:
+            inside = [each in self._ids for each in ends(entity)]
+            if all(inside):
+                yield cut(entity, self._ids.__contains__, left_out)
+            elif any(inside):
+                left_out["edges cut"] += 1
+
+    def _type(self, name: str, known: list[str]) -> str:
+        if (found := self._ledger.model.type_named(name)) and found.name in known:
+            return found.name
+        cure = names.did_you_mean(name, known) or f" Use one of: {', '.join(known)}."
+        raise UsageError(f'No type of entity is named "{name}".{cure}')
+
+    def _service(self, ref: Ref) -> Entity:
+        types = [name for name, t in self._ledger.model.types.items() if "cg:Service" in t.classes]
+        try:
+            found = find_entity(self._ledger, ref, types)
+        except NotFoundError:
+            known = (each.full_name for each in self._ledger.live_entities(types))
+            cure = names.did_you_mean(str(ref), known)
+            raise NotFoundError(f'No service named "{ref}".{cure}') from None
+        if found.type.name not in types:
+            raise UsageError(f"The {found} is not a service. Name one.")
+        return found
+
+    def _line(self, entity: Entity | None) -> Iterator[Entity]:
+        """An entity, and then what holds it."""
+        while entity:
+            yield entity
+            entity = self._lookup(entity.parent_id) if entity.parent_id else None
+
+    def _is_within(self, entity: Entity | None, holders: set[str]) -> bool:
+        return any(each.id in holders for each in self._line(entity))
+
+    def _passes(self, entity: Entity) -> bool:
+        if self._services and not self._is_within(entity, self._services):
+            return False
+        if not self._domains or self._is_within(entity, self._domains):
+            return True
+        stated = (each.document.get("domains") for each in self._line(entity))
+        domains = map(self._lookup, map(identity.id_of, next(filter(None, stated), ())))
+        return any(self._is_within(domain, self._domains) for domain in domains)
+
+    def _bring(self, first: Entity) -> None:
+        """Other assets stay out, unless a user's model refers to them: it may demand them."""
+        waiting = [first]
+        self._ids.add(first.id)
+        while waiting:
+            entity = waiting.pop()
+            for field, iri in references(entity.type.structure, entity.document):
+                if identity.id_of(iri) in self._ids:
+                    continue
+                other = self._lookup(identity.id_of(iri))
+                is_needed = field.is_added or identity.id_of(iri) == entity.parent_id
+                if other and (is_needed or other.type.name not in self._assets):
+                    self._ids.add(other.id)
+                    waiting.append(other)
+
+
+def ends(entity: Entity) -> list[str]:
+    """The ids that have to be in an export for this to be."""
+    return [identity.id_of(entity.document[end]) for end in ENDS] if entity.is_edge else [entity.id]
+
+
+def cut(entity: Entity, is_inside: Callable[[str], bool], left_out: Counter[str]) -> Entity:
+    """The entity without its references to what is outside."""
+
+    def kept(field: Field, value: Any, _: str) -> Any:
+        if not is_inside(identity.id_of(target(field, value))):
+            left_out["references cut"] += 1
+            return None
+        origins = value.get(labels.ORIGINS) if field.label else None
+        if origins and not any(is_inside(identity.id_of(each)) for each in origins):
+            # The tag is still shown, but a catalog that ingests this cannot derive it again.
+            left_out["origins of derived tags"] += len(origins)
+        return value
+
+    document = map_references(entity.type.structure, entity.document, kept)
+    return entity if document == entity.document else replace(entity, encoded=encode(document))

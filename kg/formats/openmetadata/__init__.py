@@ -1,0 +1,1 @@
+"""Entities as OpenMetadata has them."""

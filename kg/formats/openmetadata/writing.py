@@ -1,0 +1,86 @@
+"""The catalog as one JSON object: for each type, a list of OpenMetadata's entities."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
+
+import orjson
+
+from kg.formats.export.job import Job
+from kg.formats.export.selection import cut, ends
+from kg.formats.openmetadata.answers import answer_from, details_from
+from kg.formats.openmetadata.contract import Form, collections, edge_details, is_theirs
+from kg.model import names
+from kg.model.documents import Route
+from kg.model.entities import ENDS, Entity
+from kg.model.presentation import present
+from kg.model.structure import Document, Kind
+
+_IMPLIED = ("entityType", "toolData")
+
+
+def write(job: Job) -> None:
+    job.output.write(b"{")
+    for position, (name, group) in enumerate(groupby(_documents(job), itemgetter(0))):
+        separator = b"%b\n%b:[\n" % (b"," if position else b"", orjson.dumps(name))
+        for _, document in group:
+            job.output.write(separator + orjson.dumps(document))
+            separator = b",\n"
+        job.output.write(b"\n]")
+    job.output.write(b"\n}\n")
+
+
+def _documents(job: Job) -> Iterator[tuple[str, Document]]:
+    foreign = [name for name, each in job.ledger.model.types.items() if not is_theirs(each)]
+    skipped = {entity.id for entity in job.ledger.live_entities(foreign)}
+    for entity in job.entities:
+        if not skipped.isdisjoint(ends(entity)):
+            job.skip(entity.type.name)
+            continue
+        kept = cut(entity, lambda each: each not in skipped, job.left_out) if skipped else entity
+        yield entity.type.name, (_edge if entity.is_edge else _entity)(kept, job)
+
+
+def _entity(entity: Entity, job: Job) -> Document:
+    document = present(entity, job.lookup)
+    _count(collections(entity.type.model)[entity.type.name].form, document, document, entity, job)
+    result = answer_from(document, entity, job.lookup)
+    return result | {"href": job.link(entity.iri)} if job.base_iri else result
+
+
+def _edge(edge: Entity, job: Job) -> Document:
+    """As the request that adds it, since an edge is no entity there."""
+    document = present(edge, job.lookup)
+    details = document.get("lineageDetails", {})
+    _count(edge_details(), details, document, edge, job)
+    job.lose(edge, "pipeline", details.get("pipeline", [])[1:])
+    return {
+        "edge": {end: document[end] for end in ENDS} | {"lineageDetails": details_from(document)}
+    }
+
+
+def _count(form: Form, value: Document, document: Document, entity: Entity, job: Job) -> None:
+    unanswered = dict(document.get("toolData", {}))
+    for name, held in _lost(form, value, unanswered, ()):
+        job.lose(entity, name, held)
+    job.lose(entity, "toolData", list(unanswered))
+
+
+def _lost(
+    form: Form, value: Document, tool_data: Document, route: Route
+) -> Iterator[tuple[str, object]]:
+    """What `shaped` leaves out. What it answers of `tool_data` is taken from there."""
+    for key in form.extras.keys() - form.unanswered if tool_data else ():
+        if form.fits[key](tool_data.get(name := names.join((*route, key)))):
+            tool_data.pop(name, None)
+    for key in value.keys() - form.plain:
+        held, field = value[key], form.structure.fields[key]
+        if key in _IMPLIED or field.kind is Kind.MANAGED:
+            continue
+        if key not in form.keys or (key in form.fits and not form.fits[key](held)):
+            yield key, held
+        elif inner := form.parts.get(key):
+            for part in field.values(held):
+                here = (*route, key, part.get("name", "")) if field.many else (*route, key)
+                for name, lost in _lost(inner, part, tool_data, here):
+                    yield f"{key}.{name}", lost

@@ -1,0 +1,153 @@
+"""Writing DCAT."""
+
+import io
+import json
+
+import pyshacl
+import pytest
+import rdflib
+from pyld import jsonld
+from rdflib.namespace import DCTERMS, FOAF, PROV, RDF, SKOS
+
+from kg import Catalog
+from kg.model.vocabulary import PREFIXES
+from tests.builders import (
+    EVERYTHING,
+    FIXTURES,
+    SHOP,
+    counts,
+    entity,
+    load,
+    names,
+    reached,
+    shared,
+    table,
+)
+from tests.formats.test_dcat_import import PUBLISHED, TOWN
+
+DCAT = rdflib.Namespace(PREFIXES["dcat"])
+BARE = [
+    table("undescribed", sourceUrl="not a link"),
+    entity("apiEndpoint", "rest.orders.nowhere"),
+    entity("team", "odd", email="two words"),
+    entity("dashboard", "bi.d", owners=["odd"], description="", displayName=""),
+]
+PROJECTS = [
+    "jaffle_shop_bigquery_v1",
+    "jaffle_shop_bigquery_v5",
+    "jaffle_shop_duckdb_v12",
+    "jaffle_shop_snowflake_v12",
+    "metabase_postgres_v12",
+    "pagila_postgres_v11",
+    pytest.param("quickbooks_postgres_v12", marks=pytest.mark.full),
+    "versioned_postgres_v10",
+]
+
+
+def dcat(catalog, **options):
+    stream = io.BytesIO()
+    report = catalog.export(stream, format="dcat", **{"publisher": "Shop Ltd"} | options)
+    return stream.getvalue(), report
+
+
+def graph_of(text):
+    return rdflib.Graph().parse(data=text, format="json-ld")
+
+
+def judged(text):
+    shapes = rdflib.Graph().parse(shared("dcat/shapes/dcat-ap-3.0.0-shapes.ttl"))
+    conforms, _, words = pyshacl.validate(graph_of(text), shacl_graph=shapes)
+    return conforms, words
+
+
+def assert_conforms_and_imports(catalog, given):
+    load(catalog, given)
+    text, report = dcat(catalog, base_iri="https://catalog.example")
+    conforms, words = judged(text)
+    assert conforms, words
+    assert (None, RDF.type, DCAT.Dataset) in graph_of(text)
+    with Catalog.open(None) as other:
+        assert sum(counts(load(other, io.BytesIO(text)))) == report.count
+
+
+@pytest.mark.parametrize(
+    "given", [BARE, SHOP, EVERYTHING, TOWN, FIXTURES / "dbt"], ids=lambda g: getattr(g, "name", "")
+)
+def test_it_conforms_to_dcat_ap(catalog, given):
+    assert_conforms_and_imports(catalog, given)
+
+
+@pytest.mark.parametrize("project", PROJECTS)
+def test_a_dbt_project_conforms(catalog, project):
+    assert_conforms_and_imports(catalog, shared(f"dbt/{project}/manifest.json"))
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_an_imported_catalog_conforms(catalog, name):
+    assert_conforms_and_imports(catalog, shared(f"dcat/catalogs/{name}"))
+
+
+def test_without_a_publisher_it_warns_and_lacks_only_that(shop):
+    text, report = dcat(shop, publisher=None)
+    assert "--publisher" in report.warnings[0]
+    conforms, words = judged(text)
+    assert not conforms and "Results (1)" in words and "dct:publisher" in words
+
+
+def test_it_says_what_the_catalog_has_in_standard_terms(catalog):
+    load(catalog, EVERYTHING)
+    text, report = dcat(catalog)
+    graph = graph_of(text)
+    orders, customers, pipeline, sale, refund = (
+        rdflib.URIRef(f"urn:uuid:{catalog.get(name)['id']}")
+        for name in ("table:orders", "customers", "airflow.load", "Words.Sale", "Refund")
+    )
+    [root] = graph.subjects(RDF.type, DCAT.Catalog)
+    assert [*map(str, graph.objects(root, DCTERMS.publisher / FOAF.name))] == ["Shop Ltd"]
+    made_by = PROV.qualifiedDerivation / PROV.hadActivity / PROV.qualifiedAssociation / PROV.hadPlan
+    for triple in [
+        (root, DCAT.dataset, orders),
+        (orders, DCTERMS.title, rdflib.Literal("Orders")),
+        (orders, DCAT.keyword, rdflib.Literal("Tier.Tier1")),
+        (orders, DCAT.landingPage, rdflib.URIRef("https://wh.example/orders")),
+        (orders, DCAT.theme, sale),
+        (orders, PROV.wasDerivedFrom, customers),
+        (orders, made_by, pipeline),
+        (refund, SKOS.broader, sale),
+        (root, DCAT.themeTaxonomy / ~SKOS.inScheme, refund),
+    ]:
+        assert triple in graph
+    assert b"first@shop.example" not in text
+    assert report.warnings == []
+    assert report.left_out.items() >= {"table.columns": 6, "domain": 2, "user": 2}.items()
+    by_pyld = jsonld.to_rdf(json.loads(text), {"format": "application/n-quads"})
+    assert by_pyld.count("\n") == len(graph)
+
+
+def test_an_import_puts_each_asset_back_where_it_stood(shop):
+    with Catalog.open(None) as other:
+        load(other, io.BytesIO(dcat(shop)[0]))
+        before, after = shop.get("fact_orders"), other.get("fact_orders")
+        for field in ("id", "entityType", "fullyQualifiedName", "description"):
+            assert after[field] == before[field]
+        assert (
+            other.get("warehouse.shop.marts")["owners"]
+            == shop.get("warehouse.shop.marts")["owners"]
+        )
+        assert names(after["tags"]) == names(before["tags"])
+        assert reached(other.lineage("bi.sales")) == reached(shop.lineage("bi.sales"))
+
+
+@pytest.mark.parametrize("given", [BARE, SHOP, TOWN, FIXTURES / "dbt"])
+def test_importing_it_into_its_own_catalog_changes_nothing(catalog, given):
+    load(catalog, given)
+    text, report = dcat(catalog)
+    assert counts(load(catalog, io.BytesIO(text))) == (0, 0, report.count, 0)
+
+
+def test_distributions_and_iris_survive_the_round_trip(catalog):
+    load(catalog, TOWN)
+    with Catalog.open(None) as other:
+        load(other, io.BytesIO(dcat(catalog)[0]))
+        before, after = (each.get("https://town.example/trees") for each in (catalog, other))
+    assert after["distributions"] == before["distributions"]
