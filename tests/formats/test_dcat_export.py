@@ -15,8 +15,8 @@ from tests.builders import (
     EVERYTHING,
     FIXTURES,
     SHOP,
-    counts,
     entity,
+    exported,
     load,
     names,
     reached,
@@ -67,7 +67,8 @@ def assert_conforms_and_imports(catalog, given):
     assert conforms, words
     assert (None, RDF.type, DCAT.Dataset) in graph_of(text)
     with Catalog.open(None) as other:
-        assert sum(counts(load(other, io.BytesIO(text)))) == report.count
+        load(other, io.BytesIO(text))
+        assert dcat(other)[1].count == report.count
 
 
 @pytest.mark.parametrize(
@@ -141,8 +142,16 @@ def test_an_import_puts_each_asset_back_where_it_stood(shop):
 @pytest.mark.parametrize("given", [BARE, SHOP, TOWN, FIXTURES / "dbt"])
 def test_importing_it_into_its_own_catalog_changes_nothing(catalog, given):
     load(catalog, given)
-    text, report = dcat(catalog)
-    assert counts(load(catalog, io.BytesIO(text))) == (0, 0, report.count, 0)
+    before = exported(catalog, "jsonl")
+    assert load(catalog, io.BytesIO(dcat(catalog)[0])).unchanged
+    assert exported(catalog, "jsonl") == before
+
+
+def test_an_id_that_has_since_been_merged_means_the_survivor(catalog):
+    load(catalog, table("a", description="Old."), table("b"))
+    text, _ = dcat(catalog)
+    catalog.merge("a", "b")
+    assert load(catalog, io.BytesIO(text)).created == 0
 
 
 def test_distributions_and_iris_survive_the_round_trip(catalog):

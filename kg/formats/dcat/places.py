@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kg.formats.dcat.graph import Graph, as_name, is_address, local_name
 from kg.model import identity, names
 from kg.model.entities import Entity
-from kg.model.references import Directory, known_as
+from kg.model.references import Directory, by_id, known_as
 from kg.model.structure import Document
 
 TITLES = ("dct:title", "skos:prefLabel", "vcard:fn", "foaf:name", "rdfs:label")
@@ -57,12 +57,23 @@ class Places:
         self._taken.add(place)
         return place
 
-    def _known(self, iri: str) -> Place | None:
+    def _entity(self, iri: str) -> Entity | None:
         if self._directory is None or iri.startswith("_:"):
             return None
         entity_id = identity.parse_id(iri)
-        entity = (entity_id and self._directory.entity(entity_id)) or known_as(self._directory, iri)
+        return (entity_id and by_id(self._directory, entity_id)) or known_as(self._directory, iri)
+
+    def _known(self, iri: str) -> Place | None:
+        entity = self._entity(iri)
         return Place(entity.type.name, entity.full_name) if entity and not entity.is_edge else None
+
+    def new_id(self, node: str) -> str | None:
+        """The id that a node brings. One that the catalog knows may since have been merged."""
+        return None if self._known(node) else identity.parse_id(node)
+
+    def is_survivor(self, node: str) -> bool:
+        entity = self._entity(node)
+        return entity is None or node in (entity.iri, entity.document.get("iri"))
 
     def get(self, node: str) -> Place | None:
         return self._places.get(node) or self._known(node)

@@ -14,7 +14,7 @@ from kg.formats.dcat.mentions import Mentions, email_of
 from kg.formats.dcat.places import TITLES, Place, Places, outside
 from kg.formats.dcat.vocabulary import PREFIXES, stock_description
 from kg.formats.rdf_text import UNMAPPED
-from kg.model import identity, names
+from kg.model import names
 from kg.model.model import BUILT_IN
 from kg.model.records import Reading, Record
 from kg.model.references import Directory
@@ -90,7 +90,9 @@ class _Reader:
             kind = "container" if self._graph.is_a(node, *detection.DATASETS) else "apiCollection"
             placed[node] = self._places.place(node, kind, self._service_of(node), "Dataset")
         placed |= {n: place for n in self._places.exported if (place := self._places.get(n))}
-        for node, place in placed.items():
+        # Of nodes that the catalog has merged into one entity, the survivor's speaks for it.
+        speakers = {placed[n]: n for n in sorted(placed, key=self._places.is_survivor)}
+        for place, node in speakers.items():
             yield self._record(node, place)
         for node, place in placed.items():
             if self._is_asset(place):
@@ -110,7 +112,7 @@ class _Reader:
         title = graph.text(node, *TITLES)
         description = graph.text(node, "dct:description", "skos:definition")
         readers: dict[str, Callable[[], object]] = {
-            "id": lambda: identity.parse_id(node),
+            "id": lambda: self._places.new_id(node),
             "displayName": lambda: title != names.split(place.full_name)[-1] and title,
             "description": lambda: description != stock_description(*place) and description,
             "iri": lambda: self._iri(node),
