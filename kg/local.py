@@ -91,7 +91,8 @@ class LocalCatalog:
     def history(self, ref: Ref) -> list[Version]:
         with self._ledger.snapshot():
             entity = find_entity(self._ledger, ref, deleted=True)
-            every = map(self._ledger.versions, [entity.id, *self._ledger.merged_into(entity.id)])
+            merged = self._ledger.identities.merged_into(entity.id)
+            every = map(self._ledger.versions, [entity.id, *merged])
             return history(list(every), lru_cache(self._ledger.entity))
 
     def edit(self, ref: Ref, change: Edit) -> Document:
@@ -110,7 +111,7 @@ class LocalCatalog:
         return self._writer.alias(location, service)
 
     def aliases(self) -> list[Binding]:
-        return self._ledger.bindings()
+        return self._ledger.identities.bindings()
 
     def undelete(self, ref: Ref) -> Document:
         with self._ledger.turn:

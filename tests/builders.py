@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -110,3 +111,52 @@ def policy_file(folder, shapes, name="rule"):
     path = folder / f"{name}.ttl"
     path.write_text(SHACL_PREFIXES + shapes)
     return path
+
+
+PG = "postgres://db:5432"
+
+
+def dataset(name, *columns, namespace=PG, **facets):
+    """Of OpenLineage."""
+    if columns:
+        facets["schema"] = {"fields": [{"name": each, "type": "int4"} for each in columns]}
+    return {
+        "namespace": namespace,
+        "name": name if "." in name or namespace != PG else f"db.public.{name}",
+        "facets": facets,
+    }
+
+
+def event(job, inputs=(), outputs=(), state="COMPLETE", run="1", at=0, parent=None, **facets):
+    """`at` is in seconds."""
+    of_run = {"parent": {"job": {"namespace": "etl", "name": parent}}} if parent else {}
+    return {
+        "eventTime": datetime.fromtimestamp(1_700_000_000 + at, UTC).isoformat(),
+        "eventType": state,
+        "run": {"runId": run, "facets": of_run},
+        "job": {"namespace": "etl", "name": job, "facets": facets},
+        "inputs": [dataset(each) if isinstance(each, str) else each for each in inputs],
+        "outputs": [dataset(each) if isinstance(each, str) else each for each in outputs],
+    }
+
+
+def urn(name, platform="postgres", environment="PROD"):
+    whole = name if "." in name else f"db.public.{name}"
+    return f"urn:li:dataset:(urn:li:dataPlatform:{platform},{whole},{environment})"
+
+
+def proposal(about, aspect, value, change="UPSERT"):
+    """Of DataHub."""
+    named = {"entityType": about.split(":")[2], "entityUrn": about, "aspectName": aspect}
+    return named | {"changeType": change, "aspect": {"json": value}}
+
+
+def live(catalog, class_name="om:Table"):
+    rows = catalog.sparql(f"SELECT ?n {{ [] a {class_name} ; om:fullyQualifiedName ?n }}").rows
+    return sorted(row["n"] for row in rows)
+
+
+def upstream(catalog, ref, depth=1):
+    """Their own names, without the pipelines."""
+    nodes = catalog.lineage(ref, depth=depth).nodes
+    return sorted(n.full_name.rpartition(".")[2] for n in nodes if n.type != "pipeline")

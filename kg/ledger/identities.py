@@ -1,6 +1,6 @@
 """Other tools' names and locations, what they sent under those, and merged ids."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 import orjson
@@ -64,11 +64,6 @@ class Identities:
         """By source, the one that changed last at the end."""
         rows = self._db.rows("SELECT source, body FROM dossiers WHERE key = ? ORDER BY time", key)
         return {source: orjson.loads(body) for source, body in rows}
-
-    def dossiers_under(self, prefix: str) -> Iterator[tuple[str, Document]]:
-        sql = "SELECT key, body FROM dossiers WHERE key >= ? AND key < ? ORDER BY key, time"
-        rows = self._db.stream(sql, prefix, f"{prefix}\U0010ffff")
-        return ((key, orjson.loads(body)) for key, body in rows)
 
     def keep(self, dossiers: Iterable[Dossier]) -> None:
         for each in dossiers:

@@ -56,7 +56,6 @@ class Ledger:
         self._to_entity = self.definitions.entity
         self.horizon = Horizon(self.head)
         self.identities = Identities(self._db, self._to_entity)
-        self.bindings, self.merged_into = self.identities.bindings, self.identities.merged_into
         self.inputs = Inputs(self._db)
         self.listing = Listing(self._db, self._to_entity)
         self.log = Log(self._db, self._to_entity)

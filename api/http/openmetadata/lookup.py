@@ -6,9 +6,8 @@ from api.http.calls import Call
 from api.http.errors import HttpError
 from kg import NotFoundError, RefusedError
 from kg.formats.openmetadata.answers import version_of
-from kg.model import identity, names
+from kg.model import identity, names, references
 from kg.model.entities import Entity
-from kg.model.references import locate
 from kg.model.types import EntityType
 from kg.writing.piecemeal import Piecemeal
 from kg.writing.requests import Author
@@ -26,7 +25,9 @@ def deleted_as(include: Include) -> bool | None:
 
 def by_id(call: Call, wanted: EntityType, text: str, include: Include = "non-deleted") -> Entity:
     entity_id = identity.parse_id(text)
-    return _checked(call.ledger.entity(entity_id) if entity_id else None, wanted, text, include)
+    return _checked(
+        references.by_id(call.ledger, entity_id) if entity_id else None, wanted, text, include
+    )
 
 
 def by_name(call: Call, wanted: EntityType, text: str, include: Include = "non-deleted") -> Entity:
@@ -35,7 +36,7 @@ def by_name(call: Call, wanted: EntityType, text: str, include: Include = "non-d
 
 def located(call: Call, wanted: EntityType, full_name: str) -> Entity | None:
     parts = wanted.fit(names.split(full_name))
-    return locate(call.ledger, wanted, parts) if parts else None
+    return references.locate(call.ledger, wanted, parts) if parts else None
 
 
 def _checked(entity: Entity | None, wanted: EntityType, text: str, include: Include) -> Entity:

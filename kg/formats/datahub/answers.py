@@ -15,12 +15,18 @@ _MEMBERS = {
 }
 
 
+def as_sent(ledger: Ledger, urn: Urn) -> Document:
+    """Of each aspect, what the source that wrote last has sent."""
+    dossiers = ledger.identities.dossiers(urn.text).values()
+    return {name: held for each in dossiers for name, held in each.get("aspects", {}).items()}
+
+
 class Answers:
     """Use it within one snapshot."""
 
-    def __init__(self, ledger: Ledger, renderer: Renderer | None = None) -> None:
+    def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self.renderer = renderer or Renderer(ledger)
+        self.renderer = Renderer(ledger)
 
     def entity(self, urn: Urn) -> Entity | None:
         try:
@@ -30,9 +36,7 @@ class Answers:
 
     def aspects(self, urn: Urn, entity: Entity | None = None) -> Document:
         """By name. There is none, not even a key, for a URN that names nothing."""
-        dossiers = self._ledger.identities.dossiers(urn.text).values()
-        sent = {name: v for dossier in dossiers for name, v in dossier.get("aspects", {}).items()}
-        entity = entity or self.entity(urn)
+        sent, entity = as_sent(self._ledger, urn), entity or self.entity(urn)
         found = self.renderer.of(entity, urn) if entity else {}
         if sent.get("status", {}).get("removed") or not found:
             found = sent

@@ -17,7 +17,7 @@ from kg.model.structure import Document
 from kg.model.types import LINEAGE
 
 _ACTOR = "urn:li:corpuser:catagraph"
-_STAMP = {"time": 0, "actor": _ACTOR}
+STAMP = {"time": 0, "actor": _ACTOR}
 _SUBTYPES = {"topic": "Topic", "searchIndex": "Index", "container": "Folder", "table": "Table"}
 _SUBTYPES |= {"View": "View", "SecureView": "View", "MaterializedView": "Materialized View"}
 _KINDS = {
@@ -37,7 +37,7 @@ _KIND_OF = {data_type: kind for kind, listed in _KINDS.items() for data_type in 
 
 
 class Renderer:
-    """Use it within one snapshot. With `within`, it leaves out edges from other entities."""
+    """Use it within one snapshot. With `within`, it refers to the entities with those ids alone."""
 
     def __init__(self, ledger: Ledger, within: Container[str] | None = None) -> None:
         self.addresses = Addresses(ledger)
@@ -62,7 +62,12 @@ class Renderer:
         return found
 
     def _urns(self, iris: Iterable[str], *kinds: str) -> list[str]:
-        found = (self.addresses.of_id(identity.id_of(iri)) for iri in iris)
+        ids = (
+            each
+            for each in map(identity.id_of, iris)
+            if self._within is None or each in self._within
+        )
+        found = map(self.addresses.of_id, ids)
         return [urn.text for urn in found if urn and urn.type in kinds]
 
     def _labels(self, document: Document) -> Document:
@@ -70,7 +75,7 @@ class Renderer:
         tags, terms = self._urns(iris, "tag"), self._urns(iris, "glossaryTerm")
         return _present(
             globalTags=tags and {"tags": [{"tag": each} for each in tags]},
-            glossaryTerms=terms and {"terms": [{"urn": t} for t in terms], "auditStamp": _STAMP},
+            glossaryTerms=terms and {"terms": [{"urn": t} for t in terms], "auditStamp": STAMP},
         )
 
     def _governed(self, document: Document) -> Document:
@@ -90,8 +95,8 @@ class Renderer:
         parents = [document[key] for key in ("parent", "glossary") if key in document]
         match urn.type:
             case "chart" | "dashboard":
-                read = [edge.document["fromEntity"] for edge in self.edges_into(entity)]
-                changed = {"created": _STAMP, "lastModified": _STAMP}
+                read = [edge.document["fromEntity"] for edge in self._edges_into(entity)]
+                changed = {"created": STAMP, "lastModified": STAMP}
                 own = {"title": label, "description": text, "lastModified": changed}
                 tables = self._urns(read, "dataset")
                 if urn.type == "chart":
@@ -122,13 +127,11 @@ class Renderer:
                 return {"name": label, "type": {"string": document.get("taskType", "COMMAND")}}
         return {"name": label}
 
-    def edges_into(self, entity: Entity) -> list[Entity]:
+    def _edges_into(self, entity: Entity) -> list[Entity]:
         return [e for e in self._edges(entity) if e.document["toEntity"] == entity.iri]
 
-    def _edges(self, entity: Entity) -> Iterator[Entity]:
-        for edge in self._ledger.referring(entity.id, [LINEAGE], fields_only=False):
-            if self._within is None or edge.id in self._within:
-                yield edge
+    def _edges(self, entity: Entity) -> list[Entity]:
+        return self._ledger.referring(entity.id, [LINEAGE], fields_only=False)
 
     def _dataset(self, entity: Entity, urn: Urn) -> Document:
         document, platform = entity.document, urn.parts[0]
@@ -136,7 +139,7 @@ class Renderer:
         fields = list(self._fields(columns_of(document), ""))
         schema = {"schemaName": urn.parts[1], "platform": platform, "version": 0, "hash": ""}
         schema |= {"platformSchema": {f"{aspects.PACKAGE}schema.OtherSchema": {"rawSchema": ""}}}
-        edges, logic = self.edges_into(entity), document.get("schemaDefinition")
+        edges, logic = self._edges_into(entity), document.get("schemaDefinition")
         upstreams = self._urns((edge.document["fromEntity"] for edge in edges), "dataset")
         lineage = {"upstreams": [{"dataset": each, "type": "TRANSFORMED"} for each in upstreams]}
         view = {"materialized": subtype != "View", "viewLogic": logic, "viewLanguage": "SQL"}

@@ -69,6 +69,7 @@ class Translation:
         def first(*keys: str) -> Any:
             return next(filter(None, (getattr(i, key) for i in infos for key in keys)), None)
 
+        self._references(filter(None, [first("parent_node", "parent_domain")]))
         deprecation, label = self._aspect("deprecation"), first("display_name", "name")
         if self._urn.type in ("chart", "dashboard"):
             label = first("title")

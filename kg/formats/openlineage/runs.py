@@ -69,7 +69,7 @@ def pruned(runs: Document) -> Document:
 def outcome(runs: Document) -> str | None:
     """Of the last that has ended. A job event is no run, and has no id."""
     ended = (run["state"] for each, run in runs.items() if each and run["state"][1] in _OUTCOMES)
-    return _OUTCOMES.get(max(ended, key=_precedence, default=[0, ""])[1])
+    return _OUTCOMES.get(str(max(ended, key=_precedence, default=[0, ""])[1]))
 
 
 def status(runs: Document) -> Document | None:

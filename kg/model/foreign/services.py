@@ -32,6 +32,7 @@ class Services:
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
         self._bindings = directory.identities.bindings()
+        self._stored = len(self._bindings)
         self._assigned: dict[Location, str] = {}
         self._chosen: dict[tuple[Location, str], str] = {}
         self._new: list[tuple[Binding, str | None]] = []
@@ -68,8 +69,8 @@ class Services:
     def _services(self, location: Location, service_type: str) -> set[str]:
         """With those that this write will make."""
         made = {
-            former or each.service
-            for each, former in self._new
+            each.service
+            for each in self._bindings[self._stored :]
             if (each.service_type, each.platform) == (service_type, location.platform)
         }
         return of_platform(self._directory, service_type, location.platform) | made

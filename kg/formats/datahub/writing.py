@@ -1,0 +1,94 @@
+"""The catalog as a DataHub metadata file: one array of proposals."""
+
+from collections.abc import Iterator
+
+import orjson
+
+from kg.formats.datahub import aspects
+from kg.formats.datahub.addresses import TYPES
+from kg.formats.datahub.answers import as_sent
+from kg.formats.datahub.rendering import STAMP, Renderer
+from kg.formats.datasets import columns_of
+from kg.formats.export.job import Job
+from kg.model import identity
+from kg.model.entities import ENDS, Entity
+from kg.model.foreign import urns
+from kg.model.structure import Document
+
+_EDGES = {
+    ("dataset", "dataset"),
+    ("dataset", "chart"),
+    ("dataset", "dashboard"),
+    ("chart", "dashboard"),
+}
+_OF_ANY = ("name", "displayName", "description", "tags", "owners", "domains", "placeholder")
+_CARRIED = {
+    *(*_OF_ANY, "extension", "sourceUrl", "deprecated", "deprecationNote", "email", "contact"),
+    *("service", "databaseSchema", "parent", "glossary", "classification", "users", "charts"),
+    *("tableType", "schemaDefinition", "columns", "fields", "tasks"),
+}
+_CARRIED_INSIDE = {
+    *(*_OF_ANY, "dataType", "dataTypeDisplay", "children", "columns", "schemaFields"),
+    *("taskType", "sourceUrl", "columnsLineage", "task", "pipeline"),
+}
+_WITH_LINKS = ("dataset", "dataFlow", "chart", "dashboard", "mlModel", "glossaryTerm", "domain")
+
+
+def write(job: Job) -> None:
+    """An asset's aspects hold its edges, so the whole selection is read before any is written."""
+    kinds: dict[str, str] = {}
+    for entity in job.entities:
+        if not entity.is_edge and entity.type.name in TYPES:
+            kinds[entity.id] = TYPES[entity.type.name]
+        elif not entity.is_edge:
+            job.skip(entity.type.name)
+        elif tuple(kinds.get(identity.id_of(entity.document[end])) for end in ENDS) in _EDGES:
+            _count_inside(
+                job, entity, "lineageDetails", [entity.document.get("lineageDetails", {})]
+            )
+        else:
+            job.skip(entity.type.name)
+    renderer, separator = Renderer(job.ledger, kinds), b"\n"
+    job.output.write(b"[")
+    for entity in filter(None, map(job.ledger.entity, kinds)):
+        _count(job, entity)
+        for proposal in _proposals(job, renderer, entity):
+            job.output.write(separator + orjson.dumps(proposal))
+            separator = b",\n"
+    job.output.write(b"\n]\n")
+
+
+def _proposals(job: Job, renderer: Renderer, entity: Entity) -> Iterator[Document]:
+    own = renderer.addresses.of(entity)
+    assert own is not None
+    tasks = (urns.make("dataJob", own.text, t["name"]) for t in entity.document.get("tasks", ()))
+    for urn in (own, *map(urns.parse, tasks)):
+        kept = {n: held for n, held in as_sent(job.ledger, urn).items() if n not in aspects.FORMS}
+        found = kept | renderer.of(entity, urn)
+        if job.base_iri and urn.type in _WITH_LINKS:
+            link = {"url": job.link(entity.iri), "description": "Catagraph", "createStamp": STAMP}
+            others = found.get("institutionalMemory", {}).get("elements") or ()
+            found["institutionalMemory"] = {"elements": [*others, link]}
+        for name, value in found.items():
+            about = {"entityType": urn.type, "entityUrn": urn.text, "changeType": "UPSERT"}
+            yield about | {"aspectName": name, "aspect": {"json": value}}
+
+
+def _count(job: Job, entity: Entity) -> None:
+    document, fields = entity.document, entity.type.structure.fields
+    for name, held in document.items():
+        if name in ("messageSchema", "dataModel"):
+            _count_inside(job, entity, name, [held])
+        elif name not in _CARRIED and not fields[name].secret:
+            job.lose(entity, name, held)
+    _count_inside(job, entity, "columns", columns_of(document))
+    _count_inside(job, entity, "tasks", document.get("tasks", []))
+
+
+def _count_inside(job: Job, entity: Entity, name: str, parts: list[Document]) -> None:
+    for part in parts:
+        for key in part.keys() - _CARRIED_INSIDE:
+            job.lose(entity, f"{name}.{key}", part[key])
+        if "pipeline" in part and "task" not in part:
+            job.lose(entity, f"{name}.pipeline", part["pipeline"])
+        _count_inside(job, entity, name, part.get("children", []))

@@ -1,0 +1,281 @@
+import json
+import random
+
+import pytest
+
+from kg import Catalog
+from kg.formats.openlineage import runs
+from tests.builders import (
+    PG,
+    counts,
+    dataset,
+    event,
+    exported,
+    json_lines,
+    live,
+    load,
+    names,
+    shared,
+    upstream,
+)
+
+FILES = [
+    "airflow_bigquery_gcs.jsonl",
+    "databricks_mergeinto_start_event.json",
+    "dbt_pagila.jsonl",
+    "debezium_event.json",
+    "marquez_food_delivery.json",
+    "redshift_mixed_case_lineage_spark.json",
+    "sample_glue.json",
+    "spark_bigquery.jsonl",
+    "spark_column_lineage.jsonl",
+    "spark_hive.jsonl",
+]
+
+
+def cites(name, column, *subtypes):
+    steps = [{"type": "INDIRECT", "subtype": each} for each in subtypes]
+    return {"namespace": PG, "name": f"db.public.{name}", "field": column, "transformations": steps}
+
+
+def derivations(catalog):
+    query = "SELECT ?a ?b { [ om:fullyQualifiedName ?b ] prov:wasDerivedFrom [ om:fullyQualifiedName ?a ] }"
+    return {(row["a"], row["b"]) for row in catalog.sparql(query).rows}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_real_file_ingests_and_again_changes_nothing(catalog, name):
+    assert sorted(each.name for each in shared("openlineage").iterdir()) == FILES
+    assert load(catalog, shared(f"openlineage/{name}")).created > 0
+    created, updated, _, deleted = counts(load(catalog, shared(f"openlineage/{name}")))
+    assert (created, updated, deleted) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "name", ["airflow_bigquery_gcs.jsonl", "spark_hive.jsonl", "spark_column_lineage.jsonl"]
+)
+def test_real_events_one_by_one_and_in_any_order_end_the_same(catalog, name):
+    load(catalog, path := shared(f"openlineage/{name}"))
+    events = [json.loads(line) for line in path.read_text().splitlines()] * 2
+    random.Random(7).shuffle(events)
+    with Catalog.open(None) as other:
+        for each in events:
+            load(other, each)
+        assert derivations(other) == derivations(catalog) != set()
+        assert live(other, "cg:Asset") == live(catalog, "cg:Asset")
+
+
+def test_a_runs_inputs_and_outputs_add_up(catalog):
+    for each in (
+        event("job", [], ["c"], at=9),
+        event("job", ["a"], state="START"),
+        event("job", ["b"], state="RUNNING", at=5),
+    ):
+        load(catalog, each)
+    assert upstream(catalog, "c") == ["a", "b"]
+    job = catalog.get("job")
+    assert (job["lastOutcome"], job["pipelineStatus"]["eventType"]) == ("Successful", "COMPLETE")
+    assert {e.pipelines[0].full_name for e in catalog.lineage("c").edges} == {"etl.job"}
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize(
+    ("later", "inputs"),
+    [
+        (event("job", ["b"], ["c"], run="2", at=9), ["b"]),
+        (event("job", ["b"], ["c"], "FAIL", run="2", at=9), ["a", "b"]),
+        (event("job", ["b"], ["c"], "START", run="2", at=9), ["a", "b"]),
+        (event("job", run="2", at=9), ["a"]),
+    ],
+    ids=["completed", "failed", "running", "silent"],
+)
+def test_only_a_newer_completed_run_replaces_the_edges(catalog, later, inputs, backwards):
+    for each in [event("job", ["a"], ["c"]), later][:: -1 if backwards else 1]:
+        load(catalog, each)
+    assert upstream(catalog, "c") == inputs
+
+
+def test_a_failure_shows_with_its_message(catalog):
+    failed = event("job", state="FAIL", run="2", at=9)
+    failed["run"]["facets"]["errorMessage"] = {"message": "No space."}
+    load(catalog, event("job", ["a"], ["b"]), failed)
+    job = catalog.get("job")
+    assert (job["lastOutcome"], job["pipelineStatus"]["error"]) == ("Failed", "No space.")
+    load(catalog, job)
+
+
+def test_many_failed_runs_retire_nothing_until_one_completes(catalog):
+    for n in range(runs.KEPT + 5):
+        load(catalog, event("job", [f"t{n}"], ["out"], "FAIL", run=str(n), at=n))
+    assert len(upstream(catalog, "out")) == runs.KEPT + 5
+    load(catalog, event("job", ["t0"], ["out"], run="last", at=99))
+    assert upstream(catalog, "out") == ["t0"]
+
+
+def test_two_tasks_of_one_dag_do_not_link_each_others_tables(catalog):
+    tasks = [
+        ("one", ["a"], ["b"]),
+        ("two", ["c"], ["d"]),
+        ("reads", ["e"], []),
+        ("writes", [], ["f"]),
+    ]
+    load(catalog, [event(f"dag.{name}", i, o, parent="dag") for name, i, o in tasks])
+    assert live(catalog, "om:Pipeline") == ["etl.dag"]
+    assert derivations(catalog) == {
+        (f"postgres.db.public.{a}", f"postgres.db.public.{b}") for a, b in ("ab", "cd")
+    }
+    dag = catalog.get("dag")
+    assert (
+        sorted(names(dag["tasks"]))
+        == names(dag["pipelineStatus"]["taskStatus"])
+        == ["one", "reads", "two", "writes"]
+    )
+
+
+def test_a_job_that_only_reads_is_downstream_of_what_it_reads(catalog):
+    load(catalog, event("audit", ["a"]))
+    assert [node.full_name for node in catalog.impact("a").nodes] == ["etl.audit"]
+
+
+@pytest.mark.parametrize(
+    ("count", "each_alone"),
+    [(10_000, False), (60, True), pytest.param(10_000, True, marks=pytest.mark.full)],
+)
+def test_many_runs_of_one_job_do_not_grow_the_graph_or_the_history(
+    catalog, tmp_path, count, each_alone
+):
+    def run(n):
+        return [
+            event("job", [dataset("a", "x")], ["b"], s, str(n), 2 * n + i)
+            for i, s in enumerate(("START", "COMPLETE"))
+        ]
+
+    load(catalog, run(0))
+    before, head = exported(catalog), catalog.events(limit=1000).cursor
+    events = [each for n in range(1, count) for each in run(n)]
+    for given in events if each_alone else [json_lines(tmp_path / "runs.jsonl", events)]:
+        load(catalog, given)
+    assert (exported(catalog), catalog.events(head).events) == (before, [])
+    assert catalog.get("job")["pipelineStatus"]["runId"] == str(count - 1)
+    [dossier] = catalog._backend._ledger.identities.dossiers("jobs:etl/job").values()  # noqa: SLF001
+    assert len(dossier["runs"]) == runs.KEPT
+
+
+def test_column_lineage_rules_columns_out_unless_it_is_silent_about_one(catalog):
+    fields = {
+        "total": {"inputFields": [cites("a", "amount"), cites("a", "day", "FILTER")]},
+        "one": {"inputFields": []},
+    }
+    source = dataset("a", "amount", "day", "unused")
+    load(
+        catalog,
+        event("job", [source], [dataset("b", "total", "one", columnLineage={"fields": fields})]),
+    )
+
+    def hit(column):
+        nodes = (n for n in catalog.impact(f"a.{column}").nodes if n.type != "pipeline")
+        return sorted(node.full_name.rpartition(".")[2] for node in nodes)
+
+    assert (hit("amount"), hit("day"), hit("unused")) == (["total"], ["one", "total"], [])
+    load(
+        catalog,
+        event(
+            "job",
+            [source],
+            [dataset("b", "total", "one", "more", columnLineage={"fields": fields})],
+            run="2",
+            at=9,
+        ),
+    )
+    assert hit("unused") == ["b"]
+
+
+def test_a_dataset_that_only_column_lineage_cites_is_an_input(catalog):
+    lineage = {"fields": {"x": {"inputFields": [cites("lookup", "y")]}}}
+    load(catalog, event("job", ["a"], [dataset("b", columnLineage=lineage)]))
+    assert upstream(catalog, "b") == ["a", "lookup"]
+    assert upstream(catalog, "b.x") == ["y"]
+    assert catalog.get("lookup")["placeholder"] is True
+
+
+def test_job_and_dataset_events_describe_and_the_latest_facet_counts(catalog):
+    def told(at, **facets):
+        return {"eventTime": event("", at=at)["eventTime"], "dataset": dataset("b", **facets)}
+
+    owners = {"owners": [{"name": "team:core"}, {"name": "ann"}]}
+    static = {
+        k: v
+        for k, v in event("job", ["a"], ["b"], ownership=owners).items()
+        if k not in ("run", "eventType")
+    }
+    for each in (
+        static,
+        told(5, documentation={"description": "New."}, ownership=owners),
+        told(1, documentation={"description": "Old."}),
+    ):
+        load(catalog, each)
+    assert (catalog.get("b")["description"], upstream(catalog, "b")) == ("New.", ["a"])
+    assert [(o["type"], o["name"]) for o in catalog.get("job")["owners"]] == [
+        ("team", "core"),
+        ("user", "ann"),
+    ]
+    assert "lastOutcome" not in catalog.get("job")
+    load(catalog, told(9, documentation={"_deleted": True}))
+    assert "description" not in catalog.get("b")
+
+
+def test_a_symlink_makes_a_path_its_table_for_earlier_jobs_too(catalog):
+    path = dataset("/warehouse/t", namespace="s3a://lake")
+    load(catalog, event("reads", [path], ["report"]))
+    assert live(catalog, "om:Container") == ["s3.lake", "s3.lake.warehouse/t"]
+    link = {"identifiers": [{"namespace": "hive://meta", "name": "sales.t", "type": "TABLE"}]}
+    load(
+        catalog,
+        event(
+            "writes", ["raw"], [dataset("warehouse/t", "id", namespace="s3://lake", symlinks=link)]
+        ),
+    )
+    assert catalog.get("s3://lake/warehouse/t")["fullyQualifiedName"] == "hive.default.sales.t"
+    assert (upstream(catalog, "report", depth=None), live(catalog, "om:Container")) == (
+        ["raw", "t"],
+        [],
+    )
+
+
+def test_a_password_in_a_namespace_and_a_jobs_configuration_are_not_kept(tmp_path):
+    with Catalog.open(tmp_path) as catalog:
+        secret = dataset("db.public.a", namespace="postgres://me:hunter2@db")
+        report = load(
+            catalog, event("job", [secret], ["b"], spark_properties={"password": "hunter2"})
+        )
+        assert live(catalog) == ["postgres.db.public.a", "postgres.db.public.b"]
+    assert "1 spark_properties" in report.warnings[0].message
+    assert b"hunter2" not in (tmp_path / "ledger.sqlite").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "path"),
+    [
+        ({"eventTime": "noon"}, "/eventTime"),
+        ({"eventType": "DONE"}, "/eventType"),
+        ({"job": None}, "/job"),
+        ({"inputs": [{"namespace": PG, "name": ""}]}, "/inputs/0/name"),
+        (
+            {"outputs": [dataset("b", schema={"fields": [{"name": 7}]})]},
+            "/outputs/0/facets/schema/fields/0/name",
+        ),
+        ({"job": {"namespace": "etl", "name": "\ud800"}}, ""),
+    ],
+)
+def test_a_malformed_event_is_refused_alone(catalog, change, path):
+    report = catalog.ingest(event("bad", ["x"], ["y"]) | change, event("job", ["a"], ["b"]))
+    assert [each.path for each in report.refused] == [path]
+    assert len(live(catalog)) == 2
+
+
+def test_removing_the_source_forgets_its_runs(catalog):
+    load(catalog, event("job", ["a"], ["b"], at=9))
+    catalog.remove_source("openlineage")
+    assert live(catalog, "cg:Asset") == []
+    load(catalog, event("job", ["c"], ["b"], run="0"))
+    assert upstream(catalog, "b") == ["c"]
