@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-TOOLS := datahub openmetadata schemathesis
+TOOLS := datahub fakesnow openmetadata schemathesis
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: demo test test-full tools lint benchmark lock
+.PHONY: demo test test-full tools lint benchmark benchmark-crawl lock
 
 demo: .venv/installed
 	@$(BIN)/catagraph demo
@@ -26,6 +26,9 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks --plot docs/performance.svg
+
+benchmark-crawl: .venv/tools/openmetadata/installed
+	$(BIN)/python -m benchmarks.crawl
 
 # A lock holds names and versions only.
 COMPILE := $(UV) pip compile --python-version 3.11 --no-header --no-annotate

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from api.cli.app import main
 from kg import Catalog
 from tests.builders import SHOP, load
+from tests.databases import Postgres
 from tests.servers import Server
 
 settings.register_profile(
@@ -50,6 +51,12 @@ def server(tmp_path):
 def shared_server(tmp_path_factory):
     """Tests that share it use names of their own."""
     with Server(tmp_path_factory.mktemp("server") / "data") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as running:
         yield running
 
 

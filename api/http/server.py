@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import uvicorn
 
@@ -20,11 +21,14 @@ from api.http.application import Application
 from api.http.calls import Site
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
-from api.http.settings import Settings
+from api.http.settings import CONFIG_FILE, Settings
 from kg import UnavailableError, UsageError
 from kg.events.delivery import Dispatcher
 from kg.local import open_store
 from kg.remote import discovery
+
+if TYPE_CHECKING:
+    from api.http.polling import Poller
 
 _log = logging.getLogger("catagraph.server")
 
@@ -37,6 +41,7 @@ def serve(folder: Path, settings: Settings) -> None:
     """Returns after SIGTERM or SIGINT, when the requests under way have been answered."""
     logs.configure(settings.log_level)
     certificate, time_is_up = _certificate(settings), threading.Event()
+    poller = _poller(settings)
 
     def go_on(stage: str, done: int, total: int | None) -> None:
         if time_is_up.is_set():
@@ -58,6 +63,9 @@ def serve(folder: Path, settings: Settings) -> None:
         stack.callback(time_is_up.clear)
         stack.callback(application.close)
         stack.callback(store.sandbox.close)
+        if poller:
+            poller.start(store)
+            stack.callback(poller.close)
         stack.callback(time_is_up.set)
 
         url = _url(host, port, is_secure=bool(certificate))
@@ -70,6 +78,14 @@ def serve(folder: Path, settings: Settings) -> None:
             _greet(url, host, site)
             server.run([listener])
     _log.info("stopped")
+
+
+def _poller(settings: Settings) -> "Poller | None":
+    if not (settings.config or Path(CONFIG_FILE).exists()):
+        return None
+    from api.http.polling import Poller  # SQLAlchemy is slow to import.
+
+    return Poller(Path(settings.config or CONFIG_FILE))
 
 
 def _greet(url: str, host: str, site: Site) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from kg import QueryLimits, UsageError
 
 LOG_LEVELS = ("debug", "info", "warning", "error")
+CONFIG_FILE = "catagraph.yaml"
 
 _USUAL = QueryLimits()
 
@@ -20,6 +21,7 @@ class Settings:
     port: int = _setting(8585, "The port to listen on; 0 takes a free one.")
     tls_cert: str = _setting("", "A PEM file with the certificate chain. Turns TLS on.")
     tls_key: str = _setting("", "A PEM file with its key, unless the chain's file has it.")
+    config: str = _setting("", "The sources to poll, and bindings; else any ./catagraph.yaml.")
     log_level: str = _setting("info", f"One of {', '.join(LOG_LEVELS)}.")
     max_body_mib: int = _setting(32, "The largest JSON body, after decompression.")
     max_upload_mib: int = _setting(2048, "The most to ingest in one call, after decompression.")

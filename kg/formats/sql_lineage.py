@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import ParseError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, build_scope, traverse_scope, walk_in_scope
@@ -21,6 +22,10 @@ logging.getLogger("sqlglot").disabled = True  # It logs what the result says too
 _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "postgresql": "postgres", "glue": "spark"}
 _ROW_CLAUSES = ("where", "prewhere", "group", "having", "qualify", "connect")
 _LIMITS = ("limit", "offset")
+_FOLDINGS: dict[NormalizationStrategy, Callable[[str], str]] = {
+    NormalizationStrategy.UPPERCASE: str.upper,
+    NormalizationStrategy.LOWERCASE: str.lower,
+}
 
 
 class Relation(NamedTuple):
@@ -36,7 +41,7 @@ class Source(NamedTuple):
 
 
 Lookup = Callable[[list[str]], Relation | None]
-"""Takes the parts of a name as the query has it."""
+"""Takes the parts of a name as the query has it, folded as its platform folds a bare one."""
 
 
 @dataclass(slots=True)
@@ -54,11 +59,11 @@ class _UnresolvedError(Exception):
     pass
 
 
-def trace(sql: str, platform: str, lookup: Lookup) -> QueryLineage:
-    name = _DIALECTS.get(platform, platform)
-    dialect = name if sqlglot.Dialect.get(name) else None
+def trace(sql: str, platform: str, lookup: Lookup, columns: Sequence[str] = ()) -> QueryLineage:
+    """`columns` are what the database calls the outputs, if the query is a view's."""
+    dialect = _dialect(platform)
     try:
-        return _Tracer(sqlglot.parse_one(sql, dialect=dialect), dialect, lookup).run()
+        return _Tracer(sqlglot.parse_one(sql, dialect=dialect), dialect, lookup).run(columns)
     except ParseError as error:
         line = f" at line {error.errors[0]['line']}" if error.errors else ""
         return QueryLineage(problems=[f"it cannot be parsed{line}"])
@@ -68,19 +73,65 @@ def trace(sql: str, platform: str, lookup: Lookup) -> QueryLineage:
         return QueryLineage(problems=[f"it cannot be analysed ({str(error)[:100]})"])
 
 
+def tables(sql: str, platform: str) -> list[list[str]]:
+    """The names that a query reads, as a lookup gets them, even if it cannot be traced."""
+    dialect = _dialect(platform)
+    try:
+        scopes = traverse_scope(_query(sqlglot.parse_one(sql, dialect=dialect)))
+    except Exception:  # `trace` tells why.
+        return []
+    return [
+        [_meant(part, dialect) for part in table.parts]
+        for scope in scopes
+        for table in scope.tables
+        if isinstance(table.this, exp.Identifier) and (table.db or not _is_cte(table))
+    ]
+
+
+def _is_cte(table: exp.Table) -> bool:
+    """Whether a bare name means a common table expression that is in sight of it."""
+    node: exp.Expr = table
+    while (above := node.parent) is not None:
+        if isinstance(above, exp.With):
+            seen = above.expressions[: None if above.args.get("recursive") else node.index]
+        else:
+            seen = above.ctes if isinstance(above, exp.Query) and node.arg_key != "with_" else []
+        if any(each.alias.lower() == table.name.lower() for each in seen):
+            return True
+        node = above
+    return False
+
+
+def _dialect(platform: str) -> str | None:
+    name = _DIALECTS.get(platform, platform)
+    return name if sqlglot.Dialect.get(name) else None
+
+
+def _query(statement: exp.Expr) -> exp.Query:
+    query = statement.expression if isinstance(statement, exp.Create) else statement
+    if not isinstance(query, exp.Query):
+        raise _UnresolvedError("it is not a query")
+    return query
+
+
+def _meant(name: exp.Expr, dialect: str | None) -> str:
+    strategy = sqlglot.Dialect.get_or_raise(dialect).normalization_strategy
+    is_bare = dialect and not name.args.get("quoted")
+    return _FOLDINGS.get(strategy, str)(name.name) if is_bare else name.name
+
+
 class _Tracer:
     """Names are folded to one case, and each table is given a name of its own, such as `t0`."""
 
-    def __init__(self, query: exp.Expr, dialect: str | None, lookup: Lookup) -> None:
-        query = query.expression if isinstance(query, exp.Create) else query
-        if not isinstance(query, exp.Query):
-            raise _UnresolvedError("it is not a query")
+    def __init__(self, statement: exp.Expr, dialect: str | None, lookup: Lookup) -> None:
+        query = _query(statement)
+        self._lists_columns = isinstance(statement.this, exp.Schema)
         if any(each.args.get("recursive") for each in query.find_all(exp.With)):
             raise _UnresolvedError("a recursive query is not followed")
         self._spellings: dict[str, str] = {}
         self._relations: dict[str, Relation | str] = {}
         """What a table is, or else its name."""
-        self._fold(query)
+        self._fold(query, dialect)
         schema = self._rename_tables(query, lookup)
         root = build_scope(
             qualify(
@@ -96,14 +147,15 @@ class _Tracer:
         self._root = root
         self._output = cache(self._find_output)
 
-    def _fold(self, query: exp.Query) -> None:
+    def _fold(self, query: exp.Query, dialect: str | None) -> None:
         for each in query.find_all(exp.Identifier):
             if (
                 self._spellings.setdefault(each.name.lower(), each.name) != each.name
                 and each.quoted
             ):
                 self._spellings[each.name.lower()] = each.name
-            each.meta["written"] = each.name
+            if isinstance(each.parent, exp.Table):
+                each.meta["meant"] = _meant(each, dialect)
             each.set("this", each.name.lower())
             each.set("quoted", False)
 
@@ -115,7 +167,7 @@ class _Tracer:
         ]:
             if not isinstance(table.this, exp.Identifier) or table.name in self._relations:
                 continue
-            parts = [part.meta.get("written", part.name) for part in table.parts]
+            parts = [part.meta.get("meant", part.name) for part in table.parts]
             name, relation = f"catagraph_table_{len(self._relations)}", lookup(parts)
             self._relations[name] = relation or ".".join(parts)
             if not table.alias:
@@ -130,14 +182,13 @@ class _Tracer:
                     )
         return schema
 
-    def run(self) -> QueryLineage:
+    def run(self, columns: Sequence[str]) -> QueryLineage:
         result, selects = QueryLineage(), _selects(self._root)
         problems: dict[str, None] = {}
-        for position, select in enumerate(selects):
-            if select.is_star:
+        for position, name in enumerate(self._names(selects, columns)):
+            if selects[position].is_star:
                 problems["the columns behind a * are not known"] = None
-            elif not select.alias_or_name.lower().startswith("_col_"):
-                name = self._spelt(select.alias_or_name)
+            elif name is not None:
                 try:
                     is_twin, result.outputs[name] = name in result.outputs, None
                     if is_twin:
@@ -148,6 +199,8 @@ class _Tracer:
         result.has_all_outputs = len(result.outputs) == len(selects)
         if not result.has_all_outputs and not problems:
             problems["an output has no name"] = None
+        if not problems and columns and result.outputs.keys() != set(columns):
+            problems["the outputs are not the columns that the view has"] = None
         for scope in _used(self._root):
             try:
                 result.indirect |= self._choosing_rows(scope)
@@ -155,6 +208,17 @@ class _Tracer:
                 problems[str(error)] = None
         result.problems = list(problems)
         return result
+
+    def _names(self, selects: list[exp.Expr], columns: Sequence[str]) -> Sequence[str | None]:
+        """Of the outputs. Databases differ in the order in which they spell out a `*`."""
+        own = [select.alias_or_name.lower() for select in selects]
+        if not columns:
+            return [None if name.startswith("_col_") else self._spelt(name) for name in own]
+        by_name = {} if self._lists_columns else {name.lower(): name for name in columns}
+        is_aligned = len(own) == len(columns) and not any(each.is_star for each in selects)
+        if is_aligned and sorted(own) != sorted(by_name):
+            return columns
+        return [by_name.get(name) for name in own]
 
     def _spelt(self, name: str) -> str:
         known = (

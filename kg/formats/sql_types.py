@@ -23,6 +23,7 @@ _SYNONYMS = {
     "DATETIME": "DATETIME2, DATETIME64, SMALLDATETIME",
     "JSON": "JSONB, OBJECT",
     "STRUCT": "ROW",
+    "BIT": "BIT VARYING, VARBIT",
     "UUID": "UNIQUEIDENTIFIER",
 }
 _STANDARD = {other: name for name, others in _SYNONYMS.items() for other in others.split(", ")}

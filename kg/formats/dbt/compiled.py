@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
-from kg.formats import sql_lineage
+from kg.formats import sql_edges, sql_lineage
 from kg.formats.dbt import columns
 from kg.formats.sql_lineage import QueryLineage, Relation
 from kg.model import names
@@ -49,32 +49,5 @@ class Compiled:
 
     def details(self, parent: str, table: str) -> Document:
         """Of the edge between them."""
-        if (lineage := self.traced.get(table)) is None:
-            return {}
-
-        def of_parent(sources: set[sql_lineage.Source] | None) -> list[str]:
-            return sorted(
-                _written(each.column) for each in sources or () if each.relation == parent
-            )
-
-        mapped = ((_written(name), of_parent(each)) for name, each in lineage.outputs.items())
-        return {
-            "columnsLineage": [
-                {"toColumn": to, "fromColumns": read} for to, read in mapped if read
-            ],
-            "indirectColumns": of_parent(lineage.indirect),
-            "partial": True if lineage.problems or _reads_itself(table, lineage) else None,
-        }
-
-
-def _reads_itself(table: str, lineage: QueryLineage) -> bool:
-    """Then one column may reach another through the table's earlier rows."""
-    return any(
-        source.relation == table and source.column.casefold() != name.casefold()
-        for name, sources in lineage.outputs.items()
-        for source in sources or ()
-    )
-
-
-def _written(column: str) -> str:
-    return names.quote(columns.printable(column))
+        lineage = self.traced.get(table)
+        return {} if lineage is None else sql_edges.details(lineage, parent, table)

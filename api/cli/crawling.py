@@ -1,0 +1,122 @@
+"""The command that reads SQL databases."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import click
+
+from api.cli import text
+from api.cli.session import (
+    AT_FAULT,
+    UNAVAILABLE,
+    WRONG_CALL,
+    data_option,
+    json_option,
+    opened,
+    say,
+    to_json,
+    warn,
+    warn_of,
+)
+from api.http.settings import CONFIG_FILE
+from kg import UnavailableError, UsageError
+from kg.findings import Finding, Origin
+from kg.writing.reports import IngestReport
+
+commands = click.Group()
+
+
+@commands.command()
+@click.argument("url", required=False)
+@click.option("--service", help="The service of its tables.  [default: as its location is bound]")
+@click.option(
+    "--include", metavar="PATTERN", multiple=True, help="Only this schema or schema.table."
+)
+@click.option(
+    "--exclude", metavar="PATTERN", multiple=True, help="Not this one. Both may be repeated."
+)
+@click.option(
+    "--config",
+    metavar="FILE",
+    envvar="CATAGRAPH_CONFIG",
+    default=CONFIG_FILE,
+    show_default=True,
+    help="With no URL, the sources to crawl.",
+)
+@click.option("--full", is_flag=True, help="Also read what Snowflake says has not changed.")
+@click.option("--force", is_flag=True, help="Allow retiring most of a source's assets.")
+@click.option("--dry-run", is_flag=True, help="Report, and store nothing.")
+@json_option
+@data_option
+def crawl(
+    url: str | None,
+    service: str | None,
+    include: Sequence[str],
+    exclude: Sequence[str],
+    config: str,
+    as_json: bool,
+    **how: bool,
+) -> None:
+    """Read a SQL database, and store what has changed.
+
+    Reads schemas, tables, views, columns, keys, comments and the lineage of views from PostgreSQL,
+    SQLite, DuckDB and Snowflake. ${NAME} in URL stands for that environment variable.
+
+    \b
+    Examples:
+      catagraph crawl sqlite:///shop.db
+      catagraph crawl 'postgresql://reader:${PASSWORD}@db/shop' --service warehouse
+      catagraph crawl duckdb:///lake.duckdb --include marts --exclude '*.tmp_*'
+      catagraph crawl
+    """
+    context = click.get_current_context()
+    if url is None:
+        if service or include or exclude:
+            raise UsageError(f"--service, --include and --exclude need a URL. Or edit {config}.")
+        context.exit(_crawl_configured(Path(config), how, as_json=as_json))
+    if context.get_parameter_source("config") is click.core.ParameterSource.COMMANDLINE:
+        raise UsageError("Give a URL or --config, and not both.")
+    with opened(create=not how["dry_run"], quiet=True) as catalog:
+        report = catalog.crawl(url, service=service, include=include, exclude=exclude, **how)
+    warn_of(report.warnings)
+    say(to_json(report.as_json()) if as_json else text.ingestion(report, dry_run=how["dry_run"]))
+    context.exit(AT_FAULT if report.refused else 0)
+
+
+def _crawl_configured(file: Path, how: dict[str, bool], *, as_json: bool) -> int:
+    """One source that fails stops no other. Returns the worst exit status."""
+    from kg.connectors import configuration  # SQLAlchemy is slow to import.
+
+    configured, reports, status = configuration.load(file), {}, 0
+    if not (configured.sources or configured.bindings):
+        raise UsageError(f'{file} lists no sources. Add them under "sources:", or give a URL.')
+    with opened(create=not how["dry_run"], quiet=True) as catalog:
+        for location, service in () if how["dry_run"] else configured.bindings.items():
+            catalog.alias(location, service)
+        for source in configured.sources:
+            try:
+                report = catalog.crawl(source.url, **asdict(source.options) | how)
+            except (UnavailableError, UsageError) as error:
+                warn(f"{source.name}: {error}")
+                failure = Finding(str(error), origin=Origin(source.name))
+                report = IngestReport(refused=[failure], stored=False)
+                status = max(status, WRONG_CALL if isinstance(error, UsageError) else UNAVAILABLE)
+            else:
+                warn_of(report.warnings)
+                if not as_json:
+                    say(f"{source.name}\n{text.ingestion(report, dry_run=how['dry_run'])}")
+            reports[source.name] = report
+    total = _sum(list(reports.values()))
+    if as_json:
+        each = {name: report.as_json() for name, report in reports.items()}
+        say(to_json(total.as_json() | {"sources": each}))
+    return max(status, AT_FAULT if total.refused else 0)
+
+
+def _sum(reports: list[IngestReport]) -> IngestReport:
+    total = IngestReport(stored=any(report.stored for report in reports))
+    added = ("created", "updated", "unchanged", "deleted", "implied", "refused", "warnings")
+    for report in reports:
+        total = replace(total, **{k: getattr(total, k) + getattr(report, k) for k in added})
+    return total

@@ -1,0 +1,92 @@
+"""Crawls the sources of `catagraph.yaml` on their schedules, one at a time."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from kg import CatagraphError, UnavailableError
+from kg.connectors import configuration
+from kg.connectors.configuration import Source
+from kg.connectors.crawling import crawl
+from kg.findings import Finding
+from kg.ledger.sources import SourceStatus
+from kg.local import LocalCatalog
+from kg.model.clock import now
+from kg.store import Store
+from kg.writing.reports import IngestReport
+from kg.writing.requests import IngestOptions
+
+_log = logging.getLogger("catagraph.polling")
+
+_PATIENCE = 2
+"""The seconds that a shutdown waits for a database to answer."""
+
+
+class Poller:
+    def __init__(self, file: Path) -> None:
+        self._configuration = configuration.load(file)
+        self._stopping = threading.Event()
+        self._using_store = threading.Lock()
+        self._thread = threading.Thread(target=self._run, name="polling", daemon=True)
+
+    def start(self, store: Store) -> None:
+        self._store, self._catalog = store, LocalCatalog(store, warn=_log.warning)
+        for location, service in self._configuration.bindings.items():
+            self._catalog.alias(location, service)
+        self._thread.start()
+
+    def close(self) -> None:
+        """A poll that still waits for its database is left behind, and cannot reach the store."""
+        self._stopping.set()
+        with self._using_store:
+            pass
+        self._thread.join(_PATIENCE)
+
+    def ingest(self, given: BinaryIO, options: IngestOptions) -> IngestReport:
+        with self._access():
+            return self._catalog.ingest(given, options)
+
+    def sources(self) -> list[SourceStatus]:
+        with self._access():
+            return self._catalog.sources()
+
+    @contextmanager
+    def _access(self) -> Iterator[None]:
+        with self._using_store:
+            if self._stopping.is_set():
+                raise UnavailableError("The server is shutting down.")
+            yield
+
+    def _run(self) -> None:
+        due = dict.fromkeys(self._configuration.sources, time.monotonic())
+        while due:
+            source = min(due, key=due.__getitem__)
+            if self._stopping.wait(due[source] - time.monotonic()):
+                return
+            self._poll(source)
+            due[source] = time.monotonic() + source.every
+
+    def _poll(self, source: Source) -> None:
+        facts: dict[str, object] = {"source": source.name}
+        try:
+            report = crawl(self, source.url, source.options)
+        except CatagraphError as error:
+            if not self._stopping.is_set():
+                _log.warning("poll failed", extra=facts | {"cause": str(error)})
+                self._note_failure(source, str(error))
+        except Exception:
+            _log.exception("poll failed", extra=facts)
+            self._note_failure(source, "The poll failed unexpectedly. See the server's log.")
+        else:
+            counts = {k: len(v) if isinstance(v, list) else v for k, v in report.as_json().items()}
+            level = logging.WARNING if report.refused else logging.INFO
+            _log.log(level, "polled", extra=facts | {"report": counts})
+
+    def _note_failure(self, source: Source, message: str) -> None:
+        ledger = self._store.ledger
+        with suppress(UnavailableError), self._access(), ledger.transaction():
+            ledger.sources.note_run(source.name, now(), [Finding(message)])

@@ -1,0 +1,138 @@
+"""`catagraph.yaml`: the sources to crawl, how often, and the services of tools' locations."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kg.connectors import addresses, passwords
+from kg.connectors.crawling import CrawlOptions
+from kg.connectors.patterns import Patterns
+from kg.errors import UnreadableError, UsageError
+from kg.findings import Origin
+from kg.formats import yaml_text
+from kg.formats.text import Text, unreadable
+from kg.model import names
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_SOURCE_KEYS = ("url", "service", "include", "exclude", "every")
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    name: str
+    url: str = field(repr=False)
+    """With its variables filled in, and its paths made absolute."""
+    options: CrawlOptions
+    every: int
+    """In seconds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Configuration:
+    sources: list[Source]
+    bindings: dict[str, str]
+    """The service of each location."""
+
+
+def load(file: Path) -> Configuration:
+    try:
+        return _configuration(_document(file), file.parent)
+    except _MistakeError as error:
+        raise UnreadableError(f"{file}: {error}") from None
+
+
+class _MistakeError(Exception):
+    def __init__(self, place: str, message: str) -> None:
+        super().__init__(f"{place}: {message}" if place else message)
+
+
+def _document(file: Path) -> Any:
+    try:
+        with file.open("rb") as stream:
+            values = list(yaml_text.values(Text(stream, str(file))))
+    except OSError as error:
+        message = f"{error.strerror}. Write it, or name another with --config."
+        raise unreadable(Origin(str(file)), message) from None
+    if faulty := next((value for value in values if value.fault), None):
+        raise unreadable(faulty.origin, str(faulty.fault))
+    return values[0].data if len(values) == 1 else [value.data for value in values] or {}
+
+
+def _configuration(data: Any, folder: Path) -> Configuration:
+    top = _mapping(data, "", ("sources", "bindings"))
+    listed, bindings = top.get("sources", []), top.get("bindings", {})
+    if not isinstance(listed, list):
+        raise _MistakeError("/sources", 'this has to be a list. Start each source with "- url:".')
+    sources: dict[str, Source] = {}
+    for number, each in enumerate(listed):
+        source = _source(each, f"/sources/{number}", folder)
+        if sources.setdefault(source.name, source) is not source:
+            raise _MistakeError(
+                f"/sources/{number}",
+                f"an earlier one is {source.name} too, and each would retire the other's tables. "
+                "Make them one, or give each its own service.",
+            )
+    if not isinstance(bindings, dict):
+        raise _MistakeError("/bindings", 'this has to be a mapping. Write "location: service".')
+    services = {key: _text(value, f"/bindings/{key}") for key, value in bindings.items()}
+    return Configuration(list(sources.values()), services)
+
+
+def _source(data: Any, place: str, folder: Path) -> Source:
+    given = _mapping(data, place, _SOURCE_KEYS)
+    if "url" not in given:
+        raise _MistakeError(place, 'a source needs a "url". Add one.')
+    url = _text(given["url"], f"{place}/url")
+    if passwords.is_written_in(url):
+        message = "a password may not stand in this file. Write ${NAME}, and set that variable."
+        raise _MistakeError(f"{place}/url", message)
+    with _at(f"{place}/url"):
+        address = addresses.parse(url, folder)
+    service = _text(given["service"], f"{place}/service") if "service" in given else None
+    include, exclude = (_patterns(given.get(k, []), f"{place}/{k}") for k in ("include", "exclude"))
+    if not (every := re.fullmatch(r"([1-9]\d{0,3})([smhd])", str(given.get("every", "1h")))):
+        message = "this is not a period. Write 1 to 9999 and s, m, h or d, as in 15m."
+        raise _MistakeError(f"{place}/every", message)
+    return Source(
+        address.source(service),
+        address.url.render_as_string(hide_password=False),
+        CrawlOptions(service, include, exclude),
+        int(every[1]) * _SECONDS[every[2]],
+    )
+
+
+def _mapping(data: Any, place: str, keys: tuple[str, ...]) -> dict[str, Any]:
+    listed = ", ".join(keys)
+    if not isinstance(data, dict):
+        raise _MistakeError(place, f"this has to be one mapping. Its keys are: {listed}.")
+    for key in (key for key in data if key not in keys):
+        if "://" in key:  # It may hold a password.
+            raise _MistakeError(place, 'a URL stands as a key. Write "url:" before it.')
+        cure = names.did_you_mean(key, keys) or f" Use one of: {listed}."
+        raise _MistakeError(f"{place}/{key}", f"unknown key.{cure}")
+    return {key: value for key, value in data.items() if value is not None}
+
+
+def _text(value: Any, place: str) -> str:
+    if not (isinstance(value, str) and value and value.isprintable()):
+        raise _MistakeError(place, "this has to be one line of text. Write it in quotes.")
+    return value
+
+
+def _patterns(value: Any, place: str) -> tuple[str, ...]:
+    found = tuple(_text(each, place) for each in (value if isinstance(value, list) else [value]))
+    with _at(place):
+        Patterns(found, ())
+    return found
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        message = str(error)
+        raise _MistakeError(place, message[0].lower() + message[1:]) from None

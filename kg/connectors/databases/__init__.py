@@ -1,0 +1,1 @@
+"""How each kind of SQL database tells what it holds."""

@@ -1,0 +1,91 @@
+"""Any other database, as far as its SQLAlchemy dialect tells. That may take a query a table."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import Inspector, inspect
+from sqlalchemy.engine import ObjectKind
+from sqlalchemy.exc import CompileError
+from sqlalchemy.types import TypeEngine
+
+from kg.connectors.addresses import NO_DATABASE
+from kg.connectors.databases.database import Database
+from kg.formats.crawl_document import Column, Key, Schema, Table, TableKind, TableName
+from kg.model.foreign import platforms
+
+_SYSTEM = ("information_schema", "pg_catalog", "mysql", "performance_schema", "sys", "system")
+
+
+class Inspected(Database):
+    @cached_property
+    def _inspector(self) -> Inspector:
+        return inspect(self.connection)
+
+    @property
+    def _has_databases(self) -> bool:
+        """Where it has none, as in MySQL, the last part of the URL is a schema."""
+        return platforms.named(self.address.platform).levels > 2
+
+    def identify(self) -> tuple[str, str | None]:
+        return self.address.database if self._has_databases else NO_DATABASE, None
+
+    def schemas(self) -> list[Schema]:
+        if not self._has_databases and self.address.database != NO_DATABASE:
+            return [Schema(self.address.database)]
+        found = self._inspector.get_schema_names()
+        return [Schema(name) for name in found if name.lower() not in _SYSTEM]
+
+    def tables(self, schema: str) -> list[Table]:
+        inspector = self._inspector
+        found = [Table(name) for name in inspector.get_table_names(schema)]
+        views: dict[TableKind, Callable[[str], list[str]]] = {
+            "View": inspector.get_view_names,
+            "MaterializedView": inspector.get_materialized_view_names,
+        }
+        for kind, listing in views.items():
+            with suppress(NotImplementedError):
+                found += [Table(name, kind) for name in listing(schema)]
+        return found
+
+    def describe(self, schema: str, tables: Mapping[str, Table]) -> None:
+        inspector = self._inspector
+
+        def each(read: Callable[..., Mapping[Any, Any]]) -> list[tuple[Table, Any]]:
+            with suppress(NotImplementedError):
+                found = read(schema=schema, filter_names=list(tables), kind=ObjectKind.ANY)
+                return [(tables[name], said) for (_, name), said in found.items() if name in tables]
+            return []
+
+        for table, columns in each(inspector.get_multi_columns):
+            table.columns = [
+                Column(c["name"], self._spelt(c["type"]), not c["nullable"], c.get("comment"))
+                for c in columns
+            ]
+        for table, comment in each(inspector.get_multi_table_comment):
+            table.comment = comment["text"]
+        for table, key in each(inspector.get_multi_pk_constraint):
+            if key["constrained_columns"]:
+                table.keys.append(Key("PRIMARY_KEY", key["constrained_columns"]))
+        for table, keys in each(inspector.get_multi_unique_constraints):
+            table.keys += [Key("UNIQUE", key["column_names"]) for key in keys]
+        for table, keys in each(inspector.get_multi_foreign_keys):
+            table.keys += [self._foreign(schema, key) for key in keys]
+        for table in tables.values():
+            if not table.columns:
+                table.error = "its dialect tells no columns of it"
+            elif table.is_view:
+                with suppress(NotImplementedError):
+                    table.sql = inspector.get_view_definition(table.name, schema)
+
+    def _foreign(self, schema: str, key: Mapping[str, Any]) -> Key:
+        above = key["referred_schema"] or self._inspector.default_schema_name or schema
+        target = TableName(self.name, above, key["referred_table"])
+        return Key("FOREIGN_KEY", key["constrained_columns"], target, key["referred_columns"])
+
+    def _spelt(self, column_type: TypeEngine[Any]) -> str:
+        try:
+            return column_type.compile(self.connection.dialect)
+        except CompileError:
+            return ""

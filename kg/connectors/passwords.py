@@ -1,0 +1,51 @@
+"""Passwords come from the environment, and stay out of files and messages."""
+
+import os
+import re
+from urllib.parse import quote
+
+from sqlalchemy import URL
+
+from kg.errors import UsageError
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_PASSWORD = re.compile(r"://[^:/]*:(.*)@")
+_SECRET_KEY = re.compile(r"pass|pwd|secret|token|private_key$|odbc_connect", re.IGNORECASE)
+
+
+def expand(url: str) -> str:
+    """Fills in each `${NAME}`. In a user, a password or a parameter it may hold any character."""
+    start, query = url.find("://"), url.find("?") if "?" in url else len(url)
+    host = url.rfind("@", 0, query)
+
+    def value(match: re.Match[str]) -> str:
+        if (text := os.environ.get(match[1])) is None:
+            raise UsageError(f"The URL uses the variable {match[1]}, which is not set. Set it.")
+        is_data = 0 <= start < match.start() < host or match.start() > query
+        return quote(text, safe="", errors="replace") if is_data else text
+
+    return _VARIABLE.sub(value, url)
+
+
+def is_written_in(url: str) -> bool:
+    """Whether a URL holds a secret itself, in place of a variable."""
+    parameters = (each.partition("=") for each in url.partition("?")[2].split("&"))
+    secrets = [value for key, _, value in parameters if _is_secret(key)]
+    if match := _PASSWORD.search(url):
+        secrets.append(match[1].partition("@")[0])
+    return any(each and not _VARIABLE.fullmatch(each) for each in secrets)
+
+
+def hide(text: str, url: URL) -> str:
+    """A driver's message without the secrets that the driver was given."""
+    secrets = [url.password, os.environ.get("PGPASSWORD")]
+    secrets += [
+        v for key, values in url.normalized_query.items() if _is_secret(key) for v in values
+    ]
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "***").replace(quote(secret, safe="", errors="replace"), "***")
+    return text
+
+
+def _is_secret(key: str) -> bool:
+    return bool(_SECRET_KEY.search(key)) and not key.endswith(("file", "path"))

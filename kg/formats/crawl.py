@@ -1,0 +1,169 @@
+"""A database, its schemas, its tables and its views' edges, from the document of a crawl."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from kg.findings import Finding, Origin
+from kg.formats.crawl_document import KEY, Column, Crawl, Key, Schema, Table, TableName
+from kg.formats.crawl_names import CrawlNames, Target
+from kg.formats.dbt.columns import printable
+from kg.formats.sql_types import type_fields
+from kg.formats.text import unreadable
+from kg.model import names
+from kg.model.foreign.names import Naming
+from kg.model.foreign.resolver import Resolver
+from kg.model.records import Reading, Record, Rejection, Snapshot
+from kg.model.statements import check_source
+from kg.model.structure import Document
+
+__all__ = ["KEY", "read"]
+
+_KEY_ORDER = ("PRIMARY_KEY", "UNIQUE", "FOREIGN_KEY")
+
+
+def read(
+    data: Document, origin: Origin, source: str | None, service: str | None, resolver: Resolver
+) -> Iterator[Reading]:
+    try:
+        crawl = msgspec.convert(data.get(KEY), Crawl)
+        msgspec.json.encode(crawl)  # It refuses text that is not Unicode.
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        message = f"this is not a crawl as this version writes it ({error}). Crawl again."
+        raise unreadable(origin, message) from None
+    check_source(source := source or crawl.source)
+    return _Reader(crawl, source, CrawlNames(crawl, service, resolver)).readings()
+
+
+class _Reader:
+    def __init__(self, crawl: Crawl, source: str, known: CrawlNames) -> None:
+        self._crawl, self._source, self._names = crawl, source, known
+        self._origin = Origin(crawl.location)
+        self._spared: list[str] = []
+
+    def readings(self) -> Iterator[Reading]:
+        crawl = self._crawl
+        yield from (Finding(message, origin=self._origin) for message in crawl.warnings)
+        yield self._record(self._names.of(crawl.database), {"description": crawl.comment})
+        for schema in crawl.schemas:
+            naming = self._names.of(crawl.database, schema.name)
+            if schema.error:
+                yield self._unread(naming, schema.error)
+            else:
+                yield self._record(naming, {"description": schema.comment})
+            for table in schema.tables:
+                yield from self._listed(schema, table)
+        yield Snapshot(self._source, spared=tuple(self._spared), watermark=crawl.watermark)
+
+    def _listed(self, schema: Schema, table: Table) -> Iterator[Reading]:
+        name = TableName(self._crawl.database, schema.name, table.name)
+        naming = self._names.of(*name)
+        if table.error:
+            yield self._unread(naming, table.error)
+        elif table.unchanged:
+            self._spared.append(naming.full_name)
+            if self._names.target(name).is_missing:
+                message = "it has not changed, but the catalog has lost it. Crawl with --full."
+                yield self._finding(naming, message)
+        else:
+            yield from self._table(naming, table)
+            if table.is_view:
+                yield from self._edges(naming, schema.name, table)
+
+    def _table(self, naming: Naming, table: Table) -> Iterator[Reading]:
+        constraints, others = [], []
+        for key in sorted(table.keys, key=_key_order):
+            constraint: Document = {
+                "constraintType": key.kind,
+                "columns": [names.quote(printable(column)) for column in key.columns],
+            }
+            if key.target:
+                target = self._names.target(key.target)
+                if not (referred := _referred(key, target)):
+                    message = (
+                        f"its foreign key on {', '.join(key.columns)} is left out, because the "
+                        f"columns that it points at in {target.naming.full_name} are not known. "
+                        "Crawl that table too."
+                    )
+                    yield self._finding(naming, message)
+                    continue
+                constraint["referredColumns"] = referred
+                others.append(target.naming)
+            if constraint not in constraints:
+                constraints.append(constraint)
+        body = {
+            "tableType": table.kind,
+            "description": table.comment,
+            "schemaDefinition": table.sql,
+            "columns": [_column(each, n, table) for n, each in enumerate(table.columns, start=1)],
+            "tableConstraints": constraints or None,
+        }
+        yield self._record(naming, body, *others)
+
+    def _edges(self, naming: Naming, schema: str, view: Table) -> Iterator[Reading]:
+        from kg.formats import crawl_views  # sqlglot is slow to import.
+
+        edges, warnings = crawl_views.edges(self._names, self._crawl.platform, schema, view, naming)
+        yield from (self._finding(naming, message) for message in warnings)
+        for parent, details in edges:
+            start = parent.naming
+            body = {
+                "entityType": "lineage",
+                "fromEntity": start.reference,
+                "toEntity": naming.reference,
+                "lineageDetails": {"source": "ViewLineage"} | details,
+            }
+            stand_in = {"entityType": "table", "fullyQualifiedName": start.full_name}
+            yield Record(
+                body,
+                self._origin,
+                self._source,
+                partial=True,  # Another source may decide which columns its ends have.
+                placeholders=(stand_in,) if parent.is_placeholder else (),
+                names=(start, naming),
+            )
+
+    def _record(self, naming: Naming, fields: Document, *others: Naming) -> Record:
+        body = {"entityType": naming.type, "fullyQualifiedName": naming.full_name} | fields
+        return Record(body, self._origin, self._source, names=(naming, *others))
+
+    def _unread(self, naming: Naming, cause: str) -> Rejection:
+        self._spared.append(naming.full_name)
+        message = (
+            f"it could not be read ({cause}), so the catalog keeps what it had. "
+            "Mend that, or leave it out with --exclude."
+        )
+        return Rejection(self._finding(naming, message), self._source, is_spared=True)
+
+    def _finding(self, naming: Naming, message: str) -> Finding:
+        return Finding(message, "", naming.full_name, naming.type, self._origin)
+
+
+def _referred(key: Key, target: Target) -> list[str]:
+    """Nothing, unless every column is known."""
+    keys = target.listed.keys if target.listed else []
+    primary = next((each.columns for each in keys if each.kind == "PRIMARY_KEY"), [])
+    found = [target.column(name) for name in key.target_columns or primary]
+    full = [f"{target.naming.full_name}.{names.quote(printable(c))}" for c in found if c]
+    return full if len(full) == len(found) else []
+
+
+def _key_order(key: Key) -> tuple[object, ...]:
+    """A database lists keys in no fixed order, and another order would be a change."""
+    return _KEY_ORDER.index(key.kind), key.columns, key.target or (), key.target_columns
+
+
+def _column(column: Column, position: int, table: Table) -> Document:
+    kinds = {key.kind for key in table.keys if key.columns == [column.name]}
+    usual = "NOT_NULL" if column.required else None
+    fields = {
+        "name": printable(column.name),
+        "description": column.comment,
+        "ordinalPosition": position,
+        "constraint": next((kind for kind in _KEY_ORDER[:2] if kind in kinds), usual),
+    }
+    spelling = column.base_type or column.type
+    fields |= type_fields(spelling) | {"dataTypeDisplay": column.type or None}
+    if fields["dataType"] == "ARRAY" and spelling.endswith("]"):
+        fields["arrayDataType"] = type_fields(spelling.rpartition("[")[0])["dataType"]
+    return fields

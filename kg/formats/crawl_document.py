@@ -1,0 +1,95 @@
+"""What a crawl found in a database, in the form in which it travels to a catalog."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+
+KEY = "catagraphCrawl"
+
+TableKind = Literal[
+    "Regular",
+    "Partitioned",
+    "Foreign",
+    "External",
+    "Transient",
+    "Dynamic",
+    "Iceberg",
+    "View",
+    "SecureView",
+    "MaterializedView",
+]
+KeyKind = Literal["PRIMARY_KEY", "UNIQUE", "FOREIGN_KEY"]
+
+_Name = Annotated[str, Meta(min_length=1)]
+
+
+class TableName(NamedTuple):
+    database: str
+    schema: str
+    table: str
+
+
+class _Part(Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Column(_Part):
+    name: str
+    type: str
+    required: bool = False
+    comment: str | None = None
+    base_type: str | None = None
+    """What a type of the user's own is made from."""
+
+
+class Key(_Part):
+    kind: KeyKind
+    columns: list[str]
+    target: TableName | None = None
+    target_columns: list[str] = []
+    """With none, a foreign key points at its target's primary key."""
+
+
+class Table(_Part):
+    name: str
+    kind: TableKind = "Regular"
+    comment: str | None = None
+    sql: str | None = None
+    reads: list[TableName] | None = None
+    """What a view depends on, where the database keeps track of that."""
+    columns: list[Column] = []
+    keys: list[Key] = []
+    altered: str | None = None
+    """When it last changed, where the database tells."""
+    unchanged: bool = False
+    """Whether it was passed over, because the last crawl saw it as it is."""
+    error: str | None = None
+
+    @property
+    def is_view(self) -> bool:
+        return self.kind.endswith("View")
+
+    @property
+    def was_read(self) -> bool:
+        return not (self.unchanged or self.error)
+
+
+class Schema(_Part):
+    name: str
+    comment: str | None = None
+    tables: list[Table] = []
+    excluded: list[str] = []
+    """Its other tables. They tell what a bare name in a view means, and are not stored."""
+    error: str | None = None
+
+
+class Crawl(_Part):
+    source: _Name
+    platform: _Name
+    location: _Name
+    label: str
+    database: _Name
+    schemas: list[Schema]
+    comment: str | None = None
+    watermark: str | None = None
+    warnings: list[str] = []

@@ -1,0 +1,94 @@
+"""What the names in a crawl mean: its own tables, and those that its keys and views point at."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kg.formats.crawl_document import Crawl, Table, TableName
+from kg.model.foreign import platforms
+from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
+from kg.model.foreign.resolver import Resolver
+
+_TYPES = {1: "database", 2: "databaseSchema", 3: "table"}
+_SEARCHED = {"duckdb": "main", "snowflake": "PUBLIC"}
+"""Where a bare name is looked for after the view's own schema."""
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    naming: Naming
+    columns: list[str]
+    """As far as they are known."""
+    listed: Table | None = None
+    """The table, if it is one of the crawl's."""
+    is_missing: bool = False
+    """Whether neither the crawl nor the catalog has it."""
+    is_placeholder: bool = False
+    """Whether it is in another database, so that a placeholder may stand in for it."""
+
+    def column(self, name: str) -> str | None:
+        """As the table spells it."""
+        alike = (each for each in self.columns if each.casefold() == name.casefold())
+        return name if name in self.columns else next(alike, None)
+
+
+class CrawlNames:
+    def __init__(self, crawl: Crawl, service: str | None, resolver: Resolver) -> None:
+        self._crawl, self._resolver = crawl, resolver
+        self._location = Location(CRAWL, crawl.platform, crawl.location, crawl.label)
+        self._folds_case = platforms.named(crawl.platform).folds_case
+        self._tables = {
+            TableName(crawl.database, schema.name, table.name): table
+            for schema in crawl.schemas
+            for table in schema.tables
+        }
+        excluded = (TableName(crawl.database, s.name, t) for s in crawl.schemas for t in s.excluded)
+        self._seen = {*self._tables, *excluded}
+        self._by_folded = {_folded(name): name for name in sorted(self._seen)}
+        if service:
+            resolver.assign(self._location, service)
+        schemas = ((crawl.database, schema.name) for schema in crawl.schemas)
+        resolver.reserve(map(self._foreign, [(crawl.database,), *schemas, *self._tables]))
+
+    def of(self, *path: str) -> Naming:
+        """Of the database, a schema or a table."""
+        return self._resolver.resolve(self._foreign(path))
+
+    def target(self, name: TableName) -> Target:
+        name = self._as_seen(name) or name
+        naming, listed = self.of(*name), self._tables.get(name)
+        if listed and listed.was_read:
+            return Target(naming, [column.name for column in listed.columns], listed)
+        stored = self._resolver.stored(naming)
+        live = stored.document if stored and not stored.deleted else None
+        columns = [column["name"] for column in (live or {}).get("columns", ())]
+        is_elsewhere = name.database.casefold() != self._crawl.database.casefold()
+        return Target(naming, columns, listed, live is None, is_elsewhere)
+
+    def in_view(self, parts: list[str], schema: str) -> TableName:
+        """The table that a name means in the SQL of a view of this schema."""
+        database, (*above, table) = self._crawl.database, parts
+        searched = [schema, _SEARCHED.get(self._crawl.platform, schema)]
+        if not above:
+            # PostgreSQL gives every other table its schema.
+            schemas = ["pg_catalog"] if self._crawl.platform == "postgres" else searched
+            choices = [TableName(database, each, table) for each in schemas]
+        else:
+            choices = [TableName(database, ".".join(above), table)]
+            if len(above) > 1:
+                choices.insert(0, TableName(above[0], ".".join(above[1:]), table))
+            elif self._crawl.platform == "duckdb":
+                choices += [TableName(above[0], each, table) for each in searched]
+        return next(filter(None, map(self._as_seen, choices)), choices[0])
+
+    def _as_seen(self, name: TableName) -> TableName | None:
+        if name in self._seen:
+            return name
+        return self._by_folded.get(_folded(name)) if self._folds_case else None
+
+    def _foreign(self, path: tuple[str, ...]) -> ForeignName:
+        text = f"{self._location.text}/{'.'.join(path)}"
+        return ForeignName(text, self._location, _TYPES[len(path)], tuple(path))
+
+
+def _folded(name: Iterable[str]) -> tuple[str, ...]:
+    return tuple(part.casefold() for part in name)

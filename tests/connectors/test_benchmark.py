@@ -1,0 +1,6 @@
+from benchmarks import crawl
+
+
+def test_both_connectors_store_the_benchmarks_database(capsys):
+    crawl.main(["--tables", "10"])
+    assert "times as fast" in capsys.readouterr().out

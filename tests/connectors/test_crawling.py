@@ -1,0 +1,208 @@
+"""What holds for PostgreSQL, SQLite and DuckDB alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from kg import Catalog
+from tests.builders import counts, load, names, table
+from tests.connectors.crawls import (
+    crawled,
+    file_database,
+    head,
+    impact,
+    keys,
+    statements,
+    tables,
+    upstream,
+    warnings,
+)
+
+SHOP = """
+CREATE TABLE customers (id integer PRIMARY KEY, email text UNIQUE, name text NOT NULL);
+CREATE TABLE orders (
+    id integer, line integer, customer_id integer REFERENCES customers, total numeric(10, 2),
+    PRIMARY KEY (line, id));
+CREATE VIEW totals AS SELECT c.name, sum(o.total) AS total
+    FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY c.name;
+"""
+
+
+@dataclass
+class Database:
+    platform: str
+    url: str
+    schema: str
+    run: Any
+
+
+@pytest.fixture(params=["postgres", "sqlite", "duckdb"])
+def database(request, tmp_path):
+    platform = request.param
+    if platform == "postgres":
+        server = request.getfixturevalue("postgres")
+        url = server.database(SHOP, "shop")
+        return Database(platform, url, "wh.shop.public", lambda sql: server.execute(url, sql))
+
+    def run(sql):
+        return file_database(platform, tmp_path / "shop.db", sql)
+
+    schema = "wh.default.main" if platform == "sqlite" else "wh.shop.main"
+    return Database(platform, run(SHOP), schema, run)
+
+
+def test_tables_columns_keys_and_views_are_read(catalog, database):
+    report = crawled(catalog, database.url)
+    assert (counts(report), report.warnings) == ((7, 0, 0, 0), [])
+    customers, orders, totals = (
+        catalog.get(f"{database.schema}.{name}") for name in ("customers", "orders", "totals")
+    )
+    assert [(c["name"], c["constraint"]) for c in customers["columns"]] == [
+        ("id", "PRIMARY_KEY"),
+        ("email", "UNIQUE"),
+        ("name", "NOT_NULL"),
+    ]
+    assert orders["columns"][0]["dataType"] == "INT"
+    assert (orders["columns"][3]["precision"], orders["columns"][3]["scale"]) == (10, 2)
+    assert keys(orders) == [
+        ("PRIMARY_KEY", ["line", "id"]),
+        ("FOREIGN_KEY", ["customer_id"], "customers.id"),
+    ]
+    assert (orders["tableType"], totals["tableType"]) == ("Regular", "View")
+    assert "sum(" in totals["schemaDefinition"]
+    assert impact(catalog, "orders.total")["totals.total"] == "certain"
+    assert impact(catalog, "customers.email") == {}
+    assert "totals" in impact(catalog, "orders.customer_id")
+    assert [source.name for source in catalog.sources()] == [
+        f"crawl:wh/{database.schema.split('.')[1]}"
+    ]
+
+
+def test_with_no_service_it_is_named_as_its_platform(catalog, database):
+    crawled(catalog, database.url, service=None)
+    name = catalog.get("orders")["fullyQualifiedName"]
+    assert name == f"{database.platform}{database.schema[2:]}.orders"
+    assert catalog.sources()[0].name.startswith(f"crawl:{database.platform}://")
+
+
+def test_an_unchanged_crawl_makes_no_event(catalog, database):
+    crawled(catalog, database.url)
+    before = head(catalog)
+    assert counts(crawled(catalog, database.url)) == (0, 0, 7, 0)
+    assert head(catalog) == before
+
+
+def test_the_number_of_queries_does_not_grow_with_the_tables(catalog, database):
+    with statements() as few:
+        crawled(catalog, database.url)
+    database.run(
+        "".join(
+            f"CREATE TABLE t{n} (id integer PRIMARY KEY, c integer UNIQUE REFERENCES customers (id));"
+            f"CREATE VIEW v{n} AS SELECT id FROM t{n};"
+            for n in range(30)
+        )
+    )
+    with statements() as many:
+        assert crawled(catalog, database.url).created == 90
+    assert 0 < len(few) == len(many) < 10
+
+
+def test_only_what_changed_is_written_and_what_went_is_retired(catalog, database):
+    crawled(catalog, database.url)
+    catalog.edit("orders.total", description="Gross.")
+    database.run("DROP VIEW totals; ALTER TABLE orders ADD COLUMN note text")
+    assert counts(crawled(catalog, database.url)) == (0, 1, 3, 3)
+    columns = catalog.get("orders")["columns"]
+    assert (columns[3]["description"], columns[4]["name"]) == ("Gross.", "note")
+    assert catalog.get("totals", deleted=True)["deleted"]
+
+
+def test_a_dry_run_stores_nothing(catalog, database):
+    report = crawled(catalog, database.url, dry_run=True)
+    assert (report.created, report.stored, tables(catalog)) == (7, False, set())
+
+
+def test_names_stay_text(catalog, database):
+    database.run("""
+        CREATE TABLE "a.b'; --" ("100%s :x" integer PRIMARY KEY, "größe.""cm""\" text, "t\tab" text);
+        CREATE TABLE "注文" ("k.ey" integer REFERENCES "a.b'; --" ("100%s :x"));
+        CREATE VIEW "v %(x)s" AS SELECT "größe.""cm""\" AS "s.ize", "t\tab" FROM "a.b'; --";
+    """)
+    assert crawled(catalog, database.url).warnings == []
+    odd = catalog.get(f"""{database.schema}."a.b'; --\"""")
+    assert names(odd["columns"]) == ["100%s :x", 'größe."cm"', "t␉ab"]
+    assert keys(catalog.get("注文"))[0][2] == """"a.b'; --".100%s :x"""
+    assert upstream(catalog, 'v %(x)s."s.ize"') == {'''"a.b'; --"."größe.""cm"""'''}
+    assert upstream(catalog, "v %(x)s.t␉ab") == {""""a.b'; --".t␉ab"""}
+
+
+@pytest.mark.parametrize(
+    ("definition", "columns"),
+    [
+        ("v AS SELECT * FROM customers", {"email": {"customers.email"}}),
+        ("v (name, id) AS SELECT id, name FROM customers", {"name": {"customers.id"}}),
+        ("v AS SELECT Email AS Address FROM CUSTOMERS", {"address": {"customers.email"}}),
+        ("v AS SELECT * FROM orders JOIN customers USING (id)", {"name": {"customers.name"}, "total": {"orders.total"}}),
+        ("v AS SELECT id AS n FROM orders UNION SELECT id FROM customers", {"n": {"orders.id", "customers.id"}}),
+        ("v AS WITH orders AS (SELECT id FROM customers) SELECT id FROM orders", {"id": {"customers.id"}}),
+        ("v AS WITH orders AS (SELECT line AS id FROM orders) SELECT id FROM orders", {"id": {"orders.line"}}),
+        ("v AS SELECT (SELECT max(o.total) FROM orders o WHERE o.customer_id = c.id) AS most FROM customers c", {"most": {"orders.total"}}),
+        ("v AS SELECT t.total FROM totals t LEFT JOIN (customers c JOIN orders o ON o.id = c.id) ON c.name = t.name", {"total": {"totals.total"}}),
+    ],
+)  # fmt: skip
+def test_a_views_columns_lead_to_those_that_they_are_made_from(
+    catalog, database, definition, columns
+):
+    database.run(f"CREATE VIEW {definition}")
+    assert crawled(catalog, database.url).warnings == []
+    assert {name: upstream(catalog, f"v.{name}") for name in columns} == columns
+
+
+def test_an_output_with_no_alias_takes_the_databases_name_for_it(catalog, database):
+    database.run("CREATE VIEW v AS SELECT max(total) FROM orders")
+    assert crawled(catalog, database.url).warnings == []
+    [name] = names(catalog.get("v")["columns"])
+    assert upstream(catalog, f"{database.schema}.v.{name}") == {"orders.total"}
+
+
+def test_a_recursive_view_keeps_its_table_lineage(catalog, database):
+    database.run("""CREATE VIEW chain AS WITH RECURSIVE orders (n) AS (
+        SELECT id FROM customers UNION ALL SELECT n + 1 FROM orders WHERE n < 9) SELECT n FROM orders""")
+    [warning] = warnings(crawled(catalog, database.url))
+    assert "chain: column lineage is partial, because in its SQL a recursive query" in warning
+    assert upstream(catalog, "chain") == {"customers"}
+    assert impact(catalog, "customers.email") == {"chain": "possible"}
+
+
+def test_a_key_or_a_view_may_name_an_excluded_table(catalog, database):
+    said = warnings(crawled(catalog, database.url, exclude=["*.customers"]))
+    assert {name.split(".")[1] for name in tables(catalog)} == {"orders", "totals"}
+    assert "orders: its foreign key on customer_id is left out" in said[0]
+    assert "customers, which was not crawled, so that edge is left out" in said[1]
+    assert upstream(catalog, "totals.total") == {"orders.total"}
+
+
+def test_an_excluded_table_is_linked_if_another_source_has_it(catalog, database):
+    load(catalog, table(f"{database.schema}.customers", "id", "name"))
+    assert crawled(catalog, database.url, exclude=["*.customers"]).warnings == []
+    assert keys(catalog.get("orders"))[1][2] == "customers.id"
+    assert upstream(catalog, "totals.name") == {"customers.name"}
+
+
+def test_a_table_that_is_newly_excluded_is_retired(catalog, database):
+    crawled(catalog, database.url)
+    crawled(catalog, database.url, exclude=["*.customers"])
+    assert catalog.get("customers", deleted=True)["deleted"]
+    before = head(catalog)
+    crawled(catalog, database.url, exclude=["*.customers"])
+    assert [e.as_json() for e in catalog.events(before).events if "orders" not in str(e)] == []
+    crawled(catalog, database.url)
+    assert upstream(catalog, "totals") == {"customers", "orders"}
+
+
+def test_a_crawl_reaches_a_server(server, database):
+    with Catalog.connect(server.url) as remote:
+        assert counts(crawled(remote, database.url)) == (7, 0, 0, 0)
+        assert counts(crawled(remote, database.url)) == (0, 0, 7, 0)
+        assert upstream(remote, "totals.total") == {"orders.total"}

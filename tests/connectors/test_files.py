@@ -1,0 +1,85 @@
+"""SQLite and DuckDB."""
+
+import pytest
+
+from kg import UnavailableError, UnreadableError
+from tests.connectors.crawls import crawled, file_database, keys, tables, upstream, warnings
+
+both = pytest.mark.parametrize("platform", ["sqlite", "duckdb"])
+
+
+@both
+def test_a_missing_file_is_not_created(catalog, tmp_path, platform):
+    with pytest.raises(UnreadableError, match=r"gone\.db: there is no such file"):
+        catalog.crawl(f"{platform}:///{tmp_path}/gone.db")
+    assert list(tmp_path.iterdir()) == []
+
+
+@both
+def test_a_file_of_another_kind_is_an_error(catalog, tmp_path, platform):
+    (tmp_path / "notes.db").write_text("Not a database. " * 100)
+    with pytest.raises(UnavailableError, match="Check that it is a database"):
+        catalog.crawl(f"{platform}:///{tmp_path}/notes.db")
+
+
+@both
+def test_a_file_is_left_as_it_was_by_any_path_to_it(catalog, tmp_path, monkeypatch, platform):
+    path = tmp_path / "my café #1.db"
+    url = file_database(platform, path, "CREATE TABLE t (a int)")
+    before = path.read_bytes()
+    monkeypatch.chdir(tmp_path)
+    for each in (url, f"{platform}:///{path.name}"):
+        crawled(catalog, each, service=None)
+    assert (tables(catalog), len(catalog.sources())) == ({"main.t"}, 1)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
+
+
+def test_a_broken_view_of_sqlite_costs_only_itself(catalog, tmp_path):
+    sql = """CREATE TABLE t (a); CREATE TABLE u (b); CREATE VIEW v AS SELECT a FROM t;
+        CREATE VIEW w AS SELECT b FROM u"""
+    crawled(catalog, file_database("sqlite", tmp_path / "a.db", sql))
+    url = file_database("sqlite", tmp_path / "a.db", "DROP TABLE t")
+    [refusal] = catalog.crawl(url, service="wh").refused
+    assert refusal.entity == "wh.default.main.v" and "no such table: main.t" in refusal.message
+    assert tables(catalog) == {"main.u", "main.v", "main.w"}
+    crawled(catalog, url, exclude=["main.v"])
+
+
+def test_sqlite_lets_a_key_point_at_anything(catalog, tmp_path):
+    sql = """CREATE TABLE Parent (Id integer PRIMARY KEY AUTOINCREMENT, twice AS (Id * 2));
+        CREATE TABLE child (a REFERENCES PARENT (ID), b REFERENCES gone, c REFERENCES parent (gone))"""
+    report = crawled(catalog, file_database("sqlite", tmp_path / "a.db", sql))
+    assert tables(catalog) == {"main.Parent", "main.child"}
+    assert catalog.get("parent.twice")["dataType"] == "UNKNOWN"
+    assert keys(catalog.get("child")) == [("FOREIGN_KEY", ["a"], "Parent.Id")]
+    assert len(warnings(report)) == 2
+
+
+def test_duckdb_has_schemas_and_comments(catalog, tmp_path):
+    sql = """CREATE SCHEMA s; CREATE TABLE t (a int); CREATE TABLE u (b int); CREATE TABLE s.t (c int);
+        COMMENT ON TABLE s.t IS 'Near.'; COMMENT ON COLUMN s.t.c IS 'A number.';
+        CREATE SCHEMA s.deep; CREATE TABLE s.deep.t (d int);
+        CREATE VIEW s.v AS SELECT c, b FROM t, u;
+        CREATE VIEW w AS SELECT x.a, y.c, z.d FROM lake.t x, lake.s.t y, s.deep.t z"""
+    url = file_database("duckdb", tmp_path / "lake.duckdb", sql)
+    assert crawled(catalog, url).warnings == []
+    assert [catalog.get(ref)["description"] for ref in ("s.t", "s.t.c")] == ["Near.", "A number."]
+    assert {n.full_name for n in catalog.lineage("v").nodes} == {"wh.lake.s.t", "wh.lake.main.u"}
+    assert [upstream(catalog, f"w.{name}") for name in "ac"] == [{"t.a"}, {"t.c"}]
+    assert [n.full_name for n in catalog.lineage("w.d").nodes] == ['wh.lake."s.deep".t.d']
+
+
+def test_a_bare_name_of_an_excluded_table_is_not_taken_for_another(catalog, tmp_path):
+    sql = """CREATE SCHEMA s; CREATE TABLE t (a int); CREATE TABLE s.t (a int);
+        CREATE VIEW s.v AS SELECT a FROM t"""
+    crawled(catalog, file_database("duckdb", tmp_path / "lake.db", sql), exclude=["s.t"])
+    assert upstream(catalog, "v") == set()
+
+
+def test_a_table_of_another_database_is_a_placeholder(catalog, tmp_path):
+    sql = f"""ATTACH '{tmp_path}/far.db'; CREATE TABLE far.main.t (a int);
+        CREATE VIEW v AS SELECT a FROM far.main.t"""
+    crawled(catalog, file_database("duckdb", tmp_path / "lake.db", sql))
+    assert catalog.get("wh.far.main.t")["placeholder"]
+    crawled(catalog, f"duckdb:///{tmp_path}/far.db")
+    assert upstream(catalog, "v.a") == {"t.a"}

@@ -1,0 +1,174 @@
+"""Snowflake's own driver against fakesnow. No real account is used."""
+
+import itertools
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from sqlalchemy import make_url
+
+from kg import UnavailableError, UnreadableError
+from kg.connectors.databases.snowflake import Snowflake
+from tests.builders import counts
+from tests.connectors.crawls import crawled, head, keys, statements, tables, upstream
+from tests.databases import free_port
+from tests.servers import eventually, tool
+
+IMPORTED = [f'"{end}_{level}_name"' for end in ("pk", "fk") for level in ("table", "column")]
+CLOCK = f"""CREATE SCHEMA IF NOT EXISTS public;
+CREATE OR REPLACE TABLE public.altered (name text, moment timestamp_tz);
+CREATE OR REPLACE TABLE public.imported ({" text, ".join(IMPORTED)} text,
+    "pk_database_name" text, "pk_schema_name" text, "fk_name" text, "key_sequence" int)"""
+SHOP = """CREATE SCHEMA sales;
+CREATE TABLE sales.customers (id int PRIMARY KEY, email varchar(80) NOT NULL) COMMENT = 'Buyers.';
+CREATE TABLE sales.orders (id int, customer_id int, total number(10, 2));
+CREATE VIEW sales.contacts AS SELECT email AS address FROM sales.customers"""
+
+
+class Account:
+    def __init__(self, folder):
+        self.folder, self.port = folder, free_port()
+        self.numbers = itertools.count(1)
+
+    def url(self, database, user="me:hunter2", more=""):
+        place = f"host=127.0.0.1&port={self.port}&protocol=http"
+        return f"snowflake://{user}@acme/{database}?{place}{more}"
+
+    def run(self, database, sql):
+        with Snowflake.engine(make_url(self.url(database))).begin() as connection:
+            for statement in sql.split(";"):
+                connection.exec_driver_sql(statement)
+
+    def alter(self, table):
+        self.run("clock", f"INSERT INTO public.altered VALUES ('{table}', current_timestamp)")
+
+    def is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def write_key(path, password=None):
+    key, pem = rsa.generate_private_key(65537, 2048), serialization.Encoding.PEM
+    lock = serialization.BestAvailableEncryption(password) if password else None
+    path.touch(0o600)
+    path.write_bytes(
+        key.private_bytes(
+            pem, serialization.PrivateFormat.PKCS8, lock or serialization.NoEncryption()
+        )
+    )
+    return key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+
+
+@pytest.fixture(scope="module")
+def account(tmp_path_factory):
+    fake = Account(tmp_path_factory.mktemp("snowflake"))
+    (fake.folder / "public.pem").write_bytes(write_key(fake.folder / "key.p8", b"open sesame"))
+    script = Path(__file__).with_name("fake_account.py")
+    command = [tool("fakesnow", "python"), script, str(fake.port), fake.folder / "public.pem"]
+    with subprocess.Popen(command) as process:
+        try:
+            eventually(fake.is_listening, 60)
+            yield fake
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def shop(account, monkeypatch):
+    """The name of a fresh database."""
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    account.run("clock", CLOCK)
+    account.run(name := f"SHOP{next(account.numbers)}", SHOP)
+    return name
+
+
+def column_queries(sent):
+    return [each for each in sent if "information_schema.columns" in each]
+
+
+def test_tables_columns_keys_and_views_are_read(catalog, account, shop):
+    key = f"'CUSTOMERS', 'ID', 'ORDERS', 'CUSTOMER_ID', '{shop}', 'SALES', 'FK', 1"
+    account.run("clock", f"INSERT INTO public.imported VALUES ({key})")
+    assert crawled(catalog, account.url(shop.lower())).warnings == []
+    customers = catalog.get(f"wh.{shop}.SALES.CUSTOMERS")
+    assert (customers["description"], keys(customers)) == ("Buyers.", [("PRIMARY_KEY", ["ID"])])
+    assert [(c["dataTypeDisplay"], c["constraint"]) for c in customers["columns"]] == [
+        ("NUMBER(38,0)", "PRIMARY_KEY"),
+        ("VARCHAR(80)", "NOT_NULL"),
+    ]
+    assert keys(catalog.get("orders")) == [("FOREIGN_KEY", ["CUSTOMER_ID"], "CUSTOMERS.ID")]
+    assert upstream(catalog, "contacts.address") == {"CUSTOMERS.EMAIL"}
+
+
+def test_names_stay_text(catalog, account, shop):
+    account.run(shop, """CREATE SCHEMA "5% :x"; CREATE TABLE "5% :x"."é.%s" (a int PRIMARY KEY)""")
+    crawled(catalog, account.url(shop))
+    assert keys(catalog.get(f'wh.{shop}.5% :x."é.%s"')) == [("PRIMARY_KEY", ["A"])]
+
+
+def test_an_unchanged_poll_reads_no_columns_and_makes_no_event(catalog, account, shop):
+    crawled(catalog, account.url(shop))
+    before = head(catalog)
+    with statements() as sent:
+        report = crawled(catalog, account.url(shop))
+    assert (column_queries(sent), len(sent)) == ([], 3 + 2)
+    assert (report.deleted, report.warnings, head(catalog)) == (0, [], before)
+    assert upstream(catalog, "contacts.address") == {"CUSTOMERS.EMAIL"}
+
+
+def test_a_poll_reads_what_was_altered_or_turned_up_and_notices_drops(catalog, account, shop):
+    account.run(shop, "CREATE TABLE sales.old (a int)")
+    crawled(catalog, account.url(shop))
+    account.run(
+        shop,
+        """ALTER TABLE sales.orders ADD COLUMN note text; DROP TABLE sales.old;
+        CREATE VIEW sales.everyone AS SELECT * FROM sales.customers""",
+    )
+    account.alter("ORDERS")
+    with statements() as sent:
+        assert counts(crawled(catalog, account.url(shop))) == (2, 1, 2, 1)
+    [asked] = column_queries(sent)
+    assert "ORDERS" in asked and "EVERYONE" in asked and "CUSTOMERS" not in asked
+    assert catalog.get("orders.note") and "SALES.OLD" not in tables(catalog)
+    assert upstream(catalog, "everyone.email") == {"CUSTOMERS.EMAIL"}
+
+
+@pytest.mark.parametrize("options", [{"full": True}, {"include": ["sales"]}])
+def test_full_or_other_patterns_set_the_watermark_aside(catalog, account, shop, options):
+    crawled(catalog, account.url(shop))
+    account.run(shop, "ALTER TABLE sales.orders ADD COLUMN note text")
+    assert crawled(catalog, account.url(shop)).updated == 0
+    assert crawled(catalog, account.url(shop), **options).updated == 1
+
+
+def test_a_dry_run_does_not_move_the_watermark(catalog, account, shop):
+    crawled(catalog, account.url(shop), dry_run=True)
+    assert crawled(catalog, account.url(shop)).created == 6
+
+
+def test_an_erased_table_is_missed(catalog, account, shop):
+    crawled(catalog, account.url(shop))
+    catalog.delete("orders", hard=True)
+    [warning] = crawled(catalog, account.url(shop)).warnings
+    assert "--full" in warning.message
+
+
+def test_a_key_pair_signs_in(catalog, account, shop, monkeypatch, tmp_path):
+    def url(key, more=""):
+        return account.url(shop, "robot", f"&private_key_file={key}{more}")
+
+    monkeypatch.setenv("PHRASE", "open sesame")
+    own = url(account.folder / "key.p8", "&private_key_file_pwd=${PHRASE}")
+    assert crawled(catalog, own).created == 6
+    write_key(tmp_path / "other.p8")
+    with pytest.raises(UnavailableError, match=r"snowflake://acme: .*Incorrect login"):
+        catalog.crawl(url(tmp_path / "other.p8"))
+    with pytest.raises(UnreadableError, match=r"gone\.p8: the private key cannot be read"):
+        catalog.crawl(url(tmp_path / "gone.p8"))
+    monkeypatch.setenv("PHRASE", "shut sesame")
+    with pytest.raises(UnavailableError) as stop:
+        catalog.crawl(own)
+    assert "sesame" not in str(stop.value)
