@@ -141,11 +141,9 @@ class _Reader:
 
 def _referred(key: Key, target: Target) -> list[str]:
     """Nothing, unless every column is known."""
-    keys = target.listed.keys if target.listed else []
-    primary = next((each.columns for each in keys if each.kind == "PRIMARY_KEY"), [])
-    found = [target.column(name) for name in key.target_columns or primary]
+    found = [target.column(name) for name in key.target_columns]
     full = [f"{target.naming.full_name}.{names.quote(printable(c))}" for c in found if c]
-    return full if len(full) == len(found) else []
+    return full if len(full) == len(key.columns) else []
 
 
 def _key_order(key: Key) -> tuple[object, ...]:

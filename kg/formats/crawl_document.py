@@ -47,7 +47,6 @@ class Key(_Part):
     columns: list[str]
     target: TableName | None = None
     target_columns: list[str] = []
-    """With none, a foreign key points at its target's primary key."""
 
 
 class Table(_Part):

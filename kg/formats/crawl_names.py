@@ -18,8 +18,8 @@ class Target:
     naming: Naming
     columns: list[str]
     """As far as they are known."""
-    listed: Table | None = None
-    """The table, if it is one of the crawl's."""
+    is_listed: bool
+    """Whether it is one of the crawl's."""
     is_missing: bool = False
     """Whether neither the crawl nor the catalog has it."""
     is_placeholder: bool = False
@@ -57,12 +57,12 @@ class CrawlNames:
         name = self._as_seen(name) or name
         naming, listed = self.of(*name), self._tables.get(name)
         if listed and listed.was_read:
-            return Target(naming, [column.name for column in listed.columns], listed)
+            return Target(naming, [column.name for column in listed.columns], True)
         stored = self._resolver.stored(naming)
         live = stored.document if stored and not stored.deleted else None
         columns = [column["name"] for column in (live or {}).get("columns", ())]
         is_elsewhere = name.database.casefold() != self._crawl.database.casefold()
-        return Target(naming, columns, listed, live is None, is_elsewhere)
+        return Target(naming, columns, bool(listed), live is None, is_elsewhere)
 
     def in_view(self, parts: list[str], schema: str) -> TableName:
         """The table that a name means in the SQL of a view of this schema."""

@@ -18,7 +18,7 @@ def edges(
     def lookup(parts: list[str]) -> Relation:
         """Only the crawl's own lists of columns are sure to be complete."""
         target = known.target(known.in_view(parts, schema))
-        return Relation(target.naming.full_name, (target.listed and target.columns) or None)
+        return Relation(target.naming.full_name, target.columns if target.is_listed else None)
 
     lineage = sql_lineage.trace(view.sql, platform, lookup, [each.name for each in view.columns])
     read = view.reads

@@ -77,13 +77,12 @@ def tables(sql: str, platform: str) -> list[list[str]]:
     """The names that a query reads, as a lookup gets them, even if it cannot be traced."""
     dialect = _dialect(platform)
     try:
-        scopes = traverse_scope(_query(sqlglot.parse_one(sql, dialect=dialect)))
+        query = _query(sqlglot.parse_one(sql, dialect=dialect))
     except Exception:  # `trace` tells why.
         return []
     return [
         [_meant(part, dialect) for part in table.parts]
-        for scope in scopes
-        for table in scope.tables
+        for table in query.find_all(exp.Table)
         if isinstance(table.this, exp.Identifier) and (table.db or not _is_cte(table))
     ]
 
@@ -131,6 +130,7 @@ class _Tracer:
         self._spellings: dict[str, str] = {}
         self._relations: dict[str, Relation | str] = {}
         """What a table is, or else its name."""
+        _flatten_joins(query)
         self._fold(query, dialect)
         schema = self._rename_tables(query, lookup)
         root = build_scope(
@@ -335,15 +335,51 @@ class _Tracer:
         return found | self._every_output(scope) if is_whole else found
 
 
+def _flatten_joins(query: exp.Query) -> None:
+    """Databases put brackets around joins when they store a view, and scopes do not see into them.
+
+    What is left may give other rows, but it reads the same columns for them.
+    """
+    for select in list(query.find_all(exp.Select)):
+        if start := select.args.get("from_"):
+            joins = _unbracket(start) + _flattened(select.args.get("joins") or ())
+            select.set("joins", joins or None)
+    if any(not isinstance(join.parent, exp.Select) for join in query.find_all(exp.Join)):
+        raise _UnresolvedError("a join that has a name of its own is not followed")
+
+
+def _flattened(joins: Iterable[exp.Join]) -> list[exp.Join]:
+    found = []
+    for join in joins:
+        inner = _unbracket(join)
+        if inner and any(map(_joins_by_name, [join, *inner])):
+            raise _UnresolvedError("a nested join by column names is not followed")
+        found += [join, *inner]
+    return found
+
+
+def _unbracket(clause: exp.From | exp.Join) -> list[exp.Join]:
+    """Leaves a clause with its first source alone, and returns the joins that followed that."""
+    source, joins = clause.this, list[exp.Join]()
+    while True:
+        joins = _flattened(source.args.pop("joins", None) or ()) + joins
+        is_bare = isinstance(source, exp.Subquery) and sum(map(bool, source.args.values())) == 1
+        if not is_bare or isinstance(source.this, exp.Select | exp.SetOperation):
+            clause.set("this", source)
+            return joins
+        source = source.this
+
+
+def _joins_by_name(join: exp.Join) -> bool:
+    return bool(join.args.get("using")) or join.method == "NATURAL"
+
+
 def _refuse_what_is_not_followed(scope: Scope) -> None:
     query = scope.expression
     joins = query.args.get("joins") or ()
     for is_there, what in (
         (scope.pivots or query.args.get("match"), "a pivot or a pattern match"),
-        (
-            any(j.args.get("using") or j.method == "NATURAL" for j in joins),
-            "a join on unknown columns",
-        ),
+        (any(map(_joins_by_name, joins)), "a join on unknown columns"),
     ):
         if is_there:
             raise _UnresolvedError(f"{what} is not followed")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jwt
 import uvicorn
-from fakesnow import server
+from fakesnow.server import app, login_request, query_request
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse
@@ -50,7 +50,7 @@ async def log_in(request):
     body = await _body(request)
     if not _is_known(body["data"]):
         return JSONResponse({"success": False, "code": "390100", "message": "Incorrect login."})
-    answer = json.loads((await server.login_request(_with_body(request, body))).body)
+    answer = json.loads((await login_request(_with_body(request, body))).body)
     answer["data"] |= {"masterToken": "unused", "sessionId": 1}
     return JSONResponse(answer)
 
@@ -59,7 +59,7 @@ async def query(request):
     body = await _body(request)
     sql = body["sqlText"].replace("information_schema.tables", _TABLES)
     body["sqlText"] = _IMPORTED if sql.startswith("SHOW IMPORTED KEYS") else sql
-    return await server.query_request(_with_body(request, body))
+    return await query_request(_with_body(request, body))
 
 
 if __name__ == "__main__":
@@ -67,4 +67,4 @@ if __name__ == "__main__":
         Route("/session/v1/login-request", log_in, methods=["POST"]),
         Route("/queries/v1/query-request", query, methods=["POST"]),
     ]
-    uvicorn.run(Starlette(routes=routes + server.routes), port=int(sys.argv[1]), log_level="error")
+    uvicorn.run(Starlette(routes=routes + app.routes), port=int(sys.argv[1]), log_level="error")

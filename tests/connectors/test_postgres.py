@@ -66,9 +66,16 @@ def test_names_that_differ_in_case_are_two_tables(catalog, postgres):
     assert (upstream(catalog, "v.a"), upstream(catalog, "w.b")) == ({"Orders.a"}, {"orders.b"})
 
 
+def test_a_query_may_take_the_name_of_the_table_that_it_reads(catalog, postgres):
+    url = postgres.database("""CREATE TABLE t (a int, b int);
+        CREATE VIEW v AS WITH t AS (SELECT b AS a FROM t) SELECT a FROM t""")
+    crawled(catalog, url)
+    assert upstream(catalog, "v.a") == {"t.b"}
+
+
 def test_a_view_that_cannot_be_parsed_has_the_edges_that_postgresql_knows(catalog, postgres):
     url = postgres.database("""CREATE TABLE t (a text, b text);
-        CREATE VIEW v AS SELECT a::xml IS DOCUMENT AS d FROM ROWS FROM (generate_series(1, 2)), t""")
+        CREATE VIEW v AS SELECT xmlparse(DOCUMENT a) AS d FROM t ORDER BY b USING ~<~""")
     [warning] = warnings(crawled(catalog, url))
     assert "column lineage is partial, because in its SQL it cannot be parsed" in warning
     assert impact(catalog, "t.b") == {"v": "possible"}

@@ -70,7 +70,8 @@ def account(tmp_path_factory):
     command = [tool("fakesnow", "python"), script, str(fake.port), fake.folder / "public.pem"]
     with subprocess.Popen(command) as process:
         try:
-            eventually(fake.is_listening, 60)
+            eventually(lambda: process.poll() is not None or fake.is_listening(), 60)
+            assert process.poll() is None
             yield fake
         finally:
             process.kill()

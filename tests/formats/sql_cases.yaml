@@ -44,3 +44,10 @@
 - {sql: "select x + 1 from a", outputs: {}, problem: no name}
 - {sql: "select from where (", outputs: {}, problem: cannot be parsed at line 1}
 - {sql: "drop table a", outputs: {}, problem: not a query}
+
+- {sql: "select a.x from ((a join b on ((a.id = b.z))) join u on u.p = a.y)", outputs: {x: [a.x]}, rows: [a.id, a.y, b.z, u.p]}
+- {sql: "select u.p from a left join (b join u on b.z = u.q) on a.id = b.id", outputs: {p: [u.p]}, rows: [a.id, b.id, b.z, u.q]}
+- {sql: "select a.x from a join b join u on b.z = u.q on a.id = b.id", outputs: {x: [a.x]}, rows: [a.id, b.id, b.z, u.q]}
+- {sql: "select s.x from ((select x, y from a) s join b on s.y = b.z)", outputs: {x: [a.x]}, rows: [a.y, b.z]}
+- {sql: "select j.x from (a join b on a.y = b.z) j", outputs: {}, problem: a name of its own}
+- {sql: "select a.x from a join (b join u using (id)) on a.y = b.z", outputs: {}, problem: nested join}

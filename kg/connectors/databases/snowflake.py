@@ -47,6 +47,8 @@ class Snowflake(Database):
         os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
         arguments: dict[str, Any] = {k: url.query[k] for k in _ARGUMENTS if k in url.query}
         arguments["session_parameters"] = {"CLIENT_TELEMETRY_ENABLED": False}
+        if "private_key_file_pwd" in arguments:  # The driver has renamed it.
+            arguments["private_key_password"] = arguments.pop("private_key_file_pwd")
         if key := arguments.get("private_key_file"):
             if not os.access(key, os.R_OK) or Path(key).is_dir():
                 raise UnreadableError(f"{key}: the private key cannot be read. Check its path.")

@@ -21,7 +21,8 @@ _IS_STORED = "coalesce(m.rootpage, 0) > 0"
 _UNIQUE = f"""SELECT m.name, i.seq, c.name
     FROM sqlite_master m, pragma_index_list(m.name) i, pragma_index_info(i.name) c
     WHERE m.type = 'table' AND {_IS_STORED} AND i.origin = 'u' ORDER BY m.name, i.seq, c.seqno"""
-_FOREIGN = f"""SELECT m.name, k.id, k."table", k."from", k."to"
+_FOREIGN = f"""SELECT m.name, k.id, k."table", k."from",
+        coalesce(k."to", (SELECT name FROM pragma_table_info(k."table") WHERE pk = k.seq + 1))
     FROM sqlite_master m, pragma_foreign_key_list(m.name) k
     WHERE m.type = 'table' AND {_IS_STORED} ORDER BY m.name, k.id, k.seq"""
 
