@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -84,7 +85,7 @@ def crawl(
     context.exit(AT_FAULT if report.refused else 0)
 
 
-def _crawl_configured(file: Path, how: dict[str, bool], *, as_json: bool) -> int:
+def _crawl_configured(file: Path, how: dict[str, Any], *, as_json: bool) -> int:
     """One source that fails stops no other. Returns the worst exit status."""
     from kg.connectors import configuration  # SQLAlchemy is slow to import.
 
@@ -96,7 +97,7 @@ def _crawl_configured(file: Path, how: dict[str, bool], *, as_json: bool) -> int
             catalog.alias(location, service)
         for source in configured.sources:
             try:
-                report = catalog.crawl(source.url, **asdict(source.options) | how)
+                report = catalog.crawl(source.url, **asdict(replace(source.options, **how)))
             except (UnavailableError, UsageError) as error:
                 warn(f"{source.name}: {error}")
                 failure = Finding(str(error), origin=Origin(source.name))

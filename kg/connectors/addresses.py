@@ -51,7 +51,7 @@ def parse(text: str, folder: Path = Path()) -> Address:
 
 
 def _file(url: URL, platform: str, folder: Path) -> Address:
-    if url.host or url.query or url.database in (None, "", ":memory:"):
+    if url.host or url.query or url.database in (None, "", ":memory:") or "\0" in str(url.database):
         raise UsageError(
             f"The URL has to name a file and no more. Write {platform}:///relative/path.db, "
             f"or {platform}:////absolute/path.db."

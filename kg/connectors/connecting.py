@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Engine
-from sqlalchemy.exc import ArgumentError, NoSuchModuleError, SQLAlchemyError
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import ArgumentError, NoSuchModuleError, ProgrammingError, SQLAlchemyError
 
 from kg.connectors import passwords
 from kg.connectors.addresses import Address
@@ -29,7 +29,7 @@ def connect(address: Address) -> Iterator[Database]:
         raise UnreadableError(f"{address.url.database}: there is no such file. Check the URL.")
     engine = _engine(kind, address)
     try:
-        with engine.connect() as connection:
+        with _connection(engine, address) as connection:
             yield kind(connection, address)
     except SQLAlchemyError as error:
         cure = (
@@ -39,10 +39,6 @@ def connect(address: Address) -> Iterator[Database]:
         )
         message = f"Cannot read {address.location}: {cause(error, address)}. {cure}"
         raise UnavailableError(message) from None
-    except TypeError as error:
-        if not address.url.query:
-            raise
-        raise _wrong_url(error, address) from None
     finally:
         engine.dispose()
 
@@ -65,6 +61,13 @@ def _engine(kind: type[Database], address: Address) -> Engine:
             cure = "Check the spelling, or install its SQLAlchemy dialect."
         raise UsageError(f"There is no driver for {address.url.drivername}://. {cure}") from None
     except (ArgumentError, ValueError, TypeError) as error:
+        raise _wrong_url(error, address) from None
+
+
+def _connection(engine: Engine, address: Address) -> Connection:
+    try:
+        return engine.connect()
+    except (ProgrammingError, TypeError, ValueError) as error:
         raise _wrong_url(error, address) from None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kg.formats.crawl_document import Crawl, Table, TableName
+from kg.formats.crawl_document import Crawl, TableName
 from kg.model.foreign import platforms
 from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver

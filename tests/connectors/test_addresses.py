@@ -1,4 +1,4 @@
-"""Nothing here connects to anything."""
+"""URLs, patterns and documents, without a database."""
 
 import sys
 
@@ -51,6 +51,7 @@ def test_a_variable_may_hold_any_character():
         ("postgres://me:${UNSET}@127.0.0.1/shop", "UNSET, which is not set"),
         ("postgres://127.0.0.1", "names no database"),
         ("snowflake://me:hunter2@127.0.0.1:1", "snowflake://user@account/database"),
+        ("postgres://me:hunter2@127.0.0.1:1/shop?sslmod=x", 'invalid connection option "sslmod"'),
         ("sqlite://shop.db", "sqlite:///relative/path.db"),
         ("duckdb:///:memory:", "has to name a file"),
         ("postgress://me:hunter2@127.0.0.1/shop", "no driver for postgress://. Check the spelling"),

@@ -59,6 +59,21 @@ def test_kinds_comments_and_types_of_the_users_own(catalog, postgres):
     assert upstream(catalog, "moods.m") == {"events.m"}
 
 
+def test_keys_and_views_follow_a_migration(catalog, postgres):
+    url = postgres.database("""CREATE TABLE a (id int PRIMARY KEY, b int, boss int REFERENCES a);
+        CREATE TABLE b (id int PRIMARY KEY, a int REFERENCES a);
+        ALTER TABLE a ADD FOREIGN KEY (b) REFERENCES b; CREATE VIEW v AS SELECT id FROM b""")
+    crawled(catalog, url)
+    postgres.execute(url, "ALTER TABLE a RENAME id TO key; ALTER TABLE b RENAME TO c")
+    assert crawled(catalog, url).warnings == []
+    assert keys(catalog.get("public.a"))[1:] == [
+        ("FOREIGN_KEY", ["b"], "c.id"),
+        ("FOREIGN_KEY", ["boss"], "a.key"),
+    ]
+    assert keys(catalog.get("public.c"))[1] == ("FOREIGN_KEY", ["a"], "a.key")
+    assert upstream(catalog, "v.id") == {"c.id"}
+
+
 def test_names_that_differ_in_case_are_two_tables(catalog, postgres):
     url = postgres.database("""CREATE TABLE "Orders" (a int); CREATE TABLE orders (b int);
         CREATE VIEW v AS SELECT a FROM "Orders"; CREATE VIEW w AS SELECT b FROM orders""")
