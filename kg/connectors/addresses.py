@@ -57,7 +57,7 @@ def _file(url: URL, platform: str, folder: Path) -> Address:
             f"or {platform}:////absolute/path.db."
         )
     path = Path(os.path.realpath(folder / os.path.expanduser(str(url.database))))  # noqa: PTH111
-    database = NO_DATABASE if platform == "sqlite" else path.stem
+    database = NO_DATABASE if platform == "sqlite" else path.name.lstrip(".").partition(".")[0]
     whole = URL.create(platform, database=str(path))
     return Address(whole, platform, f"{platform}://{path}", path.stem, database)
 

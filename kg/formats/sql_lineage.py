@@ -197,10 +197,10 @@ class _Tracer:
                 except _UnresolvedError as error:
                     problems[str(error)] = None
         result.has_all_outputs = len(result.outputs) == len(selects)
+        if not problems and columns and len(selects) != len(columns):
+            problems["the outputs are not the columns that the view has"] = None
         if not result.has_all_outputs and not problems:
             problems["an output has no name"] = None
-        if not problems and columns and result.outputs.keys() != set(columns):
-            problems["the outputs are not the columns that the view has"] = None
         for scope in _used(self._root):
             try:
                 result.indirect |= self._choosing_rows(scope)

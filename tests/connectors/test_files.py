@@ -69,6 +69,13 @@ def test_duckdb_has_schemas_and_comments(catalog, tmp_path):
     assert [n.full_name for n in catalog.lineage("w.d").nodes] == ['wh.lake."s.deep".t.d']
 
 
+def test_a_view_that_is_older_than_its_table_is_partial(catalog, tmp_path):
+    sql = "CREATE TABLE t (a int); CREATE VIEW v AS FROM t; ALTER TABLE t ADD COLUMN b int"
+    [warning] = warnings(crawled(catalog, file_database("duckdb", tmp_path / "lake.db", sql)))
+    assert "the outputs are not the columns that the view has" in warning
+    assert upstream(catalog, "v.a") == {"t.a"}
+
+
 def test_a_bare_name_of_an_excluded_table_is_not_taken_for_another(catalog, tmp_path):
     sql = """CREATE SCHEMA s; CREATE TABLE t (a int); CREATE TABLE s.t (a int);
         CREATE VIEW s.v AS SELECT a FROM t"""
