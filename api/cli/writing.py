@@ -23,8 +23,8 @@ commands = click.Group()
 
 @commands.command()
 @paths_argument
-@click.option("--source", help="Who says so.  [default: files, or the dbt project]")
-@click.option("--service", help="The service of a dbt project's tables.  [default: its adapter]")
+@click.option("--source", help="Who says so.  [default: files, or the tool]")
+@click.option("--service", help="The service of a dbt project's tables.  [default: see alias]")
 @click.option("--sync", is_flag=True, help="Also retire what --source no longer lists.")
 @click.option("--force", is_flag=True, help="Allow retiring most of a source's assets.")
 @click.option("--atomic", is_flag=True, help="Store nothing if anything is refused.")
@@ -43,7 +43,8 @@ def ingest(
 ) -> None:
     """Store each valid record, and list the others.
 
-    Reads entity JSON, JSON Lines, YAML, JSON-LD, Turtle, SKOS and dbt manifests, gzipped or not.
+    Reads entity JSON, JSON Lines, YAML, JSON-LD, Turtle, SKOS, DCAT, dbt manifests, OpenLineage
+    events and DataHub files, gzipped or not.
     PATH is a file, a folder, or - for standard input.
 
     \b

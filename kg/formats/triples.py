@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from pyoxigraph import Literal, NamedNode, Quad, Triple
 
-from kg.formats import links
+from kg.model import links
 
 Value = str | Literal
 """An IRI, a blank node's `_:` label, or a literal."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from kg.errors import AmbiguousError, NotFoundError, UsageError
-from kg.model import identity, names
+from kg.model import identity, links, names
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.foreign import lookup
@@ -44,7 +44,7 @@ def find(
     """The one thing that a reference means. An exact match beats a loose one."""
     if not isinstance(ref, str | dict):
         raise UsageError(f"A reference is a name, an id or an object, not {ref!r}.")
-    reference = Reference.of(ref, directory.model)
+    reference = Reference.of(links.from_link(ref) if isinstance(ref, str) else ref, directory.model)
     _require_text(reference)
     gone = None
     for found in _matches(directory, reference, types):

@@ -1,5 +1,6 @@
 """The routes that DataHub's sink and SDK write to."""
 
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -15,13 +16,15 @@ from kg.model.structure import Document
 
 routes = Routes("/datahub", "DataHub", is_lenient=True)
 
+_ESCAPE = re.compile(r"\\u(?!00[0-7])(1f[0-9a-f]{3}|[0-9a-f]{4})")
+
 
 class _Proposals(msgspec.Struct):
     proposals: list[Any]
 
 
 class _Proposal(msgspec.Struct):
-    proposal: Any
+    proposal: dict[str, Any]
 
 
 class _Value(msgspec.Struct):
@@ -47,10 +50,17 @@ def aspects(
         return time_series(call, body.json())
     call.caller.require("editor")
     if action == "ingestProposal":
-        store(call, DATAHUB, [convert(body.json(), _Proposal).proposal])
+        store(call, DATAHUB, [_unescaped(convert(body.json(), _Proposal).proposal)])
     else:
         store(call, DATAHUB, convert(body.json(), _Proposals).proposals)
     return {"value": "success"}
+
+
+def _unescaped(proposal: Document) -> Document:
+    """On this route alone, the client escapes what is not ASCII in a URN twice."""
+    if not isinstance(urn := proposal.get("entityUrn"), str):
+        return proposal
+    return proposal | {"entityUrn": _ESCAPE.sub(lambda code: chr(int(code[1], 16)), urn)}
 
 
 @routes("POST /entities", "editor", Lane.WRITE, takes=OBJECT, gives=OBJECT)

@@ -14,12 +14,11 @@ from api.http.openapi import json_list_of, json_of
 from api.http.responses import JSON, Opener, Stream
 from api.http.routing import Lane, Routes, Whole
 from kg import NotFoundError
-from kg.formats import links
 from kg.formats.export.formats import FORMATS
-from kg.formats.export.requests import PUBLISHER_VARIABLE, ExportOptions
+from kg.formats.export.requests import ExportOptions
 from kg.graph.answers import Direction, Lineage
 from kg.ledger.sources import SourceStatus
-from kg.model import identity
+from kg.model import identity, links
 from kg.model.finder import find_entity
 from kg.model.history import Version
 from kg.model.presentation import present
@@ -123,7 +122,7 @@ def export(
 
     With `report`, the answer is the count of what such an export holds and leaves out.
     """
-    publisher = publisher or os.environ.get(PUBLISHER_VARIABLE)
+    publisher = publisher or call.site.settings.publisher or None
     options = ExportOptions(format, service, domain, type, lineage, base_iri, publisher)
     is_ours = call.headers.get("accept") == wire.MEDIA_TYPE
     if not is_ours:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import BinaryIO
 
-from kg.formats import links
 from kg.ledger.ledger import Ledger
+from kg.model import links
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup
 

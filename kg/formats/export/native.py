@@ -7,9 +7,8 @@ from typing import Any
 import orjson
 from pyoxigraph import RdfFormat, serialize
 
-from kg.formats import links
 from kg.formats.export.job import Job
-from kg.model import identity, terms
+from kg.model import identity, links, terms
 from kg.model.expansion import describe
 from kg.model.presentation import present
 from kg.model.terms import Nodes, Term

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kg.errors import UsageError
-from kg.formats import links
 from kg.formats.export.formats import FORMATS
-from kg.model import names
+from kg.model import links, names
 from kg.model.finder import Ref
 
 PUBLISHER_VARIABLE = "CATAGRAPH_PUBLISHER"
