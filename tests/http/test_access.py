@@ -41,7 +41,13 @@ def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers()
         r.path
         for r in all_routes(BUILT_IN)
         if r.method not in ("GET", "HEAD") and r.role not in ("editor", "admin")
-    } == {"/sparql"}
+    } == {
+        "/sparql",
+        "/api/graphql",
+        "/datahub/api/graphql",
+        "/datahub/openapi/v3/entity/{type}/batchGet",
+        "/datahub/aspects",  # It also reads, and asks for the role by its action.
+    }
     assert {
         r.role for r in all_routes(BUILT_IN) if re.search("tokens|webhooks|rebuild|verify", r.path)
     } == {"admin"}

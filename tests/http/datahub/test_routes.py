@@ -170,12 +170,13 @@ def test_one_bad_proposal_refuses_its_batch(shared_server, served):
     assert aspects_of(shared_server, urn("half")) == {}
 
 
-def test_a_reader_cannot_write(server):
+@pytest.mark.parametrize("action", ["ingestProposal", "ingestProposalBatch"])
+def test_a_reader_cannot_write(server, action):
     guest = server.client(server.token("guest", "reader"))
     guest.fails(
         403,
         "POST",
         "/datahub/aspects",
         {"proposal": proposal(urn("a"), "status", {})},
-        action="ingestProposal",
+        action=action,
     )
