@@ -14,7 +14,7 @@ from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
 from kg.model import amendments, identity, labels, mappings, names
 from kg.model.entities import Entity
-from kg.model.foreign.names import Known
+from kg.model.foreign.names import DBT, Known
 from kg.model.merging import merge
 from kg.model.records import Record
 from kg.model.references import Reference, locate
@@ -149,10 +149,18 @@ class Plan:
             entity_type = self.draft.model.types[naming.type]
             if entity := locate(self.draft, entity_type, names.split(naming.full_name)):
                 meant[naming.text] = entity.id
-                known = Known(naming.text, naming.tool, naming.location, entity.id)
-                if known not in self.draft.identities.known(naming.text):
-                    self.draft.identity_changes.names[known] = True
+                self._note_name(Known(*naming[:4], entity.id))
         return meant
+
+    def _note_name(self, known: Known) -> None:
+        """dbt's names are the same in each of its locations. Other tools' have one location."""
+        earlier, changes = (
+            self.draft.identities.known(known.text),
+            self.draft.identity_changes.names,
+        )
+        if known not in earlier:
+            changes |= {e: False for e in earlier if e.tool == known.tool and e.tool != DBT}
+            changes[known] = True
 
     def _with_curated(self, entity: Entity, source: str, body: Document) -> Document:
         structure, statements = entity.type.structure, self.draft.statements(entity.id)

@@ -13,7 +13,7 @@ from kg.model.foreign.names import Binding, Known
 from kg.model.records import Dossier
 from kg.model.structure import Document
 
-_NAMES = "SELECT text, tool, location, id FROM foreign_names"
+_NAMES = "SELECT text, tool, location, path, id FROM foreign_names"
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,9 +85,9 @@ class Identities:
         run = self._db.run_many
         for known, kept in sorted(changes.names.items(), key=lambda each: each[1]):
             if kept:
-                self._db.rows("INSERT OR REPLACE INTO foreign_names VALUES (?, ?, ?, ?)", *known)
+                self._db.rows("INSERT OR REPLACE INTO foreign_names VALUES (?, ?, ?, ?, ?)", *known)
             else:
-                clause = "text = ? AND tool = ? AND location = ? AND id = ?"
+                clause = "text = ? AND tool = ? AND location = ? AND path = ? AND id = ?"
                 self._db.rows(f"DELETE FROM foreign_names WHERE {clause}", *known)
         for b, service_id in changes.bindings.items():
             row = (b.location, b.tool, b.service_type, b.platform, service_id, b.provisional)

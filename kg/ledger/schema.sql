@@ -118,6 +118,7 @@ CREATE TABLE foreign_names (
     text TEXT NOT NULL,
     tool TEXT NOT NULL,
     location TEXT NOT NULL,
+    path TEXT NOT NULL,
     id TEXT NOT NULL,
     PRIMARY KEY (text, tool, location)
 ) WITHOUT ROWID;

@@ -53,11 +53,6 @@ def correct(draft: Draft, corrections: Sequence[Correction], author: str) -> Non
         known = [each.known for each in groups[key]]
         mover.move(known, draft.model.types[key[0]], names.split(key[1]), with_contents=True)
     mover.finish()
-    changes = draft.identity_changes.names
-    for each in corrections:  # The records that follow will note them, at their new locations.
-        changes[each.known] = False
-        for moved in [known for known in changes if known[:3] == each.known[:3]]:
-            changes[moved] = False
 
 
 def alias(draft: Draft, location: str, service: str, author: str) -> int:
@@ -79,11 +74,20 @@ def alias(draft: Draft, location: str, service: str, author: str) -> int:
             if entity.type.root is kind and root in old - {target.full_name}:
                 known[entity].append(name)
         for entity in sorted(known, key=lambda each: -len(each.full_name)):
-            parts = [*names.split(target.full_name), *names.split(entity.full_name)[1:]]
+            parts = _place_in(draft, target, entity, known[entity])
             mover.move(known[entity], entity.type, parts, with_contents=False)
         moved += len(known)
     mover.finish()
     return moved
+
+
+def _place_in(draft: Draft, service: Entity, entity: Entity, known: list[Known]) -> list[str]:
+    """Where the tool's own name leads, if the service has that. A renamed entity else stays so."""
+    root = names.split(service.full_name)
+    for kind, _, path in (each.path.partition(":") for each in known):
+        if kind == entity.type.name and locate(draft, entity.type, [*root, *names.split(path)]):
+            return [*root, *names.split(path)]
+    return [*root, *names.split(entity.full_name)[1:]]
 
 
 def _bindings_of(draft: Draft, written: str) -> dict[str, list[Binding]]:

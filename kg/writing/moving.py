@@ -97,7 +97,8 @@ class Mover:
         for child in self._children(entity):
             name = names.split(child.full_name)[-1]
             parts = child.type.name_under(names.split(survivor.full_name), name)
-            if twin := locate(draft, child.type, parts):
+            twin = locate(draft, child.type, parts)
+            if twin and twin.id != child.id and twin.id not in self._gone:
                 self._absorb(child, twin)
             else:
                 self._put_under(child, survivor, name)

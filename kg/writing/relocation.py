@@ -11,7 +11,7 @@ from kg.model import amendments, identity
 from kg.model.documents import fitting
 from kg.model.entities import ENDS, Entity
 from kg.model.merging import merge
-from kg.model.statements import MERGED, PLACEHOLDER, SYSTEM, Key, Statement
+from kg.model.statements import DELETION, MERGED, PEOPLE, PLACEHOLDER, SYSTEM, Key, Statement
 
 Texts = Collection[str] | None
 """A tool's names for an entity. `None` stands for all that was ever said of it."""
@@ -92,7 +92,7 @@ def _fitted(statement: Statement, origin: Entity, home: Entity) -> Statement:
 def _joined(
     draft: Draft, entity: Entity, arriving: list[tuple[Statement, Entity]]
 ) -> dict[Key, Statement]:
-    """What the entity already has counts as said later, and so wins."""
+    """What the entity already has counts as said later, and so wins. What is live stays so."""
     delay = max(max((s.since, *s.changed.values())) for s, _ in arriving)
     joined = {
         key: replace(s, since=s.since + delay, changed={r: t + delay for r, t in s.changed.items()})
@@ -103,6 +103,8 @@ def _joined(
         own = joined.get(statement.key)
         if own is None or own.retired:
             joined[statement.key] = statement
+        elif own.part == DELETION:
+            continue
         elif own.is_amendment:
             body = amendments.combine(structure, statement.body, own.body)
             joined[own.key] = replace(own, body=body)
@@ -112,6 +114,9 @@ def _joined(
         elif not statement.is_stand_in:
             part = f"{statement.part}{MERGED}{origin.full_name}"
             joined[statement.source, part] = replace(statement, part=part)
+    parties = [entity] * bool(draft.statements(entity.id)) + [origin for _, origin in arriving]
+    if not all(party.deleted for party in parties):
+        joined.pop((PEOPLE, DELETION), None)
     if any(each.lists for each in joined.values()):
         return {key: each for key, each in joined.items() if not each.retired}
     return joined

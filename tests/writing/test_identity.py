@@ -318,6 +318,14 @@ def test_merging_services_merges_what_they_hold(catalog):
     assert upstream(catalog, "old.db.more.c") == ["b"]
 
 
+@pytest.mark.parametrize("deleted", ["old.db.public.a", "wh.db.public.a"])
+def test_a_table_stays_live_when_its_deleted_twin_is_merged_with_it(catalog, deleted):
+    load(catalog, table("a"), table("old.db.public.a"))
+    catalog.delete(deleted)
+    catalog.merge("old", "wh")
+    assert live(catalog) == ["wh.db.public.a"]
+
+
 def test_merging_owners_follows_their_assets(catalog):
     load(
         catalog, entity("team", "a"), entity("team", "b"), table("t", owners=["a", "b"]), table("u")

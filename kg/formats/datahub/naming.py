@@ -38,12 +38,23 @@ class Namer:
         if urn.type in lookup.OWN_TYPES:
             return ForeignName(urn.text, NOWHERE, lookup.OWN_TYPES[urn.type], self._path(urn))
         name = self._dataset(urn) if urn.type == "dataset" else urns.asset(urn)
-        found = name and lookup.by_service(self._resolver.directory, urn, name)
-        if name and found:
-            parts = tuple(names.split(found.full_name))
-            if (found.type.name, parts[1:]) != (name.type, name.path):
-                return ForeignName(name.text, NOWHERE, found.type.name, parts)
-        return name
+        return name and (self._given_out(urn, name) or name)
+
+    def _given_out(self, urn: Urn, name: ForeignName) -> ForeignName | None:
+        """A URN that the catalog made for one of its entities has no location to bind."""
+        directory = self._resolver.directory
+        used = (
+            directory.entity(k.id) for k in directory.identities.known(name.text) if not k.location
+        )
+        found = next(used, None)
+        if found is None:
+            found = lookup.by_service(directory, urn, name)
+            if not found or (found.type.name, *names.split(found.full_name)[1:]) == (
+                name.type,
+                *name.path,
+            ):
+                return None
+        return ForeignName(name.text, NOWHERE, found.type.name, tuple(names.split(found.full_name)))
 
     def _dataset(self, urn: Urn) -> ForeignName:
         """dbt's twin is the warehouse's table."""
@@ -77,11 +88,11 @@ class Namer:
         info = self._aspect(urn, aspects.PROPERTIES[urn.type][0])
         if kind in ("user", "team"):
             return (key.removeprefix("@") or key,)
-        is_foreign = kind != "tag" and (
-            info.name or self._resolver.directory.identities.known(urn.text)
-        )
-        if not is_foreign and (own := by_name(self._resolver.directory, key, [kind])):
-            return tuple(names.split(own[0].full_name))
+        directory = self._resolver.directory
+        for own in by_name(directory, key, [kind]):
+            is_as_told = info.name in ("", own.document.get("displayName", own.document["name"]))
+            if is_as_told or kind == "tag" or not directory.identities.known(urn.text):
+                return tuple(names.split(own.full_name))
         name = info.name or key
         match kind:
             case "tag" if key.startswith(f"{DBT}:") and key[4:]:

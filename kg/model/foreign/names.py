@@ -39,6 +39,8 @@ class Naming(NamedTuple):
     text: str
     tool: str
     location: str
+    path: str
+    """Its type and its name under the service, as they were read from the text."""
     type: str
     full_name: str
 
@@ -53,6 +55,7 @@ class Known(NamedTuple):
     text: str
     tool: str
     location: str
+    path: str
     id: str
 
 

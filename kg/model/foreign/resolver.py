@@ -49,12 +49,24 @@ class Resolver:
 
     def resolve(self, name: ForeignName) -> Naming:
         if name not in self._resolved:
-            location, entity_type = name.location, self.directory.model.types[name.type]
-            parts = self._spelt(name, entity_type, self._parts(name), is_own=True)
-            naming = Naming(name.text, location.tool, location.text, name.type, names.join(parts))
-            self._resolved[name] = naming
-            self._note_correction(naming)
+            self._resolved[name] = self._resolve(name)
         return self._resolved[name]
+
+    def _resolve(self, name: ForeignName) -> Naming:
+        """A name that reads as it did goes on meaning its entity, wherever that has moved."""
+        location, path = name.location, f"{name.type}:{names.join(map(names.printable, name.path))}"
+        read, parts = (name.text, location.tool, location.text, path), self._parts(name)
+        earlier = [k for k in self.directory.identities.known(name.text) if k.tool == location.tool]
+        for known in () if self._services.is_assigned(location) else earlier:
+            if known[:4] == read and (entity := self.directory.entity(known.id)):
+                return Naming(*read, entity.type.name, entity.full_name)
+        spelt = self._spelt(name, self.directory.model.types[name.type], parts, is_own=True)
+        naming = Naming(*read, name.type, names.join(spelt))
+        # These tools tell what a name means bit by bit.
+        for known in earlier if location.tool in INEXACT_TOOLS else ():
+            if (meant := self.stored(naming)) is None or meant.id != known.id:
+                self._corrections.append(Correction(known, naming))
+        return naming
 
     def stored(self, naming: Naming) -> Entity | None:
         entity_type = self.directory.model.types[naming.type]
@@ -73,15 +85,6 @@ class Resolver:
         if not name.location.text:
             return tuple(path)
         return (*names.split(self._services.of(name.location, root)), *path)
-
-    def _note_correction(self, naming: Naming) -> None:
-        """These tools tell what a name means bit by bit."""
-        if naming.tool not in INEXACT_TOOLS:
-            return
-        for known in self.directory.identities.known(naming.text):
-            meant = self.stored(naming)
-            if known.tool == naming.tool and (meant is None or meant.id != known.id):
-                self._corrections.append(Correction(known, naming))
 
     def _spelt(
         self, name: ForeignName, entity_type: EntityType, parts: _Parts, *, is_own: bool

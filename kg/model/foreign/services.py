@@ -41,6 +41,9 @@ class Services:
     def assign(self, location: Location, service: str) -> None:
         self._assigned[location] = names.quote(service)
 
+    def is_assigned(self, location: Location) -> bool:
+        return location in self._assigned
+
     def of(self, location: Location, service_type: EntityType) -> str:
         """The service's full name, as the catalog has it before this write."""
         key = (location, service_type.name)
