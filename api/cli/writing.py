@@ -24,7 +24,7 @@ commands = click.Group()
 @commands.command()
 @paths_argument
 @click.option("--source", help="Who says so.  [default: files, or the tool]")
-@click.option("--service", help="The service of a dbt project's tables.  [default: see alias]")
+@click.option("--service", help="The service of another tool's tables.  [default: see alias]")
 @click.option("--sync", is_flag=True, help="Also retire what --source no longer lists.")
 @click.option("--force", is_flag=True, help="Allow retiring most of a source's assets.")
 @click.option("--atomic", is_flag=True, help="Store nothing if anything is refused.")

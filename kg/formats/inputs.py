@@ -45,7 +45,7 @@ _OPENINGS = (
     (r"(?i:@?prefix\s+\S*:|@?base\s+<)|<|_:", ".ttl"),
 )
 
-_NO_PROJECT = "--service has no effect here: it names the service of a dbt project. See: alias"
+_NO_PROJECT = "--service has no effect here: it names the service of another tool's tables."
 
 Given = Inputs | Iterable[Located | Message]
 
@@ -65,7 +65,7 @@ class Reader:
     source: str | None = None
     """Overrides the source that a format would give its records."""
     service: str | None = None
-    """The database service of a dbt project's tables."""
+    """The service of another tool's tables."""
     sync: bool = False
     """Whether the inputs are all that the source has."""
     directory: Directory | None = None
@@ -93,7 +93,7 @@ class Reader:
         if self.directory is None:
             raise UsageError("Another tool's files are read into a catalog, and are not shapes.")
         self.looked_beside = True
-        return Resolver(self.directory)
+        return Resolver(self.directory, self.service)
 
     def _resolved(self, readings: Iterable[Reading]) -> Iterator[Reading]:
         """A reader's snapshot comes last, when every name has been resolved."""
@@ -103,13 +103,10 @@ class Reader:
             yield reading
 
     def read(self, given: Given) -> Iterator[Reading]:
-        has_project = False
-        for reading in self._readings(given):
-            has_project = has_project or isinstance(reading, Snapshot)
-            yield reading
+        yield from self._readings(given)
         for reader in self._tools.values():
             yield from self._resolved(reader.readings())
-        if self.service and not has_project:
+        if self.service and not (self.directory and self._resolver.has_used_service):
             yield Finding(_NO_PROJECT)
         if self.sync and self.source:
             yield Snapshot(self.source)

@@ -14,14 +14,15 @@ def as_partial(edge: Document) -> Document:
 
 
 def omits_a_job(statements: Iterable[Document]) -> bool:
-    """Whether the mappings are those of some pipelines, and another of the edge's has none."""
+    """Whether the mappings are those of some pipelines or tasks, and another has none."""
     mapped: list[set[object]] = []
     unmapped: set[object] = set()
     for edge in statements:
+        pipelines, tasks = _listed(edge, "pipeline"), _listed(edge, "task")
         if _listed(edge, "columnsLineage"):
-            mapped.append(set(_listed(edge, "pipeline")))
+            mapped.append({*pipelines, *tasks})
         else:
-            unmapped.update(_listed(edge, "pipeline"))
+            unmapped.update(tasks or pipelines)
     return bool(mapped and all(mapped) and unmapped.difference(*mapped))
 
 

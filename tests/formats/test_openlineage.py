@@ -190,6 +190,14 @@ def test_column_lineage_rules_columns_out_unless_it_is_silent_about_one(catalog)
     assert hit("unused") == ["b"]
 
 
+def test_one_tasks_mapping_does_not_speak_for_another_task(catalog):
+    mapped = dataset("b", columnLineage={"fields": {"x": {"inputFields": [cites("a", "x")]}}})
+    load(catalog, event("dag.one", [dataset("a", "x", "y")], [mapped], parent="dag"))
+    assert catalog.impact("a.y").nodes == []
+    load(catalog, event("dag.two", ["a"], ["b"], parent="dag"))
+    assert "postgres.db.public.b" in [node.full_name for node in catalog.impact("a.y").nodes]
+
+
 def test_a_dataset_that_only_column_lineage_cites_is_an_input(catalog):
     lineage = {"fields": {"x": {"inputFields": [cites("lookup", "y")]}}}
     load(catalog, event("job", ["a"], [dataset("b", columnLineage=lineage)]))

@@ -100,6 +100,21 @@ def test_a_service_that_the_user_names_takes_the_place_of_a_made_up_one(catalog,
     assert ["provisionally" in each.message for each in second.warnings] == [True]
 
 
+def test_service_names_the_one_database_of_events_and_proposals(catalog):
+    given = [
+        event("load", [dataset("raw", namespace="s3://lake")], ["orders"]),
+        described(urn("orders")),
+    ]
+    for _ in range(2):
+        assert load(catalog, given, service="main").warnings == []
+    load(catalog, event("more", ["orders"], ["report"]))
+    assert live(catalog) == ["main.db.public.orders", "main.db.public.report"]
+    with pytest.raises(UsageError, match="catagraph alias postgres://db:5432 other"):
+        catalog.ingest(given, service="other")
+    with pytest.raises(UsageError, match="cannot name both"):
+        catalog.ingest(event("copy", ["a"], [dataset("a", namespace=OTHER)]), service="main")
+
+
 def test_two_projects_with_services_of_their_own_stay_apart(catalog):
     load(catalog, project())
     load(catalog, project(), service="dev")

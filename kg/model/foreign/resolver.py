@@ -29,9 +29,9 @@ class Resolver:
     tools, and one of those is known to change it.
     """
 
-    def __init__(self, directory: Directory) -> None:
+    def __init__(self, directory: Directory, service: str | None = None) -> None:
         self.directory = directory
-        self._services = Services(directory)
+        self._services = Services(directory, service)
         self._resolved: dict[ForeignName, Naming] = {}
         self._reserved: set[_Parts] = set()
         self._met: dict[_Parts, dict[_Parts, set[_Claim]]] = defaultdict(dict)
@@ -41,6 +41,10 @@ class Resolver:
     def assign(self, location: Location, service: str) -> None:
         """The user has said which service a location is."""
         self._services.assign(location, service)
+
+    @property
+    def has_used_service(self) -> bool:
+        return self._services.has_used_one
 
     def reserve(self, given: Iterable[ForeignName]) -> None:
         """Notes names whose case does count, so that no other is taken for one of them."""

@@ -5,10 +5,11 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
+from kg.errors import UsageError
 from kg.findings import Finding
 from kg.model import names
 from kg.model.foreign import platforms
-from kg.model.foreign.names import Binding, Location
+from kg.model.foreign.names import DBT, INEXACT_TOOLS, Binding, Location
 from kg.model.references import Directory, locate
 from kg.model.types import EntityType
 
@@ -27,19 +28,29 @@ def is_unclaimed(service: str, bindings: list[Binding]) -> bool:
 
 
 class Services:
-    """Binds the locations of one write."""
+    """Binds the locations of one write.
 
-    def __init__(self, directory: Directory) -> None:
+    `of_databases` is the user's service for the one database that events or proposals name.
+    """
+
+    def __init__(self, directory: Directory, of_databases: str | None) -> None:
         self._directory = directory
         self._bindings = directory.identities.bindings()
         self._stored = len(self._bindings)
         self._assigned: dict[Location, str] = {}
+        self._of_databases = of_databases
+        self._database: Location | None = None
         self._chosen: dict[tuple[Location, str], str] = {}
         self._new: list[tuple[Binding, str | None]] = []
         self._notes: list[Finding] = []
 
     def assign(self, location: Location, service: str) -> None:
         self._assigned[location] = names.quote(service)
+
+    @property
+    def has_used_one(self) -> bool:
+        """That the user gave."""
+        return bool(self._assigned or self._database)
 
     def is_assigned(self, location: Location) -> bool:
         return location in self._assigned
@@ -48,13 +59,26 @@ class Services:
         """The service's full name, as the catalog has it before this write."""
         key = (location, service_type.name)
         if key not in self._chosen:
-            given = self._assigned.get(location)
+            given = self._assigned.get(location) or self._given_for(location, service_type)
             self._chosen[key] = (
                 self._take(location, service_type, given)
                 if given
                 else self._choose(location, service_type.name)
             )
         return self._chosen[key]
+
+    def _given_for(self, location: Location, service_type: EntityType) -> str | None:
+        is_database = service_type.name == "databaseService" and location.platform != DBT
+        if not (self._of_databases and is_database and location.tool in INEXACT_TOOLS):
+            return None
+        other = self._database
+        if other and (other.tool == location.tool or other.platform != location.platform):
+            raise UsageError(
+                f"--service cannot name both {other.text} and {location.text}. "
+                "Leave it out, and bind each with: catagraph alias LOCATION SERVICE"
+            )
+        self._database = location
+        return names.quote(self._of_databases)
 
     def news(self) -> Iterator[tuple[Binding, str | None] | Finding]:
         """What is yet to be told: each new binding with its service's former name, and notes."""
@@ -135,6 +159,12 @@ class Services:
             not is_unclaimed(former, self._of_type(kind)) or self._is_taken(location, kind, former)
         ):
             former = None
+        elsewhere = {each.service for each in same} - {service, former}
+        if elsewhere and location.tool in INEXACT_TOOLS:
+            raise UsageError(
+                f"The location {location.text} is bound to the service {min(elsewhere)}. Leave "
+                f"--service out, or run: catagraph alias {shlex.join([location.text, service])}"
+            )
         binding = Binding(location.text, location.tool, location.platform, kind, service, False)
         if former:
             self._notes.append(Finding(renaming(former, service, location.platform)))
