@@ -160,3 +160,26 @@ def upstream(catalog, ref, depth=1):
     """Their own names, without the pipelines."""
     nodes = catalog.lineage(ref, depth=depth).nodes
     return sorted(n.full_name.rpartition(".")[2] for n in nodes if n.type != "pipeline")
+
+
+def project(adapter="postgres", *tables, name="shop", describe=None):
+    nodes = {
+        f"model.{name}.{each}": {
+            "resource_type": "model",
+            "database": "db",
+            "schema": "public",
+            "name": each,
+            "description": describe and f"Of {each}.",
+        }
+        for each in tables or ("orders",)
+    }
+    metadata = {
+        "dbt_schema_version": "dbt/manifest/v12.json",
+        "adapter_type": adapter,
+        "project_name": name,
+    }
+    return io.BytesIO(json.dumps({"metadata": metadata, "nodes": nodes}).encode())
+
+
+def described(about, text="Told."):
+    return proposal(about, "datasetProperties", {"description": text})

@@ -16,6 +16,7 @@ from kg.findings import Finding
 from kg.ledger.sources import SourceStatus
 from kg.local import LocalCatalog
 from kg.model.clock import now
+from kg.model.foreign.names import Binding
 from kg.store import Store
 from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
@@ -49,6 +50,10 @@ class Poller:
     def ingest(self, given: BinaryIO, options: IngestOptions) -> IngestReport:
         with self._access():
             return self._catalog.ingest(given, options)
+
+    def aliases(self) -> list[Binding]:
+        with self._access():
+            return self._catalog.aliases()
 
     def sources(self) -> list[SourceStatus]:
         with self._access():

@@ -9,11 +9,13 @@ import msgspec
 from sqlalchemy.exc import SQLAlchemyError
 
 from kg.connectors import addresses, connecting
+from kg.connectors.addresses import Address
 from kg.connectors.databases.database import Database
 from kg.connectors.patterns import Patterns
 from kg.connectors.watermarks import Watermark
 from kg.formats.crawl_document import KEY, Crawl, Schema
 from kg.ledger.sources import SourceStatus
+from kg.model.foreign.names import Binding
 from kg.model.statements import check_source
 from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
@@ -34,15 +36,14 @@ class Backend(Protocol):
     """A store in this process, or a server."""
 
     def ingest(self, given: BinaryIO, options: IngestOptions) -> IngestReport: ...
+    def aliases(self) -> list[Binding]: ...
     def sources(self) -> list[SourceStatus]: ...
 
 
 def crawl(backend: Backend, url: str, options: CrawlOptions) -> IngestReport:
     address, patterns = addresses.parse(url), Patterns(options.include, options.exclude)
-    check_source(source := address.source(options.service))
-    stored = (each.watermark for each in backend.sources() if each.name == source)
-    earlier = None if options.full else next(stored, None)
-    watermark = Watermark(earlier, f"{address.location} {patterns}")
+    source, earlier = _source(backend, address, options.service)
+    watermark = Watermark(None if options.full else earlier, f"{address.location} {patterns}")
     with connecting.connect(address) as database:
         schemas = [each for each in database.schemas() if patterns.looks_into(each.name)]
         for schema in schemas:
@@ -63,6 +64,16 @@ def crawl(backend: Backend, url: str, options: CrawlOptions) -> IngestReport:
     )
     settings = IngestOptions(service=options.service, force=options.force, dry_run=options.dry_run)
     return backend.ingest(io.BytesIO(msgspec.json.encode({KEY: found})), settings)
+
+
+def _source(backend: Backend, address: Address, service: str | None) -> tuple[str, str | None]:
+    """With its watermark. It keeps the name of its first crawl, with a service or without."""
+    bound = (each.service for each in backend.aliases() if each.location == address.location)
+    choices = [address.source(each) for each in (service, None, *bound)]
+    check_source(choices[0])
+    known = [each for each in backend.sources() if each.name in choices]
+    known.sort(key=lambda each: (each.last_success is None, choices.index(each.name)))
+    return (known[0].name, known[0].watermark) if known else (choices[0], None)
 
 
 def _read(database: Database, schema: Schema, patterns: Patterns, watermark: Watermark) -> None:

@@ -1,6 +1,6 @@
 """The records of datasets and edges, for tools that have one form for every kind of dataset."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kg.model.foreign.names import Naming
@@ -47,21 +47,16 @@ class Flow:
     mapped: dict[str, set[str]] = field(default_factory=dict)
     """The upstream columns of each downstream one."""
     indirect: set[str] = field(default_factory=set)
-    is_partial: bool = False
+    traced: set[str] = field(default_factory=set)
+    """The downstream columns that the tool speaks of, on this edge or another."""
 
     def details(self) -> Document:
         mappings = sorted(self.mapped.items())
         return {
             "columnsLineage": [{"toColumn": to, "fromColumns": sorted(f)} for to, f in mappings],
             "indirectColumns": sorted(self.indirect),
-            "partial": (self.is_partial and bool(self.mapped or self.indirect)) or None,
+            "tracedColumns": sorted(self.traced) if self.mapped else None,
         }
-
-
-def leaves_out(columns: Collection[str], mapped: Collection[str]) -> bool:
-    """Whether a mapping is silent about one of a dataset's columns."""
-    told = {name.casefold() for each in mapped for name in (each, each.partition(".")[0])}
-    return any(name.casefold() not in told for name in columns)
 
 
 def edge(start: Naming, end: Naming, details: Mapping[str, object]) -> Document:

@@ -13,10 +13,13 @@ def details(lineage: QueryLineage, parent: str, table: str) -> Document:
         return sorted(_written(each.column) for each in sources or () if each.relation == parent)
 
     mapped = ((_written(name), of_parent(each)) for name, each in lineage.outputs.items())
+    mappings = [{"toColumn": to, "fromColumns": read} for to, read in mapped if read]
+    indirect = of_parent(lineage.indirect)
+    is_partial = bool(lineage.problems) or _reads_itself(table, lineage)
     return {
-        "columnsLineage": [{"toColumn": to, "fromColumns": read} for to, read in mapped if read],
-        "indirectColumns": of_parent(lineage.indirect),
-        "partial": True if lineage.problems or _reads_itself(table, lineage) else None,
+        "columnsLineage": mappings,
+        "indirectColumns": indirect,
+        "partial": is_partial or (False if indirect and not mappings else None),
     }
 
 

@@ -1,5 +1,6 @@
 """From a draft's statements to new versions, and on to the entities that depend on them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,8 +76,9 @@ class _Deriver:
         draft, edge = self._draft, self._draft[edge_id]
         statements = draft.statements(edge_id).values()
         document = merge(edge.type.structure, statements) or {e: edge.document[e] for e in ENDS}
-        if mappings.omits_a_job(statement.body for statement in statements):
+        if omits_a_flow(draft, document, statements):
             document = mappings.as_partial(document)
+        document = mappings.as_followed(document, (each.body for each in statements))
         ends = [draft.entity(identity.id_of(document[end])) for end in ENDS]
         if None in ends:
             draft.erase(edge_id, draft.touched[edge_id])
@@ -177,11 +179,21 @@ class _Deriver:
         document = map_references(entity.type.structure, merged, if_present)
         if not entity.is_edge:
             return document | self._position(entity)
-        if document != merged and not entity.deleted:
-            columns = self._parts_of(self._draft[identity.id_of(merged["toEntity"])]).iris
-            if mappings.may_be_outdated(merged, document, columns):
-                return mappings.as_partial(document)
-        return document
+        is_doubtful = not entity.deleted and self._misses_columns(entity, merged, document)
+        return mappings.as_partial(document) if is_doubtful else document
+
+    def _misses_columns(self, edge: Entity, stated: Document, kept: Document) -> bool:
+        """Whether a mapping no longer fits the columns that the edge's ends have."""
+        draft = self._draft
+        bodies = [s.body for s in draft.statements(edge.id).values() if mappings.traced(s.body)]
+        if kept == stated and not bodies:
+            return False
+        columns = self._parts_of(draft[identity.id_of(stated["toEntity"])]).iris
+        return (
+            mappings.may_be_outdated(stated, kept, columns)
+            or any(mappings.leaves_out(body, columns) for body in bodies)
+            or (mappings.has_lost_columns(stated, kept) and _has_merged_end(draft, stated))
+        )
 
     def _position(self, entity: Entity) -> Document:
         position = {"name": names.split(entity.full_name)[-1]}
@@ -198,6 +210,19 @@ def _implied_ends(entity: Entity, document: Document) -> set[tuple[str, str]]:
         for field, iri in references(entity.type.structure, document)
         if field.edge
     }
+
+
+def _has_merged_end(draft: Draft, edge: Document) -> bool:
+    ends, merges = [identity.id_of(edge[end]) for end in ENDS], draft.identity_changes.merges
+    return any(end in merges.values() or draft.identities.merged_into(end) for end in ends)
+
+
+def omits_a_flow(draft: Draft, edge: Document, statements: Collection[Statement]) -> bool:
+    """Whether the edge is also that of a job, or of a merged entity, that has no mapping."""
+    bodies = [each.body for each in statements if each.body]
+    return mappings.is_mixed(bodies) and (
+        mappings.omits_a_job(bodies) or _has_merged_end(draft, edge)
+    )
 
 
 def edge_between(draft: Draft, upstream_id: str, downstream_id: str) -> Entity:

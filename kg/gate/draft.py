@@ -44,6 +44,7 @@ class Draft:
         self._stored: dict[str, Entity | None] = {}
         self._pending: dict[str, Entity] = {}
         self._endings: dict[str, set[str]] | None = None
+        self._folded: dict[str, set[str]] = {}
         self._named: dict[str, list[str]] = {}
         self._stored_statements: dict[str, _Statements] = {}
         self._statements: dict[str, _Statements] = {}
@@ -93,6 +94,12 @@ class Draft:
         pending = (self._pending[each] for each in self._endings.get(word, ()))
         return [*stored, *(e for e in pending if names.last_word(e.full_name) == word)]
 
+    def in_any_case(self, full_name: str) -> list[Entity]:
+        folded = full_name.casefold()
+        stored = (e for e in self.ledger.in_any_case(full_name) if e.id not in self._pending)
+        pending = (self._pending[each] for each in self._folded.get(folded, ()))
+        return [*stored, *(e for e in pending if e.full_name.casefold() == folded)]
+
     def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]:
         pending = (e.full_name for e in self._pending.values() if e.type.name == type_name)
         return [*self.ledger.names_near(type_name, full_name, each_side), *pending]
@@ -129,6 +136,8 @@ class Draft:
         self._pending[entity.id] = entity
         if entity.full_name and entity.id not in (ids := self._ids_named(entity.full_name)):
             ids.append(entity.id)
+        if entity.full_name:
+            self._folded.setdefault(entity.full_name.casefold(), set()).add(entity.id)
         if self._endings is not None:
             self._endings.setdefault(names.last_word(entity.full_name), set()).add(entity.id)
         return entity

@@ -5,7 +5,7 @@ from functools import partial
 
 from kg.findings import Finding, Origin
 from kg.gate.adoption import adopt
-from kg.gate.derivation import edge_between
+from kg.gate.derivation import edge_between, omits_a_flow
 from kg.gate.draft import Cause, Draft
 from kg.gate.judgement import Watch
 from kg.gate.linking import Linker
@@ -17,7 +17,7 @@ from kg.model.entities import Entity
 from kg.model.foreign.names import DBT, Known
 from kg.model.merging import merge
 from kg.model.records import Record
-from kg.model.references import Reference, locate
+from kg.model.references import Reference, locate, merged_behind
 from kg.model.statements import DELETION, IMPLIED, MERGED, PATCHES, PEOPLE, PLACEHOLDER, Statement
 from kg.model.structure import Document
 
@@ -138,10 +138,20 @@ class Plan:
         record = submission.record
         if record.body.get(PLACEHOLDER):
             return record.part or PLACEHOLDER
-        if entity.is_edge or submission.name == entity.full_name:
+        if entity.is_edge or entity.version == 0:
             return record.part
-        own = f"{record.part}{MERGED}{submission.name}"
-        return own if (record.source, own) in self.draft.statements(entity.id) else record.part
+        said, prefix = self.draft.statements(entity.id), f"{record.part}{MERGED}"
+        is_listed = self._first((entity.id, record.source, record.part)) is not None
+        if not (is_listed or any(part.startswith(prefix) for _, part in said)):
+            return record.part
+        marks = [each.text for each in record.names if each.path == record.names[0].path] or [
+            *merged_behind(self.draft, entity.type, names.split(submission.name)),
+            submission.name,
+        ]
+        if own := next((m for m in marks if (record.source, prefix + m) in said), None):
+            return prefix + own
+        is_second = is_listed and self.draft.identities.merged_into(entity.id)
+        return prefix + marks[0] if is_second else record.part
 
     def _names(self, record: Record) -> dict[str, str]:
         meant = {}
@@ -179,13 +189,13 @@ class Plan:
     def _collect(self, submission: Submission, entity: Entity, statement: Statement) -> None:
         """Two records of one edge add up. Two of one entity have to agree."""
         key = (entity.id, *statement.key)
-        first = self.listed.get(key) or next(iter(self._earlier(key)), None)
+        first = self._first(key)
         if first is not None:
             earlier = self._statements.get(key) or self.draft.statements(entity.id)[statement.key]
             if entity.is_edge:
                 both = [replace(earlier, since=0, changed={}), replace(statement, since=1)]
                 body = merge(entity.type.structure, both)
-                if mappings.omits_a_job(each.body for each in both):
+                if omits_a_flow(self.draft, body, both):
                     body = mappings.as_partial(body)
                 statement = replace(
                     statement, body=body, names={**earlier.names, **statement.names}
@@ -199,6 +209,10 @@ class Plan:
                 return
         self._statements[key] = statement
         self.listed[key] = first or submission.record.origin
+
+    def _first(self, key: StatementKey) -> Origin | None:
+        """Where this write has made the statement already."""
+        return self.listed.get(key) or next(iter(self._earlier(key)), None)
 
     def _earlier(self, key: StatementKey) -> list[Origin | None]:
         """What is not stored cannot have come from an earlier batch, so that is asked first."""

@@ -41,10 +41,10 @@ class Identities:
 
     def bindings(self) -> list[Binding]:
         rows = self._db.rows(
-            """SELECT location, tool, platform, service_type, full_name, provisional
+            """SELECT location, tool, platform, service_type, full_name, provisional, made_up
             FROM bindings JOIN entities ON id = service_id ORDER BY full_name, location, tool"""
         )
-        return [replace(Binding(*row), provisional=bool(row[-1])) for row in rows]
+        return [replace(Binding(*row), provisional=bool(row[5])) for row in rows]
 
     def services(self, type_name: str) -> list[Entity]:
         """The live ones."""
@@ -91,7 +91,8 @@ class Identities:
                 self._db.rows(f"DELETE FROM foreign_names WHERE {clause}", *known)
         for b, service_id in changes.bindings.items():
             row = (b.location, b.tool, b.service_type, b.platform, service_id, b.provisional)
-            self._db.rows("INSERT OR REPLACE INTO bindings VALUES (?, ?, ?, ?, ?, ?)", *row)
+            sql = "INSERT OR REPLACE INTO bindings VALUES (?, ?, ?, ?, ?, ?, ?)"
+            self._db.rows(sql, *row, b.made_up)
         if merges := changes.merges.items():
             run("UPDATE merges SET survivor_id = ?2 WHERE survivor_id = ?1", merges)
             run("UPDATE bindings SET service_id = ?2 WHERE service_id = ?1", merges)

@@ -15,7 +15,7 @@ from kg.ledger.identities import Identities, IdentityChanges
 from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
-from kg.ledger.rows import COLUMNS, to_row
+from kg.ledger.rows import COLUMNS, loose_keys, to_row
 from kg.ledger.sources import Sources
 from kg.ledger.tokens import Tokens
 from kg.ledger.webhooks import Webhooks
@@ -101,7 +101,10 @@ class Ledger:
         [(rows,)] = self._db.rows("SELECT count(*) FROM log")
         if rows != self.head:
             faults.append(f"the log has {rows} rows but ends at sequence {self.head}")
-        return faults
+        orphans = self._entities(
+            "WHERE parent_id NOT IN (SELECT id FROM entities) AND parent_id > ''"
+        )
+        return faults + [f"the {each} has lost its container" for each in orphans]
 
     def entity(self, entity_id: str) -> Entity | None:
         rows = self._db.rows(f"{_ENTITIES} WHERE id = ?", entity_id)
@@ -131,6 +134,14 @@ class Ledger:
 
     def ending_like(self, name: str) -> list[Entity]:
         return self._entities("WHERE last_word = ?", names.last_word(name))
+
+    def in_any_case(self, full_name: str) -> list[Entity]:
+        found = self._entities("WHERE last_word = ? AND folded = ?", *loose_keys(full_name))
+        return [each for each in found if each.full_name.casefold() == full_name.casefold()]
+
+    def aliases_in(self, scope: str) -> list[Alias]:
+        rows = self._db.rows("SELECT scope, name, type, id FROM aliases WHERE scope = ?", scope)
+        return [Alias(*row) for row in rows]
 
     def children(self, parent_id: str) -> list[Entity]:
         return self._entities("WHERE parent_id = ?", parent_id)
@@ -292,7 +303,7 @@ class Ledger:
         )
         run("DELETE FROM entities WHERE id = ?", replaced)
         run(
-            f"INSERT INTO entities ({COLUMNS}, sequence, last_word) VALUES ({'?, ' * 10}?)",
+            f"INSERT INTO entities ({COLUMNS}, sequence, last_word, folded) VALUES ({'?, ' * 11}?)",
             (to_row(c.after, n) for n, c in numbered if not c.erased),
         )
         run(

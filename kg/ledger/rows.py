@@ -1,5 +1,6 @@
 """An entity as a row of `entities` or of `versions`."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -18,8 +19,12 @@ def to_entity(model: Model, row: tuple[Any, ...]) -> Entity:
     return Entity(entity_id, entity_type, full_name or "", parent_id, bool(deleted), *rest)
 
 
+def loose_keys(full_name: str) -> tuple[str, int]:
+    return names.last_word(full_name), zlib.crc32(full_name.casefold().encode(errors="replace"))
+
+
 def to_row(entity: Entity, sequence: int) -> tuple[object, ...]:
-    """`COLUMNS`, then `sequence` and `last_word`."""
+    """`COLUMNS`, then `sequence`, `last_word` and `folded`."""
     return (
         entity.id,
         entity.type.name,
@@ -31,5 +36,5 @@ def to_row(entity: Entity, sequence: int) -> tuple[object, ...]:
         entity.updated_by,
         entity.encoded,
         sequence,
-        names.last_word(entity.full_name) if entity.full_name else None,
+        *(loose_keys(entity.full_name) if entity.full_name else (None, None)),
     )

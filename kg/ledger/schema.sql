@@ -25,12 +25,14 @@ CREATE TABLE entities (
     updated_by TEXT NOT NULL,
     sequence INTEGER NOT NULL,
     last_word TEXT,
+    -- A checksum of the full name without its letter case.
+    folded INTEGER,
     document BLOB NOT NULL
 );
 CREATE UNIQUE INDEX entities_by_name ON entities (full_name, type) WHERE full_name IS NOT NULL;
 CREATE INDEX entities_by_type ON entities (type, full_name, deleted) WHERE full_name IS NOT NULL;
 CREATE INDEX entities_by_parent ON entities (parent_id) WHERE parent_id IS NOT NULL;
-CREATE INDEX entities_by_last_word ON entities (last_word) WHERE last_word IS NOT NULL;
+CREATE INDEX entities_by_last_word ON entities (last_word, folded) WHERE last_word IS NOT NULL;
 
 -- The versions before the current one.
 CREATE TABLE versions (
@@ -110,6 +112,7 @@ CREATE TABLE bindings (
     platform TEXT NOT NULL,
     service_id TEXT NOT NULL,
     provisional INTEGER NOT NULL,
+    made_up TEXT NOT NULL,
     PRIMARY KEY (location, tool, service_type)
 ) WITHOUT ROWID;
 

@@ -1,7 +1,9 @@
 """An edge's column mapping, and when it cannot be trusted to rule a column out."""
 
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
+from kg.model import identity
 from kg.model.structure import Document
 
 
@@ -13,13 +15,55 @@ def as_partial(edge: Document) -> Document:
     return edge | {"lineageDetails": edge.get("lineageDetails", {}) | {"partial": True}}
 
 
+def is_mapped(details: Document) -> bool:
+    """Indirect columns alone are a mapping only where `partial` is expressly false."""
+    is_filter = details.get("indirectColumns") and details.get("partial") is False
+    return bool(details.get("columnsLineage") or is_filter)
+
+
+def starts_at_its_task(start: str, details: Document) -> bool:
+    """A task that only writes. Its pipeline's other tasks do not feed what it writes."""
+    return "task" in details and start in details.get("pipeline", ())
+
+
+def as_followed(edge: Document, statements: Iterable[Document]) -> Document:
+    """If a source states a task's edge for the whole pipeline, it is the whole pipeline's."""
+    details = edge.get("lineageDetails", {})
+    if starts_at_its_task(edge["fromEntity"], details) and not all(
+        _listed(each, "task") for each in statements if each
+    ):
+        return edge | {"lineageDetails": {k: v for k, v in details.items() if k != "task"}}
+    return edge
+
+
+def is_mixed(statements: Iterable[Document]) -> bool:
+    """Whether some have a mapping and some have none."""
+    return len({is_mapped(edge.get("lineageDetails", {})) for edge in statements}) > 1
+
+
+def traced(edge: Document) -> list[Any]:
+    return _listed(edge, "tracedColumns")
+
+
+def leaves_out(edge: Document, columns: Collection[str]) -> bool:
+    """Whether a tool has not traced one of the downstream columns, which are given as IRIs."""
+    told = {name.casefold() for each in traced(edge) for name in (each, each.partition(".")[0])}
+    return any(identity.path_of(iri)[0].casefold() not in told for iri in columns)
+
+
+def has_lost_columns(stated: Document, kept: Document) -> bool:
+    return any(
+        _listed(stated, f) != _listed(kept, f) for f in ("columnsLineage", "indirectColumns")
+    )
+
+
 def omits_a_job(statements: Iterable[Document]) -> bool:
     """Whether the mappings are those of some pipelines or tasks, and another has none."""
     mapped: list[set[object]] = []
     unmapped: set[object] = set()
     for edge in statements:
         pipelines, tasks = _listed(edge, "pipeline"), _listed(edge, "task")
-        if _listed(edge, "columnsLineage"):
+        if is_mapped(edge.get("lineageDetails", {})):
             mapped.append({*pipelines, *tasks})
         else:
             unmapped.update(tasks or pipelines)
@@ -36,6 +80,7 @@ def may_be_outdated(stated: Document, kept: Document, columns: Collection[str]) 
 
 def derivations(edge: Document) -> Iterator[tuple[str, str]]:
     """What an edge says is derived, and from what: its ends, and their columns."""
-    yield edge["toEntity"], edge["fromEntity"]
+    if not starts_at_its_task(edge["fromEntity"], edge.get("lineageDetails", {})):
+        yield edge["toEntity"], edge["fromEntity"]
     for mapping in _listed(edge, "columnsLineage"):
         yield from ((mapping["toColumn"], each) for each in mapping.get("fromColumns", ()))

@@ -24,6 +24,7 @@ class Directory(Protocol):
     def named(self, full_name: str) -> list[Entity]: ...
     def aliases(self, scope: str, name: str) -> list[Alias]: ...
     def ending_like(self, name: str) -> list[Entity]: ...
+    def in_any_case(self, full_name: str) -> list[Entity]: ...
     def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]: ...
     def endings_near(self, name: str, each_side: int) -> list[str]: ...
 
@@ -101,11 +102,11 @@ def _alike(
     service = _current(directory, entity_type.root, names.split(parent.full_name)[:1])
     if service is None or not platforms.of_service(service).folds_case:
         return None
+    full_name = names.join(entity_type.name_under(names.split(parent.full_name), name))
     found = [
         entity
-        for entity in directory.ending_like(names.quote(name))
+        for entity in directory.in_any_case(full_name)
         if (entity.parent_id, entity.type.name) == (parent.id, entity_type.name)
-        and names.split(entity.full_name)[-1].casefold() == name.casefold()
     ]
     return min(found, key=lambda entity: (entity.deleted, entity.full_name), default=None)
 
@@ -117,6 +118,15 @@ def alias_behind(directory: Directory, entity_type: EntityType, parts: list[str]
         return Alias(entity.parent_id or "", parts[-1], entity_type.name, entity.id)
     above = entity_type.parent_of(parts)
     return alias_behind(directory, *above) if above else None
+
+
+def merged_behind(directory: Directory, entity_type: EntityType, parts: list[str]) -> list[str]:
+    """The ids of the merged entities whose names a full name relies on, the innermost first."""
+    above = entity_type.parent_of(parts)
+    parent = above and locate(directory, *above)
+    meant = (alias.id for alias in directory.aliases(parent.id if parent else "", parts[-1]))
+    own = [each for each in meant if directory.identities.survivor(each) != each]
+    return own + (merged_behind(directory, *above) if above else [])
 
 
 def by_name(directory: Directory, name: str, types: Collection[str] | None = None) -> list[Entity]:

@@ -24,7 +24,7 @@ DERIVED = f"{ANNEX}derived"
 PLATFORM = f"{ANNEX}platform"
 """Its own statement of a service's platform, as the tools bound to it have told."""
 MERGED = "@"
-"""In a part, it comes before the name that a merged entity had."""
+"""In a part, it comes before the id of a merged entity, or a tool's name for it."""
 
 
 Key = tuple[str, str]

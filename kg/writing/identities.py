@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kg.errors import NotFoundError, UsageError
+from kg.findings import Finding
 from kg.gate.draft import Cause, Draft
 from kg.gate.naming import check_name
 from kg.gate.placement import Placement
 from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError
-from kg.model import names
+from kg.model import identity, merging, names
+from kg.model.documents import PartIndex, named_parts
 from kg.model.entities import Entity
 from kg.model.foreign import namespaces, platforms
 from kg.model.foreign.names import PERSON, Binding, Known
@@ -65,6 +67,9 @@ def alias(draft: Draft, location: str, service: str, author: str) -> int:
     for service_type, rows in _bindings_of(draft, location).items():
         kind, old = draft.model.types[service_type], {each.service for each in rows}
         named = names.join(kind.fit(names.split(service)) or ())
+        for former in draft.aliases("", names.split(named)[-1]):
+            if former.type == kind.name:  # The user means a service of that name.
+                draft.set_alias(former, kept=False)
         for each in rows:
             target = _bind(draft, replace(each, service=named, provisional=False), SYSTEM)
         known: dict[Entity, list[Known]] = defaultdict(list)
@@ -113,7 +118,8 @@ def _bindings_of(draft: Draft, written: str) -> dict[str, list[Binding]]:
     return {kind: [Binding(location, PERSON, platform.name, kind, "", False)]}
 
 
-def merge(draft: Draft, entity: Entity, survivor: Entity, author: str) -> None:
+def merge(draft: Draft, entity: Entity, survivor: Entity, author: str) -> list[Finding]:
+    """Returns a warning for each entity that loses columns by it."""
     if entity.id == survivor.id:
         raise UsageError(f"Both references mean the {entity}. Name two entities.")
     if entity.type is not survivor.type:
@@ -123,4 +129,18 @@ def merge(draft: Draft, entity: Entity, survivor: Entity, author: str) -> None:
     lifecycle.refuse_built_in(draft, entity, "merged into another")
     mover = Mover(draft, author)
     mover.merge(entity, survivor)
-    mover.finish(keeps_ids=True)
+    mover.finish()
+    pairs = draft.identity_changes.merges.items()
+    return [*filter(None, (_lost_parts(draft, *pair) for pair in pairs))]
+
+
+def _lost_parts(draft: Draft, entity_id: str, survivor_id: str) -> Finding | None:
+    entity, survivor = draft.stored(entity_id) or draft[entity_id], draft[survivor_id]
+    structure, node = survivor.type.structure, survivor.iri
+    kept = PartIndex(
+        structure, merging.merge(structure, draft.statements(survivor_id).values()), node
+    )
+    had = named_parts(entity.type.structure, entity.document, node)
+    lost = ", ".join(names.join(identity.path_of(iri)) for iri in had if not kept.find(iri))
+    message = f"it lacks these of the {entity}, so what was said of them is not shown: {lost}."
+    return Finding(message, "", survivor.full_name, survivor.type.name) if lost else None

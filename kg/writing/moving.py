@@ -30,12 +30,15 @@ class Mover:
         """By the id of a container, those that have come into it."""
         self._left: dict[str, str | None] = {}
         """The containers that have lost something, each with the one that it went to."""
+        self._merged: str | None = None
+        """The id of the entity that a person merges."""
 
     def merge(self, entity: Entity, survivor: Entity) -> None:
         """With all that they hold. The first one's name then means the second."""
+        self._merged = entity.id
         self._absorb(entity, survivor)
         name = names.split(entity.full_name)[-1]
-        alias = Alias(entity.parent_id or "", name, entity.type.name, survivor.id)
+        alias = Alias(entity.parent_id or "", name, entity.type.name, entity.id)
         self._draft.set_alias(alias, kept=True)
         self._left.pop(entity.parent_id or "", None)
 
@@ -102,17 +105,24 @@ class Mover:
                 self._absorb(child, twin)
             else:
                 self._put_under(child, survivor, name)
+        for alias in draft.ledger.aliases_in(entity.id):
+            if not draft.aliases(survivor.id, alias.name):
+                draft.set_alias(alias._replace(scope=survivor.id), kept=True)
         self._gone[entity.id] = survivor.id
         self._moves[entity.id] = [(None, survivor.id)]
         self._note_passage(entity, survivor)
         self._rename(draft.identities.names_of(entity.id), survivor)
 
-    def finish(self, *, keeps_ids: bool = False) -> None:
-        """Unless it `keeps_ids`, what was only a stand-in leaves no trace."""
+    def finish(self) -> None:
+        """Unless a person merges it, what was only a stand-in leaves no trace."""
         draft = self._draft
         self._clear_away()
-        traceless = {each for each in self._gone if not keeps_ids and self._is_bare(each)}
-        relocate(draft, self._moves, self._author)
+        traceless = {each for each in self._gone if not self._merged and self._is_bare(each)}
+        for entity_id, survivor_id in self._gone.items():
+            if entity_id not in traceless and draft[entity_id].type is not draft[survivor_id].type:
+                # Its history stays where it was.
+                traceless -= {each.id for each in draft.ancestors(draft[entity_id])}
+        relocate(draft, self._moves, self._author, self._merged)
         for entity_id, survivor_id in self._gone.items():
             if entity_id in traceless:
                 draft.erase(entity_id, Cause(entity_id, self._author))
@@ -152,9 +162,16 @@ class Mover:
     def _imply_containers(self) -> None:
         """Each source vouches for the containers of what it lists."""
         draft = self._draft
-        for entity in [draft[each] for held in self._arrived.values() for each in held]:
+        arrived = [draft[each] for held in self._arrived.values() for each in held]
+        for entity in arrived:
             sources = {s.source for s in draft.statements(entity.id).values() if s.lists}
             for container in draft.ancestors(entity):
                 for source in sources:
                     cause = Cause(container.id, self._author)
                     draft.state(container, Statement(source, IMPLIED, {}), cause)
+        for entity in arrived:  # What is retired has a new container that is retired too.
+            retired = [s.source for s in draft.statements(entity.id).values() if s.retired]
+            for container in draft.ancestors(entity):
+                if retired and not draft.statements(container.id):
+                    implied = Statement(retired[0], IMPLIED, {}, retired=True)
+                    draft.state(container, implied, Cause(container.id, self._author))

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from kg.gate.derivation import edge_between
 from kg.gate.draft import Cause, Draft
-from kg.model import amendments, identity
+from kg.model import amendments, identity, mappings
 from kg.model.documents import fitting
 from kg.model.entities import ENDS, Entity
 from kg.model.merging import merge
@@ -21,10 +21,19 @@ def is_about(statement: Statement, entity_id: str, texts: Texts) -> bool:
     return texts is None or any(statement.names.get(text) == entity_id for text in texts)
 
 
-def relocate(draft: Draft, moves: Mapping[str, list[tuple[Texts, str]]], author: str) -> None:
+class _Arrival(NamedTuple):
+    statement: Statement
+    origin: Entity
+    mark: str
+    """What tells its source's later records from those about the entity that it joins."""
+
+
+def relocate(
+    draft: Draft, moves: Mapping[str, list[tuple[Texts, str]]], author: str, merged: str | None
+) -> None:
     """`moves` gives, for an id, the names that leave it and the id that they go to."""
     referrers = (other for each in moves for other in draft.ledger.referrers(each))
-    arriving: dict[str, list[tuple[Statement, Entity]]] = defaultdict(list)
+    arriving: dict[str, list[_Arrival]] = defaultdict(list)
     for holder in [draft[each] for each in dict.fromkeys([*moves, *referrers])]:
         before, staying = draft.statements(holder.id), {}
         for key, statement in before.items():
@@ -33,7 +42,9 @@ def relocate(draft: Draft, moves: Mapping[str, list[tuple[Texts, str]]], author:
             if home == holder.id:
                 staying[key] = moved
             elif home and key[0] != SYSTEM:
-                arriving[home].append((_fitted(moved, holder, draft[home]), holder))
+                texts = (text for text, meant in statement.names.items() if meant == holder.id)
+                mark = min(texts, default=merged or holder.id)
+                arriving[home].append(_Arrival(_fitted(moved, holder, draft[home]), holder, mark))
         if staying != before:
             draft.restate(holder.id, staying, Cause(holder.id, author))
     for home, statements in arriving.items():
@@ -89,17 +100,15 @@ def _fitted(statement: Statement, origin: Entity, home: Entity) -> Statement:
     return replace(statement, body={PLACEHOLDER: True})
 
 
-def _joined(
-    draft: Draft, entity: Entity, arriving: list[tuple[Statement, Entity]]
-) -> dict[Key, Statement]:
+def _joined(draft: Draft, entity: Entity, arriving: list[_Arrival]) -> dict[Key, Statement]:
     """What the entity already has counts as said later, and so wins. What is live stays so."""
-    delay = max(max((s.since, *s.changed.values())) for s, _ in arriving)
+    delay = max(max((s.since, *s.changed.values())) for s, _, _ in arriving)
     joined = {
         key: replace(s, since=s.since + delay, changed={r: t + delay for r, t in s.changed.items()})
         for key, s in draft.statements(entity.id).items()
     }
     structure = entity.type.structure
-    for statement, origin in arriving:
+    for statement, _, mark in arriving:
         own = joined.get(statement.key)
         if own is None or own.retired:
             joined[statement.key] = statement
@@ -110,11 +119,13 @@ def _joined(
             joined[own.key] = replace(own, body=body)
         elif entity.is_edge:
             body = merge(structure, [statement, own])
+            if mappings.is_mixed([statement.body, own.body]):
+                body = mappings.as_partial(body)
             joined[own.key] = replace(own, body=body, names={**statement.names, **own.names})
         elif not statement.is_stand_in:
-            part = f"{statement.part}{MERGED}{origin.full_name}"
+            part = f"{statement.part}{MERGED}{mark}"
             joined[statement.source, part] = replace(statement, part=part)
-    parties = [entity] * bool(draft.statements(entity.id)) + [origin for _, origin in arriving]
+    parties = [entity] * bool(draft.statements(entity.id)) + [each.origin for each in arriving]
     if not all(party.deleted for party in parties):
         joined.pop((PEOPLE, DELETION), None)
     if any(each.lists for each in joined.values()):

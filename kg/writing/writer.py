@@ -79,7 +79,8 @@ class Writer:
     def merge(self, ref: Ref, into: Ref) -> str:
         with single_write(self._store, self._person, self._warn) as draft:
             survivor = find_entity(draft, into)
-            identities.merge(draft, find_entity(draft, ref), survivor, self._person)
+            lost = identities.merge(draft, find_entity(draft, ref), survivor, self._person)
+        tell(self._warn, lost)
         return survivor.id
 
     def alias(self, location: str, service: str) -> int:

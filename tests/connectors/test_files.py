@@ -1,8 +1,13 @@
 """SQLite and DuckDB."""
 
+import io
+import sqlite3
+from contextlib import closing
+
 import pytest
 
-from kg import UnavailableError, UnreadableError
+from kg import Catalog, UnavailableError, UnreadableError
+from tests.builders import exported, live, load
 from tests.connectors.crawls import crawled, file_database, keys, tables, upstream, warnings
 
 both = pytest.mark.parametrize("platform", ["sqlite", "duckdb"])
@@ -90,3 +95,34 @@ def test_a_table_of_another_database_is_a_placeholder(catalog, tmp_path):
     assert catalog.get("wh.far.main.t")["placeholder"]
     crawled(catalog, f"duckdb:///{tmp_path}/far.db")
     assert upstream(catalog, "v.a") == {"t.a"}
+
+
+FILTERED = """CREATE TABLE t (id INT, email TEXT); CREATE TABLE o (id INT, mail TEXT);
+CREATE VIEW v AS SELECT id FROM t WHERE email > '' AND EXISTS (SELECT 1 FROM o WHERE o.id = t.id)"""
+
+
+def run_sql(path, script):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(script)
+    return f"sqlite:///{path}"
+
+
+def test_a_table_that_only_filters_rules_out_its_other_columns(catalog, tmp_path):
+    catalog.crawl(run_sql(tmp_path / "a.db", FILTERED))
+    assert catalog.impact("o.mail").nodes == []
+    assert [node.certainty for node in catalog.impact("o.id").nodes] == ["certain"]
+
+
+def test_a_filter_still_counts_after_an_export_to_datahub(catalog, tmp_path):
+    catalog.crawl(run_sql(tmp_path / "a.db", FILTERED))
+    with Catalog.open(None) as other:
+        load(other, io.BytesIO(exported(catalog, "datahub")))
+        assert [node.full_name[-4:] for node in other.impact("t.email").nodes] == ["v.id"]
+
+
+@pytest.mark.parametrize("services", [(None, "app"), ("app", None)])
+def test_a_crawl_is_one_source_with_a_service_and_without(catalog, tmp_path, services):
+    catalog.crawl(run_sql(tmp_path / "a.db", FILTERED), service=services[0])
+    report = catalog.crawl(run_sql(tmp_path / "a.db", "DROP VIEW v"), service=services[1])
+    assert report.refused == []
+    assert live(catalog) == ["app.default.main.o", "app.default.main.t"]

@@ -16,6 +16,7 @@ from tests.builders import (
     names,
     proposal,
     shared,
+    table,
     upstream,
     urn,
 )
@@ -398,3 +399,17 @@ def test_an_export_carries_columns_and_their_lineage_to_another_catalog(shop):
             n.full_name.rpartition(".")[2] for n in other.impact("fact_orders.amount").nodes
         ]
         assert other.get("fact_orders")["description"] == shop.get("fact_orders")["description"]
+
+
+def test_a_job_with_inputs_alone_depends_on_them(catalog):
+    job = "urn:li:dataJob:(urn:li:dataFlow:(airflow,dag,prod),export)"
+    load(catalog, proposal(job, "dataJobInputOutput", {"inputDatasets": [urn("a")]}))
+    assert [node.full_name for node in catalog.impact("a").nodes] == ["airflow.dag"]
+
+
+def test_edits_of_fields_reach_the_columns_of_another_source(catalog):
+    load(catalog, table("postgres.db.public.a", "id", "email"))
+    edits = [{"fieldPath": "email", "globalTags": {"tags": [{"tag": "urn:li:tag:pii"}]}}]
+    load(catalog, proposal(urn("a"), "editableSchemaMetadata", {"editableSchemaFieldInfo": edits}))
+    columns = catalog.get("a")["columns"]
+    assert [(each["name"], "tags" in each) for each in columns] == [("id", False), ("email", True)]

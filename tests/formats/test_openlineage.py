@@ -287,3 +287,24 @@ def test_removing_the_source_forgets_its_runs(catalog):
     assert live(catalog, "cg:Asset") == []
     load(catalog, event("job", ["c"], ["b"], run="0"))
     assert upstream(catalog, "b") == ["c"]
+
+
+def test_tasks_that_only_read_or_only_write_are_listed_and_link_nothing(catalog):
+    load(
+        catalog,
+        event("dag.export", ["a"], parent="dag"),
+        event("dag.fetch", [], ["b"], parent="dag"),
+    )
+    assert [node.full_name for node in catalog.impact("a").nodes] == ["etl.dag"]
+    assert [node.full_name for node in catalog.lineage("b").nodes] == ["etl.dag"]
+    assert [node.full_name for node in catalog.impact("etl.dag").nodes] == ["postgres.db.public.b"]
+    load(
+        catalog,
+        {"entityType": "lineage", "fromEntity": "etl.dag", "toEntity": "postgres.db.public.b"},
+    )
+    assert len(catalog.impact("a").nodes) == 2
+
+
+def test_a_job_that_rewrites_a_table_depends_on_it(catalog):
+    load(catalog, event("compact", ["a"], ["a"]))
+    assert [node.full_name for node in catalog.impact("a").nodes] == ["etl.compact"]

@@ -1,6 +1,5 @@
 """One entity for a table, whichever tools tell of it; and how a person corrects that."""
 
-import io
 import itertools
 import json
 
@@ -11,13 +10,14 @@ from tests.builders import (
     PG,
     counts,
     dataset,
+    described,
     edge,
     entity,
     event,
     live,
     load,
     names,
-    proposal,
+    project,
     shared,
     table,
     upstream,
@@ -25,28 +25,6 @@ from tests.builders import (
 )
 
 OTHER = "postgres://other:5432"
-
-
-def project(adapter="postgres", *tables, name="shop"):
-    nodes = {
-        f"model.{name}.{each}": {
-            "resource_type": "model",
-            "database": "db",
-            "schema": "public",
-            "name": each,
-        }
-        for each in tables or ("orders",)
-    }
-    metadata = {
-        "dbt_schema_version": "dbt/manifest/v12.json",
-        "adapter_type": adapter,
-        "project_name": name,
-    }
-    return io.BytesIO(json.dumps({"metadata": metadata, "nodes": nodes}).encode())
-
-
-def described(about, text="Told."):
-    return proposal(about, "datasetProperties", {"description": text})
 
 
 def bound(catalog):
@@ -263,7 +241,7 @@ def twins(catalog):
         table("raw", "id"),
         table("report", "id"),
         edge("raw", "old", {"id": ["id"]}),
-        edge("raw", "new"),
+        edge("raw", "new", {"id": ["id"]}),
         edge("old", "report", {"id": ["id"]}),
         edge("old", "new"),
     ]

@@ -22,6 +22,7 @@ class Namer:
         self._dossiers = dossiers
         self._resolver = resolver
         self._named: dict[str, Naming | None] = {}
+        self._holders: dict[str, str] = {}
 
     def of(self, urn: Urn) -> Naming | None:
         """A job's is its pipeline's. `None` for a type that becomes no entity."""
@@ -36,7 +37,8 @@ class Namer:
 
     def _name(self, urn: Urn) -> ForeignName | None:
         if urn.type in lookup.OWN_TYPES:
-            return ForeignName(urn.text, NOWHERE, lookup.OWN_TYPES[urn.type], self._path(urn))
+            kind = lookup.OWN_TYPES[urn.type]
+            return ForeignName(urn.text, NOWHERE, kind, self._own_path(urn))
         name = self._dataset(urn) if urn.type == "dataset" else urns.asset(urn)
         return name and (self._given_out(urn, name) or name)
 
@@ -82,6 +84,22 @@ class Namer:
         instance = self._aspect(urn, "dataPlatformInstance").instance
         return urns.parse(instance).parts[-1] if instance else None
 
+    def _own_path(self, urn: Urn, depth: int = 0) -> tuple[str, ...]:
+        """Of two URNs with one name, the later has its id after the name."""
+        path, kind = self._path(urn, depth), lookup.OWN_TYPES[urn.type]
+        if kind in ("user", "team", "tag") or urn.parts[0] in (path[-1], names.join(path)):
+            return path
+        directory, read = self._resolver.directory, f"{kind}:{names.join(path)}"
+        stored = [
+            known.text
+            for entity in by_name(directory, names.join(path), [kind])
+            for known in directory.identities.names_of(entity.id)
+            if known.path == read and not entity.deleted
+        ]
+        holder = self._holders.setdefault(read, min(stored, default=urn.text))
+        is_own = urn.text in (holder, *stored)
+        return path if is_own else (*path[:-1], f"{path[-1]} ({urn.parts[0]})")
+
     def _path(self, urn: Urn, depth: int = 0) -> tuple[str, ...]:
         """Terms and domains often have a random id, and so go by the name in their aspect."""
         key, kind = urn.parts[0], lookup.OWN_TYPES[urn.type]
@@ -110,4 +128,4 @@ class Namer:
         if depth >= MAX_NAME_PARTS:
             raise urns.UrnError("its parents make a cycle. Remove one.")
         parent = urns.parse(text) if text else None
-        return self._path(parent, depth + 1) if parent and parent.type == kind else ()
+        return self._own_path(parent, depth + 1) if parent and parent.type == kind else ()

@@ -173,11 +173,21 @@ class Renderer:
 
     def _of_fields(self, edges: list[Entity]) -> Document:
         sources: dict[str | None, list[str | None]] = defaultdict(list)
+        holders = {}
         for edge in edges:
             for mapping in edge.document.get("lineageDetails", {}).get("columnsLineage", ()):
+                holders[self.field(mapping["toColumn"])] = edge.document["toEntity"]
                 sources[self.field(mapping["toColumn"])] += map(
                     self.field, mapping.get("fromColumns", ())
                 )
+        for made, read in sources.items():  # DataHub knows no indirect columns.
+            indirect = (
+                iri
+                for edge in edges
+                if edge.document["toEntity"] == holders[made]
+                for iri in edge.document.get("lineageDetails", {}).get("indirectColumns", ())
+            )
+            read += [each for each in map(self.field, indirect) if each not in read]
         kinds = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"}
         return _present(
             fineGrainedLineages=[

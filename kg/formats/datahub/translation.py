@@ -42,6 +42,7 @@ class Translation:
         fields = model.types[naming.type].structure.fields
         body = datasets.identity(naming) | {k: v for k, v in body.items() if k in fields}
         is_partial = urn.type != "dataset" or urn.platform == DBT
+        is_partial = is_partial or not self._aspect("schemaMetadata").fields
         yield Record(body, origin, source, urn.text, is_partial, names=tuple(self._named))
         made_by = {"pipeline": [naming.reference], "task": [names.quote(task)]} if task else {}
         for (start, end), flow in self._flows().items():
@@ -118,12 +119,18 @@ class Translation:
         top: list[Document] = []
         by_path: dict[tuple[str, ...], Document] = {}
         edits = self._aspect("editableSchemaMetadata").editable_schema_field_info
-        for field in schema.fields:
-            path = tuple(urns.field_path(field.field_path))
-            if path and path not in by_path and "[key=True]" not in field.field_path:
+
+        def add(path: tuple[str, ...], typed: Document) -> None:
+            if path not in by_path:
                 holder = by_path.get(path[:-1])
-                by_path[path] = {"name": path[-1] if holder else ".".join(path)} | _typed(field)
+                by_path[path] = {"name": path[-1] if holder else ".".join(path)} | typed
                 (holder.setdefault("children", []) if holder else top).append(by_path[path])
+
+        for field in schema.fields or edits:  # Edits alone annotate another source's columns.
+            path = tuple(urns.field_path(field.field_path))
+            if path and "[key=True]" not in field.field_path:
+                for length in range(len(path) if schema.fields else 1, len(path) + 1):
+                    add(path[:length], _typed(field) if schema.fields else {})
         for field in (*schema.fields, *edits):
             if column := by_path.get(tuple(urns.field_path(field.field_path))):
                 column["description"] = field.description or column.get("description")
@@ -147,6 +154,9 @@ class Translation:
                     job.fine_grained_lineages,
                 )
                 ends = self._namings(_targets(job.output_datasets, job.output_dataset_edges))
+                if not (starts and ends):  # Its pipeline is the other end.
+                    alone = [(each, self._naming) for each in self._namings(starts)]
+                    return {pair: Flow() for pair in alone + [(self._naming, e) for e in ends]}
             case "chart" | "dashboard":
                 info = self._aspect(f"{self._urn.type}Info")
                 starts = _targets(
@@ -161,17 +171,15 @@ class Translation:
     def _map(
         self, flows: dict[tuple[Naming, Naming], Flow], given: list[aspects.FieldLineage]
     ) -> None:
-        told = set()
+        traced: dict[Naming, set[str]] = defaultdict(set)
         for each in given:
             for end, made in self._fields(each.downstreams):
                 for start, read in self._fields(each.upstreams):
                     if start.reference != end.reference:
                         flows[start, end].mapped.setdefault(made, set()).add(read)
-                        told.add(made)
-        paths = (urns.field_path(f.field_path) for f in self._aspect("schemaMetadata").fields)
-        is_partial = datasets.leaves_out([path[0] for path in paths if path], told)
-        for flow in flows.values():
-            flow.is_partial = is_partial
+                        traced[end].add(made)
+        for (_, end), flow in flows.items():
+            flow.traced = traced[end]
 
     def _fields(self, texts: list[str]) -> Iterator[tuple[Naming, str]]:
         for urn in map(urns.parse, texts):

@@ -140,11 +140,19 @@ class _Project:
             by_table[table].append(key)
         compiled = self._compile(by_table)
         for table, keys in by_table.items():
-            yield from self._guarded(keys[0], partial(self._table, table, keys, compiled))
+            for alike in self._by_path(table, keys):
+                yield from self._guarded(alike[0], partial(self._table, table, alike, compiled))
         for key, node in self._nodes.items():
             if node.get("resource_type") == "exposure":
                 yield from self._guarded(key, partial(self._exposure, key))
         yield Snapshot(self._source, unread_parts=(_CATALOG_PART,))
+
+    def _by_path(self, table: str, keys: list[str]) -> list[list[str]]:
+        """Tables that a person has merged keep a record each."""
+        paths, groups = {n.text: n.path.casefold() for n in self._namings[table]}, defaultdict(list)
+        for key in keys:
+            groups[paths[key]].append(key)
+        return [*groups.values()]
 
     def _compile(self, by_table: dict[str, list[str]]) -> "Compiled | None":
         sql, parents, in_warehouse = {}, defaultdict(set), {}
@@ -199,7 +207,8 @@ class _Project:
             },
             "columns": columns.nest(documented.values(), always=self._adapter == "bigquery"),
         }
-        record = Record(body, self._origin, self._source, names=tuple(self._namings[table]))
+        own = tuple(naming for naming in self._namings[table] if naming.text in keys)
+        record = Record(body, self._origin, self._source, names=own)
         yield replace(record, partial=True, placeholders=tuple(governance.placeholders))
         if entry:
             actual = columns.in_warehouse(entry)
@@ -211,6 +220,8 @@ class _Project:
             nested = columns.nest(actual, always=self._adapter == "bigquery")
             found = identity | {"description": comment, "columns": nested}
             yield replace(record, body=found, part=_CATALOG_PART)
+        if self._namings[table][0] not in own:
+            compiled = None  # Only the first one's SQL was read.
         traced = compiled and compiled.traced.get(table)
         if traced and traced.problems:
             cause = f"column lineage is partial, because in its SQL {traced.problems[0]}."

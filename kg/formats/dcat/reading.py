@@ -42,9 +42,8 @@ def read(
         yield Record(body, Origin(file), source, _PART, placeholders=tuple(placeholders))
     for predicate, count in sorted(graph.unread().items()):
         name = shorten(predicate.removeprefix(UNMAPPED), PREFIXES)
-        message = (
-            f"{count} values of {name} were not stored: no field takes them, or it has a value."
-        )
+        times = "once" if count == 1 else f"{count:,} times"
+        message = f"{name} was left out {times}: the catalog has no free field for it."
         yield Finding(message, origin=Origin(file))
 
 

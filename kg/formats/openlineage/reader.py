@@ -84,31 +84,26 @@ class Reader:
         yield Record(body, origin, source, text, True, placeholders, names=(pipeline,))
         made_by = {"pipeline": [pipeline.reference], "task": task and [names.quote(task)]}
         made_by["sqlQuery"] = _facet(dossier, "sql").get("query")
-        for (start, end), flow in self._flows(dossier, None if task else pipeline).items():
+        for (start, end), flow in self._flows(dossier, pipeline).items():
             details = {"source": "OpenLineage"} | flow.details()
-            body = datasets.edge(
-                start, end, details if pipeline in (start, end) else details | made_by
-            )
+            is_end = pipeline in (start, end) and not task
+            body = datasets.edge(start, end, details if is_end else details | made_by)
             yield Record(body, origin, source, text, True, names=(start, end, pipeline))
 
-    def _flows(self, job: Document, pipeline: Naming | None) -> dict[tuple[Naming, Naming], Flow]:
-        """A pipeline that only reads, or only writes, is itself the other end.
-
-        A task is not, for its pipeline would then join what its tasks keep apart.
-        """
+    def _flows(self, job: Document, pipeline: Naming) -> dict[tuple[Naming, Naming], Flow]:
+        """Where a run links no two datasets, its pipeline is the other end."""
         flows: dict[tuple[Naming, Naming], Flow] = defaultdict(Flow)
-        alone = [*filter(None, [pipeline])]
         for run in runs.telling(job["runs"]).values():
             inputs = self._namings(run["inputs"])
-            for start in () if run["outputs"] else inputs.values():
-                flows.update({(start, end): Flow() for end in alone})
-            for text, end in self._namings([*run["outputs"]]).items():
+            outputs = self._namings([*run["outputs"]])
+            if not outputs or (len(inputs) == 1 and [*inputs.values()] == [*outputs.values()]):
+                flows.update({(start, pipeline): Flow() for start in inputs.values()})
+            for text, end in outputs.items():
                 rows = run["outputs"][text]
                 starts = inputs | self._namings([dataset for _, dataset, _ in rows if dataset])
-                columns = _facet(self._dossiers[text], "schema").get("fields", ())
-                is_partial = datasets.leaves_out([c["name"] for c in columns], [r[0] for r in rows])
-                for start in starts.values() or alone:
-                    flows[start, end].is_partial |= is_partial
+                traced = {names.printable(row[0]) for row in rows if row[0] != EVERY_COLUMN}
+                for start in starts.values() or [pipeline]:
+                    flows[start, end].traced |= traced
                 for column, dataset, read in (row for row in rows if row[1] in starts):
                     flow, read = flows[starts[dataset], end], names.printable(read)
                     if column == EVERY_COLUMN:

@@ -1,6 +1,6 @@
 """A tool's name for an asset, the location that it stands in, and that location's service."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from kg.model.entities import Entity
@@ -70,6 +70,8 @@ class Binding:
     service: str
     provisional: bool
     """Whether the catalog chose it, where no one had said."""
+    made_up: str = field(default="", compare=False, repr=False)
+    """The name that the catalog gave the service, if it made one for this location."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -86,7 +88,9 @@ class Identities(Protocol):
 
     def known(self, text: str) -> list[Known]: ...
     def names_of(self, entity_id: str) -> list[Known]: ...
+    def names_at(self, location: str) -> list[Known]: ...
     def bindings(self) -> list[Binding]: ...
     def services(self, type_name: str) -> list[Entity]: ...
     def survivor(self, entity_id: str) -> str: ...
+    def merged_into(self, entity_id: str) -> list[str]: ...
     def dossiers(self, key: str) -> dict[str, Document]: ...

@@ -11,7 +11,8 @@ _BUCKETS = ("s3", "gcs", "abs")
 
 
 def without_password(namespace: str) -> str:
-    return re.sub(r"(?<=://)[^/@]*:[^/]*@", "", namespace)
+    """Nor a connection's properties, which may hold one."""
+    return re.sub(r"(?<=://)[^/@]*:[^/]*@|(?<=.)[;?].*=.*", "", namespace, flags=re.DOTALL)
 
 
 def _split(namespace: str) -> tuple[str, str, str]:

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from kg.findings import Finding
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign import platforms
 from kg.model.foreign.names import INEXACT_TOOLS, ForeignName, Location, Naming
 from kg.model.foreign.services import Services
-from kg.model.records import Correction, NewBinding, Reading
+from kg.model.records import Correction, Reading
 from kg.model.references import Directory, locate
 from kg.model.types import EntityType
 
@@ -59,8 +59,9 @@ class Resolver:
     def _resolve(self, name: ForeignName) -> Naming:
         """A name that reads as it did goes on meaning its entity, wherever that has moved."""
         location, path = name.location, f"{name.type}:{names.join(map(names.printable, name.path))}"
-        read, parts = (name.text, location.tool, location.text, path), self._parts(name)
         earlier = [k for k in self.directory.identities.known(name.text) if k.tool == location.tool]
+        self._services.note_move(location, earlier)
+        read, parts = (name.text, location.tool, location.text, path), self._parts(name)
         for known in () if self._services.is_assigned(location) else earlier:
             if known[:4] == read and (entity := self.directory.entity(known.id)):
                 return Naming(*read, entity.type.name, entity.full_name)
@@ -78,8 +79,7 @@ class Resolver:
 
     def readings(self, source: str) -> Iterator[Reading]:
         """What the names resolved since the last call need the catalog to do first."""
-        for each in self._services.news():
-            yield each if isinstance(each, Finding) else NewBinding(each[0], source, each[1])
+        yield from self._services.readings(source)
         yield from self._corrections
         self._corrections = []
 
@@ -123,10 +123,10 @@ class Resolver:
             return tuple(names.split(entity.full_name))
         folds = platforms.named(name.location.platform).folds_case
         claims = {**self._met[(entity_type.name, *_folded(parts))]}
-        wanted = {_folded(under), _folded(parts)}
-        for entity in self.directory.ending_like(names.quote(parts[-1])):
+        wanted = dict.fromkeys(map(names.join, (under, parts)))
+        for entity in chain.from_iterable(map(self.directory.in_any_case, wanted)):
             spelt = tuple(names.split(entity.full_name))
-            if entity.type is entity_type and _folded(spelt) in wanted:
+            if entity.type is entity_type:
                 known = self.directory.identities.names_of(entity.id)
                 if is_own and any(each.text == name.text for each in known):
                     return spelt

@@ -9,7 +9,17 @@ from kg.errors import UsageError
 from kg.findings import Finding
 from kg.model import names
 from kg.model.foreign import platforms
-from kg.model.foreign.names import DBT, INEXACT_TOOLS, Binding, Location
+from kg.model.foreign.names import (
+    DATAHUB,
+    DBT,
+    INEXACT_TOOLS,
+    OPENLINEAGE,
+    PERSON,
+    Binding,
+    Known,
+    Location,
+)
+from kg.model.records import NewBinding
 from kg.model.references import Directory, locate
 from kg.model.types import EntityType
 
@@ -23,8 +33,15 @@ def of_platform(directory: Directory, service_type: str, platform: str) -> set[s
 def is_unclaimed(service: str, bindings: list[Binding]) -> bool:
     """Whether the catalog made the service up, and no one has named or confirmed it since."""
     own = [each for each in bindings if each.service == service]
-    is_made_up = any(f"{service}_".startswith(f"{each.platform}_") for each in own)
-    return is_made_up and all(each.provisional for each in own)
+    return any(each.made_up == service for each in own) and all(each.provisional for each in own)
+
+
+def _writer_of(binding: Binding) -> str:
+    """The tool, or for a person's binding the one that writes locations of its form."""
+    if binding.tool != PERSON:
+        return binding.tool
+    prefix = binding.location.partition(":")[0]
+    return prefix if prefix in (DATAHUB, DBT) else OPENLINEAGE
 
 
 class Services:
@@ -41,7 +58,8 @@ class Services:
         self._of_databases = of_databases
         self._database: Location | None = None
         self._chosen: dict[tuple[Location, str], str] = {}
-        self._new: list[tuple[Binding, str | None]] = []
+        self._vacated: set[str] = set()
+        self._new: list[NewBinding] = []
         self._notes: list[Finding] = []
 
     def assign(self, location: Location, service: str) -> None:
@@ -80,9 +98,17 @@ class Services:
         self._database = location
         return names.quote(self._of_databases)
 
-    def news(self) -> Iterator[tuple[Binding, str | None] | Finding]:
-        """What is yet to be told: each new binding with its service's former name, and notes."""
-        yield from self._new
+    def note_move(self, location: Location, earlier: list[Known]) -> None:
+        """A location whose only name turns out to stand in a new one is no rival of that."""
+        moved = [known for known in earlier if known.location != location.text]
+        is_new = moved and all(each.location != location.text for each in self._bindings)
+        if is_new and location.tool in INEXACT_TOOLS:
+            names_at = self._directory.identities.names_at
+            self._vacated.update(k.location for k in moved if names_at(k.location) == [k])
+
+    def readings(self, source: str) -> Iterator[NewBinding | Finding]:
+        """What is yet to be told."""
+        yield from (replace(each, source=source) for each in self._new)
         yield from self._notes
         self._new, self._notes = [], []
 
@@ -90,7 +116,7 @@ class Services:
         return [each for each in self._bindings if each.service_type == service_type]
 
     def _bind(self, binding: Binding, former_name: str | None = None) -> None:
-        self._new.append((binding, former_name))
+        self._new.append(NewBinding(binding, "", former_name))
         self._bindings.append(replace(binding, service=former_name or binding.service))
 
     def _services(self, location: Location, service_type: str) -> set[str]:
@@ -105,7 +131,8 @@ class Services:
     def _is_taken(self, location: Location, service_type: str, service: str) -> bool:
         """Whether the tool has another location there."""
         return any(
-            (each.service, each.tool) == (service, location.tool) and each.location != location.text
+            (each.service, _writer_of(each)) == (service, location.tool)
+            and each.location not in (location.text, *self._vacated)
             for each in self._of_type(service_type)
         )
 
@@ -124,9 +151,9 @@ class Services:
             service = free[0]
         else:
             service = self._fresh_name(location, service_type, services)
-        self._bind(
-            Binding(location.text, location.tool, location.platform, service_type, service, True)
-        )
+        made_up = "" if service in services else service
+        place = (location.text, location.tool, location.platform)
+        self._bind(Binding(*place, service_type, service, True, made_up))
         if services:
             self._note(location, service, is_joined=service in services)
         return service
