@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kg.gate.draft import Cause, Draft
+from kg.gate.masking import mask_statements
 from kg.gate.propagation import propagate
 from kg.model import identity, mappings, names
 from kg.model.documents import PartIndex, map_references, named_parts, references, target
@@ -62,6 +63,7 @@ class _Deriver:
         return [i for i in self._draft.touched if self._draft[i].is_edge == edges]
 
     def _merge(self, entity_id: str) -> None:
+        mask_statements(self._draft, self._draft[entity_id])
         entity, statements = self._draft[entity_id], self._draft.statements(entity_id)
         listing = [statement for statement in statements.values() if statement.lists]
         document = merge(entity.type.structure, statements.values())

@@ -9,6 +9,7 @@ from kg.gate.derivation import edge_between, omits_a_flow
 from kg.gate.draft import Cause, Draft
 from kg.gate.judgement import Watch
 from kg.gate.linking import Linker
+from kg.gate.masking import masked
 from kg.gate.placement import MissingError, Placement
 from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
@@ -222,7 +223,7 @@ class Plan:
     def _state(self, entity: Entity, statement: Statement) -> None:
         draft, cause = self.draft, Cause(entity.id, statement.source)
         self._imply_containers(entity, cause)
-        if not draft.state(entity, statement, cause):
+        if not draft.state(entity, masked(draft, entity, statement), cause):
             return
         if not (statement.partial and (entity.is_edge or statement.names)):
             draft.claim(entity, statement.body)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from kg.model import identity, labels, names
+from kg.model import identity, labels, names, samples
 from kg.model.documents import fitting, map_references, named_parts, target
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
@@ -50,6 +50,8 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
         structure, fitting(structure, stored) if entity.type.is_added else stored, named
     )
     document |= {"entityType": entity.type.name, "id": entity.id}
+    if secrets and samples.FIELD in document:
+        document[samples.FIELD] = samples.of(entity, lookup)
     if not entity.is_edge:
         document["fullyQualifiedName"] = entity.full_name
     ordered = _ordered(entity.type.structure, document, entity.full_name, secrets)

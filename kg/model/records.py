@@ -47,7 +47,9 @@ class Snapshot:
 
     source: str
     unread_parts: tuple[str, ...] = ()
-    """Parts that were not read this time. They stay for as long as their entity is listed."""
+    """Parts that were not read this time. They stay for as long as their entity is listed.
+
+    One that ends in a colon stands for all that start with it."""
     parts: frozenset[str] | None = None
     """If given, it speaks for these parts alone."""
     spared: tuple[str, ...] = ()

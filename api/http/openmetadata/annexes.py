@@ -8,6 +8,7 @@ from api.http.openmetadata import lookup
 from api.http.openmetadata.requests import to_record
 from kg.formats.openmetadata.answers import answer
 from kg.formats.openmetadata.contract import Collection
+from kg.model import samples
 from kg.model.records import Record
 from kg.model.statements import ANNEX
 from kg.model.structure import Document
@@ -37,13 +38,15 @@ class Annexes:
     def put_sample_data(self, call: Call, body: Body, id: str) -> Document:
         """Keeps sample rows or messages, which only admins can read."""
         sample = body.json()
-        return self._put(call, id, "sampleData", {"sampleData": sample}) | {"sampleData": sample}
+        answered = self._put(call, id, "sampleData", {"sampleData": sample})
+        entity = lookup.by_id(call, self._collection.type, id)
+        return answered | {"sampleData": samples.shown(sample, entity, call.ledger.entity)}
 
     def sample_data(self, call: Call, id: str) -> Document:
         """The entity with its sample rows or messages."""
         entity = lookup.by_id(call, self._collection.type, id)
         return answer(entity, call.ledger.entity) | {
-            "sampleData": entity.document.get("sampleData")
+            "sampleData": samples.of(entity, call.ledger.entity)
         }
 
 
