@@ -101,14 +101,18 @@ class Catalog:
         service: str | None = None,
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
+        registry: str | None = None,
+        samples: int = 0,
         full: bool = False,
         force: bool = False,
         dry_run: bool = False,
     ) -> IngestReport:
-        """Reads a SQL database from this machine, and stores what has changed."""
-        from kg.connectors.crawling import CrawlOptions, crawl
+        """Reads a database, a broker or a registry from this machine. Stores what has changed."""
+        from kg.connectors.crawling import crawl
+        from kg.connectors.options import CrawlOptions
 
-        options = CrawlOptions(service, _many(include), _many(exclude), full, force, dry_run)
+        patterns = _many(include), _many(exclude)
+        options = CrawlOptions(service, *patterns, full, force, dry_run, registry, samples)
         return crawl(self._backend, url, options)
 
     def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:

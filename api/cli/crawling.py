@@ -1,4 +1,4 @@
-"""The command that reads SQL databases."""
+"""The command that reads databases, brokers and schema registries."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -30,12 +30,16 @@ commands = click.Group()
 
 @commands.command()
 @click.argument("url", required=False)
-@click.option("--service", help="The service of its tables.  [default: as its location is bound]")
+@click.option("--service", help="The service of its assets.  [default: as its location is bound]")
 @click.option(
-    "--include", metavar="PATTERN", multiple=True, help="Only this schema or schema.table."
+    "--include", metavar="PATTERN", multiple=True, help="Only this schema, schema.table or topic."
 )
 @click.option(
     "--exclude", metavar="PATTERN", multiple=True, help="Not this one. Both may be repeated."
+)
+@click.option("--registry", metavar="URL", help="With a broker, the registry of its schemas.")
+@click.option(
+    "--samples", metavar="N", type=int, default=0, help="Keep each Kafka topic's last N messages."
 )
 @click.option(
     "--config",
@@ -55,31 +59,38 @@ def crawl(
     service: str | None,
     include: Sequence[str],
     exclude: Sequence[str],
+    registry: str | None,
+    samples: int,
     config: str,
     as_json: bool,
     **how: bool,
 ) -> None:
-    """Read a SQL database, and store what has changed.
+    """Read a database, a broker or a schema registry, and store what has changed.
 
     Reads schemas, tables, views, columns, keys, comments and the lineage of views from PostgreSQL,
-    SQLite, DuckDB and Snowflake. ${NAME} in URL stands for that environment variable.
+    SQLite, DuckDB and Snowflake; topics and their consumers from Kafka and Kinesis; and schemas
+    from a Confluent-compatible registry or AWS Glue. ${NAME} in a URL stands for that environment
+    variable.
 
     \b
     Examples:
       catagraph crawl sqlite:///shop.db
       catagraph crawl 'postgresql://reader:${PASSWORD}@db/shop' --service warehouse
       catagraph crawl duckdb:///lake.duckdb --include marts --exclude '*.tmp_*'
+      catagraph crawl kafka://broker:9092 --registry http://registry:8081
+      catagraph crawl kinesis://eu-west-1 --registry glue://eu-west-1/events
       catagraph crawl
     """
     context = click.get_current_context()
     if url is None:
-        if service or include or exclude:
-            raise UsageError(f"--service, --include and --exclude need a URL. Or edit {config}.")
+        if service or include or exclude or registry or samples:
+            flags = "--service, --include, --exclude, --registry and --samples"
+            raise UsageError(f"{flags} need a URL. Or edit {config}.")
         context.exit(_crawl_configured(Path(config), how, as_json=as_json))
     if context.get_parameter_source("config") is click.core.ParameterSource.COMMANDLINE:
         raise UsageError("Give a URL or --config, and not both.")
     with opened(create=not how["dry_run"], quiet=True) as catalog:
-        report = catalog.crawl(url, service=service, include=include, exclude=exclude, **how)
+        report = catalog.crawl(url, service=service, include=include, exclude=exclude, registry=registry, samples=samples, **how)
     warn_of(report.warnings)
     say(to_json(report.as_json()) if as_json else text.ingestion(report, dry_run=how["dry_run"]))
     context.exit(AT_FAULT if report.refused else 0)
@@ -87,7 +98,7 @@ def crawl(
 
 def _crawl_configured(file: Path, how: dict[str, Any], *, as_json: bool) -> int:
     """One source that fails stops no other. Returns the worst exit status."""
-    from kg.connectors import configuration  # SQLAlchemy is slow to import.
+    from kg.connectors import configuration  # PyYAML is slow to import.
 
     configured, reports, status = configuration.load(file), {}, 0
     if not (configured.sources or configured.bindings):

@@ -38,7 +38,7 @@ def parse(text: str, folder: Path = Path()) -> Address:
     except (ArgumentError, ValueError):
         raise UsageError(
             "This is not a database URL. Write one such as postgresql://user@host:5432/database "
-            "or sqlite:///path/to/file.db."
+            "or sqlite:///path/to/file.db, or for a broker kafka://host:9092."
         ) from None
     platform = platforms.named(url.get_backend_name().lower())
     if platform.name in ("sqlite", "duckdb"):

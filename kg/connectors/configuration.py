@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kg.connectors import addresses, passwords
-from kg.connectors.crawling import CrawlOptions
+from kg.connectors import passwords
+from kg.connectors.options import CrawlOptions
 from kg.connectors.patterns import Patterns
+from kg.connectors.streams import endpoints
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Origin
 from kg.formats import yaml_text
@@ -17,7 +18,7 @@ from kg.formats.text import Text, unreadable
 from kg.model import names
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-_SOURCE_KEYS = ("url", "service", "include", "exclude", "every")
+_SOURCE_KEYS = ("url", "service", "include", "exclude", "every", "registry", "samples")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,42 +67,83 @@ def _configuration(data: Any, folder: Path) -> Configuration:
     listed, bindings = top.get("sources", []), top.get("bindings", {})
     if not isinstance(listed, list):
         raise _MistakeError("/sources", 'this has to be a list. Start each source with "- url:".')
-    sources: dict[str, Source] = {}
+    sources: list[Source] = []
+    taken: set[str] = set()
     for number, each in enumerate(listed):
         source = _source(each, f"/sources/{number}", folder)
-        if sources.setdefault(source.name, source) is not source:
-            raise _MistakeError(
-                f"/sources/{number}",
-                f"an earlier one is {source.name} too, and each would retire the other's tables. "
-                "Make them one, or give each its own service.",
-            )
+        for name in _names(source):
+            if name in taken:
+                raise _MistakeError(
+                    f"/sources/{number}",
+                    f"an earlier one is {name} too, and each would retire the other's assets. "
+                    "Make them one, or give each its own service.",
+                )
+            taken.add(name)
+        sources.append(source)
     if not isinstance(bindings, dict):
         raise _MistakeError("/bindings", 'this has to be a mapping. Write "location: service".')
     services = {key: _text(value, f"/bindings/{key}") for key, value in bindings.items()}
-    return Configuration(list(sources.values()), services)
+    return Configuration(sources, services)
+
+
+def _names(source: Source) -> Iterator[str]:
+    """A broker's registry is a source of its own."""
+    yield source.name
+    if source.options.registry:
+        yield endpoints.parse(source.url).source_of_schemas(source.options.service)
 
 
 def _source(data: Any, place: str, folder: Path) -> Source:
     given = _mapping(data, place, _SOURCE_KEYS)
     if "url" not in given:
         raise _MistakeError(place, 'a source needs a "url". Add one.')
-    url = _text(given["url"], f"{place}/url")
-    if passwords.is_written_in(url):
-        message = "a password may not stand in this file. Write ${NAME}, and set that variable."
-        raise _MistakeError(f"{place}/url", message)
-    with _at(f"{place}/url"):
-        address = addresses.parse(url, folder)
     service = _text(given["service"], f"{place}/service") if "service" in given else None
     include, exclude = (_patterns(given.get(k, []), f"{place}/{k}") for k in ("include", "exclude"))
     if not (every := re.fullmatch(r"([1-9]\d{0,3})([smhd])", str(given.get("every", "1h")))):
         message = "this is not a period. Write 1 to 9999 and s, m, h or d, as in 15m."
         raise _MistakeError(f"{place}/every", message)
-    return Source(
-        address.source(service),
-        address.url.render_as_string(hide_password=False),
-        CrawlOptions(service, include, exclude),
-        int(every[1]) * _SECONDS[every[2]],
-    )
+    registry = None
+    if "registry" in given:
+        with _at(f"{place}/registry"):
+            registry = endpoints.parse(_url(given["registry"], f"{place}/registry"), folder).url
+    with _at(f"{place}/samples"):
+        options = CrawlOptions(
+            service, include, exclude, registry=registry, samples=given.get("samples", 0)
+        )
+    url = _url(given["url"], f"{place}/url")
+    with _at(f"{place}/url"):
+        is_stream = endpoints.is_stream(url)
+    name, url = (_stream if is_stream else _database)(url, options, place, folder)
+    return Source(name, url, options, int(every[1]) * _SECONDS[every[2]])
+
+
+def _stream(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[str, str]:
+    """The source's name, and its whole URL."""
+    with _at(f"{place}/url"):
+        endpoint = endpoints.parse(url, folder)
+    with _at(place):
+        endpoints.registry_beside(endpoint, options)
+    return endpoint.source(options.service), endpoint.url
+
+
+def _database(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[str, str]:
+    from kg.connectors import addresses  # SQLAlchemy is slow to import.
+
+    with _at(f"{place}/url"):
+        address = addresses.parse(url, folder)
+    with _at(place):
+        options.refuse_those_of_brokers()
+    for key, patterns in (("include", options.include), ("exclude", options.exclude)):
+        with _at(f"{place}/{key}"):
+            Patterns(patterns, ())
+    return address.source(options.service), address.url.render_as_string(hide_password=False)
+
+
+def _url(value: Any, place: str) -> str:
+    if passwords.is_written_in(url := _text(value, place)):
+        message = "a password may not stand in this file. Write ${NAME}, and set that variable."
+        raise _MistakeError(place, message)
+    return url
 
 
 def _mapping(data: Any, place: str, keys: tuple[str, ...]) -> dict[str, Any]:
@@ -123,10 +165,7 @@ def _text(value: Any, place: str) -> str:
 
 
 def _patterns(value: Any, place: str) -> tuple[str, ...]:
-    found = tuple(_text(each, place) for each in (value if isinstance(value, list) else [value]))
-    with _at(place):
-        Patterns(found, ())
-    return found
+    return tuple(_text(each, place) for each in (value if isinstance(value, list) else [value]))
 
 
 @contextmanager

@@ -2,15 +2,18 @@
 
 import os
 import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 from urllib.parse import quote
-
-from sqlalchemy import URL
 
 from kg.errors import UsageError
 
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PASSWORD = re.compile(r"://[^:/]*:(.*)@")
-_SECRET_KEY = re.compile(r"pass|pwd|secret|token|private_key$|odbc_connect", re.IGNORECASE)
+_SECRET_KEY = re.compile(r"pass|pwd|secret|token|private_key$|key.pem$|odbc_connect", re.IGNORECASE)
 
 
 def expand(url: str) -> str:
@@ -36,16 +39,20 @@ def is_written_in(url: str) -> bool:
     return any(each and not _VARIABLE.fullmatch(each) for each in secrets)
 
 
-def hide(text: str, url: URL) -> str:
+def hide(text: str, url: "URL") -> str:
     """A driver's message without the secrets that the driver was given."""
-    secrets = [url.password, os.environ.get("PGPASSWORD")]
-    secrets += [
-        v for key, values in url.normalized_query.items() if _is_secret(key) for v in values
-    ]
+    settings = [(key, v) for key, values in url.normalized_query.items() for v in values]
+    return hide_all(text, [url.password, os.environ.get("PGPASSWORD")], settings)
+
+
+def hide_all(
+    text: str, passwords: Iterable[str | None], settings: Iterable[tuple[str, str]]
+) -> str:
+    secrets = [*passwords, *(value for key, value in settings if _is_secret(key))]
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "***").replace(quote(secret, safe="", errors="replace"), "***")
     return text
 
 
 def _is_secret(key: str) -> bool:
-    return bool(_SECRET_KEY.search(key)) and not key.endswith(("file", "path"))
+    return bool(_SECRET_KEY.search(key)) and not key.endswith(("file", "path", ".endpoint.url"))

@@ -37,7 +37,8 @@ from kg.model.vocabulary import PREFIXES
 
 _JSON_LD_KEYS = {"@context", "@graph", "@id", "@type"}
 _CRAWL = "catagraphCrawl"
-_MARKS = {_CRAWL, *_JSON_LD_KEYS, *messages.MARKS}
+_STREAMS = "catagraphStreams"
+_MARKS = {_CRAWL, _STREAMS, *_JSON_LD_KEYS, *messages.MARKS}
 """The keys that tell another format from a record."""
 _OPENINGS = (
     (r"[{\[]", ".json"),
@@ -155,7 +156,7 @@ class Reader:
                 yield Rejection(Finding(value.fault, origin=value.origin), source)
             elif not isinstance(value.data, dict) or _MARKS.isdisjoint(value.data):
                 yield Record(value.data, value.origin, source)
-            elif _CRAWL in value.data:
+            elif _CRAWL in value.data or _STREAMS in value.data:
                 yield from self._crawl(value)
             elif tool := messages.tool_of(value.data):
                 yield from self._message(tool, value.data, value.origin)
@@ -179,10 +180,13 @@ class Reader:
             yield Finding("the file holds no records.", origin=Origin(text.name))
 
     def _crawl(self, value: Value) -> Iterator[Reading]:
-        from kg.formats import crawl
+        if _STREAMS in value.data:
+            from kg.formats.streams import read
+        else:
+            from kg.formats.crawl import read
 
         given = (value.origin, self.source, self.service, self._resolver)
-        return self._resolved(crawl.read(value.data, *given))
+        return self._resolved(read(value.data, *given))
 
     def _dbt(self, kind: str, data: Document, file: _File, named: set[Path]) -> Iterator[Reading]:
         origin, self.looked_beside = Origin(file.text.name), True

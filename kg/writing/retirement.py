@@ -58,9 +58,11 @@ def due(
         for entity_id in missed
     }
     going: _Parts = {}
+    families = tuple(part for part in snapshot.unread_parts if part.endswith(":"))
     for entity_id, unlisted in missed.items():
         if stated[entity_id] - unlisted - _STAND_INS:
             unlisted -= set(snapshot.unread_parts)
+            unlisted = {part for part in unlisted if not part.startswith(families)}
         if unlisted:
             going[entity_id] = unlisted
     _keep_what_is_needed(draft, source, going)

@@ -1,0 +1,196 @@
+"""The URL of a broker or a registry, and what the catalog calls that place."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from kg.connectors import passwords
+from kg.connectors.options import CrawlOptions
+from kg.errors import UsageError
+from kg.model import names
+from kg.model.foreign import namespaces
+from kg.model.foreign.names import REGISTRY
+
+_TIMEOUT, _LONGEST = 20, 3600
+_SKIPPABLE = ("settings", "consumers")
+
+_HOST = r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::\d{1,5})?"
+_REGION = r"[a-z0-9]+(?:-[a-z0-9]+)+"
+_USER = r"(?:(?P<user>[^:@/]+)(?::(?P<password>[^@/]*))?@)?"
+_OF_AWS = ("timeout", "profile", "endpoint")
+_OF_LIBRDKAFKA = ("sasl.", "ssl.")
+_FILES = re.compile(r"ca|cert|key|.*\.location")
+
+
+@dataclass(frozen=True, slots=True)
+class _Form:
+    pattern: str
+    example: str
+    parameters: tuple[str, ...]
+
+
+_HTTP = _Form(
+    rf"{_USER}(?P<host>{_HOST})(?P<path>/[^\s@#]*)?",
+    "https://user:${PASSWORD}@host:8081",
+    ("timeout", "token", "ca", "cert", "key", "key_password"),
+)
+_FORMS = {
+    "kafka": _Form(
+        rf"{_USER}(?P<host>{_HOST}(?:,{_HOST})*)(?P<path>/)?",
+        "kafka://host:9092 or kafka://user:${PASSWORD}@host:9092,other:9092",
+        ("timeout", "skip", "security.protocol", "client.id", "broker.address.family"),
+    ),
+    "kinesis": _Form(
+        rf"(?P<host>{_REGION})(?P<path>/|/\d{{12}})?",
+        "kinesis://eu-west-1 or kinesis://eu-west-1/123456789012",
+        (*_OF_AWS, "skip"),
+    ),
+    "glue": _Form(rf"(?P<host>{_REGION})(?P<path>/[\w.$#-]+)", "glue://eu-west-1/NAME", _OF_AWS),
+    "http": _HTTP,
+    "https": _HTTP,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    scheme: str
+    host: str
+    """Of Kafka, its first brokers with commas between. Of AWS, the region."""
+    path: str
+    user: str | None = field(repr=False)
+    password: str | None = field(repr=False)
+    parameters: Mapping[str, str] = field(repr=False)
+
+    @property
+    def is_broker(self) -> bool:
+        return self.scheme in ("kafka", "kinesis")
+
+    @property
+    def platform(self) -> str:
+        return "kinesis" if self.scheme == "kinesis" else "kafka"
+
+    @property
+    def address(self) -> str:
+        """Without any secret."""
+        return f"{self.scheme}://{self.host}{self.path}"
+
+    @property
+    def location(self) -> str:
+        """A broker's is as OpenLineage writes a namespace."""
+        if not self.is_broker:
+            return f"{REGISTRY}:{self.address}"
+        return namespaces.location(self.address.partition(",")[0]).text
+
+    @property
+    def label(self) -> str:
+        return namespaces.location(self.address.partition(",")[0]).label
+
+    @property
+    def timeout(self) -> float:
+        """Of each call, in seconds."""
+        return float(self.parameters.get("timeout", _TIMEOUT))
+
+    @property
+    def url(self) -> str:
+        """With its secrets."""
+        login = ":".join(_quoted(each) for each in (self.user, self.password) if each is not None)
+        query = "&".join(f"{key}={_quoted(value)}" for key, value in self.parameters.items())
+        return f"{self.scheme}://{login and f'{login}@'}{self.host}{self.path}?{query}"
+
+    def skips(self, what: str) -> bool:
+        return what in self.parameters.get("skip", "").split(",")
+
+    def source(self, service: str | None) -> str:
+        if not self.is_broker:
+            return self.source_of_schemas(service)
+        return f"crawl:{service or self.location}/topics"
+
+    def source_of_schemas(self, service: str | None) -> str:
+        return f"crawl:{service or self.location}/schemas"
+
+    def cause(self, said: object) -> str:
+        """Another program's words, as one short line without the secrets that it was given."""
+        text = passwords.hide_all(str(said), [self.password], self.parameters.items())
+        line = "".join(filter(str.isprintable, " ".join(text.split()))).rstrip(".")
+        return line if len(line) <= 400 else f"{line[:400]}…"
+
+
+def is_stream(url: str) -> bool:
+    return passwords.expand(url).partition(":")[0].lower() in _FORMS
+
+
+def parse(text: str, folder: Path = Path()) -> Endpoint:
+    """The paths of files start from `folder`. No error repeats the URL: it may hold a password."""
+    start, _, query = passwords.expand(text).partition("?")
+    scheme, _, rest = start.partition("://")
+    if not (form := _FORMS.get(scheme := scheme.lower().partition(":")[0])):
+        raise UsageError(f"This is not a broker's or a registry's URL. Write {_HTTP.example}.")
+    match = re.fullmatch(form.pattern, rest, re.ASCII)
+    if not match or not (start + query).isprintable() or _has_bad_port(match["host"]):
+        raise UsageError(f"This is not a {scheme}:// URL. Write one such as {form.example}.")
+    login = (match.groupdict().get(part) for part in ("user", "password"))
+    user, password = (each and unquote(each) for each in login)
+    path, parameters = (match["path"] or "").rstrip("/"), _parameters(query, scheme, folder)
+    if user and "token" in parameters:
+        raise UsageError("The URL has both a user and a token. Keep one.")
+    return Endpoint(scheme, match["host"].lower(), path, user, password, parameters)
+
+
+def registry_beside(endpoint: Endpoint, options: CrawlOptions) -> Endpoint | None:
+    """The registry that a crawl reads, if the options fit what is crawled."""
+    if endpoint.scheme == "glue":
+        raise UsageError(
+            "Glue's schemas are read with their streams. Crawl kinesis:// or kafka://, "
+            "and give this URL as its registry."
+        )
+    if not endpoint.is_broker:
+        options.refuse_those_of_brokers()
+        return endpoint
+    if options.samples and endpoint.scheme != "kafka":
+        raise UsageError("Samples are taken from Kafka alone. Leave them out.")
+    registry = parse(options.registry) if options.registry else None
+    if registry and registry.is_broker:
+        raise UsageError("A registry's URL starts with http://, https:// or glue://. Correct it.")
+    return registry
+
+
+def _has_bad_port(hosts: str) -> bool:
+    return any(not 0 < int(port) < 1 << 16 for port in re.findall(r":(\d+)(?:,|$)", hosts))
+
+
+def _parameters(query: str, scheme: str, folder: Path) -> dict[str, str]:
+    known, found = _FORMS[scheme].parameters, {}
+    for key, equals, value in (each.partition("=") for each in query.split("&") if each):
+        if not (equals and re.fullmatch(r"[a-z0-9_.]+", key)):  # It may be part of a password.
+            raise UsageError("A parameter of the URL is not name=value. Write & in one as %26.")
+        if key not in known and not (scheme == "kafka" and key.startswith(_OF_LIBRDKAFKA)):
+            listed = ", ".join([*known, *(f"{p}*" for p in _OF_LIBRDKAFKA if scheme == "kafka")])
+            cure = names.did_you_mean(key, known) or f" Use one of: {listed}."
+            raise UsageError(f'The URL has the unknown parameter "{key}".{cure}')
+        found[key] = _checked(key, unquote(value), folder)
+    return found
+
+
+def _checked(key: str, value: str, folder: Path) -> str:
+    if "\0" in value or not value:
+        raise UsageError(f'The URL\'s "{key}" is empty, or is not text. Give it a value.')
+    is_number = re.fullmatch(r"\d+(\.\d+)?", value, re.ASCII)
+    if key == "timeout" and not (is_number and 0.1 <= float(value) <= _LONGEST):
+        raise UsageError(f'The URL\'s "timeout" is in seconds. Give 0.1 to {_LONGEST}.')
+    if key == "skip" and not set(value.split(",")).issubset(_SKIPPABLE):
+        raise UsageError('The URL\'s "skip" takes settings, consumers or settings,consumers.')
+    if key == "token" and not re.fullmatch(r"[!-~]+", value):
+        raise UsageError('The URL\'s "token" has a space or another odd character. Remove it.')
+    if not _FILES.fullmatch(key) or value == "probe":  # librdkafka's word for the system's own.
+        return value
+    path = Path(os.path.realpath(folder / os.path.expanduser(value)))  # noqa: PTH111
+    if not path.exists():
+        raise UsageError(f'The URL\'s "{key}" names no file. Give the path of one.')
+    return str(path)
+
+
+def _quoted(text: str) -> str:
+    return quote(text, safe="")

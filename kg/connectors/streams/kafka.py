@@ -1,0 +1,148 @@
+"""A Kafka cluster's topics, their settings, and the groups that consume them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka.admin import ConfigEntry, ConfigResource, ConfigSource, ResourceType
+
+from kg.connectors.streams.endpoints import Endpoint
+from kg.connectors.streams.kafka_clients import Clients, is_timeout
+from kg.connectors.streams.selection import INTERNAL, Selection
+from kg.errors import UnavailableError
+from kg.formats.streams_document import Aspect, Broker, Gap, Settings, Topic
+
+_BATCH = 200
+_PASSING_GROUPS = (INTERNAL, "console-consumer-")
+_NUMBERS = {
+    "retention.ms": "retention_time",
+    "retention.bytes": "retention_size",
+    "max.message.bytes": "maximum_message_size",
+    "min.insync.replicas": "minimum_in_sync_replicas",
+}
+_CLEANUP = "cleanup.policy"
+_OF_THE_TOPIC = (ConfigSource.DYNAMIC_TOPIC_CONFIG, ConfigSource.DYNAMIC_TOPIC_CONFIG.value)
+
+_Futures = Mapping[str, "Future[Any]"]
+
+
+def read(endpoint: Endpoint, selection: Selection, source: str) -> Broker:
+    cluster = _Cluster(Clients(endpoint), Broker(source))
+    cluster.read_topics(selection)
+    if not endpoint.skips("settings"):
+        cluster.read_settings()
+    if not endpoint.skips("consumers"):
+        cluster.read_groups()
+    return cluster.found
+
+
+class _Cluster:
+    def __init__(self, clients: Clients, found: Broker) -> None:
+        self._clients, self._admin, self.found = clients, clients.admin(), found
+        self._timeout = clients.endpoint.timeout
+
+    def read_topics(self, selection: Selection) -> None:
+        try:
+            # To ask for a topic by its name could create it.
+            listed = self._admin.list_topics(timeout=self._timeout).topics
+        except KafkaException as error:
+            self._admin.poll(0)
+            cause = self._clients.cause(self._clients.last_trouble or error)
+            raise UnavailableError(
+                f"Cannot read {self._clients.endpoint.location}: {cause}. "
+                "Check that it is running, and the URL and the password."
+            ) from None
+        for name in sorted(filter(selection.takes, listed)):
+            partitions, fault = listed[name].partitions.values(), listed[name].error
+            # While a partition is being moved, it has the replicas of both places.
+            copies = min((len(each.replicas) for each in partitions if each.replicas), default=None)
+            cause = self._clients.cause(fault) if fault else ""
+            self.found.topics.append(Topic(name, len(partitions) or None, copies, error=cause))
+
+    def read_settings(self) -> None:
+        def ask(names: Sequence[str]) -> _Futures:
+            resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
+            futures = self._admin.describe_configs(resources, request_timeout=self._timeout)
+            return {resource.name: future for resource, future in futures.items()}
+
+        topics = {each.name: each for each in self.found.topics if not each.error}
+        for name, entries in self._answers("settings", [*topics], ask):
+            topics[name].settings = _settings(entries)
+
+    def read_groups(self) -> None:
+        """A group consumes what its members are assigned, and what it has offsets for."""
+
+        def ask_members(names: Sequence[str]) -> _Futures:
+            return self._admin.describe_consumer_groups([*names], request_timeout=self._timeout)
+
+        def ask_offsets(names: Sequence[str]) -> _Futures:
+            futures = {}
+            for name in names:  # The call takes one group.
+                futures |= self._admin.list_consumer_group_offsets(
+                    [ConsumerGroupTopicPartitions(name)], request_timeout=self._timeout
+                )
+            return futures
+
+        assigned = {
+            name: {p.topic for m in group.members if m.assignment for p in m.assignment.topic_partitions}
+            for name, group in self._answers("consumers", self._groups(), ask_members)
+        }
+        for name, offsets in self._answers("consumers", [*assigned], ask_offsets):
+            partitions = offsets.topic_partitions or ()
+            if fault := next((each.error for each in partitions if each.error), None):
+                self.found.gaps.append(_gap("consumers", self._clients.cause(fault), name))
+            committed = {each.topic for each in partitions if each.offset >= 0}
+            assigned[name] |= committed
+        topics = {each.name: each for each in self.found.topics}
+        for name, consumed in assigned.items():
+            for topic in consumed & topics.keys():
+                topics[topic].consumers.append(name)
+
+    def _groups(self) -> list[str]:
+        try:
+            future = self._admin.list_consumer_groups(request_timeout=self._timeout)
+            listing = self._clients.answer(future)
+            groups, faults = listing.valid or [], listing.errors or []
+        except KafkaException as error:
+            groups, faults = [], [error]
+        self.found.gaps += [Gap("consumers", self._clients.cause(each)) for each in faults]
+        names = {each.group_id for each in groups if each.group_id}
+        return sorted(name for name in names if not name.startswith(_PASSING_GROUPS))
+
+    def _answers(
+        self, aspect: Aspect, names: Sequence[str], ask: Callable[[Sequence[str]], _Futures]
+    ) -> Iterator[tuple[str, Any]]:
+        """What is not answered is noted as a gap. After a batch of timeouts, no more is asked."""
+        for start in range(0, len(names), _BATCH):
+            batch, late = names[start : start + _BATCH], []
+            futures = ask(batch)
+            for name, answer in self._clients.answers({name: futures[name] for name in batch}):
+                if isinstance(answer, KafkaException):
+                    self.found.gaps.append(_gap(aspect, self._clients.cause(answer), name))
+                    late += [answer] if is_timeout(answer) else []
+                else:
+                    yield name, answer
+            if len(late) == len(batch):
+                cause = self._clients.cause(late[0])
+                self.found.gaps += [_gap(aspect, cause, name) for name in names[start + _BATCH :]]
+                return
+
+
+def _gap(aspect: Aspect, cause: str, name: str) -> Gap:
+    return Gap(aspect, cause, group=name) if aspect == "consumers" else Gap(aspect, cause, name)
+
+
+def _settings(entries: Mapping[str, ConfigEntry]) -> Settings:
+    """Of the settings that have no field, those that were set for this topic."""
+    settings = Settings()
+    for key, entry in sorted(entries.items()):
+        if entry.value is None or entry.is_sensitive:
+            continue
+        if key in _NUMBERS and entry.value.removeprefix("-").isdecimal():
+            setattr(settings, _NUMBERS[key], max(int(entry.value), -1))
+        elif key == _CLEANUP:
+            settings.cleanup_policies = sorted({*entry.value.replace(",", " ").split()})
+        elif key in _NUMBERS or entry.source in _OF_THE_TOPIC:
+            settings.topic_config[key] = entry.value
+    return settings

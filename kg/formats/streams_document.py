@@ -1,0 +1,78 @@
+"""What a crawl found in a broker and a registry, in the form in which it travels to a catalog."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from kg.formats.subjects import Subject
+
+KEY = "catagraphStreams"
+
+Aspect = Literal["settings", "consumers", "samples"]
+
+_Name = Annotated[str, Meta(min_length=1)]
+_NAMED = 5
+
+
+class _Part(Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Settings(_Part):
+    """Named as a topic's fields are."""
+
+    retention_time: int | None = None
+    retention_size: int | None = None
+    maximum_message_size: int | None = None
+    minimum_in_sync_replicas: int | None = None
+    cleanup_policies: list[str] = []
+    topic_config: dict[str, str] = {}
+
+
+class Topic(_Part):
+    name: _Name
+    partitions: int | None = None
+    replication_factor: int | None = None
+    settings: Settings | None = None
+    consumers: list[_Name] = []
+    samples: list[str] | None = None
+    error: str = ""
+
+
+class Gap(_Part):
+    """What the broker did not tell. The catalog keeps what it had there."""
+
+    aspect: Aspect
+    cause: str
+    topic: str | None = None
+    group: str | None = None
+    """With neither, the question was about them all."""
+
+
+class Broker(_Part):
+    source: _Name
+    topics: list[Topic] = []
+    gaps: list[Gap] = []
+
+
+class Schemas(_Part):
+    source: _Name
+    subjects: list[Subject] = []
+    error: str = ""
+
+
+class Streams(_Part):
+    platform: _Name
+    location: _Name
+    """The broker's, if there is one."""
+    label: str
+    broker: Broker | None = None
+    schemas: Schemas | None = None
+    warnings: list[str] = []
+
+
+def some(names: Sequence[str]) -> str:
+    """For a message."""
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more
