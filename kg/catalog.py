@@ -89,9 +89,13 @@ class Catalog:
         force: bool = False,
         atomic: bool = False,
         dry_run: bool = False,
+        topic: str | None = None,
     ) -> IngestReport:
-        """Stores each valid record, and lists the others. An input may be a record itself."""
-        options = IngestOptions(source, service, sync, force, atomic, dry_run)
+        """Stores each valid record, and lists the others. An input may be a record itself.
+
+        With `topic`, the one input is that topic's Avro, Protobuf or JSON Schema.
+        """
+        options = IngestOptions(source, service, sync, force, atomic, dry_run, topic)
         return self._backend.ingest(paths, options)
 
     def crawl(

@@ -1,7 +1,6 @@
 """The catalog in this process. `Catalog` says what each method does."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -22,7 +21,7 @@ from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
-from kg.model.finder import Ref, Subject, find, find_entity
+from kg.model.finder import Ref, find, find_entity
 from kg.model.foreign.names import Binding
 from kg.model.history import Version, history
 from kg.model.presentation import present_subject
@@ -34,8 +33,6 @@ from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 
 if TYPE_CHECKING:
-    import pyoxigraph
-
     from kg.formats.inputs import Given
     from kg.writing.writer import Writer
 
@@ -123,7 +120,7 @@ class LocalCatalog:
     def lineage(
         self, ref: Ref, direction: Direction, depth: int | None, *, edges: bool = True
     ) -> Lineage:
-        return self._walk(
+        return self._store.walk(
             ref,
             lambda graph, root: lineage.lineage(
                 graph, self._ledger, root, direction, depth, with_edges=edges
@@ -141,20 +138,12 @@ class LocalCatalog:
         edges: bool,
     ) -> Lineage:
         filters = Filters.of(self._ledger, type_name, owner, tag)
-        return self._walk(
+        return self._store.walk(
             ref,
             lambda graph, root: lineage.impact(
                 graph, self._ledger, root, depth, filters, with_edges=edges
             ),
         )
-
-    def _walk(self, ref: Ref, walk: Callable[["pyoxigraph.Store", Subject], Lineage]) -> Lineage:
-        """A walk waits for no write, unless one has pulled the ground from under it."""
-        root = find(self._ledger, ref)
-        with suppress(lineage.OvertakenError), self._store.graph.reading() as graph:
-            return walk(graph, root)
-        with self._ledger.turn, self._store.graph.still() as graph:
-            return walk(graph, find(self._ledger, ref))
 
     def sparql(self, query: str, limits: QueryLimits | None) -> QueryResult:
         formats = (sparql.SOLUTION_FORMATS[0], sparql.GRAPH_FORMATS[0])

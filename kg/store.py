@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -14,14 +14,19 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from kg.errors import UnavailableError
+from kg.graph.answers import Lineage
 from kg.graph.batches import Batches
+from kg.graph.lineage import OvertakenError
 from kg.graph.projection import BULK_CHARACTERS, Projection
 from kg.graph.sparql import QueryLimits
 from kg.ledger.ledger import Ledger
+from kg.model.finder import Ref, Subject, find
 from kg.progress import Progress
 from kg.search.projection import SearchProjection
 
 if TYPE_CHECKING:
+    import pyoxigraph
+
     from kg.graph.sandbox import Sandbox
 
 LEDGER_FILE = "ledger.sqlite"
@@ -105,6 +110,14 @@ class Store:
                 self.search.follow(through)
         finally:
             self.ledger.horizon.advance(through)
+
+    def walk(self, ref: Ref, walk: Callable[["pyoxigraph.Store", Subject], Lineage]) -> Lineage:
+        """A walk waits for no write, unless one has pulled the ground from under it."""
+        root = find(self.ledger, ref)
+        with suppress(OvertakenError), self.graph.reading() as graph:
+            return walk(graph, root)
+        with self.ledger.turn, self.graph.still() as graph:
+            return walk(graph, find(self.ledger, ref))
 
     def rebuild(self) -> None:
         self.graph.rebuild()

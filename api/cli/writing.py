@@ -25,6 +25,7 @@ commands = click.Group()
 @paths_argument
 @click.option("--source", help="Who says so.  [default: files, or the tool]")
 @click.option("--service", help="The service of another tool's tables.  [default: see alias]")
+@click.option("--topic", metavar="REF", help="The file is this topic's message schema.")
 @click.option("--sync", is_flag=True, help="Also retire what --source no longer lists.")
 @click.option("--force", is_flag=True, help="Allow retiring most of a source's assets.")
 @click.option("--atomic", is_flag=True, help="Store nothing if anything is refused.")
@@ -35,6 +36,7 @@ def ingest(
     paths: Sequence[str],
     source: str | None,
     service: str | None,
+    topic: str | None,
     sync: bool,
     force: bool,
     atomic: bool,
@@ -52,6 +54,7 @@ def ingest(
       catagraph ingest metadata/
       catagraph ingest target/manifest.json --service warehouse
       catagraph ingest tables.jsonl --source nightly --sync
+      catagraph ingest order.avsc --topic kafka.orders
     """
     with (
         with_standard_input(paths) as inputs,
@@ -61,6 +64,7 @@ def ingest(
             inputs,
             source=source,
             service=service,
+            topic=topic,
             sync=sync,
             force=force,
             atomic=atomic,

@@ -46,6 +46,7 @@ class Doorkeeper:
         self.credential = secrets.token_urlsafe(32)
         """Lets in whoever can read the data folder."""
         self._tokens = tokens
+        tokens.remember()
         self._may_be_open = on_loopback
 
     @property

@@ -17,6 +17,7 @@ from api.http.access import STRANGER
 from api.http.bodies import Body
 from api.http.calls import Call, Site
 from api.http.openmetadata.quirks import mended
+from api.http.registry import protocol as registry
 from api.http.routing import Lane, Route
 from api.http.table import router
 from kg import CatagraphError, UnavailableError
@@ -24,7 +25,8 @@ from kg.remote import wire
 
 _log = logging.getLogger("catagraph.http")
 _WARNING_BYTES = 1000
-_SAFETY = [(b"x-content-type-options", b"nosniff"), (b"cache-control", b"no-store")]
+_NO_SNIFFING = (b"x-content-type-options", b"nosniff")
+_NO_CACHING = (b"cache-control", b"no-store")
 
 
 class _Exchange:
@@ -33,6 +35,9 @@ class _Exchange:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope, self.receive, self._send = scope, receive, send
         self.headers = {name.decode("latin-1"): v.decode("latin-1") for name, v in scope["headers"]}
+        self.is_of_registry = registry.is_called(scope["raw_path"])
+        if self.is_of_registry:
+            self.headers = registry.with_bearer(self.headers)
         self.accept = self.headers.get("accept", "")
         self.route: Route | None = None
         self.caller: str | None = None
@@ -42,15 +47,21 @@ class _Exchange:
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self.status = message["status"]
-            message["headers"] = [*message["headers"], *_SAFETY]
+            message["headers"] = headers = [*message["headers"], _NO_SNIFFING]
+            if all(name != _NO_CACHING[0] for name, _ in headers):
+                headers.append(_NO_CACHING)
             if self.warnings:
-                message["headers"].append(_warning_header("\n".join(self.warnings)))
+                headers.append(_warning_header("\n".join(self.warnings)))
         await self._send(message)
 
     async def fail(self, error: CatagraphError, status: int | None = None) -> None:
         """Once a stream has begun, leaving it unfinished is the only way to say so."""
         if not self.status:
-            response = errors.response_to(error, self.accept, status)
+            response = (
+                registry.response_to(error, status)
+                if self.is_of_registry
+                else errors.response_to(error, self.accept, status)
+            )
             await response(self.scope, self.receive, self.send)
 
 

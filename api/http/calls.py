@@ -13,6 +13,7 @@ from kg import DeniedError
 from kg.events.delivery import Dispatcher
 from kg.ledger.ledger import Ledger
 from kg.local import LocalCatalog
+from kg.registry.registry import Registry
 from kg.store import Store
 
 
@@ -24,6 +25,7 @@ class Site:
     dispatcher: Dispatcher
     metrics: Metrics
     renderings: Renderings
+    registry: Registry
     draining: asyncio.Event = field(default_factory=asyncio.Event)
 
 

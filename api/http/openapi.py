@@ -40,7 +40,9 @@ def document(routes: Iterable[Route], model: Model, more_schemas: Document) -> D
     for route in routes:
         path = route.path.replace("*}", "}")
         paths.setdefault(path, {})[route.method.lower()] = _operation(route)
-    own = read_yaml(Path(__file__).with_name("own") / "schemas.yaml")
+    own, registry = (
+        read_yaml(Path(__file__).with_name(each) / "schemas.yaml") for each in ("own", "registry")
+    )
     return {
         "openapi": "3.1.0",
         "info": {"title": "Catagraph", "version": version("catagraph")},
@@ -48,7 +50,7 @@ def document(routes: Iterable[Route], model: Model, more_schemas: Document) -> D
         "security": [{"token": []}],
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "schemas": own | _model(model) | more_schemas,
+            "schemas": own | registry | _model(model) | more_schemas,
         },
     }
 
@@ -64,7 +66,10 @@ def _operation(route: Route) -> Document:
         "parameters": _parameters(route),
         "responses": {
             "2XX": {"description": "Done.", "content": _content(route.gives)},
-            "default": {"description": "An error.", "content": _content(json_of("Error"))},
+            "default": {
+                "description": "An error.",
+                "content": _content(route.error or json_of("Error")),
+            },
         },
     }
     if route.takes:

@@ -50,6 +50,8 @@ class Route:
     takes: Mapping[str, Document] = field(default_factory=dict)
     """The schema of the body, for each media type."""
     gives: Mapping[str, Document] = field(default_factory=dict)
+    error: Mapping[str, Document] | None = None
+    """Where its protocol has a form of its own for errors."""
     is_upload: bool = False
     is_lenient: bool = False
     """Whether it ignores parameters that it does not know, as some protocols need."""
@@ -119,9 +121,9 @@ def _takes_many(parameters: type[msgspec.Struct]) -> dict[str, bool]:
 class Routes:
     """Routes that share a prefix. Each has to name the role that it needs."""
 
-    def __init__(self, prefix: str, tag: str, *, is_lenient: bool = False) -> None:
+    def __init__(self, prefix: str, tag: str, **shared: Any) -> None:
         self._prefix = prefix
-        self._shared: dict[str, Any] = {"tag": tag, "is_lenient": is_lenient}
+        self._shared: dict[str, Any] = {"tag": tag, **shared}
         self._routes: list[Route] = []
 
     def __iter__(self) -> Iterator[Route]:

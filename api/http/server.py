@@ -25,6 +25,7 @@ from api.http.settings import CONFIG_FILE, Settings
 from kg import UnavailableError, UsageError
 from kg.events.delivery import Dispatcher
 from kg.local import open_store
+from kg.registry.registry import Registry
 from kg.remote import discovery
 
 if TYPE_CHECKING:
@@ -56,9 +57,8 @@ def serve(folder: Path, settings: Settings) -> None:
         dispatcher.refresh()
         host, port, *_ = listener.getsockname()
         doorkeeper = Doorkeeper(store.ledger.tokens, on_loopback=is_loopback(host))
-        site = Site(
-            store, settings, doorkeeper, dispatcher, Metrics(store), Renderings(store.ledger)
-        )
+        kept = Renderings(store.ledger), Registry(store, settings.registry_service or None)
+        site = Site(store, settings, doorkeeper, dispatcher, Metrics(store), *kept)
         application = Application(site)
         stack.callback(time_is_up.clear)
         stack.callback(application.close)

@@ -31,6 +31,7 @@ class Settings:
     query_workers: int = _setting(4, "How many SPARQL queries run at once.")
     drain_seconds: int = _setting(25, "How long a shutdown waits for requests under way.")
     publisher: str = _setting("", "Who a DCAT export names as its publisher.")
+    registry_service: str = _setting("", "The messaging service of the registry's new topics.")
     openmetadata_version: str = _setting("2.0.0", "The version told to OpenMetadata's clients.")
 
     def __post_init__(self) -> None:
@@ -38,6 +39,7 @@ class Settings:
         for is_right, cure in (
             (0 <= self.port < 65536, "--port is between 0 and 65535."),
             (self.log_level in LOG_LEVELS, f"--log-level is one of: {', '.join(LOG_LEVELS)}."),
+            (self.registry_service.isprintable(), "--registry-service is a printable name."),
             (self.tls_cert or not self.tls_key, "--tls-key needs --tls-cert."),
             (min(sizes) > 0 and self.query_limits, "Sizes, workers and seconds are at least 1."),
         ):

@@ -13,6 +13,9 @@ from api.http.datahub import writing as datahub_writing
 from api.http.openmetadata import table as openmetadata
 from api.http.openmetadata.schemas import schemas
 from api.http.own import administration, events, governance, model_files, reading, writing
+from api.http.registry import schemas as registry_schemas
+from api.http.registry import settings as registry_settings
+from api.http.registry import subjects as registry_subjects
 from api.http.responses import JSON
 from api.http.routing import Lane, Route, Router, Routes
 from kg.model.model import Model
@@ -36,6 +39,9 @@ def all_routes(model: Model) -> list[Route]:
         datahub_writing,
         datahub_reading,
         graphql,
+        registry_subjects,
+        registry_schemas,
+        registry_settings,
     )
     return [
         *(r for module in modules for r in module.routes),

@@ -74,6 +74,8 @@ class Reader:
     """The source of records whose format gives them none."""
     take_turn: Callable[[], object] = lambda: None
     """Keeps others from writing, for a format that builds on what the catalog holds."""
+    topic: str | None = None
+    """Makes the input a message schema, and names whose it is."""
     _tools: dict[str, MessageReader] = field(default_factory=dict, init=False)
     looked_beside: bool = field(default=False, init=False)
     """Whether what it has read can depend on more than the files that it was given."""
@@ -103,7 +105,7 @@ class Reader:
             yield reading
 
     def read(self, given: Given) -> Iterator[Reading]:
-        yield from self._readings(given)
+        yield from self._readings(given) if self.topic is None else self._schema(given, self.topic)
         for reader in self._tools.values():
             yield from self._resolved(reader.readings())
         if self.service and not (self.directory and self._resolver.has_used_service):
@@ -128,6 +130,20 @@ class Reader:
                 yield from self._message(tool, each, NOWHERE)
             else:
                 yield Record(each, source=self.source or self.fallback)
+
+    def _schema(self, given: Given, topic: str) -> Iterator[Reading]:
+        from kg.formats import schema_files
+
+        match [*spread(given)]:
+            case [Located() as place]:
+                with place.surroundings.text(place.path) as text:
+                    file, whole = text.name, text.whole()
+            case [stream] if hasattr(stream, "read"):
+                file, whole = "<stdin>", Text(stream, "<stdin>").whole()
+            case _:
+                raise UsageError("--topic takes one schema file. Ingest each by itself.")
+        source = self.source or self.fallback
+        return schema_files.read(file, whole, topic, source, self._resolver.directory)
 
     def _message(self, tool: str, data: object, origin: Origin) -> Iterator[Reading]:
         if tool not in self._tools:
@@ -218,6 +234,8 @@ def _suffix(file: _File) -> str:
     """The file's own suffix, or the one that its first line calls for."""
     if file.place and (suffix := known_suffix(file.place.path)):
         return suffix
+    if file.text.name.lower().removesuffix(".gz").endswith((".avsc", ".proto")):
+        raise unreadable(Origin(file.text.name), "this is a message schema. Add --topic REF.")
     file.text.fill(MEBIBYTE)
     lines = (line.strip() for line in file.text.buffer[:MEBIBYTE].splitlines())
     first = next((line for line in lines if line and not line.startswith("#")), "")

@@ -16,6 +16,7 @@ from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
 from kg.ledger.rows import COLUMNS, loose_keys, to_row
+from kg.ledger.schemas import Schemas
 from kg.ledger.sources import Sources
 from kg.ledger.tokens import Tokens
 from kg.ledger.webhooks import Webhooks
@@ -59,6 +60,7 @@ class Ledger:
         self.inputs = Inputs(self._db)
         self.listing = Listing(self._db, self._to_entity)
         self.log = Log(self._db, self._to_entity)
+        self.schemas = Schemas(self._db)
         self.sources = Sources(self._db)
         self.tokens = Tokens(self._db)
         self.webhooks = Webhooks(self._db)

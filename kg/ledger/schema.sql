@@ -187,3 +187,42 @@ CREATE TABLE inputs (
     records INTEGER NOT NULL,
     UNIQUE (source, digest)
 );
+
+-- The registry's schemas. An erased one keeps its id and digest, so that the id means no other.
+CREATE TABLE schemas (
+    id INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL,
+    normal_digest TEXT NOT NULL,
+    guid TEXT NOT NULL,
+    body BLOB
+);
+CREATE INDEX schemas_by_digest ON schemas (digest);
+CREATE INDEX schemas_by_normal_digest ON schemas (normal_digest);
+CREATE INDEX schemas_by_guid ON schemas (guid);
+
+CREATE TABLE subject_versions (
+    subject TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    schema_id INTEGER NOT NULL,
+    deleted INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    author TEXT NOT NULL,
+    PRIMARY KEY (subject, version)
+) WITHOUT ROWID;
+CREATE INDEX subject_versions_by_schema ON subject_versions (schema_id);
+
+-- The schemas that refer to a subject's version.
+CREATE TABLE schema_references (
+    subject TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    schema_id INTEGER NOT NULL,
+    PRIMARY KEY (subject, version, schema_id)
+) WITHOUT ROWID;
+
+-- A subject's configuration and mode. Those of the whole registry have no subject.
+CREATE TABLE subject_settings (
+    subject TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (subject, kind)
+) WITHOUT ROWID;

@@ -2,10 +2,11 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Literal, get_args
 
-from kg.errors import NotFoundError, UsageError
+from kg.errors import NotFoundError, UnavailableError, UsageError
 from kg.ledger.database import Database
 from kg.model import names
 from kg.model.clock import now
@@ -16,7 +17,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 """Each may do all that those before it may."""
 
 _LONGEST_LIFE = 100 * 365 * 86_400
-_SELECT = "SELECT id, name, role, bot, created_at, expires_at, revoked_at FROM tokens"
+_SELECT = "SELECT id, name, role, bot, created_at, expires_at, revoked_at, digest FROM tokens"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,7 @@ class Tokens:
         self._db = database
         self._revoked: dict[str, int] = {}
         """A revocation holds from when it is asked for, and not only once it has its turn."""
+        self._remembered: dict[bytes, Sequence[Any]] | None = None
 
     def create(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
         check_source(name)
@@ -75,17 +77,30 @@ class Tokens:
         secret = f"cg_{secrets.token_urlsafe(32)}"
         with self._db.transaction():
             sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-            self._db.rows(sql, *astuple(made)[:-1], _digest(secret))
+            self._db.rows(sql, *(row := (*astuple(made)[:-1], _digest(secret))))
+        if self._remembered is not None:
+            self._remembered[_digest(secret)] = row
         return replace(made, token=secret)
 
     def all(self) -> list[Token]:
         return self._tokens("ORDER BY name, created_at")
 
     def any(self) -> bool:
-        return bool(self._db.rows("SELECT 1 FROM tokens LIMIT 1"))
+        try:
+            return bool(self._db.rows("SELECT 1 FROM tokens LIMIT 1"))
+        except UnavailableError:
+            if self._remembered is None:
+                raise
+            return bool(self._remembered)
 
     def find(self, token: str) -> Token | None:
-        return next(iter(self._tokens("WHERE digest = ?", _digest(token))), None)
+        digest = _digest(token)
+        try:
+            return next(iter(self._tokens("WHERE digest = ?", digest)), None)
+        except UnavailableError:
+            if self._remembered is None or digest not in self._remembered:
+                raise
+            return self._token(self._remembered[digest])
 
     def revoke(self, name_or_id: str) -> int:
         """Returns how many were revoked just now."""
@@ -103,17 +118,13 @@ class Tokens:
         return sum(each.revoked_at is None for each in meant)
 
     def _tokens(self, clause: str, *parameters: object) -> list[Token]:
-        return [
-            Token(
-                token_id,
-                name,
-                role,
-                bool(bot),
-                created,
-                expires,
-                revoked or self._revoked.get(token_id),
-            )
-            for token_id, name, role, bot, created, expires, revoked in self._db.rows(
-                f"{_SELECT} {clause}", *parameters
-            )
-        ]
+        return [self._token(row) for row in self._db.rows(f"{_SELECT} {clause}", *parameters)]
+
+    def _token(self, row: Sequence[Any]) -> Token:
+        token_id, name, role, bot, created, expires, revoked, _ = row
+        revoked = revoked or self._revoked.get(token_id)
+        return Token(token_id, name, role, bool(bot), created, expires, revoked)
+
+    def remember(self) -> None:
+        """Has `any` and `find` answer from memory while the ledger cannot be read."""
+        self._remembered = {row[-1]: row for row in self._db.rows(_SELECT)}

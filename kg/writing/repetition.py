@@ -26,6 +26,8 @@ class Repetition:
 
     def _hash(self) -> bytes | None:
         """`None` unless every input is a file that can be read twice, and they are not small."""
+        if self._options.topic is not None:
+            return None
         whole, size = hashlib.sha256(), 0
         for place in self._inputs:
             if not isinstance(place, Located) or not place.surroundings.has(place.path):

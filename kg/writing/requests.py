@@ -14,6 +14,7 @@ class IngestOptions:
     force: bool = False
     atomic: bool = False
     dry_run: bool = False
+    topic: str | None = None
     author: str | None = None
     """Who the new versions are put down to, in place of their source."""
 

@@ -39,6 +39,7 @@ class Writer:
     def ingest(self, given: inputs.Given, options: IngestOptions) -> IngestReport:
         fallback, ledger = self._author or DEFAULT_SOURCE, self._store.ledger
         reader = inputs.Reader(options.source, options.service, options.sync, ledger, fallback)
+        reader.topic = options.topic
         found = list(spread(given))
         repetition = Repetition(self._store.ledger, found, options.source or fallback, options)
         if report := repetition.recall():

@@ -60,12 +60,13 @@ def ingest(
     force: bool = False,
     atomic: bool = False,
     dry_run: bool = False,
+    topic: str | None = None,
 ) -> IngestReport | Response:
     """Stores each valid record, and lists the others under `refused`. With no valid one, a 400.
 
     The body is a file in any format that `catagraph ingest` reads, or a tar archive of such.
     """
-    options = IngestOptions(source, service, sync, force, atomic, dry_run)
+    options = IngestOptions(source, service, sync, force, atomic, dry_run, topic)
     report = call.catalog.ingest(_bundle(body).inputs, options)
     is_taken = report.created or report.updated or report.unchanged or not report.refused
     if is_taken or call.headers.get("accept") == wire.MEDIA_TYPE:

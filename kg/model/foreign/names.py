@@ -7,6 +7,7 @@ from kg.model.entities import Entity
 from kg.model.structure import Document
 
 CRAWL, DATAHUB, DBT, OPENLINEAGE = "crawl", "datahub", "dbt", "openlineage"
+REGISTRY = "registry"
 PERSON = ""
 """In place of a tool, for a binding that a person set. It holds for every tool."""
 INEXACT_TOOLS = (DATAHUB, OPENLINEAGE)

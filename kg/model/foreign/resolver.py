@@ -42,6 +42,9 @@ class Resolver:
         """The user has said which service a location is."""
         self._services.assign(location, service)
 
+    def is_assigned(self, location: Location) -> bool:
+        return self._services.is_assigned(location)
+
     @property
     def has_used_service(self) -> bool:
         return self._services.has_used_one

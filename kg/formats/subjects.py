@@ -1,0 +1,131 @@
+"""The subjects of another registry: their topics' fields, and their versions for `check`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol
+
+import msgspec
+
+from kg.findings import Finding, Origin
+from kg.formats import topics
+from kg.languages import InvalidSchemaError, Language, Level, Source, parse
+from kg.model.foreign.names import REGISTRY, Location
+from kg.model.foreign.resolver import Resolver
+from kg.model.records import Dossier, Reading, Record, Rejection
+from kg.model.references import known_to_tools
+from kg.model.subjects import Reference, topic_named_by
+
+__all__ = ["Reference", "Subject", "Version", "located", "readings", "spared"]
+
+DOSSIER = "subject:"
+_MOST_STEPS = 100
+"""From a schema to its farthest reference."""
+
+
+class Version(msgspec.Struct, frozen=True):
+    version: int
+    language: Language
+    text: str
+    references: Sequence[Reference] = ()
+
+
+class Subject(msgspec.Struct, omit_defaults=True):
+    name: str
+    level: Level
+    versions: list[Version]
+    """The live ones."""
+    topic: str | None = None
+    """Where the subject is not named `<topic>-value`."""
+    error: str | None = None
+    hidden: list[Version] = msgspec.field(default_factory=list)
+    """Soft-deleted versions that others refer to."""
+
+    @property
+    def topic_name(self) -> str | None:
+        return self.topic or topic_named_by(self.name)
+
+    def version(self, number: int) -> Version | None:
+        return next((v for v in (*self.versions, *self.hidden) if v.version == number), None)
+
+
+class Written(Protocol):
+    @property
+    def language(self) -> Language: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def references(self) -> Sequence[Reference]: ...
+
+
+class Sources:
+    """Joins schemas with those that they refer to. A `lenient` one passes over what is missing."""
+
+    def __init__(self, find: Callable[[str, int], Written | None], *, lenient: bool) -> None:
+        self._find = find
+        self._lenient = lenient
+        self._made: dict[tuple[str, int], Source | None] = {}
+
+    def of(self, schema: Written, steps: int = 0) -> Source:
+        if steps > _MOST_STEPS:
+            raise InvalidSchemaError(
+                f"references: they go more than {_MOST_STEPS} deep. Shorten the chain."
+            )
+        found = ((each.name, self._referred(each, steps)) for each in schema.references)
+        return Source(schema.language, schema.text, {name: s for name, s in found if s})
+
+    def _referred(self, reference: Reference, steps: int) -> Source | None:
+        key = (reference.subject, reference.version)
+        if key not in self._made:
+            schema = self._find(*key)
+            if schema is None and not self._lenient:
+                raise InvalidSchemaError(
+                    f'reference "{reference.name}": the subject "{reference.subject}" has no '
+                    f"version {reference.version}. Register that first."
+                )
+            self._made[key] = None if schema is None else self.of(schema, steps + 1)
+        return self._made[key]
+
+
+def located(text: str, label: str, platform: str = "kafka") -> Location:
+    """A registry is a tool of its own, so that it may share a service with its brokers."""
+    return Location(REGISTRY, platform, text, label)
+
+
+def readings(
+    subjects: Iterable[Subject], location: Location, source: str, resolver: Resolver, origin: Origin
+) -> Iterator[Reading]:
+    """The caller's snapshot has to follow."""
+    by_name = {each.name: each for each in subjects}
+    sources = Sources(
+        lambda name, number: by_name[name].version(number) if name in by_name else None,
+        lenient=True,
+    )
+    for subject in by_name.values():
+        key, place = DOSSIER + subject.name, (subject.name, "subject", origin)
+        if subject.error:
+            earlier = resolver.directory.identities.dossiers(key).get(source)
+            yield Dossier(source, key, earlier)
+            yield Rejection(Finding(subject.error, "", *place), source, is_spared=True)
+            continue
+        kept = {"location": location.text, "subject": msgspec.to_builtins(subject)}
+        yield Dossier(source, key, kept)
+        if not (subject.topic_name and subject.versions):
+            continue
+        naming = topics.bind(resolver, location, subject.name, subject.topic_name)
+        body = {"entityType": "topic", "fullyQualifiedName": naming.full_name}
+        try:
+            latest = max(subject.versions, key=lambda each: each.version)
+            schema = parse(sources.of(latest), lenient=True)
+        except InvalidSchemaError as error:
+            yield Rejection(Finding(str(error), "", *place), source, is_spared=True)
+            # What an earlier version gave it would be out of date.
+            yield Record(body, origin, source, subject.name, names=(naming,))
+        else:
+            yield from (Finding(warning, "", *place) for warning in schema.warnings)
+            body = topics.body(naming.full_name, schema)
+            yield Record(body, origin, source, subject.name, names=(naming,))
+
+
+def spared(subjects: Iterable[Subject], location: Location, resolver: Resolver) -> tuple[str, ...]:
+    """The topics of the subjects that could not be read."""
+    unread = (topics.reference_to(location, each.name) for each in subjects if each.error)
+    return tuple(t.full_name for text in unread for t in known_to_tools(resolver.directory, text))

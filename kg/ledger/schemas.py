@@ -1,0 +1,127 @@
+"""The registry's schemas, subjects and settings. Writes belong inside a transaction."""
+
+from dataclasses import astuple, dataclass
+from typing import Literal
+
+import msgspec
+import orjson
+
+from kg.ledger.database import Database
+from kg.model.structure import Document
+from kg.model.subjects import Content
+
+Setting = Literal["config", "mode"]
+
+_SCHEMAS = "SELECT id, guid, digest, normal_digest, body FROM schemas WHERE body IS NOT NULL"
+_VERSIONS = "SELECT subject, version, schema_id, deleted, time, author FROM subject_versions"
+_decode = msgspec.json.Decoder(Content).decode
+
+
+@dataclass(frozen=True, slots=True)
+class Registered:
+    id: int
+    guid: str
+    digest: str
+    normal_digest: str
+    """What its digest would be, had it been normalised."""
+    content: Content
+
+
+@dataclass(frozen=True, slots=True)
+class SubjectVersion:
+    subject: str
+    version: int
+    schema_id: int
+    deleted: bool
+    time: int
+    author: str
+
+
+class Schemas:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def _schemas(self, clause: str, *parameters: object) -> list[Registered]:
+        rows = self._db.rows(f"{_SCHEMAS} {clause} ORDER BY id", *parameters)
+        return [Registered(i, guid, d, normal, _decode(body)) for i, guid, d, normal, body in rows]
+
+    def all(self) -> list[Registered]:
+        return self._schemas("")
+
+    def by_id(self, schema_id: int) -> Registered | None:
+        return next(iter(self._schemas("AND id = ?", schema_id)), None)
+
+    def by_guid(self, guid: str) -> Registered | None:
+        return next(iter(self._schemas("AND guid = ?", guid)), None)
+
+    def alike(self, digest: str, *, normalised: bool) -> list[Registered]:
+        """An import can give one schema several ids."""
+        return self._schemas(f"AND {'normal_digest' if normalised else 'digest'} = ?", digest)
+
+    def digest_of(self, schema_id: int) -> str | None:
+        """Also of one that has been erased."""
+        rows = self._db.rows("SELECT digest FROM schemas WHERE id = ?", schema_id)
+        return rows[0][0] if rows else None
+
+    @property
+    def highest_id(self) -> int:
+        return int(self._db.rows("SELECT coalesce(max(id), 0) FROM schemas")[0][0])
+
+    def add(self, schema: Registered) -> None:
+        self._db.rows(
+            "INSERT INTO schemas VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET body = excluded.body",
+            *(schema.id, schema.digest, schema.normal_digest, schema.guid),
+            msgspec.json.encode(schema.content),
+        )
+        rows = {(each.subject, each.version, schema.id) for each in schema.content.references}
+        self._db.run_many("INSERT INTO schema_references VALUES (?, ?, ?)", rows)
+
+    def _versions(self, clause: str, *parameters: object) -> list[SubjectVersion]:
+        rows = self._db.rows(f"{_VERSIONS} {clause} ORDER BY subject, version", *parameters)
+        return [SubjectVersion(s, v, i, bool(gone), *rest) for s, v, i, gone, *rest in rows]
+
+    def versions(self, subject: str) -> list[SubjectVersion]:
+        """With the soft-deleted, as everywhere here."""
+        return self._versions("WHERE subject = ?", subject)
+
+    def versions_under(self, prefix: str) -> list[SubjectVersion]:
+        return self._versions("WHERE substr(subject, 1, ?) = ?", len(prefix), prefix)
+
+    def uses(self, schema_id: int) -> list[SubjectVersion]:
+        return self._versions("WHERE schema_id = ?", schema_id)
+
+    def referrers(self, subject: str, version: int) -> list[SubjectVersion]:
+        ids = "SELECT schema_id FROM schema_references WHERE subject = ? AND version = ?"
+        return self._versions(f"WHERE schema_id IN ({ids})", subject, version)
+
+    def content(self, subject: str, version: int) -> Content | None:
+        ids = "SELECT schema_id FROM subject_versions WHERE subject = ? AND version = ?"
+        return next((s.content for s in self._schemas(f"AND id = ({ids})", subject, version)), None)
+
+    def add_version(self, version: SubjectVersion) -> None:
+        self._db.rows("INSERT INTO subject_versions VALUES (?, ?, ?, ?, ?, ?)", *astuple(version))
+
+    def hide(self, version: SubjectVersion) -> None:
+        sql = "UPDATE subject_versions SET deleted = 1 WHERE subject = ? AND version = ?"
+        self._db.rows(sql, version.subject, version.version)
+
+    def erase(self, version: SubjectVersion) -> bool:
+        """Returns whether its schema went with it, as no other version has that."""
+        sql = "DELETE FROM subject_versions WHERE subject = ? AND version = ?"
+        self._db.rows(sql, version.subject, version.version)
+        if self.uses(version.schema_id):
+            return False
+        self._db.rows("UPDATE schemas SET body = NULL WHERE id = ?", version.schema_id)
+        self._db.rows("DELETE FROM schema_references WHERE schema_id = ?", version.schema_id)
+        return True
+
+    def setting(self, kind: Setting, subject: str) -> Document | None:
+        sql = "SELECT body FROM subject_settings WHERE subject = ? AND kind = ?"
+        return next((orjson.loads(body) for (body,) in self._db.rows(sql, subject, kind)), None)
+
+    def set(self, kind: Setting, subject: str, body: Document | None) -> None:
+        self._db.rows("DELETE FROM subject_settings WHERE subject = ? AND kind = ?", subject, kind)
+        if body is not None:
+            row = (subject, kind, orjson.dumps(body))
+            self._db.rows("INSERT INTO subject_settings VALUES (?, ?, ?)", *row)

@@ -1,0 +1,77 @@
+"""A schema that a client offers: parsed, and with the digests by which it is known again."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from uuid import UUID
+
+import msgspec
+
+from kg.formats.subjects import Sources
+from kg.languages import InvalidSchemaError, OversizedSchemaError, Schema, Source, parse
+from kg.ledger.schemas import Registered, Schemas
+from kg.model.subjects import Content
+from kg.registry.errors import Code, RegistryError
+
+
+@lru_cache(256)
+def parsed(source: Source, *, lenient: bool = False) -> Schema:
+    return parse(source, lenient=lenient)
+
+
+def stored(schemas: Schemas, content: Content) -> Schema:
+    """What was valid once stays readable, even if a later parser is stricter."""
+    source = Sources(schemas.content, lenient=True).of(content)
+    try:
+        return parsed(source)
+    except InvalidSchemaError:
+        return parsed(source, lenient=True)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    offered: Content
+    source: Source
+    schema: Schema
+    is_normalised: bool
+
+    @classmethod
+    def of(cls, schemas: Schemas, offered: Content, *, normalize: bool) -> "Candidate":
+        try:
+            if len({each.name for each in offered.references}) < len(offered.references):
+                raise InvalidSchemaError("references: two have one name. Remove one.")
+            source = Sources(schemas.content, lenient=False).of(offered)
+            return cls(offered, source, _normal(source) if normalize else parsed(source), normalize)
+        except InvalidSchemaError as error:
+            is_large = isinstance(error, OversizedSchemaError)
+            code = Code.TOO_LARGE if is_large else Code.INVALID_SCHEMA
+            raise RegistryError(code, f"The schema is not valid: {error}") from None
+
+    @cached_property
+    def digest(self) -> str:
+        return self._digest(self.schema)
+
+    def _digest(self, schema: Schema) -> str:
+        offered = self.offered
+        references = sorted(offered.references, key=lambda each: each.name)
+        parts = (schema.language, schema.identity, references, offered.metadata, offered.rule_set)
+        return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()
+
+    @cached_property
+    def normal_digest(self) -> str:
+        try:
+            return self._digest(_normal(self.source))
+        except OversizedSchemaError:  # Full names can make it longer than the limit.
+            return self.digest
+
+    def with_id(self, schema_id: int) -> Registered:
+        text, serialized = self.schema.text, self.schema.serialized
+        content = msgspec.structs.replace(
+            self.offered, text=text, serialized=None if serialized == text else serialized
+        )
+        guid = str(UUID(self.digest[:32]))
+        return Registered(schema_id, guid, self.digest, self.normal_digest, content)
+
+
+def _normal(source: Source) -> Schema:
+    return parsed(Source(source.language, parsed(source).normalized, source.imports))

@@ -1,0 +1,92 @@
+"""Who an incompatible schema would hit, and how to say so."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+from kg.errors import NotFoundError
+from kg.formats import topics
+from kg.graph import lineage
+from kg.graph.answers import Node
+from kg.graph.whole_query import Filters
+from kg.languages import Conflict, Level
+from kg.model import identity, names
+from kg.model.entities import Entity
+from kg.model.foreign.names import Location
+from kg.model.references import Directory, known_to_tools
+from kg.model.subjects import KEY, VALUE, topic_named_by
+from kg.store import Store
+
+_MOST_LINES = 50
+"""Of conflicts, and of dependants. Clients put the message in their logs."""
+
+
+def topic_of(
+    directory: Directory, subject: str, location: Location = topics.OWN_REGISTRY
+) -> Entity | None:
+    """That of a key's subject is the one that its value's has, or would have."""
+    name = topic_named_by(subject, (VALUE, KEY))
+    for each in (subject, *([name + VALUE] if name else [])):
+        for topic in known_to_tools(directory, topics.reference_to(location, each)):
+            if not topic.deleted:
+                return topic
+    found = topics.namesakes(directory, names.printable(name)) if name else []
+    return found[0] if len(found) == 1 else None
+
+
+def dependants(store: Store, topic: Entity | None, conflicts: Sequence[Conflict]) -> list[Node]:
+    """All that the topic feeds, as a message that cannot be read is lost whole.
+
+    The columns that are made from the offending fields come after those.
+    """
+    if topic is None or not conflicts:
+        return []
+    found: dict[str, Node] = {}
+    impact = partial(lineage.impact, depth=None, filters=Filters(), with_edges=False)
+    for path in dict.fromkeys([(), *(each.path for each in conflicts)]):
+        with suppress(NotFoundError):  # A new field feeds nothing yet.
+            answer = store.walk(
+                identity.iri(topic.id, path), lambda graph, root: impact(graph, store.ledger, root)
+            )
+            for node in answer.nodes:
+                found.setdefault(node.id, node)
+    return [*found.values()]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    subject: str
+    level: Level
+    conflicts: list[Conflict]
+    topic: Entity | None
+    dependants: list[Node]
+
+    def lines(self) -> Iterator[str]:
+        """None for a schema that is compatible."""
+        yield from _some([describe(each) for each in self.conflicts], "conflicts")
+        if self.conflicts and self.topic:
+            hit = [f"It would hit the {_named(node)}." for node in self.dependants]
+            cure = f" Run: catagraph impact {self.topic.typed_name}"
+            yield from _some(hit, "dependants", cure)
+            if not hit:
+                yield f"The catalog knows of nothing that depends on the {self.topic}."
+
+
+def describe(conflict: Conflict) -> str:
+    return f"{names.join(conflict.path) or 'The whole schema'}: {conflict.reason}"
+
+
+def _named(node: Node) -> str:
+    owners = ", ".join(
+        f"{each.full_name} ({way})" if (way := each.email or each.contact) else each.full_name
+        for each in node.owners
+    )
+    whose = f"owned by {owners}" if owners else "which has no owner"
+    return f"{node.type} {node.full_name}, {whose}"
+
+
+def _some(lines: list[str], noun: str, cure: str = "") -> Iterator[str]:
+    yield from lines[:_MOST_LINES]
+    if len(lines) > _MOST_LINES:
+        yield f"There are {len(lines) - _MOST_LINES:,} more {noun}.{cure}"

@@ -1,0 +1,48 @@
+"""Gives a subject's topic the fields of its latest version, through the gate."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from kg.errors import Warn
+from kg.findings import NOWHERE, Finding, describe
+from kg.formats import topics
+from kg.model.clock import now
+from kg.model.foreign.names import REGISTRY
+from kg.model.foreign.resolver import Resolver
+from kg.model.records import Reading, Record, Snapshot
+from kg.model.subjects import topic_named_by
+from kg.registry import candidates
+from kg.registry.errors import Code, RegistryError
+from kg.store import Store
+from kg.writing.commit import tell
+from kg.writing.ingestion import Ingestion
+from kg.writing.intake import Intake
+
+
+def publish(store: Store, subject: str, service: str | None, author: str, warn: Warn) -> None:
+    """Call it inside the transaction that changes the subject. A refusal undoes that too."""
+    if not (name := topic_named_by(subject)):
+        return
+    with closing(Intake(store.ledger.model)) as intake:
+        intake.take(_readings(store, subject, name, service), store.progress)
+        report = Ingestion(store, intake, author).run({REGISTRY: None})
+    if report.refused:
+        message = (
+            f"The catalog refuses what this would make of the topic.\n{describe(report.refused)}"
+        )
+        raise RegistryError(Code.NOT_PERMITTED, message)
+    store.ledger.sources.note_run(REGISTRY, now(), [])
+    tell(warn, report.warnings)
+
+
+def _readings(store: Store, subject: str, name: str, service: str | None) -> Iterator[Reading]:
+    schemas, resolver = store.ledger.schemas, Resolver(store.ledger)
+    live = [each.version for each in schemas.versions(subject) if not each.deleted]
+    if live and (content := schemas.content(subject, live[-1])):
+        schema = candidates.stored(schemas, content)
+        naming = topics.bind(resolver, topics.OWN_REGISTRY, subject, name, service)
+        body = topics.body(naming.full_name, schema)
+        yield Record(body, NOWHERE, REGISTRY, subject, names=(naming,))
+        yield from (Finding(each, "", naming.full_name, "topic") for each in schema.warnings)
+        yield from resolver.readings(REGISTRY)
+    yield Snapshot(REGISTRY, parts=frozenset([subject]))
