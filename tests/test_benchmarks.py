@@ -1,10 +1,13 @@
 """The benchmark keeps working, and its baselines do the same job. Nothing here is timed."""
 
+import pytest
+
 from benchmarks import __main__ as benchmark
 from benchmarks import catalogs, plain_pipeline, report
 from kg import Catalog
 
 
+@pytest.mark.full
 def test_the_benchmark_prints_its_tables_and_draws_its_plot(capsys, tmp_path):
     benchmark.main(["--tables", "10", "20", "--calls", "10", "--plot", str(tmp_path / "plot.svg")])
     printed = capsys.readouterr().out

@@ -75,8 +75,8 @@ def test_lineage_is_read_and_an_unknown_upstream_is_a_placeholder(catalog):
 
 
 def test_what_is_not_stored_is_counted(catalog):
-    said = [each.message.partition(" were")[0] for each in load(catalog, TOWN).warnings]
-    assert said == ["1 values of dct:issued", "1 values of dct:title"]
+    said = [each.message.partition(": ")[0] for each in load(catalog, TOWN).warnings]
+    assert said == ["dct:issued was left out once", "dct:title was left out once"]
 
 
 def test_a_dataset_keeps_its_name_when_its_title_changes(catalog):
@@ -117,7 +117,7 @@ def test_relative_iris_are_read_as_the_words_that_were_meant(catalog):
     [only] = catalog.get("https://town.example/d")["distributions"]
     assert (only["accessUrl"], only["format"]) == ("https://town.example/d.csv", "CSV")
     assert catalog.get("team:Desk")["email"] == "desk@town.example"
-    assert any("1 values of dcat:distribution" in each.message for each in report.warnings)
+    assert any("dcat:distribution was left out once" in each.message for each in report.warnings)
 
 
 def test_contacts_of_one_name_are_told_apart_by_their_addresses(catalog):

@@ -123,7 +123,7 @@ def test_two_tasks_of_one_dag_do_not_link_each_others_tables(catalog):
     assert live(catalog, "om:Pipeline") == ["etl.dag"]
     assert derivations(catalog) == {
         (f"postgres.db.public.{a}", f"postgres.db.public.{b}") for a, b in ("ab", "cd")
-    }
+    } | {("postgres.db.public.e", "etl.dag")}
     dag = catalog.get("dag")
     assert (
         sorted(names(dag["tasks"]))

@@ -122,9 +122,12 @@ STEPS = st.one_of(
 )
 
 
-@settings(max_examples=80)
-@given(st.lists(STEPS, min_size=4, max_size=12))
-def test_derived_tags_are_those_that_lineage_brings_whatever_the_history(steps):
+@pytest.mark.parametrize("histories", [15, pytest.param(80, marks=pytest.mark.full)])
+def test_derived_tags_are_those_that_lineage_brings_whatever_the_history(histories):
+    settings(max_examples=histories)(given(st.lists(STEPS, min_size=4, max_size=12))(follow))()
+
+
+def follow(steps):
     kinds, edges, is_on = dict.fromkeys("abcd", "plain") | {"a": "tagged"}, set(), True
     forms = {"plain": column(), "tagged": column(SENSITIVE), "masked": column(masks=["PII"])}
     with Catalog.open(None) as catalog:
