@@ -90,7 +90,15 @@ def crawl(
     if context.get_parameter_source("config") is click.core.ParameterSource.COMMANDLINE:
         raise UsageError("Give a URL or --config, and not both.")
     with opened(create=not how["dry_run"], quiet=True) as catalog:
-        report = catalog.crawl(url, service=service, include=include, exclude=exclude, registry=registry, samples=samples, **how)
+        report = catalog.crawl(
+            url,
+            service=service,
+            include=include,
+            exclude=exclude,
+            registry=registry,
+            samples=samples,
+            **how,
+        )
     warn_of(report.warnings)
     say(to_json(report.as_json()) if as_json else text.ingestion(report, dry_run=how["dry_run"]))
     context.exit(AT_FAULT if report.refused else 0)

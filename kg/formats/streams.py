@@ -102,7 +102,9 @@ class _Reader:
     def _gaps(self, broker: Broker) -> Iterator[Rejection]:
         alike: dict[tuple[str, str], list[str]] = defaultdict(list)
         for gap in broker.gaps:
-            alike[gap.aspect, gap.cause] += map(names.printable, filter(None, (gap.topic, gap.group)))
+            alike[gap.aspect, gap.cause] += map(
+                names.printable, filter(None, (gap.topic, gap.group))
+            )
         for (aspect, cause), about in alike.items():
             message = (
                 f"the {aspect} could not be read{f' for {some(about)}' if about else ''} "

@@ -16,7 +16,7 @@ from kg.model import identity, merging, names
 from kg.model.documents import PartIndex, named_parts
 from kg.model.entities import Entity
 from kg.model.foreign import namespaces, platforms
-from kg.model.foreign.names import PERSON, Binding, Known
+from kg.model.foreign.names import PERSON, REGISTRY, Binding, Known
 from kg.model.records import Correction, NewBinding
 from kg.model.references import locate
 from kg.model.statements import IMPLIED, PLATFORM, SYSTEM, Statement
@@ -98,7 +98,7 @@ def _place_in(draft: Draft, service: Entity, entity: Entity, known: list[Known])
 def _bindings_of(draft: Draft, written: str) -> dict[str, list[Binding]]:
     """By the type of service. A location that no tool has used yet gets a person's binding."""
     every, found = draft.identities.bindings(), defaultdict(list)
-    is_namespace = "://" in written and not written.startswith("jobs:")
+    is_namespace = "://" in written and not written.startswith(("jobs:", f"{REGISTRY}:"))
     place = namespaces.location(written)
     location = place.text if is_namespace and all(b.location != written for b in every) else written
     for binding in every:
@@ -106,6 +106,8 @@ def _bindings_of(draft: Draft, written: str) -> dict[str, list[Binding]]:
             found[binding.service_type].append(binding)
     if found:
         return found
+    if written.startswith(f"{REGISTRY}:http"):
+        place = place._replace(platform="kafka")
     match = re.fullmatch(r"(datahub|dbt|jobs):([^:]+)(:.+)?", written)
     platform = platforms.named(match[2] if match and not is_namespace else place.platform)
     if not (written.isprintable() and (match or is_namespace or platform.service_type)):

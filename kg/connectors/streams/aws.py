@@ -26,7 +26,9 @@ def connect(endpoint: Endpoint) -> Iterator[Any]:
     try:
         try:
             session = boto3.Session(profile_name=given.get("profile"), region_name=endpoint.host)
-            client = session.client(endpoint.scheme, endpoint_url=given.get("endpoint"), config=config)
+            client = session.client(
+                endpoint.scheme, endpoint_url=given.get("endpoint"), config=config
+            )
         except (ProfileNotFound, ValueError) as error:
             message = f"The URL of {endpoint.address} is wrong: {endpoint.cause(error)}. Mend it."
             raise UsageError(message) from None

@@ -29,7 +29,9 @@ class Decoder:
         return text
 
     def warnings(self) -> list[str]:
-        return [f"a sample of {topic} is not decoded. {why}" for topic, why in self._troubles.items()]
+        return [
+            f"a sample of {topic} is not decoded. {why}" for topic, why in self._troubles.items()
+        ]
 
     def _decoded(self, topic: str, message: bytes) -> str:
         if message[:1] != b"\0" or len(message) < _FRAME:

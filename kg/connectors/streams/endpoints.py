@@ -1,5 +1,6 @@
 """The URL of a broker or a registry, and what the catalog calls that place."""
 
+import base64
 import os
 import re
 from collections.abc import Mapping
@@ -113,7 +114,8 @@ class Endpoint:
 
     def cause(self, said: object) -> str:
         """Another program's words, as one short line without the secrets that it was given."""
-        text = passwords.hide_all(str(said), [self.password], self.parameters.items())
+        basic = base64.b64encode(f"{self.user}:{self.password}".encode()).decode()
+        text = passwords.hide_all(str(said), [self.password, basic], self.parameters.items())
         line = "".join(filter(str.isprintable, " ".join(text.split()))).rstrip(".")
         return line if len(line) <= 400 else f"{line[:400]}…"
 

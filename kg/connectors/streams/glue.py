@@ -30,7 +30,9 @@ def subjects(endpoint: Endpoint, topics: Collection[str], warnings: list[str]) -
     with aws.connect(endpoint) as client:
         # A registry that is not there would else look like one that has lost its schemas.
         client.get_registry(RegistryId={"RegistryName": registry})
-        listed = aws.listed(client, "list_schemas", "Schemas", RegistryId={"RegistryName": registry})
+        listed = aws.listed(
+            client, "list_schemas", "Schemas", RegistryId={"RegistryName": registry}
+        )
         names, unbound = sorted(each["SchemaName"] for each in listed), []
         for name in names:
             topic = name if name in topics else topic_named_by(name)
@@ -38,10 +40,14 @@ def subjects(endpoint: Endpoint, topics: Collection[str], warnings: list[str]) -
                 unbound.append(name)
                 continue
             try:
-                found.append(_subject(client, {"RegistryName": registry, "SchemaName": name}, topic))
+                found.append(
+                    _subject(client, {"RegistryName": registry, "SchemaName": name}, topic)
+                )
             except ClientError as error:
                 if not aws.is_missing(error):
-                    message = f"{endpoint.cause(error)}. The catalog keeps what it had. Allow the call."
+                    message = (
+                        f"{endpoint.cause(error)}. The catalog keeps what it had. Allow the call."
+                    )
                     found.append(Subject(name, "NONE", [], topic, message))
     if unbound:
         warnings.append(
@@ -53,13 +59,13 @@ def subjects(endpoint: Endpoint, topics: Collection[str], warnings: list[str]) -
 
 def _subject(client: Any, key: dict[str, str], topic: str | None) -> Subject:
     schema = client.get_schema(SchemaId=key)
-    versions = [*_versions(client, key, schema["LatestSchemaVersion"])]
+    versions = [*_versions(client, key, schema)]
     return Subject(key["SchemaName"], _LEVELS[schema["Compatibility"]], versions, topic)
 
 
-def _versions(client: Any, key: dict[str, str], latest: int) -> Iterator[Version]:
+def _versions(client: Any, key: dict[str, str], schema: dict[str, Any]) -> Iterator[Version]:
     """A version that was deleted, or that failed Glue's own check, leaves a hole."""
-    for number in range(1, latest + 1):
+    for number in range(1, schema["LatestSchemaVersion"] + 1):
         try:
             version = client.get_schema_version(
                 SchemaId=key, SchemaVersionNumber={"VersionNumber": number}
@@ -69,4 +75,4 @@ def _versions(client: Any, key: dict[str, str], latest: int) -> Iterator[Version
                 raise
         else:
             if version["Status"] == "AVAILABLE":
-                yield Version(number, version["DataFormat"], version["SchemaDefinition"])
+                yield Version(number, schema["DataFormat"], version["SchemaDefinition"])

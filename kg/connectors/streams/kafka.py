@@ -77,7 +77,7 @@ class _Cluster:
             return self._admin.describe_consumer_groups([*names], request_timeout=self._timeout)
 
         def ask_offsets(names: Sequence[str]) -> _Futures:
-            futures = {}
+            futures: dict[str, Future[Any]] = {}
             for name in names:  # The call takes one group.
                 futures |= self._admin.list_consumer_group_offsets(
                     [ConsumerGroupTopicPartitions(name)], request_timeout=self._timeout
@@ -85,7 +85,12 @@ class _Cluster:
             return futures
 
         assigned = {
-            name: {p.topic for m in group.members if m.assignment for p in m.assignment.topic_partitions}
+            name: {
+                p.topic
+                for m in group.members
+                if m.assignment
+                for p in m.assignment.topic_partitions
+            }
             for name, group in self._answers("consumers", self._groups(), ask_members)
         }
         for name, offsets in self._answers("consumers", [*assigned], ask_offsets):

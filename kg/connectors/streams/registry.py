@@ -62,7 +62,9 @@ class Registry:
                 referred |= self._referred(versions)
                 found[name] = Subject(name, level, versions)
             except (BadAnswerError, InvalidSchemaError) as error:
-                found[name] = Subject(name, usual, [], error=f"{error} The catalog keeps what it had.")
+                found[name] = Subject(
+                    name, usual, [], error=f"{error} The catalog keeps what it had."
+                )
         for (name, number), version in sorted(referred.items()):
             subject = found.setdefault(name, Subject(name, usual, []))
             if subject.version(number) is None:
@@ -72,7 +74,7 @@ class Registry:
     def source(self, schema_id: int) -> Source | None:
         """The schema that a message's frame names."""
         entry = self._optional(f"/schemas/ids/{schema_id}", _Entry)
-        return entry and Sources(self._version, lenient=True).of(entry.as_version())
+        return Sources(self._version, lenient=True).of(entry.as_version()) if entry else None
 
     def _listed(self) -> dict[str, list[_Entry]]:
         """Every live version, in a few requests. Not each registry has this route, or allows it."""
@@ -112,7 +114,7 @@ class Registry:
             path = f"/subjects/{_escaped(name)}/versions/{number}"
             self._entries[name, number] = self._optional(path, _Entry, deleted="true")
         entry = self._entries[name, number]
-        return entry and entry.as_version()
+        return entry.as_version() if entry else None
 
     def _referred(self, versions: list[Version]) -> dict[tuple[str, int], Version]:
         found: dict[tuple[str, int], Version] = {}
@@ -130,7 +132,8 @@ class Registry:
         level = (config.compatibility_level or config.compatibility or otherwise).upper()
         if level not in LEVELS:
             raise BadAnswerError(
-                f"GET {path} answered the level {level[:40]!a}. Set one of {', '.join(LEVELS)}.", 200
+                f"GET {path} answered the level {level[:40]!a}. Set one of {', '.join(LEVELS)}.",
+                200,
             )
         return level
 

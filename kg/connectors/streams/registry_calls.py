@@ -67,7 +67,9 @@ class Calls:
             said = f"what no registry would ({error})" if status == httpx.codes.OK else str(status)
         cure = "the user and password, or the token" if status in (401, 403) else "the URL"
         cause = self._endpoint.cause(f"GET {path} answered {said}")
-        raise BadAnswerError(f"Cannot read {self._endpoint.address}: {cause}. Check {cure}.", status)
+        raise BadAnswerError(
+            f"Cannot read {self._endpoint.address}: {cause}. Check {cure}.", status
+        )
 
     def _fetch(self, url: httpx.URL) -> tuple[int, bytes]:
         for tries_left in reversed(range(_TRIES)):
@@ -77,7 +79,9 @@ class Calls:
             if response.next_request:
                 target = response.next_request.url
                 if (target.scheme, target.netloc) != (url.scheme, url.netloc):
-                    cause = self._endpoint.cause(f"it redirects to {target.scheme}://{target.netloc.decode()}")
+                    cause = self._endpoint.cause(
+                        f"it redirects to {target.scheme}://{target.netloc.decode()}"
+                    )
                     raise self._lose(cause, "If you trust that place, crawl its URL.")
                 url = target
             elif response.status_code == httpx.codes.TOO_MANY_REQUESTS and tries_left:
@@ -93,8 +97,9 @@ class Calls:
             body += chunk
             self._bytes += len(chunk)
             if len(body) > MAX_ANSWER_BYTES or self._bytes > MAX_TOTAL_BYTES:
-                limits = f"{MAX_ANSWER_BYTES // MEBIBYTE} MiB at once, or {MAX_TOTAL_BYTES // MEBIBYTE} MiB in all"
-                raise self._lose(f"it sends more than {limits}", "Use a login that sees less.")
+                one, total = MAX_ANSWER_BYTES // MEBIBYTE, MAX_TOTAL_BYTES // MEBIBYTE
+                cause = f"it sends more than {one} MiB at once, or {total} MiB in all"
+                raise self._lose(cause, "Use a login that sees fewer subjects.")
             if time.monotonic() > deadline:
                 raise self._lose("it answers too slowly", "Raise the URL's timeout.")
         return bytes(body)

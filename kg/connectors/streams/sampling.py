@@ -42,7 +42,9 @@ class _Sampler:
 
     def last(self, topic: Topic) -> list[bytes | None]:
         """Oldest first, and the same for as long as nothing is written."""
-        starts, ends = (self._offsets(topic, s) for s in (OffsetSpec.earliest(), OffsetSpec.latest()))
+        starts, ends = (
+            self._offsets(topic, s) for s in (OffsetSpec.earliest(), OffsetSpec.latest())
+        )
         ends = {partition: end for partition, end in ends.items() if end > starts[partition]}
         if not ends:
             return []

@@ -15,6 +15,7 @@ from kg.model.foreign.names import (
     INEXACT_TOOLS,
     OPENLINEAGE,
     PERSON,
+    REGISTRY,
     Binding,
     Known,
     Location,
@@ -41,7 +42,7 @@ def _writer_of(binding: Binding) -> str:
     if binding.tool != PERSON:
         return binding.tool
     prefix = binding.location.partition(":")[0]
-    return prefix if prefix in (DATAHUB, DBT) else OPENLINEAGE
+    return prefix if prefix in (DATAHUB, DBT, REGISTRY) else OPENLINEAGE
 
 
 class Services:

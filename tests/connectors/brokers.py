@@ -1,0 +1,139 @@
+"""librdkafka's mock cluster, and an admin client for the calls that it lacks."""
+
+import logging
+import re
+from concurrent.futures import Future
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+    admin,
+)
+
+FAKE = "kafka://127.0.0.1:1"
+DEFAULT, OWN = admin.ConfigSource.DEFAULT_CONFIG, admin.ConfigSource.DYNAMIC_TOPIC_CONFIG
+
+
+class MockCluster(logging.Handler):
+    """It lives in a producer, whose log tells each request that it gets."""
+
+    def __init__(self):
+        super().__init__()
+        self._requests, self._clock = [], 1_700_000_000_000
+        (logger := logging.Logger("mock")).addHandler(self)
+        self._producer = Producer({"test.mock.num.brokers": 1, "debug": "mock", "logger": logger})
+        [broker] = self._producer.list_topics(timeout=10).brokers.values()
+        self.location = f"kafka://{broker.host}:{broker.port}"
+        self.url = f"{self.location}?skip=settings,consumers"
+
+    def emit(self, record):
+        self._requests += re.findall(r"Received (\w+)Request", record.getMessage())
+
+    def requests(self):
+        """Since the last call."""
+        while self._producer.poll(0.05):
+            pass
+        seen, self._requests = set(self._requests), []
+        return seen
+
+    def send(self, topic, *messages):
+        for message in messages:
+            self._clock += 1
+            self._producer.produce(topic, message, partition=self._clock % 2, timestamp=self._clock)
+        assert self._producer.flush(20) == 0
+
+    def topics(self):
+        return set(self._producer.list_topics(timeout=10).topics)
+
+
+def refusal(code=KafkaError.TOPIC_AUTHORIZATION_FAILED):
+    return KafkaException(KafkaError(code))
+
+
+class FakeAdmin:
+    """Answers with the client's own classes. `refused` has errors by call and name."""
+
+    def __init__(self, settings_of, **groups):
+        self.settings_of, self.committed, self.assigned = settings_of, groups, {}
+        self.refused, self.asked = {}, []
+
+    def __call__(self, configuration):
+        self.configuration = configuration
+        return self
+
+    def _future(self, call, name, timeout, answer):
+        assert timeout > 0
+        self.asked.append((call, name))
+        future, error = Future(), self.refused.get((call, name))
+        if error is None:
+            future.set_result(answer)
+        elif error != "silence":
+            future.set_exception(error)
+        return future
+
+    def list_topics(self, *, timeout):
+        cluster = admin.ClusterMetadata()
+        for name in self.settings_of:
+            topic = cluster.topics[name] = admin.TopicMetadata()
+            if error := self.refused.get(("topic", name)):
+                topic.error = error.args[0]
+            for number in () if error else range(6):
+                topic.partitions[number] = admin.PartitionMetadata()
+                topic.partitions[number].replicas = [1, 2, 3, 4][: 3 if number else 4]
+        return cluster
+
+    def describe_configs(self, resources, *, request_timeout):
+        def entries(name):
+            own = self.settings_of[name]
+            usual = {"retention.ms": "604800000", "cleanup.policy": "delete", "flush.ms": "9"}
+            return {
+                key: admin.ConfigEntry(
+                    key, value, (OWN if key in own else DEFAULT).value, is_sensitive="secret" in key
+                )
+                for key, value in (usual | own).items()
+            }
+
+        return {
+            each: self._future("settings", each.name, request_timeout, entries(each.name))
+            for each in resources
+        }
+
+    def list_consumer_groups(self, *, request_timeout):
+        names = [n for n in self.committed | self.assigned if ("listed", n) not in self.refused]
+        errors = [error.args[0] for (call, _), error in self.refused.items() if call == "listed"]
+        valid = [admin.ConsumerGroupListing(name, False) for name in names]
+        return self._future(
+            "groups", None, request_timeout, admin.ListConsumerGroupsResult(valid, errors)
+        )
+
+    def describe_consumer_groups(self, names, *, request_timeout):
+        def described(name):
+            held = admin.MemberAssignment(
+                [TopicPartition(t, 0) for t in self.assigned.get(name, ())]
+            )
+            members = [admin.MemberDescription("m", "c", "h", held)]
+            return admin.ConsumerGroupDescription(name, False, members, "range", None, None)
+
+        return {n: self._future("members", n, request_timeout, described(n)) for n in names}
+
+    def list_consumer_group_offsets(self, requests, *, request_timeout):
+        [name] = [each.group_id for each in requests]
+        offsets = [TopicPartition(topic, 0, 7) for topic in self.committed.get(name, ())]
+        answer = ConsumerGroupTopicPartitions(name, offsets or None)
+        return {name: self._future("offsets", name, request_timeout, answer)}
+
+
+def consumers(catalog, topic):
+    return sorted(each["name"] for each in catalog.get(f"topic:{topic}").get("consumers", ()))
+
+
+def fields(catalog, topic):
+    schema = catalog.get(f"topic:{topic}").get("messageSchema", {})
+    return [each["name"] for each in schema.get("schemaFields", ())]
+
+
+def problems(report):
+    return "\n".join(each.message for each in report.refused)
