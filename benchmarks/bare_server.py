@@ -1,4 +1,4 @@
-"""The least that a FastAPI route can do: one SQLite read, or one synced insert."""
+"""The least that a FastAPI route can do: an answer from memory, one SQLite read, or one synced insert."""
 
 import socket
 import sqlite3
@@ -13,6 +13,18 @@ database.executescript(
     CREATE TABLE documents (name TEXT PRIMARY KEY, body BLOB);"""
 )
 app = FastAPI()
+in_memory: dict[str, bytes] = {}
+
+
+@app.get("/memory/{name}")
+async def recall(name: str) -> Response:
+    return Response(in_memory[name], media_type="application/json")
+
+
+@app.put("/memory/{name}")
+async def remember(name: str, request: Request) -> Response:
+    in_memory[name] = await request.body()
+    return Response(b"{}", media_type="application/json")
 
 
 @app.get("/documents/{name}")

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import __main__ as benchmark
-from benchmarks import catalogs, plain_pipeline, report
+from benchmarks import catalogs, plain_pipeline, registry, report
 from kg import Catalog
 
 
@@ -13,6 +13,11 @@ def test_the_benchmark_prints_its_tables_and_draws_its_plot(capsys, tmp_path):
     printed = capsys.readouterr().out
     assert all(f"| {case} |" in printed for rows in report.ROWS.values() for case in rows.values())
     assert "Peak memory" in (tmp_path / "plot.svg").read_text()
+
+
+def test_the_registrys_benchmark_prints_its_ratio(capsys):
+    registry.main(["--schemas", "3", "--calls", "20"])
+    assert "times the bare route" in capsys.readouterr().out
 
 
 def test_the_baseline_stores_the_triples_that_the_catalog_does(tmp_path):

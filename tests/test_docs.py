@@ -64,16 +64,23 @@ def test_every_command_and_option_is_in_the_manual():
         assert set(re.findall(r"--[\w-]+", row)) == options - {"--json", "--data"}, path
 
 
-def test_the_calls_in_the_servers_page_succeed(server):
+def run_calls(page, server):
     if not shutil.which("curl"):
         unavailable("curl is not installed")
-    [script] = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "server.md").read_text(), re.DOTALL)
+    [script] = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     script = script.replace("localhost:8585", server.url).replace(
         "curl -s", "curl -sf --noproxy '*'"
     )
-    output = subprocess.run(
-        ["sh", "-ec", script], capture_output=True, text=True, check=True
-    ).stdout
+    return subprocess.run(["sh", "-ec", script], capture_output=True, text=True, check=True).stdout
+
+
+def test_the_calls_in_the_registrys_page_give_what_it_shows(server):
+    [shown] = re.findall(r"```text\n(.*?)\n```", (ROOT / "docs" / "registry.md").read_text())
+    assert shown in run_calls("registry.md", server)
+
+
+def test_the_calls_in_the_servers_page_succeed(server):
+    output = run_calls("server.md", server)
     assert (
         '"created":1' in output
         and " om:Table" in output

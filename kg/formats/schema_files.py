@@ -46,7 +46,8 @@ def _full_name(directory: Directory, ref: str) -> str:
             raise UsageError(f"--topic names the {entity}. Name a topic.")
         return entity.full_name
     reference = Reference.of(ref, directory.model)
-    if reference.id or reference.type not in (None, "topic") or not ref.isprintable():
+    is_name = reference.name and ref.isprintable() and not reference.id
+    if not is_name or reference.type not in (None, "topic"):
         raise NotFoundError(f"No topic is {ref!r}. For a new one, write service.name.")
     first, *rest = names.split(str(reference.name))
     if rest:
