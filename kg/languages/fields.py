@@ -14,6 +14,7 @@ Record = TypeVar("Record", bound=Hashable)
 
 _ESCAPES = {code: f"\\x{code:02x}" for code in range(0x7F, 0xA0)}
 _MAX_DISPLAY = 256
+_COST_OF_A_RECORD = 8  # Looking into a wide union is work, even if it yields no field.
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def unfold(
             document = _document(name, alike)
             count += len(alike)
             characters += sum(map(len, path)) + sum(len(str(v)) for v in document.values())
+            characters += sum(len(member.holds) for member in alike) * _COST_OF_A_RECORD
             if count > MAX_FIELDS or characters > MAX_FIELD_CHARACTERS:
                 return Outline(top.get("children", []), (*warnings.values(), _too_many(path, name)))
             parent.setdefault("children", []).append(document)

@@ -28,7 +28,7 @@ class Step(Generic[Pair]):
 def trace(
     roots: Iterable[Pair], compare: Callable[[Pair], Iterable[Conflict | Step[Pair]]]
 ) -> list[Conflict]:
-    """Compares each pair once. A later root counts only if no earlier one leads to it."""
+    """Compares each pair once. What the first root does not lead to is no field, so has no path."""
     roots = list(roots)
     found: dict[Pair, list[Conflict | Step[Pair]]] = {}
     pending, steps = list(roots), 0
@@ -43,7 +43,8 @@ def trace(
     conflicts = []
     for root in roots:
         if root in faulty and root not in seen:
-            conflicts += _spread(root, faulty, seen)
+            spread = _spread(root, faulty, seen, MAX_FIELDS if root == roots[0] else -1)
+            conflicts += spread if root == roots[0] else [Conflict((), c.reason) for c in spread]
     return list(dict.fromkeys(conflicts))
 
 
@@ -70,7 +71,7 @@ def _leading_to_faults(
 
 
 def _spread(
-    root: Pair, faulty: dict[Pair, list[Conflict | Step[Pair]]], seen: set[Pair]
+    root: Pair, faulty: dict[Pair, list[Conflict | Step[Pair]]], seen: set[Pair], max_repeats: int
 ) -> list[Conflict]:
     conflicts = []
     repeats = 0
@@ -79,7 +80,7 @@ def _spread(
         pair, path, above = pending.popleft()
         if pair in seen:
             # Shared types can have exponentially many paths. Past the limit, each gets one.
-            if pair in above or repeats > MAX_FIELDS or len(path) >= MAX_FIELD_DEPTH:
+            if pair in above or repeats > max_repeats or len(path) >= MAX_FIELD_DEPTH:
                 continue
             repeats += len(faulty[pair])
         seen.add(pair)

@@ -28,7 +28,13 @@ def parse(source: Source, *, lenient: bool = False) -> Schema:
         from kg.languages.avro.schema import AvroSchema
 
         return AvroSchema(sources, lenient=lenient)
-    raise InvalidSchemaError(f"schema type: {source.language} cannot be read yet. Use AVRO.")
+    if source.language == "JSON":
+        from kg.languages.json_schema.schema import JsonSchema
+
+        return JsonSchema(sources, lenient=lenient)
+    from kg.languages.protobuf.schema import ProtobufSchema
+
+    return ProtobufSchema(sources, lenient=lenient)
 
 
 def detect(file_name: str, text: str) -> Language | None:

@@ -1,23 +1,37 @@
 """The public compatibility vectors. Their verdicts are not Confluent's own."""
 
 import json
+from functools import cache
 
 import pytest
 
 from kg.languages import Source, conflicts, parse
 from tests.builders import shared
 
-FILES = {"AVRO": "avro"}
+FILES = {"AVRO": "avro", "JSON": "json", "PROTOBUF": "protobuf"}
 
 # What the note of each DISPUTED vector says that the verdict should be.
 DISPUTED = {
     ("AVRO", "record-renamed-with-relative-alias"): {"backward": True},
     ("AVRO", "logical-decimal-scale-changed"): {"backward": False, "forward": False},
     ("AVRO", "logical-decimal-precision-changed"): {"backward": False, "forward": False},
+    ("JSON", "apicurio-118-complex-oneof-1"): {"backward": False},
+    ("JSON", "apicurio-120-complex-oneof-3"): {"backward": False},
 }
 
 # Verdicts that we do not share, each with the reason.
-EXCEPTIONS = {}
+NO_DOCUMENT = (
+    "Each schema wants a string that equals an array, so neither has a document to misread."
+)
+EXCEPTIONS = {
+    ("JSON", "apicurio-097-const", "backward"): NO_DOCUMENT,
+    ("JSON", "apicurio-097-const", "forward"): NO_DOCUMENT,
+    (
+        "JSON",
+        "apicurio-109-complex-anyof-1",
+        "forward",
+    ): "Both accept every document: a string passes the first branch, and anything else the second.",
+}
 
 
 def vectors(language):
@@ -26,13 +40,18 @@ def vectors(language):
     return [json.loads(line) for line in lines]
 
 
+@cache
+def parsed(language, text):
+    return parse(Source(language, text))
+
+
 @pytest.mark.parametrize("language", FILES)
 def test_every_vector_agrees_or_is_a_listed_exception(language):
     differing = set()
     for case in vectors(language):
         assert ("DISPUTED" in case["source"]) == ((language, case["id"]) in DISPUTED)
         expected = case | DISPUTED.get((language, case["id"]), {})
-        old, new = (parse(Source(language, case[side])) for side in ("old", "new"))
+        old, new = (parsed(language, case[side]) for side in ("old", "new"))
         for direction, found in (
             ("backward", conflicts(new, old)),
             ("forward", conflicts(old, new)),

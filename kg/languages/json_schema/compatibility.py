@@ -1,0 +1,205 @@
+"""Proves that every document valid under the writer is valid under the reader, or says why not."""
+
+from typing import Any
+
+from kg.languages.json_schema import bounds
+from kg.languages.json_schema.claims import (
+    Claim,
+    Extent,
+    Findings,
+    Writers,
+    excluded,
+    kinds_of,
+    step,
+)
+from kg.languages.json_schema.containers import Containers
+from kg.languages.json_schema.likeness import Likeness
+from kg.languages.json_schema.nodes import Budget, Node, UndecidedError, type_names
+from kg.languages.json_schema.values import Validation
+from kg.languages.json_text import shown
+from kg.languages.limits import MAX_STEPS
+from kg.languages.pairs import TOO_INTRICATE, trace
+from kg.languages.schema import Conflict, Sides
+
+
+def prove(reader: Node, writer: Node, sides: Sides) -> list[Conflict]:
+    try:
+        return trace([step(reader, [writer]).pair], _Prover(sides).examine)
+    except (UndecidedError, RecursionError):
+        return [TOO_INTRICATE]
+
+
+class _Prover:
+    def __init__(self, sides: Sides) -> None:
+        self._sides = sides
+        self._budget = Budget(2 * MAX_STEPS)
+        self._likeness = Likeness(self._budget)
+        self._extent = Extent(self._budget)
+        self._validation = Validation(self._budget, formats=True)
+        self._containers = Containers(self._holds, self._budget, sides)
+        self._assumed: dict[Claim, None] = {}
+        self._refuted: set[Claim] = set()
+
+    def examine(self, claim: Claim) -> Findings:
+        """The conflicts of one claim, and the claims that it rests on."""
+        reader, writers, kind = claim.reader, claim.writers, claim.kind
+        self._budget.spend(1 + len(writers) // 4)
+        if any(self._likeness.same(reader, writer) for writer in writers):
+            return
+        if kind is None:
+            yield from self._kinds(reader, writers)
+        elif self._extent.is_empty(writers, kind):
+            return
+        elif (values := self._extent.values(writers, kind)) is not None:
+            yield from self._values(reader, values)
+        elif branches := _open_choice(writers):
+            yield from (step(reader, (*writers, branch), kind) for branch in branches)
+        elif kind not in reader.kinds:
+            yield self._retyped(reader, [kind])
+        else:
+            yield from self._rules(reader, writers, kind)
+            yield from self._logic(reader, writers, kind)
+
+    def _holds(self, claim: Claim) -> bool:
+        """A claim that comes up again is about a smaller value, so it may be assumed."""
+        before = len(self._assumed)
+        pending = [claim]
+        while pending:
+            if (current := pending.pop()) in self._assumed:
+                continue
+            self._assumed[current] = None
+            if current in self._refuted or not self._defer(current, pending):
+                self._refuted |= {claim, current}
+                while len(self._assumed) > before:
+                    self._assumed.popitem()
+                return False
+        return True
+
+    def _defer(self, claim: Claim, pending: list[Claim]) -> bool:
+        for item in self.examine(claim):
+            if isinstance(item, Conflict):
+                return False
+            pending.append(item.pair)
+        return True
+
+    def _kinds(self, reader: Node, writers: Writers) -> Findings:
+        kinds = kinds_of(writers)
+        lost = [k for k in kinds if k not in reader.kinds and not self._extent.is_empty(writers, k)]
+        if lost:
+            yield self._retyped(reader, lost)
+        yield from (step(reader, writers, kind) for kind in kinds if kind in reader.kinds)
+
+    def _retyped(self, reader: Node, lost: list[str]) -> Conflict:
+        return Conflict(
+            (),
+            f"The type is {' or '.join(type_names(reader.kinds)) or 'none at all'} in "
+            f"{self._sides.reader}, which cannot read {' or '.join(type_names(lost))} from "
+            f"{self._sides.writer}. Keep the type, or add a new field instead.",
+        )
+
+    def _values(self, reader: Node, values: list[Any]) -> Findings:
+        try:
+            lost = [value for value in values if not self._validation.accepts(reader, value)]
+        except UndecidedError:
+            self._budget.spend()
+            yield self._undecided("the rules")
+            return
+        if lost:
+            yield Conflict(
+                (),
+                f"A value may be {shown(lost).removeprefix('[').removesuffix(']')} in "
+                f"{self._sides.writer} but not in {self._sides.reader}. Allow it in both.",
+            )
+
+    def _rules(self, reader: Node, writers: Writers, kind: str) -> Findings:
+        if "enum" in reader.checks:
+            yield Conflict(
+                (),
+                f"The values are limited to {shown(reader.checks['enum'])} in "
+                f"{self._sides.reader} but not in {self._sides.writer}. Keep the same list in "
+                "both, or add a new field instead.",
+            )
+        yield from bounds.narrowed(reader, writers, kind, self._sides)
+        if kind == "object":
+            yield from self._containers.of_object(reader, writers)
+        elif kind == "array":
+            yield from self._containers.of_array(reader, writers)
+        yield from (self._undecided(f'"{keyword}"') for keyword in sorted(reader.opaque))
+
+    def _logic(self, reader: Node, writers: Writers, kind: str) -> Findings:
+        yield from (step(part, writers, kind) for part in reader.parts)
+        for keyword, branches in (("anyOf", reader.any_of), ("oneOf", reader.one_of)):
+            if branches:
+                yield from self._choice(keyword, branches, writers, kind)
+        if "not" in reader.links and not self._apart(reader.links["not"], writers, kind):
+            yield self._undecided('"not"')
+        if "if" in reader.links:
+            yield from self._condition(reader, writers, kind)
+
+    def _choice(self, keyword: str, branches: list[Node], writers: Writers, kind: str) -> Findings:
+        possible = [branch for branch in branches if not self._apart(branch, writers, kind)]
+        if len(possible) == 1:
+            yield step(possible[0], writers, kind)
+        elif self._is_void(writers, kind):
+            return
+        elif not possible:
+            yield Conflict(
+                (),
+                f'No branch of "{keyword}" in {self._sides.reader} takes one of the forms that '
+                f"{self._sides.writer} allows. Keep the branch in both.",
+            )
+        elif keyword == "oneOf":
+            yield Conflict(
+                (),
+                f"The checker cannot decide whether each value of {self._sides.writer} matches "
+                f'just one branch of "oneOf" in {self._sides.reader}. Tell the branches apart by '
+                'a required property with a "const", or use "anyOf".',
+            )
+        elif not any(self._holds(Claim(branch, writers, kind)) for branch in possible):
+            yield self._undecided('"anyOf"')
+
+    def _is_void(self, writers: Writers, kind: str) -> bool:
+        """Whether a chosen branch of a `oneOf` lies within another, and so is never the one."""
+        return any(
+            self._covers(other, chosen, kind)
+            for writer in writers
+            for chosen in writer.one_of
+            if chosen in writers
+            for other in writer.one_of
+            if other is not chosen
+        )
+
+    def _condition(self, reader: Node, writers: Writers, kind: str) -> Findings:
+        test = reader.links["if"]
+        theirs = [(writer.links["if"], writer) for writer in writers if "if" in writer.links]
+        if "then" in reader.links and not self._apart(test, writers, kind):
+            known = [n for t, w in theirs if self._covers(t, test, kind) for n in w.linked("then")]
+            yield step(reader.links["then"], (*writers, test, *known), kind)
+        if "else" in reader.links and not self._holds(Claim(test, writers, kind)):
+            known = [n for t, w in theirs if self._covers(test, t, kind) for n in w.linked("else")]
+            yield step(reader.links["else"], (*writers, test.negation, *known), kind)
+
+    def _covers(self, wider: Node, narrower: Node, kind: str) -> bool:
+        self._budget.spend()
+        return self._holds(step(wider, [narrower], kind).pair)
+
+    def _apart(self, node: Node, writers: Writers, kind: str) -> bool:
+        """Whether no written value is valid under the node."""
+        if self._extent.is_empty((*writers, node), kind):
+            return True
+        return any(self._covers(other, node, kind) for other in excluded(writers))
+
+    def _undecided(self, what: str) -> Conflict:
+        return Conflict(
+            (),
+            f"The checker cannot decide whether all that {self._sides.writer} allows passes "
+            f"{what} in {self._sides.reader}. Keep this part the same in both, or set the "
+            "compatibility level to NONE for this change.",
+        )
+
+
+def _open_choice(writers: Writers) -> list[Node] | None:
+    """The branches of a choice that the writers have not made yet."""
+    held = set(writers)
+    choices = (branches for writer in writers for branches in (writer.any_of, writer.one_of))
+    return next((branches for branches in choices if branches and held.isdisjoint(branches)), None)

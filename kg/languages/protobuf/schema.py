@@ -1,0 +1,98 @@
+"""A Protobuf file with its imports."""
+
+import base64
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+from kg.languages.fields import Member, Outline, unfold
+from kg.languages.protobuf import descriptors
+from kg.languages.protobuf.compatibility import Comparison
+from kg.languages.protobuf.decoding import decode
+from kg.languages.protobuf.known import is_known
+from kg.languages.protobuf.loader import Loader
+from kg.languages.protobuf.printer import print_file
+from kg.languages.protobuf.types import DATA_TYPES, LEAVES, display, entry_of, kind_of
+from kg.languages.schema import Conflict, Schema, Sides
+from kg.languages.sources import Closure, digest
+
+_META = ("confluent.field_meta", "confluent.message_meta")
+
+
+class ProtobufSchema(Schema):
+    language = "PROTOBUF"
+
+    def __init__(self, sources: Closure, *, lenient: bool) -> None:
+        loader = Loader(sources, lenient=lenient)
+        files = loader.load()
+        pool = descriptors.pool_of(files)
+        self.file: Any = pool.FindFileByName(loader.root)
+        self._docs: dict[str, str] = {}
+        meanings = []
+        for name in sorted(name for name in files if not is_known(name)):
+            file = descriptors.with_options(descriptors.plain(files[name]), pool)
+            self._docs |= dict(_stated_docs(file)) | descriptors.comments(files[name])
+            if name == loader.root:
+                self._printable = file
+                file.ClearField("name")
+            meanings.append(file.SerializePartialToString(deterministic=True))
+        # Comments do not count: a client's descriptor has none, and is the same schema.
+        self.identity = digest(self.language, *sorted(meanings))
+        self._comments = descriptors.comments(files[loader.root])
+        self._undefined = {
+            f"{files[name].package}.{stand_in}".lstrip("."): written
+            for (name, stand_in), written in loader.stand_ins.items()
+        }
+        text = sources[-1][1].text
+        sent = descriptors.from_base64(text.removeprefix("\ufeff"), None)
+        self.text = text if sent is None else self.normalized
+        served = descriptors.plain(files[loader.root])
+        served.name = (sent and sent.name) or loader.root
+        self._serialized = base64.b64encode(served.SerializePartialToString()).decode()
+        self._roots = list(self.file.message_types_by_name.values())[:1]
+        self.name = self._roots[0].full_name if self._roots else None
+        self.description = self._docs.get(self.name or "") or None
+        self.guesses = tuple(loader.guesses)
+
+    @property
+    def serialized(self) -> str:
+        return self._serialized
+
+    @cached_property
+    def normalized(self) -> str:
+        return print_file(self._printable, self._comments)
+
+    def outline(self) -> Outline:
+        return unfold(self._roots, self._members)
+
+    def _members(self, message: Any) -> Iterator[Member[Any]]:
+        for field in message.fields:
+            entry = entry_of(field)
+            value = entry[1] if entry else field
+            named = value.message_type or value.enum_type
+            name = named.full_name if named else ""
+            data_type, spelled = LEAVES.get(name, DATA_TYPES[kind_of(value)]), display(field)
+            if name in self._undefined:
+                data_type, spelled = "UNKNOWN", spelled.replace(name, self._undefined[name])
+            yield Member(
+                field.name,
+                "MAP" if entry else "ARRAY" if field.is_repeated else data_type,
+                spelled,
+                self._docs.get(field.full_name) or self._docs.get(name),
+                field.GetOptions().deprecated,
+                (value.message_type,) if data_type == "RECORD" else (),
+            )
+
+    def decode(self, payload: bytes) -> object:
+        return decode(self.file, payload, set(self._undefined))
+
+    def conflicts_with(self, writer: Self, sides: Sides) -> list[Conflict]:
+        return Comparison(self.file, writer.file, sides).conflicts()
+
+
+def _stated_docs(file: Any) -> Iterator[tuple[str, str]]:
+    """Confluent's options are the only docs that a client's descriptor keeps."""
+    for name, part, _ in descriptors.parts(file, file.package):
+        for option, value in part.options.ListFields() if part.HasField("options") else ():
+            if option.full_name in _META and isinstance(doc := getattr(value, "doc", None), str):
+                yield name, doc
