@@ -192,12 +192,10 @@ CREATE TABLE inputs (
 CREATE TABLE schemas (
     id INTEGER PRIMARY KEY,
     digest TEXT NOT NULL,
-    normal_digest TEXT NOT NULL,
     guid TEXT NOT NULL,
     body BLOB
 );
 CREATE INDEX schemas_by_digest ON schemas (digest);
-CREATE INDEX schemas_by_normal_digest ON schemas (normal_digest);
 CREATE INDEX schemas_by_guid ON schemas (guid);
 
 CREATE TABLE subject_versions (

@@ -12,7 +12,7 @@ from kg.model.subjects import Content
 
 Setting = Literal["config", "mode"]
 
-_SCHEMAS = "SELECT id, guid, digest, normal_digest, body FROM schemas WHERE body IS NOT NULL"
+_SCHEMAS = "SELECT id, guid, digest, body FROM schemas WHERE body IS NOT NULL"
 _VERSIONS = "SELECT subject, version, schema_id, deleted, time, author FROM subject_versions"
 _decode = msgspec.json.Decoder(Content).decode
 
@@ -22,8 +22,6 @@ class Registered:
     id: int
     guid: str
     digest: str
-    normal_digest: str
-    """What its digest would be, had it been normalised."""
     content: Content
 
 
@@ -43,7 +41,7 @@ class Schemas:
 
     def _schemas(self, clause: str, *parameters: object) -> list[Registered]:
         rows = self._db.rows(f"{_SCHEMAS} {clause} ORDER BY id", *parameters)
-        return [Registered(i, guid, d, normal, _decode(body)) for i, guid, d, normal, body in rows]
+        return [Registered(i, guid, digest, _decode(body)) for i, guid, digest, body in rows]
 
     def all(self) -> list[Registered]:
         return self._schemas("")
@@ -54,9 +52,9 @@ class Schemas:
     def by_guid(self, guid: str) -> Registered | None:
         return next(iter(self._schemas("AND guid = ?", guid)), None)
 
-    def alike(self, digest: str, *, normalised: bool) -> list[Registered]:
+    def alike(self, digest: str) -> list[Registered]:
         """An import can give one schema several ids."""
-        return self._schemas(f"AND {'normal_digest' if normalised else 'digest'} = ?", digest)
+        return self._schemas("AND digest = ?", digest)
 
     def digest_of(self, schema_id: int) -> str | None:
         """Also of one that has been erased."""
@@ -69,9 +67,9 @@ class Schemas:
 
     def add(self, schema: Registered) -> None:
         self._db.rows(
-            "INSERT INTO schemas VALUES (?, ?, ?, ?, ?) "
+            "INSERT INTO schemas VALUES (?, ?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET body = excluded.body",
-            *(schema.id, schema.digest, schema.normal_digest, schema.guid),
+            *(schema.id, schema.digest, schema.guid),
             msgspec.json.encode(schema.content),
         )
         rows = {(each.subject, each.version, schema.id) for each in schema.content.references}

@@ -1,4 +1,4 @@
-"""A schema that a client offers: parsed, and with the digests by which it is known again."""
+"""A schema that a client offers: parsed, and with the digest by which it is known again."""
 
 import hashlib
 from dataclasses import dataclass
@@ -31,9 +31,7 @@ def stored(schemas: Schemas, content: Content) -> Schema:
 @dataclass(frozen=True)
 class Candidate:
     offered: Content
-    source: Source
     schema: Schema
-    is_normalised: bool
 
     @classmethod
     def of(cls, schemas: Schemas, offered: Content, *, normalize: bool) -> "Candidate":
@@ -41,7 +39,9 @@ class Candidate:
             if len({each.name for each in offered.references}) < len(offered.references):
                 raise InvalidSchemaError("references: two have one name. Remove one.")
             source = Sources(schemas.content, lenient=False).of(offered)
-            return cls(offered, source, _normal(source) if normalize else parsed(source), normalize)
+            if normalize:
+                source = Source(source.language, parsed(source).normalized, source.imports)
+            return cls(offered, parsed(source))
         except InvalidSchemaError as error:
             is_large = isinstance(error, OversizedSchemaError)
             code = Code.TOO_LARGE if is_large else Code.INVALID_SCHEMA
@@ -49,20 +49,11 @@ class Candidate:
 
     @cached_property
     def digest(self) -> str:
-        return self._digest(self.schema)
-
-    def _digest(self, schema: Schema) -> str:
-        offered = self.offered
+        """It is stored, so a change to it needs a migration."""
+        offered, schema = self.offered, self.schema
         references = sorted(offered.references, key=lambda each: each.name)
         parts = (schema.language, schema.identity, references, offered.metadata, offered.rule_set)
         return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()
-
-    @cached_property
-    def normal_digest(self) -> str:
-        try:
-            return self._digest(_normal(self.source))
-        except OversizedSchemaError:  # Full names can make it longer than the limit.
-            return self.digest
 
     def with_id(self, schema_id: int) -> Registered:
         text, serialized = self.schema.text, self.schema.serialized
@@ -70,8 +61,4 @@ class Candidate:
             self.offered, text=text, serialized=None if serialized == text else serialized
         )
         guid = str(UUID(self.digest[:32]))
-        return Registered(schema_id, guid, self.digest, self.normal_digest, content)
-
-
-def _normal(source: Source) -> Schema:
-    return parsed(Source(source.language, parsed(source).normalized, source.imports))
+        return Registered(schema_id, guid, self.digest, content)

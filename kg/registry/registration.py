@@ -37,8 +37,7 @@ class Registration:
         self._candidate = Candidate.of(schemas, offer.content, normalize=normalize)
 
     def _alike(self) -> list[Registered]:
-        candidate = self._candidate
-        found = self._schemas.alike(candidate.digest, normalised=candidate.is_normalised)
+        found = self._schemas.alike(self._candidate.digest)
         return [each for each in found if self._offer.id in (None, each.id)]
 
     def existing(self, shown: Shown = "live") -> SubjectVersion | None:

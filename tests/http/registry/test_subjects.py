@@ -256,3 +256,19 @@ def test_of_two_racing_changes_that_exclude_each_other_one_enters(shared_server,
     )
     assert sorted(each.status_code for each in answers) == [200, 409]
     assert registry(f"GET /subjects/{subject}/versions") == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "guid"),
+    [
+        ("AVRO", record("a:int", name="A"), "a3f16872-d3f0-e6dc-e7e0-710aabd280f8"),
+        ("JSON", '{"type": "string"}', "65ec132e-a39d-33a1-4ba1-a705403b9908"),
+        (
+            "PROTOBUF",
+            'syntax = "proto3"; message A { int32 a = 1; }',
+            "011fe179-907d-6747-7d79-cb24d8e8368e",
+        ),
+    ],
+)
+def test_the_digest_by_which_stores_know_a_schema_stays_the_same(registry, language, text, guid):
+    assert registry.register(f"pinned-{language}", text, schemaType=language)["guid"] == guid

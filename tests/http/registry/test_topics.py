@@ -80,16 +80,16 @@ def test_a_refusal_names_each_field_and_who_it_would_hit(registry, served):
     )
     change = {"schema": record("id:int", "total:int", "new:int")}
     refusal = registry("POST /subjects/orders-value/versions", change, status=409)
-    lead, total, new, *hit = refusal["message"].splitlines()
+    lead, new, total, *hit = refusal["message"].splitlines()
     assert ("BACKWARD" in lead, total.startswith("total: "), new.startswith("new: ")) == (True,) * 3
     assert hit == [
         "It would hit the application billing, owned by finance (finance@shop.example).",
         "It would hit the table wh.db.public.sales, which has no owner.",
         "It would hit the column wh.db.public.sales.amount, which has no owner.",
     ]
-    assert [each["path"] for each in refusal["conflicts"]] == [["total"], ["new"]]
+    assert [each["path"] for each in refusal["conflicts"]] == [["new"], ["total"]]
     tried = registry("POST /compatibility/subjects/orders-value/versions/latest", change)
-    assert (tried["messages"], tried["impacted"]) == ([total, new, *hit], refusal["impacted"])
+    assert (tried["messages"], tried["impacted"]) == ([new, total, *hit], refusal["impacted"])
     assert "application billing" in registry.refuses(409, "orders-key", '"string"')
     assert registry("GET /subjects/orders-value/versions") == [1]
 
