@@ -12,20 +12,24 @@ from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import ParseError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, build_scope, traverse_scope, walk_in_scope
 
+from kg.formats.sql_syntax import (
+    UnresolvedError,
+    as_meant,
+    dialect_of,
+    flatten_joins,
+    is_cte,
+    joins_by_name,
+    query_in,
+)
+
 logging.getLogger("sqlglot").disabled = True  # It logs what the result says too.
 
-_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "postgresql": "postgres", "glue": "spark"}
 _ROW_CLAUSES = ("where", "prewhere", "group", "having", "qualify", "connect")
 _LIMITS = ("limit", "offset")
-_FOLDINGS: dict[NormalizationStrategy, Callable[[str], str]] = {
-    NormalizationStrategy.UPPERCASE: str.upper,
-    NormalizationStrategy.LOWERCASE: str.lower,
-}
 
 
 class Relation(NamedTuple):
@@ -55,19 +59,15 @@ class QueryLineage:
     """With any, this may leave something out."""
 
 
-class _UnresolvedError(Exception):
-    pass
-
-
 def trace(sql: str, platform: str, lookup: Lookup, columns: Sequence[str] = ()) -> QueryLineage:
     """`columns` are what the database calls the outputs, if the query is a view's."""
-    dialect = _dialect(platform)
+    dialect = dialect_of(platform)
     try:
         return _Tracer(sqlglot.parse_one(sql, dialect=dialect), dialect, lookup).run(columns)
     except ParseError as error:
         line = f" at line {error.errors[0]['line']}" if error.errors else ""
         return QueryLineage(problems=[f"it cannot be parsed{line}"])
-    except _UnresolvedError as error:
+    except UnresolvedError as error:
         return QueryLineage(problems=[str(error)])
     except Exception as error:  # sqlglot has many ways to fail on SQL that it reads only in part.
         return QueryLineage(problems=[f"it cannot be analysed ({str(error)[:100]})"])
@@ -75,62 +75,30 @@ def trace(sql: str, platform: str, lookup: Lookup, columns: Sequence[str] = ()) 
 
 def tables(sql: str, platform: str) -> list[list[str]]:
     """The names that a query reads, as a lookup gets them, even if it cannot be traced."""
-    dialect = _dialect(platform)
+    dialect = dialect_of(platform)
     try:
-        query = _query(sqlglot.parse_one(sql, dialect=dialect))
+        query = query_in(sqlglot.parse_one(sql, dialect=dialect))
     except Exception:  # `trace` tells why.
         return []
     return [
-        [_meant(part, dialect) for part in table.parts]
+        [as_meant(part, dialect) for part in table.parts]
         for table in query.find_all(exp.Table)
-        if isinstance(table.this, exp.Identifier) and (table.db or not _is_cte(table))
+        if isinstance(table.this, exp.Identifier) and (table.db or not is_cte(table))
     ]
-
-
-def _is_cte(table: exp.Table) -> bool:
-    """Whether a bare name means a common table expression that is in sight of it."""
-    node: exp.Expr = table
-    while (above := node.parent) is not None:
-        if isinstance(above, exp.With):
-            seen = above.expressions[: None if above.args.get("recursive") else node.index]
-        else:
-            seen = above.ctes if isinstance(above, exp.Query) and node.arg_key != "with_" else []
-        if any(each.alias.lower() == table.name.lower() for each in seen):
-            return True
-        node = above
-    return False
-
-
-def _dialect(platform: str) -> str | None:
-    name = _DIALECTS.get(platform, platform)
-    return name if sqlglot.Dialect.get(name) else None
-
-
-def _query(statement: exp.Expr) -> exp.Query:
-    query = statement.expression if isinstance(statement, exp.Create) else statement
-    if not isinstance(query, exp.Query):
-        raise _UnresolvedError("it is not a query")
-    return query
-
-
-def _meant(name: exp.Expr, dialect: str | None) -> str:
-    strategy = sqlglot.Dialect.get_or_raise(dialect).normalization_strategy
-    is_bare = dialect and not name.args.get("quoted")
-    return _FOLDINGS.get(strategy, str)(name.name) if is_bare else name.name
 
 
 class _Tracer:
     """Names are folded to one case, and each table is given a name of its own, such as `t0`."""
 
     def __init__(self, statement: exp.Expr, dialect: str | None, lookup: Lookup) -> None:
-        query = _query(statement)
+        query = query_in(statement)
         self._lists_columns = isinstance(statement.this, exp.Schema)
         if any(each.args.get("recursive") for each in query.find_all(exp.With)):
-            raise _UnresolvedError("a recursive query is not followed")
+            raise UnresolvedError("a recursive query is not followed")
         self._spellings: dict[str, str] = {}
         self._relations: dict[str, Relation | str] = {}
         """What a table is, or else its name."""
-        _flatten_joins(query)
+        flatten_joins(query)
         self._fold(query, dialect)
         schema = self._rename_tables(query, lookup)
         root = build_scope(
@@ -155,7 +123,7 @@ class _Tracer:
             ):
                 self._spellings[each.name.lower()] = each.name
             if isinstance(each.parent, exp.Table):
-                each.meta["meant"] = _meant(each, dialect)
+                each.meta["meant"] = as_meant(each, dialect)
             each.set("this", each.name.lower())
             each.set("quoted", False)
 
@@ -177,7 +145,7 @@ class _Tracer:
             if relation and relation.columns:
                 schema[name] = {column.lower(): "UNKNOWN" for column in relation.columns}
                 if len(schema[name]) < len(relation.columns):  # type: ignore[arg-type]
-                    raise _UnresolvedError(
+                    raise UnresolvedError(
                         f"{'.'.join(parts)} has columns that differ in case alone"
                     )
         return schema
@@ -192,9 +160,9 @@ class _Tracer:
                 try:
                     is_twin, result.outputs[name] = name in result.outputs, None
                     if is_twin:
-                        raise _UnresolvedError(f"two outputs are named {name}")
+                        raise UnresolvedError(f"two outputs are named {name}")
                     result.outputs[name] = self._output(self._root, position)
-                except _UnresolvedError as error:
+                except UnresolvedError as error:
                     problems[str(error)] = None
         result.has_all_outputs = len(result.outputs) == len(selects)
         if not problems and columns and len(selects) != len(columns):
@@ -204,7 +172,7 @@ class _Tracer:
         for scope in _used(self._root):
             try:
                 result.indirect |= self._choosing_rows(scope)
-            except _UnresolvedError as error:
+            except UnresolvedError as error:
                 problems[str(error)] = None
         result.problems = list(problems)
         return result
@@ -233,9 +201,9 @@ class _Tracer:
         if not (branches := scope.set_operation_scopes):
             return self._read_by(scope, [_selects(scope)[position]])
         if any(each.is_star for branch in branches for each in _selects(branch)):
-            raise _UnresolvedError("the columns behind a * in a union are not known")
+            raise UnresolvedError("the columns behind a * in a union are not known")
         if scope.expression.args.get("by_name"):
-            raise _UnresolvedError("a union by name is not followed")
+            raise UnresolvedError("a union by name is not followed")
         kept = branches[:1] if isinstance(scope.expression, exp.Except) else branches
         return _union(self._output(branch, position) for branch in kept)
 
@@ -251,9 +219,9 @@ class _Tracer:
             elif id(node) in inner and not isinstance(node.parent, exp.Exists):
                 found |= self._every_output(inner[id(node)])
             elif isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count):
-                raise _UnresolvedError("the columns behind a * are not known")
+                raise UnresolvedError("the columns behind a * are not known")
             elif isinstance(node, exp.TableColumn | exp.Columns):
-                raise _UnresolvedError("a whole row is read")
+                raise UnresolvedError("a whole row is read")
             elif isinstance(node, exp.Window) and node.alias:
                 named = (
                     w for w in scope.expression.args.get("windows") or () if w.name == node.alias
@@ -274,12 +242,12 @@ class _Tracer:
                 if self._may_have(source, name)
             ]
             if len(candidates) != 1 or scope.is_subquery:
-                raise _UnresolvedError(f"it is not known which table has {self._spelt(name)}")
+                raise UnresolvedError(f"it is not known which table has {self._spelt(name)}")
             return self._inside(candidates[0], name)
         while column.table not in holder.sources and holder.parent:
             holder = holder.parent
         if column.table not in holder.sources:
-            raise _UnresolvedError(f"it is not known what {self._spelt(column.table)} is")
+            raise UnresolvedError(f"it is not known what {self._spelt(column.table)} is")
         return self._inside(holder.sources[column.table], name)
 
     def _may_have(self, source: exp.Table | Scope, name: str) -> bool:
@@ -302,15 +270,15 @@ class _Tracer:
         behind = [each for star in selects if star.is_star for each in _behind(source, star)]
         candidates = [each for each in behind if self._may_have(each, name)]
         if len(candidates) != 1:
-            raise _UnresolvedError(f"it is not known which table has {self._spelt(name)}")
+            raise UnresolvedError(f"it is not known which table has {self._spelt(name)}")
         return self._inside(candidates[0], name)
 
     def _in_table(self, table: exp.Table, name: str) -> set[Source]:
         relation = self._relations.get(table.name.lower(), "a function")
         if not isinstance(relation, Relation):
-            raise _UnresolvedError(f"it reads {relation}, which is not known")
+            raise UnresolvedError(f"it reads {relation}, which is not known")
         if not self._may_have(table, name) or table.alias_column_names:
-            raise _UnresolvedError(f"{relation.key} is not known to have {self._spelt(name)}")
+            raise UnresolvedError(f"{relation.key} is not known to have {self._spelt(name)}")
         spelt = next((c for c in relation.columns or () if c.lower() == name), self._spelt(name))
         return {Source(relation.key, spelt)}
 
@@ -335,54 +303,15 @@ class _Tracer:
         return found | self._every_output(scope) if is_whole else found
 
 
-def _flatten_joins(query: exp.Query) -> None:
-    """Databases put brackets around joins when they store a view, and scopes do not see into them.
-
-    What is left may give other rows, but it reads the same columns for them.
-    """
-    for select in list(query.find_all(exp.Select)):
-        if start := select.args.get("from_"):
-            joins = _unbracket(start) + _flattened(select.args.get("joins") or ())
-            select.set("joins", joins or None)
-    if any(not isinstance(join.parent, exp.Select) for join in query.find_all(exp.Join)):
-        raise _UnresolvedError("a join that has a name of its own is not followed")
-
-
-def _flattened(joins: Iterable[exp.Join]) -> list[exp.Join]:
-    found = []
-    for join in joins:
-        inner = _unbracket(join)
-        if inner and any(map(_joins_by_name, [join, *inner])):
-            raise _UnresolvedError("a nested join by column names is not followed")
-        found += [join, *inner]
-    return found
-
-
-def _unbracket(clause: exp.From | exp.Join) -> list[exp.Join]:
-    """Leaves a clause with its first source alone, and returns the joins that followed that."""
-    source, joins = clause.this, list[exp.Join]()
-    while True:
-        joins = _flattened(source.args.pop("joins", None) or ()) + joins
-        is_bare = isinstance(source, exp.Subquery) and sum(map(bool, source.args.values())) == 1
-        if not is_bare or isinstance(source.this, exp.Select | exp.SetOperation):
-            clause.set("this", source)
-            return joins
-        source = source.this
-
-
-def _joins_by_name(join: exp.Join) -> bool:
-    return bool(join.args.get("using")) or join.method == "NATURAL"
-
-
 def _refuse_what_is_not_followed(scope: Scope) -> None:
     query = scope.expression
     joins = query.args.get("joins") or ()
     for is_there, what in (
         (scope.pivots or query.args.get("match"), "a pivot or a pattern match"),
-        (any(map(_joins_by_name, joins)), "a join on unknown columns"),
+        (any(map(joins_by_name, joins)), "a join on unknown columns"),
     ):
         if is_there:
-            raise _UnresolvedError(f"{what} is not followed")
+            raise UnresolvedError(f"{what} is not followed")
 
 
 def _selects(scope: Scope) -> list[exp.Expr]:
@@ -394,7 +323,7 @@ def _behind(scope: Scope, star: exp.Expr) -> list[exp.Table | Scope]:
     """The sources whose columns a `*` that could not be spelt out stands for, unchanged."""
     bare = star.this if isinstance(star, exp.Column) else star
     if scope.set_operation_scopes or bare.args.get("replace") or bare.args.get("rename"):
-        raise _UnresolvedError("the columns behind a * are not known")
+        raise UnresolvedError("the columns behind a * are not known")
     only = star.table if isinstance(star, exp.Column) else ""
     return [source for name, (_, source) in scope.selected_sources.items() if only in ("", name)]
 
