@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from kg.errors import NotFoundError, RefusedError, Warn
 from kg.findings import Finding
 from kg.gate.admission import Prelude
-from kg.gate.draft import Cause, Draft
+from kg.gate.draft import Cause, Draft, links_of
 from kg.gate.naming import written_name
 from kg.gate.submissions import FaultError
 from kg.ledger.ledger import Ledger
@@ -14,7 +14,7 @@ from kg.model import identity, names
 from kg.model.entities import ENDS, ChangeKind, Entity
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
-from kg.model.statements import IMPLIED, PLACEHOLDER
+from kg.model.statements import IMPLIED, PLACEHOLDER, SYSTEM
 from kg.model.types import LINEAGE
 from kg.store import Store
 from kg.writing.commit import append, tell
@@ -142,10 +142,25 @@ def _keep_what_is_needed(draft: Draft, source: str, going: _Parts) -> None:
     doomed = {i for i, parts in going.items() if _is_last(draft, i, source, parts)}
 
     def is_needed(entity_id: str) -> bool:
-        users = [child.id for child in draft.ledger.children(entity_id)]
-        if going[entity_id] <= _STAND_INS:
-            users += draft.ledger.referrers(entity_id)
-        return any(user not in doomed and not draft[user].deleted for user in users)
+        if any(stays(child.id) for child in draft.ledger.children(entity_id)):
+            return True
+        users = draft.ledger.referrers(entity_id) if going[entity_id] <= _STAND_INS else []
+        return any(stays(user) and still_names(user, entity_id) for user in users)
+
+    def stays(entity_id: str) -> bool:
+        return entity_id not in doomed and not draft[entity_id].deleted
+
+    def still_names(user: str, entity_id: str) -> bool:
+        """The edge that another entity's field makes lasts only as long as that field's value."""
+        kept = {
+            key: s
+            for key, s in draft.statements(user).items()
+            if not (s.source == source and s.part in going.get(user, ()))
+            and not (s.source == SYSTEM and draft[user].is_edge and s.part != entity_id)
+        }
+        return bool(kept) and any(
+            link.target_id == entity_id for link in links_of(draft[user], kept)
+        )
 
     while needed := {i for i in doomed if not draft[i].is_edge and is_needed(i)}:
         doomed -= needed

@@ -196,3 +196,14 @@ def test_a_service_of_each_other_kind_takes_its_platforms_topics(catalog, servic
     load(catalog, entity("messagingService", "bus", serviceType=service_type))
     load(catalog, event("load", [dataset("orders", namespace=f"{service_type.lower()}://hub")]))
     assert live(catalog, "om:Topic") == ["bus.orders"]
+
+
+def test_a_topic_moves_whole_with_its_location_and_keeps_a_new_name(catalog, cluster):
+    crawled(catalog)
+    catalog.alias(FAKE, "bus")
+    catalog.rename("bus.clicks", "taps")
+    assert counts(crawled(catalog)) == (0, 0, 2, 0)
+    assert live(catalog, "om:Topic") == ['bus."orders.v1"', "bus.taps"]
+    assert catalog.get("taps")["retentionTime"] and consumers(catalog, "taps") == ["billing"]
+    catalog.remove_source(f"crawl:{FAKE}/topics")
+    assert live(catalog, "om:Topic") == live(catalog, "cg:Application") == []

@@ -11,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 import fastavro
 import pytest
 import trustme
+from confluent_kafka.admin import AdminClient
 
 from kg import Catalog
 from kg.model.samples import MASK, WITHHELD
 from tests.builders import counts, live
-from tests.connectors.brokers import MockCluster, fields, problems
+from tests.connectors.brokers import FakeAdmin, MockCluster, consumers, fields, problems
 from tests.connectors.crawls import head, warnings
-from tests.connectors.registries import FakeRegistry, avro
+from tests.connectors.registries import FakeRegistry, avro, kept
 from tests.connectors.test_configuration import configure, logged
 from tests.databases import free_port
 from tests.servers import Server, eventually
@@ -57,6 +58,18 @@ def test_topics_are_stored_though_the_cluster_lacks_the_other_calls(cli, cluster
     assert "consumers could not be read (" in said
     topic = cli("get", f"{cluster.location}/clicks", "--secrets", "--json").json
     assert (topic["partitions"], topic["replicationFactor"]) == (4, 1) and "sampleData" not in topic
+
+
+def test_the_real_client_takes_the_calls_about_a_group(catalog, cluster, monkeypatch):
+    fake = FakeAdmin({}, billing=["clicks"])
+    monkeypatch.setattr(AdminClient, "list_consumer_groups", fake.list_consumer_groups)
+    url = f"{cluster.location}?skip=settings&timeout=2"
+    assert "for billing (Local: Required feature" in problems(catalog.crawl(url))
+    fake.assigned["billing"] = ["clicks"]
+    monkeypatch.setattr(AdminClient, "describe_consumer_groups", fake.describe_consumer_groups)
+    cluster.requests()
+    catalog.crawl(url)
+    assert "OffsetFetch" in cluster.requests() and consumers(catalog, "clicks") == ["billing"]
 
 
 def test_sampling_takes_the_last_messages_and_leaves_no_trace(catalog, cluster):
@@ -105,6 +118,7 @@ def test_a_brokers_subjects_are_its_own_topics_and_no_namesakes(catalog, cluster
     assert fields(catalog, "kafka.orders") and not fields(catalog, "rabbitmq.orders")
 
 
+@pytest.mark.full
 def test_the_server_polls_a_broker_with_its_registry(cluster, registry, tmp_path):
     registry.authorization = "Bearer hunter2"
     source = {"url": cluster.url, "registry": f"{registry.url}?token=${{TOKEN}}", "samples": 3}
@@ -158,3 +172,35 @@ def test_each_kind_of_crawl_loads_only_its_own_libraries(cluster, tmp_path):
     ):
         loaded = subprocess.check_output([sys.executable, "-c", script, url], text=True).split()
         assert heavy.intersection(loaded) == {own}
+
+
+@pytest.mark.full
+def test_our_own_registry_gives_fields_and_decodes_each_language(server, tmp_path):
+    money = {"name": "money.proto", "subject": "shop/money.proto", "version": 1}
+    proto = 'syntax = "proto3"; import "money.proto"; message Order { string sku = 1; Money total = 2; }'
+    written = {
+        "shop%2Fmoney.proto": ("PROTOBUF", 'syntax = "proto3"; message Money { string unit = 1; }', [], None),
+        "p-value": ("PROTOBUF", proto, [money], b"\0\x0a\x02A1\x12\x03\x0a\x01E"),
+        "a-value": ("AVRO", avro("Order", "sku"), [], b"\x04A1"),
+        "j-value": ("JSON", '{"type": "object", "properties": {"sku": {}}}', [], b'{"sku": "A1"}'),
+    }  # fmt: skip
+    cluster = MockCluster()
+    for subject, (language, text, references, payload) in written.items():
+        body = {"schemaType": language, "schema": text, "references": references}
+        schema_id = server.http.ok("POST", f"/registry/subjects/{subject}/versions", body)["id"]
+        if payload:
+            cluster.send(subject[0], b"\0" + schema_id.to_bytes(4) + payload)
+    server.http.ok("PUT", "/registry/config/a-value", {"compatibility": "FULL"})
+    url = f"{server.url}/registry?token={server.token('crawler', 'reader')}"
+    with Catalog.open(tmp_path / "own") as catalog:
+        assert counts(catalog.crawl(url)) == (3, 0, 0, 0)
+        assert catalog.get("kafka.p.total.unit") and fields(catalog, "j") == ["sku"]
+        assert catalog.crawl(cluster.url, registry=url, samples=1).refused == []
+        assert live(catalog, "om:Topic") == ["kafka.a", "kafka.j", "kafka.p"]
+        assert [json.loads(samples(catalog, f"kafka.{each}")[0]) for each in "ajp"] == [
+            {"sku": "A1"},
+            {"sku": "A1"},
+            {"sku": "A1", "total": {"unit": "E"}},
+        ]
+    levels = [kept(tmp_path / "own", each)["level"] for each in ("a-value", "j-value")]
+    assert levels == ["FULL", "BACKWARD"]
