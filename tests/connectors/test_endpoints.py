@@ -52,7 +52,7 @@ def test_a_source_is_named_by_its_location(url, source):
     ],
 )
 def test_a_wrong_call_says_what_to_do(cli, arguments, says):
-    error = cli("crawl", *arguments, code=2).err
+    error = cli("crawl", *arguments, "--dry-run", code=2).err
     assert says in error and "hunter2" not in error and error.count("\n") == 1
 
 

@@ -140,6 +140,7 @@ def test_glues_modes_are_levels(account, tmp_path):
         (GlueResponse, "get_schema_version"),
     ],
 )
+@pytest.mark.full
 def test_a_refused_call_is_reported_and_blanks_nothing(
     catalog, account, monkeypatch, service, call
 ):

@@ -103,6 +103,7 @@ def test_a_registry_decodes_samples_and_a_later_tag_masks_them(catalog, cluster,
     assert counts(crawl()) == (0, 0, 1, 0) and samples(catalog, "orders") == masked
 
 
+@pytest.mark.full
 def test_a_registry_that_fails_costs_neither_topics_nor_what_was_known(catalog, cluster, registry):
     catalog.crawl(cluster.url, registry=registry.url, samples=3, include=["orders"])
     before = catalog.get("orders", secrets=True)
@@ -141,6 +142,7 @@ def test_a_cluster_that_is_down_is_unavailable(cli, monkeypatch):
 
 
 @pytest.mark.parametrize("is_trusted", [True, False])
+@pytest.mark.full
 def test_a_brokers_certificate_is_checked(cli, tmp_path, is_trusted):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)
@@ -162,6 +164,7 @@ def test_a_brokers_certificate_is_checked(cli, tmp_path, is_trusted):
         assert "certificate verify failed" in error and received.exception()
 
 
+@pytest.mark.full
 def test_each_kind_of_crawl_loads_only_its_own_libraries(cluster, tmp_path):
     (tmp_path / "a.db").touch()
     script = "import sys, kg; kg.Catalog.open(None).crawl(sys.argv[1]); print(*sys.modules)"

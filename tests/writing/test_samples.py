@@ -114,6 +114,7 @@ def test_a_sample_that_was_stored_unmasked_is_masked_as_it_is_read(catalog, monk
     assert json.loads(shown(catalog)[0]) == {"id": 1, "email": MASK}
 
 
+@pytest.mark.full
 def test_no_route_shows_what_was_tagged_after_it_came_by_openmetadatas(server):
     http = server.owner()
     with Catalog.open(server.folder) as catalog:
