@@ -28,7 +28,9 @@ def test_every_route_denies_by_default(server):
         statuses[route.path] = {response.status_code for response in refused} - {401}
         needs_more = {"editor": [reader], "admin": [reader, editor]}.get(route.role, [])
         for client in needs_more:
-            assert route.role in client.fails(403, route.method, example(route))
+            error = client.ok(route.method, example(route), status=403)
+            code = error["error_code" if route.path.startswith("/registry") else "code"]
+            assert (code, route.role in error["message"]) == (403, True)
     assert {path for path, others in statuses.items() if others} == {
         "/health/live",
         "/health/ready",
@@ -44,6 +46,9 @@ def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers()
     } == {
         "/sparql",
         "/api/graphql",
+        "/registry/subjects/{subject}",
+        "/registry/compatibility/subjects/{subject}/versions",
+        "/registry/compatibility/subjects/{subject}/versions/{version}",
         "/datahub/api/graphql",
         "/datahub/openapi/v3/entity/{type}/batchGet",
         "/datahub/aspects",  # It also reads, and asks for the role by its action.
