@@ -11,6 +11,9 @@ MAX_TOTAL_BYTES = 8 * MEBIBYTE
 MAX_REFERENCES = 500
 """Distinct schemas that one refers to, directly or not."""
 
+MAX_PATTERNS = 500
+"""Distinct regular expressions in a JSON Schema. One can take 20 ms to compile."""
+
 MAX_FIELDS = 10_000
 """Fields that a schema gives to a topic, at all depths."""
 

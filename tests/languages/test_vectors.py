@@ -24,6 +24,11 @@ NO_DOCUMENT = (
     "Each schema wants a string that equals an array, so neither has a document to misread."
 )
 EXCEPTIONS = {
+    (
+        "JSON",
+        "apicurio-118-complex-oneof-1",
+        "forward",
+    ): "Only a string too long for the second branch matches just one, and a string longer than 10 is longer than 5.",
     ("JSON", "apicurio-097-const", "backward"): NO_DOCUMENT,
     ("JSON", "apicurio-097-const", "forward"): NO_DOCUMENT,
     (

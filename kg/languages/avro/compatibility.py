@@ -112,8 +112,7 @@ def _field(field: Field, written: dict[str, Field], sides: Sides) -> Findings:
 
 
 def _symbols(reader: Type, writer: Type, sides: Sides) -> Findings:
-    known = set(reader.attributes["symbols"])
-    missing = [symbol for symbol in writer.attributes["symbols"] if symbol not in known]
+    missing = [symbol for symbol in writer.attributes["symbols"] if symbol not in reader.symbols]
     if missing and "default" not in reader.attributes:
         yield Conflict(
             (),

@@ -31,7 +31,7 @@ class Defaults:
         if kind in ("float", "double"):
             return type(value) in (int, float) or value in ("NaN", "Infinity", "-Infinity")
         if kind == "enum":
-            return value in expected.attributes["symbols"]
+            return isinstance(value, str) and value in expected.symbols
         if kind == "array":
             return isinstance(value, list) and all(self.fits(v, expected.inner[0]) for v in value)
         if kind == UNDEFINED or not isinstance(value, dict):

@@ -1,6 +1,7 @@
 """Avro's types, as a graph in which a name has become a link."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from kg.languages.errors import excerpt
@@ -41,7 +42,11 @@ class Type:
             return None
         return (precision, scale) if precision > 0 and 0 <= scale <= precision else None
 
-    @property
+    @cached_property
+    def symbols(self) -> frozenset[str]:
+        return frozenset(self.attributes["symbols"])
+
+    @cached_property
     def display(self) -> str:
         if self.kind == "union":
             return excerpt(" | ".join(branch.display for branch in self.inner), 256)

@@ -31,7 +31,19 @@ Findings = Iterator[Conflict | Step[Claim]]
 def step(
     reader: Node, writers: Iterable[Node], kind: str | None = None, path: tuple[str, ...] = ()
 ) -> Step[Claim]:
-    return Step(path, Claim(reader, tuple(with_parts(writers)), kind))
+    held = tuple(with_parts(writers))
+    # Without the references and choices that led here, a recursive claim repeats at once.
+    if kind in kinds_of(held) and not open_choice(held):
+        ruling = tuple(node for node in held if node.has_rules)
+        held = held if open_choice(ruling) else ruling
+    return Step(path, Claim(reader, held, kind))
+
+
+def open_choice(writers: Writers) -> list[Node] | None:
+    """The branches of a choice that the writers have not made yet."""
+    held = set(writers)
+    choices = (branches for writer in writers for branches in (writer.any_of, writer.one_of))
+    return next((branches for branches in choices if branches and held.isdisjoint(branches)), None)
 
 
 def kinds_of(writers: Iterable[Node]) -> list[str]:

@@ -10,6 +10,7 @@ from kg.languages.json_schema.claims import (
     Writers,
     excluded,
     kinds_of,
+    open_choice,
     step,
 )
 from kg.languages.json_schema.containers import Containers
@@ -52,7 +53,7 @@ class _Prover:
             return
         elif (values := self._extent.values(writers, kind)) is not None:
             yield from self._values(reader, values)
-        elif branches := _open_choice(writers):
+        elif branches := open_choice(writers):
             yield from (step(reader, (*writers, branch), kind) for branch in branches)
         elif kind not in reader.kinds:
             yield self._retyped(reader, [kind])
@@ -196,10 +197,3 @@ class _Prover:
             f"{what} in {self._sides.reader}. Keep this part the same in both, or set the "
             "compatibility level to NONE for this change.",
         )
-
-
-def _open_choice(writers: Writers) -> list[Node] | None:
-    """The branches of a choice that the writers have not made yet."""
-    held = set(writers)
-    choices = (branches for writer in writers for branches in (writer.any_of, writer.one_of))
-    return next((branches for branches in choices if branches and held.isdisjoint(branches)), None)

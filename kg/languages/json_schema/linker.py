@@ -7,6 +7,7 @@ from kg.languages.errors import InvalidSchemaError, OversizedSchemaError, excerp
 from kg.languages.json_schema.documents import Document, Location
 from kg.languages.json_schema.nodes import Node, kind_of, regex
 from kg.languages.json_text import shown
+from kg.languages.limits import MAX_PATTERNS
 from kg.model.limits import MAX_NESTING, TOO_DEEP
 
 _CHECKS = (
@@ -25,6 +26,7 @@ class Linker:
         self.guesses: list[str] = []
         self._lenient = lenient
         self._nodes: dict[tuple[Document, str], Node] = {}
+        self._patterns: set[str] = set()
         self._pending: list[tuple[Node, Location]] = []
 
     def link(self, document: Document) -> Node:
@@ -72,6 +74,11 @@ class Linker:
                 node.links[key] = self._node(here.child(key))
         self._fill_items(node, here)
         self._fill_dependencies(node, here)
+        self._patterns.update(node.patterns, filter(None, [node.checks.get("pattern")]))
+        if len(self._patterns) > MAX_PATTERNS:
+            raise OversizedSchemaError(
+                f"{node.place}: there are more than {MAX_PATTERNS} different patterns. Use fewer."
+            )
         _check_patterns(node)
         if draft >= 2019:
             _mark_opaque(node, value)

@@ -47,6 +47,14 @@ class Node:
         return [*self.parts, *self.any_of, *self.one_of, *linked]
 
     @cached_property
+    def has_rules(self) -> bool:
+        """Whether it says more of a value than its kind, its parts and its branches do."""
+        kinds = [branch.kinds for branch in self.one_of]
+        overlaps = sum(map(len, kinds)) > len(frozenset().union(*kinds))
+        own = (self.checks, self.prefix, self.properties, self.patterns, self.links, self.opaque)
+        return overlaps or any(own)
+
+    @cached_property
     def negation(self) -> "Node":
         return Node(links={"not": self})
 

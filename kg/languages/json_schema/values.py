@@ -26,7 +26,7 @@ class Validation:
             allowed = " or ".join(type_names(node.kinds)) or "nothing"
             return (), f"{allowed} is allowed, not {type_names([kind_of(value)])[0]}"
         if node.checks:
-            self._budget.spend(len(node.checks.get("enum", ())) // 100)
+            self._budget.spend(len(node.checks.get("enum", ())) // 1000)
             # The library's message would quote the value, which may be personal data.
             for error in node.validators[self._formats].iter_errors(value):
                 keyword = str(error.schema_path[-1])
