@@ -55,6 +55,7 @@ def test_avro_from_a_real_library_is_decoded():
             bytes.fromhex("00 0807 1a07080112030a0103 2201ff 2a020801 3001"),
             {"big_number": 7, "by_id": {"1": {"xs": [-2]}}, "raw": "/w==", "at": "1970-01-01T00:00:01Z", "e": "B"},
         ),
+        (json_schema({"$schema": "http://json-schema.org/draft-04/schema#", "contentEncoding": 1}), b'"a"', "a"),
         (MESSAGES, bytes.fromhex("0202 0a0178"), {"s": "x"}),
         (MESSAGES, bytes.fromhex("040002 0a0102"), {"xs": [1]}),
     ],

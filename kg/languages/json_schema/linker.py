@@ -145,6 +145,9 @@ class Linker:
 def _fill_checks(node: Node, value: dict[str, Any], draft: int) -> None:
     checks = node.checks
     checks |= {key: value[key] for key in _CHECKS if key in value}
+    if draft < 7:  # Before that, these are no keywords and may hold anything.
+        checks.pop("contentEncoding", None)
+        checks.pop("contentMediaType", None)
     for inclusive, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(checks.get(exclusive), bool) and checks.pop(exclusive):
             checks[exclusive] = checks.pop(inclusive)
