@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from kg.checking.answers import CheckOptions, CheckReport
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.formats.output import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
@@ -122,6 +123,20 @@ class Catalog:
     def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:
         """Checks as `ingest` would, and against the SHACL in `shapes`. Stores nothing."""
         return self._backend.validate(paths, shapes)
+
+    def check(
+        self,
+        *paths: Inputs,
+        source: str | None = None,
+        service: str | None = None,
+        sync: bool = False,
+        subject: str | None = None,
+        waive: Sequence[str] = (),
+        strict: bool = False,
+    ) -> CheckReport:
+        """What these files would break, and whom to tell. Stores nothing."""
+        options = CheckOptions(source, service, sync, subject, _many(waive), strict)
+        return self._backend.check(paths, options)
 
     def get(self, ref: Ref, *, deleted: bool = False, secrets: bool = False) -> Document:
         """An entity or a column. `secrets` adds connection settings and sample data."""

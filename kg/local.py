@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from kg.checking.answers import CheckOptions, CheckReport
 from kg.errors import Warn, warn
 from kg.events import feed
 from kg.formats.export.requests import ExportOptions, ExportReport
@@ -74,6 +75,11 @@ class LocalCatalog:
 
     def validate(self, given: "Given", shapes: "Given") -> ValidationReport:
         return self._writer.validate(given, shapes)
+
+    def check(self, given: "Given", options: CheckOptions) -> CheckReport:
+        from kg.checking.checking import check
+
+        return check(self._store, given, options)
 
     def get(self, ref: Ref, *, deleted: bool = False, secrets: bool = False) -> Document:
         with self._ledger.snapshot():

@@ -7,7 +7,17 @@ import sys
 
 import click
 
-from api.cli import crawling, demo, events, governance, maintenance, reading, serving, writing
+from api.cli import (
+    checking,
+    crawling,
+    demo,
+    events,
+    governance,
+    maintenance,
+    reading,
+    serving,
+    writing,
+)
 from api.cli.session import AT_FAULT, UNAVAILABLE, WRONG_CALL, data_option, warn
 from kg import CatagraphError, RefusedError, UnavailableError
 
@@ -34,7 +44,17 @@ def app() -> None:
     """
 
 
-for _module in (writing, crawling, reading, governance, events, serving, maintenance, demo):
+for _module in (
+    writing,
+    checking,
+    crawling,
+    reading,
+    governance,
+    events,
+    serving,
+    maintenance,
+    demo,
+):
     app.commands.update(_module.commands.commands)
 
 

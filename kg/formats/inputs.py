@@ -77,6 +77,8 @@ class Reader:
     """Keeps others from writing, for a format that builds on what the catalog holds."""
     topic: str | None = None
     """Makes the input a message schema, and names whose it is."""
+    take_manifest: Callable[[Document, Document | None, str], Iterable[Reading]] | None = None
+    """Takes a dbt manifest, its catalog and its file's name, in place of their reader."""
     _tools: dict[str, MessageReader] = field(default_factory=dict, init=False)
     looked_beside: bool = field(default=False, init=False)
     """Whether what it has read can depend on more than the files that it was given."""
@@ -135,14 +137,7 @@ class Reader:
     def _schema(self, given: Given, topic: str) -> Iterator[Reading]:
         from kg.formats import schema_files
 
-        match [*spread(given)]:
-            case [Located() as place]:
-                with place.surroundings.text(place.path) as text:
-                    file, whole = text.name, text.whole()
-            case [stream] if hasattr(stream, "read"):
-                file, whole = "<stdin>", Text(stream, "<stdin>").whole()
-            case _:
-                raise UsageError("--topic takes one schema file. Ingest each by itself.")
+        file, whole = one_text(given, "--topic")
         source = self.source or self.fallback
         return schema_files.read(file, whole, topic, source, self._resolver.directory)
 
@@ -209,12 +204,26 @@ class Reader:
         if kind == "manifest":
             catalog = file.beside("catalog.json")
             entries = _catalog(catalog) if catalog else None
+            if self.take_manifest:
+                yield from self.take_manifest(data, entries, file.text.name)
+                return
             given = (file.text.name, self.source, self.service, self._resolver)
-            yield from self._resolved(manifest.read(data, entries, *given))
+            yield from self._resolved(manifest.project(data, entries, *given).readings())
         elif not ((other := file.beside("manifest.json")) and other.key in named):
             raise unreadable(origin, f"this is dbt's {kind} file. Give its manifest.json instead.")
         elif kind != "catalog":
             yield Finding(f"dbt's {kind} file is not read.", origin=origin)
+
+
+def one_text(given: Given, option: str) -> tuple[str, str]:
+    """The name and the text of a schema file."""
+    match [*spread(given)]:
+        case [Located() as place]:
+            with place.surroundings.text(place.path) as text:
+                return text.name, text.whole()
+        case [stream] if hasattr(stream, "read"):
+            return "<stdin>", Text(stream, "<stdin>").whole()
+    raise UsageError(f"{option} takes one schema file. Give each by itself.")
 
 
 def shapes(given: Given) -> list[Quad]:
@@ -239,7 +248,10 @@ def _suffix(file: _File) -> str:
     if file.place and (suffix := known_suffix(file.place.path)):
         return suffix
     if file.text.name.lower().removesuffix(".gz").endswith((".avsc", ".proto")):
-        raise unreadable(Origin(file.text.name), "this is a message schema. Add --topic REF.")
+        raise unreadable(
+            Origin(file.text.name),
+            "this is a message schema. Add --topic REF, or to check it, --subject NAME.",
+        )
     file.text.fill(MEBIBYTE)
     lines = (line.strip() for line in file.text.buffer[:MEBIBYTE].splitlines())
     first = next((line for line in lines if line and not line.startswith("#")), "")

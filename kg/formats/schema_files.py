@@ -10,7 +10,7 @@ from kg.languages import InvalidSchemaError, Language, Schema, Source, detect, p
 from kg.model import names
 from kg.model.finder import find_entity
 from kg.model.records import Reading, Record
-from kg.model.references import Directory, Reference
+from kg.model.references import Directory, Reference, by_name
 
 _PART = "schema"
 
@@ -32,7 +32,12 @@ def schema_in(
 def read(file: str, text: str, topic: str, source: str, directory: Directory) -> Iterator[Reading]:
     schema, origin = schema_in(file, text), Origin(file)
     yield from (Finding(warning, origin=origin) for warning in schema.warnings)
-    yield Record(topics.body(_full_name(directory, topic), schema), origin, source, _PART)
+    full_name = _full_name(directory, topic)
+    service, *_ = names.split(full_name)
+    if "." in topic and not by_name(directory, names.quote(service), ["messagingService"]):
+        cure = "If that is part of the topic's name, write a service before it."
+        yield Finding(f'"{service}" is taken for a new messaging service. {cure}', origin=origin)
+    yield Record(topics.body(full_name, schema), origin, source, _PART)
 
 
 def _full_name(directory: Directory, ref: str) -> str:

@@ -49,6 +49,16 @@ def as_meant(name: exp.Expr, dialect: str | None) -> str:
     return _FOLDINGS.get(strategy, str)(name.name) if is_bare else name.name
 
 
+def filtering_names(sql: str, platform: str) -> set[str]:
+    """The bare names in a query's filters, in small letters. Each may be a column or an alias."""
+    try:
+        query = sqlglot.parse_one(sql, dialect=dialect_of(platform))
+    except Exception:  # Tracing it tells why.
+        return set()
+    clauses = query.find_all(exp.Where, exp.Join, exp.Having, exp.Qualify)
+    return {c.name.lower() for each in clauses for c in each.find_all(exp.Column) if not c.table}
+
+
 def flatten_joins(query: exp.Query) -> None:
     """Databases put brackets around joins when they store a view, and scopes do not see into them.
 

@@ -1,13 +1,14 @@
 """The subjects of another registry: their topics' fields, and their versions for `check`."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Protocol
 
 import msgspec
 
 from kg.findings import Finding, Origin
 from kg.formats import topics
-from kg.languages import InvalidSchemaError, Language, Level, Source, parse
+from kg.languages import InvalidSchemaError, Language, Level, Schema, Source, parse
 from kg.model.foreign.names import REGISTRY, Location
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Dossier, Reading, Record, Rejection
@@ -113,8 +114,7 @@ def readings(
         naming = topics.bind(resolver, location, subject.name, subject.topic_name)
         body = {"entityType": "topic", "fullyQualifiedName": naming.full_name}
         try:
-            latest = max(subject.versions, key=lambda each: each.version)
-            schema = parse(sources.of(latest), lenient=True)
+            schema = _latest(subject, sources)
         except InvalidSchemaError as error:
             yield Rejection(Finding(str(error), "", *place), source, is_spared=True)
             # What an earlier version gave it would be out of date.
@@ -123,6 +123,16 @@ def readings(
             yield from (Finding(warning, "", *place) for warning in schema.warnings)
             body = topics.body(naming.full_name, schema)
             yield Record(body, origin, source, subject.name, names=(naming,))
+
+
+def _latest(subject: Subject, sources: Sources) -> Schema:
+    """A topic goes on carrying the message that it did in the first version."""
+    first, *later = sorted(subject.versions, key=lambda each: each.version)
+    schema = parse(sources.of([first, *later][-1]), lenient=True)
+    if later and schema.language == "PROTOBUF":
+        with suppress(InvalidSchemaError):
+            return schema.about(parse(sources.of(first), lenient=True).name)
+    return schema
 
 
 def spared(subjects: Iterable[Subject], location: Location, resolver: Resolver) -> tuple[str, ...]:

@@ -52,6 +52,10 @@ class Schema(ABC):
     def warnings(self) -> tuple[str, ...]:
         return self.guesses + self.outline().warnings
 
+    def about(self, name: str | None) -> Self:
+        """With the fields of this message, where a file can have several and has that one."""
+        return self
+
     def fields(self) -> list[dict[str, Any]]:
         """New `schemaField` documents, which the caller may change."""
         return self.outline().fields

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 from kg.errors import NotFoundError
 from kg.formats import topics
@@ -11,11 +12,13 @@ from kg.graph import lineage
 from kg.graph.answers import Node
 from kg.graph.whole_query import Filters
 from kg.languages import Conflict, Level
+from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.foreign.names import Location
 from kg.model.references import Directory, known_to_tools
 from kg.model.subjects import KEY, VALUE, topic_named_by
+from kg.registry.subjects import among
 from kg.store import Store
 
 _MOST_LINES = 50
@@ -35,16 +38,36 @@ def topic_of(
     return found[0] if len(found) == 1 else None
 
 
-def dependants(store: Store, topic: Entity | None, conflicts: Sequence[Conflict]) -> list[Node]:
-    """All that the topic feeds, as a message that cannot be read is lost whole.
+def carriers(ledger: Ledger, subject: str, topic: Entity | None) -> list[Entity]:
+    """A subject's topic, those that it may stand for, and those whose schemas refer to it."""
+    found = _candidates(ledger, subject, topic)
+    for name in (referrers := [subject]):
+        for version in among(ledger.schemas.versions(name), "live"):
+            for other in among(ledger.schemas.referrers(name, version.version), "live"):
+                if other.subject not in referrers:
+                    referrers.append(other.subject)
+                    found += _candidates(ledger, other.subject, topic_of(ledger, other.subject))
+    return [*{each.id: each for each in found}.values()]
+
+
+def _candidates(ledger: Ledger, subject: str, topic: Entity | None) -> list[Entity]:
+    """A topic that only a registry lists was made up for a subject that could bind to no one."""
+    if topic and any(s.lists and not s.part.endswith(VALUE) for s in ledger.statements(topic.id)):
+        return [topic]
+    # `<topic>-<record>` is a subject's name too, and no record's name has a dash.
+    name = names.printable(subject.rpartition("-")[0])
+    return [*filter(None, [topic]), *(topics.namesakes(ledger, name) if name else ())]
+
+
+def dependants(store: Store, hit: Sequence[Entity], conflicts: Sequence[Conflict]) -> list[Node]:
+    """All that the topics feed, as a message that cannot be read is lost whole.
 
     The columns that are made from the offending fields come after those.
     """
-    if topic is None or not conflicts:
-        return []
     found: dict[str, Node] = {}
     impact = partial(lineage.impact, depth=None, filters=Filters(), with_edges=False)
-    for path in dict.fromkeys([(), *(each.path for each in conflicts)]):
+    paths = dict.fromkeys([(), *(each.path for each in conflicts)] if conflicts else ())
+    for path, topic in product(paths, hit):
         with suppress(NotFoundError):  # A new field feeds nothing yet.
             answer = store.walk(
                 identity.iri(topic.id, path), lambda graph, root: impact(graph, store.ledger, root)
@@ -59,18 +82,19 @@ class Verdict:
     subject: str
     level: Level
     conflicts: list[Conflict]
-    topic: Entity | None
+    topics: list[Entity]
     dependants: list[Node]
 
     def lines(self) -> Iterator[str]:
         """None for a schema that is compatible."""
         yield from _some([describe(each) for each in self.conflicts], "conflicts")
-        if self.conflicts and self.topic:
+        if self.conflicts and self.topics:
             hit = [f"It would hit the {_named(node)}." for node in self.dependants]
-            cure = f" Run: catagraph impact {self.topic.typed_name}"
+            cure = f" Run: catagraph impact {self.topics[0].typed_name}"
             yield from _some(hit, "dependants", cure)
             if not hit:
-                yield f"The catalog knows of nothing that depends on the {self.topic}."
+                listed = " or the ".join(map(str, self.topics[:_MOST_LINES]))
+                yield f"The catalog knows of nothing that depends on the {listed}."
 
 
 def describe(conflict: Conflict) -> str:

@@ -13,6 +13,7 @@ from kg.model.records import Reading, Record, Snapshot
 from kg.model.subjects import topic_named_by
 from kg.registry import candidates
 from kg.registry.errors import Code, RegistryError
+from kg.registry.subjects import Subjects
 from kg.store import Store
 from kg.writing.commit import tell
 from kg.writing.ingestion import Ingestion
@@ -37,9 +38,11 @@ def publish(store: Store, subject: str, service: str | None, author: str, warn: 
 
 def _readings(store: Store, subject: str, name: str, service: str | None) -> Iterator[Reading]:
     schemas, resolver = store.ledger.schemas, Resolver(store.ledger)
-    live = [each.version for each in schemas.versions(subject) if not each.deleted]
-    if live and (content := schemas.content(subject, live[-1])):
-        schema = candidates.stored(schemas, content)
+    live = [each.schema_id for each in schemas.versions(subject) if not each.deleted]
+    if live:
+        find = Subjects(schemas).schema
+        first, latest = (candidates.stored(schemas, find(live[n]).content) for n in (0, -1))
+        schema = latest.about(first.name)
         naming = topics.bind(resolver, topics.OWN_REGISTRY, subject, name, service)
         body = topics.body(naming.full_name, schema)
         yield Record(body, NOWHERE, REGISTRY, subject, names=(naming,))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kg.languages import Conflict, judge
+from kg.languages import Conflict, Level, judge
 from kg.ledger.schemas import Registered, Schemas, SubjectVersion
 from kg.model.clock import now
 from kg.model.subjects import Content
@@ -21,6 +21,12 @@ class Offer:
     id: int | None = None
     """Only an import gives it."""
     version: int | None = None
+
+
+@dataclass
+class ConflictError(Exception):
+    level: Level
+    conflicts: list[Conflict]
 
 
 class Registration:
@@ -63,8 +69,10 @@ class Registration:
                     break
         return judge(self.level, self._candidate.schema, earlier[::-1])
 
-    def objections(self) -> list[Conflict]:
-        """Raises if the mode is against it. An import is taken as it comes."""
+    def admit(self) -> SubjectVersion | None:
+        """The version that holds it already, if one does. Raises unless it may be stored."""
+        if version := self.existing():
+            return version
         offer = self._offer
         self._settings.require_writable(offer.subject)
         is_import = self._settings.mode(offer.subject) == "IMPORT"
@@ -75,7 +83,9 @@ class Registration:
                 'Only an import chooses its "id" or "version". Leave them out, or set the mode '
                 "to IMPORT."
             )
-        return [] if is_import else self.conflicts()
+        if not is_import and (conflicts := self.conflicts()):
+            raise ConflictError(self.level, conflicts)
+        return None
 
     @property
     def _next_version(self) -> int:

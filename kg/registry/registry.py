@@ -7,10 +7,10 @@ from kg.errors import Warn
 from kg.languages import Conflict, Level
 from kg.ledger.schemas import Registered, Schemas, SubjectVersion
 from kg.registry import deletion
-from kg.registry.dependants import Verdict, dependants, topic_of
+from kg.registry.dependants import Verdict, carriers, dependants, topic_of
 from kg.registry.errors import Code, RegistryError
 from kg.registry.publishing import publish
-from kg.registry.registration import Offer, Registration
+from kg.registry.registration import ConflictError, Offer, Registration
 from kg.registry.settings import Settings
 from kg.registry.subjects import Shown, Subjects, among, no_schema
 from kg.store import Store
@@ -53,39 +53,43 @@ class Registry:
                 return found
         raise no_schema(f'this text in the subject "{offer.subject}"')
 
-    def test(self, offer: Offer, number: int | None, *, against_one: bool) -> Verdict:
-        """Against one version, where no number is the latest, or as `register` would."""
+    def test(self, offer: Offer) -> Verdict:
+        """As `register` would."""
+        with self._ledger.snapshot():
+            registration = Registration(self._schemas, offer)
+            conflicts = [] if registration.existing() else registration.conflicts()
+        return self._verdict(offer.subject, registration.level, conflicts)
+
+    def test_against(self, offer: Offer, number: int | None) -> Verdict:
+        """`None` is the latest version, which a new subject may lack."""
         with self.reading() as subjects:
             registration = Registration(self._schemas, offer)
-            is_new = not among(self._schemas.versions(offer.subject), "live")
-            if against_one and (number or not is_new):
-                conflicts = registration.conflicts(
-                    [subjects.version(offer.subject, number, "live")]
-                )
-            else:
-                conflicts = [] if registration.existing() else registration.conflicts()
+            has_versions = among(self._schemas.versions(offer.subject), "live")
+            asked = (
+                [subjects.version(offer.subject, number, "live")] if number or has_versions else []
+            )
+            conflicts = registration.conflicts(asked)
         return self._verdict(offer.subject, registration.level, conflicts)
 
     def _verdict(self, subject: str, level: Level, conflicts: list[Conflict]) -> Verdict:
-        topic = topic_of(self._ledger, subject)
-        return Verdict(subject, level, conflicts, topic, dependants(self._store, topic, conflicts))
+        hit = carriers(self._ledger, subject, topic_of(self._ledger, subject)) if conflicts else []
+        return Verdict(subject, level, conflicts, hit, dependants(self._store, hit, conflicts))
 
     def register(self, offer: Offer, author: str, warn: Warn) -> SubjectVersion:
         """It is tried outside the turn first, which also parses all that it will need in there."""
-        with self._ledger.snapshot():
-            registration = Registration(self._schemas, offer)
-            version = registration.existing()
-            conflicts = [] if version else registration.objections()
-        if not (version or conflicts):
+        try:
+            with self._ledger.snapshot():
+                if version := Registration(self._schemas, offer).admit():
+                    return version
             with self._writing() as changed:
                 registration = Registration(self._schemas, offer)
-                version = registration.existing()
-                if not (version or (conflicts := registration.objections())):
+                if not (version := registration.admit()):
                     version = registration.store(author)
                     changed.append(version.schema_id)
                     publish(self._store, offer.subject, self._service, author, warn)
-        if version is None:
-            raise IncompatibleError(self._verdict(offer.subject, registration.level, conflicts))
+        except ConflictError as error:  # The graph cannot be asked inside a transaction.
+            verdict = self._verdict(offer.subject, error.level, error.conflicts)
+            raise IncompatibleError(verdict) from None
         return version
 
     def delete(

@@ -76,7 +76,7 @@ class Settings:
         if mode == "READONLY_OVERRIDE" and subject:
             message = "READONLY_OVERRIDE is a mode of the whole registry. Use READONLY."
             raise RegistryError(Code.INVALID_MODE, message)
-        if mode == "IMPORT" != self.mode(subject) and not force:
+        if mode == "IMPORT" and self.mode(subject) != "IMPORT" and not force:
             held = self._schemas.versions(subject) if subject else self._schemas.versions_under("")
             if any(not each.deleted for each in held):
                 message = "There are schemas already. To import beside them, add ?force=true."

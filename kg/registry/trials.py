@@ -1,6 +1,7 @@
 """Tries a schema file against a subject, wherever that is registered. Nothing is stored."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -14,7 +15,7 @@ from kg.model.entities import Entity
 from kg.model.structure import Document
 from kg.model.subjects import KEY
 from kg.registry.candidates import parsed
-from kg.registry.dependants import dependants, topic_of
+from kg.registry.dependants import carriers, dependants, topic_of
 from kg.registry.settings import Settings
 from kg.store import Store
 
@@ -55,12 +56,16 @@ def try_schema(store: Store, subject: str, file_name: str, text: str) -> Trial:
             earlier.append((label, parsed(source, lenient=True)))
         except InvalidSchemaError as error:
             unchecked.append(f"{label} cannot be read: {error}")
+    with suppress(InvalidSchemaError):
+        new = new.about(
+            parsed(history.versions[0][1], lenient=True).name if history.versions else None
+        )
     topic = history.topic
     conflicts = judge(history.level, new, earlier)
     held = topic.document.get("messageSchema", {}) if topic and not subject.endswith(KEY) else {}
     dropped = [*_dropped(held.get("schemaFields", []), new.fields(), ())]
     warnings = [each for each in new.warnings if each not in new.guesses]
-    hit = dependants(store, topic, conflicts)
+    hit = dependants(store, carriers(ledger, subject, topic), conflicts)
     return Trial(topic, history.level, conflicts, dropped, hit, unchecked, warnings)
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
+from kg.checking.answers import CheckOptions, CheckReport
 from kg.errors import UsageError
 from kg.findings import reading_order
 from kg.formats.export.requests import ExportOptions, ExportReport
@@ -33,7 +34,7 @@ from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 
 _T = TypeVar("_T")
-_Report = TypeVar("_Report", IngestReport, ValidationReport)
+_Report = TypeVar("_Report", IngestReport, ValidationReport, CheckReport)
 
 
 def _text(ref: Ref | None) -> str | None:
@@ -80,6 +81,9 @@ class RemoteCatalog:
 
     def validate(self, given: Inputs, shapes: Inputs) -> ValidationReport:
         return self._upload(ValidationReport, "validate", given, shapes)
+
+    def check(self, given: Inputs, options: CheckOptions) -> CheckReport:
+        return self._upload(CheckReport, "check", given, (), **asdict(options))
 
     def get(self, ref: Ref, *, deleted: bool, secrets: bool) -> Document:
         return self._call(dict, "GET entity", ref=_text(ref), deleted=deleted, secrets=secrets)

@@ -46,6 +46,7 @@ def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers()
     } == {
         "/sparql",
         "/api/graphql",
+        "/api/kg/check",
         "/registry/subjects/{subject}",
         "/registry/compatibility/subjects/{subject}/versions",
         "/registry/compatibility/subjects/{subject}/versions/{version}",

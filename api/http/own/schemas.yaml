@@ -116,6 +116,25 @@ Lineage:
       type: array
       items: {type: object, required: [from, to], properties: {from: *text, to: *text, pipelines: *texts}}
     truncated: *flag
+CheckReport:
+  type: object
+  required: [passed, breaking, waived, unchecked, warnings]
+  properties:
+    passed: {type: boolean}
+    breaking: &breaks
+      type: array
+      items:
+        type: object
+        required: [entity, type, change, details, impacted]
+        properties:
+          entity: *text
+          type: *text
+          change: {enum: [dropped, narrowed, renamed, incompatible]}
+          details: *texts
+          impacted: {type: array, items: *asset}
+    waived: *breaks
+    unchecked: *findings
+    warnings: *findings
 SearchResult:
   type: object
   required: [total, hits, facets, warnings]

@@ -1,4 +1,4 @@
-"""The routes that change the catalog, and the one that tries a change out."""
+"""The routes that change the catalog, and those that try a change out."""
 
 import msgspec
 from starlette.responses import Response
@@ -8,6 +8,7 @@ from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.openapi import json_list_of, json_of
 from api.http.routing import Lane, Routes, convert
+from kg.checking.answers import CheckOptions, CheckReport
 from kg.findings import describe
 from kg.formats import bundles
 from kg.model.foreign.names import Binding
@@ -81,6 +82,22 @@ def validate(call: Call, body: Body) -> ValidationReport:
     """Checks as `ingest` would, and stores nothing."""
     bundle = _bundle(body)
     return call.catalog.validate(bundle.inputs, bundle.shapes)
+
+
+@routes("POST /check", "reader", Lane.EXPORT, gives=json_of("CheckReport"), **_UPLOAD)
+def check(
+    call: Call,
+    body: Body,
+    source: str | None = None,
+    service: str | None = None,
+    sync: bool = False,
+    subject: str | None = None,
+    waive: tuple[str, ...] = (),
+    strict: bool = False,
+) -> CheckReport:
+    """What the files would break, and whom to tell. Stores nothing."""
+    options = CheckOptions(source, service, sync, subject, waive, strict)
+    return call.catalog.check(_bundle(body).inputs, options)
 
 
 @routes("POST /edit", "editor", Lane.WRITE, takes=json_of("Edit"), gives=json_of("Entity"))

@@ -40,7 +40,7 @@ def names(
     offset: Whole = 0,
     limit: Limit = -1,
 ) -> Response:
-    """The subjects' names."""
+    """The subjects' names. Clients spell `deletedOnly` in two ways."""
     with call.site.registry.reading() as subjects:
         found = subjects.names(subject_prefix, shown(deleted, deleted_only, deleted_only_))
     return answer(page(found, offset, limit))
@@ -159,7 +159,7 @@ def _told(verdict: Verdict) -> Response:
 def test(call: Call, body: Body, subject: str, normalize: bool = False) -> Response:
     """Whether a schema could be registered, and if not, why and who it would hit."""
     offer = protocol.offer(subject, body, normalize=normalize)
-    return _told(call.site.registry.test(offer, None, against_one=False))
+    return _told(call.site.registry.test(offer))
 
 
 @routes(f"POST /compatibility{_ONE}", "reader", Lane.PROJECTED, **_TRIES)
@@ -168,7 +168,7 @@ def test_one(
 ) -> Response:
     """The same, against one version."""
     offer = protocol.offer(subject, body, normalize=normalize)
-    return _told(call.site.registry.test(offer, version_number(version), against_one=True))
+    return _told(call.site.registry.test_against(offer, version_number(version)))
 
 
 @routes("DELETE /subjects/{subject}", "editor", Lane.WRITE, gives=_NUMBERS)

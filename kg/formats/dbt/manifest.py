@@ -21,8 +21,9 @@ from kg.model.structure import Document
 
 if TYPE_CHECKING:
     from kg.formats.dbt.compiled import Compiled
+    from kg.formats.sql_lineage import QueryLineage
 
-_CATALOG_PART = "catalog"
+CATALOG_PART = "catalog"
 _TABLE_KINDS = ("model", "snapshot", "seed", "source")
 """Where several nodes are one table, the earlier kind speaks first."""
 _SECTIONS = (
@@ -36,7 +37,7 @@ _SECTIONS = (
 )
 _TABLE_TYPES = {"view": "View", "materialized_view": "MaterializedView", "dynamic_table": "Dynamic"}
 _EXPOSURE_TYPES = {"ml": "mlmodel", "application": "application"}
-_MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
+MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
 
 
 def artifact_kind(data: object) -> str | None:
@@ -46,23 +47,22 @@ def artifact_kind(data: object) -> str | None:
     return [None, *version.split("/")][-2] if isinstance(version, str) else None
 
 
-def read(
+def project(
     manifest: Document,
     catalog: Document | None,
     file: str,
     source: str | None,
     service: str | None,
     resolver: Resolver,
-) -> Iterator[Reading]:
+) -> "Project":
     try:
-        project = _Project(manifest, catalog, Origin(file), source, service, resolver)
-    except _MALFORMED as error:
+        return Project(manifest, catalog, Origin(file), source, service, resolver)
+    except MALFORMED as error:
         message = f"this is not a manifest as dbt writes it ({error!r}). Run dbt parse again."
         raise unreadable(Origin(file), message) from error
-    return project.readings()
 
 
-class _Project:
+class Project:
     def __init__(
         self,
         manifest: Document,
@@ -75,35 +75,38 @@ class _Project:
         if "nodes" not in manifest:
             raise unreadable(origin, 'the manifest has no "nodes". Run dbt parse again.')
         self._origin = origin
-        self._nodes: dict[str, Document] = {
+        self.nodes: dict[str, Document] = {
             key: node
             for section in _SECTIONS
             for key, node in (manifest.get(section) or {}).items()
         }
         self._catalog = {**catalog["nodes"], **(catalog.get("sources") or {})} if catalog else {}
         self._groups = {group["name"]: group for group in (manifest.get("groups") or {}).values()}
-        self._adapter = manifest["metadata"].get("adapter_type")
-        if not (service or self._adapter):
+        self.adapter = manifest["metadata"].get("adapter_type") or ""
+        if not (service or self.adapter):
             raise unreadable(origin, "the manifest names no adapter. Give --service.")
-        self._name = self._project_name(manifest["metadata"])
-        self._source = source or f"dbt:{self._name}:{service or self._adapter}"
-        tables = [key for key, node in self._nodes.items() if _is_table(node)]
-        tables.sort(key=lambda key: (_TABLE_KINDS.index(self._nodes[key]["resource_type"]), key))
+        self.name = self._project_name(manifest["metadata"])
+        self._source = source or f"dbt:{self.name}:{service or self.adapter}"
+        tables = [key for key, node in self.nodes.items() if _is_table(node)]
+        tables.sort(key=lambda key: (_TABLE_KINDS.index(self.nodes[key]["resource_type"]), key))
         self._tables: dict[str, str] = {}
         self._namings: dict[str, list[Naming]] = defaultdict(list)
-        for naming in self._resolve(tables, resolver, service):
+        self.namings = {each.text: each for each in self._resolve(tables, resolver, service)}
+        self._assumed: dict[str, list[str]] = {}
+        self._compiled: Compiled | None = None
+        for naming in self.namings.values():
             self._tables[naming.text] = naming.full_name
             self._namings[naming.full_name].append(naming)
 
     def _resolve(self, keys: list[str], resolver: Resolver, service: str | None) -> list[Naming]:
         """dbt knows no server, so all projects of one adapter and `--service` are one location."""
-        platform = platforms.named(str(self._adapter or service)).name
+        platform = platforms.named(str(self.adapter or service)).name
         location = Location(DBT, platform, ":".join(filter(None, (DBT, platform, service))))
         if service:
             resolver.assign(location, service)
         given = []
         for key in keys:
-            node = self._nodes[key]
+            node = self.nodes[key]
             written = [
                 node.get("database") or "default",
                 node.get("schema") or "default",
@@ -111,7 +114,7 @@ class _Project:
             ]
             path = tuple(columns.unquoted(str(part)) for part in written)
             given.append(ForeignName(key, location, "table", path))
-        exact = {n.text: n for n in given if self._is_exact(_alias(self._nodes[n.text]))}
+        exact = {n.text: n for n in given if self._is_exact(_alias(self.nodes[n.text]))}
         resolver.reserve(exact.values())
         taken = {name.path for name in exact.values()}
         for position, name in enumerate(given):
@@ -123,7 +126,7 @@ class _Project:
         """Before v10 the manifest has only the MD5 of the name."""
         if name := metadata.get("project_name"):
             return str(name)
-        for package in {str(node.get("package_name")) for node in self._nodes.values()}:
+        for package in {str(node.get("package_name")) for node in self.nodes.values()}:
             digest = hashlib.md5(package.encode(errors="replace"), usedforsecurity=False)
             if digest.hexdigest() == metadata.get("project_id"):
                 return package
@@ -132,20 +135,28 @@ class _Project:
     def _is_exact(self, part: str) -> bool:
         """Snowflake reads a bare name as upper case, and a quoted one as it stands."""
         is_quoted = columns.unquoted(part) != part and part != part.upper()
-        return self._adapter == "snowflake" and is_quoted
+        return self.adapter == "snowflake" and is_quoted
+
+    def assume(self, columns_by_key: dict[str, list[str]]) -> None:
+        """The columns of nodes that its catalog may lack, for tracing the SQL that reads them."""
+        self._assumed = {self._tables[key]: known for key, known in columns_by_key.items()}
+
+    def traced(self, key: str) -> "QueryLineage | None":
+        """After `readings`."""
+        return self._compiled.traced.get(self._tables[key]) if self._compiled else None
 
     def readings(self) -> Iterator[Reading]:
         by_table = defaultdict(list)
         for key, table in self._tables.items():
             by_table[table].append(key)
-        compiled = self._compile(by_table)
+        compiled = self._compiled = self._compile(by_table)
         for table, keys in by_table.items():
             for alike in self._by_path(table, keys):
                 yield from self._guarded(alike[0], partial(self._table, table, alike, compiled))
-        for key, node in self._nodes.items():
+        for key, node in self.nodes.items():
             if node.get("resource_type") == "exposure":
                 yield from self._guarded(key, partial(self._exposure, key))
-        yield Snapshot(self._source, unread_parts=(_CATALOG_PART,))
+        yield Snapshot(self._source, unread_parts=(CATALOG_PART,))
 
     def _by_path(self, table: str, keys: list[str]) -> list[list[str]]:
         """Tables that a person has merged keep a record each."""
@@ -155,16 +166,16 @@ class _Project:
         return [*groups.values()]
 
     def _compile(self, by_table: dict[str, list[str]]) -> "Compiled | None":
-        sql, parents, in_warehouse = {}, defaultdict(set), {}
+        sql, parents, in_warehouse = {}, defaultdict(set), dict(self._assumed)
         for table, keys in by_table.items():
-            with suppress(*_MALFORMED):  # It is reported when its turn comes.
+            with suppress(*MALFORMED):  # It is reported when its turn comes.
                 parents[table] = self._upstream(keys)[0]
-                node = self._nodes[keys[0]]
-                if node.get("language", "sql") == "sql" and isinstance(_compiled_sql(node), str):
-                    sql[table] = _compiled_sql(node).encode().decode()
+                node = self.nodes[keys[0]]
+                if node.get("language", "sql") == "sql" and isinstance(compiled_sql(node), str):
+                    sql[table] = compiled_sql(node).encode().decode()
                 if entry := self._entry(keys):
                     nested = columns.nest(
-                        columns.in_warehouse(entry), always=self._adapter == "bigquery"
+                        columns.in_warehouse(entry), always=self.adapter == "bigquery"
                     )
                     in_warehouse[table] = [column["name"] for column in nested]
         if not any(sql.values()):
@@ -172,7 +183,7 @@ class _Project:
         from kg.formats.dbt.compiled import Compiled  # sqlglot is slow to import.
 
         return Compiled(
-            str(self._adapter), {t: s for t, s in sql.items() if s}, parents, in_warehouse
+            str(self.adapter), {t: s for t, s in sql.items() if s}, parents, in_warehouse
         )
 
     def _entry(self, keys: list[str]) -> Document | None:
@@ -181,13 +192,13 @@ class _Project:
     def _guarded(self, key: str, read_node: Callable[[], Iterator[Reading]]) -> list[Reading]:
         try:
             return list(read_node())
-        except _MALFORMED as error:
+        except MALFORMED as error:
             message = f"this node is not as dbt writes it ({error!r}). Run dbt parse again."
             name = key.encode(errors="replace").decode()
             return [Rejection(Finding(message, entity=name, origin=self._origin), self._source)]
 
     def _table(self, table: str, keys: list[str], compiled: "Compiled | None") -> Iterator[Reading]:
-        nodes = [self._nodes[key] for key in keys]
+        nodes = [self.nodes[key] for key in keys]
         entry = self._entry(keys)
         governance = Governance(self._groups)
         documented = self._documented(nodes, governance, typed=entry is None)
@@ -205,7 +216,7 @@ class _Project:
             "extension": {
                 k: v for each in reversed(governed) for k, v in each["extension"].items()
             },
-            "columns": columns.nest(documented.values(), always=self._adapter == "bigquery"),
+            "columns": columns.nest(documented.values(), always=self.adapter == "bigquery"),
         }
         own = tuple(naming for naming in self._namings[table] if naming.text in keys)
         record = Record(body, self._origin, self._source, names=own)
@@ -217,9 +228,9 @@ class _Project:
                 if column["name"].casefold() in described:
                     del column["description"]
             comment = None if body["description"] else entry["metadata"].get("comment")
-            nested = columns.nest(actual, always=self._adapter == "bigquery")
+            nested = columns.nest(actual, always=self.adapter == "bigquery")
             found = identity | {"description": comment, "columns": nested}
-            yield replace(record, body=found, part=_CATALOG_PART)
+            yield replace(record, body=found, part=CATALOG_PART)
         if self._namings[table][0] not in own:
             compiled = None  # Only the first one's SQL was read.
         traced = compiled and compiled.traced.get(table)
@@ -263,18 +274,18 @@ class _Project:
                 "modelType": "DBT",
                 "resourceType": node["resource_type"],
                 "uniqueId": key,
-                "dbtSourceProject": self._name,
+                "dbtSourceProject": self.name,
                 "path": node.get("original_file_path"),
                 "rawSql": node.get("raw_code") or node.get("raw_sql"),
-                "sql": _compiled_sql(node),
+                "sql": compiled_sql(node),
             },
         }
 
     def _exposure(self, key: str) -> Iterator[Reading]:
-        node, governance = self._nodes[key], Governance(self._groups)
+        node, governance = self.nodes[key], Governance(self._groups)
         kind = node.get("type")
         entity_type = _EXPOSURE_TYPES.get(str(kind), "dashboard")
-        name = names.join([node["name"]] if kind == "application" else [self._name, node["name"]])
+        name = names.join([node["name"]] if kind == "application" else [self.name, node["name"]])
         body = governance.of_node(node) | {
             "entityType": entity_type,
             "fullyQualifiedName": name,
@@ -294,11 +305,11 @@ class _Project:
         """
         upstream, missing, seen, waiting = set(), [], set(keys), list(keys)
         while waiting:
-            depends_on = self._nodes[waiting.pop()].get("depends_on") or {}
+            depends_on = self.nodes[waiting.pop()].get("depends_on") or {}
             for parent in depends_on.get("nodes") or ():
                 if parent in self._tables:
                     upstream.add(self._tables[parent])
-                elif parent not in self._nodes:
+                elif parent not in self.nodes:
                     missing.append(parent)
                 elif parent not in seen:
                     seen.add(parent)
@@ -323,7 +334,7 @@ class _Project:
             yield Record(body | details, self._origin, self._source, "", bool(mapped), names=ends)
 
 
-def _compiled_sql(node: Document) -> Any:
+def compiled_sql(node: Document) -> Any:
     return node.get("compiled_code") or node.get("compiled_sql")
 
 

@@ -22,6 +22,7 @@ _DECLARED = re.compile(r"json-schema\.org/draft[-/](04|06|07|2019|2020)")
 _LATER = re.compile(
     r'"(prefixItems|unevaluated(Items|Properties)|dependent(Required|Schemas)|\$anchor)"\s*:'
 )
+_DEFS, _TUPLE = re.compile(r'"\$defs"\s*:'), re.compile(r'"items"\s*:\s*\[')
 _BY_NAME = {"properties", "patternProperties", "definitions", "$defs"}
 _BY_NAME |= {"dependencies", "dependentSchemas"}
 _DATA = {"enum", "const", "default", "examples"}
@@ -56,7 +57,8 @@ class Document:
         if match := _DECLARED.search(declared if isinstance(declared, str) else ""):
             self.draft = int(match[1])
         else:
-            self.draft = 2020 if _LATER.search(text) else 7
+            is_later = _LATER.search(text) or (_DEFS.search(text) and not _TUPLE.search(text))
+            self.draft = 2020 if is_later else 7
         self.bases: dict[int, str] = {}
         self._targets: dict[str, Location] = {}
         self._checked: set[int] = set()

@@ -29,7 +29,7 @@ class Comparison:
         self._writer = writer
         self._sides = sides
 
-    def conflicts(self) -> list[Conflict]:
+    def conflicts(self, root: Any) -> list[Conflict]:
         sides, found = self._sides, []
         if self._reader.package != self._writer.package:
             found.append(
@@ -38,13 +38,15 @@ class Comparison:
             )
         reading, written = self._messages(self._reader), self._messages(self._writer)
         found += [
-            f"The message {name} of {sides.writer} is missing from {sides.reader}. Keep it in both."
+            f"The message {name} of {sides.writer} is missing from {sides.reader}. "
+            "Keep each message. To add one, use the level BACKWARD."
             for name in written
             if name not in reading
         ]
         pairs = [(message, written[name]) for name, message in reading.items() if name in written]
+        pairs.sort(key=lambda pair: pair[0] is not root)
         traced = trace(pairs, self._compare)
-        if next(iter(reading), None) not in written:  # No path starts at the topic's fields.
+        if not pairs or pairs[0][0] is not root:  # No path starts at the topic's fields.
             traced = [Conflict((), conflict.reason) for conflict in traced]
         return [Conflict((), reason) for reason in found] + traced
 
@@ -67,15 +69,15 @@ class Comparison:
         for field in reader.fields:
             path, said = (field_name(field.name),), f"The field {reader.name}.{field.name}"
             written = writer.fields_by_number.get(field.number)
-            if written is not None:
-                yield from self._field(field, written, path, said)
-            elif moved := writer.fields_by_name.get(field.name):
+            if (moved := writer.fields_by_name.get(field.name)) and moved.number != field.number:
                 yield Conflict(
                     path,
                     f"{said} has the number {field.number} in {sides.reader} but {moved.number} "
                     f"in {sides.writer}, so its values would be lost. Keep the number, or give "
                     "the new field a new name.",
                 )
+            elif written is not None:
+                yield from self._field(field, written, path, said)
             elif field.is_required:
                 yield Conflict(
                     path,

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
@@ -49,10 +50,22 @@ class ProtobufSchema(Schema):
         served = descriptors.plain(files[loader.root])
         served.name = (sent and sent.name) or loader.root
         self._serialized = base64.b64encode(served.SerializePartialToString()).decode()
-        self._roots = list(self.file.message_types_by_name.values())[:1]
-        self.name = self._roots[0].full_name if self._roots else None
-        self.description = self._docs.get(self.name or "") or None
+        self._take_root(_outermost(self.file))
         self.guesses = tuple(loader.guesses)
+
+    def _take_root(self, message: Any) -> None:
+        self._roots = [message] if message else []
+        self.name = message.full_name if message else None
+        self.description = self._docs.get(self.name or "") or None
+
+    def about(self, name: str | None) -> Self:
+        found = [m for m in self.file.message_types_by_name.values() if m.full_name == name]
+        if not found or name == self.name:
+            return self
+        other = copy(self)
+        other.__dict__.pop("warnings", None)
+        other._take_root(found[0])  # noqa: SLF001
+        return other
 
     @property
     def serialized(self) -> str:
@@ -87,7 +100,18 @@ class ProtobufSchema(Schema):
         return decode(self.file, payload, set(self._undefined))
 
     def conflicts_with(self, writer: Self, sides: Sides) -> list[Conflict]:
-        return Comparison(self.file, writer.file, sides).conflicts()
+        return Comparison(self.file, writer.file, sides).conflicts(next(iter(self._roots), None))
+
+
+def _outermost(file: Any) -> Any:
+    """The first message that no other holds. People often write its parts before it."""
+    messages, held = list(file.message_types_by_name.values()), set()
+    for outer in messages:
+        inside = [outer]
+        for message in inside:
+            inside += message.nested_types
+            held |= {field.message_type for field in message.fields} - {outer}
+    return next((each for each in messages if each not in held), next(iter(messages), None))
 
 
 def _stated_docs(file: Any) -> Iterator[tuple[str, str]]:

@@ -28,7 +28,7 @@ MONEY = 'syntax = "proto3"; package trade; message Money { int64 cents = 1; }'
 SALE = """syntax = "proto3"; package trade;
 import "common/money.proto"; import "google/protobuf/timestamp.proto";
 message Sale { int32 id = 1; Money total = 2; google.protobuf.Timestamp at = 3; }
-message Refund { Sale of = 1; }"""
+message Refund { Money paid = 1; }"""
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,10 @@ def sales(tmp_path_factory):
 @pytest.mark.parametrize("message", ["Sale", "Refund"])
 def test_protobuf_with_imports(client, shared_server, sales, message):
     sale = sales.Sale(**ORDER, at={"seconds": 1})
-    value, kind = sale if message == "Sale" else sales.Refund(of=sale), getattr(sales, message)
+    value, kind = (
+        sale if message == "Sale" else sales.Refund(paid=sale.total),
+        getattr(sales, message),
+    )
     sent = ProtobufSerializer(kind, client())(value, context := value_of("proto"))
     assert ProtobufDeserializer(kind, schema_registry_client=client())(sent, context) == value
     assert total_of(shared_server, "proto") == ["cents"]

@@ -101,3 +101,36 @@ def test_a_policy_that_refuses_the_topic_refuses_the_schema(registry, served):
     registry.fails(40403, "GET /schemas/ids/1")
     load(served, entity("team", "core"), entity("topic", "kafka.orders", owners=["core"]))
     assert registry.register("orders-value", record("id:int"))["id"] == 1
+
+
+def proto(registry, subject, text, code=None):
+    whole = f'syntax = "proto3"; {text}'
+    if code:
+        return registry.refuses(code, subject, whole, schemaType="PROTOBUF")
+    return registry.register(subject, whole, schemaType="PROTOBUF")
+
+
+def test_a_protobuf_topic_keeps_to_its_message_and_fields_keep_their_numbers(registry, served):
+    order = "message Part { int32 n = 1; } message Order { string email = 1; string land = 2; Part part = 3; }"
+    for text in (order, f"message Other {{ int32 x = 1; }} {order}"):
+        proto(registry, "orders-value", text)
+        assert names(fields(served, "orders")) == ["email", "land", "part"]
+    proto(registry, "swaps-value", order)
+    swapped = order.replace("email = 1", "email = 2").replace("land = 2", "land = 1")
+    assert "\nemail: " in proto(registry, "swaps-value", swapped, 409)
+
+
+def test_a_refusal_lists_the_dependants_of_every_topic_that_may_carry_the_schema(registry, served):
+    load(served, entity("topic", "prod.pay", consumers=["billing"]), entity("topic", "stage.pay"))
+    registry.register("cash", record("cents:long", name="Cash"))
+    references = [{"name": "Cash", "subject": "cash", "version": 1}]
+    registry.register("pay-value", record("sum:Cash"), references=references)
+    registry.register("pay-shop.Order", record("id:long"))
+    for subject in ("pay-value", "pay-shop.Order", "cash"):
+        assert "application billing" in registry.refuses(409, subject, '"int"')
+
+
+def test_a_keyword_beside_a_reference_to_defs_counts(registry):
+    first = '{"properties": {"a": {"$ref": "#/$defs/x"}}, "$defs": {"x": {"type": "string"}}}'
+    registry.register("s", first, schemaType="JSON")
+    registry.refuses(409, "s", first.replace('x"}', 'x", "maxLength": 3}'), schemaType="JSON")

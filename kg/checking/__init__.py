@@ -1,0 +1,1 @@
+"""What a change would break, told without storing it."""

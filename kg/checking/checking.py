@@ -1,0 +1,91 @@
+"""Reads a change, and reports what it would break. It takes no turn from the writers."""
+
+from collections.abc import Iterable
+
+from kg.checking.answers import Break, CheckOptions, CheckReport
+from kg.checking.dependants import Dependants
+from kg.checking.proposals import Loss, Proposal
+from kg.checking.records import Records
+from kg.checking.waivers import Waivers
+from kg.errors import UsageError
+from kg.findings import Finding, Origin, in_reading_order
+from kg.formats import inputs
+from kg.model.finder import Subject
+from kg.model.records import Reading, Record, Rejection, Snapshot
+from kg.model.structure import Document
+from kg.store import Store
+
+
+def check(store: Store, given: inputs.Given, options: CheckOptions) -> CheckReport:
+    proposal, breaks = Proposal(store.ledger), []
+    if options.subject is None:
+        with store.ledger.snapshot():
+            _files(proposal, given, options)
+    else:
+        breaks += _schema(store, proposal, given, options.subject, options)
+    dependants = Dependants(store, proposal)
+    for loss in proposal.losses:
+        subject = loss.subject
+        kind = "column" if subject.path else subject.entity.type.name
+        breaks.append(
+            Break(kind, subject.full_name, loss.change, [*loss.details], dependants.of(loss))
+        )
+    breaks.sort(key=lambda each: (not each.impacted, each.entity))
+    waivers = Waivers(store.ledger, options.waive)
+    is_waived = [waivers.cover(each.entity) for each in breaks]
+    unchecked = [each for each in proposal.unchecked if not waivers.cover(each.entity)]
+    return CheckReport(
+        [each for each, waived in zip(breaks, is_waived, strict=True) if not waived],
+        [each for each, waived in zip(breaks, is_waived, strict=True) if waived],
+        in_reading_order(unchecked),
+        in_reading_order([*proposal.warnings, *waivers.idle()]),
+        options.strict,
+    )
+
+
+def _files(proposal: Proposal, given: inputs.Given, options: CheckOptions) -> None:
+    def take_manifest(data: Document, catalog: Document | None, file: str) -> Iterable[Reading]:
+        from kg.checking.dbt import Manifest  # sqlglot is slow to import.
+
+        Manifest(proposal, data, catalog, file, options.service).propose()
+        return ()
+
+    reader = inputs.Reader(options.source, None, options.sync, proposal.ledger)
+    reader.take_manifest, records = take_manifest, Records(proposal)
+    for reading in reader.read(given):
+        match reading:
+            case Record():
+                records.take(reading)
+            case Rejection():
+                proposal.unchecked.append(reading.finding)
+                records.is_whole = False
+            case Snapshot(parts=None) if records.is_whole:
+                records.retire(reading)
+            case Snapshot(parts=None):
+                message = "Drops were not looked for, because a record could not be read. Mend it."
+                proposal.unchecked.append(Finding(message))
+            case Finding():
+                proposal.warnings.append(reading)
+
+
+def _schema(
+    store: Store, proposal: Proposal, given: inputs.Given, subject: str, options: CheckOptions
+) -> list[Break]:
+    from kg.registry.dependants import describe
+    from kg.registry.trials import try_schema
+
+    if not (subject and subject.isprintable()) or options.sync:
+        raise UsageError("--subject takes a name of printable characters, and no --sync.")
+    file, text = inputs.one_text(given, "--subject")
+    trial, place = try_schema(store, subject, file, text), ("", subject, "subject", Origin(file))
+    proposal.unchecked += [Finding(each, *place) for each in trial.unchecked]
+    proposal.warnings += [Finding(each, *place) for each in trial.warnings]
+    if trial.topic:
+        proposal.losses += [Loss(Subject(trial.topic, path), "dropped") for path in trial.dropped]
+    if not trial.conflicts:
+        return []
+    details = [
+        f"A registry refuses it as not {trial.level} compatible.",
+        *map(describe, trial.conflicts),
+    ]
+    return [Break("subject", subject, "incompatible", details, trial.dependants)]

@@ -1,0 +1,104 @@
+"""Which of the catalog's tables a manifest's nodes are, wherever it was built."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kg.checking.proposals import Proposal
+from kg.errors import UsageError
+from kg.findings import Finding
+from kg.formats.dbt.manifest import CATALOG_PART
+from kg.model import names
+from kg.model.entities import Entity
+from kg.model.foreign.names import DBT, Known
+from kg.model.references import locate
+
+BUILT = ("model.", "seed.", "snapshot.")
+"""dbt makes these. A source is another tool's table, which no change of the project alters."""
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    entity: Entity
+    path: tuple[str, ...]
+    """Its database, schema and name, as dbt last gave them."""
+
+
+def path_in(written: str) -> tuple[str, ...]:
+    return tuple(names.split(written.partition(":")[2]))
+
+
+class Nodes:
+    """A project's nodes as the catalog has them, by their unique ids."""
+
+    def __init__(
+        self, proposal: Proposal, project: str, keys: list[str], service: str | None
+    ) -> None:
+        self._proposal, self._ledger = proposal, proposal.ledger
+        self.sources = self._sources(project, keys, service)
+        self.stored = {
+            known.text: Match(entity, path_in(known.path))
+            for source in self.sources
+            for entity in proposal.stated_by(source)
+            if entity.type.name == "table"
+            for known in self._names(entity, source)
+        }
+
+    def _names(self, entity: Entity, source: str) -> list[Known]:
+        said = self._ledger.statements(entity.id)
+        current = (s for s in said if s.source == source and not s.part.startswith(CATALOG_PART))
+        used = {text for statement in current for text in statement.names}
+        known = self._ledger.identities.names_of(entity.id)
+        return [each for each in known if each.tool == DBT and each.text in used]
+
+    def _sources(self, project: str, keys: list[str], service: str | None) -> set[str]:
+        """Those that have stated the project's own nodes, in the one service that is meant."""
+        ledger = self._ledger
+        by_service: dict[str, set[str]] = defaultdict(set)
+        own = [key for key in keys if key.split(".")[1:2] == [project]] or keys
+        for key in own:
+            for known in (each for each in ledger.identities.known(key) if each.tool == DBT):
+                entity = ledger.entity(known.id)
+                said = ledger.statements(known.id)
+                if entity and (sources := {s.source for s in said if s.lists and key in s.names}):
+                    by_service[names.split(entity.full_name)[0]] |= sources
+        if service:
+            found = locate(ledger, ledger.model.types["databaseService"], [service])
+            return by_service[names.split(found.full_name)[0]] if found else set()
+        if len(by_service) > 1:
+            raise UsageError(
+                f"The project {project} is in the services {', '.join(sorted(by_service))}. "
+                "Choose one with --service."
+            )
+        usual = (s.name for s in ledger.sources.all() if s.name.startswith(f"{DBT}:{project}:"))
+        return next(iter(by_service.values()), set(usual))
+
+    def matches(self, paths: dict[str, tuple[str, ...]]) -> dict[str, Match]:
+        """A new id that builds a table of the same name as one that has gone takes its place."""
+        found = {key: self.stored[key] for key in paths if key in self.stored}
+        gone = {
+            match.path[-1].casefold(): match
+            for key, match in self.stored.items()
+            if key not in paths and key.startswith(BUILT)
+        }
+        for key in (each for each in paths if each not in found):
+            if match := gone.get(paths[key][-1].casefold()):
+                found[key] = match
+        return found
+
+
+def moved(matches: dict[str, Match], paths: dict[str, tuple[str, ...]]) -> Iterator[Finding]:
+    """A build for a test may put tables anywhere, but it does not part those of one schema."""
+    places: dict[tuple[str, ...], Counter[tuple[str, ...]]] = defaultdict(Counter)
+    built = {key: match for key, match in matches.items() if key.startswith(BUILT)}
+    for key, match in built.items():
+        places[match.path[:2]][paths[key][:2]] += 1
+    for key, match in built.items():
+        counts = places[match.path[:2]]
+        usual = max(counts, key=lambda place: (place == match.path[:2], counts[place]))
+        if paths[key][:2] != usual:
+            message = (
+                f"it is built in {names.join(paths[key][:2])}, apart from the rest of its schema. "
+                "If it moves in production too, what reads it there will break."
+            )
+            yield Finding(message, "", match.entity.full_name, "table")

@@ -1,0 +1,140 @@
+"""What some files would take from the catalog, and which uses of it they would end."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from kg.checking.answers import Kind
+from kg.checking.narrowing import is_narrowed, spelt
+from kg.findings import Finding
+from kg.ledger.ledger import Ledger
+from kg.model import identity, mappings, names
+from kg.model.documents import named_parts
+from kg.model.entities import ENDS, Entity
+from kg.model.finder import Subject
+from kg.model.structure import Document
+
+Path = tuple[str, ...]
+Columns = dict[Path, Document]
+
+
+def folded(path: Collection[str]) -> Path:
+    return tuple(part.casefold() for part in path)
+
+
+def columns_in(entity: Entity, document: Document) -> Columns:
+    """Those of a document of the entity's type, each before its children."""
+    parts = named_parts(entity.type.structure, document, entity.iri).items()
+    return {tuple(identity.path_of(iri)): p.value for iri, p in parts if p.structure.is_field}
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    subject: Subject
+    change: Kind
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """The columns that an edge reads. `None` may be any."""
+
+    paths: frozenset[Path] | None
+
+    @classmethod
+    def of(cls, start: Entity, details: Document) -> "Use":
+        if details.get("partial") or not mappings.is_mapped(details):
+            return cls(None)
+        read = [
+            c for each in details.get("columnsLineage", ()) for c in each.get("fromColumns", ())
+        ]
+        written = [folded(names.split(c)) for c in (*read, *details.get("indirectColumns", ()))]
+        # A column may be written with its asset's name before it, and that may be a former one.
+        length = len(names.split(start.full_name))
+        return cls(frozenset(filter(None, (p for w in written for p in (w, w[length:])))))
+
+    def reads(self, path: Collection[str]) -> bool:
+        """What reads a struct reads its fields, and the reverse."""
+        wanted = folded(path)
+        return self.paths is None or any(
+            each[: len(wanted)] == wanted[: len(each)] for each in self.paths
+        )
+
+
+@dataclass(slots=True)
+class Proposal:
+    ledger: Ledger
+    losses: list[Loss] = field(default_factory=list)
+    uses: dict[str, Use | None] = field(default_factory=dict)
+    """By the id of each edge that the change decides. `None` ends it."""
+    followers: set[str] = field(default_factory=set)
+    """The ids of the assets that go on finding one that is renamed."""
+    unchecked: list[Finding] = field(default_factory=list)
+    warnings: list[Finding] = field(default_factory=list)
+
+    def compare(self, entity: Entity, old: Columns, new: Columns, *, roughly: bool = False) -> None:
+        """A name in another letter case is the same column."""
+        kept, existing = (
+            {folded(path): column for path, column in new.items()},
+            {folded(path): path for path in columns_in(entity, entity.document)},
+        )
+        for path, before in old.items():
+            after = new.get(path, kept.get(folded(path)))
+            is_first_loss = len(path) == 1 or folded(path[:-1]) in kept
+            if folded(path) not in existing or not is_first_loss:
+                continue
+            subject = Subject(entity, existing[folded(path)])
+            if after is None:
+                self.losses.append(Loss(subject, "dropped"))
+            elif is_narrowed(before, after, roughly=roughly):
+                told = f"Its type goes from {spelt(before)} to {spelt(after)}."
+                self.losses.append(Loss(subject, "narrowed", (told,)))
+
+    def link(self, start: Entity, end: Entity | None, name: str, details: Document) -> Use:
+        """Warns of a new use of what is deprecated. An `end` that is new has only its `name`."""
+        edge = self.ledger.entity(identity.edge_id(start.id, end.id)) if end else None
+        earlier = None if edge is None or edge.deleted else edge.document.get("lineageDetails", {})
+        use = Use.of(start, details)
+        for path, part in {(): start.document, **columns_in(start, start.document)}.items():
+            if path:
+                is_new = use.paths is not None and use.reads(path) and not _read(earlier, path)
+            else:
+                is_new = earlier is None
+            if is_new and part.get("deprecated"):
+                note = f" {part['deprecationNote']}" if "deprecationNote" in part else ""
+                told = f"it would depend on {Subject(start, path).full_name}, which is deprecated."
+                self.warnings.append(Finding(told + note, entity=name))
+        return use
+
+    def decide(self, start: Entity, end: Entity, use: Use) -> None:
+        """Two statements of one edge add up."""
+        edge_id = identity.edge_id(start.id, end.id)
+        if other := self.uses.get(edge_id):
+            both = None if other.paths is None or use.paths is None else other.paths | use.paths
+            use = Use(both)
+        self.uses[edge_id] = use
+
+    def stated_by(self, source: str) -> Iterator[Entity]:
+        """The live entities and edges that a source lists, and does not just name."""
+        for entity_id in dict.fromkeys(each for each, _ in self.ledger.stated_by(source)):
+            entity = self.ledger.entity(entity_id)
+            if entity and not entity.deleted and source in self.listers(entity_id):
+                yield entity
+
+    def listers(self, entity_id: str) -> set[str]:
+        said = self.ledger.statements(entity_id)
+        return {each.source for each in said if each.lists and not each.is_stand_in}
+
+
+def ends_of(edge: Entity) -> list[str]:
+    return [identity.id_of(edge.document[end]) for end in ENDS]
+
+
+def _read(details: Document | None, path: Path) -> bool:
+    """Whether a stored edge may read a column."""
+    if details is None:
+        return False
+    if details.get("partial") or not mappings.is_mapped(details):
+        return True
+    read = [c for each in details.get("columnsLineage", ()) for c in each.get("fromColumns", ())]
+    iris = (*read, *details.get("indirectColumns", ()))
+    return Use(frozenset(folded(identity.path_of(iri)) for iri in iris)).reads(path)

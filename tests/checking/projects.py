@@ -1,0 +1,76 @@
+"""Small dbt projects, as production and a pull request would build them."""
+
+import io
+import json
+import re
+
+STAGED = "select id, email, amount from {raw}"
+SHOP = {
+    "staged": STAGED,
+    "sales": "select id, amount from {staged}",
+    "contacts": "select id, email from {staged}",
+}
+
+
+def manifest(schema="prod", models=SHOP, settings=None, *, compiled=True):
+    """`{name}` in a model's SQL is a reference. A dashboard of the team `finance` shows `sales`."""
+
+    def key(name):
+        return "source.shop.app.raw" if name == "raw" else f"model.shop.{name}"
+
+    def relation(match):
+        alias = (settings or {}).get(match[1], {}).get("alias", match[1])
+        return "db.app.raw" if match[1] == "raw" else f"db.{schema}.{alias}"
+
+    nodes = {
+        key(name): {
+            "resource_type": "model",
+            "database": "db",
+            "schema": schema,
+            "name": name,
+            "compiled_code": re.sub(r"{(\w+)}", relation, sql) if compiled else None,
+            "depends_on": {"nodes": [*map(key, re.findall(r"{(\w+)}", sql))]},
+        }
+        | (settings or {}).get(name, {})
+        for name, sql in models.items()
+    }
+    board = {
+        "resource_type": "exposure",
+        "name": "board",
+        "type": "dashboard",
+        "owner": {"name": "finance", "email": "finance@shop.example"},
+        "depends_on": {"nodes": [key("sales")]},
+    }
+    return {
+        "metadata": {
+            "dbt_schema_version": "dbt/manifest/v12.json",
+            "adapter_type": "postgres",
+            "project_name": "shop",
+        },
+        "nodes": nodes,
+        "sources": {
+            key("raw"): {
+                "resource_type": "source",
+                "database": "db",
+                "schema": "app",
+                "name": "raw",
+            }
+        },
+        "exposures": {"exposure.shop.board": board} if "sales" in models else {},
+    }
+
+
+def file(data):
+    return io.BytesIO(json.dumps(data).encode())
+
+
+def breaks(report):
+    """By the last two parts of each name: the change, and what it would hit."""
+
+    def short(name):
+        return ".".join(name.split(".")[-2:])
+
+    return {
+        short(each.entity): (each.change, sorted(short(node.full_name) for node in each.impacted))
+        for each in report.breaking
+    }

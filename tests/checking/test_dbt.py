@@ -1,0 +1,183 @@
+"""`check` on a manifest that was built in a scratch schema."""
+
+import json
+import re
+
+import pytest
+
+from kg import Catalog, UsageError
+from tests.builders import edge, entity, load, shared, table, triples
+from tests.checking.projects import SHOP, breaks, file, manifest
+
+BOARD = "shop.board"
+NO_AMOUNT = {"staged": "select id, email from {raw}"}
+
+
+@pytest.fixture
+def production(catalog):
+    load(catalog, file(manifest()))
+    return catalog
+
+
+def check(catalog, models, settings=None, **options):
+    kept = {name: sql for name, sql in (SHOP | models).items() if sql}
+    return catalog.check(file(manifest("pr_17", kept, settings)), **options)
+
+
+@pytest.mark.parametrize(
+    ("models", "expected"),
+    [
+        ({}, {}),
+        ({"staged": "select id, email, amount, 1 as more from {raw}", "new": "select id from {staged}"}, {}),
+        (NO_AMOUNT, {"staged.amount": ("dropped", ["sales.amount", BOARD])}),
+        (NO_AMOUNT | {"sales": "select id, 0 as amount from {staged}"}, {"staged.amount": ("dropped", [])}),
+        (NO_AMOUNT | {"sales": "select id, 0 as amount from {staged} where amount > 0"}, {"staged.amount": ("dropped", ["sales.amount", BOARD])}),
+        (NO_AMOUNT | {"sales": "select * from {staged}"}, {"staged.amount": ("dropped", []), "sales.amount": ("dropped", [BOARD])}),
+        ({"staged": "select id, amount from {raw}", "contacts": "select id from {staged}"}, {"staged.email": ("dropped", []), "contacts.email": ("dropped", [])}),
+        ({"contacts": None}, {"prod.contacts": ("dropped", [])}),
+        ({"staged": None, "contacts": None, "sales": "select id, amount from {raw}"}, {"prod.staged": ("dropped", []), "prod.contacts": ("dropped", [])}),
+        ({"sales": None}, {"prod.sales": ("dropped", [])}),
+    ],
+    ids=range(10),
+)  # fmt: skip
+def test_a_change_breaks_those_that_go_on_using_what_it_drops(production, models, expected):
+    before = triples(production), production.events().as_json(), production.aliases()
+    report = check(production, models, strict=True)
+    assert breaks(report) == expected
+    assert report.passed is not any(hit for _, hit in expected.values())
+    assert (triples(production), production.events().as_json(), production.aliases()) == before
+
+
+def test_a_model_that_a_crawl_lists_too_is_dropped_for_what_reads_it_from_outside(production):
+    outside = [table("postgres.db.prod.contacts", "id", "email"), entity("application", "mailer")]
+    load(
+        production, outside, edge("postgres.db.prod.contacts", "application:mailer"), source="crawl"
+    )
+    assert breaks(check(production, {"contacts": None})) == {
+        "prod.contacts": ("dropped", ["mailer"])
+    }
+    assert check(production, {"contacts": None}, waive=["model.shop.contacts"]).passed
+
+
+def test_another_alias_breaks_what_does_not_go_by_ref(production):
+    report = check(production, {}, {"staged": {"alias": "base"}, "sales": {"alias": "revenue"}})
+    assert breaks(report) == {"prod.sales": ("renamed", [BOARD]), "prod.staged": ("renamed", [])}
+    prefixed = check(production, {}, {name: {"alias": f"pr_{name}"} for name in SHOP})
+    assert (prefixed.breaking, len(prefixed.unchecked)) == ([], 1)
+
+
+def test_a_new_id_for_the_same_table_is_no_break(production):
+    models = {"contacts": None, "people": SHOP["contacts"]}
+    assert breaks(check(production, models, {"people": {"alias": "contacts"}})) == {}
+
+
+def test_a_star_over_a_source_takes_its_columns_from_the_catalog(production):
+    star = {"staged": "select * from {raw}"}
+    assert "postgres.db.prod.staged" in [each.entity for each in check(production, star).unchecked]
+    load(production, table("postgres.db.app.raw", "id", "email"))
+    assert [*breaks(check(production, star))] == ["staged.amount"]
+
+
+def test_what_cannot_be_checked_is_listed_and_fails_a_strict_check(production):
+    moved = check(production, {}, {"sales": {"schema": "elsewhere"}})
+    assert ["apart from" in each.message for each in moved.unchecked] == [True]
+    parsed = file(manifest(compiled=False))
+    assert ["dbt compile" in each.message for each in production.check(parsed).unchecked] == [
+        True
+    ] * 3
+    broken = {"contacts": "select (id from {staged}"}
+    assert [check(production, broken, strict=strict).passed for strict in (False, True)] == [
+        True,
+        False,
+    ]
+    assert check(production, broken, strict=True, waive=["contacts"]).passed
+
+
+def test_a_project_that_the_catalog_lacks_is_no_all_clear(catalog):
+    assert "does not have the project shop" in check(catalog, {}).unchecked[0].message
+
+
+def test_a_project_in_two_services_needs_one_named(production):
+    load(production, file(manifest(models={"staged": "select id from {raw}"})), service="dev")
+    with pytest.raises(UsageError, match=r"dev, postgres\. Choose one with --service"):
+        check(production, NO_AMOUNT)
+    assert [check(production, NO_AMOUNT, service=s).passed for s in ("dev", "postgres")] == [
+        True,
+        False,
+    ]
+
+
+def test_an_enforced_contract_gives_types(catalog):
+    def contract(amount):
+        types = {"id": "int", "email": "text", "amount": amount}
+        columns = {name: {"name": name, "data_type": kind} for name, kind in types.items()}
+        return {"staged": {"columns": columns, "config": {"contract": {"enforced": True}}}}
+
+    load(catalog, file(manifest(settings=contract("numeric(10,2)"))))
+    assert breaks(check(catalog, {}, contract("numeric(12,2)"))) == {}
+    assert breaks(check(catalog, {}, contract("int"))) == {
+        "staged.amount": ("narrowed", ["sales.amount", BOARD])
+    }
+
+
+def test_a_new_dependant_of_what_is_deprecated_is_warned_of(catalog):
+    ending = {"staged": {"deprecation_date": "2030-01-01"}}
+    load(catalog, file(manifest(settings=ending)))
+    [warning] = check(catalog, {"new": "select id from {staged}"}, ending).warnings
+    assert (warning.entity, "prod.staged, which is deprecated" in warning.message) == (
+        "model.shop.new",
+        True,
+    )
+
+
+PROJECTS = "jaffle_shop_bigquery_v1 jaffle_shop_bigquery_v5 jaffle_shop_duckdb_v12 jaffle_shop_snowflake_v12 metabase_postgres_v12 pagila_postgres_v11 versioned_postgres_v10"
+
+
+def in_scratch(folder):
+    data = json.loads((folder / "manifest.json").read_text())
+    built = [
+        n for n in data["nodes"].values() if n["resource_type"] in ("model", "seed", "snapshot")
+    ]
+    inputs = {node["schema"] for node in data["sources"].values()}
+    schemas = "|".join(
+        {re.escape(node["schema"]) for node in built if node["schema"] not in inputs}
+    )
+    for node in built if schemas else ():
+        node["schema"] = re.sub(f"^({schemas})$", r"pr_\1", node["schema"])
+        for key in node.keys() & {"compiled_code", "compiled_sql"}:
+            node[key] = node[key] and re.sub(
+                rf"""(?<=\.)(["`]?)({schemas})\1(?=\.)""", r"\1pr_\2\1", node[key]
+            )
+    return data
+
+
+@pytest.mark.parametrize(
+    "name", [*PROJECTS.split(), pytest.param("quickbooks_postgres_v12", marks=pytest.mark.full)]
+)
+def test_a_real_project_that_has_not_changed_breaks_nothing(name):
+    folder = shared(f"dbt/{name}")
+    plain = json.loads((folder / "manifest.json").read_text())
+    for base in (folder / "manifest.json", file(plain)):
+        with Catalog.open(None) as catalog:
+            load(catalog, base)
+            for change in (folder / "manifest.json", file(in_scratch(folder))):
+                assert breaks(catalog.check(change)) == {}
+
+
+def test_a_real_projects_dropped_column_and_narrowed_type_are_found(catalog, tmp_path):
+    folder = shared("dbt/jaffle_shop_duckdb_v12")
+    load(catalog, folder / "manifest.json")
+    data = in_scratch(folder)
+    node = data["nodes"]["model.jaffle_shop.stg_customers"]
+    node["compiled_code"] = node["compiled_code"].replace("name as customer_name", "name")
+    assert breaks(catalog.check(file(data))) == {
+        "stg_customers.customer_name": ("dropped", []),
+        "customers.customer_name": ("dropped", []),  # It selects *.
+    }
+
+    found = json.loads((folder / "catalog.json").read_text())
+    found["nodes"]["model.jaffle_shop.stg_orders"]["columns"]["order_id"]["type"] = "SMALLINT"
+    (tmp_path / "catalog.json").write_text(json.dumps(found))
+    (tmp_path / "manifest.json").write_text(json.dumps(in_scratch(folder)))
+    change, hit = breaks(catalog.check(tmp_path))["stg_orders.order_id"]
+    assert (change, "orders.order_id" in hit) == ("narrowed", True)
