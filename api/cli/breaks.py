@@ -20,7 +20,7 @@ def _summary(report: CheckReport) -> str:
     harmful = sum(bool(each.impacted) for each in report.breaking)
     counts = {
         "with dependants": harmful,
-        "with none that the catalog knows": len(report.breaking) - harmful,
+        "with no known dependant": len(report.breaking) - harmful,
         "waived": len(report.waived),
     }
     told = [f"{counted(n, 'break')} {what}" for what, n in counts.items() if n] or [
@@ -60,9 +60,9 @@ def plain(report: CheckReport) -> str:
     for each, what in _each(report):
         lines += [f"{each.type} {each.entity} {what}", *(f"  {told}" for told in each.details)]
         for node in each.impacted:
-            is_possible, owners = node.certainty == "possible", _owners(node)
-            marks = " (possible)" * is_possible + f"  [{owners}]" * bool(owners)
-            lines.append(f"  breaks {node.type} {node.full_name}{marks}")
+            doubt = " (possible)" if node.certainty == "possible" else ""
+            owners = f"  [{_owners(node)}]" if node.owners else ""
+            lines.append(f"  breaks {node.type} {node.full_name}{doubt}{owners}")
     if rows := _to_tell(report):
         lines += ["", "Who to tell:", *(f"  {line}" for line in table(rows))]
     if report.unchecked:
@@ -98,7 +98,10 @@ def _section(each: Break, what: str) -> list[str]:
 
 def markdown(report: CheckReport) -> str:
     lists = {
-        "Who to tell": [_code("  ".join(row)) for row in _to_tell(report)],
+        "Who to tell": [
+            f"{_code(who)}: {count}" + (f", {_code(how)}" if how else "")
+            for who, count, how in _to_tell(report)
+        ],
         "Not checked": [*map(_finding, report.unchecked)],
         "Warnings": [*map(_finding, report.warnings)],
     }

@@ -64,8 +64,10 @@ def check(
       catagraph check order.avsc --subject orders-value
       catagraph check metadata/ --source files --sync --waive orders.coupon
     """
-    if base and subject:
-        raise click.UsageError("--subject asks the catalog, so it cannot go with --base.")
+    if base and (subject or source):
+        raise click.UsageError(
+            "--subject and --source ask the catalog, so neither goes with --base."
+        )
     if base:
         source, sync = DEFAULT_SOURCE, True
     with (

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from kg.findings import Finding
 from kg.graph.answers import Node
 
-Kind = Literal["dropped", "narrowed", "renamed", "incompatible"]
+Kind = Literal["dropped", "narrowed", "renamed", "broken", "incompatible"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,18 +1,17 @@
 """Reads a change, and reports what it would break. It takes no turn from the writers."""
 
-from collections.abc import Iterable
+from functools import partial
 
 from kg.checking.answers import Break, CheckOptions, CheckReport
 from kg.checking.dependants import Dependants
 from kg.checking.proposals import Loss, Proposal
 from kg.checking.records import Records
 from kg.checking.waivers import Waivers
-from kg.errors import UsageError
+from kg.errors import UnreadableError, UsageError
 from kg.findings import Finding, Origin, in_reading_order
 from kg.formats import inputs
 from kg.model.finder import Subject
-from kg.model.records import Reading, Record, Rejection, Snapshot
-from kg.model.structure import Document
+from kg.model.records import Record, Rejection, Snapshot, UnreadManifest
 from kg.store import Store
 
 
@@ -32,7 +31,8 @@ def check(store: Store, given: inputs.Given, options: CheckOptions) -> CheckRepo
         )
     breaks.sort(key=lambda each: (not each.impacted, each.entity))
     waivers = Waivers(store.ledger, options.waive)
-    is_waived = [waivers.cover(each.entity) for each in breaks]
+    is_all_waived = bool(breaks) and waivers.cover(options.subject)
+    is_waived = [waivers.cover(each.entity) or is_all_waived for each in breaks]
     unchecked = [each for each in proposal.unchecked if not waivers.cover(each.entity)]
     return CheckReport(
         [each for each, waived in zip(breaks, is_waived, strict=True) if not waived],
@@ -44,16 +44,15 @@ def check(store: Store, given: inputs.Given, options: CheckOptions) -> CheckRepo
 
 
 def _files(proposal: Proposal, given: inputs.Given, options: CheckOptions) -> None:
-    def take_manifest(data: Document, catalog: Document | None, file: str) -> Iterable[Reading]:
-        from kg.checking.dbt import Manifest  # sqlglot is slow to import.
-
-        Manifest(proposal, data, catalog, file, options.service).propose()
-        return ()
-
-    reader = inputs.Reader(options.source, None, options.sync, proposal.ledger)
-    reader.take_manifest, records = take_manifest, Records(proposal)
+    reader = inputs.Reader(options.source, None, options.sync, proposal.ledger, reads_dbt=False)
+    records, is_empty = Records(proposal), True
     for reading in reader.read(given):
+        is_empty = is_empty and isinstance(reading, Finding)
         match reading:
+            case UnreadManifest():
+                from kg.checking.dbt import Manifest  # sqlglot is slow to import.
+
+                Manifest(proposal, reading, options.service).propose()
             case Record():
                 records.take(reading)
             case Rejection():
@@ -66,6 +65,8 @@ def _files(proposal: Proposal, given: inputs.Given, options: CheckOptions) -> No
                 proposal.unchecked.append(Finding(message))
             case Finding():
                 proposal.warnings.append(reading)
+    if is_empty:
+        raise UnreadableError("These files hold nothing to check. Give records or a manifest.")
 
 
 def _schema(
@@ -77,9 +78,10 @@ def _schema(
     if not (subject and subject.isprintable()) or options.sync:
         raise UsageError("--subject takes a name of printable characters, and no --sync.")
     file, text = inputs.one_text(given, "--subject")
-    trial, place = try_schema(store, subject, file, text), ("", subject, "subject", Origin(file))
-    proposal.unchecked += [Finding(each, *place) for each in trial.unchecked]
-    proposal.warnings += [Finding(each, *place) for each in trial.warnings]
+    trial = try_schema(store, subject, file, text)
+    about = partial(Finding, entity=subject, entity_type="subject", origin=Origin(file))
+    proposal.unchecked += map(about, trial.unchecked)
+    proposal.warnings += map(about, trial.warnings)
     if trial.topic:
         proposal.losses += [Loss(Subject(trial.topic, path), "dropped") for path in trial.dropped]
     if not trial.conflicts:

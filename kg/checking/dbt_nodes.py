@@ -12,6 +12,7 @@ from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign.names import DBT, Known
 from kg.model.references import locate
+from kg.model.structure import Document
 
 BUILT = ("model.", "seed.", "snapshot.")
 """dbt makes these. A source is another tool's table, which no change of the project alters."""
@@ -87,8 +88,13 @@ class Nodes:
         return found
 
 
-def moved(matches: dict[str, Match], paths: dict[str, tuple[str, ...]]) -> Iterator[Finding]:
-    """A build for a test may put tables anywhere, but it does not part those of one schema."""
+def moved(
+    matches: dict[str, Match], paths: dict[str, tuple[str, ...]], nodes: dict[str, Document]
+) -> Iterator[Finding]:
+    """A build for a test may put tables anywhere, but it does not part those of one schema.
+
+    Nor does it give one a custom schema that production's name has no trace of.
+    """
     places: dict[tuple[str, ...], Counter[tuple[str, ...]]] = defaultdict(Counter)
     built = {key: match for key, match in matches.items() if key.startswith(BUILT)}
     for key, match in built.items():
@@ -96,9 +102,13 @@ def moved(matches: dict[str, Match], paths: dict[str, tuple[str, ...]]) -> Itera
     for key, match in built.items():
         counts = places[match.path[:2]]
         usual = max(counts, key=lambda place: (place == match.path[:2], counts[place]))
-        if paths[key][:2] != usual:
+        custom = str((nodes[key].get("config") or {}).get("schema") or "").casefold()
+        is_new_custom = (
+            custom in paths[key][1].casefold() and custom not in match.path[1].casefold()
+        )
+        if paths[key][:2] != usual or is_new_custom:
             message = (
-                f"it is built in {names.join(paths[key][:2])}, apart from the rest of its schema. "
+                f"it is built in {names.join(paths[key][:2])}, which looks like a move. "
                 "If it moves in production too, what reads it there will break."
             )
             yield Finding(message, "", match.entity.full_name, "table")

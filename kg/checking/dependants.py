@@ -1,12 +1,14 @@
 """What a loss would break, less those whose use of it the same change ends."""
 
 from collections import defaultdict
+from dataclasses import replace
 
-from kg.checking.proposals import Loss, Proposal
+from kg.checking.proposals import ANY, Loss, Proposal, Reader
 from kg.graph import lineage
 from kg.graph.answers import Asset, Edge, Node
 from kg.graph.whole_query import Filters
 from kg.model import identity
+from kg.model.entities import Entity
 from kg.store import Store
 
 
@@ -20,9 +22,40 @@ class Dependants:
 
     def of(self, loss: Loss) -> list[Node]:
         """What goes too is not among them. Its own dependants are listed under its own loss."""
+        is_renamed = loss.change == "renamed"
+        found = {node.id: node for node in self._reached(loss.subject.iri, is_renamed=is_renamed)}
+        holders = {_place(node)[0] for node in found.values()}
+        root = Asset(loss.subject.iri.removeprefix(identity.SCHEME), "", loss.subject.full_name)
+        for reader in self._readers(loss):
+            if reader.entity is None:
+                found[reader.name] = Node(
+                    "", "new asset", reader.name, 1, "down", root, (), "certain"
+                )
+            elif reader.entity.id not in holders and (reader.entity.id, ()) not in self._dropped:
+                for node in self._with_its_own(reader.entity, root):
+                    found.setdefault(node.id, node)
+        return [*found.values()]
+
+    def _readers(self, loss: Loss) -> list[Reader]:
+        """Those that the stored lineage may not show."""
+        entity, path = loss.subject.entity, loss.subject.path
+        if loss.change == "broken":
+            return [Reader(entity, entity.full_name, ANY)]
+        readers = self._proposal.readers[entity.id] if loss.change == "dropped" else []
+        return [each for each in readers if not path or each.use.names(path)]
+
+    def _with_its_own(self, entity: Entity, root: Asset) -> list[Node]:
+        with self._store.graph.reading() as graph:
+            owners = lineage.owners_of(graph, self._store.ledger, entity.iri)
+        own = Node(
+            entity.id, entity.type.name, entity.full_name, 1, "down", root, owners, "certain"
+        )
+        return [own, *(replace(n, depth=n.depth + 1) for n in self._reached(entity.iri))]
+
+    def _reached(self, iri: str, *, is_renamed: bool = False) -> list[Node]:
         ledger = self._store.ledger
         answer = self._store.walk(
-            loss.subject.iri,
+            iri,
             lambda graph, root: lineage.impact(
                 graph, ledger, root, None, Filters(), with_edges=True
             ),
@@ -36,7 +69,7 @@ class Dependants:
         waiting, travelled = [answer.root.id, *hit], {answer.root.id, *hit}
         while waiting:
             for edge in onward[waiting.pop()]:
-                if self._lasts(edge, loss, is_first=edge.upstream.id == answer.root.id):
+                if self._lasts(edge, is_renamed=is_renamed and edge.upstream == answer.root):
                     hit |= {each.id for each in (edge.downstream, *edge.pipelines)}
                     if edge.downstream.id not in travelled:
                         travelled.add(edge.downstream.id)
@@ -47,16 +80,16 @@ class Dependants:
         holder, path = _place(asset)
         return any((holder, path[:length]) in self._dropped for length in range(len(path) + 1))
 
-    def _lasts(self, edge: Edge, loss: Loss, *, is_first: bool) -> bool:
+    def _lasts(self, edge: Edge, *, is_renamed: bool) -> bool:
         (start, path), (end, _) = _place(edge.upstream), _place(edge.downstream)
         if self._goes(edge.downstream):
             return False
-        if is_first and loss.change == "renamed" and end in self._proposal.followers:
+        if is_renamed and end in self._proposal.followers:
             return False
-        if (edge_id := identity.edge_id(start, end)) not in self._proposal.uses:
-            return True
-        use = self._proposal.uses[edge_id]
-        return use is not None and (not path or use.reads(path))
+        edge_id = identity.edge_id(start, end)
+        if use := self._proposal.uses.get(edge_id):
+            return not path or use.reads(path)
+        return edge_id not in self._proposal.unstated
 
 
 def _place(asset: Asset) -> tuple[str, tuple[str, ...]]:

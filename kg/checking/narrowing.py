@@ -19,6 +19,7 @@ _FAMILIES = {
     "json": "JSON VARIANT SUPER",
 }
 _FAMILY = {name: family for family, names in _FAMILIES.items() for name in names.split()}
+_DETAIL = {"DATE": 1, "DATETIME": 2, "TIMESTAMP": 2, "TIMESTAMPZ": 3}
 _NUMBERS = {"decimal", "float"}
 _LONGEST = 10_000_000
 """Warehouses report such a length for a text that was given none."""
@@ -43,7 +44,7 @@ def _range(column: Document) -> _Range:
         scale = column.get("scale", 0)
         return _Range(family, precision - scale, scale) if precision else _Range(family, inf, inf)
     length = column.get("dataLength", 0) if family in ("text", "bytes") else 0
-    return _Range(family, 1 if name == "DATE" else length if 0 < length < _LONGEST else inf)
+    return _Range(family, _DETAIL.get(name, length if 0 < length < _LONGEST else inf))
 
 
 def is_narrowed(old: Document, new: Document, *, roughly: bool = False) -> bool:
@@ -53,6 +54,9 @@ def is_narrowed(old: Document, new: Document, *, roughly: bool = False) -> bool:
     """
     if "UNKNOWN" in (old.get("dataType", "UNKNOWN"), new.get("dataType", "UNKNOWN")):
         return False
+    if "arrayDataType" in old and "arrayDataType" in new:
+        items = ({"dataType": each["arrayDataType"]} for each in (old, new))
+        return is_narrowed(*items, roughly=roughly)
     before, after = _range(old), _range(new)
     if roughly and not old.keys() & {"dataLength", "precision"}:
         return len({before.family, after.family}) > 1 and {before.family, after.family} != _NUMBERS
@@ -67,4 +71,6 @@ def is_narrowed(old: Document, new: Document, *, roughly: bool = False) -> bool:
 
 def spelt(column: Document) -> str:
     sizes = [str(column[k]) for k in ("dataLength", "precision", "scale") if k in column]
+    if "arrayDataType" in column:
+        return f"ARRAY<{column['arrayDataType']}>"
     return f"{column['dataType']}({', '.join(sizes)})" if sizes else str(column["dataType"])

@@ -1,5 +1,6 @@
 """What some files would take from the catalog, and which uses of it they would end."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
@@ -27,6 +28,16 @@ def columns_in(entity: Entity, document: Document) -> Columns:
     return {tuple(identity.path_of(iri)): p.value for iri, p in parts if p.structure.is_field}
 
 
+def read_by(details: Document) -> list[str]:
+    """The upstream columns in an edge's details."""
+    mapped = (c for each in details.get("columnsLineage", ()) for c in each.get("fromColumns", ()))
+    return [*mapped, *details.get("indirectColumns", ())]
+
+
+def _is_complete(details: Document) -> bool:
+    return mappings.is_mapped(details) and not details.get("partial")
+
+
 @dataclass(frozen=True, slots=True)
 class Loss:
     subject: Subject
@@ -42,15 +53,23 @@ class Use:
 
     @classmethod
     def of(cls, start: Entity, details: Document) -> "Use":
-        if details.get("partial") or not mappings.is_mapped(details):
+        if not _is_complete(details):
             return cls(None)
-        read = [
-            c for each in details.get("columnsLineage", ()) for c in each.get("fromColumns", ())
-        ]
-        written = [folded(names.split(c)) for c in (*read, *details.get("indirectColumns", ()))]
+        written = [folded(names.split(column)) for column in read_by(details)]
         # A column may be written with its asset's name before it, and that may be a former one.
         length = len(names.split(start.full_name))
         return cls(frozenset(filter(None, (p for w in written for p in (w, w[length:])))))
+
+    @classmethod
+    def stored(cls, edge: Entity) -> "Use":
+        details = edge.document.get("lineageDetails", {})
+        if not _is_complete(details):
+            return cls(None)
+        return cls(frozenset(folded(identity.path_of(iri)) for iri in read_by(details)))
+
+    def names(self, path: Collection[str]) -> bool:
+        """Whether it is known to read a column."""
+        return self.paths is not None and self.reads(path)
 
     def reads(self, path: Collection[str]) -> bool:
         """What reads a struct reads its fields, and the reverse."""
@@ -60,12 +79,28 @@ class Use:
         )
 
 
+ANY = Use(None)
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    """An asset that, after the change, expressly reads another. One that is new has no entity."""
+
+    entity: Entity | None
+    name: str
+    use: Use
+
+
 @dataclass(slots=True)
 class Proposal:
     ledger: Ledger
     losses: list[Loss] = field(default_factory=list)
-    uses: dict[str, Use | None] = field(default_factory=dict)
-    """By the id of each edge that the change decides. `None` ends it."""
+    uses: dict[str, Use] = field(default_factory=dict)
+    """By the id of each edge that the change states."""
+    unstated: set[str] = field(default_factory=set)
+    """The ids of the edges that end, unless they are among the `uses`."""
+    readers: dict[str, list[Reader]] = field(default_factory=lambda: defaultdict(list))
+    """By the id of what they read."""
     followers: set[str] = field(default_factory=set)
     """The ids of the assets that go on finding one that is renamed."""
     unchecked: list[Finding] = field(default_factory=list)
@@ -73,10 +108,8 @@ class Proposal:
 
     def compare(self, entity: Entity, old: Columns, new: Columns, *, roughly: bool = False) -> None:
         """A name in another letter case is the same column."""
-        kept, existing = (
-            {folded(path): column for path, column in new.items()},
-            {folded(path): path for path in columns_in(entity, entity.document)},
-        )
+        kept = {folded(path): column for path, column in new.items()}
+        existing = {folded(path): path for path in columns_in(entity, entity.document)}
         for path, before in old.items():
             after = new.get(path, kept.get(folded(path)))
             is_first_loss = len(path) == 1 or folded(path[:-1]) in kept
@@ -92,11 +125,12 @@ class Proposal:
     def link(self, start: Entity, end: Entity | None, name: str, details: Document) -> Use:
         """Warns of a new use of what is deprecated. An `end` that is new has only its `name`."""
         edge = self.ledger.entity(identity.edge_id(start.id, end.id)) if end else None
-        earlier = None if edge is None or edge.deleted else edge.document.get("lineageDetails", {})
+        earlier = None if edge is None or edge.deleted else Use.stored(edge)
         use = Use.of(start, details)
+        self.readers[start.id].append(Reader(end, name, use))
         for path, part in {(): start.document, **columns_in(start, start.document)}.items():
             if path:
-                is_new = use.paths is not None and use.reads(path) and not _read(earlier, path)
+                is_new = use.names(path) and not (earlier and earlier.reads(path))
             else:
                 is_new = earlier is None
             if is_new and part.get("deprecated"):
@@ -127,14 +161,3 @@ class Proposal:
 
 def ends_of(edge: Entity) -> list[str]:
     return [identity.id_of(edge.document[end]) for end in ENDS]
-
-
-def _read(details: Document | None, path: Path) -> bool:
-    """Whether a stored edge may read a column."""
-    if details is None:
-        return False
-    if details.get("partial") or not mappings.is_mapped(details):
-        return True
-    read = [c for each in details.get("columnsLineage", ()) for c in each.get("fromColumns", ())]
-    iris = (*read, *details.get("indirectColumns", ()))
-    return Use(frozenset(folded(identity.path_of(iri)) for iri in iris)).reads(path)

@@ -1,6 +1,6 @@
 """What entity files would change. Each record is held against what its source said before."""
 
-from kg.checking.proposals import Loss, Proposal, Use, columns_in
+from kg.checking.proposals import ANY, Loss, Proposal, columns_in
 from kg.gate import schema
 from kg.gate.submissions import Submission
 from kg.model import identity, names
@@ -35,13 +35,13 @@ class Records:
         entity = entity if entity and not entity.deleted else None
         if entity:
             self._listed.add(entity.id)
-        if faults or record.partial:
+        if record.partial:
             return
         said = self._ledger.statements(entity.id) if entity else []
         own = next((s for s in said if s.key == (record.source, record.part) and s.lists), None)
-        if entity:
+        if entity and (not faults or columns_in(entity, checked.record.body)):
             self._columns(entity, checked.record.body, own, said)
-        if checked.type.makes_edges:
+        if checked.type.makes_edges and not faults:
             self._fields_edges(checked, entity, own, said)
 
     def _columns(
@@ -70,7 +70,7 @@ class Records:
         if end:
             self._listed.add(edge_id := identity.edge_id(start.id, end.id))
             is_shared = self._proposal.listers(edge_id) - {record.source}
-            self._proposal.decide(start, end, Use(None) if is_shared else use)
+            self._proposal.decide(start, end, ANY if is_shared else use)
 
     def _fields_edges(
         self, new: Submission, entity: Entity | None, own: Statement | None, said: list[Statement]
@@ -103,7 +103,7 @@ class Records:
             ends = (identity.id_of(iri), entity.id)
             edge_id = identity.edge_id(*(ends if way == "in" else ends[::-1]))
             if self._proposal.listers(edge_id) == {SYSTEM}:
-                self._proposal.uses.setdefault(edge_id, None)
+                self._proposal.unstated.add(edge_id)
 
     def retire(self, snapshot: Snapshot) -> None:
         """What only this source lists, and no longer does. A container stays for its contents."""
@@ -112,6 +112,6 @@ class Records:
             if entity.id in self._listed or proposal.listers(entity.id) != {snapshot.source}:
                 continue
             if entity.is_edge:
-                proposal.uses[entity.id] = None
+                proposal.unstated.add(entity.id)
             elif "cg:Asset" in entity.type.classes and not self._ledger.children(entity.id):
                 proposal.losses.append(Loss(Subject(entity), "dropped"))

@@ -29,6 +29,7 @@ from kg.model.records import (
     Record,
     Rejection,
     Snapshot,
+    UnreadManifest,
 )
 from kg.model.references import Directory
 from kg.model.statements import check_source
@@ -77,8 +78,8 @@ class Reader:
     """Keeps others from writing, for a format that builds on what the catalog holds."""
     topic: str | None = None
     """Makes the input a message schema, and names whose it is."""
-    take_manifest: Callable[[Document, Document | None, str], Iterable[Reading]] | None = None
-    """Takes a dbt manifest, its catalog and its file's name, in place of their reader."""
+    reads_dbt: bool = True
+    """Otherwise a manifest is handed on as it is."""
     _tools: dict[str, MessageReader] = field(default_factory=dict, init=False)
     looked_beside: bool = field(default=False, init=False)
     """Whether what it has read can depend on more than the files that it was given."""
@@ -204,8 +205,8 @@ class Reader:
         if kind == "manifest":
             catalog = file.beside("catalog.json")
             entries = _catalog(catalog) if catalog else None
-            if self.take_manifest:
-                yield from self.take_manifest(data, entries, file.text.name)
+            if not self.reads_dbt:
+                yield UnreadManifest(file.text.name, data, entries)
                 return
             given = (file.text.name, self.source, self.service, self._resolver)
             yield from self._resolved(manifest.project(data, entries, *given).readings())

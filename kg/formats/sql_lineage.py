@@ -73,6 +73,15 @@ def trace(sql: str, platform: str, lookup: Lookup, columns: Sequence[str] = ()) 
         return QueryLineage(problems=[f"it cannot be analysed ({str(error)[:100]})"])
 
 
+def unfound(sql: str, platform: str, lookup: Lookup) -> set[str]:
+    """The names that a query reads where surely no such column is, in small letters."""
+    dialect = dialect_of(platform)
+    try:
+        return _Tracer(sqlglot.parse_one(sql, dialect=dialect), dialect, lookup).unfound()
+    except Exception:  # `trace` tells why.
+        return set()
+
+
 def tables(sql: str, platform: str) -> list[list[str]]:
     """The names that a query reads, as a lookup gets them, even if it cannot be traced."""
     dialect = dialect_of(platform)
@@ -177,6 +186,17 @@ class _Tracer:
         result.problems = list(problems)
         return result
 
+    def unfound(self) -> set[str]:
+        """Also in what reaches no output, for a database looks there too."""
+        found = set()
+        for scope in _used(self._root):
+            for column in scope.columns:
+                try:
+                    self._column(scope, column)
+                except UnresolvedError as error:
+                    found.add(error.missing)
+        return found - {""}
+
     def _names(self, selects: list[exp.Expr], columns: Sequence[str]) -> Sequence[str | None]:
         """Of the outputs. Databases differ in the order in which they spell out a `*`."""
         own = [select.alias_or_name.lower() for select in selects]
@@ -242,7 +262,7 @@ class _Tracer:
                 if self._may_have(source, name)
             ]
             if len(candidates) != 1 or scope.is_subquery:
-                raise UnresolvedError(f"it is not known which table has {self._spelt(name)}")
+                raise self._unplaced(name, is_missing=not (candidates or scope.is_subquery))
             return self._inside(candidates[0], name)
         while column.table not in holder.sources and holder.parent:
             holder = holder.parent
@@ -270,15 +290,20 @@ class _Tracer:
         behind = [each for star in selects if star.is_star for each in _behind(source, star)]
         candidates = [each for each in behind if self._may_have(each, name)]
         if len(candidates) != 1:
-            raise UnresolvedError(f"it is not known which table has {self._spelt(name)}")
+            raise self._unplaced(name, is_missing=not candidates)
         return self._inside(candidates[0], name)
+
+    def _unplaced(self, name: str, *, is_missing: bool) -> UnresolvedError:
+        message = f"it is not known which table has {self._spelt(name)}"
+        return UnresolvedError(message, name if is_missing else "")
 
     def _in_table(self, table: exp.Table, name: str) -> set[Source]:
         relation = self._relations.get(table.name.lower(), "a function")
         if not isinstance(relation, Relation):
             raise UnresolvedError(f"it reads {relation}, which is not known")
         if not self._may_have(table, name) or table.alias_column_names:
-            raise UnresolvedError(f"{relation.key} is not known to have {self._spelt(name)}")
+            message = f"{relation.key} is not known to have {self._spelt(name)}"
+            raise UnresolvedError(message, "" if table.alias_column_names else name)
         spelt = next((c for c in relation.columns or () if c.lower() == name), self._spelt(name))
         return {Source(relation.key, spelt)}
 

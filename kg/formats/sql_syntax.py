@@ -16,6 +16,11 @@ _FOLDINGS: dict[NormalizationStrategy, Callable[[str], str]] = {
 class UnresolvedError(Exception):
     """Says why a query, or a part of it, cannot be traced."""
 
+    def __init__(self, message: str, missing: str = "") -> None:
+        super().__init__(message)
+        self.missing = missing
+        """The name of a column that is surely not there."""
+
 
 def is_cte(table: exp.Table) -> bool:
     """Whether a bare name means a common table expression that is in sight of it."""

@@ -95,6 +95,10 @@ def impact(
     return _answer(assets[root.iri], nodes, edges, [found], sparql)
 
 
+def owners_of(store: Store, ledger: Ledger, iri: str) -> tuple[Owner, ...]:
+    return _owners(store, ledger, {iri}, ownership(store, {iri})).get(iri, ())
+
+
 def _is_column(root: Subject, depth: int | None) -> bool:
     """Also checks that the question can be asked."""
     entity = root.entity

@@ -105,5 +105,24 @@ class RawGraph:
     has_records: bool
 
 
-Reading = Record | Snapshot | NewBinding | Correction | Dossier | Rejection | RawGraph | Finding
+@dataclass(frozen=True, slots=True)
+class UnreadManifest:
+    """dbt's files, for a caller that reads them in its own way."""
+
+    file: str
+    data: dict[str, Any]
+    catalog: dict[str, Any] | None
+
+
+Reading = (
+    Record
+    | Snapshot
+    | NewBinding
+    | Correction
+    | Dossier
+    | Rejection
+    | RawGraph
+    | UnreadManifest
+    | Finding
+)
 """What a reader yields. A bare finding is a warning."""

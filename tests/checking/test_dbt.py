@@ -80,7 +80,7 @@ def test_a_star_over_a_source_takes_its_columns_from_the_catalog(production):
 
 def test_what_cannot_be_checked_is_listed_and_fails_a_strict_check(production):
     moved = check(production, {}, {"sales": {"schema": "elsewhere"}})
-    assert ["apart from" in each.message for each in moved.unchecked] == [True]
+    assert ["looks like a move" in each.message for each in moved.unchecked] == [True]
     parsed = file(manifest(compiled=False))
     assert ["dbt compile" in each.message for each in production.check(parsed).unchecked] == [
         True
@@ -181,3 +181,50 @@ def test_a_real_projects_dropped_column_and_narrowed_type_are_found(catalog, tmp
     (tmp_path / "manifest.json").write_text(json.dumps(in_scratch(folder)))
     change, hit = breaks(catalog.check(tmp_path))["stg_orders.order_id"]
     assert (change, "orders.order_id" in hit) == ("narrowed", True)
+
+
+INCREMENTAL = "select id from x {% if is_incremental() %} where amount > 0 {% endif %}"
+FREED = NO_AMOUNT | {"sales": "select id, 0 as amount from {staged}"}
+
+
+@pytest.mark.parametrize(
+    ("models", "settings", "hit"),
+    [
+        ({"contacts": "select id, email, amount from {staged}"}, {}, "prod.contacts"),
+        ({"new": "select amount from {staged}"}, {}, "shop.new"),
+        ({"contacts": "with e as (select id, email, amount from {staged}) select id, email from e"}, {}, "prod.contacts"),
+        ({}, {"contacts": {"raw_code": INCREMENTAL}}, "prod.contacts"),
+        ({}, {"staged": {"config": {"unique_key": ["id", "amount"]}}}, "prod.staged"),
+    ],
+)  # fmt: skip
+def test_a_use_that_the_stored_lineage_does_not_show_counts(production, models, settings, hit):
+    assert check(production, FREED).passed
+    assert hit in breaks(check(production, FREED | models, settings))["staged.amount"][1]
+
+
+def test_a_model_that_no_longer_finds_its_column_is_broken(production):
+    report = check(
+        production, {"sales": "with e as (select id from {staged}) select id, amount from e"}
+    )
+    assert breaks(report) == {"prod.sales": ("broken", ["prod.sales", BOARD])}
+
+
+def test_a_new_custom_schema_may_be_a_move(catalog):
+    def custom(target, name):
+        return {"sales": {"schema": f"{target}_{name}", "config": {"schema": name}}}
+
+    load(catalog, file(manifest(settings=custom("prod", "finance"))))
+    assert [
+        len(check(catalog, {}, custom("pr", name)).unchecked) for name in ("finance", "money")
+    ] == [0, 1]
+
+
+def test_a_seed_is_not_checked_only_if_its_file_has_changed(catalog):
+    def seeded(checksum):
+        data = manifest()
+        told = {"checksum": {"name": "sha256", "checksum": checksum}}
+        data["nodes"]["seed.shop.codes"] = {"resource_type": "seed", "name": "codes"} | told
+        return file(data)
+
+    load(catalog, seeded("1"))
+    assert [len(catalog.check(seeded(checksum)).unchecked) for checksum in "12"] == [0, 1]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kg import UnreadableError
 from kg.checking.narrowing import is_narrowed
 from kg.formats.sql_types import type_fields
 from tests.builders import edge, entity, load, table
@@ -121,6 +122,7 @@ WIDER = [
     ("varchar(10)", "varchar(20)"),
     ("char(2)", "text"),
     ("date", "timestamp"),
+    ("timestamp", "timestamptz"),
 ]
 ALIKE = [
     ("varchar(16777216)", "text"),
@@ -148,3 +150,14 @@ OTHER = [
 def test_a_type_is_narrowed_if_it_loses_values(pair, narrowed):
     first, second = map(type_fields, pair)
     assert [is_narrowed(first, second), is_narrowed(second, first)] == narrowed
+
+
+def test_a_use_that_the_change_adds_and_a_misspelt_field_hide_nothing(stored):
+    adds = {
+        "orders": table("orders", "id", "total"),
+        "more": edge("orders", "new", {"x": ["address"]}),
+    }
+    assert breaks(check(stored, adds)) == {"orders.address": ("dropped", ["public.new"])}
+    assert not check(stored, {"orders": NO_TOTAL["orders"] | {"descripton": "x"}}).passed
+    with pytest.raises(UnreadableError, match="nothing to check"):
+        stored.check([])

@@ -44,6 +44,7 @@ def test_a_file_is_judged_by_its_subjects_level_and_references(
     assert "version 1" in required.breaking[0].details[1]
     assert check(asked, "total:Money", "note:string", waive=["orders-value"]).passed
     assert breaks(check(asked, "total:Money")) == {"orders.note": ("dropped", ["billing"])}
+    assert check(asked, "total:Money", waive=["orders-value"]).passed
 
 
 def test_with_no_registry_the_topics_own_schema_is_the_last_version(catalog):

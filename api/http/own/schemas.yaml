@@ -129,7 +129,7 @@ CheckReport:
         properties:
           entity: *text
           type: *text
-          change: {enum: [dropped, narrowed, renamed, incompatible]}
+          change: {enum: [dropped, narrowed, renamed, broken, incompatible]}
           details: *texts
           impacted: {type: array, items: *asset}
     waived: *breaks

@@ -7,6 +7,7 @@ from kg.model.names import printable as printable
 from kg.model.structure import Document
 
 _STRUCTS = ("STRUCT", "RECORD", "ARRAY")
+_OF_SNAPSHOTS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 _CONSTRAINTS = {"primary_key": "PRIMARY_KEY", "unique": "UNIQUE", "not_null": "NOT_NULL"}
 
 
@@ -45,6 +46,14 @@ def declared(column: Document) -> Document:
     constraint = next((name for kind, name in _CONSTRAINTS.items() if kind in kinds), None)
     typed = type_fields(column["data_type"]) if column.get("data_type") else {}
     return typed | {"constraint": constraint}
+
+
+def of_snapshot(node: Document) -> list[str]:
+    """The columns in which dbt keeps a snapshot's history. Other nodes have none."""
+    if node.get("resource_type") != "snapshot":
+        return []
+    renamed = (node.get("config") or {}).get("snapshot_meta_column_names") or {}
+    return [str(renamed.get(name) or name) for name in _OF_SNAPSHOTS]
 
 
 def in_warehouse(entry: Document) -> list[Document]:

@@ -21,8 +21,10 @@ class Compiled:
         sql: Mapping[str, str],
         parents: Mapping[str, set[str]],
         in_warehouse: Mapping[str, list[str]],
+        added: Mapping[str, list[str]],
     ) -> None:
-        self._parents = parents
+        """`added` has the columns that dbt gives a table beside those of its SQL."""
+        self._adapter, self._sql, self._parents = adapter, sql, parents
         self._complete = dict(in_warehouse)
         self.traced: dict[str, QueryLineage] = {}
         self.named: dict[str, dict[str, str]] = defaultdict(dict)
@@ -35,7 +37,7 @@ class Compiled:
             lineage = sql_lineage.trace(sql[table], adapter, partial(self._find, table))
             self.traced[table] = lineage
             if lineage.has_all_outputs and table not in in_warehouse:
-                self._complete[table] = list(lineage.outputs)
+                self._complete[table] = [*lineage.outputs, *added.get(table, ())]
             read = lineage.indirect.union(*filter(None, lineage.outputs.values()))
             for holder, column in [*((table, each) for each in lineage.outputs), *sorted(read)]:
                 self.named[holder].setdefault(column.casefold(), columns.printable(column))
@@ -46,6 +48,10 @@ class Compiled:
         known = self._parents[reader] | {reader}
         found = [table for table in known if names.loosen(table).endswith(f".{written}")]
         return Relation(found[0], self._complete.get(found[0])) if len(found) == 1 else None
+
+    def unfound(self, table: str) -> set[str]:
+        sql = self._sql.get(table, "")
+        return sql_lineage.unfound(sql, self._adapter, partial(self._find, table))
 
     def details(self, parent: str, table: str) -> Document:
         """Of the edge between them."""

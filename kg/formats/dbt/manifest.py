@@ -145,6 +145,9 @@ class Project:
         """After `readings`."""
         return self._compiled.traced.get(self._tables[key]) if self._compiled else None
 
+    def unfound(self, key: str) -> set[str]:
+        return self._compiled.unfound(self._tables[key]) if self._compiled else set()
+
     def readings(self) -> Iterator[Reading]:
         by_table = defaultdict(list)
         for key, table in self._tables.items():
@@ -167,10 +170,12 @@ class Project:
 
     def _compile(self, by_table: dict[str, list[str]]) -> "Compiled | None":
         sql, parents, in_warehouse = {}, defaultdict(set), dict(self._assumed)
+        added = {}
         for table, keys in by_table.items():
             with suppress(*MALFORMED):  # It is reported when its turn comes.
                 parents[table] = self._upstream(keys)[0]
                 node = self.nodes[keys[0]]
+                added[table] = columns.of_snapshot(node)
                 if node.get("language", "sql") == "sql" and isinstance(compiled_sql(node), str):
                     sql[table] = compiled_sql(node).encode().decode()
                 if entry := self._entry(keys):
@@ -183,7 +188,7 @@ class Project:
         from kg.formats.dbt.compiled import Compiled  # sqlglot is slow to import.
 
         return Compiled(
-            str(self.adapter), {t: s for t, s in sql.items() if s}, parents, in_warehouse
+            str(self.adapter), {t: s for t, s in sql.items() if s}, parents, in_warehouse, added
         )
 
     def _entry(self, keys: list[str]) -> Document | None:
@@ -276,6 +281,7 @@ class Project:
                 "uniqueId": key,
                 "dbtSourceProject": self.name,
                 "path": node.get("original_file_path"),
+                "checksum": seed_checksum(node),
                 "rawSql": node.get("raw_code") or node.get("raw_sql"),
                 "sql": compiled_sql(node),
             },
@@ -332,6 +338,13 @@ class Project:
             # The warehouse may not have a column yet that the SQL has.
             ends = (*self._namings[table][:1], *self._namings[end.removeprefix("table:")][:1])
             yield Record(body | details, self._origin, self._source, "", bool(mapped), names=ends)
+
+
+def seed_checksum(node: Document) -> str | None:
+    """dbt takes none of a large file's content."""
+    given = node.get("checksum") or {}
+    is_of_content = node["resource_type"] == "seed" and given.get("name") == "sha256"
+    return str(given.get("checksum")) if is_of_content else None
 
 
 def compiled_sql(node: Document) -> Any:

@@ -1,0 +1,49 @@
+"""The columns that a model needs, though its column lineage does not show it."""
+
+import re
+
+from kg.checking.dbt_columns import incoming
+from kg.checking.proposals import read_by
+from kg.formats.dbt.manifest import Project, compiled_sql
+from kg.formats.sql_syntax import filtering_names
+from kg.ledger.ledger import Ledger
+from kg.model import identity
+from kg.model.entities import Entity
+from kg.model.structure import Document
+
+_INCREMENTAL = re.compile(r"is_incremental\s*\(.*?\bendif\b", re.DOTALL)
+_SETTINGS = ("unique_key", "updated_at", "check_cols", "partition_by", "cluster_by", "event_time")
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
+
+
+def of_itself(node: Document) -> set[str]:
+    """Its own, which its settings name."""
+    config = node.get("config") or {}
+    given = (config.get(key) or "" for key in _SETTINGS)
+    return _words(str([each.get("field") if isinstance(each, dict) else each for each in given]))
+
+
+def of_parents(ledger: Ledger, project: Project, key: str, entity: Entity | None) -> set[str]:
+    node, traced = project.nodes[key], project.traced(key)
+    raw = str(node.get("raw_code") or node.get("raw_sql") or "")
+    # A build in an empty schema leaves out the SQL of an incremental run.
+    found = project.unfound(key) | _words(" ".join(_INCREMENTAL.findall(raw)))
+    is_incremental = (node.get("config") or {}).get("materialized") == "incremental"
+    if entity and is_incremental and raw == entity.document.get("dataModel", {}).get("rawSql"):
+        filters = (
+            iri for each in incoming(ledger, entity) for iri in each.get("indirectColumns", ())
+        )
+        found |= {identity.path_of(iri)[0].lower() for iri in filters}
+    if traced:  # `select 0 as x ... where x > 0` reads an alias only once the column is gone.
+        outputs = {name.lower() for name in traced.outputs}
+        found |= outputs & filtering_names(compiled_sql(node), project.adapter)
+    return found
+
+
+def formerly(ledger: Ledger, entity: Entity) -> set[str]:
+    """Those that its stored lineage reads."""
+    read = (iri for details in incoming(ledger, entity) for iri in read_by(details))
+    return {identity.path_of(iri)[0].lower() for iri in read}
