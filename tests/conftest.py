@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
@@ -19,6 +20,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """A new store on disk collects garbage, and need not look through every test for it."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

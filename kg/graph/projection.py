@@ -252,7 +252,7 @@ class Projection:
     def rebuild(self) -> None:
         """Starts from nothing. The mark comes last, so an interrupted rebuild starts again."""
         with self._updating, _reporting(self._path), self._ledger.snapshot():
-            if self._take_back() is not None:
+            if self._take_back() is not None and self._path:
                 gc.collect()  # Oxigraph has no `close`, and a traceback may still hold the store.
             if self._path and self._path.exists():
                 # Deleting in place could be interrupted, and leave a store that does not open.
