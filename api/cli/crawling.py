@@ -20,6 +20,7 @@ from api.cli.session import (
     warn,
     warn_of,
 )
+from api.cli.writing import end_ingestion
 from api.http.settings import CONFIG_FILE
 from kg import UnavailableError, UsageError
 from kg.findings import Finding, Origin
@@ -99,9 +100,7 @@ def crawl(
             samples=samples,
             **how,
         )
-    warn_of(report.warnings)
-    say(to_json(report.as_json()) if as_json else text.ingestion(report, dry_run=how["dry_run"]))
-    context.exit(AT_FAULT if report.refused else 0)
+    end_ingestion(report, as_json=as_json, dry_run=how["dry_run"])
 
 
 def _crawl_configured(file: Path, how: dict[str, Any], *, as_json: bool) -> int:

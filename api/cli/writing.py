@@ -17,8 +17,15 @@ from api.cli.session import (
     warn_of,
     with_standard_input,
 )
+from kg.writing.reports import IngestReport
 
 commands = click.Group()
+
+
+def end_ingestion(report: IngestReport, *, as_json: bool, dry_run: bool) -> None:
+    warn_of(report.warnings)
+    say(to_json(report.as_json()) if as_json else text.ingestion(report, dry_run=dry_run))
+    click.get_current_context().exit(AT_FAULT if report.refused else 0)
 
 
 @commands.command()
@@ -70,12 +77,7 @@ def ingest(
             atomic=atomic,
             dry_run=dry_run,
         )
-    warn_of(report.warnings)
-    if as_json:
-        say(to_json(report.as_json()))
-    else:
-        say(text.ingestion(report, dry_run=dry_run))
-    click.get_current_context().exit(AT_FAULT if report.refused else 0)
+    end_ingestion(report, as_json=as_json, dry_run=dry_run)
 
 
 @commands.command()

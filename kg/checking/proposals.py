@@ -34,10 +34,6 @@ def read_by(details: Document) -> list[str]:
     return [*mapped, *details.get("indirectColumns", ())]
 
 
-def _is_complete(details: Document) -> bool:
-    return mappings.is_mapped(details) and not details.get("partial")
-
-
 @dataclass(frozen=True, slots=True)
 class Loss:
     subject: Subject
@@ -53,7 +49,7 @@ class Use:
 
     @classmethod
     def of(cls, start: Entity, details: Document) -> "Use":
-        if not _is_complete(details):
+        if not mappings.is_complete(details):
             return cls(None)
         written = [folded(names.split(column)) for column in read_by(details)]
         # A column may be written with its asset's name before it, and that may be a former one.
@@ -63,7 +59,7 @@ class Use:
     @classmethod
     def stored(cls, edge: Entity) -> "Use":
         details = edge.document.get("lineageDetails", {})
-        if not _is_complete(details):
+        if not mappings.is_complete(details):
             return cls(None)
         return cls(frozenset(folded(identity.path_of(iri)) for iri in read_by(details)))
 

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from kg.findings import Finding, Origin
-from kg.formats.crawl_document import KEY, Column, Crawl, Key, Schema, Table, TableName
+from kg.formats.crawl_document import KEY, Column, Crawl, Key, Schema, Table, TableName, converted
 from kg.formats.crawl_names import CrawlNames, Target
 from kg.formats.dbt.columns import printable
 from kg.formats.sql_types import type_fields
-from kg.formats.text import unreadable
 from kg.model import names
 from kg.model.foreign.names import Naming
 from kg.model.foreign.resolver import Resolver
@@ -25,12 +22,7 @@ _KEY_ORDER = ("PRIMARY_KEY", "UNIQUE", "FOREIGN_KEY")
 def read(
     data: Document, origin: Origin, source: str | None, service: str | None, resolver: Resolver
 ) -> Iterator[Reading]:
-    try:
-        crawl = msgspec.convert(data.get(KEY), Crawl)
-        msgspec.json.encode(crawl)  # It refuses text that is not Unicode.
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        message = f"this is not a crawl as this version writes it ({error}). Crawl again."
-        raise unreadable(origin, message) from None
+    crawl = converted(data.get(KEY), Crawl, origin)
     check_source(source := source or crawl.source)
     return _Reader(crawl, source, CrawlNames(crawl, service, resolver)).readings()
 

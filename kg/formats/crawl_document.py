@@ -1,8 +1,12 @@
 """What a crawl found in a database, in the form in which it travels to a catalog."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
+import msgspec
 from msgspec import Meta, Struct
+
+from kg.findings import Origin
+from kg.formats.text import unreadable
 
 KEY = "catagraphCrawl"
 
@@ -92,3 +96,17 @@ class Crawl(_Part):
     comment: str | None = None
     watermark: str | None = None
     warnings: list[str] = []
+
+
+_Document = TypeVar("_Document", bound=Struct)
+
+
+def converted(given: object, kind: type[_Document], origin: Origin) -> _Document:
+    """What a connector sent, of a database or of streams."""
+    try:
+        found = msgspec.convert(given, kind)
+        msgspec.json.encode(found)  # It refuses text that is not Unicode.
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        message = f"this is not a crawl as this version writes it ({error}). Crawl again."
+        raise unreadable(origin, message) from None
+    return found

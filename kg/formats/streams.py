@@ -8,8 +8,8 @@ import msgspec
 
 from kg.findings import Finding, Origin
 from kg.formats import subjects
+from kg.formats.crawl_document import converted
 from kg.formats.streams_document import KEY, Broker, Schemas, Streams, Topic, some
-from kg.formats.text import unreadable
 from kg.model import names
 from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
@@ -29,12 +29,7 @@ _CURES = {
 def read(
     data: Document, origin: Origin, source: str | None, service: str | None, resolver: Resolver
 ) -> Iterator[Reading]:
-    try:
-        found = msgspec.convert(data.get(KEY), Streams)
-        msgspec.json.encode(found)  # It refuses text that is not Unicode.
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        message = f"this is not a crawl as this version writes it ({error}). Crawl again."
-        raise unreadable(origin, message) from None
+    found = converted(data.get(KEY), Streams, origin)
     for part in (found.broker, found.schemas):
         if part:
             part.source = source or part.source

@@ -11,7 +11,7 @@ from kg.model import extensions, labels, names, terms
 from kg.model.contexts import CompiledContext, UnsupportedError
 from kg.model.documents import part_iri, target
 from kg.model.entities import Entity, encode
-from kg.model.mappings import is_mapped, starts_at_its_task
+from kg.model.mappings import is_complete, starts_at_its_task
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.terms import Nodes
 from kg.model.types import EntityType
@@ -131,7 +131,7 @@ def _with_derivations(edge: Document) -> list[Document]:
     """Adds what an edge says about its ends, which is what lineage queries follow."""
     [details] = edge.get("lineageDetails", [{}])
     mappings = details.get("columnsLineage", [])
-    if details.get("partial") or not is_mapped(details):
+    if not is_complete(details):
         edge["mayUseAnyColumnOf"] = edge["fromEntity"]
     if "pipeline" in details:  # Without these, a walk would have to ask each edge that it passes.
         edge |= {"pipedFrom": edge["fromEntity"], "pipedTo": edge["toEntity"]}

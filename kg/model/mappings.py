@@ -21,6 +21,11 @@ def is_mapped(details: Document) -> bool:
     return bool(details.get("columnsLineage") or is_filter)
 
 
+def is_complete(details: Document) -> bool:
+    """Only then does a mapping rule a column out."""
+    return is_mapped(details) and not details.get("partial")
+
+
 def starts_at_its_task(start: str, details: Document) -> bool:
     """A task that only writes. Its pipeline's other tasks do not feed what it writes."""
     return "task" in details and start in details.get("pipeline", ())

@@ -41,8 +41,9 @@ def _readings(store: Store, subject: str, name: str, service: str | None) -> Ite
     live = [each.schema_id for each in schemas.versions(subject) if not each.deleted]
     if live:
         find = Subjects(schemas).schema
-        first, latest = (candidates.stored(schemas, find(live[n]).content) for n in (0, -1))
-        schema = latest.about(first.name)
+        schema = candidates.stored(schemas, find(live[-1]).content)
+        if schema.language == "PROTOBUF":  # The topic keeps to the first version's message.
+            schema = schema.about(candidates.stored(schemas, find(live[0]).content).name)
         naming = topics.bind(resolver, topics.OWN_REGISTRY, subject, name, service)
         body = topics.body(naming.full_name, schema)
         yield Record(body, NOWHERE, REGISTRY, subject, names=(naming,))

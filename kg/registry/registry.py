@@ -76,7 +76,7 @@ class Registry:
         return Verdict(subject, level, conflicts, hit, dependants(self._store, hit, conflicts))
 
     def register(self, offer: Offer, author: str, warn: Warn) -> SubjectVersion:
-        """It is tried outside the turn first, which also parses all that it will need in there."""
+        """It is tried outside the turn first, which also parses what it is compared with."""
         try:
             with self._ledger.snapshot():
                 if version := Registration(self._schemas, offer).admit():
