@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -18,10 +18,13 @@ from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
 from kg.local import LocalCatalog, open_store
+from kg.model.audit import AuditEntry, AuditFilter, paged
 from kg.model.events import EventFilter, EventPage
 from kg.model.finder import Ref
 from kg.model.foreign.names import Binding
 from kg.model.history import Version
+from kg.model.moments import Moment, parse_time
+from kg.model.proposals import Guard, Proposal, State, WriteLimit
 from kg.model.records import Inputs
 from kg.model.structure import Document
 from kg.progress import Progress, silent
@@ -314,6 +317,68 @@ class Catalog:
 
     def remove_webhook(self, name: str) -> None:
         self._backend.remove_webhook(name)
+
+    def require_approval(self, ref: Ref, *, owners: Sequence[Ref] = ()) -> Guard:
+        """Of a domain, a glossary or `subject:NAME`. Only a subject is given `owners`."""
+        return self._backend.steward.require_approval(ref, _many(owners))
+
+    def approvals(self) -> list[Guard]:
+        """What requires approval, and whose."""
+        return self._backend.steward.approvals()
+
+    def remove_approval(self, ref: Ref) -> None:
+        self._backend.steward.remove_approval(ref)
+
+    def proposals(self, state: State | None = "open") -> list[Proposal]:
+        """Newest first, and without their differences. `None` lists those in any state."""
+        return self._backend.steward.proposals(state)
+
+    def proposal(self, number: int) -> Proposal:
+        """With its differences, and what depends on it."""
+        return self._backend.steward.proposal(number)
+
+    def approve_proposal(self, number: int, *, comment: str = "") -> Proposal:
+        """With the last approval that it needs, it passes the gate again and is stored."""
+        return self._backend.steward.decide(number, "approve", comment)
+
+    def reject_proposal(self, number: int, *, comment: str = "") -> Proposal:
+        return self._backend.steward.decide(number, "reject", comment)
+
+    def withdraw_proposal(self, number: int, *, comment: str = "") -> Proposal:
+        return self._backend.steward.decide(number, "withdraw", comment)
+
+    def set_limit(
+        self,
+        holder: str,
+        *,
+        domains: Sequence[Ref] = (),
+        services: Sequence[Ref] = (),
+        subjects: Sequence[str] = (),
+    ) -> WriteLimit:
+        """Lets `team:NAME`, or the tokens of a name, write only there."""
+        places = _many(domains), _many(services), _many(subjects)
+        return self._backend.steward.set_limit(holder, *places)
+
+    def limits(self) -> list[WriteLimit]:
+        return self._backend.steward.limits()
+
+    def remove_limit(self, holder: str) -> None:
+        self._backend.steward.remove_limit(holder)
+
+    def audit(
+        self,
+        *,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        actor: str | None = None,
+        protocol: str | None = None,
+        action: str | None = None,
+        entity: str | None = None,
+    ) -> Iterator[AuditEntry]:
+        """Who did what, newest first. It reads on as it is iterated, so keep the catalog open."""
+        start, end = (None if each is None else parse_time(each) for each in (since, until))
+        wanted = AuditFilter(start, end, actor, protocol, action, entity)
+        return paged(lambda before: self._backend.steward.audit(wanted, before, 500))
 
     def verify(self) -> Verification:
         return self._backend.verify()

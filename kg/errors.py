@@ -41,7 +41,20 @@ class AmbiguousError(UsageError):
 
 
 class DeniedError(UsageError):
-    """The token is missing or not valid, or its role does not allow the call."""
+    """The token is missing or not valid, or its role or its limit does not allow the call."""
+
+    def __init__(self, message: str, subject: str | None = None) -> None:
+        super().__init__(message)
+        self.subject = subject
+        """What was to be written, for the audit log."""
+
+
+class ProposedError(CatagraphError):
+    """A change was not stored, and waits for its owners as the proposal of this `number`."""
+
+    def __init__(self, message: str, number: int) -> None:
+        super().__init__(message)
+        self.number = number
 
 
 class LimitError(UsageError):

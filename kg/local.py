@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from kg.checking.answers import CheckOptions, CheckReport
 from kg.errors import Warn, warn
 from kg.events import feed
+from kg.findings import describe
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
 from kg.graph import lineage, sparql, verification
@@ -20,12 +21,14 @@ from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
+from kg.model.actors import Actor, keeper
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref, find, find_entity
 from kg.model.foreign.names import Binding
 from kg.model.history import Version, history
 from kg.model.presentation import present_subject
+from kg.model.statements import SYSTEM
 from kg.model.structure import Document
 from kg.progress import Progress
 from kg.search.answers import SearchResult
@@ -35,6 +38,7 @@ from kg.writing.requests import Edit, IngestOptions
 
 if TYPE_CHECKING:
     from kg.formats.inputs import Given
+    from kg.stewardship.steward import Steward
     from kg.writing.writer import Writer
 
 
@@ -45,7 +49,7 @@ def open_store(folder: Path | None, progress: Progress) -> Store:
         if store.ledger.head == 0:
             from kg.writing.writer import Writer
 
-            Writer(store, None, warn).seed()
+            Writer(store, keeper(name=SYSTEM), warn).seed()
     except BaseException:
         store.close()
         raise
@@ -53,19 +57,25 @@ def open_store(folder: Path | None, progress: Progress) -> Store:
 
 
 class LocalCatalog:
-    """It is cheap to make, and many may share a store. With no author, the user writes."""
+    """It is cheap to make, and many may share a store. With no actor, the user writes."""
 
-    def __init__(self, store: Store, author: str | None = None, warn: Warn = warn) -> None:
+    def __init__(self, store: Store, actor: Actor | None = None, warn: Warn = warn) -> None:
         self._store = store
         self._ledger = store.ledger
-        self._author = author
+        self._actor = actor or keeper()
         self._warn = warn
 
     @cached_property
     def _writer(self) -> "Writer":
         from kg.writing.writer import Writer
 
-        return Writer(self._store, self._author, self._warn)
+        return Writer(self._store, self._actor, self._warn)
+
+    @cached_property
+    def steward(self) -> "Steward":
+        from kg.stewardship.steward import Steward
+
+        return Steward(self._store, self._actor, self._warn)
 
     def close(self) -> None:
         self._store.close()
@@ -100,15 +110,15 @@ class LocalCatalog:
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         with self._ledger.turn:
-            return self.get(self._writer.edit(ref, change))
+            return self.get(self._writer.edit(ref, change).id)
 
     def rename(self, ref: Ref, name: str) -> Document:
         with self._ledger.turn:
-            return self.get(self._writer.rename(ref, name))
+            return self.get(self._writer.rename(ref, name).id)
 
     def merge(self, ref: Ref, into: Ref) -> Document:
         with self._ledger.turn:
-            return self.get(self._writer.merge(ref, into))
+            return self.get(self._writer.merge(ref, into).id)
 
     def alias(self, location: str, service: str) -> int:
         return self._writer.alias(location, service)
@@ -118,7 +128,7 @@ class LocalCatalog:
 
     def undelete(self, ref: Ref) -> Document:
         with self._ledger.turn:
-            return self.get(self._writer.undelete(ref))
+            return self.get(self._writer.undelete(ref).id)
 
     def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
         return self._writer.delete(ref, hard=hard, recursive=recursive)
@@ -183,16 +193,25 @@ class LocalCatalog:
         return self._writer.remove_source(source)
 
     def add_model(self, name: str, given: Files) -> Addition:
-        return self._writer.add_model(name, given)
+        from kg.governance import administration
+
+        return administration.add_model(self._store, name, given, self._actor)
 
     def remove_model(self, name: str) -> None:
-        self._writer.remove_model(name)
+        from kg.governance import administration
+
+        if found := administration.remove_model(self._store, name, self._actor).warnings:
+            self._warn(describe(found))
 
     def add_policy(self, name: str, text: str, mode: Mode, limit: int | None) -> Addition:
-        return self._writer.add_policy(name, text, mode, limit)
+        from kg.governance import administration
+
+        return administration.add_policy(self._store, name, text, mode, limit, self._actor)
 
     def remove_policy(self, name: str) -> None:
-        self._writer.remove_policy(name)
+        from kg.governance import administration
+
+        administration.remove_policy(self._store, name, self._actor)
 
     def definitions(self, kind: Kind, *, history: bool) -> list[Definition]:
         known = self._ledger.definitions
@@ -204,26 +223,27 @@ class LocalCatalog:
         return administration.policy_report(self._store, name, limit)
 
     def create_token(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
-        return self._ledger.tokens.create(name, role, bot=bot, expires_in=expires_in)
+        return self._ledger.tokens.create(self._actor, name, role, bot=bot, expires_in=expires_in)
 
     def tokens(self) -> list[Token]:
         return self._ledger.tokens.all()
 
     def revoke_token(self, name_or_id: str) -> int:
-        return self._ledger.tokens.revoke(name_or_id)
+        return self._ledger.tokens.revoke(self._actor, name_or_id)
 
     def add_webhook(
         self, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
     ) -> Webhook:
         from kg.events import subscription
 
-        return subscription.add(self._ledger, name, url, wanted.checked(self._ledger.model), allow)
+        wanted = wanted.checked(self._ledger.model)
+        return subscription.add(self._ledger, self._actor, name, url, wanted, allow)
 
     def webhooks(self) -> list[Webhook]:
         return [replace(webhook, secret=None) for webhook in self._ledger.webhooks.all()]
 
     def remove_webhook(self, name: str) -> None:
-        self._ledger.webhooks.remove(name)
+        self._ledger.webhooks.remove(self._actor, name)
 
     def verify(self) -> Verification:
         with self._ledger.turn, self._store.graph.still() as graph:

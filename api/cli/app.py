@@ -16,6 +16,7 @@ from api.cli import (
     maintenance,
     reading,
     serving,
+    stewardship,
     writing,
 )
 from api.cli.session import AT_FAULT, UNAVAILABLE, WRONG_CALL, data_option, warn
@@ -50,6 +51,7 @@ for _module in (
     crawling,
     reading,
     governance,
+    stewardship,
     events,
     serving,
     maintenance,

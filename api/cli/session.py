@@ -15,7 +15,7 @@ import click
 import orjson
 
 from api.cli.progress import progress_bar
-from kg import Catalog, MetadataWarning, UnavailableError, UsageError
+from kg import Catalog, MetadataWarning, ProposedError, UnavailableError, UsageError
 from kg.findings import Finding, describe
 
 AT_FAULT, WRONG_CALL, UNAVAILABLE = 1, 2, 3
@@ -55,8 +55,14 @@ def opened(
     *, create: bool = False, quiet: bool = False, required: bool = False
 ) -> Iterator[Catalog]:
     """Only a command that is told to makes the folder. The others then see an empty catalog."""
-    with _showing_warnings(), _opened(create=create, quiet=quiet, required=required) as catalog:
-        yield catalog
+    try:
+        with _showing_warnings(), _opened(create=create, quiet=quiet, required=required) as catalog:
+            yield catalog
+    except ProposedError as proposed:
+        context = click.get_current_context()
+        told = {"proposal": proposed.number, "message": str(proposed), "stored": False}
+        say(to_json(told) if context.params.get("as_json") else str(proposed))
+        context.exit()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from api.http.errors import UnauthenticatedError
 from kg import DeniedError
 from kg.ledger.tokens import ROLES, Role, Tokens
+from kg.model.actors import Actor, keeper
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 
@@ -27,6 +28,11 @@ class Caller:
     def require(self, role: Role, action: str = "This") -> None:
         if not self.may(role):
             raise DeniedError(f"{action} needs the role {role}, and the token has {self.role}.")
+
+    def acting_by(self, protocol: str, unnamed: str | None = None) -> Actor:
+        if self.name is None:
+            return keeper(protocol, unnamed)
+        return Actor(self.name, protocol, self.is_bot, self.may("admin"))
 
 
 OWNER = Caller(None, "admin")

@@ -18,9 +18,9 @@ from api.http.bodies import Body
 from api.http.calls import Call, Site
 from api.http.openmetadata.quirks import mended
 from api.http.registry import protocol as registry
-from api.http.routing import Lane, Route
+from api.http.routing import OWN, Lane, Route
 from api.http.table import router
-from kg import CatagraphError, UnavailableError
+from kg import CatagraphError, DeniedError, ProposedError, UnavailableError
 from kg.remote import wire
 
 _log = logging.getLogger("catagraph.http")
@@ -83,7 +83,13 @@ class Application:
         exchange, start = _Exchange(scope, receive, send), time.perf_counter()
         try:
             await self._serve(exchange)
+        except ProposedError as error:
+            # Another tool's client would take a 202 to mean that its write is stored.
+            is_own = exchange.route is not None and exchange.route.protocol == OWN
+            await exchange.fail(error, wire.PROPOSED if is_own else None)
         except CatagraphError as error:
+            if isinstance(error, DeniedError):
+                self._note_denial(exchange, error)
             if errors.status_of(error) >= 500:
                 _log.error("unavailable", extra={"error": str(error)})
             await exchange.fail(error)
@@ -116,7 +122,14 @@ class Application:
                 limit = settings.max_upload_mib if route.is_upload else settings.max_body_mib
                 body = arguments["body"] = stack.enter_context(closing(Body(headers, limit)))
                 await body.receive(exchange.receive)
-            call = Call(self._site, caller, headers, scope["scheme"], warnings=exchange.warnings)
+            call = Call(
+                self._site,
+                caller,
+                headers,
+                scope["scheme"],
+                route.protocol,
+                warnings=exchange.warnings,
+            )
             if route.lane is Lane.QUERY:
                 call.is_abandoned = stack.enter_context(responses.departure(exchange.receive)).done
             await self._answer(exchange, route.lane, partial(route.handler, call, **arguments))
@@ -133,6 +146,14 @@ class Application:
             await result.send(self._lanes[Lane.EXPORT], exchange.receive, exchange.send)
         else:
             await result(exchange.scope, exchange.receive, exchange.send)
+
+    def _note_denial(self, exchange: _Exchange, error: DeniedError) -> None:
+        """By the route's pattern, since a path may hold anything."""
+        route, address = exchange.route, (exchange.scope.get("client") or ["nowhere"])[0]
+        call = f"{route.method} {route.path}" if route else "an unknown route"
+        detail = f"{errors.status_of(error)} for {call}, from {address}"
+        protocol = route.protocol if route else OWN
+        self._site.denials.note(exchange.caller, protocol, error.subject, detail)
 
     def _record(self, exchange: _Exchange, seconds: float) -> None:
         """Neither the query nor the body is logged, because either may hold a secret."""

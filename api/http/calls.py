@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from api.http.access import Caller, Doorkeeper
+from api.http.denials import Denials
 from api.http.errors import HttpError
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
@@ -15,6 +16,7 @@ from kg.ledger.ledger import Ledger
 from kg.local import LocalCatalog
 from kg.registry.registry import Registry
 from kg.store import Store
+from kg.writing.writer import Writer
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,7 @@ class Site:
     metrics: Metrics
     renderings: Renderings
     registry: Registry
+    denials: Denials
     draining: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -35,6 +38,7 @@ class Call:
     caller: Caller
     headers: Mapping[str, str]
     scheme: str
+    protocol: str
     is_abandoned: Callable[[], bool] = lambda: False
     """Whether the client has gone. Only the lane of queries watches for that."""
     warnings: list[str] = field(default_factory=list)
@@ -46,7 +50,15 @@ class Call:
 
     @property
     def catalog(self) -> LocalCatalog:
-        return LocalCatalog(self.site.store, self.caller.name, self.warnings.append)
+        return LocalCatalog(
+            self.site.store, self.caller.acting_by(self.protocol), self.warnings.append
+        )
+
+    @property
+    def writer(self) -> Writer:
+        """For another tool's protocol. With no token, what is written is that tool's word."""
+        actor = self.caller.acting_by(self.protocol, unnamed=self.protocol)
+        return Writer(self.site.store, actor, self.warnings.append)
 
     def is_still_allowed(self) -> bool:
         """For a call that lasts, and so may outlast its token."""

@@ -13,6 +13,7 @@ from kg.remote import wire
 _STATUSES: dict[type[errors.CatagraphError], int] = {
     errors.NotFoundError: 404,
     errors.DeniedError: 403,
+    errors.ProposedError: 403,
     errors.LimitError: 422,
     errors.UsageError: 400,
     errors.RefusedError: 400,
@@ -50,6 +51,8 @@ def response_to(error: errors.CatagraphError, accept: str, status: int | None = 
     body: dict[str, object] = {"code": status, "message": failure.message}
     if failure.findings:
         body["refused"] = [finding.as_json() for finding in failure.findings]
+    if failure.proposal:
+        body["proposal"] = failure.proposal
     if failure.candidates:
         body["candidates"] = failure.candidates
     return Response(orjson.dumps(body), status, headers, "application/json")

@@ -9,7 +9,7 @@ from api.http.tools import store
 from kg.model.foreign.names import OPENLINEAGE
 from kg.writing.reports import IngestReport
 
-routes = Routes("/api/v1/lineage", "OpenLineage", is_lenient=True)
+routes = Routes("/api/v1/lineage", "OpenLineage", protocol=OPENLINEAGE, is_lenient=True)
 
 _EVENT = {"type": "object", "required": ["eventTime"]}
 

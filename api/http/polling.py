@@ -15,6 +15,7 @@ from kg.connectors.crawling import crawl
 from kg.findings import Finding
 from kg.ledger.sources import SourceStatus
 from kg.local import LocalCatalog
+from kg.model.actors import keeper
 from kg.model.clock import now
 from kg.model.foreign.names import Binding
 from kg.store import Store
@@ -35,7 +36,7 @@ class Poller:
         self._thread = threading.Thread(target=self._run, name="polling", daemon=True)
 
     def start(self, store: Store) -> None:
-        self._store, self._catalog = store, LocalCatalog(store, warn=_log.warning)
+        self._store, self._catalog = store, LocalCatalog(store, keeper("schedule"), _log.warning)
         for location, service in self._configuration.bindings.items():
             self._catalog.alias(location, service)
         self._thread.start()

@@ -16,6 +16,8 @@ from kg.ledger.tokens import Role
 from kg.model import names
 from kg.model.structure import Document
 
+OWN = "api"
+
 Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Handler = Callable[..., Any]
 _H = TypeVar("_H", bound=Handler)
@@ -47,6 +49,8 @@ class Route:
     """`None` lets anyone in."""
     lane: Lane
     tag: str
+    protocol: str = OWN
+    """As the audit log names it."""
     takes: Mapping[str, Document] = field(default_factory=dict)
     """The schema of the body, for each media type."""
     gives: Mapping[str, Document] = field(default_factory=dict)

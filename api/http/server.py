@@ -19,6 +19,7 @@ from api.http import logs
 from api.http.access import Doorkeeper, is_loopback
 from api.http.application import Application
 from api.http.calls import Site
+from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import CONFIG_FILE, Settings
@@ -58,7 +59,8 @@ def serve(folder: Path, settings: Settings) -> None:
         host, port, *_ = listener.getsockname()
         doorkeeper = Doorkeeper(store.ledger.tokens, on_loopback=is_loopback(host))
         kept = Renderings(store.ledger), Registry(store, settings.registry_service or None)
-        site = Site(store, settings, doorkeeper, dispatcher, Metrics(store), *kept)
+        denials = stack.enter_context(closing(Denials(store.ledger)))
+        site = Site(store, settings, doorkeeper, dispatcher, Metrics(store), *kept, denials)
         application = Application(site)
         stack.callback(time_is_up.clear)
         stack.callback(application.close)

@@ -12,7 +12,15 @@ from api.http.datahub import reading as datahub_reading
 from api.http.datahub import writing as datahub_writing
 from api.http.openmetadata import table as openmetadata
 from api.http.openmetadata.schemas import schemas
-from api.http.own import administration, events, governance, model_files, reading, writing
+from api.http.own import (
+    administration,
+    events,
+    governance,
+    model_files,
+    reading,
+    stewardship,
+    writing,
+)
 from api.http.registry import schemas as registry_schemas
 from api.http.registry import settings as registry_settings
 from api.http.registry import subjects as registry_subjects
@@ -32,6 +40,7 @@ def all_routes(model: Model) -> list[Route]:
         events,
         model_files,
         governance,
+        stewardship,
         administration,
         sparql,
         operation,

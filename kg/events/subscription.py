@@ -7,10 +7,13 @@ from kg.errors import UsageError
 from kg.events import signing, targets
 from kg.ledger.ledger import Ledger
 from kg.ledger.webhooks import Webhook
+from kg.model.actors import Actor
 from kg.model.events import EventFilter
 
 
-def add(ledger: Ledger, name: str, url: str, wanted: EventFilter, allow: Sequence[str]) -> Webhook:
+def add(
+    ledger: Ledger, actor: Actor, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
+) -> Webhook:
     """It gets the events from now on."""
     if not (name and name.isprintable()):
         raise UsageError("A webhook needs a name of printable characters.")
@@ -18,5 +21,5 @@ def add(ledger: Ledger, name: str, url: str, wanted: EventFilter, allow: Sequenc
         targets.addresses(targets.parse(url), allow)
     secret, start = signing.new_secret(), ledger.horizon.sequence
     webhook = Webhook(name, url, wanted, tuple(allow), secret, start)
-    ledger.webhooks.add(webhook)
+    ledger.webhooks.add(actor, webhook)
     return webhook

@@ -108,7 +108,7 @@ def _companions(path: Path) -> Iterator[Path]:
 def single(name: str, content: BinaryIO, meter: Meter) -> Bundle:
     """One file, with nothing beside it."""
     path = Path(name)
-    return Bundle([Located(path, _sent({path: partial(_rewound, content)}, meter))])
+    return Bundle([Located(path, sent({path: partial(_rewound, content)}, meter))])
 
 
 def _rewound(content: BinaryIO) -> BinaryIO:
@@ -131,7 +131,7 @@ def unpack(content: BinaryIO, meter: Meter) -> Bundle:
             f"An archive may hold plain files alone, and {_MOST_FILES:,} at most."
         )
     openers = {Path(m.name): partial(_member, tar, m) for m in members}
-    surroundings, bundle = _sent(openers, meter), Bundle()
+    surroundings, bundle = sent(openers, meter), Bundle()
     for member in members:
         role = member.pax_headers.get(_ROLE)
         if role != "companion":
@@ -144,10 +144,12 @@ def _member(tar: tarfile.TarFile, member: tarfile.TarInfo) -> BinaryIO:
     return cast(BinaryIO, tar.extractfile(member))
 
 
-def _sent(openers: Mapping[Path, Callable[[], BinaryIO]], meter: Meter) -> Surroundings:
+def sent(
+    openers: Mapping[Path, Callable[[], BinaryIO]], meter: Meter | None = None
+) -> Surroundings:
     def open_sent(path: Path) -> BinaryIO:
         if path not in openers:
             raise FileNotFoundError(errno.ENOENT, "it was not sent along")
         return openers[path]()
 
-    return Surroundings(open_sent, openers.__contains__, meter)
+    return Surroundings(open_sent, openers.__contains__, meter, tuple(openers))

@@ -22,6 +22,7 @@ class Surroundings:
     open: Callable[[Path], BinaryIO] = lambda path: path.open("rb")
     has: Callable[[Path], bool] = os.path.isfile
     meter: Meter | None = None
+    sent: tuple[Path, ...] = ()
 
     @contextmanager
     def text(self, path: Path) -> Iterator[Text]:

@@ -11,7 +11,9 @@ from kg.governance.answers import Addition, PolicyReport
 from kg.governance.drift import Drift
 from kg.governance.policies import Policy
 from kg.governance.report import report
-from kg.ledger.definitions import MODES, Definition, Mode
+from kg.ledger.definitions import MODES, Definition, Kind, Mode
+from kg.ledger.ledger import Ledger
+from kg.model.actors import Actor
 from kg.model.files import Files
 from kg.model.model import Model
 from kg.store import Store
@@ -29,7 +31,7 @@ def _proofread(store: Store, policy: Policy) -> Iterator[Finding]:
 
 
 def add_policy(
-    store: Store, name: str, text: str, mode: Mode, limit: int | None, author: str
+    store: Store, name: str, text: str, mode: Mode, limit: int | None, actor: Actor
 ) -> Addition:
     """The report comes first, so that a policy whose query runs away is never in force."""
     ledger = store.ledger
@@ -44,14 +46,24 @@ def add_policy(
         raise UsageError(f"{name}: no shape has a target, so it would pass everything.{cure}")
     found = report(store, [policy], limit)
     with ledger.turn, ledger.definitions.changing(ledger.model):
-        definition = ledger.definitions.add("policy", name, mode, {policies.FILE: text}, author)
+        definition = _define(ledger, "policy", name, mode, {policies.FILE: text}, actor)
     return Addition(definition, warnings, found)
 
 
-def remove_policy(store: Store, name: str, author: str) -> None:
+def remove_policy(store: Store, name: str, actor: Actor) -> None:
     definitions = store.ledger.definitions
     with store.ledger.turn, definitions.changing(store.ledger.model):
-        definitions.add("policy", name, definitions.find("policy", name).mode, {}, author)
+        _define(store.ledger, "policy", name, definitions.find("policy", name).mode, {}, actor)
+
+
+def _define(
+    ledger: Ledger, kind: Kind, name: str, mode: Mode, files: Files, actor: Actor
+) -> Definition:
+    definition = ledger.definitions.add(kind, name, mode, files, actor.name)
+    if definition not in ledger.definitions.current:
+        action, detail = "added" if files else "removed", f"version {definition.version}, {mode}"
+        ledger.audit.note(actor, f"{kind}.{action}", f"{kind}:{name}", detail if files else "")
+    return definition
 
 
 def policy_report(store: Store, name: str | None, limit: int | None) -> PolicyReport:
@@ -63,18 +75,18 @@ def policy_report(store: Store, name: str | None, limit: int | None) -> PolicyRe
     return report(store, [policies.of(definition, ledger.model)], limit)
 
 
-def add_model(store: Store, name: str, given: Files, author: str) -> Addition:
+def add_model(store: Store, name: str, given: Files, actor: Actor) -> Addition:
     _check_name("model", name)
     model_files.require_readable(name, given)
-    return _remodel(store, name, dict(sorted(given.items())), author)
+    return _remodel(store, name, dict(sorted(given.items())), actor)
 
 
-def remove_model(store: Store, name: str, author: str) -> Addition:
+def remove_model(store: Store, name: str, actor: Actor) -> Addition:
     with store.ledger.turn:
-        return _remodel(store, store.ledger.definitions.find("model", name).name, {}, author)
+        return _remodel(store, store.ledger.definitions.find("model", name).name, {}, actor)
 
 
-def _remodel(store: Store, name: str, given: Files, author: str) -> Addition:
+def _remodel(store: Store, name: str, given: Files, actor: Actor) -> Addition:
     ledger = store.ledger
     with ledger.turn:
         old = ledger.model
@@ -90,9 +102,11 @@ def _remodel(store: Store, name: str, given: Files, author: str) -> Addition:
         # A query needs the graph, which is only made anew once the model has been stored.
         refusing = [d for d in watched if d.mode == "enforce" and not policies.of(d, new).queries]
         with ledger.definitions.changing(new):
-            definition = ledger.definitions.add("model", name, "enforce", given, author)
+            definition = _define(ledger, "model", name, "enforce", given, actor)
             if is_changed:
-                _refuse(migration.migrate(ledger, old, author))
+                start = ledger.head
+                _refuse(migration.migrate(ledger, old, actor.name))
+                ledger.audit.note_changes(actor, start, ledger.head, f"model {name}")
             if new is not old:
                 _refuse(_new_violations(store, [definition, *refusing], before))
         store.follow_model()

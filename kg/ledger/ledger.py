@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import orjson
 
+from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.ledger.definitions import Definitions
 from kg.ledger.horizon import Horizon
@@ -15,7 +16,9 @@ from kg.ledger.identities import Identities, IdentityChanges
 from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
+from kg.ledger.proposals import Proposals
 from kg.ledger.rows import COLUMNS, loose_keys, to_row
+from kg.ledger.rules import Rules
 from kg.ledger.schemas import Schemas
 from kg.ledger.sources import Sources
 from kg.ledger.tokens import Tokens
@@ -56,14 +59,17 @@ class Ledger:
         self.definitions = Definitions(self._db)
         self._to_entity = self.definitions.entity
         self.horizon = Horizon(self.head)
+        self.audit = Audit(self._db)
+        self.proposals = Proposals(self._db)
+        self.rules = Rules(self._db)
         self.identities = Identities(self._db, self._to_entity)
         self.inputs = Inputs(self._db)
         self.listing = Listing(self._db, self._to_entity)
         self.log = Log(self._db, self._to_entity)
         self.schemas = Schemas(self._db)
         self.sources = Sources(self._db)
-        self.tokens = Tokens(self._db)
-        self.webhooks = Webhooks(self._db)
+        self.tokens = Tokens(self._db, self.audit)
+        self.webhooks = Webhooks(self._db, self.audit)
 
     def close(self) -> None:
         self._db.close()
@@ -140,6 +146,12 @@ class Ledger:
     def in_any_case(self, full_name: str) -> list[Entity]:
         found = self._entities("WHERE last_word = ? AND folded = ?", *loose_keys(full_name))
         return [each for each in found if each.full_name.casefold() == full_name.casefold()]
+
+    def mentioning(self, type_name: str, text: str) -> list[Entity]:
+        """The live entities of a type that may have this text as a value, in any letter case."""
+        clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted"
+        found = "instr(lower(CAST(document AS TEXT)), lower(?))"
+        return self._entities(f"{clause} AND {found}", type_name, orjson.dumps(text).decode())
 
     def aliases_in(self, scope: str) -> list[Alias]:
         rows = self._db.rows("SELECT scope, name, type, id FROM aliases WHERE scope = ?", scope)
@@ -248,6 +260,9 @@ class Ledger:
         """Call it inside a transaction."""
         self.identities.append(entry.identities)
         self._append_changes(entry.changes)
+        if erased := [change.after for change in entry.changes if change.erased]:
+            self.proposals.erase(each.id for each in erased)
+            self.audit.erase(each.typed_name for each in erased)
         for source in {key[1] for key, statement in entry.statements.items() if statement}:
             self.sources.note_start(source, now())
         sources = {source for _, source, _ in entry.statements}

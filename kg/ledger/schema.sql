@@ -158,6 +158,48 @@ CREATE TABLE tokens (
     digest BLOB NOT NULL UNIQUE
 );
 
+-- A row with `first` and `last` stands for those rows of the log, and its number is the last one's.
+CREATE TABLE audit (
+    number INTEGER PRIMARY KEY,
+    time INTEGER NOT NULL,
+    actor TEXT,
+    protocol TEXT NOT NULL,
+    action TEXT,
+    subject TEXT,
+    detail TEXT NOT NULL,
+    first INTEGER,
+    last INTEGER
+);
+CREATE INDEX audit_by_subject ON audit (subject) WHERE subject IS NOT NULL;
+
+-- What requires approval, and the limits of teams and of names.
+CREATE TABLE rules (
+    kind TEXT NOT NULL,
+    key TEXT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (kind, key)
+) WITHOUT ROWID;
+
+-- The operation is kept until a proposal is decided.
+CREATE TABLE proposals (
+    number INTEGER PRIMARY KEY,
+    state TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    actor BLOB NOT NULL,
+    guards BLOB NOT NULL,
+    decisions BLOB NOT NULL,
+    effects BLOB,
+    operation BLOB
+);
+CREATE INDEX proposals_by_state ON proposals (state);
+
+-- So that a hard deletion finds them.
+CREATE TABLE proposal_mentions (
+    id TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    PRIMARY KEY (id, number)
+) WITHOUT ROWID;
+
 CREATE TABLE webhooks (
     name TEXT PRIMARY KEY,
     subscription BLOB NOT NULL,

@@ -1,5 +1,6 @@
 """The registry's schemas, subjects and settings. Writes belong inside a transaction."""
 
+from collections.abc import Mapping
 from dataclasses import astuple, dataclass
 from typing import Literal
 
@@ -38,6 +39,18 @@ class SubjectVersion:
 class Schemas:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._memory: dict[int | str, Registered] = {}
+
+    def remembered(self, key: int | str) -> Registered | None:
+        """By id or guid, without the database. One that is being committed may be missing."""
+        return self._memory.get(key)
+
+    def remember(self, committed: Mapping[int, Registered | None]) -> None:
+        for schema_id, schema in committed.items():
+            if schema:
+                self._memory[schema_id] = self._memory[schema.guid] = schema
+            elif gone := self._memory.pop(schema_id, None):
+                self._memory.pop(gone.guid, None)
 
     def _schemas(self, clause: str, *parameters: object) -> list[Registered]:
         rows = self._db.rows(f"{_SCHEMAS} {clause} ORDER BY id", *parameters)

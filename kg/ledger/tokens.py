@@ -7,8 +7,10 @@ from dataclasses import astuple, dataclass, replace
 from typing import Any, Literal, get_args
 
 from kg.errors import NotFoundError, UnavailableError, UsageError
+from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.model import names
+from kg.model.actors import Actor
 from kg.model.clock import now
 from kg.model.statements import check_source
 
@@ -60,13 +62,15 @@ def _digest(token: str) -> bytes:
 
 
 class Tokens:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, audit: Audit) -> None:
+        self._db, self._audit = database, audit
         self._revoked: dict[str, int] = {}
         """A revocation holds from when it is asked for, and not only once it has its turn."""
         self._remembered: dict[bytes, Sequence[Any]] | None = None
 
-    def create(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
+    def create(
+        self, actor: Actor, name: str, role: Role, *, bot: bool, expires_in: float | None
+    ) -> Token:
         check_source(name)
         if role not in ROLES:
             raise UsageError(f"Unknown role {role!r}. Use one of: {', '.join(ROLES)}.")
@@ -78,6 +82,8 @@ class Tokens:
         with self._db.transaction():
             sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
             self._db.rows(sql, *(row := (*astuple(made)[:-1], _digest(secret))))
+            detail = f"id {made.id}, {role}{', bot' * bot}"
+            self._audit.note(actor, "token.created", f"token:{name}", detail)
         if self._remembered is not None:
             self._remembered[_digest(secret)] = row
         return replace(made, token=secret)
@@ -102,7 +108,7 @@ class Tokens:
                 raise
             return self._token(self._remembered[digest])
 
-    def revoke(self, name_or_id: str) -> int:
+    def revoke(self, actor: Actor, name_or_id: str) -> int:
         """Returns how many were revoked just now."""
         known = self.all()
         meant = [each for each in known if name_or_id in (each.id, each.name)]
@@ -115,7 +121,9 @@ class Tokens:
             self._db.run_many(
                 "UPDATE tokens SET revoked_at = ? WHERE id = ?", [(t, i) for i, t in times.items()]
             )
-        return sum(each.revoked_at is None for each in meant)
+            for each in (revoked := [each for each in meant if each.revoked_at is None]):
+                self._audit.note(actor, "token.revoked", f"token:{each.name}", f"id {each.id}")
+        return len(revoked)
 
     def _tokens(self, clause: str, *parameters: object) -> list[Token]:
         return [self._token(row) for row in self._db.rows(f"{_SELECT} {clause}", *parameters)]

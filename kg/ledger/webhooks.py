@@ -2,12 +2,15 @@
 
 from dataclasses import asdict, dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 import orjson
 
 from kg.errors import NotFoundError, UsageError
+from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.model import names
+from kg.model.actors import Actor
 from kg.model.events import EventFilter
 
 
@@ -40,8 +43,8 @@ class Webhook:
 
 
 class Webhooks:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, audit: Audit) -> None:
+        self._db, self._audit = database, audit
 
     def all(self) -> list[Webhook]:
         found = []
@@ -51,7 +54,7 @@ class Webhooks:
             found.append(Webhook(name, url, chosen, tuple(allow), *state))
         return found
 
-    def add(self, webhook: Webhook) -> None:
+    def add(self, actor: Actor, webhook: Webhook) -> None:
         subscription = orjson.dumps([webhook.url, webhook.filter, webhook.allow])
         with self._db.transaction():
             if any(each.name == webhook.name for each in self.all()):
@@ -60,13 +63,16 @@ class Webhooks:
                 "INSERT INTO webhooks VALUES (?, ?, ?, ?, 0, NULL)",
                 *(webhook.name, subscription, webhook.secret, webhook.delivered),
             )
+            host = urlsplit(webhook.url).hostname  # The rest may hold a secret.
+            self._audit.note(actor, "webhook.added", f"webhook:{webhook.name}", f"host {host}")
 
-    def remove(self, name: str) -> None:
+    def remove(self, actor: Actor, name: str) -> None:
         with self._db.transaction():
             known = [each.name for each in self.all()]
             if name not in known:
                 raise NotFoundError(f"No webhook named {name!r}.{names.did_you_mean(name, known)}")
             self._db.rows("DELETE FROM webhooks WHERE name = ?", name)
+            self._audit.note(actor, "webhook.removed", f"webhook:{name}")
 
     def note(self, webhook: Webhook) -> None:
         """Keeps its progress. The secret tells it from a later one of the same name."""

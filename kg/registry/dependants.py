@@ -18,6 +18,7 @@ from kg.model.entities import Entity
 from kg.model.foreign.names import Location
 from kg.model.references import Directory, known_to_tools
 from kg.model.subjects import KEY, VALUE, topic_named_by
+from kg.registry.errors import Code, RegistryError
 from kg.registry.subjects import among
 from kg.store import Store
 
@@ -114,3 +115,15 @@ def _some(lines: list[str], noun: str, cure: str = "") -> Iterator[str]:
     yield from lines[:_MOST_LINES]
     if len(lines) > _MOST_LINES:
         yield f"There are {len(lines) - _MOST_LINES:,} more {noun}.{cure}"
+
+
+def verdict_on(store: Store, subject: str, level: Level, conflicts: list[Conflict]) -> Verdict:
+    hit = carriers(store.ledger, subject, topic_of(store.ledger, subject)) if conflicts else []
+    return Verdict(subject, level, conflicts, hit, dependants(store, hit, conflicts))
+
+
+class IncompatibleError(RegistryError):
+    def __init__(self, verdict: Verdict) -> None:
+        lead = f'The schema is not {verdict.level} compatible in the subject "{verdict.subject}".'
+        super().__init__(Code.INCOMPATIBLE, "\n".join([lead, *verdict.lines()]))
+        self.verdict = verdict

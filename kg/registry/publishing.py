@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from kg.errors import Warn
-from kg.findings import NOWHERE, Finding, describe
+from kg.errors import RefusedError
+from kg.findings import NOWHERE, Finding
 from kg.formats import topics
+from kg.governance.oversight import Oversight
 from kg.model.clock import now
 from kg.model.foreign.names import REGISTRY
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record, Snapshot
 from kg.model.subjects import topic_named_by
 from kg.registry import candidates
-from kg.registry.errors import Code, RegistryError
 from kg.registry.subjects import Subjects
 from kg.store import Store
 from kg.writing.commit import tell
@@ -20,20 +20,18 @@ from kg.writing.ingestion import Ingestion
 from kg.writing.intake import Intake
 
 
-def publish(store: Store, subject: str, service: str | None, author: str, warn: Warn) -> None:
+def publish(oversight: Oversight, subject: str, service: str | None) -> None:
     """Call it inside the transaction that changes the subject. A refusal undoes that too."""
     if not (name := topic_named_by(subject)):
         return
+    store = oversight.store
     with closing(Intake(store.ledger.model)) as intake:
         intake.take(_readings(store, subject, name, service), store.progress)
-        report = Ingestion(store, intake, author).run({REGISTRY: None})
+        report = Ingestion(oversight, intake, oversight.actor.name).run({REGISTRY: None})
     if report.refused:
-        message = (
-            f"The catalog refuses what this would make of the topic.\n{describe(report.refused)}"
-        )
-        raise RegistryError(Code.NOT_PERMITTED, message)
+        raise RefusedError(report.refused)
     store.ledger.sources.note_run(REGISTRY, now(), [])
-    tell(warn, report.warnings)
+    tell(oversight.warn, report.warnings)
 
 
 def _readings(store: Store, subject: str, name: str, service: str | None) -> Iterator[Reading]:

@@ -23,25 +23,18 @@ from kg.model.files import Files
 from kg.model.finder import Ref
 from kg.model.foreign.names import Binding
 from kg.model.history import Version
-from kg.model.model import BUILT_IN
 from kg.model.records import Inputs
-from kg.model.references import Reference
 from kg.model.structure import Document
 from kg.remote import wire
 from kg.remote.connection import Connection
+from kg.remote.references import as_text as _text
+from kg.remote.steward import RemoteSteward
 from kg.search.answers import SearchResult
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 
 _T = TypeVar("_T")
 _Report = TypeVar("_Report", IngestReport, ValidationReport, CheckReport)
-
-
-def _text(ref: Ref | None) -> str | None:
-    if not isinstance(ref, dict):
-        return ref
-    known = Reference.of(ref, BUILT_IN)
-    return known.id or (f"{known.type}:{known.name}" if known.type else known.text)
 
 
 def _segment(name: str) -> str:
@@ -53,6 +46,7 @@ def _segment(name: str) -> str:
 class RemoteCatalog:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self.steward = RemoteSteward(connection)
 
     def close(self) -> None:
         self._connection.close()

@@ -73,7 +73,7 @@ class Connection:
             with self._client.stream(
                 method, path, params=params, content=content, headers=headers, timeout=timeout
             ) as response:
-                if not response.is_success:
+                if not response.is_success or response.status_code == wire.PROPOSED:
                     raise self._failure(response)
                 if warning := response.headers.get(wire.WARNING_HEADER):
                     warn(unquote(warning))

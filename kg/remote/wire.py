@@ -9,11 +9,14 @@ MEDIA_TYPE = "application/vnd.catagraph+json"
 """A result's own attributes, of which its plain JSON leaves some out."""
 END_OF_EXPORT = b"\0"
 """No export holds it. The report follows, for it is not known when the headers are sent."""
+PROPOSED = 202
+"""The status of a write that has become a proposal. Its body is that of an error."""
 WARNING_HEADER = "catagraph-warning"
 """What a write that returns no report has to say, percent-encoded."""
 
 _BY_KIND: dict[str, type[errors.CatagraphError]] = {
     "refused": errors.RefusedError,
+    "proposed": errors.ProposedError,
     "ambiguous": errors.AmbiguousError,
     "notFound": errors.NotFoundError,
     "unreadable": errors.UnreadableError,
@@ -31,12 +34,15 @@ class Failure:
     findings: list[Finding] = field(default_factory=list)
     reference: str = ""
     candidates: list[str] = field(default_factory=list)
+    proposal: int = 0
 
     @classmethod
     def of(cls, error: errors.CatagraphError) -> "Failure":
         kind = next(kind for kind, known in _BY_KIND.items() if isinstance(error, known))
         if isinstance(error, errors.AmbiguousError):
             return cls(kind, str(error), [], error.reference, error.candidates)
+        if isinstance(error, errors.ProposedError):
+            return cls(kind, str(error), proposal=error.number)
         return cls(
             kind, str(error), error.findings if isinstance(error, errors.RefusedError) else []
         )
@@ -45,6 +51,8 @@ class Failure:
         match self.kind:
             case "refused":
                 return errors.RefusedError(self.findings)
+            case "proposed":
+                return errors.ProposedError(self.message, self.proposal)
             case "ambiguous":
                 return errors.AmbiguousError(self.reference, self.candidates)
             case kind if kind in _BY_KIND and kind != "unavailable":

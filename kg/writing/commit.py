@@ -8,16 +8,17 @@ from kg.findings import Finding, describe
 from kg.gate.draft import Draft
 from kg.gate.judgement import Verdict, judge
 from kg.governance.enforcement import watch
-from kg.store import Store
+from kg.governance.oversight import Oversight
 
 
-def append(store: Store, draft: Draft) -> tuple[Verdict, list[Finding]]:
+def append(oversight: Oversight, draft: Draft) -> tuple[Verdict, list[Finding]]:
     """Puts a draft into the open transaction, whole or not at all. Returns its warnings too."""
-    verdict = judge(draft, watch(store))
+    verdict = judge(draft, watch(oversight.store))
     if verdict.violations:
         raise RefusedError([objection.finding(draft) for objection in verdict.violations])
     warnings = [objection.finding(draft) for objection in verdict.warnings]
-    draft.ledger.append(verdict.entry)
+    oversight.append(draft, verdict.entry)
+    oversight.conclude()
     return verdict, warnings
 
 
@@ -27,15 +28,13 @@ def tell(warn: Warn, warnings: list[Finding]) -> None:
 
 
 @contextmanager
-def single_write(
-    store: Store, author: str, warn: Warn, *, dry_run: bool = False
-) -> Iterator[Draft]:
+def single_write(oversight: Oversight, *, dry_run: bool = False) -> Iterator[Draft]:
     """A draft that is judged and committed when the block ends."""
-    with store.writing() as additions:
-        draft = Draft(store.ledger, author)
+    with oversight.store.writing() as additions:
+        draft = Draft(oversight.ledger, oversight.actor.name)
         yield draft
         if dry_run:
             return
-        verdict, warnings = append(store, draft)
+        verdict, warnings = append(oversight, draft)
         additions += verdict.additions
-    tell(warn, warnings)
+    tell(oversight.warn, warnings)

@@ -7,12 +7,13 @@ from kg.findings import Finding
 from kg.gate import revision
 from kg.gate.draft import Cause, Draft
 from kg.model import amendments
+from kg.model.actors import Actor
 from kg.model.documents import Place, flatten, places
 from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject, find_entity
 from kg.model.statements import EDITS, PATCHES, PEOPLE, Statement
 from kg.model.structure import Document, Field
-from kg.writing.requests import Author, Edit
+from kg.writing.requests import Edit
 
 
 def edit(draft: Draft, subject: Subject, change: Edit, author: str) -> None:
@@ -37,7 +38,7 @@ def edit(draft: Draft, subject: Subject, change: Edit, author: str) -> None:
     _amend(draft, entity, (PEOPLE, EDITS), amendment, author)
 
 
-def revise(draft: Draft, entity: Entity, before: Document, after: Document, author: Author) -> None:
+def revise(draft: Draft, entity: Entity, before: Document, after: Document, author: Actor) -> None:
     """Changes what differs between two forms of some fields, each written as in a record.
 
     What a person says about curated fields outlives every ingestion. The rest, and all that a

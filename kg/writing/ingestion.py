@@ -10,16 +10,17 @@ from kg.errors import RefusedError, UnavailableError, UnreadableError
 from kg.findings import Finding, in_reading_order
 from kg.gate import plain_edges
 from kg.gate.admission import Admission, Gate, Prelude
+from kg.gate.draft import Draft
 from kg.gate.planning import Run
 from kg.gate.spool import Spool
 from kg.gate.submissions import Submission
 from kg.governance.enforcement import watch
+from kg.governance.oversight import Oversight
 from kg.graph.batches import Batches
 from kg.ledger.ledger import Ledger
 from kg.model.clock import now
 from kg.model.entities import ChangeKind
 from kg.model.limits import MEBIBYTE
-from kg.store import Store
 from kg.writing import identities, retirement
 from kg.writing.intake import Intake
 from kg.writing.reports import IngestReport
@@ -30,21 +31,25 @@ BATCH_BYTES = MEBIBYTE // 2
 MANY_EDGES = 50
 
 
-def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport:
+def ingest(oversight: Oversight, intake: Intake, options: IngestOptions) -> IngestReport:
     """Each batch is committed by itself, unless the write may have to be undone as a whole."""
+    store = oversight.store
     for graph in intake.graphs:
         if not graph.has_records:
             message = (
                 "nothing here is in the catalog's vocabulary. Use om:Table, skos:Concept or such."
             )
             raise UnreadableError(f"{graph.file}: {message}")
-    if not (options.atomic or options.dry_run or intake.snapshots):
+    if not (
+        options.atomic or options.dry_run or intake.snapshots or oversight.may_undo(intake.types)
+    ):
         with store.batches() as batches:
-            report = Ingestion(store, intake, options.author, batches).run({})
+            report = Ingestion(oversight, intake, oversight.actor.signature, batches).run({})
     else:
-        report = _in_one_transaction(store, intake, options)
+        report = _in_one_transaction(oversight, intake, options)
     if not options.dry_run:
         with store.ledger.transaction():
+            oversight.note_refusals(report.refused)
             for source, refused in intake.refused.items():
                 errors = refused if report.stored else report.refused
                 store.ledger.sources.note_run(source, now(), errors)
@@ -54,28 +59,34 @@ def ingest(store: Store, intake: Intake, options: IngestOptions) -> IngestReport
     return report
 
 
-def _in_one_transaction(store: Store, intake: Intake, options: IngestOptions) -> IngestReport:
-    ledger = store.ledger
-    with ledger.transaction() if options.dry_run else store.writing():
+def _in_one_transaction(
+    oversight: Oversight, intake: Intake, options: IngestOptions
+) -> IngestReport:
+    ledger = oversight.ledger
+    with ledger.transaction() if options.dry_run else oversight.store.writing():
         guards = {
             source: None
             if options.force or each.parts is not None
             else retirement.count_assets(ledger, source)
             for source, each in intake.snapshots.items()
         }
-        ingestion = Ingestion(store, intake, options.author)
+        ingestion = Ingestion(oversight, intake, oversight.actor.signature)
         try:
             report = ingestion.run(guards)
             if options.atomic and report.refused:
                 raise RefusedError([])
             _keep_dossiers(ledger, intake)
+            if not options.dry_run:
+                oversight.conclude(report.refused)
         except RefusedError as error:
             ledger.roll_back()
             report = ingestion.report
-            refused = report.refused + error.findings
+            refused = [*dict.fromkeys(report.refused + error.findings)]
             return IngestReport(refused=refused, warnings=report.warnings, stored=False)
         if options.dry_run:
             ledger.roll_back()
+            held = (f"This would be proposed to the owners of the {g}." for g in oversight.guards)
+            report = replace(report, warnings=[*report.warnings, *map(Finding, held)])
     return replace(report, stored=not options.dry_run)
 
 
@@ -93,7 +104,7 @@ class Ingestion:
 
     def __init__(
         self,
-        store: Store,
+        oversight: Oversight,
         intake: Intake,
         author: str | None,
         batches: Batches | None = None,
@@ -101,10 +112,10 @@ class Ingestion:
         tolerant: bool = False,
     ) -> None:
         self._run = Run(intake.spool, None, author, tolerant)
-        self._store = store
+        self._oversight, self._store = oversight, oversight.store
         self._intake = intake
         self._batches = batches
-        self._gate = Gate(store.ledger, self._run)
+        self._gate = Gate(oversight.ledger, self._run)
         self._counts: Counter[str] = Counter()
         self._implied: set[str] = set()
         self._warnings = list(intake.warnings)
@@ -181,10 +192,11 @@ class Ingestion:
             if ledger.model is not self._intake.model:
                 raise UnavailableError("The model changed during the ingestion. Run it again.")
             self._run.watch = watch(store)
-            if len(batch) >= MANY_EDGES and batch[0].is_edge and not prelude:
+            is_plain = len(batch) >= MANY_EDGES and batch[0].is_edge and not prelude
+            if is_plain and not self._oversight.may_undo(set()):
                 batch = self._plain_edges(batch, additions)
             admission = self._gate.admit(batch, last_chance=last_chance, prelude=prelude)
-            ledger.append(admission.verdict.entry)
+            self._oversight.append(admission.plan.draft, admission.verdict.entry)
             additions += admission.verdict.additions
         self._count(admission)
         self._done += len(batch) - (0 if last_chance else len(admission.refused))
@@ -197,7 +209,7 @@ class Ingestion:
     def _plain_edges(self, batch: list[Submission], additions: list[str]) -> list[Submission]:
         """Returns the others."""
         passage = plain_edges.admit(self._store.ledger, self._run, batch)
-        self._store.ledger.append(passage.entry)
+        self._oversight.append(Draft(self._store.ledger), passage.entry)
         additions += passage.additions
         self._counts.update(created=len(passage.additions), unchanged=passage.unchanged)
         self._done += len(batch) - len(passage.others)

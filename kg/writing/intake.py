@@ -28,6 +28,7 @@ class Intake:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.spool = Spool(model)
+        self.types: set[str] = set()
         self.snapshots: dict[str, Snapshot] = {}
         self.bindings: list[NewBinding] = []
         self.corrections: list[Correction] = []
@@ -81,6 +82,7 @@ class Intake:
         if isinstance(checked, Submission):
             self.refused.setdefault(record.source, [])
             self.spool.add(checked)
+            self.types.add(checked.type.name)
         else:
             self.refuse(record, checked)
             if (entity_type := self.model.type_named(checked[0].entity_type)) and checked[0].entity:

@@ -15,16 +15,6 @@ class IngestOptions:
     atomic: bool = False
     dry_run: bool = False
     topic: str | None = None
-    author: str | None = None
-    """Who the new versions are put down to, in place of their source."""
-
-
-@dataclass(frozen=True, slots=True)
-class Author:
-    """Who writes through an API. The name is also the source of what they state."""
-
-    name: str
-    is_bot: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kg.errors import NotFoundError, RefusedError, Warn
+from kg.errors import NotFoundError, RefusedError
 from kg.findings import Finding
 from kg.gate.admission import Prelude
 from kg.gate.draft import Cause, Draft, links_of
 from kg.gate.naming import written_name
 from kg.gate.submissions import FaultError
+from kg.governance.oversight import Oversight
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.entities import ENDS, ChangeKind, Entity
@@ -16,7 +17,6 @@ from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import IMPLIED, PLACEHOLDER, SYSTEM
 from kg.model.types import LINEAGE
-from kg.store import Store
 from kg.writing.commit import append, tell
 from kg.writing.intake import Intake
 
@@ -85,19 +85,22 @@ def _lies_in(draft: Draft, entity: Entity, full_names: set[str]) -> bool:
     return any(each.full_name in full_names for each in (entity, *draft.ancestors(entity)))
 
 
-def remove_source(store: Store, source: str, author: str | None, warn: Warn) -> int:
+def remove_source(oversight: Oversight, source: str) -> int:
     """Returns how many entities and edges that deleted."""
-    ledger = store.ledger
-    with store.writing():
+    ledger = oversight.ledger
+    with oversight.store.writing():
         known = [status.name for status in ledger.sources.all()]
         if source not in known:
             cure = names.did_you_mean(source, known) or " List them with: catagraph sources"
             raise NotFoundError(f"No source named {source!r}.{cure}")
-        _set_aside(draft := Draft(ledger, author), source, _stated(ledger, source))
-        verdict, warnings = append(store, draft)
+        _set_aside(
+            draft := Draft(ledger, oversight.actor.signature), source, _stated(ledger, source)
+        )
+        oversight.note("source.removed", f"source:{source}")
+        verdict, warnings = append(oversight, draft)
         ledger.sources.forget(source)
         ledger.identities.forget(source)
-    tell(warn, warnings)
+    tell(oversight.warn, warnings)
     return sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes)
 
 

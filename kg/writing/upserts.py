@@ -1,10 +1,8 @@
 """Records that arrive in a request, each of which is owed an answer of its own."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from kg.errors import Warn
 from kg.findings import Finding
 from kg.gate import schema
 from kg.gate.admission import Admission, Gate
@@ -14,12 +12,13 @@ from kg.gate.planning import Run
 from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError, Submission
 from kg.governance.enforcement import watch
+from kg.governance.oversight import Oversight
 from kg.ledger.ledger import Ledger
 from kg.model.clock import now
 from kg.model.entities import ChangeKind, Entity
 from kg.model.records import Record
-from kg.store import Store
 from kg.writing.commit import tell
+from kg.writing.performing import Operation
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,30 +30,36 @@ class Outcome:
     refused: list[Finding] = field(default_factory=list)
 
 
-def put(
-    store: Store, records: Sequence[Record], author: str, beside: Entity | None, warn: Warn
-) -> list[Outcome]:
+class Put(Operation, frozen=True):
     """Stores the valid records in one commit. The outcomes are in the records' order."""
-    listed = [Submission(Record({}), beside.type, beside.full_name)] if beside else []
-    with store.writing() as additions:
-        checked = [schema.check(record, store.ledger.model) for record in records]
-        batch = [each for each in checked if isinstance(each, Submission)]
-        batch.sort(key=lambda each: (each.type.rank, each.name))
-        admission = Gate(store.ledger, Run(Roster(listed + batch), watch(store), author)).admit(
-            batch, last_chance=True
-        )
-        store.ledger.append(admission.verdict.entry)
-        additions += admission.verdict.additions
-        settled = _outcomes(admission)
-        outcomes = [
-            settled[each] if isinstance(each, Submission) else Outcome(refused=each)
-            for each in checked
-        ]
-        refused = [finding for outcome in outcomes for finding in outcome.refused]
-        for source in {record.source for record in records}:
-            store.ledger.sources.note_run(source, now(), refused)
-    tell(warn, admission.warnings)
-    return outcomes
+
+    records: list[Record]
+    beside: str | None
+
+    def run(self, oversight: Oversight) -> list[Outcome]:
+        store, ledger = oversight.store, oversight.ledger
+        with store.writing() as additions:
+            beside = ledger.entity(self.beside) if self.beside else None
+            listed = [Submission(Record({}), beside.type, beside.full_name)] if beside else []
+            checked = [schema.check(record, ledger.model) for record in self.records]
+            batch = [each for each in checked if isinstance(each, Submission)]
+            batch.sort(key=lambda each: (each.type.rank, each.name))
+            run = Run(Roster(listed + batch), watch(store), oversight.actor.name)
+            admission = Gate(ledger, run).admit(batch, last_chance=True)
+            oversight.append(admission.plan.draft, admission.verdict.entry)
+            additions += admission.verdict.additions
+            settled = _outcomes(admission)
+            outcomes = [
+                settled[each] if isinstance(each, Submission) else Outcome(refused=each)
+                for each in checked
+            ]
+            refused = [finding for outcome in outcomes for finding in outcome.refused]
+            oversight.conclude(refused)
+            oversight.note_refusals(refused)
+            for source in {record.source for record in self.records}:
+                ledger.sources.note_run(source, now(), refused)
+        tell(oversight.warn, admission.warnings)
+        return outcomes
 
 
 def meant_by(ledger: Ledger, record: Record) -> Entity | None:

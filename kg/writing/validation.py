@@ -5,10 +5,13 @@ from dataclasses import replace
 
 from pyoxigraph import Quad
 
+from kg.errors import warn
 from kg.findings import Finding, Origin, reading_order
 from kg.gate.draft import Draft
 from kg.gate.judgement import Objection
+from kg.governance.oversight import Oversight
 from kg.model import identity
+from kg.model.actors import keeper
 from kg.model.documents import references
 from kg.model.entities import Entity
 from kg.model.expansion import expand
@@ -27,7 +30,8 @@ _Judged = Iterator[tuple[Finding, bool]]
 def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationReport:
     """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
     with store.ledger.transaction():
-        ingestion = Ingestion(store, intake, None, tolerant=store.folder is None)
+        oversight = Oversight(store, keeper(), warn)
+        ingestion = Ingestion(oversight, intake, None, tolerant=store.folder is None)
         report = ingestion.run({})
         rdf_files = {graph.file for graph in intake.graphs}
         origins = {

@@ -19,7 +19,7 @@ from kg import CatagraphError
 from kg.model.foreign.urns import UrnError
 from kg.model.structure import Document
 
-routes = Routes("", "DataHub", is_lenient=True)
+routes = Routes("", "DataHub", protocol="datahub", is_lenient=True)
 
 MOST_TOKENS = 2000
 MOST_DEPTH = 16

@@ -18,7 +18,7 @@ from kg.model.foreign.urns import Urn
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 
-routes = Routes("/datahub", "DataHub", is_lenient=True)
+routes = Routes("/datahub", "DataHub", protocol="datahub", is_lenient=True)
 
 OBJECT: dict[str, Document] = {JSON: {"type": "object"}}
 LIST: dict[str, Document] = {JSON: {"type": "array", "items": {"type": "object"}}}

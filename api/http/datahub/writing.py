@@ -14,7 +14,7 @@ from kg.formats.datahub.answers import Answers
 from kg.model.foreign.names import DATAHUB
 from kg.model.structure import Document
 
-routes = Routes("/datahub", "DataHub", is_lenient=True)
+routes = Routes("/datahub", "DataHub", protocol=DATAHUB, is_lenient=True)
 
 _ESCAPE = re.compile(r"\\u(?!00[0-7])(1f[0-9a-f]{3}|[0-9a-f]{4})")
 

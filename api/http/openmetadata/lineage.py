@@ -26,7 +26,9 @@ from kg.model.statements import PATCHES
 from kg.model.structure import Document
 from kg.model.types import LINEAGE, EntityType
 
-routes = Routes("/api/v1/lineage", "OpenMetadata: lineage", is_lenient=True)
+routes = Routes(
+    "/api/v1/lineage", "OpenMetadata: lineage", protocol="openmetadata", is_lenient=True
+)
 
 _CHOOSES_ROWS = re.compile(
     r"\b(where|join|group|having|qualify|distinct|order|over)\b", re.IGNORECASE

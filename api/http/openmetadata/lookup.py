@@ -10,13 +10,9 @@ from kg.model import identity, names, references
 from kg.model.entities import Entity
 from kg.model.types import EntityType
 from kg.writing.piecemeal import Piecemeal
-from kg.writing.requests import Author
 from kg.writing.upserts import Outcome
 
 Include = Literal["non-deleted", "deleted", "all"]
-
-_OPEN_SOURCE = "openmetadata"
-"""Whose word a write is when no token says so."""
 
 
 def deleted_as(include: Include) -> bool | None:
@@ -50,8 +46,7 @@ def _checked(entity: Entity | None, wanted: EntityType, text: str, include: Incl
 
 
 def writer(call: Call) -> Piecemeal:
-    author = Author(call.caller.name or _OPEN_SOURCE, call.caller.is_bot)
-    return Piecemeal(call.site.store, author, call.warnings.append)
+    return Piecemeal(call.writer)
 
 
 def stored(outcome: Outcome) -> Entity:

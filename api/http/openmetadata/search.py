@@ -25,7 +25,7 @@ from kg.model.structure import Document
 from kg.search.searching import MOST_HITS
 from kg.search.syntax import FILTERS, TEXT_FIELDS
 
-routes = Routes("/api/v1/search", "OpenMetadata: search", is_lenient=True)
+routes = Routes("/api/v1/search", "OpenMetadata: search", protocol="openmetadata", is_lenient=True)
 
 _Count = Annotated[int, msgspec.Meta(ge=0, le=10_000)]
 _COUNTED = 100

@@ -11,7 +11,7 @@ from kg.model.events import Event, EventFilter
 from kg.model.model import Model
 from kg.model.structure import Document
 
-routes = Routes("/api/v1", "OpenMetadata: system", is_lenient=True)
+routes = Routes("/api/v1", "OpenMetadata: system", protocol="openmetadata", is_lenient=True)
 
 _EVENT_TYPES = {
     ChangeKind.CREATED: "entityCreated",

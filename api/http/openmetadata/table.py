@@ -23,7 +23,12 @@ def routes(model: Model) -> Iterator[Route]:
 
 def _of(collection: Collection) -> Routes:
     name = title(collection)
-    on = Routes(f"/api/v1/{collection.path}", f"OpenMetadata: {collection.path}", is_lenient=True)
+    on = Routes(
+        f"/api/v1/{collection.path}",
+        f"OpenMetadata: {collection.path}",
+        protocol="openmetadata",
+        is_lenient=True,
+    )
     read, write, annexes = Reading(collection), Writing(collection), Annexes(collection)
     one, bulk = json_of(f"om.{name}"), json_of("om.BulkResult")
     request, patch = json_of(f"om.Create{name}"), {patches.MEDIA_TYPE: named("om.Patch")}

@@ -7,6 +7,7 @@ Error:
     code: &whole {type: integer}
     message: &text {type: string}
     refused: &findings {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    proposal: *whole
     candidates: &texts {type: array, items: *text}
 Finding:
   type: object
@@ -193,6 +194,70 @@ Token:
     state: {enum: [valid, expired, revoked]}
     createdAt: *whole
     expiresAt: *maybeWhole
+NewGuard:
+  type: object
+  additionalProperties: false
+  required: [ref]
+  properties: {ref: *text, owners: *texts}
+Guard:
+  type: object
+  required: [type, name, owners]
+  properties: {type: {enum: [domain, glossary, subject]}, name: *text, owners: *texts}
+NewLimit:
+  type: object
+  additionalProperties: false
+  required: [holder]
+  properties: &limit {holder: *text, domains: *texts, services: *texts, subjects: *texts}
+WriteLimit: {type: object, required: [holder, domains, services, subjects], properties: *limit}
+Proposal:
+  type: object
+  required: [number, state, author, protocol, time, awaits, effects, decisions]
+  properties:
+    number: *whole
+    state: &proposalState {enum: [open, approved, rejected, withdrawn]}
+    author: *text
+    protocol: *text
+    time: *whole
+    awaits: {type: array, items: {$ref: "#/components/schemas/Guard"}}
+    effects:
+      type: array
+      items:
+        type: object
+        required: [type, fullyQualifiedName, change, changes]
+        properties: {type: *text, fullyQualifiedName: *text, change: *text, changes: {type: array}}
+    decisions:
+      type: array
+      items:
+        type: object
+        required: [by, time, state, comment]
+        properties: {by: *text, time: *whole, state: *proposalState, comment: *text}
+    impacted:
+      type: array
+      items:
+        type: object
+        required: [type, fullyQualifiedName, owners]
+        properties: {type: *text, fullyQualifiedName: *text, owners: *texts}
+AuditPage:
+  type: object
+  required: [entries, cursor]
+  properties:
+    cursor: *maybeWhole
+    entries:
+      type: array
+      items:
+        type: object
+        required: [number, time, actor, protocol, action, subject, fields, detail, id, sequence]
+        properties:
+          number: *whole
+          time: *whole
+          actor: *maybeText
+          protocol: *text
+          action: *text
+          subject: *maybeText
+          fields: *texts
+          detail: *text
+          id: *maybeText
+          sequence: *maybeWhole
 NewWebhook:
   type: object
   additionalProperties: false

@@ -12,15 +12,15 @@ from api.http import errors
 from api.http.bodies import Body
 from api.http.openapi import named
 from api.http.routing import Routes, convert
-from kg import CatagraphError, UsageError
+from kg import CatagraphError, RefusedError, UsageError
 from kg.languages import LANGUAGES
 from kg.ledger.schemas import Registered, SubjectVersion
+from kg.model.foreign.names import REGISTRY
 from kg.model.structure import Document
 from kg.model.subjects import Content, Reference
-from kg.registry.dependants import Verdict
+from kg.registry.dependants import IncompatibleError, Verdict
 from kg.registry.errors import Code, RegistryError
 from kg.registry.registration import Offer
-from kg.registry.registry import IncompatibleError
 from kg.registry.subjects import HIGHEST_NUMBER, Shown
 
 PREFIX = "/registry"
@@ -35,7 +35,9 @@ _STORE_FAILURE = 50001
 
 
 def routes() -> Routes:
-    return Routes(PREFIX, "Schema registry", is_lenient=True, error=form("Error"))
+    return Routes(
+        PREFIX, "Schema registry", protocol=REGISTRY, is_lenient=True, error=form("Error")
+    )
 
 
 def form(name: str) -> dict[str, Document]:
@@ -67,6 +69,9 @@ def answer(value: Any, status: int = 200, headers: Mapping[str, str] | None = No
 
 
 def response_to(error: CatagraphError, status: int | None) -> Response:
+    if isinstance(error, RefusedError):
+        message = f"The catalog refuses what this would make of the topic.\n{error}"
+        error = RegistryError(Code.NOT_PERMITTED, message)
     status = status or errors.status_of(error)
     body: Document = {"error_code": _STORE_FAILURE if status >= 500 else status}
     if isinstance(error, RegistryError):

@@ -9,6 +9,7 @@ from api.http.registry.protocol import answer, form
 from api.http.routing import Lane, convert
 from kg.ledger.schemas import Setting
 from kg.model.structure import Document
+from kg.registry.operations import Configure
 from kg.registry.settings import EVERY_SUBJECT
 from kg.registry.subjects import check_name
 
@@ -23,21 +24,18 @@ def _read(call: Call, kind: Setting, subject: str, *, or_global: bool = True) ->
 
 
 def _reset(call: Call, kind: Setting, subject: str) -> Response:
-    with call.site.registry.settings(to_change=True) as settings:
-        return answer(settings.reset(kind, subject))
+    return answer(call.writer.perform(Configure(subject, kind, None)))
 
 
 def _configure(call: Call, body: Body, subject: str) -> Response:
     given = convert(body.json(), Document)
-    with call.site.registry.settings(to_change=True) as settings:
-        settings.configure(subject, given)
+    call.writer.perform(Configure(subject, "config", given))
     return answer(given)
 
 
 def _set_mode(call: Call, body: Body, subject: str, force: bool) -> Response:
     given = convert(body.json(), Document)
-    with call.site.registry.settings(to_change=True) as settings:
-        settings.set_mode(subject, given.get("mode"), force=force)
+    call.writer.perform(Configure(subject, "mode", given, force))
     return answer(given)
 
 

@@ -1,6 +1,5 @@
 """Subjects and their versions: reading, trying, registering and deleting."""
 
-from functools import partial
 from urllib.parse import unquote
 
 from starlette.responses import Response
@@ -12,9 +11,8 @@ from api.http.registry.protocol import MEDIA_TYPE, Limit, answer, form, list_of,
 from api.http.routing import Lane, Whole
 from kg import UsageError
 from kg.ledger.schemas import SubjectVersion
-from kg.model.foreign.names import REGISTRY
-from kg.registry import deletion
 from kg.registry.dependants import Verdict
+from kg.registry.operations import DeleteVersions, Register
 from kg.registry.subjects import among, version_number
 
 routes = protocol.routes()
@@ -144,7 +142,7 @@ def look_up(
 def register(call: Call, body: Body, subject: str, normalize: bool = False) -> Response:
     """Adds a version, unless the subject holds this schema already."""
     offer, registry = protocol.offer(subject, body, normalize=normalize), call.site.registry
-    version = registry.register(offer, call.caller.name or REGISTRY, call.warnings.append)
+    version = call.writer.perform(Register(offer, registry.service))
     with registry.reading() as subjects:
         schema = subjects.schema(version.schema_id)
     return answer({"id": schema.id, "guid": schema.guid, "version": version.version})
@@ -174,15 +172,13 @@ def test_one(
 @routes("DELETE /subjects/{subject}", "editor", Lane.WRITE, gives=_NUMBERS)
 def delete(call: Call, subject: str, permanent: bool = False) -> Response:
     """Deletes a subject softly, or a soft-deleted one for good."""
-    choose = partial(deletion.of_subject, subject=subject, permanent=permanent)
-    by = (call.caller.name or REGISTRY, call.warnings.append)
-    return answer(call.site.registry.delete(choose, *by, permanent=permanent))
+    operation = DeleteVersions(subject, None, True, permanent, call.site.registry.service)
+    return answer(call.writer.perform(operation))
 
 
 @routes(f"DELETE {_ONE}", "editor", Lane.WRITE, gives={MEDIA_TYPE: {"type": "integer"}})
 def delete_one(call: Call, subject: str, version: str, permanent: bool = False) -> Response:
     """The same for one version."""
-    number = version_number(version)
-    choose = partial(deletion.of_version, subject=subject, number=number, permanent=permanent)
-    by = (call.caller.name or REGISTRY, call.warnings.append)
-    return answer(call.site.registry.delete(choose, *by, permanent=permanent)[0])
+    number, service = version_number(version), call.site.registry.service
+    operation = DeleteVersions(subject, number, False, permanent, service)
+    return answer(call.writer.perform(operation)[0])

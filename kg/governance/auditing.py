@@ -1,0 +1,49 @@
+"""Reads the audit log, and gives each change the name and the fields that it was to."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+from kg.errors import UsageError
+from kg.ledger.ledger import Ledger
+from kg.model import identity
+from kg.model.audit import AuditEntry, AuditFilter, AuditPage
+from kg.model.differences import differences
+from kg.model.finder import find_entity
+from kg.model.presentation import Lookup, full_names
+
+MOST_ENTRIES = 1000
+
+
+def read(ledger: Ledger, wanted: AuditFilter, before: int | None, limit: int) -> AuditPage:
+    if not 1 <= limit <= MOST_ENTRIES:
+        raise UsageError(f"The limit is between 1 and {MOST_ENTRIES}. Go on from the cursor.")
+    with ledger.snapshot():
+        found = ledger.audit.read(wanted, _entity(ledger, wanted.entity), before, limit + 1)
+        lookup = lru_cache(4096)(ledger.entity)
+        entries = [_named(ledger, each, lookup) for each in found[:limit]]
+    return AuditPage(entries, entries[-1].number if len(found) > limit else None)
+
+
+def _entity(ledger: Ledger, ref: str | None) -> tuple[str, str] | None:
+    """An id will do for one that has been erased."""
+    if ref is None:
+        return None
+    if (entity_id := identity.parse_id(ref)) and not ledger.entity(entity_id):
+        return entity_id, ""
+    entity = find_entity(ledger, ref, deleted=True)
+    return entity.id, entity.typed_name
+
+
+def _named(ledger: Ledger, entry: AuditEntry, lookup: Lookup) -> AuditEntry:
+    """By the name of then, or by today's once that version has expired."""
+    if entry.entity_id is None or entry.sequence is None:
+        return entry
+    after, before = (ledger.log.version_at(entry.entity_id, entry.sequence - n) for n in (0, 1))
+    entity = after or lookup(entry.entity_id)
+    if entity is None:
+        return entry
+    subject = f"{entity.type.name}:{' -> '.join(full_names(entity, lookup))}"
+    if not (before and after):
+        return replace(entry, subject=subject)
+    changes = differences(after.type.structure, before.document, after.document)
+    return replace(entry, subject=subject, fields=[each.field for each in changes])

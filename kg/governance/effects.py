@@ -1,0 +1,37 @@
+"""What a write would do, in the form that its owners are shown."""
+
+from collections.abc import Sequence
+
+from kg.model.differences import differences
+from kg.model.entities import Change, ChangeKind
+from kg.model.presentation import Lookup, full_names, present
+from kg.model.proposals import Effect
+
+_IN_ITS_HEADING = {"entityType", "id", "name", "fullyQualifiedName", "deleted"}
+_HIDDEN = "(secret)"
+
+
+def effect_of(change: Change, lookup: Lookup) -> Effect:
+    before, after = change.before, change.after
+    name = " -> ".join(full_names(before or after, lookup))
+    if change.kind in (ChangeKind.ERASED, ChangeKind.DELETED):
+        return Effect(after.type.name, name, change.kind, [], after.id)
+    structure = after.type.structure
+    old, new = present(before, lookup) if before else {}, present(after, lookup)
+    for secret in (each.name for each in structure.fields.values() if each.secret):
+        if (before and before.document.get(secret)) != after.document.get(secret):
+            new[secret] = _HIDDEN
+    left_out = {"deleted", "name"} if before else _IN_ITS_HEADING
+    changes = [each for each in differences(structure, old, new) if each.field not in left_out]
+    return Effect(after.type.name, name, change.kind, changes, after.id)
+
+
+def gist(effects: list[Effect]) -> Sequence[object]:
+    """Is the same for two tries of one write, unless the catalog has changed under it.
+
+    What the write sets is left out, since each try gives new entities other ids.
+    """
+    return sorted(
+        (each.type, each.name, each.kind, [(c.field, repr(c.old)) for c in each.changes])
+        for each in effects
+    )

@@ -1,0 +1,142 @@
+"""Sees one write through: holds it to its author's limits and to the guards, and audits it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from kg.errors import DeniedError, RefusedError, Warn
+from kg.findings import Finding
+from kg.gate.draft import Draft
+from kg.governance import membership, territory
+from kg.governance.effects import effect_of
+from kg.governance.mandates import Mandate, Rulebook, subject_key
+from kg.ledger.ledger import Entry
+from kg.model.actors import Actor
+from kg.model.entities import Change, Entity
+from kg.model.presentation import full_names
+from kg.model.proposals import SUBJECT, Effect, Guard
+from kg.model.statements import PEOPLE, SYSTEM
+from kg.store import Store
+
+MOST_EFFECTS = 2000
+"""Of one proposal. No one reviews more."""
+
+
+class HeldError(DeniedError):
+    """Undoes a write that needs approval. Whoever can write it again makes a proposal of it."""
+
+    def __init__(self, guards: list[Guard], effects: list[Effect]) -> None:
+        super().__init__(f"This needs approval for the {guards[0]}. Ask one of its owners.")
+        self.guards, self.effects = guards, effects
+
+
+class Oversight:
+    """Every entry reaches the ledger through `append`, and `conclude` comes before the commit."""
+
+    def __init__(self, store: Store, actor: Actor, warn: Warn) -> None:
+        self.store, self.ledger, self.actor, self.warn = store, store.ledger, actor, warn
+        self._guards: dict[str, Guard] = {}
+        self._changes: dict[str, Change] = {}
+        self._subjects: list[Effect] = []
+        self._has_subject = False
+        """Whether the write is to a subject that the limit names, which takes its topic along."""
+
+    @cached_property
+    def _mandate(self) -> Mandate | None:
+        rules = None if self.actor.is_keeper else Rulebook(self.ledger)
+        return Mandate(self.ledger, self.actor, rules) if rules else None
+
+    @property
+    def _may_hold(self) -> bool:
+        return bool(self._mandate and self._mandate.foreign and not self.actor.is_bot)
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self._mandate and self._mandate.limits)
+
+    def may_undo(self, types: set[str]) -> bool:
+        """Whether a write of these types could be denied or held, and so has to be one commit."""
+        regroups = self._mandate and self._mandate.keyholders and types & {"user", "team"}
+        return self.is_limited or self._may_hold or bool(regroups)
+
+    def append(self, draft: Draft, entry: Entry) -> None:
+        if self._mandate and self.may_undo({each.after.type.name for each in entry.changes}):
+            self._review(self._mandate, draft, entry)
+        start = self.ledger.head
+        self.ledger.append(entry)
+        self.ledger.audit.note_changes(self.actor, start, self.ledger.head, self._detail(entry))
+
+    def _detail(self, entry: Entry) -> str:
+        sources = {key[1] for key in entry.statements} - {PEOPLE, SYSTEM, self.actor.name}
+        return f"source {sources.pop()}" if len(sources) == 1 else ""
+
+    def _review(self, mandate: Mandate, draft: Draft, entry: Entry) -> None:
+        outside = []
+        for change in territory.written(draft, entry):
+            if membership.regroups(self.ledger, change, mandate.keyholders):
+                cause = f"Approvals or write limits depend on the {change.after}"
+                message = f"{cause}, so only an admin changes its name, its email or its members."
+                raise DeniedError(message, change.after.typed_name)
+            sides = [*territory.sides(draft, change)]
+            if not (self._has_subject or all(map(mandate.covers, sides))):
+                outside.append(change.before or change.after)
+            self._meet(mandate, set().union(*sides))
+            if self._may_hold and len(self._changes) <= MOST_EFFECTS:
+                first = self._changes.get(change.after.id, change)
+                self._changes[change.after.id] = Change(first.before, change.after, change.erased)
+        if outside:
+            ends = " -> ".join(full_names(outside[0], draft.__getitem__))
+            raise self._beyond(mandate, outside[0].type.name, ends, len(outside) - 1)
+
+    def _meet(self, mandate: Mandate, keys: set[str]) -> None:
+        if self._may_hold:
+            self._guards |= {key: mandate.foreign[key] for key in keys & mandate.foreign.keys()}
+
+    def _beyond(self, mandate: Mandate, kind: str, name: str, others: int = 0) -> DeniedError:
+        more, within = f" and {others:,} more" * bool(others), "; ".join(map(str, mandate.limits))
+        return DeniedError(
+            f"{self.actor.name} may not write the {kind} {name}{more}, being limited to: {within}. "
+            "Nothing was stored. Leave that out, or ask an admin to widen the limit.",
+            f"{kind}:{name}",
+        )
+
+    def touch_subject(self, effect: Effect, topic: Entity | None, *, makes_topic: bool) -> None:
+        """A subject lies where its topic does. The gate sees to one that is about to be made."""
+        if mandate := self._mandate:
+            places = territory.places(topic, self.ledger.entity) if topic else set()
+            self._has_subject = mandate.covers_subject(effect.name)
+            if not (self._has_subject or mandate.covers(places) or (makes_topic and not topic)):
+                raise self._beyond(mandate, SUBJECT, effect.name)
+            self._meet(mandate, {subject_key(effect.name), *places})
+            self._subjects.append(effect)
+
+    def note(self, action: str, subject: str, detail: str = "") -> None:
+        self.ledger.audit.note(self.actor, action, subject, detail)
+
+    def note_refusals(self, findings: Sequence[Finding]) -> None:
+        """Of those that a policy made, inside a transaction. A malformed record is no attempt."""
+        for policy in dict.fromkeys(filter(None, (each.policy for each in findings))):
+            first, *others = (each for each in findings if each.policy == policy)
+            detail = f"policy {policy}" + f", and {len(others):,} more results" * bool(others)
+            self.note("attempt.refused", f"{first.entity_type}:{first.entity}", detail)
+
+    @property
+    def guards(self) -> list[Guard]:
+        """Those that the write has met so far, and that are not its author's."""
+        return sorted(self._guards.values(), key=str)
+
+    def effects(self) -> list[Effect]:
+        if len(self._changes) > MOST_EFFECTS:
+            raise DeniedError(
+                f"This needs approval, and a proposal holds {MOST_EFFECTS:,} changes at most. "
+                "Nothing was stored. Split it, or have an owner or a bot write it."
+            )
+        changes = self._changes.values()
+        return [*self._subjects, *(effect_of(each, self.ledger.entity) for each in changes)]
+
+    def conclude(self, refused: Sequence[Finding] = ()) -> None:
+        """`refused` is what the write has left out. Such a write is not proposed."""
+        if self._guards and refused:
+            message = f"This needs approval for the {self.guards[0]}. Mend it, to propose it."
+            raise RefusedError([*refused, Finding(message)])
+        if self._guards:
+            raise HeldError(self.guards, self.effects())

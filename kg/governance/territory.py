@@ -1,0 +1,84 @@
+"""What a write is about, as against what merely follows from it, and where that lies."""
+
+from collections.abc import Iterator
+
+from kg.gate.draft import Draft
+from kg.ledger.ledger import Entry
+from kg.model import amendments, identity, samples
+from kg.model.entities import Change, Entity
+from kg.model.presentation import Lookup
+from kg.model.statements import SYSTEM, Statement
+
+_BELONGS_TO = {"lineage": "toEntity"}
+"""These lie where the assets in that field do."""
+
+
+def written(draft: Draft, entry: Entry) -> list[Change]:
+    """A statement that is outvoted today may not be tomorrow, so it counts, with no difference."""
+    changes = {change.after.id: change for change in entry.changes}
+    ids = {i: None for i, change in changes.items() if _is_displaced(change)}
+    for (entity_id, *key), new in entry.statements.items():
+        old = draft.stored_statements(entity_id).get((key[0], key[1]))
+        said = [each for each in (old, new) if each]
+        if not (
+            key[0] == SYSTEM
+            or entity_id in draft.erased
+            or _is_masking(draft, entity_id, old, new)
+            or _only_names(draft, draft[entity_id], said, is_changed=entity_id in changes)
+        ):
+            ids[entity_id] = None
+    return [changes.get(each) or Change(draft[each], draft[each]) for each in ids]
+
+
+def _is_displaced(change: Change) -> bool:
+    """An edge is only ever erased with one of its ends."""
+    before, after = change.before, change.after
+    is_renamed = before is not None and before.full_name != after.full_name
+    return not after.is_edge and (change.erased or is_renamed)
+
+
+def _is_masking(draft: Draft, entity_id: str, old: Statement | None, new: Statement | None) -> bool:
+    if not (old and new and samples.FIELD in new.body) or old.retired != new.retired:
+        return False
+    hidden = {samples.FIELD: None}
+    return (
+        draft.touched[entity_id].entity_id != entity_id and old.body | hidden == new.body | hidden
+    )
+
+
+def _only_names(draft: Draft, entity: Entity, said: list[Statement], *, is_changed: bool) -> bool:
+    """Naming a thing, as an edge does its far end, may make a placeholder or a container of it."""
+    structure = entity.type.structure
+    if not all(s.is_stand_in and not amendments.curated(structure, s.body) for s in said):
+        return False
+    every = [*draft.stored_statements(entity.id).values(), *draft.statements(entity.id).values()]
+    return not is_changed or all(s.is_stand_in or s.is_amendment for s in every)
+
+
+def sides(draft: Draft, change: Change) -> Iterator[set[str]]:
+    """Where an entity lies before a change and after it. Each of several assets is a side too."""
+    for entity, lookup in ((change.before, draft.stored), (change.after, draft.__getitem__)):
+        if entity:
+            yield from (places(each, lookup) for each in _assets(entity, lookup) or [entity])
+
+
+def _assets(entity: Entity, lookup: Lookup) -> list[Entity]:
+    held = entity.document.get(_BELONGS_TO.get(entity.type.name, ""), [])
+    iris = [held] if isinstance(held, str) else held
+    return [*filter(None, (lookup(identity.id_of(iri)) for iri in iris))]
+
+
+def places(entity: Entity, lookup: Lookup) -> set[str]:
+    """The ids of an entity, its containers, and the domains of the nearest of them that has any."""
+    line = [*_with_containers(entity, lookup)]
+    named = next(filter(None, (each.document.get("domains") for each in line)), ())
+    domains = filter(None, (lookup(identity.id_of(iri)) for iri in named))
+    return {each.id for each in line} | {
+        each.id for domain in domains for each in _with_containers(domain, lookup)
+    }
+
+
+def _with_containers(entity: Entity | None, lookup: Lookup) -> Iterator[Entity]:
+    while entity:
+        yield entity
+        entity = lookup(entity.parent_id) if entity.parent_id else None

@@ -1,0 +1,40 @@
+"""Who acts on the catalog, and by which way in."""
+
+import getpass
+from dataclasses import dataclass
+
+from kg.model.statements import PEOPLE
+
+LOCAL = "local"
+"""The protocol of a process that has opened the data folder."""
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    """The name is the author of their versions, and the source of what they state by an API."""
+
+    name: str
+    protocol: str
+    is_bot: bool = False
+    is_admin: bool = False
+    teams: tuple[str, ...] = ()
+    """Those that their sign-on names, besides those that the catalog has them in."""
+    is_keeper: bool = False
+    """Whether they have the data folder itself, so that no limit or approval could hold them."""
+
+    @property
+    def signature(self) -> str | None:
+        """What a keeper ingests is put down to its source, and not to them."""
+        return None if self.is_keeper else self.name
+
+
+def keeper(protocol: str = LOCAL, name: str | None = None) -> Actor:
+    """Unless named, the user who runs this process."""
+    return Actor(name or _user(), protocol, is_admin=True, is_keeper=True)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return PEOPLE

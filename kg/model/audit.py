@@ -1,0 +1,101 @@
+"""The entries of the audit log, and what picks among them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from kg.errors import UsageError
+from kg.model import names
+from kg.model.entities import ChangeKind
+
+ACTIONS = {
+    "entity": tuple(kind.value for kind in ChangeKind),
+    "attempt": ("denied", "refused"),
+    "proposal": ("made", "approved", "rejected", "withdrawn"),
+    "subject": ("registered", "deleted", "erased", "configured"),
+    "token": ("created", "revoked"),
+    "policy": ("added", "removed"),
+    "model": ("added", "removed"),
+    "webhook": ("added", "removed"),
+    "approval": ("required", "removed"),
+    "limit": ("set", "removed"),
+    "retention": ("set",),
+    "source": ("removed",),
+    "alias": ("set",),
+}
+"""An action is written as `token.created`."""
+
+
+@dataclass(frozen=True, slots=True)
+class AuditEntry:
+    number: int
+    """It grows with time, and serves as a cursor."""
+    time: int
+    actor: str | None
+    """`None` for a caller with no known token."""
+    protocol: str
+    action: str
+    subject: str | None
+    """What it was done to. An erased entity has its id alone."""
+    detail: str = ""
+    entity_id: str | None = None
+    sequence: int | None = None
+    """Of the event that has the whole difference."""
+    fields: list[str] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "number": self.number,
+            "time": self.time,
+            "actor": self.actor,
+            "protocol": self.protocol,
+            "action": self.action,
+            "subject": self.subject,
+            "fields": self.fields,
+            "detail": self.detail,
+            "id": self.entity_id,
+            "sequence": self.sequence,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class AuditFilter:
+    since: int | None = None
+    until: int | None = None
+    actor: str | None = None
+    protocol: str | None = None
+    action: str | None = None
+    """A whole action, or either half of one."""
+    entity: str | None = None
+
+    def actions(self) -> list[str]:
+        """Empty if any will do."""
+        every = [(noun, verb) for noun, verbs in ACTIONS.items() for verb in verbs]
+        meant = [".".join(each) for each in every if self.action in (*each, ".".join(each))]
+        if self.action is not None and not meant:
+            known = {word for each in every for word in (*each, ".".join(each))}
+            cure = names.did_you_mean(self.action, known) or f" Use one of: {', '.join(ACTIONS)}."
+            raise UsageError(f"No action is called {self.action!a}.{cure}")
+        return meant
+
+
+@dataclass(frozen=True, slots=True)
+class AuditPage:
+    entries: list[AuditEntry]
+    """Newest first."""
+    cursor: int | None
+    """What to give as `before` for older ones, if there are any."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {"entries": [each.as_json() for each in self.entries], "cursor": self.cursor}
+
+
+def paged(read: Callable[[int | None], AuditPage]) -> Iterator[AuditEntry]:
+    """The first page is read at once, so that a wrong filter fails at the call."""
+
+    def rest(page: AuditPage) -> Iterator[AuditEntry]:
+        yield from page.entries
+        while page.cursor is not None:
+            yield from (page := read(page.cursor)).entries
+
+    return rest(read(None))

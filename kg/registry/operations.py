@@ -1,0 +1,139 @@
+"""The registry's writes, each in one commit with what it makes of its topic."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kg.governance.oversight import Oversight
+from kg.ledger.schemas import Schemas, Setting, SubjectVersion
+from kg.model.differences import Difference
+from kg.model.entities import ChangeKind
+from kg.model.proposals import SUBJECT, Effect
+from kg.model.structure import Document
+from kg.model.subjects import topic_named_by
+from kg.registry import deletion
+from kg.registry.dependants import IncompatibleError, topic_of, verdict_on
+from kg.registry.publishing import publish
+from kg.registry.registration import ConflictError, Offer, Registration
+from kg.registry.settings import EVERY_SUBJECT, Settings
+from kg.registry.subjects import Subjects, among
+from kg.store import Store
+from kg.writing.performing import Operation
+
+
+class Register(Operation, frozen=True):
+    offer: Offer
+    service: str | None
+
+    def run(self, oversight: Oversight) -> SubjectVersion:
+        """It is tried outside the turn first, which also parses what it is compared with."""
+        store, schemas = oversight.store, oversight.ledger.schemas
+        try:
+            with store.ledger.snapshot():
+                if version := Registration(schemas, self.offer).admit():
+                    return version
+            with _writing(store) as changed:
+                registration = Registration(schemas, self.offer)
+                if not (version := registration.admit()):
+                    version = self._store(oversight, registration)
+                    changed.append(version.schema_id)
+        except ConflictError as error:  # The graph cannot be asked inside a transaction.
+            verdict = verdict_on(store, self.offer.subject, error.level, error.conflicts)
+            raise IncompatibleError(verdict) from None
+        return version
+
+    def _store(self, oversight: Oversight, registration: Registration) -> SubjectVersion:
+        subject, schemas = self.offer.subject, oversight.ledger.schemas
+        old = _latest_text(schemas, subject)
+        version = registration.store(oversight.actor.name)
+        change = Difference(("schema",), old, _latest_text(schemas, subject))
+        kind = ChangeKind.UPDATED if old else ChangeKind.CREATED
+        detail = f"version {version.version}, id {version.schema_id}"
+        _report(oversight, Effect(SUBJECT, subject, kind, [change]), "registered", detail)
+        publish(oversight, subject, self.service)
+        oversight.conclude()
+        return version
+
+
+class DeleteVersions(Operation, frozen=True):
+    """With no number, the latest. Returns the numbers of those that went."""
+
+    subject: str
+    number: int | None
+    every: bool
+    permanent: bool
+    service: str | None
+
+    def run(self, oversight: Oversight) -> list[int]:
+        subject, schemas, permanent = self.subject, oversight.ledger.schemas, self.permanent
+        with _writing(oversight.store) as changed:
+            going = (
+                deletion.of_subject(schemas, subject, permanent=permanent)
+                if self.every
+                else deletion.of_version(schemas, subject, self.number, permanent=permanent)
+            )
+            numbers = [each.version for each in going]
+            kind = ChangeKind.ERASED if permanent else ChangeKind.DELETED
+            effect = Effect(SUBJECT, subject, kind, [Difference(("versions",), numbers, None)])
+            _report(oversight, effect, kind, f"version {', '.join(map(str, numbers))}")
+            changed += deletion.delete(schemas, going, permanent=permanent)
+            if not permanent:
+                publish(oversight, subject, self.service)
+            oversight.conclude()
+        return numbers
+
+
+class Configure(Operation, frozen=True):
+    """With nothing `given`, it resets the setting. Returns what the setting was."""
+
+    subject: str
+    kind: Setting
+    given: Document | None
+    force: bool = False
+
+    def run(self, oversight: Oversight) -> Document:
+        subject, settings = self.subject, Settings(oversight.ledger.schemas)
+        with oversight.ledger.transaction():
+            old, stated = settings.effective(self.kind, subject), self._stated(oversight)
+            if self.given is None:
+                settings.reset(self.kind, subject)
+            elif self.kind == "config":
+                settings.configure(subject, self.given)
+            else:
+                settings.set_mode(subject, self.given.get("mode"), force=self.force)
+            if self._stated(oversight) != stated:
+                new = settings.effective(self.kind, subject)
+                keys = (key for key in old | new if old.get(key) != new.get(key))
+                changes = [Difference((key,), old.get(key), new.get(key)) for key in keys]
+                detail = ", ".join(f"{each.field} {each.new}" for each in changes)
+                effect = Effect(SUBJECT, subject, ChangeKind.UPDATED, changes)
+                _report(oversight, effect, "configured", detail)
+            oversight.conclude()
+        return old
+
+    def _stated(self, oversight: Oversight) -> Document | None:
+        return oversight.ledger.schemas.setting(self.kind, self.subject)
+
+
+def _latest_text(schemas: Schemas, subject: str) -> str | None:
+    live = among(schemas.versions(subject), "live")
+    return Subjects(schemas).schema(live[-1].schema_id).content.text if live else None
+
+
+def _report(oversight: Oversight, effect: Effect, verb: str, detail: str) -> None:
+    subject = effect.name
+    topic = None if subject == EVERY_SUBJECT else topic_of(oversight.ledger, subject)
+    makes_topic = verb == "registered" and topic_named_by(subject) is not None
+    oversight.touch_subject(effect, topic, makes_topic=makes_topic)
+    oversight.note(f"subject.{verb}", f"{SUBJECT}:{subject or '*'}", detail)
+
+
+@contextmanager
+def _writing(store: Store) -> Iterator[list[int]]:
+    """Takes the ids of the schemas that come or go. Memory follows once that is committed."""
+    changed: list[int] = []
+    schemas = store.ledger.schemas
+    with store.batches() as batches, store.ledger.turn:
+        with batches.writing():
+            yield changed
+            after = {each: schemas.by_id(each) for each in changed}
+        schemas.remember(after)

@@ -1,0 +1,119 @@
+"""Setting and lifting guards and write limits."""
+
+from collections.abc import Sequence
+
+from kg.errors import NotFoundError, UsageError, Warn
+from kg.governance.mandates import Rulebook, subject_key
+from kg.ledger.ledger import Ledger
+from kg.ledger.rules import Rule
+from kg.model import identity, names
+from kg.model.actors import Actor
+from kg.model.entities import Entity
+from kg.model.finder import Ref, find_entity
+from kg.model.proposals import SUBJECT, Guard, WriteLimit
+from kg.model.statements import check_source
+from kg.registry.dependants import topic_of
+from kg.registry.subjects import check_name
+
+_TEAM = "team:"
+
+
+def _subject_in(ref: Ref) -> str | None:
+    prefix = subject_key("")
+    return ref.removeprefix(prefix) if isinstance(ref, str) and ref.startswith(prefix) else None
+
+
+def _key(ledger: Ledger, ref: Ref, *, deleted: bool) -> str:
+    if (subject := _subject_in(ref)) is None:
+        return find_entity(ledger, ref, ("domain", "glossary"), deleted=deleted).id
+    check_name(subject)
+    return subject_key(subject)
+
+
+def require_approval(
+    ledger: Ledger, actor: Actor, ref: Ref, owners: Sequence[Ref], warn: Warn
+) -> Guard:
+    with ledger.transaction():
+        key, subject = _key(ledger, ref, deleted=False), _subject_in(ref)
+        if owners and subject is None:
+            raise UsageError("A domain or a glossary has its own owners. Set them with edit.")
+        ids = [find_entity(ledger, each, ("team", "user")).id for each in owners]
+        if subject is not None and not ids:
+            ids = _owners_of_topic(ledger, subject)
+        ledger.rules.put(Rule("guard", key, tuple(dict.fromkeys(ids))))
+        guard = next(each for each in Rulebook(ledger).guards if each.key == key)
+        detail = ", ".join(guard.owners) if guard.type == SUBJECT else ""
+        ledger.audit.note(actor, "approval.required", f"{guard.type}:{guard.name}", detail)
+    if not guard.owners:
+        warn(f"The {guard} has no owner, so admins approve until it has one.")
+    return guard
+
+
+def _owners_of_topic(ledger: Ledger, subject: str) -> list[str]:
+    """As they are now, for any editor could make themselves one later."""
+    topic = topic_of(ledger, subject)
+    if not (topic and topic.document.get("owners")):
+        raise UsageError(f'The subject "{subject}" has no topic that names owners. Give --owner.')
+    return [*map(identity.id_of, topic.document["owners"])]
+
+
+def remove_approval(ledger: Ledger, actor: Actor, ref: Ref) -> None:
+    with ledger.transaction():
+        key, guards = _key(ledger, ref, deleted=True), Rulebook(ledger).guards
+        guard = next((each for each in guards if each.key == key), None)
+        if guard is None:
+            raise NotFoundError("That requires no approval. See: catagraph approval list")
+        for rule in ledger.rules.all():
+            if rule.kind == "guard" and ledger.identities.survivor(rule.key) == key:
+                ledger.rules.remove(rule)
+        ledger.audit.note(actor, "approval.removed", f"{guard.type}:{guard.name}")
+
+
+def set_limit(
+    ledger: Ledger,
+    actor: Actor,
+    holder: str,
+    domains: Sequence[Ref],
+    services: Sequence[Ref],
+    subjects: Sequence[str],
+    warn: Warn,
+) -> WriteLimit:
+    """Replaces the holder's limit."""
+    if not (domains or services or subjects):
+        raise UsageError("Give a domain, a service or a subject. To stop all writes, use a role.")
+    for pattern in subjects:
+        check_name(pattern)
+    with ledger.transaction():
+        kinds = [name for name, each in ledger.model.types.items() if "cg:Service" in each.classes]
+        places = [find_entity(ledger, each, ("domain",)) for each in domains]
+        places += [find_entity(ledger, each, kinds) for each in services]
+        ids = tuple(dict.fromkeys(each.id for each in places))
+        team = _team(ledger, holder)
+        rule = Rule("team" if team else "name", team.id if team else holder, ids, tuple(subjects))
+        ledger.rules.put(rule)
+        limit = next(each for each, its in Rulebook(ledger).limits.items() if its == rule)
+        ledger.audit.note(actor, "limit.set", limit.holder, str(limit))
+    tokens = [each.name for each in ledger.tokens.all()]
+    if not team and holder not in tokens:
+        teams = [each.typed_name for each in ledger.named(holder) if each.type.name == "team"]
+        cure = f' Did you mean "{teams[0]}"?' if teams else names.did_you_mean(holder, tokens)
+        warn(f'No token is named "{holder}". It holds for whoever comes to have that name.{cure}')
+    return limit
+
+
+def _team(ledger: Ledger, holder: str) -> Entity | None:
+    check_source(holder)
+    return find_entity(ledger, holder, deleted=True) if holder.startswith(_TEAM) else None
+
+
+def remove_limit(ledger: Ledger, actor: Actor, holder: str) -> None:
+    with ledger.transaction():
+        team, limits = _team(ledger, holder), Rulebook(ledger).limits
+        name = team.typed_name if team else holder
+        meant = [rule for limit, rule in limits.items() if limit.holder == name]
+        if not meant:
+            cure = names.did_you_mean(name, (each.holder for each in limits))
+            raise NotFoundError(f"{name} has no limit.{cure or ' See: catagraph limit list'}")
+        for rule in meant:
+            ledger.rules.remove(rule)
+        ledger.audit.note(actor, "limit.removed", name)

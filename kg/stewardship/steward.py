@@ -1,0 +1,63 @@
+"""Approvals, limits and the audit log of a store in this process. `Catalog` says what each does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kg.errors import Warn
+from kg.governance import auditing
+from kg.governance.mandates import Rulebook
+from kg.model.actors import Actor
+from kg.model.audit import AuditFilter, AuditPage
+from kg.model.finder import Ref
+from kg.model.proposals import Guard, Proposal, State, Verb, WriteLimit
+from kg.stewardship import proposals, rules
+from kg.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Steward:
+    store: Store
+    actor: Actor
+    warn: Warn
+
+    def require_approval(self, ref: Ref, owners: Sequence[Ref]) -> Guard:
+        return rules.require_approval(self.store.ledger, self.actor, ref, owners, self.warn)
+
+    def approvals(self) -> list[Guard]:
+        with self.store.ledger.snapshot():
+            return sorted(Rulebook(self.store.ledger).guards, key=str)
+
+    def remove_approval(self, ref: Ref) -> None:
+        rules.remove_approval(self.store.ledger, self.actor, ref)
+
+    def set_limit(
+        self, holder: str, domains: Sequence[Ref], services: Sequence[Ref], subjects: Sequence[str]
+    ) -> WriteLimit:
+        ledger = self.store.ledger
+        return rules.set_limit(ledger, self.actor, holder, domains, services, subjects, self.warn)
+
+    def limits(self) -> list[WriteLimit]:
+        with self.store.ledger.snapshot():
+            return sorted(Rulebook(self.store.ledger).limits, key=lambda each: each.holder)
+
+    def remove_limit(self, holder: str) -> None:
+        rules.remove_limit(self.store.ledger, self.actor, holder)
+
+    def proposals(self, state: State | None) -> list[Proposal]:
+        return proposals.listed(self.store.ledger, state)
+
+    def proposal(self, number: int) -> Proposal:
+        return proposals.shown(self.store, number)
+
+    def decide(self, number: int, verb: Verb, comment: str) -> Proposal:
+        from kg.stewardship import review
+
+        if verb == "approve":
+            review.approve(self.store, self.actor, number, comment, self.warn)
+        else:
+            close = review.reject if verb == "reject" else review.withdraw
+            close(self.store.ledger, self.actor, number, comment)
+        return self.proposal(number)
+
+    def audit(self, wanted: AuditFilter, before: int | None, limit: int) -> AuditPage:
+        return auditing.read(self.store.ledger, wanted, before, limit)

@@ -1,0 +1,188 @@
+"""The writes that are one draft. Each returns the entity that it is about, or a count."""
+
+from kg.errors import DeniedError, UsageError
+from kg.gate.draft import Cause, Draft
+from kg.governance.oversight import Oversight
+from kg.model.entities import Entity
+from kg.model.finder import Ref, find, find_entity
+from kg.model.structure import Document
+from kg.writing import editing, identities, lifecycle, requests, retirement
+from kg.writing.commit import single_write, tell
+from kg.writing.performing import Operation
+
+
+class Edit(Operation, frozen=True):
+    ref: Ref
+    change: requests.Edit
+
+    def run(self, oversight: Oversight) -> Entity:
+        with single_write(oversight) as draft:
+            subject = find(draft, self.ref)
+            editing.edit(draft, subject, self.change, oversight.actor.name)
+        return draft[subject.entity.id]
+
+
+class Revise(Operation, frozen=True):
+    """Changes some fields, and with a `name` renames the entity too."""
+
+    id: str
+    before: Document
+    after: Document
+    name: str | None
+
+    def run(self, oversight: Oversight) -> Entity:
+        with single_write(oversight) as draft:
+            entity = find_entity(draft, self.id)
+            editing.revise(draft, entity, self.before, self.after, oversight.actor)
+            if self.name is not None:
+                lifecycle.rename(draft, entity, self.name, oversight.actor.name)
+        return draft[entity.id]
+
+
+class Rename(Operation, frozen=True):
+    ref: Ref
+    name: str
+
+    def run(self, oversight: Oversight) -> Entity:
+        with single_write(oversight) as draft:
+            entity = find_entity(draft, self.ref)
+            lifecycle.rename(draft, entity, self.name, oversight.actor.name)
+        return draft[entity.id]
+
+
+class Merge(Operation, frozen=True):
+    ref: Ref
+    into: Ref
+
+    def run(self, oversight: Oversight) -> Entity:
+        with single_write(oversight) as draft:
+            survivor, entity = find_entity(draft, self.into), find_entity(draft, self.ref)
+            lost = identities.merge(draft, entity, survivor, oversight.actor.name)
+        tell(oversight.warn, lost)
+        return draft[survivor.id]
+
+
+class Bind(Operation, frozen=True):
+    location: str
+    service: str
+
+    def run(self, oversight: Oversight) -> int:
+        with single_write(oversight) as draft:
+            if oversight.is_limited:
+                raise DeniedError(
+                    f"A binding steers the writes of others, and {oversight.actor.name} has a "
+                    "write limit. Ask an admin."
+                )
+            moved = identities.alias(draft, self.location, self.service, oversight.actor.name)
+            known = {(each.location, each.service) for each in draft.identities.bindings()}
+            for location, service in dict.fromkeys(
+                (each.location, each.service) for each in draft.identity_changes.bindings
+            ):
+                if (location, service) not in known:
+                    oversight.note("alias.set", f"location:{location}", f"service {service}")
+        return moved
+
+
+class Undelete(Operation, frozen=True):
+    ref: Ref
+
+    def run(self, oversight: Oversight) -> Entity:
+        with single_write(oversight) as draft:
+            entity = find_entity(draft, self.ref, deleted=True)
+            lifecycle.undelete(draft, entity, oversight.actor.name)
+        return draft[entity.id]
+
+
+class Delete(Operation, frozen=True):
+    """Returns how many entities went too."""
+
+    ref: Ref
+    hard: bool
+    recursive: bool
+
+    def run(self, oversight: Oversight) -> tuple[Entity, int]:
+        with single_write(oversight) as draft:
+            entity, name = find_entity(draft, self.ref, deleted=self.hard), oversight.actor.name
+            count = lifecycle.delete(draft, entity, name, hard=self.hard, recursive=self.recursive)
+        return draft[entity.id], count
+
+
+class Unlist(Operation, frozen=True):
+    """A bot's deletion: it stops listing the entity, and may bring it back by a write."""
+
+    id: str
+    recursive: bool
+
+    def run(self, oversight: Oversight) -> Entity:
+        with single_write(oversight) as draft:
+            entity = find_entity(draft, self.id)
+            inside = lifecycle.contents(draft, entity, hard=False, recursive=self.recursive)
+            _require_own(draft, entity, oversight.actor.name)
+            retirement.unlist(draft, oversight.actor.name, [entity, *inside])
+        return draft[entity.id]
+
+
+class Retire(Operation, frozen=True):
+    """Stops listing entities, and returns those that this deletes: no one else lists them."""
+
+    ids: list[str]
+    hard: bool
+    recursive: bool
+    dry_run: bool
+
+    def run(self, oversight: Oversight) -> list[Entity]:
+        name = oversight.actor.name
+        with single_write(oversight, dry_run=self.dry_run) as draft:
+            entities = filter(None, map(draft.entity, self.ids))
+            listed = [entity for entity in entities if retirement.lists(draft, name, entity)]
+            inside = [each for e in listed if self.recursive for each in draft.descendants(e)]
+            retirement.unlist(draft, name, [*listed, *inside])
+            gone = [e for e in listed if not any(s.lists for s in draft.statements(e.id).values())]
+            for entity in gone if self.hard else ():
+                lifecycle.delete(draft, entity, name, hard=True, recursive=True)
+        return gone
+
+
+class Unlink(Operation, frozen=True):
+    """A person's deletion of an edge also overrules its other sources."""
+
+    id: str
+
+    def run(self, oversight: Oversight) -> None:
+        actor = oversight.actor
+        with single_write(oversight) as draft:
+            edge = draft[self.id]
+            if actor.is_bot:
+                _require_own(draft, edge, actor.name)
+            retirement.unlist(draft, actor.name, [edge])
+            is_listed = any(statement.lists for statement in draft.statements(edge.id).values())
+            if is_listed and not actor.is_bot:
+                lifecycle.delete_edge(draft, edge, actor.name)
+
+
+class Withdraw(Operation, frozen=True):
+    """Takes back what the actor has stated of these edges."""
+
+    ids: list[str]
+
+    def run(self, oversight: Oversight) -> None:
+        name = oversight.actor.name
+        with single_write(oversight) as draft:
+            for edge_id in self.ids:
+                draft.withdraw(edge_id, (name, ""), Cause(edge_id, name))
+
+
+class RemoveSource(Operation, frozen=True):
+    source: str
+
+    def run(self, oversight: Oversight) -> int:
+        return retirement.remove_source(oversight, self.source)
+
+
+def _require_own(draft: Draft, entity: Entity, bot: str) -> None:
+    sources = sorted({s.source for s in draft.statements(entity.id).values() if s.lists})
+    if bot not in sources:
+        raise UsageError(
+            f"A bot deletes only what it lists, and this is listed by: {', '.join(sources)}. "
+            "Use a token that was not made with --bot."
+        )

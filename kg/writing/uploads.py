@@ -1,0 +1,82 @@
+"""An ingestion as an operation: of inputs that are open, or of those that a proposal has kept."""
+
+import io
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kg.errors import DeniedError
+from kg.formats import bundles, inputs
+from kg.formats.messages import Message
+from kg.formats.surroundings import Located
+from kg.governance.oversight import Oversight
+from kg.model.limits import MEBIBYTE
+from kg.model.records import DEFAULT_SOURCE, Reading
+from kg.writing import ingestion
+from kg.writing.intake import Intake
+from kg.writing.performing import Operation
+from kg.writing.repetition import Repetition
+from kg.writing.reports import IngestReport
+from kg.writing.requests import IngestOptions
+
+_MOST_KEPT = 32 * MEBIBYTE
+
+
+def ingest(
+    oversight: Oversight, readings: Iterable[Reading], options: IngestOptions
+) -> IngestReport:
+    with closing(Intake(oversight.ledger.model)) as intake:
+        intake.take(readings, oversight.store.progress)
+        return ingestion.ingest(oversight, intake, options)
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    found: Sequence[Any]
+    options: IngestOptions
+
+    def run(self, oversight: Oversight) -> IngestReport:
+        ledger, options = oversight.ledger, self.options
+        fallback = oversight.actor.signature or DEFAULT_SOURCE
+        reader = inputs.Reader(options.source, options.service, options.sync, ledger, fallback)
+        reader.topic = options.topic
+        repetition = Repetition(ledger, self.found, options.source or fallback, options)
+        if report := repetition.recall():
+            return report
+        with ExitStack() as held:
+            reader.take_turn = lambda: held.enter_context(ledger.turn)
+            report = ingest(oversight, reader.read(self.found), options)
+        if not reader.looked_beside:
+            repetition.remember(report)
+        return report
+
+    def kept(self) -> "Ingest":
+        """Only a request is ever held, and that brings its files along, or else messages."""
+        places = [each for each in self.found if isinstance(each, Located)]
+        files, room = {}, _MOST_KEPT
+        for path in places[0].surroundings.sent if places else ():
+            with places[0].surroundings.open(path) as stream:
+                files[str(path)] = stream.read(room + 1)
+            if (room := room - len(files[str(path)])) < 0:
+                raise DeniedError(
+                    f"This needs approval, and a proposal holds {_MOST_KEPT // MEBIBYTE} MiB at "
+                    "most. Nothing was stored. Split it, or have an owner or a bot write it."
+                )
+        messages = [each for each in self.found if isinstance(each, Message)]
+        return Ingest([str(each.path) for each in places], files, messages, self.options)
+
+
+class Ingest(Operation, frozen=True):
+    paths: list[str]
+    files: dict[str, bytes]
+    """Those, and the ones beside them."""
+    messages: list[Message]
+    options: IngestOptions
+
+    def run(self, oversight: Oversight) -> IngestReport:
+        sent = bundles.sent({Path(p): partial(io.BytesIO, each) for p, each in self.files.items()})
+        places = [Located(Path(path), sent) for path in self.paths]
+        return Upload([*places, *self.messages], self.options).run(oversight)
