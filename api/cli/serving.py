@@ -45,7 +45,7 @@ def setting_options(*prefixes: str) -> Callable[[_Command], _Command]:
 def serve(**settings: Any) -> None:
     """Serve the catalog over HTTP, until SIGTERM or Ctrl-C.
 
-    On loopback, and until a token has been made, anyone on this machine may call it.
+    On loopback, with no token made and no --oidc-issuer, anyone on this machine may call it.
 
     \b
     Examples:

@@ -5,10 +5,14 @@ import ipaddress
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from api.http.errors import UnauthenticatedError
 from kg import DeniedError
-from kg.ledger.tokens import ROLES, Role, Tokens
+from kg.ledger.tokens import PREFIX, ROLES, Role, Tokens
+
+if TYPE_CHECKING:
+    from api.http.sign_on.callers import SignOn
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 
@@ -20,6 +24,8 @@ class Caller:
     name: str | None
     role: Role
     is_bot: bool = False
+    teams: tuple[str, ...] = ()
+    """The names of the teams that their groups at the provider map to."""
 
     def may(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
@@ -42,26 +48,43 @@ def is_loopback(host: str) -> bool:
 
 
 class Doorkeeper:
-    def __init__(self, tokens: Tokens, *, on_loopback: bool) -> None:
+    def __init__(
+        self, tokens: Tokens, sign_on: "SignOn | None" = None, *, on_loopback: bool
+    ) -> None:
         self.credential = secrets.token_urlsafe(32)
         """Lets in whoever can read the data folder."""
+        self.sign_on = sign_on
         self._tokens = tokens
         tokens.remember()
-        self._may_be_open = on_loopback
+        self._may_be_open = on_loopback and sign_on is None
 
     @property
     def is_open(self) -> bool:
         self._may_be_open = self._may_be_open and not self._tokens.any()
         return self._may_be_open
 
+    async def admit(self, headers: Mapping[str, str]) -> Caller:
+        """As `identify`, but it waits for the provider's keys if they have to be fetched."""
+        if self.sign_on and _is_jwt(secret := _bearer(headers)):
+            await self.sign_on.provider.verify(secret, self.sign_on.audience)
+        return self.identify(headers)
+
     def identify(self, headers: Mapping[str, str]) -> Caller:
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
-        secret = secret.strip() if scheme.lower() == "bearer" else ""
+        """Never waits, so it may run on the event loop."""
+        secret = _bearer(headers)
         if hmac.compare_digest(secret.encode(), self.credential.encode()):
             return OWNER
         if self.is_open:
             _require_local(headers)
             return OWNER
+        if self.sign_on and _is_jwt(secret):
+            claims = self.sign_on.provider.verify_now(secret, self.sign_on.audience)
+            return self.signed_on(self.sign_on.caller(claims))
+        if self.sign_on and not secret.startswith(PREFIX):
+            raise UnauthenticatedError(
+                "This server needs a bearer token: a signed JWT from "
+                f"{self.sign_on.provider.discovery.issuer}, or one from: catagraph token create"
+            )
         if not secret:
             raise UnauthenticatedError(
                 "This server needs a bearer token. Make one with: catagraph token create"
@@ -71,6 +94,25 @@ class Doorkeeper:
             state = token.state if token else "not known here"
             raise UnauthenticatedError(f"The token is {state}. Ask an admin for a new one.")
         return Caller(token.name, token.role, token.bot)
+
+    def signed_on(self, caller: Caller) -> Caller:
+        """Under a token's name, they would replace what it wrote and pass for it."""
+        if caller.name and self._tokens.is_in_use(caller.name):
+            raise DeniedError(
+                f'The provider calls you "{caller.name}", which is the name of a token here. '
+                "Ask an admin to revoke that token, or to rename you."
+            )
+        return caller
+
+
+def _bearer(headers: Mapping[str, str]) -> str:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+def _is_jwt(secret: str) -> bool:
+    """No token of our own has a dot."""
+    return secret.count(".") == 2
 
 
 def _require_local(headers: Mapping[str, str]) -> None:

@@ -102,11 +102,11 @@ class Application:
         try:
             route, in_path = router(self._site.store.ledger.model).find(scope["method"], path)
         except CatagraphError:
-            self._site.doorkeeper.identify(headers)  # A stranger is not told which routes exist.
+            await self._site.doorkeeper.admit(headers)  # A stranger is not told which routes exist.
             raise
         exchange.route, caller = route, STRANGER
         if route.role:
-            caller = self._site.doorkeeper.identify(headers)
+            caller = await self._site.doorkeeper.admit(headers)
             exchange.caller = caller.name
             caller.require(route.role)
         arguments = route.arguments(in_path, query.decode(errors="replace"))

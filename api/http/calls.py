@@ -9,7 +9,7 @@ from api.http.errors import HttpError
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import Settings
-from kg import DeniedError
+from kg import DeniedError, UnavailableError
 from kg.events.delivery import Dispatcher
 from kg.ledger.ledger import Ledger
 from kg.local import LocalCatalog
@@ -52,7 +52,7 @@ class Call:
         """For a call that lasts, and so may outlast its token."""
         try:
             return self.site.doorkeeper.identify(self.headers) == self.caller
-        except DeniedError:
+        except (DeniedError, UnavailableError):
             return False
 
     def preferred(self, offered: Sequence[str]) -> str | None:

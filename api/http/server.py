@@ -30,6 +30,7 @@ from kg.remote import discovery
 
 if TYPE_CHECKING:
     from api.http.polling import Poller
+    from api.http.sign_on.callers import SignOn
 
 _log = logging.getLogger("catagraph.server")
 
@@ -49,6 +50,8 @@ def serve(folder: Path, settings: Settings) -> None:
             raise UnavailableError("The server is shutting down. Try again.")
 
     with ExitStack() as stack:
+        if sign_on := _sign_on(settings):
+            stack.callback(sign_on.close)
         listener = stack.enter_context(_listen(settings))
         store = stack.enter_context(closing(open_store(folder, go_on)))
         store.query_limits = settings.query_limits
@@ -56,7 +59,7 @@ def serve(folder: Path, settings: Settings) -> None:
         dispatcher = stack.enter_context(closing(Dispatcher(store.ledger)))
         dispatcher.refresh()
         host, port, *_ = listener.getsockname()
-        doorkeeper = Doorkeeper(store.ledger.tokens, on_loopback=is_loopback(host))
+        doorkeeper = Doorkeeper(store.ledger.tokens, sign_on, on_loopback=is_loopback(host))
         kept = Renderings(store.ledger), Registry(store, settings.registry_service or None)
         site = Site(store, settings, doorkeeper, dispatcher, Metrics(store), *kept)
         application = Application(site)
@@ -88,11 +91,19 @@ def _poller(settings: Settings) -> "Poller | None":
     return Poller(Path(settings.config or CONFIG_FILE))
 
 
+def _sign_on(settings: Settings) -> "SignOn | None":
+    if not settings.oidc_issuer:
+        return None
+    from api.http.sign_on.callers import SignOn  # PyJWT is slow to import.
+
+    return SignOn(settings)
+
+
 def _greet(url: str, host: str, site: Site) -> None:
     doorkeeper = site.doorkeeper
     access = "open to this machine" if doorkeeper.is_open else "by token"
     _log.info("listening", extra={"url": url, "host": host, "access": access})
-    if not (doorkeeper.is_open or site.store.ledger.tokens.any()):
+    if not (doorkeeper.is_open or doorkeeper.sign_on or site.store.ledger.tokens.any()):
         _log.warning("no one can call yet. Run: catagraph token create NAME --role admin")
     if not (is_loopback(host) or site.settings.tls_cert):
         _log.warning("tokens travel in the clear. Use --tls-cert, or a proxy that has TLS")

@@ -1,9 +1,10 @@
 """Each setting of the server, declared once. It is both a flag and an environment variable."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from kg import QueryLimits, UsageError
+from kg.ledger.tokens import ROLES
 
 LOG_LEVELS = ("debug", "info", "warning", "error")
 CONFIG_FILE = "catagraph.yaml"
@@ -33,6 +34,15 @@ class Settings:
     publisher: str = _setting("", "Who a DCAT export names as its publisher.")
     registry_service: str = _setting("", "The messaging service of the registry's new topics.")
     openmetadata_version: str = _setting("2.0.0", "The version told to OpenMetadata's clients.")
+    oidc_issuer: str = _setting("", "The URL of an OpenID Connect provider. Turns sign-on on.")
+    oidc_audience: str = _setting("", "What a token's aud claim has to hold.")
+    oidc_groups: str = _setting("", "A YAML file that gives groups their roles and teams.")
+    oidc_default_role: str = _setting("", "The role of those whose groups give none.")
+    oidc_groups_claim: str = _setting("groups", "The claims that list groups, parted by commas.")
+    oidc_name_claim: str = _setting("email", "The claim that names a person.")
+    oidc_emails: str = _setting("verified", "Which emails may name a person: verified, or any.")
+    oidc_ca: str = _setting("", "A PEM file with the authorities to trust for the provider.")
+    oidc_refresh_seconds: int = _setting(300, "How often the provider's keys are fetched.")
 
     def __post_init__(self) -> None:
         sizes = (self.max_body_mib, self.max_upload_mib, self.query_workers, self.drain_seconds)
@@ -42,9 +52,36 @@ class Settings:
             (self.registry_service.isprintable(), "--registry-service is a printable name."),
             (self.tls_cert or not self.tls_key, "--tls-key needs --tls-cert."),
             (min(sizes) > 0 and self.query_limits, "Sizes, workers and seconds are at least 1."),
+            *self._sign_on_rules(),
         ):
             if not is_right:
                 raise UsageError(cure)
+
+    def _sign_on_rules(self) -> list[tuple[object, str]]:
+        if not self.oidc_issuer:
+            # Else a server that was meant to ask for sign-on could be open.
+            return [
+                (
+                    getattr(self, f.name) == f.default,
+                    f"--{f.name.replace('_', '-')} needs --oidc-issuer.",
+                )
+                for f in fields(self)
+                if f.name.startswith("oidc_")
+            ]
+        return [
+            (self.oidc_audience, "--oidc-issuer needs --oidc-audience."),
+            (
+                self.oidc_groups or self.oidc_default_role,
+                "--oidc-issuer needs --oidc-groups or --oidc-default-role, or no one has a role.",
+            ),
+            (
+                self.oidc_default_role in ("", *ROLES),
+                f"--oidc-default-role is one of: {', '.join(ROLES)}.",
+            ),
+            (self.oidc_name_claim, "--oidc-name-claim is the name of a claim, such as email."),
+            (self.oidc_emails in ("verified", "any"), "--oidc-emails is verified or any."),
+            (0 < self.oidc_refresh_seconds <= 86_400, "--oidc-refresh-seconds is from 1 to 86400."),
+        ]
 
     @property
     def query_limits(self) -> QueryLimits:

@@ -16,6 +16,7 @@ Role = Literal["reader", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 """Each may do all that those before it may."""
 
+PREFIX = "cg_"
 _LONGEST_LIFE = 100 * 365 * 86_400
 _SELECT = "SELECT id, name, role, bot, created_at, expires_at, revoked_at, digest FROM tokens"
 
@@ -74,7 +75,7 @@ class Tokens:
             raise UsageError("A token has to expire in the future, and within 100 years.")
         expires_at = None if expires_in is None else now() + round(expires_in * 1000)
         made = Token(secrets.token_hex(6), name, role, bot, now(), expires_at)
-        secret = f"cg_{secrets.token_urlsafe(32)}"
+        secret = f"{PREFIX}{secrets.token_urlsafe(32)}"
         with self._db.transaction():
             sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
             self._db.rows(sql, *(row := (*astuple(made)[:-1], _digest(secret))))
@@ -102,6 +103,16 @@ class Tokens:
                 raise
             return self._token(self._remembered[digest])
 
+    def is_in_use(self, name: str) -> bool:
+        """Whether a valid token has that name."""
+        try:
+            known = self._tokens("WHERE name = ?", name)
+        except UnavailableError:
+            if self._remembered is None:
+                raise
+            known = [self._token(row) for row in list(self._remembered.values())]
+        return any(each.name == name and each.state == "valid" for each in known)
+
     def revoke(self, name_or_id: str) -> int:
         """Returns how many were revoked just now."""
         known = self.all()
@@ -126,5 +137,5 @@ class Tokens:
         return Token(token_id, name, role, bool(bot), created, expires, revoked)
 
     def remember(self) -> None:
-        """Has `any` and `find` answer from memory while the ledger cannot be read."""
+        """Has `any`, `find` and `is_in_use` answer from memory while the ledger cannot be read."""
         self._remembered = {row[-1]: row for row in self._db.rows(_SELECT)}

@@ -1,0 +1,1 @@
+"""Single sign-on: bearer tokens that an OpenID Connect provider has signed."""

@@ -1,0 +1,106 @@
+"""Fetches what a provider publishes: its metadata, and from there its keys."""
+
+import asyncio
+import ssl
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import httpx
+import jwt
+import msgspec
+
+from api.http.access import is_loopback
+from api.http.sign_on.keys import signing_keys
+from kg import UnavailableError, UsageError
+
+_T = TypeVar("_T")
+
+PATIENCE = 5.0
+"""Seconds for the whole of an answer, however it trickles."""
+_MOST_KIB = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Publication:
+    metadata: dict[str, Any]
+    keys: tuple[jwt.PyJWK, ...]
+
+
+class _KeySet(msgspec.Struct):
+    keys: list[dict[str, Any]]
+
+
+class Discovery:
+    def __init__(self, issuer: str, authorities: str = "") -> None:
+        """`authorities` is a PEM file to trust in place of the usual ones."""
+        self.issuer, url = issuer, _parsed(issuer)
+        self._is_local = is_loopback(url.host)
+        if not self.is_safe(issuer) or url.userinfo or set("?# ") & set(issuer):
+            raise UsageError(
+                "--oidc-issuer is an https URL with no user, query or fragment. "
+                "Only on loopback may it be http."
+            )
+        try:
+            self.trust = (
+                ssl.create_default_context(cafile=authorities)
+                if authorities
+                else httpx.create_ssl_context()
+            )
+        except OSError as error:
+            raise UsageError(
+                f"Cannot use the authorities in {authorities or 'SSL_CERT_FILE'}: "
+                f"{error.strerror}. Give their certificates as a PEM file."
+            ) from error
+
+    def is_safe(self, address: str) -> bool:
+        """Whether no one on the way can change what comes from there."""
+        url = _parsed(address)
+        is_local = url.scheme == "http" and self._is_local and is_loopback(url.host)
+        return is_local or (url.scheme == "https" and bool(url.host))
+
+    async def fetch(self) -> Publication:
+        # A compressed answer could not be bounded as it arrives.
+        headers = {"accept": "application/json, */*", "accept-encoding": "identity"}
+        async with httpx.AsyncClient(
+            headers=headers, verify=self.trust, timeout=None, trust_env=not self._is_local
+        ) as client:
+            address = f"{self.issuer.rstrip('/')}/.well-known/openid-configuration"
+            metadata = await _get(client, address, dict[str, Any])
+            if (named := metadata.get("issuer")) != self.issuer:
+                raise UnavailableError(
+                    f"it calls itself {named!r:.200}. Make that and --oidc-issuer the same"
+                )
+            if not self.is_safe(address := str(metadata.get("jwks_uri"))):
+                raise UnavailableError("its jwks_uri is not an https URL. Have it publish one")
+            return Publication(metadata, signing_keys((await _get(client, address, _KeySet)).keys))
+
+
+def _parsed(address: str) -> httpx.URL:
+    try:
+        url = httpx.URL(address)
+        return url if url.host and (url.port or 0) in range(65536) else httpx.URL()
+    except (httpx.InvalidURL, ValueError):
+        return httpx.URL()
+
+
+async def _get(client: httpx.AsyncClient, address: str, form: type[_T]) -> _T:
+    cure = "Check that it is running, and --oidc-issuer"
+    try:
+        async with asyncio.timeout(PATIENCE), client.stream("GET", address) as response:
+            if response.status_code != httpx.codes.OK:
+                raise UnavailableError(f"{address} answers {response.status_code}. {cure}")
+            body = bytearray()
+            async for chunk in response.aiter_raw():
+                body += chunk
+                if len(body) > _MOST_KIB * 1024:
+                    raise UnavailableError(f"{address} sends more than {_MOST_KIB} KiB. {cure}")
+        return msgspec.json.decode(body, type=form)
+    except TimeoutError:
+        raise UnavailableError(f"{address} takes over {PATIENCE:g} seconds. {cure}") from None
+    except (httpx.HTTPError, OSError) as error:
+        cause = str(error).rstrip(".") or type(error).__name__
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            cure = "For a private authority, set --oidc-ca"
+        raise UnavailableError(f"{address} cannot be read: {cause}. {cure}") from None
+    except (ValueError, RecursionError) as error:
+        raise UnavailableError(f"{address} sends what no provider would: {error}. {cure}") from None
