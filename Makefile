@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-TOOLS := datahub fakesnow openmetadata schemathesis
+TOOLS := datahub fakesnow oidc openmetadata schemathesis
 UV := $(BIN)/uv --quiet --system-certs
 
 .PHONY: demo test test-full tools lint benchmark benchmark-crawl benchmark-registry lock

@@ -155,7 +155,7 @@ class Provider:
             self._fault = str(error)
         except Exception as error:  # Were this thread to end, no key would be fetched again.
             self._fault = f"{type(error).__name__}. Check --oidc-issuer, and HTTPS_PROXY if set"
-        if (self._fault, self._held is None) == before:
+        if self._closed.is_set() or (self._fault, self._held is None) == before:
             return
         if self._fault:
             _log.warning("sign-on is failing", extra={"error": str(self._unavailable())})

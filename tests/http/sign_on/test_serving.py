@@ -1,20 +1,19 @@
 """A real server that takes a provider's tokens."""
 
 import re
+import subprocess
 import time
 from contextlib import closing
 
 import httpx
-import oidc_provider_mock
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 
 from api.http.sign_on import groups
 from tests.builders import ROOT, event, table
 from tests.http.sign_on.providers import AUDIENCE, DISCOVERY, GROUPS, Issuer, published
-from tests.servers import Server, eventually
+from tests.servers import Server, eventually, tool
 
-pytestmark = pytest.mark.filterwarnings("ignore:authlib|.*deprecated")
 SOURCES = "/api/kg/sources"
 
 
@@ -66,7 +65,7 @@ def test_every_protocol_takes_the_token_and_holds_it_to_its_role(site, monkeypat
     assert token.split(".")[2] not in server.log_text
 
 
-@pytest.mark.parametrize("ending", ["expiry", "withdrawal"])
+@pytest.mark.parametrize("ending", ["expiry", pytest.param("withdrawal", marks=pytest.mark.full)])
 def test_a_stream_ends_with_its_token(site, ending):
     issuer, server = site
     issuer.keys = [published("first"), published("second")]
@@ -111,20 +110,31 @@ def signed_in(url, **claims):
         return http.post(metadata["token_endpoint"], data=grant, auth=(AUDIENCE, "secret")).json()
 
 
-def test_a_person_signs_in_at_a_provider_that_is_not_ours(tmp_path, cli, monkeypatch):
-    monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-    with oidc_provider_mock.run_server_in_thread() as provider:
-        url = f"http://localhost:{provider.server_port}"
-        person = {"email": "grace@example.com", "email_verified": True}
-        got = signed_in(url, **person, groups=["payments-engineers"])
-        with serving(tmp_path, url) as server:
-            monkeypatch.setenv("CATAGRAPH_URL", server.url)
-            monkeypatch.setenv("CATAGRAPH_TOKEN", got["id_token"])
-            server.owner().ok("POST", "/api/kg/ingest", table("orders"))
-            edited = cli("edit", "orders", "--description", "Mine", "--json").json
-            assert edited["updatedBy"] == "grace@example.com"
-            assert "role admin" in cli("token", "list", code=2).err
-            assert "signed JWT" in server.client(got["access_token"]).fails(401, "GET", SOURCES)
+@pytest.fixture
+def foreign_issuer(tmp_path):
+    with (log := tmp_path / "provider.log").open("wb") as output:
+        command = [tool("oidc", "oidc-provider-mock"), "--port", "0"]
+        process = subprocess.Popen(command, stdout=output, stderr=output)
+    try:
+        yield eventually(lambda: re.search(r"http://127\.0\.0\.1:[1-9]\d*", log.read_text()))[0]
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_a_person_signs_in_at_a_provider_that_is_not_ours(
+    foreign_issuer, tmp_path, cli, monkeypatch
+):
+    person = {"email": "grace@example.com", "email_verified": True}
+    got = signed_in(foreign_issuer, **person, groups=["payments-engineers"])
+    with serving(tmp_path, foreign_issuer) as server:
+        monkeypatch.setenv("CATAGRAPH_URL", server.url)
+        monkeypatch.setenv("CATAGRAPH_TOKEN", got["id_token"])
+        server.owner().ok("POST", "/api/kg/ingest", table("orders"))
+        edited = cli("edit", "orders", "--description", "Mine", "--json").json
+        assert edited["updatedBy"] == "grace@example.com"
+        assert "role admin" in cli("token", "list", code=2).err
+        assert "signed JWT" in server.client(got["access_token"]).fails(401, "GET", SOURCES)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import time
 
 import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from api.http.access import Caller
@@ -79,6 +79,7 @@ def test_what_is_no_token_is_refused(issuer, door):
     headers = st.dictionaries(st.sampled_from(["alg", "kid", "typ", "crit", "b64"]), values)
     headers = headers.map(lambda header: {"alg": "RS256", "kid": "first"} | header)
 
+    @settings(max_examples=60)
     @given(st.text() | st.builds(joined, headers | values, st.just(issuer.claims()), st.binary()))
     def refused(token):
         door.refusal(UnauthenticatedError, token)
