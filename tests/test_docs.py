@@ -57,7 +57,7 @@ def test_links_lead_somewhere(page):
 def test_every_command_and_option_is_in_the_manual():
     rows = (ROOT / "docs" / "commands.md").read_text().splitlines()
     for path, command in all_commands():
-        if path in (("serve",), ("token",), ("webhook",), ("model",), ("policy",)):
+        if path == ("serve",) or (isinstance(command, click.Group) and not command.params):
             continue  # The settings have a page and a test of their own, and groups do nothing.
         row = next(row for row in rows if re.match(rf"\| `{' '.join(path)}[ `]", row))
         options = {p.opts[-1] for p in command.params if isinstance(p, click.Option)}

@@ -31,8 +31,9 @@ class HttpError(errors.UsageError):
 
 
 class UnauthenticatedError(HttpError, errors.DeniedError):
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, subject: str | None = None) -> None:
         super().__init__(401, message, {"www-authenticate": 'Bearer realm="catagraph"'})
+        self.subject = subject
 
 
 def status_of(error: errors.CatagraphError) -> int:

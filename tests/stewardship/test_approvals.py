@@ -1,0 +1,267 @@
+import json
+
+import pytest
+
+from kg import DeniedError, NotFoundError, RefusedError, UsageError
+from tests.builders import entity, load, policy_file, triples
+
+
+@pytest.fixture
+def eve(c):
+    c.keeper.require_approval(f"domain:{c.finance}")
+    return c.catalog(c.eve)
+
+
+@pytest.fixture
+def olga(c):
+    return c.catalog(c.olga)
+
+
+def test_change_of_another_waits_with_its_difference_and_impact(c, eve, olga, proposed):
+    number = proposed(eve.edit, c.orders, description="New.")
+    assert c.keeper.get(c.orders)["description"] == "Old."
+
+    shown = olga.proposal(number).as_json()
+    assert (shown["state"], shown["author"], shown["protocol"]) == ("open", c.eve, "api")
+    assert shown["awaits"] == [
+        {"type": "domain", "name": c.finance, "owners": [f"team:{c.payments}"]}
+    ]
+    [effect] = shown["effects"]
+    assert effect["changes"] == [{"field": "description", "old": "Old.", "new": "New."}]
+    assert shown["impacted"] == [
+        {"type": "table", "fullyQualifiedName": c.leads, "owners": [c.eve]}
+    ]
+
+    assert olga.approve_proposal(number, comment="Fine.").state == "approved"
+    stored = c.keeper.get(c.orders)
+    assert (stored["description"], stored["updatedBy"]) == ("New.", c.eve)
+    assert c.told(actor=c.olga) == [(c.olga, "proposal.approved", f"proposal:{number}")]
+    assert next(c.keeper.audit(entity=c.orders)).detail == f"proposal {number}"
+    with pytest.raises(UsageError, match="has been approved"):
+        olga.approve_proposal(number)
+
+
+def test_owners_bots_and_changes_elsewhere_need_no_approval(c, eve, olga):
+    olga.edit(c.orders, description="An owner's.")
+    c.catalog(f"{c.olga.upper()}@example.com").edit(c.orders, description="By her email.")
+    load(c.catalog(f"bot{c.n}", bot=True), entity("table", f"{c.schema}.new"))
+    eve.edit(c.leads, description="Elsewhere.")
+    load(eve, {"entityType": "lineage", "fromEntity": f"{c.schema}.new", "toEntity": c.leads})
+    assert not [each for each in c.keeper.proposals() if each.author == c.eve]
+
+
+WRITES = {
+    "column": lambda c, who: who.edit(f"{c.orders}.id", tags=["PII.Sensitive"]),
+    "rename": lambda c, who: who.rename(c.orders, "sales"),
+    "rename of a container": lambda c, who: who.rename(c.service, f"lake{c.n}"),
+    "deletion": lambda c, who: who.delete(c.orders),
+    "deletion of a container": lambda c, who: who.delete(c.service, recursive=True),
+    "hard deletion": lambda c, who: who.delete(c.orders, hard=True),
+    "merge out": lambda c, who: who.merge(c.orders, c.leads),
+    "new table": lambda c, who: who.ingest(entity("table", f"{c.schema}.new")),
+    "new subdomain": lambda c, who: who.ingest(entity("domain", f"{c.finance}.tax")),
+    "moving in": lambda c, who: who.ingest(entity("table", c.leads, domains=[c.finance])),
+    "moving out": lambda c, who: who.ingest(entity("table", c.orders, domains=[c.sales])),
+    "edge in": lambda c, who: who.ingest(
+        {"entityType": "lineage", "fromEntity": c.leads, "toEntity": c.orders}
+    ),
+    "becoming an owner": lambda c, who: who.edit(f"domain:{c.finance}", owners=[c.eve]),
+    "as another source": lambda c, who: who.ingest(entity("table", c.orders), source="files"),
+    "as a placeholder": lambda c, who: who.ingest(
+        entity("table", c.orders, placeholder=True, deprecated=True)
+    ),
+    "partly elsewhere": lambda c, who: who.ingest(
+        entity("table", f"{c.other_schema}.new"), entity("table", f"{c.schema}.new")
+    ),
+}
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_write_changes_nothing_until_it_is_approved(c, eve, olga, proposed, write):
+    start = next(c.keeper.audit(action="entity")).sequence
+    number = proposed(write, c, eve)
+    assert c.keeper.events(start).events == []
+    assert proposed(write, c, eve) == number
+    assert olga.approve_proposal(number).state == "approved"
+    assert c.keeper.events(start).events
+
+
+def test_only_an_owner_decides_and_never_the_author(c, eve, olga, proposed):
+    number = proposed(eve.edit, c.orders, description="New.")
+    c.keeper.edit(f"domain:{c.finance}", owners=[c.eve])
+    load(c.keeper, entity("user", c.eve, email=f"{c.eve}@example.com"), source="hr")
+    for who, cause in (
+        (eve, "your own"),
+        (c.catalog(f"{c.eve}@example.com"), "your own"),
+        (c.catalog(f"admin{c.n}", "admin"), "Only an owner"),
+        (c.catalog(c.olga, bot=True), "a bot's"),
+        (c.catalog(c.olga, "reader"), "role editor"),
+    ):
+        for decide in (who.approve_proposal, who.reject_proposal):
+            with pytest.raises(DeniedError, match=cause):
+                decide(number)
+    with pytest.raises(DeniedError, match="withdraws"):
+        olga.withdraw_proposal(number)
+    rejected = olga.reject_proposal(number, comment="No.")
+    assert (rejected.state, rejected.decisions[0].comment) == ("rejected", "No.")
+    assert c.keeper.get(c.orders)["description"] == "Old."
+    assert (c.eve, "attempt.denied", f"proposal:{number}") in c.told(actor=c.eve)
+
+
+def test_author_withdraws(c, eve, proposed):
+    number = proposed(eve.edit, c.orders, description="New.")
+    assert eve.withdraw_proposal(number).state == "withdrawn"
+    assert number not in [each.number for each in eve.proposals()]
+    assert number in [each.number for each in eve.proposals("withdrawn")]
+
+
+def test_approval_passes_the_gate_again(c, eve, olga, proposed, tmp_path):
+    number = proposed(eve.edit, c.orders, description=f"Secret {c.n}")
+    shape = f"""[] sh:targetClass om:Table ; sh:not [ sh:path dct:description ;
+        sh:hasValue "Secret {c.n}" ] ."""
+    c.keeper.add_policy(policy_file(tmp_path, shape, f"quiet{c.n}"))
+    with pytest.raises(RefusedError, match=f"quiet{c.n}"):
+        olga.approve_proposal(number)
+    with pytest.raises(RefusedError):  # What the gate refuses is never proposed.
+        eve.edit(c.orders, description=f"Secret {c.n}")
+    c.keeper.remove_policy(f"quiet{c.n}")
+    assert olga.approve_proposal(number).state == "approved"
+
+
+def test_owner_is_told_when_it_would_do_more_than_was_shown(c, eve, olga, proposed):
+    number = proposed(eve.delete, c.schema, recursive=True)
+    load(c.keeper, entity("table", f"{c.schema}.later"))
+    with pytest.raises(RefusedError, match="Look at it again"):
+        olga.approve_proposal(number)
+    assert f"{c.schema}.later" in [each.name for each in olga.proposal(number).effects]
+    assert olga.approve_proposal(number).state == "approved"
+
+
+def test_proposals_on_other_fields_do_not_outdate_each_other(c, eve, olga, proposed):
+    first = proposed(eve.edit, c.orders, description="New.")
+    second = proposed(eve.edit, f"{c.orders}.id", description="The key.")
+    olga.approve_proposal(second)
+    olga.approve_proposal(first)
+    stored = c.keeper.get(c.orders)
+    assert (stored["description"], stored["columns"][0]["description"]) == ("New.", "The key.")
+
+
+def test_write_to_two_domains_needs_an_owner_of_each(c, eve, olga, proposed):
+    c.keeper.require_approval(f"domain:{c.sales}")  # It has no owner, so admins stand in.
+    number = proposed(eve.ingest, entity("table", c.orders, domains=[c.sales]))
+    assert [each.name for each in olga.approve_proposal(number).awaits] == [c.sales]
+    assert "domains" not in c.keeper.get(c.orders)
+    with pytest.raises(UsageError, match="awaits other owners"):
+        olga.approve_proposal(number)
+    done = c.catalog(f"admin{c.n}", "admin").approve_proposal(number)
+    assert (done.state, len(done.decisions)) == ("approved", 2)
+
+
+def test_glossary_guards_its_terms_and_its_reviewers_approve(c, olga, proposed):
+    words, eve = f"words{c.n}", c.catalog(c.eve)
+    load(
+        c.keeper,
+        entity("glossary", words, reviewers=[c.olga]),
+        entity("glossaryTerm", f"{words}.Net"),
+    )
+    c.keeper.require_approval(words)
+    eve.edit(c.leads, tags=[f"{words}.Net"])
+    number = proposed(eve.edit, f"{words}.Net", description="After tax.")
+    assert [each.name for each in eve.proposal(number).impacted] == [c.leads]
+    olga.approve_proposal(number)
+    c.keeper.remove_approval(words)
+    assert eve.edit(f"{words}.Net", description="Free.")["description"] == "Free."
+    with pytest.raises(NotFoundError, match="requires no approval"):
+        c.keeper.remove_approval(words)
+
+
+def avro(*fields):
+    listed = [{"name": each, "type": "int", "default": 0} for each in fields]
+    return {"schema": json.dumps({"type": "record", "name": "R", "fields": listed})}
+
+
+def test_subject_guards_its_versions_and_its_level(c, olga):
+    subject, eve = f"orders{c.n}-key", c.http(c.eve)
+    versions = f"/registry/subjects/{subject}/versions"
+    eve.ok("POST", versions, avro("a"))
+    with pytest.raises(UsageError, match="Give --owner"):
+        c.keeper.require_approval(f"subject:{subject}")
+    c.keeper.require_approval(f"subject:{subject}", owners=[c.payments])
+    eve.ok("POST", versions, avro("a"))  # A producer that starts again changes nothing.
+
+    def approved(method, path, body=None, **query):
+        assert "is now proposal" in eve.ok(method, path, body, status=403, **query)["message"]
+        return olga.approve_proposal(olga.proposals()[0].number).effects[0].changes
+
+    [change] = approved("POST", versions, avro("a", f"b{c.n}"))
+    assert (f"b{c.n}" in change.old, f"b{c.n}" in change.new) == (False, True)
+    schema_id = eve.ok("GET", f"{versions}/2")["id"]
+    assert eve.ok("GET", f"/registry/schemas/ids/{schema_id}")["schema"] == change.new
+    [change] = approved("PUT", f"/registry/config/{subject}", {"compatibility": "NONE"})
+    assert (change.old, change.new) == ("BACKWARD", "NONE")
+    approved("DELETE", f"{versions}/2")
+    approved("DELETE", f"{versions}/2", permanent=True)
+    eve.ok("GET", f"/registry/schemas/ids/{schema_id}", status=404)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda c, eve: eve.ingest(entity("user", c.eve, teams=[c.payments])),
+        lambda c, eve: eve.ingest(entity("team", c.payments, users=[c.eve])),
+        lambda c, eve: eve.ingest(entity("team", f"sub{c.n}", parents=[c.payments])),
+        lambda c, eve: eve.ingest(entity("user", c.olga, email="eve@example.com")),
+        lambda c, eve: eve.rename(f"user:{c.olga}", "someone"),
+        lambda c, eve: eve.delete(f"team:{c.payments}"),
+        lambda c, eve: eve.merge(f"user:{c.olga}", f"user:{c.eve}"),
+    ],
+)
+def test_editor_cannot_make_themselves_an_owner(c, eve, write):
+    before = triples(c.keeper)
+    for who in (eve, c.catalog(f"bot{c.n}", bot=True)):
+        with pytest.raises(DeniedError, match="only an admin"):
+            write(c, who)
+    assert triples(c.keeper) == before
+    write(c, c.catalog(f"admin{c.n}", "admin"))
+    assert triples(c.keeper) != before
+
+
+def test_write_with_a_refused_record_is_not_proposed(c, eve):
+    report = eve.ingest(entity("table", f"{c.schema}.a"), entity("table", f"{c.schema}.b", x=1))
+    assert not report.stored
+    assert "Mend it, to propose it" in report.refused[-1].message
+
+
+def test_dry_run_tells_of_the_approval_and_proposes_nothing(c, eve):
+    report = eve.ingest(entity("table", f"{c.schema}.new"), dry_run=True)
+    assert "would be proposed" in report.warnings[0].message
+    assert c.told(actor=c.eve) == []
+
+
+def test_proposal_shows_no_secret(c, eve, proposed):
+    c.keeper.ingest(entity("databaseService", c.service, domains=[c.finance]))
+    number = proposed(eve.ingest, entity("databaseService", c.service, connection={"k": "hunter2"}))
+    [effect] = eve.proposal(number).effects
+    assert [(each.field, each.new) for each in effect.changes] == [("connection", "(secret)")]
+
+
+def test_hard_deletion_empties_the_proposals_that_name_it(c, eve, proposed):
+    number = proposed(eve.edit, c.orders, description="New.")
+    c.keeper.delete(c.orders, hard=True)
+    found = eve.proposal(number)
+    assert (found.state, found.effects) == ("withdrawn", [])
+
+
+def test_command_line_proposes_shows_and_approves(c, eve, cli, monkeypatch):
+    monkeypatch.setenv("CATAGRAPH_URL", c.server.url)
+    monkeypatch.setenv("CATAGRAPH_TOKEN", c.keeper.create_token(c.eve, "editor").token)
+    number = cli("edit", c.orders, "--description", "New.", "--json").json["proposal"]
+    assert f"proposal show {number}" in cli("edit", c.orders, "--description", "New.").out
+    assert f"table {c.orders} updated" in cli("proposal", "list").out
+    shown = cli("proposal", "show", number).out
+    assert "description: Old. -> New." in shown
+    assert "Impact: 1 dependant." in shown
+    cli("proposal", "approve", number, code=2)
+    monkeypatch.setenv("CATAGRAPH_TOKEN", c.keeper.create_token(c.olga, "editor").token)
+    assert "approved, and stored" in cli("proposal", "approve", number).out
+    assert "no proposal 999999" in cli("proposal", "show", 999_999, code=2).err

@@ -1,0 +1,131 @@
+"""Each way to write describes one asset, and meets the same policy, limit, approval and audit."""
+
+import itertools
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from api.http.table import all_routes
+from kg import CatagraphError, Catalog
+from kg.model.model import BUILT_IN
+from tests.builders import dataset, described, entity, event, exported, load, policy_file, urn
+
+_SECONDS = itertools.count()
+
+
+def ingest(c, http, text):
+    return http.post("/api/kg/ingest", json=[entity("table", c.orders, description=text)])
+
+
+def edit(c, http, text):
+    return http.post("/api/kg/edit", params={"ref": c.orders}, json={"description": text})
+
+
+def crawl(c, http, text):
+    """A view's text has to do, since SQLite has no comments."""
+    path = c.server.folder.with_name(f"shop{c.n}.db")
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(f"DROP VIEW IF EXISTS v; CREATE VIEW v AS SELECT '{text}' AS a")
+    token = http.headers["authorization"].split()[1]
+    with Catalog.connect(c.server.url, token) as catalog:
+        try:
+            return catalog.crawl(f"sqlite:///{path}", service=c.service, full=True).as_json()
+        except CatagraphError as error:
+            return str(error)
+
+
+def _request(c, text):
+    return {"name": "orders", "databaseSchema": c.schema, "description": text, "columns": []}
+
+
+def put(c, http, text):
+    return http.put("/api/v1/tables", json=_request(c, text))
+
+
+def bulk(c, http, text):
+    return http.put("/api/v1/tables/bulk", json=[_request(c, text)])
+
+
+def patch(c, http, text):
+    operations = [{"op": "add", "path": "/description", "value": text}]
+    return http.patch(f"/api/v1/tables/name/{c.orders}", json=operations)
+
+
+def datahub(c, http, text):
+    c.keeper.alias(f"datahub:postgres:E{c.n}", c.service)
+    told = described(urn("db.books.orders", environment=f"E{c.n}"), text)
+    return http.post("/datahub/aspects?action=ingestProposal", json={"proposal": told})
+
+
+def openlineage(c, http, text):
+    c.keeper.alias(place := f"postgres://db{c.n}:5432", c.service)
+    output = dataset("db.books.orders", namespace=place, documentation={"description": text})
+    when = event("job", at=next(_SECONDS))["eventTime"]
+    return http.post("/api/v1/lineage", json={"eventTime": when, "dataset": output})
+
+
+def registry(c, http, text):
+    load(c.keeper, entity("topic", f"kafka{c.n}.orders{c.n}", domains=[c.finance]))
+    fields = [{"name": "id", "type": "int", "doc": text}]
+    schema = json.dumps({"type": "record", "name": "Order", "fields": fields})
+    return http.post(f"/registry/subjects/orders{c.n}-value/versions", json={"schema": schema})
+
+
+WAYS = {
+    ingest: "api",
+    edit: "api",
+    crawl: "api",
+    put: "openmetadata",
+    bulk: "openmetadata",
+    patch: "openmetadata",
+    datahub: "datahub",
+    openlineage: "openlineage",
+    registry: "registry",
+}
+
+
+def test_no_protocol_that_writes_is_left_out():
+    writing = {route.protocol for route in all_routes(BUILT_IN) if route.role == "editor"}
+    assert writing == set(WAYS.values())
+
+
+@pytest.mark.parametrize(("way", "protocol"), WAYS.items(), ids=[each.__name__ for each in WAYS])
+def test_protocol_meets_policy_limit_approval_and_audit(c, way, protocol, tmp_path):
+    load(c.keeper, entity("databaseService", c.service, domains=[c.finance]))
+    shape = """[] sh:targetSubjectsOf {0} ;
+        sh:property [ sh:path {0} ; sh:not [ sh:pattern "rude" ] ] ."""
+    shapes = "".join(map(shape.format, ("dct:description", "om:hasSchemaDefinition")))
+    c.keeper.add_policy(policy_file(tmp_path, shapes, "polite"))
+    http = c.http(c.eve)
+
+    def attempt(word):
+        """What the caller is told, whether it is stored, and what the audit log has gained."""
+        text, seen = f"{word}{c.n}", len([*c.keeper.audit(actor=c.eve)])
+        answer = way(c, http, text)
+        entries = [*c.keeper.audit(actor=c.eve)][::-1][seen:]
+        assert {each.protocol for each in entries} == {protocol}
+        return str(getattr(answer, "text", answer)), is_stored(text), {e.action for e in entries}
+
+    def is_stored(text):
+        return text.encode() in exported(c.keeper)
+
+    told, stored, actions = attempt("rude")
+    assert ("polite" in told, stored, actions) == (True, False, {"attempt.refused"})
+
+    c.keeper.set_limit(c.eve, domains=[c.sales])
+    told, stored, actions = attempt("foreign")
+    assert ("being limited to" in told, stored, actions) == (True, False, {"attempt.denied"})
+
+    c.keeper.set_limit(c.eve, domains=[c.finance])
+    told, stored, actions = attempt("own")
+    assert stored
+    assert actions & {"entity.created", "entity.updated"}
+
+    c.keeper.require_approval(f"domain:{c.finance}")
+    told, stored, actions = attempt("waiting")
+    assert ("is now proposal" in told, stored, actions) == (True, False, {"proposal.made"})
+    c.catalog(c.olga).approve_proposal(c.keeper.proposals()[0].number)
+    assert is_stored(f"waiting{c.n}")
+    assert next(c.keeper.audit(action="entity")).protocol == protocol

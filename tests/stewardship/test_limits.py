@@ -1,0 +1,116 @@
+import pytest
+
+from kg import DeniedError, MetadataWarning, NotFoundError, UsageError
+from tests.builders import entity, load, project, triples
+from tests.stewardship.test_approvals import WRITES, avro
+
+
+@pytest.fixture
+def bot(c):
+    made = c.catalog(f"bot{c.n}", bot=True)
+    c.keeper.set_limit(f"bot{c.n}", domains=[c.sales])
+    return made
+
+
+@pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
+def test_write_beyond_the_limit_is_denied_whole(c, bot, write):
+    head = next(c.keeper.audit(action="entity")).sequence
+    with pytest.raises(DeniedError, match=f"being limited to: domain {c.sales}"):
+        write(c, bot)
+    assert c.keeper.events(head).events == []
+
+
+def test_limit_lets_it_write_its_own_and_name_the_rest(c, bot):
+    mine = f"{c.other_schema}.mine"
+    load(
+        bot,
+        entity("table", mine),
+        {"entityType": "lineage", "fromEntity": c.orders, "toEntity": mine},
+    )
+    bot.edit(c.leads, tags=["PII.Sensitive"], owners=[c.payments])
+    assert bot.delete(mine, hard=True) == 1
+    assert bot.remove_source(f"bot{c.n}") == 0
+
+
+def test_what_follows_from_a_write_may_lie_beyond_the_limit(c):
+    c.keeper.set_limit(f"team:{c.payments}", domains=[c.finance])
+    c.catalog(c.olga).delete(c.orders)  # Its edge into the other domain goes with it.
+    assert c.keeper.lineage(c.leads).nodes == []
+
+
+def test_team_limit_holds_for_members_of_its_teams_and_limits_add_up(c):
+    load(c.keeper, entity("team", f"sub{c.n}", parents=[c.payments], users=[c.eve]))
+    c.keeper.set_limit(f"team:{c.payments}", domains=[c.finance])
+    eve = c.catalog(c.eve)
+    eve.edit(c.orders, description="Mine.")
+    with pytest.raises(DeniedError):
+        eve.edit(c.leads, description="Not mine.")
+    c.keeper.set_limit(c.eve, domains=[c.sales])
+    eve.edit(c.leads, description="Mine too.")
+    eve.edit(c.orders, description="Still mine.")
+
+
+def test_limit_follows_a_rename_and_can_be_lifted(c, bot):
+    c.keeper.rename(f"domain:{c.sales}", f"trade{c.n}")
+    [limit] = (each for each in c.keeper.limits() if each.holder == f"bot{c.n}")
+    assert limit.domains == (f"trade{c.n}",)
+    bot.edit(c.leads, description="Mine.")
+    c.keeper.delete(f"domain:trade{c.n}", hard=True)
+    with pytest.raises(DeniedError, match="limited to: nothing"):
+        bot.edit(c.leads, description="No longer.")
+    c.keeper.remove_limit(f"bot{c.n}")
+    bot.edit(c.orders, description="Anywhere.")
+    with pytest.raises(NotFoundError, match="has no limit"):
+        c.keeper.remove_limit(f"bot{c.n}")
+
+
+def test_denial_in_a_late_batch_undoes_the_earlier_ones(c, bot):
+    before = triples(c.keeper)
+    tables = [entity("table", f"{c.other_schema}.t{n}") for n in range(1001)]
+    with pytest.raises(DeniedError):
+        bot.ingest(tables, entity("dashboard", f"bi{c.n}.sales"))
+    assert triples(c.keeper) == before
+
+
+def test_many_plain_edges_are_held_to_the_limit(c, bot):
+    tables = [f"{c.other_schema}.t{n}" for n in range(60)]
+    load(bot, [entity("table", each) for each in tables])
+    with pytest.raises(DeniedError, match="and 59 more"):
+        bot.ingest(
+            [{"entityType": "lineage", "fromEntity": t, "toEntity": c.orders} for t in tables]
+        )
+
+
+def test_dbt_project_fits_a_limit_to_its_service(c, bot):
+    c.keeper.set_limit(f"bot{c.n}", services=[c.service])
+    assert load(bot, project(name=f"shop{c.n}"), service=c.service).created
+    with pytest.raises(DeniedError):
+        bot.ingest(project(name=f"other{c.n}"), service=f"lake{c.n}")
+    with pytest.raises(DeniedError, match="steers the writes of others"):
+        bot.alias(f"postgres://h{c.n}:5432", c.service)
+
+
+def test_subject_is_written_by_its_pattern_or_its_topic(c):
+    http = c.http(f"app{c.n}", bot=True)
+    load(c.keeper, entity("topic", f"kafka{c.n}.leads{c.n}", domains=[c.sales]))
+    c.keeper.set_limit(f"app{c.n}", domains=[c.sales], subjects=[f"own{c.n}.*"])
+    for subject, status in (
+        (f"leads{c.n}-value", 200),
+        (f"leads{c.n}-key", 200),
+        (f"own{c.n}.Common", 200),
+        (f"own{c.n}.events-value", 200),
+        (f"orders{c.n}-value", 403),
+        (f"orders{c.n}-key", 403),
+    ):
+        http.ok("POST", f"/registry/subjects/{subject}/versions", avro("a"), status=status)
+        http.ok("PUT", f"/registry/config/{subject}", {"compatibility": "FULL"}, status=status)
+    http.ok("GET", f"/registry/subjects/orders{c.n}-value/versions", status=404)
+
+
+def test_wrong_limit_is_told(c):
+    with pytest.raises(UsageError, match="Give a domain"):
+        c.keeper.set_limit("someone")
+    with pytest.raises(NotFoundError):
+        c.keeper.set_limit("team:nobody", domains=[c.sales])
+    with pytest.warns(MetadataWarning, match=f'Did you mean "team:{c.payments}"'):
+        c.keeper.set_limit(c.payments, domains=[c.sales])
