@@ -51,7 +51,7 @@ def test_administration_is_audited(catalog):
     catalog.add_policy("ownership", mode="audit")
     catalog.add_policy("ownership", mode="audit")
     catalog.remove_policy("ownership")
-    catalog.add_model(REPORTING / "model", name="reporting")
+    catalog.add_model(REPORTING / "reporting")
     catalog.remove_model("reporting")
     catalog.add_webhook("hook", "http://127.0.0.1:9/secret", allow=["127.0.0.1/32"])
     catalog.remove_webhook("hook")

@@ -99,6 +99,7 @@ def test_protocol_meets_policy_limit_approval_and_audit(c, way, protocol, tmp_pa
     shapes = "".join(map(shape.format, ("dct:description", "om:hasSchemaDefinition")))
     c.keeper.add_policy(policy_file(tmp_path, shapes, "polite"))
     http = c.http(c.eve)
+    way(c, http, "Usual.")
 
     def attempt(word):
         """What the caller is told, whether it is stored, and what the audit log has gained."""

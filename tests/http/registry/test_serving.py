@@ -8,6 +8,7 @@ from starlette.testclient import TestClient
 from api.http.access import Doorkeeper
 from api.http.application import Application
 from api.http.calls import Site
+from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import Settings
@@ -54,7 +55,13 @@ def test_a_schema_by_id_may_be_cached_and_a_subject_may_not(registry, subject):
 def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
     def application():
         doorkeeper = Doorkeeper(ledger.tokens, on_loopback=True)
-        parts = (Dispatcher(ledger), Metrics(store), Renderings(ledger), Registry(store, None))
+        parts = (
+            Dispatcher(ledger),
+            Metrics(store),
+            Renderings(ledger),
+            Registry(store, None),
+            Denials(ledger),
+        )
         return Application(Site(store, Settings(), doorkeeper, *parts))
 
     with closing(open_store(tmp_path, silent)) as store:
