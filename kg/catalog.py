@@ -10,6 +10,7 @@ from kg.checking.answers import CheckOptions, CheckReport
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.formats.output import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
+from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
@@ -314,6 +315,17 @@ class Catalog:
 
     def remove_webhook(self, name: str) -> None:
         self._backend.remove_webhook(name)
+
+    def retention(self) -> RetentionStatus:
+        return self._backend.retention()
+
+    def set_retention(self, kind: str, limit: str) -> RetentionStatus:
+        """Keeps a kind of thing for a time such as `90d`, or `forever`."""
+        return self._backend.set_retention(kind, limit)
+
+    def apply_retention(self) -> RetentionReport:
+        """Expires all that is due. A server does so by itself."""
+        return self._backend.apply_retention()
 
     def verify(self) -> Verification:
         return self._backend.verify()

@@ -48,6 +48,10 @@ class LimitError(UsageError):
     """A query was stopped at its limit of time, memory or rows."""
 
 
+class ExpiredError(UsageError):
+    """A time, a version or a cursor is from before what the catalog still keeps."""
+
+
 class UnavailableError(CatagraphError):
     """The store cannot be opened or written, or the server cannot be reached."""
 

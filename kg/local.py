@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from kg.checking.answers import CheckOptions, CheckReport
-from kg.errors import Warn, warn
+from kg.errors import UnavailableError, Warn, warn
 from kg.events import feed
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
+from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph import lineage, sparql, verification
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
@@ -32,20 +33,25 @@ from kg.search.answers import SearchResult
 from kg.store import Store
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
+from kg.writing.retention import Retention
 
 if TYPE_CHECKING:
     from kg.formats.inputs import Given
     from kg.writing.writer import Writer
 
 
-def open_store(folder: Path | None, progress: Progress) -> Store:
-    """A new store is given the built-in tags."""
+def open_store(folder: Path | None, progress: Progress, warn: Warn = warn) -> Store:
+    """A new store is given the built-in tags. In any other, what has expired is deleted."""
     store = Store(folder, progress)
     try:
         if store.ledger.head == 0:
             from kg.writing.writer import Writer
 
             Writer(store, None, warn).seed()
+        try:
+            sum(Retention(store, warn).expire_entities())
+        except UnavailableError as error:  # A full disk should not stop a read.
+            warn(f"Entities that have expired may still show. {error}")
     except BaseException:
         store.close()
         raise
@@ -96,7 +102,9 @@ class LocalCatalog:
             entity = find_entity(self._ledger, ref, deleted=True)
             merged = self._ledger.identities.merged_into(entity.id)
             every = map(self._ledger.versions, [entity.id, *merged])
-            return history(list(every), lru_cache(self._ledger.entity))
+            return history(
+                list(every), lru_cache(self._ledger.entity), self._ledger.log.oldest_kind
+            )
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         with self._ledger.turn:
@@ -224,6 +232,15 @@ class LocalCatalog:
 
     def remove_webhook(self, name: str) -> None:
         self._ledger.webhooks.remove(name)
+
+    def retention(self) -> RetentionStatus:
+        return Retention(self._store, self._warn).status()
+
+    def set_retention(self, kind: str, limit: str) -> RetentionStatus:
+        return Retention(self._store, self._warn).set_limit(kind, limit)
+
+    def apply_retention(self) -> RetentionReport:
+        return Retention(self._store, self._warn).apply()
 
     def verify(self) -> Verification:
         with self._ledger.turn, self._store.graph.still() as graph:

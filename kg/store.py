@@ -53,6 +53,8 @@ class Store:
         self.query_limits = QueryLimits()
         """For the queries in policies."""
         self._is_followed = False
+        self._unindexed = 0
+        """The last erasure that the search index has been purged of since it was opened."""
         self._sandbox: Sandbox | None = None
         self._making_sandbox = threading.Lock()
         with ExitStack() as stack:
@@ -86,6 +88,20 @@ class Store:
         """A transaction, which every later read sees. Put each verdict's `additions` in."""
         with self.batches() as batches, batches.writing() as additions:
             yield additions
+        if not self._is_followed:
+            with suppress(UnavailableError):  # The write stands, and the next one tries again.
+                self.purge()
+
+    def purge(self) -> None:
+        """Rids the search index, the checkpoints and the ledger's journal of what was erased."""
+        if not self.folder or (erasure := self.ledger.last_erasure) <= self.ledger.purged:
+            return
+        if erasure > self._unindexed:
+            self.search.rewrite() if self._is_followed else self.search.discard()
+            self._forget_checkpoints()
+            self._unindexed = erasure
+        if self.ledger.empty_journal():
+            self.ledger.note_purged(erasure)
 
     @contextmanager
     def batches(self) -> Iterator[Batches]:
@@ -123,6 +139,7 @@ class Store:
         self.graph.rebuild()
         self._forget_checkpoints()
         self.search.rebuild()
+        self.ledger.empty_journal()
 
     def follow_model(self) -> None:
         """After a change of the model, which may have changed any triple."""

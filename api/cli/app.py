@@ -15,6 +15,7 @@ from api.cli import (
     governance,
     maintenance,
     reading,
+    retention,
     serving,
     writing,
 )
@@ -53,6 +54,7 @@ for _module in (
     events,
     serving,
     maintenance,
+    retention,
     demo,
 ):
     app.commands.update(_module.commands.commands)

@@ -55,7 +55,13 @@ def webhooks(found: list[Webhook]) -> str:
     if not found:
         return "There is no webhook."
     rows = [[w.name, w.url, str(w.delivered), str(w.failures), w.last_error or ""] for w in found]
-    return "\n".join(table([["webhook", "URL", "served through", "failures", "last error"], *rows]))
+    lines = table([["webhook", "URL", "served through", "failures", "last error"], *rows])
+    lines += [
+        f"Given up for {w.name}: {w.given_up:,} of the changes through {w.given_up_through}."
+        for w in found
+        if w.given_up
+    ]
+    return "\n".join(lines)
 
 
 def _adds(model: Definition) -> str:

@@ -165,6 +165,7 @@ def history(versions: list[Version]) -> str:
             f"version {entity['version']}  {when}  {version.kind} by {entity['updatedBy']}{whose}"
         )
         lines += [f"  {c.field}: {difference(c)}" for c in version.changes if c.field != "deleted"]
+        lines += ["  The versions before it have expired."] * version.earlier_expired
     return "\n".join(lines)
 
 

@@ -13,6 +13,7 @@ from kg.remote import wire
 _STATUSES: dict[type[errors.CatagraphError], int] = {
     errors.NotFoundError: 404,
     errors.DeniedError: 403,
+    errors.ExpiredError: 410,
     errors.LimitError: 422,
     errors.UsageError: 400,
     errors.RefusedError: 400,

@@ -22,6 +22,7 @@ from api.http.calls import Site
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import CONFIG_FILE, Settings
+from api.http.sweeping import Sweeper
 from kg import UnavailableError, UsageError
 from kg.events.delivery import Dispatcher
 from kg.local import open_store
@@ -50,7 +51,7 @@ def serve(folder: Path, settings: Settings) -> None:
 
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
-        store = stack.enter_context(closing(open_store(folder, go_on)))
+        store = stack.enter_context(closing(open_store(folder, go_on, _log.warning)))
         store.query_limits = settings.query_limits
         store.follow_in_background()
         dispatcher = stack.enter_context(closing(Dispatcher(store.ledger)))
@@ -61,6 +62,7 @@ def serve(folder: Path, settings: Settings) -> None:
         site = Site(store, settings, doorkeeper, dispatcher, Metrics(store), *kept)
         application = Application(site)
         stack.callback(time_is_up.clear)
+        stack.callback(Sweeper(store).close)
         stack.callback(application.close)
         stack.callback(store.sandbox.close)
         if poller:

@@ -78,7 +78,8 @@ class _Courier(threading.Thread):
 
     def _round(self, client: httpx.Client) -> None:
         self._news.clear()
-        page = feed.read(self._ledger, self._webhook.delivered, 100, self._webhook.filter)
+        cursor = self._ledger.webhooks.cursor(self._webhook)
+        page = feed.read(self._ledger, cursor, 100, self._webhook.filter)
         for event in page.events:
             if self._stopping.is_set():
                 return self._note()

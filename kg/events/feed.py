@@ -24,6 +24,7 @@ def read(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPa
     events: list[Event] = []
     cursor, last = after, min(end, after + _MOST_ROWS)
     with ledger.snapshot():
+        ledger.log.require_kept(after)
         lookup = lru_cache(4096)(ledger.entity)
         while cursor < last and len(events) < limit:
             rows = ledger.log.rows(cursor, min(last, cursor + limit - len(events)))

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from kg.findings import Finding, Origin
+from kg.formats import perishables
 from kg.model.foreign.names import Identities
-from kg.model.records import Dossier, Reading, Snapshot
+from kg.model.records import Reading, Snapshot
 from kg.model.structure import Document
 
 PASSED_OVER = "The catalog has no fields for"
@@ -50,7 +51,7 @@ class Dossiers:
         """They come after the records, each of which is in the part that its dossier names."""
         for key in self.touched:
             if self._afresh or self[key] != self._of_all(key).get(self.source, {}):
-                yield Dossier(self.source, key, self[key] or None)
+                yield perishables.dossier(self.source, key, self[key])
         if self.passed_over:
             counts = ", ".join(f"{n:,} {name}" for name, n in sorted(self.passed_over.items()))
             yield Finding(f"{PASSED_OVER} these {noun}: {counts}.")

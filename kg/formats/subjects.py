@@ -13,11 +13,10 @@ from kg.model.foreign.names import REGISTRY, Location
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Dossier, Reading, Record, Rejection
 from kg.model.references import known_to_tools
-from kg.model.subjects import Reference, topic_named_by
+from kg.model.subjects import DOSSIER, Reference, topic_named_by
 
-__all__ = ["Reference", "Subject", "Version", "located", "readings", "spared"]
+__all__ = ["DOSSIER", "Reference", "Subject", "Version", "located", "readings", "spared"]
 
-DOSSIER = "subject:"
 _MOST_STEPS = 100
 """From a schema to its farthest reference."""
 

@@ -11,6 +11,7 @@ from kg.gate.judgement import Watch
 from kg.gate.linking import Linker
 from kg.gate.masking import masked
 from kg.gate.placement import MissingError, Placement
+from kg.gate.revival import revive
 from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
 from kg.model import amendments, identity, labels, mappings, names
@@ -232,8 +233,7 @@ class Plan:
         if patches := draft.statements(entity.id).get((statement.source, PATCHES)):
             lasting = amendments.lasting(entity.type.structure, patches.body)
             draft.state(entity, replace(patches, body=lasting), cause)
-        for revived in (entity, *draft.ancestors(entity)):
-            draft.withdraw(revived.id, (PEOPLE, DELETION), cause)
+        revive(draft, entity, cause)
 
     def _imply_containers(self, entity: Entity, cause: Cause) -> None:
         if entity.parent_id and (entity.parent_id, cause.author, IMPLIED) not in self.listed:

@@ -185,6 +185,8 @@ def _explain(error: jsonschema_rs.ValidationError, *, is_secret: bool) -> FaultE
             message = "must not be empty."
         case "not" if path.endswith("/name"):
             message = f"{_show(value)} holds a control character. Remove it."
+        case "format" | "not" if path == "/expiresAt":
+            message = f'{_show(value)} is not a time. Write one like "2030-01-31T12:00:00Z".'
         case "pattern" if path == "/id":
             message = f"{_show(value)} is not a UUID. Leave it out to be given one."
         case keyword:

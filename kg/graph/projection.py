@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store
 
-from kg.errors import UnavailableError
+from kg.errors import ExpiredError, UnavailableError
 from kg.graph import steps
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
@@ -184,7 +184,12 @@ class Projection:
         while self.sequence < wanted:
             if self.sequence not in self._offered:
                 self._progress("Updating the graph", self.sequence - start, wanted - start)
-            self._take(self._next_step(wanted))
+            try:
+                self._take(self._next_step(wanted))
+            except ExpiredError:  # The versions that it was made from are gone.
+                self._sequence = None
+            if not self.sequence:
+                self.rebuild()
         for after in [after for after in list(self._offered) if after < self.sequence]:
             self._offered.pop(after, None)
 

@@ -44,12 +44,15 @@ def lines(entity: Entity | None) -> list[str]:
 
 def read(log: Log, after: int, limit: int) -> Step:
     """The next step, from the versions on either side of it. Call it within a snapshot."""
+    log.require_kept(after)
+    redacted = log.redacted_after(after)
     rows = log.rows(after, log.end_of(after, min(limit, after + _MOST_ROWS), _MOST_BYTES))
     creations = list(takewhile(lambda row: row.kind is ChangeKind.CREATED, rows))
     rows = creations if len(creations) > _MOST_ROWS // 10 else rows
     through, added, removed, erased = rows[-1].sequence, list[str](), list[str](), []
     for entity_id, first in {row.id: row for row in reversed(rows)}.items():
-        before = None if first.kind is ChangeKind.CREATED else log.version_at(entity_id, after)
+        is_known = first.kind is not ChangeKind.CREATED and entity_id not in redacted
+        before = log.version_at(entity_id, after) if is_known else None
         if before is None and first.kind is not ChangeKind.CREATED:
             erased.append(entity_id)
         old, new = lines(before), lines(log.version_at(entity_id, through))

@@ -132,6 +132,25 @@ class Database:
         except sqlite3.Error as error:
             raise unavailable(self._subject, error) from error
 
+    def fact(self, name: str) -> int:
+        """A sequence that is noted under a name, or 0."""
+        found = self.rows("SELECT value FROM facts WHERE name = ?", name)
+        return int(found[0][0]) if found else 0
+
+    def set_fact(self, name: str, sequence: int) -> None:
+        sql = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+        self.rows(sql, name, str(sequence))
+
+    def empty_journal(self) -> bool:
+        """The write-ahead log has pages as they were. It fails, at once, while a read needs them."""
+        with self.turn:
+            [(patience,)] = self.rows("PRAGMA busy_timeout")
+            self.rows("PRAGMA busy_timeout=0")
+            try:
+                return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
+            finally:
+                self.rows(f"PRAGMA busy_timeout={patience}")
+
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """What this thread reads in the block is of one moment."""

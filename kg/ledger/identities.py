@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import orjson
 
@@ -71,8 +72,29 @@ class Identities:
                 "DELETE FROM dossiers WHERE key = ? AND source = ?", each.key, each.source
             )
             if each.body is not None:
-                row = (each.key, each.source, now(), encode(each.body))
-                self._db.rows("INSERT INTO dossiers VALUES (?, ?, ?, ?)", *row)
+                row = (each.key, each.source, now(), each.oldest_run, each.oldest_sample)
+                sql = "INSERT INTO dossiers VALUES (?, ?, ?, ?, ?, ?)"
+                self._db.rows(sql, *row, encode(each.body))
+
+    def aged(
+        self, by: Literal["oldest_run", "oldest_sample"], before: int, limit: int
+    ) -> list[Dossier]:
+        sql = f"SELECT source, key, body FROM dossiers WHERE {by} < ? ORDER BY {by} LIMIT ?"
+        rows = self._db.rows(sql, before, limit)
+        return [Dossier(source, key, orjson.loads(body)) for source, key, body in rows]
+
+    def rewrite(self, dossiers: Iterable[Dossier]) -> None:
+        """As `keep`, but they do not count as changed, since their sources have said nothing."""
+        for each in dossiers:
+            if each.body is None:
+                self.keep([each])
+            else:
+                self._db.rows(
+                    """UPDATE dossiers SET oldest_run = ?, oldest_sample = ?, body = ?
+                    WHERE key = ? AND source = ?""",
+                    *(each.oldest_run, each.oldest_sample, encode(each.body)),
+                    *(each.key, each.source),
+                )
 
     def forget(self, source: str, but: Collection[str] = ()) -> None:
         """A source's dossiers, but for those with these keys."""
@@ -97,12 +119,3 @@ class Identities:
             run("UPDATE merges SET survivor_id = ?2 WHERE survivor_id = ?1", merges)
             run("UPDATE bindings SET service_id = ?2 WHERE service_id = ?1", merges)
             run("INSERT INTO merges VALUES (?, ?)", merges)
-
-    def erase(self, ids: Collection[str]) -> None:
-        for sql in (
-            "DELETE FROM dossiers WHERE key IN (SELECT text FROM foreign_names WHERE id = ?)",
-            "DELETE FROM foreign_names WHERE id = ?",
-            "DELETE FROM bindings WHERE service_id = ?",
-            "DELETE FROM merges WHERE id = ?",
-        ):
-            self._db.run_many(sql, ((each,) for each in ids))

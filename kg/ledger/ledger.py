@@ -10,12 +10,16 @@ import orjson
 
 from kg.ledger.database import Database
 from kg.ledger.definitions import Definitions
+from kg.ledger.erasure import Erasure, note_citations
+from kg.ledger.expiries import Expiries
 from kg.ledger.horizon import Horizon
 from kg.ledger.identities import Identities, IdentityChanges
 from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
+from kg.ledger.retention import Retention
 from kg.ledger.rows import COLUMNS, loose_keys, to_row
+from kg.ledger.samples import Samples
 from kg.ledger.schemas import Schemas
 from kg.ledger.sources import Sources
 from kg.ledger.tokens import Tokens
@@ -24,7 +28,7 @@ from kg.model import names
 from kg.model.clock import now
 from kg.model.entities import Alias, Change, Entity, encode
 from kg.model.model import Model
-from kg.model.statements import Key, Statement
+from kg.model.statements import Key, Statement, nameless
 from kg.model.types import LINEAGE
 
 _ENTITIES = f"SELECT {COLUMNS} FROM entities"
@@ -60,6 +64,9 @@ class Ledger:
         self.inputs = Inputs(self._db)
         self.listing = Listing(self._db, self._to_entity)
         self.log = Log(self._db, self._to_entity)
+        self.expiries = Expiries(self._db)
+        self.retention = Retention(self._db, self.log, self.horizon)
+        self.samples = Samples(self._db)
         self.schemas = Schemas(self._db)
         self.sources = Sources(self._db)
         self.tokens = Tokens(self._db)
@@ -76,6 +83,23 @@ class Ledger:
 
     def roll_back(self) -> None:
         self._db.roll_back()
+
+    def empty_journal(self) -> bool:
+        return self._db.empty_journal()
+
+    @property
+    def last_erasure(self) -> int:
+        """The sequence at the end of the last write that erased something, or 0."""
+        return self._db.fact("erased")
+
+    @property
+    def purged(self) -> int:
+        """The last erasure that the journal and the search index are known to be rid of."""
+        return self._db.fact("purged")
+
+    def note_purged(self, sequence: int) -> None:
+        with self.transaction():
+            self._db.set_fact("purged", sequence)
 
     @property
     def model(self) -> Model:
@@ -224,7 +248,8 @@ class Ledger:
         sql = "SELECT id, part FROM statements WHERE source = ? AND retired = 0"
         if parts is None:
             return self._db.stream(sql, source)
-        return (row for part in parts for row in self._db.rows(f"{sql} AND part = ?", source, part))
+        sql += " AND part IN (?, ?)"
+        return (row for part in parts for row in self._db.rows(sql, source, part, nameless(part)))
 
     def count_stated(self, source: str, without_parts: tuple[str, str]) -> int:
         """How many entities, not counting edges, a source stands by."""
@@ -247,7 +272,20 @@ class Ledger:
     def append(self, entry: Entry) -> None:
         """Call it inside a transaction."""
         self.identities.append(entry.identities)
-        self._append_changes(entry.changes)
+        sequences = range(start := self.head + 1, start + len(entry.changes))
+        numbered = list(zip(sequences, entry.changes, strict=True))
+        erased = {n: c.after for n, c in numbered if c.erased}
+        erasure = Erasure(self._db, erased) if erased else None
+        self._append_changes(numbered)
+        self._append_statements(entry)
+        self.expiries.follow(entry.changes)
+        self.samples.follow(entry.changes, entry.statements, sequences)
+        note_citations(self._db, entry.changes)
+        if erasure:
+            erasure.finish(sequences[-1])
+            self.expiries.try_again()  # A refusal may name what has gone.
+
+    def _append_statements(self, entry: Entry) -> None:
         for source in {key[1] for key, statement in entry.statements.items() if statement}:
             self.sources.note_start(source, now())
         sources = {source for _, source, _ in entry.statements}
@@ -290,14 +328,13 @@ class Ledger:
             (alias for alias, kept in entry.aliases.items() if kept),
         )
 
-    def _append_changes(self, changes: Sequence[Change]) -> None:
+    def _append_changes(self, numbered: Sequence[tuple[int, Change]]) -> None:
         run = self._db.run_many
-        numbered = list(enumerate(changes, start=self.head + 1))
         run(
             "INSERT INTO log VALUES (?, ?, ?, ?)",
             ((n, c.after.updated_at, c.after.id, c.kind.value) for n, c in numbered),
         )
-        replaced = [(c.after.id,) for c in changes if c.before]
+        replaced = [(c.after.id,) for _, c in numbered if c.before]
         run(
             f"INSERT INTO versions ({COLUMNS}, sequence) "
             f"SELECT {COLUMNS}, sequence FROM entities WHERE id = ?",
@@ -315,20 +352,4 @@ class Ledger:
                 for n, c in numbered
                 if c.before and c.before.full_name != c.after.full_name
             ),
-        )
-        if erased := {n: c.after for n, c in numbered if c.erased}:
-            self._erase(erased)
-
-    def _erase(self, erased: Mapping[int, Entity]) -> None:
-        run = self._db.run_many
-        self.identities.erase([entity.id for entity in erased.values() if not entity.is_edge])
-        for table in ("versions", "moves"):
-            run(f"DELETE FROM {table} WHERE id = ?", ((e.id,) for e in erased.values()))
-        run(
-            "DELETE FROM aliases WHERE scope = ? AND id = ?",
-            ((e.parent_id or "", e.id) for e in erased.values() if not e.is_edge),
-        )
-        run(
-            "INSERT INTO erasures VALUES (?, ?, ?, ?)",
-            ((e.id, n, e.type.name, e.updated_by) for n, e in erased.items()),
         )

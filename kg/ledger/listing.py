@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import orjson
 
+from kg.errors import ExpiredError
 from kg.ledger.database import Database
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import Entity
@@ -67,6 +68,8 @@ class Listing:
         self, selection: Selection, start: Position, limit: int, *, backwards: bool = False
     ) -> list[tuple[Position, Entity]]:
         """Those nearest beyond `start`. What was renamed since the paging began keeps its place."""
+        if start.sequence < self._db.fact("floor"):
+            raise ExpiredError("This cursor has expired. Start again from the first page.")
         where, values = selection.as_sql()
         beyond, order = ("<", "DESC") if backwards else (">", "ASC")
         moved = "SELECT id, former_name, min(sequence) FROM moves WHERE sequence > ? GROUP BY id"

@@ -1,7 +1,9 @@
 """The log, read back as the changes that it stands for."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from kg.errors import ExpiredError
 from kg.ledger.database import Database
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import ChangeKind, Entity
@@ -19,6 +21,38 @@ class Log:
     def __init__(self, database: Database, to_entity: ToEntity) -> None:
         self._db = database
         self._to_entity = to_entity
+
+    @property
+    def floor(self) -> int:
+        """The catalog is known as it was at this sequence, and at every later one."""
+        return self._db.fact("floor")
+
+    @property
+    def earliest_time(self) -> int | None:
+        """The first whole second after the floor, if anything has expired."""
+        found = self._db.rows("SELECT time FROM log WHERE sequence = ?", self.floor)
+        return (int(found[0][0]) // 1000 + 1) * 1000 if found else None
+
+    def require_kept(self, sequence: int) -> None:
+        """Call it within the snapshot that reads the state at this sequence."""
+        if sequence < (floor := self.floor):
+            time = datetime.fromtimestamp((self.earliest_time or 0) / 1000, UTC)
+            raise ExpiredError(
+                "That part of the history has expired. The earliest time that can be asked for is "
+                f"{time:%Y-%m-%dT%H:%M:%SZ}, and the earliest event cursor is {floor}."
+            )
+
+    def redacted_after(self, sequence: int) -> set[str]:
+        """The ids whose old versions an erasure has rewritten since."""
+        sql = "SELECT id FROM redactions WHERE sequence > ?"
+        return {entity_id for (entity_id,) in self._db.rows(sql, sequence)}
+
+    def oldest_kind(self, entity_id: str) -> ChangeKind:
+        """Of the change that made the oldest version that an entity still has."""
+        sql = """SELECT kind FROM log WHERE sequence = coalesce(
+            (SELECT min(sequence) FROM versions WHERE id = ?),
+            (SELECT sequence FROM entities WHERE id = ?))"""
+        return ChangeKind(self._db.rows(sql, entity_id, entity_id)[0][0])
 
     def rows(self, after: int, through: int) -> list[LogRow]:
         sql = "SELECT * FROM log WHERE sequence > ? AND sequence <= ? ORDER BY sequence"

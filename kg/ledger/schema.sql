@@ -58,6 +58,45 @@ CREATE TABLE erasures (
     PRIMARY KEY (id, sequence)
 ) WITHOUT ROWID;
 
+-- Whose old versions name a column of another entity.
+CREATE TABLE citations (
+    target_id TEXT NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (target_id, id)
+) WITHOUT ROWID;
+
+-- Whose old versions were rewritten, and when, because such an entity was erased.
+CREATE TABLE redactions (
+    sequence INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (sequence, id)
+) WITHOUT ROWID;
+
+-- The time limits. What has no row is kept for ever.
+CREATE TABLE retention (
+    kind TEXT PRIMARY KEY,
+    seconds INTEGER NOT NULL
+);
+
+-- When live entities are to be deleted. One whose deletion was refused is due again later.
+CREATE TABLE expiries (
+    id TEXT PRIMARY KEY,
+    due INTEGER NOT NULL,
+    refusal TEXT
+) WITHOUT ROWID;
+CREATE INDEX expiries_by_due ON expiries (due);
+
+-- Each sample that an entity has had, and the sequences between which versions may hold it.
+CREATE TABLE samples (
+    id TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    time INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    through INTEGER NOT NULL,
+    PRIMARY KEY (id, digest)
+) WITHOUT ROWID;
+CREATE INDEX samples_by_time ON samples (time);
+
 -- Each change of a full name, so that a list keeps the order in which its paging began.
 CREATE TABLE moves (
     sequence INTEGER PRIMARY KEY,
@@ -96,6 +135,7 @@ CREATE TABLE aliases (
     id TEXT NOT NULL,
     PRIMARY KEY (scope, name, type)
 ) WITHOUT ROWID;
+CREATE INDEX aliases_by_id ON aliases (id);
 
 -- The ids of merged entities, and those that they now mean.
 CREATE TABLE merges (
@@ -132,10 +172,14 @@ CREATE TABLE dossiers (
     key TEXT NOT NULL,
     source TEXT NOT NULL,
     time INTEGER NOT NULL,
+    oldest_run INTEGER,
+    oldest_sample INTEGER,
     body BLOB NOT NULL,
     PRIMARY KEY (key, source)
 );
 CREATE INDEX dossiers_by_source ON dossiers (source);
+CREATE INDEX dossiers_by_run ON dossiers (oldest_run) WHERE oldest_run IS NOT NULL;
+CREATE INDEX dossiers_by_sample ON dossiers (oldest_sample) WHERE oldest_sample IS NOT NULL;
 
 CREATE TABLE sources (
     name TEXT PRIMARY KEY,
@@ -164,7 +208,9 @@ CREATE TABLE webhooks (
     secret TEXT NOT NULL,
     delivered INTEGER NOT NULL,
     failures INTEGER NOT NULL,
-    last_error TEXT
+    last_error TEXT,
+    given_up INTEGER NOT NULL,
+    given_up_through INTEGER
 );
 
 -- Each version of the users' models and policies. A removal has no files.

@@ -25,6 +25,10 @@ class Webhook:
     failures: int = 0
     """In a row."""
     last_error: str | None = None
+    given_up: int = 0
+    """How many changes outlived the limit on deliveries, whether or not its filter takes them."""
+    given_up_through: int | None = None
+    """The sequence of the last of those."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -36,6 +40,8 @@ class Webhook:
             "delivered": self.delivered,
             "failures": self.failures,
             "lastError": self.last_error,
+            "givenUp": self.given_up,
+            "givenUpThrough": self.given_up_through,
         }
 
 
@@ -56,9 +62,10 @@ class Webhooks:
         with self._db.transaction():
             if any(each.name == webhook.name for each in self.all()):
                 raise UsageError(f'A webhook is named "{webhook.name}" already. Remove it first.')
+            start = max(webhook.delivered, self._db.fact("floor"))
             self._db.rows(
-                "INSERT INTO webhooks VALUES (?, ?, ?, ?, 0, NULL)",
-                *(webhook.name, subscription, webhook.secret, webhook.delivered),
+                "INSERT INTO webhooks VALUES (?, ?, ?, ?, 0, NULL, 0, NULL)",
+                *(webhook.name, subscription, webhook.secret, start),
             )
 
     def remove(self, name: str) -> None:
@@ -68,10 +75,15 @@ class Webhooks:
                 raise NotFoundError(f"No webhook named {name!r}.{names.did_you_mean(name, known)}")
             self._db.rows("DELETE FROM webhooks WHERE name = ?", name)
 
+    def cursor(self, webhook: Webhook) -> int:
+        """Where it goes on from, which is beyond `delivered` if deliveries have been given up."""
+        sql = "SELECT given_up_through FROM webhooks WHERE secret = ?"
+        return max([webhook.delivered, *(n or 0 for (n,) in self._db.rows(sql, webhook.secret))])
+
     def note(self, webhook: Webhook) -> None:
         """Keeps its progress. The secret tells it from a later one of the same name."""
         with self._db.transaction():
             self._db.rows(
                 "UPDATE webhooks SET delivered = ?, failures = ?, last_error = ? WHERE secret = ?",
-                *(webhook.delivered, webhook.failures, webhook.last_error, webhook.secret),
+                *(self.cursor(webhook), webhook.failures, webhook.last_error, webhook.secret),
             )

@@ -84,6 +84,9 @@ class Dossier:
     key: str
     body: dict[str, Any] | None
     """`None` forgets it."""
+    oldest_run: int | None = None
+    oldest_sample: int | None = None
+    """Times, if it holds any of these, by which the limits on them find it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 
 from kg.errors import UsageError
 from kg.model.documents import Route, flatten
@@ -23,6 +24,8 @@ DERIVED = f"{ANNEX}derived"
 """The catalog's own statement of the tags that reach an entity's columns by lineage."""
 PLATFORM = f"{ANNEX}platform"
 """Its own statement of a service's platform, as the tools bound to it have told."""
+REPRIEVE = f"{ANNEX}reprieve"
+"""Its own statement that an `expiresAt` which has passed no longer holds."""
 MERGED = "@"
 """In a part, it comes before the id of a merged entity, or a tool's name for it."""
 
@@ -36,6 +39,11 @@ def check_source(name: str) -> None:
         raise UsageError(f'The source "{name}" is the catalog\'s own. Choose another.')
     if not (name and name.isprintable()):
         raise UsageError("The source needs a name of printable characters.")
+
+
+def nameless(part: str) -> str:
+    """What a part goes by once the entity that it is named for has been erased."""
+    return f"erased:{sha256(part.encode()).hexdigest()[:32]}"
 
 
 def _key(route: Route) -> str:

@@ -5,6 +5,8 @@ from typing import Any, Literal
 from msgspec import Struct
 
 VALUE, KEY = "-value", "-key"
+DOSSIER = "subject:"
+"""Starts the key of the dossier of another registry's subject."""
 
 
 class Reference(Struct, frozen=True):

@@ -11,6 +11,7 @@ from kg.errors import UsageError
 from kg.findings import reading_order
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
+from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
@@ -222,6 +223,15 @@ class RemoteCatalog:
 
     def remove_webhook(self, name: str) -> None:
         self._call(dict, f"DELETE webhooks/{_segment(name)}")
+
+    def retention(self) -> RetentionStatus:
+        return self._call(RetentionStatus, "GET retention")
+
+    def set_retention(self, kind: str, limit: str) -> RetentionStatus:
+        return self._call(RetentionStatus, "POST retention", {"kind": kind, "limit": limit})
+
+    def apply_retention(self) -> RetentionReport:
+        return self._call(RetentionReport, "POST retention/apply")
 
     def verify(self) -> Verification:
         return self._call(Verification, "POST verify")

@@ -19,6 +19,7 @@ _BY_KIND: dict[str, type[errors.CatagraphError]] = {
     "unreadable": errors.UnreadableError,
     "denied": errors.DeniedError,
     "limit": errors.LimitError,
+    "expired": errors.ExpiredError,
     "usage": errors.UsageError,
     "unavailable": errors.CatagraphError,
 }

@@ -45,13 +45,15 @@ class Index:
             yield found["id"][0], found["stamp"][0]
 
     def replace(
-        self, gone: Iterable[str], entities: Iterable[Entity], lookup: Lookup, mark: str
+        self, gone: Iterable[str] | None, entities: Iterable[Entity], lookup: Lookup, mark: str
     ) -> None:
-        """One commit, so that the mark is never ahead."""
+        """One commit, so that the mark is never ahead. With `None` all is gone, files and all."""
         if self._writer is None:
             self._writer = self._index.writer(_WRITER_BYTES, num_threads=1)
         try:
-            for entity_id in (_MARK, *gone):
+            if gone is None:
+                self._writer.delete_all_documents()
+            for entity_id in () if gone is None else (_MARK, *gone):
                 self._writer.delete_documents_by_term("id", entity_id)
             for entity in entities:
                 if not (entity.deleted or entity.is_edge):
@@ -62,6 +64,8 @@ class Index:
             self._writer = None  # With it goes what was not committed.
             raise
         self._index.reload()
+        if gone is None:
+            self._writer.garbage_collect_files()
 
 
 def _with_id(entity_id: str) -> tantivy.Query:

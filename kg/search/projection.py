@@ -105,6 +105,26 @@ class SearchProjection:
             index.replace((), live, lookup, self._mark(head))
             self._index, self._sequence = index, head
 
+    def discard(self) -> None:
+        """Tantivy's files keep deleted text. The next search makes them anew."""
+        with self._updating, self._reporting():
+            self._sequence = 0
+            self.close()
+            if self._path and self._path.exists():
+                shutil.rmtree(self._path)
+
+    def rewrite(self) -> None:
+        """Replaces those files, while searches go on in the old ones."""
+        with self._updating, self._reporting(), self._ledger.snapshot():
+            if self._index is None or not self.sequence:
+                return self.rebuild()
+            self.close()
+            head, lookup = self._ledger.head, lru_cache(1024)(self._ledger.entity)
+            live = tracked(self._entities(), self._progress, "Indexing")
+            self._index.replace(None, live, lookup, self._mark(head))
+            self._sequence = head
+            return None
+
     def _entities(self) -> Iterator[Entity]:
         return self._ledger.live_entities(self._ledger.model.types.keys() - {LINEAGE})
 

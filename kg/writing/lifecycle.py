@@ -4,6 +4,7 @@ from kg.errors import RefusedError, UsageError
 from kg.findings import Finding
 from kg.gate.draft import Cause, Draft
 from kg.gate.naming import check_name
+from kg.gate.revival import EXPIRED, is_due, reprieve
 from kg.gate.submissions import FaultError
 from kg.model import names
 from kg.model.entities import ENDS, Entity
@@ -70,6 +71,14 @@ def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: 
     return 1 + len(inside)
 
 
+def expire(draft: Draft, entity: Entity, author: str) -> None:
+    """Deletes it softly, with all that it holds."""
+    refuse_built_in(draft, entity, "deleted")
+    deletion = Statement(*_DELETION, {"with": entity.id, EXPIRED: True})
+    for each in [entity, *contents(draft, entity, hard=False, recursive=True)]:
+        draft.state(each, deletion, Cause(entity.id, author))
+
+
 def contents(draft: Draft, entity: Entity, *, hard: bool, recursive: bool) -> list[Entity]:
     """What would go with an entity."""
     inside = [each for each in draft.descendants(entity) if hard or not each.deleted]
@@ -91,13 +100,17 @@ def undelete(draft: Draft, entity: Entity, author: str) -> None:
     """Brings back the entity, its containers, and what was deleted together with it."""
     if not entity.deleted:
         raise UsageError(f"The {entity} is not deleted.")
-    together = []
+    cause = Cause(entity.id, author)
+    for each in [entity, *draft.ancestors(entity)]:
+        reprieve(draft, each, cause)
+    together, expired = [], set[str]()
     if deletion := draft.statements(entity.id).get(_DELETION):
         for each in draft.descendants(entity):
             theirs = draft.statements(each.id).get(_DELETION)
-            if theirs and theirs.body == deletion.body:
+            if each.parent_id in expired or is_due(draft, each):
+                expired.add(each.id)
+            elif theirs and theirs.body == deletion.body:
                 together.append(each)
-    cause = Cause(entity.id, author)
     for each in [entity, *draft.ancestors(entity), *together]:
         draft.withdraw(each.id, _DELETION, cause)
         for statement in draft.statements(each.id).values():

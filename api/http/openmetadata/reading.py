@@ -13,7 +13,7 @@ from api.http.calls import Call
 from api.http.openmetadata import lookup
 from api.http.openmetadata.lookup import Include
 from api.http.routing import Whole
-from kg import NotFoundError, UsageError
+from kg import ExpiredError, NotFoundError, UsageError
 from kg.formats.openmetadata.answers import answer, version_of, versioned
 from kg.formats.openmetadata.contract import Collection
 from kg.ledger.listing import Position, Selection
@@ -47,11 +47,13 @@ class Reading:
         return _promptly(call, lookup.by_name(call, self._type, fqn, include), fields)
 
     def versions(self, call: Call, id: str) -> Document:
-        """Each version as JSON text, newest first."""
+        """Each version as JSON text, newest first. A header says if older ones have expired."""
         found, entities = self._versions(call, id), lru_cache(call.ledger.entity)
         texts = [
             orjson.dumps(versioned(found[n : n + 2], entities)).decode() for n in range(len(found))
         ]
+        if found[-1].version > 1:
+            call.warnings.append(_expired(found))
         return {"entityType": self._type.name, "versions": texts}
 
     def version(self, call: Call, id: str, version: float) -> Document:
@@ -60,6 +62,8 @@ class Reading:
         for position, entity in enumerate(found):
             if version_of(entity.version) == version:
                 return versioned(found[position : position + 2], call.ledger.entity)
+        if version_of(1) <= version < version_of(found[-1].version):
+            raise ExpiredError(_expired(found))
         raise NotFoundError(f"The {found[0]} has no version {version}.")
 
     def _versions(self, call: Call, entity_id: str) -> list[Entity]:
@@ -118,6 +122,10 @@ class Reading:
             containers.append(next((each.full_name for each in found), name))
         innermost = max(containers, key=len, default=None)
         return innermost if all(f"{innermost}.".startswith(f"{c}.") for c in containers) else "\0"
+
+
+def _expired(kept: list[Entity]) -> str:
+    return f"The versions before {version_of(kept[-1].version)} have expired."
 
 
 def _asks_for(fields: str, name: str) -> bool:

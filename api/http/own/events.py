@@ -11,6 +11,7 @@ from api.http import responses
 from api.http.calls import Call
 from api.http.openapi import json_of
 from api.http.routing import Lane, Routes, Whole, convert
+from kg import ExpiredError
 from kg.model.events import EventFilter, EventPage
 
 routes = Routes("/api/kg", "Events")
@@ -50,7 +51,7 @@ def stream(
 
 
 class _EventStream:
-    """Ends when the client leaves, its token stops being valid, or the server drains."""
+    """Ends when the client leaves, its token or its cursor expires, or the server drains."""
 
     def __init__(self, call: Call, wanted: EventFilter, first: EventPage) -> None:
         self._call, self._wanted, self._first = call, wanted, first
@@ -76,6 +77,8 @@ class _EventStream:
                     page = await asyncio.to_thread(
                         call.catalog.events, page.cursor, 100, self._wanted
                     )
+            except ExpiredError:
+                pass  # The client is told when it reconnects.
             finally:
                 draining.cancel()
         await send({"type": "http.response.body"})

@@ -213,6 +213,24 @@ Webhook:
     delivered: *whole
     failures: *whole
     lastError: *maybeText
+    givenUp: *whole
+    givenUpThrough: *maybeWhole
+
+NewLimit:
+  type: object
+  additionalProperties: false
+  required: [kind, limit]
+  properties: {kind: *text, limit: *text}
+Retention:
+  type: object
+  required: [limits, earliestCursor, earliestTime, heldBackBy, refused]
+  properties:
+    expired: {type: object, additionalProperties: *whole}
+    limits: {type: object, additionalProperties: *text}
+    earliestCursor: *whole
+    earliestTime: *maybeWhole
+    heldBackBy: *texts
+    refused: *texts
 
 Definition:
   type: object

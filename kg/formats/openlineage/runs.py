@@ -10,6 +10,9 @@ KEPT = 20
 _OUTCOMES = {"COMPLETE": "Successful", "FAIL": "Failed", "ABORT": "Failed"}
 _EARLIER = "earlier"
 """In place of a run's id, for what the runs that are no longer kept still tell."""
+_COMPLETED, _ENDED = "expired completion", "expired end"
+"""In place of the ids of the last run that completed and the last that ended, once they expire."""
+_NO_RUNS = ("", _EARLIER, _COMPLETED, _ENDED)
 
 
 def _precedence(state: list[Any]) -> tuple[object, ...]:
@@ -48,11 +51,11 @@ def _last_completed(runs: Document) -> str | None:
 def telling(runs: Document) -> dict[str, Document]:
     """The last completed run, and those that have been heard of since."""
     last = _last_completed(runs)
-    since = runs[last]["state"][0] if last is not None else float("-inf")
+    start = runs[last]["state"][0] if last is not None else float("-inf")
     return {
         run_id: run
         for run_id, run in runs.items()
-        if run_id == last or (run["time"] > since and run["state"][1] != "COMPLETE")
+        if run_id == last or (run["time"] > start and run["state"][1] != "COMPLETE")
     }
 
 
@@ -62,19 +65,50 @@ def pruned(runs: Document) -> Document:
     newest = sorted(runs.keys() - {_EARLIER}, key=lambda each: (runs[each]["time"], each))[-KEPT:]
     kept = {run_id: run for run_id, run in runs.items() if run_id in newest or run_id == last}
     for run in (told[run_id] for run_id in told.keys() - kept.keys()):
-        kept[_EARLIER] = add_up(kept.get(_EARLIER, {}), run | {"state": [0, "OTHER"], "error": ""})
+        _fold(kept, run)
     return kept
 
 
+def _fold(kept: Document, run: Document) -> None:
+    kept[_EARLIER] = add_up(kept.get(_EARLIER, {}), run | {"state": [0, "OTHER"], "error": ""})
+
+
+def oldest(runs: Document) -> int | None:
+    """When the run that has been silent for longest was last heard of, in milliseconds."""
+    times = (run["time"] // 1000 for each, run in runs.items() if each not in _NO_RUNS)
+    return min(times, default=None)
+
+
+def since(runs: Document, time: int) -> Document:
+    """Without those that are older. The job's edges and its outcome stay as they are."""
+    last, ended, told = _last_completed(runs), _last_ended(runs), telling(runs)
+    kept = {
+        each: run
+        for each, run in runs.items()
+        if not each or (each not in _NO_RUNS and run["time"] // 1000 >= time)
+    }
+    for run_id in runs.keys() - kept.keys():
+        if run_id in (last, ended):
+            kept[_COMPLETED if run_id == last else _ENDED] = runs[run_id] | {"error": ""}
+        elif run_id in told:
+            _fold(kept, runs[run_id])
+    return kept
+
+
+def _last_ended(runs: Document) -> str | None:
+    """A job event is no run, and has no id."""
+    ended = (each for each, run in runs.items() if each and run["state"][1] in _OUTCOMES)
+    return max(ended, key=lambda each: _precedence(runs[each]["state"]), default=None)
+
+
 def outcome(runs: Document) -> str | None:
-    """Of the last that has ended. A job event is no run, and has no id."""
-    ended = (run["state"] for each, run in runs.items() if each and run["state"][1] in _OUTCOMES)
-    return _OUTCOMES.get(str(max(ended, key=_precedence, default=[0, ""])[1]))
+    ended = _last_ended(runs)
+    return ended and _OUTCOMES[runs[ended]["state"][1]]
 
 
 def status(runs: Document) -> Document | None:
     """Of the run whose state changed last."""
-    real = [(run["state"][0], each) for each, run in runs.items() if each not in ("", _EARLIER)]
+    real = [(run["state"][0], each) for each, run in runs.items() if each not in _NO_RUNS]
     if not real:
         return None
     run = runs[run_id := max(real)[1]]

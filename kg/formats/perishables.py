@@ -1,0 +1,44 @@
+"""The runs and the samples in dossiers: how old they are, and a dossier without them."""
+
+from kg.formats.openlineage import runs
+from kg.model.clock import now
+from kg.model.records import Dossier
+from kg.model.structure import Document
+
+_DATAHUB_RUN = "urn:li:dataProcessInstance:"
+_PROFILE = "datasetProfile"
+_SAMPLED = ("sampleValues", "distinctValueFrequencies")
+
+
+def dossier(source: str, key: str, body: Document | None) -> Dossier:
+    """With the ages that its expiry goes by. A run of DataHub's is as old as its last word."""
+    if not body:
+        return Dossier(source, key, None)
+    oldest_run = now() if key.startswith(_DATAHUB_RUN) else runs.oldest(body.get("runs", {}))
+    has_samples = any(name in field for field in _field_profiles(body) for name in _SAMPLED)
+    return Dossier(source, key, body, oldest_run, _profiled(body) if has_samples else None)
+
+
+def without_runs(old: Dossier, before: int) -> Dossier:
+    if not old.body or old.key.startswith(_DATAHUB_RUN):
+        return Dossier(old.source, old.key, None)
+    return dossier(old.source, old.key, old.body | {"runs": runs.since(old.body["runs"], before)})
+
+
+def without_samples(old: Dossier) -> Dossier:
+    """Changes the body in place."""
+    for field in _field_profiles(old.body or {}):
+        for name in _SAMPLED:
+            field.pop(name, None)
+    return dossier(old.source, old.key, old.body)
+
+
+def _field_profiles(body: Document) -> list[Document]:
+    """The aspect is kept as it came, so it may have any form."""
+    fields = body.get("aspects", {}).get(_PROFILE, {}).get("fieldProfiles")
+    return [each for each in fields if isinstance(each, dict)] if isinstance(fields, list) else []
+
+
+def _profiled(body: Document) -> int:
+    time = body["aspects"][_PROFILE].get("timestampMillis")
+    return time if isinstance(time, int) and 0 <= time < now() else now()

@@ -1,0 +1,202 @@
+"""A hard deletion: what the ledger holds of an entity, and of it in what others have said."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import orjson
+
+from kg.ledger.database import Database
+from kg.model import identity, names
+from kg.model.entities import Change, Entity, encode
+from kg.model.foreign.names import INEXACT_TOOLS
+from kg.model.statements import nameless
+from kg.model.subjects import DOSSIER
+
+_FIELD = re.compile(rb'"%b([0-9a-f-]{36})#[^"\\ ]*"' % identity.SCHEME.encode())
+"""A reference to a column, which spells the column's name."""
+_FIELD_URN = "urn:li:schemaField:("
+_FEW_NAMES = 20
+"""To search a dossier's text for more takes longer than to parse it."""
+
+
+def note_citations(database: Database, changes: Sequence[Change]) -> None:
+    """Whose columns the replaced versions name, so that an erasure need not read all history."""
+    database.run_many(
+        "INSERT INTO citations VALUES (?, ?) ON CONFLICT DO NOTHING",
+        (
+            (cited, c.before.id)
+            for c in changes
+            if c.before
+            for cited in map(bytes.decode, set(_FIELD.findall(c.before.encoded)))
+            if cited != c.before.id
+        ),
+    )
+
+
+class Erasure:
+    """Make it before a write goes into the ledger, and `finish` it afterwards."""
+
+    def __init__(self, database: Database, erased: Mapping[int, Entity]) -> None:
+        """`erased` is by sequence."""
+        self._db = database
+        self._erased = erased
+        self._ids = {entity.id for entity in erased.values()}
+        self._referrers: set[str] = set()
+        self._names: set[str] = set()
+        """What they have been called, by anyone."""
+        self._keys: set[str] = set()
+        """Of their dossiers."""
+        self._mentionable: set[str] = set()
+        """The keys that other dossiers may hold."""
+        for entity in erased.values():
+            if not entity.is_edge:
+                self._gather(entity)
+
+    def _column(self, sql: str, *parameters: object) -> list[Any]:
+        return [value for (value,) in self._db.rows(sql, *parameters)]
+
+    def _gather(self, entity: Entity) -> None:
+        rows, own = self._db.rows, entity.id
+        self._referrers.update(self._column("SELECT id FROM links WHERE target_id = ?", own))
+        self._names.update(self._column("SELECT name FROM aliases WHERE id = ?", own))
+        self._names.add(names.split(entity.full_name)[-1])
+        for text, tool in rows("SELECT text, tool FROM foreign_names WHERE id = ?", own):
+            self._names.add(text)
+            self._keys.add(text)
+            if tool in INEXACT_TOOLS:
+                self._mentionable.add(text)
+        # A pipeline's tasks and a topic's subject have dossiers, and no name of their own.
+        for part, encoded in rows("SELECT part, body FROM statements WHERE id = ?", own):
+            body = orjson.loads(encoded)
+            if part and "tasks" in body and rows("SELECT 1 FROM dossiers WHERE key = ?", part):
+                self._keys.add(part)
+                self._mentionable.add(part)
+            elif part and entity.type.name == "topic":
+                self._keys.add(DOSSIER + part)
+
+    def finish(self, head: int) -> None:
+        run = self._db.run_many
+        self._redact_others(head)
+        for table, column in (
+            *((table, "id") for table in ("versions", "moves", "samples", "merges")),
+            *((table, "id") for table in ("aliases", "foreign_names")),
+            ("aliases", "scope"),
+            ("bindings", "service_id"),
+            ("citations", "target_id"),
+        ):
+            run(f"DELETE FROM {table} WHERE {column} = ?", ((each,) for each in self._ids))
+        self._drop_dossiers()
+        self._redact_dossiers()
+        self._drop_errors()
+        run(
+            "INSERT INTO erasures VALUES (?, ?, ?, ?)",
+            ((e.id, n, e.type.name, e.updated_by) for n, e in self._erased.items()),
+        )
+        self._db.set_fact("erased", head)
+
+    def _redact_others(self, head: int) -> None:
+        """Their references keep the id, which tells nothing, and lose the column's name."""
+        rows, sql = self._db.rows, "SELECT id FROM citations WHERE target_id = ?"
+        citing = {other for each in self._ids for other in self._column(sql, each)} - self._ids
+        for other in citing:
+            rows("INSERT INTO redactions VALUES (?, ?)", head, other)
+            for sequence, old in rows(
+                "SELECT sequence, document FROM versions WHERE id = ?", other
+            ):
+                if (new := self._redacted(old)) != old:
+                    sql = "UPDATE versions SET document = ? WHERE id = ? AND sequence = ?"
+                    rows(sql, new, other, sequence)
+        for other in citing | (self._referrers - self._ids):
+            sql = "SELECT source, part, body, names FROM statements WHERE id = ?"
+            for source, part, body, given in rows(sql, other):
+                kept = {k: v for k, v in orjson.loads(given).items() if v not in self._ids}
+                if (new := (self._redacted(body), orjson.dumps(kept))) != (body, given):
+                    rows(
+                        """UPDATE statements SET body = ?, names = ?
+                        WHERE id = ? AND source = ? AND part = ?""",
+                        *(*new, other, source, part),
+                    )
+
+    def _redacted(self, encoded: bytes) -> bytes:
+        def redacted(found: re.Match[bytes]) -> bytes:
+            holder = found[1].decode()
+            is_erased = holder in self._ids
+            return orjson.dumps(identity.iri(holder, ["erased"])) if is_erased else found[0]
+
+        return _FIELD.sub(redacted, encoded)
+
+    def _drop_dossiers(self) -> None:
+        """The edges that a job made stay, in a part that no longer has the job's name."""
+        for key in self._keys:
+            for source in self._column("SELECT source FROM dossiers WHERE key = ?", key):
+                self._db.rows(
+                    """UPDATE statements SET part = ?
+                    WHERE source = ? AND retired IN (0, 1) AND part = ? AND id NOT IN
+                        (SELECT id FROM statements WHERE source = ? AND retired IN (0, 1)
+                        AND part = ?)""",
+                    *(nameless(key), source, key, source, nameless(key)),
+                )
+            self._db.rows("DELETE FROM dossiers WHERE key = ?", key)
+
+    def _redact_dossiers(self) -> None:
+        """It reads them all, since an old run or an aspect may name what no edge leads to."""
+        if not (texts := self._mentionable):
+            return
+        needles = [orjson.dumps(text)[1:-1] for text in texts] if len(texts) < _FEW_NAMES else [b""]
+        gone, changed = [], []
+        for key, source, encoded in self._db.stream("SELECT key, source, body FROM dossiers"):
+            if _mentions(key, texts):
+                gone.append((key, source))
+            elif any(needle in encoded for needle in needles):
+                old = orjson.loads(encoded)
+                new = _without({k: v for k, v in old.items() if k != "facets"}, texts)
+                new |= {"facets": old["facets"]} if "facets" in old else {}
+                if new != old:
+                    changed.append((encode(new), key, source))
+        self._db.run_many("DELETE FROM dossiers WHERE key = ? AND source = ?", gone)
+        self._db.run_many("UPDATE dossiers SET body = ? WHERE key = ? AND source = ?", changed)
+
+    def _drop_errors(self) -> None:
+        for source, encoded in self._db.rows("SELECT name, errors FROM sources WHERE refused > 0"):
+            errors = orjson.loads(encoded)
+            kept = [each for each in errors if not self._is_named_in(each)]
+            if kept != errors:
+                sql = "UPDATE sources SET errors = ? WHERE name = ?"
+                self._db.rows(sql, orjson.dumps(kept), source)
+
+    def _is_named_in(self, error: Mapping[str, object]) -> bool:
+        text = "\n".join(value for value in error.values() if isinstance(value, str))
+        found = (name for name in self._names if name in text)
+        return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in found)
+
+
+def _mentions(value: object, texts: Collection[str]) -> bool:
+    """Whether it is one of these names, or DataHub's name for a column of one."""
+    if not isinstance(value, str):
+        return False
+    if value.startswith(_FIELD_URN):
+        inner = value.removeprefix(_FIELD_URN)
+        return any(inner[: comma.start()] in texts for comma in re.finditer(",", inner))
+    return value in texts
+
+
+def _without(value: Any, texts: Collection[str]) -> Any:
+    """An item of a list, such as an upstream or a row, goes whole with a name that it holds."""
+    if isinstance(value, dict):
+        return {
+            key: _without(held, texts)
+            for key, held in value.items()
+            if not (_mentions(key, texts) or _mentions(held, texts))
+        }
+    if isinstance(value, list):
+        return [
+            _without(item, texts)
+            for item in value
+            if not any(_mentions(each, texts) for each in _members(item))
+        ]
+    return value
+
+
+def _members(item: Any) -> Collection[object]:
+    return item.values() if isinstance(item, dict) else item if isinstance(item, list) else [item]

@@ -1,0 +1,112 @@
+"""Applies the time limits and `expiresAt`, a short transaction at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from kg.errors import UsageError, Warn
+from kg.governance.retention import ENTITIES, RetentionReport, RetentionStatus, seconds_in, spelt
+from kg.ledger.ledger import Ledger
+from kg.model import names
+from kg.model.clock import now
+from kg.store import Store
+
+BATCH = 200
+
+Expire = Callable[[int, int], int]
+"""Given a time and a limit, it expires that many older things at most, and returns how many.
+
+It makes its own transaction, and is called until it returns 0.
+"""
+
+
+class Retention:
+    """It imports the gate only when there is something to write."""
+
+    def __init__(self, store: Store, warn: Warn) -> None:
+        self._store = store
+        self._ledger = ledger = store.ledger
+        self._warn = warn
+        # Versions come last, because the others make some, and a delivery holds them back.
+        self._kinds: dict[str, Expire] = {
+            "runs": partial(_expire_runs, ledger),
+            "samples": self._expire_samples,
+            "deliveries": ledger.retention.expire_deliveries,
+            "versions": ledger.retention.expire_versions,
+        }
+
+    def status(self) -> RetentionStatus:
+        ledger = self._ledger
+        with ledger.snapshot():
+            limits = ledger.retention.limits()
+            seconds = limits.get("versions")
+            return RetentionStatus(
+                {kind: spelt(limits.get(kind)) for kind in self._kinds},
+                ledger.log.floor,
+                ledger.log.earliest_time,
+                ledger.retention.holding_back(now() - seconds * 1000) if seconds else [],
+                ledger.expiries.refusals(),
+            )
+
+    def set_limit(self, kind: str, limit: str) -> RetentionStatus:
+        if kind not in self._kinds:
+            known = list(self._kinds)
+            cure = names.did_you_mean(kind, known) or f" Use one of: {', '.join(known)}."
+            raise UsageError(f"Unknown kind {kind!r}.{cure}")
+        self._ledger.retention.set_limit(kind, seconds_in(limit))
+        return self.status()
+
+    def apply(self) -> RetentionReport:
+        """All that is due, with another try at the deletions that were refused."""
+        with self._ledger.transaction():
+            self._ledger.expiries.try_again()
+        expired = Counter[str]()
+        for kind, count in self.batches():
+            expired[kind] += count
+            self._store.progress("Expiring", expired.total(), None)
+        self._store.purge()
+        return RetentionReport(dict(expired), self.status())
+
+    def batches(self) -> Iterator[tuple[str, int]]:
+        """Each kind with a count, after each transaction. A limit that changes holds at once."""
+        start, has_expired = now(), False
+        yield ENTITIES, 0
+        yield from ((ENTITIES, count) for count in self.expire_entities())
+        for kind, expire in self._kinds.items():
+            while seconds := self._ledger.retention.limits().get(kind):
+                yield kind, (count := expire(start - seconds * 1000, BATCH))
+                if not count:
+                    break
+                has_expired = True
+        if has_expired:
+            self._ledger.empty_journal()
+
+    def expire_entities(self) -> Iterator[int]:
+        start = now()
+        while self._ledger.expiries.due(start, 1):
+            from kg.writing import expiry
+
+            yield expiry.delete_due(self._store, start, BATCH, self._warn)
+
+    def _expire_samples(self, before: int, limit: int) -> int:
+        if self._ledger.samples.older_than(before, 1):
+            from kg.writing import expiry
+
+            if count := expiry.drop_samples(self._store, before, limit, self._warn):
+                return count
+        from kg.formats import perishables
+
+        with self._ledger.transaction():
+            old = self._ledger.identities.aged("oldest_sample", before, limit)
+            self._ledger.identities.rewrite(map(perishables.without_samples, old))
+        return len(old)
+
+
+def _expire_runs(ledger: Ledger, before: int, limit: int) -> int:
+    """Counts the dossiers that had any."""
+    from kg.formats import perishables
+
+    with ledger.transaction():
+        old = ledger.identities.aged("oldest_run", before, limit)
+        ledger.identities.rewrite(perishables.without_runs(each, before) for each in old)
+    return len(old)
