@@ -97,7 +97,10 @@ class Store:
         if not self.folder or (erasure := self.ledger.last_erasure) <= self.ledger.purged:
             return
         if erasure > self._unindexed:
-            self.search.rewrite() if self._is_followed else self.search.discard()
+            if self._is_followed:
+                self.search.rewrite()
+            else:
+                self.search.discard()
             self._forget_checkpoints()
             self._unindexed = erasure
         if self.ledger.empty_journal():
@@ -139,7 +142,10 @@ class Store:
         self.graph.rebuild()
         self._forget_checkpoints()
         self.search.rebuild()
-        self.ledger.empty_journal()
+        if self.ledger.last_erasure or self.ledger.retention.limits():
+            self.ledger.vacuum()
+            if not self.ledger.empty_journal():
+                self.ledger.note_purged(0)  # So that `purge` tries again.
 
     def follow_model(self) -> None:
         """After a change of the model, which may have changed any triple."""

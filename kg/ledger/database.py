@@ -138,11 +138,17 @@ class Database:
         return int(found[0][0]) if found else 0
 
     def set_fact(self, name: str, sequence: int) -> None:
-        sql = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+        sql = """INSERT INTO facts VALUES (?, ?)
+            ON CONFLICT (name) DO UPDATE SET value = excluded.value"""
         self.rows(sql, name, str(sequence))
 
+    def vacuum(self) -> None:
+        """SQLite overwrites a deleted row, but not the copies that it left when it moved one."""
+        with self.turn:
+            self.rows("VACUUM")
+
     def empty_journal(self) -> bool:
-        """The write-ahead log has pages as they were. It fails, at once, while a read needs them."""
+        """The write-ahead log has pages as they were. False, at once, while a read needs them."""
         with self.turn:
             [(patience,)] = self.rows("PRAGMA busy_timeout")
             self.rows("PRAGMA busy_timeout=0")

@@ -84,6 +84,9 @@ class Ledger:
     def roll_back(self) -> None:
         self._db.roll_back()
 
+    def vacuum(self) -> None:
+        self._db.vacuum()
+
     def empty_journal(self) -> bool:
         return self._db.empty_journal()
 

@@ -85,6 +85,7 @@ CREATE TABLE expiries (
     refusal TEXT
 ) WITHOUT ROWID;
 CREATE INDEX expiries_by_due ON expiries (due);
+CREATE INDEX expiries_refused ON expiries (refusal) WHERE refusal IS NOT NULL;
 
 -- Each sample that an entity has had, and the sequences between which versions may hold it.
 CREATE TABLE samples (

@@ -10,4 +10,4 @@ FIELD = "expiresAt"
 def of(document: Document) -> int | None:
     """In milliseconds since 1970."""
     text = document.get(FIELD)
-    return None if text is None else round(datetime.fromisoformat(text).timestamp() * 1000)
+    return round(datetime.fromisoformat(text.upper()).timestamp() * 1000) if text else None

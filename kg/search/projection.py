@@ -117,13 +117,13 @@ class SearchProjection:
         """Replaces those files, while searches go on in the old ones."""
         with self._updating, self._reporting(), self._ledger.snapshot():
             if self._index is None or not self.sequence:
-                return self.rebuild()
+                self.rebuild()
+                return
             self.close()
             head, lookup = self._ledger.head, lru_cache(1024)(self._ledger.entity)
             live = tracked(self._entities(), self._progress, "Indexing")
             self._index.replace(None, live, lookup, self._mark(head))
             self._sequence = head
-            return None
 
     def _entities(self) -> Iterator[Entity]:
         return self._ledger.live_entities(self._ledger.model.types.keys() - {LINEAGE})

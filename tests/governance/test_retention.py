@@ -81,7 +81,7 @@ def test_history_is_kept_unless_a_limit_is_set(catalog, clock):
     ("kind", "limit", "message"),
     [
         ("version", "1d", 'Did you mean "versions"'),
-        *(("runs", each, "is no time limit") for each in ("0d", "7", "-1d", "99999d", "", "٧d")),
+        *(("runs", each, "is no time limit") for each in ("0d", "7", "-1d", "99999d", "", "1.5d")),
     ],
 )
 def test_a_wrong_limit_is_refused(catalog, kind, limit, message):
@@ -211,8 +211,14 @@ def test_a_sample_expires_everywhere_and_a_younger_one_stays(tmp_path, clock):
 
 @pytest.mark.parametrize(
     "text",
-    ["soon", "2030-01-31", "2030-02-30T00:00:00Z", "2030-01-31T12:00:00"]
-    + ["0000-01-01T00:00:00Z", "2016-12-31T23:59:60Z"],
+    [
+        "soon",
+        "2030-01-31",
+        "2030-02-30T00:00:00Z",
+        "2030-01-31T12:00:00",
+        "0000-01-01T00:00:00Z",
+        "2016-12-31T23:59:60Z",
+    ],
 )
 def test_an_expiry_has_to_be_a_time(catalog, text):
     [refusal] = refusals(catalog, table("a", expiresAt=text))
@@ -253,7 +259,7 @@ def test_finding_nothing_due_reads_no_table_whole(tmp_path, monkeypatch):
         catalog.apply_retention()
     assert any("expiries_by_due" in plan for plan in plans)
     scanned = {plan.split()[1] for plan in plans if plan.startswith("SCAN")}
-    assert scanned <= {"retention", "webhooks", "expiries"}
+    assert scanned <= {"retention", "webhooks"}
 
 
 def test_an_expired_container_stays_away_until_its_time_is_moved(catalog, clock):

@@ -193,17 +193,15 @@ def test_a_server_purges_its_files_by_itself(server):
 
 
 def test_a_rebuild_clears_the_copies_that_sqlite_left_when_it_moved_rows(tmp_path):
-    chance, every = random.Random(1), [f"t{n}" for n in range(300)]
+    chance = random.Random(0)
     with Catalog.open(tmp_path) as catalog:
-        for _ in range(4):
-            chance.shuffle(every)
+        for _ in range(8):
             records = [
-                table(f"wh.db.{s}.{s}{name}", description=s * chance.randrange(40))
-                for name in every
-                for s in (MARK, "others")
+                table(f"wh.db.{schema}.{n}{schema}", description=schema * chance.randrange(1, 60))
+                for schema, count in ((MARK, 30), ("others", 170))
+                for n in chance.sample(range(count * 3), count)
             ]
             load(catalog, records)
         catalog.delete(f"wh.db.{MARK}", hard=True, recursive=True)
-        print("BEFORE", holding(tmp_path))
         catalog.rebuild()
         assert holding(tmp_path) == set()
