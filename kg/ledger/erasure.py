@@ -111,11 +111,11 @@ class Erasure:
             sql = "SELECT source, part, body, names FROM statements WHERE id = ?"
             for source, part, body, given in rows(sql, other):
                 kept = {k: v for k, v in orjson.loads(given).items() if v not in self._ids}
-                if (new := (self._redacted(body), orjson.dumps(kept))) != (body, given):
+                if (both := (self._redacted(body), orjson.dumps(kept))) != (body, given):
                     rows(
                         """UPDATE statements SET body = ?, names = ?
                         WHERE id = ? AND source = ? AND part = ?""",
-                        *(*new, other, source, part),
+                        *(*both, other, source, part),
                     )
 
     def _redacted(self, encoded: bytes) -> bytes:

@@ -195,7 +195,7 @@ def test_a_server_purges_its_files_by_itself(server):
 def test_a_rebuild_clears_the_copies_that_sqlite_left_when_it_moved_rows(tmp_path):
     chance = random.Random(0)
     with Catalog.open(tmp_path) as catalog:
-        for _ in range(8):
+        for _ in range(12):
             records = [
                 table(f"wh.db.{schema}.{n}{schema}", description=schema * chance.randrange(1, 60))
                 for schema, count in ((MARK, 30), ("others", 170))
