@@ -10,6 +10,7 @@ from kg.checking.answers import CheckOptions, CheckReport
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.formats.output import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
+from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
@@ -379,6 +380,17 @@ class Catalog:
         start, end = (None if each is None else parse_time(each) for each in (since, until))
         wanted = AuditFilter(start, end, actor, protocol, action, entity)
         return paged(lambda before: self._backend.steward.audit(wanted, before, 500))
+
+    def retention(self) -> RetentionStatus:
+        return self._backend.retention()
+
+    def set_retention(self, kind: str, limit: str) -> RetentionStatus:
+        """Keeps a kind of thing for a time such as `90d`, or `forever`."""
+        return self._backend.set_retention(kind, limit)
+
+    def apply_retention(self) -> RetentionReport:
+        """Expires all that is due. A server does so by itself."""
+        return self._backend.apply_retention()
 
     def verify(self) -> Verification:
         return self._backend.verify()

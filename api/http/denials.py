@@ -12,6 +12,7 @@ from kg.model.clock import now
 _GATHERING = 10
 """Seconds in which like calls become one entry, so that a stranger cannot fill the disk."""
 _MOST_KINDS = 200
+_MOST_OF_STRANGERS = 10
 
 _Kind = tuple[str | None, str, str | None, str]
 
@@ -28,8 +29,9 @@ class Denials:
 
     def note(self, caller: str | None, protocol: str, subject: str | None, detail: str) -> None:
         kind: _Kind = (caller, protocol, subject, detail)
+        most = _MOST_KINDS if caller else _MOST_OF_STRANGERS
         with self._lock:
-            if kind not in self._pending and len(self._pending) >= _MOST_KINDS:
+            if kind not in self._pending and len(self._pending) >= most:
                 kind = (caller, protocol, None, "various calls")
             time, count = self._pending.get(kind, (now(), 0))
             self._pending[kind] = (time, count + 1)

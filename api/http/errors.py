@@ -14,6 +14,7 @@ _STATUSES: dict[type[errors.CatagraphError], int] = {
     errors.NotFoundError: 404,
     errors.DeniedError: 403,
     errors.ProposedError: 403,
+    errors.ExpiredError: 410,
     errors.LimitError: 422,
     errors.UsageError: 400,
     errors.RefusedError: 400,

@@ -23,6 +23,7 @@ from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import CONFIG_FILE, Settings
+from api.http.sweeping import Sweeper
 from kg import UnavailableError, UsageError
 from kg.events.delivery import Dispatcher
 from kg.local import open_store
@@ -54,7 +55,7 @@ def serve(folder: Path, settings: Settings) -> None:
         if sign_on := _sign_on(settings):
             stack.callback(sign_on.close)
         listener = stack.enter_context(_listen(settings))
-        store = stack.enter_context(closing(open_store(folder, go_on)))
+        store = stack.enter_context(closing(open_store(folder, go_on, _log.warning)))
         store.query_limits = settings.query_limits
         store.follow_in_background()
         dispatcher = stack.enter_context(closing(Dispatcher(store.ledger)))
@@ -66,6 +67,7 @@ def serve(folder: Path, settings: Settings) -> None:
         site = Site(store, settings, doorkeeper, dispatcher, Metrics(store), *kept, denials)
         application = Application(site)
         stack.callback(time_is_up.clear)
+        stack.callback(Sweeper(store).close)
         stack.callback(application.close)
         stack.callback(store.sandbox.close)
         if poller:

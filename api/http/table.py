@@ -18,6 +18,7 @@ from api.http.own import (
     governance,
     model_files,
     reading,
+    retention,
     stewardship,
     writing,
 )
@@ -42,6 +43,7 @@ def all_routes(model: Model) -> list[Route]:
         governance,
         stewardship,
         administration,
+        retention,
         sparql,
         operation,
         openlineage,

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from kg.errors import UsageError
+from kg.errors import ExpiredError, UsageError
 from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.audit import AuditEntry, AuditFilter, AuditPage
 from kg.model.differences import differences
 from kg.model.finder import find_entity
+from kg.model.moments import iso
 from kg.model.presentation import Lookup, full_names
 
 MOST_ENTRIES = 1000
@@ -18,6 +19,11 @@ def read(ledger: Ledger, wanted: AuditFilter, before: int | None, limit: int) ->
     if not 1 <= limit <= MOST_ENTRIES:
         raise UsageError(f"The limit is between 1 and {MOST_ENTRIES}. Go on from the cursor.")
     with ledger.snapshot():
+        earliest = ledger.audit.earliest_time
+        if any(time is not None and time < earliest for time in (wanted.since, wanted.until)):
+            raise ExpiredError(
+                f"The audit log of that time has expired. Ask for {iso(earliest)} or later."
+            )
         found = ledger.audit.read(wanted, _entity(ledger, wanted.entity), before, limit + 1)
         lookup = lru_cache(4096)(ledger.entity)
         entries = [_named(ledger, each, lookup) for each in found[:limit]]

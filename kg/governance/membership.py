@@ -8,7 +8,7 @@ from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
 
 _UPWARD = {"user": "teams", "team": "parents"}
-_DECISIVE = {"user": ("email", "teams"), "team": ("users", "parents")}
+_DECISIVE = {"user": ("email", "teams", "expiresAt"), "team": ("users", "parents", "expiresAt")}
 
 
 def users_of(ledger: Ledger, actor: Actor) -> list[Entity]:

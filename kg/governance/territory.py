@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kg.gate.draft import Draft
 from kg.ledger.ledger import Entry
-from kg.model import amendments, identity, samples
+from kg.model import amendments, expiry, identity, samples
 from kg.model.entities import Change, Entity
 from kg.model.presentation import Lookup
 from kg.model.statements import SYSTEM, Statement
@@ -57,9 +57,16 @@ def _only_names(draft: Draft, entity: Entity, said: list[Statement], *, is_chang
 
 def sides(draft: Draft, change: Change) -> Iterator[set[str]]:
     """Where an entity lies before a change and after it. Each of several assets is a side too."""
+    if _expiry(change.after) not in (None, change.before and _expiry(change.before)):
+        inside = draft.descendants(change.after)  # They will go with it.
+        yield from (places(each, draft.__getitem__) for each in inside if not each.deleted)
     for entity, lookup in ((change.before, draft.stored), (change.after, draft.__getitem__)):
         if entity:
             yield from (places(each, lookup) for each in _assets(entity, lookup) or [entity])
+
+
+def _expiry(entity: Entity) -> object:
+    return entity.document.get(expiry.FIELD)
 
 
 def _assets(entity: Entity, lookup: Lookup) -> list[Entity]:

@@ -72,5 +72,13 @@ class Audit:
         """The newest row stays, so that no number is given twice."""
         oldest = "SELECT number FROM audit ORDER BY number LIMIT ?"
         sql = f"""DELETE FROM audit WHERE number IN ({oldest}) AND time < ?
-            AND number < (SELECT max(number) FROM audit) RETURNING 1"""
-        return len(self._db.rows(sql, limit, before))
+            AND number < (SELECT max(number) FROM audit) RETURNING time"""
+        with self._db.transaction():
+            if times := [time for (time,) in self._db.rows(sql, limit, before)]:
+                self._db.set_fact("audited since", max(self.earliest_time, max(times) + 1))
+        return len(times)
+
+    @property
+    def earliest_time(self) -> int:
+        """From which on no entry has expired."""
+        return self._db.fact("audited since")

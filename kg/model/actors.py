@@ -7,6 +7,8 @@ from kg.model.statements import PEOPLE
 
 LOCAL = "local"
 """The protocol of a process that has opened the data folder."""
+SCHEDULE = "schedule"
+"""That of what the catalog does by itself: polls, and expiry."""
 
 
 @dataclass(frozen=True, slots=True)

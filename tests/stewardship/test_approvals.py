@@ -56,6 +56,9 @@ WRITES = {
     "rename of a container": lambda c, who: who.rename(c.service, f"lake{c.n}"),
     "deletion": lambda c, who: who.delete(c.orders),
     "deletion of a container": lambda c, who: who.delete(c.service, recursive=True),
+    "expiry of a container": lambda c, who: who.ingest(
+        entity("database", f"{c.service}.db", expiresAt="2999-01-01T00:00:00Z")
+    ),
     "hard deletion": lambda c, who: who.delete(c.orders, hard=True),
     "merge out": lambda c, who: who.merge(c.orders, c.leads),
     "new table": lambda c, who: who.ingest(entity("table", f"{c.schema}.new")),
@@ -211,6 +214,7 @@ def test_subject_guards_its_versions_and_its_level(c, olga):
         lambda c, eve: eve.ingest(entity("team", c.payments, users=[c.eve])),
         lambda c, eve: eve.ingest(entity("team", f"sub{c.n}", parents=[c.payments])),
         lambda c, eve: eve.ingest(entity("user", c.olga, email="eve@example.com")),
+        lambda c, eve: eve.ingest(entity("team", c.payments, expiresAt="2999-01-01T00:00:00Z")),
         lambda c, eve: eve.rename(f"user:{c.olga}", "someone"),
         lambda c, eve: eve.delete(f"team:{c.payments}"),
         lambda c, eve: eve.merge(f"user:{c.olga}", f"user:{c.eve}"),

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from api.http.denials import Denials
-from kg import UsageError
+from kg import ExpiredError, UsageError
 from kg.ledger.ledger import Ledger
 from kg.model.audit import AuditFilter
 from kg.model.moments import iso
@@ -162,3 +162,16 @@ def test_export_keeps_cells_as_text(c, cli, monkeypatch):
     lines = cli("audit", "--format", "jsonl").out.splitlines()
     assert [*map(json.loads, lines)] == cli("audit", "--json").json
     assert "older entries" in cli("audit", "--limit", 1).err
+
+
+def test_expired_time_is_an_error_and_numbers_go_on(catalog, monkeypatch):
+    load(catalog, table("a"))
+    catalog.set_retention("audit", "1d")
+    newest = next(catalog.audit())
+    monkeypatch.setattr("kg.writing.retention.now", lambda: newest.time + 2 * 86_400_000)
+    catalog.apply_retention()
+    load(catalog, table("b"))
+    assert [*catalog.audit()][-1] == newest
+    assert (newest.action, newest.detail) == ("retention.set", "1d")
+    with pytest.raises(ExpiredError, match="or later"):
+        catalog.audit(since="7d")

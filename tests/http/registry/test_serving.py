@@ -14,6 +14,7 @@ from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg.events.delivery import Dispatcher
 from kg.local import open_store
+from kg.model.actors import keeper
 from kg.progress import silent
 from kg.registry.registry import Registry
 from tests.http.registry.calls import record
@@ -67,8 +68,10 @@ def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
     with closing(open_store(tmp_path, silent)) as store:
         ledger = store.ledger
         client = TestClient(application())
-        good, bad = (ledger.tokens.create(n, "editor", bot=False, expires_in=None) for n in "ab")
-        ledger.tokens.revoke("b")
+        good, bad = (
+            ledger.tokens.create(keeper(), n, "editor", bot=False, expires_in=None) for n in "ab"
+        )
+        ledger.tokens.revoke(keeper(), "b")
         client.post("/registry/subjects/s/versions", json=SCHEMA, auth=("", good.token))
         if restarted:
             client = TestClient(application())
