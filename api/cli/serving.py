@@ -1,7 +1,6 @@
 """The server, and who may call it."""
 
 import dataclasses
-import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,11 +11,11 @@ from api.cli.session import data_folder, data_option, json_option, opened, say, 
 from api.cli.text import counted
 from api.http.settings import Settings
 from kg.ledger.tokens import ROLES, Role
+from kg.model.moments import seconds_in
 
 commands = click.Group()
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def setting_options(*prefixes: str) -> Callable[[_Command], _Command]:
@@ -70,9 +69,9 @@ def token() -> None:
 def _duration(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
     if text is None:
         return None
-    if not (match := re.fullmatch(r"(\d{1,12})([smhd])", text)):
-        raise click.BadParameter("write a number and s, m, h or d, as in 90d.")
-    return int(match[1]) * _SECONDS[match[2]]
+    if (seconds := seconds_in(text)) is None:
+        raise click.BadParameter("write a number and s, m, h, d or w, as in 90d.")
+    return seconds
 
 
 @token.command()

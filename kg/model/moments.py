@@ -1,0 +1,67 @@
+"""Times and durations, as people write them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from kg.errors import UsageError
+from kg.model.clock import now
+
+Moment = str | datetime
+"""An ISO 8601 date or time, an age such as `7d`, `now`, or milliseconds since 1970."""
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_LAST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MILLISECOND
+_LOST_PLUS = re.compile(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$")
+"""A URL reads the + of an offset as a space."""
+
+
+def seconds_in(duration: str) -> int | None:
+    """`None` unless it is a number and s, m, h, d or w."""
+    match = re.fullmatch(r"([0-9]{1,12})([smhdw])", duration)
+    return int(match[1]) * _SECONDS[match[2]] if match else None
+
+
+def parse_time(moment: Moment) -> int:
+    """Milliseconds since 1970, and no fewer than 0.
+
+    A date means its first moment. With no zone, a date or a time is in this machine's.
+    """
+    try:
+        time = _of_text(moment.strip()) if isinstance(moment, str) else _of_datetime(moment)
+    except (ValueError, TypeError, OverflowError, OSError):
+        raise UsageError(
+            f"{moment!a} is not a time. Write a date (2026-03-01), a time (2026-03-01T09:30Z), "
+            "or how long ago in s, m, h, d or w (7d)."
+        ) from None
+    return min(max(time, 0), _LAST)
+
+
+def _of_text(text: str) -> int:
+    if (age := _age(text)) is not None:
+        return now() - 1000 * age
+    if re.fullmatch(r"[0-9]{12,14}", text):
+        return int(text)
+    text = _LOST_PLUS.sub(r"\1+\2", text.upper().replace(" UTC", "Z"))
+    return _of_datetime(datetime.fromisoformat(text))
+
+
+def _age(text: str) -> int | None:
+    return 0 if text == "now" else seconds_in(text)
+
+
+def _of_datetime(moment: datetime) -> int:
+    return (datetime.astimezone(moment, UTC) - _EPOCH) // _MILLISECOND
+
+
+def iso(time: int) -> str:
+    """In UTC. `parse_time` reads it back."""
+    return (_EPOCH + time * _MILLISECOND).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def for_a_server(moment: Moment | None) -> str | None:
+    """A time is read in the caller's zone, and an age by the clock that dates the writes."""
+    if moment is None or (isinstance(moment, str) and _age(moment.strip()) is not None):
+        return moment
+    return iso(parse_time(moment))
