@@ -22,8 +22,10 @@ from kg.model.events import EventFilter, EventPage
 from kg.model.finder import Ref
 from kg.model.foreign.names import Binding
 from kg.model.history import Version
+from kg.model.moments import Moment
 from kg.model.records import Inputs
 from kg.model.structure import Document
+from kg.past.diff import Diff
 from kg.progress import Progress, silent
 from kg.remote import discovery
 from kg.search.answers import SearchResult
@@ -138,13 +140,29 @@ class Catalog:
         options = CheckOptions(source, service, sync, subject, _many(waive), strict)
         return self._backend.check(paths, options)
 
-    def get(self, ref: Ref, *, deleted: bool = False, secrets: bool = False) -> Document:
-        """An entity or a column. `secrets` adds connection settings and sample data."""
-        return self._backend.get(ref, deleted=deleted, secrets=secrets)
+    def get(
+        self, ref: Ref, *, deleted: bool = False, secrets: bool = False, as_of: Moment | None = None
+    ) -> Document:
+        """An entity or a column. `secrets` adds connection settings and sample data.
+
+        `as_of`, here and below, is a `datetime`, an ISO date or time, or an age such as `7d`.
+        """
+        return self._backend.get(ref, deleted=deleted, secrets=secrets, as_of=as_of)
 
     def history(self, ref: Ref) -> list[Version]:
         """Newest first."""
         return self._backend.history(ref)
+
+    def diff(
+        self,
+        start: Moment,
+        end: Moment = "now",
+        *,
+        types: Sequence[str] = (),
+        within: Ref | None = None,
+    ) -> Diff:
+        """All that was added, removed, renamed and changed between two times."""
+        return self._backend.diff(start, end, _many(types), within)
 
     def edit(
         self,
@@ -183,10 +201,16 @@ class Catalog:
         return self._backend.undelete(ref)
 
     def lineage(
-        self, ref: Ref, *, direction: Direction = "up", depth: int | None = None, edges: bool = True
+        self,
+        ref: Ref,
+        *,
+        direction: Direction = "up",
+        depth: int | None = None,
+        edges: bool = True,
+        as_of: Moment | None = None,
     ) -> Lineage:
         """Without `edges` the answer has its nodes alone."""
-        return self._backend.lineage(ref, direction, depth, edges=edges)
+        return self._backend.lineage(ref, direction, depth, edges=edges, as_of=as_of)
 
     def impact(
         self,
@@ -197,13 +221,16 @@ class Catalog:
         owner: Ref | None = None,
         tag: Ref | None = None,
         edges: bool = True,
+        as_of: Moment | None = None,
     ) -> Lineage:
         """All that is downstream, with who to tell. The filters pick from it, and stop no path."""
-        return self._backend.impact(ref, depth, type, owner, tag, edges=edges)
+        return self._backend.impact(ref, depth, type, owner, tag, edges=edges, as_of=as_of)
 
-    def sparql(self, query: str, *, limits: QueryLimits | None = None) -> QueryResult:
+    def sparql(
+        self, query: str, *, limits: QueryLimits | None = None, as_of: Moment | None = None
+    ) -> QueryResult:
         """A server's own limits can be lowered, and not raised."""
-        return self._backend.sparql(query, limits)
+        return self._backend.sparql(query, limits, as_of)
 
     def search(self, text: str, *, limit: int = 20, offset: int = 0) -> SearchResult:
         return self._backend.search(text, limit, offset)
@@ -231,10 +258,11 @@ class Catalog:
         lineage: Ref | None = None,
         base_iri: str | None = None,
         publisher: str | None = None,
+        as_of: Moment | None = None,
     ) -> ExportReport:
         """Streams the live catalog, or what passes the filters, and counts what is left out."""
         filters = _many(services), _many(domains), _many(types), lineage
-        options = ExportOptions(format, *filters, base_iri, publisher)
+        options = ExportOptions(format, *filters, base_iri, publisher, as_of)
         with writing_to(output) as stream:
             return self._backend.export(lambda: stream, options)
 

@@ -25,8 +25,11 @@ from kg.model.files import Files
 from kg.model.finder import Ref, find, find_entity
 from kg.model.foreign.names import Binding
 from kg.model.history import Version, history
+from kg.model.moments import Moment
 from kg.model.presentation import present_subject
 from kg.model.structure import Document
+from kg.past.diff import Diff, diff
+from kg.past.reading import Past
 from kg.progress import Progress
 from kg.search.answers import SearchResult
 from kg.store import Store
@@ -81,7 +84,11 @@ class LocalCatalog:
 
         return check(self._store, given, options)
 
-    def get(self, ref: Ref, *, deleted: bool = False, secrets: bool = False) -> Document:
+    def get(
+        self, ref: Ref, *, deleted: bool = False, secrets: bool = False, as_of: Moment | None = None
+    ) -> Document:
+        if as_of is not None:
+            return Past(self._store, as_of).get(ref, deleted=deleted, secrets=secrets)
         with self._ledger.snapshot():
             subject = find(self._ledger, ref, deleted=deleted)
             document = present_subject(subject, self._ledger.entity, secrets=secrets)
@@ -97,6 +104,9 @@ class LocalCatalog:
             merged = self._ledger.identities.merged_into(entity.id)
             every = map(self._ledger.versions, [entity.id, *merged])
             return history(list(every), lru_cache(self._ledger.entity))
+
+    def diff(self, start: Moment, end: Moment, types: Sequence[str], within: Ref | None) -> Diff:
+        return diff(self._ledger, start, end, types, within)
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         with self._ledger.turn:
@@ -124,8 +134,16 @@ class LocalCatalog:
         return self._writer.delete(ref, hard=hard, recursive=recursive)
 
     def lineage(
-        self, ref: Ref, direction: Direction, depth: int | None, *, edges: bool = True
+        self,
+        ref: Ref,
+        direction: Direction,
+        depth: int | None,
+        *,
+        edges: bool = True,
+        as_of: Moment | None = None,
     ) -> Lineage:
+        if as_of is not None:
+            return Past(self._store, as_of).lineage(ref, direction, depth, edges=edges)
         return self._store.walk(
             ref,
             lambda graph, root: lineage.lineage(
@@ -142,7 +160,10 @@ class LocalCatalog:
         tag: Ref | None,
         *,
         edges: bool,
+        as_of: Moment | None = None,
     ) -> Lineage:
+        if as_of is not None:
+            return Past(self._store, as_of).impact(ref, depth, type_name, owner, tag, edges=edges)
         filters = Filters.of(self._ledger, type_name, owner, tag)
         return self._store.walk(
             ref,
@@ -151,9 +172,10 @@ class LocalCatalog:
             ),
         )
 
-    def sparql(self, query: str, limits: QueryLimits | None) -> QueryResult:
+    def sparql(self, query: str, limits: QueryLimits | None, as_of: Moment | None) -> QueryResult:
         formats = (sparql.SOLUTION_FORMATS[0], sparql.GRAPH_FORMATS[0])
-        answer = self._store.sandbox.run(query, limits or QueryLimits(), *formats)
+        run = self._store.sandbox.run if as_of is None else Past(self._store, as_of).sparql
+        answer = run(query, limits or QueryLimits(), *formats)
         with answer.content as content:
             return QueryResult.of(answer.media_type, content.read())
 
@@ -169,6 +191,8 @@ class LocalCatalog:
     def export(self, open_output: Callable[[], BinaryIO], options: ExportOptions) -> ExportReport:
         from kg.formats.export.running import export
 
+        if options.as_of is not None:
+            return Past(self._store, options.as_of).export(open_output, options)
         related = None
         if options.lineage is not None:
             answer = self.lineage(options.lineage, "both", None, edges=False)

@@ -17,6 +17,7 @@ from kg.errors import UnavailableError
 from kg.graph.answers import Lineage
 from kg.graph.batches import Batches
 from kg.graph.lineage import OvertakenError
+from kg.graph.past import PastGraphs
 from kg.graph.projection import BULK_CHARACTERS, Projection
 from kg.graph.sparql import QueryLimits
 from kg.ledger.ledger import Ledger
@@ -63,6 +64,10 @@ class Store:
             stack.callback(self.ledger.close)
             self.graph = Projection(folder and folder / "graph", self.ledger, progress)
             stack.callback(self.graph.close)
+            self.past = PastGraphs(
+                self.graph, self.ledger, folder and folder.absolute() / "scratch"
+            )
+            stack.callback(self.past.forget)
             self.search = SearchProjection(folder and folder / "search", self.ledger, progress)
             stack.callback(self.search.close)
             self._closing = stack.pop_all()
@@ -110,6 +115,7 @@ class Store:
                 self.search.follow(through)
         finally:
             self.ledger.horizon.advance(through)
+            self.past.forget_erased()
 
     def walk(self, ref: Ref, walk: Callable[["pyoxigraph.Store", Subject], Lineage]) -> Lineage:
         """A walk waits for no write, unless one has pulled the ground from under it."""
@@ -135,6 +141,7 @@ class Store:
             self.ledger.horizon.advance(self.ledger.head)
 
     def _forget_checkpoints(self) -> None:
+        self.past.forget()
         if self._sandbox:
             self._sandbox.checkpoints.forget()
 

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import click
 
+from api.cli.past import as_of_option
 from api.cli.session import data_option, opened, warn
 from kg.formats.export.formats import FORMATS
 from kg.formats.export.requests import PUBLISHER_VARIABLE
@@ -33,6 +34,7 @@ _FORMATS_BY_SUFFIX = {".ttl": "turtle", ".nt": "ntriples", ".jsonl": "jsonl"}
     show_envvar=True,
     help="Who publishes a DCAT catalog.",
 )
+@as_of_option
 @data_option
 def export(
     export_format: str | None,
@@ -43,6 +45,7 @@ def export(
     lineage: str | None,
     base_iri: str | None,
     publisher: str | None,
+    as_of: str | None,
 ) -> None:
     """Write the catalog out, or a part of it.
 
@@ -67,6 +70,7 @@ def export(
             lineage=lineage,
             base_iri=base_iri,
             publisher=publisher,
+            as_of=as_of,
         )
     sys.stdout.flush()
     if file:

@@ -9,6 +9,7 @@ from typing import get_args
 import click
 
 from api.cli import exporting, listings, pictures, text
+from api.cli.past import as_of_option
 from api.cli.serving import setting_options
 from api.cli.session import (
     data_option,
@@ -44,9 +45,10 @@ _query_option = click.option(
 @click.argument("ref")
 @click.option("--deleted", is_flag=True, help="Find a deleted entity too.")
 @click.option("--secrets", is_flag=True, help="Show connection settings and sample data.")
+@as_of_option
 @json_option
 @data_option
-def get(ref: str, deleted: bool, secrets: bool, as_json: bool) -> None:
+def get(ref: str, deleted: bool, secrets: bool, as_of: str | None, as_json: bool) -> None:
     """Show an entity or a column.
 
     \b
@@ -55,7 +57,7 @@ def get(ref: str, deleted: bool, secrets: bool, as_json: bool) -> None:
       catagraph get team:analytics --json
     """
     with opened() as catalog:
-        document = catalog.get(ref, deleted=deleted, secrets=secrets)
+        document = catalog.get(ref, deleted=deleted, secrets=secrets, as_of=as_of)
     say(to_json(document) if as_json else text.document(document))
 
 
@@ -94,12 +96,19 @@ def _show(answer: Lineage, picture: str, direction: Direction, *, show_query: bo
     help="Which way to look.",
 )
 @_depth_option
+@as_of_option
 @_picture_option
 @_query_option
 @json_option
 @data_option
 def lineage(
-    ref: str, direction: Direction, depth: int | None, picture: str, show_query: bool, as_json: bool
+    ref: str,
+    direction: Direction,
+    depth: int | None,
+    as_of: str | None,
+    picture: str,
+    show_query: bool,
+    as_json: bool,
 ) -> None:
     """Show where an asset or a column comes from, or goes.
 
@@ -110,7 +119,7 @@ def lineage(
     """
     with opened() as catalog:
         edges = as_json or picture != "tree"
-        answer = catalog.lineage(ref, direction=direction, depth=depth, edges=edges)
+        answer = catalog.lineage(ref, direction=direction, depth=depth, edges=edges, as_of=as_of)
     _show(answer, "json" if as_json else picture, direction, show_query=show_query)
 
 
@@ -120,6 +129,7 @@ def lineage(
 @click.option("--type", "type_name", metavar="TYPE", help="List only this type, such as dashboard.")
 @click.option("--owner", metavar="REF", help="List only what this user or team owns.")
 @click.option("--tag", metavar="REF", help="List only what has this tag.")
+@as_of_option
 @_picture_option
 @_query_option
 @json_option
@@ -130,6 +140,7 @@ def impact(
     type_name: str | None,
     owner: str | None,
     tag: str | None,
+    as_of: str | None,
     picture: str,
     show_query: bool,
     as_json: bool,
@@ -143,7 +154,9 @@ def impact(
     """
     with opened() as catalog:
         edges = as_json or picture != "tree"
-        answer = catalog.impact(ref, depth=depth, type=type_name, owner=owner, tag=tag, edges=edges)
+        answer = catalog.impact(
+            ref, depth=depth, type=type_name, owner=owner, tag=tag, edges=edges, as_of=as_of
+        )
     _show(answer, "json" if as_json else picture, "down", show_query=show_query)
 
 
@@ -186,10 +199,16 @@ def _query_text(query: str) -> str:
 @commands.command()
 @click.argument("query")
 @setting_options("query_seconds", "query_mib", "query_rows")
+@as_of_option
 @json_option
 @data_option
 def sparql(
-    query: str, query_seconds: float, query_mib: int, query_rows: int, as_json: bool
+    query: str,
+    query_seconds: float,
+    query_mib: int,
+    query_rows: int,
+    as_of: str | None,
+    as_json: bool,
 ) -> None:
     """Run a SPARQL query. Common prefixes are declared for you.
 
@@ -201,5 +220,6 @@ def sparql(
     """
     query = _query_text(query)
     with opened() as catalog:
-        result = catalog.sparql(query, limits=QueryLimits(query_seconds, query_mib, query_rows))
+        limits = QueryLimits(query_seconds, query_mib, query_rows)
+        result = catalog.sparql(query, limits=limits, as_of=as_of)
     say(to_json(result.results) if as_json and result.results else text.query_result(result))

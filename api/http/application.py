@@ -72,7 +72,7 @@ class Application:
         self._site = site
         router(site.store.ledger.model)
         sizes = {Lane.READ: 8, Lane.PROJECTED: 8, Lane.WRITE: 4, Lane.BULK: 2, Lane.EXPORT: 4}
-        sizes[Lane.QUERY] = site.settings.query_workers
+        sizes |= {Lane.QUERY: site.settings.query_workers, Lane.PAST: 4}
         self._lanes = {lane: ThreadPoolExecutor(size, lane.name) for lane, size in sizes.items()}
 
     def close(self) -> None:
@@ -119,7 +119,9 @@ class Application:
             call = Call(self._site, caller, headers, scope["scheme"], warnings=exchange.warnings)
             if route.lane is Lane.QUERY:
                 call.is_abandoned = stack.enter_context(responses.departure(exchange.receive)).done
-            await self._answer(exchange, route.lane, partial(route.handler, call, **arguments))
+            is_past = arguments.get("as_of") is not None and route.lane is not Lane.QUERY
+            lane = Lane.PAST if is_past else route.lane
+            await self._answer(exchange, lane, partial(route.handler, call, **arguments))
 
     async def _answer(self, exchange: _Exchange, lane: Lane, work: Callable[[], Any]) -> None:
         if lane is Lane.LOOP:

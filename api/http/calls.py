@@ -1,7 +1,8 @@
 """What a route is given: the request, who made it, and the server's own parts."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from api.http.access import Caller, Doorkeeper
@@ -12,7 +13,9 @@ from api.http.settings import Settings
 from kg import DeniedError
 from kg.events.delivery import Dispatcher
 from kg.ledger.ledger import Ledger
+from kg.ledger.view import View
 from kg.local import LocalCatalog
+from kg.model.moments import parse_time
 from kg.registry.registry import Registry
 from kg.store import Store
 
@@ -47,6 +50,16 @@ class Call:
     @property
     def catalog(self) -> LocalCatalog:
         return LocalCatalog(self.site.store, self.caller.name, self.warnings.append)
+
+    @contextmanager
+    def ledger_at(self, as_of: str | None) -> Iterator[View]:
+        """A snapshot of the ledger, as it is or as it was."""
+        if as_of is None:
+            with self.ledger.snapshot():
+                yield self.ledger
+        else:
+            with self.ledger.as_of(parse_time(as_of)) as past:
+                yield past
 
     def is_still_allowed(self) -> bool:
         """For a call that lasts, and so may outlast its token."""

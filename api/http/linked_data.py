@@ -8,6 +8,7 @@ from api.http.calls import Call
 from api.http.responses import JSON
 from kg.formats.export.formats import FORMATS
 from kg.formats.export.job import Job
+from kg.ledger.view import View
 from kg.model.entities import Entity
 
 SYNTAXES = {each.media_type: each for each in FORMATS.values() if each.is_graph}
@@ -20,7 +21,9 @@ def wanted(call: Call) -> str | None:
     return media_type if media_type in SYNTAXES else None
 
 
-def response(call: Call, entity: Entity, media_type: str, base_iri: str | None = None) -> Response:
+def response(
+    ledger: View, entity: Entity, media_type: str, base_iri: str | None = None
+) -> Response:
     stream = io.BytesIO()
-    SYNTAXES[media_type].write(Job([entity], call.ledger, stream, base_iri))
+    SYNTAXES[media_type].write(Job([entity], ledger, stream, base_iri))
     return Response(stream.getvalue(), media_type=media_type)

@@ -17,6 +17,7 @@ from kg.model import names
 from kg.model.structure import Document
 
 Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+AsOf = Annotated[str, msgspec.Meta(description="An ISO date or time, or an age such as 7d.")]
 Handler = Callable[..., Any]
 _H = TypeVar("_H", bound=Handler)
 
@@ -29,6 +30,8 @@ class Lane(Enum):
     READ = auto()
     PROJECTED = auto()
     """A read of the graph or the search index, which waits while that is being rebuilt."""
+    PAST = auto()
+    """A read as of a time, which may have to make that time's graph first."""
     WRITE = auto()
     BULK = auto()
     EXPORT = auto()
@@ -69,12 +72,17 @@ class Route:
                 raise UsageError(f'The parameter "{name}" is given twice. Keep one.')
             elif name in known:
                 given[name] = value
-            elif not self.is_lenient:
+            elif not self.is_lenient or is_as_of(name):
                 cure = (
                     names.did_you_mean(name, known) or f" It takes: {', '.join(known) or 'none'}."
                 )
                 raise UsageError(f'This route has no parameter "{name}".{cure}')
         return msgspec.structs.asdict(convert(given | in_path, self.parameters, strict=False))
+
+
+def is_as_of(name: str) -> bool:
+    """However it is spelt. To ignore it would pass the present off as the past."""
+    return name.casefold() in ("asof", "as_of", "as-of")
 
 
 def parse_query(query: str) -> list[tuple[str, str]]:

@@ -11,10 +11,11 @@ from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import HttpError
 from api.http.responses import JSON, OpenFile
-from api.http.routing import Lane, Routes, Whole, parse_query
+from api.http.routing import AsOf, Lane, Routes, Whole, is_as_of, parse_query
 from kg import QueryLimits, UsageError
 from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
 from kg.model.structure import Document
+from kg.past.reading import Past
 from kg.remote import wire
 
 routes = Routes("/sparql", "SPARQL", is_lenient=True)
@@ -50,6 +51,7 @@ def by_get(
     seconds: float | None = None,
     mebibytes: Whole | None = None,
     rows: Whole | None = None,
+    as_of: AsOf | None = None,
 ) -> Response | OpenFile:
     """Runs a query. With none, describes the service.
 
@@ -59,7 +61,7 @@ def by_get(
         raise UsageError(_NO_UPDATES)
     if query is None:
         return _description(call)
-    return _run(call, query, _limits(call, seconds, mebibytes, rows))
+    return _run(call, query, _limits(call, seconds, mebibytes, rows), as_of)
 
 
 @routes("POST", "reader", Lane.QUERY, takes=_TAKES, gives=_GIVES)
@@ -69,6 +71,7 @@ def by_post(
     seconds: float | None = None,
     mebibytes: Whole | None = None,
     rows: Whole | None = None,
+    as_of: AsOf | None = None,
 ) -> OpenFile:
     """Runs a query, sent by itself or in a form."""
     if body.media_type == _FORM:
@@ -82,7 +85,11 @@ def by_post(
     queries = [value for name, value in fields if name == "query"]
     if len(queries) != 1:
         raise UsageError('A form needs one field "query".')
-    return _run(call, queries[0], _limits(call, seconds, mebibytes, rows))
+    for value in (value for name, value in fields if is_as_of(name)):
+        if as_of is not None:
+            raise UsageError('The parameter "asOf" is given twice. Keep one.')
+        as_of = value
+    return _run(call, queries[0], _limits(call, seconds, mebibytes, rows), as_of)
 
 
 def _limits(call: Call, *wanted: Any) -> QueryLimits:
@@ -90,15 +97,16 @@ def _limits(call: Call, *wanted: Any) -> QueryLimits:
     return QueryLimits(*(m if w is None else min(w, m) for w, m in zip(wanted, most, strict=True)))
 
 
-def _run(call: Call, query: str, limits: QueryLimits) -> OpenFile:
+def _run(call: Call, query: str, limits: QueryLimits, as_of: str | None) -> OpenFile:
     """The query's form is not known beforehand, so a format is chosen for each form."""
     for_solutions = [*SOLUTION_FORMATS, *_ALIASES]
     call.negotiate([*for_solutions, *GRAPH_FORMATS])
     solutions_as = call.preferred(for_solutions) or SOLUTION_FORMATS[0]
     graphs_as = call.preferred(GRAPH_FORMATS) or GRAPH_FORMATS[0]
-    sandbox = call.site.store.sandbox
+    store = call.site.store
+    run = store.sandbox.run if as_of is None else Past(store, as_of).sparql
     formats = (_ALIASES.get(solutions_as, solutions_as), graphs_as)
-    answer = sandbox.run(query, limits, *formats, is_abandoned=call.is_abandoned)
+    answer = run(query, limits, *formats, call.is_abandoned)
 
     media_type = f"{answer.media_type}; charset=utf-8"
     return OpenFile(answer.content, {"content-type": media_type, "vary": "accept"})

@@ -12,7 +12,7 @@ from api.http.datahub import reading as datahub_reading
 from api.http.datahub import writing as datahub_writing
 from api.http.openmetadata import table as openmetadata
 from api.http.openmetadata.schemas import schemas
-from api.http.own import administration, events, governance, model_files, reading, writing
+from api.http.own import administration, events, governance, model_files, past, reading, writing
 from api.http.registry import schemas as registry_schemas
 from api.http.registry import settings as registry_settings
 from api.http.registry import subjects as registry_subjects
@@ -28,6 +28,7 @@ _routes = Routes("", "Operation", is_lenient=True)
 def all_routes(model: Model) -> list[Route]:
     modules: tuple[Any, ...] = (
         reading,
+        past,
         writing,
         events,
         model_files,

@@ -14,7 +14,7 @@ from kg.graph.library import query
 from kg.graph.ownership import Ownership, ownership
 from kg.graph.walk import Course, Walk, walk
 from kg.graph.whole_query import Filters, whole_query
-from kg.ledger.ledger import Ledger
+from kg.ledger.view import View
 from kg.model import identity, names
 from kg.model.documents import named_parts
 from kg.model.finder import Subject
@@ -32,7 +32,7 @@ class OvertakenError(UnavailableError):
 
 def lineage(
     store: Store,
-    ledger: Ledger,
+    ledger: View,
     root: Subject,
     direction: Direction,
     depth: int | None,
@@ -60,7 +60,7 @@ def lineage(
 
 def impact(
     store: Store,
-    ledger: Ledger,
+    ledger: View,
     root: Subject,
     depth: int | None,
     filters: Filters,
@@ -95,7 +95,7 @@ def impact(
     return _answer(assets[root.iri], nodes, edges, [found], sparql)
 
 
-def owners_of(store: Store, ledger: Ledger, iri: str) -> tuple[Owner, ...]:
+def owners_of(store: Store, ledger: View, iri: str) -> tuple[Owner, ...]:
     return _owners(store, ledger, {iri}, ownership(store, {iri})).get(iri, ())
 
 
@@ -117,7 +117,7 @@ def _holder(iri: str) -> str:
     return iri.partition("#")[0]
 
 
-def _described(ledger: Ledger, entities: Collection[str]) -> dict[str, Asset]:
+def _described(ledger: View, entities: Collection[str]) -> dict[str, Asset]:
     """The ledger has in one row what costs Oxigraph two seeks and two look-ups."""
     rows = ledger.labels([*map(identity.id_of, entities)])
     found = {identity.iri(row[0]): Asset(*row) for row in rows}
@@ -126,7 +126,7 @@ def _described(ledger: Ledger, entities: Collection[str]) -> dict[str, Asset]:
     return found
 
 
-def _assets(ledger: Ledger, root: Subject, walks: Collection[Walk]) -> dict[str, Asset]:
+def _assets(ledger: View, root: Subject, walks: Collection[Walk]) -> dict[str, Asset]:
     iris = {root.iri}
     for each in walks:
         iris.update(each.depths, *each.pipelines.values())
@@ -181,7 +181,7 @@ def _filtered(
 
 
 def _owners(
-    store: Store, ledger: Ledger, entities: set[str], owned: dict[str, Ownership]
+    store: Store, ledger: View, entities: set[str], owned: dict[str, Ownership]
 ) -> dict[str, tuple[Owner, ...]]:
     holders = {entity: owned[entity].holders for entity in entities & owned.keys()}
     people = {owner for each in holders.values() for owner in each}

@@ -116,16 +116,27 @@ class Projection:
             store.backup(target)  # Hard links, where the file system has them.
             return target
 
+    def fork(self, target: Path) -> tuple[Store, int, Model]:
+        """A copy that may be changed, with its place in the log and its model."""
+        with self._updating:
+            self.follow(self._ledger.horizon.sequence)
+            if not self._writable:  # Its backup would lack what a killed process had not flushed.
+                self.open_for_writing()
+            with self.reading() as store:
+                reached, model = self.sequence, self._model
+                if self._path is None:
+                    copy = Store()
+                    copy.extend(store)
+                    return copy, reached, model
+                store.backup(target)
+        with _reporting(target):
+            return Store(target), reached, model
+
     def fork_to(self, target: Path, pending: Iterable[Step]) -> Path:
         """As `copy_to`, with the rest of this thread's transaction, and then these steps."""
         with ThreadPoolExecutor(1) as other:  # This thread would see what is not yet committed.
             other.submit(self.follow, self._ledger.horizon.sequence).result()
-        with self._updating, self.reading() as store:
-            reached = self.sequence
-            if self._path:
-                store.backup(target)
-            fork = Store(self._path and target)
-            fork.extend(() if self._path else store)
+        fork, reached, _ = self.fork(target)
         with _reporting(target):
             while reached < self._ledger.head:
                 step = steps.read(self._ledger.log, reached, self._ledger.head)
@@ -214,7 +225,7 @@ class Projection:
         is_large = len(step.added) > _FEW_CHARACTERS
         if self._path and step.only_adds and is_large and step.added.count("\n") < _ATOMIC_TRIPLES:
             store.flush()  # What came before may not be lost while this stays.
-            _load(store, f"{step.added}{mark} .\n")
+            load(store, f"{step.added}{mark} .\n")
             self._marks.append(mark)
         else:
             marks = "".join(f"{quad.triple} .\n" for quad in self._marks)
@@ -268,7 +279,7 @@ class Projection:
                 loading = loader.submit(store.extend, self._model.ontology)
                 for piece in steps.pieces(entities, BULK_CHARACTERS):
                     loading.result()
-                    loading = loader.submit(_load, store, piece)
+                    loading = loader.submit(load, store, piece)
                 loading.result()
             self._marks = [self._mark(head)]
             store.extend(self._marks)
@@ -277,6 +288,6 @@ class Projection:
             self._store, self._sequence = store, head
 
 
-def _load(store: Store, text: str) -> None:
-    load = store.bulk_load if len(text) > _FEW_CHARACTERS else store.load
-    load(text, RdfFormat.N_QUADS, lenient=True)
+def load(store: Store, text: str) -> None:
+    loader = store.bulk_load if len(text) > _FEW_CHARACTERS else store.load
+    loader(text, RdfFormat.N_QUADS, lenient=True)

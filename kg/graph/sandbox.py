@@ -17,10 +17,12 @@ import psutil
 
 from kg.errors import LimitError, UnavailableError, UsageError
 from kg.graph.checkpoints import Checkpoints
+from kg.graph.past import PastGraph
 from kg.graph.projection import Projection
 from kg.graph.sparql import MAX_QUERY_CHARACTERS, Answer, QueryLimits
 from kg.ledger.ledger import Ledger
 from kg.model.limits import MEBIBYTE
+from kg.model.model import Model
 
 _GLANCE = 0.02
 """Seconds between looks at a worker's memory."""
@@ -112,12 +114,16 @@ class Sandbox:
         solutions_as: str,
         graphs_as: str,
         is_abandoned: Callable[[], bool] = lambda: False,
+        past: tuple[PastGraph, Model] | None = None,
     ) -> Answer:
         if len(query) > MAX_QUERY_CHARACTERS:
             most = f"{MAX_QUERY_CHARACTERS:,}"
             raise UsageError(f"The query is longer than {most} characters. Split it.")
         work = {"query": query, "solution_format": solutions_as, "graph_format": graphs_as}
         try:
+            if past:
+                prefixed = {**work, "prefixes": self._ledger.model.prefixes | past[1].prefixes}
+                return self.work(past[0].for_a_worker(), prefixed, limits, is_abandoned)
             with self.present() as graph:
                 return self.work(graph, work, limits, is_abandoned)
         except OSError as error:
@@ -137,9 +143,9 @@ class Sandbox:
         """The worker says what `work` may be."""
         output = self._folder / secrets.token_hex(8)
         job = {
+            "prefixes": self._ledger.model.prefixes,
             **work,
             "graph": str(graph),
-            "prefixes": self._ledger.model.prefixes,
             "output": str(output),
             "seconds": limits.seconds,
             "bytes": limits.mebibytes * MEBIBYTE,

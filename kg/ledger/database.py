@@ -48,6 +48,7 @@ class Database:
         self._subject = f"the ledger {path}" if path else "the ledger"
         self._connections: WeakSet[_Connection] = WeakSet()
         self._thread = threading.local()
+        self._commit_time: int | None = None
         self._writer = self._thread.connection = self._connect()
         try:
             self._prepare()
@@ -155,12 +156,26 @@ class Database:
             reader, self._thread.connection = self._connection, self._writer
             try:
                 self.rows("BEGIN IMMEDIATE")
+                self._commit_time = None
                 yield
                 if self._writer.in_transaction:
                     self.rows("COMMIT")
             finally:
                 self.roll_back()
                 self._thread.connection = reader
+
+    def commit_time(self, proposed: int) -> int:
+        """The one time of all that this transaction records, and never before an earlier one's.
+
+        So no moment falls inside a commit, and a clock that steps back reorders nothing.
+        """
+        if self._commit_time is None:
+            [(last,)] = self.rows(
+                """SELECT max(time) FROM (SELECT time FROM definitions UNION ALL
+                SELECT time FROM log WHERE sequence = (SELECT max(sequence) FROM log)) AS times"""
+            )
+            self._commit_time = max(proposed, last or 0)
+        return self._commit_time
 
     def roll_back(self) -> None:
         if self._connection.in_transaction:

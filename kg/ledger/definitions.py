@@ -56,12 +56,22 @@ class Definitions:
         self._db = database
         self._trial = _Trial()
         self._model = BUILT_IN
+        self._former: list[Model] = []
         self.current: tuple[Definition, ...] = ()
         self._load()
 
     @property
     def model(self) -> Model:
         return self._trial.model or self._model
+
+    def model_at(self, time: int) -> Model:
+        last = {each.name: each.files for each in self.history("model") if each.time <= time}
+        added = {name: files for name, files in last.items() if files}
+        for model in (self._model, BUILT_IN, *self._former):
+            if model.added == added:
+                return model
+        self._former.append(model := Model(added))
+        return model
 
     def entity(self, row: tuple[Any, ...]) -> Entity:
         return to_entity(self._trial.model or self._model, row)
@@ -96,7 +106,8 @@ class Definitions:
         if last and (last[0].mode, last[0].files) == (mode, files):
             return last[0]
         version = last[0].version + 1 if last else 1
-        made = Definition(kind, name, version, mode, now(), author, dict(files))
+        time = self._db.commit_time(now())
+        made = Definition(kind, name, version, mode, time, author, dict(files))
         row = (*astuple(made)[:-1], orjson.dumps(made.files))
         self._db.rows("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
         return made

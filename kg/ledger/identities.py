@@ -96,7 +96,7 @@ class Identities:
         if merges := changes.merges.items():
             run("UPDATE merges SET survivor_id = ?2 WHERE survivor_id = ?1", merges)
             run("UPDATE bindings SET service_id = ?2 WHERE service_id = ?1", merges)
-            run("INSERT INTO merges VALUES (?, ?)", merges)
+            run("INSERT INTO merges VALUES (?1, ?2, ?2, (SELECT max(sequence) FROM log))", merges)
 
     def erase(self, ids: Collection[str]) -> None:
         for sql in (

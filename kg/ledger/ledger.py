@@ -1,13 +1,14 @@
 """Entities, their versions, their statements and the log, in SQL."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import orjson
 
+from kg.errors import NotFoundError
 from kg.ledger.database import Database
 from kg.ledger.definitions import Definitions
 from kg.ledger.horizon import Horizon
@@ -15,6 +16,7 @@ from kg.ledger.identities import Identities, IdentityChanges
 from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
+from kg.ledger.past import PastLedger
 from kg.ledger.rows import COLUMNS, loose_keys, to_row
 from kg.ledger.schemas import Schemas
 from kg.ledger.sources import Sources
@@ -24,6 +26,7 @@ from kg.model import names
 from kg.model.clock import now
 from kg.model.entities import Alias, Change, Entity, encode
 from kg.model.model import Model
+from kg.model.moments import iso
 from kg.model.statements import Key, Statement
 from kg.model.types import LINEAGE
 
@@ -73,6 +76,18 @@ class Ledger:
 
     def snapshot(self) -> AbstractContextManager[None]:
         return self._db.snapshot()
+
+    @contextmanager
+    def as_of(self, time: int, *, may_be_empty: bool = False) -> Iterator[PastLedger]:
+        """A snapshot, and the ledger as it was. Here alone does a time become a sequence."""
+        with self.snapshot():
+            sequence = self.log.last_before(time + 1)
+            if not (sequence or may_be_empty):
+                start = iso(self.log.rows(0, 1)[0].time)
+                raise NotFoundError(
+                    f"There was no catalog as of {iso(time)}. Give a time from {start} on."
+                )
+            yield PastLedger(self._db, self, time, sequence)
 
     def roll_back(self) -> None:
         self._db.roll_back()
@@ -293,9 +308,10 @@ class Ledger:
     def _append_changes(self, changes: Sequence[Change]) -> None:
         run = self._db.run_many
         numbered = list(enumerate(changes, start=self.head + 1))
+        time = changes and self._db.commit_time(min(c.after.updated_at for c in changes))
         run(
             "INSERT INTO log VALUES (?, ?, ?, ?)",
-            ((n, c.after.updated_at, c.after.id, c.kind.value) for n, c in numbered),
+            ((n, time, c.after.id, c.kind.value) for n, c in numbered),
         )
         replaced = [(c.after.id,) for c in changes if c.before]
         run(

@@ -51,6 +51,10 @@ class Log:
         sql = "SELECT coalesce((SELECT sequence FROM log WHERE time < ? ORDER BY 1 DESC), 0)"
         return int(self._db.rows(sql, time)[0][0])
 
+    def erased_after(self, sequence: int) -> list[str]:
+        sql = "SELECT id FROM log WHERE sequence > ? AND kind = ?"
+        return [each for (each,) in self._db.rows(sql, sequence, ChangeKind.ERASED.value)]
+
     def version_at(self, entity_id: str, sequence: int) -> Entity | None:
         """The entity as it was then, unless it has been erased since."""
         for table in ("entities", "versions"):

@@ -5,7 +5,8 @@ CREATE TABLE facts (
     value TEXT NOT NULL
 );
 
--- Gapless. It holds no content, so that content can be erased.
+-- Gapless. It holds no content, so that content can be erased. The rows of a commit share one
+-- time, and times never fall.
 CREATE TABLE log (
     sequence INTEGER PRIMARY KEY,
     time INTEGER NOT NULL,
@@ -97,10 +98,13 @@ CREATE TABLE aliases (
     PRIMARY KEY (scope, name, type)
 ) WITHOUT ROWID;
 
--- The ids of merged entities, and those that they now mean.
+-- The ids of merged entities, and those that they now mean. A survivor may be merged in its turn,
+-- so each row also says where the entity went at first, and after which sequence.
 CREATE TABLE merges (
     id TEXT PRIMARY KEY,
-    survivor_id TEXT NOT NULL
+    survivor_id TEXT NOT NULL,
+    into_id TEXT NOT NULL,
+    after INTEGER NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX merges_by_survivor ON merges (survivor_id);
 

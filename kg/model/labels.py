@@ -21,7 +21,8 @@ def derived(tag: str, origins: Iterable[str]) -> Document:
 
 def explained(origins: list[str]) -> Document:
     """The rest of such a label as users read it, given the origins' full names."""
-    return {ORIGINS: sorted(origins), "reason": f"{_REASON}{', '.join(sorted(origins))}."}
+    named = ", ".join(sorted(origins)) or "a column that has been erased"
+    return {ORIGINS: sorted(origins), "reason": f"{_REASON}{named}."}
 
 
 def without_derived(structure: Structure, body: Document) -> Document:

@@ -24,9 +24,11 @@ from kg.model.finder import Ref
 from kg.model.foreign.names import Binding
 from kg.model.history import Version
 from kg.model.model import BUILT_IN
+from kg.model.moments import Moment, for_a_server
 from kg.model.records import Inputs
 from kg.model.references import Reference
 from kg.model.structure import Document
+from kg.past.diff import Diff
 from kg.remote import wire
 from kg.remote.connection import Connection
 from kg.search.answers import SearchResult
@@ -85,11 +87,16 @@ class RemoteCatalog:
     def check(self, given: Inputs, options: CheckOptions) -> CheckReport:
         return self._upload(CheckReport, "check", given, (), **asdict(options))
 
-    def get(self, ref: Ref, *, deleted: bool, secrets: bool) -> Document:
-        return self._call(dict, "GET entity", ref=_text(ref), deleted=deleted, secrets=secrets)
+    def get(self, ref: Ref, *, deleted: bool, secrets: bool, as_of: Moment | None) -> Document:
+        options = {"deleted": deleted, "secrets": secrets, "asOf": for_a_server(as_of)}
+        return self._call(dict, "GET entity", ref=_text(ref), **options)
 
     def history(self, ref: Ref) -> list[Version]:
         return self._call(list[Version], "GET history", ref=_text(ref))
+
+    def diff(self, start: Moment, end: Moment, types: Sequence[str], within: Ref | None) -> Diff:
+        times = {"from": for_a_server(start), "to": for_a_server(end)}
+        return self._call(Diff, "GET diff", type=types, within=_text(within), **times)
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         body = {
@@ -122,10 +129,17 @@ class RemoteCatalog:
         options = {"ref": _text(ref), "hard": hard, "recursive": recursive}
         return self._call(dict[str, int], "DELETE entity", **options)["deleted"]
 
-    def lineage(self, ref: Ref, direction: Direction, depth: int | None, *, edges: bool) -> Lineage:
-        return self._call(
-            Lineage, "GET lineage", ref=_text(ref), direction=direction, depth=depth, edges=edges
-        )
+    def lineage(
+        self,
+        ref: Ref,
+        direction: Direction,
+        depth: int | None,
+        *,
+        edges: bool,
+        as_of: Moment | None,
+    ) -> Lineage:
+        options = {"depth": depth, "edges": edges, "asOf": for_a_server(as_of)}
+        return self._call(Lineage, "GET lineage", ref=_text(ref), direction=direction, **options)
 
     def impact(
         self,
@@ -136,14 +150,16 @@ class RemoteCatalog:
         tag: Ref | None,
         *,
         edges: bool,
+        as_of: Moment | None,
     ) -> Lineage:
         filters = {"type": type_name, "owner": _text(owner), "tag": _text(tag)}
+        filters["asOf"] = for_a_server(as_of)
         return self._call(
             Lineage, "GET impact", ref=_text(ref), depth=depth, edges=edges, **filters
         )
 
-    def sparql(self, query: str, limits: QueryLimits | None) -> QueryResult:
-        wanted = asdict(limits) if limits else {}
+    def sparql(self, query: str, limits: QueryLimits | None, as_of: Moment | None) -> QueryResult:
+        wanted = (asdict(limits) if limits else {}) | {"asOf": for_a_server(as_of)}
         content = query.encode(errors="surrogatepass")
         request = ("POST", "/sparql", wanted, content, "application/sparql-query")
         with self._connection.exchange(*request) as response:
@@ -165,6 +181,7 @@ class RemoteCatalog:
             "lineage": _text(options.lineage),
             "baseIri": options.base_iri,
             "publisher": options.publisher,
+            "asOf": for_a_server(options.as_of),
         }
         with self._connection.exchange("GET", "/api/kg/export", query) as response:
             stream, chunks, start = open_output(), response.iter_bytes(), b""

@@ -1,7 +1,8 @@
 """Lineage: one edge at a time, and the graph around an entity."""
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -12,13 +13,17 @@ from api.http.errors import HttpError
 from api.http.openapi import json_of, named
 from api.http.openmetadata import lookup, patches
 from api.http.openmetadata.requests import fields_of
-from api.http.routing import Lane, Routes, Whole, convert
+from api.http.routing import AsOf, Lane, Routes, Whole, convert
 from kg import NotFoundError, UsageError
 from kg.formats.openmetadata.answers import details_from
 from kg.formats.openmetadata.contract import edge_details
-from kg.graph.answers import Direction
+from kg.graph.answers import Direction, Lineage
+from kg.graph.lineage import lineage
+from kg.ledger.view import View
 from kg.model import identity
 from kg.model.entities import Entity
+from kg.model.finder import Subject
+from kg.model.moments import parse_time
 from kg.model.presentation import Lookup, present, reference
 from kg.model.records import Record
 from kg.model.references import Reference, candidates
@@ -211,13 +216,35 @@ def edge_by_names(call: Call, from_type: str, start: str, to_type: str, end: str
 @routes("GET /{type}/{entity}", "reader", Lane.PROJECTED, gives=json_of("om.Lineage"))
 @routes("GET /{type}/name/{entity}", "reader", Lane.PROJECTED, gives=json_of("om.Lineage"))
 def around(
-    call: Call, type: str, entity: str, upstream_depth: Whole = 1, downstream_depth: Whole = 1
+    call: Call,
+    type: str,
+    entity: str,
+    upstream_depth: Whole = 1,
+    downstream_depth: Whole = 1,
+    as_of: AsOf | None = None,
 ) -> Document:
     """The edges around an entity, to any depth."""
-    root, entities = _end(call, type, entity), lru_cache(None)(call.ledger.entity)
+    depths = upstream_depth, downstream_depth
+    if as_of is None:
+        root = _end(call, type, entity)
+        return _around(call.ledger, root, partial(call.catalog.lineage, root.id), *depths)
+    with call.site.store.past.at(parse_time(as_of)) as (past, graph):
+        root = lookup.then(past, _type(call, type), entity)
+        walk = partial(lineage, graph.store, past, Subject(root), with_edges=True)
+        return _around(past, root, walk, *depths)
+
+
+def _around(
+    ledger: View,
+    root: Entity,
+    walk: Callable[[Direction, int], Lineage],
+    upstream_depth: int,
+    downstream_depth: int,
+) -> Document:
+    entities = lru_cache(None)(ledger.entity)
 
     def edges(direction: Direction, depth: int) -> list[Document]:
-        walked = call.catalog.lineage(root.id, direction, depth).edges if depth else []
+        walked = walk(direction, depth).edges if depth else []
         ends = ((each.upstream.id, each.downstream.id) for each in walked)
         return [
             {"fromEntity": start, "toEntity": end, "lineageDetails": _details(edge, entities)}

@@ -6,6 +6,7 @@ from api.http.calls import Call
 from api.http.errors import HttpError
 from kg import NotFoundError, RefusedError
 from kg.formats.openmetadata.answers import version_of
+from kg.ledger.past import PastLedger
 from kg.model import identity, names, references
 from kg.model.entities import Entity
 from kg.model.types import EntityType
@@ -37,6 +38,18 @@ def by_name(call: Call, wanted: EntityType, text: str, include: Include = "non-d
 def located(call: Call, wanted: EntityType, full_name: str) -> Entity | None:
     parts = wanted.fit(names.split(full_name))
     return references.locate(call.ledger, wanted, parts) if parts else None
+
+
+def then(
+    past: PastLedger, wanted: EntityType, text: str, include: Include = "non-deleted"
+) -> Entity:
+    """By an id, by a full name of the time, or else by one of today."""
+    entity_id, parts = identity.parse_id(text), wanted.fit(names.split(text))
+    found = references.by_id(past, entity_id) if entity_id else None
+    if not found and parts and not (found := references.locate(past, wanted, parts)):
+        today = references.locate(past.present, wanted, parts)
+        found = today and references.by_id(past, today.id)
+    return _checked(found, wanted, text, include)
 
 
 def _checked(entity: Entity | None, wanted: EntityType, text: str, include: Include) -> Entity:

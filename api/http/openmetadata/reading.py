@@ -12,12 +12,14 @@ from api.http import linked_data, responses
 from api.http.calls import Call
 from api.http.openmetadata import lookup
 from api.http.openmetadata.lookup import Include
-from api.http.routing import Whole
+from api.http.routing import AsOf, Whole
 from kg import NotFoundError, UsageError
 from kg.formats.openmetadata.answers import answer, version_of, versioned
 from kg.formats.openmetadata.contract import Collection
 from kg.ledger.listing import Position, Selection
+from kg.ledger.view import View
 from kg.model.entities import Entity
+from kg.model.moments import parse_time
 from kg.model.presentation import Lookup
 from kg.model.structure import Document
 
@@ -32,19 +34,38 @@ class Reading:
         self._type = collection.type
 
     def by_id(
-        self, call: Call, id: str, fields: str = "", include: Include = "non-deleted"
+        self,
+        call: Call,
+        id: str,
+        fields: str = "",
+        include: Include = "non-deleted",
+        as_of: AsOf | None = None,
     ) -> Response | Callable[[], Response]:
         """The entity with this id.
 
         It has every field. Only an admin gets `connection`, and `fields` adds `changeDescription`.
         """
+        if as_of is not None:
+            return self._as_of(call, id, fields, include, as_of)
         return _promptly(call, lookup.by_id(call, self._type, id, include), fields)
 
     def by_name(
-        self, call: Call, fqn: str, fields: str = "", include: Include = "non-deleted"
+        self,
+        call: Call,
+        fqn: str,
+        fields: str = "",
+        include: Include = "non-deleted",
+        as_of: AsOf | None = None,
     ) -> Response | Callable[[], Response]:
         """The entity that has, or had, this full name."""
+        if as_of is not None:
+            return self._as_of(call, fqn, fields, include, as_of)
         return _promptly(call, lookup.by_name(call, self._type, fqn, include), fields)
+
+    def _as_of(self, call: Call, text: str, fields: str, include: Include, as_of: str) -> Response:
+        with call.ledger.as_of(parse_time(as_of)) as past:
+            entity = lookup.then(past, self._type, text, include)
+            return _respond(call, past, entity, fields, secrets=False)
 
     def versions(self, call: Call, id: str) -> Document:
         """Each version as JSON text, newest first."""
@@ -129,7 +150,9 @@ def _promptly(call: Call, entity: Entity, fields: str) -> Response | Callable[[]
     has_secrets = "connection" in entity.type.structure.fields and call.caller.may("admin")
     is_usual = not (has_secrets or (fields and _asks_for(fields, "changeDescription")))
     if len(entity.encoded) > _LARGE or not is_usual or linked_data.wanted(call):
-        return partial(_respond, call, entity, fields)
+        return partial(
+            _respond, call, call.ledger, entity, fields, secrets=call.caller.may("admin")
+        )
     content = call.site.renderings.of(entity, _rendered)
     return Response(content, headers={"etag": lookup.etag(entity)}, media_type=responses.JSON)
 
@@ -138,11 +161,11 @@ def _rendered(entity: Entity, entities: Lookup) -> bytes:
     return orjson.dumps(answer(entity, entities))
 
 
-def _respond(call: Call, entity: Entity, fields: str) -> Response:
+def _respond(call: Call, ledger: View, entity: Entity, fields: str, *, secrets: bool) -> Response:
     if syntax := linked_data.wanted(call):
-        return linked_data.response(call, entity, syntax)
-    entities = lru_cache(call.ledger.entity)
-    result = answer(entity, entities, secrets=call.caller.may("admin"))
+        return linked_data.response(ledger, entity, syntax)
+    entities = lru_cache(ledger.entity)
+    result = answer(entity, entities, secrets=secrets)
     if _asks_for(fields, "changeDescription"):
         earlier = call.ledger.version(entity.id, entity.version - 1)
         result = versioned([entity, *filter(None, [earlier])], entities) | result

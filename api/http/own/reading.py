@@ -12,17 +12,21 @@ from api.http import linked_data
 from api.http.calls import Call
 from api.http.openapi import json_list_of, json_of
 from api.http.responses import JSON, Opener, Stream
-from api.http.routing import Lane, Routes, Whole
+from api.http.routing import AsOf, Lane, Routes, Whole
 from kg import NotFoundError
 from kg.formats.export.formats import FORMATS
 from kg.formats.export.requests import ExportOptions
 from kg.graph.answers import Direction, Lineage
+from kg.ledger.past import PastLedger
 from kg.ledger.sources import SourceStatus
+from kg.ledger.view import View
 from kg.model import identity, links
+from kg.model.entities import Entity
 from kg.model.finder import find_entity
 from kg.model.history import Version
 from kg.model.presentation import present
 from kg.model.structure import Document
+from kg.past.finder import find_then
 from kg.remote import wire
 from kg.search.answers import SearchResult
 
@@ -35,31 +39,38 @@ _Format = Annotated[str, msgspec.Meta(extra_json_schema={"enum": list(FORMATS)})
 
 @routes("GET /entity", "reader", Lane.READ, gives=json_of("Entity") | _AS_RDF)
 def entity(
-    call: Call, ref: str, deleted: bool = False, secrets: bool = False
+    call: Call, ref: str, deleted: bool = False, secrets: bool = False, as_of: AsOf | None = None
 ) -> Document | Response:
     """An entity or a column. By `Accept`, an entity's triples."""
     if secrets:
         call.caller.require("admin", "Reading secrets")
     if syntax := linked_data.wanted(call):
-        return linked_data.response(call, find_entity(call.ledger, ref, deleted=deleted), syntax)
-    return call.catalog.get(ref, deleted=deleted, secrets=secrets)
+        with call.ledger_at(as_of) as ledger:
+            return linked_data.response(ledger, _found(ledger, ref, deleted=deleted), syntax)
+    return call.catalog.get(ref, deleted=deleted, secrets=secrets, as_of=as_of)
+
+
+def _found(ledger: View, ref: str, *, deleted: bool = False) -> Entity:
+    if isinstance(ledger, PastLedger):
+        ref = find_then(ledger, ref, deleted=deleted).iri
+    return find_entity(ledger, ref, deleted=deleted)
 
 
 @routes("GET /id/{id}", "reader", Lane.READ, gives=json_of("Entity") | _AS_RDF)
-def by_id(call: Call, id: str) -> Document | Response:
+def by_id(call: Call, id: str, as_of: AsOf | None = None) -> Document | Response:
     """The entity or edge that an export links to. By `Accept`, its triples."""
     if (entity_id := identity.parse_id(id)) is None:
         raise NotFoundError(f'"{id}" is not an id. For a name, use /api/kg/entity?ref=.')
-    with call.ledger.snapshot():
-        found = call.ledger.entity(entity_id)
+    with call.ledger_at(as_of) as ledger:
+        found = ledger.entity(entity_id)
         if found is None or not found.is_edge:
-            found = find_entity(call.ledger, entity_id)
+            found = _found(ledger, entity_id)
         elif found.deleted:
             raise NotFoundError("This edge has been removed.")
         if syntax := linked_data.wanted(call):
             here = links.server(f"{call.scheme}://{call.headers.get('host', 'localhost')}")
-            return linked_data.response(call, found, syntax, here)
-        return present(found, call.ledger.entity)
+            return linked_data.response(ledger, found, syntax, here)
+        return present(found, ledger.entity)
 
 
 @routes("GET /history", "reader", Lane.READ, gives=json_list_of("Entity"))
@@ -75,9 +86,10 @@ def lineage(
     direction: Direction = "up",
     depth: Whole | None = None,
     edges: bool = True,
+    as_of: AsOf | None = None,
 ) -> Lineage:
     """Where an asset or a column comes from, or goes."""
-    return call.catalog.lineage(ref, direction, depth, edges=edges)
+    return call.catalog.lineage(ref, direction, depth, edges=edges, as_of=as_of)
 
 
 @routes("GET /impact", "reader", Lane.PROJECTED, gives=json_of("Lineage"))
@@ -89,9 +101,10 @@ def impact(
     owner: str | None = None,
     tag: str | None = None,
     edges: bool = True,
+    as_of: AsOf | None = None,
 ) -> Lineage:
     """What a change would break, and who to tell."""
-    return call.catalog.impact(ref, depth, type, owner, tag, edges=edges)
+    return call.catalog.impact(ref, depth, type, owner, tag, edges=edges, as_of=as_of)
 
 
 @routes("GET /search", "reader", Lane.PROJECTED, gives=json_of("SearchResult"))
@@ -117,13 +130,14 @@ def export(
     base_iri: str | None = None,
     publisher: str | None = None,
     report: bool = False,
+    as_of: AsOf | None = None,
 ) -> Stream:
     """Streams the live catalog, or what passes the filters, as it was at one moment.
 
     With `report`, the answer is the count of what such an export holds and leaves out.
     """
     publisher = publisher or call.site.settings.publisher or None
-    options = ExportOptions(format, service, domain, type, lineage, base_iri, publisher)
+    options = ExportOptions(format, service, domain, type, lineage, base_iri, publisher, as_of)
     is_ours = call.headers.get("accept") == wire.MEDIA_TYPE
     if not is_ours:
         call.warnings += options.warnings

@@ -171,6 +171,30 @@ EventPage:
     events: {type: array, items: {$ref: "#/components/schemas/Event"}}
     cursor: *whole
     more: *flag
+Diff:
+  type: object
+  required: [from, to, counts, erased, entries]
+  properties:
+    from: *whole
+    to: *whole
+    counts: {type: object, additionalProperties: *whole}
+    erased: *whole
+    entries:
+      type: array
+      items:
+        type: object
+        required: [kind, entityType, id, changes]
+        properties:
+          kind: {enum: [added, removed, renamed, changed]}
+          entityType: *text
+          id: *text
+          fullyQualifiedName: *text
+          formerName: *text
+          from: *text
+          to: *text
+          changes:
+            type: array
+            items: {type: object, required: [field, old, new], properties: {field: *text}}
 
 NewToken:
   type: object

@@ -10,6 +10,7 @@ from kg.formats.datahub.answers import as_sent
 from kg.formats.datahub.rendering import STAMP, Renderer
 from kg.formats.datasets import columns_of
 from kg.formats.export.job import Job
+from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.entities import ENDS, Entity
 from kg.model.foreign import urns
@@ -48,22 +49,24 @@ def write(job: Job) -> None:
             )
         else:
             job.skip(entity.type.name)
-    renderer, separator = Renderer(job.ledger, kinds), b"\n"
+    ledger = job.ledger
+    assert isinstance(ledger, Ledger), "this format has no past"
+    renderer, separator = Renderer(ledger, kinds), b"\n"
     job.output.write(b"[")
     for entity in filter(None, map(job.ledger.entity, kinds)):
         _count(job, entity)
-        for proposal in _proposals(job, renderer, entity):
+        for proposal in _proposals(job, ledger, renderer, entity):
             job.output.write(separator + orjson.dumps(proposal))
             separator = b",\n"
     job.output.write(b"\n]\n")
 
 
-def _proposals(job: Job, renderer: Renderer, entity: Entity) -> Iterator[Document]:
+def _proposals(job: Job, ledger: Ledger, renderer: Renderer, entity: Entity) -> Iterator[Document]:
     own = renderer.addresses.of(entity)
     assert own is not None
     tasks = (urns.make("dataJob", own.text, t["name"]) for t in entity.document.get("tasks", ()))
     for urn in (own, *map(urns.parse, tasks)):
-        kept = {n: held for n, held in as_sent(job.ledger, urn).items() if n not in aspects.FORMS}
+        kept = {n: held for n, held in as_sent(ledger, urn).items() if n not in aspects.FORMS}
         found = kept | renderer.of(entity, urn)
         if job.base_iri and urn.type in _WITH_LINKS:
             link = {"url": job.link(entity.iri), "description": "Catagraph", "createStamp": STAMP}

@@ -16,6 +16,8 @@ class Format:
     media_type: str
     is_graph: bool = False
     """Whether it holds the graph's triples, and so none of the fields that the graph lacks."""
+    has_past: bool = True
+    """Whether all that it holds keeps a history."""
 
     def write(self, job: Job) -> None:
         writer: Callable[[Job], None] = resolve_name(f"kg.formats.{self.writer}")
@@ -28,6 +30,6 @@ FORMATS = {
     "ntriples": Format("export.native:ntriples", "application/n-triples", is_graph=True),
     "jsonl": Format("export.native:json_lines", "application/jsonl"),
     "dcat": Format("dcat.writing:write", _JSON_LD),
-    "datahub": Format("datahub.writing:write", _JSON),
+    "datahub": Format("datahub.writing:write", _JSON, has_past=False),
     "openmetadata": Format("openmetadata.writing:write", _JSON),
 }

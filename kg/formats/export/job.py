@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import BinaryIO
 
-from kg.ledger.ledger import Ledger
+from kg.ledger.view import View
 from kg.model import links
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup
@@ -17,7 +17,7 @@ class Job:
     entities: Iterable[Entity]
     """To be read once: by type and name, and then edges. They hold no secret, and refer only to
     each other."""
-    ledger: Ledger
+    ledger: View
     output: BinaryIO
     base_iri: str | None = None
     publisher: str | None = None

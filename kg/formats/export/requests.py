@@ -7,6 +7,7 @@ from kg.errors import UsageError
 from kg.formats.export.formats import FORMATS
 from kg.model import links, names
 from kg.model.finder import Ref
+from kg.model.moments import Moment
 
 PUBLISHER_VARIABLE = "CATAGRAPH_PUBLISHER"
 
@@ -22,11 +23,17 @@ class ExportOptions:
     lineage: Ref | None = None
     base_iri: str | None = None
     publisher: str | None = None
+    as_of: Moment | None = None
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
             cure = names.did_you_mean(self.format, FORMATS) or f" Use one of: {', '.join(FORMATS)}."
             raise UsageError(f'Unknown format "{self.format}".{cure}')
+        if self.as_of is not None and not FORMATS[self.format].has_past:
+            raise UsageError(
+                f"The format {self.format} holds what its tool sent, which keeps no history. "
+                "For an earlier time, use another format."
+            )
         if self.base_iri is not None:
             object.__setattr__(self, "base_iri", links.server(self.base_iri))
         object.__setattr__(self, "publisher", " ".join((self.publisher or "").split()) or None)

@@ -8,13 +8,13 @@ from kg.formats.export.job import Job
 from kg.formats.export.omissions import screened
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.formats.export.selection import Selection
-from kg.ledger.ledger import Ledger
+from kg.ledger.view import View
 from kg.model.entities import Entity
 from kg.progress import Progress, tracked
 
 
 def export(
-    ledger: Ledger,
+    ledger: View,
     options: ExportOptions,
     lineage: Collection[str] | None,
     open_output: Callable[[], BinaryIO],

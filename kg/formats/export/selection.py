@@ -8,7 +8,7 @@ from typing import Any
 
 from kg.errors import NotFoundError, UsageError
 from kg.formats.export.requests import ExportOptions
-from kg.ledger.ledger import Ledger
+from kg.ledger.view import View
 from kg.model import identity, labels, names
 from kg.model.documents import map_references, references, target
 from kg.model.entities import ENDS, Entity, encode
@@ -21,7 +21,7 @@ class Selection:
     """An entity has to pass each kind of filter, by any one of that kind's values."""
 
     def __init__(
-        self, ledger: Ledger, options: ExportOptions, lineage: Collection[str] | None
+        self, ledger: View, options: ExportOptions, lineage: Collection[str] | None
     ) -> None:
         """`lineage` holds the ids that the lineage filter leaves."""
         self._ledger = ledger

@@ -1,0 +1,164 @@
+"""The ledger as it was at a time, less what has been erased since."""
+
+import heapq
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from kg.ledger.database import Database
+from kg.ledger.identities import Identities
+from kg.ledger.log import Log
+from kg.ledger.rows import COLUMNS, to_entity
+from kg.model import identity, labels, names
+from kg.model.documents import map_references, target
+from kg.model.entities import ENDS, Alias, Entity, encode
+from kg.model.structure import Document, Field
+from kg.model.types import LINEAGE
+
+if TYPE_CHECKING:
+    from kg.ledger.ledger import Ledger
+
+_UNCHANGED = "FROM entities WHERE sequence <= ? AND NOT deleted"
+
+
+class PastLedger:
+    """A `View` that is of use within the snapshot in which it was made, and no longer.
+
+    What has not changed since is read where it lies, so the cost follows the log's later rows.
+    """
+
+    def __init__(self, database: Database, present: "Ledger", time: int, sequence: int) -> None:
+        self.present = present
+        self.time = time
+        self.sequence = sequence
+        self.model = present.definitions.model_at(time)
+        self._db = database
+        self._to_entity = partial(to_entity, self.model)
+        self._log = Log(database, self._to_entity)
+        self.identities = _PastIdentities(database, self)
+
+    @property
+    def id(self) -> str:
+        return self.present.id
+
+    @cached_property
+    def erased(self) -> frozenset[str]:
+        """The ids that have been hard-deleted since."""
+        return frozenset(self._log.erased_after(self.sequence))
+
+    def recorded(self, entity_id: str, sequence: int) -> Entity | None:
+        """The version at any place in the log that has this model, with every reference."""
+        return self._log.version_at(entity_id, sequence)
+
+    def entity(self, entity_id: str) -> Entity | None:
+        found = self.recorded(entity_id, self.sequence)
+        return _without(self.erased, found) if found and self.erased else found
+
+    def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]:
+        sql = """SELECT entities.id, entities.type, full_name FROM json_each(?) AS wanted
+            CROSS JOIN entities ON entities.id = wanted.value WHERE sequence <= ? AND NOT deleted"""
+        found = self._db.rows(sql, orjson.dumps(ids).decode(), self.sequence)
+        others = map(self.entity, set(ids).difference(row[0] for row in found))
+        return found + [(e.id, e.type.name, e.full_name) for e in others if e and not e.deleted]
+
+    def named(self, full_name: str) -> list[Entity]:
+        found = self._ending_in(full_name, "full_name = ?", full_name)
+        return [each for each in found if each.full_name == full_name]
+
+    def ending_like(self, name: str) -> list[Entity]:
+        word = names.last_word(name)
+        found = self._ending_in(name, "last_word = ?", word)
+        return [each for each in found if names.last_word(each.full_name) == word]
+
+    def in_any_case(self, full_name: str) -> list[Entity]:
+        folded = full_name.casefold()
+        return [each for each in self.ending_like(full_name) if each.full_name.casefold() == folded]
+
+    def _ending_in(self, name: str, clause: str, value: str) -> list[Entity]:
+        """Those that meet the clause today, and those that have since left a name that ends so."""
+        ids = [each for (each,) in self._db.rows(f"SELECT id FROM entities WHERE {clause}", value)]
+        ids += self._moved.get(names.last_word(name), ())
+        return [*filter(None, map(self.entity, dict.fromkeys(ids)))]
+
+    @cached_property
+    def _moved(self) -> dict[str, list[str]]:
+        """By the last word of a former name."""
+        found: dict[str, list[str]] = {}
+        sql = "SELECT id, former_name FROM moves WHERE sequence > ?"
+        for entity_id, name in self._db.rows(sql, self.sequence):
+            found.setdefault(names.last_word(name), []).append(entity_id)
+        return found
+
+    def aliases(self, scope: str, name: str) -> list[Alias]:
+        """Today's, since they keep no history. The names of the time go before them."""
+        return self.present.aliases(scope, name)
+
+    def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]:
+        return [*filter(self.named, self.present.names_near(type_name, full_name, each_side))]
+
+    def endings_near(self, name: str, each_side: int) -> list[str]:
+        return [*filter(self.named, self.present.endings_near(name, each_side))]
+
+    def live_entities(self, types: Collection[str] | None = None) -> Iterator[Entity]:
+        """In the order that the ledger gives its own."""
+        for name in (name for name in self.model.types if types is None or name in types):
+            if name == LINEAGE:
+                key, clause = "id", "full_name IS NULL AND type = ?"
+            else:
+                key, clause = "full_name", "full_name IS NOT NULL AND type = ?"
+            sql = f"SELECT {COLUMNS} {_UNCHANGED} AND {clause} ORDER BY {key}"
+            unchanged = map(self._to_entity, self._db.stream(sql, self.sequence, name))
+            others = (self.entity(each) for kind, _, each in self._superseded if kind == name)
+            yield from heapq.merge(unchanged, filter(None, others), key=attrgetter(key))
+
+    def count_live(self) -> int:
+        [(unchanged,)] = self._db.rows(f"SELECT count(*) {_UNCHANGED}", self.sequence)
+        return int(unchanged) + len(self._superseded)
+
+    @cached_property
+    def _superseded(self) -> list[tuple[str, str, str]]:
+        """The type, name and id of those that were live and have changed since, in order."""
+        sql = """SELECT type, coalesce(full_name, ''), id FROM versions AS held
+            WHERE id IN (SELECT id FROM log WHERE sequence > ?) AND NOT deleted AND sequence =
+                (SELECT max(sequence) FROM versions WHERE id = held.id AND sequence <= ?)"""
+        return sorted(self._db.rows(sql, self.sequence, self.sequence))
+
+
+class _PastIdentities(Identities):
+    """Merges as they were. Other tools' names keep no history, so they are today's."""
+
+    def __init__(self, database: Database, past: PastLedger) -> None:
+        super().__init__(database, past.present.definitions.entity)
+        self._past = past
+
+    def survivor(self, entity_id: str) -> str:
+        sql = "SELECT into_id FROM merges WHERE id = ? AND after < ?"
+        while found := self._db.rows(sql, entity_id, self._past.sequence):
+            [(entity_id,)] = found
+        return entity_id
+
+    def dossiers(self, key: str) -> dict[str, Document]:
+        return {}
+
+
+def _without(erased: Collection[str], entity: Entity) -> Entity | None:
+    """The version with no reference to these ids. An edge goes with either of its ends."""
+
+    def is_left(iri: str) -> bool:
+        return identity.id_of(iri) not in erased
+
+    def kept(field: Field, value: Any, _: str) -> Any:
+        if not is_left(target(field, value)):
+            return None
+        if field.label and labels.ORIGINS in value:
+            return value | {labels.ORIGINS: [*filter(is_left, value[labels.ORIGINS])]}
+        return value
+
+    if entity.is_edge and not all(is_left(entity.document[end]) for end in ENDS):
+        return None
+    document = map_references(entity.type.structure, entity.document, kept)
+    return entity if document == entity.document else replace(entity, encoded=encode(document))

@@ -1,0 +1,139 @@
+"""What differs between the catalog of one time and that of a later one."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, get_args
+
+from kg.errors import NotFoundError, UsageError
+from kg.ledger.ledger import Ledger
+from kg.ledger.past import PastLedger
+from kg.model import identity
+from kg.model.differences import Difference, differences
+from kg.model.entities import ENDS, Entity
+from kg.model.finder import Ref, find_entity
+from kg.model.moments import Moment, iso, parse_time
+from kg.model.presentation import Lookup, full_names, present
+from kg.model.structure import Document
+from kg.past.finder import find_then
+
+Kind = Literal["added", "removed", "renamed", "changed"]
+
+
+@dataclass(frozen=True, slots=True)
+class DiffEntry:
+    kind: Kind
+    type: str
+    id: str
+    names: list[str]
+    """An entity's full name, or those of an edge's two ends."""
+    former_name: str | None
+    changes: list[Difference]
+
+    def as_json(self) -> Document:
+        keys = ("from", "to") if len(self.names) > 1 else ("fullyQualifiedName",)
+        return {
+            "kind": self.kind,
+            "entityType": self.type,
+            "id": self.id,
+            **dict(zip(keys, self.names, strict=True)),
+            **({"formerName": self.former_name} if self.former_name else {}),
+            "changes": [change.as_json() for change in self.changes],
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    start: int
+    end: int
+    entries: list[DiffEntry]
+    """All of them: by type and name, and then edges."""
+    erased: int
+    """How many entities and edges, in the whole catalog, were hard-deleted since the start."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = Counter(entry.kind for entry in self.entries)
+        return {kind: found[kind] for kind in get_args(Kind)}
+
+    def as_json(self) -> Document:
+        return {
+            "from": self.start,
+            "to": self.end,
+            "counts": self.counts,
+            "erased": self.erased,
+            "entries": [entry.as_json() for entry in self.entries],
+        }
+
+
+def diff(
+    ledger: Ledger, start: Moment, end: Moment, types: Sequence[str], within: Ref | None
+) -> Diff:
+    first, last = parse_time(start), parse_time(end)
+    if first > last:
+        raise UsageError(f"{iso(first)} is later than {iso(last)}. Give the earlier time first.")
+    with ledger.as_of(first, may_be_empty=True) as old, ledger.as_of(last) as new:
+        wanted = {_type(name, old, new) for name in types}
+        holder = None if within is None else _holder(within, old, new)
+        before, after = lru_cache(4096)(old.entity), lru_cache(4096)(new.entity)
+        found = []
+        for entity_id in {row.id for row in ledger.log.rows(old.sequence, new.sequence)}:
+            was, now = _live(before(entity_id)), _live(after(entity_id))
+            if (entity := now or was) is None or (wanted and entity.type.name not in wanted):
+                continue
+            if holder and holder not in {*_holders(was, before), *_holders(now, after)}:
+                continue
+            if entry := _entry(was, now, before, after):
+                found.append(((entity.is_edge, entity.type.rank, entry.names, entry.kind), entry))
+        found.sort(key=lambda each: each[0])
+        return Diff(first, last, [entry for _, entry in found], len(old.erased))
+
+
+def _live(entity: Entity | None) -> Entity | None:
+    return None if entity is None or entity.deleted else entity
+
+
+def _type(name: str, old: PastLedger, new: PastLedger) -> str:
+    models = (new.model, old.model, new.present.model)
+    if found := next(filter(None, (model.type_named(name) for model in models)), None):
+        return found.name
+    raise UsageError(f"Unknown type {name!r}. Use one of: {', '.join(new.model.types)}.")
+
+
+def _holder(ref: Ref, old: PastLedger, new: PastLedger) -> str:
+    try:
+        return find_entity(new, find_then(new, ref, deleted=True).iri, deleted=True).id
+    except NotFoundError as error:
+        try:
+            return find_entity(old, ref, deleted=True).id
+        except NotFoundError:
+            raise error from None
+
+
+def _holders(entity: Entity | None, lookup: Lookup) -> Iterator[str]:
+    """The ids of an entity and of its containers. An edge is wherever either end is."""
+    if entity and entity.is_edge:
+        for end in ENDS:
+            yield from _holders(lookup(identity.id_of(entity.document[end])), lookup)
+    elif entity:
+        yield entity.id
+        yield from _holders(lookup(entity.parent_id) if entity.parent_id else None, lookup)
+
+
+def _entry(
+    was: Entity | None, now: Entity | None, before: Lookup, after: Lookup
+) -> DiffEntry | None:
+    def lookup(entity_id: str) -> Entity | None:
+        """Both sides go by the same names, or a rename would change all that refers to it."""
+        return _live(after(entity_id)) or before(entity_id) or after(entity_id)
+
+    entity = now or was
+    assert entity is not None
+    known = (entity.type.name, entity.id, full_names(entity, lookup))
+    if was is None or now is None:
+        return DiffEntry("added" if now else "removed", *known, None, [])
+    changes = differences(now.type.structure, present(was, lookup), present(now, lookup))
+    if was.full_name != now.full_name:
+        return DiffEntry("renamed", *known, was.full_name, changes)
+    return DiffEntry("changed", *known, None, changes) if changes else None
