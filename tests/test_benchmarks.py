@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import __main__ as benchmark
-from benchmarks import catalogs, plain_pipeline, registry, report
+from benchmarks import catalogs, past, plain_pipeline, registry, report
 from kg import Catalog
 
 
@@ -18,6 +18,11 @@ def test_the_benchmark_prints_its_tables_and_draws_its_plot(capsys, tmp_path):
 def test_the_registrys_benchmark_prints_its_ratio(capsys):
     registry.main(["--schemas", "3", "--calls", "20"])
     assert "times the bare route" in capsys.readouterr().out
+
+
+def test_the_benchmark_of_the_past_prints_its_ratio(capsys):
+    past.main(["--tables", "30", "--changes", "10"])
+    assert "of a rebuild" in capsys.readouterr().out
 
 
 def test_the_baseline_stores_the_triples_that_the_catalog_does(tmp_path):

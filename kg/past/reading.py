@@ -50,8 +50,8 @@ class Past:
         edges: bool,
     ) -> Lineage:
         with self._store.past.at(self._time) as (past, graph):
-            owner = owner and _iri(past, owner, ("team", "user"))
-            tag = tag and _iri(past, tag, ("tag", "glossaryTerm"))
+            owner = None if owner is None else _iri(past, owner, ("team", "user"))
+            tag = None if tag is None else _iri(past, tag, ("tag", "glossaryTerm"))
             filters, root = Filters.of(past, type_name, owner, tag), find_then(past, ref)
             return lineage.impact(graph.store, past, root, depth, filters, with_edges=edges)
 

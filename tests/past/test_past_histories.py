@@ -1,0 +1,100 @@
+"""Whatever is written afterwards, the past stays what was recorded."""
+
+import contextlib
+import io
+import random
+import re
+
+import pytest
+
+from kg import CatagraphError, Catalog
+from kg.graph import past as past_graphs
+from tests.builders import entity, load
+from tests.writing.test_histories import ANYTHING, TABLES, random_step
+
+ID = re.compile(r"urn:uuid:([0-9a-f-]{36})")
+NAMELESS_PART = re.compile(r"urn:uuid:[0-9a-f-]{36}#\S*(tableConstraints|columnsLineage)")
+SEEDS = [*range(2), *(pytest.param(n, marks=pytest.mark.full) for n in range(2, 40))]
+
+
+def graph(catalog, as_of=None):
+    query = 'SELECT * { ?s ?p ?o FILTER STRSTARTS(STR(?s), "urn:uuid:") }'
+    return {
+        " ".join(row[each] for each in "spo") for row in catalog.sparql(query, as_of=as_of).rows
+    }
+
+
+def export(catalog, export_format, as_of=None):
+    catalog.export(stream := io.BytesIO(), format=export_format, as_of=as_of)
+    return stream.getvalue().decode()
+
+
+def answers(catalog, refs, as_of=None):
+    found = {}
+    for ref in refs:
+        with contextlib.suppress(CatagraphError):
+            found[ref, "get"] = catalog.get(ref, as_of=as_of)
+            found[ref, "lineage"] = catalog.lineage(ref, direction="both", as_of=as_of)
+            found[ref, "impact"] = catalog.impact(ref, as_of=as_of)
+    return found
+
+
+def current_names(catalog):
+    rows = catalog.sparql("SELECT ?n { [] om:fullyQualifiedName ?n }").rows
+    return [row["n"] for row in rows if row["n"].startswith("wh")]
+
+
+def step(rng, catalog):
+    lot = rng.random()
+    with contextlib.suppress(CatagraphError):
+        if lot < 0.08:
+            catalog.merge(*rng.sample(TABLES, 2))
+        elif lot < 0.2:
+            catalog.rename(rng.choice(ANYTHING), rng.choice("abpqz"))
+        elif lot < 0.3:
+            catalog.edit(f"{rng.choice(TABLES)}.i", tags=["PII.Sensitive"])
+        else:
+            random_step(rng, catalog)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_catalog_as_of_each_moment_is_what_was_recorded(tmp_path, clock, monkeypatch, seed):
+    monkeypatch.setattr(past_graphs, "_IDS_IN_A_STEP", 7)
+    rng, recorded = random.Random(seed), {}
+    with Catalog.open(tmp_path if seed % 2 else None) as catalog:
+        delete = catalog.delete
+        catalog.delete = lambda ref, hard, recursive: delete(ref, recursive=recursive)
+        load(catalog, entity("classification", "PII", propagates=True))
+        for _ in range(16):
+            step(rng, catalog)
+            refs = current_names(catalog)
+            state = graph(catalog), export(catalog, "jsonl"), answers(catalog, refs)
+            recorded[clock.moment()] = refs, state
+        for moment, (refs, state) in recorded.items():
+            found = graph(catalog, moment), export(catalog, "jsonl", moment)
+            assert (*found, answers(catalog, refs, moment)) == state
+        assert len({text for _, (_, text, _) in recorded.values()}) > 5
+        assert catalog.verify().problems == []
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_hard_deletion_takes_from_the_past_what_it_erased_and_no_more(clock, seed):
+    rng, recorded = random.Random(seed), []
+    with Catalog.open(None) as catalog:
+        load(catalog, entity("classification", "PII", propagates=True))
+        for number in range(16):
+            step(rng, catalog)
+            if number % 5 == 4:
+                with contextlib.suppress(CatagraphError):
+                    catalog.delete(rng.choice(ANYTHING[:8]), hard=True, recursive=True)
+            recorded.append((clock.moment(), catalog.events(limit=1000).cursor, graph(catalog)))
+        for moment, cursor, then in recorded:
+            events = catalog.events(cursor, limit=1000, kinds=["erased"]).events
+            erased, found = {event.id for event in events}, graph(catalog, moment)
+            left = {line for line in then if erased.isdisjoint(ID.findall(line))}
+            # A constraint goes with the columns that it refers to.
+            assert {line for line in found ^ left if not NAMELESS_PART.search(line)} == set()
+            assert erased.isdisjoint(ID.findall(" ".join(found)))
+            for export_format in ("ntriples", "jsonl", "dcat", "openmetadata"):
+                text = export(catalog, export_format, moment)
+                assert [each for each in erased if each in text] == []
