@@ -98,10 +98,10 @@ class PastLedger:
         return self.present.aliases(scope, name)
 
     def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]:
-        return [*filter(self.named, self.present.names_near(type_name, full_name, each_side))]
+        return self.present.names_near(type_name, full_name, each_side)
 
     def endings_near(self, name: str, each_side: int) -> list[str]:
-        return [*filter(self.named, self.present.endings_near(name, each_side))]
+        return self.present.endings_near(name, each_side)
 
     def live_entities(self, types: Collection[str] | None = None) -> Iterator[Entity]:
         """In the order that the ledger gives its own."""

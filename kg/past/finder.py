@@ -22,7 +22,7 @@ def find_then(
         try:
             today = find(past.present, ref, types, deleted=True)
         except NotFoundError:
-            raise NotFoundError(f"{error} That is {when}.") from None
+            raise NotFoundError(f"As of {iso(past.time)}: {error}") from None
         try:
             found = find(past, today.iri, deleted=True)
         except NotFoundError:

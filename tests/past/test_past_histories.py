@@ -12,6 +12,8 @@ from kg.graph import past as past_graphs
 from tests.builders import entity, load
 from tests.writing.test_histories import ANYTHING, TABLES, random_step
 
+pytestmark = pytest.mark.filterwarnings("ignore::kg.MetadataWarning")
+
 ID = re.compile(r"urn:uuid:([0-9a-f-]{36})")
 NAMELESS_PART = re.compile(r"urn:uuid:[0-9a-f-]{36}#\S*(tableConstraints|columnsLineage)")
 SEEDS = [*range(2), *(pytest.param(n, marks=pytest.mark.full) for n in range(2, 40))]
@@ -65,7 +67,7 @@ def test_the_catalog_as_of_each_moment_is_what_was_recorded(tmp_path, clock, mon
         delete = catalog.delete
         catalog.delete = lambda ref, hard, recursive: delete(ref, recursive=recursive)
         load(catalog, entity("classification", "PII", propagates=True))
-        for _ in range(16):
+        while len({text for _, (_, text, _) in recorded.values()}) < 12:
             step(rng, catalog)
             refs = current_names(catalog)
             state = graph(catalog), export(catalog, "jsonl"), answers(catalog, refs)
@@ -73,7 +75,6 @@ def test_the_catalog_as_of_each_moment_is_what_was_recorded(tmp_path, clock, mon
         for moment, (refs, state) in recorded.items():
             found = graph(catalog, moment), export(catalog, "jsonl", moment)
             assert (*found, answers(catalog, refs, moment)) == state
-        assert len({text for _, (_, text, _) in recorded.values()}) > 5
         assert catalog.verify().problems == []
 
 

@@ -1,5 +1,8 @@
 import io
 import json
+import sqlite3
+import subprocess
+import sys
 import threading
 from datetime import UTC, datetime
 
@@ -8,7 +11,7 @@ import pytest
 from kg import Catalog, NotFoundError, UsageError
 from kg.graph import past as past_graphs
 from kg.graph import steps
-from kg.ledger.database import Database
+from kg.graph.projection import Projection
 from kg.model.moments import iso, parse_time
 from kg.writing import ingestion
 from tests.builders import (
@@ -174,48 +177,66 @@ def test_few_graphs_are_kept_and_none_outlives_a_hard_deletion(tmp_path, clock):
 def test_writes_and_reads_go_on_while_a_past_graph_is_made(tmp_path, clock, monkeypatch):
     with Catalog.open(tmp_path) as catalog:
         chain(catalog)
-        moment, undo, seen = clock.moment(), past_graphs._undo, []
+        moment, update, seen = clock.moment(), steps.Step.as_update, []
+        catalog.edit("a", description="To be undone.")
 
         def meanwhile():
             catalog.delete("c", hard=True)
             seen.append(reached(catalog.impact("a")))
 
-        def undo_later(*arguments):
+        def update_later(step, store):
+            monkeypatch.setattr(steps.Step, "as_update", update)
             (thread := threading.Thread(target=meanwhile)).start()
             thread.join(30)
-            undo(*arguments)
+            return update(step, store)
 
-        monkeypatch.setattr(past_graphs, "_undo", undo_later)
+        monkeypatch.setattr(steps.Step, "as_update", update_later)
         assert reached(catalog.impact("a", as_of=moment)) == {"b": 1, "c": 2}
         assert seen == [{"b": 1}] and not list(tmp_path.glob("scratch/*past*"))
 
 
 def test_a_write_between_the_fork_and_the_snapshot_is_accounted_for(catalog, then, monkeypatch):
-    graph = catalog._backend._store.graph
-    fork = graph.fork
+    fork = Projection.fork
 
-    def overtaken(target):
-        forked = fork(target)
+    def overtaken(graph, target):
+        forked = fork(graph, target)
         catalog.delete("b", hard=True)
         load(catalog, table("d"))
         return forked
 
-    monkeypatch.setattr(graph, "fork", overtaken)
+    monkeypatch.setattr(Projection, "fork", overtaken)
     assert tables(catalog, "2999-01-01") == ["a", "c", "d"]
 
 
+def test_a_fork_holds_what_a_killed_process_had_not_flushed(tmp_path):
+    with Catalog.open(tmp_path) as catalog:
+        chain(catalog)
+    script = "import kg, os, sys; (c := kg.Catalog.open(sys.argv[1])).delete('c'); os._exit(0)"
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+    with Catalog.open(tmp_path) as catalog:
+        assert tables(catalog, "now") == ["a", "b"]
+
+
 def test_the_work_follows_the_changes_and_not_the_catalogs_size(tmp_path, clock, monkeypatch):
+    connect, ticks = sqlite3.connect, []
+
+    def counting(*arguments, **options):
+        connection = connect(*arguments, **options)
+        connection.set_progress_handler(lambda: ticks.append(1), 10)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", counting)
+
     def work(size):
         with Catalog.open(tmp_path / str(size)) as catalog, monkeypatch.context() as patch:
             chain(catalog)
             load(catalog, [table(f"t{n}", "x") for n in range(size)])
-            moment, described, ticks = clock.moment(), [], []
+            moment, described = clock.moment(), []
             catalog.rename("b", "z")
             catalog.delete("c")
-            describe, connection = steps.describe, Database._connection.fget
+            describe = steps.describe
             patch.setattr(steps, "describe", lambda e: described.append(e) or describe(e))
-            database = catalog._backend._ledger._db
-            connection(database).set_progress_handler(lambda: ticks.append(1), 1)
+            ticks.clear()
             assert reached(catalog.impact("a", as_of=moment)) == {"b": 1, "c": 2}
             cold = len(described)
             catalog.impact("b", as_of=moment)
