@@ -28,9 +28,12 @@ from kg.model.files import Files
 from kg.model.finder import Ref, find, find_entity
 from kg.model.foreign.names import Binding
 from kg.model.history import Version, history
+from kg.model.moments import Moment
 from kg.model.presentation import present_subject
 from kg.model.statements import SYSTEM
 from kg.model.structure import Document
+from kg.past.diff import Diff, diff
+from kg.past.reading import Past
 from kg.progress import Progress
 from kg.search.answers import SearchResult
 from kg.store import Store
@@ -97,7 +100,11 @@ class LocalCatalog:
 
         return check(self._store, given, options)
 
-    def get(self, ref: Ref, *, deleted: bool = False, secrets: bool = False) -> Document:
+    def get(
+        self, ref: Ref, *, deleted: bool = False, secrets: bool = False, as_of: Moment | None = None
+    ) -> Document:
+        if as_of is not None:
+            return Past(self._store, as_of).get(ref, deleted=deleted, secrets=secrets)
         with self._ledger.snapshot():
             subject = find(self._ledger, ref, deleted=deleted)
             document = present_subject(subject, self._ledger.entity, secrets=secrets)
@@ -115,6 +122,9 @@ class LocalCatalog:
             return history(
                 list(every), lru_cache(self._ledger.entity), self._ledger.log.oldest_kind
             )
+
+    def diff(self, start: Moment, end: Moment, types: Sequence[str], within: Ref | None) -> Diff:
+        return diff(self._ledger, start, end, types, within)
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         with self._ledger.turn:
@@ -142,8 +152,16 @@ class LocalCatalog:
         return self._writer.delete(ref, hard=hard, recursive=recursive)
 
     def lineage(
-        self, ref: Ref, direction: Direction, depth: int | None, *, edges: bool = True
+        self,
+        ref: Ref,
+        direction: Direction,
+        depth: int | None,
+        *,
+        edges: bool = True,
+        as_of: Moment | None = None,
     ) -> Lineage:
+        if as_of is not None:
+            return Past(self._store, as_of).lineage(ref, direction, depth, edges=edges)
         return self._store.walk(
             ref,
             lambda graph, root: lineage.lineage(
@@ -160,7 +178,10 @@ class LocalCatalog:
         tag: Ref | None,
         *,
         edges: bool,
+        as_of: Moment | None = None,
     ) -> Lineage:
+        if as_of is not None:
+            return Past(self._store, as_of).impact(ref, depth, type_name, owner, tag, edges=edges)
         filters = Filters.of(self._ledger, type_name, owner, tag)
         return self._store.walk(
             ref,
@@ -169,9 +190,10 @@ class LocalCatalog:
             ),
         )
 
-    def sparql(self, query: str, limits: QueryLimits | None) -> QueryResult:
+    def sparql(self, query: str, limits: QueryLimits | None, as_of: Moment | None) -> QueryResult:
         formats = (sparql.SOLUTION_FORMATS[0], sparql.GRAPH_FORMATS[0])
-        answer = self._store.sandbox.run(query, limits or QueryLimits(), *formats)
+        run = self._store.sandbox.run if as_of is None else Past(self._store, as_of).sparql
+        answer = run(query, limits or QueryLimits(), *formats)
         with answer.content as content:
             return QueryResult.of(answer.media_type, content.read())
 
@@ -187,6 +209,8 @@ class LocalCatalog:
     def export(self, open_output: Callable[[], BinaryIO], options: ExportOptions) -> ExportReport:
         from kg.formats.export.running import export
 
+        if options.as_of is not None:
+            return Past(self._store, options.as_of).export(open_output, options)
         related = None
         if options.lineage is not None:
             answer = self.lineage(options.lineage, "both", None, edges=False)

@@ -17,6 +17,7 @@ from api.http.own import (
     events,
     governance,
     model_files,
+    past,
     reading,
     retention,
     stewardship,
@@ -37,6 +38,7 @@ _routes = Routes("", "Operation", is_lenient=True)
 def all_routes(model: Model) -> list[Route]:
     modules: tuple[Any, ...] = (
         reading,
+        past,
         writing,
         events,
         model_files,

@@ -1,11 +1,14 @@
 """Who did what. Writes belong in the transaction of the thing done."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from kg.ledger.database import Database
 from kg.model.actors import Actor
 from kg.model.audit import AuditEntry, AuditFilter
 from kg.model.clock import now
+from kg.model.entities import Entity
+from kg.model.proposals import SUBJECT
+from kg.model.subjects import KEY, VALUE
 
 _NUMBER = "audit.number - coalesce(audit.last - log.sequence, 0)"
 _ACTION = "coalesce('entity.' || log.kind, audit.action)"
@@ -64,9 +67,12 @@ class Audit:
         )
         return [AuditEntry(*row) for row in rows]
 
-    def erase(self, subjects: Iterable[str]) -> None:
-        sql = "UPDATE audit SET subject = NULL WHERE subject = ?"
-        self._db.run_many(sql, ((each,) for each in subjects))
+    def erase(self, entities: Collection[Entity]) -> None:
+        """Their names, which those of a topic's subjects spell too."""
+        topics = [each.document["name"] for each in entities if each.type.name == "topic"]
+        named = [f"{SUBJECT}:{topic}{suffix}" for topic in topics for suffix in (KEY, VALUE)]
+        named += [each.typed_name for each in entities if not each.is_edge]
+        self._db.run_many("UPDATE audit SET subject = NULL WHERE subject = ?", zip(named))
 
     def expire(self, before: int, limit: int) -> int:
         """The newest row stays, so that no number is given twice."""

@@ -71,7 +71,7 @@ WRITES = {
     "becoming an owner": lambda c, who: who.edit(f"domain:{c.finance}", owners=[c.eve]),
     "as another source": lambda c, who: who.ingest(entity("table", c.orders), source="files"),
     "as a placeholder": lambda c, who: who.ingest(
-        entity("table", c.orders, placeholder=True, deprecated=True)
+        entity("table", f"{c.schema}.new", placeholder=True, description="Mine.")
     ),
     "partly elsewhere": lambda c, who: who.ingest(
         entity("table", f"{c.other_schema}.new"), entity("table", f"{c.schema}.new")
