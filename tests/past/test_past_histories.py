@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from kg import CatagraphError, Catalog
+from kg import CatagraphError, Catalog, ExpiredError
 from kg.graph import past as past_graphs
 from tests.builders import entity, load
 from tests.writing.test_histories import ANYTHING, TABLES, random_step
@@ -99,3 +99,24 @@ def test_a_hard_deletion_takes_from_the_past_what_it_erased_and_no_more(clock, s
             for export_format in ("ntriples", "jsonl", "dcat", "openmetadata"):
                 text = export(catalog, export_format, moment)
                 assert [each for each in erased if each in text] == []
+
+
+@pytest.mark.parametrize("seed", SEEDS[:10])
+def test_once_versions_expire_a_moment_is_what_was_recorded_or_an_error(clock, seed):
+    rng, recorded = random.Random(seed), []
+    with Catalog.open(None) as catalog:
+        for _ in range(20):
+            step(rng, catalog)
+            recorded.append(clock.moment())
+            clock.time += 60_000
+        before = {each: (graph(catalog, each), export(catalog, "jsonl", each)) for each in recorded}
+        catalog.set_retention("versions", "8m")
+        catalog.apply_retention()
+        with pytest.raises(ExpiredError, match="earliest time"):
+            catalog.diff(recorded[0])
+        answered = 0
+        for moment in recorded:
+            with contextlib.suppress(ExpiredError):
+                assert (graph(catalog, moment), export(catalog, "jsonl", moment)) == before[moment]
+                answered += 1
+        assert 8 <= answered < 20
