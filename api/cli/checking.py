@@ -55,7 +55,7 @@ def check(
 ) -> None:
     """Tell what these files would break, and whom to tell. Store nothing.
 
-    Exits with 1 if a break has dependants.
+    Exits with 1 if a break has dependants, or breaks a contract.
 
     \b
     Examples:

@@ -10,6 +10,7 @@ from kg.findings import Finding, describe
 from kg.graph.sparql import QueryResult
 from kg.graph.verification import Verification
 from kg.ledger.sources import SourceStatus
+from kg.model.contracts import FLAG
 from kg.model.differences import Difference
 from kg.model.history import Version
 from kg.model.structure import Document
@@ -127,6 +128,8 @@ def _fields(value: Document, indent: str) -> Iterator[str]:
         elif isinstance(held, dict) and "fullyQualifiedName" not in held:
             yield f"{indent}{key}:"
             yield from _fields(held, indent + "  ")
+        elif key == FLAG and isinstance(held, list):
+            yield from (f"{indent}{key}:", *(f"{indent}  {_brief(each)}" for each in held))
         elif isinstance(held, str) and "\n" in held.strip():
             yield f"{indent}{key}:"
             yield from (f"{indent}  {line}".rstrip() for line in held.strip().splitlines())

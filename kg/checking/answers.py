@@ -7,7 +7,9 @@ from typing import Any, Literal
 from kg.findings import Finding
 from kg.graph.answers import Node
 
-Kind = Literal["dropped", "narrowed", "renamed", "broken", "incompatible"]
+Kind = Literal[
+    "dropped", "narrowed", "renamed", "broken", "incompatible", "retyped", "loosened", "unmet"
+]
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,13 +3,15 @@
 from functools import partial
 
 from kg.checking.answers import Break, CheckOptions, CheckReport
+from kg.checking.contracts import with_contracts
 from kg.checking.dependants import Dependants
-from kg.checking.proposals import Loss, Proposal
+from kg.checking.proposals import Loss, Proposal, Revision
 from kg.checking.records import Records
 from kg.checking.waivers import Waivers
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Finding, Origin, in_reading_order
 from kg.formats import inputs
+from kg.model.contracts.layouts import Layout
 from kg.model.finder import Subject
 from kg.model.records import Record, Rejection, Snapshot, UnreadManifest
 from kg.store import Store
@@ -29,6 +31,7 @@ def check(store: Store, given: inputs.Given, options: CheckOptions) -> CheckRepo
         breaks.append(
             Break(kind, subject.full_name, loss.change, [*loss.details], dependants.of(loss))
         )
+    breaks = with_contracts(store, proposal, breaks)
     breaks.sort(key=lambda each: (not each.impacted, each.entity))
     waivers = Waivers(store.ledger, options.waive)
     is_all_waived = bool(breaks) and waivers.cover(options.subject)
@@ -84,6 +87,10 @@ def _schema(
     proposal.warnings += map(about, trial.warnings)
     if trial.topic:
         proposal.losses += [Loss(Subject(trial.topic, path), "dropped") for path in trial.dropped]
+    if trial.topic and trial.revised:
+        before, after = (Layout.of(trial.topic, d) for d in (trial.topic.document, trial.revised))
+        cure = "Give them plain types, in the schema itself."
+        proposal.revisions.append(Revision(trial.topic, before, after, cure))
     if not trial.conflicts:
         return []
     details = [

@@ -4,18 +4,20 @@ from collections import defaultdict
 from contextlib import closing, suppress
 
 from kg.checking import dbt_uses
-from kg.checking.dbt_columns import Model, UnknownColumnsError, is_complete
+from kg.checking.dbt_columns import Model, Sides, UnknownColumnsError, is_complete
 from kg.checking.dbt_nodes import BUILT, Nodes, moved, path_in
-from kg.checking.proposals import ANY, Loss, Proposal, Reader, Use, ends_of, folded
+from kg.checking.proposals import ANY, Loss, Proposal, Reader, Revision, Use, ends_of, folded
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
 from kg.formats.dbt.manifest import CATALOG_PART, MALFORMED
 from kg.ledger.ledger import Ledger
+from kg.model.contracts.layouts import Layout
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Record, Rejection, UnreadManifest
 from kg.model.references import by_name
+from kg.model.structure import Document
 
 _FEWEST_ALIASED = 3
 """If all tables have other names, and there are this many, the build has given them."""
@@ -88,6 +90,7 @@ class Manifest:
                 self._doubt(entity, f"its node is not as dbt writes it ({error!r}). Run dbt parse.")
             else:
                 self._proposal.compare(entity, sides.old, sides.new, roughly=sides.is_rough)
+                self._revise(entity, sides, declared[key])
                 untyped += sides.lacks_types
         if untyped:
             message = (
@@ -95,6 +98,17 @@ class Manifest:
                 "that takes a catalog.json on both sides, or an enforced contract."
             )
             self._proposal.warnings.append(Finding(message, origin=self._origin))
+
+    def _revise(self, entity: Entity, sides: Sides, declared: Document) -> None:
+        """A model's constraints are those that its project declares."""
+        said = (s for s in self._ledger.statements(entity.id) if s.source in self._nodes.sources)
+        former = next((s.body for s in said if s.lists and "dataModel" in s.body), {})
+        before, after = (
+            Layout(columns).constrained_as(Layout.of(entity, body))
+            for columns, body in ((sides.old, former), (sides.new, declared))
+        )
+        cure = "Run dbt docs generate, or enforce a dbt contract on the model."
+        self._proposal.revisions.append(Revision(entity, before, after, cure))
 
     def _hidden_uses(self, key: str) -> None:
         proposal, project = self._proposal, self._project

@@ -9,7 +9,8 @@ from kg.checking.narrowing import is_narrowed, spelt
 from kg.findings import Finding
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
-from kg.model.documents import named_parts
+from kg.model.contracts.layouts import Layout
+from kg.model.contracts.layouts import columns_in as columns_in
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
 from kg.model.structure import Document
@@ -20,12 +21,6 @@ Columns = dict[Path, Document]
 
 def folded(path: Collection[str]) -> Path:
     return tuple(part.casefold() for part in path)
-
-
-def columns_in(entity: Entity, document: Document) -> Columns:
-    """Those of a document of the entity's type, each before its children."""
-    parts = named_parts(entity.type.structure, document, entity.iri).items()
-    return {tuple(identity.path_of(iri)): p.value for iri, p in parts if p.structure.is_field}
 
 
 def read_by(details: Document) -> list[str]:
@@ -39,6 +34,29 @@ class Loss:
     subject: Subject
     change: Kind
     details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """An asset as its source told it before the change, and tells it now."""
+
+    entity: Entity
+    before: Layout
+    after: Layout
+    cure: str
+    """For what `after` no longer tells."""
+    decides: bool = False
+    """Whether `after` will say which columns there are, whatever others have added."""
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """A contract with its asset. One that is new has no id."""
+
+    id: str | None
+    name: str
+    asset: Entity
+    document: Document
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +109,9 @@ class Reader:
 class Proposal:
     ledger: Ledger
     losses: list[Loss] = field(default_factory=list)
+    revisions: list[Revision] = field(default_factory=list)
+    terms: list[Terms] = field(default_factory=list)
+    """The contracts that are among the files."""
     uses: dict[str, Use] = field(default_factory=dict)
     """By the id of each edge that the change states."""
     unstated: set[str] = field(default_factory=set)

@@ -1,9 +1,11 @@
 """What entity files would change. Each record is held against what its source said before."""
 
-from kg.checking.proposals import ANY, Loss, Proposal, columns_in
+from kg.checking.proposals import ANY, Loss, Proposal, Revision, Terms, columns_in
 from kg.gate import schema
 from kg.gate.submissions import Submission
 from kg.model import identity, names
+from kg.model.contracts import CONTRACT
+from kg.model.contracts.layouts import Layout
 from kg.model.documents import references
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
@@ -35,6 +37,8 @@ class Records:
         entity = entity if entity and not entity.deleted else None
         if entity:
             self._listed.add(entity.id)
+        if checked.type.name == CONTRACT:
+            self._contract(checked, entity)
         if record.partial:
             return
         said = self._ledger.statements(entity.id) if entity else []
@@ -53,6 +57,17 @@ class Records:
             self._proposal.compare(
                 entity, old or (new and columns_in(entity, entity.document)), new
             )
+            before = Layout.of(entity, own.body if own and old else entity.document)
+            after, cure = Layout.of(entity, body), "Keep its types and constraints in the record."
+            if not old:  # What a first record leaves out stays as the others have it.
+                after = after.upon(before)
+            decides = [*old] != [*new]
+            self._proposal.revisions.append(Revision(entity, before, after, cure, decides))
+
+    def _contract(self, new: Submission, stored: Entity | None) -> None:
+        body = new.record.body
+        if "entity" in body and (asset := self._find(body["entity"])):
+            self._proposal.terms.append(Terms(stored.id if stored else None, new.name, asset, body))
 
     def _find(self, written: str | Document) -> Entity | None:
         model = self._ledger.model

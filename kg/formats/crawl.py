@@ -145,12 +145,13 @@ def _key_order(key: Key) -> tuple[object, ...]:
 
 def _column(column: Column, position: int, table: Table) -> Document:
     kinds = {key.kind for key in table.keys if key.columns == [column.name]}
-    usual = "NOT_NULL" if column.required else None
+    # The table's constraints tell that it is unique too, but nothing else that it is required.
+    usual = "NOT_NULL" if column.required else "UNIQUE" if "UNIQUE" in kinds else None
     fields = {
         "name": printable(column.name),
         "description": column.comment,
         "ordinalPosition": position,
-        "constraint": next((kind for kind in _KEY_ORDER[:2] if kind in kinds), usual),
+        "constraint": "PRIMARY_KEY" if "PRIMARY_KEY" in kinds else usual,
     }
     spelling = column.base_type or column.type
     fields |= type_fields(spelling) | {"dataTypeDisplay": column.type or None}

@@ -11,7 +11,7 @@ from pyoxigraph import Quad
 
 from kg.errors import UsageError
 from kg.findings import NOWHERE, Finding, Origin
-from kg.formats import json_text, messages, rdf, rdf_text
+from kg.formats import json_text, messages, odcs, rdf, rdf_text
 from kg.formats.dbt import manifest
 from kg.formats.dossiers import Dossiers
 from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
@@ -39,7 +39,7 @@ from kg.model.vocabulary import PREFIXES
 _JSON_LD_KEYS = {"@context", "@graph", "@id", "@type"}
 _CRAWL = "catagraphCrawl"
 _STREAMS = "catagraphStreams"
-_MARKS = {_CRAWL, _STREAMS, *_JSON_LD_KEYS, *messages.MARKS}
+_MARKS = {_CRAWL, _STREAMS, *_JSON_LD_KEYS, *messages.MARKS, *odcs.MARKS}
 """The keys that tell another format from a record."""
 _OPENINGS = (
     (r"[{\[]", ".json"),
@@ -130,6 +130,8 @@ class Reader:
                 yield from self._file(_File(Text(each, "<stdin>"), None), named)
             elif isinstance(each, Message):
                 yield from self._message(each.tool, each.data, NOWHERE)
+            elif isinstance(each, dict) and odcs.is_contract(each):
+                yield from self._document(each, NOWHERE)
             elif tool := messages.tool_of(each):
                 yield from self._message(tool, each, NOWHERE)
             else:
@@ -168,8 +170,8 @@ class Reader:
                 yield Rejection(Finding(value.fault, origin=value.origin), source)
             elif not isinstance(value.data, dict) or _MARKS.isdisjoint(value.data):
                 yield Record(value.data, value.origin, source)
-            elif _CRAWL in value.data or _STREAMS in value.data:
-                yield from self._crawl(value)
+            elif _CRAWL in value.data or _STREAMS in value.data or odcs.is_contract(value.data):
+                yield from self._document(value.data, value.origin)
             elif tool := messages.tool_of(value.data):
                 yield from self._message(tool, value.data, value.origin)
             elif value.data.keys() & _JSON_LD_KEYS:
@@ -191,14 +193,18 @@ class Reader:
         if is_empty:
             yield Finding("the file holds no records.", origin=Origin(text.name))
 
-    def _crawl(self, value: Value) -> Iterator[Reading]:
-        if _STREAMS in value.data:
+    def _document(self, data: Document, origin: Origin) -> Iterator[Reading]:
+        """A crawl's, or a contract."""
+        source = self.source
+        if _STREAMS in data:
             from kg.formats.streams import read
-        else:
+        elif _CRAWL in data:
             from kg.formats.crawl import read
+        else:
+            from kg.formats.odcs.reader import read
 
-        given = (value.origin, self.source, self.service, self._resolver)
-        return self._resolved(read(value.data, *given))
+            source = source or self.fallback
+        return self._resolved(read(data, origin, source, self.service, self._resolver))
 
     def _dbt(self, kind: str, data: Document, file: _File, named: set[Path]) -> Iterator[Reading]:
         origin, self.looked_beside = Origin(file.text.name), True

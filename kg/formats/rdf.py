@@ -39,6 +39,7 @@ _DERIVED = {
             "cg:pipedFrom",
             "cg:pipedTo",
             "cg:hasDerivedTag",
+            "cg:contractBreach",
         ),
     ),
     *map(term, ("om:fullyQualifiedName", "om:belongsToService", "om:belongsToDatabase")),

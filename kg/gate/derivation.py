@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kg.gate.draft import Cause, Draft
+from kg.gate.flagging import flag
 from kg.gate.masking import mask_statements
 from kg.gate.propagation import propagate
 from kg.model import identity, mappings, names
@@ -51,7 +52,7 @@ class _Deriver:
             self._merge_edge(edge_id)
             self._finish(edge_id)
         draft = self._draft
-        for entity_id in propagate(draft, list(self._changes.values())):
+        for entity_id in (*propagate(draft, list(self._changes.values())), *flag(draft)):
             self._merge(entity_id)
             self._finish(entity_id)
         to_check = [

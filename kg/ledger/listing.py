@@ -49,6 +49,11 @@ class Listing:
         where, values = selection.as_sql()
         return int(self._db.rows(f"SELECT count(*) FROM entities WHERE {where}", *values)[0][0])
 
+    def has_any(self, type_name: str) -> bool:
+        """Live or deleted."""
+        sql = "SELECT 1 FROM entities WHERE full_name IS NOT NULL AND type = ? LIMIT 1"
+        return bool(self._db.rows(sql, type_name))
+
     def every(
         self, selection: Selection, beyond: str | None = None, *, backwards: bool = False
     ) -> Iterator[Entity]:

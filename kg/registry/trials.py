@@ -31,6 +31,8 @@ class Trial:
     """What the conflicts would hit."""
     unchecked: list[str]
     warnings: list[str]
+    revised: Document | None
+    """The topic's record with this schema, unless it is one of keys."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,8 @@ def try_schema(store: Store, subject: str, file_name: str, text: str) -> Trial:
     dropped = [*_dropped(held.get("schemaFields", []), new.fields(), ())]
     warnings = [each for each in new.warnings if each not in new.guesses]
     hit = dependants(store, carriers(ledger, subject, topic), conflicts)
-    return Trial(topic, history.level, conflicts, dropped, hit, unchecked, warnings)
+    revised = topics.body(topic.full_name, new) if topic and not subject.endswith(KEY) else None
+    return Trial(topic, history.level, conflicts, dropped, hit, unchecked, warnings, revised)
 
 
 def _own(ledger: Ledger, subject: str) -> _History | None:

@@ -20,7 +20,7 @@ from kg.model.clock import now
 from kg.model.entities import ChangeKind
 from kg.model.limits import MEBIBYTE
 from kg.store import Store
-from kg.writing import identities, retirement
+from kg.writing import breaches, identities, retirement
 from kg.writing.intake import Intake
 from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
@@ -126,6 +126,7 @@ class Ingestion:
                 for submission in self._write(batch, last_chance=not is_joint):
                     last.add(submission)
             self._conclude(last.whole() if is_joint else [], snapshots)
+        self._warnings += breaches.warnings(self._store.ledger, snapshots)
         return self.report
 
     @property

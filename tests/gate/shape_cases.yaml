@@ -17,6 +17,7 @@ DataModel: {record: {entityType: dashboard, service: bi, name: d, dataModels: [b
 Monitor: {record: {entityType: mlmodel, service: mlflow, name: m, dashboard: bi.trend}, path: /dashboard}
 Producer: {record: {entityType: topic, service: kafka, name: t, producers: ["metric:margin"]}, path: /producers/0}
 Consumer: {record: {entityType: topic, service: kafka, name: t, consumers: ["team:core"]}, path: /consumers/0}
+ContractFor: {record: {entityType: dataContract, name: c, entity: core}, path: /entity}
 QueryUser: {record: {entityType: query, service: wh, name: q, users: [core]}, path: /users/0}
 Reads: {record: {entityType: query, service: wh, name: q, queryUsedIn: [core]}, path: /queryUsedIn/0}
 DistinctNames:

@@ -68,9 +68,8 @@ def test_the_fixture_uses_every_type_and_field(everything):
         if field not in used and field not in inherited
     }
     assert unused == set()
-    assert {field.name for field in used & inherited} == {
-        field.name for field in inherited if field.kind is not Kind.MANAGED
-    } - IDENTITY
+    stated = {field for field in inherited if field.kind is not Kind.MANAGED}
+    assert {field.name for field in used & stated} == {field.name for field in stated} - IDENTITY
     assert {entity.type for entity in everything} == set(TYPES)
 
 

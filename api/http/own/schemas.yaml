@@ -129,7 +129,7 @@ CheckReport:
         properties:
           entity: *text
           type: *text
-          change: {enum: [dropped, narrowed, renamed, broken, incompatible]}
+          change: {enum: [dropped, narrowed, renamed, broken, incompatible, retyped, loosened, unmet]}
           details: *texts
           impacted: {type: array, items: *asset}
     waived: *breaks

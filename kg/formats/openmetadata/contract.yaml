@@ -45,6 +45,13 @@ parts:
     ]
     defaults: {dataType: UNKNOWN}
     extras: {profile: *object, customMetrics: *objects}
+  dataContract.schema:
+    keys: [
+      name, fullyQualifiedName, displayName, description, dataType, dataTypeDisplay, arrayDataType,
+      dataLength, precision, scale, constraint, children
+    ]
+    defaults: {dataType: UNKNOWN}
+    extras: {ordinalPosition: *whole, jsonSchema: *text, tags: *objects, extension: *object}
   schemaFields:
     keys: &field
       [name, fullyQualifiedName, displayName, description, dataType, dataTypeDisplay, children, tags]
@@ -355,6 +362,24 @@ collections:
     defaults: {description: "", domainType: Aggregate}
     extras: {style: *object}
     lacks: [deleted]
+  dataContract:
+    keys: [owners, extension, entity, entityStatus, schema]
+    defaults:
+      entityStatus: Approved
+      entity: {id: 00000000-0000-0000-0000-000000000000, type: table, deleted: true}
+    extras:
+      semantics: *objects
+      qualityExpectations: *references
+      odcsQualityRules: *objects
+      odcsElementExtensions: *objects
+      reviewers: *references
+      effectiveFrom: *text
+      effectiveUntil: *text
+      sourceUrl: *url
+      termsOfUse: *text
+      security: *object
+      sla: *object
+    unanswered: [termsOfUse]
   dataProduct:
     keys: [owners, tags, domains, extension, experts]
     defaults: *described

@@ -7,10 +7,10 @@ from kg.model.entities import Entity
 from kg.model.structure import Document
 
 CRAWL, DATAHUB, DBT, OPENLINEAGE = "crawl", "datahub", "dbt", "openlineage"
-REGISTRY = "registry"
+ODCS, REGISTRY = "odcs", "registry"
 PERSON = ""
 """In place of a tool, for a binding that a person set. It holds for every tool."""
-INEXACT_TOOLS = (DATAHUB, OPENLINEAGE)
+INEXACT_TOOLS = (DATAHUB, ODCS, OPENLINEAGE)
 """They may give a name in another letter case than its platform has."""
 
 

@@ -1,0 +1,11 @@
+"""The Open Data Contract Standard, version 3."""
+
+MARKS = {"kind", "dataContractSpecification"}
+
+
+def is_contract(data: object) -> bool:
+    """Of any version, or of the standard that came before: the reader says which it takes."""
+    if not isinstance(data, dict) or "entityType" in data:
+        return False
+    kinds = ("DataContract", "managedDataset", "virtualDataset")
+    return data.get("kind") in kinds or "dataContractSpecification" in data

@@ -1,0 +1,169 @@
+"""The asset that an object of a contract is, on one of its servers."""
+
+from pathlib import PurePosixPath
+
+from kg.formats.odcs.document import ContractError, Element, Server
+from kg.model import names
+from kg.model.entities import Entity
+from kg.model.foreign import namespaces, platforms
+from kg.model.foreign.names import ODCS, ForeignName, Location, Naming
+from kg.model.foreign.resolver import Resolver
+from kg.model.references import known_to_tools, locate
+
+_NOWHERE = Location(ODCS, ODCS, ODCS)
+_UNPLACED = ("api", "custom", "local", "sftp")
+"""No other tool names such a server."""
+_STORES = ("azure", "gcs", "s3")
+_USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "duckdb": "main", "sqlite": "main"}
+_KINDS = {"topic": "topic", "file": "container"}
+
+
+def in_production(servers: list[Server]) -> list[Server]:
+    """All, if none is said to be."""
+    chosen = [s for s in servers if (s.environment or "").lower() in ("prod", "production", "prd")]
+    return chosen or servers
+
+
+class Assets:
+    def __init__(
+        self, contract_id: str, servers: list[Server], service: str | None, resolver: Resolver
+    ) -> None:
+        self._id, self._service, self._resolver = contract_id, service, resolver
+        self._directory = resolver.directory
+        self._has_database = any(_holds(each) == "table" for each in servers)
+
+    def of(self, element: Element, server: Server | None, *, is_alone: bool) -> Naming:
+        written = element.physical_name or element.name
+        kind = _holds(server) if server else None
+        if server is None or kind is None:
+            return self._by_name(element, written, server)
+        if kind == "container":
+            name = _files(server, written, is_alone=is_alone)
+        elif kind == "table":
+            name = _table(server, written)
+        else:
+            topic = (is_alone and server.stream) or written
+            place = _location(server)
+            name = ForeignName(f"{place.text}/{topic}", place, kind, (topic,))
+        if self._service and not self._has_database:  # A database takes it by itself.
+            self._resolver.assign(name.location, self._service)
+        naming = self._resolver.resolve(name)
+        if kind != "table" or _is_real(self._resolver.stored(naming)):
+            return naming
+        told = _told(server, written)
+        found = None in told and self._only(told, {kind}, names.split(naming.full_name)[0])
+        return naming._replace(full_name=found.full_name) if found else naming
+
+    def _by_name(self, element: Element, written: str, server: Server | None) -> Naming:
+        """It keeps the asset that it once found, even when another takes the same name."""
+        text, told = f"{ODCS}:{self._id}/{written}", _told(server, written)
+        service, kind = self._given_service()
+        kind = _KINDS.get((element.physical_type or "").lower(), kind)
+        earlier = () if service else filter(_is_real, known_to_tools(self._directory, text))
+        found = (
+            next(iter(earlier), None)
+            or self._only([written], {kind} if kind else {"table", "topic"}, service)
+            or (kind in (None, "table") and self._only(told, {"table"}, service))
+        )
+        if found:
+            kind, parts = found.type.name, names.split(found.full_name)
+        else:
+            kind = kind or "table"
+            path = [part or "default" for part in told] if kind == "table" else [written]
+            parts = [service or ODCS, *map(names.printable, path)]
+        return Naming(text, ODCS, ODCS, f"{kind}:{names.join(parts[1:])}", kind, names.join(parts))
+
+    def _given_service(self) -> tuple[str | None, str | None]:
+        """Its name, and what it holds if the catalog has it."""
+        if not self._service:
+            return None, None
+        self._resolver.assign(_NOWHERE, self._service)
+        for kind in ("table", "topic", "container"):
+            root = self._directory.model.types[kind].root
+            if found := locate(self._directory, root, [self._service]):
+                return found.document["name"], kind
+        return self._service, None
+
+    def _only(self, told: list[str | None], kinds: set[str], service: str | None) -> Entity | None:
+        """The asset whose name ends in these parts, of which `None` is any."""
+
+        def is_meant(entity: Entity) -> bool:
+            own = names.split(entity.full_name)
+            pairs = zip(told[::-1], own[::-1], strict=False)
+            is_alike = all(a is None or a.casefold() == b.casefold() for a, b in pairs)
+            return is_alike and entity.type.name in kinds and service in (None, own[0])
+
+        alike = self._directory.ending_like(names.quote(str(told[-1])))
+        found = [each for each in alike if _is_real(each) and is_meant(each)]
+        found = [each for each in found if not each.deleted] or found
+        found = [each for each in found if each.document["name"] == told[-1]] or found
+        if len(found) > 1:
+            listed = " or ".join(sorted(each.full_name for each in found)[:5])
+            cure = "Give it a server with a database and a schema, or use --service."
+            raise ContractError("/schema", f'"{told[-1]}" may be {listed}. {cure}')
+        return found[0] if found else None
+
+
+def _is_real(entity: Entity | None) -> bool:
+    return entity is not None and not entity.document.get("placeholder")
+
+
+def _holds(server: Server) -> str | None:
+    kind = server.type.lower()
+    if kind in _STORES:
+        return "container" if server.location else None
+    return None if kind in _UNPLACED else platforms.named(kind).holds
+
+
+def _location(server: Server) -> Location:
+    """As a crawl and OpenLineage write it, so that all three mean one service."""
+    platform = platforms.named(server.type.lower()).name
+    if platform in ("duckdb", "sqlite") and server.database:
+        label = PurePosixPath(server.database).stem
+        return Location(ODCS, platform, f"{platform}://{server.database}", label)
+    host = (server.host or "").partition(",")[0].rpartition("://")[2]
+    if platform == "snowflake":
+        host = str(server.account or host).lower().removesuffix(".snowflakecomputing.com")
+    elif platform == "kinesis":
+        host = server.region or ""
+    elif host and server.port and ":" not in host:
+        host = f"{host}:{server.port}"
+    return namespaces.location(f"{platform}://{host}")._replace(tool=ODCS)
+
+
+def _told(server: Server | None, written: str) -> list[str | None]:
+    """A table's database, schema and name. What a physical name holds beats the server's."""
+    told: list[str | None] = [None, None]
+    if server:
+        platform = platforms.named(server.type.lower())
+        told = [
+            server.database or server.catalog or server.project,
+            server.schema or server.dataset,
+        ]
+        if platform.name in ("duckdb", "sqlite"):
+            told[0] = PurePosixPath(told[0]).stem if told[0] and platform.levels == 3 else None
+        elif platform.levels == 2:
+            told = [None, told[1] or told[0]]
+    parts = names.split(written)
+    if len(parts) > 3 or not all(parts):
+        parts = [written]
+    return [*told[: 3 - len(parts)], *parts]
+
+
+def _table(server: Server, written: str) -> ForeignName:
+    place, (database, schema, name) = _location(server), _told(server, written)
+    schema = schema or _USUAL_SCHEMAS.get(place.platform)
+    path = (database or "default", schema or "default", str(name))
+    return ForeignName(f"{place.text}/{'.'.join(path)}", place, "table", path)
+
+
+def _files(server: Server, written: str, *, is_alone: bool) -> ForeignName:
+    """The folder above any pattern. Several objects are folders in it, unless it names them."""
+    location = namespaces.without_password(str(server.location))
+    named = location.replace("{model}", written).replace("{object}", written)
+    folder = named.partition("*")[0].rpartition("/")[0] if "*" in named else named
+    name = namespaces.dataset(folder, "" if is_alone or named != location else written)
+    if name.type != "container":
+        cure = "Write one such as s3://bucket/folder."
+        raise ContractError("/servers", f"{location!r} is no location of files. {cure}")
+    return name._replace(location=name.location._replace(tool=ODCS))

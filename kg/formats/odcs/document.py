@@ -1,0 +1,130 @@
+"""The parts of a contract that the catalog acts on, and the names of the standard's others."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from kg.model import names
+from kg.model.structure import Document
+
+
+class ContractError(Exception):
+    """Says what is wrong at a JSON Pointer, and the cure."""
+
+    def __init__(self, path: str, message: str) -> None:
+        self.path, self.message = path, message
+
+
+class _Part(msgspec.Struct, rename="camel"):
+    """The standard takes `null` for a field that is left out."""
+
+
+class Items(_Part):
+    logical_type: str | None = None
+    physical_type: str | None = None
+    logical_type_options: dict[str, Any] | None = None
+    properties: "list[Property] | None" = None
+    items: "Items | None" = None
+
+
+class Element(Items, kw_only=True):
+    name: str
+    physical_name: str | None = None
+    business_name: str | None = None
+    description: str | None = None
+
+
+class Property(Element, kw_only=True):
+    required: bool | None = None
+    unique: bool | None = None
+    primary_key: bool | None = None
+    semantic_type: str | None = None
+
+
+class Server(_Part):
+    type: str
+    server: str | None = None
+    environment: str | None = None
+    host: str | None = None
+    port: int | str | None = None
+    account: str | int | None = None
+    region: str | None = None
+    location: str | None = None
+    project: str | None = None
+    catalog: str | None = None
+    database: str | None = None
+    dataset: str | None = None
+    schema: str | None = None
+    stream: str | None = None
+
+
+class Member(_Part):
+    username: str | None = None
+    role: str | None = None
+    date_out: str | None = None
+
+
+class Team(_Part):
+    name: str | None = None
+    members: list[Member] | None = None
+
+
+class Description(_Part):
+    purpose: str | None = None
+
+
+class Contract(_Part):
+    id: str | int
+    name: str | None = None
+    version: str | int | float | None = None
+    status: str | None = None
+    domain: str | None = None
+    description: Description | str | None = None
+    schema: list[Element] | None = None
+    servers: list[Server] | None = None
+    team: Team | list[Member] | None = None
+
+
+_OF_CONTRACTS = """apiVersion kind id name version status tenant tags domain dataProduct description
+    schema servers team roles support price slaDefaultElement slaProperties customProperties
+    authoritativeDefinitions contractCreatedTs"""
+_OF_ELEMENTS = """id name physicalName businessName description logicalType physicalType properties
+    items map logicalTypeOptions required unique primaryKey primaryKeyPosition partitioned
+    partitionKeyPosition classification encryptedName criticalDataElement examples enum quality tags
+    transformSourceObjects transformLogic transformDescription dataGranularityDescription synonyms
+    relationships deprecated semanticType authoritativeDefinitions customProperties"""
+
+
+def parse(data: Document) -> Contract:
+    version = data.get("apiVersion")
+    if "dataContractSpecification" in data:
+        cure = "Convert it to ODCS v3."
+        raise ContractError("", f"this is the Data Contract Specification, not ODCS. {cure}")
+    if version is None:
+        raise ContractError("/apiVersion", "missing. Only ODCS v3 is read: add one such as v3.1.0.")
+    if not re.fullmatch(r"v?3(\..*)?", str(version)):
+        cure = "Convert it: v3 has `schema` and `properties` where v2 has `dataset` and `columns`."
+        raise ContractError("/apiVersion", f"only ODCS v3 is read, not {version!s:.40}. {cure}")
+    try:
+        return msgspec.convert(data, Contract)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$")
+        path = re.sub(r"[.\[]", "/", place).replace("]", "").rstrip("`")
+        raise ContractError(
+            path, f"{cause[0].lower()}{cause[1:]}. Write it as ODCS does."
+        ) from None
+
+
+def unknown_fields(data: Document, path: str = "") -> Iterator[tuple[str, str]]:
+    """Each with its place. A misspelt `required` would otherwise promise nothing, unnoticed."""
+    known = (_OF_ELEMENTS if path else _OF_CONTRACTS).split()
+    for key in (each for each in data if each not in known):
+        hint = names.did_you_mean(str(key)[:100], known)
+        yield f"{path}/{key}", f"not a field of ODCS v3. It is kept, and not checked.{hint}"
+    inside = "properties" if path else "schema"
+    for position, element in enumerate(data.get(inside) or ()):
+        yield from unknown_fields(element, f"{path}/{inside}/{position}")
+    if path and data.get("items"):
+        yield from unknown_fields(data["items"], f"{path}/items")

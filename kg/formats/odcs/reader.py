@@ -1,0 +1,170 @@
+"""From an ODCS document to a contract for each asset that it describes."""
+
+from collections.abc import Iterator
+
+from kg.findings import Finding, Origin
+from kg.formats.odcs import document
+from kg.formats.odcs.assets import Assets, in_production
+from kg.formats.odcs.document import Contract, ContractError, Description, Element, Items, Team
+from kg.formats.sql_types import type_fields
+from kg.model import names
+from kg.model.contracts import CONTRACT
+from kg.model.foreign.names import ODCS, Naming
+from kg.model.foreign.resolver import Resolver
+from kg.model.model import BUILT_IN
+from kg.model.records import DEFAULT_SOURCE, Reading, Record, Rejection, Snapshot
+from kg.model.structure import Document
+
+_STATUSES = {
+    "proposed": "In Review",
+    "draft": "Draft",
+    "development": "Draft",
+    "active": "Approved",
+    "deprecated": "Deprecated",
+    "retired": "Archived",
+}
+_LOGICAL_TYPES = BUILT_IN.schemas["dataContract.json"]["$defs"]["logicalType"]["enum"]
+
+
+def read(
+    data: Document, origin: Origin, source: str | None, service: str | None, resolver: Resolver
+) -> Iterator[Reading]:
+    """A document is a part of its source's word, so that what it drops is retired."""
+    name, source = names.printable(str(data.get("id") or "")) or None, source or DEFAULT_SOURCE
+    try:
+        reader = _Reader(data, origin, source, resolver)
+        records = [*reader.records(service)]
+    except ContractError as error:
+        yield Rejection(Finding(error.message, error.path, name, CONTRACT, origin), source)
+        return
+    for path, message in (*document.unknown_fields(data), *dict.fromkeys(reader.doubts)):
+        yield Finding(message, path, name, CONTRACT, origin)
+    yield from records
+    yield Snapshot(source, parts=frozenset([reader.part]))
+
+
+class _Reader:
+    def __init__(self, data: Document, origin: Origin, source: str, resolver: Resolver) -> None:
+        self._data, self._origin, self._source, self._resolver = data, origin, source, resolver
+        self._contract = document.parse(data)
+        self._id = names.printable(str(self._contract.id))
+        if not self._id:
+            raise ContractError("/id", "must not be empty.")
+        self.part = f"{ODCS}:{self._id}"
+        self.doubts: list[tuple[str, str]] = []
+
+    def records(self, service: str | None) -> Iterator[Record]:
+        objects, servers = self._contract.schema or [], in_production(self._contract.servers or [])
+        assets = Assets(self._id, servers, service, self._resolver)
+        if not objects:
+            self.doubts.append(("/schema", "it lists no object, so no asset is bound."))
+            yield self._record(self._id, {"odcs": self._data}, None)
+        for position, element in enumerate(objects):
+            if not element.name:
+                raise ContractError(f"/schema/{position}/name", "must not be empty.")
+            found: dict[str, tuple[str, Naming]] = {}
+            for server in servers or (None,):
+                naming = assets.of(element, server, is_alone=len(objects) == 1)
+                label = f"@{server.server or server.type}" if server and len(servers) > 1 else ""
+                found.setdefault(naming.reference, (label, naming))
+            fields = {
+                "schema": self._fields(element, f"/schema/{position}"),
+                "odcs": self._data | {"schema": [self._data["schema"][position]]},
+            }
+            for label, naming in found.values():
+                yield self._record(f"{self._id}/{element.name}{label}", fields, naming)
+
+    def _record(self, name: str, fields: Document, asset: Naming | None) -> Record:
+        contract, owners = self._contract, _owners(self._contract)
+        domains = [_stand_in("domain", contract.domain)] if contract.domain else []
+        placeholders, told = [*owners, *domains], contract.description
+        if asset and self._resolver.stored(asset) is None:
+            placeholders.append({"entityType": asset.type, "fullyQualifiedName": asset.full_name})
+        body = {
+            "entityType": CONTRACT,
+            "name": names.printable(name),
+            "displayName": contract.name,
+            "description": told.purpose if isinstance(told, Description) else told,
+            "entity": asset and asset.reference,
+            "entityStatus": self._status(),
+            "contractVersion": None if contract.version is None else str(contract.version),
+            "owners": [*map(_reference, owners)],
+            "domains": [*map(_reference, domains)],
+        }
+        return Record(
+            body | fields,
+            self._origin,
+            self._source,
+            self.part,
+            placeholders=tuple(placeholders),
+            names=(asset,) if asset else (),
+        )
+
+    def _status(self) -> str:
+        status = (self._contract.status or "active").lower()
+        if status not in _STATUSES:
+            told = f'"{status}" is taken for active. Use one of: {", ".join(_STATUSES)}.'
+            self.doubts.append(("/status", told))
+        return _STATUSES.get(status, "Approved")
+
+    def _fields(self, holder: Items, path: str) -> list[Document]:
+        """Those of an array's items are the array's, as they are in a column."""
+        if not holder.properties:
+            return self._fields(holder.items, f"{path}/items") if holder.items else []
+        required = (holder.logical_type_options or {}).get("required")
+        return [
+            {
+                "name": names.printable(each.physical_name or each.name),
+                "displayName": each.business_name,
+                "description": each.description,
+                "constraint": "PRIMARY_KEY" if each.primary_key else None,
+                "required": each.required or (_lists(required, each) or None),
+                "unique": each.unique or None,
+                "children": self._fields(each, f"{path}/properties/{position}"),
+            }
+            | self._type(each, f"{path}/properties/{position}")
+            for position, each in enumerate(holder.properties)
+            if each.semantic_type != "measure"  # It is computed, and so is no column.
+        ]
+
+    def _type(self, element: Items, path: str) -> Document:
+        logical, physical = (element.logical_type or "").lower(), element.physical_type or ""
+        if logical and logical not in _LOGICAL_TYPES:
+            told = f'"{logical}" is not checked. Use one of: {", ".join(_LOGICAL_TYPES)}.'
+            self.doubts.append((f"{path}/logicalType", told))
+        fields = {"logicalType": logical if logical in _LOGICAL_TYPES else None}
+        fields |= type_fields(physical) if physical else {}
+        if physical.endswith("]"):
+            fields["arrayDataType"] = type_fields(physical.rpartition("[")[0])["dataType"]
+        elif element.items:
+            item = self._type(element.items, f"{path}/items")
+            fields["arrayLogicalType"] = item["logicalType"]
+            if item.get("dataTypeDisplay", "").lower() != "object":
+                fields["arrayDataType"] = item.get("dataType")
+        return fields
+
+
+def _lists(listed: object, element: Element) -> bool:
+    return isinstance(listed, list) and element.name in listed
+
+
+def _owners(contract: Contract) -> list[Document]:
+    """The team, and the members whose role is an owner's. With neither, all its members."""
+    team = contract.team if isinstance(contract.team, Team) else Team(members=contract.team)
+    present = {
+        m.username: m.role or "" for m in team.members or () if m.username and not m.date_out
+    }
+    owners = [name for name, role in present.items() if "owner" in role.lower()]
+    users = [
+        _stand_in("user", name) | ({"email": name} if "@" in name[1:] else {})
+        for name in (owners if owners or team.name else present)
+    ]
+    return [_stand_in("team", team.name), *users] if team.name else users
+
+
+def _stand_in(type_name: str, name: str) -> Document:
+    return {"entityType": type_name, "fullyQualifiedName": names.quote(names.printable(name))}
+
+
+def _reference(stand_in: Document) -> str:
+    return f"{stand_in['entityType']}:{stand_in['fullyQualifiedName']}"

@@ -1,0 +1,127 @@
+"""Whether a column has the type that a contract promises. `None` is "cannot be told"."""
+
+import re
+
+from kg.model.structure import Document
+
+_ALIKE = {
+    "STRING": "CHAR VARCHAR TEXT NTEXT MEDIUMTEXT CLOB",
+    "BIGINT": "LONG",
+    "TINYINT": "BYTEINT",
+    "DECIMAL": "NUMERIC NUMBER",
+    "BYTES": "BINARY VARBINARY BYTEA BLOB MEDIUMBLOB LONGBLOB",
+    "TIMESTAMP": "DATETIME",
+    "RECORD": "STRUCT",
+    "JSON": "VARIANT SUPER",
+}
+_USUAL = {other: name for name, others in _ALIKE.items() for other in others.split()}
+_INTEGERS = {"TINYINT", "SMALLINT", "INT", "UINT", "BIGINT", "LARGEINT"}
+_FLOATS = {"FLOAT", "DOUBLE"}
+_LOGICAL = {
+    "string": {"STRING", "ENUM", "UUID", "XML", "JSON", "INET", "CIDR", "MACADDR", "IPV4", "IPV6"},
+    "integer": _INTEGERS,
+    "number": {*_INTEGERS, *_FLOATS, "DECIMAL", "MONEY"},
+    "boolean": {"BOOLEAN", "BIT"},
+    "date": {"DATE", "TIMESTAMP", "TIMESTAMPZ", "TIME"},  # ODCS 3.0 has no other word for a time.
+    "timestamp": {"TIMESTAMP", "TIMESTAMPZ"},
+    "time": {"TIME"},
+    "object": {"RECORD", "MAP", "JSON"},
+    "map": {"MAP", "JSON"},
+    "array": {"ARRAY", "SET", "JSON"},
+}
+SIZES = ("dataLength", "precision", "scale")
+_OF_ANY_SIZE = ("TEXT", "STRING", "NUMBER", "NUMERIC")
+"""Some warehouses' catalogs spell a type so, whatever its size."""
+_ITEM = re.compile(r"(?:array<|repeated )(string|int|long|float|double|boolean|bytes)\b")
+
+
+def has_type(promise: Document) -> bool:
+    return "logicalType" in promise or _kind(promise) is not None
+
+
+def spelt(column: Document) -> str:
+    """As its author wrote it."""
+    sizes = ", ".join(str(column[key]) for key in SIZES if key in column)
+    name = column.get("dataTypeDisplay") or column.get("dataType") or column.get("logicalType")
+    item = column.get("arrayDataType") or column.get("arrayLogicalType")
+    if item and str(name).lower() == "array":
+        return f"{name}<{item}>"
+    return f"{name}({sizes})" if sizes and "dataTypeDisplay" not in column else str(name)
+
+
+def fits(promise: Document, column: Document, *, is_message: bool) -> bool | None:
+    """A physical type has the last word, where the catalog knows it."""
+    wanted, found = _kind(promise), _kind(column)
+    written = promise.get("dataTypeDisplay", "").lower()
+    if written in _spellings(column, is_message=is_message):
+        return _items_fit(promise, column)
+    if found is None:  # A database's own type, such as an enumeration, is none of the known ones.
+        return False if wanted and "dataTypeDisplay" in column and not is_message else None
+    if wanted and written != "object":
+        if not _is_kind(wanted, written, column, is_message=is_message):
+            return False
+        return (is_message or _sizes_fit(promise, column)) and _items_fit(promise, column)
+    logical = promise.get("logicalType") or (written == "object" and written)
+    if not logical:
+        return None
+    is_spelt_so = logical in _spellings(column, is_message=is_message)
+    return (is_spelt_so or _is_logically(logical, column)) and _items_fit(promise, column)
+
+
+def branches(column: Document) -> list[str]:
+    """The types that a message's field may have, without what they hold."""
+    display, count = column.get("dataTypeDisplay", ""), 1
+    while count:
+        display, count = re.subn(r"<[^<>]*>", "", display)
+    return [each for each in display.lower().split(" | ") if each]
+
+
+def _kind(column: Document) -> str | None:
+    name = str(column.get("dataType", "UNKNOWN"))
+    return None if name == "UNKNOWN" else _USUAL.get(name, name)
+
+
+def _spellings(column: Document, *, is_message: bool) -> set[str]:
+    """Avro's `long (timestamp-millis)` is a `long` too."""
+    if not is_message:
+        return {column.get("dataTypeDisplay", "").lower()} - {""}
+    present = [each for each in branches(column) if each != "null"]
+    return {present[0], present[0].partition(" (")[0]} if len(present) == 1 else set()
+
+
+def _is_kind(wanted: str, written: str, column: Document, *, is_message: bool) -> bool:
+    """Some spellings have another width on each platform."""
+    found, spellings = _kind(column), _spellings(column, is_message=is_message)
+    if is_message:
+        is_of_any_width = not spellings.isdisjoint(("integer", "number"))  # JSON Schema's
+    else:
+        is_of_any_width = "float" in (written, *spellings) or column.get("dataType") == "NUMBER"
+    if found == wanted or not is_of_any_width:
+        return found == wanted
+    if wanted in _INTEGERS:
+        return _is_logically("integer", column)
+    return wanted in _FLOATS and (found in _FLOATS or (is_message and found == "DECIMAL"))
+
+
+def _is_logically(logical: str, column: Document) -> bool:
+    if (logical, _kind(column)) == ("integer", "DECIMAL"):
+        is_sized = "precision" in column or column.get("dataTypeDisplay") == "NUMBER"
+        return is_sized and not column.get("scale")
+    return _kind(column) in _LOGICAL[logical]
+
+
+def _sizes_fit(promise: Document, column: Document) -> bool | None:
+    if promise.keys().isdisjoint(SIZES):
+        return True
+    if column.keys().isdisjoint(SIZES):
+        return None if column.get("dataTypeDisplay", "TEXT") in _OF_ANY_SIZE else False
+    return all(promise.get(key, 0) == column.get(key, 0) for key in SIZES)
+
+
+def _items_fit(promise: Document, column: Document) -> bool:
+    """Items of a type that is not known pass."""
+    match = _ITEM.search(column.get("dataTypeDisplay", ""))
+    item = {"dataType": column.get("arrayDataType") or (match[1].upper() if match else "UNKNOWN")}
+    keys = {"dataType": "arrayDataType", "logicalType": "arrayLogicalType"}
+    wanted = {key: promise[name] for key, name in keys.items() if name in promise}
+    return not wanted or fits(wanted, item, is_message=False) is not False

@@ -1,0 +1,169 @@
+"""What is known of an asset's columns and keys. `None` is "cannot be told"."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import orjson
+
+from kg.model import identity, names
+from kg.model.contracts.data_types import SIZES, branches
+from kg.model.documents import named_parts
+from kg.model.entities import Entity
+from kg.model.statements import Statement
+from kg.model.structure import Document
+
+Path = tuple[str, ...]
+_VIEWS = ("View", "SecureView", "MaterializedView", "Dynamic")
+
+
+def columns_in(entity: Entity, document: Document) -> dict[Path, Document]:
+    """Those of a document of the entity's type, each before its children."""
+    parts = named_parts(entity.type.structure, document, entity.iri).items()
+    return {tuple(identity.path_of(iri)): p.value for iri, p in parts if p.structure.is_field}
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: Mapping[Path, Document]
+    document: Document = field(default_factory=dict)
+    """For what is said of the asset as a whole: its keys, its kind, its message schema."""
+    is_message: bool = False
+    is_complete: bool = True
+    """Whether a column that is not listed is not there."""
+    is_constrained: bool = False
+    """Whether a constraint that is not listed is not there, though none be listed."""
+
+    @classmethod
+    def of(cls, entity: Entity, document: Document) -> "Layout":
+        return cls(columns_in(entity, document), document, entity.type.name == "topic")
+
+    @classmethod
+    def stored(cls, entity: Entity, statements: Collection[Statement]) -> "Layout":
+        """What a database says of constraints beats what another source still remembers."""
+        complete = [cls.of(entity, s.body) for s in statements if s.lists and not s.partial]
+        merged = cls.of(entity, entity.document)
+        crawled = next((each for each in complete if each.is_crawled), None)
+        if crawled and len(statements) > 1:
+            merged = merged.constrained_as(crawled)
+        return replace(merged, is_complete=any(each.columns for each in complete))
+
+    def upon(self, other: "Layout") -> "Layout":
+        """With what the other tells of the same columns, where this tells nothing."""
+        columns = {}
+        for path, column in self.columns.items():
+            known = other.column(path) or {}
+            is_retyped = column.get("dataType", known.get("dataType")) != known.get("dataType")
+            is_retyped |= any(column.get(key, known.get(key)) != known.get(key) for key in SIZES)
+            kept = ("constraint", "ordinalPosition") if is_retyped else known
+            columns[path] = {key: known[key] for key in kept if key in known} | column
+        return replace(self, columns=columns, document=other.document | self.document)
+
+    def constrained_as(self, other: "Layout") -> "Layout":
+        columns = {
+            path: column | {"constraint": (other.column(path) or {}).get("constraint")}
+            for path, column in self.columns.items()
+        }
+        told = {key: other.document.get(key) for key in ("tableConstraints", "tableType")}
+        return replace(self, columns=columns, document=self.document | told)
+
+    @cached_property
+    def is_crawled(self) -> bool:
+        """Those who number the columns have read them from the database."""
+        return any("ordinalPosition" in column for column in self.columns.values())
+
+    @cached_property
+    def tells_constraints(self) -> bool:
+        if self.is_message or self.document.get("tableType") in _VIEWS:
+            return False
+        has_any = self._keys or any(each.get("constraint") for each in self.columns.values())
+        return bool(self.is_constrained or self.is_crawled or has_any)
+
+    def column(self, path: Path) -> Document | None:
+        """A table's may be in another letter case."""
+        if path in self.columns or self.is_message:
+            return self.columns.get(path)
+        return self._folded.get(tuple(map(str.casefold, path)))
+
+    def has(self, path: Path) -> bool | None:
+        """Most sources do not look inside a struct."""
+        if self.column(path) is not None:
+            return True
+        if len(path) == 1:
+            return False if self.is_complete and self.columns else None
+        holder = self.column(path[:-1]) or {}
+        is_open = holder.get("children") or (self.is_message and holder.get("dataType") == "RECORD")
+        return False if is_open and self.is_complete else None
+
+    def is_required(self, path: Path) -> bool | None:
+        column = self.column(path) or {}
+        if self.is_message:
+            return self._is_in_every_message(path, column)
+        constraint, own = column.get("constraint"), frozenset([path[0].casefold()])
+        if constraint in ("NOT_NULL", "PRIMARY_KEY", "NULL"):
+            return bool(constraint != "NULL")
+        if len(path) > 1 or not self.tells_constraints:
+            return None
+        if any(own <= key for kind, key in self._keys if kind == "PRIMARY_KEY"):
+            return True
+        # With no other place to say that a column is unique, it cannot be called NOT NULL too.
+        return None if constraint == "UNIQUE" and ("UNIQUE", own) not in self._keys else False
+
+    def is_unique(self, columns: Collection[str]) -> bool | None:
+        """Whether these top-level columns hold a key."""
+        if not self.tells_constraints:
+            return None
+        keys = [key for _, key in self._keys] + [self._marked("PRIMARY_KEY")]
+        keys += [frozenset([name]) for name in self._marked("UNIQUE")]
+        return any(key and key <= {*map(str.casefold, columns)} for key in keys)
+
+    @cached_property
+    def _folded(self) -> dict[Path, Document]:
+        return {tuple(map(str.casefold, path)): each for path, each in self.columns.items()}
+
+    @cached_property
+    def _keys(self) -> list[tuple[str, frozenset[str]]]:
+        return [
+            (each["constraintType"], frozenset(map(_column_name, each["columns"])))
+            for each in self.document.get("tableConstraints") or ()
+            if each["constraintType"] in ("PRIMARY_KEY", "UNIQUE")
+        ]
+
+    def _marked(self, constraint: str) -> frozenset[str]:
+        marked = (p for p, each in self._folded.items() if each.get("constraint") == constraint)
+        return frozenset(path[0] for path in marked if len(path) == 1)
+
+    def _is_in_every_message(self, path: Path, column: Document) -> bool | None:
+        if "null" in branches(column):
+            return False
+        language = self.document.get("messageSchema", {}).get("schemaType")
+        if language == "JSON":
+            return _is_required_in(self._json_schema, path)
+        return True if language == "Avro" and branches(column) else None
+
+    @cached_property
+    def _json_schema(self) -> object:
+        try:
+            return orjson.loads(self.document["messageSchema"].get("schemaText", ""))
+        except orjson.JSONDecodeError:
+            return None
+
+
+def _column_name(written: str) -> str:
+    """A statement has an IRI, where a record has a name."""
+    path = identity.path_of(written) if written.startswith(identity.SCHEME) else None
+    return (path or names.split(written))[-1].casefold()
+
+
+def _is_required_in(schema: object, path: Path) -> bool | None:
+    """References and combinations are not followed."""
+    if not isinstance(schema, dict):
+        return None
+    properties, required = schema.get("properties"), schema.get("required")
+    if not isinstance(properties, dict):
+        return _is_required_in(schema.get("items"), path)
+    if len(path) > 1:
+        return _is_required_in(properties.get(path[0]), path[1:])
+    if isinstance(required, list) and path[0] in required:
+        return True
+    return False if schema.keys().isdisjoint(("$ref", "allOf", "anyOf", "oneOf")) else None
