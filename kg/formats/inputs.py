@@ -17,6 +17,7 @@ from kg.formats.dossiers import Dossiers
 from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
 from kg.formats.json_text import Value
 from kg.formats.messages import Message, MessageReader
+from kg.formats.odcs.companions import Companions
 from kg.formats.surroundings import Located
 from kg.formats.text import Text, unreadable
 from kg.model.foreign.resolver import Resolver
@@ -81,6 +82,8 @@ class Reader:
     reads_dbt: bool = True
     """Otherwise a manifest is handed on as it is."""
     _tools: dict[str, MessageReader] = field(default_factory=dict, init=False)
+    _contracts: list[Value] = field(default_factory=list, init=False)
+    """They are read last, because they may be about what the other inputs bring."""
     looked_beside: bool = field(default=False, init=False)
     """Whether what it has read can depend on more than the files that it was given."""
 
@@ -109,9 +112,13 @@ class Reader:
             yield reading
 
     def read(self, given: Given) -> Iterator[Reading]:
-        yield from self._readings(given) if self.topic is None else self._schema(given, self.topic)
+        companions = Companions()
+        own = self._readings(given) if self.topic is None else self._schema(given, self.topic)
+        yield from map(companions.note, own)
         for reader in self._tools.values():
-            yield from self._resolved(reader.readings())
+            yield from map(companions.note, self._resolved(reader.readings()))
+        for contract in self._contracts:
+            yield from self._contract(contract, companions)
         if self.service and not (self.directory and self._resolver.has_used_service):
             yield Finding(_NO_PROJECT)
         if self.sync and self.source:
@@ -130,12 +137,16 @@ class Reader:
                 yield from self._file(_File(Text(each, "<stdin>"), None), named)
             elif isinstance(each, Message):
                 yield from self._message(each.tool, each.data, NOWHERE)
-            elif isinstance(each, dict) and odcs.is_contract(each):
-                yield from self._document(each, NOWHERE)
-            elif tool := messages.tool_of(each):
-                yield from self._message(tool, each, NOWHERE)
             else:
-                yield Record(each, source=self.source or self.fallback)
+                yield from self._object(each, NOWHERE)
+
+    def _object(self, data: Any, origin: Origin) -> Iterator[Reading]:
+        if odcs.is_contract(data):
+            self._contracts.append(Value(data, origin))
+        elif tool := messages.tool_of(data):
+            yield from self._message(tool, data, origin)
+        else:
+            yield Record(data, origin, self.source or self.fallback)
 
     def _schema(self, given: Given, topic: str) -> Iterator[Reading]:
         from kg.formats import schema_files
@@ -170,14 +181,12 @@ class Reader:
                 yield Rejection(Finding(value.fault, origin=value.origin), source)
             elif not isinstance(value.data, dict) or _MARKS.isdisjoint(value.data):
                 yield Record(value.data, value.origin, source)
-            elif _CRAWL in value.data or _STREAMS in value.data or odcs.is_contract(value.data):
-                yield from self._document(value.data, value.origin)
-            elif tool := messages.tool_of(value.data):
-                yield from self._message(tool, value.data, value.origin)
-            elif value.data.keys() & _JSON_LD_KEYS:
-                linked.append(value.data)
+            elif _CRAWL in value.data or _STREAMS in value.data:
+                yield from self._crawl(value)
+            elif _JSON_LD_KEYS.isdisjoint(value.data) or messages.tool_of(value.data):
+                yield from self._object(value.data, value.origin)
             else:
-                yield Record(value.data, value.origin, source)
+                linked.append(value.data)
         if linked:
             self.looked_beside = True
             yield from rdf.read(
@@ -193,18 +202,21 @@ class Reader:
         if is_empty:
             yield Finding("the file holds no records.", origin=Origin(text.name))
 
-    def _document(self, data: Document, origin: Origin) -> Iterator[Reading]:
-        """A crawl's, or a contract."""
-        source = self.source
-        if _STREAMS in data:
+    def _crawl(self, value: Value) -> Iterator[Reading]:
+        if _STREAMS in value.data:
             from kg.formats.streams import read
-        elif _CRAWL in data:
-            from kg.formats.crawl import read
         else:
-            from kg.formats.odcs.reader import read
+            from kg.formats.crawl import read
 
-            source = source or self.fallback
-        return self._resolved(read(data, origin, source, self.service, self._resolver))
+        given = (value.origin, self.source, self.service, self._resolver)
+        return self._resolved(read(value.data, *given))
+
+    def _contract(self, value: Value, companions: Companions) -> Iterator[Reading]:
+        from kg.formats.odcs.assets import Assets
+        from kg.formats.odcs.reader import read
+
+        assets = Assets(self._resolver, companions, self.service)
+        return self._resolved(read(value.data, value.origin, self.source or self.fallback, assets))
 
     def _dbt(self, kind: str, data: Document, file: _File, named: set[Path]) -> Iterator[Reading]:
         origin, self.looked_beside = Origin(file.text.name), True

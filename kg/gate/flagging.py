@@ -35,7 +35,7 @@ def flag(draft: Draft) -> list[str]:
     own = {each.id for each in contracts}
     restated: list[str] = []
     for asset_id, cause in causes.items():
-        stored = draft.ledger.referring(asset_id, [CONTRACT], fields_only=False)
+        stored = draft.ledger.referring(asset_id, [CONTRACT], fields_only=False) if asset_id else []
         others = [
             each
             for each in stored

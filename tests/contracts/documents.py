@@ -6,6 +6,7 @@ from tests.builders import ROOT
 
 [BROKEN] = re.findall(r"```sparql\n(.*?)```", (ROOT / "docs/contracts.md").read_text(), re.DOTALL)
 PG = {"server": "main", "type": "postgres", "host": "db", "database": "db", "schema": "public"}
+NULLABLE = {"name": "note", "type": ["null", "string"], "default": None}
 
 
 def field(name, physical=None, **more):

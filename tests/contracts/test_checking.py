@@ -7,7 +7,7 @@ import pytest
 
 from tests.builders import entity, load, table
 from tests.checking.projects import SHOP, breaks, file, manifest
-from tests.contracts.documents import field, odcs
+from tests.contracts.documents import NULLABLE, field, odcs
 from tests.http.registry.calls import optional, record
 
 DEAL = ["deal/orders"]
@@ -153,7 +153,7 @@ AVRO = record("id:long", "note:string")
         (AVRO, record("id:long", "note:string", optional("more")), None),
         (AVRO, record("id:long"), ("orders.note", "dropped")),
         (AVRO, record("id:double", "note:string"), ("orders.id", "retyped")),
-        (AVRO, record("id:long", optional("note")), ("orders.note", "loosened")),
+        (AVRO, record("id:long", NULLABLE), ("orders.note", "loosened")),
         (json_schema("note"), json_schema("note"), None),
         (json_schema("note"), json_schema(), ("orders.note", "loosened")),
         (json_schema("note"), json_schema("note", note=["string", "null"]), ("orders.note", "loosened")),

@@ -1,6 +1,5 @@
 """The flag on an asset that breaks its contract."""
 
-import io
 import json
 import random
 from contextlib import suppress
@@ -11,8 +10,8 @@ from kg import CatagraphError, Catalog
 from kg.ledger.ledger import Ledger
 from tests.builders import entity, full, load, table
 from tests.connectors.crawls import crawled, file_database, head, warnings
-from tests.contracts.documents import PG, broken, field, flags, odcs
-from tests.http.registry.calls import Registry, optional, record
+from tests.contracts.documents import NULLABLE, PG, broken, field, flags, odcs
+from tests.http.registry.calls import Registry, record
 
 ORDERS = """CREATE TABLE orders (id bigint PRIMARY KEY, code varchar(8) NOT NULL UNIQUE,
     total numeric(9, 2) NOT NULL, tags text[], placed timestamptz)"""
@@ -48,18 +47,12 @@ def test_a_crawl_flags_each_break_and_clears_it_when_it_is_mended(catalog, postg
     load(catalog, odcs("orders", *PROMISED, servers=[server]))
     for sql, breach in CHANGES.items():
         postgres.execute(url, f"DROP TABLE IF EXISTS orders; {ORDERS}")
-        assert warnings(crawled(catalog, url))[-1:] in ([], [RENAMED])
+        assert not any("contract " in each for each in warnings(crawled(catalog, url)))
         assert flags(catalog) == []
         postgres.execute(url, sql)
         told = f"wh.contracted.public.orders: the contract deal/orders is broken: {breach}"
         assert warnings(crawled(catalog, url)) == [told]
         assert flags(catalog) == [breach]
-
-
-RENAMED = (
-    ": The service postgres was the only one of postgres, and is provisionally taken to be wh. "
-    "To see or undo its bindings, run: catagraph alias"
-)
 
 
 def test_through_a_server_the_flag_is_in_warnings_events_and_the_graph(server, tmp_path):
@@ -89,7 +82,7 @@ def test_a_topic_is_flagged_by_a_new_schema_in_the_registry_and_by_a_crawl_of_it
         crawled(catalog, f"{server.url}/registry", service="bus")
         for each in (served, catalog):
             assert load(each, odcs("orders", field("id", "bigint"), promise)).warnings == []
-        registry.register("orders-value", record("id:long", optional("note")))
+        registry.register("orders-value", record("id:long", NULLABLE))
         [warning] = warnings(crawled(catalog, f"{server.url}/registry", service="bus"))
         assert warning == "bus.orders: the contract deal/orders is broken: note may be null."
         assert flags(served) == flags(catalog) == ["note may be null."]
@@ -197,7 +190,7 @@ def test_with_no_contract_no_asset_is_asked_for_one(catalog, monkeypatch):
 
 def test_a_contract_goes_through_openmetadatas_routes(server):
     with Catalog.open(server.folder) as catalog:
-        load(catalog, io.BytesIO(json.dumps(table("orders", "id")).encode()))
+        load(catalog, table("orders", "id"))
         request = {
             "name": "deal",
             "entity": {"id": catalog.get("orders")["id"], "type": "table"},

@@ -93,13 +93,30 @@ def test_each_object_is_bound_on_each_production_server_until_it_is_dropped(cata
     load(catalog, odcs(servers=servers, schema=[{"name": "orders"}, {"name": "refunds"}]))
     assert asset(catalog, "deal/refunds@bus") == "kafka.refunds"
     assert live(catalog, "om:DatabaseService") == ["postgres"]
-    assert load(catalog, odcs(servers=servers)).deleted == 2
+    assert load(catalog, odcs(servers=servers)).deleted == 4
     assert live(catalog, "om:DataContract") == [
         "deal/orders@bus",
         "deal/orders@main",
         "other/orders",
     ]
-    assert flags(catalog, "kafka.refunds") == []
+    assert live(catalog, "om:Topic") == ["kafka.orders"]
+
+
+@pytest.mark.parametrize("servers", [[], [PG]])
+def test_the_asset_may_come_in_the_same_write(catalog, servers):
+    service = entity("databaseService", "wh", serviceType="Postgres")
+    orders = {"entityType": "table", "databaseSchema": "wh.db.public", "name": "orders"}
+    contract = odcs("orders", field("total"), servers=servers)
+    load(catalog, contract, service, orders | {"columns": [{"name": "id"}]})
+    assert live(catalog) == [asset(catalog)] == ["wh.db.public.orders"]
+    assert flags(catalog) == ["total is missing."]
+
+
+def test_a_contract_that_came_too_early_finds_its_asset_when_it_comes_again(catalog):
+    load(catalog, odcs())
+    load(catalog, table("orders"))
+    assert load(catalog, odcs()).warnings == []
+    assert live(catalog) == [asset(catalog)] == ["wh.db.public.orders"]
 
 
 def test_a_contract_follows_its_location_to_another_service(catalog):

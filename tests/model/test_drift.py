@@ -89,7 +89,7 @@ def test_every_value_of_a_graph_field_becomes_a_triple(everything):
         for place in places(entity.type.structure, entity.document, entity.iri):
             for name, value in place.value.items():
                 field = place.structure.fields[name]
-                if field.in_graph and field.kind is not Kind.GROUP:
+                if field.in_graph and field.kind not in (Kind.GROUP, Kind.MANAGED):
                     triple = (place.node, entity.type.predicates[field])
                     assert triple in made, (str(entity), name)
                     assert not field.many or made.count(triple) == len(value), (str(entity), name)

@@ -1,8 +1,10 @@
 """The asset that an object of a contract is, on one of its servers."""
 
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
-from kg.formats.odcs.document import ContractError, Element, Server
+from kg.formats.odcs.companions import Companions
+from kg.formats.odcs.document import Contract, ContractError, Element, Server
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign import namespaces, platforms
@@ -18,60 +20,66 @@ _USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "duckdb": "main", 
 _KINDS = {"topic": "topic", "file": "container"}
 
 
-def in_production(servers: list[Server]) -> list[Server]:
-    """All, if none is said to be."""
+def in_production(contract: Contract) -> list[Server]:
+    """All its servers, if none is said to be."""
+    servers = contract.servers or []
     chosen = [s for s in servers if (s.environment or "").lower() in ("prod", "production", "prd")]
     return chosen or servers
 
 
-class Assets:
-    def __init__(
-        self, contract_id: str, servers: list[Server], service: str | None, resolver: Resolver
-    ) -> None:
-        self._id, self._service, self._resolver = contract_id, service, resolver
-        self._directory = resolver.directory
-        self._has_database = any(_holds(each) == "table" for each in servers)
+class _Found(NamedTuple):
+    type: str
+    full_name: str
 
-    def of(self, element: Element, server: Server | None, *, is_alone: bool) -> Naming:
-        written = element.physical_name or element.name
+
+class Assets:
+    def __init__(self, resolver: Resolver, companions: Companions, service: str | None) -> None:
+        self._resolver, self._companions, self._service = resolver, companions, service
+        self._directory = resolver.directory
+
+    def of(self, contract: Contract, element: Element, server: Server | None) -> Naming:
+        written, is_alone = element.physical_name or element.name, len(contract.schema or ()) == 1
         kind = _holds(server) if server else None
         if server is None or kind is None:
-            return self._by_name(element, written, server)
+            return self._by_name(f"{ODCS}:{contract.id}/{written}", element, _told(server, written))
         if kind == "container":
             name = _files(server, written, is_alone=is_alone)
         elif kind == "table":
             name = _table(server, written)
         else:
-            topic = (is_alone and server.stream) or written
-            place = _location(server)
+            topic, place = (is_alone and server.stream) or written, _location(server)
             name = ForeignName(f"{place.text}/{topic}", place, kind, (topic,))
-        if self._service and not self._has_database:  # A database takes it by itself.
-            self._resolver.assign(name.location, self._service)
+        if self._service and "table" not in map(_holds, in_production(contract)):
+            self._resolver.assign(name.location, self._service)  # A database takes it by itself.
         naming = self._resolver.resolve(name)
-        if kind != "table" or _is_real(self._resolver.stored(naming)):
+        if kind != "table" or self.has(naming):
             return naming
         told = _told(server, written)
         found = None in told and self._only(told, {kind}, names.split(naming.full_name)[0])
         return naming._replace(full_name=found.full_name) if found else naming
 
-    def _by_name(self, element: Element, written: str, server: Server | None) -> Naming:
+    def has(self, naming: Naming) -> bool:
+        """Whether it is, or is about to be, more than a placeholder."""
+        coming = self._companions.ending_like(naming.full_name)
+        return (naming.type, naming.full_name) in coming or _is_real(self._resolver.stored(naming))
+
+    def _by_name(self, text: str, element: Element, told: list[str | None]) -> Naming:
         """It keeps the asset that it once found, even when another takes the same name."""
-        text, told = f"{ODCS}:{self._id}/{written}", _told(server, written)
-        service, kind = self._given_service()
+        written, (service, kind) = element.physical_name or element.name, self._given_service()
         kind = _KINDS.get((element.physical_type or "").lower(), kind)
         earlier = () if service else filter(_is_real, known_to_tools(self._directory, text))
-        found = (
-            next(iter(earlier), None)
-            or self._only([written], {kind} if kind else {"table", "topic"}, service)
-            or (kind in (None, "table") and self._only(told, {"table"}, service))
-        )
-        if found:
-            kind, parts = found.type.name, names.split(found.full_name)
-        else:
+        found = next((_Found(e.type.name, e.full_name) for e in earlier if not e.deleted), None)
+        if not (found or any(told[:2])):
+            found = self._only([written], {kind} if kind else {"table", "topic"}, service)
+        elif not found:  # The dots may be those of a topic's name.
+            found = self._only(told, {kind or "table"} & {"table"}, service)
+            found = found or self._only([written], {kind or "topic"} - {"table"}, service)
+        if not found:
             kind = kind or "table"
             path = [part or "default" for part in told] if kind == "table" else [written]
-            parts = [service or ODCS, *map(names.printable, path)]
-        return Naming(text, ODCS, ODCS, f"{kind}:{names.join(parts[1:])}", kind, names.join(parts))
+            found = _Found(kind, names.join([service or ODCS, *map(names.printable, path)]))
+        within = names.join(names.split(found.full_name)[1:])
+        return Naming(text, ODCS, ODCS, f"{found.type}:{within}", *found)
 
     def _given_service(self) -> tuple[str | None, str | None]:
         """Its name, and what it holds if the catalog has it."""
@@ -84,21 +92,24 @@ class Assets:
                 return found.document["name"], kind
         return self._service, None
 
-    def _only(self, told: list[str | None], kinds: set[str], service: str | None) -> Entity | None:
+    def _only(self, told: list[str | None], kinds: set[str], service: str | None) -> _Found | None:
         """The asset whose name ends in these parts, of which `None` is any."""
 
-        def is_meant(entity: Entity) -> bool:
-            own = names.split(entity.full_name)
+        def is_meant(each: _Found) -> bool:
+            own = names.split(each.full_name)
             pairs = zip(told[::-1], own[::-1], strict=False)
             is_alike = all(a is None or a.casefold() == b.casefold() for a, b in pairs)
-            return is_alike and entity.type.name in kinds and service in (None, own[0])
+            return is_alike and each.type in kinds and service in (None, own[0])
 
-        alike = self._directory.ending_like(names.quote(str(told[-1])))
-        found = [each for each in alike if _is_real(each) and is_meant(each)]
-        found = [each for each in found if not each.deleted] or found
-        found = [each for each in found if each.document["name"] == told[-1]] or found
+        name = names.quote(str(told[-1]))
+        stored = filter(_is_real, self._directory.ending_like(name))
+        is_live = {_Found(each.type.name, each.full_name): not each.deleted for each in stored}
+        is_live |= {_Found(*each): True for each in self._companions.ending_like(name)}
+        found = sorted(filter(is_meant, is_live))
+        found = [each for each in found if is_live[each]] or found
+        found = [each for each in found if each.full_name.endswith(name)] or found
         if len(found) > 1:
-            listed = " or ".join(sorted(each.full_name for each in found)[:5])
+            listed = " or ".join(sorted(each.full_name for each in found[:5]))
             cure = "Give it a server with a database and a schema, or use --service."
             raise ContractError("/schema", f'"{told[-1]}" may be {listed}. {cure}')
         return found[0] if found else None

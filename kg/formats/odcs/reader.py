@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from kg.findings import Finding, Origin
+from kg.formats import datasets
 from kg.formats.odcs import document
 from kg.formats.odcs.assets import Assets, in_production
 from kg.formats.odcs.document import Contract, ContractError, Description, Element, Items, Team
@@ -10,9 +11,8 @@ from kg.formats.sql_types import type_fields
 from kg.model import names
 from kg.model.contracts import CONTRACT
 from kg.model.foreign.names import ODCS, Naming
-from kg.model.foreign.resolver import Resolver
 from kg.model.model import BUILT_IN
-from kg.model.records import DEFAULT_SOURCE, Reading, Record, Rejection, Snapshot
+from kg.model.records import Reading, Record, Rejection, Snapshot
 from kg.model.structure import Document
 
 _STATUSES = {
@@ -26,14 +26,12 @@ _STATUSES = {
 _LOGICAL_TYPES = BUILT_IN.schemas["dataContract.json"]["$defs"]["logicalType"]["enum"]
 
 
-def read(
-    data: Document, origin: Origin, source: str | None, service: str | None, resolver: Resolver
-) -> Iterator[Reading]:
+def read(data: Document, origin: Origin, source: str, assets: Assets) -> Iterator[Reading]:
     """A document is a part of its source's word, so that what it drops is retired."""
-    name, source = names.printable(str(data.get("id") or "")) or None, source or DEFAULT_SOURCE
+    name = names.printable(str(data.get("id") or "")) or None
     try:
-        reader = _Reader(data, origin, source, resolver)
-        records = [*reader.records(service)]
+        reader = _Reader(data, origin, source)
+        records = [*reader.records(assets)]
     except ContractError as error:
         yield Rejection(Finding(error.message, error.path, name, CONTRACT, origin), source)
         return
@@ -44,8 +42,8 @@ def read(
 
 
 class _Reader:
-    def __init__(self, data: Document, origin: Origin, source: str, resolver: Resolver) -> None:
-        self._data, self._origin, self._source, self._resolver = data, origin, source, resolver
+    def __init__(self, data: Document, origin: Origin, source: str) -> None:
+        self._data, self._origin, self._source = data, origin, source
         self._contract = document.parse(data)
         self._id = names.printable(str(self._contract.id))
         if not self._id:
@@ -53,9 +51,8 @@ class _Reader:
         self.part = f"{ODCS}:{self._id}"
         self.doubts: list[tuple[str, str]] = []
 
-    def records(self, service: str | None) -> Iterator[Record]:
-        objects, servers = self._contract.schema or [], in_production(self._contract.servers or [])
-        assets = Assets(self._id, servers, service, self._resolver)
+    def records(self, assets: Assets) -> Iterator[Record]:
+        objects, servers = self._contract.schema or [], in_production(self._contract)
         if not objects:
             self.doubts.append(("/schema", "it lists no object, so no asset is bound."))
             yield self._record(self._id, {"odcs": self._data}, None)
@@ -64,7 +61,7 @@ class _Reader:
                 raise ContractError(f"/schema/{position}/name", "must not be empty.")
             found: dict[str, tuple[str, Naming]] = {}
             for server in servers or (None,):
-                naming = assets.of(element, server, is_alone=len(objects) == 1)
+                naming = assets.of(self._contract, element, server)
                 label = f"@{server.server or server.type}" if server and len(servers) > 1 else ""
                 found.setdefault(naming.reference, (label, naming))
             fields = {
@@ -72,14 +69,15 @@ class _Reader:
                 "odcs": self._data | {"schema": [self._data["schema"][position]]},
             }
             for label, naming in found.values():
+                if not assets.has(naming):
+                    body = datasets.identity(naming) | {"placeholder": True}
+                    yield Record(body, self._origin, self._source, self.part, True, names=(naming,))
                 yield self._record(f"{self._id}/{element.name}{label}", fields, naming)
 
     def _record(self, name: str, fields: Document, asset: Naming | None) -> Record:
         contract, owners = self._contract, _owners(self._contract)
         domains = [_stand_in("domain", contract.domain)] if contract.domain else []
         placeholders, told = [*owners, *domains], contract.description
-        if asset and self._resolver.stored(asset) is None:
-            placeholders.append({"entityType": asset.type, "fullyQualifiedName": asset.full_name})
         body = {
             "entityType": CONTRACT,
             "name": names.printable(name),

@@ -36,7 +36,7 @@ _ITEM = re.compile(r"(?:array<|repeated )(string|int|long|float|double|boolean|b
 
 
 def has_type(promise: Document) -> bool:
-    return "logicalType" in promise or _kind(promise) is not None
+    return "logicalType" in promise or "dataTypeDisplay" in promise or _kind(promise) is not None
 
 
 def spelt(column: Document) -> str:
@@ -56,14 +56,15 @@ def fits(promise: Document, column: Document, *, is_message: bool) -> bool | Non
     if written in _spellings(column, is_message=is_message):
         return _items_fit(promise, column)
     if found is None:  # A database's own type, such as an enumeration, is none of the known ones.
-        return False if wanted and "dataTypeDisplay" in column and not is_message else None
+        is_told = "dataTypeDisplay" in column and not is_message
+        return False if is_told and (wanted or "logicalType" not in promise) else None
     if wanted and written != "object":
         if not _is_kind(wanted, written, column, is_message=is_message):
             return False
         return (is_message or _sizes_fit(promise, column)) and _items_fit(promise, column)
     logical = promise.get("logicalType") or (written == "object" and written)
-    if not logical:
-        return None
+    if not logical:  # There is only its spelling to go by.
+        return False if "dataTypeDisplay" in column else None
     is_spelt_so = logical in _spellings(column, is_message=is_message)
     return (is_spelt_so or _is_logically(logical, column)) and _items_fit(promise, column)
 
