@@ -126,7 +126,7 @@ class Ingestion:
                 for submission in self._write(batch, last_chance=not is_joint):
                     last.add(submission)
             self._conclude(last.whole() if is_joint else [], snapshots)
-        self._warnings += breaches.warnings(self._store.ledger, snapshots)
+        self._warnings += breaches.warnings(self._store.ledger, self._intake.snapshots.values())
         return self.report
 
     @property

@@ -75,6 +75,14 @@ def test_through_a_server_the_flag_is_in_warnings_events_and_the_graph(server, t
         assert broken(catalog) == flags(catalog) == ["the asset is deleted."]
 
 
+def test_a_crawl_is_told_only_of_its_own_database_and_a_contract_only_of_itself(catalog, tmp_path):
+    url = file_database("sqlite", tmp_path / "shop.db", "CREATE TABLE t (id integer)")
+    load(catalog, odcs(servers=[PG]), service="wh")
+    assert crawled(catalog, url).warnings == []
+    assert load(catalog, odcs("t", field("id"), id="other")).warnings == []
+    assert broken(catalog) == ["no source has the asset."]
+
+
 def test_a_topic_is_flagged_by_a_new_schema_in_the_registry_and_by_a_crawl_of_it(server, catalog):
     registry, promise = Registry(server.http), field("note", "string", required=True)
     registry.register("orders-value", record("id:long", "note:string"))

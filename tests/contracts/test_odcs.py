@@ -70,7 +70,7 @@ def test_an_asset_that_is_there_is_found_in_any_case_and_with_parts_left_out(cat
     load(
         catalog, entity("databaseService", "wh", serviceType="Snowflake"), table("wh.DB.RAW.ORDERS")
     )
-    for server in ({"database": "db", "schema": "raw"}, {"database": "db"}):
+    for server in ({"database": "db", "schema": "raw"}, {"database": "db"}, {"database": "${DB}"}):
         load(catalog, odcs(servers=[{"type": "snowflake", "account": "acme"} | server]))
         assert live(catalog) == [asset(catalog)] == ["wh.DB.RAW.ORDERS"]
 

@@ -59,6 +59,12 @@ class Server(_Part):
     schema: str | None = None
     stream: str | None = None
 
+    def __post_init__(self) -> None:
+        """A `${VARIABLE}` is for the machine that tests the data. Here it tells nothing."""
+        for name in self.__struct_fields__:
+            if name != "type" and "${" in str(getattr(self, name)):
+                setattr(self, name, None)
+
 
 class Member(_Part):
     username: str | None = None
@@ -78,7 +84,7 @@ class Description(_Part):
 class Contract(_Part):
     id: str | int
     name: str | None = None
-    version: str | int | float | None = None
+    version: str | int | None = None
     status: str | None = None
     domain: str | None = None
     description: Description | str | None = None
@@ -89,12 +95,12 @@ class Contract(_Part):
 
 _OF_CONTRACTS = """apiVersion kind id name version status tenant tags domain dataProduct description
     schema servers team roles support price slaDefaultElement slaProperties customProperties
-    authoritativeDefinitions contractCreatedTs"""
+    authoritativeDefinitions contractCreatedTs context"""
 _OF_ELEMENTS = """id name physicalName businessName description logicalType physicalType properties
     items map logicalTypeOptions required unique primaryKey primaryKeyPosition partitioned
     partitionKeyPosition classification encryptedName criticalDataElement examples enum quality tags
     transformSourceObjects transformLogic transformDescription dataGranularityDescription synonyms
-    relationships deprecated semanticType authoritativeDefinitions customProperties"""
+    relationships deprecated semanticType authoritativeDefinitions customProperties context"""
 
 
 def parse(data: Document) -> Contract:

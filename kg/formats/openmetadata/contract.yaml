@@ -375,7 +375,7 @@ collections:
       reviewers: *references
       effectiveFrom: *text
       effectiveUntil: *text
-      sourceUrl: *url
+      sourceUrl: *text
       termsOfUse: *text
       security: *object
       sla: *object
