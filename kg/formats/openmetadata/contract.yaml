@@ -51,7 +51,13 @@ parts:
       dataLength, precision, scale, constraint, children
     ]
     defaults: {dataType: UNKNOWN}
-    extras: {ordinalPosition: *whole, jsonSchema: *text, tags: *objects, extension: *object}
+    extras:
+      ordinalPosition: *whole
+      jsonSchema: *text
+      tags: *objects
+      extension: *object
+      profile: *object
+      customMetrics: *objects
   schemaFields:
     keys: &field
       [name, fullyQualifiedName, displayName, description, dataType, dataTypeDisplay, children, tags]

@@ -161,7 +161,8 @@ class Filler:
         if "enum" in schema or "const" in schema:
             return schema.get("enum", [schema.get("const")])[0]
         if schema.get("type") == "array":
-            return [] if route.count("children") > 1 else [self.fill(schema["items"], route)]
+            length = 0 if route.count("children") > 1 else max(1, schema.get("minItems", 1))
+            return [self.fill(schema["items"], route) for _ in range(length)]
         real = "<#E::table::wh.db.public.orders>" if key == "entityLink" else self._real(route)
         if "tagFQN" in schema.get("properties", ()):
             return self._object(schema, route) | {"tagFQN": "PII.None"}
