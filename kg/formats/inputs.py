@@ -11,12 +11,13 @@ from pyoxigraph import Quad
 
 from kg.errors import UsageError
 from kg.findings import NOWHERE, Finding, Origin
-from kg.formats import json_text, messages, rdf, rdf_text
+from kg.formats import json_text, messages, odcs, rdf, rdf_text
 from kg.formats.dbt import manifest
 from kg.formats.dossiers import Dossiers
 from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
 from kg.formats.json_text import Value
 from kg.formats.messages import Message, MessageReader
+from kg.formats.odcs.companions import Companions
 from kg.formats.surroundings import Located
 from kg.formats.text import Text, unreadable
 from kg.model.foreign.resolver import Resolver
@@ -39,7 +40,7 @@ from kg.model.vocabulary import PREFIXES
 _JSON_LD_KEYS = {"@context", "@graph", "@id", "@type"}
 _CRAWL = "catagraphCrawl"
 _STREAMS = "catagraphStreams"
-_MARKS = {_CRAWL, _STREAMS, *_JSON_LD_KEYS, *messages.MARKS}
+_MARKS = {_CRAWL, _STREAMS, *_JSON_LD_KEYS, *messages.MARKS, *odcs.MARKS}
 """The keys that tell another format from a record."""
 _OPENINGS = (
     (r"[{\[]", ".json"),
@@ -81,6 +82,8 @@ class Reader:
     reads_dbt: bool = True
     """Otherwise a manifest is handed on as it is."""
     _tools: dict[str, MessageReader] = field(default_factory=dict, init=False)
+    _contracts: list[Value] = field(default_factory=list, init=False)
+    """They are read last, because they may be about what the other inputs bring."""
     looked_beside: bool = field(default=False, init=False)
     """Whether what it has read can depend on more than the files that it was given."""
 
@@ -109,9 +112,13 @@ class Reader:
             yield reading
 
     def read(self, given: Given) -> Iterator[Reading]:
-        yield from self._readings(given) if self.topic is None else self._schema(given, self.topic)
+        companions = Companions()
+        own = self._readings(given) if self.topic is None else self._schema(given, self.topic)
+        yield from map(companions.note, own)
         for reader in self._tools.values():
-            yield from self._resolved(reader.readings())
+            yield from map(companions.note, self._resolved(reader.readings()))
+        for contract in self._contracts:
+            yield from self._contract(contract, companions)
         if self.service and not (self.directory and self._resolver.has_used_service):
             yield Finding(_NO_PROJECT)
         if self.sync and self.source:
@@ -130,10 +137,16 @@ class Reader:
                 yield from self._file(_File(Text(each, "<stdin>"), None), named)
             elif isinstance(each, Message):
                 yield from self._message(each.tool, each.data, NOWHERE)
-            elif tool := messages.tool_of(each):
-                yield from self._message(tool, each, NOWHERE)
             else:
-                yield Record(each, source=self.source or self.fallback)
+                yield from self._object(each, NOWHERE)
+
+    def _object(self, data: Any, origin: Origin) -> Iterator[Reading]:
+        if odcs.is_contract(data):
+            self._contracts.append(Value(data, origin))
+        elif tool := messages.tool_of(data):
+            yield from self._message(tool, data, origin)
+        else:
+            yield Record(data, origin, self.source or self.fallback)
 
     def _schema(self, given: Given, topic: str) -> Iterator[Reading]:
         from kg.formats import schema_files
@@ -170,12 +183,10 @@ class Reader:
                 yield Record(value.data, value.origin, source)
             elif _CRAWL in value.data or _STREAMS in value.data:
                 yield from self._crawl(value)
-            elif tool := messages.tool_of(value.data):
-                yield from self._message(tool, value.data, value.origin)
-            elif value.data.keys() & _JSON_LD_KEYS:
-                linked.append(value.data)
+            elif _JSON_LD_KEYS.isdisjoint(value.data) or messages.tool_of(value.data):
+                yield from self._object(value.data, value.origin)
             else:
-                yield Record(value.data, value.origin, source)
+                linked.append(value.data)
         if linked:
             self.looked_beside = True
             yield from rdf.read(
@@ -199,6 +210,13 @@ class Reader:
 
         given = (value.origin, self.source, self.service, self._resolver)
         return self._resolved(read(value.data, *given))
+
+    def _contract(self, value: Value, companions: Companions) -> Iterator[Reading]:
+        from kg.formats.odcs.assets import Assets
+        from kg.formats.odcs.reader import read
+
+        assets = Assets(self._resolver, companions, self.service)
+        return self._resolved(read(value.data, value.origin, self.source or self.fallback, assets))
 
     def _dbt(self, kind: str, data: Document, file: _File, named: set[Path]) -> Iterator[Reading]:
         origin, self.looked_beside = Origin(file.text.name), True

@@ -79,7 +79,7 @@ class Oversight:
             sides = [*territory.sides(draft, change)]
             if not (self._has_subject or all(map(mandate.covers, sides))):
                 outside.append(change.before or change.after)
-            self._meet(mandate, set().union(*sides))
+            self._meet(mandate, territory.own_places(draft, change).union(*sides))
             if self._may_hold and len(self._changes) <= MOST_EFFECTS:
                 first = self._changes.get(change.after.id, change)
                 self._changes[change.after.id] = Change(first.before, change.after, change.erased)

@@ -9,7 +9,7 @@ from kg.model.entities import Change, Entity
 from kg.model.presentation import Lookup
 from kg.model.statements import SYSTEM, Statement
 
-_BELONGS_TO = {"lineage": "toEntity"}
+_BELONGS_TO = {"lineage": "toEntity", "dataContract": "entity"}
 """These lie where the assets in that field do."""
 
 
@@ -63,6 +63,12 @@ def sides(draft: Draft, change: Change) -> Iterator[set[str]]:
     for entity, lookup in ((change.before, draft.stored), (change.after, draft.__getitem__)):
         if entity:
             yield from (places(each, lookup) for each in _assets(entity, lookup) or [entity])
+
+
+def own_places(draft: Draft, change: Change) -> set[str]:
+    """A contract's own domain has a say in it, though it gives no right to the asset."""
+    before = places(change.before, draft.stored) if change.before else set()
+    return before | places(change.after, draft.__getitem__)
 
 
 def _expiry(entity: Entity) -> object:

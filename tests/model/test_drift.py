@@ -68,9 +68,8 @@ def test_the_fixture_uses_every_type_and_field(everything):
         if field not in used and field not in inherited
     }
     assert unused == set()
-    assert {field.name for field in used & inherited} == {
-        field.name for field in inherited if field.kind is not Kind.MANAGED
-    } - IDENTITY
+    stated = {field for field in inherited if field.kind is not Kind.MANAGED}
+    assert {field.name for field in used & stated} == {field.name for field in stated} - IDENTITY
     assert {entity.type for entity in everything} == set(TYPES)
 
 
@@ -90,7 +89,7 @@ def test_every_value_of_a_graph_field_becomes_a_triple(everything):
         for place in places(entity.type.structure, entity.document, entity.iri):
             for name, value in place.value.items():
                 field = place.structure.fields[name]
-                if field.in_graph and field.kind is not Kind.GROUP:
+                if field.in_graph and field.kind not in (Kind.GROUP, Kind.MANAGED):
                     triple = (place.node, entity.type.predicates[field])
                     assert triple in made, (str(entity), name)
                     assert not field.many or made.count(triple) == len(value), (str(entity), name)

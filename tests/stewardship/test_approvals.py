@@ -63,6 +63,9 @@ WRITES = {
     "merge out": lambda c, who: who.merge(c.orders, c.leads),
     "new table": lambda c, who: who.ingest(entity("table", f"{c.schema}.new")),
     "new subdomain": lambda c, who: who.ingest(entity("domain", f"{c.finance}.tax")),
+    "contract": lambda c, who: who.ingest(
+        entity("dataContract", f"deal{c.n}", entity=c.orders, domains=[c.sales])
+    ),
     "moving in": lambda c, who: who.ingest(entity("table", c.leads, domains=[c.finance])),
     "moving out": lambda c, who: who.ingest(entity("table", c.orders, domains=[c.sales])),
     "edge in": lambda c, who: who.ingest(
