@@ -113,5 +113,5 @@ class Records:
                 continue
             if entity.is_edge:
                 proposal.unstated.add(entity.id)
-            elif "cg:Asset" in entity.type.classes and not self._ledger.children(entity.id):
+            elif "cg:Asset" in entity.type.classes and not self._ledger.contents(entity.id):
                 proposal.losses.append(Loss(Subject(entity), "dropped"))

@@ -19,7 +19,7 @@ class Waivers:
         for text in written:
             with suppress(NotFoundError):
                 subject = find(ledger, text)
-                if not ledger.children(subject.entity.id):
+                if not ledger.contents(subject.entity.id):
                     self._meant[text] = names.split(subject.full_name)
 
     def cover(self, name: str | None) -> bool:

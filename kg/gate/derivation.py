@@ -39,9 +39,12 @@ class _Deriver:
     def run(self) -> Derivation:
         # An entity's existence and columns follow from its own statements alone. So one round
         # of ripples is enough, and edges, which depend on both their ends, can come last.
-        for entity_id in self._touched(edges=False):
-            self._merge(entity_id)
-            self._ripple(entity_id)
+        # What is attached depends on its holder too, and so follows that.
+        for attached in (False, True):
+            for entity_id in self._touched(edges=False):
+                if self._draft[entity_id].type.is_attached == attached:
+                    self._merge(entity_id)
+                    self._ripple(entity_id)
         for entity_id in self._touched(edges=False):
             if entity_id not in self._merged:
                 self._merge(entity_id)
@@ -71,6 +74,8 @@ class _Deriver:
             document = document | {"placeholder": True}
         self._merged[entity_id] = document
         deleted = not listing or (PEOPLE, DELETION) in statements
+        if entity.type.is_attached:
+            deleted = deleted or self._draft[str(entity.parent_id)].deleted
         if deleted != entity.deleted:
             self._draft.put(replace(entity, deleted=deleted))
 
@@ -100,6 +105,7 @@ class _Deriver:
             or before.deleted != draft[entity_id].deleted
         ):
             affected = draft.ledger.referrers(entity_id)
+            affected += draft.ledger.attached(entity_id) if before else []
         elif readers := draft.ledger.referrers(entity_id, fields_only=True):
             had = named_parts(before.type.structure, before.document, before.iri)
             affected = readers if had.keys() != self._parts_of(before).iris else []

@@ -9,6 +9,7 @@ from kg.model import identity, names
 from kg.model.clock import now
 from kg.model.documents import Route, references
 from kg.model.entities import Alias, Change, Entity
+from kg.model.quality import Result
 from kg.model.statements import Statement, stamp
 from kg.model.structure import Document, Kind
 from kg.model.types import EntityType
@@ -41,6 +42,8 @@ class Draft:
         self.erased: set[str] = set()
         self.claims: dict[str, set[str]] = {}
         """The columns that an entity's new statements name, and which so have to exist."""
+        self.results: dict[str, dict[int, Result]] = {}
+        """The new results of test cases, by the case's id and then by their time."""
         self._stored: dict[str, Entity | None] = {}
         self._pending: dict[str, Entity] = {}
         self._endings: dict[str, set[str]] | None = None
@@ -237,7 +240,7 @@ class Draft:
             old = links_of(self.stored(entity_id), before)
             new = links_of(self.entity(entity_id), after)
             links |= {link: link in new for link in old ^ new}
-        return Entry(changes, statements, links, self._aliases, self.identity_changes)
+        return Entry(changes, statements, links, self._aliases, self.identity_changes, self.results)
 
 
 def links_of(entity: Entity | None, statements: _Statements) -> set[Link]:

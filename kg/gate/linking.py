@@ -47,6 +47,8 @@ class Linker:
         body = {k: v for k, v in self._submission.record.body.items() if k not in skipped}
         if entity:
             self._scopes["self"] = entity
+        if entity and entity_type.is_attached:
+            self._scopes[str(entity_type.container_field)] = self._draft[str(entity.parent_id)]
         # Entities come first, because a column's name may be relative to one of them.
         linked = map_references(entity_type.structure, body, self._guarded(Kind.REFERENCE))
         if not self._names_fields:

@@ -41,16 +41,23 @@ def own_name(entity_type: EntityType, body: Document) -> str:
     raise FaultError("/name", 'missing. Add it, or give "fullyQualifiedName".')
 
 
-def parent_type(entity_type: EntityType, field: str) -> EntityType:
-    return entity_type if field == "parent" else entity_type.container or entity_type
+def parent_types(entity_type: EntityType, field: str) -> tuple[EntityType, ...]:
+    return (entity_type,) if field == "parent" else entity_type.containers
+
+
+def either(types: tuple[EntityType, ...]) -> str:
+    return " or ".join(each.name for each in types)
 
 
 def parent_name(entity_type: EntityType, field: str, reference: Reference) -> list[str] | None:
-    expected = parent_type(entity_type, field)
-    if reference.type not in (None, expected.name):
-        raise FaultError(f"/{field}", f"must be a {expected.name}, not a {reference.type}.")
+    allowed = parent_types(entity_type, field)
+    meant = [each for each in allowed if reference.type in (None, each.name)]
+    if not meant:
+        raise FaultError(f"/{field}", f"must be a {either(allowed)}, not a {reference.type}.")
     if reference.name is None or (reference.id and reference.name.endswith(reference.id)):
         return None
+    written = names.split(reference.name)
+    expected = next((each for each in meant if each.fit(written)), meant[0])
     return name_parts(expected, reference.name, f"/{field}")
 
 

@@ -59,6 +59,8 @@ class Placement:
             if tolerated is None or self._roster.lists(entity_type, names.join(parts[:-1])):
                 raise missing
             tolerated.append(missing)
+        if entity_type.is_attached:
+            self._require_holder(entity_type, parts, tolerated)
         brought = body.get("id", "").lower()
         existing = self._existing(entity_type, parts)
         holder = by_id(self._draft, brought) if brought else None
@@ -68,6 +70,18 @@ class Placement:
         if existing and brought and not holder:
             self.local_ids[brought] = existing.id
         return existing or self._create(entity_type, parts, brought)
+
+    def _require_holder(
+        self, entity_type: EntityType, parts: list[str], tolerated: list[FaultError] | None
+    ) -> None:
+        above = entity_type.parent_of(parts)
+        if above and locate(self._draft, *above) is None:
+            kind, name = above[0], names.join(above[1])
+            path = f"/{entity_type.container_field}"
+            missing = MissingError(path, Reference(name, name), (kind.name,))
+            if tolerated is None or self._roster.lists(kind, name):
+                raise missing
+            tolerated.append(missing)
 
     def _existing(self, entity_type: EntityType, parts: list[str]) -> Entity | None:
         """A write that lists a name in two letter cases means two entities."""
@@ -116,7 +130,8 @@ class Placement:
             parts = entity_type.name_under(next(iter(parents.values()), []), name)
             naming.name_parts(entity_type, names.join(parts), "/name")
         for field, stated in parents.items():
-            expected = naming.parent_type(entity_type, field)
+            expected = entity_type.container_with(len(parts) - 1) if field != "parent" else None
+            expected = expected or naming.parent_types(entity_type, field)[0]
             implied = parts[:-1] if field == "parent" else parts[: len(expected.pattern)]
             if stated != implied and not self._are_one(expected, stated, implied):
                 message = f'"{names.join(stated)}" does not hold "{names.join(parts)}". Drop one.'
@@ -130,13 +145,13 @@ class Placement:
     def _parent(self, entity_type: EntityType, field: str, body: Document) -> list[str]:
         reference, expected = (
             Reference.of(body[field], entity_type.model),
-            naming.parent_type(entity_type, field),
+            naming.parent_types(entity_type, field),
         )
         if parts := naming.parent_name(entity_type, field, reference):
             return parts
         parent = by_id(self._draft, self.local_ids.get(reference.id or "", reference.id or ""))
         if parent is None:
-            raise MissingError(f"/{field}", reference, (expected.name,))
-        if parent.type is not expected:
-            raise FaultError(f"/{field}", f"must be a {expected.name}, not the {parent}.")
+            raise MissingError(f"/{field}", reference, tuple(each.name for each in expected))
+        if parent.type not in expected:
+            raise FaultError(f"/{field}", f"must be a {naming.either(expected)}, not the {parent}.")
         return names.split(parent.full_name)

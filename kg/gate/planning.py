@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kg.findings import Finding, Origin
+from kg.gate import results
 from kg.gate.adoption import adopt
 from kg.gate.derivation import edge_between, omits_a_flow
 from kg.gate.draft import Cause, Draft
@@ -82,6 +83,9 @@ class Plan:
         if not self.faults:
             for (entity_id, _, _), statement in self._statements.items():
                 self._state(self.draft[entity_id], statement)
+            for planned in self.planned:
+                if planned.submission.record.result:
+                    results.note(self.draft, planned.entity_id, planned.submission.record)
 
     def _place(self, waiting: list[Submission]) -> None:
         while waiting:
@@ -110,6 +114,8 @@ class Plan:
         linker = Linker(self.draft, self._placement, submission, stand_in)
         body = labels.without_derived(submission.type.structure, linker.link(entity))
         faults = self._untolerated(submission, linker.faults)
+        if record.result:
+            faults += results.faults(self.draft, record.result)
         if faults:
             self.faults[submission] = faults
             return
@@ -225,17 +231,20 @@ class Plan:
         self._imply_containers(entity, cause)
         if not draft.state(entity, masked(draft, entity, statement), cause):
             return
-        if not (statement.partial and (entity.is_edge or statement.names)):
+        is_attached = entity.type.is_attached
+        if not (statement.partial and (entity.is_edge or is_attached or statement.names)):
             draft.claim(entity, statement.body)
         if statement.is_amendment:
             return
         if patches := draft.statements(entity.id).get((statement.source, PATCHES)):
             lasting = amendments.lasting(entity.type.structure, patches.body)
             draft.state(entity, replace(patches, body=lasting), cause)
-        for revived in (entity, *draft.ancestors(entity)):
+        for revived in [entity] if is_attached else [entity, *draft.ancestors(entity)]:
             draft.withdraw(revived.id, (PEOPLE, DELETION), cause)
 
     def _imply_containers(self, entity: Entity, cause: Cause) -> None:
+        if entity.type.is_attached:
+            return
         if entity.parent_id and (entity.parent_id, cause.author, IMPLIED) not in self.listed:
             self._vouch(self.draft[entity.parent_id], Statement(cause.author, IMPLIED, {}), cause)
 

@@ -14,6 +14,7 @@ from kg.gate.submissions import Submission
 from kg.ledger.database import unavailable
 from kg.model.foreign.names import Naming
 from kg.model.model import Model
+from kg.model.quality import Result
 from kg.model.records import Record
 from kg.model.types import LINEAGE, EntityType
 
@@ -35,7 +36,7 @@ def _packed(submission: Submission) -> bytes:
     r = submission.record
     rest = (r.source, r.part, r.partial, r.placeholders, r.keeps_curated)
     place, namings = (r.origin.file, r.origin.line), r.names and [*map(tuple, r.names)]
-    return orjson.dumps((r.body, place, rest, namings, submission.unknown_fields))
+    return orjson.dumps((r.body, place, rest, namings, r.result, submission.unknown_fields))
 
 
 class Roster:
@@ -159,8 +160,8 @@ class Spool(Roster):
                 if (len(batch) >= size or held >= weight) and name != batch[-1].name:
                     yield batch
                     batch, held = [], 0
-                body, place, rest, namings, unknown_fields = orjson.loads(packed)
-                rest.append(tuple(map(Naming._make, namings)))
+                body, place, rest, namings, result, unknown_fields = orjson.loads(packed)
+                rest += [tuple(map(Naming._make, namings)), result and Result(**result)]
                 record = Record(body, Origin(*place), *rest)
                 batch.append(Submission(record, types[rank], name, unknown_fields))
                 held += len(packed)

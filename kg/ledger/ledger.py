@@ -15,6 +15,7 @@ from kg.ledger.identities import Identities, IdentityChanges
 from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
+from kg.ledger.results import Results
 from kg.ledger.rows import COLUMNS, loose_keys, to_row
 from kg.ledger.schemas import Schemas
 from kg.ledger.sources import Sources
@@ -24,6 +25,7 @@ from kg.model import names
 from kg.model.clock import now
 from kg.model.entities import Alias, Change, Entity, encode
 from kg.model.model import Model
+from kg.model.quality import Result
 from kg.model.statements import Key, Statement
 from kg.model.types import LINEAGE
 
@@ -47,6 +49,7 @@ class Entry:
     """`True` adds one, and `False` removes it."""
     aliases: Mapping[Alias, bool]
     identities: IdentityChanges = field(default_factory=IdentityChanges)
+    results: Mapping[str, Mapping[int, Result]] = field(default_factory=dict)
 
 
 class Ledger:
@@ -60,6 +63,7 @@ class Ledger:
         self.inputs = Inputs(self._db)
         self.listing = Listing(self._db, self._to_entity)
         self.log = Log(self._db, self._to_entity)
+        self.results = Results(self._db)
         self.schemas = Schemas(self._db)
         self.sources = Sources(self._db)
         self.tokens = Tokens(self._db)
@@ -148,6 +152,15 @@ class Ledger:
     def children(self, parent_id: str) -> list[Entity]:
         return self._entities("WHERE parent_id = ?", parent_id)
 
+    def contents(self, parent_id: str) -> list[Entity]:
+        """The children that are not just attached."""
+        return [child for child in self.children(parent_id) if not child.type.is_attached]
+
+    def attached(self, parent_id: str) -> list[str]:
+        """The ids of the other children."""
+        rows = self._db.rows("SELECT id, type FROM entities WHERE parent_id = ?", parent_id)
+        return [child_id for child_id, kind in rows if self.model.types[kind].is_attached]
+
     def _entities(self, clause: str, *parameters: object) -> list[Entity]:
         return [self._to_entity(row) for row in self._db.rows(f"{_ENTITIES} {clause}", *parameters)]
 
@@ -227,10 +240,12 @@ class Ledger:
         return (row for part in parts for row in self._db.rows(f"{sql} AND part = ?", source, part))
 
     def count_stated(self, source: str, without_parts: tuple[str, str]) -> int:
-        """How many entities, not counting edges, a source stands by."""
-        sql = """SELECT count(DISTINCT id) FROM statements JOIN entities USING (id)
-            WHERE source = ? AND retired = 0 AND part NOT IN (?, ?) AND full_name IS NOT NULL"""
-        return int(self._db.rows(sql, source, *without_parts)[0][0])
+        """How many entities, not counting edges or what is attached, a source stands by."""
+        sql = """SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
+            WHERE source = ? AND retired = 0 AND part NOT IN (?, ?) AND full_name IS NOT NULL
+            GROUP BY type"""
+        rows = self._db.rows(sql, source, *without_parts)
+        return sum(count for kind, count in rows if not self.model.types[kind].is_attached)
 
     def referrers(self, target_id: str, *, fields_only: bool = False) -> list[str]:
         sql = "SELECT DISTINCT id FROM links WHERE target_id = ? AND to_field >= ?"
@@ -247,6 +262,7 @@ class Ledger:
     def append(self, entry: Entry) -> None:
         """Call it inside a transaction."""
         self.identities.append(entry.identities)
+        self.results.append(entry.results)
         self._append_changes(entry.changes)
         for source in {key[1] for key, statement in entry.statements.items() if statement}:
             self.sources.note_start(source, now())
@@ -322,6 +338,7 @@ class Ledger:
     def _erase(self, erased: Mapping[int, Entity]) -> None:
         run = self._db.run_many
         self.identities.erase([entity.id for entity in erased.values() if not entity.is_edge])
+        self.results.erase(entity.id for entity in erased.values() if not entity.is_edge)
         for table in ("versions", "moves"):
             run(f"DELETE FROM {table} WHERE id = ?", ((e.id,) for e in erased.values()))
         run(

@@ -137,6 +137,16 @@ CREATE TABLE dossiers (
 );
 CREATE INDEX dossiers_by_source ON dossiers (source);
 
+-- Each run of a test case.
+CREATE TABLE results (
+    case_id TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    details BLOB NOT NULL,
+    PRIMARY KEY (case_id, time)
+) WITHOUT ROWID;
+CREATE INDEX results_by_time ON results (time);
+
 CREATE TABLE sources (
     name TEXT PRIMARY KEY,
     last_run INTEGER NOT NULL,

@@ -57,7 +57,8 @@ def nodes(entity: Entity) -> list[Document]:
         "version": str(entity.version),
         "updatedAt": modified.strftime("%Y-%m-%dT%H:%M:%SZ"),
     }
-    if parent := next(filter(None, map(root.get, entity.type.parent_fields)), None):
+    parent = next(filter(None, map(root.get, entity.type.parent_fields)), None)
+    if parent and not entity.type.is_attached:
         root["containedIn"] = parent
     return [root]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from kg.errors import AmbiguousError, NotFoundError, UsageError
-from kg.model import identity, links, names
+from kg.model import identity, links, names, quality
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.foreign import lookup
@@ -47,7 +47,7 @@ def find(
     reference = Reference.of(links.from_link(ref) if isinstance(ref, str) else ref, directory.model)
     _require_text(reference)
     gone = None
-    for found in _matches(directory, reference, types):
+    for found in _tests_last(_matches(directory, reference, types)):
         found = [_survivor(directory, subject) for subject in found]
         usable = [s for s in found if deleted or not s.entity.deleted]
         if usable:
@@ -72,6 +72,15 @@ def find_entity(
             f"Name the {subject.entity.type.name}."
         )
     return subject.entity
+
+
+def _tests_last(matches: Iterator[list[Subject]]) -> Iterator[list[Subject]]:
+    """A table named `relationships` is meant sooner than dbt's test of that name."""
+    tests = []
+    for found in matches:
+        yield [each for each in found if each.entity.type.name not in quality.TYPES]
+        tests.append([each for each in found if each.entity.type.name in quality.TYPES])
+    yield from tests
 
 
 def _survivor(directory: Directory, subject: Subject) -> Subject:

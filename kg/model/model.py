@@ -105,6 +105,7 @@ class Model:
             stem=row.get("model") or row["name"],
             container_field=row.get("container"),
             nests=row.get("nests", False),
+            is_attached=row.get("attached", False),
             infix=row.get("infix"),
             is_added=any(each.get("name") == row["name"] for each in self._added_rows),
             name_from=row.get("nameFrom"),

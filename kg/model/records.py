@@ -9,6 +9,7 @@ from pyoxigraph import Quad
 
 from kg.findings import NOWHERE, Finding, Origin
 from kg.model.foreign.names import Binding, Known, Naming
+from kg.model.quality import Result
 
 DEFAULT_SOURCE = "files"
 
@@ -34,11 +35,13 @@ class Record:
     """Whether the descriptions, tags and owners that its source gave before are to stay."""
     names: tuple[Naming, ...] = ()
     """Its tool's own names for the entity, and for those that it refers to."""
+    result: Result | None = None
+    """For a test case, a run of it, which is stored if the record is."""
 
     def with_body(self, body: Any) -> "Record":
         """Several times as quick as `replace`."""
         rest = (self.source, self.part, self.partial, self.placeholders, self.keeps_curated)
-        return Record(body, self.origin, *rest, self.names)
+        return Record(body, self.origin, *rest, self.names, self.result)
 
 
 @dataclass(frozen=True, slots=True)

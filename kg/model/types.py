@@ -42,6 +42,9 @@ class EntityType:
     container_field: str | None
     nests: bool
     """Whether it may stand inside another of its type, named by `parent`."""
+    is_attached: bool
+    """Whether it is about its container, and no content of it. It goes and comes back with that,
+    and neither creates it nor keeps it."""
     infix: str | None
     """A fixed part between the container's name and its own."""
     is_added: bool
@@ -72,10 +75,20 @@ class EntityType:
         return self.model.context_of(self)
 
     @cached_property
-    def container(self) -> "EntityType | None":
+    def containers(self) -> "tuple[EntityType, ...]":
+        """Where there are several, the length of a full name tells which it is."""
         if self.container_field is None:
-            return None
-        return self.model.types[self.structure.fields[self.container_field].targets[0]]
+            return ()
+        targets = self.structure.fields[self.container_field].targets
+        return tuple(self.model.types[name] for name in targets)
+
+    @cached_property
+    def container(self) -> "EntityType | None":
+        return next(iter(self.containers), None)
+
+    def container_with(self, length: int) -> "EntityType | None":
+        """The type of container whose full names have so many parts."""
+        return next((each for each in self.containers if len(each.pattern) == length), None)
 
     @cached_property
     def root(self) -> "EntityType":
@@ -111,6 +124,8 @@ class EntityType:
 
     def fit(self, parts: list[str]) -> list[str] | None:
         """The parts of a full name as this type has them, if they can be one of its names."""
+        if self.is_attached:
+            return parts if self.container_with(len(parts) - 1) else None
         expected = len(self.pattern)
         if self.infix and len(parts) == expected - 1:
             return [*parts[:-1], self.infix, parts[-1]]
@@ -124,6 +139,8 @@ class EntityType:
         """The type and name of the entity that holds the one of this type with this name."""
         if self.nests and len(parts) > len(self.pattern):
             return self, parts[:-1]
+        if self.is_attached and (holder := self.container_with(len(parts) - 1)):
+            return holder, parts[:-1]
         if self.container:
             return self.container, parts[: len(self.container.pattern)]
         return None

@@ -71,14 +71,15 @@ def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: 
 
 
 def contents(draft: Draft, entity: Entity, *, hard: bool, recursive: bool) -> list[Entity]:
-    """What would go with an entity."""
-    inside = [each for each in draft.descendants(entity) if hard or not each.deleted]
+    """What has to be deleted with an entity. What is attached follows it, unless it is erased."""
+    below = [each for each in draft.descendants(entity) if hard or not each.deleted]
+    inside = [each for each in below if not each.type.is_attached]
     if inside and not recursive:
         raise UsageError(
             f"The {entity} holds {len(inside)} more, such as the {inside[-1]}. "
             "To delete them too, use --recursive, or over HTTP recursive=true."
         )
-    return inside
+    return below if hard else inside
 
 
 def delete_edge(draft: Draft, edge: Entity, author: str) -> None:

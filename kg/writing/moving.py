@@ -55,7 +55,7 @@ class Mover:
             return
         said = [s for s in draft.statements(entity.id).values() if s.lists and s.part != IMPLIED]
         is_whole = all(is_about(s, entity.id, texts) for s in said) and (
-            with_contents or not self._children(entity)
+            with_contents or all(child.type.is_attached for child in self._children(entity))
         )
         if is_whole and target is None and kind is entity.type:
             above = kind.parent_of(parts)
@@ -163,6 +163,7 @@ class Mover:
         """Each source vouches for the containers of what it lists."""
         draft = self._draft
         arrived = [draft[each] for held in self._arrived.values() for each in held]
+        arrived = [entity for entity in arrived if not entity.type.is_attached]
         for entity in arrived:
             sources = {s.source for s in draft.statements(entity.id).values() if s.lists}
             for container in draft.ancestors(entity):

@@ -69,6 +69,7 @@ def due(
     assets = sum(
         not draft[i].is_edge and bool(parts - _STAND_INS) and not stated[i] - parts - _STAND_INS
         for i, parts in going.items()
+        if not draft[i].type.is_attached
     )
     if guard is not None and assets > max(ALWAYS_ALLOWED, guard / 2):
         message = (
@@ -142,7 +143,7 @@ def _keep_what_is_needed(draft: Draft, source: str, going: _Parts) -> None:
     doomed = {i for i, parts in going.items() if _is_last(draft, i, source, parts)}
 
     def is_needed(entity_id: str) -> bool:
-        if any(stays(child.id) for child in draft.ledger.children(entity_id)):
+        if any(stays(child.id) for child in draft.ledger.contents(entity_id)):
             return True
         users = draft.ledger.referrers(entity_id) if going[entity_id] <= _STAND_INS else []
         return any(stays(user) and still_names(user, entity_id) for user in users)

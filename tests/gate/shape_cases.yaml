@@ -70,3 +70,7 @@ NoReplacementCycle: {record: {entityType: table, fullyQualifiedName: wh.db.publi
 DeprecationFlag: {record: {entityType: metric, name: m, deprecationNote: Old.}, path: /deprecated, warns: true}
 InSyncReplicas: {record: {entityType: topic, service: kafka, name: t, replicationFactor: 1, minimumInSyncReplicas: 2}, path: /minimumInSyncReplicas, warns: true}
 Email: {record: {entityType: user, name: u, email: nowhere}, path: /email, warns: true}
+TestDefinition: {record: {entityType: testCase, entity: wh.db.public.orders, name: t, testDefinition: core}, path: /testDefinition}
+TestedColumn: {record: {entityType: testCase, entity: wh.db.public.orders, name: t, column: none}, path: /column}
+TestedColumnOfAsset: {record: {entityType: testCase, entity: wh.db.public.orders, name: t, column: wh.db.public.customers.id}, path: ""}
+SuiteMember: {record: {entityType: testSuite, name: s, tests: [core]}, path: /tests/0}

@@ -74,7 +74,7 @@ def entities(call: Call, body: Body, action: Literal["ingest", "delete"]) -> Doc
         rows = len(call.ledger.identities.dossiers(urn.text))
         store(call, DATAHUB, [{"entityUrn": urn.text, "changeType": "DELETE"}])
         entity = Answers(call.ledger).entity(urn)
-        if rows and entity and entity.deleted and not call.ledger.children(entity.id):
+        if rows and entity and entity.deleted and not call.ledger.contents(entity.id):
             call.catalog.delete(entity.id, hard=True, recursive=False)
     return {"value": {"rows": rows, "timeseriesRows": 0}}
 

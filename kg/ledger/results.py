@@ -1,0 +1,55 @@
+"""The results of test cases, as a series in time. A case's status is in its document."""
+
+from collections.abc import Iterable, Mapping
+
+import orjson
+
+from kg.ledger.database import Database
+from kg.model.quality import Result
+
+_END_OF_TIME = 2**63 - 1
+
+
+class Results:
+    """Write inside a transaction."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def append(self, results: Mapping[str, Mapping[int, Result]]) -> None:
+        """By the id of their case. One takes the place of another of the same time."""
+        self._db.run_many(
+            """INSERT INTO results VALUES (?, ?, ?, ?) ON CONFLICT (case_id, time)
+            DO UPDATE SET status = excluded.status, details = excluded.details""",
+            (
+                (case_id, time, result.status, orjson.dumps(result.details))
+                for case_id, by_time in results.items()
+                for time, result in by_time.items()
+            ),
+        )
+
+    def of(self, case_id: str, limit: int, start: int = 0, end: int | None = None) -> list[Result]:
+        """Newest first. Both times are included."""
+        rows = self._db.rows(
+            """SELECT time, status, details FROM results
+            WHERE case_id = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT ?""",
+            *(case_id, start, _END_OF_TIME if end is None else end, limit),
+        )
+        return [Result(time, status, orjson.loads(details)) for time, status, details in rows]
+
+    def latest(self, case_id: str) -> Result | None:
+        return next(iter(self.of(case_id, 1)), None)
+
+    def erase(self, case_ids: Iterable[str]) -> None:
+        self._db.run_many("DELETE FROM results WHERE case_id = ?", ((each,) for each in case_ids))
+
+    def expire(self, before: int, limit: int) -> int:
+        """Deletes up to `limit` of those older than a time, and never a case's latest."""
+        due = self._db.rows(
+            """SELECT case_id, time FROM results AS old WHERE time < ? AND EXISTS (
+                SELECT 1 FROM results WHERE case_id = old.case_id AND time > old.time
+            ) ORDER BY time LIMIT ?""",
+            *(before, limit),
+        )
+        self._db.run_many("DELETE FROM results WHERE case_id = ? AND time = ?", due)
+        return len(due)
