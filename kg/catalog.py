@@ -25,6 +25,7 @@ from kg.model.history import Version
 from kg.model.records import Inputs
 from kg.model.structure import Document
 from kg.progress import Progress, silent
+from kg.quality.answers import QualityReport
 from kg.remote import discovery
 from kg.search.answers import SearchResult
 from kg.store import LEDGER_FILE, BusyError
@@ -145,6 +146,17 @@ class Catalog:
     def history(self, ref: Ref) -> list[Version]:
         """Newest first."""
         return self._backend.history(ref)
+
+    def tests(
+        self,
+        ref: Ref | None = None,
+        *,
+        failing: bool = False,
+        results: int | None = None,
+        limit: int = 1000,
+    ) -> QualityReport:
+        """The test cases of an asset, a container or a suite, each with its latest `results`."""
+        return self._backend.tests(ref, failing=failing, results=results, limit=limit)
 
     def edit(
         self,

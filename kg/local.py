@@ -28,6 +28,8 @@ from kg.model.history import Version, history
 from kg.model.presentation import present_subject
 from kg.model.structure import Document
 from kg.progress import Progress
+from kg.quality import cases
+from kg.quality.answers import QualityReport
 from kg.search.answers import SearchResult
 from kg.store import Store
 from kg.writing.reports import IngestReport, ValidationReport
@@ -97,6 +99,11 @@ class LocalCatalog:
             merged = self._ledger.identities.merged_into(entity.id)
             every = map(self._ledger.versions, [entity.id, *merged])
             return history(list(every), lru_cache(self._ledger.entity))
+
+    def tests(
+        self, ref: Ref | None, *, failing: bool, results: int | None, limit: int
+    ) -> QualityReport:
+        return cases.report(self._ledger, ref, failing=failing, results=results, limit=limit)
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         with self._ledger.turn:

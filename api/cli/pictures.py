@@ -22,7 +22,7 @@ def tree(answer: Lineage, direction: Direction) -> str:
         lines += [f"{_WORDS[way]}:"] if direction == "both" and nodes else []
         lines += _branches(answer.root, nodes)
     lines.append(_summary(answer, direction))
-    return "\n".join([*lines, *_who_to_tell(answer.nodes)])
+    return "\n".join([*lines, *_failing_tests(answer), *_who_to_tell(answer.nodes)])
 
 
 def _branches(root: Asset, nodes: list[Node]) -> Iterator[str]:
@@ -47,6 +47,8 @@ def _branches(root: Asset, nodes: list[Node]) -> Iterator[str]:
 
 
 def _label(node: Node, notes: list[str]) -> str:
+    if node.failing_tests:
+        notes = [counted(len(node.failing_tests), "failing test"), *notes]
     if node.certainty == "possible":
         notes = ["possible", *notes]
     if node.direction == "both":
@@ -71,6 +73,14 @@ def _summary(answer: Lineage, direction: Direction) -> str:
     ]
     summary = f"{where.capitalize()}: {', and '.join(counts) or 'nothing found'}."
     return f"{summary} More lies beyond this depth." if answer.truncated else summary
+
+
+def _failing_tests(answer: Lineage) -> list[str]:
+    rows = [
+        [f"  {test.status.lower()}", ".".join(filter(None, (test.asset, test.column))), test.name]
+        for test in answer.failing_tests
+    ]
+    return ["", "Failing tests, here and upstream:", *table(rows)] if rows else []
 
 
 def _who_to_tell(nodes: list[Node]) -> list[str]:
@@ -114,6 +124,7 @@ def mermaid(answer: Lineage) -> str:
         for node in answer.nodes
         if frozenset((node.via.id, node.id)) not in joined
     ]
+    links += [f"  style {key(node)} stroke:red" for node in answer.nodes if node.failing_tests]
     return "\n".join([*lines, *links, "  style n0 stroke-width:3px"])
 
 

@@ -13,6 +13,7 @@ from api.http.datahub import writing as datahub_writing
 from api.http.openmetadata import table as openmetadata
 from api.http.openmetadata.schemas import schemas
 from api.http.own import administration, events, governance, model_files, reading, writing
+from api.http.own import quality as own_quality
 from api.http.registry import schemas as registry_schemas
 from api.http.registry import settings as registry_settings
 from api.http.registry import subjects as registry_subjects
@@ -29,6 +30,7 @@ def all_routes(model: Model) -> list[Route]:
     modules: tuple[Any, ...] = (
         reading,
         writing,
+        own_quality,
         events,
         model_files,
         governance,

@@ -16,6 +16,7 @@ import orjson
 
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Finding, Origin
+from kg.formats.dbt import runs
 from kg.formats.folders import spread
 from kg.formats.inputs import Reader
 from kg.formats.surroundings import DISK, Located, Surroundings, printable
@@ -91,7 +92,9 @@ def _companions(path: Path) -> Iterator[Path]:
         text.fill(MEBIBYTE)
         start = text.buffer
     if "dbt_schema_version" in start:
-        yield from filter(None, [DISK.beside(path, "catalog.json")])
+        is_run = f"/dbt/{runs.KIND}/" in start
+        beside = ["manifest.json"] if is_run else ["catalog.json", runs.FILE]
+        yield from filter(None, (DISK.beside(path, name) for name in beside))
     elif "@context" in start:
         opened: list[Path] = []
 

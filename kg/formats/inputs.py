@@ -12,12 +12,13 @@ from pyoxigraph import Quad
 from kg.errors import UsageError
 from kg.findings import NOWHERE, Finding, Origin
 from kg.formats import json_text, messages, rdf, rdf_text
-from kg.formats.dbt import manifest
+from kg.formats.dbt import manifest, runs
+from kg.formats.dbt.cases import Cases
 from kg.formats.dossiers import Dossiers
 from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
 from kg.formats.json_text import Value
 from kg.formats.messages import Message, MessageReader
-from kg.formats.surroundings import Located
+from kg.formats.surroundings import Located, printable
 from kg.formats.text import Text, unreadable
 from kg.model.foreign.resolver import Resolver
 from kg.model.limits import MEBIBYTE
@@ -202,18 +203,39 @@ class Reader:
 
     def _dbt(self, kind: str, data: Document, file: _File, named: set[Path]) -> Iterator[Reading]:
         origin, self.looked_beside = Origin(file.text.name), True
+        other = file.beside("manifest.json")
         if kind == "manifest":
-            catalog = file.beside("catalog.json")
-            entries = _catalog(catalog) if catalog else None
-            if not self.reads_dbt:
-                yield UnreadManifest(file.text.name, data, entries)
-                return
-            given = (file.text.name, self.source, self.service, self._resolver)
-            yield from self._resolved(manifest.project(data, entries, *given).readings())
-        elif not ((other := file.beside("manifest.json")) and other.key in named):
-            raise unreadable(origin, f"this is dbt's {kind} file. Give its manifest.json instead.")
+            yield from self._manifest(data, file)
+        elif kind == runs.KIND and other and self.reads_dbt:
+            beside = file.beside(runs.FILE)
+            if not (other.key in named and beside and file.place and beside.key == file.place.key):
+                project = self._project(_artifact(other, "manifest"), None, printable(other.path))
+                yield from Cases(project, runs.results(data, origin), origin).readings(
+                    only_run=True
+                )
+        elif not (other and other.key in named):
+            is_read = kind == runs.KIND and self.reads_dbt
+            cure = (
+                "Put its manifest.json beside it" if is_read else "Give its manifest.json instead"
+            )
+            raise unreadable(origin, f"this is dbt's {kind} file. {cure}.")
         elif kind != "catalog":
             yield Finding(f"dbt's {kind} file is not read.", origin=origin)
+
+    def _manifest(self, data: Document, file: _File) -> Iterator[Reading]:
+        catalog = file.beside("catalog.json")
+        entries = _artifact(catalog, "catalog") if catalog else None
+        if not self.reads_dbt:
+            yield UnreadManifest(file.text.name, data, entries)
+            return
+        project, run = self._project(data, entries, file.text.name), file.beside(runs.FILE)
+        origin = Origin(printable(run.path) if run else file.text.name)
+        results = runs.results(_artifact(run, runs.KIND), origin) if run else {}
+        yield from Cases(project, results, origin).readings()
+        yield from self._resolved(project.readings())
+
+    def _project(self, data: Document, catalog: Document | None, file: str) -> manifest.Project:
+        return manifest.project(data, catalog, file, self.source, self.service, self._resolver)
 
 
 def one_text(given: Given, option: str) -> tuple[str, str]:
@@ -267,10 +289,11 @@ def _values(text: Text, suffix: str) -> Iterator[Value]:
     return yaml_text.values(text)
 
 
-def _catalog(place: Located) -> Document:
+def _artifact(place: Located, kind: str) -> Document:
     with place.surroundings.text(place.path) as text:
         value = next(json_text.values(text), Value(None, text.origin))
-    if value.fault or manifest.artifact_kind(value.data) != "catalog":
-        message = value.fault or "this is not dbt's catalog. Run dbt docs generate, or move it."
+    if value.fault or manifest.artifact_kind(value.data) != kind:
+        command = "test" if kind == runs.KIND else "docs generate"
+        message = value.fault or f"this is not dbt's {kind}. Run dbt {command}, or move it."
         raise unreadable(value.origin, message)
     return value.data  # type: ignore[no-any-return]

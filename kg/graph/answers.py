@@ -41,6 +41,21 @@ class Asset:
 
 
 @dataclass(frozen=True, slots=True)
+class FailingTest:
+    id: str
+    name: str
+    full_name: str
+    asset: str
+    """The full name of the table or topic."""
+    column: str | None
+    status: str
+
+    def as_json(self) -> dict[str, Any]:
+        named = {"id": self.id, "name": self.name, "fullyQualifiedName": self.full_name}
+        return named | {"entity": self.asset, "column": self.column, "testCaseStatus": self.status}
+
+
+@dataclass(frozen=True, slots=True)
 class Node(Asset):
     depth: int
     """The shortest distance from the root."""
@@ -50,12 +65,15 @@ class Node(Asset):
     owners: tuple[Owner, ...] = ()
     certainty: Certainty | None = None
     """Impact alone has owners and a certainty."""
+    failing_tests: tuple[FailingTest, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
         row = Asset.as_json(self)
         row |= {"depth": self.depth, "direction": self.direction, "via": self.via.full_name}
         if self.certainty:
             row |= {"owners": [o.as_json() for o in self.owners], "certainty": self.certainty}
+        if self.failing_tests:
+            row["failingTests"] = [test.as_json() for test in self.failing_tests]
         return row
 
 
@@ -83,6 +101,8 @@ class Lineage:
     """Whether more lies beyond the depth that was asked for."""
     query: str
     """SPARQL that selects the same nodes."""
+    failing_tests: tuple[FailingTest, ...] = ()
+    """Those of the root, and then those upstream of it."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -90,4 +110,5 @@ class Lineage:
             "nodes": [node.as_json() for node in self.nodes],
             "edges": [edge.as_json() for edge in self.edges],
             "truncated": self.truncated,
+            "failingTests": [test.as_json() for test in self.failing_tests],
         }

@@ -12,6 +12,7 @@ from kg.errors import UnavailableError, UsageError
 from kg.graph.answers import Asset, Direction, Edge, Lineage, Node, Owner
 from kg.graph.library import query
 from kg.graph.ownership import Ownership, ownership
+from kg.graph.quality import with_failing_tests
 from kg.graph.walk import Course, Walk, walk
 from kg.graph.whole_query import Filters, whole_query
 from kg.ledger.ledger import Ledger
@@ -55,7 +56,8 @@ def lineage(
     found = [e for way, each in walks.items() if with_edges for e in _edges(each, way, assets)]
     edges = set(found) if direction == "both" else found
     sparql = whole_query(root.iri, list(walks.values()), Filters(), 0)
-    return _answer(assets[root.iri], nodes.values(), edges, walks.values(), sparql)
+    answer = _answer(assets[root.iri], nodes.values(), edges, walks.values(), sparql)
+    return with_failing_tests(store, answer)
 
 
 def impact(
@@ -92,7 +94,8 @@ def impact(
     farthest = max((each.steps for each in owned.values()), default=0)
     sparql = whole_query(root.iri, [found], filters, farthest)
     edges = _edges(found, "down", assets) if with_edges else []
-    return _answer(assets[root.iri], nodes, edges, [found], sparql)
+    answer = _answer(assets[root.iri], nodes, edges, [found], sparql)
+    return with_failing_tests(store, answer, _ASSET_COURSES["up"])
 
 
 def owners_of(store: Store, ledger: Ledger, iri: str) -> tuple[Owner, ...]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from kg.model import identity
+from kg.model.entities import Entity
 from kg.model.structure import Document
 
 DEFINITION, CASE, SUITE = TYPES = ("testDefinition", "testCase", "testSuite")
@@ -23,3 +25,8 @@ class Result:
 
     def as_json(self) -> Document:
         return {"timestamp": self.timestamp, STATUS: self.status} | self.details
+
+
+def column_path(case: Entity) -> list[str]:
+    """The names that lead to the column which a case tests. Empty if it tests the whole asset."""
+    return identity.path_of(case.document.get("column", ""))

@@ -27,6 +27,7 @@ from kg.model.model import BUILT_IN
 from kg.model.records import Inputs
 from kg.model.references import Reference
 from kg.model.structure import Document
+from kg.quality.answers import QualityReport
 from kg.remote import wire
 from kg.remote.connection import Connection
 from kg.search.answers import SearchResult
@@ -90,6 +91,12 @@ class RemoteCatalog:
 
     def history(self, ref: Ref) -> list[Version]:
         return self._call(list[Version], "GET history", ref=_text(ref))
+
+    def tests(
+        self, ref: Ref | None, *, failing: bool, results: int | None, limit: int
+    ) -> QualityReport:
+        asked = {"failing": failing, "results": results, "limit": limit}
+        return self._call(QualityReport, "GET tests", ref=_text(ref), **asked)
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         body = {

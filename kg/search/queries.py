@@ -11,6 +11,7 @@ from kg.model import names
 from kg.model.entities import Entity
 from kg.model.finder import find_entity
 from kg.model.model import Model
+from kg.model.quality import CASE, DEFINITION
 from kg.model.structure import Field
 from kg.search.documents import exact_forms, fact, schema
 from kg.search.index import every_entity
@@ -101,11 +102,14 @@ class QueryBuilder:
         self.texts: list[str] = []
         """What is looked for, as opposed to filtered by or ruled out."""
         self.warnings: list[str] = []
+        self._unasked = {CASE, DEFINITION}
+        """Tests repeat the names of their tables, and would crowd those out."""
 
     def build(self, text: str) -> Query:
         """No text, and `*`, find everything. Other punctuation alone finds nothing."""
         otherwise = every_entity() if text.strip() in ("", "*") else Query.empty_query()
         query = self._query(parse(text), is_wanted=True) or otherwise
+        query = query.and_must_not_match(_among("type", [*self._unasked]))
         whole = " ".join(self.texts)
         bonuses = [_among("exact", [form], _EXACT_SCORE) for form in exact_forms(whole)]
         if len(self.texts) > 1:
@@ -173,6 +177,7 @@ class QueryBuilder:
         """A filter that names nothing matches nothing, and says so."""
         if field == "type":
             if entity_type := self._ledger.model.type_named(value):
+                self._unasked.discard(entity_type.name)
                 return _among("type", [entity_type.name])
             hint = names.did_you_mean(value, self._ledger.model.types)
             self.warnings.append(f'No type named "{value}".{hint}')

@@ -88,7 +88,7 @@ Asset:
   properties: {id: *text, type: *text, fullyQualifiedName: *text}
 Lineage:
   type: object
-  required: [root, nodes, edges, truncated]
+  required: [root, nodes, edges, truncated, failingTests]
   properties:
     root: &asset {$ref: "#/components/schemas/Asset"}
     nodes:
@@ -100,6 +100,12 @@ Lineage:
           depth: *whole
           direction: {enum: [up, down, both]}
           via: *text
+          failingTests: &failing
+            type: array
+            items:
+              type: object
+              required: [id, name, fullyQualifiedName, entity, column, testCaseStatus]
+              properties: {entity: *text, column: *maybeText, testCaseStatus: {enum: [Failed, Aborted]}}
           certainty: {enum: [certain, possible]}
           owners:
             type: array
@@ -115,6 +121,20 @@ Lineage:
     edges:
       type: array
       items: {type: object, required: [from, to], properties: {from: *text, to: *text, pipelines: *texts}}
+    truncated: *flag
+    failingTests: *failing
+QualityReport:
+  type: object
+  required: [counts, cases, truncated]
+  properties:
+    counts: {type: object, additionalProperties: *whole}
+    cases:
+      type: array
+      items:
+        type: object
+        required: [id, name, fullyQualifiedName, entity, column, testDefinition, testCaseStatus, results]
+        properties:
+          results: {type: array, items: {type: object, required: [timestamp, testCaseStatus]}}
     truncated: *flag
 CheckReport:
   type: object

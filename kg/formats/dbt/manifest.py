@@ -74,7 +74,7 @@ class Project:
     ) -> None:
         if "nodes" not in manifest:
             raise unreadable(origin, 'the manifest has no "nodes". Run dbt parse again.')
-        self._origin = origin
+        self.origin = origin
         self.nodes: dict[str, Document] = {
             key: node
             for section in _SECTIONS
@@ -86,7 +86,7 @@ class Project:
         if not (service or self.adapter):
             raise unreadable(origin, "the manifest names no adapter. Give --service.")
         self.name = self._project_name(manifest["metadata"])
-        self._source = source or f"dbt:{self.name}:{service or self.adapter}"
+        self.source = source or f"dbt:{self.name}:{service or self.adapter}"
         tables = [key for key, node in self.nodes.items() if _is_table(node)]
         tables.sort(key=lambda key: (_TABLE_KINDS.index(self.nodes[key]["resource_type"]), key))
         self._tables: dict[str, str] = {}
@@ -155,11 +155,11 @@ class Project:
         compiled = self._compiled = self._compile(by_table)
         for table, keys in by_table.items():
             for alike in self._by_path(table, keys):
-                yield from self._guarded(alike[0], partial(self._table, table, alike, compiled))
+                yield from self.guarded(alike[0], partial(self._table, table, alike, compiled))
         for key, node in self.nodes.items():
             if node.get("resource_type") == "exposure":
-                yield from self._guarded(key, partial(self._exposure, key))
-        yield Snapshot(self._source, unread_parts=(CATALOG_PART,))
+                yield from self.guarded(key, partial(self._exposure, key))
+        yield Snapshot(self.source, unread_parts=(CATALOG_PART,))
 
     def _by_path(self, table: str, keys: list[str]) -> list[list[str]]:
         """Tables that a person has merged keep a record each."""
@@ -194,13 +194,13 @@ class Project:
     def _entry(self, keys: list[str]) -> Document | None:
         return next((self._catalog[key] for key in keys if key in self._catalog), None)
 
-    def _guarded(self, key: str, read_node: Callable[[], Iterator[Reading]]) -> list[Reading]:
+    def guarded(self, key: str, read_node: Callable[[], Iterator[Reading]]) -> list[Reading]:
         try:
             return list(read_node())
         except MALFORMED as error:
             message = f"this node is not as dbt writes it ({error!r}). Run dbt parse again."
             name = key.encode(errors="replace").decode()
-            return [Rejection(Finding(message, entity=name, origin=self._origin), self._source)]
+            return [Rejection(Finding(message, entity=name, origin=self.origin), self.source)]
 
     def _table(self, table: str, keys: list[str], compiled: "Compiled | None") -> Iterator[Reading]:
         nodes = [self.nodes[key] for key in keys]
@@ -224,7 +224,7 @@ class Project:
             "columns": columns.nest(documented.values(), always=self.adapter == "bigquery"),
         }
         own = tuple(naming for naming in self._namings[table] if naming.text in keys)
-        record = Record(body, self._origin, self._source, names=own)
+        record = Record(body, self.origin, self.source, names=own)
         yield replace(record, partial=True, placeholders=tuple(governance.placeholders))
         if entry:
             actual = columns.in_warehouse(entry)
@@ -242,7 +242,7 @@ class Project:
         if traced and traced.problems:
             cause = f"column lineage is partial, because in its SQL {traced.problems[0]}."
             cure = "" if self._catalog else " dbt's catalog.json may help: run dbt docs generate."
-            yield Finding(cause + cure, "", table, "table", self._origin)
+            yield Finding(cause + cure, "", table, "table", self.origin)
         details = (lambda parent: compiled.details(parent, table)) if compiled else None
         yield from self._edges(keys, f"table:{table}", details)
 
@@ -301,7 +301,7 @@ class Project:
         }
         if entity_type == "dashboard":
             body["dashboardType"] = "Dashboard" if kind == "dashboard" else "Report"
-        yield Record(body, self._origin, self._source, placeholders=tuple(governance.placeholders))
+        yield Record(body, self.origin, self.source, placeholders=tuple(governance.placeholders))
         yield from self._edges([key], f"{entity_type}:{name}")
 
     def _upstream(self, keys: list[str]) -> tuple[set[str], list[str]]:
@@ -329,7 +329,7 @@ class Project:
         for parent in missing:
             message = f"it depends on {parent!a}, which the manifest lacks. Run dbt parse."
             yield Finding(
-                message, entity=keys[0].encode(errors="replace").decode(), origin=self._origin
+                message, entity=keys[0].encode(errors="replace").decode(), origin=self.origin
             )
         for table in sorted(upstream):
             body = {"entityType": "lineage", "fromEntity": f"table:{table}", "toEntity": end}
@@ -337,7 +337,7 @@ class Project:
             details = {"lineageDetails": {"source": "DbtLineage"} | mapped}
             # The warehouse may not have a column yet that the SQL has.
             ends = (*self._namings[table][:1], *self._namings[end.removeprefix("table:")][:1])
-            yield Record(body | details, self._origin, self._source, "", bool(mapped), names=ends)
+            yield Record(body | details, self.origin, self.source, "", bool(mapped), names=ends)
 
 
 def seed_checksum(node: Document) -> str | None:

@@ -1,0 +1,1 @@
+"""Reading test cases and their results."""
