@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -109,6 +109,7 @@ class Catalog:
         exclude: Sequence[str] = (),
         registry: str | None = None,
         samples: int = 0,
+        tests: Sequence[Mapping[str, object]] = (),
         full: bool = False,
         force: bool = False,
         dry_run: bool = False,
@@ -118,7 +119,7 @@ class Catalog:
         from kg.connectors.options import CrawlOptions
 
         patterns = _many(include), _many(exclude)
-        options = CrawlOptions(service, *patterns, full, force, dry_run, registry, samples)
+        options = CrawlOptions(service, *patterns, full, force, dry_run, registry, samples, tests)
         return crawl(self._backend, url, options)
 
     def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:

@@ -42,6 +42,10 @@ commands = click.Group()
 @click.option(
     "--samples", metavar="N", type=int, default=0, help="Keep each Kafka topic's last N messages."
 )
+@click.option("--test-schema", is_flag=True, help="Test that recent Kafka messages fit the schema.")
+@click.option("--min-rate", metavar="N", type=float, help="Test for at least N messages a second.")
+@click.option("--max-rate", metavar="N", type=float, help="Test for at most N.")
+@click.option("--rate-window", metavar="TIME", help="Measure the rate over this.  [default: 15m]")
 @click.option(
     "--config",
     metavar="FILE",
@@ -62,6 +66,10 @@ def crawl(
     exclude: Sequence[str],
     registry: str | None,
     samples: int,
+    test_schema: bool,
+    min_rate: float | None,
+    max_rate: float | None,
+    rate_window: str | None,
     config: str,
     as_json: bool,
     **how: bool,
@@ -83,9 +91,11 @@ def crawl(
       catagraph crawl
     """
     context = click.get_current_context()
+    asked = {"schema": test_schema or None, "minRate": min_rate, "maxRate": max_rate}
+    rule = {k: v for k, v in (asked | {"window": rate_window}).items() if v is not None}
     if url is None:
-        if service or include or exclude or registry or samples:
-            flags = "--service, --include, --exclude, --registry and --samples"
+        if service or include or exclude or registry or samples or rule:
+            flags = "--service, --include, --exclude, --registry, --samples and tests"
             raise UsageError(f"{flags} need a URL. Or edit {config}.")
         context.exit(_crawl_configured(Path(config), how, as_json=as_json))
     if context.get_parameter_source("config") is click.core.ParameterSource.COMMANDLINE:
@@ -98,6 +108,7 @@ def crawl(
             exclude=exclude,
             registry=registry,
             samples=samples,
+            tests=[rule] if rule else [],
             **how,
         )
     end_ingestion(report, as_json=as_json, dry_run=how["dry_run"])

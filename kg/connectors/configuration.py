@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from kg.formats.text import Text, unreadable
 from kg.model import names
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-_SOURCE_KEYS = ("url", "service", "include", "exclude", "every", "registry", "samples")
+_SOURCE_KEYS = ("url", "service", "include", "exclude", "every", "registry", "samples", "tests")
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +110,8 @@ def _source(data: Any, place: str, folder: Path) -> Source:
         options = CrawlOptions(
             service, include, exclude, registry=registry, samples=given.get("samples", 0)
         )
+    with _at(f"{place}/tests"):
+        options = replace(options, tests=given.get("tests", ()))
     url = _url(given["url"], f"{place}/url")
     with _at(f"{place}/url"):
         is_stream = endpoints.is_stream(url)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from kg.connectors.streams import expectations
 from kg.errors import UsageError
 
 MOST_SAMPLES = 100
@@ -21,11 +22,15 @@ class CrawlOptions:
     """The URL of the registry that has a broker's schemas."""
     samples: int = 0
     """How many messages to keep of each topic."""
+    tests: Sequence[expectations.Rule] = ()
 
     def __post_init__(self) -> None:
+        expectations.check(self.tests)
         if type(self.samples) is not int or not 0 <= self.samples <= MOST_SAMPLES:
             raise UsageError(f"Samples are a count of messages. Give 0 to {MOST_SAMPLES}.")
 
     def refuse_those_of_brokers(self) -> None:
         if self.registry or self.samples:
             raise UsageError("Only a broker takes a registry or samples. Leave them out.")
+        if self.tests:
+            raise UsageError("A crawl runs tests on Kafka alone. Leave them out.")

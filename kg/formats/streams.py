@@ -13,6 +13,7 @@ from kg.formats.streams_document import KEY, Broker, Schemas, Streams, Topic, so
 from kg.model import names
 from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
+from kg.model.quality import CASE, DEFINITION
 from kg.model.records import Reading, Record, Rejection, Snapshot
 from kg.model.statements import ANNEX, check_source
 from kg.model.structure import Document
@@ -93,6 +94,15 @@ class _Reader:
         named = {"entityType": "topic", "fullyQualifiedName": naming.full_name}
         for part, fields in parts.items():
             yield Record(named | fields, self._origin, source, part, names=(naming,))
+        for test in topic.tests:
+            kind = {"entityType": DEFINITION, "fullyQualifiedName": test.name, "appliesTo": "TOPIC"}
+            body = {
+                "entityType": CASE,
+                "fullyQualifiedName": f"{naming.full_name}.{test.name}",
+                DEFINITION: test.name,
+                "parameterValues": [{"name": k, "value": v} for k, v in test.parameters.items()],
+            }
+            yield Record(body, self._origin, source, placeholders=(kind,), result=test.result)
 
     def _gaps(self, broker: Broker) -> Iterator[Rejection]:
         alike: dict[tuple[str, str], list[str]] = defaultdict(list)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from kg.formats.subjects import Subject
+from kg.model.quality import Result
 
 KEY = "catagraphStreams"
 
@@ -30,6 +31,13 @@ class Settings(_Part):
     topic_config: dict[str, str] = {}
 
 
+class TopicTest(_Part):
+    name: Literal["messagesMatchSchema", "messageRateInBounds"]
+    parameters: dict[str, str]
+    result: Result | None
+    """`None` if there was nothing to test."""
+
+
 class Topic(_Part):
     name: _Name
     partitions: int | None = None
@@ -37,6 +45,7 @@ class Topic(_Part):
     settings: Settings | None = None
     consumers: list[_Name] = []
     samples: list[str] | None = None
+    tests: list[TopicTest] = []
     error: str = ""
 
 

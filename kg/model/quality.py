@@ -1,7 +1,9 @@
 """Tests of data quality: their types, and the result of one run."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypedDict
+
+from msgspec import Meta
 
 from kg.model import identity
 from kg.model.entities import Entity
@@ -14,17 +16,38 @@ Status = Literal["Success", "Failed", "Aborted", "Queued"]
 FAILING = ("Failed", "Aborted")
 """A test that could not run vouches for nothing."""
 
+_Whole = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+class Value(TypedDict, total=False):
+    name: str
+    value: str
+    predictedValue: str
+
+
+class Details(TypedDict, total=False):
+    """Under OpenMetadata's names."""
+
+    result: str
+    """A sentence for people."""
+    testResultValue: list[Value]
+    passedRows: _Whole
+    failedRows: _Whole
+    passedRowsPercentage: float
+    failedRowsPercentage: float
+    minBound: float
+    maxBound: float
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    timestamp: int
+    timestamp: _Whole
     """Milliseconds since 1970."""
     status: Status
-    details: dict[str, Any] = field(default_factory=dict)
-    """Under OpenMetadata's names, such as `result` for a sentence and `failedRows`."""
+    details: Details
 
     def as_json(self) -> Document:
-        return {"timestamp": self.timestamp, STATUS: self.status} | self.details
+        return {"timestamp": self.timestamp, STATUS: self.status, **self.details}
 
 
 def column_path(case: Entity) -> list[str]:

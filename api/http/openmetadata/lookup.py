@@ -6,8 +6,10 @@ from api.http.calls import Call
 from api.http.errors import HttpError
 from kg import NotFoundError, RefusedError
 from kg.formats.openmetadata.answers import version_of
+from kg.formats.openmetadata.quality import case_named
 from kg.model import identity, names, references
 from kg.model.entities import Entity
+from kg.model.quality import CASE
 from kg.model.types import EntityType
 from kg.writing.piecemeal import Piecemeal
 from kg.writing.requests import Author
@@ -35,6 +37,8 @@ def by_name(call: Call, wanted: EntityType, text: str, include: Include = "non-d
 
 
 def located(call: Call, wanted: EntityType, full_name: str) -> Entity | None:
+    if wanted.name == CASE:
+        return case_named(call.ledger, full_name)
     parts = wanted.fit(names.split(full_name))
     return references.locate(call.ledger, wanted, parts) if parts else None
 

@@ -17,7 +17,7 @@ MEDIA_TYPE = "application/json-patch+json"
 
 _MOST_COPIED = limits.MEBIBYTE
 """A few `copy` operations can double a document again and again."""
-_FIXED = ("id", "fullyQualifiedName", "deleted")
+_FIXED = ("id", "fullyQualifiedName", "deleted", "entityLink", "testCaseStatus")
 
 
 def applied(form: Form, document: Document, operations: Any) -> Document:

@@ -16,14 +16,16 @@ from api.http.routing import Whole
 from kg import NotFoundError, UsageError
 from kg.formats.openmetadata.answers import answer, version_of, versioned
 from kg.formats.openmetadata.contract import Collection
+from kg.formats.openmetadata.quality import suite_reference
 from kg.ledger.listing import Position, Selection
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup
+from kg.model.quality import CASE, SUITE
 from kg.model.structure import Document
 
 _LARGE = 32_000
 """Bytes. An entity beyond this takes too long to answer on the event loop."""
-_MOST_IN_A_PAGE = 1000
+MOST_IN_A_PAGE = 1000
 
 
 class Reading:
@@ -86,21 +88,23 @@ class Reading:
             raise UsageError("Give `after` or `before`, not both.")
         filters = {"service": service, "database": database, "databaseSchema": database_schema}
         filters |= {"apiCollection": api_collection, "glossary": glossary, "parent": parent}
-        ledger, size = call.ledger, min(limit, _MOST_IN_A_PAGE)
+        ledger, size = call.ledger, min(limit, MOST_IN_A_PAGE)
         with ledger.snapshot():
             within = self._within(call, filters)
             selection = Selection(self._type.name, within, lookup.deleted_as(include))
-            start = _position(after or before) if after or before else Position(ledger.head, "", "")
+            start = (
+                to_position(after or before) if after or before else Position(ledger.head, "", "")
+            )
             found = ledger.listing.page(selection, start, size + 1, backwards=bool(before))
             shown = sorted(found[:size], key=lambda each: each[0])
             paging: Document = {"total": ledger.listing.count(selection)}
             if shown and (before or len(found) > size):
-                paging["after"] = _cursor(shown[-1][0])
+                paging["after"] = to_cursor(shown[-1][0])
             if shown and (after or (before and len(found) > size)):
-                paging["before"] = _cursor(shown[0][0])
+                paging["before"] = to_cursor(shown[0][0])
             entities, secrets = lru_cache(ledger.entity), call.caller.may("admin")
             secrets = secrets and _asks_for(fields, "connection")
-            data = [answer(entity, entities, secrets=secrets) for _, entity in shown]
+            data = [answer(e, entities, secrets=secrets) | latest_result(call, e) for _, e in shown]
         return {"data": data, "paging": paging}
 
     def _within(self, call: Call, filters: dict[str, str | None]) -> str | None:
@@ -127,7 +131,8 @@ def _asks_for(fields: str, name: str) -> bool:
 def _promptly(call: Call, entity: Entity, fields: str) -> Response | Callable[[], Response]:
     """Answers on the event loop, unless that would take long."""
     has_secrets = "connection" in entity.type.structure.fields and call.caller.may("admin")
-    is_usual = not (has_secrets or (fields and _asks_for(fields, "changeDescription")))
+    has_more = fields and (_asks_for(fields, "changeDescription") or SUITE in fields)
+    is_usual = not (has_secrets or has_more or entity.type.name == CASE)
     if len(entity.encoded) > _LARGE or not is_usual or linked_data.wanted(call):
         return partial(_respond, call, entity, fields)
     content = call.site.renderings.of(entity, _rendered)
@@ -146,14 +151,22 @@ def _respond(call: Call, entity: Entity, fields: str) -> Response:
     if _asks_for(fields, "changeDescription"):
         earlier = call.ledger.version(entity.id, entity.version - 1)
         result = versioned([entity, *filter(None, [earlier])], entities) | result
+    if entity.type.name == "table" and SUITE in fields:
+        result[SUITE] = suite_reference(entity)
+    result |= latest_result(call, entity)
     return responses.json(result, headers={"etag": lookup.etag(entity)})
 
 
-def _cursor(position: Position) -> str:
+def latest_result(call: Call, entity: Entity) -> Document:
+    result = call.ledger.results.latest(entity.id) if entity.type.name == CASE else None
+    return {"testCaseResult": result.as_json()} if result else {}
+
+
+def to_cursor(position: Position) -> str:
     return base64.urlsafe_b64encode(orjson.dumps(tuple(position))).decode().rstrip("=")
 
 
-def _position(cursor: str) -> Position:
+def to_position(cursor: str) -> Position:
     try:
         encoded = base64.urlsafe_b64decode(f"{cursor}==")
         return Position(*msgspec.json.decode(encoded, type=tuple[Whole, str, str]))

@@ -5,6 +5,7 @@ from pathlib import Path
 from api.http.openapi import named, read_yaml
 from kg.formats.openmetadata.contract import Collection, Form, collections
 from kg.model.model import Model
+from kg.model.quality import CASE, DEFINITION, SUITE
 from kg.model.structure import Document, Field, Kind
 
 _TEXT = {"type": "string"}
@@ -25,6 +26,7 @@ def schemas(model: Model) -> Document:
         answer = _object(collection.form, f"om.{name}", found, is_answer=True)
         answer["required"] += ["id", "name", "fullyQualifiedName", "version"]
         answer["properties"] |= _added(collection)
+        _amend_for_tests(entity_type.name, request, answer)
         found[f"om.{name}Page"] = {
             "type": "object",
             "required": ["data", "paging"],
@@ -34,6 +36,22 @@ def schemas(model: Model) -> Document:
             },
         }
     return found
+
+
+def _amend_for_tests(type_name: str, request: Document, answer: Document) -> None:
+    asked, answered = request["properties"], answer["properties"]
+    if type_name == DEFINITION:
+        asked["entityType"] = asked.pop("appliesTo")
+        answered["entityType"] = answered.pop("appliesTo")
+    elif type_name == CASE:
+        del asked["entity"], asked["column"], answered["entity"]
+        request["required"] = ["name", "entityLink"]
+        asked["entityLink"] = answered["entityLink"] = answered["entityFQN"] = _TEXT
+        answered |= {SUITE: named("om.Reference"), "testCaseResult": named("om.TestCaseResult")}
+    elif type_name == SUITE:
+        answered |= {"basic": {"type": "boolean"}, "basicEntityReference": named("om.Reference")}
+    elif type_name == "table":
+        answered[SUITE] = named("om.Reference")
 
 
 def _added(collection: Collection) -> Document:

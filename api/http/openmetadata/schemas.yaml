@@ -31,6 +31,16 @@ om.Patch:
     type: object
     required: [op, path]
     properties: {op: {enum: [add, remove, replace, move, copy, test]}, path: *text, from: *text, value: {}}
+om.TestCaseResult:
+  type: object
+  required: [timestamp, testCaseStatus]
+  properties:
+    timestamp: *whole
+    testCaseStatus: {enum: [Success, Failed, Aborted, Queued]}
+    result: *text
+    testResultValue: {type: array, items: {type: object, properties: {name: *text, value: *text}}}
+    passedRows: *whole
+    failedRows: *whole
 om.Restoring: {type: object, required: [id], properties: {id: *id}}
 om.Stale:
   type: object

@@ -5,17 +5,25 @@ from collections.abc import Iterator
 from api.http.openapi import json_list_of, json_of, named
 from api.http.openmetadata import lineage, patches, search, system
 from api.http.openmetadata.annexes import Annexes
+from api.http.openmetadata.quality import cases, definitions, results, suites
 from api.http.openmetadata.reading import Reading
 from api.http.openmetadata.schemas import title
 from api.http.openmetadata.writing import Writing
 from api.http.routing import Handler, Lane, Route, Routes
 from kg.formats.openmetadata.contract import Collection, collections
 from kg.model.model import Model
+from kg.model.quality import CASE, DEFINITION, SUITE
 from kg.model.structure import Document
+
+_HANDLERS: dict[str, tuple[type[Reading], type[Writing]]] = {
+    DEFINITION: (Reading, definitions.DefinitionWriting),
+    CASE: (cases.CaseReading, cases.CaseWriting),
+    SUITE: (suites.SuiteReading, suites.SuiteWriting),
+}
 
 
 def routes(model: Model) -> Iterator[Route]:
-    for module in (system, search, lineage):
+    for module in (system, search, lineage, results, suites):
         yield from module.routes
     for collection in collections(model).values():
         yield from _of(collection)
@@ -24,12 +32,14 @@ def routes(model: Model) -> Iterator[Route]:
 def _of(collection: Collection) -> Routes:
     name = title(collection)
     on = Routes(f"/api/v1/{collection.path}", f"OpenMetadata: {collection.path}", is_lenient=True)
-    read, write, annexes = Reading(collection), Writing(collection), Annexes(collection)
+    reading, writing = _HANDLERS.get(collection.type.name, (Reading, Writing))
+    read, write, annexes = reading(collection), writing(collection), Annexes(collection)
+    page: Handler = read.filtered if isinstance(read, cases.CaseReading) else read.page
     one, bulk = json_of(f"om.{name}"), json_of("om.BulkResult")
     request, patch = json_of(f"om.Create{name}"), {patches.MEDIA_TYPE: named("om.Patch")}
 
     # To ignore a filter would be dangerous: a client may delete all that it is listed.
-    on("GET", "reader", Lane.READ, gives=json_of(f"om.{name}Page"), is_lenient=False)(read.page)
+    on("GET", "reader", Lane.READ, gives=json_of(f"om.{name}Page"), is_lenient=False)(page)
     on("GET /{id}", "reader", Lane.LOOP, gives=one)(read.by_id)
     on("GET /name/{fqn*}", "reader", Lane.LOOP, gives=one)(read.by_name)
     on("GET /{id}/versions", "reader", Lane.READ, gives=json_of("om.Versions"))(read.versions)

@@ -49,8 +49,9 @@ class Writing:
 
     def create(self, call: Call, body: Body) -> Response:
         """Creates an entity, or answers 409 if one has its name. A former name is free for this."""
-        record, writer = self._record(call, body.json()), lookup.writer(call)
+        request, writer = body.json(), lookup.writer(call)
         with call.ledger.turn:
+            record = self._record(call, request)
             existing = writer.meant_by(record)
             name = existing and existing.document["name"]
             if existing and record.body.get("name", name) == name:
@@ -60,8 +61,9 @@ class Writing:
 
     def upsert(self, call: Call, body: Body) -> Response:
         """Creates or updates an entity. Descriptions, tags and owners that are left out stay."""
-        record, writer = self._record(call, body.json()), lookup.writer(call)
+        request, writer = body.json(), lookup.writer(call)
         with call.ledger.turn:
+            record = self._record(call, request)
             if "if-match" in call.headers:
                 lookup.check_version(call, writer.meant_by(record))
             [outcome] = writer.put([record])

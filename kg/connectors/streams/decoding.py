@@ -34,15 +34,15 @@ class Decoder:
         ]
 
     def _decoded(self, topic: str, message: bytes) -> str:
-        if message[:1] != b"\0" or len(message) < _FRAME:
+        if not (frame := unframed(message)):
             try:
                 return message.decode()
             except UnicodeDecodeError:
                 return _opaque(message)
-        schema = self._schema(int.from_bytes(message[1:_FRAME]))
+        schema = self.schema(frame[0])
         try:
             if isinstance(schema, Schema):
-                return msgspec.json.encode(schema.decode(message[_FRAME:])).decode()
+                return msgspec.json.encode(schema.decode(frame[1])).decode()
             self._troubles.setdefault(topic, schema)
         except (UndecodableError, UnicodeEncodeError):
             # The cause may quote the message, and warnings are not masked.
@@ -50,7 +50,7 @@ class Decoder:
             self._troubles.setdefault(topic, "It does not fit its schema. Check its producer.")
         return _opaque(message)
 
-    def _schema(self, schema_id: int) -> Schema | str:
+    def schema(self, schema_id: int) -> Schema | str:
         if self._registry is None:
             return "It names a schema. Give a Confluent-compatible registry with --registry."
         if schema_id not in self._schemas:
@@ -61,6 +61,12 @@ class Decoder:
             except InvalidSchemaError as error:
                 self._schemas[schema_id] = f"The schema {schema_id} cannot be read: {error}"
         return self._schemas[schema_id]
+
+
+def unframed(message: bytes) -> tuple[int, bytes] | None:
+    """The id of the schema that a message names, and what follows that."""
+    is_framed = message[:1] == b"\0" and len(message) >= _FRAME
+    return (int.from_bytes(message[1:_FRAME]), message[_FRAME:]) if is_framed else None
 
 
 def _opaque(message: bytes) -> str:

@@ -153,9 +153,14 @@ def registry_beside(endpoint: Endpoint, options: CrawlOptions) -> Endpoint | Non
         return endpoint
     if options.samples and endpoint.scheme != "kafka":
         raise UsageError("Samples are taken from Kafka alone. Leave them out.")
+    if options.tests and endpoint.scheme != "kafka":
+        raise UsageError("A crawl runs tests on Kafka alone. Leave them out.")
     registry = parse(options.registry) if options.registry else None
     if registry and registry.is_broker:
         raise UsageError("A registry's URL starts with http://, https:// or glue://. Correct it.")
+    is_asked = any(rule.get("schema") for rule in options.tests)
+    if is_asked and (registry is None or registry.scheme == "glue"):
+        raise UsageError("To test schemas, give a Confluent-compatible registry.")
     return registry
 
 

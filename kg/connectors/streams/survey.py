@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from kg.connectors.options import CrawlOptions
-from kg.connectors.streams import endpoints
+from kg.connectors.streams import endpoints, expectations
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.registry import Registry
 from kg.connectors.streams.selection import Selection
@@ -44,9 +44,15 @@ def survey(endpoint: Endpoint, options: CrawlOptions, of_topics: str, of_schemas
             decoder = decoding.Decoder(registry)
             sampling.take(endpoint, found.broker, options.samples, decoder)
             found.warnings += decoder.warnings()
+        if found.broker and options.tests:
+            from kg.connectors.streams import decoding, topic_tests
+
+            given = (found.schemas, options.tests, decoding.Decoder(registry))
+            topic_tests.run(endpoint, found.broker, *given)
+    listed = [each.name for each in found.broker.topics] if found.broker else []
     found.warnings += [
         f'the pattern "{text}" matches nothing. A pattern is a glob of a topic\'s whole name.'
-        for text in selection.idle()
+        for text in (*selection.idle(), *expectations.idle(listed, options.tests))
     ]
     return found
 

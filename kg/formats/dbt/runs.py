@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from kg.findings import Origin
 from kg.formats.dbt.manifest import MALFORMED
 from kg.formats.text import unreadable
-from kg.model.quality import Result, Status
+from kg.model.quality import Details, Result, Status
 from kg.model.structure import Document
 
 KIND, FILE = "run-results", "run_results.json"
@@ -39,10 +39,10 @@ def _result(row: Document, metadata: Document) -> Result | None:
     if outcome not in _STATUSES:
         return None
     ends = [step["completed_at"] for step in row.get("timing") or () if step.get("completed_at")]
-    details: Document = {}
+    details: Details = {}
     if isinstance(message := row.get("message"), str) and message:
         details["result"] = message.encode(errors="replace").decode()
-    if type(failures) is int and 0 <= failures < 2**63:
+    if type(failures) is int and 0 <= failures <= 2**53:
         details["failedRows"] = failures
     time = max(map(_milliseconds, ends or [metadata["generated_at"]]))
     return Result(time, _STATUSES[outcome], details)
@@ -50,4 +50,6 @@ def _result(row: Document, metadata: Document) -> Result | None:
 
 def _milliseconds(text: str) -> int:
     moment = datetime.fromisoformat(text)
+    if moment.year <= 1970:
+        raise ValueError(text)
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)

@@ -5,7 +5,8 @@ from typing import Any
 import orjson
 
 from kg.formats.openmetadata.contract import Form, collections, edge_details
-from kg.model import labels, names
+from kg.formats.openmetadata.quality import adapted
+from kg.model import labels, names, quality
 from kg.model.differences import Difference, differences
 from kg.model.documents import Route
 from kg.model.entities import Entity
@@ -36,7 +37,7 @@ def answer_from(document: Document, entity: Entity, lookup: Lookup) -> Document:
     }
     for key in collection.lacks:
         result.pop(key, None)
-    return result
+    return adapted(result, entity, lookup) if entity.type.name in quality.TYPES else result
 
 
 def details_from(document: Document) -> Document:

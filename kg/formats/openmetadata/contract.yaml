@@ -371,3 +371,34 @@ collections:
       visibility: {enum: [DATASPACE, INVITATION, ORGANISATION, PRIVATE, PUBLIC]}
       portfolioPriority: {enum: [CRITICAL, HIGH, LOW, MEDIUM]}
     lacks: [deleted]
+
+  # quality.py does the rest.
+  testDefinition:
+    path: dataQuality/testDefinitions
+    keys: [owners, domains, appliesTo, testPlatforms, dataQualityDimension]
+    defaults: {testPlatforms: [Other]}
+    choices: {appliesTo: [TABLE, COLUMN]}
+    extras:
+      supportedDataTypes: *texts
+      supportedServices: *texts
+      parameterDefinition: *objects
+      provider: *provider
+      sqlExpression: *text
+      validatorClass: *text
+      enabled: *flag
+  testCase:
+    path: dataQuality/testCases
+    keys: [owners, tags, testDefinition, parameterValues, testCaseStatus]
+    forms:
+      parameterValues: {items: {properties: {name: *text, value: *text}, additionalProperties: false}}
+    extras:
+      reviewers: *references
+      computePassedFailedRowCount: *flag
+      useDynamicAssertion: *flag
+      dimensionColumns: *texts
+      topDimensions: *whole
+    lacks: [entity, service, serviceType, database, databaseSchema]
+  testSuite:
+    path: dataQuality/testSuites
+    keys: [owners, tags, domains, tests]
+    extras: {reviewers: *references, dataContract: *reference}

@@ -1,0 +1,1 @@
+"""The routes under `/api/v1/dataQuality/`, where they differ from those of other types."""

@@ -1,0 +1,120 @@
+"""Tests Kafka's topics: that recent messages fit the schema, and that they come at a set rate."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import cache, partial
+
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import OffsetSpec
+
+from kg.connectors.streams import expectations
+from kg.connectors.streams.conformance import Conformance
+from kg.connectors.streams.decoding import Decoder
+from kg.connectors.streams.endpoints import Endpoint
+from kg.connectors.streams.expectations import Expectation, Rule
+from kg.connectors.streams.kafka_clients import Clients, is_timeout, timed_out
+from kg.connectors.streams.sampling import PATIENCE, Message, Sampler
+from kg.errors import UnavailableError
+from kg.formats.streams_document import Broker, Schemas, Topic, TopicTest
+from kg.languages import InvalidSchemaError
+from kg.model.clock import now
+from kg.model.quality import Details, Result
+
+RECENT = 100
+"""How many of a topic's last messages are read."""
+
+
+def run(
+    endpoint: Endpoint,
+    broker: Broker,
+    schemas: Schemas | None,
+    rules: Sequence[Rule],
+    decoder: Decoder,
+) -> None:
+    """Fills in each topic's tests. One that cannot be run is aborted."""
+    clients = Clients(endpoint)
+    with closing(clients.consumer()) as consumer:
+        tester = _Tester(clients, Sampler(clients, consumer, RECENT), schemas, decoder)
+        for topic in (each for each in broker.topics if not each.error):
+            topic.tests = tester.tests(topic, expectations.of(topic.name, rules))
+
+
+class _Tester:
+    def __init__(
+        self, clients: Clients, sampler: Sampler, schemas: Schemas | None, decoder: Decoder
+    ) -> None:
+        self._clients, self._sampler, self._schemas = clients, sampler, schemas
+        self._conformance = Conformance(schemas.subjects if schemas else (), decoder)
+        self._late = 0
+
+    def tests(self, topic: Topic, expected: Expectation) -> list[TopicTest]:
+        recent, tests = cache(partial(self._recent, topic)), []
+        if expected.schema:
+            result = self._attempt(lambda: self._schema(topic, recent()))
+            tests.append(TopicTest("messagesMatchSchema", {"messages": str(RECENT)}, result))
+        if expected.bounds_rate:
+            result = self._attempt(lambda: self._rate(topic, recent(), expected))
+            settings = {"minRate": expected.min_rate, "maxRate": expected.max_rate}
+            given = {key: f"{value:g}" for key, value in settings.items() if value is not None}
+            given["windowSeconds"] = str(expected.window)
+            tests.append(TopicTest("messageRateInBounds", given, result))
+        return tests
+
+    def _recent(self, topic: Topic) -> list[Message]:
+        if self._late >= PATIENCE:
+            raise timed_out()
+        messages, self._late = self._sampler.last(topic), 0
+        return messages
+
+    def _attempt(self, test: Callable[[], Result | None]) -> Result | None:
+        try:
+            return test()
+        except KafkaException as error:
+            self._late = self._late + 1 if is_timeout(error) else 0
+            cause = self._clients.cause(error)
+        except (UnavailableError, InvalidSchemaError) as error:
+            cause = self._clients.endpoint.cause(error)
+        return Result(now(), "Aborted", {"result": f"It could not be run: {cause}"})
+
+    def _schema(self, topic: Topic, recent: list[Message]) -> Result | None:
+        if self._schemas and self._schemas.error:
+            raise UnavailableError(self._schemas.error)
+        values = [value for _, value in recent if value is not None]  # The rest are tombstones.
+        if not (faults := self._conformance.faults(topic.name, values)):
+            return None
+        causes = Counter(filter(None, faults))
+        failed, listed = (
+            causes.total(),
+            ", ".join(f"{n} {why}" for why, n in sorted(causes.items())),
+        )
+        said = f"{len(faults) - failed} of the last {len(faults)} messages match"
+        text = f"{said}, with {listed}." if failed else f"{said}."
+        details = Details(result=text, passedRows=len(faults) - failed, failedRows=failed)
+        return Result(now(), "Failed" if failed else "Success", details)
+
+    def _rate(self, topic: Topic, recent: list[Message], expected: Expectation) -> Result:
+        time, least, most = now(), expected.min_rate, expected.max_rate
+        rate = self._measured(topic, recent, time, expected.window)
+        verdict = ""
+        if least is not None and rate < least:
+            verdict = f", fewer than {least:g}"
+        elif most is not None and rate > most:
+            verdict = f", more than {most:g}"
+        details = Details(
+            result=f"{rate:.4g} messages a second{verdict}.",
+            testResultValue=[{"name": "messagesPerSecond", "value": f"{rate:.6g}"}],
+        )
+        return Result(time, "Failed" if verdict else "Success", details)
+
+    def _measured(self, topic: Topic, recent: list[Message], time: int, window: int) -> float:
+        """A few messages are counted. Of many, the offsets tell."""
+        since = time - window * 1000
+        if (count := sum(stamp >= since for stamp, _ in recent)) < RECENT:
+            return count / window
+        starts = self._sampler.offsets(topic, OffsetSpec.for_timestamp(since))
+        ends = self._sampler.offsets(topic, OffsetSpec.latest())
+        count = sum(ends[partition] - start for partition, start in starts.items() if start >= 0)
+        if count < RECENT:
+            raise UnavailableError("the broker does not find offsets by time")
+        return count / window
