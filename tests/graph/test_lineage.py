@@ -295,6 +295,7 @@ def test_the_shown_query_is_standard_sparql(shop):
     "path", sorted(Path(library.__file__).with_name("queries").iterdir()), ids=lambda p: p.name
 )
 def test_each_query_file_runs_unchanged(shop, path):
+    load(shop, entity("testCase", "warehouse.shop.marts.fact_orders.t", testCaseStatus="Failed"))
     assert shop.sparql(path.read_text()).rows
 
 

@@ -44,7 +44,7 @@ def _amend_for_tests(type_name: str, request: Document, answer: Document) -> Non
         asked["entityType"] = asked.pop("appliesTo")
         answered["entityType"] = answered.pop("appliesTo")
     elif type_name == CASE:
-        del asked["entity"], asked["column"], answered["entity"]
+        del asked["entity"], asked["column"], answered["entity"], answered["column"]
         request["required"] = ["name", "entityLink"]
         asked["entityLink"] = answered["entityLink"] = answered["entityFQN"] = _TEXT
         answered |= {SUITE: named("om.Reference"), "testCaseResult": named("om.TestCaseResult")}

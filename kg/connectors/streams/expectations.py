@@ -68,7 +68,7 @@ def _patterns(rule: Rule) -> list[str]:
     patterns = [*given] if isinstance(given, list | tuple) else [given]
     if not (patterns and all(each and isinstance(each, str) for each in patterns)):
         raise UsageError("A test's topics are patterns. Write one such as orders.*, or a list.")
-    return patterns
+    return [*map(str, patterns)]
 
 
 def _expectation(rule: Rule) -> Expectation:

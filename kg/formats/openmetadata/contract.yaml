@@ -388,7 +388,7 @@ collections:
       enabled: *flag
   testCase:
     path: dataQuality/testCases
-    keys: [owners, tags, testDefinition, parameterValues, testCaseStatus]
+    keys: [owners, tags, column, testDefinition, parameterValues, testCaseStatus]
     forms:
       parameterValues: {items: {properties: {name: *text, value: *text}, additionalProperties: false}}
     extras:
@@ -397,7 +397,7 @@ collections:
       useDynamicAssertion: *flag
       dimensionColumns: *texts
       topDimensions: *whole
-    lacks: [entity, service, serviceType, database, databaseSchema]
+    lacks: [entity, column, service, serviceType, database, databaseSchema]
   testSuite:
     path: dataQuality/testSuites
     keys: [owners, tags, domains, tests]

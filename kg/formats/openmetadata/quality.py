@@ -1,5 +1,6 @@
 """Tests as the client has them. A case's name holds its column, and each asset has a suite."""
 
+import re
 from urllib.parse import unquote
 
 from kg.model import identity, names
@@ -11,6 +12,9 @@ from kg.model.structure import Document
 
 _NO_DEFINITION = {"id": identity.fixed_id(DEFINITION), "type": DEFINITION, "name": "unknown"}
 _COLUMNS = {"table": "columns", "topic": "schemaFields"}
+_LINK = re.compile(r"<#E::(table|topic)::((?:(?!::).)+)(?:::(?:columns|schemaFields)::(.+))?>")
+# The client refuses a link with these characters, and it decodes only the column.
+_NOT_IN_A_NAME, _NOT_IN_A_COLUMN = re.compile("[<>|]|:(?=:|$)|^:"), re.compile("[<>|:%+]")
 
 
 def adapted(answer: Document, entity: Entity, lookup: Lookup) -> Document:
@@ -23,12 +27,11 @@ def adapted(answer: Document, entity: Entity, lookup: Lookup) -> Document:
         answer["tests"] = [case_reference(case) for case in cases if case]
     elif entity.type.name == CASE and (asset := lookup(str(entity.parent_id))):
         own, column = case_reference(entity), column_path(entity)
-        within = [_COLUMNS[asset.type.name], ".".join(column)] if column else []
         answer.setdefault(DEFINITION, _NO_DEFINITION)
         answer |= {
             "name": own["name"],
             "fullyQualifiedName": own["fullyQualifiedName"],
-            "entityLink": _link([asset.type.name, asset.full_name, *within]),
+            "entityLink": _link(asset, ".".join(column)),
             "entityFQN": names.join([*names.split(asset.full_name), *column]),
             SUITE: suite_reference(asset),
         }
@@ -71,18 +74,20 @@ def case_named(directory: Directory, full_name: str) -> Entity | None:
     return None
 
 
-def _link(parts: list[str]) -> str:
-    """The client refuses these characters in a link, and decodes a column's."""
-    escapes = str.maketrans({c: f"%{ord(c):02X}" for c in ":<>|%"})
-    return f"<#E::{'::'.join(part.translate(escapes) for part in parts)}>"
+def _link(asset: Entity, column: str) -> str:
+    parts = [asset.type.name, _NOT_IN_A_NAME.sub(_escaped, asset.full_name)]
+    if column:
+        parts += [_COLUMNS[asset.type.name], _NOT_IN_A_COLUMN.sub(_escaped, column)]
+    return f"<#E::{'::'.join(parts)}>"
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return f"%{ord(character[0]):02X}"
 
 
 def parse_link(link: str) -> tuple[str, str, str] | None:
     """The type and the full name of an asset, and its column or else nothing."""
-    if link.startswith("<#E::") and link.endswith(">"):
-        match [unquote(part) for part in link[5:-1].split("::")]:
-            case [kind, asset] if kind in _COLUMNS:
-                return kind, asset, ""
-            case [kind, asset, field, column] if field in ("columns", _COLUMNS.get(kind)):
-                return (kind, asset, column) if kind in _COLUMNS else None
-    return None
+    if not (match := _LINK.fullmatch(link)):
+        return None
+    asset = re.sub("%(3[ACE]|7C)", lambda escape: unquote(escape[0]), match[2])
+    return match[1], asset, unquote(match[3] or "")

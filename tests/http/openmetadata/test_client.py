@@ -229,6 +229,8 @@ def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
         if "parent" in request:
             holder = collections(BUILT_IN)[name].type.container_field
             request |= {holder: stored[name][holder]["fullyQualifiedName"]} if holder else {}
+        if name == "testSuite":  # These two make it a table's own, which has a route of its own.
+            del request["basicEntityReference"], request["executableEntityReference"]
         answer = server.http.ok("PUT", f"/api/v1{each['path']}", request)
         form = collections(BUILT_IN)[name].form
         hidden = {*form.ignored, *form.unanswered, "connection", "dialect", "sourceUrl"}

@@ -15,6 +15,8 @@ def test_every_type_has_the_whole_life_cycle(person, name):
     full_name = ".".join(
         part if part[0] != "<" else f"{name}{n}" for n, part in enumerate(collection.type.pattern)
     )
+    if collection.type.is_attached:
+        person.ok("PUT", "tables", {"fullyQualifiedName": full_name.rpartition(".")[0]})
     made = person.ok("POST", collection.path, {"fullyQualifiedName": full_name}, status=201)
     one = f"{collection.path}/{made['id']}"
     assert person.ok("GET", f"{collection.path}/name/{full_name}") == made

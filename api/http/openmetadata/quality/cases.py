@@ -37,7 +37,7 @@ _LINK = "write <#E::table::NAME>, <#E::table::NAME::columns::COLUMN> or the same
 
 class CaseWriting(Writing):
     def _record(self, call: Call, request: Any) -> Record:
-        if isinstance(request, dict):
+        if isinstance(request, dict) and "fullyQualifiedName" not in request:
             request = self._placed(call, dict(request))
         record = super()._record(call, request)
         return replace(record, placeholders=definitions.standard(record.body.get(DEFINITION)))

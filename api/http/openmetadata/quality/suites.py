@@ -1,6 +1,7 @@
 """Test suites: the stored ones, and the one that each table and topic has by itself."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -42,7 +43,7 @@ class SuiteReading(Reading):
     ) -> Response | Callable[[], Response]:
         """The suite with this id. A table's or a topic's own suite has the id of that asset."""
         if asset := asset_by_id(call, id):
-            return lambda: responses.json(_own_suite(call, asset))
+            return partial(_respond, call, asset)
         return super().by_id(call, id, fields, include)
 
     def by_name(
@@ -51,7 +52,7 @@ class SuiteReading(Reading):
         """The suite of this name. An asset's own is named by its full name and `.testSuite`."""
         holder, _, last = fqn.rpartition(".")
         if last.casefold() == SUITE.casefold() and (asset := _asset_named(call, holder)):
-            return lambda: responses.json(_own_suite(call, asset))
+            return partial(_respond, call, asset)
         return super().by_name(call, fqn, fields, include)
 
 
@@ -78,6 +79,10 @@ def _asset_named(call: Call, full_name: str) -> Entity | None:
     kinds = call.ledger.model.types[CASE].containers
     found = (lookup.located(call, kind, full_name) for kind in kinds)
     return next((each for each in found if each and not each.deleted), None)
+
+
+def _respond(call: Call, asset: Entity) -> Response:
+    return responses.json(_own_suite(call, asset))
 
 
 def _own_suite(call: Call, asset: Entity) -> Document:

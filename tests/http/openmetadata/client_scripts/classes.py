@@ -5,6 +5,7 @@ import pkgutil
 
 
 def model(side, module, name):
+    side = "tests" if side == "entity" and name.startswith("test") else side
     package = importlib.import_module(f"metadata.generated.schema.{side}")
     for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         is_named_so = found.name.lower().endswith(f".{module.lower()}")
