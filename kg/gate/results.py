@@ -13,9 +13,10 @@ _MOST_AHEAD = 24 * 3600 * 1000
 
 def faults(draft: Draft, result: Result) -> list[FaultError]:
     """A result from the future would hide every real one."""
-    if result.timestamp <= draft.time + _MOST_AHEAD:
+    if 0 <= result.timestamp <= draft.time + _MOST_AHEAD:
         return []
-    message = "the result lies more than a day ahead. Give milliseconds, and check the clock."
+    when = "before 1970" if result.timestamp < 0 else "more than a day ahead"
+    message = f"the result lies {when}. Give milliseconds, and check the clock."
     return [FaultError("/timestamp", message)]
 
 

@@ -1,6 +1,7 @@
 """Cases, their results, and what lineage and impact say of them."""
 
 import io
+import random
 from contextlib import closing
 
 import pytest
@@ -13,7 +14,20 @@ from kg.model.quality import Result
 from kg.model.records import Record
 from kg.writing.piecemeal import Piecemeal
 from kg.writing.requests import Author
-from tests.builders import SCHEMA, edge, entity, exported, full, load, reached, refusals, table
+from tests.builders import (
+    SCHEMA,
+    dataset,
+    edge,
+    entity,
+    event,
+    exported,
+    full,
+    load,
+    reached,
+    refusals,
+    table,
+)
+from tests.writing.test_identity_histories import correct, told
 
 
 def case(name, of="a", **fields):
@@ -203,3 +217,39 @@ def test_an_export_brings_cases_back(catalog, syntax):
             ("t", "x", "Failed"),
             ("m", None, None),
         ]
+
+
+def test_openlineages_assertions_are_cases(catalog):
+    def asserted(at, *outcomes, column="id"):
+        listed = [{"assertion": "unique", "column": column, "success": each} for each in outcomes]
+        facet = {"assertions": listed}
+        return event("job", [dataset("a", "id", dataQualityAssertions=facet)], at=at, run=str(at))
+
+    assert load(catalog, asserted(2, False, True), asserted(1, True)).warnings == []
+    load(catalog, asserted(0, True))
+    assert [status for _, status in runs(catalog, "unique_id")] == ["Failed", "Success", "Success"]
+    assert "dataQualityAssertions/assertions/0/success" in refusals(catalog, asserted(3, "no"))[0]
+    load(catalog, asserted(4, False, column="unseen"))
+    assert [(c.name, c.column) for c in catalog.tests(failing=True).cases] == [
+        ("unique_id", "id"),
+        ("unique_unseen", None),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_case_stays_with_its_table_whatever_people_correct(catalog, seed):
+    chance, known, tested = random.Random(seed), [], []
+    for number in range(12):
+        if known and chance.random() < 0.5:
+            correct(catalog, chance, known, number)
+            continue
+        message, ends = told(chance, number)
+        load(catalog, message)
+        known += ends
+        holder = catalog.get(ends[0])["fullyQualifiedName"]
+        load(catalog, failed(f"t{number}", holder))
+        tested.append(f"t{number}")
+    query = "SELECT ?c ?t { [] cg:testedAsset/om:fullyQualifiedName ?t ; om:fullyQualifiedName ?c }"
+    pairs = [(*row["c"].rpartition("."), row["t"]) for row in catalog.sparql(query).rows]
+    assert all(holder == asset for holder, _, _, asset in pairs)
+    assert sorted(name for _, _, name, _ in pairs) == sorted(tested)

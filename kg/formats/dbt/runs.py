@@ -50,6 +50,4 @@ def _result(row: Document, metadata: Document) -> Result | None:
 
 def _milliseconds(text: str) -> int:
     moment = datetime.fromisoformat(text)
-    if moment.year <= 1970:
-        raise ValueError(text)
     return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)

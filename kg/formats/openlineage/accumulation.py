@@ -8,7 +8,7 @@ import msgspec
 from kg.findings import Origin
 from kg.formats.dossiers import Dossiers
 from kg.formats.forms import convert
-from kg.formats.openlineage import events, runs
+from kg.formats.openlineage import assertions, events, runs
 from kg.formats.openlineage.events import Event, InputField, Named, Subject
 from kg.model.entities import encode
 from kg.model.foreign import namespaces
@@ -33,6 +33,7 @@ class Accumulation:
         self._subjects: list[tuple[str, Named, Document]] = []
         self._cited: list[tuple[str, str]] = []
         self._passed_over: list[str] = []
+        self.reports: list[assertions.Report] = []
         if event.dataset:
             self._dataset(event.dataset, "/dataset")
         self._run = self._job(event, event.job) if event.job else None
@@ -67,7 +68,7 @@ class Accumulation:
 
     def _facets(self, given: Document, forms: Mapping[str, Any], path: str) -> Document:
         """Only what is read is kept: others may hold a job's whole configuration."""
-        self._passed_over += given.keys() - forms.keys() - {"columnLineage"}
+        self._passed_over += given.keys() - forms.keys() - {"columnLineage", assertions.FACET}
         return {
             name: {}
             if facet.get("_deleted")
@@ -85,7 +86,9 @@ class Accumulation:
         facets = self._facets(dataset.every_facet, _OF_DATASET, path)
         for link in facets.get("symlinks", {}).get("identifiers", ()):
             link["namespace"] = namespaces.without_password(link["namespace"])
-        return self._mention(dataset, facets)
+        text = self._mention(dataset, facets)
+        self.reports += assertions.reports(dataset.every_facet, text, self._time // 1000, path)
+        return text
 
     def _job(self, event: Event, job: Subject) -> tuple[str, str, Document]:
         given = {k: v for k, v in ((event.run and event.run.facets) or {}).items() if v is not None}

@@ -8,7 +8,7 @@ from kg.formats import datasets
 from kg.formats.datasets import Flow
 from kg.formats.dossiers import Dossiers
 from kg.formats.forms import MalformedError, require_storable
-from kg.formats.openlineage import events, runs
+from kg.formats.openlineage import assertions, events, runs
 from kg.formats.openlineage.accumulation import EVERY_COLUMN, Accumulation
 from kg.formats.sql_types import type_fields
 from kg.model import names
@@ -25,6 +25,7 @@ class Reader:
     def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
         self._dossiers = dossiers
         self._resolver = resolver
+        self._reports: list[tuple[assertions.Report, Origin]] = []
 
     def take(self, data: object, origin: Origin) -> Iterator[Reading]:
         try:
@@ -34,6 +35,7 @@ class Reader:
             yield error.rejection("an OpenLineage event", origin, self._dossiers.source)
         else:
             accumulation.add_to(self._dossiers, origin)
+            self._reports += [(report, origin) for report in accumulation.reports]
 
     def readings(self) -> Iterator[Reading]:
         for text, origin in self._dossiers.touched.items():
@@ -43,6 +45,7 @@ class Reader:
                 yield from self._job(text, origin)
             else:
                 yield self._dataset(text, origin)
+        yield from assertions.readings(self._reports, self._naming, self._dossiers.source)
         yield from self._dossiers.readings("facets")
 
     def _naming(self, text: str) -> Naming:

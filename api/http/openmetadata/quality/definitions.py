@@ -5,6 +5,7 @@ from typing import Any
 
 from api.http.calls import Call
 from api.http.openmetadata.writing import Writing
+from kg.model.model import BUILT_IN
 from kg.model.quality import DEFINITION
 from kg.model.records import Record
 from kg.model.structure import Document
@@ -30,11 +31,15 @@ def standard(name: object) -> tuple[Document, ...]:
     """A stand-in for a test that the client can run, and that OpenMetadata has from the start."""
     if not (isinstance(name, str) and _STANDARD.fullmatch(name)):
         return ()
+    data_types = BUILT_IN.schemas["common.json"]["$defs"]["dataType"]["enum"]
     known = {
         "entityType": DEFINITION,
         "fullyQualifiedName": name,
         "appliesTo": "TABLE" if name.startswith("table") else "COLUMN",
         "testPlatforms": ["OpenMetadata"],
-        "toolData": {"validatorClass": f"{name[0].upper()}{name[1:]}Validator"},
+        "toolData": {
+            "validatorClass": f"{name[0].upper()}{name[1:]}Validator",
+            "supportedDataTypes": data_types,
+        },
     }
     return (known,)
