@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -30,6 +30,7 @@ from kg.model.records import Inputs
 from kg.model.structure import Document
 from kg.past.diff import Diff
 from kg.progress import Progress, silent
+from kg.quality.answers import QualityReport
 from kg.remote import discovery
 from kg.search.answers import SearchResult
 from kg.store import LEDGER_FILE, BusyError
@@ -113,6 +114,7 @@ class Catalog:
         exclude: Sequence[str] = (),
         registry: str | None = None,
         samples: int = 0,
+        tests: Sequence[Mapping[str, object]] = (),
         full: bool = False,
         force: bool = False,
         dry_run: bool = False,
@@ -122,7 +124,7 @@ class Catalog:
         from kg.connectors.options import CrawlOptions
 
         patterns = _many(include), _many(exclude)
-        options = CrawlOptions(service, *patterns, full, force, dry_run, registry, samples)
+        options = CrawlOptions(service, *patterns, full, force, dry_run, registry, samples, tests)
         return crawl(self._backend, url, options)
 
     def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:
@@ -166,6 +168,17 @@ class Catalog:
     ) -> Diff:
         """All that was added, removed, renamed and changed between two times."""
         return self._backend.diff(start, end, _many(types), within)
+
+    def tests(
+        self,
+        ref: Ref | None = None,
+        *,
+        failing: bool = False,
+        results: int | None = None,
+        limit: int = 1000,
+    ) -> QualityReport:
+        """The test cases of an asset, a container or a suite, each with its latest `results`."""
+        return self._backend.tests(ref, failing=failing, results=results, limit=limit)
 
     def edit(
         self,

@@ -35,6 +35,8 @@ from kg.model.structure import Document
 from kg.past.diff import Diff, diff
 from kg.past.reading import Past
 from kg.progress import Progress
+from kg.quality import cases
+from kg.quality.answers import QualityReport
 from kg.search.answers import SearchResult
 from kg.store import Store
 from kg.writing.reports import IngestReport, ValidationReport
@@ -125,6 +127,11 @@ class LocalCatalog:
 
     def diff(self, start: Moment, end: Moment, types: Sequence[str], within: Ref | None) -> Diff:
         return diff(self._ledger, start, end, types, within)
+
+    def tests(
+        self, ref: Ref | None, *, failing: bool, results: int | None, limit: int
+    ) -> QualityReport:
+        return cases.report(self._ledger, ref, failing=failing, results=results, limit=limit)
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         with self._ledger.turn:

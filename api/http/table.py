@@ -23,6 +23,7 @@ from api.http.own import (
     stewardship,
     writing,
 )
+from api.http.own import quality as own_quality
 from api.http.registry import schemas as registry_schemas
 from api.http.registry import settings as registry_settings
 from api.http.registry import subjects as registry_subjects
@@ -40,6 +41,7 @@ def all_routes(model: Model) -> list[Route]:
         reading,
         past,
         writing,
+        own_quality,
         events,
         model_files,
         governance,

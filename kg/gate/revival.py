@@ -22,7 +22,7 @@ def is_due(draft: Draft, entity: Entity) -> bool:
 
 def revive(draft: Draft, entity: Entity, cause: Cause) -> None:
     """After a changed statement: the entity and its containers, unless the time of one is up."""
-    line = (entity, *draft.ancestors(entity))
+    line = [entity] if entity.type.is_attached else [entity, *draft.ancestors(entity)]
     deleted = [(each, d) for each in line if (d := draft.statements(each.id).get(_DELETION))]
     if holding := next((deletion for each, deletion in deleted if is_due(draft, each)), None):
         if _DELETION not in draft.statements(entity.id):

@@ -17,6 +17,7 @@ def written(draft: Draft, entry: Entry) -> list[Change]:
     """A statement that is outvoted today may not be tomorrow, so it counts, with no difference."""
     changes = {change.after.id: change for change in entry.changes}
     ids = {i: None for i, change in changes.items() if _is_displaced(change)}
+    ids |= dict.fromkeys(entry.results)
     for (entity_id, *key), new in entry.statements.items():
         old = draft.stored_statements(entity_id).get((key[0], key[1]))
         said = [each for each in (old, new) if each]

@@ -21,6 +21,7 @@ from kg.ledger.listing import Listing
 from kg.ledger.log import Log
 from kg.ledger.past import PastLedger
 from kg.ledger.proposals import Proposals
+from kg.ledger.results import Results
 from kg.ledger.retention import Retention
 from kg.ledger.rows import COLUMNS, loose_keys, to_row
 from kg.ledger.rules import Rules
@@ -34,6 +35,7 @@ from kg.model.clock import now
 from kg.model.entities import Alias, Change, Entity, encode
 from kg.model.model import Model
 from kg.model.moments import iso
+from kg.model.quality import Result
 from kg.model.statements import Key, Statement, nameless
 from kg.model.types import LINEAGE
 
@@ -57,6 +59,7 @@ class Entry:
     """`True` adds one, and `False` removes it."""
     aliases: Mapping[Alias, bool]
     identities: IdentityChanges = field(default_factory=IdentityChanges)
+    results: Mapping[str, Mapping[int, Result]] = field(default_factory=dict)
 
 
 class Ledger:
@@ -76,6 +79,7 @@ class Ledger:
         self.expiries = Expiries(self._db)
         self.retention = Retention(self._db, self.log, self.horizon)
         self.samples = Samples(self._db)
+        self.results = Results(self._db)
         self.schemas = Schemas(self._db)
         self.sources = Sources(self._db)
         self.tokens = Tokens(self._db, self.audit)
@@ -203,6 +207,15 @@ class Ledger:
     def children(self, parent_id: str) -> list[Entity]:
         return self._entities("WHERE parent_id = ?", parent_id)
 
+    def contents(self, parent_id: str) -> list[Entity]:
+        """The children that are not just attached."""
+        return [child for child in self.children(parent_id) if not child.type.is_attached]
+
+    def attached(self, parent_id: str) -> list[str]:
+        """The ids of the other children."""
+        rows = self._db.rows("SELECT id, type FROM entities WHERE parent_id = ?", parent_id)
+        return [child_id for child_id, kind in rows if self.model.types[kind].is_attached]
+
     def _entities(self, clause: str, *parameters: object) -> list[Entity]:
         return [self._to_entity(row) for row in self._db.rows(f"{_ENTITIES} {clause}", *parameters)]
 
@@ -283,10 +296,12 @@ class Ledger:
         return (row for part in parts for row in self._db.rows(sql, source, part, nameless(part)))
 
     def count_stated(self, source: str, without_parts: tuple[str, str]) -> int:
-        """How many entities, not counting edges, a source stands by."""
-        sql = """SELECT count(DISTINCT id) FROM statements JOIN entities USING (id)
-            WHERE source = ? AND retired = 0 AND part NOT IN (?, ?) AND full_name IS NOT NULL"""
-        return int(self._db.rows(sql, source, *without_parts)[0][0])
+        """How many entities, not counting edges or what is attached, a source stands by."""
+        sql = """SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
+            WHERE source = ? AND retired = 0 AND part NOT IN (?, ?) AND full_name IS NOT NULL
+            GROUP BY type"""
+        rows = self._db.rows(sql, source, *without_parts)
+        return sum(count for kind, count in rows if not self.model.types[kind].is_attached)
 
     def referrers(self, target_id: str, *, fields_only: bool = False) -> list[str]:
         sql = "SELECT DISTINCT id FROM links WHERE target_id = ? AND to_field >= ?"
@@ -309,11 +324,13 @@ class Ledger:
         erasure = Erasure(self._db, erased) if erased else None
         self._append_changes(numbered)
         self._append_statements(entry)
+        self.results.append(entry.results)
         self.expiries.follow(entry.changes)
         self.samples.follow(entry.changes, entry.statements, sequences)
         note_citations(self._db, entry.changes)
         if erasure:
             erasure.finish(sequences[-1])
+            self.results.erase(each.id for each in erased.values() if not each.is_edge)
             self.proposals.erase(each.id for each in erased.values())
             self.audit.erase(erased.values())
             self.expiries.try_again()  # A refusal may name what has gone.

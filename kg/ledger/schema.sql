@@ -186,6 +186,16 @@ CREATE INDEX dossiers_by_source ON dossiers (source);
 CREATE INDEX dossiers_by_run ON dossiers (oldest_run) WHERE oldest_run IS NOT NULL;
 CREATE INDEX dossiers_by_sample ON dossiers (oldest_sample) WHERE oldest_sample IS NOT NULL;
 
+-- Each run of a test case.
+CREATE TABLE results (
+    case_id TEXT NOT NULL,
+    time INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    details BLOB NOT NULL,
+    PRIMARY KEY (case_id, time)
+) WITHOUT ROWID;
+CREATE INDEX results_by_time ON results (time);
+
 CREATE TABLE sources (
     name TEXT PRIMARY KEY,
     last_run INTEGER NOT NULL,

@@ -28,6 +28,7 @@ from kg.model.moments import Moment, for_a_server
 from kg.model.records import Inputs
 from kg.model.structure import Document
 from kg.past.diff import Diff
+from kg.quality.answers import QualityReport
 from kg.remote import wire
 from kg.remote.connection import Connection
 from kg.remote.references import as_text as _text
@@ -92,6 +93,12 @@ class RemoteCatalog:
     def diff(self, start: Moment, end: Moment, types: Sequence[str], within: Ref | None) -> Diff:
         times = {"from": for_a_server(start), "to": for_a_server(end)}
         return self._call(Diff, "GET diff", type=types, within=_text(within), **times)
+
+    def tests(
+        self, ref: Ref | None, *, failing: bool, results: int | None, limit: int
+    ) -> QualityReport:
+        asked = {"failing": failing, "results": results, "limit": limit}
+        return self._call(QualityReport, "GET tests", ref=_text(ref), **asked)
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         body = {

@@ -31,6 +31,7 @@ class Retention:
         # Versions come last, because the others make some, and a delivery holds them back.
         self._kinds: dict[str, Expire] = {
             "runs": partial(_expire_runs, ledger),
+            "results": self._expire_results,
             "samples": self._expire_samples,
             "deliveries": ledger.retention.expire_deliveries,
             "audit": ledger.audit.expire,
@@ -91,6 +92,10 @@ class Retention:
             from kg.writing import expiry
 
             yield expiry.delete_due(self._store, start, BATCH, self._warn)
+
+    def _expire_results(self, before: int, limit: int) -> int:
+        with self._ledger.transaction():
+            return self._ledger.results.expire(before, limit)
 
     def _expire_samples(self, before: int, limit: int) -> int:
         if self._ledger.samples.older_than(before, 1):

@@ -89,6 +89,7 @@ WAYS = {
 def test_no_protocol_that_writes_is_left_out():
     writing = {route.protocol for route in all_routes(BUILT_IN) if route.role == "editor"}
     assert writing == set(WAYS.values())
+    assert not [r for r in all_routes(BUILT_IN) if "/v1/" in r.path and r.protocol == "api"]
 
 
 @pytest.mark.parametrize(("way", "protocol"), WAYS.items(), ids=[each.__name__ for each in WAYS])

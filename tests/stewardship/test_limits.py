@@ -114,3 +114,19 @@ def test_wrong_limit_is_told(c):
         c.keeper.set_limit("team:nobody", domains=[c.sales])
     with pytest.warns(MetadataWarning, match=f'Did you mean "team:{c.payments}"'):
         c.keeper.set_limit(c.payments, domains=[c.sales])
+
+
+def test_tests_and_their_results_lie_where_their_asset_does(c, bot):
+    def case(table):
+        return {"name": "filled", "entityLink": f"<#E::table::{table}>", "testDefinition": "rows"}
+
+    def report(table, status, at):
+        result = {"timestamp": at, "testCaseStatus": "Failed"}
+        http.ok("POST", f"{cases}/testCaseResults/{table}.filled", result, status=status)
+
+    http, cases = c.http(f"bot{c.n}", bot=True), "/api/v1/dataQuality/testCases"
+    http.ok("PUT", cases, case(c.leads))
+    http.ok("PUT", cases, case(c.orders), status=403)
+    report(c.leads, (200, 201), 1000)
+    c.keeper.set_limit(f"bot{c.n}", domains=[c.finance])
+    report(c.leads, 403, 2000)  # Though it would change no status.
