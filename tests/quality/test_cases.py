@@ -9,11 +9,12 @@ import pytest
 from kg import Catalog, NotFoundError, UsageError
 from kg.graph import library
 from kg.ledger.ledger import Ledger
+from kg.model.actors import keeper
 from kg.model.clock import now
 from kg.model.quality import Result
 from kg.model.records import Record
 from kg.writing.piecemeal import Piecemeal
-from kg.writing.requests import Author
+from kg.writing.writer import Writer
 from tests.builders import (
     SCHEMA,
     dataset,
@@ -41,7 +42,7 @@ def failed(name, of="a", **fields):
 def run(catalog, time, status, name="t", by="runner", **fields):
     record = Record(case(name, **fields), source=by, result=Result(time, status, {}))
     store = catalog._backend._store  # noqa: SLF001 - No file can bring a result.
-    return Piecemeal(store, Author(by), pytest.fail).put([record])[0]
+    return Piecemeal(Writer(store, keeper(name=by), pytest.fail)).put([record])[0]
 
 
 def runs(catalog, ref="t"):
@@ -101,6 +102,8 @@ def test_results_expire_but_for_the_latest_and_are_erased_with_their_asset(tmp_p
             [(50, "Success"), (40, "Success")],
             [(5, "Failed")],
         )
+        catalog.set_retention("results", "1d")
+        assert catalog.apply_retention().expired["results"] == 1
         assert catalog.delete("a", hard=True) == 3
         assert ledger.results.latest(old) is None and listed(catalog) == []
 

@@ -125,6 +125,7 @@ def test_tests_and_their_results_lie_where_their_asset_does(c, bot):
         http.ok("POST", f"{cases}/testCaseResults/{table}.filled", result, status=status)
 
     http, cases = c.http(f"bot{c.n}", bot=True), "/api/v1/dataQuality/testCases"
+    load(c.keeper, entity("testDefinition", "rows"))
     http.ok("PUT", cases, case(c.leads))
     http.ok("PUT", cases, case(c.orders), status=403)
     report(c.leads, (200, 201), 1000)

@@ -184,7 +184,8 @@ def _respond(call: Call, ledger: View, entity: Entity, fields: str, *, secrets: 
         result = versioned([entity, *filter(None, [earlier])], entities) | result
     if entity.type.name == "table" and SUITE in fields:
         result[SUITE] = suite_reference(entity)
-    result |= latest_result(call, entity)
+    if ledger is call.ledger:  # The latest result is today's.
+        result |= latest_result(call, entity)
     return responses.json(result, headers={"etag": lookup.etag(entity)})
 
 

@@ -21,6 +21,7 @@ from kg.model.structure import Document
 routes = Routes(
     "/api/v1/dataQuality/testCases/testCaseResults",
     "OpenMetadata: dataQuality/testCases",
+    protocol="openmetadata",
     is_lenient=True,
 )
 

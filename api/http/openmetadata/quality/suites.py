@@ -15,7 +15,7 @@ from api.http.openmetadata import lookup
 from api.http.openmetadata.lookup import Include
 from api.http.openmetadata.reading import Reading
 from api.http.openmetadata.writing import Writing
-from api.http.routing import Lane, Routes, convert
+from api.http.routing import AsOf, Lane, Routes, convert
 from kg import NotFoundError, UsageError
 from kg.formats.openmetadata import quality
 from kg.formats.openmetadata.answers import answer
@@ -26,7 +26,12 @@ from kg.model.quality import CASE, SUITE
 from kg.model.records import Record
 from kg.model.structure import Document
 
-routes = Routes("/api/v1/dataQuality", "OpenMetadata: dataQuality/testSuites", is_lenient=True)
+routes = Routes(
+    "/api/v1/dataQuality",
+    "OpenMetadata: dataQuality/testSuites",
+    protocol="openmetadata",
+    is_lenient=True,
+)
 
 _ASSET_KEYS = ("basicEntityReference", "executableEntityReference")
 _OBJECT, _SUITE = json_of("om.Object"), json_of("om.TestSuite")
@@ -39,21 +44,32 @@ class _Additions(msgspec.Struct, rename="camel"):
 
 class SuiteReading(Reading):
     def by_id(
-        self, call: Call, id: str, fields: str = "", include: Include = "non-deleted"
+        self,
+        call: Call,
+        id: str,
+        fields: str = "",
+        include: Include = "non-deleted",
+        as_of: AsOf | None = None,
     ) -> Response | Callable[[], Response]:
         """The suite with this id. A table's or a topic's own suite has the id of that asset."""
-        if asset := asset_by_id(call, id):
+        if as_of is None and (asset := asset_by_id(call, id)):
             return partial(_respond, call, asset)
-        return super().by_id(call, id, fields, include)
+        return super().by_id(call, id, fields, include, as_of)
 
     def by_name(
-        self, call: Call, fqn: str, fields: str = "", include: Include = "non-deleted"
+        self,
+        call: Call,
+        fqn: str,
+        fields: str = "",
+        include: Include = "non-deleted",
+        as_of: AsOf | None = None,
     ) -> Response | Callable[[], Response]:
         """The suite of this name. An asset's own is named by its full name and `.testSuite`."""
         holder, _, last = fqn.rpartition(".")
-        if last.casefold() == SUITE.casefold() and (asset := _asset_named(call, holder)):
+        is_own = as_of is None and last.casefold() == SUITE.casefold()
+        if is_own and (asset := _asset_named(call, holder)):
             return partial(_respond, call, asset)
-        return super().by_name(call, fqn, fields, include)
+        return super().by_name(call, fqn, fields, include, as_of)
 
 
 class SuiteWriting(Writing):
