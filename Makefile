@@ -16,7 +16,7 @@ test-full: .venv/installed-dev tools
 	$(BIN)/pytest -n auto
 
 # Programs that tests run against the server. Each needs an environment of its own.
-tools: $(TOOLS:%=.venv/tools/%/installed)
+tools: $(TOOLS:%=.venv/tools/%/installed) .venv/tools/axe/installed
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -62,4 +62,9 @@ $(BIN)/pip:
 .venv/tools/%/installed: tests/tools/%.lock | .venv/installed-dev
 	$(UV) venv --clear --python $(BIN)/python $(@D)
 	$(UV) pip install --python $(@D)/bin/python --no-deps --compile-bytecode --requirement $<
+	@touch $@
+
+.venv/tools/axe/installed: tests/tools/axe.txt | .venv/installed-dev
+	mkdir -p $(@D)
+	npm install --silent --no-save --no-audit --no-fund --ignore-scripts --prefix $(@D) $$(cat $<)
 	@touch $@

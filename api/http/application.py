@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from api.http import errors, logs, responses
@@ -18,8 +19,9 @@ from api.http.bodies import Body
 from api.http.calls import Call, Site
 from api.http.openmetadata.quirks import mended
 from api.http.registry import protocol as registry
-from api.http.routing import OWN, Lane, Route
+from api.http.routing import OWN, WEB, Lane, Route
 from api.http.table import router
+from api.web.rendering import error_page
 from kg import CatagraphError, DeniedError, ProposedError, UnavailableError
 from kg.remote import wire
 
@@ -40,7 +42,7 @@ class _Exchange:
             self.headers = registry.with_bearer(self.headers)
         self.accept = self.headers.get("accept", "")
         self.route: Route | None = None
-        self.caller: str | None = None
+        self.caller = STRANGER
         self.warnings: list[str] = []
         self.status = 0
 
@@ -57,12 +59,14 @@ class _Exchange:
     async def fail(self, error: CatagraphError, status: int | None = None) -> None:
         """Once a stream has begun, leaving it unfinished is the only way to say so."""
         if not self.status:
-            response = (
-                registry.response_to(error, status)
-                if self.is_of_registry
-                else errors.response_to(error, self.accept, status)
-            )
-            await response(self.scope, self.receive, self.send)
+            await self._response_to(error, status)(self.scope, self.receive, self.send)
+
+    def _response_to(self, error: CatagraphError, status: int | None) -> Response:
+        if self.is_of_registry:
+            return registry.response_to(error, status)
+        if self.route.protocol == WEB if self.route else "text/html" in self.accept:
+            return error_page(error, status or errors.status_of(error), self.caller)
+        return errors.response_to(error, self.accept, status)
 
 
 class Application:
@@ -113,7 +117,7 @@ class Application:
         exchange.route, caller = route, STRANGER
         if route.role:
             caller = await self._site.doorkeeper.admit(headers)
-            exchange.caller = caller.name
+            exchange.caller = caller
             caller.require(route.role)
         arguments = route.arguments(in_path, query.decode(errors="replace"))
         with ExitStack() as stack:
@@ -155,7 +159,7 @@ class Application:
         call = f"{route.method} {route.path}" if route else "an unknown route"
         detail = f"{errors.status_of(error)} for {call}, from {address}"
         protocol = route.protocol if route else OWN
-        self._site.denials.note(exchange.caller, protocol, error.subject, detail)
+        self._site.denials.note(exchange.caller.name or None, protocol, error.subject, detail)
 
     def _record(self, exchange: _Exchange, seconds: float) -> None:
         """Neither the query nor the body is logged, because either may hold a secret."""
@@ -168,7 +172,7 @@ class Application:
             "path": exchange.scope["raw_path"].decode("latin-1"),
             "status": status,
             "ms": round(seconds * 1000, 2),
-            "caller": exchange.caller,
+            "caller": exchange.caller.name or None,
         }
         logs.write(_log, logging.DEBUG if is_probe else logging.INFO, "request", facts)
 

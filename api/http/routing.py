@@ -16,7 +16,7 @@ from kg.ledger.tokens import Role
 from kg.model import names
 from kg.model.structure import Document
 
-OWN = "api"
+OWN, WEB = "api", "web"
 
 Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 AsOf = Annotated[str, msgspec.Meta(description="An ISO date or time, or an age such as 7d.")]

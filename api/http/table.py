@@ -1,4 +1,4 @@
-"""Every route of the server."""
+"""Every route of the server. The pages are not in the OpenAPI document."""
 
 from functools import cache
 from typing import Any
@@ -29,6 +29,7 @@ from api.http.registry import settings as registry_settings
 from api.http.registry import subjects as registry_subjects
 from api.http.responses import JSON
 from api.http.routing import Lane, Route, Router, Routes
+from api.web import table as web
 from kg.model.model import Model
 from kg.model.structure import Document
 
@@ -67,7 +68,7 @@ def all_routes(model: Model) -> list[Route]:
 
 @cache
 def router(model: Model) -> Router:
-    return Router(all_routes(model))
+    return Router([*all_routes(model), *web.ROUTES])
 
 
 @cache

@@ -1,0 +1,1 @@
+"""The web catalog: pages that are rendered on the server."""

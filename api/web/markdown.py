@@ -1,0 +1,53 @@
+"""Descriptions as HTML. Markup in them stays text, and nothing loads from elsewhere."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+_SAFE_LINK = re.compile(r"https?://|mailto:|#|/(?![/\\])", re.IGNORECASE)
+_PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.;:'()/%?-]|(?<=[^\W_])_(?=[^\W_]))*")
+"""Most descriptions hold no Markdown at all."""
+_LONGEST = 100_000
+_HEADINGS_ABOVE = 2
+"""Those of the page itself."""
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:  # noqa: N802
+        return bool(_SAFE_LINK.match(url))
+
+
+def _image(renderer: Any, tokens: Sequence[Token], index: int, *_: object) -> str:
+    address = str(tokens[index].attrs["src"])
+    label = escape(tokens[index].content or address)
+    return f'<a href="{escape(address)}" rel="nofollow noreferrer">{label}</a>'
+
+
+_parser = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_parser.add_render_rule("image", _image)
+
+
+@lru_cache(4096)
+def _rendered(text: str) -> Markup:
+    tokens, levels = _parser.parse(text), dict[str, int]()
+    for token in tokens:
+        token.attrs.pop("style", None)  # A table's alignment, which the pages' policy forbids.
+        if token.type.startswith("heading_"):
+            level = levels.setdefault(token.tag, _HEADINGS_ABOVE + 1 + len(levels))
+            token.tag = f"h{min(level, 6)}"
+        for link in (each for each in token.children or () if each.type == "link_open"):
+            link.attrs["rel"] = "nofollow noreferrer"
+    return Markup(_parser.renderer.render(tokens, _parser.options, {}))
+
+
+def markdown(text: str | None) -> Markup:
+    if not text:
+        return Markup()
+    if len(text) > _LONGEST:
+        return Markup("<pre>{}</pre>").format(text)
+    return Markup(f"<p>{escape(text)}</p>") if _PLAIN.fullmatch(text) else _rendered(text)

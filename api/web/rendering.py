@@ -1,0 +1,95 @@
+"""From a template to a response. Whatever is put into one is escaped, unless it is `Markup`."""
+
+import re
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from api.http.access import Caller
+from api.http.calls import Call
+from api.http.routing import WEB, Routes
+from api.web import links, static
+from api.web.markdown import markdown
+from kg import AmbiguousError, CatagraphError
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
+
+_WORDS = {"mlmodel": "ML model", "api": "API"}
+
+
+def routes(prefix: str = "") -> Routes:
+    """A link that is passed around may gain parameters, so unknown ones are ignored."""
+    return Routes(prefix, "Pages", protocol=WEB, is_lenient=True)
+
+
+def words(name: str) -> str:
+    """`databaseSchema` is `database schema`."""
+    parts = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower().split()
+    return " ".join(_WORDS.get(each, each) for each in parts)
+
+
+def _heading(name: str) -> str:
+    return words(name)[:1].upper() + words(name)[1:]
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _moment(milliseconds: int) -> Markup:
+    """The script puts it into the reader's own zone."""
+    time = datetime.fromtimestamp(milliseconds // 1000, UTC)
+    return Markup(f'<time datetime="{time.isoformat()}">{time:%Y-%m-%d %H:%M} UTC</time>')
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.globals |= {"to": links.to, "entity_url": links.entity, "static": static.address}
+    environment.filters |= {
+        "markdown": markdown,
+        "moment": _moment,
+        "counted": counted,
+        "number": "{:,}".format,
+        "words": cache(words),
+        "heading": cache(_heading),
+        "segment": links.segment,
+    }
+    return environment
+
+
+def page(call: Call, template: str, status: int = 200, /, **context: Any) -> Response:
+    """A template also gets `visitor`, and `csrf` to put into each form that posts."""
+    return _response(template, status, context | {"visitor": call.caller, "csrf": Markup()})
+
+
+def _response(template: str, status: int, context: dict[str, Any]) -> Response:
+    text = _environment().get_template(template).render(context)
+    return HTMLResponse(text.encode(errors="replace"), status, HEADERS)
+
+
+def error_page(error: CatagraphError, status: int, visitor: Caller) -> Response:
+    candidates = error.candidates if isinstance(error, AmbiguousError) else []
+    told = {"status": status, "message": str(error), "candidates": candidates}
+    return _response("error.html", status, told | {"visitor": visitor, "csrf": Markup()})
+
+
+def see_other(address: str) -> Response:
+    """Ends a form's post, so that to reload sends nothing again."""
+    return RedirectResponse(address, 303)

@@ -1,0 +1,35 @@
+"""The pages' styles and scripts. An address names a file's content, so a browser keeps it."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from starlette.responses import Response
+
+from api.http.calls import Call
+from api.http.routing import WEB, Lane, Routes
+from kg import NotFoundError
+
+routes = Routes("/static", "Pages", protocol=WEB, is_lenient=True)
+
+_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+@cache
+def _files() -> dict[str, tuple[bytes, str]]:
+    """Each with its version."""
+    found = {p.name: p.read_bytes() for p in Path(__file__).with_name("static").iterdir()}
+    return {name: (held, hashlib.sha256(held).hexdigest()[:12]) for name, held in found.items()}
+
+
+def address(name: str) -> str:
+    return f"/static/{name}?v={_files()[name][1]}"
+
+
+@routes("GET /{name}", None, Lane.LOOP)
+def file(call: Call, name: str, v: str = "") -> Response:
+    if name not in _files():
+        raise NotFoundError("There is no such file.")
+    content, version = _files()[name]
+    keeping = "public, max-age=31536000, immutable" if v == version else "no-cache"
+    return Response(content, 200, {"cache-control": keeping}, _TYPES[Path(name).suffix])

@@ -1,0 +1,10 @@
+"""Every page."""
+
+from api.http.routing import Route
+from api.web import finding, static
+
+_MODULES = (
+    static,
+    finding,
+)
+ROUTES: list[Route] = [route for module in _MODULES for route in module.routes]

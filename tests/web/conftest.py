@@ -1,0 +1,70 @@
+"""A real Chromium. A test fails if a page logs an error, or asks another host for anything."""
+
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.builders import ROOT, unavailable
+
+AXE = ROOT / ".venv" / "tools" / "axe" / "node_modules" / "axe-core" / "axe.min.js"
+PATIENCE = 30_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        unavailable("Chromium is not installed")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address of a server in a fresh browser profile. `expected` are error statuses."""
+    contexts, faults = [], []
+
+    def opened(server, path="/", *, expected=(), **options):
+        def heard(message):
+            is_expected = any(f"status of {status}" in message.text for status in expected)
+            if message.type == "error" and not is_expected:
+                faults.append(message.text)
+
+        def asked(request):
+            if urlsplit(request.url).hostname != "127.0.0.1":
+                faults.append(request.url)
+
+        contexts.append(context := browser.new_context(base_url=server.url, **options))
+        context.set_default_timeout(PATIENCE)
+        page = context.new_page()
+        page.on("console", heard)
+        page.on("request", asked)
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.goto(path)
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def barriers():
+    """What axe-core finds serious on a page as it stands, and whether that scrolls sideways."""
+    if not AXE.exists():
+        unavailable("axe-core is not installed. Run: make tools")
+
+    def find(page):
+        page.evaluate(AXE.read_text())
+        found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+        serious = [each for each in found if each["impact"] in ("serious", "critical")]
+        is_too_wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
+        listed = [f"{each['id']}: {each['nodes'][0]['html'][:200]}" for each in serious]
+        return listed + ["wider than the window"] * is_too_wide
+
+    return find
