@@ -116,14 +116,15 @@ class LocalCatalog:
 
             return document | status.of_pipeline(self._ledger, subject.entity)
 
-    def history(self, ref: Ref) -> list[Version]:
+    def history(self, ref: Ref, newest: int | None = None) -> list[Version]:
         with self._ledger.snapshot():
             entity = find_entity(self._ledger, ref, deleted=True)
             merged = self._ledger.identities.merged_into(entity.id)
-            every = map(self._ledger.versions, [entity.id, *merged])
-            return history(
-                list(every), lru_cache(self._ledger.entity), self._ledger.log.oldest_kind
-            )
+            # One more gives the last its difference, and a merged entity's first is no version.
+            end = None if newest is None else newest + 2
+            every = [self._ledger.versions(each)[:end] for each in (entity.id, *merged)]
+            found = history(every, lru_cache(self._ledger.entity), self._ledger.log.oldest_kind)
+        return found[:newest]
 
     def diff(self, start: Moment, end: Moment, types: Sequence[str], within: Ref | None) -> Diff:
         return diff(self._ledger, start, end, types, within)

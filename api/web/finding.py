@@ -1,14 +1,147 @@
-"""The first page."""
+"""The first page, search with its facets and suggestions, and browsing."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import msgspec
 from starlette.responses import Response
 
+from api.http import responses
 from api.http.calls import Call
-from api.http.routing import Lane
-from api.web import rendering
+from api.http.routing import Lane, Whole
+from api.web import links, rendering
+from api.web.paging import Page
+from kg import UsageError
+from kg.ledger.ledger import Ledger
+from kg.model.entities import Entity
+from kg.model.model import Model
+from kg.model.statements import SYSTEM
+from kg.search.answers import SearchResult
+from kg.search.syntax import filter_for
 
 routes = rendering.routes()
+
+Shelf = Literal["services", "domains", "glossaries", "tags", "teams"]
+_SHELVES: dict[Shelf, str] = {
+    "domains": "domain",
+    "glossaries": "glossary",
+    "tags": "classification",
+    "teams": "team",
+}
+_HITS, _CARDS, _ON_A_CARD, _SUGGESTIONS, _RECENT = 20, 60, 8, 8, 8
+_RECENT_ROWS = 300
+
+
+def _types_on(model: Model, shelf: Shelf) -> list[str]:
+    services = [name for name, each in model.types.items() if "cg:Service" in each.classes]
+    return services if shelf == "services" else [_SHELVES[shelf]]
 
 
 @routes("GET /", "reader", Lane.PROJECTED)
 def home(call: Call) -> Response:
-    return rendering.page(call, "base.html")
+    ledger, types = call.ledger, call.catalog.search("", 0, 0).facets["type"]
+    assets = ledger.model.expand_targets(("asset",))
+    shelves = {
+        shelf: ledger.listing.outermost(_types_on(ledger.model, shelf), 0, _ON_A_CARD)
+        for shelf in ("services", *_SHELVES)
+    }
+    return rendering.page(
+        call,
+        "home.html",
+        counts={name: count for name, count in types.items() if name in assets},
+        shelves=shelves,
+        recent=_recent(ledger),
+        is_empty=types.keys() <= {"classification", "tag"},
+        origin=f"{call.scheme}://{call.headers.get('host', '')}",
+    )
+
+
+def _recent(ledger: Ledger) -> list[Entity]:
+    found, head = dict[str, Entity](), ledger.horizon.sequence
+    for row in reversed(ledger.log.rows(head - _RECENT_ROWS, head)):
+        entity = ledger.entity(row.id)
+        if entity and not (entity.is_edge or entity.type.is_attached or entity.deleted):
+            found |= {entity.id: entity} if entity.updated_by != SYSTEM else {}
+        if len(found) == _RECENT:
+            break
+    return [*found.values()]
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    value: str
+    count: int
+    is_chosen: bool
+    address: str
+    """Of the search with this choice turned on, or off."""
+
+
+def _choices(
+    q: str, chosen: tuple[str, ...], facet: str, counts: dict[str, int]
+) -> Iterator[Choice]:
+    for value, count in counts.items():
+        term = filter_for(facet, value)
+        others = [each for each in chosen if each != term]
+        address = links.to("/search", q=q, f=others if term in chosen else [*others, term])
+        yield Choice(value, count, term in chosen, address)
+
+
+@routes("GET /search", "reader", Lane.PROJECTED)
+def search(call: Call, q: str = "", f: tuple[str, ...] = (), offset: Whole = 0) -> Response:
+    """`f` are the facets that have been chosen, each as a filter of the query language."""
+    text = " ".join([*f, f"({q}"]) if f and q.strip() else " ".join([*f, q])
+    try:
+        found = call.catalog.search(text, _HITS, offset)
+    except UsageError as error:
+        found = SearchResult(0, [], {}, [str(error)])
+    return rendering.page(
+        call,
+        "search.html",
+        q=q,
+        chosen={each: links.to("/search", q=q, f=[o for o in f if o != each]) for each in f},
+        hits=Page(found.hits, found.total, offset, _HITS, lambda n: _search_at(q, f, n)),
+        facets={facet: [*_choices(q, f, facet, n)] for facet, n in found.facets.items() if n},
+        warnings=found.warnings,
+    )
+
+
+def _search_at(q: str, chosen: tuple[str, ...], offset: int | None) -> str:
+    return links.to("/search", q=q, f=chosen, offset=offset)
+
+
+@routes("GET /suggest", "reader", Lane.PROJECTED)
+def suggest(
+    call: Call, q: Annotated[str, msgspec.Meta(max_length=10_000)] = "", types: str = ""
+) -> Response:
+    """For a field that is being typed in. `types` are parted by spaces."""
+    wanted = call.ledger.model.expand_targets(tuple(types.split())) if types.strip() else ()
+    among = f"type:({' OR '.join(sorted(wanted))}) " if wanted else ""
+    try:
+        hits = call.catalog.search(f"{among}({q}" if q.strip() else among, _SUGGESTIONS, 0).hits
+    except UsageError:  # The search itself will say what is wrong.
+        hits = []
+    return responses.json(
+        [
+            {
+                "name": hit.full_name,
+                "kind": rendering.words(hit.type),
+                "value": f"{hit.type}:{hit.full_name}" if len(wanted) > 1 else hit.full_name,
+                "address": links.entity(hit.id),
+            }
+            for hit in hits
+        ]
+    )
+
+
+@routes("GET /browse/{shelf}", "reader", Lane.READ)
+def browse(call: Call, shelf: Shelf, offset: Whole = 0) -> Response:
+    ledger = call.ledger
+    with ledger.snapshot():
+        total, found = ledger.listing.outermost(_types_on(ledger.model, shelf), offset, _CARDS)
+        cards = [
+            (e, *ledger.listing.inside(e.id, ledger.model.types, 0, _ON_A_CARD)) for e in found
+        ]
+    page = Page(cards, total, offset, _CARDS, lambda n: links.to(f"/browse/{shelf}", offset=n))
+    tabs = [(each.title(), f"/browse/{each}") for each in ("services", *_SHELVES)]
+    return rendering.page(call, "browse.html", shelf=shelf, cards=page, tabs=tabs)

@@ -16,6 +16,7 @@ from api.http.routing import WEB, Routes
 from api.web import links, static
 from api.web.markdown import markdown
 from kg import AmbiguousError, CatagraphError
+from kg.model import names
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -23,7 +24,7 @@ _POLICY = (
 )
 HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
 
-_WORDS = {"mlmodel": "ML model", "api": "API"}
+_WORDS = {"mlmodel": "ML model"} | {w: w.upper() for w in ("api", "iri", "odcs", "sql", "url")}
 
 
 def routes(prefix: str = "") -> Routes:
@@ -31,13 +32,15 @@ def routes(prefix: str = "") -> Routes:
     return Routes(prefix, "Pages", protocol=WEB, is_lenient=True)
 
 
+@cache
 def words(name: str) -> str:
     """`databaseSchema` is `database schema`."""
     parts = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower().split()
     return " ".join(_WORDS.get(each, each) for each in parts)
 
 
-def _heading(name: str) -> str:
+@cache
+def heading(name: str) -> str:
     return words(name)[:1].upper() + words(name)[1:]
 
 
@@ -45,7 +48,13 @@ def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
-def _moment(milliseconds: int) -> Markup:
+def _gist(text: str | None, length: int = 180) -> str:
+    """The start of a description, without its Markdown."""
+    words = markdown((text or "")[: 10 * length]).striptags()
+    return words if len(words) <= length else f"{words[:length].rstrip()}…"
+
+
+def moment(milliseconds: int) -> Markup:
     """The script puts it into the reader's own zone."""
     time = datetime.fromtimestamp(milliseconds // 1000, UTC)
     return Markup(f'<time datetime="{time.isoformat()}">{time:%Y-%m-%d %H:%M} UTC</time>')
@@ -62,14 +71,16 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals |= {"to": links.to, "entity_url": links.entity, "static": static.address}
+    environment.globals["own_name"] = lambda full_name: names.split(full_name)[-1]
     environment.filters |= {
         "markdown": markdown,
-        "moment": _moment,
+        "moment": moment,
         "counted": counted,
         "number": "{:,}".format,
-        "words": cache(words),
-        "heading": cache(_heading),
+        "words": words,
+        "heading": heading,
         "segment": links.segment,
+        "gist": _gist,
     }
     return environment
 

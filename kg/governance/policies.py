@@ -49,6 +49,9 @@ class Policy:
                 if not (shapes.is_off(shape) or shapes.is_off(constraint))
             ]
 
+    def is_about(self, type_name: str) -> bool:
+        return any(type_name in targets.types for targets in self.targets.values())
+
     def _direct(self, node: Term) -> list[Term]:
         """The shapes whose focus nodes are this one's."""
         parameters = self.shapes.parameters(node)

@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from kg.findings import Finding
 from kg.gate.judgement import Objection
@@ -10,9 +11,9 @@ from kg.governance import wording
 from kg.governance.answers import PolicyReport, Score
 from kg.governance.catalog_graph import CatalogGraph, holder_id
 from kg.governance.enforcement import query_results
-from kg.governance.policies import Policy
+from kg.governance.policies import Policy, in_force
 from kg.governance.rules import Rule
-from kg.model import identity
+from kg.model import inheritance
 from kg.model.entities import Entity
 from kg.model.terms import Term
 from kg.progress import tracked
@@ -33,6 +34,31 @@ def report(store: Store, policies: Sequence[Policy], limit: int | None) -> Polic
         while stretch := list(itertools.islice(entities, _STRETCH)):
             survey.take(stretch)
         return survey.finish()
+
+
+def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyReport:
+    """The results about one entity. A policy's queries read the whole graph, and so may be left."""
+    ledger = store.ledger
+    about = [each for each in in_force(ledger) if each.is_about(entity.type.name)]
+    asked = {
+        each: [
+            r
+            for r in _results_at(store, each, ledger.horizon.sequence)
+            if holder_id(r.breach.focus) == entity.id
+        ]
+        for each in about
+        if with_queries and each.queries
+    }
+    with ledger.snapshot():
+        survey = _Survey(store, about, asked, None)
+        survey.take([entity])
+        return survey.so_far()
+
+
+@lru_cache(16)
+def _results_at(store: Store, policy: Policy, sequence: int) -> list[Result]:
+    """`sequence` only tells when they are out of date."""
+    return query_results(store, policy, store.sandbox.present())
 
 
 class _Survey:
@@ -112,25 +138,15 @@ class _Survey:
             self._checked[kind, name] += checked
             self._failing[kind, name] += failing
 
-    def _named(self, entity: Entity, field: str) -> list[Entity]:
-        ids = map(identity.id_of, entity.document.get(field, ()))
-        return [*filter(None, map(self._graph.entity, ids))]
-
     def _nearest(self, entity: Entity, field: str) -> list[Entity]:
-        """What it names itself, or else what its nearest container or domain does."""
-        level, seen = [entity], {entity.id}
-        while level:
-            if found := {other.id: other for each in level for other in self._named(each, field)}:
-                return list(found.values())
-            parents = filter(None, (self._graph.entity(each.parent_id) for each in level))
-            above = [*parents, *(d for each in level for d in self._named(each, "domains"))]
-            level = [each for each in above if each.id not in seen]
-            seen.update(each.id for each in level)
-        return []
+        return [found for found, _ in inheritance.nearest(entity, field, self._graph.entity)]
 
     def _teams(self, owners: list[Entity]) -> list[str]:
         """A user stands for their teams."""
-        teams = ([o] if o.type.name == "team" else self._named(o, "teams") for o in owners)
+        teams = (
+            [o] if o.type.name == "team" else inheritance.named(o, "teams", self._graph.entity)
+            for o in owners
+        )
         return sorted({team.full_name for each in teams for team in each})
 
     def finish(self) -> PolicyReport:
@@ -143,6 +159,9 @@ class _Survey:
             self._count("policy", [policy.name], failing, failing)
         for policy, result in left:
             self._note(policy, None, result)
+        return self.so_far()
+
+    def so_far(self) -> PolicyReport:
         violations, warnings = self._findings[True], self._findings[False]
         omitted = self._results.total() - len(violations) - len(warnings)
         scores = map(self._scores, ("policy", "team", "domain"))

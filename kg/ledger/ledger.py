@@ -33,6 +33,7 @@ from kg.ledger.webhooks import Webhooks
 from kg.model import names
 from kg.model.clock import now
 from kg.model.entities import Alias, Change, Entity, encode
+from kg.model.identity import id_of
 from kg.model.model import Model
 from kg.model.moments import iso
 from kg.model.quality import Result
@@ -306,6 +307,14 @@ class Ledger:
     def referrers(self, target_id: str, *, fields_only: bool = False) -> list[str]:
         sql = "SELECT DISTINCT id FROM links WHERE target_id = ? AND to_field >= ?"
         return [entity_id for (entity_id,) in self._db.rows(sql, target_id, fields_only)]
+
+    def edges_at(self, entity_id: str) -> list[tuple[str, str]]:
+        """The ids of both ends of each live edge that names an entity."""
+        sql = """SELECT json_extract(CAST(document AS TEXT), '$.fromEntity'),
+                json_extract(CAST(document AS TEXT), '$.toEntity')
+            FROM entities WHERE id IN (SELECT id FROM links WHERE target_id = ? AND to_field = 0)
+            AND full_name IS NULL AND NOT deleted"""
+        return [(id_of(start), id_of(end)) for start, end in self._db.rows(sql, entity_id)]
 
     def referring(self, target_id: str, types: Iterable[str], *, fields_only: bool) -> list[Entity]:
         """The live entities of these types whose statements point at one, or at its fields."""

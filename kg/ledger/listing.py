@@ -1,6 +1,6 @@
 """Pages of one type's entities, in an order that concurrent writes do not disturb."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,6 +54,30 @@ class Listing:
         """Live or deleted."""
         sql = "SELECT 1 FROM entities WHERE full_name IS NOT NULL AND type = ? LIMIT 1"
         return bool(self._db.rows(sql, type_name))
+
+    def inside(
+        self, parent_id: str, types: Collection[str], offset: int, limit: int
+    ) -> tuple[int, list[Entity]]:
+        """How many live children of these types there are, and some of them, by name."""
+        where = "parent_id = ? AND NOT deleted AND +type IN (SELECT value FROM json_each(?))"
+        return self._some(where, [parent_id, orjson.dumps([*types]).decode()], offset, limit)
+
+    def outermost(
+        self, types: Collection[str], offset: int, limit: int
+    ) -> tuple[int, list[Entity]]:
+        """The same for those that nothing holds."""
+        where = """type IN (SELECT value FROM json_each(?)) AND full_name IS NOT NULL
+            AND +parent_id IS NULL AND NOT deleted"""
+        return self._some(where, [orjson.dumps([*types]).decode()], offset, limit)
+
+    def _some(
+        self, where: str, values: list[object], offset: int, limit: int
+    ) -> tuple[int, list[Entity]]:
+        sql = f"SELECT id FROM entities WHERE {where} ORDER BY lower(full_name), id"
+        ids = self._db.rows(sql, *values)
+        sql = f"SELECT {COLUMNS} FROM entities WHERE id = ?"
+        rows = (row for each in ids[offset : offset + limit] for row in self._db.rows(sql, *each))
+        return len(ids), [*map(self._to_entity, rows)]
 
     def every(
         self, selection: Selection, beyond: str | None = None, *, backwards: bool = False

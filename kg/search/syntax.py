@@ -42,6 +42,12 @@ class Either:
 Node = Term | Not | All | Either
 
 
+def filter_for(field: str, value: str) -> str:
+    """As `parse` reads it, whatever the value holds."""
+    quoted = '"{}"'.format(value.replace('"', '""'))
+    return f"{field}:{value if re.fullmatch(r'[A-Za-z0-9_.-]+', value) else quoted}"
+
+
 def parse(text: str) -> Node:
     """Terms side by side all have to match, and bind more tightly than OR."""
     if len(text) > _LONGEST_QUERY:

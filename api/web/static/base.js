@@ -1,6 +1,131 @@
-// What every page has: times in the reader's zone.
+// What every page has: times in the reader's zone, and suggestions while typing a name.
 
-for (const time of document.querySelectorAll("time")) {
-  time.title = time.textContent;
-  time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+const PAUSE = 90; // Milliseconds without a key, after which suggestions are fetched.
+
+function localise() {
+  for (const time of document.querySelectorAll("time:not([title])")) {
+    time.title = time.textContent;
+    time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  }
 }
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+// `data-suggest` is "open", which goes to the chosen entity, or the types whose names fill the field.
+class Suggestions {
+  static count = 0;
+  found = [];
+  active = -1;
+
+  constructor(input) {
+    this.input = input;
+    this.list = element("ul", { id: `suggestions-${Suggestions.count++}`, className: "suggestions", role: "listbox" });
+    this.list.ariaLabel = "Suggestions";
+    input.after(this.list);
+    Object.assign(input, { role: "combobox", ariaAutoComplete: "list" });
+    input.setAttribute("aria-controls", this.list.id);
+    input.addEventListener("input", () => this.ask());
+    input.addEventListener("keydown", (event) => this.press(event));
+    input.addEventListener("blur", () => this.close());
+    this.list.addEventListener("pointerdown", (event) => event.preventDefault());
+    this.close();
+  }
+
+  get opens() {
+    return this.input.dataset.suggest === "open";
+  }
+
+  cancel() {
+    clearTimeout(this.timer);
+    this.asking?.abort();
+  }
+
+  close() {
+    this.cancel();
+    this.show([]);
+  }
+
+  ask() {
+    this.cancel();
+    this.highlight(-1);
+    const q = this.input.value.trim();
+    if (!q) return this.close();
+    const query = new URLSearchParams({ q, types: this.opens ? "" : this.input.dataset.suggest });
+    const { signal } = (this.asking = new AbortController());
+    this.timer = setTimeout(async () => {
+      const found = await fetch(`/suggest?${query}`, { signal }).then((answer) => answer.json()).catch(() => []);
+      if (!signal.aborted) this.show(Array.isArray(found) ? found : []);
+    }, PAUSE);
+  }
+
+  show(found) {
+    this.found = found;
+    const options = found.map((each, n) => element(
+      "li",
+      { id: `${this.list.id}-${n}`, role: "option", onclick: () => this.choose(each) },
+      element("span", { className: "name" }, each.name),
+      element("span", { className: "kind" }, each.kind),
+    ));
+    this.list.replaceChildren(...options);
+    this.list.hidden = !found.length;
+    this.input.ariaExpanded = String(found.length > 0);
+    this.highlight(-1);
+    if (found.length) this.place();
+  }
+
+  // It floats, so that a table which scrolls does not clip it.
+  place = () => {
+    if (this.list.hidden) return;
+    const field = this.input.getBoundingClientRect();
+    const room = document.documentElement.clientWidth - 8;
+    const width = Math.min(Math.max(field.width, 340), room - 8);
+    const left = Math.max(8, Math.min(field.left, room - width));
+    Object.assign(this.list.style, { top: `${field.bottom}px`, left: `${left}px`, width: `${width}px` });
+    addEventListener("scroll", this.place, { capture: true, once: true });
+  };
+
+  highlight(active) {
+    this.active = active;
+    [...this.list.children].forEach((option, n) => (option.ariaSelected = String(n === active)));
+    if (active < 0) this.input.removeAttribute("aria-activedescendant");
+    else this.input.setAttribute("aria-activedescendant", this.list.children[active].id);
+  }
+
+  press(event) {
+    const count = this.found.length;
+    const step = { ArrowDown: 1, ArrowUp: count }[event.key];
+    if (!count || event.isComposing) return;
+    if (step) this.highlight(((this.active + 1 + step) % (count + 1)) - 1);
+    else if (event.key === "Enter" && this.active >= 0) this.choose(this.found[this.active]);
+    else if (event.key === "Escape") this.close();
+    else return;
+    event.preventDefault();
+  }
+
+  choose(found) {
+    this.close();
+    if (this.opens) return location.assign(found.address);
+    this.input.value = found.value;
+    this.input.form.requestSubmit();
+  }
+}
+
+function enhance() {
+  localise();
+  for (const input of document.querySelectorAll("input[data-suggest]:not([role])")) new Suggestions(input);
+}
+
+enhance();
+addEventListener("swapped", enhance); // Sent by a script that has replaced a part of the page.
+addEventListener("keydown", (event) => {
+  const search = document.querySelector("[data-suggest=open]");
+  const isTyping = event.target.closest?.("input, textarea, select");
+  if (event.key !== "/" || isTyping || !search || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  search.focus();
+  search.select();
+});

@@ -1,0 +1,135 @@
+"""What a change would break, by owner, as a page and as CSV."""
+
+import codecs
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+from starlette.responses import Response
+
+from api.http.calls import Call
+from api.http.responses import Opener, Stream
+from api.http.routing import Lane, Whole
+from api.web import columns, links, rendering
+from api.web.frame import Frame
+from api.web.paging import Page
+from kg import NotFoundError
+from kg.formats import spreadsheets
+from kg.graph.answers import Asset, Lineage, Node, Owner
+from kg.model import identity, names
+from kg.model.entities import Entity
+from kg.model.finder import find_entity
+
+routes = rendering.routes("/entity/{ref}")
+
+_ROWS, _CHOICES = 100, 500
+_NO_OWNER = "none"
+_HEADING = ("owner", "email", "contact", "type", "name", "certainty", "depth", "path")
+
+
+def _key(owner: Owner | None) -> str:
+    return f"{owner.type}:{owner.full_name}" if owner else _NO_OWNER
+
+
+def _short(asset: Asset) -> str:
+    """Its own name. A column's has its asset's before it."""
+    return ".".join(names.split(asset.full_name)[-1 - len(identity.path_of(asset.id)) :])
+
+
+@dataclass(frozen=True)
+class Impact:
+    answer: Lineage
+    type: str
+
+    @cached_property
+    def _nodes(self) -> dict[str, Node]:
+        return {node.id: node for node in self.answer.nodes}
+
+    @cached_property
+    def rows(self) -> list[tuple[Owner | None, Node]]:
+        """An asset stands under each of its owners. Those with most come first, and no one last."""
+        kept = (node for node in self.answer.nodes if self.type in ("", node.type))
+        found = [(owner, node) for node in kept for owner in node.owners or [None]]
+        counts = Counter(_key(owner) for owner, _ in found)
+        return sorted(found, key=lambda row: (not row[0], -counts[_key(row[0])], _key(row[0])))
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(_key(owner) for owner, _ in self.rows)
+
+    def of(self, owner: str) -> list[tuple[Owner | None, Node]]:
+        return [row for row in self.rows if owner in ("", _key(row[0]))]
+
+    def path(self, node: Node) -> list[Asset]:
+        """The shortest, from the root to the node's neighbour."""
+        steps = [node.via]
+        for _ in range(len(self._nodes)):
+            if not (nearer := self._nodes.get(steps[-1].id)):
+                break
+            steps.append(nearer.via)
+        return steps[::-1]
+
+
+def _impact(call: Call, entity: Entity, column: str, type_name: str) -> Impact:
+    root = identity.iri(entity.id, names.split(column) if column else ())
+    return Impact(call.catalog.impact(root, None, None, None, None, edges=False), type_name)
+
+
+@routes("GET /impact", "reader", Lane.PROJECTED)
+def page(
+    call: Call, ref: str, column: str = "", type: str = "", owner: str = "", offset: Whole = 0
+) -> Response:
+    entity, refusal = find_entity(call.ledger, ref), ""
+    try:
+        impact = _impact(call, entity, column, type)
+    except NotFoundError:
+        impact = _impact(call, entity, "", type)
+        refusal = f'There is no column "{column}", so this is the impact of all of it.'
+    asked = {"column": "" if refusal else column, "type": type, "owner": owner}
+    choices = [each.name for each in columns.columns_of(entity) if each.structure.is_field]
+    return rendering.page(
+        call,
+        "entity/impact.html",
+        frame=Frame.of(call.ledger, entity),
+        tab="Impact",
+        impact=impact,
+        rows=Page.of(
+            impact.of(owner),
+            offset,
+            _ROWS,
+            lambda n: links.entity(entity.id, "impact", **asked, offset=n),
+        ),
+        types=Counter(node.type for node in impact.answer.nodes),
+        owners={_key(each): each for each, _ in impact.rows},
+        key=_key,
+        short=_short,
+        choices=choices[:_CHOICES],
+        asked=asked,
+        typed=column,
+        refusal=refusal,
+    )
+
+
+@routes("GET /impact.csv", "reader", Lane.PROJECTED)
+def download(call: Call, ref: str, column: str = "", type: str = "", owner: str = "") -> Stream:
+    impact = _impact(call, find_entity(call.ledger, ref), column, type)
+    headers = {
+        "content-type": spreadsheets.MEDIA_TYPE,
+        "content-disposition": 'attachment; filename="impact.csv"',
+    }
+
+    def produce(open_body: Opener) -> None:
+        lines = (spreadsheets.line(row).encode() for row in _cells(impact, owner))
+        open_body(headers).writelines(chain([codecs.BOM_UTF8], lines))  # Or Excel misreads it.
+
+    return Stream(produce)
+
+
+def _cells(impact: Impact, wanted: str) -> Iterator[tuple[object, ...]]:
+    yield _HEADING
+    for owner, node in impact.of(wanted):
+        reach = (owner.full_name, owner.email, owner.contact) if owner else (None, None, None)
+        path = " -> ".join(each.full_name for each in (*impact.path(node), node))
+        yield (*reach, node.type, node.full_name, node.certainty, node.depth, path)
