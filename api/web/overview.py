@@ -103,7 +103,7 @@ class Overview:
 
     def nearest(self, field: str) -> list[Label]:
         return [
-            Label(found, "" if holder is self.entity else f"From the {holder}.")
+            Label(found, "" if holder is self.entity else f"From {holder.full_name}")
             for found, holder in inheritance.nearest(self.entity, field, self._lookup)
         ]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from api.http.access import Caller
@@ -25,6 +25,8 @@ _POLICY = (
 HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
 
 _WORDS = {"mlmodel": "ML model"} | {w: w.upper() for w in ("api", "iri", "odcs", "sql", "url")}
+_JOINT = re.compile(r"(?<=[._])(?=[^._])")
+_SHORT = 20
 
 
 def routes(prefix: str = "") -> Routes:
@@ -46,6 +48,11 @@ def heading(name: str) -> str:
 
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def _breakable(name: str) -> Markup:
+    """A long name then wraps between its words."""
+    return Markup(_JOINT.sub("<wbr>", str(escape(name)))) if len(name) > _SHORT else escape(name)
 
 
 def _gist(text: str | None, length: int = 180) -> str:
@@ -81,6 +88,7 @@ def _environment() -> Environment:
         "heading": heading,
         "segment": links.segment,
         "gist": _gist,
+        "breakable": _breakable,
     }
     return environment
 
