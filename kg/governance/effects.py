@@ -1,7 +1,10 @@
 """What a write would do, in the form that its owners are shown."""
 
+import re
 from collections.abc import Sequence
 
+from kg.model import identity
+from kg.model.contracts import FLAG
 from kg.model.differences import differences
 from kg.model.entities import Change, ChangeKind
 from kg.model.presentation import Lookup, full_names, present
@@ -9,6 +12,7 @@ from kg.model.proposals import Effect
 
 _IN_ITS_HEADING = {"entityType", "id", "name", "fullyQualifiedName", "deleted"}
 _HIDDEN = "(secret)"
+_REFERENCE = re.compile(f"{identity.SCHEME}([0-9a-f-]{{36}})")
 
 
 def effect_of(change: Change, lookup: Lookup) -> Effect:
@@ -23,7 +27,17 @@ def effect_of(change: Change, lookup: Lookup) -> Effect:
             new[secret] = _HIDDEN
     left_out = {"deleted", "name"} if before else _IN_ITS_HEADING
     changes = [each for each in differences(structure, old, new) if each.field not in left_out]
-    return Effect(after.type.name, name, change.kind, changes, after.id)
+    return Effect(after.type.name, name, change.kind, changes, after.id, _mentions(change))
+
+
+def _mentions(change: Change) -> tuple[str, ...]:
+    """A tag and a column are shown by name alone, and a contract's flag describes its asset."""
+    old, new = change.before.document if change.before else {}, change.after.document
+    changed = differences(change.after.type.structure, old, new)
+    told = [(each.old, each.new) for each in changed]
+    if any(each.field == FLAG for each in changed):
+        told.append((old.get("entity"), new.get("entity")))
+    return tuple(sorted(set(_REFERENCE.findall(repr(told)))))
 
 
 def gist(effects: list[Effect]) -> Sequence[object]:

@@ -1,17 +1,21 @@
 """Who did what. Writes belong in the transaction of the thing done."""
 
-from collections.abc import Collection
+import re
 
 from kg.ledger.database import Database
+from kg.ledger.erased_names import ErasedNames
 from kg.model.actors import Actor
 from kg.model.audit import AuditEntry, AuditFilter
 from kg.model.clock import now
-from kg.model.entities import Entity
 from kg.model.proposals import SUBJECT
-from kg.model.subjects import KEY, VALUE
 
 _NUMBER = "audit.number - coalesce(audit.last - log.sequence, 0)"
 _ACTION = "coalesce('entity.' || log.kind, audit.action)"
+_NAMING = ("approval.required", "limit.set", "alias.set")
+"""The actions whose detail lists entities, as `team:NAME` or `domain NAME`."""
+_LISTED = re.compile(
+    r"(?:^|(?<=, ))(\w+)([: ])(.+?)(?=, (?:team:|user:|domain |service |subject )|$)"
+)
 
 
 class Audit:
@@ -67,12 +71,17 @@ class Audit:
         )
         return [AuditEntry(*row) for row in rows]
 
-    def erase(self, entities: Collection[Entity]) -> None:
-        """Their names, which those of a topic's subjects spell too."""
-        topics = [each.document["name"] for each in entities if each.type.name == "topic"]
-        named = [f"{SUBJECT}:{topic}{suffix}" for topic in topics for suffix in (KEY, VALUE)]
-        named += [each.typed_name for each in entities if not each.is_edge]
-        self._db.run_many("UPDATE audit SET subject = NULL WHERE subject = ?", zip(named))
+    def erase(self, erased: ErasedNames) -> None:
+        """It reads all entries but those of changes, which hold no name."""
+        sql = "SELECT number, time, action, subject, detail FROM audit WHERE action IS NOT NULL"
+        changed = []
+        for number, time, action, subject, detail in self._db.stream(sql):
+            kind, _, name = (subject or "").partition(":")
+            kept = None if erased.cover(kind, name, time) else subject
+            told = _unnamed(erased, time, detail) if action in _NAMING else detail
+            if (kept, told) != (subject, detail):
+                changed.append((kept, told, number))
+        self._db.run_many("UPDATE audit SET subject = ?, detail = ? WHERE number = ?", changed)
 
     def expire(self, before: int, limit: int) -> int:
         """The newest row stays, so that no number is given twice."""
@@ -88,3 +97,12 @@ class Audit:
     def earliest_time(self) -> int:
         """From which on no entry has expired."""
         return self._db.fact("audited since")
+
+
+def _unnamed(erased: ErasedNames, time: int, detail: str) -> str:
+    def told(found: re.Match[str]) -> str:
+        kind, separator, name = found.groups()
+        is_erased = kind != SUBJECT and erased.cover(kind, name, time)
+        return f"{kind}{separator}(erased)" if is_erased else found[0]
+
+    return _LISTED.sub(told, detail)

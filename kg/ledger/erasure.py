@@ -1,15 +1,18 @@
 """A hard deletion: what the ledger holds of an entity, and of it in what others have said."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import orjson
 
 from kg.ledger.database import Database
+from kg.ledger.erased_names import ErasedNames
 from kg.model import identity, names
+from kg.model.contracts import CONTRACT, FLAG
 from kg.model.entities import Change, Entity, encode
 from kg.model.foreign.names import INEXACT_TOOLS
+from kg.model.model import Model
 from kg.model.statements import nameless
 from kg.model.subjects import DOSSIER
 
@@ -21,27 +24,30 @@ _FEW_NAMES = 20
 
 
 def note_citations(database: Database, changes: Sequence[Change]) -> None:
-    """Whose columns the replaced versions name, so that an erasure need not read all history."""
+    """What the replaced versions tell of, so that an erasure need not read all history."""
     database.run_many(
         "INSERT INTO citations VALUES (?, ?) ON CONFLICT DO NOTHING",
-        (
-            (cited, c.before.id)
-            for c in changes
-            if c.before
-            for cited in map(bytes.decode, set(_FIELD.findall(c.before.encoded)))
-            if cited != c.before.id
-        ),
+        (pair for change in changes if change.before for pair in _citations(change.before)),
     )
+
+
+def _citations(version: Entity) -> Iterator[tuple[str, str]]:
+    for cited in set(map(bytes.decode, _FIELD.findall(version.encoded))) - {version.id}:
+        yield cited, version.id
+    if version.type.name == CONTRACT and "entity" in version.document:
+        asset_id = identity.id_of(version.document["entity"])
+        yield from ((asset_id, version.id), (version.id, asset_id))
 
 
 class Erasure:
     """Make it before a write goes into the ledger, and `finish` it afterwards."""
 
-    def __init__(self, database: Database, erased: Mapping[int, Entity]) -> None:
+    def __init__(self, database: Database, model: Model, erased: Mapping[int, Entity]) -> None:
         """`erased` is by sequence."""
         self._db = database
         self._erased = erased
         self._ids = {entity.id for entity in erased.values()}
+        self.full_names = ErasedNames(database, model, erased.values())
         self._referrers: set[str] = set()
         self._names: set[str] = set()
         """What they have been called, by anyone."""
@@ -101,10 +107,10 @@ class Erasure:
         citing = {other for each in self._ids for other in self._column(sql, each)} - self._ids
         for other in citing:
             rows("INSERT INTO redactions VALUES (?, ?)", head, other)
-            for sequence, old in rows(
-                "SELECT sequence, document FROM versions WHERE id = ?", other
+            for sequence, kind, time, old in rows(
+                "SELECT sequence, type, updated_at, document FROM versions WHERE id = ?", other
             ):
-                if (new := self._redacted(old)) != old:
+                if (new := self._unflagged(kind, time, self._redacted(old))) != old:
                     sql = "UPDATE versions SET document = ? WHERE id = ? AND sequence = ?"
                     rows(sql, new, other, sequence)
         for other in citing | (self._referrers - self._ids):
@@ -125,6 +131,17 @@ class Erasure:
             return orjson.dumps(identity.iri(holder, ["erased"])) if is_erased else found[0]
 
         return _FIELD.sub(redacted, encoded)
+
+    def _unflagged(self, kind: str, time: int, encoded: bytes) -> bytes:
+        """An asset's flag quotes its contracts, and a contract's describes its asset."""
+        if FLAG.encode() not in encoded or FLAG not in (document := orjson.loads(encoded)):
+            return encoded
+        breaches = document.pop(FLAG)
+        if kind == CONTRACT:
+            kept = [] if identity.id_of(document.get("entity", "")) in self._ids else breaches
+        else:
+            kept = [each for each in breaches if not self.full_names.cover_breach(each, time)]
+        return encode(document | {FLAG: kept} if kept else document)
 
     def _drop_dossiers(self) -> None:
         """The edges that a job made stay, in a part that no longer has the job's name."""

@@ -321,7 +321,7 @@ class Ledger:
         sequences = range(start := self.head + 1, start + len(entry.changes))
         numbered = list(zip(sequences, entry.changes, strict=True))
         erased = {n: c.after for n, c in numbered if c.erased}
-        erasure = Erasure(self._db, erased) if erased else None
+        erasure = Erasure(self._db, self.model, erased) if erased else None
         self._append_changes(numbered)
         self._append_statements(entry)
         self.results.append(entry.results)
@@ -331,8 +331,8 @@ class Ledger:
         if erasure:
             erasure.finish(sequences[-1])
             self.results.erase(each.id for each in erased.values() if not each.is_edge)
-            self.proposals.erase(each.id for each in erased.values())
-            self.audit.erase(erased.values())
+            self.proposals.erase((each.id for each in erased.values()), erasure.full_names)
+            self.audit.erase(erasure.full_names)
             self.expiries.try_again()  # A refusal may name what has gone.
 
     def _append_statements(self, entry: Entry) -> None:

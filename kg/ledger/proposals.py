@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from kg.ledger.database import Database
+from kg.ledger.erased_names import ErasedNames
 from kg.model.actors import Actor
+from kg.model.contracts import FLAG
 from kg.model.proposals import Decision, Effect, State
 
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -85,11 +87,26 @@ class Proposals:
             ((each, filed.number) for each in set(_ID.findall(effects.decode()))),
         )
 
-    def erase(self, ids: Iterable[str]) -> None:
-        """Empties those that mention these entities. An open one can then not be approved."""
+    def erase(self, ids: Iterable[str], erased: ErasedNames) -> None:
+        """Empties those that mention these entities. An open one can then not be approved.
+
+        It reads them all, since what one would have created may have come with another id.
+        """
+        sql = "SELECT number FROM proposal_mentions WHERE id = ?"
+        numbers = {number for each in ids for (number,) in self._db.rows(sql, each)}
+        sql = "SELECT number, time, effects FROM proposals WHERE effects IS NOT NULL"
+        for number, time, effects in self._db.stream(sql):
+            if any(_names(erased, time, each) for each in _decode(effects, type=list[Effect])):
+                numbers.add(number)
         self._db.run_many(
             """UPDATE proposals SET effects = NULL, operation = NULL,
-                state = CASE state WHEN 'open' THEN 'withdrawn' ELSE state END
-            WHERE number IN (SELECT number FROM proposal_mentions WHERE id = ?)""",
-            ((each,) for each in ids),
+                state = CASE state WHEN 'open' THEN 'withdrawn' ELSE state END WHERE number = ?""",
+            zip(numbers),
         )
+
+
+def _names(erased: ErasedNames, time: int, effect: Effect) -> bool:
+    flags = (side or () for c in effect.changes if c.route == (FLAG,) for side in (c.old, c.new))
+    return erased.cover(effect.type, effect.name, time) or any(
+        erased.cover_breach(breach, time) for flag in flags for breach in flag
+    )

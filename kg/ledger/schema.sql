@@ -59,7 +59,7 @@ CREATE TABLE erasures (
     PRIMARY KEY (id, sequence)
 ) WITHOUT ROWID;
 
--- Whose old versions name a column of another entity.
+-- Whose old versions name a column of another entity, or may have a contract's flag about it.
 CREATE TABLE citations (
     target_id TEXT NOT NULL,
     id TEXT NOT NULL,
@@ -229,7 +229,7 @@ CREATE TABLE audit (
     first INTEGER,
     last INTEGER
 );
-CREATE INDEX audit_by_subject ON audit (subject) WHERE subject IS NOT NULL;
+CREATE INDEX audit_by_action ON audit (action) WHERE action IS NOT NULL;
 
 -- What requires approval, and the limits of teams and of names.
 CREATE TABLE rules (

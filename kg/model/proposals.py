@@ -63,6 +63,8 @@ class Effect:
     kind: ChangeKind
     changes: list[Difference]
     id: str | None = None
+    mentions: tuple[str, ...] = ()
+    """The ids of the entities that its changes tell of, so that an erasure finds it."""
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -1,12 +1,14 @@
 """After a hard deletion, the data folder's bytes are searched for the entity's content."""
 
 import json
-import random
 import shutil
+import sqlite3
+import time
+from contextlib import closing, suppress
 
 import pytest
 
-from kg import Catalog
+from kg import Catalog, DeniedError, ProposedError
 from tests.builders import (
     PG,
     dataset,
@@ -122,6 +124,63 @@ def container(catalog):
     return f"wh.{NAME}"
 
 
+def with_tests(catalog):
+    case = {"entityType": "testCase", "entity": full(NAME), "name": TEXT, "column": COLUMN}
+    load(catalog, table(NAME, COLUMN), case | {"testCaseStatus": "Failed"})
+    load(catalog, entity("testSuite", "nightly", tests=[f"{full(NAME)}.{TEXT}"]))
+    return f"table:{full(NAME)}"
+
+
+def contract(name, of, column, **more):
+    schema = [{"name": column, "dataType": "INT"}]
+    return entity("dataContract", name, entity=full(of), schema=schema, **more)
+
+
+def table_in_breach(catalog):
+    column = {"name": "x", "dataType": "STRUCT", "dataTypeDisplay": f"struct<{COLUMN}:int>"}
+    load(catalog, table(NAME, column), table("b", "x"))
+    load(catalog, contract("now", NAME, "x"), contract("once", NAME, "x"))
+    load(catalog, contract("once", "b", "x"))
+    return NAME
+
+
+def broken_contract(catalog):
+    load(catalog, table("a", "x"), table("b", "x"), contract(f"{NAME}: 1", "a", COLUMN))
+    load(catalog, contract(f"{NAME}: 1", "b", COLUMN))
+    catalog.rename(f"{NAME}: 1", "plain")
+    catalog.delete("b")
+    return "plain"
+
+
+def ruled_domain(catalog):
+    load(catalog, entity("domain", f"{NAME}, inc"), entity("domain", "other"))
+    catalog.require_approval(f"domain:{NAME}, inc")
+    catalog.set_limit("bot", domains=["other", f"{NAME}, inc"], subjects=["a*"])
+    catalog.rename(f"{NAME}, inc", "plain")
+    return "plain"
+
+
+def approving_team(catalog):
+    load(catalog, entity("team", NAME))
+    catalog.require_approval("subject:orders", owners=[NAME])
+    return NAME
+
+
+def bound_service(catalog):
+    load(catalog, entity("databaseService", NAME))
+    catalog.alias(PG, NAME)
+    catalog.set_limit("bot", services=[NAME])
+    return NAME
+
+
+def refused_contents(catalog):
+    load(catalog, entity("database", f"wh.{NAME}"))
+    catalog.add_policy("ownership")
+    assert catalog.ingest(table(f"wh.{NAME}.s.never")).refused
+    return NAME
+
+
+@pytest.mark.filterwarnings("ignore::kg.MetadataWarning")
 @pytest.mark.parametrize(
     "arrive",
     [
@@ -133,6 +192,13 @@ def container(catalog):
         datahub_pipeline,
         datahub_owner,
         container,
+        with_tests,
+        table_in_breach,
+        broken_contract,
+        ruled_domain,
+        approving_team,
+        bound_service,
+        refused_contents,
     ],
 )
 def test_only_the_graphs_files_keep_anything_and_only_until_a_rebuild(tmp_path, arrive):
@@ -146,6 +212,69 @@ def test_only_the_graphs_files_keep_anything_and_only_until_a_rebuild(tmp_path, 
         assert catalog.verify().problems == []
         catalog.rebuild()
         assert holding(tmp_path) == set()
+
+
+def test_the_past_keeps_the_flags_of_other_contracts(catalog):
+    load(catalog, table("a", "x"), contract(NAME, "a", COLUMN), contract("other", "a", "y"))
+    then = str(catalog.get("a")["updatedAt"])
+    time.sleep(0.002)
+    catalog.delete(NAME, hard=True)
+    assert catalog.get("a", as_of=then)["contractBreaches"] == ["other: y is missing."]
+    found = catalog.sparql("SELECT ?b { [] cg:contractBreach ?b } ORDER BY ?b", as_of=then)
+    assert [row["b"] for row in found.rows] == ["other: y is missing.", "y is missing."]
+
+
+@pytest.mark.filterwarnings("ignore::kg.MetadataWarning")
+def test_the_audit_log_keeps_the_names_of_namesakes(catalog):
+    load(catalog, entity("domain", "a"), entity("team", "a"))
+    catalog.set_limit("early", domains=["a"])
+    catalog.require_approval("subject:s", owners=["team:a"])
+    catalog.rename("domain:a", "b")
+    time.sleep(0.002)
+    load(catalog, entity("domain", "a"), entity("domain", "b"))
+    catalog.set_limit("late", domains=["a", "b"])
+    catalog.delete("domain:b", hard=True)
+    assert [each.detail for each in catalog.audit(action="limit")] == [
+        "domain a, domain (erased)",
+        "domain (erased)",
+    ]
+    assert [each.detail for each in catalog.audit(action="approval")] == ["team:a"]
+
+
+def test_proposals_and_denials_lose_the_names_too(server):
+    credential = json.loads((server.folder / "server.json").read_text())["token"]
+    with Catalog.connect(server.url, credential) as catalog:
+        load(catalog, entity("team", "t"), entity("domain", "d", owners=["t"]))
+        load(catalog, entity("databaseService", "wh", domains=["d"]), table("a", "x"))
+        load(catalog, table(NAME, COLUMN), entity("database", f"wh.{NAME}"))
+        load(catalog, entity("tag", f"PII.{NAME}"), contract(TEXT, "a", "x"))
+        catalog.require_approval("domain:d")
+        eve, bot = (catalog.create_token(name, "editor").token for name in ("eve", "bot"))
+        catalog.set_limit("bot", subjects=["none"])
+        writes = [
+            table("innocent"),
+            table(f"{NAME}2"),
+            table(f"wh.{NAME}.s.new"),
+            table("a", "x", tags=[f"PII.{NAME}"]),
+            table("a", "y"),
+            referring("new"),
+            edge("a", NAME),
+        ]
+        for token in (eve, bot):
+            with Catalog.connect(server.url, token) as writer:
+                for record in writes:
+                    with suppress(ProposedError, DeniedError):
+                        writer.ingest(record)
+        assert len(catalog.proposals()) == len(writes)
+        assert any("->" in each.subject for each in catalog.audit(action="denied"))
+        load(catalog, table(f"{NAME}2"))
+        catalog.rename(f"table:{NAME}", "plain")
+        for ref in ("plain", f"{NAME}2", f"wh.{NAME}", f"PII.{NAME}", TEXT):
+            catalog.delete(ref, hard=True, recursive=True)
+        assert [each.effects[0].name for each in catalog.proposals()] == [full("innocent")]
+        assert f"table:{full('innocent')}" in [e.subject for e in catalog.audit(action="denied")]
+        catalog.rebuild()
+        eventually(lambda: holding(server.folder) == set(), 10)
 
 
 def test_a_graph_that_is_behind_loses_what_was_redacted(tmp_path):
@@ -193,15 +322,15 @@ def test_a_server_purges_its_files_by_itself(server):
 
 
 def test_a_rebuild_clears_the_copies_that_sqlite_left_when_it_moved_rows(tmp_path):
-    chance = random.Random(0)
     with Catalog.open(tmp_path) as catalog:
-        for _ in range(12):
-            records = [
-                table(f"wh.db.{schema}.{n}{schema}", description=schema * chance.randrange(1, 60))
-                for schema, count in ((MARK, 30), ("others", 170))
-                for n in chance.sample(range(count * 3), count)
-            ]
-            load(catalog, records)
-        catalog.delete(f"wh.db.{MARK}", hard=True, recursive=True)
+        load(catalog, table(NAME))
+        catalog.delete(NAME, hard=True)
+    # Whether SQLite leaves any hangs on the random ids, so bytes that no row owns are put there.
+    with closing(sqlite3.connect(tmp_path / "ledger.sqlite", isolation_level=None)) as ledger:
+        ledger.execute("PRAGMA secure_delete=OFF")
+        ledger.execute("CREATE TABLE stray AS SELECT ? AS copy", [TEXT * 50_000])
+        ledger.execute("DROP TABLE stray")
+    with Catalog.open(tmp_path) as catalog:
+        assert "ledger.sqlite" in holding(tmp_path)
         catalog.rebuild()
         assert holding(tmp_path) == set()
