@@ -19,13 +19,19 @@ class Results:
     def append(self, results: Mapping[str, Mapping[int, Result]]) -> None:
         """By the id of their case. One takes the place of another of the same time."""
         self._db.run_many(
-            """INSERT INTO results VALUES (?, ?, ?, ?) ON CONFLICT (case_id, time)
+            """INSERT INTO results VALUES (?, ?, ?, ?, 0) ON CONFLICT (case_id, time)
             DO UPDATE SET status = excluded.status, details = excluded.details""",
             (
                 (case_id, time, result.status, orjson.dumps(result.details))
                 for case_id, by_time in results.items()
                 for time, result in by_time.items()
             ),
+        )
+        self._db.run_many(
+            """UPDATE results SET superseded = 1 WHERE case_id = ?1 AND NOT superseded
+            AND time < (SELECT max(time) FROM results WHERE case_id = ?1) AND time >=
+                coalesce((SELECT max(time) FROM results WHERE case_id = ?1 AND time < ?2), ?2)""",
+            ((case_id, min(by_time)) for case_id, by_time in results.items() if by_time),
         )
 
     def of(self, case_id: str, limit: int, start: int = 0, end: int | None = None) -> list[Result]:
@@ -45,11 +51,9 @@ class Results:
 
     def expire(self, before: int, limit: int) -> int:
         """Deletes up to `limit` of those older than a time, and never a case's latest."""
-        due = self._db.rows(
-            """SELECT case_id, time FROM results AS old WHERE time < ? AND EXISTS (
-                SELECT 1 FROM results WHERE case_id = old.case_id AND time > old.time
-            ) ORDER BY time LIMIT ?""",
-            *(before, limit),
+        sql = (
+            "SELECT case_id, time FROM results WHERE superseded AND time < ? ORDER BY time LIMIT ?"
         )
+        due = self._db.rows(sql, before, limit)
         self._db.run_many("DELETE FROM results WHERE case_id = ? AND time = ?", due)
         return len(due)

@@ -186,15 +186,16 @@ CREATE INDEX dossiers_by_source ON dossiers (source);
 CREATE INDEX dossiers_by_run ON dossiers (oldest_run) WHERE oldest_run IS NOT NULL;
 CREATE INDEX dossiers_by_sample ON dossiers (oldest_sample) WHERE oldest_sample IS NOT NULL;
 
--- Each run of a test case.
+-- Each run of a test case. All but a case's latest are superseded, and so can expire.
 CREATE TABLE results (
     case_id TEXT NOT NULL,
     time INTEGER NOT NULL,
     status TEXT NOT NULL,
     details BLOB NOT NULL,
+    superseded INTEGER NOT NULL,
     PRIMARY KEY (case_id, time)
 ) WITHOUT ROWID;
-CREATE INDEX results_by_time ON results (time);
+CREATE INDEX results_by_time ON results (time) WHERE superseded;
 
 CREATE TABLE sources (
     name TEXT PRIMARY KEY,
