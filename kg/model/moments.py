@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from kg.errors import UsageError
 from kg.model.clock import now
 
-Moment = str | datetime
+Moment = str | int | datetime
 """An ISO 8601 date or time, an age such as `7d`, `now`, or milliseconds since 1970."""
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -29,7 +29,9 @@ def parse_time(moment: Moment) -> int:
     A date means its first moment. With no zone, a date or a time is in this machine's.
     """
     try:
-        time = _of_text(moment.strip()) if isinstance(moment, str) else _of_datetime(moment)
+        time = (
+            _of_datetime(moment) if isinstance(moment, datetime) else _of_text(str(moment).strip())
+        )
     except (ValueError, TypeError, OverflowError, OSError):
         raise UsageError(
             f"{moment!a} is not a time. Write a date (2026-03-01), a time (2026-03-01T09:30Z), "

@@ -1,10 +1,12 @@
 """After a hard deletion, the data folder's bytes are searched for the entity's content."""
 
 import json
+import os
 import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -32,7 +34,7 @@ NAME, COLUMN, TEXT = f"{MARK}name", f"{MARK}column", f"{MARK}text"
 
 def holding(folder):
     """The top-level files and folders that have the mark."""
-    files = (path for path in folder.rglob("*") if path.is_file())
+    files = (Path(place, name) for place, _, names in os.walk(folder) for name in names)
     return {path.relative_to(folder).parts[0] for path in files if MARK.encode() in _read(path)}
 
 
@@ -216,7 +218,7 @@ def test_only_the_graphs_files_keep_anything_and_only_until_a_rebuild(tmp_path, 
 
 def test_the_past_keeps_the_flags_of_other_contracts(catalog):
     load(catalog, table("a", "x"), contract(NAME, "a", COLUMN), contract("other", "a", "y"))
-    then = str(catalog.get("a")["updatedAt"])
+    then = catalog.get("a")["updatedAt"]
     time.sleep(0.002)
     catalog.delete(NAME, hard=True)
     assert catalog.get("a", as_of=then)["contractBreaches"] == ["other: y is missing."]
