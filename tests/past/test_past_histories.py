@@ -59,6 +59,22 @@ def step(rng, catalog):
             random_step(rng, catalog)
 
 
+def steward(rng, catalog):
+    """Tests, contracts and expiry, which change an asset or change with it."""
+    name, status = rng.choice(TABLES), rng.choice(["Success", "Failed"])
+    case = {"entityType": "testCase", "entity": name, "name": "t", "testCaseStatus": status}
+    records = [
+        case | rng.choice([{}, {"column": "i"}]),
+        entity("testSuite", "suite", tests=[f"{name}.t"]),
+        entity("dataContract", rng.choice("cd"), entity=name, schema=[{"name": rng.choice("jk")}]),
+        entity(
+            "table", name, expiresAt=rng.choice(["2001-01-01T00:00:00Z", "2999-01-01T00:00:00Z"])
+        ),
+    ]
+    catalog.ingest(rng.sample(records, 3), source="steward")
+    catalog.apply_retention()
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_catalog_as_of_each_moment_is_what_was_recorded(tmp_path, clock, monkeypatch, seed):
     monkeypatch.setattr(past_graphs, "_IDS_IN_A_STEP", 7)
@@ -67,8 +83,8 @@ def test_the_catalog_as_of_each_moment_is_what_was_recorded(tmp_path, clock, mon
         delete = catalog.delete
         catalog.delete = lambda ref, hard, recursive: delete(ref, recursive=recursive)
         load(catalog, entity("classification", "PII", propagates=True))
-        while len({text for _, (_, text, _) in recorded.values()}) < 12:
-            step(rng, catalog)
+        while len({text for _, (_, text, _) in recorded.values()}) < 16:
+            (steward if len(recorded) % 3 == 2 else step)(rng, catalog)
             refs = current_names(catalog)
             state = graph(catalog), export(catalog, "jsonl"), answers(catalog, refs)
             recorded[clock.moment()] = refs, state
