@@ -9,7 +9,7 @@ from kg.ledger.ledger import Ledger
 from kg.ledger.rules import Rule
 from kg.model import identity
 from kg.model.actors import Actor
-from kg.model.entities import Entity
+from kg.model.entities import Change, Entity
 from kg.model.proposals import SUBJECT, Guard, WriteLimit
 
 
@@ -46,13 +46,15 @@ class Rulebook:
 
     def owners(self, guard: Rule) -> list[Entity]:
         """A glossary's reviewers count. A domain with no owners has those of its parent."""
-        ids, holders = [*guard.ids], self.entities([guard.key])
-        while holders and not ids:
-            [holder] = holders
-            named = (*holder.document.get("owners", ()), *holder.document.get("reviewers", ()))
-            ids = [*dict.fromkeys(map(identity.id_of, named))]
-            holders = self.entities(filter(None, [holder.parent_id]))
+        ids = guard.ids or [i for holder in self.consulted(guard) for i in _approvers(holder)]
         return [each for each in self.entities(ids) if not each.deleted]
+
+    def consulted(self, guard: Rule) -> Iterator[Entity]:
+        """What a guard is on, and its parents as far as the first that has owners."""
+        ids = [guard.key]
+        while found := self.entities(ids):
+            yield (holder := found[0])
+            ids = [holder.parent_id] if holder.parent_id and not _approvers(holder) else []
 
     @cached_property
     def limits(self) -> dict[WriteLimit, Rule]:
@@ -75,8 +77,19 @@ class Rulebook:
         return owners.union(*map(self.holders, self.limits.values()))
 
 
+def _approvers(entity: Entity) -> list[str]:
+    named = (*entity.document.get("owners", ()), *entity.document.get("reviewers", ()))
+    return [*dict.fromkeys(map(identity.id_of, named))]
+
+
 def _typed(entities: Iterable[Entity]) -> tuple[str, ...]:
     return tuple(each.typed_name for each in entities)
+
+
+def _is_named(limit: Rule, actor: Actor) -> bool:
+    """In an email, letter case does not count."""
+    is_alike = "@" in actor.name and limit.key.lower() == actor.name.lower()
+    return limit.kind == "name" and (limit.key == actor.name or is_alike)
 
 
 class Mandate:
@@ -94,11 +107,21 @@ class Mandate:
         self.limits = {
             limit: rule
             for limit, rule in rules.limits.items()
-            if (rule.kind, rule.key) == ("name", actor.name) or rules.holders(rule) & circle
+            if _is_named(rule, actor) or rules.holders(rule) & circle
         }
         self.keyholders = set() if actor.is_admin else rules.keyholders
         """Whose members are not theirs to change."""
+        self._consulted = {
+            guard.key: {each.id for each in rules.consulted(rules.guards[guard])}
+            for guard in self.foreign.values()
+        }
         self._places = {e.id for rule in self.limits.values() for e in rules.entities(rule.ids)}
+
+    def reassigned_by(self, change: Change) -> set[str]:
+        """The keys of the foreign guards to which a change gives other owners."""
+        if change.before is None or _approvers(change.before) == _approvers(change.after):
+            return set()
+        return {key for key, ids in self._consulted.items() if change.after.id in ids}
 
     def covers(self, places: set[str]) -> bool:
         """Several limits add up."""

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from kg.ledger.ledger import Ledger
+from kg.ledger.ledger import Entry, Ledger
 from kg.model import identity, names
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
+from kg.model.references import locate
 
 _UPWARD = {"user": "teams", "team": "parents"}
 _DECISIVE = {"user": ("email", "teams", "expiresAt"), "team": ("users", "parents", "expiresAt")}
@@ -27,8 +28,9 @@ def circle_of(ledger: Ledger, actor: Actor) -> set[str]:
 
 
 def _named(ledger: Ledger, type_name: str, name: str) -> list[Entity]:
-    found = ledger.named(names.quote(name))
-    return [each for each in found if each.type.name == type_name and not each.deleted]
+    """A former name counts, since a token or a file of groups is not renamed with its holder."""
+    found = locate(ledger, ledger.model.types[type_name], [name], exact=True)
+    return [found] if found and not found.deleted else []
 
 
 def _upward(ledger: Ledger, start: Iterable[Entity]) -> set[str]:
@@ -45,14 +47,27 @@ def _upward(ledger: Ledger, start: Iterable[Entity]) -> set[str]:
     return found
 
 
-def regroups(ledger: Ledger, change: Change, holders: set[str]) -> bool:
-    """Whether a change bears on who counts as one of these users and teams."""
+def regrouped(
+    ledger: Ledger, entry: Entry, written: Iterable[Change], holders: set[str]
+) -> Entity | None:
+    """A user or a team by which a write bears on who counts as one of the holders."""
+    stated = {entity_id for entity_id, *_ in entry.statements}  # Naming one may give an email.
+    found = [*map(ledger.entity, entry.identities.merges.values())]
+    for change in filter(
+        _regroups, (*written, *(c for c in entry.changes if c.after.id in stated))
+    ):
+        after = change.after
+        namesakes = _named(ledger, after.type.name, names.split(after.full_name)[0])
+        found += (change.before, after, *namesakes)
+    known = (each for each in found if each and each.type.name in _DECISIVE)
+    return next((each for each in known if holders & _upward(ledger, [each])), None)
+
+
+def _regroups(change: Change) -> bool:
     before, after = change.before, change.after
     if after.type.name not in _DECISIVE:
         return False
-    if before and not change.erased and _standing(before) == _standing(after):
-        return False
-    return not holders.isdisjoint(_upward(ledger, filter(None, (before, after))))
+    return not before or change.erased or _standing(before) != _standing(after)
 
 
 def _standing(entity: Entity) -> tuple[object, ...]:

@@ -70,16 +70,18 @@ class Oversight:
         return f"source {sources.pop()}" if len(sources) == 1 else ""
 
     def _review(self, mandate: Mandate, draft: Draft, entry: Entry) -> None:
-        outside = []
-        for change in territory.written(draft, entry):
-            if membership.regroups(self.ledger, change, mandate.keyholders):
-                cause = f"Approvals or write limits depend on the {change.after}"
-                message = f"{cause}, so only an admin changes its name, its email or its members."
-                raise DeniedError(message, change.after.typed_name)
+        outside, written = [], territory.written(draft, entry)
+        if holder := membership.regrouped(self.ledger, entry, written, mandate.keyholders):
+            cause = f"Approvals or write limits depend on the {holder}"
+            message = f"{cause}, so only an admin changes its name, its email or its members."
+            raise DeniedError(message, holder.typed_name)
+        for change in written:
             sides = [*territory.sides(draft, change)]
-            if not (self._has_subject or all(map(mandate.covers, sides))):
+            is_free = self._has_subject or territory.is_bare_label(draft, change)
+            if not (is_free or all(map(mandate.covers, sides))):
                 outside.append(change.before or change.after)
             self._meet(mandate, territory.own_places(draft, change).union(*sides))
+            self._meet(mandate, mandate.reassigned_by(change))
             if self._may_hold and len(self._changes) <= MOST_EFFECTS:
                 first = self._changes.get(change.after.id, change)
                 self._changes[change.after.id] = Change(first.before, change.after, change.erased)

@@ -4,20 +4,27 @@ from collections.abc import Iterator
 
 from kg.gate.draft import Draft
 from kg.ledger.ledger import Entry
-from kg.model import amendments, expiry, identity, samples
+from kg.model import expiry, identity, samples
 from kg.model.entities import Change, Entity
 from kg.model.presentation import Lookup
+from kg.model.quality import DEFINITION
 from kg.model.statements import SYSTEM, Statement
+from kg.model.structure import Document, Structure
+from kg.model.types import EntityType
 
 _BELONGS_TO = {"lineage": "toEntity", "dataContract": "entity"}
 """These lie where the assets in that field do."""
+_MENTIONED = ("placeholder", "iri", "email", "contact")
+"""All that readers tell of an asset or an owner that they only name."""
+_MENTIONED_OF = {DEFINITION: ("appliesTo", "dataQualityDimension", "testPlatforms", "toolData")}
+_LABELS = ("classification", "tag", "glossary", "glossaryTerm")
 
 
 def written(draft: Draft, entry: Entry) -> list[Change]:
     """A statement that is outvoted today may not be tomorrow, so it counts, with no difference."""
     changes = {change.after.id: change for change in entry.changes}
     ids = {i: None for i, change in changes.items() if _is_displaced(change)}
-    ids |= dict.fromkeys(entry.results)
+    ids |= dict.fromkeys([*entry.results, *entry.identities.merges.values()])
     for (entity_id, *key), new in entry.statements.items():
         old = draft.stored_statements(entity_id).get((key[0], key[1]))
         said = [each for each in (old, new) if each]
@@ -49,11 +56,40 @@ def _is_masking(draft: Draft, entity_id: str, old: Statement | None, new: Statem
 
 def _only_names(draft: Draft, entity: Entity, said: list[Statement], *, is_changed: bool) -> bool:
     """Naming a thing, as an edge does its far end, may make a placeholder or a container of it."""
-    structure = entity.type.structure
-    if not all(s.is_stand_in and not amendments.curated(structure, s.body) for s in said):
+    if not all(s.is_stand_in and _is_mention(entity.type, s) for s in said):
         return False
     every = [*draft.stored_statements(entity.id).values(), *draft.statements(entity.id).values()]
     return not is_changed or all(s.is_stand_in or s.is_amendment for s in every)
+
+
+def _is_mention(kind: EntityType, statement: Statement) -> bool:
+    """Column lineage cites columns too, in a list that is partial."""
+    usual = (*_MENTIONED, *_MENTIONED_OF.get(kind.name, ()))
+    rest = {key: held for key, held in statement.body.items() if key not in usual}
+    return not rest or (statement.partial and _has_only_names(kind.structure, rest))
+
+
+def _has_only_names(structure: Structure, body: Document) -> bool:
+    for key in body.keys() - {"name"}:
+        field = structure.fields.get(key)
+        if not (field and field.is_nested):
+            return False
+        parts = body[key] if field.many else [body[key]]
+        if not all(_has_only_names(field.inner, part) for part in parts):
+            return False
+    return True
+
+
+def is_bare_label(draft: Draft, change: Change) -> bool:
+    """DataHub's connectors list each tag and term that they use, and say nothing of it."""
+    before, after = change.before, change.after
+    if after.type.name not in _LABELS or after.deleted or _is_displaced(change):
+        return False
+    old, new = draft.stored_statements(after.id), draft.statements(after.id)
+    keys = [key for key, each in new.items() if old.get(key) is not each]
+    said = [side[key] for side in (old, new) for key in keys if key in side]
+    is_kept = old.keys() <= new.keys() and not (before and before.deleted)
+    return is_kept and bool(said) and all(each.lists and not each.body for each in said)
 
 
 def sides(draft: Draft, change: Change) -> Iterator[set[str]]:
@@ -67,9 +103,12 @@ def sides(draft: Draft, change: Change) -> Iterator[set[str]]:
 
 
 def own_places(draft: Draft, change: Change) -> set[str]:
-    """A contract's own domain has a say in it, though it gives no right to the asset."""
-    before = places(change.before, draft.stored) if change.before else set()
-    return before | places(change.after, draft.__getitem__)
+    """These have a say and give no right: a contract's own domain, and a new entity's container."""
+    before, after = change.before, change.after
+    found = places(after, draft.__getitem__)
+    if before:
+        return found | places(before, draft.stored)
+    return found | places(draft[after.parent_id or after.id], draft.__getitem__)
 
 
 def _expiry(entity: Entity) -> object:

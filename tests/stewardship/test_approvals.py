@@ -76,6 +76,12 @@ WRITES = {
     "as a placeholder": lambda c, who: who.ingest(
         entity("table", f"{c.schema}.new", placeholder=True, description="Mine.")
     ),
+    "as a placeholder with columns": lambda c, who: who.ingest(
+        entity("table", f"{c.schema}.new", placeholder=True, columns=[{"name": "id"}])
+    ),
+    "as a placeholder of a contract": lambda c, who: who.ingest(
+        entity("dataContract", f"deal{c.n}", placeholder=True, entity=c.orders)
+    ),
     "partly elsewhere": lambda c, who: who.ingest(
         entity("table", f"{c.other_schema}.new"), entity("table", f"{c.schema}.new")
     ),
@@ -218,6 +224,10 @@ def test_subject_guards_its_versions_and_its_level(c, olga):
         lambda c, eve: eve.ingest(entity("team", f"sub{c.n}", parents=[c.payments])),
         lambda c, eve: eve.ingest(entity("user", c.olga, email="eve@example.com")),
         lambda c, eve: eve.ingest(entity("team", c.payments, expiresAt="2999-01-01T00:00:00Z")),
+        lambda c, eve: eve.ingest(
+            entity("team", f"sub{c.n}", placeholder=True, parents=[c.payments], users=[c.eve])
+        ),
+        lambda c, eve: eve.merge(f"user:{c.eve}", f"user:{c.olga}"),
         lambda c, eve: eve.rename(f"user:{c.olga}", "someone"),
         lambda c, eve: eve.delete(f"team:{c.payments}"),
         lambda c, eve: eve.merge(f"user:{c.olga}", f"user:{c.eve}"),
@@ -231,6 +241,38 @@ def test_editor_cannot_make_themselves_an_owner(c, eve, write):
     assert triples(c.keeper) == before
     write(c, c.catalog(f"admin{c.n}", "admin"))
     assert triples(c.keeper) != before
+
+
+def test_editor_cannot_take_an_owners_place_by_a_placeholder(c, eve):
+    owner, other = f"owner{c.n}", f"other{c.n}"
+    load(c.keeper, [entity("user", each, placeholder=True) for each in (owner, other)])
+    c.keeper.edit(f"domain:{c.finance}", owners=[owner])
+    with pytest.raises(DeniedError, match="only an admin"):
+        eve.ingest(entity("user", owner, placeholder=True, email="eve@example.com"))
+    with pytest.raises(DeniedError, match="only an admin"):
+        eve.merge(f"user:{other}", f"user:{owner}")
+
+
+def test_former_name_of_an_owner_is_not_an_editors_to_take(c, eve):
+    c.keeper.rename(f"team:{c.payments}", f"billing{c.n}")
+    load(eve, entity("team", f"mine{c.n}"))
+    with pytest.raises(DeniedError, match=f"team billing{c.n}, so only an admin"):
+        eve.rename(f"team:mine{c.n}", c.payments)
+
+
+def test_owners_that_a_subdomain_has_from_its_parent_are_guarded(c, olga, proposed):
+    load(c.keeper, entity("domain", f"{c.finance}.tax"))
+    c.keeper.require_approval(f"domain:{c.finance}.tax")
+    eve = c.catalog(c.eve)
+    eve.edit(f"domain:{c.finance}", description="Not guarded.")
+    number = proposed(eve.edit, f"domain:{c.finance}", owners=[c.eve])
+    assert olga.approve_proposal(number).state == "approved"
+
+
+def test_new_table_of_another_domain_needs_the_approval_of_its_schemas(c, eve, olga, proposed):
+    number = proposed(eve.ingest, entity("table", f"{c.schema}.new", domains=[c.sales]))
+    olga.approve_proposal(number)
+    eve.edit(f"{c.schema}.new", description="It lies in its own domain now.")
 
 
 def test_write_with_a_refused_record_is_not_proposed(c, eve):

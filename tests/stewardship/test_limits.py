@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from kg import DeniedError, MetadataWarning, NotFoundError, UsageError
-from tests.builders import entity, load, project, triples
+from tests.builders import dataset, entity, event, load, project, triples
 from tests.stewardship.test_approvals import WRITES, avro
 
 
@@ -62,6 +64,56 @@ def test_limit_follows_a_rename_and_can_be_lifted(c, bot):
     bot.edit(c.orders, description="Anywhere.")
     with pytest.raises(NotFoundError, match="has no limit"):
         c.keeper.remove_limit(f"bot{c.n}")
+
+
+def test_limit_is_not_carried_elsewhere_by_its_holders_merge(c, bot):
+    load(c.keeper, entity("databaseService", f"own{c.n}", placeholder=True))
+    c.keeper.set_limit(f"bot{c.n}", services=[f"own{c.n}"])
+    with pytest.raises(DeniedError, match=f"may not write the databaseService {c.service}"):
+        bot.merge(f"databaseService:own{c.n}", f"databaseService:{c.service}")
+
+
+def test_limit_holds_for_a_renamed_user_and_an_email_in_any_case(c):
+    c.keeper.set_limit(f"team:{c.payments}", domains=[c.finance])
+    c.keeper.rename(f"user:{c.olga}", f"helga{c.n}")
+    callers = [c.catalog(c.olga), c.catalog(f"Ann{c.n}@example.com")]
+    with pytest.warns(MetadataWarning, match="No token"):
+        c.keeper.set_limit(f"ann{c.n}@example.com", domains=[c.finance])
+    for who in callers:
+        with pytest.raises(DeniedError, match="being limited to"):
+            who.edit(c.leads, description="Not mine.")
+
+
+def test_job_may_name_its_inputs_and_their_columns_beyond_the_limit(c, bot):
+    c.keeper.alias(place := f"postgres://db{c.n}:5432", c.service)
+    c.keeper.alias(f"jobs:ns{c.n}", f"jobs{c.n}")
+    c.keeper.set_limit(f"bot{c.n}", domains=[c.sales], services=[f"jobs{c.n}"])
+    inputs = [{"namespace": place, "name": f"db.books.{each}"} for each in ("orders", "unknown")]
+    inputs.append({"namespace": f"kafka://k{c.n}:9092", "name": "clicks"})
+    flows = {"id": {"inputFields": [each | {"field": "id"} for each in inputs]}}
+    output = dataset("db.leads.leads", namespace=place, columnLineage={"fields": flows})
+    job = {"namespace": f"ns{c.n}", "name": "job"}
+    load(bot, event("job") | {"job": job, "inputs": inputs, "outputs": [output]})
+    assert len(c.keeper.lineage(c.leads).nodes) >= len(inputs)
+    assert c.keeper.get(f"{c.schema}.unknown")["placeholder"]
+
+
+def test_datahub_may_list_a_tag_and_not_describe_it(c, bot):
+    def tell(aspect, value, status):
+        told = {"contentType": "application/json", "value": json.dumps(value)}
+        proposal = {"entityType": "tag", "entityUrn": f"urn:li:tag:t{c.n}", "changeType": "UPSERT"}
+        body = {"proposal": proposal | {"aspectName": aspect, "aspect": told}}
+        http.ok("POST", "/datahub/aspects", body, status=status, action="ingestProposal")
+
+    http = c.http(f"bot{c.n}", bot=True)
+    tell("tagKey", {"name": f"t{c.n}"}, 200)
+    tell("status", {"removed": False}, 200)
+    tell("tagProperties", {"name": f"t{c.n}", "description": "Mine."}, 403)
+    with pytest.raises(DeniedError):
+        bot.delete(f"tag:t{c.n}")
+    load(c.keeper, entity("tag", f"Kinds{c.n}.Old", description="Kept."))
+    with pytest.raises(DeniedError):
+        bot.ingest(entity("tag", f"Kinds{c.n}.Old"), source="files")
 
 
 def test_denial_in_a_late_batch_undoes_the_earlier_ones(c, bot):
@@ -127,6 +179,8 @@ def test_tests_and_their_results_lie_where_their_asset_does(c, bot):
     http, cases = c.http(f"bot{c.n}", bot=True), "/api/v1/dataQuality/testCases"
     load(c.keeper, entity("testDefinition", "rows"))
     http.ok("PUT", cases, case(c.leads))
+    standard = {"name": "counted", "testDefinition": "tableRowCountToEqual"}
+    http.ok("PUT", cases, case(c.leads) | standard)
     http.ok("PUT", cases, case(c.orders), status=403)
     report(c.leads, (200, 201), 1000)
     c.keeper.set_limit(f"bot{c.n}", domains=[c.finance])

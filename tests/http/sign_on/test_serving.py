@@ -10,7 +10,8 @@ import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 
 from api.http.sign_on import groups
-from tests.builders import ROOT, event, table
+from kg import Catalog, DeniedError, ProposedError
+from tests.builders import ROOT, entity, event, load, table
 from tests.http.sign_on.providers import AUDIENCE, DISCOVERY, GROUPS, Issuer, published
 from tests.servers import Server, eventually, tool
 
@@ -63,6 +64,42 @@ def test_every_protocol_takes_the_token_and_holds_it_to_its_role(site, monkeypat
     assert reader.ok("GET", "/sparql", query="ASK { ?s a om:Table }")["boolean"]
     assert "data" in reader.ok("POST", "/api/graphql", {"query": "{ __typename }"})
     assert token.split(".")[2] not in server.log_text
+
+
+def test_team_of_a_group_approves_and_is_limited_under_any_of_its_names(site):
+    issuer, server = site
+
+    def signed_on(name, *groups):
+        return Catalog.connect(server.url, issuer.token(email=name, groups=groups))
+
+    with (
+        signed_on("root@example.com", "cn=Data Admins,ou=groups") as admin,
+        signed_on("olga@example.com", "cn=Data Admins,ou=groups", "finance") as olga,
+        signed_on("eve@example.com", "payments-engineers") as eve,
+    ):
+        books, other = entity("table", "w.d.s.books", domains=["money"]), table("other")
+        load(admin, entity("team", "finance"), entity("domain", "money", owners=["finance"]))
+        load(admin, books, other, entity("team", "audit"))
+        admin.require_approval("domain:money")
+        admin.set_limit("team:finance", domains=["money"])
+
+        def merge():
+            with pytest.raises(ProposedError) as raised:  # It changes the domain's owners.
+                admin.merge("team:treasury", "team:audit")
+            olga.approve_proposal(raised.value.number)
+
+        for text, reorganise in (
+            ("As named.", lambda: None),
+            ("Renamed.", lambda: admin.rename("team:finance", "treasury")),
+            ("Merged.", merge),
+        ):
+            reorganise()
+            with pytest.raises(ProposedError) as raised:
+                eve.edit("books", description=text)
+            olga.approve_proposal(raised.value.number)
+            assert admin.get("books")["description"] == text
+            with pytest.raises(DeniedError, match="limited to: domain money"):
+                olga.edit("other", description=text)
 
 
 @pytest.mark.parametrize("ending", ["expiry", pytest.param("withdrawal", marks=pytest.mark.full)])
