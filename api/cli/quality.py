@@ -67,14 +67,15 @@ def _text(report: QualityReport) -> str:
 
 
 def _rows(case: Case) -> list[list[str]]:
-    """The case with its latest run, and then each earlier run."""
+    """The case with its latest run if that gave it its status, and then each other run."""
     subject = ".".join(filter(None, (case.asset, case.column)))
     runs = [
         [_WORDS[run.status], "", "", moment(run.timestamp), _line(run.details.get("result", ""))]
         for run in case.results
     ]
-    latest = runs[0][3:] if runs else ["", ""]
-    return [[_WORDS[case.status or "NotRun"], subject, case.name, *latest], *runs[1:]]
+    word = _WORDS[case.status or "NotRun"]
+    latest = runs.pop(0)[3:] if runs and runs[0][0] == word else ["", ""]
+    return [[word, subject, case.name, *latest], *runs]
 
 
 def _line(text: str) -> str:

@@ -19,6 +19,7 @@ from kg.model import amendments, identity, labels, mappings, names
 from kg.model.entities import Entity
 from kg.model.foreign.names import DBT, Known
 from kg.model.merging import merge
+from kg.model.quality import STATUS
 from kg.model.records import Record
 from kg.model.references import Reference, locate, merged_behind
 from kg.model.statements import DELETION, IMPLIED, MERGED, PATCHES, PEOPLE, PLACEHOLDER, Statement
@@ -87,6 +88,8 @@ class Plan:
             for planned in self.planned:
                 if planned.submission.record.result:
                     results.note(self.draft, planned.entity_id, planned.submission.record)
+                if why := results.outweighed(self.draft, planned.entity_id, planned.body):
+                    self.warnings.append(planned.submission.finding(f"/{STATUS}", why))
 
     def _place(self, waiting: list[Submission]) -> None:
         while waiting:

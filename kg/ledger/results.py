@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import orjson
 
 from kg.ledger.database import Database
-from kg.model.quality import Result
+from kg.model.quality import Result, Status
 
 _END_OF_TIME = 2**63 - 1
 
@@ -35,21 +35,35 @@ class Results:
             WHERE case_id = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT ?""",
             *(case_id, start, _END_OF_TIME if end is None else end, limit),
         )
-        return [Result(time, status, orjson.loads(details)) for time, status, details in rows]
+        return [_result(*row) for row in rows]
 
     def latest(self, case_id: str) -> Result | None:
         return next(iter(self.of(case_id, 1)), None)
+
+    def deciding(self, case_id: str) -> Result | None:
+        """The one of the highest rank."""
+        rows = self._db.rows(
+            """SELECT time, status, details FROM results
+            WHERE case_id = ? AND status <> 'Queued' ORDER BY time DESC LIMIT 1""",
+            case_id,
+        )
+        return _result(*rows[0]) if rows else self.latest(case_id)
 
     def erase(self, case_ids: Iterable[str]) -> None:
         self._db.run_many("DELETE FROM results WHERE case_id = ?", ((each,) for each in case_ids))
 
     def expire(self, before: int, limit: int) -> int:
-        """Deletes up to `limit` of those older than a time, and never a case's latest."""
+        """Deletes up to `limit` of those older than a time, never the latest or the deciding."""
         due = self._db.rows(
             """SELECT case_id, time FROM results AS old WHERE time < ? AND EXISTS (
                 SELECT 1 FROM results WHERE case_id = old.case_id AND time > old.time
+                AND (status <> 'Queued' OR old.status = 'Queued')
             ) ORDER BY time LIMIT ?""",
             *(before, limit),
         )
         self._db.run_many("DELETE FROM results WHERE case_id = ? AND time = ?", due)
         return len(due)
+
+
+def _result(time: int, status: Status, details: bytes) -> Result:
+    return Result(time, status, orjson.loads(details))

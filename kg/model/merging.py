@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from kg.model.documents import Route, target
+from kg.model.quality import FAILING
 from kg.model.statements import DELETION, DERIVED, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Field, Kind, Structure
 
@@ -78,6 +79,8 @@ def _merge_objects(structure: Structure, objects: list[_Said]) -> Document:
 def _merge_field(field: Field, said: list[_Said]) -> Any:
     if field.merge == "any":
         return any(each.value for each in said)
+    if field.merge == "verdict":  # No one's word clears a run that failed.
+        said = [s for s in said if s.statement.source == SYSTEM and s.value in FAILING] or said
     if field.kind is Kind.JSON:
         latest = {key: _latest(_under(said, key)) for key in _keys(said)}
         return {key: each.value for key, each in latest.items() if not each.removes} or None

@@ -46,6 +46,11 @@ class Result:
     status: Status
     details: Details
 
+    @property
+    def rank(self) -> tuple[bool, int]:
+        """The highest gives a case its status. A run that only waits has found nothing yet."""
+        return self.status != "Queued", self.timestamp
+
     def as_json(self) -> Document:
         return {"timestamp": self.timestamp, STATUS: self.status, **self.details}
 

@@ -56,7 +56,7 @@ class Field:
     secret: bool
     curated: bool
     """Whether people look after it, where other fields describe what a system has."""
-    merge: Literal["latest", "union", "any", "keys"]
+    merge: Literal["latest", "union", "any", "keys", "verdict"]
     """Whose value counts: the latest source's, every source's, any that says true, or the
     latest for each key."""
     inner: Structure

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
+from kg.gate import results
 from kg.gate.draft import Cause, Draft
 from kg.gate.placement import Placement
 from kg.gate.spool import Roster
 from kg.model import names
 from kg.model.entities import Alias, Entity
 from kg.model.foreign.names import Known
+from kg.model.quality import CASE
 from kg.model.references import locate
 from kg.model.statements import IMPLIED, PEOPLE, SYSTEM, Statement
 from kg.model.types import EntityType
@@ -124,6 +126,8 @@ class Mover:
                 traceless -= {each.id for each in draft.ancestors(draft[entity_id])}
         relocate(draft, self._moves, self._author, self._merged)
         for entity_id, survivor_id in self._gone.items():
+            if draft[entity_id].type.name == CASE:
+                results.join(draft, entity_id, survivor_id, Cause(survivor_id, self._author))
             if entity_id in traceless:
                 draft.erase(entity_id, Cause(entity_id, self._author))
             else:

@@ -82,11 +82,52 @@ def test_a_result_overrules_a_status_that_a_file_stated_since(catalog):
     assert listed(catalog, failing=True) == []
 
 
+def test_a_stated_status_does_not_clear_a_failed_run(catalog):
+    load(catalog, table("a"))
+    run(catalog, 10, "Success")
+    older = exported(catalog, "jsonl")
+    run(catalog, 20, "Failed")
+    [warning] = load(catalog, io.BytesIO(older)).warnings
+    assert "latest result is Failed" in warning.message and failing(catalog.impact("a")) == ["t"]
+    run(catalog, 30, "Success")
+    assert listed(catalog, failing=True) == []
+
+
+def test_a_queued_run_leaves_the_last_verdict_which_does_not_expire(catalog):
+    load(catalog, table("a"))
+    assert run(catalog, 15, "Queued").entity.document["testCaseStatus"] == "Queued"
+    run(catalog, 10, "Failed")
+    run(catalog, 20, "Queued")
+    catalog.set_retention("results", "1d")
+    catalog.apply_retention()
+    run(catalog, 30, "Queued")
+    assert runs(catalog) == [(30, "Queued"), (20, "Queued"), (10, "Failed")]
+    assert failing(catalog.impact("a")) == ["t"]
+
+
+@pytest.mark.parametrize(
+    ("time", "expected"),
+    [
+        (20, [(20, "Failed"), (10, "Success")]),
+        (10, [(10, "Failed")]),
+        (5, [(10, "Success"), (5, "Failed")]),
+    ],
+)
+def test_merged_cases_have_the_results_of_both(catalog, time, expected):
+    load(catalog, table("a"), table("b"))
+    run(catalog, time, "Failed")
+    run(catalog, 10, "Success", of="b")
+    catalog.merge("a", "b")
+    assert runs(catalog, "b.t") == expected
+    assert catalog.get("b.t")["testCaseStatus"] == expected[0][1]
+
+
 def test_a_refused_write_stores_no_result(catalog):
     load(catalog, table("a"))
     run(catalog, 10, "Success")
     assert "column that exists" in run(catalog, 20, "Failed", column="none").refused[0].message
     assert "day ahead" in run(catalog, now() * 1000, "Failed").refused[0].message
+    assert "Give milliseconds" in run(catalog, now() // 1000, "Failed").refused[0].message
     assert runs(catalog) == [(10, "Success")]
 
 
