@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,14 @@ from pyoxigraph import Quad
 from kg.errors import UsageError
 from kg.findings import NOWHERE, Finding, Origin
 from kg.formats import json_text, messages, odcs, rdf, rdf_text
-from kg.formats.dbt import manifest, runs
-from kg.formats.dbt.cases import Cases
+from kg.formats.dbt import manifest
+from kg.formats.dbt.artifacts import Artifact
 from kg.formats.dossiers import Dossiers
 from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
 from kg.formats.json_text import Value
 from kg.formats.messages import Message, MessageReader
 from kg.formats.odcs.companions import Companions
-from kg.formats.surroundings import Located, printable
+from kg.formats.surroundings import Located
 from kg.formats.text import Text, unreadable
 from kg.model.foreign.resolver import Resolver
 from kg.model.limits import MEBIBYTE
@@ -31,7 +31,6 @@ from kg.model.records import (
     Record,
     Rejection,
     Snapshot,
-    UnreadManifest,
 )
 from kg.model.references import Directory
 from kg.model.statements import check_source
@@ -58,10 +57,6 @@ Given = Inputs | Iterable[Located | Message]
 class _File:
     text: Text
     place: Located | None
-
-    def beside(self, name: str) -> Located | None:
-        found = self.place and self.place.surroundings.beside(self.place.path, name)
-        return replace(self.place, path=found) if self.place and found else None
 
 
 @dataclass
@@ -177,7 +172,7 @@ class Reader:
         for value in _values(text, suffix):
             is_empty = False
             if (kind := manifest.artifact_kind(value.data)) and value.is_python_json:
-                yield from self._dbt(kind, value.data, file, named)
+                yield from self._dbt(Artifact(kind, value.data, text.name, file.place), named)
             elif value.fault:
                 yield Rejection(Finding(value.fault, origin=value.origin), source)
             elif not isinstance(value.data, dict) or _MARKS.isdisjoint(value.data):
@@ -219,38 +214,9 @@ class Reader:
         assets = Assets(self._resolver, companions, self.service)
         return self._resolved(read(value.data, value.origin, self.source or self.fallback, assets))
 
-    def _dbt(self, kind: str, data: Document, file: _File, named: set[Path]) -> Iterator[Reading]:
-        origin, self.looked_beside = Origin(file.text.name), True
-        other = file.beside("manifest.json")
-        if kind == "manifest":
-            yield from self._manifest(data, file)
-        elif kind == runs.KIND and other and self.reads_dbt:
-            beside = file.beside(runs.FILE)
-            if not (other.key in named and beside and file.place and beside.key == file.place.key):
-                project = self._project(_artifact(other, "manifest"), None, printable(other.path))
-                yield from Cases(project, runs.results(data, origin), origin).readings(
-                    only_run=True
-                )
-        elif not (other and other.key in named):
-            is_read = kind == runs.KIND and self.reads_dbt
-            cure = (
-                "Put its manifest.json beside it" if is_read else "Give its manifest.json instead"
-            )
-            raise unreadable(origin, f"this is dbt's {kind} file. {cure}.")
-        elif kind != "catalog":
-            yield Finding(f"dbt's {kind} file is not read.", origin=origin)
-
-    def _manifest(self, data: Document, file: _File) -> Iterator[Reading]:
-        catalog = file.beside("catalog.json")
-        entries = _artifact(catalog, "catalog") if catalog else None
-        if not self.reads_dbt:
-            yield UnreadManifest(file.text.name, data, entries)
-            return
-        project, run = self._project(data, entries, file.text.name), file.beside(runs.FILE)
-        origin = Origin(printable(run.path) if run else file.text.name)
-        results = runs.results(_artifact(run, runs.KIND), origin) if run else {}
-        yield from Cases(project, results, origin).readings()
-        yield from self._resolved(project.readings())
+    def _dbt(self, artifact: Artifact, named: set[Path]) -> Iterator[Reading]:
+        self.looked_beside = True
+        return self._resolved(artifact.readings(named, self._project if self.reads_dbt else None))
 
     def _project(self, data: Document, catalog: Document | None, file: str) -> manifest.Project:
         return manifest.project(data, catalog, file, self.source, self.service, self._resolver)
@@ -305,13 +271,3 @@ def _values(text: Text, suffix: str) -> Iterator[Value]:
     from kg.formats import yaml_text  # PyYAML is slow to import.
 
     return yaml_text.values(text)
-
-
-def _artifact(place: Located, kind: str) -> Document:
-    with place.surroundings.text(place.path) as text:
-        value = next(json_text.values(text), Value(None, text.origin))
-    if value.fault or manifest.artifact_kind(value.data) != kind:
-        command = "test" if kind == runs.KIND else "docs generate"
-        message = value.fault or f"this is not dbt's {kind}. Run dbt {command}, or move it."
-        raise unreadable(value.origin, message)
-    return value.data  # type: ignore[no-any-return]
