@@ -93,6 +93,16 @@ def test_only_a_real_and_later_run_changes_a_status(catalog, target):
     assert (case.status, [r.status for r in case.results]) == ("Failed", ["Failed", "Success"])
 
 
+@pytest.mark.parametrize(
+    ("said", "status"), [("runtime error", "Aborted"), ("FAIL", "Failed"), ("success", "Failed")]
+)
+def test_an_unusual_status_does_not_leave_a_test_passing(catalog, target, said, status):
+    results(target, 1, filled_1="pass")
+    load(catalog, target)
+    load(catalog, results(target, 2, filled_1=said))
+    assert statuses(catalog)["a.id.filled"] == status
+
+
 def test_a_test_that_the_project_drops_is_retired_and_breaks_nothing(catalog, target):
     load(catalog, target)
     write(target / "manifest.json", "manifest", nodes={k: NODES[k] for k in [*NODES][:4]})

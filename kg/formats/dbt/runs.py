@@ -16,8 +16,9 @@ _STATUSES: dict[str, Status] = {
     "pass": "Success",
     "warn": "Failed",
     "fail": "Failed",
-    "error": "Aborted",
 }
+"""Any other, such as `error`, vouches for nothing."""
+_NOT_RUN = ("skipped", "success", "no-op", "reused")
 
 
 def results(data: Document, origin: Origin) -> dict[str, Result]:
@@ -34,9 +35,10 @@ def results(data: Document, origin: Origin) -> dict[str, Result]:
 
 
 def _result(row: Document, metadata: Document) -> Result | None:
-    failures = row.get("failures")
-    outcome = "pass" if (row["status"], failures) == ("success", 0) else row["status"]
-    if outcome not in _STATUSES:
+    failures, outcome = row.get("failures"), row["status"].lower()
+    if outcome == "success" and failures is not None:
+        outcome = "fail" if failures else "pass"
+    if outcome in _NOT_RUN:
         return None
     ends = [step["completed_at"] for step in row.get("timing") or () if step.get("completed_at")]
     details: Details = {}
@@ -45,7 +47,7 @@ def _result(row: Document, metadata: Document) -> Result | None:
     if type(failures) is int and 0 <= failures <= 2**53:
         details["failedRows"] = failures
     time = max(map(_milliseconds, ends or [metadata["generated_at"]]))
-    return Result(time, _STATUSES[outcome], details)
+    return Result(time, _STATUSES.get(outcome, "Aborted"), details)
 
 
 def _milliseconds(text: str) -> int:
