@@ -24,6 +24,7 @@ _NAME = attrgetter("full_name")
 _ASSET_COURSES = {"up": Course("upstream", ("inputs",)), "down": Course("downstream", ("outputs",))}
 _COLUMN_COURSES = {"up": Course("column_upstream"), "down": Course("column_downstream")}
 _ASSET_IMPACT = Course("downstream", ("outputs", "contents"))
+_ALL_THAT_FEEDS = Course("upstream", ("inputs", "contents"))
 _COLUMN_IMPACT = Course("column_impact")
 
 
@@ -95,7 +96,7 @@ def impact(
     sparql = whole_query(root.iri, [found], filters, farthest)
     edges = _edges(found, "down", assets) if with_edges else []
     answer = _answer(assets[root.iri], nodes, edges, [found], sparql)
-    return with_failing_tests(store, answer, _ASSET_COURSES["up"])
+    return with_failing_tests(store, answer, _ALL_THAT_FEEDS)
 
 
 def owners_of(store: Store, ledger: View, iri: str) -> tuple[Owner, ...]:

@@ -232,6 +232,12 @@ def test_lineage_marks_nodes_and_impact_looks_upstream(catalog):
     assert set(reached(catalog.impact(SCHEMA))) == {"a", "b", "c", "d", "aside"}
 
 
+def test_the_impact_of_a_container_has_the_failures_in_it_and_upstream(catalog):
+    raw = "wh.db.raw.r"
+    load(catalog, table("a"), table(raw), edge(raw, "a"), failed("inside"), failed("above", raw))
+    assert failing(catalog.impact(SCHEMA)) == ["inside", "above"]
+
+
 def test_without_a_failing_test_a_walk_asks_once_more(catalog, monkeypatch):
     load(catalog, table("a"), table("b"), edge("a", "b"), case("t", testCaseStatus="Success"))
     asked, rows = [], library._rows  # noqa: SLF001
