@@ -3,7 +3,7 @@
 from kg.checking.proposals import ANY, Loss, Proposal, Revision, Terms, columns_in
 from kg.gate import schema
 from kg.gate.submissions import Submission
-from kg.model import identity, names
+from kg.model import expiry, identity, names
 from kg.model.contracts import CONTRACT
 from kg.model.contracts.layouts import Layout
 from kg.model.documents import references
@@ -39,6 +39,8 @@ class Records:
             self._listed.add(entity.id)
         if checked.type.name == CONTRACT:
             self._contract(checked, entity)
+        if entity:
+            self._expiry(entity, checked.record.body)
         if record.partial:
             return
         said = self._ledger.statements(entity.id) if entity else []
@@ -63,6 +65,13 @@ class Records:
                 after = after.upon(before)
             decides = [*old] != [*new]
             self._proposal.revisions.append(Revision(entity, before, after, cure, decides))
+
+    def _expiry(self, entity: Entity, body: Document) -> None:
+        """To set a time, or bring it forward, is to drop the asset then."""
+        new, old = expiry.of(body), expiry.of(entity.document)
+        if new is not None and (old is None or new < old) and "cg:Asset" in entity.type.classes:
+            told = f"It expires at {body[expiry.FIELD]}."
+            self._proposal.losses.append(Loss(Subject(entity), "dropped", (told,)))
 
     def _contract(self, new: Submission, stored: Entity | None) -> None:
         body = new.record.body

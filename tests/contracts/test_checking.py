@@ -186,3 +186,12 @@ def test_each_format_names_the_contract_and_its_owner_through_a_server(cli, serv
         ).out
         assert "Against the contract deal/orders: (id, line) is not a key." in out
         assert "ann" in out
+
+
+def test_a_new_or_earlier_expiry_drops_the_asset(bound):
+    def expiring(year):
+        return orders() | {"expiresAt": f"{year}-01-01T00:00:00Z"}
+
+    assert breaks(bound.check(expiring(2201))) == {"public.orders": ("dropped", DEAL)}
+    load(bound, expiring(2201))
+    assert [bound.check(expiring(y)).passed for y in (2200, 2201, 2202)] == [False, True, True]
