@@ -147,6 +147,22 @@ def test_what_cannot_be_read_is_refused_and_retires_nothing(catalog, document, s
     assert live(catalog, "om:DataContract") == ["deal/orders"]
 
 
+@pytest.mark.parametrize(
+    "server",
+    [
+        PG | {"password": "hunter2"},
+        PG | {"customProperties": [{"property": "apiKey", "value": "hunter2"}]},
+        PG | {"credentials": {"json": "hunter2"}},
+        {"type": "sftp", "location": "sftp://ann:hunter2@files/orders"},
+        {"type": "azure", "location": "az://lake/orders?sig=hunter2"},
+    ],
+)
+def test_a_servers_credentials_are_not_kept(catalog, server):
+    report = load(catalog, odcs(servers=[server]))
+    assert "/servers" in [each.path for each in report.warnings]
+    assert b"hunter2" not in exported(catalog, "jsonl")
+
+
 def test_what_would_promise_nothing_unnoticed_gets_a_warning(catalog):
     load(catalog, table("orders", "id"))
     document = odcs("orders", field("id", requird=True, logicalType="text"), status="live")
