@@ -113,7 +113,7 @@ def test_the_asset_may_come_in_the_same_write(catalog, servers):
 
 
 def test_a_contract_that_came_too_early_finds_its_asset_when_it_comes_again(catalog):
-    load(catalog, odcs())
+    assert any("Ingest this again" in each.message for each in load(catalog, odcs()).warnings)
     load(catalog, table("orders"))
     assert load(catalog, odcs()).warnings == []
     assert live(catalog) == [asset(catalog)] == ["wh.db.public.orders"]
@@ -134,6 +134,7 @@ def test_a_contract_follows_its_location_to_another_service(catalog):
         ({"kind": "virtualDataset", "dataset": []}, "/apiVersion: missing."),
         ({"dataContractSpecification": "1.1.0"}, "this is the Data Contract Specification"),
         (odcs(id=None), "/id: expected"),
+        (odcs(kind="dataContract", version=1.0), "got `float`. Put it in quotes."),
         (odcs("orders", field("id", required="yes")), "/schema/0/properties/0/required: expected"),
         (odcs("orders", {"logicalType": "string"}), "/schema/0/properties/0: object missing required field `name`"),
         (odcs("orders", field("id"), field("id")), "two siblings have this name"),

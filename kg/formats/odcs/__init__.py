@@ -7,5 +7,5 @@ def is_contract(data: object) -> bool:
     """Of any version, or of the standard that came before: the reader says which it takes."""
     if not isinstance(data, dict) or "entityType" in data:
         return False
-    kinds = ("DataContract", "managedDataset", "virtualDataset")
-    return data.get("kind") in kinds or "dataContractSpecification" in data
+    kinds = ("datacontract", "manageddataset", "virtualdataset")
+    return str(data.get("kind")).strip().lower() in kinds or "dataContractSpecification" in data

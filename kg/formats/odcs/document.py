@@ -118,9 +118,9 @@ def parse(data: Document) -> Contract:
     except msgspec.ValidationError as error:
         cause, _, place = str(error).partition(" - at `$")
         path = re.sub(r"[.\[]", "/", place).replace("]", "").rstrip("`")
-        raise ContractError(
-            path, f"{cause[0].lower()}{cause[1:]}. Write it as ODCS does."
-        ) from None
+        is_unquoted = re.search(r"\bstr\b.*got `(int|float|bool)`", cause)
+        cure = "Put it in quotes." if is_unquoted else "Write it as ODCS does."
+        raise ContractError(path, f"{cause[0].lower()}{cause[1:]}. {cure}") from None
 
 
 def unknown_fields(data: Document, path: str = "") -> Iterator[tuple[str, str]]:

@@ -23,6 +23,10 @@ _STATUSES = {
     "deprecated": "Deprecated",
     "retired": "Archived",
 }
+_UNBOUND = (
+    "no asset has this name, and one that comes later is not held to the contract. "
+    "Ingest this again then, or give it a server."
+)
 _LOGICAL_TYPES = BUILT_IN.schemas["dataContract.json"]["$defs"]["logicalType"]["enum"]
 
 
@@ -74,6 +78,8 @@ class _Reader:
             }
             for label, naming in found.values():
                 if not assets.has(naming):
+                    if names.split(naming.full_name)[0] == ODCS:
+                        self.doubts.append((f"/schema/{position}", _UNBOUND))
                     body = datasets.identity(naming) | {"placeholder": True}
                     yield Record(body, self._origin, self._source, self.part, True, names=(naming,))
                 yield self._record(f"{self._id}/{element.name}{label}", fields, naming)
@@ -103,7 +109,7 @@ class _Reader:
         )
 
     def _status(self) -> str:
-        status = (self._contract.status or "active").lower()
+        status = (self._contract.status or "active").strip().lower()
         if status not in _STATUSES:
             told = f'"{status}" is taken for active. Use one of: {", ".join(_STATUSES)}.'
             self.doubts.append(("/status", told))
