@@ -1,5 +1,6 @@
 """The asset that an object of a contract is, on one of its servers."""
 
+import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ _UNPLACED = ("api", "custom", "local", "sftp")
 """No other tool names such a server."""
 _STORES = ("azure", "gcs", "s3")
 _USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "duckdb": "main", "sqlite": "main"}
+_AZURE = re.compile(r"^(?:az|azure|https)://(?:([^/@]+\.core\.windows\.net)/([^/]+))?")
 _KINDS = {"topic": "topic", "file": "container"}
 
 
@@ -171,6 +173,8 @@ def _table(server: Server, written: str) -> ForeignName:
 def _files(server: Server, written: str, *, is_alone: bool) -> ForeignName:
     """The folder above any pattern. Several objects are folders in it, unless it names them."""
     location = namespaces.without_password(str(server.location))
+    if server.type.lower() == "azure":  # Other tools put the container before the account.
+        location = _AZURE.sub(lambda m: f"abfss://{m[2]}@{m[1]}" if m[1] else "abfss://", location)
     named = location.replace("{model}", written).replace("{object}", written)
     folder = named.partition("*")[0].rpartition("/")[0] if "*" in named else named
     name = namespaces.dataset(folder, "" if is_alone or named != location else written)
