@@ -138,6 +138,16 @@ def test_a_server_is_sent_the_files_beside_the_one_named(cli, server, target):
     assert server.http.ok("GET", "/api/kg/tests", failing=True)["cases"][0]["name"] == "filled"
 
 
+def test_a_run_is_not_shown_with_a_status_that_it_did_not_have(cli, target):
+    results(target, filled_1="pass")
+    cli("ingest", target)
+    stated = {"entityType": "testCase", "fullyQualifiedName": "postgres.db.s.a.filled"}
+    (file := target / "stated.json").write_text(json.dumps(stated | {"testCaseStatus": "Failed"}))
+    cli("ingest", file)
+    case, run, _ = cli("tests", "filled").out.splitlines()
+    assert case.split() == ["failed", "postgres.db.s.a.id", "filled"] and run.startswith("passed")
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
