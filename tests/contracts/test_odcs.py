@@ -58,6 +58,8 @@ def test_all_of_a_document_is_kept_and_its_asset_gets_no_column(catalog):
         (KAFKA, "orders.v1", "bus", 'bus."orders.v1"'),
         ({"type": "kinesis", "stream": "clicks"}, "orders", None, "kinesis.clicks"),
         ({"type": "s3", "location": "s3://lake/raw/{model}/*.json"}, "orders", None, "s3.lake.raw/orders"),
+        ({"type": "azure", "location": "az://me.dfs.core.windows.net/lake/raw/*.csv"}, "orders", None, 'abs."lake@me.dfs.core.windows.net".raw'),
+        ({"type": "azure", "location": "az://lake"}, "orders", None, "abs.lake"),
         ({"type": "local", "path": "orders.csv"}, "orders", None, "odcs.default.default.orders"),
     ],
 )  # fmt: skip
@@ -113,7 +115,7 @@ def test_the_asset_may_come_in_the_same_write(catalog, servers):
 
 
 def test_a_contract_that_came_too_early_finds_its_asset_when_it_comes_again(catalog):
-    load(catalog, odcs())
+    assert any("Ingest this again" in each.message for each in load(catalog, odcs()).warnings)
     load(catalog, table("orders"))
     assert load(catalog, odcs()).warnings == []
     assert live(catalog) == [asset(catalog)] == ["wh.db.public.orders"]
@@ -134,6 +136,7 @@ def test_a_contract_follows_its_location_to_another_service(catalog):
         ({"kind": "virtualDataset", "dataset": []}, "/apiVersion: missing."),
         ({"dataContractSpecification": "1.1.0"}, "this is the Data Contract Specification"),
         (odcs(id=None), "/id: expected"),
+        (odcs(kind="dataContract", version=1.0), "got `float`. Put it in quotes."),
         (odcs("orders", field("id", required="yes")), "/schema/0/properties/0/required: expected"),
         (odcs("orders", {"logicalType": "string"}), "/schema/0/properties/0: object missing required field `name`"),
         (odcs("orders", field("id"), field("id")), "two siblings have this name"),
@@ -145,6 +148,22 @@ def test_what_cannot_be_read_is_refused_and_retires_nothing(catalog, document, s
     load(catalog, odcs())
     assert says in refusals(catalog, document)[0]
     assert live(catalog, "om:DataContract") == ["deal/orders"]
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        PG | {"password": "hunter2"},
+        PG | {"customProperties": [{"property": "apiKey", "value": "hunter2"}]},
+        PG | {"credentials": {"json": "hunter2"}},
+        {"type": "sftp", "location": "sftp://ann:hunter2@files/orders"},
+        {"type": "azure", "location": "az://lake/orders?sig=hunter2"},
+    ],
+)
+def test_a_servers_credentials_are_not_kept(catalog, server):
+    report = load(catalog, odcs(servers=[server]))
+    assert "/servers" in [each.path for each in report.warnings]
+    assert b"hunter2" not in exported(catalog, "jsonl")
 
 
 def test_what_would_promise_nothing_unnoticed_gets_a_warning(catalog):

@@ -107,6 +107,8 @@ def test_filters(c):
         assert [*c.keeper.audit(**mine, **wanted)] == []
     with pytest.raises(UsageError, match='Did you mean "denied"'):
         c.keeper.audit(action="denid")
+    with pytest.raises(UsageError, match="Unknown protocol"):
+        c.keeper.audit(protocol="http")
 
 
 def test_denied_calls_are_audited_with_no_secret(c):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kg.findings import Finding, Origin
 from kg.formats import datasets
-from kg.formats.odcs import document
+from kg.formats.odcs import credentials, document
 from kg.formats.odcs.assets import Assets, in_production
 from kg.formats.odcs.document import Contract, ContractError, Description, Element, Items, Team
 from kg.formats.sql_types import type_fields
@@ -23,6 +23,10 @@ _STATUSES = {
     "deprecated": "Deprecated",
     "retired": "Archived",
 }
+_UNBOUND = (
+    "no asset has this name, and one that comes later is not held to the contract. "
+    "Ingest this again then, or give it a server."
+)
 _LOGICAL_TYPES = BUILT_IN.schemas["dataContract.json"]["$defs"]["logicalType"]["enum"]
 
 
@@ -50,6 +54,10 @@ class _Reader:
             raise ContractError("/id", "must not be empty.")
         self.part = f"{ODCS}:{self._id}"
         self.doubts: list[tuple[str, str]] = []
+        if (servers := credentials.hidden(data.get("servers"))) != data.get("servers"):
+            self._data = data | {"servers": servers}
+            told = "what may be a credential is not kept. Write ${NAME} in its place."
+            self.doubts.append(("/servers", told))
 
     def records(self, assets: Assets) -> Iterator[Record]:
         objects, servers = self._contract.schema or [], in_production(self._contract)
@@ -70,6 +78,8 @@ class _Reader:
             }
             for label, naming in found.values():
                 if not assets.has(naming):
+                    if names.split(naming.full_name)[0] == ODCS:
+                        self.doubts.append((f"/schema/{position}", _UNBOUND))
                     body = datasets.identity(naming) | {"placeholder": True}
                     yield Record(body, self._origin, self._source, self.part, True, names=(naming,))
                 yield self._record(f"{self._id}/{element.name}{label}", fields, naming)
@@ -99,7 +109,7 @@ class _Reader:
         )
 
     def _status(self) -> str:
-        status = (self._contract.status or "active").lower()
+        status = (self._contract.status or "active").strip().lower()
         if status not in _STATUSES:
             told = f'"{status}" is taken for active. Use one of: {", ".join(_STATUSES)}.'
             self.doubts.append(("/status", told))
