@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import orjson
 
 from kg.ledger.database import Database
-from kg.model.quality import Result
+from kg.model.quality import Result, Status
 
 _END_OF_TIME = 2**63 - 1
 
@@ -19,13 +19,19 @@ class Results:
     def append(self, results: Mapping[str, Mapping[int, Result]]) -> None:
         """By the id of their case. One takes the place of another of the same time."""
         self._db.run_many(
-            """INSERT INTO results VALUES (?, ?, ?, ?) ON CONFLICT (case_id, time)
+            """INSERT INTO results VALUES (?, ?, ?, ?, 0) ON CONFLICT (case_id, time)
             DO UPDATE SET status = excluded.status, details = excluded.details""",
             (
                 (case_id, time, result.status, orjson.dumps(result.details))
                 for case_id, by_time in results.items()
                 for time, result in by_time.items()
             ),
+        )
+        self._db.run_many(
+            """UPDATE results SET superseded = 1 WHERE case_id = ?1 AND NOT superseded
+            AND time < (SELECT max(time) FROM results WHERE case_id = ?1) AND time >=
+                coalesce((SELECT max(time) FROM results WHERE case_id = ?1 AND time < ?2), ?2)""",
+            ((case_id, min(by_time)) for case_id, by_time in results.items() if by_time),
         )
 
     def of(self, case_id: str, limit: int, start: int = 0, end: int | None = None) -> list[Result]:
@@ -35,21 +41,35 @@ class Results:
             WHERE case_id = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT ?""",
             *(case_id, start, _END_OF_TIME if end is None else end, limit),
         )
-        return [Result(time, status, orjson.loads(details)) for time, status, details in rows]
+        return [_result(*row) for row in rows]
 
     def latest(self, case_id: str) -> Result | None:
         return next(iter(self.of(case_id, 1)), None)
+
+    def deciding(self, case_id: str) -> Result | None:
+        """The one of the highest rank."""
+        rows = self._db.rows(
+            """SELECT time, status, details FROM results
+            WHERE case_id = ? AND status <> 'Queued' ORDER BY time DESC LIMIT 1""",
+            case_id,
+        )
+        return _result(*rows[0]) if rows else self.latest(case_id)
 
     def erase(self, case_ids: Iterable[str]) -> None:
         self._db.run_many("DELETE FROM results WHERE case_id = ?", ((each,) for each in case_ids))
 
     def expire(self, before: int, limit: int) -> int:
-        """Deletes up to `limit` of those older than a time, and never a case's latest."""
+        """Deletes up to `limit` of those older than a time, never the latest or the deciding."""
         due = self._db.rows(
-            """SELECT case_id, time FROM results AS old WHERE time < ? AND EXISTS (
+            """SELECT case_id, time FROM results AS old WHERE superseded AND time < ? AND EXISTS (
                 SELECT 1 FROM results WHERE case_id = old.case_id AND time > old.time
+                AND (status <> 'Queued' OR old.status = 'Queued')
             ) ORDER BY time LIMIT ?""",
             *(before, limit),
         )
         self._db.run_many("DELETE FROM results WHERE case_id = ? AND time = ?", due)
         return len(due)
+
+
+def _result(time: int, status: Status, details: bytes) -> Result:
+    return Result(time, status, orjson.loads(details))

@@ -59,7 +59,7 @@ CREATE TABLE erasures (
     PRIMARY KEY (id, sequence)
 ) WITHOUT ROWID;
 
--- Whose old versions name a column of another entity.
+-- Whose old versions name a column of another entity, or may have a contract's flag about it.
 CREATE TABLE citations (
     target_id TEXT NOT NULL,
     id TEXT NOT NULL,
@@ -186,15 +186,16 @@ CREATE INDEX dossiers_by_source ON dossiers (source);
 CREATE INDEX dossiers_by_run ON dossiers (oldest_run) WHERE oldest_run IS NOT NULL;
 CREATE INDEX dossiers_by_sample ON dossiers (oldest_sample) WHERE oldest_sample IS NOT NULL;
 
--- Each run of a test case.
+-- Each run of a test case. All but a case's latest are superseded, and so can expire.
 CREATE TABLE results (
     case_id TEXT NOT NULL,
     time INTEGER NOT NULL,
     status TEXT NOT NULL,
     details BLOB NOT NULL,
+    superseded INTEGER NOT NULL,
     PRIMARY KEY (case_id, time)
 ) WITHOUT ROWID;
-CREATE INDEX results_by_time ON results (time);
+CREATE INDEX results_by_time ON results (time) WHERE superseded;
 
 CREATE TABLE sources (
     name TEXT PRIMARY KEY,
@@ -229,7 +230,7 @@ CREATE TABLE audit (
     first INTEGER,
     last INTEGER
 );
-CREATE INDEX audit_by_subject ON audit (subject) WHERE subject IS NOT NULL;
+CREATE INDEX audit_by_action ON audit (action) WHERE action IS NOT NULL;
 
 -- What requires approval, and the limits of teams and of names.
 CREATE TABLE rules (

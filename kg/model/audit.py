@@ -24,6 +24,17 @@ ACTIONS = {
     "alias": ("set",),
 }
 """An action is written as `token.created`."""
+PROTOCOLS = (
+    "local",
+    "api",
+    "web",
+    "mcp",
+    "openmetadata",
+    "datahub",
+    "openlineage",
+    "registry",
+    "schedule",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +78,12 @@ class AuditFilter:
     action: str | None = None
     """A whole action, or either half of one."""
     entity: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.protocol not in (None, *PROTOCOLS):
+            raise UsageError(
+                f"Unknown protocol {self.protocol!a}. Use one of: {', '.join(PROTOCOLS)}."
+            )
 
     def actions(self) -> list[str]:
         """Empty if any will do."""

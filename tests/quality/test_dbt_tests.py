@@ -93,6 +93,16 @@ def test_only_a_real_and_later_run_changes_a_status(catalog, target):
     assert (case.status, [r.status for r in case.results]) == ("Failed", ["Failed", "Success"])
 
 
+@pytest.mark.parametrize(
+    ("said", "status"), [("runtime error", "Aborted"), ("FAIL", "Failed"), ("success", "Failed")]
+)
+def test_an_unusual_status_does_not_leave_a_test_passing(catalog, target, said, status):
+    results(target, 1, filled_1="pass")
+    load(catalog, target)
+    load(catalog, results(target, 2, filled_1=said))
+    assert statuses(catalog)["a.id.filled"] == status
+
+
 def test_a_test_that_the_project_drops_is_retired_and_breaks_nothing(catalog, target):
     load(catalog, target)
     write(target / "manifest.json", "manifest", nodes={k: NODES[k] for k in [*NODES][:4]})
@@ -126,6 +136,16 @@ def test_a_server_is_sent_the_files_beside_the_one_named(cli, server, target):
     assert answer["nodes"][0]["failingTests"] == answer["failingTests"]
     assert [each["column"] for each in answer["failingTests"]] == ["id"]
     assert server.http.ok("GET", "/api/kg/tests", failing=True)["cases"][0]["name"] == "filled"
+
+
+def test_a_run_is_not_shown_with_a_status_that_it_did_not_have(cli, target):
+    results(target, filled_1="pass")
+    cli("ingest", target)
+    stated = {"entityType": "testCase", "fullyQualifiedName": "postgres.db.s.a.filled"}
+    (file := target / "stated.json").write_text(json.dumps(stated | {"testCaseStatus": "Failed"}))
+    cli("ingest", file)
+    case, run, _ = cli("tests", "filled").out.splitlines()
+    assert case.split() == ["failed", "postgres.db.s.a.id", "filled"] and run.startswith("passed")
 
 
 @pytest.mark.parametrize(
