@@ -4,7 +4,7 @@ BIN := .venv/bin
 TOOLS := datahub fakesnow oidc openmetadata schemathesis
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: demo test test-full tools lint benchmark benchmark-crawl benchmark-past benchmark-registry lock
+.PHONY: demo test test-full tools lint benchmark benchmark-crawl benchmark-pages benchmark-past benchmark-registry lock
 
 demo: .venv/installed
 	@$(BIN)/catagraph demo
@@ -29,6 +29,9 @@ benchmark: .venv/installed-dev
 
 benchmark-crawl: .venv/tools/openmetadata/installed
 	$(BIN)/python -m benchmarks.crawl
+
+benchmark-pages: .venv/installed-dev
+	$(BIN)/python -m benchmarks.pages
 
 benchmark-past: .venv/installed-dev
 	$(BIN)/python -m benchmarks.past

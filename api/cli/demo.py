@@ -43,7 +43,12 @@ That catalog is gone again. To keep one, or to try your own dbt project:
 
   {command} ingest {metadata}
   {command} ingest path/to/dbt/target/manifest.json
-  {command} impact NAME_OF_A_MODEL"""
+  {command} impact NAME_OF_A_MODEL
+
+Then search it and see its lineage in a browser:
+
+  {command} serve
+  and open http://127.0.0.1:8585"""
 
 
 @commands.command()

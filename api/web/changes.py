@@ -40,8 +40,8 @@ def brief(value: Any) -> str:
 def _pieces(old: Any, new: Any) -> Iterator[Piece]:
     if isinstance(old or [], list) and isinstance(new or [], list):
         before, after = (dict.fromkeys(map(brief, side or [])) for side in (old, new))
-        moved = [("-", each) for each in before if each not in after]
-        moved += [("+", each) for each in after if each not in before]
+        moved = [("-", f"\u2212 {each}") for each in before if each not in after]
+        moved += [("+", f"+ {each}") for each in after if each not in before]
         if moved:
             yield from (piece for each in moved for piece in (each, ("", " ")))
             return

@@ -13,10 +13,10 @@ from api.http.routing import Lane, Whole
 from api.web import links, rendering
 from api.web.paging import Page
 from kg import UsageError
-from kg.ledger.ledger import Ledger
-from kg.model.entities import Entity
+from kg.model import quality
 from kg.model.model import Model
 from kg.model.statements import SYSTEM
+from kg.model.types import LINEAGE
 from kg.search.answers import SearchResult
 from kg.search.syntax import filter_for
 
@@ -30,7 +30,6 @@ _SHELVES: dict[Shelf, str] = {
     "teams": "team",
 }
 _HITS, _CARDS, _ON_A_CARD, _SUGGESTIONS, _RECENT = 20, 60, 8, 8, 8
-_RECENT_ROWS = 300
 
 
 def _types_on(model: Model, shelf: Shelf) -> list[str]:
@@ -46,26 +45,16 @@ def home(call: Call) -> Response:
         shelf: ledger.listing.outermost(_types_on(ledger.model, shelf), 0, _ON_A_CARD)
         for shelf in ("services", *_SHELVES)
     }
+    recent = ledger.listing.latest(ledger.model.types.keys() - {*quality.TYPES, LINEAGE}, _RECENT)
     return rendering.page(
         call,
         "home.html",
         counts={name: count for name, count in types.items() if name in assets},
         shelves=shelves,
-        recent=_recent(ledger),
+        recent=[each for each in recent if each.updated_by != SYSTEM],
         is_empty=types.keys() <= {"classification", "tag"},
         origin=f"{call.scheme}://{call.headers.get('host', '')}",
     )
-
-
-def _recent(ledger: Ledger) -> list[Entity]:
-    found, head = dict[str, Entity](), ledger.horizon.sequence
-    for row in reversed(ledger.log.rows(head - _RECENT_ROWS, head)):
-        entity = ledger.entity(row.id)
-        if entity and not (entity.is_edge or entity.type.is_attached or entity.deleted):
-            found |= {entity.id: entity} if entity.updated_by != SYSTEM else {}
-        if len(found) == _RECENT:
-            break
-    return [*found.values()]
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from kg.model.structure import Document, Field, Kind, Structure
 
 _WEB_ADDRESS = re.compile(r"https?://\S+")
 _LINE = 120
-_LINK = Markup('<a class="name" href="{}">{}</a>')
+_LINK = Markup('<a class="name among" href="{}">{}</a>')
 
 
 def is_long(value: object) -> bool:
@@ -44,7 +44,9 @@ def plain(value: Any) -> Markup:
             orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
         )
     if _WEB_ADDRESS.fullmatch(text := str(value)):
-        return Markup('<a class="name" href="{0}" rel="nofollow noreferrer">{0}</a>').format(text)
+        return Markup('<a class="name among" href="{0}" rel="nofollow noreferrer">{0}</a>').format(
+            text
+        )
     return Markup("<pre>{}</pre>").format(text.strip()) if is_long(text) else escape(text)
 
 

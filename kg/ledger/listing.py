@@ -11,6 +11,8 @@ from kg.ledger.database import Database
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import Entity
 
+_LATELY = 10_000
+
 
 class Position(NamedTuple):
     """A place among the names as they were at `sequence`, when the paging began."""
@@ -69,6 +71,13 @@ class Listing:
         where = """type IN (SELECT value FROM json_each(?)) AND full_name IS NOT NULL
             AND +parent_id IS NULL AND NOT deleted"""
         return self._some(where, [orjson.dumps([*types]).decode()], offset, limit)
+
+    def latest(self, types: Collection[str], limit: int) -> list[Entity]:
+        """The live ones of these types that changed last, among the log's last rows."""
+        sql = f"""SELECT {COLUMNS} FROM log CROSS JOIN entities USING (id, sequence)
+            WHERE log.sequence > (SELECT max(sequence) FROM log) - {_LATELY} AND NOT deleted
+            AND type IN (SELECT value FROM json_each(?)) ORDER BY log.sequence DESC LIMIT ?"""
+        return [*map(self._to_entity, self._db.rows(sql, orjson.dumps([*types]).decode(), limit))]
 
     def _some(
         self, where: str, values: list[object], offset: int, limit: int

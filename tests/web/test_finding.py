@@ -1,4 +1,76 @@
-def test_first_page_opens(server, visit, barriers):
+import pytest
+from playwright.sync_api import expect
+
+from kg import Catalog
+from kg.search.syntax import filter_for, parse
+from tests.builders import SHOP, entity, load
+
+
+@pytest.fixture(scope="module")
+def shop(shared_server):
+    with Catalog.connect(shared_server.url) as catalog:
+        load(catalog, SHOP, [entity("chart", f"bi.revenue_{n:02}") for n in range(45)])
+    return shared_server
+
+
+def test_empty_catalog_says_how_to_fill_it(server, visit, barriers):
     page = visit(server)
-    assert page.title() == "Home · Catagraph"
+    expect(page.get_by_role("heading", level=1)).to_have_text("This catalog is empty")
+    assert "catagraph ingest target/manifest.json" in page.inner_text("main")
     assert barriers(page) == []
+
+
+def test_suggestion_is_chosen_by_keyboard(shop, visit, barriers):
+    page = visit(shop, "/browse/teams")
+    page.keyboard.press("/")
+    page.keyboard.type("fact_ord")
+    expect(page.get_by_role("option").first).to_contain_text("fact_orders")
+    assert barriers(page) == []
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("fact_orders")
+
+
+def test_search_is_narrowed_by_a_facet_and_leads_to_a_column(shop, visit):
+    page = visit(shop)
+    page.keyboard.type("email OR revenue")
+    page.keyboard.press("Enter")
+    page.get_by_role("complementary").get_by_role("link", name="Topic").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("1 result for")
+    page.get_by_role("link", name="Remove the filter type:topic").click()
+    expect(page.locator(".pager")).to_contain_text("1 to 20 of")
+    page.goto("/search?q=email&f=type:topic")
+    page.get_by_role("link", name="customer.email").click()
+    expect(page.locator("#column")).to_contain_text("PII.Sensitive")
+
+
+def test_paging_keeps_the_search(shop):
+    last = shop.http.get("/search", params={"q": "revenue", "f": "type:chart", "offset": 40}).text
+    assert "41 to 45 of 45" in last
+    assert "/search?q=revenue&amp;f=type%3Achart&amp;offset=20" in last
+
+
+@pytest.mark.parametrize(
+    ("shelf", "shown"),
+    [
+        ("services", "warehouse"),
+        ("domains", "Sales"),
+        ("glossaries", "Business"),
+        ("tags", "Sensitive"),
+        ("teams", "analytics"),
+    ],
+)
+def test_browsing(shop, shelf, shown):
+    assert f">{shown}</a>" in shop.http.get(f"/browse/{shelf}").text
+
+
+def test_wrong_search_is_explained_in_place(shop):
+    assert "No type named" in shop.http.get("/search?q=type:tabel").text
+    assert "Shorten it" in shop.http.get("/search", params={"q": "a" * 1001}).text
+    assert shop.http.get("/suggest", params={"q": "a" * 1001}).json() == []
+
+
+@pytest.mark.parametrize("value", ["a", "a b", 'a."b.c"', '"a.b".c', "(OR", "-a", "é"])
+def test_facets_filter_means_its_value(value):
+    [term] = parse(filter_for("owner", value)).parts
+    assert (term.field, term.text) == ("owner", value)

@@ -1,0 +1,110 @@
+import itertools
+
+import pytest
+from playwright.sync_api import expect
+
+from kg import Catalog
+from tests.builders import edge, entity, load, names, policy_file, table, upstream
+
+_NUMBERS = itertools.count()
+
+
+@pytest.fixture(scope="module")
+def catalog(shared_server, tmp_path_factory):
+    with Catalog.open(shared_server.folder) as opened:
+        load(opened, entity("team", "payments"), entity("glossaryTerm", "Words.Net"), table("raw"))
+        shape = """[] sh:targetClass om:Table ; sh:property [ sh:path dct:description ;
+            sh:not [ sh:pattern "rude" ] ; sh:message "be polite" ] ."""
+        opened.add_policy(policy_file(tmp_path_factory.mktemp("rules"), shape))
+        yield opened
+
+
+@pytest.fixture
+def name(catalog):
+    nested = {"name": "a.b", "children": [{"name": "zip"}]}
+    load(catalog, table(made := f"t{next(_NUMBERS)}", "id", nested, description="Old."))
+    return made
+
+
+def press(page, label):
+    """By keyboard."""
+    page.get_by_label(label, exact=True).press("Enter")
+
+
+def test_description_is_refused_in_place_and_then_saved(
+    shared_server, catalog, name, visit, barriers
+):
+    page = visit(shared_server, f"/entity/{name}")
+    press(page, "Edit the description")
+    text = page.get_by_label("Description, in Markdown")
+    expect(text).to_be_focused()
+    text.fill("\nSomething rude </textarea>")
+    text.press("Control+Enter")
+    expect(page.get_by_role("alert")).to_contain_text("be polite")
+    expect(text).to_have_value("\nSomething rude </textarea>")
+    expect(text).to_be_focused()
+    assert barriers(page) == []
+    assert catalog.get(name)["description"] == "Old."
+
+    text.fill("One **row**\neach.")
+    text.press("Control+Enter")
+    expect(page.locator(".prose strong")).to_have_text("row")
+    expect(page.get_by_label("Edit the description", exact=True)).to_be_focused()
+    assert catalog.get(name)["description"] == "One **row**\neach."
+
+
+def test_description_that_changed_meanwhile_is_not_overwritten_unseen(
+    shared_server, catalog, name, visit
+):
+    page = visit(shared_server, f"/entity/{name}?edit=description")
+    catalog.edit(name, description="Theirs.")
+    page.get_by_label("Description, in Markdown").fill("Mine.")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("Theirs.")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".prose").first).to_have_text("Mine.")
+
+
+def test_members_are_added_by_suggestion_and_removed(shared_server, catalog, name, visit):
+    page = visit(shared_server, f"/entity/{name}")
+    for opener, typed, shown in (
+        ("Edit the owners", "paym", "payments"),
+        ("Edit the terms", "net", "Words.Net"),
+        ('Edit the tags of "a.b".zip', "sensitive", "PII.Sensitive"),
+    ):
+        press(page, opener)
+        expect(page.locator(".editor [role=combobox]")).to_be_focused()
+        page.keyboard.type(typed)
+        page.get_by_role("option", name=shown).click()
+        expect(page.get_by_label(f"Remove {shown}")).to_be_visible()
+        page.keyboard.press("Escape")
+        expect(page.get_by_label(opener, exact=True)).to_be_focused()
+    stored = catalog.get(name)
+    assert (names(stored["owners"]), names(stored["tags"])) == (["payments"], ["Words.Net"])
+    assert names(stored["columns"][1]["children"][0]["tags"]) == ["PII.Sensitive"]
+
+    press(page, "Edit the owners")
+    page.get_by_label("Name of a team or user").fill("paymnts")
+    page.get_by_role("button", name="Add").click()
+    expect(page.get_by_role("alert")).to_contain_text('Did you mean "payments"')
+    expect(page.get_by_label("Name of a team or user")).to_have_value("paymnts")
+    press(page, "Remove payments")
+    expect(page.get_by_label("Remove payments")).to_have_count(0)
+    assert "owners" not in catalog.get(name)
+
+
+def test_edge_is_removed_and_added_without_a_script(shared_server, catalog, name, visit):
+    load(catalog, edge("raw", name))
+    page = visit(shared_server, f"/entity/{name}", java_script_enabled=False)
+    press(page, "Edit what is upstream")
+    press(page, "Remove raw")
+    expect(page.get_by_label("Remove raw")).to_have_count(0)
+    assert upstream(catalog, name) == []
+    for typed, outcome in (
+        ("rwa", page.get_by_role("alert")),
+        ("raw", page.get_by_label("Remove raw")),
+    ):
+        page.get_by_label("Name of an asset").fill(typed)
+        page.get_by_label("Name of an asset").press("Enter")
+        expect(outcome).to_be_visible()
+    assert upstream(catalog, name) == ["raw"]
