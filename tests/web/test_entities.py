@@ -176,6 +176,7 @@ def test_wrong_address_gets_a_page(catalog, get):
 def test_typed_properties_and_own_types_are_shown(server):
     with Catalog.open(server.folder) as catalog:
         catalog.add_model(REPORTING / "reporting")
-        load(catalog, SHOP, REPORTING / "metadata.yaml")
+        load(catalog, SHOP)
+        load(catalog, REPORTING / "metadata.yaml", source="finance")
         [report] = catalog.search("costCentre:CC-42 vat").hits
     assert "<dt>Cost centre</dt><dd>CC-42</dd>" in server.http.get(f"/entity/{report.id}").text
