@@ -32,6 +32,13 @@ _KEYWORD = re.compile(r"(?<![?$:a-z])service\s*(silent|[<?$#]|[\w.-]*:)", re.IGN
 """Only chooses the message. A query whose misspelt copy does not parse is never run."""
 _STRING = re.compile(r"""(["']).*?\1""")
 _UPDATE = re.compile(r"\b(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)[\s<{]", re.IGNORECASE)
+_TOKEN = re.compile(r"[?$]?[\w:-]+|\S")
+_PREFIXED = re.compile(r"([^\W\d_][\w-]*)?:")
+_REASON = re.compile(r"(?:expected|one of|,) ([A-Z]\w*(?: [\w*()-]+){3,})")
+"""A rule that is broken, which the parser lists among the tokens that it expected."""
+_DEAD_END = "\n" + " " * 40 + "`"
+"""No query ends so. The blanks are more than the parser reads ahead."""
+_MOST_STEPS_BACK = 40
 
 Job = dict[str, Any]
 """It has a `query` and the formats of its result, or `shapes` and the `queries` in them."""
@@ -139,11 +146,45 @@ def _offset(error: SyntaxError, text: str) -> int:
     return sum(len(each) + 1 for each in text.split("\n")[: line - 1]) + column - 1
 
 
-def _refusal(error: SyntaxError, text: str) -> str:
+def _may_go_on(start: str, prefixes: dict[str, str]) -> bool:
+    """Whether some query begins so."""
+    text = start + _DEAD_END
+    try:
+        Store().query(text, prefixes=prefixes)
+    except SyntaxError as error:
+        return _offset(error, text) >= len(text) - 1
+    return False
+
+
+def _fault(error: SyntaxError, text: str, prefixes: dict[str, str]) -> tuple[int, str]:
+    """The place and the cause. The parser's own place may be words, or lines, past the fault."""
+    end = _offset(error, text)
+    reason = _REASON.search(" ".join(str(error).split()))
+    if end >= len(text.rstrip()) and _may_go_on(text, prefixes):
+        cause = reason[1] if reason else "It ends too early. Close each bracket that is open"
+        return len(text.rstrip()), cause
+    tokens = [each for each in _TOKEN.finditer(text) if each.start() <= end]
+    for token in reversed(tokens[-_MOST_STEPS_BACK:]):
+        if not _may_go_on(text[: token.start()], prefixes):
+            continue
+        if (named := _PREFIXED.match(token[0])) and _may_go_on(
+            text[: token.end()], prefixes | {named[1] or "": "urn:any:"}
+        ):
+            return token.start(), f'The prefix "{named[0]}" is not known. Declare it with PREFIX'
+        if token[0] in "\"'":
+            return token.start(), "This text is not closed, has a bad escape, or is out of place"
+        unexpected = f'"{token[0][:60]}" is not expected. Check it, and what stands before it'
+        return token.start(), reason[1] if reason else unexpected
+    return end, reason[1] if reason else "Check what stands before this place"
+
+
+def _refusal(error: SyntaxError, text: str, prefixes: dict[str, str]) -> str:
     end = _offset(error, text)
     if update := _UPDATE.search(text, max(0, end - 20), end + len("INSERT ")):
         return f"{update[1].upper()} is refused. SPARQL only reads; write with ingest or edit."
-    return f"The query is not valid SPARQL: {str(error)[:300]}"
+    offset, cause = _fault(error, text, prefixes)
+    line, column = text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
+    return f"The query is not valid SPARQL at line {line}, column {column}. {cause}."
 
 
 def _open(path: str) -> Store:
@@ -165,7 +206,7 @@ def _outcome(stores: dict[str, Store], job: Job) -> list[str]:
     except StopError as stop:
         return list(stop.args)
     except SyntaxError as error:
-        return ["refused", _refusal(error, job["query"])]
+        return ["refused", _refusal(error, job["query"], job["prefixes"])]
     except (RuntimeError, ValueError) as error:
         return ["refused", f"The query cannot be run: {error}"]
     except OSError as error:

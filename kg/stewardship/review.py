@@ -1,6 +1,6 @@
 """Approving, rejecting and withdrawing proposals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -16,7 +16,7 @@ from kg.ledger.proposals import Filed
 from kg.model.actors import Actor
 from kg.model.clock import now
 from kg.model.entities import ChangeKind
-from kg.model.proposals import Decision, State
+from kg.model.proposals import Decision, State, Verb
 from kg.registry import operations as of_registry
 from kg.registry.errors import RegistryError
 from kg.stewardship.proposals import awaited, numbered
@@ -71,10 +71,7 @@ def approve(store: Store, actor: Actor, number: int, comment: str, warn: Warn) -
     ledger = store.ledger
     with ledger.turn:
         filed = _open(ledger, number)
-        keys = _owned(ledger, actor, filed)
-        if awaited(filed) and not set(keys) & set(awaited(filed)) and _in_force(ledger, filed):
-            raise UsageError(f"Your approval of proposal {number} is in. It awaits other owners.")
-        filed = _decided(filed, actor, "approved", comment, keys)
+        filed = _decided(filed, actor, "approved", comment, _approvable(ledger, actor, filed))
         replay = _Replay(store, filed, actor, warn)
         try:
             outcome = _operation(ledger, number).run(replay)
@@ -120,10 +117,26 @@ def reject(ledger: Ledger, actor: Actor, number: int, comment: str) -> None:
 def withdraw(ledger: Ledger, actor: Actor, number: int, comment: str) -> None:
     with ledger.transaction():
         filed = _open(ledger, number)
-        if not (actor.is_admin or _is_author(ledger, actor, filed)):
-            raise _denial(filed, f"Only {filed.actor.name} or an admin withdraws it.")
+        _require_withdrawer(ledger, actor, filed)
         filed = _decided(filed, actor, "withdrawn", comment)
         _record(ledger, replace(filed, state="withdrawn"), actor)
+
+
+def obstacles(ledger: Ledger, actor: Actor, number: int) -> dict[Verb, str | None]:
+    """For each decision, why it is not the actor's to make, or `None` if it is."""
+    checks: dict[Verb, Callable[[Ledger, Actor, Filed], object]] = {
+        "approve": _approvable,
+        "reject": _owned,
+        "withdraw": _require_withdrawer,
+    }
+    found: dict[Verb, str | None] = dict.fromkeys(checks)
+    with ledger.snapshot():
+        for verb, check in checks.items():
+            try:
+                check(ledger, actor, _open(ledger, number))
+            except UsageError as error:
+                found[verb] = str(error)
+    return found
 
 
 def _open(ledger: Ledger, number: int) -> Filed:
@@ -155,6 +168,18 @@ def _owned(ledger: Ledger, actor: Actor, filed: Filed) -> tuple[str, ...]:
         owners = dict.fromkeys(owner for key in guards for owner in foreign[key].owners)
         raise _denial(filed, f"Only an owner decides on it: {', '.join(owners) or 'an admin'}.")
     return keys
+
+
+def _approvable(ledger: Ledger, actor: Actor, filed: Filed) -> tuple[str, ...]:
+    keys = _owned(ledger, actor, filed)
+    if awaited(filed) and not set(keys) & set(awaited(filed)) and _in_force(ledger, filed):
+        raise UsageError(f"Your approval of proposal {filed.number} is in. It awaits other owners.")
+    return keys
+
+
+def _require_withdrawer(ledger: Ledger, actor: Actor, filed: Filed) -> None:
+    if not (actor.is_admin or _is_author(ledger, actor, filed)):
+        raise _denial(filed, f"Only {filed.actor.name} or an admin withdraws it.")
 
 
 def _denial(filed: Filed, cause: str) -> DeniedError:

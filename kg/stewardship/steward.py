@@ -49,6 +49,11 @@ class Steward:
     def proposal(self, number: int) -> Proposal:
         return proposals.shown(self.store, number)
 
+    def obstacles(self, number: int) -> dict[Verb, str | None]:
+        from kg.stewardship import review
+
+        return review.obstacles(self.store.ledger, self.actor, number)
+
     def decide(self, number: int, verb: Verb, comment: str) -> Proposal:
         from kg.stewardship import review
 

@@ -1,0 +1,158 @@
+"""What a model's files say of each class and property.
+
+An ontology need not state a domain or a range. The schemas and the contexts then tell them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from pyoxigraph import Literal, NamedNode, RdfFormat, parse
+
+from kg.model import files
+from kg.model.model import Model
+from kg.model.structure import Field, Kind, Structure
+from kg.model.types import EntityType
+from kg.model.vocabulary import shorten, term
+
+_RELATIONS = {
+    "rdfs:subClassOf": "Subclass of",
+    "rdfs:subPropertyOf": "Subproperty of",
+    "owl:equivalentClass": "Equivalent to",
+    "owl:equivalentProperty": "Equivalent to",
+    "owl:inverseOf": "Inverse of",
+    "owl:disjointWith": "Disjoint with",
+    "skos:exactMatch": "Matches",
+    "skos:closeMatch": "Is close to",
+    "rdfs:seeAlso": "See also",
+    "rdfs:domain": "Domain",
+    "rdfs:range": "Range",
+}
+_INVERSES = {"Subclass of": "Subclasses", "Subproperty of": "Subproperties", "Domain": "Properties"}
+_ORDER = [*dict.fromkeys([*_RELATIONS.values(), *_INVERSES.values()])]
+_FAMILIES = ("cg:Entity", "cg:Asset", "cg:Service", "cg:Owner")
+
+_Facts = dict[str, dict[str, set[str]]]
+"""By a term's name, and then by relation."""
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    name: str
+    """With a prefix, if it has one."""
+    iri: str
+    label: str
+    definition: str
+    is_class: bool
+    model: str | None
+    """The user's model that declares it."""
+    related: dict[str, list[str]]
+    """The names of other terms, under headings such as `Domain`."""
+
+
+@lru_cache(8)
+def terms_of(model: Model) -> dict[str, Term]:
+    """By IRI."""
+    stated = _stated(model)
+    related, owners = _related(model, stated), _owners(model)
+
+    def described(name: str, iri: str) -> Term:
+        about = stated[name]
+        label = min(about["rdfs:label"], default=name)
+        definition = " ".join(sorted(about["skos:definition"] or about["rdfs:comment"]))
+        is_class = not about["rdf:type"].isdisjoint(("owl:Class", "rdfs:Class"))
+        others = {key: sorted(related[name][key]) for key in _ORDER if related[name][key]}
+        return Term(name, iri, label, definition, is_class, owners.get(iri), others)
+
+    declared = (
+        name
+        for name, about in stated.items()
+        if any(kind.endswith(("Class", "Property")) for kind in about["rdf:type"])
+    )
+    iris = {name: term(name, model.prefixes) for name in declared}
+    return {iri: described(name, iri) for name, iri in iris.items()}
+
+
+def _facts() -> _Facts:
+    return defaultdict(lambda: defaultdict(set))
+
+
+def _stated(model: Model) -> _Facts:
+    facts = _facts()
+    for subject, predicate, value, _ in model.ontology:
+        if isinstance(subject, NamedNode) and isinstance(value, NamedNode | Literal):
+            is_text = isinstance(value, Literal)
+            said = value.value if is_text else shorten(value.value, model.prefixes)
+            facts[shorten(subject.value, model.prefixes)][shorten(predicate.value)].add(said)
+    return facts
+
+
+def _owners(model: Model) -> dict[str, str]:
+    def subjects(given: files.Files) -> set[str]:
+        texts = files.inside(given, "ontology").values()
+        return {str(q.subject)[1:-1] for text in texts for q in parse(text, RdfFormat.TURTLE)}
+
+    ours = subjects(files.built_in())
+    return {iri: name for name, given in model.added.items() for iri in subjects(given) - ours}
+
+
+def _related(model: Model, stated: _Facts) -> _Facts:
+    related = _facts()
+    for name, about in stated.items():
+        for predicate, relation in _RELATIONS.items():
+            related[name][relation] |= about[predicate]
+    for name, about in _used(model).items():
+        for relation, classes in about.items():
+            related[name][relation] = related[name][relation] or _gathered(model, classes)
+    for name, about in [*related.items()]:
+        for relation, inverse in _INVERSES.items():
+            for other in about[relation]:
+                related[other][inverse].add(name)
+    return related
+
+
+def _used(model: Model) -> _Facts:
+    used = _facts()
+    for entity_type in model.types.values():
+        for holder, field in _fields(entity_type, entity_type.structure, entity_type.classes[0]):
+            about = used[shorten(entity_type.predicates[field], model.prefixes)]
+            about["Domain"].add(_name(model, holder))
+            about["Range"].update(_name(model, each) for each in _range(model, field))
+    return used
+
+
+def _name(model: Model, given: str) -> str:
+    return shorten(term(given, model.prefixes), model.prefixes)
+
+
+def _fields(
+    entity_type: EntityType, structure: Structure, holder: str, above: tuple[Structure, ...] = ()
+) -> Iterator[tuple[str, Field]]:
+    """Those that make triples, each with the class of the triples' subject."""
+    for field in structure.fields.values():
+        if field not in entity_type.predicates:
+            continue
+        if field.kind is not Kind.GROUP:
+            yield holder, field
+        if field.has_fields and field.inner not in above:
+            inner = str(field.inner.rdf_class) if field.kind is Kind.PART else holder
+            yield from _fields(entity_type, field.inner, inner, (*above, field.inner))
+
+
+def _range(model: Model, field: Field) -> Iterable[str]:
+    if field.kind is Kind.PART:
+        return [str(field.inner.rdf_class)]
+    if field.kind is Kind.REFERENCE:
+        return [model.types[name].classes[0] for name in model.expand_targets(field.targets)]
+    return [] if field.is_reference else ["rdfs:Literal"]
+
+
+def _gathered(model: Model, classes: set[str]) -> set[str]:
+    """With a family, such as the assets, in place of all its members."""
+    for family in _FAMILIES:
+        own = (_name(model, each.classes[0]) for each in model.types.values())
+        members = {c for c in own if term(family) in model.superclasses(term(c, model.prefixes))}
+        if members <= classes:
+            classes = classes - members | {family}
+    return classes
