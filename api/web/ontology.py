@@ -7,8 +7,8 @@ from starlette.responses import Response
 from api.http.calls import Call
 from api.http.routing import Lane
 from api.web import rendering
-from kg.model.model import Model
 from kg.model.lexicon import terms_of
+from kg.model.model import Model
 
 routes = rendering.routes("/ontology")
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from os.path import commonprefix
 
 import msgspec
 
@@ -46,8 +45,8 @@ def compared(old_text: str | None, new_text: str | None) -> list[Line]:
 
 
 def _stretches(old: list[str], new: list[str]) -> Iterator[tuple[bool, range, range]]:
-    start = len(commonprefix([old, new]))
-    end = len(commonprefix([old[start:][::-1], new[start:][::-1]]))
+    start = _alike(old, new)
+    end = _alike(old[start:][::-1], new[start:][::-1])
     gone, come = range(start, len(old) - end), range(start, len(new) - end)
     yield True, range(start), range(start)
     if len(gone) * len(come) > _MOST_PAIRS:
@@ -57,6 +56,12 @@ def _stretches(old: list[str], new: list[str]) -> Iterator[tuple[bool, range, ra
         for step, old_start, old_end, new_start, new_end in matcher.get_opcodes():
             yield step == "equal", gone[old_start:old_end], come[new_start:new_end]
     yield True, range(gone.stop, len(old)), range(come.stop, len(new))
+
+
+def _alike(old: list[str], new: list[str]) -> int:
+    """How many lines both begin with."""
+    shorter = min(len(old), len(new))
+    return next((i for i in range(shorter) if old[i] != new[i]), shorter)
 
 
 def _folded(same: list[Line], first: int, last: int) -> list[Line]:

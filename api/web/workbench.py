@@ -12,7 +12,7 @@ from starlette.responses import Response
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import status_of
-from api.http.responses import OpenFile, Opener, Stream
+from api.http.responses import Opener, OpenFile, Stream
 from api.http.routing import Lane
 from api.web import downloads, forms, rendering, results
 from kg import UsageError

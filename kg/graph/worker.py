@@ -32,7 +32,7 @@ _KEYWORD = re.compile(r"(?<![?$:a-z])service\s*(silent|[<?$#]|[\w.-]*:)", re.IGN
 """Only chooses the message. A query whose misspelt copy does not parse is never run."""
 _STRING = re.compile(r"""(["']).*?\1""")
 _UPDATE = re.compile(r"\b(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)[\s<{]", re.IGNORECASE)
-_TOKEN = re.compile(r"[?$]?[\w:-]+|\S")
+_TOKEN = re.compile(r"<[^<>\s]*>|[?$]?[\w:-]+|\S")
 _PREFIXED = re.compile(r"([^\W\d_][\w-]*)?:")
 _REASON = re.compile(r"(?:expected|one of|,) ([A-Z]\w*(?: [\w*()-]+){3,})")
 """A rule that is broken, which the parser lists among the tokens that it expected."""
@@ -171,6 +171,8 @@ def _fault(error: SyntaxError, text: str, prefixes: dict[str, str]) -> tuple[int
             text[: token.end()], prefixes | {named[1] or "": "urn:any:"}
         ):
             return token.start(), f'The prefix "{named[0]}" is not known. Declare it with PREFIX'
+        if token[0].startswith("<") and _may_go_on(text[: token.start()] + "<urn:a>", prefixes):
+            return token.start(), "This is no whole IRI. Write one such as <https://example.org/a>"
         if token[0] in "\"'":
             return token.start(), "This text is not closed, has a bad escape, or is out of place"
         unexpected = f'"{token[0][:60]}" is not expected. Check it, and what stands before it'

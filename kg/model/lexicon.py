@@ -133,7 +133,7 @@ def _fields(
     for field in structure.fields.values():
         if field not in entity_type.predicates:
             continue
-        if field.kind is not Kind.GROUP:
+        if not entity_type.predicates[field].startswith("@"):  # As @id and @nest do.
             yield holder, field
         if field.has_fields and field.inner not in above:
             inner = str(field.inner.rdf_class) if field.kind is Kind.PART else holder

@@ -100,3 +100,24 @@ def test_a_query_sees_each_write_and_leaves_no_copy_behind(tmp_path):
 
 def test_there_is_one_graph(catalog):
     assert catalog.sparql("SELECT * { GRAPH ?g { ?s ?p ?o } }").rows == []
+
+
+@pytest.mark.parametrize(
+    ("query", "told"),
+    [
+        ("SELECT ?x {\n ?x a om:Table\n ?y\n}\n\n\n", 'line 3, column 2. "?y" is not expected'),
+        ("SELECT * {\n ?x ?y ?z .\n FILTR\n(\n?x) }", 'line 3, column 2. "FILTR" is not'),
+        ("SELEC\n?x {}", 'line 1, column 1. "SELEC" is not'),
+        ('ASK { ?x ?y "😀é" x }', 'line 1, column 18. "x" is not'),
+        ("ASK {\r\n ?x a no:Table\r\n}", 'line 2, column 7. The prefix "no:" is not known'),
+        ('ASK {\n?x ?y "open .\n ?a ?b ?c }', "line 2, column 7. This text is not closed"),
+        ("ASK { ?x a <Table> }", "line 1, column 12. This is no whole IRI"),
+        ("ASK {\n ?x a om:Table\n\n", "line 2, column 15. It ends too early"),
+        ("ASK { ?service ?p }\n# a b c", 'line 1, column 19. "}" is not'),
+        ("SELECT * { ?a ?b ?c } GROUP BY ?a", "SELECT * is not authorized with GROUP BY"),
+    ],
+)
+def test_fault_is_told_at_its_own_line_and_column(catalog, query, told):
+    with pytest.raises(UsageError) as raised:
+        catalog.sparql(query)
+    assert told in str(raised.value)

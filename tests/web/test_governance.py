@@ -1,0 +1,248 @@
+import html
+import json
+import re
+from contextlib import ExitStack
+
+import pytest
+from playwright.sync_api import expect
+
+from kg import ProposedError
+from tests.builders import entity, load
+from tests.stewardship.conftest import Company
+
+MARKUP = "<img src=x onerror=alert(1)>"
+DARK_AND_NARROW = {"color_scheme": "dark", "viewport": {"width": 390, "height": 800}}
+NO_DRAFTS = """
+@prefix sh: <http://www.w3.org/ns/shacl#> .
+[] a sh:PropertyShape ; sh:targetClass <https://open-metadata.org/ontology/Table> ;
+    sh:path <http://purl.org/dc/terms/description> ; sh:not [ sh:pattern "DRAFT" ] ;
+    sh:message "finish the <b>description</b>" .
+"""
+
+
+@pytest.fixture
+def c(shared_server):
+    with ExitStack() as stack:
+        company = Company(shared_server, stack)
+        company.keeper.require_approval(f"domain:{company.finance}")
+        yield company
+        for policy in company.keeper.policies():
+            company.keeper.remove_policy(policy.name)
+
+
+@pytest.fixture
+def browse(c, visit):
+    def opened(name, role, path, **options):
+        headers = {"authorization": f"Bearer {c.keeper.create_token(name, role).token}"}
+        return visit(c.server, path, extra_http_headers=headers, **options)
+
+    return opened
+
+
+def propose(c, description):
+    with pytest.raises(ProposedError) as raised:
+        c.catalog(c.eve).edit(c.orders, description=description)
+    return raised.value.number
+
+
+def add_policy(c, tmp_path, mode):
+    (tmp_path / "no-drafts.ttl").write_text(NO_DRAFTS)
+    c.keeper.add_policy(tmp_path / "no-drafts.ttl", mode=mode)
+
+
+def seen(http, number):
+    return re.search('name="seen" value="(.*?)"', http.get(f"/proposals/{number}").text)[1]
+
+
+def register(http, subject, *fields):
+    listed = [{"name": each, "type": "int", "default": 0, "doc": MARKUP} for each in fields]
+    schema = json.dumps({"type": "record", "name": "R", "fields": listed})
+    return http.post(f"/registry/subjects/{subject}/versions", json={"schema": schema})
+
+
+def test_empty_page_says_how_to_fill_it(server):
+    assert "catagraph policy add" in server.http.get("/policies").text
+    assert "catagraph approval require" in server.http.get("/proposals").text
+    assert "catagraph limit set" in server.http.get("/rules").text
+    assert f"schema.registry.url={server.url}/registry" in server.http.get("/subjects").text
+
+
+def test_owner_reads_the_difference_and_approves(c, browse, barriers):
+    number = propose(c, MARKUP)
+    page = browse(c.olga, "editor", "/proposals")
+    assert barriers(page) == []
+    page.get_by_role("link", name=f"#{number} {c.orders}").click()
+    expect(page.locator("del")).to_have_text("Old.")
+    expect(page.locator("ins")).to_have_text(MARKUP)
+    expect(page.get_by_role("region", name="Impact").get_by_role("link")).to_have_text(c.leads)
+    assert barriers(page) == []
+    page.get_by_label("Comment").fill(f"Fine.\n{MARKUP}")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("The change is stored.")).to_be_visible()
+    expect(page.locator("blockquote")).to_contain_text(MARKUP)
+    assert page.locator("main :is(img, button)").count() == 0
+    assert c.keeper.get(c.orders)["description"] == MARKUP
+    assert c.keeper.proposal(number).decisions[0].comment == f"Fine.\n{MARKUP}"
+
+
+def test_refused_approval_keeps_the_comment(c, browse, barriers, tmp_path):
+    number = propose(c, "DRAFT")
+    add_policy(c, tmp_path, "enforce")
+    page = browse(c.olga, "editor", f"/proposals/{number}", expected=[400], **DARK_AND_NARROW)
+    page.get_by_label("Comment").fill("\nWhy not?")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_role("alert")).to_contain_text("finish the <b>description</b>")
+    expect(page.get_by_label("Comment")).to_have_value("\nWhy not?")
+    assert barriers(page) == []
+    page.get_by_role("button", name="Reject").click()
+    expect(page.locator(".titled .chip")).to_have_text("rejected")
+    assert c.keeper.get(c.orders)["description"] == "Old."
+
+
+def test_decisions_are_offered_only_to_those_who_may(c):
+    number = propose(c, "New.")
+
+    def offered(http):
+        return re.findall('name="verb" value="(.*?)"', http.get(f"/proposals/{number}").text)
+
+    assert offered(c.http(c.olga)) == ["approve", "reject"]
+    assert offered(c.http(c.eve)) == offered(c.http("root", "admin")) == ["withdraw"]
+    assert offered(c.http(c.olga, "reader")) == offered(c.http("other")) == []
+    assert (
+        c.http(c.eve)
+        .post(f"/proposals/{number}", data={"verb": "withdraw", "seen": ""})
+        .is_redirect
+    )
+    assert c.keeper.proposal(number).state == "withdrawn"
+    assert offered(c.http(c.olga)) == []
+
+
+def test_decision_that_is_not_offered_is_denied_and_audited(c):
+    number, other = propose(c, "New."), c.http(f"other{c.n}")
+    form = {"verb": "approve", "seen": seen(c.http(c.olga), number), "comment": "Mine!"}
+    response = other.post(f"/proposals/{number}", data=form)
+    assert response.status_code == 403
+    assert "Only an owner decides" in response.text and "Mine!" in response.text
+    log = c.http("root", "admin").get("/audit", params={"actor": f"other{c.n}"}).text
+    assert f'href="/proposals/{number}"' in log and "403 for POST" in log
+    assert c.keeper.proposal(number).state == "open"
+
+
+def test_approval_is_of_what_was_shown(c):
+    number, olga = propose(c, "New."), c.http(c.olga)
+    form = {"verb": "approve", "seen": seen(olga, number)}
+    c.keeper.edit(c.orders, description="Meanwhile.")
+    statuses = [olga.post(f"/proposals/{number}", data=form).status_code for _ in range(2)]
+    assert (statuses, c.keeper.proposal(number).state) == ([400, 409], "open")
+    assert olga.post(f"/proposals/{number}", data=form | {"seen": seen(olga, number)}).is_redirect
+    assert c.keeper.get(c.orders)["description"] == "New."
+
+
+def test_approval_tells_of_warnings(c, tmp_path):
+    number, olga = propose(c, "DRAFT"), c.http(c.olga)
+    add_policy(c, tmp_path, "warn")
+    form = {"verb": "approve", "seen": seen(olga, number)}
+    response = olga.post(f"/proposals/{number}", data=form, follow_redirects=True)
+    c.keeper.edit(c.orders, description="Done.")
+    assert "stored, with warnings" in response.text
+
+
+def test_scores_lead_to_violations_and_say_when_those_are_cut(c, browse, barriers, tmp_path):
+    names = [f"{c.schema}.{MARKUP}{n}" for n in range(23)]
+    load(c.keeper, *(entity("table", name, description="DRAFT") for name in names))
+    add_policy(c, tmp_path, "audit")
+    page = browse("rita", "reader", "/policies", **DARK_AND_NARROW)
+    for name in (c.payments, c.finance):
+        row = page.get_by_role("row").filter(has=page.get_by_role("link", name=name, exact=True))
+        expect(row.locator("td")).to_have_text(["4%", "23", "24"])
+    expect(page.get_by_text("and 3 more are not")).to_be_visible()
+    assert page.get_by_role("link", name="Audit").count() == 0
+    assert barriers(page) == []
+    page.get_by_role("link", name="no-drafts").first.click()
+    links = page.get_by_role("region", name="Violations").get_by_role("link")
+    expect(links).to_have_count(23)
+    assert sorted(links.all_inner_texts()) == sorted(names)
+    assert links.first.get_attribute("href").startswith(f"/entity/table:{c.schema}.%3Cimg")
+
+
+def test_rules_name_who_approves_and_who_is_limited(c):
+    c.keeper.set_limit(f"team:{c.payments}", services=[c.service], subjects=[MARKUP])
+    text = c.http("rita", "reader").get("/rules").text
+    assert text.count(f'href="/entity/team:{c.payments}"') == 2
+    assert f">{c.finance}</a>" in text and f">{c.service}</a>" in text
+    assert html.escape(MARKUP) in text
+
+
+def test_admin_filters_pages_and_exports_the_audit_log(c, browse, barriers):
+    tables = (entity("table", f"{c.other_schema}.{MARKUP}{n}") for n in range(120))
+    load(c.catalog(f"=loader{c.n}"), *tables)
+    page = browse("root", "admin", "/audit?since=soon", expected=[400])
+    expect(page.get_by_role("alert")).to_contain_text("is not a time")
+    page.get_by_label("Since").fill("1d")
+    page.get_by_label("Who").fill(f"=loader{c.n}")
+    page.get_by_label("Action").first.select_option("entity.created")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator("tbody tr")).to_have_count(100)
+    page.get_by_role("link", name="Older").click()
+    expect(page.locator("tbody tr")).to_have_count(20)
+    expect(page.locator("tbody tr").first).to_contain_text(MARKUP)
+    assert barriers(page) == []
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    assert download.value.path().read_text().count(f'"\'=loader{c.n}"') == 120
+    for address in ("/audit", "/audit?format=csv"):
+        assert c.http(c.olga).get(address).status_code == 403
+
+
+def test_any_two_versions_of_a_subject_are_compared(c, browse, barriers):
+    load(c.keeper, entity("topic", f"kafka.paid{c.n}"))
+    for fields in ("a", "ab", "ac"):
+        assert register(c.server.owner(), f"paid{c.n}-value", *fields).is_success
+    page = browse("rita", "reader", f"/subjects?name=PAID{c.n}")
+    assert barriers(page) == []
+    page.get_by_role("link", name=f"paid{c.n}-value").click()
+    expect(page.locator(".gone td:last-child")).to_have_text(['"name": "b",'])
+    expect(page.locator(".come td:last-child")).to_have_text(['"name": "c",'])
+    expect(page.locator(".traits dd")).to_have_text(["BACKWARD", "READWRITE", f"kafka.paid{c.n}"])
+    assert barriers(page) == []
+    page.locator("select[name=from]").select_option("1")
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_role("heading", name="From version 1 to 3")).to_be_visible()
+    expect(page.locator(".gone")).to_have_count(0)
+    expect(page.locator(".lines")).to_contain_text(MARKUP)
+
+
+def test_each_listed_subject_opens(c):
+    http = c.server.owner()
+    for name in ("%2E%2E", "a%2Fb%3F%23%25", "%3Cb%3E", *(f"many{n:02}" for n in range(51))):
+        assert register(http, name, "a").is_success
+    assert http.delete("/registry/subjects/many00").is_success
+
+    def listed(**wanted):
+        return re.findall(
+            'href="(/subjects/.*?)">(.*?)<', http.get("/subjects", params=wanted).text
+        )
+
+    assert listed(name="many")[0][1] == "many01"
+    assert listed(name="many", deleted=True, page=2) == [("/subjects/many50", "many50")]
+    for part in ("..", "a/b?#%", "<b>", "many00"):
+        [(address, name)] = listed(name=part, deleted=True)
+        assert name == html.escape(part) and f"<h1>{name}</h1>" in http.get(address).text
+    for address in (
+        "/subjects/none",
+        "/subjects/many01?from=7",
+        "/proposals/999",
+        "/policies?policy=none",
+    ):
+        assert http.get(address).status_code == 404
+
+
+def test_proposed_schema_is_shown_by_its_lines(c):
+    subject = f"guarded{c.n}"
+    assert register(c.server.owner(), subject, "a").is_success
+    c.keeper.require_approval(f"subject:{subject}", owners=[c.payments])
+    assert register(c.http(c.eve), subject, "b").status_code == 403
+    text = c.http(c.olga).get(f"/proposals/{c.keeper.proposals()[0].number}").text
+    assert re.findall('class="(gone|come)".*?#34;(.)&#34;,', text) == [("gone", "a"), ("come", "b")]
+    assert f'href="/subjects/{subject}"' in text

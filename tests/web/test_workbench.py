@@ -1,0 +1,191 @@
+import csv
+import html
+import io
+import re
+import time
+
+import pytest
+from playwright.sync_api import expect
+
+from api.web.links import to
+from api.web.workbench import questions
+from kg import Catalog
+from kg.model.clock import now
+from tests.builders import ROOT, SHOP, entity, load
+from tests.servers import Server
+
+MARKUP = "<img src=x onerror=alert(1)>"
+MANY = "SELECT ?a ?b { VALUES ?a { %s } VALUES ?b { %s } }" % ((" ".join(map(str, range(40))),) * 2)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workbench") / "data"
+    with Server(folder, "--query-rows", 5000) as server, Catalog.open(folder) as catalog:
+        load(catalog, SHOP)
+        server.catalog, server.token_of_reader = catalog, server.token("rita", "reader")
+        server.headers = {"authorization": f"Bearer {server.token_of_reader}"}
+        server.reader = server.client(server.token_of_reader)
+        yield server
+
+
+def ask(site, query, status=200, **more):
+    response = site.reader.get("/query", params={"query": query, **more})
+    assert response.status_code == status, response.text
+    return response.text
+
+
+def cells(text):
+    found = re.findall(r"<td[^>]*>(.*?)</td>", text, re.DOTALL)
+    return [html.unescape(re.sub("<[^>]*>", "", each)) for each in found]
+
+
+def downloaded(site, query, form="csv"):
+    response = site.reader.post("/query/download", data={"query": query, "format": form})
+    assert response.status_code == 200, response.text
+    return response
+
+
+@pytest.mark.parametrize("question", questions())
+def test_example_has_answers_on_the_demo(site, question):
+    assert question.endswith("?")
+    text = ask(site, questions()[question])
+    assert 'class="verdict">Yes' in text or any(cells(text))
+
+
+def test_reader_picks_a_question_and_runs_their_own_by_keyboard(site, visit, barriers):
+    page = visit(site, "/query", extra_http_headers=site.headers)
+    page.get_by_role("link", name="Where does personal data end up?").click()
+    name = "warehouse.shop.marts.customer_value"
+    address = f"/entity/{site.catalog.get(name)['id']}?column=email#column"
+    expect(page.get_by_role("link", name=f"{name}.email")).to_have_attribute("href", address)
+    assert barriers(page) == []
+
+    query = 'SELECT ?class {\n ?it om:fullyQualifiedName "bi.sales" ; a ?class }'
+    page.get_by_label("SPARQL query").fill(query)
+    expect(page.locator(".gutter > *")).to_have_text(["1", "2"])
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("link", name="om:Dashboard")).to_be_visible()
+    expect(page.get_by_label("SPARQL query")).to_be_focused()
+
+    shared = visit(site, page.url, extra_http_headers=site.headers)
+    expect(shared.get_by_label("SPARQL query")).to_have_value(query)
+    shared.get_by_role("link", name="om:Dashboard").click()
+    expect(shared.locator(":target h3")).to_have_text("om:Dashboard")
+
+
+def test_fault_puts_the_caret_at_its_line_and_column(site, visit, barriers):
+    query = '\nSELECT * {\n  ?s ?p "😀" oops\n}'
+    address = to("/query", query=query.replace("\n", "\r\n"))
+    options = {"color_scheme": "dark", "viewport": {"width": 390, "height": 800}}
+    page = visit(site, address, expected=[400], extra_http_headers=site.headers, **options)
+    expect(page.get_by_role("alert")).to_contain_text("line 3, column 13")
+    expect(page.locator(".faulty")).to_have_text("3")
+    expect(page.locator("mark")).to_have_text("oops")
+    assert barriers(page) == []
+    page.keyboard.type("#")
+    expect(page.get_by_label("SPARQL query")).to_have_value(query.replace("oops", "#oops"))
+
+
+def test_markup_stays_text_in_a_query_too_long_for_an_address(site, visit):
+    load(site.catalog, entity("dashboard", f"bi.{MARKUP}", description=f"</textarea>{MARKUP}"))
+    query = f'SELECT ?it ?text {{ ?it dct:description ?text, "</textarea>{MARKUP}" }}'
+    page = visit(site, "/query", extra_http_headers=site.headers)
+    page.get_by_label("SPARQL query").fill(query + " " * 70_000)
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator("td")).to_have_text([f"bi.{MARKUP} dashboard", f"</textarea>{MARKUP}"])
+    assert page.locator("main img").count() == 0
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    assert f'"bi.{MARKUP}"' in download.value.path().read_text()
+
+
+@pytest.mark.parametrize(
+    ("term", "shown"),
+    [
+        (r'"a\tb\n\"c\" \\n \u0001 \u2028"', 'a\tb\n"c" \\n \x01 \u2028'),
+        ('"chat"@fr', "chat @fr"),
+        ('"2026-03-01"^^xsd:date', "2026-03-01"),
+        ("-1.5", "-1.5"),
+        ("true", "true"),
+        ("UNDEF", ""),
+        ("<javascript:alert(1)>", "javascript:alert(1)"),
+        (
+            "<urn:uuid:00000000-0000-0000-0000-000000000000#a>",
+            "urn:uuid:00000000-0000-0000-0000-000000000000#a",
+        ),
+    ],
+)
+def test_value_that_names_nothing_here_is_plain_text(site, term, shown):
+    text = ask(site, f"SELECT ?v {{ VALUES ?v {{ {term} }} }}")
+    assert cells(text) == [shown]
+    assert "<td><a" not in text
+
+
+def test_each_form_of_query_is_answered(site):
+    assert 'class="verdict">No' in ask(site, "ASK { ?s a om:Nothing }")
+    assert "No results" in ask(site, "SELECT ?s { ?s a om:Nothing }")
+    graph = 'CONSTRUCT { ?s rdfs:label "a b ." } { ?s om:fullyQualifiedName "bi.sales" }'
+    assert cells(ask(site, graph)) == ["bi.sales dashboard", "rdfs:label", "a b ."]
+    assert 'rdfs:label "a b ."' in downloaded(site, graph, "standard").text
+
+
+def test_edges_and_parts_with_no_name_go_by_what_holds_them(site):
+    edge = 'SELECT ?e { ?e cg:downstream/om:fullyQualifiedName "bi.sales" }'
+    assert cells(ask(site, edge)) == ["warehouse.shop.marts.daily_revenue -> bi.sales lineage"]
+    part = "SELECT ?c { ?t om:hasConstraint ?c }"
+    assert cells(ask(site, part)) == ["warehouse.shop.marts.fact_orders @tableConstraints/0"]
+
+
+def test_big_result_is_cut_on_the_page_and_whole_in_a_download(site):
+    text = ask(site, MANY)
+    assert "Only the first 1,000 are shown. A download has all 1,600." in text
+    assert len(cells(text)) == 2000
+    assert len(set(downloaded(site, MANY).text.splitlines())) == 1601
+    assert len(downloaded(site, MANY, "standard").json()["results"]["bindings"]) == 1600
+    long = ask(site, f'SELECT ("{"x" * 2500}" AS ?v) {{}}')
+    assert cells(long) == ["x" * 2000 + "… A download has all 2,500 characters."]
+
+
+def test_cells_of_a_download_stay_text_in_a_spreadsheet(site):
+    text = downloaded(site, 'SELECT ?v { VALUES ?v { "=1+1" "-2" -2 } }').text
+    assert [*csv.reader(io.StringIO(text))] == [["v"], ["'=1+1"], ["'-2"], ["-2"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "more", "status", "told"),
+    [
+        ("SELECT * { ?a ?b ?c . ?d ?e ?f }", {}, 422, "its limit of 5,000 rows"),
+        ("DELETE WHERE { ?a ?b ?c }", {}, 400, "DELETE is refused"),
+        ("ASK {}", {"asOf": "soon"}, 400, "is not a time"),
+    ],
+)
+def test_refusal_is_shown_with_the_query_kept(site, query, more, status, told):
+    text = ask(site, query, status, **more)
+    assert told in text and f"{query}</textarea>" in text
+
+
+def test_past_has_the_names_of_then(site):
+    load(site.catalog, entity("chart", "bi.before"))
+    then = now()
+    time.sleep(0.005)
+    site.catalog.rename("bi.before", "after")
+    query = "SELECT ?chart { ?chart a om:Chart }"
+    assert cells(ask(site, query, asOf=then)) == ["bi.before chart"]
+    assert cells(ask(site, query, asOf="")) == ["bi.after chart"]
+
+
+def test_ontology_has_users_own_terms_and_each_can_be_queried(site, visit, barriers):
+    site.catalog.add_model(ROOT / "examples" / "reporting" / "reporting")
+    page = visit(site, "/ontology", extra_http_headers=site.headers)
+    dangling = "links => links.map(a => a.hash).filter(h => !document.getElementById(decodeURIComponent(h.slice(1))))"
+    assert page.eval_on_selector_all("main a[href^='#']", dangling) == []
+    page.get_by_label("Filter the terms").fill("paid by")
+    expect(page.locator(".term:visible h3")).to_have_text(["shop:paidBy"])
+    expect(page.locator(".term:visible dd")).to_have_text(["om:Table", "om:Team"])
+    expect(page.locator(".term:visible")).to_contain_text("model reporting")
+    assert barriers(page) == []
+    page.locator(".term:visible").get_by_role("link", name="om:Table").click()
+    expect(page.locator(":target")).to_contain_text("dcat:Dataset")
+    page.get_by_role("link", name="Query om:Table", exact=True).click()
+    expect(page.get_by_role("heading", name="3 rows")).to_be_visible()
