@@ -3,8 +3,9 @@
 from starlette.responses import Response
 
 from api.http.calls import Call
-from api.http.routing import Lane
+from api.http.routing import Lane, Whole
 from api.web import rendering
+from api.web.scorings import scoring
 from kg import LimitError
 from kg.model import files
 
@@ -14,20 +15,21 @@ _LISTED_OF_EACH, _LISTED_OF_ONE = 20, 1000
 
 
 @routes("GET /policies", "reader", Lane.EXPORT)
-def scores(call: Call, policy: str = "") -> Response:
-    """It reads the whole catalog. One policy that is too slow leaves the others within reach."""
+def scores(call: Call, policy: str = "", after: Whole = 0) -> Response:
+    """One policy that is too slow leaves the others within reach."""
     catalog, limit = call.catalog, _LISTED_OF_ONE if policy else _LISTED_OF_EACH
     try:
-        report, error = catalog.policy_report(policy or None, limit), None
+        scored, error = scoring(catalog, call.ledger, policy or None, limit, after), None
     except LimitError as stopped:
-        report, error = None, str(stopped)
+        scored, error = None, str(stopped)
     defined = {each.name: each for each in catalog.definitions("policy", history=False)}
     defined |= {f"model:{each.name}": each for each in catalog.definitions("model", history=False)}
     return rendering.page(
         call,
         "governance/policies.html",
         policy=policy,
-        report=report,
+        scored=scored,
+        head=call.ledger.head,
         error=error,
         limit=limit,
         defined=defined,

@@ -24,7 +24,12 @@ def test_domains_and_ranges_come_from_the_schemas():
     assert terms["om:Table"].related["Subclass of"] == ["cg:Asset", "dcat:Dataset"]
     assert "om:columnDataType" in terms["om:Column"].related["Properties"]
     named = {name for term in terms.values() for each in term.related.values() for name in each}
-    assert {name.partition(":")[0] for name in named - terms.keys()} <= {"rdfs", "dct", "dcat", "prov"}
+    assert {name.partition(":")[0] for name in named - terms.keys()} <= {
+        "rdfs",
+        "dct",
+        "dcat",
+        "prov",
+    }
 
 
 def test_what_a_users_ontology_states_is_kept():

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from kg import ProposedError
+from kg import Catalog, ProposedError
 from tests.builders import entity, load
 from tests.stewardship.conftest import Company
 
@@ -166,12 +166,31 @@ def test_scores_lead_to_violations_and_say_when_those_are_cut(c, browse, barrier
     assert links.first.get_attribute("href").startswith(f"/entity/table:{c.schema}.%3Cimg")
 
 
-def test_rules_name_who_approves_and_who_is_limited(c):
+def test_scores_of_a_large_catalog_are_kept_and_say_so(server):
+    def page(address="/policies"):
+        return server.http.get(html.unescape(address)).text
+
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, *(entity("dashboard", f"bi.d{n}") for n in range(1002)))
+        catalog.add_policy("ownership", mode="audit")
+        assert "982 more" in page() and "has changed" not in page()
+        catalog.delete("bi.d1001")
+        assert "982 more" in page() and "has changed" in page()
+        again = page(re.search('href="(.*?)">Score again', page())[1])
+        assert "981 more" in again and again == page()
+        catalog.add_policy("naming", mode="audit")
+        assert ">naming<" in page() and ">bi.d0<" in page()
+        catalog.delete("bi.d0", hard=True)
+        assert ">bi.d0<" not in page()
+
+
+def test_rules_name_who_approves_and_who_is_limited(c, browse, barriers):
     c.keeper.set_limit(f"team:{c.payments}", services=[c.service], subjects=[MARKUP])
     text = c.http("rita", "reader").get("/rules").text
     assert text.count(f'href="/entity/team:{c.payments}"') == 2
     assert f">{c.finance}</a>" in text and f">{c.service}</a>" in text
     assert html.escape(MARKUP) in text
+    assert barriers(browse("rita", "reader", "/rules")) == []
 
 
 def test_admin_filters_pages_and_exports_the_audit_log(c, browse, barriers):
