@@ -1,7 +1,7 @@
 """Every page."""
 
 from api.http.routing import Route
-from api.web import editing, finding, impact, overview, provenance, static
+from api.web import editing, finding, impact, overview, provenance, static, audit, ontology, policies, proposals, subjects, workbench
 
 _MODULES = (
     static,
@@ -10,5 +10,11 @@ _MODULES = (
     editing,
     provenance,
     impact,
+    workbench,
+    ontology,
+    policies,
+    proposals,
+    audit,
+    subjects,
 )
 ROUTES: list[Route] = [route for module in _MODULES for route in module.routes]

@@ -178,5 +178,5 @@ def test_typed_properties_and_own_types_are_shown(server):
         catalog.add_model(REPORTING / "reporting")
         load(catalog, SHOP)
         load(catalog, REPORTING / "metadata.yaml", source="finance")
-        [report] = catalog.search("costCentre:CC-42 vat").hits
+        [report] = catalog.search("costCentre:CC-42 type:table").hits
     assert "<dt>Cost centre</dt><dd>CC-42</dd>" in server.http.get(f"/entity/{report.id}").text
