@@ -1,7 +1,20 @@
 """Every page."""
 
 from api.http.routing import Route
-from api.web import editing, finding, impact, overview, provenance, static, audit, ontology, policies, proposals, subjects, workbench
+from api.web import (
+    audit,
+    editing,
+    finding,
+    impact,
+    ontology,
+    overview,
+    policies,
+    proposals,
+    provenance,
+    static,
+    subjects,
+    workbench,
+)
 
 _MODULES = (
     static,

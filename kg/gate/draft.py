@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from kg.ledger.entries import Entry, Link
 from kg.ledger.identities import IdentityChanges
-from kg.ledger.ledger import Entry, Ledger, Link
+from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.clock import now
 from kg.model.documents import Route, references

@@ -11,7 +11,7 @@ from kg.gate import explanation
 from kg.gate.derivation import derive
 from kg.gate.draft import Draft
 from kg.gate.neighbourhood import Neighbourhood
-from kg.ledger.ledger import Entry
+from kg.ledger.entries import Entry
 from kg.model import identity, terms
 from kg.model.entities import Change, Entity
 from kg.model.model import BUILT_IN

@@ -15,7 +15,8 @@ from kg.gate.neighbourhood import Neighbourhood
 from kg.gate.planning import Run
 from kg.gate.spool import StatementKey
 from kg.gate.submissions import Submission
-from kg.ledger.ledger import Entry, Ledger, Link
+from kg.ledger.entries import Entry, Link
+from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.entities import Change, Entity, encode
 from kg.model.references import Reference, candidates

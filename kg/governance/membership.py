@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from kg.ledger.ledger import Entry, Ledger
+from kg.ledger.entries import Entry
+from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity

@@ -10,7 +10,8 @@ from kg.gate import schema
 from kg.gate.draft import Cause, Draft, links_of
 from kg.gate.judgement import judge
 from kg.gate.submissions import Submission
-from kg.ledger.ledger import Entry, Ledger
+from kg.ledger.entries import Entry
+from kg.ledger.ledger import Ledger
 from kg.ledger.listing import Selection
 from kg.model import identity
 from kg.model.documents import map_references, places, pointer_to, target

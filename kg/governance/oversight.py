@@ -9,7 +9,7 @@ from kg.gate.draft import Draft
 from kg.governance import membership, territory
 from kg.governance.effects import effect_of
 from kg.governance.mandates import Mandate, Rulebook, subject_key
-from kg.ledger.ledger import Entry
+from kg.ledger.entries import Entry
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
 from kg.model.presentation import full_names

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kg.gate.draft import Draft
-from kg.ledger.ledger import Entry
+from kg.ledger.entries import Entry
 from kg.model import expiry, identity, samples
 from kg.model.entities import Change, Entity
 from kg.model.presentation import Lookup

@@ -1,10 +1,8 @@
 """Entities, their versions, their statements and the log, in SQL."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 import orjson
 
@@ -12,10 +10,11 @@ from kg.errors import NotFoundError
 from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.ledger.definitions import Definitions
+from kg.ledger.entries import Entry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
 from kg.ledger.expiries import Expiries
 from kg.ledger.horizon import Horizon
-from kg.ledger.identities import Identities, IdentityChanges
+from kg.ledger.identities import Identities
 from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
@@ -23,7 +22,7 @@ from kg.ledger.past import PastLedger
 from kg.ledger.proposals import Proposals
 from kg.ledger.results import Results
 from kg.ledger.retention import Retention
-from kg.ledger.rows import COLUMNS, loose_keys, to_row
+from kg.ledger.rows import COLUMNS, loose_keys
 from kg.ledger.rules import Rules
 from kg.ledger.samples import Samples
 from kg.ledger.schemas import Schemas
@@ -32,35 +31,14 @@ from kg.ledger.tokens import Tokens
 from kg.ledger.webhooks import Webhooks
 from kg.model import names
 from kg.model.clock import now
-from kg.model.entities import Alias, Change, Entity, encode
+from kg.model.entities import Alias, Entity
 from kg.model.identity import id_of
 from kg.model.model import Model
 from kg.model.moments import iso
-from kg.model.quality import Result
 from kg.model.statements import Key, Statement, nameless
 from kg.model.types import LINEAGE
 
 _ENTITIES = f"SELECT {COLUMNS} FROM entities"
-
-
-class Link(NamedTuple):
-    target_id: str
-    to_field: bool
-    id: str
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """All that one write adds to the ledger."""
-
-    changes: Sequence[Change]
-    statements: Mapping[tuple[str, str, str], Statement | None]
-    """By id, source and part. `None` withdraws one."""
-    links: Mapping[Link, bool]
-    """`True` adds one, and `False` removes it."""
-    aliases: Mapping[Alias, bool]
-    identities: IdentityChanges = field(default_factory=IdentityChanges)
-    results: Mapping[str, Mapping[int, Result]] = field(default_factory=dict)
 
 
 class Ledger:
@@ -331,8 +309,12 @@ class Ledger:
         numbered = list(zip(sequences, entry.changes, strict=True))
         erased = {n: c.after for n, c in numbered if c.erased}
         erasure = Erasure(self._db, self.model, erased) if erased else None
-        self._append_changes(numbered)
-        self._append_statements(entry)
+        write_changes(self._db, numbered)
+        write_statements(self._db, entry)
+        for source in {key[1] for key, statement in entry.statements.items() if statement}:
+            self.sources.note_start(source, now())
+        sources = {source for _, source, _ in entry.statements}
+        self.inputs.note_write(sources, changes_names=bool(entry.aliases))
         self.results.append(entry.results)
         self.expiries.follow(entry.changes)
         self.samples.follow(entry.changes, entry.statements, sequences)
@@ -343,73 +325,3 @@ class Ledger:
             self.proposals.erase((each.id for each in erased.values()), erasure.full_names)
             self.audit.erase(erasure.full_names)
             self.expiries.try_again()  # A refusal may name what has gone.
-
-    def _append_statements(self, entry: Entry) -> None:
-        for source in {key[1] for key, statement in entry.statements.items() if statement}:
-            self.sources.note_start(source, now())
-        sources = {source for _, source, _ in entry.statements}
-        self.inputs.note_write(sources, changes_names=bool(entry.aliases))
-        run, dumps = self._db.run_many, orjson.dumps
-        run(
-            "DELETE FROM statements WHERE id = ? AND source = ? AND part = ?",
-            (key for key, statement in entry.statements.items() if statement is None),
-        )
-        run(
-            """INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (id, source, part) DO UPDATE SET partial = excluded.partial,
-                retired = excluded.retired, since = excluded.since, changed = excluded.changed,
-                body = excluded.body, names = excluded.names""",
-            (
-                (
-                    *key,
-                    s.partial,
-                    s.retired,
-                    s.since,
-                    dumps(s.changed),
-                    encode(s.body),
-                    dumps(s.names),
-                )
-                for key, s in entry.statements.items()
-                if s is not None
-            ),
-        )
-        run(
-            "DELETE FROM links WHERE target_id = ? AND to_field = ? AND id = ?",
-            (link for link, kept in entry.links.items() if not kept),
-        )
-        run("INSERT INTO links VALUES (?, ?, ?)", (k for k, kept in entry.links.items() if kept))
-        run(
-            "DELETE FROM aliases WHERE scope = ? AND name = ? AND type = ?",
-            (alias[:3] for alias in entry.aliases),
-        )
-        run(
-            "INSERT OR REPLACE INTO aliases VALUES (?, ?, ?, ?)",
-            (alias for alias, kept in entry.aliases.items() if kept),
-        )
-
-    def _append_changes(self, numbered: Sequence[tuple[int, Change]]) -> None:
-        run = self._db.run_many
-        time = numbered and self._db.commit_time(min(c.after.updated_at for _, c in numbered))
-        run(
-            "INSERT INTO log VALUES (?, ?, ?, ?)",
-            ((n, time, c.after.id, c.kind.value) for n, c in numbered),
-        )
-        replaced = [(c.after.id,) for _, c in numbered if c.before]
-        run(
-            f"INSERT INTO versions ({COLUMNS}, sequence) "
-            f"SELECT {COLUMNS}, sequence FROM entities WHERE id = ?",
-            replaced,
-        )
-        run("DELETE FROM entities WHERE id = ?", replaced)
-        run(
-            f"INSERT INTO entities ({COLUMNS}, sequence, last_word, folded) VALUES ({'?, ' * 11}?)",
-            (to_row(c.after, n) for n, c in numbered if not c.erased),
-        )
-        run(
-            "INSERT INTO moves VALUES (?, ?, ?)",
-            (
-                (n, c.after.id, c.before.full_name)
-                for n, c in numbered
-                if c.before and c.before.full_name != c.after.full_name
-            ),
-        )

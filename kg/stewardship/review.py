@@ -11,7 +11,8 @@ from kg.governance.effects import gist
 from kg.governance.mandates import Mandate, Rulebook
 from kg.governance.membership import users_of
 from kg.governance.oversight import Oversight
-from kg.ledger.ledger import Entry, Ledger
+from kg.ledger.entries import Entry
+from kg.ledger.ledger import Ledger
 from kg.ledger.proposals import Filed
 from kg.model.actors import Actor
 from kg.model.clock import now
