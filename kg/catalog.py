@@ -19,6 +19,7 @@ from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
 from kg.local import LocalCatalog, open_store
+from kg.model.actors import MCP, keeper
 from kg.model.audit import AuditEntry, AuditFilter, paged
 from kg.model.events import EventFilter, EventPage
 from kg.model.finder import Ref
@@ -51,27 +52,34 @@ class Catalog:
 
     @classmethod
     def open(
-        cls, path: str | os.PathLike[str] | None, *, wait: float = 5, progress: Progress = silent
+        cls,
+        path: str | os.PathLike[str] | None,
+        *,
+        wait: float = 5,
+        progress: Progress = silent,
+        assistant: bool = False,
     ) -> Self:
         """Opens or creates the catalog in a folder. With `None` it lives in memory.
 
         If a server holds the folder, this uses it. For any other process it waits `wait` seconds.
+        With `assistant`, it is opened for one call by MCP: the audit log says so, and others wait.
         """
         folder, deadline = None if path is None else Path(path), time.monotonic() + wait
         while True:
             try:
-                return cls(LocalCatalog(open_store(folder, progress)))
+                store = open_store(folder, progress, is_brief=assistant)
+                return cls(LocalCatalog(store, keeper(MCP) if assistant else None))
             except BusyError:
                 if folder and (address := discovery.find(folder)):
-                    return cls(_remote(address, is_near=True))
+                    return cls(_remote(address, is_near=True, assistant=assistant))
                 if time.monotonic() >= deadline:
                     raise
                 time.sleep(0.05)
 
     @classmethod
-    def connect(cls, url: str, token: str | None = None) -> Self:
+    def connect(cls, url: str, token: str | None = None, *, assistant: bool = False) -> Self:
         """The catalog behind a server. Files that are ingested or exported are this machine's."""
-        return cls(_remote(discovery.Address(url, token), is_near=False))
+        return cls(_remote(discovery.Address(url, token), is_near=False, assistant=assistant))
 
     @staticmethod
     def exists(path: str | os.PathLike[str]) -> bool:
@@ -445,8 +453,8 @@ def _many(given: Sequence[_T]) -> tuple[_T, ...]:
     return (given,) if isinstance(given, str | dict) else tuple(given)  # type: ignore[return-value]
 
 
-def _remote(address: discovery.Address, *, is_near: bool) -> "RemoteCatalog":
+def _remote(address: discovery.Address, *, is_near: bool, assistant: bool) -> "RemoteCatalog":
     from kg.remote.catalog import RemoteCatalog
     from kg.remote.connection import Connection
 
-    return RemoteCatalog(Connection(address, is_near=is_near))
+    return RemoteCatalog(Connection(address, is_near=is_near), MCP if assistant else None)

@@ -49,9 +49,11 @@ if TYPE_CHECKING:
     from kg.writing.writer import Writer
 
 
-def open_store(folder: Path | None, progress: Progress, warn: Warn = warn) -> Store:
+def open_store(
+    folder: Path | None, progress: Progress, warn: Warn = warn, *, is_brief: bool = False
+) -> Store:
     """A new store is given the built-in tags. In any other, what has expired is deleted."""
-    store = Store(folder, progress)
+    store = Store(folder, progress, is_brief=is_brief)
     try:
         if store.ledger.head == 0:
             from kg.writing.writer import Writer

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
@@ -39,6 +40,11 @@ _SERVED_CHARACTERS = BULK_CHARACTERS // 8
 """In a server, another's write may have to wait for this much to be loaded."""
 _GATHERING = 0.2
 """Seconds for which the follower lets writes gather."""
+_BRIEF_HOLDER = "an assistant's call"
+_LONGEST_CALL = 300
+"""Seconds for which others wait for such a holder."""
+GLANCE = 0.02
+"""Seconds within which one who waits sees that the folder is free."""
 
 
 class BusyError(UnavailableError):
@@ -48,7 +54,8 @@ class BusyError(UnavailableError):
 class Store:
     """One process holds a folder at a time. With no folder, the store lives in memory."""
 
-    def __init__(self, folder: Path | None, progress: Progress) -> None:
+    def __init__(self, folder: Path | None, progress: Progress, *, is_brief: bool = False) -> None:
+        """Others wait for a holder that `is_brief`, where they would give up on any other."""
         self.folder = folder
         self.progress = progress
         self.query_limits = QueryLimits()
@@ -60,7 +67,7 @@ class Store:
         self._making_sandbox = threading.Lock()
         with ExitStack() as stack:
             if folder:
-                stack.callback(_lock(folder).release)
+                stack.callback(_lock(folder, progress, is_brief=is_brief).release)
                 _clear_leftovers(folder)
             self.ledger = Ledger(folder and folder / LEDGER_FILE)
             stack.callback(self.ledger.close)
@@ -212,24 +219,34 @@ def _clear_leftovers(folder: Path) -> None:
         (folder / SERVER_FILE).unlink()
 
 
-def _lock(folder: Path) -> FileLock:
+def _lock(folder: Path, progress: Progress, *, is_brief: bool) -> FileLock:
     """The system releases the lock when its process dies, however that happens."""
     lock, holder = FileLock(folder / "lock", thread_local=False), folder / "lock.holder"
     try:
         # Only the owner may read it, because the ledger holds connection settings.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        who = "another process"
-        with suppress(OSError):
-            who = holder.read_text("utf-8") or who
-        raise BusyError(
-            f"The catalog in {folder} is in use by {who}. Try again when that has finished."
-        ) from None
+        deadline = time.monotonic() + _LONGEST_CALL
+        while who := _try(lock, holder):
+            if not who.startswith(_BRIEF_HOLDER) or time.monotonic() > deadline:
+                raise BusyError(
+                    f"The catalog in {folder} is in use by {who}. Try again when that has finished."
+                )
+            progress(f"Waiting for {_BRIEF_HOLDER}", 0, None)
     except OSError as error:
         raise UnavailableError(f"Cannot open the catalog in {folder}: {error.strerror}.") from error
     with suppress(OSError):  # A full disk should not stop a read.
         program = Path(sys.argv[0]).name if sys.argv else "python"
         since = datetime.now().astimezone().isoformat(" ", "seconds")
-        holder.write_text(f"process {os.getpid()} ({program}, since {since})", "utf-8")
+        process = f"process {os.getpid()} ({program}, since {since})"
+        holder.write_text(f"{_BRIEF_HOLDER} in {process}" if is_brief else process, "utf-8")
     return lock
+
+
+def _try(lock: FileLock, holder: Path) -> str | None:
+    """Takes the lock, or says who has it. One who has only just taken it gets time to sign."""
+    with suppress(Timeout):
+        lock.acquire(timeout=GLANCE, poll_interval=GLANCE / 4)
+        return None
+    with suppress(OSError):
+        return holder.read_text("utf-8") or "another process"
+    return "another process"

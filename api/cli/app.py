@@ -8,6 +8,7 @@ import sys
 import click
 
 from api.cli import (
+    assistants,
     checking,
     crawling,
     demo,
@@ -59,6 +60,7 @@ for _module in (
     stewardship,
     events,
     serving,
+    assistants,
     maintenance,
     retention,
     demo,

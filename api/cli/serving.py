@@ -27,6 +27,7 @@ def setting_options(*prefixes: str) -> Callable[[_Command], _Command]:
                 command = click.option(
                     f"--{setting.name.replace('_', '-')}",
                     type=setting.type,
+                    is_flag=setting.type is bool,
                     default=setting.default,
                     envvar=f"CATAGRAPH_{setting.name.upper()}",
                     help=setting.metadata["help"],

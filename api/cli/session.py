@@ -50,6 +50,11 @@ def data_folder() -> Path:
     return folder
 
 
+def server_url() -> str | None:
+    """`--data` overrides it."""
+    return None if _FOLDER in click.get_current_context().meta else os.environ.get("CATAGRAPH_URL")
+
+
 @contextmanager
 def opened(
     *, create: bool = False, quiet: bool = False, required: bool = False
@@ -76,8 +81,7 @@ def _showing_warnings() -> Iterator[None]:
 
 @contextmanager
 def _opened(*, create: bool, quiet: bool, required: bool) -> Iterator[Catalog]:
-    url = os.environ.get("CATAGRAPH_URL")
-    if url and _FOLDER not in click.get_current_context().meta:
+    if url := server_url():
         with Catalog.connect(url, os.environ.get("CATAGRAPH_TOKEN")) as catalog:
             yield catalog
         return

@@ -31,6 +31,7 @@ class Settings:
     query_rows: int = _setting(_USUAL.rows, "The rows that a SPARQL query may return.")
     query_workers: int = _setting(4, "How many SPARQL queries run at once.")
     drain_seconds: int = _setting(25, "How long a shutdown waits for requests under way.")
+    mcp_writes: bool = _setting(False, "Let editors' assistants edit and ingest at /mcp.")
     publisher: str = _setting("", "Who a DCAT export names as its publisher.")
     registry_service: str = _setting("", "The messaging service of the registry's new topics.")
     openmetadata_version: str = _setting("2.0.0", "The version told to OpenMetadata's clients.")

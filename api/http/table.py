@@ -29,6 +29,7 @@ from api.http.registry import settings as registry_settings
 from api.http.registry import subjects as registry_subjects
 from api.http.responses import JSON
 from api.http.routing import Lane, Route, Router, Routes
+from api.mcp import route as mcp
 from api.web import table as web
 from kg.model.model import Model
 from kg.model.structure import Document
@@ -50,6 +51,7 @@ def all_routes(model: Model) -> list[Route]:
         administration,
         retention,
         sparql,
+        mcp,
         operation,
         openlineage,
         datahub_writing,

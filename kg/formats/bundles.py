@@ -47,8 +47,11 @@ def pack(given: Inputs, shapes: Inputs, output: IO[bytes]) -> list[Finding]:
         ]:
             if isinstance(each, Finding):
                 warnings.append(each)
-            elif isinstance(each, Located):
+            elif isinstance(each, Located) and each.surroundings is DISK:
                 _add_file(tar, each.path, role)
+            elif isinstance(each, Located):
+                with each.surroundings.open(each.path) as stream:
+                    _add(tar, printable(each.path), stream, role)
             elif hasattr(each, "read"):
                 _add(tar, "<stdin>", each, role)
             else:

@@ -9,6 +9,8 @@ LOCAL = "local"
 """The protocol of a process that has opened the data folder."""
 SCHEDULE = "schedule"
 """That of what the catalog does by itself: polls, and expiry."""
+MCP = "mcp"
+"""That of an assistant, which acts for someone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +30,13 @@ class Actor:
     def signature(self) -> str | None:
         """What a keeper ingests is put down to its source, and not to them."""
         return None if self.is_keeper else self.name
+
+    @property
+    def source(self) -> str | None:
+        """Of records that name none. An assistant's must not replace what its user has stated."""
+        if self.protocol == MCP:
+            return f"{MCP}:{self.signature}" if self.signature else MCP
+        return self.signature
 
 
 def keeper(protocol: str = LOCAL, name: str | None = None) -> Actor:

@@ -48,8 +48,10 @@ def _segment(name: str) -> str:
 
 
 class RemoteCatalog:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, via: str | None = None) -> None:
+        """`via` is the protocol by which its edits and ingestions have come to this process."""
         self._connection = connection
+        self._via = via
         self.steward = RemoteSteward(connection)
 
     def close(self) -> None:
@@ -75,7 +77,7 @@ class RemoteCatalog:
     def ingest(self, given: Inputs, options: IngestOptions) -> IngestReport:
         query = asdict(options)
         query["dryRun"] = query.pop("dry_run")
-        return self._upload(IngestReport, "ingest", given, (), **query)
+        return self._upload(IngestReport, "ingest", given, (), via=self._via, **query)
 
     def validate(self, given: Inputs, shapes: Inputs) -> ValidationReport:
         return self._upload(ValidationReport, "validate", given, shapes)
@@ -108,7 +110,7 @@ class RemoteCatalog:
             "removeTags": [*map(_text, change.remove_tags)],
             "removeOwners": [*map(_text, change.remove_owners)],
         }
-        return self._call(dict, "POST edit", body, ref=_text(ref))
+        return self._call(dict, "POST edit", body, ref=_text(ref), via=self._via)
 
     def rename(self, ref: Ref, name: str) -> Document:
         return self._call(dict, "POST rename", ref=_text(ref), name=name)

@@ -40,7 +40,7 @@ class Upload:
 
     def run(self, oversight: Oversight) -> IngestReport:
         ledger, options = oversight.ledger, self.options
-        fallback = oversight.actor.signature or DEFAULT_SOURCE
+        fallback = oversight.actor.source or DEFAULT_SOURCE
         reader = inputs.Reader(options.source, options.service, options.sync, ledger, fallback)
         reader.topic = options.topic
         repetition = Repetition(ledger, self.found, options.source or fallback, options)

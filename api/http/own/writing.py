@@ -1,5 +1,7 @@
 """The routes that change the catalog, and those that try a change out."""
 
+from typing import Annotated, Literal
+
 import msgspec
 from starlette.responses import Response
 
@@ -35,6 +37,7 @@ _UPLOAD = {
     "takes": dict.fromkeys([*_SUFFIXES, bundles.MEDIA_TYPE], _FILE) | json_list_of("Record"),
     "is_upload": True,
 }
+_Via = Annotated[Literal["mcp"], msgspec.Meta(description="An assistant makes this write.")]
 
 
 class _Edit(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
@@ -62,11 +65,13 @@ def ingest(
     atomic: bool = False,
     dry_run: bool = False,
     topic: str | None = None,
+    via: _Via | None = None,
 ) -> IngestReport | Response:
     """Stores each valid record, and lists the others under `refused`. With no valid one, a 400.
 
     The body is a file in any format that `catagraph ingest` reads, or a tar archive of such.
     """
+    call.protocol = via or call.protocol
     options = IngestOptions(source, service, sync, force, atomic, dry_run, topic)
     report = call.catalog.ingest(_bundle(body).inputs, options)
     is_taken = report.created or report.updated or report.unchanged or not report.refused
@@ -101,8 +106,9 @@ def check(
 
 
 @routes("POST /edit", "editor", Lane.WRITE, takes=json_of("Edit"), gives=json_of("Entity"))
-def edit(call: Call, body: Body, ref: str) -> Document:
+def edit(call: Call, body: Body, ref: str, via: _Via | None = None) -> Document:
     """A person's change to an entity or a column."""
+    call.protocol = via or call.protocol
     return call.catalog.edit(ref, Edit(*msgspec.structs.astuple(convert(body.json(), _Edit))))
 
 

@@ -1,0 +1,1 @@
+"""The Model Context Protocol. Only `protocol`, `exchange` and `stdio` import its SDK."""

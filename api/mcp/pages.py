@@ -1,0 +1,65 @@
+"""Text that fits a model's context, and says what it leaves out."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+ROOM = 12_000
+"""The characters that an answer is made to fit: some 3,000 to 4,000 tokens."""
+INCOMPLETE = "INCOMPLETE:"
+
+_T = TypeVar("_T")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def clipped(text: str, most: int, cure: str = "") -> str:
+    if len(text) <= most:
+        return text
+    return f"{text[:most]}… [{counted(len(text) - most, 'more character')}{cure and f': {cure}'}]"
+
+
+def line(text: str, most: int, cure: str = "") -> str:
+    """On one line, so that no one's text can pass for a line of the answer."""
+    return clipped(" ".join(text.split()), most, cure)
+
+
+def some(items: Iterable[str], most: int, cure: str = "") -> str:
+    every = list(items)
+    more = f" and {len(every) - most:,} more{cure and f' ({cure})'}" if len(every) > most else ""
+    return ", ".join(every[:most]) + more
+
+
+def page(
+    head: Sequence[str],
+    items: Sequence[_T],
+    row: Callable[[_T], str],
+    offset: int,
+    noun: str,
+    *,
+    narrow: str = "",
+    total: int | None = None,
+) -> str:
+    """The head, then the rows that fit. What is left out is told before them, where no one who
+    stops reading early can miss it. With a `total`, `items` start at the offset."""
+    if total is None:
+        total, items = len(items), items[offset:]
+    rows, room = list[str](), max(ROOM - sum(len(each) + 1 for each in head) - 300, ROOM // 4)
+    for item in items:
+        text = clipped(row(item), ROOM // 2)
+        if (room := room - len(text) - 1) < 0 and rows:
+            break
+        rows.append(text)
+    return "\n".join([*head, *left_out(offset, len(rows), total, noun, narrow), *rows])
+
+
+def left_out(offset: int, shown: int, total: int, noun: str, narrow: str = "") -> list[str]:
+    if shown == total:
+        return []
+    if not shown:
+        return [f"{INCOMPLETE} offset={offset} is past all {counted(total, noun)}. Lower it."]
+    end = offset + shown
+    cure = f"For the next, repeat with offset={end}{narrow and f', or {narrow}'}."
+    place = f"{noun}s {offset + 1:,} to {end:,} of {total:,}"
+    return [f"{INCOMPLETE} these are {place}. {cure if end < total else 'They are the last.'}"]
