@@ -215,7 +215,7 @@ def remove_limit(holder: str, as_json: bool) -> None:
 @click.option("--since", metavar="TIME", help="Such as 2026-03-01, or 7d.")
 @click.option("--until", metavar="TIME", help="Likewise.")
 @click.option("--actor", metavar="NAME", help="Who did it.")
-@click.option("--protocol", help="Such as local, api, openmetadata or registry.")
+@click.option("--protocol", help="Such as local, api, mcp, openmetadata or registry.")
 @click.option("--action", help="Such as token.created, token, or denied.")
 @click.option("--entity", metavar="REF", help="What it was done to.")
 @click.option(

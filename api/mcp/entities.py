@@ -134,13 +134,13 @@ def _text(value: Any, between: str = "; ") -> str:
 
 def _row(named: tuple[str, Document]) -> str:
     name, part = named
-    kind = line(part.get("dataTypeDisplay") or part.get("dataType", ""), 60)
+    kind = line(part.get("dataTypeDisplay") or part.get("dataType", ""), 80, "get it")
     notes = [
-        f"{key}: {line(_text(held), 160)}"
+        f"{key}: {line(_text(held), 200, 'get it')}"
         for key, held in part.items()
         if key not in _ON_A_ROW and not _is_parts(held)
     ]
-    said = line(part.get("description", ""), 160)
+    said = line(part.get("description", ""), 200, "get it")
     return " | ".join(filter(None, (f"{name} {kind}".rstrip(), *notes, said)))
 
 

@@ -96,7 +96,7 @@ def impact(
 def stake(node: Node) -> list[str]:
     """How sure it is that a dependant is affected, and whose it is."""
     owners = some((each.full_name for each in node.owners), 10)
-    return ["possible"] * (node.certainty == "possible") + [f"of {owners or 'no owner'}"]
+    return ["possible"] * (node.certainty == "possible") + [f"owner {owners or '(none)'}"]
 
 
 def _root(answer: Lineage, as_of: str | None) -> str:

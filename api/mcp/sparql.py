@@ -18,6 +18,8 @@ from kg.model.vocabulary import shorten
 
 _MOST_ROWS = 10_000
 """A result is held in memory, and no model reads more."""
+_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+"""Those that JSON and Turtle leave as they are."""
 _OWN_TERM = re.compile(r"(?<![\w:?$])(?:om|cg):\w+")
 _NO_TERMS = re.compile(r"""<[^\s>]*>|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|#.*""")
 
@@ -36,7 +38,7 @@ def sparql(
     model = model_of(session.catalog)
     notes = [f"As of {as_of}."] * bool(as_of) + _unknown_terms(query, model)
     if result.results is None:
-        lines = [each for each in (result.turtle or "").split("\n") if each]
+        lines = [each.translate(_BREAKS) for each in (result.turtle or "").split("\n") if each]
         head = [f"{counted(len(lines), 'line')} of Turtle.", *notes]
         return page(head, lines, str, offset, "line", narrow="narrow the query")
     if "boolean" in result.results:
@@ -62,7 +64,7 @@ def _cell(value: Document | None, prefixes: Mapping[str, str]) -> str:
         return f"_:{text}" if value["type"] == "bnode" else orjson.dumps(text).decode()
     text = clipped(text, 500, "use SUBSTR")
     is_plain = text.isprintable() and text[:1] not in '"<'
-    return text if is_plain else orjson.dumps(text).decode()
+    return text if is_plain else orjson.dumps(text).decode().translate(_BREAKS)
 
 
 def _unknown_terms(query: str, model: Model) -> list[str]:

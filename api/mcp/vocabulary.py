@@ -33,8 +33,9 @@ _RULES = (
     "cg:position is a part's place in its list. cg:hasDerivedTag repeats each om:hasTag that came "
     "by lineage. Entities also have cg:entityType, dcat:version and dct:modified.",
     f"Example: {EXAMPLE}",
-    "Below, each class has its properties. > marks a link to a node; the others hold literals. "
-    "For meanings and allowed values, repeat with term=CLASS or term=PROPERTY.",
+    "Below are the classes that each kind of node carries, and its properties. > marks a link to "
+    "a node, and the others hold literals. For meanings and allowed values, repeat with term=CLASS "
+    "or term=PROPERTY.",
 )
 _DEFINITION = term("skos:definition")
 
@@ -90,7 +91,7 @@ def _class_name(model: Model, written: str) -> str:
 
 
 def _classes(model: Model) -> dict[str, _Class]:
-    """The users' own types come first, so that no page cuts them off."""
+    """The users' own types come first."""
     found: dict[str, _Class] = {}
     for each in sorted(model.types.values(), key=lambda each: not each.is_added):
         name, *also = map(partial(_class_name, model), each.classes)
@@ -110,7 +111,7 @@ def _gather(
     for name, each in structure.fields.items():
         if (predicate := root.predicates.get(each)) is None:
             continue
-        if each.kind is not Kind.GROUP:
+        if not predicate.startswith("@"):  # A keyword of JSON-LD makes no triple.
             into.properties.setdefault(_short(root.model, predicate), (above + name, each))
         if each.kind is Kind.PART and each.inner not in seen:
             part = found.setdefault(_class_name(root.model, str(each.inner.rdf_class)), _Class())

@@ -45,6 +45,7 @@ def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers()
         if r.method not in ("GET", "HEAD") and r.role not in ("editor", "admin")
     } == {
         "/sparql",
+        "/mcp",  # Each tool asks for its own role.
         "/api/graphql",
         "/api/kg/check",
         "/registry/subjects/{subject}",

@@ -10,9 +10,17 @@ import pytest
 from api.http.table import all_routes
 from kg import CatagraphError, Catalog
 from kg.model.model import BUILT_IN
+from tests.assistants import over_http
 from tests.builders import dataset, described, entity, event, exported, load, policy_file, urn
+from tests.servers import Server
 
 _SECONDS = itertools.count()
+
+
+@pytest.fixture(scope="module")
+def shared_server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("server") / "data", "--mcp-writes") as running:
+        yield running
 
 
 def ingest(c, http, text):
@@ -73,6 +81,19 @@ def registry(c, http, text):
     return http.post(f"/registry/subjects/orders{c.n}-value/versions", json={"schema": schema})
 
 
+def _by_mcp(c, http, tool, **arguments):
+    with over_http(c.server, http.headers["authorization"].split()[1]) as assistant:
+        return assistant.call(tool, **arguments)[0]
+
+
+def mcp_edit(c, http, text):
+    return _by_mcp(c, http, "edit", ref=c.orders, description=text)
+
+
+def mcp_ingest(c, http, text):
+    return _by_mcp(c, http, "ingest", records=[entity("table", c.orders, description=text)])
+
+
 WAYS = {
     ingest: "api",
     edit: "api",
@@ -83,11 +104,13 @@ WAYS = {
     datahub: "datahub",
     openlineage: "openlineage",
     registry: "registry",
+    mcp_edit: "mcp",
+    mcp_ingest: "mcp",
 }
 
 
 def test_no_protocol_that_writes_is_left_out():
-    writing = {route.protocol for route in all_routes(BUILT_IN) if route.role == "editor"}
+    writing = {r.protocol for r in all_routes(BUILT_IN) if r.role == "editor" or r.path == "/mcp"}
     assert writing == set(WAYS.values())
     assert not [r for r in all_routes(BUILT_IN) if "/v1/" in r.path and r.protocol == "api"]
 
