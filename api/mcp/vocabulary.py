@@ -31,7 +31,7 @@ _RULES = (
     "ends, if it has a pipeline) and cg:mayUseAnyColumnOf (its upstream, if not fully mapped).",
     "?entity cg:parent ?container; ?column cg:fieldOf ?asset, however deeply it is nested; "
     "cg:position is a part's place in its list. cg:hasDerivedTag repeats each om:hasTag that came "
-    "by lineage. Entities also have cg:entityType, dcat:version and dct:modified.",
+    "by lineage. dct:modified and cg:expiresAt are xsd:dateTime, and dcat:version is text.",
     f"Example: {EXAMPLE}",
     "Below are the classes that each kind of node carries, and its properties. > marks a link to "
     "a node, and the others hold literals. For meanings and allowed values, repeat with term=CLASS "
@@ -109,7 +109,7 @@ def _gather(
     above: str = "",
 ) -> None:
     for name, each in structure.fields.items():
-        if (predicate := root.predicates.get(each)) is None:
+        if (predicate := _predicate(root, each)) is None:
             continue
         if not predicate.startswith("@"):  # A keyword of JSON-LD makes no triple.
             into.properties.setdefault(_short(root.model, predicate), (above + name, each))
@@ -118,6 +118,13 @@ def _gather(
             _gather(root, each.inner, part, found, seen | {each.inner})
         elif each.has_fields and each.kind is not Kind.PART:
             _gather(root, each.inner, into, found, seen, f"{above}{name}.")
+
+
+def _predicate(root: EntityType, each: Field) -> str | None:
+    """The type lists those that a record can set, and not those that the catalog writes."""
+    if each.kind is Kind.MANAGED and (given := root.context.get(each.name)):
+        return term(given["@id"] if isinstance(given, dict) else given, root.model.prefixes)
+    return root.predicates.get(each)
 
 
 def _summary(model: Model, classes: dict[str, _Class]) -> Iterator[str]:
@@ -181,6 +188,8 @@ def _details(model: Model, classes: dict[str, _Class], wanted: str) -> list[str]
 
 
 def _values(each: Field) -> str:
+    if each.kind is Kind.MANAGED:
+        return "written by the catalog"
     if each.kind is Kind.PART:
         return f"a link to a {each.inner.rdf_class}"
     if each.is_reference:

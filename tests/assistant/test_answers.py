@@ -13,7 +13,18 @@ from api.mcp.tools import TOOLS, Toolbox
 from api.mcp.vocabulary import EXAMPLE
 from kg import Catalog
 from kg.model.vocabulary import PREFIXES, shorten
-from tests.builders import EVERYTHING, REPORTING, ROOT, edge, entity, full, load, shared, table
+from tests.builders import (
+    EVERYTHING,
+    REPORTING,
+    ROOT,
+    SHOP,
+    edge,
+    entity,
+    full,
+    load,
+    shared,
+    table,
+)
 
 COLUMNS = [f"column_{n}" for n in range(5000)]
 READERS = [f"reader_{n:03}" for n in range(400)]
@@ -143,21 +154,29 @@ def test_a_misspelt_term_is_pointed_out(catalog):
     ]
 
 
-def test_the_vocabulary_has_every_term_of_a_full_graph_and_get_reads_each_entity(catalog):
-    load(catalog, EVERYTHING)
-    catalog.add_model(REPORTING / "reporting")
-    load(catalog, table("costed", extension={"costCentre": "CC-1"}), entity("report", "bi.vat"))
+def terms_left_out(catalog):
     [summary] = pages(catalog, "vocabulary")
+    assert "@" not in summary
     query = "SELECT DISTINCT ?t { { ?s ?t ?o } UNION { ?s a ?t } FILTER STRSTARTS(STR(?s), 'urn:uuid:') }"
     prefixes = PREFIXES | {"shop": "https://shop.example/terms/"}
-    used = {shorten(row["t"], prefixes) for row in catalog.sparql(query).rows} - {"rdf:type"}
-    assert {"shop:Report", "shop:costCentre"} < used
-    assert used - set(re.findall(r"\w+:\w+", summary)) == set()
-    assert "@" not in summary
-    assert "key extension.costCentre" in ask(catalog, "vocabulary", term="table")
+    used = {shorten(row["t"], prefixes) for row in catalog.sparql(query).rows}
+    return used - set(re.findall(r"\w+:\w+", summary))
+
+
+def test_the_vocabulary_has_every_term_of_a_full_graph_and_get_reads_each_entity(catalog):
+    load(catalog, EVERYTHING)
+    assert terms_left_out(catalog) == {"rdf:type"}
     assert "VARCHAR" in ask(catalog, "vocabulary", term="om:columnDataType")
     for hit in catalog.search("", limit=200).hits:
         assert ask(catalog, "get", ref=hit.id).startswith(f"{hit.type} {hit.full_name} (")
+
+
+def test_the_vocabulary_has_the_users_own_terms(catalog):
+    catalog.add_model(REPORTING / "reporting")
+    load(catalog, SHOP)
+    load(catalog, REPORTING / "metadata.yaml", source="reporting")
+    assert terms_left_out(catalog) == {"rdf:type"}
+    assert "key extension.costCentre" in ask(catalog, "vocabulary", term="table")
 
 
 def test_the_vocabularys_example_runs(shop):
