@@ -228,6 +228,17 @@ class Catalog:
         """Without `edges` the answer has its nodes alone."""
         return self._backend.lineage(ref, direction, depth, edges=edges, as_of=as_of)
 
+    def picture(
+        self,
+        ref: Ref,
+        *,
+        direction: Direction = "up",
+        depth: int | None = None,
+        as_of: Moment | None = None,
+    ) -> str:
+        """Lineage as SVG. It says what it leaves out."""
+        return self._backend.picture(ref, direction, depth, as_of)
+
     def impact(
         self,
         ref: Ref,

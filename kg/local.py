@@ -28,7 +28,7 @@ from kg.model.files import Files
 from kg.model.finder import Ref, find, find_entity
 from kg.model.foreign.names import Binding
 from kg.model.history import Version, history
-from kg.model.moments import Moment
+from kg.model.moments import Moment, iso, parse_time
 from kg.model.presentation import present_subject
 from kg.model.statements import SYSTEM
 from kg.model.structure import Document
@@ -45,6 +45,8 @@ from kg.writing.retention import Retention
 
 if TYPE_CHECKING:
     from kg.formats.inputs import Given
+    from kg.pictures.scene import Scene
+    from kg.pictures.viewpoint import Viewpoint
     from kg.stewardship.steward import Steward
     from kg.writing.writer import Writer
 
@@ -175,6 +177,24 @@ class LocalCatalog:
                 graph, self._ledger, root, direction, depth, with_edges=edges
             ),
         )
+
+    def scene(self, ref: Ref, viewpoint: "Viewpoint", as_of: Moment | None = None) -> "Scene":
+        from kg.pictures.composition import compose
+
+        if as_of is not None:
+            return Past(self._store, as_of).scene(ref, viewpoint)
+        return self._store.walk(
+            ref, lambda graph, root: compose(graph, self._ledger, root, viewpoint)
+        )
+
+    def picture(
+        self, ref: Ref, direction: Direction, depth: int | None, as_of: Moment | None
+    ) -> str:
+        from kg.pictures import svg
+        from kg.pictures.viewpoint import Viewpoint
+
+        time = None if as_of is None else iso(parse_time(as_of))
+        return svg.as_file(self.scene(ref, Viewpoint(direction, depth, is_fixed=True), time), time)
 
     def impact(
         self,

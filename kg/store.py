@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from filelock import FileLock, Timeout
 
 from kg.errors import UnavailableError
-from kg.graph.answers import Lineage
 from kg.graph.batches import Batches
 from kg.graph.lineage import OvertakenError
 from kg.graph.past import PastGraphs
@@ -29,6 +28,8 @@ if TYPE_CHECKING:
     import pyoxigraph
 
     from kg.graph.sandbox import Sandbox
+
+_T = TypeVar("_T")
 
 LEDGER_FILE = "ledger.sqlite"
 SERVER_FILE = "server.json"
@@ -136,7 +137,7 @@ class Store:
             self.ledger.horizon.advance(through)
             self.past.forget_erased()
 
-    def walk(self, ref: Ref, walk: Callable[["pyoxigraph.Store", Subject], Lineage]) -> Lineage:
+    def walk(self, ref: Ref, walk: Callable[["pyoxigraph.Store", Subject], _T]) -> _T:
         """A walk waits for no write, unless one has pulled the ground from under it."""
         root = find(self.ledger, ref)
         with suppress(OvertakenError), self.graph.reading() as graph:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -29,13 +30,10 @@ commands = click.Group(commands=[exporting.export])
 _depth_option = click.option(
     "--depth", metavar="N", type=int, help="Stop N steps away.  [default: no limit]"
 )
-_picture_option = click.option(
-    "--format",
-    "picture",
-    type=click.Choice(["tree", "json", "mermaid"]),
-    default="tree",
-    help="How to show it.",
+_picture_option = partial(
+    click.option, "--format", "picture", default="tree", help="How to show it."
 )
+_PICTURES = ["tree", "json", "mermaid"]
 _query_option = click.option(
     "--show-query", is_flag=True, help="Print SPARQL that selects the same assets."
 )
@@ -97,7 +95,7 @@ def _show(answer: Lineage, picture: str, direction: Direction, *, show_query: bo
 )
 @_depth_option
 @as_of_option
-@_picture_option
+@_picture_option(type=click.Choice([*_PICTURES, "svg"]))
 @_query_option
 @json_option
 @data_option
@@ -116,8 +114,12 @@ def lineage(
     Examples:
       catagraph lineage daily_revenue
       catagraph lineage fact_orders.amount --direction both --format mermaid
+      catagraph lineage fact_orders --direction both --format svg > lineage.svg
     """
     with opened() as catalog:
+        if picture == "svg" and not (as_json or show_query):
+            say(catalog.picture(ref, direction=direction, depth=depth, as_of=as_of))
+            return
         edges = as_json or picture != "tree"
         answer = catalog.lineage(ref, direction=direction, depth=depth, edges=edges, as_of=as_of)
     _show(answer, "json" if as_json else picture, direction, show_query=show_query)
@@ -130,7 +132,7 @@ def lineage(
 @click.option("--owner", metavar="REF", help="List only what this user or team owns.")
 @click.option("--tag", metavar="REF", help="List only what has this tag.")
 @as_of_option
-@_picture_option
+@_picture_option(type=click.Choice(_PICTURES))
 @_query_option
 @json_option
 @data_option

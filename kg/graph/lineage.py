@@ -40,9 +40,8 @@ def lineage(
     *,
     with_edges: bool,
 ) -> Lineage:
-    if direction not in ("up", "down", "both"):
-        raise UsageError(f'The direction is "up", "down" or "both", not "{direction}".')
-    courses = _COLUMN_COURSES if _is_column(root, depth) else _ASSET_COURSES
+    require_direction(direction)
+    courses = _COLUMN_COURSES if is_column(root, depth) else _ASSET_COURSES
     ways: list[Direction] = ["up", "down"] if direction == "both" else [direction]
     walks = {way: walk(store, root.iri, courses[way], depth, with_edges=with_edges) for way in ways}
     assets = _assets(ledger, root, walks.values())
@@ -69,7 +68,7 @@ def impact(
     *,
     with_edges: bool,
 ) -> Lineage:
-    of_column = _is_column(root, depth)
+    of_column = is_column(root, depth)
     found = walk(
         store,
         root.iri,
@@ -102,7 +101,12 @@ def owners_of(store: Store, ledger: View, iri: str) -> tuple[Owner, ...]:
     return _owners(store, ledger, {iri}, ownership(store, {iri})).get(iri, ())
 
 
-def _is_column(root: Subject, depth: int | None) -> bool:
+def require_direction(direction: Direction) -> None:
+    if direction not in ("up", "down", "both"):
+        raise UsageError(f'The direction is "up", "down" or "both", not "{direction}".')
+
+
+def is_column(root: Subject, depth: int | None) -> bool:
     """Also checks that the question can be asked."""
     entity = root.entity
     if depth is not None and depth < 1:

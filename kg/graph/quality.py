@@ -24,7 +24,9 @@ def with_failing_tests(store: Store, answer: Lineage, upstream: Course | None = 
     if upstream:
         # Column lineage may have gaps, so all that feeds the column's asset counts.
         above = {*walk(store, _holder(root), upstream, None, with_edges=False).depths}
-    failing = _failing(store, {_holder(iri) for iri in (root, *above, *map(_iri, answer.nodes))})
+    failing = failing_by_asset(
+        store, {_holder(iri) for iri in (root, *above, *map(_iri, answer.nodes))}
+    )
 
     def of(iri: str) -> tuple[FailingTest, ...]:
         tests = failing.get(_holder(iri), ())
@@ -53,7 +55,7 @@ def _bears_on(test: FailingTest, path: list[str]) -> bool:
     return all(one == other for one, other in zip(tested, path, strict=False))
 
 
-def _failing(store: Store, assets: Collection[str]) -> dict[str, list[FailingTest]]:
+def failing_by_asset(store: Store, assets: Collection[str]) -> dict[str, list[FailingTest]]:
     rows = list(query("failing_tests").run(store, assets))
     columns = {case: names.join(identity.path_of(iri)) for _, case, _, _, iri in rows if iri}
     found = defaultdict(list)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from kg.errors import UsageError
 from kg.formats.export.requests import ExportOptions, ExportReport
@@ -18,6 +18,10 @@ from kg.model.presentation import present_subject
 from kg.model.structure import Document
 from kg.past.finder import find_then
 from kg.store import Store
+
+if TYPE_CHECKING:
+    from kg.pictures.scene import Scene
+    from kg.pictures.viewpoint import Viewpoint
 
 
 class Past:
@@ -38,6 +42,12 @@ class Past:
         with self._store.past.at(self._time) as (past, graph):
             root = find_then(past, ref)
             return lineage.lineage(graph.store, past, root, direction, depth, with_edges=edges)
+
+    def scene(self, ref: Ref, viewpoint: "Viewpoint") -> "Scene":
+        from kg.pictures.composition import compose
+
+        with self._store.past.at(self._time) as (past, graph):
+            return compose(graph.store, past, find_then(past, ref), viewpoint)
 
     def impact(
         self,

@@ -143,6 +143,12 @@ class RemoteCatalog:
         options = {"depth": depth, "edges": edges, "asOf": for_a_server(as_of)}
         return self._call(Lineage, "GET lineage", ref=_text(ref), direction=direction, **options)
 
+    def picture(
+        self, ref: Ref, direction: Direction, depth: int | None, as_of: Moment | None
+    ) -> str:
+        options = {"depth": depth, "asOf": for_a_server(as_of)}
+        return self._call(str, "GET picture", ref=_text(ref), direction=direction, **options)
+
     def impact(
         self,
         ref: Ref,

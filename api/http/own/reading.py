@@ -32,6 +32,7 @@ from kg.search.answers import SearchResult
 
 routes = Routes("/api/kg", "Reading")
 
+_SVG = "image/svg+xml"
 _AS_RDF: dict[str, Document] = {media_type: {} for media_type in linked_data.SYNTAXES}
 _AS_EXPORT: dict[str, Document] = {each.media_type: {} for each in FORMATS.values()}
 _Format = Annotated[str, msgspec.Meta(extra_json_schema={"enum": list(FORMATS)})]
@@ -90,6 +91,20 @@ def lineage(
 ) -> Lineage:
     """Where an asset or a column comes from, or goes."""
     return call.catalog.lineage(ref, direction, depth, edges=edges, as_of=as_of)
+
+
+@routes("GET /picture", "reader", Lane.PROJECTED, gives={_SVG: {}})
+def picture(
+    call: Call,
+    ref: str,
+    direction: Direction = "up",
+    depth: Whole | None = None,
+    as_of: AsOf | None = None,
+) -> str | Response:
+    """Lineage as SVG."""
+    drawn = call.catalog.picture(ref, direction, depth, as_of)
+    is_ours = call.headers.get("accept") == wire.MEDIA_TYPE
+    return drawn if is_ours else Response(drawn, media_type=_SVG)
 
 
 @routes("GET /impact", "reader", Lane.PROJECTED, gives=json_of("Lineage"))

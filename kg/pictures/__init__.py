@@ -1,0 +1,1 @@
+"""The lineage picture: what to show, where to put it, and its SVG."""

@@ -1,0 +1,85 @@
+"""A column's path: its lineage upstream, and its impact downstream."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pyoxigraph import Store
+
+from kg.graph.library import query
+from kg.graph.walk import Course, Walk, walk
+from kg.pictures.viewpoint import Viewpoint, Way
+
+Bond = Literal["derived", "indirect", "possible"]
+_COURSES: dict[Way, Course] = {"up": Course("column_upstream"), "down": Course("column_impact")}
+
+
+def holder(iri: str) -> str:
+    return iri.partition("#")[0]
+
+
+@dataclass(slots=True)
+class Trace:
+    """Nodes are IRIs. With no column it is empty."""
+
+    columns: set[str] = field(default_factory=set)
+    derived: set[str] = field(default_factory=set)
+    """Those that no filter or join stands between."""
+    certain: set[str] = field(default_factory=set)
+    """The assets that hold the columns."""
+    possible: set[str] = field(default_factory=set)
+    """The assets that no mapping rules out."""
+    hops: dict[tuple[str, str], Bond] = field(default_factory=dict)
+    """Upstream first. What bears on all of an asset ends at the asset."""
+    onward: dict[tuple[str, Way], set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The neighbours that the path brings into the picture."""
+    assets: set[str] = field(default_factory=set)
+    goes_on: bool = False
+    """Beyond the depth that was asked for."""
+
+
+def trace(store: Store, viewpoint: Viewpoint, depth: int | None) -> Trace:
+    if (column := viewpoint.column) is None:
+        return Trace()
+    found = Trace({column}, {column})
+    for way, course in _COURSES.items():
+        walked = walk(store, column, course, depth, with_edges=True)
+        found.goes_on |= way in viewpoint.ways and walked.stopped_at is not None
+        _add(found, store, viewpoint, column, way, walked)
+    found.certain = {*map(holder, found.columns)}
+    found.assets = found.certain | found.possible
+    return found
+
+
+def _add(
+    found: Trace, store: Store, viewpoint: Viewpoint, column: str, way: Way, walked: Walk
+) -> None:
+    columns = {column, *(iri for iri in walked.depths if "#" in iri)}
+    direct = set(query("column_derivation").run(store, columns))
+    steps = [(near, far) for nears, far in walked.hops for near in nears]
+    derived = {*_reached(column, [step for step in steps if step in direct])}
+    found.columns |= columns
+    found.derived |= derived
+    for near, far in steps:
+        start, end = (near, far) if way == "down" else (far, near)
+        if "#" not in far:
+            found.possible.add(far)
+            found.hops[start, end] = "possible"
+        elif (near, far) in direct:
+            found.hops[start, end] = "derived"
+        else:
+            found.hops[start, holder(end)] = "indirect"
+        # The keys of every join upstream would bury the few assets that the values come from.
+        if way in viewpoint.ways and (way == "down" or far in derived or viewpoint.is_fixed):
+            found.onward[holder(near), way].add(holder(far))
+
+
+def _reached(start: str, steps: list[tuple[str, str]]) -> Iterator[str]:
+    onward = defaultdict(list)
+    for near, far in steps:
+        onward[near].append(far)
+    waiting = [start]
+    while waiting:
+        yield (near := waiting.pop())
+        waiting += onward.pop(near, [])
