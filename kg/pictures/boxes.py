@@ -8,16 +8,14 @@ from kg.graph.answers import FailingTest
 from kg.model import names
 from kg.model.entities import Entity
 from kg.pictures.columns import ColumnList
-from kg.pictures.scene import Bar, Box, Control, Line, Maker, Marks
+from kg.pictures.scene import Bar, Box, Control, Line, Maker, Marks, counted
 from kg.pictures.selection import FAN_PAGE, Selection, Side
 from kg.pictures.tracing import Trace
 from kg.pictures.viewpoint import Viewpoint, key
 
 MOST_MAKERS = 3
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+_LONGEST_PLACE = 24
+"""Of a container's name that is longer, the last part is shown."""
 
 
 class Boxes:
@@ -45,7 +43,8 @@ class Boxes:
         lines += self._made_by(iri)
         lines += [Bar("sides", controls)] if any(controls) else []
         lines += columns.lines({test.column for test in failing}, self._way_to(iri))
-        container = names.join(names.split(entity.full_name)[:-1])
+        above = names.split(entity.full_name)[:-1]
+        container = names.join(above if len(names.join(above)) <= _LONGEST_PLACE else above[-1:])
         return Box(
             iri,
             str(entity.document.get("displayName") or entity.document["name"]),
@@ -61,7 +60,7 @@ class Boxes:
     def of_fan(self, side: Side) -> Box | None:
         fan, name, turning = self._selection.fans[side], key(*side), self._viewpoint.turning
         rest = [asset for asset in fan.members if asset not in self._selection.shown]
-        if not rest and (not fan.page or self._viewpoint.is_fixed):
+        if not (rest or fan.page):
             return None
         where = f"{side[1]}stream of {self._entities[side[0]].document['name']}"
         controls = [
@@ -114,10 +113,11 @@ class Boxes:
             return None if viewpoint.is_fixed else hide
         if not (hidden := selection.hidden(side)):
             return None
-        if viewpoint.is_fixed and side[1] not in viewpoint.ways:
+        is_lit = side[0] in self._trace.assets and not hidden.isdisjoint(self._trace.assets)
+        was_asked_for = side[1] in viewpoint.ways and (is_lit or not viewpoint.column)
+        if viewpoint.is_fixed and not was_asked_for:
             return None
         hint = f"Show {counted(len(hidden), 'more asset')} {where}"
-        is_lit = side[0] in self._trace.assets and not hidden.isdisjoint(self._trace.assets)
         return Control(name, f"+{len(hidden):,}", hint, viewpoint.opening(name), is_lit)
 
     def _way_to(self, iri: str) -> tuple[str, ...]:

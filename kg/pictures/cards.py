@@ -5,12 +5,12 @@ from itertools import accumulate
 
 from kg.pictures.layout import Size
 from kg.pictures.lettering import fitted, width
-from kg.pictures.pen import Pen
+from kg.pictures.pen import Area, Pen
 from kg.pictures.scene import Bar, Box, Column, Control, Line, Maker, Marks
 
 HEAD = 48
 _LINE, _FOOT, _MARGIN, _INDENT = 24, 4, 10, 36
-_NARROWEST, _WIDEST = 150, 330
+_NARROWEST, _WIDEST = 150, 380
 _TITLE, _TEXT, _SMALL = 13, 12, 11
 
 _ICONS = {
@@ -69,11 +69,21 @@ class Card:
             stroke_dasharray="6 4" if box.light == "possible" else None,
         )
         if box.is_found:
-            yield pen("rect", x=_INDENT - 3, y=7, width=room + 6, height=19, rx=4, fill="warn-soft")
+            yield pen(
+                "rect",
+                x=_INDENT - 3,
+                y=7,
+                width=room + 6,
+                height=19,
+                rx=4,
+                fill="warn-soft",
+                data_found="",
+            )
         title = fitted(box.title, room, _TITLE, bold=True)
         yield pen.to_entity(
             box.id,
             box.hint,
+            Area(3, 3, self._wide - 6, HEAD - 6),
             self._icon(box.family, "translate(11 15)"),
             pen.text(title, _INDENT, 21, "text", font_size=_TITLE, font_weight="bold"),
             pen.text(fitted(box.subtitle, room, _SMALL), _INDENT, 38, "quiet"),
@@ -95,14 +105,15 @@ class Card:
                 text = fitted(f"by {line.label}", self._wide - _INDENT - _MARGIN, _SMALL)
                 icon = self._icon("pipelineService", f"translate(13 {top + 6}) scale(.75)")
                 label = pen.text(text, _INDENT, top + 16, "quiet")
-                yield pen.to_entity(line.id, f"Made by {line.hint}", icon, label)
+                area = Area(3, top, self._wide - 6, _LINE)
+                yield pen.to_entity(line.id, f"Made by {line.hint}", area, icon, label)
             case Marks():
                 lefts = accumulate((_pill(text) + 4 for text, _ in line.marks), initial=6)
                 for (text, tone), left in zip(line.marks, lefts, strict=False):
                     yield from self._chip(text, left, top, f"{tone}-soft", tone)
             case Bar():
                 for place, control in enumerate(line.controls):
-                    if control:
+                    if control and (pen.addresses or control.is_a_count):
                         left = 6 + (self._wide - 12 - _pill(control.label)) * place // 2
                         yield self._button(control, left, top)
 
@@ -140,6 +151,7 @@ class Card:
             pen.text(name, _MARGIN, top + 16, ink, font_size=_TEXT, text_decoration=struck),
             pen.text(detail, wide - _MARGIN, top + 16, quiet, text_anchor="end") if detail else "",
             data_light=column.light or None,
+            data_found="" if column.is_found else None,
         )
 
     def _linked(self, control: Control, *inner: str, **attributes: object) -> str:

@@ -7,7 +7,7 @@ from kg.model import identity, names
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.structure import Document
-from kg.pictures.scene import Bar, Column, Control, Line
+from kg.pictures.scene import Bar, Column, Control, Line, counted
 from kg.pictures.tracing import Trace
 from kg.pictures.viewpoint import Viewpoint, key
 
@@ -40,7 +40,7 @@ class ColumnList:
     def switch(self) -> Control | None:
         if not (count := len(self._all)):
             return None
-        text = f"{count:,} column{'s' * (count != 1)}"
+        text = counted(count, "column" if "columns" in self._entity.document else "field")
         hint = f"{'Hide' if self._page else 'Show'} the {text} of {self._entity.document['name']}"
         return Control(self._key, text, hint, self._turned(int(not self._page)))
 

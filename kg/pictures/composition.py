@@ -11,9 +11,9 @@ from kg.ledger.view import View
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.finder import Subject
-from kg.pictures.boxes import Boxes, counted
+from kg.pictures.boxes import Boxes
 from kg.pictures.columns import REST, columns_of, label
-from kg.pictures.scene import Box, End, Link, Scene
+from kg.pictures.scene import Box, End, Link, Scene, counted
 from kg.pictures.selection import Selection
 from kg.pictures.tracing import Trace, holder, trace
 from kg.pictures.viewpoint import Viewpoint
@@ -45,7 +45,9 @@ def compose(store: Store, ledger: View, root: Subject, viewpoint: Viewpoint) -> 
         near, far = (asset, ""), (box.name, "")
         links.append(Link(*((near, far) if way == "down" else (far, near)), "fan"))
     title, summary = f"Lineage of {root.entity}", _summary(selection, viewpoint, path, entities)
-    return Scene(title, [*boxes, *fans.values()], links, summary, omissions, viewpoint)
+    return Scene(
+        title, [*boxes, *fans.values()], links, summary, omissions, viewpoint, bool(path.joins)
+    )
 
 
 def _exists(ledger: View, column: str) -> bool:
@@ -119,14 +121,16 @@ def _summary(
 
 
 def _omissions(selection: Selection, path: Trace, links: int) -> Iterator[str]:
-    folded = {each for fan in selection.fans.values() for each in fan.members}
+    folded = {each for fan in selection.fans.values() for each in fan.members} - path.assets
     if count := len(folded.difference(selection.shown)):
         yield f"Folded into counts: {counted(count, 'asset')}."
     if count := len(path.assets.difference(selection.shown)):
         yield f"On the path, and not shown: {counted(count, 'asset')}."
+    if count := len(path.joins - path.columns):
+        yield f"Left out: {counted(count, 'column')} upstream, behind filters and joins."
     if path.goes_on:
         yield "The path goes on beyond this depth."
     if selection.is_full:
-        yield "The picture is full. Start from another asset, or show less of this one."
+        yield "There is no room for every asset. Show less, or start from another."
     if links > MOST_LINKS:
         yield f"Of {links:,} links, {MOST_LINKS:,} are drawn. Show fewer assets to see them all."

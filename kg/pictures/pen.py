@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
+from typing import NamedTuple
 
 from kg.pictures.viewpoint import Viewpoint
 
@@ -36,6 +37,13 @@ class Addresses:
     of_entity: Callable[[str], str]
 
 
+class Area(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+
 def text_of(value: object) -> str:
     return escape(_NOT_IN_XML.sub("\ufffd", str(value)))
 
@@ -60,9 +68,11 @@ class Pen:
     def hint(self, text: str) -> str:
         return self("title", text_of(text)) if text else ""
 
-    def to_entity(self, entity_id: str | None, hint: str, *inner: str) -> str:
+    def to_entity(self, entity_id: str | None, hint: str, area: Area, *inner: str) -> str:
         if self.addresses and entity_id:
-            return self("a", self.hint(hint), *inner, href=self.addresses.of_entity(entity_id))
+            target = self("rect", **area._asdict(), fill="transparent")
+            address = self.addresses.of_entity(entity_id)
+            return self("a", self.hint(hint), target, *inner, href=address)
         return self("g", self.hint(hint), *inner)
 
     def _value(self, key: str, value: object) -> object:

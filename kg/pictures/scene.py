@@ -17,6 +17,11 @@ class Control:
     """With none it is only a label."""
     is_lit: bool = False
 
+    @property
+    def is_a_count(self) -> bool:
+        """A file shows those, and no other control."""
+        return any(map(str.isdigit, self.label))
+
 
 @dataclass(frozen=True, slots=True)
 class Bar:
@@ -96,3 +101,9 @@ class Scene:
     omissions: list[str]
     """A sentence for each kind of thing that is left out."""
     viewpoint: Viewpoint
+    has_joins: bool
+    """Whether columns upstream of the traced one filter or join."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -16,11 +16,11 @@ from kg.pictures.viewpoint import WAYS, Viewpoint, Way, key
 MOST_ASSETS = 300
 MOST_UNASKED = 200
 """The depth alone brings no more, so that there is room for what is opened."""
-WIDE_FAN, FOLDED_FAN, FAN_PAGE = 12, 8, 50
+WIDE_FAN, FOLDED_FAN, FAN_PAGE, FIXED_FAN = 10, 6, 20, 50
 
 Side = tuple[str, Way]
 _STEPS = {"up": "upstream", "down": "downstream"}
-_FIRST_STEPS = {"up": "inputs", "down": "outputs"}
+_FIRST_STEPS: dict[Way, str] = {"up": "inputs", "down": "outputs"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,13 +64,20 @@ class Selection:
         """As far as the depth, and never turning back."""
         viewpoint = self._viewpoint
         most = MOST_ASSETS if viewpoint.is_fixed else MOST_UNASKED
-        level, depth = [(self.root, way) for way in viewpoint.ways], 0
+        level, depth, seen = [(self.root, way) for way in viewpoint.ways], 0, set[Side]()
         while level and depth != viewpoint.depth:
             self._read(level)
+            seen.update(level)
             level = [side for side in level if key(*side) not in viewpoint.shut]
-            self.expanded.update(level)
-            reached = [(far, side[1]) for side in level for far in self._show(side, None, most)]
-            level = [side for side in dict.fromkeys(reached) if side not in self.expanded]
+            for side in level:
+                self._expand(side, most)
+            reached = (
+                (far, way)
+                for near, way in level
+                for far in self.shown
+                if far in self.neighbours[near, way]
+            )
+            level = [side for side in dict.fromkeys(reached) if side not in seen]
             depth += 1
 
     def _follow(self) -> None:
@@ -83,13 +90,12 @@ class Selection:
                 if key(*side) in viewpoint.shut:
                     continue
                 if key(*side) in viewpoint.opened and side not in self.expanded:
-                    self.expanded.add(side)
-                    self._show(side, None, MOST_ASSETS)
+                    self._expand(side, MOST_ASSETS)
                 elif side not in self.expanded and side in self._trace.onward:
-                    self._show(side, self._trace.onward[side], MOST_ASSETS)
+                    self._show(side, self._trace.onward[side])
                 if viewpoint.kept:
                     kept = (far for far in self.neighbours[side] if key(far) in viewpoint.kept)
-                    self._admit(side, sorted(kept))
+                    self._admit(side, self._in_order([*kept]))
 
     def _read(self, sides: Collection[Side]) -> None:
         for way in WAYS:
@@ -103,29 +109,29 @@ class Selection:
                     elif way == "up":
                         self.pipelines[far, near].add(pipeline)
 
-    def _show(self, side: Side, among: set[str] | None, most: int) -> list[str]:
-        """Returns the neighbours that are then in the picture."""
-        members = self.neighbours[side] if among is None else among
-        known = [asset for asset in self.shown if asset in members]
-        if len(self.shown) >= most:
-            self.is_full |= len(known) < len(members)
-            return known
-        new = self._in_order(members.difference(self.shown))
-        pages = -(-len(new) // FAN_PAGE)
-        page = min(self._viewpoint.pages.get(key(*side), int(self._viewpoint.is_fixed)), pages)
-        if len(new) <= WIDE_FAN:
-            page, chosen = 0, new
-        else:
+    def _expand(self, side: Side, most: int) -> None:
+        if len(self.shown) < most:
+            self.expanded.add(side)
+            self._show(side, self.neighbours[side])
+        elif self.hidden(side):
+            self.is_full = True
+
+    def _show(self, side: Side, assets: set[str]) -> None:
+        chosen = new = self._in_order(assets.difference(self.shown))
+        page, pages = 0, -(-len(new) // FAN_PAGE)
+        if self._viewpoint.is_fixed:
+            chosen = new[:FIXED_FAN]
+        elif len(new) > WIDE_FAN:
+            page = min(self._viewpoint.pages.get(key(*side), 0), pages)
             chosen = new[(page - 1) * FAN_PAGE : page * FAN_PAGE] if page else new[:FOLDED_FAN]
         self.fans[side] = Fan(new, page, pages)
-        return known + self._admit(side, chosen)
+        self._admit(side, chosen)
 
-    def _admit(self, side: Side, assets: Iterable[str]) -> list[str]:
+    def _admit(self, side: Side, assets: Iterable[str]) -> None:
         new = [asset for asset in assets if asset not in self.shown]
-        admitted = new[: max(MOST_ASSETS - len(self.shown), 0)]
-        self.is_full |= len(admitted) < len(new)
-        self.shown |= dict.fromkeys(admitted, side)
-        return admitted
+        room = max(MOST_ASSETS - len(self.shown), 0)
+        self.is_full |= room < len(new)
+        self.shown |= dict.fromkeys(new[:room], side)
 
     def _in_order(self, assets: Collection[str]) -> list[str]:
         """By name, after those that are looked for."""

@@ -6,7 +6,7 @@ from itertools import pairwise
 from kg.pictures import cards, lettering
 from kg.pictures.layout import Layout, Point, Wire, lay_out
 from kg.pictures.pen import Addresses, Pen, dark_style
-from kg.pictures.scene import Link, Scene
+from kg.pictures.scene import Bar, Link, Scene
 from kg.pictures.viewpoint import key
 
 _MARGIN, _NOTE, _ARROW, _LOOP = 28, 18, 7, 26
@@ -20,7 +20,10 @@ _STROKES = {
     "derived": ("accent", 2, None),
 }
 """Colour, width and dashes. The last are drawn on top."""
-_MEANINGS = {"indirect": "Dotted: filters or joins.", "possible": "Dashed: not ruled out."}
+_MEANINGS = {
+    "indirect": "Dotted: through a filter or a join.",
+    "possible": "Dashed: not ruled out.",
+}
 
 
 def arrange(scene: Scene) -> Layout:
@@ -49,6 +52,7 @@ def as_file(scene: Scene, as_of: str | None = None) -> str:
     kinds = {link.kind for link in scene.links}
     meanings = [meaning for kind, meaning in _MEANINGS.items() if kind in kinds]
     notes = [" ".join([scene.summary, *meanings])] if scene.viewpoint.column else []
+    notes += ["+N: so many neighbours are not shown."] * _has_closed_sides(scene)
     notes += [*scene.omissions, *([f"As of {as_of}."] if as_of else [])]
     wide = max([layout.width, *(lettering.width(note, 12) for note in notes)])
     tall = layout.height + _NOTE * (len(notes) + bool(notes))
@@ -69,6 +73,11 @@ def as_file(scene: Scene, as_of: str | None = None) -> str:
         role="img",
     )
     return drawn.encode("ascii", "xmlcharrefreplace").decode()  # No shell's encoding can spoil it.
+
+
+def _has_closed_sides(scene: Scene) -> bool:
+    bars = (line for box in scene.boxes for line in box.lines if isinstance(line, Bar))
+    return any(each.label.startswith("+") for bar in bars for each in bar.controls if each)
 
 
 def _svg(pen: Pen, wide: int, tall: int, *inner: str, **attributes: object) -> str:

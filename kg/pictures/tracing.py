@@ -26,6 +26,8 @@ class Trace:
     columns: set[str] = field(default_factory=set)
     derived: set[str] = field(default_factory=set)
     """Those that no filter or join stands between."""
+    joins: set[str] = field(default_factory=set)
+    """The other columns upstream, whether or not they are part of the path."""
     certain: set[str] = field(default_factory=set)
     """The assets that hold the columns."""
     possible: set[str] = field(default_factory=set)
@@ -59,6 +61,13 @@ def _add(
     direct = set(query("column_derivation").run(store, columns))
     steps = [(near, far) for nears, far in walked.hops for near in nears]
     derived = {*_reached(column, [step for step in steps if step in direct])}
+    if way == "up":
+        found.joins = columns - derived
+        if not viewpoint.joins:  # The keys of every join would bury where the values come from.
+            columns, steps = (
+                derived,
+                [step for step in steps if step[0] in derived and step in direct],
+            )
     found.columns |= columns
     found.derived |= derived
     for near, far in steps:
@@ -66,12 +75,11 @@ def _add(
         if "#" not in far:
             found.possible.add(far)
             found.hops[start, end] = "possible"
-        elif (near, far) in direct:
-            found.hops[start, end] = "derived"
-        else:
+        elif (near, far) not in direct:
             found.hops[start, holder(end)] = "indirect"
-        # The keys of every join upstream would bury the few assets that the values come from.
-        if way in viewpoint.ways and (way == "down" or far in derived or viewpoint.is_fixed):
+        elif found.hops.get((start, end)) != "derived":
+            found.hops[start, end] = "derived" if near in derived else "indirect"
+        if way in viewpoint.ways:
             found.onward[holder(near), way].add(holder(far))
 
 

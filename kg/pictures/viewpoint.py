@@ -23,6 +23,8 @@ class Viewpoint:
     depth: int | None = None
     column: str | None = None
     """The IRI of the one that is traced. Its path is shown beyond the depth."""
+    joins: bool = False
+    """Whether the path has the columns upstream that only filter or join. Downstream it has."""
     opened: frozenset[str] = frozenset()
     shut: frozenset[str] = frozenset()
     """The keys of sides, whatever their depth."""
@@ -54,6 +56,9 @@ class Viewpoint:
 
     def turning(self, pages_of: str, page: int) -> "Viewpoint":
         return replace(self, pages={**self.pages, pages_of: page})
+
+    def joining(self, joins: bool) -> "Viewpoint":
+        return replace(self, joins=joins)
 
     def tracing(self, column: str | None, kept: tuple[str, ...] = ()) -> "Viewpoint":
         return replace(self, column=column, kept=kept)

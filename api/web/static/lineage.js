@@ -2,7 +2,7 @@
 
 import { Camera } from "./camera.js";
 
-const READABLE = 0.7, SIDE = /^[du][0-9a-f]{8}$/;
+const READABLE = 0.75, SIDE = /^[du][0-9a-f]{8}$/;
 const main = document.querySelector("main"), stage = main.querySelector(".stage");
 const camera = new Camera(stage);
 const named = (attribute, name) => main.querySelector(`[data-${attribute}="${name}"]`);
@@ -10,7 +10,7 @@ const boxes = () => [...stage.querySelectorAll("[data-box]")];
 let loading = null, shown = location.search;
 
 function overview() {
-  camera.fit(READABLE, stage.querySelector("[data-light=traced]") ?? boxes()[0]);
+  camera.fit(READABLE, stage.querySelector("[data-found]") ?? stage.querySelector("[data-light=traced]") ?? boxes()[0]);
 }
 
 /** Puts the time into the reader's zone. */
@@ -39,8 +39,8 @@ function swap(parts, used) {
   for (const part of parts) named("part", part.dataset.part).replaceWith(part);
   localise();
   camera.move(0, 0);
-  const kept = anchors.findIndex((anchor) => named(...anchor));
-  if (kept < 0 || !(box || control === "untrace")) overview();
+  const kept = anchors.findIndex((anchor, index) => before[index] && named(...anchor));
+  if (kept < 0 || used?.closest("form")) overview();
   else {
     const anchor = named(...anchors[kept]), after = anchor.getBoundingClientRect();
     camera.move(before[kept].x - after.x, before[kept].y - after.y);
@@ -58,7 +58,7 @@ async function load(address, used = null) {
   stage.ariaBusy = "true";
   try {
     const response = await fetch(address, { signal });
-    const parts = new DOMParser().parseFromString(await response.text(), "text/html").querySelectorAll(".viewpoint, .telling > p, .picture");
+    const parts = new DOMParser().parseFromString(await response.text(), "text/html").querySelectorAll("[data-part]");
     if (!parts.length) return location.assign(address); // Signed out, or an error with a page of its own.
     if (used) history.pushState(null, "", address);
     shown = location.search;

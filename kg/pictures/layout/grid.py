@@ -56,7 +56,7 @@ def build(sizes: Sequence[Size], wires: Sequence[Wire], layer_of: Sequence[int])
     ]
     long = [(left, right) for left, right in spans if layer_of[right[0]] - layer_of[left[0]] > 1]
     forks, joins = Counter(left for left, _ in long), Counter(right for _, right in long)
-    passages, steps = [], {}
+    passages, steps = [], dict[tuple[tuple[int, int], tuple[int, int]], None]()
     for wire, (left, right) in zip(wires, spans, strict=True):
         shared = (left, "forks") if forks[left] >= joins[right] else (right, "joins")
         passage = []

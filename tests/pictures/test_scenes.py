@@ -1,0 +1,241 @@
+"""What a picture shows, and that it owns up to the rest."""
+
+import random
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from kg import Catalog, UsageError
+from kg.ledger.ledger import Ledger
+from kg.local import LocalCatalog, open_store
+from kg.model import identity
+from kg.pictures import composition, selection, svg
+from kg.pictures.scene import Bar, Column, Maker, Marks
+from kg.pictures.viewpoint import Viewpoint
+from kg.progress import silent
+from tests.builders import EVERYTHING, ROOT, SHOP, edge, entity, load, shared, table
+
+NEAR = Viewpoint(depth=1)
+
+
+class Reader:
+    """Looks at a catalog's pictures, and uses their controls."""
+
+    def __init__(self):
+        self.local = LocalCatalog(open_store(None, silent))
+        self.catalog = Catalog(self.local)
+
+    def look(self, ref, viewpoint=NEAR, column=None):
+        if column:
+            iri = identity.iri(self.catalog.get(ref)["id"], column.split("."))
+            viewpoint = viewpoint.tracing(iri)
+        self.ref, self.scene = ref, self.local.scene(ref, viewpoint)
+        return self
+
+    def use(self, hint):
+        bars = [each for line in self.lines(Bar) for each in line.controls if each]
+        controls = [*bars, *(line.control for line in self.lines(Column))]
+        [control] = [each for each in controls if each.hint.startswith(hint)]
+        return self.look(self.ref, control.leads_to)
+
+    def lines(self, kind):
+        return [line for box in self.scene.boxes for line in box.lines if isinstance(line, kind)]
+
+    @property
+    def titles(self):
+        return [box.title for box in self.scene.boxes]
+
+    @property
+    def links(self):
+        titles = {box.name: box.title for box in self.scene.boxes}
+        return {(titles[each.start[0]], titles[each.end[0]]) for each in self.scene.links}
+
+    @property
+    def lit(self):
+        columns = [line for line in self.lines(Column) if line.light]
+        return {line.name.removeprefix(identity.SCHEME) for line in columns}
+
+
+@pytest.fixture
+def reader():
+    with (opened := Reader()).catalog:
+        yield opened
+
+
+def texts(drawn):
+    return [each.text for each in ElementTree.fromstring(drawn).findall(".//{*}text")]
+
+
+def test_sides_open_and_shut_one_by_one(reader):
+    load(reader.catalog, SHOP)
+    first = reader.look("fact_orders").titles
+    assert first == ["fact_orders", "orders.created", "customer_value", "daily_revenue"]
+    assert reader.use("Show 1 more asset downstream of daily_revenue").titles == [*first, "sales"]
+    assert len(reader.use("Show 3 more assets downstream of orders.created").titles) == 8
+    assert "sales" not in reader.use("Hide what is downstream of fact_orders").titles
+
+
+def test_a_pipeline_is_shown_and_not_travelled_through(reader):
+    made = [edge(a, b, pipeline="air.dag") for a, b in ("ab", "cd")]
+    load(reader.catalog, *map(table, "abcd"), entity("pipeline", "air.dag"), *made)
+    assert reader.look("a", Viewpoint()).titles == ["a", "b"]
+    [maker], [link] = reader.lines(Maker), reader.scene.links
+    assert (maker.label, link.end[1]) == ("dag", maker.name)
+    assert reader.look("dag").links == {("a", "dag"), ("c", "dag"), ("dag", "b"), ("dag", "d")}
+
+
+def tangle(seed):
+    chance, names = random.Random(seed), [f"t{seed}_{n}" for n in range(7)]
+    edges = []
+    for ends in {tuple(chance.choices(names, k=2)) for _ in range(9)}:
+        own = random.Random(repr(ends))
+        mapping = {to: own.sample("xyz", own.randint(1, 2)) for to in own.sample("xyz", 2)}
+        details = {"indirectColumns": own.sample("xyz", own.random() < 0.3)}
+        edges.append(edge(*ends, mapping, **details) if own.random() < 0.8 else edge(*ends))
+    return names[0], [*(table(name, *"xyz") for name in names), *edges]
+
+
+def test_pictures_agree_with_lineage_and_impact_on_graphs_with_cycles(reader):
+    catalog = reader.catalog
+    for seed in range(20):
+        root, records = tangle(seed)
+        load(catalog, records)
+        for depth in (1, 2, None):
+            answer = catalog.lineage(root, direction="both", depth=depth)
+            scene = reader.look(root, Viewpoint(depth=depth)).scene
+            assert {box.id for box in scene.boxes} == {a.id for a in (answer.root, *answer.nodes)}
+            ends = {(e.upstream.full_name, e.downstream.full_name) for e in answer.edges}
+            assert reader.links >= {tuple(n.rpartition(".")[2] for n in pair) for pair in ends}
+        impact, origins = catalog.impact(f"{root}.x"), catalog.lineage(f"{root}.x")
+        certain = {node.id for node in impact.nodes if node.certainty == "certain"}
+        scene = reader.look(root, NEAR.joining(True), "x").scene
+        assert reader.lit == certain | {each.id for each in (origins.root, *origins.nodes)}
+        doubted = {b.id for b in scene.boxes if "possibly affected" in repr(b.lines)}
+        assert doubted == {node.id for node in impact.nodes} - certain
+        assert reader.look(root, NEAR, "x").lit >= certain
+
+
+def test_columns_upstream_that_only_join_are_counted_until_asked_for(reader):
+    tables = [table(name, "id", "v") for name in "ab"]
+    load(reader.catalog, tables, edge("a", "b", {"v": ["v"]}, indirectColumns=["id"]))
+    assert len(reader.look("b", column="v").lit) == 2
+    assert reader.scene.omissions == ["Left out: 1 column upstream, behind filters and joins."]
+    scene = reader.look("b", NEAR.joining(True), "v").scene
+    assert ({link.kind for link in scene.links}, scene.omissions) == ({"derived", "indirect"}, [])
+
+
+def test_an_asset_that_one_trace_brought_stays_when_its_column_is_traced(reader):
+    chain = [edge(a, b, {"x": ["x"]}) for a, b in ("ab", "bc", "cd")]
+    load(reader.catalog, [table(name, "x", "y") for name in "abcd"], chain)
+    reader.look("a", column="x").use("Show the 2 columns of d").use("Trace d.y")
+    assert (reader.links, len(reader.lit)) == ({("a", "b"), ("b", "c"), ("c", "d")}, 1)
+    assert reader.use("Stop tracing d.y").titles == ["a", "b"]
+
+
+def test_a_column_that_is_not_there_is_said_so(reader):
+    load(reader.catalog, table("a", "x"))
+    scene = reader.look("a", column="y").scene
+    assert scene.omissions == ['There is no column "y" to trace.']
+    assert scene.summary == "No lineage is recorded."
+
+
+def test_failing_tests_and_deprecation_are_marked(reader):
+    case = {"entityType": "testCase", "name": "filled", "entity": "wh.db.public.a", "column": "x"}
+    load(reader.catalog, table("a", "x", "y", deprecated=True), case | {"testCaseStatus": "Failed"})
+    [marks] = reader.look("a").lines(Marks)
+    assert [text for text, _ in marks.marks] == ["1 failing test", "deprecated"]
+    assert [line.is_failing for line in reader.lines(Column)] == [True, False]
+
+
+@pytest.mark.parametrize("count", [130, pytest.param(10_000, marks=pytest.mark.full)])
+def test_a_wide_fan_folds_opens_and_is_searched(reader, monkeypatch, count):
+    names = [f"d{n:05}" for n in range(count)]
+    load(reader.catalog, table("hub", "id"), [*map(table, names)], [edge("hub", n) for n in names])
+    read, entity_of = [], Ledger.entity
+    monkeypatch.setattr(Ledger, "entity", lambda *given: read.append(1) or entity_of(*given))
+    assert reader.look("hub", Viewpoint()).titles == ["hub", *names[:6], f"{count - 6:,} more"]
+    assert len(read) < 15
+    assert reader.scene.omissions == [f"Folded into counts: {count - 6:,} assets."]
+    assert reader.use("Open").titles[1:-1] == names[:20]
+    assert reader.use("Next").titles[1:-1] == names[20:40]
+    assert reader.use("Fold").titles[1:-1] == names[:6]
+    assert reader.look("hub", replace(NEAR, find=names[-1].upper())).titles[1] == names[-1]
+    scene = reader.look("hub", column="id").scene
+    assert scene.omissions == [f"On the path, and not shown: {count - 6:,} assets."]
+    drawn = reader.catalog.picture("hub", direction="down")
+    assert f"{count - 50:,} more" in texts(drawn)
+    assert len(drawn) < 80_000
+
+
+@pytest.mark.parametrize("count", [90, pytest.param(5000, marks=pytest.mark.full)])
+def test_many_columns_come_in_pages_and_a_traced_one_is_always_shown(reader, count):
+    names = [f"c{n:04}" for n in range(count)]
+    joined = edge("a", "wide", {names[-1]: ["x"]}, indirectColumns=["key"])
+    load(reader.catalog, table("a", "x", "key"), table("wide", *names), joined)
+
+    def listed():
+        return [line.control.label for line in reader.lines(Column)]
+
+    reader.look("wide").use("Next columns")
+    assert listed() == names[20:40]
+    assert f"21 to 40 of {count:,}" in texts(svg.as_file(reader.scene))
+    reader.look("wide", replace(NEAR, find=names[-2]))
+    assert listed()[0] == names[-2]
+    reader.look("a").use("Trace a.x")
+    assert listed() == ["x", "key", names[-1]]
+    drawn = svg.as_file(reader.use("Trace a.key").scene)
+    assert f"{count - 5:,} more on the path" in texts(drawn)
+    assert (len(reader.scene.links), len(drawn) < 10_000) == (1, True)
+
+
+def test_a_picture_at_its_limits_says_so_and_stays_connected(reader, monkeypatch):
+    monkeypatch.setattr(selection, "MOST_UNASKED", 4)
+    monkeypatch.setattr(selection, "MOST_ASSETS", 6)
+    monkeypatch.setattr(composition, "MOST_LINKS", 5)
+    names = "abcdefghij"
+    edges = [edge(a, b) for n, a in enumerate(names) for b in names[n + 1 : n + 3]]
+    load(reader.catalog, *map(table, names), edges)
+    assert reader.look("a", Viewpoint("down")).titles == [*"abcd"]
+    assert reader.scene.omissions[0].startswith("There is no room for every asset.")
+    reader.use("Show 2 more assets downstream of d")
+    assert {end for _, end in reader.links} == {*"bcdef"}
+    assert reader.scene.omissions[-1].startswith("Of 9 links, 5 are drawn.")
+    assert reader.use("Show 2 more assets downstream of f").titles == [*"abcdef"]
+
+
+def test_markup_stays_text_and_a_long_name_is_whole_in_its_hint(reader):
+    name, long = "<b a='1'>&amp;é", "x" * 200
+    load(reader.catalog, table(name, "<i>", long), table(long), edge(name, long))
+    drawn = reader.catalog.picture(long, direction="up") + reader.catalog.picture(f"{name}.{long}")
+    whole = ElementTree.fromstring(f"<both>{drawn}</both>")
+    assert name in texts(f"<both>{drawn}</both>")
+    assert {long, f"table wh.db.public.{long}"} <= {t.text for t in whole.findall(".//{*}title")}
+
+
+def test_every_kind_of_asset_has_a_picture_and_nothing_else_has(reader):
+    load(reader.catalog, EVERYTHING)
+    rows = reader.catalog.sparql("SELECT ?id { ?id a cg:Asset }").rows
+    assert len(rows) > 10
+    for row in rows:
+        assert texts(reader.catalog.picture(row["id"], direction="both"))
+    for ref, options in (("PII", {}), (row["id"], {"depth": 0}), (row["id"], {"direction": "in"})):
+        with pytest.raises(UsageError):
+            reader.catalog.picture(ref, **options)
+
+
+def test_the_picture_in_the_manual_is_current(cli):
+    cli("ingest", SHOP)
+    command = ["lineage", "fact_orders.amount", "--direction", "both", "--format", "svg"]
+    assert cli(*command).out == (ROOT / "docs" / "lineage.svg").read_text(), (
+        f"Run: catagraph {' '.join(command)} > docs/lineage.svg"
+    )
+
+
+@pytest.mark.full
+def test_the_largest_real_project_is_whole_and_has_few_crossings(reader):
+    load(reader.catalog, shared("dbt/quickbooks_postgres_v12/manifest.json"))
+    ref = "quickbooks__cash_flow_statement"
+    scene, answer = reader.look(ref, Viewpoint(is_fixed=True)).scene, reader.catalog.lineage(ref)
+    assert (len(scene.boxes), len(scene.links)) == (len(answer.nodes) + 1, len(answer.edges))
+    assert svg.arrange(scene).crossings < len(scene.links)
