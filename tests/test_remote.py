@@ -38,6 +38,7 @@ edit fact_orders --owner nobody
 rename daily_revenue a/b?c
 history a/b?c
 lineage bi.sales --direction both
+lineage fact_orders.amount --direction both --format svg
 impact fact_orders.amount --json
 impact fact_orders --owner finance --format mermaid
 search customer

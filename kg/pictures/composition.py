@@ -13,7 +13,7 @@ from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.pictures.boxes import Boxes
 from kg.pictures.columns import REST, columns_of, label
-from kg.pictures.scene import Box, End, Link, Scene, counted
+from kg.pictures.scene import Box, Column, End, Link, Scene, counted
 from kg.pictures.selection import Selection
 from kg.pictures.tracing import Trace, holder, trace
 from kg.pictures.viewpoint import Viewpoint
@@ -40,6 +40,8 @@ def compose(store: Store, ledger: View, root: Subject, viewpoint: Viewpoint) -> 
     fans = {side: box for side in selection.fans if (box := making.of_fan(side))}
     links = _links(selection, path, entities, boxes)
     omissions += _omissions(selection, path, len(links))
+    if viewpoint.find and not any(map(_has_found, boxes)):
+        omissions.append(f'No name in what is open holds "{viewpoint.find}".')
     del links[MOST_LINKS:]
     for (asset, way), box in fans.items():
         near, far = (asset, ""), (box.name, "")
@@ -53,6 +55,10 @@ def compose(store: Store, ledger: View, root: Subject, viewpoint: Viewpoint) -> 
 def _exists(ledger: View, column: str) -> bool:
     entity = ledger.entity(identity.id_of(column))
     return entity is not None and not entity.deleted and column in columns_of(entity)
+
+
+def _has_found(box: Box) -> bool:
+    return box.is_found or any(isinstance(line, Column) and line.is_found for line in box.lines)
 
 
 def _entities(ledger: View, iris: Collection[str]) -> dict[str, Entity]:

@@ -58,8 +58,8 @@ def _add(
     found: Trace, store: Store, viewpoint: Viewpoint, column: str, way: Way, walked: Walk
 ) -> None:
     columns = {column, *(iri for iri in walked.depths if "#" in iri)}
-    direct = set(query("column_derivation").run(store, columns))
     steps = [(near, far) for nears, far in walked.hops for near in nears]
+    direct = set(query("column_derivation").run(store, {near for near, _ in steps} & columns))
     derived = {*_reached(column, [step for step in steps if step in direct])}
     if way == "up":
         found.joins = columns - derived

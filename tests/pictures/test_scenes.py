@@ -238,4 +238,4 @@ def test_the_largest_real_project_is_whole_and_has_few_crossings(reader):
     ref = "quickbooks__cash_flow_statement"
     scene, answer = reader.look(ref, Viewpoint(is_fixed=True)).scene, reader.catalog.lineage(ref)
     assert (len(scene.boxes), len(scene.links)) == (len(answer.nodes) + 1, len(answer.edges))
-    assert svg.arrange(scene).crossings < len(scene.links)
+    assert svg.arrange(scene).crossings < 1.2 * 348  # What Graphviz's dot has.

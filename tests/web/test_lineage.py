@@ -137,6 +137,7 @@ def test_it_works_without_a_script(site, visit):
         (f"{PAGE}?direction=in", 400, "direction"),
         (f"{PAGE}?column=nothing", 200, "There is no column"),
         (f"{PAGE}?pages=c00000000-99.x&open=%00&depth=77&asOf=9999-12-31", 200, "7 assets."),
+        (f"{PAGE}?find=zebra", 200, "No name in what is open holds"),
         ("/entity/fact_orders.amount/lineage", 200, "The path of fact_orders.amount"),
         ("/entity/team:analytics/lineage", 400, "has no lineage"),
         ("/entity/nothing/lineage", 404, "No entity"),

@@ -10,7 +10,9 @@ const boxes = () => [...stage.querySelectorAll("[data-box]")];
 let loading = null, shown = location.search;
 
 function overview() {
-  camera.fit(READABLE, stage.querySelector("[data-found]") ?? stage.querySelector("[data-light=traced]") ?? boxes()[0]);
+  const centre = stage.querySelector("[data-found]") ?? stage.querySelector("[data-light=traced]");
+  camera.fit(READABLE, centre ?? stage.querySelector("[data-box] a"));
+  if (!centre) camera.reveal(...boxes().slice(0, 1));
 }
 
 /** Puts the time into the reader's zone. */

@@ -1,9 +1,13 @@
-"""The order within each layer, for few crossings: sweeps by barycentre, and swaps."""
+"""The order within each layer, for few crossings: sweeps by mean and median, and swaps."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable
+from itertools import cycle, islice
+from statistics import fmean, median
 
 from kg.pictures.layout.grid import Grid, Tie
 
+_Centre = Callable[[list[float]], float]
 _ROUNDS, _SWAPPING_PASSES = 8, 4
 _PORTS = 4096
 """No box is as tall, so a port is a fraction of a place."""
@@ -13,12 +17,12 @@ def untangle(grid: Grid) -> None:
     """Never ends with more crossings than it started with."""
     fewest, best = crossings(grid), [list(layer) for layer in grid.layers]
     places = _places(grid)
-    for _ in range(grid.rounds(_ROUNDS)):
+    for centre in islice(cycle([fmean, median]), grid.rounds(_ROUNDS)):
         for ties, layers in ((grid.left, grid.layers), (grid.right, grid.layers[::-1])):
             if not fewest:
                 break
             for layer in layers:
-                _sort(layer, ties, places)
+                _sort(layer, ties, places, centre)
             for layer in layers:
                 _swap(grid, layer, places)
             if (count := crossings(grid)) < fewest:
@@ -45,12 +49,10 @@ def _far(tie: Tie, places: dict[int, int]) -> float:
     return places[tie.other] + tie.other_port / _PORTS
 
 
-def _sort(layer: list[int], ties: list[list[Tie]], places: dict[int, int]) -> None:
+def _sort(layer: list[int], ties: list[list[Tie]], places: dict[int, int], centre: _Centre) -> None:
     """A cell with no tie on this side keeps its place."""
     centres = {
-        cell: sum(_far(tie, places) for tie in ties[cell]) / len(ties[cell])
-        for cell in layer
-        if ties[cell]
+        cell: centre([_far(tie, places) for tie in ties[cell]]) for cell in layer if ties[cell]
     }
     moved = iter(sorted(centres, key=centres.__getitem__))
     layer[:] = [next(moved) if cell in centres else cell for cell in layer]

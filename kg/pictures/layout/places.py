@@ -21,7 +21,7 @@ def tops(grid: Grid) -> list[int]:
         for layer, offsets in sweep:
             _settle(layer, offsets, [_pull(grid, cell, y, slack) for cell in layer], y)
         sweep.reverse()
-    least = min(y)
+    least = min(y) - 0.1  # Symmetry gives halves, which should not round by the last bit.
     return [round(top - least) for top in y]
 
 
