@@ -52,8 +52,12 @@ def test_a_column_is_traced_in_place_and_its_address_shows_the_same(site, visit,
     assert barriers(shared) == []
     page.go_back()
     expect(lit(page)).to_have_count(0)
-    link(page, "dashboard bi.sales").click()
-    assert re.search(r"/entity/[0-9a-f-]{36}$", page.url)
+    sales, dashboard = (
+        link(page, "dashboard bi.sales"),
+        site.http.get("/api/kg/entity?ref=bi.sales"),
+    )
+    sales.click(trial=True)
+    expect(sales).to_have_attribute("href", f"/entity/{dashboard.json()['id']}")
 
 
 def test_keys_open_a_fan_and_keep_what_has_the_focus_in_view(site, visit):

@@ -8,6 +8,7 @@ from statistics import fmean, median
 from kg.pictures.layout.grid import Grid, Tie
 
 _Centre = Callable[[list[float]], float]
+_CENTRES: list[_Centre] = [fmean, median]
 _ROUNDS, _SWAPPING_PASSES = 8, 4
 _PORTS = 4096
 """No box is as tall, so a port is a fraction of a place."""
@@ -17,7 +18,7 @@ def untangle(grid: Grid) -> None:
     """Never ends with more crossings than it started with."""
     fewest, best = crossings(grid), [list(layer) for layer in grid.layers]
     places = _places(grid)
-    for centre in islice(cycle([fmean, median]), grid.rounds(_ROUNDS)):
+    for centre in islice(cycle(_CENTRES), grid.rounds(_ROUNDS)):
         for ties, layers in ((grid.left, grid.layers), (grid.right, grid.layers[::-1])):
             if not fewest:
                 break
