@@ -61,13 +61,14 @@ export class Camera {
     this.move(shift("x", "width"), shift("y", "height"));
   }
 
-  /** Moves no further than it takes. Of what is too large, the start is shown. */
+  /** Moves no further than it takes. What is too large comes to fill the stage. */
   reveal(...elements) {
     const stage = this.#stage.getBoundingClientRect(), boxes = elements.map((each) => each.getBoundingClientRect());
-    const shift = (start, end) => Math.max(
+    const shift = (start, end) => [
+      0,
       stage[start] + EDGE - Math.min(...boxes.map((box) => box[start])),
-      Math.min(0, stage[end] - EDGE - Math.max(...boxes.map((box) => box[end]))),
-    );
+      stage[end] - EDGE - Math.max(...boxes.map((box) => box[end])),
+    ].sort((one, other) => one - other)[1];
     if (boxes.length) this.move(shift("left", "right"), shift("top", "bottom"));
   }
 

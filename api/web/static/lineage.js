@@ -2,7 +2,7 @@
 
 import { Camera } from "./camera.js";
 
-const READABLE = 0.75, SIDE = /^[du][0-9a-f]{8}$/;
+const READABLE = 0.75;
 const main = document.querySelector("main"), stage = main.querySelector(".stage");
 const camera = new Camera(stage);
 const named = (attribute, name) => main.querySelector(`[data-${attribute}="${name}"]`);
@@ -32,7 +32,7 @@ function addressOf(form) {
   return `${form.action}?${query}`;
 }
 
-/** What is used stays where it was on the screen, and keeps the focus. */
+/** What is used keeps the focus, and moves only to make room for what it has brought. */
 function swap(parts, used) {
   const control = used?.dataset.control, box = used?.closest("[data-box]")?.dataset.box;
   const focused = document.activeElement.dataset.control, known = new Set(boxes().map((each) => each.dataset.box));
@@ -46,10 +46,9 @@ function swap(parts, used) {
   else {
     const anchor = named(...anchors[kept]), after = anchor.getBoundingClientRect();
     camera.move(before[kept].x - after.x, before[kept].y - after.y);
-    if (SIDE.test(control)) {
-      camera.reveal(...boxes().filter((each) => !known.has(each.dataset.box)));
-      camera.reveal(anchor);
-    }
+    const isNews = (each) => (anchor.dataset.light === "traced" ? each.dataset.light : !known.has(each.dataset.box));
+    camera.reveal(...boxes().filter(isNews));
+    if (box) camera.reveal(anchor);
   }
   if (focused) (named("control", focused) || named("box", box)?.querySelector("a") || stage).focus({ preventScroll: true });
 }
