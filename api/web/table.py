@@ -6,6 +6,7 @@ from api.web import (
     editing,
     finding,
     impact,
+    lineage,
     ontology,
     overview,
     policies,
@@ -29,5 +30,6 @@ _MODULES = (
     proposals,
     audit,
     subjects,
+    lineage,
 )
 ROUTES: list[Route] = [route for module in _MODULES for route in module.routes]
