@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from api.http.errors import UnauthenticatedError
 from kg import DeniedError
-from kg.ledger.tokens import PREFIX, ROLES, Role, Tokens
+from kg.ledger.tokens import PREFIX, ROLES, Role, Token, Tokens
 from kg.model.actors import Actor, keeper
 
 if TYPE_CHECKING:
@@ -71,19 +71,19 @@ class Doorkeeper:
 
     async def admit(self, headers: Mapping[str, str]) -> Caller:
         """As `identify`, but it waits for the provider's keys if they have to be fetched."""
-        if self.sign_on and _is_jwt(secret := _bearer(headers)):
+        if self.sign_on and is_jwt(secret := bearer(headers)):
             await self.sign_on.provider.verify(secret, self.sign_on.audience)
         return self.identify(headers)
 
     def identify(self, headers: Mapping[str, str]) -> Caller:
         """Never waits, so it may run on the event loop."""
-        secret = _bearer(headers)
+        secret = bearer(headers)
         if hmac.compare_digest(secret.encode(), self.credential.encode()):
             return OWNER
         if self.is_open:
             _require_local(headers)
             return OWNER
-        if self.sign_on and _is_jwt(secret):
+        if self.sign_on and is_jwt(secret):
             claims = self.sign_on.provider.verify_now(secret, self.sign_on.audience)
             return self.signed_on(self.sign_on.caller(claims))
         if self.sign_on and not secret.startswith(PREFIX):
@@ -95,6 +95,10 @@ class Doorkeeper:
             raise UnauthenticatedError(
                 "This server needs a bearer token. Make one with: catagraph token create"
             )
+        token = self.valid_token(secret)
+        return Caller(token.name, token.role, token.bot)
+
+    def valid_token(self, secret: str) -> Token:
         token = self._tokens.find(secret)
         if token is None or token.state != "valid":
             state, subject = (
@@ -103,7 +107,7 @@ class Doorkeeper:
             raise UnauthenticatedError(
                 f"The token is {state}. Ask an admin for a new one.", subject
             )
-        return Caller(token.name, token.role, token.bot)
+        return token
 
     def signed_on(self, caller: Caller) -> Caller:
         """Under a token's name, they would replace what it wrote and pass for it."""
@@ -116,12 +120,12 @@ class Doorkeeper:
         return caller
 
 
-def _bearer(headers: Mapping[str, str]) -> str:
+def bearer(headers: Mapping[str, str]) -> str:
     scheme, _, secret = headers.get("authorization", "").partition(" ")
     return secret.strip() if scheme.lower() == "bearer" else ""
 
 
-def _is_jwt(secret: str) -> bool:
+def is_jwt(secret: str) -> bool:
     """No token of our own has a dot."""
     return secret.count(".") == 2
 

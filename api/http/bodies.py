@@ -25,10 +25,10 @@ def _spool() -> BinaryIO:
 class Body:
     """A large one waits on disk."""
 
-    def __init__(self, headers: Mapping[str, str], mebibytes: int) -> None:
+    def __init__(self, headers: Mapping[str, str], kibibytes: int) -> None:
         self.media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
         self._encoding = headers.get("content-encoding", "identity").lower()
-        self._mebibytes = mebibytes
+        self._kibibytes = kibibytes
         self._received = self._read = 0
         self._file = _spool()
         if self._encoding not in ("identity", "gzip"):
@@ -39,8 +39,9 @@ class Body:
         self._file.close()
 
     def _check(self, size: int) -> None:
-        if size > self._mebibytes * MEBIBYTE:
-            raise HttpError(413, f"The body is larger than {self._mebibytes:,} MiB. Split it.")
+        if size > (most := self._kibibytes) * 1024:
+            told = f"{most:,} KiB. Send less" if most % 1024 else f"{most // 1024:,} MiB. Split it"
+            raise HttpError(413, f"The body is larger than {told}.")
 
     async def receive(self, receive: Receive) -> None:
         while True:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from api.http.access import Caller, Doorkeeper
+from api.http.browsers.visits import Visit
 from api.http.denials import Denials
 from api.http.errors import HttpError
 from api.http.metrics import Metrics
@@ -42,6 +43,7 @@ class Call:
     headers: Mapping[str, str]
     scheme: str
     protocol: str
+    visit: Visit
     is_abandoned: Callable[[], bool] = lambda: False
     """Whether the client has gone. Only the lane of queries watches for that."""
     warnings: list[str] = field(default_factory=list)

@@ -43,9 +43,13 @@ def status_of(error: errors.CatagraphError) -> int:
     return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
 
 
+def headers_of(error: errors.CatagraphError) -> Mapping[str, str]:
+    return (error.headers or {}) if isinstance(error, HttpError) else {}
+
+
 def response_to(error: errors.CatagraphError, accept: str, status: int | None = None) -> Response:
     status = status or status_of(error)
-    headers = error.headers if isinstance(error, HttpError) else None
+    headers = headers_of(error)
     failure = wire.Failure.of(error)
     failure = replace(failure, message=failure.message.encode(errors="replace").decode())
     if accept == wire.MEDIA_TYPE:

@@ -38,6 +38,8 @@ class Lane(Enum):
     BULK = auto()
     EXPORT = auto()
     QUERY = auto()
+    SIGN_IN = auto()
+    """Anyone can call it, and it may wait for the provider."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,6 +62,10 @@ class Route:
     error: Mapping[str, Document] | None = None
     """Where its protocol has a form of its own for errors."""
     is_upload: bool = False
+    most_kib: int | None = None
+    """A limit of its own for the body."""
+    takes_cookie: bool = False
+    """Whether a browser's session counts, although it is no page. It has to change nothing."""
     is_lenient: bool = False
     """Whether it ignores parameters that it does not know, as some protocols need."""
 

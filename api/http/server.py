@@ -61,7 +61,8 @@ def serve(folder: Path, settings: Settings) -> None:
         dispatcher = stack.enter_context(closing(Dispatcher(store.ledger)))
         dispatcher.refresh()
         host, port, *_ = listener.getsockname()
-        doorkeeper = Doorkeeper(store.ledger.tokens, sign_on, on_loopback=is_loopback(host))
+        is_private = is_loopback(host) and not settings.public_url
+        doorkeeper = Doorkeeper(store.ledger.tokens, sign_on, on_loopback=is_private)
         kept = Renderings(store.ledger), Registry(store, settings.registry_service or None)
         denials = stack.enter_context(closing(Denials(store.ledger)))
         site = Site(store, settings, doorkeeper, dispatcher, Metrics(store), *kept, denials)
@@ -109,7 +110,8 @@ def _greet(url: str, host: str, site: Site) -> None:
     _log.info("listening", extra={"url": url, "host": host, "access": access})
     if not (doorkeeper.is_open or doorkeeper.sign_on or site.store.ledger.tokens.any()):
         _log.warning("no one can call yet. Run: catagraph token create NAME --role admin")
-    if not (is_loopback(host) or site.settings.tls_cert):
+    is_secure = site.settings.tls_cert or site.settings.public_origin.startswith("https:")
+    if not (is_loopback(host) or is_secure):
         _log.warning("tokens travel in the clear. Use --tls-cert, or a proxy that has TLS")
 
 

@@ -1,5 +1,6 @@
 """Each setting of the server, declared once. It is both a flag and an environment variable."""
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -10,6 +11,7 @@ LOG_LEVELS = ("debug", "info", "warning", "error")
 CONFIG_FILE = "catagraph.yaml"
 
 _USUAL = QueryLimits()
+_ORIGIN = re.compile(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([1-9][0-9]{0,4}))?/?")
 
 
 def _setting(default: Any, text: str) -> Any:
@@ -22,6 +24,8 @@ class Settings:
     port: int = _setting(8585, "The port to listen on; 0 takes a free one.")
     tls_cert: str = _setting("", "A PEM file with the certificate chain. Turns TLS on.")
     tls_key: str = _setting("", "A PEM file with its key, unless the chain's file has it.")
+    public_url: str = _setting("", "The address that browsers use, if a proxy stands between.")
+    session_hours: float = _setting(12.0, "How long a browser stays signed in.")
     config: str = _setting("", "The sources to poll, and bindings; else any ./catagraph.yaml.")
     log_level: str = _setting("info", f"One of {', '.join(LOG_LEVELS)}.")
     max_body_mib: int = _setting(32, "The largest JSON body, after decompression.")
@@ -36,6 +40,9 @@ class Settings:
     openmetadata_version: str = _setting("2.0.0", "The version told to OpenMetadata's clients.")
     oidc_issuer: str = _setting("", "The URL of an OpenID Connect provider. Turns sign-on on.")
     oidc_audience: str = _setting("", "What a token's aud claim has to hold.")
+    oidc_client_id: str = _setting("", "The pages' client at the provider. Lets people sign in.")
+    oidc_client_secret_file: str = _setting("", "A file with that client's secret, if it has one.")
+    oidc_scopes: str = _setting("openid email profile", "What that client asks for.")
     oidc_groups: str = _setting("", "A YAML file that gives groups their roles and teams.")
     oidc_default_role: str = _setting("", "The role of those whose groups give none.")
     oidc_groups_claim: str = _setting("groups", "The claims that list groups, parted by commas.")
@@ -51,6 +58,11 @@ class Settings:
             (self.log_level in LOG_LEVELS, f"--log-level is one of: {', '.join(LOG_LEVELS)}."),
             (self.registry_service.isprintable(), "--registry-service is a printable name."),
             (self.tls_cert or not self.tls_key, "--tls-key needs --tls-cert."),
+            (
+                self.public_origin or not self.public_url,
+                "--public-url is as https://catalog.example.com: ASCII, and with no path.",
+            ),
+            (0 < self.session_hours <= 720, "--session-hours is over 0, and at most 720."),
             (min(sizes) > 0 and self.query_limits, "Sizes, workers and seconds are at least 1."),
             *self._sign_on_rules(),
         ):
@@ -78,10 +90,23 @@ class Settings:
                 self.oidc_default_role in ("", *ROLES),
                 f"--oidc-default-role is one of: {', '.join(ROLES)}.",
             ),
+            (
+                self.oidc_client_id or not self.oidc_client_secret_file,
+                "--oidc-client-secret-file needs --oidc-client-id.",
+            ),
             (self.oidc_name_claim, "--oidc-name-claim is the name of a claim, such as email."),
             (self.oidc_emails in ("verified", "any"), "--oidc-emails is verified or any."),
             (0 < self.oidc_refresh_seconds <= 86_400, "--oidc-refresh-seconds is from 1 to 86400."),
         ]
+
+    @property
+    def public_origin(self) -> str:
+        """`public_url` as a browser spells it, or empty."""
+        if not (found := _ORIGIN.fullmatch(self.public_url.lower())):
+            return ""
+        scheme, host, port = found.groups()
+        is_usual = port in (None, "443" if scheme == "https" else "80")
+        return f"{scheme}://{host}" if is_usual else f"{scheme}://{host}:{port}"
 
     @property
     def query_limits(self) -> QueryLimits:

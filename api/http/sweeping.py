@@ -51,6 +51,7 @@ class Sweeper:
                 _log.log(level, "expired", extra={"kind": kind, "count": count})
                 if self._stopping.wait(_BETWEEN_BATCHES):
                     return
+        self._store.ledger.sessions.expire()
         if (start := time.monotonic()) >= self._next_purge:
             self._store.purge()
             self._next_purge = start + _REST * (time.monotonic() - start)

@@ -33,7 +33,7 @@ from api.web import table as web
 from kg.model.model import Model
 from kg.model.structure import Document
 
-_routes = Routes("", "Operation", is_lenient=True)
+_routes = Routes("", "Operation", is_lenient=True, takes_cookie=True)
 
 
 @cache
@@ -85,4 +85,4 @@ def open_api(call: Call) -> Document:
 @_routes("GET /docs", "reader", Lane.READ, gives={"text/html": {}})
 def docs(call: Call) -> Response:
     """These routes, as a page."""
-    return pages.routes_page(document(call.ledger.model))
+    return pages.routes_page(call, document(call.ledger.model))

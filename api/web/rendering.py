@@ -11,7 +11,9 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from api.http.access import Caller
+from api.http.browsers.visits import FIELD, Visit
 from api.http.calls import Call
+from api.http.errors import headers_of
 from api.http.routing import WEB, Routes
 from api.web import links, static
 from api.web.markdown import markdown
@@ -21,7 +23,14 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-HEADERS = {"content-security-policy": _POLICY, "referrer-policy": "same-origin"}
+HEADERS = {
+    "content-security-policy": _POLICY,
+    "referrer-policy": "same-origin",
+    "x-frame-options": "DENY",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+}
+"""The server adds them to every answer that is HTML."""
 
 _WORDS = {"mlmodel": "ML model", "api": "API"}
 
@@ -76,18 +85,28 @@ def _environment() -> Environment:
 
 def page(call: Call, template: str, status: int = 200, /, **context: Any) -> Response:
     """A template also gets `visitor`, and `csrf` to put into each form that posts."""
-    return _response(template, status, context | {"visitor": call.caller, "csrf": Markup()})
+    return _response(template, status, context | _shared(call.caller, call.visit))
+
+
+def _shared(visitor: Caller, visit: Visit, *, has_forms: bool = True) -> dict[str, Any]:
+    token = visit.form_token() if has_forms else ""
+    csrf = Markup(f'<input type="hidden" name="{FIELD}" value="{token}">')
+    return {"visitor": visitor, "has_session": visit.has_session, "csrf": csrf}
 
 
 def _response(template: str, status: int, context: dict[str, Any]) -> Response:
     text = _environment().get_template(template).render(context)
-    return HTMLResponse(text.encode(errors="replace"), status, HEADERS)
+    return HTMLResponse(text.encode(errors="replace"), status)
 
 
-def error_page(error: CatagraphError, status: int, visitor: Caller) -> Response:
+def error_page(error: CatagraphError, status: int, visitor: Caller, visit: Visit) -> Response:
     candidates = error.candidates if isinstance(error, AmbiguousError) else []
     told = {"status": status, "message": str(error), "candidates": candidates}
-    return _response("error.html", status, told | {"visitor": visitor, "csrf": Markup()})
+    # Another site's form comes without our cookies, and is not to get them replaced.
+    told |= _shared(visitor, visit, has_forms=visit.has_session)
+    response = _response("error.html", status, told)
+    response.headers.update(headers_of(error))
+    return response
 
 
 def see_other(address: str) -> Response:

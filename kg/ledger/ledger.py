@@ -27,6 +27,7 @@ from kg.ledger.rows import COLUMNS, loose_keys, to_row
 from kg.ledger.rules import Rules
 from kg.ledger.samples import Samples
 from kg.ledger.schemas import Schemas
+from kg.ledger.sessions import Sessions
 from kg.ledger.sources import Sources
 from kg.ledger.tokens import Tokens
 from kg.ledger.webhooks import Webhooks
@@ -81,6 +82,7 @@ class Ledger:
         self.samples = Samples(self._db)
         self.results = Results(self._db)
         self.schemas = Schemas(self._db)
+        self.sessions = Sessions(self._db, self.audit)
         self.sources = Sources(self._db)
         self.tokens = Tokens(self._db, self.audit)
         self.webhooks = Webhooks(self._db, self.audit)

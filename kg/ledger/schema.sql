@@ -217,6 +217,19 @@ CREATE TABLE tokens (
     digest BLOB NOT NULL UNIQUE
 );
 
+-- Of browsers. One stands on a token, or on the terms of a provider's sign-on.
+CREATE TABLE sessions (
+    digest BLOB PRIMARY KEY,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    bot INTEGER NOT NULL,
+    teams TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    token_id TEXT,
+    terms TEXT
+);
+CREATE INDEX sessions_by_expiry ON sessions (expires_at);
+
 -- A row with `first` and `last` stands for those rows of the log, and its number is the last one's.
 CREATE TABLE audit (
     number INTEGER PRIMARY KEY,

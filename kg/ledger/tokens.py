@@ -57,7 +57,7 @@ class Token:
         }
 
 
-def _digest(token: str) -> bytes:
+def digest_of(token: str) -> bytes:
     # A token is 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
@@ -82,11 +82,11 @@ class Tokens:
         secret = f"{PREFIX}{secrets.token_urlsafe(32)}"
         with self._db.transaction():
             sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-            self._db.rows(sql, *(row := (*astuple(made)[:-1], _digest(secret))))
+            self._db.rows(sql, *(row := (*astuple(made)[:-1], digest_of(secret))))
             detail = f"id {made.id}, {role}{', bot' * bot}"
             self._audit.note(actor, "token.created", f"token:{name}", detail)
         if self._remembered is not None:
-            self._remembered[_digest(secret)] = row
+            self._remembered[digest_of(secret)] = row
         return replace(made, token=secret)
 
     def all(self) -> list[Token]:
@@ -101,13 +101,16 @@ class Tokens:
             return bool(self._remembered)
 
     def find(self, token: str) -> Token | None:
-        digest = _digest(token)
+        digest = digest_of(token)
         try:
             return next(iter(self._tokens("WHERE digest = ?", digest)), None)
         except UnavailableError:
             if self._remembered is None or digest not in self._remembered:
                 raise
             return self._token(self._remembered[digest])
+
+    def is_valid(self, token_id: str) -> bool:
+        return any(each.state == "valid" for each in self._tokens("WHERE id = ?", token_id))
 
     def is_in_use(self, name: str) -> bool:
         """Whether a valid token has that name."""

@@ -14,6 +14,7 @@ ACTIONS = {
     "proposal": ("made", "approved", "rejected", "withdrawn"),
     "subject": ("registered", "deleted", "erased", "configured"),
     "token": ("created", "revoked"),
+    "session": ("started", "ended"),
     "policy": ("added", "removed"),
     "model": ("added", "removed"),
     "webhook": ("added", "removed"),

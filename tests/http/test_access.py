@@ -7,6 +7,7 @@ import pytest
 
 from api.http.access import Doorkeeper
 from api.http.table import all_routes
+from api.web import table as web
 from kg import DeniedError
 from kg.ledger.ledger import Ledger
 from kg.model.model import BUILT_IN
@@ -23,17 +24,25 @@ def test_every_route_denies_by_default(server):
     reader, editor = (server.client(server.token(role, role)) for role in ("reader", "editor"))
     strangers = [server.client(), server.client("cg_wrong")]
     statuses = {}
-    for route in all_routes(BUILT_IN):
+    for route in (*all_routes(BUILT_IN), *web.ROUTES):
         refused = [client.request(route.method, example(route)) for client in strangers]
-        statuses[route.path] = {response.status_code for response in refused} - {401}
+        statuses[route.method, route.path] = {each.status_code for each in refused} - {401}
         needs_more = {"editor": [reader], "admin": [reader, editor]}.get(route.role, [])
         for client in needs_more:
+            if route in web.ROUTES:
+                page = client.request(route.method, example(route))
+                assert (page.status_code, f"role {route.role}" in page.text) == (403, True)
+                continue
             error = client.ok(route.method, example(route), status=403)
             code = error["error_code" if route.path.startswith("/registry") else "code"]
             assert (code, route.role in error["message"]) == (403, True)
-    assert {path for path, others in statuses.items() if others} == {
+    assert {path for (_, path), others in statuses.items() if others} == {
         "/health/live",
         "/health/ready",
+        "/static/{name}",
+        "/sign-in",
+        "/sign-in/provider",
+        "/sign-in/callback",
     }
     assert strangers[0].get("/no/such/route").headers["www-authenticate"].startswith("Bearer")
 

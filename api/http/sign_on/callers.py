@@ -1,11 +1,15 @@
 """Makes a caller of a verified token: a name from its claims, a role and teams from its groups."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from api.http.access import Caller
 from api.http.settings import Settings
 from api.http.sign_on import groups
+from api.http.sign_on.client import Client
 from api.http.sign_on.discovery import Discovery
 from api.http.sign_on.provider import Claims, Provider
 from kg import DeniedError, UsageError
@@ -16,6 +20,15 @@ _CLIENT_CLAIMS = ("client_id", "azp", "appid", "cid", "sub")
 """Where providers put the name of a client."""
 _SPACED_CLAIMS = ("scope", "scp")
 _LONGEST_NAME = 256
+_DECIDING = (
+    "issuer",
+    "audience",
+    "client_id",
+    "default_role",
+    "groups_claim",
+    "name_claim",
+    "emails",
+)
 
 
 class SignOn:
@@ -25,6 +38,10 @@ class SignOn:
         self._group_claims = [each.strip() for each in settings.oidc_groups_claim.split(",")]
         discovery = Discovery(settings.oidc_issuer, settings.oidc_ca)
         self.provider = Provider(discovery, settings.oidc_refresh_seconds)
+        self.client = Client(settings, self.provider) if settings.oidc_client_id else None
+        deciding = [getattr(settings, f"oidc_{name}") for name in _DECIDING]
+        self.terms = hashlib.sha256(msgspec.json.encode([deciding, self._grants])).hexdigest()
+        """Changes with whatever decides who a caller is and what they may do."""
 
     def close(self) -> None:
         self.provider.close()

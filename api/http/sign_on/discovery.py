@@ -59,20 +59,34 @@ class Discovery:
         return is_local or (url.scheme == "https" and bool(url.host))
 
     async def fetch(self) -> Publication:
-        # A compressed answer could not be bounded as it arrives.
-        headers = {"accept": "application/json, */*", "accept-encoding": "identity"}
-        async with httpx.AsyncClient(
-            headers=headers, verify=self.trust, timeout=None, trust_env=not self._is_local
-        ) as client:
+        async with self._client() as client:
             address = f"{self.issuer.rstrip('/')}/.well-known/openid-configuration"
-            metadata = await _get(client, address, dict[str, Any])
+            metadata = await _read(client, address, dict[str, Any])
             if (named := metadata.get("issuer")) != self.issuer:
                 raise UnavailableError(
                     f"it calls itself {named!r:.200}. Make that and --oidc-issuer the same"
                 )
             if not self.is_safe(address := str(metadata.get("jwks_uri"))):
                 raise UnavailableError("its jwks_uri is not an https URL. Have it publish one")
-            return Publication(metadata, signing_keys((await _get(client, address, _KeySet)).keys))
+            return Publication(metadata, signing_keys((await _read(client, address, _KeySet)).keys))
+
+    async def post(
+        self, address: str, fields: dict[str, str], basic: tuple[str, str] | None, form: type[_T]
+    ) -> _T:
+        """A refusal is read as well, since it says why."""
+        async with self._client(basic) as client:
+            return await _read(client, address, form, fields)
+
+    def _client(self, basic: tuple[str, str] | None = None) -> httpx.AsyncClient:
+        # A compressed answer could not be bounded as it arrives.
+        headers = {"accept": "application/json, */*", "accept-encoding": "identity"}
+        return httpx.AsyncClient(
+            auth=basic,
+            headers=headers,
+            verify=self.trust,
+            timeout=None,
+            trust_env=not self._is_local,
+        )
 
 
 def _parsed(address: str) -> httpx.URL:
@@ -83,11 +97,17 @@ def _parsed(address: str) -> httpx.URL:
         return httpx.URL()
 
 
-async def _get(client: httpx.AsyncClient, address: str, form: type[_T]) -> _T:
+async def _read(
+    client: httpx.AsyncClient, address: str, form: type[_T], fields: dict[str, str] | None = None
+) -> _T:
+    method, statuses = ("POST", (200, 400, 401, 403)) if fields else ("GET", (200,))
     cure = "Check that it is running, and --oidc-issuer"
     try:
-        async with asyncio.timeout(PATIENCE), client.stream("GET", address) as response:
-            if response.status_code != httpx.codes.OK:
+        async with (
+            asyncio.timeout(PATIENCE),
+            client.stream(method, address, data=fields) as response,
+        ):
+            if response.status_code not in statuses:
                 raise UnavailableError(f"{address} answers {response.status_code}. {cure}")
             body = bytearray()
             async for chunk in response.aiter_raw():

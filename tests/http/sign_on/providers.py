@@ -1,17 +1,26 @@
 """A small OpenID Connect provider on loopback, whose keys and answers a test may change."""
 
+import base64
+import hashlib
 import json
+import re
+import secrets
+import subprocess
 import threading
 import time
+from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote_plus, urlencode
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
-AUDIENCE = "catalog"
+from tests.servers import Server, eventually, tool
+
+AUDIENCE, CLIENT = "catalog", "pages"
 DISCOVERY = "/realm/.well-known/openid-configuration"
-KEYS = "/realm/keys"
+KEYS, AUTHORIZE, TOKEN = "/realm/keys", "/realm/authorize", "/realm/token"
 GROUPS = """
 staff: {role: reader}
 payments-engineers: {role: editor, teams: [payments]}
@@ -54,6 +63,12 @@ class Issuer:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self._server.server_port}/realm"
         self.metadata = {"issuer": self.url, "jwks_uri": f"{self.url}/keys"}
+        self.metadata["authorization_endpoint"] = f"{self.url}/authorize?tenant=t"
+        self.metadata["token_endpoint"] = f"{self.url}/token"
+        self.person = {}
+        """How the ID token of the next to sign in differs from the usual one."""
+        self.clients, self._codes = [], {}
+        """How each that came for a token told its id and its secret."""
         threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
 
     def claims(self, **more):
@@ -67,10 +82,50 @@ class Issuer:
         payload = json.dumps(self.claims(**claims)).encode()
         return jwt.api_jws.encode(payload, private_key(key), alg, headers)
 
+    def authorize(self, asked):
+        """Signs anyone in at once. Returns where they go next."""
+        fixed = (asked["tenant"], asked["response_type"], asked["code_challenge_method"])
+        assert fixed == ("t", "code", "S256") and "openid" in asked["scope"].split()
+        self._codes[code := secrets.token_hex(8)] = asked
+        return f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked['state']})}"
+
+    def redeem(self, form, authorization):
+        if authorization:
+            basic = base64.b64decode(authorization.removeprefix("Basic ")).decode()
+            self.clients.append(("basic", *map(unquote_plus, basic.split(":"))))
+        else:
+            self.clients.append(("form", form["client_id"], form.get("client_secret")))
+        asked = self._codes.pop(form["code"], {})
+        digest = hashlib.sha256(form["code_verifier"].encode()).digest()
+        proof = (base64.urlsafe_b64encode(digest).decode().rstrip("="), form["redirect_uri"])
+        if proof != (asked.get("code_challenge"), asked.get("redirect_uri")):
+            return 400, {"error": "invalid_grant", "error_description": "No such code."}
+        claims = {"aud": asked["client_id"], "nonce": asked["nonce"]} | self.person
+        return 200, {"id_token": self.token(**claims), "access_token": "opaque"}
+
     def close(self):
         self.is_answering.set()
         self._server.shutdown()
         self._server.server_close()
+
+
+@contextmanager
+def foreign_provider(folder):
+    """The URL of one that is not ours."""
+    with (log := folder / "provider.log").open("wb") as output:
+        command = [tool("oidc", "oidc-provider-mock"), "--port", "0"]
+        process = subprocess.Popen(command, stdout=output, stderr=output)
+    try:
+        yield eventually(lambda: re.search(r"http://127\.0\.0\.1:[1-9]\d*", log.read_text()))[0]
+    finally:
+        process.kill()
+        process.wait()
+
+
+def serving(folder, url, *flags, **environment):
+    (file := folder / "groups.yaml").write_text(GROUPS)
+    flags = ("--oidc-issuer", url, "--oidc-groups", file, "--log-level", "debug", *flags)
+    return Server(folder / "data", *flags, CATAGRAPH_OIDC_AUDIENCE=AUDIENCE, **environment)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -78,11 +133,22 @@ class _Handler(BaseHTTPRequestHandler):
         issuer = self.server.issuer
         issuer.asked.append(self.path)
         issuer.is_answering.wait()
+        if self.path.startswith(AUTHORIZE):
+            asked = dict(parse_qsl(self.path.partition("?")[2]))
+            return self._send(302, b"", issuer.authorize(asked))
         right = {DISCOVERY: issuer.metadata, KEYS: {"keys": issuer.keys}}[self.path]
-        status, body = issuer.answers.get(self.path, (200, json.dumps(right).encode()))
+        return self._send(*issuer.answers.get(self.path, (200, json.dumps(right).encode())))
+
+    def do_POST(self):
+        issuer = self.server.issuer
+        form = dict(parse_qsl(self.rfile.read(int(self.headers["content-length"])).decode()))
+        status, right = issuer.redeem(form, self.headers["authorization"])
+        self._send(*issuer.answers.get(self.path, (status, json.dumps(right).encode())))
+
+    def _send(self, status, body, location=None):
         try:
             self.send_response(status)
-            self.send_header("location", f"{issuer.url}/elsewhere")
+            self.send_header("location", location or f"{self.server.issuer.url}/elsewhere")
             self.end_headers()
             self.wfile.write(body)
         except ConnectionError:

@@ -1,7 +1,6 @@
 """A real server that takes a provider's tokens."""
 
 import re
-import subprocess
 import time
 from contextlib import closing
 
@@ -11,16 +10,18 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 
 from api.http.sign_on import groups
 from tests.builders import ROOT, event, table
-from tests.http.sign_on.providers import AUDIENCE, DISCOVERY, GROUPS, Issuer, published
-from tests.servers import Server, eventually, tool
+from tests.http.sign_on.providers import (
+    AUDIENCE,
+    DISCOVERY,
+    GROUPS,
+    Issuer,
+    foreign_provider,
+    published,
+    serving,
+)
+from tests.servers import eventually
 
 SOURCES = "/api/kg/sources"
-
-
-def serving(folder, url, *flags):
-    (file := folder / "groups.yaml").write_text(GROUPS)
-    flags = ("--oidc-issuer", url, "--oidc-groups", file, "--log-level", "debug", *flags)
-    return Server(folder / "data", *flags, CATAGRAPH_OIDC_AUDIENCE=AUDIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -112,14 +113,8 @@ def signed_in(url, **claims):
 
 @pytest.fixture
 def foreign_issuer(tmp_path):
-    with (log := tmp_path / "provider.log").open("wb") as output:
-        command = [tool("oidc", "oidc-provider-mock"), "--port", "0"]
-        process = subprocess.Popen(command, stdout=output, stderr=output)
-    try:
-        yield eventually(lambda: re.search(r"http://127\.0\.0\.1:[1-9]\d*", log.read_text()))[0]
-    finally:
-        process.kill()
-        process.wait()
+    with foreign_provider(tmp_path) as url:
+        yield url
 
 
 def test_a_person_signs_in_at_a_provider_that_is_not_ours(
@@ -144,6 +139,10 @@ def test_a_person_signs_in_at_a_provider_that_is_not_ours(
         (["--oidc-audience", ""], GROUPS, "needs --oidc-audience"),
         (["--oidc-groups", ""], GROUPS, "no one has a role"),
         (["--oidc-default-role", "boss"], GROUPS, "one of: reader"),
+        (["--oidc-client-secret-file", "s"], GROUPS, "needs --oidc-client-id"),
+        (["--oidc-client-id", "c", "--oidc-client-secret-file", "s"], GROUPS, "s: No such file"),
+        (["--public-url", "https://example.com/catalog"], GROUPS, "with no path"),
+        (["--session-hours", "0"], GROUPS, "over 0"),
         (["--oidc-emails", "all"], GROUPS, "verified or any"),
         (["--oidc-refresh-seconds", "0"], GROUPS, "from 1 to"),
         (["--oidc-ca", "groups.yaml"], GROUPS, "as a PEM file"),
@@ -153,7 +152,7 @@ def test_a_person_signs_in_at_a_provider_that_is_not_ours(
         ([], "a: {role: boss}", "group \"a\": Invalid enum value 'boss'"),
         ([], "a: {team: b}", "unknown field `team`"),
     ],
-    ids=range(12),
+    ids=range(16),
 )
 def test_wrong_settings_stop_the_server_at_once(cli, issuer, tmp_path, flags, file, says):
     (tmp_path / "groups.yaml").write_text(file)

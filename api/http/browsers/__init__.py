@@ -1,0 +1,1 @@
+"""What only a browser needs: cookies, sessions, and a guard against forged forms."""

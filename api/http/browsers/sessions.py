@@ -1,0 +1,62 @@
+"""Signing a browser in and out, and knowing it by its cookie in between."""
+
+import math
+
+from api.http.access import Caller, bearer
+from api.http.browsers.visits import SESSION, Visit
+from api.http.calls import Call, Site
+from api.http.errors import UnauthenticatedError
+from api.http.routing import WEB
+from kg.ledger.sessions import Session
+from kg.model.clock import now
+
+
+class NotSignedInError(UnauthenticatedError):
+    """The request has no token, and no cookie that counts."""
+
+
+async def admit(site: Site, visit: Visit) -> Caller:
+    """For the routes on which a cookie counts. A bearer token comes before it."""
+    if bearer(visit.headers) or site.doorkeeper.is_open:
+        return await site.doorkeeper.admit(visit.headers)
+    if caller := resume(site, visit):
+        return caller
+    raise NotSignedInError("You are not signed in. Sign in, or send a bearer token.")
+
+
+def resume(site: Site, visit: Visit) -> Caller | None:
+    """Never waits, so it may run on the event loop."""
+    ledger, sign_on = site.store.ledger, site.doorkeeper.sign_on
+    secret = visit.cookies.get(SESSION)
+    if not (session := secret and ledger.sessions.find(secret)):
+        return None
+    if session.token_id:
+        holds = ledger.tokens.is_valid(session.token_id)
+    else:
+        is_on_same_terms = sign_on is not None and sign_on.terms == session.terms
+        holds = is_on_same_terms and not ledger.tokens.is_in_use(session.name)
+    visit.has_session = holds
+    return Caller(session.name, session.role, session.bot, session.teams) if holds else None
+
+
+def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | None = None) -> None:
+    """With no `token_id`, it is on the provider's word. It does not outlast the time `ends`."""
+    end(call)
+    sign_on, longest = call.site.doorkeeper.sign_on, call.site.settings.session_hours * 3_600_000
+    expires_at = int(min(now() + longest, ends or math.inf))
+    terms = sign_on.terms if sign_on and not token_id else None
+    actor = caller.acting_by(WEB)
+    who = (actor.name, caller.role, caller.is_bot, caller.teams)
+    how = f"by token {token_id}" if token_id else "by the provider"
+    secret = call.ledger.sessions.start(
+        actor,
+        Session(*who, expires_at, token_id, terms),
+        f"{caller.role}, {how}, from {call.visit.address}",
+    )
+    call.visit.cookies.set(SESSION, secret, math.ceil((expires_at - now()) / 1000))
+
+
+def end(call: Call) -> None:
+    if secret := call.visit.cookies.get(SESSION):
+        call.ledger.sessions.end(secret, WEB)
+        call.visit.cookies.drop(SESSION)

@@ -1,0 +1,97 @@
+"""A request as a browser makes it: where it came from, and whether one of our pages sent it."""
+
+import hmac
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import quote, urlencode
+
+from api.http.bodies import Body
+from api.http.browsers.cookies import Cookies
+from api.http.routing import parse_query
+from kg import DeniedError
+
+SIGN_IN, SIGN_OUT = "/sign-in", "/sign-out"
+SESSION, _FORMS = "session", "forms"
+"""The cookies. The second is for the forms of those who have no session."""
+FIELD = "csrf"
+SAFE_METHODS = ("GET", "HEAD")
+
+_LOCAL = re.compile(rf"(?!{SIGN_IN}|{SIGN_OUT})/(?![/\\])[!-~]*")
+"""A browser takes `/\\` for `//`, and skips tabs and line ends."""
+
+
+def local(address: str) -> str:
+    """The address if it is of a page of this site, and else the first page's."""
+    return address if _LOCAL.fullmatch(address) else "/"
+
+
+@dataclass
+class Visit:
+    headers: Mapping[str, str]
+    scheme: str
+    public_origin: str
+    address: str
+    """The client's, or its proxy's."""
+    has_session: bool = False
+    """Whether a cookie has identified the caller."""
+
+    @property
+    def origin(self) -> str:
+        """As the browser knows this server."""
+        return self.public_origin or self._direct_origin
+
+    @property
+    def _direct_origin(self) -> str:
+        return f"{self.scheme}://{self.headers.get('host', '')}"
+
+    @cached_property
+    def cookies(self) -> Cookies:
+        return Cookies(self.headers.get("cookie", ""), self.origin)
+
+    @property
+    def is_navigation(self) -> bool:
+        """As opposed to a script's fetch. Over plain HTTP, a browser sends no `Sec-Fetch-Mode`."""
+        if mode := self.headers.get("sec-fetch-mode"):
+            return mode == "navigate"
+        return "text/html" in self.headers.get("accept", "")
+
+    def way_to_sign_in(self, method: str, path: bytes, query: bytes) -> str:
+        """A form cannot be sent again from there, so its way back is to the page that had it."""
+        if method in SAFE_METHODS:
+            wanted = quote(path + b"?" * bool(query) + query, safe="!$%&'()*+,/:;=?@[]")
+            told = {"next": local(wanted)}
+        elif path == SIGN_OUT.encode():
+            told = {"after": "sign-out"}
+        else:
+            page = self.headers.get("referer", "").removeprefix(self.origin)
+            told = {"next": local(page), "after": "form"}
+        return f"{SIGN_IN}?{urlencode(told, safe='/')}".removesuffix("?next=/")
+
+    def form_token(self) -> str:
+        """It follows from a cookie, so any node can check it, and it does not give that away."""
+        if not self._secret:
+            self.cookies.set(_FORMS, secrets.token_urlsafe(32))
+        return hmac.new(self._secret.encode(), b"form", "sha256").hexdigest()
+
+    @property
+    def _secret(self) -> str:
+        return self.cookies.get(SESSION) or self.cookies.get(_FORMS)
+
+    def require_own_origin(self) -> None:
+        is_own = self.headers.get("origin", self.origin) in (self.origin, self._direct_origin)
+        if not is_own or self.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+            raise DeniedError(
+                f"The form was not sent from a page of {self.origin}, so nothing was changed. "
+                "If the server is behind a proxy, have an admin set --public-url."
+            )
+
+    def require_form_token(self, body: Body) -> None:
+        given = dict(parse_query(body.text())).get(FIELD, "")
+        if not (self._secret and hmac.compare_digest(given.encode(), self.form_token().encode())):
+            raise DeniedError(
+                "The form is out of date or is not this site's, so nothing was changed. "
+                "Allow cookies, reload the form's page, and send it again."
+            )

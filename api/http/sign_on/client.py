@@ -1,0 +1,103 @@
+"""The pages as a client of the provider: the authorization code flow, with PKCE."""
+
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from api.http.errors import UnauthenticatedError
+from api.http.settings import Settings
+from api.http.sign_on.attempts import Attempt, refusal
+from api.http.sign_on.provider import Claims, Provider
+from kg import UnavailableError, UsageError
+
+SECRET_VARIABLE = "CATAGRAPH_OIDC_CLIENT_SECRET"
+"""It is no flag, because other users can see a process's flags."""
+
+
+class _Answer(msgspec.Struct):
+    id_token: str = ""
+    error: str = ""
+    error_description: str | None = None
+
+
+class Client:
+    def __init__(self, settings: Settings, provider: Provider) -> None:
+        self._id, self._provider = settings.oidc_client_id, provider
+        self._scope = " ".join(dict.fromkeys(["openid", *settings.oidc_scopes.split()]))
+        self._secret = _secret(settings.oidc_client_secret_file)
+        self.issuer = provider.discovery.issuer
+
+    async def address(self, attempt: Attempt, back: str) -> str:
+        """Where a person signs in. The provider then sends them to `back`."""
+        asked = {
+            "response_type": "code",
+            "client_id": self._id,
+            "redirect_uri": back,
+            "scope": self._scope,
+            "state": attempt.state,
+            "nonce": attempt.nonce,
+            "code_challenge": attempt.challenge,
+            "code_challenge_method": "S256",
+        }
+        endpoint = await self._endpoint("authorization_endpoint")
+        return str(httpx.URL(endpoint).copy_merge_params(asked))
+
+    async def redeem(self, attempt: Attempt, back: str, code: str) -> Claims:
+        """Those of the ID token that the code stands for."""
+        fields = {"grant_type": "authorization_code", "code": code, "redirect_uri": back}
+        answer = await self._post(fields | {"code_verifier": attempt.verifier})
+        if answer.error:
+            raise refusal(answer.error, answer.error_description or "")
+        if not answer.id_token:
+            raise UnauthenticatedError(
+                "The provider sent no ID token. Have an admin allow this client the scope openid."
+            )
+        claims = await self._provider.verify(answer.id_token, self._id)
+        if claims.get("nonce") != attempt.nonce:
+            raise UnauthenticatedError("The ID token is of another sign-in. Try again.")
+        is_shared = claims["aud"] not in (self._id, [self._id])
+        if claims.get("azp", None if is_shared else self._id) != self._id:
+            raise UnauthenticatedError(
+                "The ID token was issued to another client. Have an admin check --oidc-client-id."
+            )
+        return claims
+
+    async def _post(self, fields: dict[str, str]) -> _Answer:
+        endpoint, basic = await self._endpoint("token_endpoint"), None
+        metadata = await self._provider.metadata()
+        methods = str(metadata.get("token_endpoint_auth_methods_supported"))
+        if not self._secret:
+            fields = fields | {"client_id": self._id}
+        elif "client_secret_post" in methods and "client_secret_basic" not in methods:
+            fields = fields | {"client_id": self._id, "client_secret": self._secret}
+        else:
+            basic = (quote(self._id, safe=""), quote(self._secret, safe=""))
+        try:
+            return await self._provider.discovery.post(endpoint, fields, basic, _Answer)
+        except UnavailableError as error:
+            raise self._unavailable(str(error)) from None
+
+    async def _endpoint(self, name: str) -> str:
+        address = str((await self._provider.metadata()).get(name))
+        if not self._provider.discovery.is_safe(address):
+            raise self._unavailable(f"its {name} is not an https URL. Have it publish one")
+        return address
+
+    def _unavailable(self, cause: str) -> UnavailableError:
+        return UnavailableError(f"Cannot use the provider {self.issuer}: {cause}.")
+
+
+def _secret(file: str) -> str:
+    """Empty for a public client."""
+    if not file:
+        return os.environ.get(SECRET_VARIABLE, "").strip()
+    try:
+        if secret := Path(file).read_text("utf-8").strip():
+            return secret
+        cause = "it is empty"
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", "it is not text")
+    raise UsageError(f"Cannot use {file}: {cause}. Put the client's secret there, and no more.")

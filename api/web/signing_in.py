@@ -1,0 +1,151 @@
+"""Signing in, by a token or at the provider, and signing out."""
+
+import asyncio
+import logging
+from urllib.parse import quote, unquote, urlsplit
+
+import msgspec
+from starlette.responses import Response
+
+from api.http.access import Caller, is_jwt
+from api.http.bodies import Body
+from api.http.browsers import sessions
+from api.http.browsers.visits import SIGN_IN, SIGN_OUT, local
+from api.http.calls import Call
+from api.http.errors import UnauthenticatedError, headers_of, status_of
+from api.http.routing import WEB, Lane
+from api.http.sign_on.attempts import Attempt, refusal
+from api.web import forms, links, rendering
+from kg import DeniedError, NotFoundError, UnavailableError
+
+routes = rendering.routes()
+
+_log = logging.getLogger("catagraph.sign_on")
+
+_LEAVE, _RETURN = f"{SIGN_IN}/provider", f"{SIGN_IN}/callback"
+_NO_PROVIDER = "This server signs no one in at a provider. An admin may set --oidc-client-id."
+_FORM_KIB = 64
+_ATTEMPT_SECONDS = 600
+_LONGEST_KEPT = 3000
+"""A browser drops a cookie of over 4,096 bytes."""
+
+
+class _Form(msgspec.Struct):
+    token: str = ""
+    next: str = "/"
+
+
+@routes(f"GET {SIGN_IN}", None, Lane.READ)
+def form(call: Call, next_: str = "/", after: str = "") -> Response:
+    if call.site.doorkeeper.is_open or sessions.resume(call.site, call.visit):
+        return rendering.see_other(local(next_))
+    return _page(call, next_, after=after)
+
+
+@routes(f"POST {SIGN_IN}", None, Lane.SIGN_IN, takes=forms.TAKES, most_kib=_FORM_KIB)
+def by_token(call: Call, body: Body) -> Response:
+    given, doorkeeper = forms.read(body, _Form), call.site.doorkeeper
+    secret = given.token.strip()
+    try:
+        if (sign_on := doorkeeper.sign_on) and is_jwt(secret):
+            claims = asyncio.run(sign_on.provider.verify(secret, sign_on.audience))
+            caller = doorkeeper.signed_on(sign_on.caller(claims))
+            sessions.start(call, caller, ends=int(claims["exp"]) * 1000)
+        else:
+            token = doorkeeper.valid_token(secret)
+            caller = Caller(token.name, token.role, token.bot)
+            sessions.start(call, caller, token.id, token.expires_at)
+    except (DeniedError, UnavailableError) as error:
+        return _failure(call, error, given.next, "token")
+    return rendering.see_other(local(given.next))
+
+
+@routes(f"GET {_LEAVE}", None, Lane.SIGN_IN)
+def to_provider(call: Call, next_: str = "/") -> Response:
+    """A link leads here, because the policy lets no form end at another site."""
+    sign_on, attempt = call.site.doorkeeper.sign_on, Attempt()
+    if not (sign_on and sign_on.client):
+        raise NotFoundError(_NO_PROVIDER)
+    try:
+        address = asyncio.run(sign_on.client.address(attempt, call.visit.origin + _RETURN))
+    except UnavailableError as error:
+        return _failure(call, error, next_, "provider")
+    choices = (quote(local(each), safe="/?=&") for each in (next_, next_.partition("?")[0], "/"))
+    kept = next(each for each in choices if len(each) <= _LONGEST_KEPT)
+    call.visit.cookies.set(_cookie(attempt.state), f"{attempt.secret}:{kept}", _ATTEMPT_SECONDS)
+    return rendering.see_other(address)
+
+
+@routes(f"GET {_RETURN}", None, Lane.SIGN_IN)
+def from_provider(
+    call: Call,
+    state: str = "",
+    code: str = "",
+    iss: str | None = None,
+    error: str = "",
+    error_description_: str = "",
+) -> Response:
+    """Until the state fits, nothing here is known to be the provider's word, or is shown."""
+    doorkeeper, cookies = call.site.doorkeeper, call.visit.cookies
+    if not ((sign_on := doorkeeper.sign_on) and sign_on.client):
+        raise NotFoundError(_NO_PROVIDER)
+    secret, _, kept = cookies.get(_cookie(state)).partition(":")
+    attempt, wanted = Attempt(secret), unquote(kept)
+    try:
+        if state != attempt.state:
+            raise UnauthenticatedError(
+                "This sign-in took too long, or was not started in this browser. Try again."
+            )
+        cookies.drop(_cookie(state))
+        if iss not in (None, sign_on.client.issuer):
+            raise UnauthenticatedError("The answer is from another provider. Try again.")
+        if error or not code:
+            raise refusal(error or "it sent no code", error_description_)
+        claims = asyncio.run(sign_on.client.redeem(attempt, call.visit.origin + _RETURN, code))
+        sessions.start(call, doorkeeper.signed_on(sign_on.caller(claims)))
+    except (DeniedError, UnavailableError) as failure:
+        return _failure(call, failure, wanted, "provider")
+    return rendering.see_other(local(wanted))
+
+
+@routes(f"POST {SIGN_OUT}", "reader", Lane.SIGN_IN, most_kib=_FORM_KIB)
+def sign_out(call: Call) -> Response:
+    sessions.end(call)
+    return rendering.see_other(links.to(SIGN_IN, after="sign-out"))
+
+
+def _cookie(state: str) -> str:
+    """Each attempt has its own, so that two tabs can sign in at once."""
+    return f"attempt-{state[:8]}"
+
+
+def _failure(call: Call, error: DeniedError | UnavailableError, wanted: str, way: str) -> Response:
+    if isinstance(error, DeniedError):
+        detail = f"{status_of(error)} for a sign-in by {way}, from {call.visit.address}"
+        call.site.denials.note(None, WEB, error.subject, detail)
+    else:
+        _log.warning("a sign-in failed", extra={"error": str(error)})
+    response = _page(call, wanted, status_of(error), faults={way: str(error)})
+    response.headers.update(headers_of(error))
+    return response
+
+
+def _page(
+    call: Call,
+    wanted: str,
+    status: int = 200,
+    after: str = "",
+    faults: dict[str, str] | None = None,
+) -> Response:
+    settings = call.site.settings
+    return rendering.page(
+        call,
+        "sign-in.html",
+        status,
+        wanted=local(wanted),
+        after=after,
+        faults=faults or {},
+        provider=settings.oidc_client_id and urlsplit(settings.oidc_issuer).hostname,
+        # The attempt's cookie has to be of the host that the provider sends them back to.
+        to_provider=links.to(settings.public_origin + _LEAVE, next=local(wanted)),
+    )

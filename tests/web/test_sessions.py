@@ -1,0 +1,255 @@
+"""Signing in by token, and what a cookie may then do."""
+
+import re
+import sqlite3
+from contextlib import closing
+
+import httpx
+import pytest
+
+from api.http.browsers.visits import Visit, local
+from api.http.settings import Settings
+from api.http.table import all_routes
+from api.web import table as web
+from kg.ledger.ledger import Ledger
+from kg.ledger.sessions import Session
+from kg.model.actors import keeper
+from kg.model.clock import now
+from kg.model.model import BUILT_IN
+from tests.http.test_access import example
+from tests.servers import Server, eventually
+from tests.web.visitors import Visitor, audited, form_token, notice
+
+FORMS = [route for route in web.ROUTES if route.method not in ("GET", "HEAD")]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("closed") / "data") as server:
+        server.token("first", "reader")
+        yield server
+
+
+def signed_in(server, name, role="reader", **more):
+    visitor = Visitor(server)
+    assert visitor.sign_in(server.token(name, role, **more)).status_code == 303
+    return visitor
+
+
+def rows(server, name):
+    with closing(sqlite3.connect(server.folder / "ledger.sqlite")) as ledger:
+        return ledger.execute("SELECT * FROM sessions WHERE name = ?", [name]).fetchall()
+
+
+def test_a_stranger_is_led_to_sign_in_and_back_and_only_a_failure_is_a_denial(server):
+    token, visitor, wanted = server.token("ada", "editor"), Visitor(server), "/a%2Fb?q=x%26y&n=1"
+    way = httpx.URL(visitor.get(wanted).headers["location"])
+    assert (way.path, way.params["next"]) == ("/sign-in", wanted)
+    failed = visitor.sign_in("cg_wrong", next=wanted)
+    assert (failed.status_code, "not known here" in notice(failed)) == (401, True)
+    assert "cg_wrong" not in failed.text and 'value="/a%2Fb?q=x%26y&amp;n=1"' in failed.text
+    assert visitor.sign_in(f" {token}\n", next=wanted).headers["location"] == wanted
+    assert visitor.account == ("ada", "editor")
+    assert visitor.get(way).headers["location"] == wanted
+    [denial], [start] = audited(server, "denied"), audited(server, "session")
+    assert denial["detail"] == "401 for a sign-in by token, from 127.0.0.1"
+    assert (start["action"], start["actor"], start["protocol"]) == ("session.started", "ada", "web")
+    stored = b"".join(path.read_bytes() for path in server.folder.glob("ledger.sqlite*"))
+    for secret in (token, *visitor.cookies.values()):
+        assert secret.encode() not in stored and secret not in server.log_text
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "//example.com",
+        "/\\example.com",
+        "/\t/example.com",
+        "https://example.com/",
+        "javascript:1",
+        "/a\r\nset-cookie: b",
+        "/sign-out",
+        "",
+    ],
+)
+def test_the_way_back_stays_on_this_site(site, address):
+    assert local(address) == "/"
+    visitor = Visitor(site)
+    assert visitor.sign_in(site.token("led", "reader"), next=address).headers["location"] == "/"
+    assert visitor.get("/sign-in", params={"next": address}).headers["location"] == "/"
+
+
+@pytest.mark.parametrize(
+    "headers", [{"sec-fetch-mode": "cors"}, {"accept": "*/*"}, {"authorization": "Bearer cg_x"}]
+)
+def test_a_script_gets_a_401_and_no_redirect(site, headers):
+    answer = Visitor(site).get("/", headers=headers)
+    assert (answer.status_code, answer.headers["www-authenticate"][:6]) == (401, "Bearer")
+
+
+def test_a_form_that_outlasted_its_session_says_so_and_leads_back_to_its_page(site):
+    sent = Visitor(site).post("/x", headers={"referer": f"{site.url}/y?z=1"}, follow_redirects=True)
+    assert (sent.url.params["next"], "not saved" in notice(sent)) == ("/y?z=1", True)
+
+
+def test_the_data_folders_credential_signs_no_browser_in(site):
+    credential = site.owner().headers["authorization"].split()[1]
+    assert Visitor(site).sign_in(credential).status_code == 401
+
+
+def test_a_cookie_counts_on_no_route_of_an_api(site):
+    admin = signed_in(site, "root", "admin")
+    fields = {"csrf": admin.csrf()}
+    assert {
+        route.path
+        for route in all_routes(BUILT_IN)
+        if admin.request(route.method, example(route), data=fields).status_code != 401
+    } == {"/docs", "/openapi.json", "/health/live", "/health/ready"}
+
+
+def test_a_bearer_token_comes_before_a_cookie_and_needs_no_form_token(site):
+    visitor, token = signed_in(site, "cookie"), site.token("<b>", "editor")
+    visitor.headers["authorization"] = f"Bearer {token}"
+    assert visitor.account == ("&lt;b&gt;", "editor")
+    assert site.client(token).post("/sign-out").status_code == 303
+    assert visitor.post("/sign-out", headers={"sec-fetch-site": "cross-site"}).status_code == 403
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+@pytest.mark.parametrize("route", FORMS, ids=lambda route: route.path)
+def test_every_form_is_refused_unless_one_of_our_pages_sent_it(site, shared_server, route, is_open):
+    server = shared_server if is_open else site
+    visitor, other = (Visitor(server) if is_open else signed_in(site, n, "admin") for n in "ab")
+    right, others = (
+        form_token(each.get("/docs")) if not is_open else opened(each) for each in (visitor, other)
+    )
+
+    def is_refused(token, **headers):
+        fields = {} if token is None else {"csrf": token}
+        page = visitor.request(route.method, example(route), data=fields, headers=headers)
+        return page.status_code == 403 and bool(
+            re.search("nothing was changed|another web", page.text)
+        )
+
+    assert all(map(is_refused, (None, "", "é", others)))
+    for origin in ("null", "http://127.0.0.1:1", "https://example.com"):
+        assert is_refused(right, origin=origin)
+    for place in ("cross-site", "same-site"):
+        assert is_refused(right, **{"sec-fetch-site": place, "sec-fetch-dest": "document"})
+    assert not is_refused(right, origin=server.url, **{"sec-fetch-site": "same-origin"})
+
+
+def opened(visitor):
+    """The token of an open server's forms, since `/docs` then has none."""
+    visitor.get("/docs")
+    cookies = "; ".join(f"{name}={value}" for name, value in visitor.cookies.items())
+    headers = {"cookie": cookies, "host": visitor.base_url.netloc.decode()}
+    return Visit(headers, "http", "", "").form_token()
+
+
+def test_a_form_with_no_cookie_is_refused_and_is_given_none(site):
+    fields = {"csrf": Visitor(site).csrf(), "token": site.token("lured", "reader")}
+    answer = Visitor(site).post("/sign-in", data=fields)
+    assert (answer.status_code, "set-cookie" in answer.headers) == (403, False)
+
+
+def test_the_sign_in_form_takes_only_a_small_body(site):
+    answer = Visitor(site).sign_in("x" * 70_000)
+    assert (answer.status_code, "64 KiB" in notice(answer)) == (413, True)
+
+
+def test_an_open_server_needs_no_signing_in(shared_server):
+    visitor = Visitor(shared_server)
+    assert visitor.get("/sign-in?next=/docs").headers["location"] == "/docs"
+    assert "Sign out" not in visitor.get("/docs").raise_for_status().text
+
+
+@pytest.mark.parametrize("ending", ["out", "again", "revoked"])
+def test_a_session_ends_at_once_even_for_a_copy_of_its_cookie(site, ending):
+    visitor, copy = signed_in(site, ending), Visitor(site)
+    copy.cookies.update(visitor.cookies)
+    assert copy.account == (ending, "reader")
+    if ending == "out":
+        visitor.post("/sign-out", data={"csrf": visitor.csrf()})
+        assert [name for name in visitor.cookies if "session" in name] == []
+        assert audited(site, "session.ended")[0]["actor"] == "out"
+    elif ending == "again":
+        visitor.sign_in(site.token("next", "reader"))
+    else:
+        site.owner().ok("DELETE", "/api/kg/tokens", name=ending)
+    assert copy.account is None
+
+
+def test_a_session_ends_with_its_token_and_its_row_is_removed(site):
+    visitor = signed_in(site, "brief", expiresIn=2)
+    assert len(rows(site, "brief")) == 1
+    cookie = "; ".join(f"{name}={value}" for name, value in visitor.cookies.items())
+    eventually(lambda: not rows(site, "brief"))
+    assert visitor.get("/docs", headers={"cookie": cookie}).status_code == 303
+
+
+def test_an_expired_session_is_not_found_although_its_row_is_there():
+    with closing(Ledger(None)) as ledger:
+        old, new = (Session("a", "editor", False, ("t",), now() + ms, "id") for ms in (0, 60_000))
+        secrets = [ledger.sessions.start(keeper(), each, "") for each in (old, new)]
+        assert [*map(ledger.sessions.find, secrets)] == [None, new]
+        ledger.sessions.expire()
+        assert ledger.sessions.find(secrets[1]) == new
+
+
+def test_cookies_are_protected_and_named_by_the_port(site):
+    answer = Visitor(site).sign_in(site.token("plain", "reader"))
+    name, port = answer.headers["set-cookie"].partition("=")[0], answer.url.port
+    assert name == f"catagraph-{port}-session"
+    assert re.search(
+        r"; Path=/; HttpOnly; SameSite=Lax; Max-Age=43\d{3}$", answer.headers["set-cookie"]
+    )
+
+
+def test_behind_a_tls_proxy_cookies_are_secure_and_a_session_outlasts_a_restart(tmp_path):
+    flags = ("--public-url", "https://Catalog.example.com:443/", "--session-hours", "0.5")
+
+    def cookie(answer):
+        pair, *attributes = answer.headers["set-cookie"].split("; ")
+        assert pair.startswith("__Host-catagraph-")
+        assert {"Path=/", "HttpOnly", "SameSite=Lax", "Secure"} <= set(attributes)
+        return {"cookie": pair}
+
+    with Server(tmp_path / "data", *flags) as server:
+        server.http.fails(401, "GET", "/api/kg/sources")
+        page = server.http.get("/sign-in")
+        fields = {"csrf": form_token(page), "token": server.token("ada", "reader")}
+        headers = cookie(page) | {"origin": "https://catalog.example.com"}
+        answer = server.http.post("/sign-in", data=fields, headers=headers)
+        assert 1700 < int(answer.headers["set-cookie"].rpartition("=")[2]) <= 1800
+    with Server(tmp_path / "data", *flags) as server:
+        session = cookie(answer)["cookie"]
+        lines = [("cookie", session), ("cookie", "other=1")]
+        assert server.http.get("/docs", headers=lines).status_code == 200
+        unprefixed = {"cookie": session.removeprefix("__Host-")}
+        assert server.http.get("/docs", headers=unprefixed).status_code == 401
+
+
+@pytest.mark.parametrize("url", ["http://[::1]:81", "https://a.example:80", "http://a.example"])
+def test_a_public_url_keeps_a_port_that_is_not_its_schemes(url):
+    assert Settings(public_url=f"{url}/").public_origin == url
+
+
+def test_every_page_has_the_policy_and_needs_no_inline_style(site):
+    visitor = signed_in(site, "looker")
+    for answer, status in [
+        (visitor.get("/"), 200),
+        (visitor.get("/docs"), 200),
+        (Visitor(site).get("/sign-in"), 200),
+        (visitor.post("/sign-out"), 403),
+        (visitor.get("/no/such/page"), 404),
+        (visitor.get("/sign-in/provider"), 404),
+        (visitor.get("/sign-out"), 405),
+    ]:
+        headers = answer.headers
+        assert (answer.status_code, headers["content-type"][:9]) == (status, "text/html")
+        [policy] = headers.get_list("content-security-policy")
+        assert policy.startswith("default-src 'none'") and "unsafe" not in policy
+        assert (headers["x-frame-options"], headers["cache-control"]) == ("DENY", "no-store")
+        assert not re.search("<style| style=", answer.text)
+    assert "Sign out" in visitor.get("/no/such/page").text
