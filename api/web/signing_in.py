@@ -14,7 +14,7 @@ from api.http.browsers.visits import SIGN_IN, SIGN_OUT, local
 from api.http.calls import Call
 from api.http.errors import UnauthenticatedError, headers_of, status_of
 from api.http.routing import WEB, Lane
-from api.http.sign_on.attempts import Attempt, refusal
+from api.http.sign_on.attempts import STANDARD_ERRORS, Attempt, refusal
 from api.web import forms, links, rendering
 from kg import DeniedError, NotFoundError, UnavailableError
 
@@ -85,13 +85,15 @@ def from_provider(
     error: str = "",
     error_description_: str = "",
 ) -> Response:
-    """Until the state fits, nothing here is known to be the provider's word, or is shown."""
+    """Until the state fits, anyone could have written these, so no text of them is shown."""
     doorkeeper, cookies = call.site.doorkeeper, call.visit.cookies
     if not ((sign_on := doorkeeper.sign_on) and sign_on.client):
         raise NotFoundError(_NO_PROVIDER)
     secret, _, kept = cookies.get(_cookie(state)).partition(":")
     attempt, wanted = Attempt(secret), unquote(kept)
     try:
+        if error in STANDARD_ERRORS and not state:  # Some providers leave it out of a refusal.
+            raise refusal(error, "")
         if state != attempt.state:
             raise UnauthenticatedError(
                 "This sign-in took too long, or was not started in this browser. Try again."

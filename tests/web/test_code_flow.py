@@ -113,6 +113,12 @@ def test_a_wrong_id_token_signs_no_one_in(issuer, site, person, status, says):
             "<b>No (access_denied)",
         ),
         ({"error": "forged", "state": ""}, None, 401, "not started in this browser"),
+        (
+            {"error": "server_error", "error_description": "forged", "state": ""},
+            None,
+            401,
+            "server_error",
+        ),
         ({"iss": "https://example.com"}, None, 401, "another provider"),
         ({"code": ""}, None, 401, "no code"),
         ({}, (401, b'{"error": "invalid_client"}'), 401, "the client's secret"),
@@ -120,7 +126,7 @@ def test_a_wrong_id_token_signs_no_one_in(issuer, site, person, status, says):
         ({}, (200, b"<html>"), 503, "what no provider would"),
         ({}, (502, b""), 503, "answers 502"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_providers_fault_is_told_plainly(issuer, site, told, answer, status, says):
     issuer.answers, visitor = {TOKEN: answer} if answer else {}, Visitor(site)
@@ -146,6 +152,7 @@ def test_a_providers_token_may_be_typed_in_and_the_session_ends_with_it(issuer, 
     assert visitor.account == ADA
 
 
+@pytest.mark.full
 def test_a_change_of_the_groups_file_ends_the_providers_sessions(issuer, tmp_path):
     flags = ("--oidc-client-id", CLIENT, "--public-url", "http://localhost:1")
     (stricter := tmp_path / "stricter.yaml").write_text(GROUPS.replace("staff", "others"))

@@ -120,9 +120,7 @@ def test_a_bearer_token_comes_before_a_cookie_and_needs_no_form_token(site):
 def test_every_form_is_refused_unless_one_of_our_pages_sent_it(site, shared_server, route, is_open):
     server = shared_server if is_open else site
     visitor, other = (Visitor(server) if is_open else signed_in(site, n, "admin") for n in "ab")
-    right, others = (
-        form_token(each.get("/docs")) if not is_open else opened(each) for each in (visitor, other)
-    )
+    right, others = map(token_of, (visitor, other))
 
     def is_refused(token, **headers):
         fields = {} if token is None else {"csrf": token}
@@ -139,8 +137,8 @@ def test_every_form_is_refused_unless_one_of_our_pages_sent_it(site, shared_serv
     assert not is_refused(right, origin=server.url, **{"sec-fetch-site": "same-origin"})
 
 
-def opened(visitor):
-    """The token of an open server's forms, since `/docs` then has none."""
+def token_of(visitor):
+    """What a form would hold. On an open server, `/docs` has none to read it from."""
     visitor.get("/docs")
     cookies = "; ".join(f"{name}={value}" for name, value in visitor.cookies.items())
     headers = {"cookie": cookies, "host": visitor.base_url.netloc.decode()}
@@ -176,7 +174,7 @@ def test_a_session_ends_at_once_even_for_a_copy_of_its_cookie(site, ending):
     elif ending == "again":
         visitor.sign_in(site.token("next", "reader"))
     else:
-        site.owner().ok("DELETE", "/api/kg/tokens", name=ending)
+        site.owner().ok("DELETE", f"/api/kg/tokens/{ending}")
     assert copy.account is None
 
 

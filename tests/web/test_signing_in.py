@@ -1,5 +1,6 @@
 """Both ways of signing in, in Chromium."""
 
+import re
 import ssl
 from contextlib import closing
 
@@ -72,7 +73,7 @@ def test_a_person_signs_in_at_a_provider_that_is_not_ours(tmp_path, browser, bar
         url = url.replace("127.0.0.1", "localhost")
         httpx.put(f"{url}/users/grace", json=person, trust_env=False).raise_for_status()
         # Its own page asks another host for a style sheet.
-        context.route("https://**", lambda route: route.abort())
+        context.route(re.compile("^https:"), lambda route: route.abort())
         with serving(tmp_path, url, "--oidc-client-id", CLIENT, **secret) as server:
             (page := context.new_page()).goto(f"{server.url}/docs?a=1#main")
             assert barriers(page) == []

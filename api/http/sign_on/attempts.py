@@ -7,6 +7,15 @@ import secrets
 
 from api.http.errors import UnauthenticatedError
 
+STANDARD_ERRORS = (
+    "access_denied",
+    "invalid_request",
+    "invalid_scope",
+    "server_error",
+    "temporarily_unavailable",
+    "unauthorized_client",
+    "unsupported_response_type",
+)
 _CURES = {
     "invalid_client": "Have an admin check --oidc-client-id and the client's secret.",
     "invalid_scope": "Have an admin check --oidc-scopes.",
