@@ -11,7 +11,7 @@ from api.http.browsers.visits import Visit
 from api.http.registry import protocol as registry
 from api.http.routing import WEB, Route
 from api.web import rendering
-from kg import CatagraphError
+from kg import CatagraphError, NotFoundError
 from kg.remote import wire
 
 _WARNING_BYTES = 1000
@@ -66,6 +66,8 @@ class Exchange:
             return registry.response_to(error, status)
         is_of_page = self.route is not None and self.route.protocol == WEB
         if is_of_page or (self.is_for_browsers and "text/html" in self.accept):
+            if self.route is None and isinstance(error, NotFoundError):
+                error = NotFoundError("There is no page at this address. Check it, or search.")
             status = status or errors.status_of(error)
             return rendering.error_page(error, status, self.caller, self.visit)
         return errors.response_to(error, self.accept, status)

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import httpx
@@ -195,6 +196,17 @@ def test_an_expired_session_is_not_found_although_its_row_is_there():
         assert ledger.sessions.find(secrets[1]) == new
 
 
+def test_a_sign_out_holds_while_it_waits_for_its_turn_to_write(tmp_path):
+    with closing(Ledger(tmp_path / "ledger")) as ledger, ThreadPoolExecutor(1) as thread:
+        session = Session("a", "reader", False, (), now() + 600_000, "id")
+        secret = ledger.sessions.start(keeper(), session, "")
+        with ledger.turn:
+            ending = thread.submit(ledger.sessions.end, secret, "web")
+            eventually(lambda: ledger.sessions.find(secret) is None)
+        ending.result()
+        assert ledger.sessions.find(secret) is None
+
+
 def test_cookies_are_protected_and_named_by_the_port(site):
     answer = Visitor(site).sign_in(site.token("plain", "reader"))
     name, port = answer.headers["set-cookie"].partition("=")[0], answer.url.port
@@ -250,4 +262,5 @@ def test_every_page_has_the_policy_and_needs_no_inline_style(site):
         assert policy.startswith("default-src 'none'") and "unsafe" not in policy
         assert (headers["x-frame-options"], headers["cache-control"]) == ("DENY", "no-store")
         assert not re.search("<style| style=", answer.text)
-    assert "Sign out" in visitor.get("/no/such/page").text
+    missing = visitor.get("/no/such/page")
+    assert "Sign out" in missing.text and "no page at this address" in notice(missing)
