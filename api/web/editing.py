@@ -48,8 +48,7 @@ def edit(call: Call, body: Body, ref: str) -> Response:
         return rendering.see_other(form.address(entity, proposed=proposed.number))
     except (RefusedError, UsageError) as error:
         if isinstance(error, DeniedError):
-            detail = "403 for POST /entity/{ref}"
-            call.site.denials.note(call.caller.name, call.protocol, error.subject, detail)
+            call.note_denial(error, "POST /entity/{ref}")
         refused = Editing(form.field, form.value, _cause(error))
         return overview.shown(call, _as_it_is(call, entity), form, refused)
     if call.warnings:

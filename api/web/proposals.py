@@ -67,8 +67,7 @@ def decide(call: Call, body: Body, number: Whole) -> Response:
         steward.decide(number, decision.verb, decision.comment)
     except CatagraphError as error:
         if isinstance(error, DeniedError):
-            detail = "403 for POST /proposals/{number}"
-            call.site.denials.note(call.caller.name, call.protocol, error.subject, detail)
+            call.note_denial(error, "POST /proposals/{number}")
         return _page(call, number, refusal=error, comment=decision.comment)
     warned = "true" if call.warnings else None
     return rendering.see_other(links.to(f"/proposals/{number}", warned=warned))

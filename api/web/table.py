@@ -12,6 +12,7 @@ from api.web import (
     policies,
     proposals,
     provenance,
+    signing_in,
     static,
     subjects,
     workbench,
@@ -19,6 +20,7 @@ from api.web import (
 
 _MODULES = (
     static,
+    signing_in,
     finding,
     overview,
     editing,

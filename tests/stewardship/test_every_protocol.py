@@ -2,12 +2,14 @@
 
 import itertools
 import json
+import re
 import sqlite3
 from contextlib import closing
 
 import pytest
 
 from api.http.table import all_routes
+from api.web.table import ROUTES
 from kg import CatagraphError, Catalog
 from kg.model.model import BUILT_IN
 from tests.assistants import over_http
@@ -94,6 +96,15 @@ def mcp_ingest(c, http, text):
     return _by_mcp(c, http, "ingest", records=[entity("table", c.orders, description=text)])
 
 
+def page(c, http, text):
+    was = re.search(
+        r'name="was" value="(\w+)"', http.get(f"/entity/{c.orders}?edit=description").text
+    )
+    form = {"field": "description", "value": text, "was": was[1]}
+    answer = http.post(f"/entity/{c.orders}", data=form, follow_redirects=True)
+    return re.sub("<[^>]*>", "", answer.text)
+
+
 WAYS = {
     ingest: "api",
     edit: "api",
@@ -104,13 +115,15 @@ WAYS = {
     datahub: "datahub",
     openlineage: "openlineage",
     registry: "registry",
+    page: "web",
     mcp_edit: "mcp",
     mcp_ingest: "mcp",
 }
 
 
 def test_no_protocol_that_writes_is_left_out():
-    writing = {r.protocol for r in all_routes(BUILT_IN) if r.role == "editor" or r.path == "/mcp"}
+    every = [*all_routes(BUILT_IN), *ROUTES]
+    writing = {r.protocol for r in every if r.role == "editor" or r.path == "/mcp"}
     assert writing == set(WAYS.values())
     assert not [r for r in all_routes(BUILT_IN) if "/v1/" in r.path and r.protocol == "api"]
 

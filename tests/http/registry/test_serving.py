@@ -61,11 +61,11 @@ def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
             Metrics(store),
             Renderings(ledger),
             Registry(store, None),
-            Denials(ledger),
+            denials,
         )
         return Application(Site(store, Settings(), doorkeeper, *parts))
 
-    with closing(open_store(tmp_path, silent)) as store:
+    with closing(open_store(tmp_path, silent)) as store, closing(Denials(store.ledger)) as denials:
         ledger = store.ledger
         client = TestClient(application())
         good, bad = (
