@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from operator import itemgetter
@@ -47,6 +47,9 @@ _USED_AS = dict.fromkeys(("tag", "glossaryTerm", "classification", "glossary"), 
     "user": "owner",
     "domain": "domain",
 }
+
+Few = tuple[int, Sequence[tuple[str, str, str]]]
+"""How many there are, and the id, type and name of the first few."""
 
 
 class View(msgspec.Struct, frozen=True, kw_only=True):
@@ -167,17 +170,27 @@ class Overview:
         return sorted(found, key=lambda each: each.full_name)
 
     @cached_property
-    def neighbours(self) -> dict[str, tuple[int, Sequence[tuple[str, str, str]]]]:
-        """For each direction, how many there are, and the id, type and name of the first few."""
-        own, edges = self.entity.id, self._ledger.edges_at(self.entity.id)
-        sides = {
-            "upstream": [start for start, end in edges if end == own],
-            "downstream": [end for start, end in edges if start == own],
-        }
+    def _edges(self) -> list[tuple[str, str]]:
+        return self._ledger.edges_at(self.entity.id)
+
+    def _few(self, ids: Iterable[str]) -> Few:
+        found = self._ledger.labels([*set(ids)])
+        return len(found), sorted(found, key=itemgetter(2))[:_NEIGHBOURS]
+
+    @cached_property
+    def neighbours(self) -> dict[str, Few]:
+        own = self.entity.id
         return {
-            side: (len(ids), sorted(self._ledger.labels(ids), key=itemgetter(2))[:_NEIGHBOURS])
-            for side, ids in sides.items()
+            "upstream": self._few(start for start, end in self._edges if end == own),
+            "downstream": self._few(end for start, end in self._edges if start == own),
         }
+
+    @cached_property
+    def work(self) -> dict[str, Few]:
+        """A pipeline's, through the edges that it makes."""
+        made = [ends for ends in self._edges if self.entity.id not in ends]
+        reads, writes = (start for start, _ in made), (end for _, end in made)
+        return {"Reads": self._few(reads), "Writes": self._few(writes)} if made else {}
 
     @cached_property
     def tests(self) -> QualityReport | None:

@@ -180,3 +180,11 @@ def test_typed_properties_and_own_types_are_shown(server):
         load(catalog, REPORTING / "metadata.yaml", source="finance")
         [report] = catalog.search("costCentre:CC-42 type:table").hits
     assert "<dt>Cost centre</dt><dd>CC-42</dd>" in server.http.get(f"/entity/{report.id}").text
+
+
+def test_pipeline_tells_what_it_reads_and_writes(catalog, get):
+    load(catalog, event("baker", ["flour", "yeast"], ["bread"]))
+    shown = get("/entity/pipeline:baker")
+    assert re.search("Reads ?flour ?yeast Writes ?bread", shown)
+    assert "Nothing known" not in shown
+    assert "Reads" not in get("/entity/bread")
