@@ -108,3 +108,26 @@ def test_edge_is_removed_and_added_without_a_script(shared_server, catalog, name
         page.get_by_label("Name of an asset").press("Enter")
         expect(outcome).to_be_visible()
     assert upstream(catalog, name) == ["raw"]
+
+
+def test_what_was_typed_is_saved_after_signing_in_again(server, visit):
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, table("kept"))
+    token = server.token("ada", "editor")
+
+    def sign_in(tab):
+        tab.get_by_label("Token").fill(token)
+        tab.keyboard.press("Enter")
+        expect(tab.locator(".account")).to_contain_text("ada")
+
+    sign_in(page := visit(server, "/entity/kept?edit=description", expected=(401, 403)))
+    page.get_by_label("Description, in Markdown").fill("An hour's work.")
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Save").click()
+    with page.context.expect_page() as opened:
+        page.get_by_role("alert").get_by_role("link", name="Sign in").click()
+    sign_in(opened.value)
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".prose").first).to_have_text("An hour's work.")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("status")).to_have_text("You have signed out.")

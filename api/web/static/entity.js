@@ -6,14 +6,30 @@ let isBusy = false;
 async function load(address, options) {
   const answer = await fetch(address, options);
   const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-  if (!answer.ok) throw new Error(page.querySelector(".notice")?.textContent ?? `The server answered ${answer.status}.`);
-  return { page, address: answer.url };
+  if (answer.ok) return { page, address: answer.url };
+  const { status } = answer;
+  if (status === 403 && options?.body && (await renew(options.body))) return load(address, options);
+  throw Object.assign(new Error(page.querySelector(".notice")?.textContent ?? `The server answered ${status}.`), { status });
+}
+
+// A form's token follows from the session, so it goes stale when another tab signs in anew.
+async function renew(fields) {
+  const token = (await load(location.href)).page.querySelector("[name=csrf]")?.value;
+  if (!token || token === fields.get("csrf") || fields.isRenewed) return false;
+  for (const input of document.querySelectorAll("[name=csrf]")) input.value = token;
+  fields.set("csrf", token);
+  return (fields.isRenewed = true);
 }
 
 function tell(beside, error) {
   document.getElementById("refusal")?.remove();
   const cause = error instanceof TypeError ? "The server cannot be reached. Try again." : error.message;
-  beside.after(Object.assign(document.createElement("p"), { id: "refusal", className: "notice bad", role: "alert", textContent: cause }));
+  const notice = Object.assign(document.createElement("p"), { id: "refusal", className: "notice bad", role: "alert", textContent: cause });
+  if (error.status === 401) {
+    const link = Object.assign(document.createElement("a"), { href: "/sign-in", target: "_blank", textContent: "Sign in in a new tab" });
+    notice.replaceChildren("You are no longer signed in. ", link, ", then try again here.");
+  }
+  beside.after(notice);
 }
 
 // On a failure the page stays as it is, with all that was typed.
