@@ -37,7 +37,8 @@ class Column:
             return str(display)
         sizes = ", ".join(str(told[k]) for k in ("dataLength", "precision", "scale") if k in told)
         inner = f"<{told['arrayDataType']}>" if "arrayDataType" in told else ""
-        return f"{told.get('dataType', '')}{inner}{f'({sizes})' if sizes else ''}".lower()
+        kind = told.get("dataType") or told.get("logicalType", "")
+        return f"{kind}{inner}{f'({sizes})' if sizes else ''}".lower()
 
     @property
     def constraint(self) -> str:

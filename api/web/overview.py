@@ -124,7 +124,8 @@ class Overview:
         return found
 
     def notes_on(self, column: Column) -> list[tuple[str, Markup]]:
-        but = (*columns.IN_OWN_CELLS, *columns.IN_THE_TYPE)
+        but: tuple[str, ...] = (*columns.IN_OWN_CELLS, *columns.IN_THE_TYPE)
+        but += ("logicalType",) * (column.type == column.document.get("logicalType"))
         if not column.document.keys() - {*but, "children"}:
             return []
         return [*values.facts(column.structure, column.document, self._lookup, self.entity.id, but)]
@@ -203,7 +204,8 @@ class Overview:
 
     @cached_property
     def contracts(self) -> list[Entity]:
-        if not self._ledger.listing.has_any(CONTRACT):
+        """Those that an owner or a tag has are among its uses."""
+        if self.uses or not self._ledger.listing.has_any(CONTRACT):
             return []
         return self._ledger.referring(self.entity.id, [CONTRACT], fields_only=False)
 

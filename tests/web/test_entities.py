@@ -188,3 +188,20 @@ def test_pipeline_tells_what_it_reads_and_writes(catalog, get):
     assert re.search("Reads ?flour ?yeast Writes ?bread", shown)
     assert "Nothing known" not in shown
     assert "Reads" not in get("/entity/bread")
+
+
+def test_contract_shows_all_that_it_promises_on_a_narrow_page(catalog, shared_server, visit, get):
+    promised = [
+        {"name": "day", "logicalType": "date", "unique": True},
+        {"name": "sum", "description": "- net"},
+    ]
+    terms = {"entity": "wh.db.public.bound", "schema": promised, "owners": ["signers"]}
+    load(catalog, table("bound"), entity("team", "signers"), entity("dataContract", "vow", **terms))
+    page = visit(shared_server, "/entity/vow", viewport={"width": 390, "height": 800})
+    page.evaluate("document.querySelectorAll('.edit').forEach(e => e.remove())")  # As for a reader.
+    rows = [" ".join(row.split()) for row in page.locator(".columns tbody tr").all_inner_texts()]
+    assert rows == ["day date Unique yes", "sum net"]
+    assert ("Contracts" in get("/entity/bound"), "Contracts" in get("/entity/signers")) == (
+        True,
+        False,
+    )
