@@ -83,6 +83,8 @@ def lineage(
     with call.ledger.snapshot():
         subject = find_subject(call.ledger, ref, deleted=True)
         frame = Frame.of(call.ledger, subject.entity)
+        assets = call.ledger.model.expand_targets(("asset",))
+        held, _ = call.ledger.listing.inside(subject.entity.id, assets, 0, 1)
     path, root = names.split(column) if column else subject.path, subject.entity.id
     viewpoint = Viewpoint(
         direction,
@@ -119,8 +121,14 @@ def lineage(
         local_time="" if time is None else _local(time),
         scene=scene,
         refusal=refusal,
+        impact=_impact_of(scene.viewpoint.column) if scene and time is None else None,
+        is_container=bool(held),
         picture=scene and Markup(svg.in_page(scene, Addresses(place.address, links.entity))),
     )
+
+
+def _impact_of(column: str | None) -> str | None:
+    return column and links.entity(identity.id_of(column), "impact", column=label(column))
 
 
 def _keys(text: str) -> tuple[str, ...]:

@@ -166,3 +166,19 @@ def test_pages_have_each_colour_of_the_picture():
     styles = (ROOT / "api" / "web" / "static" / "base.css").read_text()
     assert [name for name in COLOURS if f"--{name}:" not in styles] == []
     assert len({light for light, _ in COLOURS.values()}) == len(COLOURS)
+
+
+def test_a_traced_column_leads_to_its_impact_and_back(site, visit):
+    page = visit(site, "/entity/daily_revenue/lineage?column=revenue")
+    link(page, "Trace fact_orders.amount").click()
+    expect(page.get_by_role("status")).to_contain_text("The path of fact_orders.amount")
+    page.get_by_role("link", name="Impact by owner").click()
+    expect(page.locator("h1")).to_have_text("fact_orders")
+    expect(page.locator("h2")).to_contain_text("dependants of amount")
+    page.get_by_role("link", name="Trace it").click()
+    expect(page.get_by_role("status")).to_contain_text("The path of fact_orders.amount")
+
+
+@pytest.mark.parametrize(("ref", "holds"), [("warehouse", True), ("marts", True), ("hub", False)])
+def test_a_container_points_to_the_lineage_of_what_it_holds(site, ref, holds):
+    assert ("lineage of its own" in site.http.get(f"/entity/{ref}/lineage").text) is holds
