@@ -186,7 +186,7 @@ def test_pipeline_tells_what_it_reads_and_writes(catalog, get):
     load(catalog, event("baker", ["flour", "yeast"], ["bread"]))
     shown = get("/entity/pipeline:baker")
     assert re.search("Reads ?flour ?yeast Writes ?bread", shown)
-    assert "Nothing known" not in shown
+    assert "Directly upstreamEdit Nothing else" in shown.replace(" Edit", "Edit")
     assert "Reads" not in get("/entity/bread")
 
 
