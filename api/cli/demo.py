@@ -45,10 +45,9 @@ That catalog is gone again. To keep one, or to try your own dbt project:
   {command} ingest path/to/dbt/target/manifest.json
   {command} impact NAME_OF_A_MODEL
 
-Then search it and see its lineage in a browser:
+To search it and see its lineage in a browser, run this and open http://127.0.0.1:8585
 
-  {command} serve
-  and open http://127.0.0.1:8585"""
+  {command} serve"""
 
 
 @commands.command()

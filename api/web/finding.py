@@ -17,6 +17,7 @@ from kg.model import quality
 from kg.model.model import Model
 from kg.model.statements import SYSTEM
 from kg.model.types import LINEAGE
+from kg.model.words import words
 from kg.search.answers import SearchResult
 from kg.search.syntax import filter_for
 
@@ -114,7 +115,7 @@ def suggest(
         [
             {
                 "name": hit.full_name,
-                "kind": rendering.words(hit.type),
+                "kind": words(hit.type),
                 "value": f"{hit.type}:{hit.full_name}" if len(wanted) > 1 else hit.full_name,
                 "address": links.entity(hit.id),
             }

@@ -19,6 +19,7 @@ from api.web import links, static
 from api.web.markdown import markdown
 from kg import AmbiguousError, CatagraphError
 from kg.model import names
+from kg.model.words import words
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -33,7 +34,6 @@ HEADERS = {
 }
 """The server adds them to every answer that is HTML."""
 
-_WORDS = {"mlmodel": "ML model"} | {w: w.upper() for w in ("api", "iri", "odcs", "sql", "url")}
 _JOINT = re.compile(r"(?<=[._])(?=[^._])")
 _SHORT = 20
 
@@ -41,13 +41,6 @@ _SHORT = 20
 def routes(prefix: str = "") -> Routes:
     """A link that is passed around may gain parameters, so unknown ones are ignored."""
     return Routes(prefix, "Pages", protocol=WEB, is_lenient=True)
-
-
-@cache
-def words(name: str) -> str:
-    """`databaseSchema` is `database schema`."""
-    parts = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower().split()
-    return " ".join(_WORDS.get(each, each) for each in parts)
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Literal
 from kg.graph.answers import FailingTest
 from kg.model import names
 from kg.model.entities import Entity
+from kg.model.words import words
 from kg.pictures.columns import ColumnList
 from kg.pictures.scene import Bar, Box, Control, Line, Maker, Marks, counted
 from kg.pictures.selection import FAN_PAGE, Selection, Side
@@ -48,7 +49,7 @@ class Boxes:
         return Box(
             iri,
             str(entity.document.get("displayName") or entity.document["name"]),
-            " · ".join(filter(None, (entity.type.name, container))),
+            " · ".join(filter(None, (words(entity.type.name), container))),
             str(entity),
             tuple(lines),
             entity.id,

@@ -1,0 +1,13 @@
+"""The names of types and fields, as people read them."""
+
+import re
+from functools import cache
+
+_WORDS = {"mlmodel": "ML model"} | {w: w.upper() for w in ("api", "iri", "odcs", "sql", "url")}
+
+
+@cache
+def words(name: str) -> str:
+    """`databaseSchema` is `database schema`."""
+    parts = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower().split()
+    return " ".join(_WORDS.get(each, each) for each in parts)
