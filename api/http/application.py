@@ -88,7 +88,6 @@ class Application:
                 self._site,
                 exchange.caller,
                 exchange.headers,
-                scope["scheme"],
                 route.protocol,
                 exchange.visit,
                 warnings=exchange.warnings,

@@ -41,7 +41,6 @@ class Call:
     site: Site
     caller: Caller
     headers: Mapping[str, str]
-    scheme: str
     protocol: str
     visit: Visit
     is_abandoned: Callable[[], bool] = lambda: False

@@ -114,7 +114,7 @@ def _run(call: Call, query: str, limits: QueryLimits, as_of: str | None) -> Open
 
 def _description(call: Call) -> Response:
     media_type = call.preferred(GRAPH_FORMATS) or GRAPH_FORMATS[0]
-    endpoint = f"{call.scheme}://{quote(call.headers.get('host', ''), safe=':[]')}/sparql"
+    endpoint = f"{quote(call.visit.origin, safe='/:[]')}/sparql"
     try:
         triples = list(parse(_DESCRIPTION, RdfFormat.TURTLE, base_iri=endpoint))
     except ValueError:

@@ -53,7 +53,7 @@ def home(call: Call) -> Response:
         shelves=shelves,
         recent=[each for each in recent if each.updated_by != SYSTEM],
         is_empty=types.keys() <= {"classification", "tag"},
-        origin=f"{call.scheme}://{call.headers.get('host', '')}",
+        origin=call.visit.origin,
     )
 
 

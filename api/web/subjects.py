@@ -41,8 +41,7 @@ def listing(call: Call, name: str = "", deleted: bool = False, page: Whole = 1) 
             )
             for latest in map(_latest, found.items)
         ]
-    origin = f"{call.scheme}://{call.headers.get('host', '')}"
-    told = {"name": name, "deleted": deleted, "is_empty": not groups, "origin": origin}
+    told = {"name": name, "deleted": deleted, "is_empty": not groups, "origin": call.visit.origin}
     return rendering.page(call, "registry/subjects.html", found=found, rows=rows, **told)
 
 

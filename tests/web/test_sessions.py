@@ -264,3 +264,14 @@ def test_every_page_has_the_policy_and_needs_no_inline_style(site):
         assert not re.search("<style| style=", answer.text)
     missing = visitor.get("/no/such/page")
     assert "Sign out" in missing.text and "no page at this address" in notice(missing)
+
+
+def test_behind_a_proxy_the_addresses_that_are_told_are_the_public_ones(tmp_path):
+    public = "https://catalog.example.com"
+    with Server(tmp_path / "data", "--public-url", public) as server:
+        http = server.client(server.token("ada", "editor"))
+        told = [http.get(path).text for path in ("/", "/subjects", "/sparql")]
+        http.post("/api/kg/ingest", json={"entityType": "team", "name": "payments"})
+        team = http.ok("GET", "/api/kg/entity", ref="payments")["id"]
+        told.append(http.get(f"/api/kg/id/{team}", headers={"accept": "text/turtle"}).text)
+    assert [public in text and server.url not in text for text in told] == [True] * 4

@@ -45,7 +45,7 @@ class Visit:
 
     @property
     def _direct_origin(self) -> str:
-        return f"{self.scheme}://{self.headers.get('host', '')}"
+        return f"{self.scheme}://{self.headers.get('host', 'localhost')}"
 
     @cached_property
     def cookies(self) -> Cookies:

@@ -69,8 +69,7 @@ def by_id(call: Call, id: str, as_of: AsOf | None = None) -> Document | Response
         elif found.deleted:
             raise NotFoundError("This edge has been removed.")
         if syntax := linked_data.wanted(call):
-            here = links.server(f"{call.scheme}://{call.headers.get('host', 'localhost')}")
-            return linked_data.response(ledger, found, syntax, here)
+            return linked_data.response(ledger, found, syntax, links.server(call.visit.origin))
         return present(found, ledger.entity)
 
 
