@@ -1,6 +1,5 @@
 """The tool that runs a query."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated
@@ -10,9 +9,8 @@ from msgspec import Meta
 
 from api.mcp.pages import clipped, counted, page
 from api.mcp.tool import AsOf, Offset, Session
-from api.mcp.vocabulary import definitions, model_of
-from kg.model import names
-from kg.model.model import Model
+from api.mcp.vocabulary import model_of
+from kg.model.lexicon import misspellings
 from kg.model.structure import Document
 from kg.model.vocabulary import shorten
 
@@ -20,8 +18,6 @@ _MOST_ROWS = 10_000
 """A result is held in memory, and no model reads more."""
 _BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 """Those that JSON and Turtle leave as they are."""
-_OWN_TERM = re.compile(r"(?<![\w:?$])(?:om|cg):\w+")
-_NO_TERMS = re.compile(r"""<[^\s>]*>|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|#.*""")
 
 
 def sparql(
@@ -36,7 +32,8 @@ def sparql(
     limits = replace(session.limits, rows=min(session.limits.rows, _MOST_ROWS))
     result = session.catalog.sparql(query, limits=limits, as_of=as_of)
     model = model_of(session.catalog)
-    notes = [f"As of {as_of}."] * bool(as_of) + _unknown_terms(query, model)
+    notes = [f"As of {as_of}."] * bool(as_of)
+    notes += [f"Warning: {each}" for each in misspellings(query, model)]
     if result.results is None:
         lines = [each.translate(_BREAKS) for each in (result.turtle or "").split("\n") if each]
         head = [f"{counted(len(lines), 'line')} of Turtle.", *notes]
@@ -65,13 +62,3 @@ def _cell(value: Document | None, prefixes: Mapping[str, str]) -> str:
     text = clipped(text, 500, "use SUBSTR")
     is_plain = text.isprintable() and text[:1] not in '"<'
     return text if is_plain else orjson.dumps(text).decode().translate(_BREAKS)
-
-
-def _unknown_terms(query: str, model: Model) -> list[str]:
-    """A misspelt term is no error in SPARQL, and its empty result would read as a fact."""
-    known = definitions(model)
-    used = dict.fromkeys(_OWN_TERM.findall(_NO_TERMS.sub(" ", query)))
-    return [
-        f"Warning: the vocabulary has no {clipped(term, 80)}.{names.did_you_mean(term, known)}"
-        for term in [each for each in used if each not in known][:10]
-    ]

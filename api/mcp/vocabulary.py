@@ -71,7 +71,7 @@ def model_of(catalog: Catalog) -> Model:
     return Model(added) if added else BUILT_IN
 
 
-def definitions(model: Model) -> dict[str, str]:
+def _definitions(model: Model) -> dict[str, str]:
     """Of every term of the ontology, by its prefixed name."""
     found: dict[str, str] = {}
     for quad in model.ontology:
@@ -162,7 +162,7 @@ def _mark(model: Model, each: Field) -> str:
 
 
 def _details(model: Model, classes: dict[str, _Class], wanted: str) -> list[str]:
-    defined = definitions(model)
+    defined = _definitions(model)
     if entity_type := model.type_named(wanted):
         wanted = _class_name(model, entity_type.classes[0])
     if wanted not in defined and wanted not in classes:

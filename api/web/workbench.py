@@ -18,6 +18,7 @@ from api.web import downloads, forms, rendering, results
 from kg import UsageError
 from kg.formats import spreadsheets
 from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, Answer
+from kg.model.lexicon import misspellings
 from kg.past.reading import Past
 
 routes = rendering.routes("/query")
@@ -108,6 +109,7 @@ def _page(call: Call, asked: _Asked) -> Response:
         "query/workbench.html",
         status,
         asked=asked,
+        misspellings=misspellings(asked.query, call.ledger.model) if outcome["table"] else [],
         questions=questions(),
         prefixes=call.ledger.model.prefixes,
         limits=call.site.settings.query_limits,

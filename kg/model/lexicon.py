@@ -3,6 +3,7 @@
 An ontology need not state a domain or a range. The schemas and the contexts then tell them.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from functools import lru_cache
 
 from pyoxigraph import Literal, NamedNode, RdfFormat, parse
 
-from kg.model import files
+from kg.model import files, names
 from kg.model.model import Model
 from kg.model.structure import Field, Kind, Structure
 from kg.model.types import EntityType
@@ -32,6 +33,8 @@ _RELATIONS = {
 _INVERSES = {"Subclass of": "Subclasses", "Subproperty of": "Subproperties", "Domain": "Properties"}
 _ORDER = [*dict.fromkeys([*_RELATIONS.values(), *_INVERSES.values()])]
 _FAMILIES = ("cg:Entity", "cg:Asset", "cg:Service", "cg:Owner")
+_OWN_TERM = re.compile(r"(?<![\w:?$])(?:om|cg):\w+")
+_NO_TERMS = re.compile(r"""<[^\s<>]*>|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|#.*""")
 
 _Facts = dict[str, dict[str, set[str]]]
 """By a term's name, and then by relation."""
@@ -72,6 +75,19 @@ def terms_of(model: Model) -> dict[str, Term]:
     )
     iris = {name: term(name, model.prefixes) for name in declared}
     return {iri: described(name, iri) for name, iri in iris.items()}
+
+
+def misspellings(query: str, model: Model) -> list[str]:
+    """A misspelt term is no error in SPARQL, and its empty result would read as a fact."""
+    known = _names(model)
+    used = dict.fromkeys(_OWN_TERM.findall(_NO_TERMS.sub(" ", query)))
+    wrong = [each[:80] for each in used if each not in known][:10]
+    return [f"the vocabulary has no {each}.{names.did_you_mean(each, known)}" for each in wrong]
+
+
+@lru_cache(8)
+def _names(model: Model) -> frozenset[str]:
+    return frozenset(_stated(model))
 
 
 def _facts() -> _Facts:

@@ -165,6 +165,13 @@ def test_refusal_is_shown_with_the_query_kept(site, query, more, status, told):
     assert told in text and f"{query}</textarea>" in text
 
 
+def test_misspelt_term_is_pointed_out_even_where_there_are_rows(site):
+    query = "SELECT ?t { ?t a om:Table FILTER NOT EXISTS { ?t om:%s ?owner } } # om:comment"
+    text = html.unescape(ask(site, query % "hasOwnr"))
+    assert cells(text) and 'has no om:hasOwnr. Did you mean "om:hasOwner"?' in text
+    assert "Warning" not in ask(site, query % "hasOwner")
+
+
 def test_past_has_the_names_of_then(site):
     load(site.catalog, entity("chart", "bi.before"))
     then = now()
