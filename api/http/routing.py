@@ -1,6 +1,7 @@
 """The table of routes. A route's parameters are those of its function."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -110,7 +111,25 @@ def convert(value: Any, wanted: type[_T], *, strict: bool = True) -> _T:
         return msgspec.convert(value, wanted, strict=strict)
     except msgspec.ValidationError as error:
         message = str(error).replace("Object missing required field", "Add").replace("$.", "")
-        raise UsageError(f"{message}.") from None
+        raise UsageError(f"{message}.{_choices(message, wanted)}") from None
+
+
+def _choices(message: str, wanted: Any) -> str:
+    """msgspec does not say what it would have taken."""
+    found = re.fullmatch(r"Invalid enum value .* - at `(\w+)(?:\[\d+\])?`", message)
+    fields = getattr(msgspec.inspect.type_info(wanted), "fields", ()) if found else ()
+    values = [v for f in fields if found and f.encode_name == found[1] for v in _literals(f.type)]
+    return f" Use one of: {', '.join(values)}." if values else ""
+
+
+def _literals(kind: msgspec.inspect.Type) -> Iterator[str]:
+    match kind:
+        case msgspec.inspect.LiteralType(values=values):
+            yield from map(str, values)
+        case msgspec.inspect.UnionType(types=types):
+            yield from (value for each in types for value in _literals(each))
+        case msgspec.inspect.Metadata(type=inner) | msgspec.inspect.CollectionType(item_type=inner):
+            yield from _literals(inner)
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from api.http.routing import convert
 from kg import Catalog, QueryLimits, UsageError
 from kg.ledger.tokens import Role
 from kg.model import names
@@ -78,11 +79,7 @@ class Tool:
             cure = names.did_you_mean(name, known) or f" It takes: {', '.join(known)}."
             raise UsageError(f'{self.name} has no argument "{name}".{cure}')
         stated = {name: value for name, value in given.items() if value is not None}
-        try:
-            return msgspec.structs.asdict(msgspec.convert(stated, self._parameters, strict=False))
-        except msgspec.ValidationError as error:
-            message = str(error).replace("Object missing required field", "Add").replace("$.", "")
-            raise UsageError(f"{message}.") from None
+        return msgspec.structs.asdict(convert(stated, self._parameters, strict=False))
 
 
 def _when_given(schema: Document) -> Document:

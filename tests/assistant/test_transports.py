@@ -73,11 +73,12 @@ def test_tool_answers(assistant, tool, arguments, says):
         ("get", {"ref": "wh", "secrets": True}, 'no argument "secrets"'),
         ("get", {}, "Add `ref`."),
         ("lineage", {"ref": "bi.sales", "depth": 0}, ">= 1 - at `depth`"),
+        ("lineage", {"ref": "bi.sales", "direction": "downstream"}, "one of: both, down, up."),
         ("sparql", {"query": "DELETE WHERE { ?s ?p ?o }"}, "DELETE is refused"),
         ("serch", {}, 'Did you mean "search"?'),
         ("edit", {"ref": "bi.sales", "add_tags": ["PII.Sensitiv"]}, "Refused. Nothing was stored."),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_error_names_its_cure(assistant, tool, arguments, says):
     assert says in assistant.fails(tool, **arguments)

@@ -265,3 +265,7 @@ def test_proposed_schema_is_shown_by_its_lines(c):
     text = c.http(c.olga).get(f"/proposals/{c.keeper.proposals()[0].number}").text
     assert re.findall('class="(gone|come)".*?#34;(.)&#34;,', text) == [("gone", "a"), ("come", "b")]
     assert f'href="/subjects/{subject}"' in text
+
+
+def test_wrong_choice_is_told_the_right_ones(c):
+    assert "Use one of: csv, jsonl." in c.server.owner().get("/audit?format=xls").text
