@@ -33,7 +33,9 @@ class Caller:
 
     def require(self, role: Role, action: str = "This") -> None:
         if not self.may(role):
-            raise DeniedError(f"{action} needs the role {role}, and the token has {self.role}.")
+            raise DeniedError(
+                f"{action} needs the role {role}, and you have {self.role}. Ask an admin."
+            )
 
     def acting_by(self, protocol: str, unnamed: str | None = None) -> Actor:
         if self.name is None:

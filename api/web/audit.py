@@ -50,7 +50,7 @@ def log(
         status,
         given=given | {"since": since, "until": until},
         actions=ACTIONS,
-        entries=[(each, _address(each)) for each in found.entries],
+        entries=[(each, _address(call, each)) for each in found.entries],
         cursor=found.cursor,
         before=before,
         error=error,
@@ -67,9 +67,11 @@ def _file(call: Call, wanted: AuditFilter, form: audit_files.Format) -> Stream:
     return Stream(produce)
 
 
-def _address(entry: AuditEntry) -> str | None:
+def _address(call: Call, entry: AuditEntry) -> str | None:
     kind, _, name = (entry.subject or "").partition(":")
     if entry.entity_id:
         return links.entity(entry.entity_id) if name and kind != LINEAGE else None
+    if kind == SUBJECT and not call.ledger.schemas.versions(name):
+        return None
     pages = {"proposal": "/proposals/", SUBJECT: "/subjects/"}
     return pages[kind] + links.segment(name) if name and kind in pages else None

@@ -269,3 +269,11 @@ def test_proposed_schema_is_shown_by_its_lines(c):
 
 def test_wrong_choice_is_told_the_right_ones(c):
     assert "Use one of: csv, jsonl." in c.server.owner().get("/audit?format=xls").text
+
+
+def test_audit_links_a_subject_only_while_it_has_a_page(c):
+    http, subject = c.server.owner(), f"brief{c.n}"
+    register(http, subject, "a")
+    for query, is_linked in (("", True), ("?permanent=true", False)):
+        assert http.delete(f"/registry/subjects/{subject}{query}").is_success
+        assert (f'href="/subjects/{subject}"' in http.get("/audit").text) == is_linked
