@@ -68,3 +68,17 @@ def barriers():
         return listed + ["wider than the window"] * is_too_wide
 
     return find
+
+
+@pytest.fixture
+def visit_as(visit):
+    """As `visit`, by way of the sign-in page, so that forms need their cookie and their field."""
+
+    def opened(server, token, path, **options):
+        page = visit(server, path, **options)
+        page.get_by_label("Token").fill(token)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Sign in").click()
+        return page
+
+    return opened

@@ -31,10 +31,9 @@ def c(shared_server):
 
 
 @pytest.fixture
-def browse(c, visit):
+def browse(c, visit_as):
     def opened(name, role, path, **options):
-        headers = {"authorization": f"Bearer {c.keeper.create_token(name, role).token}"}
-        return visit(c.server, path, extra_http_headers=headers, **options)
+        return visit_as(c.server, c.keeper.create_token(name, role).token, path, **options)
 
     return opened
 

@@ -87,10 +87,10 @@ def test_fault_puts_the_caret_at_its_line_and_column(site, visit, barriers):
     expect(page.get_by_label("SPARQL query")).to_have_value(query.replace("oops", "#oops"))
 
 
-def test_markup_stays_text_in_a_query_too_long_for_an_address(site, visit):
+def test_markup_stays_text_in_a_query_too_long_for_an_address(site, visit_as):
     load(site.catalog, entity("dashboard", f"bi.{MARKUP}", description=f"</textarea>{MARKUP}"))
     query = f'SELECT ?it ?text {{ ?it dct:description ?text, "</textarea>{MARKUP}" }}'
-    page = visit(site, "/query", extra_http_headers=site.headers)
+    page = visit_as(site, site.token_of_reader, "/query")
     page.get_by_label("SPARQL query").fill(query + " " * 70_000)
     page.get_by_role("button", name="Run").click()
     expect(page.locator("td")).to_have_text([f"bi.{MARKUP} dashboard", f"</textarea>{MARKUP}"])
