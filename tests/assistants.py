@@ -1,5 +1,6 @@
 """The SDK's own MCP client, over each transport."""
 
+import sys
 from contextlib import asynccontextmanager, contextmanager
 
 from anyio.from_thread import start_blocking_portal
@@ -41,11 +42,12 @@ def _entered(client):
 
 
 def over_stdio(*flags, mode="auto", **environment):
-    from mcp import Client, StdioServerParameters
+    """The SDK would keep the standard error of the test that imports it, which is then closed."""
+    from mcp import Client, StdioServerParameters, stdio_client
 
     arguments = ["mcp", *map(str, flags)]
     started = StdioServerParameters(command=str(CATAGRAPH), args=arguments, env=environment)
-    return _entered(Client(started, mode=mode))
+    return _entered(Client(stdio_client(started, sys.__stderr__), mode=mode))
 
 
 def over_http(server, token=None, mode="auto"):
