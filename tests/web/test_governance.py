@@ -31,10 +31,9 @@ def c(shared_server):
 
 
 @pytest.fixture
-def browse(c, visit):
+def browse(c, visit_as):
     def opened(name, role, path, **options):
-        headers = {"authorization": f"Bearer {c.keeper.create_token(name, role).token}"}
-        return visit(c.server, path, extra_http_headers=headers, **options)
+        return visit_as(c.server, c.keeper.create_token(name, role).token, path, **options)
 
     return opened
 
@@ -265,3 +264,15 @@ def test_proposed_schema_is_shown_by_its_lines(c):
     text = c.http(c.olga).get(f"/proposals/{c.keeper.proposals()[0].number}").text
     assert re.findall('class="(gone|come)".*?#34;(.)&#34;,', text) == [("gone", "a"), ("come", "b")]
     assert f'href="/subjects/{subject}"' in text
+
+
+def test_wrong_choice_is_told_the_right_ones(c):
+    assert "Use one of: csv, jsonl." in c.server.owner().get("/audit?format=xls").text
+
+
+def test_audit_links_a_subject_only_while_it_has_a_page(c):
+    http, subject = c.server.owner(), f"brief{c.n}"
+    register(http, subject, "a")
+    for query, is_linked in (("", True), ("?permanent=true", False)):
+        assert http.delete(f"/registry/subjects/{subject}{query}").is_success
+        assert (f'href="/subjects/{subject}"' in http.get("/audit").text) == is_linked

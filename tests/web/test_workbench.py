@@ -87,10 +87,10 @@ def test_fault_puts_the_caret_at_its_line_and_column(site, visit, barriers):
     expect(page.get_by_label("SPARQL query")).to_have_value(query.replace("oops", "#oops"))
 
 
-def test_markup_stays_text_in_a_query_too_long_for_an_address(site, visit):
+def test_markup_stays_text_in_a_query_too_long_for_an_address(site, visit_as):
     load(site.catalog, entity("dashboard", f"bi.{MARKUP}", description=f"</textarea>{MARKUP}"))
     query = f'SELECT ?it ?text {{ ?it dct:description ?text, "</textarea>{MARKUP}" }}'
-    page = visit(site, "/query", extra_http_headers=site.headers)
+    page = visit_as(site, site.token_of_reader, "/query")
     page.get_by_label("SPARQL query").fill(query + " " * 70_000)
     page.get_by_role("button", name="Run").click()
     expect(page.locator("td")).to_have_text([f"bi.{MARKUP} dashboard", f"</textarea>{MARKUP}"])
@@ -163,6 +163,13 @@ def test_cells_of_a_download_stay_text_in_a_spreadsheet(site):
 def test_refusal_is_shown_with_the_query_kept(site, query, more, status, told):
     text = ask(site, query, status, **more)
     assert told in text and f"{query}</textarea>" in text
+
+
+def test_misspelt_term_is_pointed_out_even_where_there_are_rows(site):
+    query = "SELECT ?t { ?t a om:Table FILTER NOT EXISTS { ?t om:%s ?owner } } # om:comment"
+    text = html.unescape(ask(site, query % "hasOwnr"))
+    assert cells(text) and 'has no om:hasOwnr. Did you mean "om:hasOwner"?' in text
+    assert "Warning" not in ask(site, query % "hasOwner")
 
 
 def test_past_has_the_names_of_then(site):
