@@ -20,6 +20,8 @@ class Page(Generic[_T]):
     def of(
         cls, every: Sequence[_T], offset: int, size: int, address: Callable[[int | None], str]
     ) -> "Page[_T]":
+        """A list may have shrunk, so a page past its end is the last."""
+        offset = offset if offset < len(every) else max(0, len(every) - 1) // size * size
         return cls(every[offset : offset + size], len(every), offset, size, address)
 
     @property

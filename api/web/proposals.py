@@ -13,7 +13,7 @@ from api.http.errors import HttpError, status_of
 from api.http.routing import Lane, Whole
 from api.web import forms, links, rendering, schema_lines
 from api.web.changes import Readable, readable
-from api.web.slices import sliced
+from api.web.paging import Page
 from kg import CatagraphError, DeniedError
 from kg.governance.effects import gist
 from kg.model.proposals import STATES, SUBJECT, Effect, Proposal, State, Verb
@@ -42,20 +42,22 @@ class _Shown:
 
 
 @routes("GET", "reader", Lane.READ)
-def listing(call: Call, state: Literal[State, "all"] = "open", page: Whole = 1) -> Response:
+def listing(call: Call, state: Literal[State, "all"] = "open", offset: Whole = 0) -> Response:
     found = call.catalog.steward.proposals(None if state == "all" else state)
     return rendering.page(
         call,
         "governance/proposals.html",
         state=state,
         states=[*STATES, "all"],
-        proposals=sliced(found, page, _PAGE),
+        proposals=Page.of(
+            found, offset, _PAGE, lambda n: links.to("/proposals", state=state, offset=n)
+        ),
     )
 
 
 @routes("GET /{number}", "reader", Lane.PROJECTED)
-def one(call: Call, number: Whole, page: Whole = 1, warned: bool = False) -> Response:
-    return _page(call, number, page=page, warned=warned)
+def one(call: Call, number: Whole, offset: Whole = 0, warned: bool = False) -> Response:
+    return _page(call, number, offset=offset, warned=warned)
 
 
 @routes("POST /{number}", "editor", Lane.BULK, takes=forms.TAKES)
@@ -77,7 +79,7 @@ def _page(
     call: Call,
     number: int,
     *,
-    page: int = 1,
+    offset: int = 0,
     warned: bool = False,
     refusal: CatagraphError | None = None,
     comment: str = "",
@@ -86,7 +88,9 @@ def _page(
     proposal, obstacles = steward.proposal(number), steward.obstacles(number)
     if not call.caller.may("editor"):
         obstacles = dict.fromkeys(obstacles, "To decide on it needs the role editor.")
-    effects = sliced(proposal.effects, page, _PAGE)
+    effects = Page.of(
+        proposal.effects, offset, _PAGE, lambda n: links.to(f"/proposals/{number}", offset=n)
+    )
     live = {row[0] for row in call.ledger.labels([e.id for e in effects.items if e.id]) if row[2]}
     return rendering.page(
         call,
@@ -95,7 +99,7 @@ def _page(
         proposal=proposal,
         effects=effects,
         shown=[_shown(call, each, live) for each in effects.items],
-        dependants=sliced(proposal.impacted or (), 1, _MOST_DEPENDANTS),
+        dependants=(proposal.impacted or [])[:_MOST_DEPENDANTS],
         obstacles=obstacles,
         seen=_digest(proposal),
         refusal=refusal,

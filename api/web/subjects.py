@@ -7,9 +7,9 @@ from starlette.responses import Response
 
 from api.http.calls import Call
 from api.http.routing import Lane, Whole
-from api.web import rendering, schema_lines
+from api.web import links, rendering, schema_lines
 from api.web.changes import Readable, readable
-from api.web.slices import sliced
+from api.web.paging import Page
 from kg import NotFoundError
 from kg.ledger.schemas import SubjectVersion
 from kg.model.differences import Difference
@@ -25,13 +25,14 @@ _MOST_LINES = 2000
 
 
 @routes("GET", "reader", Lane.READ)
-def listing(call: Call, name: str = "", deleted: bool = False, page: Whole = 1) -> Response:
+def listing(call: Call, name: str = "", deleted: bool = False, offset: Whole = 0) -> Response:
     registry, wanted = call.site.registry, name.strip().casefold()
     with registry.reading() as subjects, registry.settings() as settings:
         groups = subjects.grouped("")
         named = (each for each in groups if wanted in each[0].subject.casefold())
         kept = [each for each in named if deleted or among(each, "live")]
-        found = sliced(kept, page, _PAGE)
+        asked = {"name": name, "deleted": "true" if deleted else None}
+        found = Page.of(kept, offset, _PAGE, lambda n: links.to("/subjects", **asked, offset=n))
         rows = [
             (
                 latest,
@@ -47,7 +48,7 @@ def listing(call: Call, name: str = "", deleted: bool = False, page: Whole = 1) 
 
 @routes("GET /{name}", "reader", Lane.READ)
 def one(
-    call: Call, name: str, from_: Whole | None = None, to: Whole | None = None, page: Whole = 1
+    call: Call, name: str, from_: Whole | None = None, to: Whole | None = None, offset: Whole = 0
 ) -> Response:
     """By default, the latest version beside the one before it."""
     registry = call.site.registry
@@ -75,7 +76,16 @@ def one(
         new=new,
         content=after,
         changes=_besides_the_text(before, after),
-        lines=sliced(_lines(before, after, is_alone=old == new), page, _MOST_LINES),
+        lines=Page.of(
+            _lines(before, after, is_alone=old == new),
+            offset,
+            _MOST_LINES,
+            lambda n: links.to(
+                f"/subjects/{links.segment(name)}",
+                **{"from": old.version, "to": new.version},
+                offset=n,
+            ),
+        ),
     )
 
 

@@ -182,6 +182,7 @@ def test_the_demo_shows_the_whole_idea_and_keeps_nothing(cli, tmp_path):
         "dashboard bi.sales (possible)",
         "customer_value.email",
         '"om:Dashboard"',
+        "open http://127.0.0.1:8585",
     ):
         assert shown in out
     assert list(tmp_path.iterdir()) == []

@@ -243,7 +243,7 @@ def test_each_listed_subject_opens(c):
         )
 
     assert listed(name="many")[0][1] == "many01"
-    assert listed(name="many", deleted=True, page=2) == [("/subjects/many50", "many50")]
+    assert listed(name="many", deleted=True, offset=50) == [("/subjects/many50", "many50")]
     for part in ("..", "a/b?#%", "<b>", "many00"):
         [(address, name)] = listed(name=part, deleted=True)
         assert name == html.escape(part) and f"<h1>{name}</h1>" in http.get(address).text
