@@ -48,7 +48,7 @@ class Addresses:
             return (entity.full_name if entity.type.parent_fields else entity.document["name"],)
         service, *path = names.split(entity.full_name)
         platform, prefix = self._place(entity.type.root.name, names.quote(service))
-        name = prefix + _name(entity.type.name, platform, path)
+        name = urns.escaped(prefix + _name(entity.type.name, platform, path))
         if kind in ("chart", "dashboard"):
             return platform.name, name
         if kind == "dataFlow":

@@ -17,6 +17,7 @@ _KEY_PARTS = {"dataset": 3, "mlModel": 3, "dataFlow": 3}
 _KEY_PARTS |= dict.fromkeys(
     ("dataJob", "chart", "dashboard", "schemaField", "dataPlatformInstance"), 2
 )
+_IN_NO_NAME = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _TOKEN = re.compile(r"\[\w+=[^\]]*\]+\.?")
 
 
@@ -37,10 +38,14 @@ class Urn(NamedTuple):
 
 def parse(text: str) -> Urn:
     kind, _, key = text.removeprefix(PREFIX).partition(":")
-    if not (text.startswith(PREFIX) and kind and key and text.isprintable()):
+    if not (text.startswith(PREFIX) and kind and key) or _IN_NO_NAME.search(text):
         raise UrnError(f"{text[:200]!a} is not of the form urn:li:<type>:<id>. Correct it.")
     parts = _split(key[1:-1]) if key[0] + key[-1] == "()" and kind in _KEY_PARTS else [key]
-    if len(parts) != _KEY_PARTS.get(kind, 1) or not all(p.removeprefix(PLATFORM) for p in parts):
+    if (
+        len(parts) != _KEY_PARTS.get(kind, 1)
+        or not all(parts)
+        or (parts[1:] and parts[0] == PLATFORM)
+    ):
         raise UrnError(
             f"the id in {text[:200]!r} needs {_KEY_PARTS.get(kind, 1)} parts. Correct it."
         )
@@ -64,9 +69,13 @@ def _unescaped(part: str) -> str:
     return part
 
 
+def escaped(name: str) -> str:
+    """`make` leaves a part alone that looks like a URN, so give it a name in this form."""
+    return name.translate(str.maketrans(_ESCAPES))
+
+
 def make(kind: str, *parts: str) -> str:
-    table = str.maketrans(_ESCAPES)
-    key = ",".join(part if part.startswith(PREFIX) else part.translate(table) for part in parts)
+    key = ",".join(part if part.startswith(PREFIX) else escaped(part) for part in parts)
     return f"{PREFIX}{kind}:({key})" if len(parts) > 1 else f"{PREFIX}{kind}:{key}"
 
 
