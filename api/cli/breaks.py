@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from api.cli.text import counted, table
+from api.cli.text import table
 from kg.checking.answers import Break, CheckReport
 from kg.findings import Finding, describe
 from kg.graph.answers import Node
+from kg.model.words import counted
 
 _MOST_ROWS = 30
 """Of each list in Markdown."""

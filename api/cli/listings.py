@@ -4,7 +4,7 @@ import json
 import math
 import textwrap
 
-from api.cli.text import counted, difference, moment, table
+from api.cli.text import difference, moment, table
 from kg.findings import describe
 from kg.governance.answers import Addition, PolicyReport, Score
 from kg.ledger.definitions import Definition
@@ -13,6 +13,7 @@ from kg.ledger.webhooks import Webhook
 from kg.model import files
 from kg.model.events import EventPage
 from kg.model.foreign.names import Binding
+from kg.model.words import counted
 from kg.search.answers import Hit, SearchResult
 
 

@@ -6,6 +6,7 @@ import click
 
 from api.cli import text
 from api.cli.session import data_option, json_option, opened, say, to_json, warn
+from kg.model.words import counted
 from kg.past.diff import Diff
 
 commands = click.Group()
@@ -38,7 +39,7 @@ def diff(start: str, end: str, types: tuple[str, ...], within: str | None, as_js
         found = catalog.diff(start, end, types=types, within=within)
     say(to_json(found.as_json()) if as_json else "\n".join(_lines(found)))
     if found.erased:
-        erased = text.counted(found.erased, "entity or edge", "entities and edges")
+        erased = counted(found.erased, "entity or edge", "entities and edges")
         warn(f"Not shown: {erased} that hard deletions have erased from the catalog since.")
 
 

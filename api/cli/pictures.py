@@ -4,8 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from api.cli.text import counted, table
+from api.cli.text import table
 from kg.graph.answers import Asset, Direction, Lineage, Node, Owner
+from kg.model.words import counted
 
 _DEEPEST_INDENT = 24
 """Below this level a line gives its depth as a number, so that a long chain stays narrow."""

@@ -8,10 +8,10 @@ import click
 
 from api.cli import listings
 from api.cli.session import data_folder, data_option, json_option, opened, say, to_json, warn
-from api.cli.text import counted
 from api.http.settings import Settings
 from kg.ledger.tokens import ROLES, Role
 from kg.model.moments import seconds_in
+from kg.model.words import counted
 
 commands = click.Group()
 

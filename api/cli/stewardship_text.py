@@ -5,10 +5,11 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from api.cli.text import counted, difference, moment, table
+from api.cli.text import difference, moment, table
 from kg.model.audit import AuditEntry
 from kg.model.differences import Difference
 from kg.model.proposals import SUBJECT, Effect, Guard, Proposal, WriteLimit
+from kg.model.words import counted
 
 
 def approvers(guard: Guard) -> str:

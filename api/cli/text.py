@@ -14,6 +14,7 @@ from kg.model.contracts import FLAG
 from kg.model.differences import Difference
 from kg.model.history import Version
 from kg.model.structure import Document
+from kg.model.words import counted
 from kg.writing.reports import IngestReport, ValidationReport
 
 _IN_HEADING = (
@@ -34,10 +35,6 @@ _ON_A_COLUMNS_LINE = (
     "description",
     "children",
 )
-
-
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def _width(text: str) -> int:

@@ -17,6 +17,7 @@ from api.cli.session import (
     warn_of,
     with_standard_input,
 )
+from kg.model.words import counted
 from kg.writing.reports import IngestReport
 
 commands = click.Group()
@@ -214,7 +215,7 @@ def alias(location: str | None, service: str | None, as_json: bool) -> None:
         raise click.UsageError("Give the SERVICE that the location belongs to.")
     with opened(create=True) as catalog:
         moved = catalog.alias(location, service)
-    count = text.counted(moved, "entity", "entities")
+    count = counted(moved, "entity", "entities")
     say(to_json({"moved": moved}) if as_json else f"Bound it to {service}, and moved {count}.")
 
 
@@ -238,7 +239,7 @@ def delete(ref: str, hard: bool, recursive: bool, as_json: bool) -> None:
         say(to_json({"deleted": count}))
     else:
         cure = " for good." if hard else f". Undo this with: catagraph undelete {shlex.quote(ref)}"
-        say(f"Deleted {text.counted(count, 'entity', 'entities')}{cure}")
+        say(f"Deleted {counted(count, 'entity', 'entities')}{cure}")
 
 
 @commands.command()

@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import orjson
 from msgspec import Meta
 
-from api.mcp.pages import ROOM, counted, left_out, line, page
+from api.mcp.pages import ROOM, left_out, line, page
 from api.mcp.tool import AsOf, Offset, Ref, Session
 from kg import Catalog, UsageError
 from kg.model import names
 from kg.model.contracts import FLAG
 from kg.model.quality import CASE, FAILING, SUITE
 from kg.model.structure import Document
+from kg.model.words import counted
 from kg.quality.answers import Case
 
 _NAME = "fullyQualifiedName"

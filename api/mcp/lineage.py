@@ -6,11 +6,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from api.mcp.pages import INCOMPLETE, counted, line, page, some
+from api.mcp.pages import INCOMPLETE, line, page, some
 from api.mcp.tool import AsOf, Offset, Ref, Session
 from kg import Catalog
 from kg.graph.answers import Asset, Direction, Lineage, Node, Owner
 from kg.model.contracts import FLAG
+from kg.model.words import counted
 
 _Depth = Annotated[int, Meta(ge=1, le=2**31, description="The most steps. Without it, all.")]
 _WAYS = {"up": "upstream", "down": "downstream", "both": "upstream or downstream"}

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from kg.model.words import counted
+
 ROOM = 12_000
 """The characters that an answer is made to fit: some 3,000 to 4,000 tokens."""
 INCOMPLETE = "INCOMPLETE:"
 
 _T = TypeVar("_T")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def clipped(text: str, most: int, cure: str = "") -> str:

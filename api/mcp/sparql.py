@@ -7,12 +7,13 @@ from typing import Annotated
 import orjson
 from msgspec import Meta
 
-from api.mcp.pages import clipped, counted, page
+from api.mcp.pages import clipped, page
 from api.mcp.tool import AsOf, Offset, Session
 from api.mcp.vocabulary import model_of
 from kg.model.lexicon import misspellings
 from kg.model.structure import Document
 from kg.model.vocabulary import shorten
+from kg.model.words import counted
 
 _MOST_ROWS = 10_000
 """A result is held in memory, and no model reads more."""

@@ -7,11 +7,12 @@ from msgspec import Meta
 
 from api.mcp.contents import Files, Paths, Records, inputs
 from api.mcp.lineage import stake
-from api.mcp.pages import INCOMPLETE, counted, line, page, some
+from api.mcp.pages import INCOMPLETE, line, page, some
 from api.mcp.tool import Offset, Session
 from kg.checking.answers import Break, CheckReport
 from kg.findings import Finding
 from kg.graph.answers import Node
+from kg.model.words import counted
 
 _FIRST_DEPENDANTS = 5
 """The rest come after all else, so that one break with thousands hides no other."""

@@ -5,10 +5,11 @@ from typing import Annotated
 from msgspec import Meta
 
 from api.mcp.contents import Records, inputs
-from api.mcp.pages import INCOMPLETE, counted
+from api.mcp.pages import INCOMPLETE
 from api.mcp.tool import Ref, Reply, Session
 from api.mcp.trials import findings
 from kg import UsageError
+from kg.model.words import counted
 
 _MOST_FINDINGS = 7
 

@@ -34,8 +34,7 @@ _HITS, _CARDS, _ON_A_CARD, _SUGGESTIONS, _RECENT = 20, 60, 8, 8, 8
 
 
 def _types_on(model: Model, shelf: Shelf) -> list[str]:
-    services = [name for name, each in model.types.items() if "cg:Service" in each.classes]
-    return services if shelf == "services" else [_SHELVES[shelf]]
+    return [*model.services] if shelf == "services" else [_SHELVES[shelf]]
 
 
 @routes("GET /", "reader", Lane.PROJECTED)

@@ -19,7 +19,7 @@ from api.web import links, static
 from api.web.markdown import markdown
 from kg import AmbiguousError, CatagraphError
 from kg.model import names
-from kg.model.words import words
+from kg.model.words import counted, words
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -46,10 +46,6 @@ def routes(prefix: str = "") -> Routes:
 @cache
 def heading(name: str) -> str:
     return words(name)[:1].upper() + words(name)[1:]
-
-
-def counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def _breakable(name: str) -> Markup:

@@ -115,6 +115,11 @@ class Model:
     def _by_folded_name(self) -> dict[str, EntityType]:
         return {name.casefold(): entity_type for name, entity_type in self.types.items()}
 
+    @cached_property
+    def services(self) -> tuple[str, ...]:
+        """The names of the types of service."""
+        return tuple(name for name, each in self.types.items() if "cg:Service" in each.classes)
+
     def type_named(self, name: object) -> EntityType | None:
         """The type with this name, in any letter case."""
         return self._by_folded_name.get(name.casefold()) if isinstance(name, str) else None

@@ -1,4 +1,4 @@
-"""The names of types and fields, as people read them."""
+"""Counts, and the names of types and fields, as people read them."""
 
 import re
 from functools import cache
@@ -11,3 +11,7 @@ def words(name: str) -> str:
     """`databaseSchema` is `database schema`."""
     parts = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower().split()
     return " ".join(_WORDS.get(each, each) for each in parts)
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -81,7 +81,7 @@ class Past:
         from kg.formats.export.running import export
 
         with self._related(options.lineage) as (past, related):
-            services = [name for name, t in past.model.types.items() if "cg:Service" in t.classes]
+            services = past.model.services
             options = replace(
                 options,
                 services=tuple(_iri(past, each, services) for each in options.services),

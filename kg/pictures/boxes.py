@@ -7,9 +7,9 @@ from typing import Literal
 from kg.graph.answers import FailingTest
 from kg.model import names
 from kg.model.entities import Entity
-from kg.model.words import words
+from kg.model.words import counted, words
 from kg.pictures.columns import ColumnList
-from kg.pictures.scene import Bar, Box, Control, Line, Maker, Marks, counted
+from kg.pictures.scene import Bar, Box, Control, Line, Maker, Marks
 from kg.pictures.selection import FAN_PAGE, Selection, Side
 from kg.pictures.tracing import Trace
 from kg.pictures.viewpoint import Viewpoint, key

@@ -7,7 +7,8 @@ from kg.model import identity, names
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.structure import Document
-from kg.pictures.scene import Bar, Column, Control, Line, counted
+from kg.model.words import counted
+from kg.pictures.scene import Bar, Column, Control, Line
 from kg.pictures.tracing import Trace
 from kg.pictures.viewpoint import Viewpoint, key
 

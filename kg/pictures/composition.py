@@ -11,9 +11,10 @@ from kg.ledger.view import View
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.finder import Subject
+from kg.model.words import counted
 from kg.pictures.boxes import Boxes
 from kg.pictures.columns import REST, columns_of, label
-from kg.pictures.scene import Box, Column, End, Link, Scene, counted
+from kg.pictures.scene import Box, Column, End, Link, Scene
 from kg.pictures.selection import Selection
 from kg.pictures.tracing import Trace, holder, trace
 from kg.pictures.viewpoint import Viewpoint

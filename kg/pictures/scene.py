@@ -103,7 +103,3 @@ class Scene:
     viewpoint: Viewpoint
     has_joins: bool
     """Whether columns upstream of the traced one filter or join."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

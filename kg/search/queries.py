@@ -202,9 +202,7 @@ class QueryBuilder:
     def _types_of(self, field: str) -> Collection[str] | None:
         if field != "service":
             return _FILTER_TYPES.get(field)
-        return [
-            name for name, each in self._ledger.model.types.items() if "cg:Service" in each.classes
-        ]
+        return self._ledger.model.services
 
     def _descendants(self, entity: Entity) -> Iterator[str]:
         for child in self._ledger.children(entity.id):

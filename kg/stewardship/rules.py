@@ -84,7 +84,7 @@ def set_limit(
     for pattern in subjects:
         check_name(pattern)
     with ledger.transaction():
-        kinds = [name for name, each in ledger.model.types.items() if "cg:Service" in each.classes]
+        kinds = ledger.model.services
         places = [find_entity(ledger, each, ("domain",)) for each in domains]
         places += [find_entity(ledger, each, kinds) for each in services]
         ids = tuple(dict.fromkeys(each.id for each in places))

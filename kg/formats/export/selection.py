@@ -51,7 +51,7 @@ class Selection:
         raise UsageError(f'No type of entity is named "{name}".{cure}')
 
     def _service(self, ref: Ref) -> Entity:
-        types = [name for name, t in self._ledger.model.types.items() if "cg:Service" in t.classes]
+        types = self._ledger.model.services
         try:
             found = find_entity(self._ledger, ref, types)
         except NotFoundError:
