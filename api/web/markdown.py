@@ -51,3 +51,9 @@ def markdown(text: str | None) -> Markup:
     if len(text) > _LONGEST:
         return Markup("<pre>{}</pre>").format(text)
     return Markup(f"<p>{escape(text)}</p>") if _PLAIN.fullmatch(text) else _rendered(text)
+
+
+def gist(text: str | None, length: int = 180) -> str:
+    """The start of a description, without its Markdown."""
+    words = markdown((text or "")[: 10 * length]).striptags()
+    return words if len(words) <= length else f"{words[:length].rstrip()}…"

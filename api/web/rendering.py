@@ -4,9 +4,8 @@ import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
@@ -16,10 +15,12 @@ from api.http.calls import Call
 from api.http.errors import headers_of
 from api.http.routing import WEB, Routes
 from api.web import links, static
-from api.web.markdown import markdown
 from kg import AmbiguousError, CatagraphError
 from kg.model import names
 from kg.model.words import counted, words
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -53,12 +54,6 @@ def _breakable(name: str) -> Markup:
     return Markup(_JOINT.sub("<wbr>", str(escape(name)))) if len(name) > _SHORT else escape(name)
 
 
-def _gist(text: str | None, length: int = 180) -> str:
-    """The start of a description, without its Markdown."""
-    words = markdown((text or "")[: 10 * length]).striptags()
-    return words if len(words) <= length else f"{words[:length].rstrip()}…"
-
-
 def moment(milliseconds: int) -> Markup:
     """The script puts it into the reader's own zone."""
     time = datetime.fromtimestamp(milliseconds // 1000, UTC)
@@ -66,7 +61,12 @@ def moment(milliseconds: int) -> Markup:
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> "Environment":
+    """Made at the first page, since its imports would slow every start."""
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    from api.web.markdown import gist, markdown
+
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -85,7 +85,7 @@ def _environment() -> Environment:
         "words": words,
         "heading": heading,
         "segment": links.segment,
-        "gist": _gist,
+        "gist": gist,
         "breakable": _breakable,
     }
     return environment
