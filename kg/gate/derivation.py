@@ -9,7 +9,14 @@ from kg.gate.flagging import flag
 from kg.gate.masking import mask_statements
 from kg.gate.propagation import propagate
 from kg.model import identity, mappings, names
-from kg.model.documents import PartIndex, map_references, named_parts, references, target
+from kg.model.documents import (
+    PartIndex,
+    have_same_parts,
+    map_references,
+    named_parts,
+    references,
+    target,
+)
 from kg.model.entities import ELSEWHERE, ENDS, Alias, Change, Entity, encode
 from kg.model.merging import merge
 from kg.model.statements import DELETION, PEOPLE, SYSTEM, Statement
@@ -99,6 +106,7 @@ class _Deriver:
     def _ripple(self, entity_id: str) -> None:
         """Touches whatever points at something that came or went."""
         draft, before = self._draft, self._draft.stored(entity_id)
+        merged = self._merged[entity_id]
         affected: list[str] = []
         if (
             before is None
@@ -107,11 +115,13 @@ class _Deriver:
         ):
             affected = draft.ledger.referrers(entity_id)
             affected += draft.ledger.attached(entity_id) if before else []
-        elif readers := draft.ledger.referrers(entity_id, fields_only=True):
+        elif not have_same_parts(before.type.structure, before.document, merged) and (
+            readers := draft.ledger.referrers(entity_id, fields_only=True)
+        ):
             had = named_parts(before.type.structure, before.document, before.iri)
             affected = readers if had.keys() != self._parts_of(before).iris else []
         exclusive = "mutuallyExclusive"
-        if before and self._merged[entity_id].get(exclusive) and not before.document.get(exclusive):
+        if before and merged.get(exclusive) and not before.document.get(exclusive):
             children = draft.ledger.children(entity_id)
             tagged = [i for child in children for i in draft.ledger.referrers(child.id)]
             self._to_check.update(tagged)

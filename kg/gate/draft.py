@@ -138,9 +138,11 @@ class Draft:
 
     def put(self, entity: Entity) -> Entity:
         self._pending[entity.id] = entity
-        if entity.full_name and entity.id not in (ids := self._ids_named(entity.full_name)):
-            ids.append(entity.id)
         if entity.full_name:
+            stored = self._stored.get(entity.id)
+            is_new_name = not stored or stored.full_name != entity.full_name
+            if is_new_name and entity.id not in (ids := self._ids_named(entity.full_name)):
+                ids.append(entity.id)
             self._folded.setdefault(entity.full_name.casefold(), set()).add(entity.id)
         if self._endings is not None:
             self._endings.setdefault(names.last_word(entity.full_name), set()).add(entity.id)

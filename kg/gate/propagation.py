@@ -13,7 +13,7 @@ from functools import cache
 from kg.gate.draft import Cause, Draft
 from kg.ledger.listing import Selection
 from kg.model import identity, labels
-from kg.model.documents import Place, part_iri, places
+from kg.model.documents import Place, have_same_parts, part_iri, places
 from kg.model.entities import ENDS, Change, Entity
 from kg.model.merging import removal_key
 from kg.model.statements import DERIVED, EDITS, PEOPLE, SYSTEM, Statement
@@ -36,10 +36,22 @@ class _Marks:
 
 def propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
     """Restates derived tags after these changes. Returns the ids whose statements that changed."""
+    if not any(map(_may_matter, changes)):
+        return []
     stored = draft.ledger.listing.every(Selection("classification", having="propagates"))
     changed = (change.after for change in changes if change.after.type.name == "classification")
     is_used = any(each.document.get("propagates") for each in (*stored, *changed))
     return _Flow(draft, changes).run() if is_used else []
+
+
+def _may_matter(change: Change) -> bool:
+    """A quick test that spares most small writes the query."""
+    before, after = change.before, change.after
+    if change.erased or after.type.name in ("classification", "tag"):
+        return True
+    if after.is_edge:
+        return _mappings(before) != _mappings(after)
+    return not (before and have_same_parts(after.type.structure, before.document, after.document))
 
 
 def _fields(structure: Structure, document: Document, iri: str) -> Iterator[Place]:

@@ -63,7 +63,8 @@ class Oversight:
             self._review(self._mandate, draft, entry)
         start = self.ledger.head
         self.ledger.append(entry)
-        self.ledger.audit.note_changes(self.actor, start, self.ledger.head, self._detail(entry))
+        end = start + len(entry.changes)
+        self.ledger.audit.note_changes(self.actor, start, end, self._detail(entry))
 
     def _detail(self, entry: Entry) -> str:
         sources = {key[1] for key in entry.statements} - {PEOPLE, SYSTEM, self.actor.name}

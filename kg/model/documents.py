@@ -51,6 +51,12 @@ def named_parts(structure: Structure, document: Document, node: str) -> dict[str
     return {p.node: p for p in places(structure, document, node) if p.structure.is_named}
 
 
+def have_same_parts(structure: Structure, one: Document, other: Document) -> bool:
+    """Whether two documents agree in every object that is nested in them."""
+    names = (name for name in structure.composite if structure.fields[name].has_fields)
+    return all(one.get(name) == other.get(name) for name in names)
+
+
 class PartIndex:
     """The columns, fields and tasks of one entity, by IRI."""
 

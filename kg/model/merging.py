@@ -59,6 +59,8 @@ def merge(structure: Structure, statements: Iterable[Statement]) -> Document:
 
 
 def _merge_objects(structure: Structure, objects: list[_Said]) -> Document:
+    if len(objects) == 1 and structure.plain.issuperset(only := objects[0].value):  # Most columns.
+        return {name: value for name, value in only.items() if value is not None}
     merged = {}
     for name in _keys(objects):
         field = structure.fields.get(name)
@@ -97,8 +99,8 @@ def _keys(objects: list[_Said]) -> Iterable[str]:
     return dict.fromkeys(key for each in objects for key in each.value)
 
 
-def _latest(said: Iterable[_Said]) -> _Said:
-    return max(said, key=lambda each: each.time)
+def _latest(said: list[_Said]) -> _Said:
+    return said[0] if len(said) == 1 else max(said, key=lambda each: each.time)
 
 
 def _union(field: Field, said: list[_Said], removals: list[_Said]) -> list[Any] | None:

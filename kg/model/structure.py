@@ -42,6 +42,8 @@ class Structure:
     """Whether it takes other keys besides, as they are."""
     composite: set[str] = field(default_factory=set)
     """The names of the fields that are references, or objects with fields."""
+    plain: set[str] = field(default_factory=set)
+    """The names of the fields that hold a value, of which the latest counts."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -144,6 +146,8 @@ class StructureReader:
                     structure.fields[name] = self._field(name, self._layers(value, file))
             fields = structure.fields.values()
             structure.composite.update(f.name for f in fields if f.is_reference or f.has_fields)
+            latest = (f for f in fields if f.merge == "latest")
+            structure.plain.update(f.name for f in latest if f.kind is Kind.VALUE)
         return self._structures[key]
 
     def _field(self, name: str, layers: list[tuple[Document, str]]) -> Field:

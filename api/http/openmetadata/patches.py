@@ -1,5 +1,7 @@
 """JSON Patch, applied to what the client was answered."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import jsonpatch
@@ -47,13 +49,19 @@ def applied(form: Form, document: Document, operations: Any) -> Document:
 
 
 def _with_empties(form: Form, value: Document) -> Document:
-    for key, field in form.structure.fields.items():
-        if key in form.parts and key in value:
-            for part in field.values(value[key]):
-                _with_empties(form.parts[key], part)
-        elif key in form.keys and (field.many or field.kind is Kind.JSON):
-            value.setdefault(key, [] if field.many else {})
+    for key in form.parts.keys() & value:
+        for part in form.structure.fields[key].values(value[key]):
+            _with_empties(form.parts[key], part)
+    for key, empty in _empties(form):
+        if key not in value:
+            value[key] = empty()
     return value
+
+
+@lru_cache(1024)
+def _empties(form: Form) -> list[tuple[str, Callable[[], object]]]:
+    fields = (field for key, field in form.structure.fields.items() if key in form.keys)
+    return [(f.name, list if f.many else dict) for f in fields if f.many or f.kind is Kind.JSON]
 
 
 def revision(
