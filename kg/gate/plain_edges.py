@@ -40,17 +40,18 @@ def admit(ledger: Ledger, run: Run, batch: list[Submission]) -> Passage:
     draft, edge_type = Draft(ledger), ledger.model.types[LINEAGE]
     plain = _plain(draft, batch, run.local_ids)
     stored, graph = ledger.with_statements(list(plain)), Neighbourhood(draft)
+    keys = {i: (i, each.record.source, each.record.part) for i, (each, _, _) in plain.items()}
+    unstated = set(run.roster.unstated(keys[edge_id] for edge_id in stored))
     changes: list[Change] = []
     statements: dict[StatementKey, Statement | None] = {}
     links: dict[Link, bool] = {}
     listed: dict[StatementKey, Origin | None] = {}
     additions, passed = [], set()
     for edge_id, (submission, body, ends) in plain.items():
-        record, encoded = submission.record, encode(body)
-        key = (edge_id, record.source, record.part)
+        record, encoded, key = submission.record, encode(body), keys[edge_id]
         if edge_id in stored:
             is_deleted, bodies = stored[edge_id]
-            if is_deleted or bodies.get(key[1:]) != encoded or run.roster.stated(key):
+            if is_deleted or bodies.get(key[1:]) != encoded or key not in unstated:
                 continue
         else:
             author = run.author or record.source

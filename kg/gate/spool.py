@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -22,6 +23,7 @@ StatementKey = tuple[str, str, str]
 """An entity's id, a source and a part."""
 
 _HELD_BYTES = 1 << 20
+_ASKED_AT_ONCE = 1000
 
 
 @contextmanager
@@ -60,6 +62,10 @@ class Roster:
     def stated(self, key: StatementKey) -> list[Origin | None]:
         """Where an earlier batch read a statement, if one made it. It is `None` if implied."""
         return []
+
+    def unstated(self, keys: Iterable[StatementKey]) -> Iterator[StatementKey]:
+        """Those that no earlier batch has made."""
+        return iter(keys)
 
 
 class Spool(Roster):
@@ -132,6 +138,13 @@ class Spool(Roster):
     def stated(self, key: StatementKey) -> list[Origin | None]:
         sql = "SELECT file, line, is_read FROM stated WHERE id = ? AND source = ? AND part = ?"
         return [Origin(*place) if is_read else None for *place, is_read in self._rows(sql, *key)]
+
+    def unstated(self, keys: Iterable[StatementKey]) -> Iterator[StatementKey]:
+        sql = "SELECT id, source, part FROM stated WHERE id IN (SELECT value FROM json_each(?))"
+        keys = iter(keys)
+        while some := [*islice(keys, _ASKED_AT_ONCE)]:
+            made = set(self._rows(sql, orjson.dumps([key[0] for key in some]).decode()))
+            yield from (key for key in some if key not in made)
 
     def origins(self) -> dict[str, Origin]:
         """Where each entity and edge that the input lists was read."""

@@ -22,6 +22,7 @@ _WEIGHTS = {"name": 8.0, "column": 3.0, "property": 2.0, "path": 1.5, "descripti
 _TAG_SCORE = 4.0
 _EXACT_SCORE = 10_000.0
 _MOST_TAGS = 10_000
+_FEW_TERMS = 16
 _FILTER_TYPES = {
     "owner": ("team", "user"),
     "tag": ("tag", "glossaryTerm", "classification", "glossary"),
@@ -37,7 +38,11 @@ def _any(queries: list[Query]) -> Query:
 
 
 def _among(field: str, values: list[str], score: float = 0) -> Query:
-    return Query.const_score_query(Query.term_set_query(schema(), field, values), score)
+    """A set of terms takes longer to prepare than a usual search takes to run."""
+    if len(values) > _FEW_TERMS:
+        return Query.const_score_query(Query.term_set_query(schema(), field, values), score)
+    terms = [Query.term_query(schema(), field, value, "basic") for value in values]
+    return Query.const_score_query(_any(terms), score)
 
 
 def _in_order(field: str, sought: list[str]) -> Query:

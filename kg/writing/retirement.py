@@ -45,9 +45,9 @@ def due(
         return None
     missed: _Parts = defaultdict(set)
     unread = set(snapshot.spared)
-    for entity_id, part in ledger.stated_by(source, snapshot.parts):
-        is_kept = entity_id in spared or intake.spool.stated((entity_id, source, part))
-        if not is_kept and not (unread and _lies_in(draft, draft[entity_id], unread)):
+    stored = ((i, source, part) for i, part in ledger.stated_by(source, snapshot.parts))
+    for entity_id, _, part in intake.spool.unstated(stored):
+        if entity_id not in spared and not (unread and _lies_in(draft, draft[entity_id], unread)):
             missed[entity_id].add(part)
     stated = {
         entity_id: {
