@@ -78,6 +78,8 @@ def main(arguments: list[str] | None = None) -> None:
     # A batch makes a great many objects and next to no cycles. Looking for those as often as
     # Python usually does takes a fifth of an ingestion's time.
     gc.set_threshold(50_000, 50, 1000)
+    if arguments is None:  # It is the whole program, whose exit would look through every module.
+        gc.freeze()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
