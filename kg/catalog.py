@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from kg.checking.answers import CheckOptions, CheckReport
+from kg.folder import BusyError, has_catalog, ledger_of
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.formats.output import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
@@ -34,7 +35,6 @@ from kg.progress import Progress, silent
 from kg.quality.answers import QualityReport
 from kg.remote import discovery
 from kg.search.answers import SearchResult
-from kg.store import LEDGER_FILE, BusyError
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 
@@ -48,26 +48,37 @@ class Catalog:
     """An open catalog. Threads may share one that has a folder or a server. Close it when done."""
 
     def __init__(self, backend: "LocalCatalog | RemoteCatalog") -> None:
-        self._backend = backend
+        self._opened = backend
+
+    @property
+    def _backend(self) -> "LocalCatalog | RemoteCatalog":
+        """Each call sees what other nodes have written. A server sees to that itself."""
+        if isinstance(self._opened, LocalCatalog):
+            self._opened.catch_up()
+        return self._opened
 
     @classmethod
     def open(
         cls,
         path: str | os.PathLike[str] | None,
         *,
+        ledger: str | None = None,
         wait: float = 5,
         progress: Progress = silent,
         assistant: bool = False,
     ) -> Self:
         """Opens or creates the catalog in a folder. With `None` it lives in memory.
 
+        `ledger` is the URL of a PostgreSQL database, which the folder then only follows.
         If a server holds the folder, this uses it. For any other process it waits `wait` seconds.
         With `assistant`, it is opened for one call by MCP: the audit log says so, and others wait.
         """
         folder, deadline = None if path is None else Path(path), time.monotonic() + wait
+        if folder and ledger:
+            ledger_of(folder, ledger)  # Before a server of the folder's own ledger is found.
         while True:
             try:
-                store = open_store(folder, progress, is_brief=assistant)
+                store = open_store(folder, progress, url=ledger or None, is_brief=assistant)
                 return cls(LocalCatalog(store, keeper(MCP) if assistant else None))
             except BusyError:
                 if folder and (address := discovery.find(folder)):
@@ -84,10 +95,10 @@ class Catalog:
     @staticmethod
     def exists(path: str | os.PathLike[str]) -> bool:
         """Whether a folder holds a catalog."""
-        return os.path.lexists(Path(path) / LEDGER_FILE)
+        return has_catalog(Path(path))
 
     def close(self) -> None:
-        self._backend.close()
+        self._opened.close()
 
     def __enter__(self) -> Self:
         return self

@@ -52,10 +52,15 @@ if TYPE_CHECKING:
 
 
 def open_store(
-    folder: Path | None, progress: Progress, warn: Warn = warn, *, is_brief: bool = False
+    folder: Path | None,
+    progress: Progress,
+    warn: Warn = warn,
+    *,
+    url: str | None = None,
+    is_brief: bool = False,
 ) -> Store:
     """A new store is given the built-in tags. In any other, what has expired is deleted."""
-    store = Store(folder, progress, is_brief=is_brief)
+    store = Store(folder, progress, url=url, is_brief=is_brief)
     try:
         if store.ledger.head == 0:
             from kg.writing.writer import Writer
@@ -94,6 +99,9 @@ class LocalCatalog:
 
     def close(self) -> None:
         self._store.close()
+
+    def catch_up(self) -> None:
+        self._store.catch_up()
 
     def ingest(self, given: "Given", options: IngestOptions) -> IngestReport:
         return self._writer.ingest(given, options)

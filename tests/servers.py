@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 
 from tests.builders import ROOT, unavailable
+from tests.ledgers import environment_of
 
 CATAGRAPH = Path(sys.executable).with_name("catagraph")
 
@@ -53,7 +54,7 @@ class Server:
             self.process = subprocess.Popen(
                 [CATAGRAPH, "serve", "--data", folder, "--port", "0", *map(str, flags)],
                 stderr=log,
-                env=os.environ | environment,
+                env=os.environ | environment_of(folder) | environment,
             )
         self.url = eventually(self._announced)
         self.http = self.client()

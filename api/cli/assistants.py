@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from api.cli.session import data_folder, data_option, server_url
+from api.cli.session import data_folder, data_option, ledger_url, server_url
 from kg import Catalog, UsageError
 
 commands = click.Group()
@@ -29,15 +29,15 @@ def mcp(allow_writes: bool) -> None:
         token = os.environ.get("CATAGRAPH_TOKEN")
         stdio.serve(partial(Catalog.connect, url, token, assistant=True), may_write=allow_writes)
         return
-    folder = data_folder().expanduser().absolute()
+    folder, ledger = data_folder().expanduser().absolute(), ledger_url()
 
     def open_folder() -> Catalog:
         """A client starts this in any folder, and an empty catalog's answers would mislead."""
-        if not Catalog.exists(folder):
+        if not (ledger or Catalog.exists(folder)):
             raise UsageError(
                 f"There is no catalog in {folder}. Give `catagraph mcp` the right one with --data, "
                 "or start one there with: catagraph ingest PATH"
             )
-        return Catalog.open(folder, assistant=True)
+        return Catalog.open(folder, ledger=ledger, assistant=True)
 
     stdio.serve(open_folder, may_write=allow_writes)

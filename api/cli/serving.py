@@ -7,7 +7,16 @@ from typing import Any, TypeVar
 import click
 
 from api.cli import listings
-from api.cli.session import data_folder, data_option, json_option, opened, say, to_json, warn
+from api.cli.session import (
+    data_folder,
+    data_option,
+    json_option,
+    ledger_url,
+    opened,
+    say,
+    to_json,
+    warn,
+)
 from api.http.settings import Settings
 from kg.ledger.tokens import ROLES, Role
 from kg.model.moments import seconds_in
@@ -46,6 +55,7 @@ def serve(**settings: Any) -> None:
     """Serve the catalog over HTTP, until SIGTERM or Ctrl-C.
 
     On loopback, with no token made and no --oidc-issuer, anyone on this machine may call it.
+    With CATAGRAPH_LEDGER set to a PostgreSQL URL, it is one of any number of nodes.
 
     \b
     Examples:
@@ -54,7 +64,7 @@ def serve(**settings: Any) -> None:
     """
     from api.http import server
 
-    server.serve(data_folder(), Settings(**settings))
+    server.serve(data_folder(), ledger_url(), Settings(**settings))
 
 
 @commands.group()

@@ -50,6 +50,11 @@ def data_folder() -> Path:
     return folder
 
 
+def ledger_url() -> str | None:
+    """It has no flag, since other users of a machine can read those."""
+    return os.environ.get("CATAGRAPH_LEDGER") or None
+
+
 def server_url() -> str | None:
     """`--data` overrides it."""
     return None if _FOLDER in click.get_current_context().meta else os.environ.get("CATAGRAPH_URL")
@@ -85,8 +90,8 @@ def _opened(*, create: bool, quiet: bool, required: bool) -> Iterator[Catalog]:
         with Catalog.connect(url, os.environ.get("CATAGRAPH_TOKEN")) as catalog:
             yield catalog
         return
-    folder = data_folder()
-    on_disk = create or Catalog.exists(folder)
+    folder, ledger = data_folder(), ledger_url()
+    on_disk = create or ledger or Catalog.exists(folder)
     if not on_disk and not quiet:
         message = f"There is no catalog in {folder} yet. Start one with: catagraph ingest PATH"
         if required:
@@ -94,7 +99,7 @@ def _opened(*, create: bool, quiet: bool, required: bool) -> Iterator[Catalog]:
         warn(message)
     with (
         progress_bar() as progress,
-        Catalog.open(folder if on_disk else None, progress=progress) as catalog,
+        Catalog.open(folder if on_disk else None, ledger=ledger, progress=progress) as catalog,
     ):
         yield catalog
 

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from api.http.browsers import sessions
 from api.http.browsers.visits import SAFE_METHODS
 from api.http.calls import Call, Site
 from api.http.exchange import Exchange
+from api.http.freshness import Freshness
 from api.http.openmetadata.quirks import mended
 from api.http.routing import OWN, Lane, Route
 from api.http.table import router
@@ -37,10 +38,13 @@ class Application:
         sizes = {Lane.READ: 8, Lane.PROJECTED: 8, Lane.WRITE: 4, Lane.BULK: 2, Lane.EXPORT: 4}
         sizes |= {Lane.QUERY: site.settings.query_workers, Lane.PAST: 4, Lane.SIGN_IN: 8}
         self._lanes = {lane: ThreadPoolExecutor(size, lane.name) for lane, size in sizes.items()}
+        self._freshness = Freshness(site.store) if site.store.ledger.is_shared else None
 
     def close(self) -> None:
         for threads in self._lanes.values():
             threads.shutdown(cancel_futures=True)
+        if self._freshness:
+            self._freshness.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         start = time.perf_counter()
@@ -69,12 +73,7 @@ class Application:
     async def _serve(self, exchange: Exchange) -> None:
         scope = exchange.scope
         path, query = mended(scope["raw_path"], scope["query_string"])
-        try:
-            route, in_path = router(self._site.store.ledger.model).find(scope["method"], path)
-        except CatagraphError:
-            await self._admit(exchange)  # A stranger is not told which routes exist.
-            raise
-        exchange.route = route
+        route, in_path = await self._route(exchange, path)
         if route.role:
             await self._admit(exchange)
             exchange.caller.require(route.role)
@@ -96,7 +95,27 @@ class Application:
                 call.is_abandoned = stack.enter_context(responses.departure(exchange.receive)).done
             is_past = arguments.get("as_of") is not None and route.lane is not Lane.QUERY
             lane = Lane.PAST if is_past else route.lane
+            if lane is Lane.QUICK:
+                lane = Lane.READ if self._freshness else Lane.LOOP
             await self._answer(exchange, lane, partial(route.handler, call, **arguments))
+
+    async def _route(self, exchange: Exchange, path: bytes) -> tuple[Route, dict[str, str]]:
+        """On a shared ledger, news may bring a model, and that brings routes."""
+        ledger, method = self._site.store.ledger, exchange.scope["method"]
+        model, found = ledger.model, None
+        with suppress(CatagraphError):
+            exchange.route, _ = found = router(model).find(method, path)
+        if self._freshness and not (found and found[0].is_probe):
+            is_hardy = found and found[0].outlasts_outage
+            await (self._freshness.tried() if is_hardy else self._freshness.reached())
+        if found is None or ledger.model is not model:
+            exchange.route = None
+            try:
+                exchange.route, _ = found = router(ledger.model).find(method, path)
+            except CatagraphError:
+                await self._admit(exchange)  # A stranger is not told which routes exist.
+                raise
+        return found
 
     async def _admit(self, exchange: Exchange) -> None:
         if exchange.is_for_browsers:
@@ -155,7 +174,7 @@ class Application:
         route, status = exchange.route, exchange.status
         labels = (route.method, route.path) if route else ("", "")
         self._site.metrics.requests(*labels, str(status)).observe(seconds)
-        is_probe = route is not None and route.role is None and route.lane is Lane.LOOP
+        is_probe = route is not None and route.is_probe
         facts = {
             "method": exchange.scope["method"],
             "path": exchange.scope["raw_path"].decode("latin-1"),

@@ -15,6 +15,7 @@ from kg import CatagraphError, NotFoundError
 from kg.remote import wire
 
 _WARNING_BYTES = 1000
+_RETRY_AFTER = (b"retry-after", b"1")
 _OF_ALL = {b"x-content-type-options": b"nosniff", b"cache-control": b"no-store"}
 _OF_PAGES = _OF_ALL | {name.encode(): value.encode() for name, value in rendering.HEADERS.items()}
 
@@ -48,6 +49,8 @@ class Exchange:
             added = [header for header in usual.items() if header[0] not in own]
             if self.is_for_browsers:
                 added += self.visit.cookies.headers()
+            if self.status == 503:
+                added.append(_RETRY_AFTER)
             if self.warnings:
                 added.append(_warning_header("\n".join(self.warnings)))
             message["headers"] = [*message["headers"], *added]

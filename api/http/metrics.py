@@ -1,11 +1,13 @@
 """What Prometheus is told."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
+from kg import UnavailableError
 from kg.store import Store
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
@@ -33,7 +35,11 @@ class Metrics:
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         store, ledger = self._store, self._store.ledger
-        head, webhooks = ledger.head, ledger.webhooks.all()
+        head, webhooks, is_up = ledger.horizon.sequence, [], False
+        if not store.trouble:
+            with suppress(UnavailableError):
+                head, webhooks, is_up = ledger.head, ledger.webhooks.all(), True
+        yield GaugeMetricFamily("catagraph_ledger_up", "Whether the ledger answers.", is_up)
         yield GaugeMetricFamily("catagraph_sequence", "The number of the last change.", head)
         for name, text, label, values in (
             (

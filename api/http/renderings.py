@@ -1,5 +1,6 @@
 """Entities as they were last answered, since rendering one costs more than reading it."""
 
+import threading
 from collections import OrderedDict
 from collections.abc import Callable
 
@@ -15,7 +16,7 @@ _MOST_CHANGES = 500
 
 
 class Renderings:
-    """Only the event loop may use it. It is never stale: each use first looks at the horizon.
+    """It is never stale: each use first looks at the horizon.
 
     A rendering depends on its entity, and on those that it names. These are few and rarely
     change, so when one does, all is forgotten.
@@ -28,8 +29,13 @@ class Renderings:
         self._named: dict[str, Entity | None] = {}
         self._rendered: OrderedDict[str, tuple[int, bytes]] = OrderedDict()
         self._size = 0
+        self._lock = threading.Lock()
 
     def of(self, entity: Entity, render: Callable[[Entity, Lookup], bytes]) -> bytes:
+        with self._lock:
+            return self._of(entity, render)
+
+    def _of(self, entity: Entity, render: Callable[[Entity, Lookup], bytes]) -> bytes:
         self._forget_what_changed()
         version, content = self._take(entity.id)
         if version != entity.version:

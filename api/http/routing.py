@@ -30,6 +30,8 @@ class Lane(Enum):
 
     LOOP = auto()
     """On the event loop. What turns out to be slow returns a function, which runs as a read."""
+    QUICK = auto()
+    """A few reads of the ledger: on the loop if that is a file, and otherwise as any other read."""
     READ = auto()
     PROJECTED = auto()
     """A read of the graph or the search index, which waits while that is being rebuilt."""
@@ -69,6 +71,13 @@ class Route:
     """Whether a browser's session counts, although it is no page. It has to change nothing."""
     is_lenient: bool = False
     """Whether it ignores parameters that it does not know, as some protocols need."""
+    outlasts_outage: bool = False
+    """Whether it is served while a shared ledger is away."""
+
+    @property
+    def is_probe(self) -> bool:
+        """Or a static file. It needs no caller, and nothing of the ledger."""
+        return self.role is None and self.lane is Lane.LOOP
 
     @property
     def parameters(self) -> type[msgspec.Struct]:

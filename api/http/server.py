@@ -41,7 +41,7 @@ _SWITCH_INTERVAL = 0.0002
 waits this long to have it back, and Python's usual 5 ms would add up to a stall."""
 
 
-def serve(folder: Path, settings: Settings) -> None:
+def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
     """Returns after SIGTERM or SIGINT, when the requests under way have been answered."""
     logs.configure(settings.log_level)
     certificate, time_is_up = _certificate(settings), threading.Event()
@@ -55,7 +55,9 @@ def serve(folder: Path, settings: Settings) -> None:
         if sign_on := _sign_on(settings):
             stack.callback(sign_on.close)
         listener = stack.enter_context(_listen(settings))
-        store = stack.enter_context(closing(open_store(folder, go_on, _log.warning)))
+        store = stack.enter_context(
+            closing(open_store(folder, go_on, _log.warning, url=ledger_url))
+        )
         store.query_limits = settings.query_limits
         store.follow_in_background()
         dispatcher = stack.enter_context(closing(Dispatcher(store.ledger)))

@@ -13,7 +13,7 @@ from api.mcp import protocol
 from api.mcp.tool import Session, Tool
 from api.mcp.tools import TOOLS_WITH_DISK, Toolbox
 from kg import Catalog, MetadataWarning
-from kg.store import GLANCE
+from kg.folder import GLANCE
 
 _PAUSE = 5 * GLANCE
 """Seconds between two calls, in which a command that waits for the folder takes it."""

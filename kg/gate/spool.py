@@ -11,7 +11,7 @@ import orjson
 
 from kg.findings import Origin
 from kg.gate.submissions import Submission
-from kg.ledger.database import unavailable
+from kg.ledger.sqlite import unavailable
 from kg.model.foreign.names import Naming
 from kg.model.model import Model
 from kg.model.quality import Result

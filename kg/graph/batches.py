@@ -13,10 +13,10 @@ _USUAL_CHARACTERS = 1000
 
 
 class Batches:
-    """`publish` takes the sequence to be acknowledged."""
+    """`publish` takes the sequence to be acknowledged, and how many changes these made."""
 
     def __init__(
-        self, ledger: Ledger, graph: Projection, publish: Callable[[int], None], size: int
+        self, ledger: Ledger, graph: Projection, publish: Callable[[int, int], None], size: int
     ) -> None:
         self._ledger = ledger
         self._graph = graph
@@ -48,12 +48,12 @@ class Batches:
         if self._loading:
             self._loading.result()
         self._loader = self._loader or ThreadPoolExecutor(1, "loader")
-        self._loading = self._loader.submit(self._publish, self._through)
+        self._loading = self._loader.submit(self._publish, self._through, self._changes)
         self._weight = 0
 
     def finish(self) -> None:
         if self._loader:
             self._loader.shutdown()
-        self._publish(self._through)
+        self._publish(self._through, self._changes)
         if self._changes > max(MANY_CHANGES, self._through / 2):
             self._graph.compact()

@@ -39,7 +39,7 @@ class Audit:
 
     def _add(self, count: int, *row: object) -> None:
         number = "(SELECT coalesce(max(number), 0) FROM audit) + ?"
-        self._db.rows(f"INSERT INTO audit VALUES ({number}, {'?, ' * 7}?)", count, *row)
+        self._db.run(f"INSERT INTO audit VALUES ({number}, {'?, ' * 7}?)", count, *row)
 
     def read(
         self, wanted: AuditFilter, entity: tuple[str, str] | None, before: int | None, limit: int

@@ -1,137 +1,116 @@
-"""The SQLite file behind the ledger: opening it, its format, transactions and its errors."""
+"""What the ledger asks of a database.
 
-import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+SQL is written once, as SQLite takes it, within what `postgres/dialect.py` can translate. A list
+of texts is passed as JSON, and read with `json_each(?)`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
-from weakref import WeakSet
+from typing import Any, Protocol
 
 from kg.errors import UnavailableError
-from kg.model import identity
+from kg.ledger.horizon import Horizon
 
 FORMAT_VERSION = 1
-
-_CURES = {
-    "SQLITE_FULL": "The disk is full. Free some space and try again; nothing was half written.",
-    "SQLITE_IOERR": "The disk may be full or failing. Nothing was half written.",
-    "SQLITE_CANTOPEN": "Check the folder's permissions and the free space on its disk.",
-    "SQLITE_READONLY": "Check the folder's permissions.",
-    "SQLITE_NOTADB": "The file is damaged or is not a ledger. Restore it from a backup.",
-    "SQLITE_CORRUPT": "The file is damaged. Restore it from a backup.",
-}
+SCHEMA = Path(__file__).with_name("schema.sql")
 
 
-def unavailable(subject: str, error: sqlite3.Error) -> UnavailableError:
-    code = getattr(error, "sqlite_errorname", "")
-    cure = next((cure for prefix, cure in _CURES.items() if code.startswith(prefix)), "")
-    return UnavailableError(f"Cannot use {subject}: {error}. {cure}".strip())
+class DivergedError(UnavailableError):
+    """The ledger has gone back, so what this process holds in memory may be false."""
 
 
-class _Connection(sqlite3.Connection):
-    """Unlike its base, it can be held weakly, so that it ends with the thread that reads by it."""
+class Turn(AbstractContextManager[object], Protocol):
+    """Whoever holds it knows that no one else writes. A thread may take it again."""
 
-    streams: WeakSet[sqlite3.Cursor]
+    def acquire(self, *, timeout: float = ...) -> bool: ...
+    def release(self) -> None: ...
 
 
-class Database:
-    """Threads take turns to write, and commits are synced. Each thread reads by itself.
+class Database(ABC):
+    """Threads take turns to write, and commits are synced. Each thread reads by itself."""
 
-    With no path it lives in memory, where there is one connection and so no isolation.
-    """
+    turn: Turn
+    clock: str
+    """SQL for its own time, in milliseconds since 1970."""
+    is_shared = False
+    """Whether other processes write to it too."""
+    commits_of_others = 0
+    """How many of theirs this process has learnt of."""
 
-    def __init__(self, path: Path | None) -> None:
-        self.turn = threading.RLock()
-        """Whoever holds it knows that no one else writes."""
-        self._path = path
-        self._subject = f"the ledger {path}" if path else "the ledger"
-        self._connections: WeakSet[_Connection] = WeakSet()
-        self._thread = threading.local()
+    def __init__(self, subject: str) -> None:
+        self.subject = subject
+        self.horizon = Horizon(0)
+        self._watchers: dict[str, Callable[[], object]] = {}
+        self._announced: set[str] = set()
         self._commit_time: int | None = None
-        self._writer = self._thread.connection = self._connect()
-        try:
-            self._prepare()
-        except BaseException:
-            self.close()
-            raise
-        del self._thread.connection
 
-    def _connect(self) -> _Connection:
-        try:
-            connection = sqlite3.connect(
-                self._path or ":memory:",
-                isolation_level=None,
-                check_same_thread=False,
-                factory=_Connection,
-            )
-        except sqlite3.Error as error:
-            raise unavailable(self._subject, error) from error
-        connection.streams = WeakSet()
-        self._connections.add(connection)
-        return connection
+    @abstractmethod
+    def close(self) -> None: ...
 
-    @property
-    def _connection(self) -> _Connection:
-        try:
-            return self._thread.connection  # type: ignore[no-any-return]
-        except AttributeError:
-            self._thread.connection = self._connect() if self._path else self._writer
-            return self._connection
+    @abstractmethod
+    def rows(self, sql: str, *parameters: object) -> list[Any]: ...
 
-    def _prepare(self) -> None:
-        [(found,)] = self.rows("PRAGMA user_version")
+    @abstractmethod
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]: ...
+
+    @abstractmethod
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
+
+    def run(self, sql: str, *parameters: object) -> None:
+        """A write, inside a transaction. It may be sent only with the next read or the commit."""
+        self.rows(sql, *parameters)
+
+    @abstractmethod
+    def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
+        """Commits by itself. For a table that no transaction writes, and no read depends on."""
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[None]:
+        """What this thread reads in the block is of one moment."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
+        """Commits at the end, unless the block fails or has called `roll_back`."""
+
+    @abstractmethod
+    def roll_back(self) -> None: ...
+
+    def catch_up(self) -> None:
+        """Learns of what other processes have committed."""
+        return
+
+    def damage(self) -> list[str]:
+        """What is wrong with its files, where a client can ask."""
+        return []
+
+    def vacuum(self) -> None:
+        """Overwrites what is left of deleted rows, where a client can."""
+        return
+
+    def empty_journal(self) -> bool:
+        """The same for the write-ahead log. False, at once, while a read needs that."""
+        return True
+
+    def watch(self, topic: str, reload: Callable[[], object]) -> None:
+        """For what is kept in memory. `reload` is called after any commit that announces it."""
+        self._watchers[topic] = reload
+
+    def announce(self, topic: str) -> None:
+        """Call it inside the transaction that changes that."""
+        self._announced.add(topic)
+
+    def _reload(self, topics: Iterable[str]) -> None:
+        for reload in filter(None, map(self._watchers.get, topics)):
+            reload()
+
+    def _require_known(self, found: int) -> None:
         if found > FORMAT_VERSION:
             raise UnavailableError(
-                f"Cannot use {self._subject}: it has format {found}, which is newer than this "
+                f"Cannot use {self.subject}: it has format {found}, which is newer than this "
                 f"version of Catagraph reads ({FORMAT_VERSION}). Upgrade Catagraph."
             )
-        # secure_delete makes a hard deletion overwrite the content that it frees.
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=FULL",
-            "cache_size=-65536",
-            "journal_size_limit=67108864",
-            "secure_delete=ON",
-        ):
-            self.rows(f"PRAGMA {pragma}")
-        if found == 0:
-            self._create()
-
-    def _create(self) -> None:
-        schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
-        with self.transaction():
-            for statement in schema.split(";\n"):
-                self.rows(statement)
-            self.rows("INSERT INTO facts VALUES ('id', ?)", identity.new_id())
-            self.rows(f"PRAGMA user_version={FORMAT_VERSION}")
-
-    def close(self) -> None:
-        # The last to close folds the write-ahead log in, and has to be one that overwrites.
-        for connection in sorted(self._connections, key=lambda each: each is self._writer):
-            connection.close()
-        self._path = None
-
-    def rows(self, sql: str, *parameters: object) -> list[Any]:
-        try:
-            return self._connection.execute(sql, parameters).fetchall()
-        except sqlite3.Error as error:
-            raise unavailable(self._subject, error) from error
-
-    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
-        try:
-            cursor = self._connection.execute(sql, parameters)
-            self._connection.streams.add(cursor)
-            while rows := cursor.fetchmany(256):
-                yield from rows
-        except sqlite3.Error as error:
-            raise unavailable(self._subject, error) from error
-
-    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        try:
-            self._connection.executemany(sql, rows)
-        except sqlite3.Error as error:
-            raise unavailable(self._subject, error) from error
 
     def fact(self, name: str) -> int:
         """A number that is noted under a name, or 0."""
@@ -141,53 +120,7 @@ class Database:
     def set_fact(self, name: str, number: int) -> None:
         sql = """INSERT INTO facts VALUES (?, ?)
             ON CONFLICT (name) DO UPDATE SET value = excluded.value"""
-        self.rows(sql, name, str(number))
-
-    def vacuum(self) -> None:
-        """SQLite overwrites a deleted row, but not the copies that it left when it moved one."""
-        with self.turn:
-            self.rows("VACUUM")
-
-    def empty_journal(self) -> bool:
-        """The write-ahead log has pages as they were. False, at once, while a read needs them."""
-        with self.turn:
-            [(patience,)] = self.rows("PRAGMA busy_timeout")
-            self.rows("PRAGMA busy_timeout=0")
-            try:
-                return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
-            finally:
-                self.rows(f"PRAGMA busy_timeout={patience}")
-
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        """What this thread reads in the block is of one moment."""
-        connection = self._connection
-        if connection.in_transaction:
-            yield
-            return
-        self.rows("BEGIN")
-        try:
-            yield
-        finally:
-            # A stream that was left half read would keep the thread in the past.
-            for cursor in connection.streams:
-                cursor.close()
-            self.roll_back()
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Commits at the end, unless the block fails or has called `roll_back`."""
-        with self.turn:
-            reader, self._thread.connection = self._connection, self._writer
-            try:
-                self.rows("BEGIN IMMEDIATE")
-                self._commit_time = None
-                yield
-                if self._writer.in_transaction:
-                    self.rows("COMMIT")
-            finally:
-                self.roll_back()
-                self._thread.connection = reader
+        self.run(sql, name, str(number))
 
     def commit_time(self, proposed: int) -> int:
         """The one time of all that this transaction records, and never before an earlier one's.
@@ -201,7 +134,3 @@ class Database:
             )
             self._commit_time = max(proposed, last or 0)
         return self._commit_time
-
-    def roll_back(self) -> None:
-        if self._connection.in_transaction:
-            self.rows("ROLLBACK")

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 import orjson
 
-from kg.errors import NotFoundError
+from kg.errors import NotFoundError, UnavailableError
 from kg.ledger.database import Database
 from kg.ledger.rows import to_entity
 from kg.model import names
@@ -58,6 +58,7 @@ class Definitions:
         self._model = BUILT_IN
         self._former: list[Model] = []
         self.current: tuple[Definition, ...] = ()
+        database.watch("definitions", self._load)
         self._load()
 
     @property
@@ -74,7 +75,13 @@ class Definitions:
         return model
 
     def entity(self, row: tuple[Any, ...]) -> Entity:
-        return to_entity(self._trial.model or self._model, row)
+        try:
+            return to_entity(self._trial.model or self._model, row)
+        except KeyError:  # Another node may have added its type since this read began.
+            self._db.catch_up()
+            if row[1] not in self.model.types:
+                raise UnavailableError("The model changed during the call. Try again.") from None
+            return to_entity(self.model, row)
 
     def history(self, kind: Kind) -> list[Definition]:
         """By name, and then oldest first."""
@@ -94,9 +101,8 @@ class Definitions:
             self._trial.model = model
             try:
                 with self._db.transaction():
+                    self._db.announce("definitions")
                     yield
-                self._model = model
-                self._load()
             finally:
                 self._trial.model = None
 
@@ -109,16 +115,18 @@ class Definitions:
         time = self._db.commit_time(now())
         made = Definition(kind, name, version, mode, time, author, dict(files))
         row = (*astuple(made)[:-1], orjson.dumps(made.files))
-        self._db.rows("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
+        self._db.run("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
         return made
 
     def _load(self) -> None:
         newest = "SELECT kind, name, max(version) FROM definitions GROUP BY kind, name"
         found = self._read(f"(kind, name, version) IN ({newest}) ORDER BY kind, name")
-        self.current = tuple(each for each in found if each.files)
-        added = {each.name: each.files for each in self.current if each.kind == "model"}
+        current = tuple(each for each in found if each.files)
+        added = {each.name: each.files for each in current if each.kind == "model"}
         if added != self._model.added:
-            self._model = Model(added)
+            tried = self._trial.model
+            self._model = tried if tried and tried.added == added else Model(added)
+        self.current = current
 
     def _read(self, clause: str, *parameters: object) -> list[Definition]:
         rows = self._db.rows(f"SELECT * FROM definitions WHERE {clause}", *parameters)

@@ -69,7 +69,8 @@ def write_statements(database: Database, entry: Entry) -> None:
         (alias[:3] for alias in entry.aliases),
     )
     run(
-        "INSERT OR REPLACE INTO aliases VALUES (?, ?, ?, ?)",
+        """INSERT INTO aliases VALUES (?, ?, ?, ?)
+        ON CONFLICT (scope, name, type) DO UPDATE SET id = excluded.id""",
         (alias for alias, kept in entry.aliases.items() if kept),
     )
 

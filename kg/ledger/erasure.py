@@ -106,19 +106,19 @@ class Erasure:
         rows, sql = self._db.rows, "SELECT id FROM citations WHERE target_id = ?"
         citing = {other for each in self._ids for other in self._column(sql, each)} - self._ids
         for other in citing:
-            rows("INSERT INTO redactions VALUES (?, ?)", head, other)
+            self._db.run("INSERT INTO redactions VALUES (?, ?)", head, other)
             for sequence, kind, time, old in rows(
                 "SELECT sequence, type, updated_at, document FROM versions WHERE id = ?", other
             ):
                 if (new := self._unflagged(kind, time, self._redacted(old))) != old:
                     sql = "UPDATE versions SET document = ? WHERE id = ? AND sequence = ?"
-                    rows(sql, new, other, sequence)
+                    self._db.run(sql, new, other, sequence)
         for other in citing | (self._referrers - self._ids):
             sql = "SELECT source, part, body, names FROM statements WHERE id = ?"
             for source, part, body, given in rows(sql, other):
                 kept = {k: v for k, v in orjson.loads(given).items() if v not in self._ids}
                 if (both := (self._redacted(body), orjson.dumps(kept))) != (body, given):
-                    rows(
+                    self._db.run(
                         """UPDATE statements SET body = ?, names = ?
                         WHERE id = ? AND source = ? AND part = ?""",
                         *(*both, other, source, part),
@@ -147,14 +147,14 @@ class Erasure:
         """The edges that a job made stay, in a part that no longer has the job's name."""
         for key in self._keys:
             for source in self._column("SELECT source FROM dossiers WHERE key = ?", key):
-                self._db.rows(
+                self._db.run(
                     """UPDATE statements SET part = ?
-                    WHERE source = ? AND retired IN (0, 1) AND part = ? AND id NOT IN
-                        (SELECT id FROM statements WHERE source = ? AND retired IN (0, 1)
+                    WHERE source = ? AND retired IN (FALSE, TRUE) AND part = ? AND id NOT IN
+                        (SELECT id FROM statements WHERE source = ? AND retired IN (FALSE, TRUE)
                         AND part = ?)""",
                     *(nameless(key), source, key, source, nameless(key)),
                 )
-            self._db.rows("DELETE FROM dossiers WHERE key = ?", key)
+            self._db.run("DELETE FROM dossiers WHERE key = ?", key)
 
     def _redact_dossiers(self) -> None:
         """It reads them all, since an old run or an aspect may name what no edge leads to."""
@@ -180,7 +180,7 @@ class Erasure:
             kept = [each for each in errors if not self._is_named_in(each)]
             if kept != errors:
                 sql = "UPDATE sources SET errors = ? WHERE name = ?"
-                self._db.rows(sql, orjson.dumps(kept), source)
+                self._db.run(sql, orjson.dumps(kept), source)
 
     def _is_named_in(self, error: Mapping[str, object]) -> bool:
         text = "\n".join(value for value in error.values() if isinstance(value, str))

@@ -36,7 +36,7 @@ class Expiries:
 
     def put_off(self, entity_id: str, until: int, refusal: str) -> None:
         sql = "UPDATE expiries SET due = ?, refusal = ? WHERE id = ?"
-        self._db.rows(sql, until, refusal, entity_id)
+        self._db.run(sql, until, refusal, entity_id)
 
     def refusals(self) -> list[str]:
         sql = "SELECT refusal FROM expiries WHERE refusal IS NOT NULL ORDER BY refusal"
@@ -44,4 +44,4 @@ class Expiries:
 
     def try_again(self) -> None:
         """Makes those due that were put off."""
-        self._db.rows("UPDATE expiries SET due = 0, refusal = NULL WHERE refusal IS NOT NULL")
+        self._db.run("UPDATE expiries SET due = 0, refusal = NULL WHERE refusal IS NOT NULL")

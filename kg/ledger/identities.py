@@ -32,13 +32,17 @@ class Identities:
         self._to_entity = to_entity
 
     def known(self, text: str) -> list[Known]:
-        return [Known(*row) for row in self._db.rows(f"{_NAMES} WHERE text = ?", text)]
+        return self._known("text", text)
 
     def names_of(self, entity_id: str) -> list[Known]:
-        return [Known(*row) for row in self._db.rows(f"{_NAMES} WHERE id = ?", entity_id)]
+        return self._known("id", entity_id)
 
     def names_at(self, location: str) -> list[Known]:
-        return [Known(*row) for row in self._db.rows(f"{_NAMES} WHERE location = ?", location)]
+        return self._known("location", location)
+
+    def _known(self, column: str, value: str) -> list[Known]:
+        sql = f"{_NAMES} WHERE {column} = ? ORDER BY text, tool, location"
+        return [Known(*row) for row in self._db.rows(sql, value)]
 
     def bindings(self) -> list[Binding]:
         rows = self._db.rows(
@@ -68,13 +72,11 @@ class Identities:
 
     def keep(self, dossiers: Iterable[Dossier]) -> None:
         for each in dossiers:
-            self._db.rows(
-                "DELETE FROM dossiers WHERE key = ? AND source = ?", each.key, each.source
-            )
+            self._db.run("DELETE FROM dossiers WHERE key = ? AND source = ?", each.key, each.source)
             if each.body is not None:
                 row = (each.key, each.source, now(), each.oldest_run, each.oldest_sample)
                 sql = "INSERT INTO dossiers VALUES (?, ?, ?, ?, ?, ?)"
-                self._db.rows(sql, *row, encode(each.body))
+                self._db.run(sql, *row, encode(each.body))
 
     def aged(
         self, by: Literal["oldest_run", "oldest_sample"], before: int, limit: int
@@ -89,7 +91,7 @@ class Identities:
             if each.body is None:
                 self.keep([each])
             else:
-                self._db.rows(
+                self._db.run(
                     """UPDATE dossiers SET oldest_run = ?, oldest_sample = ?, body = ?
                     WHERE key = ? AND source = ?""",
                     *(each.oldest_run, each.oldest_sample, encode(each.body)),
@@ -98,23 +100,27 @@ class Identities:
 
     def forget(self, source: str, but: Collection[str] = ()) -> None:
         """A source's dossiers, but for those with these keys."""
-        sql = (
-            "DELETE FROM dossiers WHERE source = ? AND key NOT IN (SELECT value FROM json_each(?))"
-        )
-        self._db.rows(sql, source, orjson.dumps([*but]).decode())
+        keys = self._db.rows("SELECT key FROM dossiers WHERE source = ?", source)
+        gone = {key for (key,) in keys}.difference(but)
+        sql = "DELETE FROM dossiers WHERE key = ? AND source = ?"
+        self._db.run_many(sql, ((key, source) for key in gone))
 
     def append(self, changes: IdentityChanges) -> None:
         run = self._db.run_many
         for known, kept in sorted(changes.names.items(), key=lambda each: each[1]):
             if kept:
-                self._db.rows("INSERT OR REPLACE INTO foreign_names VALUES (?, ?, ?, ?, ?)", *known)
+                sql = """INSERT INTO foreign_names VALUES (?, ?, ?, ?, ?)
+                    ON CONFLICT (text, tool, location)
+                    DO UPDATE SET path = excluded.path, id = excluded.id"""
+                self._db.run(sql, *known)
             else:
                 clause = "text = ? AND tool = ? AND location = ? AND path = ? AND id = ?"
-                self._db.rows(f"DELETE FROM foreign_names WHERE {clause}", *known)
+                self._db.run(f"DELETE FROM foreign_names WHERE {clause}", *known)
         for b, service_id in changes.bindings.items():
             row = (b.location, b.tool, b.service_type, b.platform, service_id, b.provisional)
-            sql = "INSERT OR REPLACE INTO bindings VALUES (?, ?, ?, ?, ?, ?, ?)"
-            self._db.rows(sql, *row, b.made_up)
+            sql = "DELETE FROM bindings WHERE location = ? AND tool = ? AND service_type = ?"
+            self._db.run(sql, *row[:3])
+            self._db.run("INSERT INTO bindings VALUES (?, ?, ?, ?, ?, ?, ?)", *row, b.made_up)
         if merges := changes.merges.items():
             run("UPDATE merges SET survivor_id = ?2 WHERE survivor_id = ?1", merges)
             run("UPDATE bindings SET service_id = ?2 WHERE service_id = ?1", merges)

@@ -17,23 +17,25 @@ class Inputs:
 
     @property
     def writes_of_others(self) -> int:
-        """By other threads. It tells an ingestion whether it ran alone."""
+        """By other threads and nodes. It tells an ingestion whether it ran alone."""
         with self._db.turn:
-            return self._writes.total() - self._writes[threading.get_ident()]
+            of_threads = self._writes.total() - self._writes[threading.get_ident()]
+            return of_threads + self._db.commits_of_others
 
     def note_write(self, sources: Collection[str], *, changes_names: bool) -> None:
         self._writes[threading.get_ident()] += 1
         if changes_names:
-            self._db.rows("DELETE FROM inputs")
+            self._db.run("DELETE FROM inputs")
         self._db.run_many("DELETE FROM inputs WHERE source = ?", ((each,) for each in sources))
 
     def note(self, source: str, digest: bytes, sequence: int, records: int) -> None:
         """Call it inside a transaction."""
-        sql = "INSERT OR REPLACE INTO inputs VALUES (?, ?, ?, ?)"
-        self._db.rows(sql, source, digest, sequence, records)
-        newest = "SELECT rowid FROM inputs WHERE source = ?1 ORDER BY rowid DESC LIMIT ?2"
-        self._db.rows(
-            f"DELETE FROM inputs WHERE source = ?1 AND rowid NOT IN ({newest})", source, _KEPT
+        sql = """INSERT INTO inputs VALUES (?, ?, ?, ?) ON CONFLICT (source, digest)
+            DO UPDATE SET sequence = excluded.sequence, records = excluded.records"""
+        self._db.run(sql, source, digest, sequence, records)
+        newest = "SELECT digest FROM inputs WHERE source = ?1 ORDER BY sequence DESC LIMIT ?2"
+        self._db.run(
+            f"DELETE FROM inputs WHERE source = ?1 AND digest NOT IN ({newest})", source, _KEPT
         )
 
     def records_of(self, source: str, digest: bytes) -> int | None:

@@ -13,7 +13,6 @@ from kg.ledger.definitions import Definitions
 from kg.ledger.entries import Entry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
 from kg.ledger.expiries import Expiries
-from kg.ledger.horizon import Horizon
 from kg.ledger.identities import Identities
 from kg.ledger.inputs import Inputs
 from kg.ledger.listing import Listing
@@ -28,6 +27,7 @@ from kg.ledger.samples import Samples
 from kg.ledger.schemas import Schemas
 from kg.ledger.sessions import Sessions
 from kg.ledger.sources import Sources
+from kg.ledger.sqlite import Sqlite
 from kg.ledger.tokens import Tokens
 from kg.ledger.webhooks import Webhooks
 from kg.model import names
@@ -42,13 +42,25 @@ from kg.model.types import LINEAGE
 _ENTITIES = f"SELECT {COLUMNS} FROM entities"
 
 
+def open_database(place: Path | str | None) -> Database:
+    """SQLite's file, PostgreSQL's URL, or nothing for one in memory."""
+    if isinstance(place, str):
+        from kg.ledger.postgres.database import Postgres  # psycopg is slow to import.
+
+        return Postgres(place)
+    return Sqlite(place)
+
+
 class Ledger:
-    def __init__(self, path: Path | None) -> None:
-        self._db = Database(path)
-        self.turn = self._db.turn
+    def __init__(self, place: Path | str | None) -> None:
+        self._db = open_database(place)
+        self.turn, self.horizon, self.is_shared = (
+            self._db.turn,
+            self._db.horizon,
+            self._db.is_shared,
+        )
         self.definitions = Definitions(self._db)
         self._to_entity = self.definitions.entity
-        self.horizon = Horizon(self.head)
         self.audit = Audit(self._db)
         self.proposals = Proposals(self._db)
         self.rules = Rules(self._db)
@@ -68,6 +80,13 @@ class Ledger:
 
     def close(self) -> None:
         self._db.close()
+
+    def __str__(self) -> str:
+        return self._db.subject
+
+    def catch_up(self) -> None:
+        """After it, this process knows of every write that any node has acknowledged."""
+        self._db.catch_up()
 
     def transaction(self) -> AbstractContextManager[None]:
         return self._db.transaction()
@@ -128,17 +147,18 @@ class Ledger:
     def changed_ids(self, after: int, through: int) -> list[str]:
         """Of entities, and not of edges."""
         sql = """SELECT DISTINCT id FROM log LEFT JOIN entities USING (id)
-            WHERE log.sequence > ? AND log.sequence <= ? AND type IS NOT ?"""
+            WHERE log.sequence > ? AND log.sequence <= ? AND coalesce(type, '') <> ?"""
         return [entity_id for (entity_id,) in self._db.rows(sql, after, through, LINEAGE)]
 
     def faults(self) -> list[str]:
         """What is wrong with the ledger itself."""
-        faults = [text for (text,) in self._db.rows("PRAGMA quick_check") if text != "ok"]
+        faults = self._db.damage()
         [(rows,)] = self._db.rows("SELECT count(*) FROM log")
         if rows != self.head:
             faults.append(f"the log has {rows} rows but ends at sequence {self.head}")
         orphans = self._entities(
-            "WHERE parent_id NOT IN (SELECT id FROM entities) AND parent_id > ''"
+            """AS child WHERE parent_id > ''
+            AND NOT EXISTS (SELECT 1 FROM entities WHERE id = child.parent_id)"""
         )
         return faults + [f"the {each} has lost its container" for each in orphans]
 
@@ -166,7 +186,7 @@ class Ledger:
 
     def named(self, full_name: str) -> list[Entity]:
         """The entities of any type whose current name this is."""
-        return self._entities("WHERE full_name = ?", full_name)
+        return self._entities("WHERE full_name = ? ORDER BY type", full_name)
 
     def ending_like(self, name: str) -> list[Entity]:
         return self._entities("WHERE last_word = ?", names.last_word(name))
@@ -178,7 +198,7 @@ class Ledger:
     def mentioning(self, type_name: str, text: str) -> list[Entity]:
         """The live entities of a type that may have this text as a value, in any letter case."""
         clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted"
-        found = "instr(lower(CAST(document AS TEXT)), lower(?))"
+        found = "instr(lower(CAST(document AS TEXT)), lower(?)) > 0"
         return self._entities(f"{clause} AND {found}", type_name, orjson.dumps(text).decode())
 
     def aliases_in(self, scope: str) -> list[Alias]:
@@ -186,7 +206,7 @@ class Ledger:
         return [Alias(*row) for row in rows]
 
     def children(self, parent_id: str) -> list[Entity]:
-        return self._entities("WHERE parent_id = ?", parent_id)
+        return self._entities("WHERE parent_id = ? ORDER BY sequence", parent_id)
 
     def contents(self, parent_id: str) -> list[Entity]:
         """The children that are not just attached."""
@@ -246,6 +266,7 @@ class Ledger:
 
     def aliases(self, scope: str, name: str) -> list[Alias]:
         sql = "SELECT scope, name, type, id FROM aliases WHERE scope = ? AND name = ?"
+        sql += " ORDER BY type"
         return [Alias(*row) for row in self._db.rows(sql, scope, name)]
 
     def statements(self, entity_id: str) -> list[Statement]:
@@ -262,7 +283,7 @@ class Ledger:
                 orjson.loads(given),
             )
             for source, part, body, partial, retired, since, changed, given in self._db.rows(
-                f"{sql} WHERE id = ?", entity_id
+                f"{sql} WHERE id = ? ORDER BY source, part", entity_id
             )
         ]
 
@@ -270,7 +291,7 @@ class Ledger:
         self, source: str, parts: Collection[str] | None = None
     ) -> Iterator[tuple[str, str]]:
         """The id and part of each statement that a source still stands by, or of those parts."""
-        sql = "SELECT id, part FROM statements WHERE source = ? AND retired = 0"
+        sql = "SELECT id, part FROM statements WHERE source = ? AND retired = FALSE"
         if parts is None:
             return self._db.stream(sql, source)
         sql += " AND part IN (?, ?)"
@@ -279,7 +300,7 @@ class Ledger:
     def count_stated(self, source: str, without_parts: tuple[str, str]) -> int:
         """How many entities, not counting edges or what is attached, a source stands by."""
         sql = """SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
-            WHERE source = ? AND retired = 0 AND part NOT IN (?, ?) AND full_name IS NOT NULL
+            WHERE source = ? AND retired = FALSE AND part NOT IN (?, ?) AND full_name IS NOT NULL
             GROUP BY type"""
         rows = self._db.rows(sql, source, *without_parts)
         return sum(count for kind, count in rows if not self.model.types[kind].is_attached)
@@ -290,11 +311,10 @@ class Ledger:
 
     def edges_at(self, entity_id: str) -> list[tuple[str, str]]:
         """The ids of both ends of each live edge that names an entity."""
-        sql = """SELECT json_extract(CAST(document AS TEXT), '$.fromEntity'),
-                json_extract(CAST(document AS TEXT), '$.toEntity')
-            FROM entities WHERE id IN (SELECT id FROM links WHERE target_id = ? AND to_field = 0)
-            AND full_name IS NULL AND NOT deleted"""
-        return [(id_of(start), id_of(end)) for start, end in self._db.rows(sql, entity_id)]
+        sql = """SELECT document FROM entities WHERE full_name IS NULL AND NOT deleted
+            AND id IN (SELECT id FROM links WHERE target_id = ? AND to_field = FALSE)"""
+        edges = (orjson.loads(document) for (document,) in self._db.rows(sql, entity_id))
+        return [(id_of(edge["fromEntity"]), id_of(edge["toEntity"])) for edge in edges]
 
     def referring(self, target_id: str, types: Iterable[str], *, fields_only: bool) -> list[Entity]:
         """The live entities of these types whose statements point at one, or at its fields."""

@@ -39,7 +39,7 @@ class Selection:
         if self.deleted is not None:
             clauses["deleted = ?"] = self.deleted
         if self.having is not None:
-            clauses["instr(document, ?)"] = orjson.dumps(self.having)
+            clauses["instr(document, ?) > 0"] = orjson.dumps(self.having)
         return " AND ".join(["full_name IS NOT NULL", *clauses]), list(clauses.values())
 
 
@@ -110,13 +110,14 @@ class Listing:
             raise ExpiredError("This cursor has expired. Start again from the first page.")
         where, values = selection.as_sql()
         beyond, order = ("<", "DESC") if backwards else (">", "ASC")
-        moved = "SELECT id, former_name, min(sequence) FROM moves WHERE sequence > ? GROUP BY id"
+        moved = """SELECT id, former_name FROM moves WHERE sequence IN
+            (SELECT min(sequence) FROM moves WHERE sequence > ? GROUP BY id)"""
         unmoved = "id NOT IN (SELECT id FROM moves WHERE sequence > ?)"
         found = [
             (Position(start.sequence, name, row[0]), self._to_entity(tuple(row)))
             for place, source in (
                 ("full_name", f"entities WHERE {unmoved} AND"),
-                ("former_name", f"({moved}) CROSS JOIN entities USING (id) WHERE"),
+                ("former_name", f"({moved}) AS moved CROSS JOIN entities USING (id) WHERE"),
             )
             for name, *row in self._db.rows(
                 f"""SELECT {place}, {COLUMNS} FROM {source} {place} {beyond}= ?

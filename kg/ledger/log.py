@@ -82,8 +82,8 @@ class Log:
 
     def last_before(self, time: int) -> int:
         """The sequence after which the changes of this time and later begin."""
-        sql = "SELECT coalesce((SELECT sequence FROM log WHERE time < ? ORDER BY 1 DESC), 0)"
-        return int(self._db.rows(sql, time)[0][0])
+        sql = "SELECT sequence FROM log WHERE time < ? ORDER BY sequence DESC LIMIT 1"
+        return int(found[0][0]) if (found := self._db.rows(sql, time)) else 0
 
     def erased_after(self, sequence: int) -> list[str]:
         sql = "SELECT id FROM log WHERE sequence > ? AND kind = ?"

@@ -69,7 +69,7 @@ class Proposals:
             return earlier, False
         [(number,)] = self._db.rows("SELECT coalesce(max(number), 0) + 1 FROM proposals")
         row = (number, filed.time, msgspec.json.encode(filed.actor), operation)
-        self._db.rows("INSERT INTO proposals VALUES (?, 'open', ?, ?, '', '', NULL, ?)", *row)
+        self._db.run("INSERT INTO proposals VALUES (?, 'open', ?, ?, '', '', NULL, ?)", *row)
         self.update(filed := replace(filed, number=number))
         return filed, True
 
@@ -77,7 +77,7 @@ class Proposals:
         guards, decisions, effects = map(
             msgspec.json.encode, (filed.guards, filed.decisions, filed.effects)
         )
-        self._db.rows(
+        self._db.run(
             """UPDATE proposals SET state = ?1, guards = ?2, decisions = ?3, effects = ?4,
                 operation = CASE ?1 WHEN 'open' THEN operation END WHERE number = ?5""",
             *(filed.state, guards, decisions, effects, filed.number),

@@ -19,7 +19,7 @@ class Results:
     def append(self, results: Mapping[str, Mapping[int, Result]]) -> None:
         """By the id of their case. One takes the place of another of the same time."""
         self._db.run_many(
-            """INSERT INTO results VALUES (?, ?, ?, ?, 0) ON CONFLICT (case_id, time)
+            """INSERT INTO results VALUES (?, ?, ?, ?, FALSE) ON CONFLICT (case_id, time)
             DO UPDATE SET status = excluded.status, details = excluded.details""",
             (
                 (case_id, time, result.status, orjson.dumps(result.details))
@@ -28,7 +28,7 @@ class Results:
             ),
         )
         self._db.run_many(
-            """UPDATE results SET superseded = 1 WHERE case_id = ?1 AND NOT superseded
+            """UPDATE results SET superseded = TRUE WHERE case_id = ?1 AND NOT superseded
             AND time < (SELECT max(time) FROM results WHERE case_id = ?1) AND time >=
                 coalesce((SELECT max(time) FROM results WHERE case_id = ?1 AND time < ?2), ?2)""",
             ((case_id, min(by_time)) for case_id, by_time in results.items() if by_time),

@@ -19,9 +19,9 @@ class Retention:
 
     def set_limit(self, kind: str, seconds: int | None) -> None:
         """Call it inside a transaction."""
-        self._db.rows("DELETE FROM retention WHERE kind = ?", kind)
+        self._db.run("DELETE FROM retention WHERE kind = ?", kind)
         if seconds is not None:
-            self._db.rows("INSERT INTO retention VALUES (?, ?)", kind, seconds)
+            self._db.run("INSERT INTO retention VALUES (?, ?)", kind, seconds)
 
     def expire_versions(self, before: int, limit: int) -> int:
         """Raises the floor over changes, and drops the versions that those replaced."""
@@ -36,7 +36,7 @@ class Retention:
                 ((row.id, row.sequence) for row in self._log.rows(floor, through)),
             )
             for table in ("moves", "redactions"):
-                self._db.rows(f"DELETE FROM {table} WHERE sequence <= ?", through)
+                self._db.run(f"DELETE FROM {table} WHERE sequence <= ?", through)
             self._db.set_fact("floor", through)
             return through - floor
 
@@ -53,7 +53,7 @@ class Retention:
                 "SELECT name, delivered FROM webhooks WHERE failures > 0"
             ):
                 if (through := self._end_of_old(at, at + left, before)) > at:
-                    self._db.rows(
+                    self._db.run(
                         """UPDATE webhooks SET delivered = ?, given_up_through = ?,
                         given_up = given_up + ? WHERE name = ?""",
                         *(through, through, through - at, name),

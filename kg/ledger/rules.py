@@ -34,7 +34,7 @@ class Rules:
     def put(self, rule: Rule) -> None:
         self.remove(rule)
         body = orjson.dumps([rule.ids, rule.subjects])
-        self._db.rows("INSERT INTO rules VALUES (?, ?, ?)", rule.kind, rule.key, body)
+        self._db.run("INSERT INTO rules VALUES (?, ?, ?)", rule.kind, rule.key, body)
 
     def remove(self, rule: Rule) -> None:
-        self._db.rows("DELETE FROM rules WHERE kind = ? AND key = ?", rule.kind, rule.key)
+        self._db.run("DELETE FROM rules WHERE kind = ? AND key = ?", rule.kind, rule.key)

@@ -64,7 +64,7 @@ class Samples:
 
     def put_off(self, sample: Sample, as_if_from: int) -> None:
         sql = "UPDATE samples SET time = ? WHERE id = ? AND digest = ?"
-        self._db.rows(sql, as_if_from, *sample)
+        self._db.run(sql, as_if_from, *sample)
 
     def forget(self, sample: Sample) -> None:
         """Takes it out of the old versions, once no statement has it."""
@@ -72,8 +72,8 @@ class Samples:
             WHERE id = ? AND digest = ? AND sequence BETWEEN since AND through"""
         for sequence, encoded in self._db.rows(sql, *sample):
             if sample.is_in(document := orjson.loads(encoded)):
-                self._db.rows(
+                self._db.run(
                     "UPDATE versions SET document = ? WHERE id = ? AND sequence = ?",
                     *(encode(without_sample(document)), sample.id, sequence),
                 )
-        self._db.rows("DELETE FROM samples WHERE id = ? AND digest = ?", *sample)
+        self._db.run("DELETE FROM samples WHERE id = ? AND digest = ?", *sample)

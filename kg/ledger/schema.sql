@@ -1,4 +1,4 @@
--- Format 1. The number is in PRAGMA user_version.
+-- Format 1. SQLite has the number in PRAGMA user_version, and PostgreSQL as the fact 'format'.
 
 CREATE TABLE facts (
     name TEXT PRIMARY KEY,
@@ -20,7 +20,7 @@ CREATE TABLE entities (
     type TEXT NOT NULL,
     full_name TEXT,
     parent_id TEXT,
-    deleted INTEGER NOT NULL,
+    deleted BOOLEAN NOT NULL,
     version INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
     updated_by TEXT NOT NULL,
@@ -41,7 +41,7 @@ CREATE TABLE versions (
     type TEXT NOT NULL,
     full_name TEXT,
     parent_id TEXT,
-    deleted INTEGER NOT NULL,
+    deleted BOOLEAN NOT NULL,
     version INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
     updated_by TEXT NOT NULL,
@@ -111,8 +111,8 @@ CREATE TABLE statements (
     id TEXT NOT NULL,
     source TEXT NOT NULL,
     part TEXT NOT NULL,
-    partial INTEGER NOT NULL,
-    retired INTEGER NOT NULL,
+    partial BOOLEAN NOT NULL,
+    retired BOOLEAN NOT NULL,
     since INTEGER NOT NULL,
     changed BLOB NOT NULL,
     body BLOB NOT NULL,
@@ -124,7 +124,7 @@ CREATE INDEX statements_by_source ON statements (source, retired, part);
 -- Whose statements point at an entity, or at one of its fields.
 CREATE TABLE links (
     target_id TEXT NOT NULL,
-    to_field INTEGER NOT NULL,
+    to_field BOOLEAN NOT NULL,
     id TEXT NOT NULL,
     PRIMARY KEY (target_id, to_field, id)
 ) WITHOUT ROWID;
@@ -156,7 +156,7 @@ CREATE TABLE bindings (
     service_type TEXT NOT NULL,
     platform TEXT NOT NULL,
     service_id TEXT NOT NULL,
-    provisional INTEGER NOT NULL,
+    provisional BOOLEAN NOT NULL,
     made_up TEXT NOT NULL,
     PRIMARY KEY (location, tool, service_type)
 ) WITHOUT ROWID;
@@ -192,7 +192,7 @@ CREATE TABLE results (
     time INTEGER NOT NULL,
     status TEXT NOT NULL,
     details BLOB NOT NULL,
-    superseded INTEGER NOT NULL,
+    superseded BOOLEAN NOT NULL,
     PRIMARY KEY (case_id, time)
 ) WITHOUT ROWID;
 CREATE INDEX results_by_time ON results (time) WHERE superseded;
@@ -211,7 +211,7 @@ CREATE TABLE tokens (
     id TEXT PRIMARY KEY,
     name TEXT NOT NULL,
     role TEXT NOT NULL,
-    bot INTEGER NOT NULL,
+    bot BOOLEAN NOT NULL,
     created_at INTEGER NOT NULL,
     expires_at INTEGER,
     revoked_at INTEGER,
@@ -223,7 +223,7 @@ CREATE TABLE sessions (
     digest BLOB PRIMARY KEY,
     name TEXT NOT NULL,
     role TEXT NOT NULL,
-    bot INTEGER NOT NULL,
+    bot BOOLEAN NOT NULL,
     teams TEXT NOT NULL,
     expires_at INTEGER NOT NULL,
     token_id TEXT,
@@ -302,16 +302,19 @@ CREATE TABLE inputs (
     digest BLOB NOT NULL,
     sequence INTEGER NOT NULL,
     records INTEGER NOT NULL,
-    UNIQUE (source, digest)
+    PRIMARY KEY (source, digest)
 );
 
 -- The registry's schemas. An erased one keeps its id and digest, so that the id means no other.
+-- `edition` rises with each change of the table, so that memory can follow it.
 CREATE TABLE schemas (
     id INTEGER PRIMARY KEY,
     digest TEXT NOT NULL,
     guid TEXT NOT NULL,
-    body BLOB
+    body BLOB,
+    edition INTEGER NOT NULL
 );
+CREATE INDEX schemas_by_edition ON schemas (edition);
 CREATE INDEX schemas_by_digest ON schemas (digest);
 CREATE INDEX schemas_by_guid ON schemas (guid);
 
@@ -319,7 +322,7 @@ CREATE TABLE subject_versions (
     subject TEXT NOT NULL,
     version INTEGER NOT NULL,
     schema_id INTEGER NOT NULL,
-    deleted INTEGER NOT NULL,
+    deleted BOOLEAN NOT NULL,
     time INTEGER NOT NULL,
     author TEXT NOT NULL,
     PRIMARY KEY (subject, version)

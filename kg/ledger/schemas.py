@@ -1,6 +1,6 @@
 """The registry's schemas, subjects and settings. Writes belong inside a transaction."""
 
-from collections.abc import Mapping
+import threading
 from dataclasses import astuple, dataclass
 from typing import Literal
 
@@ -15,6 +15,7 @@ Setting = Literal["config", "mode"]
 
 _SCHEMAS = "SELECT id, guid, digest, body FROM schemas WHERE body IS NOT NULL"
 _VERSIONS = "SELECT subject, version, schema_id, deleted, time, author FROM subject_versions"
+_NEXT_EDITION = "(SELECT coalesce(max(edition), 0) + 1 FROM schemas)"
 _decode = msgspec.json.Decoder(Content).decode
 
 
@@ -40,24 +41,34 @@ class Schemas:
     def __init__(self, database: Database) -> None:
         self._db = database
         self._memory: dict[int | str, Registered] = {}
+        self._edition = 0
+        self._following = threading.Lock()
 
     def remembered(self, key: int | str) -> Registered | None:
         """By id or guid, without the database. One that is being committed may be missing."""
         return self._memory.get(key)
 
-    def remember(self, committed: Mapping[int, Registered | None]) -> None:
-        for schema_id, schema in committed.items():
-            if schema:
-                self._memory[schema_id] = self._memory[schema.guid] = schema
-            elif gone := self._memory.pop(schema_id, None):
-                self._memory.pop(gone.guid, None)
+    def remember(self) -> None:
+        """Keeps them all in memory from now on."""
+        self._db.watch("schemas", self._follow)
+        self._follow()
+
+    def _follow(self) -> None:
+        sql = "SELECT id, guid, digest, body, edition FROM schemas WHERE edition > ?"
+        with self._following:
+            for schema_id, guid, digest, body, edition in self._db.rows(
+                f"{sql} ORDER BY edition", self._edition
+            ):
+                if body:
+                    schema = Registered(schema_id, guid, digest, _decode(body))
+                    self._memory[schema_id] = self._memory[guid] = schema
+                elif self._memory.pop(schema_id, None):
+                    self._memory.pop(guid, None)
+                self._edition = edition
 
     def _schemas(self, clause: str, *parameters: object) -> list[Registered]:
         rows = self._db.rows(f"{_SCHEMAS} {clause} ORDER BY id", *parameters)
         return [Registered(i, guid, digest, _decode(body)) for i, guid, digest, body in rows]
-
-    def all(self) -> list[Registered]:
-        return self._schemas("")
 
     def by_id(self, schema_id: int) -> Registered | None:
         return next(iter(self._schemas("AND id = ?", schema_id)), None)
@@ -79,12 +90,13 @@ class Schemas:
         return int(self._db.rows("SELECT coalesce(max(id), 0) FROM schemas")[0][0])
 
     def add(self, schema: Registered) -> None:
-        self._db.rows(
-            "INSERT INTO schemas VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (id) DO UPDATE SET body = excluded.body",
+        self._db.run(
+            f"""INSERT INTO schemas VALUES (?, ?, ?, ?, {_NEXT_EDITION})
+            ON CONFLICT (id) DO UPDATE SET body = excluded.body, edition = excluded.edition""",
             *(schema.id, schema.digest, schema.guid),
             msgspec.json.encode(schema.content),
         )
+        self._db.announce("schemas")
         rows = {(each.subject, each.version, schema.id) for each in schema.content.references}
         self._db.run_many("INSERT INTO schema_references VALUES (?, ?, ?)", rows)
 
@@ -97,7 +109,7 @@ class Schemas:
         return self._versions("WHERE subject = ?", subject)
 
     def versions_under(self, prefix: str) -> list[SubjectVersion]:
-        return self._versions("WHERE substr(subject, 1, ?) = ?", len(prefix), prefix)
+        return self._versions("WHERE substr(subject, 1, length(?1)) = ?1", prefix)
 
     def uses(self, schema_id: int) -> list[SubjectVersion]:
         return self._versions("WHERE schema_id = ?", schema_id)
@@ -111,28 +123,29 @@ class Schemas:
         return next((s.content for s in self._schemas(f"AND id = ({ids})", subject, version)), None)
 
     def add_version(self, version: SubjectVersion) -> None:
-        self._db.rows("INSERT INTO subject_versions VALUES (?, ?, ?, ?, ?, ?)", *astuple(version))
+        self._db.run("INSERT INTO subject_versions VALUES (?, ?, ?, ?, ?, ?)", *astuple(version))
 
     def hide(self, version: SubjectVersion) -> None:
-        sql = "UPDATE subject_versions SET deleted = 1 WHERE subject = ? AND version = ?"
-        self._db.rows(sql, version.subject, version.version)
+        sql = "UPDATE subject_versions SET deleted = TRUE WHERE subject = ? AND version = ?"
+        self._db.run(sql, version.subject, version.version)
 
-    def erase(self, version: SubjectVersion) -> bool:
-        """Returns whether its schema went with it, as no other version has that."""
+    def erase(self, version: SubjectVersion) -> None:
+        """Its schema goes with it, unless another version has that."""
         sql = "DELETE FROM subject_versions WHERE subject = ? AND version = ?"
-        self._db.rows(sql, version.subject, version.version)
+        self._db.run(sql, version.subject, version.version)
         if self.uses(version.schema_id):
-            return False
-        self._db.rows("UPDATE schemas SET body = NULL WHERE id = ?", version.schema_id)
-        self._db.rows("DELETE FROM schema_references WHERE schema_id = ?", version.schema_id)
-        return True
+            return
+        sql = f"UPDATE schemas SET body = NULL, edition = {_NEXT_EDITION} WHERE id = ?"
+        self._db.run(sql, version.schema_id)
+        self._db.announce("schemas")
+        self._db.run("DELETE FROM schema_references WHERE schema_id = ?", version.schema_id)
 
     def setting(self, kind: Setting, subject: str) -> Document | None:
         sql = "SELECT body FROM subject_settings WHERE subject = ? AND kind = ?"
         return next((orjson.loads(body) for (body,) in self._db.rows(sql, subject, kind)), None)
 
     def set(self, kind: Setting, subject: str, body: Document | None) -> None:
-        self._db.rows("DELETE FROM subject_settings WHERE subject = ? AND kind = ?", subject, kind)
+        self._db.run("DELETE FROM subject_settings WHERE subject = ? AND kind = ?", subject, kind)
         if body is not None:
             row = (subject, kind, orjson.dumps(body))
-            self._db.rows("INSERT INTO subject_settings VALUES (?, ?, ?)", *row)
+            self._db.run("INSERT INTO subject_settings VALUES (?, ?, ?)", *row)

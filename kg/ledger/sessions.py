@@ -40,7 +40,7 @@ class Sessions:
         secret, teams = secrets.token_urlsafe(32), orjson.dumps(session.teams).decode()
         who = (session.name, session.role, session.bot, teams)
         with self._db.transaction():
-            self._db.rows(
+            self._db.run(
                 "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 *(digest_of(secret), *who, session.expires_at, session.token_id, session.terms),
             )
@@ -60,7 +60,7 @@ class Sessions:
         if session := self.find(secret):
             self._ending.add(digest := digest_of(secret))
             with self._db.transaction():
-                self._db.rows("DELETE FROM sessions WHERE digest = ?", digest)
+                self._db.run("DELETE FROM sessions WHERE digest = ?", digest)
                 self._audit.note(Actor(session.name, protocol), "session.ended", session.subject)
             self._ending.discard(digest)
 
@@ -68,4 +68,4 @@ class Sessions:
         """It takes a turn to write only if there is something to remove."""
         if self._db.rows("SELECT 1 FROM sessions WHERE expires_at <= ? LIMIT 1", time := now()):
             with self._db.transaction():
-                self._db.rows("DELETE FROM sessions WHERE expires_at <= ?", time)
+                self._db.run("DELETE FROM sessions WHERE expires_at <= ?", time)

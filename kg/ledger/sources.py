@@ -46,7 +46,7 @@ class Sources:
     def all(self) -> list[SourceStatus]:
         rows = self._db.rows(
             """SELECT name,
-                (SELECT count(DISTINCT id) FROM statements WHERE source = name AND retired = 0),
+                (SELECT count(DISTINCT id) FROM statements WHERE source = name AND retired = FALSE),
                 last_run, last_success, refused, errors, watermark
             FROM sources WHERE name NOT IN (?, ?) ORDER BY name""",
             *(PEOPLE, SYSTEM),
@@ -59,11 +59,11 @@ class Sources:
     def note_start(self, name: str, time: int) -> None:
         """Lists a source from its first write, so that an interrupted load can be undone."""
         sql = "INSERT INTO sources VALUES (?, ?, NULL, 0, ?, NULL) ON CONFLICT (name) DO NOTHING"
-        self._db.rows(sql, name, time, b"[]")
+        self._db.run(sql, name, time, b"[]")
 
     def note_run(self, name: str, time: int, refused: list[Finding]) -> None:
         errors = orjson.dumps([finding.as_json() for finding in refused[:KEPT_ERRORS]])
-        self._db.rows(
+        self._db.run(
             """INSERT INTO sources VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT (name) DO UPDATE SET
                 last_run = excluded.last_run, refused = excluded.refused, errors = excluded.errors,
                 last_success = coalesce(excluded.last_success, sources.last_success)""",
@@ -71,7 +71,7 @@ class Sources:
         )
 
     def note_watermark(self, name: str, watermark: str) -> None:
-        self._db.rows("UPDATE sources SET watermark = ? WHERE name = ?", watermark, name)
+        self._db.run("UPDATE sources SET watermark = ? WHERE name = ?", watermark, name)
 
     def forget(self, name: str) -> None:
-        self._db.rows("DELETE FROM sources WHERE name = ?", name)
+        self._db.run("DELETE FROM sources WHERE name = ?", name)

@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Literal, get_args
 
-from kg.errors import NotFoundError, UnavailableError, UsageError
+from kg.errors import NotFoundError, UsageError
 from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.model import names
@@ -68,6 +69,7 @@ class Tokens:
         self._revoked: dict[str, int] = {}
         """A revocation holds from when it is asked for, and not only once it has its turn."""
         self._remembered: dict[bytes, Sequence[Any]] | None = None
+        self._loading = threading.Lock()
 
     def create(
         self, actor: Actor, name: str, role: Role, *, bot: bool, expires_in: float | None
@@ -82,45 +84,33 @@ class Tokens:
         secret = f"{PREFIX}{secrets.token_urlsafe(32)}"
         with self._db.transaction():
             sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-            self._db.rows(sql, *(row := (*astuple(made)[:-1], digest_of(secret))))
+            self._db.run(sql, *astuple(made)[:-1], digest_of(secret))
+            self._db.announce("tokens")
             detail = f"id {made.id}, {role}{', bot' * bot}"
             self._audit.note(actor, "token.created", f"token:{name}", detail)
-        if self._remembered is not None:
-            self._remembered[digest_of(secret)] = row
         return replace(made, token=secret)
 
     def all(self) -> list[Token]:
         return self._tokens("ORDER BY name, created_at")
 
     def any(self) -> bool:
-        try:
-            return bool(self._db.rows("SELECT 1 FROM tokens LIMIT 1"))
-        except UnavailableError:
-            if self._remembered is None:
-                raise
-            return bool(self._remembered)
+        return bool(self._by_digest())
 
     def find(self, token: str) -> Token | None:
-        digest = digest_of(token)
-        try:
-            return next(iter(self._tokens("WHERE digest = ?", digest)), None)
-        except UnavailableError:
-            if self._remembered is None or digest not in self._remembered:
-                raise
-            return self._token(self._remembered[digest])
+        row = self._by_digest().get(digest_of(token))
+        return self._token(row) if row else None
 
     def is_valid(self, token_id: str) -> bool:
-        return any(each.state == "valid" for each in self._tokens("WHERE id = ?", token_id))
+        return any(each.id == token_id for each in self._valid())
 
     def is_in_use(self, name: str) -> bool:
         """Whether a valid token has that name."""
-        try:
-            known = self._tokens("WHERE name = ?", name)
-        except UnavailableError:
-            if self._remembered is None:
-                raise
-            known = [self._token(row) for row in list(self._remembered.values())]
-        return any(each.name == name and each.state == "valid" for each in known)
+        return any(each.name == name for each in self._valid())
+
+    def _valid(self) -> Iterator[Token]:
+        return (
+            each for each in map(self._token, self._by_digest().values()) if each.state == "valid"
+        )
 
     def revoke(self, actor: Actor, name_or_id: str) -> int:
         """Returns how many were revoked just now."""
@@ -132,10 +122,12 @@ class Tokens:
         times = {each.id: each.revoked_at or now() for each in meant}
         self._revoked |= times
         with self._db.transaction():
-            self._db.run_many(
-                "UPDATE tokens SET revoked_at = ? WHERE id = ?", [(t, i) for i, t in times.items()]
+            self._db.announce("tokens")
+            sql = (
+                "UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL RETURNING id"
             )
-            for each in (revoked := [each for each in meant if each.revoked_at is None]):
+            revoked = [each for each in meant if self._db.rows(sql, times[each.id], each.id)]
+            for each in revoked:
                 self._audit.note(actor, "token.revoked", f"token:{each.name}", f"id {each.id}")
         return len(revoked)
 
@@ -148,5 +140,16 @@ class Tokens:
         return Token(token_id, name, role, bool(bot), created, expires, revoked)
 
     def remember(self) -> None:
-        """Has `any`, `find` and `is_in_use` answer from memory while the ledger cannot be read."""
-        self._remembered = {row[-1]: row for row in self._db.rows(_SELECT)}
+        """Keeps them in memory from now on, so that admitting a caller needs no database."""
+        self._db.watch("tokens", self._load)
+        self._load()
+
+    def _load(self) -> None:
+        with self._loading:
+            self._remembered = self._stored()
+
+    def _stored(self) -> dict[bytes, Sequence[Any]]:
+        return {row[-1]: row for row in self._db.rows(_SELECT)}
+
+    def _by_digest(self) -> dict[bytes, Sequence[Any]]:
+        return self._stored() if self._remembered is None else self._remembered

@@ -66,7 +66,7 @@ class Webhooks:
             if any(each.name == webhook.name for each in self.all()):
                 raise UsageError(f'A webhook is named "{webhook.name}" already. Remove it first.')
             start = max(webhook.delivered, self._db.fact("floor"))
-            self._db.rows(
+            self._db.run(
                 "INSERT INTO webhooks VALUES (?, ?, ?, ?, 0, NULL, 0, NULL)",
                 *(webhook.name, subscription, webhook.secret, start),
             )
@@ -78,7 +78,7 @@ class Webhooks:
             known = [each.name for each in self.all()]
             if name not in known:
                 raise NotFoundError(f"No webhook named {name!r}.{names.did_you_mean(name, known)}")
-            self._db.rows("DELETE FROM webhooks WHERE name = ?", name)
+            self._db.run("DELETE FROM webhooks WHERE name = ?", name)
             self._audit.note(actor, "webhook.removed", f"webhook:{name}")
 
     def cursor(self, webhook: Webhook) -> int:
@@ -89,7 +89,7 @@ class Webhooks:
     def note(self, webhook: Webhook) -> None:
         """Keeps its progress. The secret tells it from a later one of the same name."""
         with self._db.transaction():
-            self._db.rows(
+            self._db.run(
                 "UPDATE webhooks SET delivered = ?, failures = ?, last_error = ? WHERE secret = ?",
                 *(self.cursor(webhook), webhook.failures, webhook.last_error, webhook.secret),
             )

@@ -32,8 +32,8 @@ def of_version(
     return [version]
 
 
-def delete(schemas: Schemas, going: list[SubjectVersion], *, permanent: bool) -> list[int]:
-    """The versions are of one subject. Returns the ids that no longer resolve."""
+def delete(schemas: Schemas, going: list[SubjectVersion], *, permanent: bool) -> None:
+    """The versions are of one subject."""
     subject = going[0].subject
     Settings(schemas).require_writable(subject)
     for version in going:
@@ -50,8 +50,8 @@ def delete(schemas: Schemas, going: list[SubjectVersion], *, permanent: bool) ->
     if not permanent:
         for version in going:
             schemas.hide(version)
-        return []
-    erased = [version.schema_id for version in going if schemas.erase(version)]
+        return
+    for version in going:
+        schemas.erase(version)
     if not schemas.versions(subject):
         schemas.set("config", subject, None)
-    return erased

@@ -1,8 +1,5 @@
 """The registry's writes, each in one commit with what it makes of its topic."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from kg.governance.oversight import Oversight
 from kg.ledger.schemas import Schemas, Setting, SubjectVersion
 from kg.model.differences import Difference
@@ -16,7 +13,6 @@ from kg.registry.publishing import publish
 from kg.registry.registration import ConflictError, Offer, Registration
 from kg.registry.settings import EVERY_SUBJECT, Settings
 from kg.registry.subjects import Subjects, among
-from kg.store import Store
 from kg.writing.performing import Operation
 
 
@@ -31,11 +27,10 @@ class Register(Operation, frozen=True):
             with store.ledger.snapshot():
                 if version := Registration(schemas, self.offer).admit():
                     return version
-            with _writing(store) as changed:
+            with store.writing():
                 registration = Registration(schemas, self.offer)
                 if not (version := registration.admit()):
                     version = self._store(oversight, registration)
-                    changed.append(version.schema_id)
         except ConflictError as error:  # The graph cannot be asked inside a transaction.
             verdict = verdict_on(store, self.offer.subject, error.level, error.conflicts)
             raise IncompatibleError(verdict) from None
@@ -65,7 +60,7 @@ class DeleteVersions(Operation, frozen=True):
 
     def run(self, oversight: Oversight) -> list[int]:
         subject, schemas, permanent = self.subject, oversight.ledger.schemas, self.permanent
-        with _writing(oversight.store) as changed:
+        with oversight.store.writing():
             going = (
                 deletion.of_subject(schemas, subject, permanent=permanent)
                 if self.every
@@ -75,7 +70,7 @@ class DeleteVersions(Operation, frozen=True):
             kind = ChangeKind.ERASED if permanent else ChangeKind.DELETED
             effect = Effect(SUBJECT, subject, kind, [Difference(("versions",), numbers, None)])
             _report(oversight, effect, kind, f"version {', '.join(map(str, numbers))}")
-            changed += deletion.delete(schemas, going, permanent=permanent)
+            deletion.delete(schemas, going, permanent=permanent)
             if not permanent:
                 publish(oversight, subject, self.service)
             oversight.conclude()
@@ -125,15 +120,3 @@ def _report(oversight: Oversight, effect: Effect, verb: str, detail: str) -> Non
     makes_topic = verb == "registered" and topic_named_by(subject) is not None
     oversight.touch_subject(effect, topic, makes_topic=makes_topic)
     oversight.note(f"subject.{verb}", f"{SUBJECT}:{subject or '*'}", detail)
-
-
-@contextmanager
-def _writing(store: Store) -> Iterator[list[int]]:
-    """Takes the ids of the schemas that come or go. Memory follows once that is committed."""
-    changed: list[int] = []
-    schemas = store.ledger.schemas
-    with store.batches() as batches, store.ledger.turn:
-        with batches.writing():
-            yield changed
-            after = {each: schemas.by_id(each) for each in changed}
-        schemas.remember(after)

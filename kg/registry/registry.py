@@ -17,7 +17,7 @@ class Registry:
     def __init__(self, store: Store, service: str | None) -> None:
         self._store, self._ledger, self._schemas = store, store.ledger, store.ledger.schemas
         self.service = service
-        self._schemas.remember({each.id: each for each in self._schemas.all()})
+        self._schemas.remember()
 
     def remembered(self, key: int | str) -> Registered | None:
         return self._schemas.remembered(key)

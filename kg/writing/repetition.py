@@ -22,7 +22,7 @@ class Repetition:
         self._source = source
         self._options = options
         self._digest = self._hash()
-        self._others_before = ledger.inputs.writes_of_others
+        self._others_before = self._digest and ledger.inputs.writes_of_others
 
     def _hash(self) -> bytes | None:
         """`None` unless every input is a file that can be read twice, and they are not small."""

@@ -5,9 +5,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from kg.folder import LEDGER_FILE
 from kg.formats.subjects import DOSSIER
 from kg.ledger.ledger import Ledger
-from kg.store import LEDGER_FILE
 
 
 def avro(name, *strings, **typed):

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from kg import Catalog, ExpiredError, MetadataWarning, NotFoundError, UsageError
-from kg.ledger.database import Database
 from kg.ledger.ledger import Ledger
+from kg.ledger.sqlite import Sqlite
 from kg.model import clock as real_clock
 from kg.writing import retention
 from tests.builders import (
@@ -248,14 +248,14 @@ def test_finding_nothing_due_reads_no_table_whole(tmp_path, monkeypatch):
     with Catalog.open(tmp_path) as catalog:
         for kind in catalog.retention().limits:
             catalog.set_retention(kind, "1d")
-        plans, rows = [], Database.rows
+        plans, rows = [], Sqlite.rows
 
         def explained(database, sql, *parameters):
             if sql.startswith("SELECT"):
                 plans.extend(r[3] for r in rows(database, f"EXPLAIN QUERY PLAN {sql}", *parameters))
             return rows(database, sql, *parameters)
 
-        monkeypatch.setattr(Database, "rows", explained)
+        monkeypatch.setattr(Sqlite, "rows", explained)
         catalog.apply_retention()
     assert any("expiries_by_due" in plan for plan in plans)
     scanned = {plan.split()[1] for plan in plans if plan.startswith("SCAN")}

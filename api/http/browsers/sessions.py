@@ -1,5 +1,6 @@
 """Signing a browser in and out, and knowing it by its cookie in between."""
 
+import asyncio
 import math
 
 from api.http.access import Caller, bearer
@@ -19,13 +20,13 @@ async def admit(site: Site, visit: Visit) -> Caller:
     """For the routes on which a cookie counts. A bearer token comes before it."""
     if bearer(visit.headers) or site.doorkeeper.is_open:
         return await site.doorkeeper.admit(visit.headers)
-    if caller := resume(site, visit):
+    is_far = site.store.ledger.is_shared
+    if caller := await asyncio.to_thread(resume, site, visit) if is_far else resume(site, visit):
         return caller
     raise NotSignedInError("You are not signed in. Sign in, or send a bearer token.")
 
 
 def resume(site: Site, visit: Visit) -> Caller | None:
-    """Never waits, so it may run on the event loop."""
     ledger, sign_on = site.store.ledger, site.doorkeeper.sign_on
     secret = visit.cookies.get(SESSION)
     if not (session := secret and ledger.sessions.find(secret)):

@@ -45,8 +45,8 @@ def _of(collection: Collection) -> Routes:
 
     # To ignore a filter would be dangerous: a client may delete all that it is listed.
     on("GET", "reader", Lane.READ, gives=json_of(f"om.{name}Page"), is_lenient=False)(page)
-    on("GET /{id}", "reader", Lane.LOOP, gives=one)(read.by_id)
-    on("GET /name/{fqn*}", "reader", Lane.LOOP, gives=one)(read.by_name)
+    on("GET /{id}", "reader", Lane.QUICK, gives=one)(read.by_id)
+    on("GET /name/{fqn*}", "reader", Lane.QUICK, gives=one)(read.by_name)
     on("GET /{id}/versions", "reader", Lane.READ, gives=json_of("om.Versions"))(read.versions)
     on("GET /{id}/versions/{version}", "reader", Lane.READ, gives=one)(read.version)
     writes: list[tuple[str, Handler, Document, Document]] = [

@@ -52,7 +52,7 @@ def _id(text: str) -> int:
     return number
 
 
-@routes("GET /schemas/ids/{id}", "reader", Lane.LOOP, gives=form("Schema"))
+@routes("GET /schemas/ids/{id}", "reader", Lane.LOOP, outlasts_outage=True, gives=form("Schema"))
 def by_id(call: Call, id: str, format: str = "", fetch_max_id: bool = False) -> _Answer:
     """A schema. `format=serialized` gives Protobuf as a descriptor in base64."""
     if fetch_max_id:
@@ -65,14 +65,22 @@ def _with_highest_id(call: Call, schema_id: int, wanted_format: str) -> Response
     return answer(document | {"maxId": call.ledger.schemas.highest_id})
 
 
-@routes("GET /schemas/guids/{guid}", "reader", Lane.LOOP, gives=form("Schema"))
+@routes(
+    "GET /schemas/guids/{guid}", "reader", Lane.LOOP, outlasts_outage=True, gives=form("Schema")
+)
 def by_guid(call: Call, guid: str, format: str = "") -> _Answer:
     """The same, by its guid."""
     key = guid.lower()
     return _served(call, key, format, lambda found: answer(protocol.of_schema(found, format)))
 
 
-@routes("GET /schemas/ids/{id}/schema", "reader", Lane.LOOP, gives={MEDIA_TYPE: {}})
+@routes(
+    "GET /schemas/ids/{id}/schema",
+    "reader",
+    Lane.LOOP,
+    outlasts_outage=True,
+    gives={MEDIA_TYPE: {}},
+)
 def text(call: Call, id: str, format: str = "") -> _Answer:
     """A schema's text alone."""
 

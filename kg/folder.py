@@ -1,0 +1,86 @@
+"""A data folder's files, and its lock."""
+
+import os
+import shutil
+import sys
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from kg.errors import UnavailableError
+from kg.ledger import bookmark
+from kg.progress import Progress
+
+LEDGER_FILE = "ledger.sqlite"
+SERVER_FILE = "server.json"
+
+_BRIEF_HOLDER = "an assistant's call"
+_LONGEST_CALL = 300
+"""Seconds for which others wait for such a holder."""
+GLANCE = 0.02
+"""Seconds within which one who waits sees that the folder is free."""
+
+
+class BusyError(UnavailableError):
+    """Another process holds the folder."""
+
+
+def has_catalog(folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in (LEDGER_FILE, bookmark.FILE))
+
+
+def ledger_of(folder: Path, url: str | None) -> Path | str:
+    """A folder has a ledger of its own or follows a shared one, and never changes sides."""
+    if url and os.path.lexists(folder / LEDGER_FILE):
+        raise UnavailableError(
+            f"The folder {folder} has a ledger of its own, and CATAGRAPH_LEDGER names another. "
+            "Use an empty folder. To move this catalog there, see: catagraph restore --help"
+        )
+    if not url and os.path.lexists(folder / bookmark.FILE):
+        raise UnavailableError(
+            f"The folder {folder} follows a ledger on PostgreSQL. Set CATAGRAPH_LEDGER to its URL."
+        )
+    return url or folder / LEDGER_FILE
+
+
+def clear_leftovers(folder: Path) -> None:
+    """Whoever holds the lock knows that these are from a process that was killed."""
+    shutil.rmtree(folder / "scratch", ignore_errors=True)
+    with suppress(OSError):
+        (folder / SERVER_FILE).unlink()
+
+
+def hold(folder: Path, progress: Progress, *, is_brief: bool) -> FileLock:
+    """The system releases the lock when its process dies, however that happens."""
+    lock, holder = FileLock(folder / "lock", thread_local=False), folder / "lock.holder"
+    try:
+        # Only the owner may read it, because the ledger holds connection settings.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        deadline = time.monotonic() + _LONGEST_CALL
+        while who := _try(lock, holder):
+            if not who.startswith(_BRIEF_HOLDER) or time.monotonic() > deadline:
+                raise BusyError(
+                    f"The catalog in {folder} is in use by {who}. Try again when that has finished."
+                )
+            progress(f"Waiting for {_BRIEF_HOLDER}", 0, None)
+    except OSError as error:
+        raise UnavailableError(f"Cannot open the catalog in {folder}: {error.strerror}.") from error
+    with suppress(OSError):  # A full disk should not stop a read.
+        program = Path(sys.argv[0]).name if sys.argv else "python"
+        since = datetime.now().astimezone().isoformat(" ", "seconds")
+        process = f"process {os.getpid()} ({program}, since {since})"
+        holder.write_text(f"{_BRIEF_HOLDER} in {process}" if is_brief else process, "utf-8")
+    return lock
+
+
+def _try(lock: FileLock, holder: Path) -> str | None:
+    """Takes the lock, or says who has it. One who has only just taken it gets time to sign."""
+    with suppress(Timeout):
+        lock.acquire(timeout=GLANCE, poll_interval=GLANCE / 4)
+        return None
+    with suppress(OSError):
+        return holder.read_text("utf-8") or "another process"
+    return "another process"

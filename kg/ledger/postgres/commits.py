@@ -1,0 +1,99 @@
+"""The chain of commits. Each takes the next number, so it stands only if no other came between.
+
+The last one tells a node in one query whether it has anything to learn.
+"""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from kg.ledger.postgres.connection import PATIENCE, DatabaseError, Statement, statement
+from kg.ledger.postgres.pool import Pool
+
+SCHEMA = """
+CREATE TABLE commits (
+    number INTEGER PRIMARY KEY,
+    nonce TEXT NOT NULL,
+    sequence INTEGER NOT NULL,
+    editions BLOB NOT NULL
+);
+CREATE TABLE turn (only_row INTEGER PRIMARY KEY);
+"""
+BEGIN = statement("BEGIN ISOLATION LEVEL SERIALIZABLE")
+COMMIT = statement("COMMIT")
+
+KEPT = 10_000
+LONGEST_DOUBT = 15.0
+"""Seconds for which a write waits to learn its outcome."""
+_COLUMNS = "number, nonce, sequence, editions"
+_NEXT = """INSERT INTO commits VALUES (
+    (SELECT number + 1 FROM commits WHERE number = ? AND nonce = ?),
+    ?, (SELECT coalesce(max(sequence), 0) FROM log), ?
+)"""
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    number: int
+    nonce: str
+    sequence: int
+    """Where it left the log."""
+    editions: bytes
+    """For each topic, the number of the last commit that announced it."""
+
+    def topics_since(self, earlier: "Commit") -> list[str]:
+        if self.editions == earlier.editions:
+            return []
+        return [topic for topic, at in orjson.loads(self.editions).items() if at > earlier.number]
+
+
+def new_nonce() -> str:
+    return secrets.token_hex(12)
+
+
+def first() -> list[Statement]:
+    return [
+        statement("INSERT INTO commits VALUES (0, ?, 0, ?)", new_nonce(), b"{}"),
+        statement("INSERT INTO turn VALUES (1)"),
+    ]
+
+
+def last(known: Commit | None = None) -> Statement:
+    """Its row ends with the nonce that the known one has there, if that is still kept."""
+    sql = f"""SELECT {_COLUMNS}, (SELECT nonce FROM commits WHERE number = ?)
+        FROM commits ORDER BY number DESC LIMIT 1"""
+    return statement(sql, known.number if known else 0)
+
+
+def descends(row: tuple[Any, ...], known: Commit) -> bool:
+    """Whether a row of `last` is of a history that has the known commit."""
+    return bool(row[0] >= known.number and row[-1] in (None, known.nonce))
+
+
+def after(base: Commit, nonce: str, topics: set[str]) -> list[Statement]:
+    """They fail unless `base` is still the last."""
+    editions = orjson.dumps(orjson.loads(base.editions) | dict.fromkeys(topics, base.number + 1))
+    claim = statement(f"{_NEXT} RETURNING {_COLUMNS}", base.number, base.nonce, nonce, editions)
+    if base.number % (KEPT // 10):
+        return [claim]
+    return [claim, statement("DELETE FROM commits WHERE number < ?", base.number - KEPT)]
+
+
+def settle(pool: Pool, base: Commit) -> Commit:
+    """The commit after `base`. If there is none, an empty one takes its place for good.
+
+    It writes either way, so its answer also means that the standby has all that came before.
+    """
+    sql = f"{_NEXT} ON CONFLICT (number) DO UPDATE SET nonce = commits.nonce RETURNING {_COLUMNS}"
+    claim = statement(sql, base.number, base.nonce, new_nonce(), base.editions)
+    deadline = time.monotonic() + LONGEST_DOUBT
+    while True:
+        try:
+            return Commit(*pool.ask(BEGIN, claim, COMMIT, timeout=PATIENCE)[0])
+        except DatabaseError as error:
+            if time.monotonic() > deadline or not (error.is_loss or error.is_conflict):
+                raise
+            time.sleep(0.1)

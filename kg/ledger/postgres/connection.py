@@ -1,0 +1,176 @@
+"""One connection. It sends many statements at a time, since round trips are what a write costs."""
+
+import select
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import Loader, Transformer
+from psycopg.pq import DiagnosticField, ExecStatus, Format
+from psycopg.pq.abc import PGresult
+
+from kg.ledger.postgres.dialect import Sql, escaped, translated, unescaped
+
+Statement = tuple[Sql, Sequence[object]]
+
+PATIENCE = 5.0
+"""Seconds of silence after which the database is asked whether it is still there."""
+_MOST_PREPARED = 500
+_LOST = ("08", "57P", "25P03", "25006", "40003")
+"""A broken connection, a shutdown, our own silence, a primary that is one no more, and
+CockroachDB's unknown outcome."""
+
+
+class DatabaseError(Exception):
+    def __init__(self, message: str, state: str = "08006") -> None:
+        super().__init__(" ".join(message.split()).rstrip("."))
+        self.state = state
+
+    @property
+    def is_conflict(self) -> bool:
+        """The transaction was undone, and may succeed if it is run again."""
+        return self.state in ("40001", "40P01")
+
+    @property
+    def is_loss(self) -> bool:
+        """What was under way may or may not have been done."""
+        return self.state.startswith(_LOST)
+
+
+class SilenceError(DatabaseError):
+    def __init__(self) -> None:
+        super().__init__("it does not answer")
+
+
+def statement(sql: str, *parameters: object) -> Statement:
+    return translated(sql), parameters
+
+
+class _TextLoader(Loader):
+    format = Format.BINARY
+
+    def load(self, data: Buffer) -> str:
+        return unescaped(str(data, "utf-8"))
+
+
+class Connection:
+    def __init__(self, opened: psycopg.Connection[Any], is_there: Callable[[], bool]) -> None:
+        opened.adapters.register_loader("text", _TextLoader)
+        self.is_cockroach = opened.info.parameter_status("crdb_version") is not None
+        self.is_closed = False
+        self._opened, self._pq, self._is_there = opened, opened.pgconn, is_there
+        self._rows = Transformer(opened)
+        self._prepared: dict[bytes, bytes] = {}
+        self._using = threading.RLock()
+        self._last_use = time.monotonic()
+        self._pq.enter_pipeline_mode()
+
+    def close(self) -> None:
+        """The database undoes what was not committed."""
+        self.is_closed = True
+        with self._using:
+            self._opened.close()
+
+    def ask(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
+        """Returns the last rows that any gave. Those after one that fails are not run."""
+        with self._using:
+            try:
+                results = self._exchange(statements, timeout)
+            except BaseException as error:  # Answers may still be on their way.
+                self.close()
+                if isinstance(error, psycopg.Error):
+                    raise DatabaseError(str(error)) from error
+                raise
+            self._last_use = time.monotonic()
+            if isinstance(results, DatabaseError):
+                if results.is_loss:
+                    self.close()
+                raise results
+            if results is None:
+                return []
+            self._rows.set_pgresult(results)
+            return self._rows.load_rows(0, results.ntuples, tuple)
+
+    def keep_awake(self, every: float) -> None:
+        """The database ends a transaction that has been silent for long."""
+        if time.monotonic() - self._last_use > every and self._using.acquire(blocking=False):
+            try:
+                self.ask(statement("SELECT 1"), timeout=PATIENCE)
+            except DatabaseError:  # Its transaction is undone, and its user has to find it lost.
+                self.close()
+            finally:
+                self._using.release()
+
+    def _exchange(
+        self, statements: Sequence[Statement], timeout: float | None
+    ) -> PGresult | DatabaseError | None:
+        pq, sent = self._pq, self._send(statements)
+        last: PGresult | None = None
+        failure: DatabaseError | None = None
+        while pq.flush():
+            self._wait(select.POLLIN | select.POLLOUT, timeout)
+        for preparing in sent:
+            result = self._result(timeout)
+            if result.status == ExecStatus.TUPLES_OK:
+                last = result
+            elif result.status != ExecStatus.COMMAND_OK:
+                if (failure := failure or _failure(result)).is_loss:
+                    return failure
+                self._prepared.pop(preparing, None)
+        self._result(timeout)  # The end of the pipeline.
+        return failure or last
+
+    def _send(self, statements: Sequence[Statement]) -> list[bytes]:
+        """For each answer to come, the text that it prepares, if any."""
+        pq, sent = self._pq, []
+        for sql, parameters in statements:
+            values = [*map(_value, parameters)]
+            formats = [int(isinstance(each, bytes)) for each in parameters]
+            name = self._prepared.get(sql.text)
+            if name is None and (parameters or sql.reads) and len(self._prepared) < _MOST_PREPARED:
+                name = self._prepared[sql.text] = b"s%x" % hash(sql.text)
+                pq.send_prepare(name, sql.text)
+                sent.append(sql.text)
+            if name is None:
+                pq.send_query_params(sql.text, values, None, formats, Format.BINARY)
+            else:
+                pq.send_query_prepared(name, values, formats, Format.BINARY)
+            sent.append(b"")
+        pq.pipeline_sync()
+        return sent
+
+    def _result(self, timeout: float | None) -> PGresult:
+        """One `None` stands between those of two statements."""
+        for _ in range(2):
+            while self._pq.is_busy():
+                self._wait(select.POLLIN, timeout)
+            if result := self._pq.get_result():
+                return result
+        raise DatabaseError("the connection was lost")
+
+    def _wait(self, events: int, timeout: float | None) -> None:
+        waiting = select.poll()
+        waiting.register(self._pq.socket, events)
+        while not waiting.poll((timeout or PATIENCE) * 1000):
+            if timeout or self.is_closed or not self._is_there():
+                raise SilenceError
+        self._pq.consume_input()
+
+
+def _value(value: object) -> bytes | None:
+    """As text, for the database to take as whatever type the statement needs there."""
+    if isinstance(value, str):
+        return escaped(value).encode()
+    if value is None or isinstance(value, bytes):
+        return value
+    return str(value).encode()
+
+
+def _failure(result: PGresult) -> DatabaseError:
+    """Without the details, which quote rows."""
+    message = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+    state = result.error_field(DiagnosticField.SQLSTATE) or b"08006"
+    return DatabaseError(message.decode(errors="replace"), state.decode())

@@ -1,0 +1,209 @@
+"""PostgreSQL behind the ledger: reads, writes, and following what other nodes commit."""
+
+import itertools
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from kg.errors import CatagraphError, UnavailableError, UsageError
+from kg.ledger.database import Database, DivergedError
+from kg.ledger.postgres import commits, tables
+from kg.ledger.postgres.commits import Commit
+from kg.ledger.postgres.connection import PATIENCE, Connection, DatabaseError, Statement, statement
+from kg.ledger.postgres.dialect import translated
+from kg.ledger.postgres.memo import Memo
+from kg.ledger.postgres.pool import Pool
+from kg.ledger.postgres.transaction import DoubtError, Transaction
+from kg.ledger.postgres.turn import SharedTurn
+
+_CURES = {
+    "22021": "Create the database with the encoding UTF8.",
+    "3F000": "Create the schema that the URL's search_path names.",
+    "42501": "Give its user the right to create tables there, and to use them.",
+    "42P07": "Give the ledger a database or a schema of its own.",
+    "53100": "Free some space on its disk, and try again.",
+}
+_NOT_IN_TIME, _TOO_LONG = "55P03", "54000"
+
+
+class _Thread(threading.local):
+    transaction: Transaction | None = None
+
+
+class Postgres(Database):
+    clock = "CAST(extract(epoch FROM now()) * 1000 AS BIGINT)"
+    is_shared = True
+
+    def __init__(self, url: str) -> None:
+        self._pool = Pool(url)
+        super().__init__(f"the ledger {self._pool.location}")
+        self.turn: SharedTurn = SharedTurn(self._pool, self._queue)
+        self._thread, self._memo = _Thread(), Memo()
+        self._learning = threading.RLock()
+        with ExitStack() as stack, self._reporting("Check CATAGRAPH_LEDGER, and the database."):
+            stack.callback(self.close)
+            self._require_known(tables.prepare(self._pool))
+            self._known = Commit(*self._pool.ask(commits.last())[0][:-1])
+            """The last commit that memory has followed."""
+            stack.pop_all()
+        self._base = self._known
+        """The last commit, for whoever holds the turn."""
+        self.horizon.advance(self._known.sequence)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    @contextmanager
+    def _reporting(self, cure: str = "Try again.") -> Iterator[None]:
+        try:
+            yield
+        except DatabaseError as error:
+            raise self._reported(error, cure) from error
+
+    def _reported(self, error: DatabaseError, cure: str = "Try again.") -> CatagraphError:
+        if isinstance(error, DoubtError):
+            cure = "The outcome is unknown. Look whether the write is there before you repeat it."
+        if error.state == _TOO_LONG:
+            return UsageError(f"A name is too long for {self.subject}: {error}. Shorten it.")
+        cure = _CURES.get(error.state, cure)
+        return UnavailableError(f"Cannot use {self.subject}: {error}. {cure}")
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        known, transaction = translated(sql), self._thread.transaction
+        if known.writes:
+            return self._write((known, parameters))
+        has_memo = self.turn.is_mine and (transaction is None or transaction.is_writing)
+        has_memo = has_memo and self.clock not in sql
+        if has_memo and (found := self._memo.recall(known, parameters)) is not None:
+            return found
+        try:
+            found = (transaction or self._pool).ask((known, parameters))
+        except DatabaseError as error:
+            raise self._reported(error) from error
+        if has_memo:
+            self._memo.keep(known, parameters, found)
+        return found
+
+    def _write(self, write: Statement) -> list[Any]:
+        transaction = self._writing(write[0].writes)
+        with self._reporting():
+            if write[0].has_rows:
+                return transaction.write_and_read(write)
+            transaction.write([write])
+            return []
+
+    def _writing(self, table: str | None) -> Transaction:
+        transaction = self._thread.transaction
+        assert table and transaction and transaction.is_writing, "a write needs a transaction"
+        self._memo.forget(table)
+        return transaction
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        known, remaining = translated(sql), iter(rows)
+        if (row := next(remaining, None)) is not None:
+            with self._reporting():
+                statements = ((known, each) for each in itertools.chain([row], remaining))
+                self._writing(known.writes).write(statements)
+
+    def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
+        with self._reporting():
+            statements = commits.BEGIN, statement(sql, *parameters), commits.COMMIT
+            return self._pool.ask(*statements, timeout=PATIENCE)
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        transaction = self._thread.transaction or Transaction(self._pool)
+        is_own = transaction is not self._thread.transaction
+        try:
+            with self._reporting():
+                yield from transaction.stream(statement(sql, *parameters))
+        finally:
+            if is_own:
+                transaction.end()
+
+    @contextmanager
+    def _inside(self, transaction: Transaction | None) -> Iterator[None]:
+        outer, self._thread.transaction = self._thread.transaction, transaction
+        try:
+            yield
+        finally:
+            self._thread.transaction = outer
+            if transaction:
+                transaction.end()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self._thread.transaction is None:
+                stack.enter_context(self._inside(Transaction(self._pool)))
+            yield
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        outer = self._thread.transaction
+        assert not (outer and outer.is_writing), "transactions do not nest"
+        with self.turn:
+            self._learn(base := self._base)
+            self._commit_time, self._announced = None, set()
+            try:
+                with self._inside(transaction := Transaction(self._pool, base)):
+                    yield
+                    if self._thread.transaction is transaction:
+                        with self._reporting("This commit was not stored. Try again."):
+                            self._base = transaction.commit(self._announced)
+            finally:
+                if self._base is base:
+                    self._memo.clear()
+            with suppress(UnavailableError):  # The commit stands. The next request tries again.
+                self._learn(self._base)
+
+    def roll_back(self) -> None:
+        if transaction := self._thread.transaction:
+            self._thread.transaction = None
+            transaction.end()
+            if transaction.is_writing:
+                self._memo.clear()
+
+    def _queue(self, locking: list[Statement]) -> Connection | None:
+        known = self._known
+        try:
+            connection, [row] = self._pool.begin(*locking, commits.last(known))
+        except DatabaseError as error:
+            if error.state == _NOT_IN_TIME:
+                return None
+            raise self._reported(error) from error
+        with ExitStack() as stack:
+            stack.callback(self._pool.undo, connection)
+            self._learn(last := self._descendant(row, known))
+            stack.pop_all()
+        if last != self._base:
+            self.commits_of_others += last.number - self._base.number
+            self._base = last
+            self._memo.clear()
+        return connection
+
+    def catch_up(self) -> None:
+        known = self._known
+        try:
+            [row] = self._pool.ask(commits.last(known), timeout=PATIENCE)
+        except DatabaseError as error:
+            raise self._reported(error) from error
+        self._learn(self._descendant(row, known))
+
+    def _descendant(self, row: tuple[Any, ...], known: Commit) -> Commit:
+        if not commits.descends(row, known):
+            raise DivergedError(
+                f"Cannot use {self.subject}: it has lost commits that this node has seen, as after "
+                "a failover to a standby that was behind. If that state is the one to keep, start "
+                "this node again with an empty data folder."
+            )
+        return Commit(*row[:-1])
+
+    def _learn(self, commit: Commit) -> None:
+        """Memory comes first, so that whoever sees a change also has the model that it needs."""
+        if commit.number > self._known.number:
+            with self._learning, self._inside(None):
+                if commit.number > self._known.number:
+                    self._reload(commit.topics_since(self._known))
+                    self.horizon.advance(commit.sequence)
+                    self._known = commit

@@ -1,0 +1,172 @@
+"""Connections to one database: opening them, keeping some, and telling when it is away."""
+
+import random
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from kg.errors import UsageError
+from kg.ledger.postgres.connection import (
+    PATIENCE,
+    Connection,
+    DatabaseError,
+    SilenceError,
+    Statement,
+    statement,
+)
+
+LONGEST_SILENCE = 10
+"""Seconds after which the database ends a transaction, so that a frozen node holds up no other."""
+_HEARTBEAT = 1.0
+_MOST_IDLE = 8
+_ATTEMPTS = 8
+_UNLESS_GIVEN = {
+    "application_name": "catagraph",
+    "connect_timeout": "3",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "15000",
+}
+_ALWAYS = {"client_encoding": "UTF8", "target_session_attrs": "read-write"}
+"""A standby would give stale reads."""
+_SETTINGS = (
+    f"SET idle_in_transaction_session_timeout = '{LONGEST_SILENCE}s'",
+    "SET default_transaction_isolation = 'read committed'",
+)
+_SETTINGS_OF_POSTGRES = (
+    # A first load fills tables that have no statistics yet, and would go on scanning them.
+    "SET enable_seqscan = off",
+    "SET jit = off",
+    "SET plan_cache_mode = force_generic_plan",
+    """SELECT set_config('synchronous_commit', 'on', false)
+    WHERE current_setting('synchronous_commit') = 'off'""",
+)
+ROLLBACK = statement("ROLLBACK")
+
+
+def attempts() -> Iterator[bool]:
+    """Whether each is the last. The pauses vary, so that rivals do not meet again."""
+    for number in range(1, _ATTEMPTS + 1):
+        yield number == _ATTEMPTS
+        time.sleep(random.uniform(0, 0.002 * 2**number))
+
+
+class Pool:
+    """It opens as many as threads need at once."""
+
+    def __init__(self, url: str) -> None:
+        self._parameters: dict[str, Any] = _UNLESS_GIVEN | _parsed(url) | _ALWAYS
+        host, port, name = (self._parameters.get(key) for key in ("host", "port", "dbname"))
+        self.location = f"postgresql://{host or ''}{f':{port}' if port else ''}/{name or ''}"
+        """With no password."""
+        self._lock = threading.Lock()
+        self._idle: list[Connection] = []
+        self._lent: set[Connection] = set()
+        self._closing = threading.Event()
+        threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._drop_idle()
+        for connection in list(self._lent):
+            connection.close()
+
+    def take(self) -> Connection:
+        if self._closing.is_set():
+            raise DatabaseError("it has been closed", "55000")
+        with self._lock:
+            kept = self._idle.pop() if self._idle else None
+        self._lent.add(connection := kept or self._open())
+        return connection
+
+    def give_back(self, connection: Connection) -> None:
+        """Outside any transaction. When one is lost, those that lie idle mostly are too."""
+        self._lent.discard(connection)
+        if connection.is_closed:
+            return self._drop_idle()
+        with self._lock:
+            if len(self._idle) < _MOST_IDLE and not self._closing.is_set():
+                return self._idle.append(connection)
+        return connection.close()
+
+    def undo(self, connection: Connection) -> None:
+        """Gives back one that may be inside a transaction."""
+        try:
+            with suppress(DatabaseError):
+                connection.ask(ROLLBACK, timeout=PATIENCE)
+        finally:
+            self.give_back(connection)
+
+    def begin(
+        self, *statements: Statement, timeout: float | None = None
+    ) -> tuple[Connection, list[Any]]:
+        """Lends a connection that has run these, which have to be safe to run twice."""
+        has_lost_one = False
+        for is_last in attempts():
+            connection = self.take()
+            try:
+                return connection, connection.ask(*statements, timeout=timeout)
+            except DatabaseError as error:
+                self.undo(connection)
+                is_stale = error.is_loss and not (has_lost_one or isinstance(error, SilenceError))
+                if is_last or not (is_stale or error.is_conflict):
+                    raise
+                has_lost_one |= is_stale
+            except BaseException:
+                self.undo(connection)
+                raise
+        raise AssertionError
+
+    def ask(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
+        connection, rows = self.begin(*statements, timeout=timeout)
+        self.give_back(connection)
+        return rows
+
+    def _open(self) -> Connection:
+        try:
+            opened = psycopg.connect(autocommit=True, **self._parameters)
+        except psycopg.Error as error:
+            cause = str(error).partition("\n")[0].rpartition("failed: ")[2]
+            raise DatabaseError(cause.removeprefix("FATAL:")) from None
+        connection = Connection(opened, self._is_there)
+        settings = _SETTINGS + (() if connection.is_cockroach else _SETTINGS_OF_POSTGRES)
+        try:
+            connection.ask(*map(statement, settings), timeout=PATIENCE)
+        except DatabaseError:
+            connection.close()
+            raise
+        return connection
+
+    def _is_there(self) -> bool:
+        try:
+            return bool(self.ask(statement("SELECT 1"), timeout=PATIENCE))
+        except DatabaseError:
+            return False
+
+    def _drop_idle(self) -> None:
+        with self._lock:
+            dropped, self._idle = self._idle, []
+        for connection in dropped:
+            connection.close()
+
+    def _beat(self) -> None:
+        while not self._closing.wait(_HEARTBEAT):
+            for connection in list(self._lent):
+                connection.keep_awake(_HEARTBEAT)
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    """The driver's complaint would quote the password."""
+    with suppress(psycopg.Error, ValueError):
+        if url.startswith(("postgresql://", "postgres://")):
+            return conninfo_to_dict(url)
+    raise UsageError(
+        "The ledger's URL cannot be read. Write it as postgresql://user:password@host:5432/database"
+        ", with any of @ : / ? % in the password percent-encoded."
+    )

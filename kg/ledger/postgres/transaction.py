@@ -1,0 +1,171 @@
+"""A transaction that outlasts a conflict or a lost connection, if nothing else has changed."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from kg.ledger.postgres import commits
+from kg.ledger.postgres.commits import Commit
+from kg.ledger.postgres.connection import (
+    Connection,
+    DatabaseError,
+    SilenceError,
+    Statement,
+    statement,
+)
+from kg.ledger.postgres.pool import Pool, attempts
+from kg.model.limits import MEBIBYTE
+
+_MOST_UNSENT = MEBIBYTE
+_MOST_KEPT = 16 * MEBIBYTE
+"""A transaction that has written more is not run again."""
+_WEIGHT_OF_A_STATEMENT = 300
+_ROWS_AT_A_TIME = 256
+_READING = statement("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+"""Writes are in one order, so any snapshot of them is serializable."""
+_TAKEN = ("23502", "23505")
+
+
+class OvertakenError(DatabaseError):
+    def __init__(self, cause: DatabaseError) -> None:
+        cause_text = "" if cause.state in _TAKEN else f"{cause}, and "
+        super().__init__(f"{cause_text}another node has written meanwhile", "40000")
+
+
+class DoubtError(DatabaseError):
+    """A commit was sent, and the database cannot say whether it stands."""
+
+
+class Transaction:
+    """It writes if it is given the last commit as its `base`. It begins at its first round trip.
+
+    All that it has read follows from that commit and its own writes. So while that commit is still
+    the last, sending the same writes again is the same as running its code again.
+    """
+
+    def __init__(self, pool: Pool, base: Commit | None = None) -> None:
+        self.base = base
+        self.is_writing = base is not None
+        self.is_over = False
+        self._pool = pool
+        self._connection: Connection | None = None
+        self._has_begun = False
+        self._cursors: set[int] = set()
+        self._sent: list[Statement] | None = []
+        self._unsent: list[Statement] = []
+        self._sent_weight = self._unsent_weight = 0
+
+    def write(self, statements: Iterable[Statement]) -> None:
+        for each in statements:
+            self._unsent.append(each)
+            sizes = (len(value) for value in each[1] if isinstance(value, bytes))
+            self._unsent_weight += _WEIGHT_OF_A_STATEMENT + sum(sizes)
+            if self._unsent_weight > _MOST_UNSENT:
+                self.ask()
+
+    def ask(self, *statements: Statement) -> list[Any]:
+        """After the writes that have gathered."""
+        for is_last in attempts():
+            try:
+                rows = self._send(*statements)
+                break
+            except DatabaseError as error:
+                self._recover(error, is_last=is_last)
+        self._sent_weight += self._unsent_weight
+        if self._sent is not None and self._sent_weight <= _MOST_KEPT:
+            self._sent += self._unsent
+        else:
+            self._sent = None
+        self._unsent, self._unsent_weight = [], 0
+        return rows
+
+    def write_and_read(self, write: Statement) -> list[Any]:
+        self._unsent.append(write)
+        self._unsent_weight += _WEIGHT_OF_A_STATEMENT
+        return self.ask()
+
+    def stream(self, query: Statement) -> Iterator[Any]:
+        number = next(n for n in itertools.count() if n not in self._cursors)
+        sql, parameters = query
+        declaring = replace(sql, text=b"DECLARE c%d CURSOR FOR %b" % (number, sql.text))
+        fetching = statement(f"FETCH {_ROWS_AT_A_TIME} c{number}")
+        rows = self.ask((declaring, parameters), fetching)
+        self._cursors.add(number)
+        yield from rows
+        while len(rows) == _ROWS_AT_A_TIME:
+            yield from (rows := self.ask(fetching))
+        self.ask(statement(f"CLOSE c{number}"))
+        self._cursors.remove(number)
+
+    def commit(self, topics: set[str]) -> Commit:
+        """Returns the last commit. It is `base` if nothing was written."""
+        assert self.base is not None
+        if not (self._sent_weight or self._unsent):
+            return self.base
+        nonce = commits.new_nonce()
+        ending = *commits.after(self.base, nonce, topics), commits.COMMIT
+        for is_last in attempts():
+            connection = self._connection = self._connection or self._pool.take()
+            was_open = not connection.is_closed
+            try:
+                made = Commit(*self._send(*ending)[0])
+            except DatabaseError as error:
+                if error.is_loss and was_open:
+                    return self._settle(nonce, error)
+                self._recover(error, is_last=is_last)
+            else:
+                self._connection = None
+                self._pool.give_back(connection)
+                return made
+        raise AssertionError
+
+    def end(self) -> None:
+        """Undoes what has not been committed."""
+        self.is_over = True
+        self._drop()
+
+    def _drop(self) -> None:
+        connection, self._connection, self._has_begun = self._connection, None, False
+        if connection:
+            self._pool.undo(connection)
+
+    def _send(self, *statements: Statement) -> list[Any]:
+        if self.is_over:
+            raise DatabaseError("the transaction has ended", "25000")
+        if self.base is None:
+            self._connection, [row] = self._pool.begin(_READING, commits.last())
+            self.base, self._has_begun = Commit(*row[:-1]), True
+        self._connection = self._connection or self._pool.take()
+        beginning = () if self._has_begun else (commits.BEGIN,)
+        self._has_begun = True
+        return self._connection.ask(*beginning, *self._unsent, *statements)
+
+    def _recover(self, error: DatabaseError, *, is_last: bool) -> None:
+        """Begins again, with what was sent as yet to be sent, or else raises."""
+        self._drop()
+        is_passing = error.is_conflict or error.is_loss or error.state in _TAKEN
+        if self.is_over or self.base is None or not is_passing or isinstance(error, SilenceError):
+            self.is_over = True
+            raise error
+        self.is_over = True
+        beginning = commits.BEGIN if self.is_writing else _READING
+        self._connection, [row] = self._pool.begin(beginning, commits.last())
+        if Commit(*row[:-1]) != self.base:
+            raise OvertakenError(error)
+        if is_last or self._sent is None or self._cursors or error.state in _TAKEN:
+            raise error
+        self._unsent, self._sent = self._sent + self._unsent, []
+        self._unsent_weight, self._sent_weight = self._unsent_weight + self._sent_weight, 0
+        self.is_over, self._has_begun = False, True
+
+    def _settle(self, nonce: str, cause: DatabaseError) -> Commit:
+        assert self.base is not None
+        self.end()
+        try:
+            found = commits.settle(self._pool, self.base)
+        except DatabaseError as error:
+            raise DoubtError(str(error)) from error
+        if found.nonce != nonce:
+            raise cause
+        return found

@@ -1,0 +1,72 @@
+"""`pytest --ledger postgres`: each catalog that a test opens gets a schema of a real PostgreSQL."""
+
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+
+import kg.store
+from kg.folder import LEDGER_FILE, has_catalog
+from kg.ledger.ledger import Ledger
+
+_shared = None
+
+
+class _Schemas:
+    def __init__(self, postgres):
+        self._postgres, self._url = postgres, postgres.database()
+        self._numbers, self._of_folders = itertools.count(), {}
+
+    def of(self, folder):
+        key = folder and Path(os.path.realpath(folder))
+        if key is None or key not in self._of_folders:
+            self._postgres.execute(self._url, f"CREATE SCHEMA s{(number := next(self._numbers))}")
+            self._of_folders[key] = f"{self._url}?options=-csearch_path%3Ds{number}"
+        return self._of_folders[key]
+
+    def is_known(self, folder):
+        return Path(os.path.realpath(folder)) in self._of_folders
+
+
+def url_of(folder):
+    """`None` on SQLite, and for a folder that has a ledger of its own."""
+    if _shared is None or (folder and has_catalog(Path(folder)) and not _shared.is_known(folder)):
+        return None
+    return _shared.of(folder)
+
+
+def environment_of(folder):
+    """For a process that opens the folder."""
+    return {"CATAGRAPH_LEDGER": url} if (url := url_of(folder)) else {}
+
+
+def ledger_in(folder):
+    return Ledger(url_of(folder) or folder / LEDGER_FILE)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--ledger", choices=["sqlite", "postgres"], default="sqlite")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("ledger") == "postgres":
+        left_out = [each for each in items if each.get_closest_marker("sqlite")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [each for each in items if not each.get_closest_marker("sqlite")]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ledgers(request):
+    global _shared
+    if request.config.getoption("ledger") == "sqlite":
+        yield
+        return
+    _shared, usual = _Schemas(request.getfixturevalue("postgres")), kg.store.Store.__init__
+
+    def on_postgres(store, folder, progress, *, url=None, **more):
+        usual(store, folder, progress, url=url or url_of(folder), **more)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kg.store.Store, "__init__", on_postgres)
+        yield
