@@ -4,7 +4,7 @@ BIN := .venv/bin
 TOOLS := datahub fakesnow oidc openmetadata schemathesis
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: demo test test-full tools lint benchmark benchmark-crawl benchmark-pages benchmark-past benchmark-registry lock
+.PHONY: demo test test-full tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-registry lock
 
 demo: .venv/installed
 	@$(BIN)/catagraph demo
@@ -26,6 +26,9 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks --plot docs/performance.svg
+
+benchmark-cluster: .venv/installed-dev
+	$(BIN)/python -m benchmarks.cluster
 
 benchmark-crawl: .venv/tools/openmetadata/installed
 	$(BIN)/python -m benchmarks.crawl

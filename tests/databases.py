@@ -41,7 +41,8 @@ def _owner():
 class Postgres:
     """`postgres` and `reader` need no password, and `guarded` needs `PASSWORD`."""
 
-    def __init__(self):
+    def __init__(self, durable=False):
+        self._syncing = "" if durable else "-F"
         self._programs, self._owner = _programs(), _owner()
         self._numbers = itertools.count(1)
         self.port = free_port()
@@ -52,7 +53,9 @@ class Postgres:
             shutil.chown(self._folder, **self._owner)
         self._run("initdb", "--username=postgres", "--encoding=UTF8", "--locale=C", "--no-sync")
         (self._folder / "data" / "pg_hba.conf").write_text(_ACCESS)
-        settings = f"-h 127.0.0.1 -p {self.port} -k '' -F -c max_locks_per_transaction=512"
+        settings = (
+            f"-h 127.0.0.1 -p {self.port} -k '' {self._syncing} -c max_locks_per_transaction=512"
+        )
         self._run("pg_ctl", "start", "--wait", "--log=log", f"--options={settings}")
         roles = f"CREATE ROLE reader LOGIN; CREATE ROLE guarded LOGIN PASSWORD '{PASSWORD}'"
         self.execute(self._url("postgres"), roles)

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 
 
+class UnknownTokenError(UnauthenticatedError):
+    """Another node may have made it a moment ago."""
+
+
 @dataclass(frozen=True, slots=True)
 class Caller:
     """With no name, it is whoever runs the server: through its folder, or while it is open."""
@@ -102,13 +106,11 @@ class Doorkeeper:
 
     def valid_token(self, secret: str) -> Token:
         token = self._tokens.find(secret)
-        if token is None or token.state != "valid":
-            state, subject = (
-                (token.state, f"token:{token.name}") if token else ("not known here", None)
-            )
-            raise UnauthenticatedError(
-                f"The token is {state}. Ask an admin for a new one.", subject
-            )
+        if token is None:
+            raise UnknownTokenError("The token is not known here. Ask an admin for a new one.")
+        if token.state != "valid":
+            message = f"The token is {token.state}. Ask an admin for a new one."
+            raise UnauthenticatedError(message, f"token:{token.name}")
         return token
 
     def signed_on(self, caller: Caller) -> Caller:

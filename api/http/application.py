@@ -12,7 +12,7 @@ from typing import Any
 from starlette.types import Receive, Scope, Send
 
 from api.http import errors, logs, responses
-from api.http.access import bearer
+from api.http.access import UnknownTokenError, bearer
 from api.http.bodies import Body
 from api.http.browsers import sessions
 from api.http.browsers.visits import SAFE_METHODS
@@ -105,9 +105,10 @@ class Application:
         model, found = ledger.model, None
         with suppress(CatagraphError):
             exchange.route, _ = found = router(model).find(method, path)
-        if self._freshness and not (found and found[0].is_probe):
-            is_hardy = found and found[0].outlasts_outage
-            await (self._freshness.tried() if is_hardy else self._freshness.reached())
+        if self._freshness and found and found[0].outlasts_outage:
+            exchange.is_fresh = await self._freshness.tried()
+        elif self._freshness and not (found and found[0].is_probe):
+            await self._freshness.reached()
         if found is None or ledger.model is not model:
             exchange.route = None
             try:
@@ -121,7 +122,13 @@ class Application:
         if exchange.is_for_browsers:
             exchange.caller = await sessions.admit(self._site, exchange.visit)
         else:
-            exchange.caller = await self._site.doorkeeper.admit(exchange.headers)
+            try:
+                exchange.caller = await self._site.doorkeeper.admit(exchange.headers)
+            except UnknownTokenError:
+                if exchange.is_fresh:
+                    raise
+                message = "The ledger is away, so a new token cannot be checked. Try again."
+                raise UnavailableError(message) from None
 
     async def _body(self, exchange: Exchange, route: Route, stack: ExitStack) -> Body:
         settings = self._site.settings

@@ -34,6 +34,8 @@ class Exchange:
         self.caller = STRANGER
         self.warnings: list[str] = []
         self.status = 0
+        self.is_fresh = True
+        """Whether this node knows all that the ledger had when the request came."""
 
     @property
     def is_for_browsers(self) -> bool:

@@ -29,8 +29,8 @@ class Freshness:
             self._ask()
         return answer
 
-    async def tried(self) -> None:
-        """While the ledger is away, the request goes by what this node knew last."""
+    async def tried(self) -> bool:
+        """False while the ledger is away. The request then goes by what this node knew last."""
         trouble: Exception | None = self._store.trouble
         try:
             if trouble is None:
@@ -40,6 +40,7 @@ class Freshness:
             trouble = error
         if isinstance(trouble, DivergedError):
             raise DivergedError(str(trouble))
+        return trouble is None
 
     def _ask(self) -> None:
         loop, waiting, self._next = asyncio.get_running_loop(), self._next, []

@@ -15,6 +15,9 @@ from kg.ledger.horizon import Horizon
 
 FORMAT_VERSION = 1
 SCHEMA = Path(__file__).with_name("schema.sql")
+HEAD = "SELECT coalesce(max(sequence), 0) FROM log"
+LAST_TIME = """SELECT max(time) FROM (SELECT time FROM definitions UNION ALL
+    SELECT time FROM log WHERE sequence = (SELECT max(sequence) FROM log)) AS times"""
 
 
 class DivergedError(UnavailableError):
@@ -53,7 +56,8 @@ class Database(ABC):
     def rows(self, sql: str, *parameters: object) -> list[Any]: ...
 
     @abstractmethod
-    def stream(self, sql: str, *parameters: object) -> Iterator[Any]: ...
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        """For a query with no LIMIT."""
 
     @abstractmethod
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
@@ -76,6 +80,10 @@ class Database(ABC):
 
     @abstractmethod
     def roll_back(self) -> None: ...
+
+    def note_logged(self, head: int) -> None:
+        """Tells where this transaction has brought the log, so that it need not be asked."""
+        return
 
     def catch_up(self) -> None:
         """Learns of what other processes have committed."""
@@ -128,9 +136,6 @@ class Database(ABC):
         So no moment falls inside a commit, and a clock that steps back reorders nothing.
         """
         if self._commit_time is None:
-            [(last,)] = self.rows(
-                """SELECT max(time) FROM (SELECT time FROM definitions UNION ALL
-                SELECT time FROM log WHERE sequence = (SELECT max(sequence) FROM log)) AS times"""
-            )
+            [(last,)] = self.rows(LAST_TIME)
             self._commit_time = max(proposed, last or 0)
         return self._commit_time

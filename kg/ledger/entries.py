@@ -82,6 +82,8 @@ def write_changes(database: Database, numbered: Sequence[tuple[int, Change]]) ->
         "INSERT INTO log VALUES (?, ?, ?, ?)",
         ((n, time, c.after.id, c.kind.value) for n, c in numbered),
     )
+    if numbered:
+        database.note_logged(numbered[-1][0])
     replaced = [(c.after.id,) for _, c in numbered if c.before]
     run(
         f"INSERT INTO versions ({COLUMNS}, sequence) "

@@ -8,7 +8,7 @@ import orjson
 
 from kg.errors import NotFoundError
 from kg.ledger.audit import Audit
-from kg.ledger.database import Database
+from kg.ledger.database import HEAD, Database
 from kg.ledger.definitions import Definitions
 from kg.ledger.entries import Entry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
@@ -142,7 +142,7 @@ class Ledger:
     @property
     def head(self) -> int:
         """The sequence number of the last change."""
-        return int(self._db.rows("SELECT coalesce(max(sequence), 0) FROM log")[0][0])
+        return int(self._db.rows(HEAD)[0][0])
 
     def changed_ids(self, after: int, through: int) -> list[str]:
         """Of entities, and not of edges."""

@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakSet
 
 from kg.errors import UnavailableError
-from kg.ledger.database import FORMAT_VERSION, SCHEMA, Database
+from kg.ledger.database import FORMAT_VERSION, HEAD, SCHEMA, Database
 from kg.model import identity
 
 _CURES = {
@@ -51,7 +51,7 @@ class Sqlite(Database):
         except BaseException:
             self.close()
             raise
-        self.horizon.advance(self.rows("SELECT coalesce(max(sequence), 0) FROM log")[0][0])
+        self.horizon.advance(self.rows(HEAD)[0][0])
         del self._thread.connection
 
     def _connect(self) -> _Connection:

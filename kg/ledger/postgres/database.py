@@ -7,14 +7,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from kg.errors import CatagraphError, UnavailableError, UsageError
-from kg.ledger.database import Database, DivergedError
+from kg.ledger.database import HEAD, LAST_TIME, Database, DivergedError
 from kg.ledger.postgres import commits, tables
 from kg.ledger.postgres.commits import Commit
 from kg.ledger.postgres.connection import PATIENCE, Connection, DatabaseError, Statement, statement
 from kg.ledger.postgres.dialect import translated
 from kg.ledger.postgres.memo import Memo
 from kg.ledger.postgres.pool import Pool
-from kg.ledger.postgres.transaction import DoubtError, Transaction
+from kg.ledger.postgres.transaction import ROWS_AT_A_TIME, DoubtError, Transaction
 from kg.ledger.postgres.turn import SharedTurn
 
 _CURES = {
@@ -106,12 +106,19 @@ class Postgres(Database):
                 statements = ((known, each) for each in itertools.chain([row], remaining))
                 self._writing(known.writes).write(statements)
 
+    def note_logged(self, head: int) -> None:
+        self._memo.keep(translated(HEAD), (), [(head,)])
+        self._memo.keep(translated(LAST_TIME), (), [(self._commit_time,)])
+
     def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
         with self._reporting():
             statements = commits.BEGIN, statement(sql, *parameters), commits.COMMIT
             return self._pool.ask(*statements, timeout=PATIENCE)
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        if len(few := self.rows(f"{sql} LIMIT {ROWS_AT_A_TIME}", *parameters)) < ROWS_AT_A_TIME:
+            yield from few
+            return
         transaction = self._thread.transaction or Transaction(self._pool)
         is_own = transaction is not self._thread.transaction
         try:

@@ -21,7 +21,7 @@ _MOST_UNSENT = MEBIBYTE
 _MOST_KEPT = 16 * MEBIBYTE
 """A transaction that has written more is not run again."""
 _WEIGHT_OF_A_STATEMENT = 300
-_ROWS_AT_A_TIME = 256
+ROWS_AT_A_TIME = 256
 _READING = statement("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 """Writes are in one order, so any snapshot of them is serializable."""
 _TAKEN = ("23502", "23505")
@@ -89,11 +89,11 @@ class Transaction:
         number = next(n for n in itertools.count() if n not in self._cursors)
         sql, parameters = query
         declaring = replace(sql, text=b"DECLARE c%d CURSOR FOR %b" % (number, sql.text))
-        fetching = statement(f"FETCH {_ROWS_AT_A_TIME} c{number}")
+        fetching = statement(f"FETCH {ROWS_AT_A_TIME} c{number}")
         rows = self.ask((declaring, parameters), fetching)
         self._cursors.add(number)
         yield from rows
-        while len(rows) == _ROWS_AT_A_TIME:
+        while len(rows) == ROWS_AT_A_TIME:
             yield from (rows := self.ask(fetching))
         self.ask(statement(f"CLOSE c{number}"))
         self._cursors.remove(number)
