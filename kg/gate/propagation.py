@@ -38,7 +38,7 @@ def propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
     """Restates derived tags after these changes. Returns the ids whose statements that changed."""
     if not any(map(_may_matter, changes)):
         return []
-    stored = draft.ledger.listing.every(Selection("classification", having="propagates"))
+    stored = draft.ledger.listing.few(Selection("classification", having="propagates"))
     changed = (change.after for change in changes if change.after.type.name == "classification")
     is_used = any(each.document.get("propagates") for each in (*stored, *changed))
     return _Flow(draft, changes).run() if is_used else []

@@ -6,7 +6,7 @@ of texts is passed as JSON, and read with `json_each(?)`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -65,6 +65,14 @@ class Database(ABC):
     def run(self, sql: str, *parameters: object) -> None:
         """A write, inside a transaction. It may be sent only with the next read or the commit."""
         self.rows(sql, *parameters)
+
+    def rows_about(self, subject: str, sql: str, *parameters: object) -> list[Any]:
+        """A read of the entities or statements that have one id, full name or type."""
+        return self.rows(sql, *parameters)
+
+    def writing_about(self, subjects: Iterable[str]) -> AbstractContextManager[None]:
+        """Promises that the writes in the block change no `rows_about` any other subject."""
+        return nullcontext()
 
     @abstractmethod
     def rows_aside(self, sql: str, *parameters: object) -> list[Any]:

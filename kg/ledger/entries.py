@@ -1,6 +1,6 @@
 """What one write adds to the ledger, and the rows that it becomes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -32,6 +32,13 @@ class Entry:
     aliases: Mapping[Alias, bool]
     identities: IdentityChanges = field(default_factory=IdentityChanges)
     results: Mapping[str, Mapping[int, Result]] = field(default_factory=dict)
+
+    def subjects(self) -> Iterator[str]:
+        """The ids, full names and types of all that it changes, before and after."""
+        for change in self.changes:
+            for entity in filter(None, (change.before, change.after)):
+                yield from (entity.id, entity.full_name, entity.type.name)
+        yield from (entity_id for entity_id, _, _ in self.statements)
 
 
 def write_statements(database: Database, entry: Entry) -> None:

@@ -163,7 +163,7 @@ class Ledger:
         return faults + [f"the {each} has lost its container" for each in orphans]
 
     def entity(self, entity_id: str) -> Entity | None:
-        rows = self._db.rows(f"{_ENTITIES} WHERE id = ?", entity_id)
+        rows = self._db.rows_about(entity_id, f"{_ENTITIES} WHERE id = ?", entity_id)
         return self._to_entity(rows[0]) if rows else None
 
     def with_statements(self, ids: Sequence[str]) -> dict[str, tuple[bool, dict[Key, bytes]]]:
@@ -186,7 +186,8 @@ class Ledger:
 
     def named(self, full_name: str) -> list[Entity]:
         """The entities of any type whose current name this is."""
-        return self._entities("WHERE full_name = ? ORDER BY type", full_name)
+        sql = f"{_ENTITIES} WHERE full_name = ? ORDER BY type"
+        return [*map(self._to_entity, self._db.rows_about(full_name, sql, full_name))]
 
     def ending_like(self, name: str) -> list[Entity]:
         return self._entities("WHERE last_word = ?", names.last_word(name))
@@ -282,8 +283,8 @@ class Ledger:
                 orjson.loads(changed),
                 orjson.loads(given),
             )
-            for source, part, body, partial, retired, since, changed, given in self._db.rows(
-                f"{sql} WHERE id = ? ORDER BY source, part", entity_id
+            for source, part, body, partial, retired, since, changed, given in self._db.rows_about(
+                entity_id, f"{sql} WHERE id = ? ORDER BY source, part", entity_id
             )
         ]
 
@@ -331,8 +332,9 @@ class Ledger:
         numbered = list(zip(sequences, entry.changes, strict=True))
         erased = {n: c.after for n, c in numbered if c.erased}
         erasure = Erasure(self._db, self.model, erased) if erased else None
-        write_changes(self._db, numbered)
-        write_statements(self._db, entry)
+        with self._db.writing_about(entry.subjects()):
+            write_changes(self._db, numbered)
+            write_statements(self._db, entry)
         for source in {key[1] for key, statement in entry.statements.items() if statement}:
             self.sources.note_start(source, now())
         sources = {source for _, source, _ in entry.statements}

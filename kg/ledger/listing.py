@@ -55,7 +55,13 @@ class Listing:
     def has_any(self, type_name: str) -> bool:
         """Live or deleted."""
         sql = "SELECT 1 FROM entities WHERE full_name IS NOT NULL AND type = ? LIMIT 1"
-        return bool(self._db.rows(sql, type_name))
+        return bool(self._db.rows_about(type_name, sql, type_name))
+
+    def few(self, selection: Selection) -> list[Entity]:
+        """In no order. For a small selection that write after write asks for."""
+        where, values = selection.as_sql()
+        sql = f"SELECT {COLUMNS} FROM entities WHERE {where}"
+        return [*map(self._to_entity, self._db.rows_about(selection.type, sql, *values))]
 
     def inside(
         self, parent_id: str, types: Collection[str], offset: int, limit: int

@@ -4,6 +4,7 @@ import select
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -64,6 +65,7 @@ class Connection:
         self._opened, self._pq, self._is_there = opened, opened.pgconn, is_there
         self._rows = Transformer(opened)
         self._prepared: dict[bytes, bytes] = {}
+        self._unread: list[list[bytes]] = []
         self._using = threading.RLock()
         self._last_use = time.monotonic()
         self._pq.enter_pipeline_mode()
@@ -94,6 +96,18 @@ class Connection:
             self._rows.set_pgresult(results)
             return self._rows.load_rows(0, results.ntuples, tuple)
 
+    def tell(self, told: Statement) -> None:
+        """Its answer is read with the next ones. If it cannot be sent at once, this closes."""
+        with self._using:
+            is_sent = False
+            try:
+                with suppress(psycopg.Error):
+                    self._unread.append(self._send([told]))
+                    is_sent = not self._pq.flush()
+            finally:
+                if not is_sent:
+                    self.close()
+
     def keep_awake(self, every: float) -> None:
         """The database ends a transaction that has been silent for long."""
         if time.monotonic() - self._last_use > every and self._using.acquire(blocking=False):
@@ -107,11 +121,18 @@ class Connection:
     def _exchange(
         self, statements: Sequence[Statement], timeout: float | None
     ) -> PGresult | DatabaseError | None:
-        pq, sent = self._pq, self._send(statements)
+        while self._unread:
+            if isinstance(failure := self._receive(self._unread.pop(0), PATIENCE), DatabaseError):
+                self.close()  # It may still be inside a transaction.
+                return DatabaseError(str(failure))
+        sent = self._send(statements)
+        while self._pq.flush():
+            self._wait(select.POLLIN | select.POLLOUT, timeout)
+        return self._receive(sent, timeout)
+
+    def _receive(self, sent: list[bytes], timeout: float | None) -> PGresult | DatabaseError | None:
         last: PGresult | None = None
         failure: DatabaseError | None = None
-        while pq.flush():
-            self._wait(select.POLLIN | select.POLLOUT, timeout)
         for preparing in sent:
             result = self._result(timeout)
             if result.status == ExecStatus.TUPLES_OK:

@@ -29,6 +29,7 @@ _NOT_IN_TIME, _TOO_LONG = "55P03", "54000"
 
 class _Thread(threading.local):
     transaction: Transaction | None = None
+    subjects: set[str] | None = None
 
 
 class Postgres(Database):
@@ -70,20 +71,31 @@ class Postgres(Database):
         return UnavailableError(f"Cannot use {self.subject}: {error}. {cure}")
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
+        return self.rows_about(None, sql, *parameters)
+
+    def rows_about(self, subject: str | None, sql: str, *parameters: object) -> list[Any]:
         known, transaction = translated(sql), self._thread.transaction
         if known.writes:
             return self._write((known, parameters))
         has_memo = self.turn.is_mine and (transaction is None or transaction.is_writing)
         has_memo = has_memo and self.clock not in sql
-        if has_memo and (found := self._memo.recall(known, parameters)) is not None:
+        if has_memo and (found := self._memo.recall(known, parameters, subject)) is not None:
             return found
         try:
             found = (transaction or self._pool).ask((known, parameters))
         except DatabaseError as error:
             raise self._reported(error) from error
         if has_memo:
-            self._memo.keep(known, parameters, found)
+            self._memo.keep(known, parameters, found, subject)
         return found
+
+    @contextmanager
+    def writing_about(self, subjects: Iterable[str]) -> Iterator[None]:
+        self._thread.subjects = set(subjects)
+        try:
+            yield
+        finally:
+            self._thread.subjects = None
 
     def _write(self, write: Statement) -> list[Any]:
         transaction = self._writing(write[0].writes)
@@ -96,7 +108,7 @@ class Postgres(Database):
     def _writing(self, table: str | None) -> Transaction:
         transaction = self._thread.transaction
         assert table and transaction and transaction.is_writing, "a write needs a transaction"
-        self._memo.forget(table)
+        self._memo.forget(table, self._thread.subjects)
         return transaction
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:

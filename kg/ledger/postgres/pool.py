@@ -103,6 +103,13 @@ class Pool:
         finally:
             self.give_back(connection)
 
+    def let_go(self, connection: Connection) -> None:
+        """As `undo`, but it does not wait to hear that this is done."""
+        try:
+            connection.tell(ROLLBACK)
+        finally:
+            self.give_back(connection)
+
     def begin(
         self, *statements: Statement, timeout: float | None = None
     ) -> tuple[Connection, list[Any]]:

@@ -50,7 +50,7 @@ class SharedTurn:
         try:
             if not self._depth and (connection := self._connection):
                 self._holder = self._connection = None
-                self._pool.undo(connection)
+                self._pool.let_go(connection)
         finally:
             self._among_threads.release()
 
