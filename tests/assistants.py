@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 from anyio.from_thread import start_blocking_portal
 
+from tests.ledgers import environment_of
 from tests.servers import CATAGRAPH
 
 
@@ -46,6 +47,8 @@ def over_stdio(*flags, mode="auto", **environment):
     from mcp import Client, StdioServerParameters, stdio_client
 
     arguments = ["mcp", *map(str, flags)]
+    if "--data" in flags:
+        environment |= environment_of(flags[flags.index("--data") + 1])
     started = StdioServerParameters(command=str(CATAGRAPH), args=arguments, env=environment)
     return _entered(Client(stdio_client(started, sys.__stderr__), mode=mode))
 

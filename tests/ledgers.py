@@ -4,6 +4,7 @@ import itertools
 import os
 from pathlib import Path
 
+import psycopg
 import pytest
 
 import kg.store
@@ -41,8 +42,27 @@ def environment_of(folder):
     return {"CATAGRAPH_LEDGER": url} if (url := url_of(folder)) else {}
 
 
+def opening(folder, **options):
+    """Python, for a process that has imported `kg`."""
+    return f"kg.Catalog.open({str(folder)!r}, ledger={url_of(folder)!r}, **{options})"
+
+
 def ledger_in(folder):
     return Ledger(url_of(folder) or folder / LEDGER_FILE)
+
+
+def ledger_bytes(folder):
+    """All of SQLite's files, or every row in PostgreSQL."""
+    if not url_of(folder):
+        files = list(folder.glob(f"{LEDGER_FILE}*"))
+        assert files
+        return b"".join(path.read_bytes() for path in files)
+    with psycopg.connect(url_of(folder)) as database:
+        tables = database.execute(
+            "SELECT tablename FROM pg_tables WHERE schemaname = current_schema"
+        )
+        rows = (row for (name,) in tables.fetchall() for row in database.execute(f"TABLE {name}"))
+        return b" ".join(v if isinstance(v, bytes) else str(v).encode() for r in rows for v in r)
 
 
 def pytest_addoption(parser):

@@ -16,6 +16,7 @@ import pytest
 
 from kg import Catalog, UnavailableError
 from tests.builders import ROOT, SHOP, edge, json_lines, load, reached, table, triples
+from tests.ledgers import environment_of, opening, url_of
 
 WRITER = """
 import itertools, sys
@@ -25,7 +26,7 @@ from tests.builders import edge, table
 
 ingestion.BATCH_RECORDS = 7
 print("ready", flush=True)
-with Catalog.open(sys.argv[1]) as catalog:
+with Catalog.open(sys.argv[1], ledger=sys.argv[3] or None) as catalog:
     for turn in itertools.count(int(sys.argv[2])):
         tables = [table(f"t{n}", "x", f"c{turn}", description=str(turn)) for n in range(20)]
         edges = [edge(f"t{n}", f"t{(n + turn) % 20}", {"x": [f"c{turn}"]}) for n in range(20)]
@@ -44,6 +45,7 @@ def test_kill_9_loses_no_acknowledged_write(tmp_path, kills):
         folder = tmp_path / str(attempt // 8)
         acknowledged = acknowledged if attempt % 8 else []
         command = [sys.executable, "-c", WRITER, str(folder), str(1000 * attempt + 1)]
+        command.append(url_of(folder) or "")
         with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as writer:
             assert writer.stdout.readline() == "ready\n"
             # The first kill of a folder lands while the store is being made.
@@ -62,12 +64,14 @@ def test_kill_9_loses_no_acknowledged_write(tmp_path, kills):
 
 def command(folder, *arguments, **options):
     program = [sys.executable, "-c", "from api.cli.app import main; main()", "--data", folder]
+    options["env"] = os.environ | environment_of(folder)
     return subprocess.run(
         [*program, *arguments], cwd=ROOT, capture_output=True, text=True, **options
     )
 
 
 @pytest.mark.parametrize("room", [0, 30_000, 300_000, 1_500_000])
+@pytest.mark.sqlite
 def test_a_disk_that_takes_no_more_is_a_clear_error(tmp_path, room):
     """A limit on the size of files fails writes as a full disk does, and needs no privilege."""
     folder = tmp_path / "store"
@@ -93,11 +97,9 @@ def test_a_second_process_is_told_who_holds_the_store(tmp_path):
 
 
 def test_a_second_process_waits_for_a_short_piece_of_work(tmp_path):
-    script = "import sys; from kg import Catalog; print(flush=True); Catalog.open(sys.argv[1], wait=60).close()"
+    script = f"import kg; print(flush=True); {opening(tmp_path, wait=60)}.close()"
     with Catalog.open(tmp_path):
-        waiting = subprocess.Popen(
-            [sys.executable, "-c", script, tmp_path], cwd=ROOT, stdout=subprocess.PIPE
-        )
+        waiting = subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, stdout=subprocess.PIPE)
         waiting.stdout.readline()
         time.sleep(0.2)
         assert waiting.poll() is None
@@ -112,6 +114,7 @@ def folder(tmp_path):
     return tmp_path / "store"
 
 
+@pytest.mark.sqlite
 def test_a_newer_format_is_refused_untouched(folder):
     with contextlib.closing(sqlite3.connect(folder / "ledger.sqlite")) as database:
         assert database.execute("PRAGMA user_version").fetchone() == (1,)
@@ -122,6 +125,7 @@ def test_a_newer_format_is_refused_untouched(folder):
     assert (folder / "ledger.sqlite").read_bytes() == before
 
 
+@pytest.mark.sqlite
 def test_a_damaged_ledger_is_a_clear_error(folder):
     (folder / "ledger.sqlite").write_bytes(b"not a database" * 100)
     with pytest.raises(UnavailableError, match="damaged"):

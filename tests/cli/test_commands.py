@@ -12,6 +12,7 @@ import pytest
 from api.cli.app import app
 from kg.model import names
 from tests.builders import EVERYTHING, ROOT, SHOP, edge, entity, json_lines, table
+from tests.ledgers import environment_of
 
 HARD_NAMES = [
     "a.b",
@@ -188,7 +189,9 @@ def test_the_demo_shows_the_whole_idea_and_keeps_nothing(cli, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def run(script, *arguments, **options):
+def run(script, *arguments, env=os.environ, **options):
+    if "--data" in arguments:
+        options["env"] = env | environment_of(arguments[arguments.index("--data") + 1])
     return subprocess.run([sys.executable, "-c", script, *map(str, arguments)], cwd=ROOT, **options)
 
 

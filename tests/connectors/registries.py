@@ -5,9 +5,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from kg.folder import LEDGER_FILE
 from kg.formats.subjects import DOSSIER
-from kg.ledger.ledger import Ledger
+from tests.ledgers import ledger_in
 
 
 def avro(name, *strings, **typed):
@@ -86,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 def kept(folder, name):
     """What the catalog keeps of a crawled subject, for `check`."""
-    ledger = Ledger(folder / LEDGER_FILE)
+    ledger = ledger_in(folder)
     try:
         found = ledger.identities.dossiers(DOSSIER + name).values()
         return next((each["subject"] for each in found), None)

@@ -18,6 +18,7 @@ from tests.builders import (
     shared,
     upstream,
 )
+from tests.ledgers import ledger_bytes
 
 FILES = [
     "airflow_bigquery_gcs.jsonl",
@@ -258,7 +259,7 @@ def test_a_password_in_a_namespace_and_a_jobs_configuration_are_not_kept(tmp_pat
         )
         assert live(catalog) == ["postgres.db.public.a", "postgres.db.public.b"]
     assert "1 spark_properties" in report.warnings[0].message
-    assert b"hunter2" not in (tmp_path / "ledger.sqlite").read_bytes()
+    assert b"hunter2" not in ledger_bytes(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import pytest
 
 from kg import Catalog, ExpiredError, MetadataWarning, NotFoundError, UsageError
-from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import Sqlite
 from kg.model import clock as real_clock
 from kg.writing import retention
@@ -25,6 +24,7 @@ from tests.builders import (
     upstream,
     urn,
 )
+from tests.ledgers import ledger_bytes, ledger_in
 
 DAY = 86_400
 START = 1_700_000_000
@@ -63,7 +63,7 @@ def expire(catalog, kind, limit):
 
 
 def in_ledger(folder, text):
-    return any(text in path.read_bytes() for path in folder.glob("ledger.sqlite*"))
+    return text in ledger_bytes(folder)
 
 
 def test_history_is_kept_unless_a_limit_is_set(catalog, clock):
@@ -104,7 +104,7 @@ def test_every_state_and_event_since_the_floor_is_as_it_was(tmp_path, clock, see
                 catalog.edit(chosen, description=f"At {step}.")
             else:
                 catalog.delete(chosen) if roll < 0.75 else catalog.rename(chosen, f"n{step}")
-        events, ledger = catalog.events(limit=1000).events, Ledger(tmp_path / "ledger.sqlite")
+        events, ledger = catalog.events(limit=1000).events, ledger_in(tmp_path)
         every = {each.id for each in events}
 
         def states(first):

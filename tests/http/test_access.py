@@ -11,6 +11,7 @@ from api.web import table as web
 from kg import DeniedError
 from kg.ledger.ledger import Ledger
 from kg.model.model import BUILT_IN
+from tests.ledgers import ledger_bytes
 from tests.servers import Server
 
 PASSWORD = "hunter2-secret"
@@ -81,7 +82,7 @@ def test_a_token_is_stored_hashed_and_ends_by_expiry_or_revocation(server, cli):
     cli("token", "revoke", "job", "--data", server.folder)
     assert "revoked" in lasting.fails(401, "GET", "/api/kg/sources")
     server.http.fails(401, "GET", "/api/kg/sources")
-    stored = b"".join(path.read_bytes() for path in server.folder.glob("ledger.sqlite*"))
+    stored = ledger_bytes(server.folder)
     assert made["id"].encode() in stored and made["token"].encode() not in stored
     assert made["token"] not in server.log_text + json.dumps(
         server.owner().ok("GET", "/api/kg/tokens")

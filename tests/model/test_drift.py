@@ -12,7 +12,6 @@ from rdflib.namespace import RDFS, SKOS
 
 from kg import Catalog
 from kg.gate.schema import violations
-from kg.ledger.ledger import Ledger
 from kg.model import expansion, files
 from kg.model.documents import places
 from kg.model.expansion import expand, nodes
@@ -20,6 +19,7 @@ from kg.model.model import BUILT_IN
 from kg.model.structure import Kind
 from kg.model.vocabulary import PREFIXES, RDF_TYPE, term
 from tests.builders import EVERYTHING, load
+from tests.ledgers import ledger_in
 
 ONTOLOGY = rdflib.Graph().parse(data=BUILT_IN.turtle("ontology"), format="turtle")
 DEFINED = {str(subject) for subject in ONTOLOGY.subjects()}
@@ -32,7 +32,7 @@ def everything(tmp_path_factory):
     folder = tmp_path_factory.mktemp("everything")
     with Catalog.open(folder) as catalog:
         assert load(catalog, EVERYTHING).warnings == []
-    ledger = Ledger(folder / "ledger.sqlite")
+    ledger = ledger_in(folder)
     yield list(ledger.live_entities())
     ledger.close()
 

@@ -26,6 +26,7 @@ from tests.builders import (
     reached,
     table,
 )
+from tests.ledgers import opening
 
 TABLES = "SELECT ?n { [] a om:Table ; rdfs:label ?n } ORDER BY ?n"
 
@@ -211,12 +212,13 @@ def test_a_write_between_the_fork_and_the_snapshot_is_accounted_for(catalog, the
 def test_a_fork_holds_what_a_killed_process_had_not_flushed(tmp_path):
     with Catalog.open(tmp_path) as catalog:
         chain(catalog)
-    script = "import kg, os, sys; (c := kg.Catalog.open(sys.argv[1])).delete('c'); os._exit(0)"
-    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+    script = f"import kg, os; (c := {opening(tmp_path)}).delete('c'); os._exit(0)"
+    subprocess.run([sys.executable, "-c", script], check=True)
     with Catalog.open(tmp_path) as catalog:
         assert tables(catalog, "now") == ["a", "b"]
 
 
+@pytest.mark.sqlite
 def test_the_work_follows_the_changes_and_not_the_catalogs_size(tmp_path, clock, monkeypatch):
     connect, ticks = sqlite3.connect, []
 

@@ -8,7 +8,6 @@ import pytest
 
 from kg import Catalog, NotFoundError, UsageError
 from kg.graph import library
-from kg.ledger.ledger import Ledger
 from kg.model.actors import keeper
 from kg.model.clock import now
 from kg.model.quality import Result
@@ -28,6 +27,7 @@ from tests.builders import (
     refusals,
     table,
 )
+from tests.ledgers import ledger_in
 from tests.writing.test_identity_histories import correct, told
 
 
@@ -132,7 +132,7 @@ def test_a_refused_write_stores_no_result(catalog):
 
 
 def test_results_expire_but_for_the_latest_and_are_erased_with_their_asset(tmp_path):
-    with Catalog.open(tmp_path) as catalog, closing(Ledger(tmp_path / "ledger.sqlite")) as ledger:
+    with Catalog.open(tmp_path) as catalog, closing(ledger_in(tmp_path)) as ledger:
         load(catalog, table("a"))
         old = run(catalog, 5, "Failed", "old").entity.id
         for time in (10, 20, 30, 40, 50):

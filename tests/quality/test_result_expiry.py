@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from kg.ledger.ledger import Ledger
 from kg.model.quality import Result
 
@@ -17,6 +19,7 @@ def test_all_but_the_latest_expire_in_whatever_order_they_came():
         assert [each.timestamp for each in ledger.results.of("case", 100)] == [70]
 
 
+@pytest.mark.sqlite
 def test_a_sweep_does_not_read_the_old_results_that_stay(monkeypatch):
     connect, ticks = sqlite3.connect, []
 

@@ -1,7 +1,6 @@
 """Signing in by token, and what a cookie may then do."""
 
 import re
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -12,12 +11,14 @@ from api.http.browsers.visits import Visit, local
 from api.http.settings import Settings
 from api.http.table import all_routes
 from api.web import table as web
-from kg.ledger.ledger import Ledger
+from kg.folder import LEDGER_FILE
+from kg.ledger.ledger import Ledger, open_database
 from kg.ledger.sessions import Session
 from kg.model.actors import keeper
 from kg.model.clock import now
 from kg.model.model import BUILT_IN
 from tests.http.test_access import example
+from tests.ledgers import ledger_bytes, url_of
 from tests.servers import Server, eventually
 from tests.web.visitors import Visitor, audited, form_token, notice
 
@@ -38,8 +39,8 @@ def signed_in(server, name, role="reader", **more):
 
 
 def rows(server, name):
-    with closing(sqlite3.connect(server.folder / "ledger.sqlite")) as ledger:
-        return ledger.execute("SELECT * FROM sessions WHERE name = ?", [name]).fetchall()
+    with closing(open_database(url_of(server.folder) or server.folder / LEDGER_FILE)) as database:
+        return database.rows("SELECT * FROM sessions WHERE name = ?", name)
 
 
 def test_a_stranger_is_led_to_sign_in_and_back_and_only_a_failure_is_a_denial(server):
@@ -55,7 +56,7 @@ def test_a_stranger_is_led_to_sign_in_and_back_and_only_a_failure_is_a_denial(se
     [denial], [start] = audited(server, "denied"), audited(server, "session")
     assert denial["detail"] == "401 for a sign-in by token, from 127.0.0.1"
     assert (start["action"], start["actor"], start["protocol"]) == ("session.started", "ada", "web")
-    stored = b"".join(path.read_bytes() for path in server.folder.glob("ledger.sqlite*"))
+    stored = ledger_bytes(server.folder)
     for secret in (token, *visitor.cookies.values()):
         assert secret.encode() not in stored and secret not in server.log_text
 

@@ -1,6 +1,7 @@
 """The short ways that a large ingestion takes give what the long way gives."""
 
 import enum
+import os
 import random
 import shutil
 import signal
@@ -20,6 +21,7 @@ from kg.gate import plain_edges
 from kg.graph import projection, steps
 from kg.writing import ingestion, repetition
 from tests.builders import ROOT, counts, edge, entity, exported, json_lines, load, table, triples
+from tests.ledgers import environment_of
 
 NAMES = ["a", "b", "c", "gone", "old", "nothing", "team:core"]
 DETAILS = [
@@ -199,7 +201,8 @@ def test_kill_9_during_a_bulk_load_leaves_a_catalog_that_can_go_on(tmp_path, kil
     for attempt in range(kills):
         folder = tmp_path / str(attempt)
         Catalog.open(folder).close()
-        with subprocess.Popen([sys.executable, "-c", LOADER, file, folder], cwd=ROOT) as loader:
+        command = [sys.executable, "-c", LOADER, file, folder]
+        with subprocess.Popen(command, cwd=ROOT, env=os.environ | environment_of(folder)) as loader:
             while loader.poll() is None and not any(folder.glob("graph/bulk-*")):
                 time.sleep(0.001)
             time.sleep(rng.uniform(0, 0.3))
@@ -269,6 +272,7 @@ def test_subclasses_of_text_are_text(catalog):
     assert (catalog.get("t")["description"], catalog.sources()[0].name) == ("nightly", "nightly")
 
 
+@pytest.mark.sqlite
 def test_an_older_copy_of_the_ledger_that_goes_on_gets_new_projections(tmp_path):
     def write(name):
         with Catalog.open(tmp_path / "data") as catalog:

@@ -26,6 +26,7 @@ from tests.builders import (
     upstream,
     urn,
 )
+from tests.ledgers import ledger_bytes, url_of
 from tests.servers import eventually
 
 MARK = "qzxjvk"
@@ -33,9 +34,10 @@ NAME, COLUMN, TEXT = f"{MARK}name", f"{MARK}column", f"{MARK}text"
 
 
 def holding(folder):
-    """The top-level files and folders that have the mark."""
+    """The top-level files and folders that have the mark, and `rows` for those of PostgreSQL."""
     files = (Path(place, name) for place, _, names in os.walk(folder) for name in names)
-    return {path.relative_to(folder).parts[0] for path in files if MARK.encode() in _read(path)}
+    found = {path.relative_to(folder).parts[0] for path in files if MARK.encode() in _read(path)}
+    return found | ({"rows"} if url_of(folder) and MARK.encode() in ledger_bytes(folder) else set())
 
 
 def _read(path):
@@ -207,7 +209,7 @@ def test_only_the_graphs_files_keep_anything_and_only_until_a_rebuild(tmp_path, 
     with Catalog.open(tmp_path) as catalog:
         ref = arrive(catalog)
         catalog.search(MARK)
-        assert "ledger.sqlite-wal" in holding(tmp_path)
+        assert holding(tmp_path) & {"ledger.sqlite-wal", "rows"}
         catalog.delete(ref, hard=True, recursive=True)
         assert holding(tmp_path) <= {"graph"}
         assert catalog.search(MARK).total == 0
@@ -323,6 +325,7 @@ def test_a_server_purges_its_files_by_itself(server):
         assert holding(server.folder) == set()
 
 
+@pytest.mark.sqlite
 def test_a_rebuild_clears_the_copies_that_sqlite_left_when_it_moved_rows(tmp_path):
     with Catalog.open(tmp_path) as catalog:
         load(catalog, table(NAME))

@@ -10,10 +10,10 @@ import rdflib
 from kg import CatagraphError, Catalog
 from kg.gate.derivation import derive
 from kg.gate.draft import Cause, Draft
-from kg.ledger.ledger import Ledger
 from kg.model.model import BUILT_IN
 from kg.writing import ingestion
 from tests.builders import counts, edge, entity, exported, load, table, triples
+from tests.ledgers import ledger_in
 
 TABLES = [f"wh.db.{schema}.{name}" for schema in "pq" for name in "ab"]
 TEAMS = ["x", "y"]
@@ -80,7 +80,7 @@ def test_a_random_history_leaves_a_sound_catalog(tmp_path, monkeypatch, seed):
         load(copy, tmp_path / "all.jsonld")
         assert triples(copy) == triples(catalog)
         assert counts(load(copy, tmp_path / "all.jsonld"))[:2] == (0, 0)
-    with contextlib.closing(Ledger(tmp_path / "ledger.sqlite")) as ledger:
+    with contextlib.closing(ledger_in(tmp_path)) as ledger:
         draft = Draft(ledger)
         for entity_id in ledger.changed_ids(0, ledger.head):
             if (stored := ledger.entity(entity_id)) and not stored.deleted:

@@ -23,6 +23,7 @@ from tests.builders import (
     upstream,
     urn,
 )
+from tests.ledgers import ledger_bytes
 
 OTHER = "postgres://other:5432"
 
@@ -293,7 +294,7 @@ def test_a_hard_deletion_erases_what_was_merged_too(tmp_path):
         assert catalog.verify().problems == []
         with pytest.raises(NotFoundError):
             catalog.get(first, deleted=True)
-    assert b"top-secret" not in (tmp_path / "ledger.sqlite").read_bytes()
+    assert b"top-secret" not in ledger_bytes(tmp_path)
 
 
 def test_merging_services_merges_what_they_hold(catalog):

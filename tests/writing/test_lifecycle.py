@@ -2,6 +2,7 @@ import pytest
 
 from kg import Catalog, NotFoundError, RefusedError, UsageError
 from tests.builders import counts, edge, entity, load, names, reached, table, triples
+from tests.ledgers import ledger_bytes
 
 RECORDS = [
     entity("team", "core"),
@@ -136,7 +137,7 @@ def test_a_hard_delete_leaves_nothing_in_the_ledger(tmp_path):
         with pytest.raises(NotFoundError):
             catalog.history("wh.db.public.a")
         assert catalog.verify().consistent
-    assert b"erase-me" not in (tmp_path / "ledger.sqlite").read_bytes()
+    assert b"erase-me" not in ledger_bytes(tmp_path)
 
 
 def test_history_tells_what_changed_and_who_changed_it(loaded):
