@@ -46,12 +46,12 @@ class Client(httpx.Client):
 
 
 class Server:
-    def __init__(self, folder, *flags, verify=False, **environment):
+    def __init__(self, folder, *flags, verify=False, program=(CATAGRAPH,), **environment):
         self.folder, self._verify = folder, verify
         self._log = folder.with_name(f"{folder.name}.log")
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [CATAGRAPH, "serve", "--data", folder, "--port", "0", *map(str, flags)],
+                [*program, "serve", "--data", folder, "--port", "0", *map(str, flags)],
                 stderr=log,
                 env=os.environ | environment,
             )

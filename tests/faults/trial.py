@@ -1,0 +1,27 @@
+"""One run: a cluster, a workload on it and a nemesis against it, and then the checker."""
+
+from tests.faults.calls import KINDS
+from tests.faults.checker import Demands, check
+from tests.faults.cluster import Cluster
+from tests.faults.history import History
+from tests.faults.nemesis import Nemesis
+from tests.faults.workload import Workload
+
+
+def run(folder, faults, *, seed, seconds=0, patience=90, **setup):
+    """The history, and what it breaks. `patience` is the seconds that a recovery may take."""
+    history = History()
+    with Cluster(folder, **setup) as cluster, Workload(cluster.nodes, history, seed) as workload:
+        Nemesis(cluster, workload, history, seed, patience).run(faults, seconds)
+        workload.finish(patience)
+    history.troubles += [trouble for node in cluster.nodes for trouble in node.troubles]
+    kinds = tuple(kind.name for kind in KINDS)
+    ways = tuple(sorted({way.name for kind in KINDS for way in kind.ways}))
+    return history, check(history, Demands(faults, kinds, ways))
+
+
+def describe(breaches, most=5):
+    return "\n".join(
+        f"{name}: {len(found)}" + "".join(f"\n  {breach}" for breach in found[:most])
+        for name, found in breaches.items()
+    )
