@@ -1,7 +1,6 @@
 """Reads and writes on PostgreSQL, beside bare FastAPI routes on the same database."""
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -58,7 +57,7 @@ def _timed(kinds: dict, clients: list[serving.Client], calls: int) -> dict[str, 
 
 def measure(folder: Path, postgres: Postgres, tables: int, calls: int) -> tuple[dict, dict]:
     """Milliseconds of calls, and seconds of the load and of a new node's start."""
-    os.environ["CATAGRAPH_LEDGER"] = url = postgres.database()
+    url = postgres.database()
     (folder / "first").mkdir()
     (folder / "second").mkdir()
     start = time.perf_counter()
@@ -69,7 +68,7 @@ def measure(folder: Path, postgres: Postgres, tables: int, calls: int) -> tuple[
     postgres.execute(url, "VACUUM ANALYZE")
     with ExitStack() as stack:
         ours = serving.Client(
-            stack.enter_context(serving.server(folder / "first", token))[1], token
+            stack.enter_context(serving.server(folder / "first", token, url))[1], token
         )
         document, _ = ours.call(f"GET /api/v1/tables/name/{catalogs.name(1)}")
         bare = stack.enter_context(_bare_server(postgres.database(), tables, document))
@@ -78,7 +77,7 @@ def measure(folder: Path, postgres: Postgres, tables: int, calls: int) -> tuple[
 
         start = time.perf_counter()
         other = serving.Client(
-            stack.enter_context(serving.server(folder / "second", token))[1], token
+            stack.enter_context(serving.server(folder / "second", token, url))[1], token
         )
         serving.catch_up(other)
         seconds["A new node's start"] = time.perf_counter() - start

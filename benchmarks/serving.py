@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import random
 import socket
 import sqlite3
@@ -58,11 +59,12 @@ def running(*command, **streams):
 
 
 @contextmanager
-def server(folder: Path, token: str):
+def server(folder: Path, token: str, ledger: str | None = None):
     """Yields its process and port, and the milliseconds until it had answered a search."""
     start, address = time.perf_counter(), folder / "data" / "server.json"
     command = (CATAGRAPH, "serve", "--data", folder / "data", "--port", "0")
-    with (folder / "log").open("wb") as log, running(*command, stderr=log) as process:
+    env = os.environ | ({"CATAGRAPH_LEDGER": ledger} if ledger else {})
+    with (folder / "log").open("wb") as log, running(*command, stderr=log, env=env) as process:
         while not address.exists():
             assert process.poll() is None, (folder / "log").read_text()
             time.sleep(0.005)

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import __main__ as benchmark
-from benchmarks import catalogs, past, plain_pipeline, registry, report
+from benchmarks import catalogs, cluster, past, plain_pipeline, registry, report
 from kg import Catalog
 
 
@@ -23,6 +23,13 @@ def test_the_registrys_benchmark_prints_its_ratio(capsys):
 def test_the_benchmark_of_the_past_prints_its_ratio(capsys):
     past.main(["--tables", "30", "--changes", "10"])
     assert "of a rebuild" in capsys.readouterr().out
+
+
+def test_the_benchmark_on_postgresql_prints_its_ratios(capsys):
+    cluster.main(["--tables", "10", "--calls", "10"])
+    printed = capsys.readouterr().out
+    assert printed.count("times the bare route") == 4
+    assert "| Patch, on each of two nodes in turn |" in printed
 
 
 def test_the_baseline_stores_the_triples_that_the_catalog_does(tmp_path):

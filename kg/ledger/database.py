@@ -70,6 +70,10 @@ class Database(ABC):
         """A read of the entities or statements that have one id, full name or type."""
         return self.rows(sql, *parameters)
 
+    def note_about(self, subject: str, sql: str, rows: list[Any]) -> None:
+        """Tells what a query with that one parameter would give, so that it need not be asked."""
+        return
+
     def writing_about(self, subjects: Iterable[str]) -> AbstractContextManager[None]:
         """Promises that the writes in the block change no `rows_about` any other subject."""
         return nullcontext()

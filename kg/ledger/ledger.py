@@ -40,6 +40,7 @@ from kg.model.statements import Key, Statement, nameless
 from kg.model.types import LINEAGE
 
 _ENTITIES = f"SELECT {COLUMNS} FROM entities"
+_BY_ID = f"{_ENTITIES} WHERE id = ?"
 
 
 def open_database(place: Path | str | None) -> Database:
@@ -163,7 +164,7 @@ class Ledger:
         return faults + [f"the {each} has lost its container" for each in orphans]
 
     def entity(self, entity_id: str) -> Entity | None:
-        rows = self._db.rows_about(entity_id, f"{_ENTITIES} WHERE id = ?", entity_id)
+        rows = self._db.rows_about(entity_id, _BY_ID, entity_id)
         return self._to_entity(rows[0]) if rows else None
 
     def with_statements(self, ids: Sequence[str]) -> dict[str, tuple[bool, dict[Key, bytes]]]:
@@ -187,7 +188,9 @@ class Ledger:
     def named(self, full_name: str) -> list[Entity]:
         """The entities of any type whose current name this is."""
         sql = f"{_ENTITIES} WHERE full_name = ? ORDER BY type"
-        return [*map(self._to_entity, self._db.rows_about(full_name, sql, full_name))]
+        for row in (rows := self._db.rows_about(full_name, sql, full_name)):
+            self._db.note_about(row[0], _BY_ID, [row])
+        return [*map(self._to_entity, rows)]
 
     def ending_like(self, name: str) -> list[Entity]:
         return self._entities("WHERE last_word = ?", names.last_word(name))

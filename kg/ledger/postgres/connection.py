@@ -122,7 +122,7 @@ class Connection:
         self, statements: Sequence[Statement], timeout: float | None
     ) -> PGresult | DatabaseError | None:
         while self._unread:
-            if isinstance(failure := self._receive(self._unread.pop(0), PATIENCE), DatabaseError):
+            if isinstance(failure := self._receive(self._unread.pop(0), timeout), DatabaseError):
                 self.close()  # It may still be inside a transaction.
                 return DatabaseError(str(failure))
         sent = self._send(statements)

@@ -77,8 +77,7 @@ class Postgres(Database):
         known, transaction = translated(sql), self._thread.transaction
         if known.writes:
             return self._write((known, parameters))
-        has_memo = self.turn.is_mine and (transaction is None or transaction.is_writing)
-        has_memo = has_memo and self.clock not in sql
+        has_memo = self._has_memo and self.clock not in sql
         if has_memo and (found := self._memo.recall(known, parameters, subject)) is not None:
             return found
         try:
@@ -88,6 +87,17 @@ class Postgres(Database):
         if has_memo:
             self._memo.keep(known, parameters, found, subject)
         return found
+
+    @property
+    def _has_memo(self) -> bool:
+        """A snapshot may be older than the turn."""
+        transaction = self._thread.transaction
+        return self.turn.is_mine and (transaction is None or transaction.is_writing)
+
+    def note_about(self, subject: str, sql: str, rows: list[Any]) -> None:
+        known, parameters = translated(sql), (subject,)
+        if self._has_memo and self._memo.recall(known, parameters, subject) is None:
+            self._memo.keep(known, parameters, rows, subject)
 
     @contextmanager
     def writing_about(self, subjects: Iterable[str]) -> Iterator[None]:

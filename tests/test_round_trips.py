@@ -1,0 +1,153 @@
+"""What a write on PostgreSQL waits for, and that nothing which it is spared makes it stale."""
+
+import threading
+from contextlib import closing
+
+import pytest
+
+from kg import Catalog
+from kg.ledger.ledger import Ledger
+from kg.ledger.postgres.connection import Connection
+from kg.model.actors import keeper
+from kg.model.records import Record
+from kg.progress import silent
+from kg.store import Store
+from kg.writing.piecemeal import Piecemeal
+from kg.writing.writer import Writer
+from tests.builders import full, load, table
+
+
+@pytest.fixture
+def url(postgres):
+    return postgres.database()
+
+
+@pytest.fixture
+def other(url, tmp_path):
+    with Catalog.open(tmp_path / "other", ledger=url) as catalog:
+        load(catalog, *(table(name, "id") for name in "abc"))
+        yield catalog
+
+
+@pytest.fixture
+def store(url, other, tmp_path):
+    (tmp_path / "own").mkdir()
+    with closing(Store(tmp_path / "own", silent, url=url)) as opened:
+        opened.follow_in_background()
+        yield opened
+
+
+@pytest.fixture
+def writer(store):
+    return Writer(store, keeper("api"), pytest.fail)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The first word of the last statement, for each round trip of this thread."""
+    seen, ask, thread = [], Connection.ask, threading.current_thread()
+
+    def counted(connection, *statements, **options):
+        # A pool that has lent its connections to the followers sets up another.
+        if threading.current_thread() is thread and not statements[0][0].text.startswith(b"SET"):
+            seen.append(statements[-1][0].text.split()[0].decode())
+        return ask(connection, *statements, **options)
+
+    monkeypatch.setattr(Connection, "ask", counted)
+    return seen
+
+
+def patch(writer, name, text):
+    with (ledger := writer.store.ledger).turn:
+        [entity] = ledger.named(full(name))
+        return Piecemeal(writer).revise(entity, {}, {"description": text}, None)
+
+
+def upsert(writer, name, text, *columns):
+    with writer.store.ledger.turn:
+        [outcome] = Piecemeal(writer).put([Record(table(name, "id", *columns, description=text))])
+        return outcome.entity
+
+
+def add_column(writer, name, text):
+    return upsert(writer, name, text, "more")
+
+
+@pytest.mark.parametrize(("write", "reads"), [(patch, 2), (upsert, 2), (add_column, 3)])
+def test_a_write_waits_only_for_the_turn_its_own_rows_and_the_commit(writer, waits, write, reads):
+    """Its rows are the entity, its statements, and what refers to columns that have changed."""
+    write(writer, "a", "one")
+    write(writer, "b", "two")
+    waits.clear()
+    assert write(writer, "c", "three").document["description"] == "three"
+    assert waits == ["SELECT", *["SELECT"] * reads, "COMMIT"]
+
+
+def read(ledger, entity):
+    """All that is kept from one turn to the next."""
+    return (
+        [(each.full_name, each.encoded) for each in filter(None, [ledger.entity(entity.id)])],
+        [[each.version for each in ledger.named(full(name))] for name in "az"],
+        ledger.statements(entity.id),
+        ledger.listing.has_any("table"),
+    )
+
+
+@pytest.mark.parametrize("by", ["writer", "other"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda one: one.rename(full("a"), "z"),
+        lambda one: one.delete(
+            "databaseService:" + full("a").split(".")[0], hard=True, recursive=True
+        ),
+    ],
+    ids=["rename", "erase"],
+)
+def test_the_next_turn_sees_a_change_to_what_the_last_one_read(store, request, by, change):
+    ledger = store.ledger
+    with ledger.turn:
+        [entity] = ledger.named(full("a"))
+        before = read(ledger, entity)
+    change(request.getfixturevalue(by))
+    with ledger.turn:
+        after = read(ledger, entity)
+    assert before != after == read(ledger, entity)
+
+
+def test_the_next_turn_does_not_see_what_a_failed_write_read_of_itself(store, writer, monkeypatch):
+    ledger, append = store.ledger, store.ledger.append
+    [entity] = ledger.named(full("a"))
+    before = read(ledger, entity)
+
+    def fail(entry):
+        append(entry)
+        assert read(ledger, entity) != before
+        raise InterruptedError
+
+    monkeypatch.setattr(ledger, "append", fail)
+    with pytest.raises(InterruptedError):
+        patch(writer, "a", "Lost.")
+    with ledger.turn:
+        assert read(ledger, entity) == before
+
+
+def test_a_turn_that_was_let_go_is_free_though_its_node_says_no_more(url, other):
+    with closing(Ledger(url)) as one, closing(Ledger(url)) as two:
+        with one.turn:
+            assert not two.turn.acquire(timeout=0.01)
+        assert two.turn.acquire(timeout=5)  # Before the database would end a silent transaction.
+        two.turn.release()
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+def test_a_connection_lost_around_the_end_of_a_turn_is_replaced(postgres, url, other, is_held):
+    cut = """SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+        WHERE datname = current_database() AND application_name = 'catagraph'"""
+    with closing(Ledger(url)) as ledger:
+        with ledger.turn:
+            if is_held:
+                postgres.execute(url, cut)
+        postgres.execute(url, cut)
+        with ledger.turn:
+            assert len(ledger.named(full("a"))) == 1
