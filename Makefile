@@ -4,7 +4,7 @@ BIN := .venv/bin
 TOOLS := datahub fakesnow oidc openmetadata schemathesis
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: demo test test-full tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-registry lock
+.PHONY: demo test test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-registry lock
 
 demo: .venv/installed
 	@$(BIN)/catagraph demo
@@ -14,6 +14,12 @@ test: .venv/installed-dev
 
 test-full: .venv/installed-dev tools
 	$(BIN)/pytest -n auto
+	$(MAKE) test-postgres
+
+# The tests that are written for one node, with its ledger on PostgreSQL. TESTS names some of them.
+test-postgres: .venv/installed-dev
+	$(BIN)/pytest -n auto -m "not full" --ledger postgres $(TESTS) \
+		$(addprefix --ignore=tests/,cluster deploy faults languages shacl test_benchmarks.py)
 
 # Programs that tests run against the server. Each needs an environment of its own.
 tools: $(TOOLS:%=.venv/tools/%/installed) .venv/tools/axe/installed

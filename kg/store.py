@@ -82,6 +82,8 @@ class Store:
             stack.callback(self.past.forget)
             self.search = SearchProjection(folder and folder / "search", self.ledger, progress)
             stack.callback(self.search.close)
+            if self._bookmark:  # Another node may have erased something.
+                stack.callback(self._purge_unless_followed)
             self._closing = stack.pop_all()
 
     def close(self) -> None:
@@ -115,8 +117,11 @@ class Store:
         """A transaction, which every later read sees. Put each verdict's `additions` in."""
         with self.batches() as batches, batches.writing() as additions:
             yield additions
+        self._purge_unless_followed()
+
+    def _purge_unless_followed(self) -> None:
         if not self._is_followed:
-            with suppress(UnavailableError):  # The write stands, and the next one tries again.
+            with suppress(UnavailableError):  # A write stands, and the next one tries again.
                 self.purge()
 
     def purge(self) -> None:

@@ -73,6 +73,12 @@ class Postgres:
         self.execute(self._url(name), sql)
         return self._url(name)
 
+    def copy(self, url):
+        """The URL of a copy of a database that no one has open."""
+        name, source = f"db{next(self._numbers)}", url.rpartition("/")[2]
+        self.execute(self._url("postgres"), f'CREATE DATABASE {name} TEMPLATE "{source}"')
+        return self._url(name)
+
     def execute(self, url, sql):
         import psycopg
 

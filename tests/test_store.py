@@ -154,7 +154,9 @@ def test_a_graph_that_does_not_open_is_mended_by_rebuild(folder):
         assert catalog.rebuild().consistent
 
 
-@pytest.mark.parametrize("graph", ["lost", "behind", "ahead", "another's"])
+@pytest.mark.parametrize(
+    "graph", ["lost", "behind", pytest.param("ahead", marks=pytest.mark.sqlite), "another's"]
+)
 def test_the_graph_is_made_to_follow_its_ledger(folder, tmp_path, graph):
     earlier = shutil.copytree(folder, tmp_path / "earlier")
     with Catalog.open(folder) as catalog:
