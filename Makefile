@@ -17,6 +17,7 @@ test-full: .venv/installed-dev tools
 
 # Programs that tests run against the server. Each needs an environment of its own.
 tools: $(TOOLS:%=.venv/tools/%/installed) .venv/tools/axe/installed
+tools: $(if $(shell command -v micromamba),.venv/tools/deploy/installed)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -70,4 +71,9 @@ $(BIN)/pip:
 .venv/tools/axe/installed: tests/tools/axe.txt | .venv/installed-dev
 	mkdir -p $(@D)
 	npm install --silent --no-save --no-audit --no-fund --ignore-scripts --prefix $(@D) $$(cat $<)
+	@touch $@
+
+.venv/tools/deploy/installed: tests/tools/deploy.txt | .venv/installed-dev
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels --channel conda-forge --file $<
 	@touch $@
