@@ -3,22 +3,29 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
 from contextlib import contextmanager
 
 import httpx
 
-from tests.builders import ROOT
+from tests.builders import ROOT, unavailable
 from tests.databases import free_port
 from tests.servers import CATAGRAPH, eventually, tool
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
 
+def installed(program):
+    if not ((ROOT / ".venv" / "tools" / "deploy").exists() or shutil.which("micromamba")):
+        unavailable(f"{program} comes from conda-forge. Install micromamba, then run: make tools")
+    return tool("deploy", program)
+
+
 def run(program, *arguments, home, **environment):
     """With none of the user's settings, so it can reach no cluster or engine of theirs."""
     return subprocess.run(
-        [tool("deploy", program), *arguments],
+        [installed(program), *arguments],
         capture_output=True,
         text=True,
         cwd=home,
@@ -29,7 +36,7 @@ def run(program, *arguments, home, **environment):
 @contextmanager
 def running(program, *arguments, home):
     with (home / f"{program}.log").open("w") as log:
-        command = [tool("deploy", program), *arguments]
+        command = [installed(program), *arguments]
         process = subprocess.Popen(
             command, cwd=home, env={"HOME": str(home)}, stdout=log, stderr=log
         )

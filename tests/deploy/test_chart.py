@@ -109,7 +109,9 @@ def test_kubernetes_takes_the_chart_and_its_pods_under_the_restricted_standard(t
         assert "violates PodSecurity" in make_pod(pods[0] | {"securityContext": {}}).text
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [c if c == "cluster" else pytest.param(c, marks=pytest.mark.full) for c in CASES]
+)
 def test_a_pods_server_passes_its_probes_and_takes_a_write(case, tmp_path, postgres):
     pod, container = pod_of(render(case, tmp_path))
     ledger = postgres.database()

@@ -12,12 +12,19 @@ _REWRITES = [
         (r"instr\((\w+), (\$\d+)\)", r"position(\2 IN \1)"),
         (r"CAST\(document AS TEXT\)", "convert_from(document, 'UTF8')"),
         (r"\binstr\(", "strpos("),
+        # CockroachDB does not take a parameter for text where a function has several forms.
+        (r"\b(length|lower)\((\$\d+)\)", r"\1(\2::text)"),
         # These two only steer SQLite's planner.
         (r"CROSS JOIN", "JOIN"),
         (r"(?<= )\+(?=\w)", ""),
     )
 ]
 _TYPES = {"INTEGER": "BIGINT", "BLOB": "BYTEA", " WITHOUT ROWID": ""}
+_AS_ONE_COMMIT = [
+    "SET LOCAL autocommit_before_ddl = off",
+    "SET LOCAL create_table_with_schema_locked = off",
+]
+"""Or CockroachDB commits each table by itself, and locks it against further changes."""
 _WRITE = re.compile(r"\s*(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)")
 _SOURCE = re.compile(r"(?:FROM|JOIN)\s+(\w+)")
 
@@ -46,7 +53,8 @@ def definitions(schema: str, *, is_cockroach: bool) -> list[str]:
     """Text has to sort by its bytes, as it does in SQLite and in CockroachDB."""
     types = _TYPES if is_cockroach else _TYPES | {"TEXT": 'TEXT COLLATE "C"'}
     text = re.sub("|".join(types), lambda found: types[found[0]], re.sub(r"--.*", "", schema))
-    return [statement.strip() for statement in text.split(";") if statement.strip()]
+    statements = [statement.strip() for statement in text.split(";") if statement.strip()]
+    return _AS_ONE_COMMIT + statements if is_cockroach else statements
 
 
 def escaped(text: str) -> str:

@@ -1,0 +1,40 @@
+"""What would be sent to CockroachDB, which itself is not run."""
+
+import re
+
+import psycopg
+import pytest
+
+from kg import Catalog
+from kg.ledger.postgres.connection import Connection
+from kg.ledger.postgres.dialect import translated
+from tests.builders import ROOT
+
+
+def test_tables_are_made_in_one_commit_with_only_settings_that_the_page_names(
+    postgres, tmp_path, monkeypatch
+):
+    """PostgreSQL passes for it, and is spared the settings of a transaction that it lacks."""
+    sent, ask = [], Connection.ask
+
+    def noting(self, *statements, **more):
+        sent.extend(sql.text.decode() for sql, _ in statements)
+        known = [each for each in statements if not each[0].text.startswith(b"SET LOCAL")]
+        return ask(self, *known, **more)
+
+    monkeypatch.setattr(Connection, "ask", noting)
+    monkeypatch.setattr(psycopg.ConnectionInfo, "parameter_status", lambda *_: "CockroachDB")
+    Catalog.open(tmp_path, ledger=postgres.database()).close()
+
+    making = sent[sent.index("BEGIN ISOLATION LEVEL SERIALIZABLE") : sent.index("COMMIT")]
+    assert making[1] == "SET LOCAL autocommit_before_ddl = off"
+    assert [sql for sql in sent if sql.startswith("CREATE") and sql not in making] == []
+    assert not any("COLLATE" in sql or "set_config" in sql for sql in sent)
+    page = (ROOT / "docs" / "cockroachdb.md").read_text()
+    names = re.findall(r"(?m)^(?:SET|SHOW) (?:LOCAL )?(\w+)", "\n".join(sent))
+    assert names and [name for name in names if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("function", ["length", "lower"])
+def test_a_parameter_has_a_type_where_a_function_has_several_forms(function):
+    assert translated(f"SELECT {function}(?)").text.decode() == f"SELECT {function}($1::text)"
