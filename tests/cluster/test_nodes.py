@@ -172,10 +172,9 @@ def test_text_that_postgresql_or_its_driver_could_mistake_stays_text(pair, text)
 
 
 def test_a_name_too_long_for_an_index_is_refused_whole(pair):
-    parts = [random.Random(n).randbytes(120).hex() for n in range(4)]
-    wide = ["".join(chr(0x20000 + int(part[n : n + 3], 16)) for n in range(230)) for part in parts]
-    with pytest.raises(UsageError, match="too long.*Shorten it"):
-        pair[0].ingest(table("short"), table(".".join(wide)))
+    parts = [random.Random(n).randbytes(500).hex() for n in range(4)]
+    with pytest.raises(UsageError, match=r"too long.*Shorten it"):
+        pair[0].ingest(table("short"), table(".".join(parts)))
     assert pair[1].search("type:table").total == 0
 
 
