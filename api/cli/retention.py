@@ -11,7 +11,7 @@ commands = click.Group()
 
 def _remarks(status: RetentionStatus) -> list[str]:
     lines = [
-        f"The webhook {name} holds versions back, because it has yet to be sent their events."
+        f"Versions are held back, because {name} has yet to be sent their events."
         for name in status.held_back_by
     ]
     if status.earliest_time is not None:

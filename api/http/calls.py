@@ -13,7 +13,6 @@ from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg import DeniedError, UnavailableError
-from kg.events.delivery import Dispatcher
 from kg.ledger.ledger import Ledger
 from kg.ledger.view import View
 from kg.local import LocalCatalog
@@ -28,7 +27,6 @@ class Site:
     store: Store
     settings: Settings
     doorkeeper: Doorkeeper
-    dispatcher: Dispatcher
     metrics: Metrics
     renderings: Renderings
     registry: Registry

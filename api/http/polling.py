@@ -1,10 +1,15 @@
-"""Crawls the sources of `catagraph.yaml` on their schedules, one at a time."""
+"""Crawls the sources of `catagraph.yaml` on their schedules, one at a time.
+
+Each source has a lease of its own, because nodes may have different files.
+"""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +18,7 @@ from kg.connectors import configuration
 from kg.connectors.configuration import Source
 from kg.connectors.crawling import crawl
 from kg.findings import Finding
+from kg.ledger.leases import IsHeld
 from kg.ledger.sources import SourceStatus
 from kg.local import LocalCatalog
 from kg.model.actors import SCHEDULE, keeper
@@ -26,6 +32,16 @@ _log = logging.getLogger("catagraph.polling")
 
 _PATIENCE = 2
 """The seconds that a shutdown waits for a database to answer."""
+_GLANCE = 0.5
+_AFTER_LOSS = 60
+"""The most seconds until a poll is made again of which the ledger could keep nothing."""
+
+
+@dataclass(slots=True)
+class _Duty:
+    source: Source
+    is_held: IsHeld
+    not_before: float = 0.0
 
 
 class Poller:
@@ -39,6 +55,8 @@ class Poller:
         self._store, self._catalog = store, LocalCatalog(store, keeper(SCHEDULE), _log.warning)
         for location, service in self._configuration.bindings.items():
             self._catalog.alias(location, service)
+        sources, leases = self._configuration.sources, store.ledger.leases
+        self._duties = [_Duty(source, leases.seek(source.name)) for source in sources]
         self._thread.start()
 
     def close(self) -> None:
@@ -50,7 +68,12 @@ class Poller:
 
     def ingest(self, given: BinaryIO, options: IngestOptions) -> IngestReport:
         with self._access():
-            return self._catalog.ingest(given, options)
+            if not self._duty.is_held():  # Another node may have stored a later snapshot.
+                raise UnavailableError("This node has lost the source's lease.")
+            report = self._catalog.ingest(given, options)
+            with self._store.ledger.transaction():
+                self._store.ledger.polls.note(self._duty.source.name)
+            return report
 
     def aliases(self) -> list[Binding]:
         with self._access():
@@ -68,13 +91,29 @@ class Poller:
             yield
 
     def _run(self) -> None:
-        due = dict.fromkeys(self._configuration.sources, time.monotonic())
-        while due:
-            source = min(due, key=due.__getitem__)
-            if self._stopping.wait(due[source] - time.monotonic()):
-                return
-            self._poll(source)
-            due[source] = time.monotonic() + source.every
+        while self._duties and not self._stopping.is_set():
+            try:
+                if duty := self._most_overdue():
+                    self._duty = duty
+                    duty.not_before = time.monotonic() + min(duty.source.every, _AFTER_LOSS)
+                    self._poll(duty.source)
+                    continue
+            except UnavailableError:
+                pass  # A poll of which nothing was noted is still due.
+            except Exception:  # It has to go on, whatever that was.
+                _log.exception("polling is held up")
+                self._stopping.wait(_AFTER_LOSS)
+            self._stopping.wait(_GLANCE)
+
+    def _most_overdue(self) -> _Duty | None:
+        own = [d for d in self._duties if d.is_held() and time.monotonic() >= d.not_before]
+        with self._access():
+            ages = self._store.ledger.polls.ages() if own else {}
+
+        def overdue(duty: _Duty) -> float:
+            return ages.get(duty.source.name, math.inf) - duty.source.every
+
+        return max((duty for duty in own if overdue(duty) >= 0), key=overdue, default=None)
 
     def _poll(self, source: Source) -> None:
         facts: dict[str, object] = {"source": source.name}
@@ -94,5 +133,7 @@ class Poller:
 
     def _note_failure(self, source: Source, message: str) -> None:
         ledger = self._store.ledger
-        with suppress(UnavailableError), self._access(), ledger.transaction():
-            ledger.sources.note_run(source.name, now(), [Finding(message)])
+        if self._duty.is_held():
+            with self._access(), ledger.transaction():
+                ledger.sources.note_run(source.name, now(), [Finding(message)])
+                ledger.polls.note(source.name)

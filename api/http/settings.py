@@ -10,6 +10,7 @@ from kg.ledger.tokens import ROLES
 LOG_LEVELS = ("debug", "info", "warning", "error")
 CONFIG_FILE = "catagraph.yaml"
 
+_TOPIC = "catagraph.events"
 _USUAL = QueryLimits()
 _ORIGIN = re.compile(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([1-9][0-9]{0,4}))?/?")
 
@@ -39,6 +40,8 @@ class Settings:
     publisher: str = _setting("", "Who a DCAT export names as its publisher.")
     registry_service: str = _setting("", "The messaging service of the registry's new topics.")
     openmetadata_version: str = _setting("2.0.0", "The version told to OpenMetadata's clients.")
+    kafka_url: str = _setting("", "The kafka:// URL of brokers. Publishes change events there.")
+    kafka_topic: str = _setting(_TOPIC, "The topic of those events.")
     oidc_issuer: str = _setting("", "The URL of an OpenID Connect provider. Turns sign-on on.")
     oidc_audience: str = _setting("", "What a token's aud claim has to hold.")
     oidc_client_id: str = _setting("", "The pages' client at the provider. Lets people sign in.")
@@ -59,6 +62,7 @@ class Settings:
             (self.log_level in LOG_LEVELS, f"--log-level is one of: {', '.join(LOG_LEVELS)}."),
             (self.registry_service.isprintable(), "--registry-service is a printable name."),
             (self.tls_cert or not self.tls_key, "--tls-key needs --tls-cert."),
+            (self.kafka_url or self.kafka_topic == _TOPIC, "--kafka-topic needs --kafka-url."),
             (
                 self.public_origin or not self.public_url,
                 "--public-url is as https://catalog.example.com: ASCII, and with no path.",

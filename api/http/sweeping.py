@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from kg import CatagraphError
+from kg import CatagraphError, UnavailableError
 from kg.store import Store
 from kg.writing.retention import Retention
 
@@ -23,6 +23,7 @@ class Sweeper:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._retention = Retention(store, _log.warning)
+        self._is_held = store.ledger.leases.seek("retention")
         self._next_purge = 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="retention", daemon=True)
@@ -33,25 +34,33 @@ class Sweeper:
         self._thread.join()
 
     def _run(self) -> None:
-        pause = _EVERY
+        pause, cause = _EVERY, ""
         while not self._stopping.wait(pause):
-            pause = _AFTER_FAILURE
             try:
                 self._round()
-                pause = _EVERY
+                pause, cause = _EVERY, ""
             except CatagraphError as error:
-                _log.warning("retention is held up", extra={"cause": str(error)})
+                if str(error) != cause:
+                    _log.warning("retention is held up", extra={"cause": str(error)})
+                is_passing = isinstance(error, UnavailableError)
+                pause, cause = _EVERY if is_passing else _AFTER_FAILURE, str(error)
             except Exception:  # It has to go on, whatever that was.
                 _log.exception("retention is held up")
+                pause = _AFTER_FAILURE
 
     def _round(self) -> None:
+        """One node expires for all. Each purges its own folder."""
+        if self._is_held():
+            self._expire()
+        if not self._stopping.is_set() and (start := time.monotonic()) >= self._next_purge:
+            self._store.purge()
+            self._next_purge = start + _REST * (time.monotonic() - start)
+
+    def _expire(self) -> None:
         for kind, count in self._retention.batches():
             if count:
                 level = logging.WARNING if kind == "deliveries" else logging.DEBUG
                 _log.log(level, "expired", extra={"kind": kind, "count": count})
-                if self._stopping.wait(_BETWEEN_BATCHES):
+                if self._stopping.wait(_BETWEEN_BATCHES) or not self._is_held():
                     return
         self._store.ledger.sessions.expire()
-        if (start := time.monotonic()) >= self._next_purge:
-            self._store.purge()
-            self._next_purge = start + _REST * (time.monotonic() - start)

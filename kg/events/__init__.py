@@ -1,1 +1,1 @@
-"""Change events: read from the log, and delivered to webhooks."""
+"""Change events: read from the log, delivered to webhooks, and published to a topic."""

@@ -4,14 +4,16 @@ import logging
 import random
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import httpx
 import orjson
 
-from kg.errors import CatagraphError
+from kg.errors import CatagraphError, UnavailableError
 from kg.events import feed, signing, targets
+from kg.ledger.leases import IsHeld
 from kg.ledger.ledger import Ledger
 from kg.ledger.webhooks import Webhook
 from kg.model.events import Event
@@ -20,6 +22,8 @@ FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 300.0
 PATIENCE = 15.0
 """Seconds that a receiver has to accept the connection, and again to answer."""
+_GLANCE = 0.5
+"""Seconds within which a webhook that is added or removed, through any node, is noticed."""
 
 _log = logging.getLogger("catagraph.webhooks")
 
@@ -30,34 +34,53 @@ def pause_after(failures: int) -> float:
 
 
 class Dispatcher:
+    """While this node has the lease, it serves the webhooks that the ledger has."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._lock = threading.Lock()
+        self._is_held = ledger.leases.seek("webhooks")
         self._couriers: dict[str | None, _Courier] = {}
-
-    def refresh(self) -> None:
-        """Serves the webhooks that the ledger has now, and no others."""
-        with self._lock:
-            wanted = {webhook.secret: webhook for webhook in self._ledger.webhooks.all()}
-            for secret in self._couriers.keys() - wanted.keys():
-                self._couriers.pop(secret).stop()
-            for secret in wanted.keys() - self._couriers.keys():
-                self._couriers[secret] = _Courier(self._ledger, wanted[secret])
-                self._couriers[secret].start()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="webhooks", daemon=True)
+        self._thread.start()
 
     def close(self, wait: float = 2) -> None:
-        """A delivery that takes longer than `wait` is made again at the next start."""
+        """A delivery that takes longer than `wait` is made again by the next holder."""
         deadline = time.monotonic() + wait
+        self._stopping.set()
+        self._thread.join(wait)
+        for courier in list(self._couriers.values()):
+            courier.join(max(0, deadline - time.monotonic()))
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self._refresh()
+            except UnavailableError:
+                pass  # The couriers report it.
+            except Exception:  # It has to go on, whatever that was.
+                _log.exception("webhooks are held up")
+                self._stopping.wait(PATIENCE)
+            self._stopping.wait(_GLANCE)
         for courier in self._couriers.values():
             courier.stop()
-        for courier in self._couriers.values():
-            courier.join(max(0, deadline - time.monotonic()))
+
+    def _refresh(self) -> None:
+        """A courier is replaced only once it has ended, so a webhook never has two here."""
+        webhooks = self._ledger.webhooks.all() if self._is_held() else []
+        wanted = {webhook.secret: webhook for webhook in webhooks}
+        self._couriers = {key: each for key, each in self._couriers.items() if each.is_alive()}
+        for secret in self._couriers.keys() - wanted.keys():
+            self._couriers[secret].stop()
+        for secret in wanted.keys() - self._couriers.keys():
+            (courier := _Courier(self._ledger, wanted[secret], self._is_held)).start()
+            self._couriers[secret] = courier
 
 
 class _Courier(threading.Thread):
-    def __init__(self, ledger: Ledger, webhook: Webhook) -> None:
+    def __init__(self, ledger: Ledger, webhook: Webhook, is_held: IsHeld) -> None:
         super().__init__(name=f"webhook {webhook.name}", daemon=True)
-        self._ledger = ledger
+        self._ledger, self._is_held = ledger, is_held
         self._webhook = self._noted = webhook
         self._stopping = threading.Event()
         self._news = threading.Event()
@@ -72,17 +95,25 @@ class _Courier(threading.Thread):
             while not self._stopping.is_set():
                 try:
                     self._round(client)
+                except UnavailableError as error:
+                    facts = {"webhook": self._webhook.name, "cause": str(error)}
+                    _log.warning("webhook is held up", extra=facts)
+                    self._stopping.wait(2 * FIRST_PAUSE)
                 except Exception:  # It has to go on, whatever that was.
                     _log.exception("webhook is held up", extra={"webhook": self._webhook.name})
                     self._stopping.wait(PATIENCE)
+            with suppress(UnavailableError):
+                self._note(FIRST_PAUSE)
 
     def _round(self, client: httpx.Client) -> None:
         self._news.clear()
-        cursor = self._ledger.webhooks.cursor(self._webhook)
-        page = feed.read(self._ledger, cursor, 100, self._webhook.filter)
+        if (cursor := self._ledger.webhooks.cursor(self._webhook)) is None:
+            return self.stop()
+        self._webhook = replace(self._webhook, delivered=cursor)
+        page = feed.follow(self._ledger, cursor, 100, self._webhook.filter)
         for event in page.events:
-            if self._stopping.is_set():
-                return self._note()
+            if self._stopping.is_set() or not self._is_held():
+                return self.stop()
             if error := self._attempt(client, event):
                 return self._back_off(error)
             self._webhook = replace(
@@ -102,9 +133,9 @@ class _Courier(threading.Thread):
         self._note()
         self._stopping.wait(pause_after(failures))
 
-    def _note(self) -> None:
+    def _note(self, seconds: float = 0.1) -> None:
         """It does not wait out a long write. What is not noted is at worst delivered again."""
-        if self._webhook != self._noted and self._ledger.turn.acquire(timeout=0.1):
+        if self._webhook != self._noted and self._ledger.turn.acquire(timeout=seconds):
             try:
                 self._ledger.webhooks.note(self._webhook)
                 self._noted = self._webhook

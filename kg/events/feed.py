@@ -33,6 +33,13 @@ def read(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPa
     return EventPage(events, cursor, cursor < end)
 
 
+def follow(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPage:
+    """For a cursor from the ledger, which another node may have taken beyond what this knows."""
+    if after > ledger.horizon.sequence:
+        ledger.catch_up()
+    return read(ledger, after, limit, wanted)
+
+
 def _event(ledger: Ledger, row: LogRow, wanted: EventFilter, lookup: Lookup) -> Event | None:
     known = (row.sequence, row.time, row.kind)
     versions = ledger.log.versions(row)

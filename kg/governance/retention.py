@@ -39,7 +39,7 @@ class RetentionStatus:
     earliest_time: int | None
     """Milliseconds since 1970, once versions have expired."""
     held_back_by: list[str]
-    """The webhooks whose backlog keeps versions beyond their limit."""
+    """The webhooks, and each `kafka:<topic>`, whose backlog keeps versions beyond their limit."""
     refused: list[str]
     """Why entities whose `expiresAt` has passed are still there."""
 

@@ -7,8 +7,9 @@ from functools import partial
 from kg.errors import UsageError, Warn
 from kg.governance.retention import ENTITIES, RetentionReport, RetentionStatus, seconds_in, spelt
 from kg.ledger.ledger import Ledger
+from kg.ledger.outboxes import ABANDONED_DAYS
 from kg.model import names
-from kg.model.actors import Actor
+from kg.model.actors import SCHEDULE, Actor, keeper
 from kg.model.clock import now
 from kg.store import Store
 
@@ -35,7 +36,7 @@ class Retention:
             "samples": self._expire_samples,
             "deliveries": ledger.retention.expire_deliveries,
             "audit": ledger.audit.expire,
-            "versions": ledger.retention.expire_versions,
+            "versions": self._expire_versions,
         }
 
     def status(self) -> RetentionStatus:
@@ -92,6 +93,17 @@ class Retention:
             from kg.writing import expiry
 
             yield expiry.delete_due(self._store, start, BATCH, self._warn)
+
+    def _expire_versions(self, before: int, limit: int) -> int:
+        ledger = self._ledger
+        for outbox in (each for each in ledger.outboxes.all() if each.is_abandoned):
+            is_in_the_way = ledger.retention.is_behind(outbox.delivered, before)
+            if is_in_the_way and ledger.outboxes.forget(keeper(SCHEDULE, "retention"), outbox):
+                self._warn(
+                    f"No server has published to the Kafka topic {outbox.topic} for "
+                    f"{ABANDONED_DAYS} days. Its events after {outbox.delivered} now expire unsent."
+                )
+        return ledger.retention.expire_versions(before, limit)
 
     def _expire_results(self, before: int, limit: int) -> int:
         with self._ledger.transaction():

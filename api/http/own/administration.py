@@ -63,16 +63,13 @@ def add_webhook(call: Call, body: Body) -> Webhook:
     """Subscribes a URL to the events from now on, and shows its signing secret this once."""
     new = convert(body.json(), _NewWebhook)
     wanted = EventFilter(new.types, new.kinds, new.within)
-    webhook = call.catalog.add_webhook(new.name, new.url, wanted, new.allow)
-    call.site.dispatcher.refresh()
-    return webhook
+    return call.catalog.add_webhook(new.name, new.url, wanted, new.allow)
 
 
 @routes("DELETE /webhooks/{name}", "admin", Lane.WRITE, gives={JSON: {"type": "object"}})
 def remove_webhook(call: Call, name: str) -> dict[str, str]:
     """Ends a subscription."""
     call.catalog.remove_webhook(name)
-    call.site.dispatcher.refresh()
     return {"removed": name}
 
 

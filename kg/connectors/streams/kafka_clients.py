@@ -1,4 +1,4 @@
-"""Makes clients of a Kafka cluster that can change nothing in it, and words their errors."""
+"""Makes clients of a Kafka cluster, and words their errors. A crawl's can change nothing."""
 
 import logging
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from kg.connectors.streams.endpoints import Endpoint
@@ -44,6 +44,18 @@ class Clients:
             "queued.max.messages.kbytes": 16_384,
         }
         return self._made(Consumer, settings)
+
+    def producer(self) -> Producer:
+        """It tries for as long as it lives, and lets no message pass one that has failed."""
+        settings = {
+            "enable.idempotence": True,
+            "enable.gapless.guarantee": True,
+            "acks": "all",
+            "message.timeout.ms": 0,
+            "partitioner": "murmur2_random",  # As Java's clients have it.
+            "allow.auto.create.topics": True,
+        }
+        return self._made(Producer, settings)
 
     def answers(
         self, futures: Mapping[_K, "Future[_T]"]

@@ -12,7 +12,6 @@ from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import Settings
-from kg.events.delivery import Dispatcher
 from kg.local import open_store
 from kg.model.actors import keeper
 from kg.progress import silent
@@ -57,7 +56,6 @@ def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
     def application():
         doorkeeper = Doorkeeper(ledger.tokens, on_loopback=True)
         parts = (
-            Dispatcher(ledger),
             Metrics(store),
             Renderings(ledger),
             Registry(store, None),

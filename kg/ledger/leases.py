@@ -1,0 +1,96 @@
+"""Which node does the work that only one may do at a time."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from kg.errors import UnavailableError
+from kg.ledger.database import Database
+
+TERM = 10.0
+"""Seconds, by the database's clock, after which a lease that is not renewed is anyone's."""
+_TRUSTED = 0.8
+"""The part of the term that a holder counts on, by its own clock and from before it asked."""
+_RENEWED = 0.25
+"""The part after which it asks again."""
+_GLANCE = 0.5
+"""Seconds between looks for a lease that is free."""
+_PATIENCE = 2
+"""Seconds that a shutdown waits for the database."""
+
+_log = logging.getLogger("catagraph.leases")
+
+IsHeld = Callable[[], bool]
+"""Ask before each step. A step may outlast the lease, so it has to be safe to do twice."""
+
+
+class Leases:
+    """One thread takes and renews them. A ledger that is not shared needs none, and has all."""
+
+    def __init__(self, database: Database, term: float = TERM) -> None:
+        self._db, self._term = database, term
+        self._holder = f"{socket.gethostname()} {os.getpid()} {secrets.token_hex(8)}"
+        self._wanted: frozenset[str] = frozenset()
+        self._asked: dict[str, float] = {}
+        """For each that was granted, when it was last asked for."""
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="leases", daemon=True)
+
+    def seek(self, name: str) -> IsHeld:
+        """From now on this node takes the lease whenever it is free."""
+        if not self._db.is_shared:
+            return lambda: True
+        self._wanted |= {name}
+        if self._thread.ident is None:
+            self._thread.start()
+        return lambda: not self._closing.is_set() and self._is_younger(name, _TRUSTED)
+
+    def give_up(self) -> None:
+        """Call it once the work has stopped. If the database is away, the terms run out."""
+        self._closing.set()
+        if self._thread.is_alive():
+            self._thread.join(_PATIENCE)
+
+    def _is_younger(self, name: str, part: float) -> bool:
+        asked = self._asked.get(name)
+        return asked is not None and time.monotonic() - asked < part * self._term
+
+    def _run(self) -> None:
+        held: set[str] = set()
+        while not self._closing.is_set():
+            try:
+                self._claim()
+            except UnavailableError:
+                pass  # If it lasts, the loss is logged.
+            except Exception:  # It has to go on, whatever that was.
+                _log.exception("leases are held up")
+            before, held = held, {name for name in self._asked if self._is_younger(name, _TRUSTED)}
+            for name in sorted(held - before):
+                _log.info("lease taken", extra={"lease": name})
+            for name in sorted(before - held):
+                _log.warning("lease lost", extra={"lease": name})
+            self._closing.wait(min(_GLANCE, _RENEWED * self._term))
+        with suppress(UnavailableError):
+            self._db.rows_aside("DELETE FROM leases WHERE holder = ? RETURNING name", self._holder)
+
+    def _claim(self) -> None:
+        """It looks first, so that a node which only waits writes nothing."""
+        clock = self._db.clock
+        if not (due := {name for name in self._wanted if not self._is_younger(name, _RENEWED)}):
+            return
+        sql = f"SELECT name FROM leases WHERE holder <> ? AND expires > {clock}"
+        names = sorted(due - {name for (name,) in self._db.rows(sql, self._holder)})
+        row, asked = f"(?, ?, {clock} + {round(self._term * 1000)})", time.monotonic()
+        granted = names and self._db.rows_aside(
+            f"""INSERT INTO leases VALUES {", ".join([row] * len(names))}
+            ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
+            WHERE leases.holder = excluded.holder OR leases.expires <= {clock} RETURNING name""",
+            *(value for name in names for value in (name, self._holder)),
+        )
+        kept = {name: at for name, at in self._asked.items() if name not in due}
+        self._asked = kept | {row[0]: asked for row in granted}
