@@ -69,7 +69,8 @@ def write_statements(database: Database, entry: Entry) -> None:
         (alias[:3] for alias in entry.aliases),
     )
     run(
-        "INSERT OR REPLACE INTO aliases VALUES (?, ?, ?, ?)",
+        """INSERT INTO aliases VALUES (?, ?, ?, ?)
+        ON CONFLICT (scope, name, type) DO UPDATE SET id = excluded.id""",
         (alias for alias, kept in entry.aliases.items() if kept),
     )
 
@@ -81,6 +82,8 @@ def write_changes(database: Database, numbered: Sequence[tuple[int, Change]]) ->
         "INSERT INTO log VALUES (?, ?, ?, ?)",
         ((n, time, c.after.id, c.kind.value) for n, c in numbered),
     )
+    if numbered:
+        database.note_logged(numbered[-1][0])
     replaced = [(c.after.id,) for _, c in numbered if c.before]
     run(
         f"INSERT INTO versions ({COLUMNS}, sequence) "
