@@ -284,6 +284,27 @@ CREATE TABLE webhooks (
     given_up_through INTEGER
 );
 
+-- How far the events have been published to each Kafka topic.
+CREATE TABLE outboxes (
+    topic TEXT PRIMARY KEY,
+    delivered INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    attended INTEGER NOT NULL
+);
+
+-- When each scheduled source was last polled, by the database's clock.
+CREATE TABLE polls (
+    source TEXT PRIMARY KEY,
+    time INTEGER NOT NULL
+);
+
+-- Which node does each kind of background work, and until when by the database's clock.
+CREATE TABLE leases (
+    name TEXT PRIMARY KEY,
+    holder TEXT NOT NULL,
+    expires INTEGER NOT NULL
+);
+
 -- Each version of the users' models and policies. A removal has no files.
 CREATE TABLE definitions (
     kind TEXT NOT NULL,
