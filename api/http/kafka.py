@@ -25,5 +25,7 @@ def topic_of(settings: Settings) -> Topic:
     try:
         from kg.connectors.streams.producing import KafkaTopic
     except ImportError:
-        raise UsageError("--kafka-url needs a driver. Run: pip install 'catagraph[kafka]'") from None
+        raise UsageError(
+            "--kafka-url needs a driver. Run: pip install 'catagraph[kafka]'"
+        ) from None
     return KafkaTopic(endpoint, name)

@@ -35,10 +35,11 @@ class Metrics:
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         store, ledger = self._store, self._store.ledger
-        head, webhooks, is_up = ledger.horizon.sequence, [], False
+        head, webhooks, topics, is_up = ledger.horizon.sequence, [], [], False
         if not store.trouble:
             with suppress(UnavailableError):
-                head, webhooks, is_up = ledger.head, ledger.webhooks.all(), True
+                webhooks, topics = ledger.webhooks.all(), ledger.outboxes.all()
+                head, is_up = ledger.head, True
         yield GaugeMetricFamily("catagraph_ledger_up", "Whether the ledger answers.", is_up)
         yield GaugeMetricFamily("catagraph_sequence", "The number of the last change.", head)
         for name, text, label, values in (
@@ -59,6 +60,18 @@ class Metrics:
                 "Deliveries that have failed in a row.",
                 "webhook",
                 {webhook.name: webhook.failures for webhook in webhooks},
+            ),
+            (
+                "kafka_lag",
+                "Changes that have yet to be published to a topic.",
+                "topic",
+                {each.topic: head - each.delivered for each in topics},
+            ),
+            (
+                "kafka_failures",
+                "Tries to publish that have failed in a row.",
+                "topic",
+                {each.topic: each.failures for each in topics},
             ),
         ):
             gauge = GaugeMetricFamily(f"catagraph_{name}", text, labels=[label])

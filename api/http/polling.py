@@ -18,7 +18,7 @@ from kg.connectors import configuration
 from kg.connectors.configuration import Source
 from kg.connectors.crawling import crawl
 from kg.findings import Finding
-from kg.ledger.leases import IsHeld
+from kg.ledger.leases import Lease
 from kg.ledger.sources import SourceStatus
 from kg.local import LocalCatalog
 from kg.model.actors import SCHEDULE, keeper
@@ -40,8 +40,9 @@ _AFTER_LOSS = 60
 @dataclass(slots=True)
 class _Duty:
     source: Source
-    is_held: IsHeld
+    lease: Lease
     not_before: float = 0.0
+    """By this node's clock. It is 0 until this node has polled the source."""
 
 
 class Poller:
@@ -67,13 +68,9 @@ class Poller:
         self._thread.join(_PATIENCE)
 
     def ingest(self, given: BinaryIO, options: IngestOptions) -> IngestReport:
-        with self._access():
-            if not self._duty.is_held():  # Another node may have stored a later snapshot.
-                raise UnavailableError("This node has lost the source's lease.")
-            report = self._catalog.ingest(given, options)
-            with self._store.ledger.transaction():
-                self._store.ledger.polls.note(self._duty.source.name)
-            return report
+        """Once the lease is lost, another node may have stored a later snapshot."""
+        with self._access(), self._duty.lease.fence():
+            return self._catalog.ingest(given, options)
 
     def aliases(self) -> list[Binding]:
         with self._access():
@@ -106,11 +103,13 @@ class Poller:
             self._stopping.wait(_GLANCE)
 
     def _most_overdue(self) -> _Duty | None:
-        own = [d for d in self._duties if d.is_held() and time.monotonic() >= d.not_before]
+        own = [d for d in self._duties if d.lease.is_held() and time.monotonic() >= d.not_before]
         with self._access():
             ages = self._store.ledger.polls.ages() if own else {}
 
         def overdue(duty: _Duty) -> float:
+            if not (duty.not_before or self._store.ledger.is_shared):
+                return math.inf  # A lone server's start may follow a change of the file.
             return ages.get(duty.source.name, math.inf) - duty.source.every
 
         return max((duty for duty in own if overdue(duty) >= 0), key=overdue, default=None)
@@ -122,18 +121,19 @@ class Poller:
         except CatagraphError as error:
             if not self._stopping.is_set():
                 _log.warning("poll failed", extra=facts | {"cause": str(error)})
-                self._note_failure(source, str(error))
+                self._note(str(error))
         except Exception:
             _log.exception("poll failed", extra=facts)
-            self._note_failure(source, "The poll failed unexpectedly. See the server's log.")
+            self._note("The poll failed unexpectedly. See the server's log.")
         else:
+            self._note(None)
             counts = {k: len(v) if isinstance(v, list) else v for k, v in report.as_json().items()}
             level = logging.WARNING if report.refused else logging.INFO
             _log.log(level, "polled", extra=facts | {"report": counts})
 
-    def _note_failure(self, source: Source, message: str) -> None:
-        ledger = self._store.ledger
-        if self._duty.is_held():
-            with self._access(), ledger.transaction():
-                ledger.sources.note_run(source.name, now(), [Finding(message)])
-                ledger.polls.note(source.name)
+    def _note(self, failure: str | None) -> None:
+        ledger, name = self._store.ledger, self._duty.source.name
+        with self._access(), self._duty.lease.fence(), ledger.transaction():
+            if failure:
+                ledger.sources.note_run(name, now(), [Finding(failure)])
+            ledger.polls.note(name)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
-from api.http import logs
+from api.http import kafka, logs
 from api.http.access import Doorkeeper, is_loopback
 from api.http.application import Application
 from api.http.calls import Site
@@ -26,6 +26,7 @@ from api.http.settings import CONFIG_FILE, Settings
 from api.http.sweeping import Sweeper
 from kg import UnavailableError, UsageError
 from kg.events.delivery import Dispatcher
+from kg.events.publishing import Publisher
 from kg.local import open_store
 from kg.registry.registry import Registry
 from kg.remote import discovery
@@ -45,7 +46,7 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
     """Returns after SIGTERM or SIGINT, when the requests under way have been answered."""
     logs.configure(settings.log_level)
     certificate, time_is_up = _certificate(settings), threading.Event()
-    poller = _poller(settings)
+    poller, topic = _poller(settings), kafka.topic_of(settings) if settings.kafka_url else None
 
     def go_on(stage: str, done: int, total: int | None) -> None:
         if time_is_up.is_set():
@@ -60,14 +61,16 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
         )
         store.query_limits = settings.query_limits
         store.follow_in_background()
-        dispatcher = stack.enter_context(closing(Dispatcher(store.ledger)))
-        dispatcher.refresh()
+        stack.callback(store.ledger.leases.give_up)
+        stack.callback(Dispatcher(store.ledger).close)
+        if topic:
+            stack.callback(Publisher(store.ledger, topic).close)
         host, port, *_ = listener.getsockname()
         is_private = is_loopback(host) and not settings.public_url
         doorkeeper = Doorkeeper(store.ledger.tokens, sign_on, on_loopback=is_private)
         kept = Renderings(store.ledger), Registry(store, settings.registry_service or None)
         denials = stack.enter_context(closing(Denials(store.ledger)))
-        site = Site(store, settings, doorkeeper, dispatcher, Metrics(store), *kept, denials)
+        site = Site(store, settings, doorkeeper, Metrics(store), *kept, denials)
         application = Application(site)
         stack.callback(time_is_up.clear)
         stack.callback(Sweeper(store).close)

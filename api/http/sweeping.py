@@ -23,7 +23,7 @@ class Sweeper:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._retention = Retention(store, _log.warning)
-        self._is_held = store.ledger.leases.seek("retention")
+        self._lease = store.ledger.leases.seek("retention")
         self._next_purge = 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="retention", daemon=True)
@@ -50,7 +50,7 @@ class Sweeper:
 
     def _round(self) -> None:
         """One node expires for all. Each purges its own folder."""
-        if self._is_held():
+        if self._lease.is_held():
             self._expire()
         if not self._stopping.is_set() and (start := time.monotonic()) >= self._next_purge:
             self._store.purge()
@@ -61,6 +61,6 @@ class Sweeper:
             if count:
                 level = logging.WARNING if kind == "deliveries" else logging.DEBUG
                 _log.log(level, "expired", extra={"kind": kind, "count": count})
-                if self._stopping.wait(_BETWEEN_BATCHES) or not self._is_held():
+                if self._stopping.wait(_BETWEEN_BATCHES) or not self._lease.is_held():
                     return
         self._store.ledger.sessions.expire()

@@ -13,7 +13,7 @@ import orjson
 
 from kg.errors import CatagraphError, UnavailableError
 from kg.events import feed, signing, targets
-from kg.ledger.leases import IsHeld
+from kg.ledger.leases import Lease
 from kg.ledger.ledger import Ledger
 from kg.ledger.webhooks import Webhook
 from kg.model.events import Event
@@ -38,7 +38,7 @@ class Dispatcher:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._is_held = ledger.leases.seek("webhooks")
+        self._lease = ledger.leases.seek("webhooks")
         self._couriers: dict[str | None, _Courier] = {}
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="webhooks", daemon=True)
@@ -67,20 +67,20 @@ class Dispatcher:
 
     def _refresh(self) -> None:
         """A courier is replaced only once it has ended, so a webhook never has two here."""
-        webhooks = self._ledger.webhooks.all() if self._is_held() else []
+        webhooks = self._ledger.webhooks.all() if self._lease.is_held() else []
         wanted = {webhook.secret: webhook for webhook in webhooks}
         self._couriers = {key: each for key, each in self._couriers.items() if each.is_alive()}
         for secret in self._couriers.keys() - wanted.keys():
             self._couriers[secret].stop()
         for secret in wanted.keys() - self._couriers.keys():
-            (courier := _Courier(self._ledger, wanted[secret], self._is_held)).start()
+            (courier := _Courier(self._ledger, wanted[secret], self._lease)).start()
             self._couriers[secret] = courier
 
 
 class _Courier(threading.Thread):
-    def __init__(self, ledger: Ledger, webhook: Webhook, is_held: IsHeld) -> None:
+    def __init__(self, ledger: Ledger, webhook: Webhook, lease: Lease) -> None:
         super().__init__(name=f"webhook {webhook.name}", daemon=True)
-        self._ledger, self._is_held = ledger, is_held
+        self._ledger, self._lease = ledger, lease
         self._webhook = self._noted = webhook
         self._stopping = threading.Event()
         self._news = threading.Event()
@@ -91,14 +91,18 @@ class _Courier(threading.Thread):
 
     def run(self) -> None:
         client = httpx.Client(timeout=PATIENCE, follow_redirects=False, trust_env=False)
+        is_held_up = False
         with client, self._ledger.horizon.watched(self._news.set):
             while not self._stopping.is_set():
                 try:
                     self._round(client)
-                except UnavailableError as error:
-                    facts = {"webhook": self._webhook.name, "cause": str(error)}
-                    _log.warning("webhook is held up", extra=facts)
-                    self._stopping.wait(2 * FIRST_PAUSE)
+                    is_held_up = False
+                except CatagraphError as error:
+                    if not is_held_up:
+                        facts = {"webhook": self._webhook.name, "cause": str(error)}
+                        _log.warning("webhook is held up", extra=facts)
+                    is_held_up = True
+                    self._stopping.wait(FIRST_PAUSE)
                 except Exception:  # It has to go on, whatever that was.
                     _log.exception("webhook is held up", extra={"webhook": self._webhook.name})
                     self._stopping.wait(PATIENCE)
@@ -112,7 +116,7 @@ class _Courier(threading.Thread):
         self._webhook = replace(self._webhook, delivered=cursor)
         page = feed.follow(self._ledger, cursor, 100, self._webhook.filter)
         for event in page.events:
-            if self._stopping.is_set() or not self._is_held():
+            if self._stopping.is_set() or not self._lease.is_held():
                 return self.stop()
             if error := self._attempt(client, event):
                 return self._back_off(error)
@@ -137,7 +141,7 @@ class _Courier(threading.Thread):
         """It does not wait out a long write. What is not noted is at worst delivered again."""
         if self._webhook != self._noted and self._ledger.turn.acquire(timeout=seconds):
             try:
-                self._ledger.webhooks.note(self._webhook)
+                self._ledger.webhooks.note(self._lease, self._webhook)
                 self._noted = self._webhook
             finally:
                 self._ledger.turn.release()

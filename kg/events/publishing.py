@@ -10,7 +10,7 @@ from typing import Protocol
 
 import orjson
 
-from kg.errors import UnavailableError
+from kg.errors import CatagraphError, UnavailableError
 from kg.events import feed
 from kg.events.delivery import pause_after
 from kg.ledger.ledger import Ledger
@@ -54,7 +54,7 @@ class Publisher:
     def __init__(self, ledger: Ledger, topic: Topic) -> None:
         self._ledger, self._topic = ledger, topic
         outbox = ledger.outboxes.attend(topic.name)  # Before retention can think it abandoned.
-        self._is_held = ledger.leases.seek(outbox.name)
+        self._lease = ledger.leases.seek(outbox.name)
         self._cursor, self._failures = self._noted = outbox.delivered, outbox.failures
         self._batch, self._next_note = _BATCH, 0.0
         self._deadline = float("inf")
@@ -69,16 +69,20 @@ class Publisher:
         self._thread.join(3 * _PATIENCE)
 
     def _go_on(self) -> bool:
-        return self._is_held() and time.monotonic() < self._deadline
+        return self._lease.is_held() and time.monotonic() < self._deadline
 
     def _run(self) -> None:
+        is_held_up = False
         with closing(self._topic), self._ledger.horizon.watched(self._news.set):
             while not self._stopping.is_set():
                 try:
                     self._round()
-                except UnavailableError as error:
-                    _log.warning("publishing is held up", extra={"cause": str(error)})
-                    self._stopping.wait(2 * _EVERY)
+                    is_held_up = False
+                except CatagraphError as error:
+                    if not is_held_up:
+                        _log.warning("publishing is held up", extra={"cause": str(error)})
+                    is_held_up = True
+                    self._stopping.wait(_EVERY)
                 except Exception:  # It has to go on, whatever that was.
                     _log.exception("publishing is held up")
                     self._stopping.wait(_LONGEST_PAUSE)
@@ -86,7 +90,7 @@ class Publisher:
                 self._note(_PATIENCE)
 
     def _round(self) -> None:
-        if not self._is_held():
+        if not self._lease.is_held():
             self._topic.close()
             self._stopping.wait(_EVERY / 4)
             return
@@ -126,7 +130,7 @@ class Publisher:
         progress = self._cursor, self._failures
         if progress != self._noted and self._ledger.turn.acquire(timeout=seconds):
             try:
-                self._ledger.outboxes.note(self._topic.name, *progress)
+                self._ledger.outboxes.note(self._lease, self._topic.name, *progress)
                 self._noted, self._next_note = progress, time.monotonic() + _EVERY
             finally:
                 self._ledger.turn.release()

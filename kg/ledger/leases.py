@@ -6,8 +6,9 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 
 from kg.errors import UnavailableError
 from kg.ledger.database import Database
@@ -25,8 +26,23 @@ _PATIENCE = 2
 
 _log = logging.getLogger("catagraph.leases")
 
-IsHeld = Callable[[], bool]
-"""Ask before each step. A step may outlast the lease, so it has to be safe to do twice."""
+
+class LostError(UnavailableError):
+    """The lease has run out, so another node may be doing the work."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    name: str
+    _leases: "Leases"
+
+    def is_held(self) -> bool:
+        """Ask before each step. A step may outlast the lease, so it has to be safe to do twice."""
+        return self._leases.is_held(self.name)
+
+    def fence(self) -> AbstractContextManager[None]:
+        """What is committed in the block comes before all that a later holder commits."""
+        return self._leases.fence(self.name)
 
 
 class Leases:
@@ -41,14 +57,27 @@ class Leases:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="leases", daemon=True)
 
-    def seek(self, name: str) -> IsHeld:
+    def seek(self, name: str) -> Lease:
         """From now on this node takes the lease whenever it is free."""
-        if not self._db.is_shared:
-            return lambda: True
         self._wanted |= {name}
-        if self._thread.ident is None:
+        if self._db.is_shared and self._thread.ident is None:
             self._thread.start()
-        return lambda: not self._closing.is_set() and self._is_younger(name, _TRUSTED)
+        return Lease(name, self)
+
+    def is_held(self, name: str) -> bool:
+        if not self._db.is_shared:
+            return True
+        return not self._closing.is_set() and self._is_younger(name, _TRUSTED)
+
+    @contextmanager
+    def fence(self, name: str) -> Iterator[None]:
+        """It takes the turn to write, and then asks the database, not this node's clock."""
+        sql = f"SELECT 1 FROM leases WHERE name = ? AND holder = ? AND expires > {self._db.clock}"
+        with self._db.turn:
+            if self._db.is_shared and not self._db.rows(sql, name, self._holder):
+                self._asked = {key: at for key, at in self._asked.items() if key != name}
+                raise LostError(f"This node has lost the lease {name}.")
+            yield
 
     def give_up(self) -> None:
         """Call it once the work has stopped. If the database is away, the terms run out."""

@@ -15,9 +15,12 @@ from kg.ledger.erasure import Erasure, note_citations
 from kg.ledger.expiries import Expiries
 from kg.ledger.identities import Identities
 from kg.ledger.inputs import Inputs
+from kg.ledger.leases import Leases
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
+from kg.ledger.outboxes import Outboxes
 from kg.ledger.past import PastLedger
+from kg.ledger.polls import Polls
 from kg.ledger.proposals import Proposals
 from kg.ledger.results import Results
 from kg.ledger.retention import Retention
@@ -77,6 +80,9 @@ class Ledger:
         self.sources = Sources(self._db)
         self.tokens = Tokens(self._db, self.audit)
         self.webhooks = Webhooks(self._db, self.audit)
+        self.outboxes = Outboxes(self._db, self.audit)
+        self.polls = Polls(self._db)
+        self.leases = Leases(self._db)
 
     def close(self) -> None:
         self._db.close()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from kg.ledger.audit import Audit
 from kg.ledger.database import Database
+from kg.ledger.leases import Lease
 from kg.model.actors import Actor
 from kg.model.clock import now
 
@@ -50,9 +51,9 @@ class Outboxes:
                 ON CONFLICT (topic) DO UPDATE SET attended = excluded.attended RETURNING *"""
             return Outbox(*self._db.rows(sql, topic, self._db.fact("floor"), now())[0])
 
-    def note(self, topic: str, delivered: int, failures: int) -> None:
-        """One who is behind what has been noted is a former holder, and changes nothing."""
-        with self._db.transaction():
+    def note(self, lease: Lease, topic: str, delivered: int, failures: int) -> None:
+        """The cursor never goes back."""
+        with lease.fence(), self._db.transaction():
             self._db.run(
                 """UPDATE outboxes SET delivered = ?, failures = ?
                 WHERE topic = ? AND delivered <= ?""",

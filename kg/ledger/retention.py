@@ -4,6 +4,9 @@ from kg.ledger.database import Database
 from kg.ledger.horizon import Horizon
 from kg.ledger.log import Log
 
+_CURSORS = """SELECT name, delivered FROM webhooks
+    UNION ALL SELECT 'kafka:' || topic, delivered FROM outboxes"""
+
 
 class Retention:
     """Each `expire` takes up to `limit` things from before a time, and returns how many."""
@@ -27,7 +30,7 @@ class Retention:
         """Raises the floor over changes, and drops the versions that those replaced."""
         with self._db.transaction():
             floor = self._log.floor
-            cursors = [cursor for (cursor,) in self._db.rows("SELECT delivered FROM webhooks")]
+            cursors = [cursor for _, cursor in self._db.rows(_CURSORS)]
             through = self._end_of_old(floor, min([floor + limit, *cursors]), before)
             if through == floor:
                 return 0
@@ -41,9 +44,11 @@ class Retention:
             return through - floor
 
     def holding_back(self, before: int) -> list[str]:
-        """The webhooks that have yet to be sent a change from before this time."""
-        rows = self._db.rows("SELECT name, delivered FROM webhooks ORDER BY name")
-        return [name for name, at in rows if self._end_of_old(at, at + 1, before) > at]
+        """The webhooks and topics that have yet to be sent a change from before this time."""
+        return sorted(name for name, at in self._db.rows(_CURSORS) if self.is_behind(at, before))
+
+    def is_behind(self, cursor: int, before: int) -> bool:
+        return self._end_of_old(cursor, cursor + 1, before) > cursor
 
     def expire_deliveries(self, before: int, limit: int) -> int:
         """Only a webhook that fails gives anything up. One that merely waits loses nothing."""

@@ -9,6 +9,7 @@ import orjson
 from kg.errors import NotFoundError, UsageError
 from kg.ledger.audit import Audit
 from kg.ledger.database import Database
+from kg.ledger.leases import Lease
 from kg.model import names
 from kg.model.actors import Actor
 from kg.model.events import EventFilter
@@ -81,15 +82,14 @@ class Webhooks:
             self._db.run("DELETE FROM webhooks WHERE name = ?", name)
             self._audit.note(actor, "webhook.removed", f"webhook:{name}")
 
-    def cursor(self, webhook: Webhook) -> int:
-        """Where it goes on from, which is beyond `delivered` if deliveries have been given up."""
-        sql = "SELECT given_up_through FROM webhooks WHERE secret = ?"
-        return max([webhook.delivered, *(n or 0 for (n,) in self._db.rows(sql, webhook.secret))])
+    def cursor(self, webhook: Webhook) -> int | None:
+        """Where it goes on from, unless it has been removed. Retention may have moved that."""
+        found = self._db.rows("SELECT delivered FROM webhooks WHERE secret = ?", webhook.secret)
+        return max(webhook.delivered, int(found[0][0])) if found else None
 
-    def note(self, webhook: Webhook) -> None:
+    def note(self, lease: Lease, webhook: Webhook) -> None:
         """Keeps its progress. The secret tells it from a later one of the same name."""
-        with self._db.transaction():
-            self._db.run(
-                "UPDATE webhooks SET delivered = ?, failures = ?, last_error = ? WHERE secret = ?",
-                *(self.cursor(webhook), webhook.failures, webhook.last_error, webhook.secret),
-            )
+        sql = "UPDATE webhooks SET delivered = ?, failures = ?, last_error = ? WHERE secret = ?"
+        with lease.fence(), self._db.transaction():
+            if (cursor := self.cursor(webhook)) is not None:
+                self._db.run(sql, cursor, webhook.failures, webhook.last_error, webhook.secret)

@@ -1,16 +1,19 @@
 """librdkafka's mock cluster, and an admin client for the calls that it lacks."""
 
+import ctypes
 import logging
 import re
 from concurrent.futures import Future
 
 from confluent_kafka import (
+    Consumer,
     ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     Producer,
     TopicPartition,
     admin,
+    cimpl,
 )
 
 FAKE = "kafka://127.0.0.1:1"
@@ -47,6 +50,57 @@ class MockCluster(logging.Handler):
 
     def topics(self):
         return set(self._producer.list_topics(timeout=10).topics)
+
+
+class Broker:
+    """The same mock, through librdkafka's C interface, which can also make it fail."""
+
+    def __init__(self, topic):
+        self._library, self._topic = ctypes.CDLL(cimpl.__file__), topic
+        self._client = self._call("new", 0, self._quiet(), None, ctypes.c_size_t(0))
+        self._cluster = self._call("mock_cluster_new", self._client, 1)
+        self._mock("topic_create", topic.encode(), 3, 1)
+        self._address = ctypes.string_at(self._mock("cluster_bootstraps")).decode()
+        self.url = f"kafka://{self._address}?timeout=1"
+        settings = {"group.id": "test", "fetch.wait.max.ms": 20, "reconnect.backoff.max.ms": 200}
+        self._consumer = Consumer({"bootstrap.servers": self._address, "log_level": 0} | settings)
+        self._consumer.assign([TopicPartition(topic, number, 0) for number in range(3)])
+        self._messages = []
+
+    def _quiet(self):
+        settings = self._call("conf_new")
+        self._call("conf_set", settings, b"log_level", b"0", None, ctypes.c_size_t(0))
+        return settings
+
+    def _call(self, name, *arguments):
+        function = getattr(self._library, f"rd_kafka_{name}")
+        function.restype = ctypes.c_void_p
+        return ctypes.c_void_p(function(*arguments))
+
+    def _mock(self, name, *arguments):
+        return self._call(f"mock_{name}", self._cluster, *arguments)
+
+    def close(self):
+        self._consumer.close()
+        self._mock("cluster_destroy")
+        self._call("destroy", self._client)
+
+    def stop(self):
+        """It drops its connections, and takes no new ones."""
+        self._mock("broker_set_down", 1)
+
+    def start(self):
+        self._mock("broker_set_up", 1)
+
+    def refuse(self, *codes):
+        """Its answers to the next requests to produce."""
+        errors = (ctypes.c_int * len(codes))(*codes)
+        self._mock("push_request_errors_array", 0, ctypes.c_size_t(len(codes)), errors)
+
+    def messages(self):
+        """All that a consumer has had so far."""
+        self._messages += [each for each in self._consumer.consume(1000, 0.05) if not each.error()]
+        return self._messages
 
 
 def refusal(code=KafkaError.TOPIC_AUTHORIZATION_FAILED):

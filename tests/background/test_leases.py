@@ -1,0 +1,111 @@
+import time
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import pytest
+
+from kg.ledger.leases import Leases, LostError
+from kg.ledger.ledger import Ledger, open_database
+from kg.ledger.webhooks import Webhook
+from kg.model.actors import keeper
+from kg.model.events import EventFilter
+from tests.servers import eventually
+
+HOOK = Webhook("hook", "http://127.0.0.1:1/", EventFilter(), (), "secret", 0)
+
+
+@pytest.fixture
+def url(postgres):
+    return postgres.database()
+
+
+@pytest.fixture
+def node(url):
+    """Makes the connections and the leases of one more node."""
+
+    def make(term=600.0):
+        database = stack.enter_context(closing(open_database(url)))
+        stack.callback((leases := Leases(database, term)).give_up)
+        return database, leases
+
+    with ExitStack() as stack:
+        yield make
+
+
+def cursors(ledger):
+    return ledger.webhooks.all()[0].delivered, ledger.outboxes.find("t").delivered
+
+
+@pytest.mark.parametrize("is_shared", [False, True], ids=["sqlite", "postgres"])
+def test_a_holder_moves_cursors_and_only_forward(request, tmp_path, is_shared):
+    place = request.getfixturevalue("url") if is_shared else tmp_path / "ledger"
+    with closing(Ledger(place)) as ledger:
+        ledger.webhooks.add(keeper(), HOOK)
+        ledger.outboxes.attend("t")
+        eventually((lease := ledger.leases.seek("work")).is_held)
+        for sequence in (5, 3):
+            ledger.webhooks.note(lease, replace(HOOK, delivered=sequence))
+            ledger.outboxes.note(lease, "t", sequence, 0)
+            assert cursors(ledger) == (5, 5)
+        ledger.leases.give_up()
+
+
+def test_on_sqlite_a_server_that_was_killed_leaves_nothing_to_wait_for(tmp_path):
+    for _ in range(2):
+        with closing(Ledger(tmp_path / "ledger")) as ledger:
+            assert ledger.leases.seek("work").is_held()
+
+
+def test_one_of_several_has_a_lease_until_it_hands_it_over(node):
+    rivals = {leases: leases.seek("work") for _, leases in (node(), node(), node())}
+    while rivals:
+        eventually(lambda: any(lease.is_held() for lease in rivals.values()))
+        for number, leases in enumerate(rivals):  # By then, each has tried for both.
+            eventually(leases.seek(f"own {len(rivals)} {number}").is_held)
+        [holder] = [leases for leases, lease in rivals.items() if lease.is_held()]
+        holder.give_up()
+        assert not rivals.pop(holder).is_held()
+
+
+def test_a_lease_is_renewed_and_runs_out_when_its_holder_is_cut_off(node):
+    (database, first), (watcher, second) = node(term=2), node()
+    eventually((lease := first.seek("work")).is_held)
+    rival, [(end,)] = second.seek("work"), watcher.rows("SELECT expires FROM leases")
+    eventually(lambda: watcher.rows(f"SELECT {watcher.clock} > ?", end + 1000)[0][0])
+    assert not rival.is_held()
+    database.close()
+    eventually(rival.is_held)
+    assert not lease.is_held()
+
+
+@pytest.mark.parametrize("skew", [-86_400, 86_400])
+def test_the_time_of_day_of_a_node_does_not_count(node, postgres, url, monkeypatch, skew):
+    (database, first), (_, second), real = node(), node(), time.time
+    eventually(first.seek("work").is_held)
+    monkeypatch.setattr(time, "time", lambda: real() + skew)
+    monkeypatch.setattr(time, "time_ns", lambda: int(time.time() * 10**9))
+    rival = second.seek("work")
+    eventually(second.seek("other").is_held)
+    assert not rival.is_held()
+    left = database.rows(f"SELECT expires - {database.clock} FROM leases")
+    assert [500_000 < each <= 600_000 for (each,) in left] == [True, True]
+    postgres.execute(url, f"UPDATE leases SET expires = {database.clock} WHERE name = 'work'")
+    eventually(rival.is_held)
+
+
+@pytest.mark.parametrize("cursor", ["webhook", "topic"])
+def test_a_holder_that_has_not_noticed_its_loss_moves_no_cursor(postgres, url, cursor, monkeypatch):
+    monkeypatch.setattr("kg.ledger.ledger.Leases", lambda database: Leases(database, 600))
+    with closing(Ledger(url)) as ledger:
+        ledger.webhooks.add(keeper(), HOOK)
+        ledger.outboxes.attend("t")
+        eventually((lease := ledger.leases.seek("work")).is_held)
+        postgres.execute(url, "UPDATE leases SET holder = 'another'")
+        assert lease.is_held()
+        with pytest.raises(LostError):
+            if cursor == "webhook":
+                ledger.webhooks.note(lease, replace(HOOK, delivered=5))
+            else:
+                ledger.outboxes.note(lease, "t", 5, 0)
+        assert cursors(ledger) == (0, 0) and not lease.is_held()
+        ledger.leases.give_up()
