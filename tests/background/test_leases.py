@@ -4,11 +4,16 @@ from dataclasses import replace
 
 import pytest
 
+from api.http import polling
 from kg.ledger.leases import Leases, LostError
 from kg.ledger.ledger import Ledger, open_database
 from kg.ledger.webhooks import Webhook
+from kg.local import open_store
 from kg.model.actors import keeper
 from kg.model.events import EventFilter
+from kg.progress import silent
+from tests.connectors.crawls import file_database
+from tests.connectors.test_configuration import configure
 from tests.servers import eventually
 
 HOOK = Webhook("hook", "http://127.0.0.1:1/", EventFilter(), (), "secret", 0)
@@ -109,3 +114,24 @@ def test_a_holder_that_has_not_noticed_its_loss_moves_no_cursor(postgres, url, c
                 ledger.outboxes.note(lease, "t", 5, 0)
         assert cursors(ledger) == (0, 0) and not lease.is_held()
         ledger.leases.give_up()
+
+
+def test_a_crawl_that_outlasts_its_lease_is_not_stored(
+    postgres, url, tmp_path, monkeypatch, caplog
+):
+    def outlasting(*arguments):
+        postgres.execute(url, "UPDATE leases SET holder = 'another', expires = expires * 2")
+        return crawl(*arguments)
+
+    crawl, source = polling.crawl, file_database("sqlite", tmp_path / "a.db", "CREATE TABLE t (a)")
+    monkeypatch.setattr(polling, "crawl", outlasting)
+    with closing(open_store(tmp_path / "data", silent, url=url)) as store:
+        before = store.ledger.head
+        with closing(polling.Poller(configure(tmp_path, {"url": source}))) as poller:
+            poller.start(store)
+            [cause] = eventually(
+                lambda: [r.cause for r in caplog.records if r.msg == "poll failed"]
+            )
+        store.ledger.leases.give_up()
+        assert "lost the lease" in cause
+        assert (store.ledger.head, store.ledger.polls.ages()) == (before, {})

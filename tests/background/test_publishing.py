@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from confluent_kafka import KafkaError
 
-from kg import Catalog
+from kg import Catalog, MetadataWarning
 from kg.model import clock
 from tests.builders import load, table
 from tests.connectors.brokers import Broker
@@ -67,6 +67,7 @@ def test_every_event_is_published_once_across_an_outage_and_a_restart(broker, tm
     assert values == feed and len(feed) > 305
 
 
+@pytest.mark.full
 def test_nothing_is_lost_to_a_kill_while_the_broker_is_away(broker, tmp_path):
     broker.stop()
     with Server(folder := tmp_path / "data", "--kafka-url", broker.url) as server:
@@ -108,19 +109,20 @@ def test_a_topic_holds_versions_back_until_it_is_abandoned(tmp_path, monkeypatch
         later = real() + days * 86_400 * 10**9
         monkeypatch.setattr(clock.time, "time_ns", lambda: later)
 
-    real, warnings = clock.time.time_ns, []
+    real = clock.time.time_ns
     with Catalog.open(folder := tmp_path / "data") as catalog:
         load(catalog, table("a"))
         catalog.set_retention("versions", "1d")
     with closing(ledger_in(folder)) as ledger:
         ledger.outboxes.attend("t")
-    with Catalog.open(folder, warn=warnings.append) as catalog:
+    with Catalog.open(folder) as catalog:
         after(6)
         assert catalog.apply_retention().expired["versions"] == 0
-        assert (catalog.retention().held_back_by, warnings) == (["kafka:t"], [])
+        assert catalog.retention().held_back_by == ["kafka:t"]
         after(8)
-        assert catalog.apply_retention().expired["versions"] > 0
-        assert catalog.retention().held_back_by == [] and "expire unsent" in warnings[0]
+        with pytest.warns(MetadataWarning, match="expire unsent"):
+            assert catalog.apply_retention().expired["versions"] > 0
+        assert catalog.retention().held_back_by == []
 
 
 @pytest.mark.parametrize(
