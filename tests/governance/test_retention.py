@@ -244,6 +244,7 @@ def test_an_entity_expires_when_the_catalog_is_opened(tmp_path, clock):
         assert (newest.kind, newest.document["updatedBy"]) == ("deleted", "retention")
 
 
+@pytest.mark.sqlite
 def test_finding_nothing_due_reads_no_table_whole(tmp_path, monkeypatch):
     with Catalog.open(tmp_path) as catalog:
         for kind in catalog.retention().limits:
@@ -259,7 +260,7 @@ def test_finding_nothing_due_reads_no_table_whole(tmp_path, monkeypatch):
         catalog.apply_retention()
     assert any("expiries_by_due" in plan for plan in plans)
     scanned = {plan.split()[1] for plan in plans if plan.startswith("SCAN")}
-    assert scanned <= {"retention", "webhooks"}
+    assert scanned <= {"retention", "webhooks", "outboxes"}  # Each has a row per setting.
 
 
 def test_an_expired_container_stays_away_until_its_time_is_moved(catalog, clock):
