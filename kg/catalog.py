@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from kg.backup.answers import Backup
 from kg.checking.answers import CheckOptions, CheckReport
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.formats.output import Output, writing_to
@@ -457,6 +458,25 @@ class Catalog:
     def rebuild(self) -> Verification:
         """Makes the graph and the search index anew from the ledger, and verifies them."""
         return self._backend.rebuild()
+
+    def backup(self, file: str | os.PathLike[str]) -> Backup:
+        """Writes the whole ledger as it is at one moment, secrets too, while writes go on."""
+        from kg.backup.making import save
+
+        return save(Path(file), self._backend.backup)
+
+    @staticmethod
+    def restore(
+        file: str | os.PathLike[str],
+        path: str | os.PathLike[str],
+        *,
+        ledger: str | None = None,
+        progress: Progress = silent,
+    ) -> Backup:
+        """Makes a catalog of a backup, for `open`. The folder and the database have to be empty."""
+        from kg.backup.restoring import restore
+
+        return restore(Path(file), Path(path), ledger, progress)
 
 
 def _many(given: Sequence[_T]) -> tuple[_T, ...]:

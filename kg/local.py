@@ -324,3 +324,8 @@ class LocalCatalog:
     def rebuild(self) -> Verification:
         self._store.rebuild()
         return self.verify()
+
+    def backup(self, open_output: Callable[[], BinaryIO]) -> None:
+        from kg.backup.making import send
+
+        send(self._store, self._actor, open_output, self._warn)

@@ -68,7 +68,7 @@ class Store:
         self._making_sandbox = threading.Lock()
         with ExitStack() as stack:
             if folder:
-                stack.callback(_lock(folder, progress, is_brief=is_brief).release)
+                stack.callback(lock_folder(folder, progress, is_brief=is_brief).release)
                 _clear_leftovers(folder)
             self.ledger = Ledger(folder and folder / LEDGER_FILE)
             stack.callback(self.ledger.close)
@@ -220,7 +220,7 @@ def _clear_leftovers(folder: Path) -> None:
         (folder / SERVER_FILE).unlink()
 
 
-def _lock(folder: Path, progress: Progress, *, is_brief: bool) -> FileLock:
+def lock_folder(folder: Path, progress: Progress, *, is_brief: bool) -> FileLock:
     """The system releases the lock when its process dies, however that happens."""
     lock, holder = FileLock(folder / "lock", thread_local=False), folder / "lock.holder"
     try:

@@ -9,6 +9,7 @@ import click
 
 from api.cli import (
     assistants,
+    backups,
     checking,
     crawling,
     demo,
@@ -62,6 +63,7 @@ for _module in (
     serving,
     assistants,
     maintenance,
+    backups,
     retention,
     demo,
 ):

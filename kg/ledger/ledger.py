@@ -8,6 +8,7 @@ import orjson
 
 from kg.errors import NotFoundError
 from kg.ledger.audit import Audit
+from kg.ledger.contents import Contents
 from kg.ledger.database import Database
 from kg.ledger.definitions import Definitions
 from kg.ledger.entries import Entry, write_changes, write_statements
@@ -50,6 +51,7 @@ class Ledger:
         self._to_entity = self.definitions.entity
         self.horizon = Horizon(self.head)
         self.audit = Audit(self._db)
+        self.contents = Contents(self._db)
         self.proposals = Proposals(self._db)
         self.rules = Rules(self._db)
         self.identities = Identities(self._db, self._to_entity)

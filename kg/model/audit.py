@@ -23,6 +23,7 @@ ACTIONS = {
     "retention": ("set",),
     "source": ("removed",),
     "alias": ("set",),
+    "backup": ("started", "restored"),
 }
 """An action is written as `token.created`."""
 PROTOCOLS = (

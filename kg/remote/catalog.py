@@ -264,3 +264,7 @@ class RemoteCatalog:
 
     def rebuild(self) -> Verification:
         return self._call(Verification, "POST rebuild")
+
+    def backup(self, open_output: Callable[[], BinaryIO]) -> None:
+        with self._connection.exchange("POST", "/api/kg/backup", {}) as response:
+            open_output().writelines(response.iter_bytes())

@@ -1,12 +1,15 @@
 """Tokens, webhooks, and the care of the store."""
 
+from functools import partial
+
 import msgspec
 
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.openapi import json_list_of, json_of
-from api.http.responses import JSON
+from api.http.responses import JSON, Stream
 from api.http.routing import Lane, Routes, convert
+from kg.backup import archive
 from kg.graph.verification import Verification
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
@@ -86,3 +89,10 @@ def verify(call: Call) -> Verification:
 def rebuild(call: Call) -> Verification:
     """Makes the graph and the search index anew. Lineage, SPARQL and search wait for it."""
     return call.catalog.rebuild()
+
+
+@routes("POST /backup", "admin", Lane.LOOP, gives={archive.MEDIA_TYPE: {}})
+def backup(call: Call) -> Stream:
+    """Streams the whole ledger as it is at one moment, with its secrets. Writes go on."""
+    headers = {"content-type": archive.MEDIA_TYPE}
+    return Stream(lambda open_body: call.catalog.backup(partial(open_body, headers)))

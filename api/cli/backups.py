@@ -1,0 +1,57 @@
+"""The commands that make a backup, and a catalog of one."""
+
+from pathlib import Path
+
+import click
+
+from api.cli.progress import progress_bar
+from api.cli.session import data_folder, data_option, json_option, opened, say, server_url, to_json
+from kg import Catalog, UsageError
+from kg.backup.answers import Backup
+from kg.model.moments import iso
+
+commands = click.Group()
+
+
+def _described(backup: Backup) -> str:
+    return f"the catalog as of {iso(backup.time)}, through change {backup.sequence:,}"
+
+
+@commands.command()
+@click.argument("file", type=Path)
+@json_option
+@data_option
+def backup(file: Path, as_json: bool) -> None:
+    """Write the whole ledger to a file, while writes go on.
+
+    It holds connection settings and webhooks' secrets, so only its owner can read it.
+
+    \b
+    Example:
+      catagraph backup catalog.backup
+    """
+    with opened(required=True) as catalog:
+        made = catalog.backup(file)
+    say(to_json(made.as_json()) if as_json else f"Backed up {_described(made)}.")
+
+
+@commands.command()
+@click.argument("file", type=Path)
+@json_option
+@data_option
+def restore(file: Path, as_json: bool) -> None:
+    """Make a catalog of a backup, in an empty folder.
+
+    With CATAGRAPH_LEDGER, its ledger is in that database, which has to be empty too.
+
+    \b
+    Example:
+      catagraph restore catalog.backup --data restored
+    """
+    if server_url():
+        raise UsageError(
+            "A backup is not restored through a server. Unset CATAGRAPH_URL, or give --data."
+        )
+    with progress_bar() as progress:
+        restored = Catalog.restore(file, data_folder(), progress=progress)
+    say(to_json(restored.as_json()) if as_json else f"Restored {_described(restored)}.")

@@ -1,0 +1,1 @@
+"""Backups: their file, making one, and making a catalog of one."""
