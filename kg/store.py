@@ -1,25 +1,22 @@
-"""A data folder: its lock, its ledger, and the projections that follow the ledger."""
+"""A ledger, and the projections in a data folder that follow it."""
 
 import logging
-import os
-import shutil
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from filelock import FileLock, Timeout
-
 from kg.errors import UnavailableError
+from kg.folder import clear_leftovers, hold, ledger_of
 from kg.graph.batches import Batches
 from kg.graph.lineage import OvertakenError
 from kg.graph.past import PastGraphs
 from kg.graph.projection import BULK_CHARACTERS, Projection
 from kg.graph.sparql import QueryLimits
+from kg.ledger.bookmark import Bookmark
+from kg.ledger.database import DivergedError
 from kg.ledger.ledger import Ledger
 from kg.model.finder import Ref, Subject, find
 from kg.progress import Progress
@@ -31,9 +28,7 @@ if TYPE_CHECKING:
     from kg.graph.sandbox import Sandbox
 
 _T = TypeVar("_T")
-
-LEDGER_FILE = "ledger.sqlite"
-SERVER_FILE = "server.json"
+_log = logging.getLogger("catagraph.store")
 
 _FEW_CHANGES = 20
 """A server acknowledges this many before it projects them. More would keep readers waiting."""
@@ -41,37 +36,44 @@ _SERVED_CHARACTERS = BULK_CHARACTERS // 8
 """In a server, another's write may have to wait for this much to be loaded."""
 _GATHERING = 0.2
 """Seconds for which the follower lets writes gather."""
-_BRIEF_HOLDER = "an assistant's call"
-_LONGEST_CALL = 300
-"""Seconds for which others wait for such a holder."""
-GLANCE = 0.02
-"""Seconds within which one who waits sees that the folder is free."""
-
-
-class BusyError(UnavailableError):
-    """Another process holds the folder."""
+_LOOKING = 0.25
+"""Seconds after which a server asks a shared ledger for news, whether or not a request has."""
+_NEARLY_THERE = 1000
+"""Changes that a node may yet have to take in when it becomes ready, since writes go on."""
 
 
 class Store:
     """One process holds a folder at a time. With no folder, the store lives in memory."""
 
-    def __init__(self, folder: Path | None, progress: Progress, *, is_brief: bool = False) -> None:
-        """Others wait for a holder that `is_brief`, where they would give up on any other."""
+    def __init__(
+        self,
+        folder: Path | None,
+        progress: Progress,
+        *,
+        url: str | None = None,
+        is_brief: bool = False,
+    ) -> None:
+        """`url` names a shared ledger. Others wait only for a holder that `is_brief`."""
         self.folder = folder
         self.progress = progress
         self.query_limits = QueryLimits()
         """For the queries in policies."""
-        self._is_followed = False
+        self.trouble: UnavailableError | None = None
+        """Why the follower last failed to reach a shared ledger, unless it has since."""
+        self._is_followed = self._has_caught_up = False
         self._unindexed = 0
         """The last erasure that the search index has been purged of since it was opened."""
         self._sandbox: Sandbox | None = None
         self._making_sandbox = threading.Lock()
         with ExitStack() as stack:
             if folder:
-                stack.callback(lock_folder(folder, progress, is_brief=is_brief).release)
-                _clear_leftovers(folder)
-            self.ledger = Ledger(folder and folder / LEDGER_FILE)
+                stack.callback(hold(folder, progress, is_brief=is_brief).release)
+                clear_leftovers(folder)
+            self.ledger = Ledger(ledger_of(folder, url) if folder else url)
             stack.callback(self.ledger.close)
+            self._bookmark = Bookmark(folder, self.ledger) if folder and url else None
+            stack.callback(self._note_place)
+            self._model = self.ledger.model
             self.graph = Projection(folder and folder / "graph", self.ledger, progress)
             stack.callback(self.graph.close)
             self.past = PastGraphs(
@@ -84,6 +86,18 @@ class Store:
 
     def close(self) -> None:
         self._closing.close()
+
+    def _note_place(self) -> None:
+        if self._bookmark:
+            with suppress(UnavailableError):
+                self._bookmark.advance()
+
+    def catch_up(self) -> None:
+        """Every later read sees every write that any node has acknowledged by now."""
+        self.ledger.catch_up()
+        if self.ledger.is_shared and self._model is not (model := self.ledger.model):
+            self._forget_checkpoints()
+            self._model = model
 
     @property
     def sandbox(self) -> "Sandbox":
@@ -107,7 +121,8 @@ class Store:
 
     def purge(self) -> None:
         """Rids the search index, the checkpoints and the ledger's journal of what was erased."""
-        if not self.folder or (erasure := self.ledger.last_erasure) <= self.ledger.purged:
+        keeper = self._bookmark or self.ledger  # Each node has files of its own.
+        if not self.folder or (erasure := self.ledger.last_erasure) <= keeper.purged:
             return
         if erasure > self._unindexed:
             if self._is_followed:
@@ -117,7 +132,7 @@ class Store:
             self._forget_checkpoints()
             self._unindexed = erasure
         if self.ledger.empty_journal():
-            self.ledger.note_purged(erasure)
+            keeper.note_purged(erasure)
 
     @contextmanager
     def batches(self) -> Iterator[Batches]:
@@ -132,12 +147,12 @@ class Store:
         finally:
             batches.finish()
 
-    def _publish(self, through: int) -> None:
+    def _publish(self, through: int, changes: int) -> None:
         """A small write that follows a large one waits for it here, so that no reader has to."""
         try:
             if not self._is_followed:
                 self.graph.follow(through)
-            elif through - self.ledger.horizon.sequence > _FEW_CHANGES:
+            elif max(changes, through - self.ledger.horizon.sequence) > _FEW_CHANGES:
                 self.graph.follow(through)
                 self.search.follow(through)
         finally:
@@ -178,8 +193,9 @@ class Store:
 
     @property
     def is_ready(self) -> bool:
-        """Whether both projections are open and have caught up once."""
-        return bool(self.graph.sequence and self.search.sequence)
+        """Whether both projections are open and have caught up once. An outage changes nothing."""
+        is_open = self.graph.sequence and self.search.sequence
+        return bool(self._has_caught_up and is_open and not isinstance(self.trouble, DivergedError))
 
     def follow_in_background(self) -> None:
         """For a server: has a thread bring both projections up to date, and keep them so."""
@@ -198,56 +214,47 @@ class Store:
                     news.wait()
                 closing.wait(_GATHERING)
 
-        follower = threading.Thread(target=keep_up, name="follower", daemon=True)
+        def look_out() -> None:
+            while not closing.wait(_LOOKING):
+                self._look()
+                if self._lag > 0 and not self.trouble:
+                    news.set()
+
         self._closing.enter_context(self.ledger.horizon.watched(news.set))
-        follower.start()
-        for last_step in (follower.join, news.set, closing.set):
-            self._closing.callback(last_step)
+        for work in (keep_up, look_out) if self.ledger.is_shared else (keep_up,):
+            (thread := threading.Thread(target=work, name=work.__name__, daemon=True)).start()
+            self._closing.callback(thread.join)
+        self._closing.callback(news.set)
+        self._closing.callback(closing.set)
         self._is_followed = True
 
+    def _look(self) -> None:
+        try:
+            self.catch_up()
+        except UnavailableError as error:
+            if type(error) is not type(self.trouble):
+                _log.warning("the ledger is away", extra={"cause": str(error)})
+            self.trouble = error
+        except Exception:  # It has to go on, whatever that was.
+            _log.exception("the ledger cannot be followed")
+        else:
+            if self.trouble:
+                _log.info("the ledger is back")
+            self.trouble = None
+
+    @property
+    def _lag(self) -> int:
+        return self.ledger.horizon.sequence - min(self.graph.sequence, self.search.sequence)
+
     def _follow(self) -> None:
+        wanted = self.ledger.horizon.sequence
+        self._note_place()
         for projection in (self.graph, self.search):
             try:
-                projection.follow(self.ledger.horizon.sequence)
-            except Exception:  # It has to go on, whatever that was. A read will meet it too.
-                logging.getLogger("catagraph.store").exception("a projection is behind")
-
-
-def _clear_leftovers(folder: Path) -> None:
-    """Whoever holds the lock knows that these are from a process that was killed."""
-    shutil.rmtree(folder / "scratch", ignore_errors=True)
-    with suppress(OSError):
-        (folder / SERVER_FILE).unlink()
-
-
-def lock_folder(folder: Path, progress: Progress, *, is_brief: bool) -> FileLock:
-    """The system releases the lock when its process dies, however that happens."""
-    lock, holder = FileLock(folder / "lock", thread_local=False), folder / "lock.holder"
-    try:
-        # Only the owner may read it, because the ledger holds connection settings.
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        deadline = time.monotonic() + _LONGEST_CALL
-        while who := _try(lock, holder):
-            if not who.startswith(_BRIEF_HOLDER) or time.monotonic() > deadline:
-                raise BusyError(
-                    f"The catalog in {folder} is in use by {who}. Try again when that has finished."
-                )
-            progress(f"Waiting for {_BRIEF_HOLDER}", 0, None)
-    except OSError as error:
-        raise UnavailableError(f"Cannot open the catalog in {folder}: {error.strerror}.") from error
-    with suppress(OSError):  # A full disk should not stop a read.
-        program = Path(sys.argv[0]).name if sys.argv else "python"
-        since = datetime.now().astimezone().isoformat(" ", "seconds")
-        process = f"process {os.getpid()} ({program}, since {since})"
-        holder.write_text(f"{_BRIEF_HOLDER} in {process}" if is_brief else process, "utf-8")
-    return lock
-
-
-def _try(lock: FileLock, holder: Path) -> str | None:
-    """Takes the lock, or says who has it. One who has only just taken it gets time to sign."""
-    with suppress(Timeout):
-        lock.acquire(timeout=GLANCE, poll_interval=GLANCE / 4)
-        return None
-    with suppress(OSError):
-        return holder.read_text("utf-8") or "another process"
-    return "another process"
+                projection.follow(wanted)
+            except UnavailableError as error:  # A read will meet it too.
+                _log.warning("a projection is behind", extra={"cause": str(error)})
+            except Exception:  # It has to go on, whatever that was.
+                _log.exception("a projection is behind")
+        if min(self.graph.sequence, self.search.sequence) >= wanted:
+            self._has_caught_up |= self._lag <= _NEARLY_THERE or not self.ledger.is_shared

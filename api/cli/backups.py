@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from api.cli.progress import progress_bar
-from api.cli.session import data_folder, data_option, json_option, opened, say, server_url, to_json
+from api.cli.session import data_folder, data_option, json_option, ledger_url, opened, say, server_url, to_json
 from kg import Catalog, UsageError
 from kg.backup.answers import Backup
 from kg.model.moments import iso
@@ -30,6 +30,10 @@ def backup(file: Path, as_json: bool) -> None:
     Example:
       catagraph backup catalog.backup
     """
+    if (url := ledger_url()) and not server_url():
+        from kg.ledger.postgres import filling
+
+        filling.require_ledger(url)  # Opening it would start one, to replace a good backup with.
     with opened(required=True) as catalog:
         made = catalog.backup(file)
     say(to_json(made.as_json()) if as_json else f"Backed up {_described(made)}.")
@@ -47,11 +51,17 @@ def restore(file: Path, as_json: bool) -> None:
     \b
     Example:
       catagraph restore catalog.backup --data restored
+
+    \b
+    To move a catalog to PostgreSQL, stop its server, and then:
+      catagraph backup catalog.backup
+      export CATAGRAPH_LEDGER=postgresql://... CATAGRAPH_DATA=a-new-folder
+      catagraph restore catalog.backup
     """
     if server_url():
         raise UsageError(
             "A backup is not restored through a server. Unset CATAGRAPH_URL, or give --data."
         )
     with progress_bar() as progress:
-        restored = Catalog.restore(file, data_folder(), progress=progress)
+        restored = Catalog.restore(file, data_folder(), ledger=ledger_url(), progress=progress)
     say(to_json(restored.as_json()) if as_json else f"Restored {_described(restored)}.")

@@ -126,7 +126,7 @@ class Reader:
         return msgspec.json.decode(line, type=_Header)
 
     def _damaged(self, cause: str) -> UnreadableError:
-        return UnreadableError(f"{self._name} is damaged: {cause}. Use another copy or backup.")
+        return UnreadableError(f"{self._name} is damaged: {cause}. Use or make another.")
 
 
 def _line(value: object) -> bytes:

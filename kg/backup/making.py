@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 
 from kg.backup import archive
 from kg.backup.answers import Backup
-from kg.errors import UnavailableError, UsageError, Warn
+from kg.errors import UnavailableError, UnreadableError, UsageError, Warn
 from kg.ledger.contents import Row, Table
 from kg.model.actors import LOCAL, Actor
 from kg.model.clock import now
@@ -43,7 +43,7 @@ def save(path: Path, write: Callable[[Callable[[], BinaryIO]], None]) -> Backup:
         _require_replaceable(path)
         with _draft_of(path.resolve()) as draft:
             write(lambda: draft)
-            return check(draft, "The new backup")
+            return _read_back(draft)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from error
 
@@ -52,6 +52,13 @@ def check(stream: BinaryIO, name: str, progress: Progress = silent) -> Backup:
     reader = archive.Reader(stream, name)
     deque(tracked(reader, progress, "Checking the backup"), maxlen=0)
     return reader.backup
+
+
+def _read_back(draft: BinaryIO) -> Backup:
+    try:
+        return check(draft, "The new backup")
+    except UnreadableError as error:
+        raise UnavailableError(f"{error} It has not been kept.") from None
 
 
 def _require_replaceable(path: Path) -> None:

@@ -1,8 +1,7 @@
 """From a backup to a new ledger, which appears whole or not at all."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,27 +9,32 @@ from kg.backup.answers import Backup
 from kg.backup.archive import Reader
 from kg.backup.making import check, put_in_place
 from kg.errors import UnavailableError, UnreadableError, UsageError
-from kg.ledger.ledger import Ledger
+from kg.folder import LEDGER_FILE, clear_leftovers, has_catalog, hold
+from kg.ledger.contents import Rows, insertions, succeeding
+from kg.ledger.sqlite import Sqlite
 from kg.model.actors import keeper
 from kg.model.moments import iso
 from kg.progress import Progress, tracked
-from kg.store import LEDGER_FILE, lock_folder
 
 _LEFTOVERS = ("lock", "lock.holder", "scratch")
 """What a restore that was killed leaves."""
 
 
 def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Backup:
+    """With a `url` the folder is only looked at, since a node would refuse one that is in use."""
     with _opened(file) as stream:
         try:
             _require_empty(folder)
             backup = check(stream, str(file), progress)
-            with _new_file(folder, progress) as ledger, ledger.transaction():
-                reader = Reader(stream, str(file))
-                ledger.contents.fill(tracked(reader, progress, "Restoring", backup.rows))
-                backup = reader.backup
-                detail = f"made {iso(backup.time)}, SHA-256 {backup.checksum}"
-                ledger.audit.note(keeper(), "backup.restored", None, detail)
+            rows = tracked(Reader(stream, str(file)), progress, "Restoring", backup.rows)
+            detail = f"made {iso(backup.time)}, SHA-256 {backup.checksum}"
+            if url:
+                from kg.ledger.postgres import filling
+
+                filling.fill(url, succeeding(rows, keeper(), detail))
+            else:
+                with _draft_in(folder, progress) as draft:
+                    _fill(draft, succeeding(rows, keeper(), detail))
         except OSError as error:
             raise UnavailableError(f"Cannot restore into {folder}: {error.strerror}.") from error
     return backup
@@ -49,34 +53,40 @@ def _require_empty(folder: Path) -> None:
     """A journal that has lost its ledger would be played into the new one."""
     found = {each.name for each in folder.iterdir()} if folder.exists() else set()
     if others := found - {*_LEFTOVERS, "lost+found"}:
-        held = "a catalog" if LEDGER_FILE in others else min(others)
+        held = "a catalog" if has_catalog(folder) else min(others)
         raise UsageError(
             f"{folder} holds {held}, and a restore replaces nothing. "
             "Give a new folder with --data, or move this one away."
         )
 
 
+def _fill(file: Path, rows: Rows) -> None:
+    with closing(Sqlite(file)) as database:
+        with database.transaction():
+            database.run("DELETE FROM facts")
+            for sql, batch in insertions(rows):
+                database.run_many(sql, batch)
+        database.empty_journal()  # Closing does so too, and would not tell of a full disk.
+
+
 @contextmanager
-def _new_file(folder: Path, progress: Progress) -> Iterator[Ledger]:
+def _draft_in(folder: Path, progress: Progress) -> Iterator[Path]:
     """The folder is held, so nobody starts an empty catalog in it meanwhile."""
     made = [each for each in (folder, *folder.parents) if not each.exists()]
-    scratch, lock = folder / "scratch", lock_folder(folder, progress, is_brief=False)
-    try:
+    draft = folder / "scratch" / LEDGER_FILE
+    with ExitStack() as stack:
+        stack.callback(hold(folder, progress, is_brief=False).release)
         _require_empty(folder)
+        clear_leftovers(folder)
         try:
-            shutil.rmtree(scratch, ignore_errors=True)
-            scratch.mkdir(mode=0o700)
-            with closing(Ledger(scratch / LEDGER_FILE)) as ledger:
-                yield ledger
-                ledger.empty_journal()  # Closing does so too, and would not tell of a full disk.
-            (scratch / LEDGER_FILE).chmod(0o600)
-            put_in_place(scratch / LEDGER_FILE, folder / LEDGER_FILE)
+            draft.parent.mkdir()
+            draft.touch(0o600)
+            yield draft
+            put_in_place(draft, folder / LEDGER_FILE)
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-            if not (folder / LEDGER_FILE).exists():
+            clear_leftovers(folder)
+            if not has_catalog(folder):
                 _take_back(folder, made)
-    finally:
-        lock.release()
 
 
 def _take_back(folder: Path, made: list[Path]) -> None:

@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import groupby
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 import orjson
 
-from kg.ledger.database import Database
+from kg.ledger.database import SCHEMA, Database
+from kg.model import identity
+from kg.model.actors import Actor
+from kg.model.clock import now
+from kg.model.limits import MEBIBYTE
 
 Row = Sequence[Any]
 
@@ -21,8 +24,8 @@ LEFT_OUT = frozenset({"commits", "turn", "leases", "sessions", "inputs"})
 """Of running nodes and browsers, and a cache. Every other table of the schema is in a backup."""
 
 _KINDS = {"INTEGER": int, "TEXT": str, "BLOB": bytes, "BOOLEAN": bool}
-_FACT = "SELECT value FROM facts WHERE name = ?"
-_BATCH_BYTES = 1 << 20
+_FORMER_IDS = "former ids"
+"""A fact: of the ledgers that it was restored from, each one's last sequence and id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +35,7 @@ class Column:
     is_required: bool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Table:
     name: str
     columns: tuple[Column, ...]
@@ -42,11 +45,14 @@ class Table:
         return [column.name for column in self.columns]
 
 
+Rows = Iterable[tuple[Table, Row]]
+
+
 @cache
 def tables() -> tuple[Table, ...]:
     """In the schema's order. SQLite reads the schema for us, whichever database has the ledger."""
     with closing(sqlite3.connect(":memory:")) as empty:
-        empty.executescript(Path(__file__).with_name("schema.sql").read_text("utf-8"))
+        empty.executescript(SCHEMA.read_text("utf-8"))
 
         def columns(table: str) -> Iterator[Column]:
             for _, name, kind, not_null, _, key in empty.execute(f"PRAGMA table_info({table})"):
@@ -61,50 +67,50 @@ class Contents:
         self._db = database
 
     def rows(self, table: Table) -> Iterator[Row]:
-        """Call it inside a snapshot."""
-        return self._db.stream(f"SELECT {', '.join(table.column_names)} FROM {table.name}")
-
-    def fill(self, rows: Iterable[tuple[Table, Row]]) -> None:
-        """Of a new ledger, inside a transaction. It keeps its own id."""
-        [(own_id,)] = self._db.rows(_FACT, "id")
-        self._db.run_many("DELETE FROM facts WHERE name = ?", [("id",)])
-        for table, group in groupby(rows, itemgetter(0)):
-            names, marks = ", ".join(table.column_names), ", ".join("?" * len(table.columns))
-            sql = f"INSERT INTO {table.name} ({names}) VALUES ({marks})"
-            for batch in _batches(row for _, row in group):
-                self._db.run_many(sql, batch)
-        [(former_id,)] = self._db.rows(_FACT, "id")
-        [(head,)] = self._db.rows("SELECT coalesce(max(sequence), 0) FROM log")
-        former = orjson.dumps([*self._former_ids(), (head, former_id)]).decode()
-        sql = """INSERT INTO facts VALUES (?, ?)
-            ON CONFLICT (name) DO UPDATE SET value = excluded.value"""
-        self._db.run_many(sql, [("id", own_id), ("former ids", former)])
+        """Call it inside a snapshot. The format is not among the facts of every database."""
+        which = " WHERE name <> 'format'" if table.name == "facts" else ""
+        return self._db.stream(f"SELECT {', '.join(table.column_names)} FROM {table.name}{which}")
 
     def id_at(self, sequence: int) -> str:
-        """Of the ledger that recorded a change. With the sequence, it names that change alone.
-
-        The ledger that was backed up may have gone on, and given later sequences to other changes.
-        """
+        """Of the ledger that recorded a change. With the sequence, it names that change alone."""
         return next(each for through, each in self._ids if sequence <= through)
 
     @cached_property
     def _ids(self) -> list[tuple[int, str]]:
-        return [*self._former_ids(), (sys.maxsize, self._db.rows(_FACT, "id")[0][0])]
-
-    def _former_ids(self) -> list[tuple[int, str]]:
-        """Oldest first, each after the last sequence that it recorded."""
-        found = self._db.rows(_FACT, "former ids")
-        return orjson.loads(found[0][0]) if found else []
+        facts = dict(self._db.rows("SELECT name, value FROM facts"))
+        return [*orjson.loads(facts.get(_FORMER_IDS, "[]")), (sys.maxsize, facts["id"])]
 
 
-def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """By weight, since one row may hold a proposal's files."""
-    batch, weight = [], 0
-    for row in rows:
-        batch.append(row)
-        weight += sum(map(sys.getsizeof, row))
-        if weight >= _BATCH_BYTES:
-            yield batch
-            batch, weight = [], 0
-    if batch:
-        yield batch
+def succeeding(rows: Rows, actor: Actor, detail: str) -> Rows:
+    """Those of a ledger that goes on from these. It has an id of its own, and audits its origin.
+
+    The one that was backed up may have gone on too, and given later sequences to other changes.
+    """
+    ids, last = {"id": "", _FORMER_IDS: "[]"}, {"log": 0, "audit": 0}
+    for table, row in rows:
+        if table.name == "facts" and row[0] in ids:
+            ids[row[0]] = row[1]
+            continue
+        if table.name in last:
+            last[table.name] = max(last[table.name], row[0])
+        yield table, row
+    named = {table.name: table for table in tables()}
+    former = [*orjson.loads(ids[_FORMER_IDS]), (last["log"], ids["id"])]
+    yield named["facts"], ("id", identity.new_id())
+    yield named["facts"], (_FORMER_IDS, orjson.dumps(former).decode())
+    who = actor.name, actor.protocol
+    yield named["audit"], (last["audit"] + 1, now(), *who, "backup.restored", None, detail, None, None)
+
+
+def insertions(rows: Rows) -> Iterator[tuple[str, list[Row]]]:
+    """Batches by weight, since one row may hold a proposal's files."""
+    for table, group in groupby(rows, itemgetter(0)):
+        names, marks = ", ".join(table.column_names), ", ".join("?" * len(table.columns))
+        sql, batch, weight = f"INSERT INTO {table.name} ({names}) VALUES ({marks})", [], 0
+        for _, row in group:
+            batch.append(row)
+            if (weight := weight + sum(map(sys.getsizeof, row))) >= MEBIBYTE:
+                yield sql, batch
+                batch, weight = [], 0
+        if batch:
+            yield sql, batch
