@@ -5,7 +5,16 @@ from pathlib import Path
 import click
 
 from api.cli.progress import progress_bar
-from api.cli.session import data_folder, data_option, json_option, ledger_url, opened, say, server_url, to_json
+from api.cli.session import (
+    data_folder,
+    data_option,
+    json_option,
+    ledger_url,
+    opened,
+    say,
+    server_url,
+    to_json,
+)
 from kg import Catalog, UsageError
 from kg.backup.answers import Backup
 from kg.model.moments import iso

@@ -13,8 +13,8 @@ import orjson
 
 from kg.backup.answers import Backup
 from kg.errors import UnreadableError
-from kg.ledger.contents import Column, Row, Table, tables
 from kg.ledger.database import FORMAT_VERSION
+from kg.ledger.dump import Column, Row, Table, tables
 
 MEDIA_TYPE = "application/gzip"
 

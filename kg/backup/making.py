@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 from kg.backup import archive
 from kg.backup.answers import Backup
 from kg.errors import UnavailableError, UnreadableError, UsageError, Warn
-from kg.ledger.contents import Row, Table
+from kg.ledger.dump import Row, Table
 from kg.model.actors import LOCAL, Actor
 from kg.model.clock import now
 from kg.progress import Progress, silent, tracked
@@ -31,7 +31,7 @@ def send(store: Store, actor: Actor, open_output: Callable[[], BinaryIO], warn: 
         warn(f"The backup is not in the audit log. {error}")
 
     def rows_of(table: Table) -> Iterator[Row]:
-        return tracked(ledger.contents.rows(table), store.progress, f"Backing up {table.name}")
+        return tracked(ledger.dump.rows(table), store.progress, f"Backing up {table.name}")
 
     with ledger.snapshot():
         archive.write(open_output(), now(), ledger.head, rows_of)

@@ -10,7 +10,7 @@ from kg.backup.archive import Reader
 from kg.backup.making import check, put_in_place
 from kg.errors import UnavailableError, UnreadableError, UsageError
 from kg.folder import LEDGER_FILE, clear_leftovers, has_catalog, hold
-from kg.ledger.contents import Rows, insertions, succeeding
+from kg.ledger.dump import Rows, insertions, succeeding
 from kg.ledger.sqlite import Sqlite
 from kg.model.actors import keeper
 from kg.model.moments import iso

@@ -130,7 +130,7 @@ class _Courier(threading.Thread):
         body = orjson.dumps(
             {"type": f"{event.type}.{event.kind}", "timestamp": moment, "data": event.as_json()}
         )
-        message_id = f"{self._ledger.contents.id_at(event.sequence)}_{event.sequence}"
+        message_id = f"{self._ledger.id_at(event.sequence)}_{event.sequence}"
         headers = signing.headers(str(self._webhook.secret), message_id, int(time.time()), body)
         headers |= {"host": url.netloc.decode(), "content-type": "application/json"}
         with client.stream(

@@ -8,9 +8,9 @@ import orjson
 
 from kg.errors import NotFoundError
 from kg.ledger.audit import Audit
-from kg.ledger.contents import Contents
 from kg.ledger.database import Database
 from kg.ledger.definitions import Definitions
+from kg.ledger.dump import Dump
 from kg.ledger.entries import Entry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
 from kg.ledger.expiries import Expiries
@@ -63,7 +63,7 @@ class Ledger:
         self.definitions = Definitions(self._db)
         self._to_entity = self.definitions.entity
         self.audit = Audit(self._db)
-        self.contents = Contents(self._db)
+        self.dump = Dump(self._db)
         self.proposals = Proposals(self._db)
         self.rules = Rules(self._db)
         self.identities = Identities(self._db, self._to_entity)
@@ -140,6 +140,10 @@ class Ledger:
     def id(self) -> str:
         """Tells this ledger from every other, so that a projection knows whose it is."""
         return str(self._db.rows("SELECT value FROM facts WHERE name = 'id'")[0][0])
+
+    def id_at(self, sequence: int) -> str:
+        """Of the ledger that recorded a change. With the sequence, it names that change alone."""
+        return next(each for through, each in self.dump.ids if sequence <= through)
 
     @property
     def head(self) -> int:

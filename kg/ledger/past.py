@@ -41,9 +41,8 @@ class PastLedger:
         self._log = Log(database, self._to_entity)
         self.identities = _PastIdentities(database, self)
 
-    @property
-    def id(self) -> str:
-        return self.present.id
+    def id_at(self, sequence: int) -> str:
+        return self.present.id_at(sequence)
 
     @cached_property
     def erased(self) -> frozenset[str]:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from kg import Catalog, UnreadableError
 from kg.backup import archive
 from kg.backup.making import check
-from kg.ledger.contents import tables
+from kg.ledger.dump import tables
 from tests.builders import SHOP
 from tests.stores.recording import TODAYS
 

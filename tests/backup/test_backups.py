@@ -16,10 +16,10 @@ import psycopg
 import pytest
 
 from kg import Catalog, DeniedError, MetadataWarning, UnavailableError, UnreadableError, UsageError
-from kg.folder import BusyError
 from kg.backup import archive
+from kg.folder import BusyError
 from kg.ledger.audit import Audit
-from kg.ledger.contents import tables
+from kg.ledger.dump import tables
 from kg.ledger.ledger import Ledger
 from kg.local import LocalCatalog, open_store
 from kg.model.actors import Actor
@@ -29,6 +29,8 @@ from tests.events.test_webhooks import LOOPBACK, names_in, receiver
 from tests.servers import Server, eventually
 from tests.stores.recording import TODAYS
 from tests.test_store import command
+
+pytestmark = pytest.mark.sqlite  # Each test chooses its databases itself.
 
 STORED = TODAYS / "catalog.backup"
 
@@ -83,7 +85,7 @@ def test_any_text_crosses_between_the_databases(postgres, tmp_path):
     text, ledger = "\0 \1\2 \\x00 \u2028 订单 \r\n", Ledger(None)
     with closing(ledger), ledger.transaction(), (tmp_path / "file").open("wb") as file:
         ledger.audit.note(Actor("a", "api"), "attempt.denied", None, text)
-        archive.write(file, 0, 0, ledger.contents.rows)
+        archive.write(file, 0, 0, ledger.dump.rows)
     Catalog.restore(tmp_path / "file", tmp_path / "new", ledger=(url := postgres.database()))
     with Catalog.open(tmp_path / "new", ledger=url) as restored:
         assert next(restored.audit(action="denied")).detail == text
@@ -102,7 +104,7 @@ def test_a_backup_is_of_one_moment_and_holds_up_no_writer(new_ledger, tmp_path):
         before, sequence = exported(catalog), catalog.events().cursor
         assert catalog.backup(tmp_path / "file").sequence == sequence
         assert catalog.get("late")
-    assert b"late" not in b"".join(rows_in(tmp_path / "file")["statements"])
+    assert b"public.late" not in gzip.decompress((tmp_path / "file").read_bytes())
     Catalog.restore(tmp_path / "file", tmp_path / "new", ledger=(url := new_ledger()))
     with Catalog.open(tmp_path / "new", ledger=url) as catalog:
         assert (exported(catalog), catalog.verify().problems) == (before, [])

@@ -72,7 +72,7 @@ def _types(listed: str, model: Model) -> tuple[str, ...]:
 
 def _event(call: Call, event: Event) -> Document:
     result: Document = {
-        "id": identity.fixed_id(call.ledger.contents.id_at(event.sequence), str(event.sequence)),
+        "id": identity.fixed_id(call.ledger.id_at(event.sequence), str(event.sequence)),
         "eventType": _EVENT_TYPES[event.kind],
         "entityType": event.type,
         "entityId": event.id,

@@ -47,7 +47,7 @@ def _catalog(job: Job) -> Document:
     whose = f" of {job.publisher}" if job.publisher else ""
     address = job.base_iri and f"{job.base_iri}/api/kg/export?format=dcat"
     catalog: Document = {
-        "@id": address or identity.iri(job.ledger.contents.id_at(0)),
+        "@id": address or identity.iri(job.ledger.id_at(0)),
         "@type": "dcat:Catalog",
         "dct:title": f"Data catalog{whose}",
         "dct:description": f"The data assets{whose}, with their lineage and business terms.",

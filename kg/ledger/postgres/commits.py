@@ -55,8 +55,9 @@ def new_nonce() -> str:
 
 
 def first() -> list[Statement]:
+    head = "(SELECT coalesce(max(sequence), 0) FROM log)"
     return [
-        statement("INSERT INTO commits VALUES (0, ?, 0, ?)", new_nonce(), b"{}"),
+        statement(f"INSERT INTO commits VALUES (0, ?, {head}, ?)", new_nonce(), b"{}"),
         statement("INSERT INTO turn VALUES (1)"),
     ]
 

@@ -17,7 +17,7 @@ from kg.ledger.postgres.pool import Pool
 from kg.ledger.postgres.transaction import DoubtError, Transaction
 from kg.ledger.postgres.turn import SharedTurn
 
-_CURES = {
+CURES = {
     "22021": "Create the database with the encoding UTF8.",
     "3F000": "Create the schema that the URL's search_path names.",
     "42501": "Give its user the right to create tables there, and to use them.",
@@ -66,7 +66,7 @@ class Postgres(Database):
             cure = "The outcome is unknown. Look whether the write is there before you repeat it."
         if error.state == _TOO_LONG:
             return UsageError(f"A name is too long for {self.subject}: {error}. Shorten it.")
-        cure = _CURES.get(error.state, cure)
+        cure = CURES.get(error.state, cure)
         return UnavailableError(f"Cannot use {self.subject}: {error}. {cure}")
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:

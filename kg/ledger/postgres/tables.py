@@ -1,8 +1,10 @@
 """Makes the ledger's tables, if no other node has."""
 
+from collections.abc import Iterable
+
 from kg.ledger.database import FORMAT_VERSION, SCHEMA
 from kg.ledger.postgres import commits, dialect
-from kg.ledger.postgres.connection import DatabaseError, statement
+from kg.ledger.postgres.connection import DatabaseError, Statement, statement
 from kg.ledger.postgres.pool import Pool
 from kg.model import identity
 
@@ -15,7 +17,7 @@ def prepare(pool: Pool) -> int:
     """Returns their format."""
     if not exist(pool):
         try:
-            _create(pool)
+            create(pool, [[statement(_FACT, "id", identity.new_id())]])
         except DatabaseError:
             if not exist(pool):
                 raise
@@ -26,7 +28,8 @@ def exist(pool: Pool) -> bool:
     return bool(pool.ask(statement(_OURS)) == [(3,)])
 
 
-def _create(pool: Pool) -> None:
+def create(pool: Pool, filling: Iterable[list[Statement]]) -> None:
+    """In one transaction with its first rows, which have to give the ledger an id."""
     connection, [(encoding,)] = pool.begin(statement("SHOW server_encoding"))
     try:
         if encoding != "UTF8":
@@ -35,10 +38,10 @@ def _create(pool: Pool) -> None:
         connection.ask(
             commits.BEGIN,
             *map(statement, dialect.definitions(schema, is_cockroach=connection.is_cockroach)),
-            statement(_FACT, "id", identity.new_id()),
             statement(_FACT, "format", str(FORMAT_VERSION)),
-            *commits.first(),
-            commits.COMMIT,
         )
+        for batch in filling:
+            connection.ask(*batch)
+        connection.ask(*commits.first(), commits.COMMIT)
     finally:
         pool.undo(connection)

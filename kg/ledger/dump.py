@@ -62,7 +62,7 @@ def tables() -> tuple[Table, ...]:
         return tuple(Table(name, (*columns(name),)) for (name,) in names if name not in LEFT_OUT)
 
 
-class Contents:
+class Dump:
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -71,12 +71,9 @@ class Contents:
         which = " WHERE name <> 'format'" if table.name == "facts" else ""
         return self._db.stream(f"SELECT {', '.join(table.column_names)} FROM {table.name}{which}")
 
-    def id_at(self, sequence: int) -> str:
-        """Of the ledger that recorded a change. With the sequence, it names that change alone."""
-        return next(each for through, each in self._ids if sequence <= through)
-
     @cached_property
-    def _ids(self) -> list[tuple[int, str]]:
+    def ids(self) -> list[tuple[int, str]]:
+        """Of those that it was restored from, and its own, each after its last sequence."""
         facts = dict(self._db.rows("SELECT name, value FROM facts"))
         return [*orjson.loads(facts.get(_FORMER_IDS, "[]")), (sys.maxsize, facts["id"])]
 
@@ -99,7 +96,10 @@ def succeeding(rows: Rows, actor: Actor, detail: str) -> Rows:
     yield named["facts"], ("id", identity.new_id())
     yield named["facts"], (_FORMER_IDS, orjson.dumps(former).decode())
     who = actor.name, actor.protocol
-    yield named["audit"], (last["audit"] + 1, now(), *who, "backup.restored", None, detail, None, None)
+    yield (
+        named["audit"],
+        (last["audit"] + 1, now(), *who, "backup.restored", None, detail, None, None),
+    )
 
 
 def insertions(rows: Rows) -> Iterator[tuple[str, list[Row]]]:
