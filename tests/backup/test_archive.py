@@ -18,6 +18,8 @@ from kg.ledger.dump import tables
 from tests.builders import SHOP
 from tests.stores.recording import TODAYS
 
+pytestmark = pytest.mark.sqlite  # No database is reached.
+
 WHOLE = (TODAYS / "catalog.backup").read_bytes()
 LINES = gzip.decompress(WHOLE).splitlines(keepends=True)
 [STATEMENTS] = [table for table in tables() if table.name == "statements"]

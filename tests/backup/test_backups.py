@@ -3,6 +3,8 @@
 import gzip
 import json
 import os
+import random
+import re
 import resource
 import stat
 import subprocess
@@ -19,27 +21,20 @@ from kg import Catalog, DeniedError, MetadataWarning, UnavailableError, Unreadab
 from kg.backup import archive
 from kg.folder import BusyError
 from kg.ledger.audit import Audit
-from kg.ledger.dump import tables
+from kg.ledger.dump import LEFT_OUT
 from kg.ledger.ledger import Ledger
 from kg.local import LocalCatalog, open_store
 from kg.model.actors import Actor
 from kg.progress import silent
 from tests.builders import ROOT, SHOP, exported, load, table
 from tests.events.test_webhooks import LOOPBACK, names_in, receiver
-from tests.servers import Server, eventually
+from tests.servers import CATAGRAPH, Server, eventually
 from tests.stores.recording import TODAYS
 from tests.test_store import command
 
 pytestmark = pytest.mark.sqlite  # Each test chooses its databases itself.
 
 STORED = TODAYS / "catalog.backup"
-
-
-@pytest.fixture(params=["SQLite", "PostgreSQL"])
-def new_ledger(request):
-    if request.param == "SQLite":
-        return lambda: None
-    return request.getfixturevalue("postgres").database
 
 
 def rows_in(file):
@@ -72,7 +67,7 @@ def test_every_row_comes_back_from_postgresql_as_sqlite_gave_it(postgres, tmp_pa
     with Catalog.open(tmp_path / "single") as catalog:
         catalog.backup(tmp_path / "back")
     first, last = rows_in(STORED), rows_in(tmp_path / "back")
-    assert [*last] == [each.name for each in tables()]
+    assert set(last) == set(tables_in(url)) - LEFT_OUT
     assert [name for name in first if first[name] != last[name]] == ["facts", "audit"]
     assert [json.loads(row)[0] for row in first["facts"] - last["facts"]] == ["id"]
     assert first["audit"] < last["audit"]
@@ -91,6 +86,28 @@ def test_any_text_crosses_between_the_databases(postgres, tmp_path):
         assert next(restored.audit(action="denied")).detail == text
         restored.backup(tmp_path / "back")
     assert rows_in(tmp_path / "file")["audit"] < rows_in(tmp_path / "back")["audit"]
+
+
+def test_a_name_that_postgresql_cannot_index_ends_a_move_with_nothing_made(postgres, tmp_path):
+    name = "".join(map(chr, random.Random(1).sample(range(0x4E00, 0x9FA5), 1000)))
+    ledger = Ledger(None)
+    with closing(ledger), ledger.transaction(), (tmp_path / "file").open("wb") as file:
+        ledger.audit.note(Actor("a", "api"), name, None)
+        archive.write(file, 0, 0, ledger.dump.rows)
+    with pytest.raises(UnavailableError, match=r"audit_by_action.*too long for PostgreSQL"):
+        Catalog.restore(tmp_path / "file", tmp_path / "new", ledger=(url := postgres.database()))
+    assert tables_in(url) == []
+
+
+def test_the_manuals_moves_keep_the_catalog(cli, postgres, tmp_path):
+    cli("ingest", SHOP)
+    script = "".join(re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs" / "backup.md").read_text()))
+    script = re.sub(r"postgresql://\S+", url := postgres.database(), script)
+    path = f"{CATAGRAPH.parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["sh", "-ec", script], env=os.environ | {"PATH": path}, check=True)
+    for folder, ledger in (("node", url), ("single", None)):
+        with Catalog.open(folder, ledger=ledger) as moved, Catalog.open(".catagraph") as first:
+            assert exported(moved) == exported(first)
 
 
 def test_a_backup_is_of_one_moment_and_holds_up_no_writer(new_ledger, tmp_path):

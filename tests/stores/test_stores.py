@@ -1,5 +1,6 @@
 """What each released format has stored is still read whole."""
 
+import gzip
 import json
 import re
 import shutil
@@ -14,6 +15,8 @@ from tests.builders import ROOT, entity, load, refusals, table
 from tests.servers import Server
 from tests.stores.recording import ERASED, STORES, TODAYS, answers
 
+pytestmark = pytest.mark.sqlite  # Each test chooses its databases itself.
+
 FORMATS = sorted(STORES.glob("format-*"))
 
 
@@ -27,7 +30,9 @@ def recorded(store):
     return json.loads((store / "answers.json").read_text())
 
 
-@pytest.fixture(params=["copied", "restored", "restored on PostgreSQL"])
+@pytest.fixture(
+    params=["copied", pytest.param("restored", marks=pytest.mark.full), "restored on PostgreSQL"]
+)
 def ledger(request, store, tmp_path):
     """The URL, if any, of the store as a catalog in the folder `data`."""
     url = request.getfixturevalue("postgres").database() if "Postgre" in request.param else None
@@ -65,6 +70,13 @@ def test_a_stored_catalog_answers_as_it_did_and_goes_on(ledger, recorded, tmp_pa
             assert editor.ok("GET", f"/registry/schemas/ids/{number}") == schema
         erased = max(map(int, recorded["schemas"])) + 1
         assert editor.ok("POST", path, {"schema": '"int"'})["id"] == erased + 1
+
+
+def test_no_stored_file_has_a_path_of_the_machine_that_made_it(store):
+    for file in store.iterdir():
+        content = file.read_bytes()
+        content = gzip.decompress(content) if file.suffix == ".backup" else content
+        assert not re.findall(rb'(?<![\w/.])/(?:home|Users|root|tmp|var|work)/[^"]*', content)
 
 
 def _todays_ledger():

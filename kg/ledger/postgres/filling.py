@@ -14,6 +14,7 @@ from kg.ledger.postgres.database import CURES
 from kg.ledger.postgres.pool import Pool
 
 _IF_LOST = "Run it again. If it then finds a catalog, that is this one, whole."
+_CURES = CURES | {"54000": "A name is too long for PostgreSQL. Erase its holder, and back up anew."}
 
 
 def fill(url: str, rows: Rows) -> None:
@@ -28,7 +29,7 @@ def fill(url: str, rows: Rows) -> None:
                 pool, ([statement(sql, *row) for row in batch] for sql, batch in insertions(rows))
             )
         except DatabaseError as error:
-            cure = _IF_LOST if error.is_loss else CURES.get(error.state, "Nothing was restored.")
+            cure = _IF_LOST if error.is_loss else _CURES.get(error.state, "Nothing was restored.")
             message = f"Cannot restore into {pool.location}: {error}. {cure}"
             raise UnavailableError(message) from error
 
