@@ -1,0 +1,116 @@
+"""The ledger as plain tables of rows: what a backup holds."""
+
+import sqlite3
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import orjson
+
+from kg.ledger.database import SCHEMA, Database
+from kg.model import identity
+from kg.model.actors import Actor
+from kg.model.clock import now
+from kg.model.limits import MEBIBYTE
+
+Row = Sequence[Any]
+
+LEFT_OUT = frozenset({"commits", "turn", "leases", "sessions", "inputs"})
+"""Of running nodes and browsers, and a cache. Every other table of the schema is in a backup."""
+
+_KINDS = {"INTEGER": int, "TEXT": str, "BLOB": bytes, "BOOLEAN": bool}
+_FORMER_IDS = "former ids"
+"""A fact: of the ledgers that it was restored from, each one's last sequence and id."""
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    kind: type
+    is_required: bool
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Table:
+    name: str
+    columns: tuple[Column, ...]
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+
+Rows = Iterable[tuple[Table, Row]]
+
+
+@cache
+def tables() -> tuple[Table, ...]:
+    """In the schema's order. SQLite reads the schema for us, whichever database has the ledger."""
+    with closing(sqlite3.connect(":memory:")) as empty:
+        empty.executescript(SCHEMA.read_text("utf-8"))
+
+        def columns(table: str) -> Iterator[Column]:
+            for _, name, kind, not_null, _, key in empty.execute(f"PRAGMA table_info({table})"):
+                yield Column(name, _KINDS[kind], bool(not_null or key))
+
+        names = empty.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid")
+        return tuple(Table(name, (*columns(name),)) for (name,) in names if name not in LEFT_OUT)
+
+
+class Dump:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def rows(self, table: Table) -> Iterator[Row]:
+        """Call it inside a snapshot. The format is not among the facts of every database."""
+        which = " WHERE name <> 'format'" if table.name == "facts" else ""
+        return self._db.stream(f"SELECT {', '.join(table.column_names)} FROM {table.name}{which}")
+
+    @cached_property
+    def ids(self) -> list[tuple[int, str]]:
+        """Of those that it was restored from, and its own, each after its last sequence."""
+        facts = dict(self._db.rows("SELECT name, value FROM facts"))
+        return [*orjson.loads(facts.get(_FORMER_IDS, "[]")), (sys.maxsize, facts["id"])]
+
+
+def succeeding(rows: Rows, actor: Actor, detail: str) -> Rows:
+    """Those of a ledger that goes on from these. It has an id of its own, and audits its origin.
+
+    The one that was backed up may have gone on too, and given later sequences to other changes.
+    """
+    ids, last = {"id": "", _FORMER_IDS: "[]"}, {"log": 0, "audit": 0}
+    for table, row in rows:
+        if table.name == "facts" and row[0] in ids:
+            ids[row[0]] = row[1]
+            continue
+        if table.name in last:
+            last[table.name] = max(last[table.name], row[0])
+        yield table, row
+    named = {table.name: table for table in tables()}
+    former = [*orjson.loads(ids[_FORMER_IDS]), (last["log"], ids["id"])]
+    yield named["facts"], ("id", identity.new_id())
+    yield named["facts"], (_FORMER_IDS, orjson.dumps(former).decode())
+    who = actor.name, actor.protocol
+    yield (
+        named["audit"],
+        (last["audit"] + 1, now(), *who, "backup.restored", None, detail, None, None),
+    )
+
+
+def insertions(rows: Rows) -> Iterator[tuple[str, list[Row]]]:
+    """Batches by weight, since one row may hold a proposal's files."""
+    for table, group in groupby(rows, itemgetter(0)):
+        names, marks = ", ".join(table.column_names), ", ".join("?" * len(table.columns))
+        sql, batch, weight = f"INSERT INTO {table.name} ({names}) VALUES ({marks})", [], 0
+        for _, row in group:
+            batch.append(row)
+            if (weight := weight + sum(map(sys.getsizeof, row))) >= MEBIBYTE:
+                yield sql, batch
+                batch, weight = [], 0
+        if batch:
+            yield sql, batch
