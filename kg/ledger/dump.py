@@ -20,7 +20,7 @@ from kg.model.limits import MEBIBYTE
 
 Row = Sequence[Any]
 
-LEFT_OUT = frozenset({"commits", "turn", "leases", "sessions", "inputs"})
+LEFT_OUT = frozenset({"commits", "turn", "leases", "polls", "sessions", "inputs"})
 """Of running nodes and browsers, and a cache. Every other table of the schema is in a backup."""
 
 _KINDS = {"INTEGER": int, "TEXT": str, "BLOB": bytes, "BOOLEAN": bool}

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from kg import Catalog, ProposedError
 from kg.ledger.database import FORMAT_VERSION
+from kg.ledger.ledger import Ledger
 from kg.model.moments import iso
 from tests.builders import (
     EVERYTHING,
@@ -168,6 +169,8 @@ def _record(folder, target):
     with Server(folder) as server, Catalog.open(folder) as catalog:
         schemas = _fill_by_other_protocols(server.http)
         tokens = _govern(catalog, server.url)
+    with contextlib.closing(Ledger(folder / "ledger.sqlite")) as ledger:
+        ledger.outboxes.attend("catalog-events")
     with Catalog.open(folder) as catalog:
         # Last, so that no server ever sends it anything.
         catalog.add_webhook("tables", "http://127.0.0.1/hook", types="table", allow="127.0.0.1/32")

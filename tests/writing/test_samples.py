@@ -7,6 +7,7 @@ import pytest
 from kg import Catalog
 from kg.model.samples import MASK, WITHHELD
 from tests.builders import counts, edge, entity, load, table
+from tests.ledgers import ledger_bytes
 
 SECRET = "jo@shop.test"
 MESSAGE = json.dumps({"id": 1, "email": SECRET})
@@ -103,6 +104,7 @@ def test_what_is_known_to_be_personal_is_never_stored(tmp_path):
         catalog.delete("kafka.t")
         assert counts(catalog.ingest(record)) == (0, 0, 1, 0)
     stored = b"".join(each.read_bytes() for each in tmp_path.rglob("*") if each.is_file())
+    stored += ledger_bytes(tmp_path)
     assert MASK.encode() in stored and SECRET.encode() not in stored
 
 

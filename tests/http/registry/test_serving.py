@@ -80,5 +80,6 @@ def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
 
         assert get("/schemas/ids/1", good.token).json()["schema"] == SCHEMA["schema"]
         assert get("/schemas/ids/1", bad.token).status_code == 401
-        assert get("/schemas/ids/1", "unknown").status_code == 401
+        # Another node may have made that token.
+        assert get("/schemas/ids/1", "unknown").status_code == (503 if ledger.is_shared else 401)
         assert get("/subjects", good.token).json()["error_code"] == 50001
