@@ -10,14 +10,18 @@ from kg.errors import NotFoundError
 from kg.ledger.audit import Audit
 from kg.ledger.database import HEAD, Database
 from kg.ledger.definitions import Definitions
+from kg.ledger.dump import Dump
 from kg.ledger.entries import Entry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
 from kg.ledger.expiries import Expiries
 from kg.ledger.identities import Identities
 from kg.ledger.inputs import Inputs
+from kg.ledger.leases import Leases
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
+from kg.ledger.outboxes import Outboxes
 from kg.ledger.past import PastLedger
+from kg.ledger.polls import Polls
 from kg.ledger.proposals import Proposals
 from kg.ledger.results import Results
 from kg.ledger.retention import Retention
@@ -63,6 +67,7 @@ class Ledger:
         self.definitions = Definitions(self._db)
         self._to_entity = self.definitions.entity
         self.audit = Audit(self._db)
+        self.dump = Dump(self._db)
         self.proposals = Proposals(self._db)
         self.rules = Rules(self._db)
         self.identities = Identities(self._db, self._to_entity)
@@ -78,6 +83,9 @@ class Ledger:
         self.sources = Sources(self._db)
         self.tokens = Tokens(self._db, self.audit)
         self.webhooks = Webhooks(self._db, self.audit)
+        self.outboxes = Outboxes(self._db, self.audit)
+        self.polls = Polls(self._db)
+        self.leases = Leases(self._db)
 
     def close(self) -> None:
         self._db.close()
@@ -139,6 +147,10 @@ class Ledger:
     def id(self) -> str:
         """Tells this ledger from every other, so that a projection knows whose it is."""
         return str(self._db.rows("SELECT value FROM facts WHERE name = 'id'")[0][0])
+
+    def id_at(self, sequence: int) -> str:
+        """Of the ledger that recorded a change. With the sequence, it names that change alone."""
+        return next(each for through, each in self.dump.ids if sequence <= through)
 
     @property
     def head(self) -> int:

@@ -12,7 +12,6 @@ from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import Settings
-from kg.events.delivery import Dispatcher
 from kg.local import open_store
 from kg.model.actors import keeper
 from kg.progress import silent
@@ -57,7 +56,6 @@ def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
     def application():
         doorkeeper = Doorkeeper(ledger.tokens, on_loopback=True)
         parts = (
-            Dispatcher(ledger),
             Metrics(store),
             Renderings(ledger),
             Registry(store, None),
@@ -82,5 +80,6 @@ def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
 
         assert get("/schemas/ids/1", good.token).json()["schema"] == SCHEMA["schema"]
         assert get("/schemas/ids/1", bad.token).status_code == 401
-        assert get("/schemas/ids/1", "unknown").status_code == 401
+        # Another node may have made that token.
+        assert get("/schemas/ids/1", "unknown").status_code == (503 if ledger.is_shared else 401)
         assert get("/subjects", good.token).json()["error_code"] == 50001
