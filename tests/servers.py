@@ -56,7 +56,11 @@ class Server:
                 stderr=log,
                 env=os.environ | environment_of(folder) | environment,
             )
-        self.url = eventually(self._announced)
+        try:
+            self.url = eventually(self._announced, 120)
+        except BaseException:
+            self.process.kill()
+            raise
         self.http = self.client()
 
     def _announced(self):

@@ -12,13 +12,14 @@ from tests.faults.history import Outcome
 
 
 def figures(history):
+    """Two tables, in Markdown."""
     state = next(iter(history.states.values()), None)
     held = {v for values in state.collections.values() for v in values} if state else set()
     unknown = history.writes_that_were(Outcome.UNKNOWN)
     yield "| Of | Count |\n|---|---|"
     for name, count in {
         "Writes acknowledged": len(history.writes_that_were(Outcome.ACKNOWLEDGED)),
-        'Writes answered "nothing was stored"': len(history.writes_that_were(Outcome.NOT_STORED)),
+        'Writes answered "not stored"': len(history.writes_that_were(Outcome.NOT_STORED)),
         "Writes with no answer, or an unknown outcome": len(unknown),
         "Those of them that were stored": sum(write.value in held for write in unknown),
         "Reads checked": len(history.reads),
@@ -36,7 +37,7 @@ def figures(history):
 def _pause(history, fault):
     """The longest time in which no node acknowledged a write."""
     ends = (write.end for write in history.writes_that_were(Outcome.ACKNOWLEDGED))
-    times = sorted([fault.start, *(end for end in ends if fault.start < end < fault.end)])
+    times = sorted([fault.start, fault.end, *(t for t in ends if fault.start < t < fault.end)])
     return max(later - earlier for earlier, later in pairwise(times))
 
 

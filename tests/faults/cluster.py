@@ -59,8 +59,7 @@ class Cluster:
             self.databases.start()
             self._lead(0, self.databases.primary.port)
             self._lead(1, self.databases.standby.port)
-            with ThreadPoolExecutor() as threads:  # They race to make the tables.
-                list(threads.map(Node.start, self.nodes))
+            self.start_nodes()  # They race to make the tables.
             stack.pop_all()
         return self
 
@@ -71,11 +70,16 @@ class Cluster:
                 proxy.close()
         self.databases.close()
 
+    def start_nodes(self):
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(Node.start, self.nodes))
+
     def fail_over(self):
         """The new standby takes the dead primary's place in the URL."""
         vacant, self._primary_host = self._primary_host, 1 - self._primary_host
-        self.databases.fail_over()
+        self.databases.primary.kill()
         self._lead(vacant, None)
+        self.databases.promote_standby()
         self.databases.add_standby()
         self._lead(vacant, self.databases.standby.port)
 

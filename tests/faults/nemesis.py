@@ -9,6 +9,7 @@ from tests.faults.history import Fault
 
 _WRITES_BETWEEN = 4
 """What each node has to acknowledge after one fault, before the next."""
+_TRIES = 5
 
 
 class StalledError(Exception):
@@ -33,20 +34,23 @@ class Nemesis:
             self._history.troubles.append(str(error))
 
     def _do(self, kind):
-        node, start = self._chance.choice(self._cluster.nodes), time.monotonic()
-        has_happened = getattr(self, kind)(node) is not False
-        self._await_writes(self._cluster.nodes, f"after {kind} on {node.name}")
-        if has_happened:
-            self._history.faults.append(Fault(kind, start, time.monotonic()))
-        else:
-            self._do(kind)
+        """A fault returns False if it missed, as when the database refused the COMMIT anyway."""
+        node = self._chance.choice(self._cluster.nodes)
+        for _ in range(_TRIES):
+            start = time.monotonic()
+            has_happened = getattr(self, kind)(node) is not False
+            self._await_writes(self._cluster.nodes, f"after {kind} on {node.name}")
+            if has_happened:
+                self._history.faults.append(Fault(kind, start, time.monotonic()))
+                return
 
     def kill_node(self, node):
         """Its write is committed, and it never hears so. It comes back with its folder."""
         with self._commit_of(node) as commit:
-            commit.deliver(self._patience)
+            is_committed = commit.deliver(self._patience)
             node.kill()
         node.start()
+        return is_committed
 
     def replace_node(self, node):
         """It is killed at any moment, and comes back with nothing."""
@@ -56,11 +60,10 @@ class Nemesis:
 
     def freeze_node(self, node):
         """It stops with the turn and an open transaction. The others have to go on without it."""
-        others = [each for each in self._cluster.nodes if each is not node]
         with self._commit_of(node) as commit:
             node.signal(signal.SIGSTOP)
             try:
-                self._await_writes(others, f"while {node.name} was frozen")
+                self._await_writes(self._others(node), f"while {node.name} was frozen")
             finally:
                 node.signal(signal.SIGCONT)
             commit.deliver(self._patience)
@@ -77,13 +80,20 @@ class Nemesis:
         return cuts > 0
 
     def cut_off_node(self, node):
-        """For a second, it reaches no database."""
-        targets = [proxy.target for proxy in node.proxies]
+        """It reaches no database until it has refused calls, and the others have gone on."""
+        targets, failures = [proxy.target for proxy in node.proxies], self._history.failures
+        before = len(failures)
         for proxy in node.proxies:
             proxy.lead_to(None)
-        time.sleep(1)
-        for proxy, target in zip(node.proxies, targets, strict=True):
-            proxy.lead_to(target)
+        try:
+            self._await(
+                lambda: any(each.node == node.name for each in failures[before:]),
+                f"{node.name} refused nothing while it was cut off",
+            )
+            self._await_writes(self._others(node), f"while {node.name} was cut off")
+        finally:
+            for proxy, target in zip(node.proxies, targets, strict=True):
+                proxy.lead_to(target)
 
     def lose_commit(self, node):
         """The COMMIT never arrives."""
@@ -105,14 +115,36 @@ class Nemesis:
     def kill_primary(self, node):
         """It dies with the answer to a COMMIT, which the standby has."""
         with self._commit_of(node) as commit:
-            commit.deliver(self._patience)
+            is_committed = commit.deliver(self._patience)
             self._cluster.fail_over()
+        return is_committed
 
     def kill_primary_ahead(self, _):
-        """It dies with commits that the standby lacks, since that was cut off a second before."""
-        self._cluster.databases.cut_off_standby()
-        time.sleep(1)
+        """It dies with commits that the standby lacks, since that was cut off before."""
+        self._leave_standby_behind()
         self._cluster.fail_over()
+
+    def kill_all_but_standby(self, _):
+        """As `kill_primary_ahead`, and each node dies too, with its folder."""
+        self._leave_standby_behind()
+        for node in self._cluster.nodes:
+            node.kill()
+            node.lose_folder()
+        self._cluster.fail_over()
+        self._cluster.start_nodes()
+
+    def _leave_standby_behind(self):
+        """Until a commit waits for it, or more writes are acknowledged than were under way."""
+        databases, counts = self._cluster.databases, self._workload.acknowledged
+        databases.cut_off_standby()
+        under_way = counts.total() + self._workload.writers
+        self._await(
+            lambda: databases.has_commit_waiting() or counts.total() > under_way,
+            "the primary did not get ahead of the standby",
+        )
+
+    def _others(self, node):
+        return [each for each in self._cluster.nodes if each is not node]
 
     @contextmanager
     def _commit_of(self, node):
@@ -124,17 +156,21 @@ class Nemesis:
             connection.cut()
 
     def _await_writes(self, nodes, when):
-        counts, deadline = self._workload.acknowledged, time.monotonic() + self._patience
+        counts = self._workload.acknowledged
         goals = {node.name: counts[node.name] + _WRITES_BETWEEN for node in nodes}
-        while behind := [name for name, goal in goals.items() if counts[name] < goal]:
+        for name, goal in goals.items():
+            self._await(lambda n=name, g=goal: counts[n] >= g, f"{name} took no writes {when}")
+
+    def _await(self, has_happened, complaint):
+        deadline = time.monotonic() + self._patience
+        while not has_happened():
             if time.monotonic() > deadline:
-                raise StalledError(f"{' and '.join(behind)} took no writes {when}")
+                raise StalledError(complaint)
             time.sleep(0.02)
 
 
 QUICK = (
     "kill_node",
-    "replace_node",
     "cut_at_random",
     "cut_off_node",
     "lose_commit",
@@ -143,5 +179,5 @@ QUICK = (
     "kill_primary",
     "kill_primary_ahead",
 )
-EVERY = (*QUICK, "freeze_node")
-"""A frozen node keeps its turn for ten seconds."""
+EVERY = (*QUICK, "replace_node", "freeze_node", "kill_all_but_standby")
+"""A frozen node keeps its turn for ten seconds, and a node takes some to start."""

@@ -24,6 +24,8 @@ dynamic_shared_memory_type = mmap
 wal_keep_size = 256MB
 wal_retrieve_retry_interval = 100ms
 """
+_SYNCHRONOUS = "synchronous_standby_names = 'walreceiver'\n"
+"""By name, since * would count pg_basebackup as a standby."""
 
 
 class Member(Postgres):
@@ -91,7 +93,7 @@ class Pair:
         self._stream = Proxy()
 
     def start(self):
-        self.primary.create("synchronous_standby_names = '*'\n" if self._is_synchronous else "")
+        self.primary.create(_SYNCHRONOUS if self._is_synchronous else "")
         self.add_standby()
 
     def add_standby(self):
@@ -105,8 +107,13 @@ class Pair:
     def cut_off_standby(self):
         self._stream.lead_to(None)
 
-    def fail_over(self):
-        self.primary.kill()
+    def has_commit_waiting(self):
+        """Whether the primary has one that it may not acknowledge until the standby has it."""
+        return self.primary.ask(
+            "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+        )
+
+    def promote_standby(self):
         self.cut_off_standby()
         self.primary, self.standby = self.standby, None
         self.primary.promote()

@@ -8,16 +8,19 @@ from tests.faults.nemesis import Nemesis
 from tests.faults.workload import Workload
 
 
-def run(folder, faults, *, seed, seconds=0, patience=90, **setup):
+def run(folder, faults, *, seed, seconds=0, patience=90, kinds=KINDS, **setup):
     """The history, and what it breaks. `patience` is the seconds that a recovery may take."""
     history = History()
-    with Cluster(folder, **setup) as cluster, Workload(cluster.nodes, history, seed) as workload:
+    with (
+        Cluster(folder, **setup) as cluster,
+        Workload(cluster.nodes, history, seed, kinds) as workload,
+    ):
         Nemesis(cluster, workload, history, seed, patience).run(faults, seconds)
         workload.finish(patience)
     history.troubles += [trouble for node in cluster.nodes for trouble in node.troubles]
-    kinds = tuple(kind.name for kind in KINDS)
-    ways = tuple(sorted({way.name for kind in KINDS for way in kind.ways}))
-    return history, check(history, Demands(faults, kinds, ways))
+    names = tuple(kind.name for kind in kinds)
+    ways = tuple(sorted({way.name for kind in kinds for way in kind.ways}))
+    return history, check(history, Demands(faults, names, ways))
 
 
 def describe(breaches, most=5):

@@ -14,19 +14,19 @@ import httpx
 from tests.faults.calls import FOUNDATIONS, KINDS, Call, event_of, value_of, values_in
 from tests.faults.history import Failure, Outcome, Read, State, Write
 
-_WRITERS, _READERS = 2, 2
+_WRITERS, _READERS = 2, 1
 """On each node."""
 _PAUSE = 0.05
 """Seconds that a client waits after a failure, and on average between writes."""
-_NOTHING_STORED = "nothing was stored"
+_NOT_STORED = "This commit was not stored"
 _EVERY_TRIPLE = {"query": "CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o }"}
 
 
 class Workload:
     """No client repeats a write, so whatever is there twice is the catalog's doing."""
 
-    def __init__(self, nodes, history, seed):
-        self._nodes, self._history, self._seed = nodes, history, seed
+    def __init__(self, nodes, history, seed, kinds):
+        self._nodes, self._history, self._seed, self._kinds = nodes, history, seed, kinds
         self._http = httpx.Client(timeout=120, trust_env=False, verify=False)
         self._numbers, self._threads = itertools.count(1), ThreadPoolExecutor(32)
         self._clients, self._followers = [], []
@@ -34,6 +34,7 @@ class Workload:
         self._news, self._latest = threading.Condition(), None
         self.acknowledged = Counter()
         """How many writes each node has acknowledged."""
+        self.writers = _WRITERS * len(nodes)
 
     def __enter__(self):
         self._http.post(f"{self._nodes[0].url}/api/kg/ingest", json=FOUNDATIONS).raise_for_status()
@@ -62,11 +63,14 @@ class Workload:
             except httpx.HTTPError as error:
                 self._history.troubles.append(f"{node.name} did not show its state: {error}")
         self._last_event = max((len(s.events) for s in self._history.states.values()), default=0)
+        deadline = time.monotonic() + seconds  # After that, the checker says how far each came.
+        while not all(map(self._has_all, self._history.followed.values())):
+            if time.monotonic() > deadline:
+                break
+            time.sleep(_PAUSE)
         for follower in self._followers:
-            with suppress(TimeoutError):  # The checker will say how far it came.
-                follower.result(seconds)
-                continue
-            self._last_event = 0
+            if follower.done():  # A stream stays open until its node ends.
+                follower.result()
 
     def _repeat(self, job, node, chance):
         while not self._is_over:
@@ -75,7 +79,7 @@ class Workload:
 
     def _write(self, node, chance):
         time.sleep(chance.uniform(0, 2 * _PAUSE))
-        kind = chance.choice(KINDS)
+        kind = chance.choice(self._kinds)
         key, value = chance.choice(kind.keys), value_of(next(self._numbers))
         start = time.monotonic()
         answer = self._send(node, kind.write(key, value))
@@ -96,7 +100,7 @@ class Workload:
             if self._latest is None:
                 return False
             kind, write, receipt = self._latest
-        if is_news and (write.node == node.name or chance.random() < 0.5):
+        if is_news and write.node == node.name:
             return True
         way, start = chance.choice(kind.ways), time.monotonic()
         answer = self._send(node, way.call(write.key, write.value, receipt), fine=404)
@@ -116,7 +120,7 @@ class Workload:
                     return
                 if node.url:
                     fetch(node, events)
-                time.sleep(2 * _PAUSE)
+                time.sleep(5 * _PAUSE)
 
         self._followers.append(self._threads.submit(follow))
 
@@ -130,18 +134,18 @@ class Workload:
             events += map(event_of, answer.json()["events"])
 
     def _stream(self, node, events):
-        """It moves on after 50 events, or a second of silence."""
+        """It moves on after 20 events."""
         url, resume = f"{node.url}/api/kg/events/stream", {"last-event-id": str(_cursor(events))}
         with (
             suppress(httpx.TransportError),
-            self._http.stream("GET", url, headers=resume, timeout=1) as answer,
+            self._http.stream("GET", url, headers=resume) as answer,
         ):
             if not answer.is_success:
                 answer.read()
                 self._note(node, answer)
                 return
             data = (line[6:] for line in answer.iter_lines() if line.startswith("data: "))
-            for text in itertools.islice(data, 50):
+            for text in itertools.islice(data, 20):
                 events.append(event_of(json.loads(text)))
 
     def _send(self, node, call, fine=None):
@@ -191,7 +195,7 @@ def _outcome(answer):
         return Outcome.UNKNOWN
     if answer.is_success:
         return Outcome.ACKNOWLEDGED
-    is_refused = answer.is_client_error or _NOTHING_STORED in answer.text.lower()
+    is_refused = answer.is_client_error or _NOT_STORED in answer.text
     return Outcome.NOT_STORED if is_refused else Outcome.UNKNOWN
 
 

@@ -1,0 +1,52 @@
+"""`catagraph` with a fault patched in: python planted.py FAULT serve ..."""
+
+import sys
+
+from api.cli.app import main
+from api.http.application import Application
+from api.http.freshness import Freshness
+from kg import UnavailableError
+from kg.ledger.postgres.transaction import Transaction
+
+
+def skip_freshness():
+    """A request goes by what its node last heard."""
+
+    async def at_once(self):
+        pass
+
+    _replace(Freshness, "reached", at_once)
+
+
+def guess_not_stored():
+    """A COMMIT with no answer is taken to have failed."""
+
+    def give_up(self, nonce, cause):
+        raise cause
+
+    _replace(Transaction, "_settle", give_up)
+
+
+def repeat_blindly():
+    """It is taken to have failed, and the request is run again."""
+
+    async def answer_again(self, *arguments):
+        try:
+            await answer(self, *arguments)
+        except UnavailableError:
+            await answer(self, *arguments)
+
+    guess_not_stored()
+    answer = _replace(Application, "_answer", answer_again)
+
+
+def _replace(owner, name, new):
+    """Fails if the name is gone, so that nothing is patched in vain."""
+    old = getattr(owner, name)
+    setattr(owner, name, new)
+    return old
+
+
+if __name__ == "__main__":
+    globals()[sys.argv.pop(1)]()
+    main()
