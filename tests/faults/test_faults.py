@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults import nemesis, trial
-from tests.faults.calls import APPEND
+from tests.faults.calls import APPEND, EDGE
 
 PLANTED = (sys.executable, Path(__file__).with_name("planted.py"))
 
@@ -24,16 +24,21 @@ def test_nothing_is_lost_repeated_or_stale(tmp_path, faults, seed, seconds):
 
 
 @pytest.mark.full
+def test_an_asynchronous_standby_is_found_to_lose_writes(tmp_path):
+    faults = ("kill_all_but_standby",)
+    _, breaches = trial.run(tmp_path, faults, seed=1, kinds=(APPEND,), is_synchronous=False)
+    assert "lost" in breaches, trial.describe(breaches)
+
+
+@pytest.mark.full
 @pytest.mark.parametrize(
-    ("setup", "faults", "broken"),
+    ("planted", "kind", "faults", "broken"),
     [
-        ({"is_synchronous": False}, ("kill_all_but_standby",), "lost"),
-        ({"program": (*PLANTED, "skip_freshness")}, ("cut_at_random",) * 3, "stale"),
-        ({"program": (*PLANTED, "guess_not_stored")}, ("lose_answer",) * 3, "applied_though_refused"),
-        ({"program": (*PLANTED, "repeat_blindly")}, ("lose_answer",) * 3, "applied_twice"),
+        ("skip_freshness", EDGE, ("lose_commit",) * 5, "stale"),
+        ("guess_not_stored", APPEND, ("lose_answer",) * 2, "applied_though_refused"),
+        ("repeat_blindly", APPEND, ("lose_answer",) * 2, "applied_twice"),
     ],
-    ids=["asynchronous standby", "skip_freshness", "guess_not_stored", "repeat_blindly"],
-)  # fmt: skip
-def test_a_planted_fault_is_found(tmp_path, setup, faults, broken):
-    _, breaches = trial.run(tmp_path, faults, seed=1, kinds=(APPEND,), **setup)
+)
+def test_a_fault_planted_in_the_nodes_is_found(tmp_path, planted, kind, faults, broken):
+    _, breaches = trial.run(tmp_path, faults, seed=1, kinds=(kind,), program=(*PLANTED, planted))
     assert broken in breaches, trial.describe(breaches)
