@@ -54,20 +54,18 @@ class Workload:
 
     def finish(self, seconds):
         """Ends the writes, records each node's state, and lets the followers reach the end."""
+        ways, reads = {w.name for kind in self._kinds for w in kind.ways}, self._history.reads
+        _await(lambda: ways <= {read.way for read in reads if read.values}, seconds)
         self._is_over = True
         for client in self._clients:
             client.result()
-        for node in self._nodes:
+        for node, state in [(n, self._threads.submit(self._state, n)) for n in self._nodes]:
             try:
-                self._history.states[node.name] = self._state(node)
+                self._history.states[node.name] = state.result()
             except httpx.HTTPError as error:
                 self._history.troubles.append(f"{node.name} did not show its state: {error}")
         self._last_event = max((len(s.events) for s in self._history.states.values()), default=0)
-        deadline = time.monotonic() + seconds  # After that, the checker says how far each came.
-        while not all(map(self._has_all, self._history.followed.values())):
-            if time.monotonic() > deadline:
-                break
-            time.sleep(_PAUSE)
+        _await(lambda: all(map(self._has_all, self._history.followed.values())), seconds)
         for follower in self._followers:
             if follower.done():  # A stream stays open until its node ends.
                 follower.result()
@@ -188,6 +186,13 @@ class Workload:
         return State(
             collections, tuple(events), frozenset(graph.text.splitlines()), tuple(problems)
         )
+
+
+def _await(is_done, seconds):
+    """If the time runs out, the checker says what is missing."""
+    deadline = time.monotonic() + seconds
+    while not is_done() and time.monotonic() < deadline:
+        time.sleep(_PAUSE)
 
 
 def _outcome(answer):
