@@ -48,15 +48,27 @@ def ingest(oversight: Oversight, intake: Intake, options: IngestOptions) -> Inge
     else:
         report = _in_one_transaction(oversight, intake, options)
     if not options.dry_run:
-        with store.ledger.transaction():
-            oversight.note_refusals(report.refused)
-            for source, refused in intake.refused.items():
-                errors = refused if report.stored else report.refused
-                store.ledger.sources.note_run(source, now(), errors)
-                snapshot = intake.snapshots.get(source)
-                if snapshot and snapshot.watermark and report.stored and not refused:
-                    store.ledger.sources.note_watermark(source, snapshot.watermark)
+        try:
+            _note_run(oversight, intake, report)
+        except UnavailableError as error:
+            if not report.stored:
+                raise
+            raise type(error)(
+                f"The records were stored, but noting that failed. {error}"
+            ) from error
     return report
+
+
+def _note_run(oversight: Oversight, intake: Intake, report: IngestReport) -> None:
+    ledger = oversight.ledger
+    with ledger.transaction():
+        oversight.note_refusals(report.refused)
+        for source, refused in intake.refused.items():
+            errors = refused if report.stored else report.refused
+            ledger.sources.note_run(source, now(), errors)
+            snapshot = intake.snapshots.get(source)
+            if snapshot and snapshot.watermark and report.stored and not refused:
+                ledger.sources.note_watermark(source, snapshot.watermark)
 
 
 def _in_one_transaction(

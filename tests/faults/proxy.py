@@ -57,8 +57,14 @@ class Trap:
         self._armed, self._caught = threading.Semaphore(0), queue.SimpleQueue()
 
     def catch(self, seconds):
-        """The `Connection` that is held at its COMMIT, or None if none came."""
+        self.arm()
+        return self.caught(seconds)
+
+    def arm(self):
         self._armed.release()
+
+    def caught(self, seconds):
+        """The `Connection` that is held at its COMMIT, or None if none came."""
         try:
             return self._caught.get(timeout=seconds)
         except queue.Empty:

@@ -18,7 +18,8 @@ _WRITERS, _READERS = 2, 1
 """On each node."""
 _PAUSE = 0.05
 """Seconds that a client waits after a failure, and on average between writes."""
-_NOT_STORED = "This commit was not stored"
+_NOT_STORED, _STORED = "This commit was not stored", "The records were stored"
+"""An ingestion notes its run in a second commit, which may fail alone."""
 _EVERY_TRIPLE = {"query": "CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o }"}
 
 
@@ -200,6 +201,8 @@ def _outcome(answer):
         return Outcome.UNKNOWN
     if answer.is_success:
         return Outcome.ACKNOWLEDGED
+    if _STORED in answer.text:
+        return Outcome.UNKNOWN
     is_refused = answer.is_client_error or _NOT_STORED in answer.text
     return Outcome.NOT_STORED if is_refused else Outcome.UNKNOWN
 

@@ -1,0 +1,30 @@
+"""An ingestion notes its run in a commit of its own, which may be lost alone."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from kg import Catalog, UnavailableError
+from kg.ledger.sources import Sources
+from tests.faults.proxy import Proxy, Trap
+
+
+def test_an_ingestion_that_is_stored_and_not_noted_says_so(postgres, tmp_path, monkeypatch):
+    url, trap, note_run = postgres.database(), Trap(), Sources.note_run
+    (file := tmp_path / "team.json").write_text('{"entityType": "team", "name": "payments"}')
+
+    def lose_this_commit(*arguments):
+        trap.arm()
+        threads.submit(lambda: trap.caught(60).cut())
+        note_run(*arguments)
+
+    with closing(Proxy(postgres.port, trap)) as proxy, ThreadPoolExecutor() as threads:
+        url = url.replace(f":{postgres.port}/", f":{proxy.port}/")
+        with Catalog.open(
+            tmp_path / "data", ledger=f"{url}?sslmode=disable&gssencmode=disable"
+        ) as catalog:
+            monkeypatch.setattr(Sources, "note_run", lose_this_commit)
+            with pytest.raises(UnavailableError, match=r"^The records were stored, but noting"):
+                catalog.ingest(file, atomic=True)
+            assert catalog.get("team:payments")["name"] == "payments"
