@@ -34,7 +34,7 @@ def test_an_asynchronous_standby_is_found_to_lose_writes(tmp_path):
 @pytest.mark.parametrize(
     ("planted", "kind", "faults", "broken"),
     [
-        ("skip_freshness", EDGE, ("lose_commit",) * 5, "stale"),
+        ("skip_freshness", EDGE, ("cut_off_node",) * 4, "stale"),
         ("guess_not_stored", APPEND, ("lose_answer",) * 2, "applied_though_refused"),
         ("repeat_blindly", APPEND, ("lose_answer",) * 2, "applied_twice"),
     ],
