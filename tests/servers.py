@@ -57,7 +57,7 @@ class Server:
                 env=os.environ | environment_of(folder) | environment,
             )
         try:
-            self.url = eventually(self._announced, 60)
+            self.url = eventually(self._announced, 120)
         except BaseException:
             self.process.kill()
             raise

@@ -14,19 +14,20 @@ import httpx
 from tests.faults.calls import FOUNDATIONS, KINDS, Call, event_of, value_of, values_in
 from tests.faults.history import Failure, Outcome, Read, State, Write
 
-_WRITERS, _READERS = 2, 2
+_WRITERS, _READERS = 2, 1
 """On each node."""
 _PAUSE = 0.05
 """Seconds that a client waits after a failure, and on average between writes."""
-_NOTHING_STORED = "nothing was stored"
+_NOT_STORED, _STORED = "This commit was not stored", "The records were stored"
+"""An ingestion notes its run in a second commit, which may fail alone."""
 _EVERY_TRIPLE = {"query": "CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o }"}
 
 
 class Workload:
     """No client repeats a write, so whatever is there twice is the catalog's doing."""
 
-    def __init__(self, nodes, history, seed):
-        self._nodes, self._history, self._seed = nodes, history, seed
+    def __init__(self, nodes, history, seed, kinds):
+        self._nodes, self._history, self._seed, self._kinds = nodes, history, seed, kinds
         self._http = httpx.Client(timeout=120, trust_env=False, verify=False)
         self._numbers, self._threads = itertools.count(1), ThreadPoolExecutor(32)
         self._clients, self._followers = [], []
@@ -34,6 +35,7 @@ class Workload:
         self._news, self._latest = threading.Condition(), None
         self.acknowledged = Counter()
         """How many writes each node has acknowledged."""
+        self.writers = _WRITERS * len(nodes)
 
     def __enter__(self):
         self._http.post(f"{self._nodes[0].url}/api/kg/ingest", json=FOUNDATIONS).raise_for_status()
@@ -53,20 +55,21 @@ class Workload:
 
     def finish(self, seconds):
         """Ends the writes, records each node's state, and lets the followers reach the end."""
+        ways, reads = {w.name for kind in self._kinds for w in kind.ways}, self._history.reads
+        _await(lambda: ways <= {read.way for read in reads if read.values}, seconds)
         self._is_over = True
         for client in self._clients:
             client.result()
-        for node in self._nodes:
+        for node, state in [(n, self._threads.submit(self._state, n)) for n in self._nodes]:
             try:
-                self._history.states[node.name] = self._state(node)
+                self._history.states[node.name] = state.result()
             except httpx.HTTPError as error:
                 self._history.troubles.append(f"{node.name} did not show its state: {error}")
         self._last_event = max((len(s.events) for s in self._history.states.values()), default=0)
+        _await(lambda: all(map(self._has_all, self._history.followed.values())), seconds)
         for follower in self._followers:
-            with suppress(TimeoutError):  # The checker will say how far it came.
-                follower.result(seconds)
-                continue
-            self._last_event = 0
+            if follower.done():  # A stream stays open until its node ends.
+                follower.result()
 
     def _repeat(self, job, node, chance):
         while not self._is_over:
@@ -75,7 +78,7 @@ class Workload:
 
     def _write(self, node, chance):
         time.sleep(chance.uniform(0, 2 * _PAUSE))
-        kind = chance.choice(KINDS)
+        kind = chance.choice(self._kinds)
         key, value = chance.choice(kind.keys), value_of(next(self._numbers))
         start = time.monotonic()
         answer = self._send(node, kind.write(key, value))
@@ -96,7 +99,7 @@ class Workload:
             if self._latest is None:
                 return False
             kind, write, receipt = self._latest
-        if is_news and (write.node == node.name or chance.random() < 0.5):
+        if is_news and write.node == node.name:
             return True
         way, start = chance.choice(kind.ways), time.monotonic()
         answer = self._send(node, way.call(write.key, write.value, receipt), fine=404)
@@ -116,7 +119,7 @@ class Workload:
                     return
                 if node.url:
                     fetch(node, events)
-                time.sleep(2 * _PAUSE)
+                time.sleep(5 * _PAUSE)
 
         self._followers.append(self._threads.submit(follow))
 
@@ -130,18 +133,18 @@ class Workload:
             events += map(event_of, answer.json()["events"])
 
     def _stream(self, node, events):
-        """It moves on after 50 events, or a second of silence."""
+        """It moves on after 20 events."""
         url, resume = f"{node.url}/api/kg/events/stream", {"last-event-id": str(_cursor(events))}
         with (
             suppress(httpx.TransportError),
-            self._http.stream("GET", url, headers=resume, timeout=1) as answer,
+            self._http.stream("GET", url, headers=resume) as answer,
         ):
             if not answer.is_success:
                 answer.read()
                 self._note(node, answer)
                 return
             data = (line[6:] for line in answer.iter_lines() if line.startswith("data: "))
-            for text in itertools.islice(data, 50):
+            for text in itertools.islice(data, 20):
                 events.append(event_of(json.loads(text)))
 
     def _send(self, node, call, fine=None):
@@ -186,12 +189,21 @@ class Workload:
         )
 
 
+def _await(is_done, seconds):
+    """If the time runs out, the checker says what is missing."""
+    deadline = time.monotonic() + seconds
+    while not is_done() and time.monotonic() < deadline:
+        time.sleep(_PAUSE)
+
+
 def _outcome(answer):
     if answer is None:
         return Outcome.UNKNOWN
     if answer.is_success:
         return Outcome.ACKNOWLEDGED
-    is_refused = answer.is_client_error or _NOTHING_STORED in answer.text.lower()
+    if _STORED in answer.text:
+        return Outcome.UNKNOWN
+    is_refused = answer.is_client_error or _NOT_STORED in answer.text
     return Outcome.NOT_STORED if is_refused else Outcome.UNKNOWN
 
 
