@@ -54,8 +54,8 @@ def setting_options(*prefixes: str) -> Callable[[_Command], _Command]:
 def serve(**settings: Any) -> None:
     """Serve the catalog over HTTP, until SIGTERM or Ctrl-C.
 
-    On loopback, with no token made and no --oidc-issuer, anyone on this machine may call it.
-    With CATAGRAPH_LEDGER set to a PostgreSQL URL, it is one of any number of nodes.
+    On loopback, with no token made and no --oidc-issuer or --public-url, anyone on this machine
+    may call it. With CATAGRAPH_LEDGER set to a PostgreSQL URL, it is one of any number of nodes.
 
     \b
     Examples:
