@@ -1,5 +1,6 @@
 """Catagraph's library. What is named here is public; the modules below it are not."""
 
+from kg.backup.answers import Backup
 from kg.catalog import Catalog
 from kg.errors import (
     AmbiguousError,
@@ -20,6 +21,7 @@ from kg.graph.sparql import QueryLimits
 
 __all__ = [
     "AmbiguousError",
+    "Backup",
     "CatagraphError",
     "Catalog",
     "DeniedError",

@@ -75,14 +75,14 @@ class Catalog:
         With `assistant`, it is opened for one call by MCP: the audit log says so, and others wait.
         """
         folder, deadline = None if path is None else Path(path), time.monotonic() + wait
-        if folder and ledger:
-            ledger_of(folder, ledger)  # Before a server of the folder's own ledger is found.
         while True:
             try:
                 store = open_store(folder, progress, url=ledger or None, is_brief=assistant)
                 return cls(LocalCatalog(store, keeper(MCP) if assistant else None))
             except BusyError:
                 if folder and (address := discovery.find(folder)):
+                    if ledger:
+                        ledger_of(folder, ledger)  # The server may be of another.
                     return cls(_remote(address, is_near=True, assistant=assistant))
                 if time.monotonic() >= deadline:
                     raise
@@ -94,9 +94,9 @@ class Catalog:
         return cls(_remote(discovery.Address(url, token), is_near=False, assistant=assistant))
 
     @staticmethod
-    def exists(path: str | os.PathLike[str]) -> bool:
-        """Whether a folder holds a catalog."""
-        return has_catalog(Path(path))
+    def exists(path: str | os.PathLike[str], *, ledger: str | None = None) -> bool:
+        """Whether a folder, or the database `ledger`, holds a catalog."""
+        return has_catalog(Path(path), ledger)
 
     def close(self) -> None:
         self._opened.close()

@@ -28,7 +28,12 @@ class BusyError(UnavailableError):
     """Another process holds the folder."""
 
 
-def has_catalog(folder: Path) -> bool:
+def has_catalog(folder: Path, url: str | None = None) -> bool:
+    if url:
+        from kg.ledger.postgres import lookup  # psycopg is slow to import.
+
+        if lookup.find(url)[1]:
+            return True
     return any(os.path.lexists(folder / name) for name in (LEDGER_FILE, bookmark.FILE))
 
 
@@ -43,6 +48,8 @@ def ledger_of(folder: Path, url: str | None) -> Path | str:
         raise UnavailableError(
             f"The folder {folder} follows a ledger on PostgreSQL. Set CATAGRAPH_LEDGER to its URL."
         )
+    if url:
+        bookmark.require_follower(folder, url)
     return url or folder / LEDGER_FILE
 
 

@@ -33,7 +33,7 @@ def mcp(allow_writes: bool) -> None:
 
     def open_folder() -> Catalog:
         """A client starts this in any folder, and an empty catalog's answers would mislead."""
-        if not (ledger or Catalog.exists(folder)):
+        if not Catalog.exists(folder, ledger=ledger):
             raise UsageError(
                 f"There is no catalog in {folder}. Give `catagraph mcp` the right one with --data, "
                 "or start one there with: catagraph ingest PATH"

@@ -39,10 +39,6 @@ def backup(file: Path, as_json: bool) -> None:
     Example:
       catagraph backup catalog.backup
     """
-    if (url := ledger_url()) and not server_url():
-        from kg.ledger.postgres import filling
-
-        filling.require_ledger(url)  # Opening it would start one, to replace a good backup with.
     with opened(required=True) as catalog:
         made = catalog.backup(file)
     say(to_json(made.as_json()) if as_json else f"Backed up {_described(made)}.")

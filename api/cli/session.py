@@ -91,16 +91,15 @@ def _opened(*, create: bool, quiet: bool, required: bool) -> Iterator[Catalog]:
             yield catalog
         return
     folder, ledger = data_folder(), ledger_url()
-    on_disk = create or ledger or Catalog.exists(folder)
-    if not on_disk and not quiet:
-        message = f"There is no catalog in {folder} yet. Start one with: catagraph ingest PATH"
+    exists = create or Catalog.exists(folder, ledger=ledger)
+    if not exists and not quiet:
+        place = "the database of CATAGRAPH_LEDGER" if ledger else folder
+        message = f"There is no catalog in {place} yet. Start one with: catagraph ingest PATH"
         if required:
             raise UsageError(message)
         warn(message)
-    with (
-        progress_bar() as progress,
-        Catalog.open(folder if on_disk else None, ledger=ledger, progress=progress) as catalog,
-    ):
+    path, url = (folder, ledger) if exists else (None, None)
+    with progress_bar() as progress, Catalog.open(path, ledger=url, progress=progress) as catalog:
         yield catalog
 
 

@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -10,10 +11,30 @@ from kg.errors import UnavailableError
 from kg.ledger.ledger import Ledger
 
 FILE = "bookmark.json"
+_CURE = "delete the folder, which is made anew from the ledger."
+
+
+def require_follower(folder: Path, url: str) -> None:
+    """Before the ledger is opened, since that would start one in an empty database."""
+    if noted := _read(folder):
+        from kg.ledger.postgres import lookup  # psycopg is slow to import.
+
+        location, ledger_id = lookup.find(url)
+        if noted["ledger"] != ledger_id:
+            raise UnavailableError(
+                f"The folder {folder} belongs to another ledger than {location}. "
+                f"Check CATAGRAPH_LEDGER and CATAGRAPH_DATA, or {_CURE}"
+            )
+
+
+def _read(folder: Path) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError):  # The projections have marks of their own.
+        return dict(orjson.loads((folder / FILE).read_bytes()))
+    return None
 
 
 class Bookmark:
-    """To make one checks that the folder is of this ledger, and of no later state of it."""
+    """To make one checks that the folder is of no later state of the ledger."""
 
     def __init__(self, folder: Path, ledger: Ledger) -> None:
         self._file, self._ledger, self._id = folder / FILE, ledger, ledger.id
@@ -21,26 +42,19 @@ class Bookmark:
         self._sequence, self._mark = -1, ""
         self.purged = 0
         """The last erasure that this folder is known to be rid of."""
-        with suppress(FileNotFoundError, ValueError):  # The projections have marks of their own.
-            noted = orjson.loads(self._file.read_bytes())
-            self._require_own(noted["ledger"], noted["mark"])
+        if noted := _read(folder):
+            self._require_reached(noted["mark"])
             self.purged = noted["purged"]
         if not (self.purged or (folder / "search").exists()):
             self.purged = ledger.last_erasure
         self.advance()
 
-    def _require_own(self, ledger_id: str, mark: str) -> None:
-        folder, cure = self._file.parent, "delete the folder, which is made anew from the ledger."
-        if ledger_id != self._id:
-            raise UnavailableError(
-                f"The folder {folder} belongs to another ledger than {self._ledger}. "
-                f"Check CATAGRAPH_LEDGER and CATAGRAPH_DATA, or {cure}"
-            )
+    def _require_reached(self, mark: str) -> None:
         if self._ledger.log.place_of(mark) is None:
             raise UnavailableError(
-                f"The folder {folder} has changes, up to {mark.rpartition('/')[2]}, that "
-                f"{self._ledger} lacks. The database may be an old copy, or a standby that was "
-                f"behind. Use the right one, or else {cure}"
+                f"The folder {self._file.parent} has changes, up to {mark.rpartition('/')[2]}, "
+                f"that {self._ledger} lacks. The database may be an old copy, or a standby that "
+                f"was behind. Use the right one, or else {_CURE}"
             )
 
     def advance(self) -> None:

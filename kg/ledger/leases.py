@@ -114,6 +114,8 @@ class Leases:
             return
         sql = f"SELECT name FROM leases WHERE holder <> ? AND expires > {clock}"
         names = sorted(due - {name for (name,) in self._db.rows(sql, self._holder)})
+        if names:
+            self._db.catch_up()  # It fails on a node that can no longer follow the ledger.
         row, asked = f"(?, ?, {clock} + {round(self._term * 1000)})", time.monotonic()
         granted = names and self._db.rows_aside(
             f"""INSERT INTO leases VALUES {", ".join([row] * len(names))}

@@ -121,6 +121,13 @@ class Tokens:
             raise NotFoundError(f"No token has the name or id {name_or_id!r}.{cure}")
         times = {each.id: each.revoked_at or now() for each in meant}
         self._revoked |= times
+        try:
+            return self._store_revocation(actor, meant, times)
+        except BaseException:  # It would look done here, and hold on no other node.
+            self._revoked = {key: at for key, at in self._revoked.items() if key not in times}
+            raise
+
+    def _store_revocation(self, actor: Actor, meant: list[Token], times: dict[str, int]) -> int:
         with self._db.transaction():
             self._db.announce("tokens")
             sql = (

@@ -44,8 +44,23 @@ def test_a_node_is_ready_only_when_it_has_caught_up(node, url, tmp_path):
 def test_the_folder_of_another_ledger_is_refused(postgres, url, tmp_path):
     Catalog.open(tmp_path, ledger=url).close()
     with pytest.raises(UnavailableError, match=r"belongs to another ledger.*CATAGRAPH_LEDGER"):
-        Catalog.open(tmp_path, ledger=postgres.database())
+        Catalog.open(tmp_path, ledger=(empty := postgres.database()))
+    assert not Catalog.exists(tmp_path / "new", ledger=empty)
     Catalog.open(tmp_path, ledger=url).close()
+
+
+def test_the_server_of_another_ledger_is_not_used(servers, node, url):
+    node("other")
+    with pytest.raises(UnavailableError, match="belongs to another ledger"):
+        Catalog.open(servers[0].folder, ledger=url)
+
+
+def test_a_command_that_reads_starts_no_catalog(cli, url, tmp_path, monkeypatch):
+    monkeypatch.setenv("CATAGRAPH_LEDGER", url)
+    assert "no catalog in the database" in cli("search", "orders", code=None).err
+    assert not Catalog.exists(tmp_path / ".catagraph", ledger=url)
+    cli("ingest", SHOP)
+    assert "fact_orders" in cli("search", "orders", "--data", "another").out
 
 
 @pytest.mark.parametrize("writes_since", [0, 1, 3])
@@ -86,6 +101,9 @@ def test_a_newer_format_is_refused(postgres, url, tmp_path):
         ("postgresql://postgres:hunter3@{host}/missing", UnavailableError, "does not exist"),
         ("postgresql://reader:hunter3@{host}/{name}", UnavailableError, "right to create tables"),
         (f"postgresql://guarded:{PASSWORD}@{{host}}/{{name}}", UsageError, "percent-encoded"),
+        ("postgresql://me:hunter/3@{host}/{name}", UsageError, "percent-encoded"),
+        ("postgresql://me:1/hunter@{host}/{name}", UsageError, "percent-encoded"),
+        ("postgresql://me:p@hunter@{host}/{name}", UsageError, "percent-encoded"),
         ("mysql://me:hunter3@{host}/{name}", UsageError, "postgresql://user:password"),
     ],
 )

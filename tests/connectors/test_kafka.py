@@ -7,6 +7,7 @@ from kg.connectors.streams import kafka, kafka_clients
 from tests.builders import counts, dataset, described, entity, event, live, load, reached, urn
 from tests.connectors.brokers import FAKE, FakeAdmin, consumers, problems, refusal
 from tests.connectors.crawls import head, warnings
+from tests.ledgers import ledger_bytes
 
 ORDERS = {
     "retention.ms": "-1",
@@ -151,7 +152,7 @@ def test_the_login_reaches_the_client_and_not_the_catalog(
     outcome = cli("crawl", f"kafka://{rest}", code=1)
     assert cluster.configuration.items() >= (expected | {"allow.auto.create.topics": False}).items()
     assert "*** is wrong" in outcome.out and "s+s" not in outcome.out + outcome.err
-    stored = b"".join(each.read_bytes() for each in tmp_path.glob(".catagraph/ledger*"))
+    stored = ledger_bytes(tmp_path / ".catagraph")
     assert FAKE.encode() in stored and b"s+s/" not in stored and b"s%2Bs" not in stored
 
 

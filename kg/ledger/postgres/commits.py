@@ -10,7 +10,13 @@ from typing import Any
 
 import orjson
 
-from kg.ledger.postgres.connection import PATIENCE, DatabaseError, Statement, statement
+from kg.ledger.postgres.connection import (
+    PATIENCE,
+    DatabaseError,
+    Statement,
+    statement,
+    waiting_at_most,
+)
 from kg.ledger.postgres.pool import Pool
 
 SCHEMA = """
@@ -69,9 +75,11 @@ def last(known: Commit | None = None) -> Statement:
     return statement(sql, known.number if known else 0)
 
 
-def descends(row: tuple[Any, ...], known: Commit) -> bool:
-    """Whether a row of `last` is of a history that has the known commit."""
-    return bool(row[0] >= known.number and row[-1] in (None, known.nonce))
+def descends(row: tuple[Any, ...], known: Commit, *, is_in_doubt: bool) -> bool:
+    """Whether a row of `last` is of a history that has the known commit, or may once have had."""
+    if row[-1] is None:
+        return row[0] > known.number and not is_in_doubt
+    return bool(row[-1] == known.nonce)
 
 
 def after(base: Commit, nonce: str, topics: set[str]) -> list[Statement]:
@@ -81,6 +89,11 @@ def after(base: Commit, nonce: str, topics: set[str]) -> list[Statement]:
     if base.number % (KEPT // 10):
         return [claim]
     return [claim, statement("DELETE FROM commits WHERE number < ?", base.number - KEPT)]
+
+
+def at_once(pool: Pool, write: Statement) -> list[Any]:
+    """A transaction of one statement, which waits for nothing long."""
+    return pool.ask(BEGIN, waiting_at_most(PATIENCE / 2), write, COMMIT, timeout=PATIENCE)
 
 
 def settle(pool: Pool, base: Commit) -> Commit:
@@ -93,8 +106,9 @@ def settle(pool: Pool, base: Commit) -> Commit:
     deadline = time.monotonic() + LONGEST_DOUBT
     while True:
         try:
-            return Commit(*pool.ask(BEGIN, claim, COMMIT, timeout=PATIENCE)[0])
+            return Commit(*at_once(pool, claim)[0])
         except DatabaseError as error:
-            if time.monotonic() > deadline or not (error.is_loss or error.is_conflict):
+            is_passing = error.is_loss or error.is_conflict or error.is_blocked
+            if time.monotonic() > deadline or not is_passing:
                 raise
             time.sleep(0.1)

@@ -1,5 +1,6 @@
 """One connection. It sends many statements at a time, since round trips are what a write costs."""
 
+import math
 import select
 import threading
 import time
@@ -36,6 +37,11 @@ class DatabaseError(Exception):
         return self.state in ("40001", "40P01")
 
     @property
+    def is_blocked(self) -> bool:
+        """It waited for a lock as long as it was allowed to."""
+        return self.state == "55P03"
+
+    @property
     def is_loss(self) -> bool:
         """What was under way may or may not have been done."""
         return self.state.startswith(_LOST)
@@ -48,6 +54,11 @@ class SilenceError(DatabaseError):
 
 def statement(sql: str, *parameters: object) -> Statement:
     return translated(sql), parameters
+
+
+def waiting_at_most(seconds: float) -> Statement:
+    """For locks. A server that waits for one does not notice that its client has gone."""
+    return statement(f"SET LOCAL lock_timeout = '{max(1, round(seconds * 1000))}ms'")
 
 
 class _TextLoader(Loader):
@@ -175,8 +186,9 @@ class Connection:
     def _wait(self, events: int, timeout: float | None) -> None:
         waiting = select.poll()
         waiting.register(self._pq.socket, events)
-        while not waiting.poll((timeout or PATIENCE) * 1000):
-            if timeout or self.is_closed or not self._is_there():
+        deadline = time.monotonic() + (timeout or math.inf)
+        while not waiting.poll(min(timeout or PATIENCE, PATIENCE) * 1000):
+            if time.monotonic() >= deadline or self.is_closed or not self._is_there():
                 raise SilenceError
         self._pq.consume_input()
 

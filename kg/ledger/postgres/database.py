@@ -23,8 +23,9 @@ CURES = {
     "42501": "Give its user the right to create tables there, and to use them.",
     "42P07": "Give the ledger a database or a schema of its own.",
     "53100": "Free some space on its disk, and try again.",
+    "55P03": "An earlier commit may be waiting for a standby. Try again.",
 }
-_NOT_IN_TIME, _TOO_LONG = "55P03", "54000"
+_TOO_LONG = "54000"
 
 
 class _Thread(threading.local):
@@ -41,7 +42,7 @@ class Postgres(Database):
         super().__init__(f"the ledger {self._pool.location}")
         self.turn: SharedTurn = SharedTurn(self._pool, self._queue)
         self._thread, self._memo = _Thread(), Memo()
-        self._learning = threading.RLock()
+        self._learning, self._has_diverged = threading.RLock(), False
         with ExitStack() as stack, self._reporting("Check CATAGRAPH_LEDGER, and the database."):
             stack.callback(self.close)
             self._require_known(tables.prepare(self._pool))
@@ -134,8 +135,7 @@ class Postgres(Database):
 
     def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
         with self._reporting():
-            statements = commits.BEGIN, statement(sql, *parameters), commits.COMMIT
-            return self._pool.ask(*statements, timeout=PATIENCE)
+            return commits.at_once(self._pool, statement(sql, *parameters))
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
         if len(few := self.rows(f"{sql} LIMIT {ROWS_AT_A_TIME}", *parameters)) < ROWS_AT_A_TIME:
@@ -198,7 +198,7 @@ class Postgres(Database):
         try:
             connection, [row] = self._pool.begin(*locking, commits.last(known))
         except DatabaseError as error:
-            if error.state == _NOT_IN_TIME:
+            if error.is_blocked:
                 return None
             raise self._reported(error) from error
         with ExitStack() as stack:
@@ -220,7 +220,8 @@ class Postgres(Database):
         self._learn(self._descendant(row, known))
 
     def _descendant(self, row: tuple[Any, ...], known: Commit) -> Commit:
-        if not commits.descends(row, known):
+        self._has_diverged = not commits.descends(row, known, is_in_doubt=self._has_diverged)
+        if self._has_diverged:
             raise DivergedError(
                 f"Cannot use {self.subject}: it has lost commits that this node has seen, as after "
                 "a failover to a standby that was behind. If that state is the one to keep, start "

@@ -3,22 +3,19 @@
 So a node that starts meanwhile waits to make them, and then finds them full.
 """
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-
 from kg.errors import UnavailableError, UsageError
 from kg.ledger.dump import Rows, insertions
 from kg.ledger.postgres import tables
 from kg.ledger.postgres.connection import DatabaseError, statement
 from kg.ledger.postgres.database import CURES
-from kg.ledger.postgres.pool import Pool
+from kg.ledger.postgres.lookup import reaching
 
 _IF_LOST = "Run it again. If it then finds a catalog, that is this one, whole."
 _CURES = CURES | {"54000": "A name is too long for PostgreSQL. Erase its holder, and back up anew."}
 
 
 def fill(url: str, rows: Rows) -> None:
-    with _pool(url) as pool:
+    with reaching(url) as pool:
         if tables.exist(pool):
             raise UsageError(
                 f"{pool.location} holds a catalog, and a restore replaces nothing. "
@@ -32,21 +29,3 @@ def fill(url: str, rows: Rows) -> None:
             cure = _IF_LOST if error.is_loss else _CURES.get(error.state, "Nothing was restored.")
             message = f"Cannot restore into {pool.location}: {error}. {cure}"
             raise UnavailableError(message) from error
-
-
-def require_ledger(url: str) -> None:
-    with _pool(url) as pool:
-        if not tables.exist(pool):
-            raise UsageError(f"There is no catalog in {pool.location}. Check CATAGRAPH_LEDGER.")
-
-
-@contextmanager
-def _pool(url: str) -> Iterator[Pool]:
-    with closing(Pool(url)) as pool:
-        try:
-            yield pool
-        except DatabaseError as error:
-            raise UnavailableError(
-                f"Cannot use the ledger {pool.location}: {error}. "
-                "Check CATAGRAPH_LEDGER, and the database."
-            ) from error

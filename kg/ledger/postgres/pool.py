@@ -1,6 +1,7 @@
 """Connections to one database: opening them, keeping some, and telling when it is away."""
 
 import random
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -47,6 +48,8 @@ _SETTINGS_OF_POSTGRES = (
     """SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'""",
 )
+_URL = re.compile(r"postgres(ql)?://([^@/]*@)?[^@?]*(\?.*)?")
+"""A later @ would leave a part of the password in the host or the database's name."""
 ROLLBACK = statement("ROLLBACK")
 
 
@@ -171,7 +174,7 @@ class Pool:
 def _parsed(url: str) -> dict[str, Any]:
     """The driver's complaint would quote the password."""
     with suppress(psycopg.Error, ValueError):
-        if url.startswith(("postgresql://", "postgres://")):
+        if _URL.fullmatch(url):
             return conninfo_to_dict(url)
     raise UsageError(
         "The ledger's URL cannot be read. Write it as postgresql://user:password@host:5432/database"

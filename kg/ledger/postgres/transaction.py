@@ -13,8 +13,9 @@ from kg.ledger.postgres.connection import (
     SilenceError,
     Statement,
     statement,
+    waiting_at_most,
 )
-from kg.ledger.postgres.pool import Pool, attempts
+from kg.ledger.postgres.pool import LONGEST_SILENCE, Pool, attempts
 from kg.model.limits import MEBIBYTE
 
 _MOST_UNSENT = MEBIBYTE
@@ -22,7 +23,11 @@ _MOST_KEPT = 16 * MEBIBYTE
 """A transaction that has written more is not run again."""
 _WEIGHT_OF_A_STATEMENT = 300
 ROWS_AT_A_TIME = 256
-_READING = statement("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+LONGEST_COMMIT = 20.0
+"""Seconds for which its answer is awaited. A primary waits for its standby for ever."""
+_WRITING = commits.BEGIN, waiting_at_most(LONGEST_SILENCE + 2)
+"""With the turn, only a frozen node or a commit that awaits the standby can be in the way."""
+_READING = (statement("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"),)
 """Writes are in one order, so any snapshot of them is serializable."""
 _TAKEN = ("23502", "23505")
 
@@ -109,7 +114,7 @@ class Transaction:
             connection = self._connection = self._connection or self._pool.take()
             was_open = not connection.is_closed
             try:
-                made = Commit(*self._send(*ending)[0])
+                made = Commit(*self._send(*ending, timeout=LONGEST_COMMIT)[0])
             except DatabaseError as error:
                 if error.is_loss and was_open:
                     return self._settle(nonce, error)
@@ -130,16 +135,16 @@ class Transaction:
         if connection:
             self._pool.undo(connection)
 
-    def _send(self, *statements: Statement) -> list[Any]:
+    def _send(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
         if self.is_over:
             raise DatabaseError("the transaction has ended", "25000")
         if self.base is None:
-            self._connection, [row] = self._pool.begin(_READING, commits.last())
+            self._connection, [row] = self._pool.begin(*_READING, commits.last())
             self.base, self._has_begun = Commit(*row[:-1]), True
         self._connection = self._connection or self._pool.take()
-        beginning = () if self._has_begun else (commits.BEGIN,)
+        beginning = () if self._has_begun else _WRITING
         self._has_begun = True
-        return self._connection.ask(*beginning, *self._unsent, *statements)
+        return self._connection.ask(*beginning, *self._unsent, *statements, timeout=timeout)
 
     def _recover(self, error: DatabaseError, *, is_last: bool) -> None:
         """Begins again, with what was sent as yet to be sent, or else raises."""
@@ -149,8 +154,8 @@ class Transaction:
             self.is_over = True
             raise error
         self.is_over = True
-        beginning = commits.BEGIN if self.is_writing else _READING
-        self._connection, [row] = self._pool.begin(beginning, commits.last())
+        beginning = _WRITING if self.is_writing else _READING
+        self._connection, [row] = self._pool.begin(*beginning, commits.last())
         if Commit(*row[:-1]) != self.base:
             raise OvertakenError(error)
         if is_last or self._sent is None or self._cursors or error.state in _TAKEN:

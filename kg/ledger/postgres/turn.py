@@ -6,7 +6,7 @@ The lock only forms a queue. If it is lost, the chain of commits still lets just
 import threading
 from collections.abc import Callable
 
-from kg.ledger.postgres.connection import Connection, Statement, statement
+from kg.ledger.postgres.connection import Connection, Statement, statement, waiting_at_most
 from kg.ledger.postgres.pool import Pool
 
 _BEGIN = statement("BEGIN ISOLATION LEVEL READ COMMITTED")
@@ -32,8 +32,7 @@ class SharedTurn:
         if not self._among_threads.acquire(timeout=timeout):
             return False
         if not self._depth:
-            limit = f"SET LOCAL lock_timeout = '{max(1, round(timeout * 1000))}ms'"
-            waiting = [statement(limit)] if timeout >= 0 else []
+            waiting = [waiting_at_most(timeout)] if timeout >= 0 else []
             connection = None
             try:
                 self._connection = connection = self._queue([_BEGIN, *waiting, _LOCK])
