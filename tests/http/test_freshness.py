@@ -129,6 +129,7 @@ def test_an_answer_follows_the_entities_that_it_names(server):
         assert seen() == ("platform", "Postgres", "The same id and version.")
 
 
+@pytest.mark.sqlite  # On a shared ledger, a batch has to be read as soon as it is committed.
 def test_a_small_write_does_not_make_readers_wait_for_a_large_one(tmp_path, monkeypatch):
     store = open_store(tmp_path, silent)
     store.follow_in_background()
