@@ -102,6 +102,11 @@ class Store:
             self._model = model
 
     @property
+    def has_new_model(self) -> bool:
+        """Whether the ledger has learnt of one since the last `catch_up`."""
+        return self._model is not self.ledger.model
+
+    @property
     def sandbox(self) -> "Sandbox":
         from kg.graph.sandbox import Sandbox
 

@@ -38,7 +38,8 @@ class Application:
         sizes = {Lane.READ: 8, Lane.PROJECTED: 8, Lane.WRITE: 4, Lane.BULK: 2, Lane.EXPORT: 4}
         sizes |= {Lane.QUERY: site.settings.query_workers, Lane.PAST: 4, Lane.SIGN_IN: 8}
         self._lanes = {lane: ThreadPoolExecutor(size, lane.name) for lane, size in sizes.items()}
-        self._freshness = Freshness(site.store) if site.store.ledger.is_shared else None
+        glance = site.store.ledger.glance()
+        self._freshness = Freshness(site.store, glance) if glance else None
 
     def close(self) -> None:
         for threads in self._lanes.values():

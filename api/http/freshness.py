@@ -4,7 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from kg import UnavailableError
-from kg.ledger.database import DivergedError
+from kg.ledger.database import DivergedError, Glance
 from kg.store import Store
 
 _BRIEFLY = 1.0
@@ -14,19 +14,20 @@ _BRIEFLY = 1.0
 class Freshness:
     """One question is put to the ledger at a time. Requests that come meanwhile share the next."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, glance: Glance) -> None:
+        self._store, self._glance = store, glance
         self._thread = ThreadPoolExecutor(1, "freshness")
         self._next: list[asyncio.Future[None]] = []
-        self._is_asking = False
+        self._asking: asyncio.Task[None] | None = None
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
+        self._glance.close()
 
     def reached(self) -> asyncio.Future[None]:
         self._next.append(answer := asyncio.get_running_loop().create_future())
-        if not self._is_asking:
-            self._ask()
+        if self._asking is None or self._asking.done():
+            self._asking = asyncio.create_task(self._ask())
         return answer
 
     async def tried(self) -> bool:
@@ -42,26 +43,34 @@ class Freshness:
             raise DivergedError(str(trouble))
         return trouble is None
 
-    def _ask(self) -> None:
-        loop, waiting, self._next = asyncio.get_running_loop(), self._next, []
-        self._is_asking = True
-
-        def ask() -> None:
+    async def _ask(self) -> None:
+        while self._next:
+            waiting, self._next, failure = self._next, [], None
             try:
-                self._store.catch_up()
+                if not await self._is_nothing_new():
+                    await asyncio.get_running_loop().run_in_executor(self._thread, self._catch_up)
             except Exception as error:
-                loop.call_soon_threadsafe(self._answer, waiting, error)
-            else:
-                loop.call_soon_threadsafe(self._answer, waiting, None)
+                failure = error
+            for answer in (each for each in waiting if not each.done()):
+                if failure:
+                    answer.set_exception(failure)
+                else:
+                    answer.set_result(None)
 
-        self._thread.submit(ask)
+    async def _is_nothing_new(self) -> bool:
+        """The usual case takes no thread, since waking one costs more than the question."""
+        if (socket := self._glance.ask()) is None:
+            return False
+        loop, over = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(socket, over.set)
+        timer = loop.call_later(_BRIEFLY, over.set)
+        try:
+            await over.wait()
+        finally:
+            timer.cancel()
+            loop.remove_reader(socket)
+        return self._glance.finds_nothing_new() and not self._store.has_new_model
 
-    def _answer(self, waiting: list[asyncio.Future[None]], error: Exception | None) -> None:
-        for answer in (each for each in waiting if not each.done()):
-            if error:
-                answer.set_exception(error)
-            else:
-                answer.set_result(None)
-        self._is_asking = False
-        if self._next:
-            self._ask()
+    def _catch_up(self) -> None:
+        self._store.catch_up()
+        self._glance.prepare()

@@ -31,6 +31,18 @@ class Turn(AbstractContextManager[object], Protocol):
     def release(self) -> None: ...
 
 
+class Glance(Protocol):
+    """A way to learn that `catch_up` is not needed. Only `prepare` blocks."""
+
+    def prepare(self) -> None: ...
+    def close(self) -> None: ...
+    def ask(self) -> int | None:
+        """The socket on which the answer will come, unless it has to be prepared first."""
+
+    def finds_nothing_new(self) -> bool:
+        """Call it once that can be read, or has been silent for too long."""
+
+
 class Database(ABC):
     """Threads take turns to write, and commits are synced. Each thread reads by itself."""
 
@@ -100,6 +112,10 @@ class Database(ABC):
     def catch_up(self) -> None:
         """Learns of what other processes have committed."""
         return
+
+    def glance(self) -> Glance | None:
+        """For one that is shared."""
+        return None
 
     def damage(self) -> list[str]:
         """What is wrong with its files, where a client can ask."""

@@ -8,7 +8,7 @@ import orjson
 
 from kg.errors import NotFoundError
 from kg.ledger.audit import Audit
-from kg.ledger.database import HEAD, Database
+from kg.ledger.database import HEAD, Database, Glance
 from kg.ledger.definitions import Definitions
 from kg.ledger.dump import Dump
 from kg.ledger.entries import Entry, write_changes, write_statements
@@ -96,6 +96,9 @@ class Ledger:
     def catch_up(self) -> None:
         """After it, this process knows of every write that any node has acknowledged."""
         self._db.catch_up()
+
+    def glance(self) -> Glance | None:
+        return self._db.glance()
 
     def transaction(self) -> AbstractContextManager[None]:
         return self._db.transaction()

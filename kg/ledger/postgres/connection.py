@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg.abc import Buffer
@@ -52,6 +52,10 @@ class SilenceError(DatabaseError):
         super().__init__("it does not answer")
 
 
+_Answer = PGresult | DatabaseError | None
+_T = TypeVar("_T")
+
+
 def statement(sql: str, *parameters: object) -> Statement:
     return translated(sql), parameters
 
@@ -81,6 +85,10 @@ class Connection:
         self._last_use = time.monotonic()
         self._pq.enter_pipeline_mode()
 
+    @property
+    def socket(self) -> int:
+        return self._pq.socket
+
     def close(self) -> None:
         """The database undoes what was not committed."""
         self.is_closed = True
@@ -89,9 +97,18 @@ class Connection:
 
     def ask(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
         """Returns the last rows that any gave. Those after one that fails are not run."""
+        return self._rows_of(self._exchange, statements, timeout)
+
+    def hear(self, timeout: float) -> list[Any]:
+        """The same, for the one statement that it was told."""
+        return self._rows_of(self._receive, self._unread.pop(), timeout)
+
+    def _rows_of(
+        self, get: Callable[[_T, float | None], _Answer], given: _T, timeout: float | None
+    ) -> list[Any]:
         with self._using:
             try:
-                results = self._exchange(statements, timeout)
+                results = get(given, timeout)
             except BaseException as error:  # Answers may still be on their way.
                 self.close()
                 if isinstance(error, psycopg.Error):
@@ -129,9 +146,7 @@ class Connection:
             finally:
                 self._using.release()
 
-    def _exchange(
-        self, statements: Sequence[Statement], timeout: float | None
-    ) -> PGresult | DatabaseError | None:
+    def _exchange(self, statements: Sequence[Statement], timeout: float | None) -> _Answer:
         while self._unread:
             if isinstance(failure := self._receive(self._unread.pop(0), timeout), DatabaseError):
                 self.close()  # It may still be inside a transaction.
@@ -141,7 +156,7 @@ class Connection:
             self._wait(select.POLLIN | select.POLLOUT, timeout)
         return self._receive(sent, timeout)
 
-    def _receive(self, sent: list[bytes], timeout: float | None) -> PGresult | DatabaseError | None:
+    def _receive(self, sent: list[bytes], timeout: float | None) -> _Answer:
         last: PGresult | None = None
         failure: DatabaseError | None = None
         for preparing in sent:

@@ -12,6 +12,7 @@ from kg.ledger.postgres import commits, tables
 from kg.ledger.postgres.commits import Commit
 from kg.ledger.postgres.connection import PATIENCE, Connection, DatabaseError, Statement, statement
 from kg.ledger.postgres.dialect import translated
+from kg.ledger.postgres.glance import PostgresGlance
 from kg.ledger.postgres.memo import Memo
 from kg.ledger.postgres.pool import Pool
 from kg.ledger.postgres.transaction import ROWS_AT_A_TIME, DoubtError, Transaction
@@ -218,6 +219,9 @@ class Postgres(Database):
         except DatabaseError as error:
             raise self._reported(error) from error
         self._learn(self._descendant(row, known))
+
+    def glance(self) -> PostgresGlance:
+        return PostgresGlance(self._pool, lambda: self._known.nonce)
 
     def _descendant(self, row: tuple[Any, ...], known: Commit) -> Commit:
         self._has_diverged = not commits.descends(row, known, is_in_doubt=self._has_diverged)

@@ -85,7 +85,7 @@ class Pool:
             raise DatabaseError("it has been closed", "55000")
         with self._lock:
             kept = self._idle.pop() if self._idle else None
-        self._lent.add(connection := kept or self._open())
+        self._lent.add(connection := kept or self.open())
         return connection
 
     def give_back(self, connection: Connection) -> None:
@@ -138,7 +138,8 @@ class Pool:
         self.give_back(connection)
         return rows
 
-    def _open(self) -> Connection:
+    def open(self) -> Connection:
+        """One that the pool does not keep track of."""
         try:
             opened = psycopg.connect(autocommit=True, **self._parameters)
         except psycopg.Error as error:

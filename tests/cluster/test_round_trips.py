@@ -1,5 +1,6 @@
 """What a write on PostgreSQL waits for, and that nothing which it is spared makes it stale."""
 
+import select
 import threading
 from contextlib import closing
 
@@ -16,10 +17,8 @@ from kg.writing.piecemeal import Piecemeal
 from kg.writing.writer import Writer
 from tests.builders import full, load, table
 
-
-@pytest.fixture
-def url(postgres):
-    return postgres.database()
+CUT = """SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = 'catagraph'"""
 
 
 @pytest.fixture
@@ -142,12 +141,31 @@ def test_a_turn_that_was_let_go_is_free_though_its_node_says_no_more(url, other)
 
 @pytest.mark.parametrize("is_held", [True, False])
 def test_a_connection_lost_around_the_end_of_a_turn_is_replaced(postgres, url, other, is_held):
-    cut = """SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
-        WHERE datname = current_database() AND application_name = 'catagraph'"""
     with closing(Ledger(url)) as ledger:
         with ledger.turn:
             if is_held:
-                postgres.execute(url, cut)
-        postgres.execute(url, cut)
+                postgres.execute(url, CUT)
+        postgres.execute(url, CUT)
         with ledger.turn:
             assert len(ledger.named(full("a"))) == 1
+
+
+def test_a_glance_finds_nothing_new_only_if_the_ledger_says_so(postgres, url, other):
+    def is_current():
+        if (socket := glance.ask()) is None:
+            return False
+        select.select([socket], [], [], 60)
+        return glance.finds_nothing_new()
+
+    with closing(Ledger(url)) as ledger, closing(ledger.glance()) as glance:
+        assert not is_current()
+        glance.prepare()
+        assert is_current()
+        other.create_token("job", "reader")
+        assert not is_current()
+        ledger.catch_up()
+        assert is_current()
+        postgres.execute(url, CUT)
+        assert [is_current(), is_current()] == [False, False]
+        glance.prepare()
+        assert is_current()
