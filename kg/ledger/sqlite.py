@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -177,5 +177,6 @@ class Sqlite(Database):
                 self._thread.connection = reader
 
     def roll_back(self) -> None:
-        if self._connection.in_transaction:
-            self.rows("ROLLBACK")
+        with suppress(sqlite3.ProgrammingError):  # Closing the connection has done so.
+            if self._connection.in_transaction:
+                self.rows("ROLLBACK")

@@ -51,6 +51,7 @@ def test_a_schema_by_id_may_be_cached_and_a_subject_may_not(registry, subject):
         assert registry.http.get(other).headers["cache-control"] == "no-store"
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 @pytest.mark.parametrize("restarted", [False, True])
 def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
     def application():
