@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from kg.checking.proposals import Columns, columns_in, ends_of, folded
-from kg.formats import sql_lineage
 from kg.formats.dbt.columns import of_snapshot
 from kg.formats.dbt.manifest import Project, seed_checksum
-from kg.formats.sql_lineage import QueryLineage
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.structure import Document
+from kg.sql import lineage as sql_lineage
+from kg.sql.lineage import QueryLineage
 
 
 class UnknownColumnsError(Exception):

@@ -5,11 +5,11 @@ import re
 from kg.checking.dbt_columns import incoming
 from kg.checking.proposals import read_by
 from kg.formats.dbt.manifest import Project, compiled_sql
-from kg.formats.sql_syntax import filtering_names
 from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.structure import Document
+from kg.sql.syntax import filtering_names
 
 _INCREMENTAL = re.compile(r"is_incremental\s*\(.*?\bendif\b", re.DOTALL)
 _SETTINGS = ("unique_key", "updated_at", "check_cols", "partition_by", "cluster_by", "event_time")

@@ -8,6 +8,7 @@ from kg.formats.crawl_names import CrawlNames, Target
 from kg.formats.dbt.columns import printable
 from kg.formats.sql_types import type_fields
 from kg.model import names
+from kg.model.clock import now
 from kg.model.foreign.names import Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record, Rejection, Snapshot
@@ -45,7 +46,8 @@ class _Reader:
                 yield self._record(naming, {"description": schema.comment})
             for table in schema.tables:
                 yield from self._listed(schema, table)
-        yield Snapshot(self._source, spared=tuple(self._spared), watermark=crawl.watermark)
+        spared = tuple(self._spared)
+        yield Snapshot(self._source, spared=spared, watermark=crawl.watermark, observes=True)
 
     def _listed(self, schema: Schema, table: Table) -> Iterator[Reading]:
         name = TableName(self._crawl.database, schema.name, table.name)
@@ -117,7 +119,8 @@ class _Reader:
 
     def _record(self, naming: Naming, fields: Document, *others: Naming) -> Record:
         body = {"entityType": naming.type, "fullyQualifiedName": naming.full_name} | fields
-        return Record(body, self._origin, self._source, names=(naming, *others))
+        named = (naming, *others)
+        return Record(body, self._origin, self._source, names=named, defines=True, observed=now())
 
     def _unread(self, naming: Naming, cause: str) -> Rejection:
         self._spared.append(naming.full_name)

@@ -1,11 +1,12 @@
 """The edges into a crawled view, with the column lineage that its SQL shows."""
 
-from kg.formats import sql_edges, sql_lineage
+from kg.formats import sql_edges
 from kg.formats.crawl_document import Table
 from kg.formats.crawl_names import CrawlNames, Target
-from kg.formats.sql_lineage import Relation
 from kg.model.foreign.names import Naming
 from kg.model.structure import Document
+from kg.sql import lineage as sql_lineage
+from kg.sql.lineage import Relation
 
 
 def edges(

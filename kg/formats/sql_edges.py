@@ -1,9 +1,9 @@
 """What the lineage of a query says about the edge from one of its tables."""
 
 from kg.formats.dbt.columns import printable
-from kg.formats.sql_lineage import QueryLineage, Source
 from kg.model import names
 from kg.model.structure import Document
+from kg.sql.lineage import QueryLineage, Source
 
 
 def details(lineage: QueryLineage, parent: str, table: str) -> Document:

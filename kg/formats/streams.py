@@ -75,7 +75,7 @@ class _Reader:
             else:
                 yield from self._topic(topic, naming, broker.source)
         yield from self._gaps(broker)
-        yield Snapshot(broker.source, _unread_parts(broker), spared=tuple(spared))
+        yield Snapshot(broker.source, _unread_parts(broker), spared=tuple(spared), observes=True)
         if namings:
             # The subjects are this broker's, even where another has a topic of the same name.
             self._resolver.assign(self._location, names.split(namings[0].full_name)[0])
@@ -93,7 +93,7 @@ class _Reader:
             parts[_part_of(consumer)] = {"consumers": [{"type": "application", "name": name}]}
         named = {"entityType": "topic", "fullyQualifiedName": naming.full_name}
         for part, fields in parts.items():
-            yield Record(named | fields, self._origin, source, part, names=(naming,))
+            yield Record(named | fields, self._origin, source, part, names=(naming,), defines=True)
         for test in topic.tests:
             kind = {"entityType": DEFINITION, "fullyQualifiedName": test.name, "appliesTo": "TOPIC"}
             body = {

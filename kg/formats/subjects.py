@@ -9,6 +9,7 @@ import msgspec
 from kg.findings import Finding, Origin
 from kg.formats import topics
 from kg.languages import InvalidSchemaError, Language, Level, Schema, Source, parse
+from kg.model.clock import now
 from kg.model.foreign.names import REGISTRY, Location
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Dossier, Reading, Record, Rejection
@@ -121,7 +122,7 @@ def readings(
         else:
             yield from (Finding(warning, "", *place) for warning in schema.warnings)
             body = topics.body(naming.full_name, schema)
-            yield Record(body, origin, source, subject.name, names=(naming,))
+            yield Record(body, origin, source, subject.name, names=(naming,), observed=now())
 
 
 def _latest(subject: Subject, sources: Sources) -> Schema:

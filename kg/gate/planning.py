@@ -136,7 +136,12 @@ class Plan:
         part = self._part(submission, entity)
         if record.part and record.body.get(PLACEHOLDER):
             whole = whole | {PLACEHOLDER: True}
-        statement = Statement(record.source, part, whole, record.partial, names=self._names(record))
+        statement = Statement(
+            *(record.source, part, whole, record.partial),
+            names=self._names(record),
+            observed=record.observed,
+            stable_ids=record.stable_ids,
+        )
         self._collect(submission, entity, statement)
         self.planned.append(Planned(submission, entity.id, body, linker.needs, linker.columns))
 

@@ -38,7 +38,9 @@ def _packed(submission: Submission) -> bytes:
     r = submission.record
     rest = (r.source, r.part, r.partial, r.placeholders, r.keeps_curated)
     place, namings = (r.origin.file, r.origin.line), r.names and [*map(tuple, r.names)]
-    return orjson.dumps((r.body, place, rest, namings, r.result, submission.unknown_fields))
+    evidence = (r.defines, r.observed, r.stable_ids, r.former_names)
+    packed = (r.body, place, rest, namings, r.result, evidence, submission.unknown_fields)
+    return orjson.dumps(packed)
 
 
 class Roster:
@@ -173,9 +175,9 @@ class Spool(Roster):
                 if (len(batch) >= size or held >= weight) and name != batch[-1].name:
                     yield batch
                     batch, held = [], 0
-                body, place, rest, namings, result, unknown_fields = orjson.loads(packed)
+                body, place, rest, namings, result, evidence, unknown_fields = orjson.loads(packed)
                 rest += [tuple(map(Naming._make, namings)), result and Result(**result)]
-                record = Record(body, Origin(*place), *rest)
+                record = Record(body, Origin(*place), *rest, *evidence)
                 batch.append(Submission(record, types[rank], name, unknown_fields))
                 held += len(packed)
         if batch:

@@ -48,10 +48,11 @@ def write_statements(database: Database, entry: Entry) -> None:
         (key for key, statement in entry.statements.items() if statement is None),
     )
     run(
-        """INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+        """INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
         ON CONFLICT (id, source, part) DO UPDATE SET partial = excluded.partial,
             retired = excluded.retired, since = excluded.since, changed = excluded.changed,
-            body = excluded.body, names = excluded.names""",
+            body = excluded.body, names = excluded.names, annotates = excluded.annotates,
+            observed = excluded.observed, stable_ids = excluded.stable_ids""",
         (
             (
                 *key,
@@ -61,6 +62,9 @@ def write_statements(database: Database, entry: Entry) -> None:
                 dumps(s.changed),
                 encode(s.body),
                 dumps(s.names),
+                s.annotates,
+                s.observed,
+                dumps(s.stable_ids) if s.stable_ids else None,
             )
             for key, s in entry.statements.items()
             if s is not None

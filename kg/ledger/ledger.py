@@ -56,6 +56,26 @@ def open_database(place: Path | str | None) -> Database:
     return Sqlite(place)
 
 
+def _statement(
+    source: str,
+    part: str,
+    body: bytes,
+    partial: int,
+    retired: int,
+    since: int,
+    changed: bytes,
+    tool_names: bytes,
+    annotates: int,
+    observed: int | None,
+    stable_ids: bytes | None,
+) -> Statement:
+    return Statement(
+        *(source, part, orjson.loads(body), bool(partial), bool(retired)),
+        *(since, orjson.loads(changed), orjson.loads(tool_names)),
+        *(bool(annotates), observed, orjson.loads(stable_ids) if stable_ids else {}),
+    )
+
+
 class Ledger:
     def __init__(self, place: Path | str | None) -> None:
         self._db = open_database(place)
@@ -289,22 +309,9 @@ class Ledger:
         return [Alias(*row) for row in self._db.rows(sql, scope, name)]
 
     def statements(self, entity_id: str) -> list[Statement]:
-        sql = "SELECT source, part, body, partial, retired, since, changed, names FROM statements"
-        return [
-            Statement(
-                source,
-                part,
-                orjson.loads(body),
-                bool(partial),
-                bool(retired),
-                since,
-                orjson.loads(changed),
-                orjson.loads(given),
-            )
-            for source, part, body, partial, retired, since, changed, given in self._db.rows_about(
-                entity_id, f"{sql} WHERE id = ? ORDER BY source, part", entity_id
-            )
-        ]
+        sql = """SELECT source, part, body, partial, retired, since, changed, names, annotates,
+            observed, stable_ids FROM statements WHERE id = ? ORDER BY source, part"""
+        return [_statement(*row) for row in self._db.rows_about(entity_id, sql, entity_id)]
 
     def stated_by(
         self, source: str, parts: Collection[str] | None = None

@@ -117,6 +117,9 @@ CREATE TABLE statements (
     changed BLOB NOT NULL,
     body BLOB NOT NULL,
     names BLOB NOT NULL,
+    annotates BOOLEAN NOT NULL DEFAULT FALSE,
+    observed INTEGER,
+    stable_ids BLOB,
     PRIMARY KEY (id, source, part)
 );
 CREATE INDEX statements_by_source ON statements (source, retired, part);
@@ -203,7 +206,8 @@ CREATE TABLE sources (
     last_success INTEGER,
     refused INTEGER NOT NULL,
     errors BLOB NOT NULL,
-    watermark TEXT
+    watermark TEXT,
+    held TEXT
 );
 
 -- A revoked token keeps its row, so that a server which has had tokens never opens up again.

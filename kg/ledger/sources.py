@@ -58,13 +58,15 @@ class Sources:
 
     def note_start(self, name: str, time: int) -> None:
         """Lists a source from its first write, so that an interrupted load can be undone."""
-        sql = "INSERT INTO sources VALUES (?, ?, NULL, 0, ?, NULL) ON CONFLICT (name) DO NOTHING"
+        sql = """INSERT INTO sources VALUES (?, ?, NULL, 0, ?, NULL, NULL)
+            ON CONFLICT (name) DO NOTHING"""
         self._db.run(sql, name, time, b"[]")
 
     def note_run(self, name: str, time: int, refused: list[Finding]) -> None:
         errors = orjson.dumps([finding.as_json() for finding in refused[:KEPT_ERRORS]])
         self._db.run(
-            """INSERT INTO sources VALUES (?, ?, ?, ?, ?, NULL) ON CONFLICT (name) DO UPDATE SET
+            """INSERT INTO sources VALUES (?, ?, ?, ?, ?, NULL, NULL)
+            ON CONFLICT (name) DO UPDATE SET
                 last_run = excluded.last_run, refused = excluded.refused, errors = excluded.errors,
                 last_success = coalesce(excluded.last_success, sources.last_success)""",
             *(name, time, None if refused else time, len(refused), errors),

@@ -125,7 +125,7 @@ def _union(field: Field, said: list[_Said], removals: list[_Said]) -> list[Any] 
 def _merge_named(
     structure: Structure, lists: list[_Said], memberships: list[_Said]
 ) -> list[Document] | None:
-    """Columns: one list decides which exist, and every list annotates them."""
+    """Columns: the latest observer decides which exist, and every list annotates them."""
     members = _members(lists, memberships)
     matches = [_match(members, each.value) for each in lists]
     merged = []
@@ -141,13 +141,14 @@ def _merge_named(
 
 def _members(lists: list[_Said], memberships: list[_Said]) -> list[str]:
     """The names that exist. A name that one list repeats stays twice, for the shapes to see."""
-    complete = [
+    observed = [
         each._replace(value=[part["name"] for part in each.value])
         for each in lists
-        if not each.statement.partial
+        if each.statement.observed is not None and not each.statement.is_amendment
     ]
-    if deciding := [*complete, *memberships]:
-        return _latest(deciding).value  # type: ignore[no-any-return]
+    if deciding := [*observed, *memberships]:
+        latest = max(deciding, key=lambda each: (each.statement.observed or 0, each.time))
+        return latest.value  # type: ignore[no-any-return]
     members: list[str] = []
     for each in lists:
         if not each.statement.is_amendment:

@@ -1,8 +1,8 @@
 """What readers hand to the gate."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from pyoxigraph import Quad
@@ -28,7 +28,7 @@ class Record:
     part: str = ""
     """Which piece of the source's statement this is, where a format has several."""
     partial: bool = False
-    """Whether its lists of columns may leave some out. An edge may then name ones that are not."""
+    """Whether it may name columns that are not known to exist. They are left out, not refused."""
     placeholders: tuple[dict[str, Any], ...] = ()
     """Records for things that it refers to, to stand in for those that the catalog lacks."""
     keeps_curated: bool = False
@@ -37,11 +37,24 @@ class Record:
     """Its tool's own names for the entity, and for those that it refers to."""
     result: Result | None = None
     """For a test case, a run of it, which is stored if the record is."""
+    defines: bool = False
+    """Whether the entity is the source's own. Otherwise it keeps alive only what it made."""
+    observed: int | None = None
+    """When the source saw these columns in the system itself, so that no others exist.
+
+    In milliseconds since 1970. Without it, the record only adds columns and annotates them."""
+    stable_ids: Mapping[str, str] = field(default_factory=dict)
+    """What a rename leaves as it was, such as PostgreSQL's oid or a Protobuf field's number.
+
+    The key is empty for the entity, and a column's path as `names.join` writes it."""
+    former_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By a column's path, the names that the source says it had, such as Avro's aliases."""
 
     def with_body(self, body: Any) -> "Record":
         """Several times as quick as `replace`."""
         rest = (self.source, self.part, self.partial, self.placeholders, self.keeps_curated)
-        return Record(body, self.origin, *rest, self.names, self.result)
+        evidence = (self.defines, self.observed, self.stable_ids, self.former_names)
+        return Record(body, self.origin, *rest, self.names, self.result, *evidence)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +72,14 @@ class Snapshot:
     """The full names of what was not read. It stays, with its contents and its incoming edges."""
     watermark: str | None = None
     """Where the source's next poll may go on from, if nothing is refused."""
+    observes: bool = False
+    """Whether it looked at the system itself. What it misses is then gone, whoever names it."""
+    out_of_sight: tuple[str, ...] = ()
+    """The full names of what it could not see this time, as under a narrower pattern.
+
+    They are spared and reported. `force` retires them."""
+    command: str | None = None
+    """What repeats this write with `force`, for the message of the retirement guard."""
 
 
 @dataclass(frozen=True, slots=True)

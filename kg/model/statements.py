@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
 from kg.errors import UsageError
-from kg.model.documents import Route, flatten
+from kg.model.documents import Route, flatten, named_parts
 from kg.model.structure import Document, Structure
 
 PEOPLE = "people"
@@ -67,6 +67,12 @@ class Statement:
     """When each value that has changed since then last did."""
     names: Mapping[str, str] = field(default_factory=dict)
     """The names that its tool wrote, each with the id that it was taken to mean."""
+    annotates: bool = False
+    """Whether the entity is another source's, so that this does not keep it alive."""
+    observed: int | None = None
+    """When its lists of columns were first seen as they are now, if it observes them."""
+    stable_ids: Mapping[str, str] = field(default_factory=dict)
+    """As in its record."""
 
     @property
     def key(self) -> Key:
@@ -92,13 +98,22 @@ class Statement:
         return self.part == PLACEHOLDER or PLACEHOLDER in self.body
 
     def says_the_same(self, other: "Statement") -> bool:
-        mine = (self.body, self.partial, self.retired, self.names)
-        return mine == (other.body, other.partial, other.retired, other.names)
+        return self.content == other.content
+
+    @property
+    def content(self) -> tuple[object, ...]:
+        """All but its dates."""
+        stance = (self.partial, self.retired, self.annotates, self.observed is None)
+        return self.body, self.names, self.stable_ids, stance
 
     def changed_at(self, route: Route) -> float:
         if self.source == PEOPLE:
             return float("inf")
         return self.changed.get(_key(route), self.since)
+
+
+def _members(structure: Structure, statement: Statement) -> list[str]:
+    return [*named_parts(structure, statement.body, "")]
 
 
 def stamp(
@@ -115,6 +130,9 @@ def stamp(
         return replace(new, since=now)
     before = dict(flatten(structure, old.body))
     changed = {}
+    observes = new.observed is not None and old.observed is not None and not new.is_amendment
+    if observes and _members(structure, new) == _members(structure, old):
+        new = replace(new, observed=old.observed)
     for route, value in flatten(structure, new.body):
         if route in renewed or route not in before or before[route] != value:
             changed[_key(route)] = now

@@ -44,7 +44,7 @@ def _readings(store: Store, subject: str, name: str, service: str | None) -> Ite
             schema = schema.about(candidates.stored(schemas, find(live[0]).content).name)
         naming = topics.bind(resolver, topics.OWN_REGISTRY, subject, name, service)
         body = topics.body(naming.full_name, schema)
-        yield Record(body, NOWHERE, REGISTRY, subject, names=(naming,))
+        yield Record(body, NOWHERE, REGISTRY, subject, names=(naming,), observed=now())
         yield from (Finding(each, "", naming.full_name, "topic") for each in schema.warnings)
         yield from resolver.readings(REGISTRY)
     yield Snapshot(REGISTRY, parts=frozenset([subject]))

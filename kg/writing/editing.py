@@ -1,6 +1,7 @@
 """Changes to some of an entity's fields. A person's outlive every ingestion."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kg.errors import NotFoundError, RefusedError, UsageError
 from kg.findings import Finding
@@ -11,6 +12,7 @@ from kg.model.actors import Actor
 from kg.model.documents import Place, flatten, places
 from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject, find_entity
+from kg.model.merging import membership_key
 from kg.model.statements import EDITS, PATCHES, PEOPLE, Statement
 from kg.model.structure import Document, Field
 from kg.writing.requests import Edit
@@ -63,7 +65,12 @@ def _amend(
         structure, earlier = entity.type.structure, draft.statements(entity.id).get(key)
         body = amendments.combine(structure, earlier.body if earlier else {}, amendment)
         renewed = {route for route, _ in flatten(structure, amendment)}
-        draft.state(entity, Statement(*key, body, partial=True), Cause(entity.id, author), renewed)
+        statement = Statement(*key, body, partial=True)
+        if any(route[-1].startswith(membership_key("")) for route in renewed):
+            statement = replace(statement, observed=draft.time)
+        elif earlier:
+            statement = replace(statement, observed=earlier.observed)
+        draft.state(entity, statement, Cause(entity.id, author), renewed)
 
 
 def _same_place(amendment: Document, document: Document, pointer: str) -> Document:

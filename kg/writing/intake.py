@@ -75,6 +75,7 @@ class Intake:
             unread_parts=(*first.unread_parts, *snapshot.unread_parts),
             parts=None if is_whole else frozenset({*(first.parts or ()), *(snapshot.parts or ())}),
             spared=tuple({*first.spared, *snapshot.spared}),
+            out_of_sight=tuple({*first.out_of_sight, *snapshot.out_of_sight}),
         )
 
     def _check(self, record: Record) -> None:

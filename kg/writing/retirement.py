@@ -44,7 +44,7 @@ def due(
     if spared is None or (source in intake.unreadable_sources and snapshot.parts is None):
         return None
     missed: _Parts = defaultdict(set)
-    unread = set(snapshot.spared)
+    unread = {*snapshot.spared, *(snapshot.out_of_sight if guard is not None else ())}
     stored = ((i, source, part) for i, part in ledger.stated_by(source, snapshot.parts))
     for entity_id, _, part in intake.spool.unstated(stored):
         if entity_id not in spared and not (unread and _lies_in(draft, draft[entity_id], unread)):

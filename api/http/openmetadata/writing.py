@@ -17,6 +17,7 @@ from kg.findings import describe
 from kg.formats.openmetadata.answers import answer
 from kg.formats.openmetadata.contract import Collection
 from kg.ledger.listing import Selection
+from kg.model.clock import now
 from kg.model.entities import Entity
 from kg.model.records import Record
 from kg.model.structure import Document
@@ -45,7 +46,13 @@ class Writing:
 
     def _record(self, call: Call, request: Any) -> Record:
         source = lookup.writer(call).author.name
-        return Record(to_record(self._collection, request), source=source, keeps_curated=True)
+        return Record(
+            to_record(self._collection, request),
+            source=source,
+            keeps_curated=True,
+            defines=True,
+            observed=now(),
+        )
 
     def create(self, call: Call, body: Body) -> Response:
         """Creates an entity, or answers 409 if one has its name. A former name is free for this."""

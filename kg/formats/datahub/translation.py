@@ -10,6 +10,7 @@ from kg.formats.datahub import aspects
 from kg.formats.datasets import Flow
 from kg.formats.sql_types import type_fields
 from kg.model import names
+from kg.model.clock import now
 from kg.model.foreign import urns
 from kg.model.foreign.names import DBT, Naming
 from kg.model.foreign.urns import Urn
@@ -43,7 +44,16 @@ class Translation:
         body = datasets.identity(naming) | {k: v for k, v in body.items() if k in fields}
         is_partial = urn.type != "dataset" or urn.platform == DBT
         is_partial = is_partial or not self._aspect("schemaMetadata").fields
-        yield Record(body, origin, source, urn.text, is_partial, names=tuple(self._named))
+        yield Record(
+            body,
+            origin,
+            source,
+            urn.text,
+            is_partial,
+            names=tuple(self._named),
+            defines=not is_partial,
+            observed=None if is_partial else now(),
+        )
         made_by = {"pipeline": [naming.reference], "task": [names.quote(task)]} if task else {}
         for (start, end), flow in self._flows().items():
             if start.reference != end.reference:

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
-from kg.formats import sql_edges, sql_lineage
+from kg.formats import sql_edges
 from kg.formats.dbt import columns
-from kg.formats.sql_lineage import QueryLineage, Relation
 from kg.model import names
 from kg.model.structure import Document
+from kg.sql import lineage as sql_lineage
+from kg.sql.lineage import QueryLineage, Relation
 
 
 class Compiled:

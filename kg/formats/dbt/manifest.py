@@ -13,6 +13,7 @@ from kg.formats.dbt import columns
 from kg.formats.dbt.governance import Governance
 from kg.formats.text import unreadable
 from kg.model import names
+from kg.model.clock import now
 from kg.model.foreign import platforms
 from kg.model.foreign.names import DBT, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
@@ -21,7 +22,7 @@ from kg.model.structure import Document
 
 if TYPE_CHECKING:
     from kg.formats.dbt.compiled import Compiled
-    from kg.formats.sql_lineage import QueryLineage
+    from kg.sql.lineage import QueryLineage
 
 CATALOG_PART = "catalog"
 _TABLE_KINDS = ("model", "snapshot", "seed", "source")
@@ -225,7 +226,9 @@ class Project:
         }
         own = tuple(naming for naming in self._namings[table] if naming.text in keys)
         record = Record(body, self.origin, self.source, names=own)
-        yield replace(record, partial=True, placeholders=tuple(governance.placeholders))
+        is_own = nodes[0]["resource_type"] != "source"
+        placeholders = tuple(governance.placeholders)
+        yield replace(record, partial=True, placeholders=placeholders, defines=is_own)
         if entry:
             actual = columns.in_warehouse(entry)
             described = {c["name"].casefold() for c in documented.values() if c["description"]}
@@ -235,7 +238,7 @@ class Project:
             comment = None if body["description"] else entry["metadata"].get("comment")
             nested = columns.nest(actual, always=self.adapter == "bigquery")
             found = identity | {"description": comment, "columns": nested}
-            yield replace(record, body=found, part=CATALOG_PART)
+            yield replace(record, body=found, part=CATALOG_PART, observed=now())
         if self._namings[table][0] not in own:
             compiled = None  # Only the first one's SQL was read.
         traced = compiled and compiled.traced.get(table)
@@ -301,7 +304,13 @@ class Project:
         }
         if entity_type == "dashboard":
             body["dashboardType"] = "Dashboard" if kind == "dashboard" else "Report"
-        yield Record(body, self.origin, self.source, placeholders=tuple(governance.placeholders))
+        yield Record(
+            body,
+            self.origin,
+            self.source,
+            placeholders=tuple(governance.placeholders),
+            defines=True,
+        )
         yield from self._edges([key], f"{entity_type}:{name}")
 
     def _upstream(self, keys: list[str]) -> tuple[set[str], list[str]]:

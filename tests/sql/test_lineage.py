@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kg.formats import sql_lineage
 from kg.formats.inputs import Reader
-from kg.formats.sql_lineage import Relation, trace
 from kg.ledger.ledger import Ledger
+from kg.sql import lineage as sql_lineage
+from kg.sql.lineage import Relation, trace
 from tests.builders import ROOT, load, names, reached, shared, table
 
 CASES = yaml.safe_load(Path(__file__).with_name("sql_cases.yaml").read_text())

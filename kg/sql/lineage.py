@@ -16,7 +16,7 @@ from sqlglot.errors import ParseError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, build_scope, traverse_scope, walk_in_scope
 
-from kg.formats.sql_syntax import (
+from kg.sql.syntax import (
     UnresolvedError,
     as_meant,
     dialect_of,
@@ -54,6 +54,8 @@ class QueryLineage:
     """In their order. One that is unresolved has `None`, and a constant has no source."""
     indirect: set[Source] = field(default_factory=set)
     """The columns that filter, join, group or limit."""
+    read: set[Source] = field(default_factory=set)
+    """The other columns that it names. It breaks without them, but takes no value from them."""
     has_all_outputs: bool = False
     problems: list[str] = field(default_factory=list)
     """With any, this may leave something out."""
