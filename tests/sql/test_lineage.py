@@ -71,7 +71,7 @@ def test_no_column_that_is_ruled_out_changes_what_sqlite_answers():
 
 
 def test_the_manual_gives_the_share_that_is_resolved_in_real_projects(monkeypatch):
-    traced, page = [], (ROOT / "docs" / "formats.md").read_text()
+    traced, page = [], (ROOT / "docs" / "sql.md").read_text()
     monkeypatch.setattr(
         sql_lineage, "trace", lambda *given: traced.append(trace(*given)) or traced[-1]
     )
