@@ -5,8 +5,8 @@ from functools import partial
 
 import click
 
-from api.cli.session import data_folder, data_option, ledger_url, server_url
-from kg import Catalog, UsageError
+from api.cli.session import data_folder, data_option, ledger_url, no_catalog, server_url
+from kg import Catalog
 
 commands = click.Group()
 
@@ -34,10 +34,7 @@ def mcp(allow_writes: bool) -> None:
     def open_folder() -> Catalog:
         """A client starts this in any folder, and an empty catalog's answers would mislead."""
         if not Catalog.exists(folder, ledger=ledger):
-            raise UsageError(
-                f"There is no catalog in {folder}. Give `catagraph mcp` the right one with --data, "
-                "or start one there with: catagraph ingest PATH"
-            )
+            raise no_catalog(folder, ledger)
         return Catalog.open(folder, ledger=ledger, assistant=True)
 
     stdio.serve(open_folder, may_write=allow_writes)

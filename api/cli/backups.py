@@ -39,7 +39,7 @@ def backup(file: Path, as_json: bool) -> None:
     Example:
       catagraph backup catalog.backup
     """
-    with opened(required=True) as catalog:
+    with opened() as catalog:
         made = catalog.backup(file)
     say(to_json(made.as_json()) if as_json else f"Backed up {_described(made)}.")
 

@@ -72,7 +72,7 @@ def check(
         source, sync = DEFAULT_SOURCE, True
     with (
         with_standard_input(paths) as inputs,
-        _holding(base, service) if base else opened(required=True) as catalog,
+        _holding(base, service) if base else opened() as catalog,
     ):
         report = catalog.check(
             inputs,

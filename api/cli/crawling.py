@@ -100,7 +100,7 @@ def crawl(
         context.exit(_crawl_configured(Path(config), how, as_json=as_json))
     if context.get_parameter_source("config") is click.core.ParameterSource.COMMANDLINE:
         raise UsageError("Give a URL or --config, and not both.")
-    with opened(create=not how["dry_run"], quiet=True) as catalog:
+    with opened(create=not how["dry_run"], optional=True) as catalog:
         report = catalog.crawl(
             url,
             service=service,
@@ -121,7 +121,7 @@ def _crawl_configured(file: Path, how: dict[str, Any], *, as_json: bool) -> int:
     configured, reports, status = configuration.load(file), {}, 0
     if not (configured.sources or configured.bindings):
         raise UsageError(f'{file} lists no sources. Add them under "sources:", or give a URL.')
-    with opened(create=not how["dry_run"], quiet=True) as catalog:
+    with opened(create=not how["dry_run"], optional=True) as catalog:
         for location, service in () if how["dry_run"] else configured.bindings.items():
             catalog.alias(location, service)
         for source in configured.sources:

@@ -60,7 +60,7 @@ def export(
     file = None if output == Path("-") else output
     target: Path | BinaryIO = file or sys.stdout.buffer
     suffix = Path(file.name.removesuffix(".gz")).suffix if file else ""
-    with opened(required=file is not None and file.is_file()) as catalog:
+    with opened() as catalog:
         report = catalog.export(
             target,
             format=export_format or _FORMATS_BY_SUFFIX.get(suffix, "jsonld"),

@@ -56,7 +56,7 @@ def set_limit(kind: str, limit: str, as_json: bool) -> None:
     Example:
       catagraph retention set samples 30d
     """
-    with opened(required=True) as catalog:
+    with opened() as catalog:
         status = catalog.set_retention(kind, limit)
     _show(status, as_json=as_json)
 

@@ -60,13 +60,20 @@ def server_url() -> str | None:
     return None if _FOLDER in click.get_current_context().meta else os.environ.get("CATAGRAPH_URL")
 
 
+def no_catalog(folder: Path, ledger: str | None) -> UsageError:
+    place, setting = (
+        ("the database of CATAGRAPH_LEDGER", "that URL") if ledger else (folder, "--data")
+    )
+    return UsageError(
+        f"There is no catalog in {place}. Check {setting}, or start one with: catagraph ingest PATH"
+    )
+
+
 @contextmanager
-def opened(
-    *, create: bool = False, quiet: bool = False, required: bool = False
-) -> Iterator[Catalog]:
-    """Only a command that is told to makes the folder. The others then see an empty catalog."""
+def opened(*, create: bool = False, optional: bool = False) -> Iterator[Catalog]:
+    """A missing catalog is an error, unless it is to be created, or an empty one will do."""
     try:
-        with _showing_warnings(), _opened(create=create, quiet=quiet, required=required) as catalog:
+        with _showing_warnings(), _opened(create=create, optional=optional) as catalog:
             yield catalog
     except ProposedError as proposed:
         context = click.get_current_context()
@@ -85,19 +92,15 @@ def _showing_warnings() -> Iterator[None]:
 
 
 @contextmanager
-def _opened(*, create: bool, quiet: bool, required: bool) -> Iterator[Catalog]:
+def _opened(*, create: bool, optional: bool) -> Iterator[Catalog]:
     if url := server_url():
         with Catalog.connect(url, os.environ.get("CATAGRAPH_TOKEN")) as catalog:
             yield catalog
         return
     folder, ledger = data_folder(), ledger_url()
     exists = create or Catalog.exists(folder, ledger=ledger)
-    if not exists and not quiet:
-        place = "the database of CATAGRAPH_LEDGER" if ledger else folder
-        message = f"There is no catalog in {place} yet. Start one with: catagraph ingest PATH"
-        if required:
-            raise UsageError(message)
-        warn(message)
+    if not (exists or optional):
+        raise no_catalog(folder, ledger)
     path, url = (folder, ledger) if exists else (None, None)
     with progress_bar() as progress, Catalog.open(path, ledger=url, progress=progress) as catalog:
         yield catalog

@@ -47,7 +47,7 @@ def require(ref: str, owner: Sequence[str], as_json: bool) -> None:
       catagraph approval require domain:finance
       catagraph approval require subject:orders-value --owner payments
     """
-    with opened(required=True) as catalog:
+    with opened() as catalog:
         guard = catalog.require_approval(ref, owners=owner)
     told = f"The {guard} now requires approval by {text.approvers(guard)}."
     say(to_json(guard.as_json()) if as_json else told)
@@ -176,7 +176,7 @@ def set_limit(
       catagraph limit set team:payments --domain finance
       catagraph limit set airflow --service warehouse --service airflow
     """
-    with opened(required=True) as catalog:
+    with opened() as catalog:
         made = catalog.set_limit(holder, domains=domain, services=service, subjects=subject)
     say(to_json(made.as_json()) if as_json else f"{made.holder} may now write only: {made}.")
 

@@ -66,7 +66,7 @@ def ingest(
     """
     with (
         with_standard_input(paths) as inputs,
-        opened(create=not dry_run, quiet=True) as catalog,
+        opened(create=not dry_run, optional=True) as catalog,
     ):
         report = catalog.ingest(
             inputs,
@@ -107,7 +107,7 @@ def validate(
       catagraph validate metadata/
       catagraph validate metadata/ --shapes rules.ttl --format turtle
     """
-    with with_standard_input(paths) as inputs, opened(quiet=True) as catalog:
+    with with_standard_input(paths) as inputs, opened(optional=True) as catalog:
         report = catalog.validate(inputs, shapes=shapes)
     warn_of(report.warnings)
     if as_json or report_format == "json":
