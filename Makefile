@@ -4,13 +4,16 @@ BIN := .venv/bin
 TOOLS := datahub fakesnow oidc openmetadata schemathesis
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: demo test test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-registry lock
+.PHONY: demo test test-integration test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-registry lock
 
 demo: .venv/installed
 	@$(BIN)/catagraph demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto -m "not full"
+	$(BIN)/pytest -n auto -m "not integration and not full"
+
+test-integration: .venv/installed-dev
+	$(BIN)/pytest -n auto -m "integration and not full"
 
 test-full: .venv/installed-dev tools
 	$(BIN)/pytest -n auto

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tests.builders import unavailable
+from tests.suites import integration_only
 
 PASSWORD = "p@ss/w%rd:hunter2"
 _ACCESS = """host all guarded 127.0.0.1/32 scram-sha-256
@@ -23,6 +24,7 @@ def free_port():
 
 
 def _programs():
+    integration_only("PostgreSQL")
     packaged = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
     if not (found := shutil.which("initdb") or next(iter(packaged), None)):
         unavailable("PostgreSQL is not installed")

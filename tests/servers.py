@@ -12,11 +12,13 @@ import httpx
 
 from tests.builders import ROOT, unavailable
 from tests.ledgers import environment_of
+from tests.suites import integration_only
 
 CATAGRAPH = Path(sys.executable).with_name("catagraph")
 
 
 def tool(name, program):
+    integration_only(program)
     found = ROOT / ".venv" / "tools" / name / "bin" / program
     if not found.exists():
         unavailable(f"{name} is not installed. Run: make tools")
@@ -48,6 +50,7 @@ class Client(httpx.Client):
 
 class Server:
     def __init__(self, folder, *flags, verify=False, program=(CATAGRAPH,), **environment):
+        integration_only("a server")
         self.folder, self._verify = folder, verify
         self._log = folder.with_name(f"{folder.name}.log")
         with self._log.open("wb") as log:
