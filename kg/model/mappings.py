@@ -6,6 +6,9 @@ from typing import Any
 from kg.model import identity
 from kg.model.structure import Document
 
+_UNMAPPED = ("indirectColumns", "readColumns")
+"""The lists of upstream columns that lead to no one downstream column."""
+
 
 def _listed(edge: Document, field: str) -> list[Document]:
     return edge.get("lineageDetails", {}).get(field, [])  # type: ignore[no-any-return]
@@ -16,9 +19,18 @@ def as_partial(edge: Document) -> Document:
 
 
 def is_mapped(details: Document) -> bool:
-    """Indirect columns alone are a mapping only where `partial` is expressly false."""
-    is_filter = details.get("indirectColumns") and details.get("partial") is False
-    return bool(details.get("columnsLineage") or is_filter)
+    """Indirect or read columns alone are a mapping only where `partial` is expressly false.
+
+    An edge that lists no column is a mapping only with `usesNoColumns`, as for `count(*)`.
+    """
+    lists_all = any(map(details.get, _UNMAPPED)) and details.get("partial") is False
+    return bool(details.get("columnsLineage") or lists_all or details.get("usesNoColumns"))
+
+
+def upstream_columns(details: Document) -> list[str]:
+    """Every column that the edge uses: those that feed, shape the rows, or are only read."""
+    mapped = (c for each in details.get("columnsLineage", ()) for c in each.get("fromColumns", ()))
+    return [*mapped, *(column for field in _UNMAPPED for column in details.get(field, ()))]
 
 
 def is_complete(details: Document) -> bool:
@@ -57,9 +69,7 @@ def leaves_out(edge: Document, columns: Collection[str]) -> bool:
 
 
 def has_lost_columns(stated: Document, kept: Document) -> bool:
-    return any(
-        _listed(stated, f) != _listed(kept, f) for f in ("columnsLineage", "indirectColumns")
-    )
+    return any(_listed(stated, f) != _listed(kept, f) for f in ("columnsLineage", *_UNMAPPED))
 
 
 def omits_a_job(statements: Iterable[Document]) -> bool:

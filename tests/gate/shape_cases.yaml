@@ -52,6 +52,12 @@ ToColumn:
 IndirectColumn:
   record: {entityType: lineage, fromEntity: wh.db.public.orders, toEntity: bi.model.sales, lineageDetails: {indirectColumns: [none]}}
   path: /lineageDetails/indirectColumns/0
+ReadColumn:
+  record: {entityType: lineage, fromEntity: wh.db.public.orders, toEntity: bi.model.sales, lineageDetails: {readColumns: [none]}}
+  path: /lineageDetails/readColumns/0
+ReadColumnAtStart:
+  record: {entityType: lineage, fromEntity: wh.db.public.orders, toEntity: bi.model.sales, lineageDetails: {readColumns: [wh.db.public.customers.id]}}
+  path: ""
 FromColumnAtStart:
   record: {entityType: lineage, fromEntity: wh.db.public.orders, toEntity: bi.model.sales, lineageDetails: {columnsLineage: [{fromColumns: [id, wh.db.public.customers.id], toColumn: total}]}}
   path: ""
