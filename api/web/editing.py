@@ -15,8 +15,9 @@ from kg.model import identity, names
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.finder import Subject, find, find_entity
-from kg.model.presentation import reference
+from kg.model.presentation import present, reference
 from kg.model.records import Record
+from kg.model.statements import EDITS, PEOPLE
 from kg.model.types import LINEAGE
 from kg.writing.piecemeal import Piecemeal
 from kg.writing.requests import Edit
@@ -106,12 +107,14 @@ def _change_edge(call: Call, subject: Subject, form: _Form) -> None:
         if edge is None or edge.deleted:
             raise NotFoundError(f"The {other} is not directly {form.field} of this.")
         writer.unlink(edge)
-    elif edge is None or edge.deleted:
-        ends = {"fromEntity": reference(start), "toEntity": reference(end)}
-        body = {"entityType": LINEAGE, **ends, "lineageDetails": {"source": "Manual"}}
-        [outcome] = writer.put([Record(body, source=writer.author.name)])
-        if outcome.refused:
-            raise RefusedError(outcome.refused)
+        return
+    edited = edge and writer.as_stated(edge, (PEOPLE, EDITS))
+    details = present(edited, ledger.entity).get("lineageDetails", {}) if edited else {}
+    ends = {"fromEntity": reference(start), "toEntity": reference(end)}
+    body = {"entityType": LINEAGE, **ends, "lineageDetails": details | {"source": "Manual"}}
+    [outcome] = writer.put([Record(body, source=PEOPLE, part=EDITS, partial=True)])
+    if outcome.refused:
+        raise RefusedError(outcome.refused)
 
 
 _WRITES: dict[str, Callable[[Call, Subject, _Form], None]] = {

@@ -19,7 +19,7 @@ from kg.model.documents import (
 )
 from kg.model.entities import ELSEWHERE, ENDS, Alias, Change, Entity, encode
 from kg.model.merging import merge
-from kg.model.statements import DELETION, PEOPLE, SYSTEM, Statement
+from kg.model.statements import DELETION, EDITS, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Field, Kind
 from kg.model.types import LINEAGE
 
@@ -89,6 +89,8 @@ class _Deriver:
 
     def _merge_edge(self, edge_id: str) -> None:
         draft, edge = self._draft, self._draft[edge_id]
+        if is_added := _is_added(draft.statements(edge_id).get((PEOPLE, EDITS))):
+            draft.withdraw(edge_id, (PEOPLE, DELETION), draft.touched[edge_id])
         statements = draft.statements(edge_id).values()
         document = merge(edge.type.structure, statements) or {e: edge.document[e] for e in ENDS}
         if omits_a_flow(draft, document, statements):
@@ -98,7 +100,8 @@ class _Deriver:
         if None in ends:
             draft.erase(edge_id, draft.touched[edge_id])
         self._merged[edge_id] = document
-        is_stated = any(s.lists for s in statements) and all(s.part != DELETION for s in statements)
+        is_removed = any(s.part == DELETION for s in statements)
+        is_stated = is_added or (any(s.lists for s in statements) and not is_removed)
         deleted = not is_stated or any(end is None or end.deleted for end in ends)
         if deleted != edge.deleted:
             draft.put(replace(edge, deleted=deleted))
@@ -229,6 +232,11 @@ def _implied_ends(entity: Entity, document: Document) -> set[tuple[str, str]]:
         for field, iri in references(entity.type.structure, document)
         if field.edge
     }
+
+
+def _is_added(edits: Statement | None) -> bool:
+    """Whether a person has added the edge. To describe one is not to add it."""
+    return bool(edits and edits.body.get("lineageDetails", {}).keys() - {"description"})
 
 
 def _has_merged_end(draft: Draft, edge: Document) -> bool:

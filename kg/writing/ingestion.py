@@ -21,6 +21,7 @@ from kg.ledger.ledger import Ledger
 from kg.model.clock import now
 from kg.model.entities import ChangeKind
 from kg.model.limits import MEBIBYTE
+from kg.model.statements import DELETION, PEOPLE
 from kg.writing import breaches, identities, retirement
 from kg.writing.intake import Intake
 from kg.writing.reports import IngestReport
@@ -241,7 +242,10 @@ class Ingestion:
             is_new = kind is ChangeKind.CREATED or entity_id in self._implied
             self._implied.discard(entity_id)
             self._counts["created" if is_new else "updated" if kind else "unchanged"] += 1
-            if plan.draft[entity_id].deleted and (kind or not submission.is_edge):
+            if submission.is_edge and (PEOPLE, DELETION) in plan.draft.statements(entity_id):
+                message = "a person removed this edge. It stays away until a person adds it again."
+                self._warnings.append(submission.finding("", message))
+            elif plan.draft[entity_id].deleted and (kind or not submission.is_edge):
                 self._warnings.append(_still_deleted(submission))
         self._implied.update(i for i, kind in kinds.items() if kind is ChangeKind.CREATED)
         self._counts["deleted"] += sum(kind is ChangeKind.DELETED for kind in kinds.values())

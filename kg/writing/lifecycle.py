@@ -9,7 +9,7 @@ from kg.gate.submissions import FaultError
 from kg.model import names
 from kg.model.entities import ENDS, Entity
 from kg.model.references import locate
-from kg.model.statements import DELETION, PEOPLE, SYSTEM, Statement
+from kg.model.statements import DELETION, EDITS, PEOPLE, SYSTEM, Statement
 
 _DELETION = (PEOPLE, DELETION)
 
@@ -92,9 +92,10 @@ def contents(draft: Draft, entity: Entity, *, hard: bool, recursive: bool) -> li
 
 
 def delete_edge(draft: Draft, edge: Entity, author: str) -> None:
-    """The edge stays away until a source says something new about it."""
-    ends = {end: edge.document[end] for end in ENDS}
-    draft.state(edge, Statement(*_DELETION, ends), Cause(edge.id, author))
+    """The edge stays away until a person adds it again, whatever its sources say."""
+    ends, cause = {end: edge.document[end] for end in ENDS}, Cause(edge.id, author)
+    draft.withdraw(edge.id, (PEOPLE, EDITS), cause)
+    draft.state(edge, Statement(*_DELETION, ends), cause)
 
 
 def undelete(draft: Draft, entity: Entity, author: str) -> None:

@@ -155,21 +155,21 @@ class Unlink(Operation, frozen=True):
             if actor.is_bot:
                 _require_own(draft, edge, actor.name)
             retirement.unlist(draft, actor.name, [edge])
-            is_listed = any(statement.lists for statement in draft.statements(edge.id).values())
-            if is_listed and not actor.is_bot:
+            if not actor.is_bot:
                 lifecycle.delete_edge(draft, edge, actor.name)
 
 
 class Withdraw(Operation, frozen=True):
-    """Takes back what the actor has stated of these edges."""
+    """Takes back what the actor has stated of these edges, or else the statement with `key`."""
 
     ids: list[str]
+    key: tuple[str, str] | None = None
 
     def run(self, oversight: Oversight) -> None:
         name = oversight.actor.name
         with single_write(oversight) as draft:
             for edge_id in self.ids:
-                draft.withdraw(edge_id, (name, ""), Cause(edge_id, name))
+                draft.withdraw(edge_id, self.key or (name, ""), Cause(edge_id, name))
 
 
 class RemoveSource(Operation, frozen=True):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from kg.model.entities import Entity, encode
 from kg.model.records import Record
+from kg.model.statements import Key
 from kg.model.structure import Document
 from kg.writing import operations, upserts
 from kg.writing.upserts import Outcome
@@ -22,14 +23,14 @@ class Piecemeal:
     def meant_by(self, record: Record) -> Entity | None:
         return upserts.meant_by(self._ledger, record)
 
-    def as_stated(self, entity: Entity) -> Entity | None:
-        """The entity with no fields but those that the author has stated."""
-        mine = self._stated(entity.id)
+    def as_stated(self, entity: Entity, key: Key | None = None) -> Entity | None:
+        """The entity with the fields of one statement alone: by default, the author's."""
+        mine = self._stated(entity.id, key)
         return None if mine is None else replace(entity, encoded=encode(mine))
 
-    def _stated(self, entity_id: str) -> Document | None:
-        statements = self._ledger.statements(entity_id)
-        return next((s.body for s in statements if s.key == (self.author.name, "")), None)
+    def _stated(self, entity_id: str, key: Key | None = None) -> Document | None:
+        key = key or (self.author.name, "")
+        return next((s.body for s in self._ledger.statements(entity_id) if s.key == key), None)
 
     def put(self, records: Sequence[Record], beside: Entity | None = None) -> list[Outcome]:
         """A record that has a former name of the entity `beside` is taken for a new one."""
@@ -54,8 +55,10 @@ class Piecemeal:
     def unlink(self, edge: Entity) -> None:
         self._perform(operations.Unlink(edge.id))
 
-    def retract_edges(self, entity: Entity, is_meant: Callable[[Document], bool]) -> None:
+    def retract_edges(
+        self, entity: Entity, is_meant: Callable[[Document], bool], key: Key | None = None
+    ) -> None:
         """Withdraws those of the author's edges that name an entity, and whose body is meant."""
         others = filter(None, map(self._ledger.entity, self._ledger.referrers(entity.id)))
-        stated = {each.id: self._stated(each.id) for each in others if each.is_edge}
-        self._perform(operations.Withdraw([i for i, s in stated.items() if s and is_meant(s)]))
+        stated = {each.id: self._stated(each.id, key) for each in others if each.is_edge}
+        self._perform(operations.Withdraw([i for i, s in stated.items() if s and is_meant(s)], key))

@@ -110,6 +110,31 @@ def test_edge_is_removed_and_added_without_a_script(shared_server, catalog, name
     assert upstream(catalog, name) == ["raw"]
 
 
+def test_a_persons_edges_outlive_what_sources_do(server, visit_as):
+    token = server.token("ada", "editor")
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, map(table, ("wrong", "missed", "report")), edge("wrong", "report"))
+        load(catalog, table("hers"), source="ada")
+        page = visit_as(server, token, "/entity/report")
+        press(page, "Edit what is upstream")
+        press(page, "Remove wrong")
+        expect(page.get_by_label("Remove wrong")).to_have_count(0)
+
+        def add(typed):
+            page.get_by_label("Name of an asset").fill(typed)
+            page.get_by_label("Name of an asset").press("Enter")
+            expect(page.get_by_label(f"Remove {typed}")).to_be_visible()
+
+        add("missed")
+        report = load(catalog, edge("wrong", "report", sqlQuery="select 1"))
+        assert "a person removed" in report.warnings[0].message
+        load(catalog, table("hers"), source="ada", sync=True)
+        catalog.remove_source("ada")
+        assert upstream(catalog, "report") == ["missed"]
+        add("wrong")
+        assert upstream(catalog, "report") == ["missed", "wrong"]
+
+
 def test_what_was_typed_is_saved_after_signing_in_again(server, visit):
     with Catalog.open(server.folder) as catalog:
         load(catalog, table("kept"))

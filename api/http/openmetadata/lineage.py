@@ -27,7 +27,7 @@ from kg.model.moments import parse_time
 from kg.model.presentation import Lookup, present, reference
 from kg.model.records import Record
 from kg.model.references import Reference, candidates
-from kg.model.statements import PATCHES
+from kg.model.statements import EDITS, PATCHES, PEOPLE, Key
 from kg.model.structure import Document
 from kg.model.types import LINEAGE, EntityType
 
@@ -39,6 +39,10 @@ _CHOOSES_ROWS = re.compile(
     r"\b(where|join|group|having|qualify|distinct|order|over)\b", re.IGNORECASE
 )
 """The client's SQL parser maps a query's outputs, and not the columns that choose its rows."""
+
+_MANUAL = "Manual"
+"""The `source` of an edge that no connector found."""
+_PEOPLES = (PEOPLE, EDITS)
 
 _BY_ID = "/{fromType}/{start}/{toType}/{end}"
 _BY_NAME = "/{fromType}/name/{start}/{toType}/name/{end}"
@@ -91,9 +95,17 @@ def _details(edge: Entity, entities: Lookup) -> Document:
     return details_from(present(edge, entities))
 
 
-def _put(call: Call, start: Entity, end: Entity, given: Any, part: str = "") -> Document:
+def _add(call: Call, start: Entity, end: Entity, given: Any) -> Document:
+    """A connector tells how it found an edge, so it is no person even with a person's token."""
     if not isinstance(given, dict):
         raise UsageError("An edge's details are an object.")
+    author = lookup.writer(call).author
+    if not author.is_bot and given.get("source") in (None, _MANUAL):
+        return _put(call, start, end, given | {"source": _MANUAL}, _PEOPLES)
+    return _put(call, start, end, given, (author.name, ""))
+
+
+def _put(call: Call, start: Entity, end: Entity, given: Document, key: Key) -> Document:
     details = fields_of(edge_details(), given)
     tool_data = details.pop("toolData", {})
     if not all(map(_has_columns, (start, end))) and details.get("columnsLineage"):
@@ -102,13 +114,9 @@ def _put(call: Call, start: Entity, end: Entity, given: Any, part: str = "") -> 
     elif details.get("source") != "Manual" and _CHOOSES_ROWS.search(str(details.get("sqlQuery"))):
         details["partial"] = True
     body = {"entityType": LINEAGE, "fromEntity": reference(start), "toEntity": reference(end)}
-    writer = lookup.writer(call)
-    record = Record(
-        body | {"lineageDetails": details, "toolData": tool_data},
-        source=writer.author.name,
-        part=part,
-    )
-    return {"edge": _details(lookup.stored(*writer.put([record])), call.ledger.entity)}
+    body |= {"lineageDetails": details, "toolData": tool_data}
+    [outcome] = lookup.writer(call).put([Record(body, source=key[0], part=key[1])])
+    return {"edge": _details(lookup.stored(outcome), call.ledger.entity)}
 
 
 def _has_columns(entity: Entity) -> bool:
@@ -121,7 +129,7 @@ def add(call: Call, body: Body) -> Document:
     edge = convert(body.json(), _Adding).edge
     details = {"description": edge.description} | (edge.lineage_details or {})
     with call.ledger.turn:
-        return _put(
+        return _add(
             call, _referred(call, edge.from_entity), _referred(call, edge.to_entity), details
         )
 
@@ -132,7 +140,7 @@ def put(call: Call, body: Body, from_type: str, start: str, to_type: str, end: s
     """Adds an edge, or replaces what the caller says about it."""
     details = body.json()
     with call.ledger.turn:
-        return _put(call, _end(call, from_type, start), _end(call, to_type, end), details)
+        return _add(call, _end(call, from_type, start), _end(call, to_type, end), details)
 
 
 @routes(f"PATCH {_BY_ID}", "editor", Lane.WRITE, **_PATCH)
@@ -146,13 +154,23 @@ def patch(call: Call, body: Body, from_type: str, start: str, to_type: str, end:
         shown = _details(edge, call.ledger.entity)
         before = patches.applied(edge_details(), shown, [])
         after = patches.applied(edge_details(), shown, operations)
-        stated = lookup.writer(call).as_stated(edge)
+        writer = lookup.writer(call)
+        key = _PEOPLES if _patches_as_person(call, edge) else (writer.author.name, "")
+        stated = writer.as_stated(edge, key)
         mine = _patched(_own_details(stated, call.ledger.entity) if stated else {}, before, after)
         if before == after:
             return {"edge": shown}
-        # To describe an edge is not to vouch for it.
-        part = "" if stated or mine.keys() - {"description"} else PATCHES
-        return _put(call, first, second, mine, part)
+        if key != _PEOPLES and not (stated or mine.keys() - {"description"}):
+            key = (writer.author.name, PATCHES)  # To describe an edge is not to vouch for it.
+        return _put(call, first, second, mine, key)
+
+
+def _patches_as_person(call: Call, edge: Entity) -> bool:
+    """Connectors patch the edges that they have found, and on an open server have no name."""
+    writer = lookup.writer(call)
+    if writer.author.is_bot or writer.as_stated(edge):
+        return False
+    return bool(call.caller.name or writer.as_stated(edge, _PEOPLES))
 
 
 def _own_details(stated: Entity, entities: Lookup) -> Document:
@@ -180,7 +198,7 @@ def _patched(mine: Document, before: Document, after: Document) -> Document:
 @routes(f"DELETE {_BY_ID}", "editor", Lane.WRITE, **_NOTHING)
 @routes(f"DELETE {_BY_NAME}", "editor", Lane.WRITE, **_NOTHING)
 def delete(call: Call, from_type: str, start: str, to_type: str, end: str) -> Document:
-    """Removes an edge."""
+    """Removes an edge. One that a person removes stays away until a person adds it again."""
     with call.ledger.turn:
         ends = _end(call, from_type, start).id, _end(call, to_type, end).id
         lookup.writer(call).unlink(_edge(call, *ends))
@@ -199,7 +217,10 @@ def delete_of_source(call: Call, type: str, entity: str, source: str) -> Documen
             named_by = (edge["toEntity"], *details.get("pipeline", ()))
             return details.get("source") == source and meant.iri in named_by
 
-        lookup.writer(call).retract_edges(meant, is_meant)
+        writer = lookup.writer(call)
+        writer.retract_edges(meant, is_meant)
+        if source == _MANUAL and not writer.author.is_bot:
+            writer.retract_edges(meant, is_meant, _PEOPLES)
     return {}
 
 

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from kg import Catalog
 from tests.builders import names
-from tests.http.openmetadata.api import op
+from tests.http.openmetadata.api import Api, op
 
 
 def between(api, start, end):
@@ -94,6 +95,33 @@ def test_a_bot_deletes_its_own_edge_and_a_person_anyones(bot, person, caller, id
     details(bot, "a", "b", status=404)
     person.ok("PUT", between(bot, "a", "b"), {})
     assert details(bot, "a", "b")
+
+
+def test_a_removed_edge_stays_away_until_a_person_adds_it(bot, person, ids):
+    path = between(bot, "a", "b")
+    bot.ok("PUT", path, {})
+    person.ok("DELETE", path)
+    bot.ok("PUT", path, {"sqlQuery": "select 1"})
+    person.ok("PUT", path, {"source": "ViewLineage"})  # A connector, with a person's token.
+    details(bot, "a", "b", status=404)
+    for _ in range(2):
+        person.ok("PUT", path, {})
+        assert details(bot, "a", "b")["edge"]["sqlQuery"] == "select 1"
+        person.ok("DELETE", path)
+        details(bot, "a", "b", status=404)
+
+
+def test_a_persons_edge_is_no_sources(shared_server, bot, caller, tokens, ids):
+    leaver = Api(shared_server.client(shared_server.token("leaver", "editor")), bot.service)
+    leaver.ok("PUT", between(bot, "a", "c"), {"source": "Manual"})
+    leaver.ok("PUT", between(bot, "b", "c"), {"source": "ViewLineage"})
+    leaver.ok("PATCH", between(bot, "a", "c"), [op("add", "/description", "By hand.")])
+    with Catalog.connect(shared_server.url, tokens["admin"]) as catalog:
+        catalog.remove_source("leaver")
+    assert names(bot.ok("GET", f"lineage/table/{ids['c']}")["nodes"]) == ["a"]
+    for api, left in ((bot, ["a"]), (caller("person"), [])):
+        api.ok("DELETE", f"lineage/table/{ids['c']}/type/Manual")
+        assert names(bot.ok("GET", f"lineage/table/{ids['c']}")["nodes"]) == left
 
 
 def test_edges_of_one_source_are_deleted_together(bot, ids):
