@@ -32,7 +32,7 @@ def has_catalog(folder: Path, url: str | None = None) -> bool:
     if url:
         from kg.ledger.postgres import lookup  # psycopg is slow to import.
 
-        if lookup.find(url)[1]:
+        if lookup.has_ledger(url):
             return True
     return any(os.path.lexists(folder / name) for name in (LEDGER_FILE, bookmark.FILE))
 

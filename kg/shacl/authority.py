@@ -7,7 +7,8 @@ from importlib.resources import files
 import pyshacl
 import rdflib
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad, RdfFormat, parse
-from pyshacl.errors import ValidationFailure
+from pyshacl.errors import ReportableRuntimeError, ValidationFailure
+from pyshacl.shapes_graph import ShapesGraph
 from rdflib.namespace import OWL, SH, XSD
 from rdflib.paths import MulPath
 
@@ -68,6 +69,15 @@ def validate(data: Iterable[Quad], shapes: Iterable[Quad]) -> list[Result]:
     if isinstance(report, ValidationFailure):
         raise UsageError(f"The shapes cannot be run: {report.message}")
     return results(report)
+
+
+def has_focus_nodes(data: Iterable[Quad], shapes: Iterable[Quad]) -> bool:
+    graph = to_graph(data)
+    try:
+        found = ShapesGraph(to_graph(shapes)).shapes
+        return any(not each.deactivated and each.focus_nodes(graph) for each in found)
+    except ReportableRuntimeError as error:
+        raise UsageError(f"The shapes cannot be run: {error}") from error
 
 
 def check_shapes(shapes: Iterable[Quad]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pyoxigraph import Quad
 
-from kg.errors import warn
+from kg.errors import UnreadableError, warn
 from kg.findings import Finding, Origin, reading_order
 from kg.gate.draft import Draft
 from kg.gate.judgement import Objection
@@ -29,6 +29,9 @@ _Judged = Iterator[tuple[Finding, bool]]
 
 def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationReport:
     """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
+    if not (intake.types or intake.all_refused or _is_targeted(intake.graphs, shapes)):
+        cause = "These files hold nothing to validate. Give records, or RDF and --shapes for it."
+        raise UnreadableError(_NO_FOCUS if shapes and intake.graphs else cause)
     with store.ledger.transaction():
         oversight = Oversight(store, keeper(), warn)
         ingestion = Ingestion(oversight, intake, None, tolerant=store.folder is None)
@@ -58,6 +61,13 @@ def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationRepo
 
 
 _NO_TARGETS = "nothing here is in the catalog's vocabulary, so no shape applied. Use --shapes."
+_NO_FOCUS = "No shape targets anything in these files. Check the shapes' targets and prefixes."
+
+
+def _is_targeted(graphs: list[RawGraph], shapes: list[Quad]) -> bool:
+    from kg.shacl import authority
+
+    return authority.has_focus_nodes((q for graph in graphs for q in graph.triples), shapes)
 
 
 def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) -> _Judged:

@@ -121,11 +121,37 @@ def test_each_kind_of_failure_has_its_exit_code(shop_cli, arguments, code, says)
 def test_only_a_real_ingestion_makes_a_store(cli, tmp_path, monkeypatch):
     cli("validate", SHOP)
     cli("ingest", SHOP, "--dry-run")
-    assert "no catalog in .catagraph" in cli("get", "PII").err
+    assert "no catalog in .catagraph" in cli("get", "PII", code=2).err
     assert list(tmp_path.iterdir()) == []
     monkeypatch.setenv("CATAGRAPH_DATA", "elsewhere")
     cli("ingest", SHOP)
     assert [path.name for path in tmp_path.iterdir()] == ["elsewhere"]
+
+
+def commands_in(group, above=()):
+    for name in group.list_commands(click.Context(group)):
+        command = group.get_command(click.Context(group), name)
+        if isinstance(command, click.Group):
+            yield from commands_in(command, (*above, name))
+        if getattr(command, "invoke_without_command", True):
+            yield " ".join((*above, name)), command
+
+
+NEED_NO_CATALOG = {
+    "ingest", "crawl", "validate", "serve", "mcp", "restore", "demo", "token create", "model add",
+    "policy add", "webhook add",
+}  # fmt: skip
+ARGUMENTS = {"edit": ["1", "--tag", "PII"], "retention set": ["runs", "1d"], "sparql": ["ASK {}"]}
+
+
+def test_every_other_command_refuses_a_catalog_that_does_not_exist(cli, tmp_path):
+    asked = {name: each for name, each in commands_in(app) if name not in NEED_NO_CATALOG}
+    assert {"verify", "export", "policy report", "sources"} < asked.keys()
+    for name, command in asked.items():
+        needed = ["1" for p in command.params if isinstance(p, click.Argument) and p.required]
+        outcome = cli("--data", "typo", *name.split(), *ARGUMENTS.get(name, needed), code=2)
+        assert (outcome.out, "no catalog in typo" in outcome.err) == ("", True), name
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_standard_input_is_read(cli, monkeypatch):

@@ -56,8 +56,10 @@ def test_the_server_of_another_ledger_is_not_used(servers, node, url):
 
 
 def test_a_command_that_reads_starts_no_catalog(cli, url, tmp_path, monkeypatch):
-    monkeypatch.setenv("CATAGRAPH_LEDGER", url)
-    assert "no catalog in the database" in cli("search", "orders", code=None).err
+    for missing in (f"{url}_mistyped", url):
+        monkeypatch.setenv("CATAGRAPH_LEDGER", missing)
+        assert "no catalog in the database" in cli("search", "orders", code=2).err
+    assert list(tmp_path.iterdir()) == []
     assert not Catalog.exists(tmp_path / ".catagraph", ledger=url)
     cli("ingest", SHOP)
     assert "fact_orders" in cli("search", "orders", "--data", "another").out

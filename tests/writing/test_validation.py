@@ -62,7 +62,17 @@ def test_a_users_shapes_judge_any_rdf(catalog, rules, tmp_path):
     books.write_text(PREFIXES + 'ex:a a ex:Book ; ex:title "A" . ex:b a ex:Book .')
     [violation] = catalog.validate(books, shapes=[rules]).violations
     assert (violation.entity, violation.origin.file) == ("http://shop.example/b", str(books))
-    assert "no shape applied" in catalog.validate(books).warnings[0].message
+    assert "no shape applied" in catalog.validate(books, table("t")).warnings[0].message
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.json", "[]"), ("a.yaml", "# Later."), ("a.ttl", PREFIXES + "ex:a a ex:Film .")]
+)  # fmt: skip
+def test_files_in_which_nothing_was_looked_at_do_not_conform(catalog, rules, tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    for shapes in ([], [rules]):
+        with pytest.raises(UnreadableError, match=r"nothing to validate|No shape targets"):
+            catalog.validate(tmp_path / name, shapes=shapes)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Looks at a database without starting a ledger in it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -27,3 +28,14 @@ def find(url: str) -> tuple[str, str | None]:
         if not tables.exist(pool):
             return pool.location, None
         return pool.location, pool.ask(statement("SELECT value FROM facts WHERE name = 'id'"))[0][0]
+
+
+def has_ledger(url: str) -> bool:
+    """libpq gives no code for a database that does not exist, only these words."""
+    with reaching(url) as pool:
+        try:
+            return tables.exist(pool)
+        except DatabaseError as error:
+            if re.search(r'database ".*" does not exist', str(error)):
+                return False
+            raise
