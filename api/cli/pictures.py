@@ -50,12 +50,15 @@ def _branches(root: Asset, nodes: list[Node]) -> Iterator[str]:
 def _label(node: Node, notes: list[str]) -> str:
     if node.failing_tests:
         notes = [counted(len(node.failing_tests), "failing test"), *notes]
-    if node.certainty == "possible":
-        notes = ["possible", *notes]
+    notes = [*_standing(node), *notes]
     if node.direction == "both":
         notes = ["also downstream", *notes]
     label = f"{node.type} {node.full_name}" + (f" ({'; '.join(notes)})" if notes else "")
     return f"{label}  [{', '.join(o.name for o in node.owners)}]" if node.owners else label
+
+
+def _standing(node: Node) -> list[str]:
+    return ["possible"] * (node.certainty == "possible") + ([node.why] if node.why else [])
 
 
 def _summary(answer: Lineage, direction: Direction) -> str:
@@ -72,8 +75,18 @@ def _summary(answer: Lineage, direction: Direction) -> str:
         )
         if count
     ]
-    summary = f"{where.capitalize()}: {', and '.join(counts) or 'nothing found'}."
-    return f"{summary} More lies beyond this depth." if answer.truncated else summary
+    found = ", and ".join(counts) or (
+        "none passes the filters" if answer.hidden else "unknown" if answer.warnings else None
+    )
+    return " ".join([f"{where.capitalize()}: {found or 'nothing found'}.", *_omissions(answer)])
+
+
+def _omissions(answer: Lineage) -> Iterator[str]:
+    if answer.hidden:
+        yield f"The filters leave out {counted(answer.hidden, 'dependant')}."
+    if answer.truncated:
+        yield "More lies beyond this depth."
+    yield from answer.warnings
 
 
 def _failing_tests(answer: Lineage) -> list[str]:
@@ -112,20 +125,23 @@ def mermaid(answer: Lineage) -> str:
     def key(asset: Asset) -> str:
         if asset.id not in keys:
             keys[asset.id] = f"n{len(keys)}"
-            lines.append(f'  {keys[asset.id]}["{asset.type}: {_escaped(asset.full_name)}"]')
+            notes = "".join(f" ({n})" for n in _standing(asset)) if isinstance(asset, Node) else ""
+            lines.append(f'  {keys[asset.id]}["{asset.type}: {_escaped(asset.full_name)}{notes}"]')
         return keys[asset.id]
 
     for asset in (answer.root, *answer.nodes):
         key(asset)
     links = [f"  {key(edge.upstream)} --> {key(edge.downstream)}" for edge in answer.edges]
     joined = {frozenset((edge.upstream.id, edge.downstream.id)) for edge in answer.edges}
-    # A pipeline that an edge names, and what a container holds, hang on by a dotted line.
+    # An edge's pipeline, what a container holds, and a foreign key hang on by a dotted line.
     links += [
         f"  {key(node.via)} -.- {key(node)}"
         for node in answer.nodes
         if frozenset((node.via.id, node.id)) not in joined
     ]
     links += [f"  style {key(node)} stroke:red" for node in answer.nodes if node.failing_tests]
+    if omissions := " ".join(_omissions(answer)):
+        links.append(f'  note>"{_escaped(omissions)}"]')
     return "\n".join([*lines, *links, "  style n0 stroke-width:3px"])
 
 

@@ -37,7 +37,7 @@ def lineage(
     ]
     if answer.root.type == "column" and direction != "up":
         head.append("Only mapped columns are listed. impact adds assets that may read this one.")
-    head += [] if answer.nodes else [_ONLY_RECORDED]
+    head += [] if answer.nodes else [*_gaps(answer), _ONLY_RECORDED]
     numbers, feeds, reads = _numbers(answer), defaultdict(list), defaultdict(list)
     for edge in answer.edges:
         feeds[edge.upstream.id].append(edge.downstream)
@@ -62,7 +62,8 @@ def impact(
     depth: _Depth | None = None,
     type: Annotated[str, Meta(description="List only this type, as in dashboard.")] | None = None,
     owner: Annotated[str, Meta(description="List only this team's or user's.")] | None = None,
-    tag: Annotated[str, Meta(description="List only what has this tag.")] | None = None,
+    tag: Annotated[str, Meta(description="List only what has this tag, or one under it.")]
+    | None = None,
     offset: Offset = 0,
     as_of: AsOf | None = None,
 ) -> str:
@@ -82,7 +83,7 @@ def impact(
             f"{INCOMPLETE} the filters keep {len(answer.nodes):,}. The other {hidden:,} are "
             "affected too: leave the filters out to see them."
         )
-    head += [] if whole.nodes else [_ONLY_RECORDED]
+    head += [] if whole.nodes else [*_gaps(whole), _ONLY_RECORDED]
     if not offset:
         head += [*_health(catalog, whole, as_of), *_who_to_tell(answer.nodes)]
     numbers = _numbers(answer)
@@ -97,7 +98,8 @@ def impact(
 def stake(node: Node) -> list[str]:
     """How sure it is that a dependant is affected, and whose it is."""
     owners = some((each.full_name for each in node.owners), 10)
-    return ["possible"] * (node.certainty == "possible") + [f"owner {owners or '(none)'}"]
+    doubt = "possible" if node.certainty == "possible" else None
+    return [*filter(None, (doubt, node.why)), f"owner {owners or '(none)'}"]
 
 
 def _root(answer: Lineage, as_of: str | None) -> str:
@@ -113,6 +115,10 @@ def _kinds(nodes: Sequence[Node]) -> str:
 def _beyond(answer: Lineage, depth: int | None) -> list[str]:
     told = f"{INCOMPLETE} more lies beyond depth {depth}, and is not counted. Leave depth out."
     return [told] * answer.truncated
+
+
+def _gaps(answer: Lineage) -> list[str]:
+    return [f"{INCOMPLETE} {line(warning, 1000)}" for warning in answer.warnings]
 
 
 def _health(catalog: Catalog, answer: Lineage, as_of: str | None) -> list[str]:

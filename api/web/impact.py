@@ -26,7 +26,7 @@ routes = rendering.routes("/entity/{ref}")
 
 _ROWS, _CHOICES = 100, 500
 _NO_OWNER = "none"
-_HEADING = ("owner", "email", "contact", "type", "name", "certainty", "depth", "path")
+_HEADING = ("owner", "email", "contact", "type", "name", "certainty", "depth", "path", "reason")
 
 
 def _key(owner: Owner | None) -> str:
@@ -132,4 +132,4 @@ def _cells(impact: Impact, wanted: str) -> Iterator[tuple[object, ...]]:
     for owner, node in impact.of(wanted):
         reach = (owner.full_name, owner.email, owner.contact) if owner else (None, None, None)
         path = " -> ".join(each.full_name for each in (*impact.path(node), node))
-        yield (*reach, node.type, node.full_name, node.certainty, node.depth, path)
+        yield (*reach, node.type, node.full_name, node.certainty, node.depth, path, node.why)

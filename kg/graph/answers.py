@@ -5,6 +5,12 @@ from typing import Any, Literal
 
 Direction = Literal["up", "down", "both"]
 Certainty = Literal["certain", "possible"]
+Reason = Literal["read", "rows", "foreignKey"]
+REASONS: dict[Reason, str] = {
+    "read": "only reads the column",
+    "rows": "the column shapes its rows",
+    "foreignKey": "refers to it by a foreign key",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,12 +72,20 @@ class Node(Asset):
     certainty: Certainty | None = None
     """Impact alone has owners and a certainty."""
     failing_tests: tuple[FailingTest, ...] = ()
+    reason: Reason | None = None
+    """Why impact lists an asset, where that is not a flow of values."""
+
+    @property
+    def why(self) -> str | None:
+        return self.reason and REASONS[self.reason]
 
     def as_json(self) -> dict[str, Any]:
         row = Asset.as_json(self)
         row |= {"depth": self.depth, "direction": self.direction, "via": self.via.full_name}
         if self.certainty:
             row |= {"owners": [o.as_json() for o in self.owners], "certainty": self.certainty}
+        if self.reason:
+            row["reason"] = self.reason
         if self.failing_tests:
             row["failingTests"] = [test.as_json() for test in self.failing_tests]
         return row
@@ -103,12 +117,17 @@ class Lineage:
     """SPARQL that selects the same nodes."""
     failing_tests: tuple[FailingTest, ...] = ()
     """Those of the root, and then those upstream of it."""
+    hidden: int = 0
+    """How many more dependants there are, which the filters leave out."""
+    warnings: tuple[str, ...] = ()
+    """Why an empty answer is no all-clear."""
 
     def as_json(self) -> dict[str, Any]:
+        doubts = {"hidden": self.hidden, "warnings": [*self.warnings]}
         return {
             "root": self.root.as_json(),
             "nodes": [node.as_json() for node in self.nodes],
             "edges": [edge.as_json() for edge in self.edges],
             "truncated": self.truncated,
             "failingTests": [test.as_json() for test in self.failing_tests],
-        }
+        } | {key: value for key, value in doubts.items() if value}

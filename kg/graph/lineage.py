@@ -9,11 +9,13 @@ from operator import attrgetter
 from pyoxigraph import Store
 
 from kg.errors import UnavailableError, UsageError
-from kg.graph.answers import Asset, Direction, Edge, Lineage, Node, Owner
+from kg.graph import gaps
+from kg.graph.answers import Asset, Direction, Edge, Lineage, Node, Owner, Reason
+from kg.graph.consequences import consequences
 from kg.graph.library import query
 from kg.graph.ownership import Ownership, ownership
 from kg.graph.quality import with_failing_tests
-from kg.graph.walk import Course, Walk, walk
+from kg.graph.walk import COLUMN_IMPACT, Course, Walk, walk
 from kg.graph.whole_query import Filters, whole_query
 from kg.ledger.view import View
 from kg.model import identity, names
@@ -25,7 +27,7 @@ _ASSET_COURSES = {"up": Course("upstream", ("inputs",)), "down": Course("downstr
 _COLUMN_COURSES = {"up": Course("column_upstream"), "down": Course("column_downstream")}
 _ASSET_IMPACT = Course("downstream", ("outputs", "contents"))
 _ALL_THAT_FEEDS = Course("upstream", ("inputs", "contents"))
-_COLUMN_IMPACT = Course("column_impact")
+_CONTAINER_READERS = "container_readers"
 
 
 class OvertakenError(UnavailableError):
@@ -57,6 +59,8 @@ def lineage(
     edges = set(found) if direction == "both" else found
     sparql = whole_query(root.iri, list(walks.values()), Filters(), 0)
     answer = _answer(assets[root.iri], nodes.values(), edges, walks.values(), sparql)
+    if not nodes and courses is _COLUMN_COURSES:
+        answer = replace(answer, warnings=(*gaps.of_lineage(store, ledger, root, direction),))
     return with_failing_tests(store, answer)
 
 
@@ -70,13 +74,11 @@ def impact(
     with_edges: bool,
 ) -> Lineage:
     of_column = is_column(root, depth)
-    found = walk(
-        store,
-        root.iri,
-        _COLUMN_IMPACT if of_column else _ASSET_IMPACT,
-        depth,
-        with_edges=with_edges,
-    )
+    course = COLUMN_IMPACT if of_column else _ASSET_IMPACT
+    first_steps = (*course.first_steps, _CONTAINER_READERS)
+    course = replace(course, first_steps=first_steps, dead_end="foreign_keys")
+    found = walk(store, root.iri, course, depth, with_edges=with_edges or of_column)
+    certain, reasons = _certain(store, root.iri, found, depth, of_column=of_column)
     assets = _assets(ledger, root, [found])
     owned = ownership(store, {_holder(iri) for iri in found.depths})
     kept = _filtered(store, set(found.depths), filters, assets, owned)
@@ -85,7 +87,8 @@ def impact(
         Node(
             *_place(iri, found, "down", assets),
             owners.get(_holder(iri), ()),
-            "possible" if of_column and "#" not in iri else "certain",
+            "certain" if iri in certain else "possible",
+            reason=reasons.get(iri),
         )
         for iri in kept
     ]
@@ -95,7 +98,25 @@ def impact(
     sparql = whole_query(root.iri, [found], filters, farthest)
     edges = _edges(found, "down", assets) if with_edges else []
     answer = _answer(assets[root.iri], nodes, edges, [found], sparql)
+    warnings = () if found.depths else (*gaps.of_impact(store, ledger, root),)
+    answer = replace(answer, hidden=len(found.depths) - len(kept), warnings=warnings)
     return with_failing_tests(store, answer, _ALL_THAT_FEEDS)
+
+
+def _certain(
+    store: Store, root: str, found: Walk, depth: int | None, *, of_column: bool
+) -> tuple[set[str], dict[str, Reason]]:
+    """What is surely affected, and why, where that is not a flow of values."""
+    reasons: dict[str, Reason] = dict.fromkeys(found.dead_ends, "foreignKey")
+    if of_column:
+        whole = consequences(store, root, found)
+        reasons = {far: reason for (_, far), reason in whole.hops.items()} | reasons
+        certain = whole.assets | {iri for iri in found.depths if "#" in iri}
+    elif _CONTAINER_READERS in found.used_first_steps:
+        certain = {*walk(store, root, _ASSET_IMPACT, depth, with_edges=False).depths}
+    else:
+        certain = {*found.depths}
+    return certain | found.dead_ends, reasons
 
 
 def owners_of(store: Store, ledger: View, iri: str) -> tuple[Owner, ...]:

@@ -86,11 +86,19 @@ def omits_a_job(statements: Iterable[Document]) -> bool:
 
 
 def may_be_outdated(stated: Document, kept: Document, columns: Collection[str]) -> bool:
-    """Whether a mapped column is gone, and an unmapped one could be it under a new name."""
-    mappings = _listed(kept, "columnsLineage")
-    if not mappings or len(mappings) == len(_listed(stated, "columnsLineage")):
+    """Whether a column that the mapping names is gone, and could be there under a new name.
+
+    `columns` are those of the downstream asset, as IRIs.
+    """
+    if not is_mapped(details := kept.get("lineageDetails", {})):
         return False
-    return not {mapping["toColumn"] for mapping in mappings}.issuperset(columns)
+    present, said = {iri.casefold() for iri in columns}, _listed(stated, "columnsLineage")
+    lasting = [mapping for mapping in said if mapping["toColumn"].casefold() in present]
+    needed = upstream_columns(stated["lineageDetails"] | {"columnsLineage": lasting})
+    if {*map(str.casefold, needed)}.difference(map(str.casefold, upstream_columns(details))):
+        return True
+    mapped = {mapping["toColumn"] for mapping in _listed(kept, "columnsLineage")}
+    return len(lasting) < len(said) and not (columns and mapped.issuperset(columns))
 
 
 def derivations(edge: Document) -> Iterator[tuple[str, str]]:

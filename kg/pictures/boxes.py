@@ -93,6 +93,8 @@ class Boxes:
             yield counted(failing, "failing test"), "bad"
         if entity.document.get("deprecated"):
             yield "deprecated", "warn"
+        if entity.iri in self._trace.whole:
+            yield "affected", "accent"
         if entity.iri in self._trace.possible:
             yield "possibly affected", "warn"
 

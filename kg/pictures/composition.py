@@ -121,6 +121,9 @@ def _summary(
         name = f"{entities[holder(viewpoint.column)].document['name']}.{label(viewpoint.column)}"
         others = counted(len(path.columns) - 1, "other column")
         doubt = f", and {counted(len(path.possible), 'asset')} that no column mapping rules out"
+        others += f", and {counted(len(path.whole), 'asset')} affected as a whole" * bool(
+            path.whole
+        )
         return f"The path of {name} has {others}{doubt if path.possible else ''}."
     if not any(selection.neighbours.values()):
         return "No lineage is recorded."

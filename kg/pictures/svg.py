@@ -17,11 +17,13 @@ _STROKES = {
     "fan": ("edge", 3, None),
     "possible": ("warn", 1.5, "6 4"),
     "indirect": ("accent", 1.2, "2 3"),
+    "whole": ("accent", 1.5, "8 3 2 3"),
     "derived": ("accent", 2, None),
 }
 """Colour, width and dashes. The last are drawn on top."""
 _MEANINGS = {
     "indirect": "Dotted: through a filter or a join.",
+    "whole": "Dash-dotted: affects the whole asset.",
     "possible": "Dashed: not ruled out.",
 }
 

@@ -7,12 +7,13 @@ from typing import Literal
 
 from pyoxigraph import Store
 
+from kg.graph.consequences import consequences
 from kg.graph.library import query
-from kg.graph.walk import Course, Walk, walk
+from kg.graph.walk import COLUMN_IMPACT, Course, Walk, walk
 from kg.pictures.viewpoint import Viewpoint, Way
 
-Bond = Literal["derived", "indirect", "possible"]
-_COURSES: dict[Way, Course] = {"up": Course("column_upstream"), "down": Course("column_impact")}
+Bond = Literal["derived", "indirect", "whole", "possible"]
+_COURSES: dict[Way, Course] = {"up": Course("column_upstream"), "down": COLUMN_IMPACT}
 
 
 def holder(iri: str) -> str:
@@ -30,6 +31,8 @@ class Trace:
     """The other columns upstream, whether or not they are part of the path."""
     certain: set[str] = field(default_factory=set)
     """The assets that hold the columns."""
+    whole: set[str] = field(default_factory=set)
+    """The assets that are surely affected as a whole, as one that only reads the column is."""
     possible: set[str] = field(default_factory=set)
     """The assets that no mapping rules out."""
     hops: dict[tuple[str, str], Bond] = field(default_factory=dict)
@@ -49,7 +52,7 @@ def trace(store: Store, viewpoint: Viewpoint, depth: int | None) -> Trace:
         walked = walk(store, column, course, depth, with_edges=True)
         found.goes_on |= way in viewpoint.ways and walked.stopped_at is not None
         _add(found, store, viewpoint, column, way, walked)
-    found.certain = {*map(holder, found.columns)}
+    found.certain = {*map(holder, found.columns), *found.whole}
     found.assets = found.certain | found.possible
     return found
 
@@ -70,10 +73,14 @@ def _add(
             )
     found.columns |= columns
     found.derived |= derived
+    whole = consequences(store, column, walked)
+    found.whole |= whole.assets
     for near, far in steps:
         start, end = (near, far) if way == "down" else (far, near)
-        if "#" not in far:
-            found.possible.add(far)
+        if (near, far) in whole.hops or near in whole.assets:
+            found.hops[start, end] = "whole"
+        elif "#" not in far:
+            found.possible |= {far} - whole.assets
             found.hops[start, end] = "possible"
         elif (near, far) not in direct:
             found.hops[start, holder(end)] = "indirect"

@@ -27,6 +27,14 @@ def certainties(answer):
     return {short(node.full_name): node.certainty for node in answer.nodes}
 
 
+def foreign_key(column, referred):
+    return {"constraintType": "FOREIGN_KEY", "columns": [column], "referredColumns": [referred]}
+
+
+def reasons(answer):
+    return {short(node.full_name): node.reason for node in answer.nodes if node.reason}
+
+
 def test_depth_is_the_shortest_distance_and_upstream_is_the_default(catalog):
     graph_of(catalog, ["ab", "bc", "cd", "ad", "de"])
     answer = catalog.lineage("d")
@@ -140,6 +148,168 @@ def test_a_column_that_filters_or_joins_affects_every_output_column(columns):
     assert reached(columns.lineage("b.x")) == {"a.x": 1, "a.y": 1}
 
 
+def test_a_column_that_is_only_read_breaks_the_asset_and_all_that_it_feeds(columns):
+    load(
+        columns,
+        edge("a", "b", {"x": ["x"]}),
+        edge("b", "c", readColumns=["x"], partial=False),
+        edge("c", "d", {"x": ["y"]}),
+    )
+    answer = columns.impact("a.x")
+    assert certainties(answer) == dict.fromkeys(["b.x", "c", "d"], "certain")
+    assert reasons(answer) == {"c": "read"}
+    assert "c (only reads the column)" in pictures.tree(answer, "down")
+    assert columns.impact("b.y").nodes == []
+    assert reached(columns.lineage("a.x", direction="down")) == {"b.x": 1}
+
+
+def test_what_is_both_possible_and_broken_is_certain(columns):
+    load(columns, edge("a", "b", readColumns=["s.p"]), edge("a", "c"), edge("b", "c"))
+    load(columns, edge("a", "d"))
+    for options in ({}, {"depth": 1}, {"depth": 1, "edges": False}):
+        found = certainties(columns.impact("a.s", **options))
+        assert found == {"b": "certain", "c": "certain", "d": "possible"}
+    assert certainties(columns.impact("a.y")) == dict.fromkeys("bcd", "possible")
+
+
+def test_a_column_that_is_only_read_passes_on_no_tag(columns):
+    load(columns, entity("classification", "PII", propagates=True))
+    load(columns, edge("a", "b", {"x": ["x"]}, readColumns=["y"]))
+    columns.edit("a.y", tags=["PII.Sensitive"])
+    columns.edit("a.x", tags=["PII.None"])
+    tags = [[t["tagFQN"] for t in each.get("tags", ())] for each in columns.get("b")["columns"]]
+    assert tags == [["PII.None"], []]
+
+
+@pytest.mark.parametrize(
+    ("details", "expected"),
+    [
+        ({"usesNoColumns": True}, {}),
+        ({"usesNoColumns": True, "partial": True}, {"b": "possible"}),
+        ({"partial": False}, {"b": "possible"}),
+    ],
+)
+def test_an_edge_without_columns_rules_them_out_only_if_it_says_so(columns, details, expected):
+    load(columns, edge("a", "b", **details))
+    assert certainties(columns.impact("a.x")) == expected
+    assert reached(columns.impact("a")) == {"b": 1}
+
+
+def test_a_filter_reaches_an_asset_that_has_no_columns(columns):
+    load(columns, entity("dashboard", "bi.sales"), edge("dashboard:bi.sales", "d"))
+    load(columns, edge("a", "b", {"x": ["x"]}))
+    load(columns, edge("b", "dashboard:bi.sales", indirectColumns=["x"], partial=False))
+    answer = columns.impact("a.x")
+    assert certainties(answer) == dict.fromkeys(["b.x", "bi.sales", "d"], "certain")
+    assert reasons(answer) == {"bi.sales": "rows"}
+    assert columns.impact("a.x", depth=1).truncated
+
+
+def test_a_filter_reaches_what_counts_the_rows(columns):
+    load(columns, edge("a", "b", {"x": ["x"]}, indirectColumns=["y"]))
+    load(columns, edge("b", "c", usesNoColumns=True))
+    assert reached(columns.impact("a.y")) == {"b": 1, "b.x": 1, "b.y": 1, "c": 2}
+    assert reached(columns.impact("a.x")) == {"b.x": 1}
+
+
+@pytest.mark.parametrize("root", ["a.x", "a", "wh.db.public"])
+def test_a_table_whose_foreign_key_refers_to_it_is_listed_and_not_gone_on_from(columns, root):
+    other = "wh.db.other.child"
+    load(columns, table(other, "k", tableConstraints=[foreign_key("k", "wh.db.public.a.x")]))
+    load(columns, table("wh.db.other.report"), edge(other, "wh.db.other.report"))
+    answer = columns.impact(root)
+    [node] = [each for each in answer.nodes if ".other." in each.full_name]
+    assert (node.full_name, node.certainty) == (other, "certain")
+    assert (node.as_json()["reason"], answer.edges, answer.truncated) == ("foreignKey", [], False)
+    assert "child (refers to it by a foreign key)" in pictures.tree(answer, "down")
+    assert columns.impact("a.y").nodes == columns.lineage("a", direction="down").nodes == []
+
+
+def test_a_foreign_key_makes_certain_only_its_own_table(columns):
+    load(columns, table("b", "x", tableConstraints=[foreign_key("x", "wh.db.public.a.x")]))
+    load(columns, edge("a", "b"), edge("b", "c"))
+    assert certainties(columns.impact("a.x")) == {"b": "certain", "c": "possible"}
+
+
+@pytest.mark.parametrize("root", ["s3.lake.day", "s3.lake.day.x"])
+def test_what_reads_a_folder_may_read_its_file(columns, root):
+    file = entity("container", "s3.lake.day", dataModel={"columns": [{"name": "x"}]})
+    load(columns, entity("container", "s3.lake"), file)
+    load(columns, edge("container:s3.lake", "a"), edge("a", "b"))
+    assert certainties(columns.impact(root)) == {"a": "possible", "b": "possible"}
+    assert certainties(columns.impact("s3.lake"))["b"] == "certain"
+
+
+def summary(answer, direction="down"):
+    return pictures.tree(answer, direction).splitlines()[1]
+
+
+def test_nothing_found_is_said_only_where_lineage_is_known(columns):
+    assert summary(columns.impact("a.y")) == (
+        "Downstream: unknown. No lineage is recorded for the table wh.db.public.a."
+    )
+    assert "No lineage is recorded" in pictures.mermaid(columns.impact("a"))
+    load(columns, edge("a", "b", {"x": ["x"]}))
+    assert summary(columns.impact("a.y")) == "Downstream: nothing found."
+    assert summary(columns.impact("b")) == "Downstream: nothing found."
+    load(columns, table("wh.db.other.v", tableType="MaterializedView"))
+    [warning] = columns.impact("a.y").as_json()["warnings"]
+    assert warning.endswith("is not recorded: wh.db.other.v.")
+
+
+def test_lineage_that_hangs_on_a_placeholder_of_the_same_name_is_no_all_clear(columns):
+    load(columns, edge("a", "b"), table("ol.db.public.B", placeholder=True))
+    load(columns, edge("ol.db.public.B", "c"))
+    [warning] = columns.impact("wh.db.public.b").warnings
+    assert "merge table:ol.db.public.B table:wh.db.public.b" in warning
+
+
+def test_a_columns_empty_lineage_says_what_is_not_mapped(columns):
+    load(columns, edge("a", "b"), edge("b", "c", readColumns=["x"], partial=False))
+    assert "comes from wh.db.public.a" in summary(columns.lineage("b.x"), "up")
+    assert "used by wh.db.public.c" in summary(columns.lineage("b.x", direction="down"))
+    assert summary(columns.lineage("b.y", direction="down")) == "Downstream: nothing found."
+
+
+def test_filters_say_how_many_they_leave_out(columns):
+    load(columns, edge("a", "b"), edge("b", "c"))
+    answer = columns.impact("a", tag="PII.Sensitive")
+    assert answer.as_json()["hidden"] == 2
+    assert summary(answer) == (
+        "Downstream: none passes the filters. The filters leave out 2 dependants."
+    )
+
+
+def test_a_struct_passes_the_filter_of_a_tag_on_its_field(columns):
+    load(columns, table("b", {"name": "s", "children": [{"name": "p", "tags": ["PII.None"]}]}))
+    load(columns, edge("a", "b", {"s": ["s"]}))
+    assert reached(columns.impact("a.s.p", tag="PII.None")) == {"b.s": 1}
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"mapping": {"x": ["x", "y"]}},
+        {"mapping": {"x": ["x"]}, "indirectColumns": ["y"]},
+        {"mapping": {"x": ["x"]}, "readColumns": ["y"]},
+        {"mapping": {"x": ["x"], "y": ["y"]}},
+    ],
+)
+def test_a_mapping_whose_upstream_column_is_gone_rules_nothing_out(columns, details):
+    load(columns, edge("a", "b", **details))
+    load(columns, table("a", "x", "z"))
+    assert certainties(columns.impact("a.z")) == {"b": "possible"}
+    load(columns, table("a", "x", "Y", "z"))
+    assert columns.impact("a.z").nodes == []
+
+
+@pytest.mark.parametrize("now", [[], ["z"]], ids=["no columns", "renamed"])
+def test_a_filter_is_no_mapping_once_the_mapped_columns_are_gone(columns, now):
+    load(columns, edge("a", "b", {"x": ["x"]}, indirectColumns=["y"], partial=False))
+    load(columns, table("b", *now))
+    assert certainties(columns.impact("a.x")) == {"b": "possible"}
+
+
 def test_a_struct_and_its_fields_affect_each_others_readers_but_siblings_do_not(columns):
     load(columns, edge("a", "b", {"x": ["s"], "y": ["s.p"]}))
     assert [set(reached(columns.impact(f"a.{c}"))) for c in ("s", "s.p", "s.q")] == [
@@ -233,7 +403,11 @@ def random_catalog(rng, catalog):
             "partial": rng.random() < 0.2,
         }
         extras = [{"pipeline": "air.dag"}, {"indirectColumns": ["x"]}, {}, {}]
+        extras += [{"readColumns": [rng.choice(paths)]}, {"usesNoColumns": True}]
         return rng.choice([{}, mapped, mapped]) | rng.choice(extras)
+
+    def keys():
+        return [foreign_key("x", f"{rng.choice(tables)}.x")]
 
     ends = [*tables, "pipeline:air.dag"]
     load(
@@ -243,7 +417,10 @@ def random_catalog(rng, catalog):
         entity("pipeline", "air.dag"),
         [entity("databaseSchema", f"wh.db.{name}", **governed()) for name in "pq"],
         entity("database", "wh.db", **governed()),
-        [table(name, "x", struct, **governed()) for name in tables],
+        [table(name, "x", struct, **governed(), tableConstraints=keys()) for name in tables],
+        [entity("dashboard", "bi.d"), edge("dashboard:bi.d", rng.choice(tables))],
+        [edge(t, "dashboard:bi.d", indirectColumns=["x"], partial=False) for t in tables[1:4]],
+        edge("databaseSchema:wh.db.q", rng.choice(tables)),
         [edge(*rng.choices(tables, k=2), **details()) for _ in range(12)],
         [edge(*rng.choices(ends, k=2)) for _ in range(2)],
     )
@@ -296,6 +473,12 @@ def test_the_shown_query_is_standard_sparql(shop):
 )
 def test_each_query_file_runs_unchanged(shop, path):
     load(shop, entity("testCase", "warehouse.shop.marts.fact_orders.t", testCaseStatus="Failed"))
+    load(
+        shop,
+        [table("a", "x"), table("b", "x", tableConstraints=[foreign_key("x", "wh.db.public.a.x")])],
+        [table("c"), table("v", tableType="View"), edge("databaseSchema:wh.db.public", "c")],
+        edge("a", "c", readColumns=["x"], indirectColumns=["x"]),
+    )
     assert shop.sparql(path.read_text()).rows
 
 

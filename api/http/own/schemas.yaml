@@ -108,6 +108,7 @@ Lineage:
               required: [id, name, fullyQualifiedName, entity, column, testCaseStatus]
               properties: {entity: *text, column: *maybeText, testCaseStatus: {enum: [Failed, Aborted]}}
           certainty: {enum: [certain, possible]}
+          reason: {enum: [read, rows, foreignKey]}
           owners:
             type: array
             items:
@@ -123,6 +124,8 @@ Lineage:
       type: array
       items: {type: object, required: [from, to], properties: {from: *text, to: *text, pipelines: *texts}}
     truncated: *flag
+    hidden: *whole
+    warnings: *texts
     failingTests: *failing
 QualityReport:
   type: object
