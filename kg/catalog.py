@@ -138,13 +138,18 @@ class Catalog:
         full: bool = False,
         force: bool = False,
         dry_run: bool = False,
+        command: str | None = None,
     ) -> IngestReport:
-        """Reads a database, a broker or a registry from this machine. Stores what has changed."""
+        """Reads a database, a broker or a registry from this machine. Stores what has changed.
+
+        `command` is shown as the way to accept a crawl that is held, in place of the usual one.
+        """
         from kg.connectors.crawling import crawl
         from kg.connectors.options import CrawlOptions
 
         patterns = _many(include), _many(exclude)
-        options = CrawlOptions(service, *patterns, full, force, dry_run, registry, samples, tests)
+        of_brokers = registry, samples, tests
+        options = CrawlOptions(service, *patterns, full, force, dry_run, *of_brokers, command)
         return crawl(self._backend, url, options)
 
     def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:

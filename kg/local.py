@@ -26,7 +26,7 @@ from kg.model.actors import Actor, keeper
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref, find, find_entity
-from kg.model.foreign.names import Binding
+from kg.model.foreign.names import Binding, Crawled
 from kg.model.history import Version, history
 from kg.model.moments import Moment, iso, parse_time
 from kg.model.presentation import present_subject
@@ -258,6 +258,9 @@ class LocalCatalog:
 
     def sources(self) -> list[SourceStatus]:
         return self._ledger.sources.all()
+
+    def crawled(self, source: str) -> Crawled:
+        return self._ledger.identities.crawled(source)
 
     def remove_source(self, source: str) -> int:
         return self._writer.remove_source(source)

@@ -23,6 +23,8 @@ class CrawlOptions:
     samples: int = 0
     """How many messages to keep of each topic."""
     tests: Sequence[expectations.Rule] = ()
+    command: str | None = None
+    """What repeats this crawl with `force`, if its URL and these options do not tell that."""
 
     def __post_init__(self) -> None:
         expectations.check(self.tests)

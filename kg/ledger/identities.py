@@ -8,11 +8,13 @@ import orjson
 
 from kg.ledger.database import Database
 from kg.ledger.rows import COLUMNS, ToEntity
+from kg.model import names
 from kg.model.clock import now
 from kg.model.entities import Entity, encode
-from kg.model.foreign.names import Binding, Known
+from kg.model.foreign.names import CRAWL, REGISTRY, Binding, Crawled, Known
 from kg.model.records import Dossier
 from kg.model.structure import Document
+from kg.model.subjects import DOSSIER
 
 _NAMES = "SELECT text, tool, location, path, id FROM foreign_names"
 
@@ -43,6 +45,28 @@ class Identities:
     def _known(self, column: str, value: str) -> list[Known]:
         sql = f"{_NAMES} WHERE {column} = ? ORDER BY text, tool, location"
         return [Known(*row) for row in self._db.rows(sql, value)]
+
+    def sources_of(self, entity_id: str) -> set[str]:
+        """Those that have a statement about it, people among them."""
+        sql = "SELECT source FROM statements WHERE id = ? AND retired = FALSE"
+        return {source for (source,) in self._db.rows(sql, entity_id)}
+
+    def crawled(self, source: str) -> Crawled:
+        rows = self._db.rows(
+            """SELECT text, location, path, names FROM statements JOIN foreign_names USING (id)
+            WHERE source = ? AND retired = FALSE AND tool IN (?, ?)""",
+            *(source, CRAWL, REGISTRY),
+        )
+        own = [(place, path) for text, place, path, used in rows if text in orjson.loads(used)]
+        paths = (path.partition(":") for _, path in own)
+        topics = {names.split(name)[0] for kind, _, name in paths if kind == "topic"}
+        rows = self._db.rows("SELECT key, body FROM dossiers WHERE source = ?", source)
+        kept = [orjson.loads(body) for key, body in rows if key.startswith(DOSSIER)]
+        return Crawled(
+            sorted({place for place, _ in own} | {each["location"] for each in kept}),
+            sorted(topics),
+            sorted(each["subject"]["name"] for each in kept if each["subject"]["versions"]),
+        )
 
     def bindings(self) -> list[Binding]:
         rows = self._db.rows(

@@ -22,7 +22,7 @@ from kg.ledger.webhooks import Webhook
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref
-from kg.model.foreign.names import Binding
+from kg.model.foreign.names import Binding, Crawled
 from kg.model.history import Version
 from kg.model.moments import Moment, for_a_server
 from kg.model.records import Inputs
@@ -204,6 +204,9 @@ class RemoteCatalog:
 
     def sources(self) -> list[SourceStatus]:
         return self._call(list[SourceStatus], "GET sources")
+
+    def crawled(self, source: str) -> Crawled:
+        return self._call(Crawled, "GET crawled", source=source)
 
     def remove_source(self, source: str) -> int:
         return self._call(dict[str, int], f"DELETE sources/{_segment(source)}")["deleted"]

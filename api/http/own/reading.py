@@ -23,6 +23,7 @@ from kg.ledger.view import View
 from kg.model import identity, links
 from kg.model.entities import Entity
 from kg.model.finder import find_entity
+from kg.model.foreign.names import Crawled
 from kg.model.history import Version
 from kg.model.presentation import present
 from kg.model.structure import Document
@@ -131,6 +132,12 @@ def search(call: Call, q: str = "", limit: Whole = 20, offset: Whole = 0) -> Sea
 def sources(call: Call) -> list[SourceStatus]:
     """Each source's last success and errors."""
     return call.catalog.sources()
+
+
+@routes("GET /crawled", "reader", Lane.READ, gives={JSON: {"type": "object"}})
+def crawled(call: Call, source: str) -> Crawled:
+    """The locations, topics and subjects that a crawl's source has, for its next crawl."""
+    return call.catalog.crawled(source)
 
 
 @routes("GET /export", "reader", Lane.LOOP, gives=_AS_EXPORT)

@@ -1,6 +1,7 @@
 """A tool's name for an asset, the location that it stands in, and that location's service."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from kg.model.entities import Entity
@@ -84,12 +85,25 @@ class Binding:
         }
 
 
+@dataclass(frozen=True, slots=True)
+class Crawled:
+    """Where a source has crawled, and what it has from there, by the names that they have there."""
+
+    locations: Sequence[str] = ()
+    topics: Sequence[str] = ()
+    subjects: Sequence[str] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
 class Identities(Protocol):
     """What the catalog has noted of other tools' names, and of merged entities."""
 
     def known(self, text: str) -> list[Known]: ...
     def names_of(self, entity_id: str) -> list[Known]: ...
     def names_at(self, location: str) -> list[Known]: ...
+    def sources_of(self, entity_id: str) -> set[str]: ...
     def bindings(self) -> list[Binding]: ...
     def services(self, type_name: str) -> list[Entity]: ...
     def survivor(self, entity_id: str) -> str: ...
