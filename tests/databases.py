@@ -23,7 +23,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def _programs():
+def programs():
     integration_only("PostgreSQL")
     packaged = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
     if not (found := shutil.which("initdb") or next(iter(packaged), None)):
@@ -45,7 +45,7 @@ class Postgres:
 
     def __init__(self, durable=False):
         self._syncing = "" if durable else "-F"
-        self._programs, self._owner = _programs(), _owner()
+        self._programs, self._owner = programs(), _owner()
         self._numbers = itertools.count(1)
         self.port = free_port()
 

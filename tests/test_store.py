@@ -15,6 +15,7 @@ import pyoxigraph
 import pytest
 
 from kg import Catalog, UnavailableError
+from kg.ledger.migrations import FORMAT_VERSION
 from tests.builders import ROOT, SHOP, edge, json_lines, load, reached, table, triples
 from tests.ledgers import environment_of, opening, url_of
 
@@ -117,10 +118,10 @@ def folder(tmp_path):
 @pytest.mark.sqlite
 def test_a_newer_format_is_refused_untouched(folder):
     with contextlib.closing(sqlite3.connect(folder / "ledger.sqlite")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
-        database.execute("PRAGMA user_version = 2")
+        assert database.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,)
+        database.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     before = (folder / "ledger.sqlite").read_bytes()
-    with pytest.raises(UnavailableError, match=r"format 2.*Upgrade"):
+    with pytest.raises(UnavailableError, match=rf"format {FORMAT_VERSION + 1}.*Upgrade"):
         Catalog.open(folder)
     assert (folder / "ledger.sqlite").read_bytes() == before
 

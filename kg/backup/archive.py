@@ -13,8 +13,8 @@ import orjson
 
 from kg.backup.answers import Backup
 from kg.errors import UnreadableError
-from kg.ledger.database import FORMAT_VERSION
 from kg.ledger.dump import Column, Row, Table, tables
+from kg.ledger.migrations import FORMAT_VERSION
 
 MEDIA_TYPE = "application/gzip"
 
@@ -41,7 +41,7 @@ def write(
     header = {"catagraph": "backup", "format": FORMAT_VERSION, "time": time, "sequence": sequence}
     digest, count, piece = hashlib.sha256(), 0, bytearray(_line(header))
     packer = zlib.compressobj(_COMPRESSION, wbits=16 + zlib.MAX_WBITS)
-    for table in tables():
+    for table in tables(FORMAT_VERSION):
         piece += _heading(table)
         for row in rows_of(table):
             count += 1
@@ -59,6 +59,13 @@ def is_backup(stream: BinaryIO) -> bool:
     with suppress(OSError, EOFError, zlib.error), gzip.open(stream) as lines:
         return lines.read(len(_START)) == _START
     return False
+
+
+def format_of(stream: BinaryIO) -> int:
+    """Of a backup that has been checked."""
+    stream.seek(0)
+    with gzip.open(stream) as lines:
+        return msgspec.json.decode(lines.readline(), type=_Format).format
 
 
 class Reader:
@@ -102,7 +109,7 @@ class Reader:
 
         header, count = self._header(line := lines.readline()), 0
         line = after(line)
-        for table in tables():
+        for table in tables(header.format):
             if line != _heading(table):
                 raise ValueError
             while (line := after(line)).startswith(b"["):
@@ -121,7 +128,7 @@ class Reader:
                 f"{self._name} has format {found}, which is newer than this version of Catagraph "
                 f"reads ({FORMAT_VERSION}). Upgrade Catagraph."
             )
-        if found != FORMAT_VERSION:
+        if found < 1:
             raise ValueError
         return msgspec.json.decode(line, type=_Header)
 

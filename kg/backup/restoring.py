@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from kg.backup.answers import Backup
-from kg.backup.archive import Reader
+from kg.backup.archive import Reader, format_of
 from kg.backup.making import check, put_in_place
 from kg.errors import UnavailableError, UnreadableError, UsageError
 from kg.folder import LEDGER_FILE, clear_leftovers, has_catalog, hold
@@ -26,15 +26,17 @@ def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Ba
         try:
             _require_empty(folder)
             backup = check(stream, str(file), progress)
-            rows = tracked(Reader(stream, str(file)), progress, "Restoring", backup.rows)
+            of_rows = format_of(stream)
+            read = tracked(Reader(stream, str(file)), progress, "Restoring", backup.rows)
             detail = f"made {iso(backup.time)}, SHA-256 {backup.checksum}"
+            rows = succeeding(read, of_rows, keeper(), detail)
             if url:
                 from kg.ledger.postgres import filling
 
-                filling.fill(url, succeeding(rows, keeper(), detail))
+                filling.fill(url, of_rows, rows)
             else:
                 with _draft_in(folder, progress) as draft:
-                    _fill(draft, succeeding(rows, keeper(), detail))
+                    _fill(draft, of_rows, rows)
         except OSError as error:
             raise UnavailableError(f"Cannot restore into {folder}: {error.strerror}.") from error
     return backup
@@ -60,12 +62,13 @@ def _require_empty(folder: Path) -> None:
         )
 
 
-def _fill(file: Path, rows: Rows) -> None:
-    with closing(Sqlite(file)) as database:
+def _fill(file: Path, of_rows: int, rows: Rows) -> None:
+    with closing(Sqlite(file, of_rows)) as database:
         with database.transaction():
             database.run("DELETE FROM facts")
             for sql, batch in insertions(rows):
                 database.run_many(sql, batch)
+        database.migrate()
         database.empty_journal()  # Closing does so too, and would not tell of a full disk.
 
 

@@ -7,21 +7,19 @@ of texts is passed as JSON, and read with `json_each(?)`.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any, Protocol
 
 from kg.errors import UnavailableError
 from kg.ledger.horizon import Horizon
+from kg.ledger.migrations import FORMAT_VERSION
 
-FORMAT_VERSION = 1
-SCHEMA = Path(__file__).with_name("schema.sql")
 HEAD = "SELECT coalesce(max(sequence), 0) FROM log"
 LAST_TIME = """SELECT max(time) FROM (SELECT time FROM definitions UNION ALL
     SELECT time FROM log WHERE sequence = (SELECT max(sequence) FROM log)) AS times"""
 
 
 class DivergedError(UnavailableError):
-    """The ledger has gone back, so what this process holds in memory may be false."""
+    """The ledger has gone back, or on to a newer format, so this process cannot follow it."""
 
 
 class Turn(AbstractContextManager[object], Protocol):
@@ -143,7 +141,7 @@ class Database(ABC):
 
     def _require_known(self, found: int) -> None:
         if found > FORMAT_VERSION:
-            raise UnavailableError(
+            raise DivergedError(
                 f"Cannot use {self.subject}: it has format {found}, which is newer than this "
                 f"version of Catagraph reads ({FORMAT_VERSION}). Upgrade Catagraph."
             )

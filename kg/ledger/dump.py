@@ -12,7 +12,8 @@ from typing import Any
 
 import orjson
 
-from kg.ledger.database import SCHEMA, Database
+from kg.ledger import migrations
+from kg.ledger.database import Database
 from kg.model import identity
 from kg.model.actors import Actor
 from kg.model.clock import now
@@ -49,10 +50,10 @@ Rows = Iterable[tuple[Table, Row]]
 
 
 @cache
-def tables() -> tuple[Table, ...]:
+def tables(of_format: int) -> tuple[Table, ...]:
     """In the schema's order. SQLite reads the schema for us, whichever database has the ledger."""
     with closing(sqlite3.connect(":memory:")) as empty:
-        empty.executescript(SCHEMA.read_text("utf-8"))
+        empty.executescript(";".join(migrations.between(0, of_format)))
 
         def columns(table: str) -> Iterator[Column]:
             for _, name, kind, not_null, _, key in empty.execute(f"PRAGMA table_info({table})"):
@@ -78,7 +79,7 @@ class Dump:
         return [*orjson.loads(facts.get(_FORMER_IDS, "[]")), (sys.maxsize, facts["id"])]
 
 
-def succeeding(rows: Rows, actor: Actor, detail: str) -> Rows:
+def succeeding(rows: Rows, of_format: int, actor: Actor, detail: str) -> Rows:
     """Those of a ledger that goes on from these. It has an id of its own, and audits its origin.
 
     The one that was backed up may have gone on too, and given later sequences to other changes.
@@ -91,7 +92,7 @@ def succeeding(rows: Rows, actor: Actor, detail: str) -> Rows:
         if table.name in last:
             last[table.name] = max(last[table.name], row[0])
         yield table, row
-    named = {table.name: table for table in tables()}
+    named = {table.name: table for table in tables(of_format)}
     former = [*orjson.loads(ids[_FORMER_IDS]), (last["log"], ids["id"])]
     yield named["facts"], ("id", identity.new_id())
     yield named["facts"], (_FORMER_IDS, orjson.dumps(former).decode())

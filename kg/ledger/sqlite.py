@@ -9,7 +9,9 @@ from typing import Any
 from weakref import WeakSet
 
 from kg.errors import UnavailableError
-from kg.ledger.database import FORMAT_VERSION, HEAD, SCHEMA, Database
+from kg.ledger import migrations
+from kg.ledger.database import HEAD, Database
+from kg.ledger.migrations import FORMAT_VERSION
 from kg.model import identity
 
 _CURES = {
@@ -39,7 +41,8 @@ class Sqlite(Database):
 
     clock = "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, wanted_format: int = FORMAT_VERSION) -> None:
+        """An older format is wanted only to take in the rows of an older backup."""
         super().__init__(f"the ledger {path}" if path else "the ledger")
         self.turn = threading.RLock()
         self._path = path
@@ -47,7 +50,7 @@ class Sqlite(Database):
         self._thread = threading.local()
         self._writer = self._thread.connection = self._connect()
         try:
-            self._prepare()
+            self._prepare(wanted_format)
         except BaseException:
             self.close()
             raise
@@ -76,7 +79,7 @@ class Sqlite(Database):
             self._thread.connection = self._connect() if self._path else self._writer
             return self._connection
 
-    def _prepare(self) -> None:
+    def _prepare(self, wanted_format: int) -> None:
         [(found,)] = self.rows("PRAGMA user_version")
         self._require_known(found)
         # secure_delete makes a hard deletion overwrite the content that it frees.
@@ -88,15 +91,18 @@ class Sqlite(Database):
             "secure_delete=ON",
         ):
             self.rows(f"PRAGMA {pragma}")
-        if found == 0:
-            self._create()
+        if found < wanted_format:
+            self.migrate(wanted_format)
 
-    def _create(self) -> None:
+    def migrate(self, wanted_format: int = FORMAT_VERSION) -> None:
+        """In one transaction, which also sets the format's number."""
         with self.transaction():
-            for statement in SCHEMA.read_text("utf-8").split(";\n"):
+            [(found,)] = self.rows("PRAGMA user_version")
+            for statement in migrations.between(found, wanted_format):
                 self.rows(statement)
-            self.rows("INSERT INTO facts VALUES ('id', ?)", identity.new_id())
-            self.rows(f"PRAGMA user_version={FORMAT_VERSION}")
+            if found == 0:
+                self.rows("INSERT INTO facts VALUES ('id', ?)", identity.new_id())
+            self.rows(f"PRAGMA user_version={wanted_format}")
 
     def close(self) -> None:
         # The last to close folds the write-ahead log in, and has to be one that overwrites.

@@ -15,6 +15,7 @@ from kg import Catalog, UnreadableError
 from kg.backup import archive
 from kg.backup.making import check
 from kg.ledger.dump import tables
+from kg.ledger.migrations import FORMAT_VERSION
 from tests.builders import SHOP
 from tests.stores.recording import TODAYS
 
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.sqlite  # No database is reached.
 
 WHOLE = (TODAYS / "catalog.backup").read_bytes()
 LINES = gzip.decompress(WHOLE).splitlines(keepends=True)
-[STATEMENTS] = [table for table in tables() if table.name == "statements"]
+[STATEMENTS] = [table for table in tables(FORMAT_VERSION) if table.name == "statements"]
 
 
 def written(rows, stream):

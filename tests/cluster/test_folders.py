@@ -91,8 +91,8 @@ def test_a_folder_never_changes_sides(url, tmp_path):
 
 def test_a_newer_format_is_refused(postgres, url, tmp_path):
     Catalog.open(tmp_path, ledger=url).close()
-    postgres.execute(url, "UPDATE facts SET value = '2' WHERE name = 'format'")
-    with pytest.raises(UnavailableError, match=r"format 2.*Upgrade"):
+    postgres.execute(url, "UPDATE facts SET value = '99' WHERE name = 'format'")
+    with pytest.raises(UnavailableError, match=r"format 99.*Upgrade"):
         Catalog.open(tmp_path, ledger=url)
 
 

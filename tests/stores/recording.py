@@ -1,6 +1,6 @@
-"""Makes the checked-in store of today's format. Run: python -m tests.stores.recording
+"""Makes the checked-in stores of today's format. Run: python -m tests.stores.recording
 
-Once a format has been released, its folder is never made again.
+Once a format has been released, its files are never made again.
 """
 
 import contextlib
@@ -10,14 +10,16 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from kg import Catalog, ProposedError
-from kg.ledger.database import FORMAT_VERSION
 from kg.ledger.ledger import Ledger
+from kg.ledger.migrations import FORMAT_VERSION
 from kg.model.moments import iso
 from tests.builders import (
     EVERYTHING,
@@ -34,7 +36,9 @@ from tests.builders import (
     table,
     urn,
 )
+from tests.databases import Postgres, programs
 from tests.servers import Server
+from tests.stores import proposing
 
 STORES = Path(__file__).parent
 TODAYS = STORES / f"format-{FORMAT_VERSION}"
@@ -182,6 +186,31 @@ def _record(folder, target):
     (target / "answers.json").write_text(json.dumps(recorded, indent=1) + "\n")
 
 
+def postgres_dump_of(store):
+    return STORES / "postgres" / f"{store.name}.sql.gz"
+
+
+def proposals_of(store):
+    return STORES / "proposals" / f"{store.name}.backup"
+
+
+def _record_on_postgres(folder, backup, target):
+    """The same catalog, with a commit more, as pg_dump writes it."""
+    with Postgres() as postgres:
+        Catalog.restore(backup, folder, ledger=(url := postgres.database()))
+        with Catalog.open(folder, ledger=url) as catalog:
+            catalog.backup(folder / "unused.backup")
+        command = [programs() / "pg_dump", "--inserts", "--no-owner", url]
+        # Its lines that start with a backslash are for psql alone.
+        sql = re.sub(rb"(?m)^\\(un)?restrict .*\n", b"", subprocess.check_output(command))
+    target.write_bytes(gzip.compress(sql, mtime=0))
+
+
+def content_of(file):
+    content = file.read_bytes()
+    return gzip.decompress(content) if file.suffix in (".backup", ".gz") else content
+
+
 def main():
     os.chdir(ROOT)
     for name in [name for name in os.environ if name.startswith("CATAGRAPH_")]:
@@ -190,12 +219,15 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         (target := Path(scratch, "recorded")).mkdir()
         _record(Path(scratch, "data"), target)
-        for file in target.iterdir():
-            content = file.read_bytes()
-            content = gzip.decompress(content) if file.suffix == ".backup" else content
+        dump, proposals = Path(scratch, "dump.gz"), Path(scratch, "proposals.backup")
+        _record_on_postgres(Path(scratch, "node"), target / "catalog.backup", dump)
+        proposing.record(Path(scratch, "proposing"), proposals)
+        for file in (*target.iterdir(), dump, proposals):
             for private in (str(ROOT), scratch, str(Path.home()), f'"{user}",', ERASED):
-                assert private.encode() not in content, (file.name, private)
+                assert private.encode() not in content_of(file), (file.name, private)
         shutil.copytree(target, TODAYS, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        shutil.copyfile(dump, postgres_dump_of(TODAYS))
+        shutil.copyfile(proposals, proposals_of(TODAYS))
 
 
 if __name__ == "__main__":

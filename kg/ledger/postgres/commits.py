@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres.connection import (
     PATIENCE,
     DatabaseError,
@@ -19,25 +20,16 @@ from kg.ledger.postgres.connection import (
 )
 from kg.ledger.postgres.pool import Pool
 
-SCHEMA = """
-CREATE TABLE commits (
-    number INTEGER PRIMARY KEY,
-    nonce TEXT NOT NULL,
-    sequence INTEGER NOT NULL,
-    editions BLOB NOT NULL
-);
-CREATE TABLE turn (only_row INTEGER PRIMARY KEY);
-"""
 BEGIN = statement("BEGIN ISOLATION LEVEL SERIALIZABLE")
 COMMIT = statement("COMMIT")
 
 KEPT = 10_000
 LONGEST_DOUBT = 15.0
 """Seconds for which a write waits to learn its outcome."""
-_COLUMNS = "number, nonce, sequence, editions"
-_NEXT = """INSERT INTO commits VALUES (
+_COLUMNS = "number, nonce, sequence, editions, format"
+_NEXT = f"""INSERT INTO commits VALUES (
     (SELECT number + 1 FROM commits WHERE number = ? AND nonce = ?),
-    ?, (SELECT coalesce(max(sequence), 0) FROM log), ?
+    ?, (SELECT coalesce(max(sequence), 0) FROM log), ?, {FORMAT_VERSION}
 )"""
 
 
@@ -49,6 +41,8 @@ class Commit:
     """Where it left the log."""
     editions: bytes
     """For each topic, the number of the last commit that announced it."""
+    format: int
+    """That of the ledger after it."""
 
     def topics_since(self, earlier: "Commit") -> list[str]:
         if self.editions == earlier.editions:
@@ -61,11 +55,18 @@ def new_nonce() -> str:
 
 
 def first() -> list[Statement]:
-    head = "(SELECT coalesce(max(sequence), 0) FROM log)"
+    sql = "INSERT INTO commits VALUES (0, ?, (SELECT coalesce(max(sequence), 0) FROM log), ?, ?)"
     return [
-        statement(f"INSERT INTO commits VALUES (0, ?, {head}, ?)", new_nonce(), b"{}"),
+        statement(sql, new_nonce(), b"{}", FORMAT_VERSION),
         statement("INSERT INTO turn VALUES (1)"),
     ]
+
+
+def of_migration() -> Statement:
+    """It changes only the format. Running nodes learn of that as they do of any commit."""
+    sql = f"""INSERT INTO commits SELECT number + 1, ?, sequence, editions, {FORMAT_VERSION}
+        FROM commits ORDER BY number DESC LIMIT 1"""
+    return statement(sql, new_nonce())
 
 
 def last(known: Commit | None = None) -> Statement:

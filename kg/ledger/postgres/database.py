@@ -49,6 +49,7 @@ class Postgres(Database):
             self._require_known(tables.prepare(self._pool))
             self._known = Commit(*self._pool.ask(commits.last())[0][:-1])
             """The last commit that memory has followed."""
+            self._require_known(self._known.format)
             stack.pop_all()
         self._base = self._known
         """The last commit, for whoever holds the turn."""
@@ -224,6 +225,7 @@ class Postgres(Database):
         return PostgresGlance(self._pool, lambda: self._known.nonce)
 
     def _descendant(self, row: tuple[Any, ...], known: Commit) -> Commit:
+        self._require_known((last := Commit(*row[:-1])).format)
         self._has_diverged = not commits.descends(row, known, is_in_doubt=self._has_diverged)
         if self._has_diverged:
             raise DivergedError(
@@ -231,7 +233,7 @@ class Postgres(Database):
                 "a failover to a standby that was behind. If that state is the one to keep, start "
                 "this node again with an empty data folder."
             )
-        return Commit(*row[:-1])
+        return last
 
     def _learn(self, commit: Commit) -> None:
         """Memory comes first, so that whoever sees a change also has the model that it needs."""

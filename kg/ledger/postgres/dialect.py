@@ -49,11 +49,10 @@ def translated(sql: str) -> Sql:
     return Sql(text.encode(), frozenset(_SOURCE.findall(sql)), written, has_rows)
 
 
-def definitions(schema: str, *, is_cockroach: bool) -> list[str]:
+def definitions(migration: list[str], *, is_cockroach: bool) -> list[str]:
     """Text has to sort by its bytes, as it does in SQLite and in CockroachDB."""
     types = _TYPES if is_cockroach else _TYPES | {"TEXT": 'TEXT COLLATE "C"'}
-    text = re.sub("|".join(types), lambda found: types[found[0]], re.sub(r"--.*", "", schema))
-    statements = [statement.strip() for statement in text.split(";") if statement.strip()]
+    statements = [re.sub("|".join(types), lambda found: types[found[0]], sql) for sql in migration]
     return _AS_ONE_COMMIT + statements if is_cockroach else statements
 
 

@@ -14,7 +14,8 @@ _IF_LOST = "Run it again. If it then finds a catalog, that is this one, whole."
 _CURES = CURES | {"54000": "A name is too long for PostgreSQL. Erase its holder, and back up anew."}
 
 
-def fill(url: str, rows: Rows) -> None:
+def fill(url: str, of_rows: int, rows: Rows) -> None:
+    """The rows have the format `of_rows`, and are migrated from there."""
     with reaching(url) as pool:
         if tables.exist(pool):
             raise UsageError(
@@ -22,9 +23,8 @@ def fill(url: str, rows: Rows) -> None:
                 "Stop the nodes, and set CATAGRAPH_LEDGER to a new database."
             )
         try:
-            tables.create(
-                pool, ([statement(sql, *row) for row in batch] for sql, batch in insertions(rows))
-            )
+            batches = ([statement(sql, *row) for row in batch] for sql, batch in insertions(rows))
+            tables.create(pool, of_rows, batches)
         except DatabaseError as error:
             cure = _IF_LOST if error.is_loss else _CURES.get(error.state, "Nothing was restored.")
             message = f"Cannot restore into {pool.location}: {error}. {cure}"

@@ -1,47 +1,90 @@
-"""Makes the ledger's tables, if no other node has."""
+"""Makes the ledger's tables or migrates them, if no other node has."""
 
 from collections.abc import Iterable
 
-from kg.ledger.database import FORMAT_VERSION, SCHEMA
-from kg.ledger.postgres import commits, dialect
-from kg.ledger.postgres.connection import DatabaseError, Statement, statement
-from kg.ledger.postgres.pool import Pool
+from kg.errors import UnavailableError
+from kg.ledger import migrations
+from kg.ledger.migrations import FORMAT_VERSION
+from kg.ledger.postgres import commits, dialect, turn
+from kg.ledger.postgres.connection import (
+    Connection,
+    DatabaseError,
+    Statement,
+    statement,
+    waiting_at_most,
+)
+from kg.ledger.postgres.pool import LONGEST_SILENCE, Pool, attempts
 from kg.model import identity
 
 _OURS = """SELECT count(*) FROM information_schema.tables WHERE table_schema = current_schema()
     AND table_name IN ('facts', 'commits', 'turn')"""
-_FACT = "INSERT INTO facts VALUES (?, ?)"
+_FACT = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+_FORMAT = statement("SELECT CAST(value AS BIGINT) FROM facts WHERE name = 'format'")
+LONGEST_LOCK = LONGEST_SILENCE + 2
+"""Seconds for which a migration waits for a read. Other nodes' requests queue behind it."""
+_CURES = {
+    "42501": "Start one node as the user who owns its tables.",
+    "55P03": "A long read, such as a backup, is under way. Try again when it has ended.",
+}
 
 
 def prepare(pool: Pool) -> int:
-    """Returns their format."""
+    """Returns their format, which is today's unless it is a newer one."""
     if not exist(pool):
         try:
-            create(pool, [[statement(_FACT, "id", identity.new_id())]])
+            create(pool, FORMAT_VERSION, [[statement(_FACT, "id", identity.new_id())]])
         except DatabaseError:
             if not exist(pool):
                 raise
-    return int(pool.ask(statement("SELECT value FROM facts WHERE name = 'format'"))[0][0])
+    for is_last in attempts():
+        if (found := pool.ask(_FORMAT)[0][0]) >= FORMAT_VERSION:
+            break
+        try:
+            _migrate(pool)
+        except DatabaseError as error:
+            if is_last or not error.is_conflict:
+                raise UnavailableError(
+                    f"Cannot migrate the ledger {pool.location} from format {found} to "
+                    f"{FORMAT_VERSION}: {error}. {_CURES.get(error.state, 'Try again.')}"
+                ) from error
+    return max(int(found), FORMAT_VERSION)
 
 
 def exist(pool: Pool) -> bool:
     return bool(pool.ask(statement(_OURS)) == [(3,)])
 
 
-def create(pool: Pool, filling: Iterable[list[Statement]]) -> None:
-    """In one transaction with its first rows, which have to give the ledger an id."""
+def create(pool: Pool, of_rows: int, filling: Iterable[list[Statement]]) -> None:
+    """In one transaction with its first rows, which have the format `of_rows` and give an id."""
     connection, [(encoding,)] = pool.begin(statement("SHOW server_encoding"))
     try:
         if encoding != "UTF8":
             raise DatabaseError(f"its encoding is {encoding}", "22021")
-        schema = SCHEMA.read_text("utf-8") + commits.SCHEMA
-        connection.ask(
-            commits.BEGIN,
-            *map(statement, dialect.definitions(schema, is_cockroach=connection.is_cockroach)),
-            statement(_FACT, "format", str(FORMAT_VERSION)),
-        )
+        connection.ask(commits.BEGIN, *_migration(connection, 0, of_rows))
         for batch in filling:
             connection.ask(*batch)
-        connection.ask(*commits.first(), commits.COMMIT)
+        rest = _migration(connection, of_rows, FORMAT_VERSION)
+        connection.ask(*rest, _numbering(), *commits.first(), commits.COMMIT)
     finally:
         pool.undo(connection)
+
+
+def _migrate(pool: Pool) -> None:
+    """It takes the turn to write, so a node that comes second finds the work done."""
+    connection, [(found,)] = pool.begin(turn.BEGIN, turn.LOCK, _FORMAT)
+    try:
+        if found < FORMAT_VERSION:
+            changes = _migration(connection, found, FORMAT_VERSION)
+            connection.ask(waiting_at_most(LONGEST_LOCK), *changes)
+            connection.ask(_numbering(), commits.of_migration(), commits.COMMIT)
+    finally:
+        pool.undo(connection)
+
+
+def _numbering() -> Statement:
+    return statement(_FACT, "format", str(FORMAT_VERSION))
+
+
+def _migration(connection: Connection, start: int, end: int) -> list[Statement]:
+    texts = migrations.between(start, end, on_postgres=True)
+    return [*map(statement, dialect.definitions(texts, is_cockroach=connection.is_cockroach))]

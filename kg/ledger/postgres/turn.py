@@ -9,9 +9,9 @@ from collections.abc import Callable
 from kg.ledger.postgres.connection import Connection, Statement, statement, waiting_at_most
 from kg.ledger.postgres.pool import Pool
 
-_BEGIN = statement("BEGIN ISOLATION LEVEL READ COMMITTED")
+BEGIN = statement("BEGIN ISOLATION LEVEL READ COMMITTED")
 """What follows the lock has to see the commits of those who had it before."""
-_LOCK = statement("SELECT only_row FROM turn FOR UPDATE")
+LOCK = statement("SELECT only_row FROM turn FOR UPDATE")
 
 
 class SharedTurn:
@@ -35,7 +35,7 @@ class SharedTurn:
             waiting = [waiting_at_most(timeout)] if timeout >= 0 else []
             connection = None
             try:
-                self._connection = connection = self._queue([_BEGIN, *waiting, _LOCK])
+                self._connection = connection = self._queue([BEGIN, *waiting, LOCK])
             finally:
                 if connection is None:
                     self._among_threads.release()

@@ -1,4 +1,4 @@
--- Format 1. SQLite has the number in PRAGMA user_version, and PostgreSQL as the fact 'format'.
+-- The tables of format 1. The later files change them.
 
 CREATE TABLE facts (
     name TEXT PRIMARY KEY,
@@ -117,9 +117,6 @@ CREATE TABLE statements (
     changed BLOB NOT NULL,
     body BLOB NOT NULL,
     names BLOB NOT NULL,
-    annotates BOOLEAN NOT NULL DEFAULT FALSE,
-    observed INTEGER,
-    stable_ids BLOB,
     PRIMARY KEY (id, source, part)
 );
 CREATE INDEX statements_by_source ON statements (source, retired, part);
@@ -206,8 +203,7 @@ CREATE TABLE sources (
     last_success INTEGER,
     refused INTEGER NOT NULL,
     errors BLOB NOT NULL,
-    watermark TEXT,
-    held TEXT
+    watermark TEXT
 );
 
 -- A revoked token keeps its row, so that a server which has had tokens never opens up again.

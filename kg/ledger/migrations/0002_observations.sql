@@ -1,0 +1,18 @@
+-- Whether the entity is another source's, so that the statement does not keep it alive.
+ALTER TABLE statements ADD COLUMN annotates BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- When the source saw these columns, if it observes them. In format 1 every statement that was not
+-- partial decided which columns exist. With 0 it goes on doing so until a source observes them.
+-- The default gives the 0 to those rows without rewriting them.
+ALTER TABLE statements ADD COLUMN observed INTEGER DEFAULT 0;
+UPDATE statements SET observed = NULL WHERE partial;
+
+-- The source's own ids for the entity and its columns, which a rename leaves as they were.
+ALTER TABLE statements ADD COLUMN stable_ids BLOB;
+
+-- Set while the retirement guard holds the source's last snapshot back.
+ALTER TABLE sources ADD COLUMN held TEXT;
+
+-- So the next ingestion or crawl of each source reads and traces everything again.
+DELETE FROM inputs;
+UPDATE sources SET watermark = NULL;

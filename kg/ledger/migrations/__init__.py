@@ -1,0 +1,27 @@
+"""The ledger's formats. The SQL files numbered N turn format N - 1 into format N.
+
+A new ledger has format 0, and goes through them all. A file named `*.postgres.sql` is for
+PostgreSQL alone. A file that has been released is never changed.
+"""
+
+import re
+from pathlib import Path
+
+_FILES = sorted(Path(__file__).parent.glob("*.sql"))
+
+
+def _number(file: Path) -> int:
+    return int(file.name.partition("_")[0])
+
+
+FORMAT_VERSION = _number(_FILES[-1])
+
+
+def between(start: int, end: int, *, on_postgres: bool = False) -> list[str]:
+    """The statements that turn one format into a later one, in the order of the files' names."""
+    texts = (
+        re.sub("--.*", "", file.read_text("utf-8"))
+        for file in _FILES
+        if start < _number(file) <= end and (on_postgres or ".postgres" not in file.suffixes)
+    )
+    return [each.strip() for text in texts for each in text.split(";") if each.strip()]
