@@ -57,7 +57,7 @@ def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pat
         found = DISK.beside(folder / "target" / "manifest.json", "manifest.json")
         if found is None:
             raise unreadable(
-                Origin(str(folder)), "there is no target/manifest.json. Run dbt docs generate."
+                Origin(str(folder)), "there is no target/manifest.json. Run dbt build."
             )
         yield found
         return

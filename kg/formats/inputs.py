@@ -13,7 +13,8 @@ from kg.errors import UsageError
 from kg.findings import NOWHERE, Finding, Origin
 from kg.formats import json_text, messages, odcs, rdf, rdf_text
 from kg.formats.dbt import manifest
-from kg.formats.dbt.artifacts import Artifact
+from kg.formats.dbt.artifacts import Artifact, Projects
+from kg.formats.dbt.stored import Stored
 from kg.formats.dossiers import Dossiers
 from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
 from kg.formats.json_text import Value
@@ -32,9 +33,7 @@ from kg.model.records import (
     Rejection,
     Snapshot,
 )
-from kg.model.references import Directory
 from kg.model.statements import check_source
-from kg.model.structure import Document
 from kg.model.vocabulary import PREFIXES
 
 _JSON_LD_KEYS = {"@context", "@graph", "@id", "@type"}
@@ -67,7 +66,7 @@ class Reader:
     """The service of another tool's tables."""
     sync: bool = False
     """Whether the inputs are all that the source has."""
-    directory: Directory | None = None
+    directory: Stored | None = None
     """The catalog that is written to, whose model and names some formats are read by."""
     fallback: str = DEFAULT_SOURCE
     """The source of records whose format gives them none."""
@@ -77,6 +76,8 @@ class Reader:
     """Makes the input a message schema, and names whose it is."""
     reads_dbt: bool = True
     """Otherwise a manifest is handed on as it is."""
+    moved: bool = False
+    """Whether a dbt project that builds its tables elsewhere has really moved."""
     _tools: dict[str, MessageReader] = field(default_factory=dict, init=False)
     _contracts: list[Value] = field(default_factory=list, init=False)
     """They are read last, because they may be about what the other inputs bring."""
@@ -216,10 +217,16 @@ class Reader:
 
     def _dbt(self, artifact: Artifact, named: set[Path]) -> Iterator[Reading]:
         self.looked_beside = True
-        return self._resolved(artifact.readings(named, self._project if self.reads_dbt else None))
+        return self._resolved(artifact.readings(named, self._projects))
 
-    def _project(self, data: Document, catalog: Document | None, file: str) -> manifest.Project:
-        return manifest.project(data, catalog, file, self.source, self.service, self._resolver)
+    @cached_property
+    def _projects(self) -> Projects | None:
+        if not self.reads_dbt:
+            return None
+        self.take_turn()
+        resolver = self._resolver
+        assert self.directory is not None
+        return Projects(self.directory, resolver, self.source, self.service, has_moved=self.moved)
 
 
 def one_text(given: Given, option: str) -> tuple[str, str]:

@@ -51,7 +51,8 @@ def test_a_real_project_gives_its_expected_tables_and_edges(catalog, project):
     first = load(catalog, folder / "manifest.json")
     expected = json.loads((folder / "expected.json").read_text())
     assert tables_and_edges(catalog) == (sorted(expected["tables"]), sorted(expected["edges"]))
-    assert first.warnings == []
+    uncompiled = ["there is no compiled SQL for"] * (project == "jaffle_shop_bigquery_v1")
+    assert [each.message[:28] for each in first.warnings] == uncompiled
     assert counts(load(catalog, folder)) == (0, 0, first.created, 0)
 
 
@@ -88,13 +89,16 @@ def test_the_catalog_decides_the_columns_and_the_manifest_annotates_them(catalog
     assert names(catalog.get(SALES)["columns"]) == ["SALE_ID", "AMOUNT"]
 
 
-def test_a_manifest_alone_adds_columns_only_while_no_list_is_complete(catalog, manifest):
+def test_a_manifest_alone_adds_columns_only_while_none_are_observed(catalog, manifest):
     load(catalog, alone(manifest))
     assert names(catalog.get(SALES)["columns"]) == ["sale_id", "retired"]
     load(catalog, table(SALES, "sale_id", "other"))
     manifest["nodes"]["model.bakery.sales"]["columns"]["new"] = {"name": "new"}
     load(catalog, alone(manifest))
-    assert names(catalog.get(SALES)["columns"]) == ["sale_id", "other"]
+    assert names(catalog.get(SALES)["columns"]) == ["sale_id", "retired", "new", "other"]
+    load(catalog, BAKERY)
+    load(catalog, alone(manifest))
+    assert names(catalog.get(SALES)["columns"]) == ["SALE_ID", "AMOUNT"]
 
 
 def test_owners_come_from_meta_groups_and_exposures(catalog):
@@ -167,7 +171,7 @@ def test_bigquery_fields_nest(catalog, manifest):
 
 def test_a_project_folder_stands_for_its_manifest(catalog, tmp_path):
     (tmp_path / "dbt_project.yml").write_text("name: bakery")
-    with pytest.raises(UnreadableError, match="dbt docs generate"):
+    with pytest.raises(UnreadableError, match="Run dbt build"):
         catalog.ingest(tmp_path)
     target = shutil.copytree(BAKERY, tmp_path / "target")
     created = load(catalog, tmp_path).created
@@ -259,7 +263,7 @@ def test_what_dbt_allows_and_a_record_does_not_is_kept_as_text(catalog, manifest
 
 def test_a_parent_that_the_manifest_lacks_is_a_warning(catalog, manifest):
     manifest["nodes"]["m"] = model("odd", depends_on={"nodes": ["model.gone"]})
-    [warning] = load(catalog, alone(manifest)).warnings
+    [warning] = [each for each in load(catalog, alone(manifest)).warnings if each.entity]
     assert (warning.entity, "model.gone" in warning.message) == ("m", True)
 
 
@@ -276,4 +280,5 @@ def test_a_gutted_input_retires_nothing(catalog, manifest):
 def test_a_service_without_a_project_is_a_warning(catalog):
     [warning] = load(catalog, table("a"), service="prod").warnings
     assert "--service" in warning.message
-    assert load(catalog, BAKERY, service="prod").warnings == []
+    [warning] = load(catalog, BAKERY, service="prod").warnings
+    assert "no compiled SQL" in warning.message

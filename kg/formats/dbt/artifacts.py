@@ -1,21 +1,73 @@
 """Reads one of dbt's files together with those beside it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kg.findings import Finding, Origin
 from kg.formats import json_text
-from kg.formats.dbt import manifest, runs
+from kg.formats.dbt import manifest, nodes, runs, targets
 from kg.formats.dbt.cases import Cases
+from kg.formats.dbt.manifest import Project
+from kg.formats.dbt.nodes import TablePath, folded
+from kg.formats.dbt.stored import Stored, StoredNode
 from kg.formats.json_text import Value
 from kg.formats.surroundings import Located, printable
 from kg.formats.text import unreadable
-from kg.model.records import Reading, UnreadManifest
+from kg.model import names
+from kg.model.foreign.resolver import Resolver
+from kg.model.records import Reading, Rejection, UnreadManifest
 from kg.model.structure import Document
 
-ReadProject = Callable[[Document, Document | None, str], manifest.Project]
-"""From a manifest, its catalog and its file's name."""
+
+@dataclass
+class Projects:
+    """Opens the manifests of one write."""
+
+    store: Stored
+    resolver: Resolver
+    source: str | None
+    service: str | None
+    has_moved: bool
+    _read: dict[str, dict[str, TablePath]] = field(default_factory=dict)
+    """By project, where an earlier manifest of this write has its tables."""
+
+    def open(self, data: Document, catalog: Document | None, file: str) -> Project | Rejection:
+        """One of another target is refused as a whole."""
+        project = manifest.project(data, catalog, file, self.source, self.service, self.resolver)
+        try:
+            earlier = project.continue_from(self.store, has_moved=self.has_moved)
+            source, before = _last_built(project, {} if self.has_moved else earlier)
+            before = self._read.get(project.name, before)
+            if targets.is_another(project.built, before):
+                message = targets.refusal(project.name, source, project.built, before)
+                message = message.encode(errors="replace").decode()
+                return Rejection(Finding(message, origin=project.origin), project.source)
+        except nodes.MALFORMED as error:
+            raise manifest.malformed(file, error) from error
+        self._read[project.name] = {key: nodes.path(node) for key, node in project.built.items()}
+        return project
+
+
+def _last_built(
+    project: Project, earlier: dict[str, StoredNode]
+) -> tuple[str, dict[str, TablePath]]:
+    """The source that has the project, and its tables' paths. A person may have renamed those."""
+    own = {
+        key: node
+        for key, node in earlier.items()
+        if node.statement.lists
+        and (node.model.get("dbtSourceProject"), node.model.get("uniqueId")) == (project.name, key)
+    }
+    sources = {node.statement.source for node in own.values()}
+    source = project.source if project.source in sources or not sources else min(sources)
+    paths = {}
+    for key, node in own.items():
+        named = tuple(names.split(node.table.full_name)[1:])
+        given = nodes.path(project.built[key]) if key in project.built else ()
+        if node.statement.source == source:
+            paths[key] = named if folded(given) == folded(named) else node.path
+    return source, paths
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,35 +77,42 @@ class Artifact:
     name: str
     place: Located | None
 
-    def readings(self, named: set[Path], read_project: ReadProject | None) -> Iterator[Reading]:
-        """`named` are all the files given. Without a reader, a manifest is handed on as it is."""
+    def readings(self, named: set[Path], projects: Projects | None) -> Iterator[Reading]:
+        """`named` are all the files given. Without `projects`, a manifest is handed on as it is."""
         origin, other = Origin(self.name), self._beside("manifest.json")
         is_named = other is not None and other.key in named
-        is_run = self.kind == runs.KIND and read_project is not None
+        is_run = self.kind == runs.KIND and projects is not None
         if self.kind == "manifest":
-            yield from self._manifest(read_project)
-        elif is_run and other and read_project:
+            yield from self._manifest(projects)
+        elif is_run and other and projects:
             usual = self._beside(runs.FILE)
             if not (is_named and usual and self.place and usual.key == self.place.key):
-                project = read_project(_load(other, "manifest"), None, printable(other.path))
-                cases = Cases(project, runs.results(self.data, origin), origin)
-                yield from cases.readings(only_run=True)
+                data = _load(other, "manifest")
+                project = projects.open(data, None, printable(other.path))
+                if isinstance(project, Rejection):
+                    yield project
+                else:
+                    yield from _cases(project, data, self.data, origin, only_run=True)
         elif not is_named:
             cure = "Put its manifest.json beside it" if is_run else "Give its manifest.json instead"
             raise unreadable(origin, f"this is dbt's {self.kind} file. {cure}.")
         elif self.kind != "catalog":
             yield Finding(f"dbt's {self.kind} file is not read.", origin=origin)
 
-    def _manifest(self, read_project: ReadProject | None) -> Iterator[Reading]:
+    def _manifest(self, projects: Projects | None) -> Iterator[Reading]:
         catalog = self._beside("catalog.json")
         entries = _load(catalog, "catalog") if catalog else None
-        if read_project is None:
+        if projects is None:
             yield UnreadManifest(self.name, self.data, entries)
             return
-        project, run = read_project(self.data, entries, self.name), self._beside(runs.FILE)
-        origin = Origin(printable(run.path) if run else self.name)
-        results = runs.results(_load(run, runs.KIND), origin) if run else {}
-        yield from Cases(project, results, origin).readings()
+        project, place = projects.open(self.data, entries, self.name), self._beside(runs.FILE)
+        if isinstance(project, Rejection):
+            yield project
+            return
+        run = _load(place, runs.KIND) if place else {"results": []}
+        origin = Origin(printable(place.path) if place else self.name)
+        project.queries.leftovers = runs.leftovers(run, self.data)
+        yield from _cases(project, self.data, run, origin, only_run=False)
         yield from project.readings()
 
     def _beside(self, name: str) -> Located | None:
@@ -61,11 +120,25 @@ class Artifact:
         return replace(self.place, path=found) if self.place and found else None
 
 
+def _cases(
+    project: Project, data: Document, run: Document, origin: Origin, *, only_run: bool
+) -> Iterator[Reading]:
+    results = runs.results(run, origin)
+    if results and runs.is_of_another_target(run, data, project.built):
+        message = (
+            "its tests ran on other tables than the manifest's, as in another target, so their "
+            "results are left out. Give the manifest of the same run."
+        )
+        yield Finding(message, origin=origin)
+        results = {}
+    yield from Cases(project, results, origin).readings(only_run=only_run)
+
+
 def _load(place: Located, kind: str) -> Document:
     with place.surroundings.text(place.path) as text:
         value = next(json_text.values(text), Value(None, text.origin))
     if value.fault or manifest.artifact_kind(value.data) != kind:
-        command = "test" if kind == runs.KIND else "docs generate"
-        message = value.fault or f"this is not dbt's {kind}. Run dbt {command}, or move it."
+        cure = manifest.WRITE_CATALOG if kind == "catalog" else "Run dbt build."
+        message = value.fault or f"this is not dbt's {kind}. Move it away, or write it anew. {cure}"
         raise unreadable(value.origin, message)
     return value.data  # type: ignore[no-any-return]

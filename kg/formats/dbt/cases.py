@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from kg.findings import Finding, Origin
-from kg.formats.dbt import columns
+from kg.formats.dbt import columns, nodes
 from kg.formats.dbt.manifest import Project
 from kg.model import names
 from kg.model.quality import CASE, DEFINITION, FAILING, Result
@@ -70,13 +70,15 @@ class Cases:
             }
             # The warehouse may not have the column yet.
             place = (project.origin, project.source)
-            yield Record(body, *place, partial=True, placeholders=(definition,), result=result)
+            yield Record(
+                body, *place, partial=True, placeholders=(definition,), result=result, defines=True
+            )
 
     def _tested(self, node: Document) -> list[str]:
         """A generic test is of one of the nodes that it reads, and a singular one of them all."""
         if attached := node.get("attached_node"):
             return [attached]
-        read = list((node.get("depends_on") or {}).get("nodes") or ())
+        read = nodes.parents(node)
         if not (generic := node.get("test_metadata")) or len(read) < 2:
             return read
         call = _CALL.search(str((generic.get("kwargs") or {}).get("model")))

@@ -37,8 +37,11 @@ class Compiled:
         for table in (each for each in order if each in sql):
             lineage = sql_lineage.trace(sql[table], adapter, partial(self._find, table))
             self.traced[table] = lineage
-            if lineage.has_all_outputs and table not in in_warehouse:
-                self._complete[table] = [*lineage.outputs, *added.get(table, ())]
+            seen = {name.casefold(): name for name in in_warehouse.get(table, ())}
+            made = {name.casefold(): name for name in (*lineage.outputs, *added.get(table, ()))}
+            if lineage.has_all_outputs and made.keys() - seen.keys():
+                # The warehouse may have been seen before the model last ran.
+                self._complete[table] = [*(made | seen).values()]
             read = lineage.indirect.union(*filter(None, lineage.outputs.values()))
             for holder, column in [*((table, each) for each in lineage.outputs), *sorted(read)]:
                 self.named[holder].setdefault(column.casefold(), columns.printable(column))

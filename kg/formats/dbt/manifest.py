@@ -2,31 +2,37 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from kg.errors import UnreadableError
 from kg.findings import Finding, Origin
-from kg.formats.dbt import columns
+from kg.formats.dbt import columns, nodes, stored, targets
 from kg.formats.dbt.governance import Governance
+from kg.formats.dbt.nodes import MALFORMED as MALFORMED
+from kg.formats.dbt.nodes import compiled_sql as compiled_sql
+from kg.formats.dbt.nodes import folded
+from kg.formats.dbt.nodes import seed_checksum as seed_checksum
+from kg.formats.dbt.queries import Queries
+from kg.formats.dbt.stored import CATALOG_PART as CATALOG_PART
+from kg.formats.dbt.stored import Observation, Stored, StoredNode
 from kg.formats.text import unreadable
 from kg.model import names
 from kg.model.clock import now
 from kg.model.foreign import platforms
 from kg.model.foreign.names import DBT, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import Reading, Record, Rejection, Snapshot
+from kg.model.records import Correction, Reading, Record, Rejection, Snapshot
 from kg.model.structure import Document
 
 if TYPE_CHECKING:
     from kg.formats.dbt.compiled import Compiled
     from kg.sql.lineage import QueryLineage
 
-CATALOG_PART = "catalog"
-_TABLE_KINDS = ("model", "snapshot", "seed", "source")
-"""Where several nodes are one table, the earlier kind speaks first."""
+WRITE_CATALOG = "Run dbt docs generate, or with dbt 2, dbt compile --write-catalog."
 _SECTIONS = (
     "nodes",
     "sources",
@@ -38,7 +44,6 @@ _SECTIONS = (
 )
 _TABLE_TYPES = {"view": "View", "materialized_view": "MaterializedView", "dynamic_table": "Dynamic"}
 _EXPOSURE_TYPES = {"ml": "mlmodel", "application": "application"}
-MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
 
 
 def artifact_kind(data: object) -> str | None:
@@ -59,8 +64,12 @@ def project(
     try:
         return Project(manifest, catalog, Origin(file), source, service, resolver)
     except MALFORMED as error:
-        message = f"this is not a manifest as dbt writes it ({error!r}). Run dbt parse again."
-        raise unreadable(Origin(file), message) from error
+        raise malformed(file, error) from error
+
+
+def malformed(file: str, error: Exception) -> UnreadableError:
+    message = f"this is not a manifest as dbt writes it ({error!r}). Run dbt parse again."
+    return unreadable(Origin(file), message)
 
 
 class Project:
@@ -82,14 +91,29 @@ class Project:
             for key, node in (manifest.get(section) or {}).items()
         }
         self._catalog = {**catalog["nodes"], **(catalog.get("sources") or {})} if catalog else {}
+        self._has_catalog_errors = bool(catalog and catalog.get("errors"))
+        self._generated = _generated(catalog) if catalog else 0
         self._groups = {group["name"]: group for group in (manifest.get("groups") or {}).values()}
         self.adapter = manifest["metadata"].get("adapter_type") or ""
         if not (service or self.adapter):
             raise unreadable(origin, "the manifest names no adapter. Give --service.")
         self.name = self._project_name(manifest["metadata"])
         self.source = source or f"dbt:{self.name}:{service or self.adapter}"
-        tables = [key for key, node in self.nodes.items() if _is_table(node)]
-        tables.sort(key=lambda key: (_TABLE_KINDS.index(self.nodes[key]["resource_type"]), key))
+        tables = [key for key, node in self.nodes.items() if nodes.is_table(node)]
+        self._stubs = {key for key in tables if nodes.is_stub(self.nodes[key], self.name)}
+        kinds = {key: nodes.TABLE_KINDS.index(self.nodes[key]["resource_type"]) for key in tables}
+        tables.sort(key=lambda key: (key in self._stubs, kinds[key], key))
+        self.built = {
+            key: self.nodes[key]
+            for key in tables
+            if key not in self._stubs and self.nodes[key]["resource_type"] != "source"
+        }
+        """The nodes whose tables the project makes."""
+        self.queries = Queries(self.nodes, manifest.get("macros") or {}, str(self.adapter))
+        self._resolver = resolver
+        self._observed: dict[str, Observation] = {}
+        self._corrections: list[Correction] = []
+        self._elsewhere: list[str] = []
         self._tables: dict[str, str] = {}
         self._namings: dict[str, list[Naming]] = defaultdict(list)
         self.namings = {each.text: each for each in self._resolve(tables, resolver, service)}
@@ -105,17 +129,8 @@ class Project:
         location = Location(DBT, platform, ":".join(filter(None, (DBT, platform, service))))
         if service:
             resolver.assign(location, service)
-        given = []
-        for key in keys:
-            node = self.nodes[key]
-            written = [
-                node.get("database") or "default",
-                node.get("schema") or "default",
-                _alias(node),
-            ]
-            path = tuple(columns.unquoted(str(part)) for part in written)
-            given.append(ForeignName(key, location, "table", path))
-        exact = {n.text: n for n in given if self._is_exact(_alias(self.nodes[n.text]))}
+        given = [ForeignName(key, location, "table", nodes.path(self.nodes[key])) for key in keys]
+        exact = {n.text: n for n in given if self._is_exact(nodes.alias(self.nodes[n.text]))}
         resolver.reserve(exact.values())
         taken = {name.path for name in exact.values()}
         for position, name in enumerate(given):
@@ -142,9 +157,39 @@ class Project:
         """The columns of nodes that its catalog may lack, for tracing the SQL that reads them."""
         self._assumed = {self._tables[key]: known for key, known in columns_by_key.items()}
 
+    def recall(self, store: Stored, sources: Collection[str]) -> None:
+        """Takes the SQL of the models that were not compiled from what these sources stored."""
+        self.queries.recall(stored.of_sources(store, sources))
+
+    def continue_from(self, store: Stored, *, has_moved: bool) -> dict[str, StoredNode]:
+        """For an ingestion: takes the SQL and the columns that its files lack from the catalog."""
+        earlier = stored.of_project(store, self.name, self.source, self.namings.values())
+        self.queries.recall(earlier)
+        for key, naming in self.namings.items():
+            with suppress(*MALFORMED):
+                if not targets.is_entry_of(self._catalog[key], self.nodes[key]):
+                    self._elsewhere.append(key)
+                    del self._catalog[key]
+            table, was = self._resolver.stored(naming), self.queries.earlier.get(key)
+            if was and key in self.built and was.table.full_name != naming.full_name:
+                if has_moved and was.known and was.known.text == key and was.statement.lists:
+                    self._corrections.append(Correction(was.known, naming))
+                if table is None and (has_moved or self._is_renamed(key, was)):
+                    table = was.table
+            if table and (seen := stored.observation(store, table, self.source)):
+                self._observed.setdefault(naming.full_name, seen)
+        return earlier
+
+    def _is_renamed(self, key: str, was: StoredNode) -> bool:
+        node = self.nodes[key]
+        is_same_file = was.statement.stable_ids.get("", "") == nodes.file_checksum(node)
+        return is_same_file and folded(was.path[:2]) == folded(nodes.path(node)[:2])
+
     def traced(self, key: str) -> "QueryLineage | None":
-        """After `readings`."""
-        return self._compiled.traced.get(self._tables[key]) if self._compiled else None
+        """After `readings`. A model that has changed since it was compiled has none."""
+        if self._compiled is None or key in self.queries.outdated:
+            return None
+        return self._compiled.traced.get(self._tables[key])
 
     def unfound(self, key: str) -> set[str]:
         return self._compiled.unfound(self._tables[key]) if self._compiled else set()
@@ -154,13 +199,43 @@ class Project:
         for key, table in self._tables.items():
             by_table[table].append(key)
         compiled = self._compiled = self._compile(by_table)
+        yield from self._corrections
         for table, keys in by_table.items():
             for alike in self._by_path(table, keys):
                 yield from self.guarded(alike[0], partial(self._table, table, alike, compiled))
         for key, node in self.nodes.items():
             if node.get("resource_type") == "exposure":
                 yield from self.guarded(key, partial(self._exposure, key))
+        yield from (Finding(each, origin=self.origin) for each in self._gaps(by_table))
         yield Snapshot(self.source, unread_parts=(CATALOG_PART,))
+
+    def _gaps(self, by_table: dict[str, list[str]]) -> Iterator[str]:
+        """What the files did not tell, once for all nodes."""
+        uncompiled, outdated = [], []
+        for key in (keys[0] for keys in by_table.values()):
+            with suppress(*MALFORMED):
+                node = self.nodes[key]
+                if key in self.built and nodes.is_sql(node) and self._upstream([key])[0]:
+                    uncompiled += [] if self.queries.sql.get(key) else [key]
+                    outdated += [key] if key in self.queries.outdated else []
+        cure = "Run dbt build or dbt compile, and ingest again."
+        if uncompiled:
+            yield (
+                f"there is no compiled SQL for {_some(uncompiled)}. Without it, impact lists a "
+                f"model as possible for every column of the tables that it reads. {cure}"
+            )
+        if outdated:
+            yield (
+                f"the compiled SQL may be out of date for {_some(outdated)}. The earlier column "
+                f"lineage is kept, as partial. {cure}"
+            )
+        if elsewhere := self._elsewhere:
+            yield (
+                f"catalog.json has another table for {_some(elsewhere)}, as after a move or from "
+                f"another target, so those columns were not read. {WRITE_CATALOG}"
+            )
+        if self._has_catalog_errors:
+            yield "catalog.json lists errors. The tables that it lacks keep the columns they had."
 
     def _by_path(self, table: str, keys: list[str]) -> list[list[str]]:
         """Tables that a person has merged keep a record each."""
@@ -177,13 +252,13 @@ class Project:
                 parents[table] = self._upstream(keys)[0]
                 node = self.nodes[keys[0]]
                 added[table] = columns.of_snapshot(node)
-                if node.get("language", "sql") == "sql" and isinstance(compiled_sql(node), str):
-                    sql[table] = compiled_sql(node).encode().decode()
-                if entry := self._entry(keys):
-                    nested = columns.nest(
-                        columns.in_warehouse(entry), always=self.adapter == "bigquery"
-                    )
-                    in_warehouse[table] = [column["name"] for column in nested]
+                if seen := self._in_warehouse(table, keys):
+                    in_warehouse[table] = [column["name"] for column in seen]
+                if keys[0] in self.built:
+                    read = [n.text for each in parents[table] for n in self._namings[each]]
+                    text = self.queries.settle(keys[0], read)
+                    if nodes.is_sql(node) and isinstance(text, str):
+                        sql[table] = text.encode().decode()
         if not any(sql.values()):
             return None
         from kg.formats.dbt.compiled import Compiled  # sqlglot is slow to import.
@@ -192,8 +267,20 @@ class Project:
             str(self.adapter), {t: s for t, s in sql.items() if s}, parents, in_warehouse, added
         )
 
-    def _entry(self, keys: list[str]) -> Document | None:
-        return next((self._catalog[key] for key in keys if key in self._catalog), None)
+    def _entry(self, table: str, keys: list[str]) -> Document | None:
+        """A `catalog.json` stays in its folder, so it may be older than the one last read."""
+        seen = self._observed.get(table)
+        if seen and seen.catalog_time and self._generated < seen.catalog_time:
+            return None
+        entries = (self._catalog[key] for key in keys if key in self._catalog)
+        return next((entry for entry in entries if entry["columns"]), None)
+
+    def _in_warehouse(self, table: str, keys: list[str]) -> list[Document] | None:
+        """The columns, as whoever looked last saw them."""
+        entry, seen = self._entry(table, keys), self._observed.get(table)
+        if entry and not (seen and seen.time > self._generated):
+            return columns.nest(columns.in_warehouse(entry), always=self.adapter == "bigquery")
+        return seen.columns if seen else None
 
     def guarded(self, key: str, read_node: Callable[[], Iterator[Reading]]) -> list[Reading]:
         try:
@@ -204,19 +291,26 @@ class Project:
             return [Rejection(Finding(message, entity=name, origin=self.origin), self.source)]
 
     def _table(self, table: str, keys: list[str], compiled: "Compiled | None") -> Iterator[Reading]:
-        nodes = [self.nodes[key] for key in keys]
-        entry = self._entry(keys)
+        identity = {"entityType": "table", "fullyQualifiedName": table}
+        own = tuple(naming for naming in self._namings[table] if naming.text in keys)
+        if keys[0] in self._stubs:
+            body = identity | {"placeholder": True}
+            yield Record(body, self.origin, self.source, partial=True, names=self._unclaimed(own))
+            return
+        keys = [key for key in keys if key not in self._stubs]
+        alike = [self.nodes[key] for key in keys]
+        entry, seen = self._entry(table, keys), self._observed.get(table)
+        is_catalogued = bool(entry or (seen and seen.catalog_time is not None))
         governance = Governance(self._groups)
-        documented = self._documented(nodes, governance, typed=entry is None)
-        if compiled and entry is None:
+        documented = self._documented(alike, governance, typed=not is_catalogued)
+        if compiled and not is_catalogued:
             known = {name.casefold() for name in documented}
             shown = (name for key, name in compiled.named[table].items() if key not in known)
             documented |= {name: {"name": name} for name in shown}
-        governed = [governance.of_node(node) for node in nodes]
-        identity = {"entityType": "table", "fullyQualifiedName": table}
-        body = identity | self._definition(keys[0], nodes[0])
+        governed = [governance.of_node(node) for node in alike]
+        body = identity | self._definition(keys[0], alike[0])
         body |= {
-            "description": next(filter(None, (node.get("description") for node in nodes)), None),
+            "description": next(filter(None, (node.get("description") for node in alike)), None),
             "tags": [tag for each in governed for tag in each["tags"]],
             "owners": [owner for each in governed for owner in each["owners"]],
             "extension": {
@@ -224,11 +318,16 @@ class Project:
             },
             "columns": columns.nest(documented.values(), always=self.adapter == "bigquery"),
         }
-        own = tuple(naming for naming in self._namings[table] if naming.text in keys)
-        record = Record(body, self.origin, self.source, names=own)
-        is_own = nodes[0]["resource_type"] != "source"
-        placeholders = tuple(governance.placeholders)
-        yield replace(record, partial=True, placeholders=placeholders, defines=is_own)
+        record = Record(body, self.origin, self.source, names=self._unclaimed(own))
+        is_own = keys[0] in self.built
+        checksum = nodes.file_checksum(alike[0]) if is_own else None
+        yield replace(
+            record,
+            partial=True,
+            placeholders=tuple(governance.placeholders),
+            defines=is_own,
+            stable_ids={"": checksum} if checksum else {},
+        )
         if entry:
             actual = columns.in_warehouse(entry)
             described = {c["name"].casefold() for c in documented.values() if c["description"]}
@@ -238,26 +337,38 @@ class Project:
             comment = None if body["description"] else entry["metadata"].get("comment")
             nested = columns.nest(actual, always=self.adapter == "bigquery")
             found = identity | {"description": comment, "columns": nested}
-            yield replace(record, body=found, part=CATALOG_PART, observed=now())
+            yield replace(record, body=found, part=CATALOG_PART, observed=self._generated)
         if self._namings[table][0] not in own:
             compiled = None  # Only the first one's SQL was read.
         traced = compiled and compiled.traced.get(table)
-        if traced and traced.problems:
+        is_outdated = keys[0] in self.queries.outdated
+        if traced and traced.problems and not is_outdated:
             cause = f"column lineage is partial, because in its SQL {traced.problems[0]}."
-            cure = "" if self._catalog else " dbt's catalog.json may help: run dbt docs generate."
+            cure = "" if self._catalog else f" dbt's catalog.json may help. {WRITE_CATALOG}"
             yield Finding(cause + cure, "", table, "table", self.origin)
-        details = (lambda parent: compiled.details(parent, table)) if compiled else None
+        doubt = {"partial": True} if is_outdated else {}
+        details = (lambda parent: compiled.details(parent, table) | doubt) if compiled else None
         yield from self._edges(keys, f"table:{table}", details)
 
+    def _unclaimed(self, namings: Collection[Naming]) -> tuple[Naming, ...]:
+        """A stub may be out of date, so it does not change what its unique id means."""
+        known = self._resolver.directory.identities.known
+        return tuple(
+            each
+            for each in namings
+            if each.text not in self._stubs
+            or all(k.path == each.path for k in known(each.text) if k.location == each.location)
+        )
+
     def _documented(
-        self, nodes: list[Document], governance: Governance, *, typed: bool
+        self, alike: list[Document], governance: Governance, *, typed: bool
     ) -> dict[str, Document]:
         """The warehouse's types, where it has told them, beat the declared.
 
         Nodes may spell one column differently. Within a node, two spellings are two columns.
         """
         documented: dict[str, Document] = {}
-        for node in nodes:
+        for node in alike:
             spelt = {name.casefold(): name for name in documented}
             for column in (node.get("columns") or {}).values():
                 name = columns.printable(columns.unquoted(str(column["name"])))
@@ -272,7 +383,7 @@ class Project:
     def _definition(self, key: str, node: Document) -> Document:
         if node["resource_type"] == "source":
             return {}  # Another tool builds it, and may know better what it is.
-        materialized = (node.get("config") or {}).get("materialized")
+        materialized = nodes.setting(node, "materialized")
         ends = node.get("deprecation_date")
         return {
             "tableType": _TABLE_TYPES.get(str(materialized), "Regular"),
@@ -284,9 +395,9 @@ class Project:
                 "uniqueId": key,
                 "dbtSourceProject": self.name,
                 "path": node.get("original_file_path"),
-                "checksum": seed_checksum(node),
-                "rawSql": node.get("raw_code") or node.get("raw_sql"),
-                "sql": compiled_sql(node),
+                "checksum": seed_checksum(node) or self.queries.checksums.get(key),
+                "rawSql": nodes.raw_sql(node),
+                "sql": self.queries.sql.get(key, compiled_sql(node)),
             },
         }
 
@@ -318,10 +429,10 @@ class Project:
 
         Lineage passes through what is not a table, such as ephemeral models and metrics.
         """
-        upstream, missing, seen, waiting = set(), [], set(keys), list(keys)
+        upstream, missing, seen = set(), [], set(keys)
+        waiting = [key for key in keys if key not in self._stubs]
         while waiting:
-            depends_on = self.nodes[waiting.pop()].get("depends_on") or {}
-            for parent in depends_on.get("nodes") or ():
+            for parent in nodes.parents(self.nodes[waiting.pop()]):
                 if parent in self._tables:
                     upstream.add(self._tables[parent])
                 elif parent not in self.nodes:
@@ -346,24 +457,18 @@ class Project:
             details = {"lineageDetails": {"source": "DbtLineage"} | mapped}
             # The warehouse may not have a column yet that the SQL has.
             ends = (*self._namings[table][:1], *self._namings[end.removeprefix("table:")][:1])
-            yield Record(body | details, self.origin, self.source, "", bool(mapped), names=ends)
+            place = (self.origin, self.source)
+            yield Record(body | details, *place, partial=bool(mapped), names=self._unclaimed(ends))
 
 
-def seed_checksum(node: Document) -> str | None:
-    """dbt takes none of a large file's content."""
-    given = node.get("checksum") or {}
-    is_of_content = node["resource_type"] == "seed" and given.get("name") == "sha256"
-    return str(given.get("checksum")) if is_of_content else None
+def _generated(catalog: Document) -> int:
+    """A time ahead of the clock would beat every crawl until then."""
+    try:
+        return min(nodes.milliseconds(catalog["metadata"]["generated_at"]), now())
+    except MALFORMED:
+        return now()
 
 
-def compiled_sql(node: Document) -> Any:
-    return node.get("compiled_code") or node.get("compiled_sql")
-
-
-def _alias(node: Document) -> str:
-    return str(node.get("identifier") or node.get("alias") or node["name"])
-
-
-def _is_table(node: Document) -> bool:
-    is_ephemeral = (node.get("config") or {}).get("materialized") == "ephemeral"
-    return node.get("resource_type") in _TABLE_KINDS and not is_ephemeral
+def _some(keys: list[str]) -> str:
+    first = columns.printable(keys[0]).encode(errors="replace").decode()
+    return first if len(keys) == 1 else f"{first} and {len(keys) - 1:,} more"

@@ -1,0 +1,129 @@
+"""Each model's compiled SQL: the manifest's, or else the one that the catalog has from earlier."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import Any
+
+from kg.formats.dbt import nodes, targets
+from kg.formats.dbt.nodes import MALFORMED, TablePath, folded
+from kg.formats.dbt.stored import StoredNode
+from kg.model.structure import Document
+
+_CALL = re.compile(r"(\w+)\s*\(")
+
+
+class Queries:
+    """All is by unique id."""
+
+    def __init__(self, given: Mapping[str, Document], macros: Document, adapter: str) -> None:
+        self._nodes = given
+        self._macros: dict[str, list[str]] = defaultdict(list)
+        for macro in macros.values():
+            # An upgrade of dbt changes no model.
+            if macro["package_name"] not in ("dbt", f"dbt_{adapter}"):
+                self._macros[_dispatched(macro["name"])].append(str(macro["macro_sql"]))
+        self._calls = {name: self._called(" ".join(sql)) for name, sql in self._macros.items()}
+        self.earlier: dict[str, StoredNode] = {}
+        self.leftovers: Collection[str] = ()
+        """The nodes whose SQL in the manifest is from some earlier run."""
+        self.sql: dict[str, Any] = {}
+        self.checksums: dict[str, str | None] = {}
+        """Of the code that the SQL was compiled from."""
+        self.outdated: set[str] = set()
+        """The models whose code has changed since, or cannot be shown not to have."""
+
+    def recall(self, stored: Mapping[str, StoredNode]) -> None:
+        """A new node with the checksum of one that has gone is that one under a new name."""
+        self.earlier = {key: node for key, node in stored.items() if key in self._nodes}
+        left = (node for key, node in stored.items() if key not in self._nodes)
+        gone = {node.statement.stable_ids.get(""): node for node in left}
+        for key in self._nodes.keys() - stored.keys():
+            with suppress(*MALFORMED):
+                if (checksum := nodes.file_checksum(self._nodes[key])) and checksum in gone:
+                    self.earlier[key] = gone[checksum]
+
+    def settle(self, key: str, parents: list[str]) -> Any:
+        """Chooses a model's SQL, and returns it. `parents` are the nodes of the tables it reads."""
+        sql, checksum = nodes.compiled_sql(self._nodes[key]), self._checksum(key)
+        before = self.earlier[key].model if key in self.earlier else {}
+        # Without a checksum, the stored code vouches only for a model that uses no other code.
+        former = before.get("checksum") or _digest(before.get("rawSql", ""))
+        if key in self.leftovers and (
+            (former != checksum and sql == before.get("sql"))
+            or any(targets.names_elsewhere(sql, self._nodes[each]) for each in parents)
+        ):
+            sql = None
+        moves = {
+            self.earlier[each].path: self._nodes[each]
+            for each in (key, *parents)
+            if each in self.earlier
+            and folded(self.earlier[each].path) != folded(nodes.path(self._nodes[each]))
+        }
+        if sql or "sql" not in before:
+            self.sql[key], self.checksums[key] = sql, checksum if sql else None
+            return _undeferred(sql, moves, [self._nodes[each] for each in (key, *parents)])
+        if former != checksum:
+            self.outdated.add(key)
+        self.checksums[key] = before.get("checksum") if former == checksum else former
+        self.sql[key] = _relocated(before["sql"], moves)
+        return self.sql[key]
+
+    def _checksum(self, key: str) -> str | None:
+        """Of a model's code, with that of the ephemeral models and the macros that it uses.
+
+        Macros are found by name, because dbt lists other ones after a run than after a parse.
+        """
+        keys = [key]
+        for each in keys:
+            above = set(nodes.parents(self._nodes[each])) - set(keys)
+            keys += sorted(p for p in above if nodes.is_ephemeral(self._nodes.get(p, {})))
+        code = [nodes.raw_sql(self._nodes[each]) for each in keys]
+        if not all(code):
+            return None
+        called = [*self._called(" ".join(code))]
+        for name in called:
+            called += self._calls[name] - set(called)
+        return _digest(*code, *sorted(sql for name in called for sql in self._macros[name]))
+
+    def _called(self, code: str) -> set[str]:
+        return {*map(_dispatched, _CALL.findall(code))} & self._macros.keys()
+
+
+def _dispatched(macro: str) -> str:
+    """`snowflake__star` is one form of `star`."""
+    return macro.rpartition("__")[2]
+
+
+def _digest(*texts: str) -> str:
+    joined = "\0".join(text.strip() for text in texts)
+    return hashlib.sha256(joined.encode(errors="replace")).hexdigest()
+
+
+def _undeferred(sql: Any, moves: Mapping[TablePath, Document], read: list[Document]) -> Any:
+    """With `--defer`, the SQL reads production's table where the manifest has its own target's."""
+    if not (moves and isinstance(sql, str)):
+        return sql
+    current = {folded(nodes.path(node)) for node in read}
+    deferred = {
+        path: node
+        for path, node in moves.items()
+        if folded(path) not in current and not re.search(_pattern(nodes.path(node)), sql, re.I)
+    }
+    return _relocated(sql, deferred)
+
+
+def _relocated(sql: str, moves: Mapping[TablePath, Document]) -> str:
+    """Replaces the former paths of tables with those that their nodes have now."""
+    if not moves:
+        return sql
+    new = [node.get("relation_name") or ".".join(nodes.path(node)) for node in moves.values()]
+    pattern = "|".join(f"({_pattern(path)})" for path in moves)
+    return re.sub(pattern, lambda found: new[(found.lastindex or 1) - 1], sql, flags=re.I)
+
+
+def _pattern(path: TablePath) -> str:
+    database, schema, name = (rf'["`\[]?{re.escape(part)}["`\]]?' for part in path)
+    return rf'(?<![\w."`\[])(?:{database}\.)?{schema}\.{name}(?![\w$"`\]])'
