@@ -214,13 +214,20 @@ class Catalog:
         owners: Sequence[Ref] = (),
         remove_tags: Sequence[Ref] = (),
         remove_owners: Sequence[Ref] = (),
+        reset: Sequence[str] = (),
     ) -> Document:
-        """A person's change to an entity or a column. Returns the entity."""
-        lists = (_many(each) for each in (tags, owners, remove_tags, remove_owners))
-        return self._backend.edit(ref, Edit(description, *lists))
+        """A person's change to an entity or a column. Returns the entity.
+
+        The fields in `reset` are handed back to their sources.
+        """
+        added, removed = (_many(tags), _many(owners)), (_many(remove_tags), _many(remove_owners))
+        return self._backend.edit(ref, Edit(description, *added, *removed, _many(reset)))
 
     def rename(self, ref: Ref, name: str) -> Document:
-        """The old name keeps working, in reads and in ingestion."""
+        """Of an entity or a column. Sources may go on using the old name. Returns the entity.
+
+        If `ref` has gone, what people wrote on it moves to the one that has that name.
+        """
         return self._backend.rename(ref, name)
 
     def merge(self, ref: Ref, into: Ref) -> Document:

@@ -22,6 +22,7 @@ from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
+from kg.model import edits
 from kg.model.actors import Actor, keeper
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
@@ -122,6 +123,9 @@ class LocalCatalog:
         with self._ledger.snapshot():
             subject = find(self._ledger, ref, deleted=deleted)
             document = present_subject(subject, self._ledger.entity, secrets=secrets)
+            if subject.entity.type.has_named_parts and not subject.path:
+                said = {each.key: each for each in self._ledger.statements(subject.entity.id)}
+                document |= edits.shown(subject.entity, said, self._ledger.entity)
             if subject.entity.type.name != "pipeline" or subject.path:
                 return document
             from kg.formats.openlineage import status

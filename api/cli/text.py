@@ -10,6 +10,7 @@ from kg.findings import Finding, describe
 from kg.graph.sparql import QueryResult
 from kg.graph.verification import Verification
 from kg.ledger.sources import SourceStatus
+from kg.model import edits
 from kg.model.contracts import FLAG
 from kg.model.differences import Difference
 from kg.model.history import Version
@@ -73,7 +74,12 @@ def ingestion(report: IngestReport, *, dry_run: bool = False) -> str:
     summary = f"{counts}; {report.implied:,} more implied." if report.implied else f"{counts}."
     if not report.stored:
         summary += " This was a dry run: nothing was stored." if dry_run else " Nothing was stored."
-    return "\n".join(filter(None, (describe(report.refused), summary)))
+    renamed = (
+        [f"Renamed {report.renamed.count:,}: {report.renamed}"] if report.renamed.count else []
+    )
+    return "\n".join(
+        filter(None, (describe(report.refused), summary, *renamed, *report.removed.lines()))
+    )
 
 
 def validation(report: ValidationReport) -> str:
@@ -119,7 +125,10 @@ def _part_rows(parts: list[Document], indent: str) -> Iterator[list[str]]:
 
 def _fields(value: Document, indent: str) -> Iterator[str]:
     for key, held in value.items():
-        if held and _is_parts(held):
+        if key == edits.FIELD:
+            yield f"{indent}{key}:  (move them with: catagraph rename)"
+            yield from table(list(_part_rows(held, indent + "  ")))
+        elif held and _is_parts(held):
             yield f"{indent}{key}:"
             yield from table(list(_part_rows(held, indent + "  ")))
         elif isinstance(held, dict) and "fullyQualifiedName" not in held:
@@ -194,6 +203,8 @@ def sources(found: list[SourceStatus]) -> str:
             )
         if more := source.refused - len(source.errors):
             lines.append(f"  and {more:,} more")
+        if source.held:
+            lines.append(f"  It is held. Accept it with: {source.held}")
     return "\n".join(lines)
 
 

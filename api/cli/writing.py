@@ -17,6 +17,7 @@ from api.cli.session import (
     warn_of,
     with_standard_input,
 )
+from kg.model import names
 from kg.model.words import counted
 from kg.writing.reports import IngestReport
 
@@ -35,7 +36,7 @@ def end_ingestion(report: IngestReport, *, as_json: bool, dry_run: bool) -> None
 @click.option("--service", help="The service of another tool's tables.  [default: see alias]")
 @click.option("--topic", metavar="REF", help="The file is this topic's message schema.")
 @click.option("--sync", is_flag=True, help="Also retire what --source no longer lists.")
-@click.option("--force", is_flag=True, help="Allow retiring most of a source's assets.")
+@click.option("--force", is_flag=True, help="Allow retiring many assets or edges at once.")
 @click.option("--atomic", is_flag=True, help="Store nothing if anything is refused.")
 @click.option("--dry-run", is_flag=True, help="Report, and store nothing.")
 @json_option
@@ -126,6 +127,12 @@ def validate(
 @click.option(
     "--remove-owner", metavar="REF", multiple=True, help="Remove an owner. May be repeated."
 )
+@click.option(
+    "--reset",
+    metavar="FIELD",
+    multiple=True,
+    help="Hand a field back to its sources. May be repeated.",
+)
 @json_option
 @data_option
 def edit(
@@ -135,6 +142,7 @@ def edit(
     owner: Sequence[str],
     remove_tag: Sequence[str],
     remove_owner: Sequence[str],
+    reset: Sequence[str],
     as_json: bool,
 ) -> None:
     """Change an entity or a column. No ingestion undoes it.
@@ -143,6 +151,7 @@ def edit(
     Examples:
       catagraph edit fact_orders --description "One row per order" --owner analytics
       catagraph edit fact_orders.customer_email --tag PII.Sensitive
+      catagraph edit fact_orders --reset description
     """
     with opened() as catalog:
         entity = catalog.edit(
@@ -152,6 +161,7 @@ def edit(
             owners=owner,
             remove_tags=remove_tag,
             remove_owners=remove_owner,
+            reset=reset,
         )
     say(to_json(entity) if as_json else text.written("Edited", entity))
 
@@ -162,15 +172,20 @@ def edit(
 @json_option
 @data_option
 def rename(ref: str, name: str, as_json: bool) -> None:
-    """Rename an entity within its parent. The old name keeps working.
+    """Rename an entity within its parent, or a column. Sources may go on using the old name.
+
+    If REF has gone, what people wrote on it moves to the one called NAME.
 
     \b
-    Example:
+    Examples:
       catagraph rename daily_revenue revenue_by_day
+      catagraph rename fact_orders.amount total
     """
     with opened() as catalog:
         entity = catalog.rename(ref, name)
-    say(to_json(entity) if as_json else text.written("Renamed to", entity))
+    is_entity = entity["name"] in (name, *names.split(name)[-1:])
+    verb = "Renamed to" if is_entity else "Renamed a column of"
+    say(to_json(entity) if as_json else text.written(verb, entity))
 
 
 @commands.command()

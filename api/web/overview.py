@@ -23,7 +23,7 @@ from kg.findings import Finding
 from kg.formats.openlineage import status
 from kg.governance import policies, report
 from kg.ledger.schemas import SubjectVersion
-from kg.model import identity, inheritance, labels, names, quality
+from kg.model import edits, identity, inheritance, labels, names, quality
 from kg.model.contracts import CONTRACT
 from kg.model.entities import Entity
 from kg.model.finder import find, find_entity
@@ -122,6 +122,11 @@ class Overview:
             when = rendering.moment(latest["timestamp"])
             found.append(("Last run", Markup("{}, {}").format(latest["executionStatus"], when)))
         return found
+
+    @cached_property
+    def edits_of_missing_columns(self) -> list[Document]:
+        statements = {each.key: each for each in self._ledger.statements(self.entity.id)}
+        return [*edits.shown(self.entity, statements, self._lookup).get(edits.FIELD, ())]
 
     def notes_on(self, column: Column) -> list[tuple[str, Markup]]:
         but: tuple[str, ...] = (*columns.IN_OWN_CELLS, *columns.IN_THE_TYPE)

@@ -18,7 +18,7 @@ from kg.model.documents import Route, flatten
 from kg.model.entities import Entity
 from kg.model.finder import find_entity
 from kg.model.presentation import Lookup
-from kg.model.statements import DELETION, PEOPLE, SYSTEM, Statement
+from kg.model.statements import DELETION, MISSING, NOTES, PEOPLE, SYSTEM, Statement
 
 routes = rendering.routes("/entity/{ref}")
 
@@ -90,11 +90,13 @@ def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Respon
 
 
 def _role(statement: Statement) -> str:
+    if statement.part == MISSING:
+        return "no longer sees it"
     if statement.retired:
         return "no longer lists it"
     if statement.part == DELETION:
         return "deleted it"
-    if statement.is_amendment:
+    if statement.is_amendment or (statement.annotates and not statement.is_stand_in):
         return "adds to it"
     return "only names it" if statement.is_stand_in else "lists it"
 
@@ -104,11 +106,11 @@ def _claims(entity: Entity, statements: list[Statement]) -> Iterator[Claim]:
     hidden = {"toolData", "placeholder", *(n for n, f in structure.fields.items() if f.secret)}
     in_force = dict(flatten(structure, entity.document))
     lists = {route[:-2] for route in in_force if route[-1] == "name"}
-    for statement in (each for each in statements if each.part != DELETION):
+    for statement in (each for each in statements if each.part not in (DELETION, *NOTES)):
         body = {name: held for name, held in statement.body.items() if name not in hidden}
         for route, value in flatten(structure, body):
-            # A column's name is in its route, and a partial list of names only leads to them.
-            is_path = route[-1] == "name" or (statement.partial and route in lists)
+            # A column's name is in its route, and only an observer's list of names decides.
+            is_path = route[-1] == "name" or (statement.observed is None and route in lists)
             if not is_path:
                 yield Claim(route, statement.source, value, _is_overruled(route, value, in_force))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -111,7 +111,7 @@ class Reader:
     def read(self, given: Given) -> Iterator[Reading]:
         companions = Companions()
         own = self._readings(given) if self.topic is None else self._schema(given, self.topic)
-        yield from map(companions.note, own)
+        yield from map(companions.note, map(_as_own, own) if self.sync else own)
         for reader in self._tools.values():
             yield from map(companions.note, self._resolved(reader.readings()))
         for contract in self._contracts:
@@ -278,3 +278,10 @@ def _values(text: Text, suffix: str) -> Iterator[Value]:
     from kg.formats import yaml_text  # PyYAML is slow to import.
 
     return yaml_text.values(text)
+
+
+def _as_own(reading: Reading) -> Reading:
+    """What a synced file lists is its own. Another tool's reader says so for itself."""
+    if isinstance(reading, Record) and not (reading.names or reading.partial):
+        return replace(reading, defines=True)
+    return reading

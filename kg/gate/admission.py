@@ -13,13 +13,14 @@ from kg.gate.planning import Plan, Planned, Run
 from kg.gate.submissions import FaultError, Submission
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
-from kg.model.documents import PartIndex
+from kg.model.documents import PartIndex, named_parts
 from kg.model.references import fitting_types, suggest
+from kg.model.renames import RenamedParts
 
 _MOST_SUGGESTIONS = 200
 """Looking for a near name is slow, and no one reads more of them than this."""
 
-Prelude = Callable[[Draft], None]
+Prelude = Callable[[Draft], object]
 """Changes that are judged together with a batch, and that stand or fall as a whole."""
 
 
@@ -67,7 +68,8 @@ class Gate:
         blamed = _blame(plan, verdict.warnings, most=1)
         warnings = [finding for found in blamed.values() for finding in found]
         warnings += [each.finding(plan.draft) for each in verdict.warnings if not plan.planned]
-        return Admission(plan, verdict, refused, [*plan.warnings, *warnings, *_outdated(plan)])
+        warnings = [*plan.warnings, *warnings, *_outdated(plan), *_unobserved(plan)]
+        return Admission(plan, verdict, refused, warnings)
 
     def _explain(
         self, plan: Plan, faults: dict[Submission, list[FaultError]], with_hints: bool
@@ -101,7 +103,8 @@ def _outdated(plan: Plan) -> Iterator[Finding]:
         for iri, path in planned.columns:
             holder = plan.draft[identity.id_of(iri)]
             if holder.id not in parts:
-                parts[holder.id] = PartIndex(holder.type.structure, holder.document, holder.iri)
+                said = plan.draft.statements(holder.id).values()
+                parts[holder.id] = RenamedParts(holder, holder.document, said)
             if parts[holder.id].find(iri) is None:
                 gone.append((path, holder, names.join(identity.path_of(iri))))
         if gone and planned.submission.record.partial:
@@ -112,6 +115,24 @@ def _outdated(plan: Plan) -> Iterator[Finding]:
         for path, holder, name in gone:
             message = f'the {holder} no longer has "{name}", so this is left out. Update it.'
             yield planned.submission.finding(path, message)
+
+
+def _unobserved(plan: Plan) -> Iterator[Finding]:
+    """A record may describe a column that the observer of its asset does not see."""
+    for planned in plan.planned:
+        record, entity = planned.submission.record, plan.draft[planned.entity_id]
+        if record.partial or record.observed or entity.deleted:
+            continue
+        said = plan.draft.statements(entity.id).values()
+        if observers := sorted({each.source for each in said if each.observed is not None}):
+            parts = RenamedParts(entity, entity.document, said)
+            for iri, place in named_parts(entity.type.structure, planned.body, entity.iri).items():
+                if parts.find(iri) is None:
+                    message = (
+                        f'{" and ".join(observers)} sees no "{names.join(identity.path_of(iri))}" '
+                        "there, so this is left out. Correct its name, or remove it."
+                    )
+                    yield planned.submission.finding(place.pointer, message)
 
 
 def _blame(

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from kg.findings import Finding
-from kg.gate.draft import Cause, Draft
+from kg.gate.draft import Draft
+from kg.gate.renaming import rename_entity
 from kg.gate.submissions import Submission
 from kg.model import names
 from kg.model.foreign import platforms, services
@@ -30,7 +31,5 @@ def adopt(draft: Draft, submissions: list[Submission]) -> Iterator[Finding]:
             and "id" not in submission.record.body
             and all(s.is_stand_in for s in said if s.lists)
         ):
-            draft.rename_whole(
-                service, submission.name, Cause(service.id, submission.record.source)
-            )
+            rename_entity(draft, service, submission.name, submission.record.source)
             yield submission.finding("", services.renaming(former, submission.name, platform))

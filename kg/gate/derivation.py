@@ -19,7 +19,8 @@ from kg.model.documents import (
 )
 from kg.model.entities import ELSEWHERE, ENDS, Alias, Change, Entity, encode
 from kg.model.merging import merge
-from kg.model.statements import DELETION, EDITS, PEOPLE, SYSTEM, Statement
+from kg.model.renames import RenamedParts
+from kg.model.statements import DELETION, EDITS, PEOPLE, SYSTEM, Statement, is_listed
 from kg.model.structure import Document, Field, Kind
 from kg.model.types import LINEAGE
 
@@ -81,7 +82,7 @@ class _Deriver:
         if all(s.is_stand_in for s in listing) and any(s.is_placeholder for s in listing):
             document = document | {"placeholder": True}
         self._merged[entity_id] = document
-        deleted = not listing or (PEOPLE, DELETION) in statements
+        deleted = not is_listed(statements.values()) or (PEOPLE, DELETION) in statements
         if entity.type.is_attached:
             deleted = deleted or self._draft[str(entity.parent_id)].deleted
         if deleted != entity.deleted:
@@ -135,7 +136,8 @@ class _Deriver:
     def _parts_of(self, entity: Entity) -> PartIndex:
         if entity.id not in self._parts:
             document = self._merged.get(entity.id, entity.document)
-            self._parts[entity.id] = PartIndex(entity.type.structure, document, entity.iri)
+            statements = self._draft.statements(entity.id).values()
+            self._parts[entity.id] = RenamedParts(entity, document, statements)
         return self._parts[entity.id]
 
     def _imply_edges(self, entity_id: str) -> None:
@@ -210,6 +212,13 @@ class _Deriver:
         bodies = [s.body for s in draft.statements(edge.id).values() if mappings.traced(s.body)]
         if kept == stated and not bodies:
             return False
+
+        def by_todays_name(field: Field, value: Any, _: str) -> Any:
+            is_column = field.kind is Kind.FIELD_REFERENCE
+            holder = draft.entity(identity.id_of(value)) if is_column else None
+            return (holder and self._parts_of(holder).find(value)) or value
+
+        stated = map_references(edge.type.structure, stated, by_todays_name)
         columns = self._parts_of(draft[identity.id_of(stated["toEntity"])]).iris
         return (
             mappings.may_be_outdated(stated, kept, columns)

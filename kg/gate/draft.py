@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from kg.ledger.entries import Entry, Link
 from kg.ledger.identities import IdentityChanges
@@ -11,7 +12,7 @@ from kg.model.clock import now
 from kg.model.documents import Route, references
 from kg.model.entities import Alias, Change, Entity
 from kg.model.quality import Result
-from kg.model.statements import Statement, stamp
+from kg.model.statements import KEPT_TAGS, SYSTEM, Statement, is_listed, stamp
 from kg.model.structure import Document, Kind
 from kg.model.types import EntityType
 
@@ -41,6 +42,8 @@ class Draft:
         self.touched: dict[str, Cause] = {}
         """The entities whose documents may have changed."""
         self.erased: set[str] = set()
+        self.keeps_tags = True
+        """Whether derived tags outlive what goes. Not if that is only moved, or was a mistake."""
         self.claims: dict[str, set[str]] = {}
         """The columns that an entity's new statements name, and which so have to exist."""
         self.results: dict[str, dict[int, Result]] = {}
@@ -194,11 +197,20 @@ class Draft:
         if earlier and not renewed and statement.says_the_same(earlier):
             return False
         dated = stamp(entity.type.structure, statement, existing.values(), renewed)
-        # Retired statements only stand in while no source lists the entity.
-        kept = {key: s for key, s in existing.items() if not (s.retired and dated.lists)}
-        self._statements[entity.id] = kept | {dated.key: dated}
+        after = existing | {dated.key: dated}
+        if is_listed(after.values()):  # Retired statements only stand in until then.
+            after = {key: each for key, each in after.items() if not each.retired}
+        self._statements[entity.id] = after
         self.touch(entity.id, cause)
         return True
+
+    def note(self, entity_id: str, key: tuple[str, str], held: list[Any], cause: Cause) -> None:
+        """Replaces one of the `NOTES`. An empty one is withdrawn."""
+        existing, note = self.statements(entity_id), Statement(*key, {key[1]: held})
+        if not held:
+            self.withdraw(entity_id, key, cause)
+        elif existing.get(key) != note:
+            self.restate(entity_id, existing | {key: note}, cause)
 
     def restate(self, entity_id: str, statements: _Statements, cause: Cause) -> None:
         """Replaces all of an entity's statements, dates and all."""
@@ -251,7 +263,9 @@ def links_of(entity: Entity | None, statements: _Statements) -> set[Link]:
         return set()
     bodies = [statement.body for statement in statements.values()]
     # An edge that no source states any more still has to be erased with its ends.
-    return {
+    kept = statements.get((SYSTEM, KEPT_TAGS))
+    origins = [origin for _, _, origin in kept.note] if kept else []
+    return {Link(identity.id_of(iri), True, entity.id) for iri in origins} | {
         Link(identity.id_of(iri), field.kind is Kind.FIELD_REFERENCE, entity.id)
         for body in bodies or [entity.document]
         for field, iri in references(entity.type.structure, body)

@@ -36,7 +36,10 @@ class Placement:
         """
         parts = names.split(submission.name)
         entity = locate(self._draft, submission.type, parts, exact=True)
-        if entity is None or entity.full_name == submission.name or submission.record.names:
+        record = submission.record
+        if entity is None or entity.full_name == submission.name:
+            return None
+        if record.names and not record.defines:
             return None
         if not self._roster.lists(entity.type, entity.full_name):
             return None
@@ -46,7 +49,18 @@ class Placement:
             alias := alias_behind(self._draft, entity.type, parts)
         ):
             self._draft.set_alias(alias, kept=False)
+            self._forget_tool_names(self._draft[alias.id], alias.name)
         return entity
+
+    def _forget_tool_names(self, entity: Entity, former_name: str) -> None:
+        """Those that lead to it, or into it, by a name that it no longer has."""
+        draft, depth = self._draft, len(names.split(entity.full_name))
+        for each in (entity, *draft.descendants(entity)):
+            below = len(names.split(each.full_name)) - depth
+            for known in draft.identities.names_of(each.id):
+                written = names.split(known.path.partition(":")[2])[-1 - below :]
+                if written[0].casefold() == former_name.casefold():
+                    draft.identity_changes.names[known] = False
 
     def place(self, submission: Submission, tolerated: list[FaultError] | None) -> Entity:
         """With a list to note it in, a missing `parent` is implied."""

@@ -1,7 +1,8 @@
 """Turns a batch of records into statements in a draft."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from kg.findings import Finding, Origin
 from kg.gate import results
@@ -12,15 +13,17 @@ from kg.gate.judgement import Watch
 from kg.gate.linking import Linker
 from kg.gate.masking import masked
 from kg.gate.placement import MissingError, Placement
-from kg.gate.revival import revive
+from kg.gate.renaming import follow_columns
+from kg.gate.revival import only_annotates, revive, see_again
 from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
 from kg.model import amendments, identity, labels, mappings, names
-from kg.model.entities import Entity
+from kg.model.entities import ENDS, Entity
+from kg.model.finder import Subject
 from kg.model.foreign.names import DBT, Known
 from kg.model.merging import merge
 from kg.model.quality import STATUS
-from kg.model.records import Record
+from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, locate, merged_behind
 from kg.model.statements import DELETION, IMPLIED, MERGED, PATCHES, PEOPLE, PLACEHOLDER, Statement
 from kg.model.structure import Document
@@ -36,6 +39,9 @@ class Run:
     tolerant: bool = False
     """Whether a reference to nothing is only a warning."""
     local_ids: dict[str, str] = field(default_factory=dict)
+    snapshots: Mapping[str, Snapshot] = field(default_factory=dict)
+    defers_edges: bool = False
+    """Whether a changed edge waits, since a later batch may have it under other names."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,10 +65,15 @@ class Plan:
         self.listed: dict[StatementKey, Origin | None] = {}
         """Where each statement was read. One that is only implied was read nowhere."""
         self.placed: dict[Submission, Entity] = {}
+        self.deferred: list[Submission] = []
+        """Changed edges, each under the names that its ends have in the catalog."""
+        self.renamed: list[tuple[str, str]] = []
+        """The old and the new full name of each column that it renames."""
         self._run = run
         self._tolerant = run.tolerant and last_chance
         self._placement = Placement(draft, run.roster, dict(run.local_ids))
         self._statements: dict[StatementKey, Statement] = {}
+        self._records: dict[StatementKey, Record] = {}
 
     @property
     def local_ids(self) -> dict[str, str]:
@@ -83,8 +94,8 @@ class Plan:
             if unknown := [FaultError(*each) for each in submission.unknown_fields]:
                 self.faults[submission] = unknown + self.faults.get(submission, [])
         if not self.faults:
-            for (entity_id, _, _), statement in self._statements.items():
-                self._state(self.draft[entity_id], statement)
+            for key, statement in self._statements.items():
+                self._state(self.draft[key[0]], statement, self._records[key])
             for planned in self.planned:
                 if planned.submission.record.result:
                     results.note(self.draft, planned.entity_id, planned.submission.record)
@@ -140,10 +151,18 @@ class Plan:
             *(record.source, part, whole, record.partial),
             names=self._names(record),
             observed=record.observed,
-            stable_ids=record.stable_ids,
+            stable_ids=_stable_ids(record, entity),
         )
+        if entity.is_edge and self._run.defers_edges and self._changes(entity, statement):
+            name = " -> ".join(self.draft[identity.id_of(body[end])].full_name for end in ENDS)
+            self.deferred.append(replace(submission, name=name))
+            return
         self._collect(submission, entity, statement)
         self.planned.append(Planned(submission, entity.id, body, linker.needs, linker.columns))
+
+    def _changes(self, edge: Entity, statement: Statement) -> bool:
+        stored = self.draft.stored_statements(edge.id).get(statement.key)
+        return stored is not None and stored.body != statement.body
 
     def _joins_merged(self, record: Record, entity_id: str) -> bool:
         is_written_so = record.body["fromEntity"] == record.body["toEntity"]
@@ -223,7 +242,7 @@ class Plan:
                 )
                 self.faults[submission] = [FaultError("", message)]
                 return
-        self._statements[key] = statement
+        self._statements[key], self._records[key] = statement, submission.record
         self.listed[key] = first or submission.record.origin
 
     def _first(self, key: StatementKey) -> Origin | None:
@@ -235,11 +254,28 @@ class Plan:
         is_stored = key[1:] in self.draft.stored_statements(key[0])
         return self._run.roster.stated(key) if is_stored else []
 
-    def _state(self, entity: Entity, statement: Statement) -> None:
+    def _state(self, entity: Entity, statement: Statement, record: Record) -> None:
         draft, cause = self.draft, Cause(entity.id, statement.source)
-        self._imply_containers(entity, cause)
-        if not draft.state(entity, masked(draft, entity, statement), cause):
+        earlier = draft.statements(entity.id).get(statement.key)
+        is_new = earlier is None or earlier.retired
+        if self._annotates(entity, statement, record.defines):
+            statement = replace(statement, annotates=True)
+        else:
+            self._imply_containers(entity, cause)
+        snapshot = self._run.snapshots.get(record.source)
+        if (snapshot and snapshot.observes) or (is_new and record.defines):
+            see_again(draft, entity, cause)
+        elif is_new and record.observed:
+            see_again(draft, entity, cause, record.observed)
+        statement = masked(draft, entity, statement)
+        if not draft.state(entity, statement, cause):
             return
+        if earlier and not is_new:
+            if earlier.body == statement.body:
+                return
+            for old, name in follow_columns(draft, entity, earlier, record, cause):
+                both = (Subject(entity, path).full_name for path in (old, (*old[:-1], name)))
+                self.renamed.append((next(both), next(both)))
         is_attached = entity.type.is_attached
         if not (statement.partial and (entity.is_edge or is_attached or statement.names)):
             draft.claim(entity, statement.body)
@@ -249,6 +285,19 @@ class Plan:
             lasting = amendments.lasting(entity.type.structure, patches.body)
             draft.state(entity, replace(patches, body=lasting), cause)
         revive(draft, entity, cause)
+
+    def _annotates(self, entity: Entity, statement: Statement, defines: bool = False) -> bool:
+        """A container, or a placeholder for a tag or an owner, stays while anything needs it."""
+        if defines or entity.is_edge or statement.is_amendment or statement.part == IMPLIED:
+            return False
+        said = self.draft.statements(entity.id).values()
+        if not said or (statement.is_placeholder and entity.type.name not in self._assets):
+            return False
+        return only_annotates(said, statement.source)
+
+    @cached_property
+    def _assets(self) -> Collection[str]:
+        return self.draft.model.expand_targets(("asset",))
 
     def _imply_containers(self, entity: Entity, cause: Cause) -> None:
         if entity.type.is_attached:
@@ -268,8 +317,17 @@ class Plan:
         key = (entity.id, *statement.key)
         earlier = self._earlier(key)
         self.listed[key] = next(iter(earlier), None)
-        self._imply_containers(entity, cause)
+        if self._annotates(entity, statement):
+            statement = replace(statement, annotates=True)
+        else:
+            self._imply_containers(entity, cause)
         if not earlier and self.draft.state(entity, statement, cause):
             above = self.draft.statements(entity.parent_id) if entity.parent_id else {}
             if deletion := above.get((PEOPLE, DELETION)):
                 self.draft.state(entity, deletion, cause)
+
+
+def _stable_ids(record: Record, entity: Entity) -> Mapping[str, str]:
+    """An export's id is one too. It need be kept only where the entity has another."""
+    brought = record.body.get("id", entity.id).lower()
+    return record.stable_ids if brought == entity.id else {"": brought, **record.stable_ids}

@@ -3,6 +3,9 @@
 A column has a derived tag exactly when lineage leads to it from a column that was given the tag.
 What a change could have undone is first forgotten and then derived anew, so a cycle cannot keep a
 tag alive.
+
+A column that goes leaves its data in its copies, so those keep the tags that they had from it.
+That lasts until the column that was given the tag no longer has it, or a person removes it.
 """
 
 from collections import defaultdict, deque
@@ -16,12 +19,17 @@ from kg.model import identity, labels
 from kg.model.documents import Place, have_same_parts, part_iri, places
 from kg.model.entities import ENDS, Change, Entity
 from kg.model.merging import removal_key
-from kg.model.statements import DERIVED, EDITS, PEOPLE, SYSTEM, Statement
+from kg.model.renames import RenamedParts
+from kg.model.statements import DERIVED, EDITS, KEPT_TAGS, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Structure
 
 _Tags = dict[str, frozenset[str]]
 """For each tag, the columns that it comes from. All are IRIs."""
 _Columns = dict[str, _Tags]
+_Passed = tuple[str, str, frozenset[str]]
+"""A column, a tag that it passes on, and where that comes from."""
+_Kept = tuple[str, str, str]
+"""A copy, the tag that it keeps, and the column that was given that tag."""
 _SWITCHES = ("propagates", "mutuallyExclusive")
 
 
@@ -51,6 +59,8 @@ def _may_matter(change: Change) -> bool:
         return True
     if after.is_edge:
         return _mappings(before) != _mappings(after)
+    if before and before.deleted != after.deleted:
+        return True
     return not (before and have_same_parts(after.type.structure, before.document, after.document))
 
 
@@ -92,19 +102,77 @@ class _Flow:
         self._edges = cache(self._mapped_edges)
         self._removed = cache(self._removed_by_people)
         self._family = cache(self._family_of)
+        self._parts = cache(self._parts_of)
+        self._kept = cache(self._kept_at)
+        self._newly_kept: dict[str, set[_Kept]] = defaultdict(set)
 
     def run(self) -> list[str]:
+        for change in self._changes if self._draft.keeps_tags else ():
+            self._keep(change)
         waiting = deque(self._forget())
         queued = set(waiting)
         while waiting:
             queued.remove(entity_id := waiting.popleft())
             derived = self._arriving(entity_id)
+            for column, tag, origin in self._kept(entity_id):
+                tags = derived.setdefault(column, {})
+                tags[tag] = tags.get(tag, frozenset()) | {origin}
             if derived != self._derived_at(entity_id):
                 self._derived[entity_id] = derived
                 fresh = [each for each in self._next(entity_id) if each not in queued]
                 queued.update(fresh)
                 waiting += fresh
         return [entity_id for entity_id in self._derived if self._restate(entity_id)]
+
+    def _keep(self, change: Change) -> None:
+        """Notes the tags that a change's lost columns had passed on."""
+        draft, before = self._draft, change.before
+        if before is None or before.deleted or before.is_edge or change.erased:
+            return
+        lost = [
+            each
+            for each in self._passed_on(_marks(before), _derived_in(_marks(before)))
+            if self._today(each[0]) is None
+        ]
+        stored = map(
+            draft.stored, draft.ledger.referrers(before.id, fields_only=True) if lost else ()
+        )
+        for edge in (each for each in stored if each and each.is_edge and _mappings(each)):
+            for made, tag, origins in _carried(lost, _mappings(edge)):
+                self._newly_kept[identity.id_of(made)] |= {(made, tag, each) for each in origins}
+
+    def _kept_at(self, entity_id: str) -> set[_Kept]:
+        """Those that still hold, by today's names."""
+        draft, found = self._draft, set()
+        noted = draft.statements(entity_id).get((SYSTEM, KEPT_TAGS))
+        for column, tag, origin in (*(noted.note if noted else ()), *self._newly_kept[entity_id]):
+            holder, label = draft.entity(identity.id_of(origin)), draft.entity(identity.id_of(tag))
+            copy = self._parts(entity_id).find(column)
+            if not (copy and holder and label) or label.deleted or self._stops(copy, tag):
+                continue
+            if holder.id in draft.identity_changes.merges:
+                origin = origin.replace(holder.id, draft.identity_changes.merges[holder.id])
+            today = self._today(origin)
+            marks = self._marks(identity.id_of(origin)).get(today or "")
+            is_tagged = today is None or (marks and tag in marks.stated)
+            if is_tagged and self._family(tag)[-1].document.get("propagates"):
+                found.add((copy, tag, today or origin))
+        return found
+
+    def _parts_of(self, entity_id: str) -> RenamedParts:
+        entity = self._draft[entity_id]
+        return RenamedParts(entity, entity.document, self._draft.statements(entity_id).values())
+
+    def _today(self, column: str) -> str | None:
+        """`None` if it has gone."""
+        entity_id = identity.id_of(column)
+        return None if self._draft[entity_id].deleted else self._parts(entity_id).find(column)
+
+    def _keepers(self, entity_id: str) -> list[str]:
+        """The entities that keep a tag which was given to one of this one's columns."""
+        others = self._draft.ledger.referrers(entity_id, fields_only=True)
+        holders = (each for each in others if not self._draft[each].is_edge)
+        return [each for each in holders if (SYSTEM, KEPT_TAGS) in self._draft.statements(each)]
 
     def _forget(self) -> list[str]:
         """Clears each entity that a change bears on, and all that may owe its tags to those."""
@@ -130,8 +198,10 @@ class _Flow:
                 tags = self._draft.descendants(after)
                 for tagged in (i for tag in tags for i in self._draft.ledger.referrers(tag.id)):
                     yield from (tagged, *self._downstream(tagged))
-        elif _marks(before) != self._marks(after.id):
-            yield from (after.id, *self._downstream(after.id))
+        else:
+            if _marks(before) != self._marks(after.id):
+                yield from (after.id, *self._downstream(after.id))
+            yield from self._keepers(after.id) if before else ()
 
     def _mapped_edges(self, entity_id: str) -> list[Entity]:
         stored = self._draft.ledger.referrers(entity_id, fields_only=True)
@@ -151,33 +221,30 @@ class _Flow:
     def _derived_at(self, entity_id: str) -> _Columns:
         if entity_id in self._derived:
             return self._derived[entity_id]
-        return {iri: each.derived for iri, each in self._marks(entity_id).items() if each.derived}
+        return _derived_in(self._marks(entity_id))
 
     def _family_of(self, tag: str) -> list[Entity]:
         """The tag, and then what holds it."""
         entity = self._draft[identity.id_of(tag)]
         return [entity, *self._draft.ancestors(entity)]
 
-    def _leaving(self, entity_id: str) -> list[tuple[str, str, frozenset[str]]]:
-        """Each column with a tag that it passes on, and where that comes from."""
+    def _passed_on(self, marks: dict[str, _Marks], derived: _Columns) -> list[_Passed]:
         stated = [
             (iri, tag, frozenset([iri]))
-            for iri, marks in self._marks(entity_id).items()
-            for tag in marks.stated
+            for iri, each in marks.items()
+            for tag in each.stated
             if self._family(tag)[-1].document.get("propagates")
         ]
-        derived = self._derived_at(entity_id).items()
-        return stated + [(iri, *each) for iri, tags in derived for each in tags.items()]
+        return stated + [(iri, *each) for iri, tags in derived.items() for each in tags.items()]
 
     def _arriving(self, entity_id: str) -> _Columns:
         found: _Columns = defaultdict(dict)
         for edge in (each for each in self._edges(entity_id) if _ends(each)[1] == entity_id):
-            leaving = self._leaving(_ends(edge)[0])
-            whole, partly = _readers(_mappings(edge) if leaving else [])
-            for iri, tag, origins in leaving:
-                for made in partly[iri].union(*(whole[each] for each in _with_holders(iri))):
-                    if not self._stops(made, tag):
-                        found[made][tag] = found[made].get(tag, frozenset()) | origins
+            start = _ends(edge)[0]
+            leaving = self._passed_on(self._marks(start), self._derived_at(start))
+            for made, tag, origins in _carried(leaving, _mappings(edge)):
+                if not self._stops(made, tag):
+                    found[made][tag] = found[made].get(tag, frozenset()) | origins
         return dict(found)
 
     def _removed_by_people(self, entity_id: str) -> set[tuple[str, str]]:
@@ -201,7 +268,15 @@ class _Flow:
 
     def _restate(self, entity_id: str) -> bool:
         draft, key, cause = self._draft, (SYSTEM, DERIVED), self._causes[entity_id]
-        entity = draft[entity_id]
+        entity, kept = draft[entity_id], self._kept(entity_id)
+        if kept:  # What lineage leads to its origin again need not be kept.
+            arriving = self._arriving(entity_id)
+            kept = {
+                (column, tag, origin)
+                for column, tag, origin in kept
+                if origin not in arriving.get(column, {}).get(tag, ()) or not self._today(origin)
+            }
+        draft.note(entity_id, (SYSTEM, KEPT_TAGS), [*map(list, sorted(kept))], cause)
         if body := _body(
             entity.type.structure, entity.document, entity.iri, self._derived[entity_id]
         ):
@@ -209,6 +284,18 @@ class _Flow:
         is_stated = key in draft.statements(entity_id)
         draft.withdraw(entity_id, key, cause)
         return is_stated
+
+
+def _derived_in(marks: dict[str, _Marks]) -> _Columns:
+    return {iri: each.derived for iri, each in marks.items() if each.derived}
+
+
+def _carried(leaving: list[_Passed], mappings: list[Document]) -> Iterator[_Passed]:
+    """The same, for the columns that are made from these."""
+    whole, partly = _readers(mappings if leaving else [])
+    for iri, tag, origins in leaving:
+        for made in partly[iri].union(*(whole[each] for each in _with_holders(iri))):
+            yield made, tag, origins
 
 
 def _with_holders(column: str) -> Iterator[str]:

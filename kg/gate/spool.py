@@ -2,6 +2,7 @@
 
 import sqlite3
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -79,11 +80,13 @@ class Spool(Roster):
         self._db.executescript(
             """PRAGMA journal_mode=OFF; PRAGMA cache_size=-32768;
             CREATE TABLE records (rank INTEGER, name TEXT, id TEXT, record BLOB);
+            CREATE TABLE stable_ids (source, rank, id, name);
             CREATE TABLE stated (
                 id, source, part, file, line, is_read, PRIMARY KEY (id, source, part)
             ) WITHOUT ROWID;"""
         )
         self._held: list[tuple[Any, ...]] = []
+        self._held_ids: list[tuple[str, int, str, str]] = []
         self._held_bytes = 0
         self.entities = 0
         self.edges = 0
@@ -96,6 +99,10 @@ class Spool(Roster):
         rank, entity_id = submission.type.rank, submission.record.body.get("id")
         self._held.append((rank, submission.name, entity_id, packed))
         self._held_bytes += len(packed)
+        record = submission.record
+        if (stable_id := record.stable_ids.get("", entity_id)) and not submission.is_edge:
+            stable_id = stable_id.lower() if stable_id is entity_id else stable_id
+            self._held_ids.append((record.source, rank, stable_id, submission.name))
         if submission.is_edge:
             self.edges += 1
         else:
@@ -110,7 +117,8 @@ class Spool(Roster):
     def _write(self) -> None:
         with _reporting():
             self._db.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", self._held)
-        self._held, self._held_bytes = [], 0
+            self._db.executemany("INSERT INTO stable_ids VALUES (?, ?, ?, ?)", self._held_ids)
+        self._held, self._held_ids, self._held_bytes = [], [], 0
 
     @cached_property
     def _sorted(self) -> sqlite3.Connection:
@@ -131,6 +139,14 @@ class Spool(Roster):
     def id_for(self, entity_type: EntityType, full_name: str) -> str | None:
         sql = "SELECT max(id) FROM records WHERE rank = ? AND name = ?"
         return self._rows(sql, entity_type.rank, full_name)[0][0]  # type: ignore[no-any-return]
+
+    def stable_ids(self, source: str) -> dict[tuple[EntityType, str], list[str]]:
+        """The names that a source lists for each type and stable id. Containers come first."""
+        sql = "SELECT DISTINCT rank, id, name FROM stable_ids WHERE source = ? ORDER BY rank, name"
+        types, found = list(self._model.types.values()), defaultdict(list)
+        for rank, stable_id, name in self._rows(sql, source):
+            found[types[rank], stable_id].append(name)
+        return found
 
     def note(self, stated: dict[StatementKey, Origin | None]) -> None:
         rows = ((*k, o.file, o.line, 1) if o else (*k, None, None, 0) for k, o in stated.items())

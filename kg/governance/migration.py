@@ -19,6 +19,7 @@ from kg.model.entities import Entity
 from kg.model.model import Model
 from kg.model.records import Record
 from kg.model.references import Reference, candidates
+from kg.model.statements import NOTES
 from kg.model.structure import Document, Field, Structure
 from kg.model.types import EntityType
 
@@ -72,6 +73,8 @@ def _restate(draft: Draft, entity: Entity, old: EntityType) -> list[Finding]:
     after = dict(before)
     for key, statement in before.items():
         found = places(old.structure, statement.body, entity.iri)
+        if statement.part in NOTES:
+            continue
         if old.is_added or any("extension" in each.value for each in found):
             body, faults = _relinked(draft, entity, old, statement.body)
             after[key] = replace(statement, body=body)

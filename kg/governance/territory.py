@@ -8,7 +8,7 @@ from kg.model import expiry, identity, samples
 from kg.model.entities import Change, Entity
 from kg.model.presentation import Lookup
 from kg.model.quality import DEFINITION
-from kg.model.statements import SYSTEM, Statement
+from kg.model.statements import REVIVED, SYSTEM, Statement
 from kg.model.structure import Document, Structure
 from kg.model.types import EntityType
 
@@ -30,6 +30,7 @@ def written(draft: Draft, entry: Entry) -> list[Change]:
         said = [each for each in (old, new) if each]
         if not (
             key[0] == SYSTEM
+            or key[1] == REVIVED
             or entity_id in draft.erased
             or _is_masking(draft, entity_id, old, new)
             or _only_names(draft, draft[entity_id], said, is_changed=entity_id in changes)

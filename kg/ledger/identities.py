@@ -11,7 +11,7 @@ from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model import names
 from kg.model.clock import now
 from kg.model.entities import Entity, encode
-from kg.model.foreign.names import CRAWL, REGISTRY, Binding, Crawled, Known
+from kg.model.foreign.names import CRAWL, PERSON, REGISTRY, Binding, Crawled, Known
 from kg.model.records import Dossier
 from kg.model.structure import Document
 from kg.model.subjects import DOSSIER
@@ -128,6 +128,11 @@ class Identities:
         gone = {key for (key,) in keys}.difference(but)
         sql = "DELETE FROM dossiers WHERE key = ? AND source = ?"
         self._db.run_many(sql, ((key, source) for key in gone))
+
+    def unbind(self, service_ids: Iterable[str]) -> None:
+        """Forgets the bindings that tools made to these services."""
+        sql = "DELETE FROM bindings WHERE service_id = ? AND tool <> ?"
+        self._db.run_many(sql, ((each, PERSON) for each in service_ids))
 
     def append(self, changes: IdentityChanges) -> None:
         run = self._db.run_many

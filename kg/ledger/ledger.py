@@ -323,13 +323,28 @@ class Ledger:
         sql += " AND part IN (?, ?)"
         return (row for part in parts for row in self._db.rows(sql, source, part, nameless(part)))
 
-    def count_stated(self, source: str, without_parts: tuple[str, str]) -> int:
-        """How many entities, not counting edges or what is attached, a source stands by."""
+    def mentioned_by(self, source: str) -> list[str]:
+        """The ids of all that has a statement of the source's, retired or not."""
+        sql = "SELECT DISTINCT id FROM statements WHERE source = ? ORDER BY id"
+        return [entity_id for (entity_id,) in self._db.stream(sql, source)]
+
+    def identified(self, source: str) -> set[tuple[str, str, str, str | None]]:
+        """The id, type, full name and stable id of each entity that a source lists."""
+        sql = """SELECT id, type, full_name, stable_ids FROM statements JOIN entities USING (id)
+            WHERE source = ? AND retired = FALSE AND full_name IS NOT NULL"""
+        return {
+            (entity_id, kind, name, orjson.loads(stable_ids).get("") if stable_ids else None)
+            for entity_id, kind, name, stable_ids in self._db.stream(sql, source)
+        }
+
+    def count_stated(self, source: str, without_parts: Collection[str]) -> tuple[int, int]:
+        """How many entities, not counting what is attached, and edges a source stands by."""
         sql = """SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
-            WHERE source = ? AND retired = FALSE AND part NOT IN (?, ?) AND full_name IS NOT NULL
+            WHERE source = ? AND retired = FALSE AND part NOT IN (SELECT value FROM json_each(?))
             GROUP BY type"""
-        rows = self._db.rows(sql, source, *without_parts)
-        return sum(count for kind, count in rows if not self.model.types[kind].is_attached)
+        counts = dict(self._db.rows(sql, source, orjson.dumps([*without_parts]).decode()))
+        edges = counts.pop(LINEAGE, 0)
+        return sum(n for kind, n in counts.items() if not self.model.types[kind].is_attached), edges
 
     def referrers(self, target_id: str, *, fields_only: bool = False) -> list[str]:
         sql = "SELECT DISTINCT id FROM links WHERE target_id = ? AND to_field >= ?"

@@ -7,7 +7,7 @@ import orjson
 
 from kg.findings import Finding
 from kg.ledger.database import Database
-from kg.model.statements import PEOPLE, SYSTEM
+from kg.model.statements import NOTES, PEOPLE, SYSTEM
 
 KEPT_ERRORS = 20
 
@@ -27,6 +27,8 @@ class SourceStatus:
     """The first of the last run's `refused` findings, as JSON."""
     watermark: str | None = None
     """Where its next poll goes on from."""
+    held: str | None = None
+    """If the retirement guard stopped its last run, the command that accepts that."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -36,6 +38,7 @@ class SourceStatus:
             "lastSuccess": self.last_success,
             "refused": self.refused,
             "errors": self.errors,
+            **({"held": self.held} if self.held else {}),
         }
 
 
@@ -45,15 +48,16 @@ class Sources:
 
     def all(self) -> list[SourceStatus]:
         rows = self._db.rows(
-            """SELECT name,
-                (SELECT count(DISTINCT id) FROM statements WHERE source = name AND retired = FALSE),
-                last_run, last_success, refused, errors, watermark
+            """SELECT name, (
+                    SELECT count(DISTINCT id) FROM statements WHERE source = name
+                    AND retired = FALSE AND part NOT IN (SELECT value FROM json_each(?))
+                ), last_run, last_success, refused, errors, watermark, held
             FROM sources WHERE name NOT IN (?, ?) ORDER BY name""",
-            *(PEOPLE, SYSTEM),
+            *(orjson.dumps(sorted(NOTES)).decode(), PEOPLE, SYSTEM),
         )
         return [
-            SourceStatus(name, entities, run, success, refused, orjson.loads(errors), mark)
-            for name, entities, run, success, refused, errors, mark in rows
+            SourceStatus(name, entities, run, success, refused, orjson.loads(errors), *rest)
+            for name, entities, run, success, refused, errors, *rest in rows
         ]
 
     def note_start(self, name: str, time: int) -> None:
@@ -62,14 +66,16 @@ class Sources:
             ON CONFLICT (name) DO NOTHING"""
         self._db.run(sql, name, time, b"[]")
 
-    def note_run(self, name: str, time: int, refused: list[Finding]) -> None:
+    def note_run(
+        self, name: str, time: int, refused: list[Finding], held: str | None = None
+    ) -> None:
         errors = orjson.dumps([finding.as_json() for finding in refused[:KEPT_ERRORS]])
         self._db.run(
-            """INSERT INTO sources VALUES (?, ?, ?, ?, ?, NULL, NULL)
-            ON CONFLICT (name) DO UPDATE SET
+            """INSERT INTO sources VALUES (?, ?, ?, ?, ?, NULL, ?)
+            ON CONFLICT (name) DO UPDATE SET held = excluded.held,
                 last_run = excluded.last_run, refused = excluded.refused, errors = excluded.errors,
                 last_success = coalesce(excluded.last_success, sources.last_success)""",
-            *(name, time, None if refused else time, len(refused), errors),
+            *(name, time, None if refused else time, len(refused), errors, held),
         )
 
     def note_watermark(self, name: str, watermark: str) -> None:

@@ -6,7 +6,7 @@ In such a body `None` removes a value, and `removal_key` and `membership_key` ch
 from collections.abc import Callable
 from typing import Any
 
-from kg.model.documents import target
+from kg.model.documents import Path, target
 from kg.model.merging import membership_key, removal_key
 from kg.model.structure import Document, Field, Kind, Structure
 
@@ -87,6 +87,27 @@ def _combine_members(field: Field, earlier: Document, later: Document) -> Docume
     removed = {*earlier.get(key, ()), *later.get(key, ())} - new.keys()
     kept = [value for iri, value in (old | new).items() if iri not in removed]
     return members(field, kept, sorted(removed))
+
+
+def split(structure: Structure, body: Document, path: Path) -> tuple[Document, Document]:
+    """An amendment as two: what it says of one column, and the rest."""
+    of_column: Document = {}
+    rest = dict(body)
+    for key, held in body.items():
+        field = structure.fields.get(key)
+        if field and field.is_nested and not field.many:
+            inner, rest[key] = split(field.inner, held, path)
+            of_column |= {key: inner} if inner else {}
+        elif field and field.is_named_list and (part := _by_name(held).get(path[0])):
+            inner, other = split(field.inner, part, path[1:]) if path[1:] else (part, {})
+            of_column |= {key: [inner | {"name": path[0]}]} if inner else {}
+            rest[key] = [*filter(None, (other if each is part else each for each in held))]
+    return of_column, rest
+
+
+def pruned(structure: Structure, body: Document) -> Document:
+    """Without the columns of which it says nothing."""
+    return _select(structure, body, lambda key, field: True)
 
 
 def curated(structure: Structure, body: Document) -> Document:

@@ -10,6 +10,8 @@ from kg.model.structure import Document, Field, Kind, Structure
 
 Route = tuple[str, ...]
 """The way to a value: field names, and the names of the columns on the way."""
+Path = tuple[str, ...]
+"""The name of a column, after those of the columns that hold it."""
 
 
 class Place(NamedTuple):
@@ -49,6 +51,11 @@ def places(structure: Structure, value: Document, node: str, pointer: str = "") 
 def named_parts(structure: Structure, document: Document, node: str) -> dict[str, Place]:
     """The columns, fields and tasks in a document, by IRI."""
     return {p.node: p for p in places(structure, document, node) if p.structure.is_named}
+
+
+def paths_in(structure: Structure, document: Document) -> set[Path]:
+    """Of the columns, fields and tasks in a document."""
+    return {tuple(identity.path_of(iri)) for iri in named_parts(structure, document, "")}
 
 
 def have_same_parts(structure: Structure, one: Document, other: Document) -> bool:

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from kg.model import renames
 from kg.model.documents import Route, target
 from kg.model.quality import FAILING
-from kg.model.statements import DELETION, DERIVED, PEOPLE, SYSTEM, Statement
+from kg.model.statements import DELETION, DERIVED, NOTES, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Field, Kind, Structure
 
+_SILENT = NOTES | {DELETION}
 _STANDING = {SYSTEM: 0, PEOPLE: 2}
 """Of two labels for one tag, the one whose source stands higher is kept."""
 
@@ -50,8 +52,12 @@ def merge(structure: Structure, statements: Iterable[Statement]) -> Document:
     speaking = [
         s
         for s in statements
-        if s.body and s.part != DELETION and not (has_arrived and s.is_placeholder)
+        if s.body and s.part not in _SILENT and not (has_arrived and s.is_placeholder)
     ]
+    if log := renames.of(statements):  # What people wrote was rewritten with each rename.
+        speaking = [
+            s if s.source == PEOPLE else renames.applied(structure, s, log) for s in speaking
+        ]
     if len(speaking) == 1 and not speaking[0].is_amendment:
         return speaking[0].body
     speaking.sort(key=lambda statement: statement.since)
@@ -66,7 +72,9 @@ def _merge_objects(structure: Structure, objects: list[_Said]) -> Document:
         field = structure.fields.get(name)
         if field is None:
             continue
-        said = _under(objects, name)
+        said = _under(_agreeing(structure, objects, field) if field.goes_with else objects, name)
+        if not said and field.goes_with:
+            continue
         if field.merge == "union":
             value = _union(field, said, _under(objects, removal_key(name)))
         elif field.is_named_list:
@@ -76,6 +84,15 @@ def _merge_objects(structure: Structure, objects: list[_Said]) -> Document:
         if value is not None:
             merged[name] = value
     return merged
+
+
+def _agreeing(structure: Structure, objects: list[_Said], field: Field) -> list[_Said]:
+    """Without those that lost a field which this one goes with, as a length does with its type."""
+    for name in field.goes_with:
+        if name in structure.fields and (said := _under(objects, name)):
+            winner = _merge_field(structure.fields[name], said)
+            objects = [each for each in objects if each.value.get(name, winner) == winner]
+    return objects
 
 
 def _merge_field(field: Field, said: list[_Said]) -> Any:

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from typing import Any
 
 from kg.errors import UsageError
-from kg.model.documents import Route, flatten, named_parts
+from kg.model.documents import Route, flatten, paths_in
 from kg.model.structure import Document, Structure
 
 PEOPLE = "people"
@@ -26,6 +27,17 @@ PLATFORM = f"{ANNEX}platform"
 """Its own statement of a service's platform, as the tools bound to it have told."""
 REPRIEVE = f"{ANNEX}reprieve"
 """Its own statement that an `expiresAt` which has passed no longer holds."""
+MISSING = f"{ANNEX}missing"
+"""A crawl's note that it no longer sees the entity."""
+RENAMED = f"{ANNEX}renamed"
+"""A source's note of the name that the entity had, and of the one that it gave it."""
+RENAMED_COLUMNS = f"{ANNEX}renamed-columns"
+REVIVED = f"{ANNEX}revived"
+"""A source's note of the deletions that its write overruled."""
+KEPT_TAGS = f"{ANNEX}kept-tags"
+"""The catalog's note of derived tags whose lineage led through a column that has gone."""
+NOTES = frozenset({MISSING, RENAMED, RENAMED_COLUMNS, REVIVED, KEPT_TAGS})
+"""These parts hold no fields, and no snapshot retires them."""
 MERGED = "@"
 """In a part, it comes before the id of a merged entity, or a tool's name for it."""
 
@@ -46,7 +58,7 @@ def nameless(part: str) -> str:
     return f"erased:{sha256(part.encode()).hexdigest()[:32]}"
 
 
-def _key(route: Route) -> str:
+def route_key(route: Route) -> str:
     # No name holds a control character.
     return "\x1f".join(route)
 
@@ -70,7 +82,9 @@ class Statement:
     annotates: bool = False
     """Whether the entity is another source's, so that this does not keep it alive."""
     observed: int | None = None
-    """When its lists of columns were first seen as they are now, if it observes them."""
+    """When its lists of columns were first seen as they are now, if it observes them.
+
+    It is 0 where that time is not known."""
     stable_ids: Mapping[str, str] = field(default_factory=dict)
     """As in its record."""
 
@@ -80,8 +94,17 @@ class Statement:
 
     @property
     def lists(self) -> bool:
-        """Whether it vouches that the entity exists."""
+        """Whether it speaks of the entity as one that exists."""
         return not (self.is_amendment or self.retired)
+
+    @property
+    def keeps_alive(self) -> bool:
+        return self.lists and not self.annotates
+
+    @property
+    def note(self) -> list[Any]:
+        """What one of the `NOTES` holds."""
+        return self.body[self.part]  # type: ignore[no-any-return]
 
     @property
     def is_amendment(self) -> bool:
@@ -103,17 +126,18 @@ class Statement:
     @property
     def content(self) -> tuple[object, ...]:
         """All but its dates."""
-        stance = (self.partial, self.retired, self.annotates, self.observed is None)
+        stance = (self.partial, self.retired, self.annotates, self.observed and True)
         return self.body, self.names, self.stable_ids, stance
 
     def changed_at(self, route: Route) -> float:
         if self.source == PEOPLE:
             return float("inf")
-        return self.changed.get(_key(route), self.since)
+        return self.changed.get(route_key(route), self.since)
 
 
-def _members(structure: Structure, statement: Statement) -> list[str]:
-    return [*named_parts(structure, statement.body, "")]
+def is_listed(statements: Collection[Statement]) -> bool:
+    """Whether a source keeps the entity alive, and no crawl has found it missing."""
+    return any(s.keeps_alive for s in statements) and all(s.part != MISSING for s in statements)
 
 
 def stamp(
@@ -126,16 +150,16 @@ def stamp(
     existing = list(existing)
     now = 1 + max((max((s.since, *s.changed.values())) for s in existing), default=0)
     old = next((s for s in existing if s.key == new.key), None)
-    if old is None or old.retired or old.partial != new.partial:
+    if old is None or old.retired:
         return replace(new, since=now)
     before = dict(flatten(structure, old.body))
     changed = {}
-    observes = new.observed is not None and old.observed is not None and not new.is_amendment
-    if observes and _members(structure, new) == _members(structure, old):
+    observes = new.observed and old.observed and not new.is_amendment
+    if observes and paths_in(structure, new.body) == paths_in(structure, old.body):
         new = replace(new, observed=old.observed)
     for route, value in flatten(structure, new.body):
         if route in renewed or route not in before or before[route] != value:
-            changed[_key(route)] = now
-        elif _key(route) in old.changed:
-            changed[_key(route)] = old.changed[_key(route)]
+            changed[route_key(route)] = now
+        elif route_key(route) in old.changed:
+            changed[route_key(route)] = old.changed[route_key(route)]
     return replace(new, since=old.since, changed=changed)

@@ -61,6 +61,8 @@ class Field:
     merge: Literal["latest", "union", "any", "keys", "verdict"]
     """Whose value counts: the latest source's, every source's, any that says true, or the
     latest for each key."""
+    goes_with: tuple[str, ...]
+    """A source's value counts only if that source agrees with the winner of these fields."""
     inner: Structure
     """The fields of an object value. Empty for plain values."""
     choices: Mapping[str, str]
@@ -169,6 +171,7 @@ class StructureReader:
             secret=keywords.get("x-graph") == "secret",
             curated=keywords.get("x-curated", False),
             merge=keywords.get("x-merge", "latest"),
+            goes_with=tuple(keywords.get("x-goes-with", ())),
             inner=self._structure([] if is_opaque else items or layers),
             choices={c.upper(): c for c in keywords.get("enum", ()) if isinstance(c, str)},
             upper_case=keywords.get("x-case") == "upper",

@@ -27,7 +27,7 @@ def publish(oversight: Oversight, subject: str, service: str | None) -> None:
     store = oversight.store
     with closing(Intake(store.ledger.model)) as intake:
         intake.take(_readings(store, subject, name, service), store.progress)
-        report = Ingestion(oversight, intake, oversight.actor.name).run({REGISTRY: None})
+        report = Ingestion(oversight, intake, oversight.actor.name).run()
     if report.refused:
         raise RefusedError(report.refused)
     store.ledger.sources.note_run(REGISTRY, now(), [])

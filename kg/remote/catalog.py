@@ -109,6 +109,7 @@ class RemoteCatalog:
             "owners": [*map(_text, change.owners)],
             "removeTags": [*map(_text, change.remove_tags)],
             "removeOwners": [*map(_text, change.remove_owners)],
+            "reset": [*change.reset],
         }
         return self._call(dict, "POST edit", body, ref=_text(ref), via=self._via)
 

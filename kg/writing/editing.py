@@ -1,18 +1,19 @@
 """Changes to some of an entity's fields. A person's outlive every ingestion."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 from kg.errors import NotFoundError, RefusedError, UsageError
 from kg.findings import Finding
 from kg.gate import revision
 from kg.gate.draft import Cause, Draft
-from kg.model import amendments
+from kg.model import amendments, names
 from kg.model.actors import Actor
 from kg.model.documents import Place, flatten, places
 from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject, find_entity
-from kg.model.merging import membership_key
+from kg.model.merging import membership_key, removal_key
 from kg.model.statements import EDITS, PATCHES, PEOPLE, Statement
 from kg.model.structure import Document, Field
 from kg.writing.requests import Edit
@@ -20,8 +21,12 @@ from kg.writing.requests import Edit
 
 def edit(draft: Draft, subject: Subject, change: Edit, author: str) -> None:
     if change == Edit():
-        raise UsageError("Nothing to change. Give a description, a tag or an owner.")
+        raise UsageError("Nothing to change. Give a description, a tag, an owner or --reset.")
     entity = subject.entity
+    if change.reset:
+        _reset(draft, subject, change.reset, author)
+    if change == Edit(reset=change.reset):
+        return
     found = places(entity.type.structure, entity.document, entity.iri)
     place = next(place for place in found if place.node == subject.iri)
     amendment: Document = {}
@@ -38,6 +43,35 @@ def edit(draft: Draft, subject: Subject, change: Edit, author: str) -> None:
             field = _field(subject, place, name)
             mine |= _members(field, *(_iris(draft, subject, field, r) for r in (added, removed)))
     _amend(draft, entity, (PEOPLE, EDITS), amendment, author)
+
+
+def _reset(draft: Draft, subject: Subject, fields: Sequence[str], author: str) -> None:
+    """Takes back what people have set or removed there, and the author's own patches."""
+    entity, said = subject.entity, draft.statements(subject.entity.id)
+    structure, cause = entity.type.structure, Cause(entity.id, author)
+    theirs = [said[key] for key in ((PEOPLE, EDITS), (author, PATCHES)) if key in said]
+    bodies = [deepcopy(each.body) for each in theirs]
+    found = [
+        place
+        for body in (entity.document, *bodies)
+        for place in places(structure, body, entity.iri)
+        if place.node.casefold() == subject.iri.casefold()
+    ]
+    known = {name.casefold(): name for place in found for name in place.structure.fields}
+    for written in fields if found else ():
+        if (name := known.get(written.casefold())) is None or name == "name":
+            hint = names.did_you_mean(written, [*known.values()])
+            raise UsageError(f'{subject.full_name} has no field "{written}" to reset.{hint}')
+        for body in bodies:
+            for place in [*places(structure, body, entity.iri)]:
+                if place.node.casefold() == subject.iri.casefold():
+                    for key in (name, removal_key(name), membership_key(name)):
+                        place.value.pop(key, None)
+    for statement, body in zip(theirs, bodies, strict=True):
+        if rest := amendments.pruned(structure, body):
+            draft.state(entity, replace(statement, body=rest), cause)
+        else:
+            draft.withdraw(entity.id, statement.key, cause)
 
 
 def revise(draft: Draft, entity: Entity, before: Document, after: Document, author: Actor) -> None:

@@ -10,6 +10,7 @@ from kg.findings import Finding
 from kg.gate.draft import Cause, Draft
 from kg.gate.naming import check_name
 from kg.gate.placement import Placement
+from kg.gate.renaming import rename_entity
 from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError
 from kg.model import identity, merging, names
@@ -28,7 +29,7 @@ def bind(draft: Draft, bindings: Sequence[NewBinding]) -> None:
     for new in bindings:
         binding, kind = new.binding, draft.model.types[new.binding.service_type]
         if new.former_name and (former := locate(draft, kind, names.split(new.former_name))):
-            draft.rename_whole(former, binding.service, Cause(former.id, new.source))
+            rename_entity(draft, former, binding.service, new.source)
         _bind(draft, binding, new.source)
 
 

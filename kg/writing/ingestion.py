@@ -1,7 +1,6 @@
 """Takes an intake through the gate and into the ledger, a batch at a time."""
 
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -21,10 +20,12 @@ from kg.ledger.ledger import Ledger
 from kg.model.clock import now
 from kg.model.entities import ChangeKind
 from kg.model.limits import MEBIBYTE
-from kg.model.statements import DELETION, PEOPLE
-from kg.writing import breaches, identities, retirement
+from kg.model.records import Snapshot
+from kg.model.statements import DELETION, PEOPLE, is_listed
+from kg.writing import breaches, guard, identities, renames, retirement
 from kg.writing.intake import Intake
-from kg.writing.reports import IngestReport
+from kg.writing.removals import Removals, why_gone
+from kg.writing.reports import IngestReport, Named
 from kg.writing.requests import IngestOptions
 
 BATCH_RECORDS = 1000
@@ -41,16 +42,22 @@ def ingest(oversight: Oversight, intake: Intake, options: IngestOptions) -> Inge
                 "nothing here is in the catalog's vocabulary. Use om:Table, skos:Concept or such."
             )
             raise UnreadableError(f"{graph.file}: {message}")
-    if not (
-        options.atomic or options.dry_run or intake.snapshots or oversight.may_undo(intake.types)
-    ):
-        with store.batches() as batches:
-            report = Ingestion(oversight, intake, oversight.actor.signature, batches).run({})
-    else:
-        report = _in_one_transaction(oversight, intake, options)
+    held = None
+    try:
+        if not options.force:
+            guard.check_expiries(oversight.ledger, intake.expired)
+        is_whole = options.atomic or options.dry_run or intake.snapshots
+        if is_whole or oversight.may_undo(intake.types):
+            report = _in_one_transaction(oversight, intake, options)
+        else:
+            with store.batches() as batches:
+                report = Ingestion(oversight, intake, oversight.actor.signature, batches).run()
+    except guard.GuardError as error:
+        refused = [*in_reading_order(intake.all_refused), *error.findings]
+        held, report = error, IngestReport(refused=refused, warnings=intake.warnings, stored=False)
     if not options.dry_run:
         try:
-            _note_run(oversight, intake, report)
+            _note_run(oversight, intake, report, held)
         except UnavailableError as error:
             if not report.stored:
                 raise
@@ -60,13 +67,16 @@ def ingest(oversight: Oversight, intake: Intake, options: IngestOptions) -> Inge
     return report
 
 
-def _note_run(oversight: Oversight, intake: Intake, report: IngestReport) -> None:
+def _note_run(
+    oversight: Oversight, intake: Intake, report: IngestReport, held: guard.GuardError | None
+) -> None:
     ledger = oversight.ledger
     with ledger.transaction():
         oversight.note_refusals(report.refused)
         for source, refused in intake.refused.items():
             errors = refused if report.stored else report.refused
-            ledger.sources.note_run(source, now(), errors)
+            command = held.command if held and held.source == source else None
+            ledger.sources.note_run(source, now(), errors, command)
             snapshot = intake.snapshots.get(source)
             if snapshot and snapshot.watermark and report.stored and not refused:
                 ledger.sources.note_watermark(source, snapshot.watermark)
@@ -77,25 +87,21 @@ def _in_one_transaction(
 ) -> IngestReport:
     ledger = oversight.ledger
     with ledger.transaction() if options.dry_run else oversight.store.writing():
-        guards = {
-            source: None
-            if options.force or each.parts is not None
-            else retirement.count_assets(ledger, source)
-            for source, each in intake.snapshots.items()
-        }
         ingestion = Ingestion(oversight, intake, oversight.actor.signature)
         try:
-            report = ingestion.run(guards)
+            report = ingestion.run(force=options.force)
             if options.atomic and report.refused:
                 raise RefusedError([])
             _keep_dossiers(ledger, intake)
             if not options.dry_run:
                 oversight.conclude(report.refused)
+        except guard.GuardError:
+            raise
         except RefusedError as error:
             ledger.roll_back()
             report = ingestion.report
             refused = [*dict.fromkeys(report.refused + error.findings)]
-            return IngestReport(refused=refused, warnings=report.warnings, stored=False)
+            return IngestReport(refused=refused, warnings=ingestion.warnings, stored=False)
         if options.dry_run:
             ledger.roll_back()
             held = (f"This would be proposed to the owners of the {g}." for g in oversight.guards)
@@ -124,7 +130,7 @@ class Ingestion:
         *,
         tolerant: bool = False,
     ) -> None:
-        self._run = Run(intake.spool, None, author, tolerant)
+        self._run = Run(intake.spool, None, author, tolerant, snapshots=intake.snapshots)
         self._oversight, self._store = oversight, oversight.store
         self._intake = intake
         self._batches = batches
@@ -132,11 +138,16 @@ class Ingestion:
         self._counts: Counter[str] = Counter()
         self._implied: set[str] = set()
         self._warnings = list(intake.warnings)
+        self._removals = Removals()
+        self._renamed: list[tuple[str, str]] = []
         self._done = 0
 
-    def run(self, snapshots: Mapping[str, int | None]) -> IngestReport:
-        """Also retires what these sources no longer list. Each comes with its guard."""
-        spool, model = self._intake.spool, self._intake.model
+    def run(self, *, retires: bool = True, force: bool = False) -> IngestReport:
+        """Also retires what the snapshots no longer list. Only `force` passes the guard."""
+        spool, model, ledger = self._intake.spool, self._intake.model, self._store.ledger
+        snapshots = [*self._intake.snapshots.values()] if retires else []
+        guarded = (each.source for each in snapshots if each.parts is None and not force)
+        sizes = {source: guard.Size.of(ledger, source) for source in guarded}
         self._settle_names()
         # A record may refer to one in a later batch, so the refused get further chances. A policy
         # has to see the whole write, so then their last comes together with edges and retirements.
@@ -144,14 +155,21 @@ class Ingestion:
         with closing(Spool(model)) as waiting, closing(Spool(model)) as last:
             self._try_entities(spool, waiting, may_wait=is_joint)
             self._try_entities(waiting, last, may_wait=is_joint)
-            if not is_joint:
-                self._conclude(last.whole(), {})
-            for batch in spool.batches(edges=True, size=BATCH_RECORDS * 5, weight=BATCH_BYTES * 4):
-                for submission in self._write(batch, last_chance=not is_joint):
-                    last.add(submission)
-            self._conclude(last.whole() if is_joint else [], snapshots)
-        self._warnings += breaches.warnings(self._store.ledger, self._intake.snapshots.values())
+            if not is_joint and (entities := last.whole()):
+                self._write(entities, last_chance=True)
+            self._try_edges(spool, last, is_last=not is_joint)
+            rest = last.whole() if is_joint else []
+            for snapshot in snapshots:
+                rest = self._retire(snapshot, rest, sizes.get(snapshot.source), force=force)
+            if rest:
+                self._write(rest, last_chance=True)
+        self._warnings += breaches.warnings(ledger, self._intake.snapshots.values())
         return self.report
+
+    @property
+    def warnings(self) -> list[Finding]:
+        """About the records. The report adds those about what was removed."""
+        return in_reading_order(self._warnings)
 
     @property
     def report(self) -> IngestReport:
@@ -162,7 +180,9 @@ class Ingestion:
             deleted=self._counts["deleted"],
             implied=len(self._implied),
             refused=in_reading_order(self._intake.all_refused),
-            warnings=in_reading_order(self._warnings),
+            warnings=[*self.warnings, *in_reading_order(self._removals.warnings)],
+            removed=self._removals.removed,
+            renamed=Named.of(f"{old} -> {new}" for old, new in self._renamed),
         )
 
     def _settle_names(self) -> None:
@@ -174,6 +194,11 @@ class Ingestion:
             author = self._run.author or next(iter(intake.snapshots))
             prelude = partial(identities.correct, corrections=intake.corrections, author=author)
             self._write([], last_chance=True, prelude=prelude)
+        for snapshot in (each for each in intake.snapshots.values() if each.parts is None):
+            follow = partial(renames.follow, snapshot=snapshot, spool=intake.spool)
+            if renamed := follow(Draft(self._store.ledger)):
+                self._write([], last_chance=True, prelude=follow)
+                self._renamed += renamed
 
     def _try_entities(self, records: Spool, waiting: Spool, *, may_wait: bool) -> None:
         for batch in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
@@ -181,22 +206,42 @@ class Ingestion:
             for submission in self._write(batch, last_chance=is_last):
                 waiting.add(submission)
 
-    def _conclude(self, waiting: list[Submission], snapshots: Mapping[str, int | None]) -> None:
-        intake = self._intake
-        for source, guard in snapshots.items():
-            records, snapshot = [each.record for each in waiting], intake.snapshots[source]
-            retire = retirement.due(self._store.ledger, snapshot, intake, records, guard)
-            if retire:
-                waiting = self._write(waiting, last_chance=False, prelude=retire)
-            else:
-                message = f'Nothing of the source "{source}" was retired, because a refused record '
-                cure = "Mend it and ingest again."
-                self._warnings.append(Finding(f"{message}does not say what it is about. {cure}"))
-        if waiting:
-            self._write(waiting, last_chance=True)
+    def _try_edges(self, records: Spool, waiting: Spool, *, is_last: bool) -> None:
+        """An edge that changes is written last, with its records under other names."""
+        size, weight = BATCH_RECORDS * 5, BATCH_BYTES * 4
+        with closing(Spool(self._intake.model)) as changed:
+            for spool in (records, changed):
+                for batch in spool.batches(edges=True, size=size, weight=weight):
+                    self._run.defers_edges = spool is records and len(batch) < records.edges
+                    for each in self._write(batch, last_chance=is_last, deferred=changed):
+                        waiting.add(each)
+        self._run.defers_edges = False
+
+    def _retire(
+        self, snapshot: Snapshot, waiting: list[Submission], size: guard.Size | None, *, force: bool
+    ) -> list[Submission]:
+        """With the source's `size` before the write, the guard holds. Returns what still waits."""
+        ledger, records = self._store.ledger, [each.record for each in waiting]
+        due = retirement.due(ledger, snapshot, self._intake, records, force=force)
+        if due is None:
+            message = (
+                f'Nothing of the source "{snapshot.source}" was retired, because a refused record '
+                "does not say what it is about. Mend it and ingest again."
+            )
+            self._warnings.append(Finding(message))
+            return waiting
+        if size and due.going:
+            retirement.check_guard(ledger, due, size)
+        self._warnings += due.warnings
+        return self._write(waiting, last_chance=False, prelude=due.apply)
 
     def _write(
-        self, batch: list[Submission], *, last_chance: bool, prelude: Prelude | None = None
+        self,
+        batch: list[Submission],
+        *,
+        last_chance: bool,
+        prelude: Prelude | None = None,
+        deferred: Spool | None = None,
     ) -> list[Submission]:
         """Returns the records that are to be tried again."""
         store, ledger, spool = self._store, self._store.ledger, self._intake.spool
@@ -213,6 +258,10 @@ class Ingestion:
             self._oversight.append(admission.plan.draft, admission.verdict.entry)
             additions += admission.verdict.additions
         self._count(admission)
+        if deferred:
+            for submission in admission.plan.deferred:
+                deferred.add(submission)
+        self._done -= len(admission.plan.deferred)
         self._done += len(batch) - (0 if last_chance else len(admission.refused))
         if not last_chance:
             return [submission for submission in batch if submission in admission.refused]
@@ -246,15 +295,20 @@ class Ingestion:
                 message = "a person removed this edge. It stays away until a person adds it again."
                 self._warnings.append(submission.finding("", message))
             elif plan.draft[entity_id].deleted and (kind or not submission.is_edge):
-                self._warnings.append(_still_deleted(submission))
+                self._warnings.append(_still_deleted(plan.draft, entity_id, submission))
         self._implied.update(i for i, kind in kinds.items() if kind is ChangeKind.CREATED)
         self._counts["deleted"] += sum(kind is ChangeKind.DELETED for kind in kinds.values())
         self._warnings += admission.warnings
+        self._removals.add(plan.draft, admission.verdict.entry.changes)
+        self._renamed += plan.renamed
 
 
-def _still_deleted(submission: Submission) -> Finding:
+def _still_deleted(draft: Draft, entity_id: str, submission: Submission) -> Finding:
     if submission.is_edge:
         return submission.finding("", "one of its ends is deleted. It will come back with that.")
+    if not is_listed(draft.statements(entity_id).values()):
+        cure = "Remove this record, or correct its name."
+        return submission.finding("", f"{why_gone(draft, draft[entity_id])} {cure}")
     return submission.finding(
         "", "a person deleted it, and it has not changed since. Use undelete."
     )

@@ -8,6 +8,8 @@ from kg.findings import Finding
 from kg.gate import schema
 from kg.gate.spool import Spool
 from kg.gate.submissions import Submission
+from kg.model import expiry
+from kg.model.clock import now
 from kg.model.model import Model
 from kg.model.records import (
     Correction,
@@ -39,6 +41,8 @@ class Intake:
         """By source. Every source that was read has an entry."""
         self.refused_records: list[Record] = []
         self.unreadable_sources: set[str] = set()
+        self.expired: list[Submission] = []
+        """The records whose `expiresAt` has passed."""
 
     def close(self) -> None:
         self.spool.close()
@@ -84,6 +88,8 @@ class Intake:
             self.refused.setdefault(record.source, [])
             self.spool.add(checked)
             self.types.add(checked.type.name)
+            if (time := expiry.of(checked.record.body)) is not None and time <= now():
+                self.expired.append(checked)
         else:
             self.refuse(record, checked)
             if (entity_type := self.model.type_named(checked[0].entity_type)) and checked[0].entity:

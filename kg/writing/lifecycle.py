@@ -1,55 +1,12 @@
-"""Renaming, deleting and undeleting."""
+"""Deleting and undeleting."""
 
-from kg.errors import RefusedError, UsageError
-from kg.findings import Finding
+from kg.errors import UsageError
 from kg.gate.draft import Cause, Draft
-from kg.gate.naming import check_name
-from kg.gate.revival import EXPIRED, is_due, reprieve
-from kg.gate.submissions import FaultError
-from kg.model import names
+from kg.gate.revival import EXPIRED, forget_revivals, is_due, reprieve, see_again
 from kg.model.entities import ENDS, Entity
-from kg.model.references import locate
 from kg.model.statements import DELETION, EDITS, PEOPLE, SYSTEM, Statement
 
 _DELETION = (PEOPLE, DELETION)
-
-
-def rename(draft: Draft, entity: Entity, written: str, author: str) -> None:
-    refuse_built_in(draft, entity, "renamed")
-    parts = names.split(entity.full_name)
-    name = _new_name(draft, entity, written)
-    full_name = names.join([*parts[:-1], name])
-    if full_name == entity.full_name:
-        return
-    for other in draft.named(full_name):
-        if other.type is entity.type:
-            cure = f"Choose another, or run: delete --hard {other.typed_name}"
-            raise _refusal(entity, f"the {'deleted ' * other.deleted}{other} has that name. {cure}")
-    draft.rename_whole(entity, full_name, Cause(entity.id, author))
-
-
-def _new_name(draft: Draft, entity: Entity, written: str) -> str:
-    """People write the new name alone, dots and all, or the new full name."""
-    try:
-        written.encode()
-        parts = names.split(written)
-        name = parts[0] if len(parts) == 1 and names.quote(parts[0]) == written else written
-        fitted = entity.type.fit(parts) if entity.parent_id else None
-        above = entity.type.parent_of(fitted) if fitted and len(parts) > 1 else None
-        if above and (parent := locate(draft, *above)):
-            if parent.id != entity.parent_id:
-                raise UsageError(f"A rename cannot move the {entity} to the {parent}.")
-            name = parts[-1]
-        check_name(name, "/name")
-    except FaultError as fault:
-        raise _refusal(entity, fault.message) from None
-    except UnicodeEncodeError:
-        raise _refusal(entity, "the new name is not valid Unicode. Use UTF-8.") from None
-    return name
-
-
-def _refusal(entity: Entity, message: str) -> RefusedError:
-    return RefusedError([Finding(message, "/name", entity.full_name, entity.type.name)])
 
 
 def refuse_built_in(draft: Draft, entity: Entity, done: str) -> None:
@@ -67,6 +24,7 @@ def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: 
             for erased in (each.id, *draft.identities.merged_into(each.id)):
                 draft.erase(erased, cause)
         else:
+            forget_revivals(draft, each, cause)
             draft.state(each, Statement(*_DELETION, {"with": entity.id}), cause)
     return 1 + len(inside)
 
@@ -118,3 +76,5 @@ def undelete(draft: Draft, entity: Entity, author: str) -> None:
         for statement in draft.statements(each.id).values():
             if statement.retired:
                 draft.retire(each.id, statement.key, cause, retired=False)
+        see_again(draft, each, cause)
+        forget_revivals(draft, each, cause)

@@ -118,6 +118,7 @@ class Mover:
     def finish(self) -> None:
         """Unless a person merges it, what was only a stand-in leaves no trace."""
         draft = self._draft
+        draft.keeps_tags = False
         self._clear_away()
         traceless = {each for each in self._gone if not self._merged and self._is_bare(each)}
         for entity_id, survivor_id in self._gone.items():

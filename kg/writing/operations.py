@@ -4,9 +4,10 @@ from kg.errors import DeniedError, UsageError
 from kg.gate.draft import Cause, Draft
 from kg.governance.oversight import Oversight
 from kg.model.entities import Entity
-from kg.model.finder import Ref, find, find_entity
+from kg.model.finder import Ref, Subject, find, find_entity
+from kg.model.statements import is_listed
 from kg.model.structure import Document
-from kg.writing import editing, identities, lifecycle, requests, retirement
+from kg.writing import editing, identities, lifecycle, renames, requests, retirement, retraction
 from kg.writing.commit import single_write, tell
 from kg.writing.performing import Operation
 
@@ -17,7 +18,8 @@ class Edit(Operation, frozen=True):
 
     def run(self, oversight: Oversight) -> Entity:
         with single_write(oversight) as draft:
-            subject = find(draft, self.ref)
+            only_resets = self.change == requests.Edit(reset=self.change.reset)
+            subject = (renames.find_even_gone if only_resets else find)(draft, self.ref)
             editing.edit(draft, subject, self.change, oversight.actor.name)
         return draft[subject.entity.id]
 
@@ -35,7 +37,7 @@ class Revise(Operation, frozen=True):
             entity = find_entity(draft, self.id)
             editing.revise(draft, entity, self.before, self.after, oversight.actor)
             if self.name is not None:
-                lifecycle.rename(draft, entity, self.name, oversight.actor.name)
+                renames.rename(draft, Subject(entity), self.name, oversight.actor.name)
         return draft[entity.id]
 
 
@@ -45,8 +47,8 @@ class Rename(Operation, frozen=True):
 
     def run(self, oversight: Oversight) -> Entity:
         with single_write(oversight) as draft:
-            entity = find_entity(draft, self.ref)
-            lifecycle.rename(draft, entity, self.name, oversight.actor.name)
+            subject = renames.find_even_gone(draft, self.ref)
+            entity = renames.rename(draft, subject, self.name, oversight.actor.name)
         return draft[entity.id]
 
 
@@ -56,7 +58,8 @@ class Merge(Operation, frozen=True):
 
     def run(self, oversight: Oversight) -> Entity:
         with single_write(oversight) as draft:
-            survivor, entity = find_entity(draft, self.into), find_entity(draft, self.ref)
+            survivor = find_entity(draft, self.into)
+            entity = find_entity(draft, self.ref, deleted=True)
             lost = identities.merge(draft, entity, survivor, oversight.actor.name)
         tell(oversight.warn, lost)
         return draft[survivor.id]
@@ -137,7 +140,7 @@ class Retire(Operation, frozen=True):
             listed = [entity for entity in entities if retirement.lists(draft, name, entity)]
             inside = [each for e in listed if self.recursive for each in draft.descendants(e)]
             retirement.unlist(draft, name, [*listed, *inside])
-            gone = [e for e in listed if not any(s.lists for s in draft.statements(e.id).values())]
+            gone = [e for e in listed if not is_listed(draft.statements(e.id).values())]
             for entity in gone if self.hard else ():
                 lifecycle.delete(draft, entity, name, hard=True, recursive=True)
         return gone
@@ -176,7 +179,7 @@ class RemoveSource(Operation, frozen=True):
     source: str
 
     def run(self, oversight: Oversight) -> int:
-        return retirement.remove_source(oversight, self.source)
+        return retraction.remove_source(oversight, self.source)
 
 
 def _require_own(draft: Draft, entity: Entity, bot: str) -> None:

@@ -11,7 +11,17 @@ from kg.model import amendments, identity, mappings
 from kg.model.documents import fitting
 from kg.model.entities import ENDS, Entity
 from kg.model.merging import merge
-from kg.model.statements import DELETION, MERGED, PEOPLE, PLACEHOLDER, SYSTEM, Key, Statement
+from kg.model.statements import (
+    DELETION,
+    MERGED,
+    MISSING,
+    PEOPLE,
+    PLACEHOLDER,
+    SYSTEM,
+    Key,
+    Statement,
+    is_listed,
+)
 
 Texts = Collection[str] | None
 """A tool's names for an entity. `None` stands for all that was ever said of it."""
@@ -37,7 +47,7 @@ def relocate(
     for holder in [draft[each] for each in dict.fromkeys([*moves, *referrers])]:
         before, staying = draft.statements(holder.id), {}
         for key, statement in before.items():
-            moved = statement if key[0] == SYSTEM else _redirected(statement, moves)
+            moved = statement if key[0] == SYSTEM else redirected(statement, moves)
             home = _home(draft, holder, moved, _mapping(statement, [holder.id], moves))
             if home == holder.id:
                 staying[key] = moved
@@ -62,7 +72,7 @@ def _mapping(
     }
 
 
-def _redirected(statement: Statement, moves: Mapping[str, list[tuple[Texts, str]]]) -> Statement:
+def redirected(statement: Statement, moves: Mapping[str, list[tuple[Texts, str]]]) -> Statement:
     def redirect(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: redirect(held) for key, held in value.items()}
@@ -128,6 +138,7 @@ def _joined(draft: Draft, entity: Entity, arriving: list[_Arrival]) -> dict[Key,
     parties = [entity] * bool(draft.statements(entity.id)) + [each.origin for each in arriving]
     if not all(party.deleted for party in parties):
         joined.pop((PEOPLE, DELETION), None)
-    if any(each.lists for each in joined.values()):
+        joined = {key: each for key, each in joined.items() if each.part != MISSING}
+    if is_listed(joined.values()):
         return {key: each for key, each in joined.items() if not each.retired}
     return joined

@@ -1,12 +1,54 @@
 """What an ingestion and a validation return."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, serialize
 
 from kg.findings import Finding
 from kg.model.vocabulary import PREFIXES, term
+from kg.model.words import counted
+
+MOST_NAMED = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """How many there are, and the first of their names."""
+
+    count: int = 0
+    names: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Named":
+        every = sorted(names)
+        return cls(len(every), every[:MOST_NAMED])
+
+    def __str__(self) -> str:
+        more = self.count - len(self.names)
+        return ", ".join(self.names) + (f", and {more:,} more" if more else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Removed:
+    """Columns, mappings and tags are those of assets and edges that stay."""
+
+    assets: Named = field(default_factory=Named)
+    columns: Named = field(default_factory=Named)
+    edges: Named = field(default_factory=Named)
+    mappings: Named = field(default_factory=Named)
+    tags: Named = field(default_factory=Named)
+
+    def lines(self) -> list[str]:
+        kinds = {
+            "asset": self.assets,
+            "column": self.columns,
+            "edge": self.edges,
+            "column mapping": self.mappings,
+            "tag": self.tags,
+        }
+        return [f"Removed {counted(n.count, kind)}: {n}" for kind, n in kinds.items() if n.count]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +66,9 @@ class IngestReport:
     warnings: list[Finding] = field(default_factory=list)
     stored: bool = True
     """False after a dry run, and when a write that is all or nothing was refused."""
+    removed: Removed = field(default_factory=Removed)
+    renamed: Named = field(default_factory=Named)
+    """The renames that were followed, each as `old -> new`."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -35,6 +80,8 @@ class IngestReport:
             "refused": [finding.as_json() for finding in self.refused],
             "warnings": [finding.as_json() for finding in self.warnings],
             "stored": self.stored,
+            "removed": asdict(self.removed),
+            "renamed": asdict(self.renamed),
         }
 
 

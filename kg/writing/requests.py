@@ -25,3 +25,5 @@ class Edit:
     owners: Sequence[Ref] = ()
     remove_tags: Sequence[Ref] = ()
     remove_owners: Sequence[Ref] = ()
+    reset: Sequence[str] = ()
+    """The fields that are to be handed back to their sources."""

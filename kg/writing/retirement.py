@@ -1,115 +1,123 @@
-"""Retracts what a source no longer says, or all that it ever said."""
+"""Retires what a source no longer lists."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
-from kg.errors import NotFoundError, RefusedError
 from kg.findings import Finding
-from kg.gate.admission import Prelude
 from kg.gate.draft import Cause, Draft, links_of
 from kg.gate.naming import written_name
 from kg.gate.submissions import FaultError
-from kg.governance.oversight import Oversight
 from kg.ledger.ledger import Ledger
-from kg.model import identity, names
-from kg.model.entities import ENDS, ChangeKind, Entity
+from kg.model import identity
+from kg.model.entities import ENDS, Entity
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
-from kg.model.statements import IMPLIED, PLACEHOLDER, SYSTEM
+from kg.model.statements import IMPLIED, MISSING, NOTES, PLACEHOLDER, SYSTEM, is_listed
 from kg.model.types import LINEAGE
-from kg.writing.commit import append, tell
+from kg.model.words import counted
+from kg.writing import guard
 from kg.writing.intake import Intake
-
-ALWAYS_ALLOWED = 10
-"""Retiring more assets than this needs force, if they are also more than half of the source's."""
+from kg.writing.reports import Named
 
 _STAND_INS = {IMPLIED, PLACEHOLDER}
 _Parts = dict[str, set[str]]
 """The parts of one source's statements, by entity id."""
 
 
-def count_assets(ledger: Ledger, source: str) -> int:
-    return ledger.count_stated(source, without_parts=(IMPLIED, PLACEHOLDER))
+@dataclass(frozen=True, slots=True)
+class Retirement:
+    snapshot: Snapshot
+    going: _Parts
+    missing: set[str]
+    """What a crawl no longer sees."""
+    warnings: list[Finding]
+
+    def apply(self, draft: Draft) -> None:
+        source = self.snapshot.source
+        for entity_id in self.missing.intersection(self.going):
+            draft.note(entity_id, (source, MISSING), [draft.time], Cause(entity_id, source))
+        _set_aside(draft, source, self.going)
 
 
 def due(
-    ledger: Ledger, snapshot: Snapshot, intake: Intake, waiting: list[Record], guard: int | None
-) -> Prelude | None:
-    """Retires, in a draft, what a snapshot left out. `None` if that cannot be told.
-
-    `guard` is how many assets the source had. Without it, any number may go.
-    """
+    ledger: Ledger, snapshot: Snapshot, intake: Intake, waiting: list[Record], *, force: bool
+) -> Retirement | None:
+    """What a snapshot left out. `None` if that cannot be told."""
     draft, source = Draft(ledger), snapshot.source
     spared = _spared(draft, [*intake.refused_records, *waiting], source)
     if spared is None or (source in intake.unreadable_sources and snapshot.parts is None):
         return None
     missed: _Parts = defaultdict(set)
-    unread = {*snapshot.spared, *(snapshot.out_of_sight if guard is not None else ())}
-    stored = ((i, source, part) for i, part in ledger.stated_by(source, snapshot.parts))
-    for entity_id, _, part in intake.spool.unstated(stored):
-        if entity_id not in spared and not (unread and _lies_in(draft, draft[entity_id], unread)):
+    unread, unseen, hidden = set(snapshot.spared), set(snapshot.out_of_sight), set()
+    stated = (row for row in ledger.stated_by(source, snapshot.parts) if row[1] not in NOTES)
+    for entity_id, _, part in intake.spool.unstated((i, source, part) for i, part in stated):
+        if entity_id in spared or (unread and _lies_in(draft, draft[entity_id], unread)):
+            continue
+        if unseen and _lies_in(draft, draft[entity_id], unseen):
+            hidden.add(entity_id)
+        if force or entity_id not in hidden:
             missed[entity_id].add(part)
-    stated = {
-        entity_id: {
-            s.part
-            for s in draft.statements(entity_id).values()
-            if s.source == source and not s.retired
-        }
-        for entity_id in missed
-    }
+    going = _without_unread_parts(draft, snapshot, missed)
+    leaving = {i for i, parts in going.items() if _is_leaving(draft, i, source, parts)}
+    missing = leaving - hidden if snapshot.observes else set()
+    _keep_what_is_needed(draft, source, going, missing)
+    return Retirement(snapshot, going, missing, [] if force else _left_out(draft, snapshot, hidden))
+
+
+def _stated(draft: Draft, entity_id: str, source: str) -> set[str]:
+    """The parts in which a source does more than name the entity."""
+    said = draft.statements(entity_id).values()
+    return {s.part for s in said if s.source == source and not s.retired} - _STAND_INS - NOTES
+
+
+def _without_unread_parts(draft: Draft, snapshot: Snapshot, missed: _Parts) -> _Parts:
     going: _Parts = {}
     families = tuple(part for part in snapshot.unread_parts if part.endswith(":"))
     for entity_id, unlisted in missed.items():
-        if stated[entity_id] - unlisted - _STAND_INS:
+        if _stated(draft, entity_id, snapshot.source) - unlisted:
             unlisted -= set(snapshot.unread_parts)
             unlisted = {part for part in unlisted if not part.startswith(families)}
         if unlisted:
             going[entity_id] = unlisted
-    _keep_what_is_needed(draft, source, going)
-    assets = sum(
-        not draft[i].is_edge and bool(parts - _STAND_INS) and not stated[i] - parts - _STAND_INS
-        for i, parts in going.items()
-        if not draft[i].type.is_attached
+    return going
+
+
+def _is_leaving(draft: Draft, entity_id: str, source: str, parts: set[str]) -> bool:
+    """Whether it is an asset or a container of the source's, and will be no longer."""
+    entity, stated = draft[entity_id], _stated(draft, entity_id, source)
+    return not (entity.is_edge or entity.type.is_attached) and bool(stated) and stated <= parts
+
+
+def _left_out(draft: Draft, snapshot: Snapshot, hidden: set[str]) -> list[Finding]:
+    kept = [draft[i] for i in hidden if not (draft[i].is_edge or draft[i].type.is_attached)]
+    if not kept:
+        return []
+    cure = f"with: {snapshot.command}" if snapshot.command else "with --force."
+    message = (
+        f"The catalog keeps {counted(len(kept), 'asset')} that this could not see: "
+        f"{Named.of(each.full_name for each in kept)}. Retire them {cure}"
     )
-    if guard is not None and assets > max(ALWAYS_ALLOWED, guard / 2):
-        message = (
-            f'This would retire {assets} of the {guard} assets of the source "{source}", so '
-            "nothing was stored. If the input is complete, use --force."
-        )
-        raise RefusedError([Finding(message)])
-    return lambda draft: _set_aside(draft, source, going)
+    return [Finding(message)]
+
+
+def check_guard(ledger: Ledger, retirement: Retirement, before: guard.Size) -> None:
+    draft, going, source = Draft(ledger), retirement.going, retirement.snapshot.source
+    assets = {i for i, parts in going.items() if _is_leaving(draft, i, source, parts)}
+    edges = [draft[i] for i in going if draft[i].is_edge and _stated(draft, i, source) <= going[i]]
+
+    def stays(iri: str) -> bool:
+        return (end := identity.id_of(iri)) not in assets and not draft[end].deleted
+
+    between = sum(all(stays(edge.document[end]) for end in ENDS) for edge in edges)
+    sizes = (before, guard.Size.of(ledger, source), guard.Size(len(assets), len(edges)))
+    guard.check_retirement(retirement.snapshot, *sizes, between)
 
 
 def _lies_in(draft: Draft, entity: Entity, full_names: set[str]) -> bool:
     if entity.is_edge:
         entity = draft[identity.id_of(entity.document["toEntity"])]
     return any(each.full_name in full_names for each in (entity, *draft.ancestors(entity)))
-
-
-def remove_source(oversight: Oversight, source: str) -> int:
-    """Returns how many entities and edges that deleted."""
-    ledger = oversight.ledger
-    with oversight.store.writing():
-        known = [status.name for status in ledger.sources.all()]
-        if source not in known:
-            cure = names.did_you_mean(source, known) or " List them with: catagraph sources"
-            raise NotFoundError(f"No source named {source!r}.{cure}")
-        _set_aside(
-            draft := Draft(ledger, oversight.actor.signature), source, _stated(ledger, source)
-        )
-        oversight.note("source.removed", f"source:{source}")
-        verdict, warnings = append(oversight, draft)
-        ledger.sources.forget(source)
-        ledger.identities.forget(source)
-    tell(oversight.warn, warnings)
-    return sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes)
-
-
-def _stated(ledger: Ledger, source: str) -> _Parts:
-    stated: _Parts = defaultdict(set)
-    for entity_id, part in ledger.stated_by(source):
-        stated[entity_id].add(part)
-    return stated
 
 
 def _spared(draft: Draft, records: list[Record], source: str) -> set[str] | None:
@@ -136,14 +144,16 @@ def _about(draft: Draft, record: Record) -> list[str]:
 
 
 def _is_last(draft: Draft, entity_id: str, source: str, parts: set[str]) -> bool:
-    """Whether nothing but these statements lists the entity."""
-    statements = draft.statements(entity_id).values()
-    return all(s.source == source and s.part in parts for s in statements if s.lists)
+    """Whether nothing but these statements keeps the entity alive."""
+    said = draft.statements(entity_id).values()
+    return not is_listed([s for s in said if s.source != source or s.part not in parts])
 
 
-def _keep_what_is_needed(draft: Draft, source: str, going: _Parts) -> None:
+def _keep_what_is_needed(
+    draft: Draft, source: str, going: _Parts, missing: Collection[str] = ()
+) -> None:
     """A container stays while it holds anything, and a placeholder while anything names it."""
-    doomed = {i for i, parts in going.items() if _is_last(draft, i, source, parts)}
+    doomed = {i for i, parts in going.items() if _is_last(draft, i, source, parts)}.union(missing)
 
     def is_needed(entity_id: str) -> bool:
         if any(stays(child.id) for child in draft.ledger.contents(entity_id)):
@@ -192,7 +202,7 @@ def _set_aside(draft: Draft, source: str, going: _Parts) -> None:
         cause = Cause(entity_id, source)
         keep_content = not draft[entity_id].is_edge and _is_last(draft, entity_id, source, parts)
         for part in parts:
-            if keep_content:
+            if keep_content and not draft.statements(entity_id)[source, part].annotates:
                 draft.retire(entity_id, (source, part), cause, retired=True)
             else:
                 draft.withdraw(entity_id, (source, part), cause)

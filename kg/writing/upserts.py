@@ -19,6 +19,7 @@ from kg.model.entities import ChangeKind, Entity
 from kg.model.records import Record
 from kg.writing.commit import tell
 from kg.writing.performing import Operation
+from kg.writing.removals import Removals
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,7 @@ class Put(Operation, frozen=True):
     beside: str | None
 
     def run(self, oversight: Oversight) -> list[Outcome]:
-        store, ledger = oversight.store, oversight.ledger
+        store, ledger, removals = oversight.store, oversight.ledger, Removals()
         with store.writing() as additions:
             beside = ledger.entity(self.beside) if self.beside else None
             listed = [Submission(Record({}), beside.type, beside.full_name)] if beside else []
@@ -48,6 +49,7 @@ class Put(Operation, frozen=True):
             admission = Gate(ledger, run).admit(batch, last_chance=True)
             oversight.append(admission.plan.draft, admission.verdict.entry)
             additions += admission.verdict.additions
+            removals.add(admission.plan.draft, admission.verdict.entry.changes)
             settled = _outcomes(admission)
             outcomes = [
                 settled[each] if isinstance(each, Submission) else Outcome(refused=each)
@@ -58,7 +60,7 @@ class Put(Operation, frozen=True):
             oversight.note_refusals(refused)
             for source in {record.source for record in self.records}:
                 ledger.sources.note_run(source, now(), refused)
-        tell(oversight.warn, admission.warnings)
+        tell(oversight.warn, [*admission.warnings, *removals.warnings])
         return outcomes
 
 

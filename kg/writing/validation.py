@@ -35,7 +35,7 @@ def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationRepo
     with store.ledger.transaction():
         oversight = Oversight(store, keeper(), warn)
         ingestion = Ingestion(oversight, intake, None, tolerant=store.folder is None)
-        report = ingestion.run({})
+        report = ingestion.run(retires=False)
         rdf_files = {graph.file for graph in intake.graphs}
         origins = {
             entity_id: origin

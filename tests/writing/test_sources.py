@@ -105,15 +105,6 @@ def test_tags_and_owners_are_the_union(catalog):
     )
 
 
-def test_the_list_of_columns_that_changed_last_decides_which_exist(catalog):
-    load(catalog, table("t", {"name": "a", "description": "From a."}, "b"), source="a")
-    load(catalog, table("t", "a", "c"), source="b")
-    assert columns(catalog) == ["a", "c"]
-    assert catalog.get("t.a")["description"] == "From a."
-    load(catalog, table("t", "a", "b", "d"), source="a")
-    assert columns(catalog) == ["a", "b", "d"]
-
-
 def test_a_dropped_column_takes_its_lineage_and_keys_along(catalog):
     key = {
         "constraintType": "FOREIGN_KEY",
@@ -140,7 +131,7 @@ def test_sync_removes_its_own_edge_and_keeps_another_sources(catalog):
     assert reached(catalog.lineage("c")) == {"b": 1}
 
 
-def test_sync_soft_deletes_only_what_no_other_source_lists(catalog):
+def test_sync_soft_deletes_only_what_no_other_source_has_as_its_own(catalog):
     load(
         catalog,
         table("kept"),
@@ -148,7 +139,7 @@ def test_sync_soft_deletes_only_what_no_other_source_lists(catalog):
         table("wh.db.old.gone", description="Old."),
         source="x",
     )
-    load(catalog, table("shared"), source="y")
+    load(catalog, table("shared"), source="y", sync=True)
     catalog.edit("gone", tags=["Tier.Tier1"])
     assert load(catalog, table("kept"), source="x", sync=True).deleted == 2
     assert "description" not in catalog.get("shared")
@@ -163,9 +154,9 @@ def test_sync_soft_deletes_only_what_no_other_source_lists(catalog):
 
 
 @pytest.mark.parametrize(
-    ("had", "kept", "allowed"), [(30, 14, False), (30, 15, True), (11, 0, False), (11, 1, True)]
+    ("had", "kept", "allowed"), [(30, 14, False), (30, 19, True), (11, 0, False), (11, 1, True)]
 )
-def test_retiring_more_than_half_and_more_than_ten_needs_force(catalog, had, kept, allowed):
+def test_retiring_too_much_needs_force_and_stores_nothing(catalog, had, kept, allowed):
     tables = [table(f"t{n}") for n in range(had)]
     load(catalog, tables, source="x")
     report = catalog.ingest(tables[:kept], table("new"), source="x", sync=True)

@@ -51,10 +51,15 @@ Edit:
   type: object
   additionalProperties: false
   properties:
-    {description: *text, tags: *texts, owners: *texts, removeTags: *texts, removeOwners: *texts}
+    description: *text
+    tags: *texts
+    owners: *texts
+    removeTags: *texts
+    removeOwners: *texts
+    reset: *texts
 IngestReport:
   type: object
-  required: [created, updated, unchanged, deleted, implied, refused, warnings, stored]
+  required: [created, updated, unchanged, deleted, implied, refused, warnings, stored, removed, renamed]
   properties:
     created: *whole
     updated: *whole
@@ -64,6 +69,10 @@ IngestReport:
     refused: *findings
     warnings: *findings
     stored: *flag
+    renamed: &named {type: object, required: [count, names], properties: {count: *whole, names: *texts}}
+    removed:
+      type: object
+      properties: {assets: *named, columns: *named, edges: *named, mappings: *named, tags: *named}
 ValidationReport:
   type: object
   required: [conforms, violations, warnings]
@@ -78,6 +87,7 @@ Source:
     lastSuccess: *maybeWhole
     refused: *whole
     errors: *findings
+    held: *text
 Verification:
   type: object
   required: [consistent, entities, triples, problems]

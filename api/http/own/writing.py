@@ -46,6 +46,7 @@ class _Edit(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     owners: tuple[str, ...] = ()
     remove_tags: tuple[str, ...] = ()
     remove_owners: tuple[str, ...] = ()
+    reset: tuple[str, ...] = ()
 
 
 def _bundle(body: Body) -> bundles.Bundle:
@@ -114,7 +115,7 @@ def edit(call: Call, body: Body, ref: str, via: _Via | None = None) -> Document:
 
 @routes("POST /rename", "editor", Lane.WRITE, gives=json_of("Entity"))
 def rename(call: Call, ref: str, name: str) -> Document:
-    """Renames an entity within its parent."""
+    """Renames an entity within its parent, or a column."""
     return call.catalog.rename(ref, name)
 
 

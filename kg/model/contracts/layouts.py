@@ -41,7 +41,10 @@ class Layout:
     @classmethod
     def stored(cls, entity: Entity, statements: Collection[Statement]) -> "Layout":
         """What a database says of constraints beats what another source still remembers."""
-        complete = [cls.of(entity, s.body) for s in statements if s.lists and not s.partial]
+        listing = [each for each in statements if each.lists]
+        observed = [each for each in listing if each.observed is not None]
+        own = [each for each in listing if not (each.partial or each.annotates)]
+        complete = [cls.of(entity, each.body) for each in observed or own]
         merged = cls.of(entity, entity.document)
         crawled = next((each for each in complete if each.is_crawled), None)
         if crawled and len(statements) > 1:

@@ -10,7 +10,7 @@ from kg.model.foreign import platforms
 from kg.model.foreign.names import INEXACT_TOOLS, ForeignName, Location, Naming
 from kg.model.foreign.services import Services
 from kg.model.records import Correction, Reading
-from kg.model.references import Directory, locate
+from kg.model.references import Directory, alias_behind, locate, merged_behind
 from kg.model.types import EntityType
 
 _Parts = tuple[str, ...]
@@ -101,7 +101,9 @@ class Resolver:
         if parts in met:
             spelt = parts
         elif entity := locate(self.directory, entity_type, list(parts), exact=True):
-            spelt = tuple(names.split(entity.full_name))
+            # A former name is left to the gate, which knows whether it is being used anew.
+            today = tuple(names.split(entity.full_name))
+            spelt = parts if today != parts and self._was_renamed(entity_type, parts) else today
         elif (above := entity_type.parent_of(list(parts))) and name.location.text:
             holder = self._spelt(name, above[0], tuple(above[1]), is_own=False)
             under = tuple(entity_type.name_under(list(holder), parts[-1]))
@@ -111,6 +113,12 @@ class Resolver:
         if _folded(spelt) == _folded(parts):
             met.setdefault(spelt, set()).add((name.location.tool, parts[-1]))
         return spelt
+
+    def _was_renamed(self, entity_type: EntityType, parts: _Parts) -> bool:
+        """Whether the name relies on a former name within its service, and on no merge."""
+        alias = alias_behind(self.directory, entity_type, list(parts))
+        is_within = alias is not None and bool(alias.scope)
+        return is_within and not merged_behind(self.directory, entity_type, list(parts))
 
     def _alike(
         self,

@@ -1,0 +1,124 @@
+"""Removes a source, and leaves the catalog as if it had never written."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from kg.errors import NotFoundError
+from kg.gate.draft import Cause, Draft
+from kg.gate.renaming import move_edits
+from kg.gate.revival import EXPIRED, is_due, undo_deletion
+from kg.governance.oversight import Oversight
+from kg.model import names, renames
+from kg.model.entities import Alias, ChangeKind, Entity
+from kg.model.statements import (
+    DELETION,
+    IMPLIED,
+    NOTES,
+    PEOPLE,
+    RENAMED,
+    REVIVED,
+    Statement,
+    is_listed,
+)
+from kg.writing import removals
+from kg.writing.commit import append, tell
+
+
+def remove_source(oversight: Oversight, source: str) -> int:
+    """Returns how many entities and edges that deleted."""
+    ledger, removed = oversight.ledger, removals.Removals()
+    with oversight.store.writing():
+        known = [status.name for status in ledger.sources.all()]
+        if source not in known:
+            cure = names.did_you_mean(source, known) or " List them with: catagraph sources"
+            raise NotFoundError(f"No source named {source!r}.{cure}")
+        draft = Draft(ledger, oversight.actor.signature)
+        _retract(draft, source)
+        oversight.note("source.removed", f"source:{source}")
+        verdict, warnings = append(oversight, draft)
+        ledger.sources.forget(source)
+        ledger.identities.forget(source)
+        ledger.identities.unbind(
+            c.after.id for c in verdict.entry.changes if _is_gone(draft, c.after)
+        )
+        removed.add(draft, verdict.entry.changes)
+    tell(oversight.warn, [*warnings, *removed.warnings])
+    if lines := removed.removed.lines():
+        oversight.warn("\n".join(lines))
+    return sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes)
+
+
+def _is_gone(draft: Draft, entity: Entity) -> bool:
+    return not (
+        entity.is_edge or entity.parent_id or is_listed(draft.statements(entity.id).values())
+    )
+
+
+def _retract(draft: Draft, source: str) -> None:
+    draft.keeps_tags = False
+    own = defaultdict(list)
+    for entity_id in draft.ledger.mentioned_by(source):
+        own[entity_id] = [s for s in draft.statements(entity_id).values() if s.source == source]
+    for entity_id, statements in own.items():
+        _withdraw(draft, draft[entity_id], statements, Cause(entity_id, source))
+    for entity_id, statements in own.items():
+        entity, cause = draft[entity_id], Cause(entity_id, source)
+        if entity.is_edge:
+            continue
+        _undo_renames(draft, entity, statements, cause)
+        _undo_deletions(draft, entity, statements, cause)
+        said = draft.statements(entity_id)
+        if not any(each.keeps_alive or each.retired for each in said.values()):
+            # A deleted entity keeps its content.
+            last = (replace(each, retired=True) for each in statements if each.part not in NOTES)
+            draft.restate(entity_id, said | {each.key: each for each in last}, cause)
+
+
+def _withdraw(draft: Draft, entity: Entity, statements: list[Statement], cause: Cause) -> None:
+    """If the source made the entity, then the next one that spoke of it would have."""
+    said = {key: s for key, s in draft.statements(entity.id).items() if s.source != cause.author}
+    making = (each.since for each in statements if not (each.is_amendment or each.is_stand_in))
+    if (start := min(making, default=None)) is not None:
+        heirs = set()
+        for each in sorted(said.values(), key=lambda each: each.since):
+            if each.lists and each.part != IMPLIED and (each.since > start or not each.annotates):
+                heirs.add(each.source)
+                if not each.is_placeholder:
+                    break
+        promoted = [each for each in said.values() if each.source in heirs and each.annotates]
+        said |= {each.key: replace(each, annotates=False) for each in promoted}
+        for each in promoted if not entity.type.is_attached else ():
+            for container in draft.ancestors(entity):
+                draft.state(container, Statement(each.source, IMPLIED, {}), cause)
+    draft.restate(entity.id, said, cause)
+    used = {text for each in said.values() for text in each.names}
+    for text in {text for each in statements for text in each.names} - used:
+        known = (each for each in draft.identities.known(text) if each.id == entity.id)
+        draft.identity_changes.names.update(dict.fromkeys(known, False))
+
+
+def _undo_renames(draft: Draft, entity: Entity, statements: list[Statement], cause: Cause) -> None:
+    for each in reversed(renames.of(statements)):
+        move_edits(draft, entity, each._replace(old=each.new, name=each.old[-1]), cause)
+    for former, given in (each.note for each in statements if each.part == RENAMED):
+        *above, name = names.split(entity.full_name)
+        full_name = names.join([*above, former])
+        if name == given and all(each.type is not entity.type for each in draft.named(full_name)):
+            draft.rename_whole(entity, full_name, cause)
+            alias = Alias(entity.parent_id or "", given, entity.type.name, entity.id)
+            draft.set_alias(alias, kept=False)
+
+
+def _undo_deletions(
+    draft: Draft, entity: Entity, statements: list[Statement], cause: Cause
+) -> None:
+    """What the source made expire comes back, and what it alone revived is deleted again."""
+    said = draft.statements(entity.id)
+    deletion = said.get((PEOPLE, DELETION))
+    has_expired = deletion and EXPIRED in deletion.body and deletion.body["with"] == entity.id
+    if has_expired and not is_due(draft, entity):
+        undo_deletion(draft, entity, cause)
+    if all(part != REVIVED for _, part in said):
+        overruled = (Statement(*row) for s in statements if s.part == REVIVED for row in s.note)
+        for statement in overruled:
+            draft.state(entity, statement, cause)
