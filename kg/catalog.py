@@ -117,12 +117,14 @@ class Catalog:
         atomic: bool = False,
         dry_run: bool = False,
         topic: str | None = None,
+        moved: bool = False,
     ) -> IngestReport:
         """Stores each valid record, and lists the others. An input may be a record itself.
 
-        With `topic`, the one input is that topic's Avro, Protobuf or JSON Schema.
+        With `topic`, the one input is that topic's Avro, Protobuf or JSON Schema. With `moved`, a
+        dbt project's tables move to where its manifest builds them.
         """
-        options = IngestOptions(source, service, sync, force, atomic, dry_run, topic)
+        options = IngestOptions(source, service, sync, force, atomic, dry_run, topic, moved)
         return self._backend.ingest(paths, options)
 
     def crawl(

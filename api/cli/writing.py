@@ -37,6 +37,7 @@ def end_ingestion(report: IngestReport, *, as_json: bool, dry_run: bool) -> None
 @click.option("--topic", metavar="REF", help="The file is this topic's message schema.")
 @click.option("--sync", is_flag=True, help="Also retire what --source no longer lists.")
 @click.option("--force", is_flag=True, help="Allow retiring many assets or edges at once.")
+@click.option("--moved", is_flag=True, help="A dbt project now builds production elsewhere.")
 @click.option("--atomic", is_flag=True, help="Store nothing if anything is refused.")
 @click.option("--dry-run", is_flag=True, help="Report, and store nothing.")
 @json_option
@@ -48,6 +49,7 @@ def ingest(
     topic: str | None,
     sync: bool,
     force: bool,
+    moved: bool,
     atomic: bool,
     dry_run: bool,
     as_json: bool,
@@ -76,6 +78,7 @@ def ingest(
             topic=topic,
             sync=sync,
             force=force,
+            moved=moved,
             atomic=atomic,
             dry_run=dry_run,
         )

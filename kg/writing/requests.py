@@ -15,6 +15,7 @@ class IngestOptions:
     atomic: bool = False
     dry_run: bool = False
     topic: str | None = None
+    moved: bool = False
 
 
 @dataclass(frozen=True, slots=True)

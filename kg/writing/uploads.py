@@ -42,7 +42,7 @@ class Upload:
         ledger, options = oversight.ledger, self.options
         fallback = oversight.actor.source or DEFAULT_SOURCE
         reader = inputs.Reader(options.source, options.service, options.sync, ledger, fallback)
-        reader.topic = options.topic
+        reader.topic, reader.moved = options.topic, options.moved
         repetition = Repetition(ledger, self.found, options.source or fallback, options)
         if report := repetition.recall():
             return report

@@ -66,6 +66,7 @@ def ingest(
     atomic: bool = False,
     dry_run: bool = False,
     topic: str | None = None,
+    moved: bool = False,
     via: _Via | None = None,
 ) -> IngestReport | Response:
     """Stores each valid record, and lists the others under `refused`. With no valid one, a 400.
@@ -73,7 +74,7 @@ def ingest(
     The body is a file in any format that `catagraph ingest` reads, or a tar archive of such.
     """
     call.protocol = via or call.protocol
-    options = IngestOptions(source, service, sync, force, atomic, dry_run, topic)
+    options = IngestOptions(source, service, sync, force, atomic, dry_run, topic, moved)
     report = call.catalog.ingest(_bundle(body).inputs, options)
     is_taken = report.created or report.updated or report.unchanged or not report.refused
     if is_taken or call.headers.get("accept") == wire.MEDIA_TYPE:
