@@ -19,17 +19,30 @@ _MORE = "`--json` lists all."
 
 def _summary(report: CheckReport) -> str:
     harmful = sum(bool(each.impacted) for each in report.breaking)
-    counts = {
-        "with dependants": harmful,
-        "with no known dependant": len(report.breaking) - harmful,
-        "waived": len(report.waived),
-    }
-    told = [f"{counted(n, 'break')} {what}" for what, n in counts.items() if n] or [
-        "no break found"
+    refused = sum(each.fails for each in report.breaking) - harmful
+    counts = [
+        (harmful, "break", "with dependants"),
+        (refused, "schema", "that a registry refuses"),
+        (len(report.breaking) - harmful - refused, "break", "with no known dependant"),
+        (len(report.waived), "break", "waived"),
+        (len(report.unchecked), "thing", "not checked"),
+        (len(report.waived_unchecked), "thing", "waived without a check"),
+        (len(report.failing_warnings), "warning", "about the change, with --strict"),
     ]
-    if report.unchecked:
-        told.append(f"{counted(len(report.unchecked), 'thing')} not checked")
+    told = [f"{counted(n, noun)} {what}" for n, noun, what in counts if n] or ["no break found"]
     return f"{'Passed' if report.passed else 'Failed'}: {'; '.join(told)}."
+
+
+def _findings(report: CheckReport) -> dict[str, list[Finding]]:
+    return {
+        "Not checked": report.unchecked,
+        "Not checked, and waived": report.waived_unchecked,
+        "Warnings about the change": report.failing_warnings,
+    }
+
+
+def other_warnings(report: CheckReport) -> list[Finding]:
+    return [each for each in report.warnings if each not in report.failing_warnings]
 
 
 def _owners(node: Node) -> str:
@@ -66,8 +79,8 @@ def plain(report: CheckReport) -> str:
             lines.append(f"  breaks {node.type} {node.full_name}{doubt}{owners}")
     if rows := _to_tell(report):
         lines += ["", "Who to tell:", *(f"  {line}" for line in table(rows))]
-    if report.unchecked:
-        lines += ["", "Not checked:", describe(report.unchecked)]
+    for title, findings in _findings(report).items():
+        lines += ["", f"{title}:", describe(findings)] if findings else []
     return "\n".join([*lines, "", _summary(report)]).strip()
 
 
@@ -103,8 +116,8 @@ def markdown(report: CheckReport) -> str:
             f"{_code(who)}: {count}" + (f", {_code(how)}" if how else "")
             for who, count, how in _to_tell(report)
         ],
-        "Not checked": [*map(_finding, report.unchecked)],
-        "Warnings": [*map(_finding, report.warnings)],
+        **{title: [*map(_finding, found)] for title, found in _findings(report).items()},
+        "Warnings": [*map(_finding, other_warnings(report))],
     }
     sections = [_section(each, what) for each, what in _each(report)]
     sections += [[f"**{title}**", "", *_items(rows)] for title, rows in lists.items() if rows]

@@ -30,8 +30,13 @@ commands = click.Group()
 @click.option("--service", help="Which service, if a dbt project is in several.")
 @click.option("--source", help="Whose entity files these are.  [default: files]")
 @click.option("--sync", is_flag=True, help="What --source no longer lists is dropped.")
-@click.option("--waive", metavar="REF", multiple=True, help="An intended break. May be repeated.")
-@click.option("--strict", is_flag=True, help="Fail also if anything could not be checked.")
+@click.option(
+    "--waive",
+    metavar="REF",
+    multiple=True,
+    help="An intended break, or a new subject or project. May be repeated.",
+)
+@click.option("--strict", is_flag=True, help="Fail also on warnings about the change.")
 @click.option(
     "--format",
     "report_format",
@@ -55,7 +60,8 @@ def check(
 ) -> None:
     """Tell what these files would break, and whom to tell. Store nothing.
 
-    Exits with 1 if a break has dependants, or breaks a contract.
+    Exits with 1 if a break has dependants or breaks a contract, if a registry would refuse the
+    schema, or if a part of the change could not be checked.
 
     \b
     Examples:
@@ -88,7 +94,7 @@ def check(
     elif report_format == "markdown":
         say(breaks.markdown(report))
     else:
-        warn_of(report.warnings)
+        warn_of(breaks.other_warnings(report))
         say(breaks.plain(report))
     click.get_current_context().exit(0 if report.passed else AT_FAULT)
 

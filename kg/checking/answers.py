@@ -31,6 +31,11 @@ class Break:
     details: list[str]
     impacted: list[Node]
 
+    @property
+    def fails(self) -> bool:
+        """A registry refuses an incompatible schema, whoever reads it."""
+        return bool(self.impacted) or self.change == "incompatible"
+
     def as_json(self) -> dict[str, Any]:
         return {
             "entity": self.entity,
@@ -44,18 +49,27 @@ class Break:
 @dataclass(frozen=True, slots=True)
 class CheckReport:
     breaking: list[Break] = field(default_factory=list)
-    """Those with dependants come first."""
+    """Those that fail come first."""
     waived: list[Break] = field(default_factory=list)
     unchecked: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
-    strict: bool = False
+    waived_unchecked: list[Finding] = field(default_factory=list)
+    failing_warnings: list[Finding] = field(default_factory=list)
+    """In a strict check, those of the warnings that are about what the change touches."""
 
     @property
     def passed(self) -> bool:
-        is_doubtful = self.strict and bool(self.unchecked)
-        return not (is_doubtful or any(each.impacted for each in self.breaking))
+        is_broken = any(each.fails for each in self.breaking)
+        return not (is_broken or self.unchecked or self.failing_warnings)
 
     def as_json(self) -> dict[str, Any]:
-        lists = ("breaking", "waived", "unchecked", "warnings")
-        rows = {name: [each.as_json() for each in getattr(self, name)] for name in lists}
+        lists: dict[str, Sequence[Break | Finding]] = {
+            "breaking": self.breaking,
+            "waived": self.waived,
+            "unchecked": self.unchecked,
+            "waivedUnchecked": self.waived_unchecked,
+            "warnings": self.warnings,
+            "failingWarnings": self.failing_warnings,
+        }
+        rows = {name: [each.as_json() for each in found] for name, found in lists.items()}
         return {"passed": self.passed, **rows}

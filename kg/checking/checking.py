@@ -31,45 +31,55 @@ def check(store: Store, given: inputs.Given, options: CheckOptions) -> CheckRepo
         breaks.append(
             Break(kind, subject.full_name, loss.change, [*loss.details], dependants.of(loss))
         )
-    breaks = with_contracts(store, proposal, breaks)
-    breaks.sort(key=lambda each: (not each.impacted, each.entity))
-    waivers = Waivers(store.ledger, options.waive)
-    is_all_waived = bool(breaks) and waivers.cover(options.subject)
-    is_waived = [waivers.cover(each.entity) or is_all_waived for each in breaks]
-    unchecked = [each for each in proposal.unchecked if not waivers.cover(each.entity)]
+    proposal.unchecked += [
+        finding for loss, finding in proposal.possible_losses if dependants.of(loss)
+    ]
+    return _report(proposal, with_contracts(store, proposal, breaks), options)
+
+
+def _report(proposal: Proposal, breaks: list[Break], options: CheckOptions) -> CheckReport:
+    waivers = Waivers(proposal.ledger, options.waive)
+
+    def is_waived(each: Break | Finding) -> bool:
+        return waivers.cover(each.entity) or waivers.cover(options.subject)
+
+    breaks.sort(key=lambda each: (not each.fails, each.entity))
+    unchecked, warnings = in_reading_order(proposal.unchecked), in_reading_order(proposal.warnings)
+    waived = [each for each in breaks if is_waived(each)]
+    waived_unchecked = [each for each in unchecked if is_waived(each)]
+    failing = [each for each in warnings if not is_waived(each) and options.strict]
     return CheckReport(
-        [each for each, waived in zip(breaks, is_waived, strict=True) if not waived],
-        [each for each, waived in zip(breaks, is_waived, strict=True) if waived],
-        in_reading_order(unchecked),
-        in_reading_order([*proposal.warnings, *waivers.idle()]),
-        options.strict,
+        breaking=[each for each in breaks if not is_waived(each)],
+        waived=waived,
+        unchecked=[each for each in unchecked if not is_waived(each)],
+        waived_unchecked=waived_unchecked,
+        warnings=in_reading_order([*warnings, *proposal.unrelated_warnings, *waivers.idle()]),
+        failing_warnings=failing,
     )
 
 
 def _files(proposal: Proposal, given: inputs.Given, options: CheckOptions) -> None:
     reader = inputs.Reader(options.source, None, options.sync, proposal.ledger, reads_dbt=False)
-    records, is_empty = Records(proposal), True
+    records, has_manifest = Records(proposal), False
     for reading in reader.read(given):
-        is_empty = is_empty and isinstance(reading, Finding)
         match reading:
             case UnreadManifest():
                 from kg.checking.dbt import Manifest  # sqlglot is slow to import.
 
                 Manifest(proposal, reading, options.service).propose()
+                has_manifest = True
             case Record():
                 records.take(reading)
             case Rejection():
-                proposal.unchecked.append(reading.finding)
-                records.is_whole = False
-            case Snapshot(parts=None) if records.is_whole:
+                records.reject([reading.finding])
+            case Snapshot(parts=None) if records.has_any:
                 records.retire(reading)
-            case Snapshot(parts=None):
-                message = "Drops were not looked for, because a record could not be read. Mend it."
-                proposal.unchecked.append(Finding(message))
             case Finding():
-                proposal.warnings.append(reading)
-    if is_empty:
+                proposal.unrelated_warnings.append(reading)
+    if not (has_manifest or records.has_any):
         raise UnreadableError("These files hold nothing to check. Give records or a manifest.")
+    if not has_manifest:
+        records.require_known()
 
 
 def _schema(

@@ -3,14 +3,25 @@
 from collections import defaultdict
 from contextlib import closing, suppress
 
-from kg.checking import dbt_uses
+from kg.checking import dbt_sql, dbt_uses
 from kg.checking.dbt_columns import Model, Sides, UnknownColumnsError, is_complete
 from kg.checking.dbt_nodes import BUILT, Nodes, moved, path_in
-from kg.checking.proposals import ANY, Loss, Proposal, Reader, Revision, Use, ends_of, folded
+from kg.checking.proposals import (
+    ANY,
+    Loss,
+    Proposal,
+    Reader,
+    Revision,
+    Use,
+    columns_in,
+    ends_of,
+    folded,
+)
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
-from kg.formats.dbt.manifest import CATALOG_PART, MALFORMED
+from kg.formats.dbt.manifest import CATALOG_PART, MALFORMED, compiled_sql, seed_checksum
 from kg.ledger.ledger import Ledger
+from kg.model import identity, names
 from kg.model.contracts.layouts import Layout
 from kg.model.entities import Entity
 from kg.model.finder import Subject
@@ -37,6 +48,14 @@ class Manifest:
             self._paths = {key: path_in(naming.path) for key, naming in project.namings.items()}
             self._nodes = Nodes(proposal, project.name, [*self._paths], service)
             self._matches = self._nodes.matches(self._paths)
+            self._built = {k: match for k, match in self._matches.items() if k.startswith(BUILT)}
+            both = (*self._paths.values(), *(each.path for each in self._nodes.stored.values()))
+            places = {part for path in both for part in path[:2]}
+            self._models = {
+                key: Model(self._ledger, project, key, match.entity, places)
+                for key, match in self._built.items()
+            }
+            self._undo_slim_build()
             project.assume(self._columns_of_inputs())
             self._readings = list(project.readings())
         self._entities = {
@@ -45,15 +64,39 @@ class Manifest:
         self._parents: dict[str, set[str]] = defaultdict(set)
         """The ids of the stored tables that each of its tables reads."""
 
+    def _undo_slim_build(self) -> None:
+        """With `--defer`, the SQL has production's names for the parents that were not built."""
+        deferred = {
+            folded(match.path): self._paths[key]
+            for key, match in self._built.items()
+            if not compiled_sql(self._project.nodes[key])
+        }
+        for own in self._paths.values():
+            deferred.pop(folded(own), None)
+        for node in self._project.nodes.values():
+            with suppress(*MALFORMED):
+                if sql := node.get("compiled_code"):
+                    node["compiled_code"] = dbt_sql.as_full_build(sql, deferred)
+
     def _columns_of_inputs(self) -> dict[str, list[str]]:
-        """What a `*` over a source or a seed stands for, unless that is now another table."""
-        return {
-            key: [column["name"] for column in match.entity.document["columns"]]
+        """What a `*` stands for over a source, a seed, or a model that was not compiled."""
+        found = {
+            key: [column["name"] for column in match.entity.document.get("columns", ())]
             for key, match in self._matches.items()
             if key.startswith(("source.", "seed."))
             and self._keeps_name(key)
             and is_complete(self._ledger, match.entity)
         }
+        for key, model in self._models.items():
+            with suppress(*MALFORMED):
+                if columns := model.unchanged_columns():
+                    found[key] = columns
+        return found
+
+    def _is_changed(self, key: str) -> bool:
+        with suppress(*MALFORMED):
+            return key not in self._models or self._models[key].is_changed
+        return True
 
     def _keeps_name(self, key: str) -> bool:
         return folded(self._matches[key].path[2:]) == folded(self._paths[key][2:])
@@ -61,14 +104,17 @@ class Manifest:
     def propose(self) -> None:
         proposal = self._proposal
         if not self._nodes.stored:
-            cure = "Ingest its manifest from production, or give that as --base."
-            self._doubt(None, f"the catalog does not have the project {self._project.name}. {cure}")
+            self._doubt_project(
+                f"the catalog does not have the project {self._project.name}. Ingest its manifest "
+                "from production, give that as --base, or accept a new project with --waive."
+            )
         rejected = [each.finding for each in self._readings if isinstance(each, Rejection)]
-        proposal.unchecked += [*rejected, *moved(self._matches, self._paths, self._project.nodes)]
+        proposal.unchecked += rejected
         records = [each for each in self._readings if isinstance(each, Record)]
         edges = [each for each in records if each.body["entityType"] == "lineage"]
         self._edges(edges, is_whole=not rejected)
         self._tables()
+        self._new_models()
         tables = [each for each in records if each.body["entityType"] == "table"]
         self._columns(tables)
         for record in (each for each in tables if each.part != CATALOG_PART):
@@ -78,26 +124,53 @@ class Manifest:
     def _columns(self, tables: list[Record]) -> None:
         found = {r.names[0].text: r.body for r in tables if r.part == CATALOG_PART}
         declared = {r.names[0].text: r.body for r in tables if r.part != CATALOG_PART}
-        untyped = 0
-        for key in (each for each in declared if each.startswith(BUILT) and each in self._matches):
+        stored = {self._project.namings[k].full_name: m.entity for k, m in self._matches.items()}
+        for key in (each for each in declared if each in self._models):
             entity = self._matches[key].entity
             try:
-                model = Model(self._ledger, self._project, key, entity)
-                sides = model.sides(declared[key], found.get(key))
+                sides = self._models[key].sides(declared[key], found.get(key), stored)
             except UnknownColumnsError as error:
-                self._doubt(entity, str(error))
+                self._unknown_columns(key, str(error))
             except MALFORMED as error:
                 self._doubt(entity, f"its node is not as dbt writes it ({error!r}). Run dbt parse.")
             else:
+                if sides.is_partial:
+                    cure = "Run dbt docs generate in production too."
+                    self._unknown_columns(key, f"its former columns are not all known. {cure}")
                 self._proposal.compare(entity, sides.old, sides.new, roughly=sides.is_rough)
+                self._uncompared_types(entity, sides)
                 self._revise(entity, sides, declared[key])
-                untyped += sides.lacks_types
-        if untyped:
-            message = (
-                f"the types of columns were not compared in {untyped:,} of the models, for "
-                "that takes a catalog.json on both sides, or an enforced contract."
+
+    def _unknown_columns(self, key: str, message: str) -> None:
+        """Nothing tells whether a seed with no hash has changed, so that is only a warning."""
+        entity = self._matches[key].entity
+        if key.startswith("seed.") and not seed_checksum(self._project.nodes[key]):
+            message = f"dbt gives no hash of its content, and {message}"
+            self._proposal.unrelated_warnings.append(self._about(entity, message))
+        else:
+            self._doubt(entity, message)
+
+    def _uncompared_types(self, entity: Entity, sides: Sides) -> None:
+        for path in columns_in(entity, entity.document):
+            if len(path) > 1 or path[0].casefold() not in sides.untyped:
+                continue
+            subject, is_new_known = Subject(entity, path), sides.new.get(folded(path)) != {}
+            message = "it is computed otherwise now, and its " + (
+                "former type is not known. Run dbt docs generate in production too."
+                if is_new_known
+                else "new type is not known. Run dbt build and dbt docs generate."
             )
-            self._proposal.warnings.append(Finding(message, origin=self._origin))
+            finding = Finding(message, "", subject.full_name, "column", self._origin)
+            if is_new_known:
+                self._proposal.warnings.append(finding)
+            else:
+                self._proposal.possible_losses.append((Loss(subject, "narrowed"), finding))
+
+    def _new_models(self) -> None:
+        for key in self._paths.keys() - self._matches.keys() if self._nodes.stored else ():
+            if key.startswith("model.") and not compiled_sql(self._project.nodes[key]):
+                message = "it is new, and has no compiled SQL. Run dbt compile."
+                self._proposal.unchecked.append(Finding(message, "", key, origin=self._origin))
 
     def _revise(self, entity: Entity, sides: Sides, declared: Document) -> None:
         """A model's constraints are those that its project declares."""
@@ -133,9 +206,15 @@ class Manifest:
                 told = f"Its SQL reads what is no longer there: {', '.join(sorted(gone))}."
                 proposal.losses.append(Loss(Subject(entity), "broken", (told,)))
 
-    def _doubt(self, entity: Entity | None, message: str) -> None:
-        name, kind = (entity.full_name, "table") if entity else (None, None)
-        self._proposal.unchecked.append(Finding(message, "", name, kind, self._origin))
+    def _about(self, entity: Entity, message: str) -> Finding:
+        return Finding(message, "", entity.full_name, "table", self._origin)
+
+    def _doubt(self, entity: Entity, message: str) -> None:
+        self._proposal.unchecked.append(self._about(entity, message))
+
+    def _doubt_project(self, message: str) -> None:
+        finding = Finding(message, "", self._project.name, "project", self._origin)
+        self._proposal.unchecked.append(finding)
 
     def _tables(self) -> None:
         proposal, matches = self._proposal, self._matches
@@ -146,15 +225,24 @@ class Manifest:
             if key.startswith(BUILT) and match.entity.id not in kept
         }
         proposal.losses += gone.values()
-        built = {key: match for key, match in matches.items() if key.startswith(BUILT)}
-        proposal.followers |= {match.entity.id for match in built.values()}
-        renamed = [key for key in built if not self._keeps_name(key)]
+        built = self._built
+        renamed = {key for key in built if not self._keeps_name(key)}
         if len(renamed) == len(built) >= _FEWEST_ALIASED:
-            self._doubt(None, "every table has another name here, so no renaming could be told.")
-            return
-        for key in renamed:
-            told = f"Its name becomes {self._paths[key][2]}."
-            proposal.losses.append(Loss(Subject(built[key].entity), "renamed", (told,)))
+            self._doubt_project(
+                "every table has another name here. If only this target names them so, "
+                "accept that with --waive."
+            )
+            renamed = {
+                k
+                for k in renamed
+                if built[k].path[2].casefold() not in self._paths[k][2].casefold()
+            }
+        elsewhere = moved(built, self._paths, self._project.nodes)
+        for key in sorted(renamed | elsewhere):
+            place = names.join(self._paths[key][:2])
+            told = [f"Its name becomes {self._paths[key][2]}."] * (key in renamed)
+            told += [f"It is built in {place}, which looks like a move."] * (key in elsewhere)
+            proposal.losses.append(Loss(Subject(built[key].entity), "renamed", tuple(told)))
 
     def _entity(self, reference: str) -> Entity | None:
         """An exposure's name is the same in every build."""
@@ -164,21 +252,35 @@ class Manifest:
         return next((e for e in by_name(self._ledger, name, [kind]) if not e.deleted), None)
 
     def _edges(self, edges: list[Record], *, is_whole: bool) -> None:
-        """The project has the last word on the edges that it has stated, whoever else has."""
+        """The project has the last word on what its models read, whoever else has stated it.
+
+        An exposure only describes a dashboard, so to edit or remove it ends no use.
+        """
         proposal = self._proposal
         for source in self._nodes.sources if is_whole else ():
             for edge in (each for each in proposal.stated_by(source) if each.is_edge):
                 end = self._ledger.entity(ends_of(edge)[1])
-                if (end and end.type.name == "table") or proposal.listers(edge.id) == {source}:
+                if end and end.type.name == "table":
                     proposal.unstated.add(edge.id)
+        by_source = set()
         for record in edges:
             body = record.body
             start, end = self._entity(body["fromEntity"]), self._entity(body["toEntity"])
-            if start:
-                self._parents[body["toEntity"]].add(start.id)
-                is_table = body["toEntity"].startswith("table:") and len(record.names) > 1
-                name = record.names[1].text if is_table else body["toEntity"].partition(":")[2]
-                details = body["lineageDetails"]
-                use = proposal.link(start, end, end.full_name if end else name, details)
-                if end:
-                    proposal.decide(start, end, use if is_table else ANY)
+            if start is None:
+                continue
+            self._parents[body["toEntity"]].add(start.id)
+            is_table = body["toEntity"].startswith("table:") and len(record.names) > 1
+            name = record.names[1].text if is_table else body["toEntity"].partition(":")[2]
+            use = proposal.link(
+                start,
+                end,
+                end.full_name if end else name,
+                body["lineageDetails"],
+                is_changed=is_table and self._is_changed(name),
+            )
+            if end:
+                proposal.decide(start, end, use if is_table else ANY)
+            if end and is_table:
+                is_ref = record.names[0].text.startswith(BUILT)
+                (proposal.refs if is_ref else by_source).add(identity.edge_id(start.id, end.id))
+        proposal.refs -= by_source

@@ -1,12 +1,16 @@
 """A model's columns before a change and after it, as far as each side can be known."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-from kg.checking.proposals import Columns, columns_in, ends_of, folded
+from kg.checking import dbt_sql
+from kg.checking.proposals import Columns, columns_in, ends_of, folded, is_whole_list
 from kg.formats.dbt.columns import of_snapshot
-from kg.formats.dbt.manifest import Project, seed_checksum
+from kg.formats.dbt.manifest import Project, compiled_sql, seed_checksum
 from kg.ledger.ledger import Ledger
-from kg.model import identity, names
+from kg.model import identity, mappings, names
 from kg.model.entities import Entity
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
@@ -21,16 +25,23 @@ class UnknownColumnsError(Exception):
 class Sides:
     old: Columns
     new: Columns
-    lacks_types: bool = False
-    """Whether only one side has them."""
+    untyped: frozenset[str] = frozenset()
+    """The columns that are computed otherwise now, and whose type only one side tells."""
+    is_partial: bool = False
+    """Whether it may have had more columns than these."""
     is_rough: bool = False
     """Whether one side's are a contract's, which most warehouses report otherwise."""
 
 
 def is_complete(ledger: Ledger, entity: Entity) -> bool:
-    """Whether some source has listed all its columns."""
-    said = ledger.statements(entity.id)
-    return any(s.lists and not s.partial and "columns" in s.body for s in said)
+    """Whether some source has observed its columns, or an entity file lists them all."""
+    stored = columns_in(entity, entity.document)
+    return any(
+        s.observed is not None
+        or (not (s.partial or s.names) and is_whole_list(columns_in(entity, s.body), stored))
+        for s in ledger.statements(entity.id)
+        if s.lists and "columns" in s.body
+    )
 
 
 def _outputs(traced: QueryLineage) -> set[str]:
@@ -42,22 +53,53 @@ def _among(columns: Columns, top_names: set[str]) -> Columns:
 
 
 class Model:
-    def __init__(self, ledger: Ledger, project: Project, key: str, entity: Entity) -> None:
+    """A model, a seed or a snapshot that the catalog has."""
+
+    def __init__(
+        self, ledger: Ledger, project: Project, key: str, entity: Entity, places: set[str]
+    ) -> None:
+        """`places` are the databases and schemas of both builds."""
         self._ledger, self._project, self._key, self._entity = ledger, project, key, entity
+        self._node, self._places = project.nodes[key], places
         self._is_complete = is_complete(ledger, entity)
         self._built_by = entity.document.get("dataModel", {})
-        sql = self._built_by.get("sql")
-        self._former = sql_lineage.trace(sql, project.adapter, lambda _: None) if sql else None
 
-    def sides(self, declared: Document, in_warehouse: Document | None) -> Sides:
-        """The SQL has the last word on the names, for a catalog.json may be out of date."""
-        node, traced = self._project.nodes[self._key], self._project.traced(self._key)
-        is_same_seed = (checksum := seed_checksum(node)) and checksum == self._built_by.get(
-            "checksum"
-        )
-        if is_same_seed and not (in_warehouse and self._is_complete):
-            return Sides({}, {})
+    @cached_property
+    def _former(self) -> QueryLineage | None:
+        sql = self._built_by.get("sql")
+        return sql_lineage.trace(sql, self._project.adapter, lambda _: None) if sql else None
+
+    @cached_property
+    def is_changed(self) -> bool:
+        """Whether what builds it differs from production's, or may."""
+        node, built_by = self._node, self._built_by
+        if self._key.startswith("seed."):
+            return not (checksum := seed_checksum(node)) or checksum != built_by.get("checksum")
+        raw, sql = node.get("raw_code") or node.get("raw_sql"), compiled_sql(node)
+        is_same_text = raw and raw.split() == built_by.get("rawSql", "").split()
+        # An incremental model compiles otherwise where its table does not exist yet.
+        is_incremental = (node.get("config") or {}).get("materialized") == "incremental"
+        if sql and "sql" in built_by and not (is_incremental and raw):
+            return not dbt_sql.is_same(built_by["sql"], sql, self._places)
+        return not is_same_text
+
+    def unchanged_columns(self) -> list[str] | None:
+        """All its columns, if the change leaves them as they are and this build does not tell."""
+        if self.is_changed or compiled_sql(self._node) or not self._has_known_columns:
+            return None
+        return [path[0] for path in self._known() if len(path) == 1]
+
+    def sides(
+        self, declared: Document, in_warehouse: Document | None, tables: Mapping[str, Entity]
+    ) -> Sides:
+        """The SQL has the last word on the names, for a catalog.json may be out of date.
+
+        `tables` has the stored tables by their full names in this build.
+        """
+        node, traced = self._node, self._project.traced(self._key)
         has_contract = ((node.get("config") or {}).get("contract") or {}).get("enforced")
+        if self.is_changed and not (compiled_sql(node) or self._key.startswith("seed.")):
+            in_warehouse = None  # It is from an earlier run.
         typed = columns_in(self._entity, in_warehouse or (declared if has_contract else {}))
         if traced and traced.has_all_outputs:
             made = _outputs(traced)
@@ -66,26 +108,54 @@ class Model:
             old = {p: c for p, c in self._made_by_sql().items() if in_warehouse or len(p) == 1}
         elif typed:
             old, new = self._known(), typed
-        else:
+        elif self.is_changed:
             raise UnknownColumnsError(self._why(traced))
-        if not (old or self._is_complete):
-            raise UnknownColumnsError(
-                "its former columns are not known. Run dbt docs generate in production too."
-            )
+        else:
+            return Sides(self._known(), self._known())
+        is_partial = self.is_changed and not self._has_known_columns
+        before = {folded(path): column for path, column in old.items()}
+        kept = {path[0].casefold() for path in new if folded(path[:1]) in before}
+        redefined = self._redefined(kept, tables)
         if in_warehouse and not self._is_complete:  # Its former types were only documented.
-            return Sides({path: {} for path in old}, new, lacks_types=True)
-        is_mixed = self._is_complete and not in_warehouse
-        return Sides(
-            old, new, is_mixed and not typed, is_mixed and self._project.adapter != "postgres"
-        )
+            return Sides({path: {} for path in old}, new, redefined, is_partial)
+        untyped = {name for name in kept if new.get((name,)) == {} and "dataType" in before[name,]}
+        new |= {(name,): before[name,] for name in untyped - redefined}
+        is_rough = self._is_complete and not in_warehouse and self._project.adapter != "postgres"
+        return Sides(old, new, redefined & untyped, is_partial, is_rough)
+
+    def _redefined(self, columns: set[str], tables: Mapping[str, Entity]) -> frozenset[str]:
+        """Those with another expression, or from another table. Only they can change type."""
+        old, traced = self._built_by.get("sql"), self._project.traced(self._key)
+        if not (self.is_changed and old and traced):
+            return frozenset(columns if self.is_changed else ())
+        found = dbt_sql.redefined(old, compiled_sql(self._node), self._project.adapter, columns)
+        origins = defaultdict(set)
+        for details in incoming(self._ledger, self._entity):
+            for each in details.get("columnsLineage", ()):
+                name = identity.path_of(each["toColumn"])[0].casefold()
+                origins[name] |= {*map(identity.id_of, each.get("fromColumns", ()))}
+        for name, sources in traced.outputs.items():
+            now = {tables[s.relation].id if s.relation in tables else "" for s in sources or ()}
+            if name.casefold() in origins and now - origins[name.casefold()]:
+                found.add(name.casefold())
+        return frozenset(found & columns)
+
+    @property
+    def _has_known_columns(self) -> bool:
+        if self._is_complete or (self._former and self._former.has_all_outputs):
+            return True
+        edges = incoming(self._ledger, self._entity)
+        return bool(edges) and all(map(mappings.is_complete, edges))
 
     def _why(self, traced: QueryLineage | None) -> str:
         if traced and traced.problems:
-            cause = f"in its SQL {traced.problems[0]}. Run dbt docs generate."
+            cause = f"in its SQL {traced.problems[0]}. Run dbt build and dbt docs generate."
         elif self._key.startswith("seed."):
-            cause = "its file may have changed. Run dbt docs generate."
+            cause = "its file may have changed. Run dbt seed and dbt docs generate."
+        elif compiled_sql(self._node):
+            cause = "it has changed, and its code does not tell them. Run dbt docs generate."
         else:
-            cause = "it has no compiled SQL. Run dbt compile."
+            cause = "it has changed, and has no compiled SQL. Run dbt compile."
         return f"its columns are not known, because {cause}"
 
     def _known(self) -> Columns:

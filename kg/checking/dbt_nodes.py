@@ -1,12 +1,11 @@
 """Which of the catalog's tables a manifest's nodes are, wherever it was built."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kg.checking.proposals import Proposal
+from kg.checking.proposals import Proposal, folded
 from kg.errors import UsageError
-from kg.findings import Finding
 from kg.formats.dbt.manifest import CATALOG_PART
 from kg.model import names
 from kg.model.entities import Entity
@@ -83,32 +82,49 @@ class Nodes:
             if key not in paths and key.startswith(BUILT)
         }
         for key in (each for each in paths if each not in found):
-            if match := gone.get(paths[key][-1].casefold()):
+            match = gone.get(paths[key][-1].casefold())
+            # A source is in the same place for every target.
+            if match and (key.startswith(BUILT) or folded(paths[key]) == folded(match.path)):
                 found[key] = match
         return found
 
 
 def moved(
     matches: dict[str, Match], paths: dict[str, tuple[str, ...]], nodes: dict[str, Document]
-) -> Iterator[Finding]:
-    """A build for a test may put tables anywhere, but it does not part those of one schema.
+) -> set[str]:
+    """The built nodes that would be in another schema or database in production.
 
-    Nor does it give one a custom schema that production's name has no trace of.
+    A build for a test may put tables anywhere. But a custom schema shows in production's name,
+    and the tables of one schema stay together.
     """
-    places: dict[tuple[str, ...], Counter[tuple[str, ...]]] = defaultdict(Counter)
-    built = {key: match for key, match in matches.items() if key.startswith(BUILT)}
-    for key, match in built.items():
-        places[match.path[:2]][paths[key][:2]] += 1
-    for key, match in built.items():
-        counts = places[match.path[:2]]
-        usual = max(counts, key=lambda place: (place == match.path[:2], counts[place]))
-        custom = str((nodes[key].get("config") or {}).get("schema") or "").casefold()
-        is_new_custom = (
-            custom in paths[key][1].casefold() and custom not in match.path[1].casefold()
+    old = {key: folded(match.path[:2]) for key, match in matches.items()}
+    new = {key: folded(paths[key][:2]) for key in old}
+    custom = {
+        key: str((nodes[key].get("config") or {}).get("schema") or "").casefold() for key in old
+    }
+    named = {
+        k for k in old if custom[k] and re.search(rf"(^|_){re.escape(custom[k])}($|_)", old[k][1])
+    }
+    custom_places = {old[key] for key in named}
+    plain = {(old[key], new[key]) for key in old if not custom[key]}
+
+    def has_other_custom(key: str) -> bool:
+        if custom[key]:
+            return key not in named
+        # It joins the target's own schema, of which its former one was a custom schema.
+        return old[key] in custom_places or any(
+            after == new[key] and old[key][1].startswith(f"{before[1]}_") for before, after in plain
         )
-        if paths[key][:2] != usual or is_new_custom:
-            message = (
-                f"it is built in {names.join(paths[key][:2])}, which looks like a move. "
-                "If it moves in production too, what reads it there will break."
-            )
-            yield Finding(message, "", match.entity.full_name, "table")
+
+    found = {key for key in old if old[key][1] != new[key][1] and has_other_custom(key)}
+    places: dict[tuple[str, ...], Counter[tuple[str, ...]]] = defaultdict(Counter)
+    for key in old.keys() - found:
+        places[old[key]][new[key]] += 1
+    for key in old.keys() - found:
+        counts = places[old[key]]
+        rivals = (n for place, n in counts.items() if place != new[key])
+        if old[key] != new[key] and (
+            counts[old[key]] or max(rivals, default=0) >= counts[new[key]]
+        ):
+            found.add(key)
+    return found

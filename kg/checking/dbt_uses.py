@@ -3,10 +3,9 @@
 import re
 
 from kg.checking.dbt_columns import incoming
-from kg.checking.proposals import read_by
 from kg.formats.dbt.manifest import Project, compiled_sql
 from kg.ledger.ledger import Ledger
-from kg.model import identity
+from kg.model import identity, mappings
 from kg.model.entities import Entity
 from kg.model.structure import Document
 from kg.sql.syntax import filtering_names
@@ -33,10 +32,11 @@ def of_parents(ledger: Ledger, project: Project, key: str, entity: Entity | None
     found = project.unfound(key) | _words(" ".join(_INCREMENTAL.findall(raw)))
     is_incremental = (node.get("config") or {}).get("materialized") == "incremental"
     if entity and is_incremental and raw == entity.document.get("dataModel", {}).get("rawSql"):
-        filters = (
-            iri for each in incoming(ledger, entity) for iri in each.get("indirectColumns", ())
-        )
-        found |= {identity.path_of(iri)[0].lower() for iri in filters}
+        found |= {
+            identity.path_of(iri)[0].lower()
+            for each in incoming(ledger, entity)
+            for iri in (*each.get("indirectColumns", ()), *each.get("readColumns", ()))
+        }
     if traced:  # `select 0 as x ... where x > 0` reads an alias only once the column is gone.
         outputs = {name.lower() for name in traced.outputs}
         found |= outputs & filtering_names(compiled_sql(node), project.adapter)
@@ -45,5 +45,5 @@ def of_parents(ledger: Ledger, project: Project, key: str, entity: Entity | None
 
 def formerly(ledger: Ledger, entity: Entity) -> set[str]:
     """Those that its stored lineage reads."""
-    read = (iri for details in incoming(ledger, entity) for iri in read_by(details))
+    read = (iri for each in incoming(ledger, entity) for iri in mappings.upstream_columns(each))
     return {identity.path_of(iri)[0].lower() for iri in read}

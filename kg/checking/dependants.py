@@ -5,11 +5,15 @@ from dataclasses import replace
 
 from kg.checking.proposals import ANY, Loss, Proposal, Reader
 from kg.graph import lineage
-from kg.graph.answers import Asset, Edge, Node
+from kg.graph.answers import Asset, Certainty, Edge, Node
 from kg.graph.whole_query import Filters
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.store import Store
+
+_DATASETS = ("table", "topic")
+"""Any other reader of an asset that goes, such as a dashboard, is built elsewhere. It goes on
+reading the old name, whatever the files now say about it."""
 
 
 class Dependants:
@@ -22,18 +26,19 @@ class Dependants:
 
     def of(self, loss: Loss) -> list[Node]:
         """What goes too is not among them. Its own dependants are listed under its own loss."""
-        is_renamed = loss.change == "renamed"
-        found = {node.id: node for node in self._reached(loss.subject.iri, is_renamed=is_renamed)}
+        found = {node.id: node for node in self._reached(loss.subject.iri, loss)}
         holders = {_place(node)[0] for node in found.values()}
         root = Asset(loss.subject.iri.removeprefix(identity.SCHEME), "", loss.subject.full_name)
-        for reader in self._readers(loss):
+        # Those that are certain come first, so that they stay so.
+        for reader in sorted(self._readers(loss), key=lambda each: each.use.paths is None):
+            is_open = loss.subject.path and reader.use.paths is None
+            certainty: Certainty = "possible" if is_open else "certain"
             if reader.entity is None:
-                found[reader.name] = Node(
-                    "", "new asset", reader.name, 1, "down", root, (), "certain"
-                )
+                new = Node("", "new asset", reader.name, 1, "down", root, (), certainty)
+                found.setdefault(reader.name, new)
             elif reader.entity.id not in holders and (reader.entity.id, ()) not in self._dropped:
                 for node in self._with_its_own(reader.entity, root):
-                    found.setdefault(node.id, node)
+                    found.setdefault(node.id, replace(node, certainty=certainty))
         return [*found.values()]
 
     def _readers(self, loss: Loss) -> list[Reader]:
@@ -42,7 +47,7 @@ class Dependants:
         if loss.change == "broken":
             return [Reader(entity, entity.full_name, ANY)]
         readers = self._proposal.readers[entity.id] if loss.change == "dropped" else []
-        return [each for each in readers if not path or each.use.names(path)]
+        return [each for each in readers if not path or each.use.reads(path)]
 
     def _with_its_own(self, entity: Entity, root: Asset) -> list[Node]:
         with self._store.graph.reading() as graph:
@@ -52,7 +57,7 @@ class Dependants:
         )
         return [own, *(replace(n, depth=n.depth + 1) for n in self._reached(entity.iri))]
 
-    def _reached(self, iri: str, *, is_renamed: bool = False) -> list[Node]:
+    def _reached(self, iri: str, loss: Loss | None = None) -> list[Node]:
         ledger = self._store.ledger
         answer = self._store.walk(
             iri,
@@ -67,14 +72,20 @@ class Dependants:
         # What a pipeline writes is reached by no edge of its own.
         hit = {n.id for n in answer.nodes if n.id not in on_edges and not self._goes(n)}
         waiting, travelled = [answer.root.id, *hit], {answer.root.id, *hit}
+        consumers = set()
         while waiting:
             for edge in onward[waiting.pop()]:
-                if self._lasts(edge, is_renamed=is_renamed and edge.upstream == answer.root):
-                    hit |= {each.id for each in (edge.downstream, *edge.pipelines)}
-                    if edge.downstream.id not in travelled:
-                        travelled.add(edge.downstream.id)
-                        waiting.append(edge.downstream.id)
-        return [node for node in answer.nodes if node.id in hit and not self._goes(node)]
+                is_direct = loss and not loss.subject.path and edge.upstream.id == answer.root.id
+                is_renamed = bool(is_direct and loss and loss.change == "renamed")
+                if is_direct and edge.downstream.type not in _DATASETS:
+                    consumers.add(edge.downstream.id)
+                elif not self._lasts(edge, is_renamed=is_renamed):
+                    continue
+                hit |= {each.id for each in (edge.downstream, *edge.pipelines)}
+                if edge.downstream.id not in travelled:
+                    travelled.add(edge.downstream.id)
+                    waiting.append(edge.downstream.id)
+        return [n for n in answer.nodes if n.id in consumers or (n.id in hit and not self._goes(n))]
 
     def _goes(self, asset: Asset) -> bool:
         holder, path = _place(asset)
@@ -84,9 +95,9 @@ class Dependants:
         (start, path), (end, _) = _place(edge.upstream), _place(edge.downstream)
         if self._goes(edge.downstream):
             return False
-        if is_renamed and end in self._proposal.followers:
-            return False
         edge_id = identity.edge_id(start, end)
+        if is_renamed and edge_id in self._proposal.refs:
+            return False
         if use := self._proposal.uses.get(edge_id):
             return not path or use.reads(path)
         return edge_id not in self._proposal.unstated

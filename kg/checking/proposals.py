@@ -18,15 +18,23 @@ from kg.model.structure import Document
 Path = tuple[str, ...]
 Columns = dict[Path, Document]
 
+_ANNOTATIONS = ("description", "displayName", "tags", "deprecated", "deprecationNote", "extension")
+
 
 def folded(path: Collection[str]) -> Path:
     return tuple(part.casefold() for part in path)
 
 
-def read_by(details: Document) -> list[str]:
-    """The upstream columns in an edge's details."""
-    mapped = (c for each in details.get("columnsLineage", ()) for c in each.get("fromColumns", ()))
-    return [*mapped, *details.get("indirectColumns", ())]
+def is_whole_list(columns: Columns, stored: Columns) -> bool:
+    """Whether a record seems to list all the columns that there are to be.
+
+    A record that annotates says something about each column that it lists. One that defines
+    lists some with no annotation, or gives a type for most of those that there are.
+    """
+    leaves = [each for each in columns.values() if not each.get("children")]
+    is_bare = [not any(map(each.get, _ANNOTATIONS)) for each in leaves]
+    typed = sum(len(path) == 1 and "dataType" in each for path, each in columns.items())
+    return any(is_bare) or 2 * typed > sum(len(path) == 1 for path in stored)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +77,7 @@ class Use:
     def of(cls, start: Entity, details: Document) -> "Use":
         if not mappings.is_complete(details):
             return cls(None)
-        written = [folded(names.split(column)) for column in read_by(details)]
+        written = [folded(names.split(column)) for column in mappings.upstream_columns(details)]
         # A column may be written with its asset's name before it, and that may be a former one.
         length = len(names.split(start.full_name))
         return cls(frozenset(filter(None, (p for w in written for p in (w, w[length:])))))
@@ -79,7 +87,9 @@ class Use:
         details = edge.document.get("lineageDetails", {})
         if not mappings.is_complete(details):
             return cls(None)
-        return cls(frozenset(folded(identity.path_of(iri)) for iri in read_by(details)))
+        return cls(
+            frozenset(folded(identity.path_of(iri)) for iri in mappings.upstream_columns(details))
+        )
 
     def names(self, path: Collection[str]) -> bool:
         """Whether it is known to read a column."""
@@ -98,7 +108,7 @@ ANY = Use(None)
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    """An asset that, after the change, expressly reads another. One that is new has no entity."""
+    """An asset that, after the change, reads another. One that is new has no entity."""
 
     entity: Entity | None
     name: str
@@ -118,13 +128,19 @@ class Proposal:
     """The ids of the edges that end, unless they are among the `uses`."""
     readers: dict[str, list[Reader]] = field(default_factory=lambda: defaultdict(list))
     """By the id of what they read."""
-    followers: set[str] = field(default_factory=set)
-    """The ids of the assets that go on finding one that is renamed."""
+    refs: set[str] = field(default_factory=set)
+    """The ids of the edges that follow a table when it is renamed, as a dbt `ref` does."""
+    possible_losses: list[tuple[Loss, Finding]] = field(default_factory=list)
+    """What could not be ruled out. Each is listed as not checked if it has dependants."""
     unchecked: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
+    """About what the change touches."""
+    unrelated_warnings: list[Finding] = field(default_factory=list)
 
-    def compare(self, entity: Entity, old: Columns, new: Columns, *, roughly: bool = False) -> None:
-        """A name in another letter case is the same column."""
+    def compare(
+        self, entity: Entity, old: Columns, new: Columns, *why: str, roughly: bool = False
+    ) -> None:
+        """A name in another letter case is the same column. `why` explains each that is dropped."""
         kept = {folded(path): column for path, column in new.items()}
         existing = {folded(path): path for path in columns_in(entity, entity.document)}
         for path, before in old.items():
@@ -134,17 +150,20 @@ class Proposal:
                 continue
             subject = Subject(entity, existing[folded(path)])
             if after is None:
-                self.losses.append(Loss(subject, "dropped"))
+                self.losses.append(Loss(subject, "dropped", why))
             elif is_narrowed(before, after, roughly=roughly):
                 told = f"Its type goes from {spelt(before)} to {spelt(after)}."
                 self.losses.append(Loss(subject, "narrowed", (told,)))
 
-    def link(self, start: Entity, end: Entity | None, name: str, details: Document) -> Use:
+    def link(
+        self, start: Entity, end: Entity | None, name: str, details: Document, *, is_changed: bool
+    ) -> Use:
         """Warns of a new use of what is deprecated. An `end` that is new has only its `name`."""
         edge = self.ledger.entity(identity.edge_id(start.id, end.id)) if end else None
         earlier = None if edge is None or edge.deleted else Use.stored(edge)
         use = Use.of(start, details)
-        self.readers[start.id].append(Reader(end, name, use))
+        if is_changed or use.paths is not None or earlier is None:
+            self.readers[start.id].append(Reader(end, name, use))
         for path, part in {(): start.document, **columns_in(start, start.document)}.items():
             if path:
                 is_new = use.names(path) and not (earlier and earlier.reads(path))

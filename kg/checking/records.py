@@ -1,6 +1,19 @@
 """What entity files would change. Each record is held against what its source said before."""
 
-from kg.checking.proposals import ANY, Loss, Proposal, Revision, Terms, columns_in
+from dataclasses import replace
+
+from kg.checking.proposals import (
+    ANY,
+    Columns,
+    Loss,
+    Proposal,
+    Revision,
+    Terms,
+    columns_in,
+    folded,
+    is_whole_list,
+)
+from kg.findings import Finding
 from kg.gate import schema
 from kg.gate.submissions import Submission
 from kg.model import expiry, identity, names
@@ -13,21 +26,50 @@ from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import SYSTEM, Statement
 from kg.model.structure import Document
+from kg.model.words import counted
+
+_AS_WHOLE = (
+    "The record was taken to list all the columns. If it only annotates some, give each of them "
+    "a description or a tag, and no type."
+)
+_AS_ANNOTATION = (
+    "the record was taken to annotate its columns, and to keep the {} that it leaves out. "
+    "To ask what dropping one would break, list the others by name alone."
+)
 
 
 class Records:
     def __init__(self, proposal: Proposal) -> None:
         self._proposal, self._ledger = proposal, proposal.ledger
         self._listed: set[str] = set()
-        self.is_whole = True
+        self._is_whole = True
         """Whether every record could be read."""
+        self._unknown: list[Finding] = []
+        self._has_compared = False
+        self.has_any = False
+
+    def reject(self, findings: list[Finding]) -> None:
+        self._proposal.unchecked += findings
+        self._is_whole, self.has_any = False, True
+
+    def require_known(self) -> None:
+        """Files that name nothing in the catalog may have the wrong names, or the wrong catalog."""
+        if not self._has_compared:
+            self._proposal.unchecked += self._unknown
+
+    def _note_unknown(self, record: Record, name: str, kind: str | None) -> None:
+        message = (
+            "the catalog does not have it, so nothing was compared. "
+            "Check its name, or accept a new one with --waive."
+        )
+        self._unknown.append(Finding(message, "", name, kind, record.origin))
 
     def take(self, record: Record) -> None:
         checked = schema.check(record, self._ledger.model)
         if not isinstance(checked, Submission):
-            self._proposal.unchecked += checked
-            self.is_whole = False
+            self.reject(checked)
             return
+        self.has_any = True
         faults = checked.unknown_fields
         self._proposal.unchecked += [checked.finding(*each) for each in faults]
         if checked.is_edge:
@@ -35,36 +77,57 @@ class Records:
             return
         entity = locate(self._ledger, checked.type, names.split(checked.name))
         entity = entity if entity and not entity.deleted else None
+        is_asset = "cg:Asset" in checked.type.classes
         if entity:
             self._listed.add(entity.id)
+            self._has_compared |= is_asset and not self._ledger.contents(entity.id)
+            self._expiry(entity, checked.record.body)
+        elif is_asset:
+            self._note_unknown(record, checked.name, checked.type.name)
         if checked.type.name == CONTRACT:
             self._contract(checked, entity)
-        if entity:
-            self._expiry(entity, checked.record.body)
-        if record.partial:
-            return
         said = self._ledger.statements(entity.id) if entity else []
         own = next((s for s in said if s.key == (record.source, record.part) and s.lists), None)
         if entity and (not faults or columns_in(entity, checked.record.body)):
-            self._columns(entity, checked.record.body, own, said)
+            others = [s for s in said if s is not own and s.lists and columns_in(entity, s.body)]
+            self._columns(entity, checked.record, own, others)
         if checked.type.makes_edges and not faults:
             self._fields_edges(checked, entity, own, said)
 
     def _columns(
-        self, entity: Entity, body: Document, own: Statement | None, said: list[Statement]
+        self, entity: Entity, record: Record, own: Statement | None, others: list[Statement]
     ) -> None:
-        new, old = columns_in(entity, body), columns_in(entity, own.body) if own else {}
-        others = (s for s in said if s is not own and s.lists and not s.partial)
-        if new or not any(columns_in(entity, each.body) for each in others):
-            self._proposal.compare(
-                entity, old or (new and columns_in(entity, entity.document)), new
+        """A record takes back what its source listed. One that lists all drops the rest too."""
+        new, stored = columns_in(entity, record.body), columns_in(entity, entity.document)
+        old = columns_in(entity, own.body) if own else {}
+        is_observed = record.observed is not None
+        is_by_tool = bool(record.names or record.partial)
+        if others and not (new and (is_observed or not is_by_tool)):
+            return  # It may just not have looked at the columns that the others list.
+        # A source whose list already lacked another's columns says nothing new about them.
+        is_assumed = not is_by_tool and is_whole_list(new, stored) > is_whole_list(old, stored)
+        decides = bool(new) and (is_observed or is_assumed)
+        missing = _left_out(stored, new | old)
+        added = {*map(folded, new)} - {*map(folded, old)}
+        known = {path: column for path, column in stored.items() if folded(path) in added}
+        self._proposal.compare(entity, known | old, new)
+        if decides:
+            self._proposal.compare(entity, missing, new, *([] if is_observed else [_AS_WHOLE]))
+        elif new and missing and not is_whole_list(new, stored):
+            message = _AS_ANNOTATION.format(counted(len(missing), "column"))
+            self._proposal.unrelated_warnings.append(
+                Finding(message, "", entity.full_name, entity.type.name, record.origin)
             )
-            before = Layout.of(entity, own.body if own and old else entity.document)
-            after, cure = Layout.of(entity, body), "Keep its types and constraints in the record."
-            if not old:  # What a first record leaves out stays as the others have it.
-                after = after.upon(before)
-            decides = [*old] != [*new]
-            self._proposal.revisions.append(Revision(entity, before, after, cure, decides))
+        is_restated = old and not is_assumed
+        before = Layout.of(entity, own.body if own and is_restated else entity.document)
+        after = Layout.of(entity, record.body)
+        if not is_restated:  # What a first record leaves out stays as the others have it.
+            after = after.upon(before)
+            if not decides:
+                unlisted = {p: c for p, c in stored.items() if after.column(p) is None}
+                after = replace(after, columns={**unlisted, **after.columns})
+        cure = "Keep its types and constraints in the record."
+        self._proposal.revisions.append(Revision(entity, before, after, cure, decides))
 
     def _expiry(self, entity: Entity, body: Document) -> None:
         """To set a time, or bring it forward, is to drop the asset then."""
@@ -76,6 +139,7 @@ class Records:
     def _contract(self, new: Submission, stored: Entity | None) -> None:
         body = new.record.body
         if "entity" in body and (asset := self._find(body["entity"])):
+            self._has_compared = True
             self._proposal.terms.append(Terms(stored.id if stored else None, new.name, asset, body))
 
     def _find(self, written: str | Document) -> Entity | None:
@@ -87,10 +151,15 @@ class Records:
 
     def _edge(self, record: Record) -> None:
         start, end = (self._find(record.body[each]) for each in ENDS)
+        self._has_compared |= bool(start or end)
         if start is None:
+            written = Reference.of(record.body[ENDS[0]], self._ledger.model)
+            self._note_unknown(record, written.text, None)
             return
         name = end.full_name if end else Reference.of(record.body[ENDS[1]], self._ledger.model).text
-        use = self._proposal.link(start, end, name, record.body.get("lineageDetails", {}))
+        use = self._proposal.link(
+            start, end, name, record.body.get("lineageDetails", {}), is_changed=True
+        )
         if end:
             self._listed.add(edge_id := identity.edge_id(start.id, end.id))
             is_shared = self._proposal.listers(edge_id) - {record.source}
@@ -108,10 +177,14 @@ class Records:
                 other = self._find(written)
                 kept.add((field.edge, other.iri if other else ""))
                 if field.edge == "in" and other:
-                    self._proposal.link(other, entity, new.name, {})
+                    self._proposal.link(other, entity, new.name, {}, is_changed=False)
                 elif field.edge == "out" and entity:
                     self._proposal.link(
-                        entity, other, Reference.of(written, new.type.model).text, {}
+                        entity,
+                        other,
+                        Reference.of(written, new.type.model).text,
+                        {},
+                        is_changed=False,
                     )
         if entity is None or own is None:
             return
@@ -131,11 +204,42 @@ class Records:
 
     def retire(self, snapshot: Snapshot) -> None:
         """What only this source lists, and no longer does. A container stays for its contents."""
-        proposal = self._proposal
-        for entity in proposal.stated_by(snapshot.source):
-            if entity.id in self._listed or proposal.listers(entity.id) != {snapshot.source}:
+        proposal, stated = self._proposal, [*self._proposal.stated_by(snapshot.source)]
+        if not self._is_whole:
+            message = "Drops were not looked for, because a record could not be read. Mend it."
+            proposal.unchecked.append(Finding(message))
+            return
+        if not stated:
+            message = (
+                "the catalog has nothing from it, so drops were not looked for. "
+                "Check its name, or accept a new one with --waive."
+            )
+            proposal.unchecked.append(Finding(message, "", snapshot.source, "source"))
+        self._has_compared |= bool(stated)
+        for entity in stated:
+            if entity.id in self._listed:
                 continue
             if entity.is_edge:
-                proposal.unstated.add(entity.id)
-            elif "cg:Asset" in entity.type.classes and not self._ledger.contents(entity.id):
+                if proposal.listers(entity.id) == {snapshot.source}:
+                    proposal.unstated.add(entity.id)
+            elif self._is_dropped(entity, snapshot):
                 proposal.losses.append(Loss(Subject(entity), "dropped"))
+
+    def _is_dropped(self, entity: Entity, snapshot: Snapshot) -> bool:
+        """A source that only annotates an asset neither drops it nor keeps it."""
+        if "cg:Asset" not in entity.type.classes or self._ledger.contents(entity.id):
+            return False
+        said = (s for s in self._ledger.statements(entity.id) if s.lists and not s.is_stand_in)
+        keepers = {s.source for s in said if not s.annotates}
+        return keepers <= {snapshot.source} or (snapshot.observes and snapshot.source in keepers)
+
+
+def _left_out(stored: Columns, listed: Columns) -> Columns:
+    """A record that lists none of a struct's fields says nothing about them."""
+    paths = {*map(folded, listed)}
+    parents = {(), *(path[:-1] for path in paths)}
+    return {
+        path: column
+        for path, column in stored.items()
+        if folded(path) not in paths and folded(path[:-1]) in parents
+    }

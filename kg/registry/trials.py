@@ -1,8 +1,9 @@
 """Tries a schema file against a subject, wherever that is registered. Nothing is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 
@@ -39,35 +40,48 @@ class Trial:
 class _History:
     topic: Entity | None
     level: Level
-    versions: list[tuple[str, Source]]
+    versions: Sequence[tuple[str, Source | InvalidSchemaError]]
     """With their labels, oldest first."""
-    doubts: list[str] = field(default_factory=list)
 
 
 def try_schema(store: Store, subject: str, file_name: str, text: str) -> Trial:
-    """The file may refer to whatever the subject's latest version does."""
+    """Each registry that has the subject is asked, and the first that refuses it is reported."""
     ledger = store.ledger
     with ledger.snapshot():
-        history = _own(ledger, subject) or _crawled(ledger, subject) or _of_topic(ledger, subject)
-    imports = {source.language: source.imports for _, source in history.versions[-1:]}
-    new = schema_files.schema_in(file_name, text, imports)
-    unchecked, earlier = [*history.doubts, *new.guesses], []
+        own = _own(ledger, subject)
+        histories = [own] if own else [*_crawled(ledger, subject)] or [_of_topic(ledger, subject)]
+    trials = [_try(store, subject, each, file_name, text) for each in histories]
+    return max(trials, key=lambda t: (bool(t.conflicts), bool(t.unchecked), bool(t.dropped)))
+
+
+def _try(store: Store, subject: str, history: _History, file_name: str, text: str) -> Trial:
+    """The file may refer to whatever the subject's latest version does."""
+    sources = [source for _, source in history.versions if isinstance(source, Source)]
+    new = schema_files.schema_in(file_name, text, {s.language: s.imports for s in sources[-1:]})
+    unchecked, earlier = [*new.guesses], []
+    if not history.versions:
+        unchecked.append(
+            f'No registry has the subject "{subject}", so there is no version to compare with. '
+            "Check its name, or accept a new subject with --waive."
+        )
     counted = history.versions if history.level.endswith("TRANSITIVE") else history.versions[-1:]
     for label, source in counted:
         try:
+            if isinstance(source, InvalidSchemaError):
+                raise source
             earlier.append((label, parsed(source, lenient=True)))
         except InvalidSchemaError as error:
             unchecked.append(f"{label} cannot be read: {error}")
     with suppress(InvalidSchemaError):
-        new = new.about(
-            parsed(history.versions[0][1], lenient=True).name if history.versions else None
-        )
+        new = new.about(parsed(sources[0], lenient=True).name if sources else None)
     topic = history.topic
+    if earlier and earlier[-1][0] == counted[-1][0] and earlier[-1][1].text == new.text:
+        return Trial(topic, history.level, [], [], [], [], [], None)  # It has not changed.
     conflicts = judge(history.level, new, earlier)
     held = topic.document.get("messageSchema", {}) if topic and not subject.endswith(KEY) else {}
     dropped = [*_dropped(held.get("schemaFields", []), new.fields(), ())]
     warnings = [each for each in new.warnings if each not in new.guesses]
-    hit = dependants(store, carriers(ledger, subject, topic), conflicts)
+    hit = dependants(store, carriers(store.ledger, subject, topic), conflicts)
     revised = topics.body(topic.full_name, new) if topic and not subject.endswith(KEY) else None
     return Trial(topic, history.level, conflicts, dropped, hit, unchecked, warnings, revised)
 
@@ -84,30 +98,26 @@ def _own(ledger: Ledger, subject: str) -> _History | None:
     return _History(topic_of(ledger, subject), level, versions) if versions else None
 
 
-def _crawled(ledger: Ledger, name: str) -> _History | None:
-    """Of several registries that have it, the one where it changed last."""
-    every = ledger.identities.dossiers(subjects.DOSSIER + name)
-    if not every:
-        return None
-    *others, source = every
+def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
+    """The registry where it changed last comes first."""
+    for source, dossier in reversed(ledger.identities.dossiers(subjects.DOSSIER + name).items()):
+        subject = msgspec.convert(dossier["subject"], Subject)
+        sources = Sources(partial(_crawled_version, ledger, source), lenient=True)
+        versions: list[tuple[str, Source | InvalidSchemaError]] = []
+        for each in sorted(subject.versions, key=lambda each: each.version):
+            try:
+                versions.append((f"version {each.version}", sources.of(each)))
+            except InvalidSchemaError as error:
+                versions.append((f"version {each.version}", error))
+        topic = topic_of(ledger, name, subjects.located(dossier["location"], ""))
+        yield _History(topic, subject.level, versions)
 
-    def find(other: str, number: int) -> subjects.Version | None:
-        dossier = ledger.identities.dossiers(subjects.DOSSIER + other).get(source)
-        return msgspec.convert(dossier["subject"], Subject).version(number) if dossier else None
 
-    subject, sources = (
-        msgspec.convert(every[source]["subject"], Subject),
-        Sources(find, lenient=True),
-    )
-    doubts = [f"The subject is also in {each}. Only {source} was asked." for each in others]
-    versions = []
-    for each in sorted(subject.versions, key=lambda each: each.version):
-        try:
-            versions.append((f"version {each.version}", sources.of(each)))
-        except InvalidSchemaError as error:
-            doubts.append(f"version {each.version} cannot be read: {error}")
-    topic = topic_of(ledger, name, subjects.located(every[source]["location"], ""))
-    return _History(topic, subject.level, versions, doubts)
+def _crawled_version(
+    ledger: Ledger, source: str, name: str, number: int
+) -> subjects.Version | None:
+    dossier = ledger.identities.dossiers(subjects.DOSSIER + name).get(source)
+    return msgspec.convert(dossier["subject"], Subject).version(number) if dossier else None
 
 
 def _of_topic(ledger: Ledger, subject: str) -> _History:
@@ -117,8 +127,7 @@ def _of_topic(ledger: Ledger, subject: str) -> _History:
         if held.get("schemaType") == schema_type and held.get("schemaText"):
             source = Source(language, held["schemaText"])
             return _History(topic, level, [("the topic's schema", source)])
-    doubt = f'No registry has the subject "{subject}", so there is no version to compare with.'
-    return _History(topic, level, [], [doubt])
+    return _History(topic, level, [])
 
 
 def _dropped(
