@@ -49,6 +49,10 @@ def _owners(node: Node) -> str:
     return ", ".join(owner.full_name for owner in node.owners)
 
 
+def _why(node: Node) -> str:
+    return f" ({node.why})" if node.why else ""
+
+
 def _kind(node: Node) -> str:
     return f"{node.type} (possible)" if node.certainty == "possible" else node.type
 
@@ -76,7 +80,7 @@ def plain(report: CheckReport) -> str:
         for node in each.impacted:
             doubt = " (possible)" if node.certainty == "possible" else ""
             owners = f"  [{_owners(node)}]" if node.owners else ""
-            lines.append(f"  breaks {node.type} {node.full_name}{doubt}{owners}")
+            lines.append(f"  breaks {node.type} {node.full_name}{doubt}{_why(node)}{owners}")
     if rows := _to_tell(report):
         lines += ["", "Who to tell:", *(f"  {line}" for line in table(rows))]
     for title, findings in _findings(report).items():
@@ -102,7 +106,7 @@ def _finding(finding: Finding) -> str:
 
 def _section(each: Break, what: str) -> list[str]:
     hit = [
-        f"breaks {_kind(n)} {_code(n.full_name)}"
+        f"breaks {_kind(n)} {_code(n.full_name)}{_why(n)}"
         + (f", of {_code(_owners(n))}" if n.owners else "")
         for n in each.impacted
     ]

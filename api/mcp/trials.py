@@ -21,6 +21,10 @@ _Source = Annotated[str, Meta(description="The source that states these records.
 _Sync = Annotated[bool, Meta(description="What the source no longer lists counts as dropped.")]
 _Service = Annotated[str, Meta(description="Which service, if a dbt project is in several.")]
 _Subject = Annotated[str, Meta(description="The one file is this registry subject's next schema.")]
+_Waive = Annotated[
+    tuple[str, ...], Meta(description="Intended breaks, or a new subject or project, by name.")
+]
+_Strict = Annotated[bool, Meta(description="Fail also on warnings about the change.")]
 
 
 def check(
@@ -32,18 +36,29 @@ def check(
     sync: _Sync = False,
     service: _Service | None = None,
     subject: _Subject | None = None,
+    waive: _Waive = (),
+    strict: _Strict = False,
     offset: Offset = 0,
 ) -> str:
     """Tells what a change would break, and who to tell: dropped or narrowed columns, dropped
     assets, broken contracts. Give the state after the change: whole records, entity files, a dbt
     manifest.json, or with `subject` an Avro, Protobuf or JSON Schema. Stores nothing."""
     report = session.catalog.check(
-        inputs(records, files, paths), source=source, sync=sync, service=service, subject=subject
+        inputs(records, files, paths),
+        source=source,
+        sync=sync,
+        service=service,
+        subject=subject,
+        waive=waive,
+        strict=strict,
     )
     rows = [
         *(row for each in report.breaking for row in _break(each)),
         *findings("unchecked", report.unchecked),
-        *findings("warning", report.warnings),
+        *(f"waived: {next(_break(each))}" for each in report.waived),
+        *findings("waived: unchecked", report.waived_unchecked),
+        *findings("failing warning", report.failing_warnings),
+        *findings("warning", (w for w in report.warnings if w not in report.failing_warnings)),
         *(
             f"{each.entity} also affects {_dependant(node)}"
             for each in report.breaking
@@ -59,10 +74,12 @@ def _verdict(report: CheckReport) -> list[str]:
     owners = sorted({owner.full_name for node in nodes.values() for owner in node.owners})
     verdict = "Passes" if report.passed else "FAILS"
     lines = [
-        f"{verdict}{' as far as it was checked' * bool(report.unchecked and report.passed)}: "
+        f"{verdict}{' with waivers' * bool(report.waived or report.waived_unchecked)}: "
         f"{counted(len(report.breaking), 'breaking change')}, {len(harmful):,} with dependants; "
         f"{len(nodes):,} affected; {counted(len(report.warnings), 'warning')}."
     ]
+    if any(each.change == "incompatible" for each in report.breaking):
+        lines.append("A registry would refuse this schema.")
     if report.unchecked:
         count = counted(len(report.unchecked), "thing")
         lines.append(f"{INCOMPLETE} {count} could not be checked, and may break more. See below.")

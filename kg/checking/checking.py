@@ -28,11 +28,10 @@ def check(store: Store, given: inputs.Given, options: CheckOptions) -> CheckRepo
     for loss in proposal.losses:
         subject = loss.subject
         kind = "column" if subject.path else subject.entity.type.name
-        breaks.append(
-            Break(kind, subject.full_name, loss.change, [*loss.details], dependants.of(loss))
-        )
+        impacted, gaps = dependants.of(loss)
+        breaks.append(Break(kind, subject.full_name, loss.change, [*loss.details, *gaps], impacted))
     proposal.unchecked += [
-        finding for loss, finding in proposal.possible_losses if dependants.of(loss)
+        finding for loss, finding in proposal.possible_losses if dependants.of(loss)[0]
     ]
     return _report(proposal, with_contracts(store, proposal, breaks), options)
 

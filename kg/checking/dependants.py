@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kg.checking.proposals import ANY, Loss, Proposal, Reader
 from kg.graph import lineage
-from kg.graph.answers import Asset, Certainty, Edge, Node
+from kg.graph.answers import Asset, Edge, Lineage, Node
 from kg.graph.whole_query import Filters
 from kg.model import identity
 from kg.model.entities import Entity
@@ -24,22 +24,26 @@ class Dependants:
             (e.subject.entity.id, e.subject.path) for e in losses if e.change == "dropped"
         }
 
-    def of(self, loss: Loss) -> list[Node]:
-        """What goes too is not among them. Its own dependants are listed under its own loss."""
-        found = {node.id: node for node in self._reached(loss.subject.iri, loss)}
+    def of(self, loss: Loss) -> tuple[list[Node], tuple[str, ...]]:
+        """Its dependants, and why there may be some though none is known.
+
+        What goes too is not among them. Its own dependants are listed under its own loss.
+        """
+        impact = self._impact(loss.subject.iri)
+        found = {node.id: node for node in self._reached(impact, loss)}
         holders = {_place(node)[0] for node in found.values()}
-        root = Asset(loss.subject.iri.removeprefix(identity.SCHEME), "", loss.subject.full_name)
-        # Those that are certain come first, so that they stay so.
         for reader in sorted(self._readers(loss), key=lambda each: each.use.paths is None):
-            is_open = loss.subject.path and reader.use.paths is None
-            certainty: Certainty = "possible" if is_open else "certain"
             if reader.entity is None:
-                new = Node("", "new asset", reader.name, 1, "down", root, (), certainty)
-                found.setdefault(reader.name, new)
-            elif reader.entity.id not in holders and (reader.entity.id, ()) not in self._dropped:
-                for node in self._with_its_own(reader.entity, root):
-                    found.setdefault(node.id, replace(node, certainty=certainty))
-        return [*found.values()]
+                nodes = [Node("", "new asset", reader.name, 1, "down", impact.root, (), "certain")]
+            elif reader.entity.id in holders or (reader.entity.id, ()) in self._dropped:
+                continue
+            else:
+                nodes = self._with_its_own(reader.entity, impact.root)
+            if loss.subject.path and reader.use.paths is None:
+                nodes = [replace(node, certainty="possible") for node in nodes]
+            for node in nodes:
+                found.setdefault(node.id or node.full_name, node)
+        return [*found.values()], () if found else impact.warnings
 
     def _readers(self, loss: Loss) -> list[Reader]:
         """Those that the stored lineage may not show."""
@@ -55,37 +59,50 @@ class Dependants:
         own = Node(
             entity.id, entity.type.name, entity.full_name, 1, "down", root, owners, "certain"
         )
-        return [own, *(replace(n, depth=n.depth + 1) for n in self._reached(entity.iri))]
+        reached = self._reached(self._impact(entity.iri), None)
+        return [own, *(replace(node, depth=node.depth + 1) for node in reached)]
 
-    def _reached(self, iri: str, loss: Loss | None = None) -> list[Node]:
+    def _impact(self, iri: str) -> Lineage:
         ledger = self._store.ledger
-        answer = self._store.walk(
+        return self._store.walk(
             iri,
             lambda graph, root: lineage.impact(
                 graph, ledger, root, None, Filters(), with_edges=True
             ),
         )
+
+    def _reached(self, impact: Lineage, loss: Loss | None) -> list[Node]:
+        """With no loss, the root stays as it is, and only cannot be built."""
+        root, change = impact.root.id, loss.change if loss else "broken"
+        referrers = {node.id for node in impact.nodes if node.reason == "foreignKey"}
         onward, on_edges = defaultdict(list), set()
-        for edge in answer.edges:
-            onward[edge.upstream.id].append(edge)
+        for edge in impact.edges:
             on_edges |= {each.id for each in (edge.downstream, *edge.pipelines)}
+            onward[edge.upstream.id].append(edge)
         # What a pipeline writes is reached by no edge of its own.
-        hit = {n.id for n in answer.nodes if n.id not in on_edges and not self._goes(n)}
-        waiting, travelled = [answer.root.id, *hit], {answer.root.id, *hit}
-        consumers = set()
+        hit = {n.id for n in impact.nodes if n.id not in on_edges and not self._goes(n)} - referrers
+        waiting, travelled, consumers = [root, *hit], {root, *hit}, set()
         while waiting:
             for edge in onward[waiting.pop()]:
-                is_direct = loss and not loss.subject.path and edge.upstream.id == answer.root.id
-                is_renamed = bool(is_direct and loss and loss.change == "renamed")
-                if is_direct and edge.downstream.type not in _DATASETS:
+                loses_name = edge.upstream.id == root and "#" not in root and change != "broken"
+                if loses_name and edge.downstream.type not in _DATASETS:
                     consumers.add(edge.downstream.id)
-                elif not self._lasts(edge, is_renamed=is_renamed):
+                elif not self._lasts(edge, is_renamed=loses_name and change == "renamed"):
                     continue
                 hit |= {each.id for each in (edge.downstream, *edge.pipelines)}
                 if edge.downstream.id not in travelled:
                     travelled.add(edge.downstream.id)
                     waiting.append(edge.downstream.id)
-        return [n for n in answer.nodes if n.id in consumers or (n.id in hit and not self._goes(n))]
+        if change != "broken":
+            hit |= {each for each in referrers if self._goes_on_referring(each, impact.root)}
+        return [n for n in impact.nodes if n.id in consumers or (n.id in hit and not self._goes(n))]
+
+    def _goes_on_referring(self, table: str, root: Asset) -> bool:
+        holder, path = _place(root)
+        referred = self._proposal.foreign_keys.get(table)
+        return referred is None or any(
+            each.entity.id == holder and each.path[: len(path)] == path for each in referred
+        )
 
     def _goes(self, asset: Asset) -> bool:
         holder, path = _place(asset)
@@ -93,10 +110,8 @@ class Dependants:
 
     def _lasts(self, edge: Edge, *, is_renamed: bool) -> bool:
         (start, path), (end, _) = _place(edge.upstream), _place(edge.downstream)
-        if self._goes(edge.downstream):
-            return False
         edge_id = identity.edge_id(start, end)
-        if is_renamed and edge_id in self._proposal.refs:
+        if self._goes(edge.downstream) or (is_renamed and edge_id in self._proposal.refs):
             return False
         if use := self._proposal.uses.get(edge_id):
             return not path or use.reads(path)

@@ -130,6 +130,8 @@ class Proposal:
     """By the id of what they read."""
     refs: set[str] = field(default_factory=set)
     """The ids of the edges that follow a table when it is renamed, as a dbt `ref` does."""
+    foreign_keys: dict[str, list[Subject]] = field(default_factory=dict)
+    """The columns that a table will refer to, by its id, if the change decides that."""
     possible_losses: list[tuple[Loss, Finding]] = field(default_factory=list)
     """What could not be ruled out. Each is listed as not checked if it has dependants."""
     unchecked: list[Finding] = field(default_factory=list)

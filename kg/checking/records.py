@@ -1,5 +1,6 @@
 """What entity files would change. Each record is held against what its source said before."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from kg.checking.proposals import (
@@ -13,6 +14,7 @@ from kg.checking.proposals import (
     folded,
     is_whole_list,
 )
+from kg.errors import AmbiguousError, NotFoundError
 from kg.findings import Finding
 from kg.gate import schema
 from kg.gate.submissions import Submission
@@ -21,7 +23,7 @@ from kg.model.contracts import CONTRACT
 from kg.model.contracts.layouts import Layout
 from kg.model.documents import references
 from kg.model.entities import ENDS, Entity
-from kg.model.finder import Subject
+from kg.model.finder import Subject, find
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import SYSTEM, Statement
@@ -33,8 +35,8 @@ _AS_WHOLE = (
     "a description or a tag, and no type."
 )
 _AS_ANNOTATION = (
-    "the record was taken to annotate its columns, and to keep the {} that it leaves out. "
-    "To ask what dropping one would break, list the others by name alone."
+    "the record was taken to keep {} that other sources list and it does not. To ask what "
+    "dropping one would break, list the rest by name alone, with a new --source."
 )
 
 
@@ -91,6 +93,8 @@ class Records:
         if entity and (not faults or columns_in(entity, checked.record.body)):
             others = [s for s in said if s is not own and s.lists and columns_in(entity, s.body)]
             self._columns(entity, checked.record, own, others)
+        if entity and own and not faults:
+            self._foreign_keys(entity, checked.record.body, [s for s in said if s is not own])
         if checked.type.makes_edges and not faults:
             self._fields_edges(checked, entity, own, said)
 
@@ -113,7 +117,7 @@ class Records:
         self._proposal.compare(entity, known | old, new)
         if decides:
             self._proposal.compare(entity, missing, new, *([] if is_observed else [_AS_WHOLE]))
-        elif new and missing and not is_whole_list(new, stored):
+        elif new and missing and new.keys() != old.keys() and not is_by_tool:
             message = _AS_ANNOTATION.format(counted(len(missing), "column"))
             self._proposal.unrelated_warnings.append(
                 Finding(message, "", entity.full_name, entity.type.name, record.origin)
@@ -128,6 +132,16 @@ class Records:
                 after = replace(after, columns={**unlisted, **after.columns})
         cure = "Keep its types and constraints in the record."
         self._proposal.revisions.append(Revision(entity, before, after, cure, decides))
+
+    def _foreign_keys(self, entity: Entity, body: Document, others: list[Statement]) -> None:
+        if not any("tableConstraints" in each.body for each in others):
+            keys = body.get("tableConstraints", ())
+            with suppress(NotFoundError, AmbiguousError):
+                self._proposal.foreign_keys[entity.id] = [
+                    find(self._ledger, name)
+                    for key in keys
+                    for name in key.get("referredColumns", ())
+                ]
 
     def _expiry(self, entity: Entity, body: Document) -> None:
         """To set a time, or bring it forward, is to drop the asset then."""

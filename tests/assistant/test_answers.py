@@ -101,9 +101,12 @@ def test_one_break_with_many_dependants_hides_no_other(large):
     assert re.findall(r"dropped column \S+\.(\w) \| 401 affected", first) == ["a", "z"]
 
 
-def test_what_could_not_be_checked_is_no_plain_pass(large):
+def test_what_could_not_be_checked_fails(large):
     told = ask(large, "check", files={"a.jsonl": '{"entityType": "table"}\n{'})
-    assert told.startswith("Passes as far as it was checked") and "\nINCOMPLETE: " in told
+    assert told.startswith("FAILS") and "\nINCOMPLETE: " in told
+    new = {"files": {"a.avsc": '"string"'}, "subject": "new-value"}
+    assert ask(large, "check", **new).startswith("FAILS")
+    assert ask(large, "check", **new, waive=["new-value"]).startswith("Passes with waivers")
 
 
 def test_failing_tests_and_broken_contracts_are_seen(catalog):

@@ -12,8 +12,11 @@ SHOP = {
 }
 
 
-def manifest(schema="prod", models=SHOP, settings=None, *, compiled=True):
-    """`{name}` in a model's SQL is a reference. A dashboard of the team `finance` shows `sales`."""
+def manifest(schema="prod", models=SHOP, settings=None, *, compiled=None, exposed=("sales",)):
+    """`{name}` in a model's SQL is a reference. A dashboard of the team `finance` shows `exposed`.
+
+    If `compiled` is given, only those models are.
+    """
 
     def key(name):
         return "source.shop.app.raw" if name == "raw" else f"model.shop.{name}"
@@ -28,7 +31,10 @@ def manifest(schema="prod", models=SHOP, settings=None, *, compiled=True):
             "database": "db",
             "schema": schema,
             "name": name,
-            "compiled_code": re.sub(r"{(\w+)}", relation, sql) if compiled else None,
+            "raw_code": sql,
+            "compiled_code": re.sub(r"{(\w+)}", relation, sql)
+            if compiled is None or name in compiled
+            else None,
             "depends_on": {"nodes": [*map(key, re.findall(r"{(\w+)}", sql))]},
         }
         | (settings or {}).get(name, {})
@@ -39,7 +45,7 @@ def manifest(schema="prod", models=SHOP, settings=None, *, compiled=True):
         "name": "board",
         "type": "dashboard",
         "owner": {"name": "finance", "email": "finance@shop.example"},
-        "depends_on": {"nodes": [key("sales")]},
+        "depends_on": {"nodes": [*map(key, exposed)]},
     }
     return {
         "metadata": {
@@ -56,12 +62,30 @@ def manifest(schema="prod", models=SHOP, settings=None, *, compiled=True):
                 "name": "raw",
             }
         },
-        "exposures": {"exposure.shop.board": board} if "sales" in models else {},
+        "exposures": {"exposure.shop.board": board} if models.keys() & {*exposed} else {},
     }
 
 
 def file(data):
     return io.BytesIO(json.dumps(data).encode())
+
+
+def write_with_catalog(folder, data, **types):
+    """Each model of `SHOP` has those of these columns that its SQL there names."""
+    entries = {
+        key: {
+            "metadata": {k: node[k] for k in ("database", "schema", "name")},
+            "columns": {
+                name: {"name": name, "type": kind, "index": index}
+                for index, (name, kind) in enumerate(types.items())
+                if name in SHOP[node["name"]]
+            },
+        }
+        for key, node in data["nodes"].items()
+    }
+    found = {"metadata": {"dbt_schema_version": "dbt/catalog/v1.json"}, "nodes": entries}
+    (folder / "manifest.json").write_text(json.dumps(data))
+    (folder / "catalog.json").write_text(json.dumps(found))
 
 
 def breaks(report):

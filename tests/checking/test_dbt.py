@@ -7,7 +7,7 @@ import pytest
 
 from kg import Catalog, UsageError
 from tests.builders import edge, entity, load, shared, table, triples
-from tests.checking.projects import SHOP, breaks, file, manifest
+from tests.checking.projects import SHOP, STAGED, breaks, file, manifest, write_with_catalog
 
 BOARD = "shop.board"
 NO_AMOUNT = {"staged": "select id, email from {raw}"}
@@ -36,7 +36,7 @@ def check(catalog, models, settings=None, **options):
         ({"staged": "select id, amount from {raw}", "contacts": "select id from {staged}"}, {"staged.email": ("dropped", []), "contacts.email": ("dropped", [])}),
         ({"contacts": None}, {"prod.contacts": ("dropped", [])}),
         ({"staged": None, "contacts": None, "sales": "select id, amount from {raw}"}, {"prod.staged": ("dropped", []), "prod.contacts": ("dropped", [])}),
-        ({"sales": None}, {"prod.sales": ("dropped", [])}),
+        ({"sales": None}, {"prod.sales": ("dropped", [BOARD])}),
     ],
     ids=range(10),
 )  # fmt: skip
@@ -71,30 +71,113 @@ def test_a_new_id_for_the_same_table_is_no_break(production):
     assert breaks(check(production, models, {"people": {"alias": "contacts"}})) == {}
 
 
-def test_a_star_over_a_source_takes_its_columns_from_the_catalog(production):
-    star = {"staged": "select * from {raw}"}
-    assert "postgres.db.prod.staged" in [each.entity for each in check(production, star).unchecked]
-    load(production, table("postgres.db.app.raw", "id", "email"))
-    assert [*breaks(check(production, star))] == ["staged.amount"]
+def test_a_star_over_a_source_takes_its_columns_from_the_catalog(catalog):
+    load(catalog, file(manifest(models=SHOP | {"staged": "select id, email, 1 as amount from {raw}"})))  # fmt: skip
+    star, raw = {"staged": "select * from {raw}"}, "postgres.db.app.raw"
+    load(catalog, table(raw, {"name": "id", "description": "Only one of its columns."}))
+    assert [each.entity for each in check(catalog, star).unchecked] == ["postgres.db.prod.staged"]
+    load(catalog, table(raw, "id", "email"))
+    assert [*breaks(check(catalog, star))] == ["staged.amount"]
 
 
-def test_what_cannot_be_checked_is_listed_and_fails_a_strict_check(production):
-    moved = check(production, {}, {"sales": {"schema": "elsewhere"}})
-    assert ["looks like a move" in each.message for each in moved.unchecked] == [True]
-    parsed = file(manifest(compiled=False))
-    assert ["dbt compile" in each.message for each in production.check(parsed).unchecked] == [
-        True
-    ] * 3
+def test_a_changed_model_that_cannot_be_checked_fails_unless_it_is_waived(production):
     broken = {"contacts": "select (id from {staged}"}
-    assert [check(production, broken, strict=strict).passed for strict in (False, True)] == [
-        True,
-        False,
+    assert not check(production, broken).passed
+    waived = check(production, broken, strict=True, waive=["contacts"])
+    assert (waived.passed, len(waived.waived_unchecked)) == (True, 1)
+    load(production, file(manifest(models=SHOP | broken)))
+    assert check(production, broken, strict=True).passed
+
+
+@pytest.mark.parametrize(
+    ("models", "compiled", "unchecked"),
+    [
+        ({}, [], []),
+        ({"contacts": "select *, 1 as more from {staged}"}, ["contacts"], []),
+        ({"contacts": "select id from {staged}"}, [], ["postgres.db.prod.contacts"]),
+        ({"new": "select id from {staged}"}, [], ["model.shop.new"]),
+    ],
+)
+def test_a_slim_build_has_to_compile_only_what_has_changed(production, models, compiled, unchecked):
+    report = production.check(
+        file(manifest("pr_17", SHOP | models, compiled=compiled)), strict=True
+    )
+    assert [each.entity for each in report.unchecked] == unchecked
+    assert (report.breaking, report.passed) == ([], not unchecked)
+
+
+def test_an_uncompiled_model_goes_on_reading_what_it_read(production):
+    slim = manifest("pr_17", SHOP | NO_AMOUNT, compiled=["staged"])
+    assert breaks(production.check(file(slim))) == {
+        "staged.amount": ("dropped", ["sales.amount", BOARD])
+    }
+
+
+def test_a_changed_model_whose_sql_is_partly_understood_may_read_what_is_dropped(production):
+    unclear = {"contacts": "select id, email from {staged} join db.other.unknown using (x) where y"}
+    assert check(production, unclear, strict=True).passed
+    [found] = check(production, FREED | unclear).breaking
+    assert [(n.full_name, n.certainty) for n in found.impacted] == [
+        ("postgres.db.prod.contacts", "possible")
     ]
-    assert check(production, broken, strict=True, waive=["contacts"]).passed
 
 
-def test_a_project_that_the_catalog_lacks_is_no_all_clear(catalog):
-    assert "does not have the project shop" in check(catalog, {}).unchecked[0].message
+def test_a_project_that_the_catalog_lacks_fails_unless_it_is_waived(catalog):
+    report = check(catalog, {})
+    assert not report.passed and "does not have the project shop" in report.unchecked[0].message
+    assert check(catalog, {}, waive=["shop"], strict=True).passed
+
+
+@pytest.mark.parametrize("exposed", [["revenue"], ["contacts"], None])
+def test_a_renamed_model_breaks_the_dashboard_whatever_its_exposure_says(production, exposed):
+    models = {"staged": STAGED, "contacts": SHOP["contacts"], "revenue": SHOP["sales"]}
+    report = production.check(file(manifest("pr_17", models, exposed=exposed or ())))
+    assert breaks(report) == {"prod.sales": ("dropped", [BOARD])}
+
+
+def test_removing_an_exposure_frees_no_column(production):
+    change = manifest("pr_17", SHOP | {"sales": "select id from {staged}"}, exposed=())
+    assert breaks(production.check(file(change))) == {"sales.amount": ("dropped", [BOARD])}
+
+
+def test_a_source_of_the_same_name_elsewhere_does_not_replace_a_model(production):
+    change = manifest("pr_17", {"staged": STAGED}, exposed=())
+    node = change["sources"]["source.shop.app.raw"]
+    change["sources"]["source.shop.app.sales"] = node | {"name": "sales"}
+    assert breaks(production.check(file(change)))["prod.sales"] == ("dropped", [BOARD])
+
+
+@pytest.fixture
+def typed(catalog, tmp_path):
+    """Production has a catalog.json."""
+    write_with_catalog(tmp_path, manifest(), id="bigint", email="text", amount="numeric(10,2)")
+    load(catalog, tmp_path)
+    return catalog
+
+
+@pytest.mark.parametrize(
+    ("models", "unchecked"),
+    [
+        ({"sales": "select id, amount, 1 as more from {staged} where amount > 0"}, []),
+        ({"sales": "with s as (select * from {staged}) select s.id, s.amount from s"}, []),
+        ({"contacts": "select id, lower(email) as email from {staged}"}, []),
+        ({"sales": "select id, amount::int from {staged}"}, ["sales.amount"]),
+        ({"sales": "with s as (select id, round(amount) as x from {staged}) select id, x as amount from s"}, ["sales.amount"]),
+        ({"sales": "select id, amount from {staged} union all select id, 0.5 from {staged}"}, ["sales.amount"]),
+        ({"sales": "select id, amount from {raw}"}, ["sales.amount", "sales.id"]),
+    ],
+    ids=range(7),
+)  # fmt: skip
+def test_without_new_types_a_column_with_dependants_may_not_be_redefined(typed, models, unchecked):
+    report = check(typed, models, strict=True)
+    assert [each.entity.removeprefix("postgres.db.prod.") for each in report.unchecked] == unchecked
+    assert report.passed is not bool(unchecked)
+
+
+def test_a_catalog_json_does_not_vouch_for_a_changed_model_with_no_sql(typed, tmp_path):
+    parsed = manifest("pr_17", SHOP | NO_AMOUNT, compiled=[])
+    write_with_catalog(tmp_path, parsed, id="bigint", email="text", amount="numeric(10,2)")
+    assert [each.entity for each in typed.check(tmp_path).unchecked] == ["postgres.db.prod.staged"]
 
 
 def test_a_project_in_two_services_needs_one_named(production):
@@ -128,6 +211,9 @@ def test_a_new_dependant_of_what_is_deprecated_is_warned_of(catalog):
         "model.shop.new",
         True,
     )
+    new = {"new": "select id from {staged}"}
+    assert [check(catalog, new, ending, strict=s).passed for s in (False, True)] == [True, False]
+    assert check(catalog, {}, ending, strict=True, waive=["covers nothing"]).passed
 
 
 PROJECTS = "jaffle_shop_bigquery_v1 jaffle_shop_bigquery_v5 jaffle_shop_duckdb_v12 jaffle_shop_snowflake_v12 metabase_postgres_v12 pagila_postgres_v11 versioned_postgres_v10"
@@ -161,7 +247,8 @@ def test_a_real_project_that_has_not_changed_breaks_nothing(name):
         with Catalog.open(None) as catalog:
             load(catalog, base)
             for change in (folder / "manifest.json", file(in_scratch(folder))):
-                assert breaks(catalog.check(change)) == {}
+                report = catalog.check(change, strict=True)
+                assert (breaks(report), report.unchecked, report.passed) == ({}, [], True)
 
 
 def test_a_real_projects_dropped_column_and_narrowed_type_are_found(catalog, tmp_path):
@@ -209,22 +296,48 @@ def test_a_model_that_no_longer_finds_its_column_is_broken(production):
     assert breaks(report) == {"prod.sales": ("broken", ["prod.sales", BOARD])}
 
 
-def test_a_new_custom_schema_may_be_a_move(catalog):
-    def custom(target, name):
-        return {"sales": {"schema": f"{target}_{name}", "config": {"schema": name}}}
+def placed(schema, custom=None):
+    return {"schema": schema, "config": {"schema": custom}}
 
-    load(catalog, file(manifest(settings=custom("prod", "finance"))))
-    assert [
-        len(check(catalog, {}, custom("pr", name)).unchecked) for name in ("finance", "money")
-    ] == [0, 1]
+
+FINANCE = placed("prod_finance", "finance")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "has_moved"),
+    [
+        (FINANCE, placed("pr_17_finance", "finance"), False),
+        (placed("finance", "finance"), placed("pr_17", "finance"), False),
+        (placed("finance"), placed("pr_17"), False),
+        (placed("snapshots"), placed("snapshots"), False),
+        (FINANCE, placed("pr_17_money", "money"), True),
+        (FINANCE, placed("pr_17_fin", "fin"), True),
+        (FINANCE, placed("pr_17"), True),
+        (placed("prod"), placed("pr_17", "finance"), True),
+        (placed("prod"), placed("elsewhere"), True),
+        (placed("prod"), {"database": "other"}, True),
+    ],
+    ids=range(10),
+)
+def test_a_move_to_another_schema_breaks_the_dashboard(catalog, before, after, has_moved):
+    load(catalog, file(manifest(settings={"sales": before})))
+    found = breaks(check(catalog, {}, {"sales": after}))
+    assert [*found.values()] == [("renamed", [BOARD])] * has_moved
+
+
+def seeded(checksum, kind="sha256"):
+    data = manifest()
+    told = {"checksum": {"name": kind, "checksum": checksum}}
+    data["nodes"]["seed.shop.codes"] = {"resource_type": "seed", "name": "codes"} | told
+    return file(data)
 
 
 def test_a_seed_is_not_checked_only_if_its_file_has_changed(catalog):
-    def seeded(checksum):
-        data = manifest()
-        told = {"checksum": {"name": "sha256", "checksum": checksum}}
-        data["nodes"]["seed.shop.codes"] = {"resource_type": "seed", "name": "codes"} | told
-        return file(data)
-
     load(catalog, seeded("1"))
-    assert [len(catalog.check(seeded(checksum)).unchecked) for checksum in "12"] == [0, 1]
+    assert [catalog.check(seeded(checksum)).passed for checksum in "12"] == [True, False]
+
+
+def test_a_seed_with_no_hash_is_only_a_warning(catalog):
+    load(catalog, seeded("seeds/codes.csv", "path"))
+    report = catalog.check(seeded("seeds/codes.csv", "path"), strict=True)
+    assert report.passed and ["no hash" in each.message for each in report.warnings] == [True]

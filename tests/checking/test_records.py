@@ -1,5 +1,8 @@
 """`check` on entity files."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from kg import UnreadableError
@@ -71,9 +74,7 @@ def test_what_another_source_says_is_not_the_files_to_end_or_to_drop(stored):
 
 
 def test_a_record_that_cannot_be_read_is_not_checked_and_drops_nothing(stored):
-    report = check(
-        stored, {"orders": {"entityType": "tabel"}}, source="files", sync=True, strict=True
-    )
+    report = check(stored, {"orders": {"entityType": "tabel"}}, source="files", sync=True)
     assert (report.breaking, len(report.unchecked), report.passed) == ([], 2, False)
 
 
@@ -161,3 +162,113 @@ def test_a_use_that_the_change_adds_and_a_misspelt_field_hide_nothing(stored):
     assert not check(stored, {"orders": NO_TOTAL["orders"] | {"descripton": "x"}}).passed
     with pytest.raises(UnreadableError, match="nothing to check"):
         stored.check([])
+
+
+@pytest.mark.parametrize("board", [FILES["board"], None])
+def test_a_renamed_table_breaks_the_dashboard_whatever_its_edge_says(stored, board):
+    renamed = {
+        "sales": table("revenue", "id", "total"),
+        "edge": edge("orders", "revenue"),
+        "board": board,
+        "shown": board and edge("revenue", "dashboard:bi.board"),
+    }
+    found = breaks(check(stored, renamed, source="files", sync=True))
+    assert found["public.sales"] == ("dropped", ["bi.board"])
+
+
+NINE = [f"c{n}" for n in range(9)]
+
+
+def described(*columns, **more):
+    return [{"name": each, "description": "Told."} | more for each in columns]
+
+
+@pytest.fixture
+def crawled(catalog, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db.sqlite")) as database:
+        database.execute(f"CREATE TABLE wide ({' TEXT, '.join(NINE)} TEXT)")
+        database.execute("CREATE VIEW report AS SELECT c8 FROM wide")
+    assert catalog.crawl(f"sqlite:///{tmp_path / 'db.sqlite'}").refused == []
+    return catalog
+
+
+def wide(catalog, columns):
+    return table(catalog.get("wide")["fullyQualifiedName"], *columns)
+
+
+@pytest.mark.parametrize("has_annotated", [False, True])
+@pytest.mark.parametrize(
+    ("columns", "drops"),
+    [
+        (described("c0", "c1"), False),
+        (described("c0", "c1", "c2", dataType="TEXT"), False),
+        (described(*NINE[:8]), False),
+        (NINE[:8], True),
+        ([*described("c0", "c1"), *NINE[2:8]], True),
+        (described(*NINE[:8], dataType="TEXT"), True),
+    ],
+    ids=range(6),
+)
+def test_a_record_annotates_some_columns_or_lists_all(crawled, has_annotated, columns, drops):
+    if has_annotated:
+        load(crawled, wide(crawled, described("c0")))
+    report = crawled.check(wide(crawled, columns), strict=True)
+    assert breaks(report) == ({"wide.c8": ("dropped", ["report.c8"])} if drops else {})
+    assumed = report.breaking[0].details[0] if drops else report.warnings[0].message
+    assert (report.passed, "record was taken to" in assumed) == (not drops, True)
+
+
+def test_a_file_drops_the_column_that_it_listed_and_no_longer_does(crawled):
+    load(crawled, wide(crawled, described("c0", "c8")))
+    unchanged = crawled.check(wide(crawled, described("c0", "c8")))
+    assert (unchanged.breaking, unchanged.warnings) == ([], [])
+    report = crawled.check(wide(crawled, described("c0")))
+    assert breaks(report) == {"wide.c8": ("dropped", ["report.c8"])}
+
+
+def test_an_annotating_source_neither_drops_an_asset_nor_keeps_it(stored):
+    load(stored, table("orders", *described("id")), table("notes"), source="steward")
+    assert stored.check(table("notes"), source="steward", sync=True).breaking == []
+    assert "public.orders" in breaks(check(stored, {"orders": None}, source="files", sync=True))
+
+
+def test_a_column_that_is_only_read_has_a_dependant(catalog):
+    reading = edge("orders", "sales", {"id": ["id"]}, readColumns=["total"])
+    load(catalog, FILES["orders"], FILES["sales"], reading)
+    for change in ([], [reading]):
+        report = catalog.check(NO_TOTAL["orders"], change)
+        assert breaks(report) == {"orders.total": ("dropped", ["public.sales"])}
+    assert catalog.check(NO_TOTAL["orders"], edge("orders", "sales", {"id": ["id"]})).passed
+
+
+def test_a_table_with_a_foreign_key_is_a_dependant_until_the_key_goes(catalog):
+    key = {"constraintType": "FOREIGN_KEY", "columns": ["id"]}
+    key["referredColumns"] = ["wh.db.public.orders.total"]
+    lines = table("lines", "id", tableConstraints=[key])
+    load(catalog, FILES["orders"], lines, table("beyond"), edge("lines", "beyond"))
+    for change in ([], [lines]):
+        report = catalog.check(NO_TOTAL["orders"], change)
+        assert breaks(report) == {"orders.total": ("dropped", ["public.lines"])}
+    assert catalog.check(NO_TOTAL["orders"], table("lines", "id")).passed
+
+
+def test_names_that_the_catalog_lacks_are_no_pass(stored):
+    mistyped = table("ordrs", "id")
+    assert not stored.check(mistyped).passed
+    assert stored.check(mistyped, waive=["wh.db.public.ordrs"]).passed
+    assert check(stored, {"new": table("new", "id")}, strict=True).passed
+    report = check(stored, {"orders": None}, source="fils", sync=True)
+    assert [each.entity for each in report.unchecked] == ["fils"]
+
+
+@pytest.mark.parametrize("options", [{}, {"source": "files", "sync": True}], ids=str)
+@pytest.mark.parametrize(
+    "files",
+    [{}, {"a.json": "[]"}, {"a.yaml": "# Later."}, {"a.ttl": "<urn:a> <urn:b> 1 ."}],
+    ids=str,
+)
+def test_files_that_say_nothing_are_no_pass(stored, tmp_path, files, options):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(UnreadableError, match="nothing to check"):
+        stored.check(tmp_path, **options)

@@ -4,6 +4,7 @@ import io
 
 import pytest
 
+from api.cli.breaks import markdown
 from kg import Catalog, UnreadableError
 from tests.builders import entity, load
 from tests.checking.projects import breaks
@@ -54,3 +55,16 @@ def test_with_no_registry_the_topics_own_schema_is_the_last_version(catalog):
     assert [check(catalog, field).passed for field in ("id:double", "id:int")] == [True, False]
     with pytest.raises(UnreadableError, match="no Avro, Protobuf or JSON Schema"):
         catalog.check(io.BytesIO(b"Some notes."), subject="orders-value")
+
+
+def test_a_schema_that_a_registry_refuses_fails_though_nothing_reads_it(catalog):
+    load(catalog, io.BytesIO(record("id:long").encode()), topic="bus.orders")
+    report = check(catalog, "id:string")
+    assert (breaks(report), report.passed) == ({"orders-value": ("incompatible", [])}, False)
+    assert "### Failed: 1 schema that a registry refuses." in markdown(report)
+
+
+def test_an_unknown_subject_fails_unless_it_is_waived(catalog):
+    assert not check(catalog, "id:long").passed
+    report = check(catalog, "id:long", waive=["orders-value"], strict=True)
+    assert markdown(report).startswith("### Passed: 1 thing waived without a check.")

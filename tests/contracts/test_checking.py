@@ -84,12 +84,15 @@ def test_another_sources_descriptions_break_nothing(bound):
     assert bound.check(described, source="docs", strict=True).passed
 
 
-def test_a_file_that_would_take_away_a_column_of_another_source_breaks_it(bound):
+def test_a_file_takes_away_no_column_that_only_another_source_lists(bound):
     load(bound, orders(code=None), source="old")
-    load(bound, orders(more={}))
-    assert bound.check(orders(code=None), source="old").passed
-    report = bound.check(orders(code=None, extra={}), source="old")
-    assert breaks(report) == {"orders.code": ("dropped", DEAL)}
+    assert bound.check(orders(code=None, extra={}), source="old").passed
+    load(bound, orders(code=None, extra={}), source="old")
+    assert "contractBreaches" not in bound.get("orders")
+    assert breaks(bound.check(orders(code=None), source="new")) == {
+        "orders.code": ("dropped", DEAL),
+        "orders.extra": ("dropped", []),
+    }
 
 
 def test_a_type_that_is_no_longer_told_is_not_checked(bound):

@@ -240,7 +240,9 @@ def test_an_older_catalog_does_not_beat_a_later_one(production, target):
 def test_a_catalog_observes_at_its_own_time_and_never_later_than_now(production, target, days_ago):
     def other(listed, days_ago):
         data = manifest(models=dict.fromkeys(MODELS), metadata={"project_name": "other"})
-        load(production, target(data | {"nodes": {}}, warehouse({"raw": listed}, days_ago=days_ago)))
+        load(
+            production, target(data | {"nodes": {}}, warehouse({"raw": listed}, days_ago=days_ago))
+        )
         return names(production.get("app.raw")["columns"])
 
     assert other("id email", 3) == COLUMNS["raw"].split()

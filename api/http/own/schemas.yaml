@@ -152,7 +152,7 @@ QualityReport:
     truncated: *flag
 CheckReport:
   type: object
-  required: [passed, breaking, waived, unchecked, warnings]
+  required: [passed, breaking, waived, unchecked, waivedUnchecked, warnings, failingWarnings]
   properties:
     passed: {type: boolean}
     breaking: &breaks
@@ -168,7 +168,9 @@ CheckReport:
           impacted: {type: array, items: *asset}
     waived: *breaks
     unchecked: *findings
+    waivedUnchecked: *findings
     warnings: *findings
+    failingWarnings: *findings
 SearchResult:
   type: object
   required: [total, hits, facets, warnings]
