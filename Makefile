@@ -10,10 +10,11 @@ demo: .venv/installed
 	@$(BIN)/catagraph demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto -m "not integration and not full"
+	$(BIN)/pytest -n auto -m "not (integration or slow or full)" --examples 10
 
+# Hypothesis's tests run here again, with all their examples.
 test-integration: .venv/installed-dev
-	$(BIN)/pytest -n auto -m "integration and not full"
+	$(BIN)/pytest -n auto -m "(integration or slow or hypothesis) and not full"
 
 test-full: .venv/installed-dev tools
 	$(BIN)/pytest -n auto

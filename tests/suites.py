@@ -1,12 +1,14 @@
 """Sorts the tests into the quick suite and the integration suite, by the code that they reach."""
 
 import inspect
-import subprocess
 from functools import cache
 from types import CodeType
 
 import pytest
+from hypothesis import is_hypothesis_test, settings
 
+_SIGNS = {"integration_only", "subprocess", "unavailable"}
+"""The last is called where a program or the public test data may be missing."""
 _is_quick_test_running = False
 
 
@@ -55,20 +57,33 @@ def _names_reached_from(start):
     return names
 
 
-def _leaves_the_process(item):
+def _needs_more_than_this_process(item):
     fixtures = item._fixtureinfo.name2fixturedefs.values()  # noqa: SLF001
     starts = [item.function, *(each[-1].func for each in fixtures if each[-1].argname[0] != "_")]
     starts += item.callspec.params.values() if hasattr(item, "callspec") else ()
     names = set().union(*map(_names_reached_from, filter(_is_of_the_tests, starts)))
     if "getfixturevalue" in names and "postgres" in item.name.lower():
         return True
-    return not names.isdisjoint({integration_only.__name__, subprocess.__name__, "sync_playwright"})
+    return not names.isdisjoint(_SIGNS)
+
+
+def _limit_examples(test, most):
+    usual = test._hypothesis_internal_use_settings  # noqa: SLF001
+    fewer = settings(usual, max_examples=min(most, usual.max_examples))
+    test._hypothesis_internal_use_settings = fewer  # noqa: SLF001
+
+
+def pytest_addoption(parser):
+    parser.addoption("--examples", type=int, help="the most examples for a test of Hypothesis")
 
 
 @pytest.hookimpl(tryfirst=True)  # Before -m selects.
-def pytest_collection_modifyitems(items):
-    for item in filter(_leaves_the_process, items):
-        item.add_marker("integration")
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if _needs_more_than_this_process(item):
+            item.add_marker("integration")
+        if is_hypothesis_test(item.function) and (most := config.getoption("examples")):
+            _limit_examples(item.function, most)
 
 
 @pytest.hookimpl(tryfirst=True)  # Before any fixture starts.

@@ -11,10 +11,12 @@ import psycopg
 import pytest
 
 from kg import Catalog, UnavailableError
-from kg.ledger import migrations
+from kg.ledger import definitions, migrations
 from kg.ledger.ledger import Ledger
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres import commits, tables
+from kg.model import files
+from kg.model.model import Model
 from tests.builders import ROOT, load, table
 from tests.servers import Server, eventually
 from tests.stores.recording import STORES, content_of, postgres_dump_of
@@ -122,6 +124,22 @@ def test_a_migration_that_is_killed_leaves_the_old_format(place):
     assert contents(place) == before
     Ledger(place).close()
     assert contents(place)["format"] == FORMAT_VERSION
+
+
+def test_projections_of_an_older_built_in_model_are_made_anew(tmp_path, monkeypatch):
+    older = dict(files.built_in())
+    older["ontology/properties.ttl"] += "<urn:test:former> a owl:Class ."
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "built_in", lambda: older)
+        patch.setattr(definitions, "BUILT_IN", Model({}))
+        with Catalog.open(tmp_path) as catalog:
+            load(catalog, table("orders"))
+            assert catalog.search("orders").total == 1
+    stages = set()
+    with Catalog.open(tmp_path, progress=lambda stage, *_: stages.add(stage)) as catalog:
+        assert catalog.search("orders").total == 1
+        assert catalog.verify().problems == []
+    assert stages >= {"Building the graph", "Indexing"}
 
 
 def waiting(url):
