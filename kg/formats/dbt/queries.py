@@ -12,7 +12,8 @@ from kg.formats.dbt.nodes import MALFORMED, TablePath, folded
 from kg.formats.dbt.stored import StoredNode
 from kg.model.structure import Document
 
-_CALL = re.compile(r"(\w+)\s*\(")
+_CALL = re.compile(r"""(\w+)(?:\s*\(|['"])""")
+"""A macro's name, in a call or given to `adapter.dispatch`."""
 
 
 class Queries:
