@@ -163,10 +163,14 @@ def _members(lists: list[_Said], memberships: list[_Said]) -> list[str]:
         for each in lists
         if each.statement.observed is not None and not each.statement.is_amendment
     ]
+    members: list[str] = []
     if deciding := [*observed, *memberships]:
         latest = max(deciding, key=lambda each: (each.statement.observed or 0, each.time))
-        return latest.value  # type: ignore[no-any-return]
-    members: list[str] = []
+        members += latest.value
+        if latest.statement.observed != 0 or latest.statement.is_amendment:
+            return members
+        # A list from format 1 may have been a description, so those written since add to it.
+        lists = [s for s in lists if s.statement.observed is None and not s.statement.partial]
     for each in lists:
         if not each.statement.is_amendment:
             known = {part["name"] for part in _match(members, each.value).values()}

@@ -17,7 +17,7 @@ from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres import commits, tables
 from kg.model import files
 from kg.model.model import Model
-from tests.builders import ROOT, load, table
+from tests.builders import ROOT, load, names, table
 from tests.servers import Server, eventually
 from tests.stores.recording import STORES, content_of, postgres_dump_of
 
@@ -124,6 +124,25 @@ def test_a_migration_that_is_killed_leaves_the_old_format(place):
     assert contents(place) == before
     Ledger(place).close()
     assert contents(place)["format"] == FORMAT_VERSION
+
+
+def test_the_first_ingestions_after_format_1_lose_no_column(tmp_path):
+    """There the latest list decided. The older one must not when that is stated again."""
+    with Catalog.open(tmp_path) as catalog:
+        load(catalog, table("t", "id"), source="older")
+        load(catalog, table("t", "id", "email"), source="later")
+    with closing(sqlite3.connect(tmp_path / "ledger.sqlite")) as database, database:
+        database.execute("UPDATE statements SET observed = 0")
+
+    with Catalog.open(tmp_path) as catalog:
+
+        def columns_after(record, source):
+            load(catalog, record, source=source)
+            return names(catalog.get("t")["columns"])
+
+        assert columns_after(table("t", "id", "email"), "later") == ["id", "email"]
+        assert columns_after(table("t", "new"), "another") == ["id", "email", "new"]
+        assert columns_after(table("t", "id"), "older") == ["id", "email", "new"]
 
 
 def test_projections_of_an_older_built_in_model_are_made_anew(tmp_path, monkeypatch):
