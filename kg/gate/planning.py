@@ -14,7 +14,7 @@ from kg.gate.linking import Linker
 from kg.gate.masking import masked
 from kg.gate.placement import MissingError, Placement
 from kg.gate.renaming import follow_columns
-from kg.gate.revival import only_annotates, revive, see_again
+from kg.gate.revival import demote_placeholders, only_annotates, revive, see_again
 from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
 from kg.model import amendments, identity, labels, mappings, names
@@ -262,6 +262,9 @@ class Plan:
             statement = replace(statement, annotates=True)
         else:
             self._imply_containers(entity, cause)
+            is_own = statement.lists and not statement.is_stand_in
+            if is_new and is_own and entity.type.name in self._assets:
+                demote_placeholders(draft, entity, cause)
         snapshot = self._run.snapshots.get(record.source)
         if (snapshot and snapshot.observes) or (is_new and record.defines):
             see_again(draft, entity, cause)

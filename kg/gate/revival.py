@@ -45,6 +45,13 @@ def only_annotates(statements: Collection[Statement], source: str) -> bool:
     return (is_missing and not own) or any(s.keeps_alive and s.since < start for s in others)
 
 
+def demote_placeholders(draft: Draft, entity: Entity, cause: Cause) -> None:
+    """Once an asset has a record of its own, the placeholders for it no longer keep it alive."""
+    said = draft.statements(entity.id)
+    if stubs := [each for each in said.values() if each.is_placeholder and each.keeps_alive]:
+        draft.restate(entity.id, said | {s.key: replace(s, annotates=True) for s in stubs}, cause)
+
+
 def see_again(draft: Draft, entity: Entity, cause: Cause, after: float = math.inf) -> None:
     """Overrules each crawl that found the entity missing before that time."""
     said = draft.statements(entity.id)
