@@ -1,26 +1,36 @@
 """What the lineage of a query says about the edge from one of its tables."""
 
-from kg.formats.dbt.columns import printable
+from collections.abc import Iterable
+
 from kg.model import names
 from kg.model.structure import Document
-from kg.sql.lineage import QueryLineage, Source
+from kg.sql.lineage import Fields, QueryLineage, Source
 
 
 def details(lineage: QueryLineage, parent: str, table: str) -> Document:
     """The query makes `table`. Both are given as the keys of their relations."""
 
     def of_parent(sources: set[Source] | None) -> list[str]:
-        return sorted(_written(each.column) for each in sources or () if each.relation == parent)
+        return sorted(_written(s.column, *s.path) for s in sources or () if s.relation == parent)
 
     mapped = ((_written(name), of_parent(each)) for name, each in lineage.outputs.items())
     mappings = [{"toColumn": to, "fromColumns": read} for to, read in mapped if read]
-    indirect = of_parent(lineage.indirect)
+    indirect, only_read = of_parent(lineage.indirect), of_parent(lineage.read)
     is_partial = bool(lineage.problems) or _reads_itself(table, lineage)
+    # A parent that the SQL does not name may have been read by the template that made the SQL.
+    uses_none = parent in lineage.relations and not (mappings or indirect or only_read)
     return {
         "columnsLineage": mappings,
         "indirectColumns": indirect,
-        "partial": is_partial or (False if indirect and not mappings else None),
+        "readColumns": only_read,
+        "usesNoColumns": (uses_none and not is_partial) or None,
+        "partial": is_partial or (False if (indirect or only_read) and not mappings else None),
     }
+
+
+def fields_of(columns: Iterable[Document]) -> Fields:
+    """What a `Relation` needs to know of a table's nested columns."""
+    return {column["name"]: fields_of(column.get("children") or ()) for column in columns}
 
 
 def _reads_itself(table: str, lineage: QueryLineage) -> bool:
@@ -32,5 +42,5 @@ def _reads_itself(table: str, lineage: QueryLineage) -> bool:
     )
 
 
-def _written(column: str) -> str:
-    return names.quote(printable(column))
+def _written(*path: str) -> str:
+    return names.join(map(names.printable, path))

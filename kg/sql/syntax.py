@@ -1,103 +1,137 @@
-"""A parsed query's dialect and names, and its joins in a form that can be traced."""
+"""A statement's syntax tree, and what can be read from it without knowing any table."""
 
-from collections.abc import Callable, Iterable
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
-import sqlglot
 from sqlglot import exp
-from sqlglot.dialects.dialect import NormalizationStrategy
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.tokens import Token, TokenType
 
-_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "postgresql": "postgres", "glue": "spark"}
-_FOLDINGS: dict[NormalizationStrategy, Callable[[str], str]] = {
-    NormalizationStrategy.UPPERCASE: str.upper,
-    NormalizationStrategy.LOWERCASE: str.lower,
-}
+from kg.sql.dialects import Dialect, dialect_of
+
+logging.getLogger("sqlglot").disabled = True  # It logs what the result says too.
+
+_WORDS = (TokenType.VAR, TokenType.IDENTIFIER)
+_BEFORE_ARGUMENT = (TokenType.L_PAREN, TokenType.COMMA)
+_AFTER_ARGUMENT = (TokenType.R_PAREN, TokenType.COMMA, TokenType.DOT)
+_KEYWORD_ARGUMENTS = """
+    date time isoweek isoyear dayofweek dayofyear weekday iso_week isowk isoww tzoffset mcs n
+    monday tuesday wednesday thursday friday saturday sunday
+    max nolock readuncommitted noexpand recompile nfc nfd nfkc nfkd safe net
+""".split()  # noqa: SIM905
 
 
-class UnresolvedError(Exception):
-    """Says why a query, or a part of it, cannot be traced."""
-
-    def __init__(self, message: str, missing: str = "") -> None:
-        super().__init__(message)
-        self.missing = missing
-        """The name of a column that is surely not there."""
+class UnreadableError(Exception):
+    """Says why a statement cannot be traced at all."""
 
 
-def is_cte(table: exp.Table) -> bool:
-    """Whether a bare name means a common table expression that is in sight of it."""
+@dataclass(frozen=True, slots=True)
+class Statement:
+    dialect: Dialect
+    tokens: list[Token]
+    root: exp.Expr
+    query: exp.Expr
+
+    def calls(self, functions: Collection[str]) -> Iterator[str]:
+        """Those of them that it calls. The tree has some functions under another name."""
+        for word, after in zip(self.tokens, self.tokens[1:], strict=False):
+            if after.token_type is TokenType.L_PAREN and word.text.lower() in functions:
+                yield word.text
+
+    def lost_arguments(self) -> Iterator[str]:
+        """Names that sqlglot drops or takes for a keyword, as `unit` in `date_trunc(unit, at)`."""
+        names = list(self.root.find_all(exp.Identifier))
+        kept = {name.meta.get("start", name.name.lower()) for name in names}
+        for before, word, after in zip(self.tokens, self.tokens[1:], self.tokens[2:], strict=False):
+            if (
+                word.token_type in _WORDS
+                and before.token_type in _BEFORE_ARGUMENT
+                and after.token_type in _AFTER_ARGUMENT
+                and kept.isdisjoint((word.start, word.text.lower()))
+                and not self._is_keyword(word.text)
+            ):
+                yield word.text
+
+    def _is_keyword(self, word: str) -> bool:
+        if self.dialect.name in ("postgres", "duckdb"):  # Their date parts are strings.
+            return word.lower() in ("nfc", "nfd", "nfkc", "nfkd")
+        parts = self.dialect.grammar.DATE_PART_MAPPING
+        return word.upper() in {*parts, *parts.values()} or word.lower() in _KEYWORD_ARGUMENTS
+
+
+def parse(sql: str, platform: str) -> Statement:
+    dialect = dialect_of(platform)
+    try:
+        tokens = dialect.grammar.tokenize(sql)
+        parsed = dialect.grammar.parser().parse(tokens, sql)
+    except ParseError as error:
+        line = f" at line {error.errors[0]['line']}" if error.errors else ""
+        raise UnreadableError(f"it cannot be parsed{line}") from error
+    except TokenError as error:
+        raise UnreadableError("it cannot be parsed, as a quote or a comment is open") from error
+    except Exception as error:  # sqlglot has many ways to fail on SQL that it reads only in part.
+        raise UnreadableError(f"it cannot be parsed ({str(error)[:100]})") from error
+    statements = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
+    if len(statements) != 1:
+        raise UnreadableError("it is not one statement")
+    [root] = statements
+    query = root.expression if isinstance(root, exp.Create) else root
+    if not isinstance(query, exp.Query | exp.Values | exp.Pivot):
+        raise UnreadableError("it is not a query")
+    return Statement(dialect, tokens, root, query)
+
+
+def excerpt(node: exp.Expr, dialect: Dialect) -> str:
+    text = " ".join(node.sql(dialect.grammar, comments=False).split()) or node.key.upper()
+    return f"`{text[:60]}…`" if len(text) > 60 else f"`{text}`"
+
+
+def is_named(table: exp.Table) -> bool:
+    """Otherwise it is a function's result."""
+    return bool(table.this) and all(isinstance(part, exp.Identifier) for part in table.parts)
+
+
+def cte_of(table: exp.Table, dialect: Dialect) -> exp.CTE | None:
+    """The common table expression that a bare name means, if one is in sight of it."""
+    if table.db:
+        return None
+    name = table.name.lower()
     node: exp.Expr = table
+    passed: list[exp.Expr] = []
     while (above := node.parent) is not None:
         if isinstance(above, exp.With):
-            seen = above.expressions[: None if above.args.get("recursive") else node.index]
+            is_later_branch = bool(passed) and _is_later_branch(passed)
+            sees_itself = is_later_branch and dialect.has_implicit_recursion
+            seen = above.expressions[: (node.index or 0) + sees_itself]
+            if above.args.get("recursive"):
+                seen = [each for each in above.expressions if is_later_branch or each is not node]
         else:
-            seen = above.ctes if isinstance(above, exp.Query) and node.arg_key != "with_" else []
-        if any(each.alias.lower() == table.name.lower() for each in seen):
-            return True
+            clause = above.args.get("with_")
+            seen = clause.expressions if clause and clause is not node else []
+        for cte in seen:
+            if isinstance(cte, exp.CTE) and cte.alias.lower() == name:
+                return cte
+        passed.append(node)
         node = above
+    return None
+
+
+def _is_later_branch(passed: list[exp.Expr]) -> bool:
+    """Whether the way up from a table came out of a union, and not out of its first branch."""
+    for node in reversed(passed[:-1]):
+        if not isinstance(node.parent, exp.Union | exp.Subquery):
+            break
+        if node.arg_key == "expression":
+            return True
     return False
-
-
-def dialect_of(platform: str) -> str | None:
-    name = _DIALECTS.get(platform, platform)
-    return name if sqlglot.Dialect.get(name) else None
-
-
-def query_in(statement: exp.Expr) -> exp.Query:
-    query = statement.expression if isinstance(statement, exp.Create) else statement
-    if not isinstance(query, exp.Query):
-        raise UnresolvedError("it is not a query")
-    return query
-
-
-def as_meant(name: exp.Expr, dialect: str | None) -> str:
-    strategy = sqlglot.Dialect.get_or_raise(dialect).normalization_strategy
-    is_bare = dialect and not name.args.get("quoted")
-    return _FOLDINGS.get(strategy, str)(name.name) if is_bare else name.name
 
 
 def filtering_names(sql: str, platform: str) -> set[str]:
     """The bare names in a query's filters, in small letters. Each may be a column or an alias."""
     try:
-        query = sqlglot.parse_one(sql, dialect=dialect_of(platform))
-    except Exception:  # Tracing it tells why.
+        query = parse(sql, platform).query
+    except UnreadableError:  # Tracing it tells why.
         return set()
     clauses = query.find_all(exp.Where, exp.Join, exp.Having, exp.Qualify)
     return {c.name.lower() for each in clauses for c in each.find_all(exp.Column) if not c.table}
-
-
-def flatten_joins(query: exp.Query) -> None:
-    """Databases put brackets around joins when they store a view, and scopes do not see into them.
-
-    What is left may give other rows, but it reads the same columns for them.
-    """
-    for select in list(query.find_all(exp.Select)):
-        if start := select.args.get("from_"):
-            joins = _unbracket(start) + _flattened(select.args.get("joins") or ())
-            select.set("joins", joins or None)
-    if any(not isinstance(join.parent, exp.Select) for join in query.find_all(exp.Join)):
-        raise UnresolvedError("a join that has a name of its own is not followed")
-
-
-def _flattened(joins: Iterable[exp.Join]) -> list[exp.Join]:
-    found = []
-    for join in joins:
-        inner = _unbracket(join)
-        if inner and any(map(joins_by_name, [join, *inner])):
-            raise UnresolvedError("a nested join by column names is not followed")
-        found += [join, *inner]
-    return found
-
-
-def _unbracket(clause: exp.From | exp.Join) -> list[exp.Join]:
-    """Leaves a clause with its first source alone, and returns the joins that followed that."""
-    source, joins = clause.this, list[exp.Join]()
-    while True:
-        joins = _flattened(source.args.pop("joins", None) or ()) + joins
-        is_bare = isinstance(source, exp.Subquery) and sum(map(bool, source.args.values())) == 1
-        if not is_bare or isinstance(source.this, exp.Select | exp.SetOperation):
-            clause.set("this", source)
-            return joins
-        source = source.this
-
-
-def joins_by_name(join: exp.Join) -> bool:
-    return bool(join.args.get("using")) or join.method == "NATURAL"

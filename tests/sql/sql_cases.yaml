@@ -20,7 +20,7 @@
 - {sql: "select sum(x) over (partition by y order by id) as s from a", outputs: {s: [a.id, a.x, a.y]}}
 - {sql: "select sum(x) over w as s from a window w as (partition by y)", outputs: {s: [a.x, a.y]}}
 - {sql: "select distinct x, y from a", outputs: {x: [a.x], y: [a.y]}, rows: [a.x, a.y]}
-- {sql: "select x from a order by y", outputs: {x: [a.x]}}
+- {sql: "select x from a order by y", outputs: {x: [a.x]}, rows: [a.y]}
 - {sql: "select x as p from a order by p, y limit 1", outputs: {p: [a.x]}, rows: [a.x, a.y]}
 - {sql: "create view w as select x from a", outputs: {x: [a.x]}}
 - {sql: "select * exclude (id) replace (x + y as y) from a", platform: duckdb, outputs: {x: [a.x], y: [a.x, a.y]}}
@@ -36,11 +36,11 @@
 - {sql: "select a.missing from a", outputs: {missing: null}, problem: not known to have missing}
 - {sql: "select e.p, a.x from other.elsewhere e, a", outputs: {p: null, x: [a.x]}, problem: reads other.elsewhere}
 - {sql: "select x from a where y in (select e.p from elsewhere e)", outputs: {x: [a.x]}, problem: reads elsewhere}
-- {sql: "select p from u where q in (select r from v)", outputs: {}, problem: "resolve 'r'"}
-- {sql: "select to_json(a) as j from a", outputs: {j: null}, problem: ""}
+- {sql: "select p from u where q in (select r from v)", outputs: {p: [u.p]}, problem: which table has r}
+- {sql: "select to_json(a) as j from a", outputs: {j: [a.id, a.x, a.y]}, problem: a whole row of a is read}
 - {sql: "select u.p from u natural join v", outputs: {p: [u.p]}, problem: join on unknown columns}
-- {sql: "with recursive c as (select x, y from a union all select y, x from c) select x from c", problem: recursive}
-- {sql: "select * from a pivot (sum(x) for y in ('k'))", platform: snowflake, problem: ""}
+- {sql: "with recursive c as (select x, y, 0 as n from a union all select y, x, n + 1 from c where n < 2) select x from c", outputs: {x: [a.x, a.y]}}
+- {sql: "select * from a pivot (sum(x) for y in ('k'))", platform: snowflake, outputs: {id: [a.id], "'k'": [a.x, a.y]}, rows: [a.id]}
 - {sql: "select x + 1 from a", outputs: {}, problem: no name}
 - {sql: "select from where (", outputs: {}, problem: cannot be parsed at line 1}
 - {sql: "drop table a", outputs: {}, problem: not a query}
@@ -49,5 +49,5 @@
 - {sql: "select u.p from a left join (b join u on b.z = u.q) on a.id = b.id", outputs: {p: [u.p]}, rows: [a.id, b.id, b.z, u.q]}
 - {sql: "select a.x from a join b join u on b.z = u.q on a.id = b.id", outputs: {x: [a.x]}, rows: [a.id, b.id, b.z, u.q]}
 - {sql: "select s.x from ((select x, y from a) s join b on s.y = b.z)", outputs: {x: [a.x]}, rows: [a.y, b.z]}
-- {sql: "select j.x from (a join b on a.y = b.z) j", outputs: {}, problem: a name of its own}
-- {sql: "select a.x from a join (b join u using (id)) on a.y = b.z", outputs: {}, problem: nested join}
+- {sql: "select j.x from (a join b on a.y = b.z) j", outputs: {x: [a.x]}, rows: [a.y, b.z]}
+- {sql: "select a.x from a join (b join u using (id)) on a.y = b.z", outputs: {x: [a.x]}, rows: [a.y, b.id, b.z, u.id]}

@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 import yaml
 
+from kg.findings import Origin
 from kg.formats.inputs import Reader
 from kg.ledger.ledger import Ledger
+from kg.model.records import Record
 from kg.sql import lineage as sql_lineage
-from kg.sql.lineage import Relation, trace
+from kg.sql.lineage import Relation, Source, trace
 from tests.builders import ROOT, load, names, reached, shared, table
 
 CASES = yaml.safe_load(Path(__file__).with_name("sql_cases.yaml").read_text())
@@ -26,7 +28,11 @@ def lookup(parts):
 
 
 def listed(sources):
-    return None if sources is None else sorted(map(".".join, sources))
+    return (
+        None
+        if sources is None
+        else sorted(".".join([s.relation, s.column, *s.path]) for s in sources)
+    )
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["sql"])
@@ -56,7 +62,10 @@ def test_no_column_that_is_ruled_out_changes_what_sqlite_answers():
             continue
         found = trace(case["sql"], "sqlite", lookup)
         for name, position, _ in itertools.product("ab", range(3), range(5)):
-            if position == len(TABLES[name]) or (name, TABLES[name][position]) in found.indirect:
+            if (
+                position == len(TABLES[name])
+                or Source(name, TABLES[name][position]) in found.indirect
+            ):
                 continue
             rows = {t: [[rng.randrange(3) for _ in TABLES[t]] for _ in range(6)] for t in "ab"}
             before = answer(case["sql"], rows)
@@ -64,7 +73,7 @@ def test_no_column_that_is_ruled_out_changes_what_sqlite_answers():
                 row[position] = rng.randrange(3)
             after = answer(case["sql"], rows)
             for index, sources in enumerate(found.outputs.values()):
-                if (name, TABLES[name][position]) not in sources:
+                if Source(name, TABLES[name][position]) not in sources:
                     ruled_out += 1
                     assert before[index : index + 1] == after[index : index + 1], case["sql"]
     assert ruled_out > 300
@@ -134,7 +143,7 @@ def test_sql_that_is_not_resolved_keeps_its_edge_and_rules_nothing_out(catalog):
 
 
 def test_a_column_that_the_warehouse_lacks_so_far_does_not_cost_the_edge(catalog):
-    load(catalog, table("clean", "id"))
+    load(catalog, Record(table("clean", "id"), Origin("crawl"), "warehouse", observed=1))
     [warning] = load(catalog, project(clean="select id, mail from raw"), service="wh").warnings
     assert '"mail"' in warning.message
     assert reached(catalog.impact("raw.id")) == {"clean.id": 1}

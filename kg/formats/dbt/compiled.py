@@ -23,8 +23,13 @@ class Compiled:
         parents: Mapping[str, set[str]],
         in_warehouse: Mapping[str, list[str]],
         added: Mapping[str, list[str]],
+        nested: Mapping[str, list[Document]],
     ) -> None:
-        """`added` has the columns that dbt gives a table beside those of its SQL."""
+        """`added` has the columns that dbt gives a table beside those of its SQL.
+
+        `nested` has the warehouse's columns with their children.
+        """
+        self._fields = {table: sql_edges.fields_of(each) for table, each in nested.items()}
         self._adapter, self._sql, self._parents = adapter, sql, parents
         self._complete = dict(in_warehouse)
         self.traced: dict[str, QueryLineage] = {}
@@ -42,8 +47,9 @@ class Compiled:
             if lineage.has_all_outputs and made.keys() - seen.keys():
                 # The warehouse may have been seen before the model last ran.
                 self._complete[table] = [*(made | seen).values()]
-            read = lineage.indirect.union(*filter(None, lineage.outputs.values()))
-            for holder, column in [*((table, each) for each in lineage.outputs), *sorted(read)]:
+            used = lineage.indirect.union(lineage.read, *filter(None, lineage.outputs.values()))
+            read = sorted((source.relation, source.column) for source in used)
+            for holder, column in [*((table, each) for each in lineage.outputs), *read]:
                 self.named[holder].setdefault(column.casefold(), columns.printable(column))
 
     def _find(self, reader: str, parts: list[str]) -> Relation | None:
@@ -51,7 +57,9 @@ class Compiled:
         written = names.loosen(names.join(parts))
         known = self._parents[reader] | {reader}
         found = [table for table in known if names.loosen(table).endswith(f".{written}")]
-        return Relation(found[0], self._complete.get(found[0])) if len(found) == 1 else None
+        if len(found) != 1:
+            return None
+        return Relation(found[0], self._complete.get(found[0]), self._fields.get(found[0]))
 
     def unfound(self, table: str) -> set[str]:
         sql = self._sql.get(table, "")

@@ -246,14 +246,14 @@ class Project:
 
     def _compile(self, by_table: dict[str, list[str]]) -> "Compiled | None":
         sql, parents, in_warehouse = {}, defaultdict(set), dict(self._assumed)
-        added = {}
+        added, nested = {}, {}
         for table, keys in by_table.items():
             with suppress(*MALFORMED):  # It is reported when its turn comes.
                 parents[table] = self._upstream(keys)[0]
                 node = self.nodes[keys[0]]
                 added[table] = columns.of_snapshot(node)
                 if seen := self._in_warehouse(table, keys):
-                    in_warehouse[table] = [column["name"] for column in seen]
+                    in_warehouse[table], nested[table] = [c["name"] for c in seen], seen
                 if keys[0] in self.built:
                     read = [n.text for each in parents[table] for n in self._namings[each]]
                     text = self.queries.settle(keys[0], read)
@@ -263,9 +263,8 @@ class Project:
             return None
         from kg.formats.dbt.compiled import Compiled  # sqlglot is slow to import.
 
-        return Compiled(
-            str(self.adapter), {t: s for t, s in sql.items() if s}, parents, in_warehouse, added
-        )
+        sql = {table: text for table, text in sql.items() if text}
+        return Compiled(str(self.adapter), sql, parents, in_warehouse, added, nested)
 
     def _entry(self, table: str, keys: list[str]) -> Document | None:
         """A `catalog.json` stays in its folder, so it may be older than the one last read."""

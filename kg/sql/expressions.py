@@ -1,0 +1,224 @@
+"""The columns that an expression is made from. A node that is not listed here is a problem."""
+
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
+
+from sqlglot import exp
+
+from kg.sql.functions import is_built_in
+from kg.sql.rows import Column, Rows, Value, merged
+from kg.sql.scopes import Scope
+from kg.sql.syntax import excerpt
+
+_CONSTANTS = (
+    *(exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.JSONPath, exp.IntervalSpan),
+    *(exp.BitString, exp.HexString, exp.ByteString, exp.RawString, exp.UnicodeString),
+    *(exp.National, exp.Introducer, exp.Placeholder, exp.SessionParameter, exp.Pseudocolumn),
+    *(exp.NextValueFor, exp.LimitOptions),
+)
+_MADE_FROM_THEIR_PARTS = (
+    *(exp.Func, exp.Binary, exp.Unary, exp.Between, exp.In, exp.All, exp.Any, exp.Tuple),
+    *(exp.Interval, exp.AtTimeZone, exp.FromTimeZone, exp.Slice, exp.Variadic, exp.Distinct),
+    *(exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls, exp.HavingMax),
+    *(exp.JSON, exp.JSONKeyValue, exp.JSONValue, exp.FormatJson, exp.OnCondition),
+    *(exp.Where, exp.PreWhere, exp.Having, exp.Qualify, exp.Connect, exp.Prior, exp.WindowSpec),
+    *(exp.Order, exp.Ordered, exp.Cluster, exp.Limit, exp.Offset, exp.Fetch, exp.TableSample),
+    *(exp.Cube, exp.Rollup, exp.GroupingSets, exp.OverflowTruncateBehavior),
+    *(exp.Version, exp.HistoricalData),
+)
+_NAMING_ONE_PART = {
+    exp.Alias: "this",
+    exp.PivotAlias: "this",
+    exp.Collate: "this",
+    exp.Kwarg: "expression",
+    exp.PropertyEQ: "expression",
+}
+"""Their other part is a name, but no column's."""
+_SCHEMAS_OF_BUILT_INS = ("pg_catalog", "hll_count", "kll_quantiles", "keys", "aead")
+
+
+@cache
+def _is_plain(kind: type[exp.Expr]) -> bool:
+    return issubclass(kind, _MADE_FROM_THEIR_PARTS)
+
+
+class Expressions:
+    def __init__(self, rows_of: Callable[[exp.Expr, Scope], Rows], *, knows_functions: bool):
+        """With `knows_functions`, the caller looks for calls of users' functions itself."""
+        self._rows_of, self._knows_functions = rows_of, knows_functions
+        self._special: dict[type[exp.Expr], Callable[..., Value]] = {
+            exp.Column: self._column,
+            exp.Identifier: self._variable,
+            exp.Dot: self._dot,
+            exp.Bracket: self._bracket,
+            exp.Struct: self._struct,
+            exp.StructExtract: self._struct_extract,
+            exp.Star: self._star,
+            exp.Window: self._window,
+            exp.Lambda: self._lambda,
+            exp.Comprehension: self._comprehension,
+            exp.Exists: self._exists,
+            exp.Parameter: self._parameter,
+            exp.PositionalColumn: self._by_position,
+            exp.DynamicIdentifier: self._by_text,
+            exp.Columns: self._by_pattern,
+            exp.Anonymous: self._call,
+        }
+
+    def value(self, node: exp.Expr, scope: Scope) -> Value:
+        while isinstance(node, exp.Paren | exp.Alias):
+            node = node.this
+        if special := self._special.get(type(node)):
+            return special(node, scope)
+        return self.of_all([node], scope)
+
+    def of_all(self, nodes: Iterable[exp.Expr | None], scope: Scope) -> Value:
+        """It keeps its own stack, because a long sum or filter is a deep tree."""
+        found, waiting = [], [node for node in nodes if node][::-1]
+        while waiting:
+            node = waiting.pop()
+            kind = type(node)
+            if special := self._special.get(kind):
+                found.append(special(node, scope))
+            elif isinstance(node, _CONSTANTS):
+                continue
+            elif kind in _NAMING_ONE_PART:
+                waiting.append(node.args[_NAMING_ONE_PART[kind]])
+            elif isinstance(node, exp.Query | exp.Values):
+                rows = self._rows_of(node, scope)
+                found += [scope.account.need(rows.whole()), Value(shaping=rows.shaping)]
+            else:
+                if not _is_plain(kind) or _is_in_table(node, scope):
+                    found.append(scope.account.not_understood(node))
+                waiting += node.iter_expressions(reverse=True)
+        return merged(found)._replace(fields=())
+
+    def _column(self, node: exp.Column, scope: Scope) -> Value:
+        parts = [node.args[key] for key in ("catalog", "db", "table", "this") if node.args.get(key)]
+        if isinstance(node.this, exp.Star):
+            table = scope.table([part.name for part in parts[:-1]])
+            return self._whole_row(table.rows, scope) if table else scope.column(parts[:-1])
+        if isinstance(node.this, exp.Identifier):
+            return scope.column(parts)
+        if isinstance(node.this, exp.Parameter):
+            return self._by_position(node, scope)
+        return scope.account.not_understood(node)
+
+    def _variable(self, node: exp.Identifier, scope: Scope) -> Value:
+        return Value() if scope.has_variable(node.name) else scope.account.not_understood(node)
+
+    def _star(self, node: exp.Star, scope: Scope) -> Value:
+        return Value() if isinstance(node.parent, exp.Count) else self._whole_row(scope.rows, scope)
+
+    def _whole_row(self, rows: Rows, scope: Scope) -> Value:
+        return scope.account.doubt("a whole row is read", rows.whole())
+
+    def _dot(self, node: exp.Dot, scope: Scope) -> Value:
+        after = node.expression
+        if isinstance(after, exp.Identifier | exp.Star):
+            return scope.account.need(self.value(node.this, scope).field(after.name))
+        if not isinstance(after, exp.Func):
+            return scope.account.not_understood(node, self.value(node.this, scope))
+        before = list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this]
+        if not all(isinstance(part, exp.Identifier) for part in before):
+            return self.of_all([node.this, after], scope)
+        first, arguments = before[0].name, self.of_all(after.iter_expressions(), scope)
+        if scope.has_variable(first) or (first.lower() in _SCHEMAS_OF_BUILT_INS):
+            return self.value(after, scope) if scope.has_variable(first) else arguments
+        name = ".".join([*(part.name for part in before), after.name or after.key])
+        if scope.has_column(first) or (len(before) > 1 and scope.table([first])):
+            problem = f"{name}() may be a call on a column or a schema's function"
+            return scope.account.doubt(problem, scope.column(before), arguments)
+        if self._knows_functions and not scope.rows.unlisted:
+            return arguments
+        problem = f"{name}() may be a call on a column, or a function that reads tables"
+        is_chained = scope.account.dialect.name == "duckdb"
+        return scope.account.doubt(problem if is_chained else may_read_tables(name), arguments)
+
+    def _call(self, node: exp.Anonymous, scope: Scope) -> Value:
+        arguments = self.of_all(node.expressions, scope)
+        if is_built_in(node.name, scope.account.dialect, unless_listed=self._knows_functions):
+            return arguments
+        return scope.account.doubt(may_read_tables(node.name), arguments)
+
+    def _bracket(self, node: exp.Bracket, scope: Scope) -> Value:
+        """An element of an array of structs has the same fields as the array."""
+        held, keys = self.value(node.this, scope), self.of_all(node.expressions, scope)
+        if keys != Value():
+            return merged([held, keys])
+        named = (key.name for key in node.expressions if key.is_string)
+        return scope.account.need(reduce(Value.field, named, held))
+
+    def _struct_extract(self, node: exp.StructExtract, scope: Scope) -> Value:
+        return scope.account.need(self.value(node.this, scope).field(node.expression.name))
+
+    def _struct(self, node: exp.Struct, scope: Scope) -> Value:
+        fields = tuple(
+            Column(each.this.name, self.value(each.expression, scope))
+            if isinstance(each, exp.PropertyEQ)
+            else Column(each.output_name, self.value(each, scope))
+            for each in node.expressions
+        )
+        whole = merged(each.value for each in fields)
+        return whole._replace(fields=fields if all(each.name for each in fields) else ())
+
+    def _window(self, node: exp.Window, scope: Scope) -> Value:
+        """In a WINDOW clause, `this` is its name."""
+        skipped = ("alias", "this") if node.arg_key == "windows" else ("alias",)
+        own = self.of_all((e for e in node.iter_expressions() if e.arg_key not in skipped), scope)
+        if not node.alias:
+            return own
+        named = scope.windows.get(node.alias.lower())
+        if named and named is not node:
+            return merged([own, self._window(named, scope)])
+        return scope.account.doubt(f"it is not known what the window {node.alias} is", own)
+
+    def _lambda(self, node: exp.Lambda, scope: Scope) -> Value:
+        """sqlglot also takes `f(document -> 'key')` for one."""
+        names = frozenset(each.name.lower() for each in node.expressions)
+        body = self.of_all([node.this], Scope(scope.account, scope, variables=names))
+        first, start = node.expressions[0] if names else None, node.this
+        while isinstance(start, exp.Binary | exp.Cast | exp.In):
+            start = start.this
+        if first and scope.account.dialect.has_json_arrows:
+            is_used = any(each.name.lower() in names for each in node.this.find_all(exp.Identifier))
+            if not is_used or (isinstance(start, exp.Literal) and scope.has_column(first.name)):
+                return merged([body, scope.column([first])])
+        return body
+
+    def _comprehension(self, node: exp.Comprehension, scope: Scope) -> Value:
+        names = (each.name.lower() for each in (node.expression, node.args.get("position")) if each)
+        inner = Scope(scope.account, scope, variables=frozenset(names))
+        made = self.of_all([node.this, node.args.get("condition")], inner)
+        return merged([made, self.value(node.args["iterator"], scope)])
+
+    def _exists(self, node: exp.Exists, scope: Scope) -> Value:
+        if isinstance(node.this, exp.Query):
+            return Value(shaping=self._rows_of(node.this, scope).shaping)
+        return self.of_all(node.iter_expressions(), scope)
+
+    def _parameter(self, node: exp.Parameter, scope: Scope) -> Value:
+        return self._by_position(node, scope) if node.name.isdigit() else Value()
+
+    def _by_position(self, node: exp.Expr, scope: Scope) -> Value:
+        written = excerpt(node, scope.account.dialect)
+        return scope.account.doubt(f"{written} reads a column by its position")
+
+    def _by_text(self, node: exp.DynamicIdentifier, scope: Scope) -> Value:
+        written = excerpt(node, scope.account.dialect)
+        is_column = node.this.is_string and scope.has_column(node.name)
+        known = [scope.column([node.this])] if is_column else []
+        return scope.account.doubt(f"{written} takes a name from a text", *known)
+
+    def _by_pattern(self, node: exp.Columns, scope: Scope) -> Value:
+        written = excerpt(node, scope.account.dialect)
+        return scope.account.doubt(f"{written} picks columns by a pattern")
+
+
+def may_read_tables(function: str) -> str:
+    return f"it calls {function}(), which may read tables"
+
+
+def _is_in_table(node: exp.Expr, scope: Scope) -> bool:
+    """In `x IN name`, the name is a list to DuckDB, and a table to others."""
+    return bool(node.args.get("field")) and scope.account.dialect.name != "duckdb"

@@ -1,0 +1,190 @@
+"""A SELECT's outputs, and what its clauses after FROM do to its rows."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from kg.sql.expressions import Expressions
+from kg.sql.functions import returns_rows
+from kg.sql.rows import BEHIND_A_STAR, Column, Rows, Value, made_from, merged, spread
+from kg.sql.scopes import Scope
+from kg.sql.syntax import excerpt
+
+_BEFORE_GROUPING = ("where", "prewhere", "connect", "sample")
+_AFTER_GROUPING = ("having", "qualify")
+_SORTS = ("order", "sort", "cluster", "distribute")
+SORTS_AND_LIMITS = frozenset({*_SORTS, "limit", "offset"})
+CLAUSES = SORTS_AND_LIMITS | {*_BEFORE_GROUPING, *_AFTER_GROUPING, "group", "distinct", "windows"}
+_OF_GROUPS = frozenset({"expressions", "grouping_sets", "cube", "rollup", "totals", "all"})
+_OF_STARS = frozenset({"except_", "replace", "rename"})
+_KEY_LISTS = (exp.Tuple, exp.Paren, exp.Ordered, exp.Cube, exp.Rollup, exp.GroupingSets)
+
+
+class Outputs:
+    def __init__(self, expressions: Expressions, *, binds_stars: bool) -> None:
+        self._expressions, self._binds_stars = expressions, binds_stars
+
+    def select(self, node: exp.Select, scope: Scope) -> Rows:
+        """The scope has the tables of its FROM clause."""
+        account, dialect = scope.account, scope.account.dialect
+        windows = node.args.get("windows") or ()
+        scope.windows = {window.name.lower(): window for window in windows}
+        scope.prefers_aliases = dialect.name == "clickhouse"
+        made = self._items(node, scope)
+        rows = Rows(
+            tuple(column for each in made for column in each.columns),
+            tuple(unlisted for each in made for unlisted in each.unlisted),
+            scope.rows.shaping.union(*(each.shaping for each in made)),
+        )
+        shaping = [self._expressions.of_all(map(node.args.get, _BEFORE_GROUPING), scope)]
+        if dialect.has_late_aliases:
+            aliases = {each.alias.lower() for each in node.expressions if each.alias}
+            scope.aliases = {name: found for name in aliases if (found := rows.find(name))}
+            scope.prefers_aliases = True
+        self._expressions.of_all(windows, scope)  # Even one that is not used names its columns.
+        shaping.append(self._expressions.of_all(map(node.args.get, _AFTER_GROUPING), scope))
+        if group := node.args.get("group"):
+            account.allow(group, _OF_GROUPS)
+            shaping += [self._key(each, rows, scope, group) for each in group.iter_expressions()]
+            if group.args.get("all") and not group.expressions:
+                items = zip(node.expressions, made, strict=True)
+                shaping += [account.need(each.whole()) for item, each in items if _is_key(item)]
+        if distinct := node.args.get("distinct"):
+            on = distinct.args.get("on")
+            shaping.append(self._key(on, rows, scope) if on else account.need(rows.whole()))
+        return self.sorted(node, rows.shaped_by(merged(shaping)), scope)
+
+    def sorted(self, node: exp.Expr, rows: Rows, scope: Scope) -> Rows:
+        """By its ORDER BY, its LIMIT and their like."""
+        shaping = []
+        for clause in filter(None, map(node.args.get, sorted(SORTS_AND_LIMITS))):
+            for part in clause.iter_expressions():
+                if part.arg_key == "expressions":
+                    shaping.append(self._key(part, rows, scope))
+                else:
+                    shaping.append(self._expressions.value(part, scope))
+        return rows.shaped_by(merged(shaping))
+
+    def _key(
+        self, node: exp.Expr, rows: Rows, scope: Scope, group: exp.Expr | None = None
+    ) -> Value:
+        """It may give an output by name or position. In GROUP BY, a column of that name may win."""
+        account = scope.account
+        if isinstance(node, _KEY_LISTS):
+            return merged(self._key(each, rows, scope, group) for each in node.iter_expressions())
+        if isinstance(node, exp.Literal) and node.is_int:
+            if rows.unlisted:
+                return account.doubt(rows.unlisted[0].reason)
+            up_to = [account.need(each.value) for each in rows.columns[: int(node.name)]]
+            return merged(up_to[-1:])
+        if isinstance(node, exp.Star) or (isinstance(node, exp.Var) and node.name.upper() == "ALL"):
+            return account.need(rows.whole())
+        if isinstance(node, exp.Column) and not node.table:
+            output = rows.find(account.dialect.meant(node.this))
+            if output and not (group and scope.rows.find(node.name)):
+                return account.need(output)
+        return self._expressions.value(node, scope)
+
+    def _items(self, node: exp.Select, scope: Scope) -> list[Rows]:
+        made = []
+        if scope.prefers_aliases:  # Then even a later one wins over a column.
+            for name in filter(None, (each.alias for each in node.expressions)):
+                scope.aliases[name.lower()] = Value(problem=f"{name} is used before its alias")
+        for item in node.expressions:
+            if scope.prefers_aliases:
+                scope.aliases.pop(item.alias.lower(), None)
+            made.append(self._item(item, scope))
+            if isinstance(item, exp.Alias) and scope.account.dialect.has_lateral_aliases:
+                scope.aliases[item.alias.lower()] = made[-1].whole()
+        return made
+
+    def _item(self, item: exp.Expr, scope: Scope) -> Rows:
+        if isinstance(item, exp.Star | exp.Column | exp.Dot) and item.is_star:
+            return self._star(item, scope)
+        inner = item.this if isinstance(item, exp.Alias | exp.Aliases) else item
+        value = self._expressions.value(inner, scope)
+        if isinstance(item, exp.Aliases):
+            rows = Rows(
+                tuple(Column(each.name, value._replace(fields=())) for each in item.aliases)
+            )
+        elif _is_many(inner, is_named=inner is not item):
+            reason = f"the columns of {excerpt(inner, scope.account.dialect)} are not known"
+            rows = made_from(value, reason)
+        else:
+            rows = Rows((Column(_name(item, scope), value),))
+        own = inner.walk(prune=lambda each: isinstance(each, exp.Query | exp.Column | exp.In))
+        return rows.shaped_by(value) if any(map(returns_rows, own)) else rows
+
+    def _star(self, item: exp.Expr, scope: Scope) -> Rows:
+        star, rows = item, scope.rows
+        if isinstance(item, exp.Dot):
+            star, rows = item.expression, spread(self._expressions.value(item.this, scope))
+        elif isinstance(item, exp.Column):
+            star, parts = item.this, item.parts[:-1]
+            table = scope.table([part.name for part in parts])
+            if table and table.element:
+                rows = spread(table.element) if table.element.fields else table.rows
+            else:
+                rows = table.rows if table else spread(scope.column(parts))
+        if self._binds_stars:
+            scope.account.need(rows.whole())
+        scope.account.allow(star, _OF_STARS)
+        if star.args.get("ilike"):
+            return Rows(unlisted=made_from(scope.account.doubt(BEHIND_A_STAR)).unlisted)
+        return self._changed(star, rows, scope)
+
+    def _changed(self, star: exp.Expr, rows: Rows, scope: Scope) -> Rows:
+        """By EXCEPT, REPLACE and RENAME."""
+        for each in star.args.get("except_") or ():
+            if not isinstance(each, exp.Column):
+                scope.account.not_understood(each)
+            elif each.table:
+                left_out = Column(each.name.lower(), self._expressions.value(each, scope))
+                kept = (c for c in rows.columns if (c.name.lower(), c.value) != left_out)
+                rows = replace(rows, columns=tuple(kept))
+            else:
+                scope.among(rows, each.this)
+                rows = rows.without([each.name])
+        for each in star.args.get("replace") or ():
+            scope.among(rows, each.args["alias"])
+            rows = rows.swapped(
+                {each.alias: Column(each.alias, self._expressions.value(each, scope))}
+            )
+        renamed = {
+            each.this.name: Column(each.alias, scope.among(rows, each.this.this))
+            for each in star.args.get("rename") or ()
+        }
+        return rows.swapped(renamed) if renamed else rows
+
+
+def _name(item: exp.Expr, scope: Scope) -> str:
+    """PostgreSQL names a cast after what is cast."""
+    through = (
+        (exp.Paren, exp.Cast)
+        if scope.account.dialect.name in ("postgres", "redshift")
+        else exp.Paren
+    )
+    while isinstance(item, through):
+        item = item.this
+    if isinstance(item, exp.Column | exp.Dot):
+        last = item.this if isinstance(item, exp.Column) else item.expression
+        return last.name if isinstance(last, exp.Identifier) else ""
+    return item.alias
+
+
+def _is_many(item: exp.Expr, *, is_named: bool) -> bool:
+    """Whether one item of a SELECT may be several columns."""
+    if isinstance(item, exp.Column):
+        return False
+    own = item.walk(prune=lambda each: isinstance(each, exp.Query))
+    if any(isinstance(each, exp.Columns) and not each.args.get("unpack") for each in own):
+        return True
+    return not is_named and (
+        returns_rows(item) or (isinstance(item.this, exp.Star) and not isinstance(item, exp.Count))
+    )
+
+
+def _is_key(item: exp.Expr) -> bool:
+    """Whether GROUP BY ALL may group by it."""
+    outside = item.walk(prune=lambda each: isinstance(each, exp.AggFunc))
+    return any(isinstance(each, exp.Column | exp.Star) for each in outside)

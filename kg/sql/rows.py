@@ -1,0 +1,152 @@
+"""What a table, a query or an expression yields, in terms of the columns of tables."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+Fields = Mapping[str, "Fields"]
+"""The fields of a struct, or of an array's structs, each with its own."""
+BEHIND_A_STAR = "the columns behind a * are not known"
+
+
+class Relation(NamedTuple):
+    """A table that a query may read. `columns` is given only if it is known to be complete."""
+
+    key: str
+    columns: Sequence[str] | None = None
+    fields: Fields | None = None
+    """By column, where they are known."""
+
+
+class Source(NamedTuple):
+    relation: str
+    column: str
+    path: tuple[str, ...] = ()
+    """To a field inside the column."""
+
+
+class Value(NamedTuple):
+    sources: frozenset[Source] = frozenset()
+    shaping: frozenset[Source] = frozenset()
+    """The columns that choose the rows of its subqueries."""
+    problem: str = ""
+    """Why it may have further sources."""
+    fields: tuple["Column", ...] = ()
+
+    @property
+    def used(self) -> frozenset[Source]:
+        return self.sources | self.shaping
+
+    def field(self, name: str) -> "Value":
+        """A field that is not known may be made from any part of the value."""
+        found = [each.value for each in self.fields if each.name.lower() == name.lower()]
+        return merged(found) if found else self._replace(fields=())
+
+
+def merged(values: Iterable[Value]) -> Value:
+    """What is made from all of these. A single value keeps its fields."""
+    given = list(values)
+    if len(given) == 1:
+        return given[0]
+    return Value(
+        frozenset().union(*(each.sources for each in given)),
+        frozenset().union(*(each.shaping for each in given)),
+        next((each.problem for each in given if each.problem), ""),
+    )
+
+
+class Column(NamedTuple):
+    name: str
+    """Empty if the query gives it none."""
+    value: Value
+
+
+class Unlisted(NamedTuple):
+    """Any number of columns whose names are not known."""
+
+    value_of: Callable[[str], Value]
+    reason: str = BEHIND_A_STAR
+    is_of_table: bool = True
+    """Otherwise their sources exist whatever they are called, as those of an UNNEST do."""
+    without: frozenset[str] = frozenset()
+    """Names that they surely lack, in small letters."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: tuple[Column, ...] = ()
+    unlisted: tuple[Unlisted, ...] = ()
+    shaping: frozenset[Source] = frozenset()
+    """The columns that choose, group or sort them."""
+
+    def __add__(self, other: "Rows") -> "Rows":
+        return Rows(
+            self.columns + other.columns,
+            self.unlisted + other.unlisted,
+            self.shaping | other.shaping,
+        )
+
+    @cached_property
+    def by_name(self) -> Mapping[str, list[Column]]:
+        found = defaultdict(list)
+        for column in self.columns:
+            found[column.name.lower()].append(column)
+        return dict(found)
+
+    def find(self, name: str) -> Value | None:
+        """Among the listed columns. Letter case counts only where several match."""
+        found = self.by_name.get(name.lower(), ())
+        exact = [each for each in found if each.name == name]
+        return merged(each.value for each in exact or found) if found else None
+
+    def may_have(self, name: str) -> list[Unlisted]:
+        return [each for each in self.unlisted if name.lower() not in each.without]
+
+    def whole(self) -> Value:
+        """What is made from every column."""
+        rest = (Value(problem=each.reason) for each in self.unlisted)
+        return merged([*(each.value for each in self.columns), *rest])
+
+    def without(self, names: Iterable[str]) -> "Rows":
+        folded = {name.lower() for name in names}
+        return Rows(
+            tuple(each for each in self.columns if each.name.lower() not in folded),
+            tuple(each._replace(without=each.without | folded) for each in self.unlisted),
+            self.shaping,
+        )
+
+    def swapped(self, changes: Mapping[str, Column]) -> "Rows":
+        """With other columns in the places of those of these names."""
+        new = {name.lower(): column for name, column in changes.items()}
+        columns = [new.get(each.name.lower(), each) for each in self.columns]
+        columns += [column for name, column in new.items() if name not in self.by_name]
+        return replace(self.without(new), columns=tuple(columns))
+
+    def shaped_by(self, value: Value) -> "Rows":
+        return replace(self, shaping=self.shaping | value.used)
+
+
+def rows_of(relation: Relation) -> Rows:
+    def column(name: str, source: Source, fields: Fields) -> Column:
+        inner = (column(n, source._replace(path=(*source.path, n)), f) for n, f in fields.items())
+        return Column(name, Value(frozenset([source]), fields=tuple(inner)))
+
+    def top(name: str) -> Column:
+        return column(name, Source(relation.key, name), (relation.fields or {}).get(name, {}))
+
+    if relation.columns:
+        return Rows(tuple(map(top, relation.columns)))
+    spellings: dict[str, str] = {}
+    return Rows(unlisted=(Unlisted(lambda n: top(spellings.setdefault(n.lower(), n)).value),))
+
+
+def made_from(value: Value, reason: str = BEHIND_A_STAR) -> Rows:
+    """Columns of any name, all of which come from one value."""
+    return Rows(unlisted=(Unlisted(value.field, reason, is_of_table=False),))
+
+
+def spread(value: Value) -> Rows:
+    """A struct's fields as columns."""
+    return Rows(value.fields) if value.fields else made_from(value)

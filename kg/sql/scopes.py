@@ -1,0 +1,166 @@
+"""What a name means at one place in a query."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from kg.sql.dialects import Dialect
+from kg.sql.rows import Rows, Source, Unlisted, Value, merged
+from kg.sql.syntax import excerpt
+
+
+@dataclass(slots=True)
+class Account:
+    """All that a statement names, and all that is not understood in it."""
+
+    dialect: Dialect
+    named: set[Source] = field(default_factory=set)
+    missing: set[str] = field(default_factory=set)
+    """The names that surely no column has, in small letters."""
+    problems: dict[str, None] = field(default_factory=dict)
+
+    def need(self, value: Value) -> Value:
+        """The statement breaks without the sources of this value."""
+        self.named |= value.sources
+        if value.problem:
+            self.problems[value.problem] = None
+        return value
+
+    def doubt(self, problem: str, *known: Value) -> Value:
+        return self.need(merged([Value(problem=problem), *known]))
+
+    def not_understood(self, node: exp.Expr, *known: Value) -> Value:
+        return self.doubt(f"{excerpt(node, self.dialect)} is not understood", *known)
+
+    def allow(self, node: exp.Expr, understood: frozenset[str]) -> None:
+        """Any other argument of the node is a problem."""
+        for key, held in node.args.items():
+            if held and key not in understood:
+                part = held[0] if isinstance(held, list) else held
+                self.not_understood(part if isinstance(part, exp.Expr) else node)
+
+
+class Table(NamedTuple):
+    """One item of a FROM clause."""
+
+    parts: tuple[str, ...]
+    """Its alias or its name, in small letters."""
+    rows: Rows
+    element: Value | None = None
+    """What its bare name stands for, if it is a function's result."""
+
+
+@dataclass(slots=True)
+class Scope:
+    account: Account
+    outer: "Scope | None" = None
+    tables: tuple[Table, ...] = ()
+    rows: Rows = field(default_factory=Rows)
+    """The tables joined, which is what a * stands for."""
+    aliases: dict[str, Value] = field(default_factory=dict)
+    """The outputs that can be named here."""
+    prefers_aliases: bool = False
+    windows: dict[str, exp.Window] = field(default_factory=dict)
+    variables: frozenset[str] = frozenset()
+    """A lambda's parameters."""
+    is_last_resort: bool = False
+    """For the tables before a subquery that is not marked LATERAL."""
+
+    def outwards(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
+
+    def table(self, parts: Sequence[str]) -> Table | None:
+        """One of the two may have its schema where the other has not."""
+        wanted = [part.lower() for part in reversed(parts)]
+        for scope in self.outwards():
+            for table in scope.tables:
+                pairs = zip(wanted, reversed(table.parts), strict=False)
+                if table.parts and all(one == other for one, other in pairs):
+                    return table
+        return None
+
+    def has_column(self, name: str) -> bool:
+        return any(name.lower() in scope.rows.by_name for scope in self.outwards())
+
+    def has_variable(self, name: str) -> bool:
+        return any(name.lower() in scope.variables for scope in self.outwards())
+
+    def column(self, parts: Sequence[exp.Expr]) -> Value:
+        """A name such as `c`, `t.c`, `s.t.c`, `c.field` or `t.c.field`."""
+        written = [part.name for part in parts]
+        if self.has_variable(written[0]):
+            return Value()  # The lambda's function has its values as another argument.
+        value, length = self._qualified(parts, written) or (self._bare(parts[0]), 1)
+        return self.account.need(reduce(Value.field, written[length:], value))
+
+    def among(self, rows: Rows, name: exp.Expr, holder: str = "") -> Value:
+        found = rows.find(self.account.dialect.meant(name))
+        return self.account.need(found or self._unlisted(rows.may_have(name.name), name, holder))
+
+    def _qualified(self, parts: Sequence[exp.Expr], written: list[str]) -> tuple[Value, int] | None:
+        for length in range(1, min(len(parts), 4)):
+            table, name = self.table(written[:length]), written[length]
+            if table is None or (length > len(table.parts) and self.has_column(written[0])):
+                continue
+            if table.rows.find(name) or table.rows.may_have(name):
+                return self.among(table.rows, parts[length]), length + 1
+            if table.element:
+                return table.element, length
+            if not self.has_column(written[0]):
+                return self.among(table.rows, parts[length], written[length - 1]), length + 1
+        if len(parts) > 1 and not self.account.dialect.has_dotted_fields:
+            return Value(problem=f"it is not known what {written[0]} is"), 1
+        return None
+
+    def _bare(self, name: exp.Expr) -> Value:
+        dialect, folded = self.account.dialect, name.name.lower()
+        maybe: list[Unlisted] = []
+        for scope in self.outwards():
+            if scope.is_last_resort and maybe:
+                continue
+            column, alias = scope.rows.find(dialect.meant(name)), scope.aliases.get(folded)
+            if column:
+                both = [column, alias] if alias and scope.prefers_aliases else [column]
+                return _either(name, both, maybe)
+            table = next((each for each in scope.tables if each.parts[-1:] == (folded,)), None)
+            if table and table.element:
+                return _either(name, [table.element], maybe)
+            maybe += scope.rows.may_have(folded)
+            if alias:
+                is_sure = scope.prefers_aliases and not dialect.has_lateral_aliases
+                return alias if is_sure else _alias_or_column(name, alias, maybe)
+            if table and dialect.has_whole_rows:
+                return self.account.doubt(f"a whole row of {name.name} is read", table.rows.whole())
+        if folded in dialect.pseudocolumns and not name.args.get("quoted"):
+            return Value()
+        return self._unlisted(maybe, name)
+
+    def _unlisted(self, maybe: list[Unlisted], name: exp.Expr, holder: str = "") -> Value:
+        if len(maybe) == 1:
+            return maybe[0].value_of(name.name)
+        if maybe:
+            return _either(name, [], maybe)
+        if not self.has_column(""):  # The database may have given an output this name.
+            self.account.missing.add(name.name.lower())
+        lacks = f"{holder} is not" if holder else "no table is"
+        return Value(problem=f"{lacks} known to have {name.name}")
+
+
+def _either(name: exp.Expr, known: list[Value], maybe: list[Unlisted]) -> Value:
+    if any(each.is_of_table for each in maybe):
+        return Value(problem=f"it is not known which table has {name.name}")
+    return merged([*known, *(each.value_of(name.name) for each in maybe)])
+
+
+def _alias_or_column(name: exp.Expr, alias: Value, maybe: list[Unlisted]) -> Value:
+    """If the alias is made from the column of that name, it covers both."""
+    if all(each.value_of(name.name).sources <= alias.sources for each in maybe):
+        return alias
+    problem = f"it is not known whether {name.name} is an alias or a table's column"
+    return alias._replace(problem=problem)
