@@ -2,6 +2,7 @@
 
 import inspect
 from functools import cache
+from pathlib import Path
 from types import CodeType
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import is_hypothesis_test, settings
 
 _SIGNS = {"integration_only", "subprocess", "unavailable"}
 """The last is called where a program or the public test data may be missing."""
+_SLOW = Path(__file__).with_name("slow.txt").read_text().splitlines()
 _is_quick_test_running = False
 
 
@@ -28,7 +30,7 @@ def _names(code):
 
 def _is_of_the_tests(value):
     return (inspect.isfunction(value) or inspect.isclass(value)) and (
-        (value.__module__ or "").startswith("tests.")
+        (value.__module__ or "").startswith(("tests.", "benchmarks."))
     )
 
 
@@ -67,6 +69,13 @@ def _needs_more_than_this_process(item):
     return not names.isdisjoint(_SIGNS)
 
 
+def _slow(items):
+    for name in _SLOW:
+        cases = [each for each in items if each.nodeid.partition("[")[0] == f"tests/{name}"]
+        usual = [each for each in cases if not each.get_closest_marker("full")]
+        yield from usual[1:] or usual
+
+
 def _limit_examples(test, most):
     usual = test._hypothesis_internal_use_settings  # noqa: SLF001
     fewer = settings(usual, max_examples=min(most, usual.max_examples))
@@ -79,6 +88,8 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)  # Before -m selects.
 def pytest_collection_modifyitems(config, items):
+    for item in _slow(items):
+        item.add_marker("slow")
     for item in items:
         if _needs_more_than_this_process(item):
             item.add_marker("integration")

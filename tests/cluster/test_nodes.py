@@ -12,6 +12,8 @@ from tests.http.registry.calls import record
 from tests.servers import eventually
 from tests.writing.test_erasure import NAME, holding
 
+pytestmark = pytest.mark.integration
+
 AT_MOST_ONE_IN_CHARGE = """
 <urn:one> a sh:NodeShape ; sh:targetClass om:Team ;
     sh:property [ sh:path [ sh:inversePath om:hasOwner ] ; sh:maxCount 1 ] .
