@@ -4,7 +4,7 @@ from collections import defaultdict
 from contextlib import closing, suppress
 
 from kg.checking import dbt_sql, dbt_uses
-from kg.checking.dbt_columns import Model, Sides, UnknownColumnsError, is_complete
+from kg.checking.dbt_columns import Model, Sides, UnknownColumnsError, has_current_sql, is_complete
 from kg.checking.dbt_nodes import BUILT, Nodes, moved, path_in
 from kg.checking.proposals import (
     ANY,
@@ -19,7 +19,8 @@ from kg.checking.proposals import (
 )
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
-from kg.formats.dbt.manifest import CATALOG_PART, MALFORMED, compiled_sql, seed_checksum
+from kg.formats.dbt.nodes import MALFORMED, seed_checksum
+from kg.formats.dbt.stored import CATALOG_PART
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.contracts.layouts import Layout
@@ -48,14 +49,18 @@ class Manifest:
             self._paths = {key: path_in(naming.path) for key, naming in project.namings.items()}
             self._nodes = Nodes(proposal, project.name, [*self._paths], service)
             self._matches = self._nodes.matches(self._paths)
-            self._built = {k: match for k, match in self._matches.items() if k.startswith(BUILT)}
+            self._built = {k: match for k, match in self._matches.items() if k in project.built}
             both = (*self._paths.values(), *(each.path for each in self._nodes.stored.values()))
             places = {part for path in both for part in path[:2]}
             self._models = {
                 key: Model(self._ledger, project, key, match.entity, places)
                 for key, match in self._built.items()
             }
-            self._undo_slim_build()
+            for node in project.built.values():
+                if isinstance(sql := node.get("compiled_code"), str):
+                    node["compiled_code"] = dbt_sql.with_all_rows(sql)
+            project.queries.leftovers = unread.leftovers
+            project.recall(self._ledger, self._nodes.sources)
             project.assume(self._columns_of_inputs())
             self._readings = list(project.readings())
         self._entities = {
@@ -64,34 +69,15 @@ class Manifest:
         self._parents: dict[str, set[str]] = defaultdict(set)
         """The ids of the stored tables that each of its tables reads."""
 
-    def _undo_slim_build(self) -> None:
-        """With `--defer`, the SQL has production's names for the parents that were not built."""
-        deferred = {
-            folded(match.path): self._paths[key]
-            for key, match in self._built.items()
-            if not compiled_sql(self._project.nodes[key])
-        }
-        for own in self._paths.values():
-            deferred.pop(folded(own), None)
-        for node in self._project.nodes.values():
-            with suppress(*MALFORMED):
-                if sql := node.get("compiled_code"):
-                    node["compiled_code"] = dbt_sql.as_full_build(sql, deferred)
-
     def _columns_of_inputs(self) -> dict[str, list[str]]:
-        """What a `*` stands for over a source, a seed, or a model that was not compiled."""
-        found = {
+        """What a `*` over a source or a seed stands for, unless that is now another table."""
+        return {
             key: [column["name"] for column in match.entity.document.get("columns", ())]
             for key, match in self._matches.items()
             if key.startswith(("source.", "seed."))
             and self._keeps_name(key)
             and is_complete(self._ledger, match.entity)
         }
-        for key, model in self._models.items():
-            with suppress(*MALFORMED):
-                if columns := model.unchanged_columns():
-                    found[key] = columns
-        return found
 
     def _is_changed(self, key: str) -> bool:
         with suppress(*MALFORMED):
@@ -115,7 +101,7 @@ class Manifest:
         self._edges(edges, is_whole=not rejected)
         self._tables()
         self._new_models()
-        tables = [each for each in records if each.body["entityType"] == "table"]
+        tables = [each for each in records if each.body["entityType"] == "table" and each.names]
         self._columns(tables)
         for record in (each for each in tables if each.part != CATALOG_PART):
             with suppress(*MALFORMED):
@@ -167,8 +153,9 @@ class Manifest:
                 self._proposal.possible_losses.append((Loss(subject, "narrowed"), finding))
 
     def _new_models(self) -> None:
-        for key in self._paths.keys() - self._matches.keys() if self._nodes.stored else ():
-            if key.startswith("model.") and not compiled_sql(self._project.nodes[key]):
+        project = self._project
+        for key in project.built.keys() - self._matches.keys() if self._nodes.stored else ():
+            if key.startswith("model.") and not has_current_sql(project, key):
                 message = "it is new, and has no compiled SQL. Run dbt compile."
                 self._proposal.unchecked.append(Finding(message, "", key, origin=self._origin))
 

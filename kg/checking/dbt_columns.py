@@ -8,7 +8,8 @@ from functools import cached_property
 from kg.checking import dbt_sql
 from kg.checking.proposals import Columns, columns_in, ends_of, folded, is_whole_list
 from kg.formats.dbt.columns import of_snapshot
-from kg.formats.dbt.manifest import Project, compiled_sql, seed_checksum
+from kg.formats.dbt.manifest import Project
+from kg.formats.dbt.nodes import compiled_sql, raw_sql, seed_checksum, setting
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
 from kg.model.entities import Entity
@@ -44,6 +45,11 @@ def is_complete(ledger: Ledger, entity: Entity) -> bool:
     )
 
 
+def has_current_sql(project: Project, key: str) -> bool:
+    """Whether it was compiled as it is now, in this build or in production."""
+    return bool(project.queries.sql.get(key)) and key not in project.queries.outdated
+
+
 def _outputs(traced: QueryLineage) -> set[str]:
     return {names.printable(name).casefold() for name in traced.outputs}
 
@@ -72,22 +78,18 @@ class Model:
     @cached_property
     def is_changed(self) -> bool:
         """Whether what builds it differs from production's, or may."""
-        node, built_by = self._node, self._built_by
+        node, built_by, queries = self._node, self._built_by, self._project.queries
         if self._key.startswith("seed."):
             return not (checksum := seed_checksum(node)) or checksum != built_by.get("checksum")
-        raw, sql = node.get("raw_code") or node.get("raw_sql"), compiled_sql(node)
-        is_same_text = raw and raw.split() == built_by.get("rawSql", "").split()
+        if self._key in queries.outdated:
+            return True
         # An incremental model compiles otherwise where its table does not exist yet.
-        is_incremental = (node.get("config") or {}).get("materialized") == "incremental"
-        if sql and "sql" in built_by and not (is_incremental and raw):
-            return not dbt_sql.is_same(built_by["sql"], sql, self._places)
-        return not is_same_text
-
-    def unchanged_columns(self) -> list[str] | None:
-        """All its columns, if the change leaves them as they are and this build does not tell."""
-        if self.is_changed or compiled_sql(self._node) or not self._has_known_columns:
-            return None
-        return [path[0] for path in self._known() if len(path) == 1]
+        is_incremental = setting(node, "materialized") == "incremental"
+        if compiled_sql(node) and "sql" in built_by and not (is_incremental and raw_sql(node)):
+            return not dbt_sql.is_same(built_by["sql"], queries.sql[self._key], self._places)
+        if (checksum := queries.checksums.get(self._key)) and "checksum" in built_by:
+            return bool(checksum != built_by["checksum"])
+        return not raw_sql(node) or raw_sql(node).split() != built_by.get("rawSql", "").split()
 
     def sides(
         self, declared: Document, in_warehouse: Document | None, tables: Mapping[str, Entity]
@@ -97,8 +99,9 @@ class Model:
         `tables` has the stored tables by their full names in this build.
         """
         node, traced = self._node, self._project.traced(self._key)
-        has_contract = ((node.get("config") or {}).get("contract") or {}).get("enforced")
-        if self.is_changed and not (compiled_sql(node) or self._key.startswith("seed.")):
+        has_contract = (setting(node, "contract") or {}).get("enforced")
+        is_built = self._key.startswith("seed.") or has_current_sql(self._project, self._key)
+        if self.is_changed and not is_built:
             in_warehouse = None  # It is from an earlier run.
         typed = columns_in(self._entity, in_warehouse or (declared if has_contract else {}))
         if traced and traced.has_all_outputs:
@@ -128,7 +131,9 @@ class Model:
         old, traced = self._built_by.get("sql"), self._project.traced(self._key)
         if not (self.is_changed and old and traced):
             return frozenset(columns if self.is_changed else ())
-        found = dbt_sql.redefined(old, compiled_sql(self._node), self._project.adapter, columns)
+        found = dbt_sql.redefined(
+            old, self._project.queries.sql[self._key], self._project.adapter, columns
+        )
         origins = defaultdict(set)
         for details in incoming(self._ledger, self._entity):
             for each in details.get("columnsLineage", ()):
@@ -152,10 +157,10 @@ class Model:
             cause = f"in its SQL {traced.problems[0]}. Run dbt build and dbt docs generate."
         elif self._key.startswith("seed."):
             cause = "its file may have changed. Run dbt seed and dbt docs generate."
-        elif compiled_sql(self._node):
+        elif has_current_sql(self._project, self._key):
             cause = "it has changed, and its code does not tell them. Run dbt docs generate."
         else:
-            cause = "it has changed, and has no compiled SQL. Run dbt compile."
+            cause = "it may have changed, and has no compiled SQL. Run dbt compile."
         return f"its columns are not known, because {cause}"
 
     def _known(self) -> Columns:

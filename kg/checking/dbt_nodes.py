@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from kg.checking.proposals import Proposal, folded
 from kg.errors import UsageError
-from kg.formats.dbt.manifest import CATALOG_PART
+from kg.formats.dbt.nodes import setting
+from kg.formats.dbt.stored import CATALOG_PART
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign.names import DBT, Known
@@ -99,9 +100,7 @@ def moved(
     """
     old = {key: folded(match.path[:2]) for key, match in matches.items()}
     new = {key: folded(paths[key][:2]) for key in old}
-    custom = {
-        key: str((nodes[key].get("config") or {}).get("schema") or "").casefold() for key in old
-    }
+    custom = {key: str(setting(nodes[key], "schema") or "").casefold() for key in old}
     named = {
         k for k in old if custom[k] and re.search(rf"(^|_){re.escape(custom[k])}($|_)", old[k][1])
     }

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 
 import sqlglot
 from sqlglot import exp
@@ -14,20 +14,11 @@ _EMPTIED = re.compile(r"\(select \* from (\S+) where false limit 0\)(?: _dbt_lim
 """How `--empty` writes a `ref`."""
 _STAMP = re.compile(r"'(\d{4}-\d\d-\d\d|[0-9a-f]{8}-)[^']*'")
 """The time or the id of a run."""
-_NAME = r'(?:"[^"\n]+"|`[^`\n]+`|\w+)'
-_RELATION = re.compile(rf"{_NAME}(?:\.{_NAME}){{1,2}}")
 
 
-def as_full_build(sql: str, deferred: Mapping[tuple[str, ...], Sequence[str]]) -> str:
-    """Undoes `--empty` and `--defer`. `deferred` has this build's names by production's."""
-
-    def own(found: re.Match[str]) -> str:
-        parts = re.findall(_NAME, found[0])
-        path = deferred.get(tuple(part.strip('"`').casefold() for part in parts))
-        quote = "`" if "`" in found[0] else '"'
-        return ".".join(f"{quote}{part}{quote}" for part in path) if path else found[0]
-
-    return _RELATION.sub(own, _EMPTIED.sub(r"\1", sql))
+def with_all_rows(sql: str) -> str:
+    """Undoes `--empty`."""
+    return _EMPTIED.sub(r"\1", sql)
 
 
 def is_same(old: str, new: str, places: Iterable[str]) -> bool:
@@ -35,7 +26,7 @@ def is_same(old: str, new: str, places: Iterable[str]) -> bool:
     ignored = {word for place in places for word in re.findall(r"\w+", place.casefold())}
 
     def words(sql: str) -> list[str]:
-        text = _STAMP.sub("", _EMPTIED.sub(r"\1", sql)).casefold()
+        text = _STAMP.sub("", with_all_rows(sql)).casefold()
         return [word for word in re.findall(r'\w+|[^\s."`-]', text) if word not in ignored]
 
     return words(old) == words(new)

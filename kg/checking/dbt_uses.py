@@ -3,7 +3,8 @@
 import re
 
 from kg.checking.dbt_columns import incoming
-from kg.formats.dbt.manifest import Project, compiled_sql
+from kg.formats.dbt.manifest import Project
+from kg.formats.dbt.nodes import raw_sql, setting
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings
 from kg.model.entities import Entity
@@ -27,10 +28,10 @@ def of_itself(node: Document) -> set[str]:
 
 def of_parents(ledger: Ledger, project: Project, key: str, entity: Entity | None) -> set[str]:
     node, traced = project.nodes[key], project.traced(key)
-    raw = str(node.get("raw_code") or node.get("raw_sql") or "")
+    raw = str(raw_sql(node) or "")
     # A build in an empty schema leaves out the SQL of an incremental run.
     found = project.unfound(key) | _words(" ".join(_INCREMENTAL.findall(raw)))
-    is_incremental = (node.get("config") or {}).get("materialized") == "incremental"
+    is_incremental = setting(node, "materialized") == "incremental"
     if entity and is_incremental and raw == entity.document.get("dataModel", {}).get("rawSql"):
         found |= {
             identity.path_of(iri)[0].lower()
@@ -39,7 +40,7 @@ def of_parents(ledger: Ledger, project: Project, key: str, entity: Entity | None
         }
     if traced:  # `select 0 as x ... where x > 0` reads an alias only once the column is gone.
         outputs = {name.lower() for name in traced.outputs}
-        found |= outputs & filtering_names(compiled_sql(node), project.adapter)
+        found |= outputs & filtering_names(project.queries.sql[key], project.adapter)
     return found
 
 

@@ -26,7 +26,7 @@ from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject, find
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
-from kg.model.statements import SYSTEM, Statement
+from kg.model.statements import SYSTEM, Statement, is_listed
 from kg.model.structure import Document
 from kg.model.words import counted
 
@@ -243,9 +243,8 @@ class Records:
         """A source that only annotates an asset neither drops it nor keeps it."""
         if "cg:Asset" not in entity.type.classes or self._ledger.contents(entity.id):
             return False
-        said = (s for s in self._ledger.statements(entity.id) if s.lists and not s.is_stand_in)
-        keepers = {s.source for s in said if not s.annotates}
-        return keepers <= {snapshot.source} or (snapshot.observes and snapshot.source in keepers)
+        said = [each for each in self._ledger.statements(entity.id) if not each.is_stand_in]
+        return snapshot.observes or not is_listed([s for s in said if s.source != snapshot.source])
 
 
 def _left_out(stored: Columns, listed: Columns) -> Columns:

@@ -139,6 +139,8 @@ class UnreadManifest:
     file: str
     data: dict[str, Any]
     catalog: dict[str, Any] | None
+    leftovers: frozenset[str] = frozenset()
+    """The nodes whose compiled SQL is from some earlier run."""
 
 
 Reading = (

@@ -341,3 +341,26 @@ def test_a_seed_with_no_hash_is_only_a_warning(catalog):
     load(catalog, seeded("seeds/codes.csv", "path"))
     report = catalog.check(seeded("seeds/codes.csv", "path"), strict=True)
     assert report.passed and ["no hash" in each.message for each in report.warnings] == [True]
+
+
+def test_a_changed_macro_changes_the_models_that_call_it(catalog):
+    def calling(body, **more):
+        data = manifest(settings={"sales": {"raw_code": "select {{ fields() }}"}}, **more)
+        macro = {"package_name": "shop", "name": "fields", "macro_sql": body}
+        return file(data | {"macros": {"macro.shop.fields": macro}})
+
+    load(catalog, calling("id, amount"))
+    passed = [catalog.check(calling(each, compiled=[])).passed for each in ("id, amount", "id")]
+    assert passed == [True, False]
+
+
+def test_another_projects_model_is_not_this_ones_to_compile_or_to_drop(catalog):
+    def with_stub():
+        data = manifest()
+        stub = {"resource_type": "model", "package_name": "core", "name": "people", "schema": "x"}
+        data["nodes"]["model.core.people"] = stub
+        return file(data)
+
+    load(catalog, with_stub())
+    assert catalog.check(with_stub(), strict=True).passed
+    assert check(catalog, {}).breaking == []

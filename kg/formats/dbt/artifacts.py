@@ -102,16 +102,18 @@ class Artifact:
     def _manifest(self, projects: Projects | None) -> Iterator[Reading]:
         catalog = self._beside("catalog.json")
         entries = _load(catalog, "catalog") if catalog else None
+        place = self._beside(runs.FILE)
+        run = _load(place, runs.KIND) if place else {"results": []}
+        leftovers = frozenset(runs.leftovers(run, self.data))
         if projects is None:
-            yield UnreadManifest(self.name, self.data, entries)
+            yield UnreadManifest(self.name, self.data, entries, leftovers)
             return
-        project, place = projects.open(self.data, entries, self.name), self._beside(runs.FILE)
+        project = projects.open(self.data, entries, self.name)
         if isinstance(project, Rejection):
             yield project
             return
-        run = _load(place, runs.KIND) if place else {"results": []}
         origin = Origin(printable(place.path) if place else self.name)
-        project.queries.leftovers = runs.leftovers(run, self.data)
+        project.queries.leftovers = leftovers
         yield from _cases(project, self.data, run, origin, only_run=False)
         yield from project.readings()
 
