@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-TOOLS := datahub fakesnow oidc openmetadata schemathesis
+TOOLS := datahub dbt fakesnow oidc openmetadata schemathesis
 UV := $(BIN)/uv --quiet --system-certs
 
 .PHONY: demo test test-integration test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-registry lock
@@ -58,7 +58,8 @@ COMPILE := $(UV) pip compile --python-version 3.11 --no-header --no-annotate
 lock:
 	$(COMPILE) pyproject.toml --extra dev --universal --output-file requirements.lock
 	for tool in $(TOOLS); do \
-		$(COMPILE) tests/tools/$$tool.in --override tests/tools/overrides.txt \
+		$(COMPILE) tests/tools/$$tool.in \
+			$$([ $$tool = dbt ] || echo --override tests/tools/overrides.txt) \
 			--output-file tests/tools/$$tool.lock || exit; \
 	done
 
