@@ -228,7 +228,7 @@ class LocalCatalog:
         return self._store.walk(
             ref,
             lambda graph, root: lineage.impact(
-                graph, self._ledger, root, depth, filters, with_edges=edges
+                graph, self._ledger, root, depth, filters, with_edges=edges, with_warnings=True
             ),
         )
 
@@ -246,7 +246,7 @@ class LocalCatalog:
             return search(index.searcher(), self._ledger, text, limit, offset)
 
     def events(self, after: int, limit: int, wanted: EventFilter) -> EventPage:
-        return feed.read(self._ledger, after, limit, wanted.checked(self._ledger.model))
+        return feed.read(self._ledger, after, limit, wanted.resolved(self._ledger))
 
     def export(self, open_output: Callable[[], BinaryIO], options: ExportOptions) -> ExportReport:
         from kg.formats.export.running import export
@@ -313,11 +313,12 @@ class LocalCatalog:
     ) -> Webhook:
         from kg.events import subscription
 
-        wanted = wanted.checked(self._ledger.model)
         return subscription.add(self._ledger, self._actor, name, url, wanted, allow)
 
     def webhooks(self) -> list[Webhook]:
-        return [replace(webhook, secret=None) for webhook in self._ledger.webhooks.all()]
+        from kg.events import subscription
+
+        return subscription.listed(self._ledger)
 
     def remove_webhook(self, name: str) -> None:
         self._ledger.webhooks.remove(self._actor, name)

@@ -17,7 +17,7 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 def _filter_options(command: _Command) -> _Command:
     kinds = click.Choice([kind.value for kind in ChangeKind])
     for option in (
-        click.option("--within", metavar="NAME", help="Only this full name, and what it holds."),
+        click.option("--within", metavar="REF", help="Only this entity, and what it holds."),
         click.option("--kind", "kinds", type=kinds, multiple=True, help="May be repeated."),
         click.option("--type", "types", metavar="TYPE", multiple=True, help="May be repeated."),
     ):

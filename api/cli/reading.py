@@ -130,7 +130,7 @@ def lineage(
 @_depth_option
 @click.option("--type", "type_name", metavar="TYPE", help="List only this type, such as dashboard.")
 @click.option("--owner", metavar="REF", help="List only what this user or team owns.")
-@click.option("--tag", metavar="REF", help="List only what has this tag.")
+@click.option("--tag", metavar="REF", help="List only what has this tag, or one under it.")
 @as_of_option
 @_picture_option(type=click.Choice(_PICTURES))
 @_query_option

@@ -18,7 +18,8 @@ from api.web.paging import Page
 from kg import NotFoundError
 from kg.formats import spreadsheets
 from kg.graph.answers import Asset, Lineage, Node, Owner
-from kg.model import identity, names
+from kg.graph.whole_query import Filters
+from kg.model import filters, identity, names
 from kg.model.entities import Entity
 from kg.model.finder import find_entity
 
@@ -72,6 +73,13 @@ class Impact:
         return steps[::-1]
 
 
+def _resolved(call: Call, type_name: str, owner: str) -> tuple[str, str]:
+    """The filters, as the page's own controls give them."""
+    if owner not in ("", _NO_OWNER):
+        owner = filters.entity(call.ledger, "owner", owner).typed_name
+    return Filters.of(call.ledger, type_name or None, None, None).type or "", owner
+
+
 def _impact(call: Call, entity: Entity, column: str, type_name: str) -> Impact:
     root = identity.iri(entity.id, names.split(column) if column else ())
     return Impact(call.catalog.impact(root, None, None, None, None, edges=False), type_name)
@@ -82,6 +90,7 @@ def page(
     call: Call, ref: str, column: str = "", type: str = "", owner: str = "", offset: Whole = 0
 ) -> Response:
     entity, refusal = find_entity(call.ledger, ref), ""
+    type, owner = _resolved(call, type, owner)
     try:
         impact = _impact(call, entity, column, type)
     except NotFoundError:
@@ -114,6 +123,7 @@ def page(
 
 @routes("GET /impact.csv", "reader", Lane.PROJECTED)
 def download(call: Call, ref: str, column: str = "", type: str = "", owner: str = "") -> Stream:
+    type, owner = _resolved(call, type, owner)
     impact = _impact(call, find_entity(call.ledger, ref), column, type)
     headers = {
         "content-type": spreadsheets.MEDIA_TYPE,

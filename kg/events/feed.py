@@ -5,6 +5,7 @@ from functools import lru_cache
 from kg.errors import UsageError
 from kg.ledger.ledger import Ledger
 from kg.ledger.log import LogRow
+from kg.model import filters
 from kg.model.differences import differences
 from kg.model.entities import ChangeKind
 from kg.model.events import Event, EventFilter, EventPage
@@ -26,9 +27,12 @@ def read(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPa
     with ledger.snapshot():
         ledger.log.require_kept(after)
         lookup = lru_cache(4096)(ledger.entity)
+        within = None
+        if wanted.within is not None:  # Its own id has the events from before a merge.
+            within = {wanted.within_id, *(each.id for each in wanted.holders(ledger))}
         while cursor < last and len(events) < limit:
             rows = ledger.log.rows(cursor, min(last, cursor + limit - len(events)))
-            events += filter(None, (_event(ledger, row, wanted, lookup) for row in rows))
+            events += filter(None, (_event(ledger, row, wanted, within, lookup) for row in rows))
             cursor = rows[-1].sequence
     return EventPage(events, cursor, cursor < end)
 
@@ -40,16 +44,22 @@ def follow(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> Event
     return read(ledger, after, limit, wanted)
 
 
-def _event(ledger: Ledger, row: LogRow, wanted: EventFilter, lookup: Lookup) -> Event | None:
+def _event(
+    ledger: Ledger, row: LogRow, wanted: EventFilter, within: set[str | None] | None, lookup: Lookup
+) -> Event | None:
     known = (row.sequence, row.time, row.kind)
     versions = ledger.log.versions(row)
     if not versions:
         type_name, eraser = ledger.log.erasure(row)
         author = eraser if row.kind is ChangeKind.ERASED else None
         event = Event(*known, type_name, row.id, None, None, author, [], None)
-        return event if wanted.takes(row.kind, type_name, []) else None
+        return event if wanted.takes(row.kind, type_name) else None
     entity, named = versions[0], full_names(versions[0], lookup)
-    if not wanted.takes(row.kind, entity.type.name, [*named, *full_names(versions[-1], lookup)]):
+    if not wanted.takes(row.kind, entity.type.name):
+        return None
+    # An erased entity has no place left, so it could have been within anything.
+    places = (each for version in versions for each in filters.containers(version, lookup))
+    if within is not None and named and within.isdisjoint(places):
         return None
     after, *before = (present(each, lookup) for each in versions)
     changes = differences(entity.type.structure, before[0], after) if before else []

@@ -1,7 +1,8 @@
-"""Adding a webhook."""
+"""Adding and listing webhooks."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from kg.errors import UsageError
 from kg.events import signing, targets
@@ -20,6 +21,17 @@ def add(
     with suppress(OSError):  # The name may resolve later. Each delivery checks it again.
         targets.addresses(targets.parse(url), allow)
     secret, start = signing.new_secret(), ledger.horizon.sequence
-    webhook = Webhook(name, url, wanted, tuple(allow), secret, start)
+    webhook = Webhook(name, url, wanted.resolved(ledger), tuple(allow), secret, start)
     ledger.webhooks.add(actor, webhook)
     return webhook
+
+
+def listed(ledger: Ledger) -> list[Webhook]:
+    """Without their secrets, and with today's name of what each is within."""
+    found = []
+    for webhook in ledger.webhooks.all():
+        wanted = webhook.filter
+        if holders := wanted.holders(ledger):
+            wanted = replace(wanted, within=holders[0].full_name)
+        found.append(replace(webhook, filter=wanted, secret=None))
+    return found

@@ -3,12 +3,11 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from kg.errors import ExpiredError, UsageError
+from kg.errors import ExpiredError, NotFoundError, UsageError
 from kg.ledger.ledger import Ledger
-from kg.model import identity
+from kg.model import filters, identity, names
 from kg.model.audit import AuditEntry, AuditFilter, AuditPage
 from kg.model.differences import differences
-from kg.model.finder import find_entity
 from kg.model.moments import iso
 from kg.model.presentation import Lookup, full_names
 
@@ -25,9 +24,20 @@ def read(ledger: Ledger, wanted: AuditFilter, before: int | None, limit: int) ->
                 f"The audit log of that time has expired. Ask for {iso(earliest)} or later."
             )
         found = ledger.audit.read(wanted, _entity(ledger, wanted.entity), before, limit + 1)
+        if wanted.actor is not None and not found:
+            _require_actor(ledger, wanted.actor)
         lookup = lru_cache(4096)(ledger.entity)
         entries = [_named(ledger, each, lookup) for each in found[:limit]]
     return AuditPage(entries, entries[-1].number if len(found) > limit else None)
+
+
+def _require_actor(ledger: Ledger, name: str) -> None:
+    """The holder of a token, or a user, may just have done nothing."""
+    users = (user.full_name for user in ledger.live_entities(["user"]))
+    known = {*ledger.audit.actors(), *(token.name for token in ledger.tokens.all()), *users}
+    if name not in known:
+        hint = names.did_you_mean(name, known)
+        raise NotFoundError(f"No entry, token or user has the name {name!r}.{hint}")
 
 
 def _entity(ledger: Ledger, ref: str | None) -> tuple[str, str] | None:
@@ -36,7 +46,7 @@ def _entity(ledger: Ledger, ref: str | None) -> tuple[str, str] | None:
         return None
     if (entity_id := identity.parse_id(ref)) and not ledger.entity(entity_id):
         return entity_id, ""
-    entity = find_entity(ledger, ref, deleted=True)
+    entity = filters.entity(ledger, "within", ref, deleted=True)
     return entity.id, entity.typed_name
 
 

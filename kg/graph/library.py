@@ -46,11 +46,6 @@ class Query:
             for row in _rows(store, f"SELECT ?all {others} {{ {{ {steps} }} {kept} }}"):
                 yield [*map(int, row[0].split())], row[1:]
 
-    @property
-    def pattern(self) -> str:
-        """All that the query asks of `?near`."""
-        return self.text.partition("UNDEF }")[2].rpartition("}")[0].strip()
-
     def path_to(self, variable: str) -> str | None:
         """The property path by which the query goes from `?near` to a variable."""
         match = re.search(rf"{{ \?near ([^{{}}]*?) \?{variable}\b", self.text)

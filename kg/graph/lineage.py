@@ -72,6 +72,7 @@ def impact(
     filters: Filters,
     *,
     with_edges: bool,
+    with_warnings: bool = False,
 ) -> Lineage:
     of_column = is_column(root, depth)
     course = COLUMN_IMPACT if of_column else _ASSET_IMPACT
@@ -98,7 +99,7 @@ def impact(
     sparql = whole_query(root.iri, [found], filters, farthest)
     edges = _edges(found, "down", assets) if with_edges else []
     answer = _answer(assets[root.iri], nodes, edges, [found], sparql)
-    warnings = () if found.depths else (*gaps.of_impact(store, ledger, root),)
+    warnings = (*gaps.of_impact(store, ledger, root),) if with_warnings and not found.depths else ()
     answer = replace(answer, hidden=len(found.depths) - len(kept), warnings=warnings)
     return with_failing_tests(store, answer, _ALL_THAT_FEEDS)
 

@@ -40,8 +40,8 @@ class Walk:
     """The edges: some nearer ends, and the farther end that they share."""
     pipelines: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
     used_first_steps: list[str] = field(default_factory=list)
-    side_steps_at: set[int] = field(default_factory=set)
-    """The depths that the side step has reached."""
+    side_steps: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """What the side step has reached, by depth."""
     dead_ends: set[str] = field(default_factory=set)
     stopped_at: int | None = None
     """The depth limit, if it cut the walk short."""
@@ -98,7 +98,7 @@ def _step(
         for near, far in query(side_step).run(store, [iri for iri in frontier if "#" in iri]):
             if (near, far) not in known and (ends is None or far in ends):
                 onward.append(([near], far))
-                result.side_steps_at.add(depth)
+                result.side_steps[depth].add(far)
     result.hops += onward
     return onward, listed
 

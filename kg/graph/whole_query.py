@@ -1,15 +1,15 @@
 """One SPARQL query that selects what some walks found, put together from their steps."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pyoxigraph import Literal, NamedNode
 
-from kg.errors import UsageError
 from kg.graph.library import query
 from kg.graph.walk import Course, Walk
-from kg.model.finder import Ref, find_entity
+from kg.model import filters
+from kg.model.finder import Ref, Subject, find
 from kg.model.references import Directory
 from kg.model.vocabulary import PREFIXES
 
@@ -24,27 +24,22 @@ class Filters:
 
     @classmethod
     def of(
-        cls, directory: Directory, type_name: str | None, owner: Ref | None, tag: Ref | None
+        cls,
+        directory: Directory,
+        type_name: str | None,
+        owner: Ref | None,
+        tag: Ref | None,
+        finder: Callable[..., Subject] = find,
     ) -> "Filters":
-        """A filter that names nothing is an error, for it would pass as an all-clear."""
-        if type_name is not None:
-            known = {
-                name.casefold(): name
-                for name in ("column", *sorted(directory.model.expand_targets(("asset",))))
-            }
-            if type_name.casefold() not in known:
-                raise UsageError(
-                    f"Unknown type {type_name!r}. Use one of: {', '.join(known.values())}."
-                )
-            type_name = known[type_name.casefold()]
-        return cls(
-            type_name,
-            None if owner is None else find_entity(directory, owner, ("team", "user")).iri,
-            None if tag is None else find_entity(directory, tag, ("tag", "glossaryTerm")).iri,
-        )
+        def iri(kind: filters.Kind, ref: Ref | None) -> str | None:
+            return None if ref is None else filters.entity(directory, kind, ref, finder=finder).iri
+
+        known = ("column", *sorted(directory.model.expand_targets(("asset",))))
+        chosen = None if type_name is None else filters.choice("type", type_name, known)
+        return cls(chosen, iri("owner", owner), iri("tag", tag))
 
 
-def whole_query(root: str, walks: list[Walk], filters: Filters, owner_steps: int) -> str:
+def whole_query(root: str, walks: list[Walk], wanted: Filters, owner_steps: int) -> str:
     """`owner_steps` is how far up an owner has to be looked for."""
     start = NamedNode(root)
     reach = "\n    UNION\n".join(f"    {{ {way} }}" for walk in walks for way in _ways(start, walk))
@@ -54,7 +49,7 @@ def whole_query(root: str, walks: list[Walk], filters: Filters, owner_steps: int
         f"  {{ SELECT DISTINCT ?asset {{\n{reach}\n  }} }}",
         f"  FILTER (?asset != {start})",
         "  ?asset om:fullyQualifiedName ?fullyQualifiedName .",
-        *(f"  FILTER ({test})" for test in _tests(filters, owner_steps)),
+        *(f"  FILTER ({test})" for test in _tests(wanted, owner_steps)),
         "}",
         "ORDER BY ?fullyQualifiedName",
     ]
@@ -70,27 +65,19 @@ def _far(name: str) -> str:
 def _ways(start: NamedNode, walk: Walk) -> Iterator[str]:
     """The graph patterns that lead from the root to `?asset`."""
     limit, course = walk.stopped_at, walk.course
-    yield f"{start}\n      {_path(walk.course, walk.used_first_steps, limit)} ?asset"
+    path = _path(course, walk.used_first_steps, limit)
     if course.dead_end and walk.dead_ends:
-        yield f"{start}\n      {_far(course.dead_end)}? ?asset"
-    if not (course.side_step and walk.side_steps_at):
-        return
-    if limit is None:
-        yield _by_side_step(start, course, None, None)
-    else:
-        for depth in sorted(walk.side_steps_at.intersection(range(limit + 1))):
-            yield _by_side_step(start, course, depth - 1, limit - depth)
-
-
-def _by_side_step(start: NamedNode, course: Course, before: int | None, after: int | None) -> str:
-    """With at most so many other steps before and after it."""
-    near, onward = f"VALUES ?near {{ {start} }}", "BIND (?far AS ?asset)"
-    if before != 0:
-        near = f"{start} {_steps(course, [], before)} ?near"
-    if after != 0:
-        onward = f"?far {_path(course, [], after)} ?asset"
-    side = query(str(course.side_step)).pattern
-    return f"{{ SELECT DISTINCT ?far {{ {near}\n      {side} }} }}\n      {onward}"
+        path = f"({path}\n      | {_far(course.dead_end)})?"
+    yield f"{start}\n      {path} ?asset"
+    for depth, assets in sorted(walk.side_steps.items()):
+        # Joined to the paths before and after it, the side step would be tried on every node.
+        listed = " ".join(str(NamedNode(each)) for each in sorted(assets))
+        found = f"# As {course.side_step}.rq finds them.\n      VALUES"
+        if limit is None or depth < limit:
+            onward = _path(course, [], limit and limit - depth)
+            yield f"{found} ?far {{ {listed} }}\n      ?far {onward} ?asset"
+        elif depth == limit:
+            yield f"{found} ?asset {{ {listed} }}"
 
 
 def _steps(course: Course, first_steps: list[str], most: int | None) -> str:
@@ -115,16 +102,16 @@ def _path(course: Course, first_steps: list[str], most: int | None) -> str:
     return f"({_steps(course, first_steps, most and most - 1)}/{last}?)?"
 
 
-def _tests(filters: Filters, owner_steps: int) -> list[str]:
+def _tests(wanted: Filters, owner_steps: int) -> list[str]:
     tests = []
-    if filters.type == "column":
+    if wanted.type == "column":
         tests.append("EXISTS { ?asset cg:fieldOf [] }")
-    elif filters.type:
-        tests.append(f"EXISTS {{ ?asset (cg:fieldOf?/cg:entityType)? {Literal(filters.type)} }}")
-    if filters.tag:
-        tests.append(f"EXISTS {{ ?asset ({_far('tags')})? {NamedNode(filters.tag)} }}")
-    if filters.owner:
-        tests.append(_owned_by(NamedNode(filters.owner), owner_steps))
+    elif wanted.type:
+        tests.append(f"EXISTS {{ ?asset (cg:fieldOf?/cg:entityType)? {Literal(wanted.type)} }}")
+    if wanted.tag:
+        tests.append(f"EXISTS {{ ?asset ({_far('tags')})? {NamedNode(wanted.tag)} }}")
+    if wanted.owner:
+        tests.append(_owned_by(NamedNode(wanted.owner), owner_steps))
     return tests
 
 

@@ -71,6 +71,9 @@ class Audit:
         )
         return [AuditEntry(*row) for row in rows]
 
+    def actors(self) -> list[str]:
+        return [actor for (actor,) in self._db.rows("SELECT DISTINCT actor FROM audit")]
+
     def erase(self, erased: ErasedNames) -> None:
         """It reads all entries but those of changes, which hold no name."""
         sql = "SELECT number, time, action, subject, detail FROM audit WHERE action IS NOT NULL"

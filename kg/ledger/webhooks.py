@@ -1,6 +1,6 @@
 """Who has subscribed to events, and how far each has been served."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -38,7 +38,7 @@ class Webhook:
         return {
             "name": self.name,
             "url": self.url,
-            **asdict(self.filter),
+            **self.filter.as_json(),
             "allow": self.allow,
             **({"secret": self.secret} if self.secret else {}),
             "delivered": self.delivered,
@@ -57,7 +57,7 @@ class Webhooks:
         found = []
         for name, encoded, *state in self._db.rows("SELECT * FROM webhooks ORDER BY name"):
             url, wanted, allow = orjson.loads(encoded)
-            chosen = EventFilter(tuple(wanted["types"]), tuple(wanted["kinds"]), wanted["within"])
+            chosen = EventFilter(**wanted | {key: tuple(wanted[key]) for key in ("types", "kinds")})
             found.append(Webhook(name, url, chosen, tuple(allow), *state))
         return found
 

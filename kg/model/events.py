@@ -1,13 +1,12 @@
 """A change as subscribers see it, and how they choose among changes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from kg.errors import UsageError
-from kg.model import names
+from kg.model import filters
 from kg.model.differences import Difference
-from kg.model.entities import ChangeKind
-from kg.model.model import Model
+from kg.model.entities import ChangeKind, Entity
+from kg.model.references import Directory, by_id, by_name
 from kg.model.structure import Document
 
 
@@ -64,26 +63,32 @@ class EventFilter:
     types: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
     within: str | None = None
-    """A full name. It takes that entity, what it holds, and their edges."""
+    """It takes that entity, what it holds, and their edges. Once resolved, it is a full name."""
+    within_id: str | None = None
+    """The entity's id, by which the filter outlasts a rename."""
 
-    def checked(self, model: Model) -> "EventFilter":
-        """A misspelt filter is an error, for it would pass as a quiet catalog."""
-        types = tuple(found.name if (found := model.type_named(n)) else n for n in self.types)
-        for noun, given, known in (
-            ("type", types, list(model.types)),
-            ("kind", self.kinds, [kind.value for kind in ChangeKind]),
-        ):
-            if (wrong := next((name for name in given if name not in known), None)) is not None:
-                cure = names.did_you_mean(wrong, known) or f" Use one of: {', '.join(known)}."
-                raise UsageError(f"Unknown {noun} {wrong!r}.{cure}")
-        within = names.join(names.split(self.within)) if self.within else None
-        return EventFilter(types, self.kinds, within)
-
-    def takes(self, kind: ChangeKind, type_name: str, full_names: list[str]) -> bool:
-        """An erased entity has no name left, so it could have been within anything."""
-        inside = (f"{name}.".startswith(f"{self.within}.") for name in full_names)
-        return (
-            (not self.kinds or kind in self.kinds)
-            and (not self.types or type_name in self.types)
-            and (self.within is None or not full_names or any(inside))
+    def resolved(self, directory: Directory) -> "EventFilter":
+        """A deleted entity has events too."""
+        types = tuple(filters.choice("type", each, directory.model.types) for each in self.types)
+        known = [kind.value for kind in ChangeKind]
+        chosen = replace(
+            self, types=types, kinds=tuple(filters.choice("kind", k, known) for k in self.kinds)
         )
+        if self.within is None or self.within_id:
+            return chosen
+        holder = filters.entity(directory, "within", self.within, deleted=True)
+        return replace(chosen, within=holder.full_name, within_id=holder.id)
+
+    def holders(self, directory: Directory) -> list[Entity]:
+        """What `within` means now. Without an id, or after an erasure, the name decides."""
+        if self.within_id and (holder := by_id(directory, self.within_id)):
+            return [holder]
+        return by_name(directory, self.within) if self.within else []
+
+    def takes(self, kind: ChangeKind, type_name: str) -> bool:
+        return (not self.kinds or kind in self.kinds) and (
+            not self.types or type_name in self.types
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {"types": self.types, "kinds": self.kinds, "within": self.within}

@@ -65,7 +65,10 @@ def find(
 def find_entity(
     directory: Directory, ref: Ref, types: Collection[str] | None = None, *, deleted: bool = False
 ) -> Entity:
-    subject = find(directory, ref, types, deleted=deleted)
+    return whole(find(directory, ref, types, deleted=deleted))
+
+
+def whole(subject: Subject) -> Entity:
     if subject.path:
         raise UsageError(
             f"{subject.full_name} is part of {subject.entity}, not an entity. "
@@ -191,8 +194,13 @@ def _hint(directory: Directory, reference: Reference, types: Collection[str] | N
                 missing = names.join(rest)
                 return f' The {entity} has no "{missing}".{names.did_you_mean(missing, inside)}'
     hint = suggest(directory, reference.name, [reference.type] if reference.type else types)
-    if hint or types:
+    if hint:
         return hint
-    endings = {names.last_word(name): name for name in directory.endings_near(reference.name, 500)}
+    known = (
+        [name for each in types for name in directory.names_near(each, reference.name, 500)]
+        if types
+        else directory.endings_near(reference.name, 500)
+    )
+    endings = {names.last_word(name): name for name in known}
     near = names.nearest(names.last_word(reference.name), endings)
     return f' Did you mean "{endings[near]}"?' if near else ""

@@ -1,18 +1,19 @@
 """What differs between the catalog of one time and that of a later one."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Literal, get_args
 
 from kg.errors import NotFoundError, UsageError
 from kg.ledger.ledger import Ledger
 from kg.ledger.past import PastLedger
-from kg.model import identity
+from kg.model import filters
 from kg.model.differences import Difference, differences
-from kg.model.entities import ENDS, Entity
-from kg.model.finder import Ref, find_entity
+from kg.model.entities import Entity
+from kg.model.finder import Ref
 from kg.model.moments import Moment, iso, parse_time
 from kg.model.presentation import Lookup, full_names, present
 from kg.model.structure import Document
@@ -74,7 +75,8 @@ def diff(
     if first > last:
         raise UsageError(f"{iso(first)} is later than {iso(last)}. Give the earlier time first.")
     with ledger.as_of(first, may_be_empty=True) as old, ledger.as_of(last) as new:
-        wanted = {_type(name, old, new) for name in types}
+        known = {**new.model.types, **old.model.types, **new.present.model.types}
+        wanted = {filters.choice("type", name, known) for name in types}
         holder = None if within is None else _holder(within, old, new)
         before, after = lru_cache(4096)(old.entity), lru_cache(4096)(new.entity)
         found = []
@@ -82,7 +84,8 @@ def diff(
             was, now = _live(before(entity_id)), _live(after(entity_id))
             if (entity := now or was) is None or (wanted and entity.type.name not in wanted):
                 continue
-            if holder and holder not in {*_holders(was, before), *_holders(now, after)}:
+            places = chain(filters.containers(was, before), filters.containers(now, after))
+            if holder and holder not in places:
                 continue
             if entry := _entry(was, now, before, after):
                 found.append(((entity.is_edge, entity.type.rank, entry.names, entry.kind), entry))
@@ -94,31 +97,14 @@ def _live(entity: Entity | None) -> Entity | None:
     return None if entity is None or entity.deleted else entity
 
 
-def _type(name: str, old: PastLedger, new: PastLedger) -> str:
-    models = (new.model, old.model, new.present.model)
-    if found := next(filter(None, (model.type_named(name) for model in models)), None):
-        return found.name
-    raise UsageError(f"Unknown type {name!r}. Use one of: {', '.join(new.model.types)}.")
-
-
 def _holder(ref: Ref, old: PastLedger, new: PastLedger) -> str:
     try:
-        return find_entity(new, find_then(new, ref, deleted=True).iri, deleted=True).id
+        return filters.entity(new, "within", ref, deleted=True, finder=find_then).id
     except NotFoundError as error:
         try:
-            return find_entity(old, ref, deleted=True).id
+            return filters.entity(old, "within", ref, deleted=True).id
         except NotFoundError:
             raise error from None
-
-
-def _holders(entity: Entity | None, lookup: Lookup) -> Iterator[str]:
-    """The ids of an entity and of its containers. An edge is wherever either end is."""
-    if entity and entity.is_edge:
-        for end in ENDS:
-            yield from _holders(lookup(identity.id_of(entity.document[end])), lookup)
-    elif entity:
-        yield entity.id
-        yield from _holders(lookup(entity.parent_id) if entity.parent_id else None, lookup)
 
 
 def _entry(

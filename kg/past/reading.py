@@ -1,6 +1,6 @@
 """The catalog's reads, as of a time. Nothing that keeps no history is part of them."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO
@@ -60,10 +60,10 @@ class Past:
         edges: bool,
     ) -> Lineage:
         with self._store.past.at(self._time) as (past, graph):
-            owner = None if owner is None else _iri(past, owner, ("team", "user"))
-            tag = None if tag is None else _iri(past, tag, ("tag", "glossaryTerm"))
-            filters, root = Filters.of(past, type_name, owner, tag), find_then(past, ref)
-            return lineage.impact(graph.store, past, root, depth, filters, with_edges=edges)
+            filters, root = Filters.of(past, type_name, owner, tag, find_then), find_then(past, ref)
+            return lineage.impact(
+                graph.store, past, root, depth, filters, with_edges=edges, with_warnings=True
+            )
 
     def sparql(
         self,
@@ -100,7 +100,3 @@ class Past:
             root = find_then(past, ref)
             answer = lineage.lineage(graph.store, past, root, "both", None, with_edges=False)
             yield past, {asset.id.partition("#")[0] for asset in (answer.root, *answer.nodes)}
-
-
-def _iri(past: PastLedger, ref: Ref, types: Collection[str]) -> str:
-    return find_then(past, ref, types).iri

@@ -245,7 +245,7 @@ class RemoteCatalog:
     def add_webhook(
         self, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
     ) -> Webhook:
-        body = {"name": name, "url": url, "allow": allow, **asdict(wanted)}
+        body = {"name": name, "url": url, "allow": allow, **wanted.as_json()}
         return self._call(Webhook, "POST webhooks", body)
 
     def webhooks(self) -> list[Webhook]:

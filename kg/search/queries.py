@@ -1,13 +1,12 @@
 """From a parsed search to a Tantivy query, with its ranking."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from tantivy import Occur, Query, Searcher
 
-from kg.errors import UsageError
 from kg.ledger.ledger import Ledger
-from kg.model import names
+from kg.model import filters, names
 from kg.model.entities import Entity
 from kg.model.finder import find_entity
 from kg.model.model import Model
@@ -23,10 +22,12 @@ _TAG_SCORE = 4.0
 _EXACT_SCORE = 10_000.0
 _MOST_TAGS = 10_000
 _FEW_TERMS = 16
-_FILTER_TYPES = {
-    "owner": ("team", "user"),
-    "tag": ("tag", "glossaryTerm", "classification", "glossary"),
-    "domain": ("domain",),
+_KINDS: dict[str, filters.Kind] = {
+    "owner": "owner",
+    "tag": "tag",
+    "domain": "domain",
+    "service": "service",
+    "in": "within",
 }
 
 _Matching = Callable[[str, dict[str, float]], Query]
@@ -179,35 +180,19 @@ class QueryBuilder:
         return _any([matching(text, _WEIGHTS), _among("tag", ids, _TAG_SCORE)])
 
     def _filter(self, field: str, value: str) -> Query:
-        """A filter that names nothing matches nothing, and says so."""
         if field == "type":
-            if entity_type := self._ledger.model.type_named(value):
-                self._unasked.discard(entity_type.name)
-                return _among("type", [entity_type.name])
-            hint = names.did_you_mean(value, self._ledger.model.types)
-            self.warnings.append(f'No type named "{value}".{hint}')
-            return Query.empty_query()
-        try:
-            entity = find_entity(self._ledger, value, self._types_of(field))
-        except UsageError as error:
-            self.warnings.append(str(error))
-            return Query.empty_query()
+            name = filters.choice("type", value, self._ledger.model.types)
+            self._unasked.discard(name)
+            return _among("type", [name])
+        entity = filters.entity(self._ledger, _KINDS[field], value)
         inside = self._descendants(entity) if field in ("tag", "domain") else ()
         return _among(field, [entity.id, *inside])
 
     def _fact(self, field: Field, value: str) -> Query:
         if field.is_reference:
-            try:
-                wanted = self._ledger.model.expand_targets(field.targets)
-                value = find_entity(self._ledger, value, wanted).iri
-            except UsageError as error:
-                self.warnings.append(str(error))
+            wanted = self._ledger.model.expand_targets(field.targets)
+            value = find_entity(self._ledger, value, wanted).iri
         return _among("fact", [fact(field.name, value)])
-
-    def _types_of(self, field: str) -> Collection[str] | None:
-        if field != "service":
-            return _FILTER_TYPES.get(field)
-        return self._ledger.model.services
 
     def _descendants(self, entity: Entity) -> Iterator[str]:
         for child in self._ledger.children(entity.id):

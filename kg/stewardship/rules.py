@@ -6,7 +6,7 @@ from kg.errors import NotFoundError, UsageError, Warn
 from kg.governance.mandates import Rulebook, subject_key
 from kg.ledger.ledger import Ledger
 from kg.ledger.rules import Rule
-from kg.model import identity, names
+from kg.model import filters, identity, names
 from kg.model.actors import Actor
 from kg.model.entities import Entity
 from kg.model.finder import Ref, find_entity
@@ -37,7 +37,7 @@ def require_approval(
         key, subject = _key(ledger, ref, deleted=False), _subject_in(ref)
         if owners and subject is None:
             raise UsageError("A domain or a glossary has its own owners. Set them with edit.")
-        ids = [find_entity(ledger, each, ("team", "user")).id for each in owners]
+        ids = [filters.entity(ledger, "owner", each).id for each in owners]
         if subject is not None and not ids:
             ids = _owners_of_topic(ledger, subject)
         ledger.rules.put(Rule("guard", key, tuple(dict.fromkeys(ids))))
@@ -84,9 +84,8 @@ def set_limit(
     for pattern in subjects:
         check_name(pattern)
     with ledger.transaction():
-        kinds = ledger.model.services
-        places = [find_entity(ledger, each, ("domain",)) for each in domains]
-        places += [find_entity(ledger, each, kinds) for each in services]
+        places = [filters.entity(ledger, "domain", each) for each in domains]
+        places += [filters.entity(ledger, "service", each) for each in services]
         ids = tuple(dict.fromkeys(each.id for each in places))
         team = _team(ledger, holder)
         rule = Rule("team" if team else "name", team.id if team else holder, ids, tuple(subjects))

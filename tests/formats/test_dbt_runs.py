@@ -254,7 +254,7 @@ def test_a_catalog_observes_at_its_own_time_and_never_later_than_now(production,
 def test_a_star_covers_a_column_that_is_newer_than_the_catalog(production, target):
     wider = manifest(models={"staged": "select id, email, cents, email as copy from {raw}"})
     load(production, target(wider))
-    seen = warehouse({name: "id email cents copy" for name in ("staged", "people")}, days_ago=0)
+    seen = warehouse(dict.fromkeys(("staged", "people"), "id email cents copy"), days_ago=0)
     sources = {key(n): wider["nodes"][key(n)] | {"resource_type": "source"} for n in MODELS}
     load(production, target(artifact("manifest", {"project_name": "b"}, nodes=sources), seen))
     assert names(production.get("people.copy")["tags"]) == ["PII.Sensitive"]

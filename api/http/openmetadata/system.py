@@ -5,7 +5,7 @@ from api.http.openapi import json_of
 from api.http.routing import Lane, Routes, Whole
 from kg.formats.openmetadata.answers import change_description, version_of
 from kg.formats.openmetadata.contract import collections
-from kg.model import identity
+from kg.model import filters, identity
 from kg.model.entities import ChangeKind
 from kg.model.events import Event, EventFilter
 from kg.model.model import Model
@@ -67,7 +67,7 @@ def events(
 def _types(listed: str, model: Model) -> tuple[str, ...]:
     if listed == "*":
         return tuple(collections(model))
-    return EventFilter(tuple(filter(None, listed.split(",")))).checked(model).types
+    return tuple(filters.choice("type", name, model.types) for name in listed.split(",") if name)
 
 
 def _event(call: Call, event: Event) -> Document:

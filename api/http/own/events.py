@@ -45,7 +45,7 @@ def stream(
     """The changes as they happen: after `Last-Event-ID`, or after `after`, or from now on."""
     if resumed := call.headers.get("last-event-id"):
         after = convert(resumed, int, strict=False)
-    wanted = EventFilter(type, kind, within)
+    wanted = EventFilter(type, kind, within).resolved(call.ledger)
     cursor = call.ledger.horizon.sequence if after is None else after
     return _EventStream(call, wanted, call.catalog.events(cursor, 100, wanted))
 

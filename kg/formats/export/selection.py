@@ -6,13 +6,11 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from kg.errors import NotFoundError, UsageError
 from kg.formats.export.requests import ExportOptions
 from kg.ledger.view import View
-from kg.model import identity, labels, names
+from kg.model import filters, identity, labels
 from kg.model.documents import map_references, references, target
 from kg.model.entities import ENDS, Entity, encode
-from kg.model.finder import Ref, find_entity
 from kg.model.structure import Field
 from kg.model.types import LINEAGE
 
@@ -27,10 +25,10 @@ class Selection:
         self._ledger = ledger
         self._lookup = lru_cache(4096)(ledger.entity)
         self._assets = ledger.model.expand_targets(("asset",))
-        self._services = {self._service(ref).id for ref in options.services}
-        self._domains = {find_entity(ledger, ref, ["domain"]).id for ref in options.domains}
+        self._services = {filters.entity(ledger, "service", ref).id for ref in options.services}
+        self._domains = {filters.entity(ledger, "domain", ref).id for ref in options.domains}
         known = [name for name in ledger.model.types if name != LINEAGE]
-        types = {self._type(name, known) for name in options.types} or known
+        types = {filters.choice("type", name, known) for name in options.types} or known
         self._ids: set[str] = set()
         for entity in ledger.live_entities(types):
             if (lineage is None or entity.id in lineage) and self._passes(entity):
@@ -44,24 +42,6 @@ class Selection:
             elif any(inside):
                 left_out["edges cut"] += 1
 
-    def _type(self, name: str, known: list[str]) -> str:
-        if (found := self._ledger.model.type_named(name)) and found.name in known:
-            return found.name
-        cure = names.did_you_mean(name, known) or f" Use one of: {', '.join(known)}."
-        raise UsageError(f'No type of entity is named "{name}".{cure}')
-
-    def _service(self, ref: Ref) -> Entity:
-        types = self._ledger.model.services
-        try:
-            found = find_entity(self._ledger, ref, types)
-        except NotFoundError:
-            known = (each.full_name for each in self._ledger.live_entities(types))
-            cure = names.did_you_mean(str(ref), known)
-            raise NotFoundError(f'No service named "{ref}".{cure}') from None
-        if found.type.name not in types:
-            raise UsageError(f"The {found} is not a service. Name one.")
-        return found
-
     def _line(self, entity: Entity | None) -> Iterator[Entity]:
         """An entity, and then what holds it."""
         while entity:
@@ -69,7 +49,7 @@ class Selection:
             entity = self._lookup(entity.parent_id) if entity.parent_id else None
 
     def _is_within(self, entity: Entity | None, holders: set[str]) -> bool:
-        return any(each.id in holders for each in self._line(entity))
+        return not holders.isdisjoint(filters.containers(entity, self._lookup))
 
     def _passes(self, entity: Entity) -> bool:
         if self._services and not self._is_within(entity, self._services):

@@ -1,0 +1,62 @@
+"""What the value of a filter names. One that names nothing is an error, not an empty answer."""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import Literal
+
+from kg.errors import AmbiguousError, UsageError
+from kg.model import identity, names
+from kg.model.entities import ENDS, Entity
+from kg.model.finder import Ref, Subject, find, whole
+from kg.model.references import Directory
+
+Kind = Literal["tag", "owner", "domain", "service", "within"]
+
+_TYPES: dict[Kind, Collection[str]] = {
+    "tag": ("tag", "glossaryTerm", "classification", "glossary"),
+    "owner": ("team", "user"),
+    "domain": ("domain",),
+}
+
+
+def entity(
+    directory: Directory,
+    kind: Kind,
+    ref: Ref,
+    *,
+    deleted: bool = False,
+    finder: Callable[..., Subject] = find,
+) -> Entity:
+    """A tag, a domain and `within` also stand for all that is under the entity.
+
+    `finder` is `find`, or its like for the past.
+    """
+    types = directory.model.services if kind == "service" else _TYPES.get(kind)
+    found = whole(finder(directory, ref, types, deleted=deleted))
+    if types is None:
+        return found
+    if found.type.name not in types:  # An id, or `type:name`, can be of any type.
+        raise UsageError(f"The {found} is no {kind}. Name a {' or '.join(types)}.")
+    if isinstance(ref, str) and ref.casefold() != found.full_name.casefold():
+        # `pii` is the short name of `dbtTags.pii`, and may be meant for `PII` just as well.
+        rivals = [e for e in directory.in_any_case(ref) if e.type.name in types and not e.deleted]
+        if rivals:
+            raise AmbiguousError(ref, sorted(each.typed_name for each in (found, *rivals)))
+    return found
+
+
+def containers(inner: Entity | None, lookup: Callable[[str], Entity | None]) -> Iterator[str]:
+    """The ids that an entity is within, its own first. An edge is wherever either end is."""
+    if inner and inner.is_edge:
+        for end in ENDS:
+            yield from containers(lookup(identity.id_of(inner.document[end])), lookup)
+    elif inner:
+        yield inner.id
+        yield from containers(lookup(inner.parent_id) if inner.parent_id else None, lookup)
+
+
+def choice(noun: str, given: str, known: Collection[str]) -> str:
+    """The one of some words, such as the names of types, that is given in any letter case."""
+    if found := next((each for each in known if each.casefold() == given.casefold()), None):
+        return found
+    cure = names.did_you_mean(given, known) or f" Use one of: {', '.join(known)}."
+    raise UsageError(f"Unknown {noun} {given!r}.{cure}")
