@@ -18,10 +18,11 @@ def add(
     """It gets the events from now on."""
     if not (name and name.isprintable()):
         raise UsageError("A webhook needs a name of printable characters.")
+    wanted = wanted.resolved(ledger)
     with suppress(OSError):  # The name may resolve later. Each delivery checks it again.
         targets.addresses(targets.parse(url), allow)
     secret, start = signing.new_secret(), ledger.horizon.sequence
-    webhook = Webhook(name, url, wanted.resolved(ledger), tuple(allow), secret, start)
+    webhook = Webhook(name, url, wanted, tuple(allow), secret, start)
     ledger.webhooks.add(actor, webhook)
     return webhook
 

@@ -58,7 +58,8 @@ def find(
     if gone:
         name = gone.entity.typed_name
         raise NotFoundError(f"{gone.entity} is deleted. Bring it back with: undelete {name}")
-    kind = reference.type or (" or ".join(sorted(types)) if types else "entity")
+    kinds = ["service"] if types == directory.model.services else sorted(types or ["entity"])
+    kind = reference.type or " or ".join(kinds)
     raise NotFoundError(f'No {kind} named "{reference.text}".{_hint(directory, reference, types)}')
 
 

@@ -12,6 +12,7 @@ from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import Answer, QueryLimits
 from kg.graph.whole_query import Filters
 from kg.ledger.past import PastLedger
+from kg.model import filters
 from kg.model.finder import Ref
 from kg.model.moments import Moment, parse_time
 from kg.model.presentation import present_subject
@@ -60,9 +61,9 @@ class Past:
         edges: bool,
     ) -> Lineage:
         with self._store.past.at(self._time) as (past, graph):
-            filters, root = Filters.of(past, type_name, owner, tag, find_then), find_then(past, ref)
+            wanted, root = Filters.of(past, type_name, owner, tag, find_then), find_then(past, ref)
             return lineage.impact(
-                graph.store, past, root, depth, filters, with_edges=edges, with_warnings=True
+                graph.store, past, root, depth, wanted, with_edges=edges, with_warnings=True
             )
 
     def sparql(
@@ -81,11 +82,10 @@ class Past:
         from kg.formats.export.running import export
 
         with self._related(options.lineage) as (past, related):
-            services = past.model.services
             options = replace(
                 options,
-                services=tuple(_iri(past, each, services) for each in options.services),
-                domains=tuple(_iri(past, each, ["domain"]) for each in options.domains),
+                services=tuple(_iri(past, "service", each) for each in options.services),
+                domains=tuple(_iri(past, "domain", each) for each in options.domains),
             )
             return export(past, options, related, open_output, self._store.progress)
 
@@ -100,3 +100,7 @@ class Past:
             root = find_then(past, ref)
             answer = lineage.lineage(graph.store, past, root, "both", None, with_edges=False)
             yield past, {asset.id.partition("#")[0] for asset in (answer.root, *answer.nodes)}
+
+
+def _iri(past: PastLedger, kind: filters.Kind, ref: Ref) -> str:
+    return filters.entity(past, kind, ref, finder=find_then).iri

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from kg import Catalog, UsageError
 from kg.search.index import Index
+from kg.search.syntax import FILTERS
 from tests.builders import entity, load, short, table
 
 RECORDS = [
@@ -148,12 +149,19 @@ def test_a_hit_names_its_matching_columns(filled):
     [
         ("owner:paymnts", 'Did you mean "payments"?'),
         ("type:tabel", 'Did you mean "table"?'),
-        ("typ:zzz", 'Did you mean "type"?'),
+        ("-tag:Sensitiv", 'Did you mean "PII.Sensitive"?'),
+        ("in:nowhere OR id", 'No entity named "nowhere"'),
     ],
 )
-def test_a_filter_that_names_nothing_says_so(filled, text, says):
-    result = filled.search(text)
-    assert result.total == 0 and says in result.warnings[0]
+def test_a_filter_that_names_nothing_is_an_error(filled, text, says):
+    with pytest.raises(UsageError) as error:
+        filled.search(text)
+    assert says in str(error.value)
+
+
+def test_a_misspelt_filter_is_looked_for_with_a_warning(filled):
+    result = filled.search("typ:zzz")
+    assert result.total == 0 and 'Did you mean "type"?' in result.warnings[0]
 
 
 @given(
@@ -166,8 +174,13 @@ def test_a_filter_that_names_nothing_says_so(filled, text, says):
     )
 )
 def test_any_text_is_a_query(filled, pieces):
-    result = filled.search("".join(pieces), limit=1000)
-    assert result.total == len(result.hits)
+    text = "".join(pieces)
+    try:
+        result = filled.search(text, limit=1000)
+    except UsageError:
+        assert any(f"{name}:" in text for name in FILTERS)
+    else:
+        assert result.total == len(result.hits)
 
 
 @pytest.mark.parametrize("text", ["(" * 50 + "a", "a" * 1001])

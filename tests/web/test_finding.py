@@ -65,7 +65,7 @@ def test_browsing(shop, shelf, shown):
 
 
 def test_wrong_search_is_explained_in_place(shop):
-    assert "No type named" in shop.http.get("/search?q=type:tabel").text
+    assert "Unknown type" in shop.http.get("/search?q=type:tabel").text
     assert "Shorten it" in shop.http.get("/search", params={"q": "a" * 1001}).text
     assert shop.http.get("/suggest", params={"q": "a" * 1001}).json() == []
 
