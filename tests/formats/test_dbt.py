@@ -54,6 +54,11 @@ def test_a_real_project_gives_its_expected_tables_and_edges(catalog, project):
     uncompiled = ["there is no compiled SQL for"] * (project == "jaffle_shop_bigquery_v1")
     assert [each.message[:28] for each in first.warnings] == uncompiled
     assert counts(load(catalog, folder)) == (0, 0, first.created, 0)
+    parsed = json.loads((folder / "manifest.json").read_text())
+    for node in parsed["nodes"].values():
+        node |= {"compiled_code": None, "compiled_sql": None}
+    again = load(catalog, alone(parsed))
+    assert (counts(again), len(again.warnings)) == ((0, 0, first.created, 0), len(uncompiled))
 
 
 def test_lineage_passes_through_ephemeral_models_and_metrics_to_exposures(catalog):

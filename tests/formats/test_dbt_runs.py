@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from kg.errors import MetadataWarning
 from kg.formats.dbt import queries
 from tests.builders import counts, entity, live, load, names
 
@@ -288,12 +289,13 @@ def test_a_stub_keeps_no_table_alive(catalog, target, stub_first):
     assert "postgres.db.prod.people" not in live(catalog)
 
 
-def deferring():
+def deferring(*built):
     """Up to dbt 1.5, `--defer` copies production's nodes into the manifest."""
     data = manifest()
     for each in data["nodes"].values():
         each["deferred"] = True
-    data["nodes"][key("mails")] = manifest("alice")["nodes"][key("mails")]
+    for name in built:
+        data["nodes"][key(name)] = manifest("alice")["nodes"][key(name)]
     return data
 
 
@@ -314,7 +316,7 @@ def in_another_database():
 @pytest.mark.parametrize("options", [{}, {"force": True}, {"source": "dev", "sync": True}])
 @pytest.mark.parametrize(
     "data",
-    [manifest("alice"), manifest("alice", ()), deferring(), prefixed(), in_another_database()],
+    [manifest("alice", ()), deferring("mails"), deferring(), prefixed(), in_another_database()],
 )
 def test_another_target_stores_nothing(production, target, data, options):
     failed = run(test_shop_raw={"status": "fail"})
@@ -355,7 +357,8 @@ def test_a_service_keeps_a_target_apart(catalog, target, dev_first):
 def test_the_wrong_target_can_be_removed_as_the_refusal_says(catalog, target):
     load(catalog, target(manifest("alice")))
     [refusal] = catalog.ingest(target(manifest())).refused
-    catalog.remove_source(refusal.message.rpartition("sources remove ")[2])
+    with pytest.warns(MetadataWarning, match="Removed"):
+        catalog.remove_source(refusal.message.rpartition("sources remove ")[2])
     load(catalog, target(manifest()))
     assert live(catalog)[1:] == TABLES
 

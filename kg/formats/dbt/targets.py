@@ -23,7 +23,7 @@ def is_another(built: Mapping[str, Document], before: Mapping[str, TablePath]) -
     both = [key for key in new if key in old]
     if not both:
         schemas = {path[:2] for path in old.values()}
-        return bool(old and new) and schemas.isdisjoint(path[:2] for path in new.values())
+        return bool(old and built) and schemas.isdisjoint(path[:2] for path in new.values())
     moved = {key for key in both if old[key][:2] != new[key][:2]}
     unexplained = {key for key in moved if not _is_configured(own[key], old[key], new[key])}
     is_anchored = any(_follows_target(own[key]) for key in both if key not in moved)
@@ -68,15 +68,16 @@ def _has_affix(node: Document, old: str, new: str) -> bool:
 def refusal(
     project: str, source: str, built: Mapping[str, Document], before: Mapping[str, TablePath]
 ) -> str:
-    paths = {key: nodes.path(node) for key, node in built.items() if not node.get("deferred")}
-    moved = (key for key in paths if key in before and folded(before[key]) != folded(paths[key]))
-    key = next(moved, next(iter(paths)))
-    was = before.get(key) or next(iter(before.values()))
+    shown = ""
+    for key, node in built.items():
+        if key in before and folded(before[key]) != folded(path := nodes.path(node)):
+            was = names.join(before[key])
+            shown = f"It builds {names.join(path)}, where the catalog has {was}. "
+            break
     return (
-        f"this is from another target of the project {project}, so none of it was stored. It "
-        f"builds {names.join(paths[key])}, where the catalog has {names.join(was)}. To load it "
-        "apart, add --service NAME. If production has moved, add --moved. If the catalog has the "
-        f"wrong target, first run: catagraph sources remove {shlex.quote(source)}"
+        f"this is from another target of the project {project}, so none of it was stored. {shown}"
+        "To load it apart, add --service NAME. If production has moved, add --moved. If the "
+        f"catalog has the wrong target, first run: catagraph sources remove {shlex.quote(source)}"
     )
 
 
