@@ -103,18 +103,32 @@ class _Flow:
         self._removed = cache(self._removed_by_people)
         self._family = cache(self._family_of)
         self._parts = cache(self._parts_of)
-        self._kept = cache(self._kept_at)
+        self._kept: dict[str, set[_Kept]] = {}
         self._newly_kept: dict[str, set[_Kept]] = defaultdict(set)
 
     def run(self) -> list[str]:
         for change in self._changes if self._draft.keeps_tags else ():
             self._keep(change)
-        waiting = deque(self._forget())
-        queued = set(waiting)
+        forgotten = self._forget()
+        self._settle(forgotten)
+        for entity_id in forgotten:  # What lineage leads to its origin again need not be kept.
+            self._kept[entity_id] = {
+                (column, tag, origin)
+                for column, tag, origin in self._noted(entity_id)
+                if origin not in self._derived[entity_id].get(column, {}).get(tag, ())
+            }
+        self._settle([entity_id for entity_id in forgotten if self._kept[entity_id]])
+        return [entity_id for entity_id in self._derived if self._restate(entity_id)]
+
+    def _settle(self, entity_ids: list[str]) -> None:
+        """Derives the tags of these, and of what lies downstream, until nothing changes."""
+        waiting, queued = deque(entity_ids), set(entity_ids)
         while waiting:
             queued.remove(entity_id := waiting.popleft())
+            if entity_id not in self._derived:
+                self._kept[entity_id] = self._noted(entity_id)
             derived = self._arriving(entity_id)
-            for column, tag, origin in self._kept(entity_id):
+            for column, tag, origin in self._kept.get(entity_id, ()):
                 tags = derived.setdefault(column, {})
                 tags[tag] = tags.get(tag, frozenset()) | {origin}
             if derived != self._derived_at(entity_id):
@@ -122,7 +136,6 @@ class _Flow:
                 fresh = [each for each in self._next(entity_id) if each not in queued]
                 queued.update(fresh)
                 waiting += fresh
-        return [entity_id for entity_id in self._derived if self._restate(entity_id)]
 
     def _keep(self, change: Change) -> None:
         """Notes the tags that a change's lost columns had passed on."""
@@ -141,8 +154,8 @@ class _Flow:
             for made, tag, origins in _carried(lost, _mappings(edge)):
                 self._newly_kept[identity.id_of(made)] |= {(made, tag, each) for each in origins}
 
-    def _kept_at(self, entity_id: str) -> set[_Kept]:
-        """Those that still hold, by today's names."""
+    def _noted(self, entity_id: str) -> set[_Kept]:
+        """The kept tags that still hold, by today's names."""
         draft, found = self._draft, set()
         noted = draft.statements(entity_id).get((SYSTEM, KEPT_TAGS))
         for column, tag, origin in (*(noted.note if noted else ()), *self._newly_kept[entity_id]):
@@ -268,14 +281,7 @@ class _Flow:
 
     def _restate(self, entity_id: str) -> bool:
         draft, key, cause = self._draft, (SYSTEM, DERIVED), self._causes[entity_id]
-        entity, kept = draft[entity_id], self._kept(entity_id)
-        if kept:  # What lineage leads to its origin again need not be kept.
-            arriving = self._arriving(entity_id)
-            kept = {
-                (column, tag, origin)
-                for column, tag, origin in kept
-                if origin not in arriving.get(column, {}).get(tag, ()) or not self._today(origin)
-            }
+        entity, kept = draft[entity_id], self._kept[entity_id]
         draft.note(entity_id, (SYSTEM, KEPT_TAGS), [*map(list, sorted(kept))], cause)
         if body := _body(
             entity.type.structure, entity.document, entity.iri, self._derived[entity_id]

@@ -37,7 +37,7 @@ def only_annotates(statements: Collection[Statement], source: str) -> bool:
     """Whether another source made the entity, or had it as its own, before this one spoke of it."""
     said = [each for each in statements if each.lists and each.part != IMPLIED]
     own = [each for each in said if each.source == source]
-    if any(each.annotates for each in own):
+    if own and all(each.annotates for each in own):
         return True
     start = min((each.since for each in own if not each.is_placeholder), default=math.inf)
     others = (each for each in said if each.source != source and not each.is_placeholder)

@@ -56,9 +56,17 @@ def relocate(
                 mark = min(texts, default=merged or holder.id)
                 arriving[home].append(_Arrival(_fitted(moved, holder, draft[home]), holder, mark))
         if staying != before:
-            draft.restate(holder.id, staying, Cause(holder.id, author))
+            draft.restate(holder.id, _with_maker(staying), Cause(holder.id, author))
     for home, statements in arriving.items():
-        draft.restate(home, _joined(draft, draft[home], statements), Cause(home, author))
+        joined = _joined(draft, draft[home], statements)
+        draft.restate(home, _with_maker(joined), Cause(home, author))
+
+
+def _with_maker(statements: dict[Key, Statement]) -> dict[Key, Statement]:
+    """Annotations that are parted from the source of their entity make one of their own."""
+    if any(each.keeps_alive or each.retired for each in statements.values()):
+        return statements
+    return {key: replace(each, annotates=False) for key, each in statements.items()}
 
 
 def _mapping(

@@ -64,8 +64,6 @@ def test_a_derived_tag_says_where_it_came_from_and_is_found_like_any_other(chain
     [
         lambda c: c.edit("a.x", remove_tags=[SENSITIVE]),
         lambda c: load(c, edge("a", "b"), source="etl"),
-        lambda c: load(c, table("a", "other")),
-        lambda c: c.delete("a"),
         lambda c: c.delete("a", hard=True),
         lambda c: switch(c, on=False),
         lambda c: load(c, table("b", column(masks=["PII"]))),
@@ -82,6 +80,17 @@ def test_it_goes_with_its_cause_or_at_a_mask(chain, undo, has_cycle):
         {},
         version + 1,
     )
+
+
+@pytest.mark.parametrize("has_cycle", [False, True])
+@pytest.mark.parametrize("lose", [lambda c: load(c, table("a", "other")), lambda c: c.delete("a")])
+def test_it_stays_when_its_column_goes(chain, lose, has_cycle):
+    load(chain, [flow("c", "b")] * has_cycle)
+    lose(chain)
+    load(chain, table("b", "x", "y", {"name": "z", "tags": [SENSITIVE]}))
+    assert derived(chain, "b") == derived(chain, "c") == {SENSITIVE: ["a"]}
+    switch(chain, on=False)
+    assert derived(chain, "b") == derived(chain, "c") == {}
 
 
 def test_a_columns_own_tag_beats_a_rival_and_two_derived_rivals_both_stay(chain):
@@ -108,7 +117,7 @@ def test_an_export_does_not_turn_a_derived_tag_into_a_stated_one(chain, export_f
     with Catalog.open(None) as other:
         load(other, io.BytesIO(exported(chain, export_format)))
         assert triples(other) == triples(chain)
-        other.delete("a")
+        other.edit("a.x", remove_tags=[SENSITIVE])
         assert "tags" not in other.get("c.x")
 
 
@@ -133,6 +142,7 @@ def follow(steps):
     with Catalog.open(None) as catalog:
         switch(catalog, on=True)
         load(catalog, [table(name, forms[kind]) for name, kind in kinds.items()])
+        found, has_deleted = {}, False
         for verb, given_value in steps:
             if verb == "edges":
                 edges = given_value
@@ -155,5 +165,14 @@ def follow(steps):
                     } - {*reached}
                 for name in reached[1:]:
                     origins[name].append(origin)
-            assert {name: derived(catalog, name).get(SENSITIVE, []) for name in live} == origins
+            before, found = found, {n: derived(catalog, n).get(SENSITIVE, []) for n in live}
+            has_deleted |= verb == "delete"
+            if verb == "delete" and before:
+                assert found == {name: before[name] for name in live}
+            assert has_deleted or found == origins
+            for name in live:  # Besides, a copy keeps what it had through a deleted table.
+                kept = {*found[name]} - {*origins[name]}
+                assert {*origins[name]} <= {*found[name]}
+                assert not kept or (is_on and kinds[name] == "plain")
+                assert all(each not in live or kinds[each] == "tagged" for each in kept)
         assert catalog.verify().consistent

@@ -79,7 +79,7 @@ def test_names_can_be_taken_back_and_swapped(loaded):
         ("a", "b", RefusedError, "has that name"),
         ("a", "", RefusedError, "must not be empty"),
         ("a", "wh.db.marts.a", UsageError, "cannot move"),
-        ("a.x", "y", UsageError, "not an entity"),
+        ("a.x", "", RefusedError, "must not be empty"),
         ("Tier", "Rank", UsageError, "built in"),
     ],
 )

@@ -89,6 +89,8 @@ def test_a_mapping_does_not_speak_for_an_edge_that_was_merged_into_it(catalog, s
 def test_a_column_that_a_merge_loses_is_told_of_and_rules_nothing_out(catalog):
     tables = [table("raw", "x"), table("old", "id", "x"), table("new", "id"), table("report", "y")]
     load(catalog, tables, edge("raw", "old", {"x": ["x"]}), edge("old", "report", {"y": ["x"]}))
+    schema = {"fields": [{"fieldPath": "id", "nativeDataType": "int"}]}
+    load(catalog, proposal(urn("new"), "schemaMetadata", schema), service="wh")
     with pytest.warns(MetadataWarning, match="is not shown: x"):
         catalog.merge("old", "new")
     assert hit(catalog, "raw.x") == ["new", "report"]
@@ -128,7 +130,7 @@ def test_a_jobs_mapping_is_partial_while_the_output_has_a_column_that_it_leaves_
 def test_a_retired_table_moves_with_its_location(catalog):
     load(catalog, service("main"), table("main.db.public.kept"))
     load(catalog, event("j", ["db.old.a"], ["db.old.b"]))
-    catalog.remove_source("openlineage")
+    load(catalog, [], source="openlineage", sync=True)
     catalog.alias(PG, "staging")
     assert catalog.verify().problems == []
     assert catalog.get("staging.db.old.a", deleted=True)["databaseSchema"]["name"] == "old"
