@@ -227,6 +227,15 @@ def test_sql_that_dbt_2_takes_from_an_earlier_run_proves_nothing(production, tar
     assert possible(production, "app.raw.cents") == []
 
 
+def test_a_model_that_failed_keeps_the_lineage_of_the_table_that_is_there(production, target):
+    one = {"dbt_version": "1.11.0", "invocation_id": "1"}
+    data = manifest(models={"mails": "select 1 / 0 as email from {people}"}, metadata=one)
+    load(production, target(data, run("build", one, model_shop_mails={"status": "error"})))
+    assert (tagged(production), possible(production, "app.raw.cents")) == (ALL, ["mails"])
+    load(production, target(data, run("build", one, model_shop_mails={"status": "success"})))
+    assert "mails" not in tagged(production)
+
+
 def test_a_catalog_with_errors_erases_nothing(production, target):
     report = load(production, target(manifest(), warehouse({}, errors=["permission denied"])))
     assert (report.updated, "lists errors" in said(report)) == (0, True)

@@ -114,6 +114,7 @@ class Artifact:
             return
         origin = Origin(printable(place.path) if place else self.name)
         project.queries.leftovers = leftovers
+        project.queries.failed = runs.failed(run, self.data)
         yield from _cases(project, self.data, run, origin, only_run=False)
         yield from project.readings()
 

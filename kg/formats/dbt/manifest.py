@@ -12,13 +12,9 @@ from kg.errors import UnreadableError
 from kg.findings import Finding, Origin
 from kg.formats.dbt import columns, nodes, stored, targets
 from kg.formats.dbt.governance import Governance
-from kg.formats.dbt.nodes import MALFORMED as MALFORMED
-from kg.formats.dbt.nodes import compiled_sql as compiled_sql
-from kg.formats.dbt.nodes import folded
-from kg.formats.dbt.nodes import seed_checksum as seed_checksum
+from kg.formats.dbt.nodes import MALFORMED, compiled_sql, folded, seed_checksum
 from kg.formats.dbt.queries import Queries
-from kg.formats.dbt.stored import CATALOG_PART as CATALOG_PART
-from kg.formats.dbt.stored import Observation, Stored, StoredNode
+from kg.formats.dbt.stored import CATALOG_PART, Observation, Stored, StoredNode
 from kg.formats.text import unreadable
 from kg.model import names
 from kg.model.clock import now

@@ -30,6 +30,8 @@ class Queries:
         self.earlier: dict[str, StoredNode] = {}
         self.leftovers: Collection[str] = ()
         """The nodes whose SQL in the manifest is from some earlier run."""
+        self.failed: Collection[str] = ()
+        """The models that could not be built, so that their tables are as they were."""
         self.sql: dict[str, Any] = {}
         self.checksums: dict[str, str | None] = {}
         """Of the code that the SQL was compiled from."""
@@ -56,6 +58,8 @@ class Queries:
             (former != checksum and sql == before.get("sql"))
             or any(targets.names_elsewhere(sql, self._nodes[each]) for each in parents)
         ):
+            sql = None
+        if key in self.failed and "sql" in before:
             sql = None
         moves = {
             self.earlier[each].path: self._nodes[each]

@@ -78,6 +78,14 @@ def leftovers(run: Document, manifest: Document) -> set[str]:
     return set()
 
 
+def failed(run: Document, manifest: Document) -> set[str]:
+    """The nodes that the manifest's own run could not build."""
+    with suppress(*MALFORMED):
+        if _is_same_run(run, manifest):
+            return {row["unique_id"] for row in run["results"] if row["status"] == "error"}
+    return set()
+
+
 def _is_same_run(run: Document, manifest: Document) -> bool:
     one, other = (each["metadata"].get("invocation_id") for each in (run, manifest))
     return bool(one) and one == other
