@@ -125,6 +125,17 @@ def test_columns_upstream_that_only_join_are_counted_until_asked_for(reader):
     assert ({link.kind for link in scene.links}, scene.omissions) == ({"derived", "indirect"}, [])
 
 
+def test_an_asset_that_only_reads_the_column_is_affected_with_all_that_it_feeds(reader):
+    edges = [edge("a", "b", readColumns=["x"], partial=False), edge("b", "c"), edge("a", "d")]
+    load(reader.catalog, [table(name, "x") for name in "abcd"], edges)
+    scene = reader.look("a", column="x").scene
+    lights = {box.title: box.light for box in scene.boxes}
+    assert lights == dict.fromkeys("abc", "certain") | {"d": "possible"}
+    assert sorted(link.kind for link in scene.links) == ["possible", "whole", "whole"]
+    assert "2 assets affected as a whole, and 1 asset that no column" in scene.summary
+    assert "Dash-dotted" in reader.catalog.picture("a.x", direction="down")
+
+
 def test_an_asset_that_one_trace_brought_stays_when_its_column_is_traced(reader):
     chain = [edge(a, b, {"x": ["x"]}) for a, b in ("ab", "bc", "cd")]
     load(reader.catalog, [table(name, "x", "y") for name in "abcd"], chain)

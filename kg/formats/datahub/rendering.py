@@ -189,13 +189,20 @@ class Renderer:
             )
             read += [each for each in map(self.field, indirect) if each not in read]
         kinds = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"}
-        return _present(
-            fineGrainedLineages=[
-                kinds | {"upstreams": [*filter(None, read)], "downstreams": [made]}
-                for made, read in sources.items()
-                if made and any(read)
-            ]
-        )
+        flows = [
+            kinds | {"upstreams": [*filter(None, read)], "downstreams": [made]}
+            for made, read in sources.items()
+            if made and any(read)
+        ]
+        return _present(fineGrainedLineages=[*flows, *self._only_read(edges)])
+
+    def _only_read(self, edges: list[Entity]) -> Iterator[Document]:
+        """With no downstream field, they are on record and are no flow."""
+        kinds = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD_SET"}
+        for edge in edges:
+            columns = edge.document.get("lineageDetails", {}).get("readColumns", ())
+            if read := [*filter(None, map(self.field, columns))]:
+                yield kinds | {"upstreams": read, "downstreams": [], "transformOperation": "READ"}
 
     def _job(self, pipeline: Entity, task: str) -> Document:
         iri = identity.iri(pipeline.id, [task])

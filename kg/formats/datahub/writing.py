@@ -30,7 +30,7 @@ _CARRIED = {
 }
 _CARRIED_INSIDE = {
     *(*_OF_ANY, "dataType", "dataTypeDisplay", "children", "columns", "schemaFields"),
-    *("taskType", "sourceUrl", "columnsLineage", "task", "pipeline"),
+    *("taskType", "sourceUrl", "columnsLineage", "readColumns", "task", "pipeline"),
 }
 _WITH_LINKS = ("dataset", "dataFlow", "chart", "dashboard", "mlModel", "glossaryTerm", "domain")
 

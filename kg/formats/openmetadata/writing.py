@@ -54,9 +54,19 @@ def _edge(edge: Entity, job: Job) -> Document:
     details = document.get("lineageDetails", {})
     _count(edge_details(), details, document, edge, job)
     job.lose(edge, "pipeline", details.get("pipeline", [])[1:])
-    return {
-        "edge": {end: document[end] for end in ENDS} | {"lineageDetails": details_from(document)}
-    }
+    theirs = details_from(document)
+    if note := _beyond_the_mapping(details):
+        theirs["description"] = "\n\n".join(filter(None, (theirs.get("description"), note)))
+    return {"edge": {end: document[end] for end in ENDS} | {"lineageDetails": theirs}}
+
+
+def _beyond_the_mapping(details: Document) -> str:
+    """OpenMetadata has no field for it, and its mapping alone would look complete."""
+    needed = dict.fromkeys((*details.get("indirectColumns", ()), *details.get("readColumns", ())))
+    notes = [f"Also needs these columns: {', '.join(needed)}."] if needed else []
+    if details.get("partial") and details.get("columnsLineage"):
+        notes.append("The column lineage may be incomplete.")
+    return " ".join(notes)
 
 
 def _count(form: Form, value: Document, document: Document, entity: Entity, job: Job) -> None:
