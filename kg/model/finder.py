@@ -51,7 +51,7 @@ def find(
         found = [_survivor(directory, subject) for subject in found]
         usable = [s for s in found if deleted or not s.entity.deleted]
         if usable:
-            return _only(reference, usable)
+            return _unless_mistaken(directory, reference, _only(reference, usable))
         gone = gone or next(iter(found), None)
         if gone and gone.full_name == reference.name:
             break
@@ -108,6 +108,19 @@ def _only(reference: Reference, subjects: list[Subject]) -> Subject:
     if (more := len(listed) - _MOST_CANDIDATES) > 0:
         listed[_MOST_CANDIDATES:] = [f"and {more} more"]
     raise AmbiguousError(reference.text, listed)
+
+
+def _unless_mistaken(directory: Directory, reference: Reference, subject: Subject) -> Subject:
+    """Where a tag is wanted, `PII` is still the classification, and not the tag `dbtTags.pii`."""
+    name, found = reference.name, subject.entity
+    if name and found.parent_id and not reference.id and not subject.full_name.endswith(name):
+        for other in directory.named(name):
+            if other.type is found.type.root and other.type is not found.type and not other.deleted:
+                raise UsageError(
+                    f"{name} is a {other.type.name}, and a {found.type.name} is needed here. "
+                    "Give the full name of one."
+                )
+    return subject
 
 
 def _matches(

@@ -100,12 +100,27 @@ def _merge_field(field: Field, said: list[_Said]) -> Any:
         return any(each.value for each in said)
     if field.merge == "verdict":  # No one's word clears a run that failed.
         said = [s for s in said if s.statement.source == SYSTEM and s.value in FAILING] or said
+    if field.merge == "constraints" and not _latest(said).statement.is_amendment:
+        return _with_foreign_keys(said)
     if field.kind is Kind.JSON:
         latest = {key: _latest(_under(said, key)) for key in _keys(said)}
         return {key: each.value for key, each in latest.items() if not each.removes} or None
     if field.is_nested and not field.many:
         return _merge_objects(field.inner, said) or None
     return _latest(said).value
+
+
+def _with_foreign_keys(said: list[_Said]) -> list[Document] | None:
+    """The latest list, and the foreign keys of the others, since many sources know of none."""
+
+    def ends(key: Document) -> str:
+        return repr((key.get("columns"), key.get("referredColumns"))).casefold()
+
+    merged = [*(_latest(said).value or ())]
+    for key in (key for each in said for key in each.value or ()):
+        if "referredColumns" in key and ends(key) not in map(ends, merged):
+            merged.append(key)
+    return merged or None
 
 
 def _under(objects: list[_Said], key: str) -> list[_Said]:

@@ -58,7 +58,7 @@ class Field:
     secret: bool
     curated: bool
     """Whether people look after it, where other fields describe what a system has."""
-    merge: Literal["latest", "union", "any", "keys", "verdict"]
+    merge: Literal["latest", "union", "any", "keys", "verdict", "constraints"]
     """Whose value counts: the latest source's, every source's, any that says true, or the
     latest for each key."""
     goes_with: tuple[str, ...]

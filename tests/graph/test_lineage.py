@@ -225,6 +225,17 @@ def test_a_table_whose_foreign_key_refers_to_it_is_listed_and_not_gone_on_from(c
     assert columns.impact("a.y").nodes == columns.lineage("a", direction="down").nodes == []
 
 
+def test_a_source_that_knows_no_foreign_key_takes_none_away(columns):
+    keys = [foreign_key("x", f"wh.db.public.{name}.x") for name in "ab"]
+    primary = {"constraintType": "PRIMARY_KEY", "columns": ["x"]}
+    for source, given in (("one", keys[:1]), ("two", keys), ("three", [primary])):
+        load(columns, table("child", "x", tableConstraints=given), source=source)
+    assert [reached(columns.impact(f"{name}.x")) for name in "ab"] == [{"child": 1}] * 2
+    assert len(columns.get("child")["tableConstraints"]) == 3
+    load(columns, table("child", "x", tableConstraints=[primary]), source="two")
+    assert columns.impact("b.x").nodes == []
+
+
 def test_a_foreign_key_makes_certain_only_its_own_table(columns):
     load(columns, table("b", "x", tableConstraints=[foreign_key("x", "wh.db.public.a.x")]))
     load(columns, edge("a", "b"), edge("b", "c"))

@@ -58,6 +58,11 @@ def test_a_short_name_that_is_also_a_classifications_is_ambiguous(filled):
     assert error.value.candidates == ["classification:PII", "tag:dbtTags.pii"]
 
 
+def test_a_classifications_name_gives_no_column_another_tag(filled):
+    with pytest.raises(UsageError, match="PII is a classification, and a tag is needed"):
+        filled.edit("b.x", tags=["PII"])
+
+
 ASKING = {
     "within": [
         lambda c, name: c.events(within=name),
