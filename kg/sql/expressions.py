@@ -105,7 +105,9 @@ class Expressions:
         return scope.account.not_understood(node)
 
     def _variable(self, node: exp.Identifier, scope: Scope) -> Value:
-        return Value() if scope.has_variable(node.name) else scope.account.not_understood(node)
+        if node.arg_key == "bucket_field" or scope.has_variable(node.name):
+            return scope.column([node])
+        return scope.account.not_understood(node)
 
     def _star(self, node: exp.Star, scope: Scope) -> Value:
         return Value() if isinstance(node.parent, exp.Count) else self._whole_row(scope.rows, scope)
@@ -136,6 +138,8 @@ class Expressions:
         return scope.account.doubt(problem if is_chained else may_read_tables(name), arguments)
 
     def _call(self, node: exp.Anonymous, scope: Scope) -> Value:
+        if node.name.lower() == "identifier" and node.expressions:
+            return self._by_text(node, scope)
         arguments = self.of_all(node.expressions, scope)
         if is_built_in(node.name, scope.account.dialect, unless_listed=self._knows_functions):
             return arguments
@@ -204,10 +208,9 @@ class Expressions:
         written = excerpt(node, scope.account.dialect)
         return scope.account.doubt(f"{written} reads a column by its position")
 
-    def _by_text(self, node: exp.DynamicIdentifier, scope: Scope) -> Value:
-        written = excerpt(node, scope.account.dialect)
-        is_column = node.this.is_string and scope.has_column(node.name)
-        known = [scope.column([node.this])] if is_column else []
+    def _by_text(self, node: exp.Func, scope: Scope) -> Value:
+        written, text = excerpt(node, scope.account.dialect), next(node.iter_expressions())
+        known = [scope.column([text])] if text.is_string and scope.has_column(text.name) else []
         return scope.account.doubt(f"{written} takes a name from a text", *known)
 
     def _by_pattern(self, node: exp.Columns, scope: Scope) -> Value:

@@ -1,6 +1,4 @@
-import io
 import itertools
-import json
 import random
 import re
 import sqlite3
@@ -10,21 +8,22 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kg.findings import Origin
 from kg.formats.inputs import Reader
 from kg.ledger.ledger import Ledger
-from kg.model.records import Record
 from kg.sql import lineage as sql_lineage
-from kg.sql.lineage import Relation, Source, trace
-from tests.builders import ROOT, load, names, reached, shared, table
+from kg.sql.lineage import Relation, Source, tables, trace, unfound
+from tests.builders import ROOT, load, names, reached, shared
+from tests.sql.projects import built, project
 
 CASES = yaml.safe_load(Path(__file__).with_name("sql_cases.yaml").read_text())
 TABLES = {"a": ["id", "x", "y"], "b": ["id", "z"], "u": None, "v": None}
+TABLES |= {"n": ["id", "home", "params"], "twins": ["k", "K"]}
+FIELDS = {"home": {"town": {}, "geo": {"lat": {}, "lon": {}}}, "params": {"key": {}, "value": {}}}
 
 
 def lookup(parts):
     name = parts[-1].lower()
-    return Relation(name, TABLES[name]) if name in TABLES else None
+    return Relation(name, TABLES[name], FIELDS) if name in TABLES else None
 
 
 def listed(sources):
@@ -37,13 +36,44 @@ def listed(sources):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["sql"])
 def test_what_a_query_reads(case):
-    found = trace(case["sql"], case.get("platform", "postgres"), lookup)
+    found = trace(
+        case["sql"],
+        case.get("platform", "postgres"),
+        lookup,
+        case.get("view", ()),
+        case.get("functions"),
+    )
     outputs = {name: listed(sources) for name, sources in found.outputs.items()}
-    assert outputs == case.get("outputs", outputs)
+    assert list(outputs.items()) == list(case["outputs"].items())
     if "problem" in case:
-        assert case["problem"] in found.problems[0]
+        assert case["problem"] in "".join(found.problems[:1])
     else:
-        assert (found.problems, listed(found.indirect)) == ([], case.get("rows", []))
+        assert found.problems == []
+        assert listed(found.indirect) == case.get("rows", [])
+        assert listed(found.read) == case.get("read", [])
+
+
+def test_a_long_union_and_a_long_filter_are_traced():
+    union = " union all ".join(["select x from a"] * 1500)
+    found = trace(f"{union} where {' or '.join(['y = 1'] * 1500)}", "postgres", lookup)
+    assert (found.problems, listed(found.outputs["x"]), listed(found.indirect)) == (
+        [],
+        ["a.x"],
+        ["a.y"],
+    )
+
+
+def test_the_names_that_are_surely_missing():
+    sql = "with c as (select x, gone from a) select y, u.maybe from c join b on b.lost = 1, u"
+    assert unfound(sql, "postgres", lookup) == {"gone", "lost"}
+
+
+def test_the_tables_of_a_query_are_not_its_ctes():
+    sql = "with a as (select 1 from a union all select 1 from s.b), c as (select 1 from a) select 1 from c"
+    assert sorted(tables(sql, "postgres")) == [["a"], ["s", "b"]]
+    assert tables(
+        "with c as (select 1 from a union all select 1 from c) select 1 from c", "sqlite"
+    ) == [["a"]]
 
 
 def answer(sql, rows):
@@ -99,26 +129,6 @@ def test_the_manual_gives_the_share_that_is_resolved_in_real_projects(monkeypatc
         )
 
 
-def project(**models):
-    """Each model is its SQL, and reads the tables that it names."""
-    place = {"database": "db", "schema": "public"}
-    nodes = {
-        name: place
-        | {"resource_type": "model", "name": name, "compiled_code": sql}
-        | {"depends_on": {"nodes": re.findall(r"(?:from|join) (\w+)", sql)}}
-        for name, sql in models.items()
-    }
-    metadata = {
-        "dbt_schema_version": "dbt/manifest/v12.json",
-        "adapter_type": "postgres",
-        "project_name": "p",
-    }
-    sources = {"raw": place | {"resource_type": "source", "name": "raw"}}
-    return io.BytesIO(
-        json.dumps({"metadata": metadata, "nodes": nodes, "sources": sources}).encode()
-    )
-
-
 def test_a_manifest_alone_gives_columns_and_rules_others_out(catalog):
     models = {
         "clean": "select id, lower(mail) as email from raw",
@@ -142,8 +152,37 @@ def test_sql_that_is_not_resolved_keeps_its_edge_and_rules_nothing_out(catalog):
     assert found == {"clean.id": "certain", "wide.key": "certain", "wide": "possible"}
 
 
-def test_a_column_that_the_warehouse_lacks_so_far_does_not_cost_the_edge(catalog):
-    load(catalog, Record(table("clean", "id"), Origin("crawl"), "warehouse", observed=1))
-    [warning] = load(catalog, project(clean="select id, mail from raw"), service="wh").warnings
+def test_a_column_that_the_warehouse_lacks_so_far_does_not_cost_the_edge(catalog, tmp_path):
+    files = built(tmp_path, project(clean="select id, mail from raw"), clean=["id"])
+    [warning] = load(catalog, files, service="wh").warnings
     assert '"mail"' in warning.message
     assert reached(catalog.impact("raw.id")) == {"clean.id": 1}
+
+
+def test_a_column_that_is_only_read_breaks_the_model_and_feeds_nothing(catalog, tmp_path):
+    models = {
+        "ids": "with c as (select id, mail from raw) select id from c",
+        "imports": "with c as (select * from raw) select id from c",
+        "total": "select count(*) as n from raw",
+    }
+    files = built(tmp_path, project(**models), raw=["id", "mail", "note"])
+    assert load(catalog, files, service="wh").warnings == []
+    [node] = catalog.impact("raw.mail").nodes
+    assert (node.full_name, node.certainty) == ("wh.db.public.ids", "certain")
+    assert catalog.lineage("raw.mail").nodes == catalog.impact("raw.note").nodes == []
+
+
+def test_one_field_of_a_struct_is_not_its_siblings(catalog, tmp_path):
+    manifest = project(towns="select (home).town from raw", homes="select home from raw")
+    load(catalog, built(tmp_path, manifest, raw=["home", "home.town", "home.phone"]), service="wh")
+    assert reached(catalog.impact("raw.home.phone")) == {"homes.home": 1}
+    assert reached(catalog.impact("raw.home.town")) == {"homes.home": 1, "towns.town": 1}
+    assert reached(catalog.impact("raw.home")) == {"homes.home": 1, "towns.town": 1}
+
+
+def test_a_column_that_is_not_traced_costs_no_other_mapping(catalog):
+    report = load(catalog, project(scored="select id, score(mail) as s from raw"), service="wh")
+    [warning] = report.warnings
+    assert "it calls score(), which may read tables" in warning.message
+    assert reached(catalog.lineage("scored.id")) == {"raw.id": 1}
+    assert reached(catalog.lineage("scored.s")) == {"raw.mail": 1}
