@@ -50,6 +50,10 @@ class Dialect:
     def meant(self, name: exp.Expr) -> str:
         return name.name if name.args.get("quoted") else self.fold(name.name)
 
+    def folded(self, name: exp.Expr) -> str:
+        """Equal for the names that the platform takes for the same."""
+        return name.name.lower() if self.fold is str else self.meant(name)
+
 
 @cache
 def dialect_of(platform: str) -> Dialect:

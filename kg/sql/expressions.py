@@ -5,7 +5,7 @@ from functools import cache, reduce
 
 from sqlglot import exp
 
-from kg.sql.functions import is_built_in
+from kg.sql.functions import is_built_in, name_of
 from kg.sql.rows import Column, Rows, Value, merged
 from kg.sql.scopes import Scope
 from kg.sql.syntax import excerpt
@@ -98,6 +98,8 @@ class Expressions:
         if isinstance(node.this, exp.Star):
             table = scope.table([part.name for part in parts[:-1]])
             return self._whole_row(table.rows, scope) if table else scope.column(parts[:-1])
+        if node.table and node.name.lower() == "nextval" and not scope.table([node.table]):
+            return Value()  # Of a sequence.
         if isinstance(node.this, exp.Identifier):
             return scope.column(parts)
         if isinstance(node.this, exp.Parameter):
@@ -124,18 +126,25 @@ class Expressions:
         before = list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this]
         if not all(isinstance(part, exp.Identifier) for part in before):
             return self.of_all([node.this, after], scope)
-        first, arguments = before[0].name, self.of_all(after.iter_expressions(), scope)
-        if scope.has_variable(first) or (first.lower() in _SCHEMAS_OF_BUILT_INS):
-            return self.value(after, scope) if scope.has_variable(first) else arguments
-        name = ".".join([*(part.name for part in before), after.name or after.key])
+        return self._qualified_call(before, after, scope)
+
+    def _qualified_call(self, before: list[exp.Expr], call: exp.Expr, scope: Scope) -> Value:
+        """DuckDB reads `a.f()` as `f(a)` unless `a` is a schema with such a function."""
+        first, account = before[0].name, scope.account
+        if scope.has_variable(first):
+            return self.value(call, scope)
+        arguments = self.of_all(call.iter_expressions(), scope)
+        name = ".".join([*(part.name for part in before), name_of(call)])
+        problem = f"{name}() may be a call on a column, or a schema's function"
         if scope.has_column(first) or (len(before) > 1 and scope.table([first])):
-            problem = f"{name}() may be a call on a column or a schema's function"
-            return scope.account.doubt(problem, scope.column(before), arguments)
-        if self._knows_functions and not scope.rows.unlisted:
-            return arguments
-        problem = f"{name}() may be a call on a column, or a function that reads tables"
-        is_chained = scope.account.dialect.name == "duckdb"
-        return scope.account.doubt(problem if is_chained else may_read_tables(name), arguments)
+            return account.doubt(problem, scope.column(before), arguments)
+        if first.lower() in _SCHEMAS_OF_BUILT_INS:
+            return self.value(call, scope) if first.lower() == "pg_catalog" else arguments
+        if account.dialect.name == "duckdb" and any(s.rows.unlisted for s in scope.outwards()):
+            return account.doubt(problem, arguments)
+        return (
+            arguments if self._knows_functions else account.doubt(may_read_tables(name), arguments)
+        )
 
     def _call(self, node: exp.Anonymous, scope: Scope) -> Value:
         if node.name.lower() == "identifier" and node.expressions:
@@ -157,14 +166,21 @@ class Expressions:
         return scope.account.need(self.value(node.this, scope).field(node.expression.name))
 
     def _struct(self, node: exp.Struct, scope: Scope) -> Value:
-        fields = tuple(
-            Column(each.this.name, self.value(each.expression, scope))
-            if isinstance(each, exp.PropertyEQ)
-            else Column(each.output_name, self.value(each, scope))
-            for each in node.expressions
-        )
+        fields = tuple(self._field(each, scope) for each in node.expressions)
         whole = merged(each.value for each in fields)
         return whole._replace(fields=fields if all(each.name for each in fields) else ())
+
+    def _field(self, node: exp.Expr, scope: Scope) -> Column:
+        """In Snowflake's `object_construct(key, value)`, the key may be a column too."""
+        if not isinstance(node, exp.PropertyEQ):
+            return Column(node.output_name, self.value(node, scope))
+        key, value = node.this, self.value(node.expression, scope)
+        is_bare = isinstance(key, exp.Identifier)
+        if key.is_string or (is_bare and scope.account.dialect.name != "snowflake"):
+            return Column(key.name, value)
+        return Column(
+            "", merged([scope.column([key]) if is_bare else self.value(key, scope), value])
+        )
 
     def _window(self, node: exp.Window, scope: Scope) -> Value:
         """In a WINDOW clause, `this` is its name."""

@@ -42,8 +42,9 @@ _RETURNING_ROWS = {
 def name_of(call: exp.Expr) -> str:
     if isinstance(call, exp.GenerateSeries):
         return "range" if call.args.get("is_end_exclusive") else "generate_series"
-    is_parsed = isinstance(call, exp.Func) and not isinstance(call, exp.Anonymous)
-    return (call.sql_name() if is_parsed else call.name).lower()  # type: ignore[attr-defined]
+    if isinstance(call, exp.Func) and not isinstance(call, exp.Anonymous):
+        return call.sql_name().lower()
+    return call.name.lower()
 
 
 def is_built_in(name: str, dialect: Dialect, *, unless_listed: bool) -> bool:
@@ -52,7 +53,8 @@ def is_built_in(name: str, dialect: Dialect, *, unless_listed: bool) -> bool:
         return False
     if unless_listed or dialect.name in _WITH_HARMLESS_BARE_CALLS:
         return True
-    return bool(_built_in(dialect.name).match(name.lower()))
+    is_parsed = name.upper() in dialect.grammar.parser_class.FUNCTIONS  # With other arguments.
+    return is_parsed or bool(_built_in(dialect.name).match(name.lower()))
 
 
 @cache

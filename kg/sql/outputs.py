@@ -39,19 +39,23 @@ class Outputs:
         shaping = [self._expressions.of_all(map(node.args.get, _BEFORE_GROUPING), scope)]
         if dialect.has_late_aliases:
             aliases = {each.alias.lower() for each in node.expressions if each.alias}
-            scope.aliases = {name: found for name in aliases if (found := rows.find(name))}
+            scope.aliases |= {name: found for name in aliases if (found := rows.find(name))}
             scope.prefers_aliases = True
         self._expressions.of_all(windows, scope)  # Even one that is not used names its columns.
         shaping.append(self._expressions.of_all(map(node.args.get, _AFTER_GROUPING), scope))
         if group := node.args.get("group"):
             account.allow(group, _OF_GROUPS)
-            shaping += [self._key(each, rows, scope, group) for each in group.iter_expressions()]
+            keys = [
+                each for item, each in zip(node.expressions, made, strict=True) if _is_key(item)
+            ]
+            nameable = Rows(tuple(column for each in keys for column in each.columns))
+            nameable = nameable.without(scope.rows.by_name)  # A table's column wins.
+            shaping += [self._key(each, rows, nameable, scope) for each in group.iter_expressions()]
             if group.args.get("all") and not group.expressions:
-                items = zip(node.expressions, made, strict=True)
-                shaping += [account.need(each.whole()) for item, each in items if _is_key(item)]
+                shaping += [account.need(each.whole()) for each in keys]
         if distinct := node.args.get("distinct"):
             on = distinct.args.get("on")
-            shaping.append(self._key(on, rows, scope) if on else account.need(rows.whole()))
+            shaping.append(self._key(on, rows, rows, scope) if on else account.need(rows.whole()))
         return self.sorted(node, rows.shaped_by(merged(shaping)), scope)
 
     def sorted(self, node: exp.Expr, rows: Rows, scope: Scope) -> Rows:
@@ -60,18 +64,18 @@ class Outputs:
         for clause in filter(None, map(node.args.get, sorted(SORTS_AND_LIMITS))):
             for part in clause.iter_expressions():
                 if part.arg_key == "expressions":
-                    shaping.append(self._key(part, rows, scope))
+                    shaping.append(self._key(part, rows, rows, scope))
                 else:
                     shaping.append(self._expressions.value(part, scope))
         return rows.shaped_by(merged(shaping))
 
-    def _key(
-        self, node: exp.Expr, rows: Rows, scope: Scope, group: exp.Expr | None = None
-    ) -> Value:
-        """It may give an output by name or position. In GROUP BY, a column of that name may win."""
+    def _key(self, node: exp.Expr, rows: Rows, nameable: Rows, scope: Scope) -> Value:
+        """It may give any output by its position, and some by their names."""
         account = scope.account
         if isinstance(node, _KEY_LISTS):
-            return merged(self._key(each, rows, scope, group) for each in node.iter_expressions())
+            return merged(
+                self._key(each, rows, nameable, scope) for each in node.iter_expressions()
+            )
         if isinstance(node, exp.Literal) and node.is_int:
             if rows.unlisted:
                 return account.doubt(rows.unlisted[0].reason)
@@ -79,10 +83,9 @@ class Outputs:
             return merged(up_to[-1:])
         if isinstance(node, exp.Star) or (isinstance(node, exp.Var) and node.name.upper() == "ALL"):
             return account.need(rows.whole())
-        if isinstance(node, exp.Column) and not node.table:
-            output = rows.find(account.dialect.meant(node.this))
-            if output and not (group and scope.rows.find(node.name)):
-                return account.need(output)
+        is_bare = isinstance(node, exp.Column) and not node.table
+        if is_bare and (output := nameable.find(account.dialect.meant(node.this))):
+            return account.need(output)
         return self._expressions.value(node, scope)
 
     def _items(self, node: exp.Select, scope: Scope) -> list[Rows]:
@@ -90,6 +93,8 @@ class Outputs:
         if scope.prefers_aliases:  # Then even a later one wins over a column.
             for name in filter(None, (each.alias for each in node.expressions)):
                 scope.aliases[name.lower()] = Value(problem=f"{name} is used before its alias")
+        for cte in (each for each in node.ctes if each.args.get("scalar")):
+            scope.aliases[cte.alias.lower()] = self._expressions.value(cte.this, scope)
         for item in node.expressions:
             if scope.prefers_aliases:
                 scope.aliases.pop(item.alias.lower(), None)
@@ -185,6 +190,8 @@ def _is_many(item: exp.Expr, *, is_named: bool) -> bool:
 
 
 def _is_key(item: exp.Expr) -> bool:
-    """Whether GROUP BY ALL may group by it."""
+    """Whether a query can group by it: it is no aggregate, or has columns outside of one."""
+    if not item.find(exp.AggFunc):
+        return True
     outside = item.walk(prune=lambda each: isinstance(each, exp.AggFunc))
-    return any(isinstance(each, exp.Column | exp.Star) for each in outside)
+    return any(isinstance(each, exp.Column | exp.Star | exp.Query) for each in outside)

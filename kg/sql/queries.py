@@ -90,6 +90,8 @@ class Queries:
         self._account.allow(clause, frozenset({"expressions", "recursive"}))
         may_recur = clause.args.get("recursive") or self._dialect.has_implicit_recursion
         for cte in clause.expressions:
+            if cte.args.get("scalar") and isinstance(node, exp.Select):
+                continue  # ClickHouse's `WITH 1 AS n` is an alias, as an output's is.
             self._account.allow(cte, _OF_CTES)
             is_recursive = (
                 may_recur
@@ -276,7 +278,7 @@ class Queries:
     def _joined(self, left: Scope, node: exp.Expr, before: Scope) -> Scope:
         """A comma binds less tightly than a JOIN, so USING does not see what is before one."""
         earlier = Rows()
-        for join in (*(node.args.get("laterals") or ()), *(node.args.get("joins") or ())):
+        for join in _joins(node):
             seen = _beside(before, left.tables, earlier + left.rows)
             if isinstance(join, exp.Join) and join.kind == "ARRAY":
                 left = replace(left, rows=self._array_join(join, left.rows, seen))
@@ -330,6 +332,16 @@ class Queries:
             added = Rows((Column(each.alias, value),) if each.alias else ())
             rows = (rows + added).shaped_by(value)
         return rows
+
+
+def _joins(node: exp.Expr) -> list[exp.Expr]:
+    """With Spark's lateral views, in the order of the text."""
+
+    def start(each: exp.Expr) -> int:
+        return max((name.meta.get("start", 0) for name in each.find_all(exp.Identifier)), default=0)
+
+    joins, views = node.args.get("joins") or [], node.args.get("laterals")
+    return sorted([*joins, *views], key=start) if views else joins
 
 
 def _alias(node: exp.Expr) -> tuple[str, ...]:

@@ -124,13 +124,13 @@ class Scope:
         for scope in self.outwards():
             if scope.is_last_resort and maybe:
                 continue
-            column, alias = scope.rows.find(dialect.meant(name)), scope.aliases.get(folded)
-            if column:
-                both = [column, alias] if alias and scope.prefers_aliases else [column]
-                return _either(name, both, maybe)
             table = next((each for each in scope.tables if each.parts[-1:] == (folded,)), None)
-            if table and table.element:
-                return _either(name, [table.element], maybe)
+            column, alias = scope.rows.find(dialect.meant(name)), scope.aliases.get(folded)
+            if table and dialect.name == "bigquery":  # There a table's name wins.
+                column = None
+            meanings = [column, table and table.element, column and scope.prefers_aliases and alias]
+            if known := [each for each in meanings if isinstance(each, Value)]:
+                return _either(name, known, maybe)
             maybe += scope.rows.may_have(folded)
             if alias:
                 is_sure = scope.prefers_aliases and not dialect.has_lateral_aliases

@@ -13,8 +13,9 @@ from kg.sql.dialects import Dialect, dialect_of
 logging.getLogger("sqlglot").disabled = True  # It logs what the result says too.
 
 _WORDS = (TokenType.VAR, TokenType.IDENTIFIER)
-_BEFORE_ARGUMENT = (TokenType.L_PAREN, TokenType.COMMA)
-_AFTER_ARGUMENT = (TokenType.R_PAREN, TokenType.COMMA, TokenType.DOT)
+_OPERATORS = {TokenType.PLUS, TokenType.DASH, TokenType.STAR, TokenType.SLASH, TokenType.DPIPE}
+_BEFORE_OPERAND = _OPERATORS | {TokenType.COMMA, TokenType.L_PAREN, TokenType.L_BRACKET}
+_AFTER_OPERAND = _OPERATORS | {TokenType.COMMA, TokenType.R_PAREN, TokenType.R_BRACKET}
 _KEYWORD_ARGUMENTS = """
     date time isoweek isoyear dayofweek dayofyear weekday iso_week isowk isoww tzoffset mcs n
     monday tuesday wednesday thursday friday saturday sunday
@@ -43,13 +44,15 @@ class Statement:
         """Names that sqlglot drops or takes for a keyword, as `unit` in `date_trunc(unit, at)`."""
         names = list(self.root.find_all(exp.Identifier))
         kept = {name.meta.get("start", name.name.lower()) for name in names}
+        # BigQuery's `my-project` is several tokens.
+        kept.update(*(name.name.lower().split("-") for name in names if "-" in name.name))
         for before, word, after in zip(self.tokens, self.tokens[1:], self.tokens[2:], strict=False):
             if (
                 word.token_type in _WORDS
-                and before.token_type in _BEFORE_ARGUMENT
-                and after.token_type in _AFTER_ARGUMENT
+                and before.token_type in _BEFORE_OPERAND
+                and (after.token_type in _AFTER_OPERAND or after.token_type is TokenType.DOT)
                 and kept.isdisjoint((word.start, word.text.lower()))
-                and not self._is_keyword(word.text)
+                and (after.token_type in _OPERATORS or not self._is_keyword(word.text))
             ):
                 yield word.text
 
@@ -94,9 +97,9 @@ def is_named(table: exp.Table) -> bool:
 
 def cte_of(table: exp.Table, dialect: Dialect) -> exp.CTE | None:
     """The common table expression that a bare name means, if one is in sight of it."""
-    if table.db:
+    if table.db or not is_named(table):
         return None
-    name = table.name.lower()
+    name = dialect.folded(table.this)
     node: exp.Expr = table
     passed: list[exp.Expr] = []
     while (above := node.parent) is not None:
@@ -110,7 +113,7 @@ def cte_of(table: exp.Table, dialect: Dialect) -> exp.CTE | None:
             clause = above.args.get("with_")
             seen = clause.expressions if clause and clause is not node else []
         for cte in seen:
-            if isinstance(cte, exp.CTE) and cte.alias.lower() == name:
+            if isinstance(cte, exp.CTE) and dialect.folded(cte.args["alias"].this) == name:
                 return cte
         passed.append(node)
         node = above

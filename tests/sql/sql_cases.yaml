@@ -159,3 +159,18 @@
 - {sql: "select id from a changes (information => default) at (offset => -60)", platform: snowflake, outputs: {id: [a.id]}, problem: CHANGES}
 - {sql: "select p from read_csv('f')", platform: duckdb, outputs: {p: null}, problem: reads a file}
 - {sql: "select 1 as k; select 2 as l", outputs: {}, problem: not one statement}
+
+# What sqlglot's tree hides or moves
+- {sql: "select object_construct(x, y) as o, object_construct('x', id) as p from a", platform: snowflake, outputs: {o: [a.x, a.y], p: [a.id]}}
+- {sql: "select x:k[y].id as e from a", platform: snowflake, outputs: {e: [a.x, a.y]}}
+- {sql: "select percentile(x, 0.5, y + 1) as p from a", platform: spark, outputs: {p: [a.x]}, problem: the argument y}
+- {sql: "select date_add(x, interval y day) as d, date_trunc(x, week(monday)) as w from a", platform: bigquery, outputs: {d: [a.x, a.y], w: [a.x]}}
+- {sql: "select x + interval y day as d from a", platform: mysql, outputs: {d: [a.x, a.y]}}
+- {sql: "select x + interval (y) day as d from a", platform: duckdb, outputs: {d: [a.x, a.y]}}
+- {sql: "select x from (select x from my-project.s.a, `my-project.s.b`), (select 1 from a t, `p.s.b`, p-1.s.b u)", platform: bigquery, outputs: {x: [a.x]}}
+- {sql: "select trunc(x, 2) as t, ids.nextval as i from a", platform: snowflake, outputs: {t: [a.x], i: []}}
+- {sql: "select e from u join b on u.p = b.id lateral view explode(b.z) t as e", platform: spark, outputs: {e: [b.z]}, rows: [b.id, b.z, u.p]}
+- {sql: "select x from a, unnest(y) x", platform: bigquery, outputs: {x: [a.y]}, rows: [a.y]}
+- {sql: "select max(q) as p from u group by p", outputs: {p: [u.q]}, rows: [u.p]}
+- {sql: 'with "A" as (select z as x from b) select x from a', platform: postgres, outputs: {x: [a.x]}, read: [b.z]}
+- {sql: "with y + 1 as k select x from a where k > 0", platform: clickhouse, outputs: {x: [a.x]}, rows: [a.y]}
