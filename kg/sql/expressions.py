@@ -1,7 +1,7 @@
 """The columns that an expression is made from. A node that is not listed here is a problem."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, reduce
+from functools import reduce
 
 from sqlglot import exp
 
@@ -35,11 +35,6 @@ _NAMING_ONE_PART = {
 }
 """Their other part is a name, but no column's."""
 _SCHEMAS_OF_BUILT_INS = ("pg_catalog", "hll_count", "kll_quantiles", "keys", "aead")
-
-
-@cache
-def _is_plain(kind: type[exp.Expr]) -> bool:
-    return issubclass(kind, _MADE_FROM_THEIR_PARTS)
 
 
 class Expressions:
@@ -88,7 +83,7 @@ class Expressions:
                 rows = self._rows_of(node, scope)
                 found += [scope.account.need(rows.whole()), Value(shaping=rows.shaping)]
             else:
-                if not _is_plain(kind) or _is_in_table(node, scope):
+                if not isinstance(node, _MADE_FROM_THEIR_PARTS) or _is_in_table(node, scope):
                     found.append(scope.account.not_understood(node))
                 waiting += node.iter_expressions(reverse=True)
         return merged(found)._replace(fields=())

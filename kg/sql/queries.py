@@ -248,7 +248,7 @@ class Queries:
         if usual is None and not names:
             rows = made_from(value, f"the columns of {excerpt(call, self._dialect)} are not known")
         else:
-            usual = [*(usual or ()), *["ordinality"] * bool(node.args.get("ordinality"))]
+            usual = (usual or ()) + (("ordinality",) if node.args.get("ordinality") else ())
             rows = Rows(tuple(Column(name, value) for name in (*names, *usual[len(names) :])))
         return Table(_alias(named) or (functions.name_of(call),), rows.shaped_by(value), value)
 
