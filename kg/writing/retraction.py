@@ -1,6 +1,7 @@
 """Removes a source, and leaves the catalog as if it had never written."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from kg.errors import NotFoundError
@@ -75,26 +76,28 @@ def _retract(draft: Draft, source: str) -> None:
 
 
 def _withdraw(draft: Draft, entity: Entity, statements: list[Statement], cause: Cause) -> None:
-    """If the source made the entity, then the next one that spoke of it would have."""
     said = {key: s for key, s in draft.statements(entity.id).items() if s.source != cause.author}
-    making = (each.since for each in statements if not (each.is_amendment or each.is_stand_in))
-    if (start := min(making, default=None)) is not None:
-        heirs = set()
-        for each in sorted(said.values(), key=lambda each: each.since):
-            if each.lists and each.part != IMPLIED and (each.since > start or not each.annotates):
-                heirs.add(each.source)
-                if not each.is_placeholder:
-                    break
-        promoted = [each for each in said.values() if each.source in heirs and each.annotates]
-        said |= {each.key: replace(each, annotates=False) for each in promoted}
-        for each in promoted if not entity.type.is_attached else ():
-            for container in draft.ancestors(entity):
-                draft.state(container, Statement(each.source, IMPLIED, {}), cause)
+    for heir in _heirs(statements, said.values()):
+        said[heir.key] = replace(heir, annotates=False)
+        for container in () if entity.type.is_attached else draft.ancestors(entity):
+            draft.state(container, Statement(heir.source, IMPLIED, {}), cause)
     draft.restate(entity.id, said, cause)
     used = {text for each in said.values() for text in each.names}
     for text in {text for each in statements for text in each.names} - used:
         known = (each for each in draft.identities.known(text) if each.id == entity.id)
         draft.identity_changes.names.update(dict.fromkeys(known, False))
+
+
+def _heirs(removed: list[Statement], others: Iterable[Statement]) -> list[Statement]:
+    """If the source made the entity, then the next one that spoke of it would have."""
+    made = [s.since for s in removed if not (s.annotates or s.is_amendment or s.is_stand_in)]
+    if not made:
+        return []
+    said = sorted((each for each in others if each.lists), key=lambda each: each.since)
+    records = [each for each in said if not each.is_stand_in]
+    heir = next((s.source for s in records if s.keeps_alive or s.since > min(made)), None)
+    heirs = [each for each in records if each.source == heir] if records else said
+    return [each for each in heirs if each.annotates]
 
 
 def _undo_renames(draft: Draft, entity: Entity, statements: list[Statement], cause: Cause) -> None:

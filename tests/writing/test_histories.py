@@ -1,13 +1,14 @@
 """Whatever is written, in whatever order, the catalog stays sound."""
 
 import contextlib
+import json
 import random
 
 import pyshacl
 import pytest
 import rdflib
 
-from kg import CatagraphError, Catalog
+from kg import CatagraphError, Catalog, NotFoundError
 from kg.gate.derivation import derive
 from kg.gate.draft import Cause, Draft
 from kg.model.model import BUILT_IN
@@ -86,3 +87,49 @@ def test_a_random_history_leaves_a_sound_catalog(tmp_path, monkeypatch, seed):
             if (stored := ledger.entity(entity_id)) and not stored.deleted:
                 draft.touch(entity_id, Cause(entity_id, "test"))
         assert derive(draft).changes == [], "an entity is not what its statements give"
+
+
+def own_records(rng):
+    """They refer to nothing but each other, so no source's are refused for lack of another's."""
+    chosen = rng.sample(TABLES, rng.randint(1, 3))
+    records = [
+        table(name, *rng.sample("ijk", rng.randint(0, 2)), description=rng.choice("de"))
+        for name in chosen
+    ]
+    return [*records, edge(*rng.sample(chosen, 2))] if chosen[1:] else records
+
+
+def contents(catalog):
+    """Without ids and versions, and with columns in any order."""
+    records = map(json.loads, exported(catalog, "jsonl").splitlines())
+    return sorted(
+        [each[end]["fullyQualifiedName"] for end in ("fromEntity", "toEntity")]
+        if "fromEntity" in each
+        else [
+            each["fullyQualifiedName"],
+            each.get("description", ""),
+            *sorted(column["name"] for column in each.get("columns", ())),
+        ]
+        for each in records
+    )
+
+
+@pytest.mark.filterwarnings("ignore::kg.errors.MetadataWarning")
+@pytest.mark.parametrize(
+    "seed", [*range(10), *(pytest.param(n, marks=pytest.mark.full) for n in range(10, 150))]
+)
+def test_a_removed_source_might_as_well_never_have_written(seed):
+    rng = random.Random(seed)
+    with Catalog.open(None) as spared, Catalog.open(None) as mistaken:
+        for step in range(9):
+            source = rng.choice(["s", "t", "bad" if step > 3 else "person"])
+            records, sync, name = own_records(rng), rng.random() < 0.4, rng.choice(TABLES)
+            for catalog in [mistaken] if source == "bad" else [spared, mistaken]:
+                if source == "person":
+                    with contextlib.suppress(CatagraphError):
+                        catalog.delete(name)
+                else:
+                    load(catalog, records, source=source, sync=sync)
+        with contextlib.suppress(NotFoundError):
+            mistaken.remove_source("bad")
+        assert contents(mistaken) == contents(spared)

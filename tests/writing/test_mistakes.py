@@ -11,6 +11,7 @@ from tests.builders import (
     counts,
     edge,
     entity,
+    event,
     exported,
     json_lines,
     live,
@@ -151,6 +152,14 @@ def test_without_its_maker_an_asset_is_the_next_sources(catalog, order):
     assert names(catalog.get("t")["columns"]) == kept
     load(catalog, [], source=kept[0], sync=True)
     assert live(catalog) == live(catalog, "om:DatabaseSchema") == []
+
+
+def test_without_its_record_an_asset_is_a_placeholder_again(catalog):
+    load(catalog, event("copy", ["raw"], ["clean"]), service="wh")
+    before = triples(catalog)
+    load(catalog, table("raw", "x"), source="bad")
+    catalog.remove_source("bad")
+    assert triples(catalog) == before
 
 
 class Mirror:
