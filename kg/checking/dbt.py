@@ -19,7 +19,7 @@ from kg.checking.proposals import (
 )
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
-from kg.formats.dbt.nodes import MALFORMED, seed_checksum
+from kg.formats.dbt.nodes import MALFORMED, milliseconds, seed_checksum
 from kg.formats.dbt.stored import CATALOG_PART
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
@@ -33,6 +33,14 @@ from kg.model.structure import Document
 
 _FEWEST_ALIASED = 3
 """If all tables have other names, and there are this many, the build has given them."""
+
+
+def _has_old_catalog(unread: UnreadManifest) -> bool:
+    with suppress(*MALFORMED):
+        found, own = (unread.catalog or {})["metadata"], unread.data["metadata"]
+        is_earlier = milliseconds(found["generated_at"]) < milliseconds(own["generated_at"])
+        return is_earlier and found["invocation_id"] != own["invocation_id"]
+    return False
 
 
 class Manifest:
@@ -66,6 +74,7 @@ class Manifest:
         self._entities = {
             project.namings[key].reference: match.entity for key, match in self._matches.items()
         }
+        self._has_old_catalog = _has_old_catalog(unread)
         self._parents: dict[str, set[str]] = defaultdict(set)
         """The ids of the stored tables that each of its tables reads."""
 
@@ -114,7 +123,8 @@ class Manifest:
         for key in (each for each in declared if each in self._models):
             entity = self._matches[key].entity
             try:
-                sides = self._models[key].sides(declared[key], found.get(key), stored)
+                in_warehouse = found.get(key) if self._is_catalog_current(key) else None
+                sides = self._models[key].sides(declared[key], in_warehouse, stored)
             except UnknownColumnsError as error:
                 self._unknown_columns(key, str(error))
             except MALFORMED as error:
@@ -126,6 +136,11 @@ class Manifest:
                 self._proposal.compare(entity, sides.old, sides.new, roughly=sides.is_rough)
                 self._uncompared_types(entity, sides)
                 self._revise(entity, sides, declared[key])
+
+    def _is_catalog_current(self, key: str) -> bool:
+        """A catalog.json from an earlier run says nothing about a model that has changed."""
+        is_built = key.startswith("seed.") or has_current_sql(self._project, key)
+        return not self._is_changed(key) or (is_built and not self._has_old_catalog)
 
     def _unknown_columns(self, key: str, message: str) -> None:
         """Nothing tells whether a seed with no hash has changed, so that is only a warning."""
@@ -249,7 +264,7 @@ class Manifest:
                 end = self._ledger.entity(ends_of(edge)[1])
                 if end and end.type.name == "table":
                     proposal.unstated.add(edge.id)
-        by_source = set()
+        by_source: set[str] = set()
         for record in edges:
             body = record.body
             start, end = self._entity(body["fromEntity"]), self._entity(body["toEntity"])

@@ -94,15 +94,12 @@ class Model:
     def sides(
         self, declared: Document, in_warehouse: Document | None, tables: Mapping[str, Entity]
     ) -> Sides:
-        """The SQL has the last word on the names, for a catalog.json may be out of date.
+        """The SQL has the last word on the names, for the table may not have been built anew.
 
         `tables` has the stored tables by their full names in this build.
         """
         node, traced = self._node, self._project.traced(self._key)
         has_contract = (setting(node, "contract") or {}).get("enforced")
-        is_built = self._key.startswith("seed.") or has_current_sql(self._project, self._key)
-        if self.is_changed and not is_built:
-            in_warehouse = None  # It is from an earlier run.
         typed = columns_in(self._entity, in_warehouse or (declared if has_contract else {}))
         if traced and traced.has_all_outputs:
             made = _outputs(traced)
@@ -134,7 +131,7 @@ class Model:
         found = dbt_sql.redefined(
             old, self._project.queries.sql[self._key], self._project.adapter, columns
         )
-        origins = defaultdict(set)
+        origins: dict[str, set[str]] = defaultdict(set)
         for details in incoming(self._ledger, self._entity):
             for each in details.get("columnsLineage", ()):
                 name = identity.path_of(each["toColumn"])[0].casefold()
@@ -158,7 +155,7 @@ class Model:
         elif self._key.startswith("seed."):
             cause = "its file may have changed. Run dbt seed and dbt docs generate."
         elif has_current_sql(self._project, self._key):
-            cause = "it has changed, and its code does not tell them. Run dbt docs generate."
+            cause = "its changed code does not tell them. Run dbt build and dbt docs generate."
         else:
             cause = "it may have changed, and has no compiled SQL. Run dbt compile."
         return f"its columns are not known, because {cause}"

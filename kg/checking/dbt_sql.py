@@ -8,7 +8,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from kg.sql.syntax import dialect_of
+from kg.sql.dialects import dialect_of
 
 _EMPTIED = re.compile(r"\(select \* from (\S+) where false limit 0\)(?: _dbt_limit_subq_\w+)?")
 """How `--empty` writes a `ref`."""
@@ -43,7 +43,7 @@ def redefined(old: str, new: str, adapter: str, columns: Collection[str]) -> set
 
 def _expressions(sql: str, adapter: str) -> dict[str, list[exp.Expr]]:
     """By name, whatever gives a column of that name its values, in any part of the query."""
-    tree = sqlglot.parse_one(_STAMP.sub("''", sql), dialect=dialect_of(adapter))
+    tree = sqlglot.parse_one(_STAMP.sub("''", sql), dialect=dialect_of(adapter).name)
     named = [(each.alias, each.this) for each in tree.find_all(exp.Alias)]
     for union in tree.find_all(exp.SetOperation):
         if not union.args.get("by_name"):

@@ -30,6 +30,14 @@ from kg.model.statements import SYSTEM, Statement, is_listed
 from kg.model.structure import Document
 from kg.model.words import counted
 
+_UNKNOWN = (
+    "the catalog does not have it, so nothing was compared. "
+    "Check its name, or accept a new one with --waive."
+)
+_ONLY_NAMED = (
+    "the record only names it, so nothing was compared. List the columns that it is to have."
+)
+_NAMING = {"entityType", "fullyQualifiedName", "name"}
 _AS_WHOLE = (
     "The record was taken to list all the columns. If it only annotates some, give each of them "
     "a description or a tag, and no type."
@@ -46,7 +54,7 @@ class Records:
         self._listed: set[str] = set()
         self._is_whole = True
         """Whether every record could be read."""
-        self._unknown: list[Finding] = []
+        self._uncompared: list[Finding] = []
         self._has_compared = False
         self.has_any = False
 
@@ -57,14 +65,10 @@ class Records:
     def require_known(self) -> None:
         """Files that name nothing in the catalog may have the wrong names, or the wrong catalog."""
         if not self._has_compared:
-            self._proposal.unchecked += self._unknown
+            self._proposal.unchecked += self._uncompared
 
-    def _note_unknown(self, record: Record, name: str, kind: str | None) -> None:
-        message = (
-            "the catalog does not have it, so nothing was compared. "
-            "Check its name, or accept a new one with --waive."
-        )
-        self._unknown.append(Finding(message, "", name, kind, record.origin))
+    def _note_uncompared(self, record: Record, name: str, kind: str | None, why: str) -> None:
+        self._uncompared.append(Finding(why, "", name, kind, record.origin))
 
     def take(self, record: Record) -> None:
         checked = schema.check(record, self._ledger.model)
@@ -79,17 +83,19 @@ class Records:
             return
         entity = locate(self._ledger, checked.type, names.split(checked.name))
         entity = entity if entity and not entity.deleted else None
-        is_asset = "cg:Asset" in checked.type.classes
-        if entity:
-            self._listed.add(entity.id)
-            self._has_compared |= is_asset and not self._ledger.contents(entity.id)
-            self._expiry(entity, checked.record.body)
-        elif is_asset:
-            self._note_unknown(record, checked.name, checked.type.name)
-        if checked.type.name == CONTRACT:
-            self._contract(checked, entity)
         said = self._ledger.statements(entity.id) if entity else []
         own = next((s for s in said if s.key == (record.source, record.part) and s.lists), None)
+        if entity:
+            self._listed.add(entity.id)
+            self._expiry(entity, checked.record.body)
+        if "cg:Asset" in checked.type.classes:
+            if not (entity and (own or checked.record.body.keys() - _NAMING)):
+                why = _ONLY_NAMED if entity else _UNKNOWN
+                self._note_uncompared(record, checked.name, checked.type.name, why)
+            elif not self._ledger.contents(entity.id):
+                self._has_compared = True
+        if checked.type.name == CONTRACT:
+            self._contract(checked, entity)
         if entity and (not faults or columns_in(entity, checked.record.body)):
             others = [s for s in said if s is not own and s.lists and columns_in(entity, s.body)]
             self._columns(entity, checked.record, own, others)
@@ -168,7 +174,7 @@ class Records:
         self._has_compared |= bool(start or end)
         if start is None:
             written = Reference.of(record.body[ENDS[0]], self._ledger.model)
-            self._note_unknown(record, written.text, None)
+            self._note_uncompared(record, written.text, None, _UNKNOWN)
             return
         name = end.full_name if end else Reference.of(record.body[ENDS[1]], self._ledger.model).text
         use = self._proposal.link(
@@ -217,7 +223,7 @@ class Records:
                 self._proposal.unstated.add(edge_id)
 
     def retire(self, snapshot: Snapshot) -> None:
-        """What only this source lists, and no longer does. A container stays for its contents."""
+        """What only this source keeps, and no longer lists. A container stays for its contents."""
         proposal, stated = self._proposal, [*self._proposal.stated_by(snapshot.source)]
         if not self._is_whole:
             message = "Drops were not looked for, because a record could not be read. Mend it."

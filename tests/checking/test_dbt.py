@@ -364,3 +364,14 @@ def test_another_projects_model_is_not_this_ones_to_compile_or_to_drop(catalog):
     load(catalog, with_stub())
     assert catalog.check(with_stub(), strict=True).passed
     assert check(catalog, {}).breaking == []
+
+
+@pytest.mark.parametrize(("day", "passed"), [(1, False), (3, True)])
+def test_only_a_new_catalog_json_gives_a_changed_models_types(typed, tmp_path, day, passed):
+    change = manifest("pr_17", SHOP | {"sales": "select id, abs(amount) as amount from {staged}"})
+    write_with_catalog(tmp_path, change, id="bigint", email="text", amount="numeric(10,2)")
+    for name, when in (("manifest.json", 2), ("catalog.json", day)):
+        data = json.loads((tmp_path / name).read_text())
+        data["metadata"] |= {"generated_at": f"2020-01-0{when}T00:00:00Z", "invocation_id": name}
+        (tmp_path / name).write_text(json.dumps(data))
+    assert typed.check(tmp_path).passed is passed

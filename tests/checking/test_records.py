@@ -255,6 +255,7 @@ def test_a_table_with_a_foreign_key_is_a_dependant_until_the_key_goes(catalog):
 def test_names_that_the_catalog_lacks_are_no_pass(stored):
     mistyped = table("ordrs", "id")
     assert not stored.check(mistyped).passed
+    assert not stored.check(table("orders"), source="other").passed
     assert stored.check(mistyped, waive=["wh.db.public.ordrs"]).passed
     assert check(stored, {"new": table("new", "id")}, strict=True).passed
     report = check(stored, {"orders": None}, source="fils", sync=True)
