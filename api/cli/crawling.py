@@ -54,8 +54,11 @@ commands = click.Group()
     show_default=True,
     help="With no URL, the sources to crawl.",
 )
+@click.option("--source", metavar="NAME", help="With no URL, only this one of those sources.")
 @click.option("--full", is_flag=True, help="Also read what Snowflake says has not changed.")
-@click.option("--force", is_flag=True, help="Allow retiring most of a source's assets.")
+@click.option(
+    "--force", is_flag=True, help="Retire all that is not found or not included, however much."
+)
 @click.option("--dry-run", is_flag=True, help="Report, and store nothing.")
 @json_option
 @data_option
@@ -71,6 +74,7 @@ def crawl(
     max_rate: float | None,
     rate_window: str | None,
     config: str,
+    source: str | None,
     as_json: bool,
     **how: bool,
 ) -> None:
@@ -97,9 +101,9 @@ def crawl(
         if service or include or exclude or registry or samples or rule:
             flags = "--service, --include, --exclude, --registry, --samples and tests"
             raise UsageError(f"{flags} need a URL. Or edit {config}.")
-        context.exit(_crawl_configured(Path(config), how, as_json=as_json))
-    if context.get_parameter_source("config") is click.core.ParameterSource.COMMANDLINE:
-        raise UsageError("Give a URL or --config, and not both.")
+        context.exit(_crawl_configured(Path(config), source, how, as_json=as_json))
+    if source or context.get_parameter_source("config") is click.core.ParameterSource.COMMANDLINE:
+        raise UsageError(f"Give a URL or {'--source' if source else '--config'}, and not both.")
     with opened(create=not how["dry_run"], optional=True) as catalog:
         report = catalog.crawl(
             url,
@@ -114,17 +118,20 @@ def crawl(
     end_ingestion(report, as_json=as_json, dry_run=how["dry_run"])
 
 
-def _crawl_configured(file: Path, how: dict[str, Any], *, as_json: bool) -> int:
+def _crawl_configured(file: Path, only: str | None, how: dict[str, Any], *, as_json: bool) -> int:
     """One source that fails stops no other. Returns the worst exit status."""
     from kg.connectors import configuration  # PyYAML is slow to import.
 
     configured, reports, status = configuration.load(file), {}, 0
     if not (configured.sources or configured.bindings):
         raise UsageError(f'{file} lists no sources. Add them under "sources:", or give a URL.')
+    if not (sources := [each for each in configured.sources if only in (None, each.name)]) and only:
+        listed = ", ".join(each.name for each in configured.sources)
+        raise UsageError(f'{file} has no source "{only}". Use one of: {listed}')
     with opened(create=not how["dry_run"], optional=True) as catalog:
         for location, service in () if how["dry_run"] else configured.bindings.items():
             catalog.alias(location, service)
-        for source in configured.sources:
+        for source in sources:
             try:
                 report = catalog.crawl(source.url, **asdict(replace(source.options, **how)))
             except (UnavailableError, UsageError) as error:

@@ -16,14 +16,14 @@ from typing import BinaryIO
 from kg import CatagraphError, UnavailableError
 from kg.connectors import configuration
 from kg.connectors.configuration import Source
-from kg.connectors.crawling import crawl
+from kg.connectors.crawling import crawl, source_name
 from kg.findings import Finding
 from kg.ledger.leases import Lease
 from kg.ledger.sources import SourceStatus
 from kg.local import LocalCatalog
 from kg.model.actors import SCHEDULE, keeper
 from kg.model.clock import now
-from kg.model.foreign.names import Binding
+from kg.model.foreign.names import Binding, Crawled
 from kg.store import Store
 from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
@@ -80,6 +80,10 @@ class Poller:
         with self._access():
             return self._catalog.sources()
 
+    def crawled(self, source: str) -> Crawled:
+        with self._access():
+            return self._catalog.crawled(source)
+
     @contextmanager
     def _access(self) -> Iterator[None]:
         with self._using_store:
@@ -132,8 +136,9 @@ class Poller:
             _log.log(level, "polled", extra=facts | {"report": counts})
 
     def _note(self, failure: str | None) -> None:
-        ledger, name = self._store.ledger, self._duty.source.name
+        ledger, source = self._store.ledger, self._duty.source
+        name = source_name(self, source.url, source.options.service) if failure else None
         with self._access(), self._duty.lease.fence(), ledger.transaction():
-            if failure:
+            if name and failure:
                 ledger.sources.note_run(name, now(), [Finding(failure)])
-            ledger.polls.note(name)
+            ledger.polls.note(source.name)

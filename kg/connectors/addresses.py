@@ -14,6 +14,7 @@ from kg.model.foreign import platforms
 NO_DATABASE = "default"
 """Stands in for the level that a platform lacks."""
 
+_FILES = ("sqlite", "duckdb")
 _SNOWFLAKE_DOMAIN = ".snowflakecomputing.com"
 
 
@@ -25,6 +26,12 @@ class Address:
     """As OpenLineage writes a namespace."""
     label: str
     database: str
+
+    @property
+    def file_url(self) -> str | None:
+        """Of a file, a URL that works in any folder."""
+        is_file = self.platform in _FILES
+        return f"{self.platform}:///{self.url.database}" if is_file else None
 
     def source(self, service: str | None) -> str:
         return f"crawl:{service or self.location}/{self.database}"
@@ -41,7 +48,7 @@ def parse(text: str, folder: Path = Path()) -> Address:
             "or sqlite:///path/to/file.db, or for a broker kafka://host:9092."
         ) from None
     platform = platforms.named(url.get_backend_name().lower())
-    if platform.name in ("sqlite", "duckdb"):
+    if platform.name in _FILES:
         return _file(url, platform.name, folder)
     if url.password and "@" in expanded.split(":", 2)[2].partition("@")[2]:
         raise UsageError("The URL has a second @. Write it as %40, or use a ${VARIABLE}.")

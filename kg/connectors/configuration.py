@@ -1,7 +1,8 @@
 """`catagraph.yaml`: the sources to crawl, how often, and the services of tools' locations."""
 
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +20,8 @@ from kg.model import names
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _SOURCE_KEYS = ("url", "service", "include", "exclude", "every", "registry", "samples", "tests")
+
+_Named = Callable[[str | None], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +43,7 @@ class Configuration:
 
 def load(file: Path) -> Configuration:
     try:
-        return _configuration(_document(file), file.parent)
+        return _configuration(_document(file), file)
     except _MistakeError as error:
         raise UnreadableError(f"{file}: {error}") from None
 
@@ -62,38 +65,31 @@ def _document(file: Path) -> Any:
     return values[0].data if len(values) == 1 else [value.data for value in values] or {}
 
 
-def _configuration(data: Any, folder: Path) -> Configuration:
+def _configuration(data: Any, file: Path) -> Configuration:
     top = _mapping(data, "", ("sources", "bindings"))
     listed, bindings = top.get("sources", []), top.get("bindings", {})
     if not isinstance(listed, list):
         raise _MistakeError("/sources", 'this has to be a list. Start each source with "- url:".')
     sources: list[Source] = []
-    taken: set[str] = set()
+    places: set[str] = set()
     for number, each in enumerate(listed):
-        source = _source(each, f"/sources/{number}", folder)
-        for name in _names(source):
-            if name in taken:
-                raise _MistakeError(
-                    f"/sources/{number}",
-                    f"an earlier one is {name} too, and each would retire the other's assets. "
-                    "Make them one, or give each its own service.",
-                )
-            taken.add(name)
-        sources.append(source)
+        source, place = _source(each, f"/sources/{number}", file.parent)
+        if place in places:
+            message = f"an earlier one is {place} too. Make them one, with the patterns of both."
+            raise _MistakeError(f"/sources/{number}", message)
+        places.add(place)
+        name = place if any(source.name == other.name for other in sources) else source.name
+        words = ["catagraph", "crawl", "--config", str(file.absolute()), "--source", name]
+        options = replace(source.options, command=shlex.join([*words, "--force"]))
+        sources.append(replace(source, name=name, options=options))
     if not isinstance(bindings, dict):
         raise _MistakeError("/bindings", 'this has to be a mapping. Write "location: service".')
     services = {key: _text(value, f"/bindings/{key}") for key, value in bindings.items()}
     return Configuration(sources, services)
 
 
-def _names(source: Source) -> Iterator[str]:
-    """A broker's registry is a source of its own."""
-    yield source.name
-    if source.options.registry:
-        yield endpoints.parse(source.url).source_of_schemas(source.options.service)
-
-
-def _source(data: Any, place: str, folder: Path) -> Source:
+def _source(data: Any, place: str, folder: Path) -> tuple[Source, str]:
+    """With the name that it has without a service."""
     given = _mapping(data, place, _SOURCE_KEYS)
     if "url" not in given:
         raise _MistakeError(place, 'a source needs a "url". Add one.')
@@ -115,20 +111,20 @@ def _source(data: Any, place: str, folder: Path) -> Source:
     url = _url(given["url"], f"{place}/url")
     with _at(f"{place}/url"):
         is_stream = endpoints.is_stream(url)
-    name, url = (_stream if is_stream else _database)(url, options, place, folder)
-    return Source(name, url, options, int(every[1]) * _SECONDS[every[2]])
+    named, url = (_stream if is_stream else _database)(url, options, place, folder)
+    return Source(named(service), url, options, int(every[1]) * _SECONDS[every[2]]), named(None)
 
 
-def _stream(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[str, str]:
-    """The source's name, and its whole URL."""
+def _stream(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[_Named, str]:
+    """What names the source, and its whole URL."""
     with _at(f"{place}/url"):
         endpoint = endpoints.parse(url, folder)
     with _at(place):
         endpoints.registry_beside(endpoint, options)
-    return endpoint.source(options.service), endpoint.url
+    return endpoint.source, endpoint.url
 
 
-def _database(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[str, str]:
+def _database(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[_Named, str]:
     from kg.connectors import addresses  # SQLAlchemy is slow to import.
 
     with _at(f"{place}/url"):
@@ -138,7 +134,7 @@ def _database(url: str, options: CrawlOptions, place: str, folder: Path) -> tupl
     for key, patterns in (("include", options.include), ("exclude", options.exclude)):
         with _at(f"{place}/{key}"):
             Patterns(patterns, ())
-    return address.source(options.service), address.url.render_as_string(hide_password=False)
+    return address.source, address.url.render_as_string(hide_password=False)
 
 
 def _url(value: Any, place: str) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from kg.errors import UsageError
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _PASSWORD = re.compile(r"://[^:/]*:(.*)@")
 _SECRET_KEY = re.compile(r"pass|pwd|secret|token|private_key$|key.pem$|odbc_connect", re.IGNORECASE)
+_MAY_BE_SECRET = re.compile(r"credential|\wkey$|config|pem$|signature", re.IGNORECASE)
 
 
 def expand(url: str) -> str:
@@ -37,6 +38,23 @@ def is_written_in(url: str) -> bool:
     if match := _PASSWORD.search(url):
         secrets.append(match[1].partition("@")[0])
     return any(each and not _VARIABLE.fullmatch(each) for each in secrets)
+
+
+def as_variables(url: str) -> str:
+    """The URL as it was written, with a variable in place of each secret that it holds itself."""
+
+    def hidden(key: str, value: str) -> str:
+        name = re.sub(r"\W", "_", key).upper()
+        return value if _VARIABLE.fullmatch(value) else f"${{{name}}}"
+
+    def parameter(match: re.Match[str]) -> str:
+        key = unquote(match[2])
+        is_secret = _is_secret(key) or _MAY_BE_SECRET.search(key)
+        return f"{match[1]}{hidden(key, match[3])}" if is_secret else match[0]
+
+    # A later parameter may have an @ that looks like the end of a password, so these go first.
+    url = re.sub(r"([?&]([^?&=@]*)=)([^&]*)", parameter, url)
+    return re.sub(r"(://[^:/]*:)([^@]*)@", lambda m: f"{m[1]}{hidden('password', m[2])}@", url)
 
 
 def hide(text: str, url: "URL") -> str:

@@ -1,6 +1,6 @@
-"""Which schemas and tables a crawl takes."""
+"""Which schemas and tables a crawl takes, and the errors of a crawl that takes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from kg.errors import UsageError
@@ -27,9 +27,15 @@ class Patterns:
         may_hold = any(fnmatchcase(schema.casefold(), p[0]) for p in self._include.values())
         return self.takes(schema) or (may_hold and not self._match(self._exclude, [schema]))
 
-    def idle(self) -> list[str]:
-        """Those that have matched nothing so far."""
-        return [text for text in self._include | self._exclude if text not in self._matched]
+    def give_up_on(self, schema: str) -> None:
+        """A pattern may well match a table of a schema that could not be listed."""
+        every = self._include | self._exclude
+        self._matched.update(t for t, p in every.items() if fnmatchcase(schema.casefold(), p[0]))
+
+    def check(self) -> list[str]:
+        """Once everything has been offered. Returns the warnings."""
+        hint = "A pattern is schema or schema.table."
+        return check_matched(self._include, self._exclude, self._matched, hint)
 
     def _match(self, patterns: dict[str, list[str]], name: Sequence[str]) -> bool:
         folded = [part.casefold() for part in name]
@@ -40,6 +46,25 @@ class Patterns:
         ]
         self._matched.update(found)
         return bool(found)
+
+
+def check_matched(
+    include: Iterable[str], exclude: Iterable[str], matched: Collection[str], hint: str
+) -> list[str]:
+    """A pattern that matches nothing is an error if it includes, and else gets a warning."""
+    if idle := [f'"{text}"' for text in include if text not in matched]:
+        raise UsageError(
+            f"Nothing matches the included {' or '.join(idle)}, so nothing was stored. {hint} "
+            "Correct it, or leave it out."
+        )
+    return [f'the pattern "{t}" matches nothing. {hint}' for t in exclude if t not in matched]
+
+
+def found_nothing(what: str, place: str) -> UsageError:
+    return UsageError(
+        f"The crawl found no {what} in {place}, so nothing was stored. Check the URL, the patterns "
+        "and the user's rights. If there are none, use --force."
+    )
 
 
 def _parts(text: str) -> list[str]:

@@ -1,5 +1,6 @@
 """A database, its schemas, its tables and its views' edges, from the document of a crawl."""
 
+import shlex
 from collections.abc import Iterator
 
 from kg.findings import Finding, Origin
@@ -8,11 +9,10 @@ from kg.formats.crawl_names import CrawlNames, Target
 from kg.formats.dbt.columns import printable
 from kg.formats.sql_types import type_fields
 from kg.model import names
-from kg.model.clock import now
 from kg.model.foreign.names import Naming
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import Reading, Record, Rejection, Snapshot
-from kg.model.statements import check_source
+from kg.model.records import Correction, Reading, Record, Rejection, Snapshot
+from kg.model.statements import SYSTEM, check_source
 from kg.model.structure import Document
 
 __all__ = ["KEY", "read"]
@@ -38,16 +38,72 @@ class _Reader:
         crawl = self._crawl
         yield from (Finding(message, origin=self._origin) for message in crawl.warnings)
         yield self._record(self._names.of(crawl.database), {"description": crawl.comment})
-        for schema in crawl.schemas:
-            naming = self._names.of(crawl.database, schema.name)
-            if schema.error:
-                yield self._unread(naming, schema.error)
+        for schema in (each for each in crawl.schemas if not each.is_excluded):
+            yield from self._schema(schema)
+        for partition, parent in self._names.partitions.items():
+            yield from self._partition(partition, parent)
+        yield Snapshot(
+            self._source,
+            spared=tuple(self._spared),
+            watermark=crawl.watermark,
+            observes=True,
+            out_of_sight=tuple(self._out_of_sight()),
+            command=crawl.command,
+        )
+
+    def _schema(self, schema: Schema) -> Iterator[Reading]:
+        naming = self._names.of(self._crawl.database, schema.name)
+        if schema.lacks:
+            message = (
+                f"it could not be read, because this user lacks {schema.lacks} on it. "
+                "Grant that, or leave it out with --exclude."
+            )
+            finding = self._finding(naming, message)
+            is_accepted = self._crawl.is_forced
+            yield finding if is_accepted else Rejection(finding, self._source, is_spared=True)
+        elif schema.error:
+            yield self._unread(naming, schema.error)
+        else:
+            ids = {"": schema.stable_id}
+            yield self._record(naming, {"description": schema.comment}, ids=ids)
+        for table in schema.tables:
+            yield from self._listed(schema, table)
+
+    def _out_of_sight(self) -> Iterator[str]:
+        """What earlier crawls found, and this one had no way to find."""
+        crawl = self._crawl
+        schemas = {names.printable(each.name): each for each in crawl.schemas}
+        excluded = {(s, names.printable(t)) for s, each in schemas.items() for t in each.excluded}
+        for name, parent in self._names.partitions.items():
+            if not self._names.target(parent).is_listed:
+                excluded.add((names.printable(name.schema), names.printable(name.table)))
+        for path in self._names.earlier_paths():
+            if (schema := schemas.get(path[1])) is None:
+                is_unseen = crawl.may_hide
             else:
-                yield self._record(naming, {"description": schema.comment})
-            for table in schema.tables:
-                yield from self._listed(schema, table)
-        spared = tuple(self._spared)
-        yield Snapshot(self._source, spared=spared, watermark=crawl.watermark, observes=True)
+                is_hidden = crawl.may_hide and not (schema.tables or schema.excluded)
+                is_unseen = bool(schema.lacks) or schema.is_excluded or path[1:] in excluded
+                is_unseen |= is_hidden and len(path) == len(TableName._fields)
+            if is_unseen and (earlier := self._names.earlier(*path)):
+                yield earlier[1].full_name
+
+    def _partition(self, partition: TableName, parent: TableName) -> Iterator[Reading]:
+        """One that the catalog has as a table joins its parent, unless others have written on it."""
+        earlier, target = self._names.earlier(*partition), self._names.target(parent)
+        if not (earlier and target.is_listed) or earlier[1].full_name == target.naming.full_name:
+            return
+        known, entity = earlier
+        sources = self._names.sources_of(entity)
+        if sources - {SYSTEM} == {self._source}:
+            yield Correction(known, target.naming)
+        elif self._source in sources:
+            self._spared.append(entity.full_name)
+            merge = shlex.join(["catagraph", "merge", entity.full_name, target.naming.full_name])
+            message = (
+                "it is a partition, and stays as a table only for what others have said of it. "
+                f"To move that to its parent, run: {merge}"
+            )
+            yield Finding(message, "", entity.full_name, entity.type.name, self._origin)
 
     def _listed(self, schema: Schema, table: Table) -> Iterator[Reading]:
         name = TableName(self._crawl.database, schema.name, table.name)
@@ -56,13 +112,16 @@ class _Reader:
             yield self._unread(naming, table.error)
         elif table.unchanged:
             self._spared.append(naming.full_name)
-            if self._names.target(name).is_missing:
+            if (stored := self._names.target(name)).is_missing:
                 message = "it has not changed, but the catalog has lost it. Crawl with --full."
                 yield self._finding(naming, message)
+            elif table.is_view:  # What it reads may have changed, or come into sight.
+                yield from self._edges(naming, schema.name, table, stored.columns)
         else:
             yield from self._table(naming, table)
             if table.is_view:
-                yield from self._edges(naming, schema.name, table)
+                columns = [each.name for each in table.columns]
+                yield from self._edges(naming, schema.name, table, columns)
 
     def _table(self, naming: Naming, table: Table) -> Iterator[Reading]:
         constraints, others = [], []
@@ -92,12 +151,15 @@ class _Reader:
             "columns": [_column(each, n, table) for n, each in enumerate(table.columns, start=1)],
             "tableConstraints": constraints or None,
         }
-        yield self._record(naming, body, *others)
+        ids = {names.quote(printable(each.name)): each.stable_id for each in table.columns}
+        yield self._record(naming, body, *others, ids=ids | {"": table.stable_id})
 
-    def _edges(self, naming: Naming, schema: str, view: Table) -> Iterator[Reading]:
+    def _edges(
+        self, naming: Naming, schema: str, view: Table, columns: list[str]
+    ) -> Iterator[Reading]:
         from kg.formats import crawl_views  # sqlglot is slow to import.
 
-        edges, warnings = crawl_views.edges(self._names, self._crawl.platform, schema, view, naming)
+        edges, warnings = crawl_views.edges(self._names, self._crawl, schema, view, columns)
         yield from (self._finding(naming, message) for message in warnings)
         for parent, details in edges:
             start = parent.naming
@@ -117,10 +179,23 @@ class _Reader:
                 names=(start, naming),
             )
 
-    def _record(self, naming: Naming, fields: Document, *others: Naming) -> Record:
+    def _record(
+        self,
+        naming: Naming,
+        fields: Document,
+        *others: Naming,
+        ids: dict[str, str | None] | None = None,
+    ) -> Record:
         body = {"entityType": naming.type, "fullyQualifiedName": naming.full_name} | fields
-        named = (naming, *others)
-        return Record(body, self._origin, self._source, names=named, defines=True, observed=now())
+        return Record(
+            body,
+            self._origin,
+            self._source,
+            names=(naming, *others),
+            defines=True,
+            observed=self._crawl.time,
+            stable_ids={path: value for path, value in (ids or {}).items() if value},
+        )
 
     def _unread(self, naming: Naming, cause: str) -> Rejection:
         self._spared.append(naming.full_name)

@@ -44,6 +44,8 @@ class Column(_Part):
     comment: str | None = None
     base_type: str | None = None
     """What a type of the user's own is made from."""
+    stable_id: str | None = None
+    """What a rename leaves as it was, and nothing else ever has."""
 
 
 class Key(_Part):
@@ -53,13 +55,40 @@ class Key(_Part):
     target_columns: list[str] = []
 
 
+class Read(_Part):
+    table: TableName
+    columns: list[str] = []
+
+
+class Call(_Part):
+    """A view's use of a function that is not built in."""
+
+    name: str
+    reads: list[Read] = []
+    """What the function reads, or may read, itself or through others."""
+    is_opaque: bool = False
+    """Whether it may read more than that."""
+
+
+class ExcludedView(_Part):
+    name: TableName
+    reads: list[TableName]
+    """Itself, or through functions and other excluded views."""
+
+
 class Table(_Part):
     name: str
     kind: TableKind = "Regular"
     comment: str | None = None
     sql: str | None = None
-    reads: list[TableName] | None = None
+    stable_id: str | None = None
+    partition_of: TableName | None = None
+    """The topmost partitioned table."""
+    reads: list[Read] | None = None
     """What a view depends on, where the database keeps track of that."""
+    calls: list[Call] = []
+    excluded_views: list[ExcludedView] = []
+    """Those that a view may read."""
     columns: list[Column] = []
     keys: list[Key] = []
     altered: str | None = None
@@ -80,9 +109,16 @@ class Table(_Part):
 class Schema(_Part):
     name: str
     comment: str | None = None
+    stable_id: str | None = None
     tables: list[Table] = []
+    partitions: dict[str, TableName] = {}
+    """Each with the table that it belongs to."""
     excluded: list[str] = []
-    """Its other tables. They tell what a bare name in a view means, and are not stored."""
+    """Its other tables, which the patterns leave out or the user may not see."""
+    is_excluded: bool = False
+    """Whether all of it is left out. Its tables are then listed only if a view needs that."""
+    lacks: str | None = None
+    """The privilege without which it could not be read."""
     error: str | None = None
 
 
@@ -93,7 +129,16 @@ class Crawl(_Part):
     label: str
     database: _Name
     schemas: list[Schema]
+    time: int
+    """When the crawl began, in milliseconds since 1970."""
     comment: str | None = None
+    command: str | None = None
+    """What repeats it with `--force`."""
+    is_forced: bool = False
+    may_hide: bool = False
+    """Whether the database leaves out what the user may not see, without a word."""
+    knows_functions: bool = False
+    """Whether each view's `calls` are complete."""
     watermark: str | None = None
     warnings: list[str] = []
 

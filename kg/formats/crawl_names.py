@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from kg.formats.crawl_document import Crawl, TableName
+from kg.model import names
+from kg.model.entities import Entity
 from kg.model.foreign import platforms
-from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
+from kg.model.foreign.names import CRAWL, ForeignName, Known, Location, Naming
 from kg.model.foreign.resolver import Resolver
 
 _TYPES = {1: "database", 2: "databaseSchema", 3: "table"}
@@ -42,19 +45,47 @@ class CrawlNames:
             for table in schema.tables
         }
         excluded = (TableName(crawl.database, s.name, t) for s in crawl.schemas for t in s.excluded)
-        self._seen = {*self._tables, *excluded}
+        self.partitions = {
+            TableName(crawl.database, schema.name, name): parent
+            for schema in crawl.schemas
+            for name, parent in schema.partitions.items()
+        }
+        self._seen = {*self._tables, *excluded, *self.partitions}
         self._by_folded = {_folded(name): name for name in sorted(self._seen)}
         if service:
             resolver.assign(self._location, service)
-        schemas = ((crawl.database, schema.name) for schema in crawl.schemas)
+        schemas = (
+            (crawl.database, schema.name) for schema in crawl.schemas if not schema.is_excluded
+        )
         resolver.reserve(map(self._foreign, [(crawl.database,), *schemas, *self._tables]))
 
     def of(self, *path: str) -> Naming:
         """Of the database, a schema or a table."""
         return self._resolver.resolve(self._foreign(path))
 
+    def earlier(self, *path: str) -> tuple[Known, Entity] | None:
+        """What an earlier crawl of this location has called so, if that is live."""
+        known = self._earlier.get(tuple(map(names.printable, path)))
+        entity = known and self._resolver.directory.entity(known.id)
+        return (known, entity) if known and entity and not entity.deleted else None
+
+    def earlier_paths(self) -> list[tuple[str, ...]]:
+        """Of this database's schemas and tables."""
+        database = names.printable(self._crawl.database)
+        return [path for path in self._earlier if len(path) > 1 and path[0] == database]
+
+    @cached_property
+    def _earlier(self) -> dict[tuple[str, ...], Known]:
+        every = self._resolver.directory.identities.names_at(self._location.text)
+        return {tuple(names.split(k.path.partition(":")[2])): k for k in every if k.tool == CRAWL}
+
+    def sources_of(self, entity: Entity) -> set[str]:
+        return self._resolver.directory.identities.sources_of(entity.id)
+
     def target(self, name: TableName) -> Target:
+        """A partition stands for its table."""
         name = self._as_seen(name) or name
+        name = self.partitions.get(name, name)
         naming, listed = self.of(*name), self._tables.get(name)
         if listed and listed.was_read:
             return Target(naming, [column.name for column in listed.columns], True)

@@ -1,16 +1,17 @@
 """The edges into a crawled view, with the column lineage that its SQL shows."""
 
+from collections.abc import Iterable, Iterator, Sequence
+
 from kg.formats import sql_edges
-from kg.formats.crawl_document import Table
+from kg.formats.crawl_document import Crawl, Read, Table, TableName
 from kg.formats.crawl_names import CrawlNames, Target
-from kg.model.foreign.names import Naming
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
-from kg.sql.lineage import Relation
+from kg.sql.lineage import QueryLineage, Relation, Source
 
 
 def edges(
-    known: CrawlNames, platform: str, schema: str, view: Table, naming: Naming
+    known: CrawlNames, crawl: Crawl, schema: str, view: Table, columns: Sequence[str]
 ) -> tuple[list[tuple[Target, Document]], list[str]]:
     """Each table that it reads with the details of that edge, and the warnings."""
     if view.sql is None:
@@ -21,19 +22,58 @@ def edges(
         target = known.target(known.in_view(parts, schema))
         return Relation(target.naming.full_name, target.columns if target.is_listed else None)
 
-    lineage = sql_lineage.trace(view.sql, platform, lookup, [each.name for each in view.columns])
-    read = view.reads
-    if read is None:
-        read = [known.in_view(parts, schema) for parts in sql_lineage.tables(view.sql, platform)]
-    parents = {target.naming.full_name: target for target in map(known.target, read)}
-    parents.pop(naming.full_name, None)
+    own, platform = known.of(crawl.database, schema, view.name).full_name, crawl.platform
+    opaque = [call.name for call in view.calls if call.is_opaque]
+    lineage = sql_lineage.trace(
+        view.sql, platform, lookup, columns, opaque if crawl.knows_functions else None
+    )
+    if opaque and not lineage.problems:  # An operator or a cast calls it.
+        lineage.problems.append(f"it uses the function {opaque[0]}, which may read tables")
+    direct = view.reads
+    if direct is None:
+        direct = [Read(known.in_view(p, schema)) for p in sql_lineage.tables(view.sql, platform)]
+    called = [read for call in view.calls for read in call.reads]
+    lineage.indirect |= _sources(known, called)
+    _add_as_read(lineage, _sources(known, direct))
+    parents = _targets(known, (read.table for read in (*direct, *called)))
+    untraced = _targets(known, [*(read.table for read in called), *_behind(known, view, parents)])
     found, warnings = [], []
-    for name, parent in sorted(parents.items()):
+    for name, parent in sorted((parents | untraced).items()):
         if parent.is_missing and not parent.is_placeholder:
             warnings.append(f"it reads {name}, which was not crawled, so that edge is left out.")
-        else:
-            found.append((parent, sql_edges.details(lineage, name, naming.full_name)))
+        elif name != own:
+            details = sql_edges.details(lineage, name, own)
+            if name in untraced:
+                details |= {"partial": True, "usesNoColumns": None}
+            found.append((parent, details))
     if lineage.problems:
         loss = "column lineage is partial" if parents else "it has no lineage"
         warnings.append(f"{loss}, because in its SQL {lineage.problems[0]}.")
+    elif call := next((each for each in view.calls if each.reads), None):
+        warnings.append(
+            f"column lineage is partial, because the function {call.name} reads "
+            f"{known.target(call.reads[0].table).naming.full_name}, and its body is not traced."
+        )
     return found, warnings
+
+
+def _targets(known: CrawlNames, tables: Iterable[TableName]) -> dict[str, Target]:
+    return {target.naming.full_name: target for target in map(known.target, set(tables))}
+
+
+def _sources(known: CrawlNames, reads: Iterable[Read]) -> set[Source]:
+    return {Source(known.target(r.table).naming.full_name, c) for r in reads for c in r.columns}
+
+
+def _add_as_read(lineage: QueryLineage, needed: set[Source]) -> None:
+    """The database refuses to drop these, whatever the tracer made of the SQL."""
+    used = lineage.indirect.union(*filter(None, lineage.outputs.values()))
+    lineage.read |= needed - used
+
+
+def _behind(known: CrawlNames, view: Table, parents: dict[str, Target]) -> Iterator[TableName]:
+    """The tables that it reads through views that the catalog lacks."""
+    for excluded in view.excluded_views:
+        target = known.target(excluded.name)
+        if target.is_missing and target.naming.full_name in parents:
+            yield from (name for name in excluded.reads if not known.target(name).is_missing)

@@ -7,14 +7,15 @@ from urllib.parse import quote
 import msgspec
 
 from kg.findings import Finding, Origin
-from kg.formats import subjects
+from kg.formats import subjects, topics
 from kg.formats.crawl_document import converted
 from kg.formats.streams_document import KEY, Broker, Schemas, Streams, Topic, some
 from kg.model import names
 from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.quality import CASE, DEFINITION
-from kg.model.records import Reading, Record, Rejection, Snapshot
+from kg.model.records import Dossier, Reading, Record, Rejection, Snapshot
+from kg.model.references import known_to_tools
 from kg.model.statements import ANNEX, check_source
 from kg.model.structure import Document
 
@@ -75,7 +76,16 @@ class _Reader:
             else:
                 yield from self._topic(topic, naming, broker.source)
         yield from self._gaps(broker)
-        yield Snapshot(broker.source, _unread_parts(broker), spared=tuple(spared), observes=True)
+        unseen = (self._resolver.resolve(self._foreign(each)) for each in broker.out_of_sight)
+        yield Snapshot(
+            broker.source,
+            _unread_parts(broker),
+            spared=tuple(spared),
+            watermark=broker.account,
+            observes=True,
+            out_of_sight=tuple(each.full_name for each in unseen),
+            command=self._found.command,
+        )
         if namings:
             # The subjects are this broker's, even where another has a topic of the same name.
             self._resolver.assign(self._location, names.split(namings[0].full_name)[0])
@@ -124,7 +134,20 @@ class _Reader:
             return
         listed, location, resolver = schemas.subjects, self._location, self._resolver
         yield from subjects.readings(listed, location, schemas.source, resolver, self._origin)
-        yield Snapshot(schemas.source, spared=subjects.spared(listed, location, resolver))
+        spared = [*subjects.spared(listed, location, resolver)]
+        for name in schemas.out_of_sight:
+            key, text = subjects.DOSSIER + name, topics.reference_to(location, name)
+            kept = resolver.directory.identities.dossiers(key).get(schemas.source)
+            yield Dossier(schemas.source, key, kept)
+            spared += (each.full_name for each in known_to_tools(resolver.directory, text))
+        if schemas.out_of_sight:
+            message = (
+                "these subjects stay as they were, because the patterns or the user's rights leave "
+                f"them out: {some([*map(names.printable, schemas.out_of_sight)])}. "
+                f"To retire them, run: {self._found.command}"
+            )
+            yield Finding(message, origin=self._origin)
+        yield Snapshot(schemas.source, spared=tuple(spared), command=self._found.command)
 
     def _foreign(self, topic: str) -> ForeignName:
         return ForeignName(f"{self._location.text}/{topic}", self._location, "topic", (topic,))

@@ -63,11 +63,16 @@ class Broker(_Part):
     source: _Name
     topics: list[Topic] = []
     gaps: list[Gap] = []
+    out_of_sight: list[_Name] = []
+    """Topics of earlier crawls that the patterns leave out, or that the user may not see."""
+    account: str | None = None
+    """Whose topics they are, where one location has those of many."""
 
 
 class Schemas(_Part):
     source: _Name
     subjects: list[Subject] = []
+    out_of_sight: list[_Name] = []
     error: str = ""
 
 
@@ -78,6 +83,8 @@ class Streams(_Part):
     label: str
     broker: Broker | None = None
     schemas: Schemas | None = None
+    command: str | None = None
+    """What repeats the crawl with `--force`."""
     warnings: list[str] = []
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sqlalchemy import URL, Engine, NullPool, create_engine
 
-from kg.connectors.databases.database import Database
+from kg.connectors.databases.database import Database, Function
 from kg.formats.crawl_document import Column, Key, Schema, Table, TableName
 
 _DATABASE = """SELECT database_name, comment FROM duckdb_databases()
@@ -22,9 +22,13 @@ _KEYS = f"""SELECT table_name, replace(constraint_type, ' ', '_'), constraint_co
     FROM duckdb_constraints()
     WHERE {_HERE} AND constraint_type IN ('PRIMARY KEY', 'UNIQUE', 'FOREIGN KEY')"""
 
+_MACROS = """SELECT function_name, schema_name, macro_definition FROM duckdb_functions()
+    WHERE database_name = current_database() AND NOT internal"""
+
 
 class DuckDb(Database):
     extra = "duckdb"
+    dynamic_functions = ("query", "query_table")
 
     @classmethod
     def engine(cls, url: URL) -> Engine:
@@ -57,6 +61,13 @@ class DuckDb(Database):
 
     def tables(self, schema: str) -> list[Table]:
         return [Table(*row) for row in self.rows(_TABLES, schema=self._schemas[schema][0])]
+
+    def functions(self) -> list[Function]:
+        """A macro with no query in it reads nothing."""
+        return [
+            Function(name, schema, text, is_pure="SELECT" not in text)
+            for name, schema, text in self.rows(_MACROS)
+        ]
 
     def describe(self, schema: str, tables: Mapping[str, Table]) -> None:
         oid = self._schemas[schema][0]

@@ -79,6 +79,9 @@ class Inspected(Database):
                 with suppress(NotImplementedError):
                     table.sql = inspector.get_view_definition(table.name, schema)
 
+    def existing(self) -> None:
+        """Most databases list only what the user has a grant on."""
+
     def _foreign(self, schema: str, key: Mapping[str, Any]) -> Key:
         above = key["referred_schema"] or self._inspector.default_schema_name or schema
         target = TableName(self.name, above, key["referred_table"])

@@ -1,12 +1,23 @@
 """PostgreSQL, read from `pg_catalog`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from sqlalchemy import URL, Engine, NullPool, create_engine
 
-from kg.connectors.databases.database import Database
-from kg.formats.crawl_document import Column, Key, KeyKind, Schema, Table, TableKind, TableName
+from kg.connectors.databases.database import Database, Function
+from kg.formats.crawl_document import (
+    Call,
+    Column,
+    Key,
+    KeyKind,
+    Read,
+    Schema,
+    Table,
+    TableKind,
+    TableName,
+)
 
 _TABLE_KINDS: dict[str, TableKind] = {
     "r": "Regular",
@@ -19,17 +30,26 @@ _KEY_KINDS: dict[str, KeyKind] = {"p": "PRIMARY_KEY", "u": "UNIQUE", "f": "FOREI
 
 # With no search path, a view's SQL names the schema of each table, whoever asks for it.
 _SETTINGS = """SELECT set_config('search_path', '', true), set_config('lock_timeout', '10s', true),
-    set_config('statement_timeout', '10min', true)"""
-_DATABASE = """SELECT datname, shobj_description(oid, 'pg_database')
+    set_config('statement_timeout', '10min', true), set_config('jit', 'off', true)"""
+_DATABASE = """SELECT datname, shobj_description(oid, 'pg_database'), oid,
+        has_function_privilege('pg_control_system()', 'EXECUTE')
+            AND has_function_privilege('pg_control_checkpoint()', 'EXECUTE')
     FROM pg_database WHERE datname = current_database()"""
-_SCHEMAS = """SELECT nspname, obj_description(oid, 'pg_namespace'),
+_HISTORY = """SELECT system_identifier || '/' || timeline_id
+    FROM pg_control_system(), pg_control_checkpoint()"""
+_SCHEMAS = """SELECT nspname, obj_description(oid, 'pg_namespace'), oid,
         has_schema_privilege(oid, 'USAGE')
     FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema' ORDER BY 1"""
 _RELATIONS = """pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace AND n.nspname = :schema
     AND c.relkind IN ('r', 'p', 'f', 'v', 'm')"""
-_TABLES = f"""SELECT c.relname, c.relkind, obj_description(c.oid, 'pg_class')
-    FROM {_RELATIONS} ORDER BY 1"""
-_COLUMNS = f"""SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull,
+_TABLES = f"""SELECT c.relname, c.relkind, obj_description(c.oid, 'pg_class'), c.oid,
+        rn.nspname, root.relname
+    FROM {_RELATIONS}
+    LEFT JOIN pg_class root ON c.relispartition AND root.oid = pg_partition_root(c.oid)
+    LEFT JOIN pg_namespace rn ON rn.oid = root.relnamespace
+    ORDER BY 1"""
+_COLUMNS = f"""SELECT c.relname, c.oid, a.attnum,
+        a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull,
         d.description, CASE t.typtype WHEN 'e' THEN 'enum' WHEN 'c' THEN 'struct'
             WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) END
     FROM {_RELATIONS}
@@ -37,30 +57,51 @@ _COLUMNS = f"""SELECT c.relname, a.attname, format_type(a.atttypid, a.atttypmod)
     JOIN pg_type t ON t.oid = a.atttypid
     LEFT JOIN pg_description d
         ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum
-    ORDER BY c.oid, a.attnum"""
+    WHERE NOT c.relispartition ORDER BY c.oid, a.attnum"""
 _NAMES = """ARRAY(SELECT a.attname::text FROM unnest(k.{0}) WITH ORDINALITY u(number, position)
     JOIN pg_attribute a ON a.attrelid = k.{1} AND a.attnum = u.number ORDER BY u.position)"""
-# A key that points at a partitioned table has a copy for each partition.
+# PostgreSQL copies a key for each partition. A partition's own foreign key counts as its parent's.
 _KEYS = f"""SELECT c.relname, k.contype, {_NAMES.format("conkey", "conrelid")},
         tn.nspname, t.relname, {_NAMES.format("confkey", "confrelid")}
-    FROM {_RELATIONS}
-    JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype IN ('p', 'u', 'f')
-    LEFT JOIN pg_constraint original ON original.oid = k.conparentid
-    LEFT JOIN pg_class t ON t.oid = k.confrelid
+    FROM pg_constraint k
+    JOIN ({_RELATIONS}) ON c.oid = coalesce(pg_partition_root(k.conrelid)::oid, k.conrelid)
+    LEFT JOIN pg_class t ON t.oid = coalesce(pg_partition_root(k.confrelid)::oid, k.confrelid)
     LEFT JOIN pg_namespace tn ON tn.oid = t.relnamespace
-    WHERE original.conrelid IS DISTINCT FROM k.conrelid"""
-_VIEWS = f"""SELECT c.relname, pg_get_viewdef(c.oid, true), ARRAY(
-        SELECT DISTINCT ARRAY[tn.nspname::text, t.relname::text]
-        FROM pg_rewrite r
-        JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
-            AND d.refclassid = 'pg_class'::regclass AND d.refobjid <> c.oid
-        JOIN pg_class t ON t.oid = d.refobjid AND t.relkind IN ('r', 'p', 'f', 'v', 'm')
-        JOIN pg_namespace tn ON tn.oid = t.relnamespace
-        WHERE r.ev_class = c.oid AND r.ev_type = '1')
+    WHERE k.conparentid = 0 AND (k.contype = 'f' OR k.contype IN ('p', 'u') AND k.conrelid = c.oid)"""
+_VIEWS = f"""SELECT c.relname, pg_get_viewdef(c.oid, true)
     FROM {_RELATIONS} WHERE c.relkind IN ('v', 'm') AND c.relname = ANY(:names)"""
+# What a row `d` of pg_depend refers to: a table, a column or a function. An inherited column needs
+# that of each ancestor too.
+_USES = """LATERAL (
+    WITH RECURSIVE ancestors (oid) AS (
+        SELECT d.refobjid WHERE d.refclassid = 'pg_class'::regclass
+        UNION SELECT inhparent FROM pg_inherits JOIN ancestors ON inhrelid = oid)
+    SELECT tn.nspname, t.relname, a.attname, NULL::name
+    FROM ancestors JOIN pg_class t USING (oid) JOIN pg_namespace tn ON tn.oid = t.relnamespace
+    LEFT JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum > 0 AND a.attname =
+        (SELECT attname FROM pg_attribute WHERE attrelid = d.refobjid AND attnum = d.refobjsubid)
+    WHERE t.relkind IN ('r', 'p', 'f', 'v', 'm') AND (t.oid = d.refobjid OR a.attnum > 0)
+    UNION ALL SELECT NULL, NULL, NULL, proname FROM pg_proc WHERE oid = CASE d.refclassid
+        WHEN 'pg_proc'::regclass THEN d.refobjid
+        WHEN 'pg_operator'::regclass THEN (SELECT oprcode::oid FROM pg_operator WHERE oid = d.refobjid)
+    END) uses"""
+_VIEW_USES = f"""SELECT DISTINCT c.relname, uses.* FROM {_RELATIONS}
+    JOIN pg_rewrite r ON r.ev_class = c.oid AND r.ev_type = '1'
+    JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+        AND (d.refclassid, d.refobjid) <> ('pg_class'::regclass::oid, c.oid), {_USES}"""
+# Lower oids are PostgreSQL's own. A body in standard SQL has no text, and is in pg_depend instead.
+_FUNCTIONS = """SELECT p.oid, proname, nspname,
+        CASE WHEN lanname IN ('c', 'internal') THEN '' ELSE prosrc END,
+        lanname = 'sql' AND prosrc = '' OR provolatile = 'i'
+    FROM pg_proc p JOIN pg_language l ON l.oid = prolang JOIN pg_namespace n ON n.oid = pronamespace
+    WHERE p.oid >= 16384"""
+_FUNCTION_USES = f"""SELECT DISTINCT d.objid, uses.* FROM pg_depend d, {_USES}
+    WHERE d.classid = 'pg_proc'::regclass"""
 
 
 class Postgres(Database):
+    dynamic_functions = ("query_to_xml", "query_to_xml_and_xmlschema", "ts_rewrite", "ts_stat")
+
     @classmethod
     def engine(cls, url: URL) -> Engine:
         usual = {
@@ -79,29 +120,60 @@ class Postgres(Database):
         )
 
     def identify(self) -> tuple[str, str | None]:
-        [(name, comment)] = self.rows(_DATABASE)
+        [(name, comment, oid, may_ask)] = self.rows(_DATABASE)
+        self._history = f"{self.rows(_HISTORY)[0][0]}/{oid}" if may_ask else None
         return name, comment
+
+    def _id(self, *numbers: int) -> str | None:
+        """Another cluster, a restored backup and another database give oids to other things."""
+        return self._history and "/".join(map(str, (self._history, *numbers)))
 
     def schemas(self) -> list[Schema]:
         return [
-            Schema(name, comment, error=None if is_usable else "this user lacks USAGE on it")
-            for name, comment, is_usable in self.rows(_SCHEMAS)
+            Schema(name, comment, self._id(oid), lacks=None if is_usable else "USAGE")
+            for name, comment, oid, is_usable in self.rows(_SCHEMAS)
         ]
 
     def tables(self, schema: str) -> list[Table]:
         self.rows(_SETTINGS)
-        found = self.rows(_TABLES, schema=schema)
-        return [Table(name, _TABLE_KINDS[kind], comment) for name, kind, comment in found]
+        uses = self._uses(self.rows(_VIEW_USES, schema=schema))
+        found = []
+        for name, kind, comment, oid, *root in self.rows(_TABLES, schema=schema):
+            found.append(table := Table(name, _TABLE_KINDS[kind], comment, stable_id=self._id(oid)))
+            table.partition_of = TableName(self.name, *root) if all(root) else None
+            if table.is_view:
+                table.reads, calls = uses.get(name, ([], []))
+                table.calls = [*map(Call, calls)]
+        return found
 
     def describe(self, schema: str, tables: Mapping[str, Table]) -> None:
-        for name, *column in self.rows(_COLUMNS, schema=schema):
+        for name, oid, number, *described in self.rows(_COLUMNS, schema=schema):
             if name in tables:
-                tables[name].columns.append(Column(*column))
+                tables[name].columns.append(column := Column(*described))
+                column.stable_id = self._id(oid, number)
         for name, kind, columns, *target, target_columns in self.rows(_KEYS, schema=schema):
             if name in tables:
                 other = TableName(self.name, *target) if kind == "f" else None
                 tables[name].keys.append(Key(_KEY_KINDS[kind], columns, other, target_columns))
         views = [name for name, table in tables.items() if table.is_view]
-        for name, sql, reads in self.rows(_VIEWS, schema=schema, names=views):
+        for name, sql in self.rows(_VIEWS, schema=schema, names=views):
             tables[name].sql = sql
-            tables[name].reads = [TableName(self.name, *each) for each in reads]
+
+    def functions(self) -> list[Function]:
+        self.rows(_SETTINGS)
+        uses = self._uses(self.rows(_FUNCTION_USES))
+        return [
+            Function(name, schema, text, is_pure, *uses.get(oid, ([], [])))
+            for oid, name, schema, text, is_pure in self.rows(_FUNCTIONS)
+        ]
+
+    def _uses(self, rows: Iterable[Sequence[Any]]) -> dict[object, tuple[list[Read], list[str]]]:
+        """What each view or function reads, and the names of the functions that it calls."""
+        found: dict[object, tuple[list[Read], list[str]]] = {}
+        for user, schema, table, column, function in rows:
+            reads, calls = found.setdefault(user, ([], []))
+            if function:
+                calls.append(function)
+            else:
+                reads.append(Read(TableName(self.name, schema, table), [column] if column else []))
+        return found

@@ -2,13 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Engine, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
 
-from kg.connectors.databases.database import Database
+from kg.connectors.databases.database import Database, Function
 from kg.errors import UnreadableError, UsageError
 from kg.formats.crawl_document import Column, Key, KeyKind, Schema, Table, TableKind, TableName
 
@@ -36,6 +37,11 @@ _COLUMNS = """SELECT table_name, column_name, is_nullable, comment,
         data_type, character_maximum_length, numeric_precision, numeric_scale
     FROM information_schema.columns WHERE table_schema = :schema {}
     ORDER BY table_name, ordinal_position"""
+
+_FUNCTIONS = """SELECT function_name, function_schema, function_definition
+    FROM information_schema.functions"""
+_EXISTING = """SELECT table_schema, table_name FROM snowflake.account_usage.tables
+    WHERE table_catalog = :database AND deleted IS NULL AND table_type <> 'TEMPORARY TABLE'"""
 
 
 class Snowflake(Database):
@@ -95,6 +101,27 @@ class Snowflake(Database):
         for name, key in self._keys(schema):
             if name in tables:
                 tables[name].keys.append(key)
+
+    def functions(self) -> list[Function] | None:
+        if (found := self._if_allowed(_FUNCTIONS)) is None:
+            return None
+        return [Function(name, schema, text or "") for name, schema, text in found]
+
+    def existing(self) -> dict[str, set[str]] | None:
+        if (found := self._if_allowed(_EXISTING, database=self.name)) is None:
+            return None
+        tables = defaultdict(set)
+        for schema, name in found:
+            tables[schema].add(name)
+        return tables
+
+    def _if_allowed(self, sql: str, **values: str) -> Sequence[Any] | None:
+        try:
+            return self.rows(sql, **values)
+        except DBAPIError:
+            if self.connection.invalidated:
+                raise
+            return None
 
     def _keys(self, schema: str) -> Iterator[tuple[str, Key]]:
         kinds: dict[str, KeyKind] = {"PRIMARY": "PRIMARY_KEY", "UNIQUE": "UNIQUE"}

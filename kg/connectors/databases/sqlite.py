@@ -9,7 +9,7 @@ from sqlalchemy import URL, Engine, NullPool, create_engine
 from sqlalchemy.exc import OperationalError
 
 from kg.connectors.addresses import NO_DATABASE
-from kg.connectors.databases.database import Database
+from kg.connectors.databases.database import Database, Function
 from kg.formats.crawl_document import Column, Key, Schema, Table, TableName
 
 _TABLES = r"""SELECT name, type, sql FROM sqlite_master
@@ -69,6 +69,10 @@ class Sqlite(Database):
                 tables[name].keys.append(
                     Key("FOREIGN_KEY", [*own], target, [*filter(None, theirs)])
                 )
+
+    def functions(self) -> list[Function]:
+        """A file holds none."""
+        return []
 
     def _add_columns(self, tables: Mapping[str, Table], condition: str, **values: str) -> None:
         for name, found in groupby(self.rows(_COLUMNS.format(condition), **values), lambda r: r[0]):

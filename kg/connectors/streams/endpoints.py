@@ -4,7 +4,7 @@ import base64
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -84,6 +84,11 @@ class Endpoint:
         if not self.is_broker:
             return f"{REGISTRY}:{self.address}"
         return namespaces.location(self.address.partition(",")[0]).text
+
+    @property
+    def locations(self) -> list[str]:
+        """Any of a cluster's brokers may have come first in an earlier crawl."""
+        return [replace(self, host=host).location for host in self.host.split(",")]
 
     @property
     def label(self) -> str:

@@ -1,10 +1,15 @@
 """A Kafka cluster's topics, their settings, and the groups that consume them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+)
 from confluent_kafka.admin import ConfigEntry, ConfigResource, ConfigSource, ResourceType
 
 from kg.connectors.streams.endpoints import Endpoint
@@ -27,9 +32,9 @@ _OF_THE_TOPIC = (ConfigSource.DYNAMIC_TOPIC_CONFIG, ConfigSource.DYNAMIC_TOPIC_C
 _Futures = Mapping[str, "Future[Any]"]
 
 
-def read(endpoint: Endpoint, selection: Selection, source: str) -> Broker:
+def read(endpoint: Endpoint, selection: Selection, source: str, earlier: Collection[str]) -> Broker:
     cluster = _Cluster(Clients(endpoint), Broker(source))
-    cluster.read_topics(selection)
+    cluster.read_topics(selection, earlier)
     if not endpoint.skips("settings"):
         cluster.read_settings()
     if not endpoint.skips("consumers"):
@@ -42,7 +47,7 @@ class _Cluster:
         self._clients, self._admin, self.found = clients, clients.admin(), found
         self._timeout = clients.endpoint.timeout
 
-    def read_topics(self, selection: Selection) -> None:
+    def read_topics(self, selection: Selection, earlier: Collection[str]) -> None:
         try:
             # To ask for a topic by its name could create it.
             listed = self._admin.list_topics(timeout=self._timeout).topics
@@ -59,6 +64,20 @@ class _Cluster:
             copies = min((len(each.replicas) for each in partitions if each.replicas), default=None)
             cause = self._clients.cause(fault) if fault else ""
             self.found.topics.append(Topic(name, len(partitions) or None, copies, error=cause))
+        excluded = [name for name in earlier if name in listed and not selection.takes(name)]
+        unlisted = [name for name in earlier if name not in listed]
+        self.found.out_of_sight = sorted([*excluded, *self._not_surely_gone(unlisted)])
+
+    def _not_surely_gone(self, names: list[str]) -> Iterator[str]:
+        """A list leaves out what the user may not describe. Asked by name, a broker says which."""
+        if not names:
+            return
+        # Unlike `list_topics`, this never lets the broker create a topic.
+        futures = self._admin.describe_topics(TopicCollection(names), request_timeout=self._timeout)
+        for name, answer in self._clients.answers(futures):
+            code = answer.args[0].code() if isinstance(answer, KafkaException) else None
+            if code != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                yield name
 
     def read_settings(self) -> None:
         def ask(names: Sequence[str]) -> _Futures:

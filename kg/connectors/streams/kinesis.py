@@ -1,5 +1,6 @@
 """A region's Kinesis streams, as topics, and their registered consumers."""
 
+from collections.abc import Collection
 from typing import Any
 
 from botocore.exceptions import ClientError
@@ -13,10 +14,11 @@ from kg.formats.streams_document import Broker, Gap, Settings, Topic
 _HOUR = 3_600_000
 
 
-def read(endpoint: Endpoint, selection: Selection, source: str) -> Broker:
+def read(endpoint: Endpoint, selection: Selection, source: str, earlier: Collection[str]) -> Broker:
     found = Broker(source)
     with aws.connect(endpoint) as client:
         names = aws.listed(client, "list_streams", "StreamNames")
+        found.out_of_sight = [n for n in names if n in earlier and not selection.takes(n)]
         for name in sorted(filter(selection.takes, names)):
             try:
                 stream = client.describe_stream_summary(StreamName=name)["StreamDescriptionSummary"]
@@ -24,7 +26,8 @@ def read(endpoint: Endpoint, selection: Selection, source: str) -> Broker:
                 if not aws.is_missing(error):
                     found.topics.append(Topic(name, error=endpoint.cause(error)))
                 continue
-            _check_account(endpoint, stream["StreamARN"])
+            found.account = stream["StreamARN"].split(":")[4]
+            _check_account(endpoint, found.account)
             found.topics.append(topic := Topic(name, stream["OpenShardCount"] or None))
             if not endpoint.skips("settings"):
                 topic.settings = _settings(stream)
@@ -36,9 +39,8 @@ def read(endpoint: Endpoint, selection: Selection, source: str) -> Broker:
     return found
 
 
-def _check_account(endpoint: Endpoint, arn: str) -> None:
+def _check_account(endpoint: Endpoint, account: str) -> None:
     """With other credentials, one account's streams would take the place of another's."""
-    account = arn.split(":")[4]
     if endpoint.path not in ("", f"/{account}"):
         raise UsageError(
             f"Your AWS credentials are of the account {account}, and not that of "

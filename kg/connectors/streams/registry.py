@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import TypeVar
 from urllib.parse import quote
 
@@ -48,9 +49,23 @@ class Registry:
     def close(self) -> None:
         self._calls.close()
 
+    @cached_property
+    def names(self) -> set[str]:
+        """Of the subjects that it lists to this user."""
+        return set(self._pages("/subjects", list[str])[0])
+
+    def may_have(self, subject: str) -> bool:
+        """A list leaves out what the user may not read. Asked by name, a registry says which."""
+        if subject in self.names:
+            return True
+        try:
+            return bool(self._optional(f"/subjects/{_escaped(subject)}/versions", list[int]))
+        except BadAnswerError:
+            return True
+
     def subjects(self, is_wanted: Callable[[str], bool]) -> list[Subject]:
         """The other subjects that these refer to come with those versions alone, as hidden."""
-        names = sorted(filter(is_wanted, self._pages("/subjects", list[str])[0]))
+        names = sorted(filter(is_wanted, self.names))
         usual, listed = self._level("/config", _USUAL_LEVEL), self._listed() if names else {}
         found: dict[str, Subject] = {}
         referred: dict[tuple[str, int], Version] = {}

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from kg.connectors.patterns import check_matched
 from kg.errors import UsageError
 
+HINT = "A pattern is a glob of a topic's whole name."
 INTERNAL = "_"
 """Starts the names of what Kafka and Confluent's tools keep for themselves."""
 
@@ -27,9 +29,9 @@ class Selection:
             return any(pattern.startswith(INTERNAL) for pattern in including)
         return bool(including) or not self._include
 
-    def idle(self) -> list[str]:
-        """Those that have matched nothing so far."""
-        return [each for each in (*self._include, *self._exclude) if each not in self._matched]
+    def check(self) -> list[str]:
+        """Once everything has been offered. Returns the warnings."""
+        return check_matched(self._include, self._exclude, self._matched, HINT)
 
     def _matching(self, patterns: Sequence[str], names: Sequence[str]) -> list[str]:
         found = [p for p in patterns if any(fnmatchcase(n.casefold(), p.casefold()) for n in names)]
