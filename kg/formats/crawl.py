@@ -88,7 +88,7 @@ class _Reader:
                 yield earlier[1].full_name
 
     def _partition(self, partition: TableName, parent: TableName) -> Iterator[Reading]:
-        """One that the catalog has as a table joins its parent, unless others have written on it."""
+        """One that is stored as a table joins its parent, unless others have written on it."""
         earlier, target = self._names.earlier(*partition), self._names.target(parent)
         if not (earlier and target.is_listed) or earlier[1].full_name == target.naming.full_name:
             return

@@ -24,9 +24,7 @@ def edges(
 
     own, platform = known.of(crawl.database, schema, view.name).full_name, crawl.platform
     opaque = [call.name for call in view.calls if call.is_opaque]
-    lineage = sql_lineage.trace(
-        view.sql, platform, lookup, columns, opaque if crawl.knows_functions else None
-    )
+    lineage = sql_lineage.trace(view.sql, platform, lookup, columns)
     if opaque and not lineage.problems:  # An operator or a cast calls it.
         lineage.problems.append(f"it uses the function {opaque[0]}, which may read tables")
     direct = view.reads

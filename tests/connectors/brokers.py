@@ -112,7 +112,7 @@ class FakeAdmin:
 
     def __init__(self, settings_of, **groups):
         self.settings_of, self.committed, self.assigned = settings_of, groups, {}
-        self.refused, self.asked = {}, []
+        self.refused, self.asked, self.hidden = {}, [], set()
 
     def __call__(self, configuration):
         self.configuration = configuration
@@ -130,7 +130,7 @@ class FakeAdmin:
 
     def list_topics(self, *, timeout):
         cluster = admin.ClusterMetadata()
-        for name in self.settings_of:
+        for name in self.settings_of.keys() - self.hidden:
             topic = cluster.topics[name] = admin.TopicMetadata()
             if error := self.refused.get(("topic", name)):
                 topic.error = error.args[0]
@@ -138,6 +138,14 @@ class FakeAdmin:
                 topic.partitions[number] = admin.PartitionMetadata()
                 topic.partitions[number].replicas = [1, 2, 3, 4][: 3 if number else 4]
         return cluster
+
+    def describe_topics(self, topics, *, request_timeout):
+        """Only those that it does not list are asked for."""
+        futures = {name: Future() for name in topics.topic_names}
+        for name, future in futures.items():
+            gone = refusal(KafkaError.UNKNOWN_TOPIC_OR_PART)
+            future.set_exception(refusal() if name in self.hidden else gone)
+        return futures
 
     def describe_configs(self, resources, *, request_timeout):
         def entries(name):

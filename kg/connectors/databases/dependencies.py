@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
+from itertools import pairwise
 
 from kg.connectors.databases.database import Database, Function
 from kg.formats.crawl_document import Call, ExcludedView, Read, Schema, Table, TableName
@@ -90,7 +91,7 @@ class Dependencies:
         searched = sorted({own_schema.casefold(), *_USUAL_SCHEMAS, *crawled})
         for parts in sorted({parts for parts, _ in _names_in(text)}):
             bare = ((schema, parts[0]) for schema in searched)
-            for schema, table in (*bare, *zip(parts, parts[1:], strict=False)):
+            for schema, table in (*bare, *pairwise(parts)):
                 yield from (name for name, _ in self._tables(schema).get(table, ()))
 
     def _find_tables(self, schema: str) -> dict[str, list[tuple[TableName, Table]]]:

@@ -67,7 +67,8 @@ _KEYS = f"""SELECT c.relname, k.contype, {_NAMES.format("conkey", "conrelid")},
     JOIN ({_RELATIONS}) ON c.oid = coalesce(pg_partition_root(k.conrelid)::oid, k.conrelid)
     LEFT JOIN pg_class t ON t.oid = coalesce(pg_partition_root(k.confrelid)::oid, k.confrelid)
     LEFT JOIN pg_namespace tn ON tn.oid = t.relnamespace
-    WHERE k.conparentid = 0 AND (k.contype = 'f' OR k.contype IN ('p', 'u') AND k.conrelid = c.oid)"""
+    WHERE k.conparentid = 0
+        AND (k.contype = 'f' OR k.contype IN ('p', 'u') AND k.conrelid = c.oid)"""
 _VIEWS = f"""SELECT c.relname, pg_get_viewdef(c.oid, true)
     FROM {_RELATIONS} WHERE c.relkind IN ('v', 'm') AND c.relname = ANY(:names)"""
 # What a row `d` of pg_depend refers to: a table, a column or a function. An inherited column needs
@@ -83,7 +84,8 @@ _USES = """LATERAL (
     WHERE t.relkind IN ('r', 'p', 'f', 'v', 'm') AND (t.oid = d.refobjid OR a.attnum > 0)
     UNION ALL SELECT NULL, NULL, NULL, proname FROM pg_proc WHERE oid = CASE d.refclassid
         WHEN 'pg_proc'::regclass THEN d.refobjid
-        WHEN 'pg_operator'::regclass THEN (SELECT oprcode::oid FROM pg_operator WHERE oid = d.refobjid)
+        WHEN 'pg_operator'::regclass
+            THEN (SELECT oprcode::oid FROM pg_operator WHERE oid = d.refobjid)
     END) uses"""
 _VIEW_USES = f"""SELECT DISTINCT c.relname, uses.* FROM {_RELATIONS}
     JOIN pg_rewrite r ON r.ev_class = c.oid AND r.ev_type = '1'

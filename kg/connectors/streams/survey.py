@@ -101,10 +101,10 @@ def _unseen(
         topic = topic_named_by(name, (VALUE, KEY))
         if name in hidden or topic in hidden:
             yield name
-        elif registry and not (broker and topic and topic not in listed):
-            # An empty registry is more likely the wrong one than one that has lost everything.
-            if not registry.names or registry.may_have(name):
-                yield name
+        elif broker and topic and topic not in listed:
+            continue  # It goes with its topic.
+        elif registry and (not registry.names or registry.may_have(name)):
+            yield name  # An empty registry may well be the wrong one.
 
 
 def _broker(endpoint: Endpoint, selection: Selection, source: str, earlier: set[str]) -> Broker:
