@@ -52,9 +52,10 @@ def as_variables(url: str) -> str:
         is_secret = _is_secret(key) or _MAY_BE_SECRET.search(key)
         return f"{match[1]}{hidden(key, match[3])}" if is_secret else match[0]
 
-    # A later parameter may have an @ that looks like the end of a password, so these go first.
-    url = re.sub(r"([?&]([^?&=@]*)=)([^&]*)", parameter, url)
-    return re.sub(r"(://[^:/]*:)([^@]*)@", lambda m: f"{m[1]}{hidden('password', m[2])}@", url)
+    # A parameter may hold an @, and a password a ?. A port and a path are no password.
+    login = r"^([^:]*://[^:/]*:)(?!\d+[/?][^@]*=[^@]*@[^/]*$)([^@]*)@"
+    url = re.sub(login, lambda match: f"{match[1]}{hidden('password', match[2])}@", url)
+    return re.sub(r"([?&]([^?&=]*)=)([^&]*)", parameter, url)
 
 
 def hide(text: str, url: "URL") -> str:

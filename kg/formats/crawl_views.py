@@ -24,9 +24,11 @@ def edges(
 
     own, platform = known.of(crawl.database, schema, view.name).full_name, crawl.platform
     opaque = [call.name for call in view.calls if call.is_opaque]
-    lineage = sql_lineage.trace(view.sql, platform, lookup, columns)
+    lineage = sql_lineage.trace(
+        view.sql, platform, lookup, columns, opaque if crawl.knows_functions else None
+    )
     if opaque and not lineage.problems:  # An operator or a cast calls it.
-        lineage.problems.append(f"it uses the function {opaque[0]}, which may read tables")
+        lineage.problems.append(f"it uses {opaque[0]}(), which may read tables")
     direct = view.reads
     if direct is None:
         direct = [Read(known.in_view(p, schema)) for p in sql_lineage.tables(view.sql, platform)]
@@ -49,7 +51,7 @@ def edges(
         warnings.append(f"{loss}, because in its SQL {lineage.problems[0]}.")
     elif call := next((each for each in view.calls if each.reads), None):
         warnings.append(
-            f"column lineage is partial, because the function {call.name} reads "
+            f"column lineage is partial, because {call.name}() reads "
             f"{known.target(call.reads[0].table).naming.full_name}, and its body is not traced."
         )
     return found, warnings

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from kg import UnreadableError, UsageError
-from kg.connectors import addresses
+from kg.connectors import addresses, passwords
 
 
 @pytest.fixture(autouse=True)
@@ -82,3 +82,20 @@ def test_a_malformed_document_is_unreadable(catalog, tmp_path, crawl):
     (tmp_path / "crawl.json").write_text(f'{{"catagraphCrawl": {crawl}}}')
     with pytest.raises(UnreadableError, match=r"crawl\.json:1: this is not a crawl"):
         catalog.ingest(tmp_path / "crawl.json")
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("postgresql://me:hunter2@db/shop", "postgresql://me:${PASSWORD}@db/shop"),
+        ("postgresql://me:a?b=hunter2@db/shop", "postgresql://me:${PASSWORD}@db/shop"),
+        ("postgresql://me:${PW}@db:5432/shop?sslmode=require", None),
+        ("postgresql://db:5432/shop?password=a@hunter2", "postgresql://db:5432/shop?password=${PASSWORD}"),
+        ("postgresql://db:5432/shop?user=me@corp", None),
+        ("kafka://b?ssl.key.pem=hunter2&timeout=1", "kafka://b?ssl.key.pem=${SSL_KEY_PEM}&timeout=1"),
+        ("https://r?token=hunter2&key=own.pem", "https://r?token=${TOKEN}&key=own.pem"),
+        ("bigquery://p?credentials_base64=hunter2", "bigquery://p?credentials_base64=${CREDENTIALS_BASE64}"),
+    ],
+)  # fmt: skip
+def test_a_url_is_shown_with_variables_for_its_secrets(url, shown):
+    assert passwords.as_variables(url) == (shown or url)

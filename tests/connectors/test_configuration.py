@@ -1,6 +1,8 @@
 """`catagraph.yaml`, by the command and by the server."""
 
 import json
+import re
+import shlex
 import socket
 import time
 
@@ -39,6 +41,26 @@ def test_the_command_crawls_every_source_after_the_bindings(cli, tmp_path):
     assert (
         "crawl:app/default\n0 created, 0 updated, 3 unchanged" in cli("crawl", "--config", file).out
     )
+
+
+def test_a_held_poll_shows_the_command_that_accepts_it_alone(cli, tmp_path):
+    def each_table(statement):
+        for name in "ab":
+            sql = "".join(statement.format(f"{name}{n}") for n in range(12))
+            file_database(
+                "sqlite", tmp_path / f"{name}.db", f"{sql} CREATE TABLE IF NOT EXISTS {name} (x)"
+            )
+
+    each_table("CREATE TABLE {} (x);")
+    file = configure(tmp_path, *({"url": f"sqlite:///{n}.db", "service": "app"} for n in "ab"))
+    cli("crawl")
+    each_table("DROP TABLE {};")
+    with Server(tmp_path / ".catagraph", "--config", file) as server:
+        eventually(lambda: len(logged(server, "polled")) == 2)
+    commands = dict.fromkeys(re.findall(r"catagraph (crawl .* --force)", cli("sources").out))
+    assert len(commands) == 2
+    assert "12 deleted" in cli(*shlex.split([*commands][1])).out
+    cli("get", "a0"), cli("get", "b0", code=2)
 
 
 def test_a_source_that_fails_stops_no_other(cli, tmp_path):
@@ -85,6 +107,7 @@ def test_a_mistake_is_told_with_its_place(cli, tmp_path, text, says):
         (["crawl"], "catagraph.yaml: No such file or directory. Write it"),
         (["crawl", "--include", "x"], "need a URL"),
         (["crawl", "sqlite:///a.db", "--config", "x"], "not both"),
+        (["crawl", "sqlite:///a.db", "--source", "x"], "not both"),
         (["serve", "--port", "0", "--config", "gone.yaml"], "gone.yaml: No such file"),
     ],
 )

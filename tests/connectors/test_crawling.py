@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from kg import Catalog
+from kg import Catalog, UsageError
 from tests.builders import counts, load, names, table
 from tests.connectors.crawls import (
     crawled,
@@ -165,13 +165,12 @@ def test_an_output_with_no_alias_takes_the_databases_name_for_it(catalog, databa
     assert upstream(catalog, f"{database.schema}.v.{name}") == {"orders.total"}
 
 
-def test_a_recursive_view_keeps_its_table_lineage(catalog, database):
+def test_a_recursive_view_is_traced(catalog, database):
     database.run("""CREATE VIEW chain AS WITH RECURSIVE orders (n) AS (
         SELECT id FROM customers UNION ALL SELECT n + 1 FROM orders WHERE n < 9) SELECT n FROM orders""")
-    [warning] = warnings(crawled(catalog, database.url))
-    assert "chain: column lineage is partial, because in its SQL a recursive query" in warning
-    assert upstream(catalog, "chain") == {"customers"}
-    assert impact(catalog, "customers.email") == {"chain": "possible"}
+    assert crawled(catalog, database.url).warnings == []
+    assert upstream(catalog, "chain.n") == {"customers.id"}
+    assert impact(catalog, "customers.email") == {}
 
 
 def test_a_key_or_a_view_may_name_an_excluded_table(catalog, database):
@@ -189,14 +188,52 @@ def test_an_excluded_table_is_linked_if_another_source_has_it(catalog, database)
     assert "customers.name" in upstream(catalog, "totals.name")
 
 
-def test_a_table_that_is_newly_excluded_is_retired(catalog, database):
+def test_a_table_that_is_newly_excluded_stays_until_force(catalog, database):
     crawled(catalog, database.url)
-    crawled(catalog, database.url, exclude=["*.customers"])
+    before = head(catalog)
+    [warning] = warnings(crawled(catalog, database.url, exclude=["*.customers"]))
+    assert f"{database.schema}.customers" in warning and head(catalog) == before
+    assert "--service wh --exclude '*.customers' --force" in warning
+    crawled(catalog, database.url, exclude=["*.customers"], force=True)
     assert catalog.get("customers", deleted=True)["deleted"]
     crawled(catalog, database.url, exclude=["*.customers"])
     assert (upstream(catalog, "totals"), len(keys(catalog.get("orders")))) == ({"orders"}, 1)
     crawled(catalog, database.url)
     assert upstream(catalog, "totals") == {"customers", "orders"}
+
+
+def test_a_narrow_crawl_still_retires_what_was_dropped(catalog, database):
+    crawled(catalog, database.url)
+    database.run("DROP VIEW totals")
+    crawled(catalog, database.url, include=["*.orders"])
+    assert {name.split(".")[1] for name in tables(catalog)} == {"customers", "orders"}
+
+
+@pytest.mark.parametrize("force", [False, True])
+def test_each_included_pattern_has_to_match(catalog, database, force):
+    with pytest.raises(UsageError, match='Nothing matches the included "mian", so'):
+        catalog.crawl(database.url, include=["*.orders", "mian"], force=force)
+    assert tables(catalog) == set()
+
+
+def test_a_crawl_that_finds_nothing_needs_force(catalog, database):
+    crawled(catalog, database.url)
+    with pytest.raises(UsageError, match="found no table"):
+        crawled(catalog, database.url, exclude=["*"])
+    database.run("DROP VIEW totals; DROP TABLE orders; DROP TABLE customers")
+    with pytest.raises(UsageError, match=r"found no table.*--force"):
+        crawled(catalog, database.url)
+    assert len(tables(catalog)) == 3
+    crawled(catalog, database.url, force=True)
+    assert tables(catalog) == set()
+
+
+def test_a_view_depends_on_what_lies_behind_an_excluded_view(catalog, database):
+    database.run("""CREATE VIEW mid AS SELECT total FROM totals;
+        CREATE VIEW top AS SELECT total FROM mid""")
+    [warning] = warnings(crawled(catalog, database.url, exclude=["*.totals", "*.mid"]))
+    assert "mid, which was not crawled" in warning
+    assert impact(catalog, "orders.total") == {"top": "possible"}
 
 
 def test_a_crawl_reaches_a_server(server, database):

@@ -66,7 +66,7 @@ def test_a_wrong_call_says_what_to_do(cli, arguments, says):
         ({"url": "kinesis://eu-west-1", "samples": 1}, "/sources/1: samples are taken from Kafka"),
         ({"url": "glue://eu-west-1/events"}, "give this URL as its registry"),
         ({"url": "sqlite:///a.db", "samples": 1}, "/sources/1: only a broker"),
-        ({"url": "kafka://b", "service": "bus", "registry": "http://r"}, "is crawl:bus/schemas too"),
+        ({"url": "http://r", "service": "other"}, "is crawl:registry:http://r/schemas too"),
     ],
 )  # fmt: skip
 def test_a_mistake_in_the_file_is_told_with_its_place(tmp_path, source, says):

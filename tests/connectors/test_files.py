@@ -8,7 +8,7 @@ import pytest
 
 from kg import Catalog, UnavailableError, UnreadableError
 from tests.builders import exported, live, load
-from tests.connectors.crawls import crawled, file_database, keys, tables, upstream, warnings
+from tests.connectors.crawls import crawled, file_database, impact, keys, tables, upstream, warnings
 
 both = pytest.mark.parametrize("platform", ["sqlite", "duckdb"])
 
@@ -126,3 +126,41 @@ def test_a_crawl_is_one_source_with_a_service_and_without(catalog, tmp_path, ser
     report = catalog.crawl(run_sql(tmp_path / "a.db", "DROP VIEW v"), service=services[1])
     assert report.refused == []
     assert live(catalog) == ["app.default.main.o", "app.default.main.t"]
+
+
+@both
+def test_a_second_file_under_one_service_is_a_source_of_its_own(catalog, tmp_path, platform):
+    def crawl(folder, sql, **options):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        url = file_database(platform, tmp_path / folder / "lake.db", sql)
+        return warnings(crawled(catalog, url, **options))
+
+    crawl("a", "CREATE TABLE a1 (x int); CREATE TABLE a2 (x int)")
+    [first] = [each.name for each in catalog.sources()]
+    [warning] = crawl("b", "CREATE TABLE b1 (x int); CREATE TABLE b2 (x int)")
+    assert warning.endswith(f"catagraph sources remove {first}")
+    assert tables(catalog) == {"main.a1", "main.a2", "main.b1", "main.b2"}
+    assert crawl("a", "DROP TABLE a2") == crawl("b", "DROP TABLE b2", force=True) == []
+    assert (tables(catalog), len(catalog.sources())) == ({"main.a1", "main.b1"}, 2)
+
+
+def test_a_file_that_has_moved_goes_on_once_its_old_source_is_removed(catalog, tmp_path):
+    crawled(catalog, run_sql(tmp_path / "a.db", FILTERED))
+    catalog.edit("t.email", description="Kept.")
+    (tmp_path / "a.db").rename(tmp_path / "b.db")
+    crawled(catalog, run_sql(tmp_path / "b.db", "DROP VIEW v"))
+    catalog.remove_source("crawl:wh/default")
+    crawled(catalog, run_sql(tmp_path / "b.db", "DROP TABLE o"))
+    assert (tables(catalog), catalog.get("t.email")["description"]) == ({"main.t"}, "Kept.")
+
+
+def test_a_macro_may_read_the_tables_that_it_names(catalog, tmp_path):
+    sql = """CREATE TABLE t (a int, b int, s struct(x int)); CREATE TABLE rates (rate int);
+        CREATE MACRO twice(x) AS x * 2; CREATE MACRO rate() AS (SELECT max(rate) FROM rates);
+        CREATE MACRO priced(x) AS x * rate(); CREATE MACRO every() AS TABLE FROM rates;
+        CREATE VIEW plain AS SELECT twice(a) AS a, s.x FROM t; CREATE VIEW w AS FROM every();
+        CREATE VIEW v AS SELECT priced(a) AS a FROM t"""
+    said = warnings(crawled(catalog, file_database("duckdb", tmp_path / "lake.db", sql)))
+    assert len(said) == 2 and "priced(), which may read tables" in said[0]
+    assert impact(catalog, "rates.rate") == {"v": "possible", "w": "possible"}
+    assert "plain" not in impact(catalog, "t.b") and upstream(catalog, "plain.x") == {"t.s"}

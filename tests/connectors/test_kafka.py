@@ -3,6 +3,7 @@
 import pytest
 from confluent_kafka import KafkaError
 
+from kg import UsageError
 from kg.connectors.streams import kafka, kafka_clients
 from tests.builders import counts, dataset, described, entity, event, live, load, reached, urn
 from tests.connectors.brokers import FAKE, FakeAdmin, consumers, problems, refusal
@@ -131,9 +132,40 @@ def test_what_is_skipped_is_not_asked(catalog, cluster):
     ],
 )
 def test_patterns_choose_topics(catalog, cluster, include, exclude, taken):
-    report = crawled(catalog, include=[*include, "typo"], exclude=exclude)
+    report = crawled(catalog, include=include, exclude=[*exclude, "typo"])
     assert sorted(catalog.get(each)["name"] for each in live(catalog, "om:Topic")) == taken
     assert ['"typo" matches nothing' in each for each in warnings(report)] == [True]
+    with pytest.raises(UsageError, match='Nothing matches the included "typo"'):
+        crawled(catalog, include=[*include, "typo"])
+
+
+@pytest.mark.parametrize(("hidden", "exclude"), [({"clicks"}, []), (set(), ["clicks"])])
+def test_a_topic_that_is_hidden_or_left_out_stays_until_force(catalog, cluster, hidden, exclude):
+    crawled(catalog)
+    before, cluster.hidden = head(catalog), hidden
+    [warning] = warnings(crawled(catalog, exclude=exclude))
+    assert "kafka.clicks" in warning and head(catalog) == before
+    crawled(catalog, exclude=exclude, force=True)
+    assert live(catalog, "om:Topic") == ['kafka."orders.v1"']
+
+
+def test_a_cluster_that_shows_no_topic_needs_force(catalog, cluster):
+    crawled(catalog)
+    cluster.settings_of.clear()
+    with pytest.raises(UsageError, match="found no topic"):
+        crawled(catalog)
+    crawled(catalog, force=True)
+    assert live(catalog, "om:Topic") == []
+
+
+def test_a_second_cluster_retires_nothing_and_brokers_may_come_in_any_order(catalog, cluster):
+    crawled(catalog, service="bus")
+    cluster.settings_of = {"other": {}}
+    crawled(catalog, "kafka://127.0.0.1:2", service="bus")
+    assert len(live(catalog, "om:Topic")) == 3
+    cluster.settings_of = {"clicks": {}}
+    crawled(catalog, "kafka://127.0.0.1:3,127.0.0.1:1", service="bus")
+    assert live(catalog, "om:Topic") == ["bus.clicks", "bus.other"]
 
 
 @pytest.mark.parametrize(

@@ -161,3 +161,22 @@ def test_what_cannot_be_the_right_account_is_not_stored(catalog, account, monkey
     monkeypatch.setattr(KinesisResponse, "list_streams", denied)
     with pytest.raises(UnavailableError, match="Not allowed"):
         catalog.crawl(account.url)
+
+
+def test_a_stream_that_is_left_out_stays_with_its_schema(catalog, account):
+    catalog.crawl(account.url, registry=account.registry)
+    before = head(catalog)
+    report = catalog.crawl(account.url, registry=account.registry, exclude=["orders"])
+    assert any("kinesis.orders" in each for each in warnings(report)) and head(catalog) == before
+    catalog.crawl(account.url, registry=account.registry, exclude=["orders"], force=True)
+    assert live(catalog, "om:Topic") == ["kinesis.clicks"]
+
+
+def test_another_accounts_streams_do_not_take_the_place_of_the_first(catalog, account, monkeypatch):
+    catalog.crawl(account.url, service="bus")
+    monkeypatch.setenv("MOTO_ACCOUNT_ID", "999999999999")
+    account.stream("other")
+    with pytest.raises(UsageError, match=f"own: kinesis://{REGION}/999999999999"):
+        catalog.crawl(account.url, service="bus")
+    catalog.crawl(account.url.replace("?", "/999999999999?"), service="bus")
+    assert live(catalog, "om:Topic") == ["bus.clicks", "bus.orders", "bus.other"]

@@ -14,10 +14,12 @@ import trustme
 from confluent_kafka.admin import AdminClient
 
 from kg import Catalog
+from kg.connectors.streams import endpoints, kafka
+from kg.connectors.streams.selection import Selection
 from kg.model.samples import MASK, WITHHELD
 from tests.builders import counts, live
 from tests.connectors.brokers import FakeAdmin, MockCluster, consumers, fields, problems
-from tests.connectors.crawls import head, warnings
+from tests.connectors.crawls import file_database, head, warnings
 from tests.connectors.registries import FakeRegistry, avro, kept
 from tests.connectors.test_configuration import configure, logged
 from tests.databases import free_port
@@ -74,7 +76,7 @@ def test_the_real_client_takes_the_calls_about_a_group(catalog, cluster, monkeyp
 
 def test_sampling_takes_the_last_messages_and_leaves_no_trace(catalog, cluster):
     cluster.requests()
-    assert catalog.crawl(cluster.url, samples=4, include=["clicks", "odd", "gone"]).refused == []
+    assert catalog.crawl(cluster.url, samples=4, include=["clicks", "odd"]).refused == []
     reading = {"ApiVersion", "Metadata", "FindCoordinator", "ListOffsets", "Fetch"}
     assert {"Fetch"} <= cluster.requests() <= reading
     assert cluster.topics() == {"clicks", "odd", "orders"}
@@ -113,6 +115,20 @@ def test_a_registry_that_fails_costs_neither_topics_nor_what_was_known(catalog, 
     assert catalog.get("orders", secrets=True) == before and len(samples(catalog, "clicks")) == 3
 
 
+def test_a_topic_that_has_gone_is_asked_for_without_being_created(cluster):
+    found = kafka.read(endpoints.parse(cluster.url), Selection((), ()), "any", ["gone"])
+    assert (found.out_of_sight, cluster.topics()) == ([], {"clicks", "odd", "orders"})
+
+
+def test_a_topic_that_is_left_out_keeps_its_schema(catalog, cluster, registry):
+    catalog.crawl(cluster.url, registry=registry.url)
+    before = head(catalog)
+    report = catalog.crawl(cluster.url, registry=registry.url, include=["odd"])
+    assert "orders-value" in str(report.warnings) and head(catalog) == before
+    catalog.crawl(cluster.url, registry=registry.url, include=["odd"], force=True)
+    assert live(catalog, "om:Topic") == ["kafka.odd"]
+
+
 def test_a_brokers_subjects_are_its_own_topics_and_no_namesakes(catalog, cluster, registry):
     catalog.ingest({"entityType": "topic", "fullyQualifiedName": "rabbitmq.orders"})
     assert catalog.crawl(cluster.url, registry=registry.url).refused == []
@@ -130,7 +146,7 @@ def test_the_server_polls_a_broker_with_its_registry(cluster, registry, tmp_path
     ):
         eventually(lambda: logged(server, "polled"))
         assert fields(catalog, "bus.orders") and "A1" in samples(catalog, "bus.orders")[0]
-        assert counts(catalog.crawl(cluster.url, samples=3, include=["clicks"]))[2:] == (1, 1)
+        assert counts(catalog.crawl(cluster.url, samples=3, include=["clicks"]))[2:] == (1, 0)
     assert "hunter2" not in server.log_text
 
 
@@ -166,7 +182,7 @@ def test_a_brokers_certificate_is_checked(cli, tmp_path, is_trusted):
 
 @pytest.mark.full
 def test_each_kind_of_crawl_loads_only_its_own_libraries(cluster, tmp_path):
-    (tmp_path / "a.db").touch()
+    file_database("sqlite", tmp_path / "a.db", "CREATE TABLE t (a)")
     script = "import sys, kg; kg.Catalog.open(None).crawl(sys.argv[1]); print(*sys.modules)"
     heavy = {"sqlalchemy", "confluent_kafka", "boto3"}
     for url, own in (

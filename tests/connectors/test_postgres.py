@@ -1,3 +1,7 @@
+import re
+import shlex
+from urllib.parse import quote
+
 import psycopg
 import pytest
 
@@ -5,8 +9,17 @@ from kg import UnavailableError
 from kg.connectors import connecting
 from kg.connectors.databases import postgres as queries
 from tests.builders import counts
-from tests.connectors.crawls import crawled, impact, keys, statements, tables, upstream, warnings
-from tests.databases import PASSWORD, free_port
+from tests.connectors.crawls import (
+    crawled,
+    head,
+    impact,
+    keys,
+    statements,
+    tables,
+    upstream,
+    warnings,
+)
+from tests.databases import PASSWORD, Postgres, free_port
 
 SCHEMAS = """
 CREATE SCHEMA sales; CREATE SCHEMA "o'dd.%s";
@@ -38,7 +51,6 @@ def test_kinds_comments_and_types_of_the_users_own(catalog, postgres):
     assert crawled(catalog, url).warnings == []
     assert {name[7:]: catalog.get(name)["tableType"] for name in tables(catalog)} == {
         "events": "Partitioned",
-        "events_1": "Regular",
         "notes": "Regular",
         "bare": "Regular",
         "moods": "MaterializedView",
@@ -93,7 +105,7 @@ def test_a_view_that_cannot_be_parsed_has_the_edges_that_postgresql_knows(catalo
         CREATE VIEW v AS SELECT xmlparse(DOCUMENT a) AS d FROM t ORDER BY b USING ~<~""")
     [warning] = warnings(crawled(catalog, url))
     assert "column lineage is partial, because in its SQL it cannot be parsed" in warning
-    assert impact(catalog, "t.b") == {"v": "possible"}
+    assert impact(catalog, "t.b") == {"v": "certain"}
 
 
 @pytest.mark.parametrize(
@@ -117,10 +129,10 @@ def test_a_pattern_that_matches_nothing_gets_a_warning(catalog, postgres):
     assert 'the pattern "tmp_*" matches nothing' in warning
 
 
-def test_a_schema_takes_five_queries(catalog, postgres):
+def test_a_schema_takes_six_queries(catalog, postgres):
     with statements() as sent:
         crawled(catalog, postgres.database(SCHEMAS))
-    assert len(sent) == 2 + 3 * 5
+    assert len(sent) == 3 + 3 * 6
 
 
 def test_an_unreadable_schema_is_reported_and_not_retired(catalog, postgres):
@@ -137,6 +149,39 @@ def test_an_unreadable_schema_is_reported_and_not_retired(catalog, postgres):
     assert tables(catalog) == {"sales.orders", "sales.tmp_1", "sales.ids", "public.recent"}
     assert upstream(catalog, "ids.id") == upstream(catalog, "recent.id") == {"orders.id"}
     assert catalog.sources()[0].refused == 1
+    assert any("sales.orders" in each and "--force" in each for each in warnings(report))
+    assert catalog.crawl(as_reader, service="wh", include=["sales.orders"]).deleted == 0
+    crawled(catalog, as_reader, force=True)
+    assert tables(catalog) == {"public.recent"}
+
+
+def test_a_lost_grant_on_a_table_or_a_column_hides_nothing(catalog, postgres):
+    url = postgres.database("CREATE TABLE t (a int, b int); GRANT SELECT ON t TO reader")
+    as_reader = url.replace("postgres@", "reader@")
+    crawled(catalog, as_reader)
+    for change in ("REVOKE ALL ON t FROM reader", "GRANT SELECT (a) ON t TO reader"):
+        postgres.execute(url, change)
+        assert counts(crawled(catalog, as_reader)) == (0, 0, 3, 0)
+
+
+def test_a_schema_that_is_newly_left_out_stays(catalog, postgres):
+    url = postgres.database(SCHEMAS)
+    crawled(catalog, url)
+    before = head(catalog)
+    for include in (["public"], ["*.recent"]):
+        [warning] = warnings(crawled(catalog, url, include=include))
+        assert "sales.orders" in warning and head(catalog) == before
+    crawled(catalog, url, include=["public"], force=True)
+    assert tables(catalog) == {"public.recent"}
+
+
+def test_a_second_database_or_cluster_under_one_service_retires_nothing(catalog, postgres):
+    crawled(catalog, first := postgres.database("CREATE TABLE a (x int)", "twin"))
+    crawled(catalog, postgres.database("CREATE TABLE b (x int)"))
+    with Postgres() as other:
+        crawled(catalog, other.database("CREATE TABLE c (x int)", "twin"))
+    crawled(catalog, first)
+    assert tables(catalog) == {"public.a", "public.b", "public.c"}
 
 
 def test_a_query_that_fails_costs_only_its_schema(catalog, postgres, monkeypatch):
@@ -152,12 +197,17 @@ def test_a_query_that_fails_costs_only_its_schema(catalog, postgres, monkeypatch
     assert tables(catalog) == {"sales.orders", "sales.ids", "public.recent", ODD}
 
 
-def test_retiring_most_of_a_source_needs_force(catalog, postgres):
+def test_a_held_crawl_is_accepted_by_the_command_that_it_shows(cli, postgres, monkeypatch):
     url = postgres.database("".join(f"CREATE TABLE t{n} (a int);" for n in range(20)))
-    crawled(catalog, url)
-    [refusal] = catalog.crawl(url, service="wh", include=["public.t1"]).refused
-    assert "--force" in refusal.message and len(tables(catalog)) == 20
-    assert crawled(catalog, url, include=["public.t1"], force=True).deleted == 19
+    written = url.replace("postgres@", f"guarded:{quote(PASSWORD, safe='')}@")
+    cli("crawl", written, "--service", "wh")
+    postgres.execute(url, "".join(f"DROP TABLE t{n};" for n in range(1, 20)))
+    held, listed = cli("crawl", written, "--service", "wh", code=1), cli("sources")
+    assert "hunter2" not in str((held, listed))
+    [command] = {*re.findall(r"catagraph (crawl .* --force)", listed.out)}
+    assert command in held.out + held.err
+    monkeypatch.setenv("PASSWORD", PASSWORD)
+    assert "19 deleted" in cli(*shlex.split(command)).out
 
 
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg", "postgresql+psycopg2"])

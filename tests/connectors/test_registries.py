@@ -6,7 +6,7 @@ import ssl
 import pytest
 import trustme
 
-from kg import Catalog, UnavailableError
+from kg import Catalog, UnavailableError, UsageError
 from kg.connectors.streams import registry as subjects
 from kg.connectors.streams import registry_calls
 from tests.builders import counts, entity, live, load
@@ -91,6 +91,30 @@ def test_a_subject_that_fails_is_kept_and_one_that_has_gone_is_not(catalog, regi
     assert "answered 403 Not yours" in said and "'XSD' is not known" in said
     assert fields(catalog, "orders") == ["id", "total"] and kept(tmp_path, "orders-value")
     assert "kafka.clicks" not in live(catalog, "om:Topic") and not kept(tmp_path, "clicks-value")
+
+
+@pytest.mark.parametrize("is_hidden", [False, True])
+def test_a_subject_that_is_hidden_or_left_out_stays_until_force(registry, tmp_path, is_hidden):
+    with Catalog.open(tmp_path) as catalog:
+        catalog.crawl(registry.url)
+        exclude = [] if is_hidden else ["clicks"]
+        if is_hidden:
+            registry.deleted = [each for each in registry.versions if "clicks" in each["subject"]]
+            registry.answers["/subjects/clicks-value/versions"] = (403, {"message": "No"}, {})
+        [warning] = catalog.crawl(registry.url, exclude=exclude).warnings
+        assert "clicks-value" in warning.message and "--force" in warning.message
+        assert fields(catalog, "clicks") and kept(tmp_path, "clicks-value")
+        catalog.crawl(registry.url, exclude=exclude, force=True)
+        assert "kafka.clicks" not in live(catalog, "om:Topic")
+        assert not kept(tmp_path, "clicks-value")
+
+
+def test_an_empty_registry_or_an_idle_pattern_is_an_error(catalog, registry):
+    with pytest.raises(UsageError, match='Nothing matches the included "typo"'):
+        catalog.crawl(registry.url, include=["orders", "typo"])
+    registry.deleted = registry.versions
+    with pytest.raises(UsageError, match="found no subject"):
+        catalog.crawl(registry.url)
 
 
 def test_subjects_go_to_the_service_that_is_named_or_bound(catalog, registry):

@@ -3,6 +3,7 @@
 import itertools
 import socket
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,15 +11,19 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from sqlalchemy import make_url
 
-from kg import UnavailableError, UnreadableError
+from kg import Catalog, UnavailableError, UnreadableError
 from kg.connectors.databases.snowflake import Snowflake
 from tests.builders import counts
-from tests.connectors.crawls import crawled, head, keys, statements, tables, upstream
+from tests.connectors.crawls import crawled, head, impact, keys, statements, tables, upstream
 from tests.databases import free_port
+from tests.ledgers import ledger_in
 from tests.servers import eventually, tool
 
 IMPORTED = [f'"{end}_{level}_name"' for end in ("pk", "fk") for level in ("table", "column")]
 CLOCK = f"""CREATE SCHEMA IF NOT EXISTS public;
+DROP TABLE IF EXISTS public.usage;
+CREATE OR REPLACE TABLE public.functions (
+    function_name text, function_schema text, function_definition text);
 CREATE OR REPLACE TABLE public.altered (name text, moment timestamp_tz);
 CREATE OR REPLACE TABLE public.imported ({" text, ".join(IMPORTED)} text,
     "pk_database_name" text, "pk_schema_name" text, "fk_name" text, "key_sequence" int)"""
@@ -115,7 +120,7 @@ def test_an_unchanged_poll_reads_no_columns_and_makes_no_event(catalog, account,
     before = head(catalog)
     with statements() as sent:
         report = crawled(catalog, account.url(shop))
-    assert (column_queries(sent), len(sent)) == ([], 3 + 2)
+    assert (column_queries(sent), len(sent)) == ([], 5 + 2)
     assert (report.deleted, report.warnings, head(catalog)) == (0, [], before)
     assert upstream(catalog, "contacts.address") == {"CUSTOMERS.EMAIL"}
 
@@ -130,7 +135,7 @@ def test_a_poll_reads_what_was_altered_or_turned_up_and_notices_drops(catalog, a
     )
     account.alter("ORDERS")
     with statements() as sent:
-        assert counts(crawled(catalog, account.url(shop))) == (2, 1, 2, 1)
+        assert counts(crawled(catalog, account.url(shop))) == (2, 1, 3, 1)
     [asked] = column_queries(sent)
     assert "ORDERS" in asked and "EVERYONE" in asked and "CUSTOMERS" not in asked
     assert catalog.get("orders.note") and "SALES.OLD" not in tables(catalog)
@@ -143,6 +148,51 @@ def test_full_or_other_patterns_set_the_watermark_aside(catalog, account, shop, 
     account.run(shop, "ALTER TABLE sales.orders ADD COLUMN note text")
     assert crawled(catalog, account.url(shop)).updated == 0
     assert crawled(catalog, account.url(shop), **options).updated == 1
+
+
+def test_a_crawl_with_no_watermark_reads_everything(account, shop, tmp_path):
+    with Catalog.open(tmp_path) as catalog:
+        crawled(catalog, account.url(shop))
+    with closing(ledger_in(tmp_path)) as ledger, ledger.transaction():
+        ledger.sources.note_watermark(f"crawl:wh/{shop}", None)
+    account.run(shop, "ALTER TABLE sales.orders ADD COLUMN note text")
+    with Catalog.open(tmp_path) as catalog:
+        assert counts(crawled(catalog, account.url(shop))) == (0, 1, 5, 0)
+
+
+def test_a_schema_that_shows_nothing_any_more_stays(catalog, account, shop):
+    account.run(shop, "CREATE SCHEMA hr; CREATE TABLE hr.staff (a int)")
+    crawled(catalog, account.url(shop))
+    for change in ("DROP TABLE hr.staff", "DROP SCHEMA hr"):
+        account.run(shop, change)
+        [warning] = crawled(catalog, account.url(shop)).warnings
+        assert "HR.STAFF" in warning.message and "HR.STAFF" in tables(catalog)
+    crawled(catalog, account.url(shop), force=True)
+    assert "HR.STAFF" not in tables(catalog)
+
+
+def test_account_usage_tells_a_lost_grant_from_a_drop(catalog, account, shop):
+    account.run(shop, "CREATE SCHEMA hr; CREATE TABLE hr.staff (a int)")
+    crawled(catalog, account.url(shop))
+    account.run(shop, "DROP TABLE hr.staff; DROP TABLE sales.orders")
+    account.run(
+        "clock",
+        f"""CREATE TABLE public.usage AS SELECT '{shop}' AS table_catalog, 'SALES' AS table_schema,
+            'ORDERS' AS table_name, 'BASE TABLE' AS table_type, NULL AS deleted""",
+    )
+    [warning] = crawled(catalog, account.url(shop)).warnings
+    assert "SALES.ORDERS" in warning.message
+    assert tables(catalog) == {"SALES.CUSTOMERS", "SALES.ORDERS", "SALES.CONTACTS"}
+
+
+def test_an_unchanged_view_may_read_what_a_function_names(catalog, account, shop):
+    account.run(shop, "CREATE VIEW sales.v AS SELECT abs(id) AS id FROM sales.customers")
+    crawled(catalog, account.url(shop))
+    body = "select max(total) from orders"
+    account.run("clock", f"INSERT INTO public.functions VALUES ('ABS', 'SALES', '{body}')")
+    [warning] = crawled(catalog, account.url(shop)).warnings
+    assert "may read tables" in warning.message
+    assert impact(catalog, "orders.total") == {"V": "possible"}
 
 
 def test_a_dry_run_does_not_move_the_watermark(catalog, account, shop):

@@ -1,0 +1,97 @@
+"""What a view needs, held against what PostgreSQL itself knows."""
+
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from kg.sql import lineage as sql_lineage
+from tests.builders import ROOT, shared
+from tests.connectors.crawls import crawled, impact, upstream, warnings
+
+TABLES = "CREATE TABLE t (a int, b int); CREATE TABLE rates (rate int, other int);"
+OPAQUE = "RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT max(rate) FROM rates); END $$"
+TRACKED = "RETURNS int LANGUAGE sql RETURN x * (SELECT max(rate) FROM rates)"
+
+
+def test_a_column_that_the_tracer_misses_is_still_read(catalog, postgres, monkeypatch):
+    trace = sql_lineage.trace
+    monkeypatch.setattr(
+        sql_lineage, "trace", lambda *given: replace(trace(*given), indirect=set(), read=set())
+    )
+    crawled(catalog, postgres.database(f"{TABLES} CREATE VIEW v AS SELECT a FROM t WHERE b > 0"))
+    assert (impact(catalog, "t.b"), upstream(catalog, "v.a")) == ({"v": "certain"}, {"t.a"})
+
+
+def test_a_view_needs_the_column_that_its_table_inherits(catalog, postgres):
+    sql = (
+        f"{TABLES} CREATE TABLE child (c int) INHERITS (t); CREATE VIEW v AS SELECT a, c FROM child"
+    )
+    crawled(catalog, postgres.database(sql))
+    assert impact(catalog, "t.a") == {"v": "certain"}
+
+
+@pytest.mark.parametrize(
+    ("functions", "used", "certainty", "reason"),
+    [
+        (f"FUNCTION f(x int) {TRACKED}", "f(a)", "certain", "f() reads wh."),
+        (f"FUNCTION g(x int) {TRACKED}; CREATE FUNCTION f(x int) RETURNS int RETURN g(x)", "f(a)", "certain", "f() reads wh."),
+        (f"FUNCTION f(x int) {OPAQUE}", "f(a)", "possible", "f(), which may read tables"),
+        (f"FUNCTION f(x int) {OPAQUE} IMMUTABLE", "f(a)", "possible", "f(), which may read tables"),
+        (f"FUNCTION g(x int) {OPAQUE}; CREATE FUNCTION f(x int) RETURNS int RETURN g(x)", "f(a)", "possible", "f(), which may"),
+        (f"FUNCTION lower(x int) {OPAQUE}", "lower(a)", "possible", "lower(), which may"),
+        (f"FUNCTION f(x int) {OPAQUE}; CREATE OPERATOR ~ (FUNCTION = f, RIGHTARG = int)", "OPERATOR(public.~) a", "possible", "partial"),
+        (f"FUNCTION g(s int, x int) {OPAQUE}; CREATE AGGREGATE f(int) (SFUNC = g, STYPE = int)", "f(a)", "possible", "f(), which may"),
+        ("FUNCTION f(name text) RETURNS int LANGUAGE plpgsql AS $$ DECLARE n int; BEGIN EXECUTE 'SELECT rate FROM ' || name INTO n; RETURN n; END $$", "f('rates')", "possible", "f(), which may"),
+        ("SCHEMA unused", "query_to_xml('SELECT rate FROM public.rates', true, true, '')", "possible", "partial"),
+    ],
+)  # fmt: skip
+def test_a_view_depends_on_what_its_functions_read(
+    catalog, postgres, functions, used, certainty, reason
+):
+    url = postgres.database(
+        f"{TABLES} CREATE {functions}; CREATE VIEW v AS SELECT {used} AS n FROM t"
+    )
+    [warning] = warnings(crawled(catalog, url))
+    assert reason in warning
+    assert impact(catalog, "rates.rate")["v.n" if certainty == "certain" else "v"] == certainty
+
+
+@pytest.mark.parametrize("body", ["RETURN x * 2", "IMMUTABLE LANGUAGE sql AS 'SELECT x * 2'"])
+def test_a_function_that_reads_nothing_leaves_the_mapping_complete(catalog, postgres, body):
+    url = postgres.database(f"""{TABLES} CREATE FUNCTION f(x int) RETURNS int {body};
+        CREATE VIEW v AS SELECT f(a) AS n FROM t""")
+    assert crawled(catalog, url).warnings == []
+    assert (impact(catalog, "t.a"), impact(catalog, "t.b")) == ({"v.n": "certain"}, {})
+
+
+def mimic_as_views():
+    folder = shared("sql/mimic-iv")
+    order = (folder / "concepts" / "postgres-make-concepts.sql").read_text()
+    scripts = ((folder / "concepts" / n).read_text() for n in re.findall(r"(?m)^\\i (\S+)", order))
+    views = (re.sub(r"DROP TABLE IF EXISTS \S+ CREATE TABLE", "CREATE VIEW", s) for s in scripts)
+    path = "SET search_path TO mimiciv_derived, mimiciv_hosp, mimiciv_icu"
+    return "\n;".join([(folder / "create.sql").read_text(), path, *views])
+
+
+def test_impact_lists_each_view_of_a_real_pipeline_that_needs_a_column(catalog, postgres):
+    expected = json.loads(shared("sql/mimic-iv/expected.json").read_text())
+    needed = {
+        (f"{table}.{column}", view)
+        for view, reads in expected["reads"].items()
+        for table, columns in reads.items()
+        for column in columns
+    }
+    report = crawled(catalog, postgres.database(mimic_as_views(), "mimic"))
+    listed = {}
+    for column in (f"{t}.{c}" for t, columns in expected["columns"].items() for c in columns):
+        for node in catalog.impact(f"wh.mimic.{column}", depth=1).nodes:
+            pair = (column, ".".join(node.full_name.split(".")[2:4]))
+            listed[pair] = listed.get(pair, False) or node.certainty == "certain"
+    possible = [pair for pair in needed if listed.get(pair) is False]
+    wrong = listed.keys() - needed
+    assert (len(needed), needed - listed.keys()) == (868, set())
+    assert max(len(possible), len(wrong)) <= 0.02 * len(needed), (possible, wrong, warnings(report))
+    row = f"| {len(needed)} | 0 | {len(possible)} | {len(wrong)} |"
+    assert row in (ROOT / "docs" / "crawling.md").read_text()
