@@ -1,5 +1,6 @@
 """What the names in a crawl mean: its own tables, and those that its keys and views point at."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,12 +53,19 @@ class CrawlNames:
         }
         self._seen = {*self._tables, *excluded, *self.partitions}
         self._by_folded = {_folded(name): name for name in sorted(self._seen)}
-        if service:
+        if service := service or self._service_of_two_in_one():
             resolver.assign(self._location, service)
         schemas = (
             (crawl.database, schema.name) for schema in crawl.schemas if not schema.is_excluded
         )
         resolver.reserve(map(self._foreign, [(crawl.database,), *schemas, *self._tables]))
+
+    def _service_of_two_in_one(self) -> str | None:
+        """A former partition's name means its parent. Under a given service it is read afresh."""
+        listed = (self._earlier.get(tuple(map(names.printable, name))) for name in self._tables)
+        shared = (i for i, count in Counter(k.id for k in listed if k).items() if count > 1)
+        entity = next(filter(None, map(self._resolver.directory.entity, shared)), None)
+        return names.split(entity.full_name)[0] if entity else None
 
     def of(self, *path: str) -> Naming:
         """Of the database, a schema or a table."""
