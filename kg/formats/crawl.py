@@ -74,6 +74,10 @@ class _Reader:
         crawl = self._crawl
         schemas = {names.printable(each.name): each for each in crawl.schemas}
         excluded = {(s, names.printable(t)) for s, each in schemas.items() for t in each.excluded}
+        for each in (each for each in crawl.schemas if not each.is_excluded):
+            # No crawl has called them so, if their schema was renamed since they were last read.
+            above = names.split(self._names.of(crawl.database, each.name).full_name)
+            yield from (names.join([*above, names.printable(table)]) for table in each.excluded)
         for name, parent in self._names.partitions.items():
             if not self._names.target(parent).is_listed:
                 excluded.add((names.printable(name.schema), names.printable(name.table)))

@@ -18,7 +18,7 @@ from kg.governance.oversight import Oversight
 from kg.graph.batches import Batches
 from kg.ledger.ledger import Ledger
 from kg.model.clock import now
-from kg.model.entities import ChangeKind
+from kg.model.entities import ChangeKind, Entity
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Snapshot
 from kg.model.statements import DELETION, PEOPLE, is_listed
@@ -118,6 +118,20 @@ def _keep_dossiers(ledger: Ledger, intake: Intake) -> None:
     ledger.identities.keep(d for d in intake.dossiers if (d.source, d.key) not in refused)
 
 
+def _with_todays_names(
+    ledger: Ledger, snapshot: Snapshot, named: dict[str, list[Entity]]
+) -> Snapshot:
+    """What a snapshot keeps may just have been renamed with its service or its schema."""
+
+    def today(full_names: tuple[str, ...]) -> tuple[str, ...]:
+        found = (ledger.entity(each.id) for name in full_names for each in named[name])
+        return (*full_names, *(each.full_name for each in found if each))
+
+    return replace(
+        snapshot, spared=today(snapshot.spared), out_of_sight=today(snapshot.out_of_sight)
+    )
+
+
 class Ingestion:
     """Without `batches`, the caller holds the transaction."""
 
@@ -146,9 +160,11 @@ class Ingestion:
         """Also retires what the snapshots no longer list. Only `force` passes the guard."""
         spool, model, ledger = self._intake.spool, self._intake.model, self._store.ledger
         snapshots = [*self._intake.snapshots.values()] if retires else []
+        kept = {n: ledger.named(n) for s in snapshots for n in (*s.spared, *s.out_of_sight)}
+        self._settle_names()
+        snapshots = [_with_todays_names(ledger, each, kept) for each in snapshots]
         guarded = (each.source for each in snapshots if each.parts is None and not force)
         sizes = {source: guard.Size.of(ledger, source) for source in guarded}
-        self._settle_names()
         # A record may refer to one in a later batch, so the refused get further chances. A policy
         # has to see the whole write, so then their last comes together with edges and retirements.
         is_joint = bool(spool.edges or snapshots) and watch(self._store) is not None

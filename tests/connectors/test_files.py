@@ -154,6 +154,11 @@ def test_a_file_that_has_moved_goes_on_once_its_old_source_is_removed(catalog, t
     assert (tables(catalog), catalog.get("t.email")["description"]) == ({"main.t"}, "Kept.")
 
 
+def test_what_is_left_out_stays_when_its_service_gets_a_name(catalog, tmp_path):
+    catalog.crawl(url := run_sql(tmp_path / "a.db", FILTERED))
+    assert catalog.crawl(url, service="app", include=["main.t"]).deleted == 0
+
+
 def test_a_macro_may_read_the_tables_that_it_names(catalog, tmp_path):
     sql = """CREATE TABLE t (a int, b int, s struct(x int)); CREATE TABLE rates (rate int);
         CREATE MACRO twice(x) AS x * 2; CREATE MACRO rate() AS (SELECT max(rate) FROM rates);

@@ -91,6 +91,14 @@ def test_what_is_made_anew_is_no_rename(catalog, migrate, sql):
     assert report.warnings
 
 
+def test_a_table_that_is_left_out_stays_when_its_schema_is_renamed(catalog, postgres):
+    crawled(catalog, url := postgres.database(PEOPLE))
+    postgres.execute(url, "ALTER SCHEMA public RENAME TO s")
+    for _ in range(2):
+        crawled(catalog, url, exclude=["*.b"])
+        assert tables(catalog) == {"s.a", "s.b", "s.v"}
+
+
 def test_the_same_oid_in_another_database_is_no_rename(catalog, postgres):
     original = postgres.database("CREATE TABLE a (x int)", "original")
     crawled(catalog, url := postgres.copy(original))

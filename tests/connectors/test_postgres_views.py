@@ -69,7 +69,9 @@ def test_a_function_that_reads_nothing_leaves_the_mapping_complete(catalog, post
 def mimic_as_views():
     folder = shared("sql/mimic-iv")
     order = (folder / "concepts" / "postgres-make-concepts.sql").read_text()
-    scripts = ((folder / "concepts" / n).read_text() for n in re.findall(r"(?m)^\\i (\w+/\S+)", order))
+    scripts = (
+        (folder / "concepts" / n).read_text() for n in re.findall(r"(?m)^\\i (\w+/\S+)", order)
+    )
     views = (re.sub(r"DROP TABLE IF EXISTS \S+ CREATE TABLE", "CREATE VIEW", s) for s in scripts)
     path = "SET search_path TO mimiciv_derived, mimiciv_hosp, mimiciv_icu"
     return "\n;".join([(folder / "create.sql").read_text(), path, *views])
