@@ -8,9 +8,8 @@ from kg.formats import topics
 from kg.formats.text import unreadable
 from kg.languages import InvalidSchemaError, Language, Schema, Source, detect, parse
 from kg.model import names
-from kg.model.clock import now
 from kg.model.finder import find_entity
-from kg.model.records import Reading, Record
+from kg.model.records import Reading
 from kg.model.references import Directory, Reference, by_name
 
 _PART = "schema"
@@ -38,7 +37,7 @@ def read(file: str, text: str, topic: str, source: str, directory: Directory) ->
     if "." in topic and not by_name(directory, names.quote(service), ["messagingService"]):
         cure = "If that is part of the topic's name, write a service before it."
         yield Finding(f'"{service}" is taken for a new messaging service. {cure}', origin=origin)
-    yield Record(topics.body(full_name, schema), origin, source, _PART, observed=now())
+    yield topics.record(directory, full_name, schema, origin, (source, _PART))
 
 
 def _full_name(directory: Directory, ref: str) -> str:

@@ -9,7 +9,6 @@ import msgspec
 from kg.findings import Finding, Origin
 from kg.formats import topics
 from kg.languages import InvalidSchemaError, Language, Level, Schema, Source, parse
-from kg.model.clock import now
 from kg.model.foreign.names import REGISTRY, Location
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Dossier, Reading, Record, Rejection
@@ -94,7 +93,7 @@ def located(text: str, label: str, platform: str = "kafka") -> Location:
 def readings(
     subjects: Iterable[Subject], location: Location, source: str, resolver: Resolver, origin: Origin
 ) -> Iterator[Reading]:
-    """The caller's snapshot has to follow."""
+    """A subject that cannot be parsed gets an `error`. A snapshot has to follow, with `spared`."""
     by_name = {each.name: each for each in subjects}
     sources = Sources(
         lambda name, number: by_name[name].version(number) if name in by_name else None,
@@ -112,17 +111,17 @@ def readings(
         if not (subject.topic_name and subject.versions):
             continue
         naming = topics.bind(resolver, location, subject.name, subject.topic_name)
-        body = {"entityType": "topic", "fullyQualifiedName": naming.full_name}
         try:
             schema = _latest(subject, sources)
         except InvalidSchemaError as error:
             yield Rejection(Finding(str(error), "", *place), source, is_spared=True)
-            # What an earlier version gave it would be out of date.
-            yield Record(body, origin, source, subject.name, names=(naming,))
+            subject.error = str(error)
+            if not known_to_tools(resolver.directory, naming.text):
+                body = {"entityType": "topic", "fullyQualifiedName": naming.full_name}
+                yield Record(body, origin, source, subject.name, names=(naming,))
         else:
             yield from (Finding(warning, "", *place) for warning in schema.warnings)
-            body = topics.body(naming.full_name, schema)
-            yield Record(body, origin, source, subject.name, names=(naming,), observed=now())
+            yield topics.record(resolver.directory, naming, schema, origin, (source, subject.name))
 
 
 def _latest(subject: Subject, sources: Sources) -> Schema:
@@ -136,6 +135,6 @@ def _latest(subject: Subject, sources: Sources) -> Schema:
 
 
 def spared(subjects: Iterable[Subject], location: Location, resolver: Resolver) -> tuple[str, ...]:
-    """The topics of the subjects that could not be read."""
+    """The topics of the subjects that could not be read or parsed. They keep their fields."""
     unread = (topics.reference_to(location, each.name) for each in subjects if each.error)
     return tuple(t.full_name for text in unread for t in known_to_tools(resolver.directory, text))

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from kg.languages.errors import excerpt
@@ -27,12 +27,19 @@ class Member(Generic[Record]):
     description: str | None = None
     deprecated: bool = False
     holds: tuple[Record, ...] = ()
+    number: str = ""
+    """In Protobuf, its message's name and its number, which a rename leaves as they are."""
+    aliases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Outline:
     fields: list[dict[str, Any]]
     warnings: tuple[str, ...]
+    numbers: dict[str, str] = field(default_factory=dict)
+    """By a field's path: its number, after those of the fields that hold it."""
+    aliases: dict[str, list[str]] = field(default_factory=dict)
+    """By a field's path."""
 
 
 def field_name(name: str) -> str:
@@ -50,6 +57,8 @@ def unfold(
     """Goes level by level, so that a cut takes the deepest fields."""
     top: dict[str, Any] = {}
     warnings: dict[str, str] = {}
+    numbers: dict[str, str] = {}
+    aliases: dict[str, list[str]] = {}
     count = characters = 0
     pending: deque[tuple[dict[str, Any], tuple[str, ...], list[Record], frozenset[Record]]]
     pending = deque([(top, (), list(roots), frozenset())])
@@ -65,12 +74,18 @@ def unfold(
             characters += sum(map(len, path)) + sum(len(str(v)) for v in document.values())
             characters += sum(len(member.holds) for member in alike) * _COST_OF_A_RECORD
             if count > MAX_FIELDS or characters > MAX_FIELD_CHARACTERS:
-                return Outline(top.get("children", []), (*warnings.values(), _too_many(path, name)))
+                warnings["size"] = _too_many(path, name)
+                pending.clear()
+                break
+            if alike[0].number:
+                numbers[join((*path, name))] = f"{numbers.get(join(path), '')}/{alike[0].number}"
+            if former := sorted({field_name(each) for m in alike for each in m.aliases}):
+                aliases[join((*path, name))] = former
             parent.setdefault("children", []).append(document)
             held = dict.fromkeys(record for member in alike for record in member.holds)
             if inside := [record for record in held if record not in above]:
                 pending.append((document, (*path, name), inside, above))
-    return Outline(top.get("children", []), tuple(warnings.values()))
+    return Outline(top.get("children", []), tuple(warnings.values()), numbers, aliases)
 
 
 def _by_name(

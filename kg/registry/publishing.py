@@ -10,7 +10,7 @@ from kg.governance.oversight import Oversight
 from kg.model.clock import now
 from kg.model.foreign.names import REGISTRY
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import Reading, Record, Snapshot
+from kg.model.records import Reading, Snapshot
 from kg.model.subjects import topic_named_by
 from kg.registry import candidates
 from kg.registry.subjects import Subjects
@@ -43,8 +43,7 @@ def _readings(store: Store, subject: str, name: str, service: str | None) -> Ite
         if schema.language == "PROTOBUF":  # The topic keeps to the first version's message.
             schema = schema.about(candidates.stored(schemas, find(live[0]).content).name)
         naming = topics.bind(resolver, topics.OWN_REGISTRY, subject, name, service)
-        body = topics.body(naming.full_name, schema)
-        yield Record(body, NOWHERE, REGISTRY, subject, names=(naming,), observed=now())
+        yield topics.record(store.ledger, naming, schema, NOWHERE, (REGISTRY, subject))
         yield from (Finding(each, "", naming.full_name, "topic") for each in schema.warnings)
         yield from resolver.readings(REGISTRY)
     yield Snapshot(REGISTRY, parts=frozenset([subject]))

@@ -117,6 +117,16 @@ def test_an_empty_registry_or_an_idle_pattern_is_an_error(catalog, registry):
         catalog.crawl(registry.url)
 
 
+def test_a_version_that_cannot_be_parsed_leaves_the_fields_as_they_were(catalog, registry):
+    catalog.crawl(registry.url)
+    for subject in ("orders-value", "new-value"):
+        registry.add(subject, '{"type": "record"')
+    for _ in range(2):
+        assert len(catalog.crawl(registry.url).refused) == 2
+        assert fields(catalog, "orders") == ["id", "total"]
+        assert "kafka.new" in live(catalog, "om:Topic")
+
+
 def test_subjects_go_to_the_service_that_is_named_or_bound(catalog, registry):
     load(catalog, *(entity("messagingService", name, serviceType="Kafka") for name in "abc"))
     catalog.alias(f"registry:{registry.url}", "b")

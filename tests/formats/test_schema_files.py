@@ -83,3 +83,23 @@ def test_a_mistake_is_named(catalog, tmp_path, name, text, topic, error, says):
 def test_one_topic_takes_one_file(catalog):
     with pytest.raises(UsageError, match="one schema file"):
         catalog.ingest(schema(), schema(), topic="k.t")
+
+
+def text(written):
+    return io.BytesIO(written.encode())
+
+
+def test_a_schema_decides_which_fields_exist(catalog):
+    listed = {"schemaFields": [{"name": "id", "description": "Told."}, {"name": "old"}]}
+    load(catalog, entity("topic", "kafka.orders", messageSchema=listed), source="stewards")
+    load(catalog, text(record("id:int", "total:long")), topic="orders")
+    fields = catalog.get("orders")["messageSchema"]["schemaFields"]
+    assert (names(fields), fields[0]["description"]) == (["id", "total"], "Told.")
+
+
+def test_a_type_whose_definition_is_missing_keeps_its_fields(catalog):
+    load(catalog, text(SNIPPET + "message Money { int64 cents = 1; }"), topic="orders")
+    load(catalog, text(SNIPPET), topic="orders")
+    assert catalog.get("orders.total.cents")["dataType"] == "LONG"
+    load(catalog, text(SNIPPET.replace("Money", "int64")), topic="orders")
+    assert "children" not in catalog.get("orders.total")

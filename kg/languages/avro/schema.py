@@ -76,6 +76,7 @@ def _members(record: Type) -> Iterator[Member[Type]]:
             doc_of(field) or doc_of(only),
             field.attributes.get("deprecated") is True,
             tuple(_records_in(field.type)),
+            aliases=field.aliases,
         )
 
 

@@ -94,6 +94,7 @@ class ProtobufSchema(Schema):
                 self._docs.get(field.full_name) or self._docs.get(name),
                 field.GetOptions().deprecated,
                 (value.message_type,) if data_type == "RECORD" else (),
+                f"{message.name}.{field.number}",
             )
 
     def decode(self, payload: bytes) -> object:

@@ -20,6 +20,7 @@ from confluent_kafka.schema_registry.json_schema import JSONDeserializer, JSONSe
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from kg import Catalog
 from tests.builders import names
 from tests.http.registry.calls import optional, record
 
@@ -137,3 +138,36 @@ def test_the_clients_other_calls(client):
     assert client().delete_version("admin", 1) == 1
     assert client().get_subjects(subject_prefix="adm", deleted_only=True) == ["admin"]
     assert client().delete_subject("admin", permanent=True) == [1]
+
+
+def avro_with(outer, inner, **more):
+    held = json.loads(record(optional(inner, **more), name="Person"))
+    aliases = {"aliases": ["buyer"]} if more else {}
+    return Schema(record({"name": outer, "type": held, **aliases}), "AVRO")
+
+
+def protobuf_with(outer, inner):
+    held = f"message Person {{ string {inner} = 1; }}"
+    order = f"message Order {{ Person {outer} = 1; Person seller = 2; }}"
+    return Schema(f'syntax = "proto3"; {order} {held}', "PROTOBUF")
+
+
+@pytest.mark.parametrize(
+    ("topic", "before", "after"),
+    [
+        ("aliased", avro_with("buyer", "mail"), avro_with("payer", "email", aliases=["mail"])),
+        ("numbered", protobuf_with("buyer", "mail"), protobuf_with("payer", "email")),
+    ],
+    ids=["avro", "protobuf"],
+)
+def test_a_renamed_field_keeps_peoples_tags(client, shared_server, topic, before, after):
+    client().register_schema(f"{topic}-value", before)
+    with Catalog.open(shared_server.folder) as catalog:
+        catalog.edit(f"{topic}.buyer", description="Who pays.")
+        catalog.edit(f"{topic}.buyer.mail", tags="PII.Sensitive")
+        client().register_schema(f"{topic}-value", after)
+        payer, *others = catalog.get(topic)["messageSchema"]["schemaFields"]
+    [email] = payer["children"]
+    assert (payer["description"], email["name"]) == ("Who pays.", "email")
+    assert names(email["tags"]) == ["PII.Sensitive"]
+    assert "PII" not in json.dumps(others)
