@@ -1,6 +1,5 @@
 """Lineage: one edge at a time, and the graph around an entity."""
 
-import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
@@ -12,6 +11,7 @@ from api.http.calls import Call
 from api.http.errors import HttpError
 from api.http.openapi import json_of, named
 from api.http.openmetadata import lookup, patches
+from api.http.openmetadata.mappings import MANUAL, is_partial
 from api.http.openmetadata.requests import fields_of
 from api.http.routing import AsOf, Lane, Routes, Whole, convert
 from kg import NotFoundError, UsageError
@@ -35,13 +35,6 @@ routes = Routes(
     "/api/v1/lineage", "OpenMetadata: lineage", protocol="openmetadata", is_lenient=True
 )
 
-_CHOOSES_ROWS = re.compile(
-    r"\b(where|join|group|having|qualify|distinct|order|over)\b", re.IGNORECASE
-)
-"""The client's SQL parser maps a query's outputs, and not the columns that choose its rows."""
-
-_MANUAL = "Manual"
-"""The `source` of an edge that no connector found."""
 _PEOPLES = (PEOPLE, EDITS)
 
 _BY_ID = "/{fromType}/{start}/{toType}/{end}"
@@ -100,8 +93,8 @@ def _add(call: Call, start: Entity, end: Entity, given: Any) -> Document:
     if not isinstance(given, dict):
         raise UsageError("An edge's details are an object.")
     author = lookup.writer(call).author
-    if not author.is_bot and given.get("source") in (None, _MANUAL):
-        return _put(call, start, end, given | {"source": _MANUAL}, _PEOPLES)
+    if not author.is_bot and given.get("source") in (None, MANUAL):
+        return _put(call, start, end, given | {"source": MANUAL}, _PEOPLES)
     return _put(call, start, end, given, (author.name, ""))
 
 
@@ -111,7 +104,7 @@ def _put(call: Call, start: Entity, end: Entity, given: Document, key: Key) -> D
     if not all(map(_has_columns, (start, end))) and details.get("columnsLineage"):
         # The client takes a dashboard's charts for its columns.
         tool_data["columnsLineage"] = details.pop("columnsLineage")
-    elif details.get("source") != "Manual" and _CHOOSES_ROWS.search(str(details.get("sqlQuery"))):
+    elif details.get("columnsLineage") and is_partial(call.ledger, start, end, details):
         details["partial"] = True
     body = {"entityType": LINEAGE, "fromEntity": reference(start), "toEntity": reference(end)}
     body |= {"lineageDetails": details, "toolData": tool_data}
@@ -160,6 +153,8 @@ def patch(call: Call, body: Body, from_type: str, start: str, to_type: str, end:
         mine = _patched(_own_details(stated, call.ledger.entity) if stated else {}, before, after)
         if before == after:
             return {"edge": shown}
+        if key != _PEOPLES and not stated and mine.get("columnsLineage"):
+            mine["partial"] = True  # A connector's patch does not tell how it found the mapping.
         if key != _PEOPLES and not (stated or mine.keys() - {"description"}):
             key = (writer.author.name, PATCHES)  # To describe an edge is not to vouch for it.
         return _put(call, first, second, mine, key)
@@ -219,7 +214,7 @@ def delete_of_source(call: Call, type: str, entity: str, source: str) -> Documen
 
         writer = lookup.writer(call)
         writer.retract_edges(meant, is_meant)
-        if source == _MANUAL and not writer.author.is_bot:
+        if source == MANUAL and not writer.author.is_bot:
             writer.retract_edges(meant, is_meant, _PEOPLES)
     return {}
 

@@ -1,5 +1,6 @@
 """The routes that change one collection."""
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -19,11 +20,15 @@ from kg.formats.openmetadata.contract import Collection
 from kg.ledger.listing import Selection
 from kg.model.clock import now
 from kg.model.entities import Entity
+from kg.model.presentation import present
 from kg.model.records import Record
 from kg.model.structure import Document
+from kg.writing import guard
 from kg.writing.upserts import Outcome
 
 _MOST_IN_BULK = 10_000
+_FORCE = "Catagraph-Force"
+"""A header, since that is all that a connector's settings can add to a request."""
 
 
 class _Restoring(msgspec.Struct):
@@ -45,14 +50,16 @@ class Writing:
         self._type = collection.type
 
     def _record(self, call: Call, request: Any) -> Record:
-        source = lookup.writer(call).author.name
-        return Record(
-            to_record(self._collection, request),
-            source=source,
-            keeps_curated=True,
-            defines=True,
-            observed=now(),
-        )
+        """A connector observes, and a person describes. Only connectors send a `sourceHash`."""
+        writer, body = lookup.writer(call), to_record(self._collection, request)
+        record = Record(body, source=writer.author.name, keeps_curated=True)
+        if not (writer.author.is_bot or request.get("sourceHash")):
+            return record
+        if body.get("columns") == []:  # That is what it sends when it could not read them.
+            existing = writer.meant_by(record)
+            if stated := existing and writer.as_stated(existing):
+                body = body | {"columns": present(stated, call.ledger.entity).get("columns", [])}
+        return replace(record, body=body, defines=True, observed=now())
 
     def create(self, call: Call, body: Body) -> Response:
         """Creates an entity, or answers 409 if one has its name. A former name is free for this."""
@@ -137,7 +144,8 @@ class Writing:
     def delete_stale(self, call: Call, body: Body) -> Document:
         """Retires what the caller once listed in a scope, and has not seen this time.
 
-        What another source lists stays. With nothing seen, nothing is retired.
+        What another source defines stays. With nothing seen, nothing is retired. So many that it
+        is more likely a mistake are a 409, unless the header `Catagraph-Force` is `true`.
         """
         stale = convert(body.json(), _Stale)
         holders = self._collection.holders
@@ -152,12 +160,28 @@ class Writing:
                 return _bulk_result([])
             with call.ledger.snapshot():
                 seen = {e.id for n in stale.seen_fqns if (e := lookup.located(call, self._type, n))}
-                inside = call.ledger.listing.every(Selection(self._type.name, scope.full_name))
+                inside = [*call.ledger.listing.every(Selection(self._type.name, scope.full_name))]
                 unseen = [entity for entity in inside if entity.id not in seen]
+            if not stale.dry_run and call.headers.get(_FORCE.lower()) != "true":
+                _check_guard(call, scope, unseen, len(seen))
             gone = lookup.writer(call).retire(
                 unseen, hard=stale.hard_delete, recursive=stale.recursive, dry_run=stale.dry_run
             )
         return _bulk_result([(0, Outcome(entity)) for entity in gone])
+
+
+def _check_guard(call: Call, scope: Entity, unseen: list[Entity], seen: int) -> None:
+    """A connector does not tell what was dropped from what a filter or a lost grant leaves out."""
+    writer = lookup.writer(call)
+    lost = sum(writer.as_stated(each) is not None for each in unseen)
+    if lost <= guard.ALWAYS_ALLOWED:
+        return
+    if lost > seen or lost > guard.Size.of(call.ledger, writer.author.name).assets / 5:
+        raise HttpError(
+            409,
+            f"This would retire {lost:,} of the {lost + seen:,} in the {scope}, so nothing was "
+            f'retired. If that is right, run once with extraHeaders: {{{_FORCE}: "true"}}.',
+        )
 
 
 def _delete(call: Call, entity: Entity, *, hard: bool, recursive: bool) -> Response:

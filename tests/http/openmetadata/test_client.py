@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import uuid
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ import pytest
 from kg import Catalog
 from kg.formats.openmetadata.contract import collections
 from kg.model.model import BUILT_IN
-from tests.builders import EVERYTHING, SHOP, load, names
+from tests.builders import EVERYTHING, SHOP, entity, live, load, names
 from tests.servers import tool
 
 SCRIPTS = Path(__file__).with_name("client_scripts")
@@ -41,7 +42,7 @@ def script(name, server, *arguments, token="any"):
     return run("python", SCRIPTS / name, server.url, token, *arguments).stdout
 
 
-def workflow(server, folder, token, source, kind):
+def workflow(server, folder, token, source, kind, headers=None, **config):
     connection = {
         "type": "SQLite",
         "databaseMode": "shop.db",
@@ -53,7 +54,7 @@ def workflow(server, folder, token, source, kind):
             "type": source,
             "serviceName": "lite",
             "serviceConnection": {"config": connection},
-            "sourceConfig": {"config": {"type": kind}},
+            "sourceConfig": {"config": {"type": kind, **config}},
         },
         "sink": {"type": "metadata-rest", "config": {}},
         "workflowConfig": {
@@ -61,15 +62,17 @@ def workflow(server, folder, token, source, kind):
                 "hostPort": f"{server.url}/api",
                 "authProvider": "openmetadata",
                 "securityConfig": {"jwtToken": token},
+                "extraHeaders": headers,
             }
         },
     }
     (folder / "workflow.json").write_text(json.dumps(settings))
+    earlier = len(server.log)
     done = run("metadata", "ingest", "-c", "workflow.json", cwd=folder)
     output = done.stdout + done.stderr
     assert "Workflow Success %: 100.0" in output and "ERROR" not in output, output
-    refused = [line for line in server.log if line.get("status", 200) not in (200, 201, 404)]
-    assert refused == []
+    lines = server.log[earlier:]
+    assert [line for line in lines if line.get("status", 200) not in (200, 201, 404)] == []
 
 
 @pytest.mark.parametrize("caller", ["bot", pytest.param("anyone", marks=pytest.mark.full)])
@@ -80,8 +83,8 @@ def test_the_sqlite_connector_fills_and_keeps_the_catalog(server, tmp_path, cli,
         with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
             database.executescript(sql)
 
-    def ingest():
-        workflow(server, tmp_path, token, "sqlite", "DatabaseMetadata")
+    def ingest(**config):
+        workflow(server, tmp_path, token, "sqlite", "DatabaseMetadata", **config)
 
     def head():
         return catalog.events(limit=1000).cursor
@@ -121,16 +124,36 @@ def test_the_sqlite_connector_fills_and_keeps_the_catalog(server, tmp_path, cli,
         assert [event.as_json()["changes"] for event in catalog.events(before).events] == []
 
         catalog.edit("customers.email", description="Where receipts go.", tags="PII.Sensitive")
+        noted = entity("table", 'lite.shop.main."sales.2024"', description="By day.")
+        load(catalog, noted, source="stewards")
         change('drop table "sales.2024"; alter table customers add column phone text')
+        change("alter table customers drop column note")
         ingest()
         assert catalog.get('"sales.2024"', deleted=True)["deleted"]
         columns = {column["name"]: column for column in catalog.get("customers")["columns"]}
-        assert list(columns) == ["id", "name", "email", "note", "phone"]
+        assert list(columns) == ["id", "name", "email", "phone"]
         assert (columns["email"]["description"], names(columns["email"]["tags"])) == (
             "Where receipts go.",
             ["PII.Sensitive"],
         )
     assert "hunter2" not in server.log_text
+
+
+def test_a_narrower_filter_retires_little_unless_forced_and_loses_no_tag(server, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.executescript("".join(f"create table t{n} (email text);" for n in range(12)))
+    run_with = partial(workflow, server, tmp_path, "any", "sqlite", "DatabaseMetadata")
+    narrow = {"tableFilterPattern": {"includes": ["^t0$"]}}
+    run_with()
+    with Catalog.open(server.folder) as catalog:
+        catalog.edit("t5.email", tags="PII.Sensitive")
+        with pytest.raises(AssertionError, match="This would retire 11 of the 12"):
+            run_with(**narrow)
+        assert len(live(catalog)) == 12
+        run_with({"Catagraph-Force": "true"}, **narrow)
+        assert live(catalog) == ["lite.shop.main.t0"]
+        run_with()
+        assert names(catalog.get("t5.email")["tags"]) == ["PII.Sensitive"]
 
 
 def test_the_sdk_creates_patches_lists_links_and_deletes(server):

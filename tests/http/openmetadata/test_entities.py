@@ -378,3 +378,38 @@ def test_an_admin_gets_a_connection_that_a_later_put_left_out(bot, caller):
         connection,
         None,
     ]
+
+
+def test_a_connector_observes_the_columns_and_a_person_describes_them(bot, person):
+    def columns():
+        return names(bot.get("t")["columns"])
+
+    bot.put("t", "a", "b", "c")
+    person.put("t", {"name": "b", "dataType": "INT", "description": "Told."})
+    assert (columns(), bot.get("t")["columns"][1]["description"]) == (["a", "b", "c"], "Told.")
+    bot.put("t")  # It could not read them.
+    assert columns() == ["a", "b", "c"]
+    bot.ok("PUT", "tables/bulk", [bot.request("t", "a", "c")])
+    assert columns() == ["a", "c"]
+    bot.patch("t", op("remove", "/columns/1"))
+    assert columns() == ["a"]
+    person.put("t", "d", sourceHash="1")  # A connector, with a person's token.
+    assert columns() == ["d"]
+
+
+def test_a_persons_put_keeps_alive_only_what_it_made(bot, person):
+    person.put("made")
+    for name in ("made", "described", "seen"):
+        bot.put(name)
+    person.put("described", description="Told.")
+    assert bot.delete_stale("seen") == ["described"]
+
+
+def test_delete_stale_refuses_to_retire_most_of_a_scope_unless_forced(bot):
+    bot.ok("PUT", "tables/bulk", [bot.request(f"t{n}") for n in range(13)])
+    scope = {"scopeFqn": bot.schema, "scopeEntityType": "databaseSchema"}
+    body = scope | {"seenFqns": [f"{bot.schema}.t0"]}
+    assert "12 of the 13" in bot.fails(409, "DELETE", "tables/deleteStale", body)
+    assert len(bot.listed()) == 13
+    bot.ok("DELETE", "tables/deleteStale", body, headers={"Catagraph-Force": "true"})
+    assert bot.listed() == ["t0"]

@@ -61,16 +61,30 @@ def test_an_edge_needs_its_ends_and_their_columns(bot, ids):
 
 @pytest.mark.parametrize(
     ("sql", "affected"),
-    [("select x from a", 0), ("select x from a WHERE y > 0", 1)],
-    ids=["plain", "filtered"],
+    [
+        ("create view b as select x from a", 0),
+        ("select x from a WHERE y > 0", 1),
+        ("select x from (select x, y from a) as wide", 1),
+        ("select x + y as x from a", 1),
+        ("select x from elsewhere", 1),
+        (None, 1),
+    ],
+    ids=["plain", "filtered", "read", "missed", "other", "untold"],
 )
-def test_a_parsed_mapping_rules_out_no_column_that_may_choose_rows(bot, ids, sql, affected):
+def test_a_parsed_mapping_rules_a_column_out_only_if_its_sql_proves_it(bot, ids, sql, affected):
     bot.ok(
         "PUT",
         between(bot, "a", "b"),
         {"source": "ViewLineage", "sqlQuery": sql, "columnsLineage": [mapping(bot, "a.x", "b.x")]},
     )
     assert len(bot.http.ok("GET", "/api/kg/impact", ref=f"{bot.schema}.a.y")["nodes"]) == affected
+
+
+def test_a_connectors_patch_of_anothers_edge_rules_no_column_out(bot, caller, ids):
+    caller("other_bot").ok("PUT", between(bot, "a", "b"), {})
+    added = op("add", "/columnsLineage/0", mapping(bot, "a.x", "b.x"))
+    bot.ok("PATCH", between(bot, "a", "b"), [added])
+    assert len(bot.http.ok("GET", "/api/kg/impact", ref=f"{bot.schema}.a.y")["nodes"]) == 1
 
 
 def test_a_mapping_to_a_dashboards_charts_is_kept(bot, ids):
