@@ -182,3 +182,15 @@ def test_an_export_brings_the_contract_and_its_flag_is_worked_out_anew(catalog, 
         load(copy, io.BytesIO(exported(catalog, export_format)))
         assert triples(copy) == triples(catalog)
         assert flags(copy) == ["total is missing."]
+
+
+@pytest.mark.parametrize("comes_first", [False, True])
+def test_a_contract_removes_no_column_and_keeps_no_table_alive(catalog, comes_first):
+    contract, own = odcs("orders", field("id"), servers=[PG]), "postgres.db.public.orders"
+    load(catalog, [contract] * comes_first)
+    load(catalog, table(own, "id", "email"), source="team", sync=True)
+    load(catalog, contract)
+    assert names(catalog.get(own)["columns"]) == ["id", "email"]
+    load(catalog, table("postgres.db.public.other"), source="team", sync=True)
+    load(catalog, contract | {"version": "2"})
+    assert live(catalog) == ["postgres.db.public.other"]

@@ -157,3 +157,14 @@ def test_a_file_may_hold_records_beside_a_catalog(catalog):
     :d a dcat:Dataset ; dct:title "D" ; dcat:keyword "k" ."""
     assert load(catalog, turtle(text)).warnings == []
     assert [catalog.get(name)["entityType"] for name in ("t", "D")] == ["table", "container"]
+
+
+def test_a_dataset_of_another_source_keeps_its_columns_and_goes_with_that_source(catalog):
+    own = entity("container", "Town.Trees", dataModel={"columns": [{"name": "height"}]})
+    load(catalog, own | {"iri": "https://town.example/trees"}, source="team", sync=True)
+    load(catalog, TOWN)
+    trees = catalog.get("Town.Trees")
+    assert (names(trees["dataModel"]["columns"]), "description" in trees) == (["height"], True)
+    load(catalog, entity("container", "Town.Other"), source="team", sync=True)
+    load(catalog, TOWN)
+    assert catalog.get("Town.Trees", deleted=True)["deleted"]
