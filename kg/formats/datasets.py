@@ -42,20 +42,21 @@ def _plain(columns: list[Document]) -> list[Document]:
 
 @dataclass(slots=True)
 class Flow:
-    """What is known of the columns on one edge."""
+    """What a tool tells of the columns on one edge.
+
+    It is always partial: no tool lists the columns that are only read, and few those that filter.
+    """
 
     mapped: dict[str, set[str]] = field(default_factory=dict)
     """The upstream columns of each downstream one."""
     indirect: set[str] = field(default_factory=set)
-    traced: set[str] = field(default_factory=set)
-    """The downstream columns that the tool speaks of, on this edge or another."""
 
     def details(self) -> Document:
         mappings = sorted(self.mapped.items())
         return {
             "columnsLineage": [{"toColumn": to, "fromColumns": sorted(f)} for to, f in mappings],
             "indirectColumns": sorted(self.indirect),
-            "tracedColumns": sorted(self.traced) if self.mapped else None,
+            "partial": bool(self.mapped or self.indirect) or None,
         }
 
 

@@ -22,7 +22,7 @@ class Dossiers:
         """The keys that this write is about, each with where it last was."""
         self.passed_over: Counter[str] = Counter()
         self._identities = identities
-        self._afresh = afresh
+        self.afresh = afresh
         self._stored: dict[str, dict[str, Document]] = {}
         self._own: dict[str, Document] = {}
 
@@ -34,7 +34,7 @@ class Dossiers:
     def __getitem__(self, key: str) -> Document:
         """Empty if there is none. Only one that has been opened may be changed."""
         if key not in self._own:
-            stored = {} if self._afresh else self._of_all(key).get(self.source, {})
+            stored = {} if self.afresh else self._of_all(key).get(self.source, {})
             self._own[key] = deepcopy(stored)
         return self._own[key]
 
@@ -50,7 +50,7 @@ class Dossiers:
     def readings(self, noun: str) -> Iterator[Reading]:
         """They come after the records, each of which is in the part that its dossier names."""
         for key in self.touched:
-            if self._afresh or self[key] != self._of_all(key).get(self.source, {}):
+            if self.afresh or self[key] != self._of_all(key).get(self.source, {}):
                 yield perishables.dossier(self.source, key, self[key])
         if self.passed_over:
             counts = ", ".join(f"{n:,} {name}" for name, n in sorted(self.passed_over.items()))

@@ -4,16 +4,19 @@ import random
 
 import pytest
 
-from kg import Catalog
+from kg import Catalog, UsageError
 from kg.formats.datahub import patches
 from tests.builders import (
     EVERYTHING,
     SHOP,
     counts,
+    described,
+    entity,
     exported,
     live,
     load,
     names,
+    project,
     proposal,
     shared,
     table,
@@ -413,3 +416,100 @@ def test_edits_of_fields_reach_the_columns_of_another_source(catalog):
     load(catalog, proposal(urn("a"), "editableSchemaMetadata", {"editableSchemaFieldInfo": edits}))
     columns = catalog.get("a")["columns"]
     assert [(each["name"], "tags" in each) for each in columns] == [("id", False), ("email", True)]
+
+
+PRODUCTION = {
+    "a file": lambda: table("postgres.db.public.a", description="Real."),
+    "DataHub": lambda: described(urn("a"), "Real."),
+    "dbt": lambda: project("postgres", "a"),
+}
+
+
+@pytest.mark.parametrize("order", ["after", "before", "together"])
+@pytest.mark.parametrize("tool", PRODUCTION)
+def test_another_environment_gets_a_service_of_its_own(catalog, tool, order):
+    real, other = PRODUCTION[tool](), described(urn("a", environment="DEV"), "Junk.")
+    writes = {"after": [[real], [other]], "before": [[other], [real]], "together": [[other, real]]}
+    warnings = [each.message for write in writes[order] for each in load(catalog, write).warnings]
+    assert live(catalog) == ["postgres.db.public.a", "postgres_DEV.db.public.a"]
+    assert catalog.get("postgres.db.public.a").get("description") != "Junk."
+    assert any("catagraph alias datahub:postgres:DEV SERVICE" in each for each in warnings)
+
+
+def test_a_name_for_one_environments_service_does_not_rename_the_others(catalog):
+    load(catalog, described(urn("a", environment="QA")))
+    load(catalog, entity("databaseService", "wh", serviceType="Postgres"), described(urn("a")))
+    load(catalog, described(urn("a", environment="DEV")), service="play")
+    assert live(catalog) == [f"{each}.db.public.a" for each in ("play", "postgres_QA", "wh")]
+
+
+def test_an_alias_loads_another_environment_into_production_on_purpose(catalog):
+    load(catalog, table("postgres.db.public.a"), described(urn("a", environment="DEV")))
+    catalog.alias("datahub:postgres:DEV", "postgres")
+    load(catalog, described(urn("a", environment="DEV"), "Meant."))
+    assert (live(catalog), catalog.get("a")["description"]) == (["postgres.db.public.a"], "Meant.")
+
+
+def test_an_environment_that_format_1_bound_to_production_is_refused(catalog, monkeypatch):
+    load(catalog, table("postgres.db.public.a"))
+    with monkeypatch.context() as earlier:
+        earlier.setattr("kg.model.foreign.urns.NOT_PRODUCTION", frozenset())
+        load(catalog, described(urn("a", environment="DEV"), "Junk."))
+    with pytest.raises(UsageError, match="catagraph alias datahub:postgres:DEV NEW_SERVICE"):
+        catalog.ingest(schema(urn("a", environment="DEV"), "id"))
+    catalog.alias("datahub:postgres:DEV", "dev")
+    load(catalog, schema(urn("a", environment="DEV"), "id"))
+    assert catalog.get("postgres.db.public.a").keys().isdisjoint({"description", "columns"})
+
+
+def test_a_snapshot_of_another_environment_does_not_retire_production(catalog):
+    load(catalog, schema(urn("a"), "id"), source="s", sync=True)
+    other = schema(urn("a", environment="DEV"), "id")
+    with pytest.raises(UsageError, match=r"use --source s-dev$"):
+        catalog.ingest(other, source="s", sync=True, force=True)
+    for _ in range(2):
+        load(catalog, other, source="s-dev", sync=True)
+    assert len(live(catalog)) == 2
+
+
+def test_dbts_dataset_is_no_twin_of_a_table_in_another_environment(catalog):
+    model = urn("a", "dbt", "DEV")
+    load(catalog, described(model), proposal(urn("a"), "siblings", {"siblings": [model]}))
+    assert "description" not in catalog.get("postgres.db.public.a")
+
+
+@pytest.mark.parametrize(("time", "left"), [(None, "a"), (1000, "ab"), (10**15, "a")])
+def test_the_later_observation_of_a_schema_decides(catalog, time, left):
+    load(catalog, schema(urn("t"), "a", "b") | {"systemMetadata": {"lastObserved": 2000}})
+    other = schema(urn("t"), "a") | {"systemMetadata": {"lastObserved": time}}
+    load(catalog, other, source="other")
+    load(catalog, described(urn("t")), schema(urn("t"), "a", "b"))  # The same again is no news.
+    assert names(catalog.get("t")["columns"]) == [*left]
+
+
+def test_dbts_sibling_and_an_empty_schema_remove_no_column(catalog):
+    model = urn("t", "dbt")
+    load(catalog, schema(urn("t"), "a", "b"), proposal(model, "siblings", {"siblings": [urn("t")]}))
+    load(catalog, schema(model, "a", "old", description="Told."), schema(urn("t")))
+    assert [(c["name"], c.get("description")) for c in catalog.get("t")["columns"]] == [
+        ("a", "Told."),
+        ("b", None),
+    ]
+
+
+def test_a_mapping_rules_no_column_out_and_lasts_as_long_as_its_upstream(catalog):
+    made = urn("b")
+    load(catalog, schema(urn("a"), "x", "y"), schema(made, "x"), reads(made, urn("a"), x="x"))
+    assert [node.certainty for node in catalog.impact("a.y").nodes] == ["possible"]
+    load(catalog, reads(made, urn("a"), urn("c")))
+    assert upstream(catalog, "b.x") == ["x"]
+    load(catalog, reads(made, urn("c")))
+    assert (upstream(catalog, "b"), "x" in upstream(catalog, "b.x")) == (["c"], False)
+
+
+def test_a_dashboard_with_its_own_aspect_outlives_the_source_that_made_it(catalog):
+    load(catalog, [entity("dashboard", f"looker.{n}") for n in "ab"], source="s", sync=True)
+    load(catalog, proposal("urn:li:dashboard:(looker,a)", "dashboardInfo", {"title": "A"}))
+    load(catalog, proposal("urn:li:dashboard:(looker,b)", "globalTags", {"tags": [{"tag": TAG}]}))
+    load(catalog, entity("dashboard", "looker.c"), source="s", sync=True)
+    assert live(catalog, "om:Dashboard") == ["looker.a", "looker.c"]

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from kg import Catalog
-from kg.formats.openlineage import runs
+from kg.formats.openlineage import columns, runs
 from tests.builders import (
     PG,
     counts,
@@ -16,6 +16,7 @@ from tests.builders import (
     load,
     names,
     shared,
+    table,
     upstream,
 )
 from tests.ledgers import ledger_bytes
@@ -162,41 +163,133 @@ def test_many_runs_of_one_job_do_not_grow_the_graph_or_the_history(
     assert len(dossier["runs"]) == runs.KEPT
 
 
-def test_column_lineage_rules_columns_out_unless_it_is_silent_about_one(catalog):
+def test_column_lineage_tells_what_is_certain_and_rules_no_column_out(catalog):
     fields = {
         "total": {"inputFields": [cites("a", "amount"), cites("a", "day", "FILTER")]},
         "one": {"inputFields": []},
     }
-    source = dataset("a", "amount", "day", "unused")
-    load(
-        catalog,
-        event("job", [source], [dataset("b", "total", "one", columnLineage={"fields": fields})]),
-    )
+    made = dataset("b", "total", "one", columnLineage={"fields": fields})
+    load(catalog, event("job", [dataset("a", "amount", "day", "unused")], [made]))
 
-    def hit(column):
+    def hit(column, certainty):
         nodes = (n for n in catalog.impact(f"a.{column}").nodes if n.type != "pipeline")
-        return sorted(node.full_name.rpartition(".")[2] for node in nodes)
+        return sorted(n.full_name.rpartition(".")[2] for n in nodes if n.certainty == certainty)
 
-    assert (hit("amount"), hit("day"), hit("unused")) == (["total"], ["one", "total"], [])
-    load(
-        catalog,
-        event(
-            "job",
-            [source],
-            [dataset("b", "total", "one", "more", columnLineage={"fields": fields})],
-            run="2",
-            at=9,
-        ),
-    )
-    assert hit("unused") == ["b"]
+    assert (hit("amount", "certain"), hit("day", "certain")) == (["total"], ["one", "total"])
+    assert (hit("unused", "certain"), hit("unused", "possible")) == ([], ["b"])
 
 
-def test_one_tasks_mapping_does_not_speak_for_another_task(catalog):
-    mapped = dataset("b", columnLineage={"fields": {"x": {"inputFields": [cites("a", "x")]}}})
-    load(catalog, event("dag.one", [dataset("a", "x", "y")], [mapped], parent="dag"))
-    assert catalog.impact("a.y").nodes == []
-    load(catalog, event("dag.two", ["a"], ["b"], parent="dag"))
-    assert "postgres.db.public.b" in [node.full_name for node in catalog.impact("a.y").nodes]
+def copy_of(start, name, *copied, listed=None):
+    fields = {each: {"inputFields": [cites(start, each)]} for each in copied}
+    return dataset(name, *(copied if listed is None else listed), columnLineage={"fields": fields})
+
+
+def wrote(job, at, made, state="COMPLETE", inputs=("a",)):
+    return event(job, inputs, [made] if made else [], state, run=f"{job}{at}", at=at)
+
+
+NARROW = dataset("b", "id")
+LATER_COLUMNS = {
+    "a narrow read": ([event("reads", [NARROW], at=9)], "id email"),
+    "a read of another": ([event("reads", [dataset("b", "age")], at=9)], "id email age"),
+    "another job's narrow write": ([wrote("other", 9, NARROW)], "id email"),
+    "a dataset event": ([{"eventTime": wrote("", 9, "b")["eventTime"], "dataset": NARROW}], "id email"),
+    "a failed run": ([wrote("job", 9, NARROW, "FAIL")], "id email"),
+    "a start alone": ([wrote("job", 9, NARROW, "START")], "id email"),
+    "no schema": ([wrote("job", 9, "b")], "id email"),
+    "an empty schema": ([wrote("job", 9, dataset("b", schema={"fields": []}))], "id email"),
+    "lineage names it": ([wrote("job", 9, copy_of("a", "b", "email", listed=["id"]))], "id email"),
+    "taken back": ([wrote("job", 9, NARROW)], "id"),
+    "told at the start": ([wrote("job", 9, NARROW, "START"), wrote("job", 9, None, inputs=())], "id"),
+    "another job writes it": ([wrote("other", 5, dataset("b", "email")), wrote("job", 9, NARROW)], "id email"),
+    "read before": ([event("reads", [dataset("b", "email")], at=5), wrote("job", 9, NARROW)], "id"),
+    "read since": ([wrote("job", 5, NARROW), event("reads", [dataset("b", "email")], at=9)], "id email"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+@pytest.mark.parametrize("case", LATER_COLUMNS)
+def test_only_the_completed_run_of_a_job_that_wrote_a_column_takes_it_back(
+    catalog, case, backwards
+):
+    later, left = LATER_COLUMNS[case]
+    for each in [wrote("job", 1, copy_of("a", "b", "id", "email")), *later][
+        :: -1 if backwards else 1
+    ]:
+        load(catalog, each)
+    assert sorted(names(catalog.get("b")["columns"])) == sorted(left.split())
+    if "email" in left:
+        assert upstream(catalog, "b.email") == ["email"]
+
+
+def test_a_narrow_read_keeps_nested_fields_types_and_descriptions(catalog):
+    def address(*inner, **more):
+        fields = [{"name": "address", "fields": [{"name": each} for each in inner], **more}]
+        return dataset("b", schema={"fields": fields})
+
+    load(catalog, wrote("job", 1, address("zip", "town", type="struct", description="Home.")))
+    before = catalog.get("b")
+    load(catalog, event("reads", [address("town")], at=5))
+    assert catalog.get("b") == before
+    load(catalog, wrote("job", 9, address("town")))
+    [column] = catalog.get("b")["columns"]
+    assert (names(column["children"]), column["description"]) == (["town"], "Home.")
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        wrote("job", 9, copy_of("a", "b", "id", listed=())),
+        wrote("job", 9, "b", inputs=()),
+        wrote("job", 9, "c"),
+        wrote("job", 9, None),
+    ],
+    ids=["other columns", "no input", "another output", "no output"],
+)
+def test_a_completed_run_that_says_less_erases_no_mapping(catalog, later):
+    load(catalog, wrote("job", 1, copy_of("a", "b", "id", "email")))
+    load(catalog, [later | {"run": {"runId": str(n)}} for n in range(runs.KEPT + 1)])
+    load(catalog, later)
+    assert upstream(catalog, "b.email") == ["email"]
+
+
+def test_a_later_run_replaces_the_mapping_of_a_column_or_of_an_input_that_has_gone(catalog):
+    load(catalog, wrote("job", 1, copy_of("a", "b", "id", "email")))
+    load(catalog, wrote("job", 5, copy_of("c", "b", "id", listed=()), inputs=("a", "c")))
+    assert [n.full_name for n in catalog.lineage("b.id").nodes] == ["postgres.db.public.c.id"]
+    load(catalog, wrote("job", 9, "b", inputs=("c",)))
+    assert (upstream(catalog, "b"), upstream(catalog, "b.id")) == (["c"], ["id"])
+
+
+def test_a_job_that_writes_to_a_new_table_each_time_keeps_the_latest(catalog, monkeypatch):
+    monkeypatch.setattr(runs, "KEPT_OUTPUTS", 1)
+    for at in range(4):
+        load(catalog, wrote("job", at, f"day{at}"))
+    assert [bool(upstream(catalog, f"day{at}")) for at in range(4)] == [False, False, True, True]
+
+
+def test_events_remove_no_column_of_another_source_and_do_not_keep_its_table_alive(catalog):
+    own = table("postgres.db.public.b", "id", "email")
+    load(catalog, own, source="team", sync=True)
+    load(catalog, wrote("job", 1, dataset("b", "id", "email")), wrote("job", 9, NARROW))
+    assert names(catalog.get("b")["columns"]) == ["id", "email"]
+    load(catalog, table("postgres.db.public.other"), source="team", sync=True)
+    load(catalog, wrote("job", 20, dataset("b", "id", "age")))
+    assert "postgres.db.public.b" not in live(catalog)
+
+
+def test_a_dossier_of_format_1_gives_the_columns_that_it_gave():
+    fields = [{"name": "id", "type": "int"}, {"name": "at", "fields": [{"name": "day"}]}]
+    dossier = {"facets": {"schema": [5, {"fields": fields}]}, "cited": {"gone": 1, "email": 7}}
+    columns.prepare(dossier)
+    assert names(columns.of(dossier)) == ["id", "at", "email"]
+    columns.add_schema(dossier, {"fields": fields[:1]}, 9, "job")
+    columns.take_back(dossier, "job", 9)
+    assert [(c["name"], names(c.get("children", []))) for c in columns.of(dossier)] == [
+        ("id", []),
+        ("at", ["day"]),
+        ("email", []),
+    ]
 
 
 def test_a_dataset_that_only_column_lineage_cites_is_an_input(catalog):

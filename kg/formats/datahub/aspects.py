@@ -154,6 +154,10 @@ class Link(_Part):
     destination_urn: str
 
 
+def targets(texts: list[str], links: list[Link]) -> list[str]:
+    return [*texts, *(link.destination_urn for link in links)]
+
+
 class FieldLineage(_Part):
     upstreams: list[str] = []
     downstreams: list[str] = []
@@ -163,6 +167,10 @@ class Lineage(_Part):
     upstreams: list[Upstream] = []
     fine_grained_lineages: list[FieldLineage] = []
 
+    @property
+    def starts(self) -> list[str]:
+        return [each.dataset for each in self.upstreams]
+
 
 class InputOutput(_Part):
     input_datasets: list[str] = []
@@ -170,6 +178,14 @@ class InputOutput(_Part):
     output_datasets: list[str] = []
     output_dataset_edges: list[Link] = []
     fine_grained_lineages: list[FieldLineage] = []
+
+    @property
+    def starts(self) -> list[str]:
+        return targets(self.input_datasets, self.input_dataset_edges)
+
+    @property
+    def ends(self) -> list[str]:
+        return targets(self.output_datasets, self.output_dataset_edges)
 
 
 class Presentation(Properties):
@@ -223,21 +239,21 @@ FORMS: dict[str, type[_Part]] = {
 
 def read(name: str, value: object) -> Any:
     """In its form. An aspect that is missing reads as an empty one."""
-    return convert(_plain(value or {}), FORMS[name], f"/{name}")
+    return convert(plain(value or {}), FORMS[name], f"/{name}")
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Without nulls, and without the wrappers that Avro puts around optional values."""
     if isinstance(value, list):
-        return [*map(_plain, value)]
+        return [*map(plain, value)]
     if not isinstance(value, dict):
         return value
     if len(value) == 1:
         [(key, held)] = value.items()
         if key in _WRAPPERS or key.startswith(f"{PACKAGE}common."):
-            return _plain(held)
+            return plain(held)
     return {
-        key: held if key == "customProperties" else _plain(held)
+        key: held if key == "customProperties" else plain(held)
         for key, held in value.items()
         if held is not None
     }

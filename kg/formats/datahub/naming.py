@@ -78,6 +78,7 @@ class Namer:
             other
             for other in (*siblings, *alike)
             if other.type == "dataset" and (other.platform == DBT) != (urn.platform == DBT)
+            if urns.is_production(other.parts[2]) == urns.is_production(urn.parts[2])
         ]
 
     def _instance(self, urn: Urn) -> str | None:

@@ -9,6 +9,7 @@ import msgspec
 from kg.formats import json_text
 from kg.formats.datahub import aspects
 from kg.formats.forms import MalformedError, convert, require_storable
+from kg.model.clock import now
 from kg.model.foreign import urns
 from kg.model.foreign.urns import Urn
 from kg.model.structure import Document
@@ -40,6 +41,8 @@ class Proposal:
     change: ChangeType
     aspect: str
     value: Any
+    observed: int | None = None
+    """When the client saw it, if it says so."""
 
 
 class _Payload(msgspec.Struct):
@@ -65,7 +68,7 @@ def parse(data: Any) -> list[Proposal]:
     require_storable(data)
     data = _with_wire_names(data)
     if isinstance(data, dict) and "proposedSnapshot" in data:
-        return list(_of_snapshot(data["proposedSnapshot"]))
+        return list(_of_snapshot(data["proposedSnapshot"], _observed(data)))
     given = convert(data, _Proposal)
     urn = parse_urn(given.entity_urn or _by_key(given), "/entityUrn")
     if given.change_type == "DELETE":
@@ -75,7 +78,15 @@ def parse(data: Any) -> list[Proposal]:
     value = _content(given.aspect, "/aspect")
     if given.change_type != "PATCH":
         value = convert(value, dict[str, Any], "/aspect")
-    return [Proposal(urn, given.change_type, given.aspect_name, value)]
+    return [Proposal(urn, given.change_type, given.aspect_name, value, _observed(data))]
+
+
+def _observed(data: Document) -> int | None:
+    """A schema's own `lastModified` will not do: it is 0, or the time of the last DDL."""
+    match data.get("systemMetadata"):
+        case {"lastObserved": int(time)} if 0 < time <= now():
+            return time
+    return None
 
 
 def parse_urn(text: str, path: str) -> Urn:
@@ -90,11 +101,11 @@ def key_aspect(urn: Urn) -> Document:
     return {name: dict(zip(fields, urn.parts, strict=True))} if name else {}
 
 
-def _of_snapshot(given: object) -> Iterator[Proposal]:
+def _of_snapshot(given: object, observed: int | None) -> Iterator[Proposal]:
     for snapshot in convert(given, dict[str, _Snapshot], "/proposedSnapshot").values():
         urn = parse_urn(snapshot.urn, "/proposedSnapshot")
         for name, value in (pair for each in snapshot.aspects for pair in each.items()):
-            yield Proposal(urn, "UPSERT", aspects.name_of(name), value)
+            yield Proposal(urn, "UPSERT", aspects.name_of(name), value, observed)
 
 
 def _by_key(given: _Proposal) -> str:

@@ -1,9 +1,11 @@
 """Applies proposals to dossiers, and makes records of those that they were about."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+from kg.errors import UsageError
 from kg.findings import Origin
 from kg.formats import datasets
 from kg.formats.datahub import aspects, patches, proposals
@@ -12,8 +14,9 @@ from kg.formats.datahub.proposals import Proposal
 from kg.formats.datahub.translation import Translation
 from kg.formats.dossiers import Dossiers
 from kg.formats.forms import MalformedError
+from kg.model.clock import now
 from kg.model.foreign import urns
-from kg.model.foreign.names import DBT, Naming
+from kg.model.foreign.names import DATAHUB, DBT, Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.foreign.urns import Urn
 from kg.model.records import Reading, Record
@@ -21,6 +24,7 @@ from kg.model.structure import Document
 
 _BOOKKEEPING = ("dataHubIngestionSource", "dataHubExecutionRequest")
 """Each run of the client makes more of these, and they hold its recipe."""
+_SCHEMA = "schemaMetadata"
 
 
 class Reader:
@@ -34,17 +38,30 @@ class Reader:
         urn = None
         try:
             changed: dict[str, Document] = {}
+            observed: dict[str, int] = {}
             for proposal in proposals.parse(data):
                 urn = proposal.urn.text
                 if proposal.urn.type not in _BOOKKEEPING:
                     held = changed.get(urn, self._aspects(urn))
                     changed[urn] = self._applied(proposal, held)
+                    if self._is_observation(proposal):
+                        observed[urn] = proposal.observed or now()
         except MalformedError as error:
             yield error.rejection(urn or "a DataHub proposal", origin, self._dossiers.source)
             return
         for text, held in changed.items():
             dossier = self._dossiers.open(text, origin)
             dossier.update(aspects=held) if held else dossier.clear()
+            if text in observed:
+                dossier["observed"] = observed[text]
+
+    def _is_observation(self, proposal: Proposal) -> bool:
+        """Whether it lists a dataset's columns, and not just as before."""
+        if proposal.aspect != _SCHEMA or proposal.change in ("PATCH", "DELETE"):
+            return False
+        dossier = self._dossiers[proposal.urn.text]
+        is_news = proposal.value != dossier.get("aspects", {}).get(_SCHEMA)
+        return bool(proposal.value.get("fields")) and (is_news or "observed" not in dossier)
 
     def _aspects(self, text: str) -> Document:
         return self._dossiers[text].get("aspects", {})  # type: ignore[no-any-return]
@@ -60,6 +77,8 @@ class Reader:
             return held
         if name in aspects.FORMS and proposal.urn.type in aspects.PROPERTIES:
             aspects.read(name, value)
+            if proposal.change != "PATCH" and name in held:
+                value = _with_untold_columns(name, held[name], value)
         elif not name.endswith("Key"):
             kind = proposal.urn.type
             self._dossiers.passed_over[name if kind in aspects.PROPERTIES else f"of {kind}"] += 1
@@ -68,6 +87,8 @@ class Reader:
         return held | {name: value}
 
     def readings(self) -> Iterator[Reading]:
+        if self._dossiers.afresh:
+            self._protect_production()
         self._tell_twins()
         model, source = self._resolver.directory.model, self._dossiers.source
         made = set()
@@ -75,7 +96,8 @@ class Reader:
             urn, held = urns.parse(text), self._aspects(text)
             try:
                 if held and self._is_live(urn) and (naming := self._namer.of(urn)):
-                    translation = Translation(urn, naming, held, partial(self._mention, origin))
+                    mention = partial(self._mention, origin)
+                    translation = Translation(urn, naming, self._dossiers[text], mention)
                     yield from list(translation.records(model, origin, source))
                     made.add(text)
                 elif "twin" in self._dossiers[text] and not held:
@@ -87,6 +109,24 @@ class Reader:
                 body = datasets.identity(naming) | {"placeholder": True}
                 yield Record(body, origin, source, naming.text, names=(naming,))
         yield from self._dossiers.readings("aspects, which are kept as they came")
+
+    def _protect_production(self) -> None:
+        """Refuses a snapshot of another environment from a source that has production's assets."""
+        source, identities = self._dossiers.source, self._resolver.directory.identities
+        every = map(urns.parse, self._dossiers.touched)
+        found = {urn.parts[2].upper() for urn in every if urn.type in ("dataset", "mlModel")}
+        if not found or not found.issubset(urns.NOT_PRODUCTION):
+            return
+        places = (b.location for b in identities.bindings() if b.tool == DATAHUB)
+        known = (k for p in places if urns.is_production(p) for k in identities.names_at(p))
+        texts = (k.text for k in known if k.text.startswith(f"{urns.PREFIX}dataset:"))
+        if any(source in identities.dossiers(text) for text in texts):
+            other = shlex.quote(f"{source}-{min(found).lower()}")
+            raise UsageError(
+                f"This input is of {min(found)}, and --sync would retire what the source "
+                f'"{source}" has of production. Nothing was stored. To load it beside that, '
+                f"use --source {other}"
+            )
 
     def _refused(self, text: str, origin: Origin, error: urns.UrnError) -> Iterator[Reading]:
         """The URN stays as it was."""
@@ -117,6 +157,26 @@ class Reader:
         if naming and not self._aspects(naming.text):
             self._stand_ins.setdefault(naming, origin)
         return naming
+
+
+def _with_untold_columns(name: str, earlier: Document, value: Document) -> Document:
+    """A run that could not list columns, or trace them, does not say that there are none."""
+    if name == _SCHEMA and not value.get("fields") and earlier.get("fields"):
+        return value | {"fields": earlier["fields"]}
+    if name not in ("upstreamLineage", "dataJobInputOutput") or value.get("fineGrainedLineages"):
+        return value
+    told, kept = aspects.read(name, value), []
+    for given in aspects.plain(earlier).get("fineGrainedLineages", ()):
+        upstreams = _fields_of(told.starts, given.get("upstreams", []))
+        made = given.get("downstreams", [])
+        if upstreams and (name == "upstreamLineage" or _fields_of(told.ends, made) == made):
+            kept.append(given | {"upstreams": upstreams})
+    return value | {"fineGrainedLineages": kept} if kept else value
+
+
+def _fields_of(holders: list[str], fields: list[str]) -> list[str]:
+    prefixes = tuple(f"{urns.PREFIX}schemaField:({each}," for each in holders)
+    return [each for each in fields if each.startswith(prefixes)]
 
 
 def _time(value: Document) -> float:

@@ -10,7 +10,6 @@ from kg.formats.datahub import aspects
 from kg.formats.datasets import Flow
 from kg.formats.sql_types import type_fields
 from kg.model import names
-from kg.model.clock import now
 from kg.model.foreign import urns
 from kg.model.foreign.names import DBT, Naming
 from kg.model.foreign.urns import Urn
@@ -26,8 +25,9 @@ _OF_TASK = ("displayName", "description", "sourceUrl", "owners", "tags")
 
 
 class Translation:
-    def __init__(self, urn: Urn, naming: Naming, held: Document, mention: Mention) -> None:
-        self._urn, self._naming, self._held, self._mention = urn, naming, held, mention
+    def __init__(self, urn: Urn, naming: Naming, dossier: Document, mention: Mention) -> None:
+        self._urn, self._naming, self._mention = urn, naming, mention
+        self._held, self._observed = dossier["aspects"], dossier.get("observed", 0)
         self._named = {naming: None}
 
     def records(self, model: Model, origin: Origin, source: str) -> Iterator[Record]:
@@ -39,20 +39,22 @@ class Translation:
             body |= self._dataset()
         elif urn.type == "dashboard":
             info = self._aspect("dashboardInfo")
-            body["charts"] = self._references(_targets(info.charts, info.chart_edges))
+            body["charts"] = self._references(aspects.targets(info.charts, info.chart_edges))
         fields = model.types[naming.type].structure.fields
         body = datasets.identity(naming) | {k: v for k, v in body.items() if k in fields}
-        is_partial = urn.type != "dataset" or urn.platform == DBT
-        is_partial = is_partial or not self._aspect("schemaMetadata").fields
+        # dbt's sibling may list only the columns that are documented.
+        is_dataset = urn.type == "dataset"
+        observes = is_dataset and urn.platform != DBT and self._aspect("schemaMetadata").fields
+        is_own = observes if is_dataset else aspects.PROPERTIES[urn.type][0] in self._held
         yield Record(
             body,
             origin,
             source,
             urn.text,
-            is_partial,
+            not observes,
             names=tuple(self._named),
-            defines=not is_partial,
-            observed=None if is_partial else now(),
+            defines=bool(is_own),
+            observed=self._observed if observes else None,
         )
         made_by = {"pipeline": [naming.reference], "task": [names.quote(task)]} if task else {}
         for (start, end), flow in self._flows().items():
@@ -153,23 +155,17 @@ class Translation:
         match self._urn.type:
             case "dataset":
                 lineage = self._aspect("upstreamLineage")
-                starts, of_fields = (
-                    [each.dataset for each in lineage.upstreams],
-                    lineage.fine_grained_lineages,
-                )
+                starts, of_fields = lineage.starts, lineage.fine_grained_lineages
             case "dataJob":
                 job = self._aspect("dataJobInputOutput")
-                starts, of_fields = (
-                    _targets(job.input_datasets, job.input_dataset_edges),
-                    job.fine_grained_lineages,
-                )
-                ends = self._namings(_targets(job.output_datasets, job.output_dataset_edges))
+                starts, of_fields = job.starts, job.fine_grained_lineages
+                ends = self._namings(job.ends)
                 if not (starts and ends):  # Its pipeline is the other end.
                     alone = [(each, self._naming) for each in self._namings(starts)]
                     return {pair: Flow() for pair in alone + [(self._naming, e) for e in ends]}
             case "chart" | "dashboard":
                 info = self._aspect(f"{self._urn.type}Info")
-                starts = _targets(
+                starts = aspects.targets(
                     info.inputs + info.datasets, info.input_edges + info.dataset_edges
                 )
             case _:
@@ -181,25 +177,17 @@ class Translation:
     def _map(
         self, flows: dict[tuple[Naming, Naming], Flow], given: list[aspects.FieldLineage]
     ) -> None:
-        traced: dict[Naming, set[str]] = defaultdict(set)
         for each in given:
             for end, made in self._fields(each.downstreams):
                 for start, read in self._fields(each.upstreams):
                     if start.reference != end.reference:
                         flows[start, end].mapped.setdefault(made, set()).add(read)
-                        traced[end].add(made)
-        for (_, end), flow in flows.items():
-            flow.traced = traced[end]
 
     def _fields(self, texts: list[str]) -> Iterator[tuple[Naming, str]]:
         for urn in map(urns.parse, texts):
             path = urns.field_path(urn.parts[1]) if urn.type == "schemaField" else None
             for naming in self._namings(urn.parts[:1] if path else ()):
                 yield naming, ".".join(path or ())
-
-
-def _targets(texts: list[str], links: list[aspects.Link]) -> list[str]:
-    return [*texts, *(link.destination_urn for link in links)]
 
 
 def _typed(field: aspects.Field) -> Document:

@@ -8,8 +8,9 @@ import msgspec
 from kg.findings import Origin
 from kg.formats.dossiers import Dossiers
 from kg.formats.forms import convert
-from kg.formats.openlineage import assertions, events, runs
+from kg.formats.openlineage import assertions, columns, events, runs
 from kg.formats.openlineage.events import Event, InputField, Named, Subject
+from kg.formats.openlineage.runs import EVERY_COLUMN
 from kg.model.entities import encode
 from kg.model.foreign import namespaces
 from kg.model.structure import Document
@@ -20,9 +21,8 @@ _OF_JOB = {"sql": events.Sql, "jobType": events.JobType, **_DESCRIBING}
 _OF_RUN = {"parent": events.Parent, "errorMessage": events.ErrorMessage}
 _CHOOSING_ROWS = ("FILTER", "JOIN", "GROUP_BY", "SORT")
 _LONGEST_ERROR = 2000
-
-EVERY_COLUMN = ""
-"""In a run's rows of `[output column, dataset, column]`, for a column that chooses rows."""
+_NO_JOB = ""
+"""The writer of what dataset events list."""
 
 
 class Accumulation:
@@ -32,10 +32,12 @@ class Accumulation:
         self._time = event.time
         self._subjects: list[tuple[str, Named, Document]] = []
         self._cited: list[tuple[str, str]] = []
+        self._schemas: list[tuple[str, Document, str | None]] = []
+        """Each with its dataset, and with its writer unless that is an input."""
         self._passed_over: list[str] = []
         self.reports: list[assertions.Report] = []
         if event.dataset:
-            self._dataset(event.dataset, "/dataset")
+            self._dataset(event.dataset, "/dataset", _NO_JOB)
         self._run = self._job(event, event.job) if event.job else None
 
     def add_to(self, dossiers: Dossiers, origin: Origin) -> None:
@@ -48,8 +50,14 @@ class Accumulation:
             is_job = self._run and text == self._run[0]
             place = named.namespace if is_job else namespaces.without_password(named.namespace)
             dossier.setdefault("namespace", place)
+            if not is_job:
+                columns.prepare(dossier)
+        for text, schema, writer in self._schemas:
+            columns.add_schema(dossiers[text], schema, self._time, writer)
+            if writer == _NO_JOB:
+                columns.take_back(dossiers[text], writer, self._time)
         for text, column in self._cited:
-            cited = dossiers[text].setdefault("cited", {})
+            cited = dossiers[text]["cited"]
             cited[column] = max(self._time, cited.get(column, self._time))
         if self._run:
             text, run_id, run = self._run
@@ -82,11 +90,14 @@ class Accumulation:
         self._subjects.append((text, named, facets))
         return text
 
-    def _dataset(self, dataset: Subject, path: str) -> str:
+    def _dataset(self, dataset: Subject, path: str, writer: str | None = None) -> str:
         facets = self._facets(dataset.every_facet, _OF_DATASET, path)
         for link in facets.get("symlinks", {}).get("identifiers", ()):
             link["namespace"] = namespaces.without_password(link["namespace"])
+        schema = facets.pop("schema", {})
         text = self._mention(dataset, facets)
+        if schema.get("fields") or dataset.every_facet.get("schema", {}).get("_deleted"):
+            self._schemas.append((text, schema, writer))
         self.reports += assertions.reports(dataset.every_facet, text, self._time // 1000, path)
         return text
 
@@ -101,13 +112,14 @@ class Accumulation:
         inputs = [self._dataset(d, f"/inputs/{n}") for n, d in enumerate(event.inputs or ())]
         outputs: dict[str, list[list[str]]] = {}
         for position, dataset in enumerate(event.outputs or ()):
-            made = self._dataset(dataset, path := f"/outputs/{position}")
+            made = self._dataset(dataset, path := f"/outputs/{position}", text)
             facet = dataset.every_facet.get("columnLineage", {})
             lineage = convert(facet, events.ColumnLineage, f"{path}/facets/columnLineage")
             rows = {*self._rows(made, lineage), *map(tuple, outputs.get(made, ()))}
             outputs[made] = sorted(map(list, rows))
         state = (event.event_type or "OTHER") if event.run else "COMPLETE"
         run = {"time": self._time, "state": [self._time, state], "inputs": sorted(set(inputs))}
+        run["schemas"] = {made: self._time for made, _, writer in self._schemas if writer == text}
         if len(error) > _LONGEST_ERROR:
             error = f"{error[:_LONGEST_ERROR]} [cut short]"
         return (

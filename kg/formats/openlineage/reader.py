@@ -8,9 +8,9 @@ from kg.formats import datasets
 from kg.formats.datasets import Flow
 from kg.formats.dossiers import Dossiers
 from kg.formats.forms import MalformedError, require_storable
-from kg.formats.openlineage import assertions, events, runs
-from kg.formats.openlineage.accumulation import EVERY_COLUMN, Accumulation
-from kg.formats.sql_types import type_fields
+from kg.formats.openlineage import assertions, columns, events, runs
+from kg.formats.openlineage.accumulation import Accumulation
+from kg.formats.openlineage.runs import EVERY_COLUMN
 from kg.model import names
 from kg.model.foreign import namespaces, platforms
 from kg.model.foreign.names import ForeignName, Naming
@@ -38,15 +38,31 @@ class Reader:
             self._reports += [(report, origin) for report in accumulation.reports]
 
     def readings(self) -> Iterator[Reading]:
+        for text, origin in list(self._dossiers.touched.items()):
+            if "runs" in self._dossiers[text]:
+                self._note_columns(text, origin)
         for text, origin in self._dossiers.touched.items():
             dossier = self._dossiers[text]
             if "runs" in dossier:
+                runs.note_outputs(dossier)
                 dossier["runs"] = runs.pruned(dossier["runs"])
                 yield from self._job(text, origin)
             else:
                 yield self._dataset(text, origin)
         yield from assertions.readings(self._reports, self._naming, self._dossiers.source)
         yield from self._dossiers.readings("facets")
+
+    def _note_columns(self, job: str, origin: Origin) -> None:
+        """A schema takes columns back once its run has completed, which a later event may tell."""
+        for run in self._dossiers[job]["runs"].values():
+            for text, rows in run["outputs"].items():
+                if "written" not in (dossier := self._dossiers[text]):
+                    continue  # It has been erased, or no event has named it since format 1.
+                named = {row[0] for row in rows} - {EVERY_COLUMN}
+                columns.note_written(dossier, job, named, run["time"])
+                time = run.get("schemas", {}).get(text) if run["state"][1] == "COMPLETE" else None
+                if time and columns.take_back(dossier, job, time):
+                    self._dossiers.open(text, origin)
 
     def _naming(self, text: str) -> Naming:
         """A path that has a table's symlink is that table, by its metastore's name if any."""
@@ -66,9 +82,8 @@ class Reader:
     def _dataset(self, text: str, origin: Origin) -> Record:
         dossier, naming = self._dossiers[text], self._naming(text)
         described, placeholders = _described(dossier)
-        body = (
-            datasets.identity(naming) | described | datasets.holding(naming.type, _columns(dossier))
-        )
+        body = datasets.identity(naming) | described
+        body |= datasets.holding(naming.type, columns.of(dossier))
         if not any(
             facet for name, (_, facet) in dossier.get("facets", {}).items() if name != "symlinks"
         ):
@@ -96,7 +111,7 @@ class Reader:
     def _flows(self, job: Document, pipeline: Naming) -> dict[tuple[Naming, Naming], Flow]:
         """Where a run links no two datasets, its pipeline is the other end."""
         flows: dict[tuple[Naming, Naming], Flow] = defaultdict(Flow)
-        for run in runs.telling(job["runs"]).values():
+        for run in runs.current(job):
             inputs = self._namings(run["inputs"])
             outputs = self._namings([*run["outputs"]])
             if not outputs or (len(inputs) == 1 and [*inputs.values()] == [*outputs.values()]):
@@ -104,9 +119,8 @@ class Reader:
             for text, end in outputs.items():
                 rows = run["outputs"][text]
                 starts = inputs | self._namings([dataset for _, dataset, _ in rows if dataset])
-                traced = {names.printable(row[0]) for row in rows if row[0] != EVERY_COLUMN}
                 for start in starts.values() or [pipeline]:
-                    flows[start, end].traced |= traced
+                    flows.setdefault((start, end), Flow())
                 for column, dataset, read in (row for row in rows if row[1] in starts):
                     flow, read = flows[starts[dataset], end], names.printable(read)
                     if column == EVERY_COLUMN:
@@ -150,26 +164,3 @@ def _described(dossier: Document) -> tuple[Document, tuple[Document, ...]]:
             owners.append(f"{entity_type}:{name}" if kind else name)
     description = _facet(dossier, "documentation").get("description")
     return {"description": description, "owners": owners}, tuple(placeholders)
-
-
-def _columns(dossier: Document) -> list[Document]:
-    """Those of the latest schema, and those that column lineage has cited since."""
-    since, schema = dossier.get("facets", {}).get("schema", (0, {}))
-    columns = _fields(schema.get("fields", []))
-    known = {column["name"].casefold() for column in columns}
-    for cited, time in sorted(dossier.get("cited", {}).items()):
-        name = names.printable(cited)
-        if time >= since and known.isdisjoint({name.casefold(), name.casefold().partition(".")[0]}):
-            known.add(name.casefold())
-            columns.append({"name": name})
-    return columns
-
-
-def _fields(fields: list[Document]) -> list[Document]:
-    """Spark lists a name twice after a join."""
-    return [
-        {"name": names.printable(name), "description": field.get("description")}
-        | (type_fields(field["type"]) if field.get("type") else {})
-        | {"children": _fields(field.get("fields", []))}
-        for name, field in {field["name"]: field for field in fields}.items()
-    ]

@@ -1,11 +1,16 @@
 """A job's recent runs, and which of them tell its edges."""
 
+from collections.abc import Iterator
 from typing import Any, get_args
 
 from kg.formats.openlineage.events import State
 from kg.model.structure import Document
 
 KEPT = 20
+KEPT_OUTPUTS = 100
+"""Besides those of the last completed run. Some jobs write to a new path each time."""
+EVERY_COLUMN = ""
+"""In a run's rows of `[output column, dataset, column]`, for a column that chooses rows."""
 
 _OUTCOMES = {"COMPLETE": "Successful", "FAIL": "Failed", "ABORT": "Failed"}
 _EARLIER = "earlier"
@@ -29,7 +34,9 @@ def add_up(run: Document, more: Document) -> Document:
     for text, columns in more["outputs"].items():
         both = (outputs.get(text, []), columns)
         outputs[text] = sorted(map(list, {tuple(row) for rows in both for row in rows}))
+    schemas = [*run.get("schemas", {}).items(), *more.get("schemas", {}).items()]
     return {
+        "schemas": dict(sorted(schemas)),  # The latest time for each output.
         "time": max(run["time"], more["time"]),
         "state": max(run["state"], more["state"], key=_precedence),
         "error": max(run["error"], more["error"]),
@@ -46,6 +53,49 @@ def _last_completed(runs: Document) -> str | None:
         if run["state"][1] == "COMPLETE" and (run["inputs"] or run["outputs"])
     )
     return max(completed, default=(0, None))[1]
+
+
+def _completed(runs: Document) -> list[Document]:
+    """The earliest first."""
+    ended = sorted((run["state"], run_id) for run_id, run in runs.items())
+    return [runs[run_id] for state, run_id in ended if state[1] == "COMPLETE"]
+
+
+def note_outputs(job: Document) -> None:
+    """Keeps the latest word of a completed run on each output's inputs, and on each column.
+
+    So a run that leaves out an output, all inputs or a column's lineage erases none of them.
+    """
+    outputs = job.setdefault("outputs", {})
+    for run in _completed(job["runs"]):
+        time = run["state"][0]
+        for text, rows in run["outputs"].items():
+            known = outputs.setdefault(text, {"inputs": [], "columns": {}})
+            known["time"] = max(time, known.get("time", time))
+            inputs = sorted({*run["inputs"], *(dataset for _, dataset, _ in rows if dataset)})
+            if inputs and time >= known.get("inputsTime", time):
+                known |= {"inputs": inputs, "inputsTime": time}
+            by_column: dict[str, list[list[str]]] = {EVERY_COLUMN: []} if rows else {}
+            for row in rows:
+                by_column.setdefault(row[0], []).append(row)
+            for column, told in by_column.items():
+                if time >= known["columns"].get(column, [time])[0]:
+                    known["columns"][column] = [time, told]
+    latest = max((each["time"] for each in outputs.values()), default=0)
+    earlier = sorted((o["time"], text) for text, o in outputs.items() if o["time"] < latest)
+    for _, text in earlier[:-KEPT_OUTPUTS]:
+        del outputs[text]
+
+
+def current(job: Document) -> Iterator[Document]:
+    """What a job reads and writes today, each in the form of a run."""
+    for text, known in sorted(job["outputs"].items()):
+        inputs = known["inputs"]
+        rows = [row for _, told in known["columns"].values() for row in told]
+        yield {"inputs": inputs, "outputs": {text: [row for row in rows if row[1] in inputs]}}
+    for run in telling(job["runs"]).values():
+        if not (run["state"][1] == "COMPLETE" and run["outputs"]):
+            yield run
 
 
 def telling(runs: Document) -> dict[str, Document]:

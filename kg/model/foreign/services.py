@@ -8,7 +8,7 @@ from dataclasses import replace
 from kg.errors import UsageError
 from kg.findings import Finding
 from kg.model import names
-from kg.model.foreign import platforms
+from kg.model.foreign import platforms, urns
 from kg.model.foreign.names import (
     DATAHUB,
     DBT,
@@ -26,9 +26,20 @@ from kg.model.types import EntityType
 
 
 def of_platform(directory: Directory, service_type: str, platform: str) -> set[str]:
-    """The names of a platform's live services."""
-    services = directory.identities.services(service_type)
-    return {each.full_name for each in services if platforms.of_service(each).name == platform}
+    """The names of a platform's live services, but for those of DataHub's DEV and the like."""
+    services, bindings = (
+        directory.identities.services(service_type),
+        directory.identities.bindings(),
+    )
+    found = {each.full_name for each in services if platforms.of_service(each).name == platform}
+    own = [each for each in bindings if each.service_type == service_type]
+    apart = {each.service for each in own if _is_apart(each.location)}
+    return found - (apart - {each.service for each in own if not _is_apart(each.location)})
+
+
+def _is_apart(location: str) -> bool:
+    """Whether it is of an environment that shares a service with no other, unless told to."""
+    return location.startswith(f"{DATAHUB}:") and not urns.is_production(location)
 
 
 def is_unclaimed(service: str, bindings: list[Binding]) -> bool:
@@ -62,6 +73,7 @@ class Services:
         self._vacated: set[str] = set()
         self._new: list[NewBinding] = []
         self._notes: list[Finding] = []
+        self._mixed: Binding | None = None
 
     def assign(self, location: Location, service: str) -> None:
         self._assigned[location] = names.quote(service)
@@ -109,6 +121,14 @@ class Services:
 
     def readings(self, source: str) -> Iterator[NewBinding | Finding]:
         """What is yet to be told."""
+        if mixed := self._mixed:
+            alias = f"catagraph alias {shlex.quote(mixed.location)}"
+            raise UsageError(
+                f"The location {mixed.location} is not production, but is provisionally bound to "
+                f"production's service {mixed.service}. Nothing was stored. To keep them apart, "
+                f"run: {alias} NEW_SERVICE. If they are one, run: {alias} "
+                f"{shlex.quote(mixed.service)}"
+            )
         yield from (replace(each, source=source) for each in self._new)
         yield from self._notes
         self._new, self._notes = [], []
@@ -121,11 +141,14 @@ class Services:
         self._bindings.append(replace(binding, service=former_name or binding.service))
 
     def _services(self, location: Location, service_type: str) -> set[str]:
-        """With those that this write will make."""
+        """Those that it might join, with those that this write will make."""
+        if _is_apart(location.text):
+            return set()
         made = {
             each.service
             for each in self._bindings[self._stored :]
             if (each.service_type, each.platform) == (service_type, location.platform)
+            and not _is_apart(each.location)
         }
         return of_platform(self._directory, service_type, location.platform) | made
 
@@ -140,6 +163,8 @@ class Services:
     def _choose(self, location: Location, service_type: str) -> str:
         same = [each for each in self._of_type(service_type) if each.location == location.text]
         if own := next((each for each in same if each.tool == location.tool), None):
+            if _is_apart(location.text) and all(each.provisional for each in same):
+                self._note_mixing(own)
             return own.service
         if same:
             self._bind(replace(same[0], tool=location.tool, platform=location.platform))
@@ -155,16 +180,24 @@ class Services:
         made_up = "" if service in services else service
         place = (location.text, location.tool, location.platform)
         self._bind(Binding(*place, service_type, service, True, made_up))
-        if services:
+        if services or _is_apart(location.text):
             self._note(location, service, is_joined=service in services)
         return service
 
+    def _note_mixing(self, own: Binding) -> None:
+        """In format 1, DEV took the only service of its platform, and production took DEV's."""
+        there = (b.location for b in self._of_type(own.service_type) if b.service == own.service)
+        is_shared = own.service != own.made_up or not all(map(_is_apart, there))
+        if is_shared and own.made_up in ("", own.platform):
+            self._mixed = own
+
     def _note(self, location: Location, service: str, *, is_joined: bool) -> None:
-        what = (
-            f"is provisionally bound to the service {service}"
-            if is_joined
-            else f"got a service of its own, {service}, beside another of {location.platform}"
-        )
+        if is_joined:
+            what = f"is provisionally bound to the service {service}"
+        elif _is_apart(location.text):
+            what = f"is not production, so it got a service of its own, {service}"
+        else:
+            what = f"got a service of its own, {service}, beside another of {location.platform}"
         cure = f"To change that, run: catagraph alias {shlex.quote(location.text)} SERVICE"
         self._notes.append(Finding(f"The location {location.text} {what}. {cure}"))
 
@@ -174,6 +207,8 @@ class Services:
         label = re.sub(r"\W+", "_", location.label or location.tool).strip("_")
         longer = f"{location.platform}_{label}"
         choices = (location.platform, longer, *(f"{longer}_{n}" for n in range(2, len(taken) + 3)))
+        if _is_apart(location.text):
+            taken.add(names.quote(location.platform))  # That name is left for production.
         return next(name for name in map(names.quote, choices) if name not in taken)
 
     def _take(self, location: Location, service_type: EntityType, given: str) -> str:

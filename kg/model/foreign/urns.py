@@ -10,6 +10,32 @@ from kg.model.foreign.names import DATAHUB, ForeignName, Location
 PREFIX = "urn:li:"
 PLATFORM = f"{PREFIX}dataPlatform:"
 USUAL_ENVIRONMENT = "PROD"
+NOT_PRODUCTION = frozenset(
+    [
+        "CERT",
+        "CORP",
+        "DEV",
+        "EI",
+        "NON_PROD",
+        "PRE",
+        "QA",
+        "RVW",
+        "SANDBOX",
+        "SBX",
+        "SIT",
+        "STG",
+        "TEST",
+        "TST",
+        "UAT",
+        "DEVELOPMENT",
+        "LOCAL",
+        "PREPROD",
+        "STAGE",
+        "STAGING",
+        "TESTING",
+    ]
+)
+"""DataHub's other environments, and the words that people use for a flow's cluster."""
 NOWHERE = Location(DATAHUB, "", "")
 
 _ESCAPES = {",": "%2C", "(": "%28", ")": "%29", "␟": "%E2%90%9F"}
@@ -92,6 +118,11 @@ def location(platform: str, instance: str = "", environment: str = USUAL_ENVIRON
     name = platforms.named(platform).name
     more = [each for each in (instance, environment) if each and each.upper() != USUAL_ENVIRONMENT]
     return Location(DATAHUB, name, ":".join([DATAHUB, name, *more]), "_".join(more))
+
+
+def is_production(place: str) -> bool:
+    """Of an environment, or of the text of one of DataHub's locations, which ends in it."""
+    return place.rpartition(":")[2].upper() not in NOT_PRODUCTION
 
 
 def dataset(urn: Urn, platform_name: str | None = None, instance: str | None = None) -> ForeignName:
