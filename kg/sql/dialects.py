@@ -21,7 +21,7 @@ _PSEUDOCOLUMNS = {
     "oracle": "rowid rownum level user sysdate",
     "postgres": "ctid tableoid xmin xmax user current_role",
     "redshift": "user sysdate",
-    "snowflake": "level metadata$action metadata$isupdate metadata$row_id metadata$filename",
+    "snowflake": "metadata$action metadata$isupdate metadata$row_id metadata$filename",
     "spark": "_metadata",
     "sqlite": "rowid _rowid_",
 }

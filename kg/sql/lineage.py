@@ -14,7 +14,7 @@ from kg.sql.queries import Lookup as Lookup
 from kg.sql.queries import Queries
 from kg.sql.rows import Fields as Fields
 from kg.sql.rows import Relation as Relation
-from kg.sql.rows import Rows
+from kg.sql.rows import Rows, is_name
 from kg.sql.rows import Source as Source
 from kg.sql.scopes import Account, Scope
 from kg.sql.syntax import Statement, UnreadableError, cte_of, is_named, parse
@@ -115,7 +115,7 @@ def _outputs(rows: Rows, names: Sequence[str], account: Account) -> dict[str, se
         if name in outputs:
             account.doubt(f"two outputs are named {name}")
             outputs[name] = None
-        elif name:
+        elif is_name(name):
             outputs[name] = set(value.sources) if value.sources or not value.problem else None
     return outputs
 

@@ -17,6 +17,8 @@ SORTS_AND_LIMITS = frozenset({*_SORTS, "limit", "offset"})
 CLAUSES = SORTS_AND_LIMITS | {*_BEFORE_GROUPING, *_AFTER_GROUPING, "group", "distinct", "windows"}
 _OF_GROUPS = frozenset({"expressions", "grouping_sets", "cube", "rollup", "totals", "all"})
 _OF_STARS = frozenset({"except_", "replace", "rename"})
+_ALL_AS_STORED = exp.Columns(this=exp.Star())
+"""How DuckDB shows a view's ORDER BY ALL."""
 _KEY_LISTS = (exp.Tuple, exp.Paren, exp.Ordered, exp.Cube, exp.Rollup, exp.GroupingSets)
 
 
@@ -30,6 +32,8 @@ class Outputs:
         windows = node.args.get("windows") or ()
         scope.windows = {window.name.lower(): window for window in windows}
         scope.prefers_aliases = dialect.name == "clickhouse"
+        if node.args.get("connect"):
+            scope.variables = frozenset({"level"}.difference(scope.rows.by_name))
         made = self._items(node, scope)
         rows = Rows(
             tuple(column for each in made for column in each.columns),
@@ -81,7 +85,7 @@ class Outputs:
                 return account.doubt(rows.unlisted[0].reason)
             up_to = [account.need(each.value) for each in rows.columns[: int(node.name)]]
             return merged(up_to[-1:])
-        if isinstance(node, exp.Star) or (isinstance(node, exp.Var) and node.name.upper() == "ALL"):
+        if node == _ALL_AS_STORED or (isinstance(node, exp.Var) and node.name.upper() == "ALL"):
             return account.need(rows.whole())
         is_bare = isinstance(node, exp.Column) and not node.table
         if is_bare and (output := nameable.find(account.dialect.meant(node.this))):

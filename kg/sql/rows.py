@@ -11,6 +11,11 @@ Fields = Mapping[str, "Fields"]
 BEHIND_A_STAR = "the columns behind a * are not known"
 
 
+def is_name(text: str) -> bool:
+    """Whether a catalog can give it to a column."""
+    return 0 < len(text) <= 1024
+
+
 class Relation(NamedTuple):
     """A table that a query may read. `columns` is given only if it is known to be complete."""
 

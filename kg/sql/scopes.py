@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from kg.sql.dialects import Dialect
-from kg.sql.rows import Rows, Source, Unlisted, Value, merged
+from kg.sql.rows import Rows, Source, Unlisted, Value, is_name, merged
 from kg.sql.syntax import excerpt
 
 
@@ -65,7 +65,7 @@ class Scope:
     prefers_aliases: bool = False
     windows: dict[str, exp.Window] = field(default_factory=dict)
     variables: frozenset[str] = frozenset()
-    """A lambda's parameters."""
+    """A lambda's parameters, or the LEVEL of CONNECT BY."""
     is_last_resort: bool = False
     """For the tables before a subquery that is not marked LATERAL."""
 
@@ -110,6 +110,8 @@ class Scope:
                 continue
             if table.rows.find(name) or table.rows.may_have(name):
                 return self.among(table.rows, parts[length]), length + 1
+            if self._is_pseudocolumn(parts[length]):
+                return Value(), length + 1
             if table.element:
                 return table.element, length
             if not self.has_column(written[0]):
@@ -137,11 +139,15 @@ class Scope:
                 return alias if is_sure else _alias_or_column(name, alias, maybe)
             if table and dialect.has_whole_rows:
                 return self.account.doubt(f"a whole row of {name.name} is read", table.rows.whole())
-        if folded in dialect.pseudocolumns and not name.args.get("quoted"):
-            return Value()
-        return self._unlisted(maybe, name)
+        return Value() if self._is_pseudocolumn(name) else self._unlisted(maybe, name)
+
+    def _is_pseudocolumn(self, name: exp.Expr) -> bool:
+        is_bare = not name.args.get("quoted")
+        return is_bare and name.name.lower() in self.account.dialect.pseudocolumns
 
     def _unlisted(self, maybe: list[Unlisted], name: exp.Expr, holder: str = "") -> Value:
+        if not is_name(name.name):
+            return self.account.not_understood(name)
         if len(maybe) == 1:
             return maybe[0].value_of(name.name)
         if maybe:

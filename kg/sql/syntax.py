@@ -67,6 +67,7 @@ def parse(sql: str, platform: str) -> Statement:
     dialect = dialect_of(platform)
     try:
         tokens = dialect.grammar.tokenize(sql)
+        tokens = _with_bare_lambdas(tokens) if dialect.name == "duckdb" else tokens
         parsed = dialect.grammar.parser().parse(tokens, sql)
     except ParseError as error:
         line = f" at line {error.errors[0]['line']}" if error.errors else ""
@@ -83,6 +84,23 @@ def parse(sql: str, platform: str) -> Statement:
     if not isinstance(query, exp.Query | exp.Values | exp.Pivot):
         raise UnreadableError("it is not a query")
     return Statement(dialect, tokens, root, query)
+
+
+def _with_bare_lambdas(tokens: list[Token]) -> list[Token]:
+    """DuckDB shows a view's lambdas in brackets, where sqlglot does not expect them."""
+    opened, dropped = [], set()
+    for place, token in enumerate(tokens):
+        if token.token_type is TokenType.L_PAREN:
+            opened.append(place)
+        elif token.token_type is TokenType.R_PAREN and opened:
+            start = opened.pop()
+            if [each.text.lower() for each in tokens[start - 1 : start + 2]] == [
+                ",",
+                "(",
+                "lambda",
+            ]:
+                dropped |= {start, place}
+    return [token for place, token in enumerate(tokens) if place not in dropped]
 
 
 def excerpt(node: exp.Expr, dialect: Dialect) -> str:

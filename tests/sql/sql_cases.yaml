@@ -174,3 +174,7 @@
 - {sql: "select max(q) as p from u group by p", outputs: {p: [u.q]}, rows: [u.p]}
 - {sql: 'with "A" as (select z as x from b) select x from a', platform: postgres, outputs: {x: [a.x]}, read: [b.z]}
 - {sql: "with y + 1 as k select x from a where k > 0", platform: clickhouse, outputs: {x: [a.x]}, rows: [a.y]}
+- {sql: "select x from a order by columns(*)", platform: duckdb, outputs: {x: [a.x]}, rows: [a.x]}
+- {sql: "select a.tableoid as t from a", platform: postgres, outputs: {t: []}}
+- {sql: "select level from u", platform: snowflake, outputs: {level: [u.level]}}
+- {sql: "select list_apply(x, (lambda e: (e + y))) as l from a", platform: duckdb, outputs: {l: [a.x, a.y]}}

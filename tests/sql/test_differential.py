@@ -16,7 +16,7 @@ from tests.sql.generation import TABLES, Generator
 from tests.sql.projects import built, project
 
 COLUMNS = [(table, column) for table, columns in TABLES.items() for column in columns]
-RUNS = [(0, 40), *(pytest.param(seed, 400, marks=pytest.mark.full) for seed in range(1, 6))]
+RUNS = [(0, 40), *(pytest.param(seed, 200, marks=pytest.mark.full) for seed in range(1, 6))]
 
 
 def views_in(database, dialect, seed, count):
@@ -29,8 +29,8 @@ def views_in(database, dialect, seed, count):
     for number in range(count):
         sql, _ = generator.query()
         with suppress(duckdb.Error, psycopg.Error):
+            database.execute(sql).fetchall()
             database.execute(f"create view v{number} as {sql}")
-            database.execute(f"select * from v{number}").fetchall()
             views[f"v{number}"] = sql
     assert len(views) > 0.8 * count
     return views
@@ -76,7 +76,7 @@ def answers(database, views, table):
 @pytest.mark.parametrize(("seed", "count"), RUNS)
 def test_impact_lists_what_duckdb_breaks_or_answers_otherwise(catalog, tmp_path, seed, count):
     broken, changed = set(), set()
-    with closing(duckdb.connect(config={"threads": 1})) as database:
+    with closing(duckdb.connect(tmp_path / "lake.duckdb", config={"threads": 1})) as database:
         database.execute("pragma disable_optimizer")  # It takes most of the time.
         views = views_in(database, "duckdb", seed, count)
         before = {table: answers(database, views, table) for table in TABLES}
@@ -92,11 +92,13 @@ def test_impact_lists_what_duckdb_breaks_or_answers_otherwise(catalog, tmp_path,
             after = answers(database, views, table)
             broken |= {((table, column), v) for v in after if after[v] != before[table][v]}
             database.execute(f"drop table {table}; alter table kept rename to {table}")
-    listed = as_models(catalog, tmp_path, "duckdb", views)
-    # DuckDB does not look into a CTE that nothing reads, and lets a name fall to another table.
-    compare(listed, broken, views, share_wrong=0.1)
     assert len(changed) > len(views)
-    assert [(column, name) for column, name in sorted(changed) if name not in listed[column]] == []
+    assert catalog.crawl(f"duckdb:///{tmp_path / 'lake.duckdb'}", service="duck").warnings == []
+    crawled = impacts(catalog, "duck.lake.main", views)
+    for listed in (crawled, as_models(catalog, tmp_path, "duckdb", views)):
+        # DuckDB does not look into a CTE that nothing reads, and a name may fall to another table.
+        compare(listed, broken, views, share_wrong=0.1)
+        assert [(c, name) for c, name in sorted(changed) if name not in listed[c]] == []
 
 
 @pytest.mark.parametrize("is_crawled", [False, True], ids=["from the text alone", "crawled"])

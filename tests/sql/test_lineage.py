@@ -180,6 +180,12 @@ def test_one_field_of_a_struct_is_not_its_siblings(catalog, tmp_path):
     assert reached(catalog.impact("raw.home")) == {"homes.home": 1, "towns.town": 1}
 
 
+def test_a_name_that_no_column_can_have_gets_nothing_refused(catalog):
+    sql = f"""select id, "" as e, mail as {"m" * 2000} from raw"""
+    assert len(load(catalog, project(odd=sql), service="wh").warnings) == 1
+    assert reached(catalog.lineage("odd.id")) == {"raw.id": 1}
+
+
 def test_a_column_that_is_not_traced_costs_no_other_mapping(catalog):
     report = load(catalog, project(scored="select id, score(mail) as s from raw"), service="wh")
     [warning] = report.warnings
