@@ -276,7 +276,8 @@ def reports(schema="prod"):
     own = {"resource_type": "model", "package_name": "reports", "name": "summary"}
     own |= {"database": "db", "schema": "bi", "depends_on": {"nodes": [key("people")]}}
     own["compiled_code"] = f"select email from db.{schema}.people"
-    nodes = {key("people"): stub, "model.reports.summary": own}
+    ephemeral = stub | {"name": "paid", "alias": "paid", "relation_name": None}
+    nodes = {key("people"): stub, key("paid"): ephemeral, "model.reports.summary": own}
     return artifact("manifest", {"project_name": "reports"}, nodes=nodes)
 
 
@@ -284,6 +285,7 @@ def test_a_stub_says_only_that_its_table_exists(production, target):
     before = production.get("people")
     assert load(production, target(reports())).warnings == []
     assert (production.get("people"), "summary" in tagged(production)) == (before, True)
+    assert live(production)[2:] == TABLES
     load(production, target(reports("old")))
     assert production.get(key("people"))["id"] == before["id"]
 

@@ -21,7 +21,7 @@ def check(name, *read, kind=None, **arguments):
 
 
 NODES = {
-    "model.p.a": model("a"),
+    "model.p.a": model("a", compiled_code="select 1 as id"),
     "model.p.b": model("b", "a", compiled_code="select id from db.s.a"),
     "model.p.e": model("e", config={"materialized": "ephemeral"}),
     "test.p.filled.1": check("filled", "a", kind="not_null", column_name="ID"),

@@ -289,8 +289,8 @@ class Project:
         identity = {"entityType": "table", "fullyQualifiedName": table}
         own = tuple(naming for naming in self._namings[table] if naming.text in keys)
         if keys[0] in self._stubs:
-            body = identity | {"placeholder": True}
-            yield Record(body, self.origin, self.source, partial=True, names=self._unclaimed(own))
+            stub = identity | {"placeholder": True}
+            yield Record(stub, self.origin, self.source, partial=True, names=self._unclaimed(own))
             return
         keys = [key for key in keys if key not in self._stubs]
         alike = [self.nodes[key] for key in keys]

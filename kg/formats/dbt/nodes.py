@@ -42,7 +42,10 @@ def folded(parts: Iterable[str]) -> TablePath:
 
 
 def is_ephemeral(node: Document) -> bool:
-    return bool(setting(node, "materialized") == "ephemeral")
+    """The stub of another project's ephemeral model has no file or relation, and is not public."""
+    is_bare = node.get("original_file_path") == "" and node.get("relation_name", "") is None
+    is_stub_of_one = is_bare and node.get("access") != "public"
+    return is_stub_of_one or bool(setting(node, "materialized") == "ephemeral")
 
 
 def is_table(node: Document) -> bool:
