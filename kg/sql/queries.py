@@ -200,8 +200,9 @@ class Queries:
             if self._dialect.name == "duckdb" or isinstance(node, exp.Values):
                 outer = replace(before, is_last_resort=True)
             self._define(node, outer)
-            read = self._bracketed if isinstance(node, exp.Subquery) else self._values
-            return Table(_alias(node), self._renamed(read(node, outer), node))  # type: ignore[arg-type]
+            if isinstance(node, exp.Values):
+                return Table(_alias(node), self._renamed(self._values(node, outer), node))
+            return Table(_alias(node), self._renamed(self._bracketed(node, outer), node))
         if isinstance(node, exp.Lateral | exp.TableFromRows):
             self._account.allow(node, _OF_LATERALS)
             if isinstance(node.this, exp.Query | exp.Values):
@@ -256,13 +257,8 @@ class Queries:
         arrays = [self._expressions.value(each, before) for each in call.expressions]
         whole, names, parts = merged(arrays), named.alias_column_names, _alias(named)
         offset = call.args.get("offset")
-        if self._dialect.name == "bigquery" or (names and not parts):  # The alias is the element's.
-            parts = tuple(map(str.lower, names))
-            rows = (
-                spread(whole)
-                if self._dialect.name == "bigquery"
-                else Rows((Column(names[0], whole),))
-            )
+        if self._dialect.name == "bigquery":  # The alias is the element's.
+            parts, rows = tuple(map(str.lower, names)), spread(whole)
         elif len(names) == len(arrays) > 1 and self._dialect.name == "postgres":
             rows = Rows(tuple(map(Column, names, arrays)))
         elif names:
