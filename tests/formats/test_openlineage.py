@@ -261,6 +261,13 @@ def test_a_later_run_replaces_the_mapping_of_a_column_or_of_an_input_that_has_go
     assert (upstream(catalog, "b"), upstream(catalog, "b.id")) == (["c"], ["id"])
 
 
+def test_an_output_that_later_runs_leave_out_keeps_its_own_sql(catalog):
+    for at, made in enumerate("bc"):
+        load(catalog, event("job", ["a"], [made], run=made, at=at, sql={"query": f"fill {made}"}))
+    query = "SELECT ?q { [] om:sqlQuery ?q }"
+    assert sorted(row["q"] for row in catalog.sparql(query).rows) == ["fill b", "fill c"]
+
+
 def test_a_job_that_writes_to_a_new_table_each_time_keeps_the_latest(catalog, monkeypatch):
     monkeypatch.setattr(runs, "KEPT_OUTPUTS", 1)
     for at in range(4):

@@ -34,6 +34,7 @@ class Accumulation:
         self._cited: list[tuple[str, str]] = []
         self._schemas: list[tuple[str, Document, str | None]] = []
         """Each with its dataset, and with its writer unless that is an input."""
+        self._sql: Document = {}
         self._passed_over: list[str] = []
         self.reports: list[assertions.Report] = []
         if event.dataset:
@@ -63,6 +64,8 @@ class Accumulation:
             text, run_id, run = self._run
             known = dossiers[text].setdefault("runs", {})
             known[run_id] = runs.add_up(known.get(run_id, {}), run)
+            for made in run["outputs"] if self._sql else ():
+                self._note(dossiers[text].setdefault("sql", {}), made, self._sql)
 
     def _note(self, facets: Document, name: str, facet: Document) -> None:
         """The latest counts. Symlinks add up, since each event may give another."""
@@ -108,7 +111,9 @@ class Accumulation:
         of_run = self._facets(given, _OF_RUN, "/run")
         error = of_run.pop("errorMessage", {}).get("message", "")
         text = namespaces.job(job.namespace, job.name).text
-        self._subjects.append((text, job, self._facets(job.every_facet, _OF_JOB, "/job") | of_run))
+        of_job = self._facets(job.every_facet, _OF_JOB, "/job")
+        self._sql = of_job.get("sql", {})
+        self._subjects.append((text, job, of_job | of_run))
         inputs = [self._dataset(d, f"/inputs/{n}") for n, d in enumerate(event.inputs or ())]
         outputs: dict[str, list[list[str]]] = {}
         for position, dataset in enumerate(event.outputs or ()):

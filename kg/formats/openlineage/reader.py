@@ -101,9 +101,11 @@ class Reader:
         body |= {"tasks": [described | {"name": task}]} if task else described
         yield Record(body, origin, source, text, True, placeholders, names=(pipeline,))
         made_by = {"pipeline": [pipeline.reference], "task": task and [names.quote(task)]}
-        made_by["sqlQuery"] = _facet(dossier, "sql").get("query")
+        earlier = self._namings(runs.earlier_outputs(dossier))
+        older_sql = {end: dossier["sql"].get(made, (0, {}))[1] for made, end in earlier.items()}
         for (start, end), flow in self._flows(dossier, pipeline).items():
             details = {"source": "OpenLineage"} | flow.details()
+            made_by["sqlQuery"] = older_sql.get(end, _facet(dossier, "sql")).get("query")
             is_end = pipeline in (start, end) and not task
             body = datasets.edge(start, end, details if is_end else details | made_by)
             yield Record(body, origin, source, text, True, names=(start, end, pipeline))

@@ -81,10 +81,16 @@ def note_outputs(job: Document) -> None:
             for column, told in by_column.items():
                 if time >= known["columns"].get(column, [time])[0]:
                     known["columns"][column] = [time, told]
-    latest = max((each["time"] for each in outputs.values()), default=0)
-    earlier = sorted((o["time"], text) for text, o in outputs.items() if o["time"] < latest)
-    for _, text in earlier[:-KEPT_OUTPUTS]:
+    for text in earlier_outputs(job)[:-KEPT_OUTPUTS]:
         del outputs[text]
+    named = {*outputs, *(text for run in job["runs"].values() for text in run["outputs"])}
+    job["sql"] = {text: told for text, told in job.get("sql", {}).items() if text in named}
+
+
+def earlier_outputs(job: Document) -> list[str]:
+    """Those that later completed runs have left out, the earliest first."""
+    times = sorted((known["time"], text) for text, known in job["outputs"].items())
+    return [text for time, text in times if time < times[-1][0]]
 
 
 def current(job: Document) -> Iterator[Document]:
