@@ -99,6 +99,21 @@ def test_a_backup_is_migrated_as_its_ledger_is(place, tmp_path, request):
         assert restored[name] == migrated[name]
 
 
+def test_format_2_gives_people_the_edges_that_were_added_in_the_browser(place):
+    before = contents(place)
+    edges = {row["id"] for row in before["entities"] if row["type"] == "lineage"}
+    edge = next(row for row in before["statements"] if row["id"] in edges and not row["part"])
+    made = min(row["sequence"] for row in before["log"] if row["id"] == edge["id"])
+    entry = f"999999, 1, '{edge['source']}', 'web', NULL, NULL, '', {made}, {made}"
+    with closing((psycopg.connect if isinstance(place, str) else sqlite3.connect)(place)) as old:
+        old.execute(f"INSERT INTO audit VALUES ({entry})")
+        old.commit()
+    Ledger(place).close()
+    said = [row for row in contents(place)["statements"] if row["id"] in edges]
+    peoples = [(row["id"], row["part"]) for row in said if row["source"] == "people"]
+    assert peoples == [(edge["id"], "edits")]
+
+
 def test_a_migration_that_fails_at_its_end_changes_nothing(place, monkeypatch):
     before, usual = contents(place), migrations.between
     with monkeypatch.context() as patch:

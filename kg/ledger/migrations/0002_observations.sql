@@ -16,3 +16,15 @@ ALTER TABLE sources ADD COLUMN held TEXT;
 -- So the next ingestion or crawl of each source reads and traces everything again.
 DELETE FROM inputs;
 UPDATE sources SET watermark = NULL;
+
+-- In format 1 an edge that a person added in the browser was stated by the source of their name.
+-- The audit log tells which those are. One that others speak of is left, so that no answer changes.
+UPDATE statements SET source = 'people', part = 'edits'
+WHERE part = '' AND (id, source) IN (
+    SELECT log.id, audit.actor FROM audit
+    JOIN log ON log.sequence BETWEEN audit.first AND audit.last
+    JOIN entities ON entities.id = log.id
+    WHERE audit.protocol = 'web' AND entities.type = 'lineage'
+    AND log.kind IN ('created', 'restored')
+    AND (SELECT count(*) FROM statements AS said WHERE said.id = log.id) = 1
+);
