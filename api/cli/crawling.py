@@ -113,6 +113,7 @@ def crawl(
             registry=registry,
             samples=samples,
             tests=[rule] if rule else [],
+            command=None,
             **how,
         )
     end_ingestion(report, as_json=as_json, dry_run=how["dry_run"])

@@ -124,7 +124,7 @@ def _command(url: str, options: CrawlOptions) -> str:
     if options.command:
         return options.command
     words = ["catagraph", "crawl", passwords.as_variables(url)]
-    flags = [
+    flags: list[tuple[str, object]] = [
         ("--service", options.service),
         *(("--include", each) for each in options.include),
         *(("--exclude", each) for each in options.exclude),

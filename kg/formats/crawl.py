@@ -2,17 +2,19 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kg.findings import Finding, Origin
 from kg.formats.crawl_document import KEY, Column, Crawl, Key, Schema, Table, TableName, converted
 from kg.formats.crawl_names import CrawlNames, Target
 from kg.formats.dbt.columns import printable
 from kg.formats.sql_types import type_fields
+from kg.formats.streams_document import some
 from kg.model import names
 from kg.model.foreign.names import Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Correction, Reading, Record, Rejection, Snapshot
-from kg.model.statements import SYSTEM, check_source
+from kg.model.statements import check_source
 from kg.model.structure import Document
 
 __all__ = ["KEY", "read"]
@@ -33,15 +35,15 @@ class _Reader:
         self._crawl, self._source, self._names = crawl, source, known
         self._origin = Origin(crawl.location)
         self._spared: list[str] = []
+        self._kept_partitions: dict[TableName, Naming] = {}
 
     def readings(self) -> Iterator[Reading]:
         crawl = self._crawl
         yield from (Finding(message, origin=self._origin) for message in crawl.warnings)
         yield self._record(self._names.of(crawl.database), {"description": crawl.comment})
+        yield from self._stored_partitions()
         for schema in (each for each in crawl.schemas if not each.is_excluded):
             yield from self._schema(schema)
-        for partition, parent in self._names.partitions.items():
-            yield from self._partition(partition, parent)
         yield Snapshot(
             self._source,
             spared=tuple(self._spared),
@@ -91,23 +93,30 @@ class _Reader:
             if is_unseen and (earlier := self._names.earlier(*path)):
                 yield earlier[1].full_name
 
-    def _partition(self, partition: TableName, parent: TableName) -> Iterator[Reading]:
+    def _stored_partitions(self) -> Iterator[Reading]:
         """One that is stored as a table joins its parent, unless others have written on it."""
-        earlier, target = self._names.earlier(*partition), self._names.target(parent)
-        if not (earlier and target.is_listed) or earlier[1].full_name == target.naming.full_name:
-            return
-        known, entity = earlier
-        sources = self._names.sources_of(entity)
-        if sources - {SYSTEM} == {self._source}:
-            yield Correction(known, target.naming)
-        elif self._source in sources:
-            self._spared.append(entity.full_name)
-            merge = shlex.join(["catagraph", "merge", entity.full_name, target.naming.full_name])
-            message = (
-                "it is a partition, and stays as a table only for what others have said of it. "
-                f"To move that to its parent, run: {merge}"
-            )
-            yield Finding(message, "", entity.full_name, entity.type.name, self._origin)
+        joined = []
+        for partition, parent in self._names.partitions.items():
+            if not (stored := self._names.stored_partition(partition)):
+                continue
+            (naming, sources), target = stored, self._names.target(parent)
+            earlier = self._names.earlier(*partition)
+            if earlier and target.is_listed and sources == {self._source}:
+                joined.append(naming.full_name)
+                yield Correction(earlier[0], target.naming)
+                continue
+            self._kept_partitions[partition] = naming
+            if target.is_listed and self._source in sources:
+                self._spared.append(naming.full_name)
+                merge = ["catagraph", "merge", naming.full_name, target.naming.full_name]
+                message = (
+                    "it is a partition, and stays as a table only for what others have said of it. "
+                    f"To move that to its parent, run: {shlex.join(merge)}"
+                )
+                yield self._finding(naming, message)
+        if joined:
+            message = f"these partitions were merged into their parents: {some(joined, 20)}."
+            yield Finding(message, origin=self._origin)
 
     def _listed(self, schema: Schema, table: Table) -> Iterator[Reading]:
         name = TableName(self._crawl.database, schema.name, table.name)
@@ -165,6 +174,10 @@ class _Reader:
 
         edges, warnings = crawl_views.edges(self._names, self._crawl, schema, view, columns)
         yield from (self._finding(naming, message) for message in warnings)
+        for name in {each.table for each in view.reads or ()} & self._kept_partitions.keys():
+            # While a partition is a table of the catalog, impact on it has to find its views too.
+            whole, own = self._names.target(name), self._kept_partitions[name]
+            edges += [(replace(p, naming=own), details) for p, details in edges if p == whole]
         for parent, details in edges:
             start = parent.naming
             body = {

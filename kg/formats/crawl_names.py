@@ -11,6 +11,7 @@ from kg.model.entities import Entity
 from kg.model.foreign import platforms
 from kg.model.foreign.names import CRAWL, ForeignName, Known, Location, Naming
 from kg.model.foreign.resolver import Resolver
+from kg.model.statements import SYSTEM
 
 _TYPES = {1: "database", 2: "databaseSchema", 3: "table"}
 _SEARCHED = {"duckdb": "main", "snowflake": "PUBLIC"}
@@ -87,8 +88,15 @@ class CrawlNames:
         every = self._resolver.directory.identities.names_at(self._location.text)
         return {tuple(names.split(k.path.partition(":")[2])): k for k in every if k.tool == CRAWL}
 
-    def sources_of(self, entity: Entity) -> set[str]:
-        return self._resolver.directory.identities.sources_of(entity.id)
+    def stored_partition(self, name: TableName) -> tuple[Naming, set[str]] | None:
+        """If the catalog has a partition as a table, its name and who has written on it."""
+        if name not in self.partitions:
+            return None
+        naming, parent = self.of(*name), self.of(*self.partitions[name])
+        entity = self._resolver.stored(naming)
+        if entity is None or entity.deleted or entity.full_name == parent.full_name:
+            return None
+        return naming, self._resolver.directory.identities.sources_of(entity.id) - {SYSTEM}
 
     def target(self, name: TableName) -> Target:
         """A partition stands for its table."""

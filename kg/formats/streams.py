@@ -143,7 +143,7 @@ class _Reader:
         if schemas.out_of_sight:
             message = (
                 "these subjects stay as they were, because the patterns or the user's rights leave "
-                f"them out: {some([*map(names.printable, schemas.out_of_sight)])}. "
+                f"them out: {some([*map(names.printable, schemas.out_of_sight)], 20)}. "
                 f"To retire them, run: {self._found.command}"
             )
             yield Finding(message, origin=self._origin)

@@ -13,7 +13,6 @@ KEY = "catagraphStreams"
 Aspect = Literal["settings", "consumers", "samples"]
 
 _Name = Annotated[str, Meta(min_length=1)]
-_NAMED = 5
 
 
 class _Part(Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
@@ -88,7 +87,7 @@ class Streams(_Part):
     warnings: list[str] = []
 
 
-def some(names: Sequence[str]) -> str:
+def some(names: Sequence[str], most: int = 5) -> str:
     """For a message."""
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

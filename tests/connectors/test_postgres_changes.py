@@ -140,7 +140,8 @@ def test_stored_tables_that_are_partitions_pass_the_guard_and_lose_nothing(cli, 
     cli(*crawl)
     cli("edit", "p0.id", "--description", "Kept.")
     postgres.execute(url, each("ALTER TABLE events ATTACH PARTITION p{n} FOR VALUES IN ({n});"))
-    [warning] = cli(*crawl, "--json").json["warnings"]
+    merged, warning = cli(*crawl, "--json").json["warnings"]
+    assert "public.p13" in merged["message"] and "v0.id" in cli("impact", "p0.id").out
     assert cli("impact", "events.id", "--json").out.count('"certain"') == 14
     cli("get", "p1", code=2)
     assert cli("get", "p0.id", "--json").json["description"] == "Kept."
