@@ -19,6 +19,7 @@ from kg.checking.proposals import (
 )
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
+from kg.formats.dbt.manifest import CATALOG_COMMAND
 from kg.formats.dbt.nodes import MALFORMED, milliseconds, seed_checksum
 from kg.formats.dbt.stored import CATALOG_PART
 from kg.ledger.ledger import Ledger
@@ -131,7 +132,7 @@ class Manifest:
                 self._doubt(entity, f"its node is not as dbt writes it ({error!r}). Run dbt parse.")
             else:
                 if sides.is_partial:
-                    cure = "Run dbt docs generate in production too."
+                    cure = f"Run {CATALOG_COMMAND} in production too."
                     self._unknown_columns(key, f"its former columns are not all known. {cure}")
                 self._proposal.compare(entity, sides.old, sides.new, roughly=sides.is_rough)
                 self._uncompared_types(entity, sides)
@@ -157,9 +158,9 @@ class Manifest:
                 continue
             subject, is_new_known = Subject(entity, path), sides.new.get(folded(path)) != {}
             message = "it is computed otherwise now, and its " + (
-                "former type is not known. Run dbt docs generate in production too."
+                f"former type is not known. Run {CATALOG_COMMAND} in production too."
                 if is_new_known
-                else "new type is not known. Run dbt build and dbt docs generate."
+                else f"new type is not known. Run dbt build and {CATALOG_COMMAND}."
             )
             finding = Finding(message, "", subject.full_name, "column", self._origin)
             if is_new_known:
@@ -182,7 +183,7 @@ class Manifest:
             Layout(columns).constrained_as(Layout.of(entity, body))
             for columns, body in ((sides.old, former), (sides.new, declared))
         )
-        cure = "Run dbt docs generate, or enforce a dbt contract on the model."
+        cure = f"Run {CATALOG_COMMAND}, or enforce a dbt contract on the model."
         self._proposal.revisions.append(Revision(entity, before, after, cure))
 
     def _hidden_uses(self, key: str) -> None:

@@ -8,7 +8,7 @@ from functools import cached_property
 from kg.checking import dbt_sql
 from kg.checking.proposals import Columns, columns_in, ends_of, folded, is_whole_list
 from kg.formats.dbt.columns import of_snapshot
-from kg.formats.dbt.manifest import Project
+from kg.formats.dbt.manifest import CATALOG_COMMAND, Project
 from kg.formats.dbt.nodes import compiled_sql, raw_sql, seed_checksum, setting
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
@@ -151,11 +151,11 @@ class Model:
 
     def _why(self, traced: QueryLineage | None) -> str:
         if traced and traced.problems:
-            cause = f"in its SQL {traced.problems[0]}. Run dbt build and dbt docs generate."
+            cause = f"in its SQL {traced.problems[0]}. Run dbt build and {CATALOG_COMMAND}."
         elif self._key.startswith("seed."):
-            cause = "its file may have changed. Run dbt seed and dbt docs generate."
+            cause = f"its file may have changed. Run dbt seed and {CATALOG_COMMAND}."
         elif has_current_sql(self._project, self._key):
-            cause = "its changed code does not tell them. Run dbt build and dbt docs generate."
+            cause = f"its changed code does not tell them. Run dbt build and {CATALOG_COMMAND}."
         else:
             cause = "it may have changed, and has no compiled SQL. Run dbt compile."
         return f"its columns are not known, because {cause}"

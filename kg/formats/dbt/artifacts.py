@@ -141,7 +141,7 @@ def _load(place: Located, kind: str) -> Document:
     with place.surroundings.text(place.path) as text:
         value = next(json_text.values(text), Value(None, text.origin))
     if value.fault or manifest.artifact_kind(value.data) != kind:
-        cure = manifest.WRITE_CATALOG if kind == "catalog" else "Run dbt build."
-        message = value.fault or f"this is not dbt's {kind}. Move it away, or write it anew. {cure}"
+        command = manifest.CATALOG_COMMAND if kind == "catalog" else "dbt build"
+        message = value.fault or f"this is not dbt's {kind}. Move it away, or run {command}."
         raise unreadable(value.origin, message)
     return value.data  # type: ignore[no-any-return]

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from kg.formats.dbt.compiled import Compiled
     from kg.sql.lineage import QueryLineage
 
-WRITE_CATALOG = "Run dbt docs generate, or with dbt 2, dbt compile --write-catalog."
+CATALOG_COMMAND = "dbt docs generate (with dbt 2: dbt compile --write-catalog)"
 _SECTIONS = (
     "nodes",
     "sources",
@@ -228,7 +228,7 @@ class Project:
         if elsewhere := self._elsewhere:
             yield (
                 f"catalog.json has another table for {_some(elsewhere)}, as after a move or from "
-                f"another target, so those columns were not read. {WRITE_CATALOG}"
+                f"another target, so those columns were not read. Run {CATALOG_COMMAND}."
             )
         if self._has_catalog_errors:
             yield "catalog.json lists errors. The tables that it lacks keep the columns they had."
@@ -250,11 +250,10 @@ class Project:
                 added[table] = columns.of_snapshot(node)
                 if seen := self._in_warehouse(table, keys):
                     in_warehouse[table], nested[table] = [c["name"] for c in seen], seen
-                if keys[0] in self.built:
-                    read = [n.text for each in parents[table] for n in self._namings[each]]
-                    text = self.queries.settle(keys[0], read)
-                    if nodes.is_sql(node) and isinstance(text, str):
-                        sql[table] = text.encode().decode()
+                read = [n.text for each in parents[table] for n in self._namings[each]]
+                texts = [self.queries.settle(key, read) for key in keys if key in self.built]
+                if nodes.is_sql(node) and texts and isinstance(texts[0], str):
+                    sql[table] = texts[0].encode().decode()
         if not any(sql.values()):
             return None
         from kg.formats.dbt.compiled import Compiled  # sqlglot is slow to import.
@@ -339,7 +338,7 @@ class Project:
         is_outdated = keys[0] in self.queries.outdated
         if traced and traced.problems and not is_outdated:
             cause = f"column lineage is partial, because in its SQL {traced.problems[0]}."
-            cure = "" if self._catalog else f" dbt's catalog.json may help. {WRITE_CATALOG}"
+            cure = "" if self._catalog else f" dbt's catalog.json may help. Run {CATALOG_COMMAND}."
             yield Finding(cause + cure, "", table, "table", self.origin)
         doubt = {"partial": True} if is_outdated else {}
         details = (lambda parent: compiled.details(parent, table) | doubt) if compiled else None
