@@ -75,7 +75,7 @@ def has_focus_nodes(data: Iterable[Quad], shapes: Iterable[Quad]) -> bool:
     graph = to_graph(data)
     try:
         found = ShapesGraph(to_graph(shapes)).shapes
-        return any(not each.deactivated and each.focus_nodes(graph) for each in found)
+        return any(each.focus_nodes(graph) for each in found)
     except ReportableRuntimeError as error:
         raise UsageError(f"The shapes cannot be run: {error}") from error
 
