@@ -332,6 +332,10 @@ class Catalog:
 
     def remove_source(self, source: str) -> int:
         """Retracts all that a source said. Returns how many entities and edges that deleted."""
+        return self.retract(source).deleted
+
+    def retract(self, source: str) -> IngestReport:
+        """The same, with a report that names what was removed."""
         return self._backend.remove_source(source)
 
     def add_model(self, folder: str | os.PathLike[str], *, name: str | None = None) -> Addition:

@@ -266,7 +266,7 @@ class LocalCatalog:
     def crawled(self, source: str) -> Crawled:
         return self._ledger.identities.crawled(source)
 
-    def remove_source(self, source: str) -> int:
+    def remove_source(self, source: str) -> IngestReport:
         return self._writer.remove_source(source)
 
     def add_model(self, name: str, given: Files) -> Addition:

@@ -3,7 +3,7 @@
 import click
 
 from api.cli import text
-from api.cli.session import AT_FAULT, data_option, json_option, opened, say, to_json
+from api.cli.session import AT_FAULT, data_option, json_option, opened, say, to_json, warn_of
 from kg.graph.verification import Verification
 
 commands = click.Group()
@@ -33,18 +33,17 @@ def sources(as_json: bool) -> None:
 def remove(source: str, as_json: bool) -> None:
     """Retract all that a source said.
 
-    What no other source lists is soft-deleted.
+    The catalog is left as if it had never written. What only it made is soft-deleted.
 
     \b
     Example:
       catagraph sources remove nightly
     """
     with opened() as catalog:
-        deleted = catalog.remove_source(source)
-    if as_json:
-        say(to_json({"deleted": deleted}))
-    else:
-        say(f"Removed the source {source}. Entities and edges deleted: {deleted:,}.")
+        report = catalog.retract(source)
+    warn_of(report.warnings)
+    summary = f"Removed the source {source}. Entities and edges deleted: {report.deleted:,}."
+    say(to_json(report.as_json()) if as_json else "\n".join([summary, *report.removed.lines()]))
 
 
 def _conclude(verification: Verification, *, as_json: bool) -> None:

@@ -209,8 +209,8 @@ class RemoteCatalog:
     def crawled(self, source: str) -> Crawled:
         return self._call(Crawled, "GET crawled", source=source)
 
-    def remove_source(self, source: str) -> int:
-        return self._call(dict[str, int], f"DELETE sources/{_segment(source)}")["deleted"]
+    def remove_source(self, source: str) -> IngestReport:
+        return self._call(IngestReport, f"DELETE sources/{_segment(source)}")
 
     def add_model(self, name: str, given: Files) -> Addition:
         return self._call(Addition, "POST models", {"name": name, "files": given})

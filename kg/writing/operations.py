@@ -10,6 +10,7 @@ from kg.model.structure import Document
 from kg.writing import editing, identities, lifecycle, renames, requests, retirement, retraction
 from kg.writing.commit import single_write, tell
 from kg.writing.performing import Operation
+from kg.writing.reports import IngestReport
 
 
 class Edit(Operation, frozen=True):
@@ -178,7 +179,7 @@ class Withdraw(Operation, frozen=True):
 class RemoveSource(Operation, frozen=True):
     source: str
 
-    def run(self, oversight: Oversight) -> int:
+    def run(self, oversight: Oversight) -> IngestReport:
         return retraction.remove_source(oversight, self.source)
 
 

@@ -21,13 +21,13 @@ from kg.model.statements import (
     Statement,
     is_listed,
 )
-from kg.writing import removals
-from kg.writing.commit import append, tell
+from kg.writing.commit import append
+from kg.writing.removals import Removals
+from kg.writing.reports import IngestReport
 
 
-def remove_source(oversight: Oversight, source: str) -> int:
-    """Returns how many entities and edges that deleted."""
-    ledger, removed = oversight.ledger, removals.Removals()
+def remove_source(oversight: Oversight, source: str) -> IngestReport:
+    ledger, removals = oversight.ledger, Removals()
     with oversight.store.writing():
         known = [status.name for status in ledger.sources.all()]
         if source not in known:
@@ -42,11 +42,10 @@ def remove_source(oversight: Oversight, source: str) -> int:
         ledger.identities.unbind(
             c.after.id for c in verdict.entry.changes if _is_gone(draft, c.after)
         )
-        removed.add(draft, verdict.entry.changes)
-    tell(oversight.warn, [*warnings, *removed.warnings])
-    if lines := removed.removed.lines():
-        oversight.warn("\n".join(lines))
-    return sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes)
+        removals.add(draft, verdict.entry.changes)
+    deleted = sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes)
+    warnings += removals.warnings
+    return IngestReport(deleted=deleted, warnings=warnings, removed=removals.removed)
 
 
 def _is_gone(draft: Draft, entity: Entity) -> bool:

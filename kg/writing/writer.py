@@ -63,5 +63,5 @@ class Writer:
     def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
         return self.perform(operations.Delete(ref, hard, recursive))[1]
 
-    def remove_source(self, source: str) -> int:
+    def remove_source(self, source: str) -> IngestReport:
         return self.perform(operations.RemoveSource(source))

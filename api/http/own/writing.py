@@ -150,7 +150,7 @@ def undelete(call: Call, ref: str) -> Document:
     return call.catalog.undelete(ref)
 
 
-@routes("DELETE /sources/{name}", "editor", Lane.BULK, gives=json_of("Deleted"))
-def remove_source(call: Call, name: str) -> dict[str, int]:
+@routes("DELETE /sources/{name}", "editor", Lane.BULK, gives=json_of("IngestReport"))
+def remove_source(call: Call, name: str) -> IngestReport:
     """Retracts all that a source said."""
-    return {"deleted": call.catalog.remove_source(name)}
+    return call.catalog.remove_source(name)
