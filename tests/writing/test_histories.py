@@ -114,7 +114,6 @@ def contents(catalog):
     )
 
 
-@pytest.mark.filterwarnings("ignore::kg.errors.MetadataWarning")
 @pytest.mark.parametrize(
     "seed", [*range(10), *(pytest.param(n, marks=pytest.mark.full) for n in range(10, 150))]
 )

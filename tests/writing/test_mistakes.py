@@ -22,8 +22,6 @@ from tests.builders import (
     triples,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore:Removed")
-
 PAST = {"expiresAt": "2020-01-01T00:00:00Z"}
 
 
@@ -132,6 +130,16 @@ def test_removing_a_source_leaves_the_catalog_as_if_it_had_never_written(catalog
     mistake(catalog)
     catalog.remove_source("bad")
     assert triples(catalog) == before
+
+
+def test_removing_a_source_names_what_goes(catalog):
+    load(catalog, table("t", "x"), source="good")
+    load(catalog, table("t", "y"), table("u"), edge("t", "u"), source="bad")
+    assert catalog.retract("bad").removed.lines() == [
+        "Removed 1 asset: wh.db.public.u",
+        "Removed 1 column: wh.db.public.t.y",
+        "Removed 1 edge: wh.db.public.t -> wh.db.public.u",
+    ]
 
 
 def test_what_another_source_would_have_revived_too_stays(catalog):
