@@ -117,7 +117,10 @@ def test_a_filter_still_counts_after_an_export_to_datahub(catalog, tmp_path):
     catalog.crawl(run_sql(tmp_path / "a.db", FILTERED))
     with Catalog.open(None) as other:
         load(other, io.BytesIO(exported(catalog, "datahub")))
-        assert [node.full_name[-4:] for node in other.impact("t.email").nodes] == ["v.id"]
+        found = {
+            n.full_name.partition("main.")[2]: n.certainty for n in other.impact("t.email").nodes
+        }
+        assert found == {"v": "possible", "v.id": "certain"}  # DataHub's mappings are partial.
 
 
 @pytest.mark.parametrize("services", [(None, "app"), ("app", None)])
