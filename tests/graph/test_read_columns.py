@@ -9,6 +9,7 @@ import pytest
 from kg import Catalog
 from kg.model.moments import now
 from tests.builders import edge, exported, load, reached, table
+from tests.servers import Server
 
 RECORDS = [
     *(table(name, "x", "y", "z") for name in "abc"),
@@ -56,3 +57,18 @@ def test_openmetadata_is_told_in_the_edges_description(catalog):
     [details] = [e["lineageDetails"] for e in edges if e["toEntity"]["name"] == "b"]
     assert details["description"] == "Also needs these columns: wh.db.public.a.y."
     assert [each["fromColumns"] for each in details["columnsLineage"]] == [["wh.db.public.a.x"]]
+
+
+def test_the_page_its_csv_and_the_api_say_why_and_refuse_a_wrong_filter(tmp_path):
+    with Catalog.open(tmp_path / "data") as catalog:
+        load(catalog, RECORDS, table("alone"))
+        address, alone = (f"/entity/{catalog.get(name)['id']}/impact" for name in ("a", "alone"))
+    with Server(tmp_path / "data") as server:
+        get = server.client().get
+        for path in (address, f"{address}.csv"):
+            assert "only reads the column" in get(f"{path}?column=y&type=Table").text
+            assert get(f"{path}?type=tabel").status_code == 400
+            assert get(f"{path}?owner=nobody").status_code == 404
+        assert "What is downstream is unknown." in get(alone).text
+        assert get("/api/kg/impact?ref=a.y").json()["nodes"][0]["reason"] == "read"
+        assert get("/api/kg/events/stream?within=nowhere").status_code == 404
