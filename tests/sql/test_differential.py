@@ -96,7 +96,7 @@ def test_impact_lists_what_duckdb_breaks_or_answers_otherwise(catalog, tmp_path,
     assert catalog.crawl(f"duckdb:///{tmp_path / 'lake.duckdb'}", service="duck").warnings == []
     crawled = impacts(catalog, "duck.lake.main", views)
     for listed in (crawled, as_models(catalog, tmp_path, "duckdb", views)):
-        # DuckDB does not look into a CTE that nothing reads, and a name may fall to another table.
+        # DuckDB skips a CTE that nothing reads, and six rows do not show every effect of a column.
         compare(listed, broken, views, share_wrong=0.1)
         assert [(c, name) for c, name in sorted(changed) if name not in listed[c]] == []
 
