@@ -94,6 +94,7 @@ class _Deriver:
             draft.withdraw(edge_id, (PEOPLE, DELETION), draft.touched[edge_id])
         statements = draft.statements(edge_id).values()
         document = merge(edge.type.structure, statements) or {e: edge.document[e] for e in ENDS}
+        document = mappings.as_proven(document, statements)
         if omits_a_flow(draft, document, statements):
             document = mappings.as_partial(document)
         document = mappings.as_followed(document, (each.body for each in statements))

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from kg.model import identity
+from kg.model.statements import Statement
 from kg.model.structure import Document
 
 _UNMAPPED = ("indirectColumns", "readColumns")
 """The lists of upstream columns that lead to no one downstream column."""
+_TRACED = ("DbtLineage", "ViewLineage")
 
 
 def _listed(edge: Document, field: str) -> list[Document]:
@@ -36,6 +38,17 @@ def upstream_columns(details: Document) -> list[str]:
 def is_complete(details: Document) -> bool:
     """Only then does a mapping rule a column out."""
     return is_mapped(details) and not details.get("partial")
+
+
+def as_proven(edge: Document, statements: Collection[Statement]) -> Document:
+    """SQL that was traced whole outweighs the tools whose mappings are always partial."""
+    said = [(each, each.body.get("lineageDetails", {})) for each in statements]
+    traced = [details for _, details in said if details.get("source") in _TRACED]
+    doubting = [each for each, details in said if details.get("partial")]
+    is_proven = traced and all(map(is_complete, traced))
+    if not (is_proven and doubting and all(each.names for each in doubting)):
+        return edge
+    return edge | {"lineageDetails": edge["lineageDetails"] | {"partial": False}}
 
 
 def starts_at_its_task(start: str, details: Document) -> bool:

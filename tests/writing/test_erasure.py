@@ -268,7 +268,7 @@ def test_proposals_and_denials_lose_the_names_too(server):
             with Catalog.connect(server.url, token) as writer:
                 for record in writes:
                     with suppress(ProposedError, DeniedError):
-                        writer.ingest(record)
+                        writer.ingest(record, source="files")
         assert len(catalog.proposals()) == len(writes)
         assert any("->" in each.subject for each in catalog.audit(action="denied"))
         load(catalog, table(f"{NAME}2"))

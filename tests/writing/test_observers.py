@@ -6,7 +6,20 @@ from contextlib import closing
 import pytest
 
 from kg import NotFoundError, UsageError
-from tests.builders import counts, edge, entity, live, load, names, project, reached, table, triples
+from tests.builders import (
+    counts,
+    edge,
+    entity,
+    live,
+    load,
+    names,
+    project,
+    proposal,
+    reached,
+    table,
+    triples,
+    urn,
+)
 
 CUSTOMERS = "app.default.main.customers"
 FLOWS = entity("classification", "PII", propagates=True)
@@ -108,6 +121,21 @@ def test_a_type_that_wins_takes_its_spelling_and_size_along(catalog, crawl):
     assert not {"dataTypeDisplay", "dataLength"} & catalog.get("customers.phone").keys()
     load(catalog, table(CUSTOMERS, {"name": "phone", "dataType": "VARCHAR"}))
     assert catalog.get("customers.phone")["dataLength"] == 20
+
+
+def test_a_tools_partial_mapping_does_not_spoil_a_proven_one(catalog, crawl):
+    crawl("CREATE VIEW calls AS SELECT phone FROM customers")
+    start, end = (urn(f"default.main.{name}", "sqlite") for name in ("customers", "calls"))
+    fields = {
+        side: [f"urn:li:schemaField:({name},phone)"]
+        for side, name in (("upstreams", start), ("downstreams", end))
+    }
+    lineage = {"upstreams": [{"dataset": start}], "fineGrainedLineages": [fields]}
+    load(catalog, proposal(end, "upstreamLineage", lineage), service="app")
+    assert reached(catalog.impact("customers.email")) == {}
+    catalog.remove_source("crawl:app/default")
+    load(catalog, table(CUSTOMERS, "email", "phone"), table("app.default.main.calls", "phone"))
+    assert reached(catalog.impact("customers.email")) == {"app.default.main.calls": 1}
 
 
 def test_reset_hands_a_field_back_to_its_sources(catalog):
