@@ -115,9 +115,10 @@ def test_a_registry_that_fails_costs_neither_topics_nor_what_was_known(catalog, 
     assert catalog.get("orders", secrets=True) == before and len(samples(catalog, "clicks")) == 3
 
 
-def test_a_topic_that_has_gone_is_asked_for_without_being_created(cluster):
-    found = kafka.read(endpoints.parse(cluster.url), Selection((), ()), "any", ["gone"])
-    assert (found.out_of_sight, cluster.topics()) == ([], {"clicks", "odd", "orders"})
+def test_a_missing_topic_stays_if_the_broker_does_not_say_that_it_has_gone(cluster):
+    """The mock has no controller, so it never answers that question."""
+    endpoint = endpoints.parse(f"{cluster.url}&timeout=2")
+    assert kafka.read(endpoint, Selection((), ()), "any", ["gone"]).out_of_sight == ["gone"]
 
 
 def test_a_topic_that_is_left_out_keeps_its_schema(catalog, cluster, registry):

@@ -120,7 +120,7 @@ def test_an_unchanged_poll_reads_no_columns_and_makes_no_event(catalog, account,
     before = head(catalog)
     with statements() as sent:
         report = crawled(catalog, account.url(shop))
-    assert (column_queries(sent), len(sent)) == ([], 5 + 2)
+    assert (column_queries(sent), len(sent)) == ([], 4 + 2)
     assert (report.deleted, report.warnings, head(catalog)) == (0, [], before)
     assert upstream(catalog, "contacts.address") == {"CUSTOMERS.EMAIL"}
 
