@@ -95,7 +95,7 @@ def test_impact_on_a_source_column_reaches_the_dashboard(cli, postgres, tmp_path
     assert found.pop("etl.mail")
     assert found == {
         **dict.fromkeys(("contacts.address", "audience.address", "mailing.recipient"), "certain"),
-        **dict.fromkeys(("looker.reach", "looker.campaigns"), "possible"),
+        **dict.fromkeys(("mailing", "looker.reach", "looker.campaigns"), "possible"),
     }
     assert cli("impact", "customers.note", "--json").json["nodes"] == []
     with Catalog.open(tmp_path / ".catagraph") as catalog:

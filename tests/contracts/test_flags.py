@@ -33,7 +33,7 @@ CHANGES = {
     "ALTER TABLE orders ALTER total TYPE numeric(9, 1)": "total is numeric(9,1), not decimal(9,2).",
     "ALTER TABLE orders ALTER tags TYPE int[] USING NULL": "tags is integer[], not array<string>.",
     "ALTER TABLE orders ALTER placed TYPE date": "placed is date, not timestamp.",
-    "DROP TABLE orders": "no source has the asset.",
+    "DROP TABLE orders": "the asset is deleted.",
 }
 
 
@@ -42,7 +42,7 @@ def contract(*schema, name="deal", of="orders", **more):
 
 
 def test_a_crawl_flags_each_break_and_clears_it_when_it_is_mended(catalog, postgres):
-    url = postgres.database(ORDERS, name="contracted")
+    url = postgres.database("CREATE TABLE other (id int)", name="contracted")
     server = PG | {"host": "127.0.0.1", "port": postgres.port, "database": "contracted"}
     load(catalog, odcs("orders", *PROMISED, servers=[server]))
     for sql, breach in CHANGES.items():
@@ -71,7 +71,7 @@ def test_through_a_server_the_flag_is_in_warnings_events_and_the_graph(server, t
         assert "deal/orders: total is missing." in events
         assert broken(catalog) == ["total is missing."]
         file_database("sqlite", path, "DROP TABLE orders")
-        assert warnings(crawled(catalog, url))[0].endswith("the asset is deleted.")
+        assert warnings(crawled(catalog, url, force=True))[0].endswith("the asset is deleted.")
         assert broken(catalog) == flags(catalog) == ["the asset is deleted."]
 
 
