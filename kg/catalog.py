@@ -150,8 +150,9 @@ class Catalog:
         from kg.connectors.options import CrawlOptions
 
         patterns = _many(include), _many(exclude)
-        of_brokers = registry, samples, tests
-        options = CrawlOptions(service, *patterns, full, force, dry_run, *of_brokers, command)
+        options = CrawlOptions(
+            service, *patterns, full, force, dry_run, registry, samples, tests, command
+        )
         return crawl(self._backend, url, options)
 
     def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:
