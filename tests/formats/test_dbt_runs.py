@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from kg.errors import MetadataWarning
 from kg.formats.dbt import queries
 from tests.builders import counts, entity, live, load, names
 
@@ -368,8 +367,7 @@ def test_a_service_keeps_a_target_apart(catalog, target, dev_first):
 def test_the_wrong_target_can_be_removed_as_the_refusal_says(catalog, target):
     load(catalog, target(manifest("alice")))
     [refusal] = catalog.ingest(target(manifest())).refused
-    with pytest.warns(MetadataWarning, match="Removed"):
-        catalog.remove_source(refusal.message.rpartition("sources remove ")[2])
+    assert catalog.remove_source(refusal.message.rpartition("sources remove ")[2])
     load(catalog, target(manifest()))
     assert live(catalog)[1:] == TABLES
 

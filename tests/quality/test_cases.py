@@ -242,7 +242,7 @@ def test_without_a_failing_test_a_walk_asks_once_more(catalog, monkeypatch):
     load(catalog, table("a"), table("b"), edge("a", "b"), case("t", testCaseStatus="Success"))
     asked, rows = [], library._rows  # noqa: SLF001
     monkeypatch.setattr(library, "_rows", lambda g, text: asked.append(text) or rows(g, text))
-    catalog.impact("b")
+    catalog.impact("a")
     assert sum("cg:test" in text for text in asked) == 1
     assert not any("cg:pipedTo" in text for text in asked)
 

@@ -119,11 +119,17 @@ JOBS = [
 
 
 @pytest.mark.parametrize("job", JOBS)
-def test_a_jobs_mapping_is_partial_while_the_output_has_a_column_that_it_leaves_out(catalog, job):
+def test_a_jobs_mapping_rules_no_column_out(catalog, job):
     load(catalog, service("main"), table("main.db.public.a", "id", "x"))
     load(catalog, job)
+    assert "b" in hit(catalog, "a.x")
+
+
+def test_a_mapping_is_partial_while_the_output_has_a_column_that_it_has_not_traced(catalog):
+    mapping = edge("a", "b", {"id": ["id"]}, tracedColumns=["id"])
+    load(catalog, table("a", "id", "x"), table("b", "id"), mapping)
     for columns, is_hit in ((["id"], False), (["id", "x"], True), (["id"], False)):
-        load(catalog, table("main.db.public.b", *columns))
+        load(catalog, table("b", *columns))
         assert ("b" in hit(catalog, "a.x")) is is_hit
 
 
