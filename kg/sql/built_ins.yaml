@@ -62,7 +62,7 @@ redshift: >-
   approximate bpcharcmp can_json_parse checksum crc32 date_cmp* date_part_year decimal_precision
   decimal_scale dexp difference dlog1 dlog10 fnv_hash func_sha1 get_array_length hll* interval_cmp
   is_bigint is_boolean is_char is_decimal is_float is_integer is_object is_scalar is_smallint
-  is_valid_json is_valid_json_array is_varchar json_extract_array_element_text json_serialize
+  is_valid_json is_valid_json_array is_varchar isnull json_extract_array_element_text json_serialize
   json_size json_typeof murmur3_32_hash octetindex quote_ident quote_literal replicate subarray
   text_to_int_alt text_to_numeric_alt timeofday timestamp_cmp* timestamptz_cmp*
 spark: >-
@@ -87,9 +87,12 @@ oracle: >-
   sys_connect_by_path sys_context sys_extract_utc sys_guid to_clob to_dsinterval to_nchar
   to_timestamp_tz to_yminterval userenv vsize xmlagg
 clickhouse: >-
-  *array *if *merge *ornull *orzero *state accuratecast* add*s any* argm* array* assumenotnull bit*
-  countequal cut* domain* empty extract* format* fromunixtimestamp* generateuuid* group* hasall
-  hasany ifnotfinite indexof intdiv* ipv4* ipv6* isnotnull isnull json* laginframe leadinframe
-  lengthutf8 lowerutf8 map* minus modulo multiply multisearch* murmurhash* notempty now64 numbers
-  parsedatetime* plus position* quantile* range reinterpret* replace* simplejson* siphash* splitby*
-  subtract* to* trim* tuple* uniq* upperutf8 visitparam* windowfunnel xxhash* yesterday
+  *array *if *merge *ornull *orzero *state accuratecast* add*s any* argm* array* assumenotnull
+  base64* bit* countequal cut* datename decodeurl* divide domain* empty encodeurl* equals extract*
+  format* fromunixtimestamp* generateuuid* greater* group* halfmd5 hasall hasany ifnotfinite indexof
+  intdiv* ipv4* ipv6* isnotnull isnull json* laginframe leadinframe lengthutf8 less* lowerutf8 map*
+  minus modulo multiply multisearch* murmurhash* negate neighbor notempty notequals now64 numbers
+  parsedatetime* path pathfull plus position* protocol quantile* querystring range reinterpret*
+  replace* roundbankers rounddown runningdifference simplejson* siphash* splitby* substringutf8
+  subtract* to* topleveldomain trim* tuple* uniq* upperutf8 visitparam* windowfunnel xxhash*
+  yesterday

@@ -24,7 +24,7 @@ _MADE_FROM_THEIR_PARTS = (
     *(exp.Where, exp.PreWhere, exp.Having, exp.Qualify, exp.Connect, exp.Prior, exp.WindowSpec),
     *(exp.Order, exp.Ordered, exp.Cluster, exp.Limit, exp.Offset, exp.Fetch, exp.TableSample),
     *(exp.Cube, exp.Rollup, exp.GroupingSets, exp.OverflowTruncateBehavior),
-    *(exp.Version, exp.HistoricalData),
+    *(exp.Version, exp.HistoricalData, exp.WithFill),
 )
 _NAMING_ONE_PART = {
     exp.Alias: "this",
@@ -97,6 +97,8 @@ class Expressions:
             return Value()  # Of a sequence.
         if isinstance(node.this, exp.Identifier):
             return scope.column(parts)
+        if node.this.is_int and scope.has_column(node.table):  # ClickHouse's `pair.1`.
+            return scope.column(parts[:-1])._replace(fields=())
         if isinstance(node.this, exp.Parameter):
             return self._by_position(node, scope)
         return scope.account.not_understood(node)
@@ -144,7 +146,8 @@ class Expressions:
     def _call(self, node: exp.Anonymous, scope: Scope) -> Value:
         if node.name.lower() == "identifier" and node.expressions:
             return self._by_text(node, scope)
-        arguments = self.of_all(node.expressions, scope)
+        has_unit = scope.account.dialect.name == "redshift" and node.name.lower() == "datepart"
+        arguments = self.of_all(node.expressions[has_unit:], scope)
         if is_built_in(node.name, scope.account.dialect, unless_listed=self._knows_functions):
             return arguments
         return scope.account.doubt(may_read_tables(node.name), arguments)

@@ -95,8 +95,9 @@ class Outputs:
     def _items(self, node: exp.Select, scope: Scope) -> list[Rows]:
         made = []
         if scope.prefers_aliases:  # Then even a later one wins over a column.
-            for name in filter(None, (each.alias for each in node.expressions)):
-                scope.aliases[name.lower()] = Value(problem=f"{name} is used before its alias")
+            for each in node.expressions:
+                if (name := each.alias) and not _keeps_name(each):
+                    scope.aliases[name.lower()] = Value(problem=f"{name} is used before its alias")
         for cte in (each for each in node.ctes if each.args.get("scalar")):
             scope.aliases[cte.alias.lower()] = self._expressions.value(cte.this, scope)
         for item in node.expressions:
@@ -179,6 +180,11 @@ def _name(item: exp.Expr, scope: Scope) -> str:
         last = item.this if isinstance(item, exp.Column) else item.expression
         return last.name if isinstance(last, exp.Identifier) else ""
     return item.alias
+
+
+def _keeps_name(item: exp.Expr) -> bool:
+    """As `orders.id AS id` does."""
+    return isinstance(item.this, exp.Column) and item.this.name == item.alias
 
 
 def _is_many(item: exp.Expr, *, is_named: bool) -> bool:

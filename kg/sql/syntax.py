@@ -46,6 +46,13 @@ class Statement:
         kept = {name.meta.get("start", name.name.lower()) for name in names}
         # BigQuery's `my-project` is several tokens.
         kept.update(*(name.name.lower().split("-") for name in names if "-" in name.name))
+        kept.update(map(str.lower, self.dialect.grammar.parser_class.NO_PAREN_FUNCTION_PARSERS))
+        # The schema in `OPERATOR(public.=)`.
+        kept.update(
+            schema.start
+            for word, schema in zip(self.tokens, self.tokens[2:], strict=False)
+            if word.token_type is TokenType.OPERATOR
+        )
         for before, word, after in zip(self.tokens, self.tokens[1:], self.tokens[2:], strict=False):
             if (
                 word.token_type in _WORDS

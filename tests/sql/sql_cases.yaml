@@ -178,3 +178,13 @@
 - {sql: "select a.tableoid as t from a", platform: postgres, outputs: {t: []}}
 - {sql: "select level from u", platform: snowflake, outputs: {level: [u.level]}}
 - {sql: "select list_apply(x, (lambda e: (e + y))) as l from a", platform: duckdb, outputs: {l: [a.x, a.y]}}
+
+# Words that are no columns
+- {sql: "select x from a where y operator(public.=) any (array['k']) and id operator(public.<->) 1 > 0", outputs: {x: [a.x]}, rows: [a.id, a.y]}
+- {sql: "select datediff(day, x, sysdate) as d, isnull(y, 0) as n from a", platform: redshift, outputs: {d: [a.x], n: [a.y]}}
+- {sql: "select datepart(year, p) as d from u", platform: redshift, outputs: {d: [u.p]}}
+
+# ClickHouse
+- {sql: "select x + 1 as k, a.x as x from a join b on a.id = b.id", platform: clickhouse, outputs: {k: [a.x], x: [a.x]}, rows: [a.id, b.id]}
+- {sql: "select x from a order by y with fill step 1", platform: clickhouse, outputs: {x: [a.x]}, rows: [a.y]}
+- {sql: "select home.1 as h, roundBankers(id) as r from n", platform: clickhouse, outputs: {h: [n.home], r: [n.id]}}
