@@ -8,7 +8,7 @@ from kg.gate.draft import Cause, Draft
 from kg.gate.flagging import flag
 from kg.gate.masking import mask_statements
 from kg.gate.propagation import propagate
-from kg.model import identity, mappings, names
+from kg.model import identity, mappings, names, renames
 from kg.model.documents import (
     PartIndex,
     have_same_parts,
@@ -120,6 +120,10 @@ class _Deriver:
         ):
             affected = draft.ledger.referrers(entity_id)
             affected += draft.ledger.attached(entity_id) if before else []
+        elif renames.of(draft.stored_statements(entity_id).values()) != renames.of(
+            draft.statements(entity_id).values()
+        ):
+            affected = draft.ledger.referrers(entity_id, fields_only=True)
         elif not have_same_parts(before.type.structure, before.document, merged) and (
             readers := draft.ledger.referrers(entity_id, fields_only=True)
         ):

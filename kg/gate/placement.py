@@ -2,11 +2,13 @@
 
 from kg.gate import naming
 from kg.gate.draft import Draft
+from kg.gate.renaming import tool_names
 from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError, Submission
 from kg.model import identity, names
 from kg.model.entities import ELSEWHERE, Alias, Entity
 from kg.model.references import Reference, alias_behind, by_id, known_as, locate
+from kg.model.statements import RENAMED
 from kg.model.structure import Document
 from kg.model.types import EntityType
 
@@ -32,7 +34,8 @@ class Placement:
     def free_former_name(self, submission: Submission) -> Entity | None:
         """A write that lists an entity's old name and its new one means two entities.
 
-        Returns the entity that has lost a former name.
+        So does the source that renamed it, when it lists the old name again. Returns the entity
+        that has lost a former name.
         """
         parts = names.split(submission.name)
         entity = locate(self._draft, submission.type, parts, exact=True)
@@ -41,7 +44,8 @@ class Placement:
             return None
         if record.names and not record.defines:
             return None
-        if not self._roster.lists(entity.type, entity.full_name):
+        lists_both = self._roster.lists(entity.type, entity.full_name)
+        if not (lists_both or self._has_renamed(submission, entity)):
             return None
         if self._draft.identities.merged_into(entity.id):
             return None
@@ -49,18 +53,17 @@ class Placement:
             alias := alias_behind(self._draft, entity.type, parts)
         ):
             self._draft.set_alias(alias, kept=False)
-            self._forget_tool_names(self._draft[alias.id], alias.name)
+            for known in tool_names(self._draft, self._draft[alias.id], alias.name):
+                self._draft.identity_changes.names[known] = False
         return entity
 
-    def _forget_tool_names(self, entity: Entity, former_name: str) -> None:
-        """Those that lead to it, or into it, by a name that it no longer has."""
-        draft, depth = self._draft, len(names.split(entity.full_name))
-        for each in (entity, *draft.descendants(entity)):
-            below = len(names.split(each.full_name)) - depth
-            for known in draft.identities.names_of(each.id):
-                written = names.split(known.path.partition(":")[2])[-1 - below :]
-                if written[0].casefold() == former_name.casefold():
-                    draft.identity_changes.names[known] = False
+    def _has_renamed(self, submission: Submission, entity: Entity) -> bool:
+        """Whether the record's source gave the entity its name, and now writes another."""
+        record, own = submission.record, names.split(entity.full_name)[-1]
+        if not record.defines or "id" in record.body or names.split(submission.name)[-1] == own:
+            return False
+        note = self._draft.statements(entity.id).get((record.source, RENAMED))
+        return note is not None and note.note[1] == own
 
     def place(self, submission: Submission, tolerated: list[FaultError] | None) -> Entity:
         """With a list to note it in, a missing `parent` is implied."""

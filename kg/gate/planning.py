@@ -13,7 +13,7 @@ from kg.gate.judgement import Watch
 from kg.gate.linking import Linker
 from kg.gate.masking import masked
 from kg.gate.placement import MissingError, Placement
-from kg.gate.renaming import follow_columns
+from kg.gate.renaming import follow_columns, free_column_names
 from kg.gate.revival import demote_placeholders, only_annotates, revive, see_again
 from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
@@ -84,7 +84,7 @@ class Plan:
         entities = [submission for submission in submissions if not submission.is_edge]
         for submission in entities:
             if renamed := self._placement.free_former_name(submission):
-                message = f"this was a former name of the {renamed}. Both are listed, so it is new."
+                message = f"this was a former name of the {renamed}. It now names a new one."
                 self.warnings.append(submission.finding("", message))
         self.warnings += adopt(self.draft, entities)
         self._place(entities)
@@ -258,6 +258,33 @@ class Plan:
         draft, cause = self.draft, Cause(entity.id, statement.source)
         earlier = draft.statements(entity.id).get(statement.key)
         is_new = earlier is None or earlier.retired
+        statement = self._settle_existence(entity, statement, record, is_new=is_new)
+        statement = masked(draft, entity, statement)
+        if not draft.state(entity, statement, cause):
+            return
+        if earlier:
+            free_column_names(draft, entity, earlier, cause)
+        if earlier and not is_new:
+            if earlier.body == statement.body:
+                return
+            for old, name in follow_columns(draft, entity, earlier, record, cause):
+                was, now = Subject(entity, old), Subject(entity, (*old[:-1], name))
+                self.renamed.append((was.full_name, now.full_name))
+        is_attached = entity.type.is_attached
+        if not (statement.partial and (entity.is_edge or is_attached or statement.names)):
+            draft.claim(entity, statement.body)
+        if statement.is_amendment:
+            return
+        if patches := draft.statements(entity.id).get((statement.source, PATCHES)):
+            lasting = amendments.lasting(entity.type.structure, patches.body)
+            draft.state(entity, replace(patches, body=lasting), cause)
+        revive(draft, entity, cause)
+
+    def _settle_existence(
+        self, entity: Entity, statement: Statement, record: Record, *, is_new: bool
+    ) -> Statement:
+        """Decides whether the statement keeps the entity alive, and if it overrules a crawl."""
+        draft, cause = self.draft, Cause(entity.id, statement.source)
         if self._annotates(entity, statement, record.defines):
             statement = replace(statement, annotates=True)
         else:
@@ -270,24 +297,7 @@ class Plan:
             see_again(draft, entity, cause)
         elif is_new and record.observed:
             see_again(draft, entity, cause, record.observed)
-        statement = masked(draft, entity, statement)
-        if not draft.state(entity, statement, cause):
-            return
-        if earlier and not is_new:
-            if earlier.body == statement.body:
-                return
-            for old, name in follow_columns(draft, entity, earlier, record, cause):
-                both = (Subject(entity, path).full_name for path in (old, (*old[:-1], name)))
-                self.renamed.append((next(both), next(both)))
-        is_attached = entity.type.is_attached
-        if not (statement.partial and (entity.is_edge or is_attached or statement.names)):
-            draft.claim(entity, statement.body)
-        if statement.is_amendment:
-            return
-        if patches := draft.statements(entity.id).get((statement.source, PATCHES)):
-            lasting = amendments.lasting(entity.type.structure, patches.body)
-            draft.state(entity, replace(patches, body=lasting), cause)
-        revive(draft, entity, cause)
+        return statement
 
     def _annotates(self, entity: Entity, statement: Statement, defines: bool = False) -> bool:
         """A container, or a placeholder for a tag or an owner, stays while anything needs it."""

@@ -1,4 +1,4 @@
-"""Renames a column, so that people's work and other sources' statements follow it."""
+"""Renames an entity or a column, so that people's work and other sources' statements follow."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -9,6 +9,7 @@ from kg.gate.draft import Cause, Draft
 from kg.model import amendments, identity, names, renames
 from kg.model.documents import Path, map_references, paths_in
 from kg.model.entities import Entity
+from kg.model.foreign.names import Known
 from kg.model.merging import merge
 from kg.model.records import Record
 from kg.model.renames import Rename
@@ -22,6 +23,17 @@ def rename_entity(draft: Draft, entity: Entity, full_name: str, source: str) -> 
     former = earlier.note[0] if earlier else names.split(entity.full_name)[-1]
     draft.rename_whole(entity, full_name, cause)
     draft.note(entity.id, (source, RENAMED), [former, names.split(full_name)[-1]], cause)
+
+
+def tool_names(draft: Draft, entity: Entity, name: str) -> Iterator[Known]:
+    """The tools' names for an entity, or for what is in it, that call the entity so."""
+    depth = len(names.split(entity.full_name))
+    for each in (entity, *draft.descendants(entity)):
+        below = len(names.split(each.full_name)) - depth
+        for known in draft.identities.names_of(each.id):
+            written = names.split(known.path.partition(":")[2])[-1 - below :]
+            if written[0].casefold() == name.casefold():
+                yield known
 
 
 def rename_column(
@@ -67,25 +79,38 @@ def move_edits(draft: Draft, entity: Entity, rename: Rename, cause: Cause) -> No
             draft.restate(other.id, said | theirs, cause)
 
 
+def free_column_names(draft: Draft, entity: Entity, earlier: Statement, cause: Cause) -> None:
+    """Forgets each rename whose old name a source has just given to a column again."""
+    said = draft.statements(entity.id)
+    statement, log = said[earlier.key], renames.of(said.values())
+    observes = statement.observed is not None
+    if not log or (not observes and any(each.observed is not None for each in said.values())):
+        return
+    before, after = (paths_in(entity.type.structure, each.body) for each in (earlier, statement))
+    if before == after:
+        return
+    kept: list[Rename] = []
+    while log:
+        rename = log.pop()
+        newer = {rename.new, renames.todays_path(rename.new, kept)}
+        catches_up = any(r.new == rename.old and r.old in before - after for r in log)
+        is_back = rename.old not in before and (observes or rename.source == statement.source)
+        if rename.old in after and (newer & (before | after) or (is_back and not catches_up)):
+            # Still older names go on meaning the column that was renamed.
+            log = [r._replace(name=rename.name) if r.new == rename.old else r for r in log]
+        elif rename.old != rename.new:
+            kept.insert(0, rename)
+    _write_log(draft, entity, kept, cause)
+
+
 def follow_columns(
     draft: Draft, entity: Entity, earlier: Statement, record: Record, cause: Cause
 ) -> Iterator[tuple[Path, str]]:
     """Compares a statement that has just been made with the one before. Yields what it renames."""
-    structure, said = entity.type.structure, draft.statements(entity.id)
-    statement, log = said[earlier.key], renames.of(said.values())
-    if not (log or statement.stable_ids or record.former_names):
+    if not (record.stable_ids or record.former_names):
         return
-    before, after = (paths_in(structure, each.body) for each in (earlier, statement))
-    if before == after:
-        return
-    decides = statement.observed is not None or all(s.observed is None for s in said.values())
-    reused = [
-        each
-        for each in log
-        if decides and each.old in after and (each.new in after or each.new in before)
-    ]
-    if reused:
-        _write_log(draft, entity, [each for each in log if each not in reused], cause)
+    bodies = (earlier.body, draft.statements(entity.id)[earlier.key].body)
+    before, after = (paths_in(entity.type.structure, body) for body in bodies)
     found: list[Rename] = []
     for depth in range(1, 1 + max(map(len, after), default=0)):
         was = {renames.todays_path(path, found): path for path in before if len(path) == depth}

@@ -31,10 +31,12 @@ class Removals:
     def add(self, draft: Draft, changes: Iterable[Change]) -> None:
         for change in changes:
             before, after = change.before, change.after
+            is_new = before is None or change.kind is ChangeKind.RESTORED
+            if is_new and len(created := self._created[after.type.name]) <= MOST_NAMED:
+                created.append(after.full_name)
             if before is None:
-                if len(created := self._created[after.type.name]) <= MOST_NAMED:
-                    created.append(after.full_name)
-            elif change.kind is ChangeKind.DELETED:
+                continue
+            if change.kind is ChangeKind.DELETED:
                 self._deleted(draft, before)
             elif change.kind is ChangeKind.RESTORED:
                 self._gone["edges" if after.is_edge else "assets"].pop(after.id, None)

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from kg.errors import NotFoundError
 from kg.gate.draft import Cause, Draft
-from kg.gate.renaming import move_edits
+from kg.gate.renaming import move_edits, tool_names
 from kg.gate.revival import EXPIRED, is_due, undo_deletion
 from kg.governance.oversight import Oversight
 from kg.model import names, renames
+from kg.model.documents import paths_in
 from kg.model.entities import Alias, ChangeKind, Entity
+from kg.model.merging import merge
 from kg.model.statements import (
     DELETION,
     IMPLIED,
@@ -100,15 +102,32 @@ def _heirs(removed: list[Statement], others: Iterable[Statement]) -> list[Statem
 
 
 def _undo_renames(draft: Draft, entity: Entity, statements: list[Statement], cause: Cause) -> None:
-    for each in reversed(renames.of(statements)):
-        move_edits(draft, entity, each._replace(old=each.new, name=each.old[-1]), cause)
+    """Unless the other sources use the new name too, or none is left to use the old one."""
+    structure, others = entity.type.structure, draft.statements(entity.id).values()
+    if all(each.is_amendment for each in others):
+        return
+    undoing = [r._replace(old=r.new, name=r.old[-1]) for r in reversed(renames.of(statements))]
+    existing = paths_in(structure, merge(structure, others)) if undoing else set()
+    for index, each in enumerate(undoing):
+        if renames.todays_path(each.old, undoing[index:]) in existing:
+            move_edits(draft, entity, each, cause)
     for former, given in (each.note for each in statements if each.part == RENAMED):
         *above, name = names.split(entity.full_name)
         full_name = names.join([*above, former])
-        if name == given and all(each.type is not entity.type for each in draft.named(full_name)):
+        is_taken = any(each.type is entity.type for each in draft.named(full_name))
+        if name == given and not is_taken and not _is_called(draft, entity, given):
             draft.rename_whole(entity, full_name, cause)
             alias = Alias(entity.parent_id or "", given, entity.type.name, entity.id)
             draft.set_alias(alias, kept=False)
+
+
+def _is_called(draft: Draft, entity: Entity, name: str) -> bool:
+    """Whether a source's tool has written this name for the entity."""
+    return any(
+        known.text in statement.names
+        for known in tool_names(draft, entity, name)
+        for statement in draft.statements(known.id).values()
+    )
 
 
 def _undo_deletions(

@@ -61,6 +61,52 @@ def test_a_rename_is_followed(catalog, migrate, steps, table, column):
     assert head(catalog) == settled
 
 
+@pytest.mark.parametrize("service", ["wh"])
+@pytest.mark.parametrize(
+    ("steps", "columns", "private"),
+    [
+        (["ALTER TABLE a RENAME mobile TO cell", "ALTER TABLE a ADD phone text"], ["id", "cell", "phone"], ["public.a.cell"]),
+        (["ALTER TABLE a RENAME mobile TO cell", "ALTER TABLE a ADD mobile text"], ["id", "cell", "mobile"], ["public.a.cell"]),
+        (["ALTER TABLE a DROP mobile CASCADE", "ALTER TABLE a ADD phone text"], ["id", "phone"], []),
+        (["DROP TABLE a CASCADE", "CREATE TABLE a (phone text)"], ["phone"], []),
+    ],
+)  # fmt: skip
+def test_a_columns_old_name_can_be_used_again(catalog, migrate, steps, columns, private):
+    for sql in ("ALTER TABLE a RENAME phone TO mobile", *steps):
+        migrate(sql)
+    assert names(catalog.get("public.a")["columns"]) == columns
+    assert [name for name, text in described(catalog).items() if text == "Private."] == private
+
+
+@services
+@pytest.mark.parametrize("drop", [["DROP TABLE c CASCADE", ""], ["DROP TABLE c CASCADE;"]])
+def test_a_tables_old_name_can_be_used_again_once_it_is_dropped(catalog, migrate, drop):
+    for sql in ("ALTER TABLE a RENAME TO c", *drop[:-1], f"{drop[-1]} CREATE TABLE a (n int)"):
+        migrate(sql)
+    assert (tables(catalog), described(catalog)) == ({"public.a", "public.b"}, {})
+
+
+@pytest.mark.parametrize("has_moved", [True, False])
+def test_removing_a_crawl_keeps_the_names_that_the_next_one_sees(catalog, postgres, has_moved):
+    url = postgres.database(PEOPLE)
+    crawled(catalog, url)
+    catalog.edit("a.phone", description="Private.")
+    postgres.execute(
+        url,
+        "ALTER TABLE a RENAME phone TO mobile; ALTER TABLE a RENAME TO c; "
+        "ALTER SCHEMA public RENAME TO s",
+    )
+    crawled(catalog, url)
+    [source] = catalog.sources()
+    if has_moved:
+        url = url.replace("127.0.0.1", "localhost")
+        crawled(catalog, url)
+        assert len(catalog.sources()) == 2
+    catalog.remove_source(source.name)
+    assert crawled(catalog, url).removed.assets.count == 0
+    assert described(catalog) == {"s.c.mobile": "Private."}
+
+
 @services
 @pytest.mark.parametrize(
     "sql",

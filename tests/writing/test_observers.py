@@ -192,6 +192,20 @@ def test_what_people_wrote_on_a_lost_table_is_reported_and_moved(catalog, crawl)
     assert "description" not in catalog.get(CUSTOMERS)
 
 
+def test_the_command_names_a_table_that_has_come_back(catalog, crawl):
+    catalog.edit("customers", description="Ours.")
+    crawl("DROP TABLE other")
+    report = crawl("ALTER TABLE customers RENAME TO other")
+    assert said(report).endswith(f"catagraph rename table:{CUSTOMERS} app.default.main.other")
+
+
+def test_moving_a_lost_column_brings_back_the_mappings_that_name_it(catalog):
+    load(catalog, table("a", "x"), table("b", "x"), edge("a", "b", {"x": ["x"]}))
+    load(catalog, table("a", "y"))
+    catalog.rename("a.x", "y")
+    assert reached(catalog.impact("a.y")) == {"b.x": 1}
+
+
 def test_a_renamed_column_keeps_its_lineage_and_its_sources_may_use_the_old_name(catalog):
     records = [
         table("a", {"name": "s", "children": [{"name": "x", "description": "X."}]}, "y"),
