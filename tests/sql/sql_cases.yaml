@@ -180,7 +180,7 @@
 - {sql: "select list_apply(x, (lambda e: (e + y))) as l from a", platform: duckdb, outputs: {l: [a.x, a.y]}}
 
 # Words that are no columns
-- {sql: "select x from a where y operator(public.=) any (array['k']) and id operator(public.<->) 1 > 0", outputs: {x: [a.x]}, rows: [a.id, a.y]}
+- {sql: "select x from a where y operator(public.=) any (array['k']) and id operator(public.<->) 1 > 0", platform: postgres, outputs: {x: [a.x]}, rows: [a.id, a.y]}
 - {sql: "select datediff(day, x, sysdate) as d, isnull(y, 0) as n from a", platform: redshift, outputs: {d: [a.x], n: [a.y]}}
 - {sql: "select datepart(year, p) as d from u", platform: redshift, outputs: {d: [u.p]}}
 
