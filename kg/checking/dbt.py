@@ -199,6 +199,8 @@ class Manifest:
             proposal.readers[column.entity.id].append(Reader(entity, name, use))
             if entity:
                 proposal.decide(column.entity, entity, use)
+        if traced and traced.missing and self._is_changed(key):
+            self._unknown_names(key, entity, traced.missing)
         if entity is None:
             return
         own = Use(frozenset((each,) for each in dbt_uses.of_itself(project.nodes[key])))
@@ -208,6 +210,18 @@ class Manifest:
             if gone := gone - {each.path[0].lower() for each in lost_above}:
                 told = f"Its SQL reads what is no longer there: {', '.join(sorted(gone))}."
                 proposal.losses.append(Loss(Subject(entity), "broken", (told,)))
+
+    def _unknown_names(self, key: str, entity: Entity | None, missing: set[str]) -> None:
+        """Only a warning, because a source may have gained a column since it was last seen."""
+        sql = entity.document.get("dataModel", {}).get("sql", "") if entity else ""
+        dropped = {e.subject.path[0].lower() for e in self._proposal.losses if e.subject.path}
+        if new := sorted(missing - dropped - dbt_uses.words(sql)):
+            message = (
+                f"its SQL now reads {', '.join(new)}, which none of its tables is known to have. "
+                f"Correct that, or run dbt build and {CATALOG_COMMAND}."
+            )
+            new_model = Finding(message, "", key, origin=self._origin)
+            self._proposal.warnings.append(self._about(entity, message) if entity else new_model)
 
     def _about(self, entity: Entity, message: str) -> Finding:
         return Finding(message, "", entity.full_name, "table", self._origin)

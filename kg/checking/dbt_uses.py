@@ -15,7 +15,7 @@ _INCREMENTAL = re.compile(r"is_incremental\s*\(.*?\bendif\b", re.DOTALL)
 _SETTINGS = ("unique_key", "updated_at", "check_cols", "partition_by", "cluster_by", "event_time")
 
 
-def _words(text: str) -> set[str]:
+def words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
 
 
@@ -23,14 +23,14 @@ def of_itself(node: Document) -> set[str]:
     """Its own, which its settings name."""
     config = node.get("config") or {}
     given = (config.get(key) or "" for key in _SETTINGS)
-    return _words(str([each.get("field") if isinstance(each, dict) else each for each in given]))
+    return words(str([each.get("field") if isinstance(each, dict) else each for each in given]))
 
 
 def of_parents(ledger: Ledger, project: Project, key: str, entity: Entity | None) -> set[str]:
     node, traced = project.nodes[key], project.traced(key)
     raw = str(raw_sql(node) or "")
     # A build in an empty schema leaves out the SQL of an incremental run.
-    found = project.unfound(key) | _words(" ".join(_INCREMENTAL.findall(raw)))
+    found = project.unfound(key) | words(" ".join(_INCREMENTAL.findall(raw)))
     is_incremental = setting(node, "materialized") == "incremental"
     if entity and is_incremental and raw == entity.document.get("dataModel", {}).get("rawSql"):
         found |= {

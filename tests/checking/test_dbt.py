@@ -114,7 +114,9 @@ def test_an_uncompiled_model_goes_on_reading_what_it_read(production):
 
 
 def test_a_changed_model_whose_sql_is_partly_understood_may_read_what_is_dropped(production):
-    unclear = {"contacts": "select id, email from {staged} join db.other.unknown using (x) where y"}
+    unclear = {
+        "contacts": "select id, email from {staged} join db.other.unknown using (id) where y"
+    }
     assert check(production, unclear, strict=True).passed
     [found] = check(production, FREED | unclear).breaking
     assert [(n.full_name, n.certainty) for n in found.impacted] == [
@@ -294,6 +296,15 @@ def test_a_model_that_no_longer_finds_its_column_is_broken(production):
         production, {"sales": "with e as (select id from {staged}) select id, amount from e"}
     )
     assert breaks(report) == {"prod.sales": ("broken", ["prod.sales", BOARD])}
+
+
+@pytest.mark.parametrize("model", ["contacts", "new"])
+def test_a_name_that_no_table_has_is_a_warning_about_the_change(production, model):
+    misspelt = {model: "select id, emial as email from {staged}"}
+    assert check(production, misspelt).passed
+    [warning] = check(production, misspelt, strict=True).failing_warnings
+    assert "reads emial" in warning.message
+    assert check(production, misspelt, strict=True, waive=[warning.entity]).passed
 
 
 def placed(schema, custom=None):
