@@ -135,6 +135,8 @@ class _Reader:
             if table.is_view:
                 columns = [each.name for each in table.columns]
                 yield from self._edges(naming, schema.name, table, columns)
+            elif any(each.expression for each in table.columns):
+                yield from self._generated(naming, table)
 
     def _table(self, naming: Naming, table: Table) -> Iterator[Reading]:
         constraints, others = [], []
@@ -179,22 +181,35 @@ class _Reader:
             whole, own = self._names.target(name), self._kept_partitions[name]
             edges += [(replace(p, naming=own), details) for p, details in edges if p == whole]
         for parent, details in edges:
-            start = parent.naming
-            body = {
-                "entityType": "lineage",
-                "fromEntity": start.reference,
-                "toEntity": naming.reference,
-                "lineageDetails": {"source": "ViewLineage"} | details,
-            }
-            stand_in = {"entityType": "table", "fullyQualifiedName": start.full_name}
-            yield Record(
-                body,
-                self._origin,
-                self._source,
-                partial=True,  # Another source may decide which columns its ends have.
-                placeholders=(stand_in,) if parent.is_placeholder else (),
-                names=(start, naming),
-            )
+            details = {"source": "ViewLineage"} | details
+            yield self._edge(parent.naming, naming, details, is_placeholder=parent.is_placeholder)
+
+    def _generated(self, naming: Naming, table: Table) -> Iterator[Reading]:
+        from kg.formats import crawl_views
+
+        details, warnings = crawl_views.generated(table, self._crawl.platform)
+        yield from (self._finding(naming, message) for message in warnings)
+        if details:
+            yield self._edge(naming, naming, details)
+
+    def _edge(
+        self, start: Naming, end: Naming, details: Document, *, is_placeholder: bool = False
+    ) -> Record:
+        body = {
+            "entityType": "lineage",
+            "fromEntity": start.reference,
+            "toEntity": end.reference,
+            "lineageDetails": details,
+        }
+        stand_in = {"entityType": "table", "fullyQualifiedName": start.full_name}
+        return Record(
+            body,
+            self._origin,
+            self._source,
+            partial=True,  # Another source may decide which columns its ends have.
+            placeholders=(stand_in,) if is_placeholder else (),
+            names=(start, end),
+        )
 
     def _record(
         self,

@@ -46,6 +46,8 @@ class Column(_Part):
     """What a type of the user's own is made from."""
     stable_id: str | None = None
     """What a rename leaves as it was, and nothing else ever has."""
+    expression: str | None = None
+    """The SQL that computes it, if it is a generated column."""
 
 
 class Key(_Part):

@@ -1,4 +1,4 @@
-"""The edges into a crawled view, with the column lineage that its SQL shows."""
+"""The column lineage that a crawl's SQL shows: of views, and of generated columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -55,6 +55,20 @@ def edges(
             f"{known.target(call.reads[0].table).naming.full_name}, and its body is not traced."
         )
     return found, warnings
+
+
+def generated(table: Table, platform: str) -> tuple[Document | None, list[str]]:
+    """The details of the edge from a table to itself, if it needs one, and the warnings."""
+    made = {each.name: each.expression for each in table.columns if each.expression}
+    own = Relation(table.name, [each.name for each in table.columns])
+    sql = f"SELECT {', '.join(made.values())} FROM own"
+    lineage = sql_lineage.trace(sql, platform, lambda _: own, [*made], functions=())
+    warnings = [
+        f"the lineage of its generated columns is partial, because in their SQL {problem}."
+        for problem in lineage.problems[:1]
+    ]
+    details = sql_edges.details(lineage, own.key, "")
+    return None if details["usesNoColumns"] else details, warnings
 
 
 def _targets(known: CrawlNames, tables: Iterable[TableName]) -> dict[str, Target]:

@@ -45,7 +45,7 @@ def of_lineage(store: Store, ledger: View, column: Subject, direction: Direction
 
 
 def _neighbours(store: Store, entity: Entity, step: str) -> set[str]:
-    return {row[1] for row in query(step).run(store, [entity.iri])}
+    return {row[1] for row in query(step).run(store, [entity.iri])} - {entity.iri}
 
 
 def _may_stand_for(other: Entity, entity: Entity) -> bool:

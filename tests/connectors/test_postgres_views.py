@@ -3,12 +3,13 @@
 import json
 import re
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from kg.sql import lineage as sql_lineage
 from tests.builders import ROOT, shared
-from tests.connectors.crawls import crawled, impact, upstream, warnings
+from tests.connectors.crawls import crawled, file_database, impact, upstream, warnings
 
 TABLES = "CREATE TABLE t (a int, b int); CREATE TABLE rates (rate int, other int);"
 OPAQUE = "RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT max(rate) FROM rates); END $$"
@@ -22,6 +23,21 @@ def test_a_column_that_the_tracer_misses_is_still_read(catalog, postgres, monkey
     )
     crawled(catalog, postgres.database(f"{TABLES} CREATE VIEW v AS SELECT a FROM t WHERE b > 0"))
     assert (impact(catalog, "t.b"), upstream(catalog, "v.a")) == ({"v": "certain"}, {"t.a"})
+
+
+@pytest.mark.parametrize("platform", ["postgres", "duckdb"])
+def test_impact_passes_through_a_generated_column(catalog, postgres, tmp_path, platform):
+    kind = "STORED" if platform == "postgres" else "VIRTUAL"
+    sql = f"""CREATE TABLE t (email text, n int DEFAULT 1, day date DEFAULT current_date,
+            "Key" text GENERATED ALWAYS AS (lower(email)) {kind});
+        CREATE TABLE u (one int GENERATED ALWAYS AS (1) {kind}, two int);
+        CREATE VIEW v AS SELECT "Key" AS k FROM t"""
+    in_file = partial(file_database, platform, tmp_path / "a.db")
+    url = postgres.database(sql) if platform == "postgres" else in_file(sql)
+    assert warnings(crawled(catalog, url)) == []
+    assert impact(catalog, "t.email") == {"t.Key": "certain", "v.k": "certain"}
+    assert (impact(catalog, "t.n"), impact(catalog, "u.two")) == ({}, {})
+    assert crawled(catalog, url).updated == 0
 
 
 def test_a_view_needs_the_column_that_its_table_inherits(catalog, postgres):

@@ -15,7 +15,10 @@ _HERE = "database_name = current_database() AND schema_oid = :schema"
 _TABLES = f"""SELECT table_name, 'Regular', comment, NULL FROM duckdb_tables() WHERE {_HERE}
     UNION ALL SELECT view_name, 'View', comment, sql FROM duckdb_views()
     WHERE {_HERE} AND NOT internal ORDER BY 1"""
-_COLUMNS = f"""SELECT table_name, column_name, data_type, NOT is_nullable, comment
+# A generated column's expression is given as its default.
+_COLUMNS = f"""SELECT table_name, CASE WHEN table_oid IN (SELECT table_oid FROM duckdb_tables()
+            WHERE contains(sql, 'GENERATED ALWAYS AS')) THEN column_default END,
+        column_name, data_type, NOT is_nullable, comment
     FROM duckdb_columns() WHERE {_HERE} ORDER BY table_oid, column_index"""
 _KEYS = f"""SELECT table_name, replace(constraint_type, ' ', '_'), constraint_column_names,
         referenced_table, referenced_column_names
@@ -71,9 +74,9 @@ class DuckDb(Database):
 
     def describe(self, schema: str, tables: Mapping[str, Table]) -> None:
         oid = self._schemas[schema][0]
-        for name, *column in self.rows(_COLUMNS, schema=oid):
+        for name, expression, *column in self.rows(_COLUMNS, schema=oid):
             if name in tables:
-                tables[name].columns.append(Column(*column))
+                tables[name].columns.append(Column(*column, expression=expression))
         for name, kind, columns, other, target_columns in self.rows(_KEYS, schema=oid):
             if name in tables:
                 target = TableName(self.name, schema, other) if other else None

@@ -48,13 +48,14 @@ _TABLES = f"""SELECT c.relname, c.relkind, obj_description(c.oid, 'pg_class'), c
     LEFT JOIN pg_class root ON c.relispartition AND root.oid = pg_partition_root(c.oid)
     LEFT JOIN pg_namespace rn ON rn.oid = root.relnamespace
     ORDER BY 1"""
-_COLUMNS = f"""SELECT c.relname, c.oid, a.attnum,
+_COLUMNS = f"""SELECT c.relname, c.oid, a.attnum, pg_get_expr(g.adbin, g.adrelid),
         a.attname, format_type(a.atttypid, a.atttypmod), a.attnotnull,
         d.description, CASE t.typtype WHEN 'e' THEN 'enum' WHEN 'c' THEN 'struct'
             WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) END
     FROM {_RELATIONS}
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
     JOIN pg_type t ON t.oid = a.atttypid
+    LEFT JOIN pg_attrdef g ON a.attgenerated <> '' AND g.adrelid = c.oid AND g.adnum = a.attnum
     LEFT JOIN pg_description d
         ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass AND d.objsubid = a.attnum
     WHERE NOT c.relispartition ORDER BY c.oid, a.attnum"""
@@ -149,9 +150,9 @@ class Postgres(Database):
         return found
 
     def describe(self, schema: str, tables: Mapping[str, Table]) -> None:
-        for name, oid, number, *described in self.rows(_COLUMNS, schema=schema):
+        for name, oid, number, expression, *described in self.rows(_COLUMNS, schema=schema):
             if name in tables:
-                tables[name].columns.append(column := Column(*described))
+                tables[name].columns.append(column := Column(*described, expression=expression))
                 column.stable_id = self._id(oid, number)
         for name, kind, columns, *target, target_columns in self.rows(_KEYS, schema=schema):
             if name in tables:
