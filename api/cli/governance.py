@@ -175,4 +175,4 @@ def report(name: str | None, limit: int | None, as_json: bool) -> None:
         found = catalog.policy_report(name, limit=_limit(limit, as_json=as_json))
     warn_of(found.warnings)
     say(to_json(found.as_json()) if as_json else listings.policy_report(found))
-    click.get_current_context().exit(0 if found.conforms else AT_FAULT)
+    click.get_current_context().exit(AT_FAULT if found.conforms is False else 0)

@@ -52,6 +52,7 @@ class Manifest:
         service: str | None,
     ) -> None:
         self._proposal, self._ledger, self._origin = proposal, proposal.ledger, Origin(unread.file)
+        self._service = service
         with closing(Ledger(None)) as nowhere:  # Its own names are to mean nothing in the catalog.
             given = (unread.file, None, service, Resolver(nowhere))
             self._project = project = manifest.project(unread.data, unread.catalog, *given)
@@ -100,8 +101,9 @@ class Manifest:
     def propose(self) -> None:
         proposal = self._proposal
         if not self._nodes.stored:
+            where = f"the service {self._service}" if self._service else "the catalog"
             self._doubt_project(
-                f"the catalog does not have the project {self._project.name}. Ingest its manifest "
+                f"{where} does not have the project {self._project.name}. Ingest its manifest "
                 "from production, give that as --base, or accept a new project with --waive."
             )
         rejected = [each.finding for each in self._readings if isinstance(each, Rejection)]

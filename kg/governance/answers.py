@@ -37,8 +37,9 @@ class PolicyReport:
     domains: list[Score]
 
     @property
-    def conforms(self) -> bool:
-        return not any(each.failing for each in self.policies)
+    def conforms(self) -> bool | None:
+        """`None` if there is no policy."""
+        return not any(each.failing for each in self.policies) if self.policies else None
 
     def as_json(self) -> dict[str, Any]:
         return {

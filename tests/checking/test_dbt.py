@@ -190,6 +190,8 @@ def test_a_project_in_two_services_needs_one_named(production):
         True,
         False,
     ]
+    [unknown] = check(production, {}, service="prd").unchecked
+    assert unknown.message.startswith("the service prd does not have the project shop.")
 
 
 def test_an_enforced_contract_gives_types(catalog):

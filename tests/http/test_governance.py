@@ -88,6 +88,7 @@ def test_policies_by_the_api_and_through_a_server(server, remote):
     ]
     remote.remove_policy("brief")
     assert remote.policy_report().policies == []
+    assert server.http.ok("GET", "/api/kg/policies/report")["conforms"] is None
 
 
 def test_a_client_that_sends_a_derived_tag_back_does_not_state_it(server, remote):

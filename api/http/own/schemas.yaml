@@ -386,7 +386,7 @@ PolicyReport:
   type: object
   required: [conforms, violations, warnings, omitted, policies, teams, domains]
   properties:
-    conforms: *flag
+    conforms: {type: [boolean, "null"]}
     violations: *findings
     warnings: *findings
     omitted: *whole

@@ -74,9 +74,10 @@ class DuckDb(Database):
 
     def describe(self, schema: str, tables: Mapping[str, Table]) -> None:
         oid = self._schemas[schema][0]
-        for name, expression, *column in self.rows(_COLUMNS, schema=oid):
+        for name, expression, *described in self.rows(_COLUMNS, schema=oid):
             if name in tables:
-                tables[name].columns.append(Column(*column, expression=expression))
+                tables[name].columns.append(column := Column(*described))
+                column.expression = expression
         for name, kind, columns, other, target_columns in self.rows(_KEYS, schema=oid):
             if name in tables:
                 target = TableName(self.name, schema, other) if other else None

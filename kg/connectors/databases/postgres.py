@@ -152,8 +152,8 @@ class Postgres(Database):
     def describe(self, schema: str, tables: Mapping[str, Table]) -> None:
         for name, oid, number, expression, *described in self.rows(_COLUMNS, schema=schema):
             if name in tables:
-                tables[name].columns.append(column := Column(*described, expression=expression))
-                column.stable_id = self._id(oid, number)
+                tables[name].columns.append(column := Column(*described))
+                column.stable_id, column.expression = self._id(oid, number), expression
         for name, kind, columns, *target, target_columns in self.rows(_KEYS, schema=schema):
             if name in tables:
                 other = TableName(self.name, *target) if kind == "f" else None
