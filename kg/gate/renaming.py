@@ -58,7 +58,9 @@ def move_edits(draft: Draft, entity: Entity, rename: Rename, cause: Cause) -> No
     if edits := said.get((PEOPLE, EDITS)):
         old, rest = amendments.split(structure, edits.body, rename.old)
         moved = renames.applied(structure, replace(edits, body=old), [rename]).body
-        body = amendments.combine(structure, moved, rest)
+        # Where both names have edits, those of the column that was still there win.
+        is_live = rename.old in paths_in(structure, entity.document)
+        body = amendments.combine(structure, *((rest, moved) if is_live else (moved, rest)))
         draft.restate(entity.id, said | {edits.key: replace(edits, body=body)}, cause)
 
     def moved_reference(field: Field, value: Any, _: str) -> Any:

@@ -78,6 +78,14 @@ def test_a_columns_old_name_can_be_used_again(catalog, migrate, steps, columns, 
     assert [name for name, text in described(catalog).items() if text == "Private."] == private
 
 
+@pytest.mark.parametrize("service", ["wh"])
+def test_a_column_that_takes_a_dropped_ones_name_keeps_its_own_edits(catalog, migrate):
+    catalog.edit("a.id", description="Dropped.")
+    migrate("ALTER TABLE a DROP id")
+    migrate("ALTER TABLE a RENAME phone TO id")
+    assert described(catalog)["public.a.id"] == "Private."
+
+
 @services
 @pytest.mark.parametrize("drop", [["DROP TABLE c CASCADE", ""], ["DROP TABLE c CASCADE;"]])
 def test_a_tables_old_name_can_be_used_again_once_it_is_dropped(catalog, migrate, drop):
