@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from kg.checking import dbt_sql, dbt_uses
 from kg.checking.dbt_columns import Model, Sides, UnknownColumnsError, has_current_sql, is_complete
-from kg.checking.dbt_nodes import BUILT, Nodes, moved, path_in
+from kg.checking.dbt_nodes import BUILT, Match, Nodes, moved, path_in
 from kg.checking.proposals import (
     ANY,
     Loss,
@@ -20,7 +20,7 @@ from kg.checking.proposals import (
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
 from kg.formats.dbt.manifest import CATALOG_COMMAND
-from kg.formats.dbt.nodes import MALFORMED, milliseconds, seed_checksum
+from kg.formats.dbt.nodes import MALFORMED, milliseconds, seed_checksum, words
 from kg.formats.dbt.stored import CATALOG_PART
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
@@ -31,6 +31,7 @@ from kg.model.foreign.resolver import Resolver
 from kg.model.records import Record, Rejection, UnreadManifest
 from kg.model.references import by_name
 from kg.model.structure import Document
+from kg.sql import lineage as sql_lineage
 
 _FEWEST_ALIASED = 3
 """If all tables have other names, and there are this many, the build has given them."""
@@ -111,6 +112,9 @@ class Manifest:
         records = [each for each in self._readings if isinstance(each, Record)]
         edges = [each for each in records if each.body["entityType"] == "lineage"]
         self._edges(edges, is_whole=not rejected)
+        for key in sorted(self._project.built):
+            with suppress(*MALFORMED):
+                self._undeclared_uses(key)
         self._tables()
         self._new_models()
         tables = [each for each in records if each.body["entityType"] == "table" and each.names]
@@ -188,6 +192,28 @@ class Manifest:
         cure = f"Run {CATALOG_COMMAND}, or enforce a dbt contract on the model."
         self._proposal.revisions.append(Revision(entity, before, after, cure))
 
+    def _undeclared_uses(self, key: str) -> None:
+        """A table that its SQL names outright is production's, and follows no rename."""
+        proposal, project = self._proposal, self._project
+        if not ((traced := project.traced(key)) and traced.problems):
+            return
+        written = {*map(folded, sql_lineage.tables(project.queries.sql[key], project.adapter))}
+        end = self._matches[key].entity if key in self._matches else None
+        tables = {match.entity.id: match for match in self._nodes.stored.values()}
+        for edge in self._ledger.referring(end.id, ["lineage"], fields_only=False) if end else ():
+            if start := self._ledger.entity(ends_of(edge)[0]):
+                tables.setdefault(start.id, Match(start, tuple(names.split(start.full_name)[1:])))
+        for declared in {key, *project.declared(key)} & self._matches.keys():
+            tables.pop(self._matches[declared].entity.id, None)
+        for match in tables.values():
+            path = folded(match.path)
+            if written.isdisjoint((path, path[1:], path[2:])):
+                continue
+            proposal.link(match.entity, end, end.full_name if end else key, {}, is_changed=True)
+            if end:
+                proposal.decide(match.entity, end, ANY)
+                proposal.refs.discard(identity.edge_id(match.entity.id, end.id))
+
     def _hidden_uses(self, key: str) -> None:
         proposal, project = self._proposal, self._project
         entity = self._matches[key].entity if key in self._matches else None
@@ -217,7 +243,7 @@ class Manifest:
         """Only a warning, because a source may have gained a column since it was last seen."""
         sql = entity.document.get("dataModel", {}).get("sql", "") if entity else ""
         dropped = {e.subject.path[0].lower() for e in self._proposal.losses if e.subject.path}
-        if new := sorted(missing - dropped - dbt_uses.words(sql)):
+        if new := sorted(missing - dropped - words(sql)):
             message = (
                 f"its SQL now reads {', '.join(new)}, which none of its tables is known to have. "
                 f"Correct that, or run dbt build and {CATALOG_COMMAND}."

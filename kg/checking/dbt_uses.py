@@ -4,7 +4,7 @@ import re
 
 from kg.checking.dbt_columns import incoming
 from kg.formats.dbt.manifest import Project
-from kg.formats.dbt.nodes import raw_sql, setting
+from kg.formats.dbt.nodes import raw_sql, setting, words
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings
 from kg.model.entities import Entity
@@ -13,10 +13,6 @@ from kg.sql.syntax import filtering_names
 
 _INCREMENTAL = re.compile(r"is_incremental\s*\(.*?\bendif\b", re.DOTALL)
 _SETTINGS = ("unique_key", "updated_at", "check_cols", "partition_by", "cluster_by", "event_time")
-
-
-def words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))
 
 
 def of_itself(node: Document) -> set[str]:

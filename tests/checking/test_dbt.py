@@ -1,5 +1,6 @@
 """`check` on a manifest that was built in a scratch schema."""
 
+import io
 import json
 import re
 
@@ -307,6 +308,44 @@ def test_a_name_that_no_table_has_is_a_warning_about_the_change(production, mode
     [warning] = check(production, misspelt, strict=True).failing_warnings
     assert "reads emial" in warning.message
     assert check(production, misspelt, strict=True, waive=[warning.entity]).passed
+
+
+@pytest.mark.parametrize("schema", ["prod", "pr_17"])
+def test_a_table_that_a_model_names_without_ref_is_still_needed(catalog, schema):
+    models = SHOP | {"sales": "select id, amount from db.prod.staged"}
+    [warning] = load(catalog, file(manifest(models=models))).warnings
+    assert "db.prod.staged without ref or source" in warning.message
+    assert "postgres.db.prod.sales.amount" in {
+        node.full_name for node in catalog.impact("staged.amount").nodes
+    }
+
+    def checked(changes, settings=None):
+        return catalog.check(file(manifest(schema, models | changes, settings)), strict=True)
+
+    assert checked({}).passed
+    assert "sales.amount" in breaks(checked(NO_AMOUNT))["staged.amount"][1]
+    assert "prod.sales" in breaks(checked({}, {"staged": {"alias": "base"}}))["prod.staged"][1]
+    assert checked(NO_AMOUNT | {"sales": "select id, amount from {raw}"}).passed
+
+
+@pytest.mark.parametrize("written", ["db.app.rates", "APP.Rates"])
+def test_another_sources_table_that_a_model_names_outright_is_still_needed(catalog, written):
+    rates = "postgres.db.app.rates"
+    models = SHOP | {"sales": f"select id, amount * rate as amount from {{staged}}, {written}"}
+    load(catalog, table(rates, "day", "rate"))
+
+    def impact():
+        return {node.full_name for node in catalog.impact("rates.rate").nodes}
+
+    load(catalog, file(manifest(models=models)))
+    assert BOARD in impact()
+    dropped = io.BytesIO(json.dumps(table(rates, "day")).encode())
+    assert not catalog.check([dropped, file(manifest("pr_17", models))]).passed
+    changed = models | {"sales": models["sales"] + " where id > 0"}
+    load(catalog, file(manifest(models=changed, compiled=[])))
+    assert BOARD in impact()
+    load(catalog, file(manifest(compiled=[])))
+    assert impact() == set()
 
 
 def placed(schema, custom=None):

@@ -1,7 +1,7 @@
 """Column lineage from the compiled SQL of a project's models."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
@@ -24,17 +24,21 @@ class Compiled:
         in_warehouse: Mapping[str, list[str]],
         added: Mapping[str, list[str]],
         nested: Mapping[str, list[Document]],
+        table_named: Callable[[str, list[str]], str | None],
     ) -> None:
         """`added` has the columns that dbt gives a table beside those of its SQL.
 
-        `nested` has the warehouse's columns with their children.
+        `nested` has the warehouse's columns with their children. `table_named` finds a table that
+        a model's SQL names without `ref` or `source`.
         """
         self._fields = {table: sql_edges.fields_of(each) for table, each in nested.items()}
         self._adapter, self._sql, self._parents = adapter, sql, parents
-        self._complete = dict(in_warehouse)
+        self._complete, self._table_named = dict(in_warehouse), table_named
         self.traced: dict[str, QueryLineage] = {}
         self.named: dict[str, dict[str, str]] = defaultdict(dict)
         """The columns that the SQL shows each table to have, by their folded names."""
+        self.undeclared: dict[str, set[str]] = defaultdict(set)
+        """The tables that each one's SQL reads without `ref` or `source`."""
         try:
             order = list(TopologicalSorter({t: parents[t] - {t} for t in parents}).static_order())
         except CycleError:
@@ -42,6 +46,9 @@ class Compiled:
         for table in (each for each in order if each in sql):
             lineage = sql_lineage.trace(sql[table], adapter, partial(self._find, table))
             self.traced[table] = lineage
+            lineage.problems += (
+                f"it reads {each} without ref or source" for each in sorted(self.undeclared[table])
+            )
             seen = {name.casefold(): name for name in in_warehouse.get(table, ())}
             made = {name.casefold(): name for name in (*lineage.outputs, *added.get(table, ()))}
             if lineage.has_all_outputs and made.keys() - seen.keys():
@@ -57,6 +64,9 @@ class Compiled:
         written = names.loosen(names.join(parts))
         known = self._parents[reader] | {reader}
         found = [table for table in known if names.loosen(table).endswith(f".{written}")]
+        if not found and (other := self._table_named(reader, parts)):
+            found = [other]
+            self.undeclared[reader].add(other)
         if len(found) != 1:
             return None
         return Relation(found[0], self._complete.get(found[0]), self._fields.get(found[0]))

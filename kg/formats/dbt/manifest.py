@@ -22,6 +22,7 @@ from kg.model.foreign import platforms
 from kg.model.foreign.names import DBT, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Correction, Reading, Record, Rejection, Snapshot
+from kg.model.references import locate
 from kg.model.structure import Document
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ class Project:
         for naming in self.namings.values():
             self._tables[naming.text] = naming.full_name
             self._namings[naming.full_name].append(naming)
+        self._by_loose_name = {names.loosen(table): table for table in self._namings}
 
     def _resolve(self, keys: list[str], resolver: Resolver, service: str | None) -> list[Naming]:
         """dbt knows no server, so all projects of one adapter and `--service` are one location."""
@@ -186,6 +188,10 @@ class Project:
         if self._compiled is None or key in self.queries.outdated:
             return None
         return self._compiled.traced.get(self._tables[key])
+
+    def declared(self, key: str) -> set[str]:
+        """The nodes whose tables it reads by `ref` or `source`."""
+        return {each.text for table in self._upstream([key])[0] for each in self._namings[table]}
 
     def unfound(self, key: str) -> set[str]:
         return self._compiled.unfound(self._tables[key]) if self._compiled else set()
@@ -259,7 +265,18 @@ class Project:
         from kg.formats.dbt.compiled import Compiled  # sqlglot is slow to import.
 
         sql = {table: text for table, text in sql.items() if text}
-        return Compiled(str(self.adapter), sql, parents, in_warehouse, added, nested)
+        return Compiled(
+            str(self.adapter), sql, parents, in_warehouse, added, nested, self._table_named
+        )
+
+    def _table_named(self, reader: str, parts: list[str]) -> str | None:
+        """The project's, or else the catalog's. What the name leaves out is as in the reader's."""
+        wanted = [*names.split(reader)[: -len(parts)], *map(names.printable, parts)]
+        if own := self._by_loose_name.get(names.loosen(names.join(wanted))):
+            return own
+        directory = self._resolver.directory
+        table = locate(directory, directory.model.types["table"], wanted)
+        return table.full_name if table and not table.deleted else None
 
     def _entry(self, table: str, keys: list[str]) -> Document | None:
         """A `catalog.json` stays in its folder, so it may be older than the one last read."""
@@ -342,7 +359,11 @@ class Project:
             yield Finding(cause + cure, "", table, "table", self.origin)
         doubt = {"partial": True} if is_outdated else {}
         details = (lambda parent: compiled.details(parent, table) | doubt) if compiled else None
-        yield from self._edges(keys, f"table:{table}", details)
+        undeclared = compiled.undeclared[table] if compiled else set()
+        if is_outdated:  # Its earlier SQL may have had a `ref` that has gone since.
+            code = nodes.words(str(nodes.raw_sql(alike[0])))
+            undeclared = {each for each in undeclared if nodes.words(names.split(each)[-1]) <= code}
+        yield from self._edges(keys, f"table:{table}", details, undeclared)
 
     def _unclaimed(self, namings: Collection[Naming]) -> tuple[Naming, ...]:
         """A stub may be out of date, so it does not change what its unique id means."""
@@ -437,7 +458,11 @@ class Project:
         return upstream, missing
 
     def _edges(
-        self, keys: list[str], end: str, mapping: Callable[[str], Document] | None = None
+        self,
+        keys: list[str],
+        end: str,
+        mapping: Callable[[str], Document] | None = None,
+        undeclared: Collection[str] = (),
     ) -> Iterator[Reading]:
         upstream, missing = self._upstream(keys)
         for parent in missing:
@@ -445,7 +470,7 @@ class Project:
             yield Finding(
                 message, entity=keys[0].encode(errors="replace").decode(), origin=self.origin
             )
-        for table in sorted(upstream):
+        for table in sorted(upstream.union(undeclared)):
             body = {"entityType": "lineage", "fromEntity": f"table:{table}", "toEntity": end}
             mapped = mapping(table) if mapping else {}
             details = {"lineageDetails": {"source": "DbtLineage"} | mapped}

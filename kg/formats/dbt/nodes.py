@@ -1,5 +1,6 @@
 """What a manifest's node says of itself: its kind, its table and its code."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
@@ -66,6 +67,10 @@ def is_stub(node: Document, project: str) -> bool:
 
 def raw_sql(node: Document) -> Any:
     return node.get("raw_code") or node.get("raw_sql")
+
+
+def words(code: str) -> set[str]:
+    return set(re.findall(r"\w+", code.lower()))
 
 
 def compiled_sql(node: Document) -> Any:
