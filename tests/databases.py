@@ -7,9 +7,11 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.builders import unavailable
+from tests.servers import eventually
 from tests.suites import integration_only
 
 PASSWORD = "p@ss/w%rd:hunter2"
@@ -94,3 +96,28 @@ class Postgres:
         command = [self._programs / program, "--pgdata=data", *arguments]
         done = subprocess.run(command, cwd=self._folder, capture_output=True, **self._owner)
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+@contextmanager
+def pgbouncer(postgres, **settings):
+    """Yields the port of a PgBouncer before all databases of that server."""
+    if not (program := shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")):
+        unavailable("PgBouncer is not installed")
+    port = free_port()
+    settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": ""}
+    lines = [f"* = host=127.0.0.1 port={postgres.port} user=postgres", "[pgbouncer]"]
+    lines += [f"{key} = {value}" for key, value in ({"auth_type": "any"} | settings).items()]
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as file:
+        print("[databases]", *lines, sep="\n", file=file, flush=True)
+        Path(file.name).chmod(0o644)
+        with subprocess.Popen([program, "--quiet", file.name], **_owner()) as process:
+            try:
+                eventually(lambda: _is_open(port))
+                yield port
+            finally:
+                process.kill()
+
+
+def _is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -48,7 +48,8 @@ def waits(monkeypatch):
 
     def counted(connection, *statements, **options):
         # A pool that has lent its connections to the followers sets up another.
-        if threading.current_thread() is thread and not statements[0][0].text.startswith(b"SET"):
+        is_setting_up = statements[0][0].text.startswith((b"SET", b"SELECT pg_backend_pid"))
+        if threading.current_thread() is thread and not is_setting_up:
             seen.append(statements[-1][0].text.split()[0].decode())
         return ask(connection, *statements, **options)
 

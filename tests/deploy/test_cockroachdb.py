@@ -38,3 +38,8 @@ def test_tables_are_made_in_one_commit_with_only_settings_that_the_page_names(
 @pytest.mark.parametrize("function", ["length", "lower"])
 def test_a_parameter_has_a_type_where_a_function_has_several_forms(function):
     assert translated(f"SELECT {function}(?)").text.decode() == f"SELECT {function}($1::text)"
+
+
+@pytest.mark.parametrize("source", ["json_each(?)", "json_each(?) AS wanted"])
+def test_the_column_of_a_list_is_named(source):
+    assert translated(f"SELECT value FROM {source}").text.endswith(b") AS wanted(value)")

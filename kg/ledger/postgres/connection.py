@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Loader, Transformer
-from psycopg.pq import DiagnosticField, ExecStatus, Format
+from psycopg.pq import DiagnosticField, ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from kg.ledger.postgres.dialect import Sql, escaped, translated, unescaped
@@ -65,6 +65,11 @@ def waiting_at_most(seconds: float) -> Statement:
     return statement(f"SET LOCAL lock_timeout = '{max(1, round(seconds * 1000))}ms'")
 
 
+_BEGIN = statement("BEGIN ISOLATION LEVEL READ COMMITTED")
+_COMMIT = statement("COMMIT")
+_SESSION = statement("SELECT pg_backend_pid(), current_setting('synchronous_commit')")
+
+
 class _TextLoader(Loader):
     format = Format.BINARY
 
@@ -80,6 +85,8 @@ class Connection:
         self._opened, self._pq, self._is_there = opened, opened.pgconn, is_there
         self._rows = Transformer(opened)
         self._prepared: dict[bytes, bytes] = {}
+        self._local_settings: list[Statement] = []
+        """Behind a pooler, what each transaction sets for itself."""
         self._unread: list[list[bytes]] = []
         self._using = threading.RLock()
         self._last_use = time.monotonic()
@@ -94,6 +101,20 @@ class Connection:
         self.is_closed = True
         with self._using:
             self._opened.close()
+
+    def configure(self, settings: list[str]) -> None:
+        """A pooler such as PgBouncer may lend each transaction another session, which others use
+        too. So behind one, settings last for a transaction, and nothing is prepared.
+
+        A pooler gives itself away by announcing another process id than the session has.
+        """
+        [(process_id, synchronous_commit)] = self.ask(_SESSION, timeout=PATIENCE)
+        if synchronous_commit == "off":
+            settings = [*settings, "synchronous_commit = on"]
+        if process_id == self._pq.backend_pid:
+            self.ask(*(statement(f"SET {each}") for each in settings), timeout=PATIENCE)
+        else:
+            self._local_settings = [statement(f"SET LOCAL {each}") for each in settings]
 
     def ask(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
         """Returns the last rows that any gave. Those after one that fails are not run."""
@@ -151,10 +172,17 @@ class Connection:
             if isinstance(failure := self._receive(self._unread.pop(0), timeout), DatabaseError):
                 self.close()  # It may still be inside a transaction.
                 return DatabaseError(str(failure))
-        sent = self._send(statements)
+        sent = self._send(self._with_local_settings(statements))
         while self._pq.flush():
             self._wait(select.POLLIN | select.POLLOUT, timeout)
         return self._receive(sent, timeout)
+
+    def _with_local_settings(self, statements: Sequence[Statement]) -> Sequence[Statement]:
+        if not self._local_settings or self._pq.transaction_status != TransactionStatus.IDLE:
+            return statements
+        if statements[0][0].text.startswith(b"BEGIN"):
+            return [statements[0], *self._local_settings, *statements[1:]]
+        return [_BEGIN, *self._local_settings, *statements, _COMMIT]
 
     def _receive(self, sent: list[bytes], timeout: float | None) -> _Answer:
         last: PGresult | None = None
@@ -177,7 +205,8 @@ class Connection:
             values = [*map(_value, parameters)]
             formats = [int(isinstance(each, bytes)) for each in parameters]
             name = self._prepared.get(sql.text)
-            if name is None and (parameters or sql.reads) and len(self._prepared) < _MOST_PREPARED:
+            has_room = len(self._prepared) < _MOST_PREPARED and not self._local_settings
+            if name is None and (parameters or sql.reads) and has_room:
                 name = self._prepared[sql.text] = b"s%x" % hash(sql.text)
                 pq.send_prepare(name, sql.text)
                 sent.append(sql.text)

@@ -19,6 +19,7 @@ from kg.ledger.postgres.transaction import ROWS_AT_A_TIME, DoubtError, Transacti
 from kg.ledger.postgres.turn import SharedTurn
 
 CURES = {
+    "08P01": "A pooler needs transaction or session mode, and connections to spare.",
     "22021": "Create the database with the encoding UTF8.",
     "3F000": "Create the schema that the URL's search_path names.",
     "42501": "Give its user the right to create tables there, and to use them.",

@@ -8,7 +8,11 @@ from functools import lru_cache
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"json_each\((\$\d+)\)", r"json_array_elements_text(\1::jsonb::json)"),
+        # CockroachDB names the one column of such a function after its table, unless it is told.
+        (
+            r"json_each\((\$\d+)\)( AS wanted)?",
+            r"json_array_elements_text(\1::jsonb::json) AS wanted(value)",
+        ),
         (r"instr\((\w+), (\$\d+)\)", r"position(\2 IN \1)"),
         (r"CAST\(document AS TEXT\)", "convert_from(document, 'UTF8')"),
         (r"\binstr\(", "strpos("),

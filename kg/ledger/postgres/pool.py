@@ -36,18 +36,16 @@ _UNLESS_GIVEN = {
 }
 _ALWAYS = {"client_encoding": "UTF8", "target_session_attrs": "read-write"}
 """A standby would give stale reads."""
-_SETTINGS = (
-    f"SET idle_in_transaction_session_timeout = '{LONGEST_SILENCE}s'",
-    "SET default_transaction_isolation = 'read committed'",
-)
-_SETTINGS_OF_POSTGRES = (
+_SETTINGS = [
+    f"idle_in_transaction_session_timeout = '{LONGEST_SILENCE}s'",
+    "default_transaction_isolation = 'read committed'",
+]
+_SETTINGS_OF_POSTGRES = [
     # A first load fills tables that have no statistics yet, and would go on scanning them.
-    "SET enable_seqscan = off",
-    "SET jit = off",
-    "SET plan_cache_mode = force_generic_plan",
-    """SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'""",
-)
+    "enable_seqscan = off",
+    "jit = off",
+    "plan_cache_mode = force_generic_plan",
+]
 _URL = re.compile(r"postgres(ql)?://([^@/]*@)?[^@?]*(\?.*)?")
 """A later @ would leave a part of the password in the host or the database's name."""
 ROLLBACK = statement("ROLLBACK")
@@ -146,9 +144,9 @@ class Pool:
             cause = str(error).partition("\n")[0].rpartition("failed: ")[2]
             raise DatabaseError(cause.removeprefix("FATAL:")) from None
         connection = Connection(opened, self._is_there)
-        settings = _SETTINGS + (() if connection.is_cockroach else _SETTINGS_OF_POSTGRES)
+        settings = _SETTINGS + ([] if connection.is_cockroach else _SETTINGS_OF_POSTGRES)
         try:
-            connection.ask(*map(statement, settings), timeout=PATIENCE)
+            connection.configure(settings)
         except DatabaseError:
             connection.close()
             raise
