@@ -50,6 +50,15 @@ def test_a_broken_view_of_sqlite_costs_only_itself(catalog, tmp_path):
     crawled(catalog, url, exclude=["main.v"])
 
 
+def test_a_generated_column_of_sqlite_is_found_among_any_types(catalog, tmp_path):
+    sql = """CREATE TABLE "a (b" (a UNSIGNED BIG INT CHECK (CAST(a AS text) <> ','), "as" DECIMAL(1, 2),
+        b AS ([as] -- a, b
+        ) STORED, c, UNIQUE (a, c)); ALTER TABLE "a (b" ADD d AS (max(c, 1))"""
+    assert warnings(crawled(catalog, file_database("sqlite", tmp_path / "a.db", sql))) == []
+    found = {name: [*impact(catalog, f"a (b.{name}")] for name in ("a", "as", "c")}
+    assert found == {"a": [], "as": ["a (b.b"], "c": ["a (b.d"]}
+
+
 def test_sqlite_lets_a_key_point_at_anything(catalog, tmp_path):
     sql = """CREATE TABLE Parent (Id integer PRIMARY KEY AUTOINCREMENT, twice AS (Id * 2));
         CREATE TABLE child (a REFERENCES PARENT (ID), b REFERENCES gone, c REFERENCES parent (gone))"""

@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from kg.connectors import connecting
 from kg.sql import lineage as sql_lineage
 from tests.builders import ROOT, shared
 from tests.connectors.crawls import crawled, file_database, impact, upstream, warnings
@@ -25,8 +26,12 @@ def test_a_column_that_the_tracer_misses_is_still_read(catalog, postgres, monkey
     assert (impact(catalog, "t.b"), upstream(catalog, "v.a")) == ({"v": "certain"}, {"t.a"})
 
 
-@pytest.mark.parametrize("platform", ["postgres", "duckdb"])
-def test_impact_passes_through_a_generated_column(catalog, postgres, tmp_path, platform):
+@pytest.mark.parametrize("platform", ["postgres", "duckdb", "sqlite", "other"])
+def test_impact_passes_through_a_generated_column(
+    catalog, postgres, tmp_path, monkeypatch, platform
+):
+    if platform == "other":
+        monkeypatch.delitem(connecting._KINDS, platform := "sqlite")  # noqa: SLF001
     kind = "STORED" if platform == "postgres" else "VIRTUAL"
     sql = f"""CREATE TABLE t (email text, n int DEFAULT 1, day date DEFAULT current_date,
             "Key" text GENERATED ALWAYS AS (lower(email)) {kind});

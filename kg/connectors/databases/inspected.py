@@ -59,10 +59,7 @@ class Inspected(Database):
             return []
 
         for table, columns in each(inspector.get_multi_columns):
-            table.columns = [
-                Column(c["name"], self._spelt(c["type"]), not c["nullable"], c.get("comment"))
-                for c in columns
-            ]
+            table.columns = [*map(self._column, columns)]
         for table, comment in each(inspector.get_multi_table_comment):
             table.comment = comment["text"]
         for table, key in each(inspector.get_multi_pk_constraint):
@@ -81,6 +78,11 @@ class Inspected(Database):
 
     def existing(self) -> None:
         """Most databases list only what the user has a grant on."""
+
+    def _column(self, said: Mapping[str, Any]) -> Column:
+        expression = said.get("computed", {}).get("sqltext")
+        described = self._spelt(said["type"]), not said["nullable"], said.get("comment")
+        return Column(said["name"], *described, expression=expression)
 
     def _foreign(self, schema: str, key: Mapping[str, Any]) -> Key:
         above = key["referred_schema"] or self._inspector.default_schema_name or schema

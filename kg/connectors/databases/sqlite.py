@@ -1,7 +1,7 @@
 """SQLite, read from `sqlite_master` joined with its pragmas."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 
@@ -18,6 +18,8 @@ _COLUMNS = """SELECT m.name, c.name, c.type, c."notnull", c.pk
     FROM sqlite_master m, pragma_table_xinfo(m.name) c
     WHERE m.type IN ('table', 'view') AND c.hidden <> 1 AND {} ORDER BY m.name, c.cid"""
 _IS_STORED = "coalesce(m.rootpage, 0) > 0"
+_GENERATING = f"""SELECT name, sql FROM sqlite_master m WHERE type = 'table' AND {_IS_STORED}
+    AND EXISTS (SELECT 1 FROM pragma_table_xinfo(m.name) WHERE hidden > 1)"""
 _UNIQUE = f"""SELECT m.name, i.seq, c.name
     FROM sqlite_master m, pragma_index_list(m.name) i, pragma_index_info(i.name) c
     WHERE m.type = 'table' AND {_IS_STORED} AND i.origin = 'u' ORDER BY m.name, i.seq, c.seqno"""
@@ -59,6 +61,10 @@ class Sqlite(Database):
                     self._add_columns(tables, "m.name = :name", name=table.name)
                 except OperationalError as error:
                     table.error = str(error.orig)
+        for name, sql in self.rows(_GENERATING):
+            if name in tables:
+                for position, expression in _expressions(sql):
+                    tables[name].columns[position].expression = expression
         for (name, _), rows in groupby(self.rows(_UNIQUE), lambda row: row[:2]):
             if name in tables:
                 tables[name].keys.append(Key("UNIQUE", [row[2] for row in rows]))
@@ -81,3 +87,23 @@ class Sqlite(Database):
                 table.columns = [Column(row[1], row[2], bool(row[3])) for row in rows]
                 if key := sorted((row[4], row[1]) for row in rows if row[4]):
                     table.keys.append(Key("PRIMARY_KEY", [column for _, column in key]))
+
+
+def _expressions(definition: str) -> Iterator[tuple[int, str]]:
+    """Each generated column's position and expression, which only its CREATE TABLE tells.
+
+    This goes by tokens, because SQLite takes any words for a type and sqlglot's parser does not.
+    """
+    from sqlglot import TokenType, tokenize
+
+    depth, position, start = 0, 0, None
+    for token in tokenize(definition, "sqlite"):
+        kind = token.token_type
+        depth += (kind is TokenType.L_PAREN) - (kind is TokenType.R_PAREN)
+        if depth == 1 and kind is TokenType.COMMA:
+            position += 1
+        elif depth == 1 and kind is TokenType.ALIAS:
+            start = token.end + 1
+        elif depth == 1 and kind is TokenType.R_PAREN and start:
+            yield position, definition[start : token.end + 1]
+            start = None
