@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
+from kg.cancellation import checkpoint
+
 Progress = Callable[[str, int, int | None], None]
 """Takes the stage, how many records are done, and how many there are if that is known."""
 
@@ -18,5 +20,6 @@ def tracked(
 ) -> Iterator[_T]:
     for done, item in enumerate(items):
         if done % 200 == 0:
+            checkpoint()
             progress(stage, done, total)
         yield item

@@ -4,8 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -20,13 +19,20 @@ from api.http.calls import Call, Site
 from api.http.exchange import Exchange
 from api.http.freshness import Freshness
 from api.http.openmetadata.quirks import mended
+from api.http.pools import Pool, Quota
 from api.http.routing import OWN, Lane, Route
 from api.http.table import router
 from api.web.rendering import see_other
 from kg import CatagraphError, DeniedError, ProposedError, UnavailableError
+from kg.cancellation import CancelledError, cancelled_when
 from kg.remote import wire
 
 _log = logging.getLogger("catagraph.http")
+
+_DOWNLOADS = 16
+"""Of exports, and of queries' results, that one caller may have on the server's disk at once."""
+_CLIENT_CLOSED = 499
+"""What the log has for a request that was not answered, as nginx's does."""
 
 
 class Application:
@@ -35,15 +41,16 @@ class Application:
     def __init__(self, site: Site) -> None:
         self._site, self._public_origin = site, site.settings.public_origin
         router(site.store.ledger.model)
-        sizes = {Lane.READ: 8, Lane.PROJECTED: 8, Lane.WRITE: 4, Lane.BULK: 2, Lane.EXPORT: 4}
+        sizes = {Lane.READ: 10, Lane.PROJECTED: 10, Lane.WRITE: 5, Lane.BULK: 3, Lane.EXPORT: 4}
         sizes |= {Lane.QUERY: site.settings.query_workers, Lane.PAST: 4, Lane.SIGN_IN: 8}
-        self._lanes = {lane: ThreadPoolExecutor(size, lane.name) for lane, size in sizes.items()}
+        self._lanes = {lane: Pool(lane.name, size) for lane, size in sizes.items()}
+        self._streams, self._results = Quota(_DOWNLOADS), Quota(_DOWNLOADS)
         glance = site.store.ledger.glance()
         self._freshness = Freshness(site.store, glance) if glance else None
 
     def close(self) -> None:
-        for threads in self._lanes.values():
-            threads.shutdown(cancel_futures=True)
+        for pool in self._lanes.values():
+            pool.close()
         if self._freshness:
             self._freshness.close()
 
@@ -62,8 +69,8 @@ class Application:
             if errors.status_of(error) >= 500:
                 _log.error("unavailable", extra={"error": str(error)})
             await exchange.fail(error)
-        except ConnectionAbortedError:
-            pass
+        except (CancelledError, ConnectionAbortedError):
+            exchange.status = exchange.status or _CLIENT_CLOSED
         except asyncio.CancelledError:
             await exchange.fail(UnavailableError("The server is shutting down. Try again."))
         except Exception:
@@ -90,15 +97,19 @@ class Application:
                 exchange.headers,
                 route.protocol,
                 exchange.visit,
-                warnings=exchange.warnings,
+                partial(self._lanes[Lane.READ].run, exchange.requester),
+                exchange.warnings,
             )
-            if route.lane is Lane.QUERY:
-                call.is_abandoned = stack.enter_context(responses.departure(exchange.receive)).done
             is_past = arguments.get("as_of") is not None and route.lane is not Lane.QUERY
             lane = Lane.PAST if is_past else route.lane
             if lane is Lane.QUICK:
                 lane = Lane.READ if self._freshness else Lane.LOOP
-            await self._answer(exchange, lane, partial(route.handler, call, **arguments))
+            if route.is_cancellable and lane is not Lane.LOOP:
+                gone = stack.enter_context(responses.departure(exchange.receive))
+                stack.enter_context(cancelled_when(gone.done))
+            place = self._results.of(exchange.requester) if lane is Lane.QUERY else nullcontext()
+            async with place:
+                await self._answer(exchange, lane, partial(route.handler, call, **arguments))
 
     async def _route(self, exchange: Exchange, path: bytes) -> tuple[Route, dict[str, str]]:
         """On a shared ledger, news may bring a model, and that brings routes."""
@@ -144,19 +155,17 @@ class Application:
         body = await self._body(exchange, route, stack)
         if not (route.role and bearer(exchange.headers)):
             check = partial(exchange.visit.require_form_token, body)
-            await asyncio.get_running_loop().run_in_executor(self._lanes[Lane.READ], check)
+            await self._lanes[Lane.READ].run(exchange.requester, check)
         return body
 
     async def _answer(self, exchange: Exchange, lane: Lane, work: Callable[[], Any]) -> None:
-        if lane is Lane.LOOP:
-            result = _outcome(work, exchange.accept)
-        else:
-            loop = asyncio.get_running_loop()
-            result = await loop.run_in_executor(self._lanes[lane], _outcome, work, exchange.accept)
+        requester, outcome = exchange.requester, partial(_outcome, work, exchange.accept)
+        result = outcome() if lane is Lane.LOOP else await self._lanes[lane].run(requester, outcome)
         if isinstance(result, partial):
             await self._answer(exchange, Lane.READ, result)
         elif isinstance(result, responses.Stream):
-            await result.send(self._lanes[Lane.EXPORT], exchange.receive, exchange.send)
+            async with self._streams.of(requester):
+                await result.send(partial(self._lanes[Lane.EXPORT].run, requester), exchange.send)
         else:
             await result(exchange.scope, exchange.receive, exchange.send)
 

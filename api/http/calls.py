@@ -1,7 +1,7 @@
 """What a route is given: the request, who made it, and the server's own parts."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -11,6 +11,7 @@ from api.http.denials import Denials
 from api.http.errors import HttpError
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
+from api.http.responses import Runner
 from api.http.settings import Settings
 from kg import DeniedError, UnavailableError
 from kg.ledger.ledger import Ledger
@@ -41,8 +42,8 @@ class Call:
     headers: Mapping[str, str]
     protocol: str
     visit: Visit
-    is_abandoned: Callable[[], bool] = lambda: False
-    """Whether the client has gone. Only the lane of queries watches for that."""
+    read_later: Runner
+    """For a response that goes on reading while it is sent."""
     warnings: list[str] = field(default_factory=list)
     """Of writes that return no report."""
 

@@ -44,6 +44,11 @@ class Exchange:
             return self.route.protocol == WEB or self.route.takes_cookie
         return "text/html" in self.accept and not self.is_of_registry
 
+    @property
+    def requester(self) -> tuple[str | None, str]:
+        """Whose share of the threads it uses. Strangers are told apart by their addresses."""
+        return self.caller.name, self.visit.address if self.caller is STRANGER else ""
+
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             self.status, own = message["status"], dict(message["headers"])

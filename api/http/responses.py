@@ -3,10 +3,12 @@
 import asyncio
 import io
 import os
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor
-from contextlib import contextmanager
+import tempfile
+import threading
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, BinaryIO, cast
 
 import msgspec
@@ -14,13 +16,21 @@ import orjson
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
+from kg import UnavailableError
+from kg.cancellation import CancelledError, checkpoint
+from kg.model.limits import MEBIBYTE
 from kg.remote import wire
 
 JSON = "application/json"
 
 _CHUNK_BYTES = 1 << 16
+_IN_MEMORY = 4 * MEBIBYTE
+"""How far a client may fall behind a stream before the rest waits on disk."""
 _PATIENCE = 120
-"""Seconds for which a client may take nothing of a stream."""
+"""Seconds for which a client may take nothing of a download."""
+
+Runner = Callable[[Callable[[], Any]], Awaitable[Any]]
+"""Takes work to a thread."""
 
 
 def json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -48,8 +58,7 @@ class OpenFile:
             size = os.fstat(self.content.fileno()).st_size
             await send(start({**self.headers, "content-length": str(size)}))
             while chunk := self.content.read(_CHUNK_BYTES):
-                await send({"type": "http.response.body", "body": chunk, "more_body": True})
-                await asyncio.sleep(0)
+                await _send_part(send, chunk)
             await send({"type": "http.response.body"})
 
 
@@ -59,29 +68,44 @@ Opener = Callable[[Mapping[str, str]], BinaryIO]
 
 @dataclass(frozen=True, slots=True)
 class Stream:
-    """A body that a thread writes no faster than the client reads it."""
+    """A body that a thread writes at its own pace, so that a slow client holds no thread."""
 
     produce: Callable[[Opener], object]
 
-    async def send(self, threads: Executor, receive: Receive, send: Send) -> None:
-        loop = asyncio.get_running_loop()
-        with departure(receive) as gone:
-            pipe = _Pipe(loop, send, gone)
-            await loop.run_in_executor(threads, self._run, pipe)
-
-    def _run(self, pipe: "_Pipe") -> None:
-        buffered = io.BufferedWriter(pipe, _CHUNK_BYTES)
-
-        def open_body(headers: Mapping[str, str]) -> BinaryIO:
-            pipe.send(start(headers))
-            return cast(BinaryIO, buffered)
-
+    async def send(self, run: Runner, send: Send) -> None:
+        news, is_started = asyncio.Event(), False
+        spool = _Spool(partial(asyncio.get_running_loop().call_soon_threadsafe, news.set))
+        producing = asyncio.ensure_future(run(partial(spool.fill, self.produce)))
+        producing.add_done_callback(lambda _: news.set())
         try:
-            self.produce(open_body)
-            buffered.flush()
-            pipe.send({"type": "http.response.body"})
+            while True:
+                news.clear()
+                if is_over := producing.done():
+                    producing.result()
+                if spool.headers is not None and not is_started:
+                    is_started = True
+                    await send(start(spool.headers))
+                elif chunk := spool.take():
+                    await _send_part(send, chunk)
+                elif is_over:
+                    break
+                else:
+                    await news.wait()
+            await send({"type": "http.response.body"})
         finally:
-            pipe.close()
+            spool.close()
+            # It ends at its next write or checkpoint, with an error that is no news.
+            producing.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+
+
+async def _send_part(send: Send, chunk: bytes) -> None:
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    except TimeoutError:
+        raise ConnectionAbortedError from None
+    await asyncio.sleep(0)
+    checkpoint()
 
 
 def start(headers: Mapping[str, str]) -> Message:
@@ -104,27 +128,60 @@ def departure(receive: Receive) -> Iterator["asyncio.Future[None]"]:
         task.cancel()
 
 
-class _Pipe(io.RawIOBase):
-    def __init__(
-        self, loop: asyncio.AbstractEventLoop, send: Send, gone: "asyncio.Future[None]"
-    ) -> None:
-        self._loop, self._send, self._gone = loop, send, gone
+class _Spool(io.RawIOBase):
+    """What a thread has written, and the event loop has yet to send."""
+
+    def __init__(self, notify: Callable[[], object]) -> None:
+        self.headers: Mapping[str, str] | None = None
+        self._notify, self._lock = notify, threading.RLock()
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        self._taken = self._written = 0
+
+    def fill(self, produce: Callable[[Opener], object]) -> None:
+        buffered = io.BufferedWriter(self, _CHUNK_BYTES)
+
+        def open_body(headers: Mapping[str, str]) -> BinaryIO:
+            self.headers = headers
+            self._notify()
+            return cast(BinaryIO, buffered)
+
+        produce(open_body)
+        buffered.detach()  # It flushes, and leaves this open.
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self.send({"type": "http.response.body", "body": bytes(data), "more_body": True})
+        checkpoint()
+        with self._lock:
+            if self.closed:
+                raise CancelledError
+            try:
+                self._file.seek(self._written)
+                self._written += self._file.write(data)
+                self._file.flush()
+            except OSError as error:
+                self.close()
+                raise UnavailableError(
+                    f"The server cannot hold the download: {error.strerror}. "
+                    "Free some space in its temporary folder."
+                ) from error
+        self._notify()
         return len(data)
 
-    def send(self, message: Message) -> None:
-        if self._gone.done():
-            raise ConnectionAbortedError
+    def take(self) -> bytes:
+        with self._lock:
+            if self._taken == self._written:
+                return b""
+            self._file.seek(self._taken)
+            chunk = self._file.read(min(self._written - self._taken, 16 * _CHUNK_BYTES))
+            self._taken += len(chunk)
+            if self._taken == self._written:  # So a client that keeps up needs no disk.
+                self._taken = self._written = 0
+            return chunk
 
-        async def sending() -> None:
-            await self._send(message)
-
-        try:
-            asyncio.run_coroutine_threadsafe(sending(), self._loop).result(_PATIENCE)
-        except TimeoutError:
-            raise ConnectionAbortedError from None
+    def close(self) -> None:
+        with self._lock, suppress(OSError):
+            self._taken = self._written
+            super().close()
+            self._file.close()

@@ -80,6 +80,13 @@ class Route:
         return self.role is None and self.lane is Lane.LOOP
 
     @property
+    def is_cancellable(self) -> bool:
+        """Whether its work stops when its client goes. A write is carried through."""
+        if self.lane is Lane.READ:
+            return self.method == "GET"
+        return self.lane not in (Lane.WRITE, Lane.BULK, Lane.SIGN_IN)
+
+    @property
     def parameters(self) -> type[msgspec.Struct]:
         return _parameters(getattr(self.handler, "__func__", self.handler))
 

@@ -106,7 +106,7 @@ def _run(call: Call, query: str, limits: QueryLimits, as_of: str | None) -> Open
     store = call.site.store
     run = store.sandbox.run if as_of is None else Past(store, as_of).sparql
     formats = (_ALIASES.get(solutions_as, solutions_as), graphs_as)
-    answer = run(query, limits, *formats, call.is_abandoned)
+    answer = run(query, limits, *formats)
 
     media_type = f"{answer.media_type}; charset=utf-8"
     return OpenFile(answer.content, {"content-type": media_type, "vary": "accept"})

@@ -1,5 +1,6 @@
 """MCP over standard input and output. The catalog is open for one call at a time."""
 
+import asyncio
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from api.mcp import protocol
 from api.mcp.tool import Session, Tool
 from api.mcp.tools import TOOLS_WITH_DISK, Toolbox
 from kg import Catalog, MetadataWarning
+from kg.cancellation import cancelled_when
 from kg.folder import GLANCE
 
 _PAUSE = 5 * GLANCE
@@ -30,10 +32,20 @@ class _Turns:
         try:
             with warnings.catch_warnings(record=True) as caught, self._open_catalog() as catalog:
                 warnings.simplefilter("always", MetadataWarning)
-                yield Session(catalog)
+                with cancelled_when(_is_cancelled):
+                    yield Session(catalog)
             warned += [str(each.message) for each in caught if each.category is MetadataWarning]
         finally:
             self._next = time.monotonic() + _PAUSE
+
+
+def _is_cancelled() -> bool:
+    """The SDK cancels a call when the client asks it to, or ends the input."""
+    try:
+        anyio.from_thread.check_cancelled()
+    except asyncio.CancelledError:
+        return True
+    return False
 
 
 def serve(open_catalog: Callable[[], Catalog], *, may_write: bool) -> None:

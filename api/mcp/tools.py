@@ -1,7 +1,7 @@
 """Every tool, and one call of one: from its arguments to a reply, whatever goes wrong."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from api.mcp import entities, lineage, search, sparql, trials, vocabulary, writi
 from api.mcp.pages import ROOM, clipped
 from api.mcp.tool import Reply, Session, Tool
 from kg import CatagraphError, ProposedError, RefusedError, UsageError
+from kg.cancellation import CancelledError, shielded
 from kg.model import names
 
 TOOLS = (
@@ -59,6 +60,8 @@ class Toolbox:
             answer = f"{clipped(str(error), ROOM // 2)}\n{cure}"
         except RefusedError as error:
             answer = Reply(f"Refused. Nothing was stored.\n{clipped(str(error), ROOM // 2)}", True)
+        except CancelledError:
+            answer = Reply("The call was cancelled.", is_error=True)
         except CatagraphError as error:
             answer = Reply(clipped(str(error), ROOM // 2), is_error=True)
         reply = answer if isinstance(answer, Reply) else Reply(answer)
@@ -76,5 +79,5 @@ class Toolbox:
             raise UsageError(f'There is no tool "{name}".{cure}')
         if tool.writes and self.write_switch:
             raise UsageError(f"Writes are off. A person switches them on with: {self.write_switch}")
-        with self.open(tool, warnings) as session:
+        with self.open(tool, warnings) as session, shielded() if tool.writes else nullcontext():
             yield tool, session

@@ -91,7 +91,7 @@ def download(call: Call, body: Body) -> OpenFile | Stream:
 def _run(call: Call, asked: _Asked, solutions_as: str, graphs_as: str) -> Answer:
     store, limits = call.site.store, call.site.settings.query_limits
     run = store.sandbox.run if asked.moment is None else Past(store, asked.moment).sparql
-    return run(asked.query, limits, solutions_as, graphs_as, call.is_abandoned)
+    return run(asked.query, limits, solutions_as, graphs_as)
 
 
 def _page(call: Call, asked: _Asked) -> Response:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pyoxigraph import NamedNode, QuerySolutions, Store
 
+from kg.cancellation import checkpoint
 from kg.model.vocabulary import PREFIXES
 
 _NODES_PER_QUERY = 2000
@@ -57,6 +58,7 @@ def _terms(nodes: Collection[str]) -> str:
 
 
 def _rows(store: Store, text: str) -> Iterator[Row]:
+    checkpoint()
     rows = store.query(text, prefixes=PREFIXES)
     assert isinstance(rows, QuerySolutions)
     for row in rows:

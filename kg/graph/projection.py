@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store
 
+from kg.cancellation import shielded
 from kg.errors import ExpiredError, UnavailableError
 from kg.graph import steps
 from kg.graph.steps import Step
@@ -156,7 +157,7 @@ class Projection:
         """Catches up at least this far, which has to be the end of a commit."""
         if self.sequence >= wanted:
             return
-        with self._updating, _reporting(self._path):
+        with self._updating, _reporting(self._path), shielded():
             if self.sequence < wanted:
                 self._catch_up(wanted)
 

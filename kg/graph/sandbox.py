@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 
+from kg.cancellation import checkpoint
 from kg.errors import LimitError, UnavailableError, UsageError
 from kg.graph.checkpoints import Checkpoints
 from kg.graph.past import PastGraph
@@ -61,7 +62,7 @@ class _Worker:
             return 0
 
     def ask(
-        self, job: dict[str, object], limits: QueryLimits, is_abandoned: Callable[[], bool]
+        self, job: dict[str, object], limits: QueryLimits, is_closed: Callable[[], bool]
     ) -> list[str]:
         assert self._process.stdin
         with suppress(OSError):  # If it is dead, the listener says so.
@@ -73,8 +74,9 @@ class _Worker:
                 return list(json.loads(self._lines.get(timeout=_GLANCE)))
             if time.monotonic() > deadline:
                 return ["time"]
-            if is_abandoned():
-                return ["abandoned"]
+            if is_closed():
+                return ["closed"]
+            checkpoint()
         return ["memory"]
 
     def kill(self) -> None:
@@ -113,7 +115,6 @@ class Sandbox:
         limits: QueryLimits,
         solutions_as: str,
         graphs_as: str,
-        is_abandoned: Callable[[], bool] = lambda: False,
         past: tuple[PastGraph, Model] | None = None,
     ) -> Answer:
         if len(query) > MAX_QUERY_CHARACTERS:
@@ -123,9 +124,9 @@ class Sandbox:
         try:
             if past:
                 prefixed = {**work, "prefixes": self._ledger.model.prefixes | past[1].prefixes}
-                return self.work(past[0].for_a_worker(), prefixed, limits, is_abandoned)
+                return self.work(past[0].for_a_worker(), prefixed, limits)
             with self.present() as graph:
-                return self.work(graph, work, limits, is_abandoned)
+                return self.work(graph, work, limits)
         except OSError as error:
             raise _no_room(error) from error
 
@@ -138,7 +139,6 @@ class Sandbox:
         graph: Path,
         work: Mapping[str, object],
         limits: QueryLimits,
-        is_abandoned: Callable[[], bool] = lambda: False,
     ) -> Answer:
         """The worker says what `work` may be."""
         output = self._folder / secrets.token_hex(8)
@@ -152,7 +152,7 @@ class Sandbox:
             "rows": limits.rows,
         }
         try:
-            outcome, *details = self._ask(job, limits, lambda: self._is_closed or is_abandoned())
+            outcome, *details = self._ask(job, limits)
             if outcome != "answered":
                 raise _error(outcome, "".join(details), limits)
             return Answer(details[0], output.open("rb"))
@@ -163,12 +163,10 @@ class Sandbox:
                 with suppress(OSError):
                     file.unlink()
 
-    def _ask(
-        self, job: dict[str, object], limits: QueryLimits, is_abandoned: Callable[[], bool]
-    ) -> list[str]:
+    def _ask(self, job: dict[str, object], limits: QueryLimits) -> list[str]:
         worker, is_reusable = self._hire(), False
         try:
-            outcome = worker.ask(job, limits, is_abandoned)
+            outcome = worker.ask(job, limits, lambda: self._is_closed)
             is_small = worker.memory < limits.mebibytes * MEBIBYTE / 4
             is_reusable = is_small and outcome[0] in ("answered", "refused", "rows")
             return outcome
@@ -199,8 +197,8 @@ def _error(outcome: str, detail: str, limits: QueryLimits) -> Exception:
     }
     if outcome in passed:
         return LimitError(f"The query was stopped at its limit of {passed[outcome]}. {_CURE}")
-    if outcome == "abandoned":
-        return UsageError("The query was stopped, because its caller or the catalog has gone.")
+    if outcome == "closed":
+        return UsageError("The query was stopped, because the catalog was closed.")
     if outcome == "crashed":
         return LimitError("The query crashed its worker. It may be nested too deeply: flatten it.")
     return UsageError(detail) if outcome == "refused" else _no_room(detail)

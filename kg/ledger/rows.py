@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
+from kg.cancellation import checkpoint
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.model import Model
@@ -14,6 +15,7 @@ ToEntity = Callable[[tuple[Any, ...]], Entity]
 
 
 def to_entity(model: Model, row: tuple[Any, ...]) -> Entity:
+    checkpoint()  # Every long read of the ledger passes here.
     entity_id, type_name, full_name, parent_id, deleted, *rest = row
     entity_type = model.types[type_name]
     return Entity(entity_id, entity_type, full_name or "", parent_id, bool(deleted), *rest)

@@ -72,11 +72,10 @@ class Past:
         limits: QueryLimits,
         solutions_as: str,
         graphs_as: str,
-        is_abandoned: Callable[[], bool] = lambda: False,
     ) -> Answer:
         with self._store.past.at(self._time) as (past, graph):
             sandbox, formats = self._store.sandbox, (solutions_as, graphs_as)
-            return sandbox.run(query, limits, *formats, is_abandoned, (graph, past.model))
+            return sandbox.run(query, limits, *formats, (graph, past.model))
 
     def export(self, open_output: Callable[[], BinaryIO], options: ExportOptions) -> ExportReport:
         from kg.formats.export.running import export

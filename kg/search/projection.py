@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kg.cancellation import shielded
 from kg.errors import UnavailableError
 from kg.ledger.ledger import Ledger
 from kg.model.entities import Entity
@@ -59,7 +60,7 @@ class SearchProjection:
     def follow(self, wanted: int) -> None:
         if self.sequence >= wanted:
             return
-        with self._updating, self._reporting(), self._ledger.snapshot():
+        with self._updating, self._reporting(), self._ledger.snapshot(), shielded():
             head = self._ledger.head
             if self._index is None:
                 self._open()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from kg.cancellation import checkpoint
 from kg.sql.expressions import may_read_tables
 from kg.sql.queries import Lookup as Lookup
 from kg.sql.queries import Queries
@@ -49,6 +50,7 @@ def trace(
     `functions` has the bare names of all the database's user functions that may read tables.
     Without it, any function that is not known to be built in may.
     """
+    checkpoint()
     try:
         return _trace(parse(sql, platform), lookup, columns, functions)
     except UnreadableError as error:

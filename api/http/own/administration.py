@@ -88,7 +88,7 @@ def rebuild(call: Call) -> Verification:
     return call.catalog.rebuild()
 
 
-@routes("POST /backup", "admin", Lane.LOOP, gives={archive.MEDIA_TYPE: {}})
+@routes("POST /backup", "admin", Lane.EXPORT, gives={archive.MEDIA_TYPE: {}})
 def backup(call: Call) -> Stream:
     """Streams the whole ledger as it is at one moment, with its secrets. Writes go on."""
     headers = {"content-type": archive.MEDIA_TYPE}

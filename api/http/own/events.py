@@ -74,8 +74,8 @@ class _EventStream:
                         with suppress(TimeoutError):
                             await asyncio.wait_for(news.wait(), _HEARTBEAT)
                     news.clear()
-                    page = await asyncio.to_thread(
-                        call.catalog.events, page.cursor, 100, self._wanted
+                    page = await call.read_later(
+                        partial(call.catalog.events, page.cursor, 100, self._wanted)
                     )
             except ExpiredError:
                 pass  # The client is told when it reconnects.

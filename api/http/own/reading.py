@@ -140,7 +140,7 @@ def crawled(call: Call, source: str) -> Crawled:
     return call.catalog.crawled(source)
 
 
-@routes("GET /export", "reader", Lane.LOOP, gives=_AS_EXPORT)
+@routes("GET /export", "reader", Lane.READ, gives=_AS_EXPORT)
 def export(
     call: Call,
     format: _Format = "jsonld",
