@@ -7,11 +7,11 @@ from typing import Any
 from kg.ledger.entries import Entry, Link
 from kg.ledger.identities import IdentityChanges
 from kg.ledger.ledger import Ledger
+from kg.ledger.results import Reported
 from kg.model import identity, names
 from kg.model.clock import now
 from kg.model.documents import Route, references
 from kg.model.entities import Alias, Change, Entity
-from kg.model.quality import Result
 from kg.model.statements import KEPT_TAGS, SYSTEM, Statement, is_listed, stamp
 from kg.model.structure import Document, Kind
 from kg.model.types import EntityType
@@ -46,7 +46,7 @@ class Draft:
         """Whether derived tags outlive what goes. Not if that is only moved, or was a mistake."""
         self.claims: dict[str, set[str]] = {}
         """The columns that an entity's new statements name, and which so have to exist."""
-        self.results: dict[str, dict[int, Result]] = {}
+        self.results: dict[str, dict[int, Reported]] = {}
         """The new results of test cases, by the case's id and then by their time."""
         self._stored: dict[str, Entity | None] = {}
         self._pending: dict[str, Entity] = {}

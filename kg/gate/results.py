@@ -4,6 +4,7 @@ from operator import attrgetter
 
 from kg.gate.draft import Cause, Draft
 from kg.gate.submissions import FaultError
+from kg.ledger.results import Reported
 from kg.model.merging import merge
 from kg.model.quality import FAILING, STATUS, Result
 from kg.model.records import Record
@@ -15,7 +16,6 @@ _KEY = (SYSTEM, f"{ANNEX}status")
 _MOST_AHEAD = 24 * 3600 * 1000
 _IN_SECONDS = range(10**9, 10**10)
 """This century's times, which as milliseconds would lie early in 1970."""
-_ALL = 2**31 - 1
 
 
 def faults(draft: Draft, result: Result) -> list[FaultError]:
@@ -33,18 +33,24 @@ def faults(draft: Draft, result: Result) -> list[FaultError]:
 def note(draft: Draft, case_id: str, record: Record) -> None:
     """The case counts as touched even if its status stays."""
     assert record.result
-    draft.results.setdefault(case_id, {})[record.result.timestamp] = record.result
+    reported = Reported(record.result, record.source)
+    draft.results.setdefault(case_id, {})[record.result.timestamp] = reported
     _decide(draft, case_id, Cause(case_id, record.source))
 
 
 def join(draft: Draft, case_id: str, survivor_id: str, cause: Cause) -> None:
     """A case that becomes part of another brings its results. Of one time, a failure is kept."""
-    if theirs := draft.ledger.results.of(case_id, _ALL):
-        taken = {each.timestamp for each in draft.ledger.results.of(survivor_id, _ALL)}
-        brought = (each for each in theirs if each.status in FAILING or each.timestamp not in taken)
-        if new := {each.timestamp: each for each in brought}:
+    if theirs := draft.ledger.results.reported(case_id):
+        taken = draft.ledger.results.reported(survivor_id)
+        if new := {t: r for t, r in theirs.items() if r.result.status in FAILING or t not in taken}:
             draft.results.setdefault(survivor_id, {}).update(new)
             _decide(draft, survivor_id, cause)
+
+
+def retract(draft: Draft, source: str) -> None:
+    """Deletes a source's results from the ledger at once, so call it in the draft's transaction."""
+    for case_id in draft.ledger.results.forget(source):
+        _decide(draft, case_id, Cause(case_id, source))
 
 
 def outweighed(draft: Draft, entity_id: str, body: Document) -> str | None:
@@ -56,11 +62,14 @@ def outweighed(draft: Draft, entity_id: str, body: Document) -> str | None:
 
 
 def _decide(draft: Draft, case_id: str, cause: Cause) -> None:
-    case, pending = draft[case_id], draft.results[case_id]
+    case, pending = draft[case_id], draft.results.get(case_id, {})
     draft.touch(case_id, cause)
     stored = draft.ledger.results.deciding(case_id) if draft.stored(case_id) else None
     earlier = [stored] if stored and stored.timestamp not in pending else []
-    status = max([*pending.values(), *earlier], key=attrgetter("rank")).status
+    if not (pending or earlier):
+        draft.withdraw(case_id, _KEY, cause)
+        return
+    status = max([*(r.result for r in pending.values()), *earlier], key=attrgetter("rank")).status
     statement = Statement(*_KEY, {STATUS: status})
     draft.state(case, statement, cause)
     # A record may have stated another status since, as an export's does.

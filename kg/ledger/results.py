@@ -1,6 +1,7 @@
 """The results of test cases, as a series in time. A case's status is in its document."""
 
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import orjson
 
@@ -10,21 +11,28 @@ from kg.model.quality import Result, Status
 _END_OF_TIME = 2**63 - 1
 
 
+class Reported(NamedTuple):
+    result: Result
+    source: str | None
+    """`None` if it is not known, or if several sources have reported a result of that time."""
+
+
 class Results:
     """Write inside a transaction."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def append(self, results: Mapping[str, Mapping[int, Result]]) -> None:
+    def append(self, results: Mapping[str, Mapping[int, Reported]]) -> None:
         """By the id of their case. One takes the place of another of the same time."""
         self._db.run_many(
-            """INSERT INTO results VALUES (?, ?, ?, ?, FALSE) ON CONFLICT (case_id, time)
-            DO UPDATE SET status = excluded.status, details = excluded.details""",
+            """INSERT INTO results VALUES (?, ?, ?, ?, FALSE, ?) ON CONFLICT (case_id, time)
+            DO UPDATE SET status = excluded.status, details = excluded.details,
+                source = CASE WHEN results.source = excluded.source THEN results.source END""",
             (
-                (case_id, time, result.status, orjson.dumps(result.details))
+                (case_id, time, result.status, orjson.dumps(result.details), source)
                 for case_id, by_time in results.items()
-                for time, result in by_time.items()
+                for time, (result, source) in by_time.items()
             ),
         )
         self._db.run_many(
@@ -43,6 +51,12 @@ class Results:
         )
         return [_result(*row) for row in rows]
 
+    def reported(self, case_id: str) -> dict[int, Reported]:
+        """All of a case's results, by their time."""
+        sql = "SELECT source, time, status, details FROM results WHERE case_id = ?"
+        rows = self._db.rows(sql, case_id)
+        return {row[0]: Reported(_result(*row), source) for source, *row in rows}
+
     def latest(self, case_id: str) -> Result | None:
         return next(iter(self.of(case_id, 1)), None)
 
@@ -57,6 +71,12 @@ class Results:
 
     def erase(self, case_ids: Iterable[str]) -> None:
         self._db.run_many("DELETE FROM results WHERE case_id = ?", ((each,) for each in case_ids))
+
+    def forget(self, source: str) -> list[str]:
+        """Deletes those that a source alone has reported. Returns the ids of their cases."""
+        cases = self._db.rows("SELECT DISTINCT case_id FROM results WHERE source = ?", source)
+        self._db.run("DELETE FROM results WHERE source = ?", source)
+        return sorted(case_id for (case_id,) in cases)
 
     def expire(self, before: int, limit: int) -> int:
         """Deletes up to `limit` of those older than a time, never the latest or the deciding."""

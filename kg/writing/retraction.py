@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kg.errors import NotFoundError
+from kg.gate import results
 from kg.gate.draft import Cause, Draft
 from kg.gate.renaming import move_edits, tool_names
 from kg.gate.revival import EXPIRED, is_due, undo_deletion
@@ -37,6 +38,7 @@ def remove_source(oversight: Oversight, source: str) -> IngestReport:
             raise NotFoundError(f"No source named {source!r}.{cure}")
         draft = Draft(ledger, oversight.actor.signature)
         _retract(draft, source)
+        results.retract(draft, source)
         oversight.note("source.removed", f"source:{source}")
         verdict, warnings = append(oversight, draft)
         ledger.sources.forget(source)

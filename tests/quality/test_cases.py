@@ -303,3 +303,14 @@ def test_a_case_stays_with_its_table_whatever_people_correct(catalog, seed):
     pairs = [(*row["c"].rpartition("."), row["t"]) for row in catalog.sparql(query).rows]
     assert all(holder == asset for holder, _, _, asset in pairs)
     assert sorted(name for _, _, name, _ in pairs) == sorted(tested)
+
+
+def test_removing_a_source_takes_its_results_back(catalog):
+    load(catalog, table("a"), case("t"), case("idle"))
+    run(catalog, 1, "Failed")
+    for time, name in ((1, "t"), (2, "t"), (2, "idle")):
+        run(catalog, time, "Failed" if time == 1 else "Success", name, by="bad")
+    assert listed(catalog, failing=True) == []
+    catalog.remove_source("bad")
+    assert (runs(catalog), runs(catalog, "idle")) == ([(1, "Failed")], [])
+    assert catalog.tests().counts == {"Failed": 1, "NotRun": 1}

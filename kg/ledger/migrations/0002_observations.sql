@@ -13,6 +13,9 @@ ALTER TABLE statements ADD COLUMN stable_ids BLOB;
 -- Set while the retirement guard holds the source's last snapshot back.
 ALTER TABLE sources ADD COLUMN held TEXT;
 
+-- The source that reported a test's result. It is unknown in format 1, and where two sources did.
+ALTER TABLE results ADD COLUMN source TEXT;
+
 -- So the next ingestion or crawl of each source reads and traces everything again.
 DELETE FROM inputs;
 UPDATE sources SET watermark = NULL;
