@@ -203,7 +203,7 @@ def sources(found: list[SourceStatus]) -> str:
             )
         if more := source.refused - len(source.errors):
             lines.append(f"  and {more:,} more")
-        if source.held:
+        if source.held and not any(source.held in each["message"] for each in source.errors):
             lines.append(f"  It is held. Accept it with: {source.held}")
     return "\n".join(lines)
 
