@@ -1,5 +1,6 @@
 """Retires what a source no longer lists."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from kg.gate.submissions import FaultError
 from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.entities import ENDS, Entity
+from kg.model.foreign.names import CRAWL
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import IMPLIED, MISSING, NOTES, PLACEHOLDER, SYSTEM, is_listed
@@ -34,10 +36,7 @@ class Retirement:
     warnings: list[Finding]
 
     def apply(self, draft: Draft) -> None:
-        source = self.snapshot.source
-        for entity_id in self.missing.intersection(self.going):
-            draft.note(entity_id, (source, MISSING), [draft.time], Cause(entity_id, source))
-        _set_aside(draft, source, self.going)
+        _retire(draft, self.snapshot.source, self.going, self.missing)
 
 
 def due(
@@ -61,8 +60,32 @@ def due(
     going = _without_unread_parts(draft, snapshot, missed)
     leaving = {i for i, parts in going.items() if _is_leaving(draft, i, source, parts)}
     missing = leaving - hidden if snapshot.observes else set()
+    twins = {i: twin for i in missing if (twin := _twin(draft, i, source))}
+    missing -= twins.keys()
     _keep_what_is_needed(draft, source, going, missing)
-    return Retirement(snapshot, going, missing, [] if force else _left_out(draft, snapshot, hidden))
+    warnings = [] if force else _left_out(draft, snapshot, hidden)
+    return Retirement(snapshot, going, missing, warnings + _left_to_twins(draft, source, twins))
+
+
+def _twin(draft: Draft, entity_id: str, source: str) -> str | None:
+    """A crawl of another file or server that has the entity too."""
+    crawled = {each.text for each in draft.identities.names_of(entity_id) if each.tool == CRAWL}
+    own = (s for s in draft.statements(entity_id).values() if s.keeps_alive and not s.is_stand_in)
+    return min({s.source for s in own if not crawled.isdisjoint(s.names)} - {source}, default=None)
+
+
+def _left_to_twins(draft: Draft, source: str, twins: dict[str, str]) -> list[Finding]:
+    kept = defaultdict(list)
+    for entity_id, twin in twins.items():
+        kept[twin].append(draft[entity_id].full_name)
+    return [
+        Finding(
+            f"The catalog keeps {counted(len(full_names), 'asset')} that {source} no longer sees "
+            f"and {twin} does: {Named.of(full_names)}. If the database has only moved, run: "
+            f"catagraph sources remove {shlex.quote(twin)}"
+        )
+        for twin, full_names in sorted(kept.items())
+    ]
 
 
 def _stated(draft: Draft, entity_id: str, source: str) -> set[str]:
@@ -186,18 +209,26 @@ def lists(draft: Draft, source: str, entity: Entity) -> bool:
     return any(s.source == source and s.lists for s in draft.statements(entity.id).values())
 
 
-def unlist(draft: Draft, source: str, entities: Iterable[Entity]) -> None:
-    """Makes a source list these no longer."""
+def unlist(draft: Draft, source: str, entities: Iterable[Entity], *, stale: bool = False) -> None:
+    """Makes a source list these no longer. With `stale`, it has looked and not found them."""
     going: _Parts = {}
     for entity in entities:
         statements = draft.statements(entity.id).values()
         if parts := {s.part for s in statements if s.source == source and s.lists}:
             going[entity.id] = parts
-    _keep_what_is_needed(draft, source, going)
-    _set_aside(draft, source, going)
+    missing = {i for i in going if stale and _is_sole_observer(draft, i, source)}
+    _keep_what_is_needed(draft, source, going, missing)
+    _retire(draft, source, going, missing)
 
 
-def _set_aside(draft: Draft, source: str, going: _Parts) -> None:
+def _is_sole_observer(draft: Draft, entity_id: str, source: str) -> bool:
+    said = draft.statements(entity_id).values()
+    return {s.source for s in said if s.keeps_alive and s.observed} == {source}
+
+
+def _retire(draft: Draft, source: str, going: _Parts, missing: set[str]) -> None:
+    for entity_id in missing.intersection(going):
+        draft.note(entity_id, (source, MISSING), [draft.time], Cause(entity_id, source))
     for entity_id, parts in sorted(going.items()):
         cause = Cause(entity_id, source)
         keep_content = not draft[entity_id].is_edge and _is_last(draft, entity_id, source, parts)
