@@ -13,7 +13,7 @@ from kg.gate.judgement import Watch
 from kg.gate.linking import Linker
 from kg.gate.masking import masked
 from kg.gate.placement import MissingError, Placement
-from kg.gate.renaming import follow_columns, free_column_names
+from kg.gate.renaming import follow_columns, free_column_names, keep_dates
 from kg.gate.revival import demote_placeholders, only_annotates, revive, see_again
 from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
@@ -270,6 +270,7 @@ class Plan:
             for old, name in follow_columns(draft, entity, earlier, record, cause):
                 was, now = Subject(entity, old), Subject(entity, (*old[:-1], name))
                 self.renamed.append((was.full_name, now.full_name))
+            keep_dates(draft, entity, earlier, cause)
         is_attached = entity.type.is_attached
         if not (statement.partial and (entity.is_edge or is_attached or statement.names)):
             draft.claim(entity, statement.body)

@@ -13,7 +13,7 @@ from kg.model.foreign.names import Known
 from kg.model.merging import merge
 from kg.model.records import Record
 from kg.model.renames import Rename
-from kg.model.statements import EDITS, PEOPLE, RENAMED, RENAMED_COLUMNS, Statement
+from kg.model.statements import EDITS, PEOPLE, RENAMED, RENAMED_COLUMNS, Statement, stamp
 from kg.model.structure import Field, Kind
 
 
@@ -124,6 +124,24 @@ def follow_columns(
         if _is_followed(draft, entity, rename):
             rename_column(draft, entity, rename.old, rename.name, record.source, cause)
             yield rename.old, rename.name
+
+
+def keep_dates(draft: Draft, entity: Entity, earlier: Statement, cause: Cause) -> None:
+    """A value that a source repeats under a column's new name is no change, so it wins nothing."""
+    structure, said = entity.type.structure, draft.statements(entity.id)
+    if not (log := renames.of(said.values())):
+        return
+    statement = said[earlier.key]
+    before, after = (paths_in(structure, each.body) for each in (earlier, statement))
+    taken_up = [
+        Rename(0, path, today[-1], statement.source)
+        for path in sorted(before - after, key=len, reverse=True)  # Fields before their struct.
+        if (today := renames.todays_path(path, log)) in after - before
+    ]
+    if taken_up:
+        existing = said | {earlier.key: renames.applied(structure, earlier, taken_up)}
+        dated = replace(statement, changed=stamp(structure, statement, existing.values()).changed)
+        draft.restate(entity.id, said | {dated.key: dated}, cause)
 
 
 def _is_followed(draft: Draft, entity: Entity, rename: Rename) -> bool:

@@ -8,11 +8,12 @@ import orjson
 
 from kg.ledger.database import Database
 from kg.ledger.rows import COLUMNS, ToEntity
-from kg.model import names
+from kg.model import names, renames
 from kg.model.clock import now
 from kg.model.entities import Entity, encode
 from kg.model.foreign.names import CRAWL, PERSON, REGISTRY, Binding, Crawled, Known
 from kg.model.records import Dossier
+from kg.model.statements import RENAMED_COLUMNS, Statement
 from kg.model.structure import Document
 from kg.model.subjects import DOSSIER
 
@@ -50,6 +51,11 @@ class Identities:
         """Those that have a statement about it, people among them."""
         sql = "SELECT source FROM statements WHERE id = ? AND retired = FALSE"
         return {source for (source,) in self._db.rows(sql, entity_id)}
+
+    def column_renames(self, entity_id: str) -> list[renames.Rename]:
+        sql = "SELECT source, part, body FROM statements WHERE id = ? AND part = ?"
+        rows = self._db.rows(sql, entity_id, RENAMED_COLUMNS)
+        return renames.of(Statement(s, part, orjson.loads(body)) for s, part, body in rows)
 
     def crawled(self, source: str) -> Crawled:
         rows = self._db.rows(

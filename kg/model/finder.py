@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from kg.errors import AmbiguousError, NotFoundError, UsageError
-from kg.model import identity, links, names, quality
+from kg.model import identity, links, names, quality, renames
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.foreign import lookup
@@ -141,6 +141,13 @@ def _matches(
         yield _alike(_inside(entity), path) if path else [Subject(entity)]
     yield [Subject(entity) for entity in _loosely(directory, name, wanted)]
     yield _parts(name, lambda holder: _loosely(directory, holder, wanted), _alike)
+    for holders in (by_name, _loosely):
+        yield [
+            subject
+            for holder, rest in _splits(name)
+            for entity in holders(directory, holder, wanted)
+            for subject in _renamed(directory, entity, rest)
+        ]
     if reference.text != name:
         yield from _matches(directory, Reference(reference.text, reference.text), types)
 
@@ -177,6 +184,12 @@ def _alike(subjects: list[Subject], rest: list[str]) -> list[Subject]:
     return _same(subjects, rest) or [
         s for s in subjects if names.loosen(names.join(s.path)) == loose
     ]
+
+
+def _renamed(directory: Directory, entity: Entity, path: list[str]) -> list[Subject]:
+    """The column that used to have this path."""
+    today = renames.todays_path(path, directory.identities.column_renames(entity.id))
+    return _same(_inside(entity), [*today])
 
 
 def _splits(name: str) -> Iterator[tuple[str, list[str]]]:

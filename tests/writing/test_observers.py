@@ -222,9 +222,33 @@ def test_a_renamed_column_keeps_its_lineage_and_its_sources_may_use_the_old_name
         "X.",
         ["PII.None"],
     )
-    assert reached(catalog.impact("a.struct.z")) == {"b.x": 1}
+    for name in ("a.struct.z", "a.s.x", "wh.db.public.a.s.x", "A.S.X"):
+        assert reached(catalog.impact(name)) == {"b.x": 1}
     with pytest.raises(Exception, match='already has "y"'):
         catalog.rename("a.struct", "y")
+
+
+def test_a_columns_new_name_does_not_make_its_values_win(catalog):
+    def own(name, **more):
+        return table("t", {"name": name, "description": "Old.", **more})
+
+    load(catalog, own("x"), source="own")
+    load(catalog, table("t", {"name": "x", "description": "Better."}), source="steward")
+    catalog.rename("t.x", "y")
+    load(catalog, own("y", displayName="Y"), source="own")
+    assert [catalog.get("t.y")[key] for key in ("description", "displayName")] == ["Better.", "Y"]
+
+
+def test_a_second_file_does_not_retire_a_table_that_both_had(catalog, crawl, tmp_path):
+    def second(sql):
+        with closing(sqlite3.connect(tmp_path / "second.db")) as database:
+            database.executescript(sql)
+        return catalog.crawl(f"sqlite:///{tmp_path / 'second.db'}", service="app")
+
+    second("CREATE TABLE other (x); CREATE TABLE own (x)")
+    report = second("DROP TABLE other")
+    assert (report.deleted, "sources remove crawl:app/default" in said(report)) == (0, True)
+    assert crawl("DROP TABLE other").removed.assets.count == 1
 
 
 def test_a_crawl_that_goes_back_to_the_old_name_is_believed(catalog, crawl):
