@@ -1,7 +1,5 @@
 """The columns that a model needs, though its column lineage does not show it."""
 
-import re
-
 from kg.checking.dbt_columns import incoming
 from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import raw_sql, setting, words
@@ -11,7 +9,6 @@ from kg.model.entities import Entity
 from kg.model.structure import Document
 from kg.sql.syntax import filtering_names
 
-_INCREMENTAL = re.compile(r"is_incremental\s*\(.*?\bendif\b", re.DOTALL)
 _SETTINGS = ("unique_key", "updated_at", "check_cols", "partition_by", "cluster_by", "event_time")
 
 
@@ -25,8 +22,7 @@ def of_itself(node: Document) -> set[str]:
 def of_parents(ledger: Ledger, project: Project, key: str, entity: Entity | None) -> set[str]:
     node, traced = project.nodes[key], project.traced(key)
     raw = str(raw_sql(node) or "")
-    # A build in an empty schema leaves out the SQL of an incremental run.
-    found = project.unfound(key) | words(" ".join(_INCREMENTAL.findall(raw)))
+    found = project.unfound(key) | project.queries.hidden_words(key)
     is_incremental = setting(node, "materialized") == "incremental"
     if entity and is_incremental and raw == entity.document.get("dataModel", {}).get("rawSql"):
         found |= {

@@ -348,6 +348,48 @@ def test_another_sources_table_that_a_model_names_outright_is_still_needed(catal
     assert impact() == set()
 
 
+BRANCH = "{% if is_incremental() %} where amount > 0 {% endif %}"
+HOOK = {"config": {"post-hook": [{"sql": "insert into log select amount from {{ ref('staged') }}"}]}}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("template", "settings", "is_needed"),
+    [
+        (BRANCH, {}, True),
+        ("{% if is_incremental() %}{% if x %} where id > 0 {% endif %} and amount > 0 {% endif %}", {}, True),
+        ("{% if is_incremental() %} where {{ since('amount') }} {% endif %}", {}, True),
+        ("{% set found = run_query('select max(amount) from ' ~ ref('staged')) %}", {}, True),
+        ("{% call statement('most') %} select max(amount) from {{ ref('staged') }} {% endcall %}", {}, True),
+        ("", HOOK, True),
+        ("", {"config": {"post-hook": [{"sql": "grant select on {{ this }} to amount"}]}}, False),
+        ("{% if is_incremental() %} where id > 0 -- amount\n{% endif %}{# 'amount' #}", {}, False),
+        ("{% if is_incremental() %}{{ star(ref('staged'), except=['amount']) }}{% endif %}", {}, False),
+        ("{% if var('wide') %}, amount {% endif %}", {}, False),
+    ],
+    ids=range(10),
+)  # fmt: skip
+def test_a_model_needs_the_columns_of_sql_that_was_not_compiled(
+    catalog, template, settings, is_needed
+):
+    models = {"staged": SHOP["staged"], "contacts": SHOP["contacts"]}
+    code = "select id, email from {{ ref('staged') }}" + template
+    given = {"contacts": {"raw_code": code} | settings}
+    assert not load(catalog, file(manifest(models=models, settings=given))).warnings
+    listed = [(node.full_name, node.reason) for node in catalog.impact("staged.amount").nodes]
+    assert listed == [("postgres.db.prod.contacts", "read")] * is_needed
+    report = catalog.check(file(manifest("pr_17", models | NO_AMOUNT, given)))
+    assert report.passed is not is_needed
+
+
+def test_sql_that_was_not_compiled_may_read_any_column_of_a_table_that_was_not_seen(catalog):
+    models = {"staged": "select id from {raw}"}
+    given = {"staged": {"raw_code": "select id from {{ source('app', 'raw') }}" + BRANCH}}
+    [warning] = load(catalog, file(manifest(models=models, settings=given))).warnings
+    assert "a part that was not compiled may read postgres.db.app.raw" in warning.message
+    load(catalog, table("postgres.db.app.raw", "id", "amount"))
+    assert [node.certainty for node in catalog.impact("raw.amount").nodes] == ["possible"]
+
+
 def placed(schema, custom=None):
     return {"schema": schema, "config": {"schema": custom}}
 

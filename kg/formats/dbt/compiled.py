@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
@@ -10,7 +11,20 @@ from kg.formats.dbt import columns
 from kg.model import names
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
-from kg.sql.lineage import QueryLineage, Relation
+from kg.sql.lineage import QueryLineage, Relation, Source
+
+
+@dataclass(slots=True)
+class Table:
+    """What tracing needs to know of one of the project's tables."""
+
+    parents: set[str] = field(default_factory=set)
+    sql: str = ""
+    hidden_words: set[str] = field(default_factory=set)
+    """Those of the SQL that it also runs, and that was not compiled."""
+    in_warehouse: list[Document] | None = None
+    added: list[str] = field(default_factory=list)
+    """The columns that dbt gives it beside those of its SQL."""
 
 
 class Compiled:
@@ -19,50 +33,52 @@ class Compiled:
     def __init__(
         self,
         adapter: str,
-        sql: Mapping[str, str],
-        parents: Mapping[str, set[str]],
-        in_warehouse: Mapping[str, list[str]],
-        added: Mapping[str, list[str]],
-        nested: Mapping[str, list[Document]],
+        tables: Mapping[str, Table],
         table_named: Callable[[str, list[str]], str | None],
     ) -> None:
-        """`added` has the columns that dbt gives a table beside those of its SQL.
-
-        `nested` has the warehouse's columns with their children. `table_named` finds a table that
-        a model's SQL names without `ref` or `source`.
-        """
-        self._fields = {table: sql_edges.fields_of(each) for table, each in nested.items()}
-        self._adapter, self._sql, self._parents = adapter, sql, parents
-        self._complete, self._table_named = dict(in_warehouse), table_named
+        """`table_named` finds a table that a model's SQL names without `ref` or `source`."""
+        self._adapter, self._tables, self._table_named = adapter, tables, table_named
+        seen = {name: each.in_warehouse for name, each in tables.items() if each.in_warehouse}
+        self._fields = {name: sql_edges.fields_of(each) for name, each in seen.items()}
+        self._complete = {name: [*each] for name, each in self._fields.items()}
         self.traced: dict[str, QueryLineage] = {}
         self.named: dict[str, dict[str, str]] = defaultdict(dict)
         """The columns that the SQL shows each table to have, by their folded names."""
         self.undeclared: dict[str, set[str]] = defaultdict(set)
         """The tables that each one's SQL reads without `ref` or `source`."""
+        parents = {name: each.parents - {name} for name, each in tables.items()}
         try:
-            order = list(TopologicalSorter({t: parents[t] - {t} for t in parents}).static_order())
+            order = list(TopologicalSorter(parents).static_order())
         except CycleError:
             order = list(parents)
-        for table in (each for each in order if each in sql):
-            lineage = sql_lineage.trace(sql[table], adapter, partial(self._find, table))
-            self.traced[table] = lineage
-            lineage.problems += (
-                f"it reads {each} without ref or source" for each in sorted(self.undeclared[table])
-            )
-            seen = {name.casefold(): name for name in in_warehouse.get(table, ())}
-            made = {name.casefold(): name for name in (*lineage.outputs, *added.get(table, ()))}
-            if lineage.has_all_outputs and made.keys() - seen.keys():
-                # The warehouse may have been seen before the model last ran.
-                self._complete[table] = [*(made | seen).values()]
-            used = lineage.indirect.union(lineage.read, *filter(None, lineage.outputs.values()))
-            read = sorted((source.relation, source.column) for source in used)
-            for holder, column in [*((table, each) for each in lineage.outputs), *read]:
-                self.named[holder].setdefault(column.casefold(), columns.printable(column))
+        for name in (each for each in order if tables[each].sql):
+            self._trace(name, tables[name])
+
+    def _trace(self, name: str, table: Table) -> None:
+        lineage = sql_lineage.trace(table.sql, self._adapter, partial(self._find, name))
+        self.traced[name] = lineage
+        lineage.problems += (
+            f"it reads {each} without ref or source" for each in sorted(self.undeclared[name])
+        )
+        seen = {each.casefold(): each for each in self._complete.get(name, ())}
+        made = {each.casefold(): each for each in (*lineage.outputs, *table.added)}
+        if lineage.has_all_outputs and made.keys() - seen.keys():
+            # The warehouse may have been seen before the model last ran.
+            self._complete[name] = [*(made | seen).values()]
+        used = lineage.indirect.union(lineage.read, *filter(None, lineage.outputs.values()))
+        read = sorted((source.relation, source.column) for source in used)
+        for holder, column in [*((name, each) for each in lineage.outputs), *read]:
+            self.named[holder].setdefault(column.casefold(), columns.printable(column))
+        for parent in sorted(table.parents & lineage.relations) if table.hidden_words else ():
+            if parent not in self._complete:
+                lineage.problems.append(f"a part that was not compiled may read {parent}")
+            hidden = (c for c in self._complete.get(parent, ()) if c.lower() in table.hidden_words)
+            lineage.read |= {Source(parent, column) for column in hidden} - used
 
     def _find(self, reader: str, parts: list[str]) -> Relation | None:
         """An incremental model also reads itself."""
         written = names.loosen(names.join(parts))
-        known = self._parents[reader] | {reader}
+        known = self._tables[reader].parents | {reader}
         found = [table for table in known if names.loosen(table).endswith(f".{written}")]
         if not found and (other := self._table_named(reader, parts)):
             found = [other]
@@ -72,7 +88,7 @@ class Compiled:
         return Relation(found[0], self._complete.get(found[0]), self._fields.get(found[0]))
 
     def unfound(self, table: str) -> set[str]:
-        sql = self._sql.get(table, "")
+        sql = self._tables[table].sql
         return sql_lineage.unfound(sql, self._adapter, partial(self._find, table))
 
     def details(self, parent: str, table: str) -> Document:

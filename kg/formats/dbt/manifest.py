@@ -247,27 +247,30 @@ class Project:
         return [*groups.values()]
 
     def _compile(self, by_table: dict[str, list[str]]) -> "Compiled | None":
-        sql, parents, in_warehouse = {}, defaultdict(set), dict(self._assumed)
-        added, nested = {}, {}
+        sql, parents = {}, defaultdict(set)
         for table, keys in by_table.items():
             with suppress(*MALFORMED):  # It is reported when its turn comes.
                 parents[table] = self._upstream(keys)[0]
-                node = self.nodes[keys[0]]
-                added[table] = columns.of_snapshot(node)
-                if seen := self._in_warehouse(table, keys):
-                    in_warehouse[table], nested[table] = [c["name"] for c in seen], seen
                 read = [n.text for each in parents[table] for n in self._namings[each]]
                 texts = [self.queries.settle(key, read) for key in keys if key in self.built]
-                if nodes.is_sql(node) and texts and isinstance(texts[0], str):
+                if nodes.is_sql(self.nodes[keys[0]]) and texts and isinstance(texts[0], str):
                     sql[table] = texts[0].encode().decode()
         if not any(sql.values()):
             return None
-        from kg.formats.dbt.compiled import Compiled  # sqlglot is slow to import.
+        from kg.formats.dbt.compiled import Compiled, Table  # sqlglot is slow to import.
 
-        sql = {table: text for table, text in sql.items() if text}
-        return Compiled(
-            str(self.adapter), sql, parents, in_warehouse, added, nested, self._table_named
-        )
+        tables = {table: Table(parents[table]) for table in by_table}
+        for table, keys in by_table.items():
+            with suppress(*MALFORMED):
+                assumed = [{"name": name} for name in self._assumed.get(table, ())]
+                tables[table] = Table(
+                    parents[table],
+                    sql.get(table, ""),
+                    self.queries.hidden_words(keys[0]) if sql.get(table) else set(),
+                    self._in_warehouse(table, keys) or assumed,
+                    columns.of_snapshot(self.nodes[keys[0]]),
+                )
+        return Compiled(str(self.adapter), tables, self._table_named)
 
     def _table_named(self, reader: str, parts: list[str]) -> str | None:
         """The project's, or else the catalog's. What the name leaves out is as in the reader's."""

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
-from kg.formats.dbt import nodes, targets
+from kg.formats.dbt import nodes, targets, templates
 from kg.formats.dbt.nodes import MALFORMED, TablePath, folded
 from kg.formats.dbt.stored import StoredNode
 from kg.model.structure import Document
@@ -76,8 +76,18 @@ class Queries:
         self.sql[key] = _relocated(before["sql"], moves)
         return self.sql[key]
 
+    def hidden_words(self, key: str) -> set[str]:
+        """After `settle`: those of the SQL that it also runs, and that was not compiled."""
+        code, macros = self._code(key)
+        sql = str(self.sql.get(key) or "")
+        return templates.hidden_words(self._nodes[key], [*filter(None, code)], macros, sql)
+
     def _checksum(self, key: str) -> str | None:
-        """Of a model's code, with that of the ephemeral models and the macros that it uses.
+        code, macros = self._code(key)
+        return _digest(*code, *macros) if all(code) else None
+
+    def _code(self, key: str) -> tuple[list[str], list[str]]:
+        """That of a model and its ephemeral models, and that of the macros that they use.
 
         Macros are found by name, because dbt lists other ones after a run than after a parse.
         """
@@ -85,13 +95,11 @@ class Queries:
         for each in keys:
             above = set(nodes.parents(self._nodes[each])) - set(keys)
             keys += sorted(p for p in above if nodes.is_ephemeral(self._nodes.get(p, {})))
-        code = [nodes.raw_sql(self._nodes[each]) for each in keys]
-        if not all(code):
-            return None
+        code = [nodes.raw_sql(self._nodes[each]) or "" for each in keys]
         called = [*self._called(" ".join(code))]
         for name in called:
             called += self._calls[name] - set(called)
-        return _digest(*code, *sorted(sql for name in called for sql in self._macros[name]))
+        return code, sorted(sql for name in called for sql in self._macros[name])
 
     def _called(self, code: str) -> set[str]:
         return {*map(_dispatched, _CALL.findall(code))} & self._macros.keys()
