@@ -14,8 +14,12 @@ _DECISIVE = {"user": ("email", "teams", "expiresAt"), "team": ("users", "parents
 
 
 def users_of(ledger: Ledger, actor: Actor) -> list[Entity]:
-    """Those with the actor's name, or with that as their email."""
-    found, name = _named(ledger, "user", actor.name), actor.name.lower()
+    return users_named(ledger, actor.name)
+
+
+def users_named(ledger: Ledger, name: str) -> list[Entity]:
+    """Those with this name, or with it as their email."""
+    found, name = _named(ledger, "user", name), name.lower()
     if "@" in name:
         alike = ledger.mentioning("user", name)
         found += [each for each in alike if each.document.get("email", "").lower() == name]

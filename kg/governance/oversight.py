@@ -7,6 +7,7 @@ from kg.errors import DeniedError, RefusedError, Warn
 from kg.findings import Finding
 from kg.gate.draft import Draft
 from kg.governance import membership, territory
+from kg.governance.bots import Bot
 from kg.governance.effects import effect_of
 from kg.governance.mandates import Mandate, Rulebook, subject_key
 from kg.ledger.entries import Entry
@@ -39,6 +40,16 @@ class Oversight:
         self._subjects: list[Effect] = []
         self._has_subject = False
         """Whether the write is to a subject that the limit names, which takes its topic along."""
+        self._bot: Bot | None = None
+        self._decided: set[str] = set()
+        """The ids of the changes that need approval."""
+        self._named: list[Entity] = []
+        """The placeholders that the write has made beyond its author's limit."""
+
+    def expect_report(self) -> None:
+        """The write tells what its author sees. Of a bot's, only some changes need approval."""
+        if self.actor.is_bot:
+            self._bot = Bot(self.ledger, self.actor.name)
 
     @cached_property
     def _mandate(self) -> Mandate | None:
@@ -47,7 +58,7 @@ class Oversight:
 
     @property
     def _may_hold(self) -> bool:
-        return bool(self._mandate and self._mandate.foreign and not self.actor.is_bot)
+        return bool(self._mandate and self._mandate.foreign)
 
     @property
     def is_limited(self) -> bool:
@@ -57,6 +68,10 @@ class Oversight:
         """Whether a write of these types could be denied or held, and so has to be one commit."""
         regroups = self._mandate and self._mandate.keyholders and types & {"user", "team"}
         return self.is_limited or self._may_hold or bool(regroups)
+
+    @property
+    def reviews_new_edges(self) -> bool:
+        return self.is_limited or (self._may_hold and not self._bot)
 
     def append(self, draft: Draft, entry: Entry) -> None:
         if self._mandate and self.may_undo({each.after.type.name for each in entry.changes}):
@@ -79,20 +94,47 @@ class Oversight:
         for change in written:
             sides = [*territory.sides(draft, change)]
             is_free = self._has_subject or territory.is_bare_label(draft, change)
-            if not (is_free or all(map(mandate.covers, sides))):
+            if not (is_free or all(map(mandate.covers, sides + territory.arrival(draft, change)))):
                 outside.append(change.before or change.after)
-            self._meet(mandate, territory.own_places(draft, change).union(*sides))
-            self._meet(mandate, mandate.reassigned_by(change))
-            if self._may_hold and len(self._changes) <= MOST_EFFECTS:
-                first = self._changes.get(change.after.id, change)
-                self._changes[change.after.id] = Change(first.before, change.after, change.erased)
+            if self._may_hold:
+                keys = territory.own_places(draft, change).union(*sides)
+                if self._bot and not keys.isdisjoint(mandate.foreign):
+                    keys = self._bot.decides(draft, change)
+                self._keep(change, self._meet(mandate, keys | mandate.reassigned_by(change)))
         if outside:
             ends = " -> ".join(full_names(outside[0], draft.__getitem__))
             raise self._beyond(mandate, outside[0].type.name, ends, len(outside) - 1)
+        if mandate.limits and not self._has_subject:
+            made = (each.after for each in entry.changes if not each.before)
+            self._named += (
+                each
+                for each in made
+                if each.document.get("placeholder")
+                and each.type.root.name in draft.model.services
+                and not mandate.covers(territory.places(each, draft.__getitem__))
+            )
 
-    def _meet(self, mandate: Mandate, keys: set[str]) -> None:
-        if self._may_hold:
-            self._guards |= {key: mandate.foreign[key] for key in keys & mandate.foreign.keys()}
+    def _keep(self, change: Change, needs_approval: bool) -> None:
+        """Of a bot's long report, the owners are shown only what needs them."""
+        entity_id = change.after.id
+        if needs_approval and len(self._decided) <= MOST_EFFECTS:
+            self._decided.add(entity_id)
+        if len(self._changes) <= MOST_EFFECTS or entity_id in self._decided:
+            first = self._changes.get(entity_id, change)
+            self._changes[entity_id] = Change(first.before, change.after, change.erased)
+
+    def _meet(self, mandate: Mandate, keys: set[str]) -> bool:
+        met = {key: mandate.foreign[key] for key in keys & mandate.foreign.keys()}
+        self._guards |= met
+        return bool(met)
+
+    def _check_placeholders(self) -> None:
+        """Beyond a limit, a placeholder is made only for something that refers to it."""
+        ledger = self.ledger
+        for each in self._named:
+            is_used = ledger.referrers(each.id) or ledger.children(each.id)
+            if self._mandate and not is_used and ledger.entity(each.id):
+                raise self._beyond(self._mandate, each.type.name, each.full_name)
 
     def _beyond(self, mandate: Mandate, kind: str, name: str, others: int = 0) -> DeniedError:
         more, within = f" and {others:,} more" * bool(others), "; ".join(map(str, mandate.limits))
@@ -109,7 +151,8 @@ class Oversight:
             self._has_subject = mandate.covers_subject(effect.name)
             if not (self._has_subject or mandate.covers(places) or (makes_topic and not topic)):
                 raise self._beyond(mandate, SUBJECT, effect.name)
-            self._meet(mandate, {subject_key(effect.name), *places})
+            if not self._bot:
+                self._meet(mandate, {subject_key(effect.name), *places})
             self._subjects.append(effect)
 
     def note(self, action: str, subject: str, detail: str = "") -> None:
@@ -128,16 +171,19 @@ class Oversight:
         return sorted(self._guards.values(), key=str)
 
     def effects(self) -> list[Effect]:
-        if len(self._changes) > MOST_EFFECTS:
+        changes = [*self._changes.values()]
+        if self._bot and len(changes) > MOST_EFFECTS:
+            changes = [each for each in changes if each.after.id in self._decided]
+        if len(changes) > MOST_EFFECTS:
             raise DeniedError(
                 f"This needs approval, and a proposal holds {MOST_EFFECTS:,} changes at most. "
-                "Nothing was stored. Split it, or have an owner or a bot write it."
+                "Nothing was stored. Split it, or have an owner write it."
             )
-        changes = self._changes.values()
         return [*self._subjects, *(effect_of(each, self.ledger.entity) for each in changes)]
 
     def conclude(self, refused: Sequence[Finding] = ()) -> None:
         """`refused` is what the write has left out. Such a write is not proposed."""
+        self._check_placeholders()
         if self._guards and refused:
             message = f"This needs approval for the {self.guards[0]}. Mend it, to propose it."
             raise RefusedError([*refused, Finding(message)])

@@ -18,6 +18,7 @@ _MENTIONED = ("placeholder", "iri", "email", "contact")
 """All that readers tell of an asset or an owner that they only name."""
 _MENTIONED_OF = {DEFINITION: ("appliesTo", "dataQualityDimension", "testPlatforms", "toolData")}
 _LABELS = ("classification", "tag", "glossary", "glossaryTerm")
+_OF_ALL_DOMAINS = ("user", "team", "classification")
 
 
 def written(draft: Draft, entry: Entry) -> list[Change]:
@@ -100,7 +101,21 @@ def sides(draft: Draft, change: Change) -> Iterator[set[str]]:
         yield from (places(each, draft.__getitem__) for each in inside if not each.deleted)
     for entity, lookup in ((change.before, draft.stored), (change.after, draft.__getitem__)):
         if entity:
-            yield from (places(each, lookup) for each in _assets(entity, lookup) or [entity])
+            yield from lies(entity, lookup)
+
+
+def lies(entity: Entity, lookup: Lookup) -> list[set[str]]:
+    return [places(each, lookup) for each in _assets(entity, lookup) or [entity]]
+
+
+def arrival(draft: Draft, change: Change) -> list[set[str]]:
+    """Where a new or a moved entity comes to stand. A domain of its own does not count here."""
+    before, after = change.before, change.after
+    if before and (after.deleted or before.parent_id == after.parent_id):
+        return []
+    if after.parent_id:
+        return [places(draft[after.parent_id], draft.__getitem__)]
+    return [{after.id}] if after.type.name in (*draft.model.services, *_OF_ALL_DOMAINS) else []
 
 
 def own_places(draft: Draft, change: Change) -> set[str]:

@@ -23,6 +23,7 @@ class Register(Operation, frozen=True):
     def run(self, oversight: Oversight) -> SubjectVersion:
         """It is tried outside the turn first, which also parses what it is compared with."""
         store, schemas = oversight.store, oversight.ledger.schemas
+        oversight.expect_report()
         try:
             with store.ledger.snapshot():
                 if version := Registration(schemas, self.offer).admit():

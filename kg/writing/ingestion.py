@@ -36,6 +36,7 @@ MANY_EDGES = 50
 def ingest(oversight: Oversight, intake: Intake, options: IngestOptions) -> IngestReport:
     """Each batch is committed by itself, unless the write may have to be undone as a whole."""
     store = oversight.store
+    oversight.expect_report()
     for graph in intake.graphs:
         if not graph.has_records:
             message = (
@@ -268,7 +269,7 @@ class Ingestion:
                 raise UnavailableError("The model changed during the ingestion. Run it again.")
             self._run.watch = watch(store)
             is_plain = len(batch) >= MANY_EDGES and batch[0].is_edge and not prelude
-            if is_plain and not self._oversight.may_undo(set()):
+            if is_plain and not self._oversight.reviews_new_edges:
                 batch = self._plain_edges(batch, additions)
             admission = self._gate.admit(batch, last_chance=last_chance, prelude=prelude)
             self._oversight.append(admission.plan.draft, admission.verdict.entry)

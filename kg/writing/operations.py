@@ -34,6 +34,8 @@ class Revise(Operation, frozen=True):
     name: str | None
 
     def run(self, oversight: Oversight) -> Entity:
+        if self.name is None:
+            oversight.expect_report()
         with single_write(oversight) as draft:
             entity = find_entity(draft, self.id)
             editing.revise(draft, entity, self.before, self.after, oversight.actor)
@@ -118,6 +120,7 @@ class Unlist(Operation, frozen=True):
     recursive: bool
 
     def run(self, oversight: Oversight) -> Entity:
+        oversight.expect_report()
         with single_write(oversight) as draft:
             entity = find_entity(draft, self.id)
             inside = lifecycle.contents(draft, entity, hard=False, recursive=self.recursive)
@@ -135,6 +138,8 @@ class Retire(Operation, frozen=True):
     dry_run: bool
 
     def run(self, oversight: Oversight) -> list[Entity]:
+        if not self.hard:
+            oversight.expect_report()
         name = oversight.actor.name
         with single_write(oversight, dry_run=self.dry_run) as draft:
             entities = filter(None, map(draft.entity, self.ids))
@@ -153,6 +158,7 @@ class Unlink(Operation, frozen=True):
     id: str
 
     def run(self, oversight: Oversight) -> None:
+        oversight.expect_report()
         actor = oversight.actor
         with single_write(oversight) as draft:
             edge = draft[self.id]
@@ -170,6 +176,7 @@ class Withdraw(Operation, frozen=True):
     key: tuple[str, str] | None = None
 
     def run(self, oversight: Oversight) -> None:
+        oversight.expect_report()
         name = oversight.actor.name
         with single_write(oversight) as draft:
             for edge_id in self.ids:
@@ -180,6 +187,8 @@ class RemoveSource(Operation, frozen=True):
     source: str
 
     def run(self, oversight: Oversight) -> IngestReport:
+        if self.source == oversight.actor.name:
+            oversight.expect_report()
         return retraction.remove_source(oversight, self.source)
 
 

@@ -63,7 +63,7 @@ class Upload:
             if (room := room - len(files[str(path)])) < 0:
                 raise DeniedError(
                     f"This needs approval, and a proposal holds {_MOST_KEPT // MEBIBYTE} MiB at "
-                    "most. Nothing was stored. Split it, or have an owner or a bot write it."
+                    "most. Nothing was stored. Split it, or have an owner write it."
                 )
         messages = [each for each in self.found if isinstance(each, Message)]
         return Ingest([str(each.path) for each in places], files, messages, self.options)

@@ -39,6 +39,7 @@ class Put(Operation, frozen=True):
 
     def run(self, oversight: Oversight) -> list[Outcome]:
         store, ledger, removals = oversight.store, oversight.ledger, Removals()
+        oversight.expect_report()
         with store.writing() as additions:
             beside = ledger.entity(self.beside) if self.beside else None
             listed = [Submission(Record({}), beside.type, beside.full_name)] if beside else []

@@ -128,6 +128,16 @@ def test_no_protocol_that_writes_is_left_out():
     assert not [r for r in all_routes(BUILT_IN) if "/v1/" in r.path and r.protocol == "api"]
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_bot_reports_without_approval_and_edits_with_it(c, way):
+    load(c.keeper, entity("databaseService", c.service, domains=[c.finance]))
+    c.keeper.require_approval(f"domain:{c.finance}")
+    answer = way(c, c.http(f"bot{c.n}", bot=True), f"seen{c.n}")
+    is_edit = way in (edit, mcp_edit, page)
+    assert ("is now proposal" in str(getattr(answer, "text", answer))) == is_edit
+    assert (f"seen{c.n}".encode() in exported(c.keeper)) != is_edit
+
+
 @pytest.mark.parametrize(("way", "protocol"), WAYS.items(), ids=[each.__name__ for each in WAYS])
 def test_protocol_meets_policy_limit_approval_and_audit(c, way, protocol, tmp_path):
     load(c.keeper, entity("databaseService", c.service, domains=[c.finance]))

@@ -22,6 +22,41 @@ def test_write_beyond_the_limit_is_denied_whole(c, bot, write):
     assert c.keeper.events(head).events == []
 
 
+@pytest.mark.parametrize(
+    "record",
+    [
+        lambda c: entity("table", f"{c.schema}.new", domains=[c.sales]),
+        lambda c: entity("table", f"{c.schema}.new", domains=[c.sales], placeholder=True),
+        lambda c: entity("table", f"{c.schema}.new", placeholder=True),
+        lambda c: entity("databaseSchema", f"{c.service}.db.new", domains=[c.sales]),
+        lambda c: entity("table", f"lake{c.n}.db.raw.new", domains=[c.sales]),
+        lambda c: entity("databaseService", f"lake{c.n}", domains=[c.sales]),
+        lambda c: entity("databaseService", f"lake{c.n}", placeholder=True),
+        lambda c: entity("team", f"new{c.n}", domains=[c.sales]),
+        lambda c: entity("user", f"new{c.n}", domains=[c.sales]),
+    ],
+)
+def test_limit_holds_for_where_a_new_thing_stands_whatever_its_domain(c, bot, record):
+    head = next(c.keeper.audit(action="entity")).sequence
+    with pytest.raises(DeniedError, match="being limited to"):
+        bot.ingest(record(c))
+    assert c.keeper.events(head).events == []
+
+
+def test_other_protocols_cannot_label_their_way_past_a_limit(c, bot):
+    http, own = c.http(f"bot{c.n}", bot=True), {"name": f"new{c.n}", "domains": [c.sales]}
+    table = own | {"columns": []}
+    http.ok("PUT", "/api/v1/tables", table | {"databaseSchema": c.schema}, status=403)
+    http.ok("PUT", "/api/v1/services/databaseServices", own | {"serviceType": "Mysql"}, status=403)
+    http.ok("PUT", "/api/v1/tables", table | {"databaseSchema": c.other_schema}, status=201)
+
+
+def test_limit_covers_what_was_given_its_domain_and_what_stands_in_nothing(c, bot):
+    load(c.keeper, entity("table", f"{c.schema}.given", domains=[c.sales]))
+    load(bot, entity("table", f"{c.schema}.given", description="Mine."))
+    assert load(bot, entity("dataProduct", f"leads{c.n}", domains=[c.sales])).created == 1
+
+
 def test_limit_lets_it_write_its_own_and_name_the_rest(c, bot):
     mine = f"{c.other_schema}.mine"
     load(
