@@ -53,7 +53,7 @@ def over_stdio(*flags, mode="auto", **environment):
     return _entered(Client(stdio_client(started, sys.__stderr__), mode=mode))
 
 
-def over_http(server, token=None, mode="auto"):
+def over_http(server, token=None, mode="auto", auth=None):
     import httpx2
     from mcp import Client
     from mcp.client.streamable_http import streamable_http_client
@@ -61,7 +61,9 @@ def over_http(server, token=None, mode="auto"):
     @asynccontextmanager
     async def connected():
         headers = {"authorization": f"Bearer {token}"} if token else {}
-        async with httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http:
+        async with httpx2.AsyncClient(
+            headers=headers, auth=auth, timeout=120, trust_env=False
+        ) as http:
             transport = streamable_http_client(f"{server.url}/mcp", http_client=http)
             async with Client(transport, mode=mode) as client:
                 yield client

@@ -40,6 +40,7 @@ class Application:
 
     def __init__(self, site: Site) -> None:
         self._site, self._public_origin = site, site.settings.public_origin
+        self._has_sign_on = bool(site.settings.oidc_issuer)
         router(site.store.ledger.model)
         sizes = {Lane.READ: 10, Lane.PROJECTED: 10, Lane.WRITE: 5, Lane.BULK: 3, Lane.EXPORT: 4}
         sizes |= {Lane.QUERY: site.settings.query_workers, Lane.PAST: 4, Lane.SIGN_IN: 8}
@@ -56,7 +57,7 @@ class Application:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         start = time.perf_counter()
-        exchange = Exchange(scope, receive, send, self._public_origin)
+        exchange = Exchange(scope, receive, send, self._public_origin, self._has_sign_on)
         try:
             await self._serve(exchange)
         except ProposedError as error:

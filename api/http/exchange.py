@@ -10,8 +10,10 @@ from api.http.access import STRANGER
 from api.http.browsers.visits import Visit
 from api.http.registry import protocol as registry
 from api.http.routing import WEB, Route
+from api.mcp import discovery
 from api.web import rendering
 from kg import CatagraphError, NotFoundError
+from kg.model.actors import MCP
 from kg.remote import wire
 
 _WARNING_BYTES = 1000
@@ -21,7 +23,10 @@ _OF_PAGES = _OF_ALL | {name.encode(): value.encode() for name, value in renderin
 
 
 class Exchange:
-    def __init__(self, scope: Scope, receive: Receive, send: Send, public_origin: str) -> None:
+    def __init__(
+        self, scope: Scope, receive: Receive, send: Send, public_origin: str, has_sign_on: bool
+    ) -> None:
+        self._has_sign_on = has_sign_on
         self.scope, self.receive, self._send = scope, receive, send
         self.headers = _headers(scope)
         self.is_of_registry = registry.is_called(scope["raw_path"])
@@ -80,7 +85,11 @@ class Exchange:
                 error = NotFoundError("There is no page at this address. Check it, or search.")
             status = status or errors.status_of(error)
             return rendering.error_page(error, status, self.caller, self.visit)
-        return errors.response_to(error, self.accept, status)
+        response = errors.response_to(error, self.accept, status)
+        is_of_mcp = self.route is not None and self.route.protocol == MCP
+        if response.status_code == 401 and is_of_mcp and self._has_sign_on:
+            response.headers["www-authenticate"] += f", {discovery.challenge(self.visit.origin)}"
+        return response
 
 
 def _headers(scope: Scope) -> dict[str, str]:

@@ -29,6 +29,7 @@ from api.http.registry import settings as registry_settings
 from api.http.registry import subjects as registry_subjects
 from api.http.responses import JSON
 from api.http.routing import Lane, Route, Router, Routes
+from api.mcp import discovery
 from api.mcp import route as mcp
 from api.web import table as web
 from kg.model.model import Model
@@ -52,6 +53,7 @@ def all_routes(model: Model) -> list[Route]:
         retention,
         sparql,
         mcp,
+        discovery,
         operation,
         openlineage,
         datahub_writing,

@@ -38,6 +38,7 @@ def test_every_route_denies_by_default(server):
             code = error["error_code" if route.path.startswith("/registry") else "code"]
             assert (code, route.role in error["message"]) == (403, True)
     assert {path for (_, path), others in statuses.items() if others} == {
+        "/.well-known/oauth-protected-resource/mcp",
         "/health/live",
         "/health/ready",
         "/static/{name}",

@@ -21,6 +21,7 @@ from tests.servers import Server, eventually, tool
 AUDIENCE, CLIENT = "catalog", "pages"
 DISCOVERY = "/realm/.well-known/openid-configuration"
 KEYS, AUTHORIZE, TOKEN = "/realm/keys", "/realm/authorize", "/realm/token"
+REGISTER = "/realm/register"
 GROUPS = """
 staff: {role: reader}
 payments-engineers: {role: editor, teams: [payments]}
@@ -100,8 +101,13 @@ class Issuer:
         proof = (base64.urlsafe_b64encode(digest).decode().rstrip("="), form["redirect_uri"])
         if proof != (asked.get("code_challenge"), asked.get("redirect_uri")):
             return 400, {"error": "invalid_grant", "error_description": "No such code."}
-        claims = {"aud": asked["client_id"], "nonce": asked["nonce"]} | self.person
-        return 200, {"id_token": self.token(**claims), "access_token": "opaque"}
+        claims = {"aud": asked["client_id"], "nonce": asked.get("nonce")} | self.person
+        access = self.token(**self.person) if "resource" in form else "opaque"
+        return 200, {
+            "id_token": self.token(**claims),
+            "access_token": access,
+            "token_type": "Bearer",
+        }
 
     def close(self):
         self.is_answering.set()
@@ -136,14 +142,18 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path.startswith(AUTHORIZE):
             asked = dict(parse_qsl(self.path.partition("?")[2]))
             return self._send(302, b"", issuer.authorize(asked))
-        right = {DISCOVERY: issuer.metadata, KEYS: {"keys": issuer.keys}}[self.path]
-        return self._send(*issuer.answers.get(self.path, (200, json.dumps(right).encode())))
+        right = {DISCOVERY: issuer.metadata, KEYS: {"keys": issuer.keys}}.get(self.path)
+        usual = (200 if right else 404, json.dumps(right).encode())
+        return self._send(*issuer.answers.get(self.path, usual))
 
     def do_POST(self):
         issuer = self.server.issuer
-        form = dict(parse_qsl(self.rfile.read(int(self.headers["content-length"])).decode()))
+        sent = self.rfile.read(int(self.headers["content-length"])).decode()
+        if self.path == REGISTER:
+            return self._send(201, json.dumps(json.loads(sent) | {"client_id": "new"}).encode())
+        form = dict(parse_qsl(sent))
         status, right = issuer.redeem(form, self.headers["authorization"])
-        self._send(*issuer.answers.get(self.path, (status, json.dumps(right).encode())))
+        return self._send(*issuer.answers.get(self.path, (status, json.dumps(right).encode())))
 
     def _send(self, status, body, location=None):
         try:
