@@ -51,4 +51,7 @@ def judge(level: Level, new: Schema, earlier: Sequence[tuple[str, Schema]]) -> l
             found += conflicts(new, old, reader_name=_NEW, writer_name=label)
         if direction == "FORWARD" or (direction == "FULL" and old.language == new.language):
             found += conflicts(old, new, reader_name=label, writer_name=_NEW)
+    for label, latest in earlier[-1:] if level != "NONE" else ():
+        if latest.language == new.language:
+            found += new.reuses(latest, label)
     return list(dict.fromkeys(found))

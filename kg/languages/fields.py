@@ -40,6 +40,8 @@ class Outline:
     """By a field's path: its number, after those of the fields that hold it."""
     aliases: dict[str, list[str]] = field(default_factory=dict)
     """By a field's path."""
+    size: tuple[int, int] = (0, 0)
+    """The fields and the characters that count towards the limits."""
 
 
 def field_name(name: str) -> str:
@@ -52,14 +54,19 @@ def field_name(name: str) -> str:
 
 
 def unfold(
-    roots: Iterable[Record], members_of: Callable[[Record], Iterable[Member[Record]]]
+    roots: Iterable[Record],
+    members_of: Callable[[Record], Iterable[Member[Record]]],
+    after: Outline | None = None,
 ) -> Outline:
-    """Goes level by level, so that a cut takes the deepest fields."""
-    top: dict[str, Any] = {}
+    """Goes level by level, so that a cut takes the deepest fields.
+
+    The fields follow those of `after`, in the room that it has left.
+    """
+    after = after or Outline([], ())
+    top: dict[str, Any] = {"children": [*after.fields]}
     warnings: dict[str, str] = {}
-    numbers: dict[str, str] = {}
-    aliases: dict[str, list[str]] = {}
-    count = characters = 0
+    numbers, aliases = dict(after.numbers), dict(after.aliases)
+    count, characters = after.size
     pending: deque[tuple[dict[str, Any], tuple[str, ...], list[Record], frozenset[Record]]]
     pending = deque([(top, (), list(roots), frozenset())])
     while pending:
@@ -85,7 +92,8 @@ def unfold(
             held = dict.fromkeys(record for member in alike for record in member.holds)
             if inside := [record for record in held if record not in above]:
                 pending.append((document, (*path, name), inside, above))
-    return Outline(top.get("children", []), tuple(warnings.values()), numbers, aliases)
+    said = (*after.warnings, *warnings.values())
+    return Outline(top["children"], said, numbers, aliases, (count, characters))
 
 
 def _by_name(

@@ -53,8 +53,12 @@ class Schema(ABC):
         return self.guesses + self.outline().warnings
 
     def about(self, name: str | None) -> Self:
-        """With the fields of this message, where a file can have several and has that one."""
+        """With this message's fields at the top, where a file can have several and has that one."""
         return self
+
+    def reuses(self, latest: Self, label: str) -> list[Conflict]:
+        """What the version before this one has reserved and this does not, in any direction."""
+        return []
 
     def fields(self) -> list[dict[str, Any]]:
         """New `schemaField` documents, which the caller may change."""

@@ -75,11 +75,13 @@ def _mismatch(reader: Type, written: Type, sides: Sides) -> str:
 
 
 def _contents(reader: Type, writer: Type, sides: Sides) -> Findings:
-    if reader.decimal and writer.decimal and reader.decimal != writer.decimal:
+    if _changes_meaning(reader, writer):
+        kept = "precision and the scale" if reader.decimal and writer.decimal else "logical type"
         yield Conflict(
             (),
             f"The type is {reader.display} in {sides.reader} but {writer.display} in "
-            f"{sides.writer}. Keep the precision and the scale, or add a new field instead.",
+            f"{sides.writer}, so values would be misread. Keep the {kept}, or add a new field "
+            "instead.",
         )
     if reader.kind == "record":
         written = {field.name: field for field in writer.fields}
@@ -95,6 +97,13 @@ def _contents(reader: Type, writer: Type, sides: Sides) -> Findings:
         )
     elif reader.inner:
         yield Step((), (reader.inner[0], writer.inner[0]))
+
+
+def _changes_meaning(reader: Type, writer: Type) -> bool:
+    """A logical type may be added or dropped, as the value stays. But a decimal is never text."""
+    if reader.meaning and writer.meaning:
+        return reader.meaning != writer.meaning
+    return bool(reader.decimal or writer.decimal) and reader.kind != writer.kind
 
 
 def _field(field: Field, written: dict[str, Field], sides: Sides) -> Findings:

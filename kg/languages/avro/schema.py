@@ -7,21 +7,11 @@ from kg.languages import json_text
 from kg.languages.avro.compatibility import resolve
 from kg.languages.avro.decoding import decode
 from kg.languages.avro.parser import Parser
-from kg.languages.avro.types import UNDEFINED, Type, doc_of
+from kg.languages.avro.types import LOGICAL, UNDEFINED, Type, doc_of
 from kg.languages.fields import Member, Outline, unfold
 from kg.languages.schema import Conflict, Schema, Sides
 from kg.languages.sources import Closure, Source, digest
 
-_LOGICAL = {
-    ("int", "date"): "DATE",
-    ("int", "time-millis"): "TIME",
-    ("long", "time-micros"): "TIME",
-    ("string", "uuid"): "UUID",
-    ("fixed", "uuid"): "UUID",
-    ("fixed", "duration"): "INTERVAL",
-    **{("long", f"timestamp-{unit}"): "TIMESTAMP" for unit in ("millis", "micros", "nanos")},
-    **{("long", f"local-timestamp-{unit}"): "DATETIME" for unit in ("millis", "micros", "nanos")},
-}
 
 
 class AvroSchema(Schema):
@@ -92,4 +82,4 @@ def _data_type(held: Type) -> str:
         return "UNKNOWN"
     if held.decimal:
         return "DECIMAL"
-    return _LOGICAL.get((held.kind, held.logical or ""), held.kind.upper())
+    return LOGICAL.get((held.kind, held.logical or ""), held.kind.upper())

@@ -9,6 +9,17 @@ from kg.languages.errors import excerpt
 PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
 UNDEFINED = "undefined"
 """The kind of a name that lenient parsing found no definition for."""
+LOGICAL = {
+    ("int", "date"): "DATE",
+    ("int", "time-millis"): "TIME",
+    ("long", "time-micros"): "TIME",
+    ("string", "uuid"): "UUID",
+    ("fixed", "uuid"): "UUID",
+    ("fixed", "duration"): "INTERVAL",
+    **{("long", f"timestamp-{unit}"): "TIMESTAMP" for unit in ("millis", "micros", "nanos")},
+    **{("long", f"local-timestamp-{unit}"): "DATETIME" for unit in ("millis", "micros", "nanos")},
+}
+"""The specification's logical types, but for decimals, with the catalog's names for them."""
 
 
 @dataclass(eq=False, repr=False)
@@ -41,6 +52,14 @@ class Type:
         if type(precision) is not int or type(scale) is not int:
             return None
         return (precision, scale) if precision > 0 and 0 <= scale <= precision else None
+
+    @property
+    def meaning(self) -> tuple[object, ...] | None:
+        """What a logical type makes of the value, if the specification knows it and it is valid."""
+        if self.decimal:
+            return ("decimal", *self.decimal)
+        pair = (self.kind, self.logical)
+        return (self.logical,) if pair in LOGICAL or pair == ("bytes", "big-decimal") else None
 
     @cached_property
     def symbols(self) -> frozenset[str]:

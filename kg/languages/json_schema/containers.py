@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from functools import cache
+from math import inf
 
 from kg.languages.fields import field_name
 from kg.languages.json_schema import bounds
 from kg.languages.json_schema.claims import Claim, Findings, Writers, kinds_of, step
 from kg.languages.json_schema.nodes import Budget, Node
 from kg.languages.schema import Conflict, Sides
+
+COUNTS = {"minContains", "maxContains"}
 
 
 class Containers:
@@ -93,11 +96,24 @@ class Containers:
             self._budget.spend(1 + len(writers) // 4)
             for reading in reader.for_item(index) if index < longest else ():
                 yield step(reading, [node for w in writers for node in w.for_item(index)])
-        for wanted in reader.linked("contains"):
-            found = [node for writer in writers for node in writer.linked("contains")]
-            if not any(self._holds(step(wanted, [node]).pair) for node in found):
+        found = [each for writer in writers for each in _contained(writer)]
+        for wanted, least, most in _contained(reader):
+            has_enough = least == 0 or any(
+                fewest >= least and self._holds(step(wanted, [node]).pair)
+                for node, fewest, _ in found
+            )
+            has_no_more = most >= longest or any(
+                limit <= most and self._holds(step(node, [wanted]).pair) for node, _, limit in found
+            )
+            if not (has_enough and has_no_more):
                 yield Conflict(
                     (),
                     f"The checker cannot decide whether each array of {self._sides.writer} has "
                     f'what "contains" asks for in {self._sides.reader}. Keep it the same in both.',
                 )
+
+
+def _contained(array: Node) -> list[tuple[Node, float, float]]:
+    """What it has to contain, with the least and the most number of such items."""
+    counts = array.checks.get("minContains", 1), array.checks.get("maxContains", inf)
+    return [(node, *counts) for node in (*array.linked("contains"), *array.linked("counted"))]

@@ -1,11 +1,13 @@
 """Compares Protobuf messages by name, and their fields by number."""
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kg.languages.fields import field_name
 from kg.languages.pairs import Step, trace
-from kg.languages.protobuf.types import LEAVES, display, entry_of, kind_of
+from kg.languages.protobuf.descriptors import parts
+from kg.languages.protobuf.types import LEAVES, display, entry_of, kind_of, local_name, messages_of
 from kg.languages.schema import Conflict, Sides
 
 _ALIKE = (
@@ -16,6 +18,7 @@ _ALIKE = (
     ("string", "bytes"),
 )
 _ENCODINGS = {kind: group[0] for group in _ALIKE for kind in group}
+_NUMBERED = {"DescriptorProto": "field", "EnumDescriptorProto": "value"}
 _NEVER_PACKED = ("string", "bytes", "message", "group")
 
 Findings = Iterator[Conflict | Step[tuple[Any, Any]]]
@@ -29,14 +32,18 @@ class Comparison:
         self._writer = writer
         self._sides = sides
 
-    def conflicts(self, root: Any) -> list[Conflict]:
+    def conflicts(self, paths: Mapping[Any, tuple[str, ...]]) -> list[Conflict]:
+        """`paths` says where the reader's messages stand among the topic's fields."""
         sides, found = self._sides, []
         if self._reader.package != self._writer.package:
             found.append(
                 f'The package is "{self._reader.package}" in {sides.reader} but '
                 f'"{self._writer.package}" in {sides.writer}. Keep it, or use a new subject.'
             )
-        reading, written = self._messages(self._reader), self._messages(self._writer)
+        reading, written = (
+            {local_name(message): message for message in messages_of(file)}
+            for file in (self._reader, self._writer)
+        )
         found += [
             f"The message {name} of {sides.writer} is missing from {sides.reader}. "
             "Keep each message. To add one, use the level BACKWARD."
@@ -44,24 +51,10 @@ class Comparison:
             if name not in reading
         ]
         pairs = [(message, written[name]) for name, message in reading.items() if name in written]
-        pairs.sort(key=lambda pair: pair[0] is not root)
-        traced = trace(pairs, self._compare)
-        if not pairs or pairs[0][0] is not root:  # No path starts at the topic's fields.
-            traced = [Conflict((), conflict.reason) for conflict in traced]
+        top = [Step(paths[pair[0]], pair) for pair in pairs if pair[0] in paths]
+        files = (self._reader, self._writer)
+        traced = trace([files, *pairs], lambda pair: top if pair == files else self._compare(pair))
         return [Conflict((), reason) for reason in found] + traced
-
-    def _messages(self, file: Any) -> dict[str, Any]:
-        messages = list(file.message_types_by_name.values())
-        for message in messages:
-            messages += [m for m in message.nested_types if not m.GetOptions().map_entry]
-        return {self._name(message): message for message in messages}
-
-    def _name(self, message: Any) -> str:
-        """Within the package, so that a change of package is told once."""
-        name: str = message.full_name
-        if message.file is self._reader or message.file is self._writer:
-            return name.removeprefix(f"{message.file.package}.")
-        return name
 
     def _compare(self, pair: tuple[Any, Any]) -> Findings:
         reader, writer = pair
@@ -84,8 +77,34 @@ class Comparison:
                     f"{said} is required in {sides.reader} but missing from {sides.writer}. "
                     "Make a new field optional, and keep a required one in both.",
                 )
+        yield from self._dropped(reader, writer)
         for oneof in reader.oneofs:
             yield from self._oneof(oneof, writer)
+
+    def _dropped(self, reader: Any, writer: Any) -> Findings:
+        sides, kept = self._sides, reader.fields_by_number
+        # A oneof may go whole. It stays if its name does, or one of its members.
+        staying = {
+            oneof
+            for oneof in writer.oneofs
+            if not _is_synthetic(oneof)
+            and (oneof.name in reader.oneofs_by_name or any(f.number in kept for f in oneof.fields))
+        }
+        for field in (each for each in writer.fields if each.number not in kept):
+            path, said = (field_name(field.name),), f"The field {writer.name}.{field.name}"
+            if field.is_required:
+                yield Conflict(
+                    path,
+                    f"{said} is required in {sides.writer} but missing from {sides.reader}. "
+                    "Make a new field optional, and keep a required one in both.",
+                )
+            elif field.containing_oneof in staying:
+                yield Conflict(
+                    path,
+                    f"{said} is in the oneof {field.containing_oneof.name} in {sides.writer} but "
+                    f"missing from {sides.reader}, which would take the oneof for unset. Keep it "
+                    "in both.",
+                )
 
     def _field(self, reader: Any, writer: Any, path: tuple[str], said: str) -> Findings:
         sides = self._sides
@@ -104,8 +123,16 @@ class Comparison:
                 f"cannot read {display(writer)} from {sides.writer}. Keep the type, or add a "
                 "field with a new name and number.",
             )
-        elif (message := held[-1][0].message_type) and message.full_name not in LEAVES:
-            yield Step(path, (message, held[-1][1].message_type))
+            return
+        if writer.is_repeated and not reader.is_repeated:
+            yield Conflict(
+                path,
+                f"{said} is repeated in {sides.writer} but single in {sides.reader}, which would "
+                "make one value of many. Keep its label, or add a field with a new name and number.",
+            )
+        ours, theirs = (field.message_type for field in held[-1])
+        if ours and not (ours.full_name in LEAVES and ours.full_name == theirs.full_name):
+            yield Step(path, (ours, theirs))
 
     def _reads(self, reader: Any, writer: Any) -> bool:
         one, other = kind_of(reader), kind_of(writer)
@@ -114,23 +141,12 @@ class Comparison:
         if reader.is_repeated != writer.is_repeated and one not in _NEVER_PACKED:
             return False
         ours, theirs = reader.message_type, writer.message_type
-        return (
-            not ours or ours.full_name == theirs.full_name or self._name(ours) == self._name(theirs)
-        )
+        return not ours or local_name(ours) == local_name(theirs)
 
     def _oneof(self, oneof: Any, writer: Any) -> Findings:
         sides, said = self._sides, f"the oneof {writer.name}.{oneof.name}"
-        if oneof.name.startswith("_") and len(oneof.fields) == 1:  # How proto3 keeps `optional`.
-            return
         members = {field.number: field for field in oneof.fields}
         namesake = writer.oneofs_by_name.get(oneof.name)
-        for field in namesake.fields if namesake else ():
-            if field.number not in members:
-                yield Conflict(
-                    (field_name(field.name),),
-                    f"The field is in {said} in {sides.writer} but not in {sides.reader}, which "
-                    "would take the oneof for unset. Keep it there in both.",
-                )
         shared = [writer.fields_by_number[n] for n in members if n in writer.fields_by_number]
         if len({field.containing_oneof or field for field in shared}) > 1:
             for field in shared:
@@ -140,3 +156,52 @@ class Comparison:
                         f"The field is in {said} in {sides.reader}, but {sides.writer} may set "
                         "it together with another member, and one would be lost. Keep it outside.",
                     )
+
+
+def _is_synthetic(oneof: Any) -> bool:
+    """Proto3 keeps an `optional` field in a oneof of its own."""
+    return bool(oneof.name.startswith("_")) and len(oneof.fields) == 1
+
+
+def unreserved(new: Any, old: Any, label: str) -> Iterator[Conflict]:
+    """Takes two files' descriptors. A reserved number has to stay reserved.
+
+    To refuse only its use would let a later version use it, since most levels look one back.
+    """
+    holders = {name: part for name, part, _ in parts(new, "")}
+    for name, was, _ in parts(old, ""):
+        now = holders.get(name)
+        # Each schema has classes of its own for descriptors, so they are told apart by name.
+        if now is None or not was.DESCRIPTOR.name == now.DESCRIPTOR.name in _NUMBERED:
+            continue
+        before, after = _reserved(was), _reserved(now)
+        members = getattr(now, _NUMBERED[now.DESCRIPTOR.name])
+        reusing = [each for each in members if _covers(before, each.number, each.number)]
+        for each in reusing:
+            yield Conflict(
+                (),
+                f"{name}.{each.name} has the number {each.number}, which {label} reserves, so "
+                "older messages would fill it with other values. Give it a new number.",
+            )
+        for first, last in () if reusing else before:
+            if not _covers(after, first, last):
+                numbers = str(first) if first == last else f"{first} to {last}"
+                yield Conflict(
+                    (),
+                    f"{name} reserves {numbers} in {label} but not in the new schema, so a later "
+                    f'version could reuse a number. Keep "reserved {numbers};".',
+                )
+
+
+def _reserved(holder: Any) -> list[tuple[int, int]]:
+    """The first and the last number of each run, in order. A message's range omits its end."""
+    runs: list[tuple[int, int]] = []
+    past = hasattr(holder, "field")
+    for first, last in sorted((each.start, each.end - past) for each in holder.reserved_range):
+        runs.append((runs.pop()[0] if runs and runs[-1][1] + 1 == first else first, last))
+    return runs
+
+
+def _covers(runs: list[tuple[int, int]], first: int, last: int) -> bool:
+    index = bisect_right(runs, first, key=lambda run: run[0])
+    return index > 0 and last <= runs[index - 1][1]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from kg.languages.errors import InvalidSchemaError, OversizedSchemaError, excerpt, in_reference
-from kg.languages.protobuf import descriptors, snippets, tokens
+from kg.languages.protobuf import descriptors, entries, snippets, tokens
 from kg.languages.protobuf.compiler import CompileError, Complaint, compile_files
 from kg.languages.protobuf.known import DESCRIPTOR, is_known, known
 from kg.languages.protobuf.printer import print_file
@@ -36,6 +36,8 @@ class Loader:
         self._given[self.root] = source.text
         self._files: dict[str, str | FileDescriptorProto] = {}
         self._relabelled: set[str] = set()
+        self._entries: dict[str, dict[str, int]] = defaultdict(dict)
+        """By file, the map entries that its text writes out, and where each says so."""
 
     def load(self) -> dict[str, FileDescriptorProto]:
         self._gather([self.root, DESCRIPTOR])
@@ -88,6 +90,9 @@ class Loader:
         if snippets.declared_syntax(words) is None:
             self._doubt(name, 1, 'there is no syntax line. Begin with: syntax = "proto3";')
             edits.append((0, 0, 'syntax = "proto3"; '))
+        for entry, edit in entries.options(words):
+            self._entries[name][entry] = edit[0]
+            edits.append(edit)
         paths = []
         for statement in tokens.imports(words):
             if self._is_available(statement.path):
@@ -122,12 +127,25 @@ class Loader:
             if len(given) == len(self._files):
                 return given
             try:
-                return given | compile_files(self._files)
+                return self._with_entries(given | compile_files(self._files))
             except CompileError as error:
                 complaint = error.complaints[0]
                 if not (self._lenient and attempts_left and self._mend(error.complaints)):
                     break
         raise self._refusal(complaint)
+
+    def _with_entries(
+        self, files: dict[str, FileDescriptorProto]
+    ) -> dict[str, FileDescriptorProto]:
+        for name, written in self._entries.items():
+            for entry in entries.restore(files[name], written, files.values()):
+                raise self._error(
+                    name,
+                    tokens.line_at(self._given[name], written[entry]),
+                    f"{excerpt(entry)} has the option map_entry, but is not the key and the value "
+                    "of one repeated field beside it. Write that field as map<key, value>.",
+                )
+        return files
 
     def _mend(self, complaints: list[Complaint]) -> bool:
         by_file = defaultdict(list)

@@ -6,16 +6,17 @@ from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
-from kg.languages.fields import Member, Outline, unfold
+from kg.languages.fields import Member, Outline, field_name, unfold
 from kg.languages.protobuf import descriptors
-from kg.languages.protobuf.compatibility import Comparison
+from kg.languages.protobuf.compatibility import Comparison, unreserved
 from kg.languages.protobuf.decoding import decode
 from kg.languages.protobuf.known import is_known
 from kg.languages.protobuf.loader import Loader
 from kg.languages.protobuf.printer import print_file
-from kg.languages.protobuf.types import DATA_TYPES, LEAVES, display, entry_of, kind_of
+from kg.languages.protobuf.types import DATA_TYPES, LEAVES, display, entry_of, kind_of, local_name, messages_of
 from kg.languages.schema import Conflict, Schema, Sides
 from kg.languages.sources import Closure, digest
+from kg.model.subjects import OTHER_MESSAGE
 
 _META = ("confluent.field_meta", "confluent.message_meta")
 
@@ -76,7 +77,31 @@ class ProtobufSchema(Schema):
         return print_file(self._printable, self._comments)
 
     def outline(self) -> Outline:
-        return unfold(self._roots, self._members)
+        """The file's other messages follow the fields, each as a record of its name."""
+        outline = unfold(self._roots, self._members)
+        others = self._others()
+        if not others:
+            return outline
+        return unfold([self.file], lambda m: others if m is self.file else self._members(m), outline)
+
+    def _others(self) -> list[Member[Any]]:
+        """Those that the topic's message does not hold. A nested one is listed if none holds it."""
+        shown = _held_by(self._roots)
+        messages = [m for m in messages_of(self.file) if m.full_name not in self._undefined]
+        held = _held_by([each for each in messages if not each.containing_type])
+        taken = {field.name.casefold() for root in self._roots for field in root.fields}
+        others = []
+        for message in messages:
+            if message in (held if message.containing_type else shown):
+                continue
+            name = message.name
+            while name.casefold() in taken:
+                name += "_"
+            taken.add(name.casefold())
+            spelled, doc = OTHER_MESSAGE + message.full_name, self._docs.get(message.full_name)
+            deprecated, number = message.GetOptions().deprecated, local_name(message)
+            others.append(Member(name, "RECORD", spelled, doc, deprecated, (message,), number))
+        return others
 
     def _members(self, message: Any) -> Iterator[Member[Any]]:
         for field in message.fields:
@@ -95,13 +120,30 @@ class ProtobufSchema(Schema):
                 field.GetOptions().deprecated,
                 (value.message_type,) if data_type == "RECORD" else (),
                 f"{message.name}.{field.number}",
+                # People's work follows another message into the field that comes to hold it.
+                (named.name,) if data_type == "RECORD" and message in self._roots else (),
             )
 
     def decode(self, payload: bytes) -> object:
         return decode(self.file, payload, set(self._undefined))
 
     def conflicts_with(self, writer: Self, sides: Sides) -> list[Conflict]:
-        return Comparison(self.file, writer.file, sides).conflicts(next(iter(self._roots), None))
+        paths: dict[Any, tuple[str, ...]] = dict.fromkeys(self._roots, ())
+        paths |= {each.holds[0]: (field_name(each.name),) for each in self._others()}
+        return Comparison(self.file, writer.file, sides).conflicts(paths)
+
+    def reuses(self, latest: Self, label: str) -> list[Conflict]:
+        return [*unreserved(self._printable, latest._printable, label)]  # noqa: SLF001
+
+
+def _held_by(messages: list[Any]) -> set[Any]:
+    """These, and all that their fields lead to."""
+    found, pending = set(messages), list(messages)
+    while pending:
+        inside = {field.message_type for field in pending.pop().fields} - found - {None}
+        found |= inside
+        pending += inside
+    return found
 
 
 def _outermost(file: Any) -> Any:

@@ -37,6 +37,19 @@ def entry_of(field: Any) -> tuple[Any, Any] | None:
     return entry.fields_by_number[1], entry.fields_by_number[2]
 
 
+def local_name(named: Any) -> str:
+    """A message's or an enum's, within its package."""
+    return str(named.full_name).removeprefix(f"{named.file.package}.")
+
+
+def messages_of(file: Any) -> list[Any]:
+    """Those that a producer can send: the top ones, then the nested ones."""
+    messages = list(file.message_types_by_name.values())
+    for message in messages:
+        messages += [each for each in message.nested_types if not each.GetOptions().map_entry]
+    return messages
+
+
 def display(field: Any) -> str:
     if entry := entry_of(field):
         return f"map<{display(entry[0])}, {display(entry[1])}>"
