@@ -13,7 +13,7 @@ from kg.model.foreign.names import REGISTRY, Location
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Dossier, Reading, Record, Rejection
 from kg.model.references import known_to_tools
-from kg.model.subjects import DOSSIER, Reference, topic_named_by
+from kg.model.subjects import DOSSIER, LATEST, Reference, topic_named_by
 
 __all__ = ["DOSSIER", "Reference", "Subject", "Version", "located", "readings", "spared"]
 
@@ -38,12 +38,18 @@ class Subject(msgspec.Struct, omit_defaults=True):
     error: str | None = None
     hidden: list[Version] = msgspec.field(default_factory=list)
     """Soft-deleted versions that others refer to."""
+    checkpoint: int | None = None
+    """Glue compares a new version with this one, and with none before it."""
+    is_closed: bool = False
+    """Its registry takes no new version."""
 
     @property
     def topic_name(self) -> str | None:
         return self.topic or topic_named_by(self.name)
 
     def version(self, number: int) -> Version | None:
+        if number == LATEST:
+            return max(self.versions or self.hidden, key=lambda v: v.version, default=None)
         return next((v for v in (*self.versions, *self.hidden) if v.version == number), None)
 
 

@@ -85,6 +85,11 @@ class Schemas:
         rows = self._db.rows("SELECT digest FROM schemas WHERE id = ?", schema_id)
         return rows[0][0] if rows else None
 
+    def guid_of(self, schema_id: int) -> str | None:
+        """Also of one that has been erased."""
+        rows = self._db.rows("SELECT guid FROM schemas WHERE id = ?", schema_id)
+        return rows[0][0] if rows else None
+
     @property
     def highest_id(self) -> int:
         return int(self._db.rows("SELECT coalesce(max(id), 0) FROM schemas")[0][0])

@@ -7,6 +7,8 @@ from msgspec import Struct
 VALUE, KEY = "-value", "-key"
 DOSSIER = "subject:"
 """Starts the key of the dossier of another registry's subject."""
+LATEST = -1
+"""As a reference's version."""
 OTHER_MESSAGE = "message "
 """Starts the type of a topic's field that stands for another message of its Protobuf file."""
 

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from uuid import UUID
 
 import msgspec
+from msgspec.structs import replace
 
 from kg.formats.subjects import Sources
 from kg.languages import InvalidSchemaError, OversizedSchemaError, Schema, Source, parse
@@ -47,6 +48,14 @@ class Candidate:
             code = Code.TOO_LARGE if is_large else Code.INVALID_SCHEMA
             raise RegistryError(code, f"The schema is not valid: {error}") from None
 
+    def after(self, earlier: Content | None) -> "Candidate":
+        """With that version's metadata and rules where it gives none. Empty ones clear them."""
+        offered, earlier = self.offered, earlier or self.offered
+        metadata = earlier.metadata if offered.metadata is None else offered.metadata
+        rule_set = earlier.rule_set if offered.rule_set is None else offered.rule_set
+        content = replace(offered, metadata=metadata or None, rule_set=rule_set or None)
+        return Candidate(content, self.schema)
+
     @cached_property
     def digest(self) -> str:
         """It is stored, so a change to it needs a migration."""
@@ -55,10 +64,9 @@ class Candidate:
         parts = (schema.language, schema.identity, references, offered.metadata, offered.rule_set)
         return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()
 
-    def with_id(self, schema_id: int) -> Registered:
+    def with_id(self, schema_id: int, guid: str | None) -> Registered:
         text, serialized = self.schema.text, self.schema.serialized
-        content = msgspec.structs.replace(
+        content = replace(
             self.offered, text=text, serialized=None if serialized == text else serialized
         )
-        guid = str(UUID(self.digest[:32]))
-        return Registered(schema_id, guid, self.digest, content)
+        return Registered(schema_id, guid or str(UUID(self.digest[:32])), self.digest, content)

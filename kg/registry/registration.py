@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from kg.languages import Conflict, Level, judge
 from kg.ledger.schemas import Registered, Schemas, SubjectVersion
 from kg.model.clock import now
-from kg.model.subjects import Content
+from kg.model.subjects import LATEST, Content, Reference
 from kg.registry import candidates
 from kg.registry.candidates import Candidate
 from kg.registry.errors import Code, RegistryError
@@ -21,6 +23,8 @@ class Offer:
     id: int | None = None
     """Only an import gives it."""
     version: int | None = None
+    guid: str | None = None
+    """Only an import keeps it."""
 
 
 @dataclass
@@ -40,17 +44,42 @@ class Registration:
         self.level = self._settings.level(offer.subject)
         self._versions = schemas.versions(offer.subject)
         normalize = offer.normalize or self._config.get("normalize", False)
-        self._candidate = Candidate.of(schemas, offer.content, normalize=normalize)
+        references = tuple(map(self._pinned, offer.content.references))
+        content = replace(offer.content, references=references)
+        self._offered = Candidate.of(schemas, content, normalize=normalize)
+        self._is_import = self._settings.mode(offer.subject) == "IMPORT"
+        live = [] if self._is_import else among(self._versions, "live")
+        latest = Subjects(schemas).schema(live[-1].schema_id).content if live else None
+        self._candidate = self._offered.after(latest)
+
+    def _pinned(self, reference: Reference) -> Reference:
+        """An id never changes its meaning, so "the latest" is stored as today's number."""
+        if reference.version != LATEST:
+            return reference
+        live = among(self._schemas.versions(reference.subject), "live")
+        return replace(reference, version=live[-1].version) if live else reference
 
     def _alike(self) -> list[Registered]:
         found = self._schemas.alike(self._candidate.digest)
         return [each for each in found if self._offer.id in (None, each.id)]
 
     def existing(self, shown: Shown = "live") -> SubjectVersion | None:
-        """The latest version of the subject that holds this schema."""
-        ids = {each.id for each in self._alike()}
-        held = (each for each in reversed(among(self._versions, shown)) if each.schema_id in ids)
-        return next((each for each in held if self._offer.version in (None, each.version)), None)
+        """The latest version that holds this schema, or else holds it with metadata or rules
+        that the offer leaves out."""
+        offer, schemas = self._offer, self._schemas
+        versions = [
+            each
+            for each in reversed(among(self._versions, shown))
+            if offer.version in (None, each.version) and offer.id in (None, each.schema_id)
+        ]
+        ids = {each.id for each in schemas.alike(self._offered.after(None).digest)}
+        if exact := next((each for each in versions if each.schema_id in ids), None):
+            return exact
+        for each in () if offer.id else versions:
+            held = schemas.remembered(each.schema_id) or Subjects(schemas).schema(each.schema_id)
+            if self._offered.after(held.content).digest == held.digest:
+                return each
+        return None
 
     def conflicts(self, against: list[SubjectVersion] | None = None) -> list[Conflict]:
         """With the versions that the level covers, unless others are given."""
@@ -58,7 +87,7 @@ class Registration:
         if self.level == "NONE":
             return []
         find, group = Subjects(self._schemas).schema, self._config.get("compatibilityGroup")
-        own = properties(self._offer.content.metadata).get(group or "")
+        own = properties(self._candidate.offered.metadata).get(group or "")
         earlier = []
         for version in reversed(live):
             content = find(version.schema_id).content
@@ -71,11 +100,12 @@ class Registration:
 
     def admit(self) -> SubjectVersion | None:
         """The version that holds it already, if one does. Raises unless it may be stored."""
+        offer, is_import = self._offer, self._is_import
+        if is_import and offer.guid:
+            self._check_guid(offer.guid)
         if version := self.existing():
             return version
-        offer = self._offer
         self._settings.require_writable(offer.subject)
-        is_import = self._settings.mode(offer.subject) == "IMPORT"
         if is_import and offer.id is None:
             raise _not_permitted('In the mode IMPORT a schema needs its "id". Add that.')
         if not is_import and (offer.id or offer.version not in (None, self._next_version)):
@@ -86,6 +116,16 @@ class Registration:
         if not is_import and (conflicts := self.conflicts()):
             raise ConflictError(self.level, conflicts)
         return None
+
+    def _check_guid(self, guid: str) -> None:
+        holder, schema_id = self._schemas.by_guid(guid), self._offer.id
+        if holder and holder.digest != self._candidate.digest:
+            raise _not_permitted(f"The guid {guid} is that of the schema {holder.id}. Correct it.")
+        if schema_id and (kept := self._schemas.guid_of(schema_id)) not in (None, guid):
+            raise _not_permitted(
+                f"The id {schema_id} has the guid {kept} already. Import this schema into an "
+                "empty registry, or with another id."
+            )
 
     @property
     def _next_version(self) -> int:
@@ -108,7 +148,7 @@ class Registration:
                     f"The id {schema_id} has been given to another schema. Import this one "
                     "into an empty registry, or with another id."
                 )
-            schemas.add(self._candidate.with_id(schema_id))
+            schemas.add(self._candidate.with_id(schema_id, offer.guid if self._is_import else None))
         version = SubjectVersion(offer.subject, number, schema_id, False, now(), author)
         schemas.add_version(version)
         return version

@@ -42,6 +42,16 @@ class _History:
     level: Level
     versions: Sequence[tuple[str, Source | InvalidSchemaError]]
     """With their labels, oldest first."""
+    checkpoint: int | None = None
+    """The place among them of the first that counts."""
+    is_closed: bool = False
+
+    @property
+    def counted(self) -> Sequence[tuple[str, Source | InvalidSchemaError]]:
+        since = self.versions[self.checkpoint :]
+        if self.level.endswith("TRANSITIVE"):
+            return since
+        return since[-1:] if self.checkpoint is None else [*since[:1], *since[1:][-1:]]
 
 
 def try_schema(store: Store, subject: str, file_name: str, text: str) -> Trial:
@@ -64,7 +74,7 @@ def _try(store: Store, subject: str, history: _History, file_name: str, text: st
             f'No registry has the subject "{subject}", so there is no version to compare with. '
             "Check its name, or accept a new subject with --waive."
         )
-    counted = history.versions if history.level.endswith("TRANSITIVE") else history.versions[-1:]
+    counted = history.counted
     for label, source in counted:
         try:
             if isinstance(source, InvalidSchemaError):
@@ -78,6 +88,11 @@ def _try(store: Store, subject: str, history: _History, file_name: str, text: st
     if earlier and earlier[-1][0] == counted[-1][0] and earlier[-1][1].text == new.text:
         return Trial(topic, history.level, [], [], [], [], [], None)  # It has not changed.
     conflicts = judge(history.level, new, earlier)
+    if history.checkpoint is not None:
+        conflicts = [*dict.fromkeys(conflicts + judge(history.level, new, earlier[:1]))]
+    if history.is_closed and all(new.identity != old.identity for _, old in earlier):
+        reason = "The registry allows this schema no new version. Change its mode from DISABLED."
+        conflicts.insert(0, Conflict((), reason))
     held = topic.document.get("messageSchema", {}) if topic and not subject.endswith(KEY) else {}
     dropped = [*_dropped(held.get("schemaFields", []), new.fields(), ())]
     warnings = [each for each in new.warnings if each not in new.guesses]
@@ -110,7 +125,9 @@ def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
             except InvalidSchemaError as error:
                 versions.append((f"version {each.version}", error))
         topic = topic_of(ledger, name, subjects.located(dossier["location"], ""))
-        yield _History(topic, subject.level, versions)
+        numbers = sorted(each.version for each in subject.versions)
+        checkpoint = numbers.index(subject.checkpoint) if subject.checkpoint in numbers else None
+        yield _History(topic, subject.level, versions, checkpoint, subject.is_closed)
 
 
 def _crawled_version(

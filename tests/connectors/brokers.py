@@ -42,10 +42,11 @@ class MockCluster(logging.Handler):
         seen, self._requests = set(self._requests), []
         return seen
 
-    def send(self, topic, *messages):
+    def send(self, topic, *messages, **more):
         for message in messages:
             self._clock += 1
-            self._producer.produce(topic, message, partition=self._clock % 2, timestamp=self._clock)
+            place = {"partition": self._clock % 2, "timestamp": self._clock}
+            self._producer.produce(topic, message, **place, **more)
         assert self._producer.flush(20) == 0
 
     def topics(self):

@@ -54,7 +54,8 @@ class FakeRegistry(ThreadingHTTPServer):
             case ["subjects", name, "versions"]:
                 return [each["version"] for each in live if each["subject"] == name]
             case ["subjects", name, "versions", number]:
-                wanted = (name, int(number))
+                numbers = [v["version"] for v in shown if v["subject"] == name]
+                wanted = (name, max(numbers, default=0) if number == "-1" else int(number))
                 return next((v for v in shown if (v["subject"], v["version"]) == wanted), None)
             case ["config", *name] if "".join(name) in self.levels:
                 return {"compatibilityLevel": self.levels["".join(name)]}

@@ -1,5 +1,6 @@
 """Kinesis and Glue, against moto on loopback."""
 
+import io
 import json
 import os
 
@@ -129,6 +130,23 @@ def test_glues_modes_are_levels(account, tmp_path):
     assert {mode: kept(tmp_path, mode)["level"] for mode in levels} == levels
     orders = kept(tmp_path, "orders")
     assert (orders["level"], len(orders["versions"])) == ("BACKWARD", 2)
+
+
+def test_check_heeds_glues_checkpoint_and_its_mode_disabled(catalog, account):
+    def said(subject, text):
+        return json.dumps(catalog.check(io.BytesIO(text.encode()), subject=subject).as_json())
+
+    account.stream("shut")
+    account.stream("marked")
+    account.schema("shut", "DISABLED", avro("Any", n="int"))
+    account.schema("marked", "FORWARD", avro("Any", "id", n="int"), avro("Any", n="int"))
+    catalog.crawl(account.url, registry=account.registry)
+    spaced = json.dumps(json.loads(avro("Any", n="int")), indent=1)
+    assert "no new version" not in said("shut", spaced)
+    assert "no new version" in said(
+        "shut", avro("Any", n="int").replace('"int"', '"int", "doc": "N"')
+    )
+    assert "no default in version 1" in said("marked", avro("Any", "more", n="int"))
 
 
 @pytest.mark.parametrize(

@@ -82,6 +82,14 @@ def test_a_reference_is_read_though_it_is_excluded_or_deleted(catalog, registry,
     assert catalog.get("kafka.orders.total.currency")
 
 
+@pytest.mark.parametrize("exclude", [[], ["shared/*"]])
+def test_a_reference_may_be_to_the_latest_version(catalog, registry, exclude):
+    registry.add(MONEY["subject"], avro("Money", "currency", "bank"))
+    registry.add("tips-value", avro("Tip", sum="Money"), references=[MONEY | {"version": -1}])
+    catalog.crawl(registry.url, exclude=exclude)
+    assert catalog.get("kafka.tips.sum.bank")
+
+
 def test_a_subject_that_fails_is_kept_and_one_that_has_gone_is_not(catalog, registry, tmp_path):
     catalog.crawl(registry.url)
     registry.answers["/config/orders-value"] = (403, {"message": "Not yours"}, {})

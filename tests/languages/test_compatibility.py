@@ -31,6 +31,25 @@ def money(kind):
     )
 
 
+def stamped(kind, logical):
+    return avro(record("R", at={"type": kind, "logicalType": logical, "precision": 4}))
+
+
+def parcel(body, syntax="proto3"):
+    return Source("PROTOBUF", f'syntax = "{syntax}"; message Parcel {{ {body} }}')
+
+
+def imported(package, kind):
+    inner = proto(f"package {package}; message Stamp {{ {kind} price = 1; }}")
+    return proto(f'import "s"; message Parcel {{ {package}.Stamp stamp = 1; }}', {"s": inner})
+
+
+def nulls(**counts):
+    return json_schema(LATEST | {"contains": {"type": "null"}} | counts)
+
+
+ROUTES = parcel("oneof by { bool air = 1; bool sea = 2; bool rail = 3; }")
+
 # The writer, the reader, and a part of the reason for each path.
 CASES = [
     (
@@ -60,13 +79,38 @@ CASES = [
     (
         proto("message M { A a = 1; map<int32, A> b = 2; int32 c = 3; } message A { int32 x = 1; } message Z { int32 z = 1; }"),
         proto("message M { A a = 1; map<int32, A> bb = 2; int32 c = 4; } message A { float x = 1; } message Z { float z = 1; }"),
-        {"a.x": "cannot read int32", "bb.x": "cannot read int32", "c": "Keep the number", "": "The field Z.z"},
+        {"a.x": "cannot read int32", "bb.x": "cannot read int32", "c": "Keep the number", "Z.z": "The field Z.z"},
     ),
     (
         Source("PROTOBUF", 'edition = "2023"; message M {}'),
         Source("PROTOBUF", 'edition = "2023"; message M { int32 a = 1 [features.field_presence = LEGACY_REQUIRED]; }'),
         {"a": "is required in v2"},
     ),
+    (stamped("long", "timestamp-millis"), stamped("long", "timestamp-micros"), {"at": "Keep the logical type"}),
+    (stamped("long", "timestamp-millis"), stamped("long", "local-timestamp-millis"), {"at": "misread"}),
+    (stamped("int", "date"), stamped("long", "time-micros"), {"at": "misread"}),
+    (stamped("bytes", "decimal"), avro(record("R", at="string")), {"at": "misread"}),
+    (stamped("bytes", "decimal"), stamped("bytes", "big-decimal"), {"at": "misread"}),
+    (avro(record("R", at="long")), stamped("long", "timestamp-nanos"), {}),
+    (stamped("long", "ours"), stamped("long", "theirs"), {}),
+    (nulls(minContains=3), nulls(minContains=2), {}),
+    (nulls(minContains=2), nulls(minContains=3), {"": "contains"}),
+    (nulls(minContains=0), nulls(), {"": "contains"}),
+    (nulls(maxContains=2), nulls(maxContains=3), {}),
+    (nulls(maxContains=3), nulls(maxContains=2), {"": "contains"}),
+    (nulls(maxContains=2), nulls(maxContains=2, contains={}), {"": "contains"}),
+    (parcel("repeated string notes = 1;"), parcel("string notes = 1;"), {"notes": "is repeated in v1 but single in v2"}),
+    (parcel("repeated Parcel inner = 1;"), parcel("Parcel inner = 1;"), {"inner": "is repeated in v1"}),
+    (parcel("string notes = 1;"), parcel("repeated string notes = 1;"), {}),
+    (parcel("required bool paid = 1;", "proto2"), parcel("", "proto2"), {"paid": "is required in v1 but missing from v2"}),
+    (ROUTES, parcel("oneof via { bool air = 1; bool sea = 2; }"), {"rail": "take the oneof for unset"}),
+    (ROUTES, parcel("bool air = 1; bool sea = 2;"), {"rail": "take the oneof for unset"}),
+    (ROUTES, parcel("oneof by { bool foot = 4; }"), dict.fromkeys(("air", "sea", "rail"), "unset")),
+    (ROUTES, parcel("bool air = 1; oneof by { bool sea = 2; bool rail = 3; }"), {}),
+    (ROUTES, parcel("oneof by { bool air = 1; } oneof or { bool sea = 2; bool rail = 3; }"), {}),
+    (ROUTES, parcel(""), {}),
+    (imported("post", "int32"), imported("mail", "int32"), {}),
+    (imported("post", "int32"), imported("mail", "float"), {"stamp.price": "cannot read int32"}),
 ]  # fmt: skip
 
 
@@ -111,6 +155,22 @@ def test_a_level_picks_directions_and_versions(level, expected):
     assert [(c.path[0], "v1" if "v1" in c.reason else "v2") for c in found] == expected
     assert level in LEVELS
     assert judge(level, new, []) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("reserved 2;", "bool nick = 2;", "Parcel.nick has the number 2, which v1 reserves"),
+        ("reserved 2 to 4;", "reserved 2, 3;", 'Keep "reserved 2 to 4;"'),
+        ("enum E { A = 0; reserved 1 to 2; }", "enum E { A = 0; B = 2; }", "Parcel.E.B has the number 2"),
+        ("reserved 2 to 4;", "reserved 4, 2 to 3, 9; bool next = 5;", None),
+        ("bool nick = 2;", "reserved 2;", None),
+    ],
+)  # fmt: skip
+def test_a_reserved_number_stays_reserved_at_every_level_but_none(old, new, said):
+    for level in LEVELS:
+        found = judge(level, parsed(parcel(new)), [("v1", parsed(parcel(old)))])
+        assert [said in each.reason for each in found] == [True] * bool(said and level != "NONE")
 
 
 def test_an_unknown_level_is_an_error():

@@ -96,3 +96,37 @@ def test_threads_compile_apart_and_print_no_warning(capfd):
     with ThreadPoolExecutor(6) as pool:
         assert [schema.name for schema in pool.map(parse, sources)] == [f"M{n}" for n in range(6)]
     assert capfd.readouterr() == ("", "")
+
+
+def written_out(field="repeated MarksEntry marks = 1;", entry="string key = 1; int32 value = 2;"):
+    inner = f"message MarksEntry {{ option map_entry = true; {entry} }}"
+    return proto(f"package p; message Box {{ {field} {inner} }}")
+
+
+def test_a_map_may_be_written_as_its_entry_message():
+    short = parsed(proto("package p; message Box { map<string, int32> marks = 1; }"))
+    long = parsed(written_out())
+    assert (long.identity, long.normalized) == (short.identity, short.normalized)
+    assert (long.serialized, long.text) == (short.serialized, written_out().text)
+    assert long.decode(b"\0\x0a\x05\x0a\x01a\x10\x07") == {"marks": {"a": 7}}
+    outer = parsed(proto('import "b"; message M { p.Box box = 1; }', {"b": written_out()}))
+    assert outer.fields()[0]["children"] == short.fields()
+
+
+def test_an_entry_message_keeps_its_place_among_the_messages():
+    schema = parsed(written_out("repeated MarksEntry marks = 1; message Lid { bool on = 1; }"))
+    assert schema.decode(b"\x04\0\0\x08\x01") == {"on": True}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        written_out(field="MarksEntry marks = 1;"),
+        written_out(field="repeated MarksEntry marks = 1; repeated MarksEntry more = 2;"),
+        written_out(entry="string key = 1;"),
+        written_out(entry="float key = 1; int32 value = 2;"),
+    ],
+)
+def test_an_entry_message_that_is_no_map_is_refused(source):
+    with pytest.raises(InvalidSchemaError, match=r"line 2: Box\.MarksEntry .* as map<"):
+        parse(source)

@@ -102,3 +102,18 @@ def test_the_catalog_takes_the_deepest_fields_and_the_oddest_names(catalog):
     load(catalog, topic)
     stored = catalog.get("topic:kafka.orders")["messageSchema"]["schemaFields"]
     assert flat(stored).keys() == fields.keys()
+
+
+def test_every_message_of_a_protobuf_file_gives_its_fields():
+    schema = parse(
+        proto("""message Sale { Money total = 1; bool void = 2; message Undone { string why = 1; } }
+        message Money { int64 cents = 1; }
+        message Refund { Money total = 1; Line line = 2; message Line { int32 n = 1; } }
+        message Void { string by = 1; }""")
+    )
+    assert " ".join(flat(schema.fields())) == (
+        "total total.cents void Refund Refund.total Refund.total.cents Refund.line Refund.line.n "
+        "Void_ Void_.by Undone Undone.why"
+    )
+    assert schema.decode(b"\x02\x06\x0a\x01a") == {"by": "a"}
+    assert schema.decode(b"\x02\x02\x08\x07") == {"Money": {"cents": 7}}

@@ -23,7 +23,19 @@ DISPUTED = {
 NO_DOCUMENT = (
     "Each schema wants a string that equals an array, so neither has a document to misread."
 )
+MISREAD = "The same number would stand for another time."
+MERGED = "A single field keeps one value of many."
 EXCEPTIONS = {
+    ("AVRO", "logical-timestamp-millis-to-micros", "backward"): MISREAD,
+    ("AVRO", "logical-timestamp-millis-to-micros", "forward"): MISREAD,
+    ("AVRO", "logical-date-to-timestamp", "backward"): MISREAD,
+    ("PROTOBUF", "string-to-repeated", "forward"): MERGED,
+    ("PROTOBUF", "message-to-repeated", "forward"): MERGED,
+    (
+        "PROTOBUF",
+        "field-moved-into-existing-oneof",
+        "forward",
+    ): "A field may leave a oneof: it keeps its value, and Confluent allows it.",
     (
         "JSON",
         "apicurio-118-complex-oneof-1",

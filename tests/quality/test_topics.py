@@ -5,6 +5,7 @@ import json
 
 import fastavro
 import pytest
+from confluent_kafka import Producer
 from confluent_kafka.admin import OffsetSpec
 
 from kg import UsageError
@@ -102,6 +103,38 @@ def test_the_rate_is_held_to_the_bounds_of_the_last_rule(cli, cluster, tmp_path,
         lambda s, t, which: offsets(s, t, which) if which else {0: 5, 1: 5, 2: -1},
     )
     assert crawl()[1]["busy"] == "14 messages a second, more than 12." and asked == [SENT - 9000]
+
+
+def test_commit_markers_are_no_messages(catalog, monkeypatch):
+    def crawl(samples):
+        catalog.crawl(cluster.url, samples=samples, tests=[{"minRate": 1, "window": "10s"}])
+        return catalog.get("paid", secrets=True)["sampleData"]["messages"], outcomes(catalog)[
+            "paid"
+        ][1]
+
+    def commit(numbers):
+        for number in numbers:
+            producer.begin_transaction()
+            producer.produce("paid", b"%d" % number, partition=0, timestamp=SENT + number)
+            producer.commit_transaction(20)
+
+    cluster = MockCluster()
+    settings = {"transactional.id": "till", "linger.ms": 0, "enable.metrics.push": False}
+    producer = Producer(settings | {"bootstrap.servers": cluster.location[len("kafka://") :]})
+    producer.init_transactions(20)
+    producer.list_topics("paid", timeout=20)
+    monkeypatch.setattr(topic_tests, "now", lambda: SENT + 1000)
+    monkeypatch.setattr(topic_tests, "RECENT", 10)
+    commit(range(9))
+    assert crawl(1) == (["8"], "0.9 messages a second, fewer than 1.")
+
+    commit(range(9, 20))
+    offsets = Sampler.offsets  # The mock finds no offsets by time.
+    monkeypatch.setattr(OffsetSpec, "for_timestamp", lambda _: None)
+    monkeypatch.setattr(Sampler, "offsets", lambda s, t, at: offsets(s, t, at) if at else {0: 0})
+    for counted in (5000, 12):
+        monkeypatch.setattr(topic_tests, "COUNTED", counted)
+        assert crawl(3) == (["17", "18", "19"], "2 messages a second.")
 
 
 def test_a_topic_that_has_fallen_silent_fails(cli, cluster):

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
+from uuid import UUID
 
 import msgspec
 import orjson
@@ -17,7 +18,7 @@ from kg.languages import LANGUAGES
 from kg.ledger.schemas import Registered, SubjectVersion
 from kg.model.foreign.names import REGISTRY
 from kg.model.structure import Document
-from kg.model.subjects import Content, Reference
+from kg.model.subjects import LATEST, Content, Reference
 from kg.registry.dependants import IncompatibleError, Verdict
 from kg.registry.errors import Code, RegistryError
 from kg.registry.registration import Offer
@@ -93,7 +94,7 @@ def details(verdict: Verdict) -> Document:
 class _Reference(msgspec.Struct):
     name: str
     subject: str
-    version: Annotated[int, msgspec.Meta(ge=1, le=HIGHEST_NUMBER)]
+    version: Annotated[int, msgspec.Meta(ge=LATEST, le=HIGHEST_NUMBER)]
 
 
 class _Request(msgspec.Struct, rename="camel"):
@@ -104,6 +105,7 @@ class _Request(msgspec.Struct, rename="camel"):
     rule_set: Document | None = None
     id: _Number | None = None
     version: _Number | None = None
+    guid: UUID | None = None
 
 
 def offer(subject: str, body: Body, *, normalize: bool) -> Offer:
@@ -122,11 +124,11 @@ def offer(subject: str, body: Body, *, normalize: bool) -> Offer:
         language=language,
         text=given.schema,
         references=tuple(Reference(r.name, r.subject, r.version) for r in given.references or ()),
-        metadata=given.metadata or None,
-        rule_set=given.rule_set or None,
+        metadata=given.metadata,
+        rule_set=given.rule_set,
     )
-    numbers = (each if each and each > 0 else None for each in (given.id, given.version))
-    return Offer(subject, content, normalize, *numbers)
+    schema_id, version = (each if each and each > 0 else None for each in (given.id, given.version))
+    return Offer(subject, content, normalize, schema_id, version, given.guid and str(given.guid))
 
 
 def text_of(schema: Registered, wanted_format: str) -> str:

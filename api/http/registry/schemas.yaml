@@ -29,6 +29,7 @@ registry.Request:
     ruleSet: {type: object}
     id: *whole
     version: *whole
+    guid: *text
 registry.Registered:
   type: object
   required: [id, guid, version]
@@ -36,11 +37,11 @@ registry.Registered:
 registry.Schema:
   type: object
   required: [id, guid, schemaType, schema]
-  properties: {<<: *content, guid: *text, maxId: *whole}
+  properties: {<<: *content, maxId: *whole}
 registry.Version:
   type: object
   required: [subject, version, id, guid, schemaType, schema]
-  properties: {<<: *content, subject: *text, guid: *text, ts: *whole, deleted: {type: boolean}}
+  properties: {<<: *content, subject: *text, ts: *whole, deleted: {type: boolean}}
 registry.Verdict:
   type: object
   required: [is_compatible, messages]

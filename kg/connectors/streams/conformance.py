@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from kg.connectors.streams.decoding import Decoder, unframed
+from kg.connectors.streams.decoding import Decoder, Message, unframed
 from kg.errors import UnavailableError
 from kg.formats.subjects import Sources, Subject
 from kg.languages import Schema, UndecodableError, parse
@@ -19,21 +19,23 @@ class Conformance:
             lenient=True,
         )
 
-    def faults(self, topic: str, messages: list[bytes]) -> list[str | None]:
+    def faults(self, topic: str, recent: list[Message]) -> list[str | None]:
         """What is wrong with each, if anything. Empty if there is no schema to hold them to."""
+        # Those without a value are tombstones.
+        messages = [(each.value, each.header) for each in recent if each.value is not None]
         subject = self._subjects.get(topic)
         if subject and subject.error:
             raise UnavailableError(subject.error)
         own = (
             [parse(self._sources.of(v), lenient=True) for v in subject.versions] if subject else []
         )
-        if not own and not any(map(unframed, messages)):
+        if not own and not any(unframed(*each) for each in messages):
             return []
-        return [self._fault(message, own) for message in messages]
+        return [self._fault(value, header, own) for value, header in messages]
 
-    def _fault(self, message: bytes, own: list[Schema]) -> str | None:
+    def _fault(self, message: bytes, header: bytes | None, own: list[Schema]) -> str | None:
         """Any live version of the topic's subject will do. Without one, any schema does."""
-        if not (frame := unframed(message)):
+        if not (frame := unframed(message, header)):
             plain = [schema for schema in own if schema.language == "JSON"]
             if not plain:
                 return "naming no schema"

@@ -14,7 +14,7 @@ from kg.model.subjects import topic_named_by
 
 _LEVELS: dict[str, Level] = {
     "NONE": "NONE",
-    "DISABLED": "FULL_TRANSITIVE",  # It allows no new version at all, and no level is as strict.
+    "DISABLED": "FULL_TRANSITIVE",
     "BACKWARD": "BACKWARD",
     "BACKWARD_ALL": "BACKWARD_TRANSITIVE",
     "FORWARD": "FORWARD",
@@ -60,7 +60,10 @@ def subjects(endpoint: Endpoint, topics: Collection[str], warnings: list[str]) -
 def _subject(client: Any, key: dict[str, str], topic: str | None) -> Subject:
     schema = client.get_schema(SchemaId=key)
     versions = [*_versions(client, key, schema)]
-    return Subject(key["SchemaName"], _LEVELS[schema["Compatibility"]], versions, topic)
+    mode = schema["Compatibility"]
+    subject = Subject(key["SchemaName"], _LEVELS[mode], versions, topic)
+    subject.checkpoint, subject.is_closed = schema.get("SchemaCheckpoint"), mode == "DISABLED"
+    return subject
 
 
 def _versions(client: Any, key: dict[str, str], schema: dict[str, Any]) -> Iterator[Version]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import TypeVar
 from urllib.parse import quote
+from uuid import UUID
 
 from msgspec import Struct
 
@@ -12,6 +13,7 @@ from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.registry_calls import BadAnswerError, Calls
 from kg.formats.subjects import Reference, Sources, Subject, Version
 from kg.languages import LANGUAGES, LEVELS, InvalidSchemaError, Level, Source
+from kg.model.subjects import LATEST
 
 _S = TypeVar("_S")
 _T = TypeVar("_T", bound=Hashable)
@@ -86,9 +88,10 @@ class Registry:
                 subject.hidden.append(version)
         return [each for each in found.values() if each.versions or each.hidden or each.error]
 
-    def source(self, schema_id: int) -> Source | None:
-        """The schema that a message's frame names."""
-        entry = self._optional(f"/schemas/ids/{schema_id}", _Entry)
+    def source(self, schema_id: int | UUID) -> Source | None:
+        """The schema that a message names, by its id or its guid."""
+        route = "guids" if isinstance(schema_id, UUID) else "ids"
+        entry = self._optional(f"/schemas/{route}/{schema_id}", _Entry)
         return Sources(self._version, lenient=True).of(entry.as_version()) if entry else None
 
     def _listed(self) -> dict[str, list[_Entry]]:
@@ -127,7 +130,8 @@ class Registry:
     def _version(self, name: str, number: int) -> Version | None:
         if (name, number) not in self._entries:
             path = f"/subjects/{_escaped(name)}/versions/{number}"
-            self._entries[name, number] = self._optional(path, _Entry, deleted="true")
+            deleted = {} if number == LATEST else {"deleted": "true"}
+            self._entries[name, number] = self._optional(path, _Entry, **deleted)
         entry = self._entries[name, number]
         return entry.as_version() if entry else None
 

@@ -2,12 +2,14 @@
 
 import heapq
 import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from kg.connectors.streams.decoding import Decoder
+from kg.connectors.streams.decoding import HEADER, Decoder, Message
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.kafka_clients import Clients, is_timeout, timed_out
 from kg.errors import UnavailableError
@@ -15,9 +17,6 @@ from kg.formats.streams_document import Broker, Gap, Topic
 
 PATIENCE = 3
 """After so many topics in a row have timed out, the others are not tried."""
-
-Message = tuple[int, bytes | None]
-"""Its time in milliseconds, and its value."""
 
 
 def take(endpoint: Endpoint, broker: Broker, count: int, decoder: Decoder) -> None:
@@ -29,7 +28,7 @@ def take(endpoint: Endpoint, broker: Broker, count: int, decoder: Decoder) -> No
             try:
                 if late == PATIENCE:
                     raise timed_out()
-                topic.samples = [decoder.text(topic.name, each) for _, each in sampler.last(topic)]
+                topic.samples = [decoder.text(topic.name, each) for each in sampler.last(topic)]
                 late = 0
             except KafkaException as error:
                 broker.gaps.append(Gap("samples", clients.cause(error), topic.name))
@@ -44,43 +43,65 @@ class Sampler:
         self._admin, self._timeout = clients.admin(), clients.endpoint.timeout
 
     def last(self, topic: Topic) -> list[Message]:
-        """Oldest first, and the same for as long as nothing is written."""
-        starts, ends = (
+        """Oldest first, and the same for as long as nothing is written.
+
+        A commit marker, an aborted message and one that compaction has removed each take up an
+        offset. So a partition is read further and further back until it has given enough.
+        """
+        firsts, ends = (
             self.offsets(topic, s) for s in (OffsetSpec.earliest(), OffsetSpec.latest())
         )
-        ends = {partition: end for partition, end in ends.items() if end > starts[partition]}
-        if not ends:
-            return []
-        self._consumer.assign(
-            [TopicPartition(topic.name, p, max(starts[p], ends[p] - self._count)) for p in ends]
-        )
-        try:
-            return self._until(topic.name, ends)
-        finally:
-            self._consumer.unassign()
+        newest: list[tuple[int, int, int, Message]] = []
+        found: Counter[int] = Counter()
+        deadline, length = time.monotonic() + self._timeout, self._count
+        while spans := {
+            partition: range(max(firsts[partition], end - length), end)
+            for partition, end in ends.items()
+            if end > firsts[partition] and found[partition] < self._count
+        }:
+            for partition, offset, message in self._read(topic.name, spans, deadline):
+                found[partition] += 1
+                keep = heapq.heappush if len(newest) < self._count else heapq.heappushpop
+                keep(newest, (message.time, partition, offset, message))
+            ends, length = {partition: span.start for partition, span in spans.items()}, length * 4
+        return [message for *_, message in sorted(newest)]
+
+    def count(self, topic: Topic, spans: Mapping[int, range]) -> Counter[int]:
+        """How many committed messages each partition has at these offsets."""
+        read = self._read(topic.name, spans, time.monotonic() + self._timeout)
+        return Counter(partition for partition, _, _ in read)
 
     def offsets(self, topic: Topic, which: OffsetSpec) -> dict[int, int]:
+        """A partition ends where a transaction is still open, as it does for the consumer."""
         wanted = {TopicPartition(topic.name, n): which for n in range(topic.partitions or 0)}
-        futures = self._admin.list_offsets(wanted, request_timeout=self._timeout)
+        futures = self._admin.list_offsets(
+            wanted, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=self._timeout
+        )
         return {key.partition: self._clients.answer(each).offset for key, each in futures.items()}
 
-    def _until(self, topic: str, ends: dict[int, int]) -> list[Message]:
-        newest: list[tuple[int, int, int, bytes | None]] = []
-        deadline = time.monotonic() + self._timeout
-        while ends:
-            left = deadline - time.monotonic()
-            if left <= 0 or (message := self._consumer.poll(left)) is None:
-                raise timed_out()
-            fault, partition = message.error(), message.partition()
-            if fault and fault.name() != "_PARTITION_EOF":
-                if fault.name() != "GROUP_AUTHORIZATION_FAILED":  # The group is not used.
-                    raise KafkaException(fault)
-            elif message.topic() == topic and partition is not None and partition in ends:
-                offset = message.offset() or 0
-                if not fault and offset < ends[partition]:
-                    keep = heapq.heappush if len(newest) < self._count else heapq.heappushpop
-                    keep(newest, (message.timestamp()[1], partition, offset, message.value()))
-                # A transaction's marker takes up an offset, and is no message.
-                if fault or offset + 1 >= ends[partition]:
-                    del ends[partition]
-        return [(stamp, value) for stamp, _, _, value in sorted(newest)]
+    def _read(
+        self, topic: str, spans: Mapping[int, range], deadline: float
+    ) -> Iterator[tuple[int, int, Message]]:
+        """Each message with its partition and its offset."""
+        unread = dict(spans)
+        self._consumer.assign([TopicPartition(topic, p, span.start) for p, span in spans.items()])
+        try:
+            while unread:
+                left = deadline - time.monotonic()
+                if left <= 0 or (message := self._consumer.poll(left)) is None:
+                    raise timed_out()
+                fault, partition = message.error(), message.partition()
+                if fault and fault.name() != "_PARTITION_EOF":
+                    if fault.name() != "GROUP_AUTHORIZATION_FAILED":  # The group is not used.
+                        raise KafkaException(fault)
+                elif message.topic() == topic and partition is not None and partition in unread:
+                    offset = message.offset() or 0
+                    if not fault and offset in unread[partition]:
+                        header = dict(message.headers() or ()).get(HEADER)
+                        named = header if isinstance(header, bytes) else None
+                        stamp = message.timestamp()[1]
+                        yield partition, offset, Message(stamp, message.value(), named)
+                    if fault or offset + 1 >= unread[partition].stop:
+                        del unread[partition]
+        finally:
+            self._consumer.unassign()

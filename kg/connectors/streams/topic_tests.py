@@ -10,11 +10,11 @@ from confluent_kafka.admin import OffsetSpec
 
 from kg.connectors.streams import expectations
 from kg.connectors.streams.conformance import Conformance
-from kg.connectors.streams.decoding import Decoder
+from kg.connectors.streams.decoding import Decoder, Message
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.expectations import Expectation, Rule
 from kg.connectors.streams.kafka_clients import Clients, is_timeout, timed_out
-from kg.connectors.streams.sampling import PATIENCE, Message, Sampler
+from kg.connectors.streams.sampling import PATIENCE, Sampler
 from kg.errors import UnavailableError
 from kg.formats.streams_document import Broker, Schemas, Topic, TopicTest
 from kg.languages import InvalidSchemaError
@@ -23,6 +23,8 @@ from kg.model.quality import Details, Result
 
 RECENT = 100
 """How many of a topic's last messages are read."""
+COUNTED = 5000
+"""How many offsets of a topic are read to measure its rate."""
 
 
 def run(
@@ -80,8 +82,7 @@ class _Tester:
     def _schema(self, topic: Topic, recent: list[Message]) -> Result | None:
         if self._schemas and self._schemas.error:
             raise UnavailableError(self._schemas.error)
-        values = [value for _, value in recent if value is not None]  # The rest are tombstones.
-        if not (faults := self._conformance.faults(topic.name, values)):
+        if not (faults := self._conformance.faults(topic.name, recent)):
             return None
         causes = Counter(filter(None, faults))
         failed, listed = (
@@ -108,13 +109,17 @@ class _Tester:
         return Result(time, "Failed" if verdict else "Success", details)
 
     def _measured(self, topic: Topic, recent: list[Message], time: int, window: int) -> float:
-        """A few messages are counted. Of many, the offsets tell."""
+        """A few messages are counted. Of many, the last offsets tell how many hold a message."""
         since = time - window * 1000
-        if (count := sum(stamp >= since for stamp, _ in recent)) < RECENT:
+        if (count := sum(each.time >= since for each in recent)) < RECENT:
             return count / window
         starts = self._sampler.offsets(topic, OffsetSpec.for_timestamp(since))
         ends = self._sampler.offsets(topic, OffsetSpec.latest())
-        count = sum(ends[partition] - start for partition, start in starts.items() if start >= 0)
-        if count < RECENT:
+        sizes = {p: ends[p] - start for p, start in starts.items() if 0 <= start < ends[p]}
+        if (total := sum(sizes.values())) < RECENT:
             raise UnavailableError("the broker does not find offsets by time")
-        return count / window
+        read = {p: min(size, max(RECENT, size * COUNTED // total)) for p, size in sizes.items()}
+        found = self._sampler.count(
+            topic, {p: range(ends[p] - n, ends[p]) for p, n in read.items()}
+        )
+        return max(count, sum(found[p] * sizes[p] / n for p, n in read.items())) / window

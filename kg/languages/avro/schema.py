@@ -13,7 +13,6 @@ from kg.languages.schema import Conflict, Schema, Sides
 from kg.languages.sources import Closure, Source, digest
 
 
-
 class AvroSchema(Schema):
     language = "AVRO"
 

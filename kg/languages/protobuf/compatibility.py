@@ -128,7 +128,7 @@ class Comparison:
             yield Conflict(
                 path,
                 f"{said} is repeated in {sides.writer} but single in {sides.reader}, which would "
-                "make one value of many. Keep its label, or add a field with a new name and number.",
+                "make one value of many. Keep its label, or add a new field instead.",
             )
         ours, theirs = (field.message_type for field in held[-1])
         if ours and not (ours.full_name in LEAVES and ours.full_name == theirs.full_name):

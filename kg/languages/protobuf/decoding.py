@@ -17,7 +17,8 @@ from kg.languages.limits import MAX_VALUES
 from kg.languages.protobuf.types import LEAVES, WRAPPERS, display, entry_of
 
 
-def decode(file: Any, payload: bytes, undefined: set[str]) -> object:
+def decode(file: Any, payload: bytes, undefined: set[str]) -> tuple[Any, object]:
+    """The message's type, and its value."""
     cursor = Cursor(payload)
     kind = _indexed(file, cursor)
     try:
@@ -26,7 +27,7 @@ def decode(file: Any, payload: bytes, undefined: set[str]) -> object:
         raise UndecodableError(f"its bytes are not a {kind.full_name}") from None
     if missing := message.FindInitializationErrors():
         raise UndecodableError(f"the required field {missing[0]} is missing")
-    return _Decoder(undefined).record(message)
+    return kind, _Decoder(undefined).record(message)
 
 
 def _indexed(file: Any, cursor: Cursor) -> Any:

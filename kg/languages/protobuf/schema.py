@@ -13,7 +13,15 @@ from kg.languages.protobuf.decoding import decode
 from kg.languages.protobuf.known import is_known
 from kg.languages.protobuf.loader import Loader
 from kg.languages.protobuf.printer import print_file
-from kg.languages.protobuf.types import DATA_TYPES, LEAVES, display, entry_of, kind_of, local_name, messages_of
+from kg.languages.protobuf.types import (
+    DATA_TYPES,
+    LEAVES,
+    display,
+    entry_of,
+    kind_of,
+    local_name,
+    messages_of,
+)
 from kg.languages.schema import Conflict, Schema, Sides
 from kg.languages.sources import Closure, digest
 from kg.model.subjects import OTHER_MESSAGE
@@ -82,7 +90,9 @@ class ProtobufSchema(Schema):
         others = self._others()
         if not others:
             return outline
-        return unfold([self.file], lambda m: others if m is self.file else self._members(m), outline)
+        return unfold(
+            [self.file], lambda m: others if m is self.file else self._members(m), outline
+        )
 
     def _others(self) -> list[Member[Any]]:
         """Those that the topic's message does not hold. A nested one is listed if none holds it."""
@@ -125,7 +135,15 @@ class ProtobufSchema(Schema):
             )
 
     def decode(self, payload: bytes) -> object:
-        return decode(self.file, payload, set(self._undefined))
+        """A message that is another's part comes under its name, so that its fields are not
+        taken for the topic's own of the same names, which may have other tags."""
+        kind, value = decode(self.file, payload, set(self._undefined))
+        is_part = kind not in self._roots and kind in self._parts
+        return {kind.name: value} if is_part else value
+
+    @cached_property
+    def _parts(self) -> set[Any]:
+        return _parts_in(self.file)
 
     def conflicts_with(self, writer: Self, sides: Sides) -> list[Conflict]:
         paths: dict[Any, tuple[str, ...]] = dict.fromkeys(self._roots, ())
@@ -133,7 +151,7 @@ class ProtobufSchema(Schema):
         return Comparison(self.file, writer.file, sides).conflicts(paths)
 
     def reuses(self, latest: Self, label: str) -> list[Conflict]:
-        return [*unreserved(self._printable, latest._printable, label)]  # noqa: SLF001
+        return [*unreserved(self._printable, latest._printable, label)]
 
 
 def _held_by(messages: list[Any]) -> set[Any]:
@@ -146,14 +164,20 @@ def _held_by(messages: list[Any]) -> set[Any]:
     return found
 
 
-def _outermost(file: Any) -> Any:
-    """The first message that no other holds. People often write its parts before it."""
-    messages, held = list(file.message_types_by_name.values()), set()
-    for outer in messages:
+def _parts_in(file: Any) -> set[Any]:
+    """The messages that another holds."""
+    held = set()
+    for outer in file.message_types_by_name.values():
         inside = [outer]
         for message in inside:
             inside += message.nested_types
             held |= {field.message_type for field in message.fields} - {outer}
+    return held
+
+
+def _outermost(file: Any) -> Any:
+    """The first message that no other holds. People often write its parts before it."""
+    messages, held = list(file.message_types_by_name.values()), _parts_in(file)
     return next((each for each in messages if each not in held), next(iter(messages), None))
 
 

@@ -22,6 +22,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from kg import Catalog
 from tests.builders import names
+from tests.connectors.brokers import MockCluster
 from tests.http.registry.calls import optional, record
 
 ORDER = {"id": 7, "total": {"cents": 250}}
@@ -115,6 +116,38 @@ def test_protobuf_with_imports(client, shared_server, sales, message):
     assert "message Sale" in latest.schema.schema_str
     as_text = Schema(SALE, "PROTOBUF", latest.schema.references)
     assert client().lookup_schema("proto-value", as_text).schema_id == latest.schema_id
+
+
+def test_a_crawl_finds_the_schema_that_a_header_names(client, shared_server, sales, catalog):
+    cluster, conf = MockCluster(), {"schema.id.serializer": header_schema_id_serializer}
+    counted = json.dumps({"title": "Count", "properties": {"n": {"type": "integer"}}})
+    for topic, serializer, value in [
+        ("named-avro", AvroSerializer(client(), record("n:int"), conf=conf), {"n": 0}),
+        ("named-json", JSONSerializer(counted, client(), conf=conf), {"n": 0}),
+        ("named-proto", ProtobufSerializer(sales.Refund, client(), conf), sales.Refund(paid={"cents": 5})),
+    ]:  # fmt: skip
+        cluster.send(topic, serializer(value, context := value_of(topic)), headers=context.headers)
+    by_id = client().get_latest_version("named-avro-value").schema_id.to_bytes(5)
+    cluster.send("named-avro", b"\x02", headers={"__value_schema_id": by_id})
+    cluster.send("named-json", b'{"n": 1}', headers={"__value_schema_id": b"\1" * 17})
+
+    url = f"{shared_server.url}/registry?token={shared_server.token('crawler', 'reader')}"
+    catalog.crawl(cluster.url, registry=url, samples=2, tests=[{"schema": True}])
+    found = {
+        case.asset: (
+            [*map(json.loads, catalog.get(case.asset, secrets=True)["sampleData"]["messages"])],
+            case.results[0].details["result"],
+        )
+        for case in catalog.tests().cases
+    }
+    assert found == {
+        "kafka.named-avro": ([{"n": 0}, {"n": 1}], "2 of the last 2 messages match."),
+        "kafka.named-json": (
+            [{"n": 0}, {"n": 1}],
+            "1 of the last 2 messages match, with 1 naming a schema that the registry lacks.",
+        ),
+        "kafka.named-proto": ([{"paid": {"cents": 5}}], "1 of the last 1 messages match."),
+    }
 
 
 def test_the_clients_other_calls(client):

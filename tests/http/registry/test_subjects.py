@@ -35,11 +35,50 @@ def test_docs_and_metadata_are_part_of_a_schemas_identity(registry, subject):
     ids = {
         registry.register(subject, record(optional("told")))["id"],
         registry.register(subject, record(optional("told")), metadata=tagged)["id"],
-        registry.register(subject, record(optional("told", doc="Text.")))["id"],
+        registry.register(subject, record(optional("told", doc="Text.")), metadata={})["id"],
     }
     found = registry(f"GET /subjects/{subject}/metadata", key="major", value="a%20b")
     assert (len(ids), found["version"], found["metadata"]) == (3, 2, tagged)
     registry.fails(40403, f"GET /subjects/{subject}/metadata", key="major", value="c")
+
+
+def test_a_version_inherits_the_rules_and_metadata_that_it_leaves_out(registry, subject):
+    def latest():
+        found = registry(f"GET /subjects/{subject}/versions/latest")
+        return found["version"], found.get("ruleSet"), found.get("metadata")
+
+    rules, about = {"domainRules": [{"name": "hide", "type": "ENCRYPT"}]}, {"tags": {"a": ["PII"]}}
+    first = registry.register(subject, record("a:int"), ruleSet=rules, metadata=about)
+    second = registry.register(subject, record("a:long"))
+    assert latest() == (2, rules, about)
+    registry.register(subject, record("a:double"), ruleSet={})
+    assert [registry.register(subject, record(f"a:{t}")) for t in ("int", "long")] == [
+        first,
+        second,
+    ]
+    assert latest() == (3, None, about)
+
+
+def test_a_reference_to_the_latest_version_is_stored_with_its_number(registry, subject):
+    reference = {"name": "Coin", "subject": f"{subject}-coin", "version": -1}
+    text = record("tip:Coin")
+    assert "Register that first" in registry.refuses(42201, subject, text, references=[reference])
+    for number, kind in enumerate(("int", "long"), 1):
+        registry.register(reference["subject"], record(f"cents:{kind}", name="Coin"))
+        made = registry.register(subject, text, references=[reference])
+        pinned = [reference | {"version": number}]
+        assert registry(f"GET /schemas/ids/{made['id']}")["references"] == pinned
+        assert registry.register(subject, text, references=pinned) == made
+
+
+def test_an_import_keeps_its_guid(registry, subject):
+    guid, other = (f"{n * 8}-0000-4000-8000-000000000000" for n in "ab")
+    registry(f"PUT /mode/{subject}", {"mode": "IMPORT"})
+    for _ in range(2):
+        assert registry.register(subject, record("moved:int"), id=9001, guid=guid)["guid"] == guid
+    assert registry(f"GET /schemas/guids/{guid}")["id"] == 9001
+    assert "9001" in registry.refuses(42205, subject, record("moved:long"), id=9002, guid=guid)
+    assert guid in registry.refuses(42205, subject, record("moved:int"), id=9001, guid=other)
 
 
 @pytest.mark.parametrize("by_setting", [False, True])

@@ -112,9 +112,13 @@ def proto(registry, subject, text, code=None):
 
 def test_a_protobuf_topic_keeps_to_its_message_and_fields_keep_their_numbers(registry, served):
     order = "message Part { int32 n = 1; } message Order { string email = 1; string land = 2; Part part = 3; }"
-    for text in (order, f"message Other {{ int32 x = 1; }} {order}"):
+    other = "message Other { int32 x = 1; }"
+    for text, more in ((order, []), (f"{other} {order}", ["Other"])):
         proto(registry, "orders-value", text)
-        assert names(fields(served, "orders")) == ["email", "land", "part"]
+        assert names(fields(served, "orders")) == ["email", "land", "part", *more]
+    served.edit("orders.Other.x", tags=["PII.Sensitive"])
+    proto(registry, "orders-value", other + order.replace("= 3;", "= 3; Other held = 4;"))
+    assert names(served.get("orders.held.x")["tags"]) == ["PII.Sensitive"]
     proto(registry, "swaps-value", order)
     swapped = order.replace("email = 1", "email = 2").replace("land = 2", "land = 1")
     assert "\nemail: " in proto(registry, "swaps-value", swapped, 409)
