@@ -95,6 +95,7 @@ CASES = [
     (stamped("long", "ours"), stamped("long", "theirs"), {}),
     (nulls(minContains=3), nulls(minContains=2), {}),
     (nulls(minContains=2), nulls(minContains=3), {"": "contains"}),
+    (json_schema({"enum": [[None]]}), nulls(minContains=2), {"": "A value may be"}),
     (nulls(minContains=0), nulls(), {"": "contains"}),
     (nulls(maxContains=2), nulls(maxContains=3), {}),
     (nulls(maxContains=3), nulls(maxContains=2), {"": "contains"}),

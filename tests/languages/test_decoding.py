@@ -57,7 +57,7 @@ def test_avro_from_a_real_library_is_decoded():
         ),
         (json_schema({"$schema": "http://json-schema.org/draft-04/schema#", "contentEncoding": 1}), b'"a"', "a"),
         (MESSAGES, bytes.fromhex("0202 0a0178"), {"s": "x"}),
-        (MESSAGES, bytes.fromhex("040002 0a0102"), {"xs": [1]}),
+        (MESSAGES, bytes.fromhex("040002 0a0102"), {"N": {"xs": [1]}}),
     ],
 )  # fmt: skip
 def test_a_message_becomes_json(source, payload, expected):

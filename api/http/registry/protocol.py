@@ -128,7 +128,9 @@ def offer(subject: str, body: Body, *, normalize: bool) -> Offer:
         rule_set=given.rule_set,
     )
     schema_id, version = (each if each and each > 0 else None for each in (given.id, given.version))
-    return Offer(subject, content, normalize, schema_id, version, given.guid and str(given.guid))
+    return Offer(
+        subject, content, normalize, schema_id, version, str(given.guid) if given.guid else None
+    )
 
 
 def text_of(schema: Registered, wanted_format: str) -> str:

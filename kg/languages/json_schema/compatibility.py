@@ -13,7 +13,7 @@ from kg.languages.json_schema.claims import (
     open_choice,
     step,
 )
-from kg.languages.json_schema.containers import COUNTS, Containers
+from kg.languages.json_schema.containers import Containers
 from kg.languages.json_schema.likeness import Likeness
 from kg.languages.json_schema.nodes import Budget, Node, UndecidedError, type_names
 from kg.languages.json_schema.values import Validation
@@ -125,7 +125,7 @@ class _Prover:
             yield from self._containers.of_object(reader, writers)
         elif kind == "array":
             yield from self._containers.of_array(reader, writers)
-        yield from (self._undecided(f'"{keyword}"') for keyword in sorted(reader.opaque - COUNTS))
+        yield from (self._undecided(f'"{keyword}"') for keyword in sorted(reader.opaque))
 
     def _logic(self, reader: Node, writers: Writers, kind: str) -> Findings:
         yield from (step(part, writers, kind) for part in reader.parts)

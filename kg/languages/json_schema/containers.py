@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
-from math import inf
 
 from kg.languages.fields import field_name
 from kg.languages.json_schema import bounds
 from kg.languages.json_schema.claims import Claim, Findings, Writers, kinds_of, step
 from kg.languages.json_schema.nodes import Budget, Node
 from kg.languages.schema import Conflict, Sides
-
-COUNTS = {"minContains", "maxContains"}
 
 
 class Containers:
@@ -96,8 +93,8 @@ class Containers:
             self._budget.spend(1 + len(writers) // 4)
             for reading in reader.for_item(index) if index < longest else ():
                 yield step(reading, [node for w in writers for node in w.for_item(index)])
-        found = [each for writer in writers for each in _contained(writer)]
-        for wanted, least, most in _contained(reader):
+        found = [each for writer in writers for each in writer.contained]
+        for wanted, least, most in reader.contained:
             has_enough = least == 0 or any(
                 fewest >= least and self._holds(step(wanted, [node]).pair)
                 for node, fewest, _ in found
@@ -111,9 +108,3 @@ class Containers:
                     f"The checker cannot decide whether each array of {self._sides.writer} has "
                     f'what "contains" asks for in {self._sides.reader}. Keep it the same in both.',
                 )
-
-
-def _contained(array: Node) -> list[tuple[Node, float, float]]:
-    """What it has to contain, with the least and the most number of such items."""
-    counts = array.checks.get("minContains", 1), array.checks.get("maxContains", inf)
-    return [(node, *counts) for node in (*array.linked("contains"), *array.linked("counted"))]

@@ -81,6 +81,7 @@ class Linker:
             )
         _check_patterns(node)
         if draft >= 2019:
+            node.checks |= {k: value[k] for k in ("minContains", "maxContains") if k in value}
             _mark_opaque(node, value)
 
     def _fill_items(self, node: Node, here: Location) -> None:
@@ -181,7 +182,3 @@ def _mark_opaque(node: Node, value: dict[str, Any]) -> None:
             node.opaque.add(keyword)
         else:
             node.links.setdefault(plain, node.links.pop(keyword))
-    if "contains" in node.links and (counts := value.keys() & {"minContains", "maxContains"}):
-        node.opaque |= counts
-        node.checks |= {key: value[key] for key in counts}
-        node.links["counted"] = node.links.pop("contains")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from math import inf
 from typing import Any
 
 import jsonschema_rs
@@ -75,6 +76,12 @@ class Node:
 
     def for_item(self, index: int) -> list["Node"]:
         return self.prefix[index : index + 1] or self.linked("items")
+
+    @property
+    def contained(self) -> list[tuple["Node", float, float]]:
+        """What an array has to contain, with the least and the most number of such items."""
+        counts = self.checks.get("minContains", 1), self.checks.get("maxContains", inf)
+        return [(node, *counts) for node in self.linked("contains")]
 
     def linked(self, keyword: str) -> list["Node"]:
         return [self.links[keyword]] if keyword in self.links else []

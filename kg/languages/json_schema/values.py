@@ -60,7 +60,7 @@ class Validation:
             return "oneOf"
         if "not" in node.links and self.accepts(node.links["not"], value):
             return "not"
-        for wanted in node.linked("contains") if isinstance(value, list) else ():
-            if not any(self.accepts(wanted, item) for item in value):
+        for wanted, least, most in node.contained if isinstance(value, list) else ():
+            if not least <= sum(self.accepts(wanted, item) for item in value) <= most:
                 return "contains"
         return None
