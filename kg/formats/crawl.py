@@ -135,8 +135,8 @@ class _Reader:
             if table.is_view:
                 columns = [each.name for each in table.columns]
                 yield from self._edges(naming, schema.name, table, columns)
-            elif any(each.expression for each in table.columns):
-                yield from self._generated(naming, table)
+            elif table.reads is not None or any(each.expression for each in table.columns):
+                yield from self._table_edges(naming, table)
 
     def _table(self, naming: Naming, table: Table) -> Iterator[Reading]:
         constraints, others = [], []
@@ -184,9 +184,11 @@ class _Reader:
             details = {"source": "ViewLineage"} | details
             yield self._edge(parent.naming, naming, details, is_placeholder=parent.is_placeholder)
 
-    def _generated(self, naming: Naming, table: Table) -> Iterator[Reading]:
+    def _table_edges(self, naming: Naming, table: Table) -> Iterator[Reading]:
         from kg.formats import crawl_views
 
+        for parent, read in crawl_views.of_policies(self._names, table, naming.full_name):
+            yield self._edge(parent.naming, naming, read)
         details, warnings = crawl_views.generated(table, self._crawl.platform)
         yield from (self._finding(naming, message) for message in warnings)
         if details:

@@ -87,7 +87,7 @@ class Table(_Part):
     partition_of: TableName | None = None
     """The topmost partitioned table."""
     reads: list[Read] | None = None
-    """What a view depends on, where the database keeps track of that."""
+    """What a view, or a table's policies and rules, depend on, where the database tracks that."""
     calls: list[Call] = []
     excluded_views: list[ExcludedView] = []
     """Those that a view may read."""

@@ -1,4 +1,4 @@
-"""The column lineage that a crawl's SQL shows: of views, and of generated columns."""
+"""The column lineage that a crawl's SQL shows: of views, generated columns, policies and rules."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -60,6 +60,8 @@ def edges(
 def generated(table: Table, platform: str) -> tuple[Document | None, list[str]]:
     """The details of the edge from a table to itself, if it needs one, and the warnings."""
     made = {each.name: each.expression for each in table.columns if each.expression}
+    if not made:
+        return None, []
     own = Relation(table.name, [each.name for each in table.columns])
     sql = f"SELECT {', '.join(made.values())} FROM own"
     lineage = sql_lineage.trace(sql, platform, lambda _: own, [*made], functions=())
@@ -69,6 +71,19 @@ def generated(table: Table, platform: str) -> tuple[Document | None, list[str]]:
     ]
     details = sql_edges.details(lineage, own.key, "")
     return None if details["usesNoColumns"] else details, warnings
+
+
+def of_policies(known: CrawlNames, table: Table, own: str) -> Iterator[tuple[Target, Document]]:
+    """Each other table that its policies and rules read, with the details of that edge."""
+    called = [read for call in table.calls for read in call.reads]
+    reads = [*(table.reads or ()), *called]
+    untraced = _targets(known, (read.table for read in called))
+    lineage = QueryLineage(read=_sources(known, reads))
+    for name, parent in sorted(_targets(known, (read.table for read in reads)).items()):
+        lineage.relations.add(name)
+        doubt = {"partial": True, "usesNoColumns": None} if name in untraced else {}
+        if name != own and not parent.is_missing:
+            yield parent, sql_edges.details(lineage, name, own) | doubt
 
 
 def _targets(known: CrawlNames, tables: Iterable[TableName]) -> dict[str, Target]:

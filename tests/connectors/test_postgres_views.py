@@ -45,6 +45,21 @@ def test_impact_passes_through_a_generated_column(
     assert crawled(catalog, url).updated == 0
 
 
+def test_a_table_needs_what_its_policies_and_rules_read(catalog, postgres):
+    sql = f"""{TABLES} CREATE TABLE members (id int, name text); CREATE TABLE log (n int);
+        CREATE POLICY own ON t USING (a IN (SELECT id FROM members));
+        CREATE RULE copied AS ON INSERT TO log DO ALSO UPDATE members SET name = '';
+        CREATE FUNCTION top() {OPAQUE}; CREATE POLICY few ON log USING (n < top());
+        CREATE TABLE alone (n int); CREATE POLICY small ON alone USING (n < 5)"""
+    url = postgres.database(sql)
+    assert warnings(crawled(catalog, url)) == []
+    assert impact(catalog, "members.id") == {"t": "certain"}
+    assert impact(catalog, "members.name") == {"log": "certain"}
+    assert impact(catalog, "rates.rate") == {"log": "possible"}
+    assert (impact(catalog, "t.a"), impact(catalog, "alone.n")) == ({}, {})
+    assert crawled(catalog, url).updated == 0
+
+
 def test_a_view_needs_the_column_that_its_table_inherits(catalog, postgres):
     sql = (
         f"{TABLES} CREATE TABLE child (c int) INHERITS (t); CREATE VIEW v AS SELECT a, c FROM child"

@@ -88,9 +88,11 @@ _USES = """LATERAL (
         WHEN 'pg_operator'::regclass
             THEN (SELECT oprcode::oid FROM pg_operator WHERE oid = d.refobjid)
     END) uses"""
-_VIEW_USES = f"""SELECT DISTINCT c.relname, uses.* FROM {_RELATIONS}
-    JOIN pg_rewrite r ON r.ev_class = c.oid AND r.ev_type = '1'
-    JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+# A view's query is a rule too.
+_TABLE_USES = f"""SELECT DISTINCT c.relname, uses.* FROM {_RELATIONS}
+    JOIN (SELECT tableoid, oid, ev_class FROM pg_rewrite
+        UNION ALL SELECT tableoid, oid, polrelid FROM pg_policy) r ON r.ev_class = c.oid
+    JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid
         AND (d.refclassid, d.refobjid) <> ('pg_class'::regclass::oid, c.oid), {_USES}"""
 # Lower oids are PostgreSQL's own. A body in standard SQL has no text, and is in pg_depend instead.
 _FUNCTIONS = """SELECT p.oid, proname, nspname,
@@ -139,12 +141,12 @@ class Postgres(Database):
 
     def tables(self, schema: str) -> list[Table]:
         self.rows(_SETTINGS)
-        uses = self._uses(self.rows(_VIEW_USES, schema=schema))
+        uses = self._uses(self.rows(_TABLE_USES, schema=schema))
         found = []
         for name, kind, comment, oid, *root in self.rows(_TABLES, schema=schema):
             found.append(table := Table(name, _TABLE_KINDS[kind], comment, stable_id=self._id(oid)))
             table.partition_of = TableName(self.name, *root) if all(root) else None
-            if table.is_view:
+            if table.is_view or name in uses:
                 table.reads, calls = uses.get(name, ([], []))
                 table.calls = [*map(Call, calls)]
         return found
@@ -171,7 +173,7 @@ class Postgres(Database):
         ]
 
     def _uses(self, rows: Iterable[Sequence[Any]]) -> dict[object, tuple[list[Read], list[str]]]:
-        """What each view or function reads, and the names of the functions that it calls."""
+        """What each table, view or function reads, and the names of the functions that it calls."""
         found: dict[object, tuple[list[Read], list[str]]] = {}
         for user, schema, table, column, function in rows:
             reads, calls = found.setdefault(user, ([], []))

@@ -27,8 +27,9 @@ def survey(
         if not (force or any(s.tables or s.error or s.lacks for s in schemas)):
             raise found_nothing("table", f"{address.location} ({database.name})")
         dependencies = Dependencies(database, schemas, found.listed)
-        for view in ((s.name, t) for s in schemas for t in s.tables if t.is_view):
-            dependencies.add_to(*view)
+        for schema in schemas:
+            for table in (t for t in schema.tables if t.is_view or t.reads is not None):
+                dependencies.add_to(schema.name, table)
         existing = database.existing()
     return Crawl(
         source=source,
