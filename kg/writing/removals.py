@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 
 from kg.findings import Finding
 from kg.gate.draft import Draft
-from kg.model import edits, identity, mappings, names
+from kg.model import edits, expiry, identity, mappings, names
 from kg.model.documents import have_same_parts, named_parts, places
 from kg.model.entities import ENDS, Change, ChangeKind, Entity
 from kg.model.renames import RenamedParts
 from kg.model.statements import EDITS, MISSING, PEOPLE, SYSTEM, is_listed
+from kg.writing import lifecycle
 from kg.writing.reports import MOST_NAMED, Named, Removed
 
 _NEW_NAME = "NEW_NAME"
@@ -42,6 +43,7 @@ class Removals:
                 self._gone["edges" if after.is_edge else "assets"].pop(after.id, None)
             elif change.kind is ChangeKind.UPDATED and not after.deleted:
                 (self._remapped if after.is_edge else self._updated)(draft, before, after)
+                self._warnings += _expiring(draft, before, after)
 
     @property
     def removed(self) -> Removed:
@@ -110,6 +112,16 @@ class Removals:
         successor = alike[0] if len(alike) == 1 else _NEW_NAME
         message = _kept("it has gone. What people wrote on it", entity.typed_name, successor)
         return Finding(message, "", entity.full_name, entity.type.name)
+
+
+def _expiring(draft: Draft, before: Entity, after: Entity) -> Iterator[Finding]:
+    """The deletion is a later write, which has no report."""
+    time = expiry.of(after.document)
+    if time is not None and time <= draft.time and time != expiry.of(before.document):
+        inside = lifecycle.contents(draft, after, hard=False, recursive=True)
+        held = f", with all that it holds: {Named.of(e.full_name for e in inside)}" * bool(inside)
+        message = f"its {expiry.FIELD} has passed, so it is about to be deleted{held}."
+        yield Finding(message, "", after.full_name, after.type.name)
 
 
 def _kept(work: str, old: str, new: str) -> str:

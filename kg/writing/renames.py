@@ -25,12 +25,10 @@ from kg.writing.removals import edited_edges
 
 
 def find_even_gone(draft: Draft, ref: Ref) -> Subject:
-    """Also a deleted entity, and a column that its asset used to have."""
+    """Also a column that a live asset used to have, or else a deleted entity."""
     try:
         return find(draft, ref)
     except NotFoundError:
-        with suppress(NotFoundError):
-            return find(draft, ref, deleted=True)
         parts = names.split(Reference.of(ref, draft.model).name or "")
         for length in range(len(parts) - 1, 0, -1):
             with suppress(UsageError):
@@ -40,6 +38,8 @@ def find_even_gone(draft: Draft, ref: Ref) -> Subject:
                 path = tuple(parts[length:])
                 if any(path in paths_in(holder.type.structure, body) for body in bodies):
                     return Subject(holder, path)
+        with suppress(NotFoundError):
+            return find(draft, ref, deleted=True)
         raise
 
 

@@ -86,6 +86,12 @@ def test_the_guard_stops_an_expiry_that_is_already_past(catalog):
     assert load(catalog, table("t000", **PAST), source="bad").stored
 
 
+def test_the_report_names_what_a_past_expiry_deletes(catalog):
+    load(catalog, tables(0, 2), source="good")
+    [warning] = load(catalog, entity("databaseSchema", "wh.db.public", **PAST)).warnings
+    assert warning.message.endswith("holds: wh.db.public.t000, wh.db.public.t001.")
+
+
 def test_the_report_names_columns_mappings_and_tags(cli, tmp_path):
     def ingest(*records):
         return cli("ingest", json_lines(tmp_path / "r.jsonl", records)).out.splitlines()[1:]

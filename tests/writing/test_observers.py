@@ -173,6 +173,15 @@ def test_what_people_wrote_on_a_lost_column_is_kept_reported_and_moved(catalog, 
     )
 
 
+def test_a_lost_column_is_meant_sooner_than_that_of_a_deleted_table(catalog, crawl):
+    load(catalog, table("customers", "phone"))
+    catalog.delete("wh.db.public.customers")
+    catalog.edit("customers.phone", description="Mine.")
+    crawl("ALTER TABLE customers RENAME phone TO mobile")
+    catalog.rename("customers.phone", "mobile")
+    assert catalog.get("customers.mobile")["description"] == "Mine."
+
+
 def test_what_people_wrote_on_a_lost_column_can_be_discarded(catalog, crawl):
     catalog.edit("customers.phone", description="Mobile.")
     crawl("ALTER TABLE customers DROP phone")
