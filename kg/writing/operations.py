@@ -130,7 +130,7 @@ class Unlist(Operation, frozen=True):
 
 
 class Retire(Operation, frozen=True):
-    """Stops listing entities, and returns those that this deletes: no one else lists them."""
+    """Stops listing stale entities, and returns those that this deletes."""
 
     ids: list[str]
     hard: bool
@@ -145,7 +145,7 @@ class Retire(Operation, frozen=True):
             entities = filter(None, map(draft.entity, self.ids))
             listed = [entity for entity in entities if retirement.lists(draft, name, entity)]
             inside = [each for e in listed if self.recursive for each in draft.descendants(e)]
-            retirement.unlist(draft, name, [*listed, *inside])
+            retirement.unlist(draft, name, [*listed, *inside], stale=True)
             gone = [e for e in listed if not is_listed(draft.statements(e.id).values())]
             for entity in gone if self.hard else ():
                 lifecycle.delete(draft, entity, name, hard=True, recursive=True)

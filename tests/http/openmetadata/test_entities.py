@@ -397,12 +397,15 @@ def test_a_connector_observes_the_columns_and_a_person_describes_them(bot, perso
     assert columns() == ["d"]
 
 
-def test_a_persons_put_keeps_alive_only_what_it_made(bot, person):
-    person.put("made")
+def test_a_stale_table_is_gone_whoever_described_it_first(bot, person):
+    person.put("made", description="Told.")
+    person.put("never_seen")
     for name in ("made", "described", "seen"):
         bot.put(name)
     person.put("described", description="Told.")
-    assert bot.delete_stale("seen") == ["described"]
+    assert sorted(bot.delete_stale("seen")) == ["described", "made"]
+    assert bot.listed() == ["never_seen", "seen"]
+    assert bot.put("made")["description"] == "Told."
 
 
 def test_delete_stale_refuses_to_retire_most_of_a_scope_unless_forced(bot):
