@@ -64,7 +64,7 @@ def hold(folder: Path, progress: Progress, *, is_brief: bool) -> FileLock:
     """The system releases the lock when its process dies, however that happens."""
     lock, holder = FileLock(folder / "lock", thread_local=False), folder / "lock.holder"
     try:
-        # Only the owner may read it, because the ledger holds connection settings.
+        # Only the owner may read it, because it holds samples and the key to the secrets.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         deadline = time.monotonic() + _LONGEST_CALL
         while who := _try(lock, holder):

@@ -63,6 +63,10 @@ def open_store(
     """A new store is given the built-in tags. In any other, what has expired is deleted."""
     store = Store(folder, progress, url=url, is_brief=is_brief)
     try:
+        try:
+            store.ledger.encrypt_stored()
+        except UnavailableError as error:  # A full disk should not stop a read.
+            warn(f"Secrets may still be stored in plain text. {error}")
         if store.ledger.head == 0:
             from kg.writing.writer import Writer
 
@@ -122,6 +126,9 @@ class LocalCatalog:
             return Past(self._store, as_of).get(ref, deleted=deleted, secrets=secrets)
         with self._ledger.snapshot():
             subject = find(self._ledger, ref, deleted=deleted)
+            if secrets:
+                revealed = self._ledger.encryption.revealed(subject.entity, self._warn)
+                subject = replace(subject, entity=revealed)
             document = present_subject(subject, self._ledger.entity, secrets=secrets)
             if subject.entity.type.has_named_parts and not subject.path:
                 said = {each.key: each for each in self._ledger.statements(subject.entity.id)}

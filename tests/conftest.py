@@ -10,6 +10,7 @@ from api.cli.app import main
 from kg import Catalog
 from tests.builders import SHOP, load
 from tests.databases import Postgres
+from tests.ledgers import KEY
 from tests.servers import Server
 
 settings.register_profile(
@@ -30,7 +31,14 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def _no_settings_of_the_user(monkeypatch):
     for name in [name for name in os.environ if name.startswith("CATAGRAPH_")]:
-        monkeypatch.delenv(name)
+        if os.environ[name] != KEY:  # That one is for `--ledger postgres`.
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def key(monkeypatch):
+    """For secrets on PostgreSQL, or in another folder than the one that stored them."""
+    monkeypatch.setenv("CATAGRAPH_KEY", KEY)
 
 
 @pytest.fixture

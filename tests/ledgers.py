@@ -11,6 +11,8 @@ import kg.store
 from kg.folder import LEDGER_FILE, has_catalog
 from kg.ledger.ledger import Ledger
 
+KEY = "a key for tests that protects nothing"
+
 _shared = None
 
 
@@ -88,5 +90,6 @@ def _ledgers(request):
         usual(store, folder, progress, url=url or url_of(folder), **more)
 
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CATAGRAPH_KEY", KEY)
         patch.setattr(kg.store.Store, "__init__", on_postgres)
         yield

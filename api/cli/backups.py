@@ -13,7 +13,9 @@ from api.cli.session import (
     opened,
     say,
     server_url,
+    showing_warnings,
     to_json,
+    warn,
 )
 from kg import Catalog, UsageError
 from kg.backup.answers import Backup
@@ -33,7 +35,8 @@ def _described(backup: Backup) -> str:
 def backup(file: Path, as_json: bool) -> None:
     """Write the whole ledger to a file, while writes go on.
 
-    It holds connection settings and webhooks' secrets, so only its owner can read it.
+    Passwords and keys are encrypted in it. Keep their key apart: CATAGRAPH_KEY, or else the
+    file `key` in the data folder.
 
     \b
     Example:
@@ -42,6 +45,11 @@ def backup(file: Path, as_json: bool) -> None:
     with opened() as catalog:
         made = catalog.backup(file)
     say(to_json(made.as_json()) if as_json else f"Backed up {_described(made)}.")
+    if made.key:
+        warn(
+            f"Its secrets need the key with the id {made.key}, which it does not hold. Keep a copy "
+            'of CATAGRAPH_KEY, or else of the file "key" in the data folder.'
+        )
 
 
 @commands.command()
@@ -52,6 +60,7 @@ def restore(file: Path, as_json: bool) -> None:
     """Make a catalog of a backup, in an empty folder.
 
     With CATAGRAPH_LEDGER, its ledger is in that database, which has to be empty too.
+    Its secrets stay locked until CATAGRAPH_KEY, or the file `key` in the folder, has their key.
 
     \b
     Example:
@@ -67,6 +76,6 @@ def restore(file: Path, as_json: bool) -> None:
         raise UsageError(
             "A backup is not restored through a server. Unset CATAGRAPH_URL, or give --data."
         )
-    with progress_bar() as progress:
+    with showing_warnings(), progress_bar() as progress:
         restored = Catalog.restore(file, data_folder(), ledger=ledger_url(), progress=progress)
     say(to_json(restored.as_json()) if as_json else f"Restored {_described(restored)}.")

@@ -73,7 +73,7 @@ def no_catalog(folder: Path, ledger: str | None) -> UsageError:
 def opened(*, create: bool = False, optional: bool = False) -> Iterator[Catalog]:
     """A missing catalog is an error, unless it is to be created, or an empty one will do."""
     try:
-        with _showing_warnings(), _opened(create=create, optional=optional) as catalog:
+        with showing_warnings(), _opened(create=create, optional=optional) as catalog:
             yield catalog
     except ProposedError as proposed:
         context = click.get_current_context()
@@ -83,7 +83,7 @@ def opened(*, create: bool = False, optional: bool = False) -> Iterator[Catalog]
 
 
 @contextmanager
-def _showing_warnings() -> Iterator[None]:
+def showing_warnings() -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", MetadataWarning)
         yield

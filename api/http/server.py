@@ -9,7 +9,7 @@ import ssl
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -115,6 +115,9 @@ def _greet(url: str, host: str, site: Site) -> None:
     _log.info("listening", extra={"url": url, "host": host, "access": access})
     if not (doorkeeper.is_open or doorkeeper.sign_on or site.store.ledger.tokens.any()):
         _log.warning("no one can call yet. Run: catagraph token create NAME --role admin")
+    with suppress(UnavailableError):  # The follower reports that.
+        for trouble in site.store.ledger.encryption.troubles():
+            _log.warning(trouble)
     is_secure = site.settings.tls_cert or site.settings.public_origin.startswith("https:")
     if not (is_loopback(host) or is_secure):
         _log.warning("tokens travel in the clear. Use --tls-cert, or a proxy that has TLS")

@@ -13,6 +13,8 @@ class Backup:
     rows: int
     checksum: str
     """The SHA-256 in its last line."""
+    key: str | None = None
+    """The id of the key that its secrets are encrypted with, if it has any."""
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {name: value for name, value in asdict(self).items() if name != "key"}

@@ -14,6 +14,7 @@ import orjson
 from kg.backup.answers import Backup
 from kg.errors import UnreadableError
 from kg.ledger.dump import Column, Row, Table, tables
+from kg.ledger.encryption import KEY_FACT
 from kg.ledger.migrations import FORMAT_VERSION
 
 MEDIA_TYPE = "application/gzip"
@@ -108,19 +109,22 @@ class Reader:
             return following
 
         header, count = self._header(line := lines.readline()), 0
-        line = after(line)
+        line, key = after(line), None
         for table in tables(header.format):
             if line != _heading(table):
                 raise ValueError
             while (line := after(line)).startswith(b"["):
                 count += 1
                 cells = zip(table.columns, orjson.loads(line), strict=True)
-                yield table, [_read(column, value) for column, value in cells]
+                row = [_read(column, value) for column, value in cells]
+                if table.name == "facts" and row[0] == KEY_FACT:
+                    key = f"{int(row[1]):08x}"
+                yield table, row
         if line != _ending(count, checksum := self._digest.hexdigest()):
             raise self._damaged("its checksum does not match")
         if lines.read(1):
             raise self._damaged("it goes on after its checksum")
-        self.backup = Backup(header.time, header.sequence, count, checksum)
+        self.backup = Backup(header.time, header.sequence, count, checksum, key)
 
     def _header(self, line: bytes) -> _Header:
         if (found := msgspec.json.decode(line, type=_Format).format) > FORMAT_VERSION:

@@ -29,6 +29,8 @@ def send(store: Store, actor: Actor, open_output: Callable[[], BinaryIO], warn: 
             raise
         # A full disk is a time for a backup, and this caller could read the ledger anyway.
         warn(f"The backup is not in the audit log. {error}")
+    for trouble in ledger.encryption.troubles():
+        warn(trouble)
 
     def rows_of(table: Table) -> Iterator[Row]:
         return tracked(ledger.dump.rows(table), store.progress, f"Backing up {table.name}")

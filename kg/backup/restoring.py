@@ -8,9 +8,11 @@ from typing import BinaryIO
 from kg.backup.answers import Backup
 from kg.backup.archive import Reader, format_of
 from kg.backup.making import check, put_in_place
-from kg.errors import UnavailableError, UnreadableError, UsageError
+from kg.errors import UnavailableError, UnreadableError, UsageError, warn
 from kg.folder import LEDGER_FILE, clear_leftovers, has_catalog, hold
+from kg.ledger import keys
 from kg.ledger.dump import Rows, insertions, succeeding
+from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import Sqlite
 from kg.model.actors import keeper
 from kg.model.moments import iso
@@ -25,6 +27,8 @@ def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Ba
     with _opened(file) as stream:
         try:
             _require_empty(folder)
+            key_file = None if url else folder / keys.FILE
+            keys.Keyring(key_file, may_make=False)  # A malformed key is refused at once.
             backup = check(stream, str(file), progress)
             of_rows = format_of(stream)
             read = tracked(Reader(stream, str(file)), progress, "Restoring", backup.rows)
@@ -34,9 +38,11 @@ def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Ba
                 from kg.ledger.postgres import filling
 
                 filling.fill(url, of_rows, rows)
+                _encrypt(url, key_file)
             else:
                 with _draft_in(folder, progress) as draft:
                     _fill(draft, of_rows, rows)
+                    _encrypt(draft, key_file)
         except OSError as error:
             raise UnavailableError(f"Cannot restore into {folder}: {error.strerror}.") from error
     return backup
@@ -54,7 +60,7 @@ def _opened(file: Path) -> BinaryIO:
 def _require_empty(folder: Path) -> None:
     """A journal that has lost its ledger would be played into the new one."""
     found = {each.name for each in folder.iterdir()} if folder.exists() else set()
-    if others := found - {*_LEFTOVERS, "lost+found"}:
+    if others := found - {*_LEFTOVERS, keys.FILE, "lost+found"}:
         held = "a catalog" if has_catalog(folder) else min(others)
         raise UsageError(
             f"{folder} holds {held}, and a restore replaces nothing. "
@@ -70,6 +76,15 @@ def _fill(file: Path, of_rows: int, rows: Rows) -> None:
                 database.run_many(sql, batch)
         database.migrate()
         database.empty_journal()  # Closing does so too, and would not tell of a full disk.
+
+
+def _encrypt(place: Path | str, key_file: Path | None) -> None:
+    """An older backup has its secrets in plain text. A newer one may have another key."""
+    with closing(Ledger(place, key_file)) as ledger:
+        ledger.encrypt_stored()
+        ledger.empty_journal()
+        for trouble in ledger.encryption.troubles():
+            warn(trouble)
 
 
 @contextmanager

@@ -68,7 +68,7 @@ class Dispatcher:
     def _refresh(self) -> None:
         """A courier is replaced only once it has ended, so a webhook never has two here."""
         webhooks = self._ledger.webhooks.all() if self._lease.is_held() else []
-        wanted = {webhook.secret: webhook for webhook in webhooks}
+        wanted = {webhook.secret: webhook for webhook in webhooks if not webhook.is_locked}
         self._couriers = {key: each for key, each in self._couriers.items() if each.is_alive()}
         for secret in self._couriers.keys() - wanted.keys():
             self._couriers[secret].stop()

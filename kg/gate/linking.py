@@ -8,7 +8,8 @@ from kg.gate import naming
 from kg.gate.draft import Draft
 from kg.gate.placement import MissingError, Placement
 from kg.gate.submissions import FaultError, Submission
-from kg.model import identity, names
+from kg.ledger.encryption import LockedError
+from kg.model import connections, identity, names
 from kg.model.documents import map_references, named_parts
 from kg.model.entities import Entity
 from kg.model.limits import MAX_NAME_PARTS
@@ -47,6 +48,8 @@ class Linker:
         body = {k: v for k, v in self._submission.record.body.items() if k not in skipped}
         if entity:
             self._scopes["self"] = entity
+        if entity and connections.FIELD in body and connections.has_settings(entity_type):
+            body |= self._encrypted(entity, body.pop(connections.FIELD))
         if entity and entity_type.is_attached:
             self._scopes[str(entity_type.container_field)] = self._draft[str(entity.parent_id)]
         # Entities come first, because a column's name may be relative to one of them.
@@ -54,6 +57,14 @@ class Linker:
         if not self._names_fields:
             return linked
         return map_references(entity_type.structure, linked, self._guarded(Kind.FIELD_REFERENCE))
+
+    def _encrypted(self, entity: Entity, settings: Document) -> Document:
+        encryption, stored = self._draft.ledger.encryption, self._draft.statements(entity.id)
+        try:
+            return {connections.FIELD: encryption.encrypted_settings(settings, stored.values())}
+        except LockedError as error:
+            self.faults.append(FaultError(f"/{connections.FIELD}", str(error)))
+            return {}
 
     def _guarded(self, kind: Kind) -> Callable[[Field, Any, str], Any]:
         def convert(field: Field, value: Any, path: str) -> Any:

@@ -14,6 +14,8 @@ from kg.model.proposals import SUBJECT
 from kg.model.subjects import KEY, VALUE
 from kg.model.types import LINEAGE
 
+ERASED = "(erased)"
+
 
 class ErasedNames:
     """Make it before the erasure. A name that an entity had left may since mean another."""
@@ -48,8 +50,24 @@ class ErasedNames:
         """Whether this, from an asset's flag, is of one of the contracts."""
         return any(self._held(CONTRACT, name, time) for name in _before(": ", breach))
 
+    def are_in(self, text: str, time: int) -> bool:
+        """Whether a text of that time has one of the full names."""
+        held = (name for (_, name), until in self._until.items() if time <= until and name in text)
+        return any(re.search(_as_a_word(name), text) for name in held)
+
+    def blanked(self, text: str, time: int) -> str:
+        """Without their own names, which are the last parts of the full ones."""
+        for (root, name), until in self._until.items():
+            if root != SUBJECT and time <= until and (own := names.split(name)[-1]) in text:
+                text = re.sub(rf"(?<!\w\.){_as_a_word(own)}", ERASED, text)
+        return text
+
     def _held(self, root: str, name: str, time: int) -> bool:
         return time <= self._until.get((root, name), -1)
+
+
+def _as_a_word(name: str) -> str:
+    return rf"(?<![\w-]){re.escape(name)}(?![\w-])"
 
 
 def _before(separator: str, text: str) -> Iterator[str]:

@@ -7,10 +7,12 @@ from pathlib import Path
 import orjson
 
 from kg.errors import NotFoundError
+from kg.ledger import keys
 from kg.ledger.audit import Audit
 from kg.ledger.database import HEAD, Database, Glance
 from kg.ledger.definitions import Definitions
 from kg.ledger.dump import Dump
+from kg.ledger.encryption import VACUUMED, Encryption
 from kg.ledger.entries import Entry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
 from kg.ledger.expiries import Expiries
@@ -77,7 +79,12 @@ def _statement(
 
 
 class Ledger:
-    def __init__(self, place: Path | str | None) -> None:
+    def __init__(self, place: Path | str | None, key_file: Path | None = None) -> None:
+        """SQLite's key is by default beside its file. A node's folder may be thrown away, so for a
+        shared ledger none is made."""
+        if isinstance(place, Path):
+            key_file = key_file or place.with_name(keys.FILE)
+        keyring = keys.Keyring(key_file, may_make=not isinstance(place, str))
         self._db = open_database(place)
         self.turn, self.horizon, self.is_shared = (
             self._db.turn,
@@ -86,9 +93,10 @@ class Ledger:
         )
         self.definitions = Definitions(self._db)
         self._to_entity = self.definitions.entity
+        self.encryption = Encryption(self._db, keyring, lambda: self.model)
         self.audit = Audit(self._db)
         self.dump = Dump(self._db)
-        self.proposals = Proposals(self._db)
+        self.proposals = Proposals(self._db, self.encryption)
         self.rules = Rules(self._db)
         self.identities = Identities(self._db, self._to_entity)
         self.inputs = Inputs(self._db)
@@ -102,7 +110,7 @@ class Ledger:
         self.sessions = Sessions(self._db, self.audit)
         self.sources = Sources(self._db)
         self.tokens = Tokens(self._db, self.audit)
-        self.webhooks = Webhooks(self._db, self.audit)
+        self.webhooks = Webhooks(self._db, self.audit, self.encryption)
         self.outboxes = Outboxes(self._db, self.audit)
         self.polls = Polls(self._db)
         self.leases = Leases(self._db)
@@ -145,6 +153,22 @@ class Ledger:
     def vacuum(self) -> None:
         self._db.vacuum()
 
+    def encrypt_stored(self) -> None:
+        """Encrypts the secrets that an older release has stored, and overwrites the plain text."""
+        self.encryption.encrypt_stored()
+        if self._db.fact(VACUUMED) < 0:
+            self.scrub()
+
+    def scrub(self) -> None:
+        """Vacuums, if anything has been erased or encrypted since it last did."""
+        if self._db.fact(VACUUMED) < (erasure := self.last_erasure):
+            with self.transaction():
+                self.proposals.drop_comments()  # Format 1 kept them.
+            self.vacuum()
+            self.empty_journal()
+            with self.transaction():
+                self._db.set_fact(VACUUMED, erasure)
+
     def empty_journal(self) -> bool:
         return self._db.empty_journal()
 
@@ -155,7 +179,7 @@ class Ledger:
 
     @property
     def purged(self) -> int:
-        """The last erasure that the journal and the search index are known to be rid of."""
+        """The last erasure that the journal and the projections' files are known to be rid of."""
         return self._db.fact("purged")
 
     def note_purged(self, sequence: int) -> None:
@@ -379,6 +403,7 @@ class Ledger:
             self.sources.note_start(source, now())
         sources = {source for _, source, _ in entry.statements}
         self.inputs.note_write(sources, changes_names=bool(entry.aliases))
+        self.encryption.follow(entry.statements.values())
         self.results.append(entry.results)
         self.expiries.follow(entry.changes)
         self.samples.follow(entry.changes, entry.statements, sequences)

@@ -1,13 +1,14 @@
 """Proposals, open and decided. Writes belong inside a transaction."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from kg.ledger.database import Database
-from kg.ledger.erased_names import ErasedNames
+from kg.ledger.encryption import Encryption, LockedError
+from kg.ledger.erased_names import ERASED, ErasedNames
 from kg.model.actors import Actor
 from kg.model.contracts import FLAG
 from kg.model.proposals import Decision, Effect, State
@@ -34,8 +35,8 @@ _decode = msgspec.json.decode
 
 
 class Proposals:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, encryption: Encryption) -> None:
+        self._db, self._encryption = database, encryption
 
     def _read(self, clause: str, *parameters: object) -> list[Filed]:
         rows = self._db.rows(f"{_SELECT} {clause} ORDER BY number DESC", *parameters)
@@ -60,10 +61,14 @@ class Proposals:
     def operation(self, number: int) -> bytes:
         """Only an open one has it."""
         [(found,)] = self._db.rows("SELECT operation FROM proposals WHERE number = ?", number)
-        return bytes(found)
+        operation: str = self._encryption.decrypted(bytes(found).decode())
+        if why := self._encryption.why_locked(f"Proposal {number} is", [operation]):
+            raise LockedError(why)
+        return operation.encode()
 
     def add(self, filed: Filed, operation: bytes) -> tuple[Filed, bool]:
         """Gives it a number. Says too whether it is new, for a client may send its write again."""
+        operation = self._encryption.encrypted_operation(operation)
         same = self._read("WHERE state = 'open' AND operation = ?", operation)
         if earlier := next((each for each in same if each.actor.name == filed.actor.name), None):
             return earlier, False
@@ -86,6 +91,8 @@ class Proposals:
             "INSERT INTO proposal_mentions VALUES (?, ?) ON CONFLICT DO NOTHING",
             ((each, filed.number) for each in set(_ID.findall(effects.decode()))),
         )
+        if not filed.effects:  # Its own approval has erased something.
+            self.drop_comments()
 
     def erase(self, ids: Iterable[str], erased: ErasedNames) -> None:
         """Empties those that mention these entities. An open one can then not be approved.
@@ -103,6 +110,29 @@ class Proposals:
                 state = CASE state WHEN 'open' THEN 'withdrawn' ELSE state END WHERE number = ?""",
             zip(numbers),
         )
+        self.drop_comments()
+        self._reword(
+            "TRUE",
+            lambda d: (
+                ERASED if erased.are_in(d.comment, d.time) else erased.blanked(d.comment, d.time)
+            ),
+        )
+
+    def drop_comments(self) -> None:
+        """Those on the proposals that an erasure has emptied."""
+        self._reword("effects IS NULL OR length(effects) = 2", lambda _: ERASED)
+
+    def _reword(self, condition: str, comment_of: Callable[[Decision], str]) -> None:
+        changed = []
+        sql = f"SELECT number, decisions FROM proposals WHERE {condition}"
+        for number, encoded in self._db.stream(sql):
+            old = _decode(encoded, type=list[Decision])
+            new = [
+                replace(each, comment=comment_of(each)) if each.comment else each for each in old
+            ]
+            if new != old:
+                changed.append((msgspec.json.encode(new), number))
+        self._db.run_many("UPDATE proposals SET decisions = ? WHERE number = ?", changed)
 
 
 def _names(erased: ErasedNames, time: int, effect: Effect) -> bool:

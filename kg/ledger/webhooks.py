@@ -1,6 +1,6 @@
 """Who has subscribed to events, and how far each has been served."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,6 +9,7 @@ import orjson
 from kg.errors import NotFoundError, UsageError
 from kg.ledger.audit import Audit
 from kg.ledger.database import Database
+from kg.ledger.encryption import Encryption
 from kg.ledger.leases import Lease
 from kg.model import names
 from kg.model.actors import Actor
@@ -33,6 +34,8 @@ class Webhook:
     """How many changes outlived the limit on deliveries, whether or not its filter takes them."""
     given_up_through: int | None = None
     """The sequence of the last of those."""
+    is_locked: bool = False
+    """Whether this process lacks the key to its URL and secret. `last_error` then says so."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -50,26 +53,31 @@ class Webhook:
 
 
 class Webhooks:
-    def __init__(self, database: Database, audit: Audit) -> None:
-        self._db, self._audit = database, audit
+    def __init__(self, database: Database, audit: Audit, encryption: Encryption) -> None:
+        self._db, self._audit, self._encryption = database, audit, encryption
 
     def all(self) -> list[Webhook]:
         found = []
-        for name, encoded, *state in self._db.rows("SELECT * FROM webhooks ORDER BY name"):
+        for name, encoded, secret, *state in self._db.rows("SELECT * FROM webhooks ORDER BY name"):
             url, wanted, allow = orjson.loads(encoded)
             chosen = EventFilter(**wanted | {key: tuple(wanted[key]) for key in ("types", "kinds")})
-            found.append(Webhook(name, url, chosen, tuple(allow), *state))
+            url, secret = map(self._encryption.decrypted, (url, secret))
+            webhook = Webhook(name, url, chosen, tuple(allow), secret, *state)
+            if why := self._encryption.why_locked("Its events wait, as it is", (url, secret)):
+                webhook = replace(webhook, url="(locked)", last_error=why, is_locked=True)
+            found.append(webhook)
         return found
 
     def add(self, actor: Actor, webhook: Webhook) -> None:
-        subscription = orjson.dumps([webhook.url, webhook.filter, webhook.allow])
         with self._db.transaction():
             if any(each.name == webhook.name for each in self.all()):
                 raise UsageError(f'A webhook is named "{webhook.name}" already. Remove it first.')
+            url, secret = map(self._encryption.encrypted, (webhook.url, str(webhook.secret)))
+            subscription = orjson.dumps([url, webhook.filter, webhook.allow])
             start = max(webhook.delivered, self._db.fact("floor"))
             self._db.run(
                 "INSERT INTO webhooks VALUES (?, ?, ?, ?, 0, NULL, 0, NULL)",
-                *(webhook.name, subscription, webhook.secret, start),
+                *(webhook.name, subscription, secret, start),
             )
             host = urlsplit(webhook.url).hostname  # The rest may hold a secret.
             self._audit.note(actor, "webhook.added", f"webhook:{webhook.name}", f"host {host}")
@@ -83,13 +91,19 @@ class Webhooks:
             self._audit.note(actor, "webhook.removed", f"webhook:{name}")
 
     def cursor(self, webhook: Webhook) -> int | None:
-        """Where it goes on from, unless it has been removed. Retention may have moved that."""
-        found = self._db.rows("SELECT delivered FROM webhooks WHERE secret = ?", webhook.secret)
-        return max(webhook.delivered, int(found[0][0])) if found else None
+        """Where it goes on from, unless it has been removed. Retention may have moved that.
+
+        The secret tells it from a later one of the same name.
+        """
+        sql = "SELECT delivered, secret FROM webhooks WHERE name = ?"
+        for delivered, secret in self._db.rows(sql, webhook.name):
+            if self._encryption.decrypted(secret) == webhook.secret:
+                return max(webhook.delivered, int(delivered))
+        return None
 
     def note(self, lease: Lease, webhook: Webhook) -> None:
-        """Keeps its progress. The secret tells it from a later one of the same name."""
-        sql = "UPDATE webhooks SET delivered = ?, failures = ?, last_error = ? WHERE secret = ?"
+        """Keeps its progress."""
+        sql = "UPDATE webhooks SET delivered = ?, failures = ?, last_error = ? WHERE name = ?"
         with lease.fence(), self._db.transaction():
             if (cursor := self.cursor(webhook)) is not None:
-                self._db.run(sql, cursor, webhook.failures, webhook.last_error, webhook.secret)
+                self._db.run(sql, cursor, webhook.failures, webhook.last_error, webhook.name)

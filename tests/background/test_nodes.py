@@ -59,7 +59,7 @@ class Cluster(ExitStack):
 
 
 @pytest.fixture
-def cluster(postgres, tmp_path):
+def cluster(postgres, tmp_path, key):
     with Cluster(postgres, tmp_path) as made:
         yield made
 

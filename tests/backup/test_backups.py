@@ -302,7 +302,7 @@ def test_a_former_nodes_folder_is_refused(postgres, tmp_path):
         Catalog.open(tmp_path / "former", ledger=url)
 
 
-def test_a_repeated_event_keeps_its_id_and_a_new_one_has_its_own(tmp_path):
+def test_a_repeated_event_keeps_its_id_and_a_new_one_has_its_own(tmp_path, key):
     def deliver(folder, name):
         requests.clear()
         with Server(folder), Catalog.open(folder) as catalog:

@@ -37,6 +37,7 @@ from tests.builders import (
     urn,
 )
 from tests.databases import Postgres, programs
+from tests.ledgers import KEY
 from tests.servers import Server
 from tests.stores import proposing
 
@@ -215,6 +216,7 @@ def main():
     os.chdir(ROOT)
     for name in [name for name in os.environ if name.startswith("CATAGRAPH_")]:
         del os.environ[name]
+    os.environ["CATAGRAPH_KEY"] = KEY
     user, os.environ["LOGNAME"] = getpass.getuser(), "keeper"
     with tempfile.TemporaryDirectory() as scratch:
         (target := Path(scratch, "recorded")).mkdir()

@@ -90,10 +90,11 @@ def test_format_2_keeps_who_decides_on_columns_and_forgets_hashes_and_watermarks
     assert after == expected
 
 
-def test_a_backup_is_migrated_as_its_ledger_is(place, tmp_path, request):
+def test_a_backup_is_migrated_as_its_ledger_is(place, tmp_path, request, key):
     url = request.getfixturevalue("postgres").database() if isinstance(place, str) else None
     Catalog.restore(FIRST / "catalog.backup", tmp_path / "restored", ledger=url)
-    Ledger(place).close()
+    with closing(Ledger(place)) as ledger:
+        ledger.encrypt_stored()
     restored, migrated = contents(url or tmp_path / "restored" / "ledger.sqlite"), contents(place)
     for name in ("format", "statements", "sources"):
         assert restored[name] == migrated[name]

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.sqlite  # Each test chooses its databases itself.
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1), ids="format-{}".format)
-def store(request):
+def store(request, key):
     return STORES / f"format-{request.param}"
 
 

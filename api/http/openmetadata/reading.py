@@ -129,6 +129,7 @@ class Reading:
                 paging["before"] = to_cursor(shown[0][0])
             entities, secrets = lru_cache(ledger.entity), call.caller.may("admin")
             secrets = secrets and _asks_for(fields, "connection")
+            shown = [(place, _revealed(call, e) if secrets else e) for place, e in shown]
             data = [answer(e, entities, secrets=secrets) | latest_result(call, e) for _, e in shown]
         return {"data": data, "paging": paging}
 
@@ -170,6 +171,11 @@ def _promptly(call: Call, entity: Entity, fields: str) -> Response | Callable[[]
     return Response(content, headers={"etag": lookup.etag(entity)}, media_type=responses.JSON)
 
 
+def _revealed(call: Call, entity: Entity) -> Entity:
+    """Settings that are locked are left out, or a connector would log in with ciphertext."""
+    return call.ledger.encryption.revealed(entity, call.warnings.append, hides_locked=True)
+
+
 def _rendered(entity: Entity, entities: Lookup) -> bytes:
     return orjson.dumps(answer(entity, entities))
 
@@ -178,7 +184,7 @@ def _respond(call: Call, ledger: View, entity: Entity, fields: str, *, secrets: 
     if syntax := linked_data.wanted(call):
         return linked_data.response(ledger, entity, syntax)
     entities = lru_cache(ledger.entity)
-    result = answer(entity, entities, secrets=secrets)
+    result = answer(_revealed(call, entity) if secrets else entity, entities, secrets=secrets)
     if _asks_for(fields, "changeDescription"):
         earlier = call.ledger.version(entity.id, entity.version - 1)
         result = versioned([entity, *filter(None, [earlier])], entities) | result

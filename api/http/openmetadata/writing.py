@@ -114,7 +114,11 @@ class Writing:
 
     def _patch(self, call: Call, entity: Entity, operations: Any) -> Response:
         lookup.check_version(call, entity)
-        answered = answer(entity, call.ledger.entity, secrets=call.caller.may("admin"))
+        is_admin = call.caller.may("admin")
+        shown = (
+            call.ledger.encryption.revealed(entity, call.warnings.append) if is_admin else entity
+        )
+        answered = answer(shown, call.ledger.entity, secrets=is_admin)
         revision = patches.revision(self._collection, answered, operations)
         return _answered(call, lookup.writer(call).revise(entity, *revision))
 
