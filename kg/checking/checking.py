@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from kg.cancellation import checkpoint
 from kg.checking.answers import Break, CheckOptions, CheckReport
 from kg.checking.contracts import with_contracts
 from kg.checking.dependants import Dependants
@@ -61,6 +62,7 @@ def _files(proposal: Proposal, given: inputs.Given, options: CheckOptions) -> No
     reader = inputs.Reader(options.source, None, options.sync, proposal.ledger, reads_dbt=False)
     records, has_manifest = Records(proposal), False
     for reading in reader.read(given):
+        checkpoint()
         match reading:
             case UnreadManifest():
                 from kg.checking.dbt import Manifest  # sqlglot is slow to import.

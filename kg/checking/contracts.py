@@ -39,9 +39,10 @@ def with_contracts(store: Store, proposal: Proposal, breaks: list[Break]) -> lis
         breaches = [*_of_assets(proposal), *_of_columns(proposal), *_of_new_terms(proposal)]
     breaks = [*breaks]
     places = {(each.entity, each.change): n for n, each in enumerate(breaks)}
+    assets = {each.terms.asset.id: each.terms.asset for each in breaches}
+    spelt = {(a.id, folded(p)): p for a in assets.values() for p in columns_in(a, a.document)}
     for terms, path, change, told in breaches:
-        own = {folded(each): each for each in columns_in(terms.asset, terms.asset.document)}
-        subject = Subject(terms.asset, own.get(folded(path), path))
+        subject = Subject(terms.asset, spelt.get((terms.asset.id, folded(path)), path))
         name, kind = subject.full_name, "column" if path else terms.asset.type.name
         change = "narrowed" if change == "retyped" and (name, "narrowed") in places else change
         if (place := places.setdefault((name, change), len(breaks))) == len(breaks):

@@ -222,11 +222,12 @@ class Manifest:
         parents = self._parents[project.namings[key].reference]
         lost_above = [each for each in lost if each.entity.id in parents]
         needed = dbt_uses.of_parents(self._ledger, project, key, entity) if lost_above else set()
-        for column in (each for each in lost_above if each.path[0].lower() in needed):
-            use = Use(frozenset([folded(column.path[:1])]))
-            proposal.readers[column.entity.id].append(Reader(entity, name, use))
+        used = [each for each in lost_above if each.path[0].lower() in needed]
+        for parent in {each.entity.id: each.entity for each in used}.values():
+            use = Use(frozenset(folded(c.path[:1]) for c in used if c.entity.id == parent.id))
+            proposal.readers[parent.id].append(Reader(entity, name, use))
             if entity:
-                proposal.decide(column.entity, entity, use)
+                proposal.decide(parent, entity, use)
         if traced and traced.missing and self._is_changed(key):
             self._unknown_names(key, entity, traced.missing)
         if entity is None:

@@ -9,6 +9,7 @@ from kg.graph.answers import Asset, Edge, Lineage, Node
 from kg.graph.whole_query import Filters
 from kg.model import identity
 from kg.model.entities import Entity
+from kg.model.finder import Subject
 from kg.store import Store
 
 _DATASETS = ("table", "topic")
@@ -29,7 +30,7 @@ class Dependants:
 
         What goes too is not among them. Its own dependants are listed under its own loss.
         """
-        impact = self._impact(loss.subject.iri)
+        impact = self._impact(loss.subject)
         found = {node.id: node for node in self._reached(impact, loss)}
         holders = {_place(node)[0] for node in found.values()}
         for reader in sorted(self._readers(loss), key=lambda each: each.use.paths is None):
@@ -59,15 +60,15 @@ class Dependants:
         own = Node(
             entity.id, entity.type.name, entity.full_name, 1, "down", root, owners, "certain"
         )
-        reached = self._reached(self._impact(entity.iri), None)
+        reached = self._reached(self._impact(Subject(entity)), None)
         return [own, *(replace(node, depth=node.depth + 1) for node in reached)]
 
-    def _impact(self, iri: str) -> Lineage:
+    def _impact(self, subject: Subject) -> Lineage:
         ledger = self._store.ledger
         return self._store.walk(
-            iri,
-            lambda graph, root: lineage.impact(
-                graph, ledger, root, None, Filters(), with_edges=True
+            subject.entity.iri,
+            lambda graph, _: lineage.impact(
+                graph, ledger, subject, None, Filters(), with_edges=True
             ),
         )
 

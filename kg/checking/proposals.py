@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from kg.checking.answers import Kind
 from kg.checking.narrowing import is_narrowed, spelt
@@ -67,7 +68,7 @@ class Terms:
     document: Document
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Use:
     """The columns that an edge reads. `None` may be any."""
 
@@ -97,10 +98,15 @@ class Use:
 
     def reads(self, path: Collection[str]) -> bool:
         """What reads a struct reads its fields, and the reverse."""
+        if self.paths is None:
+            return True
         wanted = folded(path)
-        return self.paths is None or any(
-            each[: len(wanted)] == wanted[: len(each)] for each in self.paths
-        )
+        return wanted in self._holders or any(wanted[:n] in self.paths for n in range(len(wanted)))
+
+    @cached_property
+    def _holders(self) -> set[Path]:
+        """The columns that are read, and those that hold one."""
+        return {each[:n] for each in self.paths or () for n in range(len(each) + 1)}
 
 
 ANY = Use(None)

@@ -19,7 +19,6 @@ from kg.graph.walk import COLUMN_IMPACT, Course, Walk, walk
 from kg.graph.whole_query import Filters, whole_query
 from kg.ledger.view import View
 from kg.model import identity, names
-from kg.model.documents import named_parts
 from kg.model.finder import Subject
 
 _NAME = attrgetter("full_name")
@@ -136,11 +135,7 @@ def is_column(root: Subject, depth: int | None) -> bool:
         raise UsageError("The depth is at least 1. Leave it out for no limit.")
     if not {"cg:Asset", "cg:Service"}.intersection(entity.type.classes):
         raise UsageError(f"The {entity} is not an asset, so it has no lineage.")
-    if not root.path:
-        return False
-    return named_parts(entity.type.structure, entity.document, entity.iri)[
-        root.iri
-    ].structure.is_field
+    return bool(root.path) and entity.parts[root.iri].structure.is_field
 
 
 def _holder(iri: str) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from kg.model import identity
+from kg.model.documents import Place, named_parts
 from kg.model.structure import Document
 from kg.model.types import LINEAGE, EntityType
 
@@ -39,6 +40,11 @@ class Entity:
     def document(self) -> Document:
         """The merged fields, with an IRI for each reference. Do not change it."""
         return orjson.loads(self.encoded)  # type: ignore[no-any-return]
+
+    @cached_property
+    def parts(self) -> dict[str, Place]:
+        """Its columns, fields and tasks, by IRI."""
+        return named_parts(self.type.structure, self.document, self.iri)
 
     @property
     def iri(self) -> str:

@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 
 from kg.errors import NotFoundError
 from kg.formats import topics
 from kg.graph import lineage
-from kg.graph.answers import Node
+from kg.graph.answers import Lineage, Node
 from kg.graph.whole_query import Filters
 from kg.languages import Conflict, Level
 from kg.ledger.ledger import Ledger
-from kg.model import identity, names
+from kg.model import names
 from kg.model.entities import Entity
+from kg.model.finder import Subject
 from kg.model.foreign.names import Location
 from kg.model.references import Directory, known_to_tools
 from kg.model.subjects import KEY, VALUE, topic_named_by
@@ -66,16 +66,24 @@ def dependants(store: Store, hit: Sequence[Entity], conflicts: Sequence[Conflict
     The columns that are made from the offending fields come after those.
     """
     found: dict[str, Node] = {}
-    impact = partial(lineage.impact, depth=None, filters=Filters(), with_edges=False)
     paths = dict.fromkeys([(), *(each.path for each in conflicts)] if conflicts else ())
     for path, topic in product(paths, hit):
-        with suppress(NotFoundError):  # A new field feeds nothing yet.
-            answer = store.walk(
-                identity.iri(topic.id, path), lambda graph, root: impact(graph, store.ledger, root)
-            )
-            for node in answer.nodes:
+        subject = Subject(topic, tuple(path))
+        if path and subject.iri not in topic.parts:
+            continue  # A new field feeds nothing yet.
+        with suppress(NotFoundError):  # The topic may have gone meanwhile.
+            for node in _impact(store, subject).nodes:
                 found.setdefault(node.id, node)
     return [*found.values()]
+
+
+def _impact(store: Store, root: Subject) -> Lineage:
+    return store.walk(
+        root.entity.iri,
+        lambda graph, _: lineage.impact(
+            graph, store.ledger, root, None, Filters(), with_edges=False
+        ),
+    )
 
 
 @dataclass(frozen=True, slots=True)
