@@ -12,20 +12,22 @@ INCOMPLETE = "INCOMPLETE:"
 _T = TypeVar("_T")
 
 
-def clipped(text: str, most: int, cure: str = "") -> str:
-    if len(text) <= most:
+def clipped(text: str, most: int, cure: str = "", left_out: int = 0) -> str:
+    """`left_out` is what the text has lost already."""
+    if not (more := max(len(text) - most, 0) + left_out):
         return text
-    return f"{text[:most]}… [{counted(len(text) - most, 'more character')}{cure and f': {cure}'}]"
+    return f"{text[:most]}… [{counted(more, 'more character')}{cure and f': {cure}'}]"
 
 
-def line(text: str, most: int, cure: str = "") -> str:
+def line(text: str, most: int, cure: str = "", left_out: int = 0) -> str:
     """On one line, so that no one's text can pass for a line of the answer."""
-    return clipped(" ".join(text.split()), most, cure)
+    return clipped(" ".join(text.split()), most, cure, left_out)
 
 
-def some(items: Iterable[str], most: int, cure: str = "") -> str:
+def some(items: Iterable[str], most: int, cure: str = "", left_out: int = 0) -> str:
     every = list(items)
-    more = f" and {len(every) - most:,} more{cure and f' ({cure})'}" if len(every) > most else ""
+    left_out += len(every[most:])
+    more = f" and {left_out:,} more{cure and f' ({cure})'}" if left_out else ""
     return ", ".join(every[:most]) + more
 
 

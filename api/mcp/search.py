@@ -32,7 +32,7 @@ def search(
 def _row(hit: Hit) -> str:
     notes = (
         hit.display_name and f'"{line(hit.display_name, 80)}"',
-        hit.columns and f"has {some(hit.columns, 5)}",
-        hit.description and line(hit.description, 160, "get it"),
+        hit.columns and f"has {some(hit.columns, 5, left_out=hit.more_columns)}",
+        hit.description and line(hit.description, 160, "get it", hit.more_characters),
     )
     return " | ".join([f"{hit.type} {hit.full_name}", *(str(each) for each in notes if each)])

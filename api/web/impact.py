@@ -5,14 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 
 from starlette.responses import Response
 
 from api.http.calls import Call
-from api.http.responses import Opener, Stream
 from api.http.routing import Lane, Whole
-from api.web import columns, links, rendering
+from api.web import columns, downloads, links, rendering
 from api.web.frame import Frame
 from api.web.paging import Page
 from kg import NotFoundError
@@ -26,6 +24,8 @@ from kg.model.finder import find_entity
 routes = rendering.routes("/entity/{ref}")
 
 _ROWS, _CHOICES = 100, 500
+_FIRST_STEPS, _LAST_STEPS = 5, 15
+"""What the CSV keeps of a longer path."""
 _NO_OWNER = "none"
 _HEADING = ("owner", "email", "contact", "type", "name", "certainty", "depth", "path", "reason")
 
@@ -122,24 +122,32 @@ def page(
 
 
 @routes("GET /impact.csv", "reader", Lane.PROJECTED)
-def download(call: Call, ref: str, column: str = "", type: str = "", owner: str = "") -> Stream:
+def download(call: Call, ref: str, column: str = "", type: str = "", owner: str = "") -> Response:
     type, owner = _resolved(call, type, owner)
     impact = _impact(call, find_entity(call.ledger, ref), column, type)
-    headers = {
-        "content-type": spreadsheets.MEDIA_TYPE,
-        "content-disposition": 'attachment; filename="impact.csv"',
-    }
-
-    def produce(open_body: Opener) -> None:
-        lines = (spreadsheets.line(row).encode() for row in _cells(impact, owner))
-        open_body(headers).writelines(chain([codecs.BOM_UTF8], lines))  # Or Excel misreads it.
-
-    return Stream(produce)
+    text = "".join(map(spreadsheets.line, _cells(impact, owner)))
+    headers = downloads.headers("impact.csv", spreadsheets.MEDIA_TYPE)
+    return Response(codecs.BOM_UTF8 + text.encode(), headers=headers)  # Or Excel misreads it.
 
 
 def _cells(impact: Impact, wanted: str) -> Iterator[tuple[object, ...]]:
+    paths = dict(_paths(impact.answer))
     yield _HEADING
     for owner, node in impact.of(wanted):
         reach = (owner.full_name, owner.email, owner.contact) if owner else (None, None, None)
-        path = " -> ".join(each.full_name for each in (*impact.path(node), node))
+        path = paths[node.id]
         yield (*reach, node.type, node.full_name, node.certainty, node.depth, path, node.why)
+
+
+def _paths(answer: Lineage) -> Iterator[tuple[str, str]]:
+    """Each node's is made from its neighbour's, which is nearer and so comes before it."""
+    known = {answer.root.id: ([answer.root.full_name], 0)}
+    for node in answer.nodes:
+        before, left_out = known[node.via.id]
+        steps = [*before, node.full_name]
+        if len(steps) > _FIRST_STEPS + _LAST_STEPS:
+            del steps[_FIRST_STEPS]
+            left_out += 1
+        known[node.id] = steps, left_out
+        gap = [f"({left_out} more)"] if left_out else []
+        yield node.id, " -> ".join([*steps[:_FIRST_STEPS], *gap, *steps[_FIRST_STEPS:]])

@@ -13,6 +13,9 @@ class Hit:
     description: str | None
     columns: list[str]
     """Those whose names have the words that were looked for."""
+    more_characters: int = 0
+    """How much of a long description is left out."""
+    more_columns: int = 0
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -22,6 +25,8 @@ class Hit:
             "displayName": self.display_name,
             "description": self.description,
             "columns": self.columns,
+            "moreCharacters": self.more_characters,
+            "moreColumns": self.more_columns,
         }
 
 

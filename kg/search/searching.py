@@ -19,6 +19,8 @@ from kg.search.words import joined, singular
 MOST_HITS = 1000
 _FARTHEST = 100_000
 _FACET_VALUES = 20
+_MOST_CHARACTERS, _MOST_COLUMNS = 1000, 50
+"""Of one hit's description, and of its columns."""
 
 
 def search(searcher: Searcher, ledger: Ledger, text: str, limit: int, offset: int) -> SearchResult:
@@ -42,8 +44,17 @@ def _hit(entity: Entity, sought: list[str]) -> Hit:
         for path in (_paths(entity.type.structure, body, ()) if sought else ())
         if all(word in _plain(path[-1]) for word in sought)
     ]
-    described = (body.get("displayName"), body.get("description"))
-    return Hit(entity.id, entity.type.name, entity.full_name, *described, columns)
+    description = body.get("description")
+    return Hit(
+        entity.id,
+        entity.type.name,
+        entity.full_name,
+        body.get("displayName"),
+        description and description[:_MOST_CHARACTERS],
+        columns[:_MOST_COLUMNS],
+        more_characters=max(len(description or "") - _MOST_CHARACTERS, 0),
+        more_columns=max(len(columns) - _MOST_COLUMNS, 0),
+    )
 
 
 @lru_cache(8192)

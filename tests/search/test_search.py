@@ -232,3 +232,14 @@ def test_verify_sees_a_wrong_index_and_rebuild_mends_it(tmp_path):
             "search: the table wh.db.public.t is missing or out of date"
         ]
         assert catalog.rebuild().consistent
+
+
+def test_a_hit_is_bounded_and_says_how_much_it_leaves_out(catalog):
+    wide = table("wide", *(f"price_{n}" for n in range(70)), description="word " * 999 + "ended")
+    load(catalog, wide, table("narrow", "price", description="Short."))
+    hits = {hit.full_name.rpartition(".")[2]: hit for hit in catalog.search("price").hits}
+    long, short = hits["wide"].as_json(), hits["narrow"].as_json()
+    assert (long["description"], long["moreCharacters"]) == ("word " * 200, 4000)
+    assert (len(long["columns"]), long["moreColumns"]) == (50, 20)
+    assert (short["description"], short["moreCharacters"], short["moreColumns"]) == ("Short.", 0, 0)
+    assert catalog.search("ended").total == 1

@@ -165,6 +165,16 @@ def test_impact_is_grouped_by_owner_and_its_csv_stays_text(catalog, shared_serve
     assert unowned["path"] == " -> ".join(f"wh.db.public.{n}" for n in ("start", "middle", "end"))
 
 
+def test_the_csv_of_impact_cuts_the_middle_of_a_long_path(catalog, shared_server):
+    chain = [f"wh.db.chain.link{n}" for n in range(40)]
+    load(catalog, [*map(table, chain)], [*map(edge, chain, chain[1:])])
+    text = shared_server.http.get("/entity/link0/impact.csv").content.decode("utf-8-sig")
+    paths = {row["name"]: row["path"].split(" -> ") for row in csv.DictReader(io.StringIO(text))}
+    assert [*paths] == chain[1:]
+    assert paths[chain[19]] == chain[:20]
+    assert paths[chain[39]] == [*chain[:5], "(20 more)", *chain[25:]]
+
+
 def test_wrong_address_gets_a_page(catalog, get):
     load(catalog, table("twin"), table("wh.db.other.twin"), table("gone"))
     catalog.delete("gone")

@@ -180,7 +180,12 @@ SearchResult:
       type: array
       items:
         allOf: [*asset]
-        properties: {displayName: *maybeText, description: *maybeText, columns: *texts}
+        properties:
+          displayName: *maybeText
+          description: *maybeText
+          columns: *texts
+          moreCharacters: *whole
+          moreColumns: *whole
     facets: {type: object, additionalProperties: {type: object, additionalProperties: *whole}}
     warnings: *texts
 
