@@ -1,11 +1,20 @@
 """Probes and metrics."""
 
+import errno
+import shutil
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
 from starlette.responses import Response
 
 from api.http import metrics, responses
 from api.http.calls import Call
 from api.http.openapi import json_of
 from api.http.routing import Lane, Routes
+from kg.folder import LEDGER_FILE
+from kg.model.limits import MEBIBYTE
 
 routes = Routes("", "Operation", is_lenient=True)
 
@@ -20,10 +29,35 @@ def live(call: Call) -> dict[str, str]:
 @routes("HEAD /health/ready", None, Lane.LOOP)
 @routes("GET /health/ready", None, Lane.LOOP, gives=json_of("Health"))
 def ready(call: Call) -> Response:
-    """Answers 503 while the graph or the search index is catching up, and while draining."""
-    if call.site.store.is_ready and not call.site.draining.is_set():
+    """Answers 503 while the graph or search catches up, the disk is full, or the server drains."""
+    store = call.site.store
+    if store.folder and (cause := _lack_of_room(store.folder)):
+        message = f"The disk of the data folder is full: {cause}. Free some space."
+    elif not store.is_ready or call.site.draining.is_set():
+        message = "The server is not ready."
+    else:
         return responses.json({"status": "ready"})
-    return responses.json({"code": 503, "message": "The server is not ready."}, 503)
+    return responses.json({"code": 503, "message": message}, 503)
+
+
+def _lack_of_room(folder: Path) -> str | None:
+    """Why writes to the folder would fail for want of space, if they would."""
+    try:
+        if shutil.disk_usage(folder).free < MEBIBYTE:
+            return "less than 1 MiB is free"
+        with tempfile.TemporaryFile(dir=folder) as trial:  # A quota shows in no other way.
+            trial.write(b"\0")
+    except OSError as error:
+        return error.strerror if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else None
+    if sys.platform != "win32":
+        import resource
+
+        most = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+        for file in folder.glob(f"{LEDGER_FILE}*") if most != resource.RLIM_INFINITY else ():
+            with suppress(OSError):
+                if file.stat().st_size >= most:
+                    return "the ledger has reached the limit on a file's size"
+    return None
 
 
 @routes("GET /metrics", "reader", Lane.READ, outlasts_outage=True, gives={"text/plain": {}})

@@ -15,6 +15,7 @@ from kg.errors import ExpiredError, UnavailableError
 from kg.graph import steps
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
+from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
 from kg.model.vocabulary import term
 from kg.progress import Progress, tracked
@@ -51,7 +52,7 @@ class Projection:
         self._model = ledger.model
         self._store: Store | None = None
         self._sequence: int | None = None
-        self._writable = False
+        self._writable = self._has_failed = False
         self._updating = threading.RLock()
         self._lending = threading.Condition()
         self._readers = 0
@@ -114,7 +115,8 @@ class Projection:
                 return target.with_suffix(".nq")
             if not self._writable:
                 return self._path
-            store.backup(target)  # Hard links, where the file system has them.
+            with self._changing():
+                store.backup(target)  # Hard links, where the file system has them.
             return target
 
     def fork(self, target: Path) -> tuple[Store, int, Model]:
@@ -129,7 +131,8 @@ class Projection:
                     copy = Store()
                     copy.extend(store)
                     return copy, reached, model
-                store.backup(target)
+                with self._changing():
+                    store.backup(target)
         with _reporting(target):
             return Store(target), reached, model
 
@@ -155,11 +158,30 @@ class Projection:
 
     def follow(self, wanted: int) -> None:
         """Catches up at least this far, which has to be the end of a commit."""
+        if self._has_failed:
+            self._reopen()
         if self.sequence >= wanted:
             return
-        with self._updating, _reporting(self._path), shielded():
+        with self._updating, _reporting(self._path), shielded(), self._changing():
             if self.sequence < wanted:
                 self._catch_up(wanted)
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, RuntimeError):
+            self._has_failed = self._writable
+            raise
+
+    def _reopen(self) -> None:
+        """After a full disk, RocksDB may refuse every write until it is opened again."""
+        with self._updating, suppress(OSError, RuntimeError):  # The next write reports it.
+            if self._has_failed and self._path and shutil.disk_usage(self._path).free >= MEBIBYTE:
+                self._has_failed = False
+                self._take_back()
+                gc.collect()  # As in `rebuild`.
+                self._adopt(self._writable_store())
 
     def compact(self) -> None:
         """A large load leaves its files overlapping, and each seek has to look into all of them."""

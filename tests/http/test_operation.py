@@ -42,6 +42,27 @@ def test_probes_metrics_and_logs(server):
     )
 
 
+@pytest.mark.sqlite
+def test_a_full_disk_makes_it_unready_until_there_is_room(server):
+    """A limit on the size of files fails writes as a full disk does, and needs no privilege."""
+    http, process = server.http, psutil.Process(server.process.pid)
+    eventually(lambda: http.get("/health/ready").is_success)
+    http.ok("POST", "/api/kg/ingest", table("first", *(f"c{n}" for n in range(200))))
+    http.ok("GET", "/api/kg/impact", ref="first")
+    usual = process.rlimit(psutil.RLIMIT_FSIZE)
+    process.rlimit(psutil.RLIMIT_FSIZE, (8000, usual[1]))
+    assert "disk" in http.fails(503, "POST", "/api/kg/ingest", table("a"))
+    assert "disk" in http.fails(503, "GET", "/sparql", query="ASK {}")
+    assert "disk of the data folder is full" in http.fails(503, "GET", "/health/ready")
+    http.ok("GET", "/api/kg/entity", ref="PII")
+    process.rlimit(psutil.RLIMIT_FSIZE, usual)
+    http.ok("GET", "/health/ready")
+    http.ok("POST", "/api/kg/ingest", table("a"))
+    assert http.ok("GET", "/sparql", query='ASK { ?t rdfs:label "a" }')["boolean"]
+    assert http.ok("POST", "/api/kg/verify")["problems"] == []
+    assert server.stop() == 0
+
+
 def test_a_setting_comes_from_its_flag_or_else_the_environment(tmp_path):
     environment = {"CATAGRAPH_OPENMETADATA_VERSION": "2.1.0", "CATAGRAPH_QUERY_ROWS": "1"}
     with Server(tmp_path / "data", "--query-rows", 2, **environment) as server:

@@ -5,6 +5,7 @@ import json
 import threading
 from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -266,3 +267,14 @@ def test_work_that_is_cancelled_while_it_waits_does_not_start():
         pytest.raises(cancellation.CancelledError),
     ):
         run(lambda: pool.run("ann", pytest.fail))
+
+
+def test_a_disk_with_no_room_left_is_told_by_the_probe(request_of, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=4096))
+
+    async def scenario():
+        await (probe := request_of("ann", "GET /health/ready")).served
+        return probe
+
+    probe = run(scenario)
+    assert (probe.status, b"is full: less than 1 MiB" in probe.content) == (503, True)
