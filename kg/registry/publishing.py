@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from kg.errors import RefusedError
 from kg.findings import NOWHERE, Finding
 from kg.formats import topics
 from kg.governance.oversight import Oversight
+from kg.languages import Schema
+from kg.model import names
 from kg.model.clock import now
 from kg.model.foreign.names import REGISTRY
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import Reading, Snapshot
+from kg.model.records import Reading, Record, Snapshot
 from kg.model.subjects import topic_named_by
 from kg.registry import candidates
 from kg.registry.subjects import Subjects
@@ -43,7 +46,18 @@ def _readings(store: Store, subject: str, name: str, service: str | None) -> Ite
         if schema.language == "PROTOBUF":  # The topic keeps to the first version's message.
             schema = schema.about(candidates.stored(schemas, find(live[0]).content).name)
         naming = topics.bind(resolver, topics.OWN_REGISTRY, subject, name, service)
-        yield topics.record(store.ledger, naming, schema, NOWHERE, (REGISTRY, subject))
+        record = topics.record(store.ledger, naming, schema, NOWHERE, (REGISTRY, subject))
+        if schema.language == "PROTOBUF" and len(live) > 1:
+            before = candidates.stored(schemas, find(live[-2]).content).about(schema.name)
+            record = _with_former_names(record, before)
+        yield record
         yield from (Finding(each, "", naming.full_name, "topic") for each in schema.warnings)
         yield from resolver.readings(REGISTRY)
     yield Snapshot(REGISTRY, parts=frozenset([subject]))
+
+
+def _with_former_names(record: Record, before: Schema) -> Record:
+    """A topic that was stored in format 1 has no field numbers, but the version before has."""
+    was = {number: names.split(path)[-1] for path, number in before.outline().numbers.items()}
+    former = {path: [was[number]] for path, number in record.stable_ids.items() if number in was}
+    return replace(record, former_names={**record.former_names, **former})

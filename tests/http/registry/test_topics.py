@@ -1,8 +1,12 @@
 """What the registry makes of the graph, and the graph of a refusal."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from kg import Catalog
+from kg.folder import LEDGER_FILE
 from tests.builders import edge, entity, live, load, names, table
 from tests.http.registry.calls import Registry, optional, record
 from tests.servers import Server
@@ -122,6 +126,16 @@ def test_a_protobuf_topic_keeps_to_its_message_and_fields_keep_their_numbers(reg
     proto(registry, "swaps-value", order)
     swapped = order.replace("email = 1", "email = 2").replace("land = 2", "land = 1")
     assert "\nemail: " in proto(registry, "swaps-value", swapped, 409)
+
+
+@pytest.mark.sqlite
+def test_a_rename_is_followed_in_a_topic_that_was_stored_without_numbers(registry, served, server):
+    proto(registry, "orders-value", "message Order { string mail = 1; }")
+    served.edit("orders.mail", tags=["PII.Sensitive"])
+    with closing(sqlite3.connect(server.folder / LEDGER_FILE)) as database, database:
+        database.execute("UPDATE statements SET stable_ids = NULL")
+    proto(registry, "orders-value", "message Order { string email = 1; }")
+    assert names(served.get("orders.email")["tags"]) == ["PII.Sensitive"]
 
 
 def test_a_refusal_lists_the_dependants_of_every_topic_that_may_carry_the_schema(registry, served):
