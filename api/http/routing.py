@@ -71,6 +71,8 @@ class Route:
     """Whether a browser's session counts, although it is no page. It has to change nothing."""
     is_lenient: bool = False
     """Whether it ignores parameters that it does not know, as some protocols need."""
+    refuses: Mapping[str, str] = field(default_factory=dict)
+    """Why it takes no value for some of those, which it would be wrong to ignore."""
     outlasts_outage: bool = False
     """Whether it is served while a shared ledger is away."""
 
@@ -99,6 +101,8 @@ class Route:
                 raise UsageError(f'The parameter "{name}" is given twice. Keep one.')
             elif name in known:
                 given[name] = value
+            elif value and name in self.refuses:
+                raise UsageError(self.refuses[name])
             elif not self.is_lenient or is_as_of(name):
                 cure = (
                     names.did_you_mean(name, known) or f" It takes: {', '.join(known) or 'none'}."

@@ -18,7 +18,12 @@ from kg.model.structure import Document
 from kg.past.reading import Past
 from kg.remote import wire
 
-routes = Routes("/sparql", "SPARQL", is_lenient=True)
+_REFUSED = {
+    name: f'The catalog is one graph, with no name, so "{name}" can choose none. Leave it out.'
+    for name in ("default-graph-uri", "named-graph-uri")
+}
+
+routes = Routes("/sparql", "SPARQL", is_lenient=True, refuses=_REFUSED)
 
 _FORM = "application/x-www-form-urlencoded"
 _DIRECT = "application/sparql-query"
@@ -82,6 +87,8 @@ def by_post(
         raise HttpError(415, f"Send a query as {_DIRECT}, or in a form.")
     if any(name == "update" for name, _ in fields):
         raise UsageError(_NO_UPDATES)
+    for name in (name for name, value in fields if value and name in _REFUSED):
+        raise UsageError(_REFUSED[name])
     queries = [value for name, value in fields if name == "query"]
     if len(queries) != 1:
         raise UsageError('A form needs one field "query".')

@@ -41,6 +41,11 @@ def test_sparqlwrapper_queries_it(server, method, results, first):
     assert first(client.queryAndConvert()) == TOPIC
 
 
+def test_a_form_that_leaves_the_graph_empty_is_answered(server):
+    empty = {"default-graph-uri": ""}
+    assert server.http.post("/sparql", params=empty, data={"query": "ASK {}", **empty}).is_success
+
+
 def test_rdflib_uses_it_as_a_store(server):
     graph = rdflib.Graph(SPARQLStore(f"{server.url}/sparql"))
     [topic] = graph.subjects(rdflib.RDF.type, OM.Topic)
@@ -100,8 +105,14 @@ def test_users_text_stays_text_in_each_format(server):
         ({"data": {"query": "ASK {}"}, "headers": {"accept": "image/png"}}, 406, "Accept one of"),
         ({"data": {"other": "x"}}, 400, "query"),
         ({"json": {"query": "ASK {}"}}, 415, "form"),
+        ({"data": {"query": "ASK {}", "named-graph-uri": "urn:other"}}, 400, "one graph"),
+        (
+            {"data": {"query": "ASK {}"}, "params": {"default-graph-uri": "urn:other"}},
+            400,
+            "one graph",
+        ),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_what_may_not_run_is_refused(server, sent, status, says):
     error = server.http.post("/sparql", **sent).json()
