@@ -20,7 +20,7 @@ from kg.search.words import is_unspaced, joined, singular, spelt, words
 _WEIGHTS = {"name": 8.0, "column": 3.0, "property": 2.0, "path": 1.5, "description": 1.0}
 _TAG_SCORE = 4.0
 _EXACT_SCORE = 10_000.0
-_MOST_TAGS = 10_000
+_USUAL_TAGS = 10_000
 _FEW_TERMS = 16
 _KINDS: dict[str, filters.Kind] = {
     "owner": "owner",
@@ -175,7 +175,9 @@ class QueryBuilder:
             return matching(text, {field: 1})
         labels = _among("type", ["tag", "glossaryTerm"])
         named = labels.and_must_match(matching(text, {"name": 1, "path": 1}))
-        found = self._searcher.search(named, _MOST_TAGS, count=False).hits
+        found = self._searcher.search(named, _USUAL_TAGS, count=False).hits
+        if len(found) == _USUAL_TAGS:
+            found = self._searcher.search(named, self._searcher.num_docs, count=False).hits
         ids = [self._searcher.doc(address)["id"][0] for _, address in found]
         return _any([matching(text, _WEIGHTS), _among("tag", ids, _TAG_SCORE)])
 

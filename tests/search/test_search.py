@@ -243,3 +243,11 @@ def test_a_hit_is_bounded_and_says_how_much_it_leaves_out(catalog):
     assert (len(long["columns"]), long["moreColumns"]) == (50, 20)
     assert (short["description"], short["moreCharacters"], short["moreColumns"]) == ("Short.", 0, 0)
     assert catalog.search("ended").total == 1
+
+
+def test_a_word_finds_the_bearers_of_all_its_tags_however_many(catalog, monkeypatch):
+    monkeypatch.setattr("kg.search.queries._USUAL_TAGS", 2)
+    tags = [f"Tier.metal_{n}" for n in range(4)]
+    tables = [table(f"t{n}", tags=[tag]) for n, tag in enumerate(tags)]
+    load(catalog, [entity("tag", tag) for tag in tags], tables)
+    assert catalog.search("metal type:table").total == 4
