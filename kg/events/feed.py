@@ -5,9 +5,9 @@ from functools import lru_cache
 from kg.errors import UsageError
 from kg.ledger.ledger import Ledger
 from kg.ledger.log import LogRow
-from kg.model import filters
+from kg.model import filters, identity
 from kg.model.differences import differences
-from kg.model.entities import ChangeKind
+from kg.model.entities import ENDS, ChangeKind, Entity
 from kg.model.events import Event, EventFilter, EventPage
 from kg.model.presentation import Lookup, full_names, present
 
@@ -53,15 +53,33 @@ def _event(
         type_name, eraser = ledger.log.erasure(row)
         author = eraser if row.kind is ChangeKind.ERASED else None
         event = Event(*known, type_name, row.id, None, None, author, [], None)
-        return event if wanted.takes(row.kind, type_name) else None
+        is_within = within is None or _was_within(ledger, [row.id], within, lookup)
+        return event if is_within and wanted.takes(row.kind, type_name) else None
     entity, named = versions[0], full_names(versions[0], lookup)
     if not wanted.takes(row.kind, entity.type.name):
         return None
-    # An erased entity has no place left, so it could have been within anything.
-    places = (each for version in versions for each in filters.containers(version, lookup))
-    if within is not None and named and within.isdisjoint(places):
-        return None
+    if within is not None:
+        places = (each for version in versions for each in filters.containers(version, lookup))
+        erased = _erased_ends(entity, lookup)
+        if within.isdisjoint(places) and not _was_within(ledger, erased, within, lookup):
+            return None
     after, *before = (present(each, lookup) for each in versions)
     changes = differences(entity.type.structure, before[0], after) if before else []
     name, author = " -> ".join(named), entity.updated_by
     return Event(*known, entity.type.name, row.id, name, entity.version, author, changes, after)
+
+
+def _erased_ends(entity: Entity, lookup: Lookup) -> list[str]:
+    ends = [identity.id_of(entity.document[end]) for end in ENDS] if entity.is_edge else []
+    return [each for each in ends if lookup(each) is None]
+
+
+def _was_within(ledger: Ledger, erased: list[str], within: set[str | None], lookup: Lookup) -> bool:
+    """One whose place is not known could have been within anything."""
+    reached = [*erased]
+    for entity_id in reached:
+        holders = ledger.log.former_holders(entity_id)
+        if holders is None or entity_id in within:
+            return True
+        reached += {*holders, *filters.containers(lookup(entity_id), lookup)}.difference(reached)
+    return False

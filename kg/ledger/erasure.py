@@ -10,7 +10,7 @@ from kg.ledger.database import Database
 from kg.ledger.erased_names import ErasedNames
 from kg.model import identity, names
 from kg.model.contracts import CONTRACT, FLAG
-from kg.model.entities import Change, Entity, encode
+from kg.model.entities import ENDS, Change, Entity, encode
 from kg.model.foreign.names import INEXACT_TOOLS
 from kg.model.model import Model
 from kg.model.statements import nameless
@@ -55,12 +55,21 @@ class Erasure:
         """Of their dossiers."""
         self._mentionable: set[str] = set()
         """The keys that other dossiers may hold."""
+        self._holders = {entity.id: self._holders_of(entity) for entity in erased.values()}
         for entity in erased.values():
             if not entity.is_edge:
                 self._gather(entity)
 
     def _column(self, sql: str, *parameters: object) -> list[Any]:
         return [value for (value,) in self._db.rows(sql, *parameters)]
+
+    def _holders_of(self, entity: Entity) -> str:
+        """By which its events are filtered. Who followed what was merged into it, follows it."""
+        if entity.is_edge:
+            return " ".join(identity.id_of(entity.document[end]) for end in ENDS)
+        held = self._column("SELECT parent_id FROM versions WHERE id = ?", entity.id)
+        held += self._column("SELECT id FROM merges WHERE survivor_id = ?", entity.id)
+        return " ".join(sorted({*filter(None, [entity.parent_id, *held])}))
 
     def _gather(self, entity: Entity) -> None:
         rows, own = self._db.rows, entity.id
@@ -96,8 +105,11 @@ class Erasure:
         self._redact_dossiers()
         self._drop_errors()
         run(
-            "INSERT INTO erasures VALUES (?, ?, ?, ?)",
-            ((e.id, n, e.type.name, e.updated_by) for n, e in self._erased.items()),
+            "INSERT INTO erasures VALUES (?, ?, ?, ?, ?)",
+            (
+                (e.id, n, e.type.name, e.updated_by, self._holders[e.id])
+                for n, e in self._erased.items()
+            ),
         )
         self._db.set_fact("erased", head)
 

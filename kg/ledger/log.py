@@ -102,6 +102,13 @@ class Log:
         found = (self.version_at(row.id, sequence) for sequence in (row.sequence, row.sequence - 1))
         return list(filter(None, found))
 
+    def former_holders(self, entity_id: str) -> list[str] | None:
+        """The ids of what it was directly within, if it was erased. Format 1 did not keep them."""
+        rows = self._db.rows("SELECT holders FROM erasures WHERE id = ?", entity_id)
+        if any(holders is None for (holders,) in rows):
+            return None
+        return [each for (holders,) in rows for each in holders.split()]
+
     def erasure(self, row: LogRow) -> tuple[str, str]:
         """The type of a row's erased entity, and who erased it."""
         sql = (

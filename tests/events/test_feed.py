@@ -73,6 +73,35 @@ def test_an_erased_entity_leaves_only_its_id_and_type(catalog, start):
     assert told(catalog, start) == [("created", None), ("erased", None), ("created", "again")]
 
 
+@pytest.mark.parametrize(
+    ("erased", "within", "types"),
+    [
+        ("other.db.public.x", "other.db", ["lineage", "table"]),
+        ("other.db.public.x", f"{SCHEMA}.a", ["lineage"]),
+        ("other.db.public.x", f"{SCHEMA}.b", []),
+        ("other.db", "other", ["database", "databaseSchema", "lineage", "table"]),
+        ("other.db", SCHEMA, ["lineage"]),
+        ("other.db", f"{SCHEMA}.b", []),
+    ],
+)
+def test_an_erasure_is_told_only_to_those_who_follow_its_place(
+    catalog, start, erased, within, types
+):
+    load(catalog, table("other.db.public.x"), edge("a", "other.db.public.x"))
+    catalog.delete(erased, hard=True, recursive=True)
+    events = catalog.events(start, within=within).events
+    for kind in ("created", "erased"):
+        assert sorted(e.type for e in events if e.kind == kind and not e.full_name) == types
+
+
+def test_an_erasure_is_told_to_the_schema_that_its_own_was_merged_into(catalog, start):
+    load(catalog, table("other.db.public.x"), table("third.db.public.y"))
+    catalog.delete("x", hard=True)
+    catalog.merge("other.db.public", "third.db.public")
+    assert told(catalog, start, kinds="erased", within="third.db") == [("erased", None)]
+    assert told(catalog, start, kinds="erased", within=SCHEMA) == []
+
+
 def test_a_stream_waits_for_events_and_resumes(server):
     def next_event(lines):
         return json.loads(next(line for line in lines if line.startswith("data:"))[5:])

@@ -16,6 +16,9 @@ ALTER TABLE sources ADD COLUMN held TEXT;
 -- The source that reported a test's result. It is unknown in format 1, and where two sources did.
 ALTER TABLE results ADD COLUMN source TEXT;
 
+-- The ids of what an erased entity was directly within, parted by spaces. Unknown in format 1.
+ALTER TABLE erasures ADD COLUMN holders TEXT;
+
 -- So the next ingestion or crawl of each source reads and traces everything again.
 DELETE FROM inputs;
 UPDATE sources SET watermark = NULL;
