@@ -19,9 +19,9 @@ from kg.checking.proposals import (
 )
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
-from kg.formats.dbt.manifest import CATALOG_COMMAND
 from kg.formats.dbt.nodes import MALFORMED, milliseconds, seed_checksum, words
 from kg.formats.dbt.stored import CATALOG_PART
+from kg.formats.dbt.warehouse import CATALOG_COMMAND
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.contracts.layouts import Layout

@@ -8,8 +8,9 @@ from functools import cached_property
 from kg.checking import dbt_sql
 from kg.checking.proposals import Columns, columns_in, ends_of, folded, is_whole_list
 from kg.formats.dbt.columns import of_snapshot
-from kg.formats.dbt.manifest import CATALOG_COMMAND, Project
+from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import compiled_sql, raw_sql, seed_checksum, setting
+from kg.formats.dbt.warehouse import CATALOG_COMMAND
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
 from kg.model.entities import Entity

@@ -11,6 +11,7 @@ from kg.formats.dbt.cases import Cases
 from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import TablePath, folded
 from kg.formats.dbt.stored import Stored, StoredNode
+from kg.formats.dbt.warehouse import CATALOG_COMMAND
 from kg.formats.json_text import Value
 from kg.formats.surroundings import Located, printable
 from kg.formats.text import unreadable
@@ -141,7 +142,7 @@ def _load(place: Located, kind: str) -> Document:
     with place.surroundings.text(place.path) as text:
         value = next(json_text.values(text), Value(None, text.origin))
     if value.fault or manifest.artifact_kind(value.data) != kind:
-        command = manifest.CATALOG_COMMAND if kind == "catalog" else "dbt build"
+        command = CATALOG_COMMAND if kind == "catalog" else "dbt build"
         message = value.fault or f"this is not dbt's {kind}. Move it away, or run {command}."
         raise unreadable(value.origin, message)
     return value.data  # type: ignore[no-any-return]

@@ -66,11 +66,12 @@ def in_warehouse(entry: Document) -> list[Document]:
     ]
 
 
-def nest(columns: Iterable[Document], *, always: bool) -> list[Document]:
+def nest(columns: Iterable[Document], adapter: str) -> list[Document]:
     """Puts `address.city` inside `address` if that is a struct.
 
-    `always` is for a warehouse in which a dot cannot be part of a column's name.
+    In BigQuery it always goes there, since a dot cannot be part of a column's name.
     """
+    always = adapter == "bigquery"
     top: list[Document] = []
     by_path: dict[str, Document] = {}
 

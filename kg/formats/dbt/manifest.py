@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from kg.errors import UnreadableError
 from kg.findings import Finding, Origin
-from kg.formats.dbt import columns, nodes, stored, targets
+from kg.formats.dbt import columns, descriptions, nodes, stored
 from kg.formats.dbt.governance import Governance
-from kg.formats.dbt.nodes import MALFORMED, compiled_sql, folded, seed_checksum
+from kg.formats.dbt.nodes import MALFORMED, folded
 from kg.formats.dbt.queries import Queries
-from kg.formats.dbt.stored import CATALOG_PART, Observation, Stored, StoredNode
+from kg.formats.dbt.stored import CATALOG_PART, Stored, StoredNode
+from kg.formats.dbt.warehouse import CATALOG_COMMAND, Warehouse
 from kg.formats.text import unreadable
 from kg.model import names
-from kg.model.clock import now
 from kg.model.foreign import platforms
 from kg.model.foreign.names import DBT, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from kg.formats.dbt.compiled import Compiled
     from kg.sql.lineage import QueryLineage
 
-CATALOG_COMMAND = "dbt docs generate (with dbt 2: dbt compile --write-catalog)"
 _SECTIONS = (
     "nodes",
     "sources",
@@ -39,8 +38,6 @@ _SECTIONS = (
     "saved_queries",
     "functions",
 )
-_TABLE_TYPES = {"view": "View", "materialized_view": "MaterializedView", "dynamic_table": "Dynamic"}
-_EXPOSURE_TYPES = {"ml": "mlmodel", "application": "application"}
 
 
 def artifact_kind(data: object) -> str | None:
@@ -87,9 +84,6 @@ class Project:
             for section in _SECTIONS
             for key, node in (manifest.get(section) or {}).items()
         }
-        self._catalog = {**catalog["nodes"], **(catalog.get("sources") or {})} if catalog else {}
-        self._has_catalog_errors = bool(catalog and catalog.get("errors"))
-        self._generated = _generated(catalog) if catalog else 0
         self._groups = {group["name"]: group for group in (manifest.get("groups") or {}).values()}
         self.adapter = manifest["metadata"].get("adapter_type") or ""
         if not (service or self.adapter):
@@ -108,9 +102,8 @@ class Project:
         """The nodes whose tables the project makes."""
         self.queries = Queries(self.nodes, manifest.get("macros") or {}, str(self.adapter))
         self._resolver = resolver
-        self._observed: dict[str, Observation] = {}
+        self._warehouse = Warehouse(catalog, str(self.adapter))
         self._corrections: list[Correction] = []
-        self._elsewhere: list[str] = []
         self._tables: dict[str, str] = {}
         self._namings: dict[str, list[Naming]] = defaultdict(list)
         self.namings = {each.text: each for each in self._resolve(tables, resolver, service)}
@@ -164,10 +157,7 @@ class Project:
         earlier = stored.of_project(store, self.name, self.source, self.namings.values())
         self.queries.recall(earlier)
         for key, naming in self.namings.items():
-            with suppress(*MALFORMED):
-                if not targets.is_entry_of(self._catalog[key], self.nodes[key]):
-                    self._elsewhere.append(key)
-                    del self._catalog[key]
+            self._warehouse.forget_if_elsewhere(key, self.nodes[key])
             table, was = self._resolver.stored(naming), self.queries.earlier.get(key)
             if was and key in self.built and was.table.full_name != naming.full_name:
                 if has_moved and was.known and was.known.text == key and was.statement.lists:
@@ -175,7 +165,7 @@ class Project:
                 if table is None and (has_moved or self._is_renamed(key, was)):
                     table = was.table
             if table and (seen := stored.observation(store, table, self.source)):
-                self._observed.setdefault(naming.full_name, seen)
+                self._warehouse.observed.setdefault(naming.full_name, seen)
         return earlier
 
     def _is_renamed(self, key: str, was: StoredNode) -> bool:
@@ -223,21 +213,15 @@ class Project:
         cure = "Run dbt build or dbt compile, and ingest again."
         if uncompiled:
             yield (
-                f"there is no compiled SQL for {_some(uncompiled)}. Without it, impact lists a "
-                f"model as possible for every column of the tables that it reads. {cure}"
+                f"there is no compiled SQL for {nodes.some(uncompiled)}. Without it, impact lists "
+                f"a model as possible for every column of the tables that it reads. {cure}"
             )
         if outdated:
             yield (
-                f"the compiled SQL may be out of date for {_some(outdated)}. The earlier column "
-                f"lineage is kept, as partial. {cure}"
+                f"the compiled SQL may be out of date for {nodes.some(outdated)}. The earlier "
+                f"column lineage is kept, as partial. {cure}"
             )
-        if elsewhere := self._elsewhere:
-            yield (
-                f"catalog.json has another table for {_some(elsewhere)}, as after a move or from "
-                f"another target, so those columns were not read. Run {CATALOG_COMMAND}."
-            )
-        if self._has_catalog_errors:
-            yield "catalog.json lists errors. The tables that it lacks keep the columns they had."
+        yield from self._warehouse.warnings()
 
     def _by_path(self, table: str, keys: list[str]) -> list[list[str]]:
         """Tables that a person has merged keep a record each."""
@@ -267,7 +251,7 @@ class Project:
                     parents[table],
                     sql.get(table, ""),
                     self.queries.hidden_words(keys[0]) if sql.get(table) else set(),
-                    self._in_warehouse(table, keys) or assumed,
+                    self._warehouse.columns_of(table, keys) or assumed,
                     columns.of_snapshot(self.nodes[keys[0]]),
                 )
         return Compiled(str(self.adapter), tables, self._table_named)
@@ -280,21 +264,6 @@ class Project:
         directory = self._resolver.directory
         table = locate(directory, directory.model.types["table"], wanted)
         return table.full_name if table and not table.deleted else None
-
-    def _entry(self, table: str, keys: list[str]) -> Document | None:
-        """A `catalog.json` stays in its folder, so it may be older than the one last read."""
-        seen = self._observed.get(table)
-        if seen and seen.catalog_time and self._generated < seen.catalog_time:
-            return None
-        entries = (self._catalog[key] for key in keys if key in self._catalog)
-        return next((entry for entry in entries if entry["columns"]), None)
-
-    def _in_warehouse(self, table: str, keys: list[str]) -> list[Document] | None:
-        """The columns, as whoever looked last saw them."""
-        entry, seen = self._entry(table, keys), self._observed.get(table)
-        if entry and not (seen and seen.time > self._generated):
-            return columns.nest(columns.in_warehouse(entry), always=self.adapter == "bigquery")
-        return seen.columns if seen else None
 
     def guarded(self, key: str, read_node: Callable[[], Iterator[Reading]]) -> list[Reading]:
         try:
@@ -313,25 +282,16 @@ class Project:
             return
         keys = [key for key in keys if key not in self._stubs]
         alike = [self.nodes[key] for key in keys]
-        entry, seen = self._entry(table, keys), self._observed.get(table)
-        is_catalogued = bool(entry or (seen and seen.catalog_time is not None))
+        is_catalogued = self._warehouse.is_catalogued(table, keys)
         governance = Governance(self._groups)
-        documented = self._documented(alike, governance, typed=not is_catalogued)
+        documented = descriptions.of_columns(alike, governance, typed=not is_catalogued)
         if compiled and not is_catalogued:
             known = {name.casefold() for name in documented}
             shown = (name for key, name in compiled.named[table].items() if key not in known)
             documented |= {name: {"name": name} for name in shown}
-        governed = [governance.of_node(node) for node in alike]
-        body = identity | self._definition(keys[0], alike[0])
-        body |= {
-            "description": next(filter(None, (node.get("description") for node in alike)), None),
-            "tags": [tag for each in governed for tag in each["tags"]],
-            "owners": [owner for each in governed for owner in each["owners"]],
-            "extension": {
-                k: v for each in reversed(governed) for k, v in each["extension"].items()
-            },
-            "columns": columns.nest(documented.values(), always=self.adapter == "bigquery"),
-        }
+        body = identity | descriptions.of_definition(keys[0], alike[0], self.name, self.queries)
+        body |= descriptions.of_table(alike, governance)
+        body["columns"] = columns.nest(documented.values(), self.adapter)
         record = Record(body, self.origin, self.source, names=self._unclaimed(own))
         is_own = keys[0] in self.built
         checksum = nodes.file_checksum(alike[0]) if is_own else None
@@ -342,29 +302,31 @@ class Project:
             defines=is_own,
             stable_ids={"": checksum} if checksum else {},
         )
-        if entry:
-            actual = columns.in_warehouse(entry)
-            described = {c["name"].casefold() for c in documented.values() if c["description"]}
-            for column in actual:  # What the project documents beats the warehouse's comment.
-                if column["name"].casefold() in described:
-                    del column["description"]
-            comment = None if body["description"] else entry["metadata"].get("comment")
-            nested = columns.nest(actual, always=self.adapter == "bigquery")
-            found = identity | {"description": comment, "columns": nested}
-            yield replace(record, body=found, part=CATALOG_PART, observed=self._generated)
-        if self._namings[table][0] not in own:
-            compiled = None  # Only the first one's SQL was read.
+        described = {c["name"].casefold() for c in documented.values() if c.get("description")}
+        found = self._warehouse.fields(
+            table, keys, described, has_description=bool(body["description"])
+        )
+        if found:
+            time = self._warehouse.generated
+            yield replace(record, body=identity | found, part=CATALOG_PART, observed=time)
+        # Only the SQL of a table's first node was read.
+        yield from self._lineage(table, keys, compiled if self._namings[table][0] in own else None)
+
+    def _lineage(
+        self, table: str, keys: list[str], compiled: "Compiled | None"
+    ) -> Iterator[Reading]:
         traced = compiled and compiled.traced.get(table)
         is_outdated = keys[0] in self.queries.outdated
         if traced and traced.problems and not is_outdated:
             cause = f"column lineage is partial, because in its SQL {traced.problems[0]}."
-            cure = "" if self._catalog else f" dbt's catalog.json may help. Run {CATALOG_COMMAND}."
-            yield Finding(cause + cure, "", table, "table", self.origin)
+            if not self._warehouse.entries:
+                cause += f" dbt's catalog.json may help. Run {CATALOG_COMMAND}."
+            yield Finding(cause, "", table, "table", self.origin)
         doubt = {"partial": True} if is_outdated else {}
         details = (lambda parent: compiled.details(parent, table) | doubt) if compiled else None
         undeclared = compiled.undeclared[table] if compiled else set()
         if is_outdated:  # Its earlier SQL may have had a `ref` that has gone since.
-            code = nodes.words(str(nodes.raw_sql(alike[0])))
+            code = nodes.words(str(nodes.raw_sql(self.nodes[keys[0]])))
             undeclared = {each for each in undeclared if nodes.words(names.split(each)[-1]) <= code}
         yield from self._edges(keys, f"table:{table}", details, undeclared)
 
@@ -378,61 +340,9 @@ class Project:
             or all(k.path == each.path for k in known(each.text) if k.location == each.location)
         )
 
-    def _documented(
-        self, alike: list[Document], governance: Governance, *, typed: bool
-    ) -> dict[str, Document]:
-        """The warehouse's types, where it has told them, beat the declared.
-
-        Nodes may spell one column differently. Within a node, two spellings are two columns.
-        """
-        documented: dict[str, Document] = {}
-        for node in alike:
-            spelt = {name.casefold(): name for name in documented}
-            for column in (node.get("columns") or {}).values():
-                name = columns.printable(columns.unquoted(str(column["name"])))
-                name = name if name in documented else spelt.get(name.casefold(), name)
-                declared = columns.declared(column)
-                fields = {"name": name, "description": column.get("description")}
-                fields |= declared if typed else {"constraint": declared["constraint"]}
-                fields |= governance.of_column(column)
-                documented[name] = fields | {k: v for k, v in documented.get(name, {}).items() if v}
-        return documented
-
-    def _definition(self, key: str, node: Document) -> Document:
-        if node["resource_type"] == "source":
-            return {}  # Another tool builds it, and may know better what it is.
-        materialized = nodes.setting(node, "materialized")
-        ends = node.get("deprecation_date")
-        return {
-            "tableType": _TABLE_TYPES.get(str(materialized), "Regular"),
-            "deprecated": True if ends else None,
-            "deprecationNote": ends and f"dbt gives its deprecation date as {ends}.",
-            "dataModel": {
-                "modelType": "DBT",
-                "resourceType": node["resource_type"],
-                "uniqueId": key,
-                "dbtSourceProject": self.name,
-                "path": node.get("original_file_path"),
-                "checksum": seed_checksum(node) or self.queries.checksums.get(key),
-                "rawSql": nodes.raw_sql(node),
-                "sql": self.queries.sql.get(key, compiled_sql(node)),
-            },
-        }
-
     def _exposure(self, key: str) -> Iterator[Reading]:
-        node, governance = self.nodes[key], Governance(self._groups)
-        kind = node.get("type")
-        entity_type = _EXPOSURE_TYPES.get(str(kind), "dashboard")
-        name = names.join([node["name"]] if kind == "application" else [self.name, node["name"]])
-        body = governance.of_node(node) | {
-            "entityType": entity_type,
-            "fullyQualifiedName": name,
-            "displayName": node.get("label"),
-            "description": node.get("description"),
-            "sourceUrl": node.get("url"),
-        }
-        if entity_type == "dashboard":
-            body["dashboardType"] = "Dashboard" if kind == "dashboard" else "Report"
+        governance = Governance(self._groups)
+        body = descriptions.of_exposure(self.nodes[key], self.name, governance)
         yield Record(
             body,
             self.origin,
@@ -440,7 +350,7 @@ class Project:
             placeholders=tuple(governance.placeholders),
             defines=True,
         )
-        yield from self._edges([key], f"{entity_type}:{name}")
+        yield from self._edges([key], f"{body['entityType']}:{body['fullyQualifiedName']}")
 
     def _upstream(self, keys: list[str]) -> tuple[set[str], list[str]]:
         """The tables that these nodes read, and the nodes that they name and the manifest lacks.
@@ -481,16 +391,3 @@ class Project:
             ends = (*self._namings[table][:1], *self._namings[end.removeprefix("table:")][:1])
             place = (self.origin, self.source)
             yield Record(body | details, *place, partial=bool(mapped), names=self._unclaimed(ends))
-
-
-def _generated(catalog: Document) -> int:
-    """A time ahead of the clock would beat every crawl until then."""
-    try:
-        return min(nodes.milliseconds(catalog["metadata"]["generated_at"]), now())
-    except MALFORMED:
-        return now()
-
-
-def _some(keys: list[str]) -> str:
-    first = columns.printable(keys[0]).encode(errors="replace").decode()
-    return first if len(keys) == 1 else f"{first} and {len(keys) - 1:,} more"

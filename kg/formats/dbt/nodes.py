@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from kg.formats.dbt.columns import unquoted
+from kg.formats.dbt.columns import printable, unquoted
 from kg.model.structure import Document
 
 TablePath = tuple[str, ...]
@@ -85,3 +85,9 @@ def file_checksum(node: Document) -> str | None:
 
 def seed_checksum(node: Document) -> str | None:
     return file_checksum(node) if node["resource_type"] == "seed" else None
+
+
+def some(keys: list[str]) -> str:
+    """Names the first of these nodes in a message, and counts the rest."""
+    first = printable(keys[0]).encode(errors="replace").decode()
+    return first if len(keys) == 1 else f"{first} and {len(keys) - 1:,} more"
