@@ -19,7 +19,7 @@ from kg.checking.proposals import (
 )
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
-from kg.formats.dbt.nodes import MALFORMED, milliseconds, seed_checksum, words
+from kg.formats.dbt.nodes import MALFORMED, milliseconds, parents, seed_checksum, words
 from kg.formats.dbt.stored import CATALOG_PART
 from kg.formats.dbt.warehouse import CATALOG_COMMAND
 from kg.ledger.ledger import Ledger
@@ -122,6 +122,7 @@ class Manifest:
         for record in (each for each in tables if each.part != CATALOG_PART):
             with suppress(*MALFORMED):
                 self._hidden_uses(record.names[0].text)
+        self._tests()
 
     def _columns(self, tables: list[Record]) -> None:
         found = {r.names[0].text: r.body for r in tables if r.part == CATALOG_PART}
@@ -219,8 +220,8 @@ class Manifest:
         entity = self._matches[key].entity if key in self._matches else None
         name, traced = entity.full_name if entity else key, project.traced(key)
         lost = [e.subject for e in proposal.losses if e.change == "dropped" and e.subject.path]
-        parents = self._parents[project.namings[key].reference]
-        lost_above = [each for each in lost if each.entity.id in parents]
+        above = self._parents[project.namings[key].reference]
+        lost_above = [each for each in lost if each.entity.id in above]
         needed = dbt_uses.of_parents(self._ledger, project, key, entity) if lost_above else set()
         used = [each for each in lost_above if each.path[0].lower() in needed]
         for parent in {each.entity.id: each.entity for each in used}.values():
@@ -239,6 +240,20 @@ class Manifest:
             if gone := gone - {each.path[0].lower() for each in lost_above}:
                 told = f"Its SQL reads what is no longer there: {', '.join(sorted(gone))}."
                 proposal.losses.append(Loss(Subject(entity), "broken", (told,)))
+
+    def _tests(self) -> None:
+        """One that reads a dropped column fails the build, and what is downstream is skipped."""
+        lost = defaultdict(set)
+        for each in (e.subject for e in self._proposal.losses if e.change == "dropped"):
+            lost[each.entity.id].add(folded(each.path))
+        tests = {k: n for k, n in self._project.nodes.items() if k.startswith("test.")}
+        for key, node in tests.items():
+            with suppress(*MALFORMED):
+                for parent in self._matches.keys() & parents(node):
+                    table = self._matches[parent].entity.id
+                    if used := {(name,) for name in dbt_uses.of_test(node, parent)} & lost[table]:
+                        reader = Reader(None, key, Use(frozenset(used)), "data test")
+                        self._proposal.readers[table].append(reader)
 
     def _unknown_names(self, key: str, entity: Entity | None, missing: set[str]) -> None:
         """Only a warning, because a source may have gained a column since it was last seen."""

@@ -35,7 +35,7 @@ class Dependants:
         holders = {_place(node)[0] for node in found.values()}
         for reader in sorted(self._readers(loss), key=lambda each: each.use.paths is None):
             if reader.entity is None:
-                nodes = [Node("", "new asset", reader.name, 1, "down", impact.root, (), "certain")]
+                nodes = [Node("", reader.kind, reader.name, 1, "down", impact.root, (), "certain")]
             elif reader.entity.id in holders or (reader.entity.id, ()) in self._dropped:
                 continue
             else:

@@ -119,6 +119,8 @@ class Reader:
     entity: Entity | None
     name: str
     use: Use
+    kind: str = "new asset"
+    """What the report calls one that has no entity."""
 
 
 @dataclass(slots=True)

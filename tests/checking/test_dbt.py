@@ -390,6 +390,33 @@ def test_sql_that_was_not_compiled_may_read_any_column_of_a_table_that_was_not_s
     assert [node.certainty for node in catalog.impact("raw.amount").nodes] == ["possible"]
 
 
+def generic(attached, **arguments):
+    return {"attached_node": f"model.shop.{attached}", "test_metadata": {"kwargs": arguments}}
+
+
+@pytest.mark.parametrize(
+    ("test", "reads", "is_broken"),
+    [
+        (generic("contacts", column_name="Email"), ["contacts"], True),
+        (generic("contacts", column_name="id", values=["email"]), ["contacts"], False),
+        (generic("contacts", combination_of_columns=["id", "email"]), ["contacts"], True),
+        (generic("contacts", column_name="id") | {"config": {"where": "email > ''"}}, ["contacts"], True),
+        (generic("staged", column_name="id", field="email"), ["contacts", "staged"], True),
+        (generic("staged", column_name="email", field="id"), ["contacts", "staged"], False),
+        ({"raw_code": "select 1 from {{ ref('contacts') }} where email is null"}, ["contacts"], True),
+        ({"raw_code": "select id from {{ ref('contacts') }} -- not email"}, ["contacts"], False),
+    ],
+    ids=range(8),
+)  # fmt: skip
+def test_a_data_test_needs_the_columns_that_it_names(production, test, reads, is_broken):
+    data = manifest("pr_17", SHOP | {"contacts": "select id from {staged}"})
+    above = {"nodes": [f"model.shop.{name}" for name in reads]}
+    data["nodes"]["test.shop.one"] = test | {"resource_type": "test", "depends_on": above}
+    report = production.check(file(data))
+    assert breaks(report) == {"contacts.email": ("dropped", ["shop.one"] * is_broken)}
+    assert report.passed is not is_broken
+
+
 def placed(schema, custom=None):
     return {"schema": schema, "config": {"schema": custom}}
 

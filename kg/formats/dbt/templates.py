@@ -30,6 +30,11 @@ def hidden_words(node: Document, code: Sequence[str], macros: Sequence[str], sql
     return found
 
 
+def written_words(template: str) -> set[str]:
+    """Those of all the SQL that it may give."""
+    return _not_compiled(template, "")
+
+
 def _of_hooks(node: Document) -> set[str]:
     """A hook with no `ref` or `source` is about the model's own table."""
     hooks = (hook for key in _HOOKS for hook in setting(node, key) or ())
