@@ -61,9 +61,10 @@ class Removals:
             return
         self._gone["assets"][entity.id] = entity.full_name
         said = draft.statements(entity.id).values()
-        if (PEOPLE, EDITS) in draft.statements(entity.id) or [*edited_edges(draft, entity)]:
+        of_edges = [s for e in _edges_at(draft, entity) for s in draft.statements(e.id).values()]
+        if (PEOPLE, EDITS) in draft.statements(entity.id) or PEOPLE in {s.source for s in of_edges}:
             self._edited.append(entity)
-        naming = {s.source for s in said if s.lists and not s.is_stand_in} - {PEOPLE, SYSTEM}
+        naming = {s.source for s in (*said, *of_edges) if s.lists and not s.is_stand_in} - {SYSTEM}
         if naming and not (entity.type.is_attached or is_listed(said)):
             message = f"{why_gone(draft, entity)} It is still named by {', '.join(sorted(naming))}."
             self._warnings.append(Finding(message, "", entity.full_name, entity.type.name))
@@ -129,12 +130,17 @@ def _kept(work: str, old: str, new: str) -> str:
     return f"{work} is kept. If it has a new name, move that there with: {command}"
 
 
+def _edges_at(draft: Draft, entity: Entity) -> Iterator[Entity]:
+    for other in map(draft.__getitem__, draft.ledger.referrers(entity.id)):
+        if other.is_edge and entity.iri in (other.document[end] for end in ENDS):
+            yield other
+
+
 def edited_edges(draft: Draft, entity: Entity) -> Iterator[Entity]:
     """The edges at an entity that people have added, removed or described."""
-    for other in map(draft.__getitem__, draft.ledger.referrers(entity.id)):
-        is_at = other.is_edge and entity.iri in (other.document[end] for end in ENDS)
-        if is_at and any(source == PEOPLE for source, _ in draft.statements(other.id)):
-            yield other
+    for edge in _edges_at(draft, entity):
+        if any(source == PEOPLE for source, _ in draft.statements(edge.id)):
+            yield edge
 
 
 def why_gone(draft: Draft, entity: Entity) -> str:

@@ -87,6 +87,12 @@ def test_a_table_that_its_crawl_no_longer_sees_is_gone(catalog, crawl, is_first,
     assert catalog.get("coupons")["description"] == "Changed."
 
 
+def test_a_source_that_only_has_an_edge_at_a_dropped_table_is_told(catalog, crawl):
+    lineage = edge(CUSTOMERS, "app.default.main.other")
+    load(catalog, lineage, source="etl")
+    assert "still named by etl" in said(crawl("DROP TABLE customers"))
+
+
 def test_a_table_that_a_crawl_never_saw_is_left_to_its_maker(catalog, crawl):
     load(catalog, table("app.default.main.planned"))
     crawl("DROP TABLE other")
