@@ -5,10 +5,13 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+import psutil
+
 from kg import Catalog
 from tests.assistants import over_stdio
 from tests.builders import edge, load, table
-from tests.servers import CATAGRAPH, Server
+from tests.http.test_freshness import RUNAWAY
+from tests.servers import CATAGRAPH, Server, eventually
 
 
 def test_commands_and_a_later_server_use_the_catalog_meanwhile(tmp_path, cli):
@@ -64,3 +67,26 @@ def test_it_prints_only_the_protocol_and_ends_with_its_input(tmp_path):
     )
     assert (done.returncode, done.stderr, [*tmp_path.iterdir()]) == (0, "", [])
     assert json.loads(done.stdout)["result"]["serverInfo"]["name"] == "catagraph"
+
+
+def test_a_call_that_the_client_cancels_is_stopped(tmp_path):
+    def send(**message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+
+    Catalog.open(tmp_path).close()
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
+    hello["clientInfo"] = {"name": "test", "version": "1"}
+    command = [CATAGRAPH, "mcp", "--data", tmp_path]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as server:
+        send(id=1, method="initialize", params=hello)
+        server.stdout.readline()
+        send(method="notifications/initialized")
+        send(id=2, method="tools/call", params={"name": "sparql", "arguments": {"query": RUNAWAY}})
+        [worker] = eventually(psutil.Process(server.pid).children)
+        send(method="notifications/cancelled", params={"requestId": 2})
+        eventually(lambda: not worker.is_running(), seconds=15)  # Its own limit is 30.
+        send(id=3, method="tools/call", params={"name": "get", "arguments": {"ref": "PII"}})
+        answer = next(each for each in map(json.loads, server.stdout) if each.get("id") == 3)
+    assert "PII" in answer["result"]["content"][0]["text"] and server.returncode == 0
