@@ -148,8 +148,8 @@ class Writing:
     def delete_stale(self, call: Call, body: Body) -> Document:
         """Retires what the caller once listed in a scope, and has not seen this time.
 
-        What another source observes stays. With nothing seen, nothing is retired. So many that it
-        is more likely a mistake are a 409, unless the header `Catagraph-Force` is `true`.
+        What another source observes stays. With nothing seen, nothing is retired. So many that
+        it is more likely a mistake are a 409, unless the header `Catagraph-Force` is `true`.
         """
         stale = convert(body.json(), _Stale)
         holders = self._collection.holders
