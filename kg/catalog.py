@@ -248,6 +248,13 @@ class Catalog:
         """Returns how many entities were deleted."""
         return self._backend.delete(ref, hard=hard, recursive=recursive)
 
+    def purge(self) -> bool:
+        """Rids the data folder of erased text now, as closing does. Says whether that is all done.
+
+        It is not while a server or other nodes have to, which they do by themselves.
+        """
+        return isinstance(backend := self._backend, LocalCatalog) and backend.purge()
+
     def undelete(self, ref: Ref) -> Document:
         return self._backend.undelete(ref)
 

@@ -55,7 +55,8 @@ def ledger_of(folder: Path, url: str | None) -> Path | str:
 
 def clear_leftovers(folder: Path) -> None:
     """Whoever holds the lock knows that these are from a process that was killed."""
-    shutil.rmtree(folder / "scratch", ignore_errors=True)
+    for name in ("scratch", "graph.new", "graph.old", "search.new"):
+        shutil.rmtree(folder / name, ignore_errors=True)
     with suppress(OSError):
         (folder / SERVER_FILE).unlink()
 

@@ -1,6 +1,7 @@
 """The catalog in this process. `Catalog` says what each method does."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -181,6 +182,11 @@ class LocalCatalog:
 
     def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
         return self._writer.delete(ref, hard=hard, recursive=recursive)
+
+    def purge(self) -> bool:
+        with suppress(UnavailableError):  # The erasure stands, and the next opening tries again.
+            self._store.purge()
+        return not (self._ledger.is_shared or self._store.is_purging)
 
     def lineage(
         self,

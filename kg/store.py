@@ -61,8 +61,9 @@ class Store:
         self.trouble: UnavailableError | None = None
         """Why the follower last failed to reach a shared ledger, unless it has since."""
         self._is_followed = self._has_caught_up = False
-        self._unindexed = 0
-        """The last erasure that the search index has been purged of since it was opened."""
+        self._cleared = 0
+        """The last erasure that the projections have been rid of since they were opened."""
+        self._purging, self._is_rewriting = threading.Lock(), False
         self._sandbox: Sandbox | None = None
         self._making_sandbox = threading.Lock()
         with ExitStack() as stack:
@@ -72,6 +73,7 @@ class Store:
             self.ledger = Ledger(ledger_of(folder, url) if folder else url)
             stack.callback(self.ledger.close)
             self._bookmark = Bookmark(folder, self.ledger) if folder and url else None
+            self._keeper = self._bookmark or self.ledger  # Each node has files of its own.
             stack.callback(self._note_place)
             self._model = self.ledger.model
             self.graph = Projection(folder and folder / "graph", self.ledger, progress)
@@ -82,8 +84,7 @@ class Store:
             stack.callback(self.past.forget)
             self.search = SearchProjection(folder and folder / "search", self.ledger, progress)
             stack.callback(self.search.close)
-            if self._bookmark:  # Another node may have erased something.
-                stack.callback(self._purge_unless_followed)
+            stack.callback(self._purge_at_last)
             self._closing = stack.pop_all()
 
     def close(self) -> None:
@@ -96,7 +97,10 @@ class Store:
 
     def catch_up(self) -> None:
         """Every later read sees every write that any node has acknowledged by now."""
+        known = self.ledger.horizon.sequence
         self.ledger.catch_up()
+        if self.ledger.is_shared and self.ledger.horizon.sequence > known:
+            self._discard_erased()
         if self.ledger.is_shared and self._model is not (model := self.ledger.model):
             self._forget_checkpoints()
             self._model = model
@@ -122,27 +126,52 @@ class Store:
         """A transaction, which every later read sees. Put each verdict's `additions` in."""
         with self.batches() as batches, batches.writing() as additions:
             yield additions
-        self._purge_unless_followed()
+        self._discard_erased()
 
-    def _purge_unless_followed(self) -> None:
-        if not self._is_followed:
-            with suppress(UnavailableError):  # A write stands, and the next one tries again.
-                self.purge()
+    @property
+    def is_purging(self) -> bool:
+        """Whether this folder's files may still hold text that has been erased."""
+        return bool(self.folder) and self.ledger.last_erasure > self._keeper.purged
 
     def purge(self) -> None:
-        """Rids the search index, the checkpoints and the ledger's journal of what was erased."""
-        keeper = self._bookmark or self.ledger  # Each node has files of its own.
-        if not self.folder or (erasure := self.ledger.last_erasure) <= keeper.purged:
-            return
-        if erasure > self._unindexed:
+        """Rids this folder's files of what has been erased, for any number of erasures at once."""
+        with self._purging:
+            if self.is_purging:
+                erasure = self._clear_projections()
+                self.ledger.scrub()
+                if self.ledger.empty_journal():
+                    self._keeper.note_purged(erasure)
+
+    def _discard_erased(self) -> None:
+        """The quick part of a purge. A server leaves all of it to the background."""
+        with suppress(UnavailableError):  # A write stands, and the next one tries again.
+            if not self._is_followed and self.is_purging:
+                self._clear_projections()
+                self.ledger.empty_journal()
+
+    def _clear_projections(self) -> int:
+        """Returns the last erasure. A server replaces their files, and others only delete them."""
+        if (erasure := self.ledger.last_erasure) > self._cleared:
+            self._is_rewriting = self._is_followed
+            try:
+                for projection in (self.graph, self.search):
+                    if self._is_followed:
+                        projection.rewrite()
+                    else:
+                        projection.discard()
+            finally:
+                self._is_rewriting = False
             if self._is_followed:
-                self.search.rewrite()
-            else:
-                self.search.discard()
+                self.past.forget_all()
             self._forget_checkpoints()
-            self._unindexed = erasure
-        if self.ledger.empty_journal():
-            keeper.note_purged(erasure)
+            self._cleared = erasure
+        return erasure
+
+    def _purge_at_last(self) -> None:
+        """A server that stops has no time to build new files, so its next start does."""
+        self._is_followed = False
+        with suppress(UnavailableError):  # The next to open the folder tries again.
+            self.purge()
 
     @contextmanager
     def batches(self) -> Iterator[Batches]:
@@ -161,7 +190,8 @@ class Store:
         """A small write that follows a large one waits for it here, so that no reader has to."""
         try:
             if not self._is_followed:
-                self.graph.follow(through)
+                if not self.graph.is_discarded:  # So that erasures in a row build it only once.
+                    self.graph.follow(through)
             elif max(changes, through - self.ledger.horizon.sequence) > _FEW_CHANGES:
                 self.graph.follow(through)
                 self.search.follow(through)
@@ -204,7 +234,7 @@ class Store:
     @property
     def is_ready(self) -> bool:
         """Whether both projections are open and have caught up once. An outage changes nothing."""
-        is_open = self.graph.sequence and self.search.sequence
+        is_open = self._is_rewriting or (self.graph.sequence and self.search.sequence)
         return bool(self._has_caught_up and is_open and not isinstance(self.trouble, DivergedError))
 
     def follow_in_background(self) -> None:

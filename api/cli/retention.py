@@ -17,6 +17,8 @@ def _remarks(status: RetentionStatus) -> list[str]:
     if status.earliest_time is not None:
         since = moment(status.earliest_time)
         lines.insert(0, f"History starts at {since}, and events after {status.earliest_cursor}.")
+    if status.purging:
+        lines.append("Removing erased text from this node's files is under way.")
     return lines + status.refused
 
 

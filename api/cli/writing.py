@@ -253,11 +253,19 @@ def delete(ref: str, hard: bool, recursive: bool, as_json: bool) -> None:
     """
     with opened() as catalog:
         count = catalog.delete(ref, hard=hard, recursive=recursive)
+        is_purged = hard and catalog.purge()
+    deleted = f"Deleted {counted(count, 'entity', 'entities')}"
     if as_json:
-        say(to_json({"deleted": count}))
+        say(to_json({"deleted": count} | ({"purged": is_purged} if hard else {})))
+    elif not hard:
+        say(f"{deleted}. Undo this with: catagraph undelete {shlex.quote(ref)}")
+    elif is_purged:
+        say(f"{deleted} for good. The text has left the catalog's files.")
     else:
-        cure = " for good." if hard else f". Undo this with: catagraph undelete {shlex.quote(ref)}"
-        say(f"Deleted {counted(count, 'entity', 'entities')}{cure}")
+        say(
+            f"{deleted} for good. Removing the text from each node's files is under way. "
+            "Until a node is done, `catagraph retention` says so there."
+        )
 
 
 @commands.command()

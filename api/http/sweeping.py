@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 
 from kg import CatagraphError, UnavailableError
 from kg.store import Store
@@ -15,46 +16,65 @@ _EVERY = 1.0
 _BETWEEN_BATCHES = 0.02
 """Seconds in which other writes take their turns."""
 _AFTER_FAILURE = 60.0
-_REST = 20
-"""A purge indexes the whole catalog, so the next waits this many times as long as it took."""
+_LOOKING = 0.5
+"""Seconds between looks for an erasure."""
+_REST = 4
+"""A purge builds the graph and the index, so the next waits this many times as long as it took.
+It then serves all the erasures that came meanwhile."""
 
 
 class Sweeper:
+    """One node expires for all. Each purges its own folder."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._retention = Retention(store, _log.warning)
         self._lease = store.ledger.leases.seek("retention")
         self._next_purge = 0.0
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="retention", daemon=True)
-        self._thread.start()
+        self._threads = [
+            threading.Thread(target=self._run, args=(name, *rest), name=name, daemon=True)
+            for name, *rest in (
+                ("retention", self._round, _EVERY),
+                ("purging", self._purge, _LOOKING),
+            )
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def close(self) -> None:
         self._stopping.set()
-        self._thread.join()
+        for thread in self._threads:
+            thread.join()
 
-    def _run(self) -> None:
-        pause, cause = _EVERY, ""
+    def _run(self, name: str, work: Callable[[], None], every: float) -> None:
+        pause, cause = every, ""
         while not self._stopping.wait(pause):
             try:
-                self._round()
-                pause, cause = _EVERY, ""
+                work()
+                pause, cause = every, ""
             except CatagraphError as error:
                 if str(error) != cause:
-                    _log.warning("retention is held up", extra={"cause": str(error)})
+                    _log.warning(f"{name} is held up", extra={"cause": str(error)})
                 is_passing = isinstance(error, UnavailableError)
-                pause, cause = _EVERY if is_passing else _AFTER_FAILURE, str(error)
+                pause, cause = every if is_passing else _AFTER_FAILURE, str(error)
             except Exception:  # It has to go on, whatever that was.
-                _log.exception("retention is held up")
+                _log.exception(f"{name} is held up")
                 pause = _AFTER_FAILURE
 
+    def _purge(self) -> None:
+        if self._store.is_purging and (start := time.monotonic()) >= self._next_purge:
+            try:
+                self._store.purge()
+            finally:
+                end = time.monotonic()
+                self._next_purge = end + _REST * (end - start)
+            if not self._store.is_purging:
+                _log.info("erased text has left the files")
+
     def _round(self) -> None:
-        """One node expires for all. Each purges its own folder."""
         if self._lease.is_held():
             self._expire()
-        if not self._stopping.is_set() and (start := time.monotonic()) >= self._next_purge:
-            self._store.purge()
-            self._next_purge = start + _REST * (time.monotonic() - start)
 
     def _expire(self) -> None:
         for kind, count in self._retention.batches():

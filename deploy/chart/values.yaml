@@ -16,6 +16,12 @@ ledger:
   secretName: ""
   secretKey: url
 
+key:
+  # A Secret that holds the key which encrypts passwords and webhooks. See docs/secrets.md. Without
+  # one, nodes on PostgreSQL refuse to store those, and a replica on SQLite makes one on its volume.
+  secretName: ""
+  secretKey: key
+
 # Each node's volume. Kubernetes does not let an upgrade change these.
 storage:
   size: 20Gi

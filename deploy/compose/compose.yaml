@@ -11,6 +11,8 @@ x-node: &node
     CATAGRAPH_LEDGER: postgresql://catagraph@postgres:5432/catagraph
     # Apart from the URL, so that no character needs escaping.
     PGPASSWORD: *password
+    # Without it, the nodes refuse to store a password or a webhook. See docs/secrets.md.
+    CATAGRAPH_KEY: ${CATAGRAPH_KEY:-}
     CATAGRAPH_PORT: "8585"
     CATAGRAPH_DRAIN_SECONDS: "25"
   # The drain, and time to close the graph.

@@ -68,6 +68,8 @@ class Dispatcher:
     def _refresh(self) -> None:
         """A courier is replaced only once it has ended, so a webhook never has two here."""
         webhooks = self._ledger.webhooks.all() if self._lease.is_held() else []
+        if any(each.is_locked for each in webhooks) and self._ledger.encryption.lacks_key:
+            self._ledger.leases.forgo(self._lease.name)  # Another node may have the key.
         wanted = {webhook.secret: webhook for webhook in webhooks if not webhook.is_locked}
         self._couriers = {key: each for key, each in self._couriers.items() if each.is_alive()}
         for secret in self._couriers.keys() - wanted.keys():

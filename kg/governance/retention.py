@@ -42,6 +42,8 @@ class RetentionStatus:
     """The webhooks, and each `kafka:<topic>`, whose backlog keeps versions beyond their limit."""
     refused: list[str]
     """Why entities whose `expiresAt` has passed are still there."""
+    purging: bool = False
+    """Whether erased text may still be in the files of the node that answers."""
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -50,6 +52,7 @@ class RetentionStatus:
             "earliestTime": self.earliest_time,
             "heldBackBy": self.held_back_by,
             "refused": self.refused,
+            "purging": self.purging,
         }
 
 

@@ -116,6 +116,11 @@ class PastGraphs:
         with self._lock:
             self._drop(list(self._kept))
 
+    def forget_all(self) -> None:
+        """Also the one that is being made, for which it waits."""
+        with self._making:
+            self.forget()
+
     def forget_erased(self) -> None:
         """After a write. No read would be given such a graph, but its files hold the content."""
         if not self._kept:

@@ -3,9 +3,10 @@
 import gc
 import shutil
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store
@@ -28,6 +29,8 @@ _FEW_CHARACTERS = 1_000_000
 """The bulk loader is slow to start."""
 _ATOMIC_TRIPLES = 900_000
 """It takes in a million triples at a time, and each such batch whole or not at all."""
+_LONGEST_CLOSING = 10
+"""Seconds for which a store that is to be deleted may still be open."""
 _MARK = NamedNode(term("cg:projection"))
 
 
@@ -63,6 +66,12 @@ class Projection:
     def sequence(self) -> int:
         """How far into the log the graph is right. Under another model, none of it is."""
         return (self._sequence or 0) if self._is_of(self._ledger.model) else 0
+
+    @property
+    def is_discarded(self) -> bool:
+        """Whether an erasure has removed its files, and nothing has read it since."""
+        is_absent = self._store is None and self._path and not self._path.exists()
+        return bool(is_absent and self._ledger.last_erasure)
 
     def _is_of(self, model: Model) -> bool:
         return model is self._model or model.fingerprint == self._model.fingerprint
@@ -154,7 +163,8 @@ class Projection:
 
     def offer(self, after: int, step: Step) -> None:
         """Spares it working a step out, from the place in the log where the step starts."""
-        self._offered[after] = step
+        if not self.is_discarded:
+            self._offered[after] = step
 
     def follow(self, wanted: int) -> None:
         """Catches up at least this far, which has to be the end of a commit."""
@@ -288,16 +298,40 @@ class Projection:
             _MARK, _MARK, Literal(f"{self._made_from} {self._ledger.log.mark(sequence)}"), _MARK
         )
 
-    def rebuild(self) -> None:
-        """Starts from nothing. The mark comes last, so an interrupted rebuild starts again."""
-        with self._updating, _reporting(self._path), self._ledger.snapshot():
-            if self._take_back() is not None and self._path:
-                gc.collect()  # Oxigraph has no `close`, and a traceback may still hold the store.
+    def discard(self) -> None:
+        """Oxigraph's files keep deleted text. The next read makes them anew."""
+        with self._updating, _reporting(self._path):
+            was_writable = self._take_back() is not None and self._writable
             if self._path and self._path.exists():
+                if was_writable:
+                    _wait_until_closed(self._path)
                 # Deleting in place could be interrupted, and leave a store that does not open.
                 discarded = self._path.with_suffix(".old")
                 shutil.rmtree(discarded, ignore_errors=True)
                 shutil.rmtree(self._path.rename(discarded))
+
+    def rewrite(self) -> None:
+        """Builds new files beside the old ones, in which reads and writes go on meanwhile."""
+        assert self._path
+        draft = self._path.with_suffix(".new")
+        try:
+            with closing(Projection(draft, self._ledger, self._progress)) as new:
+                new.rebuild()
+                new.follow(self.sequence)
+                with self._updating, _reporting(self._path):
+                    new.follow(self.sequence)  # No reader may find it behind the old one.
+                    new.close()
+                    _wait_until_closed(draft)
+                    self.discard()
+                    draft.rename(self._path)
+                    self._adopt(self._writable_store())
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def rebuild(self) -> None:
+        """Starts from nothing. The mark comes last, so an interrupted rebuild starts again."""
+        with self._updating, _reporting(self._path), self._ledger.snapshot():
+            self.discard()
             store, head, self._model = self._writable_store(), self._ledger.head, self._ledger.model
             total = self._ledger.count_live()
             entities = tracked(
@@ -314,6 +348,23 @@ class Projection:
             if total > MANY_CHANGES:
                 store.optimize()
             self._store, self._sequence = store, head
+
+
+def _wait_until_closed(path: Path) -> None:
+    """Oxigraph has no `close`. A store writes to its folder until the last reference has gone,
+    which a reader or a traceback may still hold, and until then the folder is locked."""
+    deadline = time.monotonic() + _LONGEST_CLOSING
+    while True:
+        try:
+            Store(path)
+            return
+        except (OSError, RuntimeError) as error:
+            if "LOCK" not in str(error):  # It is damaged, or the disk is full.
+                return
+            if time.monotonic() > deadline:
+                raise
+            gc.collect()
+            time.sleep(0.01)
 
 
 def load(store: Store, text: str) -> None:

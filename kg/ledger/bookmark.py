@@ -45,7 +45,7 @@ class Bookmark:
         if noted := _read(folder):
             self._require_reached(noted["mark"])
             self.purged = noted["purged"]
-        if not (self.purged or (folder / "search").exists()):
+        if not (self.purged or any((folder / name).exists() for name in ("graph", "search"))):
             self.purged = ledger.last_erasure
         self.advance()
 

@@ -72,6 +72,11 @@ class Encryption:
     def _key_id(self) -> str | None:
         return f"{number:08x}" if (number := self._db.fact(KEY_FACT)) else None
 
+    @property
+    def lacks_key(self) -> bool:
+        """Whether the ledger has a key that this process was not given."""
+        return bool((key_id := self._key_id) and not self._keyring.find(key_id))
+
     def _key(self) -> Key | None:
         """The one for new secrets. All nodes have to use the same."""
         key_id = self._key_id
@@ -216,8 +221,8 @@ class Encryption:
     def _state(self, key_id: str | None) -> str:
         if key_id:
             return f"locked. All else works. {self._cure(key_id)}"
-        lacks_key = not (self._keyring.may_make or self._keyring.first)
-        return f"not encrypted yet. {self._cure() if lacks_key else 'The next start tries again.'}"
+        is_keyless = not (self._keyring.may_make or self._keyring.first)
+        return f"not encrypted yet. {self._cure() if is_keyless else 'The next start tries again.'}"
 
     def _cells(self) -> Iterator[_Cell]:
         rows = self._db.rows

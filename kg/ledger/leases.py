@@ -64,6 +64,10 @@ class Leases:
             self._thread.start()
         return Lease(name, self)
 
+    def forgo(self, name: str) -> None:
+        """This node lets the lease run out, and takes it no more."""
+        self._wanted -= {name}
+
     def is_held(self, name: str) -> bool:
         if not self._db.is_shared:
             return True

@@ -154,9 +154,13 @@ class Ledger:
         self._db.vacuum()
 
     def encrypt_stored(self) -> None:
-        """Encrypts the secrets that an older release has stored, and overwrites the plain text."""
+        """Encrypts the secrets that an older release has stored, and overwrites the plain text.
+
+        It also finishes the erasures of that release, which noted them as purged.
+        """
         self.encryption.encrypt_stored()
-        if self._db.fact(VACUUMED) < 0:
+        purged = self.last_erasure if self.is_shared else self.purged
+        if self._db.fact(VACUUMED) < purged:
             self.scrub()
 
     def scrub(self) -> None:

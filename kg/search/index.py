@@ -45,15 +45,13 @@ class Index:
             yield found["id"][0], found["stamp"][0]
 
     def replace(
-        self, gone: Iterable[str] | None, entities: Iterable[Entity], lookup: Lookup, mark: str
+        self, gone: Iterable[str], entities: Iterable[Entity], lookup: Lookup, mark: str
     ) -> None:
-        """One commit, so that the mark is never ahead. With `None` all is gone, files and all."""
+        """One commit, so that the mark is never ahead."""
         if self._writer is None:
             self._writer = self._index.writer(_WRITER_BYTES, num_threads=1)
         try:
-            if gone is None:
-                self._writer.delete_all_documents()
-            for entity_id in () if gone is None else (_MARK, *gone):
+            for entity_id in (_MARK, *gone):
                 self._writer.delete_documents_by_term("id", entity_id)
             for entity in entities:
                 if not (entity.deleted or entity.is_edge):
@@ -64,8 +62,6 @@ class Index:
             self._writer = None  # With it goes what was not committed.
             raise
         self._index.reload()
-        if gone is None:
-            self._writer.garbage_collect_files()
 
 
 def _with_id(entity_id: str) -> tantivy.Query:

@@ -3,7 +3,7 @@
 import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -115,16 +115,22 @@ class SearchProjection:
                 shutil.rmtree(self._path)
 
     def rewrite(self) -> None:
-        """Replaces those files, while searches go on in the old ones."""
-        with self._updating, self._reporting(), self._ledger.snapshot():
-            if self._index is None or not self.sequence:
-                self.rebuild()
-                return
-            self.close()
-            head, lookup = self._ledger.head, lru_cache(1024)(self._ledger.entity)
-            live = tracked(self._entities(), self._progress, "Indexing")
-            self._index.replace(None, live, lookup, self._mark(head))
-            self._sequence = head
+        """Builds new files beside the old ones, in which searches and writes go on meanwhile."""
+        assert self._path
+        draft = self._path.with_suffix(".new")
+        try:
+            with closing(SearchProjection(draft, self._ledger, self._progress)) as new:
+                new.rebuild()
+                new.follow(self.sequence)
+                with self._updating, self._reporting():
+                    new.follow(self.sequence)  # No search may find it behind the old one.
+                    new.close()
+                    self.discard()
+                    draft.rename(self._path)
+                    self._model = self._ledger.model
+                    self._open()
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
     def _entities(self) -> Iterator[Entity]:
         return self._ledger.live_entities(self._ledger.model.types.keys() - {LINEAGE})

@@ -50,6 +50,7 @@ class Retention:
                 ledger.log.earliest_time,
                 ledger.retention.holding_back(now() - seconds * 1000) if seconds else [],
                 ledger.expiries.refusals(),
+                self._store.is_purging,
             )
 
     def set_limit(self, actor: Actor, kind: str, limit: str) -> RetentionStatus:

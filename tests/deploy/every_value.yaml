@@ -2,6 +2,7 @@ image: {repository: example/catagraph, tag: "1.0", pullPolicy: Always}
 imagePullSecrets: [{name: pull}]
 replicas: 5
 ledger: {secretName: database, secretKey: uri}
+key: {secretName: encryption, secretKey: current}
 storage: {size: 50Gi, className: fast}
 publicUrl: https://catalog.example.com:8443/
 service: {type: NodePort, port: 443, annotations: {team: data}}

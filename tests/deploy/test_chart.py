@@ -12,6 +12,7 @@ from api.http.settings import Settings
 from tests.builders import ROOT
 from tests.deploy.containers import Container, output, run
 from tests.deploy.kubernetes import api_server, write_certificate
+from tests.ledgers import KEY
 
 CHART = ROOT / "deploy" / "chart"
 EVERY_VALUE = Path(__file__).with_name("every_value.yaml")
@@ -116,6 +117,7 @@ def test_a_pods_server_passes_its_probes_and_takes_a_write(case, tmp_path, postg
     pod, container = pod_of(render(case, tmp_path))
     ledger = postgres.database()
     secrets = {("ledger", "url"): ledger, ("database", "uri"): ledger}
+    secrets["encryption", "current"] = KEY
     environment = {
         each["name"]: each.get("value") or secrets[*each["valueFrom"]["secretKeyRef"].values()]
         for each in container["env"]

@@ -14,8 +14,9 @@ from kg import Catalog, MetadataWarning, ProposedError, UnavailableError, UsageE
 from kg.ledger.sqlite import Sqlite
 from kg.model import connections
 from tests.builders import counts, entity, load, refusals, table
+from tests.events.test_webhooks import LOOPBACK, names_in, receiver
 from tests.ledgers import KEY, ledger_bytes
-from tests.servers import Server
+from tests.servers import Server, eventually
 from tests.stores.recording import STORES, content_of, postgres_dump_of
 
 pytestmark = pytest.mark.sqlite  # Each test chooses its databases itself.
@@ -280,3 +281,14 @@ def test_patches_and_proposals_hold_no_secret(tmp_path):
         with pytest.raises(UsageError, match="Proposal 1 is locked"):
             catalog.approve_proposal(1)
         assert catalog.approve_proposal(2).state == "approved"
+
+
+def test_a_node_without_the_key_leaves_webhooks_to_one_that_has_it(postgres, tmp_path):
+    shared = {"CATAGRAPH_LEDGER": postgres.database()}
+    with receiver() as (url, requests), Server(tmp_path / "keyless", **shared) as keyless:
+        eventually(lambda: any(line.get("lease") == "webhooks" for line in keyless.log))
+        with Server(tmp_path / "keyed", CATAGRAPH_KEY=KEY, **shared) as keyed:
+            with Catalog.open(keyed.folder) as catalog:
+                catalog.add_webhook("hook", url, types="table", allow=LOOPBACK)
+                load(catalog, table("a"))
+            eventually(lambda: names_in(requests) == ["a"], 60)

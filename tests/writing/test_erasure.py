@@ -5,12 +5,19 @@ import os
 import shutil
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from threading import current_thread
 
 import pytest
 
 from kg import Catalog, DeniedError, ProposedError
+from kg.graph.projection import Projection
+from kg.ledger.ledger import Ledger
+from kg.local import LocalCatalog, open_store
+from kg.progress import silent
+from kg.writing.requests import IngestOptions
 from tests.builders import (
     PG,
     dataset,
@@ -27,7 +34,7 @@ from tests.builders import (
     urn,
 )
 from tests.ledgers import ledger_bytes, url_of
-from tests.servers import eventually
+from tests.servers import Server, eventually
 
 MARK = "qzxjvk"
 NAME, COLUMN, TEXT = f"{MARK}name", f"{MARK}column", f"{MARK}text"
@@ -205,17 +212,16 @@ def refused_contents(catalog):
         refused_contents,
     ],
 )
-def test_only_the_graphs_files_keep_anything_and_only_until_a_rebuild(tmp_path, arrive):
+def test_no_file_keeps_anything(tmp_path, arrive):
     with Catalog.open(tmp_path) as catalog:
         ref = arrive(catalog)
         catalog.search(MARK)
         assert holding(tmp_path) & {"ledger.sqlite-wal", "rows"}
         catalog.delete(ref, hard=True, recursive=True)
-        assert holding(tmp_path) <= {"graph"}
+        assert holding(tmp_path) <= {"ledger.sqlite"}
         assert catalog.search(MARK).total == 0
         assert catalog.verify().problems == []
-        catalog.rebuild()
-        assert holding(tmp_path) == set()
+    assert holding(tmp_path) == set()
 
 
 def test_the_past_keeps_the_flags_of_other_contracts(catalog):
@@ -271,14 +277,132 @@ def test_proposals_and_denials_lose_the_names_too(server):
                         writer.ingest(record, source="files")
         assert len(catalog.proposals()) == len(writes)
         assert any("->" in each.subject for each in catalog.audit(action="denied"))
+        catalog.reject_proposal(2, comment=TEXT)
         load(catalog, table(f"{NAME}2"))
         catalog.rename(f"table:{NAME}", "plain")
         for ref in ("plain", f"{NAME}2", f"wh.{NAME}", f"PII.{NAME}", TEXT):
             catalog.delete(ref, hard=True, recursive=True)
         assert [each.effects[0].name for each in catalog.proposals()] == [full("innocent")]
         assert f"table:{full('innocent')}" in [e.subject for e in catalog.audit(action="denied")]
-        catalog.rebuild()
-        eventually(lambda: holding(server.folder) == set(), 10)
+        eventually(lambda: not catalog.retention().purging, 120)
+        assert holding(server.folder) == set()
+
+
+def test_comments_about_it_go_and_others_stay(server):
+    credential = json.loads((server.folder / "server.json").read_text())["token"]
+    with Catalog.connect(server.url, credential) as catalog:
+        load(catalog, entity("team", "t"), entity("domain", "d", owners=["t"]))
+        load(catalog, entity("databaseService", "wh", domains=["d"]), table("a"), table(NAME))
+        catalog.require_approval("domain:d")
+        comments = [f"{full(NAME)} has {TEXT}.", f"Unlike {NAME}.", "Not a table's name."]
+        with Catalog.connect(server.url, catalog.create_token("eve", "editor").token) as eve:
+            for number, comment in enumerate(comments, 1):
+                with pytest.raises(ProposedError):
+                    eve.edit("a", description=str(number))
+                catalog.reject_proposal(number, comment=comment)
+            with pytest.raises(ProposedError):
+                eve.delete(NAME, hard=True)
+        catalog.approve_proposal(4, comment=f"Yes, it has {TEXT}.")
+        assert [catalog.proposal(n).decisions[0].comment for n in range(1, 5)] == [
+            "(erased)",
+            "Unlike (erased).",
+            "Not a table's name.",
+            "(erased)",
+        ]
+
+
+def test_erasures_in_a_row_cost_one_build_and_one_vacuum(tmp_path, monkeypatch):
+    with Catalog.open(tmp_path) as catalog:
+        load(catalog, table("kept"), [table(f"{NAME}{n}") for n in range(3)])
+    work = []
+
+    def counted(kind, name):
+        usual = getattr(kind, name)
+        monkeypatch.setattr(kind, name, lambda self: (work.append(name), usual(self))[1])
+
+    counted(Projection, "rebuild")
+    counted(Ledger, "vacuum")
+    with Catalog.open(tmp_path) as catalog:
+        for n in range(3):
+            catalog.delete(f"{NAME}{n}", hard=True)
+            catalog.edit("kept", description=str(n))
+        assert catalog.verify().problems == []
+    with Catalog.open(tmp_path) as catalog:
+        assert catalog.impact("kept").nodes == []
+    assert work == ["rebuild", "vacuum"]
+
+
+def test_a_server_answers_while_it_builds_new_files_once_for_many_erasures(tmp_path):
+    builds = []
+
+    def meanwhile(stage, done, total):
+        if stage in ("Building the graph", "Indexing") and current_thread() is purging:
+            if stage not in builds:
+                name = f"during{len(builds)}"
+                others.submit(use, name).result(60)
+            builds.append(stage)
+
+    def use(name):
+        assert store.is_ready
+        catalog.ingest([table(name), edge("kept", name)], IngestOptions())
+        assert name in repr(catalog.lineage("kept", "down", None).nodes)
+        assert catalog.search(name, 10, 0).total == 1
+
+    purging = None
+    with ThreadPoolExecutor(1) as others, closing(open_store(tmp_path, meanwhile)) as store:
+        store.follow_in_background()
+        catalog = LocalCatalog(store)
+        catalog.ingest([table("kept"), *(table(f"{NAME}{n}") for n in range(3))], IngestOptions())
+        eventually(lambda: store.is_ready and "graph" in holding(tmp_path))
+        for n in range(3):
+            catalog.delete(f"{NAME}{n}", hard=True, recursive=False)
+        assert store.is_purging and "graph" in holding(tmp_path)
+        purging = current_thread()
+        store.purge()
+        store.purge()
+        assert builds.count("Building the graph") == 1
+        assert (store.is_purging, holding(tmp_path)) == (False, set())
+        assert len(catalog.lineage("kept", "down", None).nodes) == 2
+        assert catalog.verify().problems == []
+
+
+def test_a_server_that_stops_first_leaves_nothing(tmp_path):
+    with closing(open_store(tmp_path, silent)) as store:
+        store.follow_in_background()
+        LocalCatalog(store).ingest([table(NAME)], IngestOptions())
+        eventually(lambda: "graph" in holding(tmp_path))
+        LocalCatalog(store).delete(NAME, hard=True, recursive=False)
+    assert holding(tmp_path) == set()
+
+
+@pytest.mark.sqlite
+def test_the_command_says_that_it_is_done(cli, tmp_path):
+    with Catalog.open(tmp_path / ".catagraph") as catalog:
+        load(catalog, table(NAME), table("other"))
+    assert "The text has left" in cli("delete", "--hard", NAME).out
+    assert holding(tmp_path) == set()
+    assert cli("delete", "--hard", "other", "--json").json == {"deleted": 1, "purged": True}
+
+
+@pytest.mark.sqlite
+def test_every_node_purges_its_own_files(postgres, tmp_path, cli):
+    url = postgres.database()
+    with Catalog.open(tmp_path / "away", ledger=url) as away:
+        load(away, table(NAME, description=TEXT), table("other"))
+    with (
+        Server(tmp_path / "one", CATAGRAPH_LEDGER=url) as one,
+        Server(tmp_path / "two", CATAGRAPH_LEDGER=url) as two,
+        Catalog.open(tmp_path / "embedded", ledger=url) as embedded,
+    ):
+        embedded.impact(NAME)
+        folders = [tmp_path / name for name in ("away", "one", "two", "embedded")]
+        eventually(lambda: all("graph" in holding(each) for each in folders), 120)
+        assert "under way" in cli("delete", "--hard", NAME, "--data", one.folder).out
+        for node in (one, two):
+            eventually(lambda node=node: "erased text has left the files" in node.log_text, 120)
+        embedded.get("other")
+        Catalog.open(tmp_path / "away", ledger=url).close()
+        assert [holding(each) for each in folders] == [set()] * 4
 
 
 def test_a_graph_that_is_behind_loses_what_was_redacted(tmp_path):
@@ -288,7 +412,6 @@ def test_a_graph_that_is_behind_loses_what_was_redacted(tmp_path):
     shutil.copytree(folder / "graph", tmp_path / "old")
     with Catalog.open(folder) as catalog:
         catalog.delete(ref, hard=True)
-    shutil.rmtree(folder / "graph")
     shutil.copytree(tmp_path / "old", folder / "graph")
     with Catalog.open(folder) as catalog:
         assert catalog.verify().problems == []
@@ -319,23 +442,22 @@ def test_a_server_purges_its_files_by_itself(server):
         http.ok("DELETE", subject, permanent="true")
         catalog.delete(f"topic:{NAME}", hard=True)
         http.ok("DELETE", f"/api/v1/tables/{made['id']}", hardDelete="true")
-        eventually(lambda: holding(server.folder) <= {"graph"}, 10)
+        eventually(lambda: not catalog.retention().purging, 120)
         assert catalog.search("other").total == 1
-        catalog.rebuild()
         assert holding(server.folder) == set()
 
 
 @pytest.mark.sqlite
-def test_a_rebuild_clears_the_copies_that_sqlite_left_when_it_moved_rows(tmp_path):
+def test_an_erasure_clears_the_copies_that_sqlite_left_when_it_moved_rows(tmp_path):
     with Catalog.open(tmp_path) as catalog:
         load(catalog, table(NAME))
-        catalog.delete(NAME, hard=True)
     # Whether SQLite leaves any hangs on the random ids, so bytes that no row owns are put there.
     with closing(sqlite3.connect(tmp_path / "ledger.sqlite", isolation_level=None)) as ledger:
         ledger.execute("PRAGMA secure_delete=OFF")
         ledger.execute("CREATE TABLE stray AS SELECT ? AS copy", [TEXT * 50_000])
         ledger.execute("DROP TABLE stray")
     with Catalog.open(tmp_path) as catalog:
+        catalog.delete(NAME, hard=True)
         assert "ledger.sqlite" in holding(tmp_path)
-        catalog.rebuild()
+        assert catalog.purge()
         assert holding(tmp_path) == set()

@@ -352,13 +352,14 @@ NewLimit:
   properties: {kind: *text, limit: *text}
 Retention:
   type: object
-  required: [limits, earliestCursor, earliestTime, heldBackBy, refused]
+  required: [limits, earliestCursor, earliestTime, heldBackBy, refused, purging]
   properties:
     expired: {type: object, additionalProperties: *whole}
     limits: {type: object, additionalProperties: *text}
     earliestCursor: *whole
     earliestTime: *maybeWhole
     heldBackBy: *texts
+    purging: *flag
     refused: *texts
 
 Definition:

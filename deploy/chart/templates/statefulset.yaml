@@ -3,6 +3,7 @@
 {{- end }}
 {{- $owners := dict
   "CATAGRAPH_LEDGER" "ledger.secretName"
+  "CATAGRAPH_KEY" "key.secretName"
   "CATAGRAPH_DRAIN_SECONDS" "drainSeconds"
   "CATAGRAPH_PUBLIC_URL" "publicUrl"
   "CATAGRAPH_TLS_CERT" "tlsSecretName"
@@ -72,6 +73,11 @@ spec:
             - name: CATAGRAPH_LEDGER
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: {{ quote $.Values.ledger.secretKey }}}
+            {{- end }}
+            {{- with .Values.key.secretName }}
+            - name: CATAGRAPH_KEY
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: {{ quote $.Values.key.secretKey }}}
             {{- end }}
             {{- with .Values.publicUrl }}
             - {name: CATAGRAPH_PUBLIC_URL, value: {{ quote . }}}
