@@ -8,7 +8,7 @@ from kg.ledger.entries import Entry, Link
 from kg.ledger.identities import IdentityChanges
 from kg.ledger.ledger import Ledger
 from kg.ledger.results import Reported
-from kg.model import identity, names
+from kg.model import addresses, identity, names
 from kg.model.clock import now
 from kg.model.documents import Route, references
 from kg.model.entities import Alias, Change, Entity
@@ -17,6 +17,8 @@ from kg.model.structure import Document, Kind
 from kg.model.types import EntityType
 
 _Statements = dict[tuple[str, str], Statement]
+_MOST_SEARCHES = 20
+"""For a user by their address. After that many, it is cheaper to read all users once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,11 @@ class Draft:
         """The columns that an entity's new statements name, and which so have to exist."""
         self.results: dict[str, dict[int, Reported]] = {}
         """The new results of test cases, by the case's id and then by their time."""
+        self.described: set[str] = set()
+        """The users for whom the write has a record."""
+        self._emails: dict[str, str] = {}
+        self._addressed: dict[str, set[str]] = {}
+        self._searched: set[str] = set()
         self._stored: dict[str, Entity | None] = {}
         self._pending: dict[str, Entity] = {}
         self._endings: dict[str, set[str]] | None = None
@@ -107,6 +114,31 @@ class Draft:
         pending = (self._pending[each] for each in self._folded.get(folded, ()))
         return [*stored, *(e for e in pending if e.full_name.casefold() == folded)]
 
+    def users_at(self, address: str) -> list[Entity]:
+        address = addresses.folded(address)
+        if address not in self._searched and len(self._searched) <= _MOST_SEARCHES:
+            self._searched.add(address)
+            is_last = len(self._searched) > _MOST_SEARCHES
+            every = self.ledger.live_entities([addresses.USER]) if is_last else None
+            for user in every or self.ledger.users_at(address):
+                self._stored.setdefault(user.id, user)
+                self._index(user)
+        found = filter(None, map(self.entity, sorted(self._addressed.get(address, ()))))
+        return [each for each in found if not each.deleted and address in self.addresses(each)]
+
+    def addresses(self, user: Entity) -> set[str]:
+        """With the email that this write gives them."""
+        email = self._emails.get(user.id, user.document.get("email"))
+        return addresses.among(email, names.split(user.full_name)[0])
+
+    def note_email(self, user: Entity, email: str) -> None:
+        self._emails[user.id] = email
+        self._index(user)
+
+    def _index(self, user: Entity) -> None:
+        for address in self.addresses(user):
+            self._addressed.setdefault(address, set()).add(user.id)
+
     def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]:
         pending = (e.full_name for e in self._pending.values() if e.type.name == type_name)
         return [*self.ledger.names_near(type_name, full_name, each_side), *pending]
@@ -141,6 +173,8 @@ class Draft:
 
     def put(self, entity: Entity) -> Entity:
         self._pending[entity.id] = entity
+        if entity.type.name == addresses.USER:
+            self._index(entity)
         if entity.full_name:
             stored = self._stored.get(entity.id)
             is_new_name = not stored or stored.full_name != entity.full_name

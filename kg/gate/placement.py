@@ -5,7 +5,7 @@ from kg.gate.draft import Draft
 from kg.gate.renaming import tool_names
 from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError, Submission
-from kg.model import identity, names
+from kg.model import addresses, identity, names
 from kg.model.entities import ELSEWHERE, Alias, Entity
 from kg.model.references import Reference, alias_behind, by_id, known_as, locate
 from kg.model.statements import RENAMED
@@ -80,6 +80,8 @@ class Placement:
             self._require_holder(entity_type, parts, tolerated)
         brought = body.get("id", "").lower()
         existing = self._existing(entity_type, parts)
+        if brought and entity_type.name == addresses.USER:  # An older export may have both users.
+            existing = locate(self._draft, entity_type, parts, exact=True)
         holder = by_id(self._draft, brought) if brought else None
         if holder and holder is not existing:
             cure = "Leave the id out, or use rename."

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 from kg.findings import Finding, Origin
-from kg.gate import results
+from kg.gate import results, users
 from kg.gate.adoption import adopt
 from kg.gate.derivation import edge_between, omits_a_flow
 from kg.gate.draft import Cause, Draft
@@ -17,7 +17,7 @@ from kg.gate.renaming import follow_columns, free_column_names, keep_dates
 from kg.gate.revival import demote_placeholders, only_annotates, revive, see_again
 from kg.gate.spool import Roster, StatementKey
 from kg.gate.submissions import FaultError, Submission
-from kg.model import amendments, identity, labels, mappings, names
+from kg.model import addresses, amendments, identity, labels, mappings, names
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
 from kg.model.foreign.names import DBT, Known
@@ -86,8 +86,11 @@ class Plan:
             if renamed := self._placement.free_former_name(submission):
                 message = f"this was a former name of the {renamed}. It now names a new one."
                 self.warnings.append(submission.finding("", message))
+            self.warnings += users.make_way(self.draft, submission)
         self.warnings += adopt(self.draft, entities)
         self._place(entities)
+        for submission, fault in users.second_users(self.draft, self.placed).items():
+            self.faults[submission] = [fault]
         for submission in submissions:
             if submission not in self.faults:
                 self._link(submission)
@@ -323,7 +326,15 @@ class Plan:
         self, by: Submission, author: Entity | None, entity: Entity, part: str, known: Document
     ) -> None:
         cause = Cause((author or entity).id, by.record.source)
-        if (entity.id, cause.author, part) not in self.listed:
+        is_first = (entity.id, cause.author, part) not in self.listed
+        if entity.type.name == addresses.USER:
+            if "email" in known and not (self.draft.addresses(entity) or users.has_record(entity)):
+                self.draft.note_email(entity, known["email"])
+            if earlier := self.draft.statements(entity.id).get((cause.author, part)):
+                known = known | {k: v for k, v in earlier.body.items() if k in users.LASTING}
+                if not is_first:
+                    self.draft.state(entity, replace(earlier, body=known | earlier.body), cause)
+        if is_first:
             self._vouch(entity, Statement(cause.author, part, known), cause)
 
     def _vouch(self, entity: Entity, statement: Statement, cause: Cause) -> None:

@@ -96,11 +96,11 @@ class Mandate:
     """Make it before the write, which must not be able to widen it."""
 
     def __init__(self, ledger: Ledger, actor: Actor, rules: Rulebook) -> None:
-        circle = circle_of(ledger, actor)
+        circle, sure = circle_of(ledger, actor), circle_of(ledger, actor, for_rights=True)
 
         def is_owner(rule: Rule) -> bool:
             owners = {each.id for each in rules.owners(rule)}
-            return actor.is_keeper or (not owners.isdisjoint(circle) if owners else actor.is_admin)
+            return actor.is_keeper or (not owners.isdisjoint(sure) if owners else actor.is_admin)
 
         self.foreign = {g.key: g for g, rule in rules.guards.items() if not is_owner(rule)}
         """The guards that are not theirs."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
+from kg.gate.draft import Draft
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
-from kg.model import identity, names
+from kg.model import addresses, identity, names
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
-from kg.model.references import locate
+from kg.model.references import Directory, locate
 
 _UPWARD = {"user": "teams", "team": "parents"}
 _DECISIVE = {"user": ("email", "teams", "expiresAt"), "team": ("users", "parents", "expiresAt")}
@@ -17,24 +18,41 @@ def users_of(ledger: Ledger, actor: Actor) -> list[Entity]:
     return users_named(ledger, actor.name)
 
 
-def users_named(ledger: Ledger, name: str) -> list[Entity]:
-    """Those with this name, or with it as their email."""
-    found, name = _named(ledger, "user", name), name.lower()
-    if "@" in name:
-        alike = ledger.mentioning("user", name)
-        found += [each for each in alike if each.document.get("email", "").lower() == name]
-    return found
+def users_named(directory: Directory, name: str) -> list[Entity]:
+    """Those with this name, or with it as their address."""
+    by_address = directory.users_at(name) if addresses.is_address(name) else []
+    return [*_named(directory, "user", name), *by_address]
 
 
-def circle_of(ledger: Ledger, actor: Actor) -> set[str]:
+def _surely(directory: Directory, name: str) -> list[Entity]:
+    """A placeholder with an email is whoever has that address. Any tool may have named it."""
+    return [
+        each
+        for each in users_named(directory, name)
+        if not (each.document.get("placeholder") and each.document.get("email"))
+        or addresses.folded(each.document["email"]) == addresses.folded(name)
+    ]
+
+
+def claimed(draft: Draft, actor: Actor) -> set[str]:
+    """The addresses that a write adds to its author's own users."""
+    before, after = (
+        {address for user in _surely(each, actor.name) for address in addresses.of(user)}
+        for each in (draft.ledger, draft)
+    )
+    return after - before - addresses.among(actor.name)
+
+
+def circle_of(ledger: Ledger, actor: Actor, *, for_rights: bool = False) -> set[str]:
     """The ids of their users, of their teams, and of the teams that those are part of."""
     teams = [team for name in actor.teams for team in _named(ledger, "team", name)]
-    return _upward(ledger, [*users_of(ledger, actor), *teams])
+    users = (_surely if for_rights else users_named)(ledger, actor.name)
+    return _upward(ledger, [*users, *teams])
 
 
-def _named(ledger: Ledger, type_name: str, name: str) -> list[Entity]:
+def _named(directory: Directory, type_name: str, name: str) -> list[Entity]:
     """A former name counts, since a token or a file of groups is not renamed with its holder."""
-    found = locate(ledger, ledger.model.types[type_name], [name], exact=True)
+    found = locate(directory, directory.model.types[type_name], [name], exact=True)
     return [found] if found and not found.deleted else []
 
 
@@ -64,6 +82,8 @@ def regrouped(
         after = change.after
         namesakes = _named(ledger, after.type.name, names.split(after.full_name)[0])
         found += (change.before, after, *namesakes)
+        if after.type.name == addresses.USER:
+            found += (user for each in addresses.of(after) for user in ledger.users_at(each))
     known = (each for each in found if each and each.type.name in _DECISIVE)
     return next((each for each in known if holders & _upward(ledger, [each])), None)
 
@@ -76,4 +96,7 @@ def _regroups(change: Change) -> bool:
 
 
 def _standing(entity: Entity) -> tuple[object, ...]:
-    return entity.full_name, entity.deleted, *map(entity.document.get, _DECISIVE[entity.type.name])
+    document = entity.document
+    if entity.type.name == addresses.USER:  # To spell out an address that they have is no change.
+        document = document | {"email": addresses.of(entity)}
+    return entity.full_name, entity.deleted, *map(document.get, _DECISIVE[entity.type.name])

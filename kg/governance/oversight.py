@@ -91,6 +91,13 @@ class Oversight:
             cause = f"Approvals or write limits depend on the {holder}"
             message = f"{cause}, so only an admin changes its name, its email or its members."
             raise DeniedError(message, holder.typed_name)
+        has_users = any(each.after.type.name == "user" for each in entry.changes)
+        if mandate.keyholders and has_users and (new := membership.claimed(draft, self.actor)):
+            raise DeniedError(
+                f"What {min(new)} owns would be {self.actor.name}'s to approve, so only an admin "
+                "gives their user that address.",
+                f"user:{self.actor.name}",
+            )
         for change in written:
             sides = [*territory.sides(draft, change)]
             is_free = self._has_subject or territory.is_bare_label(draft, change)

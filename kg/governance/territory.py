@@ -16,7 +16,7 @@ _BELONGS_TO = {"lineage": "toEntity", "dataContract": "entity"}
 """These lie where the assets in that field do."""
 _MENTIONED = ("placeholder", "iri", "email", "contact")
 """All that readers tell of an asset or an owner that they only name."""
-_MENTIONED_OF = {DEFINITION: ("appliesTo", "dataQualityDimension", "testPlatforms", "toolData")}
+_MENTIONED_OF = {DEFINITION: ("appliesTo", "dataQualityDimension", "testPlatforms", "toolData"), "user": ("displayName",)}
 _LABELS = ("classification", "tag", "glossary", "glossaryTerm")
 _OF_ALL_DOMAINS = ("user", "team", "classification")
 

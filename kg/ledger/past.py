@@ -77,6 +77,10 @@ class PastLedger:
         folded = full_name.casefold()
         return [each for each in self.ending_like(full_name) if each.full_name.casefold() == folded]
 
+    def users_at(self, address: str) -> list[Entity]:
+        """Those who have it today, as they were."""
+        return [*filter(None, (self.entity(each.id) for each in self.present.users_at(address)))]
+
     def _ending_in(self, name: str, clause: str, value: str) -> list[Entity]:
         """Those that meet the clause today, and those that have since left a name that ends so."""
         ids = [each for (each,) in self._db.rows(f"SELECT id FROM entities WHERE {clause}", value)]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from kg.model import identity, names
+from kg.model import addresses, identity, names
 from kg.model.entities import ELSEWHERE, Alias, Entity
 from kg.model.foreign import platforms
 from kg.model.foreign.names import Identities
@@ -25,6 +25,7 @@ class Directory(Protocol):
     def aliases(self, scope: str, name: str) -> list[Alias]: ...
     def ending_like(self, name: str) -> list[Entity]: ...
     def in_any_case(self, full_name: str) -> list[Entity]: ...
+    def users_at(self, address: str) -> list[Entity]: ...
     def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]: ...
     def endings_near(self, name: str, each_side: int) -> list[str]: ...
 
@@ -58,9 +59,14 @@ def locate(
 ) -> Entity | None:
     """The entity of this type that has, or once had, this name.
 
-    Unless it is to be `exact`, letter case counts only where the platform has it count.
+    Unless it is to be `exact`, letter case counts only where the platform has it count, and an
+    email address means the user who has it.
     """
-    return _current(directory, entity_type, parts) or _former(directory, entity_type, parts, exact)
+    found = _current(directory, entity_type, parts) or _former(directory, entity_type, parts, exact)
+    if entity_type.name != addresses.USER or exact or (found and not found.deleted):
+        return found
+    holders = directory.users_at(parts[0]) if addresses.is_address(parts[0]) else []
+    return min(likeliest(holders), key=lambda each: each.id, default=found)
 
 
 def by_id(directory: Directory, entity_id: str) -> Entity | None:

@@ -9,17 +9,35 @@ from kg.gate.draft import Draft
 from kg.gate.judgement import Verdict, judge
 from kg.governance.enforcement import watch
 from kg.governance.oversight import Oversight
+from kg.writing import duplicates
 
 
 def append(oversight: Oversight, draft: Draft) -> tuple[Verdict, list[Finding]]:
     """Puts a draft into the open transaction, whole or not at all. Returns its warnings too."""
+    verdict = _judged(oversight, draft)
+    warnings = [objection.finding(draft) for objection in verdict.warnings]
+    oversight.append(draft, verdict.entry)
+    if new := duplicates.gained(verdict.entry.changes):
+        duplicates.refuse(Draft(oversight.ledger), new)
+        warnings += join_users(oversight, new)
+    oversight.conclude()
+    return verdict, warnings
+
+
+def join_users(oversight: Oversight, among: set[str]) -> list[Finding]:
+    """A further step of the open transaction, for the users who have these addresses."""
+    draft = Draft(oversight.ledger, oversight.actor.name)
+    warnings = duplicates.join(draft, among, oversight.actor.name)
+    if draft.touched:
+        oversight.append(draft, _judged(oversight, draft).entry)
+    return warnings
+
+
+def _judged(oversight: Oversight, draft: Draft) -> Verdict:
     verdict = judge(draft, watch(oversight.store))
     if verdict.violations:
         raise RefusedError([objection.finding(draft) for objection in verdict.violations])
-    warnings = [objection.finding(draft) for objection in verdict.warnings]
-    oversight.append(draft, verdict.entry)
-    oversight.conclude()
-    return verdict, warnings
+    return verdict
 
 
 def tell(warn: Warn, warnings: list[Finding]) -> None:

@@ -21,8 +21,8 @@ from kg.model.clock import now
 from kg.model.entities import ChangeKind, Entity
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Snapshot
-from kg.model.statements import DELETION, PEOPLE, is_listed
-from kg.writing import breaches, guard, identities, renames, retirement
+from kg.model.statements import DELETION, PEOPLE, SYSTEM, is_listed
+from kg.writing import breaches, duplicates, guard, identities, renames, retirement
 from kg.writing.intake import Intake
 from kg.writing.removals import Removals, why_gone
 from kg.writing.reports import IngestReport, Named
@@ -155,6 +155,8 @@ class Ingestion:
         self._warnings = list(intake.warnings)
         self._removals = Removals()
         self._renamed: list[tuple[str, str]] = []
+        self._addresses: set[str] = set()
+        """Of the users that the write has named."""
         self._done = 0
 
     def run(self, *, retires: bool = True, force: bool = False) -> IngestReport:
@@ -180,6 +182,7 @@ class Ingestion:
                 rest = self._retire(snapshot, rest, sizes.get(snapshot.source), force=force)
             if rest:
                 self._write(rest, last_chance=True)
+        self._join_users()
         self._warnings += breaches.warnings(ledger, self._intake.snapshots.values())
         return self.report
 
@@ -216,6 +219,13 @@ class Ingestion:
             if renamed := follow(Draft(self._store.ledger)):
                 self._write([], last_chance=True, prelude=follow)
                 self._renamed += renamed
+
+    def _join_users(self) -> None:
+        author = self._run.author or SYSTEM
+        join = partial(duplicates.join, among=set(self._addresses), author=author)
+        self._warnings += join(draft := Draft(self._store.ledger))
+        if draft.touched:
+            self._write([], last_chance=True, prelude=join)
 
     def _try_entities(self, records: Spool, waiting: Spool, *, may_wait: bool) -> None:
         for batch in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
@@ -275,6 +285,9 @@ class Ingestion:
             self._oversight.append(admission.plan.draft, admission.verdict.entry)
             additions += admission.verdict.additions
         self._count(admission)
+        listed = (entity_id for entity_id, _, _ in admission.plan.listed)
+        self._addresses |= duplicates.named(self._oversight, admission.plan.draft, listed)
+        self._addresses |= duplicates.gained(admission.verdict.entry.changes)
         if deferred:
             for submission in admission.plan.deferred:
                 deferred.add(submission)

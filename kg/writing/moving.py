@@ -44,6 +44,14 @@ class Mover:
         self._draft.set_alias(alias, kept=True)
         self._left.pop(entity.parent_id or "", None)
 
+    def join(self, user: Entity, survivor: Entity) -> None:
+        """As `merge`, but the first name is dropped: a token of that name would be the second."""
+        self._merged = user.id
+        self._absorb(user, survivor)
+        for alias in self._draft.ledger.aliases_in(""):
+            if alias.id == user.id:
+                self._draft.set_alias(alias, kept=False)
+
     def move(
         self, known: Collection[Known], kind: EntityType, parts: list[str], *, with_contents: bool
     ) -> None:

@@ -17,7 +17,8 @@ from kg.ledger.ledger import Ledger
 from kg.model.clock import now
 from kg.model.entities import ChangeKind, Entity
 from kg.model.records import Record
-from kg.writing.commit import tell
+from kg.writing import duplicates
+from kg.writing.commit import join_users, tell
 from kg.writing.performing import Operation
 from kg.writing.removals import Removals
 
@@ -51,6 +52,7 @@ class Put(Operation, frozen=True):
             oversight.append(admission.plan.draft, admission.verdict.entry)
             additions += admission.verdict.additions
             removals.add(admission.plan.draft, admission.verdict.entry.changes)
+            joined = join_users(oversight, duplicates.gained(admission.verdict.entry.changes))
             settled = _outcomes(admission)
             outcomes = [
                 settled[each] if isinstance(each, Submission) else Outcome(refused=each)
@@ -61,7 +63,7 @@ class Put(Operation, frozen=True):
             oversight.note_refusals(refused)
             for source in {record.source for record in self.records}:
                 ledger.sources.note_run(source, now(), refused)
-        tell(oversight.warn, [*admission.warnings, *removals.warnings])
+        tell(oversight.warn, [*admission.warnings, *joined, *removals.warnings])
         return outcomes
 
 
