@@ -33,7 +33,12 @@ def meant_by(
     if given <= own and not (found and found.deleted):
         return found, name, known
     holders = draft.users_at(known["email"])
-    if found and not own and (has_record(found) or found.id in draft.described) and not any(map(has_record, holders)):
+    if (
+        found
+        and not own
+        and (has_record(found) or found.id in draft.described)
+        and not any(map(has_record, holders))
+    ):
         return found, name, known
     if not holders and (given <= own or not own):
         return found, name, known
@@ -50,7 +55,11 @@ def make_way(draft: Draft, submission: Submission) -> Iterator[Finding]:
         return
     given = addresses.among(body.get("email"))
     other = given and locate(draft, submission.type, names.split(submission.name), exact=True)
-    if not other or PLACEHOLDER not in other.document or addresses.is_address(other.document["name"]):
+    if (
+        not other
+        or PLACEHOLDER not in other.document
+        or addresses.is_address(other.document["name"])
+    ):
         return
     if (own := addresses.of(other)) and own != given:
         name = names.quote(other.document["email"])

@@ -107,6 +107,8 @@ class Oversight:
                 keys = territory.own_places(draft, change).union(*sides)
                 if self._bot and not keys.isdisjoint(mandate.foreign):
                     keys = self._bot.decides(draft, change)
+                elif not self._bot:
+                    keys |= territory.losing(draft, change)
                 self._keep(change, self._meet(mandate, keys | mandate.reassigned_by(change)))
         if outside:
             ends = " -> ".join(full_names(outside[0], draft.__getitem__))

@@ -16,7 +16,10 @@ _BELONGS_TO = {"lineage": "toEntity", "dataContract": "entity"}
 """These lie where the assets in that field do."""
 _MENTIONED = ("placeholder", "iri", "email", "contact")
 """All that readers tell of an asset or an owner that they only name."""
-_MENTIONED_OF = {DEFINITION: ("appliesTo", "dataQualityDimension", "testPlatforms", "toolData"), "user": ("displayName",)}
+_MENTIONED_OF = {
+    DEFINITION: ("appliesTo", "dataQualityDimension", "testPlatforms", "toolData"),
+    "user": ("displayName",),
+}
 _LABELS = ("classification", "tag", "glossary", "glossaryTerm")
 _OF_ALL_DOMAINS = ("user", "team", "classification")
 
@@ -125,6 +128,18 @@ def own_places(draft: Draft, change: Change) -> set[str]:
     if before:
         return found | places(before, draft.stored)
     return found | places(draft[after.parent_id or after.id], draft.__getitem__)
+
+
+def losing(draft: Draft, change: Change) -> set[str]:
+    """Where the entities lie that lose an owner, a tag or the like by its deletion."""
+    before, after = change.before, change.after
+    if not before or before.deleted or not (after.deleted or change.erased):
+        return set()
+    if after.is_edge or after.type.root.name in draft.model.services:
+        return set()
+    users = filter(None, map(draft.stored, draft.ledger.referrers(after.id)))
+    live = (each for each in users if not each.deleted and after.iri.encode() in each.encoded)
+    return {place for each in live for side in lies(each, draft.stored) for place in side}
 
 
 def _expiry(entity: Entity) -> object:

@@ -36,7 +36,10 @@ def test_editor_cannot_claim_an_address(c, address):
         (eve, entity("user", c.eve, email=address)),
         (eve, entity("user", f"friend{c.n}", email=address.upper())),
         (eve, entity("user", c.eve, email=f"next.{address}")),
-        (signed_on, {"entityType": "user", "name": f"next.{address}", "email": f"{c.eve}@example.com"}),
+        (
+            signed_on,
+            {"entityType": "user", "name": f"next.{address}", "email": f"{c.eve}@example.com"},
+        ),
     ):
         with pytest.raises(DeniedError, match="only an admin"):
             who.ingest(user)

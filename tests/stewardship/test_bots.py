@@ -169,3 +169,15 @@ def test_bot_registers_a_schema_and_proposes_to_delete_or_configure_it(c, bot):
     http.ok("DELETE", f"/registry/subjects/{subject}", status=403)
     c.catalog(c.olga).approve_proposal(c.keeper.proposals()[0].number)
     http.ok("DELETE", f"/registry/subjects/{subject}", permanent=True, status=403)
+
+
+@pytest.mark.parametrize("kind", ["tag", "user"])
+def test_owner_or_tag_is_not_taken_off_by_deleting_it(c, bot, proposed, kind):
+    load(c.keeper, entity("tag", f"Kinds{c.n}.Secret"))
+    c.keeper.edit(c.orders, tags=[f"Kinds{c.n}.Secret"], owners=[c.eve])
+    ref = f"tag:Kinds{c.n}.Secret" if kind == "tag" else f"user:{c.eve}"
+    proposed(bot.delete, ref, hard=True)
+    number = proposed(c.catalog(c.eve).delete, ref)
+    assert c.keeper.get(c.orders).keys() >= {"tags", "owners"}
+    c.catalog(c.olga).approve_proposal(number)
+    assert not c.keeper.get(c.orders).keys() >= {"tags", "owners"}

@@ -14,7 +14,9 @@ ADDRESS = "cfo@shop.example"
 
 def dbt(*owners, name="shop"):
     """A model for each owner. A text is a `meta.owner`, and a mapping is as an exposure's."""
-    manifest = json.load(project("postgres", *(f"{name}{n}" for n in range(len(owners))), name=name))
+    manifest = json.load(
+        project("postgres", *(f"{name}{n}" for n in range(len(owners))), name=name)
+    )
     for node, owner in zip(manifest["nodes"].values(), owners, strict=True):
         node["meta"] = {"owner": owner}
     return io.BytesIO(json.dumps(manifest).encode())
@@ -45,14 +47,18 @@ MENTIONS = {
         {"owners": [{"owner": "urn:li:corpuser:Cfo@shop.example", "type": "DATAOWNER"}]},
     ),
     "odcs": lambda: {
-        **{"apiVersion": "v3.0.2", "kind": "DataContract", "id": "deal", "version": "1"},
-        **{"status": "active", "team": [{"username": "cFo@shop.example"}]},
+        "apiVersion": "v3.0.2",
+        "kind": "DataContract",
+        "id": "deal",
+        "version": "1",
+        "status": "active",
+        "team": [{"username": "cFo@shop.example"}],
     },
     "record": lambda: [entity("user", "cc", email=ADDRESS), table("own", owners=["cc"])],
 }
 
 
-@pytest.mark.parametrize("pair", permutations(MENTIONS, 2), ids=" then ".join)
+@pytest.mark.parametrize("pair", [*permutations(MENTIONS, 2)], ids=" then ".join)
 def test_address_is_one_user_whoever_names_it_first(catalog, pair):
     for each in pair:
         load(catalog, MENTIONS[each]())
@@ -62,7 +68,9 @@ def test_address_is_one_user_whoever_names_it_first(catalog, pair):
         assert (report.created, report.updated, len(users(catalog))) == (0, 0, 1)
 
 
-@pytest.mark.parametrize("owners", [*permutations([ADDRESS.upper(), carla()]), ("Carla", carla(), ADDRESS)])
+@pytest.mark.parametrize(
+    "owners", [*permutations([ADDRESS.upper(), carla()]), ("Carla", carla(), ADDRESS)]
+)
 def test_address_is_one_user_within_a_write(catalog, owners):
     load(catalog, dbt(*owners))
     before = catalog.get(ADDRESS)
@@ -77,7 +85,11 @@ def test_namesakes_with_two_addresses_are_two_users(catalog):
     assert "another address had this name" in report.warnings[0].message
     load(catalog, dbt(carla(), carla("carla@other.example")), force=True)
     assert len(users(catalog)) == 3
-    assert [owned(catalog, each) for each in ("user:Carla", "carla@other.example", ADDRESS)] == [0, 1, 1]
+    assert [owned(catalog, each) for each in ("user:Carla", "carla@other.example", ADDRESS)] == [
+        0,
+        1,
+        1,
+    ]
 
 
 def test_only_the_case_of_plain_letters_is_ignored(catalog):
