@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-from kg.gate import naming
+from kg.gate import naming, users
 from kg.gate.draft import Draft
 from kg.gate.placement import MissingError, Placement
 from kg.gate.submissions import FaultError, Submission
 from kg.ledger.encryption import LockedError
-from kg.model import connections, identity, names
+from kg.model import addresses, connections, identity, names
 from kg.model.documents import map_references, named_parts
 from kg.model.entities import Entity
 from kg.model.limits import MAX_NAME_PARTS
@@ -123,9 +123,11 @@ class Linker:
     ) -> Entity | None:
         """Creates what a field or a reader allows a name to create, and vouches for it."""
         for type_name, part, known in self._offers(field, reference):
-            entity_type = self._draft.model.types[type_name]
+            entity_type, name = self._draft.model.types[type_name], str(reference.name)
+            if type_name == addresses.USER:
+                found, name, known = users.meant_by(self._draft, name, found, known)
             if found is None:
-                parts = naming.name_parts(entity_type, str(reference.name), path)
+                parts = naming.name_parts(entity_type, name, path)
                 found = self._placement.ensure(entity_type, parts)
             if found.type is entity_type:
                 self._stand_in(found, part, known)

@@ -88,9 +88,14 @@ def regrouped(
     return next((each for each in known if holders & _upward(ledger, [each])), None)
 
 
+def is_of_people(change: Change) -> bool:
+    """Whether it is of a user or a team, which admins look after."""
+    return change.after.type.name in _DECISIVE
+
+
 def _regroups(change: Change) -> bool:
     before, after = change.before, change.after
-    if after.type.name not in _DECISIVE:
+    if not is_of_people(change):
         return False
     return not before or change.erased or _standing(before) != _standing(after)
 

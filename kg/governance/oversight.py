@@ -107,7 +107,7 @@ class Oversight:
                 keys = territory.own_places(draft, change).union(*sides)
                 if self._bot and not keys.isdisjoint(mandate.foreign):
                     keys = self._bot.decides(draft, change)
-                elif not self._bot:
+                elif not (self._bot or (self.actor.is_admin and membership.is_of_people(change))):
                     keys |= territory.losing(draft, change)
                 self._keep(change, self._meet(mandate, keys | mandate.reassigned_by(change)))
         if outside:
