@@ -36,7 +36,7 @@ from kg.ledger.sources import Sources
 from kg.ledger.sqlite import Sqlite
 from kg.ledger.tokens import Tokens
 from kg.ledger.webhooks import Webhooks
-from kg.model import names
+from kg.model import addresses, names
 from kg.model.clock import now
 from kg.model.entities import Alias, Entity
 from kg.model.identity import id_of
@@ -262,11 +262,13 @@ class Ledger:
         found = self._entities("WHERE last_word = ? AND folded = ?", *loose_keys(full_name))
         return [each for each in found if each.full_name.casefold() == full_name.casefold()]
 
-    def mentioning(self, type_name: str, text: str) -> list[Entity]:
-        """The live entities of a type that may have this text as a value, in any letter case."""
+    def users_at(self, address: str) -> list[Entity]:
+        """The live users who have this email address."""
         clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted"
         found = "instr(lower(CAST(document AS TEXT)), lower(?)) > 0"
-        return self._entities(f"{clause} AND {found}", type_name, orjson.dumps(text).decode())
+        text = orjson.dumps(address).decode()
+        alike = self._entities(f"{clause} AND {found}", addresses.USER, text)
+        return [each for each in alike if addresses.folded(address) in addresses.of(each)]
 
     def aliases_in(self, scope: str) -> list[Alias]:
         rows = self._db.rows("SELECT scope, name, type, id FROM aliases WHERE scope = ?", scope)
