@@ -277,12 +277,16 @@ def _of_bytes(encoded: bytes) -> Callable[[_Convert], bytes]:
     return lambda convert: convert(encoded.decode()).encode()
 
 
-def _may_hold_secrets(operation: bytes) -> bool:
-    """An ingestion's files are of any format, so it goes by their words. UTF-16 has NULs."""
+def texts_of(operation: bytes) -> list[bytes]:
+    """Of a proposal's write, and of each file in it. UTF-16 loses its NULs."""
     kept = orjson.loads(operation)
-    files = map(base64.b64decode, kept.pop("files", {}).values())
-    texts = (orjson.dumps(kept), *(each.replace(b"\0", b"") for each in files))
-    return any(map(_TELLS_OF_SECRETS.search, texts))
+    files = [*map(base64.b64decode, kept.pop("files", {}).values())]
+    return [orjson.dumps(kept), *(each.replace(b"\0", b"") for each in files)]
+
+
+def _may_hold_secrets(operation: bytes) -> bool:
+    """An ingestion's files are of any format, so it goes by their words."""
+    return any(map(_TELLS_OF_SECRETS.search, texts_of(operation)))
 
 
 def _listed(holders: list[str]) -> str:

@@ -50,10 +50,10 @@ class ErasedNames:
         """Whether this, from an asset's flag, is of one of the contracts."""
         return any(self._held(CONTRACT, name, time) for name in _before(": ", breach))
 
-    def are_in(self, text: str, time: int) -> bool:
+    def are_in(self, text: str, time: int, *, only_dotted: bool = False) -> bool:
         """Whether a text of that time has one of the full names."""
         held = (name for (_, name), until in self._until.items() if time <= until and name in text)
-        return any(re.search(_as_a_word(name), text) for name in held)
+        return any(re.search(_as_a_word(n), text) for n in held if "." in n or not only_dotted)
 
     def blanked(self, text: str, time: int) -> str:
         """Without their own names, which are the last parts of the full ones."""

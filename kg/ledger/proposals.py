@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from kg.ledger.database import Database
-from kg.ledger.encryption import Encryption, LockedError
+from kg.ledger.encryption import Encryption, LockedError, texts_of
 from kg.ledger.erased_names import ERASED, ErasedNames
 from kg.model.actors import Actor
 from kg.model.contracts import FLAG
@@ -105,6 +106,14 @@ class Proposals:
         for number, time, effects in self._db.stream(sql):
             if any(_names(erased, time, each) for each in _decode(effects, type=list[Effect])):
                 numbers.add(number)
+        # A file may repeat a record unchanged. A name of one word may be in it by chance.
+        for number, time in self._db.rows(
+            "SELECT number, time FROM proposals WHERE state = 'open'"
+        ):
+            with suppress(LockedError):
+                text = b"\n".join(texts_of(self.operation(number))).decode(errors="replace")
+                if erased.are_in(text, time, only_dotted=True):
+                    numbers.add(number)
         self._db.run_many(
             """UPDATE proposals SET effects = NULL, operation = NULL,
                 state = CASE state WHEN 'open' THEN 'withdrawn' ELSE state END WHERE number = ?""",

@@ -269,6 +269,7 @@ def test_proposals_and_denials_lose_the_names_too(server):
             table("a", "y"),
             referring("new"),
             edge("a", NAME),
+            [table("beside"), table(NAME, COLUMN)],
         ]
         for token in (eve, bot):
             with Catalog.connect(server.url, token) as writer:
