@@ -12,6 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 from kg.gate.draft import Cause, Draft
 from kg.ledger.listing import Selection
@@ -30,6 +31,7 @@ _Passed = tuple[str, str, frozenset[str]]
 """A column, a tag that it passes on, and where that comes from."""
 _Kept = tuple[str, str, str]
 """A copy, the tag that it keeps, and the column that was given that tag."""
+_LABELS = ("classification", "tag")
 _SWITCHES = ("propagates", "mutuallyExclusive")
 
 
@@ -46,16 +48,17 @@ def propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
     """Restates derived tags after these changes. Returns the ids whose statements that changed."""
     if not any(map(_may_matter, changes)):
         return []
-    stored = draft.ledger.listing.few(Selection("classification", having="propagates"))
-    changed = (change.after for change in changes if change.after.type.name == "classification")
-    is_used = any(each.document.get("propagates") for each in (*stored, *changed))
+    few = draft.ledger.listing.few
+    stored = (each for kind in _LABELS for each in few(Selection(kind, having="propagates")))
+    changed = (change.after for change in changes if change.after.type.name in _LABELS)
+    is_used = any(each.document.get("propagates") for each in chain(changed, stored))
     return _Flow(draft, changes).run() if is_used else []
 
 
 def _may_matter(change: Change) -> bool:
     """A quick test that spares most small writes the query."""
     before, after = change.before, change.after
-    if change.erased or after.type.name in ("classification", "tag"):
+    if change.erased or after.type.name in _LABELS:
         return True
     if after.is_edge:
         return _mappings(before) != _mappings(after)
@@ -69,8 +72,10 @@ def _fields(structure: Structure, document: Document, iri: str) -> Iterator[Plac
 
 
 def _marks(entity: Entity | None) -> dict[str, _Marks]:
+    if entity is None or not (b'"tagFQN"' in entity.encoded or b'"masks"' in entity.encoded):
+        return {}
     found = {}
-    for place in _fields(entity.type.structure, entity.document, entity.iri) if entity else ():
+    for place in _fields(entity.type.structure, entity.document, entity.iri):
         tags, masks = place.value.get("tags", []), place.value.get("masks", [])
         if tags or masks:
             stated = [each["tagFQN"] for each in tags if labels.ORIGINS not in each]
@@ -168,7 +173,7 @@ class _Flow:
             today = self._today(origin)
             marks = self._marks(identity.id_of(origin)).get(today or "")
             is_tagged = today is None or (marks and tag in marks.stated)
-            if is_tagged and self._family(tag)[-1].document.get("propagates"):
+            if is_tagged and self._propagates(tag):
                 found.add((copy, tag, today or origin))
         return found
 
@@ -204,11 +209,13 @@ class _Flow:
     def _seeds(self, change: Change) -> Iterator[str]:
         before, after = change.before, change.after
         if after.is_edge:
-            if change.erased or _mappings(before) != _mappings(after):
+            # Between ends without tags there is nothing to undo. Tags that arrive bring a visit.
+            is_changed = _mappings(before) != _mappings(after)
+            if change.erased or (is_changed and any(map(self._marks, _ends(after)))):
                 yield _ends(after)[1]
-        elif after.type.name in ("classification", "tag"):
+        elif after.type.name in _LABELS:
             if before and any(before.document.get(k) != after.document.get(k) for k in _SWITCHES):
-                tags = self._draft.descendants(after)
+                tags = (after, *self._draft.descendants(after))
                 for tagged in (i for tag in tags for i in self._draft.ledger.referrers(tag.id)):
                     yield from (tagged, *self._downstream(tagged))
         else:
@@ -241,12 +248,17 @@ class _Flow:
         entity = self._draft[identity.id_of(tag)]
         return [entity, *self._draft.ancestors(entity)]
 
+    def _propagates(self, tag: str) -> bool:
+        """Whether it or what holds it says so, and none of them says otherwise."""
+        said = {each.document.get("propagates") for each in self._family(tag)}
+        return True in said and False not in said
+
     def _passed_on(self, marks: dict[str, _Marks], derived: _Columns) -> list[_Passed]:
         stated = [
             (iri, tag, frozenset([iri]))
             for iri, each in marks.items()
             for tag in each.stated
-            if self._family(tag)[-1].document.get("propagates")
+            if self._propagates(tag)
         ]
         return stated + [(iri, *each) for iri, tags in derived.items() for each in tags.items()]
 

@@ -21,6 +21,8 @@ _DESCRIPTIONS = {
     "Tier.Tier4": "Used by one team.",
     "Tier.Tier5": "Private or unused.",
 }
+_PROPAGATING = ("PII.Sensitive", "PersonalData")
+"""Not all of `PII`: what is made from a harmless column and another need not be harmless."""
 
 
 def records() -> Iterator[Record]:
@@ -34,4 +36,6 @@ def records() -> Iterator[Record]:
         }
         if entity_type == "classification":
             body["mutuallyExclusive"] = True
+        if name in _PROPAGATING:
+            body["propagates"] = True
         yield Record(body, source=SYSTEM)

@@ -41,6 +41,30 @@ def chain(catalog):
     return catalog
 
 
+@pytest.mark.parametrize(
+    ("tag", "switches", "follows"),
+    [
+        (SENSITIVE, {}, True),
+        ("PersonalData.Personal", {}, True),
+        ("PersonalData.SpecialCategory", {}, True),
+        ("PII.None", {}, False),
+        ("PII.NonSensitive", {}, False),
+        ("Tier.Tier1", {}, False),
+        (SENSITIVE, {"PII": False}, False),
+        (SENSITIVE, {SENSITIVE: False}, False),
+        ("PII.None", {"PII": True}, True),
+        ("PersonalData.Personal", {"PersonalData.Personal": False}, False),
+        ("Tier.Tier1", {"PersonalData": False, SENSITIVE: False, "Tier.Tier1": True}, True),
+    ],
+)
+def test_personal_tags_follow_lineage_in_a_new_catalog(catalog, tag, switches, follows):
+    load(catalog, table("a", column(tag)), table("b", "x"), table("c", "x"))
+    load(catalog, flow("b", "c"), flow("a", "b"))
+    for name, on in switches.items():
+        load(catalog, entity("tag" if "." in name else "classification", name, propagates=on))
+    assert derived(catalog, "c") == ({tag: ["a"]} if follows else {})
+
+
 def test_a_derived_tag_says_where_it_came_from_and_is_found_like_any_other(chain):
     assert chain.get("c.x")["tags"] == [
         {
