@@ -31,7 +31,7 @@ from kg.model.finder import Ref, find, find_entity
 from kg.model.foreign.names import Binding, Crawled
 from kg.model.history import Version, history
 from kg.model.moments import Moment, iso, parse_time
-from kg.model.presentation import present_subject
+from kg.model.presentation import present_subject, values_of
 from kg.model.statements import SYSTEM
 from kg.model.structure import Document
 from kg.past.diff import Diff, diff
@@ -134,11 +134,15 @@ class LocalCatalog:
             if subject.entity.type.has_named_parts and not subject.path:
                 said = {each.key: each for each in self._ledger.statements(subject.entity.id)}
                 document |= edits.shown(subject.entity, said, self._ledger.entity)
+            if secrets and not subject.path:
+                statements = self._ledger.statements(subject.entity.id)
+                document |= values_of(subject.entity, statements, self._ledger.entity)
             if subject.entity.type.name != "pipeline" or subject.path:
                 return document
             from kg.formats.openlineage import status
 
-            return document | status.of_pipeline(self._ledger, subject.entity)
+            is_admin = self._actor.is_admin
+            return document | status.of_pipeline(self._ledger, subject.entity, is_admin=is_admin)
 
     def history(self, ref: Ref, newest: int | None = None) -> list[Version]:
         with self._ledger.snapshot():
@@ -156,7 +160,10 @@ class LocalCatalog:
     def tests(
         self, ref: Ref | None, *, failing: bool, results: int | None, limit: int
     ) -> QualityReport:
-        return cases.report(self._ledger, ref, failing=failing, results=results, limit=limit)
+        is_admin = self._actor.is_admin
+        return cases.report(
+            self._ledger, ref, failing=failing, results=results, limit=limit, is_admin=is_admin
+        )
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         with self._ledger.turn:

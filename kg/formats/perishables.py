@@ -1,13 +1,13 @@
 """The runs and the samples in dossiers: how old they are, and a dossier without them."""
 
 from kg.formats.openlineage import runs
+from kg.model import profiles
 from kg.model.clock import now
 from kg.model.records import Dossier
 from kg.model.structure import Document
 
 _DATAHUB_RUN = "urn:li:dataProcessInstance:"
 _PROFILE = "datasetProfile"
-_SAMPLED = ("sampleValues", "distinctValueFrequencies")
 
 
 def dossier(source: str, key: str, body: Document | None) -> Dossier:
@@ -15,7 +15,7 @@ def dossier(source: str, key: str, body: Document | None) -> Dossier:
     if not body:
         return Dossier(source, key, None)
     oldest_run = now() if key.startswith(_DATAHUB_RUN) else runs.oldest(body.get("runs", {}))
-    has_samples = any(name in field for field in _field_profiles(body) for name in _SAMPLED)
+    has_samples = any(field != profiles.counts(field) for field in _field_profiles(body))
     return Dossier(source, key, body, oldest_run, _profiled(body) if has_samples else None)
 
 
@@ -28,8 +28,8 @@ def without_runs(old: Dossier, before: int) -> Dossier:
 def without_samples(old: Dossier) -> Dossier:
     """Changes the body in place."""
     for field in _field_profiles(old.body or {}):
-        for name in _SAMPLED:
-            field.pop(name, None)
+        for name in field.keys() - profiles.counts(field).keys():
+            del field[name]
     return dossier(old.source, old.key, old.body)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from kg.gate.draft import Cause, Draft
 from kg.gate.flagging import flag
-from kg.gate.masking import mask_statements
+from kg.gate.masking import follow_masks, mask_statements
 from kg.gate.propagation import propagate
 from kg.model import identity, mappings, names, renames
 from kg.model.documents import (
@@ -75,10 +75,12 @@ class _Deriver:
         return [i for i in self._draft.touched if self._draft[i].is_edge == edges]
 
     def _merge(self, entity_id: str) -> None:
-        mask_statements(self._draft, self._draft[entity_id])
         entity, statements = self._draft[entity_id], self._draft.statements(entity_id)
         listing = [statement for statement in statements.values() if statement.lists]
         document = merge(entity.type.structure, statements.values())
+        follow_masks(self._draft, entity, document)
+        if mask_statements(self._draft, entity, document):
+            document = merge(entity.type.structure, self._draft.statements(entity_id).values())
         if all(s.is_stand_in for s in listing) and any(s.is_placeholder for s in listing):
             document = document | {"placeholder": True}
         self._merged[entity_id] = document

@@ -1,13 +1,14 @@
 """Entities as users read them: names in place of IRIs, and fields in the schema's order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
-from kg.model import identity, labels, names, samples
+from kg.model import identity, labels, names, profiles, samples
 from kg.model.documents import fitting, map_references, named_parts, target
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
+from kg.model.statements import Statement
 from kg.model.structure import Document, Field, Kind, Structure
 
 Lookup = Callable[[str], Entity | None]
@@ -22,7 +23,10 @@ def full_names(entity: Entity, lookup: Lookup) -> list[str]:
 
 
 def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document:
-    """The entity as JSON, which is also a record that can be ingested again."""
+    """The entity as JSON, which is also a record that can be ingested again.
+
+    It has no values of data, even with `secrets`: `values_of` gives those.
+    """
 
     def named(field: Field, value: Any, _: str) -> Any:
         iri = target(field, value)
@@ -50,8 +54,9 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
         structure, fitting(structure, stored) if entity.type.is_added else stored, named
     )
     document |= {"entityType": entity.type.name, "id": entity.id}
-    if secrets and samples.FIELD in document:
-        document[samples.FIELD] = samples.of(entity, lookup)
+    document.pop(samples.FIELD, None)
+    if profiles.FIELD in document:
+        document[profiles.FIELD] = profiles.in_tool_data(document[profiles.FIELD])
     if not entity.is_edge:
         document["fullyQualifiedName"] = entity.full_name
     ordered = _ordered(entity.type.structure, document, entity.full_name, secrets)
@@ -63,6 +68,17 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
         "updatedBy": entity.updated_by,
         "deleted": entity.deleted,
     }
+
+
+def values_of(entity: Entity, said: Collection[Statement], lookup: Lookup) -> Document:
+    """The fields that hold values of data, under the entity's mask. They are for admins."""
+    mask, document = samples.mask_of(entity, said, lookup), entity.document
+    values = {
+        samples.FIELD: (sample := document.get(samples.FIELD)) and mask.over(sample),
+        profiles.FIELD: profiles.in_tool_data(document.get(profiles.FIELD, {}), mask.hides),
+        samples.UNTAGGED: samples.untagged(entity, said),
+    }
+    return {name: held for name, held in values.items() if held}
 
 
 def _field_name(iri: str, lookup: Lookup) -> str | None:

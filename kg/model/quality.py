@@ -15,6 +15,8 @@ STATUS = "testCaseStatus"
 Status = Literal["Success", "Failed", "Aborted", "Queued"]
 FAILING = ("Failed", "Aborted")
 """A test that could not run vouches for nothing."""
+WITHHELD = "[withheld: it may quote the data]"
+"""In place of the message of a test or a run."""
 
 _Whole = Annotated[int, Meta(ge=0, le=2**53)]
 

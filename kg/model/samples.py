@@ -1,76 +1,102 @@
-"""Masks personal data in a topic's sample messages."""
+"""Which of an asset's fields are masked, and its sample rows or messages under that mask."""
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from kg.model import identity
+from kg.model import identity, names
+from kg.model.documents import Path, places
 from kg.model.entities import Entity
-from kg.model.structure import Document
+from kg.model.statements import MASKED, Statement
+from kg.model.structure import Document, Structure
 
 FIELD = "sampleData"
+UNTAGGED = "maskedUntilTagged"
 MASK = "[masked]"
 WITHHELD = "[withheld: it may hold personal data]"
 
 _CLASSIFICATIONS = {identity.fixed_id("classification", name) for name in ("PII", "PersonalData")}
 _NOT_PERSONAL = identity.fixed_id("tag", "PII.None")
 _MAX_LITERAL = 1 << 16
+_UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 _Lookup = Callable[[str], Entity | None]
-_Path = tuple[str, ...]
 
 
 class Mask:
-    """What a topic's tags say has to be hidden.
+    """What an asset's tags say has to be hidden.
 
     A message need not have the layout of the fields: a map's keys, a union's branches and the
     levels of a recursive type come between. So a key that is no field in its place is masked if
-    any personal field has its name.
+    any personal field has its name. If the message lacks a personal field, a key that names no
+    field at all may be its new name, and is masked too.
     """
 
-    def __init__(self, topic: Document, lookup: _Lookup, said: Iterable[Document] = ()) -> None:
-        """`said` adds the tags of fields that the topic has lost, and old messages still have."""
+    def __init__(
+        self, structure: Structure, asset: Document, said: Iterable[Statement], lookup: _Lookup
+    ) -> None:
+        """`said` adds the fields that are masked without a tag, and those that the asset lost."""
         self._lookup = lookup
-        self._hides_all = self._is_tagged(topic)
-        fields = list(self._fields(_schema_fields(topic)))
+        self._hides_all = self._is_tagged(asset)
+        fields = [(plain(path), field) for path, field in fields_in(structure, asset)]
         self._known = {path for path, _ in fields}
+        self._tagged = {path for path, field in fields if self._is_tagged(field)}
         for statement in said:
-            found = self._fields(_schema_fields(statement))
-            fields += [each for each in found if each[0] not in self._known]
-        self._personal = {path for path, is_personal in fields if is_personal}
+            if statement.part == MASKED:
+                self._tagged |= {plain(path) for path, _ in statement.note}
+            told = fields_in(structure, statement.body)
+            tagged = {plain(path) for path, field in told if self._is_tagged(field)}
+            self._tagged |= tagged - self._known
+        self._personal = self._tagged | {p for p in self._known if is_under(p, self._tagged)}
+        self._holders = _holders(self._personal)
+        self._leaves = self._known - _holders(self._known)
         self._names = {path[-1] for path in self._personal}
+        self._known_names = {path[-1] for path in self._known}
+        self._expected = {p[-1] for p in self._tagged if not is_under(p[:-1], self._tagged)}
+
+    def covers(self, path: Path) -> bool:
+        """Whether the field is masked, by itself or with one that holds it."""
+        return is_under(plain(path), self._tagged)
+
+    def hides(self, path: Iterable[str] = ()) -> bool:
+        """Whether a value from this column, or with no path from any column, has to be hidden."""
+        if (found := plain(path)) not in self._known:
+            return self._hides_all or bool(self._personal)
+        return self._hides_all or found in self._personal or found in self._holders
 
     def over(self, sample: Any) -> Any:
         """Masking again changes nothing."""
-        if not (self._hides_all or self._personal):
+        if not self.hides():
             return sample
         if not isinstance(sample, dict):
             return self._message(sample)
+        columns, rows = sample.get("columns"), sample.get("rows")
+        table = {}
+        if isinstance(rows, list) and isinstance(columns, list) and {*map(type, columns)} <= {str}:
+            table = {"columns": columns, "rows": [self._row(columns, each) for each in rows]}
         return {
-            key: [*map(self._message, held)] if isinstance(held, list) else self._message(held)
+            key: table[key]
+            if key in table
+            else [*map(self._message, held)]
+            if isinstance(held, list)
+            else self._message(held)
             for key, held in sample.items()
         }
 
-    def _fields(
-        self, fields: list[Document], above: _Path = (), *, inherited: bool = False
-    ) -> Iterator[tuple[_Path, bool]]:
-        for field in fields:
-            path, is_personal = (*above, _plain(field["name"])), inherited or self._is_tagged(field)
-            yield path, is_personal
-            yield from self._fields(field.get("children") or [], path, inherited=is_personal)
-
     def _is_tagged(self, holder: Document) -> bool:
         tags = (identity.id_of(label["tagFQN"]) for label in holder.get("tags") or ())
-        return any(map(self._is_personal, tags))
+        return any(is_personal(tag, self._lookup) for tag in tags)
 
-    def _is_personal(self, tag_id: str) -> bool:
-        current: str | None = tag_id
-        while current and current != _NOT_PERSONAL and current not in _CLASSIFICATIONS:
-            current = tag.parent_id if (tag := self._lookup(current)) else None
-        return current in _CLASSIFICATIONS
+    def _row(self, columns: list[str], row: Any) -> Any:
+        if not isinstance(row, list):
+            return self._message(row)
+        if self._hides_all or len(row) != len(columns):
+            return [MASK] * len(row)
+        lacks = self._lacks(dict(zip(columns, row, strict=True)))
+        return [self._member(key, held, (), lacks) for key, held in zip(columns, row, strict=True)]
 
     def _message(self, message: Any) -> Any:
         if self._hides_all:
@@ -79,43 +105,106 @@ class Mask:
             value = _parsed(message) if isinstance(message, str) else message
             if not all(isinstance(v, dict) for v in (value if type(value) is list else [value])):
                 return WITHHELD
-            masked = self._value(value, ())
+            masked = self._value(value, (), self._lacks(value))
             return msgspec.json.encode(masked).decode() if isinstance(message, str) else masked
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        except _UNREADABLE:
             return WITHHELD
 
-    def _value(self, value: Any, path: _Path) -> Any:
+    def _lacks(self, value: Any) -> bool:
+        return not self._expected.issubset(_keys(value))
+
+    def _value(self, value: Any, path: Path, lacks: bool) -> Any:
         if isinstance(value, list):
-            return [self._value(each, path) for each in value]
-        if not isinstance(value, dict):
-            return value
-        return {key: self._member(key, held, path) for key, held in value.items()}
+            return [self._value(each, path, lacks) for each in value]
+        if isinstance(value, dict):
+            return {key: self._member(key, held, path, lacks) for key, held in value.items()}
+        if isinstance(value, str) and value.startswith(("{", "[{")):
+            return self._text(value, path)
+        return MASK if path in self._holders and value is not None else value
 
-    def _member(self, key: str, held: Any, above: _Path) -> Any:
+    def _text(self, text: str, path: Path) -> str:
+        """A column or a field may hold an object as text."""
+        try:
+            if (value := _parsed(text)) is None:
+                return MASK if path in self._holders else text
+            masked = self._value(value, path, lacks=False)
+            return text if masked == value else msgspec.json.encode(masked).decode()
+        except _UNREADABLE:
+            return MASK
+
+    def _member(self, key: str, held: Any, above: Path, lacks: bool) -> Any:
         if (path := (*above, _plain(key))) in self._known:
-            return MASK if path in self._personal else self._value(held, path)
-        is_suspect = not self._names.isdisjoint(map(_plain, (key, *key.split("."))))
+            if path in self._personal:
+                return MASK
+            return self._value(held, path, lacks and path not in self._leaves)
+        is_new = lacks and path[-1] not in self._known_names and not _has_keys(held)
+        if is_new or not self._names.isdisjoint(_spellings(key)):
+            return MASK
         # Below an unknown key no place is sure, so only names count there.
-        return MASK if is_suspect else self._value(held, (*above, "?"))
+        return self._value(held, (*above, "?"), lacks)
 
 
-def of(entity: Entity, lookup: _Lookup) -> Any:
-    """An entity's sample data, as it may be shown."""
-    sample = entity.document.get(FIELD)
-    return sample and shown(sample, entity, lookup)
+def mask_of(entity: Entity, said: Iterable[Statement], lookup: _Lookup) -> Mask:
+    return Mask(entity.type.structure, entity.document, said, lookup)
 
 
-def shown(sample: Any, entity: Entity, lookup: _Lookup) -> Any:
-    return Mask(entity.document, lookup).over(sample) if entity.type.name == "topic" else sample
+def untagged(entity: Entity, said: Iterable[Statement]) -> list[str]:
+    """The fields that are masked because they may be a personal one under a new name."""
+    noted = {plain(path) for each in said if each.part == MASKED for path, _ in each.note}
+    fields = fields_in(entity.type.structure, entity.document) if noted else ()
+    return [names.join(path) for path, _ in fields if plain(path) in noted]
 
 
-def _schema_fields(topic: Document) -> list[Document]:
-    return (topic.get("messageSchema") or {}).get("schemaFields") or []
+def fields_in(structure: Structure, document: Document) -> Iterator[tuple[Path, Document]]:
+    for place in places(structure, document, ""):
+        if place.structure.is_field:
+            yield tuple(identity.path_of(place.node)), place.value
+
+
+def is_personal(tag_id: str, lookup: _Lookup) -> bool:
+    current: str | None = tag_id
+    while current and current != _NOT_PERSONAL and current not in _CLASSIFICATIONS:
+        current = tag.parent_id if (tag := lookup(current)) else None
+    return current in _CLASSIFICATIONS
+
+
+def is_about_privacy(tag_id: str, lookup: _Lookup) -> bool:
+    return tag_id == _NOT_PERSONAL or is_personal(tag_id, lookup)
+
+
+def is_under(path: Path, paths: Collection[Path]) -> bool:
+    """Whether it is one of them, or inside one."""
+    return any(path[:length] in paths for length in range(1, len(path) + 1))
+
+
+def _holders(paths: Iterable[Path]) -> set[Path]:
+    return {path[:length] for path in paths for length in range(1, len(path))}
+
+
+def plain(path: Iterable[str]) -> Path:
+    return tuple(map(_plain, path))
 
 
 def _plain(name: str) -> str:
     """Serializers write `first_name` as `firstName` too."""
     return re.sub(r"[\W_]", "", name).casefold() or name
+
+
+def _spellings(key: str) -> Path:
+    return plain((key, *key.split(".")))
+
+
+def _keys(value: Any) -> Iterator[str]:
+    """At every depth."""
+    if isinstance(value, dict):
+        yield from (name for key in value for name in _spellings(key))
+        value = [*value.values()]
+    for each in value if isinstance(value, list) else ():
+        yield from _keys(each)
+
+
+def _has_keys(value: Any) -> bool:
+    return next(_keys(value), None) is not None
 
 
 def _parsed(text: str) -> Any:

@@ -36,7 +36,9 @@ REVIVED = f"{ANNEX}revived"
 """A source's note of the deletions that its write overruled."""
 KEPT_TAGS = f"{ANNEX}kept-tags"
 """The catalog's note of derived tags whose lineage led through a column that has gone."""
-NOTES = frozenset({MISSING, RENAMED, RENAMED_COLUMNS, REVIVED, KEPT_TAGS})
+MASKED = f"{ANNEX}masked"
+"""Its note of the fields that are masked without a tag, each with whether it awaits a successor."""
+NOTES = frozenset({MISSING, RENAMED, RENAMED_COLUMNS, REVIVED, KEPT_TAGS, MASKED})
 """These parts hold no fields, and no snapshot retires them."""
 MERGED = "@"
 """In a part, it comes before the id of a merged entity, or a tool's name for it."""

@@ -13,13 +13,20 @@ from kg.model.finder import Ref, Subject, find
 from kg.model.quality import CASE, DEFINITION, FAILING, STATUS, SUITE, column_path
 from kg.model.types import EntityType
 from kg.quality.answers import Case, QualityReport
+from kg.quality.results import shown
 
 _MOST = 1_000_000
 _OF_ONE_CASE = 20
 
 
 def report(
-    ledger: Ledger, ref: Ref | None, *, failing: bool, results: int | None, limit: int
+    ledger: Ledger,
+    ref: Ref | None,
+    *,
+    failing: bool,
+    results: int | None,
+    limit: int,
+    is_admin: bool,
 ) -> QualityReport:
     if not (limit >= 0 and (results or 0) >= 0 and limit * (results or 1) <= _MOST):
         raise UsageError(f"Ask for 0 to {_MOST:,} cases and results in all.")
@@ -37,7 +44,7 @@ def report(
             results = _OF_ONE_CASE if subject and subject.entity.type.name == CASE else 1
         found = wanted(cases_of(ledger, subject) if subject else ledger.live_entities([CASE]))
         first = heapq.nsmallest(limit + 1, found, lambda case: (not _fails(case), case.full_name))
-        cases = [_case(ledger, each, results) for each in first[:limit]]
+        cases = [_case(ledger, each, results, is_admin=is_admin) for each in first[:limit]]
     return QualityReport(dict(sorted(counts.items())), cases, len(first) > limit)
 
 
@@ -74,7 +81,7 @@ def _fails(case: Entity) -> bool:
     return case.document.get(STATUS) in FAILING
 
 
-def _case(ledger: Ledger, case: Entity, results: int) -> Case:
+def _case(ledger: Ledger, case: Entity, results: int, *, is_admin: bool) -> Case:
     document = case.document
     definition = DEFINITION in document and ledger.entity(identity.id_of(document[DEFINITION]))
     return Case(
@@ -85,5 +92,5 @@ def _case(ledger: Ledger, case: Entity, results: int) -> Case:
         names.join(column_path(case)) or None,
         definition.full_name if definition else None,
         document.get(STATUS),
-        ledger.results.of(case.id, results),
+        shown(ledger, case, ledger.results.of(case.id, results), is_admin=is_admin),
     )

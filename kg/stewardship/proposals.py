@@ -11,7 +11,8 @@ from kg.graph import lineage
 from kg.graph.whole_query import Filters
 from kg.ledger.ledger import Ledger
 from kg.ledger.proposals import Filed
-from kg.model import identity
+from kg.model import identity, profiles
+from kg.model.differences import Difference
 from kg.model.entities import Entity
 from kg.model.proposals import STATES, SUBJECT, Dependant, Effect, Proposal, State
 from kg.registry.dependants import carriers, topic_of
@@ -44,7 +45,16 @@ def _shown(rules: Rulebook, filed: Filed) -> Proposal:
     keys = awaited(filed) if filed.state == "open" else []
     awaits, author = [guard for guard in rules.guards if guard.key in keys], filed.actor
     known = (filed.number, filed.state, author.name, author.protocol, filed.time)
-    return Proposal(*known, awaits, filed.effects, filed.decisions)
+    effects = [replace(each, changes=[*map(_screened, each.changes)]) for each in filed.effects]
+    return Proposal(*known, awaits, effects, filed.decisions)
+
+
+def _screened(change: Difference) -> Difference:
+    """A proposal from format 1 holds the values of a profile."""
+    if change.route[0] != profiles.FIELD:
+        return change
+    old, new = (profiles.screened(change.route[-1], each) for each in (change.old, change.new))
+    return replace(change, old=old, new=new)
 
 
 def shown(store: Store, number: int) -> Proposal:

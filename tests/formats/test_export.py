@@ -79,6 +79,10 @@ def test_it_brings_what_is_referred_to_and_counts_what_is_cut(catalog):
     text, report = export(catalog, services="wh")
     assert text.count(b'"lineage"') == 1
     assert report.left_out == {"edges cut": 1, "origins of derived tags": 1, "references cut": 3}
+    for export_format in ("jsonl", "turtle"):
+        with Catalog.open(None) as other:
+            load(other, io.BytesIO(export(catalog, format=export_format, services="wh")[0]))
+            assert [each["tagFQN"] for each in other.get("a.x")["tags"]] == ["PII.Sensitive"]
 
 
 def test_filters_of_one_kind_add_up_and_of_two_narrow(catalog):

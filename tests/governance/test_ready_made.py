@@ -12,8 +12,9 @@ def topic(name="kafka.orders", **fields):
     return entity("topic", name, **TOPIC | fields)
 
 
-def copy(**column):
+def copy(propagates=False, **column):
     return [
+        entity("classification", "PII", propagates=propagates),
         SOURCE,
         table("copy", {"name": "mail", **column}),
         edge("people", "copy", {"mail": ["email"]}),
@@ -48,7 +49,7 @@ def copy(**column):
         ("personal-data", copy(tags=["Tier.Tier1"]), "made from personal data"),
         ("personal-data", copy(tags=["PII.None"]), None),
         ("personal-data", copy(masks=["PII"]), None),
-        ("personal-data", [*copy(), entity("classification", "PII", propagates=True)], None),
+        ("personal-data", copy(propagates=None), None),
         ("naming", table("OrderItems"), "/name: "),
         ("naming", table("orders", "order id"), "/columns/0/name: "),
         ("naming", topic("kafka.Orders"), "small letters"),
@@ -70,6 +71,7 @@ def test_what_each_refuses_without_asking_pyshacl(catalog, monkeypatch, policy, 
 
 
 def test_the_shop_is_scored_by_all_of_them(shop):
+    load(shop, entity("classification", "PII", propagates=False))
     for path in READY_MADE:
         shop.add_policy(path)
     scores = {each.name: each.failing for each in shop.policy_report().policies}

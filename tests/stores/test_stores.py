@@ -12,6 +12,7 @@ from kg import Catalog
 from kg.ledger import migrations
 from kg.ledger.dump import LEFT_OUT, tables
 from kg.ledger.migrations import FORMAT_VERSION
+from kg.model.samples import WITHHELD
 from tests.builders import ROOT, entity, load, refusals, table
 from tests.servers import Server
 from tests.stores.proposing import IS_DONE
@@ -35,7 +36,9 @@ def store(request, key):
 
 @pytest.fixture
 def recorded(store):
-    return json.loads((store / "answers.json").read_text())
+    """Format 1 showed admins the sample rows of a table that has personal data."""
+    text = (store / "answers.json").read_text()
+    return json.loads(re.sub(r'\[\s*"top-secret"\s*\]', json.dumps(WITHHELD), text))
 
 
 @pytest.fixture(params=["copied", "restored", "copied on PostgreSQL", "restored on PostgreSQL"])

@@ -1,15 +1,18 @@
-"""Personal data in sample messages."""
+"""Personal data in sample rows and messages."""
 
+import io
+import itertools
 import json
 
 import pytest
 
 from kg import Catalog
 from kg.model.samples import MASK, WITHHELD
-from tests.builders import counts, edge, entity, load, table
+from tests.builders import counts, dataset, edge, entity, event, load, proposal, table, urn
 from tests.ledgers import ledger_bytes
 
 SECRET = "jo@shop.test"
+RUNS = itertools.count()
 MESSAGE = json.dumps({"id": 1, "email": SECRET})
 
 
@@ -43,8 +46,15 @@ def shown(catalog):
         ([field("Order", "id", personal("Who", "email"))], {"id": 1, "email": "x"}, {"id": 1, "email": MASK}),
         ([personal("first_name")], {"firstName": "x", "a.first_name": "y"}, {"firstName": MASK, "a.first_name": MASK}),
         ([personal("email")], [{"email": "x"}], [{"email": MASK}]),
+        (["id", personal("email")], {"id": 1, "mail": "x"}, {"id": 1, "mail": MASK}),
+        (["labels", personal("email")], {"labels": {"a": "b"}}, {"labels": {"a": "b"}}),
+        (["body", personal("email")], {"body": '{"a":1,"email":"x"}'}, {"body": f'{{"a":1,"email":"{MASK}"}}'}),
+        ([field("who", "id", personal("email"))], {"who": "(1,x)"}, {"who": MASK}),
     ],
-    ids=["flat", "inherited", "namesake", "map", "recursive", "named records", "spelling", "batch"],
+    ids=[
+        *("flat", "inherited", "namesake", "map", "recursive", "named records", "spelling", "batch"),
+        *("renamed before the schema", "keys of a map", "JSON as text", "a struct as text"),
+    ],
 )  # fmt: skip
 def test_personal_fields_are_masked_and_the_others_stay(catalog, fields, message, expected):
     load(catalog, topic(*fields, messages=[json.dumps(message), repr(message).strip("[]")]))
@@ -83,7 +93,7 @@ def test_which_tags_mean_personal(catalog, ref, tag, is_personal):
 
 
 def test_a_tag_that_arrives_by_lineage_masks(catalog):
-    load(catalog, entity("classification", "PII", propagates=True), topic("id", "email"))
+    load(catalog, topic("id", "email"))
     load(catalog, table("users", "mail"), edge("users", "topic:kafka.t", {"email": ["mail"]}))
     catalog.edit("users.mail", tags=["PII.Sensitive"])
     assert json.loads(shown(catalog)[0]) == {"id": 1, "email": MASK}
@@ -94,6 +104,101 @@ def test_a_field_that_the_schema_has_lost_stays_masked(catalog):
     catalog.edit("kafka.t.email", tags=["PII.Sensitive"])
     load(catalog, topic("id", messages=[MESSAGE, MESSAGE]))
     assert [*map(json.loads, shown(catalog))] == [{"id": 1, "email": MASK}] * 2
+
+
+def rows_of(catalog, *columns):
+    """What shows of a row of these columns, which another source sends."""
+    sample = {"columns": list(columns), "rows": [["value"] * len(columns)]}
+    load(catalog, table("t", sampleData=sample), source="sampler")
+    return catalog.get("t", secrets=True)["sampleData"]["rows"][0]
+
+
+def test_a_tables_rows_are_masked(catalog):
+    rows = [[1, SECRET, {"city": "Oslo", "street": "x"}], [SECRET], SECRET]
+    sample = {"columns": ["id", "EMAIL", "home"], "rows": rows, "more": SECRET}
+    home = field("home", "city", personal("street"))
+    load(catalog, table("t", "id", personal("email"), home, sampleData=sample))
+    masked = [[1, MASK, {"city": "Oslo", "street": MASK}], [MASK], WITHHELD]
+    assert catalog.get("t", secrets=True)["sampleData"] == sample | {
+        "rows": masked,
+        "more": WITHHELD,
+    }
+    catalog.edit("t", tags=["PersonalData.Personal"])
+    assert catalog.get("t", secrets=True)["sampleData"]["rows"][0] == [MASK] * 3
+
+
+def by_file(catalog, *columns):
+    load(catalog, table("t", *columns))
+
+
+def by_one_of_two_files(catalog, *columns):
+    load(catalog, table("t", "id", "email"), source="stale")
+    load(catalog, table("t", *columns))
+
+
+def by_datahub(catalog, *columns):
+    schema = {"fields": [{"fieldPath": each} for each in columns]}
+    told = json.dumps([proposal(urn("t"), "schemaMetadata", schema)])
+    load(catalog, io.BytesIO(told.encode()), service="wh")
+
+
+def by_openlineage(catalog, *columns):
+    told = event("job", outputs=[dataset("t", *columns)], run=(n := str(next(RUNS))), at=int(n))
+    load(catalog, io.BytesIO(json.dumps(told).encode()), service="wh")
+
+
+@pytest.mark.parametrize("tell", [by_file, by_one_of_two_files, by_datahub, by_openlineage])
+def test_a_field_that_comes_as_a_masked_one_goes_is_masked_until_a_person_says(catalog, tell):
+    tell(catalog, "id", "email")
+    catalog.edit("t.email", tags=["PII.Sensitive"])
+    tell(catalog, "id", "mail", "plan")
+    tell(catalog, "id", "mail", "plan", "later")
+    assert rows_of(catalog, "id", "mail", "plan", "later") == ["value", MASK, MASK, "value"]
+    got = catalog.get("t", secrets=True)
+    assert got["maskedUntilTagged"] == ["mail", "plan"]
+    load(catalog, table("t", field("mail", tag="PII.None")), source="classifier")
+    catalog.edit("t.plan", tags=["PII.None"])
+    assert rows_of(catalog, "mail", "plan", "email") == [MASK, "value", MASK]
+    assert catalog.validate(got).conforms
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([["id", "mail"]], ["mail"]),
+        ([["id"], ["id", "mail"], ["id", "mail", "plan"]], ["mail"]),
+        ([["id", "mail"], ["id", "address"]], ["address"]),
+        ([["id", field("who", "mail")]], ["who.mail"]),
+        ([["id", personal("mail")]], None),
+        ([["key", personal("email")]], None),
+        ([["id", personal("EMAIL"), "plan"]], None),
+        ([["id"], ["id", personal("email"), "plan"]], None),
+        ([["id", "email"], ["id", "mail"]], None),
+    ],
+    ids=[
+        *("at once", "dropped first", "twice", "nested", "tagged", "another goes"),
+        *("letter case", "back again", "untagged first"),
+    ],
+)
+def test_which_new_fields_are_masked(catalog, steps, expected):
+    for fields in (["id", personal("email")], *steps):
+        load(catalog, topic(*fields, messages=()))
+    assert catalog.get("kafka.t", secrets=True).get("maskedUntilTagged") == expected
+
+
+def test_a_known_rename_masks_the_old_name_and_the_new_and_no_other(catalog):
+    by_file(catalog, "id", "email")
+    catalog.edit("t.email", tags=["PII.Sensitive"])
+    catalog.rename("t.email", "mail")
+    by_file(catalog, "id", "mail", "plan")
+    assert rows_of(catalog, "email", "mail", "plan") == [MASK, MASK, "value"]
+
+
+def test_a_mask_without_a_tag_outlives_a_merge(catalog):
+    load(catalog, table("t", "mail"), table("old", personal("email")))
+    load(catalog, table("old", "mail"))
+    catalog.merge("old", "t")
+    assert rows_of(catalog, "mail") == [MASK]
 
 
 def test_what_is_known_to_be_personal_is_never_stored(tmp_path):
@@ -111,7 +216,7 @@ def test_what_is_known_to_be_personal_is_never_stored(tmp_path):
 def test_a_sample_that_was_stored_unmasked_is_masked_as_it_is_read(catalog, monkeypatch):
     with monkeypatch.context() as unmasking:
         unmasking.setattr("kg.gate.planning.masked", lambda draft, entity, statement: statement)
-        unmasking.setattr("kg.gate.derivation.mask_statements", lambda draft, entity: None)
+        unmasking.setattr("kg.gate.derivation.mask_statements", lambda draft, entity, merged: False)
         load(catalog, topic("id", personal("email")))
     assert json.loads(shown(catalog)[0]) == {"id": 1, "email": MASK}
 

@@ -15,8 +15,9 @@ def test_an_unchanged_statement_makes_no_version_and_no_graph_write(shop, monkey
     from tests.builders import SHOP
 
     monkeypatch.setattr(projection.Projection, "_take", None)
+    before = shop.history("fact_orders")
     assert counts(load(shop, SHOP)) == (0, 0, 26, 0)
-    assert len(shop.history("fact_orders")) == 1
+    assert shop.history("fact_orders") == before
 
 
 def test_a_description_that_only_the_source_wrote_follows_the_source(catalog):

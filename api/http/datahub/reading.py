@@ -38,7 +38,7 @@ def urn_of(text: str) -> Urn:
 
 def _aspects(call: Call, text: str) -> Document:
     with call.ledger.snapshot():
-        return Answers(call.ledger).aspects(urn_of(text))
+        return Answers(call.ledger, is_admin=call.caller.may("admin")).aspects(urn_of(text))
 
 
 @routes("GET /config", "reader", Lane.LOOP, gives=OBJECT)

@@ -9,6 +9,7 @@ from api.http.openmetadata.requests import to_record
 from kg.formats.openmetadata.answers import answer
 from kg.formats.openmetadata.contract import Collection
 from kg.model import samples
+from kg.model.presentation import values_of
 from kg.model.records import Record
 from kg.model.statements import ANNEX
 from kg.model.structure import Document
@@ -40,14 +41,15 @@ class Annexes:
         sample = body.json()
         answered = self._put(call, id, "sampleData", {"sampleData": sample})
         entity = lookup.by_id(call, self._collection.type, id)
-        return answered | {"sampleData": samples.shown(sample, entity, call.ledger.entity)}
+        mask = samples.mask_of(entity, call.ledger.statements(entity.id), call.ledger.entity)
+        return answered | {"sampleData": mask.over(sample)}
 
     def sample_data(self, call: Call, id: str) -> Document:
         """The entity with its sample rows or messages."""
-        entity = lookup.by_id(call, self._collection.type, id)
-        return answer(entity, call.ledger.entity) | {
-            "sampleData": samples.of(entity, call.ledger.entity)
-        }
+        with call.ledger.snapshot():
+            entity = lookup.by_id(call, self._collection.type, id)
+            values = values_of(entity, call.ledger.statements(entity.id), call.ledger.entity)
+            return answer(entity, call.ledger.entity) | {"sampleData": values.get(samples.FIELD)}
 
 
 def _annotation(column: Any) -> Any:

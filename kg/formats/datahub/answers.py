@@ -1,11 +1,16 @@
 """The aspects that a URN has: those that were sent, brought up to date with the catalog."""
 
+from functools import partial
+
 from kg.formats.datahub import aspects, proposals
 from kg.formats.datahub.rendering import Renderer
+from kg.formats.datahub.screening import ASSERTION_RUN, screened
 from kg.ledger.ledger import Ledger
+from kg.model import samples
 from kg.model.entities import Entity
 from kg.model.foreign import lookup, urns
 from kg.model.foreign.urns import Urn
+from kg.model.profiles import Hides, hide_all
 from kg.model.structure import Document
 
 _MEMBERS = {
@@ -16,16 +21,24 @@ _MEMBERS = {
 
 
 def as_sent(ledger: Ledger, urn: Urn) -> Document:
-    """Of each aspect, what the source that wrote last has sent."""
-    dossiers = ledger.identities.dossiers(urn.text).values()
-    return {name: held for each in dossiers for name, held in each.get("aspects", {}).items()}
+    """Of each aspect, what the source that wrote last has sent. Of a time series, the latest.
+
+    It holds values of data and credentials, so it is `screened` before it is shown.
+    """
+    sent: Document = {}
+    for dossier in ledger.identities.dossiers(urn.text).values():
+        for name, held in dossier.get("aspects", {}).items():
+            if not aspects.is_outdated(name, held, sent.get(name, {})):
+                sent[name] = held
+    return sent
 
 
 class Answers:
     """Use it within one snapshot."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, *, is_admin: bool = False) -> None:
         self._ledger = ledger
+        self._is_admin = is_admin
         self.renderer = Renderer(ledger)
 
     def entity(self, urn: Urn) -> Entity | None:
@@ -37,12 +50,22 @@ class Answers:
     def aspects(self, urn: Urn, entity: Entity | None = None) -> Document:
         """By name. There is none, not even a key, for a URN that names nothing."""
         sent, entity = as_sent(self._ledger, urn), entity or self.entity(urn)
+        sent = screened(sent, partial(self._hides, sent, entity) if self._is_admin else None)
         found = self.renderer.of(entity, urn) if entity else {}
         if sent.get("status", {}).get("removed") or not found:
             found = sent
         else:
             found = found | sent | self._renewed(urn, sent, found)
         return proposals.key_aspect(urn) | found if found else {}
+
+    def _hides(self, sent: Document, entity: Entity | None, aspect: str) -> Hides:
+        """Where the asset is not known, neither are its tags."""
+        ledger = self._ledger
+        if aspect == ASSERTION_RUN:
+            entity = ledger.entity(self._id(sent[aspect].get("asserteeUrn")) or "")
+        if entity is None:
+            return hide_all
+        return samples.mask_of(entity, ledger.statements(entity.id), ledger.entity).hides
 
     def _renewed(self, urn: Urn, sent: Document, now: Document) -> Document:
         """What people and other sources have changed since."""

@@ -50,6 +50,16 @@ def name_of(class_name: str) -> str:
     return _names().get(class_name) or _usual_name(class_name)
 
 
+def is_outdated(name: str, value: dict[str, Any], known: dict[str, Any]) -> bool:
+    """Whether it is a value of a time series from before the one that is known."""
+    return name in TIME_SERIES and _time(value) < _time(known)
+
+
+def _time(value: dict[str, Any]) -> float:
+    time = value.get("timestampMillis")
+    return time if isinstance(time, int | float) else 0
+
+
 class _Part(msgspec.Struct, rename="camel"):
     pass
 

@@ -82,7 +82,7 @@ class Reader:
         elif not name.endswith("Key"):
             kind = proposal.urn.type
             self._dossiers.passed_over[name if kind in aspects.PROPERTIES else f"of {kind}"] += 1
-        if name in aspects.TIME_SERIES and _time(value) < _time(held.get(name, {})):
+        if aspects.is_outdated(name, value, held.get(name, {})):
             return held
         return held | {name: value}
 
@@ -177,8 +177,3 @@ def _with_untold_columns(name: str, earlier: Document, value: Document) -> Docum
 def _fields_of(holders: list[str], fields: list[str]) -> list[str]:
     prefixes = tuple(f"{urns.PREFIX}schemaField:({each}," for each in holders)
     return [each for each in fields if each.startswith(prefixes)]
-
-
-def _time(value: Document) -> float:
-    time = value.get("timestampMillis")
-    return time if isinstance(time, int | float) else 0

@@ -8,6 +8,7 @@ from kg.formats.datahub import aspects
 from kg.formats.datahub.addresses import TYPES
 from kg.formats.datahub.answers import as_sent
 from kg.formats.datahub.rendering import STAMP, Renderer
+from kg.formats.datahub.screening import screened
 from kg.formats.datasets import columns_of
 from kg.formats.export.job import Job
 from kg.ledger.ledger import Ledger
@@ -66,7 +67,10 @@ def _proposals(job: Job, ledger: Ledger, renderer: Renderer, entity: Entity) -> 
     assert own is not None
     tasks = (urns.make("dataJob", own.text, t["name"]) for t in entity.document.get("tasks", ()))
     for urn in (own, *map(urns.parse, tasks)):
-        kept = {n: held for n, held in as_sent(ledger, urn).items() if n not in aspects.FORMS}
+        sent = {n: held for n, held in as_sent(ledger, urn).items() if n not in aspects.FORMS}
+        kept = screened(sent)
+        for name in (name for name, held in sent.items() if kept.get(name) != held):
+            job.lose(entity, f"{name}.values" if name in kept else name, None)
         found = kept | renderer.of(entity, urn)
         if job.base_iri and urn.type in _WITH_LINKS:
             link = {"url": job.link(entity.iri), "description": "Catagraph", "createStamp": STAMP}

@@ -90,8 +90,9 @@ def cut(entity: Entity, is_inside: Callable[[str], bool], left_out: Counter[str]
             return None
         origins = value.get(labels.ORIGINS) if field.label else None
         if origins and not any(is_inside(identity.id_of(each)) for each in origins):
-            # The tag is still shown, but a catalog that ingests this cannot derive it again.
+            # A catalog that ingests this could not derive the tag, so it is the column's own.
             left_out["origins of derived tags"] += len(origins)
+            return {field.label: target(field, value)}
         return value
 
     document = map_references(entity.type.structure, entity.document, kept)

@@ -17,6 +17,7 @@ from kg.model.quality import CASE, STATUS, Details, Result, Status
 from kg.model.records import Record
 from kg.model.statements import ANNEX
 from kg.model.structure import Document
+from kg.quality.results import shown
 
 routes = Routes(
     "/api/v1/dataQuality/testCases/testCaseResults",
@@ -28,7 +29,7 @@ routes = Routes(
 _MOST_IN_A_PAGE = 10_000
 _OBJECT = json_of("om.Object")
 _NOT_KEPT = ("sampleData", "dimensionResults", "incidentId")
-"""The first two hold a table's values, and readers see results."""
+"""The first two hold a table's rows."""
 _IMPLIED = ("id", "fqn", "testCaseFQN", "testCase", "testDefinition")
 
 
@@ -58,6 +59,7 @@ def between(call: Call, fqn: str, start_ts: Whole = 0, end_ts: Whole | None = No
     with call.ledger.snapshot():
         case = lookup.by_name(call, call.ledger.model.types[CASE], fqn)
         found = call.ledger.results.of(case.id, _MOST_IN_A_PAGE + 1, start_ts, end_ts)
+        found = shown(call.ledger, case, found, is_admin=call.caller.may("admin"))
     if len(found) > _MOST_IN_A_PAGE:
         raise UsageError(f"There are more than {_MOST_IN_A_PAGE:,}. Narrow startTs and endTs.")
     return {"data": [_answer(case, each) for each in found], "paging": {"total": len(found)}}
