@@ -9,7 +9,7 @@ import orjson
 from msgspec import Meta
 
 from api.mcp.pages import ROOM, left_out, line, page
-from api.mcp.tool import AsOf, Offset, Ref, Session
+from api.mcp.tool import AsOf, Offset, Ref, Seen, Session
 from kg import Catalog, UsageError
 from kg.model import names
 from kg.model.contracts import FLAG
@@ -32,6 +32,7 @@ def get(
     columns: Annotated[str, Meta(description="List only columns whose names hold this.")] = "",
     field: Annotated[str, Meta(description="Give this one field, in full.")] = "",
     offset: Offset = 0,
+    seen: Seen = "",
     as_of: AsOf | None = None,
 ) -> str:
     """Reads an entity: its description, owners, tags, failing tests, broken contracts, and its
@@ -54,7 +55,7 @@ def get(
         head.append(f'{len(wanted):,} of {counted(len(parts), noun)} match "{line(columns, 80)}":')
     elif parts:
         head.append(f"{counted(len(parts), noun)}:")
-    return page(head, wanted, _row, offset, noun, narrow="pick some with columns=TEXT")
+    return page(head, wanted, _row, offset, noun, narrow="pick some with columns=TEXT", seen=seen)
 
 
 def _name_within(document: Document, part: Document) -> str:

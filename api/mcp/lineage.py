@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from api.mcp.pages import INCOMPLETE, line, page, some
-from api.mcp.tool import AsOf, Offset, Ref, Session
+from api.mcp.tool import AsOf, Offset, Ref, Seen, Session
 from kg import Catalog
 from kg.graph.answers import Asset, Direction, Lineage, Node, Owner
 from kg.model.contracts import FLAG
@@ -24,6 +24,7 @@ def lineage(
     direction: Direction = "up",
     depth: _Depth | None = None,
     offset: Offset = 0,
+    seen: Seen = "",
     as_of: AsOf | None = None,
 ) -> str:
     """Traces where an asset or a column comes from (up) or goes (down), nearest first, with
@@ -53,7 +54,7 @@ def lineage(
         way = [_WAYS[node.direction].replace(" or ", " and ")] * (direction == "both")
         return _row(node, numbers, [*way, *(links or [f"via {_mention(node.via, numbers)}"])])
 
-    return page(head, answer.nodes, row, offset, "node", narrow="give a depth")
+    return page(head, answer.nodes, row, offset, "node", narrow="give a depth", seen=seen)
 
 
 def impact(
@@ -65,6 +66,7 @@ def impact(
     tag: Annotated[str, Meta(description="List only what has this tag, or one under it.")]
     | None = None,
     offset: Offset = 0,
+    seen: Seen = "",
     as_of: AsOf | None = None,
 ) -> str:
     """Lists all that depends on an asset, a column or a container, and who to tell before
@@ -92,7 +94,7 @@ def impact(
         return _row(node, numbers, [f"via {_mention(node.via, numbers)}", *stake(node)])
 
     narrow = "filter by type, owner or tag. Those not listed are affected too"
-    return page(head, answer.nodes, row, offset, "dependant", narrow=narrow)
+    return page(head, answer.nodes, row, offset, "dependant", narrow=narrow, seen=seen)
 
 
 def stake(node: Node) -> list[str]:

@@ -1,6 +1,7 @@
 """Text that fits a model's context, and says what it leaves out."""
 
 from collections.abc import Callable, Iterable, Sequence
+from hashlib import sha256
 from typing import TypeVar
 
 from kg.model.words import counted
@@ -40,9 +41,17 @@ def page(
     *,
     narrow: str = "",
     total: int | None = None,
+    seen: str | None = None,
 ) -> str:
     """The head, then the rows that fit. What is left out is told before them, where no one who
-    stops reading early can miss it. With a `total`, `items` start at the offset."""
+    stops reading early can miss it. With a `total`, `items` start at the offset.
+
+    `seen` is the checksum that the last page gave of the rows so far, or empty for none.
+    """
+    earlier = [clipped(row(each), ROOM // 2) for each in items[: 0 if seen is None else offset]]
+    if seen and seen != _checksum(earlier):
+        changed = "the earlier rows have changed, so you may have missed some. Start at offset=0."
+        head = [*head, f"{INCOMPLETE} {changed}"]
     if total is None:
         total, items = len(items), items[offset:]
     rows, room = list[str](), max(ROOM - sum(len(each) + 1 for each in head) - 300, ROOM // 4)
@@ -51,15 +60,23 @@ def page(
         if (room := room - len(text) - 1) < 0 and rows:
             break
         rows.append(text)
-    return "\n".join([*head, *left_out(offset, len(rows), total, noun, narrow), *rows])
+    mark = "" if seen is None else f" and seen={_checksum([*earlier, *rows])}"
+    return "\n".join([*head, *left_out(offset, len(rows), total, noun, narrow, mark), *rows])
 
 
-def left_out(offset: int, shown: int, total: int, noun: str, narrow: str = "") -> list[str]:
+def _checksum(rows: list[str]) -> str:
+    """It starts with a letter, so that no client sends it as a number."""
+    return "r" + sha256("\n".join(rows).encode(errors="replace")).hexdigest()[:7]
+
+
+def left_out(
+    offset: int, shown: int, total: int, noun: str, narrow: str = "", mark: str = ""
+) -> list[str]:
     if shown == total:
         return []
     if not shown:
         return [f"{INCOMPLETE} offset={offset} is past all {counted(total, noun)}. Lower it."]
     end = offset + shown
-    cure = f"For the next, repeat with offset={end}{narrow and f', or {narrow}'}."
+    cure = f"For the next, repeat with offset={end}{mark}{narrow and f', or {narrow}'}."
     place = f"{noun}s {offset + 1:,} to {end:,} of {total:,}"
     return [f"{INCOMPLETE} these are {place}. {cure if end < total else 'They are the last.'}"]

@@ -8,7 +8,7 @@ import orjson
 from msgspec import Meta
 
 from api.mcp.pages import clipped, page
-from api.mcp.tool import AsOf, Offset, Session
+from api.mcp.tool import AsOf, Offset, Seen, Session
 from api.mcp.vocabulary import model_of
 from kg.model.lexicon import misspellings
 from kg.model.structure import Document
@@ -25,6 +25,7 @@ def sparql(
     session: Session,
     query: Annotated[str, Meta(description="SELECT, ASK, CONSTRUCT or DESCRIBE.")],
     offset: Offset = 0,
+    seen: Seen = "",
     as_of: AsOf | None = None,
 ) -> str:
     """Runs a read-only SPARQL 1.1 query on the catalog's graph, for counts and questions that the
@@ -38,7 +39,7 @@ def sparql(
     if result.results is None:
         lines = [each.translate(_BREAKS) for each in (result.turtle or "").split("\n") if each]
         head = [f"{counted(len(lines), 'line')} of Turtle.", *notes]
-        return page(head, lines, str, offset, "line", narrow="narrow the query")
+        return page(head, lines, str, offset, "line", narrow="narrow the query", seen=seen)
     if "boolean" in result.results:
         return "\n".join([str(result.results["boolean"]).lower(), *notes])
     variables, rows = result.results["head"]["vars"], result.results["results"]["bindings"]
@@ -48,7 +49,7 @@ def sparql(
     def row(solution: Document) -> str:
         return "\t".join(_cell(solution.get(name), model.prefixes) for name in variables)
 
-    return page(head, rows, row, offset, "row", narrow="narrow the query")
+    return page(head, rows, row, offset, "row", narrow="narrow the query", seen=seen)
 
 
 def _cell(value: Document | None, prefixes: Mapping[str, str]) -> str:

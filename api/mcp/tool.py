@@ -20,6 +20,7 @@ Ref = Annotated[
 ]
 AsOf = Annotated[str, Meta(description="Look at the past: an ISO date or time, or an age like 7d.")]
 Offset = Annotated[int, Meta(ge=0, le=2**31, description="Where a cut answer said to go on.")]
+Seen = Annotated[str, Meta(description="Given with that offset. Detects a change between pages.")]
 
 _ON_DISK = "paths"
 """The argument that only one who is at this machine is given."""

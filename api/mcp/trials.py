@@ -8,7 +8,7 @@ from msgspec import Meta
 from api.mcp.contents import Files, Paths, Records, inputs
 from api.mcp.lineage import stake
 from api.mcp.pages import INCOMPLETE, line, page, some
-from api.mcp.tool import Offset, Session
+from api.mcp.tool import Offset, Seen, Session
 from kg.checking.answers import Break, CheckReport
 from kg.findings import Finding
 from kg.graph.answers import Node
@@ -39,6 +39,7 @@ def check(
     waive: _Waive = (),
     strict: _Strict = False,
     offset: Offset = 0,
+    seen: Seen = "",
 ) -> str:
     """Tells what a change would break, and who to tell: dropped or narrowed columns, dropped
     assets, broken contracts. Give the state after the change: whole records, entity files, a dbt
@@ -65,7 +66,7 @@ def check(
             for node in each.impacted[_FIRST_DEPENDANTS:]
         ),
     ]
-    return page(_verdict(report), rows, str, offset, "line")
+    return page(_verdict(report), rows, str, offset, "line", seen=seen)
 
 
 def _verdict(report: CheckReport) -> list[str]:

@@ -40,8 +40,12 @@ def ask(catalog, tool, **arguments):
 
 def pages(catalog, tool, **arguments):
     found = [ask(catalog, tool, **arguments)]
-    while onward := re.search(r"(?m)^INCOMPLETE: .* repeat with offset=(\d+)", found[-1]):
-        found.append(ask(catalog, tool, **arguments, offset=int(onward[1])))
+    while onward := re.search(
+        r"(?m)^INCOMPLETE: .* repeat with offset=(\d+)(?: and seen=(\w+))?", found[-1]
+    ):
+        seen = {"seen": onward[2]} if onward[2] else {}
+        found.append(ask(catalog, tool, **arguments, offset=int(onward[1]), **seen))
+        assert "earlier rows have changed" not in found[-1]
     return found
 
 
@@ -94,6 +98,15 @@ def test_a_cut_impact_is_no_all_clear(large, arguments, says):
     first, *rest = ask(large, "impact", ref="hub", **arguments).split("\n")
     assert re.search("has 40[01] dependants", first)
     assert any(each.startswith("INCOMPLETE: ") and says in each for each in rest)
+
+
+def test_a_write_between_two_pages_hides_no_dependant(catalog):
+    load(catalog, table("hub"), [[table(name), edge("hub", name)] for name in READERS])
+    first = ask(catalog, "impact", ref="hub")
+    offset, seen = re.search(r"offset=(\d+) and seen=(\w+)", first).groups()
+    catalog.delete(re.search(r"(?m)^#1 table (\S+)", first)[1])
+    second = ask(catalog, "impact", ref="hub", offset=int(offset), seen=seen)
+    assert "INCOMPLETE: the earlier rows have changed" in second
 
 
 def test_one_break_with_many_dependants_hides_no_other(large):
