@@ -14,6 +14,7 @@ from kg.model.structure import Document
 
 LASTING = ("email", "displayName")
 """What a source has told of a placeholder once need not be repeated each time it names them."""
+_GIVING_RIGHTS = ["domain", "glossary", "team"]
 
 
 def has_record(user: Entity) -> bool:
@@ -49,19 +50,20 @@ def meant_by(
 
 
 def make_way(draft: Draft, submission: Submission) -> Iterator[Finding]:
-    """A placeholder with a record's name and another address is someone else."""
+    """A placeholder with a record's name and another address is someone else.
+
+    So is one whose address may approve, if the record does not have that address.
+    """
     body = submission.record.body
     if submission.type.name != USER or body.get(PLACEHOLDER) or "id" in body:
         return
-    given = addresses.among(body.get("email"))
-    other = given and locate(draft, submission.type, names.split(submission.name), exact=True)
-    if (
-        not other
-        or PLACEHOLDER not in other.document
-        or addresses.is_address(other.document["name"])
-    ):
+    other = locate(draft, submission.type, names.split(submission.name), exact=True)
+    if not other or PLACEHOLDER not in other.document:
         return
-    if (own := addresses.of(other)) and own != given:
+    own, given = addresses.of(other), addresses.among(body.get("email"))
+    if own in (given, set()) or addresses.is_address(other.document["name"]):
+        return
+    if given or draft.ledger.referring(other.id, _GIVING_RIGHTS, fields_only=False):
         name = names.quote(other.document["email"])
         if locate(draft, other.type, names.split(name), exact=True):
             name = names.quote(f"{other.document['name']} ({other.document['email']})")

@@ -28,6 +28,14 @@ def test_name_that_a_tool_gave_an_address_has_none_of_its_rights(c, address, pro
     c.catalog(f"cfo{c.n}").edit(c.orders, description="By her user's name.")
 
 
+def test_record_of_that_name_without_the_address_has_none_either(c, address, proposed):
+    load(c.keeper, dbt({"name": f"mal{c.n}", "email": address}, name=f"p{c.n}"), service=c.service)
+    guard(c, address)
+    load(c.keeper, entity("user", f"mal{c.n}"))
+    proposed(c.catalog(f"mal{c.n}").edit, c.orders, description="Not an owner's.")
+    c.catalog(address).edit(c.orders, description="An owner's.")
+
+
 def test_editor_cannot_claim_an_address(c, address):
     load(c.keeper, dbt(address, name=f"p{c.n}"), service=c.service)
     guard(c, address)
