@@ -145,7 +145,10 @@ class _Flow:
     def _keep(self, change: Change) -> None:
         """Notes the tags that a change's lost columns had passed on."""
         draft, before = self._draft, change.before
-        if before is None or before.deleted or before.is_edge or change.erased:
+        if before is None or before.deleted or change.erased:
+            return
+        if before.is_edge:
+            self._keep_unplaced(before)
             return
         lost = [
             each
@@ -157,6 +160,22 @@ class _Flow:
         )
         for edge in (each for each in stored if each and each.is_edge and _mappings(each)):
             for made, tag, origins in _carried(lost, _mappings(edge)):
+                self._newly_kept[identity.id_of(made)] |= {(made, tag, each) for each in origins}
+
+    def _keep_unplaced(self, edge: Entity) -> None:
+        """A mapping may use a column's new name before an observer has seen the old one go."""
+        marks = _marks(self._draft.stored(_ends(edge)[0])) if _mappings(edge) else {}
+        if not marks:
+            return
+        copies = {
+            mapping["toColumn"].casefold()
+            for statement in self._draft.statements(edge.id).values()
+            for mapping in statement.body.get("lineageDetails", {}).get("columnsLineage", ())
+            if not all(map(self._today, mapping.get("fromColumns", ())))
+        }
+        passed = self._passed_on(marks, _derived_in(marks))
+        for made, tag, origins in _carried(passed, _mappings(edge)):
+            if made.casefold() in copies:
                 self._newly_kept[identity.id_of(made)] |= {(made, tag, each) for each in origins}
 
     def _noted(self, entity_id: str) -> set[_Kept]:

@@ -6,6 +6,10 @@ from contextlib import closing
 import pytest
 
 from kg import NotFoundError, UsageError
+from kg.model.actors import keeper
+from kg.model.records import Record
+from kg.writing.piecemeal import Piecemeal
+from kg.writing.writer import Writer
 from tests.builders import (
     counts,
     edge,
@@ -290,6 +294,18 @@ def test_copies_keep_the_tag_of_a_column_that_has_gone(catalog, copies):
     assert copies("b") == [True]
     catalog.edit("a.renamed", remove_tags=["PII.Sensitive"])
     assert copies("b") == [False]
+
+
+def test_copies_keep_a_tag_while_their_mapping_names_a_column_that_is_yet_unseen(catalog, copies):
+    """As when dbt has built a renamed column, and `catalog.json` is still the old one."""
+    renamed = [edge("a", "b", {"y": ["x"]}), edge("b", "c", {"x": ["y"]})]
+    store = catalog._backend._store  # noqa: SLF001 - Only a tool's record may name such a column.
+    Piecemeal(Writer(store, keeper(), lambda _: None)).put(
+        [Record(e, partial=True) for e in renamed]
+    )
+    assert copies("b", "c", "d") == [False, True, True]
+    catalog.edit("a.x", remove_tags=["PII.Sensitive"])
+    assert copies("c", "d") == [False, False]
 
 
 def test_copies_keep_a_tag_that_came_through_a_table_that_has_gone(catalog, copies):
