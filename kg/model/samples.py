@@ -12,6 +12,7 @@ from kg.model.documents import Path, places
 from kg.model.entities import Entity
 from kg.model.statements import MASKED, Statement
 from kg.model.structure import Document, Structure
+from kg.model.subjects import OTHER_MESSAGE
 
 FIELD = "sampleData"
 UNTAGGED = "maskedUntilTagged"
@@ -51,6 +52,11 @@ class Mask:
             tagged = {plain(path) for path, field in told if self._is_tagged(field)}
             self._tagged |= tagged - self._known
         self._personal = self._tagged | {p for p in self._known if is_under(p, self._tagged)}
+        # A sample of a Protobuf file's other message has that message's fields at its top.
+        others = {
+            p for p, f in fields if (f.get("dataTypeDisplay") or "").startswith(OTHER_MESSAGE)
+        }
+        self._personal |= {path[1:] for path in self._personal if path[:1] in others and path[1:]}
         self._holders = _holders(self._personal)
         self._leaves = self._known - _holders(self._known)
         self._names = {path[-1] for path in self._personal}

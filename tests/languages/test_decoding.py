@@ -7,6 +7,7 @@ import fastavro
 import pytest
 
 from kg.languages import UndecodableError
+from tests.builders import entity, load
 from tests.languages.texts import avro, json_schema, opened, parsed, proto, record
 
 MESSAGES = proto(
@@ -86,3 +87,15 @@ def test_a_message_becomes_json(source, payload, expected):
 def test_data_that_does_not_match_is_a_clear_error(source, payload, cause):
     with pytest.raises(UndecodableError, match=cause):
         parsed(source).decode(payload)
+
+
+def test_a_tag_in_any_protobuf_message_masks_its_samples(catalog):
+    source = proto("""message Sale { string to = 1; string by = 2; Clerk clerk = 3; }
+        message Refund { string to = 1; } message Clerk { string by = 1; }""")
+    catalog.ingest(io.BytesIO(source.text.encode()), topic="kafka.till")
+    for field in ("Refund.to", "clerk.by"):
+        catalog.edit(f"till.{field}", tags=["PII.Sensitive"])
+    sent = [json.dumps(parsed(source).decode(bytes([2, i]) + b"\n\2jo")) for i in (2, 4)]
+    load(catalog, entity("topic", "kafka.till", sampleData={"messages": sent}))
+    shown = catalog.get("till", secrets=True)["sampleData"]["messages"]
+    assert [*map(json.loads, shown)] == [{"to": "[masked]"}, {"Clerk": {"by": "[masked]"}}]
