@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kg.model import identity
+from kg.model import identity, samples
 from kg.model.contracts import FLAG
 from kg.model.differences import differences
 from kg.model.entities import Change, ChangeKind
@@ -43,9 +43,11 @@ def _mentions(change: Change) -> tuple[str, ...]:
 def gist(effects: list[Effect]) -> Sequence[object]:
     """Is the same for two tries of one write, unless the catalog has changed under it.
 
-    What the write sets is left out, since each try gives new entities other ids.
+    What the write sets is left out, since each try gives new entities other ids. So is a
+    sample, which any write masks if it was stored unmasked.
     """
-    return sorted(
-        (each.type, each.name, each.kind, [(c.field, repr(c.old)) for c in each.changes])
-        for each in effects
-    )
+
+    def changed(effect: Effect) -> list[tuple[str, str]]:
+        return [(c.field, repr(c.old)) for c in effect.changes if c.route[0] != samples.FIELD]
+
+    return sorted((each.type, each.name, each.kind, changed(each)) for each in effects)
