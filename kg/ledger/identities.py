@@ -13,7 +13,7 @@ from kg.model.clock import now
 from kg.model.entities import Entity, encode
 from kg.model.foreign.names import CRAWL, PERSON, REGISTRY, Binding, Crawled, Known
 from kg.model.records import Dossier
-from kg.model.statements import RENAMED_COLUMNS, Statement
+from kg.model.statements import ANNEX, PEOPLE, RENAMED_COLUMNS, Statement
 from kg.model.structure import Document
 from kg.model.subjects import DOSSIER
 
@@ -56,6 +56,13 @@ class Identities:
         sql = "SELECT source, part, body FROM statements WHERE id = ? AND part = ?"
         rows = self._db.rows(sql, entity_id, RENAMED_COLUMNS)
         return renames.of(Statement(s, part, orjson.loads(body)) for s, part, body in rows)
+
+    def keepers_of(self, entity_id: str) -> set[str]:
+        """The sources that keep it alive."""
+        sql = """SELECT source, part FROM statements
+            WHERE id = ? AND retired = FALSE AND annotates = FALSE"""
+        rows = self._db.rows(sql, entity_id)
+        return {source for source, part in rows if not part.startswith(ANNEX)} - {PEOPLE}
 
     def crawled(self, source: str) -> Crawled:
         rows = self._db.rows(

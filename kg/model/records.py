@@ -101,6 +101,17 @@ class Correction:
 
 
 @dataclass(frozen=True, slots=True)
+class Renaming:
+    """A tool tells that an entity has another name, in the same container."""
+
+    entity_id: str
+    source: str
+    name: str
+    freed: str | None = None
+    """A name that it has had, and that means something else from now on."""
+
+
+@dataclass(frozen=True, slots=True)
 class Dossier:
     """All that a source has sent about one of its tool's names, which is also a part's name."""
 
@@ -148,6 +159,7 @@ Reading = (
     | Snapshot
     | NewBinding
     | Correction
+    | Renaming
     | Dossier
     | Rejection
     | RawGraph

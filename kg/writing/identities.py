@@ -10,15 +10,15 @@ from kg.findings import Finding
 from kg.gate.draft import Cause, Draft
 from kg.gate.naming import check_name
 from kg.gate.placement import Placement
-from kg.gate.renaming import rename_entity
+from kg.gate.renaming import rename_entity, tool_names
 from kg.gate.spool import Roster
 from kg.gate.submissions import FaultError
 from kg.model import identity, merging, names
 from kg.model.documents import PartIndex, named_parts
-from kg.model.entities import Entity
+from kg.model.entities import Alias, Entity
 from kg.model.foreign import namespaces, platforms
 from kg.model.foreign.names import PERSON, REGISTRY, Binding, Known
-from kg.model.records import Correction, NewBinding
+from kg.model.records import Correction, NewBinding, Renaming
 from kg.model.references import locate
 from kg.model.statements import IMPLIED, PLATFORM, SYSTEM, Statement
 from kg.writing import lifecycle
@@ -47,15 +47,30 @@ def _bind(draft: Draft, binding: Binding, source: str) -> Entity:
     return service
 
 
-def correct(draft: Draft, corrections: Sequence[Correction], author: str) -> None:
+def correct(draft: Draft, corrections: Sequence[Correction | Renaming], author: str) -> None:
     mover, groups = Mover(draft, author), defaultdict(list)
     for each in corrections:
-        groups[each.naming.type, each.naming.full_name, each.known.id].append(each)
+        if isinstance(each, Renaming):
+            _rename(draft, each)
+        else:
+            groups[each.naming.type, each.naming.full_name, each.known.id].append(each)
     in_order = sorted(groups, key=lambda key: (draft.model.types[key[0]].rank, key))
     for key in in_order:
         known = [each.known for each in groups[key]]
         mover.move(known, draft.model.types[key[0]], names.split(key[1]), with_contents=True)
     mover.finish()
+
+
+def _rename(draft: Draft, renaming: Renaming) -> None:
+    entity = draft[renaming.entity_id]
+    full_name = names.join([*names.split(entity.full_name)[:-1], renaming.name])
+    if full_name != entity.full_name:
+        rename_entity(draft, entity, full_name, renaming.source)
+    if name := renaming.freed:
+        draft.set_alias(
+            Alias(entity.parent_id or "", name, entity.type.name, entity.id), kept=False
+        )
+        draft.identity_changes.names.update(dict.fromkeys(tool_names(draft, entity, name), False))
 
 
 def alias(draft: Draft, location: str, service: str, author: str) -> int:

@@ -19,6 +19,7 @@ from kg.model.records import (
     Reading,
     Record,
     Rejection,
+    Renaming,
     Snapshot,
 )
 from kg.progress import Progress, tracked
@@ -33,7 +34,7 @@ class Intake:
         self.types: set[str] = set()
         self.snapshots: dict[str, Snapshot] = {}
         self.bindings: list[NewBinding] = []
-        self.corrections: list[Correction] = []
+        self.corrections: list[Correction | Renaming] = []
         self.dossiers: list[Dossier] = []
         self.graphs: list[RawGraph] = []
         self.warnings: list[Finding] = []
@@ -60,7 +61,7 @@ class Intake:
                     self._note(reading)
                 case NewBinding():
                     self.bindings.append(reading)
-                case Correction():
+                case Correction() | Renaming():
                     self.corrections.append(reading)
                 case Dossier():
                     self.dossiers.append(reading)

@@ -1,6 +1,6 @@
 """Adds an event to the dossiers of its job and its datasets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -8,9 +8,10 @@ import msgspec
 from kg.findings import Origin
 from kg.formats.dossiers import Dossiers
 from kg.formats.forms import convert
-from kg.formats.openlineage import assertions, columns, events, runs
-from kg.formats.openlineage.events import Event, InputField, Named, Subject
+from kg.formats.openlineage import assertions, columns, events, lifecycle, runs
+from kg.formats.openlineage.events import End, Event, Named, Source, Subject
 from kg.formats.openlineage.runs import EVERY_COLUMN
+from kg.languages.fields import field_name
 from kg.model.entities import encode
 from kg.model.foreign import namespaces
 from kg.model.structure import Document
@@ -19,10 +20,13 @@ _DESCRIBING = {"documentation": events.Documentation, "ownership": events.Owners
 _OF_DATASET = {"schema": events.Schema, "symlinks": events.Symlinks, **_DESCRIBING}
 _OF_JOB = {"sql": events.Sql, "jobType": events.JobType, **_DESCRIBING}
 _OF_RUN = {"parent": events.Parent, "errorMessage": events.ErrorMessage}
+_LINEAGE, _COLUMN_LINEAGE, _LIFECYCLE = "lineage", "columnLineage", "lifecycleStateChange"
+_READ_APART = {_LINEAGE, _COLUMN_LINEAGE, _LIFECYCLE, assertions.FACET}
 _CHOOSING_ROWS = ("FILTER", "JOIN", "GROUP_BY", "SORT")
 _LONGEST_ERROR = 2000
 _NO_JOB = ""
 """The writer of what dataset events list."""
+_Rows = list[list[str]]
 
 
 class Accumulation:
@@ -30,29 +34,38 @@ class Accumulation:
 
     def __init__(self, event: Event) -> None:
         self._time = event.time
-        self._subjects: list[tuple[str, Named, Document]] = []
+        self._datasets: list[tuple[str, Named, Document]] = []
+        self._jobs: list[tuple[str, Named, Document]] = []
         self._cited: list[tuple[str, str]] = []
         self._schemas: list[tuple[str, Document, str | None]] = []
         """Each with its dataset, and with its writer unless that is an input."""
+        self._derived: dict[str, _Rows] = {}
+        """What datasets are made from, where no job is said to do that."""
+        self._declared: Document | None = None
+        """The lineage of a job event, in the form of a run."""
+        self._changes: dict[str, lifecycle.Change] = {}
         self._sql: Document = {}
         self._passed_over: list[str] = []
         self.reports: list[assertions.Report] = []
-        if event.dataset:
-            self._dataset(event.dataset, "/dataset", _NO_JOB)
+        self._own_job = event.job and namespaces.job(event.job.namespace, event.job.name).text
+        self._own_dataset = event.dataset and self._dataset(event.dataset, "/dataset", _NO_JOB)
         self._run = self._job(event, event.job) if event.job else None
+
+    @property
+    def run(self) -> tuple[str, str] | None:
+        """Its job and its id."""
+        return self._run and self._run[:2]
 
     def add_to(self, dossiers: Dossiers, origin: Origin) -> None:
         dossiers.passed_over.update(self._passed_over)
-        for text, named, facets in self._subjects:
-            dossier = dossiers.open(text, origin)
-            dossier.setdefault("name", named.name)
-            for name, facet in facets.items():
-                self._note(dossier.setdefault("facets", {}), name, facet)
-            is_job = self._run and text == self._run[0]
-            place = named.namespace if is_job else namespaces.without_password(named.namespace)
-            dossier.setdefault("namespace", place)
-            if not is_job:
-                columns.prepare(dossier)
+        for text, named, facets in self._jobs:
+            self._open(dossiers.open(text, origin), named.namespace, named.name, facets)
+            dossiers[text].setdefault("runs", {})
+        for text, named, facets in self._datasets:
+            dossier, place = dossiers.open(text, origin), named.namespace
+            lifecycle.note_mention(dossier, self._is_foretold(text))
+            self._open(dossier, namespaces.without_password(place), named.name, facets)
+            columns.prepare(dossier)
         for text, schema, writer in self._schemas:
             columns.add_schema(dossiers[text], schema, self._time, writer)
             if writer == _NO_JOB:
@@ -60,12 +73,36 @@ class Accumulation:
         for text, column in self._cited:
             cited = dossiers[text]["cited"]
             cited[column] = max(self._time, cited.get(column, self._time))
+        for text, rows in self._derived.items():
+            self._replace(dossiers[text], _LINEAGE, {"rows": rows})
+            lifecycle.note_reader(dossiers, text, (row[1] for row in rows))
+        if text := self._own_dataset or "":
+            change = self._changes.get(text, lifecycle.Change(self._time))
+            lifecycle.note_change(dossiers, text, change, origin)
         if self._run:
-            text, run_id, run = self._run
-            known = dossiers[text].setdefault("runs", {})
-            known[run_id] = runs.add_up(known.get(run_id, {}), run)
-            for made in run["outputs"] if self._sql else ():
-                self._note(dossiers[text].setdefault("sql", {}), made, self._sql)
+            self._add_run(dossiers, *self._run)
+
+    def _add_run(self, dossiers: Dossiers, text: str, run_id: str, run: Document) -> None:
+        known = dossiers[text]["runs"]
+        known[run_id] = runs.add_up(known.get(run_id, {}), run)
+        if self._declared is not None:
+            self._replace(dossiers[text], "declared", self._declared)
+        feeds = runs.feeds(self._declared or run)
+        lifecycle.note_reader(dossiers, text, (each for feed in feeds for each in feed.inputs))
+        for made in run["outputs"] if self._sql else ():
+            self._note(dossiers[text].setdefault("sql", {}), made, self._sql)
+
+    def _is_foretold(self, text: str) -> bool:
+        """Whether the event names it only as what is to be dropped, or as a side of a rename."""
+        own = self._changes.get(text)
+        is_former = any(each.former == text for each in self._changes.values())
+        return is_former or bool(own and (own.former or not own.exists))
+
+    def _open(self, dossier: Document, namespace: str, name: str, facets: Document) -> None:
+        dossier.setdefault("name", name)
+        dossier.setdefault("namespace", namespace)
+        for key, facet in facets.items():
+            self._note(dossier.setdefault("facets", {}), key, facet)
 
     def _note(self, facets: Document, name: str, facet: Document) -> None:
         """The latest counts. Symlinks add up, since each event may give another."""
@@ -77,9 +114,15 @@ class Accumulation:
         elif earlier is None or (self._time, encode(facet)) > (earlier[0], encode(earlier[1])):
             facets[name] = [self._time, facet]
 
+    def _replace(self, dossier: Document, key: str, told: Document) -> None:
+        """As `_note`, for what names other dossiers. Erasure does not look into facets."""
+        told, earlier = told | {"time": self._time}, dossier.get(key)
+        if earlier is None or (self._time, encode(told)) > (earlier["time"], encode(earlier)):
+            dossier[key] = told
+
     def _facets(self, given: Document, forms: Mapping[str, Any], path: str) -> Document:
         """Only what is read is kept: others may hold a job's whole configuration."""
-        self._passed_over += given.keys() - forms.keys() - {"columnLineage", assertions.FACET}
+        self._passed_over += given.keys() - forms.keys() - _READ_APART
         return {
             name: {}
             if facet.get("_deleted")
@@ -90,19 +133,41 @@ class Accumulation:
 
     def _mention(self, named: Named, facets: Document) -> str:
         text = namespaces.dataset(named.namespace, named.name).text
-        self._subjects.append((text, named, facets))
+        self._datasets.append((text, named, facets))
         return text
 
     def _dataset(self, dataset: Subject, path: str, writer: str | None = None) -> str:
-        facets = self._facets(dataset.every_facet, _OF_DATASET, path)
+        given = dataset.every_facet
+        facets = self._facets(given, _OF_DATASET, path)
         for link in facets.get("symlinks", {}).get("identifiers", ()):
             link["namespace"] = namespaces.without_password(link["namespace"])
         schema = facets.pop("schema", {})
         text = self._mention(dataset, facets)
-        if schema.get("fields") or dataset.every_facet.get("schema", {}).get("_deleted"):
+        if writer is not None and not self._exists_after(text, given, path):
+            return text
+        if schema.get("fields") or given.get("schema", {}).get("_deleted"):
             self._schemas.append((text, schema, writer))
-        self.reports += assertions.reports(dataset.every_facet, text, self._time // 1000, path)
+        self.reports += assertions.reports(given, text, self._time // 1000, path)
+        if not writer and (_LINEAGE in given or (writer == _NO_JOB and _COLUMN_LINEAGE in given)):
+            rows, told = self._lineage_of(text, given, path)
+            is_withdrawn = any(
+                given.get(f, {}).get("_deleted") for f in (_LINEAGE, _COLUMN_LINEAGE)
+            )
+            if rows or told is not None or is_withdrawn:
+                self._derived[text] = rows if told is None else runs.superseded(rows, told)
         return text
+
+    def _exists_after(self, text: str, given: Document, path: str) -> bool:
+        """Notes its change of state, if it has one."""
+        facet = convert(
+            given.get(_LIFECYCLE, {}), events.LifecycleChange, f"{path}/facets/{_LIFECYCLE}"
+        )
+        state, previous = facet.lifecycle_state_change.upper(), facet.previous_identifier
+        former = self._mention(previous, {}) if state == "RENAME" and previous else ""
+        change = lifecycle.Change(self._time, state != "DROP", "" if former == text else former)
+        if state:
+            self._changes[text] = max(change, self._changes.get(text, change))
+        return change.exists
 
     def _job(self, event: Event, job: Subject) -> tuple[str, str, Document]:
         given = {k: v for k, v in ((event.run and event.run.facets) or {}).items() if v is not None}
@@ -113,40 +178,104 @@ class Accumulation:
         text = namespaces.job(job.namespace, job.name).text
         of_job = self._facets(job.every_facet, _OF_JOB, "/job")
         self._sql = of_job.get("sql", {})
-        self._subjects.append((text, job, of_job | of_run))
-        inputs = [self._dataset(d, f"/inputs/{n}") for n, d in enumerate(event.inputs or ())]
-        outputs: dict[str, list[list[str]]] = {}
-        for position, dataset in enumerate(event.outputs or ()):
-            made = self._dataset(dataset, path := f"/outputs/{position}", text)
-            facet = dataset.every_facet.get("columnLineage", {})
-            lineage = convert(facet, events.ColumnLineage, f"{path}/facets/columnLineage")
-            rows = {*self._rows(made, lineage), *map(tuple, outputs.get(made, ()))}
-            outputs[made] = sorted(map(list, rows))
+        self._jobs.append((text, job, of_job | of_run))
+        links = self._links(event, job, text)
+        if not event.run and _LINEAGE in job.every_facet:
+            # What a job declares replaces what it declared before, where runs add up.
+            self._declared = links if "isExact" in links else {}
+            links = {"inputs": [], "outputs": {made: [] for made in links["outputs"]}}
         state = (event.event_type or "OTHER") if event.run else "COMPLETE"
-        run = {"time": self._time, "state": [self._time, state], "inputs": sorted(set(inputs))}
+        run: Document = {"time": self._time, "start": self._time, "state": [self._time, state]}
         run["schemas"] = {made: self._time for made, _, writer in self._schemas if writer == text}
+        if self._changes:
+            run["changes"] = {made: [*change] for made, change in self._changes.items()}
         if len(error) > _LONGEST_ERROR:
             error = f"{error[:_LONGEST_ERROR]} [cut short]"
-        return (
-            text,
-            event.run.run_id if event.run else "",
-            run | {"outputs": outputs, "error": error},
-        )
+        return text, event.run.run_id if event.run else "", run | links | {"error": error}
 
-    def _rows(self, made: str, lineage: events.ColumnLineage) -> Iterator[tuple[str, ...]]:
+    def _links(self, event: Event, job: Subject, text: str) -> Document:
+        """A run's inputs and outputs, and under `lineage` what that facet says of each target."""
+        inputs = {self._dataset(d, f"/inputs/{n}") for n, d in enumerate(event.inputs or ())}
+        outputs: list[tuple[str, _Rows]] = []
+        told: list[tuple[str, _Rows | None]] = []
+        for position, dataset in enumerate(event.outputs or ()):
+            made = self._dataset(dataset, path := f"/outputs/{position}", text)
+            rows, exact = self._lineage_of(made, dataset.every_facet, path)
+            outputs.append((made, rows))
+            told.append((made, exact))
+        links: Document = {"inputs": sorted(inputs)}
+        facet = job.every_facet.get(_LINEAGE, {})
+        if facet and not facet.get("_deleted"):
+            links["isExact"] = True
+            for entry in convert(facet, events.JobLineage, f"/job/facets/{_LINEAGE}").entries:
+                made = self._end(entry)
+                told.append((made, self._exact_rows(made, entry)))
+                outputs += [] if entry.is_job else [(made, [])]
+        links["outputs"] = _by_target(outputs)
+        return links | ({_LINEAGE: exactly} if (exactly := _by_target(told)) else {})
+
+    def _lineage_of(self, made: str, given: Document, path: str) -> tuple[_Rows, _Rows | None]:
+        """The rows of a dataset's facets `columnLineage` and `lineage`."""
+        path = f"{path}/facets"
+        old = convert(
+            given.get(_COLUMN_LINEAGE, {}), events.ColumnLineage, f"{path}/{_COLUMN_LINEAGE}"
+        )
+        new = convert(given.get(_LINEAGE, {}), events.DatasetLineage, f"{path}/{_LINEAGE}")
+        fields = {
+            name: map(_source, f.input_fields or ()) for name, f in (old.fields or {}).items()
+        }
+        rows = [*self._rows(made, fields, map(_source, old.dataset or ()))]
+        return rows, self._exact_rows(made, new)
+
+    def _exact_rows(self, made: str, told: events.DatasetLineage | events.Entry) -> _Rows | None:
+        """`None` if it says nothing. An empty list of inputs says that there are none."""
+        if told.inputs is None and not told.fields:
+            return None
+        is_job = isinstance(told, End) and told.is_job
+        fields = {} if is_job else {k: f.inputs or () for k, f in (told.fields or {}).items()}
+        return [*self._rows(made, fields, told.inputs or ())]
+
+    def _rows(
+        self, made: str, fields: Mapping[str, Iterable[Source]], of_all: Iterable[Source]
+    ) -> Iterator[list[str]]:
         """A column that is made from nothing has a row with no dataset."""
-        for column, field in (lineage.fields or {}).items():
-            self._cited.append((made, column))
-            yield column, "", ""
-            for each in field.input_fields or ():
+        for name, sources in fields.items():
+            self._cited.append((made, column := field_name(name)))
+            yield [column, "", ""]
+            for each in sources:
                 kinds = [step.subtype in _CHOOSING_ROWS for step in each.transformations or ()]
                 if any(kinds):
-                    yield EVERY_COLUMN, self._cite(each), each.field
+                    yield [EVERY_COLUMN, *self._cite(each)]
                 if not (kinds and all(kinds)):
-                    yield column, self._cite(each), each.field
-        for each in lineage.dataset or ():
-            yield EVERY_COLUMN, self._cite(each), each.field
+                    yield [column, *self._cite(each)]
+        for each in of_all:
+            yield [EVERY_COLUMN, *self._cite(each)]
 
-    def _cite(self, field: InputField) -> str:
-        self._cited.append((text := self._mention(field, {}), field.field))
+    def _cite(self, source: Source) -> tuple[str, str]:
+        text = self._end(source)
+        if source.field is None or source.is_job:
+            return text, ""
+        self._cited.append((text, field_name(source.field)))
+        return self._cited[-1]
+
+    def _end(self, end: End) -> str:
+        """A dataset event has no job of its own, so there that names nothing."""
+        if not (end.namespace and end.name):
+            return self._own_job or ""
+        named = Named(end.namespace, end.name)
+        if not end.is_job:
+            return self._mention(named, {})
+        self._jobs.append((text := namespaces.job(end.namespace, end.name).text, named, {}))
         return text
+
+
+def _source(field: events.InputField) -> Source:
+    return Source("DATASET", field.namespace, field.name, field.field, field.transformations)
+
+
+def _by_target(told: Iterable[tuple[str, _Rows | None]]) -> Document:
+    found: Document = {}
+    for text, rows in told:
+        if rows is not None:
+            found |= runs.joined({text: found.get(text, [])}, {text: rows})
+    return found

@@ -7,6 +7,7 @@ under `written` what each job has named as its output. Each has the time when it
 from collections.abc import Iterable, Iterator
 
 from kg.formats.sql_types import type_fields
+from kg.languages.fields import field_name
 from kg.model import names
 from kg.model.structure import Document
 
@@ -39,8 +40,9 @@ def add_schema(dossier: Document, schema: Document, time: int, writer: str | Non
 
 def _merged(known: list[Document], given: list[Document], time: int) -> list[Document]:
     """The latest type and description count, and the order of a list that leaves nothing out."""
-    merged = {field["name"]: field for field in known}
-    listed = {field["name"]: field for field in given}  # Spark lists a name twice after a join.
+    merged = {field_name(field["name"]): field for field in known}
+    # Spark lists a name twice after a join.
+    listed = {field_name(field["name"]): field for field in given}
     respelt = {name.casefold(): name for name in merged.keys() - listed.keys()}
     order = []
     for name, field in listed.items():
@@ -55,8 +57,8 @@ def _merged(known: list[Document], given: list[Document], time: int) -> list[Doc
 
 def _paths(fields: list[Document], above: str = "") -> Iterator[str]:
     for field in fields:
-        yield above + field["name"]
-        yield from _paths(_fields(field), f"{above}{field['name']}.")
+        yield (path := above + field_name(field["name"]))
+        yield from _paths(_fields(field), f"{path}.")
 
 
 def _with_holders(path: str) -> list[str]:
@@ -97,12 +99,16 @@ def _taken_back(dossier: Document) -> dict[str, int]:
 
 def of(dossier: Document) -> list[Document]:
     """One that was taken back returns if any event names it later."""
-    gone, cited = _taken_back(dossier), dossier["cited"]
+    gone, cited, fields = _taken_back(dossier), dossier["cited"], _fields(_schema(dossier)[1])
+    if (dropped := dossier.get("dropped")) and any(each["time"] > dropped for each in fields):
+        # It has been made anew, with a schema.
+        earlier = (path.casefold() for path in (*_paths(fields), *cited))
+        gone |= {path: max(dropped, gone.get(path, 0)) for path in earlier}
     current = [path for path, time in sorted(cited.items()) if time >= gone.get(path.casefold(), 0)]
     for path in current:
         for each in _with_holders(path):
             gone.pop(each, None)
-    columns = _columns(_fields(_schema(dossier)[1]), gone, "")
+    columns = _columns(fields, gone, "")
     known = {column["name"].casefold() for column in columns}
     for name in map(names.printable, current):
         if known.isdisjoint(_with_holders(name)):

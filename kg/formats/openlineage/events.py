@@ -61,7 +61,7 @@ class Event(_Part):
 
 
 class Field(_Part):
-    name: Name
+    name: str
     type: str | None = None
     description: str | None = None
     fields: "list[Field] | None" = None
@@ -83,7 +83,9 @@ class Ownership(_Part):
     owners: list[Owner] | None = None
 
 
-class Symlink(Named):
+class Symlink(_Part):
+    namespace: str
+    name: str
     type: str = ""
 
 
@@ -97,7 +99,7 @@ class Transformation(_Part):
 
 
 class InputField(Named):
-    field: Name
+    field: str
     transformations: list[Transformation] | None = None
 
 
@@ -106,8 +108,52 @@ class OutputField(_Part):
 
 
 class ColumnLineage(_Part):
-    fields: dict[Name, OutputField] | None = None
+    fields: dict[str, OutputField] | None = None
     dataset: list[InputField] | None = None
+
+
+class End(_Part):
+    """Of an edge in the facet `lineage`. A job without a name is the event's own."""
+
+    type: Literal["DATASET", "JOB"] = "DATASET"
+    namespace: Name | None = None
+    name: Name | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.namespace and self.name) and (self.namespace or self.name or not self.is_job):
+            raise ValueError('it needs both "namespace" and "name"')
+
+    @property
+    def is_job(self) -> bool:
+        return self.type == "JOB"
+
+
+class Source(End):
+    field: str | None = None
+    transformations: list[Transformation] | None = None
+
+
+class FieldSources(_Part):
+    inputs: list[Source] | None = None
+
+
+class DatasetLineage(_Part):
+    inputs: list[Source] | None = None
+    fields: dict[str, FieldSources] | None = None
+
+
+class Entry(End):
+    inputs: list[Source] | None = None
+    fields: dict[str, FieldSources] | None = None
+
+
+class JobLineage(_Part):
+    entries: list[Entry]
+
+
+class LifecycleChange(_Part):
+    lifecycle_state_change: str = ""
+    previous_identifier: Named | None = None
 
 
 class Sql(_Part):

@@ -1,31 +1,33 @@
 """Datasets, pipelines and edges, from the dossiers that events have added to."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kg.findings import Origin
 from kg.formats import datasets
 from kg.formats.datasets import Flow
 from kg.formats.dossiers import Dossiers
 from kg.formats.forms import MalformedError, require_storable
-from kg.formats.openlineage import assertions, columns, events, runs
+from kg.formats.openlineage import assertions, columns, events, lifecycle, runs
 from kg.formats.openlineage.accumulation import Accumulation
-from kg.formats.openlineage.runs import EVERY_COLUMN
+from kg.formats.openlineage.naming import Namer, facet, place_of
+from kg.formats.openlineage.runs import EVERY_COLUMN, Feed
 from kg.model import names
-from kg.model.foreign import namespaces, platforms
-from kg.model.foreign.names import ForeignName, Naming
+from kg.model.foreign.names import Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record
 from kg.model.structure import Document
 
 _TEAMS = ("team", "group")
+_Flows = dict[tuple[Naming, Naming], Flow]
 
 
 class Reader:
     def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
         self._dossiers = dossiers
-        self._resolver = resolver
+        self._namer = Namer(dossiers, resolver)
         self._reports: list[tuple[assertions.Report, Origin]] = []
+        self._runs: dict[tuple[str, str], Origin] = {}
 
     def take(self, data: object, origin: Origin) -> Iterator[Reading]:
         try:
@@ -36,21 +38,27 @@ class Reader:
         else:
             accumulation.add_to(self._dossiers, origin)
             self._reports += [(report, origin) for report in accumulation.reports]
+            self._runs |= {accumulation.run: origin} if accumulation.run else {}
 
     def readings(self) -> Iterator[Reading]:
-        for text, origin in list(self._dossiers.touched.items()):
-            if "runs" in self._dossiers[text]:
+        dossiers, namer = self._dossiers, self._namer
+        for (job, run_id), origin in self._runs.items():
+            if run_id:  # A job event tells what the job would do, and not what has happened.
+                lifecycle.note_run(dossiers, run_id, dossiers[job]["runs"][run_id], origin)
+        for text, origin in list(dossiers.touched.items()):
+            if "runs" in (dossier := dossiers[text]):
                 self._note_columns(text, origin)
-        for text, origin in self._dossiers.touched.items():
-            dossier = self._dossiers[text]
-            if "runs" in dossier:
                 runs.note_outputs(dossier)
                 dossier["runs"] = runs.pruned(dossier["runs"])
+        yield from namer.settle()
+        for text, origin in dossiers.touched.items():
+            if "runs" in dossiers[text]:
                 yield from self._job(text, origin)
-            else:
-                yield self._dataset(text, origin)
-        yield from assertions.readings(self._reports, self._naming, self._dossiers.source)
-        yield from self._dossiers.readings("facets")
+            elif not namer.is_gone(text):
+                yield from self._dataset(text, origin)
+        reports = [each for each in self._reports if not namer.is_gone(each[0].dataset)]
+        yield from assertions.readings(reports, namer.of, dossiers.source)
+        yield from dossiers.readings("facets")
 
     def _note_columns(self, job: str, origin: Origin) -> None:
         """A schema takes columns back once its run has completed, which a later event may tell."""
@@ -58,111 +66,140 @@ class Reader:
             for text, rows in run["outputs"].items():
                 if "written" not in (dossier := self._dossiers[text]):
                     continue  # It has been erased, or no event has named it since format 1.
-                named = {row[0] for row in rows} - {EVERY_COLUMN}
+                told = run.get("lineage", {}).get(text, ())
+                named = {row[0] for row in (*rows, *told)} - {EVERY_COLUMN}
                 columns.note_written(dossier, job, named, run["time"])
                 time = run.get("schemas", {}).get(text) if run["state"][1] == "COMPLETE" else None
                 if time and columns.take_back(dossier, job, time):
                     self._dossiers.open(text, origin)
 
-    def _naming(self, text: str) -> Naming:
-        """A path that has a table's symlink is that table, by its metastore's name if any."""
-        dossier = self._dossiers[text]
-        own = namespaces.dataset(dossier["namespace"], dossier["name"])
-        links = [
-            (link["namespace"], link["name"])
-            for each in self._dossiers.every(text)
-            for link in _facet(each, "symlinks").get("identifiers", ())
-            if link.get("type", "").upper() == "TABLE" and own.type == "container"
-        ]
-        if links:
-            link = min(links, key=lambda link: (namespaces.dataset(*link).type != "table", link))
-            own = namespaces.table(*link)._replace(text=text)
-        return self._resolver.resolve(own)
-
-    def _dataset(self, text: str, origin: Origin) -> Record:
-        dossier, naming = self._dossiers[text], self._naming(text)
+    def _dataset(self, text: str, origin: Origin) -> Iterator[Record]:
+        dossier, naming, source = self._dossiers[text], self._namer.of(text), self._dossiers.source
         described, placeholders = _described(dossier)
         body = datasets.identity(naming) | described
-        body |= datasets.holding(naming.type, columns.of(dossier))
+        body |= datasets.holding(naming.type, self._columns(dossier))
         if not any(
-            facet for name, (_, facet) in dossier.get("facets", {}).items() if name != "symlinks"
+            told for name, (_, told) in dossier.get("facets", {}).items() if name != "symlinks"
         ):
             body["placeholder"] = True
-        source = self._dossiers.source
-        return Record(body, origin, source, text, True, placeholders, names=(naming,))
+        defines = self._namer.is_made_anew(text)
+        yield Record(
+            body, origin, source, text, True, placeholders, names=(naming,), defines=defines
+        )
+        feeds = self._own_feeds(text, since=dossier.get("dropped", 0))
+        for (start, end), flow in self._flows(feeds, None).items():
+            body = datasets.edge(start, end, {"source": "OpenLineage"} | flow.details())
+            yield Record(body, origin, source, text, True, names=(start, end))
+
+    def _columns(self, dossier: Document) -> list[Document]:
+        """Until events list its own, a renamed dataset has those of its former name."""
+        formers = (self._dossiers[each] for each in reversed(lifecycle.former_names(dossier)))
+        listed = (columns.of(each) for each in (dossier, *formers) if "written" in each)
+        return next(filter(None, listed), [])
+
+    def _own_feeds(self, text: str, since: int) -> Iterator[Feed]:
+        """What a dataset is made from, by its own facets and by what was renamed to it."""
+        dossier = self._dossiers[text]
+        if (told := dossier.get("lineage")) and told["time"] >= since:
+            yield Feed(text, [row[1] for row in told["rows"] if row[1]], told["rows"])
+        for former, time in dossier.get("former", {}).items():
+            if time >= since and "written" in (old := self._dossiers[former]):
+                own = (column["name"] for column in columns.of(old))
+                yield Feed(text, [former], [[name, former, name] for name in own])
 
     def _job(self, text: str, origin: Origin) -> Iterator[Record]:
         dossier, source = self._dossiers[text], self._dossiers.source
-        name, task = place_of(dossier)
-        pipeline = self._resolver.resolve(name)
+        pipeline, task = self._namer.of(text), place_of(dossier)[1]
         described, placeholders = _described(dossier)
         described["lastOutcome"] = runs.outcome(dossier["runs"])
         body = datasets.identity(pipeline)
         body |= {"tasks": [described | {"name": task}]} if task else described
+        if not (dossier["runs"] or "facets" in dossier):  # Only another job's lineage names it.
+            body["placeholder"] = True
         yield Record(body, origin, source, text, True, placeholders, names=(pipeline,))
         made_by = {"pipeline": [pipeline.reference], "task": task and [names.quote(task)]}
-        earlier = self._namings(runs.earlier_outputs(dossier))
-        older_sql = {end: dossier["sql"].get(made, (0, {}))[1] for made, end in earlier.items()}
-        for (start, end), flow in self._flows(dossier, pipeline).items():
+        dossier.setdefault("outputs", {})
+        earlier = [made for made in runs.earlier_outputs(dossier) if self._dossiers[made]]
+        older_sql = {self._namer.of(m): dossier["sql"].get(m, (0, {}))[1] for m in earlier}
+        for (start, end), flow in self._flows(runs.current(dossier), pipeline).items():
             details = {"source": "OpenLineage"} | flow.details()
-            made_by["sqlQuery"] = older_sql.get(end, _facet(dossier, "sql")).get("query")
-            is_end = pipeline in (start, end) and not task
+            made_by["sqlQuery"] = older_sql.get(end, facet(dossier, "sql")).get("query")
+            is_end = pipeline.reference in (start.reference, end.reference) and not task
             body = datasets.edge(start, end, details if is_end else details | made_by)
             yield Record(body, origin, source, text, True, names=(start, end, pipeline))
 
-    def _flows(self, job: Document, pipeline: Naming) -> dict[tuple[Naming, Naming], Flow]:
-        """Where a run links no two datasets, its pipeline is the other end."""
-        flows: dict[tuple[Naming, Naming], Flow] = defaultdict(Flow)
-        for run in runs.current(job):
-            inputs = self._namings(run["inputs"])
-            outputs = self._namings([*run["outputs"]])
-            if not outputs or (len(inputs) == 1 and [*inputs.values()] == [*outputs.values()]):
-                flows.update({(start, pipeline): Flow() for start in inputs.values()})
-            for text, end in outputs.items():
-                rows = run["outputs"][text]
-                starts = inputs | self._namings([dataset for _, dataset, _ in rows if dataset])
-                for start in starts.values() or [pipeline]:
-                    flows.setdefault((start, end), Flow())
-                for column, dataset, read in (row for row in rows if row[1] in starts):
-                    flow, read = flows[starts[dataset], end], names.printable(read)
-                    if column == EVERY_COLUMN:
-                        flow.indirect.add(read)
-                    else:
-                        flow.mapped.setdefault(names.printable(column), set()).add(read)
+    def _flows(self, feeds: Iterable[Feed], pipeline: Naming | None) -> _Flows:
+        """Where a job links a dataset to no other, its pipeline is the other end."""
+        flows: _Flows = defaultdict(Flow)
+        unfed, read, is_exact = [], [], False
+        for feed in (self._past_the_gone(each, set()) for each in feeds):
+            inputs, is_exact = self._namings(feed.inputs), is_exact or feed.is_exact
+            end = self._namings([feed.output]).get(feed.output) if feed.output else None
+            if end is None or [*inputs.values()] == [end]:
+                read += inputs.values()
+            if end is None:
+                continue
+            unfed += [] if inputs else [end]
+            for start in inputs.values():
+                flows.setdefault((start, end), Flow())
+            for column, dataset, field in (row for row in feed.rows if row[1] in inputs and row[2]):
+                flow, name = flows[inputs[dataset], end], names.printable(field)
+                if column == EVERY_COLUMN:
+                    flow.indirect.add(name)
+                else:
+                    flow.mapped.setdefault(names.printable(column), set()).add(name)
+        if pipeline:
+            flows |= {(start, pipeline): Flow() for start in read if (start, pipeline) not in flows}
+            fed = {end.reference for _, end in flows}
+            # With exact lineage, the pipeline must not link an input to an unrelated output.
+            if not (is_exact and pipeline.reference in fed):
+                flows |= {(pipeline, end): Flow() for end in unfed if end.reference not in fed}
         return {
             ends: flow for ends, flow in flows.items() if ends[0].reference != ends[1].reference
         }
 
+    def _past_the_gone(self, feed: Feed, passed: set[str]) -> Feed:
+        """Data that went through a table which has been dropped still came from its sources."""
+        inputs, rows = list(feed.inputs), list(feed.rows)
+        for text in feed.inputs:
+            if text in passed or not self._dossiers[text] or not self._namer.is_gone(text):
+                continue
+            passed.add(text)
+            earlier = [self._past_the_gone(each, passed) for each in self._feeds_of(text)]
+            inputs += (start for each in earlier for start in each.inputs)
+            origins = defaultdict(list)
+            for column, *start in (row for each in earlier for row in each.rows):
+                origins[column.casefold()].append(start)
+            rows += ([EVERY_COLUMN, *start] for start in origins[EVERY_COLUMN])
+            used = [row for row in rows if row[1] == text and row[2]]
+            rows += ([row[0], *start] for row in used for start in origins[row[2].casefold()])
+        return feed._replace(inputs=inputs, rows=rows)
+
+    def _feeds_of(self, text: str) -> Iterator[Feed]:
+        """Of a dataset that has gone: as its writers last made it."""
+        for key in self._namer.keys(text):
+            dossier = self._dossiers[key]
+            yield from self._own_feeds(key, since=0)
+            for job in (self._dossiers[each] for each in dossier.get("written", ()) if each):
+                yield from (feed for feed in runs.current(job) if feed.output == key) if job else ()
+
     def _namings(self, texts: list[str]) -> dict[str, Naming]:
-        """A dataset that has been erased has no dossier."""
-        return {text: self._naming(text) for text in texts if self._dossiers[text]}
-
-
-def place_of(job: Document) -> tuple[ForeignName, str | None]:
-    """A job whose name goes on from its parent's is a task of that. Any other is a pipeline."""
-    namespace, name, task = job["namespace"], job["name"], None
-    parent = _facet(job, "parent").get("job", {})
-    if parent.get("namespace") == namespace and name[:-1].startswith(f"{parent['name']}."):
-        name, task = parent["name"], names.printable(name[len(parent["name"]) + 1 :])
-    platform = platforms.named(_facet(job, "jobType").get("integration", ""))
-    return namespaces.job(
-        namespace, name, platform.name if platform.holds == "pipeline" else None
-    ), task
-
-
-def _facet(dossier: Document, name: str) -> Document:
-    return dossier.get("facets", {}).get(name, (0, {}))[1]  # type: ignore[no-any-return]
+        """One that has been erased has no dossier. One that was dropped keeps its edges for its
+        return, if the catalog ever had it."""
+        namer = self._namer
+        known = (text for text in texts if self._dossiers[text])
+        return {t: namer.of(t) for t in known if not namer.is_gone(t) or namer.is_stored(t)}
 
 
 def _described(dossier: Document) -> tuple[Document, tuple[Document, ...]]:
     """With a placeholder for each owner. A bare name means a team or a user, or else a new user."""
     owners, placeholders = [], []
-    for owner in _facet(dossier, "ownership").get("owners", ()):
+    for owner in facet(dossier, "ownership").get("owners", ()):
         kind, _, name = " ".join(owner["name"].split()).partition(":")
         kind, name = (kind.lower(), name.strip()) if name else ("", kind)
         if name := names.quote(name.removeprefix("@")):
             entity_type = "team" if kind in _TEAMS else "user"
             placeholders.append({"entityType": entity_type, "fullyQualifiedName": name})
             owners.append(f"{entity_type}:{name}" if kind else name)
-    description = _facet(dossier, "documentation").get("description")
+    description = facet(dossier, "documentation").get("description")
     return {"description": description, "owners": owners}, tuple(placeholders)

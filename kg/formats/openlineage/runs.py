@@ -1,7 +1,7 @@
 """A job's recent runs, and which of them tell its edges."""
 
 from collections.abc import Iterator
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from kg.formats.openlineage.events import State
 from kg.model.structure import Document
@@ -10,7 +10,9 @@ KEPT = 20
 KEPT_OUTPUTS = 100
 """Besides those of the last completed run. Some jobs write to a new path each time."""
 EVERY_COLUMN = ""
-"""In a run's rows of `[output column, dataset, column]`, for a column that chooses rows."""
+"""In a run's rows of `[output column, dataset, column]`, for a column that chooses rows.
+
+Where the last of the three is empty, the row names a dataset or a job as a whole."""
 
 _OUTCOMES = {"COMPLETE": "Successful", "FAIL": "Failed", "ABORT": "Failed"}
 _EARLIER = "earlier"
@@ -30,19 +32,69 @@ def add_up(run: Document, more: Document) -> Document:
     """Gives the same in any order, and however often one is added."""
     if not run:
         return more
-    outputs = dict(run["outputs"])
-    for text, columns in more["outputs"].items():
-        both = (outputs.get(text, []), columns)
-        outputs[text] = sorted(map(list, {tuple(row) for rows in both for row in rows}))
-    schemas = [*run.get("schemas", {}).items(), *more.get("schemas", {}).items()]
-    return {
-        "schemas": dict(sorted(schemas)),  # The latest time for each output.
+
+    def latest(key: str) -> Document:
+        both = [*run.get(key, {}).items(), *more.get(key, {}).items()]
+        return dict(sorted(both))
+
+    rare = {
+        "changes": latest("changes"),
+        "lineage": joined(run.get("lineage", {}), more.get("lineage", {})),
+        "isExact": run.get("isExact") or more.get("isExact"),
+    }
+    return {key: held for key, held in rare.items() if held} | {
+        "schemas": latest("schemas"),
+        "start": min(each.get("start", each["time"]) for each in (run, more)),
         "time": max(run["time"], more["time"]),
         "state": max(run["state"], more["state"], key=_precedence),
         "error": max(run["error"], more["error"]),
         "inputs": sorted({*run["inputs"], *more["inputs"]}),
-        "outputs": outputs,
+        "outputs": joined(run["outputs"], more["outputs"]),
     }
+
+
+def joined(first: Document, second: Document) -> Document:
+    """The rows that either has for each output."""
+    return {
+        text: sorted(map(list, {*map(tuple, [*first.get(text, ()), *second.get(text, ())])}))
+        for text in first | second
+    }
+
+
+def drops(run: Document, text: str) -> bool:
+    return not run.get("changes", {}).get(text, (0, True))[1]
+
+
+class Feed(NamedTuple):
+    """What one output is made from. With no output, it has the inputs that feed none."""
+
+    output: str | None
+    inputs: list[str]
+    rows: list[list[str]]
+    is_exact: bool = False
+    """Whether the facet `lineage` told them, so that they are not just all that the run read."""
+
+
+def feeds(run: Document) -> Iterator[Feed]:
+    told, fed = run.get("lineage", {}), set()
+    for text in (each for each in run["outputs"] | told if not drops(run, each)):
+        rows = run["outputs"].get(text, [])
+        if text in told:
+            rows = superseded(rows, told[text])
+        is_exact = text in told or run.get("isExact", False)
+        inputs = {dataset for _, dataset, _ in rows if dataset}.union(
+            () if is_exact else run["inputs"]
+        )
+        fed |= inputs
+        yield Feed(text, sorted(inputs), rows, text in told or (is_exact and bool(inputs)))
+    if rest := [text for text in run["inputs"] if text not in fed]:
+        yield Feed(None, rest, [])
+
+
+def superseded(rows: list[list[str]], told: list[list[str]]) -> list[list[str]]:
+    """`columnLineage` only adds other columns of the datasets that the facet `lineage` names."""
+    columns, datasets = {row[0] for row in told} - {EVERY_COLUMN}, {row[1] for row in told}
+    return [*told, *(row for row in rows if row[0] not in columns and row[1] in datasets)]
 
 
 def _last_completed(runs: Document) -> str | None:
@@ -50,7 +102,7 @@ def _last_completed(runs: Document) -> str | None:
     completed = (
         (run["state"][0], run_id)
         for run_id, run in runs.items()
-        if run["state"][1] == "COMPLETE" and (run["inputs"] or run["outputs"])
+        if run["state"][1] == "COMPLETE" and (run["inputs"] or run["outputs"] or "lineage" in run)
     )
     return max(completed, default=(0, None))[1]
 
@@ -69,12 +121,13 @@ def note_outputs(job: Document) -> None:
     outputs = job.setdefault("outputs", {})
     for run in _completed(job["runs"]):
         time = run["state"][0]
-        for text, rows in run["outputs"].items():
+        for text, inputs, rows, is_exact in feeds(run):
+            if text is None:
+                continue
             known = outputs.setdefault(text, {"inputs": [], "columns": {}})
             known["time"] = max(time, known.get("time", time))
-            inputs = sorted({*run["inputs"], *(dataset for _, dataset, _ in rows if dataset)})
-            if inputs and time >= known.get("inputsTime", time):
-                known |= {"inputs": inputs, "inputsTime": time}
+            if (inputs or is_exact) and time >= known.get("inputsTime", time):
+                known |= {"inputs": inputs, "inputsTime": time, "isExact": is_exact}
             by_column: dict[str, list[list[str]]] = {EVERY_COLUMN: []} if rows else {}
             for row in rows:
                 by_column.setdefault(row[0], []).append(row)
@@ -93,15 +146,32 @@ def earlier_outputs(job: Document) -> list[str]:
     return [text for time, text in times if time < times[-1][0]]
 
 
-def current(job: Document) -> Iterator[Document]:
-    """What a job reads and writes today, each in the form of a run."""
-    for text, known in sorted(job["outputs"].items()):
+def current(job: Document) -> Iterator[Feed]:
+    """What a job reads and writes today.
+
+    A run without the facet `lineage` links no pair that the job's declared lineage keeps apart.
+    Until it completes, the same goes for the facet of the last completed run.
+    """
+    declared = job.get("declared", {})
+    exact = [[*feeds(declared)]] if "inputs" in declared else []
+    yield from (feed for each in exact for feed in each)
+    for text, known in sorted(job.get("outputs", {}).items()):
         inputs = known["inputs"]
-        rows = [row for _, told in known["columns"].values() for row in told]
-        yield {"inputs": inputs, "outputs": {text: [row for row in rows if row[1] in inputs]}}
-    for run in telling(job["runs"]).values():
-        if not (run["state"][1] == "COMPLETE" and run["outputs"]):
-            yield run
+        rows = [row for _, told in known["columns"].values() for row in told if row[1] in inputs]
+        yield _without_guesses(Feed(text, inputs, rows, known.get("isExact", False)), exact)
+    told = telling(job["runs"]).values()
+    completed = [[*feeds(run)] for run in told if run["state"][1] == "COMPLETE"]
+    yield from (feed for each in completed for feed in each if feed.output is None)
+    for run in (each for each in told if each["state"][1] != "COMPLETE"):
+        yield from (_without_guesses(feed, exact + completed) for feed in feeds(run))
+
+
+def _without_guesses(feed: Feed, others: list[list[Feed]]) -> Feed:
+    inputs = set(feed.inputs)
+    for other in () if feed.is_exact else others:
+        for own in (each for each in other if each.output == feed.output and each.is_exact):
+            inputs -= {text for each in other for text in each.inputs}.difference(own.inputs)
+    return feed._replace(inputs=sorted(inputs.union(row[1] for row in feed.rows if row[1])))
 
 
 def telling(runs: Document) -> dict[str, Document]:

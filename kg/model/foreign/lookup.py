@@ -12,7 +12,9 @@ from kg.model.foreign.resolver import Resolver
 from kg.model.references import Directory, by_name, known_to_tools
 
 _OPEN_LINEAGE = re.compile(
-    r"([\w+]+://[^/ ]*?|bigquery)(?:[/ ]|:(?!\d+(?:[/: ]|$)))(.+)", re.DOTALL
+    r"([\w+-]+://[^/ ]*?|arn:aws:glue:[\w-]+:\d+|bigquery|pubsub|unity-catalog)"
+    r"(?:[/ ]|:(?!\d+(?:[/: ]|$)))(.+)",
+    re.DOTALL,
 )
 DATASETS = ("table", "topic", "container", "searchIndex", "dashboardDataModel")
 OWN_TYPES = {

@@ -2,12 +2,18 @@
 
 import re
 
+from kg.model import names
 from kg.model.foreign import platforms
 from kg.model.foreign.names import OPENLINEAGE, ForeignName, Location
 
 _GLUE = re.compile(r"(?:arn:)?aws:glue:(.*)")
 _BUCKETS = ("s3", "gcs", "abs")
 """Their names are unique the world over, so a bucket is a container, and not a location."""
+_PLATFORMS = {"unity-catalog": "databricks", "azurekusto": "kusto"}
+"""Where a namespace has another word for its platform, and keeps that as a location."""
+ANY_SERVER = ("unity-catalog", "abs")
+"""Locations that do not tell which workspace or account they are, so they may be any other."""
+_ESCAPED_PART = re.compile(r"(?:\\.|[^.\\])+", re.DOTALL)
 
 
 def without_password(namespace: str) -> str:
@@ -31,30 +37,51 @@ def location(namespace: str) -> Location:
     scheme, host, path = _split(namespace)
     platform = platforms.named(scheme)
     if platform.name in _BUCKETS:
-        host = ""
+        _, at, account = host.partition("@")  # Azure's are unique only within an account.
+        host = account.partition(".")[0] if at else ""
     label = host.lower()
     host = f"{label}:{platform.port}" if host and platform.port and ":" not in host else label
     rest = host + ("" if platform.holds == "container" else path.rstrip("/"))
     text = f"{platform.name}://{rest}" if rest else platform.name
     label = label.removesuffix(f":{platform.port}") or path.rpartition("/")[2]
-    return Location(OPENLINEAGE, platform.name, text, label)
+    return Location(OPENLINEAGE, _PLATFORMS.get(platform.name, platform.name), text, label)
 
 
 def dataset(namespace: str, name: str) -> ForeignName:
     place, (_, host, path) = location(namespace), _split(namespace)
     platform = platforms.named(place.platform)
     if platform.holds != "container":
-        return ForeignName(f"{place.text}/{name}", place, *platforms.dataset_path(platform, name))
-    bucket = host if platform.name in _BUCKETS else ""
-    whole = "/".join(filter(None, (bucket, path.strip("/"), name.strip("/"))))
-    text = f"{place.text}{'/' if '://' in place.text else '://'}{whole}"
-    return ForeignName(text, place, *platforms.dataset_path(platform, whole))
+        return ForeignName(f"{place.text}/{name}", place, *_path(platform, path, name))
+    key = [*filter(None, (path.strip("/"), name.strip("/")))]
+    if platform.name in _BUCKETS:
+        text = f"{platform.name}://{'/'.join(filter(None, (host, *key)))}"
+        key.insert(0, host.partition("@")[0])
+    else:
+        text = f"{place.text}{'/' if '://' in place.text else '://'}{'/'.join(key)}"
+    return ForeignName(text, place, *platforms.dataset_path(platform, "/".join(key)))
+
+
+def _path(platform: platforms.Platform, above: str, name: str) -> tuple[str, tuple[str, ...]]:
+    """`above` is the namespace's own path. Most names have dots between their parts."""
+    match platform.name, above.strip("/").split("/"), name.split("/"):
+        case (
+            ("glue", _, ["table", database, table])
+            | ("kusto", _, [database, table])
+            | ("azurecosmos", ["dbs", database], ["colls", table])
+        ) if database and table:
+            return "table", platforms.table_path([database, table])
+    if platform.name == "pubsub" and (topic := re.fullmatch(r"topic:(.+):([^:]+)", name)):
+        return "topic", (f"{topic[1]}.{topic[2]}",)
+    if "\\." in name:
+        parts = [re.sub(r"\\([.\\])", r"\1", each) for each in _ESCAPED_PART.findall(name)]
+        name = names.join(parts) if platform.holds == "table" else ".".join(parts)
+    return platforms.dataset_path(platform, name)
 
 
 def table(namespace: str, name: str) -> ForeignName:
     """Of a symlink. Spark gives a warehouse's folder where it knows of no metastore."""
     scheme, host, _ = _split(namespace)
-    if platforms.named(scheme).holds == "container" or namespace.startswith("/"):
+    if platforms.named(scheme).holds == "container" or namespace[:1] in ("/", ""):
         namespace = f"hive://{host.partition(':')[0]}" if scheme == "hdfs" and host else "hive"
     return dataset(namespace, name)
 

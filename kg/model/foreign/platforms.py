@@ -61,6 +61,9 @@ _PLATFORMS = (
     Platform("hdfs", None, "container"),
     Platform("dbfs", None, "container"),
     Platform("file", None, "container"),
+    Platform("box", None, "container"),
+    Platform("filenet", None, "container"),
+    Platform("mssharepoint", None, "container"),
     Platform("elasticsearch", "ElasticSearch", "searchIndex"),
     Platform("opensearch", "OpenSearch", "searchIndex"),
     Platform("looker", "Looker", "dashboardDataModel"),
@@ -74,6 +77,9 @@ _PLATFORMS = (
     Platform("flink", "Flink", "pipeline"),
     Platform("mlflow", "Mlflow", "mlmodel"),
 )
+NO_DATABASE = "default"
+OPTIONAL_DATABASE = ("athena", "crate", "mssql", "oracle")
+"""On these, some tools start a table's name with its database, and others with its schema."""
 _BY_NAME = {
     spelling.casefold(): each
     for each in _PLATFORMS
@@ -94,7 +100,7 @@ def of_service(service: Entity) -> Platform:
 def table_path(parts: list[str]) -> tuple[str, ...]:
     """A database, a schema and a table. What a platform lacks is `default`, as in OpenMetadata."""
     *above, name = [*parts[:2], ".".join(parts[2:])] if len(parts) > 3 else parts
-    return (*["default"] * (2 - len(above)), *above, name)
+    return (*[NO_DATABASE] * (2 - len(above)), *above, name)
 
 
 def dataset_path(platform: Platform, name: str) -> tuple[str, tuple[str, ...]]:

@@ -1,13 +1,21 @@
 """From a tool's name for an asset to the catalog's."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign import platforms
-from kg.model.foreign.names import INEXACT_TOOLS, ForeignName, Location, Naming
+from kg.model.foreign.names import (
+    DATAHUB,
+    INEXACT_TOOLS,
+    OPENLINEAGE,
+    ForeignName,
+    Location,
+    Naming,
+)
+from kg.model.foreign.platforms import NO_DATABASE, OPTIONAL_DATABASE
 from kg.model.foreign.services import Services
 from kg.model.records import Correction, Reading
 from kg.model.references import Directory, alias_behind, locate, merged_behind
@@ -36,6 +44,8 @@ class Resolver:
         self._reserved: set[_Parts] = set()
         self._met: dict[_Parts, dict[_Parts, set[_Claim]]] = defaultdict(dict)
         """By type and folded name: each spelling in this write, and who has used it."""
+        self._databases: dict[_Parts, dict[str, str]] = defaultdict(dict)
+        """By service, schema and table: each database named in this write, and the full name."""
         self._corrections: list[Correction] = []
 
     def assign(self, location: Location, service: str) -> None:
@@ -59,6 +69,24 @@ class Resolver:
             self._resolved[name] = self._resolve(name)
         return self._resolved[name]
 
+    def free(self, name: ForeignName) -> None:
+        """The name means an entity of its own from now on, and not one that once had it."""
+        naming = self.resolve(name)
+        parts = [*names.split(naming.full_name)[:-1], names.printable(name.path[-1])]
+        self._resolved[name] = naming._replace(full_name=names.join(parts))
+
+    @property
+    def corrected(self) -> set[str]:
+        """The ids of the entities that a name has turned out not to mean."""
+        return {each.known.id for each in self._corrections}
+
+    def is_told_only_by(self, entity: Entity, tools: Collection[str]) -> bool:
+        """Whether no source keeps it alive but those that use these tools' names for it."""
+        identities = self.directory.identities
+        known = identities.names_of(entity.id)
+        senders = {source for each in known for source in identities.dossiers(each.text)}
+        return all(k.tool in tools for k in known) and identities.keepers_of(entity.id) <= senders
+
     def _resolve(self, name: ForeignName) -> Naming:
         """A name that reads as it did goes on meaning its entity, wherever that has moved."""
         location, path = name.location, f"{name.type}:{names.join(map(names.printable, name.path))}"
@@ -67,14 +95,46 @@ class Resolver:
         read, parts = (name.text, location.tool, location.text, path), self._parts(name)
         for known in () if self._services.is_assigned(location) else earlier:
             if known[:4] == read and (entity := self.directory.entity(known.id)):
-                return Naming(*read, entity.type.name, entity.full_name)
-        spelt = self._spelt(name, self.directory.model.types[name.type], parts, is_own=True)
-        naming = Naming(*read, name.type, names.join(spelt))
+                naming = Naming(*read, entity.type.name, entity.full_name)
+                if not (other := self._by_schema(name, parts, naming)):
+                    return naming
+                break
+        else:
+            spelt = self._spelt(name, self.directory.model.types[name.type], parts, is_own=True)
+            naming = Naming(*read, name.type, names.join(spelt))
+            other = self._by_schema(name, parts, naming)
+        naming = other or naming
         # These tools tell what a name means bit by bit.
         for known in earlier if location.tool in INEXACT_TOOLS else ():
             if (meant := self.stored(naming)) is None or meant.id != known.id:
                 self._corrections.append(Correction(known, naming))
         return naming
+
+    def _by_schema(self, name: ForeignName, parts: _Parts, naming: Naming) -> Naming | None:
+        """A table's name with its database and the name without are one, if no other fits."""
+        place, folded = name.location, _folded(parts)
+        if name.type != "table" or place.platform not in OPTIONAL_DATABASE:
+            return None
+        database, rest = folded[1], (folded[0], *folded[2:])
+        found = dict(self._databases[rest])
+        self._databases[rest][database] = naming.full_name
+        has_moved = _folded(names.split(naming.full_name)) != folded
+        if has_moved or place.tool not in (DATAHUB, OPENLINEAGE):
+            return None
+        for entity in self.directory.ending_like(names.quote(parts[-1])):
+            own = _folded(names.split(entity.full_name))
+            if entity.type.name == "table" and (own[0], *own[2:]) == rest and not entity.deleted:
+                paths = (k.path for k in self.directory.identities.names_of(entity.id))
+                told = (names.split(path.partition(":")[2])[0].casefold() for path in paths)
+                found |= dict.fromkeys((own[1], *told), entity.full_name)
+        found.pop(database, None)
+        if len(found) != 1 or NO_DATABASE not in (database, *found):
+            return None
+        [full_name], stored = found.values(), self.stored(naming)
+        if stored and not self.is_told_only_by(stored, [place.tool]):
+            return None
+        self._databases[rest][database] = full_name
+        return naming._replace(full_name=full_name)
 
     def stored(self, naming: Naming) -> Entity | None:
         entity_type = self.directory.model.types[naming.type]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from kg.errors import UsageError
 from kg.findings import Finding
 from kg.model import names
-from kg.model.foreign import platforms, urns
+from kg.model.foreign import namespaces, platforms, urns
 from kg.model.foreign.names import (
     DATAHUB,
     DBT,
@@ -154,9 +154,9 @@ class Services:
 
     def _is_taken(self, location: Location, service_type: str, service: str) -> bool:
         """Whether the tool has another location there."""
-        return any(
+        return location.text not in namespaces.ANY_SERVER and any(
             (each.service, _writer_of(each)) == (service, location.tool)
-            and each.location not in (location.text, *self._vacated)
+            and each.location not in (location.text, *self._vacated, *namespaces.ANY_SERVER)
             for each in self._of_type(service_type)
         )
 

@@ -1,0 +1,185 @@
+"""Which entity the key of a dossier means, and whether that exists."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kg.findings import Finding, Origin
+from kg.formats.dossiers import Dossiers
+from kg.formats.openlineage import lifecycle
+from kg.model import names
+from kg.model.entities import Entity
+from kg.model.foreign import namespaces, platforms
+from kg.model.foreign.names import OPENLINEAGE, ForeignName, Naming
+from kg.model.foreign.resolver import Resolver
+from kg.model.records import Reading, Renaming
+from kg.model.structure import Document
+
+
+class Namer:
+    """Call `settle` once all events have been added, and before anything else."""
+
+    def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
+        self._dossiers = dossiers
+        self._resolver = resolver
+        self._names: dict[str, ForeignName] = {}
+        self._meant: dict[str, Naming] = {}
+        """The keys whose entity is being renamed."""
+        self._written: dict[str, list[str]] = defaultdict(list)
+        """By reference, the keys of this write."""
+        self._keys: dict[str, list[str]] = {}
+
+    def of(self, text: str) -> Naming:
+        """A job's is its pipeline's."""
+        return self._meant.get(text) or self._resolver.resolve(self._name(text))
+
+    def _name(self, text: str) -> ForeignName:
+        if text not in self._names:
+            every = [*filter(None, self._dossiers.every(text))]
+            if "runs" in every[0]:  # Only a job's own events tell whether it is a task.
+                self._names[text] = place_of(next((e for e in every if e["runs"]), every[0]))[0]
+            else:
+                self._names[text] = _dataset(every)._replace(text=text)
+        return self._names[text]
+
+    def keys(self, text: str) -> list[str]:
+        """All that this source has for the same dataset, such as its path and its table's name."""
+        naming = self.of(text)
+        if naming.reference not in self._keys:
+            stored = self._resolver.stored(naming)
+            known = self._known(stored.id) if stored else []
+            same = (k for k in known if self._dossiers[k] and self.of(k)[-2:] == naming[-2:])
+            self._keys[naming.reference] = [*self._written[naming.reference], *same]
+        return [*dict.fromkeys([text, *self._keys[naming.reference]])]
+
+    def is_gone(self, text: str) -> bool:
+        dossier = self._dossiers[text]
+        if "runs" in dossier:
+            return False
+        every = [self._dossiers[key] for key in self.keys(text)]
+        is_foretold = all("foretold" in each for each in every) and "lifecycle" not in dossier
+        return is_foretold or not max(map(lifecycle.latest, every)).exists
+
+    def is_stored(self, text: str) -> bool:
+        return self._resolver.stored(self.of(text)) is not None
+
+    def is_made_anew(self, text: str) -> bool:
+        """Whether this source has seen it since another dropped it."""
+        own, *others = self._dossiers.every(text)
+        drops = [each["dropped"] for each in others if "dropped" in each]
+        return bool(drops) and lifecycle.latest(own).time >= max(drops)
+
+    def _known(self, entity_id: str) -> list[str]:
+        known = self._resolver.directory.identities.names_of(entity_id)
+        return [each.text for each in known if each.tool == OPENLINEAGE]
+
+    def settle(self) -> Iterator[Reading]:
+        """Follows renames, and opens the other dossiers whose records this write changes."""
+        dossiers = self._dossiers
+        for text in dossiers.touched:
+            self.of(text)
+        # An entity whose name is now read otherwise moves with all its names, and so whole.
+        for text in (k for each in self._resolver.corrected for k in self._known(each)):
+            if any(dossiers.every(text)):
+                self.of(text)
+        for text, origin in list(dossiers.touched.items()):
+            yield from self._reuse(text, origin)
+        for text, origin in list(dossiers.touched.items()):
+            yield from self._rename(text, origin)
+        for text in dossiers.touched:
+            self._written[self.of(text).reference].append(text)
+        waiting, seen = list(dossiers.touched.items()), set(dossiers.touched)
+        for text, origin in waiting:
+            for other in self._affected(text):
+                dossiers.open(other, origin)
+                waiting += [] if other in seen else [(other, origin)]
+                seen.add(other)
+
+    def _affected(self, text: str) -> Iterator[str]:
+        """Edges lead past a dataset that has gone, so its readers follow what its writers say."""
+        dossier = self._dossiers[text]
+        for output in dossier.get("outputs", ()):
+            if lifecycle.is_gone(self._dossiers[output]):
+                yield from lifecycle.neighbours(self._dossiers, output)
+        keys = [] if "runs" in dossier else self.keys(text)
+        if any(lifecycle.is_gone(self._dossiers[key]) for key in keys):
+            for key in keys:
+                yield key
+                yield from lifecycle.neighbours(self._dossiers, key)
+
+    def _rename(self, text: str, origin: Origin) -> Iterator[Reading]:
+        """Only if the new name is new in the same container, and no other tool has the entity."""
+        dossier, new = self._dossiers[text], self.of(text)
+        formers = [each for each in lifecycle.former_names(dossier) if self._dossiers[each]]
+        if not formers or lifecycle.is_gone(dossier) or self._resolver.stored(new):
+            return
+        old, parts = self._dossiers[formers[-1]], names.split(new.full_name)
+        entity = self._resolver.stored(self.of(formers[-1]))
+        if (
+            entity
+            and lifecycle.is_gone(old)
+            and not entity.deleted
+            and (entity.type.name, names.split(entity.full_name)[:-1]) == (new.type, parts[:-1])
+            and all(each.full_name != entity.full_name for each in self._meant.values())
+            and self._resolver.is_told_only_by(entity, [OPENLINEAGE])
+        ):
+            self._dossiers.open(formers[-1], origin)["renamed"] = old["dropped"]
+            # Until the rename is stored, only the former name leads to the entity.
+            self._meant[text] = new._replace(full_name=entity.full_name)
+            yield Renaming(entity.id, self._dossiers.source, parts[-1])
+            message = f"it is the new name of {entity.full_name}."
+            yield Finding(message, "", new.full_name, new.type, origin)
+
+    def _reuse(self, text: str, origin: Origin) -> Iterator[Renaming]:
+        """A former name is in use again. In a swap, the entity returns to it."""
+        dossier, source = self._dossiers[text], self._dossiers.source
+        if "renamed" not in dossier or lifecycle.is_gone(dossier):
+            return
+        is_swap = lifecycle.latest(dossier).time - dossier.pop("renamed") < lifecycle.SWAP
+        entity, own = self._resolver.stored(self.of(text)), self._last_part(text)
+        if (
+            entity is None
+            or (today := names.split(entity.full_name)[-1]).casefold() == own.casefold()
+        ):
+            return
+        for key in self._own_keys(entity):
+            self._dossiers.open(key, origin)
+            self._resolver.free(self._name(key))
+        yield Renaming(entity.id, source, *((own, today) if is_swap else (today, own)))
+
+    def _own_keys(self, entity: Entity) -> list[str]:
+        return [key for key in self._known(entity.id) if self._dossiers[key]]
+
+    def _last_part(self, text: str) -> str:
+        return names.printable(self._name(text).path[-1])
+
+
+def _dataset(dossiers: list[Document]) -> ForeignName:
+    """A path that has a table's symlink is that table, by its metastore's name if any."""
+    own = namespaces.dataset(dossiers[0]["namespace"], dossiers[0]["name"])
+    links = [
+        (link["namespace"], link["name"])
+        for each in dossiers
+        for link in facet(each, "symlinks").get("identifiers", ())
+        if link["name"] and link.get("type", "").upper() == "TABLE" and own.type == "container"
+    ]
+
+    def doubt(link: tuple[str, str]) -> tuple[object, ...]:
+        return not link[0] or namespaces.dataset(*link).type != "table", link
+
+    return namespaces.table(*min(links, key=doubt)) if links else own
+
+
+def place_of(job: Document) -> tuple[ForeignName, str | None]:
+    """A job whose name goes on from its parent's is a task of that. Any other is a pipeline."""
+    namespace, name, task = job["namespace"], job["name"], None
+    parent = facet(job, "parent").get("job", {})
+    if parent.get("namespace") == namespace and name[:-1].startswith(f"{parent['name']}."):
+        name, task = parent["name"], names.printable(name[len(parent["name"]) + 1 :])
+    platform = platforms.named(facet(job, "jobType").get("integration", ""))
+    return namespaces.job(
+        namespace, name, platform.name if platform.holds == "pipeline" else None
+    ), task
+
+
+def facet(dossier: Document, name: str) -> Document:
+    return dossier.get("facets", {}).get(name, (0, {}))[1]  # type: ignore[no-any-return]
