@@ -102,7 +102,9 @@ def _snowflake(url: URL, folder: Path) -> Address:
 def _server(url: URL, platform: platforms.Platform) -> Address:
     host, port = (url.host or "localhost").lower(), url.port or platform.port
     location = f"{platform.name}://{_bracketed(host)}{f':{port}' if port else ''}"
-    return Address(url, platform.name, location, host, url.database or NO_DATABASE)
+    # Athena's URL ends in a schema, and Trino's and Presto's may have one after the catalog.
+    database = "" if platform.name == "athena" else (url.database or "").partition("/")[0]
+    return Address(url, platform.name, location, host, database or NO_DATABASE)
 
 
 def _bracketed(host: str) -> str:

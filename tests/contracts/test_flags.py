@@ -1,5 +1,6 @@
 """The flag on an asset that breaks its contract."""
 
+import io
 import json
 import random
 from contextlib import suppress
@@ -7,6 +8,7 @@ from contextlib import suppress
 import pytest
 
 from kg import CatagraphError, Catalog
+from kg.formats.sql_types import type_fields
 from kg.ledger.ledger import Ledger
 from tests.builders import entity, full, load, table
 from tests.connectors.crawls import crawled, file_database, head, warnings
@@ -122,6 +124,61 @@ def test_only_what_is_known_to_differ_is_flagged(catalog, promise, column, is_br
     load(catalog, table("orders", {"name": "C"} | column))
     load(catalog, odcs("orders", promise))
     assert bool(flags(catalog)) is is_broken
+
+
+def nested(*items):
+    """An ODCS array of arrays. The last of the items is the innermost."""
+    return {"logicalType": "array", "items": nested(*items[1:])} if items[1:] else items[0]
+
+
+INT, NUMBERS = {"physicalType": "int"}, {"logicalType": "number"}
+SIZED = {"logicalType": "map", "map": {"key": {"logicalType": "string"}, "value": nested(0, INT)}}
+
+
+@pytest.mark.parametrize(
+    ("promise", "kept", "broken"),
+    [
+        ("array<int>", ["ARRAY<INTEGER>", "int4[]", "Array(Nullable(Int32))", "ARRAY"], ["array<string>", "int[][]"]),
+        ("int[][]", ["array<array<int>>", "INTEGER[3][]"], ["int[]", "array<array<bigint>>"]),
+        ("varchar(8)[]", ["character varying(8)[]"], ["varchar(9)[]"]),
+        ("map<string,array<int>>", ["MAP(VARCHAR, INTEGER[])"], ["map<int,array<int>>", "map<string,array<date>>"]),
+        (
+            "struct<a:decimal(9,2),`b, c`:array<struct<d:date>>>",
+            ['STRUCT("b, c" STRUCT(d DATE)[], A DECIMAL(9, 2))', "STRUCT<a NUMERIC(9, 2) NOT NULL, `b, c` ARRAY<STRUCT<d DATE>>>"],
+            ["struct<a:decimal(9,2)>", "struct<a:decimal(9,1),`b, c`:array<struct<d:date>>>", "struct<a:decimal(9,2),`b, c`:array<struct<d:int>>>"],
+        ),
+        (nested(0, 0, INT), ["array<array<int>>"], ["array<int>", "array<array<string>>", "int[][][]"]),
+        (nested(0, 0, 0, NUMBERS), ["double[][][]", "array<array<array<int>>>"], ["text[][][]"]),
+        (SIZED, ["map<string,array<int>>"], ["map<int,array<int>>", "map<string,int>"]),
+        ({"properties": [field("a", "int")]}, ["struct<a:int,b:date>", "array<struct<a:int>>"], ["struct<a:date>", "struct<b:int>"]),
+        (nested(0, {"properties": [field("a", properties=[field("b", "int")])]}), ["array<struct<a:struct<b:int>>>"], ["array<struct<a:struct<b:date>>>"]),
+    ],
+)  # fmt: skip
+def test_nested_types_are_compared_all_the_way_down(catalog, promise, kept, broken):
+    load(catalog, table("orders", "c"))
+    load(catalog, odcs("orders", field("c", promise) if isinstance(promise, str) else field("c", **promise)))  # fmt: skip
+    for spelling in (*kept, *broken):
+        load(catalog, table("orders", {"name": "c"} | type_fields(spelling)))
+        assert (spelling, bool(flags(catalog))) == (spelling, spelling in broken)
+
+
+def arrays(item):
+    return {"type": "array", "items": {"type": "array", "items": item}}
+
+
+@pytest.mark.parametrize(("item", "is_broken"), [(0, False), (1, True)])
+@pytest.mark.parametrize(
+    "schema",
+    [
+        lambda n: json.dumps({"type": "record", "name": "R", "fields": [{"name": "c", "type": ["null", arrays(["null", ("int", "string")[n]])]}]}),
+        lambda n: json.dumps({"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "properties": {"c": arrays({"type": ("integer", "string")[n]})}}),
+    ],
+)  # fmt: skip
+def test_a_messages_nested_types_are_compared_too(catalog, schema, item, is_broken):
+    load(catalog, entity("topic", "bus.orders"))
+    load(catalog, io.BytesIO(schema(item).encode()), topic="orders")
+    load(catalog, odcs("orders", field("c", **nested(0, 0, INT))))
+    assert [each.rpartition(", not ")[2] for each in flags(catalog)] == ["array<array<int>>."] * is_broken  # fmt: skip
 
 
 def test_a_source_that_remembers_a_constraint_does_not_hide_its_loss(catalog, tmp_path):

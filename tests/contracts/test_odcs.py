@@ -58,7 +58,7 @@ def test_all_of_a_document_is_kept_and_its_asset_gets_no_column(catalog):
         (KAFKA, "orders.v1", "bus", 'bus."orders.v1"'),
         ({"type": "kinesis", "stream": "clicks"}, "orders", None, "kinesis.clicks"),
         ({"type": "s3", "location": "s3://lake/raw/{model}/*.json"}, "orders", None, "s3.lake.raw/orders"),
-        ({"type": "azure", "location": "az://me.dfs.core.windows.net/lake/raw/*.csv"}, "orders", None, 'abs."lake@me.dfs.core.windows.net".raw'),
+        ({"type": "azure", "location": "az://me.dfs.core.windows.net/lake/raw/*.csv"}, "orders", None, 'abs.lake.raw'),
         ({"type": "azure", "location": "az://lake"}, "orders", None, "abs.lake"),
         ({"type": "local", "path": "orders.csv"}, "orders", None, "odcs.default.default.orders"),
     ],

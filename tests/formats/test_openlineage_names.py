@@ -13,7 +13,7 @@ GLUE = "arn:aws:glue:eu-west-1:123456789012"
 ATHENA = "athena.eu-west-1.amazonaws.com"
 # The namespace and the name; DataHub's platform and name; a crawl's URL; the full name.
 ROWS = [
-    (f"awsathena://{ATHENA}", "awsdatacatalog.s.t", "athena,s.t", f"awsathena+rest://{ATHENA}:443", "athena.awsdatacatalog.s.t"),
+    (f"awsathena://{ATHENA}", "awsdatacatalog.s.t", "athena,s.t", f"awsathena+rest://{ATHENA}:443/s", "athena.awsdatacatalog.s.t"),
     (GLUE, "table/s/t", "glue,s.t", None, "glue.default.s.t"),
     ("azurecosmos://h/dbs/s", "colls/t", None, None, "azurecosmos.default.s.t"),
     ("azurekusto://h.kusto.windows.net", "s/t", "kusto,s.t", None, "kusto.default.s.t"),
@@ -36,7 +36,7 @@ ROWS = [
     ("snowflake://org-account", "D.S.T", "snowflake,d.s.t", "snowflake://u@org-account/d", "snowflake.D.S.T"),
     ("spanner://project:instance", "d.s.t", None, None, "spanner.d.s.t"),
     ("presto://h:8080", "d.s.t", "presto,d.s.t", "presto://h:8080/d", "presto.d.s.t"),
-    ("trino://h:8080", "d.s.t", "trino,d.s.t", "trino://h:8080/d", "trino.d.s.t"),
+    ("trino://h:8080", "d.s.t", "trino,d.s.t", "trino://h:8080/d/s", "trino.d.s.t"),
     ("unitycatalog://h", "d.s.t", "databricks,d.s.t", None, "databricks.d.s.t"),
     ("unity-catalog", "d.s.t", "databricks,d.s.t", None, "databricks.d.s.t"),
     ("abfss://c@account.dfs.core.windows.net", "/s/t", "abs,c/s/t", None, "abs.c.s/t"),
@@ -71,7 +71,7 @@ def crawled_as(catalog, url):
     database = address.database if platforms.named(address.platform).levels > 2 else "default"
     place = (address.platform, address.location, address.label, database)
     crawl = Crawl("crawl", *place, [Schema("s", tables=[Table("t")])], 0)
-    resolver = Resolver(catalog._backend._ledger)
+    resolver = Resolver(catalog._backend._ledger)  # noqa: SLF001
     return CrawlNames(crawl, None, resolver).of(database, "s", "t").full_name
 
 

@@ -27,6 +27,12 @@ class Items(_Part):
     logical_type_options: dict[str, Any] | None = None
     properties: "list[Property] | None" = None
     items: "Items | None" = None
+    map: "Map | None" = None
+
+
+class Map(_Part):
+    key: Items | None = None
+    value: Items | None = None
 
 
 class Element(Items, kw_only=True):

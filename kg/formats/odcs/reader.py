@@ -27,6 +27,7 @@ _UNBOUND = (
     "no asset has this name, and one that comes later is not held to the contract. "
     "Ingest this again then, or give it a server."
 )
+_OF_INNER_TYPE = ("logicalType", "dataTypeDisplay", "innerTypes")
 _LOGICAL_TYPES = BUILT_IN.schemas["dataContract.json"]["$defs"]["logicalType"]["enum"]
 
 
@@ -116,8 +117,10 @@ class _Reader:
         return _STATUSES.get(status, "Approved")
 
     def _fields(self, holder: Items, path: str) -> list[Document]:
-        """Those of an array's items are the array's, as they are in a column."""
+        """Those of an array's items or a map's values are its own, as they are in a column."""
         if not holder.properties:
+            if holder.map and holder.map.value:
+                return self._fields(holder.map.value, f"{path}/map/value")
             return self._fields(holder.items, f"{path}/items") if holder.items else []
         required = (holder.logical_type_options or {}).get("required")
         return [
@@ -144,12 +147,22 @@ class _Reader:
         fields |= type_fields(physical) if physical else {}
         if physical.endswith("]"):
             fields["arrayDataType"] = type_fields(physical.rpartition("[")[0])["dataType"]
-        elif element.items:
-            item = self._type(element.items, f"{path}/items")
+        held = {"items": element.items}
+        held |= {"map/key": element.map.key, "map/value": element.map.value} if element.map else {}
+        inner = {
+            place.removeprefix("map/"): self._type(each, f"{path}/{place}")
+            for place, each in held.items()
+            if each
+        }
+        if (item := inner.get("items")) and not physical.endswith("]"):
             fields["arrayLogicalType"] = item["logicalType"]
             if item.get("dataTypeDisplay", "").lower() != "object":
                 fields["arrayDataType"] = item.get("dataType")
-        return fields
+        told = {
+            place: {key: each[key] for key in _OF_INNER_TYPE if each.get(key)}
+            for place, each in inner.items()
+        }
+        return fields | {"innerTypes": {k: each for k, each in told.items() if each} or None}
 
 
 def _lists(listed: object, element: Element) -> bool:

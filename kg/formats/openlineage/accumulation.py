@@ -80,15 +80,19 @@ class Accumulation:
             change = self._changes.get(text, lifecycle.Change(self._time))
             lifecycle.note_change(dossiers, text, change, origin)
         if self._run:
-            self._add_run(dossiers, *self._run)
+            self._add_run(dossiers, origin, *self._run)
 
-    def _add_run(self, dossiers: Dossiers, text: str, run_id: str, run: Document) -> None:
+    def _add_run(
+        self, dossiers: Dossiers, origin: Origin, text: str, run_id: str, run: Document
+    ) -> None:
         known = dossiers[text]["runs"]
+        for other in () if known else lifecycle.neighbours(dossiers, text):
+            dossiers.open(other, origin)  # What they took for a pipeline may be a task.
         known[run_id] = runs.add_up(known.get(run_id, {}), run)
         if self._declared is not None:
             self._replace(dossiers[text], "declared", self._declared)
-        feeds = runs.feeds(self._declared or run)
-        lifecycle.note_reader(dossiers, text, (each for feed in feeds for each in feed.inputs))
+        read = (each for feed in runs.feeds(self._declared or run) for each in feed.inputs)
+        lifecycle.note_reader(dossiers, text, (*read, *(job for job, _, _ in self._jobs)))
         for made in run["outputs"] if self._sql else ():
             self._note(dossiers[text].setdefault("sql", {}), made, self._sql)
 

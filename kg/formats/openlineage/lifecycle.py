@@ -35,7 +35,7 @@ def note_mention(dossier: Document, is_foretold: bool) -> None:
 
 
 def note_reader(dossiers: Dossiers, reader: str, read: Iterable[str]) -> None:
-    for dossier in (dossiers[text] for text in read if text):
+    for dossier in (dossiers[text] for text in read if text not in ("", reader)):
         if reader not in dossier.setdefault("readers", []):
             dossier["readers"] = [*dossier["readers"], reader][-KEPT_READERS:]
 

@@ -9,6 +9,7 @@ from kg.languages.limits import MAX_STEPS
 
 _TYPES = {"integer": "INT", "object": "RECORD"}
 _FORMATS = {"date-time": "TIMESTAMP", "date": "DATE", "time": "TIME", "uuid": "UUID"}
+_DEEPEST_ITEMS = 8
 _CUT_SHORT = (
     "The schema's references are too intricate to follow them all, so some nested fields are "
     "left out. Simplify it to list them."
@@ -52,7 +53,7 @@ class Members:
             seen.update(following)
         return found
 
-    def _display(self, node: Node, forms: list[Node], *, is_item: bool = False) -> str:
+    def _display(self, node: Node, forms: list[Node], depth: int = 0) -> str:
         if node.label:
             return node.label
         if len(node.kinds) == len(KINDS):
@@ -61,8 +62,8 @@ class Members:
         if "string" in spelled and (form := _format(forms)):
             spelled["string"] = f"string ({excerpt(form)})"
         items = next((item for form in forms for item in form.linked("items")), None)
-        if "array" in spelled and items and items.kinds and not is_item:
-            inner = self._display(items, self._reach(items, _forms), is_item=True)
+        if "array" in spelled and items and items.kinds and depth < _DEEPEST_ITEMS:
+            inner = self._display(items, self._reach(items, _forms), depth + 1)
             spelled["array"] = f"array<{inner}>"
         return " | ".join(spelled.values())
 

@@ -2,6 +2,7 @@
 
 import re
 
+from kg.model.contracts import inner_types
 from kg.model.structure import Document
 
 _ALIKE = {
@@ -29,44 +30,56 @@ _LOGICAL = {
     "map": {"MAP", "JSON"},
     "array": {"ARRAY", "SET", "JSON"},
 }
+_TYPING = ("logicalType", "dataTypeDisplay", "innerTypes")
 SIZES = ("dataLength", "precision", "scale")
 _OF_ANY_SIZE = ("TEXT", "STRING", "NUMBER", "NUMERIC")
 """Some warehouses' catalogs spell a type so, whatever its size."""
-_ITEM = re.compile(r"(?:array<|repeated )(string|int|long|float|double|boolean|bytes)\b")
+_DEEPEST = 50
 
 
 def has_type(promise: Document) -> bool:
-    return "logicalType" in promise or "dataTypeDisplay" in promise or _kind(promise) is not None
+    return not promise.keys().isdisjoint(_TYPING) or _kind(promise) is not None
 
 
 def spelt(column: Document) -> str:
     """As its author wrote it."""
     sizes = ", ".join(str(column[key]) for key in SIZES if key in column)
     name = column.get("dataTypeDisplay") or column.get("dataType") or column.get("logicalType")
-    item = column.get("arrayDataType") or column.get("arrayLogicalType")
-    if item and str(name).lower() == "array":
-        return f"{name}<{item}>"
+    inner = inner_types.stated_in(column).held
+    name = name or ("array" if "items" in inner else "map")
+    if inner and name.lower() in ("array", "map", "object"):
+        return f"{name}<{', '.join(spelt(inner[key]) for key in sorted(inner))}>"
     return f"{name}({sizes})" if sizes and "dataTypeDisplay" not in column else str(name)
 
 
-def fits(promise: Document, column: Document, *, is_message: bool) -> bool | None:
+def fits(promise: Document, column: Document, *, is_message: bool, depth: int = 0) -> bool | None:
+    """With all that it holds, however deep."""
+    outer = _outside_fits(promise, column, is_message=is_message)
+    if outer is False:
+        return False
+    return _all(outer, _inside_fits(promise, column, is_message=is_message, depth=depth))
+
+
+def _outside_fits(promise: Document, column: Document, *, is_message: bool) -> bool | None:
     """A physical type has the last word, where the catalog knows it."""
     wanted, found = _kind(promise), _kind(column)
     written = promise.get("dataTypeDisplay", "").lower()
     if written in _spellings(column, is_message=is_message):
-        return _items_fit(promise, column)
+        return True
+    if not (wanted or written or "logicalType" in promise):  # It promises only what is inside.
+        return True
     if found is None:  # A database's own type, such as an enumeration, is none of the known ones.
         is_told = "dataTypeDisplay" in column and not is_message
         return False if is_told and (wanted or "logicalType" not in promise) else None
     if wanted and written != "object":
         if not _is_kind(wanted, written, column, is_message=is_message):
             return False
-        return (is_message or _sizes_fit(promise, column)) and _items_fit(promise, column)
+        return is_message or _sizes_fit(promise, column)
     logical = promise.get("logicalType") or (written == "object" and written)
     if not logical:  # There is only its spelling to go by.
         return False if "dataTypeDisplay" in column else None
     is_spelt_so = logical in _spellings(column, is_message=is_message)
-    return (is_spelt_so or _is_logically(logical, column)) and _items_fit(promise, column)
+    return is_spelt_so or _is_logically(logical, column)
 
 
 def branches(column: Document) -> list[str]:
@@ -119,10 +132,26 @@ def _sizes_fit(promise: Document, column: Document) -> bool | None:
     return all(promise.get(key, 0) == column.get(key, 0) for key in SIZES)
 
 
-def _items_fit(promise: Document, column: Document) -> bool:
-    """Items of a type that is not known pass."""
-    match = _ITEM.search(column.get("dataTypeDisplay", ""))
-    item = {"dataType": column.get("arrayDataType") or (match[1].upper() if match else "UNKNOWN")}
-    keys = {"dataType": "arrayDataType", "logicalType": "arrayLogicalType"}
-    wanted = {key: promise[name] for key, name in keys.items() if name in promise}
-    return not wanted or fits(wanted, item, is_message=False) is not False
+def _inside_fits(
+    promise: Document, column: Document, *, is_message: bool, depth: int
+) -> bool | None:
+    """A physical type gives all of a struct's fields, so one more is another type."""
+    if depth >= _DEEPEST:
+        return None
+    found, verdicts = inner_types.of_column(column), []
+    for wanted in (inner_types.spelt_in(promise), inner_types.stated_in(promise)):
+        if wanted.fields and found.fields and wanted.fields.keys() != found.fields.keys():
+            return False
+        for ours, theirs in zip(wanted, found, strict=True):
+            verdicts += [
+                fits(each, theirs[key], is_message=is_message, depth=depth + 1)
+                if key in theirs
+                else None
+                for key, each in ours.items()
+                if has_type(each)
+            ]
+    return _all(*verdicts)
+
+
+def _all(*verdicts: bool | None) -> bool | None:
+    return False if False in verdicts else None if None in verdicts else True

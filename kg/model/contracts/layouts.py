@@ -7,6 +7,7 @@ from functools import cached_property
 import orjson
 
 from kg.model import identity, names
+from kg.model.contracts import inner_types
 from kg.model.contracts.data_types import SIZES, branches
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
@@ -86,7 +87,13 @@ class Layout:
         """A table's may be in another letter case."""
         if path in self.columns or self.is_message:
             return self.columns.get(path)
-        return self._folded.get(tuple(map(str.casefold, path)))
+        listed = self._folded.get(tuple(map(str.casefold, path)))
+        return listed or self._spelt_fields(path[:-1]).get(path[-1].casefold())
+
+    def _spelt_fields(self, holder: Path) -> Mapping[str, Document]:
+        """Many sources tell a struct's fields only in its type."""
+        column = self.column(holder) if holder else None
+        return inner_types.fields_within(column) if column else {}
 
     def has(self, path: Path) -> bool | None:
         """Most sources do not look inside a struct."""
@@ -95,7 +102,8 @@ class Layout:
         if len(path) == 1:
             return False if self.is_complete and self.columns else None
         holder = self.column(path[:-1]) or {}
-        is_open = holder.get("children") or (self.is_message and holder.get("dataType") == "RECORD")
+        is_open = self._spelt_fields(path[:-1]) or holder.get("children")
+        is_open = is_open or (self.is_message and holder.get("dataType") == "RECORD")
         return False if is_open and self.is_complete else None
 
     def is_required(self, path: Path) -> bool | None:

@@ -45,7 +45,7 @@ _PLATFORMS = (
     _folding("redshift", "Redshift", port=5439),
     _folding("snowflake", "Snowflake"),
     _folding("sqlite", "SQLite", levels=2),
-    _folding("teradata", "Teradata", levels=2),
+    _folding("teradata", "Teradata", "teradatasql", levels=2),
     _folding("trino", "Trino"),
     Platform("kafka", "Kafka", "topic", port=9092, synonyms=("confluent", "msk", "redpanda")),
     Platform("kinesis", "Kinesis", "topic"),
