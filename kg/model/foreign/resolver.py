@@ -24,6 +24,8 @@ from kg.model.types import EntityType
 _Parts = tuple[str, ...]
 _Claim = tuple[str, str]
 """A tool, and its name for something."""
+_REPEATING = (DATAHUB, OPENLINEAGE)
+"""Their statements are made anew from dossiers, so they can follow a name to another entity."""
 
 
 def _folded(parts: Iterable[str]) -> _Parts:
@@ -46,6 +48,8 @@ class Resolver:
         """By type and folded name: each spelling in this write, and who has used it."""
         self._databases: dict[_Parts, dict[str, str]] = defaultdict(dict)
         """By service, schema and table: each database named in this write, and the full name."""
+        self._joined: dict[str, str] = {}
+        """The full names of tables that become part of others in this write."""
         self._corrections: list[Correction] = []
 
     def assign(self, location: Location, service: str) -> None:
@@ -118,10 +122,13 @@ class Resolver:
         database, rest = folded[1], (folded[0], *folded[2:])
         found = dict(self._databases[rest])
         self._databases[rest][database] = naming.full_name
+        if joined := self._joined.get(naming.full_name):
+            return naming._replace(full_name=joined)
         has_moved = _folded(names.split(naming.full_name)) != folded
-        if has_moved or place.tool not in (DATAHUB, OPENLINEAGE):
+        if has_moved or place.tool not in _REPEATING or naming.full_name in found.values():
             return None
-        for entity in self.directory.ending_like(names.quote(parts[-1])):
+        alike = self.directory.ending_like(names.quote(parts[-1]))
+        for entity in sorted(alike, key=lambda each: each.full_name != naming.full_name):
             own = _folded(names.split(entity.full_name))
             if entity.type.name == "table" and (own[0], *own[2:]) == rest and not entity.deleted:
                 paths = (k.path for k in self.directory.identities.names_of(entity.id))
@@ -131,10 +138,14 @@ class Resolver:
         if len(found) != 1 or NO_DATABASE not in (database, *found):
             return None
         [full_name], stored = found.values(), self.stored(naming)
-        if stored and not self.is_told_only_by(stored, [place.tool]):
+        if full_name == naming.full_name or (stored and not self.is_told_only_by(stored, _REPEATING)):
             return None
-        self._databases[rest][database] = full_name
-        return naming._replace(full_name=full_name)
+        self._databases[rest][database], other = full_name, naming._replace(full_name=full_name)
+        if stored:
+            self._joined[naming.full_name] = full_name
+            every = self.directory.identities.names_of(stored.id)
+            self._corrections += (Correction(known, other) for known in every)
+        return other
 
     def stored(self, naming: Naming) -> Entity | None:
         entity_type = self.directory.model.types[naming.type]
