@@ -102,6 +102,12 @@ def test_a_run_adds_the_inputs_that_its_job_did_not_declare(catalog):
     assert upstream(catalog, "x") == ["a", "b", "c"]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_later_job_event_replaces_the_inputs(catalog, step):
+    feed(catalog, [declared("j", "a", "x"), declared("j", "b", "x", at=1)][::step])
+    assert upstream(catalog, "x") == ["b"]
+
+
 def test_its_fields_supersede_column_lineage(catalog):
     old = {n: {"inputFields": [end(s, field=f)]} for n, s, f in ("paw", "qaq", "rbr")}
     told = end("x", inputs=[end("a", field="key")], fields={"p": {"inputs": [end("a", field="p")]}})

@@ -114,6 +114,24 @@ def test_two_databases_do_not_become_one_through_a_name_without_any(catalog, tog
     assert [catalog.get(at_datahub(f"mssql,{each}.s.t"))["description"] for each in "ab"] == [*"ab"]
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_path_that_another_tool_names_is_linked_with_its_table(catalog, first):
+    link = {"identifiers": [{"namespace": GLUE, "name": "table/s/t", "type": "TABLE"}]}
+    told = [written("s3://b", "t", symlinks=link), described(at_datahub("s3,b/t"))]
+    for each in (told[first], told[1 - first], told[0]):
+        load(catalog, each)
+    assert "raw" in upstream(catalog, "container:s3.b.t", None)
+    assert [node.full_name for node in catalog.impact("container:s3.b.t").nodes] == [
+        "glue.default.s.t"
+    ]
+
+
+def test_a_database_that_a_connector_made_up_does_not_keep_tools_apart(catalog):
+    load(catalog, entity("table", "mysql.shop.s.t"))
+    load(catalog, written("mysql://h", "s.t"))
+    assert upstream(catalog, "mysql.shop.s.t") == ["raw"]
+
+
 def test_a_workspace_is_one_service_with_unity_catalog_and_two_accounts_are_two(catalog):
     load(catalog, written("unity-catalog", "d.s.t"), written("unitycatalog://h", "d.s.t"))
     assert "databricks.d.s.t" in live(catalog) and len(live(catalog)) == 2

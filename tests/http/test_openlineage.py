@@ -9,6 +9,9 @@ from openlineage.client import OpenLineageClient
 from openlineage.client import event_v2 as ol
 from openlineage.client.facet_v2 import column_lineage_dataset as lineage
 from openlineage.client.facet_v2 import documentation_dataset, schema_dataset
+from openlineage.client.generated import lifecycle_state_change_dataset as lifecycle
+from openlineage.client.generated import lineage as exact
+from openlineage.client.naming.dataset import AWSGlue
 from openlineage.client.transport.http import HttpConfig, HttpTransport
 
 from kg import Catalog
@@ -101,3 +104,46 @@ def test_a_provisional_binding_is_told_and_logged_and_can_be_changed(server):
         assert (PG, "other", False) in [
             (b.location, b.service, b.provisional) for b in catalog.aliases()
         ]
+
+
+def test_the_client_sends_exact_lineage_a_rename_and_a_drop(server):
+    sender = client(server, server.token("spark", "editor", bot=True))
+
+    def glue(name):
+        naming = AWSGlue("eu-west-1", "123456789012", "sales", name)
+        return naming.get_namespace(), naming.get_name()
+
+    def complete(second, job, inputs=(), outputs=()):
+        run = {"run": ol.Run(str(uuid.uuid4())), "inputs": [*inputs], "outputs": [*outputs]}
+        time = f"2025-01-31T09:00:0{second}Z"
+        sender.emit(ol.RunEvent(eventType=ol.RunState.COMPLETE, eventTime=time, job=job, **run))
+
+    def change(second, name, state, **more):
+        facet = lifecycle.LifecycleStateChangeDatasetFacet(
+            lifecycle.LifecycleStateChange(state), **more
+        )
+        complete(
+            second,
+            ol.Job("etl", "ddl"),
+            [],
+            [ol.OutputDataset(*glue(name), {"lifecycleStateChange": facet})],
+        )
+
+    entries = [
+        exact.LineageDatasetEntry(*glue(made), inputs=[exact.LineageDatasetInput(*glue(read))])
+        for read, made in ("ax", "by")
+    ]
+    job = ol.Job("etl", "load", {"lineage": exact.LineageJobFacet(entries)})
+    complete(
+        0,
+        job,
+        (ol.InputDataset(*glue(n)) for n in "ab"),
+        (ol.OutputDataset(*glue(n)) for n in "xy"),
+    )
+    view = {"lineage": exact.LineageDatasetFacet([exact.LineageDatasetInput(*glue("x"))])}
+    sender.emit(ol.DatasetEvent(eventTime=NOW, dataset=ol.StaticDataset(*glue("v"), facets=view)))
+    change(1, "z", "RENAME", previousIdentifier=lifecycle.PreviousIdentifier(*glue("x")[::-1]))
+    change(2, "y", "DROP")
+    with Catalog.open(server.folder) as catalog:
+        assert live(catalog) == [f"glue.default.sales.{name}" for name in "abvz"]
+        assert upstream(catalog, "v", None) == ["a", "z"]

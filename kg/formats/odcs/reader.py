@@ -7,12 +7,12 @@ from kg.formats import datasets
 from kg.formats.odcs import credentials, document
 from kg.formats.odcs.assets import Assets, in_production
 from kg.formats.odcs.document import Contract, ContractError, Description, Element, Items, Team
-from kg.formats.sql_types import type_fields
 from kg.model import names
 from kg.model.contracts import CONTRACT
 from kg.model.foreign.names import ODCS, Naming
 from kg.model.model import BUILT_IN
 from kg.model.records import Reading, Record, Rejection, Snapshot
+from kg.model.sql_types import type_fields
 from kg.model.structure import Document
 
 _STATUSES = {

@@ -88,7 +88,8 @@ class Accumulation:
         known = dossiers[text]["runs"]
         for other in () if known else lifecycle.neighbours(dossiers, text):
             dossiers.open(other, origin)  # What they took for a pipeline may be a task.
-        known[run_id] = runs.add_up(known.get(run_id, {}), run)
+        earlier = known.get(run_id, {})
+        known[run_id] = runs.add_up(earlier, run) if run_id else runs.redefined(earlier, run)
         if self._declared is not None:
             self._replace(dossiers[text], "declared", self._declared)
         read = (each for feed in runs.feeds(self._declared or run) for each in feed.inputs)

@@ -21,6 +21,8 @@ class Namer:
     def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
         self._dossiers = dossiers
         self._resolver = resolver
+        self._reading = Resolver(resolver.directory)
+        """For names that are only looked up, and whose locations are not to be bound."""
         self._names: dict[str, ForeignName] = {}
         self._meant: dict[str, Naming] = {}
         """The keys whose entity is being renamed."""
@@ -58,6 +60,17 @@ class Namer:
         every = [self._dossiers[key] for key in self.keys(text)]
         is_foretold = all("foretold" in each for each in every) and "lifecycle" not in dossier
         return is_foretold or not max(map(lifecycle.latest, every)).exists
+
+    def folder(self, text: str) -> str | None:
+        """For a path that is a table, the container that another tool has made of that path."""
+        dossier = self._dossiers[text]
+        path = namespaces.dataset(dossier["namespace"], dossier["name"])
+        if path.type == self.of(text).type:
+            return None
+        found = self._reading.stored(self._reading.resolve(path._replace(text="")))
+        if found is None or found.deleted or self._resolver.is_told_only_by(found, [OPENLINEAGE]):
+            return None
+        return found.typed_name
 
     def is_stored(self, text: str) -> bool:
         return self._resolver.stored(self.of(text)) is not None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import permutations
 
 from kg.findings import Origin
 from kg.formats import datasets
@@ -13,6 +14,7 @@ from kg.formats.openlineage.accumulation import Accumulation
 from kg.formats.openlineage.naming import Namer, facet, place_of
 from kg.formats.openlineage.runs import EVERY_COLUMN, Feed
 from kg.model import names
+from kg.model.entities import ENDS
 from kg.model.foreign.names import Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record
@@ -90,6 +92,12 @@ class Reader:
         for (start, end), flow in self._flows(feeds, None).items():
             body = datasets.edge(start, end, {"source": "OpenLineage"} | flow.details())
             yield Record(body, origin, source, text, True, names=(start, end))
+        folder = self._namer.folder(text)
+        for ends in permutations((naming.reference, folder)) if folder else ():
+            # They are the same data, so what is written to either reaches the readers of both.
+            body = {"entityType": "lineage", "lineageDetails": {"source": "OpenLineage"}}
+            body |= zip(ENDS, ends, strict=True)
+            yield Record(body, origin, source, text, True, names=(naming,))
 
     def _columns(self, dossier: Document) -> list[Document]:
         """Until events list its own, a renamed dataset has those of its former name."""

@@ -53,6 +53,16 @@ def add_up(run: Document, more: Document) -> Document:
     }
 
 
+def redefined(first: Document, second: Document) -> Document:
+    """Of two job events that both have inputs and outputs, the later one has the job's inputs."""
+    both = add_up(first, second)
+    is_whole = all(each.get("inputs") and each["outputs"] for each in (first, second))
+    if not is_whole or first["time"] == second["time"]:
+        return both
+    later = max(first, second, key=lambda each: each["time"])
+    return both | {"inputs": later["inputs"], "outputs": later["outputs"]}
+
+
 def joined(first: Document, second: Document) -> Document:
     """The rows that either has for each output."""
     return {

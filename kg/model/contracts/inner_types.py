@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kg.formats.sql_types import type_fields
+from kg.model.sql_types import type_fields
 from kg.model.structure import Document
 
 _TOKENS = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|[<>(),|]""")

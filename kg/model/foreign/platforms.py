@@ -78,8 +78,6 @@ _PLATFORMS = (
     Platform("mlflow", "Mlflow", "mlmodel"),
 )
 NO_DATABASE = "default"
-OPTIONAL_DATABASE = ("athena", "crate", "mssql", "oracle")
-"""On these, some tools start a table's name with its database, and others with its schema."""
 _BY_NAME = {
     spelling.casefold(): each
     for each in _PLATFORMS
@@ -90,6 +88,11 @@ _BY_NAME = {
 def named(name: str) -> Platform:
     """One that is not known holds tables, and letter case counts there."""
     return _BY_NAME.get(name.casefold()) or Platform(name)
+
+
+def may_lack_database(name: str) -> bool:
+    """Whether some tools start a table's name with a database, and others with its schema."""
+    return named(name).levels == 2 or name in ("athena", "crate", "mssql", "oracle")
 
 
 def of_service(service: Entity) -> Platform:

@@ -15,7 +15,7 @@ from kg.model.foreign.names import (
     Location,
     Naming,
 )
-from kg.model.foreign.platforms import NO_DATABASE, OPTIONAL_DATABASE
+from kg.model.foreign.platforms import NO_DATABASE
 from kg.model.foreign.services import Services
 from kg.model.records import Correction, Reading
 from kg.model.references import Directory, alias_behind, locate, merged_behind
@@ -117,7 +117,7 @@ class Resolver:
     def _by_schema(self, name: ForeignName, parts: _Parts, naming: Naming) -> Naming | None:
         """A table's name with its database and the name without are one, if no other fits."""
         place, folded = name.location, _folded(parts)
-        if name.type != "table" or place.platform not in OPTIONAL_DATABASE:
+        if name.type != "table" or not platforms.may_lack_database(place.platform):
             return None
         database, rest = folded[1], (folded[0], *folded[2:])
         found = dict(self._databases[rest])
@@ -138,7 +138,9 @@ class Resolver:
         if len(found) != 1 or NO_DATABASE not in (database, *found):
             return None
         [full_name], stored = found.values(), self.stored(naming)
-        if full_name == naming.full_name or (stored and not self.is_told_only_by(stored, _REPEATING)):
+        if full_name == naming.full_name or (
+            stored and not self.is_told_only_by(stored, _REPEATING)
+        ):
             return None
         self._databases[rest][database], other = full_name, naming._replace(full_name=full_name)
         if stored:

@@ -14,7 +14,7 @@ import pytest
 from kg import Catalog
 from kg.formats.openmetadata.contract import collections
 from kg.model.model import BUILT_IN
-from tests.builders import EVERYTHING, SHOP, entity, live, load, names
+from tests.builders import EVERYTHING, SHOP, described, entity, live, load, names, urn
 from tests.servers import tool
 
 SCRIPTS = Path(__file__).with_name("client_scripts")
@@ -42,8 +42,8 @@ def script(name, server, *arguments, token="any"):
     return run("python", SCRIPTS / name, server.url, token, *arguments).stdout
 
 
-def workflow(server, folder, token, source, kind, headers=None, **config):
-    connection = {
+def workflow(server, folder, token, source, kind, headers=None, connection=None, **config):
+    connection = connection or {
         "type": "SQLite",
         "databaseMode": "shop.db",
         "database": "shop",
@@ -264,3 +264,20 @@ def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
     assert {
         name: parsed[name]["parsed"] - each["parsed"] for name, each in theirs.items()
     } == dict.fromkeys(theirs, 1)
+
+
+def test_the_postgres_connector_finds_what_datahub_wrote_in_lower_case(server, tmp_path, postgres):
+    postgres.database('CREATE SCHEMA "Sales"; CREATE TABLE "Sales"."Orders" ("Id" int)', "cased")
+    connection = {"type": "Postgres", "username": "postgres", "database": "cased"}
+    connection |= {"hostPort": f"127.0.0.1:{postgres.port}", "authType": {"password": "any"}}
+    token = server.token("connector", "editor", bot=True)
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, described(theirs := urn("cased.sales.orders")))
+        first = catalog.get(theirs)["id"]
+        workflow(server, tmp_path, token, "postgres", "DatabaseMetadata", connection=connection)
+        load(catalog, described(theirs, "Again."))
+        assert [name for name in live(catalog) if "sales" in name.lower()] == [
+            "lite.cased.Sales.Orders"
+        ]
+        found = catalog.get(first)
+        assert (names(found["columns"]), found["description"]) == (["Id"], "Again.")

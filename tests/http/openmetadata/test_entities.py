@@ -3,10 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from kg import Catalog
 from kg.formats.openmetadata.contract import collections
 from kg.model.model import BUILT_IN
-from tests.builders import names
-from tests.http.openmetadata.api import label, op
+from tests.builders import described, live, load, names, table, urn
+from tests.http.openmetadata.api import Api, label, op
 
 
 @pytest.mark.parametrize("name", collections(BUILT_IN))
@@ -416,3 +417,30 @@ def test_delete_stale_refuses_to_retire_most_of_a_scope_unless_forced(bot):
     assert len(bot.listed()) == 13
     bot.ok("DELETE", "tables/deleteStale", body, headers={"Catagraph-Force": "true"})
     assert bot.listed() == ["t0"]
+
+
+def test_a_connector_finds_what_an_inexact_tool_wrote_in_lower_case_and_no_other(server):
+    bot = Api(server.client(server.token("bot", "editor", bot=True)), "postgres")
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, described(urn("db.main.orders")), described(urn("db.main.pair")))
+        load(catalog, table("postgres.db.main.exact"))
+        first = catalog.get(urn("db.main.orders"))["id"]
+        assert bot.put("Orders", "Id")["id"] == first
+        for name in ("Exact", "Pair", "pair", "Pair"):
+            bot.put(name, "id")
+        load(
+            catalog,
+            described(urn("db.main.orders"), "Again."),
+            described(urn("db.main.pair"), "Lower."),
+        )
+        assert [n.rpartition(".")[2] for n in live(catalog)] == [
+            "Exact",
+            "Orders",
+            "Pair",
+            "exact",
+            "pair",
+        ]
+        assert (bot.get("Orders")["description"], bot.get("pair")["description"]) == (
+            "Again.",
+            "Lower.",
+        )
