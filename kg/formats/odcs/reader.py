@@ -158,11 +158,11 @@ class _Reader:
             fields["arrayLogicalType"] = item["logicalType"]
             if item.get("dataTypeDisplay", "").lower() != "object":
                 fields["arrayDataType"] = item.get("dataType")
-        told = {
+        kept = {
             place: {key: each[key] for key in _OF_INNER_TYPE if each.get(key)}
             for place, each in inner.items()
         }
-        return fields | {"innerTypes": {k: each for k, each in told.items() if each} or None}
+        return fields | {"innerTypes": {k: each for k, each in kept.items() if each} or None}
 
 
 def _lists(listed: object, element: Element) -> bool:

@@ -139,7 +139,9 @@ class Reader:
     def _flows(self, feeds: Iterable[Feed], pipeline: Naming | None) -> _Flows:
         """Where a job links a dataset to no other, its pipeline is the other end."""
         flows: _Flows = defaultdict(Flow)
-        unfed, read, is_exact = [], [], False
+        unfed: list[Naming] = []
+        read: list[Naming] = []
+        is_exact = False
         for feed in (self._past_the_gone(each, set()) for each in feeds):
             inputs, is_exact = self._namings(feed.inputs), is_exact or feed.is_exact
             end = self._namings([feed.output]).get(feed.output) if feed.output else None

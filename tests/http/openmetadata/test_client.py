@@ -266,6 +266,7 @@ def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
     } == dict.fromkeys(theirs, 1)
 
 
+@pytest.mark.full
 def test_the_postgres_connector_finds_what_datahub_wrote_in_lower_case(server, tmp_path, postgres):
     postgres.database('CREATE SCHEMA "Sales"; CREATE TABLE "Sales"."Orders" ("Id" int)', "cased")
     connection = {"type": "Postgres", "username": "postgres", "database": "cased"}
