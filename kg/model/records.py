@@ -107,8 +107,8 @@ class Renaming:
     entity_id: str
     source: str
     name: str
-    freed: str | None = None
-    """A name that it has had, and that means something else from now on."""
+    freed: tuple[str, ...] = ()
+    """Names that it has had, and that mean something else from now on."""
 
 
 @dataclass(frozen=True, slots=True)

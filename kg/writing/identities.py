@@ -66,7 +66,7 @@ def _rename(draft: Draft, renaming: Renaming) -> None:
     full_name = names.join([*names.split(entity.full_name)[:-1], renaming.name])
     if full_name != entity.full_name:
         rename_entity(draft, entity, full_name, renaming.source)
-    if name := renaming.freed:
+    for name in renaming.freed:
         draft.set_alias(
             Alias(entity.parent_id or "", name, entity.type.name, entity.id), kept=False
         )

@@ -1,6 +1,7 @@
 """The facets `lineage` and `lifecycleStateChange`."""
 
 import itertools
+import random
 
 import pytest
 
@@ -46,7 +47,7 @@ def rename(old, new, at, state="COMPLETE"):
 def copy(start, made, at=0):
     lineage = {"fields": {"id": {"inputFields": [end(start, field="id")]}}}
     output = dataset(made, "id", columnLineage=lineage)
-    return event(f"make_{made}", [start], [output], run=f"{made} {at}", at=at)
+    return event(f"{start}_to_{made}", [start], [output], run=f"{made} {at}", at=at)
 
 
 def feed(catalog, events):
@@ -244,7 +245,8 @@ def test_a_rename_keeps_the_entity_and_frees_its_name_for_later(catalog):
     assert (tables(catalog), catalog.get("y")["id"]) == (["a", "c", "y"], own)
     assert upstream(catalog, "c", None) == ["a", "y"]
     load(catalog, copy("b", "x", at=9999))
-    assert (catalog.get("y")["description"], upstream(catalog, "x")) == ("By hand.", ["b"])
+    # The first job writes to the name x, and so to the new table.
+    assert (catalog.get("y")["description"], upstream(catalog, "x")) == ("By hand.", ["a", "b"])
     assert "description" not in catalog.get("x")
 
 
@@ -256,6 +258,40 @@ def test_a_swap_leaves_peoples_work_with_the_name(catalog):
         feed(catalog, [copy("a", "tmp", at), *swap])
         assert (tables(catalog), catalog.get("x")["description"]) == (["a", "c", "x"], "By hand.")
         assert upstream(catalog, "c", None) == ["a", "x"]
+
+
+def test_a_drop_of_the_old_name_leaves_the_renamed_table(catalog):
+    feed(catalog, [copy("a", "x"), rename("x", "y", 5), drop("x", 6)])
+    assert (tables(catalog), upstream(catalog, "y")) == (["a", "y"], ["a"])
+
+
+def test_a_rename_back_keeps_the_entity_too(catalog):
+    load(catalog, copy("a", "x"))
+    own = catalog.get("x")["id"]
+    feed(catalog, [rename("x", "y", 5), rename("y", "x", 9999)])
+    assert (tables(catalog), catalog.get("x")["id"]) == (["a", "x"], own)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_after_any_history_the_tables_are_those_of_the_database(catalog, seed):
+    rng, there, at, batch = random.Random(seed), {"a"}, 0, [event("read", "a")]
+    for _ in range(16):
+        at += rng.choice([1, 1, 9999])
+        old, new = rng.choice(sorted(there)), rng.choice("wxyz")
+        if old == "a" or (new in there and rng.random() < 0.5):
+            batch.append(copy(old, new, at))
+            there.add(new)
+        elif new in there or rng.random() < 0.2:
+            batch.append(drop(old, at))
+            there.remove(old)
+        else:
+            batch.append(rename(old, new, at))
+            there ^= {old, new}
+        if rng.random() < 0.6:
+            load(catalog, batch)
+            assert tables(catalog) == sorted(there)
+            assert {n.full_name[-1] for n in catalog.impact("a").nodes} >= there - {"a"}
+            batch = [event("read", "a")]
 
 
 def test_an_event_renames_no_table_of_another_source(catalog):

@@ -92,6 +92,12 @@ def is_gone(dossier: Document) -> bool:
     return not latest(dossier).exists
 
 
+def is_reused(dossier: Document) -> bool:
+    """Whether anything has happened under a name since the rename that is noted as `renamed`."""
+    (time, _, run_id), (since, exists, by) = dossier["renamed"], dossier["lifecycle"]
+    return bool(exists or (since > time and not (run_id and run_id == by)))
+
+
 def former_names(dossier: Document) -> list[str]:
     """Those since it was last dropped, the latest at the end."""
     since = dossier.get("dropped", 0)

@@ -7,7 +7,6 @@ from kg.findings import Finding, Origin
 from kg.formats.dossiers import Dossiers
 from kg.formats.openlineage import lifecycle
 from kg.model import names
-from kg.model.entities import Entity
 from kg.model.foreign import namespaces, platforms
 from kg.model.foreign.names import OPENLINEAGE, ForeignName, Naming
 from kg.model.foreign.resolver import Resolver
@@ -26,6 +25,10 @@ class Namer:
         self._names: dict[str, ForeignName] = {}
         self._meant: dict[str, Naming] = {}
         """The keys whose entity is being renamed."""
+        self._settled: set[str] = set()
+        """The ids of the entities whose names this write changes."""
+        self._freed: set[str] = set()
+        """The keys that this write parts from their entity."""
         self._written: dict[str, list[str]] = defaultdict(list)
         """By reference, the keys of this write."""
         self._keys: dict[str, list[str]] = {}
@@ -73,7 +76,7 @@ class Namer:
         return found.typed_name
 
     def is_stored(self, text: str) -> bool:
-        return self._resolver.stored(self.of(text)) is not None
+        return text not in self._freed and self._resolver.stored(self.of(text)) is not None
 
     def is_made_anew(self, text: str) -> bool:
         """Whether this source has seen it since another dropped it."""
@@ -132,10 +135,11 @@ class Namer:
             and lifecycle.is_gone(old)
             and not entity.deleted
             and (entity.type.name, names.split(entity.full_name)[:-1]) == (new.type, parts[:-1])
-            and all(each.full_name != entity.full_name for each in self._meant.values())
+            and entity.id not in self._settled
             and self._resolver.is_told_only_by(entity, [OPENLINEAGE])
         ):
-            self._dossiers.open(formers[-1], origin)["renamed"] = old["dropped"]
+            self._dossiers.open(formers[-1], origin)["renamed"] = old["lifecycle"]
+            self._settled.add(entity.id)
             # Until the rename is stored, only the former name leads to the entity.
             self._meant[text] = new._replace(full_name=entity.full_name)
             yield Renaming(entity.id, self._dossiers.source, parts[-1])
@@ -143,24 +147,29 @@ class Namer:
             yield Finding(message, "", new.full_name, new.type, origin)
 
     def _reuse(self, text: str, origin: Origin) -> Iterator[Renaming]:
-        """A former name is in use again. In a swap, the entity returns to it."""
-        dossier, source = self._dossiers[text], self._dossiers.source
-        if "renamed" not in dossier or lifecycle.is_gone(dossier):
-            return
-        is_swap = lifecycle.latest(dossier).time - dossier.pop("renamed") < lifecycle.SWAP
-        entity, own = self._resolver.stored(self.of(text)), self._last_part(text)
-        if (
-            entity is None
-            or (today := names.split(entity.full_name)[-1]).casefold() == own.casefold()
-        ):
-            return
-        for key in self._own_keys(entity):
-            self._dossiers.open(key, origin)
-            self._resolver.free(self._name(key))
-        yield Renaming(entity.id, source, *((own, today) if is_swap else (today, own)))
+        """A former name is in use again, so the entity keeps only one of its names.
 
-    def _own_keys(self, entity: Entity) -> list[str]:
-        return [key for key in self._known(entity.id) if self._dossiers[key]]
+        In a swap, or by a rename back, that is the former one.
+        """
+        dossier = self._dossiers[text]
+        if "renamed" not in dossier or not lifecycle.is_reused(dossier):
+            return
+        time = dossier.pop("renamed")[0]
+        if (entity := self._resolver.stored(self.of(text))) is None or entity.id in self._settled:
+            return
+        self._settled.add(entity.id)
+        keys = [key for key in self._known(entity.id) if self._dossiers[key]]
+        is_swap = lifecycle.latest(dossier).time - time < lifecycle.SWAP
+        is_back = is_swap or any(key in keys for key in lifecycle.former_names(dossier))
+        is_back = is_back and not lifecycle.is_gone(dossier)
+        name = self._last_part(text) if is_back else names.split(entity.full_name)[-1]
+        freed = [key for key in keys if self._last_part(key).casefold() != name.casefold()]
+        for key in keys:
+            self._dossiers.open(key, origin).pop("renamed", None)
+            if is_back or key in freed:
+                self._resolver.free(self._name(key))
+        self._freed.update(freed)
+        yield Renaming(entity.id, self._dossiers.source, name, (*map(self._last_part, freed),))
 
     def _last_part(self, text: str) -> str:
         return names.printable(self._name(text).path[-1])

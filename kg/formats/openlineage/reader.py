@@ -21,6 +21,8 @@ from kg.model.records import Reading, Record
 from kg.model.structure import Document
 
 _TEAMS = ("team", "group")
+_MOST_PASSED = 100
+"""How many datasets that have gone one output's lineage is followed through."""
 _Flows = dict[tuple[Naming, Naming], Flow]
 
 
@@ -77,6 +79,7 @@ class Reader:
 
     def _dataset(self, text: str, origin: Origin) -> Iterator[Record]:
         dossier, naming, source = self._dossiers[text], self._namer.of(text), self._dossiers.source
+        columns.prepare(dossier)
         described, placeholders = _described(dossier)
         body = datasets.identity(naming) | described
         body |= datasets.holding(naming.type, self._columns(dossier))
@@ -88,7 +91,7 @@ class Reader:
         yield Record(
             body, origin, source, text, True, placeholders, names=(naming,), defines=defines
         )
-        feeds = self._own_feeds(text, since=dossier.get("dropped", 0))
+        feeds = self._own_feeds(text, dossier.get("dropped", 0), set())
         for (start, end), flow in self._flows(feeds, None).items():
             body = datasets.edge(start, end, {"source": "OpenLineage"} | flow.details())
             yield Record(body, origin, source, text, True, names=(start, end))
@@ -105,15 +108,18 @@ class Reader:
         listed = (columns.of(each) for each in (dossier, *formers) if "written" in each)
         return next(filter(None, listed), [])
 
-    def _own_feeds(self, text: str, since: int) -> Iterator[Feed]:
+    def _own_feeds(self, text: str, since: int, passed: set[str]) -> Iterator[Feed]:
         """What a dataset is made from, by its own facets and by what was renamed to it."""
         dossier = self._dossiers[text]
         if (told := dossier.get("lineage")) and told["time"] >= since:
             yield Feed(text, [row[1] for row in told["rows"] if row[1]], told["rows"])
         for former, time in dossier.get("former", {}).items():
-            if time >= since and "written" in (old := self._dossiers[former]):
-                own = (column["name"] for column in columns.of(old))
-                yield Feed(text, [former], [[name, former, name] for name in own])
+            if time < since or "written" not in (old := self._dossiers[former]):
+                continue
+            rows = [[each["name"], former, each["name"]] for each in columns.of(old)]
+            feed = self._past(Feed(text, [former], rows), former, passed, time)
+            # A former name that is in use again is another dataset's.
+            yield feed if lifecycle.is_gone(old) else feed._replace(inputs=feed.inputs[1:])
 
     def _job(self, text: str, origin: Origin) -> Iterator[Record]:
         dossier, source = self._dossiers[text], self._dossiers.source
@@ -170,28 +176,34 @@ class Reader:
 
     def _past_the_gone(self, feed: Feed, passed: set[str]) -> Feed:
         """Data that went through a table which has been dropped still came from its sources."""
-        inputs, rows = list(feed.inputs), list(feed.rows)
         for text in feed.inputs:
-            if text in passed or not self._dossiers[text] or not self._namer.is_gone(text):
-                continue
-            passed.add(text)
-            earlier = [self._past_the_gone(each, passed) for each in self._feeds_of(text)]
-            inputs += (start for each in earlier for start in each.inputs)
-            origins = defaultdict(list)
-            for column, *start in (row for each in earlier for row in each.rows):
-                origins[column.casefold()].append(start)
-            rows += ([EVERY_COLUMN, *start] for start in origins[EVERY_COLUMN])
-            used = [row for row in rows if row[1] == text and row[2]]
-            rows += ([row[0], *start] for row in used for start in origins[row[2].casefold()])
-        return feed._replace(inputs=inputs, rows=rows)
+            if self._dossiers[text] and self._namer.is_gone(text):
+                feed = self._past(feed, text, passed, self._dossiers[text].get("dropped", 0))
+        return feed
 
-    def _feeds_of(self, text: str) -> Iterator[Feed]:
-        """Of a dataset that has gone: as its writers last made it."""
+    def _past(self, feed: Feed, text: str, passed: set[str], time: int) -> Feed:
+        """Adds what one of its inputs was made from, until that time."""
+        if text in passed or len(passed) >= _MOST_PASSED:
+            return feed
+        passed.add(text)
+        earlier = [self._past_the_gone(each, passed) for each in self._feeds_of(text, passed, time)]
+        origins = defaultdict(list)
+        for column, *start in (row for each in earlier for row in each.rows):
+            origins[column.casefold()].append(start)
+        used = [row for row in feed.rows if row[1] == text and row[2]]
+        rows = [[row[0], *start] for row in used for start in origins[row[2].casefold()]]
+        rows += ([EVERY_COLUMN, *start] for start in origins[EVERY_COLUMN])
+        inputs = [*feed.inputs, *(start for each in earlier for start in each.inputs)]
+        return feed._replace(inputs=inputs, rows=[*feed.rows, *rows])
+
+    def _feeds_of(self, text: str, passed: set[str], time: int) -> Iterator[Feed]:
+        """By the jobs that last wrote it before that time, or else by all that write it."""
         for key in self._namer.keys(text):
-            dossier = self._dossiers[key]
-            yield from self._own_feeds(key, since=0)
-            for job in (self._dossiers[each] for each in dossier.get("written", ()) if each):
-                yield from (feed for feed in runs.current(job) if feed.output == key) if job else ()
+            yield from self._own_feeds(key, 0, passed)
+            jobs = [self._dossiers[job] for job in self._dossiers[key].get("written", ()) if job]
+            jobs = [job for job in jobs if job.get("outputs", {}).get(key, {}).get("inputs")]
+            for job in [job for job in jobs if job["outputs"][key]["time"] <= time] or jobs:
+                yield from (feed for feed in runs.current(job) if feed.output == key)
 
     def _namings(self, texts: list[str]) -> dict[str, Naming]:
         """One that has been erased has no dossier. One that was dropped keeps its edges for its
