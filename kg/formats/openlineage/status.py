@@ -1,7 +1,7 @@
 """How a pipeline's latest runs are going. That makes no version, so it is read from dossiers."""
 
 from kg.formats.openlineage import runs
-from kg.formats.openlineage.reader import place_of
+from kg.formats.openlineage.naming import place_of
 from kg.ledger.ledger import Ledger
 from kg.model import identity, samples
 from kg.model.entities import ENDS, Entity
