@@ -6,6 +6,7 @@ whose edges start at it. A rename drops the old name.
 """
 
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from typing import NamedTuple
 
 from kg.findings import Origin
@@ -55,7 +56,8 @@ def note_run(dossiers: Dossiers, run_id: str, run: Document, origin: Origin) -> 
             changes.pop(text, None)
             changes |= {text: change} if state == "COMPLETE" else {}
     for text, change in changes.items():
-        note_change(dossiers, text, change, origin, run_id)
+        # A run's id must not outlast the run, or its job's erasure.
+        note_change(dossiers, text, change, origin, sha256(run_id.encode()).hexdigest()[:16])
 
 
 def note_change(
