@@ -44,7 +44,7 @@ def add_up(run: Document, more: Document) -> Document:
     }
     return {key: held for key, held in rare.items() if held} | {
         "schemas": latest("schemas"),
-        "start": min(int(each.get("start", each["time"])) for each in (run, more)),
+        "start": min(run.get("start") or run["time"], more.get("start") or more["time"]),
         "time": max(run["time"], more["time"]),
         "state": max(run["state"], more["state"], key=_precedence),
         "error": max(run["error"], more["error"]),
