@@ -123,10 +123,18 @@ class Mask:
         if isinstance(value, list):
             return [self._value(each, path, lacks) for each in value]
         if isinstance(value, dict):
+            if not path and self._is_another_record(value):
+                path = ("?",)
             return {key: self._member(key, held, path, lacks) for key, held in value.items()}
         if isinstance(value, str) and value.startswith(("{", "[{")):
             return self._text(value, path)
         return MASK if path in self._holders and value is not None else value
+
+    def _is_another_record(self, message: Document) -> bool:
+        """A Protobuf file's other messages are fields, but each is sent by itself."""
+        keys = plain(message)
+        records = (path for path in self._holders if len(path) == 1)
+        return any(all((*record, key) in self._known for key in keys) for record in records)
 
     def _text(self, text: str, path: Path) -> str:
         """A column or a field may hold an object as text."""

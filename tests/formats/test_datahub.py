@@ -513,3 +513,13 @@ def test_a_dashboard_with_its_own_aspect_outlives_the_source_that_made_it(catalo
     load(catalog, proposal("urn:li:dashboard:(looker,b)", "globalTags", {"tags": [{"tag": TAG}]}))
     load(catalog, entity("dashboard", "looker.c"), source="s", sync=True)
     assert live(catalog, "om:Dashboard") == ["looker.a", "looker.c"]
+
+
+def test_a_time_series_has_its_latest_value_whichever_source_wrote_last(catalog):
+    for source, time in (("new", 2000), ("old", 1000)):
+        told = [proposal(urn("t"), "datasetProfile", {"timestampMillis": time})]
+        load(catalog, io.BytesIO(json.dumps(told).encode()), source=source)
+    [profile] = (
+        p for p in json.loads(exported(catalog, "datahub")) if "Profile" in p["aspectName"]
+    )
+    assert profile["aspect"]["json"] == {"timestampMillis": 2000}

@@ -50,10 +50,11 @@ def shown(catalog):
         (["labels", personal("email")], {"labels": {"a": "b"}}, {"labels": {"a": "b"}}),
         (["body", personal("email")], {"body": '{"a":1,"email":"x"}'}, {"body": f'{{"a":1,"email":"{MASK}"}}'}),
         ([field("who", "id", personal("email"))], {"who": "(1,x)"}, {"who": MASK}),
+        (["id", "to", field("Refund", "id", personal("to"))], {"id": 1, "to": "x"}, {"id": 1, "to": MASK}),
     ],
     ids=[
         *("flat", "inherited", "namesake", "map", "recursive", "named records", "spelling", "batch"),
-        *("renamed before the schema", "keys of a map", "JSON as text", "a struct as text"),
+        *("renamed before the schema", "keys of a map", "JSON as text", "a struct as text", "another message"),
     ],
 )  # fmt: skip
 def test_personal_fields_are_masked_and_the_others_stay(catalog, fields, message, expected):
