@@ -12,8 +12,10 @@ from kg.writing.piecemeal import Piecemeal
 from kg.writing.writer import Writer
 from tests.builders import (
     counts,
+    described,
     edge,
     entity,
+    json_lines,
     live,
     load,
     names,
@@ -326,3 +328,17 @@ def test_an_erased_table_leaves_no_tag_that_names_it(catalog, copies):
     catalog.delete("a")
     catalog.delete("a", hard=True)
     assert copies("b", "c", "d") == [False, False, False]
+
+
+def test_datahubs_dev_does_not_take_productions_service_by_the_option(catalog, tmp_path):
+    def ingest(environment):
+        about = urn("db.public.t", environment=environment)
+        file = json_lines(tmp_path / "file.jsonl", [described(about, environment)])
+        return catalog.ingest(file, service="wh")
+
+    ingest("PROD")
+    with pytest.raises(UsageError, match="alias datahub:postgres:DEV wh"):
+        ingest("DEV")
+    assert catalog.get("t")["description"] == "PROD"
+    catalog.alias("datahub:postgres:DEV", "wh")
+    assert ingest("DEV").updated == 1

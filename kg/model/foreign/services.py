@@ -160,6 +160,12 @@ class Services:
             for each in self._of_type(service_type)
         )
 
+    def _has_production(self, service_type: str, service: str) -> bool:
+        return any(
+            (each.service, _writer_of(each)) == (service, DATAHUB) and not _is_apart(each.location)
+            for each in self._of_type(service_type)
+        )
+
     def _choose(self, location: Location, service_type: str) -> str:
         same = [each for each in self._of_type(service_type) if each.location == location.text]
         if own := next((each for each in same if each.tool == location.tool), None):
@@ -227,6 +233,12 @@ class Services:
             raise UsageError(
                 f"The location {location.text} is bound to the service {min(elsewhere)}. Leave "
                 f"--service out, or run: catagraph alias {shlex.join([location.text, service])}"
+            )
+        if _is_apart(location.text) and not same and self._has_production(kind, service):
+            raise UsageError(
+                f"The location {location.text} is not production, and the service {service} has "
+                "DataHub's production. Nothing was stored. Leave --service out, or name another. "
+                f"If they are one, run: catagraph alias {shlex.join([location.text, service])}"
             )
         binding = Binding(location.text, location.tool, location.platform, kind, service, False)
         if former:
