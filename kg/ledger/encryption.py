@@ -131,8 +131,13 @@ class Encryption:
                 self._note(key)
 
     def encrypted(self, text: str) -> str:
-        """Call it inside the transaction that stores it."""
+        """Call it inside the transaction that stores it.
+
+        In a catalog that has never had a key, and can make none, it waits for `encrypt_stored`.
+        """
         if not (key := self._key()):
+            if not self._key_id:
+                return text
             raise LockedError(f"A secret is stored only encrypted. {self._cure()}")
         self._note(key)
         return key.encrypt(orjson.dumps(text))

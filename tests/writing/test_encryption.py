@@ -283,6 +283,19 @@ def test_patches_and_proposals_hold_no_secret(tmp_path):
         assert catalog.approve_proposal(2).state == "approved"
 
 
+def test_a_webhook_from_before_the_first_key_is_encrypted_with_it(postgres, tmp_path, monkeypatch):
+    monkeypatch.delenv("CATAGRAPH_KEY", raising=False)
+    with Catalog.open(tmp_path, ledger=(url := postgres.database())) as keyless:
+        secret = keyless.add_webhook("mine", HOOK, allow=LOOPBACK).secret
+    monkeypatch.setenv("CATAGRAPH_KEY", KEY)
+    with Catalog.open(tmp_path, ledger=url) as keyed:
+        assert [each.url for each in keyed.webhooks()] == [HOOK]
+    assert secret.encode() not in rows_of(url)
+    monkeypatch.delenv("CATAGRAPH_KEY")
+    with Catalog.open(tmp_path, ledger=url) as keyless, pytest.raises(UsageError, match="none is"):
+        keyless.add_webhook("other", HOOK, allow=LOOPBACK)
+
+
 def test_a_node_without_the_key_leaves_webhooks_to_one_that_has_it(postgres, tmp_path):
     shared = {"CATAGRAPH_LEDGER": postgres.database()}
     with receiver() as (url, requests), Server(tmp_path / "keyless", **shared) as keyless:
