@@ -3,7 +3,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from kg import Catalog, MetadataWarning, RefusedError
+from kg import Catalog, MetadataWarning, RefusedError, UsageError
 from tests.builders import REPORTING, SHACL_PREFIXES, SHOP, entity, load
 from tests.servers import Server
 
@@ -21,12 +21,11 @@ def remote(server):
 
 def test_a_new_type_gets_its_collection_at_once_and_after_a_restart(server, remote):
     server.http.fails(404, "GET", "/api/v1/reports")
-    assert (
-        remote.search("type:report").total
-        == 0
-        == len(remote.sparql("SELECT * { ?c rdfs:label 'report' }").rows)
-    )
+    with pytest.raises(UsageError, match="Unknown type 'report'"):
+        remote.search("type:report")
+    assert len(remote.sparql("SELECT * { ?c rdfs:label 'report' }").rows) == 0
     remote.add_model(MODEL)
+    assert remote.search("type:report").total == 0
     assert len(remote.sparql("SELECT * { ?c rdfs:label 'report' }").rows) == 1
     made = server.http.ok(
         "POST", "/api/v1/reports", REPORT | {"figuresFrom": ["warehouse.shop.marts.daily_revenue"]}

@@ -4,11 +4,13 @@ from contextlib import closing
 import pytest
 
 from kg.ledger.ledger import Ledger
+from kg.ledger.results import Reported
 from kg.model.quality import Result
 
 
 def add(ledger, case_id, *times):
-    ledger.results.append({case_id: {time: Result(time, "Success", {}) for time in times}})
+    results = {time: Reported(Result(time, "Success", {}), "dbt") for time in times}
+    ledger.results.append({case_id: results})
 
 
 def test_all_but_the_latest_expire_in_whatever_order_they_came():

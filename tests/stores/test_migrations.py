@@ -77,6 +77,8 @@ def test_format_2_keeps_who_decides_on_columns_and_forgets_hashes_and_watermarks
         "format": 2,
         "inputs": [],
         "sources": [row | {"watermark": None, "held": None} for row in before["sources"]],
+        "results": [row | {"source": None} for row in before["results"]],
+        "erasures": [row | {"holders": None} for row in before["erasures"]],
         "statements": [
             row | gained | {"observed": None if row["partial"] else 0}
             for row in before["statements"]
