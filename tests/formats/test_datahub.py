@@ -523,3 +523,58 @@ def test_a_time_series_has_its_latest_value_whichever_source_wrote_last(catalog)
         p for p in json.loads(exported(catalog, "datahub")) if "Profile" in p["aspectName"]
     )
     assert profile["aspect"]["json"] == {"timestampMillis": 2000}
+
+
+def field_tags(about, path, *tags):
+    given = [{"tag": f"urn:li:tag:{each}"} for each in tags]
+    return proposal(f"urn:li:schemaField:({about},{path})", "globalTags", {"tags": given})
+
+
+@pytest.mark.parametrize("platform", ["postgres", "kafka"])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_schema_fields_tags_are_its_columns_until_they_are_taken_back(
+    catalog, platform, is_first
+):
+    about = urn("t", platform)
+
+    def tagged():
+        held = catalog.get(about)
+        _, home = held.get("columns") or held["messageSchema"]["schemaFields"]
+        return {f["name"]: [t["tagFQN"] for t in f.get("tags", ())] for f in home["children"]}
+
+    path = "[version=2.0].[type=struct].home.[type=string].street"
+    sent = [schema(about, "id", "home", "home.street", "home.city")]
+    sent.insert(0 if is_first else 1, field_tags(about, path, "PII.Sensitive"))
+    for each in sent:
+        assert load(catalog, each).warnings == []
+    assert tagged() == {"street": ["PII.Sensitive"], "city": []}
+    load(catalog, field_tags(about, path))
+    assert tagged() == {"street": [], "city": []}
+
+
+def test_a_schema_fields_tags_keep_neither_its_column_nor_its_dataset(catalog):
+    about = urn("t")
+    load(catalog, schema(about, "id", "email"), field_tags(about, "email", "PII.Sensitive"))
+    load(catalog, schema(about, "id"))
+    assert [each["name"] for each in catalog.get(about)["columns"]] == ["id"]
+    load(catalog, proposal(about, "status", {"removed": True}))
+    assert live(catalog) == []
+
+
+def test_a_tag_that_came_before_its_dataset_does_not_keep_it(catalog):
+    about = urn("t")
+    load(catalog, field_tags(about, "email", "PII.Sensitive"))
+    load(catalog, schema(about, "id", "email"))
+    load(catalog, proposal(about, "status", {"removed": True}))
+    assert live(catalog) == []
+
+
+def test_a_schema_field_may_be_tagged_by_a_source_that_says_nothing_else(catalog):
+    about = urn("t")
+    load(catalog, schema(about, "id", "email"))
+    tag = field_tags(about, "email", "PII.Sensitive")
+    for sent, count in ((tag, 1), (tag | {"changeType": "DELETE"}, 0), (tag, 1)):
+        load(catalog, sent, source="scanner")
+        assert [len(each.get("tags", ())) for each in catalog.get(about)["columns"]] == [0, count]
+    load(catalog, proposal(about, "status", {"removed": True}))
+    assert live(catalog) == []

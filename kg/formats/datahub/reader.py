@@ -25,6 +25,8 @@ from kg.model.structure import Document
 _BOOKKEEPING = ("dataHubIngestionSource", "dataHubExecutionRequest")
 """Each run of the client makes more of these, and they hold its recipe."""
 _SCHEMA = "schemaMetadata"
+_OF_FIELD = ("globalTags", "glossaryTerms")
+"""The aspects of a `schemaField` that its column takes."""
 
 
 class Reader:
@@ -79,6 +81,8 @@ class Reader:
             aspects.read(name, value)
             if proposal.change != "PATCH" and name in held:
                 value = _with_untold_columns(name, held[name], value)
+        elif name in _OF_FIELD and proposal.urn.type == "schemaField":
+            aspects.read(name, value)
         elif not name.endswith("Key"):
             kind = proposal.urn.type
             self._dossiers.passed_over[name if kind in aspects.PROPERTIES else f"of {kind}"] += 1
@@ -89,13 +93,15 @@ class Reader:
     def readings(self) -> Iterator[Reading]:
         if self._dossiers.afresh:
             self._protect_production()
+        self._pass_on_field_tags()
         self._tell_twins()
         model, source = self._resolver.directory.model, self._dossiers.source
         made = set()
         for text, origin in list(self._dossiers.touched.items()):
             urn, held = urns.parse(text), self._aspects(text)
             try:
-                if held and self._is_live(urn) and (naming := self._namer.of(urn)):
+                is_told = held or self._dossiers[text].get("fields")
+                if is_told and self._is_live(urn) and (naming := self._namer.of(urn)):
                     mention = partial(self._mention, origin)
                     translation = Translation(urn, naming, self._dossiers[text], mention)
                     yield from list(translation.records(model, origin, source))
@@ -132,6 +138,20 @@ class Reader:
         """The URN stays as it was."""
         del self._dossiers.touched[text]
         yield MalformedError("", str(error)).rejection(text, origin, self._dossiers.source)
+
+    def _pass_on_field_tags(self) -> None:
+        """A `schemaField`'s tags go into its dataset's record, so that they leave with that."""
+        for text, origin in list(self._dossiers.touched.items()):
+            with suppress(urns.UrnError):  # Such a field is only kept as it came.
+                urn = urns.parse(text)
+                if urn.type != "schemaField" or urns.parse(urn.parts[0]).type != "dataset":
+                    continue
+                (dataset, path), held = urn.parts, self._aspects(text)
+                tags = {name: held[name] for name in _OF_FIELD if name in held}
+                if tags:
+                    self._dossiers.open(dataset, origin).setdefault("fields", {})[path] = tags
+                elif path in self._dossiers[dataset].get("fields", ()):
+                    del self._dossiers.open(dataset, origin)["fields"][path]
 
     def _tell_twins(self) -> None:
         """dbt's dataset may say nothing of the warehouse whose table it is."""

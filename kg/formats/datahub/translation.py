@@ -27,7 +27,8 @@ _OF_TASK = ("displayName", "description", "sourceUrl", "owners", "tags")
 class Translation:
     def __init__(self, urn: Urn, naming: Naming, dossier: Document, mention: Mention) -> None:
         self._urn, self._naming, self._mention = urn, naming, mention
-        self._held, self._observed = dossier["aspects"], dossier.get("observed", 0)
+        self._held, self._observed = dossier.get("aspects", {}), dossier.get("observed", 0)
+        self._field_tags = dossier.get("fields", {})
         self._named = {naming: None}
 
     def records(self, model: Model, origin: Origin, source: str) -> Iterator[Record]:
@@ -131,6 +132,9 @@ class Translation:
         top: list[Document] = []
         by_path: dict[tuple[str, ...], Document] = {}
         edits = self._aspect("editableSchemaMetadata").editable_schema_field_info
+        for written, held in self._field_tags.items():
+            tags, terms = (aspects.read(n, held.get(n)) for n in ("globalTags", "glossaryTerms"))
+            edits.append(aspects.Field(written, global_tags=tags, glossary_terms=terms))
 
         def add(path: tuple[str, ...], typed: Document) -> None:
             if path not in by_path:
