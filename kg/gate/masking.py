@@ -10,9 +10,14 @@ from kg.model.entities import Entity
 from kg.model.merging import merge, removal_key
 from kg.model.samples import Mask, fields_in, is_under, plain
 from kg.model.statements import EDITS, MASKED, PEOPLE, SYSTEM, Statement, stamp
-from kg.model.structure import Document
+from kg.model.structure import Document, Structure
 
 _NOTE = (SYSTEM, MASKED)
+_Noted = dict[Path, bool]
+"""The fields that are masked without a tag. True for one that has gone and has no successor yet."""
+_VERSIONS_BACK = 100
+_FEW_FIELDS = 5
+"""When more come at once, a source has listed the asset in full for the first time."""
 
 
 def masked(draft: Draft, entity: Entity, statement: Statement) -> Statement:
@@ -45,7 +50,7 @@ def mask_statements(draft: Draft, entity: Entity, merged: Document) -> bool:
 
 
 def follow_masks(draft: Draft, entity: Entity, merged: Document) -> None:
-    """Notes the masked fields that go, and masks those that come with them, or next.
+    """Notes the masked fields that go, and masks those that may have taken their place.
 
     Few sources tell a rename from a drop and an addition, so each new field may be the old one.
     """
@@ -72,20 +77,14 @@ def follow_masks(draft: Draft, entity: Entity, merged: Document) -> None:
     draft.note(entity.id, _NOTE, note, draft.touched[entity.id])
 
 
-def _with_successors(
-    draft: Draft, before: Entity, merged: Document, noted: dict[Path, bool]
-) -> dict[Path, bool]:
+def _with_successors(draft: Draft, before: Entity, merged: Document, noted: _Noted) -> _Noted:
     structure, noted = before.type.structure, dict(noted)
     stored, said = draft.stored_statements(before.id), draft.statements(before.id)
     mask, log = samples.mask_of(before, stored.values(), draft.entity), renames.of(said.values())
 
-    def leaves(document: Document) -> dict[Path, Path]:
-        found = fields_in(structure, document)
-        return {plain(path): path for path, field in found if not field.get("children")}
-
     def changes(old: Document, new: Document) -> tuple[list[Path], list[Path]]:
         """The masked fields that went, and all that came. A known rename is neither."""
-        had, has, gone = leaves(old), leaves(new), []
+        had, has, gone = _leaves(structure, old), _leaves(structure, new), []
         still = {plain(path) for path, _ in fields_in(structure, new)}
         for path in (path for key, path in had.items() if key not in still):
             today = has.pop(plain(renames.todays_path(path, log)), None)
@@ -95,12 +94,14 @@ def _with_successors(
                 gone.append(path)
         return gone, [path for key, path in has.items() if key not in had and key not in existed]
 
-    existed, known = leaves(before.document), {*map(plain, noted)}
+    existed, known = _leaves(structure, before.document), {*map(plain, noted)}
     gone, came = changes(before.document, merged)
     for old, new in _restated(draft, before):  # Another source may still list the old name.
         dropped, added = changes(old, new)
         if dropped and added:
             noted |= dict.fromkeys(added, False)
+    if gone and not came:
+        noted = dict.fromkeys(_last_added(draft, before, gone), False) | noted
     noted |= dict.fromkeys(gone, True)
     is_back = {*map(plain, came)}.__contains__
     noted = {path: awaits and not is_back(plain(path)) for path, awaits in noted.items()}
@@ -109,6 +110,27 @@ def _with_successors(
         waiting = [path for path, awaits in noted.items() if awaits]
         noted |= dict.fromkeys([*waiting[: len(new_paths)], *new_paths], False)
     return noted
+
+
+def _last_added(draft: Draft, entity: Entity, gone: list[Path]) -> list[Path]:
+    """The fields last added beside those that now go, as a migration in two steps adds them."""
+    structure = entity.type.structure
+    now = _leaves(structure, entity.document)
+    for number in reversed(range(max(1, entity.version - _VERSIONS_BACK), entity.version)):
+        if not (earlier := draft.ledger.version(entity.id, number)):
+            break
+        had = _leaves(structure, earlier.document)
+        if had.keys().isdisjoint(map(plain, gone)):
+            break
+        if added := [path for key, path in now.items() if key not in had and path not in gone]:
+            return added if len(added) <= _FEW_FIELDS else []
+    return []
+
+
+def _leaves(structure: Structure, document: Document) -> dict[Path, Path]:
+    """The paths of the fields that have no children, by their plain spelling."""
+    found = fields_in(structure, document)
+    return {plain(path): path for path, field in found if not field.get("children")}
 
 
 def _restated(draft: Draft, entity: Entity) -> Iterator[tuple[Document, Document]]:

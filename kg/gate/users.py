@@ -24,9 +24,10 @@ def has_record(user: Entity) -> bool:
 def meant_by(
     draft: Draft, name: str, found: Entity | None, known: Document
 ) -> tuple[Entity | None, str, Document]:
-    """For an owner with a name and an email: who that is, or else a new user's name.
+    """Resolves an owner who is given with a name and an email.
 
-    `found` is what the name alone means. With the two comes what is known of them.
+    `found` is the entity of that name, and `known` holds the email. Returns the user if there is
+    one, and the name and the fields for a placeholder otherwise.
     """
     if not (given := addresses.among(known.get("email"))) or (found and found.type.name != USER):
         return found, name, known

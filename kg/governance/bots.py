@@ -63,7 +63,7 @@ class Bot:
         return not sources
 
     def _rewrites_a_person(self, draft: Draft, entity_id: str) -> bool:
-        """By writing under the name of their source."""
+        """Whether the report changes what a person sent, by using the name of their source."""
         old, new = draft.stored_statements(entity_id), draft.statements(entity_id)
         return any(
             (s.source in _OF_THE_LOCAL_USER or self._is_person(s.source))
@@ -85,7 +85,7 @@ class Bot:
         return any(node in remaining for node, *_ in lost)
 
     def _is_person(self, source: str) -> bool:
-        """Not the source of edits, which no report can write to or outvote."""
+        """Whether a source is another person's. Edits are left out: no report can change them."""
         name = source.removeprefix(f"{MCP}:")
         if name not in self._people:
             users = users_named(self._ledger, name)
@@ -101,7 +101,7 @@ class Bot:
 
 
 def _words(statement: Statement) -> Document:
-    """Any write may bring a tag that masks a sample."""
+    """Its body without the sample, which any write may change by adding a tag."""
     return statement.body | {samples.FIELD: None}
 
 

@@ -31,7 +31,7 @@ _TELLS_OF_SECRETS = re.compile(
     rb"|://[^/\s:]*:[^/\s@]*@|\A\x1f\x8b",
     re.IGNORECASE,
 )
-"""The last is the start of a file in gzip."""
+"""Words that go with secrets, a URL with a login, or gzip's first bytes, which hide the words."""
 _MOST_NAMED = 5
 
 
@@ -143,7 +143,7 @@ class Encryption:
         return key.encrypt(orjson.dumps(text))
 
     def encrypted_operation(self, operation: bytes) -> bytes:
-        """The same for a proposal's, if it may hold a secret.
+        """Encrypts the write that a proposal keeps, if it may hold a secret.
 
         Without a key it stays as it is, since the gate has then let no new secret through.
         """
@@ -158,7 +158,7 @@ class Encryption:
         return orjson.loads(plain) if plain else value
 
     def why_locked(self, subject: str, values: Iterable[object]) -> str | None:
-        """If one of these values is still encrypted."""
+        """A message with the cure, if one of these values is still encrypted."""
         key_id = next(filter(None, map(key_id_of, values)), None)
         return key_id and f"{subject} locked. {self._cure(key_id)}"
 
@@ -196,6 +196,7 @@ class Encryption:
             self._db.set_fact(VACUUMED, -1)
 
     def _due(self) -> tuple[Key, list[_Cell]] | None:
+        """The key to change to, and the cells that it has not encrypted. `None` if all is done."""
         keyring, key_id = self._keyring, self._key_id
         may_change = keyring.find(key_id) or (keyring.gives_up_former and keyring.first)
         if not (may_change if key_id else keyring.first or keyring.may_make):

@@ -175,12 +175,17 @@ def test_a_field_that_comes_as_a_masked_one_goes_is_masked_until_a_person_says(c
         ([["id", personal("EMAIL"), "plan"]], None),
         ([["id"], ["id", personal("email"), "plan"]], None),
         ([["id", "email"], ["id", "mail"]], None),
+        ([["id", personal("email"), "plan"], ["id", personal("email"), "plan", "mail"], ["id", "plan", "mail"]], ["mail"]),
+        ([["id", personal("email"), "mail"], [personal("email"), "mail"], ["mail"]], ["mail"]),
+        ([["id", personal("email"), *"abcdef"], ["id", *"abcdef"]], None),
+        ([["id", personal("email"), "plan", personal("phone")], ["id", personal("email"), "plan"]], None),
     ],
     ids=[
         *("at once", "dropped first", "twice", "nested", "tagged", "another goes"),
         *("letter case", "back again", "untagged first"),
+        *("added first", "added long before", "listed in full", "came together"),
     ],
-)
+)  # fmt: skip
 def test_which_new_fields_are_masked(catalog, steps, expected):
     for fields in (["id", personal("email")], *steps):
         load(catalog, topic(*fields, messages=()))
