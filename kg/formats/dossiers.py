@@ -20,6 +20,8 @@ class Dossiers:
         self.source = source
         self.touched: dict[str, Origin] = {}
         """The keys that this write is about, each with where it last was."""
+        self.other_parts: set[str] = set()
+        """Parts of the source that have no dossier, and that this write replaces too."""
         self.passed_over: Counter[str] = Counter()
         self._identities = identities
         self.afresh = afresh
@@ -55,4 +57,4 @@ class Dossiers:
         if self.passed_over:
             counts = ", ".join(f"{n:,} {name}" for name, n in sorted(self.passed_over.items()))
             yield Finding(f"{PASSED_OVER} these {noun}: {counts}.")
-        yield Snapshot(self.source, parts=frozenset(self.touched))
+        yield Snapshot(self.source, parts=frozenset({*self.touched, *self.other_parts}))

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from kg import Catalog
+from kg.formats import datasets
 from kg.formats.openlineage import columns, runs
 from tests.builders import (
     PG,
@@ -268,11 +269,53 @@ def test_an_output_that_later_runs_leave_out_keeps_its_own_sql(catalog):
     assert sorted(row["q"] for row in catalog.sparql(query).rows) == ["fill b", "fill c"]
 
 
-def test_a_job_that_writes_to_a_new_table_each_time_keeps_the_latest(catalog, monkeypatch):
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_job_that_writes_to_a_new_table_each_time_keeps_every_edge(catalog, monkeypatch, at_once):
     monkeypatch.setattr(runs, "KEPT_OUTPUTS", 1)
-    for at in range(4):
+    monkeypatch.setattr(runs, "KEPT", 1)
+    days = [
+        event(
+            "job", ["a"], [copy_of("a", f"day{n}", "id")], run=f"{n}", at=n, sql={"query": f"q{n}"}
+        )
+        for n in range(5)
+    ]
+    for given in [days] if at_once else days:
+        load(catalog, given)
+    assert [upstream(catalog, f"day{n}.id") for n in range(5)] == [["id"]] * 5
+    queries = catalog.sparql("SELECT ?q { [] om:sqlQuery ?q }").rows
+    assert sorted(row["q"] for row in queries) == [f"q{n}" for n in range(5)]
+    load(catalog, event("job", ["b"], ["day0"], "FAIL", "failed", 6))
+    assert upstream(catalog, "day0") == ["a", "b"]
+    load(catalog, event("job", [], ["day2"], run="says less", at=7))
+    load(catalog, event("job", ["b"], ["day0"], run="again", at=8))
+    assert [upstream(catalog, f"day{n}") for n in range(5)] == [["b"], *[["a"]] * 4]
+
+
+def test_a_job_with_many_outputs_restates_only_the_latest(catalog, monkeypatch):
+    monkeypatch.setattr(runs, "KEPT_OUTPUTS", 1)
+    monkeypatch.setattr(runs, "KEPT", 1)
+    edge, stated = datasets.edge, []
+    monkeypatch.setattr(datasets, "edge", lambda *ends: stated.append(ends) or edge(*ends))
+    for at in range(8):
+        stated.clear()
         load(catalog, wrote("job", at, f"day{at}"))
-    assert [bool(upstream(catalog, f"day{at}")) for at in range(4)] == [False, False, True, True]
+    assert len(stated) == 3
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_lineage_passes_through_an_ephemeral_model_of_dbt(catalog, order):
+    def model(name, materialized):
+        return dataset(name, dbt_model={"config": {"materialized": materialized}})
+
+    sql = """with __dbt__cte__paid as (select * from "db"."public"."orders" join public.fees using (id))
+        select * from __dbt__cte__paid join "db"."public"."people" using (id)"""
+    inputs = [model("paid", "ephemeral"), model("people", "view")]
+    for each in [event("test", ["paid"]), event("m", inputs, ["m"], sql={"query": sql})][::order]:
+        load(catalog, each)
+    assert upstream(catalog, "table:m") == ["fees", "orders", "people"]
+    assert "postgres.db.public.paid" not in live(catalog)
+    load(catalog, event("paid", ["orders"], [model("paid", "table")], at=9))
+    assert upstream(catalog, "table:paid") == ["orders"]
 
 
 def test_events_remove_no_column_of_another_source_and_do_not_keep_its_table_alive(catalog):

@@ -352,7 +352,7 @@ def test_pagila_gives_one_entity_for_each_table(catalog, order):
     for given in [files[position] for position in order] if order else [files]:
         load(catalog, given)
     expected = json.loads((files[0] / "expected.json").read_text())
-    # dbt passes through its ephemeral model, and the other two take it for a table.
+    # DataHub has the ephemeral model as a dataset, and the other two pass through it.
     tables = [*expected["tables"], "postgres.pagila.public.customer_details"]
     assert live(catalog) == sorted(tables)
     for start, end in expected["edges"]:

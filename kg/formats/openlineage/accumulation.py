@@ -21,7 +21,8 @@ _OF_DATASET = {"schema": events.Schema, "symlinks": events.Symlinks, **_DESCRIBI
 _OF_JOB = {"sql": events.Sql, "jobType": events.JobType, **_DESCRIBING}
 _OF_RUN = {"parent": events.Parent, "errorMessage": events.ErrorMessage}
 _LINEAGE, _COLUMN_LINEAGE, _LIFECYCLE = "lineage", "columnLineage", "lifecycleStateChange"
-_READ_APART = {_LINEAGE, _COLUMN_LINEAGE, _LIFECYCLE, assertions.FACET}
+_DBT_MODEL = "dbt_model"
+_READ_APART = {_DBT_MODEL, _LINEAGE, _COLUMN_LINEAGE, _LIFECYCLE, assertions.FACET}
 _CHOOSING_ROWS = ("FILTER", "JOIN", "GROUP_BY", "SORT")
 _LONGEST_ERROR = 2000
 _NO_JOB = ""
@@ -44,6 +45,8 @@ class Accumulation:
         self._declared: Document | None = None
         """The lineage of a job event, in the form of a run."""
         self._changes: dict[str, lifecycle.Change] = {}
+        self._is_ephemeral: dict[str, bool] = {}
+        """Of the datasets that are dbt's models."""
         self._sql: Document = {}
         self._passed_over: list[str] = []
         self.reports: list[assertions.Report] = []
@@ -66,6 +69,8 @@ class Accumulation:
             lifecycle.note_mention(dossier, self._is_foretold(text))
             self._open(dossier, namespaces.without_password(place), named.name, facets)
             columns.prepare(dossier)
+        for text, is_ephemeral in self._is_ephemeral.items():
+            self._replace(dossiers[text], "dbt", {"isEphemeral": is_ephemeral})
         for text, schema, writer in self._schemas:
             columns.add_schema(dossiers[text], schema, self._time, writer)
             if writer == _NO_JOB:
@@ -148,6 +153,9 @@ class Accumulation:
             link["namespace"] = namespaces.without_password(link["namespace"])
         schema = facets.pop("schema", {})
         text = self._mention(dataset, facets)
+        model = convert(given.get(_DBT_MODEL, {}), events.DbtModel, f"{path}/facets/{_DBT_MODEL}")
+        if model.config:
+            self._is_ephemeral[text] = model.config.materialized == "ephemeral"
         if writer is not None and not self._exists_after(text, given, path):
             return text
         if schema.get("fields") or given.get("schema", {}).get("_deleted"):
@@ -200,7 +208,7 @@ class Accumulation:
 
     def _links(self, event: Event, job: Subject, text: str) -> Document:
         """A run's inputs and outputs, and under `lineage` what that facet says of each target."""
-        inputs = {self._dataset(d, f"/inputs/{n}") for n, d in enumerate(event.inputs or ())}
+        inputs = self._inputs(event.inputs or [])
         outputs: list[tuple[str, _Rows]] = []
         told: list[tuple[str, _Rows | None]] = []
         for position, dataset in enumerate(event.outputs or ()):
@@ -218,6 +226,18 @@ class Accumulation:
                 outputs += [] if entry.is_job else [(made, [])]
         links["outputs"] = _by_target(outputs)
         return links | ({_LINEAGE: exactly} if (exactly := _by_target(told)) else {})
+
+    def _inputs(self, given: list[Subject]) -> set[str]:
+        """dbt compiles an ephemeral model into its reader's SQL, so that names the real tables."""
+        inputs = {self._dataset(each, f"/inputs/{n}"): each for n, each in enumerate(given)}
+        ephemeral = [each for text, each in inputs.items() if self._is_ephemeral.get(text)]
+        found = {text for text in inputs if not self._is_ephemeral.get(text)}
+        if ephemeral and self._sql.get("query"):
+            found |= {
+                self._mention(each, {})
+                for each in _read_by(self._sql["query"], ephemeral[0], given)
+            }
+        return found
 
     def _lineage_of(self, made: str, given: Document, path: str) -> tuple[_Rows, _Rows | None]:
         """The rows of a dataset's facets `columnLineage` and `lineage`."""
@@ -272,6 +292,19 @@ class Accumulation:
             return self._mention(named, {})
         self._jobs.append((text := namespaces.job(end.namespace, end.name).text, named, {}))
         return text
+
+
+def _read_by(sql: str, model: Named, listed: list[Subject]) -> Iterator[Named]:
+    """The tables in a dbt model's SQL that the event does not list, in that model's namespace."""
+    from kg.sql.lineage import tables  # sqlglot is slow to import.
+
+    known = {each.name.casefold() for each in listed}
+    above = model.name.split(".")[:-1]
+    for parts in tables(sql, namespaces.location(model.namespace).platform):
+        name = ".".join([*above[: max(len(above) + 1 - len(parts), 0)], *parts])
+        # dbt always writes a table's schema, so a bare name is a variable or the like.
+        if len(parts) > 1 and name.casefold() not in known:
+            yield Named(model.namespace, name)
 
 
 def _source(field: events.InputField) -> Source:

@@ -160,6 +160,14 @@ class Sql(_Part):
     query: str | None = None
 
 
+class DbtConfig(_Part):
+    materialized: str | None = None
+
+
+class DbtModel(_Part):
+    config: DbtConfig | None = None
+
+
 class JobType(_Part):
     integration: str | None = None
     job_type: str | None = None

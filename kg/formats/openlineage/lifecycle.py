@@ -94,6 +94,11 @@ def is_gone(dossier: Document) -> bool:
     return not latest(dossier).exists
 
 
+def is_ephemeral(dossier: Document) -> bool:
+    """Whether it is a dbt model that has no table."""
+    return bool(dossier.get("dbt", {}).get("isEphemeral"))
+
+
 def is_reused(dossier: Document) -> bool:
     """Whether anything has happened under a name since the rename that is noted as `renamed`."""
     (time, _, run_id), (since, exists, by) = dossier["renamed"], dossier["lifecycle"]

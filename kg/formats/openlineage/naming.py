@@ -60,6 +60,8 @@ class Namer:
         dossier = self._dossiers[text]
         if "runs" in dossier:
             return False
+        if lifecycle.is_ephemeral(dossier):
+            return True
         every = [self._dossiers[key] for key in self.keys(text)]
         is_foretold = all("foretold" in each for each in every) and "lifecycle" not in dossier
         return is_foretold or not max(map(lifecycle.latest, every)).exists

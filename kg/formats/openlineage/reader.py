@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from itertools import permutations
 
 from kg.findings import Origin
@@ -131,16 +132,41 @@ class Reader:
         if not (dossier["runs"] or "facets" in dossier):  # Only another job's lineage names it.
             body["placeholder"] = True
         yield Record(body, origin, source, text, True, placeholders, names=(pipeline,))
-        made_by = {"pipeline": [pipeline.reference], "task": task and [names.quote(task)]}
         dossier.setdefault("outputs", {})
+        yield from self._archive(text, origin)
+        runs.forget_oldest_outputs(dossier)
         earlier = [made for made in runs.earlier_outputs(dossier) if self._dossiers[made]]
-        older_sql = {self._namer.of(m): dossier["sql"].get(m, (0, {}))[1] for m in earlier}
-        for (start, end), flow in self._flows(runs.current(dossier), pipeline).items():
+        yield from self._edges(text, origin, runs.current(dossier), earlier, text)
+
+    def _archive(self, job: str, origin: Origin) -> Iterator[Record]:
+        """Moves the edges of a job's oldest outputs to a part of the source for each output.
+
+        There they stay, at no cost to later events, until the job gives that output inputs again.
+        """
+        dossier = self._dossiers[job]
+        for made in filter(self._dossiers.__getitem__, runs.oldest_outputs(dossier)):
+            dossier["hasArchive"] = True
+            feed = runs.last_feed(dossier, made)
+            yield from self._edges(job, origin, [feed], [made], _archived(job, made))
+        for made, known in dossier["outputs"].items() if "hasArchive" in dossier else ():
+            if "inputsTime" in known and made in self._dossiers.touched:
+                self._dossiers.other_parts.add(_archived(job, made))
+
+    def _edges(
+        self, job: str, origin: Origin, feeds: Iterable[Feed], earlier: list[str], part: str
+    ) -> Iterator[Record]:
+        """The `earlier` outputs keep the SQL that wrote them."""
+        dossier, source = self._dossiers[job], self._dossiers.source
+        pipeline, task = self._namer.of(job), place_of(dossier)[1]
+        made_by = {"pipeline": [pipeline.reference], "task": task and [names.quote(task)]}
+        sql = dossier.get("sql", {})
+        older_sql = {self._namer.of(made): sql.get(made, (0, {}))[1] for made in earlier}
+        for (start, end), flow in self._flows(feeds, pipeline).items():
             details = {"source": "OpenLineage"} | flow.details()
             made_by["sqlQuery"] = older_sql.get(end, facet(dossier, "sql")).get("query")
             is_end = pipeline.reference in (start.reference, end.reference) and not task
             body = datasets.edge(start, end, details if is_end else details | made_by)
-            yield Record(body, origin, source, text, True, names=(start, end, pipeline))
+            yield Record(body, origin, source, part, True, names=(start, end, pipeline))
 
     def _flows(self, feeds: Iterable[Feed], pipeline: Naming | None) -> _Flows:
         """Where a job links a dataset to no other, its pipeline is the other end."""
@@ -211,6 +237,11 @@ class Reader:
         namer = self._namer
         known = (text for text in texts if self._dossiers[text])
         return {t: namer.of(t) for t in known if not namer.is_gone(t) or namer.is_stored(t)}
+
+
+def _archived(job: str, output: str) -> str:
+    """The part's name holds neither of theirs, as either may be erased."""
+    return "archive:" + sha256(f"{job} {output}".encode()).hexdigest()[:32]
 
 
 def _described(dossier: Document) -> tuple[Document, tuple[Document, ...]]:

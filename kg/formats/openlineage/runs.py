@@ -8,7 +8,7 @@ from kg.model.structure import Document
 
 KEPT = 20
 KEPT_OUTPUTS = 100
-"""Besides those of the last completed run. Some jobs write to a new path each time."""
+"""How many earlier outputs a job's dossier holds. Some jobs write to a new path each time."""
 EVERY_COLUMN = ""
 """In a run's rows of `[output column, dataset, column]`, for a column that chooses rows.
 
@@ -144,9 +144,17 @@ def note_outputs(job: Document) -> None:
             for column, told in by_column.items():
                 if time >= known["columns"].get(column, [time])[0]:
                     known["columns"][column] = [time, told]
-    for text in earlier_outputs(job)[:-KEPT_OUTPUTS]:
-        del outputs[text]
-    named = {*outputs, *(text for run in job["runs"].values() for text in run["outputs"])}
+
+
+def oldest_outputs(job: Document) -> list[str]:
+    """Those that are too many for its dossier."""
+    return earlier_outputs(job)[:-KEPT_OUTPUTS]
+
+
+def forget_oldest_outputs(job: Document) -> None:
+    for text in oldest_outputs(job):
+        del job["outputs"][text]
+    named = {*job["outputs"], *(text for run in job["runs"].values() for text in run["outputs"])}
     job["sql"] = {text: told for text, told in job.get("sql", {}).items() if text in named}
 
 
@@ -162,18 +170,27 @@ def current(job: Document) -> Iterator[Feed]:
     A run without the facet `lineage` links no pair that the job's declared lineage keeps apart.
     Until it completes, the same goes for the facet of the last completed run.
     """
-    declared = job.get("declared", {})
-    exact = [[*feeds(declared)]] if "inputs" in declared else []
+    exact = _declared(job)
     yield from (feed for each in exact for feed in each)
-    for text, known in sorted(job.get("outputs", {}).items()):
-        inputs = known["inputs"]
-        rows = [row for _, told in known["columns"].values() for row in told if row[1] in inputs]
-        yield _without_guesses(Feed(text, inputs, rows, known.get("isExact", False)), exact)
+    yield from (last_feed(job, text) for text in sorted(job.get("outputs", ())))
     told = telling(job["runs"]).values()
     completed = [[*feeds(run)] for run in told if run["state"][1] == "COMPLETE"]
     yield from (feed for each in completed for feed in each if feed.output is None)
     for run in (each for each in told if each["state"][1] != "COMPLETE"):
         yield from (_without_guesses(feed, exact + completed) for feed in feeds(run))
+
+
+def last_feed(job: Document, text: str) -> Feed:
+    """What completed runs last said of an output."""
+    known = job["outputs"][text]
+    inputs = known["inputs"]
+    rows = [row for _, told in known["columns"].values() for row in told if row[1] in inputs]
+    return _without_guesses(Feed(text, inputs, rows, known.get("isExact", False)), _declared(job))
+
+
+def _declared(job: Document) -> list[list[Feed]]:
+    declared = job.get("declared", {})
+    return [[*feeds(declared)]] if "inputs" in declared else []
 
 
 def _without_guesses(feed: Feed, others: list[list[Feed]]) -> Feed:
