@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from kg import NotFoundError
 from kg.governance import oversight
 from tests.builders import dataset, described, entity, event, load, project, urn
 from tests.stewardship.test_approvals import WRITES, avro
@@ -146,8 +147,8 @@ def test_other_protocols_erase_and_change_owners_by_proposal(c, bot):
     http.ok(
         "POST", "/datahub/aspects", {"proposal": described(own, "Seen.")}, action="ingestProposal"
     )
-    http.ok("POST", "/datahub/entities", {"urn": own}, action="delete", status=403)
-    assert c.keeper.get(f"{c.schema}.own", deleted=True)["description"] == "Seen."
+    held("POST", "/datahub/entities", {"urn": own}, action="delete")
+    assert c.keeper.get(f"{c.schema}.own")["description"] == "Seen."
 
     c.keeper.alias(place := f"postgres://db{c.n}:5432", c.service)
     output = dataset("db.books.orders", namespace=place, ownership={"owners": [{"name": c.eve}]})
@@ -181,3 +182,16 @@ def test_owner_or_tag_is_not_taken_off_by_deleting_it(c, bot, proposed, kind):
     assert c.keeper.get(c.orders).keys() >= {"tags", "owners"}
     c.catalog(c.olga).approve_proposal(number)
     assert not c.keeper.get(c.orders).keys() >= {"tags", "owners"}
+
+
+def test_datahubs_deletion_erases_only_what_no_other_source_lists(c):
+    c.keeper.alias(f"datahub:postgres:E{c.n}", c.service)
+    http = c.http(f"bot{c.n}", bot=True)
+    for name in ("own", "orders"):
+        named = urn(f"db.books.{name}", environment=f"E{c.n}")
+        body = {"proposal": described(named, "Seen.")}
+        http.ok("POST", "/datahub/aspects", body, action="ingestProposal")
+        http.ok("POST", "/datahub/entities", {"urn": named}, action="delete")
+    assert c.keeper.get(c.orders).get("description") != "Seen."
+    with pytest.raises(NotFoundError):
+        c.keeper.get(f"{c.schema}.own", deleted=True)

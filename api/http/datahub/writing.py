@@ -11,8 +11,12 @@ from api.http.datahub.reading import LIST, OBJECT, time_series, urn_of
 from api.http.routing import Lane, Routes, convert
 from api.http.tools import store
 from kg.formats.datahub.answers import Answers
+from kg.formats.messages import Message
+from kg.model.entities import Entity
 from kg.model.foreign.names import DATAHUB
+from kg.model.foreign.urns import Urn
 from kg.model.structure import Document
+from kg.writing.requests import IngestOptions
 
 routes = Routes("/datahub", "DataHub", protocol=DATAHUB, is_lenient=True)
 
@@ -70,13 +74,28 @@ def entities(call: Call, body: Body, action: Literal["ingest", "delete"]) -> Doc
         store(call, DATAHUB, [{"proposedSnapshot": convert(body.json(), _Snapshot).entity.value}])
         return {}
     urn = urn_of(convert(body.json(), _Deletion).urn)
+    forgetting = {"entityUrn": urn.text, "changeType": "DELETE"}
     with call.ledger.turn:
         rows = len(call.ledger.identities.dossiers(urn.text))
-        store(call, DATAHUB, [{"entityUrn": urn.text, "changeType": "DELETE"}])
-        entity = Answers(call.ledger).entity(urn)
-        if rows and entity and entity.deleted and not call.ledger.contents(entity.id):
+        if urn.type == "dataJob":  # Its edges would outlive the erasure of its pipeline.
+            store(call, DATAHUB, [forgetting])
+        # Otherwise an erasure is the only write, so that nothing is stored if it needs approval.
+        if rows and (entity := _left_unlisted(call, urn, forgetting)):
             call.catalog.delete(entity.id, hard=True, recursive=False)
+        else:
+            store(call, DATAHUB, [forgetting])
     return {"value": {"rows": rows, "timeseriesRows": 0}}
+
+
+def _left_unlisted(call: Call, urn: Urn, forgetting: Document) -> Entity | None:
+    """The URN's entity, if it holds nothing and no source would list it without the URN."""
+    entity = Answers(call.ledger).entity(urn)
+    if not entity or call.ledger.contents(entity.id):
+        return None
+    if entity.deleted:
+        return entity
+    trial = call.catalog.ingest([Message(DATAHUB, forgetting)], IngestOptions(dry_run=True))
+    return entity if entity.full_name in trial.removed.assets.names else None
 
 
 def _by_entity(call: Call, body: Body, change: str) -> list[Document]:
