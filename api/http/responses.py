@@ -94,7 +94,7 @@ class Stream:
             await send({"type": "http.response.body"})
         finally:
             spool.close()
-            # It ends at its next write or checkpoint, with an error that is no news.
+            # The thread stops at its next write or checkpoint. Keep asyncio from logging that.
             producing.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
 

@@ -318,6 +318,13 @@ def test_lineage_passes_through_an_ephemeral_model_of_dbt(catalog, order):
     assert upstream(catalog, "table:paid") == ["orders"]
 
 
+@pytest.mark.parametrize("sql", [None, {"query": "selec ((("}])
+def test_an_ephemeral_model_whose_tables_are_unknown_gets_a_warning(catalog, sql):
+    paid = dataset("paid", dbt_model={"config": {"materialized": "ephemeral"}})
+    [warning] = load(catalog, event("j", [paid], ["m"], sql=sql)).warnings
+    assert "db.public.paid is an ephemeral model, and no table was found" in warning.message
+
+
 def test_events_remove_no_column_of_another_source_and_do_not_keep_its_table_alive(catalog):
     own = table("postgres.db.public.b", "id", "email")
     load(catalog, own, source="team", sync=True)

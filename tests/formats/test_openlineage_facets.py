@@ -6,6 +6,7 @@ import random
 import pytest
 
 from kg import Catalog, NotFoundError
+from kg.formats.openlineage import runs
 from tests.builders import PG, counts, dataset, event, live, load, names, refusals, table, upstream
 from tests.ledgers import ledger_bytes
 
@@ -298,3 +299,17 @@ def test_an_event_renames_no_table_of_another_source(catalog):
     load(catalog, table("postgres.db.public.x", "id"))
     feed(catalog, [copy("a", "x"), rename("x", "y", 5)])
     assert (tables(catalog), upstream(catalog, "y", None)) == (["a", "x", "y"], ["a", "x"])
+
+
+def test_lineage_leads_past_a_temporary_table_that_its_writer_has_forgotten(catalog, monkeypatch):
+    monkeypatch.setattr(runs, "KEPT_OUTPUTS", 1)
+    monkeypatch.setattr(runs, "KEPT", 1)
+    for n in range(4):
+        for name, step in (
+            ("fill", copy("a", f"tmp{n}", n)),
+            ("use", copy(f"tmp{n}", f"b{n}", n + 0.2)),
+        ):
+            load(catalog, step | {"job": {"namespace": "etl", "name": name}})
+        load(catalog, drop(f"tmp{n}", n + 0.4))
+    assert [upstream(catalog, f"b{n}") for n in range(4)] == [["a"]] * 4
+    assert upstream(catalog, "b0.id") == ["id"]

@@ -49,6 +49,7 @@ class Accumulation:
         """Of the datasets that are dbt's models."""
         self._sql: Document = {}
         self._passed_over: list[str] = []
+        self.warnings: list[str] = []
         self.reports: list[assertions.Report] = []
         self._own_job = event.job and namespaces.job(event.job.namespace, event.job.name).text
         self._own_dataset = event.dataset and self._dataset(event.dataset, "/dataset", _NO_JOB)
@@ -208,7 +209,7 @@ class Accumulation:
 
     def _links(self, event: Event, job: Subject, text: str) -> Document:
         """A run's inputs and outputs, and under `lineage` what that facet says of each target."""
-        inputs = self._inputs(event.inputs or [])
+        inputs = self._inputs(event)
         outputs: list[tuple[str, _Rows]] = []
         told: list[tuple[str, _Rows | None]] = []
         for position, dataset in enumerate(event.outputs or ()):
@@ -227,17 +228,23 @@ class Accumulation:
         links["outputs"] = _by_target(outputs)
         return links | ({_LINEAGE: exactly} if (exactly := _by_target(told)) else {})
 
-    def _inputs(self, given: list[Subject]) -> set[str]:
+    def _inputs(self, event: Event) -> set[str]:
         """dbt compiles an ephemeral model into its reader's SQL, so that names the real tables."""
+        given = event.inputs or []
         inputs = {self._dataset(each, f"/inputs/{n}"): each for n, each in enumerate(given)}
-        ephemeral = [each for text, each in inputs.items() if self._is_ephemeral.get(text)]
         found = {text for text in inputs if not self._is_ephemeral.get(text)}
-        if ephemeral and self._sql.get("query"):
-            found |= {
-                self._mention(each, {})
-                for each in _read_by(self._sql["query"], ephemeral[0], given)
-            }
-        return found
+        model = next((each for text, each in inputs.items() if text not in found), None)
+        if model is None:
+            return found
+        read = _tables_in(self._sql.get("query", ""), model)
+        if not read and event.outputs and event.event_type == "COMPLETE":
+            self.warnings.append(
+                f"{model.name} is an ephemeral model, and no table was found in the job's SQL. "
+                "For the lineage through it, ingest the dbt project."
+            )
+        listed = {each.name.casefold() for each in given}
+        others = (Named(model.namespace, name) for name in read if name.casefold() not in listed)
+        return found | {self._mention(each, {}) for each in others}
 
     def _lineage_of(self, made: str, given: Document, path: str) -> tuple[_Rows, _Rows | None]:
         """The rows of a dataset's facets `columnLineage` and `lineage`."""
@@ -294,17 +301,15 @@ class Accumulation:
         return text
 
 
-def _read_by(sql: str, model: Named, listed: list[Subject]) -> Iterator[Named]:
-    """The tables in a dbt model's SQL that the event does not list, in that model's namespace."""
+def _tables_in(sql: str, model: Named) -> list[str]:
+    """A name that lacks its database gets the model's. dbt writes no table without its schema."""
     from kg.sql.lineage import tables  # sqlglot is slow to import.
 
-    known = {each.name.casefold() for each in listed}
-    above = model.name.split(".")[:-1]
-    for parts in tables(sql, namespaces.location(model.namespace).platform):
-        name = ".".join([*above[: max(len(above) + 1 - len(parts), 0)], *parts])
-        # dbt always writes a table's schema, so a bare name is a variable or the like.
-        if len(parts) > 1 and name.casefold() not in known:
-            yield Named(model.namespace, name)
+    database = model.name.split(".")[:-2]
+    found = tables(sql, namespaces.location(model.namespace).platform)
+    return [
+        ".".join([*database, *parts] if len(parts) == 2 else parts) for parts in found if parts[1:]
+    ]
 
 
 def _source(field: events.InputField) -> Source:

@@ -63,7 +63,7 @@ def note_run(dossiers: Dossiers, run_id: str, run: Document, origin: Origin) -> 
 def note_change(
     dossiers: Dossiers, text: str, change: Change, origin: Origin, run_id: str = ""
 ) -> None:
-    """A run's word replaces its own earlier one, since its events may come in any order."""
+    """A run's drop replaces its own read or write, since its events may come in any order."""
     dossier = dossiers[text]
     if "written" not in dossier:
         return  # It is a job, or has been erased.

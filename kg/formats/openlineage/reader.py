@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from itertools import permutations
 
-from kg.findings import Origin
+from kg.findings import Finding, Origin
 from kg.formats import datasets
 from kg.formats.datasets import Flow
 from kg.formats.dossiers import Dossiers
@@ -42,6 +42,7 @@ class Reader:
             yield error.rejection("an OpenLineage event", origin, self._dossiers.source)
         else:
             accumulation.add_to(self._dossiers, origin)
+            yield from (Finding(each, "/inputs", origin=origin) for each in accumulation.warnings)
             self._reports += [(report, origin) for report in accumulation.reports]
             self._runs |= {accumulation.run: origin} if accumulation.run else {}
 
@@ -54,6 +55,7 @@ class Reader:
             if "runs" in (dossier := dossiers[text]):
                 self._note_columns(text, origin)
                 runs.note_outputs(dossier)
+                self._note_oldest(text, origin)
                 dossier["runs"] = runs.pruned(dossier["runs"])
         yield from namer.settle()
         for text, origin in dossiers.touched.items():
@@ -77,6 +79,15 @@ class Reader:
                 time = run.get("schemas", {}).get(text) if run["state"][1] == "COMPLETE" else None
                 if time and columns.take_back(dossier, job, time):
                     self._dossiers.open(text, origin)
+
+    def _note_oldest(self, job: str, origin: Origin) -> None:
+        """An output that its job forgets keeps its inputs, so lineage can lead past its drop."""
+        dossier = self._dossiers[job]
+        for made in filter(self._dossiers.__getitem__, runs.oldest_outputs(dossier)):
+            time, feed = dossier["outputs"][made]["time"], runs.last_feed(dossier, made)
+            if feed.inputs and time > self._dossiers[made].get("madeFrom", {}).get("time", 0):
+                told = {"time": time, "inputs": feed.inputs, "rows": feed.rows}
+                self._dossiers.open(made, origin)["madeFrom"] = told
 
     def _dataset(self, text: str, origin: Origin) -> Iterator[Record]:
         dossier, naming, source = self._dossiers[text], self._namer.of(text), self._dossiers.source
@@ -228,7 +239,12 @@ class Reader:
             yield from self._own_feeds(key, 0, passed)
             jobs = [self._dossiers[job] for job in self._dossiers[key].get("written", ()) if job]
             jobs = [job for job in jobs if job.get("outputs", {}).get(key, {}).get("inputs")]
-            for job in [job for job in jobs if job["outputs"][key]["time"] <= time] or jobs:
+            before = [job for job in jobs if job["outputs"][key]["time"] <= time]
+            told = self._dossiers[key].get("madeFrom")
+            if told and not before and (told["time"] <= time or not jobs):
+                yield Feed(key, told["inputs"], told["rows"])
+                continue
+            for job in before or jobs:
                 yield from (feed for feed in runs.current(job) if feed.output == key)
 
     def _namings(self, texts: list[str]) -> dict[str, Naming]:

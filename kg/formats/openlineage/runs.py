@@ -124,7 +124,7 @@ def _completed(runs: Document) -> list[Document]:
 
 
 def note_outputs(job: Document) -> None:
-    """Keeps the latest word of a completed run on each output's inputs, and on each column.
+    """Keeps each output's inputs and each column's mapping from the last run that gave them.
 
     So a run that leaves out an output, all inputs or a column's lineage erases none of them.
     """
