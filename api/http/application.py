@@ -24,7 +24,7 @@ from api.http.routing import OWN, Lane, Route
 from api.http.table import router
 from api.web.rendering import see_other
 from kg import CatagraphError, DeniedError, ProposedError, UnavailableError
-from kg.cancellation import CancelledError, cancelled_when
+from kg.cancellation import CancelledError, cancelled_when, shielded
 from kg.remote import wire
 
 _log = logging.getLogger("catagraph.http")
@@ -56,6 +56,11 @@ class Application:
             self._freshness.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # uvicorn may start a request in the context of the last one on its connection.
+        with shielded():
+            await self._respond(scope, receive, send)
+
+    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
         start = time.perf_counter()
         exchange = Exchange(scope, receive, send, self._public_origin, self._has_sign_on)
         try:

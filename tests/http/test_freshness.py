@@ -1,6 +1,7 @@
 """No read is stale, and none is held up by long work."""
 
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -161,3 +162,16 @@ def test_a_revocation_holds_before_it_has_its_turn(tmp_path):
             revocation = threads.submit(tokens.revoke, keeper(), "leaked")
             eventually(lambda: tokens.find(leaked.token).state == "revoked")
         assert revocation.result() == 1
+
+
+def test_a_write_is_not_cancelled_with_the_read_before_it_on_its_connection(server):
+    host, body = server.url.removeprefix("http://"), json.dumps([table("t")])
+    read = f"GET /api/kg/search?q=t HTTP/1.1\r\nhost: {host}\r\n\r\n"
+    write = (
+        f"POST /api/kg/ingest HTTP/1.1\r\nhost: {host}\r\nconnection: close\r\n"
+        f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n{body}"
+    )
+    with socket.create_connection(host.split(":"), timeout=60) as connection:
+        connection.sendall((read + write).encode())
+        answers = connection.makefile("rb").read()
+    assert answers.count(b"HTTP/1.1 200") == 2, answers
