@@ -25,23 +25,12 @@ NO_DOCUMENT = (
 )
 MISREAD = "The same number would stand for another time."
 MERGED = "A single field keeps one value of many."
-NARROWED = "The reader's type cannot hold every value of the writer's."
 EXCEPTIONS = {
     ("AVRO", "logical-timestamp-millis-to-micros", "backward"): MISREAD,
     ("AVRO", "logical-timestamp-millis-to-micros", "forward"): MISREAD,
     ("AVRO", "logical-date-to-timestamp", "backward"): MISREAD,
     ("PROTOBUF", "string-to-repeated", "forward"): MERGED,
     ("PROTOBUF", "message-to-repeated", "forward"): MERGED,
-    ("PROTOBUF", "scalar-int32-to-int64", "forward"): NARROWED,
-    ("PROTOBUF", "scalar-sint32-to-sint64", "forward"): NARROWED,
-    ("PROTOBUF", "map-value-widened", "forward"): NARROWED,
-    ("PROTOBUF", "scalar-uint64-to-bool", "backward"): NARROWED,
-    ("PROTOBUF", "scalar-int32-to-uint32", "backward"): NARROWED,
-    ("PROTOBUF", "scalar-int32-to-uint32", "forward"): NARROWED,
-    ("PROTOBUF", "scalar-fixed32-to-sfixed32", "backward"): NARROWED,
-    ("PROTOBUF", "scalar-fixed32-to-sfixed32", "forward"): NARROWED,
-    ("PROTOBUF", "scalar-fixed64-to-sfixed64", "backward"): NARROWED,
-    ("PROTOBUF", "scalar-fixed64-to-sfixed64", "forward"): NARROWED,
     (
         "PROTOBUF",
         "field-moved-into-existing-oneof",

@@ -18,14 +18,6 @@ _ALIKE = (
     ("string", "bytes"),
 )
 _ENCODINGS = {kind: group[0] for group in _ALIKE for kind in group}
-_RANGES = {
-    **dict.fromkeys(("int32", "sint32", "sfixed32", "enum"), (-(2**31), 2**31 - 1)),
-    **dict.fromkeys(("int64", "sint64", "sfixed64"), (-(2**63), 2**63 - 1)),
-    **dict.fromkeys(("uint32", "fixed32"), (0, 2**32 - 1)),
-    **dict.fromkeys(("uint64", "fixed64"), (0, 2**64 - 1)),
-    "bool": (0, 1),
-}
-"""The least and the greatest value of each type that is sent as an integer."""
 _NUMBERED = {"DescriptorProto": "field", "EnumDescriptorProto": "value"}
 _NEVER_PACKED = ("string", "bytes", "message", "group")
 
@@ -132,13 +124,6 @@ class Comparison:
                 "field with a new name and number.",
             )
             return
-        if lost := [value for pair in held for value in _out_of_range(*pair)]:
-            yield Conflict(
-                path,
-                f"{said} is {display(reader)} in {sides.reader} but {display(writer)} in "
-                f"{sides.writer}, so a value such as {lost[0]} would be read as another. Keep the "
-                "type, or add a field with a new name and number.",
-            )
         if writer.is_repeated and not reader.is_repeated:
             yield Conflict(
                 path,
@@ -171,14 +156,6 @@ class Comparison:
                         f"The field is in {said} in {sides.reader}, but {sides.writer} may set "
                         "it together with another member, and one would be lost. Keep it outside.",
                     )
-
-
-def _out_of_range(reader: Any, writer: Any) -> list[int]:
-    """The nearest values that the writer's field can hold, and the reader's cannot."""
-    if kind_of(writer) not in _RANGES:
-        return []
-    (least, greatest), (first, last) = (_RANGES[kind_of(each)] for each in (reader, writer))
-    return [value for value in (least - 1, greatest + 1) if first <= value <= last]
 
 
 def _is_synthetic(oneof: Any) -> bool:
