@@ -11,7 +11,7 @@ That lasts until the column that was given the tag no longer has it, or a person
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 
 from kg.gate.draft import Cause, Draft
@@ -93,6 +93,29 @@ def _ends(edge: Entity) -> list[str]:
     return [identity.id_of(edge.document[end]) for end in ENDS]
 
 
+def _mapped_edges(draft: Draft, changed: dict[str, list[str]], entity_id: str) -> list[Entity]:
+    stored = draft.ledger.referrers(entity_id, fields_only=True)
+    found = map(draft.entity, dict.fromkeys(stored + changed[entity_id]))
+    return [each for each in found if each and each.is_edge and _mappings(each)]
+
+
+def _removed_by_people(draft: Draft, entity_id: str) -> set[tuple[str, str]]:
+    entity, edits = draft[entity_id], draft.statements(entity_id).get((PEOPLE, EDITS))
+    edited = _fields(entity.type.structure, edits.body, entity.iri) if edits else ()
+    return {(p.node, tag) for p in edited for tag in p.value.get(removal_key("tags"), ())}
+
+
+def _family_of(draft: Draft, tag: str) -> list[Entity]:
+    """The tag, and then what holds it."""
+    entity = draft[identity.id_of(tag)]
+    return [entity, *draft.ancestors(entity)]
+
+
+def _parts_of(draft: Draft, entity_id: str) -> RenamedParts:
+    entity = draft[entity_id]
+    return RenamedParts(entity, entity.document, draft.statements(entity_id).values())
+
+
 class _Flow:
     def __init__(self, draft: Draft, changes: Sequence[Change]) -> None:
         self._draft = draft
@@ -103,11 +126,12 @@ class _Flow:
                 self._changed_edges[end].append(edge.id)
         self._derived: dict[str, _Columns] = {}
         self._causes: dict[str, Cause] = {}
+        # A cached method would make a cycle, and keep each batch's draft until a full collection.
         self._marks = cache(lambda entity_id: _marks(draft.entity(entity_id)))
-        self._edges = cache(self._mapped_edges)
-        self._removed = cache(self._removed_by_people)
-        self._family = cache(self._family_of)
-        self._parts = cache(self._parts_of)
+        self._edges = cache(partial(_mapped_edges, draft, self._changed_edges))
+        self._removed = cache(partial(_removed_by_people, draft))
+        self._family = cache(partial(_family_of, draft))
+        self._parts = cache(partial(_parts_of, draft))
         self._kept: dict[str, set[_Kept]] = {}
         self._newly_kept: dict[str, set[_Kept]] = defaultdict(set)
 
@@ -196,10 +220,6 @@ class _Flow:
                 found.add((copy, tag, today or origin))
         return found
 
-    def _parts_of(self, entity_id: str) -> RenamedParts:
-        entity = self._draft[entity_id]
-        return RenamedParts(entity, entity.document, self._draft.statements(entity_id).values())
-
     def _today(self, column: str) -> str | None:
         """`None` if it has gone."""
         entity_id = identity.id_of(column)
@@ -242,11 +262,6 @@ class _Flow:
                 yield from (after.id, *self._downstream(after.id))
             yield from self._keepers(after.id) if before else ()
 
-    def _mapped_edges(self, entity_id: str) -> list[Entity]:
-        stored = self._draft.ledger.referrers(entity_id, fields_only=True)
-        found = map(self._draft.entity, dict.fromkeys(stored + self._changed_edges[entity_id]))
-        return [each for each in found if each and each.is_edge and _mappings(each)]
-
     def _downstream(self, entity_id: str) -> list[str]:
         return [end for start, end in map(_ends, self._edges(entity_id)) if start == entity_id]
 
@@ -261,11 +276,6 @@ class _Flow:
         if entity_id in self._derived:
             return self._derived[entity_id]
         return _derived_in(self._marks(entity_id))
-
-    def _family_of(self, tag: str) -> list[Entity]:
-        """The tag, and then what holds it."""
-        entity = self._draft[identity.id_of(tag)]
-        return [entity, *self._draft.ancestors(entity)]
 
     def _propagates(self, tag: str) -> bool:
         """Whether it or what holds it says so, and none of them says otherwise."""
@@ -290,14 +300,6 @@ class _Flow:
                 if not self._stops(made, tag):
                     found[made][tag] = found[made].get(tag, frozenset()) | origins
         return dict(found)
-
-    def _removed_by_people(self, entity_id: str) -> set[tuple[str, str]]:
-        entity, edits = (
-            self._draft[entity_id],
-            self._draft.statements(entity_id).get((PEOPLE, EDITS)),
-        )
-        edited = _fields(entity.type.structure, edits.body, entity.iri) if edits else ()
-        return {(p.node, tag) for p in edited for tag in p.value.get(removal_key("tags"), ())}
 
     def _stops(self, column: str, tag: str) -> bool:
         entity_id, family = identity.id_of(column), self._family(tag)

@@ -1,6 +1,7 @@
 """The short ways that a large ingestion takes give what the long way gives."""
 
 import enum
+import gc
 import os
 import random
 import shutil
@@ -171,10 +172,14 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         file = json_lines(tmp_path / f"{count}.jsonl", records)
         with Catalog.open(tmp_path / str(count)) as catalog:
             monkeypatch.setattr("kg.formats.text._CHUNK_BYTES", 10_000)
+            gc.disable()  # In a large process, cycles wait long for it.
             tracemalloc.start()
-            load(catalog, file)
-            _, most = tracemalloc.get_traced_memory()
-            tracemalloc.stop()
+            try:
+                load(catalog, file)
+                _, most = tracemalloc.get_traced_memory()
+            finally:
+                tracemalloc.stop()
+                gc.enable()
         return most
 
     peak(20)
