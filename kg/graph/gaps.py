@@ -56,6 +56,6 @@ def _may_stand_for(other: Entity, entity: Entity) -> bool:
 
 
 def _named(ledger: View, iris: set[str]) -> str:
-    found = sorted(row[2] for row in ledger.labels([*map(identity.id_of, iris)]))
+    found = sorted(row[2] for row in ledger.labels([*set(map(identity.id_of, iris))]))
     more = len(found) - _MOST_NAMED
     return ", ".join(found[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
