@@ -1,6 +1,7 @@
 """`catagraph mcp` shares the catalog with every other command."""
 
 import json
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
@@ -11,13 +12,15 @@ from kg import Catalog
 from tests.assistants import over_stdio
 from tests.builders import edge, load, table
 from tests.http.test_freshness import RUNAWAY
+from tests.ledgers import environment_of, url_of
 from tests.servers import CATAGRAPH, Server, eventually
 
 
 def test_commands_and_a_later_server_use_the_catalog_meanwhile(tmp_path, cli):
     folder = tmp_path / "data"
     with over_stdio("--data", folder, "--allow-writes", mode="legacy") as assistant:
-        assert f"no catalog in {folder}" in assistant.fails("search")
+        place = "the database of CATAGRAPH_LEDGER" if url_of(folder) else folder
+        assert f"no catalog in {place}" in assistant.fails("search")
         with Catalog.open(folder, wait=0) as catalog:
             load(catalog, table("a", "id"), table("b"), edge("a", "b"))
         calls = [assistant.start("get", ref="a") for _ in range(12)]
@@ -76,9 +79,9 @@ def test_a_call_that_the_client_cancels_is_stopped(tmp_path):
     Catalog.open(tmp_path).close()
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
     hello["clientInfo"] = {"name": "test", "version": "1"}
-    command = [CATAGRAPH, "mcp", "--data", tmp_path]
+    command, env = [CATAGRAPH, "mcp", "--data", tmp_path], os.environ | environment_of(tmp_path)
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env
     ) as server:
         send(id=1, method="initialize", params=hello)
         server.stdout.readline()

@@ -36,6 +36,8 @@ def answers(catalog, refs, as_of=None):
     for ref in refs:
         with contextlib.suppress(CatagraphError):
             found[ref, "get"] = catalog.get(ref, as_of=as_of)
+            if as_of is None:  # It is in no version, so only the present has it.
+                found[ref, "get"].pop("editsOfMissingColumns", None)
             found[ref, "lineage"] = catalog.lineage(ref, direction="both", as_of=as_of)
             found[ref, "impact"] = catalog.impact(ref, as_of=as_of)
     return found
