@@ -106,7 +106,10 @@ def test_a_cookie_counts_on_no_route_of_an_api(site):
         route.path
         for route in all_routes(BUILT_IN)
         if admin.request(route.method, example(route), data=fields).status_code != 401
-    } == {"/docs", "/openapi.json", "/health/live", "/health/ready"}
+    } == {
+        *("/docs", "/openapi.json", "/health/live", "/health/ready"),
+        "/.well-known/oauth-protected-resource/mcp",
+    }
 
 
 def test_a_bearer_token_comes_before_a_cookie_and_needs_no_form_token(site):

@@ -53,7 +53,7 @@ def test_a_schema_by_id_may_be_cached_and_a_subject_may_not(registry, subject):
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 @pytest.mark.parametrize("restarted", [False, True])
-def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
+def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, monkeypatch, restarted):
     def application():
         doorkeeper = Doorkeeper(ledger.tokens, on_loopback=True)
         parts = (
@@ -65,7 +65,8 @@ def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
         return Application(Site(store, Settings(), doorkeeper, *parts))
 
     with closing(open_store(tmp_path, silent)) as store, closing(Denials(store.ledger)) as denials:
-        ledger = store.ledger
+        ledger, glance = store.ledger, store.ledger.glance()
+        monkeypatch.setattr(ledger, "glance", lambda: glance)
         client = TestClient(application())
         good, bad = (
             ledger.tokens.create(keeper(), n, "editor", bot=False, expires_in=None) for n in "ab"
@@ -75,6 +76,8 @@ def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, restarted):
         if restarted:
             client = TestClient(application())
         ledger.close()
+        if glance:  # On PostgreSQL it has a connection of its own.
+            glance.close()
 
         def get(path, token):
             return client.get(f"/registry{path}", auth=("", token))
