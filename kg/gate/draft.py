@@ -7,7 +7,7 @@ from typing import Any
 from kg.ledger.entries import Entry, Link
 from kg.ledger.identities import IdentityChanges
 from kg.ledger.ledger import Ledger
-from kg.ledger.results import Reported
+from kg.ledger.results import SourcedResult
 from kg.model import addresses, identity, names
 from kg.model.clock import now
 from kg.model.documents import Route, references
@@ -48,7 +48,7 @@ class Draft:
         """Whether derived tags outlive what goes. Not if that is only moved, or was a mistake."""
         self.claims: dict[str, set[str]] = {}
         """The columns that an entity's new statements name, and which so have to exist."""
-        self.results: dict[str, dict[int, Reported]] = {}
+        self.results: dict[str, dict[int, SourcedResult]] = {}
         """The new results of test cases, by the case's id and then by their time."""
         self.described: set[str] = set()
         """The users for whom the write has a record."""

@@ -4,7 +4,7 @@ from operator import attrgetter
 
 from kg.gate.draft import Cause, Draft
 from kg.gate.submissions import FaultError
-from kg.ledger.results import Reported
+from kg.ledger.results import SourcedResult
 from kg.model.merging import merge
 from kg.model.quality import FAILING, STATUS, Result
 from kg.model.records import Record
@@ -33,7 +33,7 @@ def faults(draft: Draft, result: Result) -> list[FaultError]:
 def note(draft: Draft, case_id: str, record: Record) -> None:
     """The case counts as touched even if its status stays."""
     assert record.result
-    reported = Reported(record.result, record.source)
+    reported = SourcedResult(record.result, record.source)
     draft.results.setdefault(case_id, {})[record.result.timestamp] = reported
     _decide(draft, case_id, Cause(case_id, record.source))
 

@@ -21,7 +21,7 @@ _DECIDED = ("owners", "reviewers", "domains", expiry.FIELD)
 _OF_THE_LOCAL_USER = (DEFAULT_SOURCE, MCP)
 
 
-class Bot:
+class BotReport:
     """Judges the changes of one report, such as an ingestion."""
 
     def __init__(self, ledger: Ledger, name: str) -> None:

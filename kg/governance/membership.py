@@ -14,10 +14,6 @@ _UPWARD = {"user": "teams", "team": "parents"}
 _DECISIVE = {"user": ("email", "teams", "expiresAt"), "team": ("users", "parents", "expiresAt")}
 
 
-def users_of(ledger: Ledger, actor: Actor) -> list[Entity]:
-    return users_named(ledger, actor.name)
-
-
 def users_named(directory: Directory, name: str) -> list[Entity]:
     """Those with this name, or with it as their address."""
     by_address = directory.users_at(name) if addresses.is_address(name) else []

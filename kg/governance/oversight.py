@@ -7,7 +7,7 @@ from kg.errors import DeniedError, RefusedError, Warn
 from kg.findings import Finding
 from kg.gate.draft import Draft
 from kg.governance import membership, territory
-from kg.governance.bots import Bot
+from kg.governance.bots import BotReport
 from kg.governance.effects import effect_of
 from kg.governance.mandates import Mandate, Rulebook, subject_key
 from kg.ledger.entries import Entry
@@ -40,7 +40,7 @@ class Oversight:
         self._subjects: list[Effect] = []
         self._has_subject = False
         """Whether the write is to a subject that the limit names, which takes its topic along."""
-        self._bot: Bot | None = None
+        self._bot: BotReport | None = None
         self._decided: set[str] = set()
         """The ids of the changes that need approval."""
         self._named: list[Entity] = []
@@ -49,7 +49,7 @@ class Oversight:
     def expect_report(self) -> None:
         """The write tells what its author sees. Of a bot's, only some changes need approval."""
         if self.actor.is_bot:
-            self._bot = Bot(self.ledger, self.actor.name)
+            self._bot = BotReport(self.ledger, self.actor.name)
 
     @cached_property
     def _mandate(self) -> Mandate | None:

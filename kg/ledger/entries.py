@@ -8,7 +8,7 @@ import orjson
 
 from kg.ledger.database import Database
 from kg.ledger.identities import IdentityChanges
-from kg.ledger.results import Reported
+from kg.ledger.results import SourcedResult
 from kg.ledger.rows import COLUMNS, to_row
 from kg.model.entities import Alias, Change, encode
 from kg.model.statements import Statement
@@ -31,7 +31,7 @@ class Entry:
     """`True` adds one, and `False` removes it."""
     aliases: Mapping[Alias, bool]
     identities: IdentityChanges = field(default_factory=IdentityChanges)
-    results: Mapping[str, Mapping[int, Reported]] = field(default_factory=dict)
+    results: Mapping[str, Mapping[int, SourcedResult]] = field(default_factory=dict)
 
     def subjects(self) -> Iterator[str]:
         """The ids, full names and types of all that it changes, before and after."""

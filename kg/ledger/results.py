@@ -11,7 +11,7 @@ from kg.model.quality import Result, Status
 _END_OF_TIME = 2**63 - 1
 
 
-class Reported(NamedTuple):
+class SourcedResult(NamedTuple):
     result: Result
     source: str | None
     """`None` if it is not known, or if several sources have reported a result of that time."""
@@ -23,7 +23,7 @@ class Results:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def append(self, results: Mapping[str, Mapping[int, Reported]]) -> None:
+    def append(self, results: Mapping[str, Mapping[int, SourcedResult]]) -> None:
         """By the id of their case. One takes the place of another of the same time."""
         self._db.run_many(
             """INSERT INTO results VALUES (?, ?, ?, ?, FALSE, ?) ON CONFLICT (case_id, time)
@@ -51,11 +51,11 @@ class Results:
         )
         return [_result(*row) for row in rows]
 
-    def reported(self, case_id: str) -> dict[int, Reported]:
+    def reported(self, case_id: str) -> dict[int, SourcedResult]:
         """All of a case's results, by their time."""
         sql = "SELECT source, time, status, details FROM results WHERE case_id = ?"
         rows = self._db.rows(sql, case_id)
-        return {row[0]: Reported(_result(*row), source) for source, *row in rows}
+        return {row[0]: SourcedResult(_result(*row), source) for source, *row in rows}
 
     def latest(self, case_id: str) -> Result | None:
         return next(iter(self.of(case_id, 1)), None)

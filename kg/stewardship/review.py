@@ -9,7 +9,7 @@ from kg.errors import DeniedError, RefusedError, UsageError, Warn
 from kg.findings import Finding
 from kg.governance.effects import gist
 from kg.governance.mandates import Mandate, Rulebook
-from kg.governance.membership import users_of
+from kg.governance.membership import users_named
 from kg.governance.oversight import Oversight
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
@@ -149,7 +149,9 @@ def _open(ledger: Ledger, number: int) -> Filed:
 
 def _is_author(ledger: Ledger, actor: Actor, filed: Filed) -> bool:
     """A token may have a user's name, and a sign-on their email."""
-    mine, theirs = ({user.id for user in users_of(ledger, each)} for each in (actor, filed.actor))
+    mine, theirs = (
+        {user.id for user in users_named(ledger, each.name)} for each in (actor, filed.actor)
+    )
     return actor.name.casefold() == filed.actor.name.casefold() or not mine.isdisjoint(theirs)
 
 

@@ -4,12 +4,12 @@ from contextlib import closing
 import pytest
 
 from kg.ledger.ledger import Ledger
-from kg.ledger.results import Reported
+from kg.ledger.results import SourcedResult
 from kg.model.quality import Result
 
 
 def add(ledger, case_id, *times):
-    results = {time: Reported(Result(time, "Success", {}), "dbt") for time in times}
+    results = {time: SourcedResult(Result(time, "Success", {}), "dbt") for time in times}
     ledger.results.append({case_id: results})
 
 

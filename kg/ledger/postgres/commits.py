@@ -12,6 +12,7 @@ import orjson
 
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres.connection import (
+    COMMIT,
     PATIENCE,
     DatabaseError,
     Statement,
@@ -21,7 +22,6 @@ from kg.ledger.postgres.connection import (
 from kg.ledger.postgres.pool import Pool
 
 BEGIN = statement("BEGIN ISOLATION LEVEL SERIALIZABLE")
-COMMIT = statement("COMMIT")
 
 KEPT = 10_000
 LONGEST_DOUBT = 15.0

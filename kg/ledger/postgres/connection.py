@@ -65,8 +65,8 @@ def waiting_at_most(seconds: float) -> Statement:
     return statement(f"SET LOCAL lock_timeout = '{max(1, round(seconds * 1000))}ms'")
 
 
-_BEGIN = statement("BEGIN ISOLATION LEVEL READ COMMITTED")
-_COMMIT = statement("COMMIT")
+READ_COMMITTED = statement("BEGIN ISOLATION LEVEL READ COMMITTED")
+COMMIT = statement("COMMIT")
 _SESSION = statement("SELECT pg_backend_pid(), current_setting('synchronous_commit')")
 
 
@@ -182,7 +182,7 @@ class Connection:
             return statements
         if statements[0][0].text.startswith(b"BEGIN"):
             return [statements[0], *self._local_settings, *statements[1:]]
-        return [_BEGIN, *self._local_settings, *statements, _COMMIT]
+        return [READ_COMMITTED, *self._local_settings, *statements, COMMIT]
 
     def _receive(self, sent: list[bytes], timeout: float | None) -> _Answer:
         last: PGresult | None = None

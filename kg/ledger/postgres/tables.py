@@ -7,6 +7,7 @@ from kg.ledger import migrations
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres import commits, dialect, turn
 from kg.ledger.postgres.connection import (
+    COMMIT,
     Connection,
     DatabaseError,
     Statement,
@@ -64,7 +65,7 @@ def create(pool: Pool, of_rows: int, filling: Iterable[list[Statement]]) -> None
         for batch in filling:
             connection.ask(*batch)
         rest = _migration(connection, of_rows, FORMAT_VERSION)
-        connection.ask(*rest, _numbering(), *commits.first(), commits.COMMIT)
+        connection.ask(*rest, _numbering(), *commits.first(), COMMIT)
     finally:
         pool.undo(connection)
 
@@ -76,7 +77,7 @@ def _migrate(pool: Pool) -> None:
         if found < FORMAT_VERSION:
             changes = _migration(connection, found, FORMAT_VERSION)
             connection.ask(waiting_at_most(LONGEST_LOCK), *changes)
-            connection.ask(_numbering(), commits.of_migration(), commits.COMMIT)
+            connection.ask(_numbering(), commits.of_migration(), COMMIT)
     finally:
         pool.undo(connection)
 

@@ -8,6 +8,7 @@ from typing import Any
 from kg.ledger.postgres import commits
 from kg.ledger.postgres.commits import Commit
 from kg.ledger.postgres.connection import (
+    COMMIT,
     Connection,
     DatabaseError,
     SilenceError,
@@ -109,7 +110,7 @@ class Transaction:
         if not (self._sent_weight or self._unsent):
             return self.base
         nonce = commits.new_nonce()
-        ending = *commits.after(self.base, nonce, topics), commits.COMMIT
+        ending = *commits.after(self.base, nonce, topics), COMMIT
         for is_last in attempts():
             connection = self._connection = self._connection or self._pool.take()
             was_open = not connection.is_closed

@@ -6,10 +6,16 @@ The lock only forms a queue. If it is lost, the chain of commits still lets just
 import threading
 from collections.abc import Callable
 
-from kg.ledger.postgres.connection import Connection, Statement, statement, waiting_at_most
+from kg.ledger.postgres.connection import (
+    READ_COMMITTED,
+    Connection,
+    Statement,
+    statement,
+    waiting_at_most,
+)
 from kg.ledger.postgres.pool import Pool
 
-BEGIN = statement("BEGIN ISOLATION LEVEL READ COMMITTED")
+BEGIN = READ_COMMITTED
 """What follows the lock has to see the commits of those who had it before."""
 LOCK = statement("SELECT only_row FROM turn FOR UPDATE")
 

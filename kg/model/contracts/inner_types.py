@@ -25,7 +25,7 @@ _OF_MESSAGES = {
 _LOGICAL = re.compile(r"\w+ \((?:local-)?(date-time|[a-z]+)[\w-]*\)")
 
 
-class Inside(NamedTuple):
+class InnerTypes(NamedTuple):
     """Each type has the form of a column."""
 
     held: dict[str, Document]
@@ -34,26 +34,28 @@ class Inside(NamedTuple):
     """A struct's, by their names in lower case."""
 
 
-def spelt_in(column: Document) -> Inside:
+def spelt_in(column: Document) -> InnerTypes:
     """By its physical type alone. Of a union, that is the one branch besides `null`."""
     present = _present(column.get("dataTypeDisplay", ""))
     spelling = present[0] if len(present) == 1 else ""
     if array := _ARRAY.fullmatch(spelling):
-        return Inside({"items": _type(array[1] or array[2])}, {})
+        return InnerTypes({"items": _type(array[1] or array[2])}, {})
     match = _BRACKETS.fullmatch(spelling)
     kind, parts = (match[1].lower(), [*_split(match[2], ",")]) if match else ("", [])
     if kind in ("array", "list", "set") and len(parts) == 1:
-        return Inside({"items": _type(parts[0])}, {})
+        return InnerTypes({"items": _type(parts[0])}, {})
     if kind == "map" and len(parts) <= 2:  # Avro's keys are always strings.
         key, value = ["string", *parts][-2:]
-        return Inside({"key": _type(key), "value": _type(value)}, {})
+        return InnerTypes({"key": _type(key), "value": _type(value)}, {})
     fields = [*filter(None, map(_FIELD.fullmatch, parts))]
     if kind in ("struct", "row", "record", "object", "tuple") and len(fields) == len(parts):
-        return Inside({}, {(f[1] or f[2] or f[3] or "").casefold(): _type(f[4]) for f in fields})
-    return Inside({}, {})
+        return InnerTypes(
+            {}, {(f[1] or f[2] or f[3] or "").casefold(): _type(f[4]) for f in fields}
+        )
+    return InnerTypes({}, {})
 
 
-def stated_in(column: Document) -> Inside:
+def stated_in(column: Document) -> InnerTypes:
     """By its other fields."""
     held = {
         key: each | (_type(each["dataTypeDisplay"]) if "dataTypeDisplay" in each else {})
@@ -63,10 +65,10 @@ def stated_in(column: Document) -> Inside:
     item = {key: column[name] for key, name in keys.items() if name in column}
     if item and "items" not in held | spelt_in(column).held:
         held["items"] = item
-    return Inside(held, {})
+    return InnerTypes(held, {})
 
 
-def of_column(column: Document) -> Inside:
+def of_column(column: Document) -> InnerTypes:
     """The children of an array or a map are those of the struct that it holds."""
     spelt, children = spelt_in(column), column.get("children")
     held = stated_in(column).held | spelt.held
@@ -79,7 +81,7 @@ def of_column(column: Document) -> Inside:
         )
     is_struct = column.get("dataType") in ("STRUCT", "RECORD")
     listed = {each["name"].casefold(): each for each in children or () if is_struct}
-    return Inside(held, spelt.fields or listed)
+    return InnerTypes(held, spelt.fields or listed)
 
 
 def fields_within(column: Document) -> dict[str, Document]:
