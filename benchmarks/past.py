@@ -14,7 +14,7 @@ from kg import Catalog
 from kg.local import LocalCatalog, open_store
 from kg.model.clock import now
 from kg.progress import silent
-from kg.store import Store
+from kg.runtime.store import Store
 
 TARGET = 0.1
 ROUNDS = 3

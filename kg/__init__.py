@@ -1,6 +1,5 @@
 """Catagraph's library. What is named here is public; the modules below it are not."""
 
-from kg.backup.answers import Backup
 from kg.catalog import Catalog
 from kg.errors import (
     AmbiguousError,
@@ -18,6 +17,7 @@ from kg.errors import (
 )
 from kg.formats.export.requests import ExportReport
 from kg.graph.sparql import QueryLimits
+from kg.runtime.backup.answers import Backup
 
 __all__ = [
     "AmbiguousError",

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from kg.backup.answers import Backup
-from kg.checking.answers import CheckOptions, CheckReport
-from kg.folder import BusyError, has_catalog, ledger_of
+from kg.check.answers import CheckOptions, CheckReport
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.formats.output import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
@@ -21,20 +19,22 @@ from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
 from kg.local import LocalCatalog, open_store
-from kg.model.actors import MCP, keeper
+from kg.model.actors import MCP, local_admin
 from kg.model.audit import AuditEntry, AuditFilter, paged
 from kg.model.events import EventFilter, EventPage
 from kg.model.finder import Ref
 from kg.model.foreign.names import Binding
 from kg.model.history import Version
 from kg.model.moments import Moment, parse_time
-from kg.model.proposals import Guard, Proposal, State, WriteLimit
+from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
 from kg.model.records import Inputs
 from kg.model.structure import Document
 from kg.past.diff import Diff
 from kg.progress import Progress, silent
 from kg.quality.answers import QualityReport
 from kg.remote import discovery
+from kg.runtime.backup.answers import Backup
+from kg.runtime.folder import BusyError, has_catalog, ledger_of
 from kg.search.answers import SearchResult
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
@@ -78,7 +78,7 @@ class Catalog:
         while True:
             try:
                 store = open_store(folder, progress, url=ledger or None, is_brief=assistant)
-                return cls(LocalCatalog(store, keeper(MCP) if assistant else None))
+                return cls(LocalCatalog(store, local_admin(MCP) if assistant else None))
             except BusyError:
                 if folder and (address := discovery.find(folder)):
                     if ledger:
@@ -416,11 +416,11 @@ class Catalog:
     def remove_webhook(self, name: str) -> None:
         self._backend.remove_webhook(name)
 
-    def require_approval(self, ref: Ref, *, owners: Sequence[Ref] = ()) -> Guard:
+    def require_approval(self, ref: Ref, *, owners: Sequence[Ref] = ()) -> ApprovalRule:
         """Of a domain, a glossary or `subject:NAME`. Only a subject is given `owners`."""
         return self._backend.steward.require_approval(ref, _many(owners))
 
-    def approvals(self) -> list[Guard]:
+    def approvals(self) -> list[ApprovalRule]:
         """What requires approval, and whose."""
         return self._backend.steward.approvals()
 
@@ -498,7 +498,7 @@ class Catalog:
 
     def backup(self, file: str | os.PathLike[str]) -> Backup:
         """Writes the whole ledger as it is at one moment, secrets too, while writes go on."""
-        from kg.backup.making import save
+        from kg.runtime.backup.making import save
 
         return save(Path(file), self._backend.backup)
 
@@ -511,7 +511,7 @@ class Catalog:
         progress: Progress = silent,
     ) -> Backup:
         """Makes a catalog of a backup, for `open`. The folder and the database have to be empty."""
-        from kg.backup.restoring import restore
+        from kg.runtime.backup.restoring import restore
 
         return restore(Path(file), Path(path), ledger, progress)
 

@@ -7,9 +7,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from kg.checking.answers import CheckOptions, CheckReport
+from kg.check.answers import CheckOptions, CheckReport
 from kg.errors import UnavailableError, Warn, warn
-from kg.events import feed
 from kg.findings import describe
 from kg.formats.export.requests import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
@@ -24,7 +23,7 @@ from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
 from kg.model import edits
-from kg.model.actors import Actor, keeper
+from kg.model.actors import Actor, local_admin
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref, find, find_entity
@@ -39,8 +38,9 @@ from kg.past.reading import Past
 from kg.progress import Progress
 from kg.quality import cases
 from kg.quality.answers import QualityReport
+from kg.runtime.events import feed
+from kg.runtime.store import Store
 from kg.search.answers import SearchResult
-from kg.store import Store
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 from kg.writing.retention import Retention
@@ -71,7 +71,7 @@ def open_store(
         if store.ledger.head == 0:
             from kg.writing.writer import Writer
 
-            Writer(store, keeper(name=SYSTEM), warn).seed()
+            Writer(store, local_admin(name=SYSTEM), warn).seed()
         try:
             sum(Retention(store, warn).expire_entities())
         except UnavailableError as error:  # A full disk should not stop a read.
@@ -88,7 +88,7 @@ class LocalCatalog:
     def __init__(self, store: Store, actor: Actor | None = None, warn: Warn = warn) -> None:
         self._store = store
         self._ledger = store.ledger
-        self._actor = actor or keeper()
+        self._actor = actor or local_admin()
         self._warn = warn
 
     @cached_property
@@ -116,7 +116,7 @@ class LocalCatalog:
         return self._writer.validate(given, shapes)
 
     def check(self, given: "Given", options: CheckOptions) -> CheckReport:
-        from kg.checking.checking import check
+        from kg.check.checking import check
 
         return check(self._store, given, options)
 
@@ -166,15 +166,15 @@ class LocalCatalog:
         )
 
     def edit(self, ref: Ref, change: Edit) -> Document:
-        with self._ledger.turn:
+        with self._ledger.write_lock:
             return self.get(self._writer.edit(ref, change).id)
 
     def rename(self, ref: Ref, name: str) -> Document:
-        with self._ledger.turn:
+        with self._ledger.write_lock:
             return self.get(self._writer.rename(ref, name).id)
 
     def merge(self, ref: Ref, into: Ref) -> Document:
-        with self._ledger.turn:
+        with self._ledger.write_lock:
             return self.get(self._writer.merge(ref, into).id)
 
     def alias(self, location: str, service: str) -> int:
@@ -184,7 +184,7 @@ class LocalCatalog:
         return self._ledger.identities.bindings()
 
     def undelete(self, ref: Ref) -> Document:
-        with self._ledger.turn:
+        with self._ledger.write_lock:
             return self.get(self._writer.undelete(ref).id)
 
     def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
@@ -331,12 +331,12 @@ class LocalCatalog:
     def add_webhook(
         self, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
     ) -> Webhook:
-        from kg.events import subscription
+        from kg.runtime.events import subscription
 
         return subscription.add(self._ledger, self._actor, name, url, wanted, allow)
 
     def webhooks(self) -> list[Webhook]:
-        from kg.events import subscription
+        from kg.runtime.events import subscription
 
         return subscription.listed(self._ledger)
 
@@ -353,7 +353,7 @@ class LocalCatalog:
         return Retention(self._store, self._warn).apply()
 
     def verify(self) -> Verification:
-        with self._ledger.turn, self._store.graph.still() as graph:
+        with self._ledger.write_lock, self._store.graph.still() as graph:
             found = verification.verify(self._ledger, graph, self._store.progress)
             return replace(found, problems=found.problems + self._store.search.problems())
 
@@ -362,6 +362,6 @@ class LocalCatalog:
         return self.verify()
 
     def backup(self, open_output: Callable[[], BinaryIO]) -> None:
-        from kg.backup.making import send
+        from kg.runtime.backup.making import send
 
         send(self._store, self._actor, open_output, self._warn)

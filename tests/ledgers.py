@@ -7,9 +7,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
-import kg.store
-from kg.folder import LEDGER_FILE, has_catalog
+import kg.runtime.store
 from kg.ledger.ledger import Ledger
+from kg.runtime.folder import LEDGER_FILE, has_catalog
 
 KEY = "a key for tests that protects nothing"
 
@@ -84,12 +84,12 @@ def _ledgers(request):
     if request.config.getoption("ledger") == "sqlite":
         yield
         return
-    _shared, usual = _Schemas(request.getfixturevalue("postgres")), kg.store.Store.__init__
+    _shared, usual = _Schemas(request.getfixturevalue("postgres")), kg.runtime.store.Store.__init__
 
     def on_postgres(store, folder, progress, *, url=None, **more):
         usual(store, folder, progress, url=url or url_of(folder), **more)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CATAGRAPH_KEY", KEY)
-        patch.setattr(kg.store.Store, "__init__", on_postgres)
+        patch.setattr(kg.runtime.store.Store, "__init__", on_postgres)
         yield

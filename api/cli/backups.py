@@ -18,8 +18,8 @@ from api.cli.session import (
     warn,
 )
 from kg import Catalog, UsageError
-from kg.backup.answers import Backup
 from kg.model.moments import iso
+from kg.runtime.backup.answers import Backup
 
 commands = click.Group()
 

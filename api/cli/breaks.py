@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from api.cli.text import table
-from kg.checking.answers import Break, CheckReport
+from kg.check.answers import Break, CheckReport
 from kg.findings import Finding, describe
 from kg.graph.answers import Node
 from kg.model.words import counted

@@ -8,15 +8,15 @@ from contextlib import suppress
 from api.cli.text import difference, moment, table
 from kg.model.audit import AuditEntry
 from kg.model.differences import Difference
-from kg.model.proposals import SUBJECT, Effect, Guard, Proposal, WriteLimit
+from kg.model.proposals import SUBJECT, ApprovalRule, Effect, Proposal, WriteLimit
 from kg.model.words import counted
 
 
-def approvers(guard: Guard) -> str:
+def approvers(guard: ApprovalRule) -> str:
     return " or ".join(guard.owners) or "an admin"
 
 
-def guards(found: list[Guard]) -> str:
+def guards(found: list[ApprovalRule]) -> str:
     rows = [[f"{each.type}:{each.name}", approvers(each)] for each in found]
     return "\n".join(table([["what", "approved by"], *rows])) if rows else "Nothing needs approval."
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from api.http.errors import UnauthenticatedError
 from kg import DeniedError
 from kg.ledger.tokens import PREFIX, ROLES, Role, Token, Tokens
-from kg.model.actors import Actor, keeper
+from kg.model.actors import Actor, local_admin
 
 if TYPE_CHECKING:
     from api.http.sign_on.callers import SignOn
@@ -43,7 +43,7 @@ class Caller:
 
     def acting_by(self, protocol: str, unnamed: str | None = None) -> Actor:
         if self.name is None:
-            return keeper(protocol, unnamed)
+            return local_admin(protocol, unnamed)
         return Actor(self.name, protocol, self.is_bot, self.may("admin"), self.teams)
 
 
@@ -59,7 +59,7 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-class Doorkeeper:
+class Authenticator:
     def __init__(
         self, tokens: Tokens, sign_on: "SignOn | None" = None, *, on_loopback: bool
     ) -> None:

@@ -15,13 +15,13 @@ from api.http.access import UnknownTokenError, bearer
 from api.http.bodies import Body
 from api.http.browsers import sessions
 from api.http.browsers.visits import SAFE_METHODS
-from api.http.calls import Call, Site
+from api.http.calls import AppState, Call
 from api.http.exchange import Exchange
 from api.http.freshness import Freshness
-from api.http.openmetadata.quirks import mended
 from api.http.pools import Pool, Quota
 from api.http.routing import OWN, Lane, Route
 from api.http.table import router
+from api.protocols.openmetadata.quirks import mended
 from api.web.rendering import see_other
 from kg import CatagraphError, DeniedError, ProposedError, UnavailableError
 from kg.cancellation import CancelledError, cancelled_when, shielded
@@ -38,16 +38,16 @@ _CLIENT_CLOSED = 499
 class Application:
     """An ASGI application."""
 
-    def __init__(self, site: Site) -> None:
-        self._site, self._public_origin = site, site.settings.public_origin
-        self._has_sign_on = bool(site.settings.oidc_issuer)
-        router(site.store.ledger.model)
+    def __init__(self, state: AppState) -> None:
+        self._state, self._public_origin = state, state.settings.public_origin
+        self._has_sign_on = bool(state.settings.oidc_issuer)
+        router(state.store.ledger.model)
         sizes = {Lane.READ: 10, Lane.PROJECTED: 10, Lane.WRITE: 5, Lane.BULK: 3, Lane.EXPORT: 4}
-        sizes |= {Lane.QUERY: site.settings.query_workers, Lane.PAST: 4, Lane.SIGN_IN: 8}
+        sizes |= {Lane.QUERY: state.settings.query_workers, Lane.PAST: 4, Lane.SIGN_IN: 8}
         self._lanes = {lane: Pool(lane.name, size) for lane, size in sizes.items()}
         self._streams, self._results = Quota(_DOWNLOADS), Quota(_DOWNLOADS)
-        glance = site.store.ledger.glance()
-        self._freshness = Freshness(site.store, glance) if glance else None
+        glance = state.store.ledger.glance()
+        self._freshness = Freshness(state.store, glance) if glance else None
 
     def close(self) -> None:
         for pool in self._lanes.values():
@@ -98,7 +98,7 @@ class Application:
             if route.takes:
                 arguments["body"] = body or await self._body(exchange, route, stack)
             call = Call(
-                self._site,
+                self._state,
                 exchange.caller,
                 exchange.headers,
                 route.protocol,
@@ -119,7 +119,7 @@ class Application:
 
     async def _route(self, exchange: Exchange, path: bytes) -> tuple[Route, dict[str, str]]:
         """On a shared ledger, news may bring a model, and that brings routes."""
-        ledger, method = self._site.store.ledger, exchange.scope["method"]
+        ledger, method = self._state.store.ledger, exchange.scope["method"]
         model, found = ledger.model, None
         with suppress(CatagraphError):
             exchange.route, _ = found = router(model).find(method, path)
@@ -138,10 +138,10 @@ class Application:
 
     async def _admit(self, exchange: Exchange) -> None:
         if exchange.is_for_browsers:
-            exchange.caller = await sessions.admit(self._site, exchange.visit)
+            exchange.caller = await sessions.admit(self._state, exchange.visit)
         else:
             try:
-                exchange.caller = await self._site.doorkeeper.admit(exchange.headers)
+                exchange.caller = await self._state.authenticator.admit(exchange.headers)
             except UnknownTokenError:
                 if exchange.is_fresh:
                     raise
@@ -149,7 +149,7 @@ class Application:
                 raise UnavailableError(message) from None
 
     async def _body(self, exchange: Exchange, route: Route, stack: ExitStack) -> Body:
-        settings = self._site.settings
+        settings = self._state.settings
         usual = settings.max_upload_mib if route.is_upload else settings.max_body_mib
         body = stack.enter_context(closing(Body(exchange.headers, route.most_kib or usual * 1024)))
         await body.receive(exchange.receive)
@@ -190,13 +190,13 @@ class Application:
         call = f"{route.method} {route.path}" if route else "an unknown route"
         detail = f"{errors.status_of(error)} for {call}, from {address}"
         protocol = route.protocol if route else OWN
-        self._site.denials.note(exchange.caller.name or None, protocol, error.subject, detail)
+        self._state.denials.note(exchange.caller.name or None, protocol, error.subject, detail)
 
     def _record(self, exchange: Exchange, seconds: float) -> None:
         """Neither the query nor the body is logged, because either may hold a secret."""
         route, status = exchange.route, exchange.status
         labels = (route.method, route.path) if route else ("", "")
-        self._site.metrics.requests(*labels, str(status)).observe(seconds)
+        self._state.metrics.requests(*labels, str(status)).observe(seconds)
         is_probe = route is not None and route.is_probe
         facts = {
             "method": exchange.scope["method"],

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from api.http.access import Caller, Doorkeeper
-from api.http.browsers.visits import Visit
+from api.http.access import Authenticator, Caller
+from api.http.browsers.visits import PageRequest
 from api.http.denials import Denials
 from api.http.errors import HttpError
 from api.http.metrics import Metrics
@@ -19,15 +19,15 @@ from kg.ledger.view import View
 from kg.local import LocalCatalog
 from kg.model.moments import parse_time
 from kg.registry.registry import Registry
-from kg.store import Store
+from kg.runtime.store import Store
 from kg.writing.writer import Writer
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class AppState:
     store: Store
     settings: Settings
-    doorkeeper: Doorkeeper
+    authenticator: Authenticator
     metrics: Metrics
     renderings: Renderings
     registry: Registry
@@ -37,11 +37,11 @@ class Site:
 
 @dataclass(slots=True)
 class Call:
-    site: Site
+    state: AppState
     caller: Caller
     headers: Mapping[str, str]
     protocol: str
-    visit: Visit
+    visit: PageRequest
     read_later: Runner
     """For a response that goes on reading while it is sent."""
     warnings: list[str] = field(default_factory=list)
@@ -49,19 +49,19 @@ class Call:
 
     @property
     def ledger(self) -> Ledger:
-        return self.site.store.ledger
+        return self.state.store.ledger
 
     @property
     def catalog(self) -> LocalCatalog:
         return LocalCatalog(
-            self.site.store, self.caller.acting_by(self.protocol), self.warnings.append
+            self.state.store, self.caller.acting_by(self.protocol), self.warnings.append
         )
 
     @property
     def writer(self) -> Writer:
         """For another tool's protocol. With no token, what is written is that tool's word."""
         actor = self.caller.acting_by(self.protocol, unnamed=self.protocol)
-        return Writer(self.site.store, actor, self.warnings.append)
+        return Writer(self.state.store, actor, self.warnings.append)
 
     @contextmanager
     def ledger_at(self, as_of: str | None) -> Iterator[View]:
@@ -76,12 +76,12 @@ class Call:
     def note_denial(self, error: DeniedError, route: str) -> None:
         """For one that the route answers itself."""
         detail = f"403 for {route}, from {self.visit.address}"
-        self.site.denials.note(self.caller.name or None, self.protocol, error.subject, detail)
+        self.state.denials.note(self.caller.name or None, self.protocol, error.subject, detail)
 
     def is_still_allowed(self) -> bool:
         """For a call that lasts, and so may outlast its token."""
         try:
-            return self.site.doorkeeper.identify(self.headers) == self.caller
+            return self.state.authenticator.identify(self.headers) == self.caller
         except (DeniedError, UnavailableError):
             return False
 

@@ -7,10 +7,10 @@ from starlette.types import Message, Receive, Scope, Send
 
 from api.http import errors
 from api.http.access import STRANGER
-from api.http.browsers.visits import Visit
-from api.http.registry import protocol as registry
+from api.http.browsers.visits import PageRequest
 from api.http.routing import WEB, Route
 from api.mcp import discovery
+from api.protocols.registry import protocol as registry
 from api.web import rendering
 from kg import CatagraphError, NotFoundError
 from kg.model.actors import MCP
@@ -34,7 +34,7 @@ class Exchange:
             self.headers = registry.with_bearer(self.headers)
         self.accept = self.headers.get("accept", "")
         address = (scope.get("client") or ["nowhere"])[0]
-        self.visit = Visit(self.headers, scope["scheme"], public_origin, address)
+        self.visit = PageRequest(self.headers, scope["scheme"], public_origin, address)
         self.route: Route | None = None
         self.caller = STRANGER
         self.warnings: list[str] = []

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from kg import UnavailableError
 from kg.ledger.database import DivergedError, Glance
-from kg.store import Store
+from kg.runtime.store import Store
 
 _BRIEFLY = 1.0
 """Seconds for which a route that can do without the ledger waits for it."""

@@ -7,7 +7,7 @@ from api.http.settings import Settings
 from kg import UsageError
 from kg.connectors import passwords
 from kg.connectors.streams import endpoints
-from kg.events.publishing import Topic
+from kg.runtime.events.publishing import Topic
 
 
 def topic_of(settings: Settings) -> Topic:

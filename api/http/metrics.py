@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import GaugeMetricFamily
 
 from kg import UnavailableError
-from kg.store import Store
+from kg.runtime.store import Store
 
 MEDIA_TYPE = "text/plain; version=0.0.4"
 
@@ -35,7 +35,7 @@ class Metrics:
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         store, ledger = self._store, self._store.ledger
-        head, webhooks, topics, is_up = ledger.horizon.sequence, [], [], False
+        head, webhooks, topics, is_up = ledger.high_water_mark.sequence, [], [], False
         if not store.trouble:
             with suppress(UnavailableError):
                 webhooks, topics = ledger.webhooks.all(), ledger.outboxes.all()

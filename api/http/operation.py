@@ -13,8 +13,8 @@ from api.http import metrics, responses
 from api.http.calls import Call
 from api.http.openapi import json_of
 from api.http.routing import Lane, Routes
-from kg.folder import LEDGER_FILE
 from kg.model.limits import MEBIBYTE
+from kg.runtime.folder import LEDGER_FILE
 
 routes = Routes("", "Operation", is_lenient=True)
 
@@ -30,10 +30,10 @@ def live(call: Call) -> dict[str, str]:
 @routes("GET /health/ready", None, Lane.LOOP, gives=json_of("Health"))
 def ready(call: Call) -> Response:
     """Answers 503 while the graph or search catches up, the disk is full, or the server drains."""
-    store = call.site.store
+    store = call.state.store
     if store.folder and (cause := _lack_of_room(store.folder)):
         message = f"The disk of the data folder is full: {cause}. Free some space."
-    elif not store.is_ready or call.site.draining.is_set():
+    elif not store.is_ready or call.state.draining.is_set():
         message = "The server is not ready."
     else:
         return responses.json({"status": "ready"})
@@ -63,4 +63,4 @@ def _lack_of_room(folder: Path) -> str | None:
 @routes("GET /metrics", "reader", Lane.READ, outlasts_outage=True, gives={"text/plain": {}})
 def prometheus(call: Call) -> Response:
     """Metrics for Prometheus."""
-    return Response(call.site.metrics.text(), media_type=metrics.MEDIA_TYPE)
+    return Response(call.state.metrics.text(), media_type=metrics.MEDIA_TYPE)

@@ -21,10 +21,10 @@ from kg.findings import Finding
 from kg.ledger.leases import Lease
 from kg.ledger.sources import SourceStatus
 from kg.local import LocalCatalog
-from kg.model.actors import SCHEDULE, keeper
+from kg.model.actors import SCHEDULE, local_admin
 from kg.model.clock import now
 from kg.model.foreign.names import Binding, Crawled
-from kg.store import Store
+from kg.runtime.store import Store
 from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
 
@@ -53,7 +53,7 @@ class Poller:
         self._thread = threading.Thread(target=self._run, name="polling", daemon=True)
 
     def start(self, store: Store) -> None:
-        self._store, self._catalog = store, LocalCatalog(store, keeper(SCHEDULE), _log.warning)
+        self._store, self._catalog = store, LocalCatalog(store, local_admin(SCHEDULE), _log.warning)
         for location, service in self._configuration.bindings.items():
             self._catalog.alias(location, service)
         sources, leases = self._configuration.sources, store.ledger.leases

@@ -24,7 +24,7 @@ class Renderings:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._sequence = ledger.horizon.sequence
+        self._sequence = ledger.high_water_mark.sequence
         self._model = ledger.model
         self._named: dict[str, Entity | None] = {}
         self._rendered: OrderedDict[str, tuple[int, bytes]] = OrderedDict()
@@ -57,7 +57,7 @@ class Renderings:
         return self._named[entity_id]
 
     def _forget_what_changed(self) -> None:
-        seen, now = self._sequence, self._ledger.horizon.sequence
+        seen, now = self._sequence, self._ledger.high_water_mark.sequence
         is_far_behind = now - seen > _MOST_CHANGES or self._model is not self._ledger.model
         changed = [] if now == seen or is_far_behind else self._ledger.changed_ids(seen, now)
         for entity_id in changed:

@@ -16,20 +16,20 @@ from typing import TYPE_CHECKING
 import uvicorn
 
 from api.http import kafka, logs
-from api.http.access import Doorkeeper, is_loopback
+from api.http.access import Authenticator, is_loopback
 from api.http.application import Application
-from api.http.calls import Site
+from api.http.calls import AppState
 from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import CONFIG_FILE, Settings
 from api.http.sweeping import Sweeper
 from kg import UnavailableError, UsageError
-from kg.events.delivery import Dispatcher
-from kg.events.publishing import Publisher
 from kg.local import open_store
 from kg.registry.registry import Registry
 from kg.remote import discovery
+from kg.runtime.events.delivery import Dispatcher
+from kg.runtime.events.publishing import Publisher
 
 if TYPE_CHECKING:
     from api.http.polling import Poller
@@ -67,11 +67,11 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
             stack.callback(Publisher(store.ledger, topic).close)
         host, port, *_ = listener.getsockname()
         is_private = is_loopback(host) and not settings.public_url
-        doorkeeper = Doorkeeper(store.ledger.tokens, sign_on, on_loopback=is_private)
+        authenticator = Authenticator(store.ledger.tokens, sign_on, on_loopback=is_private)
         kept = Renderings(store.ledger), Registry(store, settings.registry_service or None)
         denials = stack.enter_context(closing(Denials(store.ledger)))
-        site = Site(store, settings, doorkeeper, Metrics(store), *kept, denials)
-        application = Application(site)
+        state = AppState(store, settings, authenticator, Metrics(store), *kept, denials)
+        application = Application(state)
         stack.callback(time_is_up.clear)
         stack.callback(Sweeper(store).close)
         stack.callback(application.close)
@@ -82,13 +82,13 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
         stack.callback(time_is_up.set)
 
         url = _url(host, port, is_secure=bool(certificate))
-        discovery.announce(folder, discovery.Address(url, doorkeeper.credential, certificate))
+        discovery.announce(folder, discovery.Address(url, authenticator.credential, certificate))
         stack.callback(discovery.withdraw, folder)
         sys.setswitchinterval(_SWITCH_INTERVAL)
         gc.freeze()
-        server = _Server(_configuration(application, settings), site)
+        server = _Server(_configuration(application, settings), state)
         with server.stopped_by_signals():
-            _greet(url, host, site)
+            _greet(url, host, state)
             server.run([listener])
     _log.info("stopped")
 
@@ -109,16 +109,16 @@ def _sign_on(settings: Settings) -> "SignOn | None":
     return SignOn(settings)
 
 
-def _greet(url: str, host: str, site: Site) -> None:
-    doorkeeper = site.doorkeeper
-    access = "open to this machine" if doorkeeper.is_open else "by token"
+def _greet(url: str, host: str, state: AppState) -> None:
+    authenticator = state.authenticator
+    access = "open to this machine" if authenticator.is_open else "by token"
     _log.info("listening", extra={"url": url, "host": host, "access": access})
-    if not (doorkeeper.is_open or doorkeeper.sign_on or site.store.ledger.tokens.any()):
+    if not (authenticator.is_open or authenticator.sign_on or state.store.ledger.tokens.any()):
         _log.warning("no one can call yet. Run: catagraph token create NAME --role admin")
     with suppress(UnavailableError):  # The follower reports that.
-        for trouble in site.store.ledger.encryption.troubles():
+        for trouble in state.store.ledger.encryption.troubles():
             _log.warning(trouble)
-    is_secure = site.settings.tls_cert or site.settings.public_origin.startswith("https:")
+    is_secure = state.settings.tls_cert or state.settings.public_origin.startswith("https:")
     if not (is_loopback(host) or is_secure):
         _log.warning("tokens travel in the clear. Use --tls-cert, or a proxy that has TLS")
 
@@ -176,9 +176,9 @@ def _configuration(application: Application, settings: Settings) -> uvicorn.Conf
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, configuration: uvicorn.Config, site: Site) -> None:
+    def __init__(self, configuration: uvicorn.Config, state: AppState) -> None:
         super().__init__(configuration)
-        self._site = site
+        self._state = state
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -197,7 +197,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         _log.info("draining")
-        self._site.draining.set()
+        self._state.draining.set()
         draining = asyncio.ensure_future(super().shutdown(sockets))
         while (await asyncio.wait([draining], timeout=1))[1]:
             # TLS would wait for an idle client to answer its goodbye.

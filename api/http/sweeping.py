@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from kg import CatagraphError, UnavailableError
-from kg.store import Store
+from kg.runtime.store import Store
 from kg.writing.retention import Retention
 
 _log = logging.getLogger("catagraph.retention")

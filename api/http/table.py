@@ -5,13 +5,8 @@ from typing import Any
 
 from starlette.responses import Response
 
-from api.http import openapi, openlineage, operation, pages, sparql
+from api.http import openapi, operation, pages
 from api.http.calls import Call
-from api.http.datahub import graphql
-from api.http.datahub import reading as datahub_reading
-from api.http.datahub import writing as datahub_writing
-from api.http.openmetadata import table as openmetadata
-from api.http.openmetadata.schemas import schemas
 from api.http.own import (
     administration,
     events,
@@ -24,13 +19,19 @@ from api.http.own import (
     writing,
 )
 from api.http.own import quality as own_quality
-from api.http.registry import schemas as registry_schemas
-from api.http.registry import settings as registry_settings
-from api.http.registry import subjects as registry_subjects
 from api.http.responses import JSON
 from api.http.routing import Lane, Route, Router, Routes
 from api.mcp import discovery
 from api.mcp import route as mcp
+from api.protocols import openlineage, sparql
+from api.protocols.datahub import graphql
+from api.protocols.datahub import reading as datahub_reading
+from api.protocols.datahub import writing as datahub_writing
+from api.protocols.openmetadata import table as openmetadata
+from api.protocols.openmetadata.schemas import schemas
+from api.protocols.registry import schemas as registry_schemas
+from api.protocols.registry import settings as registry_settings
+from api.protocols.registry import subjects as registry_subjects
 from api.web import table as web
 from kg.model.model import Model
 from kg.model.structure import Document

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from kg import UsageError
 from kg.formats import bundles
-from kg.formats.surroundings import Located
+from kg.formats.file_system import Located
 from kg.model.structure import Document
 
 Records = Annotated[

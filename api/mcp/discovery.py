@@ -16,7 +16,7 @@ routes = Routes(WELL_KNOWN, "MCP", is_lenient=True)
 @routes("GET /mcp", None, Lane.LOOP, gives={JSON: {"type": "object"}})
 def resource_metadata(call: Call) -> Document:
     """Names the provider whose tokens `/mcp` takes. Without sign-on there is none."""
-    settings = call.site.settings
+    settings = call.state.settings
     if not settings.oidc_issuer:
         raise NotFoundError("This server has no sign-on. Make a token: catagraph token create")
     return {

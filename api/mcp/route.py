@@ -27,19 +27,19 @@ def mcp(call: Call, body: Body) -> ASGIApp:
     """
     from api.mcp import exchange, tools  # The SDK is slow to import.
 
-    site, caller, denied = call.site, call.caller, list[tuple[Tool, DeniedError]]()
+    state, caller, denied = call.state, call.caller, list[tuple[Tool, DeniedError]]()
 
     @contextmanager
     def session(tool: Tool, warnings: list[str]) -> Iterator[Session]:
         try:
             caller.require(tool.role, tool.name)
-            backend = LocalCatalog(site.store, caller.acting_by(MCP), warnings.append)
-            yield Session(Catalog(backend), site.settings.query_limits)
+            backend = LocalCatalog(state.store, caller.acting_by(MCP), warnings.append)
+            yield Session(Catalog(backend), state.settings.query_limits)
         except DeniedError as error:
             denied.append((tool, error))
             raise
 
-    switch = None if site.settings.mcp_writes else "catagraph serve --mcp-writes"
+    switch = None if state.settings.mcp_writes else "catagraph serve --mcp-writes"
     toolbox = tools.Toolbox(tools.TOOLS, session, switch, lambda tool: caller.may(tool.role))
     messages = exchange.answer(toolbox, call.headers, body.file().read())
 
@@ -48,7 +48,7 @@ def mcp(call: Call, body: Body) -> ASGIApp:
         address = (scope.get("client") or ["nowhere"])[0]
         for tool, error in denied:
             detail = f"the tool {tool.name} at POST /mcp, from {address}"
-            site.denials.note(caller.name, MCP, error.subject, detail)
+            state.denials.note(caller.name, MCP, error.subject, detail)
         for message in messages:
             await send(message)
 

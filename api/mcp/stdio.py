@@ -15,7 +15,7 @@ from api.mcp.tool import Session, Tool
 from api.mcp.tools import TOOLS_WITH_DISK, Toolbox
 from kg import Catalog, MetadataWarning
 from kg.cancellation import cancelled_when
-from kg.folder import GLANCE
+from kg.runtime.folder import GLANCE
 
 _PAUSE = 5 * GLANCE
 """Seconds between two calls, in which a command that waits for the folder takes it."""

@@ -33,7 +33,7 @@ def log(
     format: audit_files.Format | None = None,
 ) -> Response | Stream:
     """A page, or with `format` a file of all that match."""
-    call.site.denials.flush()
+    call.state.denials.flush()
     given = {"actor": actor, "protocol": protocol, "action": action, "entity": entity}
     status, error, found = 200, None, AuditPage([], None)
     try:

@@ -42,7 +42,7 @@ def edit(call: Call, body: Body, ref: str) -> Response:
     stays_open = None if form.field == "description" else form.field
     anchor = "#column" * bool(form.column)
     try:
-        with call.ledger.turn:
+        with call.ledger.write_lock:
             path = names.split(form.column) if form.column else []
             write(call, find(call.ledger, identity.iri(entity.id, path)), form)
     except ProposedError as proposed:

@@ -237,7 +237,7 @@ class Overview:
         """Each with its tone."""
         if not self.policies:
             return []
-        found = report.on_entity(self._call.site.store, self.entity, with_queries=with_queries)
+        found = report.on_entity(self._call.state.store, self.entity, with_queries=with_queries)
         return [*(("bad", f) for f in found.violations), *(("warn", f) for f in found.warnings)]
 
 

@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from api.http.access import Caller
-from api.http.browsers.visits import FIELD, Visit
+from api.http.browsers.visits import FIELD, PageRequest
 from api.http.calls import Call
 from api.http.errors import headers_of
 from api.http.routing import WEB, Routes
@@ -96,7 +96,7 @@ def page(call: Call, template: str, status: int = 200, /, **context: Any) -> Res
     return _response(template, status, context | _shared(call.caller, call.visit))
 
 
-def _shared(visitor: Caller, visit: Visit, *, has_forms: bool = True) -> dict[str, Any]:
+def _shared(visitor: Caller, visit: PageRequest, *, has_forms: bool = True) -> dict[str, Any]:
     token = visit.form_token() if has_forms else ""
     csrf = Markup(f'<input type="hidden" name="{FIELD}" value="{token}">')
     return {"visitor": visitor, "has_session": visit.has_session, "csrf": csrf}
@@ -107,7 +107,7 @@ def _response(template: str, status: int, context: dict[str, Any]) -> Response:
     return HTMLResponse(text.encode(errors="replace"), status)
 
 
-def error_page(error: CatagraphError, status: int, visitor: Caller, visit: Visit) -> Response:
+def error_page(error: CatagraphError, status: int, visitor: Caller, visit: PageRequest) -> Response:
     candidates = error.candidates if isinstance(error, AmbiguousError) else []
     told = {"status": status, "message": str(error), "candidates": candidates}
     # Another site's form comes without our cookies, and is not to get them replaced.

@@ -30,7 +30,7 @@ class Scoring:
 
 @dataclass(slots=True)
 class _Shelf:
-    turn: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.Lock = field(default_factory=threading.Lock)
     kept: dict[tuple[str | None, int], Scoring] = field(default_factory=dict)
 
 
@@ -49,7 +49,7 @@ def scoring(
 
     if found := kept():
         return found
-    with shelf.turn:
+    with shelf.lock:
         if found := kept():
             return found
         start = (now(), ledger.head, _grounds(ledger))

@@ -37,22 +37,22 @@ class _Form(msgspec.Struct):
 
 @routes(f"GET {SIGN_IN}", None, Lane.READ)
 def form(call: Call, next_: str = "/", after: str = "") -> Response:
-    if call.site.doorkeeper.is_open or sessions.resume(call.site, call.visit):
+    if call.state.authenticator.is_open or sessions.resume(call.state, call.visit):
         return rendering.see_other(local(next_))
     return _page(call, next_, after=after)
 
 
 @routes(f"POST {SIGN_IN}", None, Lane.SIGN_IN, takes=forms.TAKES, most_kib=_FORM_KIB)
 def by_token(call: Call, body: Body) -> Response:
-    given, doorkeeper = forms.read(body, _Form), call.site.doorkeeper
+    given, authenticator = forms.read(body, _Form), call.state.authenticator
     secret = given.token.strip()
     try:
-        if (sign_on := doorkeeper.sign_on) and is_jwt(secret):
+        if (sign_on := authenticator.sign_on) and is_jwt(secret):
             claims = asyncio.run(sign_on.provider.verify(secret, sign_on.audience))
-            caller = doorkeeper.signed_on(sign_on.caller(claims))
+            caller = authenticator.signed_on(sign_on.caller(claims))
             sessions.start(call, caller, ends=int(claims["exp"]) * 1000)
         else:
-            token = doorkeeper.valid_token(secret)
+            token = authenticator.valid_token(secret)
             caller = Caller(token.name, token.role, token.bot)
             sessions.start(call, caller, token.id, token.expires_at)
     except (DeniedError, UnavailableError) as error:
@@ -63,7 +63,7 @@ def by_token(call: Call, body: Body) -> Response:
 @routes(f"GET {_LEAVE}", None, Lane.SIGN_IN)
 def to_provider(call: Call, next_: str = "/") -> Response:
     """A link leads here, because the policy lets no form end at another site."""
-    sign_on, attempt = call.site.doorkeeper.sign_on, Attempt()
+    sign_on, attempt = call.state.authenticator.sign_on, Attempt()
     if not (sign_on and sign_on.client):
         raise NotFoundError(_NO_PROVIDER)
     try:
@@ -86,8 +86,8 @@ def from_provider(
     error_description_: str = "",
 ) -> Response:
     """Until the state fits, anyone could have written these, so no text of them is shown."""
-    doorkeeper, cookies = call.site.doorkeeper, call.visit.cookies
-    if not ((sign_on := doorkeeper.sign_on) and sign_on.client):
+    authenticator, cookies = call.state.authenticator, call.visit.cookies
+    if not ((sign_on := authenticator.sign_on) and sign_on.client):
         raise NotFoundError(_NO_PROVIDER)
     secret, _, kept = cookies.get(_cookie(state)).partition(":")
     attempt, wanted = Attempt(secret), unquote(kept)
@@ -104,7 +104,7 @@ def from_provider(
         if error or not code:
             raise refusal(error or "it sent no code", error_description_)
         claims = asyncio.run(sign_on.client.redeem(attempt, call.visit.origin + _RETURN, code))
-        sessions.start(call, doorkeeper.signed_on(sign_on.caller(claims)))
+        sessions.start(call, authenticator.signed_on(sign_on.caller(claims)))
     except (DeniedError, UnavailableError) as failure:
         return _failure(call, failure, wanted, "provider")
     return rendering.see_other(local(wanted))
@@ -124,7 +124,7 @@ def _cookie(state: str) -> str:
 def _failure(call: Call, error: DeniedError | UnavailableError, wanted: str, way: str) -> Response:
     if isinstance(error, DeniedError):
         detail = f"{status_of(error)} for a sign-in by {way}, from {call.visit.address}"
-        call.site.denials.note(None, WEB, error.subject, detail)
+        call.state.denials.note(None, WEB, error.subject, detail)
     else:
         _log.warning("a sign-in failed", extra={"error": str(error)})
     response = _page(call, wanted, status_of(error), faults={way: str(error)})
@@ -139,7 +139,7 @@ def _page(
     after: str = "",
     faults: dict[str, str] | None = None,
 ) -> Response:
-    settings = call.site.settings
+    settings = call.state.settings
     return rendering.page(
         call,
         "sign-in.html",

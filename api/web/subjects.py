@@ -26,7 +26,7 @@ _MOST_LINES = 2000
 
 @routes("GET", "reader", Lane.READ)
 def listing(call: Call, name: str = "", deleted: bool = False, offset: Whole = 0) -> Response:
-    registry, wanted = call.site.registry, name.strip().casefold()
+    registry, wanted = call.state.registry, name.strip().casefold()
     with registry.reading() as subjects, registry.settings() as settings:
         groups = subjects.grouped("")
         named = (each for each in groups if wanted in each[0].subject.casefold())
@@ -51,7 +51,7 @@ def one(
     call: Call, name: str, from_: Whole | None = None, to: Whole | None = None, offset: Whole = 0
 ) -> Response:
     """By default, the latest version beside the one before it."""
-    registry = call.site.registry
+    registry = call.state.registry
     with registry.reading() as subjects, registry.settings() as settings:
         if re.fullmatch(r'"\.+"', name) and not call.ledger.schemas.versions(name):
             name = name.strip('"')  # As `links.segment` writes dots.

@@ -89,7 +89,7 @@ def download(call: Call, body: Body) -> OpenFile | Stream:
 
 
 def _run(call: Call, asked: _Asked, solutions_as: str, graphs_as: str) -> Answer:
-    store, limits = call.site.store, call.site.settings.query_limits
+    store, limits = call.state.store, call.state.settings.query_limits
     run = store.sandbox.run if asked.moment is None else Past(store, asked.moment).sparql
     return run(asked.query, limits, solutions_as, graphs_as)
 
@@ -112,7 +112,7 @@ def _page(call: Call, asked: _Asked) -> Response:
         misspellings=misspellings(asked.query, call.ledger.model) if outcome["table"] else [],
         questions=questions(),
         prefixes=call.ledger.model.prefixes,
-        limits=call.site.settings.query_limits,
+        limits=call.state.settings.query_limits,
         **outcome,
     )
 

@@ -17,9 +17,9 @@ import orjson
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Finding, Origin
 from kg.formats.dbt import runs
+from kg.formats.file_system import DISK, FileSystem, Located, printable
 from kg.formats.folders import spread
 from kg.formats.inputs import Reader
-from kg.formats.surroundings import DISK, Located, Surroundings, printable
 from kg.formats.text import Meter, unreadable
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Inputs
@@ -47,10 +47,10 @@ def pack(given: Inputs, shapes: Inputs, output: IO[bytes]) -> list[Finding]:
         ]:
             if isinstance(each, Finding):
                 warnings.append(each)
-            elif isinstance(each, Located) and each.surroundings is DISK:
+            elif isinstance(each, Located) and each.file_system is DISK:
                 _add_file(tar, each.path, role)
             elif isinstance(each, Located):
-                with each.surroundings.open(each.path) as stream:
+                with each.file_system.open(each.path) as stream:
                     _add(tar, printable(each.path), stream, role)
             elif hasattr(each, "read"):
                 _add(tar, "<stdin>", each, role)
@@ -106,7 +106,7 @@ def _companions(path: Path) -> Iterator[Path]:
             return wanted.open("rb")
 
         with suppress(UsageError):  # The server meets it again, and reports it.
-            for _ in Reader().read([Located(path, Surroundings(noting))]):
+            for _ in Reader().read([Located(path, FileSystem(noting))]):
                 pass
         yield from opened[1:]
 
@@ -137,12 +137,12 @@ def unpack(content: BinaryIO, meter: Meter) -> Bundle:
             f"An archive may hold plain files alone, and {_MOST_FILES:,} at most."
         )
     openers = {Path(m.name): partial(_member, tar, m) for m in members}
-    surroundings, bundle = sent(openers, meter), Bundle()
+    file_system, bundle = sent(openers, meter), Bundle()
     for member in members:
         role = member.pax_headers.get(_ROLE)
         if role != "companion":
             kept = bundle.shapes if role == "shapes" else bundle.inputs
-            kept.append(Located(Path(member.name), surroundings))
+            kept.append(Located(Path(member.name), file_system))
     return bundle
 
 
@@ -150,12 +150,10 @@ def _member(tar: tarfile.TarFile, member: tarfile.TarInfo) -> BinaryIO:
     return cast(BinaryIO, tar.extractfile(member))
 
 
-def sent(
-    openers: Mapping[Path, Callable[[], BinaryIO]], meter: Meter | None = None
-) -> Surroundings:
+def sent(openers: Mapping[Path, Callable[[], BinaryIO]], meter: Meter | None = None) -> FileSystem:
     def open_sent(path: Path) -> BinaryIO:
         if path not in openers:
             raise FileNotFoundError(errno.ENOENT, "it was not sent along")
         return openers[path]()
 
-    return Surroundings(open_sent, openers.__contains__, meter, tuple(openers))
+    return FileSystem(open_sent, openers.__contains__, meter, tuple(openers))

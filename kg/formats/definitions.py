@@ -6,8 +6,8 @@ from pyoxigraph import RdfFormat, serialize
 
 from kg.findings import Origin
 from kg.formats import inputs
+from kg.formats.file_system import DISK, printable
 from kg.formats.folders import known_suffix
-from kg.formats.surroundings import DISK, printable
 from kg.formats.text import unreadable
 from kg.model import files, names
 from kg.model.files import Files

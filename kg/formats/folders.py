@@ -10,8 +10,8 @@ from kg.errors import UsageError
 from kg.findings import Finding, Origin
 from kg.formats import json_text, rdf_text
 from kg.formats.dbt import manifest
+from kg.formats.file_system import DISK, Located, printable
 from kg.formats.json_text import Value
-from kg.formats.surroundings import DISK, Located, printable
 from kg.formats.text import unreadable
 
 JSON_LINES = (".jsonl", ".ndjson")

@@ -16,11 +16,11 @@ from kg.formats.dbt import manifest
 from kg.formats.dbt.artifacts import Artifact, Projects
 from kg.formats.dbt.stored import Stored
 from kg.formats.dossiers import Dossiers
+from kg.formats.file_system import Located
 from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
 from kg.formats.json_text import Value
 from kg.formats.messages import Message, MessageReader
-from kg.formats.odcs.companions import Companions
-from kg.formats.surroundings import Located
+from kg.formats.odcs.companions import PendingAssets
 from kg.formats.text import Text, unreadable
 from kg.model.foreign.resolver import Resolver
 from kg.model.limits import MEBIBYTE
@@ -70,7 +70,7 @@ class Reader:
     """The catalog that is written to, whose model and names some formats are read by."""
     fallback: str = DEFAULT_SOURCE
     """The source of records whose format gives them none."""
-    take_turn: Callable[[], object] = lambda: None
+    take_write_lock: Callable[[], object] = lambda: None
     """Keeps others from writing, for a format that builds on what the catalog holds."""
     topic: str | None = None
     """Makes the input a message schema, and names whose it is."""
@@ -109,7 +109,7 @@ class Reader:
             yield reading
 
     def read(self, given: Given) -> Iterator[Reading]:
-        companions = Companions()
+        companions = PendingAssets()
         own = self._readings(given) if self.topic is None else self._schema(given, self.topic)
         yield from map(companions.note, map(_as_own, own) if self.sync else own)
         for reader in self._tools.values():
@@ -128,7 +128,7 @@ class Reader:
             if isinstance(each, Finding):
                 yield each
             elif isinstance(each, Located):
-                with each.surroundings.text(each.path) as text:
+                with each.file_system.text(each.path) as text:
                     yield from self._file(_File(text, each), named)
             elif hasattr(each, "read"):
                 yield from self._file(_File(Text(each, "<stdin>"), None), named)
@@ -154,7 +154,7 @@ class Reader:
 
     def _message(self, tool: str, data: object, origin: Origin) -> Iterator[Reading]:
         if tool not in self._tools:
-            self.take_turn()
+            self.take_write_lock()
             source = self.source or (tool if self.fallback == DEFAULT_SOURCE else self.fallback)
             dossiers = Dossiers(self._resolver.directory.identities, source, afresh=self.sync)
             self._tools[tool] = messages.reader_for(tool, dossiers, self._resolver)
@@ -208,7 +208,7 @@ class Reader:
         given = (value.origin, self.source, self.service, self._resolver)
         return self._resolved(read(value.data, *given))
 
-    def _contract(self, value: Value, companions: Companions) -> Iterator[Reading]:
+    def _contract(self, value: Value, companions: PendingAssets) -> Iterator[Reading]:
         from kg.formats.odcs.assets import Assets
         from kg.formats.odcs.reader import read
 
@@ -223,7 +223,7 @@ class Reader:
     def _projects(self) -> Projects | None:
         if not self.reads_dbt:
             return None
-        self.take_turn()
+        self.take_write_lock()
         resolver = self._resolver
         assert self.directory is not None
         return Projects(self.directory, resolver, self.source, self.service, has_moved=self.moved)
@@ -233,7 +233,7 @@ def one_text(given: Given, option: str) -> tuple[str, str]:
     """The name and the text of a schema file."""
     match [*spread(given)]:
         case [Located() as place]:
-            with place.surroundings.text(place.path) as text:
+            with place.file_system.text(place.path) as text:
                 return text.name, text.whole()
         case [stream] if hasattr(stream, "read"):
             return "<stdin>", Text(stream, "<stdin>").whole()

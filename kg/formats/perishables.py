@@ -3,29 +3,29 @@
 from kg.formats.openlineage import runs
 from kg.model import profiles
 from kg.model.clock import now
-from kg.model.records import Dossier
+from kg.model.records import SourceState
 from kg.model.structure import Document
 
 _DATAHUB_RUN = "urn:li:dataProcessInstance:"
 _PROFILE = "datasetProfile"
 
 
-def dossier(source: str, key: str, body: Document | None) -> Dossier:
+def dossier(source: str, key: str, body: Document | None) -> SourceState:
     """With the ages that its expiry goes by. A run of DataHub's is as old as its last word."""
     if not body:
-        return Dossier(source, key, None)
+        return SourceState(source, key, None)
     oldest_run = now() if key.startswith(_DATAHUB_RUN) else runs.oldest(body.get("runs", {}))
     has_samples = any(field != profiles.counts(field) for field in _field_profiles(body))
-    return Dossier(source, key, body, oldest_run, _profiled(body) if has_samples else None)
+    return SourceState(source, key, body, oldest_run, _profiled(body) if has_samples else None)
 
 
-def without_runs(old: Dossier, before: int) -> Dossier:
+def without_runs(old: SourceState, before: int) -> SourceState:
     if not old.body or old.key.startswith(_DATAHUB_RUN):
-        return Dossier(old.source, old.key, None)
+        return SourceState(old.source, old.key, None)
     return dossier(old.source, old.key, old.body | {"runs": runs.since(old.body["runs"], before)})
 
 
-def without_samples(old: Dossier) -> Dossier:
+def without_samples(old: SourceState) -> SourceState:
     """Changes the body in place."""
     for field in _field_profiles(old.body or {}):
         for name in field.keys() - profiles.counts(field).keys():

@@ -10,7 +10,7 @@ from pyoxigraph import Quad, RdfFormat, parse
 
 from kg.findings import Origin
 from kg.formats import json_text
-from kg.formats.surroundings import DISK, Located, Surroundings
+from kg.formats.file_system import DISK, FileSystem, Located
 from kg.formats.text import Text, unreadable
 from kg.model import limits
 
@@ -31,7 +31,7 @@ _XML_ENTITY = re.compile(r"""<!ENTITY\s+\S+\s+(?:"([^"]*)"|'([^']*)')""")
 def _base(place: Located | None) -> str:
     if place is None:
         return "file:///stdin"
-    return (place.path.resolve() if place.surroundings is DISK else "/" / place.path).as_uri()
+    return (place.path.resolve() if place.file_system is DISK else "/" / place.path).as_uri()
 
 
 def from_text(text: Text, syntax: RdfFormat, place: Located | None) -> list[Quad]:
@@ -58,7 +58,7 @@ def _check_xml_entities(document: str, file: str) -> None:
 
 def from_json_ld(nodes: list[Any], file: str, place: Located | None) -> list[Quad]:
     """A context may be written in place, or be a file named relative to the document."""
-    graph = _Contexts(file, place.surroundings if place else DISK).inlined(
+    graph = _Contexts(file, place.file_system if place else DISK).inlined(
         nodes, place.path.parent if place else None
     )
     try:
@@ -71,8 +71,8 @@ def from_json_ld(nodes: list[Any], file: str, place: Located | None) -> list[Qua
 
 
 class _Contexts:
-    def __init__(self, file: str, surroundings: Surroundings) -> None:
-        self._surroundings = surroundings
+    def __init__(self, file: str, file_system: FileSystem) -> None:
+        self._surroundings = file_system
         self._origin = Origin(file)
         self._loaded: dict[Path, list[Any]] = {}
 

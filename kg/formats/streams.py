@@ -14,7 +14,7 @@ from kg.model import names
 from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.quality import CASE, DEFINITION
-from kg.model.records import Dossier, Reading, Record, Rejection, Snapshot
+from kg.model.records import Reading, Record, Rejection, Snapshot, SourceState
 from kg.model.references import known_to_tools
 from kg.model.statements import ANNEX, check_source
 from kg.model.structure import Document
@@ -138,7 +138,7 @@ class _Reader:
         for name in schemas.out_of_sight:
             key, text = subjects.DOSSIER + name, topics.reference_to(location, name)
             kept = resolver.directory.identities.dossiers(key).get(schemas.source)
-            yield Dossier(schemas.source, key, kept)
+            yield SourceState(schemas.source, key, kept)
             spared += (each.full_name for each in known_to_tools(resolver.directory, text))
         if schemas.out_of_sight:
             message = (

@@ -11,7 +11,7 @@ from kg.formats import topics
 from kg.languages import InvalidSchemaError, Language, Level, Schema, Source, parse
 from kg.model.foreign.names import REGISTRY, Location
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import Dossier, Reading, Record, Rejection
+from kg.model.records import Reading, Record, Rejection, SourceState
 from kg.model.references import known_to_tools
 from kg.model.subjects import DOSSIER, LATEST, Reference, topic_named_by
 
@@ -109,11 +109,11 @@ def readings(
         key, place = DOSSIER + subject.name, (subject.name, "subject", origin)
         if subject.error:
             earlier = resolver.directory.identities.dossiers(key).get(source)
-            yield Dossier(source, key, earlier)
+            yield SourceState(source, key, earlier)
             yield Rejection(Finding(subject.error, "", *place), source, is_spared=True)
             continue
         kept = {"location": location.text, "subject": msgspec.to_builtins(subject)}
-        yield Dossier(source, key, kept)
+        yield SourceState(source, key, kept)
         if not (subject.topic_name and subject.versions):
             continue
         naming = topics.bind(resolver, location, subject.name, subject.topic_name)

@@ -16,7 +16,7 @@ from kg.ledger.ledger import Ledger
 from kg.model.actors import Actor
 from kg.model.files import Files
 from kg.model.model import Model
-from kg.store import Store
+from kg.runtime.store import Store
 
 
 def _check_name(kind: str, name: str) -> None:
@@ -45,14 +45,14 @@ def add_policy(
         cure = "".join(f"\n{each.message}" for each in warnings) or " Add sh:targetClass."
         raise UsageError(f"{name}: no shape has a target, so it would pass everything.{cure}")
     found = report(store, [policy], limit)
-    with ledger.turn, ledger.definitions.changing(ledger.model):
+    with ledger.write_lock, ledger.definitions.changing(ledger.model):
         definition = _define(ledger, "policy", name, mode, {policies.FILE: text}, actor)
     return Addition(definition, warnings, found)
 
 
 def remove_policy(store: Store, name: str, actor: Actor) -> None:
     definitions = store.ledger.definitions
-    with store.ledger.turn, definitions.changing(store.ledger.model):
+    with store.ledger.write_lock, definitions.changing(store.ledger.model):
         _define(store.ledger, "policy", name, definitions.find("policy", name).mode, {}, actor)
 
 
@@ -82,13 +82,13 @@ def add_model(store: Store, name: str, given: Files, actor: Actor) -> Addition:
 
 
 def remove_model(store: Store, name: str, actor: Actor) -> Addition:
-    with store.ledger.turn:
+    with store.ledger.write_lock:
         return _remodel(store, store.ledger.definitions.find("model", name).name, {}, actor)
 
 
 def _remodel(store: Store, name: str, given: Files, actor: Actor) -> Addition:
     ledger = store.ledger
-    with ledger.turn:
+    with ledger.write_lock:
         old = ledger.model
         added = {key: each for key, each in sorted({**old.added, name: given}.items()) if each}
         new, warnings = _checked(added, name)

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from kg.gate.draft import Draft
-from kg.governance import territory
+from kg.governance import scope
 from kg.governance.membership import users_named
 from kg.ledger.ledger import Ledger
 from kg.model import expiry, samples
@@ -16,6 +15,7 @@ from kg.model.merging import merge
 from kg.model.records import DEFAULT_SOURCE
 from kg.model.statements import NOTES, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Kind
+from kg.write.draft import Draft
 
 _DECIDED = ("owners", "reviewers", "domains", expiry.FIELD)
 _OF_THE_LOCAL_USER = (DEFAULT_SOURCE, MCP)
@@ -33,18 +33,18 @@ class BotReport:
     def decides(self, draft: Draft, change: Change) -> set[str]:
         """The places whose owners have a say in a change."""
         before, after = change.before, change.after
-        now = territory.places(after, draft.__getitem__)
+        now = scope.places(after, draft.__getitem__)
         if before is None:
             self._made.add(after.id)
-            return territory.own_places(draft, change) - now
+            return scope.own_places(draft, change) - now
         old, new = (s(after.id).values() for s in (draft.stored_statements, draft.statements))
-        everywhere = territory.own_places(draft, change).union(*territory.sides(draft, change))
+        everywhere = scope.own_places(draft, change).union(*scope.sides(draft, change))
         if change.erased:  # A placeholder leaves no trace when its tool's name is corrected.
             is_bare = all(s.is_stand_in or s.source == SYSTEM for s in old)
             return set() if is_bare and draft.identity_changes.names else everywhere
         if self._rewrites_a_person(draft, after.id):
             return everywhere
-        left = everywhere.difference(now, *territory.lies(after, draft.__getitem__))
+        left = everywhere.difference(now, *scope.lies(after, draft.__getitem__))
         if after.deleted and not before.deleted:  # A domain's assets would lose it.
             return everywhere if after.type.name == "domain" else left
         was, becomes = (merge(after.type.structure, each) for each in (old, new))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from kg.findings import Finding, Origin
-from kg.gate.schema import validator_of
 from kg.governance import fitness, policies, proofreading
 from kg.model import extensions, files, names
 from kg.model.contexts import CompiledContext, UnsupportedError
@@ -11,6 +10,7 @@ from kg.model.model import BUILT_IN, Model
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.types import EntityType
 from kg.model.vocabulary import RDF_TYPE, shorten, term
+from kg.write.schema import validator_of
 
 _DEFINITIONS = {term("skos:definition"), term("rdfs:comment")}
 

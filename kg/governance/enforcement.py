@@ -9,8 +9,6 @@ from pathlib import Path
 
 from kg.errors import LimitError, UsageError
 from kg.findings import ShaclResult
-from kg.gate.judgement import Objection, Watch
-from kg.gate.neighbourhood import Neighbourhood
 from kg.governance import policies, wording
 from kg.governance.affected import Difference, Lookout, Suspect, differences
 from kg.governance.catalog_graph import CatalogGraph, holder_id
@@ -20,9 +18,11 @@ from kg.graph.steps import Step
 from kg.model import terms
 from kg.model.entities import Change
 from kg.model.terms import Term
+from kg.runtime.store import Store
 from kg.shacl.graphs import SH
 from kg.shacl.results import Breach, Result
-from kg.store import Store
+from kg.write.judgement import ValidationResult, Watch
+from kg.write.neighbourhood import Neighbourhood
 
 _Found = Iterator[tuple[Result, Sequence[Difference]]]
 """New results, each with the changes that could have led to it."""
@@ -41,7 +41,7 @@ def _lookout(active: tuple[Policy, ...]) -> Lookout:
 
 def _objections(
     store: Store, active: tuple[Policy, ...], drafted: Neighbourhood, changes: Sequence[Change]
-) -> list[Objection]:
+) -> list[ValidationResult]:
     after, before = CatalogGraph(store.ledger, changes, drafted.triples), CatalogGraph(store.ledger)
     changed = list(differences(after, changes))
     suspects, subjects = _lookout(active).suspects(after, changed), {c.after.id: c for c in changes}
@@ -59,7 +59,7 @@ def _objections(
             refuses = result.is_violation and policy.mode == "enforce"
             result = replace(wording.completed(result, policy.heading, after), is_violation=refuses)
             result = replace(result, rdf=result.rdf or _as_rdf(result))
-            objections.append(Objection(entity, result, policy.name, tuple(causes)))
+            objections.append(ValidationResult(entity, result, policy.name, tuple(causes)))
     return objections
 
 

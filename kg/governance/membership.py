@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from kg.gate.draft import Draft
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
 from kg.model import addresses, identity, names
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
 from kg.model.references import Directory, locate
+from kg.write.draft import Draft
 
 _UPWARD = {"user": "teams", "team": "parents"}
 _DECISIVE = {"user": ("email", "teams", "expiresAt"), "team": ("users", "parents", "expiresAt")}

@@ -6,10 +6,6 @@ from itertools import zip_longest
 from typing import Any
 
 from kg.findings import Finding
-from kg.gate import schema
-from kg.gate.draft import Cause, Draft, links_of
-from kg.gate.judgement import judge
-from kg.gate.submissions import Submission
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
 from kg.ledger.listing import Selection
@@ -22,6 +18,10 @@ from kg.model.references import Reference, candidates
 from kg.model.statements import NOTES
 from kg.model.structure import Document, Field, Structure
 from kg.model.types import EntityType
+from kg.write import schema
+from kg.write.draft import Cause, Draft, links_of
+from kg.write.judgement import judge
+from kg.write.submissions import Submission
 
 _STRETCH = 500
 

@@ -5,18 +5,18 @@ from functools import cached_property
 
 from kg.errors import DeniedError, RefusedError, Warn
 from kg.findings import Finding
-from kg.gate.draft import Draft
-from kg.governance import membership, territory
+from kg.governance import membership, scope
 from kg.governance.bots import BotReport
 from kg.governance.effects import effect_of
-from kg.governance.mandates import Mandate, Rulebook, subject_key
+from kg.governance.permissions import AccessRules, Permissions, subject_key
 from kg.ledger.entries import Entry
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
 from kg.model.presentation import full_names
-from kg.model.proposals import SUBJECT, Effect, Guard
+from kg.model.proposals import SUBJECT, ApprovalRule, Effect
 from kg.model.statements import PEOPLE, SYSTEM
-from kg.store import Store
+from kg.runtime.store import Store
+from kg.write.draft import Draft
 
 MOST_EFFECTS = 2000
 """Of one proposal. No one reviews more."""
@@ -25,17 +25,17 @@ MOST_EFFECTS = 2000
 class HeldError(DeniedError):
     """Undoes a write that needs approval. Whoever can write it again makes a proposal of it."""
 
-    def __init__(self, guards: list[Guard], effects: list[Effect]) -> None:
+    def __init__(self, guards: list[ApprovalRule], effects: list[Effect]) -> None:
         super().__init__(f"This needs approval for the {guards[0]}. Ask one of its owners.")
         self.guards, self.effects = guards, effects
 
 
-class Oversight:
+class WriteContext:
     """Every entry reaches the ledger through `append`, and `conclude` comes before the commit."""
 
     def __init__(self, store: Store, actor: Actor, warn: Warn) -> None:
         self.store, self.ledger, self.actor, self.warn = store, store.ledger, actor, warn
-        self._guards: dict[str, Guard] = {}
+        self._guards: dict[str, ApprovalRule] = {}
         self._changes: dict[str, Change] = {}
         self._subjects: list[Effect] = []
         self._has_subject = False
@@ -52,9 +52,9 @@ class Oversight:
             self._bot = BotReport(self.ledger, self.actor.name)
 
     @cached_property
-    def _mandate(self) -> Mandate | None:
-        rules = None if self.actor.is_keeper else Rulebook(self.ledger)
-        return Mandate(self.ledger, self.actor, rules) if rules else None
+    def _mandate(self) -> Permissions | None:
+        rules = None if self.actor.is_local_admin else AccessRules(self.ledger)
+        return Permissions(self.ledger, self.actor, rules) if rules else None
 
     @property
     def _may_hold(self) -> bool:
@@ -85,8 +85,8 @@ class Oversight:
         sources = {key[1] for key in entry.statements} - {PEOPLE, SYSTEM, self.actor.name}
         return f"source {sources.pop()}" if len(sources) == 1 else ""
 
-    def _review(self, mandate: Mandate, draft: Draft, entry: Entry) -> None:
-        outside, written = [], territory.written(draft, entry)
+    def _review(self, mandate: Permissions, draft: Draft, entry: Entry) -> None:
+        outside, written = [], scope.written(draft, entry)
         if holder := membership.regrouped(self.ledger, entry, written, mandate.keyholders):
             cause = f"Approvals or write limits depend on the {holder}"
             message = f"{cause}, so only an admin changes its name, its email or its members."
@@ -99,16 +99,16 @@ class Oversight:
                 f"user:{self.actor.name}",
             )
         for change in written:
-            sides = [*territory.sides(draft, change)]
-            is_free = self._has_subject or territory.is_bare_label(draft, change)
-            if not (is_free or all(map(mandate.covers, sides + territory.arrival(draft, change)))):
+            sides = [*scope.sides(draft, change)]
+            is_free = self._has_subject or scope.is_bare_label(draft, change)
+            if not (is_free or all(map(mandate.covers, sides + scope.arrival(draft, change)))):
                 outside.append(change.before or change.after)
             if self._may_hold:
-                keys = territory.own_places(draft, change).union(*sides)
+                keys = scope.own_places(draft, change).union(*sides)
                 if self._bot and not keys.isdisjoint(mandate.foreign):
                     keys = self._bot.decides(draft, change)
                 elif not (self._bot or (self.actor.is_admin and membership.is_of_people(change))):
-                    keys |= territory.losing(draft, change)
+                    keys |= scope.losing(draft, change)
                 self._keep(change, self._meet(mandate, keys | mandate.reassigned_by(change)))
         if outside:
             ends = " -> ".join(full_names(outside[0], draft.__getitem__))
@@ -120,7 +120,7 @@ class Oversight:
                 for each in made
                 if each.document.get("placeholder")
                 and each.type.root.name in draft.model.services
-                and not mandate.covers(territory.places(each, draft.__getitem__))
+                and not mandate.covers(scope.places(each, draft.__getitem__))
             )
 
     def _keep(self, change: Change, needs_approval: bool) -> None:
@@ -132,7 +132,7 @@ class Oversight:
             first = self._changes.get(entity_id, change)
             self._changes[entity_id] = Change(first.before, change.after, change.erased)
 
-    def _meet(self, mandate: Mandate, keys: set[str]) -> bool:
+    def _meet(self, mandate: Permissions, keys: set[str]) -> bool:
         met = {key: mandate.foreign[key] for key in keys & mandate.foreign.keys()}
         self._guards |= met
         return bool(met)
@@ -145,7 +145,7 @@ class Oversight:
             if self._mandate and not is_used and ledger.entity(each.id):
                 raise self._beyond(self._mandate, each.type.name, each.full_name)
 
-    def _beyond(self, mandate: Mandate, kind: str, name: str, others: int = 0) -> DeniedError:
+    def _beyond(self, mandate: Permissions, kind: str, name: str, others: int = 0) -> DeniedError:
         more, within = f" and {others:,} more" * bool(others), "; ".join(map(str, mandate.limits))
         return DeniedError(
             f"{self.actor.name} may not write the {kind} {name}{more}, being limited to: {within}. "
@@ -156,7 +156,7 @@ class Oversight:
     def touch_subject(self, effect: Effect, topic: Entity | None, *, makes_topic: bool) -> None:
         """A subject lies where its topic does. The gate sees to one that is about to be made."""
         if mandate := self._mandate:
-            places = territory.places(topic, self.ledger.entity) if topic else set()
+            places = scope.places(topic, self.ledger.entity) if topic else set()
             self._has_subject = mandate.covers_subject(effect.name)
             if not (self._has_subject or mandate.covers(places) or (makes_topic and not topic)):
                 raise self._beyond(mandate, SUBJECT, effect.name)
@@ -175,7 +175,7 @@ class Oversight:
             self.note("attempt.refused", f"{first.entity_type}:{first.entity}", detail)
 
     @property
-    def guards(self) -> list[Guard]:
+    def guards(self) -> list[ApprovalRule]:
         """Those that the write has met so far, and that are not its author's."""
         return sorted(self._guards.values(), key=str)
 

@@ -146,7 +146,7 @@ class WholeValidation:
         }
 
     def results(self, worker: Worker) -> Iterator[Result]:
-        from kg.shacl import authority
+        from kg.shacl import validator
 
         with worker(self._job) as answer:
-            yield from authority.results(authority.to_graph(parse(answer, RdfFormat.N_TRIPLES)))
+            yield from validator.results(validator.to_graph(parse(answer, RdfFormat.N_TRIPLES)))

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from kg.findings import Finding
-from kg.gate.judgement import Objection
 from kg.governance import wording
 from kg.governance.answers import PolicyReport, Score
 from kg.governance.catalog_graph import CatalogGraph, holder_id
@@ -17,8 +16,9 @@ from kg.model import inheritance
 from kg.model.entities import Entity
 from kg.model.terms import Term
 from kg.progress import tracked
+from kg.runtime.store import Store
 from kg.shacl.results import Result
-from kg.store import Store
+from kg.write.judgement import ValidationResult
 
 _STRETCH = 500
 
@@ -43,7 +43,7 @@ def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyRepo
     asked = {
         each: [
             r
-            for r in _results_at(store, each, ledger.horizon.sequence)
+            for r in _results_at(store, each, ledger.high_water_mark.sequence)
             if holder_id(r.breach.focus) == entity.id
         ]
         for each in about
@@ -130,7 +130,7 @@ class _Survey:
             entity = self._graph.entity(holder_id(result.breach.focus)) or entity
             finding = Finding(result.message, policy=policy.name)
             if entity:
-                finding = Objection(entity, result, policy.name).finding(self._ledger)
+                finding = ValidationResult(entity, result, policy.name).finding(self._ledger)
             self._findings[result.is_violation].append(finding)
 
     def _count(self, kind: str, names: Sequence[str], checked: int, failing: int) -> None:

@@ -58,11 +58,11 @@ class Rule:
             yield from ((focus, breach) for breach in Counter(new) - Counter(old))
 
     def _ask_pyshacl(self, graph: CatalogGraph, foci: list[Term]) -> dict[Term, list[Breach]]:
-        from kg.shacl import authority
+        from kg.shacl import validator
 
         data = [quad for focus in foci for quad in terms.quads(self._reads.triples(graph, focus))]
         targets = terms.quads({self.shape.node: {f"{SH}targetNode>": foci}})
-        results = authority.validate(data + graph.model.hierarchy, self._untargeted + targets)
+        results = validator.validate(data + graph.model.hierarchy, self._untargeted + targets)
         if len(foci) == 1:
             return {foci[0]: [result.breach for result in results]} if results else {}
         found = defaultdict(list)

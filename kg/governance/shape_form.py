@@ -15,7 +15,7 @@ _ADVANCED = ("target", "rule", "expression", "js", "entailment")
 
 
 def check(turtle: str, subject: str) -> None:
-    from kg.shacl import authority
+    from kg.shacl import validator
 
     try:
         triples = policies.triples_of(turtle)
@@ -24,7 +24,7 @@ def check(turtle: str, subject: str) -> None:
     shapes = ShapesGraph(triples)
     try:
         _check_nesting(shapes)
-        authority.check_shapes(triples)
+        validator.check_shapes(triples)
         for node in shapes.nodes:
             _check_shape(shapes, node)
     except UsageError as error:

@@ -31,7 +31,7 @@ class Batches:
         if self._weight >= self._size:
             self._hand_over()
         additions: list[str] = []
-        with self._ledger.turn:
+        with self._ledger.write_lock:
             with self._ledger.transaction():
                 start = self._ledger.head
                 yield additions

@@ -94,7 +94,7 @@ class Projection:
     @contextmanager
     def reading(self) -> Iterator[Store]:
         """The graph, with every acknowledged write. Later ones may show while it is read."""
-        wanted, store = self._ledger.horizon.sequence, None
+        wanted, store = self._ledger.high_water_mark.sequence, None
         while store is None:
             self.follow(wanted)
             with self._lending:
@@ -131,7 +131,7 @@ class Projection:
     def fork(self, target: Path) -> tuple[Store, int, Model]:
         """A copy that may be changed, with its place in the log and its model."""
         with self._updating:
-            self.follow(self._ledger.horizon.sequence)
+            self.follow(self._ledger.high_water_mark.sequence)
             if not self._writable:  # Its backup would lack what a killed process had not flushed.
                 self.open_for_writing()
             with self.reading() as store:
@@ -148,7 +148,7 @@ class Projection:
     def fork_to(self, target: Path, pending: Iterable[Step]) -> Path:
         """As `copy_to`, with the rest of this thread's transaction, and then these steps."""
         with ThreadPoolExecutor(1) as other:  # This thread would see what is not yet committed.
-            other.submit(self.follow, self._ledger.horizon.sequence).result()
+            other.submit(self.follow, self._ledger.high_water_mark.sequence).result()
         fork, reached, _ = self.fork(target)
         with _reporting(target):
             while reached < self._ledger.head:

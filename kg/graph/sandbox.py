@@ -132,7 +132,7 @@ class Sandbox:
 
     def present(self) -> AbstractContextManager[Path]:
         """A graph with every acknowledged write."""
-        return self.checkpoints.reaching(self._ledger.horizon.sequence)
+        return self.checkpoints.reaching(self._ledger.high_water_mark.sequence)
 
     def work(
         self,

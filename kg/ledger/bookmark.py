@@ -59,7 +59,7 @@ class Bookmark:
 
     def advance(self) -> None:
         with self._lock:
-            if (sequence := self._ledger.horizon.sequence) > self._sequence:
+            if (sequence := self._ledger.high_water_mark.sequence) > self._sequence:
                 self._sequence, self._mark = sequence, self._ledger.log.mark(sequence)
                 self._write()
 

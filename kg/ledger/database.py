@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol
 
 from kg.errors import UnavailableError
-from kg.ledger.horizon import Horizon
+from kg.ledger.high_water_mark import HighWaterMark
 from kg.ledger.migrations import FORMAT_VERSION
 
 HEAD = "SELECT coalesce(max(sequence), 0) FROM log"
@@ -44,7 +44,7 @@ class Glance(Protocol):
 class Database(ABC):
     """Threads take turns to write, and commits are synced. Each thread reads by itself."""
 
-    turn: Turn
+    write_lock: Turn
     clock: str
     """SQL for its own time, in milliseconds since 1970."""
     is_shared = False
@@ -54,7 +54,7 @@ class Database(ABC):
 
     def __init__(self, subject: str) -> None:
         self.subject = subject
-        self.horizon = Horizon(0)
+        self.high_water_mark = HighWaterMark(0)
         self._watchers: dict[str, Callable[[], object]] = {}
         self._announced: set[str] = set()
         self._commit_time: int | None = None

@@ -97,7 +97,7 @@ class Definitions:
     @contextmanager
     def changing(self, model: Model) -> Iterator[None]:
         """A transaction in which this thread alone reads by the model that is to be."""
-        with self._db.turn:
+        with self._db.write_lock:
             self._trial.model = model
             try:
                 with self._db.transaction():

@@ -12,7 +12,7 @@ from kg.model import names, renames
 from kg.model.clock import now
 from kg.model.entities import Entity, encode
 from kg.model.foreign.names import CRAWL, PERSON, REGISTRY, Binding, Crawled, Known
-from kg.model.records import Dossier
+from kg.model.records import SourceState
 from kg.model.statements import ANNEX, PEOPLE, RENAMED_COLUMNS, Statement
 from kg.model.structure import Document
 from kg.model.subjects import DOSSIER
@@ -107,7 +107,7 @@ class Identities:
         rows = self._db.rows("SELECT source, body FROM dossiers WHERE key = ? ORDER BY time", key)
         return {source: orjson.loads(body) for source, body in rows}
 
-    def keep(self, dossiers: Iterable[Dossier]) -> None:
+    def keep(self, dossiers: Iterable[SourceState]) -> None:
         for each in dossiers:
             self._db.run("DELETE FROM dossiers WHERE key = ? AND source = ?", each.key, each.source)
             if each.body is not None:
@@ -117,12 +117,12 @@ class Identities:
 
     def aged(
         self, by: Literal["oldest_run", "oldest_sample"], before: int, limit: int
-    ) -> list[Dossier]:
+    ) -> list[SourceState]:
         sql = f"SELECT source, key, body FROM dossiers WHERE {by} < ? ORDER BY {by} LIMIT ?"
         rows = self._db.rows(sql, before, limit)
-        return [Dossier(source, key, orjson.loads(body)) for source, key, body in rows]
+        return [SourceState(source, key, orjson.loads(body)) for source, key, body in rows]
 
-    def rewrite(self, dossiers: Iterable[Dossier]) -> None:
+    def rewrite(self, dossiers: Iterable[SourceState]) -> None:
         """As `keep`, but they do not count as changed, since their sources have said nothing."""
         for each in dossiers:
             if each.body is None:

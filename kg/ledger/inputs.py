@@ -18,7 +18,7 @@ class Inputs:
     @property
     def writes_of_others(self) -> int:
         """By other threads and nodes. It tells an ingestion whether it ran alone."""
-        with self._db.turn:
+        with self._db.write_lock:
             of_threads = self._writes.total() - self._writes[threading.get_ident()]
             return of_threads + self._db.commits_of_others
 

@@ -77,7 +77,7 @@ class Leases:
     def fence(self, name: str) -> Iterator[None]:
         """It takes the turn to write, and then asks the database, not this node's clock."""
         sql = f"SELECT 1 FROM leases WHERE name = ? AND holder = ? AND expires > {self._db.clock}"
-        with self._db.turn:
+        with self._db.write_lock:
             if self._db.is_shared and not self._db.rows(sql, name, self._holder):
                 self._asked = {key: at for key, at in self._asked.items() if key != name}
                 raise LostError(f"This node has lost the lease {name}.")

@@ -86,9 +86,9 @@ class Ledger:
             key_file = key_file or place.with_name(keys.FILE)
         keyring = keys.Keyring(key_file, may_make=not isinstance(place, str))
         self._db = open_database(place)
-        self.turn, self.horizon, self.is_shared = (
-            self._db.turn,
-            self._db.horizon,
+        self.write_lock, self.high_water_mark, self.is_shared = (
+            self._db.write_lock,
+            self._db.high_water_mark,
             self._db.is_shared,
         )
         self.definitions = Definitions(self._db)
@@ -103,7 +103,7 @@ class Ledger:
         self.listing = Listing(self._db, self._to_entity)
         self.log = Log(self._db, self._to_entity)
         self.expiries = Expiries(self._db)
-        self.retention = Retention(self._db, self.log, self.horizon)
+        self.retention = Retention(self._db, self.log, self.high_water_mark)
         self.samples = Samples(self._db)
         self.results = Results(self._db)
         self.schemas = Schemas(self._db)

@@ -1,7 +1,7 @@
 """How long each kind of thing is kept, and the expiry of what only the ledger holds."""
 
 from kg.ledger.database import Database
-from kg.ledger.horizon import Horizon
+from kg.ledger.high_water_mark import HighWaterMark
 from kg.ledger.log import Log
 
 _CURSORS = """SELECT name, delivered FROM webhooks
@@ -11,10 +11,10 @@ _CURSORS = """SELECT name, delivered FROM webhooks
 class Retention:
     """Each `expire` takes up to `limit` things from before a time, and returns how many."""
 
-    def __init__(self, database: Database, log: Log, horizon: Horizon) -> None:
+    def __init__(self, database: Database, log: Log, high_water_mark: HighWaterMark) -> None:
         self._db = database
         self._log = log
-        self._horizon = horizon
+        self._high_water_mark = high_water_mark
 
     def limits(self) -> dict[str, int]:
         """In seconds, by kind. A kind that has none is kept for ever."""
@@ -68,7 +68,7 @@ class Retention:
 
     def _end_of_old(self, after: int, through: int, before: int) -> int:
         """How far the log goes on, within these bounds, with acknowledged changes that old."""
-        through = max(after, min(through, self._horizon.sequence))
+        through = max(after, min(through, self._high_water_mark.sequence))
         sql = """SELECT sequence - 1 FROM log WHERE sequence > ? AND sequence <= ? AND time >= ?
             ORDER BY sequence LIMIT 1"""
         found = self._db.rows(sql, after, through, before)

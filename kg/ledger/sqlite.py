@@ -44,7 +44,7 @@ class Sqlite(Database):
     def __init__(self, path: Path | None, wanted_format: int = FORMAT_VERSION) -> None:
         """An older format is wanted only to take in the rows of an older backup."""
         super().__init__(f"the ledger {path}" if path else "the ledger")
-        self.turn = threading.RLock()
+        self.write_lock = threading.RLock()
         self._path = path
         self._connections: WeakSet[_Connection] = WeakSet()
         self._thread = threading.local()
@@ -54,7 +54,7 @@ class Sqlite(Database):
         except BaseException:
             self.close()
             raise
-        self.horizon.advance(self.rows(HEAD)[0][0])
+        self.high_water_mark.advance(self.rows(HEAD)[0][0])
         del self._thread.connection
 
     def _connect(self) -> _Connection:
@@ -140,11 +140,11 @@ class Sqlite(Database):
 
     def vacuum(self) -> None:
         """SQLite overwrites a deleted row, but not the copies that it left when it moved one."""
-        with self.turn:
+        with self.write_lock:
             self.rows("VACUUM")
 
     def empty_journal(self) -> bool:
-        with self.turn:
+        with self.write_lock:
             [(patience,)] = self.rows("PRAGMA busy_timeout")
             self.rows("PRAGMA busy_timeout=0")
             try:
@@ -169,7 +169,7 @@ class Sqlite(Database):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self.turn:
+        with self.write_lock:
             reader, self._thread.connection = self._connection, self._writer
             try:
                 self.rows("BEGIN IMMEDIATE")

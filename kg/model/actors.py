@@ -23,13 +23,13 @@ class Actor:
     is_admin: bool = False
     teams: tuple[str, ...] = ()
     """Those that their sign-on names, besides those that the catalog has them in."""
-    is_keeper: bool = False
+    is_local_admin: bool = False
     """Whether they have the data folder itself, so that no limit or approval could hold them."""
 
     @property
     def signature(self) -> str | None:
         """What a keeper ingests is put down to its source, and not to them."""
-        return None if self.is_keeper else self.name
+        return None if self.is_local_admin else self.name
 
     @property
     def source(self) -> str | None:
@@ -39,9 +39,9 @@ class Actor:
         return self.signature
 
 
-def keeper(protocol: str = LOCAL, name: str | None = None) -> Actor:
+def local_admin(protocol: str = LOCAL, name: str | None = None) -> Actor:
     """Unless named, the user who runs this process."""
-    return Actor(name or _user(), protocol, is_admin=True, is_keeper=True)
+    return Actor(name or _user(), protocol, is_admin=True, is_local_admin=True)
 
 
 def _user() -> str:

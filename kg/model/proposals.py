@@ -15,7 +15,7 @@ SUBJECT = "subject"
 
 
 @dataclass(frozen=True, slots=True)
-class Guard:
+class ApprovalRule:
     """A domain, a glossary or a subject that requires approval."""
 
     key: str
@@ -105,7 +105,7 @@ class Proposal:
     author: str
     protocol: str
     time: int
-    awaits: list[Guard]
+    awaits: list[ApprovalRule]
     """Those whose owners have yet to approve."""
     effects: list[Effect]
     """Empty once something that it names has been erased."""

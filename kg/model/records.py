@@ -112,7 +112,7 @@ class Renaming:
 
 
 @dataclass(frozen=True, slots=True)
-class Dossier:
+class SourceState:
     """All that a source has sent about one of its tool's names, which is also a part's name."""
 
     source: str
@@ -160,7 +160,7 @@ Reading = (
     | NewBinding
     | Correction
     | Renaming
-    | Dossier
+    | SourceState
     | Rejection
     | RawGraph
     | UnreadManifest

@@ -18,7 +18,7 @@ from kg.model.moments import Moment, parse_time
 from kg.model.presentation import present_subject
 from kg.model.structure import Document
 from kg.past.finder import find_then
-from kg.store import Store
+from kg.runtime.store import Store
 
 if TYPE_CHECKING:
     from kg.pictures.scene import Scene

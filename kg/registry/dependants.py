@@ -20,7 +20,7 @@ from kg.model.references import Directory, known_to_tools
 from kg.model.subjects import KEY, VALUE, topic_named_by
 from kg.registry.errors import Code, RegistryError
 from kg.registry.subjects import among
-from kg.store import Store
+from kg.runtime.store import Store
 
 _MOST_LINES = 50
 """Of conflicts, and of dependants. Clients put the message in their logs."""
@@ -87,7 +87,7 @@ def _impact(store: Store, root: Subject) -> Lineage:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Compatibility:
     subject: str
     level: Level
     conflicts: list[Conflict]
@@ -125,13 +125,15 @@ def _some(lines: list[str], noun: str, cure: str = "") -> Iterator[str]:
         yield f"There are {len(lines) - _MOST_LINES:,} more {noun}.{cure}"
 
 
-def verdict_on(store: Store, subject: str, level: Level, conflicts: list[Conflict]) -> Verdict:
+def verdict_on(
+    store: Store, subject: str, level: Level, conflicts: list[Conflict]
+) -> Compatibility:
     hit = carriers(store.ledger, subject, topic_of(store.ledger, subject)) if conflicts else []
-    return Verdict(subject, level, conflicts, hit, dependants(store, hit, conflicts))
+    return Compatibility(subject, level, conflicts, hit, dependants(store, hit, conflicts))
 
 
 class IncompatibleError(RegistryError):
-    def __init__(self, verdict: Verdict) -> None:
+    def __init__(self, verdict: Compatibility) -> None:
         lead = f'The schema is not {verdict.level} compatible in the subject "{verdict.subject}".'
         super().__init__(Code.INCOMPATIBLE, "\n".join([lead, *verdict.lines()]))
         self.verdict = verdict

@@ -1,6 +1,6 @@
 """The registry's writes, each in one commit with what it makes of its topic."""
 
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.ledger.schemas import Schemas, Setting, SubjectVersion
 from kg.model.differences import Difference
 from kg.model.entities import ChangeKind
@@ -20,7 +20,7 @@ class Register(Operation, frozen=True):
     offer: Offer
     service: str | None
 
-    def run(self, oversight: Oversight) -> SubjectVersion:
+    def run(self, oversight: WriteContext) -> SubjectVersion:
         """It is tried outside the turn first, which also parses what it is compared with."""
         store, schemas = oversight.store, oversight.ledger.schemas
         oversight.expect_report()
@@ -37,7 +37,7 @@ class Register(Operation, frozen=True):
             raise IncompatibleError(verdict) from None
         return version
 
-    def _store(self, oversight: Oversight, registration: Registration) -> SubjectVersion:
+    def _store(self, oversight: WriteContext, registration: Registration) -> SubjectVersion:
         subject, schemas = self.offer.subject, oversight.ledger.schemas
         old = _latest_text(schemas, subject)
         version = registration.store(oversight.actor.name)
@@ -59,7 +59,7 @@ class DeleteVersions(Operation, frozen=True):
     permanent: bool
     service: str | None
 
-    def run(self, oversight: Oversight) -> list[int]:
+    def run(self, oversight: WriteContext) -> list[int]:
         subject, schemas, permanent = self.subject, oversight.ledger.schemas, self.permanent
         with oversight.store.writing():
             going = (
@@ -86,7 +86,7 @@ class Configure(Operation, frozen=True):
     given: Document | None
     force: bool = False
 
-    def run(self, oversight: Oversight) -> Document:
+    def run(self, oversight: WriteContext) -> Document:
         subject, settings = self.subject, Settings(oversight.ledger.schemas)
         with oversight.ledger.transaction():
             old, stated = settings.effective(self.kind, subject), self._stated(oversight)
@@ -106,7 +106,7 @@ class Configure(Operation, frozen=True):
             oversight.conclude()
         return old
 
-    def _stated(self, oversight: Oversight) -> Document | None:
+    def _stated(self, oversight: WriteContext) -> Document | None:
         return oversight.ledger.schemas.setting(self.kind, self.subject)
 
 
@@ -115,7 +115,7 @@ def _latest_text(schemas: Schemas, subject: str) -> str | None:
     return Subjects(schemas).schema(live[-1].schema_id).content.text if live else None
 
 
-def _report(oversight: Oversight, effect: Effect, verb: str, detail: str) -> None:
+def _report(oversight: WriteContext, effect: Effect, verb: str, detail: str) -> None:
     subject = effect.name
     topic = None if subject == EVERY_SUBJECT else topic_of(oversight.ledger, subject)
     makes_topic = verb == "registered" and topic_named_by(subject) is not None

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kg.errors import RefusedError
 from kg.findings import NOWHERE, Finding
 from kg.formats import topics
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.languages import Schema
 from kg.model import names
 from kg.model.clock import now
@@ -17,18 +17,18 @@ from kg.model.records import Reading, Record, Snapshot
 from kg.model.subjects import topic_named_by
 from kg.registry import candidates
 from kg.registry.subjects import Subjects
-from kg.store import Store
+from kg.runtime.store import Store
 from kg.writing.commit import tell
 from kg.writing.ingestion import Ingestion
-from kg.writing.intake import Intake
+from kg.writing.intake import StagedInput
 
 
-def publish(oversight: Oversight, subject: str, service: str | None) -> None:
+def publish(oversight: WriteContext, subject: str, service: str | None) -> None:
     """Call it inside the transaction that changes the subject. A refusal undoes that too."""
     if not (name := topic_named_by(subject)):
         return
     store = oversight.store
-    with closing(Intake(store.ledger.model)) as intake:
+    with closing(StagedInput(store.ledger.model)) as intake:
         intake.take(_readings(store, subject, name, service), store.progress)
         report = Ingestion(oversight, intake, oversight.actor.name).run()
     if report.refused:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kg.ledger.schemas import Registered, SubjectVersion
-from kg.registry.dependants import Verdict, verdict_on
+from kg.registry.dependants import Compatibility, verdict_on
 from kg.registry.registration import Offer, Registration
 from kg.registry.settings import Settings
 from kg.registry.subjects import Shown, Subjects, among, no_schema
-from kg.store import Store
+from kg.runtime.store import Store
 
 
 class Registry:
@@ -39,14 +39,14 @@ class Registry:
                 return found
         raise no_schema(f'this text in the subject "{offer.subject}"')
 
-    def test(self, offer: Offer) -> Verdict:
+    def test(self, offer: Offer) -> Compatibility:
         """As `register` would."""
         with self._ledger.snapshot():
             registration = Registration(self._schemas, offer)
             conflicts = [] if registration.existing() else registration.conflicts()
         return verdict_on(self._store, offer.subject, registration.level, conflicts)
 
-    def test_against(self, offer: Offer, number: int | None) -> Verdict:
+    def test_against(self, offer: Offer, number: int | None) -> Compatibility:
         """`None` is the latest version, which a new subject may lack."""
         with self.reading() as subjects:
             registration = Registration(self._schemas, offer)

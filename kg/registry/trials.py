@@ -18,7 +18,7 @@ from kg.model.subjects import KEY
 from kg.registry.candidates import parsed
 from kg.registry.dependants import carriers, dependants, topic_of
 from kg.registry.settings import Settings
-from kg.store import Store
+from kg.runtime.store import Store
 
 
 @dataclass(frozen=True, slots=True)

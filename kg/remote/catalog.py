@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote
 
-from kg.checking.answers import CheckOptions, CheckReport
+from kg.check.answers import CheckOptions, CheckReport
 from kg.errors import UsageError
 from kg.findings import reading_order
 from kg.formats.export.requests import ExportOptions, ExportReport

@@ -5,7 +5,7 @@ import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from kg.folder import SERVER_FILE
+from kg.runtime.folder import SERVER_FILE
 
 
 @dataclass(frozen=True, slots=True)

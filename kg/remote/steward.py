@@ -6,7 +6,7 @@ from dataclasses import asdict
 from kg.model.audit import AuditFilter, AuditPage
 from kg.model.finder import Ref
 from kg.model.moments import iso
-from kg.model.proposals import Guard, Proposal, State, Verb, WriteLimit
+from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
 from kg.remote.connection import Connection
 from kg.remote.references import as_text
 
@@ -15,12 +15,12 @@ class RemoteSteward:
     def __init__(self, connection: Connection) -> None:
         self._call = connection.call
 
-    def require_approval(self, ref: Ref, owners: Sequence[Ref]) -> Guard:
+    def require_approval(self, ref: Ref, owners: Sequence[Ref]) -> ApprovalRule:
         body = {"ref": as_text(ref), "owners": [*map(as_text, owners)]}
-        return self._call(Guard, "POST", "/api/kg/approvals", body)
+        return self._call(ApprovalRule, "POST", "/api/kg/approvals", body)
 
-    def approvals(self) -> list[Guard]:
-        return self._call(list[Guard], "GET", "/api/kg/approvals")
+    def approvals(self) -> list[ApprovalRule]:
+        return self._call(list[ApprovalRule], "GET", "/api/kg/approvals")
 
     def remove_approval(self, ref: Ref) -> None:
         self._call(dict, "DELETE", "/api/kg/approvals", ref=as_text(ref))

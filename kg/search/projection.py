@@ -52,7 +52,7 @@ class SearchProjection:
     @contextmanager
     def reading(self) -> Iterator["Index"]:
         """The index, with every acknowledged write."""
-        self.follow(self._ledger.horizon.sequence)
+        self.follow(self._ledger.high_water_mark.sequence)
         assert self._index is not None
         with self._reporting():
             yield self._index

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from kg.errors import NotFoundError, UsageError
-from kg.governance.mandates import Rulebook
+from kg.governance.permissions import AccessRules
 from kg.graph import lineage
 from kg.graph.whole_query import Filters
 from kg.ledger.ledger import Ledger
@@ -16,7 +16,7 @@ from kg.model.differences import Difference
 from kg.model.entities import Entity
 from kg.model.proposals import STATES, SUBJECT, Dependant, Effect, Proposal, State
 from kg.registry.dependants import carriers, topic_of
-from kg.store import Store
+from kg.runtime.store import Store
 
 
 def numbered(ledger: Ledger, number: int) -> Filed:
@@ -36,12 +36,12 @@ def listed(ledger: Ledger, state: State | None) -> list[Proposal]:
     if state not in (None, *STATES):
         raise UsageError(f"Unknown state {state!r}. Use one of: {', '.join(STATES)}.")
     with ledger.snapshot():
-        rules, found = Rulebook(ledger), ledger.proposals.all(state)
+        rules, found = AccessRules(ledger), ledger.proposals.all(state)
         brief = (replace(f, effects=[replace(e, changes=[]) for e in f.effects]) for f in found)
         return [_shown(rules, each) for each in brief]
 
 
-def _shown(rules: Rulebook, filed: Filed) -> Proposal:
+def _shown(rules: AccessRules, filed: Filed) -> Proposal:
     keys = awaited(filed) if filed.state == "open" else []
     awaits, author = [guard for guard in rules.guards if guard.key in keys], filed.actor
     known = (filed.number, filed.state, author.name, author.protocol, filed.time)
@@ -59,7 +59,7 @@ def _screened(change: Difference) -> Difference:
 
 def shown(store: Store, number: int) -> Proposal:
     with store.ledger.snapshot():
-        proposal = _shown(Rulebook(store.ledger), numbered(store.ledger, number))
+        proposal = _shown(AccessRules(store.ledger), numbered(store.ledger, number))
     effects = proposal.effects if proposal.state == "open" else []
     found = (each for effect in effects for each in _dependants(store, effect))
     return replace(proposal, impacted=[*dict.fromkeys(found)])

@@ -8,9 +8,9 @@ import msgspec
 from kg.errors import DeniedError, RefusedError, UsageError, Warn
 from kg.findings import Finding
 from kg.governance.effects import gist
-from kg.governance.mandates import Mandate, Rulebook
 from kg.governance.membership import users_named
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
+from kg.governance.permissions import AccessRules, Permissions
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
 from kg.ledger.proposals import Filed
@@ -20,8 +20,8 @@ from kg.model.entities import ChangeKind
 from kg.model.proposals import Decision, State, Verb
 from kg.registry import operations as of_registry
 from kg.registry.errors import RegistryError
+from kg.runtime.store import Store
 from kg.stewardship.proposals import awaited, numbered
-from kg.store import Store
 from kg.writing import operations, uploads, upserts
 from kg.writing.performing import Operation
 from kg.writing.reports import IngestReport
@@ -41,7 +41,7 @@ class _PendingError(Exception):
         self.filed = filed
 
 
-class _Replay(Oversight):
+class _Replay(WriteContext):
     """The author's write once more, under today's policies and the author's limits of today."""
 
     def __init__(self, store: Store, filed: Filed, approver: Actor, warn: Warn) -> None:
@@ -70,7 +70,7 @@ class _Replay(Oversight):
 def approve(store: Store, actor: Actor, number: int, comment: str, warn: Warn) -> None:
     """With the last approval that it needs, the write is made."""
     ledger = store.ledger
-    with ledger.turn:
+    with ledger.write_lock:
         filed = _open(ledger, number)
         filed = _decided(filed, actor, "approved", comment, _approvable(ledger, actor, filed))
         replay = _Replay(store, filed, actor, warn)
@@ -156,7 +156,7 @@ def _is_author(ledger: Ledger, actor: Actor, filed: Filed) -> bool:
 
 
 def _in_force(ledger: Ledger, filed: Filed) -> list[str]:
-    return [guard.key for guard in Rulebook(ledger).guards if guard.key in filed.guards]
+    return [guard.key for guard in AccessRules(ledger).guards if guard.key in filed.guards]
 
 
 def _owned(ledger: Ledger, actor: Actor, filed: Filed) -> tuple[str, ...]:
@@ -165,7 +165,10 @@ def _owned(ledger: Ledger, actor: Actor, filed: Filed) -> tuple[str, ...]:
         raise _denial(filed, "A person decides on it, and this token is a bot's.")
     if _is_author(ledger, actor, filed):
         raise _denial(filed, "It is your own. Ask an owner, or withdraw it.")
-    foreign, guards = Mandate(ledger, actor, Rulebook(ledger)).foreign, _in_force(ledger, filed)
+    foreign, guards = (
+        Permissions(ledger, actor, AccessRules(ledger)).foreign,
+        _in_force(ledger, filed),
+    )
     keys = tuple(key for key in guards if key not in foreign)
     if guards and not keys:
         owners = dict.fromkeys(owner for key in guards for owner in foreign[key].owners)

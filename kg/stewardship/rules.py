@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from kg.errors import NotFoundError, UsageError, Warn
-from kg.governance.mandates import Rulebook, subject_key
+from kg.governance.permissions import AccessRules, subject_key
 from kg.ledger.ledger import Ledger
 from kg.ledger.rules import Rule
 from kg.model import filters, identity, names
 from kg.model.actors import Actor
 from kg.model.entities import Entity
 from kg.model.finder import Ref, find_entity
-from kg.model.proposals import SUBJECT, Guard, WriteLimit
+from kg.model.proposals import SUBJECT, ApprovalRule, WriteLimit
 from kg.model.statements import check_source
 from kg.registry.dependants import topic_of
 from kg.registry.subjects import check_name
@@ -32,7 +32,7 @@ def _key(ledger: Ledger, ref: Ref, *, deleted: bool) -> str:
 
 def require_approval(
     ledger: Ledger, actor: Actor, ref: Ref, owners: Sequence[Ref], warn: Warn
-) -> Guard:
+) -> ApprovalRule:
     with ledger.transaction():
         key, subject = _key(ledger, ref, deleted=False), _subject_in(ref)
         if owners and subject is None:
@@ -41,7 +41,7 @@ def require_approval(
         if subject is not None and not ids:
             ids = _owners_of_topic(ledger, subject)
         ledger.rules.put(Rule("guard", key, tuple(dict.fromkeys(ids))))
-        guard = next(each for each in Rulebook(ledger).guards if each.key == key)
+        guard = next(each for each in AccessRules(ledger).guards if each.key == key)
         detail = ", ".join(guard.owners) if guard.type == SUBJECT else ""
         ledger.audit.note(actor, "approval.required", f"{guard.type}:{guard.name}", detail)
     if not guard.owners:
@@ -59,7 +59,7 @@ def _owners_of_topic(ledger: Ledger, subject: str) -> list[str]:
 
 def remove_approval(ledger: Ledger, actor: Actor, ref: Ref) -> None:
     with ledger.transaction():
-        key, guards = _key(ledger, ref, deleted=True), Rulebook(ledger).guards
+        key, guards = _key(ledger, ref, deleted=True), AccessRules(ledger).guards
         guard = next((each for each in guards if each.key == key), None)
         if guard is None:
             raise NotFoundError("That requires no approval. See: catagraph approval list")
@@ -90,7 +90,7 @@ def set_limit(
         team = _team(ledger, holder)
         rule = Rule("team" if team else "name", team.id if team else holder, ids, tuple(subjects))
         ledger.rules.put(rule)
-        limit = next(each for each, its in Rulebook(ledger).limits.items() if its == rule)
+        limit = next(each for each, its in AccessRules(ledger).limits.items() if its == rule)
         ledger.audit.note(actor, "limit.set", limit.holder, str(limit))
     tokens = [each.name for each in ledger.tokens.all()]
     if not team and holder not in tokens:
@@ -107,7 +107,7 @@ def _team(ledger: Ledger, holder: str) -> Entity | None:
 
 def remove_limit(ledger: Ledger, actor: Actor, holder: str) -> None:
     with ledger.transaction():
-        team, limits = _team(ledger, holder), Rulebook(ledger).limits
+        team, limits = _team(ledger, holder), AccessRules(ledger).limits
         name = team.typed_name if team else holder
         meant = [rule for limit, rule in limits.items() if limit.holder == name]
         if not meant:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from kg.errors import Warn
 from kg.governance import auditing
-from kg.governance.mandates import Rulebook
+from kg.governance.permissions import AccessRules
 from kg.model.actors import Actor
 from kg.model.audit import AuditFilter, AuditPage
 from kg.model.finder import Ref
-from kg.model.proposals import Guard, Proposal, State, Verb, WriteLimit
+from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
+from kg.runtime.store import Store
 from kg.stewardship import proposals, rules
-from kg.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +20,12 @@ class Steward:
     actor: Actor
     warn: Warn
 
-    def require_approval(self, ref: Ref, owners: Sequence[Ref]) -> Guard:
+    def require_approval(self, ref: Ref, owners: Sequence[Ref]) -> ApprovalRule:
         return rules.require_approval(self.store.ledger, self.actor, ref, owners, self.warn)
 
-    def approvals(self) -> list[Guard]:
+    def approvals(self) -> list[ApprovalRule]:
         with self.store.ledger.snapshot():
-            return sorted(Rulebook(self.store.ledger).guards, key=str)
+            return sorted(AccessRules(self.store.ledger).guards, key=str)
 
     def remove_approval(self, ref: Ref) -> None:
         rules.remove_approval(self.store.ledger, self.actor, ref)
@@ -38,7 +38,7 @@ class Steward:
 
     def limits(self) -> list[WriteLimit]:
         with self.store.ledger.snapshot():
-            return sorted(Rulebook(self.store.ledger).limits, key=lambda each: each.holder)
+            return sorted(AccessRules(self.store.ledger).limits, key=lambda each: each.holder)
 
     def remove_limit(self, holder: str) -> None:
         rules.remove_limit(self.store.ledger, self.actor, holder)

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from kg.findings import Finding
-from kg.gate.draft import Draft
-from kg.gate.flagging import asset_of
 from kg.ledger.ledger import Ledger
 from kg.ledger.listing import Selection
 from kg.model.contracts import CONTRACT, FLAG
 from kg.model.entities import Entity
 from kg.model.foreign.names import ODCS
 from kg.model.records import Snapshot
+from kg.write.draft import Draft
+from kg.write.flagging import asset_of
 
 
 def warnings(ledger: Ledger, snapshots: Iterable[Snapshot]) -> Iterator[Finding]:

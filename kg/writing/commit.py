@@ -5,14 +5,14 @@ from contextlib import contextmanager
 
 from kg.errors import RefusedError, Warn
 from kg.findings import Finding, describe
-from kg.gate.draft import Draft
-from kg.gate.judgement import Verdict, judge
 from kg.governance.enforcement import watch
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
+from kg.write.draft import Draft
+from kg.write.judgement import CheckedBatch, judge
 from kg.writing import duplicates
 
 
-def append(oversight: Oversight, draft: Draft) -> tuple[Verdict, list[Finding]]:
+def append(oversight: WriteContext, draft: Draft) -> tuple[CheckedBatch, list[Finding]]:
     """Puts a draft into the open transaction, whole or not at all. Returns its warnings too."""
     verdict = _judged(oversight, draft)
     warnings = [objection.finding(draft) for objection in verdict.warnings]
@@ -24,7 +24,7 @@ def append(oversight: Oversight, draft: Draft) -> tuple[Verdict, list[Finding]]:
     return verdict, warnings
 
 
-def join_users(oversight: Oversight, among: set[str]) -> list[Finding]:
+def join_users(oversight: WriteContext, among: set[str]) -> list[Finding]:
     """A further step of the open transaction, for the users who have these addresses."""
     draft = Draft(oversight.ledger, oversight.actor.name)
     warnings = duplicates.join(draft, among, oversight.actor.name)
@@ -33,7 +33,7 @@ def join_users(oversight: Oversight, among: set[str]) -> list[Finding]:
     return warnings
 
 
-def _judged(oversight: Oversight, draft: Draft) -> Verdict:
+def _judged(oversight: WriteContext, draft: Draft) -> CheckedBatch:
     verdict = judge(draft, watch(oversight.store))
     if verdict.violations:
         raise RefusedError([objection.finding(draft) for objection in verdict.violations])
@@ -46,7 +46,7 @@ def tell(warn: Warn, warnings: list[Finding]) -> None:
 
 
 @contextmanager
-def single_write(oversight: Oversight, *, dry_run: bool = False) -> Iterator[Draft]:
+def single_write(oversight: WriteContext, *, dry_run: bool = False) -> Iterator[Draft]:
     """A draft that is judged and committed when the block ends."""
     with oversight.store.writing() as additions:
         draft = Draft(oversight.ledger, oversight.actor.name)

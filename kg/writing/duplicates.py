@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from kg.errors import RefusedError
 from kg.findings import Finding
-from kg.gate import users
-from kg.gate.draft import Draft
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.model import addresses
 from kg.model.entities import Change, Entity
+from kg.write import users
+from kg.write.draft import Draft
 from kg.writing.moving import Mover
 
 
@@ -18,7 +18,7 @@ def gained(changes: Iterable[Change]) -> set[str]:
     return {each for c in of_users for each in users.held(c.after) - users.held(c.before)}
 
 
-def named(oversight: Oversight, draft: Draft, ids: Iterable[str]) -> set[str]:
+def named(oversight: WriteContext, draft: Draft, ids: Iterable[str]) -> set[str]:
     """Their addresses. Duplicates that are already stored are left to a writer who is free."""
     found = (draft[each] for each in ids) if not oversight.may_undo({addresses.USER}) else ()
     return {a for each in found if each.type.name == addresses.USER for a in users.held(each)}

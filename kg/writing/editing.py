@@ -6,8 +6,6 @@ from dataclasses import replace
 
 from kg.errors import NotFoundError, RefusedError, UsageError
 from kg.findings import Finding
-from kg.gate import revision
-from kg.gate.draft import Cause, Draft
 from kg.model import amendments, names
 from kg.model.actors import Actor
 from kg.model.documents import Place, flatten, places
@@ -16,6 +14,8 @@ from kg.model.finder import Ref, Subject, find_entity
 from kg.model.merging import membership_key, removal_key
 from kg.model.statements import EDITS, PATCHES, PEOPLE, Statement
 from kg.model.structure import Document, Field
+from kg.write import revision
+from kg.write.draft import Cause, Draft
 from kg.writing.requests import Edit
 
 

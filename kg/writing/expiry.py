@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import TypeVar
 
 from kg.errors import RefusedError, UsageError, Warn
-from kg.gate.draft import Cause, Draft
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.ledger.samples import Sample, without_sample
-from kg.model.actors import SCHEDULE, keeper
+from kg.model.actors import SCHEDULE, local_admin
 from kg.model.statements import DELETION, PEOPLE
-from kg.store import Store
+from kg.runtime.store import Store
+from kg.write.draft import Cause, Draft
 from kg.writing import lifecycle
 from kg.writing.commit import single_write
 
@@ -24,7 +24,7 @@ _T = TypeVar("_T")
 def delete_due(store: Store, time: int, limit: int, warn: Warn) -> int:
     """Returns how many of those that were due have gone, not counting what they held."""
     ledger = store.ledger
-    with ledger.turn:
+    with ledger.write_lock:
         due = ledger.expiries.due(time, limit)
         refused = _write(store, due, _delete, warn)
         with ledger.transaction():
@@ -43,7 +43,7 @@ def _delete(draft: Draft, entity_id: str) -> None:
 def drop_samples(store: Store, before: int, limit: int, warn: Warn) -> int:
     """If it is interrupted between its two commits, the next call makes the second."""
     ledger = store.ledger
-    with ledger.turn:
+    with ledger.write_lock:
         old = ledger.samples.older_than(before, limit)
         refused = _write(store, old, _unsay, warn)
         with ledger.transaction():
@@ -70,7 +70,7 @@ def _write(
     if not items:
         return {}
     try:
-        with single_write(Oversight(store, keeper(SCHEDULE, AUTHOR), warn)) as draft:
+        with single_write(WriteContext(store, local_admin(SCHEDULE, AUTHOR), warn)) as draft:
             for item in items:
                 plan(draft, item)
     except (RefusedError, UsageError) as error:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from kg.errors import RefusedError
 from kg.findings import Finding
-from kg.gate.draft import Draft
-from kg.gate.submissions import Submission
 from kg.ledger.ledger import Ledger
 from kg.model import expiry, names
 from kg.model.records import Snapshot
 from kg.model.references import locate
 from kg.model.statements import IMPLIED, NOTES, PLACEHOLDER, SYSTEM
+from kg.write.draft import Draft
+from kg.write.submissions import Submission
 from kg.writing import lifecycle
 
 ALWAYS_ALLOWED = 10

@@ -7,12 +7,6 @@ from dataclasses import replace
 
 from kg.errors import NotFoundError, UsageError
 from kg.findings import Finding
-from kg.gate.draft import Cause, Draft
-from kg.gate.naming import check_name
-from kg.gate.placement import Placement
-from kg.gate.renaming import rename_entity, tool_names
-from kg.gate.spool import Roster
-from kg.gate.submissions import FaultError
 from kg.model import identity, merging, names
 from kg.model.documents import PartIndex, named_parts
 from kg.model.entities import Alias, Entity
@@ -21,6 +15,12 @@ from kg.model.foreign.names import PERSON, REGISTRY, Binding, Known
 from kg.model.records import Correction, NewBinding, Renaming
 from kg.model.references import locate
 from kg.model.statements import IMPLIED, PLATFORM, SYSTEM, Statement
+from kg.write.draft import Cause, Draft
+from kg.write.naming import check_name
+from kg.write.placement import Placement
+from kg.write.renaming import rename_entity, tool_names
+from kg.write.spool import NameIndex
+from kg.write.submissions import FaultError
 from kg.writing import lifecycle
 from kg.writing.moving import Mover
 
@@ -35,7 +35,7 @@ def bind(draft: Draft, bindings: Sequence[NewBinding]) -> None:
 
 def _bind(draft: Draft, binding: Binding, source: str) -> Entity:
     kind = draft.model.types[binding.service_type]
-    service = Placement(draft, Roster(), {}).ensure(kind, names.split(binding.service))
+    service = Placement(draft, NameIndex(), {}).ensure(kind, names.split(binding.service))
     cause, platform = Cause(service.id, source), platforms.named(binding.platform)
     if not any(statement.lists for statement in draft.statements(service.id).values()):
         draft.state(service, Statement(source, IMPLIED, {}), cause)

@@ -7,14 +7,8 @@ from functools import partial
 
 from kg.errors import RefusedError, UnavailableError, UnreadableError
 from kg.findings import Finding, in_reading_order
-from kg.gate import plain_edges
-from kg.gate.admission import Admission, Gate, Prelude
-from kg.gate.draft import Draft
-from kg.gate.planning import Run
-from kg.gate.spool import Spool
-from kg.gate.submissions import Submission
 from kg.governance.enforcement import watch
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.graph.batches import Batches
 from kg.ledger.ledger import Ledger
 from kg.model.clock import now
@@ -22,8 +16,14 @@ from kg.model.entities import ChangeKind, Entity
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Snapshot
 from kg.model.statements import DELETION, PEOPLE, SYSTEM, is_listed
+from kg.write import plain_edges
+from kg.write.admission import Admission, Gate, Prelude
+from kg.write.draft import Draft
+from kg.write.planning import Run
+from kg.write.spool import RecordBuffer
+from kg.write.submissions import Submission
 from kg.writing import breaches, duplicates, guard, identities, renames, retirement
-from kg.writing.intake import Intake
+from kg.writing.intake import StagedInput
 from kg.writing.removals import Removals, why_gone
 from kg.writing.reports import IngestReport, Named
 from kg.writing.requests import IngestOptions
@@ -33,7 +33,7 @@ BATCH_BYTES = MEBIBYTE // 2
 MANY_EDGES = 50
 
 
-def ingest(oversight: Oversight, intake: Intake, options: IngestOptions) -> IngestReport:
+def ingest(oversight: WriteContext, intake: StagedInput, options: IngestOptions) -> IngestReport:
     """Each batch is committed by itself, unless the write may have to be undone as a whole."""
     store = oversight.store
     oversight.expect_report()
@@ -69,7 +69,10 @@ def ingest(oversight: Oversight, intake: Intake, options: IngestOptions) -> Inge
 
 
 def _note_run(
-    oversight: Oversight, intake: Intake, report: IngestReport, held: guard.GuardError | None
+    oversight: WriteContext,
+    intake: StagedInput,
+    report: IngestReport,
+    held: guard.GuardError | None,
 ) -> None:
     ledger = oversight.ledger
     with ledger.transaction():
@@ -84,7 +87,7 @@ def _note_run(
 
 
 def _in_one_transaction(
-    oversight: Oversight, intake: Intake, options: IngestOptions
+    oversight: WriteContext, intake: StagedInput, options: IngestOptions
 ) -> IngestReport:
     ledger = oversight.ledger
     with ledger.transaction() if options.dry_run else oversight.store.writing():
@@ -110,7 +113,7 @@ def _in_one_transaction(
     return replace(report, stored=not options.dry_run)
 
 
-def _keep_dossiers(ledger: Ledger, intake: Intake) -> None:
+def _keep_dossiers(ledger: Ledger, intake: StagedInput) -> None:
     """What led to a refusal is not kept, or it would spoil whatever comes next."""
     refused = {(record.source, record.part) for record in intake.refused_records}
     for source, snapshot in intake.snapshots.items():
@@ -138,15 +141,15 @@ class Ingestion:
 
     def __init__(
         self,
-        oversight: Oversight,
-        intake: Intake,
+        oversight: WriteContext,
+        intake: StagedInput,
         author: str | None,
         batches: Batches | None = None,
         *,
         tolerant: bool = False,
     ) -> None:
         self._run = Run(intake.spool, None, author, tolerant, snapshots=intake.snapshots)
-        self._oversight, self._store = oversight, oversight.store
+        self._context, self._store = oversight, oversight.store
         self._intake = intake
         self._batches = batches
         self._gate = Gate(oversight.ledger, self._run)
@@ -171,7 +174,7 @@ class Ingestion:
         # A record may refer to one in a later batch, so the refused get further chances. A policy
         # has to see the whole write, so then their last comes together with edges and retirements.
         is_joint = bool(spool.edges or snapshots) and watch(self._store) is not None
-        with closing(Spool(model)) as waiting, closing(Spool(model)) as last:
+        with closing(RecordBuffer(model)) as waiting, closing(RecordBuffer(model)) as last:
             self._try_entities(spool, waiting, may_wait=is_joint)
             self._try_entities(waiting, last, may_wait=is_joint)
             if not is_joint and (entities := last.whole()):
@@ -227,16 +230,18 @@ class Ingestion:
         if draft.touched:
             self._write([], last_chance=True, prelude=join)
 
-    def _try_entities(self, records: Spool, waiting: Spool, *, may_wait: bool) -> None:
+    def _try_entities(
+        self, records: RecordBuffer, waiting: RecordBuffer, *, may_wait: bool
+    ) -> None:
         for batch in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
             is_last = len(batch) == records.entities and not may_wait
             for submission in self._write(batch, last_chance=is_last):
                 waiting.add(submission)
 
-    def _try_edges(self, records: Spool, waiting: Spool, *, is_last: bool) -> None:
+    def _try_edges(self, records: RecordBuffer, waiting: RecordBuffer, *, is_last: bool) -> None:
         """An edge that changes is written last, with its records under other names."""
         size, weight = BATCH_RECORDS * 5, BATCH_BYTES * 4
-        with closing(Spool(self._intake.model)) as changed:
+        with closing(RecordBuffer(self._intake.model)) as changed:
             for spool in (records, changed):
                 for batch in spool.batches(edges=True, size=size, weight=weight):
                     self._run.defers_edges = spool is records and len(batch) < records.edges
@@ -268,7 +273,7 @@ class Ingestion:
         *,
         last_chance: bool,
         prelude: Prelude | None = None,
-        deferred: Spool | None = None,
+        deferred: RecordBuffer | None = None,
     ) -> list[Submission]:
         """Returns the records that are to be tried again."""
         store, ledger, spool = self._store, self._store.ledger, self._intake.spool
@@ -279,14 +284,14 @@ class Ingestion:
                 raise UnavailableError("The model changed during the ingestion. Run it again.")
             self._run.watch = watch(store)
             is_plain = len(batch) >= MANY_EDGES and batch[0].is_edge and not prelude
-            if is_plain and not self._oversight.reviews_new_edges:
+            if is_plain and not self._context.reviews_new_edges:
                 batch = self._plain_edges(batch, additions)
             admission = self._gate.admit(batch, last_chance=last_chance, prelude=prelude)
-            self._oversight.append(admission.plan.draft, admission.verdict.entry)
+            self._context.append(admission.plan.draft, admission.verdict.entry)
             additions += admission.verdict.additions
         self._count(admission)
         listed = (entity_id for entity_id, _, _ in admission.plan.listed)
-        self._addresses |= duplicates.named(self._oversight, admission.plan.draft, listed)
+        self._addresses |= duplicates.named(self._context, admission.plan.draft, listed)
         self._addresses |= duplicates.gained(admission.verdict.entry.changes)
         if deferred:
             for submission in admission.plan.deferred:
@@ -302,7 +307,7 @@ class Ingestion:
     def _plain_edges(self, batch: list[Submission], additions: list[str]) -> list[Submission]:
         """Returns the others."""
         passage = plain_edges.admit(self._store.ledger, self._run, batch)
-        self._oversight.append(Draft(self._store.ledger), passage.entry)
+        self._context.append(Draft(self._store.ledger), passage.entry)
         additions += passage.additions
         self._counts.update(created=len(passage.additions), unchanged=passage.unchanged)
         self._done += len(batch) - len(passage.others)

@@ -5,15 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kg.findings import Finding
-from kg.gate import schema
-from kg.gate.spool import Spool
-from kg.gate.submissions import Submission
 from kg.model import expiry
 from kg.model.clock import now
 from kg.model.model import Model
 from kg.model.records import (
     Correction,
-    Dossier,
     NewBinding,
     RawGraph,
     Reading,
@@ -21,21 +17,25 @@ from kg.model.records import (
     Rejection,
     Renaming,
     Snapshot,
+    SourceState,
 )
 from kg.progress import Progress, tracked
+from kg.write import schema
+from kg.write.spool import RecordBuffer
+from kg.write.submissions import Submission
 
 
-class Intake:
+class StagedInput:
     """A file that cannot be read fails here, so it never leaves a write half done."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.spool = Spool(model)
+        self.spool = RecordBuffer(model)
         self.types: set[str] = set()
         self.snapshots: dict[str, Snapshot] = {}
         self.bindings: list[NewBinding] = []
         self.corrections: list[Correction | Renaming] = []
-        self.dossiers: list[Dossier] = []
+        self.dossiers: list[SourceState] = []
         self.graphs: list[RawGraph] = []
         self.warnings: list[Finding] = []
         self.refused: dict[str, list[Finding]] = defaultdict(list)
@@ -63,7 +63,7 @@ class Intake:
                     self.bindings.append(reading)
                 case Correction() | Renaming():
                     self.corrections.append(reading)
-                case Dossier():
+                case SourceState():
                     self.dossiers.append(reading)
                 case RawGraph():
                     self.graphs.append(reading)

@@ -1,10 +1,10 @@
 """Deleting and undeleting."""
 
 from kg.errors import UsageError
-from kg.gate.draft import Cause, Draft
-from kg.gate.revival import EXPIRED, forget_revivals, is_due, reprieve, see_again
 from kg.model.entities import ENDS, Entity
 from kg.model.statements import DELETION, EDITS, PEOPLE, SYSTEM, Statement
+from kg.write.draft import Cause, Draft
+from kg.write.revival import EXPIRED, forget_revivals, is_due, reprieve, see_again
 
 _DELETION = (PEOPLE, DELETION)
 

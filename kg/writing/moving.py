@@ -4,10 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from kg.gate import results
-from kg.gate.draft import Cause, Draft
-from kg.gate.placement import Placement
-from kg.gate.spool import Roster
 from kg.model import names
 from kg.model.entities import Alias, Entity
 from kg.model.foreign.names import Known
@@ -15,6 +11,10 @@ from kg.model.quality import CASE
 from kg.model.references import locate
 from kg.model.statements import IMPLIED, PEOPLE, SYSTEM, Statement
 from kg.model.types import EntityType
+from kg.write import results
+from kg.write.draft import Cause, Draft
+from kg.write.placement import Placement
+from kg.write.spool import NameIndex
 from kg.writing.relocation import Texts, is_about, relocate
 
 
@@ -24,7 +24,7 @@ class Mover:
     def __init__(self, draft: Draft, author: str) -> None:
         self._draft = draft
         self._author = author
-        self._placement = Placement(draft, Roster(), {})
+        self._placement = Placement(draft, NameIndex(), {})
         self._moves: dict[str, list[tuple[Texts, str]]] = defaultdict(list)
         self._gone: dict[str, str] = {}
         """The entities that become part of others."""

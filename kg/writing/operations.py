@@ -1,12 +1,12 @@
 """The writes that are one draft. Each returns the entity that it is about, or a count."""
 
 from kg.errors import DeniedError, UsageError
-from kg.gate.draft import Cause, Draft
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject, find, find_entity
 from kg.model.statements import is_listed
 from kg.model.structure import Document
+from kg.write.draft import Cause, Draft
 from kg.writing import editing, identities, lifecycle, renames, requests, retirement, retraction
 from kg.writing.commit import single_write, tell
 from kg.writing.performing import Operation
@@ -17,7 +17,7 @@ class Edit(Operation, frozen=True):
     ref: Ref
     change: requests.Edit
 
-    def run(self, oversight: Oversight) -> Entity:
+    def run(self, oversight: WriteContext) -> Entity:
         with single_write(oversight) as draft:
             only_resets = self.change == requests.Edit(reset=self.change.reset)
             subject = (renames.find_even_gone if only_resets else find)(draft, self.ref)
@@ -33,7 +33,7 @@ class Revise(Operation, frozen=True):
     after: Document
     name: str | None
 
-    def run(self, oversight: Oversight) -> Entity:
+    def run(self, oversight: WriteContext) -> Entity:
         if self.name is None:
             oversight.expect_report()
         with single_write(oversight) as draft:
@@ -48,7 +48,7 @@ class Rename(Operation, frozen=True):
     ref: Ref
     name: str
 
-    def run(self, oversight: Oversight) -> Entity:
+    def run(self, oversight: WriteContext) -> Entity:
         with single_write(oversight) as draft:
             subject = renames.find_even_gone(draft, self.ref)
             entity = renames.rename(draft, subject, self.name, oversight.actor.name)
@@ -59,7 +59,7 @@ class Merge(Operation, frozen=True):
     ref: Ref
     into: Ref
 
-    def run(self, oversight: Oversight) -> Entity:
+    def run(self, oversight: WriteContext) -> Entity:
         with single_write(oversight) as draft:
             survivor = find_entity(draft, self.into)
             entity = find_entity(draft, self.ref, deleted=True)
@@ -72,7 +72,7 @@ class Bind(Operation, frozen=True):
     location: str
     service: str
 
-    def run(self, oversight: Oversight) -> int:
+    def run(self, oversight: WriteContext) -> int:
         with single_write(oversight) as draft:
             if oversight.is_limited:
                 raise DeniedError(
@@ -92,7 +92,7 @@ class Bind(Operation, frozen=True):
 class Undelete(Operation, frozen=True):
     ref: Ref
 
-    def run(self, oversight: Oversight) -> Entity:
+    def run(self, oversight: WriteContext) -> Entity:
         with single_write(oversight) as draft:
             entity = find_entity(draft, self.ref, deleted=True)
             lifecycle.undelete(draft, entity, oversight.actor.name)
@@ -106,7 +106,7 @@ class Delete(Operation, frozen=True):
     hard: bool
     recursive: bool
 
-    def run(self, oversight: Oversight) -> tuple[Entity, int]:
+    def run(self, oversight: WriteContext) -> tuple[Entity, int]:
         with single_write(oversight) as draft:
             entity, name = find_entity(draft, self.ref, deleted=self.hard), oversight.actor.name
             count = lifecycle.delete(draft, entity, name, hard=self.hard, recursive=self.recursive)
@@ -119,7 +119,7 @@ class Unlist(Operation, frozen=True):
     id: str
     recursive: bool
 
-    def run(self, oversight: Oversight) -> Entity:
+    def run(self, oversight: WriteContext) -> Entity:
         oversight.expect_report()
         with single_write(oversight) as draft:
             entity = find_entity(draft, self.id)
@@ -137,7 +137,7 @@ class Retire(Operation, frozen=True):
     recursive: bool
     dry_run: bool
 
-    def run(self, oversight: Oversight) -> list[Entity]:
+    def run(self, oversight: WriteContext) -> list[Entity]:
         if not self.hard:
             oversight.expect_report()
         name = oversight.actor.name
@@ -157,7 +157,7 @@ class Unlink(Operation, frozen=True):
 
     id: str
 
-    def run(self, oversight: Oversight) -> None:
+    def run(self, oversight: WriteContext) -> None:
         oversight.expect_report()
         actor = oversight.actor
         with single_write(oversight) as draft:
@@ -175,7 +175,7 @@ class Withdraw(Operation, frozen=True):
     ids: list[str]
     key: tuple[str, str] | None = None
 
-    def run(self, oversight: Oversight) -> None:
+    def run(self, oversight: WriteContext) -> None:
         oversight.expect_report()
         name = oversight.actor.name
         with single_write(oversight) as draft:
@@ -186,7 +186,7 @@ class Withdraw(Operation, frozen=True):
 class RemoveSource(Operation, frozen=True):
     source: str
 
-    def run(self, oversight: Oversight) -> IngestReport:
+    def run(self, oversight: WriteContext) -> IngestReport:
         if self.source == oversight.actor.name:
             oversight.expect_report()
         return retraction.remove_source(oversight, self.source)

@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from kg.errors import ProposedError, RefusedError
-from kg.governance.oversight import HeldError, Oversight
+from kg.governance.oversight import HeldError, WriteContext
 from kg.ledger.proposals import Filed
 from kg.model.clock import now
 
@@ -15,7 +15,7 @@ _T_co = TypeVar("_T_co", covariant=True)
 class Operation(msgspec.Struct, frozen=True, tag=True, tag_field="operation"):
     """Open proposals hold these as JSON, so a change to a name or a field needs a migration."""
 
-    def run(self, oversight: Oversight) -> Any:
+    def run(self, oversight: WriteContext) -> Any:
         raise NotImplementedError
 
     def kept(self) -> "Operation":
@@ -24,11 +24,11 @@ class Operation(msgspec.Struct, frozen=True, tag=True, tag_field="operation"):
 
 
 class Performable(Protocol[_T_co]):
-    def run(self, oversight: Oversight) -> _T_co: ...
+    def run(self, oversight: WriteContext) -> _T_co: ...
     def kept(self) -> Operation: ...
 
 
-def perform(operation: Performable[_T_co], oversight: Oversight) -> _T_co:
+def perform(operation: Performable[_T_co], oversight: WriteContext) -> _T_co:
     """Call it outside any transaction."""
     try:
         return operation.run(oversight)
@@ -41,7 +41,7 @@ def perform(operation: Performable[_T_co], oversight: Oversight) -> _T_co:
         raise
 
 
-def _propose(operation: Operation, held: HeldError, oversight: Oversight) -> ProposedError:
+def _propose(operation: Operation, held: HeldError, oversight: WriteContext) -> ProposedError:
     ledger, keys = oversight.ledger, [guard.key for guard in held.guards]
     filed = Filed(0, "open", now(), oversight.actor, keys, [], held.effects)
     with ledger.transaction():

@@ -5,8 +5,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from kg.gate.derivation import edge_between
-from kg.gate.draft import Cause, Draft
 from kg.model import amendments, identity, mappings
 from kg.model.documents import fitting
 from kg.model.entities import ENDS, Entity
@@ -22,6 +20,8 @@ from kg.model.statements import (
     Statement,
     is_listed,
 )
+from kg.write.derivation import edge_between
+from kg.write.draft import Cause, Draft
 
 Texts = Collection[str] | None
 """A tool's names for an entity. `None` stands for all that was ever said of it."""

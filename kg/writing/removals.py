@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from kg.findings import Finding
-from kg.gate.draft import Draft
 from kg.model import edits, expiry, identity, mappings, names
 from kg.model.documents import have_same_parts, named_parts, places
 from kg.model.entities import ENDS, Change, ChangeKind, Entity
 from kg.model.renames import RenamedParts
 from kg.model.statements import EDITS, MISSING, PEOPLE, SYSTEM, is_listed
+from kg.write.draft import Draft
 from kg.writing import lifecycle
 from kg.writing.reports import MOST_NAMED, Named, Removed
 

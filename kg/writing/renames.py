@@ -6,12 +6,6 @@ from dataclasses import replace
 
 from kg.errors import NotFoundError, RefusedError, UsageError
 from kg.findings import Finding
-from kg.gate.derivation import edge_between
-from kg.gate.draft import Cause, Draft
-from kg.gate.naming import check_name
-from kg.gate.renaming import rename_column, rename_entity
-from kg.gate.spool import Spool
-from kg.gate.submissions import FaultError
 from kg.model import amendments, identity, names
 from kg.model.documents import PartIndex, paths_in
 from kg.model.entities import ENDS, Entity
@@ -19,6 +13,12 @@ from kg.model.finder import Ref, Subject, find, find_entity
 from kg.model.records import Snapshot
 from kg.model.references import Reference, locate
 from kg.model.statements import EDITS, KEPT_TAGS, PEOPLE, RENAMED, SYSTEM, Statement
+from kg.write.derivation import edge_between
+from kg.write.draft import Cause, Draft
+from kg.write.naming import check_name
+from kg.write.renaming import rename_column, rename_entity
+from kg.write.spool import RecordBuffer
+from kg.write.submissions import FaultError
 from kg.writing.lifecycle import refuse_built_in
 from kg.writing.relocation import Texts, redirected
 from kg.writing.removals import edited_edges
@@ -163,7 +163,7 @@ def _add(draft: Draft, entity: Entity, statement: Statement, cause: Cause) -> No
     draft.state(entity, replace(statement, body=body, changed={}), cause)
 
 
-def follow(draft: Draft, snapshot: Snapshot, spool: Spool) -> list[tuple[str, str]]:
+def follow(draft: Draft, snapshot: Snapshot, spool: RecordBuffer) -> list[tuple[str, str]]:
     """Renames what a snapshot lists under a new name. Returns each old and new full name."""
     source, listed = snapshot.source, spool.stable_ids(snapshot.source)
     stored, renamed = defaultdict(set), []
@@ -184,7 +184,9 @@ def follow(draft: Draft, snapshot: Snapshot, spool: Spool) -> list[tuple[str, st
     return renamed
 
 
-def _is_rename(draft: Draft, snapshot: Snapshot, spool: Spool, entity: Entity, name: str) -> bool:
+def _is_rename(
+    draft: Draft, snapshot: Snapshot, spool: RecordBuffer, entity: Entity, name: str
+) -> bool:
     """Whether the old name has gone, and the new one is new in the same container."""
     kind, parts, said = entity.type, names.split(name), draft.statements(entity.id)
     above, own = kind.parent_of(parts), names.split(entity.full_name)[-1]

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
-from kg.formats.surroundings import Located
+from kg.formats.file_system import Located
 from kg.ledger.ledger import Ledger
 from kg.model.clock import now
 from kg.model.limits import MEBIBYTE
@@ -30,10 +30,10 @@ class Repetition:
             return None
         whole, size = hashlib.sha256(), 0
         for place in self._inputs:
-            if not isinstance(place, Located) or not place.surroundings.has(place.path):
+            if not isinstance(place, Located) or not place.file_system.has(place.path):
                 return None
             try:
-                with place.surroundings.open(place.path) as stream:
+                with place.file_system.open(place.path) as stream:
                     own = hashlib.file_digest(stream, "sha256")  # type: ignore[call-overload]
                     size += stream.tell()
             except OSError:

@@ -9,9 +9,9 @@ from kg.governance.retention import ENTITIES, RetentionReport, RetentionStatus, 
 from kg.ledger.ledger import Ledger
 from kg.ledger.outboxes import ABANDONED_DAYS
 from kg.model import names
-from kg.model.actors import SCHEDULE, Actor, keeper
+from kg.model.actors import SCHEDULE, Actor, local_admin
 from kg.model.clock import now
-from kg.store import Store
+from kg.runtime.store import Store
 
 BATCH = 200
 
@@ -99,7 +99,7 @@ class Retention:
         ledger = self._ledger
         for outbox in (each for each in ledger.outboxes.all() if each.is_abandoned):
             is_in_the_way = ledger.retention.is_behind(outbox.delivered, before)
-            if is_in_the_way and ledger.outboxes.forget(keeper(SCHEDULE, "retention"), outbox):
+            if is_in_the_way and ledger.outboxes.forget(local_admin(SCHEDULE, "retention"), outbox):
                 self._warn(
                     f"No server has published to the Kafka topic {outbox.topic} for "
                     f"{ABANDONED_DAYS} days. Its events after {outbox.delivered} now expire unsent."

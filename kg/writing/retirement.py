@@ -6,9 +6,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from kg.findings import Finding
-from kg.gate.draft import Cause, Draft, links_of
-from kg.gate.naming import written_name
-from kg.gate.submissions import FaultError
 from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.entities import ENDS, Entity
@@ -18,8 +15,11 @@ from kg.model.references import Reference, candidates, locate
 from kg.model.statements import IMPLIED, MISSING, NOTES, PLACEHOLDER, SYSTEM, is_listed
 from kg.model.types import LINEAGE
 from kg.model.words import counted
+from kg.write.draft import Cause, Draft, links_of
+from kg.write.naming import written_name
+from kg.write.submissions import FaultError
 from kg.writing import guard
-from kg.writing.intake import Intake
+from kg.writing.intake import StagedInput
 from kg.writing.reports import Named
 
 _STAND_INS = {IMPLIED, PLACEHOLDER}
@@ -40,7 +40,7 @@ class Retirement:
 
 
 def due(
-    ledger: Ledger, snapshot: Snapshot, intake: Intake, waiting: list[Record], *, force: bool
+    ledger: Ledger, snapshot: Snapshot, intake: StagedInput, waiting: list[Record], *, force: bool
 ) -> Retirement | None:
     """What a snapshot left out. `None` if that cannot be told."""
     draft, source = Draft(ledger), snapshot.source

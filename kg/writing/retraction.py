@@ -5,11 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kg.errors import NotFoundError
-from kg.gate import results
-from kg.gate.draft import Cause, Draft
-from kg.gate.renaming import move_edits, tool_names
-from kg.gate.revival import EXPIRED, is_due, undo_deletion
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.model import names, renames
 from kg.model.documents import paths_in
 from kg.model.entities import Alias, ChangeKind, Entity
@@ -24,12 +20,16 @@ from kg.model.statements import (
     Statement,
     is_listed,
 )
+from kg.write import results
+from kg.write.draft import Cause, Draft
+from kg.write.renaming import move_edits, tool_names
+from kg.write.revival import EXPIRED, is_due, undo_deletion
 from kg.writing.commit import append
 from kg.writing.removals import Removals
 from kg.writing.reports import IngestReport
 
 
-def remove_source(oversight: Oversight, source: str) -> IngestReport:
+def remove_source(oversight: WriteContext, source: str) -> IngestReport:
     ledger, removals = oversight.ledger, Removals()
     with oversight.store.writing():
         known = [status.name for status in ledger.sources.all()]

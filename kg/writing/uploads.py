@@ -10,13 +10,13 @@ from typing import Any
 
 from kg.errors import DeniedError
 from kg.formats import bundles, inputs
+from kg.formats.file_system import Located
 from kg.formats.messages import Message
-from kg.formats.surroundings import Located
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.model.limits import MEBIBYTE
 from kg.model.records import DEFAULT_SOURCE, Reading
 from kg.writing import ingestion
-from kg.writing.intake import Intake
+from kg.writing.intake import StagedInput
 from kg.writing.performing import Operation
 from kg.writing.repetition import Repetition
 from kg.writing.reports import IngestReport
@@ -26,9 +26,9 @@ _MOST_KEPT = 32 * MEBIBYTE
 
 
 def ingest(
-    oversight: Oversight, readings: Iterable[Reading], options: IngestOptions
+    oversight: WriteContext, readings: Iterable[Reading], options: IngestOptions
 ) -> IngestReport:
-    with closing(Intake(oversight.ledger.model)) as intake:
+    with closing(StagedInput(oversight.ledger.model)) as intake:
         intake.take(readings, oversight.store.progress)
         return ingestion.ingest(oversight, intake, options)
 
@@ -38,7 +38,7 @@ class Upload:
     found: Sequence[Any]
     options: IngestOptions
 
-    def run(self, oversight: Oversight) -> IngestReport:
+    def run(self, oversight: WriteContext) -> IngestReport:
         ledger, options = oversight.ledger, self.options
         fallback = oversight.actor.source or DEFAULT_SOURCE
         reader = inputs.Reader(options.source, options.service, options.sync, ledger, fallback)
@@ -47,7 +47,7 @@ class Upload:
         if report := repetition.recall():
             return report
         with ExitStack() as held:
-            reader.take_turn = lambda: held.enter_context(ledger.turn)
+            reader.take_write_lock = lambda: held.enter_context(ledger.write_lock)
             report = ingest(oversight, reader.read(self.found), options)
         if not reader.looked_beside:
             repetition.remember(report)
@@ -57,8 +57,8 @@ class Upload:
         """Only a request is ever held, and that brings its files along, or else messages."""
         places = [each for each in self.found if isinstance(each, Located)]
         files, room = {}, _MOST_KEPT
-        for path in places[0].surroundings.sent if places else ():
-            with places[0].surroundings.open(path) as stream:
+        for path in places[0].file_system.sent if places else ():
+            with places[0].file_system.open(path) as stream:
                 files[str(path)] = stream.read(room + 1)
             if (room := room - len(files[str(path)])) < 0:
                 raise DeniedError(
@@ -76,7 +76,7 @@ class Ingest(Operation, frozen=True):
     messages: list[Message]
     options: IngestOptions
 
-    def run(self, oversight: Oversight) -> IngestReport:
+    def run(self, oversight: WriteContext) -> IngestReport:
         sent = bundles.sent({Path(p): partial(io.BytesIO, each) for p, each in self.files.items()})
         places = [Located(Path(path), sent) for path in self.paths]
         return Upload([*places, *self.messages], self.options).run(oversight)

@@ -4,19 +4,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kg.findings import Finding
-from kg.gate import schema
-from kg.gate.admission import Admission, Gate
-from kg.gate.draft import Draft
-from kg.gate.placement import Placement
-from kg.gate.planning import Run
-from kg.gate.spool import Roster
-from kg.gate.submissions import FaultError, Submission
 from kg.governance.enforcement import watch
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.ledger.ledger import Ledger
 from kg.model.clock import now
 from kg.model.entities import ChangeKind, Entity
 from kg.model.records import Record
+from kg.write import schema
+from kg.write.admission import Admission, Gate
+from kg.write.draft import Draft
+from kg.write.placement import Placement
+from kg.write.planning import Run
+from kg.write.spool import NameIndex
+from kg.write.submissions import FaultError, Submission
 from kg.writing import duplicates
 from kg.writing.commit import join_users, tell
 from kg.writing.performing import Operation
@@ -38,7 +38,7 @@ class Put(Operation, frozen=True):
     records: list[Record]
     beside: str | None
 
-    def run(self, oversight: Oversight) -> list[Outcome]:
+    def run(self, oversight: WriteContext) -> list[Outcome]:
         store, ledger, removals = oversight.store, oversight.ledger, Removals()
         oversight.expect_report()
         with store.writing() as additions:
@@ -47,7 +47,7 @@ class Put(Operation, frozen=True):
             checked = [schema.check(record, ledger.model) for record in self.records]
             batch = [each for each in checked if isinstance(each, Submission)]
             batch.sort(key=lambda each: (each.type.rank, each.name))
-            run = Run(Roster(listed + batch), watch(store), oversight.actor.name)
+            run = Run(NameIndex(listed + batch), watch(store), oversight.actor.name)
             admission = Gate(ledger, run).admit(batch, last_chance=True)
             oversight.append(admission.plan.draft, admission.verdict.entry)
             additions += admission.verdict.additions
@@ -73,7 +73,7 @@ def meant_by(ledger: Ledger, record: Record) -> Entity | None:
     if not isinstance(submission, Submission):
         return None
     with suppress(FaultError):
-        return ledger.entity(Placement(Draft(ledger), Roster(), {}).place(submission, None).id)
+        return ledger.entity(Placement(Draft(ledger), NameIndex(), {}).place(submission, None).id)
     return None
 
 

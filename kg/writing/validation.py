@@ -7,33 +7,33 @@ from pyoxigraph import Quad
 
 from kg.errors import UnreadableError, warn
 from kg.findings import Finding, Origin, reading_order
-from kg.gate.draft import Draft
-from kg.gate.judgement import Objection
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.model import identity
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from kg.model.documents import references
 from kg.model.entities import Entity
 from kg.model.expansion import expand
 from kg.model.model import Model
 from kg.model.records import RawGraph
 from kg.model.vocabulary import shorten
-from kg.store import Store
+from kg.runtime.store import Store
+from kg.write.draft import Draft
+from kg.write.judgement import ValidationResult
 from kg.writing.ingestion import Ingestion
-from kg.writing.intake import Intake
+from kg.writing.intake import StagedInput
 from kg.writing.reports import ValidationReport
 
 _Judged = Iterator[tuple[Finding, bool]]
 """Findings, each with whether it is a violation."""
 
 
-def validate(store: Store, intake: Intake, shapes: list[Quad]) -> ValidationReport:
+def validate(store: Store, intake: StagedInput, shapes: list[Quad]) -> ValidationReport:
     """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
     if not (intake.types or intake.all_refused or _is_targeted(intake.graphs, shapes)):
         cause = "These files hold nothing to validate. Give records, or RDF and --shapes for it."
         raise UnreadableError(_NO_FOCUS if shapes and intake.graphs else cause)
     with store.ledger.transaction():
-        oversight = Oversight(store, keeper(), warn)
+        oversight = WriteContext(store, local_admin(), warn)
         ingestion = Ingestion(oversight, intake, None, tolerant=store.folder is None)
         report = ingestion.run(retires=False)
         rdf_files = {graph.file for graph in intake.graphs}
@@ -65,14 +65,14 @@ _NO_FOCUS = "No shape targets anything in these files. Check the shapes' targets
 
 
 def _is_targeted(graphs: list[RawGraph], shapes: list[Quad]) -> bool:
-    from kg.shacl import authority
+    from kg.shacl import validator
 
-    return authority.has_focus_nodes((q for graph in graphs for q in graph.triples), shapes)
+    return validator.has_focus_nodes((q for graph in graphs for q in graph.triples), shapes)
 
 
 def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) -> _Judged:
     """The shapes see the files' entities, their edges, and all that those refer to."""
-    from kg.shacl import authority
+    from kg.shacl import validator
 
     listed = [draft[entity_id] for entity_id in origins]
     if not listed:
@@ -80,9 +80,9 @@ def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) ->
     referrers = (draft[i] for entity in listed for i in draft.ledger.referrers(entity.id))
     edges = [referrer for referrer in referrers if referrer.is_edge]
     data = [q for entity in _with_referred(draft, listed + edges) for q in expand(entity)]
-    for result in authority.validate([*data, *draft.model.hierarchy], shapes):
+    for result in validator.validate([*data, *draft.model.hierarchy], shapes):
         if origin := origins.get(identity.id_of(result.focus_node)):
-            objection = Objection(draft[identity.id_of(result.focus_node)], result)
+            objection = ValidationResult(draft[identity.id_of(result.focus_node)], result)
             yield objection.finding(draft, origin), result.is_violation
 
 
@@ -100,7 +100,7 @@ def _with_referred(draft: Draft, entities: Iterable[Entity]) -> list[Entity]:
 
 def _on_graphs(graphs: list[RawGraph], shapes: list[Quad], model: Model) -> _Judged:
     """RDF is held against the user's shapes as it was written."""
-    from kg.shacl import authority
+    from kg.shacl import validator
 
     if not graphs:
         return
@@ -108,7 +108,7 @@ def _on_graphs(graphs: list[RawGraph], shapes: list[Quad], model: Model) -> _Jud
     if any(graph.has_records for graph in graphs):
         data += model.hierarchy
     files = {getattr(q.subject, "value", ""): graph.file for graph in graphs for q in graph.triples}
-    for result in authority.validate(data, shapes):
+    for result in validator.validate(data, shapes):
         origin = Origin(files.get(result.focus_node, graphs[0].file))
         path = shorten(result.path) if result.path else ""
         value = result.value or result.breach.value

@@ -7,13 +7,13 @@ from typing import TypeVar
 from kg.errors import Warn
 from kg.formats import inputs
 from kg.formats.folders import spread
-from kg.governance.oversight import Oversight
+from kg.governance.oversight import WriteContext
 from kg.model.actors import Actor
 from kg.model.entities import Entity
 from kg.model.finder import Ref
-from kg.store import Store
+from kg.runtime.store import Store
 from kg.writing import built_in, operations, uploads, validation
-from kg.writing.intake import Intake
+from kg.writing.intake import StagedInput
 from kg.writing.performing import Performable, perform
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
@@ -28,20 +28,20 @@ class Writer:
     warn: Warn
 
     def perform(self, operation: Performable[_T]) -> _T:
-        return perform(operation, self._oversight())
+        return perform(operation, self._context())
 
-    def _oversight(self) -> Oversight:
-        return Oversight(self.store, self.actor, self.warn)
+    def _context(self) -> WriteContext:
+        return WriteContext(self.store, self.actor, self.warn)
 
     def seed(self) -> None:
-        uploads.ingest(self._oversight(), built_in.records(), IngestOptions(atomic=True))
+        uploads.ingest(self._context(), built_in.records(), IngestOptions(atomic=True))
 
     def ingest(self, given: inputs.Given, options: IngestOptions) -> IngestReport:
         return self.perform(uploads.Upload(list(spread(given)), options))
 
     def validate(self, given: inputs.Given, shapes: inputs.Given) -> ValidationReport:
         own_shapes, ledger = inputs.shapes(shapes), self.store.ledger
-        with closing(Intake(ledger.model)) as intake:
+        with closing(StagedInput(ledger.model)) as intake:
             intake.take(inputs.Reader(directory=ledger).read(given), self.store.progress)
             return validation.validate(self.store, intake, own_shapes)
 

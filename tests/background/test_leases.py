@@ -9,7 +9,7 @@ from kg.ledger.leases import Leases, LostError
 from kg.ledger.ledger import Ledger, open_database
 from kg.ledger.webhooks import Webhook
 from kg.local import open_store
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from kg.model.events import EventFilter
 from kg.progress import silent
 from tests.connectors.crawls import file_database
@@ -45,7 +45,7 @@ def cursors(ledger):
 def test_a_holder_moves_cursors_and_only_forward(request, tmp_path, is_shared):
     place = request.getfixturevalue("url") if is_shared else tmp_path / "ledger"
     with closing(Ledger(place)) as ledger:
-        ledger.webhooks.add(keeper(), HOOK)
+        ledger.webhooks.add(local_admin(), HOOK)
         ledger.outboxes.attend("t")
         eventually((lease := ledger.leases.seek("work")).is_held)
         for sequence in (5, 3):
@@ -102,7 +102,7 @@ def test_the_time_of_day_of_a_node_does_not_count(node, postgres, url, monkeypat
 def test_a_holder_that_has_not_noticed_its_loss_moves_no_cursor(postgres, url, cursor, monkeypatch):
     monkeypatch.setattr("kg.ledger.ledger.Leases", lambda database: Leases(database, 600))
     with closing(Ledger(url)) as ledger:
-        ledger.webhooks.add(keeper(), HOOK)
+        ledger.webhooks.add(local_admin(), HOOK)
         ledger.outboxes.attend("t")
         eventually((lease := ledger.leases.seek("work")).is_held)
         postgres.execute(url, "UPDATE leases SET holder = 'another'")

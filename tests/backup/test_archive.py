@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kg import Catalog, UnreadableError
-from kg.backup import archive
-from kg.backup.making import check
 from kg.ledger.dump import tables
 from kg.ledger.migrations import FORMAT_VERSION
+from kg.runtime.backup import archive
+from kg.runtime.backup.making import check
 from tests.builders import SHOP
 from tests.stores.recording import TODAYS
 

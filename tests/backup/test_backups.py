@@ -18,14 +18,14 @@ import psycopg
 import pytest
 
 from kg import Catalog, DeniedError, MetadataWarning, UnavailableError, UnreadableError, UsageError
-from kg.backup import archive
-from kg.folder import BusyError
 from kg.ledger.audit import Audit
 from kg.ledger.dump import LEFT_OUT
 from kg.ledger.ledger import Ledger
 from kg.local import LocalCatalog, open_store
 from kg.model.actors import Actor
 from kg.progress import silent
+from kg.runtime.backup import archive
+from kg.runtime.folder import BusyError
 from tests.builders import ROOT, SHOP, exported, load, table
 from tests.events.test_webhooks import LOOPBACK, names_in, receiver
 from tests.servers import CATAGRAPH, Server, eventually

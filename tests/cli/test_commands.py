@@ -234,7 +234,7 @@ def test_a_read_imports_nothing_heavy(shop_cli, tmp_path):
         check=True,
     ).stdout.split()
     assert "pyoxigraph" in modules
-    assert not {"rdflib", "pyshacl", "rich", "yaml", "jsonschema_rs", "kg.gate"} & set(modules)
+    assert not {"rdflib", "pyshacl", "rich", "yaml", "jsonschema_rs", "kg.write"} & set(modules)
 
 
 def test_long_work_shows_a_progress_bar_on_a_terminal(tmp_path):

@@ -9,10 +9,10 @@ import pytest
 from kg import Catalog
 from kg.ledger.ledger import Ledger
 from kg.ledger.postgres.connection import Connection
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from kg.model.records import Record
 from kg.progress import silent
-from kg.store import Store
+from kg.runtime.store import Store
 from kg.writing.piecemeal import Piecemeal
 from kg.writing.writer import Writer
 from tests.builders import full, load, table
@@ -38,7 +38,7 @@ def store(url, other, tmp_path):
 
 @pytest.fixture
 def writer(store):
-    return Writer(store, keeper("api"), pytest.fail)
+    return Writer(store, local_admin("api"), pytest.fail)
 
 
 @pytest.fixture
@@ -58,13 +58,13 @@ def waits(monkeypatch):
 
 
 def patch(writer, name, text):
-    with (ledger := writer.store.ledger).turn:
+    with (ledger := writer.store.ledger).write_lock:
         [entity] = ledger.named(full(name))
         return Piecemeal(writer).revise(entity, {}, {"description": text}, None)
 
 
 def upsert(writer, name, text, *columns):
-    with writer.store.ledger.turn:
+    with writer.store.ledger.write_lock:
         [outcome] = Piecemeal(writer).put([Record(table(name, "id", *columns, description=text))])
         return outcome.entity
 
@@ -106,11 +106,11 @@ def read(ledger, entity):
 )
 def test_the_next_turn_sees_a_change_to_what_the_last_one_read(store, request, by, change):
     ledger = store.ledger
-    with ledger.turn:
+    with ledger.write_lock:
         [entity] = ledger.named(full("a"))
         before = read(ledger, entity)
     change(request.getfixturevalue(by))
-    with ledger.turn:
+    with ledger.write_lock:
         after = read(ledger, entity)
     assert before != after == read(ledger, entity)
 
@@ -128,26 +128,28 @@ def test_the_next_turn_does_not_see_what_a_failed_write_read_of_itself(store, wr
     monkeypatch.setattr(ledger, "append", fail)
     with pytest.raises(InterruptedError):
         patch(writer, "a", "Lost.")
-    with ledger.turn:
+    with ledger.write_lock:
         assert read(ledger, entity) == before
 
 
 def test_a_turn_that_was_let_go_is_free_though_its_node_says_no_more(url, other):
     with closing(Ledger(url)) as one, closing(Ledger(url)) as two:
-        with one.turn:
-            assert not two.turn.acquire(timeout=0.01)
-        assert two.turn.acquire(timeout=5)  # Before the database would end a silent transaction.
-        two.turn.release()
+        with one.write_lock:
+            assert not two.write_lock.acquire(timeout=0.01)
+        assert two.write_lock.acquire(
+            timeout=5
+        )  # Before the database would end a silent transaction.
+        two.write_lock.release()
 
 
 @pytest.mark.parametrize("is_held", [True, False])
 def test_a_connection_lost_around_the_end_of_a_turn_is_replaced(postgres, url, other, is_held):
     with closing(Ledger(url)) as ledger:
-        with ledger.turn:
+        with ledger.write_lock:
             if is_held:
                 postgres.execute(url, CUT)
         postgres.execute(url, CUT)
-        with ledger.turn:
+        with ledger.write_lock:
             assert len(ledger.named(full("a"))) == 1
 
 

@@ -8,7 +8,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from kg import Catalog, UsageError
-from kg.events import delivery, targets
+from kg.runtime.events import delivery, targets
 from tests.builders import load, table
 from tests.servers import Server, eventually
 

@@ -156,7 +156,7 @@ def test_a_chain_of_foreign_keys_to_a_refused_table_takes_few_attempts(catalog, 
         }
         return table(f"t{n}", "id", tableConstraints=[key])
 
-    from kg.gate.planning import Plan
+    from kg.write.planning import Plan
 
     attempts, make = [], Plan.make
     monkeypatch.setattr(Plan, "make", lambda plan, batch: attempts.append(1) or make(plan, batch))

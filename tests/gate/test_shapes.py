@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from rdflib.namespace import SH
 
 from kg import Catalog, RefusedError
-from kg.gate import judgement
-from kg.gate.derivation import derive
-from kg.gate.neighbourhood import Neighbourhood
 from kg.model.model import BUILT_IN
+from kg.write import judgement
+from kg.write.derivation import derive
+from kg.write.neighbourhood import Neighbourhood
 from tests.builders import EVERYTHING, entity, exported, load, refusals, table
 
 CASES = yaml.safe_load(Path(__file__).with_name("shape_cases.yaml").read_text())

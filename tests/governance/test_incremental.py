@@ -11,7 +11,7 @@ from pyoxigraph import RdfFormat, parse
 from kg import Catalog, RefusedError, UsageError
 from kg.governance import enforcement, policies, report, wording
 from kg.model.model import BUILT_IN
-from kg.shacl import authority
+from kg.shacl import validator
 from kg.shacl.graphs import ShapesGraph
 from tests.builders import READY_MADE, SHACL_PREFIXES, edge, entity, exported, load, table
 
@@ -137,7 +137,7 @@ def write(catalog, verb, *arguments):
 
 def by_pyshacl(catalog, shapes):
     data = [*parse(exported(catalog), RdfFormat.N_TRIPLES), *BUILT_IN.hierarchy]
-    return Counter(result.breach for result in authority.validate(data, shapes))
+    return Counter(result.breach for result in validator.validate(data, shapes))
 
 
 def hold_equal(text, writes, folder):

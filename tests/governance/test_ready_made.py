@@ -1,7 +1,7 @@
 import pytest
 
 from kg import UnreadableError
-from kg.shacl import authority
+from kg.shacl import validator
 from tests.builders import READY_MADE, edge, entity, load, refusals, table
 
 TOPIC = {"messageSchema": {"schemaText": "{}"}, "replicationFactor": 3, "retentionTime": -1}
@@ -66,7 +66,7 @@ def copy(propagates=False, **column):
 def test_what_each_refuses_without_asking_pyshacl(catalog, monkeypatch, policy, records, said):
     load(catalog, entity("team", "core"))
     assert catalog.add_policy(policy).warnings == []
-    monkeypatch.setattr(authority, "validate", None)
+    monkeypatch.setattr(validator, "validate", None)
     assert [said in each for each in refusals(catalog, records)] == [True] * bool(said)
 
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from api.http.access import Doorkeeper
+from api.http.access import Authenticator
 from api.http.table import all_routes
 from api.web import table as web
 from kg import DeniedError
@@ -120,10 +120,13 @@ def test_an_open_server_cannot_be_driven_from_elsewhere(shared_server, headers, 
 
 
 def test_beyond_loopback_a_server_is_never_open():
-    doorkeeper = Doorkeeper(Ledger(None).tokens, on_loopback=False)
+    authenticator = Authenticator(Ledger(None).tokens, on_loopback=False)
     with pytest.raises(DeniedError, match="needs a bearer token"):
-        doorkeeper.identify({"host": "localhost"})
-    assert doorkeeper.identify({"authorization": f"Bearer {doorkeeper.credential}"}).role == "admin"
+        authenticator.identify({"host": "localhost"})
+    assert (
+        authenticator.identify({"authorization": f"Bearer {authenticator.credential}"}).role
+        == "admin"
+    )
 
 
 def test_a_password_is_shown_to_admins_alone(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 
 from kg import Catalog
 from kg.local import LocalCatalog, open_store
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from kg.progress import silent
 from tests.builders import SCHEMA, edge, entity, load, table
 from tests.servers import eventually
@@ -157,9 +157,9 @@ def test_a_query_ends_when_its_client_goes(server):
 def test_a_revocation_holds_before_it_has_its_turn(tmp_path):
     with closing(open_store(tmp_path, silent)) as store, ThreadPoolExecutor(1) as threads:
         tokens = store.ledger.tokens
-        leaked = tokens.create(keeper(), "leaked", "editor", bot=False, expires_in=None)
-        with store.ledger.turn:
-            revocation = threads.submit(tokens.revoke, keeper(), "leaked")
+        leaked = tokens.create(local_admin(), "leaked", "editor", bot=False, expires_in=None)
+        with store.ledger.write_lock:
+            revocation = threads.submit(tokens.revoke, local_admin(), "leaked")
             eventually(lambda: tokens.find(leaked.token).state == "revoked")
         assert revocation.result() == 1
 

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 from api.http import application, responses
-from api.http.access import Doorkeeper
+from api.http.access import Authenticator
 from api.http.application import Application
-from api.http.calls import Site
+from api.http.calls import AppState
 from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.pools import Pool
@@ -22,7 +22,7 @@ from kg import Catalog, cancellation
 from kg.graph import library
 from kg.ledger import rows
 from kg.local import LocalCatalog, open_store
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from kg.progress import silent
 from kg.registry.registry import Registry
 from tests.builders import edge, full, load, policy_file, table
@@ -44,15 +44,17 @@ def site(tmp_path_factory):
         )
         catalog.add_policy(policy_file(folder, f":Described a sh:NodeShape ; {DESCRIBED} ."))
         with closing(Denials(store.ledger)) as denials:
-            doorkeeper = Doorkeeper(store.ledger.tokens, on_loopback=True)
+            authenticator = Authenticator(store.ledger.tokens, on_loopback=True)
             parts = Metrics(store), Renderings(store.ledger), Registry(store, None), denials
-            yield Site(store, Settings(mcp_writes=True), doorkeeper, *parts)
+            yield AppState(store, Settings(mcp_writes=True), authenticator, *parts)
 
 
 @pytest.fixture
 def request_of(site):
     def token(name):
-        return site.store.ledger.tokens.create(keeper(), name, "admin", bot=False, expires_in=None)
+        return site.store.ledger.tokens.create(
+            local_admin(), name, "admin", bot=False, expires_in=None
+        )
 
     with closing(Application(site)) as served:
         yield lambda name, *asked, **more: Request(served, token(name).token, *asked, **more)

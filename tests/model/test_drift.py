@@ -11,13 +11,13 @@ from pyoxigraph import BlankNode, RdfFormat, parse
 from rdflib.namespace import RDFS, SKOS
 
 from kg import Catalog
-from kg.gate.schema import violations
 from kg.model import expansion, files
 from kg.model.documents import places
 from kg.model.expansion import expand, nodes
 from kg.model.model import BUILT_IN
 from kg.model.structure import Kind
 from kg.model.vocabulary import PREFIXES, RDF_TYPE, term
+from kg.write.schema import violations
 from tests.builders import EVERYTHING, load
 from tests.ledgers import ledger_in
 

@@ -5,8 +5,8 @@ import orjson
 import pytest
 
 from kg import AmbiguousError, Catalog, UsageError
-from kg.events import feed
 from kg.model.moments import now
+from kg.runtime.events import feed
 from tests.builders import edge, entity, load, reached, table
 
 HOOK = {"url": "http://127.0.0.1/hook", "allow": "127.0.0.1"}

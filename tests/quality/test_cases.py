@@ -8,7 +8,7 @@ import pytest
 
 from kg import Catalog, NotFoundError, UsageError
 from kg.graph import library
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from kg.model.clock import now
 from kg.model.quality import Result
 from kg.model.records import Record
@@ -42,7 +42,7 @@ def failed(name, of="a", **fields):
 def run(catalog, time, status, name="t", by="runner", **fields):
     record = Record(case(name, **fields), source=by, result=Result(time, status, {}))
     store = catalog._backend._store  # noqa: SLF001 - No file can bring a result.
-    return Piecemeal(Writer(store, keeper(name=by), pytest.fail)).put([record])[0]
+    return Piecemeal(Writer(store, local_admin(name=by), pytest.fail)).put([record])[0]
 
 
 def runs(catalog, ref="t"):

@@ -11,14 +11,14 @@ from pyoxigraph import RdfFormat, parse
 from rdflib.namespace import SH
 
 from kg import UsageError
-from kg.gate import judgement
 from kg.model import terms
-from kg.shacl import authority
+from kg.shacl import validator
+from kg.shacl.compiled import CompiledShapes
 from kg.shacl.graphs import DoubtError, ShapesGraph
 from kg.shacl.paths import Repetition, Step
 from kg.shacl.reads import Reads
-from kg.shacl.screening import Screen
 from kg.shacl.shapes import Compiler
+from kg.write import judgement
 from tests.builders import entity, shared, table
 
 TEST = rdflib.Namespace("http://www.w3.org/ns/shacl-test#")
@@ -48,7 +48,7 @@ class WholeGraph:
 
 
 def accepts(shapes, data):
-    compiled, graph = Screen(shapes), WholeGraph(data)
+    compiled, graph = CompiledShapes(shapes), WholeGraph(data)
     nodes = {
         n: graph.about(n) | {terms.TYPE: list(graph.classes(n))}
         if graph.classes(n)
@@ -94,7 +94,7 @@ def pyshacl_accepts(shapes, data):
     """`None` if it gives no verdict, as when it is to order a blank node."""
     try:
         return (
-            pyshacl.validate(authority.to_graph(data), shacl_graph=authority.to_graph(shapes))[0]
+            pyshacl.validate(validator.to_graph(data), shacl_graph=validator.to_graph(shapes))[0]
             is True
         )
     except Exception:
@@ -233,7 +233,7 @@ def test_made_up_shapes_on_made_up_graphs(target, shape, data):
 
 def breaches(data, shapes):
     try:
-        return {result.breach for result in authority.validate(data, shapes)}
+        return {result.breach for result in validator.validate(data, shapes)}
     except UsageError:
         return None
 
@@ -259,7 +259,7 @@ def test_the_results_are_those_of_pyshacl_and_follow_from_what_a_shape_reads(sha
 def as_rdflib_spells(term):
     if term is None or term[0] != '"':
         return term
-    [value] = authority.to_graph(terms.quads({"<urn:a>": {"<urn:p>": [term]}})).objects()
+    [value] = validator.to_graph(terms.quads({"<urn:a>": {"<urn:p>": [term]}})).objects()
     return f'"{value}"' + term[term.rindex('"') + 1 :]
 
 
@@ -297,7 +297,7 @@ def test_pyshacl_sees_all_that_an_unknown_shape_may_read(catalog, monkeypatch):
         sh:path (<https://open-metadata.org/ontology/hasOwner> <http://www.w3.org/2000/01/rdf-schema#label>) ] ."""
     )
     monkeypatch.setattr(judgement, "_shapes", lambda: shapes)
-    monkeypatch.setattr(judgement, "_screen", lambda: Screen(shapes))
+    monkeypatch.setattr(judgement, "_compiled_shapes", lambda: CompiledShapes(shapes))
     report = catalog.ingest(
         [[entity("team", name), table(name, owners=[name])] for name in ("banned", "fine")]
     )

@@ -7,16 +7,16 @@ from contextlib import closing
 import httpx
 import pytest
 
-from api.http.browsers.visits import Visit, local
+from api.http.browsers.visits import PageRequest, local
 from api.http.settings import Settings
 from api.http.table import all_routes
 from api.web import table as web
-from kg.folder import LEDGER_FILE
 from kg.ledger.ledger import Ledger, open_database
 from kg.ledger.sessions import Session
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from kg.model.clock import now
 from kg.model.model import BUILT_IN
+from kg.runtime.folder import LEDGER_FILE
 from tests.http.test_access import example
 from tests.ledgers import ledger_bytes, url_of
 from tests.servers import Server, eventually
@@ -147,7 +147,7 @@ def token_of(visitor):
     visitor.get("/docs")
     cookies = "; ".join(f"{name}={value}" for name, value in visitor.cookies.items())
     headers = {"cookie": cookies, "host": visitor.base_url.netloc.decode()}
-    return Visit(headers, "http", "", "").form_token()
+    return PageRequest(headers, "http", "", "").form_token()
 
 
 def test_a_form_with_no_cookie_is_refused_and_is_given_none(site):
@@ -194,7 +194,7 @@ def test_a_session_ends_with_its_token_and_its_row_is_removed(site):
 def test_an_expired_session_is_not_found_although_its_row_is_there():
     with closing(Ledger(None)) as ledger:
         old, new = (Session("a", "editor", False, ("t",), now() + ms, "id") for ms in (0, 60_000))
-        secrets = [ledger.sessions.start(keeper(), each, "") for each in (old, new)]
+        secrets = [ledger.sessions.start(local_admin(), each, "") for each in (old, new)]
         assert [*map(ledger.sessions.find, secrets)] == [None, new]
         ledger.sessions.expire()
         assert ledger.sessions.find(secrets[1]) == new
@@ -203,8 +203,8 @@ def test_an_expired_session_is_not_found_although_its_row_is_there():
 def test_a_sign_out_holds_while_it_waits_for_its_turn_to_write(tmp_path):
     with closing(Ledger(tmp_path / "ledger")) as ledger, ThreadPoolExecutor(1) as thread:
         session = Session("a", "reader", False, (), now() + 600_000, "id")
-        secret = ledger.sessions.start(keeper(), session, "")
-        with ledger.turn:
+        secret = ledger.sessions.start(local_admin(), session, "")
+        with ledger.write_lock:
             ending = thread.submit(ledger.sessions.end, secret, "web")
             eventually(lambda: ledger.sessions.find(secret) is None)
         ending.result()

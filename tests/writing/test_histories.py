@@ -9,9 +9,9 @@ import pytest
 import rdflib
 
 from kg import CatagraphError, Catalog, NotFoundError
-from kg.gate.derivation import derive
-from kg.gate.draft import Cause, Draft
 from kg.model.model import BUILT_IN
+from kg.write.derivation import derive
+from kg.write.draft import Cause, Draft
 from kg.writing import ingestion
 from tests.builders import counts, edge, entity, exported, load, table, triples
 from tests.ledgers import ledger_in

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from kg import NotFoundError, UsageError
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from kg.model.records import Record
 from kg.writing.piecemeal import Piecemeal
 from kg.writing.writer import Writer
@@ -302,7 +302,7 @@ def test_copies_keep_a_tag_while_their_mapping_names_a_column_that_is_yet_unseen
     """As when dbt has built a renamed column, and `catalog.json` is still the old one."""
     renamed = [edge("a", "b", {"y": ["x"]}), edge("b", "c", {"x": ["y"]})]
     store = catalog._backend._store  # noqa: SLF001 - Only a tool's record may name such a column.
-    Piecemeal(Writer(store, keeper(), lambda _: None)).put(
+    Piecemeal(Writer(store, local_admin(), lambda _: None)).put(
         [Record(e, partial=True) for e in renamed]
     )
     assert copies("b", "c", "d") == [False, True, True]

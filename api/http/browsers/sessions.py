@@ -4,8 +4,8 @@ import asyncio
 import math
 
 from api.http.access import Caller, bearer
-from api.http.browsers.visits import SESSION, Visit
-from api.http.calls import Call, Site
+from api.http.browsers.visits import SESSION, PageRequest
+from api.http.calls import AppState, Call
 from api.http.errors import UnauthenticatedError
 from api.http.routing import WEB
 from kg.ledger.sessions import Session
@@ -16,18 +16,18 @@ class NotSignedInError(UnauthenticatedError):
     """The request has no token, and no cookie that counts."""
 
 
-async def admit(site: Site, visit: Visit) -> Caller:
+async def admit(state: AppState, visit: PageRequest) -> Caller:
     """For the routes on which a cookie counts. A bearer token comes before it."""
-    if bearer(visit.headers) or site.doorkeeper.is_open:
-        return await site.doorkeeper.admit(visit.headers)
-    is_far = site.store.ledger.is_shared
-    if caller := await asyncio.to_thread(resume, site, visit) if is_far else resume(site, visit):
+    if bearer(visit.headers) or state.authenticator.is_open:
+        return await state.authenticator.admit(visit.headers)
+    is_far = state.store.ledger.is_shared
+    if caller := await asyncio.to_thread(resume, state, visit) if is_far else resume(state, visit):
         return caller
     raise NotSignedInError("You are not signed in. Sign in, or send a bearer token.")
 
 
-def resume(site: Site, visit: Visit) -> Caller | None:
-    ledger, sign_on = site.store.ledger, site.doorkeeper.sign_on
+def resume(state: AppState, visit: PageRequest) -> Caller | None:
+    ledger, sign_on = state.store.ledger, state.authenticator.sign_on
     secret = visit.cookies.get(SESSION)
     if not (session := secret and ledger.sessions.find(secret)):
         return None
@@ -43,7 +43,10 @@ def resume(site: Site, visit: Visit) -> Caller | None:
 def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | None = None) -> None:
     """With no `token_id`, it is on the provider's word. It does not outlast the time `ends`."""
     end(call)
-    sign_on, longest = call.site.doorkeeper.sign_on, call.site.settings.session_hours * 3_600_000
+    sign_on, longest = (
+        call.state.authenticator.sign_on,
+        call.state.settings.session_hours * 3_600_000,
+    )
     expires_at = int(min(now() + longest, ends or math.inf))
     terms = sign_on.terms if sign_on and not token_id else None
     actor = caller.acting_by(WEB)

@@ -29,7 +29,7 @@ def local(address: str) -> str:
 
 
 @dataclass
-class Visit:
+class PageRequest:
     headers: Mapping[str, str]
     scheme: str
     public_origin: str

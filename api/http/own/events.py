@@ -46,7 +46,7 @@ def stream(
     if resumed := call.headers.get("last-event-id"):
         after = convert(resumed, int, strict=False)
     wanted = EventFilter(type, kind, within).resolved(call.ledger)
-    cursor = call.ledger.horizon.sequence if after is None else after
+    cursor = call.ledger.high_water_mark.sequence if after is None else after
     return _EventStream(call, wanted, call.catalog.events(cursor, 100, wanted))
 
 
@@ -60,8 +60,8 @@ class _EventStream:
         call, news = self._call, asyncio.Event()
         notify = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
         await send(responses.start({"content-type": _MEDIA_TYPE, "x-accel-buffering": "no"}))
-        with responses.departure(receive) as gone, call.ledger.horizon.watched(notify):
-            draining = asyncio.ensure_future(call.site.draining.wait())
+        with responses.departure(receive) as gone, call.ledger.high_water_mark.watched(notify):
+            draining = asyncio.ensure_future(call.state.draining.wait())
             for ending in (gone, draining):
                 ending.add_done_callback(lambda _: news.set())
             try:
@@ -70,7 +70,7 @@ class _EventStream:
                     await send(
                         {"type": "http.response.body", "body": _text(page), "more_body": True}
                     )
-                    if page.cursor >= call.ledger.horizon.sequence:
+                    if page.cursor >= call.ledger.high_water_mark.sequence:
                         with suppress(TimeoutError):
                             await asyncio.wait_for(news.wait(), _HEARTBEAT)
                     news.clear()

@@ -157,7 +157,7 @@ def export(
 
     With `report`, the answer is the count of what such an export holds and leaves out.
     """
-    publisher = publisher or call.site.settings.publisher or None
+    publisher = publisher or call.state.settings.publisher or None
     options = ExportOptions(format, service, domain, type, lineage, base_iri, publisher, as_of)
     is_ours = call.headers.get("accept") == wire.MEDIA_TYPE
     if not is_ours:

@@ -258,12 +258,12 @@ Token:
     state: {enum: [valid, expired, revoked]}
     createdAt: *whole
     expiresAt: *maybeWhole
-NewGuard:
+NewApprovalRule:
   type: object
   additionalProperties: false
   required: [ref]
   properties: {ref: *text, owners: *texts}
-Guard:
+ApprovalRule:
   type: object
   required: [type, name, owners]
   properties: {type: {enum: [domain, glossary, subject]}, name: *text, owners: *texts}
@@ -282,7 +282,7 @@ Proposal:
     author: *text
     protocol: *text
     time: *whole
-    awaits: {type: array, items: {$ref: "#/components/schemas/Guard"}}
+    awaits: {type: array, items: {$ref: "#/components/schemas/ApprovalRule"}}
     effects:
       type: array
       items:

@@ -13,7 +13,7 @@ from kg.formats import audit as audit_files
 from kg.governance.auditing import MOST_ENTRIES
 from kg.model.audit import AuditFilter, AuditPage, paged
 from kg.model.moments import parse_time
-from kg.model.proposals import Guard, Proposal, Verb, WriteLimit
+from kg.model.proposals import ApprovalRule, Proposal, Verb, WriteLimit
 
 routes = Routes("/api/kg", "Stewardship")
 
@@ -33,14 +33,20 @@ class _NewLimit(msgspec.Struct, forbid_unknown_fields=True):
     subjects: tuple[str, ...] = ()
 
 
-@routes("GET /approvals", "reader", Lane.READ, gives=json_list_of("Guard"))
-def approvals(call: Call) -> list[Guard]:
+@routes("GET /approvals", "reader", Lane.READ, gives=json_list_of("ApprovalRule"))
+def approvals(call: Call) -> list[ApprovalRule]:
     """What requires approval, and whose."""
     return call.catalog.steward.approvals()
 
 
-@routes("POST /approvals", "admin", Lane.WRITE, takes=json_of("NewGuard"), gives=json_of("Guard"))
-def require_approval(call: Call, body: Body) -> Guard:
+@routes(
+    "POST /approvals",
+    "admin",
+    Lane.WRITE,
+    takes=json_of("NewApprovalRule"),
+    gives=json_of("ApprovalRule"),
+)
+def require_approval(call: Call, body: Body) -> ApprovalRule:
     """Has a domain, a glossary or `subject:NAME` require approval."""
     new = convert(body.json(), _NewGuard)
     return call.catalog.steward.require_approval(new.ref, new.owners)
@@ -106,7 +112,7 @@ def audit(
     format: audit_files.Format | None = None,
 ) -> AuditPage | Stream:
     """Who did what, newest first: a page, or with `format` a file of all that match."""
-    call.site.denials.flush()
+    call.state.denials.flush()
     start, end = (None if each is None else parse_time(each) for each in (since, until))
     wanted, steward = AuditFilter(start, end, actor, protocol, action, entity), call.catalog.steward
     if format is None:

@@ -10,7 +10,7 @@ from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.openapi import json_list_of, json_of
 from api.http.routing import Lane, Routes, convert
-from kg.checking.answers import CheckOptions, CheckReport
+from kg.check.answers import CheckOptions, CheckReport
 from kg.findings import describe
 from kg.formats import bundles
 from kg.model.foreign.names import Binding

@@ -12,8 +12,8 @@ from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import TablePath, folded
 from kg.formats.dbt.stored import Stored, StoredNode
 from kg.formats.dbt.warehouse import CATALOG_COMMAND
+from kg.formats.file_system import Located, printable
 from kg.formats.json_text import Value
-from kg.formats.surroundings import Located, printable
 from kg.formats.text import unreadable
 from kg.model import names
 from kg.model.foreign.resolver import Resolver
@@ -120,7 +120,7 @@ class Artifact:
         yield from project.readings()
 
     def _beside(self, name: str) -> Located | None:
-        found = self.place and self.place.surroundings.beside(self.place.path, name)
+        found = self.place and self.place.file_system.beside(self.place.path, name)
         return replace(self.place, path=found) if self.place and found else None
 
 
@@ -139,7 +139,7 @@ def _cases(
 
 
 def _load(place: Located, kind: str) -> Document:
-    with place.surroundings.text(place.path) as text:
+    with place.file_system.text(place.path) as text:
         value = next(json_text.values(text), Value(None, text.origin))
     if value.fault or manifest.artifact_kind(value.data) != kind:
         command = CATALOG_COMMAND if kind == "catalog" else "dbt build"

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from kg.formats.odcs.companions import Companions
+from kg.formats.odcs.companions import PendingAssets
 from kg.formats.odcs.document import Contract, ContractError, Element, Server
 from kg.model import names
 from kg.model.entities import Entity
@@ -35,7 +35,7 @@ class _Found(NamedTuple):
 
 
 class Assets:
-    def __init__(self, resolver: Resolver, companions: Companions, service: str | None) -> None:
+    def __init__(self, resolver: Resolver, companions: PendingAssets, service: str | None) -> None:
         self._resolver, self._companions, self._service = resolver, companions, service
         self._directory = resolver.directory
 

@@ -9,7 +9,7 @@ from kg.model.records import Reading, Record
 _HOLDERS = {"table": "databaseSchema", "topic": "service"}
 
 
-class Companions:
+class PendingAssets:
     """Note them all before asking. Only their names are held, for most writes have no contract."""
 
     def __init__(self) -> None:

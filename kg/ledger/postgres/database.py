@@ -16,7 +16,7 @@ from kg.ledger.postgres.glance import PostgresGlance
 from kg.ledger.postgres.memo import Memo
 from kg.ledger.postgres.pool import Pool
 from kg.ledger.postgres.transaction import ROWS_AT_A_TIME, DoubtError, Transaction
-from kg.ledger.postgres.turn import SharedTurn
+from kg.ledger.postgres.write_lock import SharedWriteLock
 
 CURES = {
     "08P01": "A pooler needs transaction or session mode, and connections to spare.",
@@ -42,7 +42,7 @@ class Postgres(Database):
     def __init__(self, url: str) -> None:
         self._pool = Pool(url)
         super().__init__(f"the ledger {self._pool.location}")
-        self.turn: SharedTurn = SharedTurn(self._pool, self._queue)
+        self.write_lock: SharedWriteLock = SharedWriteLock(self._pool, self._queue)
         self._thread, self._memo = _Thread(), Memo()
         self._learning, self._has_diverged = threading.RLock(), False
         with ExitStack() as stack, self._reporting("Check CATAGRAPH_LEDGER, and the database."):
@@ -54,7 +54,7 @@ class Postgres(Database):
             stack.pop_all()
         self._base = self._known
         """The last commit, for whoever holds the turn."""
-        self.horizon.advance(self._known.sequence)
+        self.high_water_mark.advance(self._known.sequence)
 
     def close(self) -> None:
         self._pool.close()
@@ -96,7 +96,7 @@ class Postgres(Database):
     def _has_memo(self) -> bool:
         """A snapshot may be older than the turn."""
         transaction = self._thread.transaction
-        return self.turn.is_mine and (transaction is None or transaction.is_writing)
+        return self.write_lock.is_mine and (transaction is None or transaction.is_writing)
 
     def note_about(self, subject: str, sql: str, rows: list[Any]) -> None:
         known, parameters = translated(sql), (subject,)
@@ -174,7 +174,7 @@ class Postgres(Database):
     def transaction(self) -> Iterator[None]:
         outer = self._thread.transaction
         assert not (outer and outer.is_writing), "transactions do not nest"
-        with self.turn:
+        with self.write_lock:
             self._learn(base := self._base)
             self._commit_time, self._announced = None, set()
             try:
@@ -242,5 +242,5 @@ class Postgres(Database):
             with self._learning, self._inside(None):
                 if commit.number > self._known.number:
                     self._reload(commit.topics_since(self._known))
-                    self.horizon.advance(commit.sequence)
+                    self.high_water_mark.advance(commit.sequence)
                     self._known = commit

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from kg.errors import UnavailableError
 from kg.ledger import migrations
 from kg.ledger.migrations import FORMAT_VERSION
-from kg.ledger.postgres import commits, dialect, turn
+from kg.ledger.postgres import commits, dialect, write_lock
 from kg.ledger.postgres.connection import (
     COMMIT,
     Connection,
@@ -72,7 +72,7 @@ def create(pool: Pool, of_rows: int, filling: Iterable[list[Statement]]) -> None
 
 def _migrate(pool: Pool) -> None:
     """It takes the turn to write, so a node that comes second finds the work done."""
-    connection, [(found,)] = pool.begin(turn.BEGIN, turn.LOCK, _FORMAT)
+    connection, [(found,)] = pool.begin(write_lock.BEGIN, write_lock.LOCK, _FORMAT)
     try:
         if found < FORMAT_VERSION:
             changes = _migration(connection, found, FORMAT_VERSION)

@@ -5,15 +5,15 @@ from contextlib import closing
 import pytest
 from starlette.testclient import TestClient
 
-from api.http.access import Doorkeeper
+from api.http.access import Authenticator
 from api.http.application import Application
-from api.http.calls import Site
+from api.http.calls import AppState
 from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg.local import open_store
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from kg.progress import silent
 from kg.registry.registry import Registry
 from tests.http.registry.calls import record
@@ -55,23 +55,24 @@ def test_a_schema_by_id_may_be_cached_and_a_subject_may_not(registry, subject):
 @pytest.mark.parametrize("restarted", [False, True])
 def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, monkeypatch, restarted):
     def application():
-        doorkeeper = Doorkeeper(ledger.tokens, on_loopback=True)
+        authenticator = Authenticator(ledger.tokens, on_loopback=True)
         parts = (
             Metrics(store),
             Renderings(ledger),
             Registry(store, None),
             denials,
         )
-        return Application(Site(store, Settings(), doorkeeper, *parts))
+        return Application(AppState(store, Settings(), authenticator, *parts))
 
     with closing(open_store(tmp_path, silent)) as store, closing(Denials(store.ledger)) as denials:
         ledger, glance = store.ledger, store.ledger.glance()
         monkeypatch.setattr(ledger, "glance", lambda: glance)
         client = TestClient(application())
         good, bad = (
-            ledger.tokens.create(keeper(), n, "editor", bot=False, expires_in=None) for n in "ab"
+            ledger.tokens.create(local_admin(), n, "editor", bot=False, expires_in=None)
+            for n in "ab"
         )
-        ledger.tokens.revoke(keeper(), "b")
+        ledger.tokens.revoke(local_admin(), "b")
         client.post("/registry/subjects/s/versions", json=SCHEMA, auth=("", good.token))
         if restarted:
             client = TestClient(application())

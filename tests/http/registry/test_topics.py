@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from kg import Catalog
-from kg.folder import LEDGER_FILE
+from kg.runtime.folder import LEDGER_FILE
 from tests.builders import edge, entity, live, load, names, table
 from tests.http.registry.calls import Registry, optional, record
 from tests.servers import Server

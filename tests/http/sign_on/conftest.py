@@ -3,7 +3,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from api.http.access import Doorkeeper
+from api.http.access import Authenticator
 from api.http.settings import Settings
 from api.http.sign_on import provider
 from api.http.sign_on.callers import SignOn
@@ -11,7 +11,7 @@ from kg.ledger.ledger import Ledger
 from tests.http.sign_on.providers import AUDIENCE, GROUPS, Issuer
 
 
-class Door(Doorkeeper):
+class Door(Authenticator):
     def __call__(self, token):
         return asyncio.run(self.admit({"authorization": f"Bearer {token}"}))
 

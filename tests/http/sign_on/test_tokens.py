@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from api.http.access import Caller
 from api.http.errors import UnauthenticatedError, status_of
 from kg import DeniedError
-from kg.model.actors import keeper
+from kg.model.actors import local_admin
 from tests.http.sign_on.providers import AUDIENCE, private_key, published
 
 ADA = "ada@example.com"
@@ -157,8 +157,8 @@ def test_a_true_token_may_still_be_denied(issuer, door, claims, says):
 def test_a_tokens_name_is_its_own_until_it_is_revoked(issuer, door, tokens):
     client = issuer.token(**CLIENT, client_id="nightly")
     assert door(client).name == "nightly"
-    own = tokens.create(keeper(), "nightly", "reader", bot=True, expires_in=None)
+    own = tokens.create(local_admin(), "nightly", "reader", bot=True, expires_in=None)
     assert "name of a token" in door.refusal(DeniedError, client)
     assert door(own.token) == Caller("nightly", "reader", True)
-    tokens.revoke(keeper(), "nightly")
+    tokens.revoke(local_admin(), "nightly")
     assert door(client) == Caller("nightly", "editor", True)

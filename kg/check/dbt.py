@@ -1,0 +1,347 @@
+"""What a dbt manifest would change, though it was built elsewhere and may have no catalog."""
+
+from collections import defaultdict
+from contextlib import closing, suppress
+
+from kg.check import dbt_sql, dbt_uses
+from kg.check.dbt_columns import Model, Sides, UnknownColumnsError, has_current_sql, is_complete
+from kg.check.dbt_nodes import BUILT, Match, Nodes, moved, path_in
+from kg.check.proposals import (
+    ANY,
+    Loss,
+    Proposal,
+    Reader,
+    Revision,
+    Use,
+    columns_in,
+    ends_of,
+    folded,
+)
+from kg.findings import Finding, Origin
+from kg.formats.dbt import manifest
+from kg.formats.dbt.nodes import MALFORMED, milliseconds, parents, seed_checksum, words
+from kg.formats.dbt.stored import CATALOG_PART
+from kg.formats.dbt.warehouse import CATALOG_COMMAND
+from kg.ledger.ledger import Ledger
+from kg.model import identity, names
+from kg.model.contracts.layouts import Layout
+from kg.model.entities import Entity
+from kg.model.finder import Subject
+from kg.model.foreign.resolver import Resolver
+from kg.model.records import Record, Rejection, UnreadManifest
+from kg.model.references import by_name
+from kg.model.structure import Document
+from kg.sql import lineage as sql_lineage
+
+_FEWEST_ALIASED = 3
+"""If all tables have other names, and there are this many, the build has given them."""
+
+
+def _has_old_catalog(unread: UnreadManifest) -> bool:
+    with suppress(*MALFORMED):
+        found, own = (unread.catalog or {})["metadata"], unread.data["metadata"]
+        is_earlier = milliseconds(found["generated_at"]) < milliseconds(own["generated_at"])
+        return is_earlier and found["invocation_id"] != own["invocation_id"]
+    return False
+
+
+class Manifest:
+    def __init__(
+        self,
+        proposal: Proposal,
+        unread: UnreadManifest,
+        service: str | None,
+    ) -> None:
+        self._proposal, self._ledger, self._origin = proposal, proposal.ledger, Origin(unread.file)
+        self._service = service
+        with closing(Ledger(None)) as nowhere:  # Its own names are to mean nothing in the catalog.
+            given = (unread.file, None, service, Resolver(nowhere))
+            self._project = project = manifest.project(unread.data, unread.catalog, *given)
+            self._paths = {key: path_in(naming.path) for key, naming in project.namings.items()}
+            self._nodes = Nodes(proposal, project.name, [*self._paths], service)
+            self._matches = self._nodes.matches(self._paths)
+            self._built = {k: match for k, match in self._matches.items() if k in project.built}
+            both = (*self._paths.values(), *(each.path for each in self._nodes.stored.values()))
+            places = {part for path in both for part in path[:2]}
+            self._models = {
+                key: Model(self._ledger, project, key, match.entity, places)
+                for key, match in self._built.items()
+            }
+            for node in project.built.values():
+                if isinstance(sql := node.get("compiled_code"), str):
+                    node["compiled_code"] = dbt_sql.with_all_rows(sql)
+            project.queries.leftovers = unread.leftovers
+            project.recall(self._ledger, self._nodes.sources)
+            project.assume(self._columns_of_inputs())
+            self._readings = list(project.readings())
+        self._entities = {
+            project.namings[key].reference: match.entity for key, match in self._matches.items()
+        }
+        self._has_old_catalog = _has_old_catalog(unread)
+        self._parents: dict[str, set[str]] = defaultdict(set)
+        """The ids of the stored tables that each of its tables reads."""
+
+    def _columns_of_inputs(self) -> dict[str, list[str]]:
+        """What a `*` over a source or a seed stands for, unless that is now another table."""
+        return {
+            key: [column["name"] for column in match.entity.document.get("columns", ())]
+            for key, match in self._matches.items()
+            if key.startswith(("source.", "seed."))
+            and self._keeps_name(key)
+            and is_complete(self._ledger, match.entity)
+        }
+
+    def _is_changed(self, key: str) -> bool:
+        with suppress(*MALFORMED):
+            return key not in self._models or self._models[key].is_changed
+        return True
+
+    def _keeps_name(self, key: str) -> bool:
+        return folded(self._matches[key].path[2:]) == folded(self._paths[key][2:])
+
+    def propose(self) -> None:
+        proposal = self._proposal
+        if not self._nodes.stored:
+            where = f"the service {self._service}" if self._service else "the catalog"
+            self._doubt_project(
+                f"{where} does not have the project {self._project.name}. Ingest its manifest "
+                "from production, give that as --base, or accept a new project with --waive."
+            )
+        rejected = [each.finding for each in self._readings if isinstance(each, Rejection)]
+        proposal.unchecked += rejected
+        records = [each for each in self._readings if isinstance(each, Record)]
+        edges = [each for each in records if each.body["entityType"] == "lineage"]
+        self._edges(edges, is_whole=not rejected)
+        for key in sorted(self._project.built):
+            with suppress(*MALFORMED):
+                self._undeclared_uses(key)
+        self._tables()
+        self._new_models()
+        tables = [each for each in records if each.body["entityType"] == "table" and each.names]
+        self._columns(tables)
+        for record in (each for each in tables if each.part != CATALOG_PART):
+            with suppress(*MALFORMED):
+                self._hidden_uses(record.names[0].text)
+        self._tests()
+
+    def _columns(self, tables: list[Record]) -> None:
+        found = {r.names[0].text: r.body for r in tables if r.part == CATALOG_PART}
+        declared = {r.names[0].text: r.body for r in tables if r.part != CATALOG_PART}
+        stored = {self._project.namings[k].full_name: m.entity for k, m in self._matches.items()}
+        for key in (each for each in declared if each in self._models):
+            entity = self._matches[key].entity
+            try:
+                in_warehouse = found.get(key) if self._is_catalog_current(key) else None
+                sides = self._models[key].sides(declared[key], in_warehouse, stored)
+            except UnknownColumnsError as error:
+                self._unknown_columns(key, str(error))
+            except MALFORMED as error:
+                self._doubt(entity, f"its node is not as dbt writes it ({error!r}). Run dbt parse.")
+            else:
+                if sides.is_partial:
+                    cure = f"Run {CATALOG_COMMAND} in production too."
+                    self._unknown_columns(key, f"its former columns are not all known. {cure}")
+                self._proposal.compare(entity, sides.old, sides.new, roughly=sides.is_rough)
+                self._uncompared_types(entity, sides)
+                self._revise(entity, sides, declared[key])
+
+    def _is_catalog_current(self, key: str) -> bool:
+        """A catalog.json from an earlier run says nothing about a model that has changed."""
+        is_built = key.startswith("seed.") or has_current_sql(self._project, key)
+        return not self._is_changed(key) or (is_built and not self._has_old_catalog)
+
+    def _unknown_columns(self, key: str, message: str) -> None:
+        """Nothing tells whether a seed with no hash has changed, so that is only a warning."""
+        entity = self._matches[key].entity
+        if key.startswith("seed.") and not seed_checksum(self._project.nodes[key]):
+            message = f"dbt gives no hash of its content, and {message}"
+            self._proposal.unrelated_warnings.append(self._about(entity, message))
+        else:
+            self._doubt(entity, message)
+
+    def _uncompared_types(self, entity: Entity, sides: Sides) -> None:
+        for path in columns_in(entity, entity.document):
+            if len(path) > 1 or path[0].casefold() not in sides.untyped:
+                continue
+            subject, is_new_known = Subject(entity, path), sides.new.get(folded(path)) != {}
+            message = "it is computed otherwise now, and its " + (
+                f"former type is not known. Run {CATALOG_COMMAND} in production too."
+                if is_new_known
+                else f"new type is not known. Run dbt build and {CATALOG_COMMAND}."
+            )
+            finding = Finding(message, "", subject.full_name, "column", self._origin)
+            if is_new_known:
+                self._proposal.warnings.append(finding)
+            else:
+                self._proposal.possible_losses.append((Loss(subject, "narrowed"), finding))
+
+    def _new_models(self) -> None:
+        project = self._project
+        for key in project.built.keys() - self._matches.keys() if self._nodes.stored else ():
+            if key.startswith("model.") and not has_current_sql(project, key):
+                message = "it is new, and has no compiled SQL. Run dbt compile."
+                self._proposal.unchecked.append(Finding(message, "", key, origin=self._origin))
+
+    def _revise(self, entity: Entity, sides: Sides, declared: Document) -> None:
+        """A model's constraints are those that its project declares."""
+        said = (s for s in self._ledger.statements(entity.id) if s.source in self._nodes.sources)
+        former = next((s.body for s in said if s.lists and "dataModel" in s.body), {})
+        before, after = (
+            Layout(columns).constrained_as(Layout.of(entity, body))
+            for columns, body in ((sides.old, former), (sides.new, declared))
+        )
+        cure = f"Run {CATALOG_COMMAND}, or enforce a dbt contract on the model."
+        self._proposal.revisions.append(Revision(entity, before, after, cure))
+
+    def _undeclared_uses(self, key: str) -> None:
+        """A table that its SQL names outright is production's, and follows no rename."""
+        proposal, project = self._proposal, self._project
+        if not ((traced := project.traced(key)) and traced.problems):
+            return
+        written = {*map(folded, sql_lineage.tables(project.queries.sql[key], project.adapter))}
+        end = self._matches[key].entity if key in self._matches else None
+        tables = {match.entity.id: match for match in self._nodes.stored.values()}
+        for edge in self._ledger.referring(end.id, ["lineage"], fields_only=False) if end else ():
+            if start := self._ledger.entity(ends_of(edge)[0]):
+                tables.setdefault(start.id, Match(start, tuple(names.split(start.full_name)[1:])))
+        for declared in {key, *project.declared(key)} & self._matches.keys():
+            tables.pop(self._matches[declared].entity.id, None)
+        for match in tables.values():
+            path = folded(match.path)
+            if written.isdisjoint((path, path[1:], path[2:])):
+                continue
+            proposal.link(match.entity, end, end.full_name if end else key, {}, is_changed=True)
+            if end:
+                proposal.decide(match.entity, end, ANY)
+                proposal.refs.discard(identity.edge_id(match.entity.id, end.id))
+
+    def _hidden_uses(self, key: str) -> None:
+        proposal, project = self._proposal, self._project
+        entity = self._matches[key].entity if key in self._matches else None
+        name, traced = entity.full_name if entity else key, project.traced(key)
+        lost = [e.subject for e in proposal.losses if e.change == "dropped" and e.subject.path]
+        above = self._parents[project.namings[key].reference]
+        lost_above = [each for each in lost if each.entity.id in above]
+        needed = dbt_uses.of_parents(self._ledger, project, key, entity) if lost_above else set()
+        used = [each for each in lost_above if each.path[0].lower() in needed]
+        for parent in {each.entity.id: each.entity for each in used}.values():
+            use = Use(frozenset(folded(c.path[:1]) for c in used if c.entity.id == parent.id))
+            proposal.readers[parent.id].append(Reader(entity, name, use))
+            if entity:
+                proposal.decide(parent, entity, use)
+        if traced and traced.missing and self._is_changed(key):
+            self._unknown_names(key, entity, traced.missing)
+        if entity is None:
+            return
+        own = Use(frozenset((each,) for each in dbt_uses.of_itself(project.nodes[key])))
+        proposal.readers[entity.id].append(Reader(entity, name, own))
+        if traced and traced.problems:
+            gone = project.unfound(key) & dbt_uses.formerly(self._ledger, entity)
+            if gone := gone - {each.path[0].lower() for each in lost_above}:
+                told = f"Its SQL reads what is no longer there: {', '.join(sorted(gone))}."
+                proposal.losses.append(Loss(Subject(entity), "broken", (told,)))
+
+    def _tests(self) -> None:
+        """One that reads a dropped column fails the build, and what is downstream is skipped."""
+        lost = defaultdict(set)
+        for each in (e.subject for e in self._proposal.losses if e.change == "dropped"):
+            lost[each.entity.id].add(folded(each.path))
+        tests = {k: n for k, n in self._project.nodes.items() if k.startswith("test.")}
+        for key, node in tests.items():
+            with suppress(*MALFORMED):
+                for parent in self._matches.keys() & parents(node):
+                    table = self._matches[parent].entity.id
+                    if used := {(name,) for name in dbt_uses.of_test(node, parent)} & lost[table]:
+                        reader = Reader(None, key, Use(frozenset(used)), "data test")
+                        self._proposal.readers[table].append(reader)
+
+    def _unknown_names(self, key: str, entity: Entity | None, missing: set[str]) -> None:
+        """Only a warning, because a source may have gained a column since it was last seen."""
+        sql = entity.document.get("dataModel", {}).get("sql", "") if entity else ""
+        dropped = {e.subject.path[0].lower() for e in self._proposal.losses if e.subject.path}
+        if new := sorted(missing - dropped - words(sql)):
+            message = (
+                f"its SQL now reads {', '.join(new)}, which none of its tables is known to have. "
+                f"Correct that, or run dbt build and {CATALOG_COMMAND}."
+            )
+            new_model = Finding(message, "", key, origin=self._origin)
+            self._proposal.warnings.append(self._about(entity, message) if entity else new_model)
+
+    def _about(self, entity: Entity, message: str) -> Finding:
+        return Finding(message, "", entity.full_name, "table", self._origin)
+
+    def _doubt(self, entity: Entity, message: str) -> None:
+        self._proposal.unchecked.append(self._about(entity, message))
+
+    def _doubt_project(self, message: str) -> None:
+        finding = Finding(message, "", self._project.name, "project", self._origin)
+        self._proposal.unchecked.append(finding)
+
+    def _tables(self) -> None:
+        proposal, matches = self._proposal, self._matches
+        kept = {match.entity.id for match in matches.values()}
+        gone = {
+            match.entity.id: Loss(Subject(match.entity), "dropped")
+            for key, match in self._nodes.stored.items()
+            if key.startswith(BUILT) and match.entity.id not in kept
+        }
+        proposal.losses += gone.values()
+        built = self._built
+        renamed = {key for key in built if not self._keeps_name(key)}
+        if len(renamed) == len(built) >= _FEWEST_ALIASED:
+            self._doubt_project(
+                "every table has another name here. If only this target names them so, "
+                "accept that with --waive."
+            )
+            renamed = {
+                k
+                for k in renamed
+                if built[k].path[2].casefold() not in self._paths[k][2].casefold()
+            }
+        elsewhere = moved(built, self._paths, self._project.nodes)
+        for key in sorted(renamed | elsewhere):
+            place = names.join(self._paths[key][:2])
+            told = [f"Its name becomes {self._paths[key][2]}."] * (key in renamed)
+            told += [f"It is built in {place}, which looks like a move."] * (key in elsewhere)
+            proposal.losses.append(Loss(Subject(built[key].entity), "renamed", tuple(told)))
+
+    def _entity(self, reference: str) -> Entity | None:
+        """An exposure's name is the same in every build."""
+        kind, _, name = reference.partition(":")
+        if kind == "table":
+            return self._entities.get(reference)
+        return next((e for e in by_name(self._ledger, name, [kind]) if not e.deleted), None)
+
+    def _edges(self, edges: list[Record], *, is_whole: bool) -> None:
+        """The project has the last word on what its models read, whoever else has stated it.
+
+        An exposure only describes a dashboard, so to edit or remove it ends no use.
+        """
+        proposal = self._proposal
+        for source in self._nodes.sources if is_whole else ():
+            for edge in (each for each in proposal.stated_by(source) if each.is_edge):
+                end = self._ledger.entity(ends_of(edge)[1])
+                if end and end.type.name == "table":
+                    proposal.unstated.add(edge.id)
+        by_source: set[str] = set()
+        for record in edges:
+            body = record.body
+            start, end = self._entity(body["fromEntity"]), self._entity(body["toEntity"])
+            if start is None:
+                continue
+            self._parents[body["toEntity"]].add(start.id)
+            is_table = body["toEntity"].startswith("table:") and len(record.names) > 1
+            name = record.names[1].text if is_table else body["toEntity"].partition(":")[2]
+            use = proposal.link(
+                start,
+                end,
+                end.full_name if end else name,
+                body["lineageDetails"],
+                is_changed=is_table and self._is_changed(name),
+            )
+            if end:
+                proposal.decide(start, end, use if is_table else ANY)
+            if end and is_table:
+                is_ref = record.names[0].text.startswith(BUILT)
+                (proposal.refs if is_ref else by_source).add(identity.edge_id(start.id, end.id))
+        proposal.refs -= by_source

@@ -1,0 +1,129 @@
+"""Which of the catalog's tables a manifest's nodes are, wherever it was built."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from kg.check.proposals import Proposal, folded
+from kg.errors import UsageError
+from kg.formats.dbt.nodes import setting
+from kg.formats.dbt.stored import CATALOG_PART
+from kg.model import names
+from kg.model.entities import Entity
+from kg.model.foreign.names import DBT, Known
+from kg.model.references import locate
+from kg.model.structure import Document
+
+BUILT = ("model.", "seed.", "snapshot.")
+"""dbt makes these. A source is another tool's table, which no change of the project alters."""
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    entity: Entity
+    path: tuple[str, ...]
+    """Its database, schema and name, as dbt last gave them."""
+
+
+def path_in(written: str) -> tuple[str, ...]:
+    return tuple(names.split(written.partition(":")[2]))
+
+
+class Nodes:
+    """A project's nodes as the catalog has them, by their unique ids."""
+
+    def __init__(
+        self, proposal: Proposal, project: str, keys: list[str], service: str | None
+    ) -> None:
+        self._proposal, self._ledger = proposal, proposal.ledger
+        self.sources = self._sources(project, keys, service)
+        self.stored = {
+            known.text: Match(entity, path_in(known.path))
+            for source in self.sources
+            for entity in proposal.stated_by(source)
+            if entity.type.name == "table"
+            for known in self._names(entity, source)
+        }
+
+    def _names(self, entity: Entity, source: str) -> list[Known]:
+        said = self._ledger.statements(entity.id)
+        current = (s for s in said if s.source == source and not s.part.startswith(CATALOG_PART))
+        used = {text for statement in current for text in statement.names}
+        known = self._ledger.identities.names_of(entity.id)
+        return [each for each in known if each.tool == DBT and each.text in used]
+
+    def _sources(self, project: str, keys: list[str], service: str | None) -> set[str]:
+        """Those that have stated the project's own nodes, in the one service that is meant."""
+        ledger = self._ledger
+        by_service: dict[str, set[str]] = defaultdict(set)
+        own = [key for key in keys if key.split(".")[1:2] == [project]] or keys
+        for key in own:
+            for known in (each for each in ledger.identities.known(key) if each.tool == DBT):
+                entity = ledger.entity(known.id)
+                said = ledger.statements(known.id)
+                if entity and (sources := {s.source for s in said if s.lists and key in s.names}):
+                    by_service[names.split(entity.full_name)[0]] |= sources
+        if service:
+            found = locate(ledger, ledger.model.types["databaseService"], [service])
+            return by_service[names.split(found.full_name)[0]] if found else set()
+        if len(by_service) > 1:
+            raise UsageError(
+                f"The project {project} is in the services {', '.join(sorted(by_service))}. "
+                "Choose one with --service."
+            )
+        usual = (s.name for s in ledger.sources.all() if s.name.startswith(f"{DBT}:{project}:"))
+        return next(iter(by_service.values()), set(usual))
+
+    def matches(self, paths: dict[str, tuple[str, ...]]) -> dict[str, Match]:
+        """A new id that builds a table of the same name as one that has gone takes its place."""
+        found = {key: self.stored[key] for key in paths if key in self.stored}
+        gone = {
+            match.path[-1].casefold(): match
+            for key, match in self.stored.items()
+            if key not in paths and key.startswith(BUILT)
+        }
+        for key in (each for each in paths if each not in found):
+            match = gone.get(paths[key][-1].casefold())
+            # A source is in the same place for every target.
+            if match and (key.startswith(BUILT) or folded(paths[key]) == folded(match.path)):
+                found[key] = match
+        return found
+
+
+def moved(
+    matches: dict[str, Match], paths: dict[str, tuple[str, ...]], nodes: dict[str, Document]
+) -> set[str]:
+    """The built nodes that would be in another schema or database in production.
+
+    A build for a test may put tables anywhere. But a custom schema shows in production's name,
+    and the tables of one schema stay together.
+    """
+    old = {key: folded(match.path[:2]) for key, match in matches.items()}
+    new = {key: folded(paths[key][:2]) for key in old}
+    custom = {key: str(setting(nodes[key], "schema") or "").casefold() for key in old}
+    named = {
+        k for k in old if custom[k] and re.search(rf"(^|_){re.escape(custom[k])}($|_)", old[k][1])
+    }
+    custom_places = {old[key] for key in named}
+    plain = {(old[key], new[key]) for key in old if not custom[key]}
+
+    def has_other_custom(key: str) -> bool:
+        if custom[key]:
+            return key not in named
+        # It joins the target's own schema, of which its former one was a custom schema.
+        return old[key] in custom_places or any(
+            after == new[key] and old[key][1].startswith(f"{before[1]}_") for before, after in plain
+        )
+
+    found = {key for key in old if old[key][1] != new[key][1] and has_other_custom(key)}
+    places: dict[tuple[str, ...], Counter[tuple[str, ...]]] = defaultdict(Counter)
+    for key in old.keys() - found:
+        places[old[key]][new[key]] += 1
+    for key in old.keys() - found:
+        counts = places[old[key]]
+        rivals = (n for place, n in counts.items() if place != new[key])
+        if old[key] != new[key] and (
+            counts[old[key]] or max(rivals, default=0) >= counts[new[key]]
+        ):
+            found.add(key)
+    return found

@@ -1,0 +1,134 @@
+"""The guards and limits in force, and what they leave one actor free to write."""
+
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from kg.governance.membership import circle_of
+from kg.ledger.ledger import Ledger
+from kg.ledger.rules import Rule
+from kg.model import identity
+from kg.model.actors import Actor
+from kg.model.entities import Change, Entity
+from kg.model.proposals import SUBJECT, ApprovalRule, WriteLimit
+
+
+def subject_key(subject: str) -> str:
+    return f"{SUBJECT}:{subject}"
+
+
+class AccessRules:
+    """A rule follows its entities through merges, and lapses when its own is erased."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._rules = ledger.rules.all()
+
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
+    def entities(self, ids: Iterable[str]) -> list[Entity]:
+        found = (self._ledger.entity(self._ledger.identities.survivor(each)) for each in ids)
+        return [*filter(None, found)]
+
+    @cached_property
+    def guards(self) -> dict[ApprovalRule, Rule]:
+        return dict(self._guards())
+
+    def _guards(self) -> Iterator[tuple[ApprovalRule, Rule]]:
+        for rule in (each for each in self._rules if each.kind == "guard"):
+            kind, _, subject = rule.key.partition(":")
+            if kind == SUBJECT:
+                yield ApprovalRule(rule.key, SUBJECT, subject, _typed(self.owners(rule))), rule
+            for entity in self.entities([] if kind == SUBJECT else [rule.key]):
+                owners = _typed(self.owners(rule))
+                yield ApprovalRule(entity.id, entity.type.name, entity.full_name, owners), rule
+
+    def owners(self, guard: Rule) -> list[Entity]:
+        """A glossary's reviewers count. A domain with no owners has those of its parent."""
+        ids = guard.ids or [i for holder in self.consulted(guard) for i in _approvers(holder)]
+        return [each for each in self.entities(ids) if not each.deleted]
+
+    def consulted(self, guard: Rule) -> Iterator[Entity]:
+        """What a guard is on, and its parents as far as the first that has owners."""
+        ids = [guard.key]
+        while found := self.entities(ids):
+            yield (holder := found[0])
+            ids = [holder.parent_id] if holder.parent_id and not _approvers(holder) else []
+
+    @cached_property
+    def limits(self) -> dict[WriteLimit, Rule]:
+        found: dict[WriteLimit, Rule] = {}
+        for rule in (each for each in self._rules if each.kind != "guard"):
+            places = self.entities(rule.ids)
+            domains = tuple(each.full_name for each in places if each.type.name == "domain")
+            services = tuple(each.full_name for each in places if each.type.name != "domain")
+            holders = _typed(self.entities([rule.key])) if rule.kind == "team" else [rule.key]
+            found |= {WriteLimit(each, domains, services, rule.subjects): rule for each in holders}
+        return found
+
+    def holders(self, limit: Rule) -> set[str]:
+        return {each.id for each in self.entities([limit.key] if limit.kind == "team" else [])}
+
+    @cached_property
+    def keyholders(self) -> set[str]:
+        """The users and teams that a rule turns on."""
+        owners = {owner.id for rule in self.guards.values() for owner in self.owners(rule)}
+        return owners.union(*map(self.holders, self.limits.values()))
+
+
+def _approvers(entity: Entity) -> list[str]:
+    named = (*entity.document.get("owners", ()), *entity.document.get("reviewers", ()))
+    return [*dict.fromkeys(map(identity.id_of, named))]
+
+
+def _typed(entities: Iterable[Entity]) -> tuple[str, ...]:
+    return tuple(each.typed_name for each in entities)
+
+
+def _is_named(limit: Rule, actor: Actor) -> bool:
+    """In an email, letter case does not count."""
+    is_alike = "@" in actor.name and limit.key.lower() == actor.name.lower()
+    return limit.kind == "name" and (limit.key == actor.name or is_alike)
+
+
+class Permissions:
+    """Make it before the write, which must not be able to widen it."""
+
+    def __init__(self, ledger: Ledger, actor: Actor, rules: AccessRules) -> None:
+        circle, sure = circle_of(ledger, actor), circle_of(ledger, actor, for_rights=True)
+
+        def is_owner(rule: Rule) -> bool:
+            owners = {each.id for each in rules.owners(rule)}
+            return actor.is_local_admin or (
+                not owners.isdisjoint(sure) if owners else actor.is_admin
+            )
+
+        self.foreign = {g.key: g for g, rule in rules.guards.items() if not is_owner(rule)}
+        """The guards that are not theirs."""
+        self.limits = {
+            limit: rule
+            for limit, rule in rules.limits.items()
+            if _is_named(rule, actor) or rules.holders(rule) & circle
+        }
+        self.keyholders = set() if actor.is_admin else rules.keyholders
+        """Whose members are not theirs to change."""
+        self._consulted = {
+            guard.key: {each.id for each in rules.consulted(rules.guards[guard])}
+            for guard in self.foreign.values()
+        }
+        self._places = {e.id for rule in self.limits.values() for e in rules.entities(rule.ids)}
+
+    def reassigned_by(self, change: Change) -> set[str]:
+        """The keys of the foreign guards to which a change gives other owners."""
+        if change.before is None or _approvers(change.before) == _approvers(change.after):
+            return set()
+        return {key for key, ids in self._consulted.items() if change.after.id in ids}
+
+    def covers(self, places: set[str]) -> bool:
+        """Several limits add up."""
+        return not self.limits or not self._places.isdisjoint(places)
+
+    def covers_subject(self, subject: str) -> bool:
+        patterns = (pattern for limit in self.limits for pattern in limit.subjects)
+        return any(fnmatchcase(subject, pattern) for pattern in patterns)

@@ -1,0 +1,144 @@
+"""Publishes events to a topic, in order and at least once. The log is the outbox."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import orjson
+
+from kg.errors import CatagraphError, UnavailableError
+from kg.ledger.ledger import Ledger
+from kg.model.events import Event, EventFilter
+from kg.runtime.events import feed
+from kg.runtime.events.delivery import pause_after
+
+_BATCH = 256
+_EVERY = 1.0
+"""Seconds between notes of the cursor, each of which takes a turn to write."""
+_LONGEST_PAUSE = 30.0
+_PATIENCE = 2.0
+"""Seconds that a shutdown waits for the broker, and again for a turn to note the cursor."""
+
+_log = logging.getLogger("catagraph.kafka")
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    key: str
+    sequence: int
+    body: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    acknowledged: int
+    """How many messages, from the first on and with no gap."""
+    error: str | None = None
+    is_too_large: bool = False
+    """Of the next message, or of it together with those that follow it."""
+
+
+class Topic(Protocol):
+    name: str
+
+    def send(self, messages: Sequence[Message], go_on: Callable[[], bool]) -> Receipt: ...
+    def close(self) -> None:
+        """Drops the connections, and what is unsent. The next `send` makes new ones."""
+
+
+class Publisher:
+    def __init__(self, ledger: Ledger, topic: Topic) -> None:
+        self._ledger, self._topic = ledger, topic
+        outbox = ledger.outboxes.attend(topic.name)  # Before retention can think it abandoned.
+        self._lease = ledger.leases.seek(outbox.name)
+        self._cursor, self._failures = self._noted = outbox.delivered, outbox.failures
+        self._batch, self._next_note = _BATCH, 0.0
+        self._deadline = float("inf")
+        self._stopping, self._news = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="kafka", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._deadline = time.monotonic() + _PATIENCE
+        self._stopping.set()
+        self._news.set()
+        self._thread.join(3 * _PATIENCE)
+
+    def _go_on(self) -> bool:
+        return self._lease.is_held() and time.monotonic() < self._deadline
+
+    def _run(self) -> None:
+        is_held_up = False
+        with closing(self._topic), self._ledger.high_water_mark.watched(self._news.set):
+            while not self._stopping.is_set():
+                try:
+                    self._round()
+                    is_held_up = False
+                except CatagraphError as error:
+                    if not is_held_up:
+                        _log.warning("publishing is held up", extra={"cause": str(error)})
+                    is_held_up = True
+                    self._stopping.wait(_EVERY)
+                except Exception:  # It has to go on, whatever that was.
+                    _log.exception("publishing is held up")
+                    self._stopping.wait(_LONGEST_PAUSE)
+            with suppress(UnavailableError):
+                self._note(_PATIENCE)
+
+    def _round(self) -> None:
+        if not self._lease.is_held():
+            self._topic.close()
+            self._stopping.wait(_EVERY / 4)
+            return
+        self._news.clear()
+        stored = self._ledger.outboxes.attend(self._topic.name)
+        self._noted = stored.delivered, stored.failures
+        self._cursor = max(self._cursor, stored.delivered)
+        page = feed.follow(self._ledger, self._cursor, self._batch, EventFilter())
+        error = self._publish(page.events) if page.events else None
+        if error and not self._go_on():
+            return
+        self._failures = self._failures + 1 if error else 0
+        if error or time.monotonic() >= self._next_note:
+            self._note(0.1)
+        if error:
+            facts = {"topic": self._topic.name, "failures": self._failures, "error": error}
+            _log.warning("publishing failed", extra=facts)
+            self._stopping.wait(min(_LONGEST_PAUSE, pause_after(self._failures)))
+        elif self._cursor == page.cursor and not (page.more or self._stopping.is_set()):
+            self._news.wait(_EVERY)
+
+    def _publish(self, events: list[Event]) -> str | None:
+        """A broker refuses a whole batch for its size, so what it refuses is next sent alone."""
+        receipt = self._topic.send([_message(each) for each in events], self._go_on)
+        if receipt.is_too_large and len(events) == 1:
+            receipt = self._topic.send([_message(events[0], is_whole=False)], self._go_on)
+            if receipt.acknowledged:
+                facts = {"topic": self._topic.name, "sequence": events[0].sequence}
+                _log.warning("an event was too large, and went without its content", extra=facts)
+        if receipt.acknowledged:
+            self._cursor = events[receipt.acknowledged - 1].sequence
+        self._batch = 1 if receipt.is_too_large else min(_BATCH, 2 * self._batch)
+        return None if receipt.is_too_large and len(events) > 1 else receipt.error
+
+    def _note(self, seconds: float) -> None:
+        """It does not wait out a long write. What is not noted is at worst published again."""
+        progress = self._cursor, self._failures
+        if progress != self._noted and self._ledger.write_lock.acquire(timeout=seconds):
+            try:
+                self._ledger.outboxes.note(self._lease, self._topic.name, *progress)
+                self._noted, self._next_note = progress, time.monotonic() + _EVERY
+            finally:
+                self._ledger.write_lock.release()
+
+
+def _message(event: Event, *, is_whole: bool = True) -> Message:
+    if is_whole:
+        body = event.as_json()
+    else:
+        body = replace(event, changes=[], entity=None).as_json() | {"truncated": True}
+    return Message(event.id, event.sequence, orjson.dumps(body))

@@ -1,0 +1,87 @@
+"""Flags an asset that breaks a contract, and that contract.
+
+The flag is a function of the two alone, made anew by every write that touches either.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from kg.model import identity
+from kg.model.contracts import CONTRACT, FLAG, binds
+from kg.model.contracts.layouts import Layout
+from kg.model.contracts.promises import promises
+from kg.model.entities import Entity
+from kg.model.merging import merge
+from kg.model.statements import ANNEX, SYSTEM, Statement
+from kg.write.draft import Cause, Draft
+
+_KEY = (SYSTEM, f"{ANNEX}breaches")
+
+
+def flag(draft: Draft) -> list[str]:
+    """Restates the flags of what the draft touches. Returns the ids whose statements changed."""
+    touched = [entity for entity in map(draft.__getitem__, draft.touched) if not entity.is_edge]
+    contracts = [each for each in touched if each.type.name == CONTRACT]
+    if not (contracts or (touched and draft.ledger.listing.has_any(CONTRACT))):
+        return []
+    causes = {each.id: draft.touched[each.id] for each in touched if each.type.name != CONTRACT}
+    pending: dict[str, list[Entity]] = defaultdict(list)
+    for contract in contracts:
+        pending[asset_of(contract, draft.statements(contract.id).values())].append(contract)
+        former = asset_of(contract, draft.stored_statements(contract.id).values())
+        causes.setdefault(former, draft.touched[contract.id])
+    for asset_id, (contract, *_) in pending.items():
+        causes.setdefault(asset_id, draft.touched[contract.id])
+    own = {each.id for each in contracts}
+    restated: list[str] = []
+    for asset_id, cause in causes.items():
+        stored = draft.ledger.referring(asset_id, [CONTRACT], fields_only=False) if asset_id else []
+        others = [
+            each
+            for each in stored
+            if each.id not in own and asset_of(each, draft.statements(each.id).values()) == asset_id
+        ]
+        restated += _flag(draft, draft.entity(asset_id), [*pending[asset_id], *others], cause)
+    return restated
+
+
+def asset_of(contract: Entity, statements: Iterable[Statement]) -> str:
+    """Its id, or nothing. A document has no reference to what is deleted, but statements do."""
+    return identity.id_of(merge(contract.type.structure, statements).get("entity", ""))
+
+
+def _flag(
+    draft: Draft, asset: Entity | None, contracts: list[Entity], cause: Cause
+) -> Iterator[str]:
+    told = []
+    for contract in sorted(contracts, key=lambda each: each.full_name):
+        if contract.id not in draft.erased:
+            is_binding = binds(contract.document) and not contract.deleted
+            breaches = _breaches(draft, asset, contract) if is_binding else []
+            told += [f"{contract.full_name}: {breach}" for breach in breaches]
+            if _restate(draft, contract, breaches, cause):
+                yield contract.id
+    is_asset = asset and "cg:Asset" in asset.type.classes and FLAG in asset.type.structure.fields
+    if asset and is_asset and _restate(draft, asset, told, cause):
+        yield asset.id
+
+
+def _breaches(draft: Draft, asset: Entity | None, contract: Entity) -> list[str]:
+    if asset is None:
+        said = draft.statements(contract.id).values()
+        is_expected = "schema" in contract.document or asset_of(contract, said)
+        return ["the asset is missing."] if is_expected else []
+    if asset.deleted:
+        return ["the asset is deleted."]
+    if asset.document.get("placeholder"):
+        return ["no source has the asset."]
+    layout = Layout.stored(asset, draft.statements(asset.id).values())
+    return [each.breach for each in promises(contract.document, layout) if each.is_broken]
+
+
+def _restate(draft: Draft, entity: Entity, breaches: list[str], cause: Cause) -> bool:
+    if breaches:
+        return draft.state(entity, Statement(*_KEY, {FLAG: breaches}, partial=True), cause)
+    was_flagged = _KEY in draft.statements(entity.id)
+    draft.withdraw(entity.id, _KEY, cause)
+    return was_flagged

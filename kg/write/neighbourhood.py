@@ -1,0 +1,64 @@
+"""The part of the graph that the shapes look at: a record's triples, and what they point to."""
+
+from collections.abc import Collection
+from functools import cache
+
+from kg.model import identity
+from kg.model.entities import Entity
+from kg.model.expansion import describe
+from kg.model.terms import TYPE, Description, Nodes, Term
+from kg.model.types import EntityType
+from kg.shacl.graphs import DoubtError
+from kg.write.draft import Draft
+
+_START = f"<{identity.SCHEME}"
+
+
+@cache
+def _classes(entity_type: EntityType) -> frozenset[Term]:
+    return frozenset(f"<{each}>" for each in entity_type.class_iris)
+
+
+class Neighbourhood:
+    """A draft as a graph. An entity is expanded when it is first looked at."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._described: dict[str, Nodes] = {}
+        self._classes: dict[Term, Collection[Term]] = {}
+
+    def triples(self, entity: Entity) -> Nodes:
+        if entity.id not in self._described:
+            self._described[entity.id] = describe(entity)
+        return self._described[entity.id]
+
+    def nodes(self, entity: Entity) -> Nodes:
+        """The entity's own node and the nodes nested in it."""
+        nodes = self.triples(entity)
+        return (
+            {n: about for n, about in nodes.items() if entity.id in n} if entity.is_edge else nodes
+        )
+
+    def _holder(self, node: Term) -> Entity | None:
+        return self._draft.entity(identity.id_of(node[1:-1])) if node.startswith(_START) else None
+
+    def about(self, node: Term) -> Description:
+        described = self._described.get(node[len(_START) : len(_START) + 36])
+        if described is None and (entity := self._holder(node)):
+            described = self.triples(entity)
+        return described.get(node, {}) if described else {}
+
+    def values(self, node: Term, predicate: Term) -> Collection[Term]:
+        return self.about(node).get(predicate, ())
+
+    def subjects(self, predicate: Term, value: Term) -> Collection[Term]:
+        raise DoubtError  # A built-in shape only looks forward.
+
+    def classes(self, node: Term) -> Collection[Term]:
+        if node not in self._classes:
+            # Most references need no more than the type, so skip the expansion.
+            entity = None if "#" in node else self._holder(node)
+            self._classes[node] = (
+                _classes(entity.type) if entity else self.about(node).get(TYPE, ())
+            )
+        return self._classes[node]

@@ -1,0 +1,115 @@
+"""A short way through the gate for most of what a large catalog holds: plain edges.
+
+Such an edge joins two live assets and names nothing else. If it is new, or is as its source last
+stated it, there is nothing to merge and nothing that it could disturb. It is still expanded and
+held against the shapes. Whatever is in any doubt goes the long way, which would give the same.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from kg.findings import Origin
+from kg.ledger.entries import Entry, Link
+from kg.ledger.ledger import Ledger
+from kg.model import identity
+from kg.model.entities import Change, Entity, encode
+from kg.model.references import Reference, candidates
+from kg.model.statements import Statement
+from kg.model.structure import Document
+from kg.model.types import LINEAGE
+from kg.write.draft import Draft
+from kg.write.judgement import addition, surely_conforms
+from kg.write.neighbourhood import Neighbourhood
+from kg.write.planning import Run
+from kg.write.spool import StatementKey
+from kg.write.submissions import Submission
+
+_KEYS = {"entityType", "fromEntity", "toEntity", "lineageDetails"}
+
+
+@dataclass(slots=True)
+class Passage:
+    entry: Entry
+    additions: list[str]
+    unchanged: int
+    others: list[Submission]
+    """They are to be admitted after `entry` has been appended."""
+
+
+def admit(ledger: Ledger, run: Run, batch: list[Submission]) -> Passage:
+    draft, edge_type = Draft(ledger), ledger.model.types[LINEAGE]
+    plain = _plain(draft, batch, run.local_ids)
+    stored, graph = ledger.with_statements(list(plain)), Neighbourhood(draft)
+    keys = {i: (i, each.record.source, each.record.part) for i, (each, _, _) in plain.items()}
+    unstated = set(run.roster.unstated(keys[edge_id] for edge_id in stored))
+    changes: list[Change] = []
+    statements: dict[StatementKey, Statement | None] = {}
+    links: dict[Link, bool] = {}
+    listed: dict[StatementKey, Origin | None] = {}
+    additions, passed = [], set()
+    for edge_id, (submission, body, ends) in plain.items():
+        record, encoded, key = submission.record, encode(body), keys[edge_id]
+        if edge_id in stored:
+            is_deleted, bodies = stored[edge_id]
+            if is_deleted or bodies.get(key[1:]) != encoded or key not in unstated:
+                continue
+        else:
+            author = run.author or record.source
+            edge = Entity(edge_id, edge_type, "", None, False, 1, draft.time, author, encoded)
+            if not surely_conforms(graph, edge):
+                continue
+            changes.append(Change(None, edge))
+            additions.append(addition(graph, edge))
+            statements[key] = Statement(record.source, record.part, body, since=1)
+            links[Link(ends[0], False, edge_id)] = links[Link(ends[1], False, edge_id)] = True
+        listed[key] = record.origin
+        passed.add(submission)
+    if run.watch and changes and run.watch(graph, changes):
+        return Passage(Entry([], {}, {}, {}), [], 0, batch)
+    run.roster.note(listed)
+    others = [submission for submission in batch if submission not in passed]
+    return Passage(
+        Entry(changes, statements, links, {}), additions, len(listed) - len(changes), others
+    )
+
+
+def _plain(
+    draft: Draft, batch: list[Submission], local_ids: dict[str, str]
+) -> dict[str, tuple[Submission, Document, tuple[str, str]]]:
+    """By id, with each one's statement and ends. An edge that is stated twice is not plain."""
+    structure = draft.model.types[LINEAGE].structure
+    not_plain = structure.fields["lineageDetails"].inner.composite
+    assets = draft.model.expand_targets(structure.fields["fromEntity"].targets)
+
+    @cache
+    def asset(given: str | Reference) -> str | None:
+        reference = Reference.of(given, draft.model) if isinstance(given, str) else given
+        if reference.id in local_ids:
+            reference = replace(reference, id=local_ids[str(reference.id)])
+        found = candidates(draft, reference, assets)
+        return found[0].id if len(found) == 1 and not found[0].deleted else None
+
+    plain, doubtful = {}, set()
+    for submission in batch:
+        record, given = submission.record, submission.record.body
+        start, end = given["fromEntity"], given["toEntity"]
+        start = asset(start if type(start) is str else Reference.of(start, draft.model))
+        end = asset(end if type(end) is str else Reference.of(end, draft.model))
+        if not (start and end):
+            continue
+        edge_id = identity.edge_id(start, end)
+        is_plain = _KEYS.issuperset(given) and not_plain.isdisjoint(given.get("lineageDetails", ()))
+        if (
+            edge_id in plain
+            or not is_plain
+            or record.placeholders
+            or record.partial
+            or record.names
+            or start == end
+            or submission.unknown_fields
+        ):
+            doubtful.add(edge_id)
+        body = given | {"fromEntity": identity.SCHEME + start, "toEntity": identity.SCHEME + end}
+        del body["entityType"]
+        plain[edge_id] = (submission, body, (start, end))
+    return {edge_id: each for edge_id, each in sorted(plain.items()) if edge_id not in doubtful}

@@ -1,0 +1,120 @@
+"""Which statements keep an entity alive, and what comes back from deletion."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+from kg.model import expiry
+from kg.model.entities import Entity
+from kg.model.merging import merge
+from kg.model.statements import (
+    DELETION,
+    EDITS,
+    IMPLIED,
+    MISSING,
+    PEOPLE,
+    REPRIEVE,
+    REVIVED,
+    SYSTEM,
+    Statement,
+    is_listed,
+)
+from kg.write.draft import Cause, Draft
+
+EXPIRED = "expired"
+"""Marks a deletion that `expiresAt` caused."""
+
+_DELETION = (PEOPLE, DELETION)
+
+
+def is_due(draft: Draft, entity: Entity) -> bool:
+    """By its statements as the draft has them."""
+    time = expiry.of(merge(entity.type.structure, draft.statements(entity.id).values()))
+    return time is not None and time <= draft.time
+
+
+def only_annotates(statements: Collection[Statement], source: str) -> bool:
+    """Whether another source made the entity, or had it as its own, before this one spoke of it."""
+    said = [each for each in statements if each.lists and each.part != IMPLIED]
+    own = [each for each in said if each.source == source]
+    if own and all(each.annotates for each in own):
+        return True
+    start = min((each.since for each in own if not each.is_placeholder), default=math.inf)
+    others = (each for each in said if each.source != source and not each.is_placeholder)
+    is_missing = any(each.part == MISSING for each in statements)
+    return (is_missing and not own) or any(s.keeps_alive and s.since < start for s in others)
+
+
+def demote_placeholders(draft: Draft, entity: Entity, cause: Cause) -> None:
+    """Once an asset has a record of its own, the placeholders for it no longer keep it alive."""
+    said = draft.statements(entity.id)
+    if stubs := [each for each in said.values() if each.is_placeholder and each.keeps_alive]:
+        draft.restate(entity.id, said | {s.key: replace(s, annotates=True) for s in stubs}, cause)
+
+
+def see_again(draft: Draft, entity: Entity, cause: Cause, after: float = math.inf) -> None:
+    """Overrules each crawl that found the entity missing before that time."""
+    said = draft.statements(entity.id)
+    notes = [each for each in said.values() if each.part == MISSING and each.note[0] < after]
+    for note in notes:
+        retired = [each for each in said.values() if each.retired and each.source == note.source]
+        for each in (note, *retired):
+            draft.withdraw(entity.id, each.key, cause)
+    _note_revival(draft, entity, [each for each in notes if each.source != cause.author], cause)
+
+
+def revive(draft: Draft, entity: Entity, cause: Cause) -> None:
+    """After a changed statement: the entity and its containers, unless the time of one is up."""
+    if entity.is_edge or not is_listed(draft.statements(entity.id).values()):
+        return
+    line = [entity] if entity.type.is_attached else [entity, *draft.ancestors(entity)]
+    deleted = [(each, d) for each in line if (d := draft.statements(each.id).get(_DELETION))]
+    if holding := next((deletion for each, deletion in deleted if is_due(draft, each)), None):
+        if _DELETION not in draft.statements(entity.id):
+            draft.state(entity, holding, cause)
+        return
+    for each in line:
+        # This write would have overruled whatever another source's has.
+        earlier = (s for s in draft.statements(each.id).values() if s.part == REVIVED)
+        if overruled := [Statement(*row) for note in earlier for row in note.note]:
+            _note_revival(draft, each, overruled, cause)
+        see_again(draft, each, cause)
+    for each, deletion in deleted:
+        _note_revival(draft, each, [deletion], cause)
+        undo_deletion(draft, each, cause)
+
+
+def _note_revival(draft: Draft, entity: Entity, overruled: list[Statement], cause: Cause) -> None:
+    if overruled:
+        key = (cause.author, REVIVED)
+        earlier = draft.statements(entity.id).get(key)
+        rows = [*(earlier.note if earlier else ()), *([*s.key, s.body] for s in overruled)]
+        draft.note(entity.id, key, [*{(row[0], row[1]): row for row in rows}.values()], cause)
+
+
+def forget_revivals(draft: Draft, entity: Entity, cause: Cause) -> None:
+    """Whether the entity exists has been decided anew."""
+    for key in [key for key in draft.statements(entity.id) if key[1] == REVIVED]:
+        draft.withdraw(entity.id, key, cause)
+
+
+def undo_deletion(draft: Draft, entity: Entity, cause: Cause) -> None:
+    """If it had expired, what went with it comes back too."""
+    deletion = draft.statements(entity.id)[_DELETION]
+    draft.withdraw(entity.id, _DELETION, cause)
+    for child in draft.ledger.children(entity.id) if EXPIRED in deletion.body else ():
+        theirs = draft.statements(child.id).get(_DELETION)
+        if theirs and theirs.body == deletion.body and not is_due(draft, child):
+            undo_deletion(draft, child, cause)
+
+
+def reprieve(draft: Draft, entity: Entity, cause: Cause) -> None:
+    """Removes an `expiresAt` that has passed, until someone gives another."""
+    if not is_due(draft, entity):
+        return
+    edits = draft.statements(entity.id).get((PEOPLE, EDITS))
+    if edits and expiry.FIELD in edits.body:
+        body = {key: held for key, held in edits.body.items() if key != expiry.FIELD}
+        draft.state(entity, replace(edits, body=body), cause)
+    removal = Statement(SYSTEM, REPRIEVE, {expiry.FIELD: None}, partial=True)
+    draft.state(entity, removal, cause, renewed=[(expiry.FIELD,)])

@@ -1,0 +1,200 @@
+"""An ingestion's records, sorted on disk, so that neither a file's order nor its size matters."""
+
+import sqlite3
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from kg.findings import Origin
+from kg.ledger.sqlite import unavailable
+from kg.model.foreign.names import Naming
+from kg.model.model import Model
+from kg.model.quality import Result
+from kg.model.records import Record
+from kg.model.types import LINEAGE, EntityType
+from kg.write.submissions import Submission
+
+StatementKey = tuple[str, str, str]
+"""An entity's id, a source and a part."""
+
+_HELD_BYTES = 1 << 20
+_ASKED_AT_ONCE = 1000
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise unavailable("a temporary file (set SQLITE_TMPDIR to move it)", error) from error
+
+
+def _packed(submission: Submission) -> bytes:
+    r = submission.record
+    rest = (r.source, r.part, r.partial, r.placeholders, r.keeps_curated)
+    place, namings = (r.origin.file, r.origin.line), r.names and [*map(tuple, r.names)]
+    evidence = (r.defines, r.observed, r.stable_ids, r.former_names)
+    packed = (r.body, place, rest, namings, r.result, evidence, submission.unknown_fields)
+    return orjson.dumps(packed)
+
+
+class NameIndex:
+    """Which entities a write lists, and which statements it has made so far."""
+
+    def __init__(self, submissions: Iterable[Submission] = ()) -> None:
+        self._ids = {
+            (each.type.rank, each.name): each.record.body.get("id") for each in submissions
+        }
+
+    def lists(self, entity_type: EntityType, full_name: str) -> bool:
+        return (entity_type.rank, full_name) in self._ids
+
+    def id_for(self, entity_type: EntityType, full_name: str) -> str | None:
+        """The id that the entity's own record brings."""
+        return self._ids.get((entity_type.rank, full_name))
+
+    def note(self, stated: dict[StatementKey, Origin | None]) -> None:
+        """A write of one batch has no need to."""
+
+    def stated(self, key: StatementKey) -> list[Origin | None]:
+        """Where an earlier batch read a statement, if one made it. It is `None` if implied."""
+        return []
+
+    def unstated(self, keys: Iterable[StatementKey]) -> Iterator[StatementKey]:
+        """Those that no earlier batch has made."""
+        return iter(keys)
+
+
+class RecordBuffer(NameIndex):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self._model = model
+        # SQLite keeps a nameless database in memory until it grows, and then in a private file.
+        self._db = sqlite3.connect("")
+        self._db.executescript(
+            """PRAGMA journal_mode=OFF; PRAGMA cache_size=-32768;
+            CREATE TABLE records (rank INTEGER, name TEXT, id TEXT, record BLOB);
+            CREATE TABLE stable_ids (source, rank, id, name);
+            CREATE TABLE stated (
+                id, source, part, file, line, is_read, PRIMARY KEY (id, source, part)
+            ) WITHOUT ROWID;"""
+        )
+        self._held: list[tuple[Any, ...]] = []
+        self._held_ids: list[tuple[str, int, str, str]] = []
+        self._held_bytes = 0
+        self.entities = 0
+        self.edges = 0
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, submission: Submission) -> None:
+        packed = _packed(submission)
+        rank, entity_id = submission.type.rank, submission.record.body.get("id")
+        self._held.append((rank, submission.name, entity_id, packed))
+        self._held_bytes += len(packed)
+        record = submission.record
+        if (stable_id := record.stable_ids.get("", entity_id)) and not submission.is_edge:
+            stable_id = stable_id.lower() if stable_id is entity_id else stable_id
+            self._held_ids.append((record.source, rank, stable_id, submission.name))
+        if submission.is_edge:
+            self.edges += 1
+        else:
+            self.entities += 1
+        if self._held_bytes > _HELD_BYTES:
+            self._write()
+
+    def add_refused(self, entity_type: EntityType, full_name: str) -> None:
+        """A record that fails its schema is never written, but it still lists its entity."""
+        self._held.append((entity_type.rank, full_name, None, None))
+
+    def _write(self) -> None:
+        with _reporting():
+            self._db.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", self._held)
+            self._db.executemany("INSERT INTO stable_ids VALUES (?, ?, ?, ?)", self._held_ids)
+        self._held, self._held_ids, self._held_bytes = [], [], 0
+
+    @cached_property
+    def _sorted(self) -> sqlite3.Connection:
+        """Nothing may be added once this has been asked for."""
+        self._write()
+        with _reporting():
+            self._db.execute("CREATE INDEX in_order ON records (rank, name)")
+        return self._db
+
+    def _rows(self, sql: str, *parameters: object) -> list[Any]:
+        with _reporting():
+            return self._sorted.execute(sql, parameters).fetchall()
+
+    def lists(self, entity_type: EntityType, full_name: str) -> bool:
+        sql = "SELECT 1 FROM records WHERE rank = ? AND name = ?"
+        return bool(self._rows(sql, entity_type.rank, full_name))
+
+    def id_for(self, entity_type: EntityType, full_name: str) -> str | None:
+        sql = "SELECT max(id) FROM records WHERE rank = ? AND name = ?"
+        return self._rows(sql, entity_type.rank, full_name)[0][0]  # type: ignore[no-any-return]
+
+    def stable_ids(self, source: str) -> dict[tuple[EntityType, str], list[str]]:
+        """The names that a source lists for each type and stable id. Containers come first."""
+        sql = "SELECT DISTINCT rank, id, name FROM stable_ids WHERE source = ? ORDER BY rank, name"
+        types, found = list(self._model.types.values()), defaultdict(list)
+        for rank, stable_id, name in self._rows(sql, source):
+            found[types[rank], stable_id].append(name)
+        return found
+
+    def note(self, stated: dict[StatementKey, Origin | None]) -> None:
+        rows = ((*k, o.file, o.line, 1) if o else (*k, None, None, 0) for k, o in stated.items())
+        with _reporting():
+            self._db.executemany("INSERT OR REPLACE INTO stated VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def stated(self, key: StatementKey) -> list[Origin | None]:
+        sql = "SELECT file, line, is_read FROM stated WHERE id = ? AND source = ? AND part = ?"
+        return [Origin(*place) if is_read else None for *place, is_read in self._rows(sql, *key)]
+
+    def unstated(self, keys: Iterable[StatementKey]) -> Iterator[StatementKey]:
+        sql = "SELECT id, source, part FROM stated WHERE id IN (SELECT value FROM json_each(?))"
+        keys = iter(keys)
+        while some := [*islice(keys, _ASKED_AT_ONCE)]:
+            made = set(self._rows(sql, orjson.dumps([key[0] for key in some]).decode()))
+            yield from (key for key in some if key not in made)
+
+    def origins(self) -> dict[str, Origin]:
+        """Where each entity and edge that the input lists was read."""
+        rows = self._rows("SELECT id, file, line FROM stated WHERE is_read")
+        return {entity_id: Origin(file, line) for entity_id, file, line in rows}
+
+    def whole(self) -> list[Submission]:
+        both = (self.batches(edges=e, size=sys.maxsize, weight=sys.maxsize) for e in (False, True))
+        return [submission for batches in both for batch in batches for submission in batch]
+
+    def batches(self, *, edges: bool, size: int, weight: int) -> Iterator[list[Submission]]:
+        """By type, then by name. A batch ends at `size` records or `weight` bytes.
+
+        Records of one name stay in one batch.
+        """
+        types = list(self._model.types.values())
+        sql = f"SELECT rank, name, record FROM records WHERE rank {'=' if edges else '<'} ?"
+        batch: list[Submission] = []
+        held = 0
+        with _reporting():
+            rows = self._sorted.execute(
+                f"{sql} AND record IS NOT NULL ORDER BY rank, name, rowid",
+                (self._model.types[LINEAGE].rank,),
+            )
+            for rank, name, packed in rows:
+                if (len(batch) >= size or held >= weight) and name != batch[-1].name:
+                    yield batch
+                    batch, held = [], 0
+                body, place, rest, namings, result, evidence, unknown_fields = orjson.loads(packed)
+                rest += [tuple(map(Naming._make, namings)), result and Result(**result)]
+                record = Record(body, Origin(*place), *rest, *evidence)
+                batch.append(Submission(record, types[rank], name, unknown_fields))
+                held += len(packed)
+        if batch:
+            yield batch

@@ -1,0 +1,104 @@
+"""Keeps to one user for each email address, and never takes two addresses for one user."""
+
+from collections.abc import Iterator
+
+from kg.findings import Finding
+from kg.model import addresses, names
+from kg.model.addresses import USER
+from kg.model.entities import Entity
+from kg.model.references import locate
+from kg.model.statements import PLACEHOLDER
+from kg.model.structure import Document
+from kg.write.draft import Cause, Draft
+from kg.write.submissions import FaultError, Submission
+
+LASTING = ("email", "displayName")
+"""What a source has told of a placeholder once need not be repeated each time it names them."""
+_GIVING_RIGHTS = ["domain", "glossary", "team"]
+
+
+def has_record(user: Entity) -> bool:
+    return bool(user.version) and PLACEHOLDER not in user.document
+
+
+def meant_by(
+    draft: Draft, name: str, found: Entity | None, known: Document
+) -> tuple[Entity | None, str, Document]:
+    """Resolves an owner who is given with a name and an email.
+
+    `found` is the entity of that name, and `known` holds the email. Returns the user if there is
+    one, and the name and the fields for a placeholder otherwise.
+    """
+    if not (given := addresses.among(known.get("email"))) or (found and found.type.name != USER):
+        return found, name, known
+    own = draft.addresses(found) if found else addresses.among(names.split(name)[0])
+    if given <= own and not (found and found.deleted):
+        return found, name, known
+    holders = draft.users_at(known["email"])
+    if (
+        found
+        and not own
+        and (has_record(found) or found.id in draft.described)
+        and not any(map(has_record, holders))
+    ):
+        return found, name, known
+    if not holders and (given <= own or not own):
+        return found, name, known
+    written = names.split(name)[0]
+    shown = {} if addresses.is_address(written) else {"displayName": written}
+    holder = max(holders, key=has_record, default=None)
+    return holder, names.quote(known["email"]), known | shown
+
+
+def make_way(draft: Draft, submission: Submission) -> Iterator[Finding]:
+    """A placeholder with a record's name and another address is someone else.
+
+    So is one whose address may approve, if the record does not have that address.
+    """
+    body = submission.record.body
+    if submission.type.name != USER or body.get(PLACEHOLDER) or "id" in body:
+        return
+    other = locate(draft, submission.type, names.split(submission.name), exact=True)
+    if not other or PLACEHOLDER not in other.document:
+        return
+    own, given = addresses.of(other), addresses.among(body.get("email"))
+    if own in (given, set()) or addresses.is_address(other.document["name"]):
+        return
+    if given or draft.ledger.referring(other.id, _GIVING_RIGHTS, fields_only=False):
+        name = names.quote(other.document["email"])
+        if locate(draft, other.type, names.split(name), exact=True):
+            name = names.quote(f"{other.document['name']} ({other.document['email']})")
+        draft.rename(other, name, Cause(other.id, submission.record.source))
+        message = f"a placeholder with another address had this name. It is now the user {name}."
+        yield submission.finding("/email", message)
+
+
+def second_users(draft: Draft, placed: dict[Submission, Entity]) -> dict[Submission, FaultError]:
+    """Notes the emails of a batch's records. Returns the records that bring a user's address."""
+    users = {each: user for each, user in placed.items() if user.type.name == USER}
+    for submission, user in users.items():
+        body = submission.record.body
+        if "email" in body and not (body.get(PLACEHOLDER) and has_record(user)):
+            draft.note_email(user, body["email"])
+    faults = {}
+    for submission, user in users.items():
+        if submission.record.body.get(PLACEHOLDER):
+            continue
+        for address in sorted(draft.addresses(user) - held(draft.stored(user.id))):
+            for other in draft.users_at(address):
+                had_it = has_record(other) and address in held(draft.stored(other.id))
+                if other.id != user.id and (had_it or other.id in draft.described):
+                    faults[submission] = FaultError("/email", taken(address, other))
+        draft.described.add(user.id)
+    return faults
+
+
+def held(user: Entity | None) -> set[str]:
+    return addresses.of(user) if user and not user.deleted else set()
+
+
+def taken(address: str, other: Entity) -> str:
+    return (
+        f"{address} is the address of the {other}, and one address is one user. "
+        "Use that user's name, merge the two, or give another address."
+    )
