@@ -16,7 +16,7 @@ from kg.registry.subjects import Subjects, among
 from kg.writing.performing import Operation
 
 
-class Register(Operation, frozen=True):
+class Register(Operation, frozen=True, tag="Register"):
     offer: Offer
     service: str | None
 
@@ -50,7 +50,7 @@ class Register(Operation, frozen=True):
         return version
 
 
-class DeleteVersions(Operation, frozen=True):
+class DeleteVersions(Operation, frozen=True, tag="DeleteVersions"):
     """With no number, the latest. Returns the numbers of those that went."""
 
     subject: str
@@ -78,7 +78,7 @@ class DeleteVersions(Operation, frozen=True):
         return numbers
 
 
-class Configure(Operation, frozen=True):
+class Configure(Operation, frozen=True, tag="Configure"):
     """With nothing `given`, it resets the setting. Returns what the setting was."""
 
     subject: str

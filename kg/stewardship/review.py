@@ -26,11 +26,11 @@ from kg.writing import operations, uploads, upserts
 from kg.writing.performing import Operation
 from kg.writing.reports import IngestReport
 
-_OPERATIONS: dict[str, type[Operation]] = {
-    name: each
+STORED: dict[str | int | None, type[Operation]] = {
+    each.__struct_config__.tag: each
     for module in (operations, uploads, upserts, of_registry)
-    for name, each in vars(module).items()
-    if isinstance(each, type) and issubclass(each, Operation)
+    for each in vars(module).values()
+    if isinstance(each, type) and issubclass(each, Operation) and each is not Operation
 }
 
 
@@ -90,7 +90,7 @@ def approve(store: Store, actor: Actor, number: int, comment: str, warn: Warn) -
 
 def _operation(ledger: Ledger, number: int) -> Operation:
     kept = msgspec.json.decode(ledger.proposals.operation(number))
-    return msgspec.convert(kept, _OPERATIONS[kept["operation"]])
+    return msgspec.convert(kept, STORED[kept["operation"]])
 
 
 def _keep_open(ledger: Ledger, filed: Filed, actor: Actor) -> None:

@@ -13,7 +13,7 @@ from kg.writing.performing import Operation
 from kg.writing.reports import IngestReport
 
 
-class Edit(Operation, frozen=True):
+class Edit(Operation, frozen=True, tag="Edit"):
     ref: Ref
     change: requests.Edit
 
@@ -25,7 +25,7 @@ class Edit(Operation, frozen=True):
         return draft[subject.entity.id]
 
 
-class Revise(Operation, frozen=True):
+class Revise(Operation, frozen=True, tag="Revise"):
     """Changes some fields, and with a `name` renames the entity too."""
 
     id: str
@@ -44,7 +44,7 @@ class Revise(Operation, frozen=True):
         return draft[entity.id]
 
 
-class Rename(Operation, frozen=True):
+class Rename(Operation, frozen=True, tag="Rename"):
     ref: Ref
     name: str
 
@@ -55,7 +55,7 @@ class Rename(Operation, frozen=True):
         return draft[entity.id]
 
 
-class Merge(Operation, frozen=True):
+class Merge(Operation, frozen=True, tag="Merge"):
     ref: Ref
     into: Ref
 
@@ -68,7 +68,7 @@ class Merge(Operation, frozen=True):
         return draft[survivor.id]
 
 
-class Bind(Operation, frozen=True):
+class Bind(Operation, frozen=True, tag="Bind"):
     location: str
     service: str
 
@@ -89,7 +89,7 @@ class Bind(Operation, frozen=True):
         return moved
 
 
-class Undelete(Operation, frozen=True):
+class Undelete(Operation, frozen=True, tag="Undelete"):
     ref: Ref
 
     def run(self, oversight: WriteContext) -> Entity:
@@ -99,7 +99,7 @@ class Undelete(Operation, frozen=True):
         return draft[entity.id]
 
 
-class Delete(Operation, frozen=True):
+class Delete(Operation, frozen=True, tag="Delete"):
     """Returns how many entities went too."""
 
     ref: Ref
@@ -113,7 +113,7 @@ class Delete(Operation, frozen=True):
         return draft[entity.id], count
 
 
-class Unlist(Operation, frozen=True):
+class Unlist(Operation, frozen=True, tag="Unlist"):
     """A bot's deletion: it stops listing the entity, and may bring it back by a write."""
 
     id: str
@@ -129,7 +129,7 @@ class Unlist(Operation, frozen=True):
         return draft[entity.id]
 
 
-class Retire(Operation, frozen=True):
+class Retire(Operation, frozen=True, tag="Retire"):
     """Stops listing stale entities, and returns those that this deletes."""
 
     ids: list[str]
@@ -152,7 +152,7 @@ class Retire(Operation, frozen=True):
         return gone
 
 
-class Unlink(Operation, frozen=True):
+class Unlink(Operation, frozen=True, tag="Unlink"):
     """A person's deletion of an edge also overrules its other sources."""
 
     id: str
@@ -169,7 +169,7 @@ class Unlink(Operation, frozen=True):
                 lifecycle.delete_edge(draft, edge, actor.name)
 
 
-class Withdraw(Operation, frozen=True):
+class Withdraw(Operation, frozen=True, tag="Withdraw"):
     """Takes back what the actor has stated of these edges, or else the statement with `key`."""
 
     ids: list[str]
@@ -183,7 +183,7 @@ class Withdraw(Operation, frozen=True):
                 draft.withdraw(edge_id, self.key or (name, ""), Cause(edge_id, name))
 
 
-class RemoveSource(Operation, frozen=True):
+class RemoveSource(Operation, frozen=True, tag="RemoveSource"):
     source: str
 
     def run(self, oversight: WriteContext) -> IngestReport:

@@ -12,8 +12,8 @@ from kg.model.clock import now
 _T_co = TypeVar("_T_co", covariant=True)
 
 
-class Operation(msgspec.Struct, frozen=True, tag=True, tag_field="operation"):
-    """Open proposals hold these as JSON, so a change to a name or a field needs a migration."""
+class Operation(msgspec.Struct, frozen=True, tag_field="operation"):
+    """Open proposals hold these as JSON, so a change to a tag or a field needs a migration."""
 
     def run(self, oversight: WriteContext) -> Any:
         raise NotImplementedError

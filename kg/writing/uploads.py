@@ -69,7 +69,7 @@ class Upload:
         return Ingest([str(each.path) for each in places], files, messages, self.options)
 
 
-class Ingest(Operation, frozen=True):
+class Ingest(Operation, frozen=True, tag="Ingest"):
     paths: list[str]
     files: dict[str, bytes]
     """Those, and the ones beside them."""

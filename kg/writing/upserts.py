@@ -32,7 +32,7 @@ class Outcome:
     refused: list[Finding] = field(default_factory=list)
 
 
-class Put(Operation, frozen=True):
+class Put(Operation, frozen=True, tag="Put"):
     """Stores the valid records in one commit. The outcomes are in the records' order."""
 
     records: list[Record]

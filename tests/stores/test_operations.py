@@ -1,0 +1,28 @@
+"""Open proposals hold operations as JSON, so a change to this table needs a migration."""
+
+from kg.stewardship.review import STORED
+
+FIELDS = {
+    "Edit": "ref change",
+    "Revise": "id before after name",
+    "Rename": "ref name",
+    "Merge": "ref into",
+    "Bind": "location service",
+    "Undelete": "ref",
+    "Delete": "ref hard recursive",
+    "Unlist": "id recursive",
+    "Retire": "ids hard recursive dry_run",
+    "Unlink": "id",
+    "Withdraw": "ids key",
+    "RemoveSource": "source",
+    "Ingest": "paths files messages options",
+    "Put": "records beside",
+    "Register": "offer service",
+    "DeleteVersions": "subject number every permanent service",
+    "Configure": "subject kind given force",
+}
+
+
+def test_stored_operations_keep_their_tags_and_fields():
+    found = {tag: " ".join(each.__struct_encode_fields__) for tag, each in STORED.items()}
+    assert found == FIELDS
