@@ -1,0 +1,156 @@
+"""The kinds of operation, the decorator that makes one public, and the session that runs them.
+
+An operation is a frozen value: its fields are the request, and its type argument is the result.
+To add one, copy `Impact` in `lineage.py`.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
+
+import msgspec
+
+from kg import errors
+from kg.ledger.tokens import Role
+from kg.model.actors import Actor, local_admin
+from kg.model.moments import Moment
+from kg.operations.fields import Parameter, parameters_of
+from kg.operations.view import View
+from kg.runtime.store import Store
+
+R = TypeVar("R")
+_Class = TypeVar("_Class", bound="type[Operation[Any]]")
+
+PoolName = Literal["read", "projected", "past", "write", "bulk", "export", "query"]
+"""The server's threads that run an operation. `projected` is for the graph and the search index."""
+
+
+class Operation(msgspec.Struct, Generic[R], frozen=True):
+    """Derive from `Read`, `Write` or `Admin`."""
+
+    spec: ClassVar["Spec"]
+    """Set by `@operation`."""
+
+    def run_in(self, session: "Session") -> R:
+        raise NotImplementedError
+
+
+class Read(Operation[R], frozen=True):
+    """Changes nothing. With a field `as_of`, its view is the catalog of that time."""
+
+    def run(self, view: View) -> R:
+        raise NotImplementedError
+
+    def run_in(self, session: "Session") -> R:
+        with session.view(getattr(self, "as_of", None)) as view:
+            return self.run(view)
+
+
+class Write(Operation[R], frozen=True, tag=True, tag_field="operation"):
+    """Changes the catalog's content, and so may be denied or become a proposal.
+
+    Open proposals hold these as JSON, so renaming the class or a field needs a migration.
+    """
+
+    def run_in(self, session: "Session") -> R:
+        from kg.governance.oversight import WriteContext
+        from kg.writing.performing import perform
+
+        return perform(self, WriteContext(session.store, session.actor, session.warn))  # type: ignore[arg-type]
+
+
+class Admin(Operation[R], frozen=True):
+    """Changes settings, such as tokens and webhooks, or looks after the store."""
+
+    def run(self, session: "Session") -> R:
+        raise NotImplementedError
+
+    def run_in(self, session: "Session") -> R:
+        return self.run(session)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """An operation's row in the table. `operation` explains the fields."""
+
+    type: type[Operation[Any]]
+    name: str
+    method: str
+    path: str
+    role: Role
+    pool: PoolName
+    mcp: bool
+    body: tuple[str, ...]
+    result_key: str | None
+
+    @property
+    def description(self) -> str:
+        return inspect.cleandoc(self.type.__doc__ or "")
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return parameters_of(self.type)
+
+    @cached_property
+    def result(self) -> Any:
+        """The `R` of `Read[R]`, `Write[R]` or `Admin[R]`."""
+        bases = (
+            base for each in self.type.__mro__ for base in vars(each).get("__orig_bases__", ())
+        )
+        return get_args(next(bases))[0]
+
+
+REGISTERED: dict[str, Spec] = {}
+"""Of the modules imported so far. `kg.operations.table()` has them all."""
+
+
+def operation(
+    name: str,
+    *,
+    http: str,
+    role: Role,
+    pool: PoolName | None = None,
+    mcp: bool = False,
+    body: tuple[str, ...] = (),
+    result_key: str | None = None,
+) -> Callable[[_Class], _Class]:
+    """Puts a class in the table. Its docstring describes it to users.
+
+    `http` is a method and a path under /api/kg, in which `{name}` stands for that field. The fields
+    named in `body` are sent as a JSON object, and the others in the query. `role` is the least
+    that a caller needs. `pool` is `read` for a GET and otherwise `write`, unless it is given.
+    With `result_key`, the response is an object that holds the result under that key.
+    """
+    method, path = http.split()
+    pool = pool or ("read" if method == "GET" else "write")
+
+    def register(cls: _Class) -> _Class:
+        if name in REGISTERED:
+            raise ValueError(f"There is already an operation named {name}.")
+        cls.spec = REGISTERED[name] = Spec(
+            cls, name, method, path, role, pool, mcp, body, result_key
+        )
+        return cls
+
+    return register
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """Runs operations on a store for one actor. It is cheap to make, and many may share a store."""
+
+    store: Store
+    actor: Actor = field(default_factory=local_admin)
+    warn: errors.Warn = errors.warn
+
+    def run(self, operation: Operation[R]) -> R:
+        return operation.run_in(self)
+
+    @contextmanager
+    def view(self, as_of: Moment | None = None) -> Iterator[View]:
+        """The catalog as it is or as it was. Inside, call `read.run(view)`, and write nothing."""
+        with closing(View(self.store, self.actor, self.warn, as_of)) as view:
+            yield view

@@ -1,0 +1,155 @@
+"""The catalog as a read sees it: the present, or the past."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from kg.errors import NotFoundError, UsageError, Warn
+from kg.graph.sparql import Answer, QueryLimits
+from kg.ledger.ledger import Ledger
+from kg.ledger.past import PastLedger
+from kg.model import finder
+from kg.model.actors import Actor
+from kg.model.entities import Entity
+from kg.model.finder import Ref, Subject
+from kg.model.model import Model
+from kg.model.moments import Moment, iso, parse_time
+from kg.model.statements import Statement
+from kg.runtime.store import Store
+from kg.search.answers import SearchResult
+
+if TYPE_CHECKING:
+    import pyoxigraph
+
+_T = TypeVar("_T")
+
+
+class View:
+    """Reads in a row share one snapshot of the ledger, which the first of them opens.
+
+    A projection cannot be used inside a snapshot, so `walk`, `search` and `sparql` end it.
+    """
+
+    def __init__(self, store: Store, actor: Actor, warn: Warn, as_of: Moment | None) -> None:
+        self.actor = actor
+        self.warn = warn
+        self.time = None if as_of is None else parse_time(as_of)
+        """`None` in the present."""
+        self._store = store
+        self._snapshot = ExitStack()
+        self._directory: Ledger | PastLedger | None = None
+
+    def close(self) -> None:
+        self._directory = None
+        self._snapshot.close()
+
+    @property
+    def directory(self) -> Ledger | PastLedger:
+        """The entities of the view's time, for the functions of `kg.model` that look names up."""
+        if self._directory is None:
+            ledger = self._store.ledger
+            if self.time is None:
+                self._snapshot.enter_context(ledger.snapshot())
+                self._directory = ledger
+            else:
+                self._directory = self._snapshot.enter_context(ledger.as_of(self.time))
+        return self._directory
+
+    @property
+    def ledger(self) -> Ledger:
+        """For operations that read what keeps no history. `api` uses the methods below."""
+        if isinstance(directory := self.directory, PastLedger):
+            raise UsageError("This cannot be read as of a time. Ask for today's.")
+        return directory
+
+    @property
+    def model(self) -> Model:
+        return self._store.ledger.model if self.time is None else self.directory.model
+
+    def find(
+        self, ref: Ref, types: Collection[str] | None = None, *, deleted: bool = False
+    ) -> Subject:
+        """The one entity or column that a reference means."""
+        return find_in(self.directory, ref, types, deleted=deleted)
+
+    def entity(self, entity_id: str) -> Entity | None:
+        return self.directory.entity(entity_id)
+
+    def named(self, full_name: str) -> list[Entity]:
+        return self.directory.named(full_name)
+
+    def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]:
+        return self.directory.labels(ids)
+
+    def children(self, parent_id: str) -> list[Entity]:
+        return self.ledger.children(parent_id)
+
+    def referrers(self, target_id: str, *, fields_only: bool = False) -> list[str]:
+        return self.ledger.referrers(target_id, fields_only=fields_only)
+
+    def statements(self, entity_id: str) -> list[Statement]:
+        return self.ledger.statements(entity_id)
+
+    def versions(self, entity_id: str) -> list[Entity]:
+        return self.ledger.versions(entity_id)
+
+    def walk(
+        self, ref: Ref, walk: Callable[["pyoxigraph.Store", Ledger | PastLedger, Subject], _T]
+    ) -> _T:
+        """Calls `walk` with the graph, the entities, and the subject that `ref` means."""
+        self.close()
+        if self.time is None:
+            return self._store.walk(ref, lambda graph, root: walk(graph, self._store.ledger, root))
+        with self._store.past.at(self.time) as (past, graph):
+            return walk(graph.store, past, find_in(past, ref))
+
+    def search(self, text: str, limit: int, offset: int) -> SearchResult:
+        from kg.search.searching import search
+
+        self.close()
+        with self._store.search.reading() as index:
+            return search(index.searcher(), self.ledger, text, limit, offset)
+
+    def sparql(self, query: str, limits: QueryLimits, solutions_as: str, graphs_as: str) -> Answer:
+        """The last two are the media types to answer a SELECT and a CONSTRUCT in."""
+        self.close()
+        if self.time is None:
+            return self._store.sandbox.run(query, limits, solutions_as, graphs_as)
+        with self._store.past.at(self.time) as (past, graph):
+            then = (graph, past.model)
+            return self._store.sandbox.run(query, limits, solutions_as, graphs_as, then)
+
+
+def find_in(
+    directory: Ledger | PastLedger,
+    ref: Ref,
+    types: Collection[str] | None = None,
+    *,
+    deleted: bool = False,
+) -> Subject:
+    """In the past, a reference is read by the names of that time, or else by today's."""
+    if not isinstance(directory, PastLedger):
+        return finder.find(directory, ref, types, deleted=deleted)
+    past, when = directory, f"as of {iso(directory.time)}"
+    with suppress(NotFoundError):
+        return finder.find(past, ref, types, deleted=deleted)
+    try:
+        found = finder.find(past, ref, types, deleted=True)
+    except NotFoundError as error:
+        try:
+            today = finder.find(past.present, ref, types, deleted=True)
+        except NotFoundError:
+            raise NotFoundError(f"As of {iso(past.time)}: {error}") from None
+        try:
+            found = finder.find(past, today.iri, deleted=True)
+        except NotFoundError:
+            raise _missing(today, f"did not exist {when}") from None
+    if found.entity.deleted and not deleted:
+        raise _missing(found, f"was deleted {when}")
+    return found
+
+
+def _missing(subject: Subject, cause: str) -> NotFoundError:
+    name = subject.full_name if subject.path else f"The {subject.entity}"
+    cure = f"For its times, run: history {subject.entity.typed_name}"
+    return NotFoundError(f"{name} {cause}. {cure}")
