@@ -62,7 +62,7 @@ def serve(**settings: Any) -> None:
       catagraph serve
       catagraph serve --host 0.0.0.0 --tls-cert chain.pem --tls-key key.pem
     """
-    from api.http import server
+    from api import server
 
     server.serve(data_folder(), ledger_url(), Settings(**settings))
 

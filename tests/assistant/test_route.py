@@ -88,7 +88,7 @@ def test_an_open_server_only_reads_and_only_for_this_machine(server):
 
 
 def test_the_sdk_is_not_imported_until_it_is_used():
-    script = "import sys, api.cli.app, api.http.server; print(*sys.modules)"
+    script = "import sys, api.cli.app, api.server; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "api.mcp.route" in imported
     assert {"mcp", "api.mcp.tools"}.isdisjoint(imported)
