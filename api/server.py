@@ -15,24 +15,21 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
-from api.http import kafka, logs
+from api.http import logs
 from api.http.access import Authenticator, is_loopback
 from api.http.application import Application
 from api.http.calls import AppState
-from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import CONFIG_FILE, Settings
-from api.http.sweeping import Sweeper
 from kg import UnavailableError, UsageError
 from kg.local import open_store
 from kg.registry.registry import Registry
 from kg.remote import discovery
-from kg.runtime.events.delivery import Dispatcher
-from kg.runtime.events.publishing import Publisher
+from kg.runtime.background import Background
+from kg.runtime.denials import Denials
 
 if TYPE_CHECKING:
-    from api.http.polling import Poller
     from api.http.sign_on.callers import SignOn
 
 _log = logging.getLogger("catagraph.server")
@@ -46,7 +43,9 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
     """Returns after SIGTERM or SIGINT, when the requests under way have been answered."""
     logs.configure(settings.log_level)
     certificate, time_is_up = _certificate(settings), threading.Event()
-    poller, topic = _poller(settings), kafka.topic_of(settings) if settings.kafka_url else None
+    has_config = settings.config or Path(CONFIG_FILE).exists()
+    config = Path(settings.config or CONFIG_FILE) if has_config else None
+    background = Background(config, settings.kafka_url, settings.kafka_topic)
 
     def go_on(stage: str, done: int, total: int | None) -> None:
         if time_is_up.is_set():
@@ -60,11 +59,6 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
             closing(open_store(folder, go_on, _log.warning, url=ledger_url))
         )
         store.query_limits = settings.query_limits
-        store.follow_in_background()
-        stack.callback(store.ledger.leases.give_up)
-        stack.callback(Dispatcher(store.ledger).close)
-        if topic:
-            stack.callback(Publisher(store.ledger, topic).close)
         host, port, *_ = listener.getsockname()
         is_private = is_loopback(host) and not settings.public_url
         authenticator = Authenticator(store.ledger.tokens, sign_on, on_loopback=is_private)
@@ -73,12 +67,8 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
         state = AppState(store, settings, authenticator, Metrics(store), *kept, denials)
         application = Application(state)
         stack.callback(time_is_up.clear)
-        stack.callback(Sweeper(store).close)
         stack.callback(application.close)
-        stack.callback(store.sandbox.close)
-        if poller:
-            poller.start(store)
-            stack.callback(poller.close)
+        stack.enter_context(background.running(store))
         stack.callback(time_is_up.set)
 
         url = _url(host, port, is_secure=bool(certificate))
@@ -91,14 +81,6 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
             _greet(url, host, state)
             server.run([listener])
     _log.info("stopped")
-
-
-def _poller(settings: Settings) -> "Poller | None":
-    if not (settings.config or Path(CONFIG_FILE).exists()):
-        return None
-    from api.http.polling import Poller  # SQLAlchemy is slow to import.
-
-    return Poller(Path(settings.config or CONFIG_FILE))
 
 
 def _sign_on(settings: Settings) -> "SignOn | None":

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from api.http.access import Authenticator, Caller
 from api.http.browsers.visits import PageRequest
-from api.http.denials import Denials
 from api.http.errors import HttpError
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
@@ -19,6 +18,7 @@ from kg.ledger.view import View
 from kg.local import LocalCatalog
 from kg.model.moments import parse_time
 from kg.registry.registry import Registry
+from kg.runtime.denials import Denials
 from kg.runtime.store import Store
 from kg.writing.writer import Writer
 

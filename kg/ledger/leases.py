@@ -4,7 +4,6 @@ import logging
 import os
 import secrets
 import socket
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 
 from kg.errors import UnavailableError
 from kg.ledger.database import Database
+from kg.runtime.worker import Worker
 
 TERM = 10.0
 """Seconds, by the database's clock, after which a lease that is not renewed is anyone's."""
@@ -19,9 +19,9 @@ _TRUSTED = 0.8
 """The part of the term that a holder counts on, by its own clock and from before it asked."""
 _RENEWED = 0.25
 """The part after which it asks again."""
-_GLANCE = 0.5
+_INTERVAL = 0.5
 """Seconds between looks for a lease that is free."""
-_PATIENCE = 2
+_SHUTDOWN_TIMEOUT = 2
 """Seconds that a shutdown waits for the database."""
 
 _log = logging.getLogger("catagraph.leases")
@@ -54,14 +54,16 @@ class Leases:
         self._wanted: frozenset[str] = frozenset()
         self._asked: dict[str, float] = {}
         """For each that was granted, when it was last asked for."""
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="leases", daemon=True)
+        self._reported: set[str] = set()
+        """Those that the log last said are held."""
+        pause = min(_INTERVAL, _RENEWED * term)
+        self._worker = Worker("leases", self._step, pause=pause, finish=self._release)
 
     def seek(self, name: str) -> Lease:
         """From now on this node takes the lease whenever it is free."""
         self._wanted |= {name}
-        if self._db.is_shared and self._thread.ident is None:
-            self._thread.start()
+        if self._db.is_shared:
+            self._worker.start()
         return Lease(name, self)
 
     def forgo(self, name: str) -> None:
@@ -71,11 +73,11 @@ class Leases:
     def is_held(self, name: str) -> bool:
         if not self._db.is_shared:
             return True
-        return not self._closing.is_set() and self._is_younger(name, _TRUSTED)
+        return not self._worker.is_stopping and self._is_younger(name, _TRUSTED)
 
     @contextmanager
     def fence(self, name: str) -> Iterator[None]:
-        """It takes the turn to write, and then asks the database, not this node's clock."""
+        """It takes the write lock, and then asks the database, not this node's clock."""
         sql = f"SELECT 1 FROM leases WHERE name = ? AND holder = ? AND expires > {self._db.clock}"
         with self._db.write_lock:
             if self._db.is_shared and not self._db.rows(sql, name, self._holder):
@@ -85,31 +87,24 @@ class Leases:
 
     def give_up(self) -> None:
         """Call it once the work has stopped. If the database is away, the terms run out."""
-        self._closing.set()
-        if self._thread.is_alive():
-            self._thread.join(_PATIENCE)
+        self._worker.close(_SHUTDOWN_TIMEOUT)
 
     def _is_younger(self, name: str, part: float) -> bool:
         asked = self._asked.get(name)
         return asked is not None and time.monotonic() - asked < part * self._term
 
-    def _run(self) -> None:
-        held: set[str] = set()
-        while not self._closing.is_set():
-            try:
-                self._claim()
-            except UnavailableError:
-                pass  # If it lasts, the loss is logged.
-            except Exception:  # It has to go on, whatever that was.
-                _log.exception("leases are held up")
-            before, held = held, {name for name in self._asked if self._is_younger(name, _TRUSTED)}
-            for name in sorted(held - before):
-                _log.info("lease taken", extra={"lease": name})
-            for name in sorted(before - held):
-                _log.warning("lease lost", extra={"lease": name})
-            self._closing.wait(min(_GLANCE, _RENEWED * self._term))
-        with suppress(UnavailableError):
-            self._db.rows_aside("DELETE FROM leases WHERE holder = ? RETURNING name", self._holder)
+    def _step(self) -> None:
+        with suppress(UnavailableError):  # If it lasts, the loss is logged.
+            self._claim()
+        held = {name for name in self._asked if self._is_younger(name, _TRUSTED)}
+        for name in sorted(held - self._reported):
+            _log.info("lease taken", extra={"lease": name})
+        for name in sorted(self._reported - held):
+            _log.warning("lease lost", extra={"lease": name})
+        self._reported = held
+
+    def _release(self) -> None:
+        self._db.rows_aside("DELETE FROM leases WHERE holder = ? RETURNING name", self._holder)
 
     def _claim(self) -> None:
         """It looks first, so that a node which only waits writes nothing."""

@@ -20,6 +20,7 @@ from kg.ledger.ledger import Ledger
 from kg.model.finder import Ref, Subject, find
 from kg.progress import Progress
 from kg.runtime.folder import clear_leftovers, hold, ledger_of
+from kg.runtime.worker import Worker
 from kg.search.projection import SearchProjection
 
 if TYPE_CHECKING:
@@ -241,31 +242,21 @@ class Store:
         """For a server: has a thread bring both projections up to date, and keep them so."""
         with suppress(UnavailableError):  # The follower meets it again, and reports it.
             self.graph.open_for_writing()
-        news, closing = threading.Event(), threading.Event()
 
-        def keep_up() -> None:
-            while True:
-                news.clear()
-                is_last = closing.is_set()
-                self._follow()
-                if is_last:
-                    return
-                if not closing.is_set():
-                    news.wait()
-                closing.wait(_GATHERING)
+        def follow() -> None:
+            self._follow()
+            follower.idle()
 
-        def look_out() -> None:
-            while not closing.wait(_LOOKING):
-                self._look()
-                if self._lag > 0 and not self.trouble:
-                    news.set()
+        def look() -> None:
+            self._look()
+            if self._lag > 0 and not self.trouble:
+                follower.wake()
 
-        self._closing.enter_context(self.ledger.high_water_mark.watched(news.set))
-        for work in (keep_up, look_out) if self.ledger.is_shared else (keep_up,):
-            (thread := threading.Thread(target=work, name=work.__name__, daemon=True)).start()
-            self._closing.callback(thread.join)
-        self._closing.callback(news.set)
-        self._closing.callback(closing.set)
+        follower = Worker("projections", follow, pause=_GATHERING, finish=self._follow)
+        self._closing.enter_context(self.ledger.high_water_mark.watched(follower.wake))
+        self._closing.callback(follower.start().close)
+        if self.ledger.is_shared:
+            self._closing.callback(Worker("ledger", look, pause=_LOOKING).start().close)
         self._is_followed = True
 
     def _look(self) -> None:
@@ -275,8 +266,6 @@ class Store:
             if type(error) is not type(self.trouble):
                 _log.warning("the ledger is away", extra={"cause": str(error)})
             self.trouble = error
-        except Exception:  # It has to go on, whatever that was.
-            _log.exception("the ledger cannot be followed")
         else:
             if self.trouble:
                 _log.info("the ledger is back")

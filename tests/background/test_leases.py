@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from api.http import polling
 from kg.ledger.leases import Leases, LostError
 from kg.ledger.ledger import Ledger, open_database
 from kg.ledger.webhooks import Webhook
@@ -12,6 +11,7 @@ from kg.local import open_store
 from kg.model.actors import local_admin
 from kg.model.events import EventFilter
 from kg.progress import silent
+from kg.runtime import polling
 from tests.connectors.crawls import file_database
 from tests.connectors.test_configuration import configure
 from tests.servers import eventually

@@ -13,7 +13,6 @@ from api.http import application, responses
 from api.http.access import Authenticator
 from api.http.application import Application
 from api.http.calls import AppState
-from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.pools import Pool
 from api.http.renderings import Renderings
@@ -25,6 +24,7 @@ from kg.local import LocalCatalog, open_store
 from kg.model.actors import local_admin
 from kg.progress import silent
 from kg.registry.registry import Registry
+from kg.runtime.denials import Denials
 from tests.builders import edge, full, load, policy_file, table
 
 COLUMNS = [f"c{n}" for n in range(20)]

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import logging
-import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
@@ -16,6 +15,7 @@ from api.http.errors import UnauthenticatedError
 from api.http.sign_on.discovery import Discovery, Publication
 from api.http.sign_on.keys import ALGORITHMS
 from kg import UnavailableError
+from kg.runtime.worker import Worker
 
 Claims = Mapping[str, Any]
 
@@ -56,12 +56,11 @@ class Provider:
         self._fault: str | None = None
         """Why the last fetch failed."""
         self._fetched = _promise()
-        self._wanted, self._closed = threading.Event(), threading.Event()
-        threading.Thread(target=self._follow, name="sign-on", daemon=True).start()
+        self._worker = Worker("sign-on", self._step)
+        self._worker.start()
 
     def close(self) -> None:
-        self._closed.set()
-        self._wanted.set()
+        self._worker.stop()
 
     async def metadata(self) -> Mapping[str, Any]:
         """The discovery document."""
@@ -131,18 +130,17 @@ class Provider:
 
     async def _fetch_again(self) -> None:
         fetched = self._fetched
-        self._wanted.set()
+        self._worker.wake()
         await asyncio.wrap_future(fetched)
 
-    def _follow(self) -> None:
-        while not self._closed.is_set():
-            self._refresh()
-            self._wanted.clear()
-            fetched, self._fetched = self._fetched, _promise()
-            fetched.set_result(None)
-            self._closed.wait(PAUSE)
-            if not (self._fault or self._closed.is_set()):
-                self._wanted.wait(max(self._refresh_seconds - PAUSE, 0))
+    def _step(self) -> None:
+        self._refresh()
+        self._worker.idle(0)  # This fetch serves those who asked during it.
+        fetched, self._fetched = self._fetched, _promise()
+        fetched.set_result(None)
+        self._worker.sleep(PAUSE)
+        if not self._fault:
+            self._worker.idle(max(self._refresh_seconds - PAUSE, 0))
 
     def _refresh(self) -> None:
         before = (self._fault, self._held is None)
@@ -153,9 +151,9 @@ class Provider:
             self._fault = None if publication.keys else _NO_KEYS
         except UnavailableError as error:
             self._fault = str(error)
-        except Exception as error:  # Were this thread to end, no key would be fetched again.
+        except Exception as error:  # Callers are told the cause.
             self._fault = f"{type(error).__name__}. Check --oidc-issuer, and HTTPS_PROXY if set"
-        if self._closed.is_set() or (self._fault, self._held is None) == before:
+        if self._worker.is_stopping or (self._fault, self._held is None) == before:
             return
         if self._fault:
             _log.warning("sign-on is failing", extra={"error": str(self._unavailable())})

@@ -20,6 +20,7 @@ from kg.ledger.postgres.connection import (
     Statement,
     statement,
 )
+from kg.runtime.worker import Worker
 
 LONGEST_SILENCE = 10
 """Seconds after which the database ends a transaction, so that a frozen node holds up no other."""
@@ -69,17 +70,16 @@ class Pool:
         self._lock = threading.Lock()
         self._idle: list[Connection] = []
         self._lent: set[Connection] = set()
-        self._closing = threading.Event()
-        threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
+        self._heartbeat = Worker("heartbeat", self._beat, pause=_HEARTBEAT).start()
 
     def close(self) -> None:
-        self._closing.set()
+        self._heartbeat.stop()
         self._drop_idle()
         for connection in list(self._lent):
             connection.close()
 
     def take(self) -> Connection:
-        if self._closing.is_set():
+        if self._heartbeat.is_stopping:
             raise DatabaseError("it has been closed", "55000")
         with self._lock:
             kept = self._idle.pop() if self._idle else None
@@ -92,7 +92,7 @@ class Pool:
         if connection.is_closed:
             return self._drop_idle()
         with self._lock:
-            if len(self._idle) < _MOST_IDLE and not self._closing.is_set():
+            if len(self._idle) < _MOST_IDLE and not self._heartbeat.is_stopping:
                 return self._idle.append(connection)
         return connection.close()
 
@@ -165,9 +165,8 @@ class Pool:
             connection.close()
 
     def _beat(self) -> None:
-        while not self._closing.wait(_HEARTBEAT):
-            for connection in list(self._lent):
-                connection.keep_awake(_HEARTBEAT)
+        for connection in list(self._lent):
+            connection.keep_awake(_HEARTBEAT)
 
 
 def _parsed(url: str) -> dict[str, Any]:

@@ -1,27 +1,26 @@
 """Publishes events to a topic, in order and at least once. The log is the outbox."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import orjson
 
-from kg.errors import CatagraphError, UnavailableError
 from kg.ledger.ledger import Ledger
 from kg.model.events import Event, EventFilter
 from kg.runtime.events import feed
 from kg.runtime.events.delivery import pause_after
+from kg.runtime.worker import Worker
 
 _BATCH = 256
 _EVERY = 1.0
-"""Seconds between notes of the cursor, each of which takes a turn to write."""
+"""Seconds between notes of the cursor, each of which takes the write lock."""
 _LONGEST_PAUSE = 30.0
-_PATIENCE = 2.0
-"""Seconds that a shutdown waits for the broker, and again for a turn to note the cursor."""
+_SHUTDOWN_TIMEOUT = 2.0
+"""Seconds that a shutdown waits for the broker, and again for the write lock to note the cursor."""
 
 _log = logging.getLogger("catagraph.kafka")
 
@@ -58,43 +57,28 @@ class Publisher:
         self._cursor, self._failures = self._noted = outbox.delivered, outbox.failures
         self._batch, self._next_note = _BATCH, 0.0
         self._deadline = float("inf")
-        self._stopping, self._news = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="kafka", daemon=True)
-        self._thread.start()
+        self._worker = Worker("kafka", self._round, finish=self._finish)
+        self._resources = ExitStack()
+        self._resources.callback(topic.close)
+        self._resources.enter_context(ledger.high_water_mark.watched(self._worker.wake))
+        self._worker.start()
 
     def close(self) -> None:
-        self._deadline = time.monotonic() + _PATIENCE
-        self._stopping.set()
-        self._news.set()
-        self._thread.join(3 * _PATIENCE)
+        self._deadline = time.monotonic() + _SHUTDOWN_TIMEOUT
+        self._worker.close(3 * _SHUTDOWN_TIMEOUT)
 
     def _go_on(self) -> bool:
         return self._lease.is_held() and time.monotonic() < self._deadline
 
-    def _run(self) -> None:
-        is_held_up = False
-        with closing(self._topic), self._ledger.high_water_mark.watched(self._news.set):
-            while not self._stopping.is_set():
-                try:
-                    self._round()
-                    is_held_up = False
-                except CatagraphError as error:
-                    if not is_held_up:
-                        _log.warning("publishing is held up", extra={"cause": str(error)})
-                    is_held_up = True
-                    self._stopping.wait(_EVERY)
-                except Exception:  # It has to go on, whatever that was.
-                    _log.exception("publishing is held up")
-                    self._stopping.wait(_LONGEST_PAUSE)
-            with suppress(UnavailableError):
-                self._note(_PATIENCE)
+    def _finish(self) -> None:
+        with self._resources:
+            self._note(_SHUTDOWN_TIMEOUT)
 
     def _round(self) -> None:
         if not self._lease.is_held():
             self._topic.close()
-            self._stopping.wait(_EVERY / 4)
+            self._worker.sleep(_EVERY / 4)
             return
-        self._news.clear()
         stored = self._ledger.outboxes.attend(self._topic.name)
         self._noted = stored.delivered, stored.failures
         self._cursor = max(self._cursor, stored.delivered)
@@ -108,9 +92,9 @@ class Publisher:
         if error:
             facts = {"topic": self._topic.name, "failures": self._failures, "error": error}
             _log.warning("publishing failed", extra=facts)
-            self._stopping.wait(min(_LONGEST_PAUSE, pause_after(self._failures)))
-        elif self._cursor == page.cursor and not (page.more or self._stopping.is_set()):
-            self._news.wait(_EVERY)
+            self._worker.sleep(min(_LONGEST_PAUSE, pause_after(self._failures)))
+        elif self._cursor == page.cursor and not page.more:
+            self._worker.idle(_EVERY)
 
     def _publish(self, events: list[Event]) -> str | None:
         """A broker refuses a whole batch for its size, so what it refuses is next sent alone."""

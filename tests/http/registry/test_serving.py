@@ -8,7 +8,6 @@ from starlette.testclient import TestClient
 from api.http.access import Authenticator
 from api.http.application import Application
 from api.http.calls import AppState
-from api.http.denials import Denials
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import Settings
@@ -16,6 +15,7 @@ from kg.local import open_store
 from kg.model.actors import local_admin
 from kg.progress import silent
 from kg.registry.registry import Registry
+from kg.runtime.denials import Denials
 from tests.http.registry.calls import record
 
 SCHEMA = {"schema": record("id:int")}

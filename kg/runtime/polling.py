@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from kg import CatagraphError, UnavailableError
 from kg.connectors import configuration
 from kg.connectors.configuration import Source
 from kg.connectors.crawling import crawl, source_name
+from kg.errors import CatagraphError, UnavailableError
 from kg.findings import Finding
 from kg.ledger.leases import Lease
 from kg.ledger.sources import SourceStatus
@@ -25,20 +25,21 @@ from kg.model.actors import SCHEDULE, local_admin
 from kg.model.clock import now
 from kg.model.foreign.names import Binding, Crawled
 from kg.runtime.store import Store
+from kg.runtime.worker import Worker
 from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
 
 _log = logging.getLogger("catagraph.polling")
 
-_PATIENCE = 2
+_SHUTDOWN_TIMEOUT = 2
 """The seconds that a shutdown waits for a database to answer."""
-_GLANCE = 0.5
-_AFTER_LOSS = 60
-"""The most seconds until a poll is made again of which the ledger could keep nothing."""
+_INTERVAL = 0.5
+_LONGEST_RETRY = 60
+"""The most seconds until a poll is repeated, if the ledger could not record it."""
 
 
 @dataclass(slots=True)
-class _Duty:
+class _Job:
     source: Source
     lease: Lease
     not_before: float = 0.0
@@ -48,28 +49,27 @@ class _Duty:
 class Poller:
     def __init__(self, file: Path) -> None:
         self._configuration = configuration.load(file)
-        self._stopping = threading.Event()
         self._using_store = threading.Lock()
-        self._thread = threading.Thread(target=self._run, name="polling", daemon=True)
+        self._worker = Worker("polling", self._poll_what_is_due, pause=_INTERVAL)
 
     def start(self, store: Store) -> None:
         self._store, self._catalog = store, LocalCatalog(store, local_admin(SCHEDULE), _log.warning)
         for location, service in self._configuration.bindings.items():
             self._catalog.alias(location, service)
         sources, leases = self._configuration.sources, store.ledger.leases
-        self._duties = [_Duty(source, leases.seek(source.name)) for source in sources]
-        self._thread.start()
+        self._jobs = [_Job(source, leases.seek(source.name)) for source in sources]
+        self._worker.start()
 
     def close(self) -> None:
         """A poll that still waits for its database is left behind, and cannot reach the store."""
-        self._stopping.set()
+        self._worker.stop()
         with self._using_store:
             pass
-        self._thread.join(_PATIENCE)
+        self._worker.close(_SHUTDOWN_TIMEOUT)
 
     def ingest(self, given: BinaryIO, options: IngestOptions) -> IngestReport:
         """Once the lease is lost, another node may have stored a later snapshot."""
-        with self._access(), self._duty.lease.fence():
+        with self._access(), self._job.lease.fence():
             return self._catalog.ingest(given, options)
 
     def aliases(self) -> list[Binding]:
@@ -87,43 +87,34 @@ class Poller:
     @contextmanager
     def _access(self) -> Iterator[None]:
         with self._using_store:
-            if self._stopping.is_set():
+            if self._worker.is_stopping:
                 raise UnavailableError("The server is shutting down.")
             yield
 
-    def _run(self) -> None:
-        while self._duties and not self._stopping.is_set():
-            try:
-                if duty := self._most_overdue():
-                    self._duty = duty
-                    duty.not_before = time.monotonic() + min(duty.source.every, _AFTER_LOSS)
-                    self._poll(duty.source)
-                    continue
-            except UnavailableError:
-                pass  # A poll of which nothing was noted is still due.
-            except Exception:  # It has to go on, whatever that was.
-                _log.exception("polling is held up")
-                self._stopping.wait(_AFTER_LOSS)
-            self._stopping.wait(_GLANCE)
+    def _poll_what_is_due(self) -> None:
+        while job := self._most_overdue():
+            self._job = job
+            job.not_before = time.monotonic() + min(job.source.every, _LONGEST_RETRY)
+            self._poll(job.source)
 
-    def _most_overdue(self) -> _Duty | None:
-        own = [d for d in self._duties if d.lease.is_held() and time.monotonic() >= d.not_before]
+    def _most_overdue(self) -> _Job | None:
+        own = [d for d in self._jobs if d.lease.is_held() and time.monotonic() >= d.not_before]
         with self._access():
             ages = self._store.ledger.polls.ages() if own else {}
 
-        def overdue(duty: _Duty) -> float:
-            if not (duty.not_before or self._store.ledger.is_shared):
+        def overdue(job: _Job) -> float:
+            if not (job.not_before or self._store.ledger.is_shared):
                 return math.inf  # A lone server's start may follow a change of the file.
-            return ages.get(duty.source.name, math.inf) - duty.source.every
+            return ages.get(job.source.name, math.inf) - job.source.every
 
-        return max((duty for duty in own if overdue(duty) >= 0), key=overdue, default=None)
+        return max((job for job in own if overdue(job) >= 0), key=overdue, default=None)
 
     def _poll(self, source: Source) -> None:
         facts: dict[str, object] = {"source": source.name}
         try:
             report = crawl(self, source.url, source.options)
         except CatagraphError as error:
-            if not self._stopping.is_set():
+            if not self._worker.is_stopping:
                 _log.warning("poll failed", extra=facts | {"cause": str(error)})
                 self._note(str(error))
         except Exception:
@@ -136,9 +127,9 @@ class Poller:
             _log.log(level, "polled", extra=facts | {"report": counts})
 
     def _note(self, failure: str | None) -> None:
-        ledger, source = self._store.ledger, self._duty.source
+        ledger, source = self._store.ledger, self._job.source
         name = source_name(self, source.url, source.options.service) if failure else None
-        with self._access(), self._duty.lease.fence(), ledger.transaction():
+        with self._access(), self._job.lease.fence(), ledger.transaction():
             if name and failure:
                 ledger.sources.note_run(name, now(), [Finding(failure)])
             ledger.polls.note(source.name)

@@ -1,13 +1,12 @@
-"""Takes denied calls to the audit log, so that no answer waits for a turn to write."""
+"""Takes denied calls to the audit log, so that no answer waits for the write lock."""
 
-import logging
 import threading
 from dataclasses import replace
 
-from kg import UnavailableError
 from kg.ledger.ledger import Ledger
 from kg.model.audit import AuditEntry
 from kg.model.clock import now
+from kg.runtime.worker import Worker
 
 _GATHERING = 10
 """Seconds in which like calls become one entry, so that a stranger cannot fill the disk."""
@@ -23,9 +22,8 @@ class Denials:
         self._pending: dict[_Kind, tuple[int, int]] = {}
         """The time of the first of each kind, and how many there are."""
         self._lock, self._storing = threading.Lock(), threading.Lock()
-        self._news, self._closing = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="denials", daemon=True)
-        self._thread.start()
+        self._worker = Worker("denials", self._step, pause=_GATHERING, finish=self.flush)
+        self._worker.start()
 
     def note(self, caller: str | None, protocol: str, subject: str | None, detail: str) -> None:
         kind: _Kind = (caller, protocol, subject, detail)
@@ -35,7 +33,7 @@ class Denials:
                 kind = (caller, protocol, None, "various calls")
             time, count = self._pending.get(kind, (now(), 0))
             self._pending[kind] = (time, count + 1)
-        self._news.set()
+        self._worker.wake()
 
     def flush(self) -> None:
         """What cannot be stored now is kept for the next time."""
@@ -54,21 +52,10 @@ class Denials:
                     if later := self._pending.pop(kind)[1] - stored:
                         self._pending[kind] = (now(), later)
 
-    def _run(self) -> None:
-        while True:
-            self._news.wait()
-            self._news.clear()
-            is_last = self._closing.is_set()
-            try:
-                self.flush()
-            except UnavailableError as error:
-                logging.getLogger("catagraph.audit").warning(str(error))
-                self._news.set()
-            if is_last:
-                return
-            self._closing.wait(_GATHERING)
+    def _step(self) -> None:
+        while not (self._pending or self._worker.is_stopping):
+            self._worker.idle()
+        self.flush()
 
     def close(self) -> None:
-        self._closing.set()
-        self._news.set()
-        self._thread.join()
+        self._worker.close()
