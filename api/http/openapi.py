@@ -41,7 +41,8 @@ def document(routes: Iterable[Route], model: Model, more_schemas: Document) -> D
         path = route.path.replace("*}", "}")
         paths.setdefault(path, {})[route.method.lower()] = _operation(route)
     own, registry = (
-        read_yaml(Path(__file__).with_name(each) / "schemas.yaml") for each in ("own", "registry")
+        read_yaml(Path(__file__).parents[1] / each / "schemas.yaml")
+        for each in ("http/own", "protocols/registry")
     )
     return {
         "openapi": "3.1.0",
