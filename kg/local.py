@@ -47,8 +47,7 @@ from kg.writing.retention import Retention
 
 if TYPE_CHECKING:
     from kg.formats.inputs import Given
-    from kg.pictures.scene import Scene
-    from kg.pictures.viewpoint import Viewpoint
+    from kg.pictures.scene import PictureOptions, Scene
     from kg.stewardship.steward import Steward
     from kg.writing.writer import Writer
 
@@ -116,7 +115,7 @@ class LocalCatalog:
         return self._writer.validate(given, shapes)
 
     def check(self, given: "Given", options: CheckOptions) -> CheckReport:
-        from kg.check.checking import check
+        from kg.check.breaks import check
 
         return check(self._store, given, options)
 
@@ -213,7 +212,7 @@ class LocalCatalog:
             ),
         )
 
-    def scene(self, ref: Ref, viewpoint: "Viewpoint", as_of: Moment | None = None) -> "Scene":
+    def scene(self, ref: Ref, viewpoint: "PictureOptions", as_of: Moment | None = None) -> "Scene":
         from kg.pictures.composition import compose
 
         if as_of is not None:
@@ -226,10 +225,12 @@ class LocalCatalog:
         self, ref: Ref, direction: Direction, depth: int | None, as_of: Moment | None
     ) -> str:
         from kg.pictures import svg
-        from kg.pictures.viewpoint import Viewpoint
+        from kg.pictures.scene import PictureOptions
 
         time = None if as_of is None else iso(parse_time(as_of))
-        return svg.as_file(self.scene(ref, Viewpoint(direction, depth, is_fixed=True), time), time)
+        return svg.as_file(
+            self.scene(ref, PictureOptions(direction, depth, is_fixed=True), time), time
+        )
 
     def impact(
         self,
@@ -260,7 +261,7 @@ class LocalCatalog:
             return QueryResult.of(answer.media_type, content.read())
 
     def search(self, text: str, limit: int, offset: int) -> SearchResult:
-        from kg.search.searching import search
+        from kg.search.queries import search
 
         with self._store.search.reading() as index, self._ledger.snapshot():
             return search(index.searcher(), self._ledger, text, limit, offset)

@@ -20,9 +20,9 @@ from kg.model import identity, names
 from kg.model.finder import find as find_subject
 from kg.model.moments import iso, parse_time
 from kg.pictures import svg
-from kg.pictures.columns import label
-from kg.pictures.pen import Addresses
-from kg.pictures.viewpoint import Viewpoint
+from kg.pictures.boxes import label
+from kg.pictures.elements import PageLinks
+from kg.pictures.scene import PictureOptions
 
 routes = rendering.routes("/entity")
 
@@ -39,27 +39,27 @@ class _Place:
     id: str
     as_of: str | None
 
-    def parameters(self, viewpoint: Viewpoint) -> dict[str, object]:
+    def parameters(self, options: PictureOptions) -> dict[str, object]:
         """Without those that have their default."""
-        column, depth = viewpoint.column, viewpoint.depth
+        column, depth = options.column, options.depth
         holder = column and identity.id_of(column)
         given = {
-            "direction": viewpoint.direction != "both" and viewpoint.direction,
+            "direction": options.direction != "both" and options.direction,
             "depth": depth != _DEPTH and str(depth or 0),
             "asOf": self.as_of,
-            "find": viewpoint.find,
+            "find": options.find,
             "column": column and label(column),
             "of": holder != self.id and holder,
-            "joins": viewpoint.joins and "true",
-            "keep": ".".join(viewpoint.kept),
-            "open": ".".join(sorted(viewpoint.opened)),
-            "shut": ".".join(sorted(viewpoint.shut)),
-            "pages": ".".join(f"{name}-{page}" for name, page in sorted(viewpoint.pages.items())),
+            "joins": options.joins and "true",
+            "keep": ".".join(options.kept),
+            "open": ".".join(sorted(options.opened)),
+            "shut": ".".join(sorted(options.closed)),
+            "pages": ".".join(f"{name}-{page}" for name, page in sorted(options.pages.items())),
         }
         return {name: value for name, value in given.items() if value}
 
-    def address(self, viewpoint: Viewpoint, **more: object) -> str:
-        return links.entity(self.id, "lineage", **self.parameters(viewpoint), **more)
+    def address(self, options: PictureOptions, **more: object) -> str:
+        return links.entity(self.id, "lineage", **self.parameters(options), **more)
 
 
 @routes("GET /{ref}/lineage", "reader", Lane.PROJECTED)
@@ -86,7 +86,7 @@ def lineage(
         assets = call.ledger.model.expand_targets(("asset",))
         held, _ = call.ledger.listing.inside(subject.entity.id, assets, 0, 1)
     path, root = names.split(column) if column else subject.path, subject.entity.id
-    viewpoint = Viewpoint(
+    options = PictureOptions(
         direction,
         depth or None,
         identity.iri(identity.parse_id(of) or root, path) if path else None,
@@ -100,7 +100,7 @@ def lineage(
     time, scene, refusal = None, None, None
     try:
         time = parse_time(as_of) if as_of else None
-        scene = call.catalog.scene(root, viewpoint, None if time is None else iso(time))
+        scene = call.catalog.scene(root, options, None if time is None else iso(time))
     except UsageError as error:
         refusal = error  # It is shown under the controls, with which another time can be chosen.
     place = _Place(root, None if time is None else iso(time))
@@ -113,7 +113,7 @@ def lineage(
         errors.status_of(refusal) if refusal else 200,
         frame=frame,
         tab="Lineage",
-        viewpoint=viewpoint,
+        options=options,
         place=place,
         today=_Place(root, None),
         depths=sorted({*_DEPTHS, depth or _DEPTH}),
@@ -121,9 +121,9 @@ def lineage(
         local_time="" if time is None else _local(time),
         scene=scene,
         refusal=refusal,
-        impact=_impact_of(scene.viewpoint.column) if scene and time is None else None,
+        impact=_impact_of(scene.options.column) if scene and time is None else None,
         is_container=bool(held),
-        picture=scene and Markup(svg.in_page(scene, Addresses(place.address, links.entity))),
+        picture=scene and Markup(svg.in_page(scene, PageLinks(place.address, links.entity))),
     )
 
 

@@ -1,1 +1,1 @@
-"""What a change would break, told without storing it."""
+"""`check`: reports what a change would break, without storing it."""

@@ -1,11 +1,11 @@
-"""The promises of contracts that a change would break. What is broken already is not its fault."""
+"""The promises of data contracts that a change would break, without those already broken."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from kg.check.answers import Break, Kind
-from kg.check.proposals import Proposal, Revision, Terms, folded
+from kg.check.changes import ChangeSet, Contract, Revision, folded
 from kg.findings import Finding
 from kg.graph import lineage
 from kg.graph.answers import Asset, Node
@@ -27,91 +27,103 @@ _MOST_NAMED = 5
 
 
 class _Breach(NamedTuple):
-    terms: Terms
+    contract: Contract
     path: Path
     change: Kind
-    told: str
+    message: str
 
 
-def with_contracts(store: Store, proposal: Proposal, breaks: list[Break]) -> list[Break]:
-    """A contract is a dependant of what it promises. Where there is no break yet, it makes one."""
+def with_contracts(store: Store, changes: ChangeSet, breaks: list[Break]) -> list[Break]:
+    """Adds each breached contract as a dependant of its break, and adds the break if it is new."""
     with store.ledger.snapshot():
-        breaches = [*_of_assets(proposal), *_of_columns(proposal), *_of_new_terms(proposal)]
+        breaches = [*_lost_assets(changes), *_changed_columns(changes), *_new_promises(changes)]
     breaks = [*breaks]
     places = {(each.entity, each.change): n for n, each in enumerate(breaks)}
-    assets = {each.terms.asset.id: each.terms.asset for each in breaches}
-    spelt = {(a.id, folded(p)): p for a in assets.values() for p in columns_in(a, a.document)}
-    for terms, path, change, told in breaches:
-        subject = Subject(terms.asset, spelt.get((terms.asset.id, folded(path)), path))
-        name, kind = subject.full_name, "column" if path else terms.asset.type.name
+    assets = {each.contract.asset.id: each.contract.asset for each in breaches}
+    spelling = {(a.id, folded(p)): p for a in assets.values() for p in columns_in(a, a.document)}
+    for contract, path, change, message in breaches:
+        subject = Subject(contract.asset, spelling.get((contract.asset.id, folded(path)), path))
+        name, kind = subject.full_name, "column" if path else contract.asset.type.name
         change = "narrowed" if change == "retyped" and (name, "narrowed") in places else change
         if (place := places.setdefault((name, change), len(breaks))) == len(breaks):
             breaks.append(Break(kind, name, change, [], []))
-        found, node = breaks[place], _node(store, terms, subject, kind)
+        found, node = breaks[place], _node(store, contract, subject, kind)
         breaks[place] = replace(
             found,
             details=[
-                *dict.fromkeys([*found.details, f"Against the contract {terms.name}: {told}"])
+                *dict.fromkeys([*found.details, f"Against the contract {contract.name}: {message}"])
             ],
             impacted=found.impacted if node in found.impacted else [node, *found.impacted],
         )
     return breaks
 
 
-def _node(store: Store, terms: Terms, subject: Subject, kind: str) -> Node:
-    """A contract with no owners is its asset's owners' concern."""
+def _node(store: Store, contract: Contract, subject: Subject, kind: str) -> Node:
+    """A contract with no owners takes those of its asset."""
     with store.graph.reading() as graph:
-        owners = lineage.owners_of(graph, store.ledger, identity.iri(terms.id)) if terms.id else ()
-        owners = owners or lineage.owners_of(graph, store.ledger, terms.asset.iri)
+        owners = (
+            lineage.owners_of(graph, store.ledger, identity.iri(contract.id)) if contract.id else ()
+        )
+        owners = owners or lineage.owners_of(graph, store.ledger, contract.asset.iri)
     via = Asset(subject.iri.removeprefix(identity.SCHEME), kind, subject.full_name)
-    return Node(terms.id or terms.name, CONTRACT, terms.name, 1, "down", via, owners, "certain")
+    return Node(
+        contract.id or contract.name, CONTRACT, contract.name, 1, "down", via, owners, "certain"
+    )
 
 
-def _binding(proposal: Proposal, asset: Entity) -> list[Terms]:
-    """As the catalog has them: a change cannot free itself by editing the contract."""
-    found = proposal.ledger.referring(asset.id, [CONTRACT], fields_only=False)
+def _active_contracts(changes: ChangeSet, asset: Entity) -> list[Contract]:
+    """The stored contracts, so that a change cannot pass by editing the contract too."""
+    found = changes.ledger.referring(asset.id, [CONTRACT], fields_only=False)
     return [
-        Terms(each.id, each.full_name, asset, each.document)
+        Contract(each.id, each.full_name, asset, each.document)
         for each in sorted(found, key=lambda each: each.full_name)
         if binds(each.document) and each.document.get("entity") == asset.iri
     ]
 
 
-def _stored(proposal: Proposal, asset: Entity) -> Layout:
-    return Layout.stored(asset, proposal.ledger.statements(asset.id))
+def _stored_layout(changes: ChangeSet, asset: Entity) -> Layout:
+    return Layout.stored(asset, changes.ledger.statements(asset.id))
 
 
-def _broken(terms: Terms, layout: Layout) -> list[Promise]:
-    return [each for each in promises(terms.document, layout) if each.is_broken]
+def _broken(contract: Contract, layout: Layout) -> list[Promise]:
+    return [each for each in promises(contract.document, layout) if each.is_broken]
 
 
-def _of_assets(proposal: Proposal) -> Iterator[_Breach]:
-    for loss in proposal.losses:
+def _lost_assets(changes: ChangeSet) -> Iterator[_Breach]:
+    for loss in changes.losses:
         if not loss.subject.path and loss.change in ("dropped", "renamed"):
-            for terms in _binding(proposal, loss.subject.entity):
-                yield _Breach(terms, (), loss.change, "the asset is missing.")
+            for contract in _active_contracts(changes, loss.subject.entity):
+                yield _Breach(contract, (), loss.change, "the asset is missing.")
 
 
-def _of_columns(proposal: Proposal) -> Iterator[_Breach]:
-    for revision in proposal.revisions:
-        for terms in _binding(proposal, revision.entity):
-            yield from _of_revision(proposal, terms, revision)
+def _changed_columns(changes: ChangeSet) -> Iterator[_Breach]:
+    for revision in changes.revisions:
+        for contract in _active_contracts(changes, revision.entity):
+            yield from _revision_breaches(changes, contract, revision)
 
 
-def _of_revision(proposal: Proposal, terms: Terms, revision: Revision) -> Iterator[_Breach]:
-    # A source that has ever told a constraint means it when it tells none.
+def _revision_breaches(
+    changes: ChangeSet, contract: Contract, revision: Revision
+) -> Iterator[_Breach]:
+    # If either side states constraints, a missing constraint counts as removed.
     is_constrained = revision.before.tells_constraints or revision.after.tells_constraints
     before, after = (
-        {p.key: p for p in promises(terms.document, replace(side, is_constrained=is_constrained))}
+        {
+            p.key: p
+            for p in promises(contract.document, replace(side, is_constrained=is_constrained))
+        }
         for side in (revision.before, revision.after)
     )
-    stored = {each.key: each for each in promises(terms.document, _stored(proposal, terms.asset))}
+    stored = {
+        each.key: each
+        for each in promises(contract.document, _stored_layout(changes, contract.asset))
+    }
     dropped = {
         folded(each.subject.path)
-        for each in proposal.losses
-        if each.change == "dropped" and each.subject.entity.id == terms.asset.id
+        for each in changes.losses
+        if each.change == "dropped" and each.subject.entity.id == contract.asset.id
     }
-    doubted = []
+    unknown = []
     for key, promise in after.items():
         earlier = [side[key] for side in (stored, before) if key in side]
         is_missing = promise.aspect == "presence" and promise.is_kept is not True
@@ -119,26 +131,28 @@ def _of_revision(proposal: Proposal, terms: Terms, revision: Revision) -> Iterat
             continue
         if promise.is_broken or (is_missing and folded(promise.path) in dropped):
             change = _CHANGES[promise.aspect]
-            yield _Breach(terms, promise.path, change, promise.breach)
+            yield _Breach(contract, promise.path, change, promise.breach)
         elif promise.is_kept is None and key in before and before[key].is_kept:
-            doubted.append(names.join(promise.path) or "its key")
-    if doubted:
-        proposal.unchecked.append(_doubt(terms, [*dict.fromkeys(doubted)], revision.cure))
+            unknown.append(names.join(promise.path) or "its key")
+    if unknown:
+        changes.unchecked.append(_unchecked(contract, [*dict.fromkeys(unknown)], revision.cure))
 
 
-def _doubt(terms: Terms, columns: list[str], cure: str) -> Finding:
+def _unchecked(contract: Contract, columns: list[str], cure: str) -> Finding:
     more = len(columns) - _MOST_NAMED
     listed = ", ".join(columns[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
-    message = f"it is not known whether it keeps the contract {terms.name} for {listed}. {cure}"
-    return Finding(message, "", terms.asset.full_name, terms.asset.type.name)
+    message = f"it is not known whether it keeps the contract {contract.name} for {listed}. {cure}"
+    return Finding(message, "", contract.asset.full_name, contract.asset.type.name)
 
 
-def _of_new_terms(proposal: Proposal) -> Iterator[_Breach]:
+def _new_promises(changes: ChangeSet) -> Iterator[_Breach]:
     """What a contract in the files newly promises, and its asset will not have."""
-    revised = {each.entity.id: each.after for each in proposal.revisions if each.after.columns}
-    for terms in (each for each in proposal.terms if binds(each.document)):
-        layout = revised.get(terms.asset.id) or _stored(proposal, terms.asset)
-        former = (each for each in _binding(proposal, terms.asset) if each.id == terms.id)
+    revised = {each.entity.id: each.after for each in changes.revisions if each.after.columns}
+    for contract in (each for each in changes.contracts if binds(each.document)):
+        layout = revised.get(contract.asset.id) or _stored_layout(changes, contract.asset)
+        former = (
+            each for each in _active_contracts(changes, contract.asset) if each.id == contract.id
+        )
         known = {promise for each in former for promise in _broken(each, layout)}
-        for promise in (each for each in _broken(terms, layout) if each not in known):
-            yield _Breach(terms, promise.path, "unmet", promise.breach)
+        for promise in (each for each in _broken(contract, layout) if each not in known):
+            yield _Breach(contract, promise.path, "unmet", promise.breach)

@@ -1,22 +1,27 @@
-"""What a dbt manifest would change, though it was built elsewhere and may have no catalog."""
+"""What a dbt manifest would change. It was built for another target, maybe with no catalog.json."""
 
 from collections import defaultdict
 from contextlib import closing, suppress
 
-from kg.check import dbt_sql, dbt_uses
-from kg.check.dbt_columns import Model, Sides, UnknownColumnsError, has_current_sql, is_complete
-from kg.check.dbt_nodes import BUILT, Match, Nodes, moved, path_in
-from kg.check.proposals import (
-    ANY,
+from kg.check import dbt_columns, dbt_nodes
+from kg.check.changes import (
+    ANY_COLUMN,
+    ChangeSet,
+    ColumnUse,
+    Consumer,
     Loss,
-    Proposal,
-    Reader,
     Revision,
-    Use,
-    columns_in,
     ends_of,
     folded,
 )
+from kg.check.dbt_columns import (
+    ColumnChange,
+    StoredModel,
+    UnknownColumnsError,
+    has_current_sql,
+    is_complete,
+)
+from kg.check.dbt_nodes import BUILT, Match, StoredNodes, moved, path_in
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
 from kg.formats.dbt.nodes import MALFORMED, milliseconds, parents, seed_checksum, words
@@ -24,7 +29,7 @@ from kg.formats.dbt.stored import CATALOG_PART
 from kg.formats.dbt.warehouse import CATALOG_COMMAND
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
-from kg.model.contracts.layouts import Layout
+from kg.model.contracts.layouts import Layout, columns_in
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.foreign.resolver import Resolver
@@ -34,7 +39,7 @@ from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
 
 _FEWEST_ALIASED = 3
-"""If all tables have other names, and there are this many, the build has given them."""
+"""If at least this many tables all have new names, the target probably renames them."""
 
 
 def _has_old_catalog(unread: UnreadManifest) -> bool:
@@ -45,31 +50,31 @@ def _has_old_catalog(unread: UnreadManifest) -> bool:
     return False
 
 
-class Manifest:
+class ManifestComparison:
     def __init__(
         self,
-        proposal: Proposal,
+        changes: ChangeSet,
         unread: UnreadManifest,
         service: str | None,
     ) -> None:
-        self._proposal, self._ledger, self._origin = proposal, proposal.ledger, Origin(unread.file)
+        self._changes, self._ledger, self._origin = changes, changes.ledger, Origin(unread.file)
         self._service = service
-        with closing(Ledger(None)) as nowhere:  # Its own names are to mean nothing in the catalog.
-            given = (unread.file, None, service, Resolver(nowhere))
+        with closing(Ledger(None)) as empty:  # Its table names must not match stored ones.
+            given = (unread.file, None, service, Resolver(empty))
             self._project = project = manifest.project(unread.data, unread.catalog, *given)
             self._paths = {key: path_in(naming.path) for key, naming in project.namings.items()}
-            self._nodes = Nodes(proposal, project.name, [*self._paths], service)
+            self._nodes = StoredNodes(changes, project.name, [*self._paths], service)
             self._matches = self._nodes.matches(self._paths)
             self._built = {k: match for k, match in self._matches.items() if k in project.built}
             both = (*self._paths.values(), *(each.path for each in self._nodes.stored.values()))
             places = {part for path in both for part in path[:2]}
             self._models = {
-                key: Model(self._ledger, project, key, match.entity, places)
+                key: StoredModel(self._ledger, project, key, match.entity, places)
                 for key, match in self._built.items()
             }
             for node in project.built.values():
                 if isinstance(sql := node.get("compiled_code"), str):
-                    node["compiled_code"] = dbt_sql.with_all_rows(sql)
+                    node["compiled_code"] = dbt_columns.with_all_rows(sql)
             project.queries.leftovers = unread.leftovers
             project.recall(self._ledger, self._nodes.sources)
             project.assume(self._columns_of_inputs())
@@ -99,16 +104,16 @@ class Manifest:
     def _keeps_name(self, key: str) -> bool:
         return folded(self._matches[key].path[2:]) == folded(self._paths[key][2:])
 
-    def propose(self) -> None:
-        proposal = self._proposal
+    def compare(self) -> None:
+        changes = self._changes
         if not self._nodes.stored:
             where = f"the service {self._service}" if self._service else "the catalog"
-            self._doubt_project(
+            self._add_unchecked_project(
                 f"{where} does not have the project {self._project.name}. Ingest its manifest "
                 "from production, give that as --base, or accept a new project with --waive."
             )
         rejected = [each.finding for each in self._readings if isinstance(each, Rejection)]
-        proposal.unchecked += rejected
+        changes.unchecked += rejected
         records = [each for each in self._readings if isinstance(each, Record)]
         edges = [each for each in records if each.body["entityType"] == "lineage"]
         self._edges(edges, is_whole=not rejected)
@@ -132,18 +137,20 @@ class Manifest:
             entity = self._matches[key].entity
             try:
                 in_warehouse = found.get(key) if self._is_catalog_current(key) else None
-                sides = self._models[key].sides(declared[key], in_warehouse, stored)
+                change = self._models[key].compare(declared[key], in_warehouse, stored)
             except UnknownColumnsError as error:
                 self._unknown_columns(key, str(error))
             except MALFORMED as error:
-                self._doubt(entity, f"its node is not as dbt writes it ({error!r}). Run dbt parse.")
+                self._add_unchecked(
+                    entity, f"its node is not as dbt writes it ({error!r}). Run dbt parse."
+                )
             else:
-                if sides.is_partial:
+                if change.is_partial:
                     cure = f"Run {CATALOG_COMMAND} in production too."
                     self._unknown_columns(key, f"its former columns are not all known. {cure}")
-                self._proposal.compare(entity, sides.old, sides.new, roughly=sides.is_rough)
-                self._uncompared_types(entity, sides)
-                self._revise(entity, sides, declared[key])
+                self._changes.compare(entity, change.old, change.new, roughly=change.is_rough)
+                self._uncompared_types(entity, change)
+                self._revise(entity, change, declared[key])
 
     def _is_catalog_current(self, key: str) -> bool:
         """A catalog.json from an earlier run says nothing about a model that has changed."""
@@ -155,15 +162,15 @@ class Manifest:
         entity = self._matches[key].entity
         if key.startswith("seed.") and not seed_checksum(self._project.nodes[key]):
             message = f"dbt gives no hash of its content, and {message}"
-            self._proposal.unrelated_warnings.append(self._about(entity, message))
+            self._changes.unrelated_warnings.append(self._finding(entity, message))
         else:
-            self._doubt(entity, message)
+            self._add_unchecked(entity, message)
 
-    def _uncompared_types(self, entity: Entity, sides: Sides) -> None:
+    def _uncompared_types(self, entity: Entity, change: ColumnChange) -> None:
         for path in columns_in(entity, entity.document):
-            if len(path) > 1 or path[0].casefold() not in sides.untyped:
+            if len(path) > 1 or path[0].casefold() not in change.untyped:
                 continue
-            subject, is_new_known = Subject(entity, path), sides.new.get(folded(path)) != {}
+            subject, is_new_known = Subject(entity, path), change.new.get(folded(path)) != {}
             message = "it is computed otherwise now, and its " + (
                 f"former type is not known. Run {CATALOG_COMMAND} in production too."
                 if is_new_known
@@ -171,31 +178,33 @@ class Manifest:
             )
             finding = Finding(message, "", subject.full_name, "column", self._origin)
             if is_new_known:
-                self._proposal.warnings.append(finding)
+                self._changes.warnings.append(finding)
             else:
-                self._proposal.possible_losses.append((Loss(subject, "narrowed"), finding))
+                self._changes.possible_losses.append((Loss(subject, "narrowed"), finding))
 
     def _new_models(self) -> None:
         project = self._project
         for key in project.built.keys() - self._matches.keys() if self._nodes.stored else ():
             if key.startswith("model.") and not has_current_sql(project, key):
                 message = "it is new, and has no compiled SQL. Run dbt compile."
-                self._proposal.unchecked.append(Finding(message, "", key, origin=self._origin))
+                self._changes.unchecked.append(Finding(message, "", key, origin=self._origin))
 
-    def _revise(self, entity: Entity, sides: Sides, declared: Document) -> None:
+    def _revise(self, entity: Entity, change: ColumnChange, declared: Document) -> None:
         """A model's constraints are those that its project declares."""
-        said = (s for s in self._ledger.statements(entity.id) if s.source in self._nodes.sources)
-        former = next((s.body for s in said if s.lists and "dataModel" in s.body), {})
+        statements = (
+            s for s in self._ledger.statements(entity.id) if s.source in self._nodes.sources
+        )
+        former = next((s.body for s in statements if s.lists and "dataModel" in s.body), {})
         before, after = (
             Layout(columns).constrained_as(Layout.of(entity, body))
-            for columns, body in ((sides.old, former), (sides.new, declared))
+            for columns, body in ((change.old, former), (change.new, declared))
         )
         cure = f"Run {CATALOG_COMMAND}, or enforce a dbt contract on the model."
-        self._proposal.revisions.append(Revision(entity, before, after, cure))
+        self._changes.revisions.append(Revision(entity, before, after, cure))
 
     def _undeclared_uses(self, key: str) -> None:
         """A table that its SQL names outright is production's, and follows no rename."""
-        proposal, project = self._proposal, self._project
+        changes, project = self._changes, self._project
         if not ((traced := project.traced(key)) and traced.problems):
             return
         written = {*map(folded, sql_lineage.tables(project.queries.sql[key], project.adapter))}
@@ -210,86 +219,93 @@ class Manifest:
             path = folded(match.path)
             if written.isdisjoint((path, path[1:], path[2:])):
                 continue
-            proposal.link(match.entity, end, end.full_name if end else key, {}, is_changed=True)
+            changes.link(match.entity, end, end.full_name if end else key, {}, is_changed=True)
             if end:
-                proposal.decide(match.entity, end, ANY)
-                proposal.refs.discard(identity.edge_id(match.entity.id, end.id))
+                changes.set_use(match.entity, end, ANY_COLUMN)
+                changes.refs.discard(identity.edge_id(match.entity.id, end.id))
 
     def _hidden_uses(self, key: str) -> None:
-        proposal, project = self._proposal, self._project
+        changes, project = self._changes, self._project
         entity = self._matches[key].entity if key in self._matches else None
         name, traced = entity.full_name if entity else key, project.traced(key)
-        lost = [e.subject for e in proposal.losses if e.change == "dropped" and e.subject.path]
+        lost = [e.subject for e in changes.losses if e.change == "dropped" and e.subject.path]
         above = self._parents[project.namings[key].reference]
         lost_above = [each for each in lost if each.entity.id in above]
-        needed = dbt_uses.of_parents(self._ledger, project, key, entity) if lost_above else set()
+        needed = (
+            dbt_nodes.used_from_parents(self._ledger, project, key, entity) if lost_above else set()
+        )
         used = [each for each in lost_above if each.path[0].lower() in needed]
         for parent in {each.entity.id: each.entity for each in used}.values():
-            use = Use(frozenset(folded(c.path[:1]) for c in used if c.entity.id == parent.id))
-            proposal.readers[parent.id].append(Reader(entity, name, use))
+            use = ColumnUse(frozenset(folded(c.path[:1]) for c in used if c.entity.id == parent.id))
+            changes.consumers[parent.id].append(Consumer(entity, name, use))
             if entity:
-                proposal.decide(parent, entity, use)
+                changes.set_use(parent, entity, use)
         if traced and traced.missing and self._is_changed(key):
             self._unknown_names(key, entity, traced.missing)
         if entity is None:
             return
-        own = Use(frozenset((each,) for each in dbt_uses.of_itself(project.nodes[key])))
-        proposal.readers[entity.id].append(Reader(entity, name, own))
+        own = ColumnUse(
+            frozenset((each,) for each in dbt_nodes.used_by_settings(project.nodes[key]))
+        )
+        changes.consumers[entity.id].append(Consumer(entity, name, own))
         if traced and traced.problems:
-            gone = project.unfound(key) & dbt_uses.formerly(self._ledger, entity)
+            gone = project.unfound(key) & dbt_nodes.used_before(self._ledger, entity)
             if gone := gone - {each.path[0].lower() for each in lost_above}:
-                told = f"Its SQL reads what is no longer there: {', '.join(sorted(gone))}."
-                proposal.losses.append(Loss(Subject(entity), "broken", (told,)))
+                detail = f"Its SQL reads what is no longer there: {', '.join(sorted(gone))}."
+                changes.losses.append(Loss(Subject(entity), "broken", (detail,)))
 
     def _tests(self) -> None:
-        """One that reads a dropped column fails the build, and what is downstream is skipped."""
+        """A test that reads a dropped column fails the build, and dbt skips what follows it."""
         lost = defaultdict(set)
-        for each in (e.subject for e in self._proposal.losses if e.change == "dropped"):
+        for each in (e.subject for e in self._changes.losses if e.change == "dropped"):
             lost[each.entity.id].add(folded(each.path))
         tests = {k: n for k, n in self._project.nodes.items() if k.startswith("test.")}
         for key, node in tests.items():
             with suppress(*MALFORMED):
                 for parent in self._matches.keys() & parents(node):
                     table = self._matches[parent].entity.id
-                    if used := {(name,) for name in dbt_uses.of_test(node, parent)} & lost[table]:
-                        reader = Reader(None, key, Use(frozenset(used)), "data test")
-                        self._proposal.readers[table].append(reader)
+                    if (
+                        used := {(name,) for name in dbt_nodes.used_by_test(node, parent)}
+                        & lost[table]
+                    ):
+                        consumer = Consumer(None, key, ColumnUse(frozenset(used)), "data test")
+                        self._changes.consumers[table].append(consumer)
 
     def _unknown_names(self, key: str, entity: Entity | None, missing: set[str]) -> None:
         """Only a warning, because a source may have gained a column since it was last seen."""
         sql = entity.document.get("dataModel", {}).get("sql", "") if entity else ""
-        dropped = {e.subject.path[0].lower() for e in self._proposal.losses if e.subject.path}
+        dropped = {e.subject.path[0].lower() for e in self._changes.losses if e.subject.path}
         if new := sorted(missing - dropped - words(sql)):
             message = (
                 f"its SQL now reads {', '.join(new)}, which none of its tables is known to have. "
                 f"Correct that, or run dbt build and {CATALOG_COMMAND}."
             )
             new_model = Finding(message, "", key, origin=self._origin)
-            self._proposal.warnings.append(self._about(entity, message) if entity else new_model)
+            self._changes.warnings.append(self._finding(entity, message) if entity else new_model)
 
-    def _about(self, entity: Entity, message: str) -> Finding:
+    def _finding(self, entity: Entity, message: str) -> Finding:
         return Finding(message, "", entity.full_name, "table", self._origin)
 
-    def _doubt(self, entity: Entity, message: str) -> None:
-        self._proposal.unchecked.append(self._about(entity, message))
+    def _add_unchecked(self, entity: Entity, message: str) -> None:
+        self._changes.unchecked.append(self._finding(entity, message))
 
-    def _doubt_project(self, message: str) -> None:
+    def _add_unchecked_project(self, message: str) -> None:
         finding = Finding(message, "", self._project.name, "project", self._origin)
-        self._proposal.unchecked.append(finding)
+        self._changes.unchecked.append(finding)
 
     def _tables(self) -> None:
-        proposal, matches = self._proposal, self._matches
+        changes, matches = self._changes, self._matches
         kept = {match.entity.id for match in matches.values()}
         gone = {
             match.entity.id: Loss(Subject(match.entity), "dropped")
             for key, match in self._nodes.stored.items()
             if key.startswith(BUILT) and match.entity.id not in kept
         }
-        proposal.losses += gone.values()
+        changes.losses += gone.values()
         built = self._built
         renamed = {key for key in built if not self._keeps_name(key)}
         if len(renamed) == len(built) >= _FEWEST_ALIASED:
-            self._doubt_project(
+            self._add_unchecked_project(
                 "every table has another name here. If only this target names them so, "
                 "accept that with --waive."
             )
@@ -301,9 +317,9 @@ class Manifest:
         elsewhere = moved(built, self._paths, self._project.nodes)
         for key in sorted(renamed | elsewhere):
             place = names.join(self._paths[key][:2])
-            told = [f"Its name becomes {self._paths[key][2]}."] * (key in renamed)
-            told += [f"It is built in {place}, which looks like a move."] * (key in elsewhere)
-            proposal.losses.append(Loss(Subject(built[key].entity), "renamed", tuple(told)))
+            details = [f"Its name becomes {self._paths[key][2]}."] * (key in renamed)
+            details += [f"It is built in {place}, which looks like a move."] * (key in elsewhere)
+            changes.losses.append(Loss(Subject(built[key].entity), "renamed", tuple(details)))
 
     def _entity(self, reference: str) -> Entity | None:
         """An exposure's name is the same in every build."""
@@ -313,16 +329,16 @@ class Manifest:
         return next((e for e in by_name(self._ledger, name, [kind]) if not e.deleted), None)
 
     def _edges(self, edges: list[Record], *, is_whole: bool) -> None:
-        """The project has the last word on what its models read, whoever else has stated it.
+        """The project decides what its models read, whoever else has stated the edge.
 
         An exposure only describes a dashboard, so to edit or remove it ends no use.
         """
-        proposal = self._proposal
+        changes = self._changes
         for source in self._nodes.sources if is_whole else ():
-            for edge in (each for each in proposal.stated_by(source) if each.is_edge):
+            for edge in (each for each in changes.stated_by(source) if each.is_edge):
                 end = self._ledger.entity(ends_of(edge)[1])
                 if end and end.type.name == "table":
-                    proposal.unstated.add(edge.id)
+                    changes.unstated.add(edge.id)
         by_source: set[str] = set()
         for record in edges:
             body = record.body
@@ -332,7 +348,7 @@ class Manifest:
             self._parents[body["toEntity"]].add(start.id)
             is_table = body["toEntity"].startswith("table:") and len(record.names) > 1
             name = record.names[1].text if is_table else body["toEntity"].partition(":")[2]
-            use = proposal.link(
+            use = changes.link(
                 start,
                 end,
                 end.full_name if end else name,
@@ -340,8 +356,8 @@ class Manifest:
                 is_changed=is_table and self._is_changed(name),
             )
             if end:
-                proposal.decide(start, end, use if is_table else ANY)
+                changes.set_use(start, end, use if is_table else ANY_COLUMN)
             if end and is_table:
                 is_ref = record.names[0].text.startswith(BUILT)
-                (proposal.refs if is_ref else by_source).add(identity.edge_id(start.id, end.id))
-        proposal.refs -= by_source
+                (changes.refs if is_ref else by_source).add(identity.edge_id(start.id, end.id))
+        changes.refs -= by_source

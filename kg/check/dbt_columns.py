@@ -1,38 +1,52 @@
-"""A model's columns before a change and after it, as far as each side can be known."""
+"""A dbt model's columns before a change and after it, as far as each side can be known.
 
+Its SQL is compared with production's, though each was compiled for its own target.
+"""
+
+import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from kg.check import dbt_sql
-from kg.check.proposals import Columns, columns_in, ends_of, folded, is_whole_list
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from kg.check.changes import Columns, ends_of, folded, is_whole_list
 from kg.formats.dbt.columns import of_snapshot
 from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import compiled_sql, raw_sql, seed_checksum, setting
 from kg.formats.dbt.warehouse import CATALOG_COMMAND
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
+from kg.model.contracts.layouts import columns_in
 from kg.model.entities import Entity
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
+from kg.sql.dialects import dialect_of
 from kg.sql.lineage import QueryLineage
+
+_EMPTIED = re.compile(r"\(select \* from (\S+) where false limit 0\)(?: _dbt_limit_subq_\w+)?")
+"""How `--empty` writes a `ref`."""
+_STAMP = re.compile(r"'(\d{4}-\d\d-\d\d|[0-9a-f]{8}-)[^']*'")
+"""The time or the id of a run."""
 
 
 class UnknownColumnsError(Exception):
-    """Says why they cannot be compared, and the cure."""
+    """Says why a model's columns cannot be compared, and the cure."""
 
 
 @dataclass(frozen=True, slots=True)
-class Sides:
+class ColumnChange:
     old: Columns
     new: Columns
     untyped: frozenset[str] = frozenset()
-    """The columns that are computed otherwise now, and whose type only one side tells."""
+    """The columns that are computed otherwise now, and whose type only one side states."""
     is_partial: bool = False
     """Whether it may have had more columns than these."""
     is_rough: bool = False
-    """Whether one side's are a contract's, which most warehouses report otherwise."""
+    """Whether the new types are a dbt contract's, which most warehouses spell differently."""
 
 
 def is_complete(ledger: Ledger, entity: Entity) -> bool:
@@ -59,7 +73,7 @@ def _among(columns: Columns, top_names: set[str]) -> Columns:
     return {path: column for path, column in columns.items() if path[0].casefold() in top_names}
 
 
-class Model:
+class StoredModel:
     """A model, a seed or a snapshot that the catalog has."""
 
     def __init__(
@@ -87,15 +101,15 @@ class Model:
         # An incremental model compiles otherwise where its table does not exist yet.
         is_incremental = setting(node, "materialized") == "incremental"
         if compiled_sql(node) and "sql" in built_by and not (is_incremental and raw_sql(node)):
-            return not dbt_sql.is_same(built_by["sql"], queries.sql[self._key], self._places)
+            return not _is_same_sql(built_by["sql"], queries.sql[self._key], self._places)
         if (checksum := queries.checksums.get(self._key)) and "checksum" in built_by:
             return bool(checksum != built_by["checksum"])
         return not raw_sql(node) or raw_sql(node).split() != built_by.get("rawSql", "").split()
 
-    def sides(
+    def compare(
         self, declared: Document, in_warehouse: Document | None, tables: Mapping[str, Entity]
-    ) -> Sides:
-        """The SQL has the last word on the names, for the table may not have been built anew.
+    ) -> ColumnChange:
+        """The SQL decides the column names, because the table may not have been rebuilt.
 
         `tables` has the stored tables by their full names in this build.
         """
@@ -112,24 +126,24 @@ class Model:
         elif self.is_changed:
             raise UnknownColumnsError(self._why(traced))
         else:
-            return Sides(self._known(), self._known())
+            return ColumnChange(self._known(), self._known())
         is_partial = self.is_changed and not self._has_known_columns
         before = {folded(path): column for path, column in old.items()}
         kept = {path[0].casefold() for path in new if folded(path[:1]) in before}
         redefined = self._redefined(kept, tables)
         if in_warehouse and not self._is_complete:  # Its former types were only documented.
-            return Sides({path: {} for path in old}, new, redefined, is_partial)
+            return ColumnChange({path: {} for path in old}, new, redefined, is_partial)
         untyped = {name for name in kept if new.get((name,)) == {} and "dataType" in before[name,]}
         new |= {(name,): before[name,] for name in untyped - redefined}
         is_rough = self._is_complete and not in_warehouse and self._project.adapter != "postgres"
-        return Sides(old, new, redefined & untyped, is_partial, is_rough)
+        return ColumnChange(old, new, redefined & untyped, is_partial, is_rough)
 
     def _redefined(self, columns: set[str], tables: Mapping[str, Entity]) -> frozenset[str]:
-        """Those with another expression, or from another table. Only they can change type."""
+        """Columns with a new expression or source table. Only these can change type."""
         old, traced = self._built_by.get("sql"), self._project.traced(self._key)
         if not (self.is_changed and old and traced):
             return frozenset(columns if self.is_changed else ())
-        found = dbt_sql.redefined(
+        found = _redefined_by_sql(
             old, self._project.queries.sql[self._key], self._project.adapter, columns
         )
         origins: dict[str, set[str]] = defaultdict(set)
@@ -162,7 +176,7 @@ class Model:
         return f"its columns are not known, because {cause}"
 
     def _known(self) -> Columns:
-        """Without those that are only documented, and so may never have been there."""
+        """The stored columns, without those that are only documented and may not exist."""
         entity = self._entity
         held = columns_in(entity, entity.document)
         if self._is_complete:
@@ -174,7 +188,7 @@ class Model:
         return {path: column for path, column in _among(held, made).items() if len(path) == 1}
 
     def _made_by_sql(self) -> Columns:
-        """A table may have more: a snapshot's own columns, or those of a model's earlier runs."""
+        """The columns that production's SQL made, without a snapshot's own or leftover ones."""
         known = self._known()
         if self._former and self._former.has_all_outputs:
             return _among(known, _outputs(self._former))
@@ -189,3 +203,60 @@ def incoming(ledger: Ledger, entity: Entity) -> list[Document]:
     """The details of the stored edges that lead to an entity."""
     edges = ledger.referring(entity.id, ["lineage"], fields_only=False)
     return [e.document.get("lineageDetails", {}) for e in edges if ends_of(e)[1] == entity.id]
+
+
+def with_all_rows(sql: str) -> str:
+    """Undoes `--empty`."""
+    return _EMPTIED.sub(r"\1", sql)
+
+
+def _is_same_sql(old: str, new: str, places: Iterable[str]) -> bool:
+    """Whether they differ only in layout, in `places` (databases and schemas), and by run."""
+    ignored = {word for place in places for word in re.findall(r"\w+", place.casefold())}
+
+    def words(sql: str) -> list[str]:
+        text = _STAMP.sub("", with_all_rows(sql)).casefold()
+        return [word for word in re.findall(r'\w+|[^\s."`-]', text) if word not in ignored]
+
+    return words(old) == words(new)
+
+
+def _redefined_by_sql(old: str, new: str, adapter: str, columns: Collection[str]) -> set[str]:
+    """The columns that another expression computes now, at any step of the query."""
+    try:
+        before, after = (_expressions(sql, adapter) for sql in (old, new))
+    except (SqlglotError, RecursionError):
+        return {*columns}
+    return {name for name in columns if _steps(before, name) != _steps(after, name)}
+
+
+def _expressions(sql: str, adapter: str) -> dict[str, list[exp.Expr]]:
+    """By name, whatever gives a column of that name its values, in any part of the query."""
+    tree = sqlglot.parse_one(_STAMP.sub("''", sql), dialect=dialect_of(adapter).name)
+    named = [(each.alias, each.this) for each in tree.find_all(exp.Alias)]
+    for union in tree.find_all(exp.SetOperation):
+        if not union.args.get("by_name"):
+            pairs = zip(union.left.selects, union.right.selects, strict=False)
+            named += [(first.alias_or_name, other.unalias()) for first, other in pairs]
+    for alias in tree.find_all(exp.TableAlias):
+        named += [(column.name, alias.parent) for column in alias.columns]
+    for select in tree.find_all(exp.Select):  # `x::int` is still called x.
+        named += [(each.output_name, each) for each in select.selects if isinstance(each, exp.Cast)]
+    found = defaultdict(list)
+    for name, value in named:
+        if not (isinstance(value, exp.Column) and value.name.casefold() == name.casefold()):
+            found[name.casefold()].append(value)
+    return found
+
+
+def _steps(expressions: Mapping[str, list[exp.Expr]], column: str) -> set[tuple[str, str]]:
+    steps, reached = set(), [column]
+    for name in reached:
+        for value in expressions.get(name, ()):
+            steps.add((name, value.transform(_unqualified).sql(comments=False).casefold()))
+            reached += {each.name.casefold() for each in value.find_all(exp.Column)} - {*reached}
+    return steps
+
+
+def _unqualified(node: exp.Expr) -> exp.Expr:
+    return exp.column(node.name) if isinstance(node, exp.Column | exp.Table) and node.name else node

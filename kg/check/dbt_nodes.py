@@ -1,21 +1,29 @@
-"""Which of the catalog's tables a manifest's nodes are, wherever it was built."""
+"""A manifest's nodes: which stored table each is, and which columns it uses outside lineage."""
 
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from kg.check.proposals import Proposal, folded
+from kg.check.changes import ChangeSet, folded
+from kg.check.dbt_columns import incoming
 from kg.errors import UsageError
-from kg.formats.dbt.nodes import setting
+from kg.formats.dbt.manifest import Project
+from kg.formats.dbt.nodes import parents, raw_sql, setting, words
 from kg.formats.dbt.stored import CATALOG_PART
-from kg.model import names
+from kg.formats.dbt.templates import written_words
+from kg.ledger.ledger import Ledger
+from kg.model import identity, mappings, names
 from kg.model.entities import Entity
 from kg.model.foreign.names import DBT, Known
 from kg.model.references import locate
 from kg.model.structure import Document
+from kg.sql.syntax import filtering_names
 
 BUILT = ("model.", "seed.", "snapshot.")
 """dbt makes these. A source is another tool's table, which no change of the project alters."""
+_SETTINGS = ("unique_key", "updated_at", "check_cols", "partition_by", "cluster_by", "event_time")
+_NO_COLUMNS = ("model", "to", "field", "values")
+"""The arguments of generic tests that name no column of the tested table."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,18 +37,18 @@ def path_in(written: str) -> tuple[str, ...]:
     return tuple(names.split(written.partition(":")[2]))
 
 
-class Nodes:
+class StoredNodes:
     """A project's nodes as the catalog has them, by their unique ids."""
 
     def __init__(
-        self, proposal: Proposal, project: str, keys: list[str], service: str | None
+        self, changes: ChangeSet, project: str, keys: list[str], service: str | None
     ) -> None:
-        self._proposal, self._ledger = proposal, proposal.ledger
+        self._changes, self._ledger = changes, changes.ledger
         self.sources = self._sources(project, keys, service)
         self.stored = {
             known.text: Match(entity, path_in(known.path))
             for source in self.sources
-            for entity in proposal.stated_by(source)
+            for entity in changes.stated_by(source)
             if entity.type.name == "table"
             for known in self._names(entity, source)
         }
@@ -53,7 +61,7 @@ class Nodes:
         return [each for each in known if each.tool == DBT and each.text in used]
 
     def _sources(self, project: str, keys: list[str], service: str | None) -> set[str]:
-        """Those that have stated the project's own nodes, in the one service that is meant."""
+        """The sources that have stated the project's own nodes in the chosen service."""
         ledger = self._ledger
         by_service: dict[str, set[str]] = defaultdict(set)
         own = [key for key in keys if key.split(".")[1:2] == [project]] or keys
@@ -75,7 +83,7 @@ class Nodes:
         return next(iter(by_service.values()), set(usual))
 
     def matches(self, paths: dict[str, tuple[str, ...]]) -> dict[str, Match]:
-        """A new id that builds a table of the same name as one that has gone takes its place."""
+        """Matches by id. A new id also matches a removed one that built a table of its name."""
         found = {key: self.stored[key] for key in paths if key in self.stored}
         gone = {
             match.path[-1].casefold(): match
@@ -127,3 +135,51 @@ def moved(
         ):
             found.add(key)
     return found
+
+
+def used_by_settings(node: Document) -> set[str]:
+    """The node's own columns that its settings name, such as `unique_key`."""
+    config = node.get("config") or {}
+    given = (config.get(key) or "" for key in _SETTINGS)
+    return words(str([each.get("field") if isinstance(each, dict) else each for each in given]))
+
+
+def used_from_parents(
+    ledger: Ledger, project: Project, key: str, entity: Entity | None
+) -> set[str]:
+    """The parents' columns that a model needs, though column lineage does not show it."""
+    node, traced = project.nodes[key], project.traced(key)
+    raw = str(raw_sql(node) or "")
+    found = project.unfound(key) | project.queries.hidden_words(key)
+    is_incremental = setting(node, "materialized") == "incremental"
+    if entity and is_incremental and raw == entity.document.get("dataModel", {}).get("rawSql"):
+        found |= {
+            identity.path_of(iri)[0].lower()
+            for each in incoming(ledger, entity)
+            for iri in (*each.get("indirectColumns", ()), *each.get("readColumns", ()))
+        }
+    if traced:  # `select 0 as x ... where x > 0` reads an alias only once the column is gone.
+        outputs = {name.lower() for name in traced.outputs}
+        found |= outputs & filtering_names(project.queries.sql[key], project.adapter)
+    return found
+
+
+def used_by_test(node: Document, parent: str) -> set[str]:
+    """The parent's columns that a test reads. `relationships` reads a `field` of its target."""
+    if not (generic := node.get("test_metadata")):
+        return written_words(str(raw_sql(node) or ""))
+    arguments, is_alone = generic.get("kwargs") or {}, len(parents(node)) == 1
+    is_tested = parent == node.get("attached_node")
+    given = [arguments.get("field")] if is_alone or not is_tested else []
+    if is_alone or is_tested:
+        given += [
+            setting(node, "where"),
+            *(v for k, v in arguments.items() if k not in _NO_COLUMNS),
+        ]
+    return words(" ".join(map(str, filter(None, given))))
+
+
+def used_before(ledger: Ledger, entity: Entity) -> set[str]:
+    """The columns that a model reads according to its stored lineage."""
+    read = (iri for each in incoming(ledger, entity) for iri in mappings.upstream_columns(each))
+    return {identity.path_of(iri)[0].lower() for iri in read}

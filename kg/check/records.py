@@ -1,16 +1,15 @@
-"""What entity files would change. Each record is held against what its source said before."""
+"""What entity files would change. Each record is compared with its source's last statement."""
 
 from contextlib import suppress
 from dataclasses import replace
 
-from kg.check.proposals import (
-    ANY,
+from kg.check.changes import (
+    ANY_COLUMN,
+    ChangeSet,
     Columns,
+    Contract,
     Loss,
-    Proposal,
     Revision,
-    Terms,
-    columns_in,
     folded,
     is_whole_list,
 )
@@ -18,7 +17,7 @@ from kg.errors import AmbiguousError, NotFoundError
 from kg.findings import Finding
 from kg.model import expiry, identity, names
 from kg.model.contracts import CONTRACT
-from kg.model.contracts.layouts import Layout
+from kg.model.contracts.layouts import Layout, columns_in
 from kg.model.documents import references
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject, find
@@ -48,9 +47,9 @@ _AS_ANNOTATION = (
 )
 
 
-class Records:
-    def __init__(self, proposal: Proposal) -> None:
-        self._proposal, self._ledger = proposal, proposal.ledger
+class RecordComparison:
+    def __init__(self, changes: ChangeSet) -> None:
+        self._changes, self._ledger = changes, changes.ledger
         self._listed: set[str] = set()
         self._is_whole = True
         """Whether every record could be read."""
@@ -59,32 +58,34 @@ class Records:
         self.has_any = False
 
     def reject(self, findings: list[Finding]) -> None:
-        self._proposal.unchecked += findings
+        self._changes.unchecked += findings
         self._is_whole, self.has_any = False, True
 
     def require_known(self) -> None:
         """Files that name nothing in the catalog may have the wrong names, or the wrong catalog."""
         if not self._has_compared:
-            self._proposal.unchecked += self._uncompared
+            self._changes.unchecked += self._uncompared
 
     def _note_uncompared(self, record: Record, name: str, kind: str | None, why: str) -> None:
         self._uncompared.append(Finding(why, "", name, kind, record.origin))
 
-    def take(self, record: Record) -> None:
+    def compare(self, record: Record) -> None:
         checked = schema.check(record, self._ledger.model)
         if not isinstance(checked, Submission):
             self.reject(checked)
             return
         self.has_any = True
         faults = checked.unknown_fields
-        self._proposal.unchecked += [checked.finding(*each) for each in faults]
+        self._changes.unchecked += [checked.finding(*each) for each in faults]
         if checked.is_edge:
             self._edge(checked.record)
             return
         entity = locate(self._ledger, checked.type, names.split(checked.name))
         entity = entity if entity and not entity.deleted else None
-        said = self._ledger.statements(entity.id) if entity else []
-        own = next((s for s in said if s.key == (record.source, record.part) and s.lists), None)
+        statements = self._ledger.statements(entity.id) if entity else []
+        own = next(
+            (s for s in statements if s.key == (record.source, record.part) and s.lists), None
+        )
         if entity:
             self._listed.add(entity.id)
             self._expiry(entity, checked.record.body)
@@ -97,17 +98,19 @@ class Records:
         if checked.type.name == CONTRACT:
             self._contract(checked, entity)
         if entity and (not faults or columns_in(entity, checked.record.body)):
-            others = [s for s in said if s is not own and s.lists and columns_in(entity, s.body)]
+            others = [
+                s for s in statements if s is not own and s.lists and columns_in(entity, s.body)
+            ]
             self._columns(entity, checked.record, own, others)
         if entity and own and not faults:
-            self._foreign_keys(entity, checked.record.body, [s for s in said if s is not own])
+            self._foreign_keys(entity, checked.record.body, [s for s in statements if s is not own])
         if checked.type.makes_edges and not faults:
-            self._fields_edges(checked, entity, own, said)
+            self._edges_in_fields(checked, entity, own, statements)
 
     def _columns(
         self, entity: Entity, record: Record, own: Statement | None, others: list[Statement]
     ) -> None:
-        """A record takes back what its source listed. One that lists all drops the rest too."""
+        """A record can drop the columns that its source listed. A full list drops others too."""
         new, stored = columns_in(entity, record.body), columns_in(entity, entity.document)
         old = columns_in(entity, own.body) if own else {}
         is_observed = record.observed is not None
@@ -120,12 +123,12 @@ class Records:
         missing = _left_out(stored, new | old)
         added = {*map(folded, new)} - {*map(folded, old)}
         known = {path: column for path, column in stored.items() if folded(path) in added}
-        self._proposal.compare(entity, known | old, new)
+        self._changes.compare(entity, known | old, new)
         if decides:
-            self._proposal.compare(entity, missing, new, *([] if is_observed else [_AS_WHOLE]))
+            self._changes.compare(entity, missing, new, *([] if is_observed else [_AS_WHOLE]))
         elif new and missing and new.keys() != old.keys() and not is_by_tool:
             message = _AS_ANNOTATION.format(counted(len(missing), "column"))
-            self._proposal.unrelated_warnings.append(
+            self._changes.unrelated_warnings.append(
                 Finding(message, "", entity.full_name, entity.type.name, record.origin)
             )
         is_restated = old and not is_assumed
@@ -137,30 +140,32 @@ class Records:
                 unlisted = {p: c for p, c in stored.items() if after.column(p) is None}
                 after = replace(after, columns={**unlisted, **after.columns})
         cure = "Keep its types and constraints in the record."
-        self._proposal.revisions.append(Revision(entity, before, after, cure, decides))
+        self._changes.revisions.append(Revision(entity, before, after, cure, decides))
 
     def _foreign_keys(self, entity: Entity, body: Document, others: list[Statement]) -> None:
         if not any("tableConstraints" in each.body for each in others):
             keys = body.get("tableConstraints", ())
             with suppress(NotFoundError, AmbiguousError):
-                self._proposal.foreign_keys[entity.id] = [
+                self._changes.foreign_keys[entity.id] = [
                     find(self._ledger, name)
                     for key in keys
                     for name in key.get("referredColumns", ())
                 ]
 
     def _expiry(self, entity: Entity, body: Document) -> None:
-        """To set a time, or bring it forward, is to drop the asset then."""
+        """Setting an expiry, or making it earlier, counts as dropping the asset."""
         new, old = expiry.of(body), expiry.of(entity.document)
         if new is not None and (old is None or new < old) and "cg:Asset" in entity.type.classes:
-            told = f"It expires at {body[expiry.FIELD]}."
-            self._proposal.losses.append(Loss(Subject(entity), "dropped", (told,)))
+            detail = f"It expires at {body[expiry.FIELD]}."
+            self._changes.losses.append(Loss(Subject(entity), "dropped", (detail,)))
 
     def _contract(self, new: Submission, stored: Entity | None) -> None:
         body = new.record.body
         if "entity" in body and (asset := self._find(body["entity"])):
             self._has_compared = True
-            self._proposal.terms.append(Terms(stored.id if stored else None, new.name, asset, body))
+            self._changes.contracts.append(
+                Contract(stored.id if stored else None, new.name, asset, body)
+            )
 
     def _find(self, written: str | Document) -> Entity | None:
         model = self._ledger.model
@@ -177,18 +182,22 @@ class Records:
             self._note_uncompared(record, written.text, None, _UNKNOWN)
             return
         name = end.full_name if end else Reference.of(record.body[ENDS[1]], self._ledger.model).text
-        use = self._proposal.link(
+        use = self._changes.link(
             start, end, name, record.body.get("lineageDetails", {}), is_changed=True
         )
         if end:
             self._listed.add(edge_id := identity.edge_id(start.id, end.id))
-            is_shared = self._proposal.listers(edge_id) - {record.source}
-            self._proposal.decide(start, end, ANY if is_shared else use)
+            is_shared = self._changes.listing_sources(edge_id) - {record.source}
+            self._changes.set_use(start, end, ANY_COLUMN if is_shared else use)
 
-    def _fields_edges(
-        self, new: Submission, entity: Entity | None, own: Statement | None, said: list[Statement]
+    def _edges_in_fields(
+        self,
+        new: Submission,
+        entity: Entity | None,
+        own: Statement | None,
+        statements: list[Statement],
     ) -> None:
-        """Such as a topic's `consumers`."""
+        """Compares the edges that fields state, such as a topic's `consumers`."""
         structure, kept = new.type.structure, set()
         for field in (each for each in structure.fields.values() if each.edge):
             for written in (
@@ -197,9 +206,9 @@ class Records:
                 other = self._find(written)
                 kept.add((field.edge, other.iri if other else ""))
                 if field.edge == "in" and other:
-                    self._proposal.link(other, entity, new.name, {}, is_changed=False)
+                    self._changes.link(other, entity, new.name, {}, is_changed=False)
                 elif field.edge == "out" and entity:
-                    self._proposal.link(
+                    self._changes.link(
                         entity,
                         other,
                         Reference.of(written, new.type.model).text,
@@ -214,43 +223,45 @@ class Records:
                 for f, iri in references(structure, s.body)
                 if f.edge and f.name in structure.fields
             }
-            for s in said
+            for s in statements
         }
         for way, iri in named.pop(own.key).difference(kept, *named.values()):
             ends = (identity.id_of(iri), entity.id)
             edge_id = identity.edge_id(*(ends if way == "in" else ends[::-1]))
-            if self._proposal.listers(edge_id) == {SYSTEM}:
-                self._proposal.unstated.add(edge_id)
+            if self._changes.listing_sources(edge_id) == {SYSTEM}:
+                self._changes.unstated.add(edge_id)
 
     def retire(self, snapshot: Snapshot) -> None:
-        """What only this source keeps, and no longer lists. A container stays for its contents."""
-        proposal, stated = self._proposal, [*self._proposal.stated_by(snapshot.source)]
+        """Records as dropped what only this source keeps alive, and no longer lists."""
+        changes, stated = self._changes, [*self._changes.stated_by(snapshot.source)]
         if not self._is_whole:
             message = "Drops were not looked for, because a record could not be read. Mend it."
-            proposal.unchecked.append(Finding(message))
+            changes.unchecked.append(Finding(message))
             return
         if not stated:
             message = (
                 "the catalog has nothing from it, so drops were not looked for. "
                 "Check its name, or accept a new one with --waive."
             )
-            proposal.unchecked.append(Finding(message, "", snapshot.source, "source"))
+            changes.unchecked.append(Finding(message, "", snapshot.source, "source"))
         self._has_compared |= bool(stated)
         for entity in stated:
             if entity.id in self._listed:
                 continue
             if entity.is_edge:
-                if proposal.listers(entity.id) == {snapshot.source}:
-                    proposal.unstated.add(entity.id)
+                if changes.listing_sources(entity.id) == {snapshot.source}:
+                    changes.unstated.add(entity.id)
             elif self._is_dropped(entity, snapshot):
-                proposal.losses.append(Loss(Subject(entity), "dropped"))
+                changes.losses.append(Loss(Subject(entity), "dropped"))
 
     def _is_dropped(self, entity: Entity, snapshot: Snapshot) -> bool:
         """A source that only annotates an asset neither drops it nor keeps it."""
         if "cg:Asset" not in entity.type.classes or self._ledger.contents(entity.id):
             return False
-        said = [each for each in self._ledger.statements(entity.id) if not each.is_stand_in]
-        return snapshot.observes or not is_listed([s for s in said if s.source != snapshot.source])
+        statements = [each for each in self._ledger.statements(entity.id) if not each.is_stand_in]
+        return snapshot.observes or not is_listed(
+            [s for s in statements if s.source != snapshot.source]
+        )
 
 
 def _left_out(stored: Columns, listed: Columns) -> Columns:

@@ -2,35 +2,42 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from operator import attrgetter
 
 from pyoxigraph import Store
 
 from kg.errors import UnavailableError, UsageError
-from kg.graph import gaps
 from kg.graph.answers import Asset, Direction, Edge, Lineage, Node, Owner, Reason
-from kg.graph.consequences import consequences
-from kg.graph.library import query
-from kg.graph.ownership import Ownership, ownership
-from kg.graph.quality import with_failing_tests
-from kg.graph.walk import COLUMN_IMPACT, Course, Walk, walk
+from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
+from kg.graph.warnings import impact_gaps, lineage_gaps, with_failing_tests
 from kg.graph.whole_query import Filters, whole_query
 from kg.ledger.view import View
 from kg.model import identity, names
 from kg.model.finder import Subject
 
 _NAME = attrgetter("full_name")
-_ASSET_COURSES = {"up": Course("upstream", ("inputs",)), "down": Course("downstream", ("outputs",))}
-_COLUMN_COURSES = {"up": Course("column_upstream"), "down": Course("column_downstream")}
-_ASSET_IMPACT = Course("downstream", ("outputs", "contents"))
-_ALL_THAT_FEEDS = Course("upstream", ("inputs", "contents"))
+_ASSET_LINEAGE = {
+    "up": Traversal("upstream", ("inputs",)),
+    "down": Traversal("downstream", ("outputs",)),
+}
+_COLUMN_LINEAGE = {"up": Traversal("column_upstream"), "down": Traversal("column_downstream")}
+_ASSET_IMPACT = Traversal("downstream", ("outputs", "contents"))
+_ALL_THAT_FEEDS = Traversal("upstream", ("inputs", "contents"))
 _CONTAINER_READERS = "container_readers"
 
 
 class OvertakenError(UnavailableError):
-    """A walk met an entity that is gone, as a write in the meantime can make it."""
+    """A walk met an entity that a concurrent write has deleted."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Ownership:
+    steps: int
+    """How far up the owners were found. Equally near holders all count."""
+    holders: dict[str, str]
+    """For each owner, the entity that names it."""
 
 
 def lineage(
@@ -43,9 +50,11 @@ def lineage(
     with_edges: bool,
 ) -> Lineage:
     require_direction(direction)
-    courses = _COLUMN_COURSES if is_column(root, depth) else _ASSET_COURSES
+    traversals = _COLUMN_LINEAGE if is_column(root, depth) else _ASSET_LINEAGE
     ways: list[Direction] = ["up", "down"] if direction == "both" else [direction]
-    walks = {way: walk(store, root.iri, courses[way], depth, with_edges=with_edges) for way in ways}
+    walks = {
+        way: walk(store, root.iri, traversals[way], depth, with_edges=with_edges) for way in ways
+    }
     assets = _assets(ledger, root, walks.values())
     nodes: dict[str, Node] = {}
     for way, each in walks.items():
@@ -57,10 +66,10 @@ def lineage(
     found = [e for way, each in walks.items() if with_edges for e in _edges(each, way, assets)]
     edges = set(found) if direction == "both" else found
     sparql = whole_query(root.iri, list(walks.values()), Filters(), 0)
-    answer = _answer(assets[root.iri], nodes.values(), edges, walks.values(), sparql)
-    if not nodes and courses is _COLUMN_COURSES:
-        answer = replace(answer, warnings=(*gaps.of_lineage(store, ledger, root, direction),))
-    return with_failing_tests(store, answer)
+    result = _result(assets[root.iri], nodes.values(), edges, walks.values(), sparql)
+    if not nodes and traversals is _COLUMN_LINEAGE:
+        result = replace(result, warnings=(*lineage_gaps(store, ledger, root, direction),))
+    return with_failing_tests(store, result)
 
 
 def impact(
@@ -74,19 +83,19 @@ def impact(
     with_warnings: bool = False,
 ) -> Lineage:
     of_column = is_column(root, depth)
-    course = COLUMN_IMPACT if of_column else _ASSET_IMPACT
-    first_steps = (*course.first_steps, _CONTAINER_READERS)
-    course = replace(course, first_steps=first_steps, dead_end="foreign_keys")
-    found = walk(store, root.iri, course, depth, with_edges=with_edges or of_column)
+    traversal = COLUMN_IMPACT if of_column else _ASSET_IMPACT
+    first_steps = (*traversal.first_steps, _CONTAINER_READERS)
+    traversal = replace(traversal, first_steps=first_steps, dead_end="foreign_keys")
+    found = walk(store, root.iri, traversal, depth, with_edges=with_edges or of_column)
     certain, reasons = _certain(store, root.iri, found, depth, of_column=of_column)
     assets = _assets(ledger, root, [found])
-    owned = ownership(store, {_holder(iri) for iri in found.depths})
+    owned = _ownership(store, {asset_of(iri) for iri in found.depths})
     kept = _filtered(store, set(found.depths), filters, assets, owned)
-    owners = _owners(store, ledger, {_holder(iri) for iri in kept}, owned)
+    owners = _owners(store, ledger, {asset_of(iri) for iri in kept}, owned)
     nodes = [
         Node(
             *_place(iri, found, "down", assets),
-            owners.get(_holder(iri), ()),
+            owners.get(asset_of(iri), ()),
             "certain" if iri in certain else "possible",
             reason=reasons.get(iri),
         )
@@ -97,10 +106,10 @@ def impact(
     farthest = max((each.steps for each in owned.values()), default=0)
     sparql = whole_query(root.iri, [found], filters, farthest)
     edges = _edges(found, "down", assets) if with_edges else []
-    answer = _answer(assets[root.iri], nodes, edges, [found], sparql)
-    warnings = (*gaps.of_impact(store, ledger, root),) if with_warnings and not found.depths else ()
-    answer = replace(answer, hidden=len(found.depths) - len(kept), warnings=warnings)
-    return with_failing_tests(store, answer, _ALL_THAT_FEEDS)
+    result = _result(assets[root.iri], nodes, edges, [found], sparql)
+    warnings = (*impact_gaps(store, ledger, root),) if with_warnings and not found.depths else ()
+    result = replace(result, hidden=len(found.depths) - len(kept), warnings=warnings)
+    return with_failing_tests(store, result, _ALL_THAT_FEEDS)
 
 
 def _certain(
@@ -109,7 +118,7 @@ def _certain(
     """What is surely affected, and why, where that is not a flow of values."""
     reasons: dict[str, Reason] = dict.fromkeys(found.dead_ends, "foreignKey")
     if of_column:
-        whole = consequences(store, root, found)
+        whole = asset_effects(store, root, found)
         reasons = {far: reason for (_, far), reason in whole.hops.items()} | reasons
         certain = whole.assets | {iri for iri in found.depths if "#" in iri}
     elif _CONTAINER_READERS in found.used_first_steps:
@@ -120,7 +129,7 @@ def _certain(
 
 
 def owners_of(store: Store, ledger: View, iri: str) -> tuple[Owner, ...]:
-    return _owners(store, ledger, {iri}, ownership(store, {iri})).get(iri, ())
+    return _owners(store, ledger, {iri}, _ownership(store, {iri})).get(iri, ())
 
 
 def require_direction(direction: Direction) -> None:
@@ -129,7 +138,7 @@ def require_direction(direction: Direction) -> None:
 
 
 def is_column(root: Subject, depth: int | None) -> bool:
-    """Also checks that the question can be asked."""
+    """Whether the root is a column. Refuses a bad depth, and a root that is no asset."""
     entity = root.entity
     if depth is not None and depth < 1:
         raise UsageError("The depth is at least 1. Leave it out for no limit.")
@@ -138,12 +147,8 @@ def is_column(root: Subject, depth: int | None) -> bool:
     return bool(root.path) and entity.parts[root.iri].structure.is_field
 
 
-def _holder(iri: str) -> str:
-    return iri.partition("#")[0]
-
-
 def _described(ledger: View, entities: Collection[str]) -> dict[str, Asset]:
-    """The ledger has in one row what costs Oxigraph two seeks and two look-ups."""
+    """Reads types and names from the ledger, which is quicker than asking Oxigraph."""
     rows = ledger.labels([*map(identity.id_of, entities)])
     found = {identity.iri(row[0]): Asset(*row) for row in rows}
     if len(found) < len(entities):
@@ -155,10 +160,10 @@ def _assets(ledger: View, root: Subject, walks: Collection[Walk]) -> dict[str, A
     iris = {root.iri}
     for each in walks:
         iris.update(each.depths, *each.pipelines.values())
-    assets = _described(ledger, {_holder(iri) for iri in iris})
+    assets = _described(ledger, {asset_of(iri) for iri in iris})
     for iri in iris - assets.keys():
-        kind = "task" if assets[_holder(iri)].type == "pipeline" else "column"
-        name = f"{assets[_holder(iri)].full_name}.{names.join(identity.path_of(iri))}"
+        kind = "task" if assets[asset_of(iri)].type == "pipeline" else "column"
+        name = f"{assets[asset_of(iri)].full_name}.{names.join(identity.path_of(iri))}"
         assets[iri] = Asset(iri.removeprefix(identity.SCHEME), kind, name)
     return assets
 
@@ -173,7 +178,7 @@ def _place(
 def _edges(found: Walk, direction: Direction, assets: dict[str, Asset]) -> list[Edge]:
     edges = []
     for nears, far in found.hops:
-        end, holder = assets[far], _holder(far)
+        end, holder = assets[far], asset_of(far)
         for near in nears:
             made_by = found.pipelines.get((near, holder)) if found.pipelines else None
             pipelines = (
@@ -191,22 +196,22 @@ def _filtered(
     iris: set[str],
     filters: Filters,
     assets: dict[str, Asset],
-    owned: dict[str, Ownership],
+    owned: dict[str, _Ownership],
 ) -> set[str]:
     if filters.type:
         iris = {
-            iri for iri in iris if filters.type in (assets[iri].type, assets[_holder(iri)].type)
+            iri for iri in iris if filters.type in (assets[iri].type, assets[asset_of(iri)].type)
         }
     if filters.owner:
         theirs = {entity for entity, each in owned.items() if filters.owner in each.holders}
-        iris = {iri for iri in iris if _holder(iri) in theirs}
+        iris = {iri for iri in iris if asset_of(iri) in theirs}
     if filters.tag:
         iris = {iri for iri, tag in query("tags").run(store, iris) if tag == filters.tag}
     return iris
 
 
 def _owners(
-    store: Store, ledger: View, entities: set[str], owned: dict[str, Ownership]
+    store: Store, ledger: View, entities: set[str], owned: dict[str, _Ownership]
 ) -> dict[str, tuple[Owner, ...]]:
     holders = {entity: owned[entity].holders for entity in entities & owned.keys()}
     people = {owner for each in holders.values() for owner in each}
@@ -231,7 +236,7 @@ def _owners(
     }
 
 
-def _answer(
+def _result(
     root: Asset,
     nodes: Collection[Node],
     edges: Collection[Edge],
@@ -245,3 +250,36 @@ def _answer(
         truncated=any(each.stopped_at is not None for each in walks),
         query=sparql,
     )
+
+
+def _ownership(store: Store, entities: Collection[str]) -> dict[str, _Ownership]:
+    """Each entity's own owners, or else those of its nearest container or domain."""
+    found: dict[str, _Ownership] = {}
+    above: dict[str, list[str]] = defaultdict(list)
+    level = asked = set(entities)
+    while level:
+        for entity, owner in query("owners").run(store, level):
+            found.setdefault(entity, _Ownership(0, {})).holders[owner] = entity
+        holders = set()
+        for entity, holder in query("holders").run(store, level - found.keys()):
+            above[entity].append(holder)
+            holders.add(holder)
+        level = holders - asked
+        asked = asked | level
+    steps = 0
+    while inherited := _inherit(found, above, steps):
+        found |= inherited
+        steps += 1
+    return found
+
+
+def _inherit(
+    found: dict[str, _Ownership], above: dict[str, list[str]], steps: int
+) -> dict[str, _Ownership]:
+    inherited = {}
+    for entity in above.keys() - found.keys():
+        nearest = [found[holder] for holder in sorted(above[entity]) if holder in found]
+        if nearest:
+            holders = {owner: by for each in nearest for owner, by in each.holders.items()}
+            inherited[entity] = _Ownership(steps + 1, holders)
+    return inherited

@@ -32,7 +32,7 @@ class PastGraph:
     users: int = 0
 
     def for_a_worker(self) -> Path:
-        """One that lives in memory is written out."""
+        """A path that a SPARQL worker can open. A graph in memory is written to a file first."""
         if (path := self.folder / "graph").exists():
             return path
         if not (path := self.folder / "graph.nq").exists():
@@ -42,7 +42,7 @@ class PastGraph:
 
 
 class PastGraphs:
-    """It keeps those that were last used. With no `scratch` folder, they live in memory."""
+    """A cache of the graphs last used. With no `scratch` folder, they live in memory."""
 
     def __init__(self, graph: Projection, ledger: Ledger, scratch: Path | None) -> None:
         self._graph = graph
@@ -69,7 +69,7 @@ class PastGraphs:
             with self._lock:
                 if key not in self._kept:
                     return None
-                graph = self._lend(key, self._kept.pop(key), attempt)
+                graph = self._acquire(key, self._kept.pop(key), attempt)
             held.push(attempt.pop_all())
         return past, graph
 
@@ -86,7 +86,7 @@ class PastGraphs:
                 _undo(store, past, reached)
             else:  # Any triple may differ.
                 del store
-                store = _anew(past, path)
+                store = _rebuild(past, path)
             if path:  # A worker can read it only once nothing moves its files.
                 store.flush()
                 del store
@@ -97,17 +97,17 @@ class PastGraphs:
         key = _key(past)
         with self._lock:
             self._drop([key] if key in self._kept else [])
-            graph = self._lend(key, PastGraph(store, folder, self._ledger.head), held)
+            graph = self._acquire(key, PastGraph(store, folder, self._ledger.head), held)
             self._drop(list(self._kept)[:-MOST_KEPT])
         return past, graph
 
-    def _lend(self, key: _Key, graph: PastGraph, held: ExitStack) -> PastGraph:
+    def _acquire(self, key: _Key, graph: PastGraph, held: ExitStack) -> PastGraph:
         self._kept[key] = graph
         graph.users += 1
-        held.callback(self._take_back, graph)
+        held.callback(self._release, graph)
         return graph
 
-    def _take_back(self, graph: PastGraph) -> None:
+    def _release(self, graph: PastGraph) -> None:
         with self._lock:
             graph.users -= 1
             self._discard_if_done(graph)
@@ -117,12 +117,12 @@ class PastGraphs:
             self._drop(list(self._kept))
 
     def forget_all(self) -> None:
-        """Also the one that is being made, for which it waits."""
+        """As `forget`, but first waits for the graph that is being made."""
         with self._making:
             self.forget()
 
     def forget_erased(self) -> None:
-        """After a write. No read would be given such a graph, but its files hold the content."""
+        """Deletes the cached graphs whose files still hold content that has been erased."""
         if not self._kept:
             return
         with self._lock:
@@ -146,7 +146,7 @@ def _key(past: PastLedger) -> _Key:
 
 
 def _undo(store: Store, past: PastLedger, reached: int) -> None:
-    """The fork is at `reached`, which a write in the meantime can leave short of either end."""
+    """Takes the fork back. It is at `reached`, which may be before or after the past time."""
     rows = past.present.log.rows(min(reached, past.sequence), past.present.head)
     ids = list(dict.fromkeys(row.id for row in rows))
     redacted = past.present.log.redacted_after(reached)
@@ -163,7 +163,7 @@ def _undo(store: Store, past: PastLedger, reached: int) -> None:
         store.update(step.as_update(store))
 
 
-def _anew(past: PastLedger, path: Path | None) -> Store:
+def _rebuild(past: PastLedger, path: Path | None) -> Store:
     if path:
         shutil.rmtree(path)
     store = Store(path)

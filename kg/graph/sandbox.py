@@ -1,5 +1,6 @@
-"""Runs users' queries in worker processes, and stops those that pass a limit."""
+"""Runs users' queries in worker processes, on copies of the graph, and stops them at a limit."""
 
+import itertools
 import json
 import queue
 import secrets
@@ -9,25 +10,92 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from kg.cancellation import checkpoint
 from kg.errors import LimitError, UnavailableError, UsageError
-from kg.graph.checkpoints import Checkpoints
 from kg.graph.past import PastGraph
 from kg.graph.projection import Projection
 from kg.graph.sparql import MAX_QUERY_CHARACTERS, Answer, QueryLimits
+from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
 from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
 
-_GLANCE = 0.02
-"""Seconds between looks at a worker's memory."""
+_POLL_SECONDS = 0.02
+"""How often a worker's memory is checked."""
 _CURE = "Narrow it, or add a LIMIT."
+
+
+@dataclass(slots=True)
+class _Checkpoint:
+    path: Path
+    sequence: int
+    users: int = 0
+
+
+class Checkpoints:
+    """Unchanging copies of the graph. Queries share the newest until something is written."""
+
+    def __init__(self, graph: Projection, folder: Path) -> None:
+        self._graph = graph
+        self._folder = folder
+        self._numbers = itertools.count()
+        self._lock = threading.Lock()
+        self._newest: _Checkpoint | None = None
+
+    @contextmanager
+    def reaching(self, sequence: int) -> Iterator[Path]:
+        with self._lock:
+            if self._newest is None or self._newest.sequence < sequence:
+                self._graph.follow(sequence)
+                reached = self._graph.sequence
+                path = self._graph.copy_to(self._folder / f"graph-{next(self._numbers)}")
+                self._replace(_Checkpoint(path, reached))
+            checkpoint = self._newest
+            assert checkpoint is not None
+            checkpoint.users += 1
+        try:
+            yield checkpoint.path
+        finally:
+            with self._lock:
+                checkpoint.users -= 1
+                self._discard_if_done(checkpoint)
+
+    @contextmanager
+    def altered(self, pending: Iterable[Step]) -> Iterator[Path]:
+        """For a writer: the graph as its transaction would leave it, after these further steps."""
+        path = self._folder / f"pending-{next(self._numbers)}"
+        try:
+            yield (path := self._graph.fork_to(path, pending))
+        finally:
+            _remove(path)
+
+    def forget(self) -> None:
+        with self._lock:
+            self._replace(None)
+
+    def _replace(self, checkpoint: _Checkpoint | None) -> None:
+        former, self._newest = self._newest, checkpoint
+        if former:
+            self._discard_if_done(former)
+
+    def _discard_if_done(self, checkpoint: _Checkpoint) -> None:
+        is_done = not checkpoint.users and checkpoint is not self._newest
+        if is_done and checkpoint.path.parent == self._folder:
+            _remove(checkpoint.path)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
 
 
 class _Worker:
@@ -39,7 +107,7 @@ class _Worker:
             stderr=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C is for the parent, which may want to drain.
         )
-        self._vitals = psutil.Process(self._process.pid)
+        self._usage = psutil.Process(self._process.pid)
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=self._listen, name="sparql worker", daemon=True).start()
 
@@ -57,7 +125,7 @@ class _Worker:
     @property
     def memory(self) -> int:
         try:
-            return self._vitals.memory_info().rss
+            return self._usage.memory_info().rss
         except psutil.Error:
             return 0
 
@@ -71,7 +139,7 @@ class _Worker:
         deadline = time.monotonic() + limits.seconds
         while self.memory <= limits.mebibytes * MEBIBYTE:
             with suppress(queue.Empty):
-                return list(json.loads(self._lines.get(timeout=_GLANCE)))
+                return list(json.loads(self._lines.get(timeout=_POLL_SECONDS)))
             if time.monotonic() > deadline:
                 return ["time"]
             if is_closed():
@@ -88,7 +156,7 @@ class _Worker:
 
 
 class Sandbox:
-    """There are as many workers as threads that ask at once. `folder` is for it alone."""
+    """Has a worker for each concurrent query. Nothing else may use its `folder`."""
 
     def __init__(self, graph: Projection, ledger: Ledger, folder: Path | None) -> None:
         try:
@@ -140,7 +208,7 @@ class Sandbox:
         work: Mapping[str, object],
         limits: QueryLimits,
     ) -> Answer:
-        """The worker says what `work` may be."""
+        """Runs one job on a worker. `Job` in worker.py lists the keys of `work`."""
         output = self._folder / secrets.token_hex(8)
         job = {
             "prefixes": self._ledger.model.prefixes,
@@ -164,7 +232,7 @@ class Sandbox:
                     file.unlink()
 
     def _ask(self, job: dict[str, object], limits: QueryLimits) -> list[str]:
-        worker, is_reusable = self._hire(), False
+        worker, is_reusable = self._take_worker(), False
         try:
             outcome = worker.ask(job, limits, lambda: self._is_closed)
             is_small = worker.memory < limits.mebibytes * MEBIBYTE / 4
@@ -176,7 +244,7 @@ class Sandbox:
             else:
                 worker.kill()
 
-    def _hire(self) -> _Worker:
+    def _take_worker(self) -> _Worker:
         with suppress(IndexError):
             while not (worker := self._idle.pop()).is_alive:
                 worker.kill()

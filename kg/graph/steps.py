@@ -1,25 +1,30 @@
-"""What the graph has to do to get from one place in the log to a later one."""
+"""The triples to add and remove to bring the graph from one place in the log to a later one."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from pyoxigraph import Store
+from pyoxigraph import DefaultGraph, NamedNode, Quad, Store
 
-from kg.graph.triples import owned_triples
 from kg.ledger.log import Log
-from kg.model import terms
+from kg.model import identity, terms
 from kg.model.entities import ChangeKind, Entity
 from kg.model.expansion import describe
+from kg.model.vocabulary import DERIVED_FROM, term
 
 _MOST_ROWS = 2000
 _MOST_BYTES = 300_000
-"""Of documents. Their triples can take forty times as much."""
+"""The size of one step's documents. Their triples can take forty times as much."""
+_DERIVED_FROM = NamedNode(DERIVED_FROM)
+_DERIVATIONS = [
+    (NamedNode(term(made)), NamedNode(term(source)))
+    for made, source in (("cg:downstream", "cg:upstream"), ("om:toColumn", "om:fromColumn"))
+]
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """Triples are N-Triples. A step is taken in one transaction, together with its mark."""
+    """Triples are N-Triples. A step commits together with the graph's new place in the log."""
 
     through: int
     added: str
@@ -72,3 +77,40 @@ def pieces(entities: Iterable[Entity], size: int) -> Iterator[str]:
             yield "".join(held)
             held, length = [], 0
     yield "".join(held)
+
+
+def owned_triples(store: Store, entity_id: str) -> set[Quad]:
+    """The triples in the graph that belong to one record.
+
+    They are those of its node and the nodes under it. `prov:wasDerivedFrom` is the exception:
+    it is about an edge's ends, and belongs to the edge.
+    """
+    root = identity.iri(entity_id)
+    owned: set[Quad] = set()
+    waiting, seen = [NamedNode(root)], {root}
+    while waiting:
+        quads = [
+            quad
+            for quad in store.quads_for_pattern(waiting.pop(), None, None, DefaultGraph())
+            if quad.predicate != _DERIVED_FROM
+        ]
+        owned.update(quads)
+        owned.update(quad for quad in _derivations(quads) if quad in store)
+        for quad in quads:
+            node = quad.object
+            if (
+                isinstance(node, NamedNode)
+                and node.value.startswith(root)
+                and node.value not in seen
+            ):
+                seen.add(node.value)
+                waiting.append(node)
+    return owned
+
+
+def _derivations(quads: list[Quad]) -> Iterator[Quad]:
+    for made, source in _DERIVATIONS:
+        for end in (quad.object for quad in quads if quad.predicate == made):
+            for start in (quad.object for quad in quads if quad.predicate == source):
+                assert isinstance(end, NamedNode)
+                yield Quad(end, _DERIVED_FROM, start)

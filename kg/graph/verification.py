@@ -5,7 +5,7 @@ from typing import Any
 
 from pyoxigraph import DefaultGraph, Quad, Store
 
-from kg.graph.triples import owned_triples
+from kg.graph.steps import owned_triples
 from kg.ledger.ledger import Ledger
 from kg.model.expansion import expand
 from kg.progress import Progress, tracked

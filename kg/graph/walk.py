@@ -1,19 +1,88 @@
-"""A breadth-first walk of the graph, one SPARQL query a level.
+"""A breadth-first walk of the graph, which runs one of the `.rq` files for each level.
 
 A property path finds the same nodes, but says neither how far away they are nor by what way.
 """
 
+import re
 from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 
-from pyoxigraph import Store
+from pyoxigraph import NamedNode, QuerySolutions, Store
 
-from kg.graph.library import query
+from kg.cancellation import checkpoint
+from kg.graph.answers import Reason
+from kg.model.vocabulary import PREFIXES
+
+_NODES_PER_QUERY = 2000
+
+Row = tuple[str, ...]
+"""A solution's values. An unbound one is empty."""
+_PEEK = 20
+_Hops = list[tuple[list[str], str]]
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
-    """Which way a walk goes, as names of `.rq` files."""
+class QueryFile:
+    """One of the `.rq` files in `queries/`."""
+
+    text: str
+
+    def run(self, store: Store, nodes: Collection[str]) -> Iterator[Row]:
+        """Binds `?near` to each node. The nodes enter as serialised RDF terms."""
+        listed = list(nodes)
+        for start in range(0, len(listed), _NODES_PER_QUERY):
+            values = _terms(listed[start : start + _NODES_PER_QUERY])
+            yield from _rows(store, self.text.replace("UNDEF", values))
+
+    def gather(
+        self, store: Store, nodes: Sequence[str], ends: Collection[str] | None = None
+    ) -> Iterator[tuple[list[int], Row]]:
+        """Each distinct row without its `?near`, and the positions of the nodes that give it.
+
+        Looking a term up is most of what a row costs Oxigraph. This way it looks up one for each
+        asset that a step reaches, and not two for each edge. With `ends`, `?far` is one of those.
+        """
+        head, _, pattern = self.text.partition("WHERE {")
+        others = " ".join(re.findall(r"\?\w+", head)[1:])
+        kept = "" if ends is None else f"VALUES ?far {{ {_terms(ends)} }}"
+        for start in range(0, len(nodes), _NODES_PER_QUERY):
+            some = enumerate(nodes[start : start + _NODES_PER_QUERY], start)
+            values = " ".join(f'({NamedNode(node)} "{position}")' for position, node in some)
+            bound = pattern.replace("?near { UNDEF }", f"(?near ?position) {{ {values} }}")
+            steps = f"SELECT (GROUP_CONCAT(?position) AS ?all) {others} {{{bound} GROUP BY {others}"
+            for row in _rows(store, f"SELECT ?all {others} {{ {{ {steps} }} {kept} }}"):
+                yield [*map(int, row[0].split())], row[1:]
+
+    def path_to(self, variable: str) -> str | None:
+        """The property path by which the query goes from `?near` to a variable."""
+        match = re.search(rf"{{ \?near ([^{{}}]*?) \?{variable}\b", self.text)
+        return " ".join(match[1].split()) if match else None
+
+
+def _terms(nodes: Collection[str]) -> str:
+    return " ".join(str(NamedNode(node)) for node in nodes)
+
+
+def _rows(store: Store, text: str) -> Iterator[Row]:
+    checkpoint()
+    rows = store.query(text, prefixes=PREFIXES)
+    assert isinstance(rows, QuerySolutions)
+    for row in rows:
+        yield tuple([value.value if value is not None else "" for value in row])
+
+
+@cache
+def query(name: str) -> QueryFile:
+    text = (Path(__file__).with_name("queries") / f"{name}.rq").read_text("utf-8")
+    return QueryFile(re.sub(r"(?m)^#.*\n", "", text))
+
+
+@dataclass(frozen=True, slots=True)
+class Traversal:
+    """The steps that a walk takes, as names of `.rq` files."""
 
     step: str
     first_steps: tuple[str, ...] = ()
@@ -21,17 +90,17 @@ class Course:
     side_step: str | None = None
     """A further step that every column takes. It has a condition, so no path can hold it."""
     dead_end: str | None = None
-    """A step that only the root takes, to what is listed and not gone on from."""
+    """A step that only the root takes. The walk lists its results, and stops at them."""
 
 
-COLUMN_IMPACT = Course("column_impact", side_step="column_rows")
+COLUMN_IMPACT = Traversal("column_impact", side_step="column_rows")
 
 
 @dataclass(slots=True)
 class Walk:
-    """Nodes are IRIs."""
+    """What a walk found. Nodes are IRIs."""
 
-    course: Course
+    traversal: Traversal
     depths: dict[str, int] = field(default_factory=dict)
     """Every node that is listed, without the root."""
     ways: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -47,35 +116,40 @@ class Walk:
     """The depth limit, if it cut the walk short."""
 
 
-_PEEK = 20
-_Hops = list[tuple[list[str], str]]
+def asset_of(iri: str) -> str:
+    """The IRI of the asset that holds a column. An asset's IRI is returned as it is."""
+    return iri.partition("#")[0]
 
 
-def walk(store: Store, root: str, course: Course, limit: int | None, *, with_edges: bool) -> Walk:
-    result = Walk(course)
-    travelled, frontier, depth = {root}, {root}, 1
+def walk(
+    store: Store, root: str, traversal: Traversal, limit: int | None, *, with_edges: bool
+) -> Walk:
+    result = Walk(traversal)
+    visited, frontier, depth = {root}, {root}, 1
     while frontier:
         if limit is not None and depth > limit:
-            rim, inside = list(frontier), {root, *result.depths}
+            boundary, inside = list(frontier), {root, *result.depths}
             if with_edges:
-                _step(store, rim, result, depth, inside)
-            result.stopped_at = limit if _goes_on(store, course, rim, travelled, inside) else None
+                _step(store, boundary, result, depth, inside)
+            result.stopped_at = (
+                limit if _has_more(store, traversal, boundary, visited, inside) else None
+            )
             break
         onward, listed = _step(store, list(frontier), result, depth)
-        if depth == 1 and course.dead_end:
-            result.dead_ends = {far for _, far in query(course.dead_end).run(store, [root])} - {
+        if depth == 1 and traversal.dead_end:
+            result.dead_ends = {far for _, far in query(traversal.dead_end).run(store, [root])} - {
                 root
             }
             listed += [([root], far) for far in result.dead_ends]
-        for name in course.first_steps if depth == 1 else ():
+        for name in traversal.first_steps if depth == 1 else ():
             if first := [([near], far) for near, far in query(name).run(store, frontier)]:
                 result.used_first_steps.append(name)
                 onward += first
-        frontier = {far for _, far in onward} - travelled
+        frontier = {far for _, far in onward} - visited
         for nears, far in (*onward, *listed):
             if far != root and result.depths.setdefault(far, depth) == depth:
                 result.ways[far] += nears
-        travelled |= frontier
+        visited |= frontier
         depth += 1
     return result
 
@@ -85,7 +159,7 @@ def _step(
 ) -> tuple[_Hops, _Hops]:
     """The hops that go on, and those that end at a pipeline which an edge only names."""
     onward, listed = [], []
-    for positions, (far, *pipeline) in query(result.course.step).gather(store, frontier, ends):
+    for positions, (far, *pipeline) in query(result.traversal.step).gather(store, frontier, ends):
         nears = [frontier[position] for position in set(positions)]
         if any(pipeline):
             listed.append((nears, pipeline[0]))
@@ -93,7 +167,7 @@ def _step(
                 result.pipelines[near, far].append(pipeline[0])
         else:
             onward.append((nears, far))
-    if side_step := result.course.side_step:
+    if side_step := result.traversal.side_step:
         known = {(near, far) for nears, far in onward if "#" not in far for near in nears}
         for near, far in query(side_step).run(store, [iri for iri in frontier if "#" in iri]):
             if (near, far) not in known and (ends is None or far in ends):
@@ -103,12 +177,45 @@ def _step(
     return onward, listed
 
 
-def _goes_on(
-    store: Store, course: Course, rim: list[str], travelled: set[str], inside: set[str]
+def _has_more(
+    store: Store, traversal: Traversal, boundary: list[str], visited: set[str], inside: set[str]
 ) -> bool:
     """Looks past the limit only until it knows that there is more."""
-    for start in range(0, len(rim), _PEEK):
-        onward, listed = _step(store, rim[start : start + _PEEK], Walk(course), 0)
-        if {far for _, far in onward} - travelled or {made_by for _, made_by in listed} - inside:
+    for start in range(0, len(boundary), _PEEK):
+        onward, listed = _step(store, boundary[start : start + _PEEK], Walk(traversal), 0)
+        if {far for _, far in onward} - visited or {made_by for _, made_by in listed} - inside:
             return True
     return False
+
+
+@dataclass(frozen=True, slots=True)
+class AssetEffects:
+    """The assets that a change to a column surely affects as a whole. Nodes are IRIs."""
+
+    hops: dict[tuple[str, str], Reason]
+    """The steps from a column to an asset that it affects as a whole."""
+    assets: set[str]
+    """Those assets, and all that they feed: what reads a view that cannot be built breaks too."""
+
+
+def asset_effects(store: Store, column: str, found: Walk) -> AssetEffects:
+    """`found` is the column's impact, with its edges."""
+    if all("#" in iri for iri in found.depths):
+        return AssetEffects({}, set())
+    columns = [column, *(iri for iri in found.depths if "#" in iri)]
+    steps: tuple[tuple[str, Reason], ...] = (("column_rows", "rows"), ("column_readers", "read"))
+    hops = {
+        (near, far): reason
+        for name, reason in steps
+        for near, far in query(name).run(store, columns)
+        if far in found.depths
+    }
+    onward = defaultdict(list)
+    for nears, far in found.hops if hops else ():
+        for near in nears:
+            onward[near].append(far)
+    assets, waiting = set(), [far for _, far in hops]
+    while waiting:
+        assets.add(asset := waiting.pop())
+        waiting += onward.pop(asset, [])
+    return AssetEffects(hops, assets)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from pyoxigraph import Literal, NamedNode
 
-from kg.graph.library import query
-from kg.graph.walk import Course, Walk
+from kg.graph.walk import Traversal, Walk, query
 from kg.model import filters
 from kg.model.finder import Ref, Subject, find
 from kg.model.references import Directory
@@ -64,27 +63,27 @@ def _far(name: str) -> str:
 
 def _ways(start: NamedNode, walk: Walk) -> Iterator[str]:
     """The graph patterns that lead from the root to `?asset`."""
-    limit, course = walk.stopped_at, walk.course
-    path = _path(course, walk.used_first_steps, limit)
-    if course.dead_end and walk.dead_ends:
-        path = f"({path}\n      | {_far(course.dead_end)})?"
+    limit, traversal = walk.stopped_at, walk.traversal
+    path = _path(traversal, walk.used_first_steps, limit)
+    if traversal.dead_end and walk.dead_ends:
+        path = f"({path}\n      | {_far(traversal.dead_end)})?"
     yield f"{start}\n      {path} ?asset"
     for depth, assets in sorted(walk.side_steps.items()):
         # Joined to the paths before and after it, the side step would be tried on every node.
         listed = " ".join(str(NamedNode(each)) for each in sorted(assets))
-        found = f"# As {course.side_step}.rq finds them.\n      VALUES"
+        found = f"# As {traversal.side_step}.rq finds them.\n      VALUES"
         if limit is None or depth < limit:
-            onward = _path(course, [], limit and limit - depth)
+            onward = _path(traversal, [], limit and limit - depth)
             yield f"{found} ?far {{ {listed} }}\n      ?far {onward} ?asset"
         elif depth == limit:
             yield f"{found} ?asset {{ {listed} }}"
 
 
-def _steps(course: Course, first_steps: list[str], most: int | None) -> str:
+def _steps(traversal: Traversal, first_steps: list[str], most: int | None) -> str:
     """A path of at most so many steps."""
     # Each level is wrapped in `?`. That makes Oxigraph run it from the root as one path, and
     # drop repeats as it goes, where a bare sequence would be planned as joins.
-    step, first = _far(course.step), " | ".join(map(_far, first_steps))
+    step, first = _far(traversal.step), " | ".join(map(_far, first_steps))
     if most is None:
         return f"({first})?/{step}*" if first else f"{step}*"
     near = f"({first} | {step})?" if first else f"{step}?"
@@ -93,13 +92,13 @@ def _steps(course: Course, first_steps: list[str], most: int | None) -> str:
     return near
 
 
-def _path(course: Course, first_steps: list[str], most: int | None) -> str:
-    """The same, but the last step may end at the pipeline that an edge names."""
-    step, to_edge = _far(course.step), query(course.step).path_to("edge")
+def _path(traversal: Traversal, first_steps: list[str], most: int | None) -> str:
+    """As `_steps`, but the last step may end at the pipeline that an edge names."""
+    step, to_edge = _far(traversal.step), query(traversal.step).path_to("edge")
     last = f"({step} | ({to_edge})/prov:wasGeneratedBy)" if to_edge else step
     if most == 1:
         return f"({' | '.join([*map(_far, first_steps), last])})?"
-    return f"({_steps(course, first_steps, most and most - 1)}/{last}?)?"
+    return f"({_steps(traversal, first_steps, most and most - 1)}/{last}?)?"
 
 
 def _tests(wanted: Filters, owner_steps: int) -> list[str]:

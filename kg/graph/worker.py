@@ -29,7 +29,7 @@ from pyoxigraph import (
 
 _SERVICE = re.compile("service", re.IGNORECASE)
 _KEYWORD = re.compile(r"(?<![?$:a-z])service\s*(silent|[<?$#]|[\w.-]*:)", re.IGNORECASE)
-"""Only chooses the message. A query whose misspelt copy does not parse is never run."""
+"""This only chooses the error message. A query whose misspelt copy does not parse is never run."""
 _STRING = re.compile(r"""(["']).*?\1""")
 _UPDATE = re.compile(r"\b(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)[\s<{]", re.IGNORECASE)
 _TOKEN = re.compile(r"<[^<>\s]*>|[?$]?[\w:-]+|\S")
@@ -37,7 +37,7 @@ _PREFIXED = re.compile(r"([^\W\d_][\w-]*)?:")
 _REASON = re.compile(r"(?:expected|one of|,) ([A-Z]\w*(?: [\w*()-]+){3,})")
 """A rule that is broken, which the parser lists among the tokens that it expected."""
 _DEAD_END = "\n" + " " * 40 + "`"
-"""No query ends so. The blanks are more than the parser reads ahead."""
+"""No valid query ends with this. The blanks are more than the parser reads ahead."""
 _MOST_STEPS_BACK = 40
 
 Job = dict[str, Any]
@@ -116,7 +116,7 @@ def _validate(store: Store, job: Job, file: BinaryIO) -> str:
 
 
 def _refuse_service(text: str, prefixes: dict[str, str]) -> None:
-    """Lets the parser tell the keyword from the word: only the keyword minds being misspelt.
+    """Finds SERVICE by misspelling every "service": only a keyword then fails to parse.
 
     The misspelling is random, or a query could declare a prefix that makes it mean something.
     Each way to write the word gets its own, so that different names stay different.
@@ -146,8 +146,8 @@ def _offset(error: SyntaxError, text: str) -> int:
     return sum(len(each) + 1 for each in text.split("\n")[: line - 1]) + column - 1
 
 
-def _may_go_on(start: str, prefixes: dict[str, str]) -> bool:
-    """Whether some query begins so."""
+def _can_continue(start: str, prefixes: dict[str, str]) -> bool:
+    """Whether a valid query can begin with this text."""
     text = start + _DEAD_END
     try:
         Store().query(text, prefixes=prefixes)
@@ -160,18 +160,18 @@ def _fault(error: SyntaxError, text: str, prefixes: dict[str, str]) -> tuple[int
     """The place and the cause. The parser's own place may be words, or lines, past the fault."""
     end = _offset(error, text)
     reason = _REASON.search(" ".join(str(error).split()))
-    if end >= len(text.rstrip()) and _may_go_on(text, prefixes):
+    if end >= len(text.rstrip()) and _can_continue(text, prefixes):
         cause = reason[1] if reason else "It ends too early. Close each bracket that is open"
         return len(text.rstrip()), cause
     tokens = [each for each in _TOKEN.finditer(text) if each.start() <= end]
     for token in reversed(tokens[-_MOST_STEPS_BACK:]):
-        if not _may_go_on(text[: token.start()], prefixes):
+        if not _can_continue(text[: token.start()], prefixes):
             continue
-        if (named := _PREFIXED.match(token[0])) and _may_go_on(
+        if (named := _PREFIXED.match(token[0])) and _can_continue(
             text[: token.end()], prefixes | {named[1] or "": "urn:any:"}
         ):
             return token.start(), f'The prefix "{named[0]}" is not known. Declare it with PREFIX'
-        if token[0].startswith("<") and _may_go_on(text[: token.start()] + "<urn:a>", prefixes):
+        if token[0].startswith("<") and _can_continue(text[: token.start()] + "<urn:a>", prefixes):
             return token.start(), "This is no whole IRI. Write one such as <https://example.org/a>"
         if token[0] in "\"'":
             return token.start(), "This text is not closed, has a bad escape, or is out of place"

@@ -104,7 +104,7 @@ class View:
             return walk(graph.store, past, find_in(past, ref))
 
     def search(self, text: str, limit: int, offset: int) -> SearchResult:
-        from kg.search.searching import search
+        from kg.search.queries import search
 
         self.close()
         with self._store.search.reading() as index:

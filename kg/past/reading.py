@@ -21,8 +21,7 @@ from kg.past.finder import find_then
 from kg.runtime.store import Store
 
 if TYPE_CHECKING:
-    from kg.pictures.scene import Scene
-    from kg.pictures.viewpoint import Viewpoint
+    from kg.pictures.scene import PictureOptions, Scene
 
 
 class Past:
@@ -44,7 +43,7 @@ class Past:
             root = find_then(past, ref)
             return lineage.lineage(graph.store, past, root, direction, depth, with_edges=edges)
 
-    def scene(self, ref: Ref, viewpoint: "Viewpoint") -> "Scene":
+    def scene(self, ref: Ref, viewpoint: "PictureOptions") -> "Scene":
         from kg.pictures.composition import compose
 
         with self._store.past.at(self._time) as (past, graph):

@@ -1,48 +1,149 @@
-"""The boxes of a picture, with what can be opened in each."""
+"""The boxes of a picture: each asset with its badges, controls and one page of its columns."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
 from kg.graph.answers import FailingTest
-from kg.model import names
+from kg.model import identity, names
+from kg.model.documents import named_parts
 from kg.model.entities import Entity
+from kg.model.structure import Document
 from kg.model.words import counted, words
-from kg.pictures.columns import ColumnList
-from kg.pictures.scene import Bar, Box, Control, Line, Maker, Marks
-from kg.pictures.selection import FAN_PAGE, Selection, Side
-from kg.pictures.tracing import Trace
-from kg.pictures.viewpoint import Viewpoint, key
+from kg.pictures.scene import (
+    Badges,
+    Box,
+    ColumnLine,
+    Control,
+    ControlBar,
+    Line,
+    PictureOptions,
+    PipelineLine,
+    key,
+)
+from kg.pictures.selection import FAN_PAGE, AssetSelection, Side, Trace
 
-MOST_MAKERS = 3
+COLUMN_PAGE = 20
+_MOST_ON_PATH = 5
+"""The most columns on the path that are listed in addition to the page."""
+REST = "rest"
+"""The line at which the links of the other columns end."""
+_MOST_PIPELINES = 3
 _LONGEST_PLACE = 24
-"""Of a container's name that is longer, the last part is shown."""
+"""Only the last part of a longer container name is shown."""
+
+
+def columns_of(entity: Entity) -> dict[str, Document]:
+    parts = named_parts(entity.type.structure, entity.document, entity.iri)
+    return {iri: place.value for iri, place in parts.items() if place.structure.is_field}
+
+
+def label(column: str) -> str:
+    return names.join(identity.path_of(column))
+
+
+class _ColumnList:
+    def __init__(self, entity: Entity, options: PictureOptions, trace: Trace, *, is_root: bool):
+        self._entity, self._options, self._trace = entity, options, trace
+        self._all = columns_of(entity)
+        self._key = key(entity.iri, "columns")
+        self._last = -(-len(self._all) // COLUMN_PAGE)
+        is_open = is_root and not (options.is_static and options.column)
+        self._page = min(options.pages.get(self._key, int(is_open)), self._last)
+
+    @property
+    def toggle(self) -> Control | None:
+        if not (count := len(self._all)):
+            return None
+        text = counted(count, "column" if "columns" in self._entity.document else "field")
+        hint = f"{'Hide' if self._page else 'Show'} the {text} of {self._entity.document['name']}"
+        return Control(self._key, text, hint, self._with_page(int(not self._page)))
+
+    def lines(self, failing: Collection[str | None], kept: tuple[str, ...]) -> list[Line]:
+        ordered, page, trace = list(self._all), self._page, self._trace
+        if self._options.find and self._last > 1:
+            ordered.sort(key=lambda iri: not self._options.finds(label(iri)))
+        listed = ordered[(page - 1) * COLUMN_PAGE : page * COLUMN_PAGE] if page else []
+        on_path = [iri for iri in ordered if iri in trace.columns and iri not in listed]
+        on_path.sort(key=lambda iri: (iri != self._options.column, iri not in trace.derived))
+        lines: list[Line] = [self._column(iri, failing, kept) for iri in listed]
+        lines += [self._pager()] if page and self._last > 1 else []
+        lines += [self._column(iri, failing, kept) for iri in on_path[:_MOST_ON_PATH]]
+        if rest := len(on_path[_MOST_ON_PATH:]):
+            text, onward = f"{rest:,} more on the path", self._with_page(page % self._last + 1)
+            more = Control(f"{self._key}-rest", text, f"{text}: show more columns", onward, True)
+            lines.append(ControlBar(REST, (None, more, None)))
+        return lines
+
+    def _with_page(self, page: int) -> PictureOptions:
+        return self._options.with_page(self._key, page)
+
+    def _pager(self) -> ControlBar:
+        page, count = self._page, len(self._all)
+        text = f"{(page - 1) * COLUMN_PAGE + 1:,} to {min(page * COLUMN_PAGE, count):,}"
+        before = Control(f"{self._key}-back", "Back", "Back a page", self._with_page(page - 1))
+        after = Control(f"{self._key}-next", "Next", "Next columns", self._with_page(page + 1))
+        place = Control("", f"{text} of {count:,}", "", None)
+        return ControlBar(
+            "pages", (before if page > 1 else None, place, after if page < self._last else None)
+        )
+
+    def _column(
+        self, iri: str, failing: Collection[str | None], kept: tuple[str, ...]
+    ) -> ColumnLine:
+        column, name, highlight = self._all[iri], label(iri), self._highlight(iri)
+        is_traced, is_deprecated = highlight == "traced", bool(column.get("deprecated"))
+        states = (
+            ("on the path", highlight == "derived"),
+            ("on the path, by a filter or a join", highlight == "indirect"),
+            ("failing a test", name in failing),
+            ("deprecated", is_deprecated),
+        )
+        hint = f"{'Stop tracing' if is_traced else 'Trace'} {self._entity.document['name']}.{name}"
+        hint += "".join(f" ({state})" for state, applies in states if applies)
+        traced = self._options.tracing(None) if is_traced else self._options.tracing(iri, kept)
+        return ColumnLine(
+            iri,
+            Control(key(iri), name, hint, traced),
+            str(column.get("dataType", "")).lower().replace("unknown", ""),
+            highlight,
+            self._options.finds(name),
+            name in failing,
+            is_deprecated,
+        )
+
+    def _highlight(self, iri: str) -> Literal["traced", "derived", "indirect", ""]:
+        if iri not in self._trace.columns:
+            return ""
+        if iri == self._options.column:
+            return "traced"
+        return "derived" if iri in self._trace.derived else "indirect"
 
 
 class Boxes:
     def __init__(
         self,
-        selection: Selection,
-        viewpoint: Viewpoint,
+        selection: AssetSelection,
+        options: PictureOptions,
         trace: Trace,
         entities: Mapping[str, Entity],
     ) -> None:
-        """`entities` has those that are shown, and their pipelines."""
-        self._selection, self._viewpoint, self._trace = selection, viewpoint, trace
+        """`entities` has the assets that are shown, and their pipelines."""
+        self._selection, self._options, self._trace = selection, options, trace
         self._entities = entities
-        self._bringing = set(selection.shown.values())
-        self._makers = defaultdict[str, set[str]](set)
+        self._expanded_sides = set(selection.shown.values())
+        self._pipelines = defaultdict[str, set[str]](set)
         for (_, made), pipelines in selection.pipelines.items():
-            self._makers[made] |= pipelines - {selection.root}
+            self._pipelines[made] |= pipelines - {selection.root}
 
     def of_asset(self, iri: str, failing: Sequence[FailingTest]) -> Box:
         entity, is_root = self._entities[iri], iri == self._selection.root
-        columns = ColumnList(entity, self._viewpoint, self._trace, is_root=is_root)
-        marks = tuple(self._marks(entity, len(failing)))
-        controls = (self._switch((iri, "up")), columns.switch, self._switch((iri, "down")))
-        lines: list[Line] = [Marks("marks", marks)] if marks else []
+        columns = _ColumnList(entity, self._options, self._trace, is_root=is_root)
+        badges = tuple(self._badges(entity, len(failing)))
+        controls = (self._toggle((iri, "up")), columns.toggle, self._toggle((iri, "down")))
+        lines: list[Line] = [Badges("badges", badges)] if badges else []
         lines += self._made_by(iri)
-        lines += [Bar("sides", controls)] if any(controls) else []
+        lines += [ControlBar("sides", controls)] if any(controls) else []
         lines += columns.lines({test.column for test in failing}, self._way_to(iri))
         above = names.split(entity.full_name)[:-1]
         container = names.join(above if len(names.join(above)) <= _LONGEST_PLACE else above[-1:])
@@ -54,19 +155,19 @@ class Boxes:
             tuple(lines),
             entity.id,
             entity.type.root.name,
-            self._light(iri),
-            self._viewpoint.finds(entity.full_name),
+            self._highlight(iri),
+            self._options.finds(entity.full_name),
         )
 
     def of_fan(self, side: Side) -> Box | None:
-        fan, name, turning = self._selection.fans[side], key(*side), self._viewpoint.turning
+        fan, name, with_page = self._selection.fans[side], key(*side), self._options.with_page
         rest = [asset for asset in fan.members if asset not in self._selection.shown]
         if not (rest or fan.page):
             return None
         where = f"{side[1]}stream of {self._entities[side[0]].document['name']}"
         controls = [
-            Control(f"{name}-{step}", text, f"{text}: assets {where}", turning(name, page))
-            if applies and not self._viewpoint.is_fixed
+            Control(f"{name}-{step}", text, f"{text}: assets {where}", with_page(name, page))
+            if applies and not self._options.is_static
             else None
             for step, text, page, applies in (
                 ("back", "Back", fan.page - 1, fan.page > 1),
@@ -76,19 +177,23 @@ class Boxes:
         ]
         start, count = (fan.page - 1) * FAN_PAGE, len(fan.members)
         place = f"{start + 1:,} to {min(start + FAN_PAGE, count):,} of {count:,} are shown"
-        lit = len(self._trace.assets.intersection(rest))
-        lines: list[Line] = [Marks("marks", ((f"{lit:,} on the path", "accent"),))] if lit else []
-        lines += [Bar("pages", (controls[0], controls[1], controls[2]))] if any(controls) else []
+        on_path = len(self._trace.assets.intersection(rest))
+        lines: list[Line] = (
+            [Badges("badges", ((f"{on_path:,} on the path", "accent"),))] if on_path else []
+        )
+        lines += (
+            [ControlBar("pages", (controls[0], controls[1], controls[2]))] if any(controls) else []
+        )
         title = f"{len(rest):,} more" if rest else f"All {count:,}"
         subtitle = place if fan.page and rest else where
         return Box(name, title, subtitle, f"{title} {where}", tuple(lines))
 
-    def _light(self, iri: str) -> Literal["certain", "possible", ""]:
+    def _highlight(self, iri: str) -> Literal["certain", "possible", ""]:
         if iri in self._trace.certain:
             return "certain"
         return "possible" if iri in self._trace.possible else ""
 
-    def _marks(self, entity: Entity, failing: int) -> Iterator[tuple[str, str]]:
+    def _badges(self, entity: Entity, failing: int) -> Iterator[tuple[str, str]]:
         if failing:
             yield counted(failing, "failing test"), "bad"
         if entity.document.get("deprecated"):
@@ -98,33 +203,33 @@ class Boxes:
         if entity.iri in self._trace.possible:
             yield "possibly affected", "warn"
 
-    def _made_by(self, iri: str) -> list[Maker]:
-        every = sorted((self._entities[each] for each in self._makers[iri]), key=str)
-        lines = [Maker(p.iri, p.document["name"], str(p), p.id) for p in every[:MOST_MAKERS]]
-        if rest := every[MOST_MAKERS:]:
+    def _made_by(self, iri: str) -> list[PipelineLine]:
+        every = sorted((self._entities[each] for each in self._pipelines[iri]), key=str)
+        lines = [
+            PipelineLine(p.iri, p.document["name"], str(p), p.id) for p in every[:_MOST_PIPELINES]
+        ]
+        if rest := every[_MOST_PIPELINES:]:
             text = counted(len(rest), "more pipeline")
-            lines.append(Maker("pipelines", text, text, None))
+            lines.append(PipelineLine("pipelines", text, text, None))
         return lines
 
-    def _switch(self, side: Side) -> Control | None:
-        selection, viewpoint, name = self._selection, self._viewpoint, key(*side)
+    def _toggle(self, side: Side) -> Control | None:
+        selection, options, name = self._selection, self._options, key(*side)
         where = f"{side[1]}stream of {self._entities[side[0]].document['name']}"
-        if side in selection.expanded and side in self._bringing:
-            hide = Control(
-                name, "\N{MINUS SIGN}", f"Hide what is {where}", viewpoint.shutting(name)
-            )
-            return None if viewpoint.is_fixed else hide
+        if side in selection.expanded and side in self._expanded_sides:
+            hide = Control(name, "\N{MINUS SIGN}", f"Hide what is {where}", options.closing(name))
+            return None if options.is_static else hide
         if not (hidden := selection.hidden(side)):
             return None
-        is_lit = side[0] in self._trace.assets and not hidden.isdisjoint(self._trace.assets)
-        was_asked_for = side[1] in viewpoint.ways and (is_lit or not viewpoint.column)
-        if viewpoint.is_fixed and not was_asked_for:
+        is_highlighted = side[0] in self._trace.assets and not hidden.isdisjoint(self._trace.assets)
+        was_asked_for = side[1] in options.ways and (is_highlighted or not options.column)
+        if options.is_static and not was_asked_for:
             return None
         hint = f"Show {counted(len(hidden), 'more asset')} {where}"
-        return Control(name, f"+{len(hidden):,}", hint, viewpoint.opening(name), is_lit)
+        return Control(name, f"+{len(hidden):,}", hint, options.opening(name), is_highlighted)
 
     def _way_to(self, iri: str) -> tuple[str, ...]:
-        """Another trace might not bring these."""
+        """The keys of the assets between this one and the root, which a new trace has to keep."""
         way = []
         while side := self._selection.shown[iri]:
             way.append(key(iri))

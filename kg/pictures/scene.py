@@ -1,30 +1,95 @@
-"""What a picture holds, before anything has a place."""
+"""What a lineage picture holds before it is laid out, and the options that decide it."""
 
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from kg.pictures.tracing import Bond
-from kg.pictures.viewpoint import Viewpoint
+from kg.graph.answers import Direction
+from kg.model import identity
+
+Way = Literal["up", "down"]
+HopKind = Literal["derived", "indirect", "whole", "possible"]
+"""How a step of a traced column's path affects its far end."""
+WAYS: tuple[Way, ...] = ("up", "down")
+
+
+def key(iri: str, part: Way | Literal["columns", ""] = "") -> str:
+    """A short key, for use in URLs, of an asset, one of its sides or its list of columns."""
+    return part[:1] + hashlib.blake2b(iri.encode(), digest_size=4).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class PictureOptions:
+    """All that a reader has chosen to see. The same options give the same picture.
+
+    A side is what lies directly upstream or downstream of one asset. A fan is the assets of
+    a side that has too many to show at once.
+    """
+
+    direction: Direction = "both"
+    depth: int | None = None
+    column: str | None = None
+    """The IRI of the traced column. Its path is shown beyond the depth."""
+    joins: bool = False
+    """Whether the path includes upstream columns that only filter or join."""
+    opened: frozenset[str] = frozenset()
+    closed: frozenset[str] = frozenset()
+    """The keys of the sides that were opened or closed by hand, whatever their depth."""
+    pages: Mapping[str, int] = field(default_factory=dict)
+    """The page shown of each fan and list of columns, by its key. Page 0 is folded."""
+    kept: tuple[str, ...] = ()
+    """The keys of the assets on the way to the traced column, which stay in the picture."""
+    find: str = ""
+    """In a fan or a long list, the names that hold this come first."""
+    is_static: bool = False
+    """Whether it is for a file. Nothing can be opened there, so it shows more at once."""
+
+    @property
+    def ways(self) -> tuple[Way, ...]:
+        return WAYS if self.direction == "both" else (self.direction,)
+
+    @property
+    def traced_asset(self) -> str | None:
+        return self.column and identity.iri(identity.id_of(self.column))
+
+    def finds(self, name: str) -> bool:
+        return bool(self.find) and self.find.casefold() in name.casefold()
+
+    def opening(self, side: str) -> "PictureOptions":
+        return replace(self, opened=self.opened | {side}, closed=self.closed - {side})
+
+    def closing(self, side: str) -> "PictureOptions":
+        return replace(self, opened=self.opened - {side}, closed=self.closed | {side})
+
+    def with_page(self, pages_of: str, page: int) -> "PictureOptions":
+        return replace(self, pages={**self.pages, pages_of: page})
+
+    def with_joins(self, joins: bool) -> "PictureOptions":
+        return replace(self, joins=joins)
+
+    def tracing(self, column: str | None, kept: tuple[str, ...] = ()) -> "PictureOptions":
+        return replace(self, column=column, kept=kept)
 
 
 @dataclass(frozen=True, slots=True)
 class Control:
     name: str
-    """It is the same in the next picture, so that the focus can stay."""
+    """Stays the same in the next picture, so that the keyboard focus can stay."""
     label: str
     hint: str
-    leads_to: Viewpoint | None
-    """With none it is only a label."""
-    is_lit: bool = False
+    leads_to: PictureOptions | None
+    """`None` makes the control a plain label."""
+    is_highlighted: bool = False
 
     @property
-    def is_a_count(self) -> bool:
-        """A file shows those, and no other control."""
+    def is_count(self) -> bool:
+        """Whether the label holds a number. A file shows only such controls."""
         return any(map(str.isdigit, self.label))
 
 
 @dataclass(frozen=True, slots=True)
-class Bar:
+class ControlBar:
     """A line of controls: at the left, in the middle and at the right."""
 
     name: str
@@ -32,19 +97,19 @@ class Bar:
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class ColumnLine:
     name: str
     """Its IRI."""
     control: Control
     data_type: str
-    light: Literal["traced", "derived", "indirect", ""]
+    highlight: Literal["traced", "derived", "indirect", ""]
     is_found: bool
     is_failing: bool
     is_deprecated: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Maker:
+class PipelineLine:
     """A pipeline. The edges that it makes end at its line."""
 
     name: str
@@ -54,13 +119,13 @@ class Maker:
 
 
 @dataclass(frozen=True, slots=True)
-class Marks:
+class Badges:
     name: str
-    marks: tuple[tuple[str, str], ...]
-    """Each with its tone."""
+    badges: tuple[tuple[str, str], ...]
+    """The text and the colour of each."""
 
 
-Line = Bar | Column | Maker | Marks
+Line = ControlBar | ColumnLine | PipelineLine | Badges
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +140,7 @@ class Box:
     id: str | None = None
     family: str = ""
     """The type of its service."""
-    light: Literal["certain", "possible", ""] = ""
+    highlight: Literal["certain", "possible", ""] = ""
     is_found: bool = False
 
 
@@ -84,10 +149,10 @@ End = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class SceneLink:
     start: End
     end: End
-    kind: Bond | Literal["edge", "fan"]
+    kind: HopKind | Literal["edge", "fan"]
     hint: str = ""
 
 
@@ -95,11 +160,11 @@ class Link:
 class Scene:
     title: str
     boxes: list[Box]
-    """The root's is the first."""
-    links: list[Link]
+    """The root's box comes first."""
+    links: list[SceneLink]
     summary: str
     omissions: list[str]
     """A sentence for each kind of thing that is left out."""
-    viewpoint: Viewpoint
+    options: PictureOptions
     has_joins: bool
     """Whether columns upstream of the traced one filter or join."""

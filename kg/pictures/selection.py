@@ -1,26 +1,105 @@
-"""Which assets are in the picture. Only the edges of those are read."""
+"""Which assets a picture shows: those within the depth, opened by hand, or on a traced path."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 
 from pyoxigraph import Store
 
-from kg.graph.library import query
+from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
 from kg.ledger.view import View
 from kg.model import identity
 from kg.model.finder import Subject
-from kg.pictures.tracing import Trace
-from kg.pictures.viewpoint import WAYS, Viewpoint, Way, key
+from kg.pictures.scene import WAYS, HopKind, PictureOptions, Way, key
 
+_TRAVERSALS: dict[Way, Traversal] = {"up": Traversal("column_upstream"), "down": COLUMN_IMPACT}
 MOST_ASSETS = 300
-MOST_UNASKED = 200
-"""The depth alone brings no more, so that there is room for what is opened."""
-WIDE_FAN, FOLDED_FAN, FAN_PAGE, FIXED_FAN = 10, 6, 20, 50
-
+_MOST_BY_DEPTH = 200
+"""The most assets that the depth adds, which leaves room for those opened by hand."""
+WIDE_FAN, FOLDED_FAN, FAN_PAGE, _STATIC_FAN = 10, 6, 20, 50
 Side = tuple[str, Way]
 _STEPS = {"up": "upstream", "down": "downstream"}
 _FIRST_STEPS: dict[Way, str] = {"up": "inputs", "down": "outputs"}
+
+
+@dataclass(slots=True)
+class Trace:
+    """A column's path: its lineage upstream, and its impact downstream. Nodes are IRIs."""
+
+    columns: set[str] = field(default_factory=set)
+    derived: set[str] = field(default_factory=set)
+    """The columns reached by a flow of values, with no filter or join between."""
+    joins: set[str] = field(default_factory=set)
+    """The other columns upstream, whether or not they are part of the path."""
+    certain: set[str] = field(default_factory=set)
+    """The assets that hold the columns."""
+    whole: set[str] = field(default_factory=set)
+    """The assets that are surely affected as a whole, as one that only reads the column is."""
+    possible: set[str] = field(default_factory=set)
+    """The assets that no mapping rules out."""
+    hops: dict[tuple[str, str], HopKind] = field(default_factory=dict)
+    """By upstream and downstream end. A hop that affects a whole asset ends at the asset."""
+    onward: dict[tuple[str, Way], set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The neighbours that the path brings into the picture."""
+    assets: set[str] = field(default_factory=set)
+    goes_on: bool = False
+    """Whether the path continues beyond the depth that was asked for."""
+
+
+def trace(store: Store, options: PictureOptions, depth: int | None) -> Trace:
+    if (column := options.column) is None:
+        return Trace()
+    found = Trace({column}, {column})
+    for way, traversal in _TRAVERSALS.items():
+        walked = walk(store, column, traversal, depth, with_edges=True)
+        found.goes_on |= way in options.ways and walked.stopped_at is not None
+        _extend(found, store, options, column, way, walked)
+    found.certain = {*map(asset_of, found.columns), *found.whole}
+    found.assets = found.certain | found.possible
+    return found
+
+
+def _extend(
+    found: Trace, store: Store, options: PictureOptions, column: str, way: Way, walked: Walk
+) -> None:
+    columns = {column, *(iri for iri in walked.depths if "#" in iri)}
+    steps = [(near, far) for nears, far in walked.hops for near in nears]
+    direct = set(query("column_derivation").run(store, {near for near, _ in steps} & columns))
+    derived = {*_reached(column, [step for step in steps if step in direct])}
+    if way == "up":
+        found.joins = columns - derived
+        if not options.joins:  # The keys of every join would bury where the values come from.
+            columns, steps = (
+                derived,
+                [step for step in steps if step[0] in derived and step in direct],
+            )
+    found.columns |= columns
+    found.derived |= derived
+    whole = asset_effects(store, column, walked)
+    found.whole |= whole.assets
+    for near, far in steps:
+        start, end = (near, far) if way == "down" else (far, near)
+        if (near, far) in whole.hops or near in whole.assets:
+            found.hops[start, end] = "whole"
+        elif "#" not in far:
+            found.possible |= {far} - whole.assets
+            found.hops[start, end] = "possible"
+        elif (near, far) not in direct:
+            found.hops[start, asset_of(end)] = "indirect"
+        elif found.hops.get((start, end)) != "derived":
+            found.hops[start, end] = "derived" if near in derived else "indirect"
+        if way in options.ways:
+            found.onward[asset_of(near), way].add(asset_of(far))
+
+
+def _reached(start: str, steps: list[tuple[str, str]]) -> Iterator[str]:
+    onward = defaultdict(list)
+    for near, far in steps:
+        onward[near].append(far)
+    waiting = [start]
+    while waiting:
+        yield (near := waiting.pop())
+        waiting += onward.pop(near, [])
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,19 +109,19 @@ class Fan:
     pages: int
 
 
-class Selection:
-    """Assets are IRIs."""
+class AssetSelection:
+    """Chooses the assets, and reads only their edges. Assets are IRIs."""
 
     def __init__(
-        self, store: Store, ledger: View, root: Subject, viewpoint: Viewpoint, trace: Trace
+        self, store: Store, ledger: View, root: Subject, options: PictureOptions, trace: Trace
     ) -> None:
-        self._store, self._ledger, self._viewpoint, self._trace = store, ledger, viewpoint, trace
+        self._store, self._ledger, self._options, self._trace = store, ledger, options, trace
         self.root = root.entity.iri
         self.shown: dict[str, Side | None] = {self.root: None}
-        """Each with the side that brought it, nearest first."""
+        """Each asset, nearest first, with the side through which it was reached."""
         self.neighbours: dict[Side, set[str]] = {}
         self.pipelines: dict[tuple[str, str], set[str]] = defaultdict(set)
-        """Those that make each edge into an asset that is shown."""
+        """The pipelines that make each edge into an asset that is shown."""
         self.expanded: set[Side] = set()
         self.fans: dict[Side, Fan] = {}
         self.is_full = False
@@ -53,7 +132,7 @@ class Selection:
         """What the root reads and writes, if it is a pipeline or a task."""
         self._spread()
         self._follow()
-        if (traced := viewpoint.traced_asset) and traced not in self.shown:
+        if (traced := options.traced_asset) and traced not in self.shown:
             self.shown[traced] = None
             self._follow()
 
@@ -61,14 +140,14 @@ class Selection:
         return self.neighbours[side].difference(self.shown)
 
     def _spread(self) -> None:
-        """As far as the depth, and never turning back."""
-        viewpoint = self._viewpoint
-        most = MOST_ASSETS if viewpoint.is_fixed else MOST_UNASKED
-        level, depth, seen = [(self.root, way) for way in viewpoint.ways], 0, set[Side]()
-        while level and depth != viewpoint.depth:
+        """Adds the assets within the depth, without changing direction on the way."""
+        options = self._options
+        most = MOST_ASSETS if options.is_static else _MOST_BY_DEPTH
+        level, depth, seen = [(self.root, way) for way in options.ways], 0, set[Side]()
+        while level and depth != options.depth:
             self._read(level)
             seen.update(level)
-            level = [side for side in level if key(*side) not in viewpoint.shut]
+            level = [side for side in level if key(*side) not in options.closed]
             for side in level:
                 self._expand(side, most)
             reached = (
@@ -81,21 +160,21 @@ class Selection:
             depth += 1
 
     def _follow(self) -> None:
-        """What was opened by hand, and the traced path."""
-        viewpoint, seen = self._viewpoint, set[Side]()
+        """Adds the sides that were opened by hand, and the traced path."""
+        options, seen = self._options, set[Side]()
         while level := [(a, way) for a in self.shown for way in WAYS if (a, way) not in seen]:
             self._read(level)
             seen.update(level)
             for side in level:
-                if key(*side) in viewpoint.shut:
+                if key(*side) in options.closed:
                     continue
-                if key(*side) in viewpoint.opened and side not in self.expanded:
+                if key(*side) in options.opened and side not in self.expanded:
                     self._expand(side, MOST_ASSETS)
                 elif side not in self.expanded and side in self._trace.onward:
                     self._show(side, self._trace.onward[side])
-                if viewpoint.kept:
-                    kept = (far for far in self.neighbours[side] if key(far) in viewpoint.kept)
-                    self._admit(side, self._in_order([*kept]))
+                if options.kept:
+                    kept = (far for far in self.neighbours[side] if key(far) in options.kept)
+                    self._add(side, self._in_order([*kept]))
 
     def _read(self, sides: Collection[Side]) -> None:
         for way in WAYS:
@@ -119,23 +198,23 @@ class Selection:
     def _show(self, side: Side, assets: set[str]) -> None:
         chosen = new = self._in_order(assets.difference(self.shown))
         page, pages = 0, -(-len(new) // FAN_PAGE)
-        if self._viewpoint.is_fixed:
-            chosen = new[:FIXED_FAN]
+        if self._options.is_static:
+            chosen = new[:_STATIC_FAN]
         elif len(new) > WIDE_FAN:
-            page = min(self._viewpoint.pages.get(key(*side), 0), pages)
+            page = min(self._options.pages.get(key(*side), 0), pages)
             chosen = new[(page - 1) * FAN_PAGE : page * FAN_PAGE] if page else new[:FOLDED_FAN]
         self.fans[side] = Fan(new, page, pages)
-        self._admit(side, chosen)
+        self._add(side, chosen)
 
-    def _admit(self, side: Side, assets: Iterable[str]) -> None:
+    def _add(self, side: Side, assets: Iterable[str]) -> None:
         new = [asset for asset in assets if asset not in self.shown]
         room = max(MOST_ASSETS - len(self.shown), 0)
         self.is_full |= room < len(new)
         self.shown |= dict.fromkeys(new[:room], side)
 
     def _in_order(self, assets: Collection[str]) -> list[str]:
-        """By name, after those that are looked for."""
-        finds, on_path = self._viewpoint.finds, self._trace.assets
+        """Sorts by name, with matches of `find` and assets on the path first."""
+        finds, on_path = self._options.finds, self._trace.assets
         rows = self._ledger.labels([*map(identity.id_of, assets)]) if assets else []
         named = ((identity.iri(row[0]), row[2], row[1]) for row in rows)
         ranked = sorted((not finds(n), iri not in on_path, n, t, iri) for iri, n, t in named)

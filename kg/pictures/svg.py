@@ -1,17 +1,26 @@
 """A scene as SVG: for a page, with links, or as a file of its own."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
-from kg.pictures import cards, lettering
-from kg.pictures.layout import Layout, Point, Wire, lay_out
-from kg.pictures.pen import Addresses, Pen, dark_style
-from kg.pictures.scene import Bar, Link, Scene
-from kg.pictures.viewpoint import key
+from kg.pictures.elements import FONT, Area, PageLinks, SvgWriter, dark_style, fitted, width
+from kg.pictures.layout import BoxSize, Drawing, Point, Wire, lay_out
+from kg.pictures.scene import (
+    Badges,
+    Box,
+    ColumnLine,
+    Control,
+    ControlBar,
+    Line,
+    PipelineLine,
+    Scene,
+    SceneLink,
+    key,
+)
 
 _MARGIN, _NOTE, _ARROW, _LOOP = 28, 18, 7, 26
 _ASIDE = 12
-"""A link that leads back ends this much lower, so that it hides none that leads on."""
+"""A backward link ends this much lower, so that it hides no forward link."""
 _STROKES = {
     "edge": ("edge", 1.2, None),
     "fan": ("edge", 3, None),
@@ -26,49 +35,62 @@ _MEANINGS = {
     "whole": "Dash-dotted: affects the whole asset.",
     "possible": "Dashed: not ruled out.",
 }
+_HEAD = 48
+_LINE, _FOOT, _PADDING, _INDENT = 24, 4, 10, 36
+_NARROWEST, _WIDEST = 150, 380
+_TITLE, _TEXT, _SMALL = 13, 12, 11
+_ICONS = {
+    "databaseService": "M1 2h14v12H1zM1 6h14M6 6v8",
+    "messagingService": "M1 3h9M4 8h11M1 13h9M12 5l3 3-3 3",
+    "pipelineService": "M1 1h5v5H1zM10 10h5v5h-5zM6 3.5h6.5V10",
+    "dashboardService": "M1 15h14M3 12V7M8 12V1M13 12V4",
+    "mlmodelService": "M8 1l2 5 5 2-5 2-2 5-2-5-5-2 5-2z",
+    "": "M4 1h11v11M1 4h11v11H1z",
+}
+_ANY_ICON = "M8 1l6 3.5v7L8 15l-6-3.5v-7zM2 4.5L8 8l6-3.5M8 8v7"
 
 
-def arrange(scene: Scene) -> Layout:
+def arrange(scene: Scene) -> Drawing:
     places = {box.name: place for place, box in enumerate(scene.boxes)}
-    ports = {box.name: cards.ports(box) for box in scene.boxes}
+    ports = {box.name: _ports(box) for box in scene.boxes}
     wires = [
         Wire(
             places[link.start[0]],
             places[link.end[0]],
-            *(ports[box].get(line, cards.HEAD // 2) for box, line in (link.start, link.end)),
+            *(ports[box].get(line, _HEAD // 2) for box, line in (link.start, link.end)),
         )
         for link in scene.links
     ]
-    return lay_out([cards.size(box) for box in scene.boxes], wires)
+    return lay_out([_size(box) for box in scene.boxes], wires)
 
 
-def in_page(scene: Scene, addresses: Addresses) -> str:
-    pen, layout = Pen(addresses), arrange(scene)
-    drawing = _drawing(pen, scene, layout)
-    return _svg(pen, layout.width, layout.height, *drawing, role="group", aria_label=scene.title)
+def in_page(scene: Scene, links: PageLinks) -> str:
+    writer, layout = SvgWriter(links), arrange(scene)
+    drawing = _drawing(writer, scene, layout)
+    return _svg(writer, layout.width, layout.height, *drawing, role="group", aria_label=scene.title)
 
 
 def as_file(scene: Scene, as_of: str | None = None) -> str:
-    """It has its own background, so it can be read on any."""
-    pen, layout = Pen(None), arrange(scene)
+    """A standalone SVG. It has its own background, so it is legible on any page."""
+    writer, layout = SvgWriter(None), arrange(scene)
     kinds = {link.kind for link in scene.links}
     meanings = [meaning for kind, meaning in _MEANINGS.items() if kind in kinds]
-    notes = [" ".join([scene.summary, *meanings])] if scene.viewpoint.column else []
+    notes = [" ".join([scene.summary, *meanings])] if scene.options.column else []
     notes += ["+N: so many neighbours are not shown."] * _has_closed_sides(scene)
     notes += [*scene.omissions, *([f"As of {as_of}."] if as_of else [])]
-    wide = max([layout.width, *(lettering.width(note, 12) for note in notes)])
+    wide = max([layout.width, *(width(note, 12) for note in notes)])
     tall = layout.height + _NOTE * (len(notes) + bool(notes))
     whole = {"x": -_MARGIN, "y": -_MARGIN, "width": "100%", "height": "100%"}
     drawn = _svg(
-        pen,
+        writer,
         wide,
         tall,
-        pen.hint(scene.title),
+        writer.hint(scene.title),
         dark_style(),
-        pen("rect", **whole, rx=10, fill="page"),
-        *_drawing(pen, scene, layout),
+        writer("rect", **whole, rx=10, fill="page"),
+        *_drawing(writer, scene, layout),
         *(
-            pen.text(note, 0, layout.height + _NOTE * line, "quiet", font_size=12)
+            writer.text(note, 0, layout.height + _NOTE * line, "quiet", font_size=12)
             for line, note in enumerate(notes, 2)
         ),
         xmlns="http://www.w3.org/2000/svg",
@@ -78,34 +100,34 @@ def as_file(scene: Scene, as_of: str | None = None) -> str:
 
 
 def _has_closed_sides(scene: Scene) -> bool:
-    bars = (line for box in scene.boxes for line in box.lines if isinstance(line, Bar))
+    bars = (line for box in scene.boxes for line in box.lines if isinstance(line, ControlBar))
     return any(each.label.startswith("+") for bar in bars for each in bar.controls if each)
 
 
-def _svg(pen: Pen, wide: int, tall: int, *inner: str, **attributes: object) -> str:
+def _svg(writer: SvgWriter, wide: int, tall: int, *inner: str, **attributes: object) -> str:
     wide, tall = wide + 2 * _MARGIN, tall + 2 * _MARGIN
     frame = {"width": wide, "height": tall, "viewBox": f"{-_MARGIN} {-_MARGIN} {wide} {tall}"}
     lines = "\n".join(["", *inner, ""])
-    return pen("svg", lines, **attributes, **frame, font_family=lettering.FONT, font_size=11)
+    return writer("svg", lines, **attributes, **frame, font_family=FONT, font_size=11)
 
 
-def _drawing(pen: Pen, scene: Scene, layout: Layout) -> Iterator[str]:
-    """The keyboard meets the root first, and then the boxes from left to right."""
+def _drawing(writer: SvgWriter, scene: Scene, layout: Drawing) -> Iterator[str]:
+    """The links and boxes. The tab order is the root, then the boxes from left to right."""
     routed = list(zip(scene.links, layout.routes, strict=True))
     for kind in _STROKES:
-        yield from (_link(pen, link, route) for link, route in routed if link.kind == kind)
+        yield from (_link(writer, link, route) for link, route in routed if link.kind == kind)
     root, *others = zip(scene.boxes, layout.frames, strict=True)
     for box, frame in [root, *sorted(others, key=lambda each: (each[1].x, each[1].y))]:
-        yield pen(
+        yield writer(
             "g",
-            *cards.Card(pen, box, frame.width).draw(is_root=box is root[0]),
+            *_Card(writer, box, frame.width).draw(is_root=box is root[0]),
             transform=f"translate({frame.x} {frame.y})",
-            data_box=pen.addresses and key(box.name),
-            data_light=box.light or None,
+            data_box=writer.links and key(box.name),
+            data_light=box.highlight or None,
         )
 
 
-def _link(pen: Pen, link: Link, route: list[Point]) -> str:
+def _link(writer: SvgWriter, link: SceneLink, route: list[Point]) -> str:
     colour, thickness, dashes = _STROKES[link.kind]
     is_back = route[-1][0] <= route[0][0]
     if is_back:
@@ -115,15 +137,15 @@ def _link(pen: Pen, link: Link, route: list[Point]) -> str:
         route = [start, *route[1:-1], (route[-1][0], route[-1][1] + aside)]
     (x, y), base = route[-1], _ARROW if is_back else -_ARROW
     line = _path([*route[:-1], (x + base, y)], is_loop=route[0][0] == x)
-    return pen(
+    return writer(
         "g",
-        pen.hint(link.hint),
-        pen("path", d=line, fill="none", stroke_dasharray=dashes),
-        pen("path", d=f"M{x} {y}l{base} -4v8z", fill=colour, stroke="none"),
+        writer.hint(link.hint),
+        writer("path", d=line, fill="none", stroke_dasharray=dashes),
+        writer("path", d=f"M{x} {y}l{base} -4v8z", fill=colour, stroke="none"),
         stroke=colour,
         stroke_width=thickness,
         data_link=link.kind,
-        data_ends=pen.addresses and f"{key(link.start[0])} {key(link.end[0])}",
+        data_ends=writer.links and f"{key(link.start[0])} {key(link.end[0])}",
     )
 
 
@@ -138,3 +160,145 @@ def _path(points: list[Point], *, is_loop: bool) -> str:
         else:
             steps.append(f"H{next_x}")
     return "".join(steps)
+
+
+def _size(box: Box) -> BoxSize:
+    head = max(width(box.title, _TITLE, bold=True), min(width(box.subtitle, _SMALL), 170))
+    needed = max([head + _INDENT + _PADDING, _NARROWEST, *map(_width, box.lines)])
+    return BoxSize(min(needed, _WIDEST), _HEAD + _LINE * len(box.lines) + _FOOT * bool(box.lines))
+
+
+def _ports(box: Box) -> dict[str, int]:
+    return {line.name: _HEAD + _LINE * n + _LINE // 2 for n, line in enumerate(box.lines)}
+
+
+def _width(line: Line) -> int:
+    match line:
+        case ColumnLine():
+            return width(line.control.label, _TEXT) + width(line.data_type, _SMALL) + 4 * _PADDING
+        case PipelineLine():
+            return width(f"by {line.label}", _SMALL) + _INDENT + _PADDING
+        case Badges():
+            return sum(_pill(text) + 4 for text, _ in line.badges) + _PADDING
+        case ControlBar():
+            left, middle, right = (_pill(each.label) if each else 0 for each in line.controls)
+            return 2 * max(left, right) + middle + 2 * _PADDING
+
+
+def _pill(text: str) -> int:
+    return max(_LINE, width(text, _SMALL) + 12)
+
+
+class _Card:
+    def __init__(self, writer: SvgWriter, box: Box, wide: int) -> None:
+        self._writer, self._box, self._wide = writer, box, wide
+
+    def draw(self, *, is_root: bool) -> Iterator[str]:
+        writer, box, room = self._writer, self._box, self._wide - _INDENT - _PADDING
+        outline = {"certain": "accent", "possible": "warn"}.get(box.highlight)
+        yield writer(
+            "rect",
+            width=self._wide,
+            height=_size(box).height,
+            rx=8,
+            fill="surface" if box.id else "sunken",
+            stroke=outline or ("text" if is_root else "edge"),
+            stroke_width=2 if is_root else 1.5 if outline else 0.6,
+            stroke_dasharray="6 4" if box.highlight == "possible" else None,
+        )
+        if box.is_found:
+            yield writer(
+                "rect",
+                x=_INDENT - 3,
+                y=7,
+                width=room + 6,
+                height=19,
+                rx=4,
+                fill="warn-soft",
+                data_found="",
+            )
+        title = fitted(box.title, room, _TITLE, bold=True)
+        yield writer.to_entity(
+            box.id,
+            box.hint,
+            Area(3, 3, self._wide - 6, _HEAD - 6),
+            self._icon(box.family, "translate(11 15)"),
+            writer.text(title, _INDENT, 21, "text", font_size=_TITLE, font_weight="bold"),
+            writer.text(fitted(box.subtitle, room, _SMALL), _INDENT, 38, "quiet"),
+        )
+        for line, top in zip(box.lines, range(_HEAD, _size(box).height, _LINE), strict=False):
+            yield from self._line(line, top)
+
+    def _icon(self, family: str, transform: str) -> str:
+        shape = _ICONS.get(family, _ANY_ICON)
+        strokes = {"stroke": "accent", "stroke_width": 1.4, "stroke_linejoin": "round"}
+        return self._writer("path", d=shape, transform=transform, fill="none", **strokes)
+
+    def _line(self, line: Line, top: int) -> Iterator[str]:
+        writer = self._writer
+        match line:
+            case ColumnLine():
+                yield self._column(line, top)
+            case PipelineLine():
+                text = fitted(f"by {line.label}", self._wide - _INDENT - _PADDING, _SMALL)
+                icon = self._icon("pipelineService", f"translate(13 {top + 6}) scale(.75)")
+                label = writer.text(text, _INDENT, top + 16, "quiet")
+                area = Area(3, top, self._wide - 6, _LINE)
+                yield writer.to_entity(line.id, f"Made by {line.hint}", area, icon, label)
+            case Badges():
+                lefts = accumulate((_pill(text) + 4 for text, _ in line.badges), initial=6)
+                for (text, tone), left in zip(line.badges, lefts, strict=False):
+                    yield from self._chip(text, left, top, f"{tone}-soft", tone)
+            case ControlBar():
+                for place, control in enumerate(line.controls):
+                    if control and (writer.links or control.is_count):
+                        left = 6 + (self._wide - 12 - _pill(control.label)) * place // 2
+                        yield self._button(control, left, top)
+
+    def _chip(self, text: str, left: int, top: int, fill: str, ink: str) -> tuple[str, str]:
+        writer, wide = self._writer, _pill(text)
+        return (
+            writer("rect", x=left, y=top + 2, width=wide, height=20, rx=6, fill=fill),
+            writer.text(text, left + wide // 2, top + 16, ink, text_anchor="middle"),
+        )
+
+    def _button(self, control: Control, left: int, top: int) -> str:
+        fill, ink = ("accent-soft", "accent") if control.is_highlighted else ("sunken", "quiet")
+        if not (control.leads_to and self._writer.links):
+            fill = "none"
+        elif not self._box.id:
+            fill = "surface"
+        return self._linked(control, *self._chip(control.label, left, top, fill, ink))
+
+    def _column(self, column: ColumnLine, top: int) -> str:
+        writer, wide = self._writer, self._wide
+        fill, ink, quiet = {
+            "traced": ("accent", "on-accent", "on-accent"),
+            "derived": ("accent-soft", "accent", "quiet"),
+            "indirect": ("sunken", "accent", "quiet"),
+            "": ("warn-soft" if column.is_found else "surface", "text", "quiet"),
+        }[column.highlight]
+        detail = fitted("failing" if column.is_failing else column.data_type, wide // 3, _SMALL)
+        room = wide - width(detail, _SMALL) - 3 * _PADDING
+        name = fitted(column.control.label, room, _TEXT)
+        struck = "line-through" if column.is_deprecated else None
+        quiet = "bad" if column.is_failing and column.highlight != "traced" else quiet
+        return self._linked(
+            column.control,
+            writer("rect", x=3, y=top + 1, width=wide - 6, height=_LINE - 2, rx=4, fill=fill),
+            writer.text(name, _PADDING, top + 16, ink, font_size=_TEXT, text_decoration=struck),
+            writer.text(detail, wide - _PADDING, top + 16, quiet, text_anchor="end")
+            if detail
+            else "",
+            data_light=column.highlight or None,
+            data_found="" if column.is_found else None,
+        )
+
+    def _linked(self, control: Control, *inner: str, **attributes: object) -> str:
+        writer = self._writer
+        if not (writer.links and control.leads_to):
+            is_cut = any("…" in each for each in inner)
+            return writer("g", writer.hint(control.label) * is_cut, *inner, **attributes)
+        address = writer.links.of_options(control.leads_to)
+        hint = writer.hint(control.hint)
+        return writer("a", hint, *inner, href=address, data_control=control.name, **attributes)

@@ -1,1 +1,1 @@
-"""Search: the catalog's words in Tantivy, and the questions that are asked of them."""
+"""Full-text search: the Tantivy projection, and its queries."""

@@ -1,25 +1,159 @@
-"""A Tantivy index that knows how far into the log it reaches."""
+"""The Tantivy index: how text is split into words, and what is indexed of an entity.
 
+Other entities are indexed by id, so that renaming a team or a tag needs no reindexing.
+"""
+
+import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 from pathlib import Path
 
 import tantivy
 
+from kg.model import identity, names
+from kg.model.documents import Place, places, references, target
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup
-from kg.search import documents
+from kg.model.structure import Field, Kind
 
+_UNSPACED = "\u0e00-\u0e7f\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+"""Scripts whose words are not parted by spaces. Each character counts as a word."""
+_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
+_CAMEL_CASE_BOUNDARY = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_ENDING = re.compile(r"(?<=\w\w)(?:(?P<y>ies|ie|y)|(?<=[sxz])es?|(?<=[cs]h)es?)$|(?<=\w[^sui])s$")
+_LONGEST = 200
+LAYOUT = 2
+"""The index's version. Raise it when the same entity would be indexed differently."""
+FACETS = ("type", "service", "owner", "tag", "domain")
+_LINKS = {"owners": "owner", "tags": "tag", "domains": "domain"}
 _MARK = "mark"
 _WRITER_BYTES = 30_000_000
 
 
+def tokenize(text: str) -> list[str]:
+    """`customerIds` and `CUSTOMER_IDS` both give `customer` and `ids`."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    return [
+        word[:_LONGEST] for word in _WORD.findall(_CAMEL_CASE_BOUNDARY.sub(" ", text).casefold())
+    ]
+
+
+@lru_cache(8192)
+def singular(word: str) -> str:
+    """What an English word shares with its plural: `cache` and `caches` both give `cach`."""
+    return _ENDING.sub(lambda ending: "y" if ending["y"] else "", word)
+
+
+def words(text: str) -> list[str]:
+    return [singular(word) for word in tokenize(text)]
+
+
+def is_unspaced(text: str) -> bool:
+    return re.fullmatch(f"[{_UNSPACED}]+", joined(text)) is not None
+
+
+def joined(text: str) -> str:
+    """A name without case and separators: `order_id` and `OrderId` both give `orderid`."""
+    return "".join(tokenize(text))[:_LONGEST]
+
+
+@cache
+def schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    for field in ("name", "path", "column", "description", "property"):
+        builder.add_text_field(field, tokenizer_name="whitespace")
+    for field in ("id", "stamp", "exact", "fact", "in", "full_name", *FACETS):
+        builder.add_text_field(
+            field,
+            stored=field in ("id", "stamp"),
+            fast=field in ("full_name", *FACETS),
+            tokenizer_name="raw",
+            index_option="basic",
+        )
+    return builder.build()
+
+
+def exact_forms(name: str) -> tuple[str, str]:
+    """A name apart from its letter case, and apart from its punctuation too."""
+    return f"={names.loosen(name)[-1000:]}", f"~{joined(name)}"
+
+
+def document(entity: Entity, lookup: Lookup) -> tantivy.Document:
+    body, structure = entity.document, entity.type.structure
+    own = [body["name"], *filter(None, [body.get("displayName")]), *body.get("synonyms", ())]
+    fields: dict[str, list[str]] = defaultdict(list)
+    fields["name"] += _searchable(own)
+    fields["exact"] += [
+        *exact_forms(entity.full_name)[:1],
+        *(f for n in own for f in exact_forms(n)),
+    ]
+    fields["path"] += _searchable(names.split(entity.full_name)[:-1])
+    for place in places(structure, body, entity.iri):
+        part = place.value
+        if place.structure.is_named:
+            fields["column"] += _searchable([part["name"], part.get("displayName", "")])
+        if "description" in part and not place.structure.is_extension:
+            fields["description"].append(" ".join(words(part["description"])))
+        for added, value in _added_values(place):
+            fields["fact"].append(fact(added.name, value))
+            if isinstance(value, str) and not added.is_reference:
+                fields["property"] += _searchable([value])
+    for field, iri in dict.fromkeys((f.name, iri) for f, iri in references(structure, body)):
+        if field in _LINKS:
+            fields[_LINKS[field]].append(identity.id_of(iri))
+    holders = [entity, *_ancestors(entity, lookup)]
+    fields["in"] += [holder.id for holder in holders[1:]]
+    fields["service"] += [each.id for each in holders[-1:] if "cg:Service" in each.type.classes]
+    identified = {"id": entity.id, "stamp": str(entity.version), "type": entity.type.name}
+    return tantivy.Document(full_name=entity.full_name[:1000], **identified, **fields)
+
+
+def fact(name: str, value: object) -> str:
+    """The term for a value of a property of a user's model. A reference's value is an IRI."""
+    return f"{name}={value}".casefold()[:1000]
+
+
+def _added_values(place: Place) -> Iterator[tuple[Field, object]]:
+    for name, held in place.value.items():
+        field = place.structure.fields.get(name)
+        if (
+            field
+            and field.is_added
+            and field.in_graph
+            and (field.is_reference or field.kind is Kind.VALUE)
+        ):
+            yield from ((field, target(field, value)) for value in field.values(held))
+
+
+def _searchable(texts: list[str]) -> Iterator[str]:
+    for text in texts:
+        if parts := tokenize(text):
+            yield " ".join(map(singular, parts))
+            if len(parts) > 1 and text.isascii():
+                yield singular(joined(text))
+
+
+def _ancestors(entity: Entity, lookup: Lookup) -> Iterator[Entity]:
+    while entity.parent_id and (parent := lookup(entity.parent_id)):
+        yield (entity := parent)
+
+
 class Index:
-    """With no path, it lives in memory. Tantivy raises `ValueError` for all that goes wrong."""
+    """Stores its place in the log, the `mark`. With no path, it lives in memory.
+
+    Tantivy raises `ValueError` for every failure.
+    """
 
     def __init__(self, path: Path | None) -> None:
         if path:
             path.mkdir(exist_ok=True)
-        self._index = tantivy.Index(documents.schema(), str(path) if path else None)
+        self._index = tantivy.Index(schema(), str(path) if path else None)
         self._index.config_reader("manual")
         self._writer: tantivy.IndexWriter | None = None
 
@@ -47,7 +181,7 @@ class Index:
     def replace(
         self, gone: Iterable[str], entities: Iterable[Entity], lookup: Lookup, mark: str
     ) -> None:
-        """One commit, so that the mark is never ahead."""
+        """Commits the documents and the mark together, so that the mark is never ahead."""
         if self._writer is None:
             self._writer = self._index.writer(_WRITER_BYTES, num_threads=1)
         try:
@@ -55,17 +189,17 @@ class Index:
                 self._writer.delete_documents_by_term("id", entity_id)
             for entity in entities:
                 if not (entity.deleted or entity.is_edge):
-                    self._writer.add_document(documents.document(entity, lookup))
+                    self._writer.add_document(document(entity, lookup))
             self._writer.add_document(tantivy.Document(id=_MARK, stamp=mark))
             self._writer.commit()
         except BaseException:
-            self._writer = None  # With it goes what was not committed.
+            self._writer = None  # This discards what was not committed.
             raise
         self._index.reload()
 
 
 def _with_id(entity_id: str) -> tantivy.Query:
-    return tantivy.Query.term_query(documents.schema(), "id", entity_id, "basic")
+    return tantivy.Query.term_query(schema(), "id", entity_id, "basic")
 
 
 def every_entity() -> tantivy.Query:

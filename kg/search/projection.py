@@ -88,7 +88,7 @@ class SearchProjection:
 
     @property
     def _made_from(self) -> str:
-        from kg.search.documents import LAYOUT
+        from kg.search.index import LAYOUT
 
         return f"{self._ledger.id} {self._model.fingerprint} {LAYOUT}"
 

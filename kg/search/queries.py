@@ -1,21 +1,33 @@
-"""From a parsed search to a Tantivy query, with its ranking."""
+"""Runs a search: builds the ranked Tantivy query, and describes the hits and facets."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
-from tantivy import Occur, Query, Searcher
+from tantivy import Occur, Order, Query, Searcher
 
+from kg.errors import UsageError
 from kg.ledger.ledger import Ledger
 from kg.model import filters, names
+from kg.model.documents import Route
 from kg.model.entities import Entity
 from kg.model.finder import find_entity
 from kg.model.model import Model
 from kg.model.quality import CASE, DEFINITION
-from kg.model.structure import Field
-from kg.search.documents import exact_forms, fact, schema
-from kg.search.index import every_entity
-from kg.search.syntax import FILTERS, TEXT_FIELDS, All, Either, Node, Not, Term, parse
-from kg.search.words import is_unspaced, joined, singular, spelt, words
+from kg.model.structure import Document, Field, Structure
+from kg.search.answers import Hit, SearchResult
+from kg.search.index import (
+    FACETS,
+    every_entity,
+    exact_forms,
+    fact,
+    is_unspaced,
+    joined,
+    schema,
+    singular,
+    tokenize,
+    words,
+)
+from kg.search.syntax import FILTERS, TEXT_FIELDS, All, Either, Expression, Not, SearchTerm, parse
 
 _WEIGHTS = {"name": 8.0, "column": 3.0, "property": 2.0, "path": 1.5, "description": 1.0}
 _TAG_SCORE = 4.0
@@ -32,6 +44,11 @@ _KINDS: dict[str, filters.Kind] = {
 
 _Matching = Callable[[str, dict[str, float]], Query]
 """A way to look for a text in some fields, each with its weight."""
+MOST_HITS = 1000
+_MOST_OFFSET = 100_000
+_FACET_VALUES = 20
+_MOST_CHARACTERS, _MOST_COLUMNS = 1000, 50
+"""The most that a hit holds of its description, and of its matching columns."""
 
 
 def _any(queries: list[Query]) -> Query:
@@ -68,37 +85,37 @@ def _exactly(text: str, weights: dict[str, float]) -> Query:
     return Query.disjunction_max_query(matches, 0.2)
 
 
-def _as_begun(text: str, weights: dict[str, float]) -> Query:
+def _by_prefix(text: str, weights: dict[str, float]) -> Query:
     start = joined(text)
     begun = [_near(field, start, 0, weight / 4) for field, weight in weights.items()]
     return _any([_exactly(text, weights), *(begun if len(start) > 1 else ())])
 
 
 def _misspelt(word: str, weights: dict[str, float]) -> Query:
-    """One slip in four letters, and two in eight. In prose, a short word is near too many."""
-    slips = range(1, min(len(word) // 4, 2) + 1)
+    """Allows one typo from four letters, and two from eight. Descriptions need six letters."""
+    distances = range(1, min(len(word) // 4, 2) + 1)
     matches = [
         _near(field, form, edits, weight / edits)
         for field, weight in weights.items()
         for form in {word, singular(word)}
-        for edits in slips
+        for edits in distances
         if field != "description" or len(word) > 5
     ]
     if "name" in weights:
-        matches += [_near("exact", exact_forms(word)[1], n, _EXACT_SCORE / 10) for n in slips]
+        matches += [_near("exact", exact_forms(word)[1], n, _EXACT_SCORE / 10) for n in distances]
     return _any(matches)
 
 
 @cache
 def _properties(model: Model) -> dict[str, Field]:
-    """Those of the users' models, each of which is a filter."""
+    """The properties of users' models, each of which is a filter."""
     fields = (
         (field for each in model.types.values() for field in each.predicates) if model.added else ()
     )
     return {field.name: field for field in fields if field.is_added}
 
 
-class QueryBuilder:
+class _QueryBuilder:
     """Builds one search's query."""
 
     def __init__(self, searcher: Searcher, ledger: Ledger) -> None:
@@ -108,32 +125,32 @@ class QueryBuilder:
         self.texts: list[str] = []
         """What is looked for, as opposed to filtered by or ruled out."""
         self.warnings: list[str] = []
-        self._unasked = {CASE, DEFINITION}
-        """Tests repeat the names of their tables, and would crowd those out."""
+        self._hidden_types = {CASE, DEFINITION}
+        """Hidden unless asked for by type: tests repeat their tables' names, and crowd them out."""
 
     def build(self, text: str) -> Query:
         """No text, and `*`, find everything. Other punctuation alone finds nothing."""
         otherwise = every_entity() if text.strip() in ("", "*") else Query.empty_query()
         query = self._query(parse(text), is_wanted=True) or otherwise
-        query = query.and_must_not_match(_among("type", [*self._unasked]))
+        query = query.and_must_not_match(_among("type", [*self._hidden_types]))
         whole = " ".join(self.texts)
         bonuses = [_among("exact", [form], _EXACT_SCORE) for form in exact_forms(whole)]
         if len(self.texts) > 1:
             bonuses.append(_exactly(whole, _WEIGHTS))
         return Query.boolean_query([(Occur.Must, query), *((Occur.Should, b) for b in bonuses)])
 
-    def _query(self, node: Node, *, is_wanted: bool) -> Query | None:
+    def _query(self, node: Expression, *, is_wanted: bool) -> Query | None:
         """`None` for a part that says nothing, such as punctuation."""
         match node:
-            case Term(text, field) if field in FILTERS:
+            case SearchTerm(text, field) if field in FILTERS:
                 return self._filter(str(field), text)
-            case Term(text, None, False) if (
+            case SearchTerm(text, None, False) if (
                 text.partition(":")[0] in self._properties and ":" in text
             ):
                 name, _, value = text.partition(":")
                 return self._fact(self._properties[name], value.strip('"'))
-            case Term(text):
-                if not spelt(text):
+            case SearchTerm(text):
+                if not tokenize(text):
                     return None
                 self.texts += [text] * is_wanted
                 field, colon, _ = text.partition(":")
@@ -151,11 +168,11 @@ class QueryBuilder:
                 clauses = [(occur, query) for query in found]
                 return Query.boolean_query(clauses) if clauses else None
 
-    def _text(self, term: Term, *, is_wanted: bool) -> Query:
+    def _text(self, term: SearchTerm, *, is_wanted: bool) -> Query:
         """A phrase, and what is ruled out, match as written. Other words may be cut or misspelt."""
         if term.is_phrase or not is_wanted:
             return self._anywhere(_exactly, term.text, term.field)
-        closely, parts = self._anywhere(_as_begun, term.text, term.field), spelt(term.text)
+        closely, parts = self._anywhere(_by_prefix, term.text, term.field), tokenize(term.text)
         if self._finds(closely) or is_unspaced(term.text):
             return closely
         if len(parts) == 1:
@@ -163,7 +180,7 @@ class QueryBuilder:
             if self._finds(nearly):
                 self.warnings.append(f'Nothing has "{term.text}", so near spellings were taken.')
             return nearly
-        apart = [self._text(Term(part, term.field), is_wanted=True) for part in parts]
+        apart = [self._text(SearchTerm(part, term.field), is_wanted=True) for part in parts]
         return Query.boolean_query([(Occur.Must, query) for query in apart])
 
     def _finds(self, query: Query) -> bool:
@@ -184,7 +201,7 @@ class QueryBuilder:
     def _filter(self, field: str, value: str) -> Query:
         if field == "type":
             name = filters.choice("type", value, self._ledger.model.types)
-            self._unasked.discard(name)
+            self._hidden_types.discard(name)
             return _among("type", [name])
         entity = filters.entity(self._ledger, _KINDS[field], value)
         inside = self._descendants(entity) if field in ("tag", "domain") else ()
@@ -200,3 +217,64 @@ class QueryBuilder:
         for child in self._ledger.children(entity.id):
             yield child.id
             yield from self._descendants(child)
+
+
+def search(searcher: Searcher, ledger: Ledger, text: str, limit: int, offset: int) -> SearchResult:
+    if not (0 <= limit <= MOST_HITS and 0 <= offset <= _MOST_OFFSET):
+        raise UsageError(f"The limit is 0 to {MOST_HITS:,}, and the offset 0 to {_MOST_OFFSET:,}.")
+    builder = _QueryBuilder(searcher, ledger)
+    query = builder.build(text.encode(errors="replace").decode())
+    order = None if builder.texts else "full_name"
+    found = searcher.search(query, max(limit, 1), True, order, offset, Order.Asc)
+    entities = (ledger.entity(searcher.doc(address)["id"][0]) for _, address in found.hits[:limit])
+    sought = [singular(joined(each)) for each in builder.texts]
+    hits = [_hit(entity, sought) for entity in entities if entity and not entity.deleted]
+    total = found.count  # type: ignore[attr-defined]
+    return SearchResult(total, hits, _facets(searcher, query, ledger), builder.warnings)
+
+
+def _hit(entity: Entity, sought: list[str]) -> Hit:
+    body = entity.document
+    columns = [
+        names.join(path)
+        for path in (_paths(entity.type.structure, body, ()) if sought else ())
+        if all(word in _plain(path[-1]) for word in sought)
+    ]
+    description = body.get("description")
+    return Hit(
+        entity.id,
+        entity.type.name,
+        entity.full_name,
+        body.get("displayName"),
+        description and description[:_MOST_CHARACTERS],
+        columns[:_MOST_COLUMNS],
+        more_characters=max(len(description or "") - _MOST_CHARACTERS, 0),
+        more_columns=max(len(columns) - _MOST_COLUMNS, 0),
+    )
+
+
+@lru_cache(8192)
+def _plain(name: str) -> str:
+    return f"{joined(name)} {singular(joined(name))}"
+
+
+def _paths(structure: Structure, value: Document, above: Route) -> Iterator[Route]:
+    """The names that lead to each column. Making their IRIs would cost more than the search."""
+    for name, held in value.items():
+        if (field := structure.fields[name]).is_nested:
+            for part in field.values(held):
+                path = (*above, part["name"]) if field.is_named_list else above
+                yield from [path] * field.is_named_list
+                yield from _paths(field.inner, part, path)
+
+
+def _facets(searcher: Searcher, query: Query, ledger: Ledger) -> dict[str, dict[str, int]]:
+    wanted = {facet: {"terms": {"field": facet, "size": _FACET_VALUES}} for facet in FACETS}
+    counted = searcher.aggregate(query, wanted)
+    facets: dict[str, dict[str, int]] = {facet: {} for facet in FACETS}
+    for facet, counts in facets.items():
+        for bucket in counted[facet]["buckets"]:
+            entity = None if facet == "type" else ledger.entity(bucket["key"])
+            value = entity.full_name if entity else bucket["key"]
+            counts[value] = counts.get(value, 0) + bucket["doc_count"]
+    return facets

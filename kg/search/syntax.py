@@ -18,7 +18,7 @@ _TOKEN = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Term:
+class SearchTerm:
     text: str
     field: str | None = None
     is_phrase: bool = False
@@ -26,39 +26,39 @@ class Term:
 
 @dataclass(frozen=True, slots=True)
 class Not:
-    inner: "Node"
+    inner: "Expression"
 
 
 @dataclass(frozen=True, slots=True)
 class All:
-    parts: tuple["Node", ...]
+    parts: tuple["Expression", ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Either:
-    parts: tuple["Node", ...]
+    parts: tuple["Expression", ...]
 
 
-Node = Term | Not | All | Either
+Expression = SearchTerm | Not | All | Either
 
 
 def filter_for(field: str, value: str) -> str:
-    """As `parse` reads it, whatever the value holds."""
+    """A filter such as `owner:ann`, quoted so that `parse` reads any value back."""
     quoted = '"{}"'.format(value.replace('"', '""'))
     return f"{field}:{value if re.fullmatch(r'[A-Za-z0-9_.-]+', value) else quoted}"
 
 
-def parse(text: str) -> Node:
+def parse(text: str) -> Expression:
     """Terms side by side all have to match, and bind more tightly than OR."""
     if len(text) > _LONGEST_QUERY:
         raise UsageError(f"The search is longer than {_LONGEST_QUERY:,} characters. Shorten it.")
     return _group(list(_TOKEN.finditer(text))[::-1], 0, None)
 
 
-def _group(tokens: list[re.Match[str]], depth: int, outer_field: str | None) -> Node:
+def _group(tokens: list[re.Match[str]], depth: int, outer_field: str | None) -> Expression:
     if depth > _DEEPEST:
         raise UsageError(f"The search nests more than {_DEEPEST} brackets. Flatten it.")
-    choices: list[list[Node]] = [[]]
+    choices: list[list[Expression]] = [[]]
     negated = False
     while tokens and not ((token := tokens.pop())["close"] and depth):
         if token[0] == "OR":
@@ -74,7 +74,7 @@ def _group(tokens: list[re.Match[str]], depth: int, outer_field: str | None) -> 
     return found[0] if len(found) == 1 else Either(tuple(found))
 
 
-def _term(token: re.Match[str], field: str | None) -> Term:
+def _term(token: re.Match[str], field: str | None) -> SearchTerm:
     if token["bare"]:
-        return Term(token["bare"], field)
-    return Term(token["phrase"].replace('""', '"'), field, is_phrase=True)
+        return SearchTerm(token["bare"], field)
+    return SearchTerm(token["phrase"].replace('""', '"'), field, is_phrase=True)

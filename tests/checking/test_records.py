@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from kg import UnreadableError
-from kg.check.narrowing import is_narrowed
+from kg.check.changes import is_narrowed
 from kg.model.sql_types import type_fields
 from tests.builders import edge, entity, load, table
 from tests.checking.projects import breaks

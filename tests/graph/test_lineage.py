@@ -7,7 +7,7 @@ import rdflib
 
 from api.cli import pictures
 from kg import Catalog, UsageError
-from kg.graph import library
+from kg.graph import walk
 from tests.builders import edge, entity, exported, load, reached, short, table
 
 
@@ -71,8 +71,8 @@ def test_a_chain_of_1200_is_complete(catalog):
 @pytest.mark.parametrize("size", [2500, pytest.param(60_000, marks=pytest.mark.full)])
 def test_a_hub_is_complete(catalog, monkeypatch, size):
     graph_of(catalog, [("hub", f"t{n}") for n in range(size)])
-    runs, run = [], library.Query.run
-    monkeypatch.setattr(library.Query, "run", lambda *arguments: runs.append(1) or run(*arguments))
+    runs, run = [], walk.QueryFile.run
+    monkeypatch.setattr(walk.QueryFile, "run", lambda *arguments: runs.append(1) or run(*arguments))
     answer = catalog.impact("hub")
     assert (len(answer.nodes), len(answer.edges), answer.truncated) == (size, size, False)
     assert len(runs) < 20
@@ -480,7 +480,7 @@ def test_the_shown_query_is_standard_sparql(shop):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(Path(library.__file__).with_name("queries").iterdir()), ids=lambda p: p.name
+    "path", sorted(Path(walk.__file__).with_name("queries").iterdir()), ids=lambda p: p.name
 )
 def test_each_query_file_runs_unchanged(shop, path):
     load(shop, entity("testCase", "warehouse.shop.marts.fact_orders.t", testCaseStatus="Failed"))
@@ -556,9 +556,9 @@ def test_a_walk_fetches_a_row_for_each_asset_and_not_for_each_edge(catalog, monk
     load(
         catalog, [edge(a, b) for near, far in itertools.pairwise(layers) for a in near for b in far]
     )
-    rows, fetch = [], library._rows  # noqa: SLF001
+    rows, fetch = [], walk._rows  # noqa: SLF001
     monkeypatch.setattr(
-        library, "_rows", lambda *query: [rows.append(row) or row for row in fetch(*query)]
+        walk, "_rows", lambda *query: [rows.append(row) or row for row in fetch(*query)]
     )
     answer = catalog.lineage("root", direction="down")
     assert (len(answer.edges), len(rows)) == (420, 40)

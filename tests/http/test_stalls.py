@@ -18,7 +18,7 @@ from api.http.pools import Pool
 from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg import Catalog, cancellation
-from kg.graph import library
+from kg.graph import walk
 from kg.ledger import rows
 from kg.local import LocalCatalog, open_store
 from kg.model.actors import local_admin
@@ -123,7 +123,7 @@ async def steps_of(start, monkeypatch, *, leaves):
         cancellation.checkpoint()
 
     request = start()
-    for module in (rows, library):
+    for module in (rows, walk):
         monkeypatch.setattr(module, "checkpoint", step)
     await (request.served if leaves else request.answer())
     monkeypatch.undo()

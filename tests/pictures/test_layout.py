@@ -5,16 +5,13 @@ from itertools import combinations, pairwise
 
 import pytest
 
-from kg.pictures.layout import Size, Wire, lay_out
-from kg.pictures.layout.grid import build
-from kg.pictures.layout.layers import assign
-from kg.pictures.layout.order import crossings
+from kg.pictures.layout import BoxSize, Wire, assign_layers, build_grid, crossings, lay_out
 
 
 def graph(seed, *, cycles):
     chance = random.Random(seed)
     count = chance.randint(1, 30)
-    sizes = [Size(chance.randint(150, 380), chance.choice([48, 76, 300])) for _ in range(count)]
+    sizes = [BoxSize(chance.randint(150, 380), chance.choice([48, 76, 300])) for _ in range(count)]
     ranks, wires = chance.sample(range(count), count), []
     for _ in range(chance.randint(0, 2 * count)):
         ends = chance.choices(range(count), k=2)
@@ -68,8 +65,8 @@ def test_crossings_are_a_fraction_of_those_in_the_given_order():
     ours = naive = 0
     for seed in range(40):
         sizes, wires = graph(seed, cycles=False)
-        layers = assign(len(sizes), [(wire.start, wire.end) for wire in wires])
-        layout, given = lay_out(sizes, wires), crossings(build(sizes, wires, layers))
+        layers = assign_layers(len(sizes), [(wire.start, wire.end) for wire in wires])
+        layout, given = lay_out(sizes, wires), crossings(build_grid(sizes, wires, layers))
         assert drawn_crossings(layout) == layout.crossings <= given
         ours, naive = ours + layout.crossings, naive + given
     assert ours < naive / 3
@@ -83,12 +80,12 @@ def test_trees_on_both_sides_of_the_root_have_no_crossing():
             ends = (node, chance.choice(sides[is_down]))
             wires.append(Wire(*(ends[::-1] if is_down else ends), 24, 24))
             sides[is_down].append(node)
-        layout = lay_out([Size(150, 48)] * 40, wires)
+        layout = lay_out([BoxSize(150, 48)] * 40, wires)
         assert drawn_crossings(layout) == 0
         assert {len(route) for route in layout.routes} == {2}
 
 
 def test_a_long_chain_is_straight():
-    sizes = [Size(150, 48 + 24 * (n % 3)) for n in range(2000)]
+    sizes = [BoxSize(150, 48 + 24 * (n % 3)) for n in range(2000)]
     layout = lay_out(sizes, [Wire(n, n + 1, 24, 24) for n in range(1999)])
     assert max(abs(route[0][1] - route[1][1]) for route in layout.routes) <= 1

@@ -11,12 +11,11 @@ from kg.ledger.ledger import Ledger
 from kg.local import LocalCatalog, open_store
 from kg.model import identity
 from kg.pictures import composition, selection, svg
-from kg.pictures.scene import Bar, Column, Maker, Marks
-from kg.pictures.viewpoint import Viewpoint
+from kg.pictures.scene import Badges, ColumnLine, ControlBar, PictureOptions, PipelineLine
 from kg.progress import silent
 from tests.builders import EVERYTHING, ROOT, SHOP, edge, entity, load, shared, table
 
-NEAR = Viewpoint(depth=1)
+NEAR = PictureOptions(depth=1)
 
 
 class Reader:
@@ -26,16 +25,16 @@ class Reader:
         self.local = LocalCatalog(open_store(None, silent))
         self.catalog = Catalog(self.local)
 
-    def look(self, ref, viewpoint=NEAR, column=None):
+    def look(self, ref, options=NEAR, column=None):
         if column:
             iri = identity.iri(self.catalog.get(ref)["id"], column.split("."))
-            viewpoint = viewpoint.tracing(iri)
-        self.ref, self.scene = ref, self.local.scene(ref, viewpoint)
+            options = options.tracing(iri)
+        self.ref, self.scene = ref, self.local.scene(ref, options)
         return self
 
     def use(self, hint):
-        bars = [each for line in self.lines(Bar) for each in line.controls if each]
-        controls = [*bars, *(line.control for line in self.lines(Column))]
+        bars = [each for line in self.lines(ControlBar) for each in line.controls if each]
+        controls = [*bars, *(line.control for line in self.lines(ColumnLine))]
         [control] = [each for each in controls if each.hint.startswith(hint)]
         return self.look(self.ref, control.leads_to)
 
@@ -53,7 +52,7 @@ class Reader:
 
     @property
     def lit(self):
-        columns = [line for line in self.lines(Column) if line.light]
+        columns = [line for line in self.lines(ColumnLine) if line.highlight]
         return {line.name.removeprefix(identity.SCHEME) for line in columns}
 
 
@@ -79,8 +78,8 @@ def test_sides_open_and_shut_one_by_one(reader):
 def test_a_pipeline_is_shown_and_not_travelled_through(reader):
     made = [edge(a, b, pipeline="air.dag") for a, b in ("ab", "cd")]
     load(reader.catalog, *map(table, "abcd"), entity("pipeline", "air.dag"), *made)
-    assert reader.look("a", Viewpoint()).titles == ["a", "b"]
-    [maker], [link] = reader.lines(Maker), reader.scene.links
+    assert reader.look("a", PictureOptions()).titles == ["a", "b"]
+    [maker], [link] = reader.lines(PipelineLine), reader.scene.links
     assert (maker.label, link.end[1]) == ("dag", maker.name)
     assert reader.look("dag").links == {("a", "dag"), ("c", "dag"), ("dag", "b"), ("dag", "d")}
 
@@ -103,7 +102,7 @@ def test_pictures_agree_with_lineage_and_impact_on_graphs_with_cycles(reader):
         load(catalog, records)
         for depth in (1, 2, None):
             answer = catalog.lineage(root, direction="both", depth=depth)
-            scene = reader.look(root, Viewpoint(depth=depth)).scene
+            scene = reader.look(root, PictureOptions(depth=depth)).scene
             assert {box.id for box in scene.boxes} == {a.id for a in (answer.root, *answer.nodes)}
             ends = {(e.upstream.full_name, e.downstream.full_name) for e in answer.edges}
             assert reader.links >= {tuple(n.rpartition(".")[2] for n in pair) for pair in ends}
@@ -129,7 +128,7 @@ def test_an_asset_that_only_reads_the_column_is_affected_with_all_that_it_feeds(
     edges = [edge("a", "b", readColumns=["x"], partial=False), edge("b", "c"), edge("a", "d")]
     load(reader.catalog, [table(name, "x") for name in "abcd"], edges)
     scene = reader.look("a", column="x").scene
-    lights = {box.title: box.light for box in scene.boxes}
+    lights = {box.title: box.highlight for box in scene.boxes}
     assert lights == dict.fromkeys("abc", "certain") | {"d": "possible"}
     assert sorted(link.kind for link in scene.links) == ["possible", "whole", "whole"]
     assert "2 assets affected as a whole, and 1 asset that no column" in scene.summary
@@ -154,9 +153,9 @@ def test_a_column_that_is_not_there_is_said_so(reader):
 def test_failing_tests_and_deprecation_are_marked(reader):
     case = {"entityType": "testCase", "name": "filled", "entity": "wh.db.public.a", "column": "x"}
     load(reader.catalog, table("a", "x", "y", deprecated=True), case | {"testCaseStatus": "Failed"})
-    [marks] = reader.look("a").lines(Marks)
-    assert [text for text, _ in marks.marks] == ["1 failing test", "deprecated"]
-    assert [line.is_failing for line in reader.lines(Column)] == [True, False]
+    [badges] = reader.look("a").lines(Badges)
+    assert [text for text, _ in badges.badges] == ["1 failing test", "deprecated"]
+    assert [line.is_failing for line in reader.lines(ColumnLine)] == [True, False]
 
 
 @pytest.mark.parametrize("count", [130, pytest.param(10_000, marks=pytest.mark.full)])
@@ -165,7 +164,7 @@ def test_a_wide_fan_folds_opens_and_is_searched(reader, monkeypatch, count):
     load(reader.catalog, table("hub", "id"), [*map(table, names)], [edge("hub", n) for n in names])
     read, entity_of = [], Ledger.entity
     monkeypatch.setattr(Ledger, "entity", lambda *given: read.append(1) or entity_of(*given))
-    assert reader.look("hub", Viewpoint()).titles == ["hub", *names[:6], f"{count - 6:,} more"]
+    assert reader.look("hub", PictureOptions()).titles == ["hub", *names[:6], f"{count - 6:,} more"]
     assert len(read) < 15
     assert reader.scene.omissions == [f"Folded into counts: {count - 6:,} assets."]
     assert reader.use("Open").titles[1:-1] == names[:20]
@@ -186,7 +185,7 @@ def test_many_columns_come_in_pages_and_a_traced_one_is_always_shown(reader, cou
     load(reader.catalog, table("a", "x", "key"), table("wide", *names), joined)
 
     def listed():
-        return [line.control.label for line in reader.lines(Column)]
+        return [line.control.label for line in reader.lines(ColumnLine)]
 
     reader.look("wide").use("Next columns")
     assert listed() == names[20:40]
@@ -207,7 +206,7 @@ def test_a_picture_at_its_limits_says_so_and_stays_connected(reader, monkeypatch
     names = "abcdefghij"
     edges = [edge(a, b) for n, a in enumerate(names) for b in names[n + 1 : n + 3]]
     load(reader.catalog, *map(table, names), edges)
-    assert reader.look("a", Viewpoint("down")).titles == [*"abcd"]
+    assert reader.look("a", PictureOptions("down")).titles == [*"abcd"]
     assert reader.scene.omissions[0].startswith("There is no room for every asset.")
     reader.use("Show 2 more assets downstream of d")
     assert {end for _, end in reader.links} == {*"bcdef"}
@@ -247,6 +246,9 @@ def test_the_picture_in_the_manual_is_current(cli):
 def test_the_largest_real_project_is_whole_and_has_few_crossings(reader):
     load(reader.catalog, shared("dbt/quickbooks_postgres_v12/manifest.json"))
     ref = "quickbooks__cash_flow_statement"
-    scene, answer = reader.look(ref, Viewpoint(is_fixed=True)).scene, reader.catalog.lineage(ref)
+    scene, answer = (
+        reader.look(ref, PictureOptions(is_static=True)).scene,
+        reader.catalog.lineage(ref),
+    )
     assert (len(scene.boxes), len(scene.links)) == (len(answer.nodes) + 1, len(answer.edges))
     assert svg.arrange(scene).crossings < 1.2 * 348  # What Graphviz's dot has.

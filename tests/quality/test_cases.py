@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from kg import Catalog, NotFoundError, UsageError
-from kg.graph import library
+from kg.graph import walk
 from kg.model.actors import local_admin
 from kg.model.clock import now
 from kg.model.quality import Result
@@ -240,8 +240,8 @@ def test_the_impact_of_a_container_has_the_failures_in_it_and_upstream(catalog):
 
 def test_without_a_failing_test_a_walk_asks_once_more(catalog, monkeypatch):
     load(catalog, table("a"), table("b"), edge("a", "b"), case("t", testCaseStatus="Success"))
-    asked, rows = [], library._rows  # noqa: SLF001
-    monkeypatch.setattr(library, "_rows", lambda g, text: asked.append(text) or rows(g, text))
+    asked, rows = [], walk._rows  # noqa: SLF001
+    monkeypatch.setattr(walk, "_rows", lambda g, text: asked.append(text) or rows(g, text))
     catalog.impact("a")
     assert sum("cg:test" in text for text in asked) == 1
     assert not any("cg:pipedTo" in text for text in asked)

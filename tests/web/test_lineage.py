@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kg import Catalog
-from kg.pictures.pen import COLOURS
+from kg.pictures.elements import COLOURS
 from tests.builders import ROOT, SHOP, edge, load, table
 
 PAGE = "/entity/fact_orders/lineage"

@@ -19,7 +19,7 @@ from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.foreign import urns
 from kg.model.structure import Document
-from kg.search.searching import MOST_HITS
+from kg.search.queries import MOST_HITS
 
 MOST_RESULTS = 10_000
 _MOST_READ = 250_000

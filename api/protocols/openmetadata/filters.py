@@ -7,7 +7,7 @@ from typing import Any
 
 from kg import UsageError
 from kg.model.structure import Document
-from kg.search.words import spelt
+from kg.search.index import tokenize
 
 Test = Callable[[Document], bool]
 
@@ -71,14 +71,14 @@ def query_string(text: str, fields: list[str]) -> Test:
         field, colon, value = piece.strip().partition(":")
         if colon and re.fullmatch(r"[\w.]+", field):
             tests.append(like(field, value.strip('"')))
-        elif sought := set(spelt(piece)):
+        elif sought := set(tokenize(piece)):
             tests.append(_has_words(fields or ["name", "displayName"], sought))
     return lambda source: all(test(source) for test in tests)
 
 
 def _has_words(fields: list[str], sought: set[str]) -> Test:
     return lambda source: any(
-        sought.issubset(spelt(str(value))) for field in fields for value in values(source, field)
+        sought.issubset(tokenize(str(value))) for field in fields for value in values(source, field)
     )
 
 

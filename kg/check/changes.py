@@ -1,25 +1,94 @@
-"""What some files would take from the catalog, and which uses of it they would end."""
+"""The `ChangeSet`: what the checked files would remove or narrow, and which uses they would end."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
+from typing import NamedTuple
 
 from kg.check.answers import Kind
-from kg.check.narrowing import is_narrowed, spelt
 from kg.findings import Finding
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
-from kg.model.contracts.layouts import Layout
-from kg.model.contracts.layouts import columns_in as columns_in
+from kg.model.contracts.layouts import Layout, columns_in
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
 from kg.model.structure import Document
 
+_DIGITS = {
+    "TINYINT": 3, "BYTEINT": 3, "SMALLINT": 5, "INT": 10, "UINT": 10, "BIGINT": 19, "LONG": 19,
+    "LARGEINT": 38,
+}  # fmt: skip
+_EXACT_DIGITS = {"FLOAT": 7, "DOUBLE": 15}
+_FAMILIES = {
+    "decimal": "DECIMAL NUMERIC NUMBER",
+    "text": "CHAR VARCHAR STRING TEXT NTEXT MEDIUMTEXT CLOB",
+    "bytes": "BINARY VARBINARY BYTES BYTEA BLOB MEDIUMBLOB LONGBLOB",
+    "moment": "DATE DATETIME TIMESTAMP TIMESTAMPZ",
+    "record": "STRUCT RECORD",
+    "json": "JSON VARIANT SUPER",
+}
+_FAMILY = {name: family for family, names in _FAMILIES.items() for name in names.split()}
+_DETAIL = {"DATE": 1, "DATETIME": 2, "TIMESTAMP": 2, "TIMESTAMPZ": 3}
+_NUMBERS = {"decimal", "float"}
+_LONGEST = 10_000_000
+"""Warehouses report such a length for a text that was given none."""
+_MOST_DIGITS = 38
 Path = tuple[str, ...]
 Columns = dict[Path, Document]
-
 _ANNOTATIONS = ("description", "displayName", "tags", "deprecated", "deprecationNote", "extension")
+
+
+class _Range(NamedTuple):
+    family: str
+    size: float = inf
+    """Characters, bytes, or digits before the point."""
+    scale: float = 0
+
+
+def _range(column: Document) -> _Range:
+    name, precision = str(column["dataType"]), column.get("precision")
+    family = _FAMILY.get(name, name)
+    if name in _DIGITS:
+        return _Range("decimal", _DIGITS[name])
+    if name in _EXACT_DIGITS:
+        return _Range("float", _EXACT_DIGITS[name])
+    if family == "decimal":
+        scale = column.get("scale", 0)
+        return _Range(family, precision - scale, scale) if precision else _Range(family, inf, inf)
+    length = column.get("dataLength", 0) if family in ("text", "bytes") else 0
+    return _Range(family, _DETAIL.get(name, length if 0 < length < _LONGEST else inf))
+
+
+def is_narrowed(old: Document, new: Document, *, roughly: bool = False) -> bool:
+    """Whether the new type cannot hold every value of the old one.
+
+    Another family of types counts as narrower. An unknown type on either side does not.
+    `roughly` is for an old type whose length or precision may not have been recorded.
+    """
+    if "UNKNOWN" in (old.get("dataType", "UNKNOWN"), new.get("dataType", "UNKNOWN")):
+        return False
+    if "arrayDataType" in old and "arrayDataType" in new:
+        items = ({"dataType": each["arrayDataType"]} for each in (old, new))
+        return is_narrowed(*items, roughly=roughly)
+    before, after = _range(old), _range(new)
+    if roughly and not old.keys() & {"dataLength", "precision"}:
+        return len({before.family, after.family}) > 1 and {before.family, after.family} != _NUMBERS
+    if (before.family, after.family) == ("decimal", "float"):
+        return before.scale > 0 or before.size > after.size
+    if before.family != after.family:
+        return True
+    if before.scale == inf and new.get("precision", 0) >= _MOST_DIGITS:
+        return False  # That is how some warehouses spell a number of no stated size.
+    return after.size < before.size or after.scale < before.scale
+
+
+def _type_name(column: Document) -> str:
+    sizes = [str(column[k]) for k in ("dataLength", "precision", "scale") if k in column]
+    if "arrayDataType" in column:
+        return f"ARRAY<{column['arrayDataType']}>"
+    return f"{column['dataType']}({', '.join(sizes)})" if sizes else str(column["dataType"])
 
 
 def folded(path: Collection[str]) -> Path:
@@ -47,20 +116,20 @@ class Loss:
 
 @dataclass(frozen=True, slots=True)
 class Revision:
-    """An asset as its source told it before the change, and tells it now."""
+    """An asset's columns as its source states them, before the change and after it."""
 
     entity: Entity
     before: Layout
     after: Layout
     cure: str
-    """For what `after` no longer tells."""
+    """The advice to give if `after` no longer states what a contract promises."""
     decides: bool = False
-    """Whether `after` will say which columns there are, whatever others have added."""
+    """Whether `after` decides which columns exist, whatever other sources have added."""
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
-    """A contract with its asset. One that is new has no id."""
+class Contract:
+    """A data contract and its asset. A new contract has no id."""
 
     id: str | None
     name: str
@@ -69,13 +138,13 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Use:
-    """The columns that an edge reads. `None` may be any."""
+class ColumnUse:
+    """The columns that an edge reads. `None` means that it may read any."""
 
     paths: frozenset[Path] | None
 
     @classmethod
-    def of(cls, start: Entity, details: Document) -> "Use":
+    def of(cls, start: Entity, details: Document) -> "ColumnUse":
         if not mappings.is_complete(details):
             return cls(None)
         written = [folded(names.split(column)) for column in mappings.upstream_columns(details)]
@@ -84,7 +153,7 @@ class Use:
         return cls(frozenset(filter(None, (p for w in written for p in (w, w[length:])))))
 
     @classmethod
-    def stored(cls, edge: Entity) -> "Use":
+    def stored(cls, edge: Entity) -> "ColumnUse":
         details = edge.document.get("lineageDetails", {})
         if not mappings.is_complete(details):
             return cls(None)
@@ -97,7 +166,7 @@ class Use:
         return self.paths is not None and self.reads(path)
 
     def reads(self, path: Collection[str]) -> bool:
-        """What reads a struct reads its fields, and the reverse."""
+        """Whether it may read a column. Reading a struct reads its fields, and the reverse."""
         if self.paths is None:
             return True
         wanted = folded(path)
@@ -109,48 +178,50 @@ class Use:
         return {each[:n] for each in self.paths or () for n in range(len(each) + 1)}
 
 
-ANY = Use(None)
+ANY_COLUMN = ColumnUse(None)
 
 
 @dataclass(frozen=True, slots=True)
-class Reader:
-    """An asset that, after the change, reads another. One that is new has no entity."""
+class Consumer:
+    """An asset that reads another after the change. A new asset has no entity."""
 
     entity: Entity | None
     name: str
-    use: Use
+    use: ColumnUse
     kind: str = "new asset"
-    """What the report calls one that has no entity."""
+    """The type that the report shows if there is no entity."""
 
 
 @dataclass(slots=True)
-class Proposal:
+class ChangeSet:
+    """Filled in by `RecordComparison` and `ManifestComparison`, and read by `check`."""
+
     ledger: Ledger
     losses: list[Loss] = field(default_factory=list)
     revisions: list[Revision] = field(default_factory=list)
-    terms: list[Terms] = field(default_factory=list)
+    contracts: list[Contract] = field(default_factory=list)
     """The contracts that are among the files."""
-    uses: dict[str, Use] = field(default_factory=dict)
+    uses: dict[str, ColumnUse] = field(default_factory=dict)
     """By the id of each edge that the change states."""
     unstated: set[str] = field(default_factory=set)
     """The ids of the edges that end, unless they are among the `uses`."""
-    readers: dict[str, list[Reader]] = field(default_factory=lambda: defaultdict(list))
-    """By the id of what they read."""
+    consumers: dict[str, list[Consumer]] = field(default_factory=lambda: defaultdict(list))
+    """By the id of the asset that they read."""
     refs: set[str] = field(default_factory=set)
     """The ids of the edges that follow a table when it is renamed, as a dbt `ref` does."""
     foreign_keys: dict[str, list[Subject]] = field(default_factory=dict)
     """The columns that a table will refer to, by its id, if the change decides that."""
     possible_losses: list[tuple[Loss, Finding]] = field(default_factory=list)
-    """What could not be ruled out. Each is listed as not checked if it has dependants."""
+    """Losses that could not be ruled out. Each is listed as not checked if it has dependants."""
     unchecked: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
-    """About what the change touches."""
+    """Warnings about assets that the change touches."""
     unrelated_warnings: list[Finding] = field(default_factory=list)
 
     def compare(
         self, entity: Entity, old: Columns, new: Columns, *why: str, roughly: bool = False
     ) -> None:
-        """A name in another letter case is the same column. `why` explains each that is dropped."""
+        """Records dropped and narrowed columns, ignoring case. `why` explains a drop."""
         kept = {folded(path): column for path, column in new.items()}
         existing = {folded(path): path for path in columns_in(entity, entity.document)}
         for path, before in old.items():
@@ -162,18 +233,21 @@ class Proposal:
             if after is None:
                 self.losses.append(Loss(subject, "dropped", why))
             elif is_narrowed(before, after, roughly=roughly):
-                told = f"Its type goes from {spelt(before)} to {spelt(after)}."
-                self.losses.append(Loss(subject, "narrowed", (told,)))
+                detail = f"Its type goes from {_type_name(before)} to {_type_name(after)}."
+                self.losses.append(Loss(subject, "narrowed", (detail,)))
 
     def link(
         self, start: Entity, end: Entity | None, name: str, details: Document, *, is_changed: bool
-    ) -> Use:
-        """Warns of a new use of what is deprecated. An `end` that is new has only its `name`."""
+    ) -> ColumnUse:
+        """Records an edge's consumer, and warns if it starts to use something deprecated.
+
+        A new consumer has no `end`, only its `name`.
+        """
         edge = self.ledger.entity(identity.edge_id(start.id, end.id)) if end else None
-        earlier = None if edge is None or edge.deleted else Use.stored(edge)
-        use = Use.of(start, details)
+        earlier = None if edge is None or edge.deleted else ColumnUse.stored(edge)
+        use = ColumnUse.of(start, details)
         if is_changed or use.paths is not None or earlier is None:
-            self.readers[start.id].append(Reader(end, name, use))
+            self.consumers[start.id].append(Consumer(end, name, use))
         for path, part in {(): start.document, **columns_in(start, start.document)}.items():
             if path:
                 is_new = use.names(path) and not (earlier and earlier.reads(path))
@@ -181,26 +255,28 @@ class Proposal:
                 is_new = earlier is None
             if is_new and part.get("deprecated"):
                 note = f" {part['deprecationNote']}" if "deprecationNote" in part else ""
-                told = f"it would depend on {Subject(start, path).full_name}, which is deprecated."
-                self.warnings.append(Finding(told + note, entity=name))
+                message = (
+                    f"it would depend on {Subject(start, path).full_name}, which is deprecated."
+                )
+                self.warnings.append(Finding(message + note, entity=name))
         return use
 
-    def decide(self, start: Entity, end: Entity, use: Use) -> None:
-        """Two statements of one edge add up."""
+    def set_use(self, start: Entity, end: Entity, use: ColumnUse) -> None:
+        """Records what an edge reads. If it is stated twice, it reads the columns of both."""
         edge_id = identity.edge_id(start.id, end.id)
         if other := self.uses.get(edge_id):
             both = None if other.paths is None or use.paths is None else other.paths | use.paths
-            use = Use(both)
+            use = ColumnUse(both)
         self.uses[edge_id] = use
 
     def stated_by(self, source: str) -> Iterator[Entity]:
-        """The live entities and edges that a source lists, and does not just name."""
+        """The live entities and edges that a source lists, without those that it only refers to."""
         for entity_id in dict.fromkeys(each for each, _ in self.ledger.stated_by(source)):
             entity = self.ledger.entity(entity_id)
-            if entity and not entity.deleted and source in self.listers(entity_id):
+            if entity and not entity.deleted and source in self.listing_sources(entity_id):
                 yield entity
 
-    def listers(self, entity_id: str) -> set[str]:
+    def listing_sources(self, entity_id: str) -> set[str]:
         said = self.ledger.statements(entity_id)
         return {each.source for each in said if each.lists and not each.is_stand_in}
 

@@ -1,12 +1,14 @@
-"""SVG's elements. Text stays text, and colours are named by their use."""
+"""Writes SVG elements with escaped text and named colours, and estimates the width of text."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from html import escape
 from typing import NamedTuple
 
-from kg.pictures.viewpoint import Viewpoint
+from kg.pictures.scene import PictureOptions
 
 COLOURS = {
     "page": ("#f7f8fa", "#11141a"),
@@ -24,16 +26,29 @@ COLOURS = {
     "bad": ("#ad1f2b", "#ff9da3"),
     "bad-soft": ("#fde8e9", "#421b20"),
 }
-"""Light and dark. A page has variables of these names. No two light ones may be the same."""
+"""The light and dark value of each. A page has CSS variables of these names.
+
+The light values have to differ, because `dark_style` selects by them.
+"""
 
 _NOT_IN_XML = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
+_EMS = {
+    "ijl'|": 0.23,
+    " .,:;!/\\ftI[]·": 0.29,
+    'r()-"': 0.35,
+    "cksvxyz": 0.5,
+    "mM%": 0.86,
+    "W@…": 1,
+}
+_BOLD = 1.09
 
 
 @dataclass(frozen=True, slots=True)
-class Addresses:
+class PageLinks:
     """Where the links of a picture in a page lead."""
 
-    of_viewpoint: Callable[[Viewpoint], str]
+    of_options: Callable[[PictureOptions], str]
     of_entity: Callable[[str], str]
 
 
@@ -44,14 +59,14 @@ class Area(NamedTuple):
     height: int
 
 
-def text_of(value: object) -> str:
+def _escaped(value: object) -> str:
     return escape(_NOT_IN_XML.sub("\ufffd", str(value)))
 
 
 @dataclass(frozen=True, slots=True)
-class Pen:
-    addresses: Addresses | None
-    """A file has none."""
+class SvgWriter:
+    links: PageLinks | None
+    """`None` when the picture is a file."""
 
     def __call__(self, name: str, /, *inner: str, **attributes: object) -> str:
         """`inner` is markup. `stroke_width` is `stroke-width`, and `None` is left out."""
@@ -63,29 +78,59 @@ class Pen:
         return f"<{name}{written}>{''.join(inner)}</{name}>" if inner else f"<{name}{written}/>"
 
     def text(self, text: str, x: int, y: int, fill: str, **attributes: object) -> str:
-        return self("text", text_of(text), x=x, y=y, fill=fill, **attributes)
+        return self("text", _escaped(text), x=x, y=y, fill=fill, **attributes)
 
     def hint(self, text: str) -> str:
-        return self("title", text_of(text)) if text else ""
+        return self("title", _escaped(text)) if text else ""
 
     def to_entity(self, entity_id: str | None, hint: str, area: Area, *inner: str) -> str:
-        if self.addresses and entity_id:
+        if self.links and entity_id:
             target = self("rect", **area._asdict(), fill="transparent")
-            address = self.addresses.of_entity(entity_id)
+            address = self.links.of_entity(entity_id)
             return self("a", self.hint(hint), target, *inner, href=address)
         return self("g", self.hint(hint), *inner)
 
     def _value(self, key: str, value: object) -> object:
         if key in ("fill", "stroke") and isinstance(value, str) and value in COLOURS:
-            return f"var(--{value})" if self.addresses else COLOURS[value][0]
-        return value if isinstance(value, int) else text_of(value)
+            return f"var(--{value})" if self.links else COLOURS[value][0]
+        return value if isinstance(value, int) else _escaped(value)
 
 
 def dark_style() -> str:
-    """A program that knows no styles still shows the light picture."""
+    """The dark theme as a style sheet. A viewer without CSS shows the light picture."""
     rules = (
         f'[{paint}="{light}"]{{{paint}:{dark}}}'
         for light, dark in COLOURS.values()
         for paint in ("fill", "stroke")
     )
     return f"<style>@media (prefers-color-scheme:dark){{{''.join(rules)}}}</style>"
+
+
+@cache
+def _em(character: str) -> float:
+    if unicodedata.east_asian_width(character) in "WF":
+        return 1.15
+    usual = (
+        0.73 if character.isupper() or character == "w" else 0.56 if character.isascii() else 0.65
+    )
+    return next((em for characters, em in _EMS.items() if character in characters), usual)
+
+
+def width(text: str, size: int, *, bold: bool = False) -> int:
+    """The approximate width in Helvetica, and in the fonts that share its metrics."""
+    return round(sum(map(_em, text)) * size * (_BOLD if bold else 1))
+
+
+def fitted(text: str, room: int, size: int, *, bold: bool = False) -> str:
+    """Shortens text to fit. It cuts the middle, because names tend to differ at their ends."""
+    kept = min(len(text), room)
+    shown = text if kept == len(text) else _ends(text, kept)
+    while kept and (needed := width(shown, size, bold=bold)) > room:
+        kept = min(kept - 1, max(0, kept * room // needed))
+        shown = _ends(text, kept)
+    return shown
+
+
+def _ends(text: str, kept: int) -> str:
+    start = kept * 2 // 5
+    return f"{text[:start]}…{text[len(text) - kept + start :]}"
