@@ -108,7 +108,7 @@ def test_pictures_agree_with_lineage_and_impact_on_graphs_with_cycles(reader):
             assert reader.links >= {tuple(n.rpartition(".")[2] for n in pair) for pair in ends}
         impact, origins = catalog.impact(f"{root}.x"), catalog.lineage(f"{root}.x")
         certain = {node.id for node in impact.nodes if node.certainty == "certain"}
-        scene = reader.look(root, NEAR.joining(True), "x").scene
+        scene = reader.look(root, NEAR.with_joins(True), "x").scene
         assert reader.lit == certain | {each.id for each in (origins.root, *origins.nodes)}
         doubted = {b.id for b in scene.boxes if "possibly affected" in repr(b.lines)}
         assert doubted == {node.id for node in impact.nodes} - certain
@@ -120,7 +120,7 @@ def test_columns_upstream_that_only_join_are_counted_until_asked_for(reader):
     load(reader.catalog, tables, edge("a", "b", {"v": ["v"]}, indirectColumns=["id"]))
     assert len(reader.look("b", column="v").lit) == 2
     assert reader.scene.omissions == ["Left out: 1 column upstream, behind filters and joins."]
-    scene = reader.look("b", NEAR.joining(True), "v").scene
+    scene = reader.look("b", NEAR.with_joins(True), "v").scene
     assert ({link.kind for link in scene.links}, scene.omissions) == ({"derived", "indirect"}, [])
 
 
