@@ -15,8 +15,7 @@ from kg.ledger.schemas import SubjectVersion
 from kg.model.differences import Difference
 from kg.model.subjects import Content
 from kg.registry.dependants import topic_of
-from kg.registry.errors import RegistryError
-from kg.registry.subjects import among
+from kg.registry.subjects import RegistryError, among
 
 routes = rendering.routes("/subjects")
 

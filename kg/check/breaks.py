@@ -102,28 +102,32 @@ def _compare_schema(
     store: Store, changes: ChangeSet, given: inputs.Given, subject: str, options: CheckOptions
 ) -> list[Break]:
     from kg.registry.dependants import describe
-    from kg.registry.trials import try_schema
+    from kg.registry.file_check import check_schema
 
     if not (subject and subject.isprintable()) or options.sync:
         raise UsageError("--subject takes a name of printable characters, and no --sync.")
     file, text = inputs.one_text(given, "--subject")
-    trial = try_schema(store, subject, file, text)
+    checked = check_schema(store, subject, file, text)
     about = partial(Finding, entity=subject, entity_type="subject", origin=Origin(file))
-    changes.unchecked += map(about, trial.unchecked)
-    changes.warnings += map(about, trial.warnings)
-    if trial.topic:
-        changes.losses += [Loss(Subject(trial.topic, path), "dropped") for path in trial.dropped]
-    if trial.topic and trial.revised:
-        before, after = (Layout.of(trial.topic, d) for d in (trial.topic.document, trial.revised))
+    changes.unchecked += map(about, checked.unchecked)
+    changes.warnings += map(about, checked.warnings)
+    if checked.topic:
+        changes.losses += [
+            Loss(Subject(checked.topic, path), "dropped") for path in checked.dropped
+        ]
+    if checked.topic and checked.revised:
+        before, after = (
+            Layout.of(checked.topic, d) for d in (checked.topic.document, checked.revised)
+        )
         cure = "Give them plain types, in the schema itself."
-        changes.revisions.append(Revision(trial.topic, before, after, cure))
-    if not trial.conflicts:
+        changes.revisions.append(Revision(checked.topic, before, after, cure))
+    if not checked.conflicts:
         return []
     details = [
-        f"A registry refuses it as not {trial.level} compatible.",
-        *map(describe, trial.conflicts),
+        f"A registry refuses it as not {checked.level} compatible.",
+        *map(describe, checked.conflicts),
     ]
-    return [Break("subject", subject, "incompatible", details, trial.dependants)]
+    return [Break("subject", subject, "incompatible", details, checked.dependants)]
 
 
 class _Dependants:

@@ -16,11 +16,11 @@ from kg.model.foreign.resolver import Resolver
 from kg.model.quality import CASE, DEFINITION
 from kg.model.records import Reading, Record, Rejection, Snapshot, SourceState
 from kg.model.references import known_to_tools
-from kg.model.statements import ANNEX, check_source
+from kg.model.statements import PARTIAL, check_source
 from kg.model.structure import Document
 
 # Each call's answer is a part of the statement, so that it can stay when the call fails.
-_SETTINGS, _SAMPLES, _CONSUMER = f"{ANNEX}settings", f"{ANNEX}samples", f"{ANNEX}consumer:"
+_SETTINGS, _SAMPLES, _CONSUMER = f"{PARTIAL}settings", f"{PARTIAL}samples", f"{PARTIAL}consumer:"
 _CURES = {
     "settings": "Allow the call, or add skip=settings to the URL.",
     "consumers": "Allow the call, or add skip=consumers to the URL.",

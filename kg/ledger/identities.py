@@ -13,7 +13,7 @@ from kg.model.clock import now
 from kg.model.entities import Entity, encode
 from kg.model.foreign.names import CRAWL, PERSON, REGISTRY, Binding, Crawled, Known
 from kg.model.records import SourceState
-from kg.model.statements import ANNEX, PEOPLE, RENAMED_COLUMNS, Statement
+from kg.model.statements import PARTIAL, PEOPLE, RENAMED_COLUMNS, Statement
 from kg.model.structure import Document
 from kg.model.subjects import DOSSIER
 
@@ -62,7 +62,7 @@ class Identities:
         sql = """SELECT source, part FROM statements
             WHERE id = ? AND retired = FALSE AND annotates = FALSE"""
         rows = self._db.rows(sql, entity_id)
-        return {source for source, part in rows if not part.startswith(ANNEX)} - {PEOPLE}
+        return {source for source, part in rows if not part.startswith(PARTIAL)} - {PEOPLE}
 
     def crawled(self, source: str) -> Crawled:
         rows = self._db.rows(

@@ -18,25 +18,25 @@ EDITS = "edits"
 DELETION = "deletion"
 IMPLIED = "implied"
 PLACEHOLDER = "placeholder"
-ANNEX = "+"
+PARTIAL = "+"
 """Starts the name of a part that adds to an entity, and does not vouch that it exists."""
-PATCHES = f"{ANNEX}patches"
-DERIVED = f"{ANNEX}derived"
+PATCHES = f"{PARTIAL}patches"
+DERIVED = f"{PARTIAL}derived"
 """The catalog's own statement of the tags that reach an entity's columns by lineage."""
-PLATFORM = f"{ANNEX}platform"
+PLATFORM = f"{PARTIAL}platform"
 """Its own statement of a service's platform, as the tools bound to it have told."""
-REPRIEVE = f"{ANNEX}reprieve"
+REPRIEVE = f"{PARTIAL}reprieve"
 """Its own statement that an `expiresAt` which has passed no longer holds."""
-MISSING = f"{ANNEX}missing"
+MISSING = f"{PARTIAL}missing"
 """A crawl's note that it no longer sees the entity."""
-RENAMED = f"{ANNEX}renamed"
+RENAMED = f"{PARTIAL}renamed"
 """A source's note of the name that the entity had, and of the one that it gave it."""
-RENAMED_COLUMNS = f"{ANNEX}renamed-columns"
-REVIVED = f"{ANNEX}revived"
+RENAMED_COLUMNS = f"{PARTIAL}renamed-columns"
+REVIVED = f"{PARTIAL}revived"
 """A source's note of the deletions that its write overruled."""
-KEPT_TAGS = f"{ANNEX}kept-tags"
+KEPT_TAGS = f"{PARTIAL}kept-tags"
 """The catalog's note of derived tags whose lineage led through a column that has gone."""
-MASKED = f"{ANNEX}masked"
+MASKED = f"{PARTIAL}masked"
 """Its note of the fields that are masked without a tag, each with whether it awaits a successor."""
 NOTES = frozenset({MISSING, RENAMED, RENAMED_COLUMNS, REVIVED, KEPT_TAGS, MASKED})
 """These parts hold no fields, and no snapshot retires them."""
@@ -111,7 +111,7 @@ class Statement:
     @property
     def is_amendment(self) -> bool:
         """Whether it only changes what others say. In such a body, `None` removes a value."""
-        return self.source == PEOPLE or self.part.startswith(ANNEX)
+        return self.source == PEOPLE or self.part.startswith(PARTIAL)
 
     @property
     def is_stand_in(self) -> bool:

@@ -1,9 +1,7 @@
 """Deletes versions: softly first, and then for good."""
 
 from kg.ledger.schemas import Schemas, SubjectVersion
-from kg.registry.errors import Code, RegistryError
-from kg.registry.settings import Settings
-from kg.registry.subjects import Subjects, among
+from kg.registry.subjects import Code, RegistryError, Settings, Subjects, among
 
 _FIRST_SOFTLY = "is not soft-deleted. Delete it without ?permanent=true first."
 _NOW_FOR_GOOD = "is soft-deleted already. To delete it for good, add ?permanent=true."

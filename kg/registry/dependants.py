@@ -18,8 +18,7 @@ from kg.model.finder import Subject
 from kg.model.foreign.names import Location
 from kg.model.references import Directory, known_to_tools
 from kg.model.subjects import KEY, VALUE, topic_named_by
-from kg.registry.errors import Code, RegistryError
-from kg.registry.subjects import among
+from kg.registry.subjects import Code, RegistryError, among
 from kg.runtime.store import Store
 
 _MOST_LINES = 50
@@ -29,7 +28,7 @@ _MOST_LINES = 50
 def topic_of(
     directory: Directory, subject: str, location: Location = topics.OWN_REGISTRY
 ) -> Entity | None:
-    """That of a key's subject is the one that its value's has, or would have."""
+    """A subject's topic. A `-key` subject has the topic of its `-value` subject."""
     name = topic_named_by(subject, (VALUE, KEY))
     for each in (subject, *([name + VALUE] if name else [])):
         for topic in known_to_tools(directory, topics.reference_to(location, each)):
@@ -39,7 +38,7 @@ def topic_of(
     return found[0] if len(found) == 1 else None
 
 
-def carriers(ledger: Ledger, subject: str, topic: Entity | None) -> list[Entity]:
+def affected_topics(ledger: Ledger, subject: str, topic: Entity | None) -> list[Entity]:
     """A subject's topic, those that it may stand for, and those whose schemas refer to it."""
     found = _candidates(ledger, subject, topic)
     for name in (referrers := [subject]):
@@ -52,7 +51,7 @@ def carriers(ledger: Ledger, subject: str, topic: Entity | None) -> list[Entity]
 
 
 def _candidates(ledger: Ledger, subject: str, topic: Entity | None) -> list[Entity]:
-    """A topic that only a registry lists was made up for a subject that could bind to no one."""
+    """The topic, and if only a registry lists it, also the brokers' topics of that name."""
     if topic and any(s.lists and not s.part.endswith(VALUE) for s in ledger.statements(topic.id)):
         return [topic]
     # `<topic>-<record>` is a subject's name too, and no record's name has a dash.
@@ -125,15 +124,17 @@ def _some(lines: list[str], noun: str, cure: str = "") -> Iterator[str]:
         yield f"There are {len(lines) - _MOST_LINES:,} more {noun}.{cure}"
 
 
-def verdict_on(
+def compatibility_of(
     store: Store, subject: str, level: Level, conflicts: list[Conflict]
 ) -> Compatibility:
-    hit = carriers(store.ledger, subject, topic_of(store.ledger, subject)) if conflicts else []
+    hit = (
+        affected_topics(store.ledger, subject, topic_of(store.ledger, subject)) if conflicts else []
+    )
     return Compatibility(subject, level, conflicts, hit, dependants(store, hit, conflicts))
 
 
 class IncompatibleError(RegistryError):
-    def __init__(self, verdict: Compatibility) -> None:
-        lead = f'The schema is not {verdict.level} compatible in the subject "{verdict.subject}".'
-        super().__init__(Code.INCOMPATIBLE, "\n".join([lead, *verdict.lines()]))
-        self.verdict = verdict
+    def __init__(self, result: Compatibility) -> None:
+        lead = f'The schema is not {result.level} compatible in the subject "{result.subject}".'
+        super().__init__(Code.INCOMPATIBLE, "\n".join([lead, *result.lines()]))
+        self.compatibility = result

@@ -8,16 +8,15 @@ from kg.model.proposals import SUBJECT, Effect
 from kg.model.structure import Document
 from kg.model.subjects import topic_named_by
 from kg.registry import deletion
-from kg.registry.dependants import IncompatibleError, topic_of, verdict_on
+from kg.registry.dependants import IncompatibleError, compatibility_of, topic_of
 from kg.registry.publishing import publish
-from kg.registry.registration import ConflictError, Offer, Registration
-from kg.registry.settings import EVERY_SUBJECT, Settings
-from kg.registry.subjects import Subjects, among
+from kg.registry.registration import ConflictError, Registration, SchemaRequest
+from kg.registry.subjects import EVERY_SUBJECT, Settings, Subjects, among
 from kg.writing.performing import Operation
 
 
 class Register(Operation, frozen=True, tag="Register"):
-    offer: Offer
+    offer: SchemaRequest
     service: str | None
 
     def run(self, oversight: WriteContext) -> SubjectVersion:
@@ -33,7 +32,7 @@ class Register(Operation, frozen=True, tag="Register"):
                 if not (version := registration.admit()):
                     version = self._store(oversight, registration)
         except ConflictError as error:  # The graph cannot be asked inside a transaction.
-            verdict = verdict_on(store, self.offer.subject, error.level, error.conflicts)
+            verdict = compatibility_of(store, self.offer.subject, error.level, error.conflicts)
             raise IncompatibleError(verdict) from None
         return version
 

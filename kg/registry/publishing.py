@@ -15,7 +15,7 @@ from kg.model.foreign.names import REGISTRY
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record, Snapshot
 from kg.model.subjects import topic_named_by
-from kg.registry import candidates
+from kg.registry import registration
 from kg.registry.subjects import Subjects
 from kg.runtime.store import Store
 from kg.writing.commit import tell
@@ -42,13 +42,13 @@ def _readings(store: Store, subject: str, name: str, service: str | None) -> Ite
     live = [each.schema_id for each in schemas.versions(subject) if not each.deleted]
     if live:
         find = Subjects(schemas).schema
-        schema = candidates.stored(schemas, find(live[-1]).content)
+        schema = registration.stored(schemas, find(live[-1]).content)
         if schema.language == "PROTOBUF":  # The topic keeps to the first version's message.
-            schema = schema.about(candidates.stored(schemas, find(live[0]).content).name)
+            schema = schema.about(registration.stored(schemas, find(live[0]).content).name)
         naming = topics.bind(resolver, topics.OWN_REGISTRY, subject, name, service)
         record = topics.record(store.ledger, naming, schema, NOWHERE, (REGISTRY, subject))
         if schema.language == "PROTOBUF" and len(live) > 1:
-            before = candidates.stored(schemas, find(live[-2]).content).about(schema.name)
+            before = registration.stored(schemas, find(live[-2]).content).about(schema.name)
             record = _with_former_names(record, before)
         yield record
         yield from (Finding(each, "", naming.full_name, "topic") for each in schema.warnings)

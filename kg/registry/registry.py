@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kg.ledger.schemas import Registered, SubjectVersion
-from kg.registry.dependants import Compatibility, verdict_on
-from kg.registry.registration import Offer, Registration
-from kg.registry.settings import Settings
-from kg.registry.subjects import Shown, Subjects, among, no_schema
+from kg.registry.dependants import Compatibility, compatibility_of
+from kg.registry.registration import Registration, SchemaRequest
+from kg.registry.subjects import Settings, Shown, Subjects, among, no_schema
 from kg.runtime.store import Store
 
 
@@ -32,21 +31,21 @@ class Registry:
         with self._ledger.snapshot():
             yield Settings(self._schemas)
 
-    def look_up(self, offer: Offer, shown: Shown) -> SubjectVersion:
+    def look_up(self, offer: SchemaRequest, shown: Shown) -> SubjectVersion:
         with self.reading() as subjects:
             subjects.versions(offer.subject, shown)
             if found := Registration(self._schemas, offer).existing(shown):
                 return found
         raise no_schema(f'this text in the subject "{offer.subject}"')
 
-    def test(self, offer: Offer) -> Compatibility:
+    def test(self, offer: SchemaRequest) -> Compatibility:
         """As `register` would."""
         with self._ledger.snapshot():
             registration = Registration(self._schemas, offer)
             conflicts = [] if registration.existing() else registration.conflicts()
-        return verdict_on(self._store, offer.subject, registration.level, conflicts)
+        return compatibility_of(self._store, offer.subject, registration.level, conflicts)
 
-    def test_against(self, offer: Offer, number: int | None) -> Compatibility:
+    def test_against(self, offer: SchemaRequest, number: int | None) -> Compatibility:
         """`None` is the latest version, which a new subject may lack."""
         with self.reading() as subjects:
             registration = Registration(self._schemas, offer)
@@ -55,4 +54,4 @@ class Registry:
                 [subjects.version(offer.subject, number, "live")] if number or has_versions else []
             )
             conflicts = registration.conflicts(asked)
-        return verdict_on(self._store, offer.subject, registration.level, conflicts)
+        return compatibility_of(self._store, offer.subject, registration.level, conflicts)

@@ -15,7 +15,7 @@ from kg.model import identity, profiles
 from kg.model.differences import Difference
 from kg.model.entities import Entity
 from kg.model.proposals import STATES, SUBJECT, Dependant, Effect, Proposal, State
-from kg.registry.dependants import carriers, topic_of
+from kg.registry.dependants import affected_topics, topic_of
 from kg.runtime.store import Store
 
 
@@ -69,7 +69,7 @@ def _dependants(store: Store, effect: Effect) -> Iterator[Dependant]:
     """What is downstream of an asset, and what refers to any other thing, such as a term."""
     ledger = store.ledger
     if effect.type == SUBJECT:
-        for topic in carriers(ledger, effect.name, topic_of(ledger, effect.name)):
+        for topic in affected_topics(ledger, effect.name, topic_of(ledger, effect.name)):
             yield from _downstream(store, topic)
         return
     entity = ledger.entity(effect.id or "")

@@ -19,7 +19,7 @@ from kg.model.clock import now
 from kg.model.entities import ChangeKind
 from kg.model.proposals import Decision, State, Verb
 from kg.registry import operations as of_registry
-from kg.registry.errors import RegistryError
+from kg.registry.subjects import RegistryError
 from kg.runtime.store import Store
 from kg.stewardship.proposals import awaited, numbered
 from kg.writing import operations, uploads, upserts

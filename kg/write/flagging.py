@@ -12,10 +12,10 @@ from kg.model.contracts.layouts import Layout
 from kg.model.contracts.promises import promises
 from kg.model.entities import Entity
 from kg.model.merging import merge
-from kg.model.statements import ANNEX, SYSTEM, Statement
+from kg.model.statements import PARTIAL, SYSTEM, Statement
 from kg.write.draft import Cause, Draft
 
-_KEY = (SYSTEM, f"{ANNEX}breaches")
+_KEY = (SYSTEM, f"{PARTIAL}breaches")
 
 
 def flag(draft: Draft) -> list[str]:

@@ -6,12 +6,12 @@ from kg.ledger.results import SourcedResult
 from kg.model.merging import merge
 from kg.model.quality import FAILING, STATUS, Result
 from kg.model.records import Record
-from kg.model.statements import ANNEX, SYSTEM, Statement
+from kg.model.statements import PARTIAL, SYSTEM, Statement
 from kg.model.structure import Document
 from kg.write.draft import Cause, Draft
 from kg.write.submissions import FaultError
 
-_KEY = (SYSTEM, f"{ANNEX}status")
+_KEY = (SYSTEM, f"{PARTIAL}status")
 """The catalog's own statement, so that the time of a run decides, and not who reported it."""
 _MOST_AHEAD = 24 * 3600 * 1000
 _IN_SECONDS = range(10**9, 10**10)

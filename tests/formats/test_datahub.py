@@ -5,7 +5,7 @@ import random
 import pytest
 
 from kg import Catalog, UsageError
-from kg.formats.datahub import patches
+from kg.formats.datahub import changes
 from tests.builders import (
     EVERYTHING,
     SHOP,
@@ -336,7 +336,7 @@ FINE = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD", "downstreams": [
     ],
 )
 def test_a_patch_addresses_items_by_their_keys(name, before, patch, after):
-    assert patches.apply(name, before, patch) == after
+    assert changes.apply_patch(name, before, patch) == after
 
 
 @pytest.mark.parametrize(

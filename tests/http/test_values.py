@@ -14,7 +14,7 @@ from api.mcp.tools import TOOLS
 from api.web import table as web
 from kg import Catalog
 from kg.formats.export.formats import FORMATS
-from kg.formats.openmetadata.contract import collections
+from kg.formats.openmetadata.entities import collections
 from kg.model.model import BUILT_IN
 from tests.assistants import over_http
 from tests.builders import PG, dataset, entity, event, project, proposal, table, urn

@@ -11,8 +11,8 @@ from api.protocols.datahub.filters import Filters
 from api.protocols.datahub.nodes import KINDS, Node
 from api.protocols.datahub.reading import urn_of
 from kg import LimitError, UsageError
-from kg.formats.datahub.addresses import TYPES
 from kg.formats.datahub.answers import Answers
+from kg.formats.datahub.aspects import TYPES
 from kg.graph.answers import Asset, Lineage
 from kg.ledger.listing import Selection
 from kg.model import identity
@@ -32,7 +32,7 @@ class Queries:
     def __init__(self, call: Call) -> None:
         self._call, self._ledger = call, call.ledger
         self._answers = Answers(call.ledger)
-        self._addresses = self._answers.renderer.addresses
+        self._addresses = self._answers.renderer.urn_finder
         self._read = 0
 
     def entity(self, urn: str) -> Node | None:

@@ -129,7 +129,7 @@ def relationships(
             for e in edges
             if found and e.document[near] == found.iri
         )
-        others = map(answers.renderer.addresses.of_id, ids)
+        others = map(answers.renderer.urn_finder.of_id, ids)
         texts = sorted(each.text for each in others if each and each.type == "dataset")
     page = [{"urn": each, "relationshipType": "DownstreamOf"} for each in texts[start:][:count]]
     return {"start": start, "count": len(page), "total": len(texts), "entities": page}

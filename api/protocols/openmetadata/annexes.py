@@ -6,12 +6,11 @@ from api.http.bodies import Body
 from api.http.calls import Call
 from api.protocols.openmetadata import lookup
 from api.protocols.openmetadata.requests import to_record
-from kg.formats.openmetadata.answers import answer
-from kg.formats.openmetadata.contract import Collection
+from kg.formats.openmetadata.entities import Collection, answer
 from kg.model import samples
 from kg.model.presentation import values_of
 from kg.model.records import Record
-from kg.model.statements import ANNEX
+from kg.model.statements import PARTIAL
 from kg.model.structure import Document
 
 
@@ -24,7 +23,7 @@ class Annexes:
         with call.ledger.write_lock:
             entity = lookup.by_id(call, self._collection.type, entity_id)
             body = to_record(self._collection, fields | {"fullyQualifiedName": entity.full_name})
-            record = Record(body, source=writer.author.name, part=ANNEX + name, partial=True)
+            record = Record(body, source=writer.author.name, part=PARTIAL + name, partial=True)
             return answer(lookup.stored(*writer.put([record])), call.ledger.entity)
 
     def put_data_model(self, call: Call, body: Body, id: str) -> Document:

@@ -15,8 +15,7 @@ from api.protocols.openmetadata import lookup, patches
 from api.protocols.openmetadata.mappings import MANUAL, is_partial
 from api.protocols.openmetadata.requests import fields_of
 from kg import NotFoundError, UsageError
-from kg.formats.openmetadata.answers import details_from
-from kg.formats.openmetadata.contract import edge_details
+from kg.formats.openmetadata.entities import details_from, edge_details
 from kg.graph.answers import Direction, Lineage
 from kg.graph.lineage import lineage
 from kg.ledger.view import View

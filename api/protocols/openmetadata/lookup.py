@@ -5,8 +5,7 @@ from typing import Literal
 from api.http.calls import Call
 from api.http.errors import HttpError
 from kg import NotFoundError, RefusedError
-from kg.formats.openmetadata.answers import version_of
-from kg.formats.openmetadata.quality import case_named
+from kg.formats.openmetadata.entities import case_named, version_of
 from kg.ledger.past import PastLedger
 from kg.model import identity, names, references
 from kg.model.entities import Entity

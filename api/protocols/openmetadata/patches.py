@@ -11,7 +11,7 @@ from jsonpointer import resolve_pointer
 from api.http.errors import HttpError
 from api.protocols.openmetadata.requests import fields_of
 from kg import UsageError
-from kg.formats.openmetadata.contract import Collection, Form
+from kg.formats.openmetadata.entities import Collection, Form
 from kg.model import limits
 from kg.model.structure import Document, Kind
 

@@ -14,9 +14,13 @@ from api.http.routing import AsOf, Whole
 from api.protocols.openmetadata import lookup
 from api.protocols.openmetadata.lookup import Include
 from kg import ExpiredError, NotFoundError, UsageError
-from kg.formats.openmetadata.answers import answer, version_of, versioned
-from kg.formats.openmetadata.contract import Collection
-from kg.formats.openmetadata.quality import suite_reference
+from kg.formats.openmetadata.entities import (
+    Collection,
+    answer,
+    suite_reference,
+    version_of,
+    versioned,
+)
 from kg.ledger.listing import Position, Selection
 from kg.ledger.view import View
 from kg.model.entities import Entity

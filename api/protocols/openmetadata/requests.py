@@ -4,7 +4,7 @@ from typing import Any
 
 from kg import RefusedError
 from kg.findings import Finding
-from kg.formats.openmetadata.contract import Collection, Form
+from kg.formats.openmetadata.entities import Collection, Form
 from kg.model import names
 from kg.model.structure import Document
 

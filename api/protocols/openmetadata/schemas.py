@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from api.http.openapi import named, read_yaml
-from kg.formats.openmetadata.contract import Collection, Form, collections
+from kg.formats.openmetadata.entities import Collection, Form, collections
 from kg.model.model import Model
 from kg.model.quality import CASE, DEFINITION, SUITE
 from kg.model.structure import Document, Field, Kind

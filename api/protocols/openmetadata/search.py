@@ -15,8 +15,7 @@ from api.http.openapi import json_of
 from api.http.routing import Lane, Routes
 from api.protocols.openmetadata import filters
 from kg import UsageError
-from kg.formats.openmetadata.answers import answer
-from kg.formats.openmetadata.contract import collections
+from kg.formats.openmetadata.entities import answer, collections
 from kg.ledger.listing import Selection
 from kg.model import names
 from kg.model.entities import Entity

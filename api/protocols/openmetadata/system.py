@@ -3,8 +3,7 @@
 from api.http.calls import Call
 from api.http.openapi import json_of
 from api.http.routing import Lane, Routes, Whole
-from kg.formats.openmetadata.answers import change_description, version_of
-from kg.formats.openmetadata.contract import collections
+from kg.formats.openmetadata.entities import change_description, collections, version_of
 from kg.model import filters, identity
 from kg.model.entities import ChangeKind
 from kg.model.events import Event, EventFilter

@@ -10,7 +10,7 @@ from api.protocols.openmetadata.quality import cases, definitions, results, suit
 from api.protocols.openmetadata.reading import Reading
 from api.protocols.openmetadata.schemas import title
 from api.protocols.openmetadata.writing import Writing
-from kg.formats.openmetadata.contract import Collection, collections
+from kg.formats.openmetadata.entities import Collection, collections
 from kg.model.model import Model
 from kg.model.quality import CASE, DEFINITION, SUITE
 from kg.model.structure import Document

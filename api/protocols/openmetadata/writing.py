@@ -15,8 +15,7 @@ from api.protocols.openmetadata import lookup, patches
 from api.protocols.openmetadata.requests import to_record
 from kg import RefusedError, UsageError
 from kg.findings import describe
-from kg.formats.openmetadata.answers import answer
-from kg.formats.openmetadata.contract import Collection
+from kg.formats.openmetadata.entities import Collection, answer
 from kg.ledger.listing import Selection
 from kg.model.clock import now
 from kg.model.entities import Entity

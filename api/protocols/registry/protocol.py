@@ -20,9 +20,8 @@ from kg.model.foreign.names import REGISTRY
 from kg.model.structure import Document
 from kg.model.subjects import LATEST, Content, Reference
 from kg.registry.dependants import Compatibility, IncompatibleError
-from kg.registry.errors import Code, RegistryError
-from kg.registry.registration import Offer
-from kg.registry.subjects import HIGHEST_NUMBER, Shown
+from kg.registry.registration import SchemaRequest
+from kg.registry.subjects import HIGHEST_NUMBER, Code, RegistryError, Shown
 
 PREFIX = "/registry"
 MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
@@ -79,7 +78,7 @@ def response_to(error: CatagraphError, status: int | None) -> Response:
         body["error_code"], status = int(error.code), int(str(int(error.code))[:3])
     body["message"] = str(error).encode(errors="replace").decode()
     if isinstance(error, IncompatibleError):
-        body |= details(error.verdict)
+        body |= details(error.compatibility)
     return answer(body, status, error.headers if isinstance(error, errors.HttpError) else None)
 
 
@@ -108,7 +107,7 @@ class _Request(msgspec.Struct, rename="camel"):
     guid: UUID | None = None
 
 
-def offer(subject: str, body: Body, *, normalize: bool) -> Offer:
+def offer(subject: str, body: Body, *, normalize: bool) -> SchemaRequest:
     """Clients send 0 or -1 for an id or a version that they leave to the registry."""
     try:
         given = convert(body.json(), _Request)
@@ -128,7 +127,7 @@ def offer(subject: str, body: Body, *, normalize: bool) -> Offer:
         rule_set=given.rule_set,
     )
     schema_id, version = (each if each and each > 0 else None for each in (given.id, given.version))
-    return Offer(
+    return SchemaRequest(
         subject, content, normalize, schema_id, version, str(given.guid) if given.guid else None
     )
 

@@ -10,8 +10,7 @@ from api.protocols.registry.protocol import answer, form
 from kg.ledger.schemas import Setting
 from kg.model.structure import Document
 from kg.registry.operations import Configure
-from kg.registry.settings import EVERY_SUBJECT
-from kg.registry.subjects import check_name
+from kg.registry.subjects import EVERY_SUBJECT, check_name
 
 routes = protocol.routes()
 

@@ -1,1 +1,1 @@
-"""DataHub's aspects: kept in dossiers as they came, read into records, and written out again."""
+"""DataHub's aspects: stored as they came, read into records, and written out again."""

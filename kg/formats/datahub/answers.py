@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from kg.formats.datahub import aspects, proposals
-from kg.formats.datahub.rendering import Renderer
-from kg.formats.datahub.screening import ASSERTION_RUN, screened
+from kg.formats.datahub import aspects
+from kg.formats.datahub.redaction import ASSERTION_RUN, as_sent, redacted
+from kg.formats.datahub.rendering import AspectRenderer
 from kg.ledger.ledger import Ledger
 from kg.model import samples
 from kg.model.entities import Entity
@@ -20,26 +20,13 @@ _MEMBERS = {
 }
 
 
-def as_sent(ledger: Ledger, urn: Urn) -> Document:
-    """Of each aspect, what the source that wrote last has sent. Of a time series, the latest.
-
-    It holds values of data and credentials, so it is `screened` before it is shown.
-    """
-    sent: Document = {}
-    for dossier in ledger.identities.dossiers(urn.text).values():
-        for name, held in dossier.get("aspects", {}).items():
-            if not aspects.is_outdated(name, held, sent.get(name, {})):
-                sent[name] = held
-    return sent
-
-
 class Answers:
     """Use it within one snapshot."""
 
     def __init__(self, ledger: Ledger, *, is_admin: bool = False) -> None:
         self._ledger = ledger
         self._is_admin = is_admin
-        self.renderer = Renderer(ledger)
+        self.renderer = AspectRenderer(ledger)
 
     def entity(self, urn: Urn) -> Entity | None:
         try:
@@ -50,13 +37,13 @@ class Answers:
     def aspects(self, urn: Urn, entity: Entity | None = None) -> Document:
         """By name. There is none, not even a key, for a URN that names nothing."""
         sent, entity = as_sent(self._ledger, urn), entity or self.entity(urn)
-        sent = screened(sent, partial(self._hides, sent, entity) if self._is_admin else None)
+        sent = redacted(sent, partial(self._hides, sent, entity) if self._is_admin else None)
         found = self.renderer.of(entity, urn) if entity else {}
         if sent.get("status", {}).get("removed") or not found:
             found = sent
         else:
             found = found | sent | self._renewed(urn, sent, found)
-        return proposals.key_aspect(urn) | found if found else {}
+        return aspects.key_aspect(urn) | found if found else {}
 
     def _hides(self, sent: Document, entity: Entity | None, aspect: str) -> Hides:
         """Where the asset is not known, neither are its tags."""

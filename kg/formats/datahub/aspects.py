@@ -1,4 +1,4 @@
-"""The aspects' names and classes, and the parts of them that are read."""
+"""DataHub's types and aspects: their names, keys and classes, and the fields that are read."""
 
 from functools import cache
 from pathlib import Path
@@ -7,6 +7,9 @@ from typing import Any
 import msgspec
 
 from kg.formats.forms import convert
+from kg.model.foreign import lookup
+from kg.model.foreign.urns import Urn
+from kg.model.structure import Document
 
 PACKAGE = "com.linkedin."
 TIME_SERIES = (
@@ -19,6 +22,32 @@ TIME_SERIES = (
         "queryUsageStatistics",
     ),
 )
+TYPES = {
+    **dict.fromkeys(lookup.DATASETS, "dataset"),
+    "pipeline": "dataFlow",
+    "chart": "chart",
+    "dashboard": "dashboard",
+    "mlmodel": "mlModel",
+    **{ours: theirs for theirs, ours in lookup.OWN_TYPES.items()},
+}
+"""DataHub's type for each of ours that it has."""
+KEY_FIELDS = {
+    "dataset": ("datasetKey", "platform", "name", "origin"),
+    "mlModel": ("mlModelKey", "platform", "name", "origin"),
+    "dataFlow": ("dataFlowKey", "orchestrator", "flowId", "cluster"),
+    "dataJob": ("dataJobKey", "flow", "jobId"),
+    "chart": ("chartKey", "dashboardTool", "chartId"),
+    "dashboard": ("dashboardKey", "dashboardTool", "dashboardId"),
+    "schemaField": ("schemaFieldKey", "parent", "fieldPath"),
+    "corpuser": ("corpUserKey", "username"),
+    "container": ("containerKey", "guid"),
+    **{kind: (f"{kind}Key", "id") for kind in ("domain", "dataProduct", "query")},
+    **{
+        kind: (f"{kind}Key", "name")
+        for kind in ("corpGroup", "tag", "glossaryTerm", "glossaryNode")
+    },
+}
+"""A type's key aspect, and the field that holds each part of the URN."""
 _WRAPPERS = ("string", "boolean", "array", "map", "int", "long")
 
 
@@ -50,6 +79,11 @@ def name_of(class_name: str) -> str:
     return _names().get(class_name) or _usual_name(class_name)
 
 
+def key_aspect(urn: Urn) -> Document:
+    name, *fields = KEY_FIELDS.get(urn.type, ("",))
+    return {name: dict(zip(fields, urn.parts, strict=True))} if name else {}
+
+
 def is_outdated(name: str, value: dict[str, Any], known: dict[str, Any]) -> bool:
     """Whether it is a value of a time series from before the one that is known."""
     return name in TIME_SERIES and _time(value) < _time(known)
@@ -65,7 +99,7 @@ class _Part(msgspec.Struct, rename="camel"):
 
 
 class Properties(_Part):
-    """What the aspects that describe an entity have between them."""
+    """The fields of all the aspects that describe an entity."""
 
     name: str = ""
     title: str = ""
@@ -248,7 +282,7 @@ FORMS: dict[str, type[_Part]] = {
 
 
 def read(name: str, value: object) -> Any:
-    """In its form. An aspect that is missing reads as an empty one."""
+    """Parses an aspect into its class. A missing one reads as empty."""
     return convert(plain(value or {}), FORMS[name], f"/{name}")
 
 

@@ -1,27 +1,36 @@
-"""Applies proposals to dossiers, and makes records of those that they were about."""
+"""Applies DataHub's changes to the aspects stored for each URN, and makes records of the result.
+
+Which entity a URN means depends on all the aspects that have come for it so far.
+"""
 
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from kg.errors import UsageError
 from kg.findings import Origin
 from kg.formats import datasets
-from kg.formats.datahub import aspects, patches, proposals
-from kg.formats.datahub.naming import Namer
-from kg.formats.datahub.proposals import Proposal
+from kg.formats.datahub import aspects, changes
+from kg.formats.datahub.changes import MetadataChangeProposal
 from kg.formats.datahub.translation import Translation
+from kg.formats.dbt.governance import TAG_FAMILY
 from kg.formats.dossiers import Dossiers
 from kg.formats.forms import MalformedError
+from kg.model import names
 from kg.model.clock import now
-from kg.model.foreign import urns
-from kg.model.foreign.names import DATAHUB, DBT, Naming
+from kg.model.foreign import lookup, urns
+from kg.model.foreign.names import DATAHUB, DBT, ForeignName, Naming
 from kg.model.foreign.resolver import Resolver
-from kg.model.foreign.urns import Urn
+from kg.model.foreign.urns import NOWHERE, Urn
+from kg.model.limits import MAX_NAME_PARTS
 from kg.model.records import Reading, Record
+from kg.model.references import by_name
 from kg.model.structure import Document
 
+TAGS, GLOSSARY = "DataHubTags", "DataHub"
+"""Where tags go, and terms that are in no node."""
 _BOOKKEEPING = ("dataHubIngestionSource", "dataHubExecutionRequest")
 """Each run of the client makes more of these, and they hold its recipe."""
 _SCHEMA = "schemaMetadata"
@@ -29,19 +38,134 @@ _OF_FIELD = ("globalTags", "glossaryTerms")
 """The aspects of a `schemaField` that its column takes."""
 
 
+class _Namer:
+    def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
+        self._dossiers = dossiers
+        self._resolver = resolver
+        self._named: dict[str, Naming | None] = {}
+        self._holders: dict[str, str] = {}
+
+    def of(self, urn: Urn) -> Naming | None:
+        """A job's is its pipeline's. `None` for a type that becomes no entity."""
+        if urn.text not in self._named:
+            name = self._name(urn)
+            self._named[urn.text] = name and self._resolver.resolve(name)
+        return self._named[urn.text]
+
+    def _aspect(self, urn: Urn, name: str) -> Any:
+        held = (state.get("aspects", {}).get(name) for state in self._dossiers.every(urn.text))
+        return aspects.read(name, next(filter(None, held), None))
+
+    def _name(self, urn: Urn) -> ForeignName | None:
+        if urn.type in lookup.OWN_TYPES:
+            kind = lookup.OWN_TYPES[urn.type]
+            return ForeignName(urn.text, NOWHERE, kind, self._own_path(urn))
+        name = self._dataset(urn) if urn.type == "dataset" else urns.asset(urn)
+        return name and (self._given_out(urn, name) or name)
+
+    def _given_out(self, urn: Urn, name: ForeignName) -> ForeignName | None:
+        """A URN that the catalog made for one of its entities has no location to bind."""
+        directory = self._resolver.directory
+        used = (
+            directory.entity(k.id) for k in directory.identities.known(name.text) if not k.location
+        )
+        found = next(used, None)
+        if found is None:
+            found = lookup.by_service(directory, urn, name)
+            if not found or (found.type.name, *names.split(found.full_name)[1:]) == (
+                name.type,
+                *name.path,
+            ):
+                return None
+        return ForeignName(name.text, NOWHERE, found.type.name, tuple(names.split(found.full_name)))
+
+    def _dataset(self, urn: Urn) -> ForeignName:
+        """A dataset of dbt stands for its sibling, the warehouse's table."""
+        if urn.platform != DBT:
+            return urns.dataset(urn, instance=self._instance(urn))
+        told = (state["twin"] for state in self._dossiers.every(urn.text) if "twin" in state)
+        if sibling := next(iter([*self.siblings_of(urn), *map(urns.parse, told)]), None):
+            return self._dataset(sibling)._replace(text=urn.text)
+        adapter = self._aspect(urn, "datasetProperties").custom_properties.get("manifest_adapter")
+        return urns.dataset(urn, adapter)
+
+    def siblings_of(self, urn: Urn) -> list[Urn]:
+        """The warehouse's datasets for one of dbt, and dbt's for one of a warehouse."""
+        siblings = [*map(urns.parse, self._aspect(urn, "siblings").siblings)]
+        upstreams = self._aspect(urn, "upstreamLineage").upstreams
+        copied = (urns.parse(each.dataset) for each in upstreams if each.type == "COPY")
+        alike = [c for c in copied if c.parts[1:2] and c.parts[1].lower() == urn.parts[1].lower()]
+        return [
+            other
+            for other in (*siblings, *alike)
+            if other.type == "dataset" and (other.platform == DBT) != (urn.platform == DBT)
+            if urns.is_production(other.parts[2]) == urns.is_production(urn.parts[2])
+        ]
+
+    def _instance(self, urn: Urn) -> str | None:
+        instance = self._aspect(urn, "dataPlatformInstance").instance
+        return urns.parse(instance).parts[-1] if instance else None
+
+    def _own_path(self, urn: Urn, depth: int = 0) -> tuple[str, ...]:
+        """Of two URNs with one name, the later has its id after the name."""
+        path, kind = self._path(urn, depth), lookup.OWN_TYPES[urn.type]
+        if kind in ("user", "team", "tag") or urn.parts[0] in (path[-1], names.join(path)):
+            return path
+        directory, read = self._resolver.directory, f"{kind}:{names.join(path)}"
+        stored = [
+            known.text
+            for entity in by_name(directory, names.join(path), [kind])
+            for known in directory.identities.names_of(entity.id)
+            if known.path == read and not entity.deleted
+        ]
+        holder = self._holders.setdefault(read, min(stored, default=urn.text))
+        is_own = urn.text in (holder, *stored)
+        return path if is_own else (*path[:-1], f"{path[-1]} ({urn.parts[0]})")
+
+    def _path(self, urn: Urn, depth: int = 0) -> tuple[str, ...]:
+        """Terms and domains often have a random id, and so go by the name in their aspect."""
+        key, kind = urn.parts[0], lookup.OWN_TYPES[urn.type]
+        info = self._aspect(urn, aspects.PROPERTIES[urn.type][0])
+        if kind in ("user", "team"):
+            return (key.removeprefix("@") or key,)
+        directory = self._resolver.directory
+        for own in by_name(directory, key, [kind]):
+            is_as_told = info.name in ("", own.document.get("displayName", own.document["name"]))
+            if is_as_told or kind == "tag" or not directory.identities.known(urn.text):
+                return tuple(names.split(own.full_name))
+        name = info.name or key
+        match kind:
+            case "tag" if key.startswith(f"{DBT}:") and key[4:]:
+                return TAG_FAMILY, key[4:]
+            case "tag":
+                return TAGS, key
+            case "glossaryTerm":
+                glossary = self._above(info.parent_node, "glossaryNode", depth) or (GLOSSARY,)
+                return (*glossary, name)
+            case "domain":
+                return (*self._above(info.parent_domain, "domain", depth), name)
+        return (name,)
+
+    def _above(self, text: str, kind: str, depth: int) -> tuple[str, ...]:
+        if depth >= MAX_NAME_PARTS:
+            raise urns.UrnError("its parents make a cycle. Remove one.")
+        parent = urns.parse(text) if text else None
+        return self._own_path(parent, depth + 1) if parent and parent.type == kind else ()
+
+
 class Reader:
     def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
         self._dossiers = dossiers
         self._resolver = resolver
-        self._namer = Namer(dossiers, resolver)
-        self._stand_ins: dict[Naming, Origin] = {}
+        self._namer = _Namer(dossiers, resolver)
+        self._placeholders: dict[Naming, Origin] = {}
 
     def take(self, data: object, origin: Origin) -> Iterator[Reading]:
         urn = None
         try:
             changed: dict[str, Document] = {}
             observed: dict[str, int] = {}
-            for proposal in proposals.parse(data):
+            for proposal in changes.parse(data):
                 urn = proposal.urn.text
                 if proposal.urn.type not in _BOOKKEEPING:
                     held = changed.get(urn, self._aspects(urn))
@@ -52,29 +176,29 @@ class Reader:
             yield error.rejection(urn or "a DataHub proposal", origin, self._dossiers.source)
             return
         for text, held in changed.items():
-            dossier = self._dossiers.open(text, origin)
-            dossier.update(aspects=held) if held else dossier.clear()
+            state = self._dossiers.open(text, origin)
+            state.update(aspects=held) if held else state.clear()
             if text in observed:
-                dossier["observed"] = observed[text]
+                state["observed"] = observed[text]
 
-    def _is_observation(self, proposal: Proposal) -> bool:
-        """Whether it lists a dataset's columns, and not just as before."""
+    def _is_observation(self, proposal: MetadataChangeProposal) -> bool:
+        """Whether it lists a dataset's columns, other than by repeating the last list."""
         if proposal.aspect != _SCHEMA or proposal.change in ("PATCH", "DELETE"):
             return False
-        dossier = self._dossiers[proposal.urn.text]
-        is_news = proposal.value != dossier.get("aspects", {}).get(_SCHEMA)
-        return bool(proposal.value.get("fields")) and (is_news or "observed" not in dossier)
+        state = self._dossiers[proposal.urn.text]
+        is_news = proposal.value != state.get("aspects", {}).get(_SCHEMA)
+        return bool(proposal.value.get("fields")) and (is_news or "observed" not in state)
 
     def _aspects(self, text: str) -> Document:
         return self._dossiers[text].get("aspects", {})  # type: ignore[no-any-return]
 
-    def _applied(self, proposal: Proposal, held: Document) -> Document:
+    def _applied(self, proposal: MetadataChangeProposal, held: Document) -> Document:
         name, value = proposal.aspect, proposal.value
         if proposal.change == "DELETE":
             is_whole = not name or name.endswith("Key")
             return {} if is_whole else {key: each for key, each in held.items() if key != name}
         if proposal.change == "PATCH":
-            value = patches.apply(name, held.get(name), value)
+            value = changes.apply_patch(name, held.get(name), value)
         elif proposal.change.startswith("CREATE") and name in held:
             return held
         if name in aspects.FORMS and proposal.urn.type in aspects.PROPERTIES:
@@ -94,7 +218,7 @@ class Reader:
         if self._dossiers.afresh:
             self._protect_production()
         self._pass_on_field_tags()
-        self._tell_twins()
+        self._link_siblings()
         model, source = self._resolver.directory.model, self._dossiers.source
         made = set()
         for text, origin in list(self._dossiers.touched.items()):
@@ -110,7 +234,7 @@ class Reader:
                     self._mention(origin, urn)
             except urns.UrnError as error:
                 yield from self._refused(text, origin, error)
-        for naming, origin in self._stand_ins.items():
+        for naming, origin in self._placeholders.items():
             if naming.text not in made:
                 body = datasets.identity(naming) | {"placeholder": True}
                 yield Record(body, origin, source, naming.text, names=(naming,))
@@ -153,15 +277,15 @@ class Reader:
                 elif path in self._dossiers[dataset].get("fields", ()):
                     del self._dossiers.open(dataset, origin)["fields"][path]
 
-    def _tell_twins(self) -> None:
+    def _link_siblings(self) -> None:
         """dbt's dataset may say nothing of the warehouse whose table it is."""
         for text, origin in list(self._dossiers.touched.items()):
-            with suppress(urns.UrnError):  # It is reported when its turn comes.
+            with suppress(urns.UrnError):  # It is reported when its records are made.
                 urn = urns.parse(text)
                 is_table = urn.type == "dataset" and urn.platform != DBT
-                for twin in self._namer.twins(urn) if is_table else ():
-                    if self._dossiers[twin.text].get("twin") != text:
-                        self._dossiers.open(twin.text, origin)["twin"] = text
+                for sibling in self._namer.siblings_of(urn) if is_table else ():
+                    if self._dossiers[sibling.text].get("twin") != text:
+                        self._dossiers.open(sibling.text, origin)["twin"] = text
 
     def _is_live(self, urn: Urn) -> bool:
         """A stateful run keeps its checkpoint on a job of the orchestrator `datahub`."""
@@ -170,12 +294,12 @@ class Reader:
         return not aspects.read("status", self._aspects(urn.text).get("status")).removed
 
     def _mention(self, origin: Origin, urn: Urn) -> Naming | None:
-        """What has been removed keeps its edges for its return, if the catalog ever had it."""
+        """Names a URN that another refers to. A removed one is named only if it was stored."""
         naming = self._namer.of(urn) if urn.type in aspects.PROPERTIES else None
         if naming and not self._is_live(urn):
             return naming if self._resolver.stored(naming) else None
         if naming and not self._aspects(naming.text):
-            self._stand_ins.setdefault(naming, origin)
+            self._placeholders.setdefault(naming, origin)
         return naming
 
 

@@ -1,18 +1,20 @@
-"""An entity as DataHub's aspects."""
+"""An entity as DataHub has it: its URN, whichever source it came from, and its aspects."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
 
 import orjson
 
 from kg.formats.datahub import aspects
-from kg.formats.datahub.addresses import Addresses
 from kg.formats.datasets import columns_of
 from kg.ledger.ledger import Ledger
-from kg.model import identity
+from kg.model import identity, names
 from kg.model.entities import Entity
-from kg.model.foreign import urns
-from kg.model.foreign.urns import Urn
+from kg.model.foreign import lookup, platforms, urns
+from kg.model.foreign.names import DATAHUB, DBT
+from kg.model.foreign.services import of_platform
+from kg.model.foreign.urns import USUAL_ENVIRONMENT, Urn
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 
@@ -36,11 +38,68 @@ _KINDS = {
 _KIND_OF = {data_type: kind for kind, listed in _KINDS.items() for data_type in listed.split()}
 
 
-class Renderer:
+class UrnFinder:
+    """Use it within one snapshot. `lookup.by_urn` is its reverse."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._place = lru_cache(1024)(self._find_place)
+        self.of_id = lru_cache(4096)(self._of_id)
+
+    def _of_id(self, entity_id: str) -> Urn | None:
+        entity = self._ledger.entity(entity_id)
+        return self.of(entity) if entity else None
+
+    def of(self, entity: Entity) -> Urn | None:
+        """The URN that DataHub has sent for it, except dbt's, or else a new one in its style."""
+        kind = aspects.TYPES.get(entity.type.name)
+        if kind is None:
+            return None
+        known = (k.text for k in self._ledger.identities.names_of(entity.id) if k.tool == DATAHUB)
+        used = (urn for urn in map(urns.parse, sorted(known)) if urn.type == kind)
+        own = next((urn for urn in used if (kind, urn.platform) != ("dataset", DBT)), None)
+        return own or urns.parse(urns.make(kind, *self._key(entity, kind)))
+
+    def _key(self, entity: Entity, kind: str) -> tuple[str, ...]:
+        if kind in lookup.OWN_TYPES:
+            return (entity.full_name if entity.type.parent_fields else entity.document["name"],)
+        service, *path = names.split(entity.full_name)
+        platform, prefix = self._place(entity.type.root.name, names.quote(service))
+        name = urns.escaped(prefix + _name(entity.type.name, platform, path))
+        if kind in ("chart", "dashboard"):
+            return platform.name, name
+        if kind == "dataFlow":
+            return platform.name, name, USUAL_ENVIRONMENT.lower()
+        return urns.make("dataPlatform", platform.name), name, USUAL_ENVIRONMENT
+
+    def _find_place(self, service_type: str, full_name: str) -> tuple[platforms.Platform, str]:
+        """A service's platform, and its name as a prefix if the platform has other services."""
+        [service] = (e for e in self._ledger.named(full_name) if e.type.name == service_type)
+        platform = platforms.of_service(service)
+        usual = urns.location(platform.name).text
+        bound = {
+            each.location: each.service
+            for each in self._ledger.identities.bindings()
+            if (each.service_type, each.platform) == (service_type, platform.name)
+            and each.location.startswith(f"{DATAHUB}:")
+        }
+        is_alone = of_platform(self._ledger, service_type, platform.name) <= {full_name}
+        is_plain = bound.get(usual) == full_name or (is_alone and not bound)
+        return platform, "" if is_plain else f"{full_name}."
+
+
+def _name(type_name: str, platform: platforms.Platform, path: list[str]) -> str:
+    if type_name != "table":
+        return "/".join(path) if type_name == "container" else path[-1]
+    name = names.join(path[1:] if platform.levels == 2 and path[0] == "default" else path)
+    return name.lower() if platform.name == "snowflake" else name
+
+
+class AspectRenderer:
     """Use it within one snapshot. With `within`, it refers to the entities with those ids alone."""
 
     def __init__(self, ledger: Ledger, within: Container[str] | None = None) -> None:
-        self.addresses = Addresses(ledger)
+        self.urn_finder = UrnFinder(ledger)
         self._ledger = ledger
         self._within = within
 
@@ -67,7 +126,7 @@ class Renderer:
             for each in map(identity.id_of, iris)
             if self._within is None or each in self._within
         )
-        found = map(self.addresses.of_id, ids)
+        found = map(self.urn_finder.of_id, ids)
         return [urn.text for urn in found if urn and urn.type in kinds]
 
     def _labels(self, document: Document) -> Document:
@@ -90,7 +149,7 @@ class Renderer:
         )
 
     def _own(self, entity: Entity, urn: Urn, document: Document) -> Document:
-        """What a type's own aspect has besides, or has to have."""
+        """The fields that only this type's properties have, or require."""
         label, text = document.get("displayName", document["name"]), document.get("description", "")
         parents = [document[key] for key in ("parent", "glossary") if key in document]
         match urn.type:
@@ -197,7 +256,7 @@ class Renderer:
         return _present(fineGrainedLineages=[*flows, *self._only_read(edges)])
 
     def _only_read(self, edges: list[Entity]) -> Iterator[Document]:
-        """With no downstream field, they are on record and are no flow."""
+        """Columns that are only read are listed with no downstream field."""
         kinds = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD_SET"}
         for edge in edges:
             columns = edge.document.get("lineageDetails", {}).get("readColumns", ())

@@ -18,17 +18,17 @@ from kg.model.sql_types import type_fields
 from kg.model.structure import Document
 
 Mention = Callable[[Urn], Naming | None]
-"""Sees to it that what a URN names exists. `None` if it cannot."""
+"""Names what a URN refers to, with a placeholder if need be. `None` if it becomes no entity."""
 
 _TABLE_TYPES = {"view": "View", "materialized view": "MaterializedView", "table": "Regular"}
 _OF_TASK = ("displayName", "description", "sourceUrl", "owners", "tags")
 
 
 class Translation:
-    def __init__(self, urn: Urn, naming: Naming, dossier: Document, mention: Mention) -> None:
+    def __init__(self, urn: Urn, naming: Naming, state: Document, mention: Mention) -> None:
         self._urn, self._naming, self._mention = urn, naming, mention
-        self._held, self._observed = dossier.get("aspects", {}), dossier.get("observed", 0)
-        self._field_tags = dossier.get("fields", {})
+        self._held, self._observed = state.get("aspects", {}), state.get("observed", 0)
+        self._field_tags = state.get("fields", {})
         self._named = {naming: None}
 
     def records(self, model: Model, origin: Origin, source: str) -> Iterator[Record]:

@@ -30,6 +30,6 @@ FORMATS = {
     "ntriples": Format("export.native:ntriples", "application/n-triples", is_graph=True),
     "jsonl": Format("export.native:json_lines", "application/jsonl"),
     "dcat": Format("dcat.writing:write", _JSON_LD),
-    "datahub": Format("datahub.writing:write", _JSON, has_past=False),
-    "openmetadata": Format("openmetadata.writing:write", _JSON),
+    "datahub": Format("datahub.export:write", _JSON, has_past=False),
+    "openmetadata": Format("openmetadata.export:write", _JSON),
 }

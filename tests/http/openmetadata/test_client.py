@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from kg import Catalog
-from kg.formats.openmetadata.contract import collections
+from kg.formats.openmetadata.entities import collections
 from kg.model.model import BUILT_IN
 from tests.builders import EVERYTHING, SHOP, described, entity, live, load, names, urn
 from tests.servers import tool

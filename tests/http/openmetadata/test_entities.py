@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from kg import Catalog
-from kg.formats.openmetadata.contract import collections
+from kg.formats.openmetadata.entities import collections
 from kg.model.model import BUILT_IN
 from tests.builders import described, live, load, names, table, urn
 from tests.http.openmetadata.api import Api, label, op

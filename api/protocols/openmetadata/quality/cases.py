@@ -20,8 +20,8 @@ from api.protocols.openmetadata.reading import (
 from api.protocols.openmetadata.writing import Writing
 from kg import RefusedError, UsageError
 from kg.findings import Finding
-from kg.formats.openmetadata import quality
-from kg.formats.openmetadata.answers import answer
+from kg.formats.openmetadata import entities as quality
+from kg.formats.openmetadata.entities import answer
 from kg.ledger.listing import Position, Selection
 from kg.model import names
 from kg.model.entities import Entity

@@ -10,12 +10,12 @@ from api.http.openapi import json_of
 from api.http.routing import Lane, Routes, Whole, convert
 from api.protocols.openmetadata import lookup
 from kg import UsageError
-from kg.formats.openmetadata.quality import case_reference
+from kg.formats.openmetadata.entities import case_reference
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.quality import CASE, STATUS, Details, Result, Status
 from kg.model.records import Record
-from kg.model.statements import ANNEX
+from kg.model.statements import PARTIAL
 from kg.model.structure import Document
 from kg.quality.results import shown
 
@@ -46,7 +46,7 @@ def add(call: Call, body: Body, fqn: str) -> Document:
     with call.ledger.write_lock:
         case = lookup.by_name(call, call.ledger.model.types[CASE], fqn)
         named = {"entityType": CASE, "fullyQualifiedName": case.full_name}
-        part = f"{ANNEX}results"
+        part = f"{PARTIAL}results"
         record = Record(named, source=writer.author.name, part=part, partial=True, result=result)
         lookup.stored(*writer.put([record]))
     call.warnings += [f"{key} is not kept." for key in _NOT_KEPT if request.get(key)]

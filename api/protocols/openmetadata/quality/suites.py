@@ -17,8 +17,8 @@ from api.protocols.openmetadata.lookup import Include
 from api.protocols.openmetadata.reading import Reading
 from api.protocols.openmetadata.writing import Writing
 from kg import NotFoundError, UsageError
-from kg.formats.openmetadata import quality
-from kg.formats.openmetadata.answers import answer
+from kg.formats.openmetadata import entities
+from kg.formats.openmetadata.entities import answer
 from kg.model import identity, references
 from kg.model.entities import Entity
 from kg.model.presentation import reference
@@ -102,12 +102,12 @@ def _respond(call: Call, asset: Entity) -> Response:
 
 
 def _own_suite(call: Call, asset: Entity) -> Document:
-    suite = {k: v for k, v in quality.suite_reference(asset).items() if k != "type"}
+    suite = {k: v for k, v in entities.suite_reference(asset).items() if k != "type"}
     return suite | {
         "version": 0.1,
         "basic": True,
         "basicEntityReference": reference(asset),
-        "tests": [quality.case_reference(c) for c in own_cases(call, asset) if not c.deleted],
+        "tests": [entities.case_reference(c) for c in own_cases(call, asset) if not c.deleted],
     }
 
 

@@ -1,11 +1,13 @@
-"""Takes values of data and credentials out of the aspects that are kept as they came."""
+"""The aspects as they were sent, and the same without values of data and credentials."""
 
 from collections.abc import Callable
 from typing import Any
 
 from kg.formats.datahub import aspects
+from kg.ledger.ledger import Ledger
 from kg.model import profiles
 from kg.model.foreign import urns
+from kg.model.foreign.urns import Urn
 from kg.model.profiles import Hides
 from kg.model.samples import MASK
 from kg.model.structure import Document
@@ -30,7 +32,20 @@ _QUOTING = {
 _WHOLE_TABLE = ("FULL_TABLE_SNAPSHOT", "SAMPLE")
 
 
-def screened(sent: Document, hides_in: Callable[[str], Hides] | None = None) -> Document:
+def as_sent(ledger: Ledger, urn: Urn) -> Document:
+    """Of each aspect, what the source that wrote last has sent. Of a time series, the latest.
+
+    It holds values of data and credentials, so it is `redacted` before it is shown.
+    """
+    sent: Document = {}
+    for state in ledger.identities.dossiers(urn.text).values():
+        for name, held in state.get("aspects", {}).items():
+            if not aspects.is_outdated(name, held, sent.get(name, {})):
+                sent[name] = held
+    return sent
+
+
+def redacted(sent: Document, hides_in: Callable[[str], Hides] | None = None) -> Document:
     """For an admin, `hides_in` gives the mask of an aspect's dataset. Others get no values."""
     shown = {}
     for name, value in sent.items():

@@ -1,4 +1,4 @@
-"""Tries a schema file against a subject, wherever that is registered. Nothing is stored."""
+"""Checks a schema file against a subject, wherever that is registered. Nothing is stored."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,14 +15,14 @@ from kg.ledger.ledger import Ledger
 from kg.model.entities import Entity
 from kg.model.structure import Document
 from kg.model.subjects import KEY
-from kg.registry.candidates import parsed
-from kg.registry.dependants import carriers, dependants, topic_of
-from kg.registry.settings import Settings
+from kg.registry.dependants import affected_topics, dependants, topic_of
+from kg.registry.registration import parsed
+from kg.registry.subjects import Settings
 from kg.runtime.store import Store
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class SchemaCheck:
     topic: Entity | None
     level: Level
     conflicts: list[Conflict]
@@ -54,17 +54,17 @@ class _History:
         return since[-1:] if self.checkpoint is None else [*since[:1], *since[1:][-1:]]
 
 
-def try_schema(store: Store, subject: str, file_name: str, text: str) -> Trial:
+def check_schema(store: Store, subject: str, file_name: str, text: str) -> SchemaCheck:
     """Each registry that has the subject is asked, and the first that refuses it is reported."""
     ledger = store.ledger
     with ledger.snapshot():
         own = _own(ledger, subject)
         histories = [own] if own else [*_crawled(ledger, subject)] or [_of_topic(ledger, subject)]
-    trials = [_try(store, subject, each, file_name, text) for each in histories]
-    return max(trials, key=lambda t: (bool(t.conflicts), bool(t.unchecked), bool(t.dropped)))
+    checks = [_check(store, subject, each, file_name, text) for each in histories]
+    return max(checks, key=lambda t: (bool(t.conflicts), bool(t.unchecked), bool(t.dropped)))
 
 
-def _try(store: Store, subject: str, history: _History, file_name: str, text: str) -> Trial:
+def _check(store: Store, subject: str, history: _History, file_name: str, text: str) -> SchemaCheck:
     """The file may refer to whatever the subject's latest version does."""
     sources = [source for _, source in history.versions if isinstance(source, Source)]
     new = schema_files.schema_in(file_name, text, {s.language: s.imports for s in sources[-1:]})
@@ -86,7 +86,7 @@ def _try(store: Store, subject: str, history: _History, file_name: str, text: st
         new = new.about(parsed(sources[0], lenient=True).name if sources else None)
     topic = history.topic
     if earlier and earlier[-1][0] == counted[-1][0] and earlier[-1][1].text == new.text:
-        return Trial(topic, history.level, [], [], [], [], [], None)  # It has not changed.
+        return SchemaCheck(topic, history.level, [], [], [], [], [], None)  # It has not changed.
     conflicts = judge(history.level, new, earlier)
     if history.checkpoint is not None:
         conflicts = [*dict.fromkeys(conflicts + judge(history.level, new, earlier[:1]))]
@@ -96,9 +96,9 @@ def _try(store: Store, subject: str, history: _History, file_name: str, text: st
     held = topic.document.get("messageSchema", {}) if topic and not subject.endswith(KEY) else {}
     dropped = [*_dropped(held.get("schemaFields", []), new.fields(), ())]
     warnings = [each for each in new.warnings if each not in new.guesses]
-    hit = dependants(store, carriers(store.ledger, subject, topic), conflicts)
+    hit = dependants(store, affected_topics(store.ledger, subject, topic), conflicts)
     revised = topics.body(topic.full_name, new) if topic and not subject.endswith(KEY) else None
-    return Trial(topic, history.level, conflicts, dropped, hit, unchecked, warnings, revised)
+    return SchemaCheck(topic, history.level, conflicts, dropped, hit, unchecked, warnings, revised)
 
 
 def _own(ledger: Ledger, subject: str) -> _History | None:
@@ -115,8 +115,8 @@ def _own(ledger: Ledger, subject: str) -> _History | None:
 
 def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
     """The registry where it changed last comes first."""
-    for source, dossier in reversed(ledger.identities.dossiers(subjects.DOSSIER + name).items()):
-        subject = msgspec.convert(dossier["subject"], Subject)
+    for source, state in reversed(ledger.identities.dossiers(subjects.DOSSIER + name).items()):
+        subject = msgspec.convert(state["subject"], Subject)
         sources = Sources(partial(_crawled_version, ledger, source), lenient=True)
         versions: list[tuple[str, Source | InvalidSchemaError]] = []
         for each in sorted(subject.versions, key=lambda each: each.version):
@@ -124,7 +124,7 @@ def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
                 versions.append((f"version {each.version}", sources.of(each)))
             except InvalidSchemaError as error:
                 versions.append((f"version {each.version}", error))
-        topic = topic_of(ledger, name, subjects.located(dossier["location"], ""))
+        topic = topic_of(ledger, name, subjects.located(state["location"], ""))
         numbers = sorted(each.version for each in subject.versions)
         checkpoint = numbers.index(subject.checkpoint) if subject.checkpoint in numbers else None
         yield _History(topic, subject.level, versions, checkpoint, subject.is_closed)
@@ -133,8 +133,8 @@ def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
 def _crawled_version(
     ledger: Ledger, source: str, name: str, number: int
 ) -> subjects.Version | None:
-    dossier = ledger.identities.dossiers(subjects.DOSSIER + name).get(source)
-    return msgspec.convert(dossier["subject"], Subject).version(number) if dossier else None
+    state = ledger.identities.dossiers(subjects.DOSSIER + name).get(source)
+    return msgspec.convert(state["subject"], Subject).version(number) if state else None
 
 
 def _of_topic(ledger: Ledger, subject: str) -> _History:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import orjson
 
 from kg.formats.datahub import aspects
-from kg.formats.datahub.addresses import TYPES
-from kg.formats.datahub.answers import as_sent
-from kg.formats.datahub.rendering import STAMP, Renderer
-from kg.formats.datahub.screening import screened
+from kg.formats.datahub.aspects import TYPES
+from kg.formats.datahub.redaction import as_sent, redacted
+from kg.formats.datahub.rendering import STAMP, AspectRenderer
 from kg.formats.datasets import columns_of
 from kg.formats.export.job import Job
 from kg.ledger.ledger import Ledger
@@ -52,7 +51,7 @@ def write(job: Job) -> None:
             job.skip(entity.type.name)
     ledger = job.ledger
     assert isinstance(ledger, Ledger), "this format has no past"
-    renderer, separator = Renderer(ledger, kinds), b"\n"
+    renderer, separator = AspectRenderer(ledger, kinds), b"\n"
     job.output.write(b"[")
     for entity in filter(None, map(job.ledger.entity, kinds)):
         _count(job, entity)
@@ -62,13 +61,15 @@ def write(job: Job) -> None:
     job.output.write(b"\n]\n")
 
 
-def _proposals(job: Job, ledger: Ledger, renderer: Renderer, entity: Entity) -> Iterator[Document]:
-    own = renderer.addresses.of(entity)
+def _proposals(
+    job: Job, ledger: Ledger, renderer: AspectRenderer, entity: Entity
+) -> Iterator[Document]:
+    own = renderer.urn_finder.of(entity)
     assert own is not None
     tasks = (urns.make("dataJob", own.text, t["name"]) for t in entity.document.get("tasks", ()))
     for urn in (own, *map(urns.parse, tasks)):
         sent = {n: held for n, held in as_sent(ledger, urn).items() if n not in aspects.FORMS}
-        kept = screened(sent)
+        kept = redacted(sent)
         for name in (name for name, held in sent.items() if kept.get(name) != held):
             job.lose(entity, f"{name}.values" if name in kept else name, None)
         found = kept | renderer.of(entity, urn)

@@ -8,8 +8,14 @@ import orjson
 
 from kg.formats.export.job import Job
 from kg.formats.export.selection import cut, ends
-from kg.formats.openmetadata.answers import answer_from, details_from
-from kg.formats.openmetadata.contract import Form, collections, edge_details, is_theirs
+from kg.formats.openmetadata.entities import (
+    Form,
+    answer_from,
+    collections,
+    details_from,
+    edge_details,
+    is_known,
+)
 from kg.model import names
 from kg.model.documents import Route
 from kg.model.entities import ENDS, Entity
@@ -31,7 +37,7 @@ def write(job: Job) -> None:
 
 
 def _documents(job: Job) -> Iterator[tuple[str, Document]]:
-    foreign = [name for name, each in job.ledger.model.types.items() if not is_theirs(each)]
+    foreign = [name for name, each in job.ledger.model.types.items() if not is_known(each)]
     skipped = {entity.id for entity in job.ledger.live_entities(foreign)}
     for entity in job.entities:
         if not skipped.isdisjoint(ends(entity)):
@@ -79,7 +85,7 @@ def _count(form: Form, value: Document, document: Document, entity: Entity, job:
 def _lost(
     form: Form, value: Document, tool_data: Document, route: Route
 ) -> Iterator[tuple[str, object]]:
-    """What `shaped` leaves out. What it answers of `tool_data` is taken from there."""
+    """The fields that the client's form lacks. It removes from `tool_data` what the form has."""
     for key in form.extras.keys() - form.unanswered if tool_data else ():
         if form.fits[key](tool_data.get(name := names.join((*route, key)))):
             tool_data.pop(name, None)

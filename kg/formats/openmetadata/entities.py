@@ -1,0 +1,313 @@
+"""Entities in the form that OpenMetadata's client reads.
+
+`contract.yaml` lists what the client knows of each type. Tests differ most: a case's name holds its
+column, and each asset has a suite of its own.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import jsonschema_rs
+import orjson
+import yaml
+
+from kg.model import identity, labels, names, quality
+from kg.model.differences import Difference, differences
+from kg.model.documents import Route
+from kg.model.entities import Entity
+from kg.model.model import BUILT_IN, Model
+from kg.model.presentation import Lookup, present, reference
+from kg.model.quality import CASE, DEFINITION, SUITE, column_path
+from kg.model.references import Directory, locate
+from kg.model.structure import Document, Structure
+from kg.model.types import LINEAGE, EntityType
+
+_USUAL = ("id", "name", "fullyQualifiedName", "displayName", "description")
+_LABEL = {"labelType": "Manual", "state": "Confirmed"}
+_NO_DEFINITION = {"id": identity.fixed_id(DEFINITION), "type": DEFINITION, "name": "unknown"}
+_COLUMNS = {"table": "columns", "topic": "schemaFields"}
+_LINK = re.compile(r"<#E::(table|topic)::((?:(?!::).)+)(?:::(?:columns|schemaFields)::(.+))?>")
+# The client refuses a link with these characters, and it decodes only the column.
+_NOT_IN_A_NAME, _NOT_IN_A_COLUMN = re.compile("[<>|]|:(?=:|$)|^:"), re.compile("[<>|:%+]")
+
+
+@dataclass(eq=False, slots=True)
+class Form:
+    """One kind of object, as the client has it. `contract.yaml` explains the fields."""
+
+    structure: Structure
+    keys: frozenset[str]
+    plain: frozenset[str]
+    """The keys whose values are answered as they are."""
+    defaults: Document
+    choices: Mapping[str, list[str]]
+    fits: Mapping[str, Callable[[Any], bool]]
+    """For a key or an extra, whether the client would take a value."""
+    extras: Mapping[str, Document]
+    unanswered: frozenset[str]
+    ignored: frozenset[str]
+    parts: dict[str, "Form"] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Collection:
+    type: EntityType
+    path: str
+    form: Form
+    lacks: frozenset[str]
+
+    @property
+    def holders(self) -> dict[str, EntityType]:
+        """The types that hold this one, nearest first, by the key under which they are named."""
+        found, inner = {}, self.type
+        while inner.container and inner.container_field:
+            found[inner.container_field] = inner.container
+            inner = inner.container
+        return found
+
+
+@cache
+def _contract() -> Document:
+    text = Path(__file__).with_name("contract.yaml").read_text("utf-8")
+    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))  # type: ignore[no-any-return]
+
+
+def is_known(entity_type: EntityType) -> bool:
+    """Whether OpenMetadata has the type."""
+    return entity_type.name == LINEAGE or entity_type.name in _contract()["collections"]
+
+
+def _form(entity_type: EntityType, structure: Structure, row: Document, *usual: str) -> Form:
+    """An object that `contract.yaml` does not mention keeps all its fields."""
+    choices, extras = row.get("choices", {}), row.get("extras", {})
+    schemas = row.get("forms", {}) | extras
+    fits: dict[str, Callable[[Any], bool]] = {
+        key: jsonschema_rs.validator_for(schema, validate_formats=True).is_valid
+        for key, schema in schemas.items()
+    }
+    keys = frozenset([*usual, *row.get("keys", structure.fields), *row.get("own", ())])
+    form = Form(
+        structure,
+        keys,
+        keys.difference(structure.composite, schemas, choices),
+        row.get("defaults", {}) | ({"tags": []} if "tags" in keys else {}),
+        choices,
+        fits | {key: frozenset(values).__contains__ for key, values in choices.items()},
+        extras,
+        frozenset(row.get("unanswered", ())),
+        frozenset(row.get("ignored", ())),
+    )
+    parts = _contract()["parts"]
+    for name, each in structure.fields.items():
+        if each.is_nested:
+            inner = parts.get(f"{entity_type.name}.{name}") or parts.get(name, {})
+            is_own_kind = each.inner is structure
+            form.parts[name] = form if is_own_kind else _form(entity_type, each.inner, inner)
+    return form
+
+
+@cache
+def collections(model: Model) -> dict[str, Collection]:
+    """One for each type of entity, by the type's name."""
+    found = {}
+    for name, each in model.types.items():
+        row = _contract()["collections"].get(name, {})
+        form = _form(each, each.structure, row, *_USUAL, *each.parent_fields)
+        found[name] = Collection(
+            each, row.get("path", each.plural), form, frozenset(row.get("lacks", ()))
+        )
+    del found[LINEAGE]
+    return found
+
+
+@cache
+def edge_details() -> Form:
+    edge = BUILT_IN.types[LINEAGE]
+    return _form(edge, edge.structure, {}).parts["lineageDetails"]
+
+
+def version_of(number: int) -> float:
+    return number / 10
+
+
+def answer(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document:
+    return answer_from(present(entity, lookup, secrets=secrets), entity, lookup)
+
+
+def answer_from(document: Document, entity: Entity, lookup: Lookup) -> Document:
+    """The same, from a document that `present` has made already."""
+    collection = collections(entity.type.model)[entity.type.name]
+    result = _shaped(collection.form, document, document.get("toolData", {}))
+    result |= _containers(entity, lookup)
+    result |= {
+        "version": version_of(entity.version),
+        "updatedAt": entity.updated_at,
+        "updatedBy": entity.updated_by,
+        "deleted": entity.deleted,
+    }
+    for key in collection.lacks:
+        result.pop(key, None)
+    return _as_test(result, entity, lookup) if entity.type.name in quality.TYPES else result
+
+
+def details_from(document: Document) -> Document:
+    """An edge's `lineageDetails`, from a document that `present` has made."""
+    tool_data = document.get("toolData", {})
+    details = _shaped(edge_details(), document.get("lineageDetails", {}), tool_data)
+    if "pipeline" in details:
+        details["pipeline"] = details["pipeline"][0]
+    details.setdefault("columnsLineage", tool_data.get("columnsLineage", []))
+    return details
+
+
+def _shaped(form: Form, value: Document, tool_data: Document, route: Route = ()) -> Document:
+    """What the client knows of a presented object, with what it needs besides."""
+    if form.plain.issuperset(value):
+        result = value
+    else:
+        result = {
+            key: _shaped_value(form, key, held, tool_data, route)
+            for key, held in value.items()
+            if key in form.keys and (key not in form.fits or form.fits[key](held))
+        }
+    for key in form.extras.keys() - form.unanswered if tool_data else ():
+        held = tool_data.get(names.join((*route, key)))
+        if held is not None and form.fits[key](held):
+            result[key] = held
+    for key, default in form.defaults.items():
+        result.setdefault(key, default)
+    return result
+
+
+def _shaped_value(form: Form, key: str, held: Any, tool_data: Document, route: Route) -> Any:
+    if inner := form.parts.get(key):
+        if isinstance(held, dict):
+            return _shaped(inner, held, tool_data, (*route, key))
+        return [_shaped(inner, p, tool_data, (*route, key, p.get("name", ""))) for p in held]
+    if key == "tags":
+        return [_LABEL | {k: v for k, v in label.items() if k != labels.ORIGINS} for label in held]
+    return [{"term": term} for term in held] if key == "relatedTerms" else held
+
+
+def _containers(entity: Entity, lookup: Lookup) -> Document:
+    """The client wants to be told an asset's database and service, and the service's type."""
+    found: Document = {}
+    while entity.parent_id and (parent := lookup(entity.parent_id)):
+        if parent.type is not entity.type:
+            found[str(entity.type.container_field)] = reference(parent)
+        entity = parent
+    if "service" in found and "cg:Service" in entity.type.classes and not entity.type.is_added:
+        form, stated = (
+            collections(entity.type.model)[entity.type.name].form,
+            entity.document.get("serviceType"),
+        )
+        found["serviceType"] = (
+            stated if form.fits["serviceType"](stated) else form.defaults["serviceType"]
+        )
+    return found
+
+
+def versioned(versions: list[Entity], lookup: Lookup) -> Document:
+    """The first of some versions, with how it differs from the second."""
+    newest, *older = versions
+    result = answer(newest, lookup)
+    if older:
+        before, after = present(older[0], lookup), present(newest, lookup)
+        changes = differences(newest.type.structure, before, after)
+        result["changeDescription"] = change_description(changes, newest.version)
+    return result
+
+
+def change_description(changes: list[Difference], version: int) -> Document:
+    described: Document = {"fieldsAdded": [], "fieldsUpdated": [], "fieldsDeleted": []}
+    for change in changes:
+        sides = {"oldValue": change.old, "newValue": change.new}
+        known = {side: _flat(value) for side, value in sides.items() if value is not None}
+        verb = "Added" if change.old is None else "Deleted" if change.new is None else "Updated"
+        described[f"fields{verb}"].append({"name": change.field.removeprefix("toolData."), **known})
+    return described | {"previousVersion": version_of(version - 1)}
+
+
+def _flat(value: object) -> object:
+    return orjson.dumps(value).decode() if isinstance(value, list | dict) else value
+
+
+def _as_test(answer: Document, entity: Entity, lookup: Lookup) -> Document:
+    """Adapts a test definition, case or suite to the client's model of tests."""
+    if entity.type.name == DEFINITION and "appliesTo" in answer:
+        answer["entityType"] = answer.pop("appliesTo")
+    elif entity.type.name == SUITE:
+        answer["basic"] = False
+        cases = (lookup(each["id"]) for each in answer.get("tests", ()))
+        answer["tests"] = [case_reference(case) for case in cases if case]
+    elif entity.type.name == CASE and (asset := lookup(str(entity.parent_id))):
+        own, column = case_reference(entity), column_path(entity)
+        answer.setdefault(DEFINITION, _NO_DEFINITION)
+        answer |= {
+            "name": own["name"],
+            "fullyQualifiedName": own["fullyQualifiedName"],
+            "entityLink": _link(asset, ".".join(column)),
+            "entityFQN": names.join([*names.split(asset.full_name), *column]),
+            SUITE: suite_reference(asset),
+        }
+    return answer
+
+
+def case_reference(case: Entity) -> Document:
+    *asset, name = names.split(case.full_name)
+    column = column_path(case)
+    name = name.removeprefix(qualified(".".join(column), ""))
+    full_name = names.join([*asset, *column, name])
+    return {"id": case.id, "type": CASE, "name": name, "fullyQualifiedName": full_name}
+
+
+def suite_reference(asset: Entity) -> Document:
+    """An asset's own suite is nothing but its cases. It is not stored, and has the asset's id."""
+    name = f"{asset.full_name}.{SUITE}"
+    return {"id": asset.id, "type": SUITE, "name": name, "fullyQualifiedName": name}
+
+
+def qualified(column: str, name: str) -> str:
+    """The name of a case when another column's case has taken the plain one."""
+    return f"{column}.{name}"
+
+
+def case_of(directory: Directory, asset: Entity, column: str, name: str) -> Entity | None:
+    kind, holder = directory.model.types[CASE], names.split(asset.full_name)
+    found = (locate(directory, kind, [*holder, own]) for own in (name, qualified(column, name)))
+    wanted = column.casefold()
+    return next((c for c in found if c and ".".join(column_path(c)).casefold() == wanted), None)
+
+
+def case_named(directory: Directory, full_name: str) -> Entity | None:
+    parts = names.split(full_name)
+    for kind in directory.model.types[CASE].containers:
+        length = len(kind.pattern)
+        asset = locate(directory, kind, parts[:length]) if len(parts) > length else None
+        if asset and (case := case_of(directory, asset, ".".join(parts[length:-1]), parts[-1])):
+            return case
+    return None
+
+
+def _link(asset: Entity, column: str) -> str:
+    parts = [asset.type.name, _NOT_IN_A_NAME.sub(_escaped, asset.full_name)]
+    if column:
+        parts += [_COLUMNS[asset.type.name], _NOT_IN_A_COLUMN.sub(_escaped, column)]
+    return f"<#E::{'::'.join(parts)}>"
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return f"%{ord(character[0]):02X}"
+
+
+def parse_link(link: str) -> tuple[str, str, str] | None:
+    """The type and the full name of an asset, and its column or else nothing."""
+    if not (match := _LINK.fullmatch(link)):
+        return None
+    asset = re.sub("%(3[ACE]|7C)", lambda escape: unquote(escape[0]), match[2])
+    return match[1], asset, unquote(match[3] or "")
