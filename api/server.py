@@ -25,7 +25,7 @@ from api.http.settings import CONFIG_FILE, Settings
 from kg import UnavailableError, UsageError
 from kg.local import open_store
 from kg.registry.registry import Registry
-from kg.remote import discovery
+from kg.runtime import folder as discovery
 from kg.runtime.background import Background
 from kg.runtime.denials import Denials
 

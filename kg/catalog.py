@@ -29,10 +29,10 @@ from kg.model.moments import Moment, parse_time
 from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
 from kg.model.records import Inputs
 from kg.model.structure import Document
-from kg.past.diff import Diff
+from kg.operations.diff import Diff
+from kg.operations.quality import QualityReport
 from kg.progress import Progress, silent
-from kg.quality.answers import QualityReport
-from kg.remote import discovery
+from kg.runtime import folder as discovery
 from kg.runtime.backup.answers import Backup
 from kg.runtime.folder import BusyError, has_catalog, ledger_of
 from kg.search.answers import SearchResult

@@ -33,11 +33,12 @@ from kg.model.moments import Moment, iso, parse_time
 from kg.model.presentation import present_subject, values_of
 from kg.model.statements import SYSTEM
 from kg.model.structure import Document
-from kg.past.diff import Diff, diff
+from kg.operations import quality
+from kg.operations.base import Session
+from kg.operations.diff import Diff, GetDiff
+from kg.operations.quality import QualityReport
 from kg.past.reading import Past
 from kg.progress import Progress
-from kg.quality import cases
-from kg.quality.answers import QualityReport
 from kg.runtime.events import feed
 from kg.runtime.store import Store
 from kg.search.answers import SearchResult
@@ -89,6 +90,7 @@ class LocalCatalog:
         self._ledger = store.ledger
         self._actor = actor or local_admin()
         self._warn = warn
+        self._run = Session(store, self._actor, warn).run
 
     @cached_property
     def _writer(self) -> "Writer":
@@ -154,15 +156,12 @@ class LocalCatalog:
         return found[:newest]
 
     def diff(self, start: Moment, end: Moment, types: Sequence[str], within: Ref | None) -> Diff:
-        return diff(self._ledger, start, end, types, within)
+        return self._run(GetDiff(start, end, tuple(types), within))
 
     def tests(
         self, ref: Ref | None, *, failing: bool, results: int | None, limit: int
     ) -> QualityReport:
-        is_admin = self._actor.is_admin
-        return cases.report(
-            self._ledger, ref, failing=failing, results=results, limit=limit, is_admin=is_admin
-        )
+        return self._run(quality.ListTests(ref, failing, results, limit))
 
     def edit(self, ref: Ref, change: Edit) -> Document:
         with self._ledger.write_lock:

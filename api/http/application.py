@@ -25,7 +25,7 @@ from api.protocols.openmetadata.quirks import mended
 from api.web.rendering import see_other
 from kg import CatagraphError, DeniedError, ProposedError, UnavailableError
 from kg.cancellation import CancelledError, cancelled_when, shielded
-from kg.remote import wire
+from kg.operations import wire
 
 _log = logging.getLogger("catagraph.http")
 

@@ -17,6 +17,7 @@ from kg.ledger.ledger import Ledger
 from kg.ledger.view import View
 from kg.local import LocalCatalog
 from kg.model.moments import parse_time
+from kg.operations.base import Session
 from kg.registry.registry import Registry
 from kg.runtime.denials import Denials
 from kg.runtime.store import Store
@@ -50,6 +51,10 @@ class Call:
     @property
     def ledger(self) -> Ledger:
         return self.state.store.ledger
+
+    @property
+    def session(self) -> Session:
+        return Session(self.state.store, self.caller.acting_by(self.protocol), self.warnings.append)
 
     @property
     def catalog(self) -> LocalCatalog:

@@ -8,7 +8,7 @@ import orjson
 from starlette.responses import Response
 
 from kg import errors
-from kg.remote import wire
+from kg.operations import wire
 
 _STATUSES: dict[type[errors.CatagraphError], int] = {
     errors.NotFoundError: 404,

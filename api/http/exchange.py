@@ -14,7 +14,7 @@ from api.protocols.registry import protocol as registry
 from api.web import rendering
 from kg import CatagraphError, NotFoundError
 from kg.model.actors import MCP
-from kg.remote import wire
+from kg.operations import wire
 
 _WARNING_BYTES = 1000
 _RETRY_AFTER = (b"retry-after", b"1")

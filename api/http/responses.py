@@ -19,7 +19,7 @@ from starlette.types import Message, Receive, Scope, Send
 from kg import UnavailableError
 from kg.cancellation import CancelledError, checkpoint
 from kg.model.limits import MEBIBYTE
-from kg.remote import wire
+from kg.operations import wire
 
 JSON = "application/json"
 

@@ -16,7 +16,7 @@ from kg.model.contracts import FLAG
 from kg.model.quality import CASE, FAILING, SUITE
 from kg.model.structure import Document
 from kg.model.words import counted
-from kg.quality.answers import Case
+from kg.operations.quality import Case
 
 _NAME = "fullyQualifiedName"
 _IN_HEADING = ("entityType", "name", _NAME, "version", "updatedAt", "updatedBy", "deleted")

@@ -15,8 +15,8 @@ from api.http.routing import AsOf, Lane, Routes, Whole, is_as_of, parse_query
 from kg import QueryLimits, UsageError
 from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
 from kg.model.structure import Document
+from kg.operations import wire
 from kg.past.reading import Past
-from kg.remote import wire
 
 _REFUSED = {
     name: f'The catalog is one graph, with no name, so "{name}" can choose none. Leave it out.'

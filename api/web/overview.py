@@ -30,7 +30,7 @@ from kg.model.finder import find, find_entity
 from kg.model.foreign.names import REGISTRY
 from kg.model.structure import Document
 from kg.model.subjects import KEY, VALUE
-from kg.quality.answers import QualityReport
+from kg.operations.quality import QualityReport
 from kg.registry.dependants import topic_of
 from kg.search.answers import SearchResult
 from kg.search.syntax import filter_for

@@ -24,6 +24,8 @@ from kg.runtime.store import Store
 R = TypeVar("R")
 _Class = TypeVar("_Class", bound="type[Operation[Any]]")
 
+PREFIX = "/api/kg"
+
 PoolName = Literal["read", "projected", "past", "write", "bulk", "export", "query"]
 """The server's threads that run an operation. `projected` is for the graph and the search index."""
 
@@ -112,6 +114,7 @@ def operation(
     *,
     http: str,
     role: Role,
+    prefix: str = PREFIX,
     pool: PoolName | None = None,
     mcp: bool = False,
     body: tuple[str, ...] = (),
@@ -119,7 +122,7 @@ def operation(
 ) -> Callable[[_Class], _Class]:
     """Puts a class in the table. Its docstring describes it to users.
 
-    `http` is a method and a path under /api/kg, in which `{name}` stands for that field. The fields
+    `http` is a method and a path under `prefix`, in which `{name}` stands for that field. The fields
     named in `body` are sent as a JSON object, and the others in the query. `role` is the least
     that a caller needs. `pool` is `read` for a GET and otherwise `write`, unless it is given.
     With `result_key`, the response is an object that holds the result under that key.
@@ -131,7 +134,7 @@ def operation(
         if name in REGISTERED:
             raise ValueError(f"There is already an operation named {name}.")
         cls.spec = REGISTERED[name] = Spec(
-            cls, name, method, path, role, pool, mcp, body, result_key
+            cls, name, method, prefix + path, role, pool, mcp, body, result_key
         )
         return cls
 

@@ -1,15 +1,27 @@
-"""Reads of entities: one, its versions, what has changed, and search."""
+"""Reads of entities: one, its versions, search, change events, and the sources behind them."""
 
 from dataclasses import replace
+from functools import lru_cache
+from pkgutil import resolve_name
 from typing import Annotated
 
 from kg.errors import UsageError
+from kg.ledger.sources import SourceStatus
 from kg.model import edits
+from kg.model.events import EventFilter, EventPage
+from kg.model.finder import whole
+from kg.model.foreign.names import Binding, Crawled
+from kg.model.history import Version, history
 from kg.model.presentation import present_subject, values_of
 from kg.model.structure import Document
 from kg.operations.base import Read, operation
-from kg.operations.fields import AsOf, Doc, Ref
+from kg.operations.fields import AsOf, Doc, Kinds, Ref, Types, Within
 from kg.operations.view import View
+from kg.runtime.events import feed
+from kg.search.answers import SearchResult
+
+_UNVERSIONED_FIELDS = {"pipeline": "kg.formats.openlineage.status:of_pipeline"}
+"""By entity type, the function for the fields that change without making a version."""
 
 
 @operation("get", http="GET /entity", role="reader", mcp=True)
@@ -37,8 +49,78 @@ class Get(Read[Document], frozen=True):
             document |= edits.shown(entity, statements, view.entity)
         if self.secrets:
             document |= values_of(entity, view.statements(entity.id), view.entity)
-        if entity.type.name == "pipeline":
-            from kg.formats.openlineage import status
-
-            document |= status.of_pipeline(view.ledger, entity, is_admin=view.actor.is_admin)
+        if function := _UNVERSIONED_FIELDS.get(entity.type.name):
+            document |= resolve_name(function)(view.ledger, entity, is_admin=view.actor.is_admin)
         return document
+
+
+@operation("history", http="GET /history", role="reader", mcp=True)
+class GetHistory(Read[list[Version]], frozen=True):
+    """An entity's versions, newest first, each with its `changes`."""
+
+    ref: Ref
+    newest: int | None = None
+
+    def run(self, view: View) -> list[Version]:
+        entity, ledger = whole(view.find(self.ref, deleted=True)), view.ledger
+        ids = (entity.id, *ledger.identities.merged_into(entity.id))
+        # Read two more: one gives the last its changes, and a merged entity's first is no version.
+        end = None if self.newest is None else self.newest + 2
+        versions = [view.versions(each)[:end] for each in ids]
+        return history(versions, lru_cache(view.entity), ledger.log.oldest_kind)[: self.newest]
+
+
+@operation("search", http="GET /search", role="reader", pool="projected", mcp=True)
+class Search(Read[SearchResult], frozen=True):
+    """The entities that match, the best first, with facets."""
+
+    text: Annotated[str, Doc("Words, and filters such as type:table.", name="q")] = ""
+    limit: Annotated[int, Doc("How many hits to list.")] = 20
+    offset: Annotated[int, Doc("How many hits to skip.")] = 0
+
+    def run(self, view: View) -> SearchResult:
+        return view.search(self.text, self.limit, self.offset)
+
+
+@operation("events", http="GET /events", role="reader")
+class ListEvents(Read[EventPage], frozen=True):
+    """The changes after a cursor, oldest first."""
+
+    after: Annotated[int, Doc("The cursor of the page before.")] = 0
+    limit: Annotated[int, Doc("How many events to list.")] = 100
+    types: Types = ()
+    kinds: Kinds = ()
+    within: Within = None
+    within_id: str | None = None
+    """What `within` has been found to mean, for a stream that outlasts a rename."""
+
+    def run(self, view: View) -> EventPage:
+        ledger = view.store.ledger
+        wanted = EventFilter(self.types, self.kinds, self.within, self.within_id).resolved(ledger)
+        return feed.read(ledger, self.after, self.limit, wanted)
+
+
+@operation("sources", http="GET /sources", role="reader")
+class ListSources(Read[list[SourceStatus]], frozen=True):
+    """Each source's last success and errors."""
+
+    def run(self, view: View) -> list[SourceStatus]:
+        return view.ledger.sources.all()
+
+
+@operation("crawled", http="GET /crawled", role="reader")
+class GetCrawled(Read[Crawled], frozen=True):
+    """The locations, topics and subjects that a crawl's source has, for its next crawl."""
+
+    source: Annotated[str, Doc("The source's name.")]
+
+    def run(self, view: View) -> Crawled:
+        return view.ledger.identities.crawled(self.source)
+
+
+@operation("aliases", http="GET /aliases", role="reader")
+class ListAliases(Read[list[Binding]], frozen=True):
+    """The service of each tool's location."""
+
+    def run(self, view: View) -> list[Binding]:
+        return view.ledger.identities.bindings()

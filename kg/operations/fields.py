@@ -1,11 +1,12 @@
 """The field types that operations share, and how a field is described to users."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import reduce
 from operator import or_
 from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, BinaryIO, Union, get_args, get_origin
 
 import msgspec
 
@@ -25,6 +26,14 @@ Ref = Annotated[finder.Ref, Doc("A full name, the end of one, type:name, or an i
 Depth = Annotated[int | None, Doc("How many steps to follow. By default, all.")]
 AsOf = Annotated[moments.Moment | None, Doc("An ISO date or time, or an age such as 7d.")]
 Edges = Annotated[bool, Doc("Whether to list the edges as well as the nodes.")]
+Types = Annotated[tuple[str, ...], Doc("Only entities of this type.", name="type")]
+Kinds = Annotated[tuple[str, ...], Doc("Only changes of this kind.", name="kind")]
+Within = Annotated[str | None, Doc("Only what is in this service, container or domain.")]
+
+Inputs = Any
+"""The type of a field `inputs`: files, streams or records. A client uploads them as one archive."""
+OpenOutput = Callable[[], BinaryIO]
+"""The type of a field `output`, which is streamed. It is called once the request is found valid."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,21 @@
 """Reads of the graph: lineage, impact, pictures and SPARQL."""
 
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from kg.graph import lineage
-from kg.graph.answers import Lineage
+from kg.graph.answers import Direction, Lineage
+from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, QueryLimits, QueryResult
 from kg.graph.whole_query import Filters
+from kg.model.moments import iso
 from kg.operations.base import Read, operation
 from kg.operations.fields import AsOf, Depth, Doc, Edges, Ref
 from kg.operations.view import View, find_in
+
+if TYPE_CHECKING:
+    from kg.pictures.scene import PictureOptions, Scene
+
+_Direction = Annotated[Direction, Doc("Upstream, downstream, or both.")]
 
 
 @operation("impact", http="GET /impact", role="reader", pool="projected", mcp=True)
@@ -33,3 +40,67 @@ class Impact(Read[Lineage], frozen=True):
             with_warnings=True,
         )
         return view.walk(self.ref, walk)
+
+
+@operation("lineage", http="GET /lineage", role="reader", pool="projected", mcp=True)
+class GetLineage(Read[Lineage], frozen=True):
+    """Where an asset or a column comes from, or goes."""
+
+    ref: Ref
+    direction: _Direction = "up"
+    depth: Depth = None
+    edges: Edges = True
+    as_of: AsOf = None
+
+    def run(self, view: View) -> Lineage:
+        walk = partial(
+            lineage.lineage, direction=self.direction, depth=self.depth, with_edges=self.edges
+        )
+        return view.walk(self.ref, walk)
+
+
+class GetScene(Read["Scene"], frozen=True):
+    """Lineage laid out for drawing."""
+
+    ref: Ref
+    options: "PictureOptions"
+    as_of: AsOf = None
+
+    def run(self, view: View) -> "Scene":
+        from kg.pictures.composition import compose
+
+        return view.walk(self.ref, lambda *found: compose(*found, self.options))
+
+
+@operation("picture", http="GET /picture", role="reader", pool="projected")
+class GetPicture(Read[str], frozen=True):
+    """Lineage as SVG."""
+
+    ref: Ref
+    direction: _Direction = "up"
+    depth: Depth = None
+    as_of: AsOf = None
+
+    def run(self, view: View) -> str:
+        from kg.pictures import svg
+        from kg.pictures.scene import PictureOptions
+
+        scene = GetScene(self.ref, PictureOptions(self.direction, self.depth, is_fixed=True)).run(
+            view
+        )
+        return svg.as_file(scene, None if view.time is None else iso(view.time))
+
+
+@operation("sparql", http="POST /sparql", prefix="", role="reader", pool="query", mcp=True)
+class Sparql(Read[QueryResult], frozen=True):
+    """Runs a SPARQL query. Over HTTP it goes by the SPARQL Protocol."""
+
+    query: Annotated[str, Doc("A SELECT, ASK, CONSTRUCT or DESCRIBE query.")]
+    limits: QueryLimits | None = None
+    as_of: AsOf = None
+
+    def run(self, view: View) -> QueryResult:
+        limits = self.limits or QueryLimits()
+        answer = view.sparql(self.query, limits, SOLUTION_FORMATS[0], GRAPH_FORMATS[0])
+        with answer.content as content:
+            return QueryResult.of(answer.media_type, content.read())

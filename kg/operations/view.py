@@ -63,6 +63,12 @@ class View:
         return directory
 
     @property
+    def store(self) -> Store:
+        """For operations whose machinery takes its own snapshots. It ends the view's."""
+        self.close()
+        return self._store
+
+    @property
     def model(self) -> Model:
         return self._store.ledger.model if self.time is None else self.directory.model
 

@@ -27,9 +27,9 @@ from kg.model.history import Version
 from kg.model.moments import Moment, for_a_server
 from kg.model.records import Inputs
 from kg.model.structure import Document
-from kg.past.diff import Diff
-from kg.quality.answers import QualityReport
-from kg.remote import wire
+from kg.operations import wire
+from kg.operations.diff import Diff
+from kg.operations.quality import QualityReport
 from kg.remote.connection import Connection
 from kg.remote.references import as_text as _text
 from kg.remote.steward import RemoteSteward

@@ -10,8 +10,8 @@ import httpx
 import msgspec
 
 from kg.errors import CatagraphError, UnavailableError, UsageError, warn
-from kg.remote import wire
-from kg.remote.discovery import Address
+from kg.operations import wire
+from kg.runtime.folder import Address
 
 _T = TypeVar("_T")
 

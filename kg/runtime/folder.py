@@ -1,10 +1,12 @@
-"""A data folder's files, and its lock."""
+"""A data folder's files, its lock, and the address of the server that holds it."""
 
+import json
 import os
 import shutil
 import sys
 import time
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -92,3 +94,31 @@ def _try(lock: FileLock, holder: Path) -> str | None:
     with suppress(OSError):
         return holder.read_text("utf-8") or "another process"
     return "another process"
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    url: str
+    token: str | None = None
+    certificate: str | None = None
+    """The server's own, as PEM. It is then trusted under any name, and no other is."""
+
+
+def announce(folder: Path, address: Address) -> None:
+    """Only the owner can read the file. It appears whole."""
+    draft = folder / f"{SERVER_FILE}.partial"
+    draft.unlink(missing_ok=True)
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        json.dump(asdict(address), file)
+    draft.replace(folder / SERVER_FILE)
+
+
+def withdraw(folder: Path) -> None:
+    (folder / SERVER_FILE).unlink(missing_ok=True)
+
+
+def find(folder: Path) -> Address | None:
+    try:
+        return Address(**json.loads((folder / SERVER_FILE).read_text("utf-8")))
+    except (OSError, ValueError, TypeError):
+        return None

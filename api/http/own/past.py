@@ -3,7 +3,7 @@
 from api.http.calls import Call
 from api.http.openapi import json_of
 from api.http.routing import Lane, Routes
-from kg.past.diff import Diff
+from kg.operations.diff import Diff
 
 routes = Routes("/api/kg", "Reading")
 

@@ -3,7 +3,7 @@
 from api.http.calls import Call
 from api.http.openapi import json_of
 from api.http.routing import Lane, Routes, Whole
-from kg.quality.answers import QualityReport
+from kg.operations.quality import QualityReport
 
 routes = Routes("/api/kg", "Reading")
 

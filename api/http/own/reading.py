@@ -27,8 +27,8 @@ from kg.model.foreign.names import Crawled
 from kg.model.history import Version
 from kg.model.presentation import present
 from kg.model.structure import Document
+from kg.operations import wire
 from kg.past.finder import find_then
-from kg.remote import wire
 from kg.search.answers import SearchResult
 
 routes = Routes("/api/kg", "Reading")

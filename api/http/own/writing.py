@@ -15,7 +15,7 @@ from kg.findings import describe
 from kg.formats import bundles
 from kg.model.foreign.names import Binding
 from kg.model.structure import Document
-from kg.remote import wire
+from kg.operations import wire
 from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 

@@ -28,7 +28,7 @@ from kg.model.moments import parse_time
 from kg.model.presentation import Lookup
 from kg.model.quality import CASE, SUITE
 from kg.model.structure import Document
-from kg.quality import results
+from kg.operations import quality
 
 _LARGE = 32_000
 """Bytes. An entity beyond this takes too long to answer on the event loop."""
@@ -203,7 +203,7 @@ def _respond(call: Call, ledger: View, entity: Entity, fields: str, *, secrets: 
 def latest_result(call: Call, entity: Entity) -> Document:
     if entity.type.name != CASE or not (latest := call.ledger.results.of(entity.id, 1)):
         return {}
-    [result] = results.shown(call.ledger, entity, latest, is_admin=call.caller.may("admin"))
+    [result] = quality.shown(call.ledger, entity, latest, is_admin=call.caller.may("admin"))
     return {"testCaseResult": result.as_json()}
 
 

@@ -30,7 +30,7 @@ from kg.model.quality import CASE, DEFINITION, STATUS, SUITE, Status, column_pat
 from kg.model.records import Record
 from kg.model.references import locate
 from kg.model.structure import Document
-from kg.quality.cases import cases_of
+from kg.operations.quality import cases_of
 
 _LINK = "write <#E::table::NAME>, <#E::table::NAME::columns::COLUMN> or the same with topic."
 

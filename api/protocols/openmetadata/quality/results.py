@@ -17,7 +17,7 @@ from kg.model.quality import CASE, STATUS, Details, Result, Status
 from kg.model.records import Record
 from kg.model.statements import PARTIAL
 from kg.model.structure import Document
-from kg.quality.results import shown
+from kg.operations.quality import shown
 
 routes = Routes(
     "/api/v1/dataQuality/testCases/testCaseResults",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
 from kg.errors import NotFoundError, UsageError
 from kg.ledger.ledger import Ledger
@@ -13,11 +13,12 @@ from kg.ledger.past import PastLedger
 from kg.model import filters
 from kg.model.differences import Difference, differences
 from kg.model.entities import Entity
-from kg.model.finder import Ref
 from kg.model.moments import Moment, iso, parse_time
 from kg.model.presentation import Lookup, full_names, present
 from kg.model.structure import Document
-from kg.past.finder import find_then
+from kg.operations.base import Read, operation
+from kg.operations.fields import Doc, Ref, Types
+from kg.operations.view import View, find_in
 
 Kind = Literal["added", "removed", "renamed", "changed"]
 
@@ -68,7 +69,20 @@ class Diff:
         }
 
 
-def diff(
+@operation("diff", http="GET /diff", role="reader", pool="past", mcp=True)
+class GetDiff(Read[Diff], frozen=True):
+    """All that was added, removed, renamed and changed between two times."""
+
+    start: Annotated[Moment, Doc("The earlier date, time or age.", name="from")]
+    end: Annotated[Moment, Doc("The later one.", name="to")] = "now"
+    types: Types = ()
+    within: Annotated[Ref | None, Doc("Only what is in this service or container.")] = None
+
+    def run(self, view: View) -> Diff:
+        return _diff(view.store.ledger, self.start, self.end, self.types, self.within)
+
+
+def _diff(
     ledger: Ledger, start: Moment, end: Moment, types: Sequence[str], within: Ref | None
 ) -> Diff:
     first, last = parse_time(start), parse_time(end)
@@ -99,7 +113,7 @@ def _live(entity: Entity | None) -> Entity | None:
 
 def _holder(ref: Ref, old: PastLedger, new: PastLedger) -> str:
     try:
-        return filters.entity(new, "within", ref, deleted=True, finder=find_then).id
+        return filters.entity(new, "within", ref, deleted=True, finder=find_in).id
     except NotFoundError as error:
         try:
             return filters.entity(old, "within", ref, deleted=True).id

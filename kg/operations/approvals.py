@@ -1,0 +1,182 @@
+"""Approval rules, proposals, write limits and the audit log."""
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
+
+from kg.model.audit import AuditEntry, AuditFilter, AuditPage, paged
+from kg.model.moments import Moment, iso, parse_time
+from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
+from kg.operations.base import Admin, Read, Session, operation
+from kg.operations.fields import Doc, Ref
+from kg.operations.view import View
+
+_Scope = Annotated[Ref, Doc("A domain, a glossary, or subject:NAME.")]
+_Holder = Annotated[str, Doc("team:NAME, or the name of tokens.")]
+_Number = Annotated[int, Doc("The proposal's number.")]
+
+
+@operation("approvals", http="GET /approvals", role="reader")
+class ListApprovals(Read[list[ApprovalRule]], frozen=True):
+    """What requires approval, and whose."""
+
+    def run(self, view: View) -> list[ApprovalRule]:
+        from kg.governance.permissions import AccessRules
+
+        return sorted(AccessRules(view.ledger).guards, key=str)
+
+
+@operation("require_approval", http="POST /approvals", role="admin", body=("ref", "owners"))
+class RequireApproval(Admin[ApprovalRule], frozen=True):
+    """Makes changes to a domain, a glossary or a subject wait for its owners' approval."""
+
+    ref: _Scope
+    owners: Annotated[tuple[Ref, ...], Doc("For a subject: a user or team that approves.")] = ()
+
+    def run(self, session: Session) -> ApprovalRule:
+        from kg.stewardship import rules
+
+        ledger = session.store.ledger
+        return rules.require_approval(ledger, session.actor, self.ref, self.owners, session.warn)
+
+
+@operation("remove_approval", http="DELETE /approvals", role="admin", result_key="removed")
+class RemoveApproval(Admin[str], frozen=True):
+    """Lets changes to a domain, a glossary or a subject go without approval again."""
+
+    ref: _Scope
+
+    def run(self, session: Session) -> str:
+        from kg.stewardship import rules
+
+        rules.remove_approval(session.store.ledger, session.actor, self.ref)
+        return str(self.ref)
+
+
+@operation("proposals", http="GET /proposals", role="reader")
+class ListProposals(Read[list[Proposal]], frozen=True):
+    """The proposals, newest first, without their differences."""
+
+    state: Annotated[Literal[State, "all"], Doc("Only those in this state.")] = "open"
+
+    def run(self, view: View) -> list[Proposal]:
+        from kg.stewardship import proposals
+
+        return proposals.listed(view.ledger, None if self.state == "all" else self.state)
+
+
+@operation("proposal", http="GET /proposals/{number}", role="reader", pool="projected")
+class GetProposal(Read[Proposal], frozen=True):
+    """A proposal, with its differences and what depends on it."""
+
+    number: _Number
+
+    def run(self, view: View) -> Proposal:
+        from kg.stewardship import proposals
+
+        return proposals.shown(view.store, self.number)
+
+
+class GetObstacles(Read[dict[Verb, str | None]], frozen=True):
+    """For each decision on a proposal, why the caller cannot make it, or `None` if they can."""
+
+    number: _Number
+
+    def run(self, view: View) -> dict[Verb, str | None]:
+        from kg.stewardship import review
+
+        return review.obstacles(view.ledger, view.actor, self.number)
+
+
+@operation("decide", http="POST /proposals/{number}/{verb}", role="editor", pool="bulk")
+class DecideProposal(Admin[Proposal], frozen=True):
+    """An owner approves or rejects a proposal. Its author may withdraw it."""
+
+    number: _Number
+    verb: Annotated[Verb, Doc("The decision.")]
+    comment: Annotated[str, Doc("The reason for it.")] = ""
+
+    def run(self, session: Session) -> Proposal:
+        from kg.stewardship import review
+
+        if self.verb == "approve":
+            review.approve(session.store, session.actor, self.number, self.comment, session.warn)
+        else:
+            close = review.reject if self.verb == "reject" else review.withdraw
+            close(session.store.ledger, session.actor, self.number, self.comment)
+        return session.run(GetProposal(self.number))
+
+
+@operation("limits", http="GET /limits", role="reader")
+class ListLimits(Read[list[WriteLimit]], frozen=True):
+    """Who may write only where."""
+
+    def run(self, view: View) -> list[WriteLimit]:
+        from kg.governance.permissions import AccessRules
+
+        return sorted(AccessRules(view.ledger).limits, key=lambda each: each.holder)
+
+
+@operation(
+    "set_limit",
+    http="POST /limits",
+    role="admin",
+    body=("holder", "domains", "services", "subjects"),
+)
+class SetLimit(Admin[WriteLimit], frozen=True):
+    """Lets a team, or the tokens of a name, write only in these places."""
+
+    holder: _Holder
+    domains: Annotated[tuple[Ref, ...], Doc("A domain that they may write in.")] = ()
+    services: Annotated[tuple[Ref, ...], Doc("A service that they may write in.")] = ()
+    subjects: Annotated[tuple[str, ...], Doc("A pattern of subjects that they may write.")] = ()
+
+    def run(self, session: Session) -> WriteLimit:
+        from kg.stewardship import rules
+
+        ledger, places = session.store.ledger, (self.domains, self.services, self.subjects)
+        return rules.set_limit(ledger, session.actor, self.holder, *places, session.warn)
+
+
+@operation("remove_limit", http="DELETE /limits", role="admin", result_key="removed")
+class RemoveLimit(Admin[str], frozen=True):
+    """Lifts a write limit."""
+
+    holder: _Holder
+
+    def run(self, session: Session) -> str:
+        from kg.stewardship import rules
+
+        rules.remove_limit(session.store.ledger, session.actor, self.holder)
+        return self.holder
+
+
+@operation("audit", http="GET /audit", role="admin", pool="export")
+class ReadAudit(Read[AuditPage], frozen=True):
+    """A page of who did what, newest first."""
+
+    since: Annotated[Moment | None, Doc("From this date, time or age on.")] = None
+    until: Annotated[Moment | None, Doc("Up to this date, time or age.")] = None
+    actor: Annotated[str | None, Doc("Only what this user or token did.")] = None
+    protocol: Annotated[str | None, Doc("Only what came by this protocol.")] = None
+    action: Annotated[str | None, Doc("An action such as token.created, or half of one.")] = None
+    entity: Annotated[str | None, Doc("Only what was done to this entity.")] = None
+    before: Annotated[int | None, Doc("The cursor of the page before.")] = None
+    limit: Annotated[int, Doc("How many entries to list.")] = 100
+
+    def run(self, view: View) -> AuditPage:
+        from kg.governance import auditing
+
+        since, until = (None if at is None else parse_time(at) for at in (self.since, self.until))
+        wanted = AuditFilter(since, until, self.actor, self.protocol, self.action, self.entity)
+        return auditing.read(view.ledger, wanted, self.before, self.limit)
+
+    def entries(self, run: Callable[["ReadAudit"], AuditPage]) -> Iterator[AuditEntry]:
+        """The entries of all pages from this one on. An age such as `7d` is resolved once."""
+        first = replace(self, since=_fixed(self.since), until=_fixed(self.until), limit=1000)
+        return paged(lambda cursor: run(replace(first, before=cursor or self.before)))
+
+
+def _fixed(moment: Moment | None) -> str | None:
+    return None if moment is None else iso(parse_time(moment))

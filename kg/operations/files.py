@@ -1,0 +1,74 @@
+"""Reads that take or give files: checking a change, and exporting the catalog."""
+
+from typing import Annotated
+
+from msgspec.structs import replace
+
+from kg.check.answers import CheckOptions, CheckReport
+from kg.formats.export.requests import ExportOptions, ExportReport
+from kg.model import filters
+from kg.operations.base import Read, operation
+from kg.operations.fields import AsOf, Doc, Inputs, OpenOutput, Ref, Types
+from kg.operations.lineage import GetLineage
+from kg.operations.view import View, find_in
+
+
+@operation("check", http="POST /check", role="reader", pool="export", mcp=True)
+class Check(Read[CheckReport], frozen=True):
+    """What the files would break, and whom to tell. Stores nothing."""
+
+    inputs: Inputs
+    source: Annotated[str | None, Doc("The source that the files would be ingested as.")] = None
+    service: Annotated[str | None, Doc("The service of the assets in the files.")] = None
+    sync: Annotated[bool, Doc("The files are all that their source has.")] = False
+    subject: Annotated[str | None, Doc("The file is a new schema for this subject.")] = None
+    waive: Annotated[tuple[str, ...], Doc("An asset or column whose break is accepted.")] = ()
+    strict: Annotated[bool, Doc("Fail also on warnings about the change.")] = False
+
+    def run(self, view: View) -> CheckReport:
+        from kg.check.breaks import check
+
+        options = CheckOptions(
+            self.source, self.service, self.sync, self.subject, self.waive, self.strict
+        )
+        return check(view.store, self.inputs, options)
+
+
+@operation("export", http="GET /export", role="reader")
+class Export(Read[ExportReport], frozen=True):
+    """Streams the live catalog, or what passes the filters, as it was at one moment."""
+
+    output: OpenOutput
+    format: Annotated[str, Doc("The format to write.")] = "jsonld"
+    services: Annotated[tuple[Ref, ...], Doc("Only what is in this service.", name="service")] = ()
+    domains: Annotated[tuple[Ref, ...], Doc("Only what is in this domain.", name="domain")] = ()
+    types: Types = ()
+    lineage: Annotated[Ref | None, Doc("Only this asset and its lineage.")] = None
+    base_iri: Annotated[str | None, Doc("The URL of the server that the export links to.")] = None
+    publisher: Annotated[str | None, Doc("Who publishes the catalog, for DCAT.")] = None
+    as_of: AsOf = None
+
+    @property
+    def options(self) -> ExportOptions:
+        """Raises if they do not go together."""
+        chosen = self.services, self.domains, self.types, self.lineage
+        return ExportOptions(self.format, *chosen, self.base_iri, self.publisher, self.as_of)
+
+    def run(self, view: View) -> ExportReport:
+        from kg.formats.export.running import export
+
+        options, related, progress = self.options, None, view.store.progress
+        if self.lineage is not None:
+            found = GetLineage(self.lineage, "both", edges=False).run(view)
+            related = {asset.id.partition("#")[0] for asset in (found.root, *found.nodes)}
+        if view.time is not None:  # Today's name of a service or a domain will do as well.
+            services, domains = (
+                _iris(view, "service", self.services),
+                _iris(view, "domain", self.domains),
+            )
+            options = replace(self, services=services, domains=domains).options
+        return export(view.directory, options, related, self.output, progress)
+
+
+def _iris(view: View, kind: filters.Kind, refs: tuple[Ref, ...]) -> tuple[str, ...]:
+    return tuple(filters.entity(view.directory, kind, ref, finder=find_in).iri for ref in refs)

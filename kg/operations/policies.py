@@ -1,0 +1,114 @@
+"""The users' own models and policies."""
+
+from typing import Annotated
+
+from kg.findings import describe
+from kg.governance.answers import Addition, PolicyReport
+from kg.ledger.definitions import Definition, Kind, Mode
+from kg.operations.base import Admin, Read, Session, operation
+from kg.operations.fields import Doc
+from kg.operations.view import View
+
+_ModelName = Annotated[str, Doc("The model's name.")]
+_PolicyName = Annotated[str, Doc("The policy's name.")]
+_History = Annotated[bool, Doc("List every version.")]
+_Limit = Annotated[int | None, Doc("How many results to list of each policy.")]
+
+
+@operation("models", http="GET /models", role="reader")
+class ListModels(Read[list[Definition]], frozen=True):
+    """The users' models, with their files."""
+
+    history: _History = False
+
+    def run(self, view: View) -> list[Definition]:
+        return _definitions(view, "model", history=self.history)
+
+
+@operation("add_model", http="POST /models", role="admin", pool="bulk", body=("name", "files"))
+class AddModel(Admin[Addition], frozen=True):
+    """Stores a model, unless it has drift or stored entities would violate it."""
+
+    name: _ModelName
+    files: Annotated[dict[str, str], Doc("The text of each file, by its path.")]
+
+    def run(self, session: Session) -> Addition:
+        from kg.governance import administration
+
+        return administration.add_model(session.store, self.name, self.files, session.actor)
+
+
+@operation(
+    "remove_model", http="DELETE /models/{name}", role="admin", pool="bulk", result_key="removed"
+)
+class RemoveModel(Admin[str], frozen=True):
+    """Removes a model that no entity needs."""
+
+    name: _ModelName
+
+    def run(self, session: Session) -> str:
+        from kg.governance import administration
+
+        if found := administration.remove_model(session.store, self.name, session.actor).warnings:
+            session.warn(describe(found))
+        return self.name
+
+
+@operation("policies", http="GET /policies", role="reader")
+class ListPolicies(Read[list[Definition]], frozen=True):
+    """The policies, with their shapes."""
+
+    history: _History = False
+
+    def run(self, view: View) -> list[Definition]:
+        return _definitions(view, "policy", history=self.history)
+
+
+@operation(
+    "add_policy", http="POST /policies", role="admin", pool="bulk", body=("name", "shapes", "mode")
+)
+class AddPolicy(Admin[Addition], frozen=True):
+    """Stores a policy, and reports what already violates it."""
+
+    name: _PolicyName
+    shapes: Annotated[str, Doc("SHACL shapes, as Turtle.")]
+    mode: Annotated[Mode, Doc("Whether a write that violates it is refused.")] = "enforce"
+    limit: _Limit = None
+
+    def run(self, session: Session) -> Addition:
+        from kg.governance import administration
+
+        return administration.add_policy(
+            session.store, self.name, self.shapes, self.mode, self.limit, session.actor
+        )
+
+
+@operation("remove_policy", http="DELETE /policies/{name}", role="admin", result_key="removed")
+class RemovePolicy(Admin[str], frozen=True):
+    """Takes a policy out of force. Its versions stay."""
+
+    name: _PolicyName
+
+    def run(self, session: Session) -> str:
+        from kg.governance import administration
+
+        administration.remove_policy(session.store, self.name, session.actor)
+        return self.name
+
+
+@operation("policy_report", http="GET /policies/report", role="reader", pool="export")
+class GetPolicyReport(Read[PolicyReport], frozen=True):
+    """Scores the catalog by policy, team and domain."""
+
+    name: Annotated[str | None, Doc("One policy. By default, all.")] = None
+    limit: _Limit = None
+
+    def run(self, view: View) -> PolicyReport:
+        from kg.governance import administration
+
+        return administration.policy_report(view.store, self.name, self.limit)
+
+
+def _definitions(view: View, kind: Kind, *, history: bool) -> list[Definition]:
+    known = view.store.ledger.definitions
+    return known.history(kind) if history else [each for each in known.current if each.kind == kind]

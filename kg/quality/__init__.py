@@ -1,1 +1,0 @@
-"""Reading test cases and their results."""
