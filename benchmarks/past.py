@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks import catalogs
 from kg import Catalog
 from kg.local import LocalCatalog, open_store
-from kg.model.clock import now
+from kg.model.times import now
 from kg.progress import silent
 from kg.runtime.store import Store
 

@@ -25,10 +25,10 @@ from kg.model.events import EventFilter, EventPage
 from kg.model.finder import Ref
 from kg.model.foreign.names import Binding
 from kg.model.history import Version
-from kg.model.moments import Moment, parse_time
 from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
 from kg.model.records import Inputs
 from kg.model.structure import Document
+from kg.model.times import Moment, parse_time
 from kg.operations.diff import Diff
 from kg.operations.quality import QualityReport
 from kg.progress import Progress, silent

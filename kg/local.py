@@ -22,17 +22,16 @@ from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.tokens import Role, Token
 from kg.ledger.webhooks import Webhook
-from kg.model import edits
 from kg.model.actors import Actor, local_admin
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref, find, find_entity
 from kg.model.foreign.names import Binding, Crawled
 from kg.model.history import Version, history
-from kg.model.moments import Moment, iso, parse_time
-from kg.model.presentation import present_subject, values_of
+from kg.model.presentation import present_missing_edits, present_subject, values_of
 from kg.model.statements import SYSTEM
 from kg.model.structure import Document
+from kg.model.times import Moment, iso, parse_time
 from kg.operations import quality
 from kg.operations.base import Session
 from kg.operations.diff import Diff, GetDiff
@@ -134,7 +133,7 @@ class LocalCatalog:
             document = present_subject(subject, self._ledger.entity, secrets=secrets)
             if subject.entity.type.has_named_parts and not subject.path:
                 said = {each.key: each for each in self._ledger.statements(subject.entity.id)}
-                document |= edits.shown(subject.entity, said, self._ledger.entity)
+                document |= present_missing_edits(subject.entity, said, self._ledger.entity)
             if secrets and not subject.path:
                 statements = self._ledger.statements(subject.entity.id)
                 document |= values_of(subject.entity, statements, self._ledger.entity)

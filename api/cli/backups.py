@@ -18,7 +18,7 @@ from api.cli.session import (
     warn,
 )
 from kg import Catalog, UsageError
-from kg.model.moments import iso
+from kg.model.times import iso
 from kg.runtime.backup.answers import Backup
 
 commands = click.Group()

@@ -8,7 +8,7 @@ from api.cli.text import table
 from kg.check.answers import Break, CheckReport
 from kg.findings import Finding, describe
 from kg.graph.answers import Node
-from kg.model.words import counted
+from kg.model.names import counted
 
 _MOST_ROWS = 30
 """Of each list in Markdown."""

@@ -13,7 +13,7 @@ from kg.ledger.webhooks import Webhook
 from kg.model import files
 from kg.model.events import EventPage
 from kg.model.foreign.names import Binding
-from kg.model.words import counted
+from kg.model.names import counted
 from kg.search.answers import Hit, SearchResult
 
 

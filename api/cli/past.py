@@ -6,7 +6,7 @@ import click
 
 from api.cli import text
 from api.cli.session import data_option, json_option, opened, say, to_json, warn
-from kg.model.words import counted
+from kg.model.names import counted
 from kg.operations.diff import Diff
 
 commands = click.Group()

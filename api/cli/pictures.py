@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from api.cli.text import table
 from kg.graph.answers import Asset, Direction, Lineage, Node, Owner
-from kg.model.words import counted
+from kg.model.names import counted
 
 _DEEPEST_INDENT = 24
 """Below this level a line gives its depth as a number, so that a long chain stays narrow."""

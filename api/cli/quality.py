@@ -4,7 +4,7 @@ import click
 
 from api.cli.session import data_option, json_option, opened, say, to_json
 from api.cli.text import moment, table
-from kg.model.words import counted
+from kg.model.names import counted
 from kg.operations.quality import Case, QualityReport
 
 commands = click.Group()

@@ -19,8 +19,8 @@ from api.cli.session import (
 )
 from api.http.settings import Settings
 from kg.ledger.tokens import ROLES, Role
-from kg.model.moments import seconds_in
-from kg.model.words import counted
+from kg.model.names import counted
+from kg.model.times import seconds_in
 
 commands = click.Group()
 

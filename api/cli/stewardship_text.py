@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from api.cli.text import difference, moment, table
 from kg.model.audit import AuditEntry
-from kg.model.differences import Difference
+from kg.model.history import Difference
+from kg.model.names import counted
 from kg.model.proposals import SUBJECT, ApprovalRule, Effect, Proposal, WriteLimit
-from kg.model.words import counted
 
 
 def approvers(guard: ApprovalRule) -> str:

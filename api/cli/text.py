@@ -10,12 +10,11 @@ from kg.findings import Finding, describe
 from kg.graph.sparql import QueryResult
 from kg.graph.verification import Verification
 from kg.ledger.sources import SourceStatus
-from kg.model import edits
 from kg.model.contracts import FLAG
-from kg.model.differences import Difference
-from kg.model.history import Version
+from kg.model.history import Difference, Version
+from kg.model.names import counted
+from kg.model.presentation import MISSING_EDITS
 from kg.model.structure import Document
-from kg.model.words import counted
 from kg.writing.reports import IngestReport, ValidationReport
 
 _IN_HEADING = (
@@ -125,7 +124,7 @@ def _part_rows(parts: list[Document], indent: str) -> Iterator[list[str]]:
 
 def _fields(value: Document, indent: str) -> Iterator[str]:
     for key, held in value.items():
-        if key == edits.FIELD:
+        if key == MISSING_EDITS:
             yield f"{indent}{key}:  (move them with: catagraph rename)"
             yield from table(list(_part_rows(held, indent + "  ")))
         elif held and _is_parts(held):

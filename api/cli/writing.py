@@ -18,7 +18,7 @@ from api.cli.session import (
     with_standard_input,
 )
 from kg.model import names
-from kg.model.words import counted
+from kg.model.names import counted
 from kg.writing.reports import IngestReport
 
 commands = click.Group()

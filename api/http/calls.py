@@ -16,7 +16,7 @@ from kg import DeniedError, UnavailableError
 from kg.ledger.ledger import Ledger
 from kg.ledger.view import View
 from kg.local import LocalCatalog
-from kg.model.moments import parse_time
+from kg.model.times import parse_time
 from kg.operations.base import Session
 from kg.registry.registry import Registry
 from kg.runtime.denials import Denials

@@ -13,9 +13,9 @@ from api.mcp.tool import AsOf, Offset, Ref, Seen, Session
 from kg import Catalog, UsageError
 from kg.model import names
 from kg.model.contracts import FLAG
+from kg.model.names import counted
 from kg.model.quality import CASE, FAILING, SUITE
 from kg.model.structure import Document
-from kg.model.words import counted
 from kg.operations.quality import Case
 
 _NAME = "fullyQualifiedName"

@@ -11,7 +11,7 @@ from api.mcp.tool import AsOf, Offset, Ref, Seen, Session
 from kg import Catalog
 from kg.graph.answers import Asset, Direction, Lineage, Node, Owner
 from kg.model.contracts import FLAG
-from kg.model.words import counted
+from kg.model.names import counted
 
 _Depth = Annotated[int, Meta(ge=1, le=2**31, description="The most steps. Without it, all.")]
 _WAYS = {"up": "upstream", "down": "downstream", "both": "upstream or downstream"}

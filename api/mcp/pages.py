@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
 from typing import TypeVar
 
-from kg.model.words import counted
+from kg.model.names import counted
 
 ROOM = 12_000
 """The characters that an answer is made to fit: some 3,000 to 4,000 tokens."""

@@ -11,9 +11,9 @@ from api.mcp.pages import clipped, page
 from api.mcp.tool import AsOf, Offset, Seen, Session
 from api.mcp.vocabulary import model_of
 from kg.model.lexicon import misspellings
+from kg.model.names import counted
 from kg.model.structure import Document
 from kg.model.vocabulary import shorten
-from kg.model.words import counted
 
 _MOST_ROWS = 10_000
 """A result is held in memory, and no model reads more."""

@@ -12,7 +12,7 @@ from api.mcp.tool import Offset, Seen, Session
 from kg.check.answers import Break, CheckReport
 from kg.findings import Finding
 from kg.graph.answers import Node
-from kg.model.words import counted
+from kg.model.names import counted
 
 _FIRST_DEPENDANTS = 5
 """The rest come after all else, so that one break with thousands hides no other."""

@@ -9,7 +9,7 @@ from api.mcp.pages import INCOMPLETE
 from api.mcp.tool import Ref, Reply, Session
 from api.mcp.trials import findings
 from kg import UsageError
-from kg.model.words import counted
+from kg.model.names import counted
 
 _MOST_FINDINGS = 7
 

@@ -11,8 +11,8 @@ from kg import UsageError
 from kg.formats import audit as audit_files
 from kg.governance.auditing import MOST_ENTRIES
 from kg.model.audit import ACTIONS, AuditEntry, AuditFilter, AuditPage, paged
-from kg.model.moments import parse_time
 from kg.model.proposals import SUBJECT
+from kg.model.times import parse_time
 from kg.model.types import LINEAGE
 
 routes = rendering.routes("/audit")

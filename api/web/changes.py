@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from kg.model.differences import Difference
+from kg.model.history import Difference
 
 Piece = tuple[str, str]
 """`+`, `-` or nothing, and some text."""

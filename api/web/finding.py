@@ -15,9 +15,9 @@ from api.web.paging import Page
 from kg import UsageError
 from kg.model import quality
 from kg.model.model import Model
+from kg.model.names import words
 from kg.model.statements import SYSTEM
 from kg.model.types import LINEAGE
-from kg.model.words import words
 from kg.search.answers import SearchResult
 from kg.search.syntax import filter_for
 

@@ -18,7 +18,7 @@ from kg import UsageError
 from kg.graph.answers import Direction
 from kg.model import identity, names
 from kg.model.finder import find as find_subject
-from kg.model.moments import iso, parse_time
+from kg.model.times import iso, parse_time
 from kg.pictures import svg
 from kg.pictures.boxes import label
 from kg.pictures.elements import PageLinks

@@ -23,11 +23,12 @@ from kg.findings import Finding
 from kg.formats.openlineage import status
 from kg.governance import policies, report
 from kg.ledger.schemas import SubjectVersion
-from kg.model import edits, identity, inheritance, labels, names, quality
+from kg.model import identity, inheritance, labels, names, quality
 from kg.model.contracts import CONTRACT
 from kg.model.entities import Entity
 from kg.model.finder import find, find_entity
 from kg.model.foreign.names import REGISTRY
+from kg.model.presentation import MISSING_EDITS, present_missing_edits
 from kg.model.structure import Document
 from kg.model.subjects import KEY, VALUE
 from kg.operations.quality import QualityReport
@@ -126,7 +127,9 @@ class Overview:
     @cached_property
     def edits_of_missing_columns(self) -> list[Document]:
         statements = {each.key: each for each in self._ledger.statements(self.entity.id)}
-        return [*edits.shown(self.entity, statements, self._lookup).get(edits.FIELD, ())]
+        return [
+            *present_missing_edits(self.entity, statements, self._lookup).get(MISSING_EDITS, ())
+        ]
 
     def notes_on(self, column: Column) -> list[tuple[str, Markup]]:
         but: tuple[str, ...] = (*columns.IN_OWN_CELLS, *columns.IN_THE_TYPE)

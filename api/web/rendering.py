@@ -17,7 +17,7 @@ from api.http.routing import WEB, Routes
 from api.web import links, static
 from kg import AmbiguousError, CatagraphError
 from kg.model import names
-from kg.model.words import counted, words
+from kg.model.names import counted, words
 
 if TYPE_CHECKING:
     from jinja2 import Environment

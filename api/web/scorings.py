@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from kg.governance.answers import PolicyReport
 from kg.ledger.ledger import Ledger
 from kg.local import LocalCatalog
-from kg.model.clock import now
+from kg.model.times import now
 
 _MANY = 1000
 """A report that has checked no more entities is quick enough to be made for each visit."""

@@ -12,7 +12,7 @@ from api.web.changes import Readable, readable
 from api.web.paging import Page
 from kg import NotFoundError
 from kg.ledger.schemas import SubjectVersion
-from kg.model.differences import Difference
+from kg.model.history import Difference
 from kg.model.subjects import Content
 from kg.registry.dependants import topic_of
 from kg.registry.subjects import RegistryError, among

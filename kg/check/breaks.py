@@ -22,7 +22,7 @@ from kg.graph.answers import Asset, Edge, Lineage, Node
 from kg.graph.whole_query import Filters
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
-from kg.model.contracts.layouts import Layout
+from kg.model.contracts import Layout
 from kg.model.entities import Entity
 from kg.model.finder import Subject, find
 from kg.model.records import Record, Rejection, Snapshot, UnreadManifest

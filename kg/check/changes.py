@@ -11,7 +11,7 @@ from kg.check.answers import Kind
 from kg.findings import Finding
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
-from kg.model.contracts.layouts import Layout, columns_in
+from kg.model.contracts import Layout, columns_in
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
 from kg.model.structure import Document

@@ -10,9 +10,7 @@ from kg.findings import Finding
 from kg.graph import lineage
 from kg.graph.answers import Asset, Node
 from kg.model import identity, names
-from kg.model.contracts import CONTRACT, binds
-from kg.model.contracts.layouts import Layout, Path, columns_in
-from kg.model.contracts.promises import Aspect, Promise, promises
+from kg.model.contracts import CONTRACT, Aspect, Layout, Path, Promise, binds, columns_in, promises
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.runtime.store import Store

@@ -29,7 +29,7 @@ from kg.formats.dbt.stored import CATALOG_PART
 from kg.formats.dbt.warehouse import CATALOG_COMMAND
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
-from kg.model.contracts.layouts import Layout, columns_in
+from kg.model.contracts import Layout, columns_in
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.foreign.resolver import Resolver

@@ -20,7 +20,7 @@ from kg.formats.dbt.nodes import compiled_sql, raw_sql, seed_checksum, setting
 from kg.formats.dbt.warehouse import CATALOG_COMMAND
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
-from kg.model.contracts.layouts import columns_in
+from kg.model.contracts import columns_in
 from kg.model.entities import Entity
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage

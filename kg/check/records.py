@@ -15,17 +15,16 @@ from kg.check.changes import (
 )
 from kg.errors import AmbiguousError, NotFoundError
 from kg.findings import Finding
-from kg.model import expiry, identity, names
-from kg.model.contracts import CONTRACT
-from kg.model.contracts.layouts import Layout, columns_in
+from kg.model import entities, identity, names
+from kg.model.contracts import CONTRACT, Layout, columns_in
 from kg.model.documents import references
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject, find
+from kg.model.names import counted
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import SYSTEM, Statement, is_listed
 from kg.model.structure import Document
-from kg.model.words import counted
 from kg.write import schema
 from kg.write.submissions import Submission
 
@@ -154,9 +153,9 @@ class RecordComparison:
 
     def _expiry(self, entity: Entity, body: Document) -> None:
         """Setting an expiry, or making it earlier, counts as dropping the asset."""
-        new, old = expiry.of(body), expiry.of(entity.document)
+        new, old = entities.expiry_of(body), entities.expiry_of(entity.document)
         if new is not None and (old is None or new < old) and "cg:Asset" in entity.type.classes:
-            detail = f"It expires at {body[expiry.FIELD]}."
+            detail = f"It expires at {body[entities.EXPIRES_AT]}."
             self._changes.losses.append(Loss(Subject(entity), "dropped", (detail,)))
 
     def _contract(self, new: Submission, stored: Entity | None) -> None:

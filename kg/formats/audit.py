@@ -7,7 +7,7 @@ import orjson
 
 from kg.formats import spreadsheets
 from kg.model.audit import AuditEntry
-from kg.model.moments import iso
+from kg.model.times import iso
 
 Format = Literal["jsonl", "csv"]
 MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": spreadsheets.MEDIA_TYPE}

@@ -10,10 +10,10 @@ from kg.formats.crawl_names import CrawlNames, Target
 from kg.formats.dbt.columns import printable
 from kg.formats.streams_document import some
 from kg.model import names
+from kg.model.data_types import type_fields
 from kg.model.foreign.names import Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Correction, Reading, Record, Rejection, Snapshot
-from kg.model.sql_types import type_fields
 from kg.model.statements import check_source
 from kg.model.structure import Document
 

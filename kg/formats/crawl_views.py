@@ -7,7 +7,7 @@ from kg.formats.crawl_document import Crawl, Read, Table, TableName
 from kg.formats.crawl_names import CrawlNames, Target
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
-from kg.sql.lineage import QueryLineage, Relation, Source
+from kg.sql.lineage import QueryLineage, Relation, SourceColumn
 
 
 def edges(
@@ -90,11 +90,13 @@ def _targets(known: CrawlNames, tables: Iterable[TableName]) -> dict[str, Target
     return {target.naming.full_name: target for target in map(known.target, set(tables))}
 
 
-def _sources(known: CrawlNames, reads: Iterable[Read]) -> set[Source]:
-    return {Source(known.target(r.table).naming.full_name, c) for r in reads for c in r.columns}
+def _sources(known: CrawlNames, reads: Iterable[Read]) -> set[SourceColumn]:
+    return {
+        SourceColumn(known.target(r.table).naming.full_name, c) for r in reads for c in r.columns
+    }
 
 
-def _add_as_read(lineage: QueryLineage, needed: set[Source]) -> None:
+def _add_as_read(lineage: QueryLineage, needed: set[SourceColumn]) -> None:
     """The database refuses to drop these, whatever the tracer made of the SQL."""
     used = lineage.indirect.union(*filter(None, lineage.outputs.values()))
     lineage.read |= needed - used

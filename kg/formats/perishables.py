@@ -1,10 +1,10 @@
 """The runs and the samples in dossiers: how old they are, and a dossier without them."""
 
 from kg.formats.openlineage import runs
-from kg.model import profiles
-from kg.model.clock import now
+from kg.model import samples
 from kg.model.records import SourceState
 from kg.model.structure import Document
+from kg.model.times import now
 
 _DATAHUB_RUN = "urn:li:dataProcessInstance:"
 _PROFILE = "datasetProfile"
@@ -15,7 +15,7 @@ def dossier(source: str, key: str, body: Document | None) -> SourceState:
     if not body:
         return SourceState(source, key, None)
     oldest_run = now() if key.startswith(_DATAHUB_RUN) else runs.oldest(body.get("runs", {}))
-    has_samples = any(field != profiles.counts(field) for field in _field_profiles(body))
+    has_samples = any(field != samples.profile_counts(field) for field in _field_profiles(body))
     return SourceState(source, key, body, oldest_run, _profiled(body) if has_samples else None)
 
 
@@ -28,7 +28,7 @@ def without_runs(old: SourceState, before: int) -> SourceState:
 def without_samples(old: SourceState) -> SourceState:
     """Changes the body in place."""
     for field in _field_profiles(old.body or {}):
-        for name in field.keys() - profiles.counts(field).keys():
+        for name in field.keys() - samples.profile_counts(field).keys():
             del field[name]
     return dossier(old.source, old.key, old.body)
 

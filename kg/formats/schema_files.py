@@ -6,7 +6,7 @@ from kg.errors import NotFoundError, UsageError
 from kg.findings import Finding, Origin
 from kg.formats import topics
 from kg.formats.text import unreadable
-from kg.languages import InvalidSchemaError, Language, Schema, Source, detect, parse
+from kg.languages import InvalidSchemaError, Language, Schema, SchemaSource, detect, parse
 from kg.model import names
 from kg.model.finder import find_entity
 from kg.model.records import Reading
@@ -16,7 +16,7 @@ _PART = "schema"
 
 
 def schema_in(
-    file: str, text: str, imports: Mapping[Language, Mapping[str, Source]] | None = None
+    file: str, text: str, imports: Mapping[Language, Mapping[str, SchemaSource]] | None = None
 ) -> Schema:
     """`imports` gives what it may refer to, for the language that it turns out to be in."""
     language = detect(file.removesuffix(".gz"), text)
@@ -24,7 +24,7 @@ def schema_in(
         message = "this is no Avro, Protobuf or JSON Schema. If it is, name it .avsc or .proto."
         raise unreadable(Origin(file), message)
     try:
-        return parse(Source(language, text, (imports or {}).get(language, {})), lenient=True)
+        return parse(SchemaSource(language, text, (imports or {}).get(language, {})), lenient=True)
     except InvalidSchemaError as error:
         raise unreadable(Origin(file), str(error)) from None
 

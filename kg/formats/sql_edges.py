@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from kg.model import names
 from kg.model.structure import Document
-from kg.sql.lineage import Fields, QueryLineage, Source
+from kg.sql.lineage import Fields, QueryLineage, SourceColumn
 
 
 def details(lineage: QueryLineage, parent: str, table: str) -> Document:
     """The query makes `table`. Both are given as the keys of their relations."""
 
-    def of_parent(sources: set[Source] | None) -> list[str]:
+    def of_parent(sources: set[SourceColumn] | None) -> list[str]:
         return sorted(_written(s.column, *s.path) for s in sources or () if s.relation == parent)
 
     mapped = ((_written(name), of_parent(each)) for name, each in lineage.outputs.items())

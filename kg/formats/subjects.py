@@ -8,7 +8,7 @@ import msgspec
 
 from kg.findings import Finding, Origin
 from kg.formats import topics
-from kg.languages import InvalidSchemaError, Language, Level, Schema, Source, parse
+from kg.languages import InvalidSchemaError, Language, Level, Schema, SchemaSource, parse
 from kg.model.foreign.names import REGISTRY, Location
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record, Rejection, SourceState
@@ -68,17 +68,17 @@ class Sources:
     def __init__(self, find: Callable[[str, int], Written | None], *, lenient: bool) -> None:
         self._find = find
         self._lenient = lenient
-        self._made: dict[tuple[str, int], Source | None] = {}
+        self._made: dict[tuple[str, int], SchemaSource | None] = {}
 
-    def of(self, schema: Written, steps: int = 0) -> Source:
+    def of(self, schema: Written, steps: int = 0) -> SchemaSource:
         if steps > _MOST_STEPS:
             raise InvalidSchemaError(
                 f"references: they go more than {_MOST_STEPS} deep. Shorten the chain."
             )
         found = ((each.name, self._referred(each, steps)) for each in schema.references)
-        return Source(schema.language, schema.text, {name: s for name, s in found if s})
+        return SchemaSource(schema.language, schema.text, {name: s for name, s in found if s})
 
-    def _referred(self, reference: Reference, steps: int) -> Source | None:
+    def _referred(self, reference: Reference, steps: int) -> SchemaSource | None:
         key = (reference.subject, reference.version)
         if key not in self._made:
             schema = self._find(*key)

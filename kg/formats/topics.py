@@ -4,7 +4,6 @@ from kg.findings import Origin
 from kg.formats.datasets import columns_of
 from kg.languages import Language, Schema
 from kg.model import names
-from kg.model.clock import now
 from kg.model.entities import Entity
 from kg.model.foreign.names import REGISTRY, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
@@ -12,6 +11,7 @@ from kg.model.records import Record
 from kg.model.references import Directory, known_to_tools, locate
 from kg.model.statements import Key
 from kg.model.structure import Document
+from kg.model.times import now
 
 OWN_REGISTRY = Location(REGISTRY, "kafka", REGISTRY)
 SCHEMA_TYPES: dict[Language, str] = {"AVRO": "Avro", "JSON": "JSON", "PROTOBUF": "Protobuf"}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from pyoxigraph import Literal, NamedNode, Quad, Triple
 
-from kg.model import links
+from kg.model import identity
 
 Value = str | Literal
 """An IRI, a blank node's `_:` label, or a literal."""
@@ -19,10 +19,14 @@ def index(triples: Iterable[Quad | Triple]) -> dict[str, dict[str, list[Value]]]
         subject, predicate, held = triple.subject, triple.predicate.value, triple.object
         value: Value
         if type(held) is NamedNode:
-            value = held.value if predicate in links.ADDRESSES else links.from_link(held.value)
+            value = (
+                held.value
+                if predicate in identity.ADDRESS_PROPERTIES
+                else identity.from_link(held.value)
+            )
         else:
             value = held if type(held) is Literal else str(held)
-        node = links.from_link(subject.value) if type(subject) is NamedNode else str(subject)
+        node = identity.from_link(subject.value) if type(subject) is NamedNode else str(subject)
         nodes.setdefault(node, {}).setdefault(predicate, []).append(value)
     return nodes
 

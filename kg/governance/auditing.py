@@ -7,9 +7,9 @@ from kg.errors import ExpiredError, NotFoundError, UsageError
 from kg.ledger.ledger import Ledger
 from kg.model import filters, identity, names
 from kg.model.audit import AuditEntry, AuditFilter, AuditPage
-from kg.model.differences import differences
-from kg.model.moments import iso
+from kg.model.history import differences
 from kg.model.presentation import Lookup, full_names
+from kg.model.times import iso
 
 MOST_ENTRIES = 1000
 

@@ -6,18 +6,18 @@ from functools import cached_property
 from kg.governance import scope
 from kg.governance.membership import users_named
 from kg.ledger.ledger import Ledger
-from kg.model import expiry, samples
+from kg.model import samples
 from kg.model.actors import MCP
 from kg.model.addresses import is_address
 from kg.model.documents import places, target
-from kg.model.entities import Change, Entity
+from kg.model.entities import EXPIRES_AT, Change, Entity
 from kg.model.merging import merge
 from kg.model.records import DEFAULT_SOURCE
 from kg.model.statements import NOTES, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Kind
 from kg.write.draft import Draft
 
-_DECIDED = ("owners", "reviewers", "domains", expiry.FIELD)
+_DECIDED = ("owners", "reviewers", "domains", EXPIRES_AT)
 _OF_THE_LOCAL_USER = (DEFAULT_SOURCE, MCP)
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from kg.findings import Finding, Origin
 from kg.governance import fitness, policies, proofreading
-from kg.model import extensions, files, names
-from kg.model.contexts import CompiledContext, UnsupportedError
+from kg.model import files, names
+from kg.model.expansion import CompiledContext, UnsupportedError
 from kg.model.model import BUILT_IN, Model
 from kg.model.structure import Document, Field, Kind, Structure
-from kg.model.types import EntityType
+from kg.model.types import COLUMN, EntityType, context_key, context_terms, prefixes_of
 from kg.model.vocabulary import RDF_TYPE, shorten, term
 from kg.write.schema import validator_of
 
@@ -123,7 +123,7 @@ class Drift:
                 yield self._at(files.TYPES, place, message)
 
     def _extension(self, row: Document, place: str) -> Iterator[Finding]:
-        stem, known = row["model"], [*self._model.types, "asset", extensions.COLUMN]
+        stem, known = row["model"], [*self._model.types, "asset", COLUMN]
         for name in row["extends"]:
             extended = self._model.types.get(name)
             if name not in known or (extended and "extension" not in extended.structure.fields):
@@ -138,7 +138,7 @@ class Drift:
         structure = self._model.structures.read(f"{stem}.json")
         context = self._model.context(f"{stem}.jsonld")
         for name, field in structure.fields.items():
-            mine = extensions.context_terms({"properties": {name: {}}}, context)
+            mine = context_terms({"properties": {name: {}}}, context)
             if field.is_nested or field.secret or field.merge != "latest":
                 message = "under extension, a property is a value, a reference or a list of them."
                 yield self._at(
@@ -173,18 +173,14 @@ class Drift:
         known = {field.name for field in seen}.union(*ours)
         for key, given in context.items():
             is_prefix = isinstance(given, str) and given.endswith(("/", "#", ":"))
-            if (
-                key not in known
-                and not is_prefix
-                and not key.startswith(extensions.context_key(""))
-            ):
+            if key not in known and not is_prefix and not key.startswith(context_key("")):
                 hint = names.did_you_mean(key, (field.name for field in seen))
                 yield self._at(file, f"/{key}", f"the schema has no such field.{hint}")
 
     def _fields(
         self, stem: str, structure: Structure, context: Document, seen: set[Field], is_asset: bool
     ) -> Iterator[Finding]:
-        file, prefixes = f"contexts/{stem}.jsonld", extensions.prefixes_of(context)
+        file, prefixes = f"contexts/{stem}.jsonld", prefixes_of(context)
         is_extension = stem not in (each.stem for each in self._model.types.values())
         for name, field in structure.fields.items():
             if field.is_added and not is_extension and (message := fitness.of_name(field)):

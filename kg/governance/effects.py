@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from kg.model import identity, samples
 from kg.model.contracts import FLAG
-from kg.model.differences import differences
 from kg.model.entities import Change, ChangeKind
+from kg.model.history import differences
 from kg.model.presentation import Lookup, full_names, present
 from kg.model.proposals import Effect
 

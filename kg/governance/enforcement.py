@@ -20,11 +20,11 @@ from kg.model.entities import Change
 from kg.model.terms import Term
 from kg.runtime.store import Store
 from kg.shacl.graphs import SH
-from kg.shacl.results import Breach, Result
+from kg.shacl.shapes import Breach, ShapeResult
 from kg.write.judgement import ValidationResult, Watch
 from kg.write.neighbourhood import Neighbourhood
 
-_Found = Iterator[tuple[Result, Sequence[Difference]]]
+_Found = Iterator[tuple[ShapeResult, Sequence[Difference]]]
 """New results, each with the changes that could have led to it."""
 
 
@@ -100,7 +100,7 @@ def _by_queries(store: Store, policy: Policy, changed: Sequence[Difference]) -> 
         if policy.mode == "enforce":
             raise
         breach = Breach("_:limit", "sparql", f"<urn:uuid:{relevant[0].id}>", None)
-        yield Result(breach, None, str(error).partition(": ")[2], False), relevant[:1]
+        yield ShapeResult(breach, None, str(error).partition(": ")[2], False), relevant[:1]
         return
     # Results that name no value differ only in their message, or just in how many there are.
     more = Counter((r.breach, r.path) for r in results) - Counter(
@@ -129,7 +129,7 @@ def _likeliest(breach: Breach, causes: Sequence[Difference]) -> list[str]:
 
 def query_results(
     store: Store, policy: Policy, graph: AbstractContextManager[Path]
-) -> list[Result]:
+) -> list[ShapeResult]:
     """The ontology is in that graph too, but a policy is not about it."""
     known = {str(quad.subject) for quad in store.ledger.model.ontology}
     try:
@@ -146,7 +146,7 @@ def query_results(
     return sorted((r for r in found if r.breach.focus not in known), key=lambda r: r.message)
 
 
-def _as_rdf(result: Result) -> ShaclResult:
+def _as_rdf(result: ShapeResult) -> ShaclResult:
     breach, node = result.breach, f"_:result{hash((result.breach, result.message)) % 2**64:x}"
     name = (
         "SPARQL"

@@ -9,7 +9,7 @@ from kg.model.model import Model
 from kg.model.references import Directory, suggest
 from kg.model.terms import Term
 from kg.model.vocabulary import PREFIXES, shorten, term
-from kg.shacl import paths
+from kg.shacl import graphs
 from kg.shacl.graphs import SH, ShapesGraph
 from kg.shacl.shapes import NO_EFFECT
 from kg.shacl.values import COMPARISONS
@@ -117,7 +117,7 @@ def _data_terms(policy: Policy) -> set[Term]:
         parameters = shapes.parameters(node) | shapes.targets(node)
         found.update(each for name in _NAMING_TERMS for each in parameters.get(name, ()))
         for written in parameters.get("path", ()):
-            found.update(re.findall("<[^>]*>", str(paths.read(shapes, written))))
+            found.update(re.findall("<[^>]*>", str(graphs.read(shapes, written))))
     mentioned = (iri for text in policy.texts for iri in text.iris)
     return found | {
         iri for iri in mentioned if not iri.startswith(("<urn:uuid:", f"<{PREFIXES['xsd']}"))

@@ -14,9 +14,9 @@ from kg.governance.targets import Targets
 from kg.model import terms
 from kg.model.model import Model
 from kg.model.terms import Term
-from kg.shacl import paths
+from kg.shacl import graphs
 from kg.shacl.graphs import ShapesGraph
-from kg.shacl.results import Breach, Result
+from kg.shacl.shapes import Breach, ShapeResult
 
 Worker = Callable[[Mapping[str, object]], BinaryIO]
 """Has a job done on one graph."""
@@ -106,14 +106,14 @@ class DirectQuery:
     ) -> None:
         self._shapes, self._shape, self._constraint = shapes, shape, constraint
         written = shapes.parameters(shape).get("path")
-        self._path = paths.read(shapes, written[0]) if written else None
+        self._path = graphs.read(shapes, written[0]) if written else None
         [text] = QueryText.all_in(shapes, constraint, model)
         foci = f"SELECT DISTINCT ?this {{ {targets.pattern} }}"
         query = text.with_path(str(self._path))
         # It adds no line before the query, so that an error is reported at the query's own.
         self._text = f"{text.prologue} SELECT * {{ {{{foci}}} LATERAL {{ {query}\n}} }}"
 
-    def results(self, worker: Worker) -> Iterator[Result]:
+    def results(self, worker: Worker) -> Iterator[ShapeResult]:
         formats = {"solution_format": QueryResultsFormat.TSV.media_type, "graph_format": ""}
         with worker({"query": self._text} | formats) as answer:
             rows = parse_query_results(answer, QueryResultsFormat.TSV)
@@ -122,13 +122,13 @@ class DirectQuery:
             for row in rows:
                 yield self._result({v: terms.of(row[v]) for v in variables if row[v] is not None})
 
-    def _result(self, row: dict[str, Term]) -> Result:
+    def _result(self, row: dict[str, Term]) -> ShapeResult:
         focus, path = row["this"], row.get("path", str(self._path))
         value = row.get("value", None if self._path else focus)
         stated = (wording.stated(self._shapes, each) for each in (self._constraint, self._shape))
         template = next(filter(None, stated), "a query with no sh:message finds it")
         message = re.sub(r"{[?$](\w+)}", lambda m: wording.plain(row.get(m[1], m[0])), template)
-        return Result(
+        return ShapeResult(
             Breach(self._constraint, "sparql", focus, value),
             path[1:-1] if path[0] == "<" else None,
             message,
@@ -145,7 +145,7 @@ class WholeValidation:
             "queries": [each.whole for each in queries],
         }
 
-    def results(self, worker: Worker) -> Iterator[Result]:
+    def results(self, worker: Worker) -> Iterator[ShapeResult]:
         from kg.shacl import validator
 
         with worker(self._job) as answer:

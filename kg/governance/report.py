@@ -17,7 +17,7 @@ from kg.model.entities import Entity
 from kg.model.terms import Term
 from kg.progress import tracked
 from kg.runtime.store import Store
-from kg.shacl.results import Result
+from kg.shacl.shapes import ShapeResult
 from kg.write.judgement import ValidationResult
 
 _STRETCH = 500
@@ -56,7 +56,7 @@ def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyRepo
 
 
 @lru_cache(16)
-def _results_at(store: Store, policy: Policy, sequence: int) -> list[Result]:
+def _results_at(store: Store, policy: Policy, sequence: int) -> list[ShapeResult]:
     """`sequence` only tells when they are out of date."""
     return query_results(store, policy, store.sandbox.present())
 
@@ -66,12 +66,12 @@ class _Survey:
         self,
         store: Store,
         policies: Sequence[Policy],
-        asked: dict[Policy, list[Result]],
+        asked: dict[Policy, list[ShapeResult]],
         limit: int | None,
     ) -> None:
         self._ledger, self._graph = store.ledger, CatalogGraph(store.ledger)
         self._policies, self._limit = policies, limit
-        self._asked: dict[tuple[Policy, str | None], list[Result]] = defaultdict(list)
+        self._asked: dict[tuple[Policy, str | None], list[ShapeResult]] = defaultdict(list)
         for policy, results in asked.items():
             for result in dict.fromkeys(results):
                 self._asked[policy, holder_id(result.breach.focus)].append(result)
@@ -114,7 +114,7 @@ class _Survey:
         failing = {entity.id for entity, result in found if result.is_violation}
         return failing.union(e.id for each in foci.values() for e in each.values()), failing
 
-    def _broken(self, rule: Rule, foci: Iterable[Term]) -> Iterator[tuple[Term, Result]]:
+    def _broken(self, rule: Rule, foci: Iterable[Term]) -> Iterator[tuple[Term, ShapeResult]]:
         fresh = [focus for focus in foci if (rule, focus) not in self._seen]
         self._seen.update(
             (r, f) for f in fresh for r in [rule] if f in r.targets.nodes or not holder_id(f)
@@ -123,7 +123,7 @@ class _Survey:
             for breach in breaches:
                 yield focus, wording.result_of(breach, rule.shapes, self._graph.model)
 
-    def _note(self, policy: Policy, entity: Entity | None, result: Result) -> None:
+    def _note(self, policy: Policy, entity: Entity | None, result: ShapeResult) -> None:
         self._results[policy] += 1
         if self._limit is None or self._results[policy] <= self._limit:
             result = wording.completed(result, policy.heading, self._graph)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kg.errors import UsageError
-from kg.model import moments
+from kg.model import times
 
 FOREVER = "forever"
 ENTITIES = "entities"
@@ -17,7 +17,7 @@ _LONGEST = 36_500 * _UNITS["d"]
 def seconds_in(limit: str) -> int | None:
     if limit == FOREVER:
         return None
-    if (seconds := moments.seconds_in(limit)) and seconds <= _LONGEST:
+    if (seconds := times.seconds_in(limit)) and seconds <= _LONGEST:
         return seconds
     raise UsageError(
         f"{limit!r} is no time limit. Write a number and s, m, h, d or w, from 1s to 36500d, "

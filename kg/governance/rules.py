@@ -10,10 +10,9 @@ from kg.governance.catalog_graph import CatalogGraph
 from kg.governance.targets import Targets
 from kg.model import terms
 from kg.model.terms import TYPE, Term
-from kg.shacl.graphs import SH, TARGETS, DoubtError, ShapesGraph
+from kg.shacl.graphs import SH, TARGETS, ShapesGraph, UndecidedError
 from kg.shacl.reads import Reads
-from kg.shacl.results import Breach
-from kg.shacl.shapes import Constraint, Shape
+from kg.shacl.shapes import Breach, Constraint, Shape
 
 _TARGETING = {f"{SH}{kind}>" for kind in TARGETS}
 
@@ -39,7 +38,7 @@ class Rule:
             try:
                 if breaches := list(self.shape.breaches(graph, focus, only)):
                     found[focus] = breaches
-            except DoubtError:
+            except UndecidedError:
                 doubted.append(focus)
         return found | (self._ask_pyshacl(graph, doubted) if doubted else {})
 

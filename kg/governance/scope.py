@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from kg.ledger.entries import Entry
-from kg.model import expiry, identity, samples
-from kg.model.entities import Change, Entity
+from kg.model import identity, samples
+from kg.model.entities import EXPIRES_AT, Change, Entity
 from kg.model.presentation import Lookup
 from kg.model.quality import DEFINITION
 from kg.model.statements import REVIVED, SYSTEM, Statement
@@ -143,7 +143,7 @@ def losing(draft: Draft, change: Change) -> set[str]:
 
 
 def _expiry(entity: Entity) -> object:
-    return entity.document.get(expiry.FIELD)
+    return entity.document.get(EXPIRES_AT)
 
 
 def _assets(entity: Entity, lookup: Lookup) -> list[Entity]:

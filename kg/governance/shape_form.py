@@ -7,8 +7,8 @@ from kg.errors import UnreadableError, UsageError
 from kg.governance import policies
 from kg.model import terms
 from kg.model.terms import Term
-from kg.shacl import paths
-from kg.shacl.graphs import DoubtError, ShapesGraph
+from kg.shacl import graphs
+from kg.shacl.graphs import ShapesGraph, UndecidedError
 from kg.shacl.shapes import ONLY_ON_PATHS
 
 _ADVANCED = ("target", "rule", "expression", "js", "entailment")
@@ -43,7 +43,7 @@ def _check_nesting(shapes: ShapesGraph) -> None:
             raise UsageError("sh:property needs a shape that has a sh:path. Add one.")
     try:
         TopologicalSorter({node: shapes.members_of(node) for node in shapes.nodes}).prepare()
-    except (CycleError, DoubtError):
+    except (CycleError, UndecidedError):
         message = "a shape refers to itself, which SHACL leaves undefined. Use sh:oneOrMorePath."
         raise UsageError(message) from None
 
@@ -56,10 +56,10 @@ def _check_shape(shapes: ShapesGraph, node: Term) -> None:
         )
     try:
         for written in parameters.get("path", ()):
-            paths.read(shapes, written)
+            graphs.read(shapes, written)
         for pattern in map(terms.lexical, parameters.get("pattern", ())):
             re.compile(pattern)
-    except DoubtError:
+    except UndecidedError:
         raise UsageError("a sh:path is no property path. Correct it.") from None
     except re.error as error:
         raise UsageError(f"the pattern {error.pattern!r} is broken: {error.msg}.") from None

@@ -9,9 +9,9 @@ from kg.model.model import Model
 from kg.model.presentation import full_names
 from kg.model.terms import Term
 from kg.model.vocabulary import shorten
-from kg.shacl import paths
+from kg.shacl import graphs
 from kg.shacl.graphs import SH, ShapesGraph
-from kg.shacl.results import Breach, Result
+from kg.shacl.shapes import Breach, ShapeResult
 
 _IRI = re.compile("<([^>]*)>")
 _USUAL = {
@@ -46,7 +46,7 @@ def is_violation(shapes: ShapesGraph, node: Term) -> bool:
     return {f"{SH}Warning>", f"{SH}Info>"}.isdisjoint(shapes.parameters(node).get("severity", ()))
 
 
-def result_of(breach: Breach, shapes: ShapesGraph, model: Model) -> Result:
+def result_of(breach: Breach, shapes: ShapesGraph, model: Model) -> ShapeResult:
     parameters = shapes.parameters(breach.source)
     written = parameters.get("path", [""])[0]
     message = stated(shapes, breach.source)
@@ -58,13 +58,13 @@ def result_of(breach: Breach, shapes: ShapesGraph, model: Model) -> Result:
         )
         message = usual.format(", ".join(shorten(plain(v), model.prefixes) for v in values))
         if written:
-            way = str(paths.read(shapes, written))
+            way = str(graphs.read(shapes, written))
             message = f"{_IRI.sub(lambda m: shorten(m[1], model.prefixes), way)} {message}"
     path = written[1:-1] if written.startswith("<") else None
-    return Result(breach, path, message, is_violation(shapes, breach.source))
+    return ShapeResult(breach, path, message, is_violation(shapes, breach.source))
 
 
-def completed(result: Result, heading: str, graph: CatalogGraph) -> Result:
+def completed(result: ShapeResult, heading: str, graph: CatalogGraph) -> ShapeResult:
     """With the name of its policy, and with the value or the column that it is about."""
     breach = result.breach
     about = breach.value if breach.value not in (None, breach.focus) else None

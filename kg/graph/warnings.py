@@ -13,7 +13,7 @@ from kg.ledger.view import View
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.finder import Subject
-from kg.model.words import counted
+from kg.model.names import counted
 
 _MOST_NAMED = 3
 _NAME = attrgetter("full_name")

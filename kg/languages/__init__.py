@@ -3,8 +3,7 @@
 from kg.languages.compatibility import LEVELS, Level, conflicts, judge
 from kg.languages.errors import InvalidSchemaError, OversizedSchemaError, UndecodableError
 from kg.languages.parsing import detect, parse
-from kg.languages.schema import Conflict, Schema
-from kg.languages.sources import LANGUAGES, Language, Source
+from kg.languages.schema import LANGUAGES, Conflict, Language, Schema, SchemaSource
 
 __all__ = [
     "LANGUAGES",
@@ -15,7 +14,7 @@ __all__ = [
     "Level",
     "OversizedSchemaError",
     "Schema",
-    "Source",
+    "SchemaSource",
     "UndecodableError",
     "conflicts",
     "detect",

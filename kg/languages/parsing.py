@@ -3,10 +3,9 @@
 import re
 from pathlib import PurePath
 
-from kg.languages import json_text
+from kg.languages import encoding
 from kg.languages.errors import InvalidSchemaError
-from kg.languages.schema import Schema
-from kg.languages.sources import LANGUAGES, Language, Source, closure
+from kg.languages.schema import LANGUAGES, Language, Schema, SchemaSource, closure
 
 _SUFFIXES: dict[str, Language] = {".avsc": "AVRO", ".proto": "PROTOBUF"}
 _PROTO_STATEMENT = re.compile(
@@ -16,7 +15,7 @@ _AVRO_TYPES = ("record", "error", "enum", "fixed", "map", "int", "long", "float"
 _JSON_KEYWORDS = {"type", "properties", "$ref", "$defs", "definitions", "allOf", "anyOf", "oneOf"}
 
 
-def parse(source: Source, *, lenient: bool = False) -> Schema:
+def parse(source: SchemaSource, *, lenient: bool = False) -> Schema:
     """Raises `InvalidSchemaError`. `lenient` takes a snippet, and says so in `warnings`."""
     if source.language not in LANGUAGES:
         raise InvalidSchemaError(
@@ -42,7 +41,7 @@ def detect(file_name: str, text: str) -> Language | None:
     if language := _SUFFIXES.get(PurePath(file_name).suffix.lower()):
         return language
     try:
-        return _spelled_in_json(json_text.load(text))
+        return _spelled_in_json(encoding.load_json(text))
     except InvalidSchemaError:
         if not text.lstrip("\ufeff \t\r\n").startswith(("{", "[")):
             return "PROTOBUF" if _PROTO_STATEMENT.search(text.removeprefix("\ufeff")) else None

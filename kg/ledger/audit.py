@@ -6,8 +6,8 @@ from kg.ledger.database import Database
 from kg.ledger.erased_names import ErasedNames
 from kg.model.actors import Actor
 from kg.model.audit import AuditEntry, AuditFilter
-from kg.model.clock import now
 from kg.model.proposals import SUBJECT
+from kg.model.times import now
 
 _NUMBER = "audit.number - coalesce(audit.last - log.sequence, 0)"
 _ACTION = "coalesce('entity.' || log.kind, audit.action)"

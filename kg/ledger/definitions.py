@@ -12,10 +12,10 @@ from kg.errors import NotFoundError, UnavailableError
 from kg.ledger.database import Database
 from kg.ledger.rows import to_entity
 from kg.model import names
-from kg.model.clock import now
 from kg.model.entities import Entity
 from kg.model.files import Files
 from kg.model.model import BUILT_IN, Model
+from kg.model.times import now
 
 Mode = Literal["enforce", "warn", "audit"]
 MODES: tuple[Mode, ...] = get_args(Mode)

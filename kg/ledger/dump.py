@@ -16,8 +16,8 @@ from kg.ledger import migrations
 from kg.ledger.database import Database
 from kg.model import identity
 from kg.model.actors import Actor
-from kg.model.clock import now
 from kg.model.limits import MEBIBYTE
+from kg.model.times import now
 
 Row = Sequence[Any]
 

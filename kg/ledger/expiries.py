@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 from kg.ledger.database import Database
-from kg.model import expiry
-from kg.model.entities import Change, Entity
+from kg.model.entities import EXPIRES_AT, Change, Entity, expiry_of
 
-_KEY = f'"{expiry.FIELD}"'.encode()
+_KEY = f'"{EXPIRES_AT}"'.encode()
 
 
 def _due(entity: Entity) -> int | None:
     """The search of the text spares most entities the parsing."""
-    return expiry.of(entity.document) if _KEY in entity.encoded and not entity.deleted else None
+    return expiry_of(entity.document) if _KEY in entity.encoded and not entity.deleted else None
 
 
 class Expiries:

@@ -9,13 +9,13 @@ import orjson
 from kg.ledger.database import Database
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model import names, renames
-from kg.model.clock import now
 from kg.model.entities import Entity, encode
 from kg.model.foreign.names import CRAWL, PERSON, REGISTRY, Binding, Crawled, Known
 from kg.model.records import SourceState
 from kg.model.statements import PARTIAL, PEOPLE, RENAMED_COLUMNS, Statement
 from kg.model.structure import Document
 from kg.model.subjects import DOSSIER
+from kg.model.times import now
 
 _NAMES = "SELECT text, tool, location, path, id FROM foreign_names"
 
@@ -52,7 +52,7 @@ class Identities:
         sql = "SELECT source FROM statements WHERE id = ? AND retired = FALSE"
         return {source for (source,) in self._db.rows(sql, entity_id)}
 
-    def column_renames(self, entity_id: str) -> list[renames.Rename]:
+    def column_renames(self, entity_id: str) -> list[renames.ColumnRename]:
         sql = "SELECT source, part, body FROM statements WHERE id = ? AND part = ?"
         rows = self._db.rows(sql, entity_id, RENAMED_COLUMNS)
         return renames.of(Statement(s, part, orjson.loads(body)) for s, part, body in rows)

@@ -37,12 +37,11 @@ from kg.ledger.sqlite import Sqlite
 from kg.ledger.tokens import Tokens
 from kg.ledger.webhooks import Webhooks
 from kg.model import addresses, names
-from kg.model.clock import now
 from kg.model.entities import Alias, Entity
 from kg.model.identity import id_of
 from kg.model.model import Model
-from kg.model.moments import iso
 from kg.model.statements import Key, Statement, nameless
+from kg.model.times import iso, now
 from kg.model.types import LINEAGE
 
 _ENTITIES = f"SELECT {COLUMNS} FROM entities"

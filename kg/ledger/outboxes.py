@@ -6,7 +6,7 @@ from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.ledger.leases import Lease
 from kg.model.actors import Actor
-from kg.model.clock import now
+from kg.model.times import now
 
 ABANDONED_DAYS = 7
 """After so long with no server that publishes to it, a topic holds no versions back."""

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import orjson
 
 from kg.ledger.database import Database
-from kg.model.clock import now
 from kg.model.entities import Change, encode
 from kg.model.samples import FIELD
 from kg.model.statements import Statement
 from kg.model.structure import Document
+from kg.model.times import now
 
 _KEY = f'"{FIELD}"'.encode()
 

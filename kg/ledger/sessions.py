@@ -9,7 +9,7 @@ from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.ledger.tokens import Role, digest_of
 from kg.model.actors import Actor
-from kg.model.clock import now
+from kg.model.times import now
 
 
 @dataclass(frozen=True, slots=True)

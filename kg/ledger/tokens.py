@@ -12,8 +12,8 @@ from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.model import names
 from kg.model.actors import Actor
-from kg.model.clock import now
 from kg.model.statements import check_source
+from kg.model.times import now
 
 Role = Literal["reader", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)

@@ -1,6 +1,7 @@
 """An entity or edge as the catalog holds it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -101,3 +102,12 @@ class Change:
         if self.before.deleted == self.after.deleted:
             return ChangeKind.UPDATED
         return ChangeKind.DELETED if self.after.deleted else ChangeKind.RESTORED
+
+
+EXPIRES_AT = "expiresAt"
+
+
+def expiry_of(document: Document) -> int | None:
+    """In milliseconds since 1970."""
+    text = document.get(EXPIRES_AT)
+    return round(datetime.fromisoformat(text.upper()).timestamp() * 1000) if text else None

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kg.model import filters
-from kg.model.differences import Difference
 from kg.model.entities import ChangeKind, Entity
+from kg.model.history import Difference
 from kg.model.references import Directory, by_id, by_name
 from kg.model.structure import Document
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from kg.errors import AmbiguousError, NotFoundError, UsageError
-from kg.model import identity, links, names, quality, renames
+from kg.model import identity, names, quality, renames
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
-from kg.model.foreign import lookup
+from kg.model.foreign import resolver
 from kg.model.limits import MAX_NAME_PARTS
 from kg.model.references import Directory, Reference, by_id, by_name, candidates, likeliest, suggest
 from kg.model.structure import Document
@@ -44,7 +44,9 @@ def find(
     """The one thing that a reference means. An exact match beats a loose one."""
     if not isinstance(ref, str | dict):
         raise UsageError(f"A reference is a name, an id or an object, not {ref!r}.")
-    reference = Reference.of(links.from_link(ref) if isinstance(ref, str) else ref, directory.model)
+    reference = Reference.of(
+        identity.from_link(ref) if isinstance(ref, str) else ref, directory.model
+    )
     _require_text(reference)
     gone = None
     for found in _tests_last(_matches(directory, reference, types)):
@@ -137,7 +139,7 @@ def _matches(
         return
     name, wanted = reference.name, [reference.type] if reference.type else types
     yield _parts(name, lambda holder: by_name(directory, holder, wanted), _same)
-    for entity, path in lookup.meant_by(directory, name):
+    for entity, path in resolver.meant_by(directory, name):
         yield _alike(_inside(entity), path) if path else [Subject(entity)]
     yield [Subject(entity) for entity in _loosely(directory, name, wanted)]
     yield _parts(name, lambda holder: _loosely(directory, holder, wanted), _alike)

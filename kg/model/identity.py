@@ -1,4 +1,4 @@
-"""Ids, and the IRIs that entities, edges and nested things get from them."""
+"""Ids, the IRIs that entities and their parts get from them, and their links on a server."""
 
 import hashlib
 import itertools
@@ -9,6 +9,10 @@ import uuid
 from collections.abc import Sequence
 from functools import lru_cache
 from urllib.parse import quote, unquote
+
+from kg.errors import UsageError
+from kg.model import identity
+from kg.model.vocabulary import term
 
 SCHEME = "urn:uuid:"
 _UUID = re.compile(r"(?:urn:uuid:)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", re.IGNORECASE)
@@ -70,3 +74,37 @@ def id_of(node: str) -> str:
 def path_of(node: str) -> list[str]:
     fragment = node.partition("#")[2]
     return [unquote(name) for name in fragment.split("/")] if fragment else []
+
+
+LINK_PATH = "/api/kg/id/"
+ADDRESS_PROPERTIES = frozenset(
+    map(term, ("owl:sameAs", "dcat:accessURL", "dcat:downloadURL", "dcat:landingPage"))
+)
+"""The properties whose values stay as they were given, whatever they look like."""
+
+_PLAIN = r"(?:[\w.~!$&'()*+,;=:-]|%[0-9A-Fa-f]{2})"
+_SERVER = re.compile(rf"https?://(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]+)?(?:/{_PLAIN}+)*")
+_LINK = re.compile(rf"https?://[^?#]+{LINK_PATH}([0-9a-f-]{{36}})(#.*)?")
+
+
+def server_address(base_iri: str) -> str:
+    """The server's own address, without a slash at its end."""
+    address = base_iri.rstrip("/").removesuffix(LINK_PATH.rstrip("/")).removesuffix("/api")
+    if not _SERVER.fullmatch(address):
+        raise UsageError(
+            "--base-iri is the server's address, such as https://catalog.example.com, "
+            "with no user, query or fragment."
+        )
+    return address
+
+
+def to_link(iri: str, base_iri: str | None) -> str:
+    if base_iri and iri.startswith(identity.SCHEME):
+        return f"{base_iri}{LINK_PATH}{iri.removeprefix(identity.SCHEME)}"
+    return iri
+
+
+def from_link(iri: str) -> str:
+    if LINK_PATH in iri and (match := _LINK.fullmatch(iri)) and identity.parse_id(match[1]):
+        return f"{identity.SCHEME}{match[1]}{match[2] or ''}"
+    return iri

@@ -41,7 +41,7 @@ _Facts = dict[str, dict[str, set[str]]]
 
 
 @dataclass(frozen=True, slots=True)
-class Term:
+class OntologyTerm:
     name: str
     """With a prefix, if it has one."""
     iri: str
@@ -55,18 +55,18 @@ class Term:
 
 
 @lru_cache(8)
-def terms_of(model: Model) -> dict[str, Term]:
+def terms_of(model: Model) -> dict[str, OntologyTerm]:
     """By IRI."""
     stated = _stated(model)
     related, owners = _related(model, stated), _owners(model)
 
-    def described(name: str, iri: str) -> Term:
+    def described(name: str, iri: str) -> OntologyTerm:
         about = stated[name]
         label = min(about["rdfs:label"], default=name)
         definition = " ".join(sorted(about["skos:definition"] or about["rdfs:comment"]))
         is_class = not about["rdf:type"].isdisjoint(("owl:Class", "rdfs:Class"))
         others = {key: sorted(related[name][key]) for key in _ORDER if related[name][key]}
-        return Term(name, iri, label, definition, is_class, owners.get(iri), others)
+        return OntologyTerm(name, iri, label, definition, is_class, owners.get(iri), others)
 
     declared = (
         name

@@ -8,10 +8,17 @@ from functools import cache, cached_property
 import orjson
 from pyoxigraph import Quad, RdfFormat, parse
 
-from kg.model import extensions, files
+from kg.model import files
 from kg.model.files import Files
 from kg.model.structure import Document, StructureReader
-from kg.model.types import EntityType
+from kg.model.types import (
+    COLUMN,
+    EntityType,
+    context_terms,
+    extension_schema,
+    prefixes_of,
+    with_column_extension,
+)
 from kg.model.vocabulary import PREFIXES, RDF_TYPE, shorten, term
 
 _SUBCLASS_OF = term("rdfs:subClassOf")
@@ -138,7 +145,7 @@ class Model:
         found = defaultdict(list)
         for row in self._added_rows:
             extended = tuple(row.get("extends", ()))
-            for name in self.expand_targets(extended) | {extensions.COLUMN}.intersection(extended):
+            for name in self.expand_targets(extended) | {COLUMN}.intersection(extended):
                 found[name].append(row["model"])
         return dict(found)
 
@@ -151,9 +158,9 @@ class Model:
         """Every JSON Schema, by file name, with one more for each type that is extended."""
         schemas = {name: orjson.loads(text) for name, text in self.texts("schemas").items()}
         for name, stems in self._extensions.items():
-            typed = extensions.typed((f"{stem}.json" for stem in stems), schemas)
-            if name == extensions.COLUMN:
-                schemas["fields.json"] = extensions.with_columns(schemas["fields.json"], typed)
+            typed = extension_schema((f"{stem}.json" for stem in stems), schemas)
+            if name == COLUMN:
+                schemas["fields.json"] = with_column_extension(schemas["fields.json"], typed)
             else:
                 extended = self.types[name]
                 whole = {"$ref": f"{extended.stem}.json", "properties": {"extension": typed}}
@@ -186,7 +193,7 @@ class Model:
         terms: Document = {}
         for stem in (row["model"] for row in self._added_rows if "extends" in row):
             context = self.context(f"{stem}.jsonld")
-            terms |= extensions.context_terms(self.schemas[f"{stem}.json"], context)
+            terms |= context_terms(self.schemas[f"{stem}.json"], context)
         return terms
 
     def types_with(self, predicate: str) -> frozenset[str]:
@@ -203,7 +210,7 @@ class Model:
 
 
 def _properties(context: Document, outer: Mapping[str, str]) -> Iterable[str]:
-    prefixes = {**outer, **extensions.prefixes_of(context)}
+    prefixes = {**outer, **prefixes_of(context)}
     for given in context.values():
         if isinstance(given, dict):
             yield term(given["@id"], prefixes)

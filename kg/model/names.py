@@ -1,9 +1,10 @@
-"""Full names: their parts, their quoting, and near misses."""
+"""Names: the parts and quoting of full names, near misses, and names as people read them."""
 
 import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 
 _PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|\Z)|([^.]*)')
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(0x20)}
@@ -62,3 +63,17 @@ def did_you_mean(wrong: str, known: Iterable[str]) -> str:
 def printable(name: str) -> str:
     """A warehouse allows a tab or a line break in a name. Here it becomes its symbol: ␉, ␊."""
     return name.translate(_CONTROL_PICTURES)
+
+
+_WORDS = {"mlmodel": "ML model"} | {w: w.upper() for w in ("api", "iri", "odcs", "sql", "url")}
+
+
+@cache
+def words(name: str) -> str:
+    """`databaseSchema` is `database schema`."""
+    parts = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower().split()
+    return " ".join(_WORDS.get(each, each) for each in parts)
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -1,14 +1,14 @@
 """Entities as users read them: names in place of IRIs, and fields in the schema's order."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
-from kg.model import identity, labels, names, profiles, samples
-from kg.model.documents import fitting, map_references, named_parts, target
+from kg.model import identity, labels, names, samples
+from kg.model.documents import PartIndex, Place, fitting, map_references, named_parts, target
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
-from kg.model.statements import Statement
+from kg.model.statements import EDITS, PEOPLE, Key, Statement
 from kg.model.structure import Document, Field, Kind, Structure
 
 Lookup = Callable[[str], Entity | None]
@@ -55,8 +55,8 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
     )
     document |= {"entityType": entity.type.name, "id": entity.id}
     document.pop(samples.FIELD, None)
-    if profiles.FIELD in document:
-        document[profiles.FIELD] = profiles.in_tool_data(document[profiles.FIELD])
+    if samples.TOOL_DATA in document:
+        document[samples.TOOL_DATA] = samples.mask_tool_data(document[samples.TOOL_DATA])
     if not entity.is_edge:
         document["fullyQualifiedName"] = entity.full_name
     ordered = _ordered(entity.type.structure, document, entity.full_name, secrets)
@@ -75,7 +75,7 @@ def values_of(entity: Entity, said: Collection[Statement], lookup: Lookup) -> Do
     mask, document = samples.mask_of(entity, said, lookup), entity.document
     values = {
         samples.FIELD: (sample := document.get(samples.FIELD)) and mask.over(sample),
-        profiles.FIELD: profiles.in_tool_data(document.get(profiles.FIELD, {}), mask.hides),
+        samples.TOOL_DATA: samples.mask_tool_data(document.get(samples.TOOL_DATA, {}), mask.hides),
         samples.UNTAGGED: samples.untagged(entity, said),
     }
     return {name: held for name, held in values.items() if held}
@@ -123,3 +123,47 @@ def _ordered(structure: Structure, value: Document, full_name: str, secrets: boo
             inner_name = f"{full_name}.{name}" if field.kind is Kind.PART else full_name
             result[name] = _ordered(field.inner, held, inner_name, secrets)
     return result
+
+
+MISSING_EDITS = "editsOfMissingColumns"
+
+
+def edits_of_missing_columns(
+    entity: Entity, statements: Mapping[Key, Statement]
+) -> dict[str, list[str]]:
+    """By each such column's IRI, the fields that people have set."""
+    edits, structure = statements.get((PEOPLE, EDITS)), entity.type.structure
+    if edits is None:
+        return {}
+    existing = PartIndex(structure, entity.document, entity.iri)
+    edited = named_parts(structure, edits.body, entity.iri)
+    found = {iri: _set_in(place) for iri, place in edited.items() if not existing.find(iri)}
+    return {iri: fields for iri, fields in found.items() if fields}
+
+
+def _set_in(place: Place) -> list[str]:
+    fields = (place.structure.fields.get(key) for key, held in place.value.items() if held)
+    return [each.name for each in fields if each and each.name != "name" and not each.is_named_list]
+
+
+def present_missing_edits(
+    entity: Entity, statements: Mapping[Key, Statement], lookup: Lookup
+) -> Document:
+    """The field that keeps them in sight, if there are any."""
+    if not (missing := edits_of_missing_columns(entity, statements)):
+        return {}
+    structure = entity.type.structure
+
+    def named(field: Field, value: Any, _: str) -> str | None:
+        other = lookup(identity.id_of(target(field, value)))
+        return other.full_name if other else None
+
+    body = map_references(structure, statements[PEOPLE, EDITS].body, named)
+    parts = named_parts(structure, body, entity.iri)
+    return {
+        MISSING_EDITS: [
+            {"name": names.join(identity.path_of(iri))}
+            | {name: held for name, held in parts[iri].value.items() if name in fields}
+            for iri, fields in missing.items()
+        ]
+    }

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from kg.model.differences import Difference
 from kg.model.entities import ChangeKind
+from kg.model.history import Difference
 
 State = Literal["open", "approved", "rejected", "withdrawn"]
 STATES: tuple[State, ...] = get_args(State)

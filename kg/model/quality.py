@@ -21,7 +21,7 @@ WITHHELD = "[withheld: it may quote the data]"
 _Whole = Annotated[int, Meta(ge=0, le=2**53)]
 
 
-class Value(TypedDict, total=False):
+class ResultValue(TypedDict, total=False):
     name: str
     value: str
     predictedValue: str
@@ -32,7 +32,7 @@ class Details(TypedDict, total=False):
 
     result: str
     """A sentence for people."""
-    testResultValue: list[Value]
+    testResultValue: list[ResultValue]
     passedRows: _Whole
     failedRows: _Whole
     passedRowsPercentage: float

@@ -11,7 +11,7 @@ from kg.model.statements import RENAMED_COLUMNS, Statement, route_key
 from kg.model.structure import Document, Structure
 
 
-class Rename(NamedTuple):
+class ColumnRename(NamedTuple):
     number: int
     """Orders the renames of one entity."""
     old: Path
@@ -23,17 +23,17 @@ class Rename(NamedTuple):
         return (*self.old[:-1], self.name)
 
 
-def of(statements: Iterable[Statement]) -> list[Rename]:
+def of(statements: Iterable[Statement]) -> list[ColumnRename]:
     """The oldest first."""
     return sorted(
-        Rename(number, tuple(old), name, each.source)
+        ColumnRename(number, tuple(old), name, each.source)
         for each in statements
         if each.part == RENAMED_COLUMNS
         for number, old, name in each.note
     )
 
 
-def todays_path(path: Sequence[str], renames: Iterable[Rename]) -> Path:
+def todays_path(path: Sequence[str], renames: Iterable[ColumnRename]) -> Path:
     found = tuple(path)
     for rename in renames:
         depth = len(rename.old)
@@ -46,7 +46,9 @@ def _folded(path: Iterable[str]) -> list[str]:
     return [name.casefold() for name in path]
 
 
-def applied(structure: Structure, statement: Statement, renames: Iterable[Rename]) -> Statement:
+def applied(
+    structure: Structure, statement: Statement, renames: Iterable[ColumnRename]
+) -> Statement:
     """As if it had used the new names all along. A list that has both names is left alone."""
     body = statement.body
     for rename in renames:

@@ -1,4 +1,4 @@
-"""Which of an asset's fields are masked, and its sample rows or messages under that mask."""
+"""An asset's sample data and profiles, and the mask that hides personal values in them."""
 
 import ast
 import re
@@ -13,6 +13,57 @@ from kg.model.entities import Entity
 from kg.model.statements import MASKED, Statement
 from kg.model.structure import Document, Structure
 from kg.model.subjects import OTHER_MESSAGE
+
+TOOL_DATA = "toolData"
+"""OpenMetadata's profiles are kept there, each under the names that lead to it."""
+
+Hides = Callable[[Iterable[str]], bool]
+"""Whether the values of the column at a path have to be hidden."""
+
+_LABELS = ("name", "fieldPath", "timestamp")
+_COUNTS = ("Count", "Proportion", "Percentage")
+
+
+def hide_all(_: Iterable[str]) -> bool:
+    return True
+
+
+def profile_counts(profile: Any) -> Document:
+    """What is not known to be a count is taken for a value. DataHub's names are alike."""
+    return {
+        key: held
+        for key, held in (profile.items() if isinstance(profile, dict) else ())
+        if key in _LABELS or (key.endswith(_COUNTS) and isinstance(held, int | float))
+    }
+
+
+def mask_tool_data(tool_data: Document, hides: Hides = hide_all) -> Document:
+    return {key: mask_profile(key, held, hides) for key, held in tool_data.items()}
+
+
+def mask_profile(key: str, held: Any, hides: Hides = hide_all) -> Any:
+    """One value of `toolData`. A column's key is as `columns.address.children.city.profile`."""
+    if key == "dataModel.columns":
+        return _mask_column_profiles(held, (), hides)
+    if held is None or not key.endswith(".profile"):
+        return held
+    path = names.split(key.removeprefix("dataModel."))[1::2]
+    return profile_counts(held) if hides(path) else held
+
+
+def _mask_column_profiles(columns: Any, above: tuple[str, ...], hides: Hides) -> Any:
+    def one(column: Document) -> Document:
+        path, shown = (*above, str(column.get("name"))), dict(column)
+        if column.get("profile") and hides(path):
+            shown["profile"] = profile_counts(column["profile"])
+        if "children" in column:
+            shown["children"] = _mask_column_profiles(column["children"], path, hides)
+        return shown
+
+    if not isinstance(columns, list):
+        return columns
+    return [one(each) if isinstance(each, dict) else each for each in columns]
+
 
 FIELD = "sampleData"
 UNTAGGED = "maskedUntilTagged"

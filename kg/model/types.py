@@ -1,14 +1,54 @@
-"""An entity type, with its schema, context and classes."""
+"""An entity type: its schema, context and classes, and the properties that users add to it."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from kg.model import extensions
 from kg.model.limits import MAX_NAME_PARTS
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.vocabulary import term
+
+COLUMN = "column"
+
+
+def context_key(name: str) -> str:
+    """Keeps a user's `project` apart from a dashboard's own."""
+    return f"extension.{name}"
+
+
+def prefixes_of(context: Document) -> dict[str, str]:
+    return {key: given for key, given in context.items() if isinstance(given, str)}
+
+
+def context_terms(schema: Document, context: Document) -> Document:
+    """The properties' definitions, in whole IRIs, so that no prefix has to come along."""
+    terms, prefixes = {}, prefixes_of(context)
+    for name in schema["properties"].keys() & context.keys():
+        spelt = context[name] if isinstance(context[name], dict) else {"@id": context[name]}
+        terms[context_key(name)] = {key: term(given, prefixes) for key, given in spelt.items()}
+    return terms
+
+
+def extension_schema(files: Iterable[str], schemas: Mapping[str, Document]) -> Document:
+    """The schema of an `extension` that has the properties of these files."""
+    properties: Document = {}
+    closed = {}
+    for file in files:
+        properties |= {n: {"$ref": f"{file}#/properties/{n}"} for n in schemas[file]["properties"]}
+        if schemas[file].get("additionalProperties") is False:
+            closed = {"additionalProperties": False}
+    general = {"$ref": "common.json#/$defs/extension", "x-typed": True}
+    return general | {"properties": properties} | closed
+
+
+def with_column_extension(fields: Document, extension: Document) -> Document:
+    """`fields.json`, with this for each column's `extension`."""
+    column = fields["$defs"][COLUMN]
+    column = column | {"properties": column["properties"] | {"extension": extension}}
+    return fields | {"$defs": fields["$defs"] | {COLUMN: column}}
+
 
 if TYPE_CHECKING:
     from kg.model.model import Model
@@ -17,9 +57,9 @@ LINEAGE = "lineage"
 
 
 def _read_predicates(structure: Structure, context: Document, found: dict[Field, str]) -> None:
-    prefixes = extensions.prefixes_of(context)
+    prefixes = prefixes_of(context)
     for name, field in structure.fields.items():
-        definition = context.get(extensions.context_key(name) if structure.is_extension else name)
+        definition = context.get(context_key(name) if structure.is_extension else name)
         if field in found or definition is None or field.kind is Kind.MANAGED or not field.in_graph:
             continue
         expanded = definition if isinstance(definition, dict) else {"@id": definition}

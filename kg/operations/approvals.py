@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from msgspec.structs import replace
 
 from kg.model.audit import AuditEntry, AuditFilter, AuditPage, paged
-from kg.model.moments import Moment, iso, parse_time
 from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
+from kg.model.times import Moment, iso, parse_time
 from kg.operations.base import Admin, Read, Session, operation
 from kg.operations.fields import Doc, Ref
 from kg.operations.view import View

@@ -16,7 +16,7 @@ import msgspec
 from kg import errors
 from kg.ledger.tokens import Role
 from kg.model.actors import Actor, local_admin
-from kg.model.moments import Moment
+from kg.model.times import Moment
 from kg.operations.fields import Parameter, parameters_of
 from kg.operations.view import View
 from kg.runtime.store import Store

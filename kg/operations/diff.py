@@ -11,11 +11,11 @@ from kg.errors import NotFoundError, UsageError
 from kg.ledger.ledger import Ledger
 from kg.ledger.past import PastLedger
 from kg.model import filters
-from kg.model.differences import Difference, differences
 from kg.model.entities import Entity
-from kg.model.moments import Moment, iso, parse_time
+from kg.model.history import Difference, differences
 from kg.model.presentation import Lookup, full_names, present
 from kg.model.structure import Document
+from kg.model.times import Moment, iso, parse_time
 from kg.operations.base import Read, operation
 from kg.operations.fields import Doc, Ref, Types
 from kg.operations.view import View, find_in

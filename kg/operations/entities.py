@@ -7,7 +7,7 @@ from typing import Annotated
 
 from kg.errors import UsageError
 from kg.ledger.sources import SourceStatus
-from kg.model import edits
+from kg.model import presentation
 from kg.model.events import EventFilter, EventPage
 from kg.model.finder import whole
 from kg.model.foreign.names import Binding, Crawled
@@ -46,7 +46,7 @@ class Get(Read[Document], frozen=True):
         entity = subject.entity
         if entity.type.has_named_parts:
             statements = {each.key: each for each in view.statements(entity.id)}
-            document |= edits.shown(entity, statements, view.entity)
+            document |= presentation.present_missing_edits(entity, statements, view.entity)
         if self.secrets:
             document |= values_of(entity, view.statements(entity.id), view.entity)
         if function := _UNVERSIONED_FIELDS.get(entity.type.name):

@@ -10,7 +10,7 @@ from typing import Annotated, Any, BinaryIO, Union, get_args, get_origin
 
 import msgspec
 
-from kg.model import finder, moments
+from kg.model import finder, times
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class Doc:
 
 Ref = Annotated[finder.Ref, Doc("A full name, the end of one, type:name, or an id.")]
 Depth = Annotated[int | None, Doc("How many steps to follow. By default, all.")]
-AsOf = Annotated[moments.Moment | None, Doc("An ISO date or time, or an age such as 7d.")]
+AsOf = Annotated[times.Moment | None, Doc("An ISO date or time, or an age such as 7d.")]
 Edges = Annotated[bool, Doc("Whether to list the edges as well as the nodes.")]
 Types = Annotated[tuple[str, ...], Doc("Only entities of this type.", name="type")]
 Kinds = Annotated[tuple[str, ...], Doc("Only changes of this kind.", name="kind")]

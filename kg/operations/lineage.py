@@ -7,7 +7,7 @@ from kg.graph import lineage
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, QueryLimits, QueryResult
 from kg.graph.whole_query import Filters
-from kg.model.moments import iso
+from kg.model.times import iso
 from kg.operations.base import Read, operation
 from kg.operations.fields import AsOf, Depth, Doc, Edges, Ref
 from kg.operations.view import View, find_in

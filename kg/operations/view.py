@@ -13,8 +13,8 @@ from kg.model.actors import Actor
 from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject
 from kg.model.model import Model
-from kg.model.moments import Moment, iso, parse_time
 from kg.model.statements import Statement
+from kg.model.times import Moment, iso, parse_time
 from kg.runtime.store import Store
 from kg.search.answers import SearchResult
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from kg.errors import NotFoundError
 from kg.ledger.past import PastLedger
 from kg.model.finder import Ref, Subject, find
-from kg.model.moments import iso
+from kg.model.times import iso
 
 
 def find_then(

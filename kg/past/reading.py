@@ -14,9 +14,9 @@ from kg.graph.whole_query import Filters
 from kg.ledger.past import PastLedger
 from kg.model import filters
 from kg.model.finder import Ref
-from kg.model.moments import Moment, parse_time
 from kg.model.presentation import present_subject
 from kg.model.structure import Document
+from kg.model.times import Moment, parse_time
 from kg.past.finder import find_then
 from kg.runtime.store import Store
 

@@ -8,8 +8,8 @@ from kg.graph.answers import FailingTest
 from kg.model import identity, names
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
+from kg.model.names import counted, words
 from kg.model.structure import Document
-from kg.model.words import counted, words
 from kg.pictures.scene import (
     Badges,
     Box,

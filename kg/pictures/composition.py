@@ -12,7 +12,7 @@ from kg.ledger.view import View
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.finder import Subject
-from kg.model.words import counted
+from kg.model.names import counted
 from kg.pictures.boxes import REST, Boxes, columns_of, label
 from kg.pictures.scene import Box, ColumnLine, End, PictureOptions, Scene, SceneLink
 from kg.pictures.selection import AssetSelection, Trace, trace

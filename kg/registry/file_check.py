@@ -10,7 +10,7 @@ import msgspec
 from kg.formats import schema_files, subjects, topics
 from kg.formats.subjects import Sources, Subject
 from kg.graph.answers import Node
-from kg.languages import Conflict, InvalidSchemaError, Level, Source, judge
+from kg.languages import Conflict, InvalidSchemaError, Level, SchemaSource, judge
 from kg.ledger.ledger import Ledger
 from kg.model.entities import Entity
 from kg.model.structure import Document
@@ -40,14 +40,14 @@ class SchemaCheck:
 class _History:
     topic: Entity | None
     level: Level
-    versions: Sequence[tuple[str, Source | InvalidSchemaError]]
+    versions: Sequence[tuple[str, SchemaSource | InvalidSchemaError]]
     """With their labels, oldest first."""
     checkpoint: int | None = None
     """The place among them of the first that counts."""
     is_closed: bool = False
 
     @property
-    def counted(self) -> Sequence[tuple[str, Source | InvalidSchemaError]]:
+    def counted(self) -> Sequence[tuple[str, SchemaSource | InvalidSchemaError]]:
         since = self.versions[self.checkpoint :]
         if self.level.endswith("TRANSITIVE"):
             return since
@@ -66,7 +66,7 @@ def check_schema(store: Store, subject: str, file_name: str, text: str) -> Schem
 
 def _check(store: Store, subject: str, history: _History, file_name: str, text: str) -> SchemaCheck:
     """The file may refer to whatever the subject's latest version does."""
-    sources = [source for _, source in history.versions if isinstance(source, Source)]
+    sources = [source for _, source in history.versions if isinstance(source, SchemaSource)]
     new = schema_files.schema_in(file_name, text, {s.language: s.imports for s in sources[-1:]})
     unchecked, earlier = [*new.guesses], []
     if not history.versions:
@@ -118,7 +118,7 @@ def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
     for source, state in reversed(ledger.identities.dossiers(subjects.DOSSIER + name).items()):
         subject = msgspec.convert(state["subject"], Subject)
         sources = Sources(partial(_crawled_version, ledger, source), lenient=True)
-        versions: list[tuple[str, Source | InvalidSchemaError]] = []
+        versions: list[tuple[str, SchemaSource | InvalidSchemaError]] = []
         for each in sorted(subject.versions, key=lambda each: each.version):
             try:
                 versions.append((f"version {each.version}", sources.of(each)))
@@ -142,7 +142,7 @@ def _of_topic(ledger: Ledger, subject: str) -> _History:
     held = topic.document.get("messageSchema", {}) if topic and not subject.endswith(KEY) else {}
     for language, schema_type in topics.SCHEMA_TYPES.items():
         if held.get("schemaType") == schema_type and held.get("schemaText"):
-            source = Source(language, held["schemaText"])
+            source = SchemaSource(language, held["schemaText"])
             return _History(topic, level, [("the topic's schema", source)])
     return _History(topic, level, [])
 

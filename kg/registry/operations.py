@@ -2,8 +2,8 @@
 
 from kg.governance.oversight import WriteContext
 from kg.ledger.schemas import Schemas, Setting, SubjectVersion
-from kg.model.differences import Difference
 from kg.model.entities import ChangeKind
+from kg.model.history import Difference
 from kg.model.proposals import SUBJECT, Effect
 from kg.model.structure import Document
 from kg.model.subjects import topic_named_by

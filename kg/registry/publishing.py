@@ -10,11 +10,11 @@ from kg.formats import topics
 from kg.governance.oversight import WriteContext
 from kg.languages import Schema
 from kg.model import names
-from kg.model.clock import now
 from kg.model.foreign.names import REGISTRY
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record, Snapshot
 from kg.model.subjects import topic_named_by
+from kg.model.times import now
 from kg.registry import registration
 from kg.registry.subjects import Subjects
 from kg.runtime.store import Store

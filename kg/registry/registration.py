@@ -15,13 +15,13 @@ from kg.languages import (
     Level,
     OversizedSchemaError,
     Schema,
-    Source,
+    SchemaSource,
     judge,
     parse,
 )
 from kg.ledger.schemas import Registered, Schemas, SubjectVersion
-from kg.model.clock import now
 from kg.model.subjects import LATEST, Content, Reference
+from kg.model.times import now
 from kg.registry.subjects import (
     HIGHEST_NUMBER,
     Code,
@@ -36,7 +36,7 @@ from kg.registry.subjects import (
 
 
 @lru_cache(256)
-def parsed(source: Source, *, lenient: bool = False) -> Schema:
+def parsed(source: SchemaSource, *, lenient: bool = False) -> Schema:
     return parse(source, lenient=lenient)
 
 
@@ -63,7 +63,7 @@ class Candidate:
                 raise InvalidSchemaError("references: two have one name. Remove one.")
             source = Sources(schemas.content, lenient=False).of(content)
             if normalize:
-                source = Source(source.language, parsed(source).normalized, source.imports)
+                source = SchemaSource(source.language, parsed(source).normalized, source.imports)
             return cls(content, parsed(source))
         except InvalidSchemaError as error:
             is_large = isinstance(error, OversizedSchemaError)

@@ -24,9 +24,9 @@ from kg.model.files import Files
 from kg.model.finder import Ref
 from kg.model.foreign.names import Binding, Crawled
 from kg.model.history import Version
-from kg.model.moments import Moment, for_a_server
 from kg.model.records import Inputs
 from kg.model.structure import Document
+from kg.model.times import Moment, for_a_server
 from kg.operations import wire
 from kg.operations.diff import Diff
 from kg.operations.quality import QualityReport

@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 from kg.model.audit import AuditFilter, AuditPage
 from kg.model.finder import Ref
-from kg.model.moments import iso
 from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
+from kg.model.times import iso
 from kg.remote.connection import Connection
 from kg.remote.references import as_text
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kg.ledger.ledger import Ledger
 from kg.model.audit import AuditEntry
-from kg.model.clock import now
+from kg.model.times import now
 from kg.runtime.worker import Worker
 
 _GATHERING = 10

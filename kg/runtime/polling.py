@@ -22,8 +22,8 @@ from kg.ledger.leases import Lease
 from kg.ledger.sources import SourceStatus
 from kg.local import LocalCatalog
 from kg.model.actors import SCHEDULE, local_admin
-from kg.model.clock import now
 from kg.model.foreign.names import Binding, Crawled
+from kg.model.times import now
 from kg.runtime.store import Store
 from kg.runtime.worker import Worker
 from kg.writing.reports import IngestReport

@@ -8,7 +8,7 @@ from pyoxigraph import Quad
 
 from kg.model import terms
 from kg.model.terms import TYPE, Description, Nodes, Term
-from kg.shacl.graphs import TARGETS, DoubtError, Graph, ShapesGraph
+from kg.shacl.graphs import TARGETS, DataGraph, ShapesGraph, UndecidedError
 from kg.shacl.reads import Reads
 from kg.shacl.shapes import Compiler, Shape
 
@@ -34,7 +34,7 @@ class CompiledShapes:
     def target_nodes(self) -> Iterable[Term]:
         return self._by_node.keys()
 
-    def passes(self, graph: Graph, nodes: Mapping[Term, Description]) -> bool:
+    def passes(self, graph: DataGraph, nodes: Mapping[Term, Description]) -> bool:
         """Whether these nodes surely give no result, not even a warning.
 
         Each has to list its superclasses among its types.
@@ -43,11 +43,11 @@ class CompiledShapes:
             for shape, node in self._cases(nodes):
                 if not shape.holds(graph, node):
                     return False
-        except DoubtError:
+        except UndecidedError:
             return False
         return self._is_plain
 
-    def context(self, graph: Graph, nodes: Mapping[Term, Description]) -> Iterator[Nodes]:
+    def context(self, graph: DataGraph, nodes: Mapping[Term, Description]) -> Iterator[Nodes]:
         """What the shapes read for these nodes."""
         return (self._reads(shape.node).triples(graph, node) for shape, node in self._cases(nodes))
 

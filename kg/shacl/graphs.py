@@ -1,6 +1,7 @@
-"""What a compiled shape asks of the data graph, and of the shapes graph."""
+"""The data graph and the shapes graph as a compiled shape reads them, and property paths."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from typing import Protocol
 
 from pyoxigraph import Quad
@@ -20,11 +21,11 @@ Parameters = dict[str, list[Term]]
 """A node's values for the properties of SHACL, by their local names."""
 
 
-class DoubtError(Exception):
+class UndecidedError(Exception):
     """Only pySHACL can judge this."""
 
 
-class Graph(Protocol):
+class DataGraph(Protocol):
     def about(self, node: Term) -> Description: ...
     def values(self, node: Term, predicate: Term) -> Collection[Term]: ...
     def subjects(self, predicate: Term, value: Term) -> Collection[Term]: ...
@@ -45,7 +46,7 @@ class ShapesGraph:
         items: list[Term] = []
         while _FIRST in (cell := self.nodes.get(head, {})):
             if _REST not in cell or len(items) > len(self.nodes):
-                raise DoubtError
+                raise UndecidedError
             items.append(cell[_FIRST][0])
             head = cell[_REST][0]
         return items
@@ -88,3 +89,88 @@ class ShapesGraph:
             for shape in self.parameters(each).get("qualifiedValueShape", ())
             if shape not in own.get("qualifiedValueShape", ())
         ]
+
+
+_DEEPEST = 50
+_MARKS = {"zeroOrOnePath": "?", "zeroOrMorePath": "*", "oneOrMorePath": "+"}
+
+
+@dataclass(frozen=True, slots=True)
+class PredicatePath:
+    predicate: Term
+    is_inverse: bool = False
+
+    def follow(self, graph: DataGraph, start: Term) -> Collection[Term]:
+        if self.is_inverse:
+            return graph.subjects(self.predicate, start)
+        return graph.values(start, self.predicate)
+
+    def __str__(self) -> str:
+        return "^" * self.is_inverse + self.predicate
+
+
+@dataclass(frozen=True, slots=True)
+class Sequence:
+    parts: tuple["Path", ...]
+
+    def follow(self, graph: DataGraph, start: Term) -> Collection[Term]:
+        nodes = {start}
+        for part in self.parts:
+            nodes = {value for node in nodes for value in part.follow(graph, node)}
+        return nodes
+
+    def __str__(self) -> str:
+        return f"({'/'.join(map(str, self.parts))})"
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    parts: tuple["Path", ...]
+
+    def follow(self, graph: DataGraph, start: Term) -> Collection[Term]:
+        return {value for part in self.parts for value in part.follow(graph, start)}
+
+    def __str__(self) -> str:
+        return f"({'|'.join(map(str, self.parts))})"
+
+
+@dataclass(frozen=True, slots=True)
+class RepeatedPath:
+    part: "Path"
+    mark: str
+    """`?`, `*` or `+`."""
+
+    def follow(self, graph: DataGraph, start: Term) -> Collection[Term]:
+        reached = set(self.part.follow(graph, start))
+        frontier = set() if self.mark == "?" else reached
+        while frontier := {v for node in frontier for v in self.part.follow(graph, node)} - reached:
+            reached |= frontier
+        return reached if self.mark == "+" else reached | {start}
+
+    def __str__(self) -> str:
+        return f"({self.part}){self.mark}"
+
+
+Path = PredicatePath | Sequence | Alternative | RepeatedPath
+"""`follow` gives the distinct value nodes, and `str` the path as SPARQL writes it."""
+
+
+def read(shapes: ShapesGraph, node: Term, is_inverse: bool = False, depth: int = 0) -> Path:
+    if node[0] == "<":
+        return PredicatePath(node, is_inverse)
+    if depth > _DEEPEST:
+        raise UndecidedError
+
+    def each(head: Term) -> tuple[Path, ...]:
+        return tuple(read(shapes, item, is_inverse, depth + 1) for item in shapes.items(head))
+
+    match [*shapes.parameters(node).items()], each(node):
+        case [], (_, _, *_) as parts:
+            return Sequence(parts[::-1] if is_inverse else parts)
+        case [("alternativePath", [choices])], ():
+            return Alternative(each(choices))
+        case [("inversePath", [inner])], ():
+            return read(shapes, inner, not is_inverse, depth + 1)
+        case [(name, [inner])], () if name in _MARKS:
+            return RepeatedPath(read(shapes, inner, is_inverse, depth + 1), _MARKS[name])
+    raise UndecidedError

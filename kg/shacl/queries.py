@@ -9,7 +9,7 @@ from pyoxigraph import NamedNode, QuerySolutions, RdfFormat, Store, Variable
 from kg.model import terms
 from kg.model.terms import Nodes, Term
 from kg.model.vocabulary import term
-from kg.shacl.graphs import DoubtError, Graph, Parameters
+from kg.shacl.graphs import DataGraph, Parameters, UndecidedError
 
 _FOCUS = terms.iri("cg:focus")
 _NAME = r"\w+:\w+"
@@ -25,21 +25,21 @@ _QUERY = re.compile(
 )
 
 
-class Query:
+class SparqlConstraint:
     """It knows only triple patterns that lead forward from `$this`, and the simplest filters.
 
     Anything else could see more of the graph than it is given, or be read differently by rdflib.
     """
 
     @classmethod
-    def of(cls, constraint: Parameters) -> "Query":
+    def of(cls, constraint: Parameters) -> "SparqlConstraint":
         if constraint.keys() - {"message"} != {"select"} or len(constraint["select"]) > 1:
-            raise DoubtError
+            raise UndecidedError
         return cls(terms.lexical(constraint["select"][0]))
 
     def __init__(self, text: str) -> None:
         if not (parts := _QUERY.fullmatch(text)) or "$this" not in parts["selected"].split():
-            raise DoubtError
+            raise UndecidedError
         prefixes = dict(re.findall(r"(\w+):\s*<([^>]*)>", parts["prefixes"]))
         self._first = {f"<{term(parts['lacked'], prefixes)}>"} if parts["lacked"] else set()
         self.properties = set(self._first)
@@ -57,7 +57,7 @@ class Query:
                     re.fullmatch(f"{_VARIABLE}|{_NAME}|true", v) for v in values
                 )
                 if not (subject in reached and prefix in prefixes and local.isalnum() and is_plain):
-                    raise DoubtError
+                    raise UndecidedError
                 predicate = f"<{prefixes[prefix]}{local}>"
                 self.properties.add(predicate)
                 if subject == "$this":
@@ -66,7 +66,7 @@ class Query:
                     self._compared.add(predicate)
                 reached.update(value for value in values if value[0] in "?$")
 
-    def offenders(self, graph: Graph, focus: Term) -> tuple[()]:
+    def offenders(self, graph: DataGraph, focus: Term) -> tuple[()]:
         """It can only tell that there are none.
 
         Many nodes have the same tags, so the focus goes by a stand-in and answers are kept.
@@ -77,12 +77,12 @@ class Query:
             v for d in (first, *rest.values()) for p in self._compared for v in d.get(p, ())
         )
         if focus[0] != "<" or focus in rest or any(value[-1] != '"' for value in compared):
-            raise DoubtError
+            raise UndecidedError
         if not _finds_nothing(self._text, "".join(terms.lines({_FOCUS: first} | rest))):
-            raise DoubtError
+            raise UndecidedError
         return ()
 
-    def _around(self, graph: Graph, nodes: Iterable[Term]) -> Nodes:
+    def _around(self, graph: DataGraph, nodes: Iterable[Term]) -> Nodes:
         found: Nodes = {}
         waiting = list(nodes)
         while waiting:

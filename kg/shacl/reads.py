@@ -11,10 +11,18 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from kg.model.terms import TYPE, Nodes, Term
-from kg.shacl import paths
-from kg.shacl.graphs import TRUE, DoubtError, Graph, ShapesGraph
-from kg.shacl.paths import Alternative, Path, Sequence, Step
-from kg.shacl.queries import Query
+from kg.shacl import graphs
+from kg.shacl.graphs import (
+    TRUE,
+    Alternative,
+    DataGraph,
+    Path,
+    PredicatePath,
+    Sequence,
+    ShapesGraph,
+    UndecidedError,
+)
+from kg.shacl.queries import SparqlConstraint
 from kg.shacl.values import COMPARISONS
 
 ANY = "*"
@@ -24,7 +32,7 @@ _START, _END = 0, 1
 
 class Move(NamedTuple):
     start: int
-    step: Step | None
+    step: PredicatePath | None
     """With none, the node stays the same."""
     end: int
 
@@ -40,11 +48,11 @@ class Reads:
         self._entries: dict[Term, int] = {}
         self._leaving: dict[int, list[Move]] = defaultdict(list)
         self._arriving: dict[int, list[Move]] = defaultdict(list)
-        self.moves: list[tuple[int, Step]] = []
+        self.moves: list[tuple[int, PredicatePath]] = []
         """Each step that it takes, with the state that it takes it from."""
         self._shape(_START, node, only)
 
-    def _add(self, start: int, step: Step | None, end: int) -> None:
+    def _add(self, start: int, step: PredicatePath | None, end: int) -> None:
         self._leaving[start].append(move := Move(start, step, end))
         self._arriving[end].append(move)
         if step:
@@ -53,7 +61,7 @@ class Reads:
     def _shape(self, focus: int, node: Term, only: tuple[str, Term] | None = None) -> None:
         parameters, value = self._shapes.parameters(node), focus
         for written in parameters.get("path", ()):
-            value = self._path(focus, paths.read(self._shapes, written))
+            value = self._path(focus, graphs.read(self._shapes, written))
         for name, given in [only] if only else ((n, g) for n in parameters for g in parameters[n]):
             members = self._shapes.members(name, given)
             if name in ("qualifiedMinCount", "qualifiedMaxCount"):
@@ -64,17 +72,20 @@ class Reads:
 
     def _directly(self, focus: int, value: int, name: str, given: Term) -> None:
         if name == "class":
-            self._add(value, Step(TYPE), _END)
+            self._add(value, PredicatePath(TYPE), _END)
         elif name in COMPARISONS:
-            self._add(focus, Step(given), _END)
+            self._add(focus, PredicatePath(given), _END)
         elif name == "closed" and given == TRUE:
-            self._add(value, Step(ANY), _END)
+            self._add(value, PredicatePath(ANY), _END)
         elif name == "sparql":
-            with suppress(DoubtError):  # Any other query is not for this automaton to follow.
-                query, inside = Query.of(self._shapes.parameters(given)), next(self._states)
+            with suppress(UndecidedError):  # Any other query is not for this automaton to follow.
+                query, inside = (
+                    SparqlConstraint.of(self._shapes.parameters(given)),
+                    next(self._states),
+                )
                 self._add(focus, None, inside)
                 for predicate in query.properties:
-                    self._add(inside, Step(predicate), inside)
+                    self._add(inside, PredicatePath(predicate), inside)
 
     def _entry(self, node: Term) -> int:
         if node not in self._entries:
@@ -85,7 +96,7 @@ class Reads:
     def _path(self, start: int, path: Path) -> int:
         """Returns the state in which it ends."""
         end = next(self._states)
-        if isinstance(path, Step):
+        if isinstance(path, PredicatePath):
             self._add(start, path, end)
         elif isinstance(path, Sequence):
             for part in path.parts:
@@ -103,7 +114,7 @@ class Reads:
                 self._add(start, None, end)
         return end
 
-    def triples(self, graph: Graph, focus: Term) -> Nodes:
+    def triples(self, graph: DataGraph, focus: Term) -> Nodes:
         """All that the shape reads for one node. The class hierarchy is not among it."""
         found: dict[Term, dict[Term, set[Term]]] = defaultdict(lambda: defaultdict(set))
 
@@ -112,7 +123,9 @@ class Reads:
                 if step is None:
                     yield end, node
                     continue
-                for each in map(Step, graph.about(node)) if step.predicate == ANY else [step]:
+                for each in (
+                    map(PredicatePath, graph.about(node)) if step.predicate == ANY else [step]
+                ):
                     for other in each.follow(graph, node):
                         subject, value = (other, node) if each.is_inverse else (node, other)
                         found[subject][each.predicate].add(value)
@@ -122,7 +135,7 @@ class Reads:
         return {node: {p: list(held) for p, held in about.items()} for node, about in found.items()}
 
     def foci(
-        self, graph: Graph, state: int, node: Term, is_fresh: Callable[[Term], bool]
+        self, graph: DataGraph, state: int, node: Term, is_fresh: Callable[[Term], bool]
     ) -> Iterable[Term]:
         """The nodes from which the shape gets to this one, in this state.
 
@@ -134,7 +147,7 @@ class Reads:
                 if step is None:
                     yield start, node
                 elif not is_fresh(node):
-                    undone = Step(step.predicate, not step.is_inverse)
+                    undone = PredicatePath(step.predicate, not step.is_inverse)
                     yield from ((start, other) for other in undone.follow(graph, node))
 
         return [node for state, node in _spread((state, node), back) if state == _START]

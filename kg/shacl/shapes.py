@@ -1,18 +1,60 @@
-"""Shapes as functions."""
+"""Shapes compiled into functions, and the results that they give."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from kg.findings import ShaclResult
 from kg.model.terms import Term
-from kg.shacl import paths, values
-from kg.shacl.graphs import TARGETS, DoubtError, Graph, Parameters, ShapesGraph
-from kg.shacl.paths import Path, Sequence, Step
-from kg.shacl.queries import Query
-from kg.shacl.results import Breach
+from kg.shacl import graphs, values
+from kg.shacl.graphs import (
+    TARGETS,
+    DataGraph,
+    Parameters,
+    Path,
+    PredicatePath,
+    Sequence,
+    ShapesGraph,
+    UndecidedError,
+)
+from kg.shacl.queries import SparqlConstraint
 from kg.shacl.values import Offenders
 
-Check = Callable[[Graph, Term, Collection[Term]], Offenders]
+
+class Breach(NamedTuple):
+    """What tells one result from another. `component` is named as its parameter is: `minCount`."""
+
+    source: Term
+    """The shape, or the SPARQL-based constraint."""
+    component: str
+    focus: Term
+    value: Term | None
+    parameter: Term | None = None
+    """Which of the component's parameters it is. pySHACL does not say."""
+
+
+@dataclass(frozen=True, slots=True)
+class ShapeResult:
+    breach: Breach
+    path: str | None
+    """The property, where the path is a single one."""
+    message: str
+    is_violation: bool
+    rdf: ShaclResult | None = None
+
+    @property
+    def focus_node(self) -> str:
+        return self.breach.focus.removeprefix("<").removesuffix(">")
+
+    @property
+    def value(self) -> str | None:
+        """The offending value, where it is an IRI."""
+        value = self.breach.value
+        return value[1:-1] if value and value[0] == "<" else None
+
+
+Check = Callable[[DataGraph, Term, Collection[Term]], Offenders]
 """Takes the graph, the focus node and the value nodes."""
 
 NO_EFFECT = {"path", "message", "severity", "name", "description", "order", "group", *TARGETS}
@@ -48,7 +90,7 @@ class Shape:
     only_with: Term | None = None
     """A property without which any node conforms."""
 
-    def holds(self, graph: Graph, focus: Term) -> bool:
+    def holds(self, graph: DataGraph, focus: Term) -> bool:
         nodes = self.path.follow(graph, focus) if self.path else (focus,)
         for constraint in self.constraints:  # noqa: SIM110 - A generator would double the cost.
             if constraint.check(graph, focus, nodes):
@@ -66,7 +108,7 @@ class Shape:
         )
 
     def breaches(
-        self, graph: Graph, focus: Term, only: Iterable[Constraint] | None = None
+        self, graph: DataGraph, focus: Term, only: Iterable[Constraint] | None = None
     ) -> Iterator[Breach]:
         nodes = self.path.follow(graph, focus) if self.path else (focus,)
         for constraint in self.constraints if only is None else only:
@@ -79,8 +121,8 @@ class Shape:
                 yield Breach(self.node, constraint.name, focus, value, constraint.parameter)
 
 
-def _doubt(graph: Graph, focus: Term, nodes: Collection[Term]) -> Offenders:
-    raise DoubtError
+def _doubt(graph: DataGraph, focus: Term, nodes: Collection[Term]) -> Offenders:
+    raise UndecidedError
 
 
 class Compiler:
@@ -92,7 +134,7 @@ class Compiler:
         if node not in self._compiled:
             # It stays a doubt if it cannot be compiled, and is one wherever it refers to itself.
             self._compiled[node] = Shape(node, None, (Constraint("", node, _doubt),))
-            with suppress(DoubtError):
+            with suppress(UndecidedError):
                 self._compiled[node] = self._compile(node, self._shapes.parameters(node))
         return self._compiled[node]
 
@@ -101,8 +143,8 @@ class Compiler:
             return Shape(node)
         written = parameters.get("path", [])
         if len(written) > 1 or (not written and parameters.keys() & ONLY_ON_PATHS):
-            raise DoubtError  # The shape is ill-formed.
-        path = paths.read(self._shapes, written[0]) if written else None
+            raise UndecidedError  # The shape is ill-formed.
+        path = graphs.read(self._shapes, written[0]) if written else None
         constraints = tuple(
             self._constraint(node, name, value)
             for name, held in parameters.items()
@@ -119,7 +161,7 @@ class Compiler:
             return Constraint(name, value, _conforming(members, _ENOUGH[name]), members)
         try:
             return Constraint(name, value, self._check(node, name, value))
-        except DoubtError:
+        except UndecidedError:
             return Constraint(name, value, _doubt)
 
     def _check(self, node: Term, name: str, value: Term) -> Check:
@@ -136,7 +178,7 @@ class Compiler:
             case "qualifiedMinCount" | "qualifiedMaxCount":
                 return self._qualified(node, name, values.whole(value))
             case "sparql" if "path" not in parameters:
-                query = Query.of(self._shapes.parameters(value))
+                query = SparqlConstraint.of(self._shapes.parameters(value))
                 return lambda graph, focus, _: query.offenders(graph, focus)
             case "pattern":
                 test = values.matching(value, parameters.get("flags", ()))
@@ -147,11 +189,11 @@ class Compiler:
     def _qualified(self, node: Term, name: str, bound: int) -> Check:
         given = self._shapes.parameters(node).get("qualifiedValueShape", [])
         if len(given) != 1:
-            raise DoubtError
+            raise UndecidedError
         wanted, others = self.shape(given[0]), [*map(self.shape, self._shapes.siblings(node))]
         least, most = (bound, float("inf")) if name == "qualifiedMinCount" else (0, bound)
 
-        def check(graph: Graph, focus: Term, nodes: Collection[Term]) -> Offenders:
+        def check(graph: DataGraph, focus: Term, nodes: Collection[Term]) -> Offenders:
             conforming = (each for each in nodes if wanted.holds(graph, each))
             counted = [n for n in conforming if not any(s.holds(graph, n) for s in others)]
             return values.counted(counted, least, most)
@@ -171,6 +213,10 @@ def _only_with(path: Path | None, constraints: tuple[Constraint, ...]) -> Term |
         members = constraints[0].members if kinds == ["or"] else ()
         return next((member.only_with for member in members if member.only_with), None)
     first = path.parts[0] if isinstance(path, Sequence) else path
-    if isinstance(first, Step) and not first.is_inverse and _NEEDS_VALUES.isdisjoint(kinds):
+    if (
+        isinstance(first, PredicatePath)
+        and not first.is_inverse
+        and _NEEDS_VALUES.isdisjoint(kinds)
+    ):
         return first.predicate
     return None

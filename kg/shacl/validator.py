@@ -17,7 +17,7 @@ from kg.findings import ShaclResult
 from kg.model import terms
 from kg.model.terms import Term
 from kg.model.vocabulary import shorten
-from kg.shacl.results import Breach, Result
+from kg.shacl.shapes import Breach, ShapeResult
 
 _DEEPEST = 60
 """Shapes within shapes. SHACL's own shapes need more than pySHACL's usual 15."""
@@ -54,7 +54,7 @@ def _term(node: rdflib.term.Node | None) -> Term | None:
     return None if node is None else f"_:{node}" if isinstance(node, rdflib.BNode) else f"<{node}>"
 
 
-def validate(data: Iterable[Quad], shapes: Iterable[Quad]) -> list[Result]:
+def validate(data: Iterable[Quad], shapes: Iterable[Quad]) -> list[ShapeResult]:
     """Each call has graphs of its own, because pySHACL changes the shapes graph."""
     shapes_graph = to_graph(shapes)
     imported = MulPath(OWL.imports, "+") / SH.declare
@@ -90,18 +90,18 @@ def check_shapes(shapes: Iterable[Quad]) -> None:
         raise UsageError(f"this is not well-formed SHACL. {subject}: {result.message}".strip())
 
 
-def results(report: rdflib.Graph) -> list[Result]:
+def results(report: rdflib.Graph) -> list[ShapeResult]:
     found = [_result(report, node) for node in report.objects(None, SH.result)]
     return sorted(found, key=lambda r: (r.focus_node, r.path or "", r.message, r.value or ""))
 
 
-def _result(report: rdflib.Graph, node: rdflib.term.Node) -> Result:
+def _result(report: rdflib.Graph, node: rdflib.term.Node) -> ShapeResult:
     source = report.value(node, SH.sourceConstraint) or report.value(node, SH.sourceShape)
     component = str(report.value(node, SH.sourceConstraintComponent)).rpartition("#")[2]
     parameter = component[0].lower() + component[1:].removesuffix("ConstraintComponent")
     focus, value, path = (report.value(node, p) for p in (SH.focusNode, SH.value, SH.resultPath))
     messages = sorted(map(str, report.objects(node, SH.resultMessage)))
-    return Result(
+    return ShapeResult(
         Breach(str(_term(source)), parameter, str(_term(focus)), _term(value)),
         path=str(path) if isinstance(path, rdflib.URIRef) else None,
         message=messages[0] if messages else f"fails sh:{component}",

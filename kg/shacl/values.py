@@ -13,7 +13,7 @@ from typing import Any
 
 from kg.model import terms
 from kg.model.terms import BOOLEAN, INTEGER, STRING, Term
-from kg.shacl.graphs import DoubtError
+from kg.shacl.graphs import UndecidedError
 
 Offenders = Collection[Term | None]
 """`None` stands for a result that names no value."""
@@ -55,7 +55,7 @@ _ORDERS = {
 def whole(term: Term) -> int:
     if match := _WHOLE.fullmatch(term):
         return int(match[1])
-    raise DoubtError
+    raise UndecidedError
 
 
 def _ordered(term: Term) -> tuple[str, Any]:
@@ -65,13 +65,13 @@ def _ordered(term: Term) -> tuple[str, Any]:
             return family, value_of(text)
     except ValueError:
         pass
-    raise DoubtError
+    raise UndecidedError
 
 
 def _in_order(order: Callable[[Any, Any], bool], first: Term, second: Term) -> bool:
     (family, one), (other_family, other) = _ordered(first), _ordered(second)
     if family != other_family:
-        raise DoubtError
+        raise UndecidedError
     return order(one, other)
 
 
@@ -86,7 +86,7 @@ def _string(term: Term) -> str:
         return term[1:-1]
     if term[-1] == '"':
         return terms.lexical(term)
-    raise DoubtError
+    raise UndecidedError
 
 
 def _each(holds: Callable[[Term], object]) -> Test:
@@ -130,7 +130,7 @@ def test(name: str, parameter: Term) -> Test:
             return _each(lambda value: _ORDERS[name](len(_string(value)), length))
         case _ if name in _ORDERS:
             return _each(lambda value: _in_order(_ORDERS[name], value, parameter))
-    raise DoubtError
+    raise UndecidedError
 
 
 def matching(pattern: Term, flags: Collection[Term]) -> Test:
@@ -139,7 +139,7 @@ def matching(pattern: Term, flags: Collection[Term]) -> Test:
         options = re.IGNORECASE * ("i" in letters) | re.MULTILINE * ("m" in letters)
         search = re.compile(_string(pattern), options).search
     except re.error:
-        raise DoubtError from None
+        raise UndecidedError from None
     return _each(lambda value: search(_string(value)))
 
 

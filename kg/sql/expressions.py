@@ -5,8 +5,8 @@ from functools import reduce
 
 from sqlglot import exp
 
-from kg.sql.functions import is_built_in, name_of
-from kg.sql.rows import Column, Rows, Value, merged
+from kg.sql.dialects import is_built_in, name_of
+from kg.sql.rows import OutputColumn, Rows, ValueLineage, merged
 from kg.sql.scopes import Scope
 from kg.sql.syntax import excerpt
 
@@ -41,7 +41,7 @@ class Expressions:
     def __init__(self, rows_of: Callable[[exp.Expr, Scope], Rows], *, knows_functions: bool):
         """With `knows_functions`, the caller looks for calls of users' functions itself."""
         self._rows_of, self._knows_functions = rows_of, knows_functions
-        self._special: dict[type[exp.Expr], Callable[..., Value]] = {
+        self._special: dict[type[exp.Expr], Callable[..., ValueLineage]] = {
             exp.Column: self._column,
             exp.Identifier: self._variable,
             exp.Dot: self._dot,
@@ -60,14 +60,14 @@ class Expressions:
             exp.Anonymous: self._call,
         }
 
-    def value(self, node: exp.Expr, scope: Scope) -> Value:
+    def value(self, node: exp.Expr, scope: Scope) -> ValueLineage:
         while isinstance(node, exp.Paren | exp.Alias):
             node = node.this
         if special := self._special.get(type(node)):
             return special(node, scope)
         return self.of_all([node], scope)
 
-    def of_all(self, nodes: Iterable[exp.Expr | None], scope: Scope) -> Value:
+    def of_all(self, nodes: Iterable[exp.Expr | None], scope: Scope) -> ValueLineage:
         """It keeps its own stack, because a long sum or filter is a deep tree."""
         found, waiting = [], [node for node in nodes if node][::-1]
         while waiting:
@@ -81,20 +81,20 @@ class Expressions:
                 waiting.append(node.args[_NAMING_ONE_PART[kind]])
             elif isinstance(node, exp.Query | exp.Values):
                 rows = self._rows_of(node, scope)
-                found += [scope.account.need(rows.whole()), Value(shaping=rows.shaping)]
+                found += [scope.account.need(rows.whole()), ValueLineage(shaping=rows.shaping)]
             else:
                 if not isinstance(node, _MADE_FROM_THEIR_PARTS) or _is_in_table(node, scope):
                     found.append(scope.account.not_understood(node))
                 waiting += node.iter_expressions(reverse=True)
         return merged(found)._replace(fields=())
 
-    def _column(self, node: exp.Column, scope: Scope) -> Value:
+    def _column(self, node: exp.Column, scope: Scope) -> ValueLineage:
         parts = [node.args[key] for key in ("catalog", "db", "table", "this") if node.args.get(key)]
         if isinstance(node.this, exp.Star):
             table = scope.table([part.name for part in parts[:-1]])
             return self._whole_row(table.rows, scope) if table else scope.column(parts[:-1])
         if node.table and node.name.lower() == "nextval" and not scope.table([node.table]):
-            return Value()  # Of a sequence.
+            return ValueLineage()  # Of a sequence.
         if isinstance(node.this, exp.Identifier):
             return scope.column(parts)
         if node.this.is_int and scope.has_column(node.table):  # ClickHouse's `pair.1`.
@@ -103,18 +103,22 @@ class Expressions:
             return self._by_position(node, scope)
         return scope.account.not_understood(node)
 
-    def _variable(self, node: exp.Identifier, scope: Scope) -> Value:
+    def _variable(self, node: exp.Identifier, scope: Scope) -> ValueLineage:
         if node.arg_key == "bucket_field" or scope.has_variable(node.name):
             return scope.column([node])
         return scope.account.not_understood(node)
 
-    def _star(self, node: exp.Star, scope: Scope) -> Value:
-        return Value() if isinstance(node.parent, exp.Count) else self._whole_row(scope.rows, scope)
+    def _star(self, node: exp.Star, scope: Scope) -> ValueLineage:
+        return (
+            ValueLineage()
+            if isinstance(node.parent, exp.Count)
+            else self._whole_row(scope.rows, scope)
+        )
 
-    def _whole_row(self, rows: Rows, scope: Scope) -> Value:
+    def _whole_row(self, rows: Rows, scope: Scope) -> ValueLineage:
         return scope.account.doubt("a whole row is read", rows.whole())
 
-    def _dot(self, node: exp.Dot, scope: Scope) -> Value:
+    def _dot(self, node: exp.Dot, scope: Scope) -> ValueLineage:
         after = node.expression
         if isinstance(after, exp.Identifier | exp.Star):
             return scope.account.need(self.value(node.this, scope).field(after.name))
@@ -125,7 +129,7 @@ class Expressions:
             return self.of_all([node.this, after], scope)
         return self._qualified_call(before, after, scope)
 
-    def _qualified_call(self, before: list[exp.Expr], call: exp.Expr, scope: Scope) -> Value:
+    def _qualified_call(self, before: list[exp.Expr], call: exp.Expr, scope: Scope) -> ValueLineage:
         """DuckDB reads `a.f()` as `f(a)` unless `a` is a schema with such a function."""
         first, account = before[0].name, scope.account
         if scope.has_variable(first):
@@ -143,7 +147,7 @@ class Expressions:
             arguments if self._knows_functions else account.doubt(may_read_tables(name), arguments)
         )
 
-    def _call(self, node: exp.Anonymous, scope: Scope) -> Value:
+    def _call(self, node: exp.Anonymous, scope: Scope) -> ValueLineage:
         if node.name.lower() == "identifier" and node.expressions:
             return self._by_text(node, scope)
         has_unit = scope.account.dialect.name == "redshift" and node.name.lower() == "datepart"
@@ -152,35 +156,35 @@ class Expressions:
             return arguments
         return scope.account.doubt(may_read_tables(node.name), arguments)
 
-    def _bracket(self, node: exp.Bracket, scope: Scope) -> Value:
+    def _bracket(self, node: exp.Bracket, scope: Scope) -> ValueLineage:
         """An element of an array of structs has the same fields as the array."""
         held, keys = self.value(node.this, scope), self.of_all(node.expressions, scope)
-        if keys != Value():
+        if keys != ValueLineage():
             return merged([held, keys])
         named = (key.name for key in node.expressions if key.is_string)
-        return scope.account.need(reduce(Value.field, named, held))
+        return scope.account.need(reduce(ValueLineage.field, named, held))
 
-    def _struct_extract(self, node: exp.StructExtract, scope: Scope) -> Value:
+    def _struct_extract(self, node: exp.StructExtract, scope: Scope) -> ValueLineage:
         return scope.account.need(self.value(node.this, scope).field(node.expression.name))
 
-    def _struct(self, node: exp.Struct, scope: Scope) -> Value:
+    def _struct(self, node: exp.Struct, scope: Scope) -> ValueLineage:
         fields = tuple(self._field(each, scope) for each in node.expressions)
         whole = merged(each.value for each in fields)
         return whole._replace(fields=fields if all(each.name for each in fields) else ())
 
-    def _field(self, node: exp.Expr, scope: Scope) -> Column:
+    def _field(self, node: exp.Expr, scope: Scope) -> OutputColumn:
         """In Snowflake's `object_construct(key, value)`, the key may be a column too."""
         if not isinstance(node, exp.PropertyEQ):
-            return Column(node.output_name, self.value(node, scope))
+            return OutputColumn(node.output_name, self.value(node, scope))
         key, value = node.this, self.value(node.expression, scope)
         is_bare = isinstance(key, exp.Identifier)
         if key.is_string or (is_bare and scope.account.dialect.name != "snowflake"):
-            return Column(key.name, value)
-        return Column(
+            return OutputColumn(key.name, value)
+        return OutputColumn(
             "", merged([scope.column([key]) if is_bare else self.value(key, scope), value])
         )
 
-    def _window(self, node: exp.Window, scope: Scope) -> Value:
+    def _window(self, node: exp.Window, scope: Scope) -> ValueLineage:
         """In a WINDOW clause, `this` is its name."""
         skipped = ("alias", "this") if node.arg_key == "windows" else ("alias",)
         own = self.of_all((e for e in node.iter_expressions() if e.arg_key not in skipped), scope)
@@ -191,7 +195,7 @@ class Expressions:
             return merged([own, self._window(named, scope)])
         return scope.account.doubt(f"it is not known what the window {node.alias} is", own)
 
-    def _lambda(self, node: exp.Lambda, scope: Scope) -> Value:
+    def _lambda(self, node: exp.Lambda, scope: Scope) -> ValueLineage:
         """sqlglot also takes `f(document -> 'key')` for one."""
         names = frozenset(each.name.lower() for each in node.expressions)
         body = self.of_all([node.this], Scope(scope.account, scope, variables=names))
@@ -204,30 +208,30 @@ class Expressions:
                 return merged([body, scope.column([first])])
         return body
 
-    def _comprehension(self, node: exp.Comprehension, scope: Scope) -> Value:
+    def _comprehension(self, node: exp.Comprehension, scope: Scope) -> ValueLineage:
         names = (each.name.lower() for each in (node.expression, node.args.get("position")) if each)
         inner = Scope(scope.account, scope, variables=frozenset(names))
         made = self.of_all([node.this, node.args.get("condition")], inner)
         return merged([made, self.value(node.args["iterator"], scope)])
 
-    def _exists(self, node: exp.Exists, scope: Scope) -> Value:
+    def _exists(self, node: exp.Exists, scope: Scope) -> ValueLineage:
         if isinstance(node.this, exp.Query):
-            return Value(shaping=self._rows_of(node.this, scope).shaping)
+            return ValueLineage(shaping=self._rows_of(node.this, scope).shaping)
         return self.of_all(node.iter_expressions(), scope)
 
-    def _parameter(self, node: exp.Parameter, scope: Scope) -> Value:
-        return self._by_position(node, scope) if node.name.isdigit() else Value()
+    def _parameter(self, node: exp.Parameter, scope: Scope) -> ValueLineage:
+        return self._by_position(node, scope) if node.name.isdigit() else ValueLineage()
 
-    def _by_position(self, node: exp.Expr, scope: Scope) -> Value:
+    def _by_position(self, node: exp.Expr, scope: Scope) -> ValueLineage:
         written = excerpt(node, scope.account.dialect)
         return scope.account.doubt(f"{written} reads a column by its position")
 
-    def _by_text(self, node: exp.Func, scope: Scope) -> Value:
+    def _by_text(self, node: exp.Func, scope: Scope) -> ValueLineage:
         written, text = excerpt(node, scope.account.dialect), next(node.iter_expressions())
         known = [scope.column([text])] if text.is_string and scope.has_column(text.name) else []
         return scope.account.doubt(f"{written} takes a name from a text", *known)
 
-    def _by_pattern(self, node: exp.Columns, scope: Scope) -> Value:
+    def _by_pattern(self, node: exp.Columns, scope: Scope) -> ValueLineage:
         written = excerpt(node, scope.account.dialect)
         return scope.account.doubt(f"{written} picks columns by a pattern")
 

@@ -12,22 +12,22 @@ from sqlglot import exp
 from kg.cancellation import checkpoint
 from kg.sql.expressions import may_read_tables
 from kg.sql.queries import Lookup as Lookup
-from kg.sql.queries import Queries
+from kg.sql.queries import QueryTracer
 from kg.sql.rows import Fields as Fields
 from kg.sql.rows import Relation as Relation
 from kg.sql.rows import Rows, is_name
-from kg.sql.rows import Source as Source
+from kg.sql.rows import SourceColumn as SourceColumn
 from kg.sql.scopes import Account, Scope
-from kg.sql.syntax import Statement, UnreadableError, cte_of, is_named, parse
+from kg.sql.syntax import SqlStatement, UnparsableSqlError, cte_of, is_named, parse
 
 
 @dataclass(slots=True)
 class QueryLineage:
-    outputs: dict[str, set[Source] | None] = field(default_factory=dict)
+    outputs: dict[str, set[SourceColumn] | None] = field(default_factory=dict)
     """In their order. A constant has no source, and one whose sources are unknown has `None`."""
-    indirect: set[Source] = field(default_factory=set)
+    indirect: set[SourceColumn] = field(default_factory=set)
     """The columns that filter, join, group, sort or limit."""
-    read: set[Source] = field(default_factory=set)
+    read: set[SourceColumn] = field(default_factory=set)
     """The other columns that it names. It breaks without them, but takes no value from them."""
     has_all_outputs: bool = False
     problems: list[str] = field(default_factory=list)
@@ -53,7 +53,7 @@ def trace(
     checkpoint()
     try:
         return _trace(parse(sql, platform), lookup, columns, functions)
-    except UnreadableError as error:
+    except UnparsableSqlError as error:
         return QueryLineage(problems=[str(error)])
     except RecursionError:
         return QueryLineage(problems=["it is nested too deeply"])
@@ -70,7 +70,7 @@ def tables(sql: str, platform: str) -> list[list[str]]:
     """The names that a query reads, as a lookup gets them, even if it cannot be traced."""
     try:
         statement = parse(sql, platform)
-    except UnreadableError:  # `trace` tells why.
+    except UnparsableSqlError:  # `trace` tells why.
         return []
     return [
         [statement.dialect.meant(part) for part in table.parts]
@@ -80,10 +80,13 @@ def tables(sql: str, platform: str) -> list[list[str]]:
 
 
 def _trace(
-    statement: Statement, lookup: Lookup, columns: Sequence[str], functions: Collection[str] | None
+    statement: SqlStatement,
+    lookup: Lookup,
+    columns: Sequence[str],
+    functions: Collection[str] | None,
 ) -> QueryLineage:
     account = Account(statement.dialect)
-    queries = Queries(
+    queries = QueryTracer(
         account,
         lookup,
         binds_stars=bool(columns) and statement.dialect.binds_stars,
@@ -111,8 +114,10 @@ def _trace(
     )
 
 
-def _outputs(rows: Rows, names: Sequence[str], account: Account) -> dict[str, set[Source] | None]:
-    outputs: dict[str, set[Source] | None] = {}
+def _outputs(
+    rows: Rows, names: Sequence[str], account: Account
+) -> dict[str, set[SourceColumn] | None]:
+    outputs: dict[str, set[SourceColumn] | None] = {}
     for name, (_, value) in zip(names, rows.columns, strict=True):
         if name in outputs:
             account.doubt(f"two outputs are named {name}")
@@ -122,7 +127,7 @@ def _outputs(rows: Rows, names: Sequence[str], account: Account) -> dict[str, se
     return outputs
 
 
-def _names(statement: Statement, rows: Rows, columns: Sequence[str]) -> Sequence[str]:
+def _names(statement: SqlStatement, rows: Rows, columns: Sequence[str]) -> Sequence[str]:
     """Of the outputs. Databases differ in the order in which they spell out a `*`."""
     own = [each.name for each in rows.columns]
     if not columns:

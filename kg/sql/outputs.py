@@ -1,12 +1,13 @@
-"""A SELECT's outputs, and what its clauses after FROM do to its rows."""
+"""A SELECT's outputs, and what its later clauses, PIVOT and UNPIVOT do to its rows."""
 
 from dataclasses import replace
+from itertools import cycle
 
 from sqlglot import exp
 
+from kg.sql.dialects import returns_rows
 from kg.sql.expressions import Expressions
-from kg.sql.functions import returns_rows
-from kg.sql.rows import BEHIND_A_STAR, Column, Rows, Value, made_from, merged, spread
+from kg.sql.rows import BEHIND_A_STAR, OutputColumn, Rows, ValueLineage, made_from, merged, spread
 from kg.sql.scopes import Scope
 from kg.sql.syntax import excerpt
 
@@ -73,7 +74,7 @@ class Outputs:
                     shaping.append(self._expressions.value(part, scope))
         return rows.shaped_by(merged(shaping))
 
-    def _key(self, node: exp.Expr, rows: Rows, nameable: Rows, scope: Scope) -> Value:
+    def _key(self, node: exp.Expr, rows: Rows, nameable: Rows, scope: Scope) -> ValueLineage:
         """It may give any output by its position, and some by their names."""
         account = scope.account
         if isinstance(node, _KEY_LISTS):
@@ -97,7 +98,9 @@ class Outputs:
         if scope.prefers_aliases:  # Then even a later one wins over a column.
             for each in node.expressions:
                 if (name := each.alias) and not _keeps_name(each):
-                    scope.aliases[name.lower()] = Value(problem=f"{name} is used before its alias")
+                    scope.aliases[name.lower()] = ValueLineage(
+                        problem=f"{name} is used before its alias"
+                    )
         for cte in (each for each in node.ctes if each.args.get("scalar")):
             scope.aliases[cte.alias.lower()] = self._expressions.value(cte.this, scope)
         for item in node.expressions:
@@ -115,13 +118,13 @@ class Outputs:
         value = self._expressions.value(inner, scope)
         if isinstance(item, exp.Aliases):
             rows = Rows(
-                tuple(Column(each.name, value._replace(fields=())) for each in item.aliases)
+                tuple(OutputColumn(each.name, value._replace(fields=())) for each in item.aliases)
             )
         elif _is_many(inner, is_named=inner is not item):
             reason = f"the columns of {excerpt(inner, scope.account.dialect)} are not known"
             rows = made_from(value, reason)
         else:
-            rows = Rows((Column(_name(item, scope), value),))
+            rows = Rows((OutputColumn(_name(item, scope), value),))
         own = inner.walk(prune=lambda each: isinstance(each, exp.Query | exp.Column | exp.In))
         return rows.shaped_by(value) if any(map(returns_rows, own)) else rows
 
@@ -149,7 +152,7 @@ class Outputs:
             if not isinstance(each, exp.Column):
                 scope.account.not_understood(each)
             elif each.table:
-                left_out = Column(each.name.lower(), self._expressions.value(each, scope))
+                left_out = OutputColumn(each.name.lower(), self._expressions.value(each, scope))
                 kept = (c for c in rows.columns if (c.name.lower(), c.value) != left_out)
                 rows = replace(rows, columns=tuple(kept))
             else:
@@ -158,10 +161,10 @@ class Outputs:
         for each in star.args.get("replace") or ():
             scope.among(rows, each.args["alias"])
             rows = rows.swapped(
-                {each.alias: Column(each.alias, self._expressions.value(each, scope))}
+                {each.alias: OutputColumn(each.alias, self._expressions.value(each, scope))}
             )
         renamed = {
-            each.this.name: Column(each.alias, scope.among(rows, each.this.this))
+            each.this.name: OutputColumn(each.alias, scope.among(rows, each.this.this))
             for each in star.args.get("rename") or ()
         }
         return rows.swapped(renamed) if renamed else rows
@@ -205,3 +208,84 @@ def _is_key(item: exp.Expr) -> bool:
         return True
     outside = item.walk(prune=lambda each: isinstance(each, exp.AggFunc))
     return any(isinstance(each, exp.Column | exp.Star | exp.Query) for each in outside)
+
+
+_UNDERSTOOD = frozenset(
+    {"this", "alias", "with_", "expressions", "fields", "unpivot", "using", "group", "columns"}
+    | {"into", "include_nulls", "default_on_null", "identify_pivot_strings"}
+    | {"prefixed_pivot_columns", "pivot_column_naming", "value_columns_first"}
+)
+_FROM_DATA = "a PIVOT takes the names of its columns from the data"
+
+
+def pivoted(node: exp.Pivot, scope: Scope, expressions: Expressions) -> Rows:
+    """The scope has the rows that go in."""
+    scope.account.allow(node, _UNDERSTOOD)
+    return (_unpivot if node.unpivot else _pivot)(node, scope, expressions)
+
+
+def _pivot(node: exp.Pivot, scope: Scope, expressions: Expressions) -> Rows:
+    keys, aggregates = node.fields, node.expressions
+    if node.this:
+        keys, aggregates = node.expressions, node.args.get("using") or []
+    subjects = [key.this if isinstance(key, exp.In) else key for key in keys]
+    listed = [each for key in keys if isinstance(key, exp.In) for each in key.iter_expressions()]
+    fixed = [each for each in listed if not isinstance(each, exp.PivotAny)]
+    by = expressions.of_all([*subjects, *fixed, node.args.get("default_on_null")], scope)
+    values = [merged([expressions.value(each, scope), by]) for each in aggregates] or [by]
+    if group := node.args.get("group"):
+        kept = Rows(
+            tuple(
+                OutputColumn(e.output_name, expressions.value(e, scope)) for e in group.expressions
+            ),
+            shaping=scope.rows.shaping,
+        )
+    else:
+        used = (c.name for each in (*subjects, *aggregates) for c in each.find_all(exp.Column))
+        kept = scope.rows.without(used)
+    kept = kept.shaped_by(scope.account.need(kept.whole()))
+    is_fixed = all(isinstance(key, exp.In) and key.expressions for key in keys) and listed == fixed
+    names = _names(node, keys, aggregates) if is_fixed else []
+    if not names:
+        return kept + made_from(merged(values), _FROM_DATA)
+    return kept + Rows(tuple(map(OutputColumn, names, cycle(values))))
+
+
+def _names(node: exp.Pivot, keys: list[exp.Expr], aggregates: list[exp.Expr]) -> list[str]:
+    """For each value in turn, one for each aggregate."""
+    if not node.this:
+        return [each.name for each in node.args.get("columns") or ()]
+    suffixes = [f"_{each.alias}" if each.alias else "" for each in aggregates] or [""]
+    if len(keys) != 1 or (len(suffixes) > 1 and "" in suffixes):
+        return []
+    return [each.alias_or_name + suffix for each in keys[0].expressions for suffix in suffixes]
+
+
+def _unpivot(node: exp.Pivot, scope: Scope, expressions: Expressions) -> Rows:
+    if into := node.args.get("into"):
+        label, targets, given = into.this.name, into.expressions, node.expressions
+    elif node.this:
+        label, targets, given = "name", [exp.to_identifier("value")], node.expressions
+    else:
+        label, given = node.fields[0].this.name, node.fields[0].expressions
+        targets = _members(node.expressions[0])
+    groups = [_members(each.this if isinstance(each, exp.Alias) else each) for each in given]
+    if len(node.fields) > 1 or any(len(group) != len(targets) for group in groups):
+        return made_from(scope.account.not_understood(node))
+    values = [
+        OutputColumn(target.name, expressions.of_all(members, scope))
+        for target, *members in zip(targets, *groups, strict=True)
+    ]
+    is_label_last = scope.account.dialect.name in ("bigquery", "tsql")
+    made = (
+        (*values, OutputColumn(label, ValueLineage()))
+        if is_label_last
+        else (OutputColumn(label, ValueLineage()), *values)
+    )
+    kept = scope.rows.without(c.name for each in given for c in each.find_all(exp.Column))
+    rows = kept + Rows(made)
+    return rows if node.args.get("include_nulls") else rows.shaped_by(Rows(made).whole())
+
+
+def _members(node: exp.Expr) -> list[exp.Expr]:
+    return list(node.expressions) if isinstance(node, exp.Tuple) else [node.unnest()]

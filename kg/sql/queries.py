@@ -5,12 +5,21 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from kg.sql import functions
+from kg.sql import dialects
 from kg.sql.expressions import Expressions
-from kg.sql.outputs import CLAUSES, SORTS_AND_LIMITS, Outputs
-from kg.sql.pivots import pivoted
-from kg.sql.rows import Column, Relation, Rows, Unlisted, Value, made_from, merged, rows_of, spread
-from kg.sql.scopes import Account, Scope, Table
+from kg.sql.outputs import CLAUSES, SORTS_AND_LIMITS, Outputs, pivoted
+from kg.sql.rows import (
+    OutputColumn,
+    Relation,
+    Rows,
+    Unlisted,
+    ValueLineage,
+    made_from,
+    merged,
+    rows_of,
+    spread,
+)
+from kg.sql.scopes import Account, Scope, TableInScope
 from kg.sql.syntax import cte_of, excerpt, is_named
 
 Lookup = Callable[[list[str]], Relation | None]
@@ -30,7 +39,7 @@ _OF_JOINS = frozenset(
 _OF_CTES = frozenset({"this", "alias", "materialized"})
 
 
-class Queries:
+class QueryTracer:
     def __init__(
         self, account: Account, lookup: Lookup, *, binds_stars: bool, knows_functions: bool
     ) -> None:
@@ -75,10 +84,10 @@ class Queries:
         lines = [
             each.expressions if isinstance(each, exp.Tuple) else [each] for each in node.expressions
         ]
-        pattern, first = functions.VALUES_NAMES.get(self._dialect.name, ("column{}", 1))
+        pattern, first = dialects.VALUES_NAMES.get(self._dialect.name, ("column{}", 1))
         return Rows(
             tuple(
-                Column(pattern.format(number), self._expressions.of_all(cells, outer))
+                OutputColumn(pattern.format(number), self._expressions.of_all(cells, outer))
                 for number, cells in enumerate(zip(*lines, strict=True), first)
             )
         )
@@ -141,12 +150,14 @@ class Queries:
         whole = self._account.need((left + right).whole())
         if not (left.unlisted or right.unlisted) and len(left.columns) == len(right.columns):
             pairs = zip(left.columns, right.columns, strict=True)
-            return Rows(tuple(Column(a.name, merged([a.value, b.value])) for a, b in pairs))
+            return Rows(tuple(OutputColumn(a.name, merged([a.value, b.value])) for a, b in pairs))
         is_open = bool(left.unlisted or right.unlisted)
         doubt = self._account.doubt(
             whole.problem if is_open else "the branches of a union differ in width"
         )
-        columns = tuple(Column(each.name, merged([each.value, doubt])) for each in left.columns)
+        columns = tuple(
+            OutputColumn(each.name, merged([each.value, doubt])) for each in left.columns
+        )
         return Rows(columns, made_from(doubt).unlisted if left.unlisted else ())
 
     def _renamed(self, rows: Rows, node: exp.Expr) -> Rows:
@@ -155,12 +166,14 @@ class Queries:
             return rows
         if rows.unlisted:
             doubt = self._account.doubt(rows.unlisted[0].reason)
-            named = Rows(tuple(Column(name, doubt) for name in names), shaping=rows.shaping)
+            named = Rows(tuple(OutputColumn(name, doubt) for name in names), shaping=rows.shaping)
             return named + made_from(doubt)
         if len(names) > len(rows.columns):
             self._account.doubt(f"{node.alias} has more names than columns")
         values = (self._account.need(each.value) for each in rows.columns)
-        return replace(rows, columns=(*map(Column, names, values), *rows.columns[len(names) :]))
+        return replace(
+            rows, columns=(*map(OutputColumn, names, values), *rows.columns[len(names) :])
+        )
 
     def _source(self, node: exp.Expr, before: Scope) -> Scope:
         """One item of FROM, and its joins in brackets. `before` has the earlier items."""
@@ -175,23 +188,25 @@ class Queries:
             self._account.allow(node, _OF_SOURCES)
             scope = self._source(inner, before)
             if node.alias:
-                scope = self._alone(Table(_alias(node), self._renamed(scope.rows, node)), before)
+                scope = self._alone(
+                    TableInScope(_alias(node), self._renamed(scope.rows, node)), before
+                )
         else:
             scope = self._alone(self._table(node, before), before)
         versions = map(node.args.get, ("sample", "version", "when"))
         scope.rows = scope.rows.shaped_by(self._expressions.of_all(versions, scope))
         return self._joined(self._pivots(node, scope), node, before)
 
-    def _alone(self, table: Table, before: Scope) -> Scope:
+    def _alone(self, table: TableInScope, before: Scope) -> Scope:
         return Scope(self._account, before.outer, (table,), table.rows)
 
     def _pivots(self, node: exp.Expr, scope: Scope) -> Scope:
         for pivot in node.args.get("pivots") or ():
             rows = self._renamed(pivoted(pivot, scope, self._expressions), pivot)
-            scope = self._alone(Table(_alias(pivot) or scope.tables[0].parts, rows), scope)
+            scope = self._alone(TableInScope(_alias(pivot) or scope.tables[0].parts, rows), scope)
         return scope
 
-    def _table(self, node: exp.Expr, before: Scope) -> Table:
+    def _table(self, node: exp.Expr, before: Scope) -> TableInScope:
         if isinstance(node, exp.Table):
             self._account.allow(node, _OF_TABLES)
             return self._named(node, before) if is_named(node) else self._function(node, before)
@@ -201,18 +216,20 @@ class Queries:
                 outer = replace(before, is_last_resort=True)
             self._define(node, outer)
             if isinstance(node, exp.Values):
-                return Table(_alias(node), self._renamed(self._values(node, outer), node))
-            return Table(_alias(node), self._renamed(self._bracketed(node, outer), node))
+                return TableInScope(_alias(node), self._renamed(self._values(node, outer), node))
+            return TableInScope(_alias(node), self._renamed(self._bracketed(node, outer), node))
         if isinstance(node, exp.Lateral | exp.TableFromRows):
             self._account.allow(node, _OF_LATERALS)
             if isinstance(node.this, exp.Query | exp.Values):
                 named = node if node.args.get("alias") else node.this
-                return Table(_alias(named), self._renamed(self.rows(node.this, before), named))
+                return TableInScope(
+                    _alias(named), self._renamed(self.rows(node.this, before), named)
+                )
         if isinstance(node, exp.Lateral | exp.TableFromRows | exp.Unnest):
             return self._function(node, before)
-        return Table(_alias(node), made_from(self._account.not_understood(node)))
+        return TableInScope(_alias(node), made_from(self._account.not_understood(node)))
 
-    def _named(self, node: exp.Table, before: Scope) -> Table:
+    def _named(self, node: exp.Table, before: Scope) -> TableInScope:
         parts = [self._dialect.meant(part) for part in node.parts]
         if cte := cte_of(node, self._dialect):
             rows = self._ctes.get(id(cte)) or made_from(
@@ -222,21 +239,21 @@ class Queries:
             self._dialect.name in ("bigquery", "redshift") and parts[1:] and before.table(parts[:1])
         ):
             array = before.column(node.parts)
-            return Table(_alias(node), spread(array).shaped_by(array), array)
+            return TableInScope(_alias(node), spread(array).shaped_by(array), array)
         elif relation := self._lookup(parts):
             rows = self.relations.get(relation.key) or rows_of(relation)
             self.relations[relation.key] = rows
         else:
-            unknown = Value(problem=f"it reads {'.'.join(parts)}, which is not known")
+            unknown = ValueLineage(problem=f"it reads {'.'.join(parts)}, which is not known")
             rows = Rows(unlisted=(Unlisted(unknown.field, unknown.problem),))
-        return Table(_alias(node) or tuple(map(str.lower, parts)), self._renamed(rows, node))
+        return TableInScope(_alias(node) or tuple(map(str.lower, parts)), self._renamed(rows, node))
 
-    def _function(self, node: exp.Expr, before: Scope) -> Table:
+    def _function(self, node: exp.Expr, before: Scope) -> TableInScope:
         """Its arguments decide how many rows there are, and each column is made from them."""
         call = node if isinstance(node, exp.Unnest) else node.this
         if not isinstance(call, exp.Func | exp.Dot) or node.args.get("db"):
             known = [self._expressions.value(call, before)] if isinstance(call, exp.Func) else []
-            return Table(_alias(node), made_from(self._account.not_understood(node, *known)))
+            return TableInScope(_alias(node), made_from(self._account.not_understood(node, *known)))
         named = node if node.args.get("alias") else call
         names = named.alias_column_names
         if isinstance(call, exp.Unnest):
@@ -245,31 +262,33 @@ class Queries:
         value = self._expressions.value(call.this if is_array else call, before)
         if isinstance(call, exp.ReadCSV | exp.ReadParquet):
             value = self._account.doubt(f"{excerpt(call, self._dialect)} reads a file", value)
-        usual = functions.columns_of(call, self._dialect)
+        usual = dialects.columns_of(call, self._dialect)
         if usual is None and not names:
             rows = made_from(value, f"the columns of {excerpt(call, self._dialect)} are not known")
         else:
             usual = (usual or ()) + (("ordinality",) if node.args.get("ordinality") else ())
-            rows = Rows(tuple(Column(name, value) for name in (*names, *usual[len(names) :])))
-        return Table(_alias(named) or (functions.name_of(call),), rows.shaped_by(value), value)
+            rows = Rows(tuple(OutputColumn(name, value) for name in (*names, *usual[len(names) :])))
+        return TableInScope(
+            _alias(named) or (dialects.name_of(call),), rows.shaped_by(value), value
+        )
 
-    def _unnest(self, call: exp.Unnest, named: exp.Expr, before: Scope) -> Table:
+    def _unnest(self, call: exp.Unnest, named: exp.Expr, before: Scope) -> TableInScope:
         arrays = [self._expressions.value(each, before) for each in call.expressions]
         whole, names, parts = merged(arrays), named.alias_column_names, _alias(named)
         offset = call.args.get("offset")
         if self._dialect.name == "bigquery":  # The alias is the element's.
             parts, rows = tuple(map(str.lower, names)), spread(whole)
         elif len(names) == len(arrays) > 1 and self._dialect.name == "postgres":
-            rows = Rows(tuple(map(Column, names, arrays)))
+            rows = Rows(tuple(map(OutputColumn, names, arrays)))
         elif names:
             value = whole if len(names) == 1 else whole._replace(fields=())
-            rows = Rows(tuple(Column(name, value) for name in names))
+            rows = Rows(tuple(OutputColumn(name, value) for name in names))
         else:
             rows = made_from(whole, f"the columns of {excerpt(call, self._dialect)} are not known")
         if offset:
             name = offset.name if isinstance(offset, exp.Expr) else "ordinality"
-            rows += Rows((Column(name, whole._replace(fields=())),))
-        return Table(parts, rows.shaped_by(whole), whole)
+            rows += Rows((OutputColumn(name, whole._replace(fields=())),))
+        return TableInScope(parts, rows.shaped_by(whole), whole)
 
     def _joined(self, left: Scope, node: exp.Expr, before: Scope) -> Scope:
         """A comma binds less tightly than a JOIN, so USING does not see what is before one."""
@@ -304,7 +323,9 @@ class Queries:
             shared = (each.name for each in left.columns if each.name and right.find(each.name))
             names = [exp.to_identifier(name, quoted=True) for name in shared]
         keys = {
-            name.name: Column(name.name, merged([both.among(left, name), both.among(right, name)]))
+            name.name: OutputColumn(
+                name.name, merged([both.among(left, name), both.among(right, name)])
+            )
             for name in names
         }
         conditions = map(join.args.get, ("on", "match_condition"))
@@ -325,7 +346,7 @@ class Queries:
         for each in (join.this, *join.expressions):
             is_table = isinstance(each, exp.Table)
             value = seen.column(each.parts) if is_table else self._expressions.value(each, seen)
-            added = Rows((Column(each.alias, value),) if each.alias else ())
+            added = Rows((OutputColumn(each.alias, value),) if each.alias else ())
             rows = (rows + added).shaped_by(value)
         return rows
 
@@ -344,22 +365,22 @@ def _alias(node: exp.Expr) -> tuple[str, ...]:
     return (node.alias.lower(),) if node.alias else ()
 
 
-def _beside(before: Scope, tables: Sequence[Table], rows: Rows) -> Scope:
+def _beside(before: Scope, tables: Sequence[TableInScope], rows: Rows) -> Scope:
     """In brackets, the tables before the brackets are in sight too, but come second."""
     return Scope(before.account, before if before.tables else before.outer, tuple(tables), rows)
 
 
 def _by_name(left: Rows, right: Rows) -> Rows:
-    def value_of(name: str) -> Value:
+    def value_of(name: str) -> ValueLineage:
         found = [side.find(name) for side in (left, right)]
         maybe = [
             each for side in (left, right) if not side.find(name) for each in side.may_have(name)
         ]
-        doubts = [Value(problem=each.reason) for each in maybe]
+        doubts = [ValueLineage(problem=each.reason) for each in maybe]
         return merged([*filter(None, found), *doubts])
 
     names = {each.name.lower(): each.name for each in reversed((left + right).columns)}
     order = dict.fromkeys(each.name.lower() for each in (left + right).columns)
     unlisted = [each.reason for each in (left + right).unlisted]
-    columns = tuple(Column(names[name], value_of(names[name])) for name in order)
+    columns = tuple(OutputColumn(names[name], value_of(names[name])) for name in order)
     return Rows(columns, tuple(Unlisted(value_of, reason) for reason in unlisted[:1]))

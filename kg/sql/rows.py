@@ -25,53 +25,53 @@ class Relation(NamedTuple):
     """By column, where they are known."""
 
 
-class Source(NamedTuple):
+class SourceColumn(NamedTuple):
     relation: str
     column: str
     path: tuple[str, ...] = ()
     """To a field inside the column."""
 
 
-class Value(NamedTuple):
-    sources: frozenset[Source] = frozenset()
-    shaping: frozenset[Source] = frozenset()
+class ValueLineage(NamedTuple):
+    sources: frozenset[SourceColumn] = frozenset()
+    shaping: frozenset[SourceColumn] = frozenset()
     """The columns that choose the rows of its subqueries."""
     problem: str = ""
     """Why it may have further sources."""
-    fields: tuple["Column", ...] = ()
+    fields: tuple["OutputColumn", ...] = ()
 
     @property
-    def used(self) -> frozenset[Source]:
+    def used(self) -> frozenset[SourceColumn]:
         return self.sources | self.shaping
 
-    def field(self, name: str) -> "Value":
+    def field(self, name: str) -> "ValueLineage":
         """A field that is not known may be made from any part of the value."""
         found = [each.value for each in self.fields if each.name.lower() == name.lower()]
         return merged(found) if found else self._replace(fields=())
 
 
-def merged(values: Iterable[Value]) -> Value:
+def merged(values: Iterable[ValueLineage]) -> ValueLineage:
     """What is made from all of these. A single value keeps its fields."""
     given = list(values)
     if len(given) == 1:
         return given[0]
-    return Value(
+    return ValueLineage(
         frozenset().union(*(each.sources for each in given)),
         frozenset().union(*(each.shaping for each in given)),
         next((each.problem for each in given if each.problem), ""),
     )
 
 
-class Column(NamedTuple):
+class OutputColumn(NamedTuple):
     name: str
     """Empty if the query gives it none."""
-    value: Value
+    value: ValueLineage
 
 
 class Unlisted(NamedTuple):
     """Any number of columns whose names are not known."""
 
-    value_of: Callable[[str], Value]
+    value_of: Callable[[str], ValueLineage]
     reason: str = BEHIND_A_STAR
     is_of_table: bool = True
     """Otherwise their sources exist whatever they are called, as those of an UNNEST do."""
@@ -81,9 +81,9 @@ class Unlisted(NamedTuple):
 
 @dataclass(frozen=True)
 class Rows:
-    columns: tuple[Column, ...] = ()
+    columns: tuple[OutputColumn, ...] = ()
     unlisted: tuple[Unlisted, ...] = ()
-    shaping: frozenset[Source] = frozenset()
+    shaping: frozenset[SourceColumn] = frozenset()
     """The columns that choose, group or sort them."""
 
     def __add__(self, other: "Rows") -> "Rows":
@@ -94,13 +94,13 @@ class Rows:
         )
 
     @cached_property
-    def by_name(self) -> Mapping[str, list[Column]]:
+    def by_name(self) -> Mapping[str, list[OutputColumn]]:
         found = defaultdict(list)
         for column in self.columns:
             found[column.name.lower()].append(column)
         return dict(found)
 
-    def find(self, name: str) -> Value | None:
+    def find(self, name: str) -> ValueLineage | None:
         """Among the listed columns. Letter case counts only where several match."""
         found = self.by_name.get(name.lower(), ())
         exact = [each for each in found if each.name == name]
@@ -109,9 +109,9 @@ class Rows:
     def may_have(self, name: str) -> list[Unlisted]:
         return [each for each in self.unlisted if name.lower() not in each.without]
 
-    def whole(self) -> Value:
+    def whole(self) -> ValueLineage:
         """What is made from every column."""
-        rest = (Value(problem=each.reason) for each in self.unlisted)
+        rest = (ValueLineage(problem=each.reason) for each in self.unlisted)
         return merged([*(each.value for each in self.columns), *rest])
 
     def without(self, names: Iterable[str]) -> "Rows":
@@ -122,24 +122,24 @@ class Rows:
             self.shaping,
         )
 
-    def swapped(self, changes: Mapping[str, Column]) -> "Rows":
+    def swapped(self, changes: Mapping[str, OutputColumn]) -> "Rows":
         """With other columns in the places of those of these names."""
         new = {name.lower(): column for name, column in changes.items()}
         columns = [new.get(each.name.lower(), each) for each in self.columns]
         columns += [column for name, column in new.items() if name not in self.by_name]
         return replace(self.without(new), columns=tuple(columns))
 
-    def shaped_by(self, value: Value) -> "Rows":
+    def shaped_by(self, value: ValueLineage) -> "Rows":
         return replace(self, shaping=self.shaping | value.used)
 
 
 def rows_of(relation: Relation) -> Rows:
-    def column(name: str, source: Source, fields: Fields) -> Column:
+    def column(name: str, source: SourceColumn, fields: Fields) -> OutputColumn:
         inner = (column(n, source._replace(path=(*source.path, n)), f) for n, f in fields.items())
-        return Column(name, Value(frozenset([source]), fields=tuple(inner)))
+        return OutputColumn(name, ValueLineage(frozenset([source]), fields=tuple(inner)))
 
-    def top(name: str) -> Column:
-        return column(name, Source(relation.key, name), (relation.fields or {}).get(name, {}))
+    def top(name: str) -> OutputColumn:
+        return column(name, SourceColumn(relation.key, name), (relation.fields or {}).get(name, {}))
 
     if relation.columns:
         return Rows(tuple(map(top, relation.columns)))
@@ -147,11 +147,11 @@ def rows_of(relation: Relation) -> Rows:
     return Rows(unlisted=(Unlisted(lambda n: top(spellings.setdefault(n.lower(), n)).value),))
 
 
-def made_from(value: Value, reason: str = BEHIND_A_STAR) -> Rows:
+def made_from(value: ValueLineage, reason: str = BEHIND_A_STAR) -> Rows:
     """Columns of any name, all of which come from one value."""
     return Rows(unlisted=(Unlisted(value.field, reason, is_of_table=False),))
 
 
-def spread(value: Value) -> Rows:
+def spread(value: ValueLineage) -> Rows:
     """A struct's fields as columns."""
     return Rows(value.fields) if value.fields else made_from(value)

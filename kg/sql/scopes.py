@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from kg.sql.dialects import Dialect
-from kg.sql.rows import Rows, Source, Unlisted, Value, is_name, merged
+from kg.sql.rows import Rows, SourceColumn, Unlisted, ValueLineage, is_name, merged
 from kg.sql.syntax import excerpt
 
 
@@ -17,22 +17,22 @@ class Account:
     """All that a statement names, and all that is not understood in it."""
 
     dialect: Dialect
-    named: set[Source] = field(default_factory=set)
+    named: set[SourceColumn] = field(default_factory=set)
     missing: set[str] = field(default_factory=set)
     """The names that surely no column has, in small letters."""
     problems: dict[str, None] = field(default_factory=dict)
 
-    def need(self, value: Value) -> Value:
+    def need(self, value: ValueLineage) -> ValueLineage:
         """The statement breaks without the sources of this value."""
         self.named |= value.sources
         if value.problem:
             self.problems[value.problem] = None
         return value
 
-    def doubt(self, problem: str, *known: Value) -> Value:
-        return self.need(merged([Value(problem=problem), *known]))
+    def doubt(self, problem: str, *known: ValueLineage) -> ValueLineage:
+        return self.need(merged([ValueLineage(problem=problem), *known]))
 
-    def not_understood(self, node: exp.Expr, *known: Value) -> Value:
+    def not_understood(self, node: exp.Expr, *known: ValueLineage) -> ValueLineage:
         return self.doubt(f"{excerpt(node, self.dialect)} is not understood", *known)
 
     def allow(self, node: exp.Expr, understood: frozenset[str]) -> None:
@@ -43,13 +43,13 @@ class Account:
                 self.not_understood(part if isinstance(part, exp.Expr) else node)
 
 
-class Table(NamedTuple):
+class TableInScope(NamedTuple):
     """One item of a FROM clause."""
 
     parts: tuple[str, ...]
     """Its alias or its name, in small letters."""
     rows: Rows
-    element: Value | None = None
+    element: ValueLineage | None = None
     """What its bare name stands for, if it is a function's result."""
 
 
@@ -57,10 +57,10 @@ class Table(NamedTuple):
 class Scope:
     account: Account
     outer: "Scope | None" = None
-    tables: tuple[Table, ...] = ()
+    tables: tuple[TableInScope, ...] = ()
     rows: Rows = field(default_factory=Rows)
     """The tables joined, which is what a * stands for."""
-    aliases: dict[str, Value] = field(default_factory=dict)
+    aliases: dict[str, ValueLineage] = field(default_factory=dict)
     """The outputs that can be named here."""
     prefers_aliases: bool = False
     windows: dict[str, exp.Window] = field(default_factory=dict)
@@ -75,7 +75,7 @@ class Scope:
             yield scope
             scope = scope.outer
 
-    def table(self, parts: Sequence[str]) -> Table | None:
+    def table(self, parts: Sequence[str]) -> TableInScope | None:
         """One of the two may have its schema where the other has not."""
         wanted = [part.lower() for part in reversed(parts)]
         for scope in self.outwards():
@@ -91,19 +91,21 @@ class Scope:
     def has_variable(self, name: str) -> bool:
         return any(name.lower() in scope.variables for scope in self.outwards())
 
-    def column(self, parts: Sequence[exp.Expr]) -> Value:
+    def column(self, parts: Sequence[exp.Expr]) -> ValueLineage:
         """A name such as `c`, `t.c`, `s.t.c`, `c.field` or `t.c.field`."""
         written = [part.name for part in parts]
         if self.has_variable(written[0]):
-            return Value()  # The lambda's function has its values as another argument.
+            return ValueLineage()  # The lambda's function has its values as another argument.
         value, length = self._qualified(parts, written) or (self._bare(parts[0]), 1)
-        return self.account.need(reduce(Value.field, written[length:], value))
+        return self.account.need(reduce(ValueLineage.field, written[length:], value))
 
-    def among(self, rows: Rows, name: exp.Expr, holder: str = "") -> Value:
+    def among(self, rows: Rows, name: exp.Expr, holder: str = "") -> ValueLineage:
         found = rows.find(self.account.dialect.meant(name))
         return self.account.need(found or self._unlisted(rows.may_have(name.name), name, holder))
 
-    def _qualified(self, parts: Sequence[exp.Expr], written: list[str]) -> tuple[Value, int] | None:
+    def _qualified(
+        self, parts: Sequence[exp.Expr], written: list[str]
+    ) -> tuple[ValueLineage, int] | None:
         for length in range(1, min(len(parts), 4)):
             table, name = self.table(written[:length]), written[length]
             if table is None or (length > len(table.parts) and self.has_column(written[0])):
@@ -111,16 +113,16 @@ class Scope:
             if table.rows.find(name) or table.rows.may_have(name):
                 return self.among(table.rows, parts[length]), length + 1
             if self._is_pseudocolumn(parts[length]):
-                return Value(), length + 1
+                return ValueLineage(), length + 1
             if table.element:
                 return table.element, length
             if not self.has_column(written[0]):
                 return self.among(table.rows, parts[length], written[length - 1]), length + 1
         if len(parts) > 1 and not self.account.dialect.has_dotted_fields:
-            return Value(problem=f"it is not known what {written[0]} is"), 1
+            return ValueLineage(problem=f"it is not known what {written[0]} is"), 1
         return None
 
-    def _bare(self, name: exp.Expr) -> Value:
+    def _bare(self, name: exp.Expr) -> ValueLineage:
         dialect, folded = self.account.dialect, name.name.lower()
         maybe: list[Unlisted] = []
         for scope in self.outwards():
@@ -131,7 +133,7 @@ class Scope:
             if table and dialect.name == "bigquery":  # There a table's name wins.
                 column = None
             meanings = [column, table and table.element, column and scope.prefers_aliases and alias]
-            if known := [each for each in meanings if isinstance(each, Value)]:
+            if known := [each for each in meanings if isinstance(each, ValueLineage)]:
                 return _either(name, known, maybe)
             maybe += scope.rows.may_have(folded)
             if alias:
@@ -139,13 +141,13 @@ class Scope:
                 return alias if is_sure else _alias_or_column(name, alias, maybe)
             if table and dialect.has_whole_rows:
                 return self.account.doubt(f"a whole row of {name.name} is read", table.rows.whole())
-        return Value() if self._is_pseudocolumn(name) else self._unlisted(maybe, name)
+        return ValueLineage() if self._is_pseudocolumn(name) else self._unlisted(maybe, name)
 
     def _is_pseudocolumn(self, name: exp.Expr) -> bool:
         is_bare = not name.args.get("quoted")
         return is_bare and name.name.lower() in self.account.dialect.pseudocolumns
 
-    def _unlisted(self, maybe: list[Unlisted], name: exp.Expr, holder: str = "") -> Value:
+    def _unlisted(self, maybe: list[Unlisted], name: exp.Expr, holder: str = "") -> ValueLineage:
         if not is_name(name.name):
             return self.account.not_understood(name)
         if len(maybe) == 1:
@@ -155,16 +157,16 @@ class Scope:
         if not self.has_column(""):  # The database may have given an output this name.
             self.account.missing.add(name.name.lower())
         lacks = f"{holder} is not" if holder else "no table is"
-        return Value(problem=f"{lacks} known to have {name.name}")
+        return ValueLineage(problem=f"{lacks} known to have {name.name}")
 
 
-def _either(name: exp.Expr, known: list[Value], maybe: list[Unlisted]) -> Value:
+def _either(name: exp.Expr, known: list[ValueLineage], maybe: list[Unlisted]) -> ValueLineage:
     if any(each.is_of_table for each in maybe):
-        return Value(problem=f"it is not known which table has {name.name}")
+        return ValueLineage(problem=f"it is not known which table has {name.name}")
     return merged([*known, *(each.value_of(name.name) for each in maybe)])
 
 
-def _alias_or_column(name: exp.Expr, alias: Value, maybe: list[Unlisted]) -> Value:
+def _alias_or_column(name: exp.Expr, alias: ValueLineage, maybe: list[Unlisted]) -> ValueLineage:
     """If the alias is made from the column of that name, it covers both."""
     if all(each.value_of(name.name).sources <= alias.sources for each in maybe):
         return alias

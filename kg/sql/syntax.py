@@ -23,12 +23,12 @@ _KEYWORD_ARGUMENTS = """
 """.split()  # noqa: SIM905
 
 
-class UnreadableError(Exception):
+class UnparsableSqlError(Exception):
     """Says why a statement cannot be traced at all."""
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
+class SqlStatement:
     dialect: Dialect
     tokens: list[Token]
     root: exp.Expr
@@ -70,7 +70,7 @@ class Statement:
         return word.upper() in {*parts, *parts.values()} or word.lower() in _KEYWORD_ARGUMENTS
 
 
-def parse(sql: str, platform: str) -> Statement:
+def parse(sql: str, platform: str) -> SqlStatement:
     dialect = dialect_of(platform)
     try:
         tokens = dialect.grammar.tokenize(sql)
@@ -78,19 +78,19 @@ def parse(sql: str, platform: str) -> Statement:
         parsed = dialect.grammar.parser().parse(tokens, sql)
     except ParseError as error:
         line = f" at line {error.errors[0]['line']}" if error.errors else ""
-        raise UnreadableError(f"it cannot be parsed{line}") from error
+        raise UnparsableSqlError(f"it cannot be parsed{line}") from error
     except TokenError as error:
-        raise UnreadableError("it cannot be parsed, as a quote or a comment is open") from error
+        raise UnparsableSqlError("it cannot be parsed, as a quote or a comment is open") from error
     except Exception as error:  # sqlglot has many ways to fail on SQL that it reads only in part.
-        raise UnreadableError(f"it cannot be parsed ({str(error)[:100]})") from error
+        raise UnparsableSqlError(f"it cannot be parsed ({str(error)[:100]})") from error
     statements = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
     if len(statements) != 1:
-        raise UnreadableError("it is not one statement")
+        raise UnparsableSqlError("it is not one statement")
     [root] = statements
     query = root.expression if isinstance(root, exp.Create) else root
     if not isinstance(query, exp.Query | exp.Values | exp.Pivot):
-        raise UnreadableError("it is not a query")
-    return Statement(dialect, tokens, root, query)
+        raise UnparsableSqlError("it is not a query")
+    return SqlStatement(dialect, tokens, root, query)
 
 
 def _with_bare_lambdas(tokens: list[Token]) -> list[Token]:
@@ -159,7 +159,7 @@ def filtering_names(sql: str, platform: str) -> set[str]:
     """The bare names in a query's filters, in small letters. Each may be a column or an alias."""
     try:
         query = parse(sql, platform).query
-    except UnreadableError:  # Tracing it tells why.
+    except UnparsableSqlError:  # Tracing it tells why.
         return set()
     clauses = query.find_all(exp.Where, exp.Join, exp.Having, exp.Qualify)
     return {c.name.lower() for each in clauses for c in each.find_all(exp.Column) if not c.table}

@@ -11,9 +11,9 @@ from kg.graph import lineage
 from kg.graph.whole_query import Filters
 from kg.ledger.ledger import Ledger
 from kg.ledger.proposals import Filed
-from kg.model import identity, profiles
-from kg.model.differences import Difference
+from kg.model import identity, samples
 from kg.model.entities import Entity
+from kg.model.history import Difference
 from kg.model.proposals import STATES, SUBJECT, Dependant, Effect, Proposal, State
 from kg.registry.dependants import affected_topics, topic_of
 from kg.runtime.store import Store
@@ -51,9 +51,9 @@ def _shown(rules: AccessRules, filed: Filed) -> Proposal:
 
 def _screened(change: Difference) -> Difference:
     """A proposal from format 1 holds the values of a profile."""
-    if change.route[0] != profiles.FIELD:
+    if change.route[0] != samples.TOOL_DATA:
         return change
-    old, new = (profiles.screened(change.route[-1], each) for each in (change.old, change.new))
+    old, new = (samples.mask_profile(change.route[-1], each) for each in (change.old, change.new))
     return replace(change, old=old, new=new)
 
 

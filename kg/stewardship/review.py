@@ -15,9 +15,9 @@ from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
 from kg.ledger.proposals import Filed
 from kg.model.actors import Actor
-from kg.model.clock import now
 from kg.model.entities import ChangeKind
 from kg.model.proposals import Decision, State, Verb
+from kg.model.times import now
 from kg.registry import operations as of_registry
 from kg.registry.subjects import RegistryError
 from kg.runtime.store import Store

@@ -9,11 +9,11 @@ from kg.ledger.identities import IdentityChanges
 from kg.ledger.ledger import Ledger
 from kg.ledger.results import SourcedResult
 from kg.model import addresses, identity, names
-from kg.model.clock import now
 from kg.model.documents import Route, references
 from kg.model.entities import Alias, Change, Entity
 from kg.model.statements import KEPT_TAGS, SYSTEM, Statement, is_listed, stamp
 from kg.model.structure import Document, Kind
+from kg.model.times import now
 from kg.model.types import EntityType
 
 _Statements = dict[tuple[str, str], Statement]

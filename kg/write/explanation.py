@@ -6,12 +6,12 @@ from kg.model.entities import Entity
 from kg.model.references import Directory
 from kg.model.structure import Document, Field
 from kg.model.vocabulary import shorten, term
-from kg.shacl.results import Result
+from kg.shacl.shapes import ShapeResult
 
 _POSITION = term("cg:position")
 
 
-def pointer(result: Result, entity: Entity, document: Document) -> str | None:
+def pointer(result: ShapeResult, entity: Entity, document: Document) -> str | None:
     """Where in a document the result's focus node, property and value are, if it has them."""
     focused = [
         place
@@ -37,11 +37,11 @@ def pointer(result: Result, entity: Entity, document: Document) -> str | None:
     return focused[0].pointer
 
 
-def _is_about(result: Result, entity: Entity, field: Field) -> bool:
+def _is_about(result: ShapeResult, entity: Entity, field: Field) -> bool:
     return result.path is not None and entity.type.predicates.get(field) == result.path
 
 
-def message(result: Result, directory: Directory) -> str:
+def message(result: ShapeResult, directory: Directory) -> str:
     """The shape's message, with what is known of the value that broke it."""
     text = result.message.rstrip(".")
     if result.path == _POSITION:

@@ -7,9 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from kg.model import identity
-from kg.model.contracts import CONTRACT, FLAG, binds
-from kg.model.contracts.layouts import Layout
-from kg.model.contracts.promises import promises
+from kg.model.contracts import CONTRACT, FLAG, Layout, binds, promises
 from kg.model.entities import Entity
 from kg.model.merging import merge
 from kg.model.statements import PARTIAL, SYSTEM, Statement

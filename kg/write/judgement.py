@@ -15,7 +15,7 @@ from kg.model.presentation import full_names
 from kg.model.references import Directory
 from kg.model.structure import Document
 from kg.shacl.compiled import CompiledShapes
-from kg.shacl.results import Result
+from kg.shacl.shapes import ShapeResult
 from kg.write import explanation
 from kg.write.derivation import derive
 from kg.write.draft import Draft
@@ -27,7 +27,7 @@ class ValidationResult:
     """A SHACL result about one entity: a violation or a warning."""
 
     entity: Entity
-    result: Result
+    result: ShapeResult
     policy: str | None = None
     """A policy's result comes with its whole message."""
     causes: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from kg.model.entities import Entity
 from kg.model.expansion import describe
 from kg.model.terms import TYPE, Description, Nodes, Term
 from kg.model.types import EntityType
-from kg.shacl.graphs import DoubtError
+from kg.shacl.graphs import UndecidedError
 from kg.write.draft import Draft
 
 _START = f"<{identity.SCHEME}"
@@ -52,7 +52,7 @@ class Neighbourhood:
         return self.about(node).get(predicate, ())
 
     def subjects(self, predicate: Term, value: Term) -> Collection[Term]:
-        raise DoubtError  # A built-in shape only looks forward.
+        raise UndecidedError  # A built-in shape only looks forward.
 
     def classes(self, node: Term) -> Collection[Term]:
         if node not in self._classes:

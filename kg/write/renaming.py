@@ -11,7 +11,7 @@ from kg.model.entities import Entity
 from kg.model.foreign.names import Known
 from kg.model.merging import merge
 from kg.model.records import Record
-from kg.model.renames import Rename
+from kg.model.renames import ColumnRename
 from kg.model.statements import EDITS, PEOPLE, RENAMED, RENAMED_COLUMNS, Statement, stamp
 from kg.model.structure import Field, Kind
 from kg.write.draft import Cause, Draft
@@ -40,19 +40,19 @@ def rename_column(
     draft: Draft, entity: Entity, old: Path, name: str, source: str, cause: Cause
 ) -> None:
     log = renames.of(draft.statements(entity.id).values())
-    rename = Rename(1 + max((each.number for each in log), default=0), old, name, source)
+    rename = ColumnRename(1 + max((each.number for each in log), default=0), old, name, source)
     _write_log(draft, entity, [*log, rename], cause)
     move_edits(draft, entity, rename, cause)
 
 
-def _write_log(draft: Draft, entity: Entity, log: list[Rename], cause: Cause) -> None:
+def _write_log(draft: Draft, entity: Entity, log: list[ColumnRename], cause: Cause) -> None:
     earlier = renames.of(draft.statements(entity.id).values())
     for source in {each.source for each in (*earlier, *log)}:
         own = [[each.number, [*each.old], each.name] for each in log if each.source == source]
         draft.note(entity.id, (source, RENAMED_COLUMNS), own, cause)
 
 
-def move_edits(draft: Draft, entity: Entity, rename: Rename, cause: Cause) -> None:
+def move_edits(draft: Draft, entity: Entity, rename: ColumnRename, cause: Cause) -> None:
     """People's statements are rewritten, since the old name may come to mean another column."""
     structure, said = entity.type.structure, draft.statements(entity.id)
     if edits := said.get((PEOPLE, EDITS)):
@@ -91,7 +91,7 @@ def free_column_names(draft: Draft, entity: Entity, earlier: Statement, cause: C
     before, after = (paths_in(entity.type.structure, each.body) for each in (earlier, statement))
     if before == after:
         return
-    kept: list[Rename] = []
+    kept: list[ColumnRename] = []
     while log:
         rename = log.pop()
         newer = {rename.new, renames.todays_path(rename.new, kept)}
@@ -113,13 +113,13 @@ def follow_columns(
         return
     bodies = (earlier.body, draft.statements(entity.id)[earlier.key].body)
     before, after = (paths_in(entity.type.structure, body) for body in bodies)
-    found: list[Rename] = []
+    found: list[ColumnRename] = []
     for depth in range(1, 1 + max(map(len, after), default=0)):
         was = {renames.todays_path(path, found): path for path in before if len(path) == depth}
         gone = {today: path for today, path in was.items() if today not in after}
         new = [path for path in after if len(path) == depth and path not in was]
         for old, path in _matches(gone, new, earlier.stable_ids, record):
-            found.append(Rename(0, old, path[-1], record.source))
+            found.append(ColumnRename(0, old, path[-1], record.source))
     for rename in found:
         if _is_followed(draft, entity, rename):
             rename_column(draft, entity, rename.old, rename.name, record.source, cause)
@@ -134,7 +134,7 @@ def keep_dates(draft: Draft, entity: Entity, earlier: Statement, cause: Cause) -
     statement = said[earlier.key]
     before, after = (paths_in(structure, each.body) for each in (earlier, statement))
     taken_up = [
-        Rename(0, path, today[-1], statement.source)
+        ColumnRename(0, path, today[-1], statement.source)
         for path in sorted(before - after, key=len, reverse=True)  # Fields before their struct.
         if (today := renames.todays_path(path, log)) in after - before
     ]
@@ -144,7 +144,7 @@ def keep_dates(draft: Draft, entity: Entity, earlier: Statement, cause: Cause) -
         draft.restate(entity.id, said | {dated.key: dated}, cause)
 
 
-def _is_followed(draft: Draft, entity: Entity, rename: Rename) -> bool:
+def _is_followed(draft: Draft, entity: Entity, rename: ColumnRename) -> bool:
     """Not if a later observer still sees the old name."""
     structure = entity.type.structure
     existing = paths_in(structure, merge(structure, draft.statements(entity.id).values()))

@@ -4,8 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
-from kg.model import expiry
-from kg.model.entities import Entity
+from kg.model.entities import EXPIRES_AT, Entity, expiry_of
 from kg.model.merging import merge
 from kg.model.statements import (
     DELETION,
@@ -29,7 +28,7 @@ _DELETION = (PEOPLE, DELETION)
 
 def is_due(draft: Draft, entity: Entity) -> bool:
     """By its statements as the draft has them."""
-    time = expiry.of(merge(entity.type.structure, draft.statements(entity.id).values()))
+    time = expiry_of(merge(entity.type.structure, draft.statements(entity.id).values()))
     return time is not None and time <= draft.time
 
 
@@ -113,8 +112,8 @@ def reprieve(draft: Draft, entity: Entity, cause: Cause) -> None:
     if not is_due(draft, entity):
         return
     edits = draft.statements(entity.id).get((PEOPLE, EDITS))
-    if edits and expiry.FIELD in edits.body:
-        body = {key: held for key, held in edits.body.items() if key != expiry.FIELD}
+    if edits and EXPIRES_AT in edits.body:
+        body = {key: held for key, held in edits.body.items() if key != EXPIRES_AT}
         draft.state(entity, replace(edits, body=body), cause)
-    removal = Statement(SYSTEM, REPRIEVE, {expiry.FIELD: None}, partial=True)
-    draft.state(entity, removal, cause, renewed=[(expiry.FIELD,)])
+    removal = Statement(SYSTEM, REPRIEVE, {EXPIRES_AT: None}, partial=True)
+    draft.state(entity, removal, cause, renewed=[(EXPIRES_AT,)])

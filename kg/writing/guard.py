@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from kg.errors import RefusedError
 from kg.findings import Finding
 from kg.ledger.ledger import Ledger
-from kg.model import expiry, names
+from kg.model import names
+from kg.model.entities import EXPIRES_AT, expiry_of
 from kg.model.records import Snapshot
 from kg.model.references import locate
 from kg.model.statements import IMPLIED, NOTES, PLACEHOLDER, SYSTEM
@@ -68,7 +69,7 @@ def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
         if entity is None or entity.deleted:
             continue
         earlier = draft.statements(entity.id).get((record.source, record.part))
-        if earlier and expiry.of(earlier.body) == expiry.of(record.body):
+        if earlier and expiry_of(earlier.body) == expiry_of(record.body):
             continue  # It was overruled.
         for each in (entity, *lifecycle.contents(draft, entity, hard=False, recursive=True)):
             if each.id not in seen:
@@ -78,7 +79,7 @@ def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
     for source, count in lost.most_common():
         if source != SYSTEM and _is_too_many(count, had := Size.of(ledger, source).assets):
             loss = (
-                f"An {expiry.FIELD} that is already past would delete {count:,} of the {had:,} "
+                f"An {EXPIRES_AT} that is already past would delete {count:,} of the {had:,} "
                 f'assets of the source "{source}"'
             )
             raise GuardError(record.source, loss, None)

@@ -11,11 +11,11 @@ from kg.governance.enforcement import watch
 from kg.governance.oversight import WriteContext
 from kg.graph.batches import Batches
 from kg.ledger.ledger import Ledger
-from kg.model.clock import now
 from kg.model.entities import ChangeKind, Entity
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Snapshot
 from kg.model.statements import DELETION, PEOPLE, SYSTEM, is_listed
+from kg.model.times import now
 from kg.write import plain_edges
 from kg.write.admission import Admission, Gate, Prelude
 from kg.write.draft import Draft

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kg.findings import Finding
-from kg.model import expiry
-from kg.model.clock import now
+from kg.model.entities import expiry_of
 from kg.model.model import Model
 from kg.model.records import (
     Correction,
@@ -19,6 +18,7 @@ from kg.model.records import (
     Snapshot,
     SourceState,
 )
+from kg.model.times import now
 from kg.progress import Progress, tracked
 from kg.write import schema
 from kg.write.spool import RecordBuffer
@@ -89,7 +89,7 @@ class StagedInput:
             self.refused.setdefault(record.source, [])
             self.spool.add(checked)
             self.types.add(checked.type.name)
-            if (time := expiry.of(checked.record.body)) is not None and time <= now():
+            if (time := expiry_of(checked.record.body)) is not None and time <= now():
                 self.expired.append(checked)
         else:
             self.refuse(record, checked)

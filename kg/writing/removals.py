@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from kg.findings import Finding
-from kg.model import edits, expiry, identity, mappings, names
+from kg.model import identity, mappings, names
 from kg.model.documents import have_same_parts, named_parts, places
-from kg.model.entities import ENDS, Change, ChangeKind, Entity
+from kg.model.entities import ENDS, EXPIRES_AT, Change, ChangeKind, Entity, expiry_of
+from kg.model.presentation import edits_of_missing_columns
 from kg.model.renames import RenamedParts
 from kg.model.statements import EDITS, MISSING, PEOPLE, SYSTEM, is_listed
 from kg.write.draft import Draft
@@ -93,7 +94,7 @@ class Removals:
             if (node if node == after.iri else parts.find(node), tag) not in tags:
                 self._gone["tags"][node, tag] = f"{_name(draft, tag)} on {_name(draft, node)}"
         arrived = [identity.path_of(iri) for iri in parts.iris if iri not in had]
-        for iri, fields in edits.on_missing_columns(after, said).items():
+        for iri, fields in edits_of_missing_columns(after, said).items():
             if RenamedParts(before, old, ()).find(iri):
                 path = identity.path_of(iri)
                 alike = [each[-1] for each in arrived if each[:-1] == path[:-1]]
@@ -117,11 +118,11 @@ class Removals:
 
 def _expiring(draft: Draft, before: Entity, after: Entity) -> Iterator[Finding]:
     """The deletion is a later write, which has no report."""
-    time = expiry.of(after.document)
-    if time is not None and time <= draft.time and time != expiry.of(before.document):
+    time = expiry_of(after.document)
+    if time is not None and time <= draft.time and time != expiry_of(before.document):
         inside = lifecycle.contents(draft, after, hard=False, recursive=True)
         held = f", with all that it holds: {Named.of(e.full_name for e in inside)}" * bool(inside)
-        message = f"its {expiry.FIELD} has passed, so it is about to be deleted{held}."
+        message = f"its {EXPIRES_AT} has passed, so it is about to be deleted{held}."
         yield Finding(message, "", after.full_name, after.type.name)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from kg.formats.file_system import Located
 from kg.ledger.ledger import Ledger
-from kg.model.clock import now
 from kg.model.limits import MEBIBYTE
+from kg.model.times import now
 from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
 

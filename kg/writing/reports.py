@@ -7,8 +7,8 @@ from typing import Any
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, serialize
 
 from kg.findings import Finding
+from kg.model.names import counted
 from kg.model.vocabulary import PREFIXES, term
-from kg.model.words import counted
 
 MOST_NAMED = 20
 

@@ -10,7 +10,7 @@ from kg.ledger.ledger import Ledger
 from kg.ledger.outboxes import ABANDONED_DAYS
 from kg.model import names
 from kg.model.actors import SCHEDULE, Actor, local_admin
-from kg.model.clock import now
+from kg.model.times import now
 from kg.runtime.store import Store
 
 BATCH = 200

@@ -10,11 +10,11 @@ from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.entities import ENDS, Entity
 from kg.model.foreign.names import CRAWL
+from kg.model.names import counted
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import IMPLIED, MISSING, NOTES, PLACEHOLDER, SYSTEM, is_listed
 from kg.model.types import LINEAGE
-from kg.model.words import counted
 from kg.write.draft import Cause, Draft, links_of
 from kg.write.naming import written_name
 from kg.write.submissions import FaultError

@@ -7,9 +7,9 @@ from kg.findings import Finding
 from kg.governance.enforcement import watch
 from kg.governance.oversight import WriteContext
 from kg.ledger.ledger import Ledger
-from kg.model.clock import now
 from kg.model.entities import ChangeKind, Entity
 from kg.model.records import Record
+from kg.model.times import now
 from kg.write import schema
 from kg.write.admission import Admission, Gate
 from kg.write.draft import Draft

@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka import KafkaError
 
 from kg import Catalog, MetadataWarning
-from kg.model import clock
+from kg.model import times
 from tests.builders import load, table
 from tests.connectors.brokers import Broker
 from tests.connectors.test_configuration import logged
@@ -107,9 +107,9 @@ def test_a_refusal_is_tried_again_and_a_large_event_goes_without_its_content(bro
 def test_a_topic_holds_versions_back_until_it_is_abandoned(tmp_path, monkeypatch):
     def after(days):
         later = real() + days * 86_400 * 10**9
-        monkeypatch.setattr(clock.time, "time_ns", lambda: later)
+        monkeypatch.setattr(times.time, "time_ns", lambda: later)
 
-    real = clock.time.time_ns
+    real = times.time.time_ns
     with Catalog.open(folder := tmp_path / "data") as catalog:
         load(catalog, table("a"))
         catalog.set_retention("versions", "1d")

@@ -7,7 +7,7 @@ import pytest
 
 from kg import UnreadableError
 from kg.check.changes import is_narrowed
-from kg.model.sql_types import type_fields
+from kg.model.data_types import type_fields
 from tests.builders import edge, entity, load, table
 from tests.checking.projects import breaks
 

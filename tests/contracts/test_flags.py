@@ -9,7 +9,7 @@ import pytest
 
 from kg import CatagraphError, Catalog
 from kg.ledger.ledger import Ledger
-from kg.model.sql_types import type_fields
+from kg.model.data_types import type_fields
 from tests.builders import entity, full, load, table
 from tests.connectors.crawls import crawled, file_database, head, warnings
 from tests.contracts.documents import NULLABLE, PG, broken, field, flags, odcs

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from kg import CatagraphError, UnreadableError
-from kg.model.sql_types import type_fields
+from kg.model.data_types import type_fields
 from tests.builders import FIXTURES, counts, edge, entity, load, names, reached, shared, table
 from tests.gate.test_shapes import slots
 

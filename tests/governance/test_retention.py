@@ -7,7 +7,7 @@ import pytest
 
 from kg import Catalog, ExpiredError, MetadataWarning, NotFoundError, UsageError
 from kg.ledger.sqlite import Sqlite
-from kg.model import clock as real_clock
+from kg.model import times as real_clock
 from kg.writing import retention
 from tests.builders import (
     SCHEMA,

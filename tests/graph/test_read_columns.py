@@ -7,7 +7,7 @@ import time
 import pytest
 
 from kg import Catalog
-from kg.model.moments import now
+from kg.model.times import now
 from tests.builders import edge, exported, load, reached, table
 from tests.servers import Server
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kg.errors import UsageError
-from kg.languages import LEVELS, Source, conflicts, judge
+from kg.languages import LEVELS, SchemaSource, conflicts, judge
 from tests.languages.texts import (
     avro,
     closed,
@@ -36,7 +36,7 @@ def stamped(kind, logical):
 
 
 def parcel(body, syntax="proto3"):
-    return Source("PROTOBUF", f'syntax = "{syntax}"; message Parcel {{ {body} }}')
+    return SchemaSource("PROTOBUF", f'syntax = "{syntax}"; message Parcel {{ {body} }}')
 
 
 def imported(package, kind):
@@ -82,8 +82,8 @@ CASES = [
         {"a.x": "cannot read int32", "bb.x": "cannot read int32", "c": "Keep the number", "Z.z": "The field Z.z"},
     ),
     (
-        Source("PROTOBUF", 'edition = "2023"; message M {}'),
-        Source("PROTOBUF", 'edition = "2023"; message M { int32 a = 1 [features.field_presence = LEGACY_REQUIRED]; }'),
+        SchemaSource("PROTOBUF", 'edition = "2023"; message M {}'),
+        SchemaSource("PROTOBUF", 'edition = "2023"; message M { int32 a = 1 [features.field_presence = LEGACY_REQUIRED]; }'),
         {"a": "is required in v2"},
     ),
     (stamped("long", "timestamp-millis"), stamped("long", "timestamp-micros"), {"at": "Keep the logical type"}),

@@ -7,7 +7,7 @@ from google.protobuf import descriptor_pb2, struct_pb2
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.type import datetime_pb2
 
-from kg.languages import InvalidSchemaError, Source, parse
+from kg.languages import InvalidSchemaError, SchemaSource, parse
 from tests.languages.texts import parsed, proto
 
 TEXTS = {
@@ -48,9 +48,9 @@ def encoded(data):
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
 def test_text_and_descriptor_are_one_schema(text):
-    written = parsed(Source("PROTOBUF", text))
-    sent = parse(Source("PROTOBUF", written.serialized))
-    printed = parse(Source("PROTOBUF", sent.text))
+    written = parsed(SchemaSource("PROTOBUF", text))
+    sent = parse(SchemaSource("PROTOBUF", written.serialized))
+    printed = parse(SchemaSource("PROTOBUF", sent.text))
     assert written.identity == sent.identity == printed.identity
     assert written.normalized == sent.text == printed.normalized
     assert written.fields() == sent.fields()
@@ -61,13 +61,13 @@ def test_a_generated_descriptor_compiles_back_from_its_text(module):
     sent = module.DESCRIPTOR.serialized_pb
     if module is descriptor_pb2:  # Its own package is taken by the copy that the library has.
         sent = sent.replace(b"google.protobuf", b"gaggle.protobuf")
-    text = parse(Source("PROTOBUF", encoded(sent))).text
-    compiled = base64.b64decode(parse(Source("PROTOBUF", text)).serialized)
+    text = parse(SchemaSource("PROTOBUF", encoded(sent))).text
+    compiled = base64.b64decode(parse(SchemaSource("PROTOBUF", text)).serialized)
     assert spelled(compiled) == spelled(sent)
 
 
 def test_confluents_option_gives_a_field_its_doc():
-    assert parsed(Source("PROTOBUF", TEXTS["proto3"])).fields()[0]["description"] == "The a."
+    assert parsed(SchemaSource("PROTOBUF", TEXTS["proto3"])).fields()[0]["description"] == "The a."
 
 
 def test_a_reference_may_come_in_either_form():
@@ -75,9 +75,9 @@ def test_a_reference_may_come_in_either_form():
     order = proto('import "c/m.proto"; message Order { Money total = 1; }', {"c/m.proto": money})
     forms = [(order.text, parsed(money).serialized), (parsed(order).serialized, money.text)]
     for text, imported in forms:
-        mixed = Source("PROTOBUF", text, {"c/m.proto": Source("PROTOBUF", imported)})
+        mixed = SchemaSource("PROTOBUF", text, {"c/m.proto": SchemaSource("PROTOBUF", imported)})
         assert parse(mixed).identity == parsed(order).identity
-    alone = Source("PROTOBUF", parsed(order).serialized)
+    alone = SchemaSource("PROTOBUF", parsed(order).serialized)
     with pytest.raises(InvalidSchemaError, match="not among the references"):
         parse(alone)
     assert parse(alone, lenient=True).fields()[0]["dataType"] == "UNKNOWN"
@@ -88,7 +88,7 @@ def test_a_broken_descriptor_is_refused():
     fields = [field | {"name": name} for name in "ab"]
     file = FileDescriptorProto(message_type=[{"name": "M", "field": fields}])
     with pytest.raises(InvalidSchemaError, match="duplicate field number"):
-        parse(Source("PROTOBUF", encoded(file.SerializeToString())))
+        parse(SchemaSource("PROTOBUF", encoded(file.SerializeToString())))
 
 
 def test_threads_compile_apart_and_print_no_warning(capfd):

@@ -1,7 +1,7 @@
 import pytest
 
 from kg.languages import parse
-from kg.languages.limits import MAX_FIELD_DEPTH, MAX_FIELDS
+from kg.languages.errors import MAX_FIELD_DEPTH, MAX_FIELDS
 from tests.builders import entity, load
 from tests.languages.texts import (
     avro,

@@ -4,18 +4,18 @@ import sys
 
 import pytest
 
-from kg.languages import InvalidSchemaError, OversizedSchemaError, Source, detect, parse
+from kg.languages import InvalidSchemaError, OversizedSchemaError, SchemaSource, detect, parse
 from tests.languages.texts import avro, flat, json_schema, opened, parsed, proto, record, ref
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 INVALID = [
-    (Source("AVRO", '{\n"type": }'), "line 2, column 9: this is not JSON", 2),
-    (Source("AVRO", '\n"\ud800"'), "line 2: a lone surrogate", 2),
-    (Source("JSON", '{"title": "\\ud800"}'), "lone surrogate", None),
-    (Source("JSON", '{"maximum": 1e999}'), "out of the range", None),
-    (Source("JSON", '{"maximum": NaN}'), "out of the range", None),
-    (Source("XML", "<a/>"), "Use one of AVRO, JSON, PROTOBUF", None),
+    (SchemaSource("AVRO", '{\n"type": }'), "line 2, column 9: this is not JSON", 2),
+    (SchemaSource("AVRO", '\n"\ud800"'), "line 2: a lone surrogate", 2),
+    (SchemaSource("JSON", '{"title": "\\ud800"}'), "lone surrogate", None),
+    (SchemaSource("JSON", '{"maximum": 1e999}'), "out of the range", None),
+    (SchemaSource("JSON", '{"maximum": NaN}'), "out of the range", None),
+    (SchemaSource("XML", "<a/>"), "Use one of AVRO, JSON, PROTOBUF", None),
     (avro(record("R", a="strng")), '/fields/0/type: the type "strng" is not defined', None),
     (avro(record("R", a="strng")), 'Did you mean "string"?', None),
     (avro(record("R", a=("int", {"default": "x"}))), '/fields/0/default: "x" is not a value of int', None),
@@ -31,9 +31,9 @@ INVALID = [
     (json_schema({"$ref": "#"}), "refers to itself", None),
     (json_schema({"definitions": {"A": ref("B")}}), '/definitions/A: the $ref "#/definitions/B" leads nowhere', None),
     (json_schema({"patternProperties": {"(": {}}}), '"(" is not', None),
-    (Source("PROTOBUF", "message M {}"), 'Begin with: syntax = "proto3";', 1),
-    (Source("PROTOBUF", ""), "it is empty", None),
-    (Source("PROTOBUF", "hello"), "neither .proto text nor", None),
+    (SchemaSource("PROTOBUF", "message M {}"), 'Begin with: syntax = "proto3";', 1),
+    (SchemaSource("PROTOBUF", ""), "it is empty", None),
+    (SchemaSource("PROTOBUF", "hello"), "neither .proto text nor", None),
     (proto("message M {\n Money m = 1; }"), 'line 3: the type "Money" is not defined. Define it, or import', 3),
     (proto("message M { int32 a = 1;\n int32 b = 1; }"), "Field number 1 has already been used", 3),
     (proto('import "a.proto";'), 'the import "a.proto" is not among the references', 2),
@@ -59,9 +59,9 @@ def chain_of_references(length):
 
 
 OVERSIZED = {
-    "long": Source("AVRO", '"int"' + " " * (1 << 20)),
-    "deep": Source("JSON", '{"not":' * 200 + "{}" + "}" * 200),
-    "deeper than the stack": Source("AVRO", "[" * 100_000),
+    "long": SchemaSource("AVRO", '"int"' + " " * (1 << 20)),
+    "deep": SchemaSource("JSON", '{"not":' * 200 + "{}" + "}" * 200),
+    "deeper than the stack": SchemaSource("AVRO", "[" * 100_000),
     "deep messages": proto("message M {" * 50 + "}" * 50),
     "deep options": proto("option (a) = " + "{a" * 5000),
     "many patterns": json_schema({"anyOf": [{"pattern": f"a{n}"} for n in range(501)]}),
@@ -101,7 +101,9 @@ def test_a_reference_reads_no_file(tmp_path, monkeypatch):
 def test_shared_references_are_read_once(language, text):
     level = {}
     for depth in range(60):
-        level = {n: Source(language, text(n, level), level) for n in (f"A{depth}", f"B{depth}")}
+        level = {
+            n: SchemaSource(language, text(n, level), level) for n in (f"A{depth}", f"B{depth}")
+        }
     assert "b58.a57" in flat(parse(level["A59"]).fields())
 
 
@@ -109,7 +111,7 @@ SNIPPETS = [
     (avro(record("R", a="x.Money")), {"a": ("UNKNOWN", "x.Money")}, ['"x.Money" is not defined']),
     (json_schema(opened(a={"$ref": "money.json"})), {"a": ("UNKNOWN", "money.json")}, ["leads nowhere"]),
     (
-        Source("PROTOBUF", "message M { required int32 a = 1; string b = 2; oneof o { bool c = 3; } map<string, int32> d = 4; }"),
+        SchemaSource("PROTOBUF", "message M { required int32 a = 1; string b = 2; oneof o { bool c = 3; } map<string, int32> d = 4; }"),
         {"a": ("INT", "int32"), "b": ("STRING", "string"), "c": ("BOOLEAN", "bool"), "d": ("MAP", "map<string, int32>")},
         ["no syntax line", "read as proto2"],
     ),
@@ -133,7 +135,7 @@ SPELLED_OUT = record(
     "shop.Order", a=({"type": "int"}, {"order": "ascending"}), b=record("shop.Line")
 )
 IDENTITIES = [
-    (avro("string"), Source("AVRO", '{ "type":\n"string" }'), True),
+    (avro("string"), SchemaSource("AVRO", '{ "type":\n"string" }'), True),
     (avro(NESTED), avro(SPELLED_OUT), True),
     (avro(NESTED), avro(NESTED | {"doc": "An order."}), False),
     (avro(NESTED), avro(record("shop.Order", a="int", b=record("Line") | {"namespace": ""})), False),
@@ -150,7 +152,7 @@ IDENTITIES = [
 @pytest.mark.parametrize(("one", "other", "is_same"), IDENTITIES)
 def test_identity_follows_meaning_and_survives_normalizing(one, other, is_same):
     assert (parsed(one).identity == parsed(other).identity) is is_same
-    normal = parse(Source(other.language, parsed(other).normalized, other.imports))
+    normal = parse(SchemaSource(other.language, parsed(other).normalized, other.imports))
     assert (normal.identity, normal.normalized) == (parsed(other).identity, normal.text)
     assert parsed(other).text == other.text
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from kg.languages import Source, conflicts, parse
+from kg.languages import SchemaSource, conflicts, parse
 from tests.builders import shared
 
 FILES = {"AVRO": "avro", "JSON": "json", "PROTOBUF": "protobuf"}
@@ -59,7 +59,7 @@ def vectors(language):
 
 @cache
 def parsed(language, text):
-    return parse(Source(language, text))
+    return parse(SchemaSource(language, text))
 
 
 @pytest.mark.parametrize("language", FILES)

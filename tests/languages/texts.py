@@ -3,21 +3,21 @@
 import json
 from functools import cache
 
-from kg.languages import Source, parse
+from kg.languages import SchemaSource, parse
 
 PROTO3 = 'syntax = "proto3";\n'
 
 
 def avro(value, imports=None):
-    return Source("AVRO", json.dumps(value), imports or {})
+    return SchemaSource("AVRO", json.dumps(value), imports or {})
 
 
 def json_schema(value, imports=None):
-    return Source("JSON", json.dumps(value), imports or {})
+    return SchemaSource("JSON", json.dumps(value), imports or {})
 
 
 def proto(body, imports=None):
-    return Source("PROTOBUF", PROTO3 + body, imports or {})
+    return SchemaSource("PROTOBUF", PROTO3 + body, imports or {})
 
 
 def record(record_name, /, **fields):

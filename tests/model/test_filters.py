@@ -5,7 +5,7 @@ import orjson
 import pytest
 
 from kg import AmbiguousError, Catalog, UsageError
-from kg.model.moments import now
+from kg.model.times import now
 from kg.runtime.events import feed
 from tests.builders import edge, entity, load, reached, table
 

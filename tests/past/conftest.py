@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from kg.model.moments import iso
+from kg.model.times import iso
 
 
 class Clock:
@@ -21,7 +21,7 @@ class Clock:
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr("kg.model.clock.time", made := Clock())
+    monkeypatch.setattr("kg.model.times.time", made := Clock())
     return made
 
 

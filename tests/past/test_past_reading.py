@@ -12,7 +12,7 @@ from kg import Catalog, NotFoundError, UsageError
 from kg.graph import past as past_graphs
 from kg.graph import steps
 from kg.graph.projection import Projection
-from kg.model.moments import iso, parse_time
+from kg.model.times import iso, parse_time
 from kg.writing import ingestion
 from tests.builders import (
     REPORTING,

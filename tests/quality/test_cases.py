@@ -9,9 +9,9 @@ import pytest
 from kg import Catalog, NotFoundError, UsageError
 from kg.graph import walk
 from kg.model.actors import local_admin
-from kg.model.clock import now
 from kg.model.quality import Result
 from kg.model.records import Record
+from kg.model.times import now
 from kg.writing.piecemeal import Piecemeal
 from kg.writing.writer import Writer
 from tests.builders import (

@@ -14,8 +14,7 @@ from kg import UsageError
 from kg.model import terms
 from kg.shacl import validator
 from kg.shacl.compiled import CompiledShapes
-from kg.shacl.graphs import DoubtError, ShapesGraph
-from kg.shacl.paths import Repetition, Step
+from kg.shacl.graphs import PredicatePath, RepeatedPath, ShapesGraph, UndecidedError
 from kg.shacl.reads import Reads
 from kg.shacl.shapes import Compiler
 from kg.write import judgement
@@ -38,12 +37,12 @@ class WholeGraph:
 
     def subjects(self, predicate, value):
         if "^^" in value:
-            raise DoubtError  # Unlike a catalog, these graphs spell one number in several ways.
+            raise UndecidedError  # Unlike a catalog, these graphs spell one number in several ways.
         return [node for node in self.nodes if value in self.values(node, predicate)]
 
     def classes(self, node):
         own = self.about(node).get(terms.TYPE, [])
-        above = Repetition(Step(terms.iri("rdfs:subClassOf")), "*")
+        above = RepeatedPath(PredicatePath(terms.iri("rdfs:subClassOf")), "*")
         return {each for kind in own for each in above.follow(self, kind)}
 
 
@@ -246,7 +245,7 @@ def test_the_results_are_those_of_pyshacl_and_follow_from_what_a_shape_reads(sha
         triples(" ".join(data)),
     )
     indexed, graph, expected = ShapesGraph(shapes), WholeGraph(data), breaches(data, shapes)
-    with suppress(DoubtError):
+    with suppress(UndecidedError):
         read = terms.quads(Reads(indexed, "<urn:shape>").triples(graph, "<urn:a>"))
         assert breaches(read, shapes) == expected
         found = Compiler(indexed).shape("<urn:shape>").breaches(graph, "<urn:a>")

@@ -11,7 +11,7 @@ import yaml
 from kg.formats.inputs import Reader
 from kg.ledger.ledger import Ledger
 from kg.sql import lineage as sql_lineage
-from kg.sql.lineage import Relation, Source, tables, trace, unfound
+from kg.sql.lineage import Relation, SourceColumn, tables, trace, unfound
 from tests.builders import ROOT, load, names, reached, shared
 from tests.sql.projects import built, project
 
@@ -94,7 +94,7 @@ def test_no_column_that_is_ruled_out_changes_what_sqlite_answers():
         for name, position, _ in itertools.product("ab", range(3), range(5)):
             if (
                 position == len(TABLES[name])
-                or Source(name, TABLES[name][position]) in found.indirect
+                or SourceColumn(name, TABLES[name][position]) in found.indirect
             ):
                 continue
             rows = {t: [[rng.randrange(3) for _ in TABLES[t]] for _ in range(6)] for t in "ab"}
@@ -103,7 +103,7 @@ def test_no_column_that_is_ruled_out_changes_what_sqlite_answers():
                 row[position] = rng.randrange(3)
             after = answer(case["sql"], rows)
             for index, sources in enumerate(found.outputs.values()):
-                if Source(name, TABLES[name][position]) not in sources:
+                if SourceColumn(name, TABLES[name][position]) not in sources:
                     ruled_out += 1
                     assert before[index : index + 1] == after[index : index + 1], case["sql"]
     assert ruled_out > 300

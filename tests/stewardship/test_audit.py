@@ -7,7 +7,7 @@ import pytest
 from kg import ExpiredError, UsageError
 from kg.ledger.ledger import Ledger
 from kg.model.audit import AuditFilter
-from kg.model.moments import iso
+from kg.model.times import iso
 from kg.runtime.denials import Denials
 from tests.builders import REPORTING, edge, entity, load, table
 

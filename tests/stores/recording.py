@@ -20,7 +20,7 @@ from pathlib import Path
 from kg import Catalog, ProposedError
 from kg.ledger.ledger import Ledger
 from kg.ledger.migrations import FORMAT_VERSION
-from kg.model.moments import iso
+from kg.model.times import iso
 from tests.builders import (
     EVERYTHING,
     FIXTURES,

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from api.web.changes import readable
 from api.web.markdown import markdown
-from kg.model.differences import Difference
+from kg.model.history import Difference
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from api.web import table as web
 from kg.ledger.ledger import Ledger, open_database
 from kg.ledger.sessions import Session
 from kg.model.actors import local_admin
-from kg.model.clock import now
 from kg.model.model import BUILT_IN
+from kg.model.times import now
 from kg.runtime.folder import LEDGER_FILE
 from tests.http.test_access import example
 from tests.ledgers import ledger_bytes, url_of

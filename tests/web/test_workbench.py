@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from api.web.links import to
 from api.web.workbench import questions
 from kg import Catalog
-from kg.model.clock import now
+from kg.model.times import now
 from tests.builders import ROOT, SHOP, entity, load
 from tests.servers import Server
 

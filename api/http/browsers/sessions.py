@@ -9,7 +9,7 @@ from api.http.calls import AppState, Call
 from api.http.errors import UnauthenticatedError
 from api.http.routing import WEB
 from kg.ledger.sessions import Session
-from kg.model.clock import now
+from kg.model.times import now
 
 
 class NotSignedInError(UnauthenticatedError):

@@ -20,7 +20,7 @@ from kg.graph.answers import Direction, Lineage
 from kg.ledger.past import PastLedger
 from kg.ledger.sources import SourceStatus
 from kg.ledger.view import View
-from kg.model import identity, links
+from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.finder import find_entity
 from kg.model.foreign.names import Crawled
@@ -70,7 +70,9 @@ def by_id(call: Call, id: str, as_of: AsOf | None = None) -> Document | Response
         elif found.deleted:
             raise NotFoundError("This edge has been removed.")
         if syntax := linked_data.wanted(call):
-            return linked_data.response(ledger, found, syntax, links.server(call.visit.origin))
+            return linked_data.response(
+                ledger, found, syntax, identity.server_address(call.visit.origin)
+            )
         return present(found, ledger.entity)
 
 

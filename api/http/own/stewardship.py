@@ -12,8 +12,8 @@ from api.http.routing import Lane, Routes, Whole, convert
 from kg.formats import audit as audit_files
 from kg.governance.auditing import MOST_ENTRIES
 from kg.model.audit import AuditFilter, AuditPage, paged
-from kg.model.moments import parse_time
 from kg.model.proposals import ApprovalRule, Proposal, Verb, WriteLimit
+from kg.model.times import parse_time
 
 routes = Routes("/api/kg", "Stewardship")
 

@@ -22,12 +22,12 @@ from kg.ledger.view import View
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.finder import Subject
-from kg.model.moments import parse_time
 from kg.model.presentation import Lookup, present, reference
 from kg.model.records import Record
 from kg.model.references import Reference, candidates
 from kg.model.statements import EDITS, PATCHES, PEOPLE, Key
 from kg.model.structure import Document
+from kg.model.times import parse_time
 from kg.model.types import LINEAGE, EntityType
 
 routes = Routes(

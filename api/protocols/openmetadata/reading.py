@@ -24,10 +24,10 @@ from kg.formats.openmetadata.entities import (
 from kg.ledger.listing import Position, Selection
 from kg.ledger.view import View
 from kg.model.entities import Entity
-from kg.model.moments import parse_time
 from kg.model.presentation import Lookup
 from kg.model.quality import CASE, SUITE
 from kg.model.structure import Document
+from kg.model.times import parse_time
 from kg.operations import quality
 
 _LARGE = 32_000

@@ -17,11 +17,11 @@ from kg import RefusedError, UsageError
 from kg.findings import describe
 from kg.formats.openmetadata.entities import Collection, answer
 from kg.ledger.listing import Selection
-from kg.model.clock import now
 from kg.model.entities import Entity
 from kg.model.presentation import present
 from kg.model.records import Record
 from kg.model.structure import Document
+from kg.model.times import now
 from kg.writing import guard
 from kg.writing.upserts import Outcome
 

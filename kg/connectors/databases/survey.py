@@ -12,7 +12,7 @@ from kg.connectors.databases.dependencies import Dependencies
 from kg.connectors.patterns import Patterns, found_nothing
 from kg.connectors.watermarks import Watermark
 from kg.formats.crawl_document import Crawl, Schema, Table
-from kg.model.clock import now
+from kg.model.times import now
 
 
 def survey(

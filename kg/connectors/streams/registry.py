@@ -12,7 +12,7 @@ from msgspec import Struct
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.registry_calls import BadAnswerError, Calls
 from kg.formats.subjects import Reference, Sources, Subject, Version
-from kg.languages import LANGUAGES, LEVELS, InvalidSchemaError, Level, Source
+from kg.languages import LANGUAGES, LEVELS, InvalidSchemaError, Level, SchemaSource
 from kg.model.subjects import LATEST
 
 _S = TypeVar("_S")
@@ -88,7 +88,7 @@ class Registry:
                 subject.hidden.append(version)
         return [each for each in found.values() if each.versions or each.hidden or each.error]
 
-    def source(self, schema_id: int | UUID) -> Source | None:
+    def source(self, schema_id: int | UUID) -> SchemaSource | None:
         """The schema that a message names, by its id or its guid."""
         route = "guids" if isinstance(schema_id, UUID) else "ids"
         entry = self._optional(f"/schemas/{route}/{schema_id}", _Entry)

@@ -18,8 +18,8 @@ from kg.connectors.streams.sampling import PATIENCE, Sampler
 from kg.errors import UnavailableError
 from kg.formats.streams_document import Broker, Schemas, Topic, TopicTest
 from kg.languages import InvalidSchemaError
-from kg.model.clock import now
 from kg.model.quality import Details, Result
+from kg.model.times import now
 
 RECENT = 100
 """How many of a topic's last messages are read."""

@@ -8,9 +8,9 @@ from kg.formats.datahub.rendering import AspectRenderer
 from kg.ledger.ledger import Ledger
 from kg.model import samples
 from kg.model.entities import Entity
-from kg.model.foreign import lookup, urns
+from kg.model.foreign import resolver, urns
 from kg.model.foreign.urns import Urn
-from kg.model.profiles import Hides, hide_all
+from kg.model.samples import Hides, hide_all
 from kg.model.structure import Document
 
 _MEMBERS = {
@@ -30,7 +30,7 @@ class Answers:
 
     def entity(self, urn: Urn) -> Entity | None:
         try:
-            return lookup.by_urn(self._ledger, urn) if urn.type in aspects.PROPERTIES else None
+            return resolver.by_urn(self._ledger, urn) if urn.type in aspects.PROPERTIES else None
         except urns.UrnError:
             return None
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from kg.formats.forms import convert
-from kg.model.foreign import lookup
+from kg.model.foreign import resolver
 from kg.model.foreign.urns import Urn
 from kg.model.structure import Document
 
@@ -23,12 +23,12 @@ TIME_SERIES = (
     ),
 )
 TYPES = {
-    **dict.fromkeys(lookup.DATASETS, "dataset"),
+    **dict.fromkeys(resolver.DATASETS, "dataset"),
     "pipeline": "dataFlow",
     "chart": "chart",
     "dashboard": "dashboard",
     "mlmodel": "mlModel",
-    **{ours: theirs for theirs, ours in lookup.OWN_TYPES.items()},
+    **{ours: theirs for theirs, ours in resolver.OWN_TYPES.items()},
 }
 """DataHub's type for each of ours that it has."""
 KEY_FIELDS = {

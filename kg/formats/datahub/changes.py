@@ -13,10 +13,10 @@ import msgspec
 from kg.formats import json_text
 from kg.formats.datahub import aspects
 from kg.formats.forms import MalformedError, convert, require_storable
-from kg.model.clock import now
 from kg.model.foreign import urns
 from kg.model.foreign.urns import Urn
 from kg.model.structure import Document
+from kg.model.times import now
 
 ChangeType = Literal["UPSERT", "PATCH", "CREATE", "CREATE_ENTITY", "UPDATE", "RESTATE", "DELETE"]
 _Keys = Mapping[str, Sequence[str]]

@@ -19,15 +19,15 @@ from kg.formats.dbt.governance import TAG_FAMILY
 from kg.formats.dossiers import Dossiers
 from kg.formats.forms import MalformedError
 from kg.model import names
-from kg.model.clock import now
-from kg.model.foreign import lookup, urns
+from kg.model.foreign import urns
 from kg.model.foreign.names import DATAHUB, DBT, ForeignName, Naming
-from kg.model.foreign.resolver import Resolver
+from kg.model.foreign.resolver import OWN_TYPES, Resolver, by_service
 from kg.model.foreign.urns import NOWHERE, Urn
 from kg.model.limits import MAX_NAME_PARTS
 from kg.model.records import Reading, Record
 from kg.model.references import by_name
 from kg.model.structure import Document
+from kg.model.times import now
 
 TAGS, GLOSSARY = "DataHubTags", "DataHub"
 """Where tags go, and terms that are in no node."""
@@ -57,8 +57,8 @@ class _Namer:
         return aspects.read(name, next(filter(None, held), None))
 
     def _name(self, urn: Urn) -> ForeignName | None:
-        if urn.type in lookup.OWN_TYPES:
-            kind = lookup.OWN_TYPES[urn.type]
+        if urn.type in OWN_TYPES:
+            kind = OWN_TYPES[urn.type]
             return ForeignName(urn.text, NOWHERE, kind, self._own_path(urn))
         name = self._dataset(urn) if urn.type == "dataset" else urns.asset(urn)
         return name and (self._given_out(urn, name) or name)
@@ -71,7 +71,7 @@ class _Namer:
         )
         found = next(used, None)
         if found is None:
-            found = lookup.by_service(directory, urn, name)
+            found = by_service(directory, urn, name)
             if not found or (found.type.name, *names.split(found.full_name)[1:]) == (
                 name.type,
                 *name.path,
@@ -108,7 +108,7 @@ class _Namer:
 
     def _own_path(self, urn: Urn, depth: int = 0) -> tuple[str, ...]:
         """Of two URNs with one name, the later has its id after the name."""
-        path, kind = self._path(urn, depth), lookup.OWN_TYPES[urn.type]
+        path, kind = self._path(urn, depth), OWN_TYPES[urn.type]
         if kind in ("user", "team", "tag") or urn.parts[0] in (path[-1], names.join(path)):
             return path
         directory, read = self._resolver.directory, f"{kind}:{names.join(path)}"
@@ -124,7 +124,7 @@ class _Namer:
 
     def _path(self, urn: Urn, depth: int = 0) -> tuple[str, ...]:
         """Terms and domains often have a random id, and so go by the name in their aspect."""
-        key, kind = urn.parts[0], lookup.OWN_TYPES[urn.type]
+        key, kind = urn.parts[0], OWN_TYPES[urn.type]
         info = self._aspect(urn, aspects.PROPERTIES[urn.type][0])
         if kind in ("user", "team"):
             return (key.removeprefix("@") or key,)

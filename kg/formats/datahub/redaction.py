@@ -5,11 +5,10 @@ from typing import Any
 
 from kg.formats.datahub import aspects
 from kg.ledger.ledger import Ledger
-from kg.model import profiles
+from kg.model import samples
 from kg.model.foreign import urns
 from kg.model.foreign.urns import Urn
-from kg.model.profiles import Hides
-from kg.model.samples import MASK
+from kg.model.samples import MASK, Hides
 from kg.model.structure import Document
 
 PROFILE, ASSERTION_RUN = "datasetProfile", "assertionRunEvent"
@@ -50,7 +49,7 @@ def redacted(sent: Document, hides_in: Callable[[str], Hides] | None = None) -> 
     shown = {}
     for name, value in sent.items():
         if name in _QUOTING or name in aspects.TIME_SERIES:
-            shown[name] = _aspect(name, value, hides_in(name) if hides_in else profiles.hide_all)
+            shown[name] = _aspect(name, value, hides_in(name) if hides_in else samples.hide_all)
         elif hides_in or name not in CREDENTIALS:
             shown[name] = value
     return shown
@@ -75,7 +74,7 @@ def _aspect(name: str, value: Document, hides: Hides) -> Document:
 
 def _field(profile: Document, hides: Hides) -> Document:
     path = urns.field_path(str(profile.get("fieldPath", "")))
-    return profiles.counts(profile) if hides(path) else profile
+    return samples.profile_counts(profile) if hides(path) else profile
 
 
 def _partition(spec: Any) -> Document:

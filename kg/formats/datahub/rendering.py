@@ -11,7 +11,7 @@ from kg.formats.datasets import columns_of
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.entities import Entity
-from kg.model.foreign import lookup, platforms, urns
+from kg.model.foreign import platforms, resolver, urns
 from kg.model.foreign.names import DATAHUB, DBT
 from kg.model.foreign.services import of_platform
 from kg.model.foreign.urns import USUAL_ENVIRONMENT, Urn
@@ -39,7 +39,7 @@ _KIND_OF = {data_type: kind for kind, listed in _KINDS.items() for data_type in 
 
 
 class UrnFinder:
-    """Use it within one snapshot. `lookup.by_urn` is its reverse."""
+    """Use it within one snapshot. `resolver.by_urn` is its reverse."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -61,7 +61,7 @@ class UrnFinder:
         return own or urns.parse(urns.make(kind, *self._key(entity, kind)))
 
     def _key(self, entity: Entity, kind: str) -> tuple[str, ...]:
-        if kind in lookup.OWN_TYPES:
+        if kind in resolver.OWN_TYPES:
             return (entity.full_name if entity.type.parent_fields else entity.document["name"],)
         service, *path = names.split(entity.full_name)
         platform, prefix = self._place(entity.type.root.name, names.quote(service))

@@ -9,12 +9,12 @@ from kg.formats import datasets
 from kg.formats.datahub import aspects
 from kg.formats.datasets import Flow
 from kg.model import names
+from kg.model.data_types import type_fields
 from kg.model.foreign import urns
 from kg.model.foreign.names import DBT, Naming
 from kg.model.foreign.urns import Urn
 from kg.model.model import Model
 from kg.model.records import Record
-from kg.model.sql_types import type_fields
 from kg.model.structure import Document
 
 Mention = Callable[[Urn], Naming | None]

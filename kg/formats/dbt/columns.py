@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from kg.model.data_types import type_fields
 from kg.model.names import printable as printable
-from kg.model.sql_types import type_fields
 from kg.model.structure import Document
 
 _STRUCTS = ("STRUCT", "RECORD", "ARRAY")

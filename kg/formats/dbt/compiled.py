@@ -11,7 +11,7 @@ from kg.formats.dbt import columns
 from kg.model import names
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
-from kg.sql.lineage import QueryLineage, Relation, Source
+from kg.sql.lineage import QueryLineage, Relation, SourceColumn
 
 
 @dataclass(slots=True)
@@ -73,7 +73,7 @@ class Compiled:
             if parent not in self._complete:
                 lineage.problems.append(f"a part that was not compiled may read {parent}")
             hidden = (c for c in self._complete.get(parent, ()) if c.lower() in table.hidden_words)
-            lineage.read |= {Source(parent, column) for column in hidden} - used
+            lineage.read |= {SourceColumn(parent, column) for column in hidden} - used
 
     def _find(self, reader: str, parts: list[str]) -> Relation | None:
         """An incremental model also reads itself."""

@@ -6,8 +6,8 @@ from contextlib import suppress
 from kg.formats.dbt import columns, nodes, targets
 from kg.formats.dbt.nodes import MALFORMED
 from kg.formats.dbt.stored import Observation
-from kg.model.clock import now
 from kg.model.structure import Document
+from kg.model.times import now
 
 CATALOG_COMMAND = "dbt docs generate (with dbt 2: dbt compile --write-catalog)"
 

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import BinaryIO
 
 from kg.ledger.view import View
-from kg.model import links
+from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup
 
@@ -31,7 +31,7 @@ class Job:
 
     def link(self, iri: str) -> str:
         """The identifier to write for an entity's or a column's IRI."""
-        return links.to_link(iri, self.base_iri)
+        return identity.to_link(iri, self.base_iri)
 
     def skip(self, type_name: str) -> None:
         """Notes that one of the entities or edges is not written."""

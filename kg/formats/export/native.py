@@ -8,7 +8,7 @@ import orjson
 from pyoxigraph import RdfFormat, serialize
 
 from kg.formats.export.job import Job
-from kg.model import identity, links, terms
+from kg.model import identity, terms
 from kg.model.expansion import describe
 from kg.model.presentation import present
 from kg.model.terms import Nodes, Term
@@ -57,7 +57,7 @@ def _linked(nodes: Nodes, job: Job) -> Nodes:
 
     return {
         link(subject): {
-            name: values if name[1:-1] in links.ADDRESSES else [*map(link, values)]
+            name: values if name[1:-1] in identity.ADDRESS_PROPERTIES else [*map(link, values)]
             for name, values in description.items()
         }
         for subject, description in nodes.items()

@@ -5,9 +5,9 @@ from typing import Any
 
 from kg.errors import UsageError
 from kg.formats.export.formats import FORMATS
-from kg.model import links, names
+from kg.model import identity, names
 from kg.model.finder import Ref
-from kg.model.moments import Moment
+from kg.model.times import Moment
 
 PUBLISHER_VARIABLE = "CATAGRAPH_PUBLISHER"
 
@@ -35,7 +35,7 @@ class ExportOptions:
                 "For an earlier time, use another format."
             )
         if self.base_iri is not None:
-            object.__setattr__(self, "base_iri", links.server(self.base_iri))
+            object.__setattr__(self, "base_iri", identity.server_address(self.base_iri))
         object.__setattr__(self, "publisher", " ".join((self.publisher or "").split()) or None)
         if self.publisher and not self.publisher.isprintable():
             raise UsageError("The publisher needs a name of printable characters.")

@@ -9,10 +9,10 @@ from kg.formats.odcs.assets import Assets, in_production
 from kg.formats.odcs.document import Contract, ContractError, Description, Element, Items, Team
 from kg.model import names
 from kg.model.contracts import CONTRACT
+from kg.model.data_types import type_fields
 from kg.model.foreign.names import ODCS, Naming
 from kg.model.model import BUILT_IN
 from kg.model.records import Reading, Record, Rejection, Snapshot
-from kg.model.sql_types import type_fields
 from kg.model.structure import Document
 
 _STATUSES = {

@@ -11,7 +11,7 @@ from kg.formats.forms import convert
 from kg.formats.openlineage import assertions, columns, events, lifecycle, runs
 from kg.formats.openlineage.events import End, Event, Named, Source, Subject
 from kg.formats.openlineage.runs import EVERY_COLUMN
-from kg.languages.fields import field_name
+from kg.languages.schema import field_name
 from kg.model.entities import encode
 from kg.model.foreign import namespaces
 from kg.model.structure import Document

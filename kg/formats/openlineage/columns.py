@@ -6,9 +6,9 @@ under `written` what each job has named as its output. Each has the time when it
 
 from collections.abc import Iterable, Iterator
 
-from kg.languages.fields import field_name
+from kg.languages.schema import field_name
 from kg.model import names
-from kg.model.sql_types import type_fields
+from kg.model.data_types import type_fields
 from kg.model.structure import Document
 
 

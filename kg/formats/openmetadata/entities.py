@@ -17,9 +17,9 @@ import orjson
 import yaml
 
 from kg.model import identity, labels, names, quality
-from kg.model.differences import Difference, differences
 from kg.model.documents import Route
 from kg.model.entities import Entity
+from kg.model.history import Difference, differences
 from kg.model.model import BUILT_IN, Model
 from kg.model.presentation import Lookup, present, reference
 from kg.model.quality import CASE, DEFINITION, SUITE, column_path

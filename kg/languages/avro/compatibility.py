@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from functools import cache
 
-from kg.languages.avro.types import UNDEFINED, Field, Type
+from kg.languages.avro.parser import UNDEFINED, AvroField, Type
+from kg.languages.compatibility import PairStep, trace
 from kg.languages.errors import excerpt
-from kg.languages.fields import field_name
-from kg.languages.pairs import Step, trace
-from kg.languages.schema import Conflict, Sides
+from kg.languages.schema import Conflict, SchemaSides, field_name
 
 _PROMOTIONS = {
     "int": ("long", "float", "double"),
@@ -17,10 +16,10 @@ _PROMOTIONS = {
     "bytes": ("string",),
 }
 
-Findings = Iterator[Conflict | Step[tuple[Type, Type]]]
+Findings = Iterator[Conflict | PairStep[tuple[Type, Type]]]
 
 
-def resolve(reader: Type, writer: Type, sides: Sides) -> list[Conflict]:
+def resolve(reader: Type, writer: Type, sides: SchemaSides) -> list[Conflict]:
     choices = cache(_by_label)
 
     def compare(pair: tuple[Type, Type]) -> Findings:
@@ -30,7 +29,7 @@ def resolve(reader: Type, writer: Type, sides: Sides) -> list[Conflict]:
             return
         for branch in written.branches:
             if chosen := _choose(choices(reading), branch):
-                yield Step((), (chosen, branch))
+                yield PairStep((), (chosen, branch))
             else:
                 yield Conflict((), _mismatch(reading, branch, sides))
 
@@ -59,7 +58,7 @@ def _short(named: Type) -> str:
     return named.name.rpartition(".")[2]
 
 
-def _mismatch(reader: Type, written: Type, sides: Sides) -> str:
+def _mismatch(reader: Type, written: Type, sides: SchemaSides) -> str:
     if UNDEFINED in (written.kind, reader.kind):
         cure = "One of them is not defined, so the checker cannot decide. Add its definition."
     elif written.name and reader.kind == written.kind:
@@ -74,7 +73,7 @@ def _mismatch(reader: Type, written: Type, sides: Sides) -> str:
     )
 
 
-def _contents(reader: Type, writer: Type, sides: Sides) -> Findings:
+def _contents(reader: Type, writer: Type, sides: SchemaSides) -> Findings:
     if _changes_meaning(reader, writer):
         kept = "precision and the scale" if reader.decimal and writer.decimal else "logical type"
         yield Conflict(
@@ -96,7 +95,7 @@ def _contents(reader: Type, writer: Type, sides: Sides) -> Findings:
             f"{writer.attributes['size']} in {sides.writer}. Keep the size, or add a new field.",
         )
     elif reader.inner:
-        yield Step((), (reader.inner[0], writer.inner[0]))
+        yield PairStep((), (reader.inner[0], writer.inner[0]))
 
 
 def _changes_meaning(reader: Type, writer: Type) -> bool:
@@ -106,12 +105,12 @@ def _changes_meaning(reader: Type, writer: Type) -> bool:
     return bool(reader.decimal or writer.decimal) and reader.kind != writer.kind
 
 
-def _field(field: Field, written: dict[str, Field], sides: Sides) -> Findings:
+def _field(field: AvroField, written: dict[str, AvroField], sides: SchemaSides) -> Findings:
     path = (field_name(field.name),)
     sources = [written[name] for name in (field.name, *field.aliases) if name in written]
     # Libraries differ on whether a name or an alias wins, so each has to be readable.
     for source in sources:
-        yield Step(path, (field.type, source.type))
+        yield PairStep(path, (field.type, source.type))
     if not sources and "default" not in field.attributes:
         yield Conflict(
             path,
@@ -120,7 +119,7 @@ def _field(field: Field, written: dict[str, Field], sides: Sides) -> Findings:
         )
 
 
-def _symbols(reader: Type, writer: Type, sides: Sides) -> Findings:
+def _symbols(reader: Type, writer: Type, sides: SchemaSides) -> Findings:
     missing = [symbol for symbol in writer.attributes["symbols"] if symbol not in reader.symbols]
     if missing and "default" not in reader.attributes:
         yield Conflict(

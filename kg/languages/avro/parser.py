@@ -1,14 +1,139 @@
-"""Checks the JSON of one Avro schema, links its names, and spells it in normal form."""
+"""Avro's types, and the parser that checks a schema's JSON, links its names and normalizes it."""
 
+import dataclasses
 import re
 from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from kg.languages.avro.defaults import Defaults
-from kg.languages.avro.types import PRIMITIVES, UNDEFINED, Field, Type
+from kg.languages.encoding import shown
 from kg.languages.errors import InvalidSchemaError, excerpt, in_reference
-from kg.languages.json_text import shown
 from kg.model.names import did_you_mean
+
+PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
+UNDEFINED = "undefined"
+"""The kind of a name that lenient parsing found no definition for."""
+LOGICAL = {
+    ("int", "date"): "DATE",
+    ("int", "time-millis"): "TIME",
+    ("long", "time-micros"): "TIME",
+    ("string", "uuid"): "UUID",
+    ("fixed", "uuid"): "UUID",
+    ("fixed", "duration"): "INTERVAL",
+    **{("long", f"timestamp-{unit}"): "TIMESTAMP" for unit in ("millis", "micros", "nanos")},
+    **{("long", f"local-timestamp-{unit}"): "DATETIME" for unit in ("millis", "micros", "nanos")},
+}
+"""The specification's logical types, but for decimals, with the catalog's names for them."""
+
+
+@dataclass(eq=False, repr=False)
+class Type:
+    kind: str
+    name: str = ""
+    """The full name of a record, enum or fixed."""
+    aliases: tuple[str, ...] = ()
+    attributes: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The definition as written, for its doc, symbols, size, default and logical type."""
+    fields: list["AvroField"] = dataclasses.field(default_factory=list)
+    inner: tuple["Type", ...] = ()
+    """The branches of a union, or the one type in an array or a map."""
+
+    @property
+    def branches(self) -> tuple["Type", ...]:
+        return self.inner if self.kind == "union" else (self,)
+
+    @property
+    def logical(self) -> str | None:
+        logical = self.attributes.get("logicalType")
+        return logical if isinstance(logical, str) else None
+
+    @property
+    def decimal(self) -> tuple[int, int] | None:
+        """Precision and scale. The specification has an invalid logical type ignored."""
+        precision, scale = self.attributes.get("precision"), self.attributes.get("scale", 0)
+        if self.logical != "decimal" or self.kind not in ("bytes", "fixed"):
+            return None
+        if type(precision) is not int or type(scale) is not int:
+            return None
+        return (precision, scale) if precision > 0 and 0 <= scale <= precision else None
+
+    @property
+    def meaning(self) -> tuple[object, ...] | None:
+        """What a logical type makes of the value, if the specification knows it and it is valid."""
+        if self.decimal:
+            return ("decimal", *self.decimal)
+        pair = (self.kind, self.logical)
+        return (self.logical,) if pair in LOGICAL or pair == ("bytes", "big-decimal") else None
+
+    @cached_property
+    def symbols(self) -> frozenset[str]:
+        return frozenset(self.attributes["symbols"])
+
+    @cached_property
+    def display(self) -> str:
+        if self.kind == "union":
+            return excerpt(" | ".join(branch.display for branch in self.inner), 256)
+        if self.inner:
+            return f"{self.kind}<{self.inner[0].display}>"
+        if self.decimal:
+            return "decimal({}, {})".format(*self.decimal)
+        base = self.name or self.kind
+        return excerpt(f"{base} ({self.logical})" if self.logical else base, 256)
+
+
+@dataclass(eq=False, repr=False)
+class AvroField:
+    name: str
+    type: Type
+    aliases: tuple[str, ...]
+    attributes: dict[str, Any]
+
+
+def doc_of(part: Type | AvroField) -> str | None:
+    doc = part.attributes.get("doc")
+    return doc if isinstance(doc, str) and doc.strip() else None
+
+
+_BITS = {"int": 31, "long": 63}
+_PLAIN = {"null": type(None), "boolean": bool, "string": str, "bytes": str, "fixed": str}
+
+
+class Defaults:
+    def __init__(self) -> None:
+        # Nested unions of records would try the same value exponentially often.
+        self._known: dict[tuple[int, Type], bool] = {}
+
+    def fits(self, value: Any, expected: Type) -> bool:
+        for branch in expected.branches:
+            key = (id(value), branch)
+            if key not in self._known:
+                self._known[key] = self._fits_branch(value, branch)
+            if self._known[key]:
+                return True
+        return False
+
+    def _fits_branch(self, value: Any, expected: Type) -> bool:
+        kind = expected.kind
+        if kind in _PLAIN:
+            return isinstance(value, _PLAIN[kind])
+        if kind in _BITS:
+            return type(value) is int and -(1 << _BITS[kind]) <= value < 1 << _BITS[kind]
+        if kind in ("float", "double"):
+            return type(value) in (int, float) or value in ("NaN", "Infinity", "-Infinity")
+        if kind == "enum":
+            return isinstance(value, str) and value in expected.symbols
+        if kind == "array":
+            return isinstance(value, list) and all(self.fits(v, expected.inner[0]) for v in value)
+        if kind == UNDEFINED or not isinstance(value, dict):
+            return kind == UNDEFINED
+        if kind == "map":
+            return all(self.fits(item, expected.inner[0]) for item in value.values())
+        return all(
+            self.fits(value[f.name], f.type) if f.name in value else "default" in f.attributes
+            for f in expected.fields
+        )
+
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _HOLDS = {"array": "items", "map": "values"}
@@ -27,7 +152,7 @@ class Parser:
         self._reference = reference
         self._lenient = lenient
         self._defined: set[str] = set()
-        self._defaulted: list[tuple[str, Field]] = []
+        self._defaulted: list[tuple[str, AvroField]] = []
 
     def read(self, value: Any) -> Parsed:
         parsed = self._type(value, "", "")
@@ -127,7 +252,7 @@ class Parser:
             self._check_names([name], f"{here}/name")
             written = self._need(value, "type", object, "a type", here)
             held, spelled = self._type(written, namespace, f"{here}/type")
-            field = Field(name, held, tuple(sorted(set(self._aliases(value, here)))), value)
+            field = AvroField(name, held, tuple(sorted(set(self._aliases(value, here)))), value)
             record.fields.append(field)
             if "default" in value:
                 self._defaulted.append((here, field))

@@ -2,28 +2,33 @@
 
 from typing import Any
 
-from kg.languages.json_schema import bounds
+from kg.languages.compatibility import TOO_INTRICATE, trace
+from kg.languages.encoding import shown
+from kg.languages.errors import MAX_STEPS
+from kg.languages.json_schema import claims
 from kg.languages.json_schema.claims import (
-    Claim,
+    Containers,
     Extent,
     Findings,
+    SubschemaClaim,
     Writers,
     excluded,
     kinds_of,
     open_choice,
     step,
 )
-from kg.languages.json_schema.containers import Containers
-from kg.languages.json_schema.likeness import Likeness
-from kg.languages.json_schema.nodes import Budget, Node, UndecidedError, type_names
-from kg.languages.json_schema.values import Validation
-from kg.languages.json_text import shown
-from kg.languages.limits import MAX_STEPS
-from kg.languages.pairs import TOO_INTRICATE, trace
-from kg.languages.schema import Conflict, Sides
+from kg.languages.json_schema.nodes import (
+    Budget,
+    Likeness,
+    SchemaNode,
+    UndecidedError,
+    Validation,
+    type_names,
+)
+from kg.languages.schema import Conflict, SchemaSides
 
 
-def prove(reader: Node, writer: Node, sides: Sides) -> list[Conflict]:
+def prove(reader: SchemaNode, writer: SchemaNode, sides: SchemaSides) -> list[Conflict]:
     try:
         return trace([step(reader, [writer]).pair], _Prover(sides).examine)
     except (UndecidedError, RecursionError):
@@ -31,17 +36,17 @@ def prove(reader: Node, writer: Node, sides: Sides) -> list[Conflict]:
 
 
 class _Prover:
-    def __init__(self, sides: Sides) -> None:
+    def __init__(self, sides: SchemaSides) -> None:
         self._sides = sides
         self._budget = Budget(2 * MAX_STEPS)
         self._likeness = Likeness(self._budget)
         self._extent = Extent(self._budget)
         self._validation = Validation(self._budget, formats=True)
         self._containers = Containers(self._holds, self._budget, sides)
-        self._assumed: dict[Claim, None] = {}
-        self._refuted: set[Claim] = set()
+        self._assumed: dict[SubschemaClaim, None] = {}
+        self._refuted: set[SubschemaClaim] = set()
 
-    def examine(self, claim: Claim) -> Findings:
+    def examine(self, claim: SubschemaClaim) -> Findings:
         """The conflicts of one claim, and the claims that it rests on."""
         reader, writers, kind = claim.reader, claim.writers, claim.kind
         self._budget.spend(1 + len(writers) // 4)
@@ -61,7 +66,7 @@ class _Prover:
             yield from self._rules(reader, writers, kind)
             yield from self._logic(reader, writers, kind)
 
-    def _holds(self, claim: Claim) -> bool:
+    def _holds(self, claim: SubschemaClaim) -> bool:
         """A claim that comes up again is about a smaller value, so it may be assumed."""
         before = len(self._assumed)
         pending = [claim]
@@ -76,21 +81,21 @@ class _Prover:
                 return False
         return True
 
-    def _defer(self, claim: Claim, pending: list[Claim]) -> bool:
+    def _defer(self, claim: SubschemaClaim, pending: list[SubschemaClaim]) -> bool:
         for item in self.examine(claim):
             if isinstance(item, Conflict):
                 return False
             pending.append(item.pair)
         return True
 
-    def _kinds(self, reader: Node, writers: Writers) -> Findings:
+    def _kinds(self, reader: SchemaNode, writers: Writers) -> Findings:
         kinds = kinds_of(writers)
         lost = [k for k in kinds if k not in reader.kinds and not self._extent.is_empty(writers, k)]
         if lost:
             yield self._retyped(reader, lost)
         yield from (step(reader, writers, kind) for kind in kinds if kind in reader.kinds)
 
-    def _retyped(self, reader: Node, lost: list[str]) -> Conflict:
+    def _retyped(self, reader: SchemaNode, lost: list[str]) -> Conflict:
         return Conflict(
             (),
             f"The type is {' or '.join(type_names(reader.kinds)) or 'none at all'} in "
@@ -98,7 +103,7 @@ class _Prover:
             f"{self._sides.writer}. Keep the type, or add a new field instead.",
         )
 
-    def _values(self, reader: Node, values: list[Any]) -> Findings:
+    def _values(self, reader: SchemaNode, values: list[Any]) -> Findings:
         try:
             lost = [value for value in values if not self._validation.accepts(reader, value)]
         except UndecidedError:
@@ -112,7 +117,7 @@ class _Prover:
                 f"{self._sides.writer} but not in {self._sides.reader}. Allow it in both.",
             )
 
-    def _rules(self, reader: Node, writers: Writers, kind: str) -> Findings:
+    def _rules(self, reader: SchemaNode, writers: Writers, kind: str) -> Findings:
         if "enum" in reader.checks:
             yield Conflict(
                 (),
@@ -120,14 +125,14 @@ class _Prover:
                 f"{self._sides.reader} but not in {self._sides.writer}. Keep the same list in "
                 "both, or add a new field instead.",
             )
-        yield from bounds.narrowed(reader, writers, kind, self._sides)
+        yield from claims.narrowed(reader, writers, kind, self._sides)
         if kind == "object":
             yield from self._containers.of_object(reader, writers)
         elif kind == "array":
             yield from self._containers.of_array(reader, writers)
         yield from (self._undecided(f'"{keyword}"') for keyword in sorted(reader.opaque))
 
-    def _logic(self, reader: Node, writers: Writers, kind: str) -> Findings:
+    def _logic(self, reader: SchemaNode, writers: Writers, kind: str) -> Findings:
         yield from (step(part, writers, kind) for part in reader.parts)
         for keyword, branches in (("anyOf", reader.any_of), ("oneOf", reader.one_of)):
             if branches:
@@ -137,7 +142,9 @@ class _Prover:
         if "if" in reader.links:
             yield from self._condition(reader, writers, kind)
 
-    def _choice(self, keyword: str, branches: list[Node], writers: Writers, kind: str) -> Findings:
+    def _choice(
+        self, keyword: str, branches: list[SchemaNode], writers: Writers, kind: str
+    ) -> Findings:
         possible = [branch for branch in branches if not self._apart(branch, writers, kind)]
         if len(possible) == 1:
             yield step(possible[0], writers, kind)
@@ -156,7 +163,7 @@ class _Prover:
                 f'just one branch of "oneOf" in {self._sides.reader}. Tell the branches apart by '
                 'a required property with a "const", or use "anyOf".',
             )
-        elif not any(self._holds(Claim(branch, writers, kind)) for branch in possible):
+        elif not any(self._holds(SubschemaClaim(branch, writers, kind)) for branch in possible):
             yield self._undecided('"anyOf"')
 
     def _is_void(self, writers: Writers, kind: str) -> bool:
@@ -170,21 +177,21 @@ class _Prover:
             if other is not chosen
         )
 
-    def _condition(self, reader: Node, writers: Writers, kind: str) -> Findings:
+    def _condition(self, reader: SchemaNode, writers: Writers, kind: str) -> Findings:
         test = reader.links["if"]
         theirs = [(writer.links["if"], writer) for writer in writers if "if" in writer.links]
         if "then" in reader.links and not self._apart(test, writers, kind):
             known = [n for t, w in theirs if self._covers(t, test, kind) for n in w.linked("then")]
             yield step(reader.links["then"], (*writers, test, *known), kind)
-        if "else" in reader.links and not self._holds(Claim(test, writers, kind)):
+        if "else" in reader.links and not self._holds(SubschemaClaim(test, writers, kind)):
             known = [n for t, w in theirs if self._covers(test, t, kind) for n in w.linked("else")]
             yield step(reader.links["else"], (*writers, test.negation, *known), kind)
 
-    def _covers(self, wider: Node, narrower: Node, kind: str) -> bool:
+    def _covers(self, wider: SchemaNode, narrower: SchemaNode, kind: str) -> bool:
         self._budget.spend()
         return self._holds(step(wider, [narrower], kind).pair)
 
-    def _apart(self, node: Node, writers: Writers, kind: str) -> bool:
+    def _apart(self, node: SchemaNode, writers: Writers, kind: str) -> bool:
         """Whether no written value is valid under the node."""
         if self._extent.is_empty((*writers, node), kind):
             return True

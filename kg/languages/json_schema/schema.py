@@ -1,32 +1,142 @@
-"""A JSON Schema with its references."""
+"""A parsed JSON Schema, and its properties as fields."""
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Self
 
-from kg.languages import json_text
-from kg.languages.errors import InvalidSchemaError, UndecodableError, excerpt
-from kg.languages.fields import Outline, field_name
+from kg.languages import encoding
+from kg.languages.errors import MAX_STEPS, InvalidSchemaError, UndecodableError, excerpt
 from kg.languages.json_schema.compatibility import prove
-from kg.languages.json_schema.documents import Document
-from kg.languages.json_schema.linker import Linker
-from kg.languages.json_schema.members import Members, description_of
-from kg.languages.json_schema.nodes import Budget, UndecidedError
-from kg.languages.json_schema.values import Validation
-from kg.languages.limits import MAX_STEPS
-from kg.languages.schema import Conflict, Schema, Sides
-from kg.languages.sources import Closure, Source, digest
+from kg.languages.json_schema.nodes import (
+    KINDS,
+    Budget,
+    SchemaNode,
+    UndecidedError,
+    Validation,
+    type_names,
+    with_parts,
+)
+from kg.languages.json_schema.parser import Document, Linker
+from kg.languages.schema import (
+    Closure,
+    Conflict,
+    Outline,
+    RecordMember,
+    Schema,
+    SchemaSides,
+    SchemaSource,
+    digest,
+    field_name,
+    unfold,
+)
+
+_TYPES = {"integer": "INT", "object": "RECORD"}
+_FORMATS = {"date-time": "TIMESTAMP", "date": "DATE", "time": "TIME", "uuid": "UUID"}
+_DEEPEST_ITEMS = 8
+_CUT_SHORT = (
+    "The schema's references are too intricate to follow them all, so some nested fields are "
+    "left out. Simplify it to list them."
+)
+
+
+class Members:
+    def __init__(self) -> None:
+        self._steps = 0
+
+    def outline(self, root: SchemaNode) -> Outline:
+        found = unfold(self._records(root), self._of)
+        cut = (_CUT_SHORT,) if self._steps > 2 * MAX_STEPS else ()
+        return Outline(found.fields, found.warnings + cut)
+
+    def _of(self, record: SchemaNode) -> Iterator[RecordMember[SchemaNode]]:
+        for name, node in record.properties.items():
+            if not node.kinds:
+                continue
+            forms = self._reach(node, _forms)
+            yield RecordMember(
+                name,
+                _data_type(node, forms),
+                self._display(node, forms),
+                next((form.description for form in forms if form.description), None),
+                any(form.deprecated for form in self._reach(node, lambda n: n.parts)),
+                self._records(node),
+            )
+
+    def _records(self, node: SchemaNode) -> tuple[SchemaNode, ...]:
+        return tuple(found for found in self._reach(node, _contents) if found.properties)
+
+    def _reach(
+        self, start: SchemaNode, beyond: Callable[[SchemaNode], list[SchemaNode]]
+    ) -> list[SchemaNode]:
+        found, seen = [start], {start}
+        for node in found:
+            if self._steps > 2 * MAX_STEPS:
+                break
+            following = beyond(node)
+            self._steps += len(following)
+            found += [other for other in dict.fromkeys(following) if other not in seen]
+            seen.update(following)
+        return found
+
+    def _display(self, node: SchemaNode, forms: list[SchemaNode], depth: int = 0) -> str:
+        if node.label:
+            return node.label
+        if len(node.kinds) == len(KINDS):
+            return "any"
+        spelled = {name: name for name in type_names(node.kinds)}
+        if "string" in spelled and (form := _format(forms)):
+            spelled["string"] = f"string ({excerpt(form)})"
+        items = next((item for form in forms for item in form.linked("items")), None)
+        if "array" in spelled and items and items.kinds and depth < _DEEPEST_ITEMS:
+            inner = self._display(items, self._reach(items, _forms), depth + 1)
+            spelled["array"] = f"array<{inner}>"
+        return " | ".join(spelled.values())
+
+
+def description_of(root: SchemaNode) -> str | None:
+    return next((node.description for node in with_parts([root]) if node.description), None)
+
+
+def _forms(node: SchemaNode) -> list[SchemaNode]:
+    return [*node.parts, *node.any_of, *node.one_of]
+
+
+def _contents(node: SchemaNode) -> list[SchemaNode]:
+    keywords = ("then", "else", "items", "additionalProperties")
+    linked = [inner for keyword in keywords for inner in node.linked(keyword)]
+    return [*_forms(node), *node.prefix, *node.patterns.values(), *linked]
+
+
+def _format(forms: list[SchemaNode]) -> str | None:
+    formats = {form.checks["format"] for form in forms if "format" in form.checks}
+    return formats.pop() if len(formats) == 1 else None
+
+
+def _data_type(node: SchemaNode, forms: list[SchemaNode]) -> str:
+    has_properties = any(form.properties for form in forms)
+    if len(node.kinds) == len(KINDS):
+        return "RECORD" if has_properties else "UNKNOWN"
+    names = type_names(node.kinds - {"null"}) or ["null"]
+    if len(names) > 1:
+        return "UNION"
+    if names == ["string"]:
+        is_listed = any(len(form.checks.get("enum", ())) > 1 for form in forms)
+        return "ENUM" if is_listed else _FORMATS.get(_format(forms) or "", "STRING")
+    if names == ["object"] and not has_properties:
+        return "MAP"
+    return _TYPES.get(names[0], names[0].upper())
 
 
 class JsonSchema(Schema):
     language = "JSON"
 
     def __init__(self, sources: Closure, *, lenient: bool) -> None:
-        documents: dict[tuple[str | None, Source], Document] = {}
-        identities: dict[Source, str] = {}
+        documents: dict[tuple[str | None, SchemaSource], Document] = {}
+        identities: dict[SchemaSource, str] = {}
         for reference, source in sources:
             imports = {name: documents[name, held] for name, held in source.imports.items()}
             document = documents[reference, source] = Document(reference, source.text, imports)
-            self._normalized = json_text.compact(document.value, sort_keys=True)
+            self._normalized = encoding.compact_json(document.value, sort_keys=True)
             named = [part for name, i in source.imports.items() for part in (name, identities[i])]
             identities[source] = digest(self.language, self._normalized, *named)
         linker = Linker(lenient=lenient)
@@ -46,17 +156,17 @@ class JsonSchema(Schema):
 
     def decode(self, payload: bytes) -> object:
         try:
-            value = json_text.load(payload.decode())
+            value = encoding.load_json(payload.decode())
         except (UnicodeDecodeError, InvalidSchemaError):
             raise UndecodableError("it is not JSON in UTF-8, or is past a limit") from None
         # JSON needs no schema to be read, so a value that cannot be judged is passed on.
         with suppress(UndecidedError, RecursionError):
             if fault := Validation(Budget(MAX_STEPS), formats=False).fault(self.root, value):
-                place = excerpt(json_text.pointer(fault[0])) or "its top"
+                place = excerpt(encoding.pointer(fault[0])) or "its top"
                 raise UndecodableError(f"at {place}, {fault[1]}")
         return _with_field_names(value)
 
-    def conflicts_with(self, writer: Self, sides: Sides) -> list[Conflict]:
+    def conflicts_with(self, writer: Self, sides: SchemaSides) -> list[Conflict]:
         return prove(self.root, writer.root, sides)
 
 

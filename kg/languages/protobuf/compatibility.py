@@ -4,11 +4,17 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kg.languages.fields import field_name
-from kg.languages.pairs import Step, trace
-from kg.languages.protobuf.descriptors import parts
-from kg.languages.protobuf.types import LEAVES, display, entry_of, kind_of, local_name, messages_of
-from kg.languages.schema import Conflict, Sides
+from kg.languages.compatibility import PairStep, trace
+from kg.languages.protobuf.descriptors import (
+    LEAVES,
+    display,
+    entry_of,
+    kind_of,
+    local_name,
+    messages_of,
+    parts,
+)
+from kg.languages.schema import Conflict, SchemaSides, field_name
 
 _ALIKE = (
     ("int32", "int64", "uint32", "uint64", "bool", "enum"),
@@ -21,13 +27,13 @@ _ENCODINGS = {kind: group[0] for group in _ALIKE for kind in group}
 _NUMBERED = {"DescriptorProto": "field", "EnumDescriptorProto": "value"}
 _NEVER_PACKED = ("string", "bytes", "message", "group")
 
-Findings = Iterator[Conflict | Step[tuple[Any, Any]]]
+Findings = Iterator[Conflict | PairStep[tuple[Any, Any]]]
 
 
 class Comparison:
     """Takes the files as their pools describe them."""
 
-    def __init__(self, reader: Any, writer: Any, sides: Sides) -> None:
+    def __init__(self, reader: Any, writer: Any, sides: SchemaSides) -> None:
         self._reader = reader
         self._writer = writer
         self._sides = sides
@@ -51,7 +57,7 @@ class Comparison:
             if name not in reading
         ]
         pairs = [(message, written[name]) for name, message in reading.items() if name in written]
-        top = [Step(paths[pair[0]], pair) for pair in pairs if pair[0] in paths]
+        top = [PairStep(paths[pair[0]], pair) for pair in pairs if pair[0] in paths]
         files = (self._reader, self._writer)
         traced = trace([files, *pairs], lambda pair: top if pair == files else self._compare(pair))
         return [Conflict((), reason) for reason in found] + traced
@@ -132,7 +138,7 @@ class Comparison:
             )
         ours, theirs = (field.message_type for field in held[-1])
         if ours and not (ours.full_name in LEAVES and ours.full_name == theirs.full_name):
-            yield Step(path, (ours, theirs))
+            yield PairStep(path, (ours, theirs))
 
     def _reads(self, reader: Any, writer: Any) -> bool:
         one, other = kind_of(reader), kind_of(writer)

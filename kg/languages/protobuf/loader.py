@@ -6,11 +6,17 @@ from collections import defaultdict
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from kg.languages.errors import InvalidSchemaError, OversizedSchemaError, excerpt, in_reference
-from kg.languages.protobuf import descriptors, entries, snippets, tokens
-from kg.languages.protobuf.compiler import CompileError, Complaint, compile_files
-from kg.languages.protobuf.known import DESCRIPTOR, is_known, known
+from kg.languages.protobuf import descriptors, proto_text
+from kg.languages.protobuf.compiler import (
+    DESCRIPTOR,
+    CompileError,
+    Complaint,
+    compile_files,
+    is_known,
+    known,
+)
 from kg.languages.protobuf.printer import print_file
-from kg.languages.sources import Closure
+from kg.languages.schema import Closure
 from kg.model.limits import MAX_NESTING, TOO_DEEP
 
 _PATH = re.compile(r"(?!(.*/)?\.\.?(/|$))[\w.][\w.+@ -]*(/[\w.+@ -]+)*")
@@ -81,26 +87,28 @@ class Loader:
 
     def _admit(self, name: str, text: str) -> list[str]:
         """Keeps a text for the compiler, and gives what it imports."""
-        words = tokens.tokens(text)
+        words = proto_text.tokens(text)
         if not words:
             raise self._error(name, None, "it is empty. Declare a message.")
-        if tokens.depth(words) > MAX_NESTING:
+        if proto_text.depth(words) > MAX_NESTING:
             raise OversizedSchemaError(str(self._error(name, None, f"it is {TOO_DEEP}")))
-        edits: list[tokens.Edit] = []
-        if snippets.declared_syntax(words) is None:
+        edits: list[proto_text.Edit] = []
+        if proto_text.declared_syntax(words) is None:
             self._doubt(name, 1, 'there is no syntax line. Begin with: syntax = "proto3";')
             edits.append((0, 0, 'syntax = "proto3"; '))
-        for entry, edit in entries.options(words):
+        for entry, edit in proto_text.map_entry_options(words):
             self._entries[name][entry] = edit[0]
             edits.append(edit)
         paths = []
-        for statement in tokens.imports(words):
+        for statement in proto_text.imports(words):
             if self._is_available(statement.path):
                 paths.append(statement.path)
             else:
-                self._doubt(name, tokens.line_at(text, statement.start), _missing(statement.path))
+                self._doubt(
+                    name, proto_text.line_at(text, statement.start), _missing(statement.path)
+                )
                 edits.append((statement.start, statement.end, ""))
-        self._files[name] = tokens.edited(text, edits)
+        self._files[name] = proto_text.edited(text, edits)
         return paths
 
     def _is_available(self, path: object) -> bool:
@@ -117,7 +125,7 @@ class Loader:
             ) from None
         # A name or a default in a descriptor can spell anything, an import too.
         declared = {*sent.dependency, *sent.option_dependency}
-        if any(found.path not in declared for found in tokens.imports(tokens.tokens(text))):
+        if any(found.path not in declared for found in proto_text.imports(proto_text.tokens(text))):
             raise self._error(name, None, "a name or a default is not valid. Correct it.")
         return text
 
@@ -138,10 +146,10 @@ class Loader:
         self, files: dict[str, FileDescriptorProto]
     ) -> dict[str, FileDescriptorProto]:
         for name, written in self._entries.items():
-            for entry in entries.restore(files[name], written, files.values()):
+            for entry in proto_text.restore_map_entries(files[name], written, files.values()):
                 raise self._error(
                     name,
-                    tokens.line_at(self._given[name], written[entry]),
+                    proto_text.line_at(self._given[name], written[entry]),
                     f"{excerpt(entry)} has the option map_entry, but is not the key and the value "
                     "of one repeated field beside it. Write that field as map<key, value>.",
                 )
@@ -158,13 +166,13 @@ class Loader:
         types = {m[1]: c for c in own if (m := _UNDEFINED.match(c.message))}
         options = {m[1]: c for c in own if (m := _UNKNOWN_OPTION.match(c.message))}
         if types:
-            text, stand_ins = snippets.with_types(text, types)
+            text, stand_ins = proto_text.with_types(text, types)
             self.stand_ins |= {(name, key): written for key, written in stand_ins.items()}
         elif options:
-            text = snippets.without_options(text, options)
+            text = proto_text.without_options(text, options)
         elif name not in self._relabelled and _has_labels(text):
             self._relabelled.add(name)
-            text = snippets.as_proto2(text)
+            text = proto_text.as_proto2(text)
             self._doubt(
                 name, None, "it is read as proto2. Use the labels of one syntax, and name it."
             )
@@ -172,7 +180,7 @@ class Loader:
             return False
         self.guesses += [str(self._refusal(c)) for c in (types or options).values()]
         self._files[name] = text
-        self._gather([statement.path for statement in tokens.imports(tokens.tokens(text))])
+        self._gather([statement.path for statement in proto_text.imports(proto_text.tokens(text))])
         return True
 
     def _refusal(self, complaint: Complaint) -> InvalidSchemaError:
@@ -210,7 +218,7 @@ def _is_plain(path: str) -> bool:
 
 
 def _has_labels(text: str) -> bool:
-    return snippets.declared_syntax(tokens.tokens(text)) in ("proto2", "proto3")
+    return proto_text.declared_syntax(proto_text.tokens(text)) in ("proto2", "proto3")
 
 
 def _missing(path: str) -> str:

@@ -1,30 +1,133 @@
-"""A Protobuf file with its imports."""
+"""A parsed Protobuf file: its fields, and the decoding of its messages in Confluent's framing."""
 
 import base64
+import math
 from collections.abc import Iterator
 from copy import copy
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
 
-from kg.languages.fields import Member, Outline, field_name, unfold
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from kg.languages.encoding import Cursor
+from kg.languages.errors import MAX_VALUES, UndecodableError
 from kg.languages.protobuf import descriptors
 from kg.languages.protobuf.compatibility import Comparison, unreserved
-from kg.languages.protobuf.decoding import decode
-from kg.languages.protobuf.known import is_known
-from kg.languages.protobuf.loader import Loader
-from kg.languages.protobuf.printer import print_file
-from kg.languages.protobuf.types import (
+from kg.languages.protobuf.compiler import is_known
+from kg.languages.protobuf.descriptors import (
     DATA_TYPES,
     LEAVES,
+    WRAPPERS,
     display,
     entry_of,
     kind_of,
     local_name,
     messages_of,
 )
-from kg.languages.schema import Conflict, Schema, Sides
-from kg.languages.sources import Closure, digest
+from kg.languages.protobuf.loader import Loader
+from kg.languages.protobuf.printer import print_file
+from kg.languages.schema import (
+    Closure,
+    Conflict,
+    Outline,
+    RecordMember,
+    Schema,
+    SchemaSides,
+    digest,
+    field_name,
+    unfold,
+)
 from kg.model.subjects import OTHER_MESSAGE
+
+
+def decode(file: Any, payload: bytes, undefined: set[str]) -> tuple[Any, object]:
+    """The message's type, and its value."""
+    cursor = Cursor(payload)
+    kind = _indexed(file, cursor)
+    try:
+        message: Any = GetMessageClass(kind).FromString(cursor.rest())
+    except DecodeError:
+        raise UndecodableError(f"its bytes are not a {kind.full_name}") from None
+    if missing := message.FindInitializationErrors():
+        raise UndecodableError(f"the required field {missing[0]} is missing")
+    return kind, _Decoder(undefined).record(message)
+
+
+def _indexed(file: Any, cursor: Cursor) -> Any:
+    choices = list(file.message_types_by_name.values())
+    if (count := cursor.zigzag()) < 0:
+        raise UndecodableError("it does not start with the index of a message")
+    for _ in range(count or 1):
+        index = cursor.zigzag() if count else 0
+        if not 0 <= index < len(choices):
+            raise UndecodableError(f"the schema has no message at the index {index}")
+        kind = choices[index]
+        choices = kind.nested_types
+    return kind
+
+
+class _Decoder:
+    def __init__(self, undefined: set[str]) -> None:
+        self._undefined = undefined
+        self._values = 0
+
+    def record(self, message: Any) -> dict[str, object]:
+        kind = message.DESCRIPTOR
+        self._values += 1 + len(kind.fields)
+        if self._values > MAX_VALUES:
+            raise UndecodableError(f"it has more than {MAX_VALUES:,} values")
+        # The library puts a value of the wrong type aside, and would show a default for it.
+        strays: Any = UnknownFieldSet(message)
+        for stray in strays:
+            field = kind.fields_by_number.get(stray.field_number)
+            if field and not field.enum_type and not self._is_undefined(field):
+                raise UndecodableError(f"{field.full_name} does not hold a {display(field)}")
+        return {
+            field_name(field.name): self._field(field, getattr(message, field.name))
+            for field in kind.fields
+            if not field.has_presence or message.HasField(field.name)
+        }
+
+    def _is_undefined(self, field: Any) -> bool:
+        return bool(field.message_type) and field.message_type.full_name in self._undefined
+
+    def _field(self, field: Any, held: Any) -> object:
+        if entry := entry_of(field):
+            return {_key(key): self._value(entry[1], held[key]) for key in sorted(held)}
+        if field.is_repeated:
+            return [self._value(field, item) for item in held]
+        return self._value(field, held)
+
+    def _value(self, field: Any, value: Any) -> object:
+        if field.enum_type:
+            symbol = field.enum_type.values_by_number.get(value)
+            return symbol.name if symbol else value
+        if not field.message_type:
+            return _scalar(value)
+        name = field.message_type.full_name
+        if name not in LEAVES:
+            return None if self._is_undefined(field) else self.record(value)
+        try:
+            return _scalar(value.value) if name in WRAPPERS else json_format.MessageToDict(value)
+        except (AttributeError, ValueError, json_format.Error):
+            raise UndecodableError(f"{field.full_name} does not hold a valid {name}") from None
+
+
+def _scalar(value: object) -> object:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(Decimal(value))
+    return value
+
+
+def _key(key: object) -> str:
+    return str(key).lower() if isinstance(key, bool) else str(_scalar(key))
+
 
 _META = ("confluent.field_meta", "confluent.message_meta")
 
@@ -94,7 +197,7 @@ class ProtobufSchema(Schema):
             [self.file], lambda m: others if m is self.file else self._members(m), outline
         )
 
-    def _others(self) -> list[Member[Any]]:
+    def _others(self) -> list[RecordMember[Any]]:
         """Those that the topic's message does not hold. A nested one is listed if none holds it."""
         shown = _held_by(self._roots)
         messages = [m for m in messages_of(self.file) if m.full_name not in self._undefined]
@@ -110,10 +213,12 @@ class ProtobufSchema(Schema):
             taken.add(name.casefold())
             spelled, doc = OTHER_MESSAGE + message.full_name, self._docs.get(message.full_name)
             deprecated, number = message.GetOptions().deprecated, local_name(message)
-            others.append(Member(name, "RECORD", spelled, doc, deprecated, (message,), number))
+            others.append(
+                RecordMember(name, "RECORD", spelled, doc, deprecated, (message,), number)
+            )
         return others
 
-    def _members(self, message: Any) -> Iterator[Member[Any]]:
+    def _members(self, message: Any) -> Iterator[RecordMember[Any]]:
         for field in message.fields:
             entry = entry_of(field)
             value = entry[1] if entry else field
@@ -122,7 +227,7 @@ class ProtobufSchema(Schema):
             data_type, spelled = LEAVES.get(name, DATA_TYPES[kind_of(value)]), display(field)
             if name in self._undefined:
                 data_type, spelled = "UNKNOWN", spelled.replace(name, self._undefined[name])
-            yield Member(
+            yield RecordMember(
                 field.name,
                 "MAP" if entry else "ARRAY" if field.is_repeated else data_type,
                 spelled,
@@ -145,7 +250,7 @@ class ProtobufSchema(Schema):
     def _parts(self) -> set[Any]:
         return _parts_in(self.file)
 
-    def conflicts_with(self, writer: Self, sides: Sides) -> list[Conflict]:
+    def conflicts_with(self, writer: Self, sides: SchemaSides) -> list[Conflict]:
         paths: dict[Any, tuple[str, ...]] = dict.fromkeys(self._roots, ())
         paths |= {each.holds[0]: (field_name(each.name),) for each in self._others()}
         return Comparison(self.file, writer.file, sides).conflicts(paths)

@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 from kg.errors import UnavailableError, UnreadableError, UsageError, Warn
 from kg.ledger.dump import Row, Table
 from kg.model.actors import LOCAL, Actor
-from kg.model.clock import now
+from kg.model.times import now
 from kg.progress import Progress, silent, tracked
 from kg.runtime.backup import archive
 from kg.runtime.backup.answers import Backup

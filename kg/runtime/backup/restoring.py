@@ -11,7 +11,7 @@ from kg.ledger.dump import Rows, insertions, succeeding
 from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import Sqlite
 from kg.model.actors import local_admin
-from kg.model.moments import iso
+from kg.model.times import iso
 from kg.progress import Progress, tracked
 from kg.runtime.backup.answers import Backup
 from kg.runtime.backup.archive import Reader, format_of

@@ -1,17 +1,23 @@
-"""Reads and writes the JSON in which Avro and JSON Schema are spelled."""
+"""The encodings that the languages share: JSON text for schemas, and binary for messages."""
 
 import json
 import math
 from collections.abc import Iterable
 from typing import Any
 
-from kg.languages.errors import InvalidSchemaError, OversizedSchemaError, excerpt, in_reference
+from kg.languages.errors import (
+    InvalidSchemaError,
+    OversizedSchemaError,
+    UndecodableError,
+    excerpt,
+    in_reference,
+)
 from kg.model.limits import TOO_DEEP, is_too_deep, may_be_too_deep
 
 _MAX_DIGITS = 300
 
 
-def load(text: str, reference: str | None = None) -> Any:
+def load_json(text: str, reference: str | None = None) -> Any:
     whole = f"{in_reference(reference)}whole schema"
     try:
         value = json.loads(
@@ -20,7 +26,7 @@ def load(text: str, reference: str | None = None) -> Any:
             parse_constant=_finite,
             parse_int=_integer,
         )
-        compact(value).encode()
+        compact_json(value).encode()
     except json.JSONDecodeError as error:
         raise InvalidSchemaError(
             f"{in_reference(reference)}line {error.lineno}, column {error.colno}: this is not "
@@ -43,7 +49,7 @@ def load(text: str, reference: str | None = None) -> Any:
     return value
 
 
-def compact(value: object, *, sort_keys: bool = False) -> str:
+def compact_json(value: object, *, sort_keys: bool = False) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=sort_keys)
 
 
@@ -66,3 +72,30 @@ def _integer(literal: str) -> int:
     if len(literal) > _MAX_DIGITS:
         raise ValueError(literal)
     return int(literal)
+
+
+class Cursor:
+    def __init__(self, payload: bytes) -> None:
+        self._payload = payload
+        self.position = 0
+
+    def take(self, count: int) -> bytes:
+        if not 0 <= count <= len(self._payload) - self.position:
+            raise UndecodableError(
+                f"it has {len(self._payload)} bytes, but {count} more are needed after byte "
+                f"{self.position}"
+            )
+        self.position += count
+        return self._payload[self.position - count : self.position]
+
+    def zigzag(self) -> int:
+        number = 0
+        for shift in range(0, 64, 7):
+            [byte] = self.take(1)
+            number |= (byte & 0x7F) << shift
+            if byte < 0x80 and number < 1 << 64:
+                return (number >> 1) ^ -(number & 1)
+        raise UndecodableError(f"the number that reaches byte {self.position} is too long")
+
+    def rest(self) -> bytes:
+        return self._payload[self.position :]

@@ -1,10 +1,16 @@
-"""Times and durations, as people write them."""
+"""Times and durations: the catalog's clock, and the forms in which people write them."""
 
 import re
+import time
 from datetime import UTC, datetime, timedelta
 
 from kg.errors import UsageError
-from kg.model.clock import now
+
+
+def now() -> int:
+    """Milliseconds since 1970."""
+    return time.time_ns() // 1_000_000
+
 
 Moment = str | int | datetime
 """An ISO 8601 date or time, an age such as `7d`, `now`, or milliseconds since 1970."""

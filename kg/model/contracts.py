@@ -1,18 +1,31 @@
-"""What is known of an asset's columns and keys. `None` is "cannot be told"."""
+"""Data contracts: what one promises, what is known of its asset, and which promises are kept.
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+A check returns `None` when there is too little to decide on.
+"""
+
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import orjson
 
-from kg.model import identity, names
-from kg.model.contracts import inner_types
-from kg.model.contracts.data_types import SIZES, branches
+from kg.model import data_types, identity, names
+from kg.model.data_types import SIZES, branches
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.statements import Statement
 from kg.model.structure import Document
+
+CONTRACT = "dataContract"
+FLAG = "contractBreaches"
+"""The field in which the catalog tells, on an asset and on its contract, what is broken."""
+
+
+def binds(contract: Document) -> bool:
+    return contract.get("entityStatus", "Approved") in ("Approved", "Deprecated")
+
 
 Path = tuple[str, ...]
 _VIEWS = ("View", "SecureView", "MaterializedView", "Dynamic")
@@ -27,7 +40,7 @@ def columns_in(entity: Entity, document: Document) -> dict[Path, Document]:
 @dataclass(frozen=True)
 class Layout:
     columns: Mapping[Path, Document]
-    document: Document = field(default_factory=dict)
+    document: Document = dataclasses.field(default_factory=dict)
     """For what is said of the asset as a whole: its keys, its kind, its message schema."""
     is_message: bool = False
     is_complete: bool = True
@@ -93,7 +106,7 @@ class Layout:
     def _spelt_fields(self, holder: Path) -> Mapping[str, Document]:
         """Many sources tell a struct's fields only in its type."""
         column = self.column(holder) if holder else None
-        return inner_types.fields_within(column) if column else {}
+        return data_types.fields_within(column) if column else {}
 
     def has(self, path: Path) -> bool | None:
         """Most sources do not look inside a struct."""
@@ -178,3 +191,56 @@ def _is_required_in(schema: object, path: Path) -> bool | None:
     if isinstance(required, list) and path[0] in required:
         return True
     return False if schema.keys().isdisjoint(("$ref", "allOf", "anyOf", "oneOf")) else None
+
+
+Aspect = Literal["presence", "type", "nulls", "key"]
+
+
+@dataclass(frozen=True, slots=True)
+class Promise:
+    path: Path
+    """Of a column. A key of several columns is the asset's, and so has none."""
+    aspect: Aspect
+    is_kept: bool | None
+    """`None` if that cannot be told."""
+    breach: str
+    """What to say if it is not."""
+
+    @property
+    def key(self) -> tuple[Path, Aspect]:
+        return self.path, self.aspect
+
+    @property
+    def is_broken(self) -> bool:
+        return self.is_kept is False
+
+
+def promises(contract: Document, layout: Layout) -> list[Promise]:
+    """Of a column that is not there, nothing else is told."""
+    fields = contract.get("schema", [])
+    found = [*_of_fields(fields, (), layout)]
+    key = [each["name"] for each in fields if each.get("constraint") == "PRIMARY_KEY"]
+    if len(key) > 1 and all(layout.has((name,)) for name in key):
+        breach = f"({', '.join(map(names.quote, key))}) is not a key."
+        found.append(Promise((), "key", layout.is_unique(key), breach))
+    return found
+
+
+def _of_fields(fields: list[Document], above: Path, layout: Layout) -> Iterator[Promise]:
+    constraints = [each.get("constraint") for each in fields]
+    unique = ("UNIQUE", "PRIMARY_KEY") if constraints.count("PRIMARY_KEY") == 1 else ("UNIQUE",)
+    for field, constraint in zip(fields, constraints, strict=True):
+        path = (*above, field["name"])
+        name, column = names.join(path), layout.column(path)
+        yield Promise(path, "presence", layout.has(path), f"{name} is missing.")
+        if column is None:
+            continue
+        if data_types.has_type(field):
+            fits = data_types.fits(field, column, is_message=layout.is_message)
+            types = f"{data_types.spelt(column)}, not {data_types.spelt(field)}"
+            yield Promise(path, "type", fits, f"{name} is {types}.")
+        if field.get("required") or constraint in ("NOT_NULL", "PRIMARY_KEY"):
+            yield Promise(path, "nulls", layout.is_required(path), f"{name} may be null.")
+        if not above and (field.get("unique") or constraint in unique):
+            yield Promise(path, "key", layout.is_unique(path), f"{name} is not a key.")
+        yield from _of_fields(field.get("children", []), path, layout)
