@@ -8,7 +8,7 @@ from starlette.responses import Response
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.routing import Lane
-from api.web import forms, overview, rendering
+from api.web import overview, rendering
 from api.web.overview import Editing, View
 from kg import DeniedError, NotFoundError, ProposedError, RefusedError, UsageError
 from kg.model import identity, names
@@ -22,7 +22,7 @@ from kg.model.types import LINEAGE
 from kg.writing.piecemeal import Piecemeal
 from kg.writing.requests import Edit
 
-routes = rendering.routes("/entity/{ref}")
+routes = rendering.routes()
 
 
 class _Form(View, frozen=True, kw_only=True):
@@ -35,9 +35,9 @@ class _Form(View, frozen=True, kw_only=True):
     """The fingerprint of the description that the form was opened on."""
 
 
-@routes("POST", "editor", Lane.WRITE, takes=forms.TAKES)
+@routes("POST /entity/{ref}", "editor", Lane.WRITE, takes=rendering.FORM)
 def edit(call: Call, body: Body, ref: str) -> Response:
-    form, entity = forms.read(body, _Form), find_entity(call.ledger, ref, deleted=True)
+    form, entity = rendering.read_form(body, _Form), find_entity(call.ledger, ref, deleted=True)
     write = _WRITES.get(form.field, _change_members)
     stays_open = None if form.field == "description" else form.field
     anchor = "#column" * bool(form.column)

@@ -10,9 +10,9 @@ from starlette.responses import Response
 
 from api.http.calls import Call
 from api.http.routing import Lane, Whole
-from api.web import columns, downloads, links, rendering
-from api.web.frame import Frame
-from api.web.paging import Page
+from api.web import entities, links, rendering
+from api.web.entities import EntityHeader
+from api.web.links import Page
 from kg import NotFoundError
 from kg.formats import spreadsheets
 from kg.graph.answers import Asset, Lineage, Node, Owner
@@ -21,7 +21,7 @@ from kg.model import filters, identity, names
 from kg.model.entities import Entity
 from kg.model.finder import find_entity
 
-routes = rendering.routes("/entity/{ref}")
+routes = rendering.routes()
 
 _ROWS, _CHOICES = 100, 500
 _FIRST_STEPS, _LAST_STEPS = 5, 15
@@ -85,7 +85,7 @@ def _impact(call: Call, entity: Entity, column: str, type_name: str) -> Impact:
     return Impact(call.catalog.impact(root, None, None, None, None, edges=False), type_name)
 
 
-@routes("GET /impact", "reader", Lane.PROJECTED)
+@routes("GET /entity/{ref}/impact", "reader", Lane.PROJECTED)
 def page(
     call: Call, ref: str, column: str = "", type: str = "", owner: str = "", offset: Whole = 0
 ) -> Response:
@@ -97,11 +97,11 @@ def page(
         impact = _impact(call, entity, "", type)
         refusal = f'There is no column "{column}", so this is the impact of all of it.'
     asked = {"column": "" if refusal else column, "type": type, "owner": owner}
-    choices = [each.name for each in columns.columns_of(entity) if each.structure.is_field]
+    choices = [each.name for each in entities.columns_of(entity) if each.structure.is_field]
     return rendering.page(
         call,
         "entity/impact.html",
-        frame=Frame.of(call.ledger, entity),
+        header=EntityHeader.of(call.ledger, entity),
         tab="Impact",
         impact=impact,
         rows=Page.of(
@@ -121,12 +121,12 @@ def page(
     )
 
 
-@routes("GET /impact.csv", "reader", Lane.PROJECTED)
+@routes("GET /entity/{ref}/impact.csv", "reader", Lane.PROJECTED)
 def download(call: Call, ref: str, column: str = "", type: str = "", owner: str = "") -> Response:
     type, owner = _resolved(call, type, owner)
     impact = _impact(call, find_entity(call.ledger, ref), column, type)
     text = "".join(map(spreadsheets.line, _cells(impact, owner)))
-    headers = downloads.headers("impact.csv", spreadsheets.MEDIA_TYPE)
+    headers = rendering.download_headers("impact.csv", spreadsheets.MEDIA_TYPE)
     return Response(codecs.BOM_UTF8 + text.encode(), headers=headers)  # Or Excel misreads it.
 
 

@@ -13,7 +13,7 @@ from api.http import errors
 from api.http.calls import Call
 from api.http.routing import AsOf, Lane, Whole
 from api.web import links, rendering
-from api.web.frame import Frame
+from api.web.entities import EntityHeader
 from kg import UsageError
 from kg.graph.answers import Direction
 from kg.model import identity, names
@@ -24,7 +24,7 @@ from kg.pictures.boxes import label
 from kg.pictures.elements import PageLinks
 from kg.pictures.scene import PictureOptions
 
-routes = rendering.routes("/entity")
+routes = rendering.routes()
 
 _DEPTH = 2
 _DEPTHS = (1, 2, 3, 4, 5)
@@ -62,7 +62,7 @@ class _Place:
         return links.entity(self.id, "lineage", **self.parameters(options), **more)
 
 
-@routes("GET /{ref}/lineage", "reader", Lane.PROJECTED)
+@routes("GET /entity/{ref}/lineage", "reader", Lane.PROJECTED)
 def lineage(
     call: Call,
     ref: str,
@@ -82,7 +82,7 @@ def lineage(
     """A `depth` of 0 has no limit. `column` is traced, and is the asset's own unless `of` says."""
     with call.ledger.snapshot():
         subject = find_subject(call.ledger, ref, deleted=True)
-        frame = Frame.of(call.ledger, subject.entity)
+        header = EntityHeader.of(call.ledger, subject.entity)
         assets = call.ledger.model.expand_targets(("asset",))
         held, _ = call.ledger.listing.inside(subject.entity.id, assets, 0, 1)
     path, root = names.split(column) if column else subject.path, subject.entity.id
@@ -111,7 +111,7 @@ def lineage(
         call,
         "entity/lineage.html",
         errors.status_of(refusal) if refusal else 200,
-        frame=frame,
+        header=header,
         tab="Lineage",
         options=options,
         place=place,

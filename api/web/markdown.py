@@ -14,7 +14,7 @@ _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.;:'()/%?-]|(?<=[^\W_])_(?=[^\W_]))*"
 """Most descriptions hold no Markdown at all."""
 _LONGEST = 100_000
 _HEADINGS_ABOVE = 2
-"""Those of the page itself."""
+"""The levels of heading that the page itself uses."""
 
 
 class _Parser(MarkdownIt):
@@ -53,7 +53,7 @@ def markdown(text: str | None) -> Markup:
     return Markup(f"<p>{escape(text)}</p>") if _PLAIN.fullmatch(text) else _rendered(text)
 
 
-def gist(text: str | None, length: int = 180) -> str:
+def excerpt(text: str | None, length: int = 180) -> str:
     """The start of a description, without its Markdown."""
     words = markdown((text or "")[: 10 * length]).striptags()
     return words if len(words) <= length else f"{words[:length].rstrip()}…"

@@ -14,10 +14,9 @@ from starlette.responses import Response
 from api.http import linked_data
 from api.http.calls import Call
 from api.http.routing import Lane, Whole
-from api.web import columns, links, rendering, values
-from api.web.columns import Column
-from api.web.frame import Frame
-from api.web.paging import Page
+from api.web import entities, links, rendering
+from api.web.entities import ColumnRow, EntityHeader
+from api.web.links import Page
 from kg import NotFoundError
 from kg.findings import Finding
 from kg.formats.openlineage import status
@@ -36,7 +35,7 @@ from kg.registry.dependants import topic_of
 from kg.search.answers import SearchResult
 from kg.search.syntax import filter_for
 
-routes = rendering.routes("/entity/{ref}")
+routes = rendering.routes()
 
 _COLUMNS, _CONTENTS, _TESTS, _USES, _NEIGHBOURS = 200, 100, 50, 10, 8
 _SHOWN_APART = (
@@ -95,7 +94,7 @@ class Overview:
         self.may_edit = call.caller.may("editor") and not entity.deleted
 
     def link(self, iri: str) -> Markup:
-        return values.link(iri, self._lookup, within=self.entity.id)
+        return entities.link(iri, self._lookup, within=self.entity.id)
 
     def labels(self, holder: Document, type_name: str | None = None) -> list[Label]:
         found = ((self._lookup(identity.id_of(e["tagFQN"])), e) for e in holder.get("tags", ()))
@@ -116,7 +115,7 @@ class Overview:
         entity = self.entity
         but = (*_SHOWN_APART, *entity.type.parent_fields)
         found = [
-            *values.facts(entity.type.structure, entity.document, self._lookup, entity.id, but)
+            *entities.facts(entity.type.structure, entity.document, self._lookup, entity.id, but)
         ]
         runs = status.of_pipeline(self._ledger, entity) if entity.type.name == "pipeline" else {}
         if latest := runs.get("pipelineStatus"):
@@ -131,19 +130,21 @@ class Overview:
             *present_missing_edits(self.entity, statements, self._lookup).get(MISSING_EDITS, ())
         ]
 
-    def notes_on(self, column: Column) -> list[tuple[str, Markup]]:
-        but: tuple[str, ...] = (*columns.IN_OWN_CELLS, *columns.IN_THE_TYPE)
+    def notes_on(self, column: ColumnRow) -> list[tuple[str, Markup]]:
+        but: tuple[str, ...] = (*entities.IN_OWN_CELLS, *entities.IN_THE_TYPE)
         but += ("logicalType",) * (column.type == column.document.get("logicalType"))
         if not column.document.keys() - {*but, "children"}:
             return []
-        return [*values.facts(column.structure, column.document, self._lookup, self.entity.id, but)]
+        return [
+            *entities.facts(column.structure, column.document, self._lookup, self.entity.id, but)
+        ]
 
     @cached_property
-    def all_columns(self) -> list[Column]:
-        return columns.columns_of(self.entity)
+    def all_columns(self) -> list[ColumnRow]:
+        return entities.columns_of(self.entity)
 
     @cached_property
-    def columns(self) -> Page[Column]:
+    def columns(self) -> Page[ColumnRow]:
         """The page that has the view's column."""
         view, sought, offset = self.view, self.view.find.strip().casefold(), self.view.offset
         found = [each for each in self.all_columns if not sought or each.matches(sought)]
@@ -249,7 +250,7 @@ def shown(call: Call, entity: Entity, view: View, editing: Editing, **notices: o
     return rendering.page(
         call,
         "entity/overview.html",
-        frame=Frame.of(call.ledger, entity),
+        header=EntityHeader.of(call.ledger, entity),
         tab="Overview",
         it=overview,
         editing=editing if overview.may_edit or editing.refusal else Editing(),
@@ -260,7 +261,7 @@ def shown(call: Call, entity: Entity, view: View, editing: Editing, **notices: o
     )
 
 
-@routes("GET", "reader", Lane.PROJECTED)
+@routes("GET /entity/{ref}", "reader", Lane.PROJECTED)
 def overview(
     call: Call,
     ref: str,
@@ -279,16 +280,18 @@ def overview(
     return shown(call, subject.entity, view, Editing(edit), proposed=proposed)
 
 
-@routes("GET /policies", "reader", Lane.QUERY)
+@routes("GET /entity/{ref}/policies", "reader", Lane.QUERY)
 def all_policies(call: Call, ref: str) -> Response:
     """With those that are queries, which would hold the entity's own page up."""
     entity = find_entity(call.ledger, ref)
     found = Overview(call, entity, View()).findings(with_queries=True)
-    frame = Frame.of(call.ledger, entity)
-    return rendering.page(call, "entity/policies.html", frame=frame, tab="Policies", findings=found)
+    header = EntityHeader.of(call.ledger, entity)
+    return rendering.page(
+        call, "entity/policies.html", header=header, tab="Policies", findings=found
+    )
 
 
-@routes("GET /jsonld", "reader", Lane.READ)
+@routes("GET /entity/{ref}/jsonld", "reader", Lane.READ)
 def as_linked_data(call: Call, ref: str) -> Response:
     with call.ledger.snapshot():
         entity = find_entity(call.ledger, ref)

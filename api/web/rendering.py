@@ -1,23 +1,29 @@
-"""From a template to a response. Whatever is put into one is escaped, unless it is `Markup`."""
+"""What every page needs: its routes, its form's fields, and a template to render.
+
+Templates escape every value that is not `Markup`.
+"""
 
 import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import msgspec
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from api.http.access import Caller
+from api.http.bodies import Body
 from api.http.browsers.visits import FIELD, PageRequest
 from api.http.calls import Call
 from api.http.errors import headers_of
-from api.http.routing import WEB, Routes
+from api.http.routing import WEB, Routes, convert, parse_query
 from api.web import links, static
 from kg import AmbiguousError, CatagraphError
 from kg.model import names
 from kg.model.names import counted, words
+from kg.model.structure import Document
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -37,6 +43,8 @@ HEADERS = {
 
 _JOINT = re.compile(r"(?<=[._])(?=[^._])")
 _SHORT = 20
+FORM: dict[str, Document] = {"application/x-www-form-urlencoded": {"type": "object"}}
+_Form = TypeVar("_Form", bound=msgspec.Struct)
 
 
 def routes(prefix: str = "") -> Routes:
@@ -50,12 +58,12 @@ def heading(name: str) -> str:
 
 
 def _breakable(name: str) -> Markup:
-    """A long name then wraps between its words."""
+    """Lets a long name wrap after its dots and underscores."""
     return Markup(_JOINT.sub("<wbr>", str(escape(name)))) if len(name) > _SHORT else escape(name)
 
 
 def moment(milliseconds: int) -> Markup:
-    """The script puts it into the reader's own zone."""
+    """A time in UTC, which base.js then shows in the reader's zone."""
     time = datetime.fromtimestamp(milliseconds // 1000, UTC)
     return Markup(f'<time datetime="{time.isoformat()}">{time:%Y-%m-%d %H:%M} UTC</time>')
 
@@ -65,7 +73,7 @@ def _environment() -> "Environment":
     """Made at the first page, since its imports would slow every start."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-    from api.web.markdown import gist, markdown
+    from api.web.markdown import excerpt, markdown
 
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
@@ -85,7 +93,7 @@ def _environment() -> "Environment":
         "words": words,
         "heading": heading,
         "segment": links.segment,
-        "gist": gist,
+        "excerpt": excerpt,
         "breakable": _breakable,
     }
     return environment
@@ -118,5 +126,17 @@ def error_page(error: CatagraphError, status: int, visitor: Caller, visit: PageR
 
 
 def see_other(address: str) -> Response:
-    """Ends a form's post, so that to reload sends nothing again."""
+    """Redirects after a form's POST, so that a reload does not send it again."""
     return RedirectResponse(address, 303)
+
+
+def read_form(body: Body, form: type[_Form]) -> _Form:
+    """A browser sends each line end as CRLF, whatever was typed."""
+    fields = {name: value.replace("\r\n", "\n") for name, value in parse_query(body.text())}
+    return convert(fields, form, strict=False)
+
+
+def download_headers(file_name: str, media_type: str) -> dict[str, str]:
+    """Makes a browser save the response. `file_name` is never a user's text."""
+    disposition = f'attachment; filename="{file_name}"'
+    return {"content-type": media_type, "content-disposition": disposition}

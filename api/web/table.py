@@ -2,36 +2,30 @@
 
 from api.http.routing import Route
 from api.web import (
-    audit,
     editing,
-    finding,
+    governance,
+    history,
     impact,
     lineage,
-    ontology,
     overview,
-    policies,
-    proposals,
-    provenance,
-    signing_in,
+    query,
+    registry,
+    search,
+    sign_in,
     static,
-    subjects,
-    workbench,
 )
 
 _MODULES = (
     static,
-    signing_in,
-    finding,
+    sign_in,
+    search,
     overview,
     editing,
-    provenance,
+    history,
     impact,
-    workbench,
-    ontology,
-    policies,
-    proposals,
-    audit,
-    subjects,
+    query,
+    governance,
+    registry,
     lineage,
 )
 ROUTES: list[Route] = [route for module in _MODULES for route in module.routes]

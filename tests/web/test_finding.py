@@ -51,7 +51,7 @@ def test_paging_keeps_the_search(shop):
 
 
 @pytest.mark.parametrize(
-    ("shelf", "shown"),
+    ("group", "shown"),
     [
         ("services", "warehouse"),
         ("domains", "Sales"),
@@ -60,8 +60,8 @@ def test_paging_keeps_the_search(shop):
         ("teams", "analytics"),
     ],
 )
-def test_browsing(shop, shelf, shown):
-    assert f">{shown}</a>" in shop.http.get(f"/browse/{shelf}").text
+def test_browsing(shop, group, shown):
+    assert f">{shown}</a>" in shop.http.get(f"/browse/{group}").text
 
 
 def test_wrong_search_is_explained_in_place(shop):

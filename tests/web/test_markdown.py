@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from api.web.changes import readable
+from api.web.diffs import readable
 from api.web.markdown import markdown
 from kg.model.history import Difference
 

@@ -1,14 +1,14 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from api.web.schema_lines import compared, lines_of
+from api.web.diffs import line_diff, lines_of
 
 LINES = st.lists(st.sampled_from("aaaaaabc"), max_size=30)
 
 
 @given(LINES, LINES)
 def test_difference_leads_from_the_old_lines_to_the_new(old, new):
-    found = compared("\n".join(old), "\n".join(new))
+    found = line_diff("\n".join(old), "\n".join(new))
     made = [
         line
         for number, line in enumerate(old, 1)
@@ -22,7 +22,7 @@ def test_difference_leads_from_the_old_lines_to_the_new(old, new):
 
 def test_lines_far_from_a_change_are_folded():
     old = [f"line {n}" for n in range(20)]
-    found = compared("\n".join(old), "\n".join([*old[:10], "new", *old[10:]]))
+    found = line_diff("\n".join(old), "\n".join([*old[:10], "new", *old[10:]]))
     assert [f.text for f in found] == [
         "7 unchanged lines",
         *old[7:10],

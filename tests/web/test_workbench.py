@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from api.web.links import to
-from api.web.workbench import questions
+from api.web.query import questions
 from kg import Catalog
 from kg.model.times import now
 from tests.builders import ROOT, SHOP, entity, load

@@ -1,4 +1,4 @@
-"""How an entity came to be as it is: its versions, and what each source says."""
+"""An entity's history: its versions, and what each source states about it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from starlette.responses import Response
 
 from api.http.calls import Call
 from api.http.routing import Lane, Whole
-from api.web import changes, links, rendering, values
-from api.web.frame import Frame
-from api.web.paging import Page
+from api.web import diffs, entities, links, rendering
+from api.web.entities import EntityHeader
+from api.web.links import Page
 from kg.model import identity, names
 from kg.model.documents import Route, flatten
 from kg.model.entities import Entity
@@ -20,18 +20,18 @@ from kg.model.finder import find_entity
 from kg.model.presentation import Lookup
 from kg.model.statements import DELETION, MISSING, NOTES, PEOPLE, SYSTEM, Statement
 
-routes = rendering.routes("/entity/{ref}")
+routes = rendering.routes()
 
 _VERSIONS, _CHANGES, _CLAIMS = 20, 200, 200
 _WHO = {PEOPLE: "people's edits", SYSTEM: "the catalog"}
 
 
-@routes("GET /history", "reader", Lane.READ)
+@routes("GET /entity/{ref}/history", "reader", Lane.READ)
 def history(call: Call, ref: str, offset: Whole = 0) -> Response:
     entity = find_entity(call.ledger, ref, deleted=True)
     found = call.catalog.history(entity.id, offset + _VERSIONS + 1)[offset:]
     versions = [
-        (each, changes.readable(each.changes[:_CHANGES]), len(each.changes[_CHANGES:]))
+        (each, diffs.readable(each.changes[:_CHANGES]), len(each.changes[_CHANGES:]))
         for each in found[:_VERSIONS]
     ]
     newer = links.entity(entity.id, "history", offset=max(0, offset - _VERSIONS) or None)
@@ -39,7 +39,7 @@ def history(call: Call, ref: str, offset: Whole = 0) -> Response:
     return rendering.page(
         call,
         "entity/history.html",
-        frame=Frame.of(call.ledger, entity),
+        header=EntityHeader.of(call.ledger, entity),
         tab="History",
         versions=versions,
         newer=newer if offset else None,
@@ -57,7 +57,7 @@ class Claim:
     is_overruled: bool
 
 
-@routes("GET /sources", "reader", Lane.READ)
+@routes("GET /entity/{ref}/sources", "reader", Lane.READ)
 def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Response:
     ledger = call.ledger
     with ledger.snapshot():
@@ -73,7 +73,7 @@ def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Respon
     return rendering.page(
         call,
         "entity/sources.html",
-        frame=Frame.of(ledger, entity),
+        header=EntityHeader.of(ledger, entity),
         tab="Sources",
         roles=roles,
         chosen=source,
@@ -142,4 +142,4 @@ def _said(value: Any, lookup: Lookup, within: str) -> Markup:
         return Markup("({})").format(Markup("; ").join(pairs))
     is_iri = isinstance(value, str) and value.startswith(identity.SCHEME)
     is_known = is_iri and lookup(identity.id_of(value))
-    return values.link(value, lookup, within=within) if is_known else values.plain(value)
+    return entities.link(value, lookup, within=within) if is_known else entities.plain(value)

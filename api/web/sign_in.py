@@ -15,7 +15,7 @@ from api.http.calls import Call
 from api.http.errors import UnauthenticatedError, headers_of, status_of
 from api.http.routing import WEB, Lane
 from api.http.sign_on.attempts import STANDARD_ERRORS, Attempt, refusal
-from api.web import forms, links, rendering
+from api.web import links, rendering
 from kg import DeniedError, NotFoundError, UnavailableError
 
 routes = rendering.routes()
@@ -42,9 +42,9 @@ def form(call: Call, next_: str = "/", after: str = "") -> Response:
     return _page(call, next_, after=after)
 
 
-@routes(f"POST {SIGN_IN}", None, Lane.SIGN_IN, takes=forms.TAKES, most_kib=_FORM_KIB)
+@routes(f"POST {SIGN_IN}", None, Lane.SIGN_IN, takes=rendering.FORM, most_kib=_FORM_KIB)
 def by_token(call: Call, body: Body) -> Response:
-    given, authenticator = forms.read(body, _Form), call.state.authenticator
+    given, authenticator = rendering.read_form(body, _Form), call.state.authenticator
     secret = given.token.strip()
     try:
         if (sign_on := authenticator.sign_on) and is_jwt(secret):

@@ -1,4 +1,4 @@
-"""The first page, search with its facets and suggestions, and browsing."""
+"""The home page, search with its facets and suggestions, and browsing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from api.http import responses
 from api.http.calls import Call
 from api.http.routing import Lane, Whole
 from api.web import links, rendering
-from api.web.paging import Page
+from api.web.links import Page
 from kg import UsageError
 from kg.model import quality
 from kg.model.model import Model
@@ -23,8 +23,8 @@ from kg.search.syntax import filter_for
 
 routes = rendering.routes()
 
-Shelf = Literal["services", "domains", "glossaries", "tags", "teams"]
-_SHELVES: dict[Shelf, str] = {
+Group = Literal["services", "domains", "glossaries", "tags", "teams"]
+_GROUP_TYPES: dict[Group, str] = {
     "domains": "domain",
     "glossaries": "glossary",
     "tags": "classification",
@@ -33,24 +33,24 @@ _SHELVES: dict[Shelf, str] = {
 _HITS, _CARDS, _ON_A_CARD, _SUGGESTIONS, _RECENT = 20, 60, 8, 8, 8
 
 
-def _types_on(model: Model, shelf: Shelf) -> list[str]:
-    return [*model.services] if shelf == "services" else [_SHELVES[shelf]]
+def _types_in(model: Model, group: Group) -> list[str]:
+    return [*model.services] if group == "services" else [_GROUP_TYPES[group]]
 
 
 @routes("GET /", "reader", Lane.PROJECTED)
 def home(call: Call) -> Response:
     ledger, types = call.ledger, call.catalog.search("", 0, 0).facets["type"]
     assets = ledger.model.expand_targets(("asset",))
-    shelves = {
-        shelf: ledger.listing.outermost(_types_on(ledger.model, shelf), 0, _ON_A_CARD)
-        for shelf in ("services", *_SHELVES)
+    groups = {
+        group: ledger.listing.outermost(_types_in(ledger.model, group), 0, _ON_A_CARD)
+        for group in ("services", *_GROUP_TYPES)
     }
     recent = ledger.listing.latest(ledger.model.types.keys() - {*quality.TYPES, LINEAGE}, _RECENT)
     return rendering.page(
         call,
         "home.html",
         counts={name: count for name, count in types.items() if name in assets},
-        shelves=shelves,
+        groups=groups,
         recent=[each for each in recent if each.updated_by != SYSTEM],
         is_empty=types.keys() <= {"classification", "tag"},
         origin=call.visit.origin,
@@ -123,14 +123,14 @@ def suggest(
     )
 
 
-@routes("GET /browse/{shelf}", "reader", Lane.READ)
-def browse(call: Call, shelf: Shelf, offset: Whole = 0) -> Response:
+@routes("GET /browse/{group}", "reader", Lane.READ)
+def browse(call: Call, group: Group, offset: Whole = 0) -> Response:
     ledger = call.ledger
     with ledger.snapshot():
-        total, found = ledger.listing.outermost(_types_on(ledger.model, shelf), offset, _CARDS)
+        total, found = ledger.listing.outermost(_types_in(ledger.model, group), offset, _CARDS)
         cards = [
             (e, *ledger.listing.inside(e.id, ledger.model.types, 0, _ON_A_CARD)) for e in found
         ]
-    page = Page(cards, total, offset, _CARDS, lambda n: links.to(f"/browse/{shelf}", offset=n))
-    tabs = [(each.title(), f"/browse/{each}") for each in ("services", *_SHELVES)]
-    return rendering.page(call, "browse.html", shelf=shelf, cards=page, tabs=tabs)
+    page = Page(cards, total, offset, _CARDS, lambda n: links.to(f"/browse/{group}", offset=n))
+    tabs = [(each.title(), f"/browse/{each}") for each in ("services", *_GROUP_TYPES)]
+    return rendering.page(call, "browse.html", group=group, cards=page, tabs=tabs)

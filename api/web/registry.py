@@ -7,9 +7,9 @@ from starlette.responses import Response
 
 from api.http.calls import Call
 from api.http.routing import Lane, Whole
-from api.web import links, rendering, schema_lines
-from api.web.changes import Readable, readable
-from api.web.paging import Page
+from api.web import diffs, links, rendering
+from api.web.diffs import FieldDiff, readable
+from api.web.links import Page
 from kg import NotFoundError
 from kg.ledger.schemas import SubjectVersion
 from kg.model.history import Difference
@@ -17,13 +17,13 @@ from kg.model.subjects import Content
 from kg.registry.dependants import topic_of
 from kg.registry.subjects import RegistryError, among
 
-routes = rendering.routes("/subjects")
+routes = rendering.routes()
 
 _PAGE = 50
 _MOST_LINES = 2000
 
 
-@routes("GET", "reader", Lane.READ)
+@routes("GET /subjects", "reader", Lane.READ)
 def listing(call: Call, name: str = "", deleted: bool = False, offset: Whole = 0) -> Response:
     registry, wanted = call.state.registry, name.strip().casefold()
     with registry.reading() as subjects, registry.settings() as settings:
@@ -45,7 +45,7 @@ def listing(call: Call, name: str = "", deleted: bool = False, offset: Whole = 0
     return rendering.page(call, "registry/subjects.html", found=found, rows=rows, **told)
 
 
-@routes("GET /{name}", "reader", Lane.READ)
+@routes("GET /subjects/{name}", "reader", Lane.READ)
 def one(
     call: Call, name: str, from_: Whole | None = None, to: Whole | None = None, offset: Whole = 0
 ) -> Response:
@@ -92,14 +92,14 @@ def _latest(versions: list[SubjectVersion]) -> SubjectVersion:
     return (among(versions, "live") or versions)[-1]
 
 
-def _lines(before: Content, after: Content, *, is_alone: bool) -> list[schema_lines.Line]:
+def _lines(before: Content, after: Content, *, is_alone: bool) -> list[diffs.DiffLine]:
     if not is_alone:
-        return schema_lines.compared(before.text, after.text)
-    numbered = enumerate(schema_lines.lines_of(after.text), start=1)
-    return [schema_lines.Line("", text, new=number) for number, text in numbered]
+        return diffs.line_diff(before.text, after.text)
+    numbered = enumerate(diffs.lines_of(after.text), start=1)
+    return [diffs.DiffLine("", text, new=number) for number, text in numbered]
 
 
-def _besides_the_text(before: Content, after: Content) -> list[Readable]:
+def _besides_the_text(before: Content, after: Content) -> list[FieldDiff]:
     def parts(content: Content) -> dict[str, object]:
         references = [f"{r.name} ({r.subject}, version {r.version})" for r in content.references]
         rest = {"metadata": content.metadata, "rules": content.rule_set}
