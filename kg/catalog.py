@@ -14,10 +14,10 @@ from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
+from kg.ledger.credentials import Role, Token
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
-from kg.ledger.tokens import Role, Token
-from kg.ledger.webhooks import Webhook
+from kg.ledger.subscribers import Webhook
 from kg.local import LocalCatalog, open_store
 from kg.model.actors import MCP, local_admin
 from kg.model.audit import AuditEntry, AuditFilter, paged

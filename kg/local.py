@@ -18,10 +18,10 @@ from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
 from kg.graph.whole_query import Filters
+from kg.ledger.credentials import Role, Token
 from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
-from kg.ledger.tokens import Role, Token
-from kg.ledger.webhooks import Webhook
+from kg.ledger.subscribers import Webhook
 from kg.model.actors import Actor, local_admin
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
@@ -38,7 +38,7 @@ from kg.operations.diff import Diff, GetDiff
 from kg.operations.quality import QualityReport
 from kg.past.reading import Past
 from kg.progress import Progress
-from kg.runtime.events import feed
+from kg.runtime import feed
 from kg.runtime.store import Store
 from kg.search.answers import SearchResult
 from kg.writing.reports import IngestReport, ValidationReport
@@ -330,12 +330,12 @@ class LocalCatalog:
     def add_webhook(
         self, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
     ) -> Webhook:
-        from kg.runtime.events import subscription
+        from kg.runtime import webhooks as subscription
 
         return subscription.add(self._ledger, self._actor, name, url, wanted, allow)
 
     def webhooks(self) -> list[Webhook]:
-        from kg.runtime.events import subscription
+        from kg.runtime import webhooks as subscription
 
         return subscription.listed(self._ledger)
 

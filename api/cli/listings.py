@@ -7,9 +7,9 @@ import textwrap
 from api.cli.text import difference, moment, table
 from kg.findings import describe
 from kg.governance.answers import Addition, PolicyReport, Score
+from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition
-from kg.ledger.tokens import Token
-from kg.ledger.webhooks import Webhook
+from kg.ledger.subscribers import Webhook
 from kg.model import files
 from kg.model.events import EventPage
 from kg.model.foreign.names import Binding

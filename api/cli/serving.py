@@ -18,7 +18,7 @@ from api.cli.session import (
     warn,
 )
 from api.http.settings import Settings
-from kg.ledger.tokens import ROLES, Role
+from kg.ledger.credentials import ROLES, Role
 from kg.model.names import counted
 from kg.model.times import seconds_in
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from api.http.errors import UnauthenticatedError
 from kg import DeniedError
-from kg.ledger.tokens import PREFIX, ROLES, Role, Token, Tokens
+from kg.ledger.credentials import PREFIX, ROLES, Role, Token, Tokens
 from kg.model.actors import Actor, local_admin
 
 if TYPE_CHECKING:

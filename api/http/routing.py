@@ -13,7 +13,7 @@ import msgspec
 
 from api.http.errors import HttpError
 from kg import NotFoundError, UsageError
-from kg.ledger.tokens import Role
+from kg.ledger.credentials import Role
 from kg.model import names
 from kg.model.structure import Document
 

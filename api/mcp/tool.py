@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from api.http.routing import convert
 from kg import Catalog, QueryLimits, UsageError
-from kg.ledger.tokens import Role
+from kg.ledger.credentials import Role
 from kg.model import names
 from kg.model.structure import Document
 

@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from kg.governance.membership import circle_of
+from kg.ledger.approvals import Rule
 from kg.ledger.ledger import Ledger
-from kg.ledger.rules import Rule
 from kg.model import identity
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity

@@ -3,7 +3,7 @@
 import re
 
 from kg.ledger.database import Database
-from kg.ledger.erased_names import ErasedNames
+from kg.ledger.erasure import ErasedNames
 from kg.model.actors import Actor
 from kg.model.audit import AuditEntry, AuditFilter
 from kg.model.proposals import SUBJECT

@@ -4,14 +4,42 @@ SQL is written once, as SQLite takes it, within what `postgres/dialect.py` can t
 of texts is passed as JSON, and read with `json_each(?)`.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, Protocol
 
 from kg.errors import UnavailableError
-from kg.ledger.high_water_mark import HighWaterMark
 from kg.ledger.migrations import FORMAT_VERSION
+
+
+class HighWaterMark:
+    """A read has to see every change up to `sequence`. Later ones are still on their way."""
+
+    def __init__(self, sequence: int) -> None:
+        self.sequence = sequence
+        self._lock = threading.Lock()
+        self._watchers: list[Callable[[], object]] = []
+
+    def advance(self, sequence: int) -> None:
+        with self._lock:
+            if sequence > self.sequence:
+                self.sequence = sequence
+                for notify in self._watchers:
+                    notify()
+
+    @contextmanager
+    def watched(self, notify: Callable[[], object]) -> Iterator[None]:
+        """`notify` is called by the writing thread, so it has to be quick."""
+        with self._lock:
+            self._watchers.append(notify)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._watchers.remove(notify)
+
 
 HEAD = "SELECT coalesce(max(sequence), 0) FROM log"
 LAST_TIME = """SELECT max(time) FROM (SELECT time FROM definitions UNION ALL

@@ -8,34 +8,27 @@ import orjson
 
 from kg.errors import NotFoundError
 from kg.ledger import keys
+from kg.ledger.approvals import Proposals, Rules
 from kg.ledger.audit import Audit
+from kg.ledger.credentials import Sessions, Tokens
 from kg.ledger.database import HEAD, Database, Glance
 from kg.ledger.definitions import Definitions
 from kg.ledger.dump import Dump
 from kg.ledger.encryption import VACUUMED, Encryption
 from kg.ledger.entries import Entry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
-from kg.ledger.expiries import Expiries
 from kg.ledger.identities import Identities
-from kg.ledger.inputs import Inputs
 from kg.ledger.leases import Leases
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
-from kg.ledger.outboxes import Outboxes
 from kg.ledger.past import PastLedger
-from kg.ledger.polls import Polls
-from kg.ledger.proposals import Proposals
 from kg.ledger.results import Results
-from kg.ledger.retention import Retention
+from kg.ledger.retention import Expiries, Retention, Samples
 from kg.ledger.rows import COLUMNS, loose_keys
-from kg.ledger.rules import Rules
-from kg.ledger.samples import Samples
 from kg.ledger.schemas import Schemas
-from kg.ledger.sessions import Sessions
-from kg.ledger.sources import Sources
+from kg.ledger.sources import Inputs, Polls, Sources
 from kg.ledger.sqlite import Sqlite
-from kg.ledger.tokens import Tokens
-from kg.ledger.webhooks import Webhooks
+from kg.ledger.subscribers import Outboxes, Webhooks
 from kg.model import addresses, names
 from kg.model.entities import Alias, Entity
 from kg.model.identity import id_of

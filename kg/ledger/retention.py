@@ -1,8 +1,18 @@
-"""How long each kind of thing is kept, and the expiry of what only the ledger holds."""
+"""What expires: the time limits, entities with an `expiresAt`, and samples."""
 
-from kg.ledger.database import Database
-from kg.ledger.high_water_mark import HighWaterMark
+from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
+from typing import NamedTuple
+
+import orjson
+
+from kg.ledger.database import Database, HighWaterMark
 from kg.ledger.log import Log
+from kg.model.entities import EXPIRES_AT, Change, Entity, encode, expiry_of
+from kg.model.samples import FIELD
+from kg.model.statements import Statement
+from kg.model.structure import Document
+from kg.model.times import now
 
 _CURSORS = """SELECT name, delivered FROM webhooks
     UNION ALL SELECT 'kafka:' || topic, delivered FROM outboxes"""
@@ -73,3 +83,114 @@ class Retention:
             ORDER BY sequence LIMIT 1"""
         found = self._db.rows(sql, after, through, before)
         return int(found[0][0]) if found else through
+
+
+_EXPIRY_KEY = f'"{EXPIRES_AT}"'.encode()
+
+
+def _due(entity: Entity) -> int | None:
+    """The search of the text spares most entities the parsing."""
+    return (
+        expiry_of(entity.document) if _EXPIRY_KEY in entity.encoded and not entity.deleted else None
+    )
+
+
+class Expiries:
+    """Change them inside a transaction."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def follow(self, changes: Sequence[Change]) -> None:
+        self._db.run_many(
+            "DELETE FROM expiries WHERE id = ?",
+            ((c.after.id,) for c in changes if c.before and _EXPIRY_KEY in c.before.encoded),
+        )
+        self._db.run_many(
+            "INSERT INTO expiries VALUES (?, ?, NULL)",
+            ((c.after.id, t) for c in changes if not c.erased and (t := _due(c.after)) is not None),
+        )
+
+    def due(self, time: int, limit: int) -> list[str]:
+        sql = "SELECT id FROM expiries WHERE due <= ? ORDER BY due LIMIT ?"
+        return [entity_id for (entity_id,) in self._db.rows(sql, time, limit)]
+
+    def put_off(self, entity_id: str, until: int, refusal: str) -> None:
+        sql = "UPDATE expiries SET due = ?, refusal = ? WHERE id = ?"
+        self._db.run(sql, until, refusal, entity_id)
+
+    def refusals(self) -> list[str]:
+        sql = "SELECT refusal FROM expiries WHERE refusal IS NOT NULL ORDER BY refusal"
+        return [refusal for (refusal,) in self._db.rows(sql)]
+
+    def try_again(self) -> None:
+        """Makes those due that were put off."""
+        self._db.run("UPDATE expiries SET due = 0, refusal = NULL WHERE refusal IS NOT NULL")
+
+
+_SAMPLE_KEY = f'"{FIELD}"'.encode()
+
+
+class Sample(NamedTuple):
+    id: str
+    """Of its entity."""
+    digest: bytes
+
+    def is_in(self, body: Document) -> bool:
+        return _digest(body) == self.digest
+
+
+def without_sample(body: Document) -> Document:
+    return {key: held for key, held in body.items() if key != FIELD}
+
+
+def _digest(body: Document) -> bytes | None:
+    return sha256(encode(body[FIELD])).digest() if body.get(FIELD) else None
+
+
+class Samples:
+    """Change them inside a transaction."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def follow(
+        self,
+        changes: Iterable[Change],
+        statements: Mapping[tuple[str, str, str], Statement | None],
+        sequences: range,
+    ) -> None:
+        """`sequences` are those of the changes."""
+        bodies = [(key[0], s.body) for key, s in statements.items() if s and FIELD in s.body]
+        bodies += [
+            (c.after.id, c.after.document) for c in changes if _SAMPLE_KEY in c.after.encoded
+        ]
+        self._db.run_many(
+            """INSERT INTO samples VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT (id, digest) DO UPDATE SET through = excluded.through""",
+            (
+                (entity_id, digest, now(), sequences.start, sequences.stop - 1)
+                for entity_id, body in bodies
+                if (digest := _digest(body))
+            ),
+        )
+
+    def older_than(self, time: int, limit: int) -> list[Sample]:
+        sql = "SELECT id, digest FROM samples WHERE time < ? ORDER BY time LIMIT ?"
+        return [Sample(*row) for row in self._db.rows(sql, time, limit)]
+
+    def put_off(self, sample: Sample, as_if_from: int) -> None:
+        sql = "UPDATE samples SET time = ? WHERE id = ? AND digest = ?"
+        self._db.run(sql, as_if_from, *sample)
+
+    def forget(self, sample: Sample) -> None:
+        """Takes it out of the old versions, once no statement has it."""
+        sql = """SELECT sequence, document FROM samples JOIN versions USING (id)
+            WHERE id = ? AND digest = ? AND sequence BETWEEN since AND through"""
+        for sequence, encoded in self._db.rows(sql, *sample):
+            if sample.is_in(document := orjson.loads(encoded)):
+                self._db.run(
+                    "UPDATE versions SET document = ? WHERE id = ? AND sequence = ?",
+                    *(encode(without_sample(document)), sample.id, sequence),
+                )
+        self._db.run("DELETE FROM samples WHERE id = ? AND digest = ?", *sample)

@@ -7,8 +7,8 @@ from typing import Annotated
 from kg.errors import UnavailableError
 from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph.verification import Verification, verify
-from kg.ledger.tokens import Role, Token
-from kg.ledger.webhooks import Webhook
+from kg.ledger.credentials import Role, Token
+from kg.ledger.subscribers import Webhook
 from kg.model.events import EventFilter
 from kg.operations.base import Admin, Read, Session, operation
 from kg.operations.fields import Doc, Kinds, OpenOutput, Types, Within
@@ -61,9 +61,9 @@ class ListWebhooks(Read[list[Webhook]], frozen=True):
     """The webhooks, and how their deliveries go."""
 
     def run(self, view: View) -> list[Webhook]:
-        from kg.runtime.events import subscription
+        from kg.runtime import webhooks
 
-        return subscription.listed(view.ledger)
+        return webhooks.listed(view.ledger)
 
 
 @operation(
@@ -83,10 +83,10 @@ class AddWebhook(Admin[Webhook], frozen=True):
     allow: Annotated[tuple[str, ...], Doc("A private network that the URL may be in.")] = ()
 
     def run(self, session: Session) -> Webhook:
-        from kg.runtime.events import subscription
+        from kg.runtime import webhooks
 
         wanted = EventFilter(self.types, self.kinds, self.within)
-        return subscription.add(
+        return webhooks.add(
             session.store.ledger, session.actor, self.name, self.url, wanted, self.allow
         )
 

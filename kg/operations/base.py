@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 import msgspec
 
 from kg import errors
-from kg.ledger.tokens import Role
+from kg.ledger.credentials import Role
 from kg.model.actors import Actor, local_admin
 from kg.model.times import Moment
 from kg.operations.fields import Parameter, parameters_of

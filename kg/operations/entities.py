@@ -17,7 +17,7 @@ from kg.model.structure import Document
 from kg.operations.base import Read, operation
 from kg.operations.fields import AsOf, Doc, Kinds, Ref, Types, Within
 from kg.operations.view import View
-from kg.runtime.events import feed
+from kg.runtime import feed
 from kg.search.answers import SearchResult
 
 _UNVERSIONED_FIELDS = {"pipeline": "kg.formats.openlineage.status:of_pipeline"}

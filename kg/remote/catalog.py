@@ -15,10 +15,10 @@ from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
+from kg.ledger.credentials import Role, Token
 from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
-from kg.ledger.tokens import Role, Token
-from kg.ledger.webhooks import Webhook
+from kg.ledger.subscribers import Webhook
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref

@@ -11,9 +11,9 @@ from pathlib import Path
 from kg.connectors import passwords
 from kg.connectors.streams import endpoints
 from kg.errors import UsageError
-from kg.runtime.events.delivery import Dispatcher
-from kg.runtime.events.publishing import Publisher, Topic
+from kg.runtime.kafka import Publisher, Topic
 from kg.runtime.store import Store
+from kg.runtime.webhooks import Dispatcher
 from kg.runtime.worker import Worker
 from kg.writing.retention import Retention
 

@@ -1,23 +1,29 @@
-"""A data folder's files, its lock, and the address of the server that holds it."""
+"""A data folder: its files, its lock, its server's address, and its place in a shared ledger."""
 
 import json
 import os
 import shutil
 import sys
+import threading
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import orjson
 from filelock import FileLock, Timeout
 
 from kg.errors import UnavailableError
-from kg.ledger import bookmark
 from kg.progress import Progress
+
+if TYPE_CHECKING:
+    from kg.ledger.ledger import Ledger
 
 LEDGER_FILE = "ledger.sqlite"
 SERVER_FILE = "server.json"
+_BOOKMARK_FILE = "bookmark.json"
 
 _BRIEF_HOLDER = "an assistant's call"
 _LONGEST_CALL = 300
@@ -32,11 +38,11 @@ class BusyError(UnavailableError):
 
 def has_catalog(folder: Path, url: str | None = None) -> bool:
     if url:
-        from kg.ledger.postgres import lookup  # psycopg is slow to import.
+        from kg.ledger.postgres import tables  # psycopg is slow to import.
 
-        if lookup.has_ledger(url):
+        if tables.has_ledger(url):
             return True
-    return any(os.path.lexists(folder / name) for name in (LEDGER_FILE, bookmark.FILE))
+    return any(os.path.lexists(folder / name) for name in (LEDGER_FILE, _BOOKMARK_FILE))
 
 
 def ledger_of(folder: Path, url: str | None) -> Path | str:
@@ -46,12 +52,12 @@ def ledger_of(folder: Path, url: str | None) -> Path | str:
             f"The folder {folder} has a ledger of its own, and CATAGRAPH_LEDGER names another. "
             "Use an empty folder. To move this catalog there, see: catagraph restore --help"
         )
-    if not url and os.path.lexists(folder / bookmark.FILE):
+    if not url and os.path.lexists(folder / _BOOKMARK_FILE):
         raise UnavailableError(
             f"The folder {folder} follows a ledger on PostgreSQL. Set CATAGRAPH_LEDGER to its URL."
         )
     if url:
-        bookmark.require_follower(folder, url)
+        _require_follower(folder, url)
     return url or folder / LEDGER_FILE
 
 
@@ -122,3 +128,67 @@ def find(folder: Path) -> Address | None:
         return Address(**json.loads((folder / SERVER_FILE).read_text("utf-8")))
     except (OSError, ValueError, TypeError):
         return None
+
+
+_CURE = "delete the folder, which is made anew from the ledger."
+
+
+def _require_follower(folder: Path, url: str) -> None:
+    """Before the ledger is opened, since that would start one in an empty database."""
+    if noted := _read_bookmark(folder):
+        from kg.ledger.postgres import tables  # psycopg is slow to import.
+
+        location, ledger_id = tables.find(url)
+        if noted["ledger"] != ledger_id:
+            raise UnavailableError(
+                f"The folder {folder} belongs to another ledger than {location}. "
+                f"Check CATAGRAPH_LEDGER and CATAGRAPH_DATA, or {_CURE}"
+            )
+
+
+def _read_bookmark(folder: Path) -> dict[str, Any] | None:
+    with suppress(OSError, ValueError):  # The projections have marks of their own.
+        return dict(orjson.loads((folder / _BOOKMARK_FILE).read_bytes()))
+    return None
+
+
+class Bookmark:
+    """To make one checks that the folder is of no later state of the ledger."""
+
+    def __init__(self, folder: Path, ledger: "Ledger") -> None:
+        self._file, self._ledger, self._id = folder / _BOOKMARK_FILE, ledger, ledger.id
+        self._lock = threading.Lock()
+        self._sequence, self._mark = -1, ""
+        self.purged = 0
+        """The last erasure that this folder is known to be rid of."""
+        if noted := _read_bookmark(folder):
+            self._require_reached(noted["mark"])
+            self.purged = noted["purged"]
+        if not (self.purged or any((folder / name).exists() for name in ("graph", "search"))):
+            self.purged = ledger.last_erasure
+        self.advance()
+
+    def _require_reached(self, mark: str) -> None:
+        if self._ledger.log.place_of(mark) is None:
+            raise UnavailableError(
+                f"The folder {self._file.parent} has changes, up to {mark.rpartition('/')[2]}, "
+                f"that {self._ledger} lacks. The database may be an old copy, or a standby that "
+                f"was behind. Use the right one, or else {_CURE}"
+            )
+
+    def advance(self) -> None:
+        with self._lock:
+            if (sequence := self._ledger.high_water_mark.sequence) > self._sequence:
+                self._sequence, self._mark = sequence, self._ledger.log.mark(sequence)
+                self._write()
+
+    def note_purged(self, sequence: int) -> None:
+        with self._lock:
+            self.purged = sequence
+            self._write()
+
+    def _write(self) -> None:
+        noted = {"ledger": self._id, "mark": self._mark, "purged": self.purged}
+        with suppress(OSError):  # A full disk should not stop a read.
+            (draft := self._file.with_suffix(".partial")).write_bytes(orjson.dumps(noted))
+            draft.replace(self._file)

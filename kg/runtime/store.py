@@ -14,12 +14,11 @@ from kg.graph.lineage import OvertakenError
 from kg.graph.past import PastGraphs
 from kg.graph.projection import BULK_CHARACTERS, Projection
 from kg.graph.sparql import QueryLimits
-from kg.ledger.bookmark import Bookmark
 from kg.ledger.database import DivergedError
 from kg.ledger.ledger import Ledger
 from kg.model.finder import Ref, Subject, find
 from kg.progress import Progress
-from kg.runtime.folder import clear_leftovers, hold, ledger_of
+from kg.runtime.folder import Bookmark, clear_leftovers, hold, ledger_of
 from kg.runtime.worker import Worker
 from kg.search.projection import SearchProjection
 

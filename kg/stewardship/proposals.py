@@ -9,8 +9,8 @@ from kg.errors import NotFoundError, UsageError
 from kg.governance.permissions import AccessRules
 from kg.graph import lineage
 from kg.graph.whole_query import Filters
+from kg.ledger.approvals import Filed
 from kg.ledger.ledger import Ledger
-from kg.ledger.proposals import Filed
 from kg.model import identity, samples
 from kg.model.entities import Entity
 from kg.model.history import Difference

@@ -11,9 +11,9 @@ from kg.governance.effects import gist
 from kg.governance.membership import users_named
 from kg.governance.oversight import WriteContext
 from kg.governance.permissions import AccessRules, Permissions
+from kg.ledger.approvals import Filed
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
-from kg.ledger.proposals import Filed
 from kg.model.actors import Actor
 from kg.model.entities import ChangeKind
 from kg.model.proposals import Decision, State, Verb

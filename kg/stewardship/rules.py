@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from kg.errors import NotFoundError, UsageError, Warn
 from kg.governance.permissions import AccessRules, subject_key
+from kg.ledger.approvals import Rule
 from kg.ledger.ledger import Ledger
-from kg.ledger.rules import Rule
 from kg.model import filters, identity, names
 from kg.model.actors import Actor
 from kg.model.entities import Entity

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from kg.errors import RefusedError, UsageError, Warn
 from kg.governance.oversight import WriteContext
-from kg.ledger.samples import Sample, without_sample
+from kg.ledger.retention import Sample, without_sample
 from kg.model.actors import SCHEDULE, local_admin
 from kg.model.statements import DELETION, PEOPLE
 from kg.runtime.store import Store

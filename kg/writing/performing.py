@@ -6,7 +6,7 @@ import msgspec
 
 from kg.errors import ProposedError, RefusedError
 from kg.governance.oversight import HeldError, WriteContext
-from kg.ledger.proposals import Filed
+from kg.ledger.approvals import Filed
 from kg.model.times import now
 
 _T_co = TypeVar("_T_co", covariant=True)

@@ -7,7 +7,7 @@ from functools import partial
 from kg.errors import UsageError, Warn
 from kg.governance.retention import ENTITIES, RetentionReport, RetentionStatus, seconds_in, spelt
 from kg.ledger.ledger import Ledger
-from kg.ledger.outboxes import ABANDONED_DAYS
+from kg.ledger.subscribers import ABANDONED_DAYS
 from kg.model import names
 from kg.model.actors import SCHEDULE, Actor, local_admin
 from kg.model.times import now

@@ -6,7 +6,7 @@ import pytest
 
 from kg.ledger.leases import Leases, LostError
 from kg.ledger.ledger import Ledger, open_database
-from kg.ledger.webhooks import Webhook
+from kg.ledger.subscribers import Webhook
 from kg.local import open_store
 from kg.model.actors import local_admin
 from kg.model.events import EventFilter

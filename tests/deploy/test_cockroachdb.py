@@ -6,8 +6,7 @@ import psycopg
 import pytest
 
 from kg import Catalog
-from kg.ledger.postgres.connection import Connection
-from kg.ledger.postgres.dialect import translated
+from kg.ledger.postgres.connection import Connection, translated
 from tests.builders import ROOT
 
 

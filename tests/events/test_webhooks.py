@@ -8,7 +8,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from kg import Catalog, UsageError
-from kg.runtime.events import delivery, targets
+from kg.runtime import webhooks
 from tests.builders import load, table
 from tests.servers import Server, eventually
 
@@ -102,12 +102,14 @@ def test_a_stuck_receiver_holds_up_no_one_and_a_redirect_is_a_failure(server):
 
 def test_the_pause_doubles_up_to_a_limit():
     for failures, longest in ((1, 1), (2, 2), (5, 16), (10**6, 300)):
-        assert 0.8 * longest <= delivery.pause_after(failures) <= longest
+        assert 0.8 * longest <= webhooks.pause_after(failures) <= longest
 
 
 def resolved(addresses, allow=()):
     """The guard alone, with a resolver that asks no one."""
-    return targets.addresses(targets.parse("https://hook.example/"), allow, lambda host: addresses)
+    return webhooks.addresses(
+        webhooks.parse_url("https://hook.example/"), allow, lambda host: addresses
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from kg import AmbiguousError, Catalog, UsageError
 from kg.model.times import now
-from kg.runtime.events import feed
+from kg.runtime import feed
 from tests.builders import edge, entity, load, reached, table
 
 HOOK = {"url": "http://127.0.0.1/hook", "allow": "127.0.0.1"}

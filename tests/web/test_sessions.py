@@ -11,8 +11,8 @@ from api.http.browsers.visits import PageRequest, local
 from api.http.settings import Settings
 from api.http.table import all_routes
 from api.web import table as web
+from kg.ledger.credentials import Session
 from kg.ledger.ledger import Ledger, open_database
-from kg.ledger.sessions import Session
 from kg.model.actors import local_admin
 from kg.model.model import BUILT_IN
 from kg.model.times import now

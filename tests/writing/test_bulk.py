@@ -163,7 +163,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(ingestion, "BATCH_RECORDS", 20)
     monkeypatch.setattr("kg.runtime.store.BULK_CHARACTERS", 50_000)
     monkeypatch.setattr("kg.write.spool._HELD_BYTES", 10_000)
-    monkeypatch.setattr("kg.ledger.postgres.memo._MOST_BYTES", 10_000)
+    monkeypatch.setattr("kg.ledger.postgres.write_lock._MOST_BYTES", 10_000)
 
     def peak(count):
         records = (

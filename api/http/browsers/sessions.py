@@ -8,7 +8,7 @@ from api.http.browsers.visits import SESSION, PageRequest
 from api.http.calls import AppState, Call
 from api.http.errors import UnauthenticatedError
 from api.http.routing import WEB
-from kg.ledger.sessions import Session
+from kg.ledger.credentials import Session
 from kg.model.times import now
 
 

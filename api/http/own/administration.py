@@ -10,8 +10,8 @@ from api.http.openapi import json_list_of, json_of
 from api.http.responses import JSON, Stream
 from api.http.routing import Lane, Routes, convert
 from kg.graph.verification import Verification
-from kg.ledger.tokens import Role, Token
-from kg.ledger.webhooks import Webhook
+from kg.ledger.credentials import Role, Token
+from kg.ledger.subscribers import Webhook
 from kg.model.events import EventFilter
 from kg.runtime.backup import archive
 

@@ -13,7 +13,7 @@ from api.http.sign_on.client import Client
 from api.http.sign_on.discovery import Discovery
 from api.http.sign_on.provider import Claims, Provider
 from kg import DeniedError, UsageError
-from kg.ledger.tokens import ROLES
+from kg.ledger.credentials import ROLES
 from kg.model.statements import check_source
 
 _CLIENT_CLAIMS = ("client_id", "azp", "appid", "cid", "sub")

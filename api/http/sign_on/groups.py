@@ -7,7 +7,7 @@ import msgspec
 from kg.findings import Origin
 from kg.formats import yaml_text
 from kg.formats.text import Text, unreadable
-from kg.ledger.tokens import ROLES, Role
+from kg.ledger.credentials import ROLES, Role
 
 _CURE = f"A group may have role ({', '.join(ROLES)}), teams (a list of names) and bot (true)."
 

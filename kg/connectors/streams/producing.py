@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.kafka_clients import Clients
-from kg.runtime.events.publishing import Message, Receipt
+from kg.runtime.kafka import Message, Receipt
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -10,23 +10,19 @@ from kg.errors import CatagraphError, UnavailableError, UsageError
 from kg.ledger.database import HEAD, LAST_TIME, Database, DivergedError
 from kg.ledger.postgres import commits, tables
 from kg.ledger.postgres.commits import Commit
-from kg.ledger.postgres.connection import PATIENCE, Connection, DatabaseError, Statement, statement
-from kg.ledger.postgres.dialect import translated
-from kg.ledger.postgres.glance import PostgresGlance
-from kg.ledger.postgres.memo import Memo
+from kg.ledger.postgres.connection import (
+    CURES,
+    PATIENCE,
+    Connection,
+    DatabaseError,
+    Statement,
+    statement,
+    translated,
+)
 from kg.ledger.postgres.pool import Pool
 from kg.ledger.postgres.transaction import ROWS_AT_A_TIME, DoubtError, Transaction
-from kg.ledger.postgres.write_lock import SharedWriteLock
+from kg.ledger.postgres.write_lock import Memo, SharedWriteLock
 
-CURES = {
-    "08P01": "A pooler needs transaction or session mode, and connections to spare.",
-    "22021": "Create the database with the encoding UTF8.",
-    "3F000": "Create the schema that the URL's search_path names.",
-    "42501": "Give its user the right to create tables there, and to use them.",
-    "42P07": "Give the ledger a database or a schema of its own.",
-    "53100": "Free some space on its disk, and try again.",
-    "55P03": "An earlier commit may be waiting for a standby. Try again.",
-}
 _TOO_LONG = "54000"
 
 
@@ -222,7 +218,7 @@ class Postgres(Database):
             raise self._reported(error) from error
         self._learn(self._descendant(row, known))
 
-    def glance(self) -> PostgresGlance:
+    def glance(self) -> "PostgresGlance":
         return PostgresGlance(self._pool, lambda: self._known.nonce)
 
     def _descendant(self, row: tuple[Any, ...], known: Commit) -> Commit:
@@ -244,3 +240,37 @@ class Postgres(Database):
                     self._reload(commit.topics_since(self._known))
                     self.high_water_mark.advance(commit.sequence)
                     self._known = commit
+
+
+_LAST = statement("SELECT nonce FROM commits ORDER BY number DESC LIMIT 1")
+_REST_OF_AN_ANSWER = 0.005
+
+
+class PostgresGlance:
+    """It reports no failure. Its user then asks the usual way, and meets that there."""
+
+    def __init__(self, pool: Pool, known_nonce: Callable[[], str]) -> None:
+        self._pool, self._known_nonce = pool, known_nonce
+        self._connection: Connection | None = None
+
+    def prepare(self) -> None:
+        if self._connection is None or self._connection.is_closed:
+            with suppress(DatabaseError):
+                self._connection = self._pool.open()
+
+    def ask(self) -> int | None:
+        if self._connection is None or self._connection.is_closed:
+            return None
+        self._connection.tell(_LAST)
+        return None if self._connection.is_closed else self._connection.socket
+
+    def finds_nothing_new(self) -> bool:
+        assert self._connection
+        with suppress(DatabaseError):
+            return self._connection.hear(_REST_OF_AN_ANSWER) == [(self._known_nonce(),)]
+        self.close()
+        return False
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()

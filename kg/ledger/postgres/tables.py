@@ -1,16 +1,21 @@
-"""Makes the ledger's tables or migrates them, if no other node has."""
+"""The ledger's tables on PostgreSQL: finding, making, migrating and restoring them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 
-from kg.errors import UnavailableError
+from kg.errors import UnavailableError, UsageError
 from kg.ledger import migrations
+from kg.ledger.dump import Rows, insertions
 from kg.ledger.migrations import FORMAT_VERSION
-from kg.ledger.postgres import commits, dialect, write_lock
+from kg.ledger.postgres import commits, write_lock
 from kg.ledger.postgres.connection import (
     COMMIT,
+    CURES,
     Connection,
     DatabaseError,
     Statement,
+    definitions,
     statement,
     waiting_at_most,
 )
@@ -23,7 +28,7 @@ _FACT = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value 
 _FORMAT = statement("SELECT CAST(value AS BIGINT) FROM facts WHERE name = 'format'")
 LONGEST_LOCK = LONGEST_SILENCE + 2
 """Seconds for which a migration waits for a read. Other nodes' requests queue behind it."""
-_CURES = {
+_MIGRATION_CURES = {
     "42501": "Start one node as the user who owns its tables.",
     "55P03": "A long read, such as a backup, is under way. Try again when it has ended.",
 }
@@ -46,7 +51,7 @@ def prepare(pool: Pool) -> int:
             if is_last or not error.is_conflict:
                 raise UnavailableError(
                     f"Cannot migrate the ledger {pool.location} from format {found} to "
-                    f"{FORMAT_VERSION}: {error}. {_CURES.get(error.state, 'Try again.')}"
+                    f"{FORMAT_VERSION}: {error}. {_MIGRATION_CURES.get(error.state, 'Try again.')}"
                 ) from error
     return max(int(found), FORMAT_VERSION)
 
@@ -88,4 +93,65 @@ def _numbering() -> Statement:
 
 def _migration(connection: Connection, start: int, end: int) -> list[Statement]:
     texts = migrations.between(start, end, on_postgres=True)
-    return [*map(statement, dialect.definitions(texts, is_cockroach=connection.is_cockroach))]
+    return [*map(statement, definitions(texts, is_cockroach=connection.is_cockroach))]
+
+
+@contextmanager
+def reaching(url: str) -> Iterator[Pool]:
+    with closing(Pool(url)) as pool:
+        try:
+            yield pool
+        except DatabaseError as error:
+            raise UnavailableError(
+                f"Cannot use the ledger {pool.location}: {error}. "
+                "Check CATAGRAPH_LEDGER, and the database."
+            ) from error
+
+
+def find(url: str) -> tuple[str, str | None]:
+    """Its location with no password, and the id of its ledger if it has one."""
+    with reaching(url) as pool:
+        if not exist(pool):
+            return pool.location, None
+        return pool.location, pool.ask(statement("SELECT value FROM facts WHERE name = 'id'"))[0][0]
+
+
+def has_ledger(url: str) -> bool:
+    """libpq gives no code for a database that does not exist, only these words."""
+    with reaching(url) as pool:
+        try:
+            return exist(pool)
+        except DatabaseError as error:
+            if re.search(r'database ".*" does not exist', str(error)):
+                return False
+            raise
+
+
+_IF_LOST = "Run it again. If it then finds a catalog, that is this one, whole."
+_RESTORE_CURES = CURES | {
+    "54000": "A name is too long for PostgreSQL. Erase its holder, and back up anew."
+}
+
+
+def fill(url: str, of_rows: int, rows: Rows) -> None:
+    """Makes a ledger of rows that have the format `of_rows`, and migrates it from there.
+
+    It is one transaction, so a node that starts meanwhile waits, and then finds the tables full.
+    """
+    with reaching(url) as pool:
+        if exist(pool):
+            raise UsageError(
+                f"{pool.location} holds a catalog, and a restore replaces nothing. "
+                "Stop the nodes, and set CATAGRAPH_LEDGER to a new database."
+            )
+        try:
+            batches = ([statement(sql, *row) for row in batch] for sql, batch in insertions(rows))
+            create(pool, of_rows, batches)
+        except DatabaseError as error:
+            cure = (
+                _IF_LOST
+                if error.is_loss
+                else _RESTORE_CURES.get(error.state, "Nothing was restored.")
+            )
+            message = f"Cannot restore into {pool.location}: {error}. {cure}"
+            raise UnavailableError(message) from error

@@ -35,9 +35,9 @@ def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Ba
             detail = f"made {iso(backup.time)}, SHA-256 {backup.checksum}"
             rows = succeeding(read, of_rows, local_admin(), detail)
             if url:
-                from kg.ledger.postgres import filling
+                from kg.ledger.postgres import tables
 
-                filling.fill(url, of_rows, rows)
+                tables.fill(url, of_rows, rows)
                 _encrypt(url, key_file)
             else:
                 with _draft_in(folder, progress) as draft:

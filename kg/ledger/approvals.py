@@ -1,18 +1,53 @@
-"""Proposals, open and decided. Writes belong inside a transaction."""
+"""The rules of approvals and limits, and the proposals. Writes belong inside a transaction."""
 
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import msgspec
+import orjson
 
 from kg.ledger.database import Database
 from kg.ledger.encryption import Encryption, LockedError, texts_of
-from kg.ledger.erased_names import ERASED, ErasedNames
+from kg.ledger.erasure import ERASED, ErasedNames
 from kg.model.actors import Actor
 from kg.model.contracts import FLAG
 from kg.model.proposals import Decision, Effect, State
+
+RuleKind = Literal["guard", "team", "name"]
+"""A guard, or the limit of a team or of a name."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    kind: RuleKind
+    key: str
+    """A guard's key, a team's id or a name."""
+    ids: tuple[str, ...] = ()
+    """The owners of a guarded subject, or the domains and services of a limit."""
+    subjects: tuple[str, ...] = ()
+
+
+class Rules:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def all(self) -> list[Rule]:
+        return [
+            Rule(kind, key, *map(tuple, orjson.loads(body)))
+            for kind, key, body in self._db.rows("SELECT * FROM rules ORDER BY kind, key")
+        ]
+
+    def put(self, rule: Rule) -> None:
+        self.remove(rule)
+        body = orjson.dumps([rule.ids, rule.subjects])
+        self._db.run("INSERT INTO rules VALUES (?, ?, ?)", rule.kind, rule.key, body)
+
+    def remove(self, rule: Rule) -> None:
+        self._db.run("DELETE FROM rules WHERE kind = ? AND key = ?", rule.kind, rule.key)
+
 
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _SELECT = "SELECT number, state, time, actor, guards, decisions, effects FROM proposals"

@@ -11,8 +11,8 @@ import orjson
 
 from kg.ledger.ledger import Ledger
 from kg.model.events import Event, EventFilter
-from kg.runtime.events import feed
-from kg.runtime.events.delivery import pause_after
+from kg.runtime import feed
+from kg.runtime.webhooks import pause_after
 from kg.runtime.worker import Worker
 
 _BATCH = 256

@@ -1,22 +1,131 @@
-"""Delivers events to webhooks, in order and at least once. Each has a thread of its own."""
+"""Webhooks: adding one, where it may point, and signed delivery, in order and at least once."""
 
+import base64
+import hmac
+import ipaddress
 import logging
 import random
+import secrets
+import socket
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import httpx
 import orjson
 
-from kg.errors import CatagraphError
+from kg.errors import CatagraphError, UsageError
 from kg.ledger.leases import Lease
 from kg.ledger.ledger import Ledger
-from kg.ledger.webhooks import Webhook
-from kg.model.events import Event
-from kg.runtime.events import feed, signing, targets
+from kg.ledger.subscribers import Webhook
+from kg.model.actors import Actor
+from kg.model.events import Event, EventFilter
+from kg.runtime import feed
 from kg.runtime.worker import Worker
+
+Resolver = Callable[[str], list[str]]
+_Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+_CARRIERS = [ipaddress.ip_network(network) for network in ("64:ff9b::/96", "::/96")]
+"""IPv6 networks whose addresses end in the IPv4 address that they lead to."""
+
+
+def resolve(host: str) -> list[str]:
+    found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+def parse_url(url: str) -> httpx.URL:
+    try:
+        parsed = httpx.URL(url)
+        parsed.raw_host.decode().encode("idna")
+        is_usable = parsed.scheme in ("http", "https") and parsed.host
+    except (httpx.InvalidURL, ValueError):
+        is_usable = False
+    if not is_usable or not 0 < (80 if parsed.port is None else parsed.port) < 65536:
+        raise UsageError("A webhook needs an http or https URL, such as https://example.com/hook.")
+    return parsed
+
+
+def networks(allow: Iterable[str]) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    try:
+        return [ipaddress.ip_network(each, strict=False) for each in allow]
+    except ValueError as error:
+        raise UsageError(f"{error}. Write an allowance as 10.1.2.3 or 10.0.0.0/8.") from None
+
+
+def addresses(url: httpx.URL, allow: Iterable[str], resolver: Resolver = resolve) -> list[str]:
+    """The addresses to connect to. Looking the name up again could give others, so do not.
+
+    Raises `OSError` if the name does not resolve.
+    """
+    allowed = networks(allow)
+    found = resolver(url.raw_host.decode())
+    for address in (_destination(ipaddress.ip_address(each)) for each in found):
+        if not _is_public(address) and not any(address in network for network in allowed):
+            raise UsageError(
+                f"{url.host} is at {address}, which is not a public address. "
+                f"If that is meant, add the webhook with: --allow {address}"
+            )
+    return found
+
+
+def _destination(address: _Address) -> _Address:
+    if isinstance(address, ipaddress.IPv4Address) or address.is_loopback:
+        return address
+    if any(address in network for network in _CARRIERS):
+        return ipaddress.IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour or address
+
+
+def _is_public(address: _Address) -> bool:
+    is_special = address.is_multicast or address.is_reserved
+    return address.is_global and not is_special and not getattr(address, "is_site_local", False)
+
+
+_PREFIX = "whsec_"
+
+
+def _new_secret() -> str:
+    return _PREFIX + base64.b64encode(secrets.token_bytes(32)).decode()
+
+
+def _signature_headers(secret: str, message_id: str, seconds: int, body: bytes) -> dict[str, str]:
+    key = base64.b64decode(secret.removeprefix(_PREFIX))
+    signature = hmac.digest(key, f"{message_id}.{seconds}.".encode() + body, "sha256")
+    return {
+        "webhook-id": message_id,
+        "webhook-timestamp": str(seconds),
+        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+    }
+
+
+def add(
+    ledger: Ledger, actor: Actor, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
+) -> Webhook:
+    """It gets the events from now on."""
+    if not (name and name.isprintable()):
+        raise UsageError("A webhook needs a name of printable characters.")
+    wanted = wanted.resolved(ledger)
+    with suppress(OSError):  # The name may resolve later. Each delivery checks it again.
+        addresses(parse_url(url), allow)
+    secret, start = _new_secret(), ledger.high_water_mark.sequence
+    webhook = Webhook(name, url, wanted, tuple(allow), secret, start)
+    ledger.webhooks.add(actor, webhook)
+    return webhook
+
+
+def listed(ledger: Ledger) -> list[Webhook]:
+    """Without their secrets, and with today's name of what each is within."""
+    found = []
+    for webhook in ledger.webhooks.all():
+        wanted = webhook.filter
+        if holders := wanted.holders(ledger):
+            wanted = replace(wanted, within=holders[0].full_name)
+        found.append(replace(webhook, filter=wanted, secret=None))
+    return found
+
 
 FIRST_PAUSE = 1.0
 LONGEST_PAUSE = 300.0
@@ -125,8 +234,8 @@ class _Sender:
     def _attempt(self, event: Event) -> str | None:
         """Returns what went wrong, without the URL, which may hold a secret."""
         try:
-            url = targets.parse(self._webhook.url)
-            *others, last = targets.addresses(url, self._webhook.allow)
+            url = parse_url(self._webhook.url)
+            *others, last = addresses(url, self._webhook.allow)
             for address in others:
                 try:
                     return self._post(url, address, event)
@@ -142,7 +251,7 @@ class _Sender:
             {"type": f"{event.type}.{event.kind}", "timestamp": moment, "data": event.as_json()}
         )
         message_id = f"{self._ledger.id_at(event.sequence)}_{event.sequence}"
-        headers = signing.headers(str(self._webhook.secret), message_id, int(time.time()), body)
+        headers = _signature_headers(str(self._webhook.secret), message_id, int(time.time()), body)
         headers |= {"host": url.netloc.decode(), "content-type": "application/json"}
         with self._client.stream(
             "POST",

@@ -1,1 +1,0 @@
-"""Change events: read from the log, delivered to webhooks, and published to a topic."""
