@@ -23,11 +23,11 @@ from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import CONFIG_FILE, Settings
 from kg import UnavailableError, UsageError
-from kg.local import open_store
+from kg.catalog import open_store
 from kg.registry.registry import Registry
-from kg.runtime import folder as discovery
 from kg.runtime.background import Background
 from kg.runtime.denials import Denials
+from kg.runtime.folder import Address, announce, withdraw
 
 if TYPE_CHECKING:
     from api.http.sign_on.callers import SignOn
@@ -72,8 +72,8 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
         stack.callback(time_is_up.set)
 
         url = _url(host, port, is_secure=bool(certificate))
-        discovery.announce(folder, discovery.Address(url, authenticator.credential, certificate))
-        stack.callback(discovery.withdraw, folder)
+        announce(folder, Address(url, authenticator.credential, certificate))
+        stack.callback(withdraw, folder)
         sys.setswitchinterval(_SWITCH_INTERVAL)
         gc.freeze()
         server = _Server(_configuration(application, settings), state)

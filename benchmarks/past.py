@@ -11,8 +11,9 @@ from pathlib import Path
 
 from benchmarks import catalogs
 from kg import Catalog
-from kg.local import LocalCatalog, open_store
+from kg.catalog import open_store
 from kg.model.times import now
+from kg.operations.base import Session
 from kg.progress import silent
 from kg.runtime.store import Store
 
@@ -45,7 +46,7 @@ def _seconds(work: Callable[[], object]) -> float:
 def measure(folder: Path, tables: int, changes: int) -> dict[str, float]:
     root = catalogs.name(catalogs.root_that_reaches(REACH, tables) or 0)
     with closing(open_store(folder / "data", silent)) as store:
-        catalog = Catalog(LocalCatalog(store))
+        catalog = Catalog(Session(store))
         catalog.ingest(catalogs.write(folder / "catalog.jsonl", catalogs.records(range(tables))))
         recorded, moment = catalog.impact(root), str(now())
         time.sleep(0.002)

@@ -1,4 +1,4 @@
-"""The Python API. Each method is named as its command is, and delegates."""
+"""The Python API. Each method is named as its command is, and runs one operation."""
 
 import os
 import time
@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from kg.check.answers import CheckOptions, CheckReport
-from kg.formats.export.requests import ExportOptions, ExportReport
+from kg.check.answers import CheckReport
+from kg.errors import UnavailableError, Warn, warn
+from kg.formats.export.requests import ExportReport
 from kg.formats.output import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
 from kg.governance.retention import RetentionReport, RetentionStatus
@@ -18,29 +19,81 @@ from kg.ledger.credentials import Role, Token
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.subscribers import Webhook
-from kg.local import LocalCatalog, open_store
-from kg.model.actors import MCP, local_admin
-from kg.model.audit import AuditEntry, AuditFilter, paged
-from kg.model.events import EventFilter, EventPage
+from kg.local import open_store
+from kg.model.actors import LOCAL, MCP, local_admin
+from kg.model.audit import AuditEntry
+from kg.model.events import EventPage
 from kg.model.finder import Ref
 from kg.model.foreign.names import Binding
 from kg.model.history import Version
 from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
 from kg.model.records import Inputs
+from kg.model.statements import SYSTEM
 from kg.model.structure import Document
-from kg.model.times import Moment, parse_time
-from kg.operations.diff import Diff
-from kg.operations.quality import QualityReport
+from kg.model.times import Moment
+from kg.operations.administration import (
+    AddWebhook,
+    ApplyRetention,
+    CreateToken,
+    GetRetention,
+    ListTokens,
+    ListWebhooks,
+    MakeBackup,
+    Purge,
+    Rebuild,
+    RemoveWebhook,
+    RevokeToken,
+    SetRetention,
+    Verify,
+)
+from kg.operations.approvals import (
+    DecideProposal,
+    GetProposal,
+    ListApprovals,
+    ListLimits,
+    ListProposals,
+    ReadAudit,
+    RemoveApproval,
+    RemoveLimit,
+    RequireApproval,
+    SetLimit,
+)
+from kg.operations.base import Operation, Session
+from kg.operations.diff import Diff, GetDiff
+from kg.operations.entities import Get, GetHistory, ListAliases, ListEvents, ListSources, Search
+from kg.operations.files import Check, Export
+from kg.operations.lineage import GetLineage, GetPicture, Impact, Sparql
+from kg.operations.pending import (
+    Bind,
+    Delete,
+    Edit,
+    Ingest,
+    Merge,
+    RemoveSource,
+    Rename,
+    Undelete,
+    Validate,
+)
+from kg.operations.policies import (
+    AddModel,
+    AddPolicy,
+    GetPolicyReport,
+    ListModels,
+    ListPolicies,
+    RemoveModel,
+    RemovePolicy,
+)
+from kg.operations.quality import ListTests, QualityReport
 from kg.progress import Progress, silent
-from kg.runtime import folder as discovery
 from kg.runtime.backup.answers import Backup
-from kg.runtime.folder import BusyError, has_catalog, ledger_of
+from kg.runtime.folder import Address, BusyError, has_catalog, ledger_of, server_of
+from kg.runtime.store import Store
 from kg.search.answers import SearchResult
 from kg.writing.reports import IngestReport, ValidationReport
-from kg.writing.requests import Edit, IngestOptions
+from kg.writing.retention import Retention
 
 if TYPE_CHECKING:
-    from kg.remote.catalog import RemoteCatalog
+    from kg.client import Client
 
 _T = TypeVar("_T")
 
@@ -48,15 +101,14 @@ _T = TypeVar("_T")
 class Catalog:
     """An open catalog. Threads may share one that has a folder or a server. Close it when done."""
 
-    def __init__(self, backend: "LocalCatalog | RemoteCatalog") -> None:
-        self._opened = backend
+    def __init__(self, backend: "Session | Client") -> None:
+        self._backend = backend
 
-    @property
-    def _backend(self) -> "LocalCatalog | RemoteCatalog":
+    def _run(self, operation: Operation[_T]) -> _T:
         """Each call sees what other nodes have written. A server sees to that itself."""
-        if isinstance(self._opened, LocalCatalog):
-            self._opened.catch_up()
-        return self._opened
+        if isinstance(self._backend, Session):
+            self._backend.store.catch_up()
+        return self._backend.run(operation)
 
     @classmethod
     def open(
@@ -78,12 +130,12 @@ class Catalog:
         while True:
             try:
                 store = open_store(folder, progress, url=ledger or None, is_brief=assistant)
-                return cls(LocalCatalog(store, local_admin(MCP) if assistant else None))
+                return cls(Session(store, local_admin(MCP if assistant else LOCAL)))
             except BusyError:
-                if folder and (address := discovery.find(folder)):
+                if folder and (address := server_of(folder)):
                     if ledger:
                         ledger_of(folder, ledger)  # The server may be of another.
-                    return cls(_remote(address, is_near=True, assistant=assistant))
+                    return cls(_client(address, is_local=True, assistant=assistant))
                 if time.monotonic() >= deadline:
                     raise
                 time.sleep(0.05)
@@ -91,7 +143,7 @@ class Catalog:
     @classmethod
     def connect(cls, url: str, token: str | None = None, *, assistant: bool = False) -> Self:
         """The catalog behind a server. Files that are ingested or exported are this machine's."""
-        return cls(_remote(discovery.Address(url, token), is_near=False, assistant=assistant))
+        return cls(_client(Address(url, token), is_local=False, assistant=assistant))
 
     @staticmethod
     def exists(path: str | os.PathLike[str], *, ledger: str | None = None) -> bool:
@@ -99,7 +151,7 @@ class Catalog:
         return has_catalog(Path(path), ledger)
 
     def close(self) -> None:
-        self._opened.close()
+        (self._backend.store if isinstance(self._backend, Session) else self._backend).close()
 
     def __enter__(self) -> Self:
         return self
@@ -124,8 +176,7 @@ class Catalog:
         With `topic`, the one input is that topic's Avro, Protobuf or JSON Schema. With `moved`, a
         dbt project's tables move to where its manifest builds them.
         """
-        options = IngestOptions(source, service, sync, force, atomic, dry_run, topic, moved)
-        return self._backend.ingest(paths, options)
+        return self._run(Ingest(paths, source, service, sync, force, atomic, dry_run, topic, moved))
 
     def crawl(
         self,
@@ -153,11 +204,11 @@ class Catalog:
         options = CrawlOptions(
             service, *patterns, full, force, dry_run, registry, samples, tests, command
         )
-        return crawl(self._backend, url, options)
+        return crawl(self._run, url, options)
 
     def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:
         """Checks as `ingest` would, and against the SHACL in `shapes`. Stores nothing."""
-        return self._backend.validate(paths, shapes)
+        return self._run(Validate(paths, shapes))
 
     def check(
         self,
@@ -170,8 +221,7 @@ class Catalog:
         strict: bool = False,
     ) -> CheckReport:
         """What these files would break, and whom to tell. Stores nothing."""
-        options = CheckOptions(source, service, sync, subject, _many(waive), strict)
-        return self._backend.check(paths, options)
+        return self._run(Check(paths, source, service, sync, subject, _many(waive), strict))
 
     def get(
         self, ref: Ref, *, deleted: bool = False, secrets: bool = False, as_of: Moment | None = None
@@ -180,11 +230,11 @@ class Catalog:
 
         `as_of`, here and below, is a `datetime`, an ISO date or time, or an age such as `7d`.
         """
-        return self._backend.get(ref, deleted=deleted, secrets=secrets, as_of=as_of)
+        return self._run(Get(ref, deleted, secrets, as_of))
 
     def history(self, ref: Ref) -> list[Version]:
         """Newest first."""
-        return self._backend.history(ref)
+        return self._run(GetHistory(ref))
 
     def diff(
         self,
@@ -195,7 +245,7 @@ class Catalog:
         within: Ref | None = None,
     ) -> Diff:
         """All that was added, removed, renamed and changed between two times."""
-        return self._backend.diff(start, end, _many(types), within)
+        return self._run(GetDiff(start, end, _many(types), within))
 
     def tests(
         self,
@@ -206,7 +256,7 @@ class Catalog:
         limit: int = 1000,
     ) -> QualityReport:
         """The test cases of an asset, a container or a suite, each with its latest `results`."""
-        return self._backend.tests(ref, failing=failing, results=results, limit=limit)
+        return self._run(ListTests(ref, failing, results, limit))
 
     def edit(
         self,
@@ -224,39 +274,39 @@ class Catalog:
         The fields in `reset` are handed back to their sources.
         """
         added, removed = (_many(tags), _many(owners)), (_many(remove_tags), _many(remove_owners))
-        return self._backend.edit(ref, Edit(description, *added, *removed, _many(reset)))
+        return self._run(Edit(ref, description, *added, *removed, _many(reset)))
 
     def rename(self, ref: Ref, name: str) -> Document:
         """Of an entity or a column. Sources may go on using the old name. Returns the entity.
 
         If `ref` has gone, what people wrote on it moves to the one that has that name.
         """
-        return self._backend.rename(ref, name)
+        return self._run(Rename(ref, name))
 
     def merge(self, ref: Ref, into: Ref) -> Document:
         """Makes two entities one. The first one's id and names then mean the second."""
-        return self._backend.merge(ref, into)
+        return self._run(Merge(ref, into))
 
     def alias(self, location: str, service: str) -> int:
         """Binds a tool's location to a service. Returns how many entities that moved."""
-        return self._backend.alias(location, service)
+        return self._run(Bind(location, service))
 
     def aliases(self) -> list[Binding]:
-        return self._backend.aliases()
+        return self._run(ListAliases())
 
     def delete(self, ref: Ref, *, hard: bool = False, recursive: bool = False) -> int:
         """Returns how many entities were deleted."""
-        return self._backend.delete(ref, hard=hard, recursive=recursive)
+        return self._run(Delete(ref, hard, recursive))
 
     def purge(self) -> bool:
         """Rids the data folder of erased text now, as closing does. Says whether that is all done.
 
         It is not while a server or other nodes have to, which they do by themselves.
         """
-        return isinstance(backend := self._backend, LocalCatalog) and backend.purge()
+        return isinstance(self._backend, Session) and self._run(Purge())
 
     def undelete(self, ref: Ref) -> Document:
-        return self._backend.undelete(ref)
+        return self._run(Undelete(ref))
 
     def lineage(
         self,
@@ -268,7 +318,7 @@ class Catalog:
         as_of: Moment | None = None,
     ) -> Lineage:
         """Without `edges` the answer has its nodes alone."""
-        return self._backend.lineage(ref, direction, depth, edges=edges, as_of=as_of)
+        return self._run(GetLineage(ref, direction, depth, edges, as_of))
 
     def picture(
         self,
@@ -279,7 +329,7 @@ class Catalog:
         as_of: Moment | None = None,
     ) -> str:
         """Lineage as SVG. It says what it leaves out."""
-        return self._backend.picture(ref, direction, depth, as_of)
+        return self._run(GetPicture(ref, direction, depth, as_of))
 
     def impact(
         self,
@@ -293,16 +343,16 @@ class Catalog:
         as_of: Moment | None = None,
     ) -> Lineage:
         """All that is downstream, with who to tell. The filters pick from it, and stop no path."""
-        return self._backend.impact(ref, depth, type, owner, tag, edges=edges, as_of=as_of)
+        return self._run(Impact(ref, depth, type, owner, tag, edges, as_of))
 
     def sparql(
         self, query: str, *, limits: QueryLimits | None = None, as_of: Moment | None = None
     ) -> QueryResult:
         """A server's own limits can be lowered, and not raised."""
-        return self._backend.sparql(query, limits, as_of)
+        return self._run(Sparql(query, limits, as_of))
 
     def search(self, text: str, *, limit: int = 20, offset: int = 0) -> SearchResult:
-        return self._backend.search(text, limit, offset)
+        return self._run(Search(text, limit, offset))
 
     def events(
         self,
@@ -314,7 +364,7 @@ class Catalog:
         within: str | None = None,
     ) -> EventPage:
         """The changes after a cursor, oldest first."""
-        return self._backend.events(after, limit, EventFilter(_many(types), _many(kinds), within))
+        return self._run(ListEvents(after, limit, _many(types), _many(kinds), within))
 
     def export(
         self,
@@ -331,12 +381,11 @@ class Catalog:
     ) -> ExportReport:
         """Streams the live catalog, or what passes the filters, and counts what is left out."""
         filters = _many(services), _many(domains), _many(types), lineage
-        options = ExportOptions(format, *filters, base_iri, publisher, as_of)
         with writing_to(output) as stream:
-            return self._backend.export(lambda: stream, options)
+            return self._run(Export(lambda: stream, format, *filters, base_iri, publisher, as_of))
 
     def sources(self) -> list[SourceStatus]:
-        return self._backend.sources()
+        return self._run(ListSources())
 
     def remove_source(self, source: str) -> int:
         """Retracts all that a source said. Returns how many entities and edges that deleted."""
@@ -344,20 +393,20 @@ class Catalog:
 
     def retract(self, source: str) -> IngestReport:
         """The same, with a report that names what was removed."""
-        return self._backend.remove_source(source)
+        return self._run(RemoveSource(source))
 
     def add_model(self, folder: str | os.PathLike[str], *, name: str | None = None) -> Addition:
         """Stores a model of your own, or its next version. It is named as its folder is."""
         from kg.formats import definitions
 
         usual, files = definitions.model_in(Path(folder))
-        return self._backend.add_model(name or usual, files)
+        return self._run(AddModel(name or usual, files))
 
     def models(self, *, history: bool = False) -> list[Definition]:
-        return self._backend.definitions("model", history=history)
+        return self._run(ListModels(history))
 
     def remove_model(self, name: str) -> None:
-        self._backend.remove_model(name)
+        self._run(RemoveModel(name))
 
     def add_policy(
         self,
@@ -371,30 +420,30 @@ class Catalog:
         from kg.formats import definitions
 
         usual, text = definitions.policy_in(Path(file))
-        return self._backend.add_policy(name or usual, text, mode, limit)
+        return self._run(AddPolicy(name or usual, text, mode, limit))
 
     def policies(self, *, history: bool = False) -> list[Definition]:
-        return self._backend.definitions("policy", history=history)
+        return self._run(ListPolicies(history))
 
     def remove_policy(self, name: str) -> None:
-        self._backend.remove_policy(name)
+        self._run(RemovePolicy(name))
 
     def policy_report(self, name: str | None = None, *, limit: int | None = None) -> PolicyReport:
         """Scores the catalog by one policy or all. `limit` bounds the results listed of each."""
-        return self._backend.policy_report(name, limit)
+        return self._run(GetPolicyReport(name, limit))
 
     def create_token(
         self, name: str, role: Role, *, bot: bool = False, expires_in: float | None = None
     ) -> Token:
         """`expires_in` is in seconds. From the first token on, a server asks for one."""
-        return self._backend.create_token(name, role, bot=bot, expires_in=expires_in)
+        return self._run(CreateToken(name, role, bot, expires_in))
 
     def tokens(self) -> list[Token]:
-        return self._backend.tokens()
+        return self._run(ListTokens())
 
     def revoke_token(self, name_or_id: str) -> int:
         """Returns how many tokens that revoked."""
-        return self._backend.revoke_token(name_or_id)
+        return self._run(RevokeToken(name_or_id))
 
     def add_webhook(
         self,
@@ -407,43 +456,42 @@ class Catalog:
         allow: Sequence[str] = (),
     ) -> Webhook:
         """A server sends it the events from now on. `allow` lists private networks it may be in."""
-        wanted = EventFilter(_many(types), _many(kinds), within)
-        return self._backend.add_webhook(name, url, wanted, _many(allow))
+        return self._run(AddWebhook(name, url, _many(types), _many(kinds), within, _many(allow)))
 
     def webhooks(self) -> list[Webhook]:
-        return self._backend.webhooks()
+        return self._run(ListWebhooks())
 
     def remove_webhook(self, name: str) -> None:
-        self._backend.remove_webhook(name)
+        self._run(RemoveWebhook(name))
 
     def require_approval(self, ref: Ref, *, owners: Sequence[Ref] = ()) -> ApprovalRule:
         """Of a domain, a glossary or `subject:NAME`. Only a subject is given `owners`."""
-        return self._backend.steward.require_approval(ref, _many(owners))
+        return self._run(RequireApproval(ref, _many(owners)))
 
     def approvals(self) -> list[ApprovalRule]:
         """What requires approval, and whose."""
-        return self._backend.steward.approvals()
+        return self._run(ListApprovals())
 
     def remove_approval(self, ref: Ref) -> None:
-        self._backend.steward.remove_approval(ref)
+        self._run(RemoveApproval(ref))
 
     def proposals(self, state: State | None = "open") -> list[Proposal]:
         """Newest first, and without their differences. `None` lists those in any state."""
-        return self._backend.steward.proposals(state)
+        return self._run(ListProposals(state or "all"))
 
     def proposal(self, number: int) -> Proposal:
         """With its differences, and what depends on it."""
-        return self._backend.steward.proposal(number)
+        return self._run(GetProposal(number))
 
     def approve_proposal(self, number: int, *, comment: str = "") -> Proposal:
-        """With the last approval that it needs, it passes the gate again and is stored."""
-        return self._backend.steward.decide(number, "approve", comment)
+        """With the last approval that it needs, it is validated again and stored."""
+        return self._run(DecideProposal(number, "approve", comment))
 
     def reject_proposal(self, number: int, *, comment: str = "") -> Proposal:
-        return self._backend.steward.decide(number, "reject", comment)
+        return self._run(DecideProposal(number, "reject", comment))
 
     def withdraw_proposal(self, number: int, *, comment: str = "") -> Proposal:
-        return self._backend.steward.decide(number, "withdraw", comment)
+        return self._run(DecideProposal(number, "withdraw", comment))
 
     def set_limit(
         self,
@@ -454,14 +502,13 @@ class Catalog:
         subjects: Sequence[str] = (),
     ) -> WriteLimit:
         """Lets `team:NAME`, or the tokens of a name, write only there."""
-        places = _many(domains), _many(services), _many(subjects)
-        return self._backend.steward.set_limit(holder, *places)
+        return self._run(SetLimit(holder, _many(domains), _many(services), _many(subjects)))
 
     def limits(self) -> list[WriteLimit]:
-        return self._backend.steward.limits()
+        return self._run(ListLimits())
 
     def remove_limit(self, holder: str) -> None:
-        self._backend.steward.remove_limit(holder)
+        self._run(RemoveLimit(holder))
 
     def audit(
         self,
@@ -474,33 +521,31 @@ class Catalog:
         entity: str | None = None,
     ) -> Iterator[AuditEntry]:
         """Who did what, newest first. It reads on as it is iterated, so keep the catalog open."""
-        start, end = (None if each is None else parse_time(each) for each in (since, until))
-        wanted = AuditFilter(start, end, actor, protocol, action, entity)
-        return paged(lambda before: self._backend.steward.audit(wanted, before, 500))
+        return ReadAudit(since, until, actor, protocol, action, entity).entries(self._run)
 
     def retention(self) -> RetentionStatus:
-        return self._backend.retention()
+        return self._run(GetRetention())
 
     def set_retention(self, kind: str, limit: str) -> RetentionStatus:
         """Keeps a kind of thing for a time such as `90d`, or `forever`."""
-        return self._backend.set_retention(kind, limit)
+        return self._run(SetRetention(kind, limit))
 
     def apply_retention(self) -> RetentionReport:
         """Expires all that is due. A server does so by itself."""
-        return self._backend.apply_retention()
+        return self._run(ApplyRetention())
 
     def verify(self) -> Verification:
-        return self._backend.verify()
+        return self._run(Verify())
 
     def rebuild(self) -> Verification:
         """Makes the graph and the search index anew from the ledger, and verifies them."""
-        return self._backend.rebuild()
+        return self._run(Rebuild())
 
     def backup(self, file: str | os.PathLike[str]) -> Backup:
         """Writes the whole ledger as it is at one moment, secrets too, while writes go on."""
         from kg.runtime.backup.making import save
 
-        return save(Path(file), self._backend.backup)
+        return save(Path(file), lambda output: self._run(MakeBackup(output)))
 
     @staticmethod
     def restore(
@@ -516,13 +561,41 @@ class Catalog:
         return restore(Path(file), Path(path), ledger, progress)
 
 
+def open_store(
+    folder: Path | None,
+    progress: Progress,
+    warn: Warn = warn,
+    *,
+    url: str | None = None,
+    is_brief: bool = False,
+) -> Store:
+    """A new store is given the built-in tags. In any other, what has expired is deleted."""
+    store = Store(folder, progress, url=url, is_brief=is_brief)
+    try:
+        try:
+            store.ledger.encrypt_stored()
+        except UnavailableError as error:  # A full disk should not stop a read.
+            warn(f"Secrets may still be stored in plain text. {error}")
+        if store.ledger.head == 0:
+            from kg.writing.writer import Writer
+
+            Writer(store, local_admin(name=SYSTEM), warn).seed()
+        try:
+            sum(Retention(store, warn).expire_entities())
+        except UnavailableError as error:  # A full disk should not stop a read.
+            warn(f"Entities that have expired may still show. {error}")
+    except BaseException:
+        store.close()
+        raise
+    return store
+
+
 def _many(given: Sequence[_T]) -> tuple[_T, ...]:
     """One value will do in place of a list."""
     return (given,) if isinstance(given, str | dict) else tuple(given)  # type: ignore[return-value]
 
 
-def _remote(address: discovery.Address, *, is_near: bool, assistant: bool) -> "RemoteCatalog":
-    from kg.remote.catalog import RemoteCatalog
-    from kg.remote.connection import Connection
+def _client(address: Address, *, is_local: bool, assistant: bool) -> "Client":
+    from kg.client import Client  # httpx is slow to import.
 
-    return RemoteCatalog(Connection(address, is_near=is_near), MCP if assistant else None)
+    return Client(address, is_local=is_local, via=MCP if assistant else None)

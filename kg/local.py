@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from kg.check.answers import CheckOptions, CheckReport
@@ -29,7 +28,6 @@ from kg.model.finder import Ref, find, find_entity
 from kg.model.foreign.names import Binding, Crawled
 from kg.model.history import Version, history
 from kg.model.presentation import present_missing_edits, present_subject, values_of
-from kg.model.statements import SYSTEM
 from kg.model.structure import Document
 from kg.model.times import Moment, iso, parse_time
 from kg.operations import quality
@@ -37,7 +35,6 @@ from kg.operations.base import Session
 from kg.operations.diff import Diff, GetDiff
 from kg.operations.quality import QualityReport
 from kg.past.reading import Past
-from kg.progress import Progress
 from kg.runtime import feed
 from kg.runtime.store import Store
 from kg.search.answers import SearchResult
@@ -50,35 +47,6 @@ if TYPE_CHECKING:
     from kg.pictures.scene import PictureOptions, Scene
     from kg.stewardship.steward import Steward
     from kg.writing.writer import Writer
-
-
-def open_store(
-    folder: Path | None,
-    progress: Progress,
-    warn: Warn = warn,
-    *,
-    url: str | None = None,
-    is_brief: bool = False,
-) -> Store:
-    """A new store is given the built-in tags. In any other, what has expired is deleted."""
-    store = Store(folder, progress, url=url, is_brief=is_brief)
-    try:
-        try:
-            store.ledger.encrypt_stored()
-        except UnavailableError as error:  # A full disk should not stop a read.
-            warn(f"Secrets may still be stored in plain text. {error}")
-        if store.ledger.head == 0:
-            from kg.writing.writer import Writer
-
-            Writer(store, local_admin(name=SYSTEM), warn).seed()
-        try:
-            sum(Retention(store, warn).expire_entities())
-        except UnavailableError as error:  # A full disk should not stop a read.
-            warn(f"Entities that have expired may still show. {error}")
-    except BaseException:
-        store.close()
-        raise
-    return store
 
 
 class LocalCatalog:

@@ -11,8 +11,8 @@ from api.http.responses import JSON
 from api.http.routing import Lane, Routes
 from api.mcp.tool import Session, Tool
 from kg import Catalog, DeniedError
-from kg.local import LocalCatalog
 from kg.model.actors import MCP
+from kg.operations import base
 
 routes = Routes("/mcp", "MCP", protocol=MCP)
 
@@ -33,7 +33,7 @@ def mcp(call: Call, body: Body) -> ASGIApp:
     def session(tool: Tool, warnings: list[str]) -> Iterator[Session]:
         try:
             caller.require(tool.role, tool.name)
-            backend = LocalCatalog(state.store, caller.acting_by(MCP), warnings.append)
+            backend = base.Session(state.store, caller.acting_by(MCP), warnings.append)
             yield Session(Catalog(backend), state.settings.query_limits)
         except DeniedError as error:
             denied.append((tool, error))

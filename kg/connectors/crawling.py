@@ -4,7 +4,6 @@ import io
 import shlex
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import BinaryIO, Protocol
 
 import msgspec
 
@@ -12,22 +11,14 @@ from kg.connectors import passwords
 from kg.connectors.options import CrawlOptions
 from kg.connectors.patterns import Patterns
 from kg.connectors.streams import endpoints
-from kg.ledger.sources import SourceStatus
-from kg.model.foreign.names import Binding, Crawled
+from kg.model.foreign.names import Crawled
 from kg.model.statements import check_source
+from kg.operations.base import Run
+from kg.operations.entities import GetCrawled, ListAliases, ListSources
+from kg.operations.pending import Ingest
 from kg.writing.reports import IngestReport
-from kg.writing.requests import IngestOptions
 
 _TEST_FLAGS = {"minRate": "--min-rate", "maxRate": "--max-rate", "window": "--rate-window"}
-
-
-class Backend(Protocol):
-    """A store in this process, or a server."""
-
-    def ingest(self, given: BinaryIO, options: IngestOptions) -> IngestReport: ...
-    def aliases(self) -> list[Binding]: ...
-    def sources(self) -> list[SourceStatus]: ...
-    def crawled(self, source: str) -> Crawled: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,32 +29,32 @@ class _Source:
     warnings: tuple[str, ...] = ()
 
 
-def crawl(backend: Backend, url: str, options: CrawlOptions) -> IngestReport:
+def crawl(run: Run, url: str, options: CrawlOptions) -> IngestReport:
     """Each kind of system loads its own libraries, and no other's."""
-    document = (_streams if endpoints.is_stream(url) else _database)(backend, url, options)
-    settings = IngestOptions(service=options.service, force=options.force, dry_run=options.dry_run)
-    return backend.ingest(io.BytesIO(msgspec.json.encode(document)), settings)
+    document = (_streams if endpoints.is_stream(url) else _database)(run, url, options)
+    file = io.BytesIO(msgspec.json.encode(document))
+    return run(Ingest(file, service=options.service, force=options.force, dry_run=options.dry_run))
 
 
-def source_name(backend: Backend, url: str, service: str | None) -> str:
+def source_name(run: Run, url: str, service: str | None) -> str:
     """Of what a crawl would write."""
     if endpoints.is_stream(url):
         endpoint = endpoints.parse(url)
-        return _source(backend, endpoint.locations, endpoint.source, service).name
+        return _source(run, endpoint.locations, endpoint.source, service).name
     from kg.connectors import addresses
 
     address = addresses.parse(url)
-    return _source(backend, [address.location], address.source, service).name
+    return _source(run, [address.location], address.source, service).name
 
 
-def _database(backend: Backend, url: str, options: CrawlOptions) -> object:
+def _database(run: Run, url: str, options: CrawlOptions) -> object:
     from kg.connectors import addresses
     from kg.connectors.databases.survey import survey
     from kg.formats.crawl_document import KEY
 
     address, patterns = addresses.parse(url), Patterns(options.include, options.exclude)
     options.refuse_those_of_brokers()
-    source = _source(backend, [address.location], address.source, options.service)
+    source = _source(run, [address.location], address.source, options.service)
     earlier = None if options.full else source.watermark
     found = survey(address, patterns, source.name, earlier, force=options.force)
     found.command = _command(address.file_url or url, options)
@@ -71,13 +62,13 @@ def _database(backend: Backend, url: str, options: CrawlOptions) -> object:
     return {KEY: found}
 
 
-def _streams(backend: Backend, url: str, options: CrawlOptions) -> object:
+def _streams(run: Run, url: str, options: CrawlOptions) -> object:
     from kg.connectors.streams.survey import survey
     from kg.formats.streams_document import KEY
 
     endpoint = endpoints.parse(url)
     of_topics, of_schemas = (
-        _source(backend, endpoint.locations, named, options.service)
+        _source(run, endpoint.locations, named, options.service)
         for named in (endpoint.source, endpoint.source_of_schemas)
     )
     earlier = Crawled(topics=of_topics.earlier.topics, subjects=of_schemas.earlier.subjects)
@@ -89,7 +80,7 @@ def _streams(backend: Backend, url: str, options: CrawlOptions) -> object:
 
 
 def _source(
-    backend: Backend,
+    run: Run,
     locations: Collection[str],
     named: Callable[[str | None], str],
     service: str | None,
@@ -98,14 +89,14 @@ def _source(
 
     A service's name for a source goes to the first location. Later ones are named as with none.
     """
-    bound = (each.service for each in backend.aliases() if each.location in locations)
+    bound = (each.service for each in run(ListAliases()) if each.location in locations)
     choices, own = [named(each) for each in (service, None, *bound)], named(None)
     check_source(choices[0])
-    known = [each for each in backend.sources() if each.name in choices]
+    known = [each for each in run(ListSources()) if each.name in choices]
     known.sort(key=lambda each: (not each.entities, choices.index(each.name)))
     elsewhere = {}
     for each in known:
-        earlier = backend.crawled(each.name)
+        earlier = run(GetCrawled(each.name))
         if each.name == own or not earlier.locations or {*earlier.locations} & {*locations}:
             return _Source(each.name, each.watermark, earlier)
         elsewhere[each.name] = earlier.locations[0]

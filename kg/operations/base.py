@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
+from types import NoneType
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, get_args
 
 import msgspec
 
@@ -102,7 +103,24 @@ class Spec:
         bases = (
             base for each in self.type.__mro__ for base in vars(each).get("__orig_bases__", ())
         )
-        return get_args(next(bases))[0]
+        result = get_args(next(bases))[0]
+        return None if result is NoneType else result
+
+    @cached_property
+    def response(self) -> Any:
+        """The type of the response's JSON."""
+        if self.result_key is None:
+            return self.result
+        return msgspec.defstruct(self.result_key.title(), [(self.result_key, self.result)])
+
+    @property
+    def is_upload(self) -> bool:
+        return "inputs" in self.type.__struct_fields__
+
+    @property
+    def takes_via(self) -> bool:
+        """Whether a client can say that an assistant makes this write."""
+        return self.mcp and self.role != "reader"
 
 
 REGISTERED: dict[str, Spec] = {}
@@ -122,9 +140,9 @@ def operation(
 ) -> Callable[[_Class], _Class]:
     """Puts a class in the table. Its docstring describes it to users.
 
-    `http` is a method and a path under `prefix`, in which `{name}` stands for that field. The fields
-    named in `body` are sent as a JSON object, and the others in the query. `role` is the least
-    that a caller needs. `pool` is `read` for a GET and otherwise `write`, unless it is given.
+    `http` is a method and a path under `prefix`, in which `{name}` stands for that field. The
+    fields named in `body` are sent as a JSON object, and the others in the query. `role` is the
+    least that a caller needs. `pool` is `read` for a GET and otherwise `write`, unless it is given.
     With `result_key`, the response is an object that holds the result under that key.
     """
     method, path = http.split()
@@ -139,6 +157,12 @@ def operation(
         return cls
 
     return register
+
+
+class Run(Protocol):
+    """The method `run` of a session, or of a client."""
+
+    def __call__(self, operation: Operation[R], /) -> R: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""What a server and `RemoteCatalog` agree on: results and errors with all their fields."""
+"""What a server and `Client` agree on: results and errors with all their fields."""
 
 from dataclasses import dataclass, field
 
@@ -7,8 +7,8 @@ from kg.findings import Finding
 
 MEDIA_TYPE = "application/vnd.catagraph+json"
 """A result's own attributes, of which its plain JSON leaves some out."""
-END_OF_EXPORT = b"\0"
-"""No export holds it. The report follows, for it is not known when the headers are sent."""
+END_OF_STREAM = b"\0"
+"""No export holds this byte. The result follows it, being unknown when the headers are sent."""
 PROPOSED = 202
 """The status of a write that has become a proposal. Its body is that of an error."""
 WARNING_HEADER = "catagraph-warning"

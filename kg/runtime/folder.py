@@ -123,7 +123,7 @@ def withdraw(folder: Path) -> None:
     (folder / SERVER_FILE).unlink(missing_ok=True)
 
 
-def find(folder: Path) -> Address | None:
+def server_of(folder: Path) -> Address | None:
     try:
         return Address(**json.loads((folder / SERVER_FILE).read_text("utf-8")))
     except (OSError, ValueError, TypeError):

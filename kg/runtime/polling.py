@@ -8,10 +8,9 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from kg.connectors import configuration
 from kg.connectors.configuration import Source
@@ -19,15 +18,12 @@ from kg.connectors.crawling import crawl, source_name
 from kg.errors import CatagraphError, UnavailableError
 from kg.findings import Finding
 from kg.ledger.leases import Lease
-from kg.ledger.sources import SourceStatus
-from kg.local import LocalCatalog
 from kg.model.actors import SCHEDULE, local_admin
-from kg.model.foreign.names import Binding, Crawled
 from kg.model.times import now
+from kg.operations.base import Operation, R, Read, Session
+from kg.operations.pending import Bind
 from kg.runtime.store import Store
 from kg.runtime.worker import Worker
-from kg.writing.reports import IngestReport
-from kg.writing.requests import IngestOptions
 
 _log = logging.getLogger("catagraph.polling")
 
@@ -53,9 +49,9 @@ class Poller:
         self._worker = Worker("polling", self._poll_what_is_due, pause=_INTERVAL)
 
     def start(self, store: Store) -> None:
-        self._store, self._catalog = store, LocalCatalog(store, local_admin(SCHEDULE), _log.warning)
+        self._store, self._session = store, Session(store, local_admin(SCHEDULE), _log.warning)
         for location, service in self._configuration.bindings.items():
-            self._catalog.alias(location, service)
+            self._session.run(Bind(location, service))
         sources, leases = self._configuration.sources, store.ledger.leases
         self._jobs = [_Job(source, leases.seek(source.name)) for source in sources]
         self._worker.start()
@@ -67,22 +63,11 @@ class Poller:
             pass
         self._worker.close(_SHUTDOWN_TIMEOUT)
 
-    def ingest(self, given: BinaryIO, options: IngestOptions) -> IngestReport:
+    def _run(self, operation: Operation[R]) -> R:
         """Once the lease is lost, another node may have stored a later snapshot."""
-        with self._access(), self._job.lease.fence():
-            return self._catalog.ingest(given, options)
-
-    def aliases(self) -> list[Binding]:
-        with self._access():
-            return self._catalog.aliases()
-
-    def sources(self) -> list[SourceStatus]:
-        with self._access():
-            return self._catalog.sources()
-
-    def crawled(self, source: str) -> Crawled:
-        with self._access():
-            return self._catalog.crawled(source)
+        is_read = isinstance(operation, Read)
+        with self._access(), nullcontext() if is_read else self._job.lease.fence():
+            return self._session.run(operation)
 
     @contextmanager
     def _access(self) -> Iterator[None]:
@@ -112,7 +97,7 @@ class Poller:
     def _poll(self, source: Source) -> None:
         facts: dict[str, object] = {"source": source.name}
         try:
-            report = crawl(self, source.url, source.options)
+            report = crawl(self._run, source.url, source.options)
         except CatagraphError as error:
             if not self._worker.is_stopping:
                 _log.warning("poll failed", extra=facts | {"cause": str(error)})
@@ -128,7 +113,7 @@ class Poller:
 
     def _note(self, failure: str | None) -> None:
         ledger, source = self._store.ledger, self._job.source
-        name = source_name(self, source.url, source.options.service) if failure else None
+        name = source_name(self._run, source.url, source.options.service) if failure else None
         with self._access(), self._job.lease.fence(), ledger.transaction():
             if name and failure:
                 ledger.sources.note_run(name, now(), [Finding(failure)])

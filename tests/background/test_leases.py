@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from kg.catalog import open_store
 from kg.ledger.leases import Leases, LostError
 from kg.ledger.ledger import Ledger, open_database
 from kg.ledger.subscribers import Webhook
-from kg.local import open_store
 from kg.model.actors import local_admin
 from kg.model.events import EventFilter
 from kg.progress import silent

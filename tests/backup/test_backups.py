@@ -18,11 +18,13 @@ import psycopg
 import pytest
 
 from kg import Catalog, DeniedError, MetadataWarning, UnavailableError, UnreadableError, UsageError
+from kg.catalog import open_store
 from kg.ledger.audit import Audit
 from kg.ledger.dump import LEFT_OUT
 from kg.ledger.ledger import Ledger
-from kg.local import LocalCatalog, open_store
 from kg.model.actors import Actor
+from kg.operations.administration import MakeBackup
+from kg.operations.base import Session
 from kg.progress import silent
 from kg.runtime.backup import archive
 from kg.runtime.folder import BusyError
@@ -261,7 +263,7 @@ def test_a_ledger_that_takes_no_write_is_still_backed_up(catalog, monkeypatch, t
     with pytest.warns(MetadataWarning, match="not in the audit log. The disk is full"):
         assert catalog.backup(tmp_path / "file").sequence == catalog.events().cursor
     with closing(open_store(None, silent)) as store, pytest.raises(UnavailableError):
-        LocalCatalog(store, Actor("admin", "api", is_admin=True)).backup(pytest.fail)
+        Session(store, Actor("admin", "api", is_admin=True)).run(MakeBackup(pytest.fail))
 
 
 def test_a_folder_is_held_while_it_is_restored(tmp_path):

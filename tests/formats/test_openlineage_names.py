@@ -71,7 +71,7 @@ def crawled_as(catalog, url):
     database = address.database if platforms.named(address.platform).levels > 2 else "default"
     place = (address.platform, address.location, address.label, database)
     crawl = Crawl("crawl", *place, [Schema("s", tables=[Table("t")])], 0)
-    resolver = Resolver(catalog._backend._ledger)  # noqa: SLF001
+    resolver = Resolver(catalog._backend.store.ledger)  # noqa: SLF001
     return CrawlNames(crawl, None, resolver).of(database, "s", "t").full_name
 
 

@@ -11,8 +11,9 @@ import psutil
 import pytest
 
 from kg import Catalog
-from kg.local import LocalCatalog, open_store
+from kg.catalog import open_store
 from kg.model.actors import local_admin
+from kg.operations.base import Session
 from kg.progress import silent
 from tests.builders import SCHEMA, edge, entity, load, table
 from tests.servers import eventually
@@ -134,7 +135,7 @@ def test_an_answer_follows_the_entities_that_it_names(server):
 def test_a_small_write_does_not_make_readers_wait_for_a_large_one(tmp_path, monkeypatch):
     store = open_store(tmp_path, silent)
     store.follow_in_background()
-    with Catalog(LocalCatalog(store)) as catalog, ThreadPoolExecutor(2) as threads:
+    with Catalog(Session(store)) as catalog, ThreadPoolExecutor(2) as threads:
         load(catalog, table("root"), table("old"), edge("root", "old"))
         catalog.impact("root")
         take, released = store.graph._take, threading.Event()  # noqa: SLF001

@@ -18,10 +18,11 @@ from api.http.pools import Pool
 from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg import Catalog, cancellation
+from kg.catalog import open_store
 from kg.graph import walk
 from kg.ledger import rows
-from kg.local import LocalCatalog, open_store
 from kg.model.actors import local_admin
+from kg.operations.base import Session
 from kg.progress import silent
 from kg.registry.registry import Registry
 from kg.runtime.denials import Denials
@@ -36,7 +37,7 @@ DESCRIBED = "sh:targetClass om:Table ; sh:property [ sh:path rdfs:label ; sh:min
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stalls")
     with closing(open_store(folder / "data", silent)) as store:
-        catalog = Catalog(LocalCatalog(store))
+        catalog = Catalog(Session(store))
         load(
             catalog,
             [table(f"t{n}", *COLUMNS, description="Long. " * 5000) for n in range(12)],
@@ -168,7 +169,7 @@ def test_a_write_is_carried_through_when_its_client_has_gone(
     site, request_of, monkeypatch, line, body
 ):
     run(partial(steps_of, partial(request_of, "ann", line, body), monkeypatch, leaves=True))
-    assert LocalCatalog(site.store).get("t11")["displayName"] == line.split()[1]
+    assert Catalog(Session(site.store)).get("t11")["displayName"] == line.split()[1]
 
 
 def test_a_reader_who_has_gone_does_not_interrupt_a_projection(site):

@@ -133,7 +133,7 @@ def test_events_within_a_short_name_go_on_across_a_rename_and_a_deletion(filled)
 def due(catalog):
     """The names in the events that the webhook has yet to be sent."""
     [webhook] = catalog.webhooks()
-    ledger = catalog._backend._ledger  # noqa: SLF001
+    ledger = catalog._backend.store.ledger  # noqa: SLF001
     [stored] = ledger.webhooks.all()
     return [e.full_name for e in feed.follow(ledger, webhook.delivered, 100, stored.filter).events]
 
@@ -146,7 +146,7 @@ def test_a_webhook_follows_a_rename(tmp_path, is_of_format_1):
         if is_of_format_1:
             wanted = {"types": ["table"], "kinds": ["created"], "within": "wh.db.public"}
             stored = orjson.dumps([HOOK["url"], wanted, [HOOK["allow"]]])
-            database = catalog._backend._ledger.webhooks._db  # noqa: SLF001
+            database = catalog._backend.store.ledger.webhooks._db  # noqa: SLF001
             with database.transaction():
                 database.run("UPDATE webhooks SET subscription = ?", stored)
         load(catalog, table("early"))

@@ -7,9 +7,11 @@ from xml.etree import ElementTree
 import pytest
 
 from kg import Catalog, UsageError
+from kg.catalog import open_store
 from kg.ledger.ledger import Ledger
-from kg.local import LocalCatalog, open_store
 from kg.model import identity
+from kg.operations.base import Session
+from kg.operations.lineage import GetScene
 from kg.pictures import composition, selection, svg
 from kg.pictures.scene import Badges, ColumnLine, ControlBar, PictureOptions, PipelineLine
 from kg.progress import silent
@@ -22,14 +24,14 @@ class Reader:
     """Looks at a catalog's pictures, and uses their controls."""
 
     def __init__(self):
-        self.local = LocalCatalog(open_store(None, silent))
-        self.catalog = Catalog(self.local)
+        self.session = Session(open_store(None, silent))
+        self.catalog = Catalog(self.session)
 
     def look(self, ref, options=NEAR, column=None):
         if column:
             iri = identity.iri(self.catalog.get(ref)["id"], column.split("."))
             options = options.tracing(iri)
-        self.ref, self.scene = ref, self.local.scene(ref, options)
+        self.ref, self.scene = ref, self.session.run(GetScene(ref, options))
         return self
 
     def use(self, hint):

@@ -41,7 +41,7 @@ def failed(name, of="a", **fields):
 
 def run(catalog, time, status, name="t", by="runner", **fields):
     record = Record(case(name, **fields), source=by, result=Result(time, status, {}))
-    store = catalog._backend._store  # noqa: SLF001 - No file can bring a result.
+    store = catalog._backend.store  # noqa: SLF001 - No file can bring a result.
     return Piecemeal(Writer(store, local_admin(name=by), pytest.fail)).put([record])[0]
 
 

@@ -13,11 +13,11 @@ from threading import current_thread
 import pytest
 
 from kg import Catalog, DeniedError, ProposedError
+from kg.catalog import open_store
 from kg.graph.projection import Projection
 from kg.ledger.ledger import Ledger
-from kg.local import LocalCatalog, open_store
+from kg.operations.base import Session
 from kg.progress import silent
-from kg.writing.requests import IngestOptions
 from tests.builders import (
     PG,
     dataset,
@@ -345,15 +345,15 @@ def test_a_server_answers_while_it_builds_new_files_once_for_many_erasures(tmp_p
 
     def use(name):
         assert store.is_ready
-        catalog.ingest([table(name), edge("kept", name)], IngestOptions())
-        assert name in repr(catalog.lineage("kept", "down", None).nodes)
+        catalog.ingest([table(name), edge("kept", name)])
+        assert name in repr(catalog.lineage("kept", direction="down").nodes)
         assert catalog.search(name, 10, 0).total == 1
 
     purging = None
     with ThreadPoolExecutor(1) as others, closing(open_store(tmp_path, meanwhile)) as store:
         store.follow_in_background()
-        catalog = LocalCatalog(store)
-        catalog.ingest([table("kept"), *(table(f"{NAME}{n}") for n in range(3))], IngestOptions())
+        catalog = Catalog(Session(store))
+        catalog.ingest([table("kept"), *(table(f"{NAME}{n}") for n in range(3))])
         eventually(lambda: store.is_ready and "graph" in holding(tmp_path))
         for n in range(3):
             catalog.delete(f"{NAME}{n}", hard=True, recursive=False)
@@ -363,16 +363,16 @@ def test_a_server_answers_while_it_builds_new_files_once_for_many_erasures(tmp_p
         store.purge()
         assert builds.count("Building the graph") == 1
         assert (store.is_purging, holding(tmp_path)) == (False, set())
-        assert len(catalog.lineage("kept", "down", None).nodes) == 2
+        assert len(catalog.lineage("kept", direction="down").nodes) == 2
         assert catalog.verify().problems == []
 
 
 def test_a_server_that_stops_first_leaves_nothing(tmp_path):
     with closing(open_store(tmp_path, silent)) as store:
         store.follow_in_background()
-        LocalCatalog(store).ingest([table(NAME)], IngestOptions())
+        Catalog(Session(store)).ingest([table(NAME)])
         eventually(lambda: "graph" in holding(tmp_path))
-        LocalCatalog(store).delete(NAME, hard=True, recursive=False)
+        Catalog(Session(store)).delete(NAME, hard=True, recursive=False)
     assert holding(tmp_path) == set()
 
 

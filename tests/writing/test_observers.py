@@ -301,7 +301,7 @@ def test_copies_keep_the_tag_of_a_column_that_has_gone(catalog, copies):
 def test_copies_keep_a_tag_while_their_mapping_names_a_column_that_is_yet_unseen(catalog, copies):
     """As when dbt has built a renamed column, and `catalog.json` is still the old one."""
     renamed = [edge("a", "b", {"y": ["x"]}), edge("b", "c", {"x": ["y"]})]
-    store = catalog._backend._store  # noqa: SLF001 - Only a tool's record may name such a column.
+    store = catalog._backend.store  # noqa: SLF001 - Only a tool's record may name such a column.
     Piecemeal(Writer(store, local_admin(), lambda _: None)).put(
         [Record(e, partial=True) for e in renamed]
     )

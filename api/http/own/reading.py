@@ -169,7 +169,7 @@ def export(
         body = cache(partial(open_body, {"content-type": FORMATS[format].media_type}))
         outcome = call.catalog.export(body, options)
         if is_ours:
-            body().write(wire.END_OF_EXPORT + msgspec.json.encode(outcome))
+            body().write(wire.END_OF_STREAM + msgspec.json.encode(outcome))
 
     def produce_report(open_body: Opener) -> None:
         with Path(os.devnull).open("wb") as nowhere:

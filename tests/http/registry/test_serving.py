@@ -11,7 +11,7 @@ from api.http.calls import AppState
 from api.http.metrics import Metrics
 from api.http.renderings import Renderings
 from api.http.settings import Settings
-from kg.local import open_store
+from kg.catalog import open_store
 from kg.model.actors import local_admin
 from kg.progress import silent
 from kg.registry.registry import Registry

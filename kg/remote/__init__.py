@@ -1,1 +1,0 @@
-"""The catalog behind a server."""
