@@ -85,9 +85,8 @@ class GetPicture(Read[str], frozen=True):
         from kg.pictures import svg
         from kg.pictures.scene import PictureOptions
 
-        scene = GetScene(self.ref, PictureOptions(self.direction, self.depth, is_static=True)).run(
-            view
-        )
+        options = PictureOptions(self.direction, self.depth, is_static=True)
+        scene = GetScene(self.ref, options).run(view)
         return svg.as_file(scene, None if view.time is None else iso(view.time))
 
 
