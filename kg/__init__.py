@@ -15,7 +15,7 @@ from kg.errors import (
     UnreadableError,
     UsageError,
 )
-from kg.formats.export.requests import ExportReport
+from kg.formats.export.options import ExportReport
 from kg.graph.sparql import QueryLimits
 from kg.runtime.backup.answers import Backup
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from kg.check.answers import CheckReport
 from kg.errors import UnavailableError, Warn, warn
-from kg.formats.export.requests import ExportReport
-from kg.formats.output import Output, writing_to
+from kg.formats.export.options import ExportReport
+from kg.formats.file_system import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
 from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph.answers import Direction, Lineage

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from kg.check.answers import CheckOptions, CheckReport
 from kg.errors import UnavailableError, Warn, warn
 from kg.findings import describe
-from kg.formats.export.requests import ExportOptions, ExportReport
+from kg.formats.export.options import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
 from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph import lineage, sparql, verification
@@ -236,7 +236,7 @@ class LocalCatalog:
         return feed.read(self._ledger, after, limit, wanted.resolved(self._ledger))
 
     def export(self, open_output: Callable[[], BinaryIO], options: ExportOptions) -> ExportReport:
-        from kg.formats.export.running import export
+        from kg.formats.export.exporter import export
 
         if options.as_of is not None:
             return Past(self._store, options.as_of).export(open_output, options)

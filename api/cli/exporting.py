@@ -8,8 +8,7 @@ import click
 
 from api.cli.past import as_of_option
 from api.cli.session import data_option, opened, warn
-from kg.formats.export.formats import FORMATS
-from kg.formats.export.requests import PUBLISHER_VARIABLE
+from kg.formats.export.options import FORMATS, PUBLISHER_VARIABLE
 
 _FORMATS_BY_SUFFIX = {".ttl": "turtle", ".nt": "ntriples", ".jsonl": "jsonl"}
 

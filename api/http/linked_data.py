@@ -6,8 +6,7 @@ from starlette.responses import Response
 
 from api.http.calls import Call
 from api.http.responses import JSON
-from kg.formats.export.formats import FORMATS
-from kg.formats.export.job import Job
+from kg.formats.export.options import FORMATS, Job
 from kg.ledger.view import View
 from kg.model.entities import Entity
 

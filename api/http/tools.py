@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from api.http.calls import Call
 from kg import RefusedError
-from kg.formats.dossiers import PASSED_OVER
 from kg.formats.messages import Message
+from kg.formats.source_state import PASSED_OVER
 from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
 

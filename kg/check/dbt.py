@@ -25,8 +25,7 @@ from kg.check.dbt_nodes import BUILT, Match, StoredNodes, moved, path_in
 from kg.findings import Finding, Origin
 from kg.formats.dbt import manifest
 from kg.formats.dbt.nodes import MALFORMED, milliseconds, parents, seed_checksum, words
-from kg.formats.dbt.stored import CATALOG_PART
-from kg.formats.dbt.warehouse import CATALOG_COMMAND
+from kg.formats.dbt.stored import CATALOG_COMMAND, CATALOG_PART
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.contracts import Layout, columns_in

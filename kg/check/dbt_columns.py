@@ -14,10 +14,9 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from kg.check.changes import Columns, ends_of, folded, is_whole_list
-from kg.formats.dbt.columns import of_snapshot
 from kg.formats.dbt.manifest import Project
-from kg.formats.dbt.nodes import compiled_sql, raw_sql, seed_checksum, setting
-from kg.formats.dbt.warehouse import CATALOG_COMMAND
+from kg.formats.dbt.nodes import compiled_sql, of_snapshot, raw_sql, seed_checksum, setting
+from kg.formats.dbt.stored import CATALOG_COMMAND
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
 from kg.model.contracts import columns_in

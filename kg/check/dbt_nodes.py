@@ -9,8 +9,8 @@ from kg.check.dbt_columns import incoming
 from kg.errors import UsageError
 from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import parents, raw_sql, setting, words
+from kg.formats.dbt.queries import written_words
 from kg.formats.dbt.stored import CATALOG_PART
-from kg.formats.dbt.templates import written_words
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
 from kg.model.entities import Entity

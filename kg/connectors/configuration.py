@@ -125,7 +125,7 @@ def _stream(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[
 
 
 def _database(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[_Named, str]:
-    from kg.connectors import addresses  # SQLAlchemy is slow to import.
+    from kg.connectors.databases import addresses
 
     with _at(f"{place}/url"):
         address = addresses.parse(url, folder)

@@ -41,16 +41,16 @@ def source_name(run: Run, url: str, service: str | None) -> str:
     if endpoints.is_stream(url):
         endpoint = endpoints.parse(url)
         return _source(run, endpoint.locations, endpoint.source, service).name
-    from kg.connectors import addresses
+    from kg.connectors.databases import addresses
 
     address = addresses.parse(url)
     return _source(run, [address.location], address.source, service).name
 
 
 def _database(run: Run, url: str, options: CrawlOptions) -> object:
-    from kg.connectors import addresses
-    from kg.connectors.databases.survey import survey
-    from kg.formats.crawl_document import KEY
+    from kg.connectors.databases import addresses
+    from kg.connectors.databases.connector import survey
+    from kg.formats.crawl_document import DATABASE_KEY as KEY
 
     address, patterns = addresses.parse(url), Patterns(options.include, options.exclude)
     options.refuse_those_of_brokers()
@@ -63,8 +63,8 @@ def _database(run: Run, url: str, options: CrawlOptions) -> object:
 
 
 def _streams(run: Run, url: str, options: CrawlOptions) -> object:
-    from kg.connectors.streams.survey import survey
-    from kg.formats.streams_document import KEY
+    from kg.connectors.streams.connector import survey
+    from kg.formats.crawl_document import STREAMS_KEY as KEY
 
     endpoint = endpoints.parse(url)
     of_topics, of_schemas = (

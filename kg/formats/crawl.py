@@ -5,19 +5,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kg.findings import Finding, Origin
-from kg.formats.crawl_document import KEY, Column, Crawl, Key, Schema, Table, TableName, converted
+from kg.formats.crawl_document import (
+    DATABASE_KEY,
+    Column,
+    Crawl,
+    Key,
+    Schema,
+    Table,
+    TableName,
+    converted,
+    some,
+)
 from kg.formats.crawl_names import CrawlNames, Target
-from kg.formats.dbt.columns import printable
-from kg.formats.streams_document import some
 from kg.model import names
 from kg.model.data_types import type_fields
 from kg.model.foreign.names import Naming
 from kg.model.foreign.resolver import Resolver
+from kg.model.names import printable
 from kg.model.records import Correction, Reading, Record, Rejection, Snapshot
 from kg.model.statements import check_source
 from kg.model.structure import Document
-
-__all__ = ["KEY", "read"]
 
 _KEY_ORDER = ("PRIMARY_KEY", "UNIQUE", "FOREIGN_KEY")
 
@@ -25,7 +32,7 @@ _KEY_ORDER = ("PRIMARY_KEY", "UNIQUE", "FOREIGN_KEY")
 def read(
     data: Document, origin: Origin, source: str | None, service: str | None, resolver: Resolver
 ) -> Iterator[Reading]:
-    crawl = converted(data.get(KEY), Crawl, origin)
+    crawl = converted(data.get(DATABASE_KEY), Crawl, origin)
     check_source(source := source or crawl.source)
     return _Reader(crawl, source, CrawlNames(crawl, service, resolver)).readings()
 

@@ -1,14 +1,17 @@
-"""What a crawl found in a database, in the form in which it travels to a catalog."""
+"""The documents that the built-in connectors send: of a database, and of a broker or a registry."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
 from kg.findings import Origin
+from kg.formats.subjects import Subject
 from kg.formats.text import unreadable
+from kg.model.quality import Result
 
-KEY = "catagraphCrawl"
+DATABASE_KEY = "catagraphCrawl"
 
 TableKind = Literal[
     "Regular",
@@ -27,17 +30,22 @@ KeyKind = Literal["PRIMARY_KEY", "UNIQUE", "FOREIGN_KEY"]
 _Name = Annotated[str, Meta(min_length=1)]
 
 
+_Document = TypeVar("_Document", bound=Struct)
+STREAMS_KEY = "catagraphStreams"
+Aspect = Literal["settings", "consumers", "samples"]
+
+
 class TableName(NamedTuple):
     database: str
     schema: str
     table: str
 
 
-class _Part(Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
+class _Struct(Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
     pass
 
 
-class Column(_Part):
+class Column(_Struct):
     name: str
     type: str
     required: bool = False
@@ -50,19 +58,19 @@ class Column(_Part):
     """The SQL that computes it, if it is a generated column."""
 
 
-class Key(_Part):
+class Key(_Struct):
     kind: KeyKind
     columns: list[str]
     target: TableName | None = None
     target_columns: list[str] = []
 
 
-class Read(_Part):
+class Read(_Struct):
     table: TableName
     columns: list[str] = []
 
 
-class Call(_Part):
+class Call(_Struct):
     """A view's use of a function that is not built in."""
 
     name: str
@@ -72,13 +80,13 @@ class Call(_Part):
     """Whether it may read more than that."""
 
 
-class ExcludedView(_Part):
+class ExcludedView(_Struct):
     name: TableName
     reads: list[TableName]
     """Itself, or through functions and other excluded views."""
 
 
-class Table(_Part):
+class Table(_Struct):
     name: str
     kind: TableKind = "Regular"
     comment: str | None = None
@@ -108,7 +116,7 @@ class Table(_Part):
         return not (self.unchanged or self.error)
 
 
-class Schema(_Part):
+class Schema(_Struct):
     name: str
     comment: str | None = None
     stable_id: str | None = None
@@ -124,7 +132,7 @@ class Schema(_Part):
     error: str | None = None
 
 
-class Crawl(_Part):
+class Crawl(_Struct):
     source: _Name
     platform: _Name
     location: _Name
@@ -145,9 +153,6 @@ class Crawl(_Part):
     warnings: list[str] = []
 
 
-_Document = TypeVar("_Document", bound=Struct)
-
-
 def converted(given: object, kind: type[_Document], origin: Origin) -> _Document:
     """What a connector sent, of a database or of streams."""
     try:
@@ -157,3 +162,77 @@ def converted(given: object, kind: type[_Document], origin: Origin) -> _Document
         message = f"this is not a crawl as this version writes it ({error}). Crawl again."
         raise unreadable(origin, message) from None
     return found
+
+
+class Settings(_Struct):
+    """Named as a topic's fields are."""
+
+    retention_time: int | None = None
+    retention_size: int | None = None
+    maximum_message_size: int | None = None
+    minimum_in_sync_replicas: int | None = None
+    cleanup_policies: list[str] = []
+    topic_config: dict[str, str] = {}
+
+
+class TopicTest(_Struct):
+    name: Literal["messagesMatchSchema", "messageRateInBounds"]
+    parameters: dict[str, str]
+    result: Result | None
+    """`None` if there was nothing to test."""
+
+
+class Topic(_Struct):
+    name: _Name
+    partitions: int | None = None
+    replication_factor: int | None = None
+    settings: Settings | None = None
+    consumers: list[_Name] = []
+    samples: list[str] | None = None
+    tests: list[TopicTest] = []
+    error: str = ""
+
+
+class Gap(_Struct):
+    """What the broker did not tell. The catalog keeps what it had there."""
+
+    aspect: Aspect
+    cause: str
+    topic: str | None = None
+    group: str | None = None
+    """With neither, the question was about them all."""
+
+
+class Broker(_Struct):
+    source: _Name
+    topics: list[Topic] = []
+    gaps: list[Gap] = []
+    out_of_sight: list[_Name] = []
+    """Topics of earlier crawls that the patterns leave out, or that the user may not see."""
+    account: str | None = None
+    """Whose topics they are, where one location has those of many."""
+
+
+class Schemas(_Struct):
+    source: _Name
+    subjects: list[Subject] = []
+    out_of_sight: list[_Name] = []
+    error: str = ""
+
+
+class Streams(_Struct):
+    platform: _Name
+    location: _Name
+    """The broker's, if there is one."""
+    label: str
+    broker: Broker | None = None
+    schemas: Schemas | None = None
+    command: str | None = None
+    """What repeats the crawl with `--force`."""
+    warnings: list[str] = []
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """For a message."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

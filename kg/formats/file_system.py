@@ -1,14 +1,20 @@
-"""The files beside an input: dbt's catalog, and JSON-LD contexts."""
+"""Where inputs are opened: on the disk, or among the files that a request sent. And where an
+output is written, so that it appears whole or not at all.
+"""
 
+import gzip
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
+from kg.errors import UsageError
 from kg.findings import Origin
 from kg.formats.text import Meter, Text, unreadable
+
+Output = str | os.PathLike[str] | BinaryIO
 
 
 def printable(path: Path) -> str:
@@ -52,3 +58,23 @@ class Located:
     def key(self) -> Path:
         """The same for every way to name one file."""
         return self.path.resolve() if self.file_system is DISK else self.path
+
+
+@contextmanager
+def writing_to(output: Output) -> Iterator[BinaryIO]:
+    if not isinstance(output, str | os.PathLike):
+        yield output
+        return
+    path = Path(output)
+    is_device = path.exists() and not path.is_file()
+    draft = path if is_device else path.resolve().with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(draft, "wb") as stream:
+            yield cast(BinaryIO, stream)
+        if not is_device:
+            draft.replace(path.resolve())
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        if not is_device and draft.exists():
+            draft.unlink()

@@ -15,12 +15,12 @@ from kg.formats import json_text, messages, odcs, rdf, rdf_text
 from kg.formats.dbt import manifest
 from kg.formats.dbt.artifacts import Artifact, Projects
 from kg.formats.dbt.stored import Stored
-from kg.formats.dossiers import Dossiers
 from kg.formats.file_system import Located
 from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
 from kg.formats.json_text import Value
 from kg.formats.messages import Message, MessageReader
-from kg.formats.odcs.companions import PendingAssets
+from kg.formats.odcs.assets import PendingAssets
+from kg.formats.source_state import SourceStates
 from kg.formats.text import Text, unreadable
 from kg.model.foreign.resolver import Resolver
 from kg.model.limits import MEBIBYTE
@@ -146,18 +146,18 @@ class Reader:
             yield Record(data, origin, self.source or self.fallback)
 
     def _schema(self, given: Given, topic: str) -> Iterator[Reading]:
-        from kg.formats import schema_files
+        from kg.formats import topics
 
         file, whole = one_text(given, "--topic")
         source = self.source or self.fallback
-        return schema_files.read(file, whole, topic, source, self._resolver.directory)
+        return topics.read_schema(file, whole, topic, source, self._resolver.directory)
 
     def _message(self, tool: str, data: object, origin: Origin) -> Iterator[Reading]:
         if tool not in self._tools:
             self.take_write_lock()
             source = self.source or (tool if self.fallback == DEFAULT_SOURCE else self.fallback)
-            dossiers = Dossiers(self._resolver.directory.identities, source, afresh=self.sync)
-            self._tools[tool] = messages.reader_for(tool, dossiers, self._resolver)
+            states = SourceStates(self._resolver.directory.identities, source, afresh=self.sync)
+            self._tools[tool] = messages.reader_for(tool, states, self._resolver)
         return self._tools[tool].take(data, origin)
 
     def _file(self, file: _File, named: set[Path]) -> Iterator[Reading]:

@@ -10,10 +10,9 @@ from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
 from kg.formats import skos
-from kg.formats.dcat import detection as dcat_detection
-from kg.formats.dcat import reading as dcat
-from kg.formats.rdf_text import UNMAPPED
-from kg.formats.triples import Value, index
+from kg.formats.dcat import reader as dcat
+from kg.formats.dcat.graph import catalog_nodes
+from kg.formats.rdf_text import UNMAPPED, Value, index
 from kg.model import identity, limits, names
 from kg.model.model import BUILT_IN, Model
 from kg.model.records import RawGraph, Reading, Record, Rejection
@@ -56,7 +55,7 @@ def read(
     triples: list[Quad], file: str, source: str, directory: Directory | None
 ) -> Iterator[Reading]:
     model = directory.model if directory else BUILT_IN
-    catalog, ours = _parted(triples, dcat_detection.subjects(triples, model))
+    catalog, ours = _parted(triples, catalog_nodes(triples, model))
     concepts, ours = _parted(ours, skos.subjects(ours))
     readings = list(_Reader(ours, Origin(file), source, model).readings())
     if concepts:

@@ -2,17 +2,18 @@
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import orjson
-from pyoxigraph import Quad, RdfFormat, parse
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, parse
 
 from kg.findings import Origin
 from kg.formats import json_text
 from kg.formats.file_system import DISK, FileSystem, Located
 from kg.formats.text import Text, unreadable
-from kg.model import limits
+from kg.model import identity, limits
 
 UNMAPPED = "urn:catagraph:unmapped:"
 """JSON-LD drops a key that its context lacks. Under this vocabulary it shows instead."""
@@ -26,6 +27,12 @@ SYNTAXES = {
 }
 _MOST_CONTEXT_FILES = 64
 _XML_ENTITY = re.compile(r"""<!ENTITY\s+\S+\s+(?:"([^"]*)"|'([^']*)')""")
+
+
+Value = str | Literal
+"""An IRI, a blank node's `_:` label, or a literal."""
+Description = Mapping[str, list[Value]]
+"""One node's values, by property."""
 
 
 def _base(place: Located | None) -> str:
@@ -129,3 +136,29 @@ class _Contexts:
         if value is None or not isinstance(value.data, dict) or "@context" not in value.data:
             raise unreadable(self._origin, f'its context {path} has no "@context".')
         return value.data["@context"]
+
+
+def index(triples: Iterable[Quad | Triple]) -> dict[str, dict[str, list[Value]]]:
+    """A link that an export made of an id is that id's IRI again."""
+    nodes: dict[str, dict[str, list[Value]]] = {}
+    for triple in triples:
+        subject, predicate, held = triple.subject, triple.predicate.value, triple.object
+        value: Value
+        if type(held) is NamedNode:
+            value = (
+                held.value
+                if predicate in identity.ADDRESS_PROPERTIES
+                else identity.from_link(held.value)
+            )
+        else:
+            value = held if type(held) is Literal else str(held)
+        node = identity.from_link(subject.value) if type(subject) is NamedNode else str(subject)
+        nodes.setdefault(node, {}).setdefault(predicate, []).append(value)
+    return nodes
+
+
+def is_iri(text: str) -> bool:
+    try:
+        return bool(text and NamedNode(text))
+    except ValueError:
+        return False

@@ -8,8 +8,7 @@ import msgspec
 
 from kg.findings import Finding, Origin
 from kg.formats import subjects, topics
-from kg.formats.crawl_document import converted
-from kg.formats.streams_document import KEY, Broker, Schemas, Streams, Topic, some
+from kg.formats.crawl_document import STREAMS_KEY, Broker, Schemas, Streams, Topic, converted, some
 from kg.model import names
 from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
@@ -31,7 +30,7 @@ _CURES = {
 def read(
     data: Document, origin: Origin, source: str | None, service: str | None, resolver: Resolver
 ) -> Iterator[Reading]:
-    found = converted(data.get(KEY), Streams, origin)
+    found = converted(data.get(STREAMS_KEY), Streams, origin)
     for part in (found.broker, found.schemas):
         if part:
             part.source = source or part.source

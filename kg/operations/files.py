@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec.structs import replace
 
 from kg.check.answers import CheckOptions, CheckReport
-from kg.formats.export.requests import ExportOptions, ExportReport
+from kg.formats.export.options import ExportOptions, ExportReport
 from kg.model import filters
 from kg.operations.base import Read, operation
 from kg.operations.fields import AsOf, Doc, Inputs, OpenOutput, Ref, Types
@@ -55,7 +55,7 @@ class Export(Read[ExportReport], frozen=True):
         return ExportOptions(self.format, *chosen, self.base_iri, self.publisher, self.as_of)
 
     def run(self, view: View) -> ExportReport:
-        from kg.formats.export.running import export
+        from kg.formats.export.exporter import export
 
         options, related, progress = self.options, None, view.store.progress
         if self.lineage is not None:

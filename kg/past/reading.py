@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, BinaryIO
 
 from kg.errors import UsageError
-from kg.formats.export.requests import ExportOptions, ExportReport
+from kg.formats.export.options import ExportOptions, ExportReport
 from kg.graph import lineage
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import Answer, QueryLimits
@@ -77,7 +77,7 @@ class Past:
             return sandbox.run(query, limits, *formats, (graph, past.model))
 
     def export(self, open_output: Callable[[], BinaryIO], options: ExportOptions) -> ExportReport:
-        from kg.formats.export.running import export
+        from kg.formats.export.exporter import export
 
         with self._related(options.lineage) as (past, related):
             options = replace(

@@ -7,7 +7,7 @@ from functools import partial
 
 import msgspec
 
-from kg.formats import schema_files, subjects, topics
+from kg.formats import subjects, topics
 from kg.formats.subjects import Sources, Subject
 from kg.graph.answers import Node
 from kg.languages import Conflict, InvalidSchemaError, Level, SchemaSource, judge
@@ -67,7 +67,7 @@ def check_schema(store: Store, subject: str, file_name: str, text: str) -> Schem
 def _check(store: Store, subject: str, history: _History, file_name: str, text: str) -> SchemaCheck:
     """The file may refer to whatever the subject's latest version does."""
     sources = [source for _, source in history.versions if isinstance(source, SchemaSource)]
-    new = schema_files.schema_in(file_name, text, {s.language: s.imports for s in sources[-1:]})
+    new = topics.schema_in(file_name, text, {s.language: s.imports for s in sources[-1:]})
     unchecked, earlier = [*new.guesses], []
     if not history.versions:
         unchecked.append(

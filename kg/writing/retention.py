@@ -116,19 +116,19 @@ class Retention:
 
             if count := expiry.drop_samples(self._store, before, limit, self._warn):
                 return count
-        from kg.formats import perishables
+        from kg.formats import source_state
 
         with self._ledger.transaction():
             old = self._ledger.identities.aged("oldest_sample", before, limit)
-            self._ledger.identities.rewrite(map(perishables.without_samples, old))
+            self._ledger.identities.rewrite(map(source_state.without_samples, old))
         return len(old)
 
 
 def _expire_runs(ledger: Ledger, before: int, limit: int) -> int:
     """Counts the dossiers that had any."""
-    from kg.formats import perishables
+    from kg.formats import source_state
 
     with ledger.transaction():
         old = ledger.identities.aged("oldest_run", before, limit)
-        ledger.identities.rewrite(perishables.without_runs(each, before) for each in old)
+        ledger.identities.rewrite(source_state.without_runs(each, before) for each in old)
     return len(old)

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from kg import UnreadableError, UsageError
-from kg.connectors import addresses, passwords
+from kg.connectors import passwords
+from kg.connectors.databases import addresses
 
 
 @pytest.fixture(autouse=True)

@@ -96,7 +96,7 @@ def test_the_files_variables_are_filled_in_and_its_paths_start_beside_it(tmp_pat
 )
 def test_a_missing_extra_is_named(cli, monkeypatch, url, library, extra):
     monkeypatch.setitem(sys.modules, library, None)
-    for name in ("kafka", "kinesis"):
+    for name in ("kafka", "aws"):
         monkeypatch.delitem(sys.modules, f"{streams.__name__}.{name}", raising=False)
         monkeypatch.delattr(streams, name, raising=False)
     error = cli("crawl", url, code=2).err

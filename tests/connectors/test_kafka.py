@@ -4,7 +4,7 @@ import pytest
 from confluent_kafka import KafkaError
 
 from kg import UsageError
-from kg.connectors.streams import kafka, kafka_clients
+from kg.connectors.streams import kafka
 from tests.builders import counts, dataset, described, entity, event, live, load, reached, urn
 from tests.connectors.brokers import FAKE, FakeAdmin, consumers, problems, refusal
 from tests.connectors.crawls import head, warnings
@@ -25,7 +25,7 @@ ORDERS = {
 def cluster(monkeypatch):
     topics = {"orders.v1": dict(ORDERS), "clicks": {}, "__consumer_offsets": {}, "_schemas": {}}
     fake = FakeAdmin(topics, billing=["orders.v1", "clicks"], mail=["orders.v1"])
-    monkeypatch.setattr(kafka_clients, "AdminClient", fake)
+    monkeypatch.setattr(kafka, "AdminClient", fake)
     return fake
 
 
@@ -94,7 +94,7 @@ def test_what_has_gone_is_retired_and_comes_back(catalog, cluster):
 def test_a_call_that_fails_is_reported_and_blanks_nothing(
     catalog, cluster, monkeypatch, call, answer, says
 ):
-    monkeypatch.setattr(kafka_clients, "_GRACE", 0)
+    monkeypatch.setattr(kafka, "_GRACE", 0)
     crawled(catalog)
     before, cluster.refused[call] = catalog.get("orders.v1"), answer
     del cluster.settings_of["clicks"]

@@ -14,8 +14,8 @@ import trustme
 from confluent_kafka.admin import AdminClient
 
 from kg import Catalog
+from kg.connectors.patterns import Selection
 from kg.connectors.streams import endpoints, kafka
-from kg.connectors.streams.selection import Selection
 from kg.model.samples import MASK, WITHHELD
 from tests.builders import counts, live
 from tests.connectors.brokers import FakeAdmin, MockCluster, consumers, fields, problems

@@ -8,7 +8,6 @@ import trustme
 
 from kg import Catalog, UnavailableError, UsageError
 from kg.connectors.streams import registry as subjects
-from kg.connectors.streams import registry_calls
 from tests.builders import counts, entity, live, load
 from tests.connectors.brokers import fields, problems
 from tests.connectors.crawls import head
@@ -156,7 +155,7 @@ def test_subjects_go_to_the_service_that_is_named_or_bound(catalog, registry):
 )
 def test_a_bad_listing_retires_nothing(catalog, registry, monkeypatch, answer, says):
     catalog.crawl(registry.url)
-    monkeypatch.setattr(registry_calls, "MAX_ANSWER_BYTES", 4000)
+    monkeypatch.setattr(subjects, "MAX_ANSWER_BYTES", 4000)
     registry.answers["/subjects"] = answer
     with pytest.raises(UnavailableError, match=says):
         catalog.crawl(registry.url)

@@ -7,7 +7,7 @@ import pytest
 import rdflib
 
 from kg import Catalog, UsageError
-from kg.formats.export.formats import FORMATS
+from kg.formats.export.options import FORMATS
 from tests.builders import (
     EVERYTHING,
     REPORTING,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kg.connectors import addresses
+from kg.connectors.databases import addresses
 from kg.formats.crawl_document import Crawl, Schema, Table
 from kg.formats.crawl_names import CrawlNames
 from kg.model.foreign import namespaces, platforms
@@ -50,7 +50,7 @@ ROWS = [
     ("box://h:443/e", "s/t.csv", None, None, 'box.e."s/t.csv"'),
     ("filenet://h:443/r", "s/t", None, None, "filenet.r.s/t"),
     ("s3://b", "s/t", "s3,b/s/t", None, "s3.b.s/t"),
-    ("mssharepoint://h:443/site", "s/t", None, None, "mssharepoint.state.s/t"),
+    ("mssharepoint://h:443/site", "s/t", None, None, "mssharepoint.site.s/t"),
     ("pubsub", "topic:p:t", "pubsub,p.t", None, 'pubsub."p.t"'),
     ("pubsub", "subscription:p:t", None, None, "pubsub.subscription:p:t"),
     ("inmemory://", "t", None, None, "inmemory.default.default.t"),

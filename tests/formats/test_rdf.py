@@ -9,7 +9,7 @@ from pyld import jsonld
 from pyoxigraph import RdfFormat, parse
 
 from kg import Catalog, UsageError
-from kg.formats.export.formats import FORMATS
+from kg.formats.export.options import FORMATS
 from kg.model.model import BUILT_IN
 from tests.builders import (
     EVERYTHING,

@@ -13,7 +13,7 @@ from api.http.table import all_routes
 from api.mcp.tools import TOOLS
 from api.web import table as web
 from kg import Catalog
-from kg.formats.export.formats import FORMATS
+from kg.formats.export.options import FORMATS
 from kg.formats.openmetadata.entities import collections
 from kg.model.model import BUILT_IN
 from tests.assistants import over_http

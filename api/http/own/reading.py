@@ -14,8 +14,7 @@ from api.http.openapi import json_list_of, json_of
 from api.http.responses import JSON, Opener, Stream
 from api.http.routing import AsOf, Lane, Routes, Whole
 from kg import NotFoundError
-from kg.formats.export.formats import FORMATS
-from kg.formats.export.requests import ExportOptions
+from kg.formats.export.options import FORMATS, ExportOptions
 from kg.graph.answers import Direction, Lineage
 from kg.ledger.past import PastLedger
 from kg.ledger.sources import SourceStatus

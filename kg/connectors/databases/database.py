@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, NullPool, Row, create_engine, text
 
-from kg.connectors.addresses import Address
+from kg.connectors.databases.addresses import Address
 from kg.formats.crawl_document import Read, Schema, Table
 
 

@@ -10,7 +10,7 @@ from sqlalchemy.engine import ObjectKind
 from sqlalchemy.exc import CompileError
 from sqlalchemy.types import TypeEngine
 
-from kg.connectors.addresses import NO_DATABASE
+from kg.connectors.databases.addresses import NO_DATABASE
 from kg.connectors.databases.database import Database
 from kg.formats.crawl_document import Column, Key, Schema, Table, TableKind, TableName
 from kg.model.foreign import platforms

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import URL, Engine, NullPool, create_engine
 from sqlalchemy.exc import OperationalError
 
-from kg.connectors.addresses import NO_DATABASE
+from kg.connectors.databases.addresses import NO_DATABASE
 from kg.connectors.databases.database import Database, Function
 from kg.formats.crawl_document import Column, Key, Schema, Table, TableName
 

@@ -8,7 +8,7 @@ from functools import partial
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from kg.connectors.streams.endpoints import Endpoint
-from kg.connectors.streams.kafka_clients import Clients
+from kg.connectors.streams.kafka import Clients
 from kg.runtime.kafka import Message, Receipt
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)

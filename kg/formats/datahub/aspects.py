@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from kg.formats.forms import convert
+from kg.formats.messages import convert
 from kg.model.foreign import resolver
 from kg.model.foreign.urns import Urn
 from kg.model.structure import Document

@@ -12,7 +12,7 @@ import msgspec
 
 from kg.formats import json_text
 from kg.formats.datahub import aspects
-from kg.formats.forms import MalformedError, convert, require_storable
+from kg.formats.messages import MalformedError, convert, require_storable
 from kg.model.foreign import urns
 from kg.model.foreign.urns import Urn
 from kg.model.structure import Document

@@ -9,7 +9,7 @@ from kg.formats.datahub.aspects import TYPES
 from kg.formats.datahub.redaction import as_sent, redacted
 from kg.formats.datahub.rendering import STAMP, AspectRenderer
 from kg.formats.datasets import columns_of
-from kg.formats.export.job import Job
+from kg.formats.export.options import Job
 from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.entities import ENDS, Entity

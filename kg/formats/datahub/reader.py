@@ -15,9 +15,9 @@ from kg.formats import datasets
 from kg.formats.datahub import aspects, changes
 from kg.formats.datahub.changes import MetadataChangeProposal
 from kg.formats.datahub.translation import Translation
-from kg.formats.dbt.governance import TAG_FAMILY
-from kg.formats.dossiers import Dossiers
-from kg.formats.forms import MalformedError
+from kg.formats.dbt.descriptions import TAG_FAMILY
+from kg.formats.messages import MalformedError
+from kg.formats.source_state import SourceStates
 from kg.model import names
 from kg.model.foreign import urns
 from kg.model.foreign.names import DATAHUB, DBT, ForeignName, Naming
@@ -39,7 +39,7 @@ _OF_FIELD = ("globalTags", "glossaryTerms")
 
 
 class _Namer:
-    def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
+    def __init__(self, dossiers: SourceStates, resolver: Resolver) -> None:
         self._dossiers = dossiers
         self._resolver = resolver
         self._named: dict[str, Naming | None] = {}
@@ -154,7 +154,7 @@ class _Namer:
 
 
 class Reader:
-    def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
+    def __init__(self, dossiers: SourceStates, resolver: Resolver) -> None:
         self._dossiers = dossiers
         self._resolver = resolver
         self._namer = _Namer(dossiers, resolver)

@@ -7,11 +7,10 @@ from pathlib import Path
 from kg.findings import Finding, Origin
 from kg.formats import json_text
 from kg.formats.dbt import manifest, nodes, runs, targets
-from kg.formats.dbt.cases import Cases
 from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import TablePath, folded
-from kg.formats.dbt.stored import Stored, StoredNode
-from kg.formats.dbt.warehouse import CATALOG_COMMAND
+from kg.formats.dbt.runs import Cases
+from kg.formats.dbt.stored import CATALOG_COMMAND, Stored, StoredNode
 from kg.formats.file_system import Located, printable
 from kg.formats.json_text import Value
 from kg.formats.text import unreadable

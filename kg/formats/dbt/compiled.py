@@ -7,7 +7,6 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from kg.formats import sql_edges
-from kg.formats.dbt import columns
 from kg.model import names
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
@@ -68,7 +67,7 @@ class Compiled:
         used = lineage.indirect.union(lineage.read, *filter(None, lineage.outputs.values()))
         read = sorted((source.relation, source.column) for source in used)
         for holder, column in [*((name, each) for each in lineage.outputs), *read]:
-            self.named[holder].setdefault(column.casefold(), columns.printable(column))
+            self.named[holder].setdefault(column.casefold(), names.printable(column))
         for parent in sorted(table.parents & lineage.relations) if table.hidden_words else ():
             if parent not in self._complete:
                 lineage.problems.append(f"a part that was not compiled may read {parent}")

@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 
 from kg.errors import UnreadableError
 from kg.findings import Finding, Origin
-from kg.formats.dbt import columns, descriptions, nodes, stored
-from kg.formats.dbt.governance import Governance
+from kg.formats.dbt import descriptions, nodes, stored
+from kg.formats.dbt.descriptions import Governance
 from kg.formats.dbt.nodes import MALFORMED, folded
 from kg.formats.dbt.queries import Queries
-from kg.formats.dbt.stored import CATALOG_PART, Stored, StoredNode
-from kg.formats.dbt.warehouse import CATALOG_COMMAND, Warehouse
+from kg.formats.dbt.stored import CATALOG_COMMAND, CATALOG_PART, Stored, StoredNode, Warehouse
 from kg.formats.text import unreadable
 from kg.model import names
 from kg.model.foreign import platforms
@@ -141,7 +140,7 @@ class Project:
 
     def _is_exact(self, part: str) -> bool:
         """Snowflake reads a bare name as upper case, and a quoted one as it stands."""
-        is_quoted = columns.unquoted(part) != part and part != part.upper()
+        is_quoted = nodes.unquoted(part) != part and part != part.upper()
         return self.adapter == "snowflake" and is_quoted
 
     def assume(self, columns_by_key: dict[str, list[str]]) -> None:
@@ -150,11 +149,11 @@ class Project:
 
     def recall(self, store: Stored, sources: Collection[str]) -> None:
         """Takes the SQL of the models that were not compiled from what these sources stored."""
-        self.queries.recall(stored.of_sources(store, sources))
+        self.queries.recall(stored.nodes_of_sources(store, sources))
 
     def continue_from(self, store: Stored, *, has_moved: bool) -> dict[str, StoredNode]:
         """For an ingestion: takes the SQL and the columns that its files lack from the catalog."""
-        earlier = stored.of_project(store, self.name, self.source, self.namings.values())
+        earlier = stored.nodes_of_project(store, self.name, self.source, self.namings.values())
         self.queries.recall(earlier)
         for key, naming in self.namings.items():
             self._warehouse.forget_if_elsewhere(key, self.nodes[key])
@@ -252,7 +251,7 @@ class Project:
                     sql.get(table, ""),
                     self.queries.hidden_words(keys[0]) if sql.get(table) else set(),
                     self._warehouse.columns_of(table, keys) or assumed,
-                    columns.of_snapshot(self.nodes[keys[0]]),
+                    nodes.of_snapshot(self.nodes[keys[0]]),
                 )
         return Compiled(str(self.adapter), tables, self._table_named)
 
@@ -291,7 +290,7 @@ class Project:
             documented |= {name: {"name": name} for name in shown}
         body = identity | descriptions.of_definition(keys[0], alike[0], self.name, self.queries)
         body |= descriptions.of_table(alike, governance)
-        body["columns"] = columns.nest(documented.values(), self.adapter)
+        body["columns"] = nodes.nest(documented.values(), self.adapter)
         record = Record(body, self.origin, self.source, names=self._unclaimed(own))
         is_own = keys[0] in self.built
         checksum = nodes.file_checksum(alike[0]) if is_own else None

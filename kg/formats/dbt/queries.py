@@ -1,19 +1,31 @@
-"""Each model's compiled SQL: the manifest's, or else the one that the catalog has from earlier."""
+"""Each model's SQL: the compiled query, and the words of its hooks and uncompiled branches."""
 
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from kg.formats.dbt import nodes, targets, templates
-from kg.formats.dbt.nodes import MALFORMED, TablePath, folded
+from kg.formats.dbt import nodes, targets
+from kg.formats.dbt.nodes import MALFORMED, TablePath, folded, setting, words
 from kg.formats.dbt.stored import StoredNode
 from kg.model.structure import Document
 
 _CALL = re.compile(r"""(\w+)(?:\s*\(|['"])""")
 """A macro's name, in a call or given to `adapter.dispatch`."""
+
+
+_HOOKS = ("pre-hook", "post-hook", "pre_hook", "post_hook")
+_INCREMENTAL = re.compile(r"\bis_incremental\s*\(")
+_QUERYING = re.compile(r"\b(?:run_query|statement)\s*\(")
+_REFERENCE = re.compile(r"\b(?:ref|source)\s*\([^)]*\)")
+_TAG = re.compile(r"(\{#.*?#\}|\{\{\s*config\s*\(.*?\)\s*\}\}|\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
+_SILENT_TAG = re.compile(r"\{#|\{\{\s*config\b")
+_STRING = re.compile(r"""'[^']*'|"[^"]*\"""")
+_LEFT_OUT = re.compile(r"\b(?:except|exclude)\s*=\s*\[[^\]]*\]")
+"""The columns that a macro such as `dbt_utils.star` is to pass over."""
+_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 class Queries:
@@ -80,7 +92,7 @@ class Queries:
         """After `settle`: those of the SQL that it also runs, and that was not compiled."""
         code, macros = self._code(key)
         sql = str(self.sql.get(key) or "")
-        return templates.hidden_words(self._nodes[key], [*filter(None, code)], macros, sql)
+        return hidden_words(self._nodes[key], [*filter(None, code)], macros, sql)
 
     def _checksum(self, key: str) -> str | None:
         code, macros = self._code(key)
@@ -140,3 +152,36 @@ def _relocated(sql: str, moves: Mapping[TablePath, Document]) -> str:
 def _pattern(path: TablePath) -> str:
     database, schema, name = (rf'["`\[]?{re.escape(part)}["`\]]?' for part in path)
     return rf'(?<![\w."`\[])(?:{database}\.)?{schema}\.{name}(?![\w$"`\]])'
+
+
+def hidden_words(node: Document, code: Sequence[str], macros: Sequence[str], sql: str) -> set[str]:
+    """Those of its hooks, of its other kind of run, and of the queries that build its SQL.
+
+    `code` is its own and that of its ephemeral models, and `macros` is of those that they call.
+    """
+    found = _of_hooks(node)
+    if any(_INCREMENTAL.search(each) or _QUERYING.search(each) for each in (*code, *macros)):
+        for template in (*code, *filter(_INCREMENTAL.search, macros)):
+            found |= _not_compiled(template, sql)
+    return found
+
+
+def written_words(template: str) -> set[str]:
+    """Those of all the SQL that it may give."""
+    return _not_compiled(template, "")
+
+
+def _of_hooks(node: Document) -> set[str]:
+    """A hook with no `ref` or `source` is about the model's own table."""
+    hooks = (hook for key in _HOOKS for hook in setting(node, key) or ())
+    texts = filter(_REFERENCE.search, (h["sql"] if isinstance(h, dict) else h for h in hooks))
+    return words(_REFERENCE.sub("", " ".join(texts)))
+
+
+def _not_compiled(template: str, sql: str) -> set[str]:
+    """Those of the text between its tags, and of the strings within them."""
+    pieces, compiled = _TAG.split(template), " ".join(sql.split())
+    texts = (text for text in pieces[::2] if " ".join(text.split()) not in compiled)
+    tags = (_REFERENCE.sub("", tag) for tag in pieces[1::2] if not _SILENT_TAG.match(tag))
+    strings = (each for tag in tags for each in _STRING.findall(_LEFT_OUT.sub("", tag)))
+    return words(_COMMENT.sub("", "\n".join(texts))) | (words(" ".join(strings)) - words(sql))

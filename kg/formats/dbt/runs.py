@@ -1,13 +1,19 @@
-"""The results of tests, from `run_results.json`."""
+"""A project's data tests as test cases, with their results from `run_results.json`."""
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
-from kg.findings import Origin
+from kg.findings import Finding, Origin
 from kg.formats.dbt import nodes, targets
+from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import MALFORMED
 from kg.formats.text import unreadable
-from kg.model.quality import Details, Result, Status
+from kg.model import names
+from kg.model.quality import CASE, DEFINITION, FAILING, Details, Result, Status
+from kg.model.records import Reading, Record
 from kg.model.structure import Document
 
 KIND, FILE = "run-results", "run_results.json"
@@ -23,6 +29,18 @@ _STATUSES: dict[str, Status] = {
 }
 """Any other, such as `error`, vouches for nothing."""
 _NOT_RUN = ("skipped", "success", "no-op", "reused")
+
+
+_SINGULAR = "singular"
+_DIMENSIONS = {
+    "not_null": "Completeness",
+    "unique": "Uniqueness",
+    "accepted_values": "Validity",
+    "relationships": "Integrity",
+    _SINGULAR: "SQL",
+}
+_CALL = re.compile(r"\b(ref|source)\(([^)]*)\)")
+_ARGUMENT = re.compile(r"""(?<!=)['"]([^'",]+)['"]""")
 
 
 def results(data: Document, origin: Origin) -> dict[str, Result]:
@@ -89,3 +107,94 @@ def failed(run: Document, manifest: Document) -> set[str]:
 def _is_same_run(run: Document, manifest: Document) -> bool:
     one, other = (each["metadata"].get("invocation_id") for each in (run, manifest))
     return bool(one) and one == other
+
+
+class Cases:
+    def __init__(self, project: Project, results: Mapping[str, Result], origin: Origin) -> None:
+        """`origin` is the file of the results."""
+        self._project, self._results, self._origin = project, results, origin
+        self._taken: set[tuple[str, str]] = set()
+
+    def readings(self, *, only_run: bool = False) -> Iterator[Reading]:
+        project = self._project
+        for key in sorted(k for k, n in project.nodes.items() if n.get("resource_type") == "test"):
+            readings = project.guarded(key, partial(self._test, key))
+            yield from () if only_run and key not in self._results else readings
+        if unknown := sorted(self._results.keys() - project.nodes.keys()):
+            message = (
+                f"the manifest lacks {len(unknown):,} of its tests, such as {unknown[0]!a}, so "
+                "their results are left out. Give the manifest of the same run."
+            )
+            yield Finding(message, origin=self._origin)
+
+    def _test(self, key: str) -> Iterator[Reading]:
+        project, result = self._project, self._results.get(key)
+        node = project.nodes[key]
+        tables = {
+            project.namings[k].full_name: k for k in self._tested(node) if k in project.namings
+        }
+        if result and result.status in FAILING and not tables:
+            message = f"the test {key!a} fails, but it is of no table, so it is left out."
+            yield Finding(message, origin=self._origin)
+        generic = node.get("test_metadata") or {}
+        kind = ".".join(filter(None, (generic.get("namespace"), generic.get("name")))) or _SINGULAR
+        definition = {
+            "entityType": DEFINITION,
+            "fullyQualifiedName": names.quote(kind),
+            "testPlatforms": ["dbt"],
+        } | ({"dataQualityDimension": _DIMENSIONS[kind]} if kind in _DIMENSIONS else {})
+        for table, tested in tables.items():
+            body = {
+                "entityType": CASE,
+                "fullyQualifiedName": f"{table}.{names.quote(self._name(table, key))}",
+                "description": node.get("description"),
+                "column": _column(node, project.nodes[tested]),
+                DEFINITION: definition["fullyQualifiedName"],
+                "parameterValues": _parameters(generic.get("kwargs") or {}),
+            }
+            # The warehouse may not have the column yet.
+            place = (project.origin, project.source)
+            yield Record(
+                body, *place, partial=True, placeholders=(definition,), result=result, defines=True
+            )
+
+    def _tested(self, node: Document) -> list[str]:
+        """A generic test is of one of the nodes that it reads, and a singular one of them all."""
+        if attached := node.get("attached_node"):
+            return [attached]
+        read = nodes.parents(node)
+        if not (generic := node.get("test_metadata")) or len(read) < 2:
+            return read
+        call = _CALL.search(str((generic.get("kwargs") or {}).get("model")))
+        named = [key for key in read if call and self._is_called(key, call)]
+        return (named or read)[-1:]
+
+    def _is_called(self, key: str, call: re.Match[str]) -> bool:
+        node, arguments = self._project.nodes.get(key, {}), _ARGUMENT.findall(call[2])
+        if call[1] == "source":
+            return arguments == [node.get("source_name"), node.get("name")]
+        return "source_name" not in node and arguments[-1:] == [node.get("name")]
+
+    def _name(self, table: str, key: str) -> str:
+        """Two tests that differ only in their settings have one name, and two ids."""
+        name = names.printable(self._project.nodes[key]["name"])
+        if (table, name.casefold()) in self._taken:
+            name = names.printable(key.removeprefix("test.")).replace(".", "_")
+        self._taken.add((table, name.casefold()))
+        return name
+
+
+def _column(test: Document, tested: Document) -> str | None:
+    """`column_name` may also be an expression, and then the test is of the whole table."""
+    arguments = (test.get("test_metadata") or {}).get("kwargs") or {}
+    name = nodes.unquoted(str(test.get("column_name") or arguments.get("column_name") or ""))
+    known = (nodes.unquoted(str(each["name"])) for each in (tested.get("columns") or {}).values())
+    return names.printable(name) if name.casefold() in map(str.casefold, known) else None
+
+
+def _parameters(arguments: Document) -> list[Document]:
+    return [
+        {"name": name, "value": value if isinstance(value, str) else json.dumps(value)}
+        for name, value in sorted(arguments.items())
+        if name != "model"
+    ]

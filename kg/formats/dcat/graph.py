@@ -1,19 +1,32 @@
-"""A file's triples, with a note of those that have been read, so that the rest can be counted."""
+"""The triples of a DCAT file: which nodes belong to it, and which values have been read."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 
 from pyoxigraph import Literal, Quad
 
-from kg.formats.dcat.vocabulary import PREFIXES
-from kg.formats.triples import Value, index, is_iri
+from kg.formats.rdf_text import Value, index, is_iri
 from kg.model import vocabulary
+from kg.model.model import Model
 from kg.model.vocabulary import RDF_TYPE
+
+PREFIXES = vocabulary.PREFIXES | {"vcard": "http://www.w3.org/2006/vcard/ns#"}
+
+KEYWORDS, THEMES = "Keywords", "Themes"
+"""The classification and the glossary for what a catalog places in none."""
+
 
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _LONGEST_NAME = 250
+DATASETS = ("dcat:Dataset", "dcat:DatasetSeries")
+_OURS = (f"<{PREFIXES['om']}", f"<{PREFIXES['cg']}")
+
+
+def stock_description(type_name: str, full_name: str) -> str:
+    """DCAT-AP wants every dataset described."""
+    return f"The {type_name} {full_name}."
 
 
 @cache
@@ -101,3 +114,47 @@ class Graph:
             for value in values
             if predicate != RDF_TYPE and (node, predicate, value) not in self._read
         )
+
+
+_ROOTS = {f"<{term(name)}>" for name in ("dcat:Catalog", "dcat:DataService", *DATASETS)}
+_SCHEME, _ENTITY_TYPE = f"<{term('skos:ConceptScheme')}>", term("cg:entityType")
+_UPWARD = set(map(term, ("skos:inScheme", "skos:topConceptOf", "skos:broader")))
+_DOWNWARD = set(map(term, ("skos:hasTopConcept", "skos:narrower")))
+
+
+def catalog_nodes(triples: list[Quad], model: Model) -> set[str]:
+    """A node of one of the catalog's own classes is a record, though it be a dataset too."""
+    classes = {f"<{each.class_iris[0]}>" for each in model.types.values()}
+    typed = [(str(q.subject), str(q.object)) for q in triples if q.predicate.value == RDF_TYPE]
+    ours = {node for node, name in typed if name in classes or name.startswith(_OURS)}
+    roots = {node for node, name in typed if name in _ROOTS} - ours
+    if not roots:
+        return set()
+    if not ours:
+        return {str(quad.subject) for quad in triples}
+    return _reached(roots, [(str(q.subject), str(q.object)) for q in triples], ours)
+
+
+def vocabulary_nodes(triples: list[Quad]) -> set[str]:
+    """The schemes that have concepts in the file, and those concepts."""
+    exported = {str(q.subject) for q in triples if q.predicate.value == _ENTITY_TYPE}
+    typed = [(str(q.subject), str(q.object)) for q in triples if q.predicate.value == RDF_TYPE]
+    schemes = {node for node, name in typed if name == _SCHEME} - exported
+    concepts = {node for node, name in typed if name == f"<{term('skos:Concept')}>"} - exported
+    steps = [(str(q.object), str(q.subject)) for q in triples if q.predicate.value in _UPWARD]
+    steps += [(str(q.subject), str(q.object)) for q in triples if q.predicate.value in _DOWNWARD]
+    steps = [(above, below) for above, below in steps if below in concepts]
+    return _reached(schemes.intersection(above for above, _ in steps), steps, ())
+
+
+def _reached(starts: set[str], steps: list[tuple[str, str]], barred: Collection[str]) -> set[str]:
+    following = defaultdict(list)
+    for near, far in steps:
+        following[near].append(far)
+    found, waiting = set(starts), list(starts)
+    while waiting:
+        for node in following[waiting.pop()]:
+            if node not in found and node not in barred:
+                found.add(node)
+                waiting.append(node)
+    return found

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from pyoxigraph import RdfFormat, serialize
 
-from kg.formats.export.job import Job
+from kg.formats.export.options import Job
 from kg.model import identity, terms
 from kg.model.expansion import describe
 from kg.model.presentation import present

@@ -1,16 +1,18 @@
 """The asset that an object of a contract is, on one of its servers."""
 
 import re
+from collections import defaultdict
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from kg.formats.odcs.companions import PendingAssets
 from kg.formats.odcs.document import Contract, ContractError, Element, Server
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign import namespaces, platforms
 from kg.model.foreign.names import ODCS, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
+from kg.model.records import Reading, Record
 from kg.model.references import known_to_tools, locate
 
 _NOWHERE = Location(ODCS, ODCS, ODCS)
@@ -20,6 +22,9 @@ _STORES = ("azure", "gcs", "s3")
 _USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "duckdb": "main", "sqlite": "main"}
 _AZURE = re.compile(r"^(?:az|azure|https)://(?:([^/@]+\.core\.windows\.net)/([^/]+))?")
 _KINDS = {"topic": "topic", "file": "container"}
+
+
+_HOLDERS = {"table": "databaseSchema", "topic": "service"}
 
 
 def in_production(contract: Contract) -> list[Server]:
@@ -32,6 +37,36 @@ def in_production(contract: Contract) -> list[Server]:
 class _Found(NamedTuple):
     type: str
     full_name: str
+
+
+class PendingAssets:
+    """Note them all before asking. Only their names are held, for most writes have no contract."""
+
+    def __init__(self) -> None:
+        self._written: list[tuple[str, object, object, object]] = []
+
+    def note(self, reading: Reading) -> Reading:
+        if isinstance(reading, Record) and isinstance(body := reading.body, dict):
+            kind = str(body.get("entityType")).lower()
+            if kind in _HOLDERS and not body.get("placeholder"):
+                own = (body.get("fullyQualifiedName"), body.get(_HOLDERS[kind]), body.get("name"))
+                self._written.append((kind, *own))
+        return reading
+
+    def ending_like(self, name: str) -> set[tuple[str, str]]:
+        """The type and the full name of each."""
+        return self._by_last_word.get(names.last_word(name), set())
+
+    @cached_property
+    def _by_last_word(self) -> dict[str, set[tuple[str, str]]]:
+        found = defaultdict(set)
+        for kind, full_name, holder, name in self._written:
+            above = holder.get("fullyQualifiedName") if isinstance(holder, dict) else holder
+            is_placed = isinstance(above, str) and isinstance(name, str)
+            whole = full_name or (is_placed and f"{above}.{names.quote(str(name))}")
+            if isinstance(whole, str):
+                found[names.last_word(whole)].add((kind, whole))
+        return found
 
 
 class Assets:

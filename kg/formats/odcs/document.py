@@ -1,4 +1,4 @@
-"""The parts of a contract that the catalog acts on, and the names of the standard's others."""
+"""The parts of a contract that the catalog reads, and the removal of its servers' credentials."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,22 @@ from typing import Any
 import msgspec
 
 from kg.model import names
+from kg.model.foreign.namespaces import without_password
 from kg.model.structure import Document
+
+_OF_CONTRACTS = """apiVersion kind id name version status tenant tags domain dataProduct description
+    schema servers team roles support price slaDefaultElement slaProperties customProperties
+    authoritativeDefinitions contractCreatedTs context"""
+_OF_ELEMENTS = """id name physicalName businessName description logicalType physicalType properties
+    items map logicalTypeOptions required unique primaryKey primaryKeyPosition partitioned
+    partitionKeyPosition classification encryptedName criticalDataElement examples enum quality tags
+    transformSourceObjects transformLogic transformDescription dataGranularityDescription synonyms
+    relationships deprecated semanticType authoritativeDefinitions customProperties context"""
+_SECRET = re.compile(
+    r"pass(word|wd|phrase)|pwd|secret|token|credential|(access|api|private).?key", re.IGNORECASE
+)
+_VARIABLE = re.compile(r"\$\{[^}]*\}")
+_HIDDEN = "***"
 
 
 class ContractError(Exception):
@@ -99,16 +114,6 @@ class Contract(_Part):
     team: Team | list[Member] | None = None
 
 
-_OF_CONTRACTS = """apiVersion kind id name version status tenant tags domain dataProduct description
-    schema servers team roles support price slaDefaultElement slaProperties customProperties
-    authoritativeDefinitions contractCreatedTs context"""
-_OF_ELEMENTS = """id name physicalName businessName description logicalType physicalType properties
-    items map logicalTypeOptions required unique primaryKey primaryKeyPosition partitioned
-    partitionKeyPosition classification encryptedName criticalDataElement examples enum quality tags
-    transformSourceObjects transformLogic transformDescription dataGranularityDescription synonyms
-    relationships deprecated semanticType authoritativeDefinitions customProperties context"""
-
-
 def parse(data: Document) -> Contract:
     version = data.get("apiVersion")
     if "dataContractSpecification" in data:
@@ -140,3 +145,25 @@ def unknown_fields(data: Document, path: str = "") -> Iterator[tuple[str, str]]:
         yield from unknown_fields(element, f"{path}/{inside}/{position}")
     if path and data.get("items"):
         yield from unknown_fields(data["items"], f"{path}/items")
+
+
+def without_credentials(value: Any, key: object = "") -> Any:
+    """A custom property's name counts as its value's key."""
+    if isinstance(value, dict):
+        named = {"value": value.get("property", key)}
+        return {
+            k: without_credentials(held, key if _is_secret(key) else named.get(k, k))
+            for k, held in value.items()
+        }
+    if isinstance(value, list):
+        return [without_credentials(each, key) for each in value]
+    if value is None or _VARIABLE.fullmatch(str(value)):
+        return value
+    if _is_secret(key):
+        return _HIDDEN
+    is_address = isinstance(value, str) and "://" in value and key != "description"
+    return without_password(value) if is_address else value
+
+
+def _is_secret(key: object) -> bool:
+    return bool(_SECRET.search(str(key)))

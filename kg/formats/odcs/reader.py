@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kg.findings import Finding, Origin
 from kg.formats import datasets
-from kg.formats.odcs import credentials, document
+from kg.formats.odcs import document
 from kg.formats.odcs.assets import Assets, in_production
 from kg.formats.odcs.document import Contract, ContractError, Description, Element, Items, Team
 from kg.model import names
@@ -55,7 +55,7 @@ class _Reader:
             raise ContractError("/id", "must not be empty.")
         self.part = f"{ODCS}:{self._id}"
         self.doubts: list[tuple[str, str]] = []
-        if (servers := credentials.hidden(data.get("servers"))) != data.get("servers"):
+        if (servers := document.without_credentials(data.get("servers"))) != data.get("servers"):
             self._data = data | {"servers": servers}
             told = "what may be a credential is not kept. Write ${NAME} in its place."
             self.doubts.append(("/servers", told))

@@ -1,1 +1,1 @@
-"""OpenLineage's events. They add up in dossiers, and the records are made from those."""
+"""OpenLineage's events. They add up in states, and the records are made from those."""

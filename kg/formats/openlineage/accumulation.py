@@ -1,4 +1,4 @@
-"""Adds an event to the dossiers of its job and its datasets."""
+"""Adds an event to the states of its job and its datasets."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from kg.findings import Origin
-from kg.formats.dossiers import Dossiers
-from kg.formats.forms import convert
-from kg.formats.openlineage import assertions, columns, events, lifecycle, runs
+from kg.formats.messages import convert
+from kg.formats.openlineage import columns, events, lifecycle, runs
 from kg.formats.openlineage.events import End, Event, Named, Source, Subject
 from kg.formats.openlineage.runs import EVERY_COLUMN
+from kg.formats.source_state import SourceStates
 from kg.languages.schema import field_name
 from kg.model.entities import encode
 from kg.model.foreign import namespaces
@@ -22,7 +22,7 @@ _OF_JOB = {"sql": events.Sql, "jobType": events.JobType, **_DESCRIBING}
 _OF_RUN = {"parent": events.Parent, "errorMessage": events.ErrorMessage}
 _LINEAGE, _COLUMN_LINEAGE, _LIFECYCLE = "lineage", "columnLineage", "lifecycleStateChange"
 _DBT_MODEL = "dbt_model"
-_READ_APART = {_DBT_MODEL, _LINEAGE, _COLUMN_LINEAGE, _LIFECYCLE, assertions.FACET}
+_READ_APART = {_DBT_MODEL, _LINEAGE, _COLUMN_LINEAGE, _LIFECYCLE, events.ASSERTIONS}
 _CHOOSING_ROWS = ("FILTER", "JOIN", "GROUP_BY", "SORT")
 _LONGEST_ERROR = 2000
 _NO_JOB = ""
@@ -50,7 +50,7 @@ class Accumulation:
         self._sql: Document = {}
         self._passed_over: list[str] = []
         self.warnings: list[str] = []
-        self.reports: list[assertions.Report] = []
+        self.reports: list[events.AssertionReport] = []
         self._own_job = event.job and namespaces.job(event.job.namespace, event.job.name).text
         self._own_dataset = event.dataset and self._dataset(event.dataset, "/dataset", _NO_JOB)
         self._run = self._job(event, event.job) if event.job else None
@@ -60,48 +60,48 @@ class Accumulation:
         """Its job and its id."""
         return self._run and self._run[:2]
 
-    def add_to(self, dossiers: Dossiers, origin: Origin) -> None:
-        dossiers.passed_over.update(self._passed_over)
+    def add_to(self, states: SourceStates, origin: Origin) -> None:
+        states.passed_over.update(self._passed_over)
         for text, named, facets in self._jobs:
-            self._open(dossiers.open(text, origin), named.namespace, named.name, facets)
-            dossiers[text].setdefault("runs", {})
+            self._open(states.open(text, origin), named.namespace, named.name, facets)
+            states[text].setdefault("runs", {})
         for text, named, facets in self._datasets:
-            dossier, place = dossiers.open(text, origin), named.namespace
-            lifecycle.note_mention(dossier, self._is_foretold(text))
-            self._open(dossier, namespaces.without_password(place), named.name, facets)
-            columns.prepare(dossier)
+            state, place = states.open(text, origin), named.namespace
+            lifecycle.note_mention(state, self._is_foretold(text))
+            self._open(state, namespaces.without_password(place), named.name, facets)
+            columns.prepare(state)
         for text, is_ephemeral in self._is_ephemeral.items():
-            self._replace(dossiers[text], "dbt", {"isEphemeral": is_ephemeral})
+            self._replace(states[text], "dbt", {"isEphemeral": is_ephemeral})
         for text, schema, writer in self._schemas:
-            columns.add_schema(dossiers[text], schema, self._time, writer)
+            columns.add_schema(states[text], schema, self._time, writer)
             if writer == _NO_JOB:
-                columns.take_back(dossiers[text], writer, self._time)
+                columns.take_back(states[text], writer, self._time)
         for text, column in self._cited:
-            cited = dossiers[text]["cited"]
+            cited = states[text]["cited"]
             cited[column] = max(self._time, cited.get(column, self._time))
         for text, rows in self._derived.items():
-            self._replace(dossiers[text], _LINEAGE, {"rows": rows})
-            lifecycle.note_reader(dossiers, text, (row[1] for row in rows))
+            self._replace(states[text], _LINEAGE, {"rows": rows})
+            lifecycle.note_reader(states, text, (row[1] for row in rows))
         if text := self._own_dataset or "":
             change = self._changes.get(text, lifecycle.Change(self._time))
-            lifecycle.note_change(dossiers, text, change, origin)
+            lifecycle.note_change(states, text, change, origin)
         if self._run:
-            self._add_run(dossiers, origin, *self._run)
+            self._add_run(states, origin, *self._run)
 
     def _add_run(
-        self, dossiers: Dossiers, origin: Origin, text: str, run_id: str, run: Document
+        self, states: SourceStates, origin: Origin, text: str, run_id: str, run: Document
     ) -> None:
-        known = dossiers[text]["runs"]
-        for other in () if known else lifecycle.neighbours(dossiers, text):
-            dossiers.open(other, origin)  # What they took for a pipeline may be a task.
+        known = states[text]["runs"]
+        for other in () if known else lifecycle.neighbours(states, text):
+            states.open(other, origin)  # What they took for a pipeline may be a task.
         earlier = known.get(run_id, {})
         known[run_id] = runs.add_up(earlier, run) if run_id else runs.redefined(earlier, run)
         if self._declared is not None:
-            self._replace(dossiers[text], "declared", self._declared)
+            self._replace(states[text], "declared", self._declared)
         read = (each for feed in runs.feeds(self._declared or run) for each in feed.inputs)
-        lifecycle.note_reader(dossiers, text, (*read, *(job for job, _, _ in self._jobs)))
+        lifecycle.note_reader(states, text, (*read, *(job for job, _, _ in self._jobs)))
         for made in run["outputs"] if self._sql else ():
-            self._note(dossiers[text].setdefault("sql", {}), made, self._sql)
+            self._note(states[text].setdefault("sql", {}), made, self._sql)
 
     def _is_foretold(self, text: str) -> bool:
         """Whether the event names it only as what is to be dropped, or as a side of a rename."""
@@ -109,11 +109,11 @@ class Accumulation:
         is_former = any(each.former == text for each in self._changes.values())
         return is_former or bool(own and (own.former or not own.exists))
 
-    def _open(self, dossier: Document, namespace: str, name: str, facets: Document) -> None:
-        dossier.setdefault("name", name)
-        dossier.setdefault("namespace", namespace)
+    def _open(self, state: Document, namespace: str, name: str, facets: Document) -> None:
+        state.setdefault("name", name)
+        state.setdefault("namespace", namespace)
         for key, facet in facets.items():
-            self._note(dossier.setdefault("facets", {}), key, facet)
+            self._note(state.setdefault("facets", {}), key, facet)
 
     def _note(self, facets: Document, name: str, facet: Document) -> None:
         """The latest counts. Symlinks add up, since each event may give another."""
@@ -125,11 +125,11 @@ class Accumulation:
         elif earlier is None or (self._time, encode(facet)) > (earlier[0], encode(earlier[1])):
             facets[name] = [self._time, facet]
 
-    def _replace(self, dossier: Document, key: str, told: Document) -> None:
-        """As `_note`, for what names other dossiers. Erasure does not look into facets."""
-        told, earlier = told | {"time": self._time}, dossier.get(key)
+    def _replace(self, state: Document, key: str, told: Document) -> None:
+        """As `_note`, for what names other states. Erasure does not look into facets."""
+        told, earlier = told | {"time": self._time}, state.get(key)
         if earlier is None or (self._time, encode(told)) > (earlier["time"], encode(earlier)):
-            dossier[key] = told
+            state[key] = told
 
     def _facets(self, given: Document, forms: Mapping[str, Any], path: str) -> Document:
         """Only what is read is kept: others may hold a job's whole configuration."""
@@ -161,7 +161,7 @@ class Accumulation:
             return text
         if schema.get("fields") or given.get("schema", {}).get("_deleted"):
             self._schemas.append((text, schema, writer))
-        self.reports += assertions.reports(given, text, self._time // 1000, path)
+        self.reports += events.assertion_reports(given, text, self._time // 1000, path)
         if not writer and (_LINEAGE in given or (writer == _NO_JOB and _COLUMN_LINEAGE in given)):
             rows, told = self._lineage_of(text, given, path)
             is_withdrawn = any(
@@ -176,10 +176,10 @@ class Accumulation:
         facet = convert(
             given.get(_LIFECYCLE, {}), events.LifecycleChange, f"{path}/facets/{_LIFECYCLE}"
         )
-        state, previous = facet.lifecycle_state_change.upper(), facet.previous_identifier
-        former = self._mention(previous, {}) if state == "RENAME" and previous else ""
-        change = lifecycle.Change(self._time, state != "DROP", "" if former == text else former)
-        if state:
+        kind, previous = facet.lifecycle_state_change.upper(), facet.previous_identifier
+        former = self._mention(previous, {}) if kind == "RENAME" and previous else ""
+        change = lifecycle.Change(self._time, kind != "DROP", "" if former == text else former)
+        if kind:
             self._changes[text] = max(change, self._changes.get(text, change))
         return change.exists
 
@@ -198,8 +198,8 @@ class Accumulation:
             # What a job declares replaces what it declared before, where runs add up.
             self._declared = links if "isExact" in links else {}
             links = {"inputs": [], "outputs": {made: [] for made in links["outputs"]}}
-        state = (event.event_type or "OTHER") if event.run else "COMPLETE"
-        run: Document = {"time": self._time, "start": self._time, "state": [self._time, state]}
+        event_type = (event.event_type or "OTHER") if event.run else "COMPLETE"
+        run: Document = {"time": self._time, "start": self._time, "state": [self._time, event_type]}
         run["schemas"] = {made: self._time for made, _, writer in self._schemas if writer == text}
         if self._changes:
             run["changes"] = {made: [*change] for made, change in self._changes.items()}

@@ -1,6 +1,6 @@
 """A dataset's columns. Any event adds to them, and only a job that wrote one takes it back.
 
-Its dossier has every field that a schema has listed, the columns that lineage has `cited`, and
+Its state has every field that a schema has listed, the columns that lineage has `cited`, and
 under `written` what each job has named as its output. Each has the time when it was last named.
 """
 
@@ -12,30 +12,30 @@ from kg.model.data_types import type_fields
 from kg.model.structure import Document
 
 
-def prepare(dossier: Document) -> None:
-    """A dossier without `written` is of format 1, where the latest schema replaced all before."""
-    if "written" not in dossier:
-        time, schema = _schema(dossier)
-        dossier["written"] = {}
-        dossier["cited"] = {c: t for c, t in dossier.get("cited", {}).items() if t >= time}
+def prepare(state: Document) -> None:
+    """A state without `written` is of format 1, where the latest schema replaced all before."""
+    if "written" not in state:
+        time, schema = _schema(state)
+        state["written"] = {}
+        state["cited"] = {c: t for c, t in state.get("cited", {}).items() if t >= time}
         if schema:
-            dossier["facets"]["schema"] = [0, {"fields": _merged([], _fields(schema), time)}]
+            state["facets"]["schema"] = [0, {"fields": _merged([], _fields(schema), time)}]
 
 
-def _schema(dossier: Document) -> tuple[int, Document]:
-    return dossier.get("facets", {}).get("schema", (0, {}))  # type: ignore[no-any-return]
+def _schema(state: Document) -> tuple[int, Document]:
+    return state.get("facets", {}).get("schema", (0, {}))  # type: ignore[no-any-return]
 
 
 def _fields(holder: Document) -> list[Document]:
     return holder.get("fields", [])  # type: ignore[no-any-return]
 
 
-def add_schema(dossier: Document, schema: Document, time: int, writer: str | None) -> None:
+def add_schema(state: Document, schema: Document, time: int, writer: str | None) -> None:
     """An input has no `writer`."""
-    if fields := _merged(_fields(_schema(dossier)[1]), _fields(schema), time):
-        dossier.setdefault("facets", {})["schema"] = [0, {"fields": fields}]
+    if fields := _merged(_fields(_schema(state)[1]), _fields(schema), time):
+        state.setdefault("facets", {})["schema"] = [0, {"fields": fields}]
     if writer is not None:
-        note_written(dossier, writer, _paths(_fields(schema)), time)
+        note_written(state, writer, _paths(_fields(schema)), time)
 
 
 def _merged(known: list[Document], given: list[Document], time: int) -> list[Document]:
@@ -66,29 +66,29 @@ def _with_holders(path: str) -> list[str]:
     return [".".join(parts[: length + 1]) for length in range(len(parts))]
 
 
-def _written(dossier: Document, writer: str) -> Document:
-    return dossier["written"].setdefault(writer, {"since": 0, "paths": {}})  # type: ignore[no-any-return]
+def _written(state: Document, writer: str) -> Document:
+    return state["written"].setdefault(writer, {"since": 0, "paths": {}})  # type: ignore[no-any-return]
 
 
-def note_written(dossier: Document, writer: str, paths: Iterable[str], time: int) -> None:
-    known = _written(dossier, writer)["paths"]
+def note_written(state: Document, writer: str, paths: Iterable[str], time: int) -> None:
+    known = _written(state, writer)["paths"]
     for path in (each for named in paths for each in _with_holders(named)):
         known[path] = max(time, known.get(path, time))
 
 
-def take_back(dossier: Document, writer: str, time: int) -> bool:
+def take_back(state: Document, writer: str, time: int) -> bool:
     """The writer listed all its columns at this time. Returns whether that is news."""
-    written = _written(dossier, writer)
+    written = _written(state, writer)
     is_news: bool = time > written["since"]
     written["since"] = max(time, written["since"])
     return is_news
 
 
-def _taken_back(dossier: Document) -> dict[str, int]:
+def _taken_back(state: Document) -> dict[str, int]:
     """Each path that its writers no longer name, and since when."""
     gone: dict[str, int] = {}
     named = set()
-    for written in dossier["written"].values():
+    for written in state["written"].values():
         for path, time in written["paths"].items():
             if time >= written["since"]:
                 named.add(path)
@@ -97,10 +97,10 @@ def _taken_back(dossier: Document) -> dict[str, int]:
     return {path: time for path, time in gone.items() if path not in named}
 
 
-def of(dossier: Document) -> list[Document]:
+def of(state: Document) -> list[Document]:
     """One that was taken back returns if any event names it later."""
-    gone, cited, fields = _taken_back(dossier), dossier["cited"], _fields(_schema(dossier)[1])
-    if (dropped := dossier.get("dropped")) and any(each["time"] > dropped for each in fields):
+    gone, cited, fields = _taken_back(state), state["cited"], _fields(_schema(state)[1])
+    if (dropped := state.get("dropped")) and any(each["time"] > dropped for each in fields):
         # It has been made anew, with a schema.
         earlier = (path.casefold() for path in (*_paths(fields), *cited))
         gone |= {path: max(dropped, gone.get(path, 0)) for path in earlier}

@@ -1,15 +1,26 @@
-"""The parts of an event that are read."""
+"""The parts of an event that are read, and its data quality assertions as test results."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
-from kg.formats.forms import MalformedError, convert
+from kg.findings import Finding, Origin
+from kg.formats.messages import MalformedError, convert
+from kg.model import names
+from kg.model.foreign.names import Naming
+from kg.model.quality import CASE, DEFINITION, Result
+from kg.model.records import Reading, Record
+from kg.model.structure import Document
 
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 Facets = dict[str, dict[str, Any] | None] | None
 State = Literal["OTHER", "START", "RUNNING", "COMPLETE", "ABORT", "FAIL"]
+
+
+ASSERTIONS = "dataQualityAssertions"
 
 
 class _Part(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -186,3 +197,55 @@ def parse(data: object) -> Event:
     if not (event.job or event.dataset):
         raise MalformedError("/job", 'missing. An event needs a "job" or a "dataset".')
     return event
+
+
+class Assertion(msgspec.Struct):
+    assertion: Name
+    success: bool
+    column: str | None = None
+    name: str | None = None
+    """dbt's is that of its manifest, so both speak of one case."""
+
+
+class _Assertions(msgspec.Struct):
+    assertions: list[Assertion] = []
+
+
+class AssertionReport(NamedTuple):
+    dataset: str
+    time: int
+    """Milliseconds since 1970."""
+    assertion: Assertion
+
+
+def assertion_reports(
+    facets: Document, dataset: str, time: int, path: str
+) -> list[AssertionReport]:
+    facet = convert(facets.get(ASSERTIONS, {}), _Assertions, f"{path}/facets/{ASSERTIONS}")
+    return [AssertionReport(dataset, time, each) for each in facet.assertions]
+
+
+def assertion_readings(
+    told: list[tuple[AssertionReport, Origin]], naming_of: Callable[[str], Naming], source: str
+) -> Iterator[Reading]:
+    """Assertions of one name and one time are one run, which fails if any of them does."""
+    cases: dict[str, tuple[Assertion, Origin]] = {}
+    passed: dict[tuple[str, int], bool] = defaultdict(lambda: True)
+    for (dataset, time, assertion), origin in told:
+        asset = naming_of(dataset)
+        if asset.type not in ("table", "topic"):
+            message = "its assertions are left out, because only tables and topics have tests."
+            yield Finding(message, "", asset.full_name, asset.type, origin)
+            continue
+        name = assertion.name or "_".join(filter(None, (assertion.assertion, assertion.column)))
+        full_name = f"{asset.full_name}.{names.quote(names.printable(name))}"
+        cases[full_name] = assertion, origin
+        passed[full_name, time] &= assertion.success
+    for (full_name, time), has_passed in passed.items():
+        assertion, origin = cases[full_name]
+        kind = names.quote(names.printable(assertion.assertion))
+        body = {"entityType": CASE, "fullyQualifiedName": full_name, DEFINITION: kind}
+        body["column"] = names.printable(assertion.column or "")
+        definition = {"entityType": DEFINITION, "fullyQualifiedName": kind}
+        result = Result(time, "Success" if has_passed else "Failed", {})
+        yield Record(body, origin, source, partial=True, placeholders=(definition,), result=result)

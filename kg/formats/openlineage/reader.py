@@ -1,4 +1,4 @@
-"""Datasets, pipelines and edges, from the dossiers that events have added to."""
+"""Datasets, pipelines and edges, from the states that events have added to."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,12 +8,12 @@ from itertools import permutations
 from kg.findings import Finding, Origin
 from kg.formats import datasets
 from kg.formats.datasets import Flow
-from kg.formats.dossiers import Dossiers
-from kg.formats.forms import MalformedError, require_storable
-from kg.formats.openlineage import assertions, columns, events, lifecycle, runs
+from kg.formats.messages import MalformedError, require_storable
+from kg.formats.openlineage import columns, events, lifecycle, runs
 from kg.formats.openlineage.accumulation import Accumulation
 from kg.formats.openlineage.naming import Namer, facet, place_of
 from kg.formats.openlineage.runs import EVERY_COLUMN, Feed
+from kg.formats.source_state import SourceStates
 from kg.model import names
 from kg.model.entities import ENDS
 from kg.model.foreign.names import Naming
@@ -28,10 +28,10 @@ _Flows = dict[tuple[Naming, Naming], Flow]
 
 
 class Reader:
-    def __init__(self, dossiers: Dossiers, resolver: Resolver) -> None:
-        self._dossiers = dossiers
-        self._namer = Namer(dossiers, resolver)
-        self._reports: list[tuple[assertions.Report, Origin]] = []
+    def __init__(self, states: SourceStates, resolver: Resolver) -> None:
+        self._states = states
+        self._namer = Namer(states, resolver)
+        self._reports: list[tuple[events.AssertionReport, Origin]] = []
         self._runs: dict[tuple[str, str], Origin] = {}
 
     def take(self, data: object, origin: Origin) -> Iterator[Reading]:
@@ -39,71 +39,71 @@ class Reader:
             require_storable(data)
             accumulation = Accumulation(events.parse(data))
         except MalformedError as error:
-            yield error.rejection("an OpenLineage event", origin, self._dossiers.source)
+            yield error.rejection("an OpenLineage event", origin, self._states.source)
         else:
-            accumulation.add_to(self._dossiers, origin)
+            accumulation.add_to(self._states, origin)
             yield from (Finding(each, "/inputs", origin=origin) for each in accumulation.warnings)
             self._reports += [(report, origin) for report in accumulation.reports]
             self._runs |= {accumulation.run: origin} if accumulation.run else {}
 
     def readings(self) -> Iterator[Reading]:
-        dossiers, namer = self._dossiers, self._namer
+        states, namer = self._states, self._namer
         for (job, run_id), origin in self._runs.items():
             if run_id:  # A job event tells what the job would do, and not what has happened.
-                lifecycle.note_run(dossiers, run_id, dossiers[job]["runs"][run_id], origin)
-        for text, origin in list(dossiers.touched.items()):
-            if "runs" in (dossier := dossiers[text]):
+                lifecycle.note_run(states, run_id, states[job]["runs"][run_id], origin)
+        for text, origin in list(states.touched.items()):
+            if "runs" in (state := states[text]):
                 self._note_columns(text, origin)
-                runs.note_outputs(dossier)
+                runs.note_outputs(state)
                 self._note_oldest(text, origin)
-                dossier["runs"] = runs.pruned(dossier["runs"])
+                state["runs"] = runs.pruned(state["runs"])
         yield from namer.settle()
-        for text, origin in dossiers.touched.items():
-            if "runs" in dossiers[text]:
+        for text, origin in states.touched.items():
+            if "runs" in states[text]:
                 yield from self._job(text, origin)
             elif not namer.is_gone(text):
                 yield from self._dataset(text, origin)
         reports = [each for each in self._reports if not namer.is_gone(each[0].dataset)]
-        yield from assertions.readings(reports, namer.of, dossiers.source)
-        yield from dossiers.readings("facets")
+        yield from events.assertion_readings(reports, namer.of, states.source)
+        yield from states.readings("facets")
 
     def _note_columns(self, job: str, origin: Origin) -> None:
         """A schema takes columns back once its run has completed, which a later event may tell."""
-        for run in self._dossiers[job]["runs"].values():
+        for run in self._states[job]["runs"].values():
             for text, rows in run["outputs"].items():
-                if "written" not in (dossier := self._dossiers[text]):
+                if "written" not in (state := self._states[text]):
                     continue  # It has been erased, or no event has named it since format 1.
                 told = run.get("lineage", {}).get(text, ())
                 named = {row[0] for row in (*rows, *told)} - {EVERY_COLUMN}
-                columns.note_written(dossier, job, named, run["time"])
+                columns.note_written(state, job, named, run["time"])
                 time = run.get("schemas", {}).get(text) if run["state"][1] == "COMPLETE" else None
-                if time and columns.take_back(dossier, job, time):
-                    self._dossiers.open(text, origin)
+                if time and columns.take_back(state, job, time):
+                    self._states.open(text, origin)
 
     def _note_oldest(self, job: str, origin: Origin) -> None:
         """An output that its job forgets keeps its inputs, so lineage can lead past its drop."""
-        dossier = self._dossiers[job]
-        for made in filter(self._dossiers.__getitem__, runs.oldest_outputs(dossier)):
-            time, feed = dossier["outputs"][made]["time"], runs.last_feed(dossier, made)
-            if feed.inputs and time > self._dossiers[made].get("madeFrom", {}).get("time", 0):
+        state = self._states[job]
+        for made in filter(self._states.__getitem__, runs.oldest_outputs(state)):
+            time, feed = state["outputs"][made]["time"], runs.last_feed(state, made)
+            if feed.inputs and time > self._states[made].get("madeFrom", {}).get("time", 0):
                 told = {"time": time, "inputs": feed.inputs, "rows": feed.rows}
-                self._dossiers.open(made, origin)["madeFrom"] = told
+                self._states.open(made, origin)["madeFrom"] = told
 
     def _dataset(self, text: str, origin: Origin) -> Iterator[Record]:
-        dossier, naming, source = self._dossiers[text], self._namer.of(text), self._dossiers.source
-        columns.prepare(dossier)
-        described, placeholders = _described(dossier)
+        state, naming, source = self._states[text], self._namer.of(text), self._states.source
+        columns.prepare(state)
+        described, placeholders = _described(state)
         body = datasets.identity(naming) | described
-        body |= datasets.holding(naming.type, self._columns(dossier))
+        body |= datasets.holding(naming.type, self._columns(state))
         if not any(
-            told for name, (_, told) in dossier.get("facets", {}).items() if name != "symlinks"
+            told for name, (_, told) in state.get("facets", {}).items() if name != "symlinks"
         ):
             body["placeholder"] = True
         defines = self._namer.is_made_anew(text)
         yield Record(
             body, origin, source, text, True, placeholders, names=(naming,), defines=defines
         )
-        feeds = self._own_feeds(text, dossier.get("dropped", 0), set())
+        feeds = self._own_feeds(text, state.get("dropped", 0), set())
         for (start, end), flow in self._flows(feeds, None).items():
             body = datasets.edge(start, end, {"source": "OpenLineage"} | flow.details())
             yield Record(body, origin, source, text, True, names=(start, end))
@@ -114,19 +114,19 @@ class Reader:
             body |= zip(ENDS, ends, strict=True)
             yield Record(body, origin, source, text, True, names=(naming,))
 
-    def _columns(self, dossier: Document) -> list[Document]:
+    def _columns(self, state: Document) -> list[Document]:
         """Until events list its own, a renamed dataset has those of its former name."""
-        formers = (self._dossiers[each] for each in reversed(lifecycle.former_names(dossier)))
-        listed = (columns.of(each) for each in (dossier, *formers) if "written" in each)
+        formers = (self._states[each] for each in reversed(lifecycle.former_names(state)))
+        listed = (columns.of(each) for each in (state, *formers) if "written" in each)
         return next(filter(None, listed), [])
 
     def _own_feeds(self, text: str, since: int, passed: set[str]) -> Iterator[Feed]:
         """What a dataset is made from, by its own facets and by what was renamed to it."""
-        dossier = self._dossiers[text]
-        if (told := dossier.get("lineage")) and told["time"] >= since:
+        state = self._states[text]
+        if (told := state.get("lineage")) and told["time"] >= since:
             yield Feed(text, [row[1] for row in told["rows"] if row[1]], told["rows"])
-        for former, time in dossier.get("former", {}).items():
-            if time < since or "written" not in (old := self._dossiers[former]):
+        for former, time in state.get("former", {}).items():
+            if time < since or "written" not in (old := self._states[former]):
                 continue
             rows = [[each["name"], former, each["name"]] for each in columns.of(old)]
             feed = self._past(Feed(text, [former], rows), former, passed, time)
@@ -134,47 +134,47 @@ class Reader:
             yield feed if lifecycle.is_gone(old) else feed._replace(inputs=feed.inputs[1:])
 
     def _job(self, text: str, origin: Origin) -> Iterator[Record]:
-        dossier, source = self._dossiers[text], self._dossiers.source
-        pipeline, task = self._namer.of(text), place_of(dossier)[1]
-        described, placeholders = _described(dossier)
-        described["lastOutcome"] = runs.outcome(dossier["runs"])
+        state, source = self._states[text], self._states.source
+        pipeline, task = self._namer.of(text), place_of(state)[1]
+        described, placeholders = _described(state)
+        described["lastOutcome"] = runs.outcome(state["runs"])
         body = datasets.identity(pipeline)
         body |= {"tasks": [described | {"name": task}]} if task else described
-        if not (dossier["runs"] or "facets" in dossier):  # Only another job's lineage names it.
+        if not (state["runs"] or "facets" in state):  # Only another job's lineage names it.
             body["placeholder"] = True
         yield Record(body, origin, source, text, True, placeholders, names=(pipeline,))
-        dossier.setdefault("outputs", {})
+        state.setdefault("outputs", {})
         yield from self._archive(text, origin)
-        runs.forget_oldest_outputs(dossier)
-        earlier = [made for made in runs.earlier_outputs(dossier) if self._dossiers[made]]
-        yield from self._edges(text, origin, runs.current(dossier), earlier, text)
+        runs.forget_oldest_outputs(state)
+        earlier = [made for made in runs.earlier_outputs(state) if self._states[made]]
+        yield from self._edges(text, origin, runs.current(state), earlier, text)
 
     def _archive(self, job: str, origin: Origin) -> Iterator[Record]:
         """Moves the edges of a job's oldest outputs to a part of the source for each output.
 
         There they stay, at no cost to later events, until the job gives that output inputs again.
         """
-        dossier = self._dossiers[job]
-        for made in filter(self._dossiers.__getitem__, runs.oldest_outputs(dossier)):
-            dossier["hasArchive"] = True
-            feed = runs.last_feed(dossier, made)
+        state = self._states[job]
+        for made in filter(self._states.__getitem__, runs.oldest_outputs(state)):
+            state["hasArchive"] = True
+            feed = runs.last_feed(state, made)
             yield from self._edges(job, origin, [feed], [made], _archived(job, made))
-        for made, known in dossier["outputs"].items() if "hasArchive" in dossier else ():
-            if "inputsTime" in known and made in self._dossiers.touched:
-                self._dossiers.other_parts.add(_archived(job, made))
+        for made, known in state["outputs"].items() if "hasArchive" in state else ():
+            if "inputsTime" in known and made in self._states.touched:
+                self._states.other_parts.add(_archived(job, made))
 
     def _edges(
         self, job: str, origin: Origin, feeds: Iterable[Feed], earlier: list[str], part: str
     ) -> Iterator[Record]:
         """The `earlier` outputs keep the SQL that wrote them."""
-        dossier, source = self._dossiers[job], self._dossiers.source
-        pipeline, task = self._namer.of(job), place_of(dossier)[1]
+        state, source = self._states[job], self._states.source
+        pipeline, task = self._namer.of(job), place_of(state)[1]
         made_by = {"pipeline": [pipeline.reference], "task": task and [names.quote(task)]}
-        sql = dossier.get("sql", {})
+        sql = state.get("sql", {})
         older_sql = {self._namer.of(made): sql.get(made, (0, {}))[1] for made in earlier}
         for (start, end), flow in self._flows(feeds, pipeline).items():
             details = {"source": "OpenLineage"} | flow.details()
-            made_by["sqlQuery"] = older_sql.get(end, facet(dossier, "sql")).get("query")
+            made_by["sqlQuery"] = older_sql.get(end, facet(state, "sql")).get("query")
             is_end = pipeline.reference in (start.reference, end.reference) and not task
             body = datasets.edge(start, end, details if is_end else details | made_by)
             yield Record(body, origin, source, part, True, names=(start, end, pipeline))
@@ -214,8 +214,8 @@ class Reader:
     def _past_the_gone(self, feed: Feed, passed: set[str]) -> Feed:
         """Data that went through a table which has been dropped still came from its sources."""
         for text in feed.inputs:
-            if self._dossiers[text] and self._namer.is_gone(text):
-                feed = self._past(feed, text, passed, self._dossiers[text].get("dropped", 0))
+            if self._states[text] and self._namer.is_gone(text):
+                feed = self._past(feed, text, passed, self._states[text].get("dropped", 0))
         return feed
 
     def _past(self, feed: Feed, text: str, passed: set[str], time: int) -> Feed:
@@ -237,10 +237,10 @@ class Reader:
         """By the jobs that last wrote it before that time, or else by all that write it."""
         for key in self._namer.keys(text):
             yield from self._own_feeds(key, 0, passed)
-            jobs = [self._dossiers[job] for job in self._dossiers[key].get("written", ()) if job]
+            jobs = [self._states[job] for job in self._states[key].get("written", ()) if job]
             jobs = [job for job in jobs if job.get("outputs", {}).get(key, {}).get("inputs")]
             before = [job for job in jobs if job["outputs"][key]["time"] <= time]
-            told = self._dossiers[key].get("madeFrom")
+            told = self._states[key].get("madeFrom")
             if told and not before and (told["time"] <= time or not jobs):
                 yield Feed(key, told["inputs"], told["rows"])
                 continue
@@ -248,10 +248,10 @@ class Reader:
                 yield from (feed for feed in runs.current(job) if feed.output == key)
 
     def _namings(self, texts: list[str]) -> dict[str, Naming]:
-        """One that has been erased has no dossier. One that was dropped keeps its edges for its
+        """One that has been erased has no state. One that was dropped keeps its edges for its
         return, if the catalog ever had it."""
         namer = self._namer
-        known = (text for text in texts if self._dossiers[text])
+        known = (text for text in texts if self._states[text])
         return {t: namer.of(t) for t in known if not namer.is_gone(t) or namer.is_stored(t)}
 
 
@@ -260,15 +260,15 @@ def _archived(job: str, output: str) -> str:
     return "archive:" + sha256(f"{job} {output}".encode()).hexdigest()[:32]
 
 
-def _described(dossier: Document) -> tuple[Document, tuple[Document, ...]]:
+def _described(state: Document) -> tuple[Document, tuple[Document, ...]]:
     """With a placeholder for each owner. A bare name means a team or a user, or else a new user."""
     owners, placeholders = [], []
-    for owner in facet(dossier, "ownership").get("owners", ()):
+    for owner in facet(state, "ownership").get("owners", ()):
         kind, _, name = " ".join(owner["name"].split()).partition(":")
         kind, name = (kind.lower(), name.strip()) if name else ("", kind)
         if name := names.quote(name.removeprefix("@")):
             entity_type = "team" if kind in _TEAMS else "user"
             placeholders.append({"entityType": entity_type, "fullyQualifiedName": name})
             owners.append(f"{entity_type}:{name}" if kind else name)
-    description = facet(dossier, "documentation").get("description")
+    description = facet(state, "documentation").get("description")
     return {"description": description, "owners": owners}, tuple(placeholders)

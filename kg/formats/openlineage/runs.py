@@ -8,7 +8,7 @@ from kg.model.structure import Document
 
 KEPT = 20
 KEPT_OUTPUTS = 100
-"""How many earlier outputs a job's dossier holds. Some jobs write to a new path each time."""
+"""How many earlier outputs a job's state holds. Some jobs write to a new path each time."""
 EVERY_COLUMN = ""
 """In a run's rows of `[output column, dataset, column]`, for a column that chooses rows.
 
@@ -147,7 +147,7 @@ def note_outputs(job: Document) -> None:
 
 
 def oldest_outputs(job: Document) -> list[str]:
-    """Those that are too many for its dossier."""
+    """Those that are too many for its state."""
     return earlier_outputs(job)[:-KEPT_OUTPUTS]
 
 
@@ -213,7 +213,7 @@ def telling(runs: Document) -> dict[str, Document]:
 
 
 def pruned(runs: Document) -> Document:
-    """The newest, so that a dossier does not grow with the number of runs."""
+    """The newest, so that a state does not grow with the number of runs."""
     last, told = _last_completed(runs), telling(runs)
     newest = sorted(runs.keys() - {_EARLIER}, key=lambda each: (runs[each]["time"], each))[-KEPT:]
     kept = {run_id: run for run_id, run in runs.items() if run_id in newest or run_id == last}

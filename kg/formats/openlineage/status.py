@@ -1,4 +1,4 @@
-"""How a pipeline's latest runs are going. That makes no version, so it is read from dossiers."""
+"""How a pipeline's latest runs are going. That makes no version, so it is read from states."""
 
 from kg.formats.openlineage import runs
 from kg.formats.openlineage.naming import place_of

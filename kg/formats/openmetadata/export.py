@@ -6,8 +6,8 @@ from operator import itemgetter
 
 import orjson
 
-from kg.formats.export.job import Job
-from kg.formats.export.selection import cut, ends
+from kg.formats.export.exporter import cut, ends
+from kg.formats.export.options import Job
 from kg.formats.openmetadata.entities import (
     Form,
     answer_from,

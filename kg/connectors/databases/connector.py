@@ -1,18 +1,114 @@
-"""Reads a database into one document."""
+"""The connector of SQL databases: it connects, and reads the database into one document."""
 
+import base64
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import ArgumentError, NoSuchModuleError, ProgrammingError, SQLAlchemyError
 
-from kg.connectors import connecting
-from kg.connectors.addresses import Address
+from kg.connectors import passwords
+from kg.connectors.databases.addresses import Address
 from kg.connectors.databases.database import Database
 from kg.connectors.databases.dependencies import Dependencies
+from kg.connectors.databases.duckdb import DuckDb
+from kg.connectors.databases.inspected import Inspected
+from kg.connectors.databases.postgres import Postgres
+from kg.connectors.databases.snowflake import Snowflake
+from kg.connectors.databases.sqlite import Sqlite
 from kg.connectors.patterns import Patterns, found_nothing
-from kg.connectors.watermarks import Watermark
+from kg.errors import UnavailableError, UnreadableError, UsageError
 from kg.formats.crawl_document import Crawl, Schema, Table
 from kg.model.times import now
+
+_FILES: dict[str, type[Database]] = {"sqlite": Sqlite, "duckdb": DuckDb}
+_KINDS: dict[str, type[Database]] = {"postgres": Postgres, "snowflake": Snowflake, **_FILES}
+
+
+@contextmanager
+def connect(address: Address) -> Iterator[Database]:
+    """The driver's own errors are not chained, because they may hold a password."""
+    kind, is_file = _KINDS.get(address.platform, Inspected), address.platform in _FILES
+    if is_file and not Path(str(address.url.database)).is_file():
+        raise UnreadableError(f"{address.url.database}: there is no such file. Check the URL.")
+    engine = _engine(kind, address)
+    try:
+        with _connection(engine, address) as connection:
+            yield kind(connection, address)
+    except SQLAlchemyError as error:
+        cure = (
+            "Check that it is a database, and that no other program has it locked."
+            if is_file
+            else "Check that it is running, and the URL and the password."
+        )
+        message = f"Cannot read {address.location}: {cause(error, address)}. {cure}"
+        raise UnavailableError(message) from None
+    finally:
+        engine.dispose()
+
+
+def cause(error: Exception, address: Address) -> str:
+    """The driver's words, as one line."""
+    text = passwords.hide(str(getattr(error, "orig", None) or error), address.url)
+    return text.strip().partition("\n")[0].rstrip(".")
+
+
+def _engine(kind: type[Database], address: Address) -> Engine:
+    try:
+        return kind.engine(address.url)
+    except (NoSuchModuleError, ImportError) as error:
+        if kind.extra:
+            cure = f"Run: pip install 'catagraph[{kind.extra}]'"
+        elif isinstance(error, ImportError):
+            cure = f"Install the Python module {error.name or address.url.get_driver_name()}."
+        else:
+            cure = "Check the spelling, or install its SQLAlchemy dialect."
+        raise UsageError(f"There is no driver for {address.url.drivername}://. {cure}") from None
+    except (ArgumentError, ValueError, TypeError) as error:
+        raise _wrong_url(error, address) from None
+
+
+def _connection(engine: Engine, address: Address) -> Connection:
+    try:
+        return engine.connect()
+    except (ProgrammingError, TypeError, ValueError) as error:
+        raise _wrong_url(error, address) from None
+
+
+def _wrong_url(error: Exception, address: Address) -> UsageError:
+    return UsageError(f"The URL of {address.location} is wrong: {cause(error, address)}. Mend it.")
+
+
+class Watermark:
+    """It has a mark for each table's time of change.
+
+    One time for the whole database would miss a table that turns up with an old one, after a grant
+    or an UNDROP.
+    """
+
+    def __init__(self, earlier: str | None, scope: str) -> None:
+        """Marks that were made in another scope match nothing."""
+        self._earlier = set((earlier or "").split())
+        self._scope = scope
+        self._marks: set[str] = set()
+
+    def covers(self, schema: str, table: Table) -> bool:
+        return self._mark(schema, table) in self._earlier
+
+    def add(self, schema: str, table: Table) -> None:
+        if table.altered and not table.error:
+            self._marks.add(self._mark(schema, table))
+
+    @property
+    def text(self) -> str | None:
+        return " ".join(sorted(self._marks)) or None
+
+    def _mark(self, schema: str, table: Table) -> str:
+        # A view's SQL may come into sight with a grant, which does not alter the view.
+        seen = ascii((self._scope, schema, table.name, table.altered, table.sql)).encode()
+        return base64.b64encode(hashlib.blake2b(seen, digest_size=6).digest()).decode()
 
 
 def survey(
@@ -20,7 +116,7 @@ def survey(
 ) -> Crawl:
     """`earlier` is the watermark to go on from."""
     watermark, time = Watermark(earlier, f"{address.location} {patterns}"), now()
-    with connecting.connect(address) as database:
+    with connect(address) as database:
         found = _Survey(database, patterns, watermark)
         schemas = found.read()
         warnings = patterns.check()
@@ -101,7 +197,7 @@ class _Survey:
         except SQLAlchemyError as error:
             if self._database.connection.invalidated:
                 raise
-            schema.error = connecting.cause(error, self._database.address)
+            schema.error = cause(error, self._database.address)
             self._database.connection.rollback()
 
 

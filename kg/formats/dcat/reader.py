@@ -1,5 +1,6 @@
 """A DCAT catalog as a storage service, and its datasets as containers."""
 
+import re
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
 
@@ -7,14 +8,21 @@ from pyoxigraph import Quad
 
 from kg.findings import Finding, Origin
 from kg.formats import skos
-from kg.formats.dcat import detection
-from kg.formats.dcat.distributions import distributions
-from kg.formats.dcat.graph import Graph, as_name, is_address, text_of
-from kg.formats.dcat.mentions import Mentions, email_of
-from kg.formats.dcat.places import TITLES, Place, Places, outside
-from kg.formats.dcat.vocabulary import PREFIXES, stock_description
+from kg.formats.dcat.graph import (
+    DATASETS,
+    PREFIXES,
+    Graph,
+    as_name,
+    is_address,
+    local_name,
+    stock_description,
+    text_of,
+    vocabulary_nodes,
+)
+from kg.formats.dcat.places import TITLES, Mentions, Place, Places, email_of, outside
 from kg.formats.rdf_text import UNMAPPED
 from kg.model import names
+from kg.model.entities import encode
 from kg.model.model import BUILT_IN
 from kg.model.records import Reading, Record
 from kg.model.references import Directory
@@ -29,10 +37,14 @@ _UPSTREAM = ("prov:wasDerivedFrom", "dct:source")
 _HIERARCHY = ("dct:isPartOf", "dct:type", "skos:inScheme", "skos:topConceptOf", "skos:broader")
 
 
+_Records = Iterator[tuple[Document, list[Document]]]
+"""Records, each with its placeholders."""
+
+
 def read(
     triples: list[Quad], file: str, source: str, directory: Directory | None
 ) -> Iterator[Reading]:
-    concepts = detection.vocabularies(triples)
+    concepts = vocabulary_nodes(triples)
     theirs = [quad for quad in triples if str(quad.subject) in concepts]
     vocabulary = skos.Vocabulary(theirs, file, source, directory)
     yield from vocabulary.readings()
@@ -47,10 +59,6 @@ def read(
         yield Finding(message, origin=Origin(file))
 
 
-_Records = Iterator[tuple[Document, list[Document]]]
-"""Records, each with its placeholders."""
-
-
 class _Reader:
     def __init__(
         self, graph: Graph, places: Places, file: str, directory: Directory | None
@@ -63,7 +71,7 @@ class _Reader:
         self._resources = [
             node
             for node in foreign
-            if graph.is_a(node, *detection.DATASETS, "dcat:DataService")
+            if graph.is_a(node, *DATASETS, "dcat:DataService")
             and not graph.is_a(node, "dcat:Catalog")
         ]
         self._listed_in = {
@@ -86,7 +94,7 @@ class _Reader:
             for node in self._catalogs
         }
         for node in self._resources:
-            kind = "container" if self._graph.is_a(node, *detection.DATASETS) else "apiCollection"
+            kind = "container" if self._graph.is_a(node, *DATASETS) else "apiCollection"
             placed[node] = self._places.place(node, kind, self._service_of(node), "Dataset")
         placed |= {n: place for n in self._places.exported if (place := self._places.get(n))}
         # Of nodes that the catalog has merged into one entity, the survivor's speaks for it.
@@ -178,3 +186,44 @@ class _Reader:
                         plans.append(plan)
         description = graph.text(derivation, "dct:description")
         return {"description": description, "pipeline": self._references(plans)}
+
+
+def distributions(graph: Graph, dataset: str) -> list[Document]:
+    """One that does not say where it is, and has no address of its own, is left unread."""
+    found = []
+    for node in graph.links(dataset, "dcat:distribution"):
+        download = graph.address(node, "dcat:downloadURL")
+        if access := graph.address(node, "dcat:accessURL") or download or node * is_address(node):
+            graph.take(dataset, "dcat:distribution", node)
+            fields = {
+                "title": graph.text(node, "dct:title"),
+                "description": graph.text(node, "dct:description"),
+                "accessUrl": access,
+                "downloadUrl": download,
+                "format": _medium(graph, node, "dct:format"),
+                "mediaType": _medium(graph, node, "dcat:mediaType"),
+                "byteSize": _size(graph, node),
+                "license": graph.address(node, "dct:license"),
+            }
+            found.append({key: value for key, value in fields.items() if value is not None})
+    return sorted(found, key=encode)
+
+
+def _medium(graph: Graph, node: str, predicate: str) -> str | None:
+    for _, value in graph.values(node, predicate):
+        text: str | None = text_of(value)
+        if isinstance(value, str) and not is_address(value):
+            relative = None if value.startswith("_:") else local_name(value)
+            text = graph.text(value, "rdfs:label", "rdf:value") or relative
+        if text:
+            graph.take(node, predicate, value)
+            return text
+    return None
+
+
+def _size(graph: Graph, node: str) -> int | None:
+    for predicate, value in graph.values(node, "dcat:byteSize"):
+        if match := re.fullmatch(r"([0-9]{1,18})(\.0*)?", text_of(value)):
+            graph.take(node, predicate, value)
+            return int(match[1])
+    return None

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from kg.connectors.options import CrawlOptions
-from kg.connectors.patterns import found_nothing
-from kg.connectors.streams import endpoints, expectations
+from kg.connectors.options import CrawlOptions, unmatched_patterns
+from kg.connectors.patterns import HINT, Selection, found_nothing
+from kg.connectors.streams import endpoints
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.registry import Registry
-from kg.connectors.streams.selection import HINT, Selection
 from kg.errors import UnavailableError, UsageError
-from kg.formats.streams_document import Broker, Schemas, Streams
+from kg.formats.crawl_document import Broker, Schemas, Streams
 from kg.model.foreign.names import Crawled
 from kg.model.subjects import KEY, VALUE, topic_named_by
 
@@ -46,8 +45,8 @@ def survey(
                     schemas.subjects = registry.subjects(_wanted(selection, topics))
                 else:
                     with _extra("aws", "glue"):
-                        from kg.connectors.streams import glue
-                    schemas.subjects = glue.subjects(beside, topics or (), found.warnings)
+                        from kg.connectors.streams import aws
+                    schemas.subjects = aws.read_subjects(beside, topics or (), found.warnings)
                 schemas.out_of_sight = [*_unseen(earlier.subjects, schemas, found.broker, registry)]
             except UnavailableError as error:
                 if not found.broker:
@@ -58,18 +57,18 @@ def survey(
         if not options.force:
             _check_not_empty(endpoint, found)
         if found.broker and options.samples:
-            from kg.connectors.streams import decoding, sampling
+            from kg.connectors.streams import sampling
 
-            decoder = decoding.Decoder(registry)
+            decoder = sampling.Decoder(registry)
             sampling.take(endpoint, found.broker, options.samples, decoder)
             found.warnings += decoder.warnings()
         if found.broker and options.tests:
-            from kg.connectors.streams import decoding, topic_tests
+            from kg.connectors.streams import sampling, topic_tests
 
-            given = (found.schemas, options.tests, decoding.Decoder(registry))
+            given = (found.schemas, options.tests, sampling.Decoder(registry))
             topic_tests.run(endpoint, found.broker, *given)
     listed = [each.name for each in found.broker.topics] if found.broker else []
-    idle = expectations.idle(listed, options.tests)
+    idle = unmatched_patterns(listed, options.tests)
     found.warnings += [f'the pattern "{text}" matches nothing. {HINT}' for text in idle]
     return found
 
@@ -113,8 +112,8 @@ def _broker(endpoint: Endpoint, selection: Selection, source: str, earlier: set[
             from kg.connectors.streams import kafka
         return kafka.read(endpoint, selection, source, earlier)
     with _extra("aws", "kinesis"):
-        from kg.connectors.streams import kinesis
-    return kinesis.read(endpoint, selection, source, earlier)
+        from kg.connectors.streams import aws
+    return aws.read_topics(endpoint, selection, source, earlier)
 
 
 def _wanted(selection: Selection, topics: Collection[str] | None) -> Callable[[str], bool]:

@@ -1,18 +1,49 @@
-"""The part of the catalog that an export is limited to, with all that it needs to stand alone."""
+"""An export: select the entities, remove their secrets, write them, and count what is left out."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, BinaryIO
 
-from kg.formats.export.requests import ExportOptions
+import orjson
+
+from kg.formats.export.options import FORMATS, ExportOptions, ExportReport, Job
 from kg.ledger.view import View
 from kg.model import filters, identity, labels
-from kg.model.documents import map_references, references, target
+from kg.model.documents import map_references, places, references, target
 from kg.model.entities import ENDS, Entity, encode
-from kg.model.structure import Field
-from kg.model.types import LINEAGE
+from kg.model.structure import Field, Structure
+from kg.model.types import LINEAGE, EntityType
+from kg.progress import Progress, tracked
+
+_LABEL_DETAILS = ("labelType", "state", "reason")
+
+
+def export(
+    ledger: View,
+    options: ExportOptions,
+    lineage: Collection[str] | None,
+    open_output: Callable[[], BinaryIO],
+    progress: Progress,
+) -> ExportReport:
+    """Call it within a snapshot. The output is opened once the filters have proved right."""
+    selection = Selection(ledger, options, lineage) if options.is_limited else None
+    chosen, count = FORMATS[options.format], 0
+
+    def entities() -> Iterator[Entity]:
+        nonlocal count
+        live = tracked(ledger.live_entities(), progress, "Exporting", ledger.count_live())
+        for entity in selection.of(live, job.left_out) if selection else live:
+            count += 1
+            yield without_secrets(entity, job, is_graph=chosen.is_graph)
+
+    job = Job(entities(), ledger, open_output(), options.base_iri, options.publisher)
+    chosen.write(job)
+    warnings = options.warnings
+    if selection and not count:
+        warnings.append("Nothing passes all the filters.")
+    return ExportReport(count - job.skipped, dict(sorted((+job.left_out).items())), warnings)
 
 
 class Selection:
@@ -97,3 +128,43 @@ def cut(entity: Entity, is_inside: Callable[[str], bool], left_out: Counter[str]
 
     document = map_references(entity.type.structure, entity.document, kept)
     return entity if document == entity.document else replace(entity, encoded=encode(document))
+
+
+def without_secrets(entity: Entity, job: Job, *, is_graph: bool) -> Entity:
+    if not any(map(entity.encoded.__contains__, _signs(entity.type, is_graph))):
+        return entity
+    document, has_secrets = orjson.loads(entity.encoded), False
+    for structure, value, _, pointer in list(places(entity.type.structure, document, entity.iri)):
+        for field in filter(None, map(structure.fields.get, list(value))):
+            held = value.pop(field.name) if field.secret else value[field.name]
+            has_secrets |= field.secret
+            if _is_lost(field, is_graph):
+                job.lose(entity, _path(pointer, field.name), held)
+            elif field.label and is_graph:
+                stated = [label for label in field.values(held) if labels.ORIGINS not in label]
+                for key in (key for label in stated for key in _LABEL_DETAILS if key in label):
+                    job.lose(entity, _path(pointer, field.name, key), None)
+    return replace(entity, encoded=encode(document)) if has_secrets else entity
+
+
+def _path(pointer: str, *keys: str) -> str:
+    return ".".join([*(step for step in pointer.split("/")[1:] if not step.isdigit()), *keys])
+
+
+def _is_lost(field: Field, is_graph: bool) -> bool:
+    return field.secret or (is_graph and not field.in_graph)
+
+
+@cache
+def _signs(entity_type: EntityType, is_graph: bool) -> set[bytes]:
+    """The keys that call for a closer look. Searching for them is far quicker than a walk."""
+    keys = [f.name for f in _fields(entity_type.structure, set()) if _is_lost(f, is_graph)]
+    return {orjson.dumps(key) for key in (*keys, *_LABEL_DETAILS * is_graph)}
+
+
+def _fields(structure: Structure, seen: set[Structure]) -> Iterator[Field]:
+    seen.add(structure)
+    for field in structure.fields.values():
+        yield field
+        if field.has_fields and field.inner not in seen:
+            yield from _fields(field.inner, seen)

@@ -1,0 +1,124 @@
+"""The formats of an export, its options and report, and the job that a writer is given."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pkgutil import resolve_name
+from typing import Any, BinaryIO
+
+from kg.errors import UsageError
+from kg.ledger.view import View
+from kg.model import identity, names
+from kg.model.entities import Entity
+from kg.model.finder import Ref
+from kg.model.presentation import Lookup
+from kg.model.times import Moment
+
+_JSON, _JSON_LD = "application/json", "application/ld+json"
+PUBLISHER_VARIABLE = "CATAGRAPH_PUBLISHER"
+_NO_PUBLISHER = f"DCAT-AP needs a publisher. Give --publisher NAME, or set {PUBLISHER_VARIABLE}."
+
+
+@dataclass
+class Job:
+    entities: Iterable[Entity]
+    """To be read once: by type and name, and then edges. They hold no secret, and refer only to
+    each other."""
+    ledger: View
+    output: BinaryIO
+    base_iri: str | None = None
+    publisher: str | None = None
+    left_out: Counter[str] = field(default_factory=Counter)
+    """By a type's name for whole entities, and by `type.field` for values."""
+    skipped: int = 0
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return lru_cache(4096)(self.ledger.entity)
+
+    def link(self, iri: str) -> str:
+        """The identifier to write for an entity's or a column's IRI."""
+        return identity.to_link(iri, self.base_iri)
+
+    def skip(self, type_name: str) -> None:
+        """Notes that one of the entities or edges is not written."""
+        self.left_out[type_name] += 1
+        self.skipped += 1
+
+    def lose(self, entity: Entity, name: str, held: object) -> None:
+        """Notes that the value of a field, or its list of values, is not written."""
+        self.left_out[f"{entity.type.name}.{name}"] += len(held) if isinstance(held, list) else 1
+
+
+@dataclass(frozen=True, slots=True)
+class Format:
+    writer: str
+    """A function below `kg.formats`. It is only named, because every command loads this table."""
+    media_type: str
+    is_graph: bool = False
+    """Whether it holds the graph's triples, and so none of the fields that the graph lacks."""
+    has_past: bool = True
+    """Whether all that it holds keeps a history."""
+
+    def write(self, job: Job) -> None:
+        writer: Callable[[Job], None] = resolve_name(f"kg.formats.{self.writer}")
+        writer(job)
+
+
+FORMATS = {
+    "jsonld": Format("export.native:json_ld", _JSON_LD, is_graph=True),
+    "turtle": Format("export.native:turtle", "text/turtle", is_graph=True),
+    "ntriples": Format("export.native:ntriples", "application/n-triples", is_graph=True),
+    "jsonl": Format("export.native:json_lines", "application/jsonl"),
+    "dcat": Format("dcat.writer:write", _JSON_LD),
+    "datahub": Format("datahub.export:write", _JSON, has_past=False),
+    "openmetadata": Format("openmetadata.export:write", _JSON),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class ExportOptions:
+    format: str = "jsonld"
+    services: tuple[Ref, ...] = ()
+    domains: tuple[Ref, ...] = ()
+    types: tuple[str, ...] = ()
+    lineage: Ref | None = None
+    base_iri: str | None = None
+    publisher: str | None = None
+    as_of: Moment | None = None
+
+    def __post_init__(self) -> None:
+        if self.format not in FORMATS:
+            cure = names.did_you_mean(self.format, FORMATS) or f" Use one of: {', '.join(FORMATS)}."
+            raise UsageError(f'Unknown format "{self.format}".{cure}')
+        if self.as_of is not None and not FORMATS[self.format].has_past:
+            raise UsageError(
+                f"The format {self.format} holds what its tool sent, which keeps no history. "
+                "For an earlier time, use another format."
+            )
+        if self.base_iri is not None:
+            object.__setattr__(self, "base_iri", identity.server_address(self.base_iri))
+        object.__setattr__(self, "publisher", " ".join((self.publisher or "").split()) or None)
+        if self.publisher and not self.publisher.isprintable():
+            raise UsageError("The publisher needs a name of printable characters.")
+
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.services or self.domains or self.types) or self.lineage is not None
+
+    @property
+    def warnings(self) -> list[str]:
+        return [_NO_PUBLISHER] if self.format == "dcat" and not self.publisher else []
+
+
+@dataclass(frozen=True, slots=True)
+class ExportReport:
+    count: int
+    """How many entities and edges were written."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many of each kind of thing the format could not carry, or the filters cut."""
+    warnings: list[str] = field(default_factory=list)
+
+    def as_json(self) -> dict[str, Any]:
+        return {"count": self.count, "leftOut": self.left_out, "warnings": self.warnings}

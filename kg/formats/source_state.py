@@ -1,0 +1,106 @@
+"""What a source has sent so far about each of its tool's names.
+
+OpenLineage and DataHub describe one thing in many messages. The messages are added up in one JSON
+document for each name, its state, and the records are made from that.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from copy import deepcopy
+
+from kg.findings import Finding, Origin
+from kg.formats.openlineage import runs
+from kg.model import samples
+from kg.model.foreign.names import Identities
+from kg.model.records import Reading, Snapshot, SourceState
+from kg.model.structure import Document
+from kg.model.times import now
+
+PASSED_OVER = "The catalog has no fields for"
+
+
+_DATAHUB_RUN = "urn:li:dataProcessInstance:"
+_PROFILE = "datasetProfile"
+
+
+class SourceStates:
+    """One source's, during one write. If that is a snapshot, they start `afresh`."""
+
+    def __init__(self, identities: Identities, source: str, *, afresh: bool) -> None:
+        self.source = source
+        self.touched: dict[str, Origin] = {}
+        """The keys that this write is about, each with where it last was."""
+        self.other_parts: set[str] = set()
+        """Parts of the source that have no state, and that this write replaces too."""
+        self.passed_over: Counter[str] = Counter()
+        self._identities = identities
+        self.afresh = afresh
+        self._stored: dict[str, dict[str, Document]] = {}
+        self._own: dict[str, Document] = {}
+
+    def _of_all(self, key: str) -> dict[str, Document]:
+        if key not in self._stored:
+            self._stored[key] = self._identities.dossiers(key)
+        return self._stored[key]
+
+    def __getitem__(self, key: str) -> Document:
+        """Empty if there is none. Only one that has been opened may be changed."""
+        if key not in self._own:
+            stored = {} if self.afresh else self._of_all(key).get(self.source, {})
+            self._own[key] = deepcopy(stored)
+        return self._own[key]
+
+    def open(self, key: str, origin: Origin) -> Document:
+        self.touched[key] = origin
+        return self[key]
+
+    def every(self, key: str) -> list[Document]:
+        """With those of other sources, for a name has to mean the same whoever writes it."""
+        others = (body for source, body in self._of_all(key).items() if source != self.source)
+        return [self[key], *others]
+
+    def readings(self, noun: str) -> Iterator[Reading]:
+        """They come after the records, each of which is in the part that its state names."""
+        for key in self.touched:
+            if self.afresh or self[key] != self._of_all(key).get(self.source, {}):
+                yield _with_ages(self.source, key, self[key])
+        if self.passed_over:
+            counts = ", ".join(f"{n:,} {name}" for name, n in sorted(self.passed_over.items()))
+            yield Finding(f"{PASSED_OVER} these {noun}: {counts}.")
+        yield Snapshot(self.source, parts=frozenset({*self.touched, *self.other_parts}))
+
+
+def _with_ages(source: str, key: str, body: Document | None) -> SourceState:
+    """With the ages that its expiry goes by. A run of DataHub's is as old as its last word."""
+    if not body:
+        return SourceState(source, key, None)
+    oldest_run = now() if key.startswith(_DATAHUB_RUN) else runs.oldest(body.get("runs", {}))
+    has_samples = any(field != samples.profile_counts(field) for field in _field_profiles(body))
+    return SourceState(source, key, body, oldest_run, _profiled(body) if has_samples else None)
+
+
+def without_runs(old: SourceState, before: int) -> SourceState:
+    if not old.body or old.key.startswith(_DATAHUB_RUN):
+        return SourceState(old.source, old.key, None)
+    return _with_ages(
+        old.source, old.key, old.body | {"runs": runs.since(old.body["runs"], before)}
+    )
+
+
+def without_samples(old: SourceState) -> SourceState:
+    """Changes the body in place."""
+    for field in _field_profiles(old.body or {}):
+        for name in field.keys() - samples.profile_counts(field).keys():
+            del field[name]
+    return _with_ages(old.source, old.key, old.body)
+
+
+def _field_profiles(body: Document) -> list[Document]:
+    """The aspect is kept as it came, so it may have any form."""
+    fields = body.get("aspects", {}).get(_PROFILE, {}).get("fieldProfiles")
+    return [each for each in fields if isinstance(each, dict)] if isinstance(fields, list) else []
+
+
+def _profiled(body: Document) -> int:
+    time = body["aspects"][_PROFILE].get("timestampMillis")
+    return time if isinstance(time, int) and 0 <= time < now() else now()
