@@ -195,7 +195,7 @@ class LocalCatalog:
 
         time = None if as_of is None else iso(parse_time(as_of))
         return svg.as_file(
-            self.scene(ref, PictureOptions(direction, depth, is_fixed=True), time), time
+            self.scene(ref, PictureOptions(direction, depth, is_static=True), time), time
         )
 
     def impact(
