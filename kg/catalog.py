@@ -11,7 +11,6 @@ from kg.errors import UnavailableError, Warn, warn
 from kg.formats.export.options import ExportReport
 from kg.formats.file_system import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
-from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
 from kg.graph.verification import Verification
@@ -19,6 +18,7 @@ from kg.ledger.credentials import Role, Token
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.subscribers import Webhook
+from kg.local import open_store
 from kg.model.actors import LOCAL, MCP, local_admin
 from kg.model.audit import AuditEntry
 from kg.model.events import EventPage
@@ -27,6 +27,7 @@ from kg.model.foreign.names import Binding
 from kg.model.history import Version
 from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
 from kg.model.records import Inputs
+from kg.model.reports import IngestReport, ValidationReport
 from kg.model.statements import SYSTEM
 from kg.model.structure import Document
 from kg.model.times import Moment
@@ -86,10 +87,9 @@ from kg.operations.quality import ListTests, QualityReport
 from kg.progress import Progress, silent
 from kg.runtime.backup.answers import Backup
 from kg.runtime.folder import Address, BusyError, has_catalog, ledger_of, server_of
+from kg.runtime.retention import Retention, RetentionReport, RetentionStatus
 from kg.runtime.store import Store
 from kg.search.answers import SearchResult
-from kg.writing.reports import IngestReport, ValidationReport
-from kg.writing.retention import Retention
 
 if TYPE_CHECKING:
     from kg.client import Client

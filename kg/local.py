@@ -11,7 +11,6 @@ from kg.errors import UnavailableError, Warn, warn
 from kg.findings import describe
 from kg.formats.export.options import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
-from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph import lineage, sparql, verification
 from kg.graph.answers import Direction, Lineage
 from kg.graph.sparql import QueryLimits, QueryResult
@@ -28,6 +27,7 @@ from kg.model.finder import Ref, find, find_entity
 from kg.model.foreign.names import Binding, Crawled
 from kg.model.history import Version, history
 from kg.model.presentation import present_missing_edits, present_subject, values_of
+from kg.model.reports import IngestReport, ValidationReport
 from kg.model.structure import Document
 from kg.model.times import Moment, iso, parse_time
 from kg.operations import quality
@@ -36,11 +36,10 @@ from kg.operations.diff import Diff, GetDiff
 from kg.operations.quality import QualityReport
 from kg.past.reading import Past
 from kg.runtime import feed
+from kg.runtime.retention import Retention, RetentionReport, RetentionStatus
 from kg.runtime.store import Store
 from kg.search.answers import SearchResult
-from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
-from kg.writing.retention import Retention
 
 if TYPE_CHECKING:
     from kg.formats.inputs import Given

@@ -24,7 +24,7 @@ from api.cli.writing import end_ingestion
 from api.http.settings import CONFIG_FILE
 from kg import UnavailableError, UsageError
 from kg.findings import Finding, Origin
-from kg.writing.reports import IngestReport
+from kg.model.reports import IngestReport
 
 commands = click.Group()
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
+from kg.model.reports import IngestReport, ValidationReport
+
 from kg.findings import Finding, describe
 from kg.graph.sparql import QueryResult
 from kg.graph.verification import Verification
@@ -15,7 +17,6 @@ from kg.model.history import Difference, Version
 from kg.model.names import counted
 from kg.model.presentation import MISSING_EDITS
 from kg.model.structure import Document
-from kg.writing.reports import IngestReport, ValidationReport
 
 _IN_HEADING = (
     "entityType",

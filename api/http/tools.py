@@ -7,7 +7,7 @@ from api.http.calls import Call
 from kg import RefusedError
 from kg.formats.messages import Message
 from kg.formats.source_state import PASSED_OVER
-from kg.writing.reports import IngestReport
+from kg.model.reports import IngestReport
 from kg.writing.requests import IngestOptions
 
 _log = logging.getLogger("catagraph.http")

@@ -7,7 +7,7 @@ from api.http.responses import JSON
 from api.http.routing import Lane, Routes, convert
 from api.http.tools import store
 from kg.model.foreign.names import OPENLINEAGE
-from kg.writing.reports import IngestReport
+from kg.model.reports import IngestReport
 
 routes = Routes("/api/v1/lineage", "OpenLineage", protocol=OPENLINEAGE, is_lenient=True)
 

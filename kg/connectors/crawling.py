@@ -12,11 +12,11 @@ from kg.connectors.options import CrawlOptions
 from kg.connectors.patterns import Patterns
 from kg.connectors.streams import endpoints
 from kg.model.foreign.names import Crawled
+from kg.model.reports import IngestReport
 from kg.model.statements import check_source
 from kg.operations.base import Run
 from kg.operations.entities import GetCrawled, ListAliases, ListSources
 from kg.operations.pending import Ingest
-from kg.writing.reports import IngestReport
 
 _TEST_FLAGS = {"minRate": "--min-rate", "maxRate": "--max-rate", "window": "--rate-window"}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from kg.errors import RefusedError, UsageError
 from kg.findings import Finding, Origin
-from kg.governance import migration, model_files, policies, proofreading, shape_form
+from kg.governance import model_files, policies, proofreading, shape_form
 from kg.governance.answers import Addition, PolicyReport
 from kg.governance.drift import Drift
 from kg.governance.policies import Policy
@@ -17,6 +17,7 @@ from kg.model.actors import Actor
 from kg.model.files import Files
 from kg.model.model import Model
 from kg.runtime.store import Store
+from kg.write import migration
 
 
 def _check_name(kind: str, name: str) -> None:

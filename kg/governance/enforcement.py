@@ -9,8 +9,7 @@ from pathlib import Path
 
 from kg.errors import LimitError, UsageError
 from kg.findings import ShaclResult
-from kg.governance import policies, wording
-from kg.governance.affected import Difference, Lookout, Suspect, differences
+from kg.governance import policies, violations
 from kg.governance.catalog_graph import CatalogGraph, holder_id
 from kg.governance.policies import Policy
 from kg.governance.rules import Rule
@@ -21,8 +20,9 @@ from kg.model.terms import Term
 from kg.runtime.store import Store
 from kg.shacl.graphs import SH
 from kg.shacl.shapes import Breach, ShapeResult
-from kg.write.judgement import ValidationResult, Watch
-from kg.write.neighbourhood import Neighbourhood
+from kg.write.enforcement import Difference, Lookout, Suspect, differences
+from kg.write.expansion import Neighbourhood
+from kg.write.shapes import ValidationResult, Watch
 
 _Found = Iterator[tuple[ShapeResult, Sequence[Difference]]]
 """New results, each with the changes that could have led to it."""
@@ -57,7 +57,9 @@ def _objections(
             causes = _likeliest(result.breach, possible)
             entity = after.entity(holder_id(result.breach.focus)) or subjects[causes[0]].after
             refuses = result.is_violation and policy.mode == "enforce"
-            result = replace(wording.completed(result, policy.heading, after), is_violation=refuses)
+            result = replace(
+                violations.completed(result, policy.heading, after), is_violation=refuses
+            )
             result = replace(result, rdf=result.rdf or _as_rdf(result))
             objections.append(ValidationResult(entity, result, policy.name, tuple(causes)))
     return objections
@@ -73,7 +75,7 @@ def _by_rule(
     }
     for focus, breach in rule.new_breaches(before, after, foci):
         yield (
-            wording.result_of(breach, rule.shapes, after.model),
+            violations.result_of(breach, rule.shapes, after.model),
             [*suspects[focus].causes.values()],
         )
 

@@ -59,7 +59,7 @@ class Write(Operation[R], frozen=True, tag=True, tag_field="operation"):
     """
 
     def run_in(self, session: "Session") -> R:
-        from kg.governance.oversight import WriteContext
+        from kg.write.authorizer import WriteContext
         from kg.writing.performing import perform
 
         return perform(self, WriteContext(session.store, session.actor, session.warn))  # type: ignore[arg-type]

@@ -1,6 +1,5 @@
 """The registry's writes, each in one commit with what it makes of its topic."""
 
-from kg.governance.oversight import WriteContext
 from kg.ledger.schemas import Schemas, Setting, SubjectVersion
 from kg.model.entities import ChangeKind
 from kg.model.history import Difference
@@ -12,6 +11,7 @@ from kg.registry.dependants import IncompatibleError, compatibility_of, topic_of
 from kg.registry.publishing import publish
 from kg.registry.registration import ConflictError, Registration, SchemaRequest
 from kg.registry.subjects import EVERY_SUBJECT, Settings, Subjects, among
+from kg.write.authorizer import WriteContext
 from kg.writing.performing import Operation
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from kg.errors import RefusedError
 from kg.findings import NOWHERE, Finding
 from kg.formats import topics
-from kg.governance.oversight import WriteContext
 from kg.languages import Schema
 from kg.model import names
 from kg.model.foreign.names import REGISTRY
@@ -18,8 +17,9 @@ from kg.model.times import now
 from kg.registry import registration
 from kg.registry.subjects import Subjects
 from kg.runtime.store import Store
+from kg.write.authorizer import WriteContext
+from kg.write.ingestion import Ingestion
 from kg.writing.commit import tell
-from kg.writing.ingestion import Ingestion
 from kg.writing.intake import StagedInput
 
 

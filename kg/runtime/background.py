@@ -12,10 +12,10 @@ from kg.connectors import passwords
 from kg.connectors.streams import endpoints
 from kg.errors import UsageError
 from kg.runtime.kafka import Publisher, Topic
+from kg.runtime.retention import Retention
 from kg.runtime.store import Store
 from kg.runtime.webhooks import Dispatcher
 from kg.runtime.worker import Worker
-from kg.writing.retention import Retention
 
 _log = logging.getLogger("catagraph.retention")
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from kg.errors import UnavailableError
-from kg.graph.batches import Batches
 from kg.graph.lineage import OvertakenError
 from kg.graph.past import PastGraphs
 from kg.graph.projection import BULK_CHARACTERS, Projection
@@ -21,6 +20,7 @@ from kg.progress import Progress
 from kg.runtime.folder import Bookmark, clear_leftovers, hold, ledger_of
 from kg.runtime.worker import Worker
 from kg.search.projection import SearchProjection
+from kg.write.commits import Batches
 
 if TYPE_CHECKING:
     import pyoxigraph

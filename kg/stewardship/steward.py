@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kg.errors import Warn
-from kg.governance import auditing
+from kg.governance import access, auditing, proposals
 from kg.governance.permissions import AccessRules
 from kg.model.actors import Actor
 from kg.model.audit import AuditFilter, AuditPage
 from kg.model.finder import Ref
 from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
 from kg.runtime.store import Store
-from kg.stewardship import proposals, rules
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,27 +20,27 @@ class Steward:
     warn: Warn
 
     def require_approval(self, ref: Ref, owners: Sequence[Ref]) -> ApprovalRule:
-        return rules.require_approval(self.store.ledger, self.actor, ref, owners, self.warn)
+        return access.require_approval(self.store.ledger, self.actor, ref, owners, self.warn)
 
     def approvals(self) -> list[ApprovalRule]:
         with self.store.ledger.snapshot():
             return sorted(AccessRules(self.store.ledger).guards, key=str)
 
     def remove_approval(self, ref: Ref) -> None:
-        rules.remove_approval(self.store.ledger, self.actor, ref)
+        access.remove_approval(self.store.ledger, self.actor, ref)
 
     def set_limit(
         self, holder: str, domains: Sequence[Ref], services: Sequence[Ref], subjects: Sequence[str]
     ) -> WriteLimit:
         ledger = self.store.ledger
-        return rules.set_limit(ledger, self.actor, holder, domains, services, subjects, self.warn)
+        return access.set_limit(ledger, self.actor, holder, domains, services, subjects, self.warn)
 
     def limits(self) -> list[WriteLimit]:
         with self.store.ledger.snapshot():
             return sorted(AccessRules(self.store.ledger).limits, key=lambda each: each.holder)
 
     def remove_limit(self, holder: str) -> None:
-        rules.remove_limit(self.store.ledger, self.actor, holder)
+        access.remove_limit(self.store.ledger, self.actor, holder)
 
     def proposals(self, state: State | None) -> list[Proposal]:
         return proposals.listed(self.store.ledger, state)
@@ -50,12 +49,12 @@ class Steward:
         return proposals.shown(self.store, number)
 
     def obstacles(self, number: int) -> dict[Verb, str | None]:
-        from kg.stewardship import review
+        from kg.governance import review
 
         return review.obstacles(self.store.ledger, self.actor, number)
 
     def decide(self, number: int, verb: Verb, comment: str) -> Proposal:
-        from kg.stewardship import review
+        from kg.governance import review
 
         if verb == "approve":
             review.approve(self.store, self.actor, number, comment, self.warn)

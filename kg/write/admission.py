@@ -12,9 +12,9 @@ from kg.model.documents import PartIndex, named_parts
 from kg.model.references import fitting_types, suggest
 from kg.model.renames import RenamedParts
 from kg.write.draft import Draft
-from kg.write.judgement import CheckedBatch, ValidationResult, judge
 from kg.write.placement import MissingError
 from kg.write.planning import Plan, Planned, Run
+from kg.write.shapes import CheckedBatch, ValidationResult, judge
 from kg.write.submissions import FaultError, Submission
 
 _MOST_SUGGESTIONS = 200

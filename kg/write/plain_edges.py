@@ -18,9 +18,9 @@ from kg.model.statements import Statement
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 from kg.write.draft import Draft
-from kg.write.judgement import addition, surely_conforms
-from kg.write.neighbourhood import Neighbourhood
+from kg.write.expansion import Neighbourhood
 from kg.write.planning import Run
+from kg.write.shapes import addition, surely_conforms
 from kg.write.spool import StatementKey
 from kg.write.submissions import Submission
 

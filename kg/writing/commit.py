@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from kg.errors import RefusedError, Warn
 from kg.findings import Finding, describe
 from kg.governance.enforcement import watch
-from kg.governance.oversight import WriteContext
+from kg.write.authorizer import WriteContext
 from kg.write.draft import Draft
-from kg.write.judgement import CheckedBatch, judge
+from kg.write.shapes import CheckedBatch, judge
 from kg.writing import duplicates
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from kg.errors import RefusedError
 from kg.findings import Finding
-from kg.governance.oversight import WriteContext
 from kg.model import addresses
 from kg.model.entities import Change, Entity
 from kg.write import users
+from kg.write.authorizer import WriteContext
 from kg.write.draft import Draft
 from kg.writing.moving import Mover
 

@@ -5,9 +5,9 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from kg.errors import ProposedError, RefusedError
-from kg.governance.oversight import HeldError, WriteContext
 from kg.ledger.approvals import Filed
 from kg.model.times import now
+from kg.write.authorizer import HeldError, WriteContext
 
 _T_co = TypeVar("_T_co", covariant=True)
 

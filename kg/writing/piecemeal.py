@@ -7,8 +7,9 @@ from kg.model.entities import Entity, encode
 from kg.model.records import Record
 from kg.model.statements import Key
 from kg.model.structure import Document
-from kg.writing import operations, upserts
-from kg.writing.upserts import Outcome
+from kg.operations import editing
+from kg.operations import records as upserts
+from kg.operations.records import Outcome
 from kg.writing.writer import Writer
 
 
@@ -37,23 +38,23 @@ class Piecemeal:
         return self._perform(upserts.Put(list(records), beside.id if beside else None))
 
     def revise(self, entity: Entity, before: Document, after: Document, name: str | None) -> Entity:
-        return self._perform(operations.Revise(entity.id, before, after, name))
+        return self._perform(editing.Revise(entity.id, before, after, name))
 
     def restore(self, entity: Entity) -> Entity:
-        return self._perform(operations.Undelete(entity.id))
+        return self._perform(editing.Undelete(entity.id))
 
     def delete(self, entity: Entity, *, hard: bool, recursive: bool) -> Entity:
         if self.author.is_bot and not hard:
-            return self._perform(operations.Unlist(entity.id, recursive))
-        return self._perform(operations.Delete(entity.id, hard, recursive))[0]
+            return self._perform(editing.Unlist(entity.id, recursive))
+        return self._perform(editing.Delete(entity.id, hard, recursive))[0]
 
     def retire(
         self, entities: Sequence[Entity], *, hard: bool, recursive: bool, dry_run: bool
     ) -> list[Entity]:
-        return self._perform(operations.Retire([e.id for e in entities], hard, recursive, dry_run))
+        return self._perform(editing.Retire([e.id for e in entities], hard, recursive, dry_run))
 
     def unlink(self, edge: Entity) -> None:
-        self._perform(operations.Unlink(edge.id))
+        self._perform(editing.Unlink(edge.id))
 
     def retract_edges(
         self, entity: Entity, is_meant: Callable[[Document], bool], key: Key | None = None
@@ -61,4 +62,4 @@ class Piecemeal:
         """Withdraws those of the author's edges that name an entity, and whose body is meant."""
         others = filter(None, map(self._ledger.entity, self._ledger.referrers(entity.id)))
         stated = {each.id: self._stated(each.id, key) for each in others if each.is_edge}
-        self._perform(operations.Withdraw([i for i, s in stated.items() if s and is_meant(s)], key))
+        self._perform(editing.Withdraw([i for i, s in stated.items() if s and is_meant(s)], key))

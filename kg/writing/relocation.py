@@ -20,8 +20,8 @@ from kg.model.statements import (
     Statement,
     is_listed,
 )
-from kg.write.derivation import edge_between
 from kg.write.draft import Cause, Draft
+from kg.write.merging import edge_between
 
 Texts = Collection[str] | None
 """A tool's names for an entity. `None` stands for all that was ever said of it."""

@@ -7,7 +7,7 @@ from kg.formats.file_system import Located
 from kg.ledger.ledger import Ledger
 from kg.model.limits import MEBIBYTE
 from kg.model.times import now
-from kg.writing.reports import IngestReport
+from kg.model.reports import IngestReport
 from kg.writing.requests import IngestOptions
 
 WORTHWHILE_BYTES = MEBIBYTE // 4

@@ -13,6 +13,7 @@ from kg.model.foreign.names import CRAWL
 from kg.model.names import counted
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
+from kg.model.reports import Named
 from kg.model.statements import IMPLIED, MISSING, NOTES, PLACEHOLDER, SYSTEM, is_listed
 from kg.model.types import LINEAGE
 from kg.write.draft import Cause, Draft, links_of
@@ -20,7 +21,6 @@ from kg.write.naming import written_name
 from kg.write.submissions import FaultError
 from kg.writing import guard
 from kg.writing.intake import StagedInput
-from kg.writing.reports import Named
 
 _STAND_INS = {IMPLIED, PLACEHOLDER}
 _Parts = dict[str, set[str]]

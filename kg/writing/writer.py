@@ -7,15 +7,17 @@ from typing import TypeVar
 from kg.errors import Warn
 from kg.formats import inputs
 from kg.formats.folders import spread
-from kg.governance.oversight import WriteContext
 from kg.model.actors import Actor
 from kg.model.entities import Entity
 from kg.model.finder import Ref
+from kg.model.reports import IngestReport, ValidationReport
+from kg.operations import editing, ingestion
 from kg.runtime.store import Store
-from kg.writing import built_in, operations, uploads, validation
+from kg.write import validation
+from kg.write.authorizer import WriteContext
+from kg.writing import built_in
 from kg.writing.intake import StagedInput
 from kg.writing.performing import Performable, perform
-from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 
 _T = TypeVar("_T")
@@ -34,10 +36,10 @@ class Writer:
         return WriteContext(self.store, self.actor, self.warn)
 
     def seed(self) -> None:
-        uploads.ingest(self._context(), built_in.records(), IngestOptions(atomic=True))
+        ingestion.ingest(self._context(), built_in.records(), IngestOptions(atomic=True))
 
     def ingest(self, given: inputs.Given, options: IngestOptions) -> IngestReport:
-        return self.perform(uploads.Upload(list(spread(given)), options))
+        return self.perform(ingestion.Upload(list(spread(given)), options))
 
     def validate(self, given: inputs.Given, shapes: inputs.Given) -> ValidationReport:
         own_shapes, ledger = inputs.shapes(shapes), self.store.ledger
@@ -46,22 +48,22 @@ class Writer:
             return validation.validate(self.store, intake, own_shapes)
 
     def edit(self, ref: Ref, change: Edit) -> Entity:
-        return self.perform(operations.Edit(ref, change))
+        return self.perform(editing.Edit(ref, change))
 
     def rename(self, ref: Ref, name: str) -> Entity:
-        return self.perform(operations.Rename(ref, name))
+        return self.perform(editing.Rename(ref, name))
 
     def merge(self, ref: Ref, into: Ref) -> Entity:
-        return self.perform(operations.Merge(ref, into))
+        return self.perform(editing.Merge(ref, into))
 
     def alias(self, location: str, service: str) -> int:
-        return self.perform(operations.Bind(location, service))
+        return self.perform(editing.Bind(location, service))
 
     def undelete(self, ref: Ref) -> Entity:
-        return self.perform(operations.Undelete(ref))
+        return self.perform(editing.Undelete(ref))
 
     def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
-        return self.perform(operations.Delete(ref, hard, recursive))[1]
+        return self.perform(editing.Delete(ref, hard, recursive))[1]
 
     def remove_source(self, source: str) -> IngestReport:
-        return self.perform(operations.RemoveSource(source))
+        return self.perform(editing.RemoveSource(source))

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from kg import Catalog, UsageError
-from kg.writing import ingestion
+from kg.write import ingestion
 from tests.builders import EVERYTHING, counts, edge, entity, load, names, reached, refusals, table
 
 ID = str(uuid.UUID(int=7))

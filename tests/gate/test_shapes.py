@@ -11,9 +11,9 @@ from rdflib.namespace import SH
 
 from kg import Catalog, RefusedError
 from kg.model.model import BUILT_IN
-from kg.write import judgement
-from kg.write.derivation import derive
-from kg.write.neighbourhood import Neighbourhood
+from kg.write import shapes
+from kg.write.expansion import Neighbourhood
+from kg.write.merging import derive
 from tests.builders import EVERYTHING, entity, exported, load, refusals, table
 
 CASES = yaml.safe_load(Path(__file__).with_name("shape_cases.yaml").read_text())
@@ -55,7 +55,7 @@ def test_valid_metadata_needs_no_pyshacl(catalog, monkeypatch):
 
 
 def test_only_the_doubted_record_of_a_batch_goes_to_pyshacl(catalog, monkeypatch):
-    asked, ask = [], judgement.ask_pyshacl
+    asked, ask = [], shapes.ask_pyshacl
     monkeypatch.setattr(judgement, "ask_pyshacl", lambda g, es: asked.extend(es) or ask(g, es))
     report = catalog.ingest([table(f"t{n}", "a") for n in range(50)], table("bad", "a", "a"))
     assert (report.created, [each.full_name for each in asked]) == (50, ["wh.db.public.bad"])
@@ -109,8 +109,8 @@ def test_the_compiled_check_agrees_with_pyshacl_on_damaged_records(full_catalog,
 
     def compare(draft):
         derivation, graph = derive(draft), Neighbourhood(draft)
-        objected = {o.entity.id for o in judgement.ask_pyshacl(graph, derivation.to_check)}
-        doubted = {e.id for e in derivation.to_check if not judgement.surely_conforms(graph, e)}
+        objected = {o.entity.id for o in shapes.ask_pyshacl(graph, derivation.to_check)}
+        doubted = {e.id for e in derivation.to_check if not shapes.surely_conforms(graph, e)}
         assert doubted == objected
         return derivation
 

@@ -4,7 +4,7 @@ from rdflib.namespace import SH
 
 from kg import Catalog, MetadataWarning, NotFoundError, RefusedError, UnreadableError, UsageError
 from kg.governance import catalog_graph, rules
-from kg.writing import ingestion
+from kg.write import ingestion
 from tests.builders import edge, entity, load, policy_file, refusals, table
 
 FED = """:Fed sh:targetClass om:Dashboard ; sh:path prov:wasDerivedFrom ;

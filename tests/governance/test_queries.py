@@ -2,7 +2,7 @@ import pytest
 
 from kg import Catalog, LimitError, RefusedError, UsageError
 from kg.graph.sandbox import Sandbox
-from kg.writing import ingestion
+from kg.write import ingestion
 from tests.builders import edge, entity, load, policy_file, refusals, table
 from tests.servers import Server
 

@@ -8,7 +8,7 @@ import pytest
 from kg import Catalog, ExpiredError, MetadataWarning, NotFoundError, UsageError
 from kg.ledger.sqlite import Sqlite
 from kg.model import times as real_clock
-from kg.writing import retention
+from kg.runtime import retention
 from tests.builders import (
     SCHEMA,
     edge,

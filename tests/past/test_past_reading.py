@@ -13,7 +13,7 @@ from kg.graph import past as past_graphs
 from kg.graph import steps
 from kg.graph.projection import Projection
 from kg.model.times import iso, parse_time
-from kg.writing import ingestion
+from kg.write import ingestion
 from tests.builders import (
     REPORTING,
     SHOP,

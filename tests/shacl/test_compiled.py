@@ -17,7 +17,7 @@ from kg.shacl.compiled import CompiledShapes
 from kg.shacl.graphs import PredicatePath, RepeatedPath, ShapesGraph, UndecidedError
 from kg.shacl.reads import Reads
 from kg.shacl.shapes import Compiler
-from kg.write import judgement
+from kg.write import shapes as judgement
 from tests.builders import entity, shared, table
 
 TEST = rdflib.Namespace("http://www.w3.org/ns/shacl-test#")

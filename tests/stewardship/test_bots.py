@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kg import NotFoundError
-from kg.governance import oversight
+from kg.write import authorizer
 from tests.builders import dataset, described, entity, event, load, project, urn
 from tests.stewardship.test_approvals import WRITES, avro
 
@@ -118,7 +118,7 @@ def test_bot_of_the_owning_team_needs_no_approval(c, bot):
 
 
 def test_long_report_is_proposed_by_what_needs_approval(c, bot, proposed):
-    tables = [entity("table", f"{c.schema}.t{n}") for n in range(oversight.MOST_EFFECTS + 1)]
+    tables = [entity("table", f"{c.schema}.t{n}") for n in range(authorizer.MOST_EFFECTS + 1)]
     number = proposed(bot.ingest, tables, entity("table", c.orders, owners=[c.eve]))
     assert [each.name for each in bot.proposal(number).effects] == [c.orders]
 

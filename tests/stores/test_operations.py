@@ -1,6 +1,6 @@
 """Open proposals hold operations as JSON, so a change to this table needs a migration."""
 
-from kg.stewardship.review import STORED
+from kg.governance.review import STORED
 
 FIELDS = {
     "Edit": "ref change",

@@ -19,8 +19,8 @@ from benchmarks import catalogs
 from kg import Catalog
 from kg.formats.inputs import Reader
 from kg.graph import projection, steps
-from kg.write import plain_edges
-from kg.writing import ingestion, repetition
+from kg.write import ingestion, plain_edges
+from kg.writing import repetition
 from tests.builders import ROOT, counts, edge, entity, exported, json_lines, load, table, triples
 from tests.ledgers import environment_of
 

@@ -10,9 +10,9 @@ import rdflib
 
 from kg import CatagraphError, Catalog, NotFoundError
 from kg.model.model import BUILT_IN
-from kg.write.derivation import derive
+from kg.write import ingestion
 from kg.write.draft import Cause, Draft
-from kg.writing import ingestion
+from kg.write.merging import derive
 from tests.builders import counts, edge, entity, exported, load, table, triples
 from tests.ledgers import ledger_in
 

@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from kg import Catalog
-from kg.writing import ingestion
+from kg.write import ingestion
 from tests.builders import (
     counts,
     edge,

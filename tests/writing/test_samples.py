@@ -222,9 +222,7 @@ def test_what_is_known_to_be_personal_is_never_stored(tmp_path):
 def test_a_sample_that_was_stored_unmasked_is_masked_as_it_is_read(catalog, monkeypatch):
     with monkeypatch.context() as unmasking:
         unmasking.setattr("kg.write.planning.masked", lambda draft, entity, statement: statement)
-        unmasking.setattr(
-            "kg.write.derivation.mask_statements", lambda draft, entity, merged: False
-        )
+        unmasking.setattr("kg.write.merging.mask_statements", lambda draft, entity, merged: False)
         load(catalog, topic("id", personal("email")))
     assert json.loads(shown(catalog)[0]) == {"id": 1, "email": MASK}
 

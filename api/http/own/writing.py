@@ -14,9 +14,9 @@ from kg.check.answers import CheckOptions, CheckReport
 from kg.findings import describe
 from kg.formats import bundles
 from kg.model.foreign.names import Binding
+from kg.model.reports import IngestReport, ValidationReport
 from kg.model.structure import Document
 from kg.operations import wire
-from kg.writing.reports import IngestReport, ValidationReport
 from kg.writing.requests import Edit, IngestOptions
 
 routes = Routes("/api/kg", "Writing")

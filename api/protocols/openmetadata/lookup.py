@@ -11,8 +11,8 @@ from kg.model import identity, names, references
 from kg.model.entities import Entity
 from kg.model.quality import CASE
 from kg.model.types import EntityType
+from kg.operations.records import Outcome
 from kg.writing.piecemeal import Piecemeal
-from kg.writing.upserts import Outcome
 
 Include = Literal["non-deleted", "deleted", "all"]
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+from kg.operations.records import Outcome
 from starlette.responses import Response
 
 from api.http import responses
@@ -22,8 +23,7 @@ from kg.model.presentation import present
 from kg.model.records import Record
 from kg.model.structure import Document
 from kg.model.times import now
-from kg.writing import guard
-from kg.writing.upserts import Outcome
+from kg.write import retirement
 
 _MOST_IN_BULK = 10_000
 _FORCE = "Catagraph-Force"
@@ -177,9 +177,9 @@ def _check_guard(call: Call, scope: Entity, unseen: list[Entity], seen: int) -> 
     """A connector does not tell what was dropped from what a filter or a lost grant leaves out."""
     writer = lookup.writer(call)
     lost = sum(writer.as_stated(each) is not None for each in unseen)
-    if lost <= guard.ALWAYS_ALLOWED:
+    if lost <= retirement.ALWAYS_ALLOWED:
         return
-    if lost > seen or lost > guard.Size.of(call.ledger, writer.author.name).assets / 5:
+    if lost > seen or lost > retirement.Size.of(call.ledger, writer.author.name).assets / 5:
         raise HttpError(
             409,
             f"This would retire {lost:,} of the {lost + seen:,} in the {scope}, so nothing was "

@@ -7,7 +7,6 @@ from pyoxigraph import Quad
 
 from kg.errors import UnreadableError, warn
 from kg.findings import Finding, Origin, reading_order
-from kg.governance.oversight import WriteContext
 from kg.model import identity
 from kg.model.actors import local_admin
 from kg.model.documents import references
@@ -15,13 +14,14 @@ from kg.model.entities import Entity
 from kg.model.expansion import expand
 from kg.model.model import Model
 from kg.model.records import RawGraph
+from kg.model.reports import ValidationReport
 from kg.model.vocabulary import shorten
 from kg.runtime.store import Store
+from kg.write.authorizer import WriteContext
 from kg.write.draft import Draft
-from kg.write.judgement import ValidationResult
-from kg.writing.ingestion import Ingestion
+from kg.write.ingestion import Ingestion
+from kg.write.shapes import ValidationResult
 from kg.writing.intake import StagedInput
-from kg.writing.reports import ValidationReport
 
 _Judged = Iterator[tuple[Finding, bool]]
 """Findings, each with whether it is a violation."""

@@ -7,6 +7,7 @@ from functools import cache
 from pyoxigraph import Quad, RdfFormat, parse
 
 from kg.findings import NOWHERE, Finding, Origin
+from kg.governance import violations as explanation
 from kg.ledger.entries import Entry
 from kg.model import identity, terms
 from kg.model.entities import Change, Entity
@@ -16,10 +17,9 @@ from kg.model.references import Directory
 from kg.model.structure import Document
 from kg.shacl.compiled import CompiledShapes
 from kg.shacl.shapes import ShapeResult
-from kg.write import explanation
-from kg.write.derivation import derive
 from kg.write.draft import Draft
-from kg.write.neighbourhood import Neighbourhood
+from kg.write.expansion import Neighbourhood
+from kg.write.merging import derive
 
 
 @dataclass(frozen=True, slots=True)

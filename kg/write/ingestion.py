@@ -7,25 +7,23 @@ from functools import partial
 
 from kg.errors import RefusedError, UnavailableError, UnreadableError
 from kg.findings import Finding, in_reading_order
-from kg.governance.enforcement import watch
-from kg.governance.oversight import WriteContext
-from kg.graph.batches import Batches
 from kg.ledger.ledger import Ledger
 from kg.model.entities import ChangeKind, Entity
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Snapshot
+from kg.model.reports import IngestReport, Named
 from kg.model.statements import DELETION, PEOPLE, SYSTEM, is_listed
 from kg.model.times import now
-from kg.write import plain_edges
+from kg.write import contracts, identities, plain_edges, renames, retirement, users
 from kg.write.admission import Admission, Gate, Prelude
+from kg.write.authorizer import WriteContext
+from kg.write.commits import Batches
 from kg.write.draft import Draft
+from kg.write.enforcement import watch
 from kg.write.planning import Run
-from kg.write.spool import RecordBuffer
-from kg.write.submissions import Submission
-from kg.writing import breaches, duplicates, guard, identities, renames, retirement
-from kg.writing.intake import StagedInput
-from kg.writing.removals import Removals, why_gone
-from kg.writing.reports import IngestReport, Named
+from kg.write.removals import Removals, why_gone
+from kg.write.schema import Submission
+from kg.write.staging import RecordBuffer, StagedInput
 from kg.writing.requests import IngestOptions
 
 BATCH_RECORDS = 1000
@@ -46,14 +44,14 @@ def ingest(oversight: WriteContext, intake: StagedInput, options: IngestOptions)
     held = None
     try:
         if not options.force:
-            guard.check_expiries(oversight.ledger, intake.expired)
+            retirement.check_expiries(oversight.ledger, intake.expired)
         is_whole = options.atomic or options.dry_run or intake.snapshots
         if is_whole or oversight.may_undo(intake.types):
             report = _in_one_transaction(oversight, intake, options)
         else:
             with store.batches() as batches:
                 report = Ingestion(oversight, intake, oversight.actor.signature, batches).run()
-    except guard.GuardError as error:
+    except retirement.GuardError as error:
         refused = [*in_reading_order(intake.all_refused), *error.findings]
         held, report = error, IngestReport(refused=refused, warnings=intake.warnings, stored=False)
     if not options.dry_run:
@@ -72,7 +70,7 @@ def _note_run(
     oversight: WriteContext,
     intake: StagedInput,
     report: IngestReport,
-    held: guard.GuardError | None,
+    held: retirement.GuardError | None,
 ) -> None:
     ledger = oversight.ledger
     with ledger.transaction():
@@ -99,7 +97,7 @@ def _in_one_transaction(
             _keep_dossiers(ledger, intake)
             if not options.dry_run:
                 oversight.conclude(report.refused)
-        except guard.GuardError:
+        except retirement.GuardError:
             raise
         except RefusedError as error:
             ledger.roll_back()
@@ -170,7 +168,7 @@ class Ingestion:
         self._settle_names()
         snapshots = [_with_todays_names(ledger, each, kept) for each in snapshots]
         guarded = (each.source for each in snapshots if each.parts is None and not force)
-        sizes = {source: guard.Size.of(ledger, source) for source in guarded}
+        sizes = {source: retirement.Size.of(ledger, source) for source in guarded}
         # A record may refer to one in a later batch, so the refused get further chances. A policy
         # has to see the whole write, so then their last comes together with edges and retirements.
         is_joint = bool(spool.edges or snapshots) and watch(self._store) is not None
@@ -186,7 +184,7 @@ class Ingestion:
             if rest:
                 self._write(rest, last_chance=True)
         self._join_users()
-        self._warnings += breaches.warnings(ledger, self._intake.snapshots.values())
+        self._warnings += contracts.warnings(ledger, self._intake.snapshots.values())
         return self.report
 
     @property
@@ -225,7 +223,7 @@ class Ingestion:
 
     def _join_users(self) -> None:
         author = self._run.author or SYSTEM
-        join = partial(duplicates.join, among=set(self._addresses), author=author)
+        join = partial(users.join, among=set(self._addresses), author=author)
         self._warnings += join(draft := Draft(self._store.ledger))
         if draft.touched:
             self._write([], last_chance=True, prelude=join)
@@ -250,7 +248,12 @@ class Ingestion:
         self._run.defers_edges = False
 
     def _retire(
-        self, snapshot: Snapshot, waiting: list[Submission], size: guard.Size | None, *, force: bool
+        self,
+        snapshot: Snapshot,
+        waiting: list[Submission],
+        size: retirement.Size | None,
+        *,
+        force: bool,
     ) -> list[Submission]:
         """With the source's `size` before the write, the guard holds. Returns what still waits."""
         ledger, records = self._store.ledger, [each.record for each in waiting]
@@ -291,8 +294,8 @@ class Ingestion:
             additions += admission.verdict.additions
         self._count(admission)
         listed = (entity_id for entity_id, _, _ in admission.plan.listed)
-        self._addresses |= duplicates.named(self._context, admission.plan.draft, listed)
-        self._addresses |= duplicates.gained(admission.verdict.entry.changes)
+        self._addresses |= users.named(self._context, admission.plan.draft, listed)
+        self._addresses |= users.gained(admission.verdict.entry.changes)
         if deferred:
             for submission in admission.plan.deferred:
                 deferred.add(submission)

@@ -12,14 +12,14 @@ from kg.errors import DeniedError
 from kg.formats import bundles, inputs
 from kg.formats.file_system import Located
 from kg.formats.messages import Message
-from kg.governance.oversight import WriteContext
 from kg.model.limits import MEBIBYTE
 from kg.model.records import DEFAULT_SOURCE, Reading
-from kg.writing import ingestion
+from kg.model.reports import IngestReport
+from kg.write import ingestion
+from kg.write.authorizer import WriteContext
 from kg.writing.intake import StagedInput
 from kg.writing.performing import Operation
 from kg.writing.repetition import Repetition
-from kg.writing.reports import IngestReport
 from kg.writing.requests import IngestOptions
 
 _MOST_KEPT = 32 * MEBIBYTE

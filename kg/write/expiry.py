@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import TypeVar
 
 from kg.errors import RefusedError, UsageError, Warn
-from kg.governance.oversight import WriteContext
 from kg.ledger.retention import Sample, without_sample
 from kg.model.actors import SCHEDULE, local_admin
 from kg.model.statements import DELETION, PEOPLE
 from kg.runtime.store import Store
+from kg.write.authorizer import WriteContext
 from kg.write.draft import Cause, Draft
-from kg.writing import lifecycle
+from kg.write import deletion
 from kg.writing.commit import single_write
 
 AUTHOR = "retention"
@@ -37,7 +37,7 @@ def delete_due(store: Store, time: int, limit: int, warn: Warn) -> int:
 
 def _delete(draft: Draft, entity_id: str) -> None:
     if (PEOPLE, DELETION) not in draft.statements(entity_id):  # Or it went with its container.
-        lifecycle.expire(draft, draft[entity_id], AUTHOR)
+        deletion.expire(draft, draft[entity_id], AUTHOR)
 
 
 def drop_samples(store: Store, before: int, limit: int, warn: Warn) -> int:

@@ -5,22 +5,22 @@ from dataclasses import dataclass, field
 
 from kg.findings import Finding
 from kg.governance.enforcement import watch
-from kg.governance.oversight import WriteContext
 from kg.ledger.ledger import Ledger
 from kg.model.entities import ChangeKind, Entity
 from kg.model.records import Record
 from kg.model.times import now
 from kg.write import schema
 from kg.write.admission import Admission, Gate
+from kg.write.authorizer import WriteContext
 from kg.write.draft import Draft
 from kg.write.placement import Placement
 from kg.write.planning import Run
+from kg.write.removals import Removals
 from kg.write.spool import NameIndex
 from kg.write.submissions import FaultError, Submission
 from kg.writing import duplicates
 from kg.writing.commit import join_users, tell
 from kg.writing.performing import Operation
-from kg.writing.removals import Removals
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,7 @@ from functools import cached_property
 
 from kg.errors import DeniedError, RefusedError, Warn
 from kg.findings import Finding
-from kg.governance import membership, scope
-from kg.governance.bots import BotReport
+from kg.governance import membership
 from kg.governance.effects import effect_of
 from kg.governance.permissions import AccessRules, Permissions, subject_key
 from kg.ledger.entries import Entry
@@ -16,6 +15,8 @@ from kg.model.presentation import full_names
 from kg.model.proposals import SUBJECT, ApprovalRule, Effect
 from kg.model.statements import PEOPLE, SYSTEM
 from kg.runtime.store import Store
+from kg.write import scope
+from kg.write.bots import BotReport
 from kg.write.draft import Draft
 
 MOST_EFFECTS = 2000

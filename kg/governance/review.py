@@ -8,23 +8,21 @@ import msgspec
 from kg.errors import DeniedError, RefusedError, UsageError, Warn
 from kg.findings import Finding
 from kg.governance.effects import gist
-from kg.governance.membership import users_named
-from kg.governance.oversight import WriteContext
-from kg.governance.permissions import AccessRules, Permissions
+from kg.governance.permissions import AccessRules, Permissions, users_named
+from kg.governance.proposals import awaited, numbered
 from kg.ledger.approvals import Filed
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
 from kg.model.actors import Actor
 from kg.model.entities import ChangeKind
 from kg.model.proposals import Decision, State, Verb
+from kg.model.reports import IngestReport
 from kg.model.times import now
 from kg.registry import operations as of_registry
 from kg.registry.subjects import RegistryError
 from kg.runtime.store import Store
-from kg.stewardship.proposals import awaited, numbered
-from kg.writing import operations, uploads, upserts
+from kg.write.authorizer import WriteContext
 from kg.writing.performing import Operation
-from kg.writing.reports import IngestReport
 
 STORED: dict[str | int | None, type[Operation]] = {
     each.__struct_config__.tag: each

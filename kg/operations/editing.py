@@ -1,16 +1,17 @@
 """The writes that are one draft. Each returns the entity that it is about, or a count."""
 
 from kg.errors import DeniedError, UsageError
-from kg.governance.oversight import WriteContext
 from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject, find, find_entity
+from kg.model.reports import IngestReport
 from kg.model.statements import is_listed
 from kg.model.structure import Document
+from kg.write import editing, identities, renames, retraction
+from kg.write.authorizer import WriteContext
 from kg.write.draft import Cause, Draft
-from kg.writing import editing, identities, lifecycle, renames, requests, retirement, retraction
+from kg.writing import lifecycle, requests, retirement
 from kg.writing.commit import single_write, tell
 from kg.writing.performing import Operation
-from kg.writing.reports import IngestReport
 
 
 class Edit(Operation, frozen=True, tag="Edit"):

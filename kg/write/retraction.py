@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from kg.errors import NotFoundError
-from kg.governance.oversight import WriteContext
 from kg.model import names, renames
 from kg.model.documents import paths_in
 from kg.model.entities import Alias, ChangeKind, Entity
 from kg.model.merging import merge
+from kg.model.reports import IngestReport
 from kg.model.statements import (
     DELETION,
     IMPLIED,
@@ -21,12 +21,12 @@ from kg.model.statements import (
     is_listed,
 )
 from kg.write import results
+from kg.write.authorizer import WriteContext
 from kg.write.draft import Cause, Draft
+from kg.write.removals import Removals
 from kg.write.renaming import move_edits, tool_names
 from kg.write.revival import EXPIRED, is_due, undo_deletion
 from kg.writing.commit import append
-from kg.writing.removals import Removals
-from kg.writing.reports import IngestReport
 
 
 def remove_source(oversight: WriteContext, source: str) -> IngestReport:

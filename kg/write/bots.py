@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from kg.governance import scope
 from kg.governance.membership import users_named
 from kg.ledger.ledger import Ledger
 from kg.model import samples
@@ -15,6 +14,7 @@ from kg.model.merging import merge
 from kg.model.records import DEFAULT_SOURCE
 from kg.model.statements import NOTES, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Kind
+from kg.write import scope
 from kg.write.draft import Draft
 
 _DECIDED = ("owners", "reviewers", "domains", EXPIRES_AT)

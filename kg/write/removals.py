@@ -10,10 +10,10 @@ from kg.model.documents import have_same_parts, named_parts, places
 from kg.model.entities import ENDS, EXPIRES_AT, Change, ChangeKind, Entity, expiry_of
 from kg.model.presentation import edits_of_missing_columns
 from kg.model.renames import RenamedParts
+from kg.model.reports import MOST_NAMED, Named, Removed
 from kg.model.statements import EDITS, MISSING, PEOPLE, SYSTEM, is_listed
 from kg.write.draft import Draft
 from kg.writing import lifecycle
-from kg.writing.reports import MOST_NAMED, Named, Removed
 
 _NEW_NAME = "NEW_NAME"
 

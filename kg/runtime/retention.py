@@ -91,7 +91,7 @@ class Retention:
     def expire_entities(self) -> Iterator[int]:
         start = now()
         while self._ledger.expiries.due(start, 1):
-            from kg.writing import expiry
+            from kg.write import expiry
 
             yield expiry.delete_due(self._store, start, BATCH, self._warn)
 
@@ -112,7 +112,7 @@ class Retention:
 
     def _expire_samples(self, before: int, limit: int) -> int:
         if self._ledger.samples.older_than(before, 1):
-            from kg.writing import expiry
+            from kg.write import expiry
 
             if count := expiry.drop_samples(self._store, before, limit, self._warn):
                 return count
