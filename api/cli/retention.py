@@ -4,7 +4,7 @@ import click
 
 from api.cli.session import AT_FAULT, data_option, json_option, opened, say, to_json
 from api.cli.text import moment, table
-from kg.governance.retention import RetentionStatus
+from kg.runtime.retention import RetentionStatus
 
 commands = click.Group()
 

@@ -26,7 +26,7 @@ from kg.model.references import Reference, candidates, locate
 from kg.model.statements import SYSTEM, Statement, is_listed
 from kg.model.structure import Document
 from kg.write import schema
-from kg.write.submissions import Submission
+from kg.write.schema import Submission
 
 _UNKNOWN = (
     "the catalog does not have it, so nothing was compared. "

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from kg.errors import RefusedError, UsageError
 from kg.findings import Finding, Origin
-from kg.governance import model_files, policies, proofreading, shape_form
+from kg.governance import model_files, policies, proofreading
 from kg.governance.answers import Addition, PolicyReport
 from kg.governance.drift import Drift
 from kg.governance.policies import Policy
@@ -39,7 +39,7 @@ def add_policy(
     _check_name("policy", name)
     if mode not in MODES:
         raise UsageError(f"Unknown mode {mode!r}. Use one of: {', '.join(MODES)}.")
-    shape_form.check(text, name)
+    proofreading.check(text, name)
     policy = policies.compiled("policy", name, mode, text, ledger.model)
     warnings = list(_proofread(store, policy))
     if not policy.targets:

@@ -12,7 +12,7 @@ from pyoxigraph import NamedNode, RdfFormat, parse
 
 from kg.errors import UnreadableError
 from kg.findings import Finding, Origin
-from kg.governance import shape_form
+from kg.governance import proofreading
 from kg.model import files, identity
 from kg.model.files import Files
 from kg.model.model import BUILT_IN, declared_prefixes
@@ -49,7 +49,7 @@ def require_readable(name: str, given: Files) -> None:
             raise UnreadableError(f"{place}: a model's files are {usual}, with plain names.")
         try:
             if match[1] == "shapes":
-                shape_form.check(text, place)
+                proofreading.check(text, place)
             elif match[1] == "ontology":
                 declared_prefixes(text)
             else:

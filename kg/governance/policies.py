@@ -6,8 +6,7 @@ from functools import lru_cache
 from pyoxigraph import Quad, RdfFormat, parse
 
 from kg.governance.queries import DirectQuery, QueryText, WholeValidation
-from kg.governance.rules import Rule
-from kg.governance.targets import Targets
+from kg.governance.rules import Rule, Targets
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.ledger import Ledger
 from kg.model import files, terms

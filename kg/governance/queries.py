@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 
 from pyoxigraph import QueryResultsFormat, QuerySolutions, RdfFormat, parse, parse_query_results
 
-from kg.governance import wording
-from kg.governance.targets import Targets
+from kg.governance import violations
+from kg.governance.rules import Targets
 from kg.model import terms
 from kg.model.model import Model
 from kg.model.terms import Term
@@ -125,14 +125,14 @@ class DirectQuery:
     def _result(self, row: dict[str, Term]) -> ShapeResult:
         focus, path = row["this"], row.get("path", str(self._path))
         value = row.get("value", None if self._path else focus)
-        stated = (wording.stated(self._shapes, each) for each in (self._constraint, self._shape))
+        stated = (violations.stated(self._shapes, each) for each in (self._constraint, self._shape))
         template = next(filter(None, stated), "a query with no sh:message finds it")
-        message = re.sub(r"{[?$](\w+)}", lambda m: wording.plain(row.get(m[1], m[0])), template)
+        message = re.sub(r"{[?$](\w+)}", lambda m: violations.plain(row.get(m[1], m[0])), template)
         return ShapeResult(
             Breach(self._constraint, "sparql", focus, value),
             path[1:-1] if path[0] == "<" else None,
             message,
-            wording.is_violation(self._shapes, self._shape),
+            violations.is_violation(self._shapes, self._shape),
         )
 
 

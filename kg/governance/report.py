@@ -9,7 +9,6 @@ from kg.findings import Finding
 from kg.governance import violations as wording
 from kg.governance.answers import PolicyReport, Score
 from kg.governance.catalog_graph import CatalogGraph, holder_id
-from kg.write.enforcement import query_results
 from kg.governance.policies import Policy, in_force
 from kg.governance.rules import Rule
 from kg.model import inheritance
@@ -18,6 +17,7 @@ from kg.model.terms import Term
 from kg.progress import tracked
 from kg.runtime.store import Store
 from kg.shacl.shapes import ShapeResult
+from kg.write.enforcement import query_results
 from kg.write.shapes import ValidationResult
 
 _STRETCH = 500

@@ -26,7 +26,7 @@ from kg.writing.performing import Operation
 
 STORED: dict[str | int | None, type[Operation]] = {
     each.__struct_config__.tag: each
-    for module in (operations, uploads, upserts, of_registry)
+    for module in (editing, ingestion, records, of_registry)
     for each in vars(module).values()
     if isinstance(each, type) and issubclass(each, Operation) and each is not Operation
 }

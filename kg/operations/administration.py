@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Annotated
 
 from kg.errors import UnavailableError
-from kg.governance.retention import RetentionReport, RetentionStatus
 from kg.graph.verification import Verification, verify
 from kg.ledger.credentials import Role, Token
 from kg.ledger.subscribers import Webhook
@@ -13,7 +12,7 @@ from kg.model.events import EventFilter
 from kg.operations.base import Admin, Read, Session, operation
 from kg.operations.fields import Doc, Kinds, OpenOutput, Types, Within
 from kg.operations.view import View
-from kg.writing.retention import Retention
+from kg.runtime.retention import Retention, RetentionReport, RetentionStatus
 
 _WebhookName = Annotated[str, Doc("The webhook's name.")]
 

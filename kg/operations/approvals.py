@@ -35,10 +35,10 @@ class RequireApproval(Admin[ApprovalRule], frozen=True):
     owners: Annotated[tuple[Ref, ...], Doc("For a subject: a user or team that approves.")] = ()
 
     def run(self, session: Session) -> ApprovalRule:
-        from kg.stewardship import rules
+        from kg.governance import access
 
         ledger = session.store.ledger
-        return rules.require_approval(ledger, session.actor, self.ref, self.owners, session.warn)
+        return access.require_approval(ledger, session.actor, self.ref, self.owners, session.warn)
 
 
 @operation("remove_approval", http="DELETE /approvals", role="admin", result_key="removed")
@@ -48,9 +48,9 @@ class RemoveApproval(Admin[str], frozen=True):
     ref: _Scope
 
     def run(self, session: Session) -> str:
-        from kg.stewardship import rules
+        from kg.governance import access
 
-        rules.remove_approval(session.store.ledger, session.actor, self.ref)
+        access.remove_approval(session.store.ledger, session.actor, self.ref)
         return str(self.ref)
 
 
@@ -61,7 +61,7 @@ class ListProposals(Read[list[Proposal]], frozen=True):
     state: Annotated[Literal[State, "all"], Doc("Only those in this state.")] = "open"
 
     def run(self, view: View) -> list[Proposal]:
-        from kg.stewardship import proposals
+        from kg.governance import proposals
 
         return proposals.listed(view.ledger, None if self.state == "all" else self.state)
 
@@ -73,7 +73,7 @@ class GetProposal(Read[Proposal], frozen=True):
     number: _Number
 
     def run(self, view: View) -> Proposal:
-        from kg.stewardship import proposals
+        from kg.governance import proposals
 
         return proposals.shown(view.store, self.number)
 
@@ -84,7 +84,7 @@ class GetObstacles(Read[dict[Verb, str | None]], frozen=True):
     number: _Number
 
     def run(self, view: View) -> dict[Verb, str | None]:
-        from kg.stewardship import review
+        from kg.governance import review
 
         return review.obstacles(view.ledger, view.actor, self.number)
 
@@ -98,7 +98,7 @@ class DecideProposal(Admin[Proposal], frozen=True):
     comment: Annotated[str, Doc("The reason for it.")] = ""
 
     def run(self, session: Session) -> Proposal:
-        from kg.stewardship import review
+        from kg.governance import review
 
         if self.verb == "approve":
             review.approve(session.store, session.actor, self.number, self.comment, session.warn)
@@ -133,10 +133,10 @@ class SetLimit(Admin[WriteLimit], frozen=True):
     subjects: Annotated[tuple[str, ...], Doc("A pattern of subjects that they may write.")] = ()
 
     def run(self, session: Session) -> WriteLimit:
-        from kg.stewardship import rules
+        from kg.governance import access
 
         ledger, places = session.store.ledger, (self.domains, self.services, self.subjects)
-        return rules.set_limit(ledger, session.actor, self.holder, *places, session.warn)
+        return access.set_limit(ledger, session.actor, self.holder, *places, session.warn)
 
 
 @operation("remove_limit", http="DELETE /limits", role="admin", result_key="removed")
@@ -146,9 +146,9 @@ class RemoveLimit(Admin[str], frozen=True):
     holder: _Holder
 
     def run(self, session: Session) -> str:
-        from kg.stewardship import rules
+        from kg.governance import access
 
-        rules.remove_limit(session.store.ledger, session.actor, self.holder)
+        access.remove_limit(session.store.ledger, session.actor, self.holder)
         return self.holder
 
 

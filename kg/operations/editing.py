@@ -6,10 +6,10 @@ from kg.model.finder import Ref, Subject, find, find_entity
 from kg.model.reports import IngestReport
 from kg.model.statements import is_listed
 from kg.model.structure import Document
-from kg.write import editing, identities, renames, retraction
+from kg.write import deletion, editing, identities, renames, retirement, retraction
 from kg.write.authorizer import WriteContext
 from kg.write.draft import Cause, Draft
-from kg.writing import lifecycle, requests, retirement
+from kg.writing import requests
 from kg.writing.commit import single_write, tell
 from kg.writing.performing import Operation
 
@@ -96,7 +96,7 @@ class Undelete(Operation, frozen=True, tag="Undelete"):
     def run(self, oversight: WriteContext) -> Entity:
         with single_write(oversight) as draft:
             entity = find_entity(draft, self.ref, deleted=True)
-            lifecycle.undelete(draft, entity, oversight.actor.name)
+            deletion.undelete(draft, entity, oversight.actor.name)
         return draft[entity.id]
 
 
@@ -110,7 +110,7 @@ class Delete(Operation, frozen=True, tag="Delete"):
     def run(self, oversight: WriteContext) -> tuple[Entity, int]:
         with single_write(oversight) as draft:
             entity, name = find_entity(draft, self.ref, deleted=self.hard), oversight.actor.name
-            count = lifecycle.delete(draft, entity, name, hard=self.hard, recursive=self.recursive)
+            count = deletion.delete(draft, entity, name, hard=self.hard, recursive=self.recursive)
         return draft[entity.id], count
 
 
@@ -124,7 +124,7 @@ class Unlist(Operation, frozen=True, tag="Unlist"):
         oversight.expect_report()
         with single_write(oversight) as draft:
             entity = find_entity(draft, self.id)
-            inside = lifecycle.contents(draft, entity, hard=False, recursive=self.recursive)
+            inside = deletion.contents(draft, entity, hard=False, recursive=self.recursive)
             _require_own(draft, entity, oversight.actor.name)
             retirement.unlist(draft, oversight.actor.name, [entity, *inside])
         return draft[entity.id]
@@ -149,7 +149,7 @@ class Retire(Operation, frozen=True, tag="Retire"):
             retirement.unlist(draft, name, [*listed, *inside], stale=True)
             gone = [e for e in listed if not is_listed(draft.statements(e.id).values())]
             for entity in gone if self.hard else ():
-                lifecycle.delete(draft, entity, name, hard=True, recursive=True)
+                deletion.delete(draft, entity, name, hard=True, recursive=True)
         return gone
 
 
@@ -167,7 +167,7 @@ class Unlink(Operation, frozen=True, tag="Unlink"):
                 _require_own(draft, edge, actor.name)
             retirement.unlist(draft, actor.name, [edge])
             if not actor.is_bot:
-                lifecycle.delete_edge(draft, edge, actor.name)
+                deletion.delete_edge(draft, edge, actor.name)
 
 
 class Withdraw(Operation, frozen=True, tag="Withdraw"):

@@ -17,9 +17,8 @@ from kg.model.records import DEFAULT_SOURCE, Reading
 from kg.model.reports import IngestReport
 from kg.write import ingestion
 from kg.write.authorizer import WriteContext
-from kg.writing.intake import StagedInput
+from kg.write.staging import Repetition, StagedInput
 from kg.writing.performing import Operation
-from kg.writing.repetition import Repetition
 from kg.writing.requests import IngestOptions
 
 _MOST_KEPT = 32 * MEBIBYTE

@@ -4,21 +4,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kg.findings import Finding
-from kg.governance.enforcement import watch
 from kg.ledger.ledger import Ledger
 from kg.model.entities import ChangeKind, Entity
 from kg.model.records import Record
 from kg.model.times import now
-from kg.write import schema
+from kg.write import schema, users
 from kg.write.admission import Admission, Gate
 from kg.write.authorizer import WriteContext
 from kg.write.draft import Draft
+from kg.write.enforcement import watch
 from kg.write.placement import Placement
 from kg.write.planning import Run
 from kg.write.removals import Removals
-from kg.write.spool import NameIndex
-from kg.write.submissions import FaultError, Submission
-from kg.writing import duplicates
+from kg.write.schema import FaultError, Submission
+from kg.write.staging import NameIndex
 from kg.writing.commit import join_users, tell
 from kg.writing.performing import Operation
 
@@ -52,7 +51,7 @@ class Put(Operation, frozen=True, tag="Put"):
             oversight.append(admission.plan.draft, admission.verdict.entry)
             additions += admission.verdict.additions
             removals.add(admission.plan.draft, admission.verdict.entry.changes)
-            joined = join_users(oversight, duplicates.gained(admission.verdict.entry.changes))
+            joined = join_users(oversight, users.gained(admission.verdict.entry.changes))
             settled = _outcomes(admission)
             outcomes = [
                 settled[each] if isinstance(each, Submission) else Outcome(refused=each)

@@ -19,8 +19,8 @@ from kg.registry.subjects import Subjects
 from kg.runtime.store import Store
 from kg.write.authorizer import WriteContext
 from kg.write.ingestion import Ingestion
+from kg.write.staging import StagedInput
 from kg.writing.commit import tell
-from kg.writing.intake import StagedInput
 
 
 def publish(oversight: WriteContext, subject: str, service: str | None) -> None:

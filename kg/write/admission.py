@@ -14,8 +14,8 @@ from kg.model.renames import RenamedParts
 from kg.write.draft import Draft
 from kg.write.placement import MissingError
 from kg.write.planning import Plan, Planned, Run
+from kg.write.schema import FaultError, Submission
 from kg.write.shapes import CheckedBatch, ValidationResult, judge
-from kg.write.submissions import FaultError, Submission
 
 _MOST_SUGGESTIONS = 200
 """Looking for a near name is slow, and no one reads more of them than this."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from kg.errors import DeniedError, RefusedError, Warn
 from kg.findings import Finding
-from kg.governance import membership
+from kg.governance import permissions
 from kg.governance.effects import effect_of
 from kg.governance.permissions import AccessRules, Permissions, subject_key
 from kg.ledger.entries import Entry
@@ -16,8 +16,8 @@ from kg.model.proposals import SUBJECT, ApprovalRule, Effect
 from kg.model.statements import PEOPLE, SYSTEM
 from kg.runtime.store import Store
 from kg.write import scope
-from kg.write.bots import BotReport
 from kg.write.draft import Draft
+from kg.write.scope import BotReport
 
 MOST_EFFECTS = 2000
 """Of one proposal. No one reviews more."""
@@ -88,12 +88,12 @@ class WriteContext:
 
     def _review(self, mandate: Permissions, draft: Draft, entry: Entry) -> None:
         outside, written = [], scope.written(draft, entry)
-        if holder := membership.regrouped(self.ledger, entry, written, mandate.keyholders):
+        if holder := permissions.regrouped(self.ledger, entry, written, mandate.keyholders):
             cause = f"Approvals or write limits depend on the {holder}"
             message = f"{cause}, so only an admin changes its name, its email or its members."
             raise DeniedError(message, holder.typed_name)
         has_users = any(each.after.type.name == "user" for each in entry.changes)
-        if mandate.keyholders and has_users and (new := membership.claimed(draft, self.actor)):
+        if mandate.keyholders and has_users and (new := permissions.claimed(draft, self.actor)):
             raise DeniedError(
                 f"What {min(new)} owns would be {self.actor.name}'s to approve, so only an admin "
                 "gives their user that address.",
@@ -108,7 +108,7 @@ class WriteContext:
                 keys = scope.own_places(draft, change).union(*sides)
                 if self._bot and not keys.isdisjoint(mandate.foreign):
                     keys = self._bot.decides(draft, change)
-                elif not (self._bot or (self.actor.is_admin and membership.is_of_people(change))):
+                elif not (self._bot or (self.actor.is_admin and permissions.is_of_people(change))):
                     keys |= scope.losing(draft, change)
                 self._keep(change, self._meet(mandate, keys | mandate.reassigned_by(change)))
         if outside:

@@ -12,10 +12,16 @@ from kg.model.documents import Place, flatten, places
 from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject, find_entity
 from kg.model.merging import membership_key, removal_key
-from kg.model.statements import EDITS, PATCHES, PEOPLE, Statement
+from kg.model.records import Record
+from kg.model.references import suggest
+from kg.model.statements import EDITS, IMPLIED, PATCHES, PEOPLE, Statement
 from kg.model.structure import Document, Field
-from kg.write import revision
+from kg.write import schema
 from kg.write.draft import Cause, Draft
+from kg.write.linking import Linker
+from kg.write.placement import MissingError, Placement
+from kg.write.schema import FaultError, Submission
+from kg.write.staging import NameIndex
 from kg.writing.requests import Edit
 
 
@@ -81,7 +87,7 @@ def revise(draft: Draft, entity: Entity, before: Document, after: Document, auth
     bot says, is that source's word, which a later one may overrule.
     """
     structure = entity.type.structure
-    old, new = (revision.linked(draft, entity, each, author.name) for each in (before, after))
+    old, new = (linked(draft, entity, each, author.name) for each in (before, after))
     amendment = amendments.between(structure, old, new)
     draft.claim(entity, amendment)
     if not author.is_bot:
@@ -142,3 +148,28 @@ def _members(field: Field, added: list[str], removed: list[str]) -> Document:
         raise UsageError(f"One of the {field.name} is both added and removed. Choose one.")
     values = [{field.label: iri} if field.label else iri for iri in added]
     return amendments.members(field, values, removed)
+
+
+def linked(draft: Draft, entity: Entity, fields: Document, source: str) -> Document:
+    """The fields with an IRI for each reference."""
+    named = {"entityType": entity.type.name, "fullyQualifiedName": entity.full_name}
+    submission = schema.check(Record(fields | named), draft.model)
+    if not isinstance(submission, Submission):
+        raise RefusedError(submission)
+
+    def stand_in(other: Entity, part: str, known: Document) -> None:
+        draft.state(other, Statement(source, IMPLIED, known), Cause(entity.id, source))
+
+    linker = Linker(draft, Placement(draft, NameIndex(), {}), submission, stand_in)
+    body = linker.link(entity)
+    faults = [*submission.unknown_fields, *((f.path, _told(draft, f)) for f in linker.faults)]
+    if faults:
+        raise RefusedError([submission.finding(*fault) for fault in faults])
+    return body
+
+
+def _told(draft: Draft, fault: FaultError) -> str:
+    if not isinstance(fault, MissingError) or fault.reference.name is None:
+        return fault.message
+    hint = suggest(draft, fault.reference.name, draft.model.expand_targets(fault.types))
+    return fault.message + (hint or " Create it first, or correct the name.")

@@ -9,9 +9,9 @@ from kg.ledger.retention import Sample, without_sample
 from kg.model.actors import SCHEDULE, local_admin
 from kg.model.statements import DELETION, PEOPLE
 from kg.runtime.store import Store
+from kg.write import deletion
 from kg.write.authorizer import WriteContext
 from kg.write.draft import Cause, Draft
-from kg.write import deletion
 from kg.writing.commit import single_write
 
 AUTHOR = "retention"

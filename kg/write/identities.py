@@ -15,14 +15,13 @@ from kg.model.foreign.names import PERSON, REGISTRY, Binding, Known
 from kg.model.records import Correction, NewBinding, Renaming
 from kg.model.references import locate
 from kg.model.statements import IMPLIED, PLATFORM, SYSTEM, Statement
+from kg.write import deletion
 from kg.write.draft import Cause, Draft
-from kg.write.naming import check_name
+from kg.write.moves import Mover
 from kg.write.placement import Placement
 from kg.write.renaming import rename_entity, tool_names
-from kg.write.spool import NameIndex
-from kg.write.submissions import FaultError
-from kg.writing import lifecycle
-from kg.writing.moving import Mover
+from kg.write.schema import FaultError, check_name
+from kg.write.staging import NameIndex
 
 
 def bind(draft: Draft, bindings: Sequence[NewBinding]) -> None:
@@ -144,7 +143,7 @@ def merge(draft: Draft, entity: Entity, survivor: Entity, author: str) -> list[F
         raise UsageError(f"The {entity} and the {survivor} are not of one type. Name two that are.")
     if any(each.id == entity.id for each in draft.ancestors(survivor)):
         raise UsageError(f"The {entity} holds the {survivor}. Merge them the other way round.")
-    lifecycle.refuse_built_in(draft, entity, "merged into another")
+    deletion.refuse_built_in(draft, entity, "merged into another")
     mover = Mover(draft, author)
     mover.merge(entity, survivor)
     mover.finish()

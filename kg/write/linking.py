@@ -12,10 +12,10 @@ from kg.model.limits import MAX_NAME_PARTS
 from kg.model.references import Reference, by_id, by_name, candidates
 from kg.model.statements import IMPLIED, PLACEHOLDER
 from kg.model.structure import Document, Field, Kind
-from kg.write import naming, users
+from kg.write import schema, users
 from kg.write.draft import Draft
 from kg.write.placement import MissingError, Placement
-from kg.write.submissions import FaultError, Submission
+from kg.write.schema import FaultError, Submission
 
 _IDENTITY = ("entityType", "id", "name", "fullyQualifiedName", "placeholder")
 _LABEL_TYPES = {"Classification": "tag", "Glossary": "glossaryTerm"}
@@ -127,7 +127,7 @@ class Linker:
             if type_name == addresses.USER:
                 found, name, known = users.meant_by(self._draft, name, found, known)
             if found is None:
-                parts = naming.name_parts(entity_type, name, path)
+                parts = schema.name_parts(entity_type, name, path)
                 found = self._placement.ensure(entity_type, parts)
             if found.type is entity_type:
                 self._stand_in(found, part, known)

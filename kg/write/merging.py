@@ -19,8 +19,8 @@ from kg.model.renames import RenamedParts
 from kg.model.statements import DELETION, EDITS, PEOPLE, SYSTEM, Statement, is_listed
 from kg.model.structure import Document, Field, Kind
 from kg.model.types import LINEAGE
+from kg.write.contracts import flag
 from kg.write.draft import Cause, Draft
-from kg.write.flagging import flag
 from kg.write.masking import follow_masks, mask_statements
 from kg.write.propagation import propagate
 

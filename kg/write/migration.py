@@ -20,8 +20,8 @@ from kg.model.structure import Document, Field, Structure
 from kg.model.types import EntityType
 from kg.write import schema
 from kg.write.draft import Cause, Draft, links_of
+from kg.write.schema import Submission
 from kg.write.shapes import judge
-from kg.write.submissions import Submission
 
 _STRETCH = 500
 

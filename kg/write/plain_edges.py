@@ -20,9 +20,9 @@ from kg.model.types import LINEAGE
 from kg.write.draft import Draft
 from kg.write.expansion import Neighbourhood
 from kg.write.planning import Run
+from kg.write.schema import Submission
 from kg.write.shapes import addition, surely_conforms
-from kg.write.spool import StatementKey
-from kg.write.submissions import Submission
+from kg.write.staging import StatementKey
 
 _KEYS = {"entityType", "fromEntity", "toEntity", "lineageDetails"}
 

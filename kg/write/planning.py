@@ -16,17 +16,16 @@ from kg.model.references import Reference, locate, merged_behind
 from kg.model.statements import DELETION, IMPLIED, MERGED, PATCHES, PEOPLE, PLACEHOLDER, Statement
 from kg.model.structure import Document
 from kg.write import results, users
-from kg.write.adoption import adopt
+from kg.write.deletion import demote_placeholders, only_annotates, revive, see_again
 from kg.write.draft import Cause, Draft
 from kg.write.linking import Linker
 from kg.write.masking import masked
 from kg.write.merging import edge_between, omits_a_flow
-from kg.write.placement import MissingError, Placement
+from kg.write.placement import MissingError, Placement, adopt
 from kg.write.renaming import follow_columns, free_column_names, keep_dates
-from kg.write.revival import demote_placeholders, only_annotates, revive, see_again
+from kg.write.schema import FaultError, Submission
 from kg.write.shapes import Watch
-from kg.write.spool import NameIndex, StatementKey
-from kg.write.submissions import FaultError, Submission
+from kg.write.staging import NameIndex, StatementKey
 
 
 @dataclass(slots=True)

@@ -12,8 +12,8 @@ from kg.model.presentation import edits_of_missing_columns
 from kg.model.renames import RenamedParts
 from kg.model.reports import MOST_NAMED, Named, Removed
 from kg.model.statements import EDITS, MISSING, PEOPLE, SYSTEM, is_listed
+from kg.write import deletion
 from kg.write.draft import Draft
-from kg.writing import lifecycle
 
 _NEW_NAME = "NEW_NAME"
 
@@ -120,7 +120,7 @@ def _expiring(draft: Draft, before: Entity, after: Entity) -> Iterator[Finding]:
     """The deletion is a later write, which has no report."""
     time = expiry_of(after.document)
     if time is not None and time <= draft.time and time != expiry_of(before.document):
-        inside = lifecycle.contents(draft, after, hard=False, recursive=True)
+        inside = deletion.contents(draft, after, hard=False, recursive=True)
         held = f", with all that it holds: {Named.of(e.full_name for e in inside)}" * bool(inside)
         message = f"its {EXPIRES_AT} has passed, so it is about to be deleted{held}."
         yield Finding(message, "", after.full_name, after.type.name)

@@ -13,15 +13,14 @@ from kg.model.finder import Ref, Subject, find, find_entity
 from kg.model.records import Snapshot
 from kg.model.references import Reference, locate
 from kg.model.statements import EDITS, KEPT_TAGS, PEOPLE, RENAMED, SYSTEM, Statement
+from kg.write.deletion import refuse_built_in
 from kg.write.draft import Cause, Draft
 from kg.write.merging import edge_between
-from kg.write.naming import check_name
+from kg.write.moves import Texts, redirected
 from kg.write.removals import edited_edges
 from kg.write.renaming import rename_column, rename_entity
-from kg.write.spool import RecordBuffer
-from kg.write.submissions import FaultError
-from kg.writing.lifecycle import refuse_built_in
-from kg.writing.relocation import Texts, redirected
+from kg.write.schema import FaultError, check_name
+from kg.write.staging import RecordBuffer
 
 
 def find_even_gone(draft: Draft, ref: Ref) -> Subject:

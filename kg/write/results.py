@@ -9,7 +9,7 @@ from kg.model.records import Record
 from kg.model.statements import PARTIAL, SYSTEM, Statement
 from kg.model.structure import Document
 from kg.write.draft import Cause, Draft
-from kg.write.submissions import FaultError
+from kg.write.schema import FaultError
 
 _KEY = (SYSTEM, f"{PARTIAL}status")
 """The catalog's own statement, so that the time of a run decides, and not who reported it."""

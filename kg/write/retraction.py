@@ -22,10 +22,10 @@ from kg.model.statements import (
 )
 from kg.write import results
 from kg.write.authorizer import WriteContext
+from kg.write.deletion import EXPIRED, is_due, undo_deletion
 from kg.write.draft import Cause, Draft
 from kg.write.removals import Removals
 from kg.write.renaming import move_edits, tool_names
-from kg.write.revival import EXPIRED, is_due, undo_deletion
 from kg.writing.commit import append
 
 

@@ -1,21 +1,148 @@
 """The first check: a record is tidied, then held against its type's JSON Schema."""
 
+import hashlib
 import json
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, NoReturn
 
 import jsonschema_rs
 import orjson
 
-from kg.findings import Finding
+from kg.findings import Finding, ShaclResult
 from kg.model import limits, names
+from kg.model.entities import ENDS
 from kg.model.model import Model
 from kg.model.records import Record
+from kg.model.references import Reference
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.types import LINEAGE, EntityType
-from kg.write.naming import written_name
-from kg.write.submissions import FaultError, Submission, label
+
+
+class FaultError(Exception):
+    """Something wrong at one place in a record."""
+
+    def __init__(self, path: str, message: str) -> None:
+        super().__init__(message)
+        self.path = path
+        self.message = message
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Submission:
+    """`record.body` is tidy and well formed. Its references are still names."""
+
+    record: Record
+    type: EntityType
+    name: str
+    """The full name as far as the record alone tells it; for an edge, both ends."""
+    unknown_fields: tuple[tuple[str, str], ...] = ()
+    """Paths and messages. The record is refused, but goes on to have its references checked."""
+
+    @property
+    def is_edge(self) -> bool:
+        return self.type.name == LINEAGE
+
+    def finding(self, path: str, message: str, shacl: ShaclResult | None = None) -> Finding:
+        return Finding(message, path, self.name, self.type.name, self.record.origin, shacl)
+
+
+def label(body: object, model: Model) -> tuple[str | None, str | None]:
+    """A name and a type to report a record under, however malformed it is."""
+    if not isinstance(body, dict):
+        return None, None
+    entity_type = model.type_named(body.get("entityType"))
+    if entity_type and entity_type.name == LINEAGE:
+        return " -> ".join(_text(body.get(end), model) for end in ENDS), LINEAGE
+    name = body.get("fullyQualifiedName") or body.get("name")
+    printable = name.encode(errors="replace").decode()[:1024] if isinstance(name, str) else None
+    return printable, entity_type.name if entity_type else None
+
+
+def _text(value: object, model: Model) -> str:
+    if isinstance(value, str) and value.isascii():
+        return value
+    if isinstance(value, dict):
+        value = {key: held for key, held in value.items() if isinstance(held, str)}
+    text = Reference.of(value, model).text if isinstance(value, str | dict) else "?"
+    return text.encode(errors="replace").decode()
+
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+_LONGEST_PART = 1024
+
+
+def written_name(entity_type: EntityType, body: Document) -> list[str] | None:
+    """The parts of the name, or `None` if they depend on a parent that is given by its id."""
+    if "fullyQualifiedName" in body:
+        parts = name_parts(entity_type, body["fullyQualifiedName"], "/fullyQualifiedName")
+        if body.get("name", parts[-1]) != parts[-1]:
+            message = f'"{body["name"]}" is not the last part of fullyQualifiedName. Drop one.'
+            raise FaultError("/name", message)
+        return parts
+    name = own_name(entity_type, body)
+    for field in entity_type.parent_fields:
+        if field in body:
+            parent = parent_name(entity_type, field, Reference.of(body[field], entity_type.model))
+            return entity_type.name_under(parent, name) if parent else None
+    if entity_type.container_field:
+        field = entity_type.container_field
+        raise FaultError(f"/{field}", 'missing. Add it, or give "fullyQualifiedName".')
+    return [name]
+
+
+def own_name(entity_type: EntityType, body: Document) -> str:
+    if "name" in body:
+        return str(body["name"])
+    if entity_type.name_from in body:
+        text = body[str(entity_type.name_from)].encode()
+        return hashlib.md5(text, usedforsecurity=False).hexdigest()
+    raise FaultError("/name", 'missing. Add it, or give "fullyQualifiedName".')
+
+
+def parent_types(entity_type: EntityType, field: str) -> tuple[EntityType, ...]:
+    return (entity_type,) if field == "parent" else entity_type.containers
+
+
+def either(types: tuple[EntityType, ...]) -> str:
+    return " or ".join(each.name for each in types)
+
+
+def parent_name(entity_type: EntityType, field: str, reference: Reference) -> list[str] | None:
+    allowed = parent_types(entity_type, field)
+    meant = [each for each in allowed if reference.type in (None, each.name)]
+    if not meant:
+        raise FaultError(f"/{field}", f"must be a {either(allowed)}, not a {reference.type}.")
+    if reference.name is None or (reference.id and reference.name.endswith(reference.id)):
+        return None
+    written = names.split(reference.name)
+    expected = next((each for each in meant if each.fit(written)), meant[0])
+    return name_parts(expected, reference.name, f"/{field}")
+
+
+def name_parts(entity_type: EntityType, full_name: str, path: str) -> list[str]:
+    written = names.split(full_name)
+    parts = entity_type.fit(written)
+    if parts is None:
+        pattern = ".".join(entity_type.pattern)
+        too_many = len(written) > len(entity_type.pattern) and not entity_type.nests
+        cure = " Put a part that holds a dot in double quotes." if too_many else ""
+        raise FaultError(path, f'"{full_name[:200]}" is not of the form {pattern}.{cure}')
+    for part in parts:
+        check_name(part, path)
+    return parts
+
+
+def check_name(name: str, path: str) -> None:
+    if not name:
+        raise FaultError(path, "a name, and each part of a full name, must not be empty.")
+    if _CONTROL.search(name):
+        raise FaultError(path, f"{name!r} holds a control character. Remove it.")
+    if len(name) > _LONGEST_PART:
+        raise FaultError(path, f"a name is longer than {_LONGEST_PART} characters. Shorten it.")
+
 
 _BASE = "file:///schemas/"
 _EMPTY: tuple[object, ...] = (None, "", [], {})

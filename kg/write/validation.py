@@ -21,7 +21,7 @@ from kg.write.authorizer import WriteContext
 from kg.write.draft import Draft
 from kg.write.ingestion import Ingestion
 from kg.write.shapes import ValidationResult
-from kg.writing.intake import StagedInput
+from kg.write.staging import StagedInput
 
 _Judged = Iterator[tuple[Finding, bool]]
 """Findings, each with whether it is a violation."""

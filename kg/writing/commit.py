@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from kg.errors import RefusedError, Warn
 from kg.findings import Finding, describe
-from kg.governance.enforcement import watch
+from kg.write import users
 from kg.write.authorizer import WriteContext
 from kg.write.draft import Draft
+from kg.write.enforcement import watch
 from kg.write.shapes import CheckedBatch, judge
-from kg.writing import duplicates
 
 
 def append(oversight: WriteContext, draft: Draft) -> tuple[CheckedBatch, list[Finding]]:
@@ -17,8 +17,8 @@ def append(oversight: WriteContext, draft: Draft) -> tuple[CheckedBatch, list[Fi
     verdict = _judged(oversight, draft)
     warnings = [objection.finding(draft) for objection in verdict.warnings]
     oversight.append(draft, verdict.entry)
-    if new := duplicates.gained(verdict.entry.changes):
-        duplicates.refuse(Draft(oversight.ledger), new)
+    if new := users.gained(verdict.entry.changes):
+        users.refuse(Draft(oversight.ledger), new)
         warnings += join_users(oversight, new)
     oversight.conclude()
     return verdict, warnings
@@ -27,7 +27,7 @@ def append(oversight: WriteContext, draft: Draft) -> tuple[CheckedBatch, list[Fi
 def join_users(oversight: WriteContext, among: set[str]) -> list[Finding]:
     """A further step of the open transaction, for the users who have these addresses."""
     draft = Draft(oversight.ledger, oversight.actor.name)
-    warnings = duplicates.join(draft, among, oversight.actor.name)
+    warnings = users.join(draft, among, oversight.actor.name)
     if draft.touched:
         oversight.append(draft, _judged(oversight, draft).entry)
     return warnings

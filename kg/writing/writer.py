@@ -15,8 +15,8 @@ from kg.operations import editing, ingestion
 from kg.runtime.store import Store
 from kg.write import validation
 from kg.write.authorizer import WriteContext
+from kg.write.staging import StagedInput
 from kg.writing import built_in
-from kg.writing.intake import StagedInput
 from kg.writing.performing import Performable, perform
 from kg.writing.requests import Edit, IngestOptions
 

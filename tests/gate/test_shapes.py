@@ -50,13 +50,13 @@ def test_an_export_conforms_under_plain_pyshacl(full_catalog):
 
 
 def test_valid_metadata_needs_no_pyshacl(catalog, monkeypatch):
-    monkeypatch.setattr(judgement, "ask_pyshacl", None)
+    monkeypatch.setattr(shapes, "ask_pyshacl", None)
     assert load(catalog, EVERYTHING).created > 30
 
 
 def test_only_the_doubted_record_of_a_batch_goes_to_pyshacl(catalog, monkeypatch):
     asked, ask = [], shapes.ask_pyshacl
-    monkeypatch.setattr(judgement, "ask_pyshacl", lambda g, es: asked.extend(es) or ask(g, es))
+    monkeypatch.setattr(shapes, "ask_pyshacl", lambda g, es: asked.extend(es) or ask(g, es))
     report = catalog.ingest([table(f"t{n}", "a") for n in range(50)], table("bad", "a", "a"))
     assert (report.created, [each.full_name for each in asked]) == (50, ["wh.db.public.bad"])
 
@@ -115,7 +115,7 @@ def test_the_compiled_check_agrees_with_pyshacl_on_damaged_records(full_catalog,
         return derivation
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(judgement, "derive", compare)
+        patch.setattr(shapes, "derive", compare)
         full_catalog.ingest(record, dry_run=True)
 
 

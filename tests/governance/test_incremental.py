@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from pyoxigraph import RdfFormat, parse
 
 from kg import Catalog, RefusedError, UsageError
-from kg.governance import enforcement, policies, report, wording
+from kg.governance import policies, report, violations
 from kg.model.model import BUILT_IN
 from kg.shacl import validator
 from kg.shacl.graphs import ShapesGraph
+from kg.write import enforcement
 from tests.builders import READY_MADE, SHACL_PREFIXES, edge, entity, exported, load, table
 
 PATHS = [
@@ -143,7 +144,7 @@ def by_pyshacl(catalog, shapes):
 def hold_equal(text, writes, folder):
     """After each commit, which is what a policy judges, and again in the report at the end."""
     shapes, found = policies.triples_of(text), []
-    result_of, objections = wording.result_of, enforcement._objections  # noqa: SLF001
+    result_of, objections = violations.result_of, enforcement._objections  # noqa: SLF001
     with (
         Catalog.open(None) as catalog,
         pytest.MonkeyPatch.context() as patch,

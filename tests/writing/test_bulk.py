@@ -19,8 +19,7 @@ from benchmarks import catalogs
 from kg import Catalog
 from kg.formats.inputs import Reader
 from kg.graph import projection, steps
-from kg.write import ingestion, plain_edges
-from kg.writing import repetition
+from kg.write import ingestion, plain_edges, staging
 from tests.builders import ROOT, counts, edge, entity, exported, json_lines, load, table, triples
 from tests.ledgers import environment_of
 
@@ -162,7 +161,7 @@ def test_a_file_with_a_refusal_is_always_read(catalog, tmp_path, monkeypatch):
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(ingestion, "BATCH_RECORDS", 20)
     monkeypatch.setattr("kg.runtime.store.BULK_CHARACTERS", 50_000)
-    monkeypatch.setattr("kg.write.spool._HELD_BYTES", 10_000)
+    monkeypatch.setattr("kg.write.staging._HELD_BYTES", 10_000)
     monkeypatch.setattr("kg.ledger.postgres.write_lock._MOST_BYTES", 10_000)
 
     def peak(count):

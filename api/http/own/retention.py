@@ -6,7 +6,7 @@ from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.openapi import json_of
 from api.http.routing import Lane, Routes, convert
-from kg.governance.retention import RetentionReport, RetentionStatus
+from kg.runtime.retention import RetentionReport, RetentionStatus
 
 routes = Routes("/api/kg", "Retention")
 

@@ -1,13 +1,15 @@
 """Retires what a source no longer lists."""
 
+from kg.model.entities import EXPIRES_AT, expiry_of
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from kg.errors import RefusedError
 from kg.findings import Finding
 from kg.ledger.ledger import Ledger
-from kg.model import identity
+from kg.model import identity, names
 from kg.model.entities import ENDS, Entity
 from kg.model.foreign.names import CRAWL
 from kg.model.names import counted
@@ -16,11 +18,10 @@ from kg.model.references import Reference, candidates, locate
 from kg.model.reports import Named
 from kg.model.statements import IMPLIED, MISSING, NOTES, PLACEHOLDER, SYSTEM, is_listed
 from kg.model.types import LINEAGE
+from kg.write import deletion
 from kg.write.draft import Cause, Draft, links_of
-from kg.write.naming import written_name
-from kg.write.submissions import FaultError
-from kg.writing import guard
-from kg.writing.intake import StagedInput
+from kg.write.schema import FaultError, Submission, written_name
+from kg.write.staging import StagedInput
 
 _STAND_INS = {IMPLIED, PLACEHOLDER}
 _Parts = dict[str, set[str]]
@@ -124,7 +125,76 @@ def _left_out(draft: Draft, snapshot: Snapshot, hidden: set[str]) -> list[Findin
     return [Finding(message)]
 
 
-def check_guard(ledger: Ledger, retirement: Retirement, before: guard.Size) -> None:
+ALWAYS_ALLOWED = 10
+
+
+class GuardError(RefusedError):
+    """`command` is what accepts the write of that source."""
+
+    def __init__(self, source: str, loss: str, command: str | None) -> None:
+        cure = f"accept it with: {command}" if command else "use --force."
+        super().__init__([Finding(f"{loss}, so nothing was stored. If that is right, {cure}")])
+        self.source = source
+        self.command = command or "the same command, and --force"
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    assets: int
+    edges: int
+
+    @classmethod
+    def of(cls, ledger: Ledger, source: str) -> "Size":
+        """What the source stands by."""
+        return cls(*ledger.count_stated(source, without_parts=(IMPLIED, PLACEHOLDER, *NOTES)))
+
+
+def _is_too_many(lost: int, had: int) -> bool:
+    return lost > max(ALWAYS_ALLOWED, had / 5)
+
+
+def check_retirement(
+    snapshot: Snapshot, before: Size, now: Size, going: Size, edges_between_staying: int
+) -> None:
+    """`now` is the size with the snapshot's additions, which make up for what is `going`."""
+    source, had_edges = snapshot.source, before.edges - going.edges + edges_between_staying
+    if going.assets > max(ALWAYS_ALLOWED, before.assets / 2) or _is_too_many(
+        going.assets - (now.assets - before.assets), before.assets
+    ):
+        lost = f"{going.assets:,} of the {before.assets:,} assets"
+    elif _is_too_many(edges_between_staying - (now.edges - before.edges), had_edges):
+        lost = f"{edges_between_staying:,} of the {had_edges:,} edges"
+    else:
+        return
+    raise GuardError(source, f'This would retire {lost} of the source "{source}"', snapshot.command)
+
+
+def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
+    """For records whose `expiresAt` has passed, and which so delete what they are about."""
+    draft, lost, seen = Draft(ledger), Counter[str](), set()
+    for submission in expired:
+        record = submission.record
+        entity = locate(draft, submission.type, names.split(submission.name))
+        if entity is None or entity.deleted:
+            continue
+        earlier = draft.statements(entity.id).get((record.source, record.part))
+        if earlier and expiry.expiry_of(earlier.body) == expiry.expiry_of(record.body):
+            continue  # It was overruled.
+        for each in (entity, *deletion.contents(draft, entity, hard=False, recursive=True)):
+            if each.id not in seen:
+                seen.add(each.id)
+                said = draft.statements(each.id).values()
+                lost.update({s.source for s in said if s.keeps_alive and not s.is_stand_in})
+    for source, count in lost.most_common():
+        if source != SYSTEM and _is_too_many(count, had := Size.of(ledger, source).assets):
+            loss = (
+                f"An {expiry.EXPIRES_AT} that is already past would delete {count:,} of the {had:,} "
+                f'assets of the source "{source}"'
+            )
+            raise GuardError(record.source, loss, None)
+
+
+def check_guard(ledger: Ledger, retirement: Retirement, before: Size) -> None:
     draft, going, source = Draft(ledger), retirement.going, retirement.snapshot.source
     assets = {i for i, parts in going.items() if _is_leaving(draft, i, source, parts)}
     edges = [draft[i] for i in going if draft[i].is_edge and _stated(draft, i, source) <= going[i]]
@@ -133,8 +203,8 @@ def check_guard(ledger: Ledger, retirement: Retirement, before: guard.Size) -> N
         return (end := identity.id_of(iri)) not in assets and not draft[end].deleted
 
     between = sum(all(stays(edge.document[end]) for end in ENDS) for edge in edges)
-    sizes = (before, guard.Size.of(ledger, source), guard.Size(len(assets), len(edges)))
-    guard.check_retirement(retirement.snapshot, *sizes, between)
+    sizes = (before, Size.of(ledger, source), Size(len(assets), len(edges)))
+    check_retirement(retirement.snapshot, *sizes, between)
 
 
 def _lies_in(draft: Draft, entity: Entity, full_names: set[str]) -> bool:
@@ -237,3 +307,5 @@ def _retire(draft: Draft, source: str, going: _Parts, missing: set[str]) -> None
                 draft.retire(entity_id, (source, part), cause, retired=True)
             else:
                 draft.withdraw(entity_id, (source, part), cause)
+
+

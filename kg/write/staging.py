@@ -1,24 +1,45 @@
 """An ingestion's records, sorted on disk, so that neither a file's order nor its size matters."""
 
+from kg.model.entities import EXPIRES_AT, expiry_of
+import hashlib
 import sqlite3
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import orjson
 
-from kg.findings import Origin
+from kg.findings import Finding, Origin
+from kg.formats.file_system import Located
+from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import unavailable
+from kg.model.clock import now
 from kg.model.foreign.names import Naming
+from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
 from kg.model.quality import Result
-from kg.model.records import Record
+from kg.model.records import (
+    Correction,
+    NewBinding,
+    RawGraph,
+    Reading,
+    Record,
+    Rejection,
+    Renaming,
+    Snapshot,
+    SourceState,
+)
+from kg.model.reports import IngestReport
 from kg.model.types import LINEAGE, EntityType
-from kg.write.submissions import Submission
+from kg.progress import Progress, tracked
+from kg.write import schema
+from kg.write.schema import Submission
+from kg.writing.requests import IngestOptions
 
 StatementKey = tuple[str, str, str]
 """An entity's id, a source and a part."""
@@ -198,3 +219,141 @@ class RecordBuffer(NameIndex):
                 held += len(packed)
         if batch:
             yield batch
+
+
+class StagedInput:
+    """A file that cannot be read fails here, so it never leaves a write half done."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.spool = RecordBuffer(model)
+        self.types: set[str] = set()
+        self.snapshots: dict[str, Snapshot] = {}
+        self.bindings: list[NewBinding] = []
+        self.corrections: list[Correction | Renaming] = []
+        self.dossiers: list[SourceState] = []
+        self.graphs: list[RawGraph] = []
+        self.warnings: list[Finding] = []
+        self.refused: dict[str, list[Finding]] = defaultdict(list)
+        """By source. Every source that was read has an entry."""
+        self.refused_records: list[Record] = []
+        self.unreadable_sources: set[str] = set()
+        self.expired: list[Submission] = []
+        """The records whose `expiresAt` has passed."""
+
+    def close(self) -> None:
+        self.spool.close()
+
+    def take(self, readings: Iterable[Reading], progress: Progress) -> None:
+        for reading in tracked(readings, progress, "Reading"):
+            match reading:
+                case Record():
+                    self._check(reading)
+                case Rejection():
+                    self.refused[reading.source].append(reading.finding)
+                    if not reading.is_spared:
+                        self.unreadable_sources.add(reading.source)
+                case Snapshot():
+                    self._note(reading)
+                case NewBinding():
+                    self.bindings.append(reading)
+                case Correction() | Renaming():
+                    self.corrections.append(reading)
+                case SourceState():
+                    self.dossiers.append(reading)
+                case RawGraph():
+                    self.graphs.append(reading)
+                case Finding():
+                    self.warnings.append(reading)
+
+    def _note(self, snapshot: Snapshot) -> None:
+        """Several of one source add up."""
+        self.refused.setdefault(snapshot.source, [])
+        first = self.snapshots.setdefault(snapshot.source, snapshot)
+        is_whole = first.parts is None or snapshot.parts is None
+        self.snapshots[snapshot.source] = replace(
+            first,
+            unread_parts=(*first.unread_parts, *snapshot.unread_parts),
+            parts=None if is_whole else frozenset({*(first.parts or ()), *(snapshot.parts or ())}),
+            spared=tuple({*first.spared, *snapshot.spared}),
+            out_of_sight=tuple({*first.out_of_sight, *snapshot.out_of_sight}),
+        )
+
+    def _check(self, record: Record) -> None:
+        checked = schema.check(record, self.model)
+        if isinstance(checked, Submission):
+            self.refused.setdefault(record.source, [])
+            self.spool.add(checked)
+            self.types.add(checked.type.name)
+            if (time := expiry_of(checked.record.body)) is not None and time <= now():
+                self.expired.append(checked)
+        else:
+            self.refuse(record, checked)
+            if (entity_type := self.model.type_named(checked[0].entity_type)) and checked[0].entity:
+                self.spool.add_refused(entity_type, checked[0].entity)
+
+    def refuse(self, record: Record, findings: list[Finding]) -> None:
+        self.refused[record.source] += findings
+        self.refused_records.append(record)
+
+    @property
+    def all_refused(self) -> list[Finding]:
+        return [finding for findings in self.refused.values() for finding in findings]
+
+
+WORTHWHILE_BYTES = MEBIBYTE // 4
+
+
+class Repetition:
+    def __init__(
+        self, ledger: Ledger, inputs: Sequence[object], source: str, options: IngestOptions
+    ) -> None:
+        self._ledger = ledger
+        self._inputs = inputs
+        self._source = source
+        self._options = options
+        self._digest = self._hash()
+        self._others_before = self._digest and ledger.inputs.writes_of_others
+
+    def _hash(self) -> bytes | None:
+        """`None` unless every input is a file that can be read twice, and they are not small."""
+        if self._options.topic is not None:
+            return None
+        whole, size = hashlib.sha256(), 0
+        for place in self._inputs:
+            if not isinstance(place, Located) or not place.file_system.has(place.path):
+                return None
+            try:
+                with place.file_system.open(place.path) as stream:
+                    own = hashlib.file_digest(stream, "sha256")  # type: ignore[call-overload]
+                    size += stream.tell()
+            except OSError:
+                return None
+            whole.update(own.digest() + ascii(place.path.suffixes).encode())
+        if size < WORTHWHILE_BYTES:
+            return None
+        from importlib.metadata import version
+
+        model = self._ledger.model
+        rules = (version("catagraph"), model.fingerprint, model.turtle("shapes"))
+        whole.update(ascii((self._options.sync, self._options.service, *rules)).encode())
+        return whole.digest()
+
+    def recall(self) -> IngestReport | None:
+        ledger, is_real = self._ledger, not self._options.dry_run
+        if self._digest is None:
+            return None
+        with ledger.transaction():
+            records = ledger.inputs.records_of(self._source, self._digest)
+            if records is not None and is_real:
+                ledger.sources.note_run(self._source, now(), [])
+        return None if records is None else IngestReport(unchanged=records, stored=is_real)
+
+    def remember(self, report: IngestReport) -> None:
+        """Only for inputs that depend on no file beside them, as dbt's and JSON-LD's do."""
+        ledger, is_clean = self._ledger, report.stored and not (report.refused or report.warnings)
+        if self._digest and is_clean and self._hash() == self._digest:
+            with ledger.transaction():
+                if ledger.inputs.writes_of_others == self._others_before:
+                    records = report.created + report.updated + report.unchanged
+                    ledger.inputs.note(self._source, self._digest, ledger.head, records)
