@@ -157,7 +157,7 @@ def hold_equal(text, writes, folder):
         (folder / "rule.ttl").write_text(text)
         catalog.add_policy(folder / "rule.ttl", mode="warn")
         patch.setattr(
-            wording,
+            violations,
             "result_of",
             lambda b, *rest: found.append(b._replace(parameter=None)) or result_of(b, *rest),
         )
