@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from kg.model.reports import IngestReport, ValidationReport
-
 from kg.findings import Finding, describe
 from kg.graph.sparql import QueryResult
 from kg.graph.verification import Verification
@@ -16,6 +14,7 @@ from kg.model.contracts import FLAG
 from kg.model.history import Difference, Version
 from kg.model.names import counted
 from kg.model.presentation import MISSING_EDITS
+from kg.model.reports import IngestReport, ValidationReport
 from kg.model.structure import Document
 
 _IN_HEADING = (

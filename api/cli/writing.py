@@ -18,8 +18,8 @@ from api.cli.session import (
     with_standard_input,
 )
 from kg.model import names
-from kg.model.reports import IngestReport
 from kg.model.names import counted
+from kg.model.reports import IngestReport
 
 commands = click.Group()
 

@@ -1,16 +1,15 @@
 """Whether a user's schemas, contexts, ontology and shapes describe one model."""
 
-from kg.model.types import COLUMN, context_key, context_terms, prefixes_of
 import re
 from collections.abc import Iterator
 
 from kg.findings import Finding, Origin
 from kg.governance import policies, proofreading
 from kg.model import files, names
-from kg.model.contexts import CompiledContext, UnsupportedError
+from kg.model.expansion import CompiledContext, UnsupportedError
 from kg.model.model import BUILT_IN, Model
 from kg.model.structure import Document, Field, Kind, Structure
-from kg.model.types import EntityType
+from kg.model.types import COLUMN, EntityType, context_key, context_terms, prefixes_of
 from kg.model.vocabulary import PREFIXES, RDF_TYPE, shorten, term
 from kg.write.schema import validator_of
 
@@ -175,11 +174,7 @@ class Drift:
         known = {field.name for field in seen}.union(*ours)
         for key, given in context.items():
             is_prefix = isinstance(given, str) and given.endswith(("/", "#", ":"))
-            if (
-                key not in known
-                and not is_prefix
-                and not key.startswith(context_key(""))
-            ):
+            if key not in known and not is_prefix and not key.startswith(context_key("")):
                 hint = names.did_you_mean(key, (field.name for field in seen))
                 yield self._at(file, f"/{key}", f"the schema has no such field.{hint}")
 

@@ -13,7 +13,7 @@ from kg.model.references import Directory, suggest
 from kg.model.terms import Term
 from kg.model.vocabulary import PREFIXES, shorten, term
 from kg.shacl import graphs
-from kg.shacl.graphs import SH, UndecidedError, ShapesGraph
+from kg.shacl.graphs import SH, ShapesGraph, UndecidedError
 from kg.shacl.shapes import NO_EFFECT, ONLY_ON_PATHS
 from kg.shacl.values import COMPARISONS
 

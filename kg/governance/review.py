@@ -18,6 +18,7 @@ from kg.model.entities import ChangeKind
 from kg.model.proposals import Decision, State, Verb
 from kg.model.reports import IngestReport
 from kg.model.times import now
+from kg.operations import editing, ingestion, records
 from kg.registry import operations as of_registry
 from kg.registry.subjects import RegistryError
 from kg.runtime.store import Store

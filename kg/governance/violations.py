@@ -15,7 +15,7 @@ from kg.model.terms import Term
 from kg.model.vocabulary import shorten, term
 from kg.shacl import graphs
 from kg.shacl.graphs import SH, ShapesGraph
-from kg.shacl.shapes import Breach, ShapeResult, ShapeResult
+from kg.shacl.shapes import Breach, ShapeResult
 
 _POSITION = term("cg:position")
 

@@ -1,6 +1,5 @@
 """Deleting and undeleting."""
 
-from kg.model.entities import EXPIRES_AT, expiry_of
 import math
 from collections.abc import Collection
 from dataclasses import replace

@@ -22,8 +22,7 @@ from kg.model.terms import TYPE, Nodes, Term
 from kg.runtime.store import Store
 from kg.shacl.graphs import SH
 from kg.shacl.reads import ANY, Reads
-from kg.shacl.results import Breach, ShapeResult
-from kg.shacl.shapes import Constraint
+from kg.shacl.shapes import Breach, Constraint, ShapeResult
 from kg.write.expansion import Neighbourhood
 from kg.write.shapes import ValidationResult, Watch
 

@@ -1,6 +1,5 @@
 """Retires what a source no longer lists."""
 
-from kg.model.entities import EXPIRES_AT, expiry_of
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
@@ -10,7 +9,7 @@ from kg.errors import RefusedError
 from kg.findings import Finding
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
-from kg.model.entities import ENDS, Entity
+from kg.model.entities import ENDS, EXPIRES_AT, Entity, expiry_of
 from kg.model.foreign.names import CRAWL
 from kg.model.names import counted
 from kg.model.records import Record, Snapshot
@@ -178,7 +177,7 @@ def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
         if entity is None or entity.deleted:
             continue
         earlier = draft.statements(entity.id).get((record.source, record.part))
-        if earlier and expiry.expiry_of(earlier.body) == expiry.expiry_of(record.body):
+        if earlier and expiry_of(earlier.body) == expiry_of(record.body):
             continue  # It was overruled.
         for each in (entity, *deletion.contents(draft, entity, hard=False, recursive=True)):
             if each.id not in seen:
@@ -188,7 +187,7 @@ def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
     for source, count in lost.most_common():
         if source != SYSTEM and _is_too_many(count, had := Size.of(ledger, source).assets):
             loss = (
-                f"An {expiry.EXPIRES_AT} that is already past would delete {count:,} of the {had:,} "
+                f"An {EXPIRES_AT} that is already past would delete {count:,} of the {had:,} "
                 f'assets of the source "{source}"'
             )
             raise GuardError(record.source, loss, None)
@@ -307,5 +306,3 @@ def _retire(draft: Draft, source: str, going: _Parts, missing: set[str]) -> None
                 draft.retire(entity_id, (source, part), cause, retired=True)
             else:
                 draft.withdraw(entity_id, (source, part), cause)
-
-

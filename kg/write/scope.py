@@ -1,6 +1,5 @@
 """What a write is about, as against what merely follows from it, and where that lies."""
 
-from kg.model.entities import EXPIRES_AT, expiry_of
 from collections.abc import Collection, Iterator
 from functools import cached_property
 

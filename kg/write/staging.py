@@ -1,6 +1,5 @@
 """An ingestion's records, sorted on disk, so that neither a file's order nor its size matters."""
 
-from kg.model.entities import EXPIRES_AT, expiry_of
 import hashlib
 import sqlite3
 import sys
@@ -18,7 +17,7 @@ from kg.findings import Finding, Origin
 from kg.formats.file_system import Located
 from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import unavailable
-from kg.model.clock import now
+from kg.model.entities import expiry_of
 from kg.model.foreign.names import Naming
 from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
@@ -35,6 +34,7 @@ from kg.model.records import (
     SourceState,
 )
 from kg.model.reports import IngestReport
+from kg.model.times import now
 from kg.model.types import LINEAGE, EntityType
 from kg.progress import Progress, tracked
 from kg.write import schema

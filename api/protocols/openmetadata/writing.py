@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
-from kg.operations.records import Outcome
 from starlette.responses import Response
 
 from api.http import responses
@@ -23,6 +22,7 @@ from kg.model.presentation import present
 from kg.model.records import Record
 from kg.model.structure import Document
 from kg.model.times import now
+from kg.operations.records import Outcome
 from kg.write import retirement
 
 _MOST_IN_BULK = 10_000
