@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+from kg.model.reports import IngestReport, ValidationReport
 from kg.model.structure import Document
 from kg.operations.base import Admin, Session, operation
 from kg.operations.entities import Get
 from kg.operations.fields import Doc, Inputs, Ref
 from kg.writing import requests
-from kg.writing.reports import IngestReport, ValidationReport
 
 if TYPE_CHECKING:
     from kg.writing.writer import Writer

@@ -9,7 +9,7 @@ from typing import Any
 from kg.errors import UsageError, Warn
 from kg.ledger.ledger import Ledger
 from kg.ledger.subscribers import ABANDONED_DAYS
-from kg.model import moments, names
+from kg.model import names, times
 from kg.model.actors import SCHEDULE, Actor, local_admin
 from kg.model.times import now
 from kg.runtime.store import Store
@@ -25,7 +25,7 @@ _LONGEST = 36_500 * _UNITS["d"]
 def seconds_in(limit: str) -> int | None:
     if limit == FOREVER:
         return None
-    if (seconds := moments.seconds_in(limit)) and seconds <= _LONGEST:
+    if (seconds := times.seconds_in(limit)) and seconds <= _LONGEST:
         return seconds
     raise UsageError(
         f"{limit!r} is no time limit. Write a number and s, m, h, d or w, from 1s to 36500d, "
