@@ -18,7 +18,6 @@ from kg.ledger.credentials import Role, Token
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.subscribers import Webhook
-from kg.local import open_store
 from kg.model.actors import LOCAL, MCP, local_admin
 from kg.model.audit import AuditEntry
 from kg.model.events import EventPage
