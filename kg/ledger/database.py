@@ -1,14 +1,17 @@
 """What the ledger asks of a database.
 
-SQL is written once, as SQLite takes it, within what `postgres/dialect.py` can translate. A list
-of texts is passed as JSON, and read with `json_each(?)`.
+SQL is written once, in what both SQLite and PostgreSQL take, with `?` for a parameter. `Dialect`
+has the few parts that they spell differently.
 """
 
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any, Protocol
+
+import orjson
 
 from kg.errors import UnavailableError
 from kg.ledger.migrations import FORMAT_VERSION
@@ -46,6 +49,24 @@ LAST_TIME = """SELECT max(time) FROM (SELECT time FROM definitions UNION ALL
     SELECT time FROM log WHERE sequence = (SELECT max(sequence) FROM log)) AS times"""
 
 
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    clock: str
+    """The database's own time, in milliseconds since 1970."""
+    wanted: str
+    """A table `wanted` with a column `value`, from a parameter that `as_list` has made."""
+    ordered_join: str
+    """An inner join in which SQLite reads the left table first."""
+    document_has: str
+    """Whether `document` contains a parameter's bytes."""
+    document_has_in_any_case: str
+    """The same for a parameter's text."""
+
+
+def as_list(texts: Iterable[str]) -> str:
+    return orjson.dumps([*texts]).decode()
+
+
 class DivergedError(UnavailableError):
     """The ledger has gone back, or on to a newer format, so this process cannot follow it."""
 
@@ -73,8 +94,7 @@ class Database(ABC):
     """Threads take turns to write, and commits are synced. Each thread reads by itself."""
 
     write_lock: Turn
-    clock: str
-    """SQL for its own time, in milliseconds since 1970."""
+    dialect: Dialect
     is_shared = False
     """Whether other processes write to it too."""
     commits_of_others = 0

@@ -245,8 +245,8 @@ class Encryption:
             for kind, name, encoded, *row in rows(
                 f"""SELECT entities.type, entities.full_name, held.{column},
                     held.{", held.".join(keys)}
-                FROM entities CROSS JOIN {table} AS held ON held.id = entities.id
-                WHERE {services} AND entities.full_name IS NOT NULL""",
+                FROM entities {self._db.dialect.ordered_join} {table} AS held
+                ON held.id = entities.id WHERE {services} AND entities.full_name IS NOT NULL""",
                 *types,
             ):
                 if connections.FIELD.encode() in encoded:

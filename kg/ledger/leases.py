@@ -78,7 +78,8 @@ class Leases:
     @contextmanager
     def fence(self, name: str) -> Iterator[None]:
         """It takes the write lock, and then asks the database, not this node's clock."""
-        sql = f"SELECT 1 FROM leases WHERE name = ? AND holder = ? AND expires > {self._db.clock}"
+        clock = self._db.dialect.clock
+        sql = f"SELECT 1 FROM leases WHERE name = ? AND holder = ? AND expires > {clock}"
         with self._db.write_lock:
             if self._db.is_shared and not self._db.rows(sql, name, self._holder):
                 self._asked = {key: at for key, at in self._asked.items() if key != name}
@@ -108,7 +109,7 @@ class Leases:
 
     def _claim(self) -> None:
         """It looks first, so that a node which only waits writes nothing."""
-        clock = self._db.clock
+        clock = self._db.dialect.clock
         if not (due := {name for name in self._wanted if not self._is_younger(name, _RENEWED)}):
             return
         sql = f"SELECT name FROM leases WHERE holder <> ? AND expires > {clock}"

@@ -11,7 +11,7 @@ from kg.ledger import keys
 from kg.ledger.approvals import Proposals, Rules
 from kg.ledger.audit import Audit
 from kg.ledger.credentials import Sessions, Tokens
-from kg.ledger.database import HEAD, Database, Glance
+from kg.ledger.database import HEAD, Database, Glance, as_list
 from kg.ledger.definitions import Definitions
 from kg.ledger.dump import Dump
 from kg.ledger.encryption import VACUUMED, Encryption
@@ -226,19 +226,20 @@ class Ledger:
         """For those that exist: whether each is deleted, and its statements as they are stored."""
         found: dict[str, tuple[bool, dict[Key, bytes]]] = {}
         for entity_id, deleted, source, part, body in self._db.rows(
-            """SELECT entities.id, deleted, source, part, body FROM json_each(?) AS wanted
-            CROSS JOIN entities ON entities.id = wanted.value
+            f"""SELECT entities.id, deleted, source, part, body FROM {self._db.dialect.wanted}
+            {self._db.dialect.ordered_join} entities ON entities.id = wanted.value
             LEFT JOIN statements ON statements.id = entities.id AND NOT (partial OR retired)""",
-            orjson.dumps(ids).decode(),
+            as_list(ids),
         ):
             found.setdefault(entity_id, (bool(deleted), {}))[1][source, part] = body
         return found
 
     def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]:
         """The id, type and full name of those that are live."""
-        sql = """SELECT entities.id, entities.type, full_name FROM json_each(?) AS wanted
-            CROSS JOIN entities ON entities.id = wanted.value WHERE NOT deleted"""
-        return self._db.rows(sql, orjson.dumps(ids).decode())
+        sql = f"""SELECT entities.id, entities.type, full_name FROM {self._db.dialect.wanted}
+            {self._db.dialect.ordered_join} entities ON entities.id = wanted.value
+            WHERE NOT deleted"""
+        return self._db.rows(sql, as_list(ids))
 
     def named(self, full_name: str) -> list[Entity]:
         """The entities of any type whose current name this is."""
@@ -257,7 +258,7 @@ class Ledger:
     def users_at(self, address: str) -> list[Entity]:
         """The live users who have this email address."""
         clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted"
-        found = "instr(lower(CAST(document AS TEXT)), lower(?)) > 0"
+        found = self._db.dialect.document_has_in_any_case
         text = orjson.dumps(address).decode()
         alike = self._entities(f"{clause} AND {found}", addresses.USER, text)
         return [each for each in alike if addresses.folded(address) in addresses.of(each)]
@@ -361,10 +362,10 @@ class Ledger:
 
     def count_stated(self, source: str, without_parts: Collection[str]) -> tuple[int, int]:
         """How many entities, not counting what is attached, and edges a source stands by."""
-        sql = """SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
-            WHERE source = ? AND retired = FALSE AND part NOT IN (SELECT value FROM json_each(?))
-            GROUP BY type"""
-        counts = dict(self._db.rows(sql, source, orjson.dumps([*without_parts]).decode()))
+        sql = f"""SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
+            WHERE source = ? AND retired = FALSE
+            AND part NOT IN (SELECT value FROM {self._db.dialect.wanted}) GROUP BY type"""
+        counts = dict(self._db.rows(sql, source, as_list(without_parts)))
         edges = counts.pop(LINEAGE, 0)
         return sum(n for kind, n in counts.items() if not self.model.types[kind].is_attached), edges
 
@@ -381,10 +382,11 @@ class Ledger:
 
     def referring(self, target_id: str, types: Iterable[str], *, fields_only: bool) -> list[Entity]:
         """The live entities of these types whose statements point at one, or at its fields."""
+        # `|| ''` keeps the planner from using the index of types.
         return self._entities(
-            """WHERE id IN (SELECT id FROM links WHERE target_id = ? AND to_field >= ?)
-            AND +type IN (SELECT value FROM json_each(?)) AND NOT deleted""",
-            *(target_id, fields_only, orjson.dumps([*types]).decode()),
+            f"""WHERE id IN (SELECT id FROM links WHERE target_id = ? AND to_field >= ?)
+            AND type || '' IN (SELECT value FROM {self._db.dialect.wanted}) AND NOT deleted""",
+            *(target_id, fields_only, as_list(types)),
         )
 
     def append(self, entry: Entry) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from kg.errors import ExpiredError
-from kg.ledger.database import Database
+from kg.ledger.database import Database, Dialect, as_list
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import Entity
 
@@ -32,14 +32,14 @@ class Selection:
     having: str | None = None
     """A field's name. It spares reading those that have no such key anywhere."""
 
-    def as_sql(self) -> tuple[str, list[object]]:
+    def as_sql(self, dialect: Dialect) -> tuple[str, list[object]]:
         clauses: dict[str, object] = {"type = ?": self.type}
         if self.within is not None:
             clauses |= {"full_name > ?": f"{self.within}.", "full_name < ?": f"{self.within}/"}
         if self.deleted is not None:
             clauses["deleted = ?"] = self.deleted
         if self.having is not None:
-            clauses["instr(document, ?) > 0"] = orjson.dumps(self.having)
+            clauses[dialect.document_has] = orjson.dumps(self.having)
         return " AND ".join(["full_name IS NOT NULL", *clauses]), list(clauses.values())
 
 
@@ -47,9 +47,10 @@ class Listing:
     def __init__(self, database: Database, to_entity: ToEntity) -> None:
         self._db = database
         self._to_entity = to_entity
+        self._wanted = f"SELECT value FROM {database.dialect.wanted}"
 
     def count(self, selection: Selection) -> int:
-        where, values = selection.as_sql()
+        where, values = selection.as_sql(self._db.dialect)
         return int(self._db.rows(f"SELECT count(*) FROM entities WHERE {where}", *values)[0][0])
 
     def has_any(self, type_name: str) -> bool:
@@ -59,7 +60,7 @@ class Listing:
 
     def few(self, selection: Selection) -> list[Entity]:
         """In no order. For a small selection that write after write asks for."""
-        where, values = selection.as_sql()
+        where, values = selection.as_sql(self._db.dialect)
         sql = f"SELECT {COLUMNS} FROM entities WHERE {where}"
         return [*map(self._to_entity, self._db.rows_about(selection.type, sql, *values))]
 
@@ -67,23 +68,25 @@ class Listing:
         self, parent_id: str, types: Collection[str], offset: int, limit: int
     ) -> tuple[int, list[Entity]]:
         """How many live children of these types there are, and some of them, by name."""
-        where = "parent_id = ? AND NOT deleted AND +type IN (SELECT value FROM json_each(?))"
-        return self._some(where, [parent_id, orjson.dumps([*types]).decode()], offset, limit)
+        # `|| ''` keeps the planner from using that column's index.
+        where = f"parent_id = ? AND NOT deleted AND type || '' IN ({self._wanted})"
+        return self._some(where, [parent_id, as_list(types)], offset, limit)
 
     def outermost(
         self, types: Collection[str], offset: int, limit: int
     ) -> tuple[int, list[Entity]]:
         """The same for those that nothing holds."""
-        where = """type IN (SELECT value FROM json_each(?)) AND full_name IS NOT NULL
-            AND +parent_id IS NULL AND NOT deleted"""
-        return self._some(where, [orjson.dumps([*types]).decode()], offset, limit)
+        where = f"""type IN ({self._wanted}) AND full_name IS NOT NULL
+            AND (parent_id || '') IS NULL AND NOT deleted"""
+        return self._some(where, [as_list(types)], offset, limit)
 
     def latest(self, types: Collection[str], limit: int) -> list[Entity]:
         """The live ones of these types that changed last, among the log's last rows."""
-        sql = f"""SELECT {COLUMNS} FROM log CROSS JOIN entities USING (id, sequence)
+        sql = f"""SELECT {COLUMNS} FROM log {self._db.dialect.ordered_join} entities
+            USING (id, sequence)
             WHERE log.sequence > (SELECT max(sequence) FROM log) - {_LATELY} AND NOT deleted
-            AND type IN (SELECT value FROM json_each(?)) ORDER BY log.sequence DESC LIMIT ?"""
-        return [*map(self._to_entity, self._db.rows(sql, orjson.dumps([*types]).decode(), limit))]
+            AND type IN ({self._wanted}) ORDER BY log.sequence DESC LIMIT ?"""
+        return [*map(self._to_entity, self._db.rows(sql, as_list(types), limit))]
 
     def _some(
         self, where: str, values: list[object], offset: int, limit: int
@@ -98,7 +101,7 @@ class Listing:
         self, selection: Selection, beyond: str | None = None, *, backwards: bool = False
     ) -> Iterator[Entity]:
         """By their names of today. Read it within a snapshot."""
-        where, values = selection.as_sql()
+        where, values = selection.as_sql(self._db.dialect)
         if beyond is not None:
             where, values = (
                 f"{where} AND full_name {'<' if backwards else '>'} ?",
@@ -114,16 +117,17 @@ class Listing:
         """Those nearest beyond `start`. What was renamed since the paging began keeps its place."""
         if start.sequence < self._db.fact("floor"):
             raise ExpiredError("This cursor has expired. Start again from the first page.")
-        where, values = selection.as_sql()
+        where, values = selection.as_sql(self._db.dialect)
         beyond, order = ("<", "DESC") if backwards else (">", "ASC")
         moved = """SELECT id, former_name FROM moves WHERE sequence IN
             (SELECT min(sequence) FROM moves WHERE sequence > ? GROUP BY id)"""
         unmoved = "id NOT IN (SELECT id FROM moves WHERE sequence > ?)"
+        join = self._db.dialect.ordered_join
         found = [
             (Position(start.sequence, name, row[0]), self._to_entity(tuple(row)))
             for place, source in (
                 ("full_name", f"entities WHERE {unmoved} AND"),
-                ("former_name", f"({moved}) AS moved CROSS JOIN entities USING (id) WHERE"),
+                ("former_name", f"({moved}) AS moved {join} entities USING (id) WHERE"),
             )
             for name, *row in self._db.rows(
                 f"""SELECT {place}, {COLUMNS} FROM {source} {place} {beyond}= ?

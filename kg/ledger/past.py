@@ -7,9 +7,7 @@ from functools import cached_property, partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-import orjson
-
-from kg.ledger.database import Database
+from kg.ledger.database import Database, as_list
 from kg.ledger.identities import Identities
 from kg.ledger.log import Log
 from kg.ledger.rows import COLUMNS, to_entity
@@ -58,9 +56,10 @@ class PastLedger:
         return _without(self.erased, found) if found and self.erased else found
 
     def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]:
-        sql = """SELECT entities.id, entities.type, full_name FROM json_each(?) AS wanted
-            CROSS JOIN entities ON entities.id = wanted.value WHERE sequence <= ? AND NOT deleted"""
-        found = self._db.rows(sql, orjson.dumps(ids).decode(), self.sequence)
+        sql = f"""SELECT entities.id, entities.type, full_name FROM {self._db.dialect.wanted}
+            {self._db.dialect.ordered_join} entities ON entities.id = wanted.value
+            WHERE sequence <= ? AND NOT deleted"""
+        found = self._db.rows(sql, as_list(ids), self.sequence)
         others = map(self.entity, set(ids).difference(row[0] for row in found))
         return found + [(e.id, e.type.name, e.full_name) for e in others if e and not e.deleted]
 

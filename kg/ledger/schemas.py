@@ -114,7 +114,7 @@ class Schemas:
         return self._versions("WHERE subject = ?", subject)
 
     def versions_under(self, prefix: str) -> list[SubjectVersion]:
-        return self._versions("WHERE substr(subject, 1, length(?1)) = ?1", prefix)
+        return self._versions("WHERE substr(subject, 1, length(CAST(?1 AS TEXT))) = ?1", prefix)
 
     def uses(self, schema_id: int) -> list[SubjectVersion]:
         return self._versions("WHERE schema_id = ?", schema_id)

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from kg.findings import Finding
-from kg.ledger.database import Database
+from kg.ledger.database import Database, as_list
 from kg.model.statements import NOTES, PEOPLE, SYSTEM
 
 KEPT_ERRORS = 20
@@ -51,12 +51,13 @@ class Sources:
 
     def all(self) -> list[SourceStatus]:
         rows = self._db.rows(
-            """SELECT name, (
-                    SELECT count(DISTINCT id) FROM statements WHERE source = name
-                    AND retired = FALSE AND part NOT IN (SELECT value FROM json_each(?))
+            f"""SELECT name, (
+                    SELECT count(DISTINCT id) FROM statements
+                    WHERE source = name AND retired = FALSE
+                    AND part NOT IN (SELECT value FROM {self._db.dialect.wanted})
                 ), last_run, last_success, refused, errors, watermark, held
             FROM sources WHERE name NOT IN (?, ?) ORDER BY name""",
-            *(orjson.dumps(sorted(NOTES)).decode(), PEOPLE, SYSTEM),
+            *(as_list(sorted(NOTES)), PEOPLE, SYSTEM),
         )
         return [
             SourceStatus(name, entities, run, success, refused, orjson.loads(errors), *rest)
@@ -94,12 +95,12 @@ class Polls:
 
     def ages(self) -> dict[str, float]:
         """In seconds, by source."""
-        rows = self._db.rows(f"SELECT source, {self._db.clock} - time FROM polls")
+        rows = self._db.rows(f"SELECT source, {self._db.dialect.clock} - time FROM polls")
         return {source: age / 1000 for source, age in rows}
 
     def note(self, source: str) -> None:
         """Call it inside a transaction."""
-        sql = f"""INSERT INTO polls VALUES (?, {self._db.clock})
+        sql = f"""INSERT INTO polls VALUES (?, {self._db.dialect.clock})
             ON CONFLICT (source) DO UPDATE SET time = excluded.time"""
         self._db.run(sql, source)
 

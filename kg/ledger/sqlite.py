@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from kg.errors import UnavailableError
 from kg.ledger import migrations
-from kg.ledger.database import HEAD, Database
+from kg.ledger.database import HEAD, Database, Dialect
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.model import identity
 
@@ -39,7 +39,13 @@ class _Connection(sqlite3.Connection):
 class Sqlite(Database):
     """With no path it lives in memory, where there is one connection and so no isolation."""
 
-    clock = "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
+    dialect = Dialect(
+        clock="CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)",
+        wanted="json_each(?) AS wanted",
+        ordered_join="CROSS JOIN",
+        document_has="instr(document, ?) > 0",
+        document_has_in_any_case="instr(lower(CAST(document AS TEXT)), lower(?)) > 0",
+    )
 
     def __init__(self, path: Path | None, wanted_format: int = FORMAT_VERSION) -> None:
         """An older format is wanted only to take in the rows of an older backup."""

@@ -76,7 +76,7 @@ def test_a_lease_is_renewed_and_runs_out_when_its_holder_is_cut_off(node):
     (database, first), (watcher, second) = node(term=2), node()
     eventually((lease := first.seek("work")).is_held)
     rival, [(end,)] = second.seek("work"), watcher.rows("SELECT expires FROM leases")
-    eventually(lambda: watcher.rows(f"SELECT {watcher.clock} > ?", end + 1000)[0][0])
+    eventually(lambda: watcher.rows(f"SELECT {watcher.dialect.clock} > ?", end + 1000)[0][0])
     assert not rival.is_held()
     database.close()
     eventually(rival.is_held)
@@ -92,9 +92,11 @@ def test_the_time_of_day_of_a_node_does_not_count(node, postgres, url, monkeypat
     rival = second.seek("work")
     eventually(second.seek("other").is_held)
     assert not rival.is_held()
-    left = database.rows(f"SELECT expires - {database.clock} FROM leases")
+    left = database.rows(f"SELECT expires - {database.dialect.clock} FROM leases")
     assert [500_000 < each <= 600_000 for (each,) in left] == [True, True]
-    postgres.execute(url, f"UPDATE leases SET expires = {database.clock} WHERE name = 'work'")
+    postgres.execute(
+        url, f"UPDATE leases SET expires = {database.dialect.clock} WHERE name = 'work'"
+    )
     eventually(rival.is_held)
 
 

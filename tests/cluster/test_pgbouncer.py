@@ -7,8 +7,8 @@ import pytest
 
 from kg import Catalog
 from kg.errors import UnavailableError
-from kg.ledger.postgres.connection import statement
 from kg.ledger.postgres.pool import Pool
+from kg.ledger.postgres.sql import statement
 from tests.builders import edge, load, reached, table, triples
 from tests.cluster.test_nodes import at_once
 from tests.databases import pgbouncer

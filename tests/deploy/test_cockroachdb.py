@@ -1,12 +1,13 @@
 """What would be sent to CockroachDB, which itself is not run."""
 
 import re
+from contextlib import closing
 
 import psycopg
-import pytest
 
 from kg import Catalog
-from kg.ledger.postgres.connection import Connection, translated
+from kg.ledger.ledger import Ledger
+from kg.ledger.postgres.connection import Connection
 from tests.builders import ROOT
 
 
@@ -34,11 +35,18 @@ def test_tables_are_made_in_one_commit_with_only_settings_that_the_page_names(
     assert names and [name for name in names if f"`{name}`" not in page] == []
 
 
-@pytest.mark.parametrize("function", ["length", "lower"])
-def test_a_parameter_has_a_type_where_a_function_has_several_forms(function):
-    assert translated(f"SELECT {function}(?)").text.decode() == f"SELECT {function}($1::text)"
+def test_parameters_have_types_and_the_column_of_a_list_is_named(postgres, tmp_path, monkeypatch):
+    """CockroachDB needs a type where a function has several forms."""
+    sent, ask = [], Connection.ask
 
+    def noting(self, *statements, **more):
+        sent.extend(sql.text.decode() for sql, _ in statements)
+        return ask(self, *statements, **more)
 
-@pytest.mark.parametrize("source", ["json_each(?)", "json_each(?) AS wanted"])
-def test_the_column_of_a_list_is_named(source):
-    assert translated(f"SELECT value FROM {source}").text.endswith(b") AS wanted(value)")
+    with closing(Ledger(postgres.database())) as ledger:
+        monkeypatch.setattr(Connection, "ask", noting)
+        ledger.labels(["an id"])
+        ledger.users_at("ada@example.com")
+        ledger.schemas.versions_under("orders")
+    for part in ("AS wanted(value)", "lower($2::text)", "length(CAST($1 AS TEXT))"):
+        assert any(part in sql for sql in sent), part

@@ -4,7 +4,8 @@ A new ledger has format 0, and goes through them all. A file named `*.postgres.s
 PostgreSQL alone. A file that has been released is never changed.
 """
 
-import re
+import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 
 _FILES = sorted(Path(__file__).parent.glob("*.sql"))
@@ -19,9 +20,19 @@ FORMAT_VERSION = _number(_FILES[-1])
 
 def between(start: int, end: int, *, on_postgres: bool = False) -> list[str]:
     """The statements that turn one format into a later one, in the order of the files' names."""
-    texts = (
-        re.sub("--.*", "", file.read_text("utf-8"))
+    return [
+        statement
         for file in _FILES
         if start < _number(file) <= end and (on_postgres or ".postgres" not in file.suffixes)
-    )
-    return [each.strip() for text in texts for each in text.split(";") if each.strip()]
+        for statement in _statements(file)
+    ]
+
+
+def _statements(file: Path) -> Iterator[str]:
+    """Each ends a line, and a comment takes a whole line."""
+    text = ""
+    for line in file.read_text("utf-8").splitlines(keepends=True):
+        if not line.lstrip().startswith("--") and sqlite3.complete_statement(text := text + line):
+            yield text.strip().removesuffix(";")
+            text = ""
+    assert not text.strip(), f"{file.name} lacks its last semicolon"

@@ -11,15 +11,9 @@ from typing import Any
 import orjson
 
 from kg.ledger.migrations import FORMAT_VERSION
-from kg.ledger.postgres.connection import (
-    COMMIT,
-    PATIENCE,
-    DatabaseError,
-    Statement,
-    statement,
-    waiting_at_most,
-)
+from kg.ledger.postgres.connection import COMMIT, PATIENCE, DatabaseError, waiting_at_most
 from kg.ledger.postgres.pool import Pool
+from kg.ledger.postgres.sql import Statement, statement
 
 BEGIN = statement("BEGIN ISOLATION LEVEL SERIALIZABLE")
 

@@ -10,16 +10,9 @@ from kg.errors import CatagraphError, UnavailableError, UsageError
 from kg.ledger.database import HEAD, LAST_TIME, Database, DivergedError
 from kg.ledger.postgres import commits, tables
 from kg.ledger.postgres.commits import Commit
-from kg.ledger.postgres.connection import (
-    CURES,
-    PATIENCE,
-    Connection,
-    DatabaseError,
-    Statement,
-    statement,
-    translated,
-)
+from kg.ledger.postgres.connection import CURES, PATIENCE, Connection, DatabaseError
 from kg.ledger.postgres.pool import Pool
+from kg.ledger.postgres.sql import DIALECT, Statement, parsed, statement
 from kg.ledger.postgres.transaction import ROWS_AT_A_TIME, DoubtError, Transaction
 from kg.ledger.postgres.write_lock import Memo, SharedWriteLock
 
@@ -32,7 +25,7 @@ class _Thread(threading.local):
 
 
 class Postgres(Database):
-    clock = "CAST(extract(epoch FROM now()) * 1000 AS BIGINT)"
+    dialect = DIALECT
     is_shared = True
 
     def __init__(self, url: str) -> None:
@@ -74,10 +67,10 @@ class Postgres(Database):
         return self.rows_about(None, sql, *parameters)
 
     def rows_about(self, subject: str | None, sql: str, *parameters: object) -> list[Any]:
-        known, transaction = translated(sql), self._thread.transaction
+        known, transaction = parsed(sql), self._thread.transaction
         if known.writes:
             return self._write((known, parameters))
-        has_memo = self._has_memo and self.clock not in sql
+        has_memo = self._has_memo and DIALECT.clock not in sql
         if has_memo and (found := self._memo.recall(known, parameters, subject)) is not None:
             return found
         try:
@@ -95,7 +88,7 @@ class Postgres(Database):
         return self.write_lock.is_mine and (transaction is None or transaction.is_writing)
 
     def note_about(self, subject: str, sql: str, rows: list[Any]) -> None:
-        known, parameters = translated(sql), (subject,)
+        known, parameters = parsed(sql), (subject,)
         if self._has_memo and self._memo.recall(known, parameters, subject) is None:
             self._memo.keep(known, parameters, rows, subject)
 
@@ -122,15 +115,15 @@ class Postgres(Database):
         return transaction
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        known, remaining = translated(sql), iter(rows)
+        known, remaining = parsed(sql), iter(rows)
         if (row := next(remaining, None)) is not None:
             with self._reporting():
                 statements = ((known, each) for each in itertools.chain([row], remaining))
                 self._writing(known.writes).write(statements)
 
     def note_logged(self, head: int) -> None:
-        self._memo.keep(translated(HEAD), (), [(head,)])
-        self._memo.keep(translated(LAST_TIME), (), [(self._commit_time,)])
+        self._memo.keep(parsed(HEAD), (), [(head,)])
+        self._memo.keep(parsed(LAST_TIME), (), [(self._commit_time,)])
 
     def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
         with self._reporting():

@@ -12,14 +12,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from kg.errors import UsageError
-from kg.ledger.postgres.connection import (
-    PATIENCE,
-    Connection,
-    DatabaseError,
-    SilenceError,
-    Statement,
-    statement,
-)
+from kg.ledger.postgres.connection import PATIENCE, Connection, DatabaseError, SilenceError
+from kg.ledger.postgres.sql import Statement, statement
 from kg.runtime.worker import Worker
 
 LONGEST_SILENCE = 10

@@ -9,17 +9,9 @@ from kg.ledger import migrations
 from kg.ledger.dump import Rows, insertions
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres import commits, write_lock
-from kg.ledger.postgres.connection import (
-    COMMIT,
-    CURES,
-    Connection,
-    DatabaseError,
-    Statement,
-    definitions,
-    statement,
-    waiting_at_most,
-)
+from kg.ledger.postgres.connection import COMMIT, CURES, Connection, DatabaseError, waiting_at_most
 from kg.ledger.postgres.pool import LONGEST_SILENCE, Pool, attempts
+from kg.ledger.postgres.sql import Statement, migration, statement
 from kg.model import identity
 
 _OURS = """SELECT count(*) FROM information_schema.tables WHERE table_schema = current_schema()
@@ -93,7 +85,7 @@ def _numbering() -> Statement:
 
 def _migration(connection: Connection, start: int, end: int) -> list[Statement]:
     texts = migrations.between(start, end, on_postgres=True)
-    return [*map(statement, definitions(texts, is_cockroach=connection.is_cockroach))]
+    return migration(texts, is_cockroach=connection.is_cockroach)
 
 
 @contextmanager

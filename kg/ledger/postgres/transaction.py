@@ -12,11 +12,10 @@ from kg.ledger.postgres.connection import (
     Connection,
     DatabaseError,
     SilenceError,
-    Statement,
-    statement,
     waiting_at_most,
 )
 from kg.ledger.postgres.pool import LONGEST_SILENCE, Pool, attempts
+from kg.ledger.postgres.sql import Statement, statement
 from kg.model.limits import MEBIBYTE
 
 _MOST_UNSENT = MEBIBYTE

@@ -7,15 +7,9 @@ import threading
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from kg.ledger.postgres.connection import (
-    READ_COMMITTED,
-    Connection,
-    Sql,
-    Statement,
-    statement,
-    waiting_at_most,
-)
+from kg.ledger.postgres.connection import READ_COMMITTED, Connection, waiting_at_most
 from kg.ledger.postgres.pool import Pool
+from kg.ledger.postgres.sql import Sql, Statement, statement
 from kg.model.limits import MEBIBYTE
 
 BEGIN = READ_COMMITTED
