@@ -15,18 +15,15 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
+from api.app import create_app
 from api.http import logs
 from api.http.access import Authenticator, is_loopback
 from api.http.application import Application
 from api.http.calls import AppState
-from api.http.metrics import Metrics
-from api.http.renderings import Renderings
 from api.http.settings import CONFIG_FILE, Settings
 from kg import UnavailableError, UsageError
 from kg.catalog import open_store
-from kg.registry.registry import Registry
 from kg.runtime.background import Background
-from kg.runtime.denials import Denials
 from kg.runtime.folder import Address, announce, withdraw
 
 if TYPE_CHECKING:
@@ -62,12 +59,10 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
         host, port, *_ = listener.getsockname()
         is_private = is_loopback(host) and not settings.public_url
         authenticator = Authenticator(store.ledger.tokens, sign_on, on_loopback=is_private)
-        kept = Renderings(store.ledger), Registry(store, settings.registry_service or None)
-        denials = stack.enter_context(closing(Denials(store.ledger)))
-        state = AppState(store, settings, authenticator, Metrics(store), *kept, denials)
-        application = Application(state)
+        application = create_app(store, settings, authenticator)
+        state = application.state
         stack.callback(time_is_up.clear)
-        stack.callback(application.close)
+        stack.callback(state.close)
         stack.enter_context(background.running(store))
         stack.callback(time_is_up.set)
 

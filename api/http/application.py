@@ -1,215 +1,230 @@
-"""The path of a request: route, caller, parameters, body, lane, response, log."""
+"""The ASGI application. It passes each request to the FastAPI sub-application of its protocol."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing, nullcontext, suppress
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from urllib.parse import quote_from_bytes, unquote_to_bytes
 
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from api.http import errors, logs, responses
-from api.http.access import UnknownTokenError, bearer
-from api.http.bodies import Body
+from api.http import errors, logs, parameters
 from api.http.browsers import sessions
-from api.http.browsers.visits import SAFE_METHODS
 from api.http.calls import AppState, Call
-from api.http.exchange import Exchange
-from api.http.freshness import Freshness
-from api.http.pools import Pool, Quota
-from api.http.routing import OWN, Lane, Route
-from api.http.table import router
-from api.protocols.openmetadata.quirks import mended
-from api.web.rendering import see_other
-from kg import CatagraphError, DeniedError, ProposedError, UnavailableError
-from kg.cancellation import CancelledError, cancelled_when, shielded
+from api.http.errors import HttpError
+from api.http.routing import OWN, Content, Route
+from kg import (
+    CatagraphError,
+    DeniedError,
+    NotFoundError,
+    ProposedError,
+    UnavailableError,
+    UsageError,
+)
+from kg.cancellation import CancelledError, shielded
+from kg.model.model import Model
+from kg.model.structure import Document
 from kg.operations import wire
 
 _log = logging.getLogger("catagraph.http")
 
-_DOWNLOADS = 16
-"""Of exports, and of queries' results, that one caller may have on the server's disk at once."""
 _CLIENT_CLOSED = 499
 """What the log has for a request that was not answered, as nginx's does."""
+_ASCII = bytes(range(128))
+
+ErrorResponse = Callable[[Call, CatagraphError, int], Response]
+"""Makes the response to an error, given its status."""
+
+
+def json_error(call: Call, error: CatagraphError, status: int) -> Response:
+    return errors.response_to(error, call.accept, status)
+
+
+class SubApplication(FastAPI):
+    """One protocol: its routes, its error body and its quirks. It holds no state of a server.
+
+    - `protocol` is its name in the audit log.
+    - It gets the requests whose paths are under `prefixes`, and with `methods` only those.
+    - `repair` changes a request's ASGI scope before it is routed or authenticated.
+    - `error_response` answers errors, and `error_content` describes that body for OpenAPI.
+      With `owns_unknown_paths`, it also answers a request that has no route.
+    - `schemas` gives the JSON Schemas that its routes refer to by name.
+    - With `takes_cookie`, a browser's session counts, and forms are checked against forgery.
+    """
+
+    def __init__(
+        self,
+        protocol: str,
+        prefixes: Sequence[str],
+        routers: Iterable[APIRouter],
+        *,
+        methods: Sequence[str] = (),
+        repair: Callable[[Scope], None] | None = None,
+        error_response: ErrorResponse = json_error,
+        error_content: Content | None = None,
+        owns_unknown_paths: bool = False,
+        schemas: Callable[[Model], Document] | None = None,
+        takes_cookie: bool = False,
+        include_in_schema: bool = True,
+    ) -> None:
+        super().__init__(
+            openapi_url=None,
+            redirect_slashes=False,
+            exception_handlers=dict.fromkeys(
+                (CatagraphError, RequestValidationError, Exception), self._handle
+            ),
+            telemetry={"tracing": False, "metrics": False, "logs": False},
+        )
+        self.protocol, self.methods, self.repair = protocol, methods, repair
+        self.prefixes = tuple(f"{each}/" for each in prefixes)
+        self.error_response, self.error_content = error_response, error_content
+        self.owns_unknown_paths, self.takes_cookie = owns_unknown_paths, takes_cookie
+        self.schemas, self.include_in_schema = schemas, include_in_schema
+        self.declared = [r for router in routers for r in router.routes if isinstance(r, Route)]
+        # `include_router` would match each request twice, and not sort across routers.
+        self.router.routes += sorted(self.declared, key=lambda route: route.precedence)
+        self.router.default = _leave_unanswered
+
+    async def _handle(self, request: Request, error: Exception) -> Response:
+        return self.response_to(request.scope["call"], error)
+
+    def response_to(self, call: Call, error: Exception) -> Response:
+        if isinstance(error, RequestValidationError):
+            error = parameters.explained(error.errors()[0])
+        if not isinstance(error, CatagraphError):
+            failure = UnavailableError("The server failed. Its log says why.")
+            return self.error_response(call, failure, 500)
+        if isinstance(error, sessions.NotSignedInError) and call.visit.is_navigation:
+            asked = (call.scope[each] for each in ("method", "raw_path", "query_string"))
+            return RedirectResponse(call.visit.way_to_sign_in(*asked), 303)
+        status = errors.status_of(error)
+        if isinstance(error, ProposedError):
+            # Another tool's client would take a 202 to mean that its write is stored.
+            status = wire.PROPOSED if self.protocol == OWN else status
+        elif isinstance(error, DeniedError):
+            route = f"{call.route.method} {call.pattern}" if call.route else "an unknown route"
+            call.note_denial(error, route)
+        elif status >= 500:
+            _log.error("unavailable", extra={"error": str(error)})
+        return self.error_response(call, error, status)
+
+
+async def _leave_unanswered(scope: Scope, receive: Receive, send: Send) -> None:
+    """`Application` answers a request that has no route."""
 
 
 class Application:
-    """An ASGI application."""
+    """What is done for every request: the choice of a sub-application, the log and the metrics.
 
-    def __init__(self, state: AppState) -> None:
-        self._state, self._public_origin = state, state.settings.public_origin
-        self._has_sign_on = bool(state.settings.oidc_issuer)
-        router(state.store.ledger.model)
-        sizes = {Lane.READ: 10, Lane.PROJECTED: 10, Lane.WRITE: 5, Lane.BULK: 3, Lane.EXPORT: 4}
-        sizes |= {Lane.QUERY: state.settings.query_workers, Lane.PAST: 4, Lane.SIGN_IN: 8}
-        self._lanes = {lane: Pool(lane.name, size) for lane, size in sizes.items()}
-        self._streams, self._results = Quota(_DOWNLOADS), Quota(_DOWNLOADS)
-        glance = state.store.ledger.glance()
-        self._freshness = Freshness(state.store, glance) if glance else None
+    Protocols share prefixes, so the first that fits gets the request. The last has to fit all.
+    """
 
-    def close(self) -> None:
-        for pool in self._lanes.values():
-            pool.close()
-        if self._freshness:
-            self._freshness.close()
+    def __init__(self, state: AppState, applications: Sequence[SubApplication]) -> None:
+        self.state, self._applications = state, applications
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # uvicorn may start a request in the context of the last one on its connection.
-        with shielded():
-            await self._respond(scope, receive, send)
-
-    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
-        start = time.perf_counter()
-        exchange = Exchange(scope, receive, send, self._public_origin, self._has_sign_on)
+        start, raw_path = time.perf_counter(), scope["raw_path"]
+        application = self._application_for(scope)
+        if application.repair:
+            application.repair(scope)
+        call = scope["call"] = Call(self.state, scope, receive, send)
+        call.protocol, call.takes_cookie = application.protocol, application.takes_cookie
         try:
-            await self._serve(exchange)
-        except ProposedError as error:
-            # Another tool's client would take a 202 to mean that its write is stored.
-            is_own = exchange.route is not None and exchange.route.protocol == OWN
-            await exchange.fail(error, wire.PROPOSED if is_own else None)
-        except DeniedError as error:
-            await self._deny(exchange, error)
-        except CatagraphError as error:
-            if errors.status_of(error) >= 500:
-                _log.error("unavailable", extra={"error": str(error)})
-            await exchange.fail(error)
+            # uvicorn may start a request in the context of the last one on its connection.
+            with shielded(), call.cleanup:
+                await self._serve(application, call)
         except (CancelledError, ConnectionAbortedError):
-            exchange.status = exchange.status or _CLIENT_CLOSED
+            call.status = call.status or _CLIENT_CLOSED
         except asyncio.CancelledError:
-            await exchange.fail(UnavailableError("The server is shutting down. Try again."))
-        except Exception:
-            _log.exception("failed")
-            await exchange.fail(UnavailableError("The server failed. Its log says why."), 500)
-        self._record(exchange, time.perf_counter() - start)
+            stopping = UnavailableError("The server is shutting down. Try again.")
+            await call.answer(application.error_response(call, stopping, 503))
+        except Exception as error:
+            # Starlette wraps an error that comes when a stream has begun, which stays unfinished.
+            if not (call.status and isinstance(error.__cause__, CatagraphError)):
+                _log.exception("failed")
+            elif errors.status_of(error.__cause__) >= 500:
+                _log.error("unavailable", extra={"error": str(error.__cause__)})
+            await call.answer(application.response_to(call, error))
+        self._record(call, raw_path, time.perf_counter() - start)
+        del scope["call"]  # The cycle would keep the request until the next garbage collection.
 
-    async def _serve(self, exchange: Exchange) -> None:
-        scope = exchange.scope
-        path, query = mended(scope["raw_path"], scope["query_string"])
-        route, in_path = await self._route(exchange, path)
-        if route.role:
-            await self._admit(exchange)
-            exchange.caller.require(route.role)
-        with ExitStack() as stack:
-            is_form = exchange.is_for_browsers and route.method not in SAFE_METHODS
-            body = await self._form(exchange, route, stack) if is_form else None
-            arguments = route.arguments(in_path, query.decode(errors="replace"))
-            if route.takes:
-                arguments["body"] = body or await self._body(exchange, route, stack)
-            call = Call(
-                self._state,
-                exchange.caller,
-                exchange.headers,
-                route.protocol,
-                exchange.visit,
-                partial(self._lanes[Lane.READ].run, exchange.requester),
-                exchange.warnings,
-            )
-            is_past = arguments.get("as_of") is not None and route.lane is not Lane.QUERY
-            lane = Lane.PAST if is_past else route.lane
-            if lane is Lane.QUICK:
-                lane = Lane.READ if self._freshness else Lane.LOOP
-            if route.is_cancellable and lane is not Lane.LOOP:
-                gone = stack.enter_context(responses.departure(exchange.receive))
-                stack.enter_context(cancelled_when(gone.done))
-            place = self._results.of(exchange.requester) if lane is Lane.QUERY else nullcontext()
-            async with place:
-                await self._answer(exchange, lane, partial(route.handler, call, **arguments))
+    def _application_for(self, scope: Scope) -> SubApplication:
+        path, method = scope["path"] + "/", scope["method"]
+        for each in self._applications:
+            if path.startswith(each.prefixes) and (not each.methods or method in each.methods):
+                return each
+        return self._applications[-1]
 
-    async def _route(self, exchange: Exchange, path: bytes) -> tuple[Route, dict[str, str]]:
-        """On a shared ledger, news may bring a model, and that brings routes."""
-        ledger, method = self._state.store.ledger, exchange.scope["method"]
-        model, found = ledger.model, None
-        with suppress(CatagraphError):
-            exchange.route, _ = found = router(model).find(method, path)
-        if self._freshness and found and found[0].outlasts_outage:
-            exchange.is_fresh = await self._freshness.tried()
-        elif self._freshness and not (found and found[0].is_probe):
-            await self._freshness.reached()
-        if found is None or ledger.model is not model:
-            exchange.route = None
-            try:
-                exchange.route, _ = found = router(ledger.model).find(method, path)
-            except CatagraphError:
-                await self._admit(exchange)  # A stranger is not told which routes exist.
-                raise
-        return found
+    async def _serve(self, application: SubApplication, call: Call) -> None:
+        scope, model = call.scope, self.state.model
+        if not scope["query_string"].isascii():  # Starlette would read it as Latin-1.
+            scope["query_string"] = quote_from_bytes(scope["query_string"], _ASCII).encode()
+        scope["path"] = routed_path(scope["raw_path"])
+        await application(scope, call.receive, call.send)
+        if call.status or call.route:
+            return None
+        try:
+            if self.state.freshness:
+                await self.state.freshness.reached()
+            if self.state.model is not model:  # Another node has added types, and so routes.
+                return await self._serve(application, call)
+            # A stranger is not told which routes exist. A browser is answered with a page.
+            if not application.owns_unknown_paths:
+                application = self._applications[-1]
+                call.takes_cookie = "text/html" in call.accept
+            call.protocol = OWN
+            await sessions.authenticate(call)
+            raise self._no_route(scope)
+        except CatagraphError as error:
+            await call.answer(application.response_to(call, error))
 
-    async def _admit(self, exchange: Exchange) -> None:
-        if exchange.is_for_browsers:
-            exchange.caller = await sessions.admit(self._state, exchange.visit)
-        else:
-            try:
-                exchange.caller = await self._state.authenticator.admit(exchange.headers)
-            except UnknownTokenError:
-                if exchange.is_fresh:
-                    raise
-                message = "The ledger is away, so a new token cannot be checked. Try again."
-                raise UnavailableError(message) from None
-
-    async def _body(self, exchange: Exchange, route: Route, stack: ExitStack) -> Body:
-        settings = self._state.settings
-        usual = settings.max_upload_mib if route.is_upload else settings.max_body_mib
-        body = stack.enter_context(closing(Body(exchange.headers, route.most_kib or usual * 1024)))
-        await body.receive(exchange.receive)
-        return body
-
-    async def _form(self, exchange: Exchange, route: Route, stack: ExitStack) -> Body:
-        """The one check against forgery. A proxy may add a bearer token, so the origin counts."""
-        exchange.visit.require_own_origin()
-        body = await self._body(exchange, route, stack)
-        if not (route.role and bearer(exchange.headers)):
-            check = partial(exchange.visit.require_form_token, body)
-            await self._lanes[Lane.READ].run(exchange.requester, check)
-        return body
-
-    async def _answer(self, exchange: Exchange, lane: Lane, work: Callable[[], Any]) -> None:
-        requester, outcome = exchange.requester, partial(_outcome, work, exchange.accept)
-        result = outcome() if lane is Lane.LOOP else await self._lanes[lane].run(requester, outcome)
-        if isinstance(result, partial):
-            await self._answer(exchange, Lane.READ, result)
-        elif isinstance(result, responses.Stream):
-            async with self._streams.of(requester):
-                await result.send(partial(self._lanes[Lane.EXPORT].run, requester), exchange.send)
-        else:
-            await result(exchange.scope, exchange.receive, exchange.send)
-
-    async def _deny(self, exchange: Exchange, error: DeniedError) -> None:
-        scope, visit = exchange.scope, exchange.visit
-        if isinstance(error, sessions.NotSignedInError) and visit.is_navigation:
-            way = visit.way_to_sign_in(scope["method"], scope["raw_path"], scope["query_string"])
-            await exchange.answer(see_other(way))
-        else:
-            self._note_denial(exchange, error)
-            await exchange.fail(error)
-
-    def _note_denial(self, exchange: Exchange, error: DeniedError) -> None:
-        """By the route's pattern, since a path may hold anything."""
-        route, address = exchange.route, exchange.visit.address
-        call = f"{route.method} {route.path}" if route else "an unknown route"
-        detail = f"{errors.status_of(error)} for {call}, from {address}"
-        protocol = route.protocol if route else OWN
-        self._state.denials.note(exchange.caller.name or None, protocol, error.subject, detail)
-
-    def _record(self, exchange: Exchange, seconds: float) -> None:
-        """Neither the query nor the body is logged, because either may hold a secret."""
-        route, status = exchange.route, exchange.status
-        labels = (route.method, route.path) if route else ("", "")
-        self._state.metrics.requests(*labels, str(status)).observe(seconds)
-        is_probe = route is not None and route.is_probe
-        facts = {
-            "method": exchange.scope["method"],
-            "path": exchange.scope["raw_path"].decode("latin-1"),
-            "status": status,
-            "ms": round(seconds * 1000, 2),
-            "caller": exchange.caller.name or None,
+    def _no_route(self, scope: Scope) -> CatagraphError:
+        if not scope["path"]:
+            return UsageError("The path is not UTF-8.")
+        allowed = {
+            route.method
+            for application in self._applications
+            for route in application.declared
+            if route.matches({**scope, "method": route.method})[0] is Match.FULL
         }
+        if listed := ", ".join(sorted(allowed)):
+            return HttpError(405, f"This route takes {listed}.", {"allow": listed})
+        return NotFoundError("There is no such route. /docs lists them.")
+
+    def _record(self, call: Call, raw_path: bytes, seconds: float) -> None:
+        """Neither the query nor the body is logged, because either may hold a secret."""
+        method = call.scope["method"]
+        labels = (method, call.pattern) if call.route else ("", "")
+        self.state.metrics.requests(*labels, str(call.status)).observe(seconds)
+        facts = {
+            "method": method,
+            "path": raw_path.decode("latin-1"),
+            "status": call.status,
+            "ms": round(seconds * 1000, 2),
+            "caller": call.caller.name or None,
+        }
+        is_probe = call.route is not None and call.route.is_probe
         logs.write(_log, logging.DEBUG if is_probe else logging.INFO, "request", facts)
 
 
-def _outcome(work: Callable[[], Any], accept: str) -> Any:
-    """What can be called either sends itself, as a response does, or is more work."""
-    result = work()
-    is_ready = callable(result) or isinstance(result, responses.Stream)
-    return result if is_ready else responses.rendered(result, accept)
+def routed_path(raw_path: bytes) -> str:
+    """The path to match routes against, or empty if it is not UTF-8. A last slash is dropped.
+
+    A name may hold a slash, so within a segment `/` and `%` stay encoded until a route has matched.
+    So does a line end, at which a route's regex would stop.
+    """
+    if len(raw_path) > 1:
+        raw_path = raw_path.removesuffix(b"/")
+    if b"%" in raw_path:
+        raw_path = b"/".join(
+            unquote_to_bytes(each).replace(b"%", b"%25").replace(b"/", b"%2F")
+            for each in raw_path.split(b"/")
+        ).replace(b"\n", b"%0A")
+    try:
+        return raw_path.decode()
+    except UnicodeDecodeError:
+        return ""

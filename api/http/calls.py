@@ -1,52 +1,155 @@
 """What a route is given: the request, who made it, and the server's own parts."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
 
-from api.http.access import Authenticator, Caller
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from api.http.access import STRANGER, Authenticator
+from api.http.bodies import Body
 from api.http.browsers.visits import PageRequest
-from api.http.errors import HttpError
+from api.http.errors import HttpError, status_of
+from api.http.freshness import Freshness
 from api.http.metrics import Metrics
+from api.http.pools import PoolName, Pools
 from api.http.renderings import Renderings
-from api.http.responses import Runner
 from api.http.settings import Settings
 from kg import DeniedError, UnavailableError
 from kg.ledger.ledger import Ledger
 from kg.ledger.view import View
 from kg.local import LocalCatalog
+from kg.model.model import Model
 from kg.model.times import parse_time
+from kg.operations import wire
 from kg.operations.base import Session
 from kg.registry.registry import Registry
 from kg.runtime.denials import Denials
 from kg.runtime.store import Store
 from kg.writing.writer import Writer
 
+if TYPE_CHECKING:
+    from api.http.routing import Route
 
-@dataclass(frozen=True, slots=True)
+_T = TypeVar("_T")
+
+_WARNING_BYTES = 1000
+_OF_ALL = {b"x-content-type-options": b"nosniff", b"cache-control": b"no-store"}
+_OF_PAGES = _OF_ALL | {
+    b"content-security-policy": (
+        b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        b"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    b"referrer-policy": b"same-origin",
+    b"x-frame-options": b"DENY",
+    b"cross-origin-opener-policy": b"same-origin",
+    b"cross-origin-resource-policy": b"same-origin",
+}
+
+
 class AppState:
-    store: Store
-    settings: Settings
-    authenticator: Authenticator
-    metrics: Metrics
-    renderings: Renderings
-    registry: Registry
-    denials: Denials
-    draining: asyncio.Event = field(default_factory=asyncio.Event)
+    """What the requests to one server share."""
+
+    def __init__(self, store: Store, settings: Settings, authenticator: Authenticator) -> None:
+        self.store, self.settings, self.authenticator = store, settings, authenticator
+        self.public_origin = settings.public_origin
+        self.metrics = Metrics(store)
+        self.renderings = Renderings(store.ledger)
+        self.registry = Registry(store, settings.registry_service or None)
+        self.denials = Denials(store.ledger)
+        self.pools = Pools(settings.query_workers)
+        glance = store.ledger.glance()
+        self.freshness = Freshness(store, glance) if glance else None
+        """Only a shared ledger needs it."""
+        self.draining = asyncio.Event()
+
+    @property
+    def model(self) -> Model:
+        return self.store.ledger.model
+
+    def close(self) -> None:
+        self.pools.close()
+        if self.freshness:
+            self.freshness.close()
+        self.denials.close()
 
 
-@dataclass(slots=True)
 class Call:
-    state: AppState
-    caller: Caller
-    headers: Mapping[str, str]
+    """One request: who made it, and what its response has to carry."""
+
     protocol: str
-    visit: PageRequest
-    read_later: Runner
-    """For a response that goes on reading while it is sent."""
-    warnings: list[str] = field(default_factory=list)
-    """Of writes that return no report."""
+    """As the audit log names it."""
+    takes_cookie: bool
+    """Whether a browser's session counts."""
+    route: "Route | None" = None
+    pattern = ""
+    caller = STRANGER
+    is_fresh = True
+    """Whether this node knows all that the ledger had when the request came."""
+    status = 0
+    """Of the response, once that has begun."""
+    _body: Body | None = None
+
+    def __init__(self, state: AppState, scope: Scope, receive: Receive, send: Send) -> None:
+        self.state, self.scope, self.receive, self._send = state, scope, receive, send
+        self.headers = _headers(scope)
+        self.accept = self.headers.get("accept", "")
+        self.warnings: list[str] = []
+        """They are sent in a header, for a write that returns no report."""
+        self.cleanup = ExitStack()
+        """Is closed when the response has been sent."""
+
+    @cached_property
+    def visit(self) -> PageRequest:
+        address = (self.scope.get("client") or ["nowhere"])[0]
+        return PageRequest(self.headers, self.scope["scheme"], self.state.public_origin, address)
+
+    @property
+    def requester(self) -> tuple[str | None, str]:
+        """Whose share of the threads it uses. Strangers are told apart by their addresses."""
+        return self.caller.name, self.visit.address if self.caller is STRANGER else ""
+
+    @property
+    def session(self) -> Session:
+        """Runs operations as the caller."""
+        return Session(self.state.store, self.caller.acting_by(self.protocol), self.warnings.append)
+
+    def run_in(self, pool: PoolName, work: Callable[[], _T]) -> Awaitable[_T]:
+        return self.state.pools[pool].run(self.requester, work)
+
+    def read_later(self, work: Callable[[], _T]) -> Awaitable[_T]:
+        return self.run_in("read", work)
+
+    async def body(self, most_kib: int) -> Body:
+        """Receives it, the first time."""
+        if self._body is None:
+            self._body = self.cleanup.enter_context(closing(Body(self.headers, most_kib)))
+            await self._body.receive(self.receive)
+        return self._body
+
+    async def send(self, message: Message) -> None:
+        """Adds the headers that every response has."""
+        if message["type"] == "http.response.start":
+            self.status, own = message["status"], dict(message["headers"])
+            usual = _OF_PAGES if own.get(b"content-type", b"").startswith(b"text/html") else _OF_ALL
+            added = [header for header in usual.items() if header[0] not in own]
+            if self.takes_cookie:
+                added += self.visit.cookies.headers()
+            if self.status == 503:
+                added.append((b"retry-after", b"1"))
+            if self.warnings:
+                added.append(_warning_header("\n".join(self.warnings)))
+            message["headers"] = [*message["headers"], *added]
+        await self._send(message)
+
+    async def answer(self, response: Response) -> None:
+        """Does nothing if a response has begun."""
+        if not self.status:
+            await response(self.scope, self.receive, self.send)
 
     @property
     def ledger(self) -> Ledger:
@@ -79,8 +182,8 @@ class Call:
                 yield past
 
     def note_denial(self, error: DeniedError, route: str) -> None:
-        """For one that the route answers itself."""
-        detail = f"403 for {route}, from {self.visit.address}"
+        """Takes it to the audit log."""
+        detail = f"{status_of(error)} for {route}, from {self.visit.address}"
         self.state.denials.note(self.caller.name or None, self.protocol, error.subject, detail)
 
     def is_still_allowed(self) -> bool:
@@ -116,3 +219,20 @@ def _weighed(entry: str) -> tuple[str, float]:
         return media_range, next((float(p[2:]) for p in parameters if p.startswith("q=")), 1.0)
     except ValueError:
         return media_range, 0
+
+
+def _headers(scope: Scope) -> dict[str, str]:
+    """Cookies that came by HTTP/2 may be passed on in several lines."""
+    headers = {name.decode("latin-1"): v.decode("latin-1") for name, v in scope["headers"]}
+    if "cookie" in headers:
+        lines = (value for name, value in scope["headers"] if name == b"cookie")
+        headers["cookie"] = b"; ".join(lines).decode("latin-1")
+    return headers
+
+
+def _warning_header(text: str) -> tuple[bytes, bytes]:
+    """Proxies take only so much, so a long one says that it is cut short."""
+    if len(whole := text.encode()) > _WARNING_BYTES:
+        start = whole[:_WARNING_BYTES].decode(errors="ignore")
+        text = f"{start}...\nThere is more. Run: catagraph policy report"
+    return wire.WARNING_HEADER.encode(), quote(text, safe=" !\"#'()*+,/:;<=>?@[]").encode()

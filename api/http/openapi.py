@@ -1,18 +1,21 @@
 """The OpenAPI document, made from the routes and the model."""
 
-import inspect
 import re
 from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import orjson
 import yaml
+from fastapi.openapi.utils import get_openapi
 
+from api.http.application import SubApplication
 from api.http.responses import JSON
-from api.http.routing import Route
+from api.http.routing import Content, Route
 from kg.model.model import Model
 from kg.model.structure import Document
 
@@ -35,15 +38,22 @@ def read_yaml(path: Path) -> Any:
     return yaml.load(path.read_text("utf-8"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
-def document(routes: Iterable[Route], model: Model, more_schemas: Document) -> Document:
+def document(applications: Iterable[SubApplication], model: Model) -> Document:
+    """FastAPI describes the parameters. It never sees the bodies, so those are added here."""
     paths: dict[str, Document] = {}
-    for route in routes:
-        path = route.path.replace("*}", "}")
-        paths.setdefault(path, {})[route.method.lower()] = _operation(route)
-    own, registry = (
-        read_yaml(Path(__file__).parents[1] / each / "schemas.yaml")
-        for each in ("http/own", "protocols/registry")
+    schemas, types = _model(model), list[Document]()
+    for application in filter(attrgetter("include_in_schema"), applications):
+        errors = application.error_content or json_of("Error")
+        for route in application.declared:
+            for each in route.listed(model):
+                operation = _operation(each, _generated(route), errors, types)
+                paths.setdefault(each.path_format, {}).setdefault(each.method.lower(), operation)
+        schemas |= application.schemas(model) if application.schemas else {}
+    described, components = msgspec.json.schema_components(
+        [each["schema"] for each in types], ref_template=_PLACE + "{name}"
     )
+    for each, schema in zip(types, described, strict=True):
+        each["schema"] = schema
     return {
         "openapi": "3.1.0",
         "info": {"title": "Catagraph", "version": version("catagraph")},
@@ -51,54 +61,52 @@ def document(routes: Iterable[Route], model: Model, more_schemas: Document) -> D
         "security": [{"token": []}],
         "components": {
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-            "schemas": own | registry | _model(model) | more_schemas,
+            "schemas": components | schemas,
         },
     }
 
 
-def _operation(route: Route) -> Document:
-    summary, _, description = (inspect.getdoc(route.handler) or "").partition("\n\n")
-    operation: Document = {
-        "operationId": "_".join([route.method.lower(), *re.findall(r"\w+", route.path)]),
+@cache
+def _generated(route: Route) -> Document:
+    """One at a time, because two families may share a path and serve different members."""
+    paths = get_openapi(title="Catagraph", version="0", routes=[route])["paths"]
+    operation: Document = paths[route.path_format][route.method.lower()]
+    return operation
+
+
+def _operation(
+    route: Route, generated: Document, errors: Content, types: list[Document]
+) -> Document:
+    """Adds to `types` each media type whose schema is still a Python type."""
+
+    def content(bodies: Content) -> Document:
+        found = {media_type: {"schema": schema} for media_type, schema in bodies.items()}
+        types.extend(each for each in found.values() if not isinstance(each["schema"], dict))
+        return found
+
+    operation = generated | {
+        "operationId": "_".join([route.method.lower(), *re.findall(r"\w+", route.path_format)]),
         "tags": [route.tag],
-        "summary": summary,
-        "description": description,
+        "description": generated.get("description", ""),
         "x-role": route.role,
-        "parameters": _parameters(route),
+        "parameters": [
+            each | {"schema": _when_given(each["schema"])}
+            for each in generated.get("parameters", ())
+        ],
         "responses": {
-            "2XX": {"description": "Done.", "content": _content(route.gives)},
-            "default": {
-                "description": "An error.",
-                "content": _content(route.error or json_of("Error")),
-            },
+            "2XX": {"description": "Done.", "content": content(route.gives)},
+            "default": {"description": "An error.", "content": content(errors)},
         },
     }
     if route.takes:
-        operation["requestBody"] = {"required": True, "content": _content(route.takes)}
+        operation["requestBody"] = {"required": True, "content": content(route.takes)}
     return operation if route.role else operation | {"security": []}
 
 
-def _content(schemas_by_type: Any) -> Document:
-    return {media_type: {"schema": schema} for media_type, schema in schemas_by_type.items()}
-
-
-def _parameters(route: Route) -> list[Document]:
-    [schema] = msgspec.json.schema_components([route.parameters])[1].values()
-    in_path = re.findall(r"{(\w+)", route.path)
-    return [
-        {
-            "name": name,
-            "in": "path" if name in in_path else "query",
-            "required": name in in_path or name in schema["required"],
-            "schema": _when_given(each),
-        }
-        for name, each in schema["properties"].items()
-    ]
-
-
 def _when_given(schema: Document) -> Document:
+    """A parameter may be left out, but a URL cannot hold a null."""
     choices = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
-    return choices[0] if choices else schema
+    return choices[0] if choices else {k: v for k, v in schema.items() if k != "title"}
 
 
 def _model(model: Model) -> Document:

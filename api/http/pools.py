@@ -4,10 +4,27 @@ import asyncio
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
+from typing import Literal, TypeVar
 from weakref import WeakValueDictionary
 
 from kg.cancellation import checkpoint
+
+PoolName = Literal[
+    "loop",  # No pool: on the event loop.
+    "quick",  # A few reads of the ledger: on the loop if that is a file, and otherwise `read`.
+    "read",
+    "projected",  # A read of the graph or the search index, which waits while that is rebuilt.
+    "past",  # A read as of a time, which may have to make that time's graph first.
+    "write",
+    "bulk",
+    "export",
+    "query",
+    "sign_in",  # Anyone can call it, and it may wait for the provider.
+]
+
+_SIZES = {"read": 10, "projected": 10, "past": 4, "write": 5, "bulk": 3, "export": 4, "sign_in": 8}
+_DOWNLOADS = 16
+"""Of exports, and of queries' results, that one caller may have on the server's disk at once."""
 
 _T = TypeVar("_T")
 
@@ -43,3 +60,19 @@ class Pool:
         async with self._quota.of(caller):
             loop = asyncio.get_running_loop()
             return await loop.run_in_executor(self._threads, copy_context().run, start)
+
+
+class Pools:
+    """A pool for each kind of work, so that none holds another up."""
+
+    def __init__(self, query_workers: int) -> None:
+        sizes = _SIZES | {"query": query_workers}
+        self._pools = {name: Pool(name, size) for name, size in sizes.items()}
+        self.streams, self.results = Quota(_DOWNLOADS), Quota(_DOWNLOADS)
+
+    def __getitem__(self, name: PoolName) -> Pool:
+        return self._pools[name]
+
+    def close(self) -> None:
+        for pool in self._pools.values():
+            pool.close()

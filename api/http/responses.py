@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, cast
 import msgspec
 import orjson
 from starlette.responses import Response
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kg import UnavailableError
 from kg.cancellation import CancelledError, checkpoint
@@ -46,6 +46,17 @@ def rendered(value: Any, accept: str) -> Response:
     return json(value)
 
 
+class SelfSending(Response):
+    """An ASGI application in the form of a response, which FastAPI needs."""
+
+    def __init__(self, application: ASGIApp) -> None:
+        super().__init__()
+        self._application = application
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._application(scope, receive, send)
+
+
 @dataclass(frozen=True, slots=True)
 class OpenFile:
     """A temporary file, which is closed when it has been sent."""
@@ -72,7 +83,13 @@ class Stream:
 
     produce: Callable[[Opener], object]
 
-    async def send(self, run: Runner, send: Send) -> None:
+    async def send(
+        self, run: Runner, quota: asyncio.Semaphore, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        async with quota:
+            await self._send(run, send)
+
+    async def _send(self, run: Runner, send: Send) -> None:
         news, is_started = asyncio.Event(), False
         spool = _Spool(partial(asyncio.get_running_loop().call_soon_threadsafe, news.set))
         producing = asyncio.ensure_future(run(partial(spool.fill, self.produce)))

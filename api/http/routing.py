@@ -1,257 +1,272 @@
-"""The table of routes. A route's parameters are those of its function."""
+"""How a route is declared: FastAPI's router, with a role and a thread pool for each route.
+
+    router = Router("/api/kg", "Reading")
+
+    @router.get("/history", role="reader", gives={JSON: list[Version]})
+    def history(call: Call, ref: str, dry_run: bool = False) -> list[Version]:
+        '''The summary in the OpenAPI document.'''
+
+A handler is a plain function. It may take `call` and `body`; its other parameters are FastAPI's.
+It returns a response, a `Stream`, or a value to send as JSON.
+"""
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from enum import Enum, auto
-from functools import cache
-from typing import Annotated, Any, TypeVar, get_origin
-from urllib.parse import parse_qsl, unquote_to_bytes
+from collections.abc import Callable, Iterator, Mapping
+from enum import StrEnum, auto
+from functools import partial
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+from urllib.parse import unquote
 
-import msgspec
+from fastapi import APIRouter, Depends, Request, params
+from fastapi.routing import APIRoute
+from starlette.responses import Response
+from starlette.routing import Match
+from starlette.types import Scope
 
-from api.http.errors import HttpError
-from kg import NotFoundError, UsageError
+from api.http import parameters, responses
+from api.http.browsers import sessions
+from api.http.browsers.visits import SAFE_METHODS
+from api.http.calls import Call
+from api.http.parameters import AsOf, Whole, convert, is_as_of, parse_query  # noqa: F401
+from api.http.pools import PoolName
+from kg.cancellation import cancelled_when
 from kg.ledger.credentials import Role
-from kg.model import names
-from kg.model.structure import Document
+from kg.model.model import Model
 
 OWN, WEB = "api", "web"
+"""The protocols of our own API and of the pages, as the audit log names them."""
 
-Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
-AsOf = Annotated[str, msgspec.Meta(description="An ISO date or time, or an age such as 7d.")]
 Handler = Callable[..., Any]
+Content = Mapping[str, Any]
+"""For each media type, a JSON Schema or a type that msgspec can describe."""
+
 _H = TypeVar("_H", bound=Handler)
+_NO_MATCH: tuple[Match, Scope] = (Match.NONE, {})
 
 
-class Lane(Enum):
-    """Where a route runs. Each lane has threads of its own, so that none holds another up."""
+async def admit(request: Request) -> Call:
+    """The dependency of every route. It lets the caller in, or raises."""
+    call: Call = request.scope["call"]
+    route: Route = request.scope["route"]
+    call.route, call.pattern = route, route.pattern(request.scope)
+    if (freshness := call.state.freshness) and route.outlasts_outage:
+        call.is_fresh = await freshness.tried()
+    elif freshness and not route.is_probe:
+        await freshness.reached()
+    if route.role:
+        await sessions.authenticate(call)
+        call.caller.require(route.role)
+    if call.takes_cookie and route.method not in SAFE_METHODS:
+        await sessions.refuse_forgery(call, route.body_limit(call), is_public=not route.role)
+    if query := request.scope["query_string"]:
+        parameters.check_names(
+            query.decode(), route.repeatable, route.refuses, is_lenient=route.is_lenient
+        )
+    return call
 
+
+Admitted = Annotated[Call, Depends(admit)]
+"""For a dependency that needs the call. In a handler, `call: Call` means this."""
+
+
+class Route(APIRoute):
+    """One method and path. `{name}` is one segment, and a last `{name:path}` is the rest.
+
+    - `role` is the least that a caller needs. `None` lets anyone in.
+    - `pool` is where the handler runs. On the event loop, a handler that finds that it has slow
+      work to do returns a `partial`, which then runs in the pool `read`.
+    - `takes` and `gives` describe the bodies for OpenAPI.
+    - `is_upload` or `most_kib` replaces the usual limit on the body.
+    - `is_lenient` ignores unknown parameters, as some protocols need. `refuses` has those that it
+      would be wrong to ignore, each with the message.
+    - `outlasts_outage` serves the route while a shared ledger is away.
+    """
+
+    __hash__ = object.__hash__
+
+    def __init__(
+        self,
+        method: str,
+        path: str,
+        handler: Handler,
+        *,
+        tag: str,
+        role: Role | None,
+        pool: PoolName = "read",
+        takes: Content | None = None,
+        gives: Content | None = None,
+        is_upload: bool = False,
+        most_kib: int | None = None,
+        is_lenient: bool = False,
+        refuses: Mapping[str, str] | None = None,
+        outlasts_outage: bool = False,
+    ) -> None:
+        self.method, self.handler, self.tag, self.role, self.pool = method, handler, tag, role, pool
+        self.takes, self.gives = takes or {}, gives or {}
+        self.is_upload, self.most_kib = is_upload, most_kib
+        self.is_lenient, self.refuses = is_lenient, refuses or {}
+        self.outlasts_outage = outlasts_outage
+        self.is_probe = role is None and pool == "loop"
+        """Or a static file. It needs no caller, and nothing of the ledger."""
+        self.is_cancellable = (
+            method == "GET" if pool == "read" else pool not in ("write", "bulk", "sign_in")
+        )
+        """Whether its work stops when its client goes. A write is carried through."""
+        self._fixed_start = path.partition("{")[0]
+        summary, _, description = (inspect.getdoc(handler) or "").partition("\n\n")
+        super().__init__(
+            path,
+            self._endpoint(re.findall(r"{(\w+)", path)),
+            methods=[method],
+            summary=summary,
+            description=description,
+            response_model=None,
+        )
+        self.repeatable = {
+            each.alias: get_origin(each.field_info.annotation) is tuple
+            for each in self.dependant.query_params
+        }
+
+    def _endpoint(self, in_path: list[str]) -> Handler:
+        """The coroutine that FastAPI calls. It has the handler's parameters."""
+        declared = inspect.signature(self.handler).parameters
+
+        async def endpoint(call: Call, **arguments: Any) -> Response:
+            if "call" in declared:
+                arguments["call"] = call
+            if "body" in declared:  # Not a dependency, so that a wrong URL is refused first.
+                arguments["body"] = await call.body(self.body_limit(call))
+            return await self._answer(call, arguments)
+
+        own = inspect.Parameter("call", inspect.Parameter.KEYWORD_ONLY, annotation=Admitted)
+        others = [
+            each.replace(kind=own.kind)
+            if any(isinstance(note, params.Depends) for note in get_args(each.annotation))
+            else parameters.for_fastapi(each, in_path)
+            for name, each in declared.items()
+            if name not in ("call", "body")
+        ]
+        endpoint.__signature__ = inspect.Signature([own, *others])  # type: ignore[attr-defined]
+        return endpoint
+
+    async def _answer(self, call: Call, arguments: dict[str, Any]) -> Response:
+        pool, pools = self.pool, call.state.pools
+        if arguments.get("as_of") is not None and pool != "query":
+            pool = "past"
+        elif pool == "quick":
+            pool = "read" if call.state.freshness else "loop"
+        if self.is_cancellable and pool != "loop":
+            gone = call.cleanup.enter_context(responses.departure(call.receive))
+            call.cleanup.enter_context(cancelled_when(gone.done))
+        if pool == "query":
+            await (place := pools.results.of(call.requester)).acquire()
+            call.cleanup.callback(place.release)
+        work = partial(_outcome, partial(self.handler, **arguments), call.accept)
+        result = work() if pool == "loop" else await call.run_in(pool, work)
+        while isinstance(result, partial):
+            result = await call.run_in("read", partial(_outcome, result, call.accept))
+        if isinstance(result, responses.Stream):
+            run = partial(call.run_in, "export")
+            result = partial(result.send, run, pools.streams.of(call.requester))
+        return result if isinstance(result, Response) else responses.SelfSending(result)
+
+    def body_limit(self, call: Call) -> int:
+        """In KiB."""
+        settings = call.state.settings
+        usual = settings.max_upload_mib if self.is_upload else settings.max_body_mib
+        return self.most_kib or usual * 1024
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        """FastAPI tries its routes one by one, so most are ruled out before their regex runs.
+
+        A wrong method is no match either: `Allow` has to list the methods of all sub-applications.
+        """
+        if scope["method"] != self.method or not scope["path"].startswith(self._fixed_start):
+            return _NO_MATCH
+        match, found = super().matches(scope)
+        if found and "%" in scope["path"]:  # See `routed_path`.
+            found["path_params"] = {k: unquote(v) for k, v in found["path_params"].items()}
+        return match, found
+
+    @property
+    def precedence(self) -> tuple[bool, list[int]]:
+        """Sorts fixed words before parameters. Reads come first, since they are matched most."""
+        segments = self.path.split("/")
+        return self.method != "GET", [("{" in each) + (":path" in each) for each in segments]
+
+    def pattern(self, scope: Scope) -> str:
+        """The route's name in metrics and the audit log. The path itself may hold anything."""
+        return self.path_format
+
+    def listed(self, model: Model) -> Iterator["Route"]:
+        """As documentation lists it. A family of routes lists each member."""
+        yield self
+
+
+def _outcome(work: Callable[[], Any], accept: str) -> Any:
+    """Encodes a value on the thread that made it. What is callable is a response or more work."""
+    result = work()
+    is_ready = callable(result) or isinstance(result, responses.Stream)
+    return result if is_ready else responses.rendered(result, accept)
+
+
+class Router(APIRouter):
+    """Routes with one prefix and tag. `options` are those of `Route`, and each needs a `role`."""
+
+    def __init__(
+        self, prefix: str, tag: str, *, route_class: type[Route] = Route, **options: Any
+    ) -> None:
+        super().__init__(prefix=prefix)
+        self._new_route = partial(route_class, tag=tag, **options)
+
+    def add(self, method: str, path: str, **options: Any) -> Callable[[_H], _H]:
+        def decorate(handler: _H) -> _H:
+            self.routes.append(self._new_route(method, self.prefix + path, handler, **options))
+            return handler
+
+        return decorate
+
+    def get(self, path: str, **options: Any) -> Callable[[_H], _H]:
+        return self.add("GET", path, **options)
+
+    def head(self, path: str, **options: Any) -> Callable[[_H], _H]:
+        return self.add("HEAD", path, **options)
+
+    def post(self, path: str, **options: Any) -> Callable[[_H], _H]:
+        return self.add("POST", path, **options)
+
+    def put(self, path: str, **options: Any) -> Callable[[_H], _H]:
+        return self.add("PUT", path, **options)
+
+    def patch(self, path: str, **options: Any) -> Callable[[_H], _H]:
+        return self.add("PATCH", path, **options)
+
+    def delete(self, path: str, **options: Any) -> Callable[[_H], _H]:
+        return self.add("DELETE", path, **options)
+
+
+# Until every route is declared with `Router`.
+class Lane(StrEnum):
     LOOP = auto()
-    """On the event loop. What turns out to be slow returns a function, which runs as a read."""
     QUICK = auto()
-    """A few reads of the ledger: on the loop if that is a file, and otherwise as any other read."""
     READ = auto()
     PROJECTED = auto()
-    """A read of the graph or the search index, which waits while that is being rebuilt."""
     PAST = auto()
-    """A read as of a time, which may have to make that time's graph first."""
     WRITE = auto()
     BULK = auto()
     EXPORT = auto()
     QUERY = auto()
     SIGN_IN = auto()
-    """Anyone can call it, and it may wait for the provider."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Route:
-    """Its handler takes a `Call`, then `body` if it has one, and parameters by name."""
+class Routes(Router):
+    def __init__(self, prefix: str, tag: str, **options: Any) -> None:
+        options.pop("protocol", None)
+        options.pop("error", None)
+        super().__init__(prefix, tag, **options)
 
-    method: str
-    path: str
-    """`{name}` stands for one segment, and a last `{name*}` for the rest."""
-    handler: Handler
-    role: Role | None
-    """`None` lets anyone in."""
-    lane: Lane
-    tag: str
-    protocol: str = OWN
-    """As the audit log names it."""
-    takes: Mapping[str, Document] = field(default_factory=dict)
-    """The schema of the body, for each media type."""
-    gives: Mapping[str, Document] = field(default_factory=dict)
-    error: Mapping[str, Document] | None = None
-    """Where its protocol has a form of its own for errors."""
-    is_upload: bool = False
-    most_kib: int | None = None
-    """A limit of its own for the body."""
-    takes_cookie: bool = False
-    """Whether a browser's session counts, although it is no page. It has to change nothing."""
-    is_lenient: bool = False
-    """Whether it ignores parameters that it does not know, as some protocols need."""
-    refuses: Mapping[str, str] = field(default_factory=dict)
-    """Why it takes no value for some of those, which it would be wrong to ignore."""
-    outlasts_outage: bool = False
-    """Whether it is served while a shared ledger is away."""
-
-    @property
-    def is_probe(self) -> bool:
-        """Or a static file. It needs no caller, and nothing of the ledger."""
-        return self.role is None and self.lane is Lane.LOOP
-
-    @property
-    def is_cancellable(self) -> bool:
-        """Whether its work stops when its client goes. A write is carried through."""
-        if self.lane is Lane.READ:
-            return self.method == "GET"
-        return self.lane not in (Lane.WRITE, Lane.BULK, Lane.SIGN_IN)
-
-    @property
-    def parameters(self) -> type[msgspec.Struct]:
-        return _parameters(getattr(self.handler, "__func__", self.handler))
-
-    def arguments(self, in_path: dict[str, str], query: str) -> dict[str, Any]:
-        known, given = _takes_many(self.parameters), dict[str, Any]()
-        for name, value in parse_query(query):
-            if known.get(name):
-                given.setdefault(name, []).append(value)
-            elif name in given:
-                raise UsageError(f'The parameter "{name}" is given twice. Keep one.')
-            elif name in known:
-                given[name] = value
-            elif value and name in self.refuses:
-                raise UsageError(self.refuses[name])
-            elif not self.is_lenient or is_as_of(name):
-                cure = (
-                    names.did_you_mean(name, known) or f" It takes: {', '.join(known) or 'none'}."
-                )
-                raise UsageError(f'This route has no parameter "{name}".{cure}')
-        return msgspec.structs.asdict(convert(given | in_path, self.parameters, strict=False))
-
-
-def is_as_of(name: str) -> bool:
-    """However it is spelt. To ignore it would pass the present off as the past."""
-    return name.casefold() in ("asof", "as_of", "as-of")
-
-
-def parse_query(query: str) -> list[tuple[str, str]]:
-    try:
-        return parse_qsl(query, keep_blank_values=True, errors="strict") if query else []
-    except UnicodeDecodeError:
-        raise UsageError("A parameter is not UTF-8.") from None
-
-
-_T = TypeVar("_T")
-
-
-def convert(value: Any, wanted: type[_T], *, strict: bool = True) -> _T:
-    try:
-        return msgspec.convert(value, wanted, strict=strict)
-    except msgspec.ValidationError as error:
-        message = str(error).replace("Object missing required field", "Add").replace("$.", "")
-        raise UsageError(f"{message}.{_choices(message, wanted)}") from None
-
-
-def _choices(message: str, wanted: Any) -> str:
-    """msgspec does not say what it would have taken."""
-    found = re.fullmatch(r"Invalid enum value .* - at `(\w+)(?:\[\d+\])?`", message)
-    fields = getattr(msgspec.inspect.type_info(wanted), "fields", ()) if found else ()
-    values = [v for f in fields if found and f.encode_name == found[1] for v in _literals(f.type)]
-    return f" Use one of: {', '.join(values)}." if values else ""
-
-
-def _literals(kind: msgspec.inspect.Type) -> Iterator[str]:
-    match kind:
-        case msgspec.inspect.LiteralType(values=values):
-            yield from map(str, values)
-        case msgspec.inspect.UnionType(types=types):
-            yield from (value for each in types for value in _literals(each))
-        case msgspec.inspect.Metadata(type=inner) | msgspec.inspect.CollectionType(item_type=inner):
-            yield from _literals(inner)
-
-
-@cache
-def _parameters(function: Handler) -> type[msgspec.Struct]:
-    fields: list[Any] = [
-        (name, each.annotation, *([] if each.default is each.empty else [each.default]))
-        for name, each in inspect.signature(function).parameters.items()
-        if name not in ("self", "call", "body")
-    ]
-    return msgspec.defstruct(function.__name__, fields, kw_only=True, rename=_public_name)
-
-
-def _public_name(name: str) -> str:
-    """`dry_run` is `dryRun`. With an underscore at its end, the rest stands as it is."""
-    if name.endswith("_"):
-        return name[:-1]
-    first, *others = name.split("_")
-    return first + "".join(word.title() for word in others)
-
-
-@cache
-def _takes_many(parameters: type[msgspec.Struct]) -> dict[str, bool]:
-    return {f.encode_name: get_origin(f.type) is tuple for f in msgspec.structs.fields(parameters)}
-
-
-class Routes:
-    """Routes that share a prefix. Each has to name the role that it needs."""
-
-    def __init__(self, prefix: str, tag: str, **shared: Any) -> None:
-        self._prefix = prefix
-        self._shared: dict[str, Any] = {"tag": tag, **shared}
-        self._routes: list[Route] = []
-
-    def __iter__(self) -> Iterator[Route]:
-        return iter(self._routes)
-
-    def __call__(self, line: str, role: Role | None, lane: Lane, **more: Any) -> Callable[[_H], _H]:
-        """`line` is a method and a path."""
-
-        def add(handler: _H) -> _H:
-            method, _, path = line.partition(" ")
-            route = Route(method, self._prefix + path, handler, role, lane, **self._shared | more)
-            self._routes.append(route)
-            return handler
-
-        return add
-
-
-@dataclass(slots=True)
-class _Node:
-    children: dict[str, "_Node"] = field(default_factory=dict)
-    routes: dict[str, tuple[Route, list[str]]] = field(default_factory=dict)
-
-
-_ONE, _REST = "/one", "/rest"
-
-
-class Router:
-    """Splits a path before it decodes it, because a name may hold a slash. Fixed words win."""
-
-    def __init__(self, routes: Iterable[Route]) -> None:
-        self._root = _Node()
-        for route in routes:
-            node, named = self._root, []
-            for segment in route.path.split("/"):
-                if segment.startswith("{"):
-                    named.append(segment.strip("{*}"))
-                    segment = _REST if segment.endswith("*}") else _ONE
-                node = node.children.setdefault(segment, _Node())
-            assert route.method not in node.routes, route
-            node.routes[route.method] = (route, named)
-
-    def find(self, method: str, raw_path: bytes) -> tuple[Route, dict[str, str]]:
-        try:
-            segments = raw_path.decode().split("/")
-            if b"%" in raw_path:
-                segments = [unquote_to_bytes(each).decode() for each in segments]
-        except UnicodeDecodeError:
-            raise UsageError("The path is not UTF-8.") from None
-        if len(segments) > 2 and not segments[-1]:
-            segments.pop()
-        allowed: set[str] = set()
-        for node, values in _matches(self._root, segments, []):
-            if method in node.routes:
-                route, named = node.routes[method]
-                return route, dict(zip(named, values, strict=True))
-            allowed.update(node.routes)
-        if listed := ", ".join(sorted(allowed)):
-            raise HttpError(405, f"This route takes {listed}.", {"allow": listed})
-        raise NotFoundError("There is no such route. /docs lists them.")
-
-
-def _matches(
-    node: _Node, segments: list[str], values: list[str]
-) -> Iterator[tuple[_Node, list[str]]]:
-    if not segments:
-        yield node, values
-        return
-    first, children = segments[0], node.children
-    if first in children and "/" not in first:
-        yield from _matches(children[first], segments[1:], values)
-    if first and _ONE in children:
-        yield from _matches(children[_ONE], segments[1:], [*values, first])
-    if first and _REST in children:
-        yield children[_REST], [*values, "/".join(segments)]
+    def __call__(self, line: str, role: Role | None, lane: Lane, **more: Any) -> Callable[[_H], _H]:  # type: ignore[override]
+        method, _, path = line.partition(" ")
+        more.pop("error", None)
+        return self.add(method, path.replace("*}", ":path}"), role=role, pool=lane.value, **more)

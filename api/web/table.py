@@ -1,6 +1,5 @@
 """Every page."""
 
-from api.http.routing import Route
 from api.web import (
     editing,
     governance,
@@ -28,4 +27,4 @@ _MODULES = (
     registry,
     lineage,
 )
-ROUTES: list[Route] = [route for module in _MODULES for route in module.routes]
+ROUTERS = [module.routes for module in _MODULES]

@@ -3,8 +3,8 @@
 import sys
 
 from api.cli.app import main
-from api.http.application import Application
 from api.http.freshness import Freshness
+from api.http.routing import Route
 from kg import UnavailableError
 from kg.ledger.postgres.transaction import Transaction
 
@@ -32,12 +32,12 @@ def repeat_blindly():
 
     async def answer_again(self, *arguments):
         try:
-            await answer(self, *arguments)
+            return await answer(self, *arguments)
         except UnavailableError:
-            await answer(self, *arguments)
+            return await answer(self, *arguments)
 
     guess_not_stored()
-    answer = _replace(Application, "_answer", answer_again)
+    answer = _replace(Route, "_answer", answer_again)
 
 
 def _replace(owner, name, new):

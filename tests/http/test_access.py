@@ -6,31 +6,25 @@ import time
 import pytest
 
 from api.http.access import Authenticator
-from api.http.table import all_routes
-from api.web import table as web
 from kg import DeniedError
 from kg.ledger.ledger import Ledger
-from kg.model.model import BUILT_IN
+from tests.http.routes import API, PAGES, example
 from tests.ledgers import ledger_bytes
 from tests.servers import Server
 
 PASSWORD = "hunter2-secret"
 
 
-def example(route):
-    return re.sub(r"{.*?}", "x", route.path)
-
-
 def test_every_route_denies_by_default(server):
     reader, editor = (server.client(server.token(role, role)) for role in ("reader", "editor"))
     strangers = [server.client(), server.client("cg_wrong")]
     statuses = {}
-    for route in (*all_routes(BUILT_IN), *web.ROUTES):
+    for route in (*API, *PAGES):
         refused = [client.request(route.method, example(route)) for client in strangers]
         statuses[route.method, route.path] = {each.status_code for each in refused} - {401}
         needs_more = {"editor": [reader], "admin": [reader, editor]}.get(route.role, [])
         for client in needs_more:
-            if route in web.ROUTES:
+            if route in PAGES:
                 page = client.request(route.method, example(route))
                 assert (page.status_code, f"role {route.role}" in page.text) == (403, True)
                 continue
@@ -51,9 +45,7 @@ def test_every_route_denies_by_default(server):
 
 def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers():
     assert {
-        r.path
-        for r in all_routes(BUILT_IN)
-        if r.method not in ("GET", "HEAD") and r.role not in ("editor", "admin")
+        r.path for r in API if r.method not in ("GET", "HEAD") and r.role not in ("editor", "admin")
     } == {
         "/sparql",
         "/mcp",  # Each tool asks for its own role.
@@ -66,10 +58,8 @@ def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers()
         "/datahub/openapi/v3/entity/{type}/batchGet",
         "/datahub/aspects",  # It also reads, and asks for the role by its action.
     }
-    assert {
-        r.role for r in all_routes(BUILT_IN) if re.search("tokens|webhooks|rebuild|verify", r.path)
-    } == {"admin"}
-    rules = [r for r in all_routes(BUILT_IN) if re.search("kg/(models|policies)", r.path)]
+    assert {r.role for r in API if re.search("tokens|webhooks|rebuild|verify", r.path)} == {"admin"}
+    rules = [r for r in API if re.search("kg/(models|policies)", r.path)]
     assert {r.role for r in rules if r.method != "GET"} == {"admin"}
 
 

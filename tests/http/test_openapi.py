@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
-from api.http.table import document
+from api.app import document
 from kg.model.model import BUILT_IN
 
 RECORDING = Path(__file__).with_name("openapi.txt")

@@ -9,13 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from api.http import application, responses
+from api.app import create_app
+from api.http import pools, responses
 from api.http.access import Authenticator
-from api.http.application import Application
-from api.http.calls import AppState
-from api.http.metrics import Metrics
 from api.http.pools import Pool
-from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg import Catalog, cancellation
 from kg.catalog import open_store
@@ -24,8 +21,6 @@ from kg.ledger import rows
 from kg.model.actors import local_admin
 from kg.operations.base import Session
 from kg.progress import silent
-from kg.registry.registry import Registry
-from kg.runtime.denials import Denials
 from tests.builders import edge, full, load, policy_file, table
 
 COLUMNS = [f"c{n}" for n in range(20)]
@@ -34,7 +29,7 @@ DESCRIBED = "sh:targetClass om:Table ; sh:property [ sh:path rdfs:label ; sh:min
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stalls")
     with closing(open_store(folder / "data", silent)) as store:
         catalog = Catalog(Session(store))
@@ -44,20 +39,17 @@ def site(tmp_path_factory):
             [edge(f"t{n}", f"t{n + 1}", {c: [c] for c in COLUMNS}) for n in range(11)],
         )
         catalog.add_policy(policy_file(folder, f":Described a sh:NodeShape ; {DESCRIBED} ."))
-        with closing(Denials(store.ledger)) as denials:
-            authenticator = Authenticator(store.ledger.tokens, on_loopback=True)
-            parts = Metrics(store), Renderings(store.ledger), Registry(store, None), denials
-            yield AppState(store, Settings(mcp_writes=True), authenticator, *parts)
+        yield store
 
 
 @pytest.fixture
-def request_of(site):
+def request_of(store):
     def token(name):
-        return site.store.ledger.tokens.create(
-            local_admin(), name, "admin", bot=False, expires_in=None
-        )
+        return store.ledger.tokens.create(local_admin(), name, "admin", bot=False, expires_in=None)
 
-    with closing(Application(site)) as served:
+    authenticator = Authenticator(store.ledger.tokens, on_loopback=True)
+    served = create_app(store, Settings(mcp_writes=True), authenticator)
+    with closing(served.state):
         yield lambda name, *asked, **more: Request(served, token(name).token, *asked, **more)
 
 
@@ -70,7 +62,7 @@ class Request:
         headers = {"host": "localhost", "authorization": f"Bearer {token}"}
         headers |= {"content-type": "application/json", "accept": "application/json, */*"}
         scope = {"type": "http", "method": method, "scheme": "http", "raw_path": path}
-        scope |= {"query_string": query}
+        scope |= {"path": path.decode(), "query_string": query}
         scope |= {"headers": [(name.encode(), value.encode()) for name, value in headers.items()]}
         self.status, self.content, self.is_whole = None, b"", False
         self.begun, self.reading, self.gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
@@ -166,14 +158,13 @@ def test_a_read_stops_when_its_client_has_gone(request_of, monkeypatch, caplog, 
     ],
 )
 def test_a_write_is_carried_through_when_its_client_has_gone(
-    site, request_of, monkeypatch, line, body
+    store, request_of, monkeypatch, line, body
 ):
     run(partial(steps_of, partial(request_of, "ann", line, body), monkeypatch, leaves=True))
-    assert Catalog(Session(site.store)).get("t11")["displayName"] == line.split()[1]
+    assert Catalog(Session(store)).get("t11")["displayName"] == line.split()[1]
 
 
-def test_a_reader_who_has_gone_does_not_interrupt_a_projection(site):
-    store = site.store
+def test_a_reader_who_has_gone_does_not_interrupt_a_projection(store):
     store.search.discard()
     with cancellation.cancelled_when(lambda: True):
         store.search.follow(store.ledger.head)
@@ -181,7 +172,7 @@ def test_a_reader_who_has_gone_does_not_interrupt_a_projection(site):
 
 
 @pytest.mark.parametrize("line", [EXPORT, "POST /api/kg/backup", "GET /api/kg/audit?format=csv"])
-def test_paused_downloads_hold_no_thread_and_no_snapshot(site, request_of, monkeypatch, line):
+def test_paused_downloads_hold_no_thread_and_no_snapshot(store, request_of, monkeypatch, line):
     monkeypatch.setattr(responses, "_IN_MEMORY", 100)
 
     async def scenario():
@@ -189,7 +180,7 @@ def test_paused_downloads_hold_no_thread_and_no_snapshot(site, request_of, monke
         for each in paused:
             await each.begun.wait()
         await request_of("user0", "POST /api/kg/check", [table("t11", "c0")]).answer()
-        while not site.store.ledger.empty_journal():  # A snapshot would prevent that.
+        while not store.ledger.empty_journal():  # A snapshot would prevent that.
             await asyncio.sleep(0.01)
         assert not any(each.served.done() for each in paused)
         for each in paused:
@@ -201,7 +192,7 @@ def test_paused_downloads_hold_no_thread_and_no_snapshot(site, request_of, monke
 
 
 def test_a_caller_has_only_so_many_downloads_on_the_disk(monkeypatch, request):
-    monkeypatch.setattr(application, "_DOWNLOADS", 2)
+    monkeypatch.setattr(pools, "_DOWNLOADS", 2)
     request_of = request.getfixturevalue("request_of")
 
     async def scenario():

@@ -6,12 +6,10 @@ import re
 from collections import defaultdict
 from urllib.parse import quote
 
-import msgspec
 import pytest
+from fastapi.dependencies.utils import get_flat_params
 
-from api.http.table import all_routes
 from api.mcp.tools import TOOLS
-from api.web import table as web
 from kg import Catalog
 from kg.formats.export.options import FORMATS
 from kg.formats.openmetadata.entities import collections
@@ -19,6 +17,7 @@ from kg.model.model import BUILT_IN
 from tests.assistants import over_http
 from tests.builders import PG, dataset, entity, event, project, proposal, table, urn
 from tests.events.test_webhooks import LOOPBACK, receiver
+from tests.http.routes import API, PAGES
 from tests.servers import Server, eventually
 from tests.web.visitors import Visitor
 
@@ -204,15 +203,15 @@ class Search:
 
     def get(self, route):
         """Every choice of what it needs, with each other parameter and each media type in turn."""
-        values, fields = self.values(route), msgspec.structs.fields(route.parameters)
-        needed = [f.encode_name for f in fields if f.required]
-        more = [{f.encode_name: v} for f in fields if not f.required for v in values.get(f.encode_name, ())]  # fmt: skip
+        values, fields = self.values(route), get_flat_params(route.dependant)
+        needed = [f.alias for f in fields if f.field_info.is_required()]
+        more = [{f.alias: v} for f in fields if f.alias not in needed for v in values.get(f.alias, ())]  # fmt: skip
         ways = [(each, "*/*") for each in ({}, *more)] + [({}, t) for t in [*route.gives][1:]]
         statuses = set()
         for chosen in itertools.product(*(values.get(name) or ["1"] for name in needed)):
-            given, path = dict(zip(needed, chosen, strict=True)), route.path
+            given, path = dict(zip(needed, chosen, strict=True)), route.path_format
             for hole in re.findall(r"{.*?}", path):
-                path = path.replace(hole, quote(str(given.pop(hole.strip("{*}"))), safe=""))
+                path = path.replace(hole, quote(str(given.pop(hole.strip("{}"))), safe=""))
             for other, accept in ways:
                 other = other | {"after": 0} if path.endswith("/stream") else other
                 asked = {"params": given | other, "headers": {"accept": accept}}
@@ -252,7 +251,7 @@ class Search:
             with Visitor(self.server) as visitor:
                 visitor.sign_in(self.token)
                 form = {"query": EVERYTHING, "csrf": visitor.csrf("/query"), "format": "csv"}
-                by_page = route in web.ROUTES
+                by_page = route in PAGES
                 sent = form if by_page else {"query": EVERYTHING}
                 answers = [(visitor if by_page else self.http).post(route.path, data=sent)]
         else:
@@ -281,7 +280,7 @@ class Search:
     def run(self):
         """Returns the routes that never answered, although they might hold a value."""
         silent = []
-        for route in (*all_routes(BUILT_IN), *web.ROUTES):
+        for route in (*API, *PAGES):
             is_read = route.method == "GET" or (
                 route.role == "reader" and route.path != "/sign-out"
             )

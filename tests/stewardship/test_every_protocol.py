@@ -8,12 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from api.http.table import all_routes
-from api.web.table import ROUTES
 from kg import CatagraphError, Catalog
-from kg.model.model import BUILT_IN
 from tests.assistants import over_http
 from tests.builders import dataset, described, entity, event, exported, load, policy_file, urn
+from tests.http.routes import API, PAGES, PROTOCOL_OF
 from tests.servers import Server
 
 _SECONDS = itertools.count()
@@ -122,10 +120,10 @@ WAYS = {
 
 
 def test_no_protocol_that_writes_is_left_out():
-    every = [*all_routes(BUILT_IN), *ROUTES]
-    writing = {r.protocol for r in every if r.role == "editor" or r.path == "/mcp"}
+    every = [*API, *PAGES]
+    writing = {PROTOCOL_OF[r] for r in every if r.role == "editor" or r.path == "/mcp"}
     assert writing == set(WAYS.values())
-    assert not [r for r in all_routes(BUILT_IN) if "/v1/" in r.path and r.protocol == "api"]
+    assert not [r for r in API if "/v1/" in r.path and PROTOCOL_OF[r] == "api"]
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -9,20 +9,17 @@ import pytest
 
 from api.http.browsers.visits import PageRequest, local
 from api.http.settings import Settings
-from api.http.table import all_routes
-from api.web import table as web
 from kg.ledger.credentials import Session
 from kg.ledger.ledger import Ledger, open_database
 from kg.model.actors import local_admin
-from kg.model.model import BUILT_IN
 from kg.model.times import now
 from kg.runtime.folder import LEDGER_FILE
-from tests.http.test_access import example
+from tests.http.routes import API, PAGES, example
 from tests.ledgers import ledger_bytes, url_of
 from tests.servers import Server, eventually
 from tests.web.visitors import Visitor, audited, form_token, notice
 
-FORMS = [route for route in web.ROUTES if route.method not in ("GET", "HEAD")]
+FORMS = [route for route in PAGES if route.method not in ("GET", "HEAD")]
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +101,7 @@ def test_a_cookie_counts_on_no_route_of_an_api(site):
     fields = {"csrf": admin.csrf()}
     assert {
         route.path
-        for route in all_routes(BUILT_IN)
+        for route in API
         if admin.request(route.method, example(route), data=fields).status_code != 401
     } == {
         *("/docs", "/openapi.json", "/health/live", "/health/ready"),

@@ -2,12 +2,13 @@
 
 import asyncio
 import math
+from functools import partial
 
-from api.http.access import Caller, bearer
+from api.http.access import Caller, UnknownTokenError, bearer
 from api.http.browsers.visits import SESSION, PageRequest
 from api.http.calls import AppState, Call
 from api.http.errors import UnauthenticatedError
-from api.http.routing import WEB
+from kg import UnavailableError
 from kg.ledger.credentials import Session
 from kg.model.times import now
 
@@ -16,14 +17,30 @@ class NotSignedInError(UnauthenticatedError):
     """The request has no token, and no cookie that counts."""
 
 
-async def admit(state: AppState, visit: PageRequest) -> Caller:
-    """For the routes on which a cookie counts. A bearer token comes before it."""
-    if bearer(visit.headers) or state.authenticator.is_open:
-        return await state.authenticator.admit(visit.headers)
-    is_far = state.store.ledger.is_shared
-    if caller := await asyncio.to_thread(resume, state, visit) if is_far else resume(state, visit):
-        return caller
-    raise NotSignedInError("You are not signed in. Sign in, or send a bearer token.")
+async def authenticate(call: Call) -> None:
+    """Sets the call's `caller`. A bearer token comes before a cookie."""
+    state = call.state
+    if call.takes_cookie and not (bearer(call.headers) or state.authenticator.is_open):
+        find = partial(resume, state, call.visit)
+        if not (caller := await asyncio.to_thread(find) if state.freshness else find()):
+            raise NotSignedInError("You are not signed in. Sign in, or send a bearer token.")
+        call.caller = caller
+        return
+    try:
+        call.caller = await state.authenticator.admit(call.headers)
+    except UnknownTokenError:
+        if call.is_fresh:
+            raise
+        message = "The ledger is away, so a new token cannot be checked. Try again."
+        raise UnavailableError(message) from None
+
+
+async def refuse_forgery(call: Call, most_kib: int, *, is_public: bool) -> None:
+    """Checks a form. A proxy may add a bearer token, so the origin counts even with one."""
+    call.visit.require_own_origin()
+    body = await call.body(most_kib)
+    if is_public or not bearer(call.headers):
+        await call.run_in("read", partial(call.visit.require_form_token, body))
 
 
 def resume(state: AppState, visit: PageRequest) -> Caller | None:
@@ -49,7 +66,7 @@ def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | N
     )
     expires_at = int(min(now() + longest, ends or math.inf))
     terms = sign_on.terms if sign_on and not token_id else None
-    actor = caller.acting_by(WEB)
+    actor = caller.acting_by(call.protocol)
     who = (actor.name, caller.role, caller.is_bot, caller.teams)
     how = f"by token {token_id}" if token_id else "by the provider"
     secret = call.ledger.sessions.start(
@@ -62,5 +79,5 @@ def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | N
 
 def end(call: Call) -> None:
     if secret := call.visit.cookies.get(SESSION):
-        call.ledger.sessions.end(secret, WEB)
+        call.ledger.sessions.end(secret, call.protocol)
         call.visit.cookies.drop(SESSION)

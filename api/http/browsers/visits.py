@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 
 from api.http.bodies import Body
 from api.http.browsers.cookies import Cookies
-from api.http.routing import parse_query
+from api.http.parameters import parse_query
 from kg import DeniedError
 
 SIGN_IN, SIGN_OUT = "/sign-in", "/sign-out"

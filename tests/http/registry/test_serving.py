@@ -1,21 +1,16 @@
 """Tokens, cache headers, and schemas by id while the ledger is down."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from starlette.testclient import TestClient
 
+from api.app import create_app
 from api.http.access import Authenticator
-from api.http.application import Application
-from api.http.calls import AppState
-from api.http.metrics import Metrics
-from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg.catalog import open_store
 from kg.model.actors import local_admin
 from kg.progress import silent
-from kg.registry.registry import Registry
-from kg.runtime.denials import Denials
 from tests.http.registry.calls import record
 
 SCHEMA = {"schema": record("id:int")}
@@ -56,15 +51,11 @@ def test_a_schema_by_id_may_be_cached_and_a_subject_may_not(registry, subject):
 def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, monkeypatch, restarted):
     def application():
         authenticator = Authenticator(ledger.tokens, on_loopback=True)
-        parts = (
-            Metrics(store),
-            Renderings(ledger),
-            Registry(store, None),
-            denials,
-        )
-        return Application(AppState(store, Settings(), authenticator, *parts))
+        made = create_app(store, Settings(), authenticator)
+        stack.callback(made.state.close)
+        return made
 
-    with closing(open_store(tmp_path, silent)) as store, closing(Denials(store.ledger)) as denials:
+    with closing(open_store(tmp_path, silent)) as store, ExitStack() as stack:
         ledger, glance = store.ledger, store.ledger.glance()
         monkeypatch.setattr(ledger, "glance", lambda: glance)
         client = TestClient(application())

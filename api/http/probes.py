@@ -10,24 +10,25 @@ from pathlib import Path
 from starlette.responses import Response
 
 from api.http import metrics, responses
+from api.http.application import SubApplication
 from api.http.calls import Call
 from api.http.openapi import json_of
-from api.http.routing import Lane, Routes
+from api.http.routing import OWN, Router
 from kg.model.limits import MEBIBYTE
 from kg.runtime.folder import LEDGER_FILE
 
-routes = Routes("", "Operation", is_lenient=True)
+_router = Router("", "Operation", is_lenient=True)
 
 
-@routes("HEAD /health/live", None, Lane.LOOP)
-@routes("GET /health/live", None, Lane.LOOP, gives=json_of("Health"))
+@_router.head("/health/live", role=None, pool="loop")
+@_router.get("/health/live", role=None, pool="loop", gives=json_of("Health"))
 def live(call: Call) -> dict[str, str]:
     """Answers for as long as the process does."""
     return {"status": "live"}
 
 
-@routes("HEAD /health/ready", None, Lane.LOOP)
-@routes("GET /health/ready", None, Lane.LOOP, gives=json_of("Health"))
+@_router.head("/health/ready", role=None, pool="loop")
+@_router.get("/health/ready", role=None, pool="loop", gives=json_of("Health"))
 def ready(call: Call) -> Response:
     """Answers 503 while the graph or search catches up, the disk is full, or the server drains."""
     store = call.state.store
@@ -60,7 +61,10 @@ def _lack_of_room(folder: Path) -> str | None:
     return None
 
 
-@routes("GET /metrics", "reader", Lane.READ, outlasts_outage=True, gives={"text/plain": {}})
+@_router.get("/metrics", role="reader", outlasts_outage=True, gives={"text/plain": {}})
 def prometheus(call: Call) -> Response:
     """Metrics for Prometheus."""
     return Response(call.state.metrics.text(), media_type=metrics.MEDIA_TYPE)
+
+
+app = SubApplication(OWN, ["/health", "/metrics"], [_router])

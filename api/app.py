@@ -1,0 +1,72 @@
+"""Assembles the HTTP application, and serves the list of its routes."""
+
+from collections import defaultdict
+from functools import cache
+
+from starlette.responses import Response
+
+from api import bridge
+from api.http import openapi, probes
+from api.http.access import Authenticator
+from api.http.application import Application, SubApplication, json_error
+from api.http.calls import AppState, Call
+from api.http.responses import JSON
+from api.http.routing import OWN, Router
+from api.http.settings import Settings
+from api.web import rendering
+from kg import CatagraphError
+from kg.model.model import Model
+from kg.model.structure import Document
+from kg.runtime.store import Store
+
+_router = Router("", "Operation", role="reader", is_lenient=True)
+
+
+@_router.get("/openapi.json", gives={JSON: {"type": "object"}})
+def open_api(call: Call) -> Document:
+    """These routes, as OpenAPI 3.1."""
+    return document(call.state.model)
+
+
+@_router.get("/docs", gives={"text/html": {}})
+def docs(call: Call) -> Response:
+    """These routes, as a page."""
+    sections = defaultdict(list)
+    for path, operations in document(call.state.model)["paths"].items():
+        for method, each in operations.items():
+            sections[each["tags"][0]].append((method, path, each))
+    return rendering.page(call, "routes.html", sections=sections)
+
+
+def _page_or_json(call: Call, error: CatagraphError, status: int) -> Response:
+    respond = bridge.web.error_response if "text/html" in call.accept else json_error
+    return respond(call, error, status)
+
+
+_documentation = SubApplication(
+    OWN, ["/openapi.json", "/docs"], [_router], error_response=_page_or_json, takes_cookie=True
+)
+
+APPLICATIONS = (
+    bridge.native,
+    bridge.sparql,
+    bridge.mcp,
+    probes.app,
+    bridge.openlineage,  # Before OpenMetadata, whose prefix it shares.
+    bridge.datahub,
+    bridge.registry,
+    _documentation,
+    bridge.openmetadata,
+    bridge.web,  # Last, since it takes every other path.
+)
+"""They are built once, and serve every server of the process."""
+
+
+def create_app(store: Store, settings: Settings, authenticator: Authenticator) -> Application:
+    """Close its `state` afterwards."""
+    return Application(AppState(store, settings, authenticator), APPLICATIONS)
+
+
+@cache
+def document(model: Model) -> Document:
+    return openapi.document(APPLICATIONS, model)

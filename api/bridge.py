@@ -1,0 +1,132 @@
+"""The sub-applications that have yet to move to their own packages."""
+
+from pathlib import Path
+
+from starlette.responses import Response
+from starlette.types import Scope
+
+from api.http import openapi
+from api.http.application import SubApplication, json_error
+from api.http.calls import Call
+from api.http.own import (
+    administration,
+    events,
+    governance,
+    model_files,
+    past,
+    quality,
+    reading,
+    retention,
+    stewardship,
+    writing,
+)
+from api.http.routing import OWN, WEB
+from api.mcp import discovery
+from api.mcp import route as mcp_route
+from api.protocols import openlineage as openlineage_routes
+from api.protocols import sparql as sparql_routes
+from api.protocols.datahub import graphql
+from api.protocols.datahub import reading as datahub_reading
+from api.protocols.datahub import writing as datahub_writing
+from api.protocols.openmetadata import table as openmetadata_table
+from api.protocols.openmetadata.quirks import mended
+from api.protocols.openmetadata.schemas import schemas
+from api.protocols.registry import protocol as registry_protocol
+from api.protocols.registry import schemas as registry_schemas
+from api.protocols.registry import settings as registry_settings
+from api.protocols.registry import subjects as registry_subjects
+from api.web import rendering
+from api.web import table as web_table
+from kg import CatagraphError, NotFoundError
+from kg.model.actors import MCP
+
+_API = Path(__file__).parent
+
+# native
+_OWN = (reading, past, writing, quality, events, model_files, governance, stewardship)
+native = SubApplication(
+    OWN,
+    ["/api/kg"],
+    [each.routes for each in (*_OWN, administration, retention)],
+    schemas=lambda model: openapi.read_yaml(_API / "http/own/schemas.yaml"),
+)
+
+
+# mcp
+def _mcp_error(call: Call, error: CatagraphError, status: int) -> Response:
+    response = json_error(call, error, status)
+    if status == 401 and call.state.settings.oidc_issuer:
+        response.headers["www-authenticate"] += f", {discovery.challenge(call.visit.origin)}"
+    return response
+
+
+mcp = SubApplication(
+    MCP,
+    ["/mcp", discovery.WELL_KNOWN],
+    [mcp_route.routes, discovery.routes],
+    error_response=_mcp_error,
+    error_content={"application/json": {"type": "object"}},
+)
+
+
+# web
+def _web_error(call: Call, error: CatagraphError, status: int) -> Response:
+    """A request that has no route gets a page only if it asks for one."""
+    if call.route is None and "text/html" not in call.accept:
+        return json_error(call, error, status)
+    if call.route is None and isinstance(error, NotFoundError):
+        error = NotFoundError("There is no page at this address. Check it, or search.")
+    return rendering.error_page(error, status, call.caller, call.visit)
+
+
+web = SubApplication(
+    WEB,
+    [""],
+    web_table.ROUTERS,
+    error_response=_web_error,
+    takes_cookie=True,
+    include_in_schema=False,
+)
+
+
+# protocols
+sparql = SubApplication(OWN, ["/sparql"], [sparql_routes.routes])
+openlineage = SubApplication(
+    "openlineage", ["/api/v1/lineage"], [openlineage_routes.routes], methods=["POST"]
+)
+datahub = SubApplication(
+    "datahub",
+    ["/datahub", "/api/graphql"],
+    [datahub_writing.routes, datahub_reading.routes, graphql.routes],
+)
+
+
+def _basic_as_bearer(scope: Scope) -> None:
+    def repaired(value: bytes) -> bytes:
+        headers = registry_protocol.with_bearer({"authorization": value.decode("latin-1")})
+        return headers["authorization"].encode()
+
+    scope["headers"] = [
+        (k, repaired(v) if k == b"authorization" else v) for k, v in scope["headers"]
+    ]
+
+
+registry = SubApplication(
+    registry_protocol.REGISTRY,
+    ["/registry"],
+    [registry_subjects.routes, registry_schemas.routes, registry_settings.routes],
+    repair=_basic_as_bearer,
+    error_response=lambda call, error, status: registry_protocol.response_to(error, status),
+    error_content=registry_protocol.form("Error"),
+    owns_unknown_paths=True,
+    schemas=lambda model: openapi.read_yaml(_API / "protocols/registry/schemas.yaml"),
+)
+
+
+def _repair_url(scope: Scope) -> None:
+    scope["raw_path"], scope["query_string"] = mended(scope["raw_path"], scope["query_string"])
+
+
+openmetadata = SubApplication(
+    "openmetadata", ["/api/v1"], openmetadata_table.ROUTERS, repair=_repair_url, schemas=schemas
+)
