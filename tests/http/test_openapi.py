@@ -11,6 +11,8 @@ RECORDING = Path(__file__).with_name("openapi.txt")
 
 
 def kind(schema):
+    if "const" in schema:
+        return schema["const"]
     if "enum" in schema:
         return "|".join(sorted(schema["enum"]))
     if schema["type"] == "array":
