@@ -22,7 +22,7 @@ from kg.model.actors import LOCAL, MCP, local_admin
 from kg.model.audit import AuditEntry
 from kg.model.events import EventPage
 from kg.model.finder import Ref
-from kg.model.foreign.names import Binding
+from kg.model.foreign.names import LocationAlias
 from kg.model.history import Version
 from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
 from kg.model.records import Inputs
@@ -289,7 +289,7 @@ class Catalog:
         """Binds a tool's location to a service. Returns how many entities that moved."""
         return self._run(Bind(location, service))
 
-    def aliases(self) -> list[Binding]:
+    def aliases(self) -> list[LocationAlias]:
         return self._run(ListAliases())
 
     def delete(self, ref: Ref, *, hard: bool = False, recursive: bool = False) -> int:

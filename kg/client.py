@@ -4,13 +4,14 @@ import ssl
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, BinaryIO, TypeVar, cast
 from urllib.parse import quote, unquote
 
 import httpx
 import msgspec
 
+from kg import results
 from kg.errors import UnavailableError, UsageError, warn
 from kg.findings import reading_order
 from kg.graph.sparql import QueryResult
@@ -82,7 +83,7 @@ class Client:
             archive.seek(0)
             with self._request(spec.method, path, query, archive, bundles.MEDIA_TYPE) as response:
                 report = self._result(spec, response, response.read())
-        return replace(report, warnings=sorted(warnings + report.warnings, key=reading_order))
+        return report.replace(warnings=sorted(warnings + report.warnings, key=reading_order))
 
     def _download(
         self, spec: Spec, response: httpx.Response, open_output: Callable[[], BinaryIO]
@@ -139,7 +140,7 @@ class Client:
 
     def _decode(self, response: httpx.Response, content: bytes, wanted: type[_R]) -> _R:
         try:
-            return msgspec.json.decode(content, type=wanted)
+            return results.decode(content, wanted)
         except msgspec.DecodeError:
             raise UnavailableError(
                 f"{self._name} answered {response.status_code}, and not as Catagraph does. "

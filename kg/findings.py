@@ -1,7 +1,10 @@
 """What the catalog has to say about a piece of metadata."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from kg.results import JsonStruct, always
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,25 +22,42 @@ NOWHERE = Origin()
 """The origin of a record that a program passed in."""
 
 
-@dataclass(frozen=True, slots=True)
-class ShaclResult:
+class ShaclResult(JsonStruct, frozen=True):
     """A `sh:ValidationResult` as pySHACL wrote it: its node, and its triples as N-Triples."""
 
     node: str
     triples: str
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(JsonStruct, frozen=True, omit_defaults=True, dict=True):
     """One refusal or warning. `path` is a JSON Pointer into the record."""
 
     message: str
-    path: str = ""
-    entity: str | None = None
-    entity_type: str | None = None
-    origin: Origin = NOWHERE
-    shacl: ShaclResult | None = field(default=None, compare=False, repr=False)
+    path: str = always("")
+    entity: str | None = always(None)
+    entity_type: str | None = always(None)
+    file: str | None = always(None)
+    line: int | None = always(None)
     policy: str | None = None
+
+    def at(self, origin: Origin) -> Self:
+        return self.replace(file=origin.file, line=origin.line)
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.file, self.line)
+
+    @property
+    def shacl(self) -> ShaclResult | None:
+        """It may quote the record, so it is no field: it is not compared, stored or printed."""
+        return vars(self).get("shacl")
+
+    def replace(self, **changes: Any) -> Self:
+        shacl = changes.pop("shacl", self.shacl)
+        copy = super().replace(**changes)
+        if shacl:
+            vars(copy)["shacl"] = shacl
+        return copy
 
     @property
     def heading(self) -> str:
@@ -48,17 +68,6 @@ class Finding:
     @property
     def detail(self) -> str:
         return f"{self.path}: {self.message}" if self.path else self.message
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "file": self.origin.file,
-            "line": self.origin.line,
-            "entity": self.entity,
-            "entityType": self.entity_type,
-            "path": self.path,
-            "message": self.message,
-            **({"policy": self.policy} if self.policy else {}),
-        }
 
 
 def reading_order(finding: Finding) -> tuple[str, int, bool, str]:
@@ -71,7 +80,7 @@ def in_reading_order(findings: list[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=reading_order)
 
 
-def describe(findings: list[Finding]) -> str:
+def describe(findings: Iterable[Finding]) -> str:
     """Findings as text, with those of one record under one heading."""
     lines: list[str] = []
     heading = ""

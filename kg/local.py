@@ -24,7 +24,7 @@ from kg.model.actors import Actor, local_admin
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref, find, find_entity
-from kg.model.foreign.names import Binding, Crawled
+from kg.model.foreign.names import Crawled, LocationAlias
 from kg.model.history import Version, history
 from kg.model.presentation import present_missing_edits, present_subject, values_of
 from kg.model.reports import IngestReport, ValidationReport
@@ -144,8 +144,8 @@ class LocalCatalog:
     def alias(self, location: str, service: str) -> int:
         return self._writer.alias(location, service)
 
-    def aliases(self) -> list[Binding]:
-        return self._ledger.identities.bindings()
+    def aliases(self) -> list[LocationAlias]:
+        return [*map(LocationAlias.of, self._ledger.identities.bindings())]
 
     def undelete(self, ref: Ref) -> Document:
         with self._ledger.write_lock:
@@ -321,7 +321,7 @@ class LocalCatalog:
     def verify(self) -> Verification:
         with self._ledger.write_lock, self._store.graph.still() as graph:
             found = verification.verify(self._ledger, graph, self._store.progress)
-            return replace(found, problems=found.problems + self._store.search.problems())
+            return found.replace(problems=found.problems + self._store.search.problems())
 
     def rebuild(self) -> Verification:
         self._store.rebuild()

@@ -23,7 +23,7 @@ from api.cli.session import (
 from api.cli.writing import end_ingestion
 from api.http.settings import CONFIG_FILE
 from kg import UnavailableError, UsageError
-from kg.findings import Finding, Origin
+from kg.findings import Finding
 from kg.model.reports import IngestReport
 
 commands = click.Group()
@@ -137,7 +137,7 @@ def _crawl_configured(file: Path, only: str | None, how: dict[str, Any], *, as_j
                 report = catalog.crawl(source.url, **asdict(replace(source.options, **how)))
             except (UnavailableError, UsageError) as error:
                 warn(f"{source.name}: {error}")
-                failure = Finding(str(error), origin=Origin(source.name))
+                failure = Finding(str(error), file=source.name)
                 report = IngestReport(refused=[failure], stored=False)
                 status = max(status, WRONG_CALL if isinstance(error, UsageError) else UNAVAILABLE)
             else:
@@ -156,5 +156,5 @@ def _sum(reports: list[IngestReport]) -> IngestReport:
     total = IngestReport(stored=any(report.stored for report in reports))
     added = ("created", "updated", "unchanged", "deleted", "implied", "refused", "warnings")
     for report in reports:
-        total = replace(total, **{k: getattr(total, k) + getattr(report, k) for k in added})
+        total = total.replace(**{k: getattr(total, k) + getattr(report, k) for k in added})
     return total

@@ -122,7 +122,7 @@ def add_policy(file: str, name: str | None, mode: Mode, limit: int | None, as_js
     """
     with opened(create=True) as catalog:
         added = catalog.add_policy(file, name=name, mode=mode, limit=_limit(limit, as_json=as_json))
-    warn_of(added.warnings + (added.report.warnings if added.report else []))
+    warn_of(added.warnings)
     say(to_json(added.as_json()) if as_json else listings.addition(added))
 
 

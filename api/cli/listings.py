@@ -12,7 +12,7 @@ from kg.ledger.definitions import Definition
 from kg.ledger.subscribers import Webhook
 from kg.model import files
 from kg.model.events import EventPage
-from kg.model.foreign.names import Binding
+from kg.model.foreign.names import LocationAlias
 from kg.model.names import counted
 from kg.search.answers import Hit, SearchResult
 
@@ -136,7 +136,7 @@ def policy_report(report: PolicyReport) -> str:
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
-def bindings(found: list[Binding]) -> str:
+def bindings(found: list[LocationAlias]) -> str:
     rows = [
         [each.location, each.tool or "any", each.service, "provisional" * each.provisional]
         for each in found

@@ -132,7 +132,7 @@ def warn(text: str) -> None:
     print(_harmless(text), file=sys.stderr)
 
 
-def warn_of(findings: list[Finding]) -> None:
+def warn_of(findings: Sequence[Finding]) -> None:
     if findings:
         warn(f"Warnings:\n{describe(findings)}")
 

@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any, BinaryIO, cast
 
 import msgspec
-import orjson
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -34,10 +33,7 @@ Runner = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 
 def json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    options = orjson.OPT_PASSTHROUGH_DATACLASS
-    return Response(
-        orjson.dumps(value, lambda each: each.as_json(), options), status, headers, JSON
-    )
+    return Response(msgspec.json.encode(value), status, headers, JSON)
 
 
 def rendered(value: Any, accept: str) -> Response:

@@ -81,7 +81,7 @@ def _tests(catalog: Catalog, ref: str, document: Document) -> Document:
 
 
 def _failure(case: Case) -> str:
-    told = case.results[0].as_json().get("result") if case.results else None
+    told = case.results[0].get("result") if case.results else None
     return f"{case.name}{f' on {case.column}' * bool(case.column)} {case.status}" + (
         f" ({told})" if told else ""
     )

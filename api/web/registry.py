@@ -107,4 +107,6 @@ def _besides_the_text(before: Content, after: Content) -> list[FieldDiff]:
         return {"language": content.language, "references": references, **texts}
 
     old, new = parts(before), parts(after)
-    return readable(Difference((key,), old[key], new[key]) for key in old if old[key] != new[key])
+    return readable(
+        Difference.of((key,), old[key], new[key]) for key in old if old[key] != new[key]
+    )

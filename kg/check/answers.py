@@ -1,11 +1,14 @@
 """What `check` is asked, and what it returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec import field
 
 from kg.findings import Finding
 from kg.graph.answers import Node
+from kg.results import JsonStruct
 
 Kind = Literal[
     "dropped", "narrowed", "renamed", "broken", "incompatible", "retyped", "loosened", "unmet"
@@ -22,8 +25,7 @@ class CheckOptions:
     strict: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Break:
+class Break(JsonStruct, frozen=True):
     type: str
     entity: str
     """The full name of an asset or a column, or a subject."""
@@ -36,18 +38,8 @@ class Break:
         """A registry refuses an incompatible schema, whoever reads it."""
         return bool(self.impacted) or self.change == "incompatible"
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "entity": self.entity,
-            "type": self.type,
-            "change": self.change,
-            "details": self.details,
-            "impacted": [node.as_json() for node in self.impacted],
-        }
 
-
-@dataclass(frozen=True, slots=True)
-class CheckReport:
+class CheckReport(JsonStruct, frozen=True):
     breaking: list[Break] = field(default_factory=list)
     """Those that fail come first."""
     waived: list[Break] = field(default_factory=list)
@@ -56,20 +48,8 @@ class CheckReport:
     waived_unchecked: list[Finding] = field(default_factory=list)
     failing_warnings: list[Finding] = field(default_factory=list)
     """In a strict check, those of the warnings that are about what the change touches."""
+    passed: bool = True
 
-    @property
-    def passed(self) -> bool:
+    def __post_init__(self) -> None:
         is_broken = any(each.fails for each in self.breaking)
-        return not (is_broken or self.unchecked or self.failing_warnings)
-
-    def as_json(self) -> dict[str, Any]:
-        lists: dict[str, Sequence[Break | Finding]] = {
-            "breaking": self.breaking,
-            "waived": self.waived,
-            "unchecked": self.unchecked,
-            "waivedUnchecked": self.waived_unchecked,
-            "warnings": self.warnings,
-            "failingWarnings": self.failing_warnings,
-        }
-        rows = {name: [each.as_json() for each in found] for name, found in lists.items()}
-        return {"passed": self.passed, **rows}
+        self._derive("passed", not (is_broken or self.unchecked or self.failing_warnings))

@@ -6,7 +6,6 @@ It only reads, and does not take the write lock.
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from kg.cancellation import checkpoint
@@ -15,7 +14,7 @@ from kg.check.changes import ANY_COLUMN, ChangeSet, Consumer, Loss, Revision
 from kg.check.contracts import with_contracts
 from kg.check.records import RecordComparison
 from kg.errors import NotFoundError, UnreadableError, UsageError
-from kg.findings import Finding, Origin, in_reading_order
+from kg.findings import Finding, in_reading_order
 from kg.formats import inputs
 from kg.graph import lineage
 from kg.graph.answers import Asset, Edge, Lineage, Node
@@ -108,7 +107,7 @@ def _compare_schema(
         raise UsageError("--subject takes a name of printable characters, and no --sync.")
     file, text = inputs.one_text(given, "--subject")
     checked = check_schema(store, subject, file, text)
-    about = partial(Finding, entity=subject, entity_type="subject", origin=Origin(file))
+    about = partial(Finding, entity=subject, entity_type="subject", file=file)
     changes.unchecked += map(about, checked.unchecked)
     changes.warnings += map(about, checked.warnings)
     if checked.topic:
@@ -158,7 +157,7 @@ class _Dependants:
             else:
                 nodes = self._with_dependants(consumer.entity, impact.root)
             if loss.subject.path and consumer.use.paths is None:
-                nodes = [replace(node, certainty="possible") for node in nodes]
+                nodes = [node.replace(certainty="possible") for node in nodes]
             for node in nodes:
                 found.setdefault(node.id or node.full_name, node)
         return [*found.values()], () if found else impact.warnings
@@ -178,7 +177,7 @@ class _Dependants:
             entity.id, entity.type.name, entity.full_name, 1, "down", root, owners, "certain"
         )
         reached = self._reached(self._impact(Subject(entity)), None)
-        return [own, *(replace(node, depth=node.depth + 1) for node in reached)]
+        return [own, *(node.replace(depth=node.depth + 1) for node in reached)]
 
     def _impact(self, subject: Subject) -> Lineage:
         ledger = self._store.ledger

@@ -46,8 +46,7 @@ def with_contracts(store: Store, changes: ChangeSet, breaks: list[Break]) -> lis
         if (place := places.setdefault((name, change), len(breaks))) == len(breaks):
             breaks.append(Break(kind, name, change, [], []))
         found, node = breaks[place], _node(store, contract, subject, kind)
-        breaks[place] = replace(
-            found,
+        breaks[place] = found.replace(
             details=[
                 *dict.fromkeys([*found.details, f"Against the contract {contract.name}: {message}"])
             ],

@@ -175,7 +175,7 @@ class ManifestComparison:
                 if is_new_known
                 else f"new type is not known. Run dbt build and {CATALOG_COMMAND}."
             )
-            finding = Finding(message, "", subject.full_name, "column", self._origin)
+            finding = Finding(message, "", subject.full_name, "column").at(self._origin)
             if is_new_known:
                 self._changes.warnings.append(finding)
             else:
@@ -186,7 +186,7 @@ class ManifestComparison:
         for key in project.built.keys() - self._matches.keys() if self._nodes.stored else ():
             if key.startswith("model.") and not has_current_sql(project, key):
                 message = "it is new, and has no compiled SQL. Run dbt compile."
-                self._changes.unchecked.append(Finding(message, "", key, origin=self._origin))
+                self._changes.unchecked.append(Finding(message, "", key).at(self._origin))
 
     def _revise(self, entity: Entity, change: ColumnChange, declared: Document) -> None:
         """A model's constraints are those that its project declares."""
@@ -279,17 +279,17 @@ class ManifestComparison:
                 f"its SQL now reads {', '.join(new)}, which none of its tables is known to have. "
                 f"Correct that, or run dbt build and {CATALOG_COMMAND}."
             )
-            new_model = Finding(message, "", key, origin=self._origin)
+            new_model = Finding(message, "", key).at(self._origin)
             self._changes.warnings.append(self._finding(entity, message) if entity else new_model)
 
     def _finding(self, entity: Entity, message: str) -> Finding:
-        return Finding(message, "", entity.full_name, "table", self._origin)
+        return Finding(message, "", entity.full_name, "table").at(self._origin)
 
     def _add_unchecked(self, entity: Entity, message: str) -> None:
         self._changes.unchecked.append(self._finding(entity, message))
 
     def _add_unchecked_project(self, message: str) -> None:
-        finding = Finding(message, "", self._project.name, "project", self._origin)
+        finding = Finding(message, "", self._project.name, "project").at(self._origin)
         self._changes.unchecked.append(finding)
 
     def _tables(self) -> None:

@@ -66,7 +66,7 @@ class RecordComparison:
             self._changes.unchecked += self._uncompared
 
     def _note_uncompared(self, record: Record, name: str, kind: str | None, why: str) -> None:
-        self._uncompared.append(Finding(why, "", name, kind, record.origin))
+        self._uncompared.append(Finding(why, "", name, kind).at(record.origin))
 
     def compare(self, record: Record) -> None:
         checked = schema.check(record, self._ledger.model)
@@ -128,7 +128,7 @@ class RecordComparison:
         elif new and missing and new.keys() != old.keys() and not is_by_tool:
             message = _AS_ANNOTATION.format(counted(len(missing), "column"))
             self._changes.unrelated_warnings.append(
-                Finding(message, "", entity.full_name, entity.type.name, record.origin)
+                Finding(message, "", entity.full_name, entity.type.name).at(record.origin)
             )
         is_restated = old and not is_assumed
         before = Layout.of(entity, own.body if own and is_restated else entity.document)

@@ -46,7 +46,7 @@ class _Reader:
 
     def readings(self) -> Iterator[Reading]:
         crawl = self._crawl
-        yield from (Finding(message, origin=self._origin) for message in crawl.warnings)
+        yield from (Finding(message).at(self._origin) for message in crawl.warnings)
         yield self._record(self._names.of(crawl.database), {"description": crawl.comment})
         yield from self._stored_partitions()
         for schema in (each for each in crawl.schemas if not each.is_excluded):
@@ -123,7 +123,7 @@ class _Reader:
                 yield self._finding(naming, message)
         if joined:
             message = f"these partitions were merged into their parents: {some(joined, 20)}."
-            yield Finding(message, origin=self._origin)
+            yield Finding(message).at(self._origin)
 
     def _listed(self, schema: Schema, table: Table) -> Iterator[Reading]:
         name = TableName(self._crawl.database, schema.name, table.name)
@@ -247,7 +247,7 @@ class _Reader:
         return Rejection(self._finding(naming, message), self._source, is_spared=True)
 
     def _finding(self, naming: Naming, message: str) -> Finding:
-        return Finding(message, "", naming.full_name, naming.type, self._origin)
+        return Finding(message, "", naming.full_name, naming.type).at(self._origin)
 
 
 def _referred(key: Key, target: Target) -> list[str]:

@@ -69,7 +69,7 @@ def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pat
     except OSError as error:
         raise unreadable(Origin(str(folder)), f"{error.strerror}.") from error
     if not entries and not above:
-        yield Finding("the folder holds no files.", origin=Origin(str(folder)))
+        yield Finding("the folder holds no files.", file=str(folder))
     for entry in entries:
         if entry.is_dir():
             yield from files_in(entry, above | {folder.resolve()})
@@ -77,4 +77,4 @@ def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pat
             yield entry
         else:
             message = "not read, because its suffix names no known format."
-            yield Finding(message, origin=Origin(printable(entry)))
+            yield Finding(message, file=printable(entry))

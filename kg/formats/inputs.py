@@ -175,7 +175,7 @@ class Reader:
             if (kind := manifest.artifact_kind(value.data)) and value.is_python_json:
                 yield from self._dbt(Artifact(kind, value.data, text.name, file.place), named)
             elif value.fault:
-                yield Rejection(Finding(value.fault, origin=value.origin), source)
+                yield Rejection(Finding(value.fault).at(value.origin), source)
             elif not isinstance(value.data, dict) or _MARKS.isdisjoint(value.data):
                 yield Record(value.data, value.origin, source)
             elif _CRAWL in value.data or _STREAMS in value.data:
@@ -197,7 +197,7 @@ class Reader:
                 text.origin, "the file is empty. To retire everything, write [] in it."
             )
         if is_empty:
-            yield Finding("the file holds no records.", origin=Origin(text.name))
+            yield Finding("the file holds no records.", file=text.name)
 
     def _crawl(self, value: Value) -> Iterator[Reading]:
         if _STREAMS in value.data:

@@ -62,7 +62,7 @@ class MalformedError(ValueError):
 
     def rejection(self, entity: str | None, origin: Origin, source: str) -> Rejection:
         texts = (each.encode(errors="replace").decode() for each in (str(self), self.path))
-        return Rejection(Finding(next(texts), next(texts), entity, None, origin), source)
+        return Rejection(Finding(next(texts), next(texts), entity).at(origin), source)
 
 
 def convert(value: object, form: type[_T], path: str = "") -> _T:

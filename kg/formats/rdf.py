@@ -124,7 +124,7 @@ class _Reader:
     def _rejection(self, node: str, message: str) -> Rejection:
         name = self._text(node, _FULL_NAME) or self._text(node, _NAME) or node
         kind = self._types[node].name if node in self._types else None
-        return Rejection(Finding(message, "", name, kind, self._origin), self._source)
+        return Rejection(Finding(message, "", name, kind).at(self._origin), self._source)
 
     def _own_name(self, node: Value) -> str:
         return self._text(node, _NAME) or names.split(self._text(node, _FULL_NAME) or "")[-1]
@@ -331,7 +331,7 @@ class _Reader:
             message = (
                 f"{count} values of {name} were not stored: the catalog has no field for them."
             )
-            yield Finding(message, origin=self._origin)
+            yield Finding(message).at(self._origin)
 
 
 def _plain(literal: Literal, *, as_json: bool) -> Any:

@@ -59,7 +59,7 @@ class Vocabulary:
             if parts is None:
                 message = "the file has several schemes, and this is in none. Add skos:inScheme."
                 yield Rejection(
-                    Finding(message, "", node, "glossaryTerm", self._origin), self._source
+                    Finding(message, "", node, "glossaryTerm").at(self._origin), self._source
                 )
             else:
                 yield Record(self._record(node, parts), self._origin, self._source)
@@ -68,7 +68,7 @@ class Vocabulary:
             for name, count in sorted(self._skipped.items())
             if count
         ]
-        yield from (Finding(note, origin=self._origin) for note in self._notes)
+        yield from (Finding(note).at(self._origin) for note in self._notes)
 
     @property
     def placed(self) -> dict[str, tuple[str, str]]:

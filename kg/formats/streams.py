@@ -51,7 +51,7 @@ class _Reader:
 
     def readings(self) -> Iterator[Reading]:
         found = self._found
-        yield from (Finding(message, origin=self._origin) for message in found.warnings)
+        yield from (Finding(message).at(self._origin) for message in found.warnings)
         if found.broker:
             yield from self._broker(found.broker)
         if found.schemas:
@@ -70,7 +70,7 @@ class _Reader:
                     f"it could not be read ({topic.error}), so the catalog keeps what it had. "
                     "Mend that, or leave it out with --exclude."
                 )
-                finding = Finding(message, "", naming.full_name, "topic", self._origin)
+                finding = Finding(message, "", naming.full_name, "topic").at(self._origin)
                 yield Rejection(finding, broker.source, is_spared=True)
             else:
                 yield from self._topic(topic, naming, broker.source)
@@ -124,12 +124,12 @@ class _Reader:
                 f"the {aspect} could not be read{f' for {some(about)}' if about else ''} "
                 f"({cause}), so the catalog keeps what it had. {_CURES[aspect]}"
             )
-            yield Rejection(Finding(message, origin=self._origin), broker.source, is_spared=True)
+            yield Rejection(Finding(message).at(self._origin), broker.source, is_spared=True)
 
     def _schemas(self, schemas: Schemas) -> Iterator[Reading]:
         if schemas.error:
             message = f"{schemas.error} The catalog keeps the schemas that it had."
-            yield Rejection(Finding(message, origin=self._origin), schemas.source, is_spared=True)
+            yield Rejection(Finding(message).at(self._origin), schemas.source, is_spared=True)
             return
         listed, location, resolver = schemas.subjects, self._location, self._resolver
         yield from subjects.readings(listed, location, schemas.source, resolver, self._origin)
@@ -145,7 +145,7 @@ class _Reader:
                 f"them out: {some([*map(names.printable, schemas.out_of_sight)], 20)}. "
                 f"To retire them, run: {self._found.command}"
             )
-            yield Finding(message, origin=self._origin)
+            yield Finding(message).at(self._origin)
         yield Snapshot(schemas.source, spared=tuple(spared), command=self._found.command)
 
     def _foreign(self, topic: str) -> ForeignName:

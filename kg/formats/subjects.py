@@ -106,7 +106,7 @@ def readings(
         lenient=True,
     )
     for subject in by_name.values():
-        key, place = DOSSIER + subject.name, (subject.name, "subject", origin)
+        key, place = DOSSIER + subject.name, (subject.name, "subject", origin.file, origin.line)
         if subject.error:
             earlier = resolver.directory.identities.dossiers(key).get(source)
             yield SourceState(source, key, earlier)

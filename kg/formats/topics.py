@@ -126,12 +126,12 @@ def read_schema(
     file: str, text: str, topic: str, source: str, directory: Directory
 ) -> Iterator[Reading]:
     schema, origin = schema_in(file, text), Origin(file)
-    yield from (Finding(warning, origin=origin) for warning in schema.warnings)
+    yield from (Finding(warning).at(origin) for warning in schema.warnings)
     full_name = _full_name(directory, topic)
     service, *_ = names.split(full_name)
     if "." in topic and not by_name(directory, names.quote(service), ["messagingService"]):
         cure = "If that is part of the topic's name, write a service before it."
-        yield Finding(f'"{service}" is taken for a new messaging service. {cure}', origin=origin)
+        yield Finding(f'"{service}" is taken for a new messaging service. {cure}').at(origin)
     yield topics.record(directory, full_name, schema, origin, (source, _SCHEMA_PART))
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from kg.errors import RefusedError, UsageError
-from kg.findings import Finding, Origin
+from kg.findings import Finding
 from kg.governance import model_files, policies, proofreading
 from kg.governance.answers import Addition, PolicyReport
 from kg.governance.drift import Drift
@@ -48,7 +48,7 @@ def add_policy(
     found = report(store, [policy], limit)
     with ledger.write_lock, ledger.definitions.changing(ledger.model):
         definition = _define(ledger, "policy", name, mode, {policies.FILE: text}, actor)
-    return Addition(definition, warnings, found)
+    return Addition.of(definition, warnings, found)
 
 
 def remove_policy(store: Store, name: str, actor: Actor) -> None:
@@ -114,7 +114,7 @@ def _remodel(store: Store, name: str, given: Files, actor: Actor) -> Addition:
         warnings += _new_violations(store, [d for d in watched if d not in refusing], before)
     others = (each for each in ledger.definitions.current if each.kind == "policy")
     warnings += [f for each in others for f in _proofread(store, policies.of(each, new))]
-    return Addition(definition, warnings)
+    return Addition.of(definition, warnings)
 
 
 def _violations(store: Store, definitions: list[Definition]) -> list[Finding]:
@@ -140,7 +140,7 @@ def _checked(added: Mapping[str, Files], name: str) -> tuple[Model, list[Finding
     except (KeyError, TypeError, AttributeError, RecursionError) as error:
         cause = f"a schema or a context has a form that cannot be read ({error!r})."
         cure = "Check each $ref and each x- keyword."
-        raise RefusedError([Finding(f"{cause} {cure}", origin=Origin(name))]) from None
+        raise RefusedError([Finding(f"{cause} {cure}", file=name)]) from None
     return model, list(drifts[name].warnings()) if name in drifts else []
 
 

@@ -1,33 +1,29 @@
 """What the commands for models and policies return."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+
+from msgspec.structs import asdict, astuple
 
 from kg.findings import Finding
 from kg.ledger.definitions import Definition
+from kg.results import JsonStruct, always
 
 
-@dataclass(frozen=True, slots=True)
-class Score:
+class Score(JsonStruct, frozen=True):
     """Of a policy, a team or a domain. With no name, it is of what has no team or no domain."""
 
     name: str | None
     checked: int
     """The entities that a policy is about."""
     failing: int
+    score: float = 1.0
+    """The share that passes, from 0 to 1."""
 
-    @property
-    def score(self) -> float:
-        """The share that passes, from 0 to 1."""
-        return 1 - self.failing / self.checked if self.checked else 1.0
-
-    def as_json(self) -> dict[str, Any]:
-        counts = {"checked": self.checked, "failing": self.failing}
-        return {"name": self.name, **counts, "score": self.score}
+    def __post_init__(self) -> None:
+        self._derive("score", 1 - self.failing / self.checked if self.checked else 1.0)
 
 
-@dataclass(frozen=True, slots=True)
-class PolicyReport:
+class PolicyReport(JsonStruct, frozen=True):
     violations: list[Finding]
     warnings: list[Finding]
     omitted: int
@@ -35,35 +31,39 @@ class PolicyReport:
     policies: list[Score]
     teams: list[Score]
     domains: list[Score]
+    conforms: bool | None = None
+    """`None` if there is no policy."""
+
+    def __post_init__(self) -> None:
+        is_met = not any(each.failing for each in self.policies)
+        self._derive("conforms", is_met if self.policies else None)
+
+
+class Addition(Definition, frozen=True, omit_defaults=True):
+    """A model or a policy as it has been stored. A policy has the fields of its report too."""
+
+    warnings: Sequence[Finding] = always(())
+    """About its own files, and then those of the report."""
+    conforms: bool | None = None
+    violations: list[Finding] | None = None
+    omitted: int | None = None
+    policies: list[Score] | None = None
+    teams: list[Score] | None = None
+    domains: list[Score] | None = None
+
+    @classmethod
+    def of(
+        cls, definition: Definition, warnings: list[Finding], report: PolicyReport | None = None
+    ) -> "Addition":
+        fields = asdict(definition) | (asdict(report) if report else {})
+        return cls(**fields | {"warnings": warnings + fields.get("warnings", [])})
 
     @property
-    def conforms(self) -> bool | None:
-        """`None` if there is no policy."""
-        return not any(each.failing for each in self.policies) if self.policies else None
+    def definition(self) -> Definition:
+        return Definition(*astuple(self)[: len(Definition.__struct_fields__)])
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "conforms": self.conforms,
-            "violations": [finding.as_json() for finding in self.violations],
-            "warnings": [finding.as_json() for finding in self.warnings],
-            "omitted": self.omitted,
-            "policies": [each.as_json() for each in self.policies],
-            "teams": [each.as_json() for each in self.teams],
-            "domains": [each.as_json() for each in self.domains],
-        }
-
-
-@dataclass(frozen=True, slots=True)
-class Addition:
-    """A model or a policy, as it has been stored."""
-
-    definition: Definition
-    warnings: list[Finding]
-    """About its own files."""
-    report: PolicyReport | None = None
-    """For a policy: what already violates it."""
-
-    def as_json(self) -> dict[str, Any]:
-        found = self.report.as_json() if self.report else {}
-        warnings = [finding.as_json() for finding in self.warnings] + found.get("warnings", [])
-        return self.definition.as_json() | found | {"warnings": warnings}
+    @property
+    def report(self) -> PolicyReport | None:
+        """For a policy: what already violates it."""
+        fields = {name: getattr(self, name) for name in PolicyReport.__struct_fields__}
+        return PolicyReport(**fields) if self.kind == "policy" else None

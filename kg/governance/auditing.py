@@ -1,6 +1,5 @@
 """Reads the audit log, and gives each change the name and the fields that it was to."""
 
-from dataclasses import replace
 from functools import lru_cache
 
 from kg.errors import ExpiredError, NotFoundError, UsageError
@@ -60,6 +59,6 @@ def _named(ledger: Ledger, entry: AuditEntry, lookup: Lookup) -> AuditEntry:
         return entry
     subject = f"{entity.type.name}:{' -> '.join(full_names(entity, lookup))}"
     if not (before and after):
-        return replace(entry, subject=subject)
+        return entry.replace(subject=subject)
     changes = differences(after.type.structure, before.document, after.document)
-    return replace(entry, subject=subject, fields=[each.field for each in changes])
+    return entry.replace(subject=subject, fields=[each.field for each in changes])

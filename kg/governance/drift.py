@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from kg.findings import Finding, Origin
+from kg.findings import Finding
 from kg.governance import policies, proofreading
 from kg.model import files, names
 from kg.model.expansion import CompiledContext, UnsupportedError
@@ -25,7 +25,7 @@ class Drift:
         self._used: set[str] = set()
 
     def _at(self, file: str, path: str, message: str) -> Finding:
-        return Finding(message, path, origin=Origin(f"{self._name}/{file}"))
+        return Finding(message, path, file=f"{self._name}/{file}")
 
     def faults(self) -> Iterator[Finding]:
         for position, row in enumerate(self._model.rows_of(self._name)):

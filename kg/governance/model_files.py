@@ -11,7 +11,7 @@ import orjson
 from pyoxigraph import NamedNode, RdfFormat, parse
 
 from kg.errors import UnreadableError
-from kg.findings import Finding, Origin
+from kg.findings import Finding
 from kg.governance import proofreading
 from kg.model import files, identity
 from kg.model.files import Files
@@ -80,7 +80,7 @@ def faults(added: Mapping[str, Files]) -> Iterator[Finding]:
                 messages = iter(["the catalog has another file of this name. Rename this one."])
             else:
                 messages = (_schema if folder == "schemas" else _context)(path, parsed)
-            yield from (Finding(message, origin=Origin(f"{name}/{path}")) for message in messages)
+            yield from (Finding(message, file=f"{name}/{path}") for message in messages)
 
 
 def _rows(rows: Any, given: Files, taken: set[str]) -> Iterator[str]:

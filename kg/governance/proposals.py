@@ -37,7 +37,7 @@ def listed(ledger: Ledger, state: State | None) -> list[Proposal]:
         raise UsageError(f"Unknown state {state!r}. Use one of: {', '.join(STATES)}.")
     with ledger.snapshot():
         rules, found = AccessRules(ledger), ledger.proposals.all(state)
-        brief = (replace(f, effects=[replace(e, changes=[]) for e in f.effects]) for f in found)
+        brief = (replace(f, effects=[e.replace(changes=[]) for e in f.effects]) for f in found)
         return [_shown(rules, each) for each in brief]
 
 
@@ -45,8 +45,8 @@ def _shown(rules: AccessRules, filed: Filed) -> Proposal:
     keys = awaited(filed) if filed.state == "open" else []
     awaits, author = [guard for guard in rules.guards if guard.key in keys], filed.actor
     known = (filed.number, filed.state, author.name, author.protocol, filed.time)
-    effects = [replace(each, changes=[*map(_screened, each.changes)]) for each in filed.effects]
-    return Proposal(*known, awaits, effects, filed.decisions)
+    effects = [e.replace(changes=[*map(_screened, e.changes)], mentions=()) for e in filed.effects]
+    return Proposal(*known, awaits, effects, [d.replace(guards=()) for d in filed.decisions])
 
 
 def _screened(change: Difference) -> Difference:
@@ -54,7 +54,7 @@ def _screened(change: Difference) -> Difference:
     if change.route[0] != samples.TOOL_DATA:
         return change
     old, new = (samples.mask_profile(change.route[-1], each) for each in (change.old, change.new))
-    return replace(change, old=old, new=new)
+    return change.replace(old=old, new=new)
 
 
 def shown(store: Store, number: int) -> Proposal:
@@ -62,7 +62,7 @@ def shown(store: Store, number: int) -> Proposal:
         proposal = _shown(AccessRules(store.ledger), numbered(store.ledger, number))
     effects = proposal.effects if proposal.state == "open" else []
     found = (each for effect in effects for each in _dependants(store, effect))
-    return replace(proposal, impacted=[*dict.fromkeys(found)])
+    return proposal.replace(impacted=[*dict.fromkeys(found)])
 
 
 def _dependants(store: Store, effect: Effect) -> Iterator[Dependant]:

@@ -164,8 +164,8 @@ class _Survey:
     def so_far(self) -> PolicyReport:
         violations, warnings = self._findings[True], self._findings[False]
         omitted = self._results.total() - len(violations) - len(warnings)
-        scores = map(self._scores, ("policy", "team", "domain"))
-        return PolicyReport(violations, warnings, omitted, *scores)
+        policies, teams, domains = map(self._scores, ("policy", "team", "domain"))
+        return PolicyReport(violations, warnings, omitted, policies, teams, domains)
 
     def _scores(self, wanted: str) -> list[Score]:
         found = [

@@ -1,7 +1,10 @@
 """What lineage and impact return."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
+
+from msgspec import field
+
+from kg.results import JsonStruct, always
 
 Direction = Literal["up", "down", "both"]
 Certainty = Literal["certain", "possible"]
@@ -13,99 +16,79 @@ REASONS: dict[Reason, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Owner:
+class Owner(JsonStruct, frozen=True):
     type: str
     name: str
-    full_name: str
+    full_name: str = field(name="fullyQualifiedName")
     email: str | None
     contact: str | None
     inherited_from: str | None
     """The container or domain that names this owner, for an asset that names none."""
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "type": self.type,
-            "name": self.name,
-            "fullyQualifiedName": self.full_name,
-            "email": self.email,
-            "contact": self.contact,
-            "inheritedFrom": self.inherited_from,
-        }
 
-
-@dataclass(frozen=True, slots=True)
-class Asset:
+class Asset(JsonStruct, frozen=True):
     """An asset or a column. A column's id is its asset's, then `#` and its path."""
 
     id: str
     type: str
-    full_name: str
-
-    def as_json(self) -> dict[str, Any]:
-        return {"id": self.id, "type": self.type, "fullyQualifiedName": self.full_name}
+    full_name: str = field(name="fullyQualifiedName")
 
 
-@dataclass(frozen=True, slots=True)
-class FailingTest:
+class FailingTest(JsonStruct, frozen=True):
     id: str
     name: str
-    full_name: str
-    asset: str
+    full_name: str = field(name="fullyQualifiedName")
+    asset: str = field(name="entity")
     """The full name of the table or topic."""
     column: str | None
-    status: str
-
-    def as_json(self) -> dict[str, Any]:
-        named = {"id": self.id, "name": self.name, "fullyQualifiedName": self.full_name}
-        return named | {"entity": self.asset, "column": self.column, "testCaseStatus": self.status}
+    status: str = field(name="testCaseStatus")
 
 
-@dataclass(frozen=True, slots=True)
-class Node(Asset):
+class _NotLookedUp(tuple[Owner, ...]):
+    """Empty, but not `()`: the JSON omits this default, and keeps impact's `"owners": []`."""
+
+
+_NOT_LOOKED_UP = _NotLookedUp()
+
+
+class Node(Asset, frozen=True, omit_defaults=True):
     depth: int
     """The shortest distance from the root."""
     direction: Direction
-    via: Asset
+    via: Asset = field(name="viaAsset")
     """The neighbour one step nearer to the root."""
-    owners: tuple[Owner, ...] = ()
+    owners: tuple[Owner, ...] = _NOT_LOOKED_UP
     certainty: Certainty | None = None
     """Impact alone has owners and a certainty."""
     failing_tests: tuple[FailingTest, ...] = ()
     reason: Reason | None = None
     """Why impact lists an asset, where that is not a flow of values."""
+    via_name: str = field(default="", name="via")
+
+    def __post_init__(self) -> None:
+        self._derive("via_name", self.via.full_name)
 
     @property
     def why(self) -> str | None:
         return self.reason and REASONS[self.reason]
 
-    def as_json(self) -> dict[str, Any]:
-        row = Asset.as_json(self)
-        row |= {"depth": self.depth, "direction": self.direction, "via": self.via.full_name}
-        if self.certainty:
-            row |= {"owners": [o.as_json() for o in self.owners], "certainty": self.certainty}
-        if self.reason:
-            row["reason"] = self.reason
-        if self.failing_tests:
-            row["failingTests"] = [test.as_json() for test in self.failing_tests]
-        return row
 
-
-@dataclass(frozen=True, slots=True)
-class Edge:
+class Edge(JsonStruct, frozen=True, omit_defaults=True):
     upstream: Asset
     downstream: Asset
-    pipelines: tuple[Asset, ...] = ()
+    pipelines: tuple[Asset, ...] = field(default=(), name="pipelineAssets")
+    upstream_name: str = field(default="", name="from")
+    downstream_name: str = field(default="", name="to")
+    pipeline_names: tuple[str, ...] = field(default=(), name="pipelines")
 
-    def as_json(self) -> dict[str, Any]:
-        row: dict[str, Any] = {"from": self.upstream.full_name, "to": self.downstream.full_name}
+    def __post_init__(self) -> None:
+        self._derive("upstream_name", self.upstream.full_name)
+        self._derive("downstream_name", self.downstream.full_name)
         if self.pipelines:
-            row["pipelines"] = [pipeline.full_name for pipeline in self.pipelines]
-        return row
+            self._derive("pipeline_names", tuple(each.full_name for each in self.pipelines))
 
 
-@dataclass(frozen=True, slots=True)
-class Lineage:
+class Lineage(JsonStruct, frozen=True, omit_defaults=True):
     root: Asset
     nodes: list[Node]
     """Nearest first, without the root."""
@@ -115,19 +98,9 @@ class Lineage:
     """Whether more lies beyond the depth that was asked for."""
     query: str
     """SPARQL that selects the same nodes."""
-    failing_tests: tuple[FailingTest, ...] = ()
+    failing_tests: tuple[FailingTest, ...] = always(())
     """Those of the root, and then those upstream of it."""
     hidden: int = 0
     """How many more dependants there are, which the filters leave out."""
     warnings: tuple[str, ...] = ()
     """Why an empty answer is no all-clear."""
-
-    def as_json(self) -> dict[str, Any]:
-        doubts = {"hidden": self.hidden, "warnings": [*self.warnings]}
-        return {
-            "root": self.root.as_json(),
-            "nodes": [node.as_json() for node in self.nodes],
-            "edges": [edge.as_json() for edge in self.edges],
-            "truncated": self.truncated,
-            "failingTests": [test.as_json() for test in self.failing_tests],
-        } | {key: value for key, value in doubts.items() if value}

@@ -61,14 +61,14 @@ def lineage(
         for iri in each.depths:
             node = Node(*_place(iri, each, way, assets))
             if other := nodes.get(iri):
-                node = replace(min(other, node, key=lambda n: n.depth), direction="both")
+                node = min(other, node, key=lambda n: n.depth).replace(direction="both")
             nodes[iri] = node
     found = [e for way, each in walks.items() if with_edges for e in _edges(each, way, assets)]
     edges = set(found) if direction == "both" else found
     sparql = whole_query(root.iri, list(walks.values()), Filters(), 0)
     result = _result(assets[root.iri], nodes.values(), edges, walks.values(), sparql)
     if not nodes and traversals is _COLUMN_LINEAGE:
-        result = replace(result, warnings=(*lineage_gaps(store, ledger, root, direction),))
+        result = result.replace(warnings=(*lineage_gaps(store, ledger, root, direction),))
     return with_failing_tests(store, result)
 
 
@@ -108,7 +108,7 @@ def impact(
     edges = _edges(found, "down", assets) if with_edges else []
     result = _result(assets[root.iri], nodes, edges, [found], sparql)
     warnings = (*impact_gaps(store, ledger, root),) if with_warnings and not found.depths else ()
-    result = replace(result, hidden=len(found.depths) - len(kept), warnings=warnings)
+    result = result.replace(hidden=len(found.depths) - len(kept), warnings=warnings)
     return with_failing_tests(store, result, _ALL_THAT_FEEDS)
 
 

@@ -1,34 +1,23 @@
 """Compares the graph with the ledger, triple by triple."""
 
-from dataclasses import dataclass
-from typing import Any
-
 from pyoxigraph import DefaultGraph, Quad, Store
 
 from kg.graph.steps import owned_triples
 from kg.ledger.ledger import Ledger
 from kg.model.expansion import expand
 from kg.progress import Progress, tracked
+from kg.results import JsonStruct
 
 
-@dataclass(frozen=True, slots=True)
-class Verification:
+class Verification(JsonStruct, frozen=True):
     entities: int
     """Live entities and edges."""
     triples: int
     problems: list[str]
+    consistent: bool = True
 
-    @property
-    def consistent(self) -> bool:
-        return not self.problems
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "consistent": self.consistent,
-            "entities": self.entities,
-            "triples": self.triples,
-            "problems": self.problems,
-        }
+    def __post_init__(self) -> None:
+        self._derive("consistent", not self.problems)
 
 
 def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:

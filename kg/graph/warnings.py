@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from operator import attrgetter
 
 from pyoxigraph import Store
@@ -84,12 +83,12 @@ def with_failing_tests(store: Store, result: Lineage, upstream: Traversal | None
         return tuple(test for test in tests if _applies_to(test, identity.path_of(iri)))
 
     nodes = [
-        replace(node, failing_tests=tests) if (tests := of(_iri(node))) else node
+        node.replace(failing_tests=tests) if (tests := of(_iri(node))) else node
         for node in result.nodes
     ]
     own = of(root)
     others = {test for iri in above for test in of(iri)}.difference(own)
-    return replace(result, nodes=nodes, failing_tests=(*own, *sorted(others, key=_NAME)))
+    return result.replace(nodes=nodes, failing_tests=(*own, *sorted(others, key=_NAME)))
 
 
 def _iri(asset: Asset) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import orjson
@@ -14,6 +14,8 @@ from kg.ledger.encryption import Encryption, LockedError, texts_of
 from kg.ledger.erasure import ERASED, ErasedNames
 from kg.model.actors import Actor
 from kg.model.contracts import FLAG
+from kg.model.entities import ChangeKind
+from kg.model.history import Difference
 from kg.model.proposals import Decision, Effect, State
 
 RuleKind = Literal["guard", "team", "name"]
@@ -70,6 +72,35 @@ class Filed:
 _decode = msgspec.json.decode
 
 
+class _StoredDifference(msgspec.Struct):
+    route: tuple[str, ...]
+    old: Any
+    new: Any
+
+
+class _StoredEffect(msgspec.Struct):
+    """The stored keys are not those of an effect's JSON."""
+
+    type: str
+    name: str
+    kind: ChangeKind
+    changes: list[_StoredDifference]
+    id: str | None = None
+    mentions: tuple[str, ...] = ()
+
+
+def _stored(effect: Effect) -> _StoredEffect:
+    return msgspec.convert(effect, _StoredEffect, from_attributes=True)
+
+
+def _decode_effects(encoded: bytes) -> list[Effect]:
+    effects = []
+    for each in _decode(encoded, type=list[_StoredEffect]):
+        changes = [Difference.of(c.route, c.old, c.new) for c in each.changes]
+        effects.append(Effect(each.type, each.name, each.kind, changes, each.id, each.mentions))
+    return effects
+
+
 class Proposals:
     def __init__(self, database: Database, encryption: Encryption) -> None:
         self._db, self._encryption = database, encryption
@@ -82,7 +113,7 @@ class Proposals:
                 _decode(row[3], type=Actor),
                 _decode(row[4], type=list[str]),
                 _decode(row[5], type=list[Decision]),
-                _decode(row[6] or b"[]", type=list[Effect]),
+                _decode_effects(row[6] or b"[]"),
             )  # type: ignore[call-arg]
             for row in rows
         ]
@@ -116,7 +147,7 @@ class Proposals:
 
     def update(self, filed: Filed) -> None:
         guards, decisions, effects = map(
-            msgspec.json.encode, (filed.guards, filed.decisions, filed.effects)
+            msgspec.json.encode, (filed.guards, filed.decisions, [*map(_stored, filed.effects)])
         )
         self._db.run(
             """UPDATE proposals SET state = ?1, guards = ?2, decisions = ?3, effects = ?4,
@@ -139,7 +170,7 @@ class Proposals:
         numbers = {number for each in ids for (number,) in self._db.rows(sql, each)}
         sql = "SELECT number, time, effects FROM proposals WHERE effects IS NOT NULL"
         for number, time, effects in self._db.stream(sql):
-            if any(_names(erased, time, each) for each in _decode(effects, type=list[Effect])):
+            if any(_names(erased, time, each) for each in _decode_effects(effects)):
                 numbers.add(number)
         # A file may repeat a record unchanged. A name of one word may be in it by chance.
         for number, time in self._db.rows(
@@ -171,9 +202,7 @@ class Proposals:
         sql = f"SELECT number, decisions FROM proposals WHERE {condition}"
         for number, encoded in self._db.stream(sql):
             old = _decode(encoded, type=list[Decision])
-            new = [
-                replace(each, comment=comment_of(each)) if each.comment else each for each in old
-            ]
+            new = [each.replace(comment=comment_of(each)) if each.comment else each for each in old]
             if new != old:
                 changed.append((msgspec.json.encode(new), number))
         self._db.run_many("UPDATE proposals SET decisions = ? WHERE number = ?", changed)

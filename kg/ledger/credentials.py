@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import orjson
@@ -16,6 +16,7 @@ from kg.model import names
 from kg.model.actors import Actor
 from kg.model.statements import check_source
 from kg.model.times import now
+from kg.results import JsonStruct, always
 
 Role = Literal["reader", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
@@ -26,8 +27,7 @@ _LONGEST_LIFE = 100 * 365 * 86_400
 _SELECT = "SELECT id, name, role, bot, created_at, expires_at, revoked_at, digest FROM tokens"
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(JsonStruct, frozen=True, omit_defaults=True):
     """Times are milliseconds since 1970."""
 
     id: str
@@ -40,24 +40,14 @@ class Token:
     revoked_at: int | None = None
     token: str | None = None
     """What to send. It is known only when the token is made."""
+    state: Literal["valid", "expired", "revoked"] = always("valid")
+    """At the time when it was read."""
 
-    @property
-    def state(self) -> Literal["valid", "expired", "revoked"]:
+    def __post_init__(self) -> None:
         if self.revoked_at is not None:
-            return "revoked"
-        return "expired" if self.expires_at is not None and self.expires_at <= now() else "valid"
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            **({"token": self.token} if self.token else {}),
-            "id": self.id,
-            "name": self.name,
-            "role": self.role,
-            "bot": self.bot,
-            "state": self.state,
-            "createdAt": self.created_at,
-            "expiresAt": self.expires_at,
-        }
+            self._derive("state", "revoked")
+        elif self.expires_at is not None and self.expires_at <= now():
+            self._derive("state", "expired")
 
 
 def digest_of(token: str) -> bytes:
@@ -86,11 +76,12 @@ class Tokens:
         secret = f"{PREFIX}{secrets.token_urlsafe(32)}"
         with self._db.transaction():
             sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-            self._db.run(sql, *astuple(made)[:-1], digest_of(secret))
+            row = (made.id, name, role, bot, made.created_at, expires_at, None, digest_of(secret))
+            self._db.run(sql, *row)
             self._db.announce("tokens")
             detail = f"id {made.id}, {role}{', bot' * bot}"
             self._audit.note(actor, "token.created", f"token:{name}", detail)
-        return replace(made, token=secret)
+        return made.replace(token=secret)
 
     def all(self) -> list[Token]:
         return self._tokens("ORDER BY name, created_at")

@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
 from typing import Any, Literal, get_args
 
 import orjson
+from msgspec import field
 
 from kg.errors import NotFoundError, UnavailableError
 from kg.ledger.database import Database
@@ -16,35 +16,36 @@ from kg.model.entities import Entity
 from kg.model.files import Files
 from kg.model.model import BUILT_IN, Model
 from kg.model.times import now
+from kg.results import JsonStruct, always
 
 Mode = Literal["enforce", "warn", "audit"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 Kind = Literal["model", "policy"]
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(JsonStruct, frozen=True, omit_defaults=True):
     """One version of a model or a policy. A removal is a version with no files."""
 
-    kind: Kind
     name: str
     version: int
-    mode: Mode
-    """A model's shapes are always enforced."""
-    time: int
-    author: str
+    time: int = field(name="updatedAt")
+    author: str = field(name="updatedBy")
     files: dict[str, str]
+    policy_mode: Mode | None = field(default=None, name="mode")
+    """`None` for a model."""
+    removed: bool = always(False)
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "version": self.version,
-            **({"mode": self.mode} if self.kind == "policy" else {}),
-            "removed": not self.files,
-            "updatedAt": self.time,
-            "updatedBy": self.author,
-            "files": self.files,
-        }
+    def __post_init__(self) -> None:
+        self._derive("removed", not self.files)
+
+    @property
+    def kind(self) -> Kind:
+        return "policy" if self.policy_mode else "model"
+
+    @property
+    def mode(self) -> Mode:
+        """A model's shapes are always enforced."""
+        return self.policy_mode or "enforce"
 
 
 class _Trial(threading.local):
@@ -113,10 +114,9 @@ class Definitions:
             return last[0]
         version = last[0].version + 1 if last else 1
         time = self._db.commit_time(now())
-        made = Definition(kind, name, version, mode, time, author, dict(files))
-        row = (*astuple(made)[:-1], orjson.dumps(made.files))
+        row = (kind, name, version, mode, time, author, orjson.dumps(dict(files)))
         self._db.run("INSERT INTO definitions VALUES (?, ?, ?, ?, ?, ?, ?)", *row)
-        return made
+        return self._from_row(row)
 
     def _load(self) -> None:
         newest = "SELECT kind, name, max(version) FROM definitions GROUP BY kind, name"
@@ -130,7 +130,10 @@ class Definitions:
 
     def _read(self, clause: str, *parameters: object) -> list[Definition]:
         rows = self._db.rows(f"SELECT * FROM definitions WHERE {clause}", *parameters)
-        return [
-            Definition(kind, name, version, mode, time, author, orjson.loads(files))
-            for kind, name, version, mode, time, author, files in rows
-        ]
+        return [*map(self._from_row, rows)]
+
+    @staticmethod
+    def _from_row(row: tuple[Any, ...]) -> Definition:
+        kind, name, version, mode, time, author, files = row
+        policy_mode = mode if kind == "policy" else None
+        return Definition(name, version, time, author, orjson.loads(files), policy_mode)

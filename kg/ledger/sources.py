@@ -3,20 +3,20 @@
 import threading
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import orjson
 
 from kg.findings import Finding
 from kg.ledger.database import Database, as_list
 from kg.model.statements import NOTES, PEOPLE, SYSTEM
+from kg.results import JsonStruct
 
 KEPT_ERRORS = 20
 
 
-@dataclass(frozen=True, slots=True)
-class SourceStatus:
+class SourceStatus(JsonStruct, frozen=True, omit_defaults=True):
     """Times are milliseconds since 1970."""
 
     name: str
@@ -32,17 +32,6 @@ class SourceStatus:
     """Where its next poll goes on from."""
     held: str | None = None
     """If the retirement guard stopped its last run, the command that accepts that."""
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "entities": self.entities,
-            "lastRun": self.last_run,
-            "lastSuccess": self.last_success,
-            "refused": self.refused,
-            "errors": self.errors,
-            **({"held": self.held} if self.held else {}),
-        }
 
 
 class Sources:
@@ -73,7 +62,7 @@ class Sources:
     def note_run(
         self, name: str, time: int, refused: list[Finding], held: str | None = None
     ) -> None:
-        errors = orjson.dumps([finding.as_json() for finding in refused[:KEPT_ERRORS]])
+        errors = msgspec.json.encode(refused[:KEPT_ERRORS])
         self._db.run(
             """INSERT INTO sources VALUES (?, ?, ?, ?, ?, NULL, ?)
             ON CONFLICT (name) DO UPDATE SET held = excluded.held,

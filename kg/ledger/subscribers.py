@@ -1,10 +1,11 @@
 """Who is sent events, and how far each has been served: webhooks, and Kafka topics."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 import orjson
+from msgspec import field
 
 from kg.errors import NotFoundError, UsageError
 from kg.ledger.audit import Audit
@@ -15,42 +16,43 @@ from kg.model import names
 from kg.model.actors import Actor
 from kg.model.events import EventFilter
 from kg.model.times import now
+from kg.results import JsonStruct, always
 
 
-@dataclass(frozen=True, slots=True)
-class Webhook:
+class Webhook(JsonStruct, frozen=True, omit_defaults=True):
     name: str
     url: str
-    filter: EventFilter
+    types: tuple[str, ...]
+    kinds: tuple[str, ...]
+    within: str | None
     allow: tuple[str, ...]
     """The private networks that its address may lie in."""
-    secret: str | None
+    secret: str | None = None
     """Signs its deliveries. A user is shown it only when the webhook is added."""
-    delivered: int
+    delivered: int = always(0)
     """The sequence up to which events have been delivered or passed over."""
-    failures: int = 0
+    failures: int = always(0)
     """In a row."""
-    last_error: str | None = None
-    given_up: int = 0
+    last_error: str | None = always(None)
+    given_up: int = always(0)
     """How many changes outlived the limit on deliveries, whether or not its filter takes them."""
-    given_up_through: int | None = None
+    given_up_through: int | None = always(None)
     """The sequence of the last of those."""
-    is_locked: bool = False
+    is_locked: bool = field(default=False, name="locked")
     """Whether this process lacks the key to its URL and secret. `last_error` then says so."""
+    within_id: str | None = None
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "url": self.url,
-            **self.filter.as_json(),
-            "allow": self.allow,
-            **({"secret": self.secret} if self.secret else {}),
-            "delivered": self.delivered,
-            "failures": self.failures,
-            "lastError": self.last_error,
-            "givenUp": self.given_up,
-            "givenUpThrough": self.given_up_through,
-        }
+    @classmethod
+    def of(
+        cls, name: str, url: str, wanted: EventFilter, allow: tuple[str, ...], *state: Any
+    ) -> "Webhook":
+        """`state` is the fields from `secret` on."""
+        webhook = cls(name, url, wanted.types, wanted.kinds, wanted.within, allow, *state)
+        return webhook.replace(within_id=wanted.within_id)
+
+    @property
+    def filter(self) -> EventFilter:
+        return EventFilter(self.types, self.kinds, self.within, self.within_id)
 
 
 class Webhooks:
@@ -63,9 +65,9 @@ class Webhooks:
             url, wanted, allow = orjson.loads(encoded)
             chosen = EventFilter(**wanted | {key: tuple(wanted[key]) for key in ("types", "kinds")})
             url, secret = map(self._encryption.decrypted, (url, secret))
-            webhook = Webhook(name, url, chosen, tuple(allow), secret, *state)
+            webhook = Webhook.of(name, url, chosen, tuple(allow), secret, *state)
             if why := self._encryption.why_locked("Its events wait, as it is", (url, secret)):
-                webhook = replace(webhook, url="(locked)", last_error=why, is_locked=True)
+                webhook = webhook.replace(url="(locked)", last_error=why, is_locked=True)
             found.append(webhook)
         return found
 

@@ -1,12 +1,14 @@
 """The entries of the audit log, and what picks among them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+
+from msgspec import field
 
 from kg.errors import UsageError
 from kg.model import names
 from kg.model.entities import ChangeKind
+from kg.results import JsonStruct
 
 ACTIONS = {
     "entity": tuple(kind.value for kind in ChangeKind),
@@ -39,8 +41,7 @@ PROTOCOLS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class AuditEntry:
+class AuditEntry(JsonStruct, frozen=True):
     number: int
     """It grows with time, and serves as a cursor."""
     time: int
@@ -51,24 +52,10 @@ class AuditEntry:
     subject: str | None
     """What it was done to. An erased entity has its id alone."""
     detail: str = ""
-    entity_id: str | None = None
+    entity_id: str | None = field(default=None, name="id")
     sequence: int | None = None
     """Of the event that has the whole difference."""
     fields: list[str] = field(default_factory=list)
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "number": self.number,
-            "time": self.time,
-            "actor": self.actor,
-            "protocol": self.protocol,
-            "action": self.action,
-            "subject": self.subject,
-            "fields": self.fields,
-            "detail": self.detail,
-            "id": self.entity_id,
-            "sequence": self.sequence,
-        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,15 +85,11 @@ class AuditFilter:
         return meant
 
 
-@dataclass(frozen=True, slots=True)
-class AuditPage:
+class AuditPage(JsonStruct, frozen=True):
     entries: list[AuditEntry]
     """Newest first."""
     cursor: int | None
     """What to give as `before` for older ones, if there are any."""
-
-    def as_json(self) -> dict[str, Any]:
-        return {"entries": [each.as_json() for each in self.entries], "cursor": self.cursor}
 
 
 def paged(read: Callable[[int | None], AuditPage]) -> Iterator[AuditEntry]:

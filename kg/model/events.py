@@ -1,26 +1,27 @@
 """A change as subscribers see it, and how they choose among changes."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+
+from msgspec import field
 
 from kg.model import filters
 from kg.model.entities import ChangeKind, Entity
 from kg.model.history import Difference
 from kg.model.references import Directory, by_id, by_name
 from kg.model.structure import Document
+from kg.results import JsonStruct
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(JsonStruct, frozen=True):
     """Once an entity has been erased, its events say no more than its id and type."""
 
     sequence: int
     time: int
     """Milliseconds since 1970."""
     kind: ChangeKind
-    type: str
+    type: str = field(name="entityType")
     id: str
-    full_name: str | None
+    full_name: str | None = field(name="fullyQualifiedName")
     """For an edge, its ends, as in `a -> b`."""
     version: int | None
     author: str | None
@@ -28,32 +29,13 @@ class Event:
     entity: Document | None
     """As the change left it, without secrets."""
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "sequence": self.sequence,
-            "time": self.time,
-            "kind": self.kind.value,
-            "entityType": self.type,
-            "id": self.id,
-            "fullyQualifiedName": self.full_name,
-            "version": self.version,
-            "author": self.author,
-            "changes": [change.as_json() for change in self.changes],
-            "entity": self.entity,
-        }
 
-
-@dataclass(frozen=True, slots=True)
-class EventPage:
+class EventPage(JsonStruct, frozen=True):
     events: list[Event]
     cursor: int
     """The sequence to go on after."""
     more: bool
     """Whether the log goes on beyond the cursor."""
-
-    def as_json(self) -> dict[str, Any]:
-        events = [event.as_json() for event in self.events]
-        return {"events": events, "cursor": self.cursor, "more": self.more}
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +71,3 @@ class EventFilter:
         return (not self.kinds or kind in self.kinds) and (
             not self.types or type_name in self.types
         )
-
-    def as_json(self) -> dict[str, Any]:
-        return {"types": self.types, "kinds": self.kinds, "within": self.within}

@@ -1,7 +1,6 @@
 """An entity's versions, and the differences between them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from kg.model import names
@@ -9,25 +8,26 @@ from kg.model.documents import Route, flatten
 from kg.model.entities import Change, ChangeKind, Entity
 from kg.model.presentation import Lookup, present
 from kg.model.structure import Document, Structure
+from kg.results import JsonDict, JsonStruct
 
 _BOOKKEEPING = {"version", "updatedAt", "updatedBy"}
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
+class Difference(JsonStruct, frozen=True):
     """One field's change. A side where the field is absent holds `None`."""
 
-    route: Route
+    field: str
+    """The field's name, as in `columns.email.tags`."""
     old: Any
     new: Any
 
-    @property
-    def field(self) -> str:
-        """The field's name, as in `columns.email.tags`."""
-        return names.join(self.route)
+    @classmethod
+    def of(cls, route: Route, old: Any, new: Any) -> "Difference":
+        return cls(names.join(route), old, new)
 
-    def as_json(self) -> Document:
-        return {"field": self.field, "old": self.old, "new": self.new}
+    @property
+    def route(self) -> Route:
+        return tuple(names.split(self.field))
 
 
 def differences(structure: Structure, before: Document, after: Document) -> list[Difference]:
@@ -37,7 +37,7 @@ def differences(structure: Structure, before: Document, after: Document) -> list
         route[:-1] for route in old.keys() ^ new.keys() if route[-1] == "fullyQualifiedName"
     }
     return [
-        Difference(route, old.get(route), new.get(route))
+        Difference.of(route, old.get(route), new.get(route))
         for route in old | new
         if old.get(route) != new.get(route)
         and route[0] not in _BOOKKEEPING
@@ -46,18 +46,32 @@ def differences(structure: Structure, before: Document, after: Document) -> list
     ]
 
 
-@dataclass(frozen=True, slots=True)
-class Version:
-    document: Document
-    kind: ChangeKind
-    changes: list[Difference]
-    earlier_expired: bool = False
-    """Whether the versions before it have expired, so that its `changes` are not known."""
+class Version(JsonDict):
+    """An entity as one change left it, with the kind of that change and what it changed."""
 
-    def as_json(self) -> Document:
-        changes = [change.as_json() for change in self.changes]
-        expired = {"earlierExpired": True} if self.earlier_expired else {}
-        return self.document | {"change": self.kind.value, "changes": changes} | expired
+    @classmethod
+    def of(
+        cls, document: Document, kind: ChangeKind, changes: list[Difference], earlier_expired: bool
+    ) -> "Version":
+        own = {"change": kind.value, "changes": [each.as_json() for each in changes]}
+        return cls(document | own | ({"earlierExpired": True} if earlier_expired else {}))
+
+    @property
+    def document(self) -> Document:
+        return {k: v for k, v in self.items() if k not in ("change", "changes", "earlierExpired")}
+
+    @property
+    def kind(self) -> ChangeKind:
+        return ChangeKind(self["change"])
+
+    @property
+    def changes(self) -> list[Difference]:
+        return [Difference(**each) for each in self["changes"]]
+
+    @property
+    def earlier_expired(self) -> bool:
+        """Whether the versions before it have expired, so that its `changes` are not known."""
+        return "earlierExpired" in self
 
 
 def history(
@@ -71,18 +85,17 @@ def history(
     # The last version of a merged entity only marks its place, unless the others have expired.
     lines = [own, *(each[1:] or each for each in merged)]
     versions = [v for line in lines if line for v in _steps(line, lookup, oldest_kind(line[0].id))]
-    return sorted(versions, key=lambda version: -version.document["updatedAt"])
+    return sorted(versions, key=lambda version: -version["updatedAt"])
 
 
 def _steps(versions: list[Entity], lookup: Lookup, oldest_kind: ChangeKind) -> list[Version]:
     result: list[Version] = []
-    before = None
+    before: Entity | None = None
+    earlier: Document = {}
     for entity in reversed(versions):
         document = present(entity, lookup)
-        changes = (
-            differences(entity.type.structure, result[-1].document, document) if result else []
-        )
+        changes = differences(entity.type.structure, earlier, document) if before else []
         kind = Change(before, entity).kind if before else oldest_kind
-        result.append(Version(document, kind, changes, not before and entity.version > 1))
-        before = entity
+        result.append(Version.of(document, kind, changes, not before and entity.version > 1))
+        before, earlier = entity, document
     return result[::-1]

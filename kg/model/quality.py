@@ -1,13 +1,13 @@
 """Tests of data quality: their types, and the result of one run."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, TypedDict, cast
 
 from msgspec import Meta
 
 from kg.model import identity
 from kg.model.entities import Entity
-from kg.model.structure import Document
+from kg.results import JsonDict
 
 DEFINITION, CASE, SUITE = TYPES = ("testDefinition", "testCase", "testSuite")
 STATUS = "testCaseStatus"
@@ -53,8 +53,25 @@ class Result:
         """The highest gives a case its status. A run that only waits has found nothing yet."""
         return self.status != "Queued", self.timestamp
 
-    def as_json(self) -> Document:
-        return {"timestamp": self.timestamp, STATUS: self.status, **self.details}
+
+class Run(JsonDict):
+    """A result of a test, as users and OpenMetadata's API see it: with its details in line."""
+
+    @classmethod
+    def of(cls, result: Result) -> "Run":
+        return cls({"timestamp": result.timestamp, STATUS: result.status, **result.details})
+
+    @property
+    def timestamp(self) -> int:
+        return int(self["timestamp"])
+
+    @property
+    def status(self) -> Status:
+        return cast(Status, self[STATUS])
+
+    @property
+    def details(self) -> Details:
+        return cast(Details, {k: v for k, v in self.items() if k not in ("timestamp", STATUS)})
 
 
 def column_path(case: Entity) -> list[str]:

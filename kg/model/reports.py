@@ -1,20 +1,19 @@
 """What an ingestion and a validation return."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from typing import Any
 
+from msgspec import field
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, serialize
 
-from kg.findings import Finding
+from kg.findings import Finding, ShaclResult, describe
 from kg.model.names import counted
 from kg.model.vocabulary import PREFIXES, term
+from kg.results import JsonStruct, always
 
 MOST_NAMED = 20
 
 
-@dataclass(frozen=True, slots=True)
-class Named:
+class Named(JsonStruct, frozen=True):
     """How many there are, and the first of their names."""
 
     count: int = 0
@@ -30,8 +29,7 @@ class Named:
         return ", ".join(self.names) + (f", and {more:,} more" if more else "")
 
 
-@dataclass(frozen=True, slots=True)
-class Removed:
+class Removed(JsonStruct, frozen=True):
     """Columns, mappings and tags are those of assets and edges that stay."""
 
     assets: Named = field(default_factory=Named)
@@ -51,8 +49,7 @@ class Removed:
         return [f"Removed {counted(n.count, kind)}: {n}" for kind, n in kinds.items() if n.count]
 
 
-@dataclass(frozen=True, slots=True)
-class IngestReport:
+class IngestReport(JsonStruct, frozen=True):
     """The first three counts are of the entities and edges that the input lists."""
 
     created: int = 0
@@ -70,36 +67,18 @@ class IngestReport:
     renamed: Named = field(default_factory=Named)
     """The renames that were followed, each as `old -> new`."""
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "created": self.created,
-            "updated": self.updated,
-            "unchanged": self.unchanged,
-            "deleted": self.deleted,
-            "implied": self.implied,
-            "refused": [finding.as_json() for finding in self.refused],
-            "warnings": [finding.as_json() for finding in self.warnings],
-            "stored": self.stored,
-            "removed": asdict(self.removed),
-            "renamed": asdict(self.renamed),
-        }
 
-
-@dataclass(frozen=True, slots=True)
-class ValidationReport:
+class ValidationReport(JsonStruct, frozen=True, omit_defaults=True):
     violations: list[Finding]
     warnings: list[Finding]
+    conforms: bool = always(True)
+    shacl: dict[str, ShaclResult] = field(default_factory=dict)
+    """pySHACL's result for each finding that has one, by the finding's text. For `as_turtle`."""
 
-    @property
-    def conforms(self) -> bool:
-        return not self.violations
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "conforms": self.conforms,
-            "violations": [finding.as_json() for finding in self.violations],
-            "warnings": [finding.as_json() for finding in self.warnings],
-        }
+    def __post_init__(self) -> None:
+        self._derive("conforms", not self.violations)
+        found = {describe([f]): f.shacl for f in (*self.violations, *self.warnings) if f.shacl}
+        self._derive("shacl", self.shacl | found)
 
     def as_turtle(self) -> str:
         """A `sh:ValidationReport`. As SHACL lays down, a warning too makes `sh:conforms` false."""
@@ -110,7 +89,7 @@ class ValidationReport:
             Triple(report, _iri("rdf:type"), _iri("sh:ValidationReport")),
             Triple(report, _iri("sh:conforms"), Literal(not findings)),
         ]
-        results = [_result(finding, severity) for finding, severity in findings]
+        results = [_result(f, severity, self.shacl.get(describe([f]))) for f, severity in findings]
         triples += [Triple(report, _iri("sh:result"), node) for node, _ in results]
         triples += [triple for _, own in results for triple in own]
         prefixes = {prefix: PREFIXES[prefix] for prefix in ("sh", "om", "cg", "xsd")}
@@ -122,11 +101,13 @@ def _iri(prefixed: str) -> NamedNode:
     return NamedNode(term(prefixed))
 
 
-def _result(finding: Finding, severity: str) -> tuple[BlankNode, list[Triple]]:
+def _result(
+    finding: Finding, severity: str, shacl: ShaclResult | None
+) -> tuple[BlankNode, list[Triple]]:
     """pySHACL's own result, or one in its form for a fault found before there were triples."""
-    if finding.shacl:
-        node = BlankNode(finding.shacl.node.removeprefix("_:"))
-        parsed = parse(finding.shacl.triples, RdfFormat.N_TRIPLES, lenient=True)
+    if shacl:
+        node = BlankNode(shacl.node.removeprefix("_:"))
+        parsed = parse(shacl.triples, RdfFormat.N_TRIPLES, lenient=True)
         triples = [quad.triple for quad in parsed]
     else:
         node = BlankNode()

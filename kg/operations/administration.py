@@ -1,7 +1,6 @@
 """Tokens, webhooks, retention, and the care of the store."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Annotated
 
 from kg.errors import UnavailableError
@@ -137,7 +136,7 @@ class Verify(Admin[Verification], frozen=True):
         store = session.store
         with store.ledger.write_lock, store.graph.still() as graph:
             found = verify(store.ledger, graph, store.progress)
-            return replace(found, problems=found.problems + store.search.problems())
+            return found.replace(problems=found.problems + store.search.problems())
 
 
 @operation("rebuild", http="POST /rebuild", role="admin", pool="bulk")

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from typing import Annotated, Literal, get_args
+
+from msgspec import field
 
 from kg.errors import NotFoundError, UsageError
 from kg.ledger.ledger import Ledger
@@ -14,59 +15,44 @@ from kg.model import filters
 from kg.model.entities import Entity
 from kg.model.history import Difference, differences
 from kg.model.presentation import Lookup, full_names, present
-from kg.model.structure import Document
 from kg.model.times import Moment, iso, parse_time
 from kg.operations.base import Read, operation
 from kg.operations.fields import Doc, Ref, Types
 from kg.operations.view import View, find_in
+from kg.results import JsonStruct
 
 Kind = Literal["added", "removed", "renamed", "changed"]
 
 
-@dataclass(frozen=True, slots=True)
-class DiffEntry:
+class DiffEntry(JsonStruct, frozen=True, omit_defaults=True):
+    """An entity has a full name, and an edge those of its two ends."""
+
     kind: Kind
-    type: str
+    type: str = field(name="entityType")
     id: str
-    names: list[str]
-    """An entity's full name, or those of an edge's two ends."""
-    former_name: str | None
     changes: list[Difference]
+    full_name: str | None = field(default=None, name="fullyQualifiedName")
+    upstream: str | None = field(default=None, name="from")
+    downstream: str | None = field(default=None, name="to")
+    former_name: str | None = None
 
-    def as_json(self) -> Document:
-        keys = ("from", "to") if len(self.names) > 1 else ("fullyQualifiedName",)
-        return {
-            "kind": self.kind,
-            "entityType": self.type,
-            "id": self.id,
-            **dict(zip(keys, self.names, strict=True)),
-            **({"formerName": self.former_name} if self.former_name else {}),
-            "changes": [change.as_json() for change in self.changes],
-        }
+    @property
+    def names(self) -> list[str]:
+        return [*filter(None, (self.full_name, self.upstream, self.downstream))]
 
 
-@dataclass(frozen=True, slots=True)
-class Diff:
-    start: int
-    end: int
+class Diff(JsonStruct, frozen=True):
+    start: int = field(name="from")
+    end: int = field(name="to")
     entries: list[DiffEntry]
     """All of them: by type and name, and then edges."""
     erased: int
     """How many entities and edges, in the whole catalog, were hard-deleted since the start."""
+    counts: dict[str, int] = field(default_factory=dict)
 
-    @property
-    def counts(self) -> dict[str, int]:
+    def __post_init__(self) -> None:
         found = Counter(entry.kind for entry in self.entries)
-        return {kind: found[kind] for kind in get_args(Kind)}
-
-    def as_json(self) -> Document:
-        return {
-            "from": self.start,
-            "to": self.end,
-            "counts": self.counts,
-            "erased": self.erased,
-            "entries": [entry.as_json() for entry in self.entries],
-        }
+        self._derive("counts", {kind: found[kind] for kind in get_args(Kind)})
 
 
 @operation("diff", http="GET /diff", role="reader", pool="past", mcp=True)
@@ -130,10 +116,13 @@ def _entry(
 
     entity = now or was
     assert entity is not None
-    known = (entity.type.name, entity.id, full_names(entity, lookup))
+    names = full_names(entity, lookup)
+    entry = DiffEntry("changed", entity.type.name, entity.id, [], names[0])
+    if len(names) > 1:
+        entry = entry.replace(full_name=None, upstream=names[0], downstream=names[1])
     if was is None or now is None:
-        return DiffEntry("added" if now else "removed", *known, None, [])
+        return entry.replace(kind="added" if now else "removed")
     changes = differences(now.type.structure, present(was, lookup), present(now, lookup))
     if was.full_name != now.full_name:
-        return DiffEntry("renamed", *known, was.full_name, changes)
-    return DiffEntry("changed", *known, None, changes) if changes else None
+        return entry.replace(kind="renamed", changes=changes, former_name=was.full_name)
+    return entry.replace(changes=changes) if changes else None

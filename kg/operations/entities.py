@@ -10,7 +10,7 @@ from kg.ledger.sources import SourceStatus
 from kg.model import presentation
 from kg.model.events import EventFilter, EventPage
 from kg.model.finder import whole
-from kg.model.foreign.names import Binding, Crawled
+from kg.model.foreign.names import Crawled, LocationAlias
 from kg.model.history import Version, history
 from kg.model.presentation import present_subject, values_of
 from kg.model.structure import Document
@@ -119,8 +119,8 @@ class GetCrawled(Read[Crawled], frozen=True):
 
 
 @operation("aliases", http="GET /aliases", role="reader")
-class ListAliases(Read[list[Binding]], frozen=True):
+class ListAliases(Read[list[LocationAlias]], frozen=True):
     """The service of each tool's location."""
 
-    def run(self, view: View) -> list[Binding]:
-        return view.ledger.identities.bindings()
+    def run(self, view: View) -> list[LocationAlias]:
+        return [*map(LocationAlias.of, view.ledger.identities.bindings())]

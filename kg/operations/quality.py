@@ -4,8 +4,10 @@ import heapq
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, cast
+from dataclasses import replace
+from typing import Annotated, cast
+
+from msgspec import field
 
 from kg.errors import UsageError
 from kg.ledger.ledger import Ledger
@@ -22,6 +24,7 @@ from kg.model.quality import (
     WITHHELD,
     Details,
     Result,
+    Run,
     Status,
     column_path,
 )
@@ -29,46 +32,29 @@ from kg.model.types import EntityType
 from kg.operations.base import Read, operation
 from kg.operations.fields import Doc, Ref
 from kg.operations.view import View
+from kg.results import JsonStruct
 
 
-@dataclass(frozen=True, slots=True)
-class Case:
+class Case(JsonStruct, frozen=True):
     id: str
     name: str
-    full_name: str
-    asset: str
+    full_name: str = field(name="fullyQualifiedName")
+    asset: str = field(name="entity")
     """The full name of the table or topic."""
     column: str | None
-    definition: str | None
-    status: Status | None
+    definition: str | None = field(name="testDefinition")
+    status: Status | None = field(name="testCaseStatus")
     """`None` until it has run."""
-    results: list[Result]
+    results: list[Run]
     """The latest ones, newest first."""
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "name": self.name,
-            "fullyQualifiedName": self.full_name,
-            "entity": self.asset,
-            "column": self.column,
-            "testDefinition": self.definition,
-            STATUS: self.status,
-            "results": [result.as_json() for result in self.results],
-        }
 
-
-@dataclass(frozen=True, slots=True)
-class QualityReport:
+class QualityReport(JsonStruct, frozen=True):
     counts: dict[str, int]
     """Of all the cases that were asked about, by status. Those without one are `NotRun`."""
     cases: list[Case]
     """The failing ones first, and then by name."""
     truncated: bool
-
-    def as_json(self) -> dict[str, Any]:
-        cases = [case.as_json() for case in self.cases]
-        return {"counts": self.counts, "cases": cases, "truncated": self.truncated}
 
 
 _MOST = 1_000_000
@@ -150,7 +136,7 @@ def _case(ledger: Ledger, case: Entity, results: int, *, is_admin: bool) -> Case
         names.join(column_path(case)) or None,
         definition.full_name if definition else None,
         document.get(STATUS),
-        shown(ledger, case, ledger.results.of(case.id, results), is_admin=is_admin),
+        [*map(Run.of, shown(ledger, case, ledger.results.of(case.id, results), is_admin=is_admin))],
     )
 
 

@@ -40,7 +40,7 @@ class Register(Operation, frozen=True, tag="Register"):
         subject, schemas = self.offer.subject, oversight.ledger.schemas
         old = _latest_text(schemas, subject)
         version = registration.store(oversight.actor.name)
-        change = Difference(("schema",), old, _latest_text(schemas, subject))
+        change = Difference.of(("schema",), old, _latest_text(schemas, subject))
         kind = ChangeKind.UPDATED if old else ChangeKind.CREATED
         detail = f"version {version.version}, id {version.schema_id}"
         _report(oversight, Effect(SUBJECT, subject, kind, [change]), "registered", detail)
@@ -68,7 +68,7 @@ class DeleteVersions(Operation, frozen=True, tag="DeleteVersions"):
             )
             numbers = [each.version for each in going]
             kind = ChangeKind.ERASED if permanent else ChangeKind.DELETED
-            effect = Effect(SUBJECT, subject, kind, [Difference(("versions",), numbers, None)])
+            effect = Effect(SUBJECT, subject, kind, [Difference.of(("versions",), numbers, None)])
             _report(oversight, effect, kind, f"version {', '.join(map(str, numbers))}")
             deletion.delete(schemas, going, permanent=permanent)
             if not permanent:
@@ -98,7 +98,7 @@ class Configure(Operation, frozen=True, tag="Configure"):
             if self._stated(oversight) != stated:
                 new = settings.effective(self.kind, subject)
                 keys = (key for key in old | new if old.get(key) != new.get(key))
-                changes = [Difference((key,), old.get(key), new.get(key)) for key in keys]
+                changes = [Difference.of((key,), old.get(key), new.get(key)) for key in keys]
                 detail = ", ".join(f"{each.field} {each.new}" for each in changes)
                 effect = Effect(SUBJECT, subject, ChangeKind.UPDATED, changes)
                 _report(oversight, effect, "configured", detail)

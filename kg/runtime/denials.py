@@ -1,7 +1,6 @@
 """Takes denied calls to the audit log, so that no answer waits for the write lock."""
 
 import threading
-from dataclasses import replace
 
 from kg.ledger.ledger import Ledger
 from kg.model.audit import AuditEntry
@@ -46,7 +45,7 @@ class Denials:
                 for (caller, protocol, subject, detail), (time, count) in taken.items():
                     entry = AuditEntry(0, time, caller, protocol, "attempt.denied", subject)
                     told = detail + f", {count:,} times" * (count > 1)
-                    self._ledger.audit.note_attempt(replace(entry, detail=told))
+                    self._ledger.audit.note_attempt(entry.replace(detail=told))
             with self._lock:
                 for kind, (_, stored) in taken.items():
                     if later := self._pending.pop(kind)[1] - stored:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import orjson
@@ -124,5 +124,5 @@ def _message(event: Event, *, is_whole: bool = True) -> Message:
     if is_whole:
         body = event.as_json()
     else:
-        body = replace(event, changes=[], entity=None).as_json() | {"truncated": True}
+        body = event.replace(changes=[], entity=None).as_json() | {"truncated": True}
     return Message(event.id, event.sequence, orjson.dumps(body))

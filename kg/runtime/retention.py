@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+
+from msgspec.structs import astuple
 
 from kg.errors import UsageError, Warn
 from kg.ledger.ledger import Ledger
@@ -12,6 +12,7 @@ from kg.ledger.subscribers import ABANDONED_DAYS
 from kg.model import names, times
 from kg.model.actors import SCHEDULE, Actor, local_admin
 from kg.model.times import now
+from kg.results import JsonStruct
 from kg.runtime.store import Store
 
 FOREVER = "forever"
@@ -39,8 +40,7 @@ def spelt(seconds: int | None) -> str:
     return next(f"{seconds // size}{unit}" for unit, size in _UNITS.items() if not seconds % size)
 
 
-@dataclass(frozen=True, slots=True)
-class RetentionStatus:
+class RetentionStatus(JsonStruct, frozen=True):
     limits: dict[str, str]
     """By kind: a time such as `90d`, or `forever`."""
     earliest_cursor: int
@@ -53,25 +53,14 @@ class RetentionStatus:
     purging: bool = False
     """Whether erased text may still be in the files of the node that answers."""
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "limits": self.limits,
-            "earliestCursor": self.earliest_cursor,
-            "earliestTime": self.earliest_time,
-            "heldBackBy": self.held_back_by,
-            "refused": self.refused,
-            "purging": self.purging,
-        }
 
-
-@dataclass(frozen=True, slots=True)
-class RetentionReport:
+class RetentionReport(RetentionStatus, frozen=True, kw_only=True):
     expired: dict[str, int]
     """How many, of `entities` and of each kind that has a limit."""
-    status: RetentionStatus
 
-    def as_json(self) -> dict[str, Any]:
-        return {"expired": self.expired} | self.status.as_json()
+    @property
+    def status(self) -> RetentionStatus:
+        return RetentionStatus(*astuple(self)[:-1])
 
 
 BATCH = 200
@@ -133,7 +122,7 @@ class Retention:
             expired[kind] += count
             self._store.progress("Expiring", expired.total(), None)
         self._store.purge()
-        return RetentionReport(dict(expired), self.status())
+        return RetentionReport(*astuple(self.status()), expired=dict(expired))
 
     def batches(self) -> Iterator[tuple[str, int]]:
         """Each kind with a count, after each transaction. A limit that changes holds at once."""

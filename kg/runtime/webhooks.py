@@ -10,7 +10,6 @@ import socket
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import httpx
@@ -111,7 +110,7 @@ def add(
     with suppress(OSError):  # The name may resolve later. Each delivery checks it again.
         addresses(parse_url(url), allow)
     secret, start = _new_secret(), ledger.high_water_mark.sequence
-    webhook = Webhook(name, url, wanted, tuple(allow), secret, start)
+    webhook = Webhook.of(name, url, wanted, tuple(allow), secret, start)
     ledger.webhooks.add(actor, webhook)
     return webhook
 
@@ -120,10 +119,9 @@ def listed(ledger: Ledger) -> list[Webhook]:
     """Without their secrets, and with today's name of what each is within."""
     found = []
     for webhook in ledger.webhooks.all():
-        wanted = webhook.filter
-        if holders := wanted.holders(ledger):
-            wanted = replace(wanted, within=holders[0].full_name)
-        found.append(replace(webhook, filter=wanted, secret=None))
+        holders = webhook.filter.holders(ledger)
+        within = holders[0].full_name if holders else webhook.within
+        found.append(webhook.replace(within=within, secret=None))
     return found
 
 
@@ -198,17 +196,17 @@ class _Sender:
     def _round(self) -> None:
         if (cursor := self._ledger.webhooks.cursor(self._webhook)) is None:
             return self.worker.stop()
-        self._webhook = replace(self._webhook, delivered=cursor)
+        self._webhook = self._webhook.replace(delivered=cursor)
         page = feed.follow(self._ledger, cursor, 100, self._webhook.filter)
         for event in page.events:
             if self.worker.is_stopping or not self._lease.is_held():
                 return self.worker.stop()
             if error := self._attempt(event):
                 return self._back_off(error)
-            self._webhook = replace(
-                self._webhook, delivered=event.sequence, failures=0, last_error=None
+            self._webhook = self._webhook.replace(
+                delivered=event.sequence, failures=0, last_error=None
             )
-        self._webhook = replace(self._webhook, delivered=page.cursor)
+        self._webhook = self._webhook.replace(delivered=page.cursor)
         self._note()
         if not page.more:
             self.worker.idle(None if self._webhook == self._noted else FIRST_PAUSE)
@@ -216,7 +214,7 @@ class _Sender:
 
     def _back_off(self, error: str) -> None:
         failures = self._webhook.failures + 1
-        self._webhook = replace(self._webhook, failures=failures, last_error=error)
+        self._webhook = self._webhook.replace(failures=failures, last_error=error)
         facts = {"webhook": self._webhook.name, "failures": failures, "error": error}
         _log.warning("delivery failed", extra=facts)
         self._note()

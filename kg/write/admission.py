@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from kg.errors import RefusedError
 from kg.findings import Finding
@@ -151,7 +151,7 @@ def _blame(
         if objection.entity.id in causes.intersection(own):
             for each in own[objection.entity.id]:
                 finding = objection.finding(plan.draft, each.submission.record.origin, each.body)
-                blamed[each.submission].append(replace(finding, entity=each.submission.name))
+                blamed[each.submission].append(finding.replace(entity=each.submission.name))
             continue
         records = [each for i in ids if i not in own for each in implying.get(i, ())]
         records = records or [each for cause in sorted(causes) for each in own.get(cause, ())]
@@ -160,7 +160,7 @@ def _blame(
         for each in (records or plan.planned)[:most]:
             if objection.policy or each.entity_id not in direct:
                 finding = each.submission.finding("", message, other.shacl)
-                blamed[each.submission].append(replace(finding, policy=other.policy))
+                blamed[each.submission].append(finding.replace(policy=other.policy))
     return blamed
 
 

@@ -107,8 +107,8 @@ def _in_one_transaction(
         if options.dry_run:
             ledger.roll_back()
             held = (f"This would be proposed to the owners of the {g}." for g in oversight.guards)
-            report = replace(report, warnings=[*report.warnings, *map(Finding, held)])
-    return replace(report, stored=not options.dry_run)
+            report = report.replace(warnings=[*report.warnings, *map(Finding, held)])
+    return report.replace(stored=not options.dry_run)
 
 
 def _keep_dossiers(ledger: Ledger, intake: StagedInput) -> None:

@@ -46,7 +46,8 @@ class Submission:
         return self.type.name == LINEAGE
 
     def finding(self, path: str, message: str, shacl: ShaclResult | None = None) -> Finding:
-        return Finding(message, path, self.name, self.type.name, self.record.origin, shacl)
+        finding = Finding(message, path, self.name, self.type.name)
+        return finding.at(self.record.origin).replace(shacl=shacl)
 
 
 def label(body: object, model: Model) -> tuple[str | None, str | None]:
@@ -180,7 +181,7 @@ def check(record: Record, model: Model) -> Submission | list[Finding]:
     except FaultError as fault:
         faults.append(fault)
     if len(faults) > len(unknown):
-        return [Finding(f.message, f.path, name, type_name, record.origin) for f in faults]
+        return [Finding(f.message, f.path, name, type_name).at(record.origin) for f in faults]
     return Submission(record.with_body(body), entity_type, name or "", unknown)
 
 

@@ -43,7 +43,8 @@ class ValidationResult:
             path = explanation.pointer(result, entity, entity.document) or ""
         message = result.message if self.policy else explanation.message(result, directory)
         name = " -> ".join(full_names(entity, directory.entity))
-        return Finding(message, path, name, entity.type.name, origin, result.rdf, self.policy)
+        finding = Finding(message, path, name, entity.type.name, policy=self.policy)
+        return finding.at(origin).replace(shacl=result.rdf)
 
 
 Watch = Callable[[Neighbourhood, Sequence[Change]], list[ValidationResult]]

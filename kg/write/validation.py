@@ -1,7 +1,6 @@
 """A write that is judged and then undone, with the user's own shapes on top."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from pyoxigraph import Quad
 
@@ -48,7 +47,7 @@ def validate(store: Store, intake: StagedInput, shapes: list[Quad]) -> Validatio
             judged += _on_graphs(intake.graphs, shapes, intake.model)
         store.ledger.roll_back()
     notes = [
-        Finding(_NO_TARGETS, origin=Origin(graph.file))
+        Finding(_NO_TARGETS, file=graph.file)
         for graph in intake.graphs
         if not (graph.has_records or shapes)
     ]
@@ -113,5 +112,5 @@ def _on_graphs(graphs: list[RawGraph], shapes: list[Quad], model: Model) -> _Jud
         path = shorten(result.path) if result.path else ""
         value = result.value or result.breach.value
         message = f"{result.message} ({value})" if value else result.message
-        finding = Finding(message, path, result.focus_node, None, origin)
-        yield replace(finding, shacl=result.rdf), result.is_violation
+        finding = Finding(message, path, result.focus_node).at(origin)
+        yield finding.replace(shacl=result.rdf), result.is_violation

@@ -1,6 +1,5 @@
 import time
 from contextlib import ExitStack, closing
-from dataclasses import replace
 
 import pytest
 
@@ -16,7 +15,7 @@ from tests.connectors.crawls import file_database
 from tests.connectors.test_configuration import configure
 from tests.servers import eventually
 
-HOOK = Webhook("hook", "http://127.0.0.1:1/", EventFilter(), (), "secret", 0)
+HOOK = Webhook.of("hook", "http://127.0.0.1:1/", EventFilter(), (), "secret", 0)
 
 
 @pytest.fixture
@@ -49,7 +48,7 @@ def test_a_holder_moves_cursors_and_only_forward(request, tmp_path, is_shared):
         ledger.outboxes.attend("t")
         eventually((lease := ledger.leases.seek("work")).is_held)
         for sequence in (5, 3):
-            ledger.webhooks.note(lease, replace(HOOK, delivered=sequence))
+            ledger.webhooks.note(lease, HOOK.replace(delivered=sequence))
             ledger.outboxes.note(lease, "t", sequence, 0)
             assert cursors(ledger) == (5, 5)
         ledger.leases.give_up()
@@ -111,7 +110,7 @@ def test_a_holder_that_has_not_noticed_its_loss_moves_no_cursor(postgres, url, c
         assert lease.is_held()
         with pytest.raises(LostError):
             if cursor == "webhook":
-                ledger.webhooks.note(lease, replace(HOOK, delivered=5))
+                ledger.webhooks.note(lease, HOOK.replace(delivered=5))
             else:
                 ledger.outboxes.note(lease, "t", 5, 0)
         assert cursors(ledger) == (0, 0) and not lease.is_held()

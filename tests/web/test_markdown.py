@@ -47,4 +47,4 @@ def test_short_cut_for_plain_text_changes_nothing(text):
     ],
 )
 def test_difference_shows_what_came_and_went(old, new, pieces):
-    assert readable([Difference(("f",), old, new)])[0].pieces == pieces
+    assert readable([Difference.of(("f",), old, new)])[0].pieces == pieces

@@ -13,7 +13,7 @@ from api.http.routing import Lane, Routes, convert
 from kg.check.answers import CheckOptions, CheckReport
 from kg.findings import describe
 from kg.formats import bundles
-from kg.model.foreign.names import Binding
+from kg.model.foreign.names import LocationAlias
 from kg.model.reports import IngestReport, ValidationReport
 from kg.model.structure import Document
 from kg.operations import wire
@@ -127,7 +127,7 @@ def merge(call: Call, ref: str, into: str) -> Document:
 
 
 @routes("GET /aliases", "reader", Lane.READ, gives=json_list_of("Binding"))
-def aliases(call: Call) -> list[Binding]:
+def aliases(call: Call) -> list[LocationAlias]:
     """The service of each tool's location."""
     return call.catalog.aliases()
 

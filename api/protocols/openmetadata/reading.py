@@ -25,7 +25,7 @@ from kg.ledger.listing import Position, Selection
 from kg.ledger.view import View
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup
-from kg.model.quality import CASE, SUITE
+from kg.model.quality import CASE, SUITE, Run
 from kg.model.structure import Document
 from kg.model.times import parse_time
 from kg.operations import quality
@@ -204,7 +204,7 @@ def latest_result(call: Call, entity: Entity) -> Document:
     if entity.type.name != CASE or not (latest := call.ledger.results.of(entity.id, 1)):
         return {}
     [result] = quality.shown(call.ledger, entity, latest, is_admin=call.caller.may("admin"))
-    return {"testCaseResult": result.as_json()}
+    return {"testCaseResult": Run.of(result)}
 
 
 def to_cursor(position: Position) -> str:

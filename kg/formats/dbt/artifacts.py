@@ -42,7 +42,7 @@ class Projects:
             if targets.is_another(project.built, before):
                 message = targets.refusal(project.name, source, project.built, before)
                 message = message.encode(errors="replace").decode()
-                return Rejection(Finding(message, origin=project.origin), project.source)
+                return Rejection(Finding(message).at(project.origin), project.source)
         except nodes.MALFORMED as error:
             raise manifest.malformed(file, error) from error
         self._read[project.name] = {key: nodes.path(node) for key, node in project.built.items()}
@@ -97,7 +97,7 @@ class Artifact:
             cure = "Put its manifest.json beside it" if is_run else "Give its manifest.json instead"
             raise unreadable(origin, f"this is dbt's {self.kind} file. {cure}.")
         elif self.kind != "catalog":
-            yield Finding(f"dbt's {self.kind} file is not read.", origin=origin)
+            yield Finding(f"dbt's {self.kind} file is not read.").at(origin)
 
     def _manifest(self, projects: Projects | None) -> Iterator[Reading]:
         catalog = self._beside("catalog.json")
@@ -132,7 +132,7 @@ def _cases(
             "its tests ran on other tables than the manifest's, as in another target, so their "
             "results are left out. Give the manifest of the same run."
         )
-        yield Finding(message, origin=origin)
+        yield Finding(message).at(origin)
         results = {}
     yield from Cases(project, results, origin).readings(only_run=only_run)
 

@@ -197,7 +197,7 @@ class Project:
         for key, node in self.nodes.items():
             if node.get("resource_type") == "exposure":
                 yield from self.guarded(key, partial(self._exposure, key))
-        yield from (Finding(each, origin=self.origin) for each in self._gaps(by_table))
+        yield from (Finding(each).at(self.origin) for each in self._gaps(by_table))
         yield Snapshot(self.source, unread_parts=(CATALOG_PART,))
 
     def _gaps(self, by_table: dict[str, list[str]]) -> Iterator[str]:
@@ -270,7 +270,7 @@ class Project:
         except MALFORMED as error:
             message = f"this node is not as dbt writes it ({error!r}). Run dbt parse again."
             name = key.encode(errors="replace").decode()
-            return [Rejection(Finding(message, entity=name, origin=self.origin), self.source)]
+            return [Rejection(Finding(message, entity=name).at(self.origin), self.source)]
 
     def _table(self, table: str, keys: list[str], compiled: "Compiled | None") -> Iterator[Reading]:
         identity = {"entityType": "table", "fullyQualifiedName": table}
@@ -320,7 +320,7 @@ class Project:
             cause = f"column lineage is partial, because in its SQL {traced.problems[0]}."
             if not self._warehouse.entries:
                 cause += f" dbt's catalog.json may help. Run {CATALOG_COMMAND}."
-            yield Finding(cause, "", table, "table", self.origin)
+            yield Finding(cause, "", table, "table").at(self.origin)
         doubt = {"partial": True} if is_outdated else {}
         details = (lambda parent: compiled.details(parent, table) | doubt) if compiled else None
         undeclared = compiled.undeclared[table] if compiled else set()
@@ -379,9 +379,7 @@ class Project:
         upstream, missing = self._upstream(keys)
         for parent in missing:
             message = f"it depends on {parent!a}, which the manifest lacks. Run dbt parse."
-            yield Finding(
-                message, entity=keys[0].encode(errors="replace").decode(), origin=self.origin
-            )
+            yield Finding(message, entity=keys[0].encode(errors="replace").decode()).at(self.origin)
         for table in sorted(upstream.union(undeclared)):
             body = {"entityType": "lineage", "fromEntity": f"table:{table}", "toEntity": end}
             mapped = mapping(table) if mapping else {}

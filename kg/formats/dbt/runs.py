@@ -125,7 +125,7 @@ class Cases:
                 f"the manifest lacks {len(unknown):,} of its tests, such as {unknown[0]!a}, so "
                 "their results are left out. Give the manifest of the same run."
             )
-            yield Finding(message, origin=self._origin)
+            yield Finding(message).at(self._origin)
 
     def _test(self, key: str) -> Iterator[Reading]:
         project, result = self._project, self._results.get(key)
@@ -135,7 +135,7 @@ class Cases:
         }
         if result and result.status in FAILING and not tables:
             message = f"the test {key!a} fails, but it is of no table, so it is left out."
-            yield Finding(message, origin=self._origin)
+            yield Finding(message).at(self._origin)
         generic = node.get("test_metadata") or {}
         kind = ".".join(filter(None, (generic.get("namespace"), generic.get("name")))) or _SINGULAR
         definition = {

@@ -56,7 +56,7 @@ def read(
         name = shorten(predicate.removeprefix(UNMAPPED), PREFIXES)
         times = "once" if count == 1 else f"{count:,} times"
         message = f"{name} was left out {times}: the catalog has no free field for it."
-        yield Finding(message, origin=Origin(file))
+        yield Finding(message, file=file)
 
 
 class _Reader:

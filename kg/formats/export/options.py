@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pkgutil import resolve_name
-from typing import Any, BinaryIO
+from typing import BinaryIO
+
+import msgspec
 
 from kg.errors import UsageError
 from kg.ledger.view import View
@@ -14,6 +16,7 @@ from kg.model.entities import Entity
 from kg.model.finder import Ref
 from kg.model.presentation import Lookup
 from kg.model.times import Moment
+from kg.results import JsonStruct
 
 _JSON, _JSON_LD = "application/json", "application/ld+json"
 PUBLISHER_VARIABLE = "CATAGRAPH_PUBLISHER"
@@ -112,13 +115,9 @@ class ExportOptions:
         return [_NO_PUBLISHER] if self.format == "dcat" and not self.publisher else []
 
 
-@dataclass(frozen=True, slots=True)
-class ExportReport:
+class ExportReport(JsonStruct, frozen=True):
     count: int
     """How many entities and edges were written."""
-    left_out: dict[str, int] = field(default_factory=dict)
+    left_out: dict[str, int] = msgspec.field(default_factory=dict)
     """How many of each kind of thing the format could not carry, or the filters cut."""
-    warnings: list[str] = field(default_factory=list)
-
-    def as_json(self) -> dict[str, Any]:
-        return {"count": self.count, "leftOut": self.left_out, "warnings": self.warnings}
+    warnings: list[str] = msgspec.field(default_factory=list)

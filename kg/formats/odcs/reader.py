@@ -38,10 +38,10 @@ def read(data: Document, origin: Origin, source: str, assets: Assets) -> Iterato
         reader = _Reader(data, origin, source)
         records = [*reader.records(assets)]
     except ContractError as error:
-        yield Rejection(Finding(error.message, error.path, name, CONTRACT, origin), source)
+        yield Rejection(Finding(error.message, error.path, name, CONTRACT).at(origin), source)
         return
     for path, message in (*document.unknown_fields(data), *dict.fromkeys(reader.doubts)):
-        yield Finding(message, path, name, CONTRACT, origin)
+        yield Finding(message, path, name, CONTRACT).at(origin)
     yield from records
     yield Snapshot(source, parts=frozenset([reader.part]))
 

@@ -235,7 +235,7 @@ def assertion_readings(
         asset = naming_of(dataset)
         if asset.type not in ("table", "topic"):
             message = "its assertions are left out, because only tables and topics have tests."
-            yield Finding(message, "", asset.full_name, asset.type, origin)
+            yield Finding(message, "", asset.full_name, asset.type).at(origin)
             continue
         name = assertion.name or "_".join(filter(None, (assertion.assertion, assertion.column)))
         full_name = f"{asset.full_name}.{names.quote(names.printable(name))}"

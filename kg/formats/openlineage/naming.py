@@ -146,7 +146,7 @@ class Namer:
             self._meant[text] = new._replace(full_name=entity.full_name)
             yield Renaming(entity.id, self._states.source, parts[-1])
             message = f"it is the new name of {entity.full_name}."
-            yield Finding(message, "", new.full_name, new.type, origin)
+            yield Finding(message, "", new.full_name, new.type).at(origin)
 
     def _reuse(self, text: str, origin: Origin) -> Iterator[Renaming]:
         """A former name is in use again, so the entity keeps only one of its names.

@@ -42,7 +42,7 @@ class Reader:
             yield error.rejection("an OpenLineage event", origin, self._states.source)
         else:
             accumulation.add_to(self._states, origin)
-            yield from (Finding(each, "/inputs", origin=origin) for each in accumulation.warnings)
+            yield from (Finding(each, "/inputs").at(origin) for each in accumulation.warnings)
             self._reports += [(report, origin) for report in accumulation.reports]
             self._runs |= {accumulation.run: origin} if accumulation.run else {}
 

@@ -1,12 +1,13 @@
 """A tool's name for an asset, the location that it stands in, and that location's service."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 from kg.model.entities import Entity
 from kg.model.renames import ColumnRename
 from kg.model.structure import Document
+from kg.results import JsonStruct
 
 CRAWL, DATAHUB, DBT, OPENLINEAGE = "crawl", "datahub", "dbt", "openlineage"
 ODCS, REGISTRY = "odcs", "registry"
@@ -76,26 +77,29 @@ class Binding:
     made_up: str = field(default="", compare=False, repr=False)
     """The name that the catalog gave the service, if it made one for this location."""
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "location": self.location,
-            "tool": self.tool or None,
-            "platform": self.platform or None,
-            "service": self.service,
-            "provisional": self.provisional,
-        }
+
+class LocationAlias(JsonStruct, frozen=True):
+    """A binding, as users see it."""
+
+    location: str
+    tool: str | None
+    """`None` if a person set it, so that it holds for every tool."""
+    platform: str | None
+    service: str
+    provisional: bool
+
+    @classmethod
+    def of(cls, binding: Binding) -> "LocationAlias":
+        tool, platform = binding.tool or None, binding.platform or None
+        return cls(binding.location, tool, platform, binding.service, binding.provisional)
 
 
-@dataclass(frozen=True, slots=True)
-class Crawled:
+class Crawled(JsonStruct, frozen=True):
     """Where a source has crawled, and what it has from there, by the names that they have there."""
 
     locations: Sequence[str] = ()
     topics: Sequence[str] = ()
     subjects: Sequence[str] = ()
-
-    def as_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 class Identities(Protocol):

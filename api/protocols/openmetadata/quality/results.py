@@ -13,7 +13,7 @@ from kg import UsageError
 from kg.formats.openmetadata.entities import case_reference
 from kg.model import names
 from kg.model.entities import Entity
-from kg.model.quality import CASE, STATUS, Details, Result, Status
+from kg.model.quality import CASE, STATUS, Details, Result, Run, Status
 from kg.model.records import Record
 from kg.model.statements import PARTIAL
 from kg.model.structure import Document
@@ -80,4 +80,4 @@ def _without_nulls(value: Any) -> Any:
 
 
 def _answer(case: Entity, result: Result) -> Document:
-    return result.as_json() | {"testCaseFQN": case_reference(case)["fullyQualifiedName"]}
+    return Run.of(result) | {"testCaseFQN": case_reference(case)["fullyQualifiedName"]}
