@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import uvicorn
 
 from api.app import create_app
-from api.http import logs
+from api.http import monitoring
 from api.http.access import Authenticator, is_loopback
 from api.http.application import Application
 from api.http.calls import AppState
@@ -38,7 +38,7 @@ waits this long to have it back, and Python's usual 5 ms would add up to a stall
 
 def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
     """Returns after SIGTERM or SIGINT, when the requests under way have been answered."""
-    logs.configure(settings.log_level)
+    monitoring.configure_logs(settings.log_level)
     certificate, time_is_up = _certificate(settings), threading.Event()
     has_config = settings.config or Path(CONFIG_FILE).exists()
     config = Path(settings.config or CONFIG_FILE) if has_config else None

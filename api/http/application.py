@@ -12,8 +12,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from api.http import errors, logs, parameters
-from api.http.browsers import sessions
+from api.http import errors, monitoring, parameters, sessions
 from api.http.calls import AppState, Call
 from api.http.errors import HttpError
 from api.http.routing import OWN, Content, Route
@@ -208,7 +207,7 @@ class Application:
             "caller": call.caller.name or None,
         }
         is_probe = call.route is not None and call.route.is_probe
-        logs.write(_log, logging.DEBUG if is_probe else logging.INFO, "request", facts)
+        monitoring.log_quickly(_log, logging.DEBUG if is_probe else logging.INFO, "request", facts)
 
 
 def routed_path(raw_path: bytes) -> str:

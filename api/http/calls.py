@@ -12,10 +12,9 @@ from starlette.types import Message, Receive, Scope, Send
 
 from api.http.access import STRANGER, Authenticator
 from api.http.bodies import Body
-from api.http.browsers.visits import PageRequest
 from api.http.errors import HttpError, status_of
-from api.http.freshness import Freshness
-from api.http.metrics import Metrics
+from api.http.monitoring import Metrics
+from api.http.page_requests import PageRequest
 from api.http.pools import PoolName, Pools
 from api.http.renderings import Renderings
 from api.http.settings import Settings
@@ -29,6 +28,7 @@ from kg.operations import wire
 from kg.operations.base import Session
 from kg.registry.registry import Registry
 from kg.runtime.denials import Denials
+from kg.runtime.freshness import Freshness
 from kg.runtime.store import Store
 from kg.writing.writer import Writer
 

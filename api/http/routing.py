@@ -24,10 +24,9 @@ from starlette.responses import Response
 from starlette.routing import Match
 from starlette.types import Scope
 
-from api.http import parameters, responses
-from api.http.browsers import sessions
-from api.http.browsers.visits import SAFE_METHODS
+from api.http import parameters, responses, sessions
 from api.http.calls import Call
+from api.http.page_requests import SAFE_METHODS
 from api.http.parameters import AsOf, Whole, convert, is_as_of, parse_query  # noqa: F401
 from api.http.pools import PoolName
 from kg.cancellation import cancelled_when

@@ -15,9 +15,9 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from api.http.access import Caller
 from api.http.bodies import Body
-from api.http.browsers.visits import FIELD, PageRequest
 from api.http.calls import Call
 from api.http.errors import headers_of
+from api.http.page_requests import FIELD, PageRequest
 from api.http.routing import WEB, Routes, convert, parse_query
 from api.web import links, static
 from kg import AmbiguousError, CatagraphError

@@ -136,7 +136,7 @@ def test_a_topic_holds_versions_back_until_it_is_abandoned(tmp_path, monkeypatch
     ],
 )
 def test_a_mistake_stops_the_start(cli, monkeypatch, tmp_path, flags, says):
-    monkeypatch.setattr("api.http.logs.configure", lambda level: None)
+    monkeypatch.setattr("api.http.monitoring.configure_logs", lambda level: None)
     error = cli("serve", "--port", "0", *flags, code=2).err
     assert says in error and "hunter2" not in error and not (tmp_path / ".catagraph").exists()
 
@@ -145,7 +145,7 @@ def test_only_publishing_needs_the_package(tmp_path, cli, monkeypatch):
     (tmp_path / "confluent_kafka.py").write_text("raise ModuleNotFoundError('confluent_kafka')")
     with Server(tmp_path / "data", PYTHONPATH=str(tmp_path)) as server:
         assert "catagraph_kafka_lag{" not in server.http.get("/metrics").text
-    monkeypatch.setattr("api.http.logs.configure", lambda level: None)
+    monkeypatch.setattr("api.http.monitoring.configure_logs", lambda level: None)
     monkeypatch.setitem(sys.modules, "confluent_kafka", None)
     monkeypatch.delitem(sys.modules, "kg.connectors.streams.producing", raising=False)
     error = cli("serve", "--port", "0", "--kafka-url", "kafka://127.0.0.1:1", code=2).err

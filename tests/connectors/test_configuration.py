@@ -112,7 +112,7 @@ def test_a_mistake_is_told_with_its_place(cli, tmp_path, text, says):
     ],
 )
 def test_a_wrong_call_says_what_to_do(cli, monkeypatch, arguments, says):
-    monkeypatch.setattr("api.http.logs.configure", lambda level: None)
+    monkeypatch.setattr("api.http.monitoring.configure_logs", lambda level: None)
     assert says in cli(*arguments, code=2).err
 
 

@@ -3,10 +3,10 @@
 import sys
 
 from api.cli.app import main
-from api.http.freshness import Freshness
 from api.http.routing import Route
 from kg import UnavailableError
 from kg.ledger.postgres.transaction import Transaction
+from kg.runtime.freshness import Freshness
 
 
 def skip_freshness():

@@ -8,9 +8,8 @@ import httpx
 import pytest
 
 from api.http.settings import Settings
-from api.http.sign_on.attempts import Attempt
 from api.http.sign_on.callers import SignOn
-from api.http.sign_on.client import SECRET_VARIABLE
+from api.http.sign_on.client import SECRET_VARIABLE, Attempt
 from kg import UnavailableError
 from tests.http.sign_on.providers import AUDIENCE, CLIENT, GROUPS, TOKEN, Issuer, serving
 from tests.ledgers import ledger_in

@@ -7,7 +7,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from api.http.browsers.visits import PageRequest, local
+from api.http.page_requests import PageRequest, local
 from api.http.settings import Settings
 from kg.ledger.credentials import Session
 from kg.ledger.ledger import Ledger, open_database

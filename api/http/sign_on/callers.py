@@ -8,12 +8,14 @@ import msgspec
 
 from api.http.access import Caller
 from api.http.settings import Settings
-from api.http.sign_on import groups
 from api.http.sign_on.client import Client
 from api.http.sign_on.discovery import Discovery
 from api.http.sign_on.provider import Claims, Provider
 from kg import DeniedError, UsageError
-from kg.ledger.credentials import ROLES
+from kg.findings import Origin
+from kg.formats import yaml_text
+from kg.formats.text import Text, unreadable
+from kg.ledger.credentials import ROLES, Role
 from kg.model.statements import check_source
 
 _CLIENT_CLAIMS = ("client_id", "azp", "appid", "cid", "sub")
@@ -29,12 +31,42 @@ _DECIDING = (
     "name_claim",
     "emails",
 )
+_CURE = f"A group may have role ({', '.join(ROLES)}), teams (a list of names) and bot (true)."
+
+
+class Grant(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    role: Role | None = None
+    teams: tuple[str, ...] = ()
+    bot: bool = False
+
+
+def load_grants(file: Path) -> dict[str, Grant]:
+    """Reads the file that says what each of the provider's groups is given."""
+    origin = Origin(str(file))
+    try:
+        with file.open("rb") as stream:
+            values = list(yaml_text.values(Text(stream, str(file))))
+    except OSError as error:
+        cure = "Write it, or name another with --oidc-groups."
+        raise unreadable(origin, f"{error.strerror}. {cure}") from None
+    if faulty := next((value for value in values if value.fault), None):
+        raise unreadable(faulty.origin, str(faulty.fault))
+    if len(values) != 1 or not isinstance(values[0].data, dict):
+        raise unreadable(origin, 'this has to be one mapping. Write "a-group: {role: reader}".')
+    grants = {}
+    for group, given in values[0].data.items():
+        try:
+            grants[group] = msgspec.convert(given, Grant)
+        except msgspec.ValidationError as error:
+            cause = str(error).replace("$.", "")
+            raise unreadable(origin, f'group "{group}": {cause}. {_CURE}') from None
+    return grants
 
 
 class SignOn:
     def __init__(self, settings: Settings) -> None:
         self._settings, self.audience = settings, settings.oidc_audience
-        self._grants = groups.load(Path(settings.oidc_groups)) if settings.oidc_groups else {}
+        self._grants = load_grants(Path(settings.oidc_groups)) if settings.oidc_groups else {}
         self._group_claims = [each.strip() for each in settings.oidc_groups_claim.split(",")]
         discovery = Discovery(settings.oidc_issuer, settings.oidc_ca)
         self.provider = Provider(discovery, settings.oidc_refresh_seconds)

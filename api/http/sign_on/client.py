@@ -1,7 +1,12 @@
 """The pages as a client of the provider: the authorization code flow, with PKCE."""
 
+import base64
+import hashlib
+import hmac
 import os
+import secrets
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import httpx
@@ -9,12 +14,49 @@ import msgspec
 
 from api.http.errors import UnauthenticatedError
 from api.http.settings import Settings
-from api.http.sign_on.attempts import Attempt, refusal
-from api.http.sign_on.provider import Claims, Provider
 from kg import UnavailableError, UsageError
+
+if TYPE_CHECKING:  # PyJWT is slow to import.
+    from api.http.sign_on.provider import Claims, Provider
 
 SECRET_VARIABLE = "CATAGRAPH_OIDC_CLIENT_SECRET"
 """It is no flag, because other users can see a process's flags."""
+STANDARD_ERRORS = (
+    "access_denied",
+    "invalid_request",
+    "invalid_scope",
+    "server_error",
+    "temporarily_unavailable",
+    "unauthorized_client",
+    "unsupported_response_type",
+)
+_CURES = {
+    "invalid_client": "Have an admin check --oidc-client-id and the client's secret.",
+    "invalid_scope": "Have an admin check --oidc-scopes.",
+}
+
+
+class Attempt:
+    """What binds a provider's answer to the browser that asked. It all follows from one secret."""
+
+    def __init__(self, secret: str = "") -> None:
+        self.secret = secret or secrets.token_urlsafe(32)
+        self.state, self.nonce, self.verifier = (
+            _encoded(hmac.digest(self.secret.encode(), use, "sha256"))
+            for use in (b"state", b"nonce", b"verifier")
+        )
+        self.challenge = _encoded(hashlib.sha256(self.verifier.encode()).digest())
+
+
+def refusal(error: str, description: str) -> UnauthenticatedError:
+    """In the provider's own words."""
+    said = f"{description.rstrip('.')} ({error})" if description else error
+    cure = _CURES.get(error, "Try again, or ask an admin.")
+    return UnauthenticatedError(f"The provider refused: {said}. {cure}")
+
+
+def _encoded(digest: bytes) -> str:
+    return base64.urlsafe_b64encode(digest).decode().rstrip("=")
 
 
 class _Answer(msgspec.Struct):
@@ -24,7 +66,7 @@ class _Answer(msgspec.Struct):
 
 
 class Client:
-    def __init__(self, settings: Settings, provider: Provider) -> None:
+    def __init__(self, settings: Settings, provider: "Provider") -> None:
         self._id, self._provider = settings.oidc_client_id, provider
         self._scope = " ".join(dict.fromkeys(["openid", *settings.oidc_scopes.split()]))
         self._secret = _secret(settings.oidc_client_secret_file)
@@ -45,7 +87,7 @@ class Client:
         endpoint = await self._endpoint("authorization_endpoint")
         return str(httpx.URL(endpoint).copy_merge_params(asked))
 
-    async def redeem(self, attempt: Attempt, back: str, code: str) -> Claims:
+    async def redeem(self, attempt: Attempt, back: str, code: str) -> "Claims":
         """Those of the ID token that the code stands for."""
         fields = {"grant_type": "authorization_code", "code": code, "redirect_uri": back}
         answer = await self._post(fields | {"code_verifier": attempt.verifier})

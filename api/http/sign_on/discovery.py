@@ -2,6 +2,8 @@
 
 import asyncio
 import ssl
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,8 +12,15 @@ import jwt
 import msgspec
 
 from api.http.access import is_loopback
-from api.http.sign_on.keys import signing_keys
 from kg import UnavailableError, UsageError
+
+_RSA = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
+_OF_CURVE = {"P-256": "ES256", "P-384": "ES384", "P-521": "ES512", "Ed25519": "EdDSA"}
+ALGORITHMS = (*_RSA, *_OF_CURVE.values())
+"""None has a shared secret, so a public key can never stand in for one."""
+
+_FEWEST_RSA_BITS = 2048
+
 
 _T = TypeVar("_T")
 
@@ -124,3 +133,21 @@ async def _read(
         raise UnavailableError(f"{address} cannot be read: {cause}. {cure}") from None
     except (ValueError, RecursionError) as error:
         raise UnavailableError(f"{address} sends what no provider would: {error}. {cure}") from None
+
+
+def signing_keys(published: Iterable[Mapping[str, Any]]) -> tuple[jwt.PyJWK, ...]:
+    """One for each key and algorithm. RFC 7517 has a reader pass over keys that it cannot use."""
+    keys = []
+    for each in published:
+        with suppress(jwt.PyJWTError, TypeError, ValueError):
+            keys += [jwt.PyJWK(dict(each), algorithm) for algorithm in _algorithms(each)]
+    return tuple(k for k in keys if k.key_type != "RSA" or k.key.key_size >= _FEWEST_RSA_BITS)
+
+
+def _algorithms(key: Mapping[str, Any]) -> list[str]:
+    operations = key.get("key_ops", ["verify"])
+    is_for_signatures = key.get("use", "sig") == "sig" and "verify" in operations
+    if not is_for_signatures or "d" in key:  # With its private part published, anyone could sign.
+        return []
+    fitting = _RSA if key.get("kty") == "RSA" else (_OF_CURVE.get(key.get("crv", "")),)
+    return [each for each in fitting if each and key.get("alg", each) == each]

@@ -12,8 +12,7 @@ from typing import Any
 import jwt
 
 from api.http.errors import UnauthenticatedError
-from api.http.sign_on.discovery import Discovery, Publication
-from api.http.sign_on.keys import ALGORITHMS
+from api.http.sign_on.discovery import ALGORITHMS, Discovery, Publication
 from kg import UnavailableError
 from kg.runtime.worker import Worker
 

@@ -11,8 +11,7 @@ import trustme
 
 from api.http.errors import UnauthenticatedError
 from api.http.sign_on import discovery, provider
-from api.http.sign_on.discovery import Discovery
-from api.http.sign_on.keys import signing_keys
+from api.http.sign_on.discovery import Discovery, signing_keys
 from kg import CatagraphError, UnavailableError, UsageError
 from tests.http.sign_on.providers import DISCOVERY, KEYS, Issuer, private_key, published
 from tests.servers import eventually

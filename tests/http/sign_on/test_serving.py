@@ -8,7 +8,7 @@ import httpx
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 
-from api.http.sign_on import groups
+from api.http.sign_on import callers
 from kg import Catalog, DeniedError, ProposedError
 from tests.builders import ROOT, entity, event, load, table
 from tests.http.sign_on.providers import (
@@ -200,4 +200,4 @@ def test_wrong_settings_stop_the_server_at_once(cli, issuer, tmp_path, flags, fi
 def test_the_manuals_groups_are_read(tmp_path):
     [text] = re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs" / "sign-on.md").read_text())
     (file := tmp_path / "groups.yaml").write_text(text)
-    assert groups.load(file)["payments-engineers"] == groups.Grant("editor", ("payments",))
+    assert callers.load_grants(file)["payments-engineers"] == callers.Grant("editor", ("payments",))

@@ -5,9 +5,9 @@ import math
 from functools import partial
 
 from api.http.access import Caller, UnknownTokenError, bearer
-from api.http.browsers.visits import SESSION, PageRequest
 from api.http.calls import AppState, Call
 from api.http.errors import UnauthenticatedError
+from api.http.page_requests import SESSION, PageRequest
 from kg import UnavailableError
 from kg.ledger.credentials import Session
 from kg.model.times import now

@@ -3,7 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from kg import UnavailableError
+from kg.errors import UnavailableError
 from kg.ledger.database import DivergedError, Glance
 from kg.runtime.store import Store
 

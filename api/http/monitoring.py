@@ -1,18 +1,55 @@
-"""What Prometheus is told."""
+"""Logs, as one JSON object a line on standard error, and metrics for Prometheus."""
 
+import logging
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import lru_cache
 
+import orjson
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
-from kg import UnavailableError
+from kg.runtime.health import backlog
 from kg.runtime.store import Store
 
-MEDIA_TYPE = "text/plain; version=0.0.4"
+METRICS_MEDIA_TYPE = "text/plain; version=0.0.4"
 
 _BUCKETS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "color_message"}
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **{key: value for key, value in vars(record).items() if key not in _STANDARD},
+        }
+        if record.exc_info:
+            line["exception"] = (
+                self.formatException(record.exc_info).encode(errors="replace").decode()
+            )
+        return orjson.dumps(line, default=str).decode()
+
+
+def log_quickly(logger: logging.Logger, level: int, message: str, facts: dict[str, object]) -> None:
+    """Writes the line that `logger.log` would, which costs as much as reading an entity."""
+    if logger.isEnabledFor(level):
+        line = {"time": datetime.now(UTC), "level": logging.getLevelName(level).lower()}
+        with suppress(OSError):
+            sys.stderr.write(orjson.dumps(line | {"message": message} | facts).decode() + "\n")
+
+
+def configure_logs(level: str) -> None:
+    """Other libraries log warnings at most: httpx would log each webhook's URL."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("catagraph").setLevel(level.upper())
+    logging.captureWarnings(True)
 
 
 class Metrics:
@@ -34,20 +71,16 @@ class Metrics:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        store, ledger = self._store, self._store.ledger
-        head, webhooks, topics, is_up = ledger.high_water_mark.sequence, [], [], False
-        if not store.trouble:
-            with suppress(UnavailableError):
-                webhooks, topics = ledger.webhooks.all(), ledger.outboxes.all()
-                head, is_up = ledger.head, True
-        yield GaugeMetricFamily("catagraph_ledger_up", "Whether the ledger answers.", is_up)
+        now = backlog(self._store)
+        head, webhooks, topics = now.head, now.webhooks, now.topics
+        yield GaugeMetricFamily("catagraph_ledger_up", "Whether the ledger answers.", now.is_up)
         yield GaugeMetricFamily("catagraph_sequence", "The number of the last change.", head)
         for name, text, label, values in (
             (
                 "projection_lag",
                 "Changes that a projection has yet to take in.",
                 "projection",
-                {"graph": head - store.graph.sequence, "search": head - store.search.sequence},
+                {name: head - sequence for name, sequence in now.projections.items()},
             ),
             (
                 "webhook_lag",

@@ -1,1 +1,0 @@
-"""What only a browser needs: cookies, sessions, and a guard against forged forms."""
