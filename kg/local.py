@@ -43,7 +43,7 @@ from kg.writing.requests import Edit, IngestOptions
 
 if TYPE_CHECKING:
     from kg.formats.inputs import Given
-    from kg.pictures.scene import PictureOptions, Scene
+    from kg.model.scenes import PictureOptions, Scene
     from kg.stewardship.steward import Steward
     from kg.writing.writer import Writer
 
@@ -189,8 +189,8 @@ class LocalCatalog:
     def picture(
         self, ref: Ref, direction: Direction, depth: int | None, as_of: Moment | None
     ) -> str:
+        from kg.model.scenes import PictureOptions
         from kg.pictures import svg
-        from kg.pictures.scene import PictureOptions
 
         time = None if as_of is None else iso(parse_time(as_of))
         return svg.as_file(

@@ -9,11 +9,10 @@ from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.routing import Lane
 from api.web import overview, rendering
-from api.web.overview import Editing, View
+from api.web.overview import Editing, PageState
 from kg import DeniedError, NotFoundError, ProposedError, RefusedError, UsageError
 from kg.model import identity, names
 from kg.model.documents import named_parts
-from kg.model.entities import Entity
 from kg.model.finder import Subject, find, find_entity
 from kg.model.presentation import present, reference
 from kg.model.records import Record
@@ -25,7 +24,7 @@ from kg.writing.requests import Edit
 routes = rendering.routes()
 
 
-class _Form(View, frozen=True, kw_only=True):
+class _Form(PageState, frozen=True, kw_only=True):
     field: Literal["description", "tags", "terms", "owners", "upstream", "downstream"]
     value: str = ""
     """What was typed."""
@@ -51,15 +50,11 @@ def edit(call: Call, body: Body, ref: str) -> Response:
         if isinstance(error, DeniedError):
             call.note_denial(error, "POST /entity/{ref}")
         refused = Editing(form.field, form.value, _cause(error))
-        return overview.shown(call, _as_it_is(call, entity), form, refused)
+        return overview.render(call, entity.id, form, refused)
     if call.warnings:
         editing = Editing(stays_open or "")
-        return overview.shown(call, _as_it_is(call, entity), form, editing, warnings=call.warnings)
+        return overview.render(call, entity.id, form, editing, warnings=call.warnings)
     return rendering.see_other(form.address(entity, edit=stays_open) + anchor)
-
-
-def _as_it_is(call: Call, entity: Entity) -> Entity:
-    return find_entity(call.ledger, entity.id, deleted=True)
 
 
 def _cause(error: RefusedError | UsageError) -> str:

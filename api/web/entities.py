@@ -10,12 +10,12 @@ from markupsafe import Markup, escape
 
 from api.web import links
 from api.web.rendering import heading
-from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.documents import target
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup
 from kg.model.structure import Document, Field, Kind, Structure
+from kg.operations.view import View
 
 _WITH_LINEAGE = {"cg:Asset", "cg:Service"}
 IN_OWN_CELLS = ("name", "description", "tags", "dataType", "dataTypeDisplay", "taskType")
@@ -35,9 +35,9 @@ class EntityHeader:
     """Its containers, the outermost first."""
 
     @classmethod
-    def of(cls, ledger: Ledger, entity: Entity) -> "EntityHeader":
+    def of(cls, view: View, entity: Entity) -> "EntityHeader":
         above, inner = list[Entity](), entity
-        while inner.parent_id and (parent := ledger.entity(inner.parent_id)):
+        while inner.parent_id and (parent := view.entity(inner.parent_id)):
             above.insert(0, inner := parent)
         return cls(entity, above)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from starlette.responses import Response
@@ -15,16 +15,25 @@ from api.http.routing import Lane, Whole
 from api.web import diffs, links, rendering
 from api.web.diffs import FieldDiff, readable
 from api.web.links import Page
-from api.web.scorings import scoring
 from kg import CatagraphError, DeniedError, LimitError, UsageError
 from kg.formats import audit as audit_files
-from kg.governance.auditing import MOST_ENTRIES
 from kg.governance.effects import gist
 from kg.model import files
-from kg.model.audit import ACTIONS, AuditEntry, AuditFilter, AuditPage, paged
+from kg.model.audit import ACTIONS, AuditEntry, AuditPage
 from kg.model.proposals import STATES, SUBJECT, Effect, Proposal, State, Verb
-from kg.model.times import parse_time
 from kg.model.types import LINEAGE
+from kg.operations.approvals import (
+    DecideProposal,
+    GetObstacles,
+    GetProposal,
+    ListApprovals,
+    ListLimits,
+    ListProposals,
+    ReadAudit,
+)
+from kg.operations.pages import GetPolicyScores
+from kg.operations.policies import ListModels, ListPolicies
+from kg.operations.view import View
 
 routes = rendering.routes()
 
@@ -36,20 +45,22 @@ _AUDIT_ENTRIES = 100
 
 @routes("GET /policies", "reader", Lane.EXPORT)
 def policy_scores(call: Call, policy: str = "", after: Whole = 0) -> Response:
-    """One policy that is too slow leaves the others within reach."""
-    catalog, limit = call.catalog, _LISTED_OF_ONE if policy else _LISTED_OF_EACH
+    """If one policy is too slow, the page still links to each of the others."""
+    run, limit = call.session.run, _LISTED_OF_ONE if policy else _LISTED_OF_EACH
     try:
-        scored, error = scoring(catalog, call.ledger, policy or None, limit, after), None
+        scored, error = run(GetPolicyScores(policy or None, limit, after)), None
     except LimitError as stopped:
         scored, error = None, str(stopped)
-    defined = {each.name: each for each in catalog.definitions("policy", history=False)}
-    defined |= {f"model:{each.name}": each for each in catalog.definitions("model", history=False)}
+    with call.session.view() as view:
+        is_outdated = scored is not None and scored.sequence != view.sequence
+    defined = {each.name: each for each in run(ListPolicies())}
+    defined |= {f"model:{each.name}": each for each in run(ListModels())}
     return rendering.page(
         call,
         "governance/policies.html",
         policy=policy,
         scored=scored,
-        head=call.ledger.head,
+        is_outdated=is_outdated,
         error=error,
         limit=limit,
         defined=defined,
@@ -59,10 +70,8 @@ def policy_scores(call: Call, policy: str = "", after: Whole = 0) -> Response:
 
 @routes("GET /rules", "reader", Lane.READ)
 def rules(call: Call) -> Response:
-    steward = call.catalog.steward
-    return rendering.page(
-        call, "governance/rules.html", guards=steward.approvals(), limits=steward.limits()
-    )
+    approvals, limits = call.session.run(ListApprovals()), call.session.run(ListLimits())
+    return rendering.page(call, "governance/rules.html", approvals=approvals, limits=limits)
 
 
 class _Decision(msgspec.Struct):
@@ -77,14 +86,14 @@ class _ShownEffect:
     address: str | None
     changes: list[FieldDiff]
     lines: list[diffs.DiffLine]
-    """Of a subject's schema."""
+    """The difference in a subject's schema."""
     values: str
-    """As JSON, since a readable difference gives a new column by its name alone."""
+    """The changes as JSON, because `changes` shows only the name of a new column."""
 
 
 @routes("GET /proposals", "reader", Lane.READ)
 def proposals(call: Call, state: Literal[State, "all"] = "open", offset: Whole = 0) -> Response:
-    found = call.catalog.steward.proposals(None if state == "all" else state)
+    found = call.session.run(ListProposals(state))
     return rendering.page(
         call,
         "governance/proposals.html",
@@ -103,11 +112,11 @@ def proposal(call: Call, number: Whole, offset: Whole = 0, warned: bool = False)
 
 @routes("POST /proposals/{number}", "editor", Lane.BULK, takes=rendering.FORM)
 def decide(call: Call, body: Body, number: Whole) -> Response:
-    decision, steward = rendering.read_form(body, _Decision), call.catalog.steward
+    decision, run = rendering.read_form(body, _Decision), call.session.run
     try:
-        if decision.verb == "approve" and decision.seen != _digest(steward.proposal(number)):
+        if decision.verb == "approve" and decision.seen != _digest(run(GetProposal(number))):
             raise HttpError(409, "It has changed since you opened it. Look at it again.")
-        steward.decide(number, decision.verb, decision.comment)
+        run(DecideProposal(number, decision.verb, decision.comment))
     except CatagraphError as error:
         if isinstance(error, DeniedError):
             call.note_denial(error, "POST /proposals/{number}")
@@ -125,21 +134,23 @@ def _proposal_page(
     refusal: CatagraphError | None = None,
     comment: str = "",
 ) -> Response:
-    steward = call.catalog.steward
-    proposal, obstacles = steward.proposal(number), steward.obstacles(number)
+    run = call.session.run
+    proposal, obstacles = run(GetProposal(number)), run(GetObstacles(number))
     if not call.caller.may("editor"):
         obstacles = dict.fromkeys(obstacles, "To decide on it needs the role editor.")
     effects = Page.of(
         proposal.effects, offset, _PROPOSALS, lambda n: links.to(f"/proposals/{number}", offset=n)
     )
-    live = {row[0] for row in call.ledger.labels([e.id for e in effects.items if e.id]) if row[2]}
+    with call.session.view() as view:
+        live = {row[0] for row in view.labels([e.id for e in effects.items if e.id]) if row[2]}
+        shown = [_shown_effect(view, each, live) for each in effects.items]
     return rendering.page(
         call,
         "governance/proposal.html",
         status_of(refusal) if refusal else 200,
         proposal=proposal,
         effects=effects,
-        shown=[_shown_effect(call, each, live) for each in effects.items],
+        shown=shown,
         dependants=(proposal.impacted or [])[:_MOST_DEPENDANTS],
         obstacles=obstacles,
         seen=_digest(proposal),
@@ -150,13 +161,13 @@ def _proposal_page(
 
 
 def _digest(proposal: Proposal) -> str:
-    """Another owner's try may bring a proposal up to date while this one reads it."""
+    """Identifies what the page showed. Another owner's attempt may update the proposal."""
     return hashlib.sha256(ascii(gist(proposal.effects)).encode()).hexdigest()[:16]
 
 
-def _shown_effect(call: Call, effect: Effect, live: set[str]) -> _ShownEffect:
+def _shown_effect(view: View, effect: Effect, live: set[str]) -> _ShownEffect:
     address = links.entity(effect.id) if effect.id and effect.id in live else None
-    if effect.type == SUBJECT and call.ledger.schemas.versions(effect.name):
+    if effect.type == SUBJECT and view.has_subject(effect.name):
         address = f"/subjects/{links.segment(effect.name)}"
     schemas = [c for c in effect.changes if (effect.type, c.field) == (SUBJECT, "schema")]
     lines = [line for each in schemas for line in diffs.line_diff(each.old, each.new)]
@@ -180,30 +191,32 @@ def audit_log(
     """A page, or with `format` a file of all that match."""
     call.state.denials.flush()
     given = {"actor": actor, "protocol": protocol, "action": action, "entity": entity}
+    given |= {"since": since, "until": until}
+    filters: dict[str, Any] = {name: text.strip() or None for name, text in given.items()}
     status, error, found = 200, None, AuditPage([], None)
     try:
-        start, end = (parse_time(each) if each.strip() else None for each in (since, until))
-        wanted = AuditFilter(start, end, **{key: v.strip() or None for key, v in given.items()})
         if format:
-            return _audit_file(call, wanted, format)
-        found = call.catalog.steward.audit(wanted, before, _AUDIT_ENTRIES)
+            return _audit_file(call, ReadAudit(**filters), format)
+        found = call.session.run(ReadAudit(**filters, before=before, limit=_AUDIT_ENTRIES))
     except UsageError as wrong:
         status, error = status_of(wrong), str(wrong)
+    with call.session.view() as view:
+        entries = [(each, _audit_url(view, each)) for each in found.entries]
     return rendering.page(
         call,
         "governance/audit.html",
         status,
-        given=given | {"since": since, "until": until},
+        given=given,
         actions=ACTIONS,
-        entries=[(each, _audit_url(call, each)) for each in found.entries],
+        entries=entries,
         cursor=found.cursor,
         before=before,
         error=error,
     )
 
 
-def _audit_file(call: Call, wanted: AuditFilter, form: audit_files.Format) -> Stream:
-    entries = paged(lambda cursor: call.catalog.steward.audit(wanted, cursor, MOST_ENTRIES))
+def _audit_file(call: Call, wanted: ReadAudit, form: audit_files.Format) -> Stream:
+    entries = wanted.entries(call.session.run)
 
     def produce(open_body: Opener) -> None:
         body = open_body(rendering.download_headers(f"audit.{form}", audit_files.MEDIA_TYPES[form]))
@@ -212,11 +225,11 @@ def _audit_file(call: Call, wanted: AuditFilter, form: audit_files.Format) -> St
     return Stream(produce)
 
 
-def _audit_url(call: Call, entry: AuditEntry) -> str | None:
+def _audit_url(view: View, entry: AuditEntry) -> str | None:
     kind, _, name = (entry.subject or "").partition(":")
     if entry.entity_id:
         return links.entity(entry.entity_id) if name and kind != LINEAGE else None
-    if kind == SUBJECT and not call.ledger.schemas.versions(name):
+    if kind == SUBJECT and not view.has_subject(name):
         return None
     pages = {"proposal": "/proposals/", SUBJECT: "/subjects/"}
     return pages[kind] + links.segment(name) if name and kind in pages else None

@@ -16,10 +16,11 @@ from api.web.links import Page
 from kg import NotFoundError
 from kg.formats import spreadsheets
 from kg.graph.answers import Asset, Lineage, Node, Owner
-from kg.graph.whole_query import Filters
 from kg.model import filters, identity, names
 from kg.model.entities import Entity
-from kg.model.finder import find_entity
+from kg.model.finder import whole
+from kg.operations.lineage import Impact
+from kg.operations.view import View
 
 routes = rendering.routes()
 
@@ -35,23 +36,25 @@ def _key(owner: Owner | None) -> str:
 
 
 def _short(asset: Asset) -> str:
-    """Its own name. A column's has its asset's before it."""
+    """An asset's own name, or `asset.column`."""
     return ".".join(names.split(asset.full_name)[-1 - len(identity.path_of(asset.id)) :])
 
 
 @dataclass(frozen=True)
-class Impact:
-    answer: Lineage
+class _ByOwner:
+    """The dependants of one type, or of all, grouped by owner."""
+
+    lineage: Lineage
     type: str
 
     @cached_property
     def _nodes(self) -> dict[str, Node]:
-        return {node.id: node for node in self.answer.nodes}
+        return {node.id: node for node in self.lineage.nodes}
 
     @cached_property
     def rows(self) -> list[tuple[Owner | None, Node]]:
-        """An asset stands under each of its owners. Those with most come first, and no one last."""
-        kept = (node for node in self.answer.nodes if self.type in ("", node.type))
+        """A row for each owner of each asset. Owners of most come first, and unowned last."""
+        kept = (node for node in self.lineage.nodes if self.type in ("", node.type))
         found = [(owner, node) for node in kept for owner in node.owners or [None]]
         counts = Counter(_key(owner) for owner, _ in found)
         return sorted(found, key=lambda row: (not row[0], -counts[_key(row[0])], _key(row[0])))
@@ -64,7 +67,7 @@ class Impact:
         return [row for row in self.rows if owner in ("", _key(row[0]))]
 
     def path(self, node: Node) -> list[Asset]:
-        """The shortest, from the root to the node's neighbour."""
+        """The shortest path from the root to the node's neighbour."""
         steps = [node.via]
         for _ in range(len(self._nodes)):
             if not (nearer := self._nodes.get(steps[-1].id)):
@@ -73,24 +76,26 @@ class Impact:
         return steps[::-1]
 
 
-def _resolved(call: Call, type_name: str, owner: str) -> tuple[str, str]:
-    """The filters, as the page's own controls give them."""
+def _resolved(view: View, type_name: str, owner: str) -> tuple[str, str]:
+    """The filters, spelt as the page's own controls spell them."""
     if owner not in ("", _NO_OWNER):
-        owner = filters.entity(call.ledger, "owner", owner).typed_name
-    return Filters.of(call.ledger, type_name or None, None, None).type or "", owner
+        owner = filters.entity(view.directory, "owner", owner).typed_name
+    return type_name and filters.dependant_type(view.directory, type_name), owner
 
 
-def _impact(call: Call, entity: Entity, column: str, type_name: str) -> Impact:
+def _impact(call: Call, entity: Entity, column: str, type_name: str) -> _ByOwner:
     root = identity.iri(entity.id, names.split(column) if column else ())
-    return Impact(call.catalog.impact(root, None, None, None, None, edges=False), type_name)
+    return _ByOwner(call.session.run(Impact(root, edges=False)), type_name)
 
 
 @routes("GET /entity/{ref}/impact", "reader", Lane.PROJECTED)
 def page(
     call: Call, ref: str, column: str = "", type: str = "", owner: str = "", offset: Whole = 0
 ) -> Response:
-    entity, refusal = find_entity(call.ledger, ref), ""
-    type, owner = _resolved(call, type, owner)
+    with call.session.view() as view:
+        entity, refusal = whole(view.find(ref)), ""
+        header = EntityHeader.of(view, entity)
+        type, owner = _resolved(view, type, owner)
     try:
         impact = _impact(call, entity, column, type)
     except NotFoundError:
@@ -101,7 +106,7 @@ def page(
     return rendering.page(
         call,
         "entity/impact.html",
-        header=EntityHeader.of(call.ledger, entity),
+        header=header,
         tab="Impact",
         impact=impact,
         rows=Page.of(
@@ -110,7 +115,7 @@ def page(
             _ROWS,
             lambda n: links.entity(entity.id, "impact", **asked, offset=n),
         ),
-        types=Counter(node.type for node in impact.answer.nodes),
+        types=Counter(node.type for node in impact.lineage.nodes),
         owners={_key(each): each for each, _ in impact.rows},
         key=_key,
         short=_short,
@@ -123,15 +128,17 @@ def page(
 
 @routes("GET /entity/{ref}/impact.csv", "reader", Lane.PROJECTED)
 def download(call: Call, ref: str, column: str = "", type: str = "", owner: str = "") -> Response:
-    type, owner = _resolved(call, type, owner)
-    impact = _impact(call, find_entity(call.ledger, ref), column, type)
+    with call.session.view() as view:
+        type, owner = _resolved(view, type, owner)
+        entity = whole(view.find(ref))
+    impact = _impact(call, entity, column, type)
     text = "".join(map(spreadsheets.line, _cells(impact, owner)))
     headers = rendering.download_headers("impact.csv", spreadsheets.MEDIA_TYPE)
     return Response(codecs.BOM_UTF8 + text.encode(), headers=headers)  # Or Excel misreads it.
 
 
-def _cells(impact: Impact, wanted: str) -> Iterator[tuple[object, ...]]:
-    paths = dict(_paths(impact.answer))
+def _cells(impact: _ByOwner, wanted: str) -> Iterator[tuple[object, ...]]:
+    paths = dict(_paths(impact.lineage))
     yield _HEADING
     for owner, node in impact.of(wanted):
         reach = (owner.full_name, owner.email, owner.contact) if owner else (None, None, None)
@@ -139,10 +146,10 @@ def _cells(impact: Impact, wanted: str) -> Iterator[tuple[object, ...]]:
         yield (*reach, node.type, node.full_name, node.certainty, node.depth, path, node.why)
 
 
-def _paths(answer: Lineage) -> Iterator[tuple[str, str]]:
-    """Each node's is made from its neighbour's, which is nearer and so comes before it."""
-    known = {answer.root.id: ([answer.root.full_name], 0)}
-    for node in answer.nodes:
+def _paths(lineage: Lineage) -> Iterator[tuple[str, str]]:
+    """Each node's path as text. It extends its neighbour's, which is nearer and comes first."""
+    known = {lineage.root.id: ([lineage.root.full_name], 0)}
+    for node in lineage.nodes:
         before, left_out = known[node.via.id]
         steps = [*before, node.full_name]
         if len(steps) > _FIRST_STEPS + _LAST_STEPS:

@@ -17,12 +17,9 @@ from api.web.entities import EntityHeader
 from kg import UsageError
 from kg.graph.answers import Direction
 from kg.model import identity, names
-from kg.model.finder import find as find_subject
+from kg.model.scenes import PageLinks, PictureOptions, label
 from kg.model.times import iso, parse_time
-from kg.pictures import svg
-from kg.pictures.boxes import label
-from kg.pictures.elements import PageLinks
-from kg.pictures.scene import PictureOptions
+from kg.operations.pages import DrawLineage
 
 routes = rendering.routes()
 
@@ -33,14 +30,14 @@ _Words = Annotated[str, msgspec.Meta(max_length=200)]
 
 
 @dataclass(frozen=True, slots=True)
-class _Place:
-    """An asset at a time."""
+class _PictureUrls:
+    """Makes the URLs of the pictures of one asset at one time."""
 
     id: str
     as_of: str | None
 
     def parameters(self, options: PictureOptions) -> dict[str, object]:
-        """Without those that have their default."""
+        """The query parameters, without those that have their default."""
         column, depth = options.column, options.depth
         holder = column and identity.id_of(column)
         given = {
@@ -80,11 +77,10 @@ def lineage(
     format: Literal["html", "svg"] = "html",
 ) -> Response:
     """A `depth` of 0 has no limit. `column` is traced, and is the asset's own unless `of` says."""
-    with call.ledger.snapshot():
-        subject = find_subject(call.ledger, ref, deleted=True)
-        header = EntityHeader.of(call.ledger, subject.entity)
-        assets = call.ledger.model.expand_targets(("asset",))
-        held, _ = call.ledger.listing.inside(subject.entity.id, assets, 0, 1)
+    with call.session.view() as view:
+        subject = view.find(ref, deleted=True)
+        header = EntityHeader.of(view, subject.entity)
+        held, _ = view.contents(subject.entity.id, view.model.expand_targets(("asset",)), 0, 1)
     path, root = names.split(column) if column else subject.path, subject.entity.id
     options = PictureOptions(
         direction,
@@ -97,16 +93,21 @@ def lineage(
         _keys(keep),
         find.strip(),
     )
-    time, scene, refusal = None, None, None
+    urls = today = _PictureUrls(root, None)
+    time, picture, refusal = None, None, None
     try:
-        time = parse_time(as_of) if as_of else None
-        scene = call.catalog.scene(root, options, None if time is None else iso(time))
+        if as_of:
+            time = parse_time(as_of)
+            urls = _PictureUrls(root, iso(time))
+        page_links = PageLinks(urls.address, links.entity) if format == "html" else None
+        picture = call.session.run(DrawLineage(root, options, page_links, urls.as_of))
     except UsageError as error:
         refusal = error  # It is shown under the controls, with which another time can be chosen.
-    place = _Place(root, None if time is None else iso(time))
-    if scene and format == "svg":
-        saved = {"content-disposition": 'attachment; filename="lineage.svg"'}
-        return Response(svg.as_file(scene, place.as_of), 200, saved, "image/svg+xml")
+    if picture and format == "svg":
+        return Response(
+            picture.svg, 200, rendering.download_headers("lineage.svg", "image/svg+xml")
+        )
+    scene = picture.scene if picture else None
     return rendering.page(
         call,
         "entity/lineage.html",
@@ -114,8 +115,8 @@ def lineage(
         header=header,
         tab="Lineage",
         options=options,
-        place=place,
-        today=_Place(root, None),
+        urls=urls,
+        today=today,
         depths=sorted({*_DEPTHS, depth or _DEPTH}),
         time=time,
         local_time="" if time is None else _local(time),
@@ -123,7 +124,7 @@ def lineage(
         refusal=refusal,
         impact=_impact_of(scene.options.column) if scene and time is None else None,
         is_container=bool(held),
-        picture=scene and Markup(svg.in_page(scene, PageLinks(place.address, links.entity))),
+        picture=picture and Markup(picture.svg),
     )
 
 

@@ -18,22 +18,16 @@ from api.web import entities, links, rendering
 from api.web.entities import ColumnRow, EntityHeader
 from api.web.links import Page
 from kg import NotFoundError
-from kg.findings import Finding
-from kg.formats.openlineage import status
-from kg.governance import policies, report
-from kg.ledger.schemas import SubjectVersion
-from kg.model import identity, inheritance, labels, names, quality
-from kg.model.contracts import CONTRACT
+from kg.model import identity, inheritance, labels, names
 from kg.model.entities import Entity
-from kg.model.finder import find, find_entity
-from kg.model.foreign.names import REGISTRY
+from kg.model.finder import whole
 from kg.model.presentation import MISSING_EDITS, present_missing_edits
+from kg.model.search_syntax import filter_for
 from kg.model.structure import Document
-from kg.model.subjects import KEY, VALUE
-from kg.operations.quality import QualityReport
-from kg.registry.dependants import topic_of
+from kg.operations.pages import GetPolicyFindings, GetRelated
+from kg.operations.quality import ListTests, QualityReport
+from kg.operations.view import View
 from kg.search.answers import SearchResult
-from kg.search.syntax import filter_for
 
 routes = rendering.routes()
 
@@ -52,8 +46,8 @@ Few = tuple[int, Sequence[tuple[str, str, str]]]
 """How many there are, and the id, type and name of the first few."""
 
 
-class View(msgspec.Struct, frozen=True, kw_only=True):
-    """What of the page is shown. Each form sends it back, so that the page stays as it was."""
+class PageState(msgspec.Struct, frozen=True, kw_only=True):
+    """The chosen column, filter and offset. Each form sends them back, so that they stay."""
 
     column: str = ""
     find: str = ""
@@ -66,7 +60,7 @@ class View(msgspec.Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, slots=True)
 class Editing:
-    """The one field that has its form open. A column's is that of the view's column."""
+    """The one field whose form is open. It is a column's if `PageState` names a column."""
 
     field: str = ""
     typed: str | None = None
@@ -77,21 +71,24 @@ class Editing:
 class Label:
     entity: Entity
     origin: str = ""
-    """Why it is there, if no one put it there."""
+    """Where it comes from, if it is inherited or propagated."""
 
 
 def fingerprint(text: str | None) -> str:
-    """By which a form tells that a description has changed under it."""
+    """Lets a form detect that someone else has changed the description."""
     return hashlib.sha256((text or "").encode()).hexdigest()[:16]
 
 
 class Overview:
-    """Each part is read when the template asks for it."""
+    """What the template shows of an entity. Most parts are read when it asks for them."""
 
-    def __init__(self, call: Call, entity: Entity, view: View) -> None:
-        self.entity, self.view, self._call, self._ledger = entity, view, call, call.ledger
-        self._lookup = lru_cache(None)(call.ledger.entity)
-        self.may_edit = call.caller.may("editor") and not entity.deleted
+    def __init__(self, view: View, entity: Entity, state: PageState, *, is_editor: bool) -> None:
+        self.entity, self.state, self._view = entity, state, view
+        self._lookup = lru_cache(None)(view.entity)
+        self.may_edit = is_editor and not entity.deleted
+        # The contracts that name an owner, a tag or a domain are listed among its uses.
+        with_contracts = entity.deleted or entity.type.name not in _USED_AS
+        self.related = GetRelated(entity, with_contracts).run(view)
 
     def link(self, iri: str) -> Markup:
         return entities.link(iri, self._lookup, within=self.entity.id)
@@ -117,15 +114,14 @@ class Overview:
         found = [
             *entities.facts(entity.type.structure, entity.document, self._lookup, entity.id, but)
         ]
-        runs = status.of_pipeline(self._ledger, entity) if entity.type.name == "pipeline" else {}
-        if latest := runs.get("pipelineStatus"):
+        if latest := self.related.last_run:
             when = rendering.moment(latest["timestamp"])
             found.append(("Last run", Markup("{}, {}").format(latest["executionStatus"], when)))
         return found
 
     @cached_property
     def edits_of_missing_columns(self) -> list[Document]:
-        statements = {each.key: each for each in self._ledger.statements(self.entity.id)}
+        statements = {each.key: each for each in self._view.statements(self.entity.id)}
         return [
             *present_missing_edits(self.entity, statements, self._lookup).get(MISSING_EDITS, ())
         ]
@@ -145,23 +141,23 @@ class Overview:
 
     @cached_property
     def columns(self) -> Page[ColumnRow]:
-        """The page that has the view's column."""
-        view, sought, offset = self.view, self.view.find.strip().casefold(), self.view.offset
+        """The page of columns that holds the chosen one."""
+        state, sought, offset = self.state, self.state.find.strip().casefold(), self.state.offset
         found = [each for each in self.all_columns if not sought or each.matches(sought)]
-        path = tuple(names.split(view.column)) if view.column else None
+        path = tuple(names.split(state.column)) if state.column else None
         if (at := next((n for n, c in enumerate(found) if c.path == path), None)) is not None:
             offset = at // _COLUMNS * _COLUMNS
         return Page.of(found, offset, _COLUMNS, lambda n: self._address(n, "columns"))
 
     def _address(self, offset: int | None, anchor: str) -> str:
-        return f"{self.view.address(self.entity, column=None, offset=offset)}#{anchor}"
+        return f"{self.state.address(self.entity, column=None, offset=offset)}#{anchor}"
 
     @cached_property
     def contents(self) -> Page[Entity]:
-        types = [name for name, each in self._ledger.model.types.items() if not each.is_attached]
-        offset = 0 if self.all_columns else self.view.offset
+        types = [name for name, each in self._view.model.types.items() if not each.is_attached]
+        offset = 0 if self.all_columns else self.state.offset
         size = sys.maxsize if self.all_columns else _CONTENTS
-        total, found = self._ledger.listing.inside(self.entity.id, types, offset, size)
+        total, found = self._view.contents(self.entity.id, types, offset, size)
         return Page(found, total, offset, size, lambda n: self._address(n, "contents"))
 
     @cached_property
@@ -169,96 +165,56 @@ class Overview:
         """The filter that finds what has this tag, term, owner or domain, and its first hits."""
         if self.entity.deleted or not (facet := _USED_AS.get(self.entity.type.name)):
             return None
-        hits = self._call.catalog.search(filter_for(facet, self.entity.id), _USES, 0)
+        hits = self._view.search(filter_for(facet, self.entity.id), _USES, 0)
         return filter_for(facet, self.entity.full_name), hits
 
-    @cached_property
-    def members(self) -> list[Entity]:
-        """The users who name a team. Those that it names itself are among its facts."""
-        is_team = self.entity.type.name == "team"
-        found = self._ledger.referring(self.entity.id, ["user"] * is_team, fields_only=False)
-        return sorted(found, key=lambda each: each.full_name)
-
-    @cached_property
-    def _edges(self) -> list[tuple[str, str]]:
-        return self._ledger.edges_at(self.entity.id)
-
     def _few(self, ids: Iterable[str]) -> Few:
-        found = self._ledger.labels([*set(ids)])
+        found = self._view.labels([*set(ids)])
         return len(found), sorted(found, key=itemgetter(2))[:_NEIGHBOURS]
 
     @cached_property
     def neighbours(self) -> dict[str, Few]:
         own = self.entity.id
         return {
-            "upstream": self._few(start for start, end in self._edges if end == own),
-            "downstream": self._few(end for start, end in self._edges if start == own),
+            "upstream": self._few(start for start, end in self.related.edges if end == own),
+            "downstream": self._few(end for start, end in self.related.edges if start == own),
         }
 
     @cached_property
     def work(self) -> dict[str, Few]:
-        """A pipeline's, through the edges that it makes."""
-        made = [ends for ends in self._edges if self.entity.id not in ends]
+        """What a pipeline reads and writes, by the edges that it makes."""
+        made = [ends for ends in self.related.edges if self.entity.id not in ends]
         reads, writes = (start for start, _ in made), (end for _, end in made)
         return {"Reads": self._few(reads), "Writes": self._few(writes)} if made else {}
 
     @cached_property
     def tests(self) -> QualityReport | None:
-        entity = self.entity
-        if entity.deleted or not (
-            entity.type.name in quality.TYPES or self._ledger.attached(entity.id)
-        ):
+        if self.entity.deleted or not self.related.has_tests:
             return None
-        return self._call.catalog.tests(entity.id, failing=False, results=None, limit=_TESTS)
-
-    @cached_property
-    def contracts(self) -> list[Entity]:
-        """Those that an owner or a tag has are among its uses."""
-        if self.uses or not self._ledger.listing.has_any(CONTRACT):
-            return []
-        return self._ledger.referring(self.entity.id, [CONTRACT], fields_only=False)
-
-    @cached_property
-    def subjects(self) -> dict[str, list[SubjectVersion]]:
-        """Of the catalog's own registry, newest version first."""
-        entity, ledger = self.entity, self._ledger
-        if entity.type.name != "topic":
-            return {}
-        stated = [each.part for each in ledger.statements(entity.id) if each.source == REGISTRY]
-        found = {}
-        for name in dict.fromkeys([*stated, *(entity.document["name"] + e for e in (VALUE, KEY))]):
-            live = [each for each in ledger.schemas.versions(name) if not each.deleted]
-            if live and (topic := topic_of(ledger, name)) and topic.id == entity.id:
-                found[name] = live[::-1]
-        return found
-
-    @cached_property
-    def policies(self) -> list[policies.Policy]:
-        every = () if self.entity.deleted else policies.in_force(self._ledger)
-        return [each for each in every if each.is_about(self.entity.type.name)]
-
-    def findings(self, *, with_queries: bool = False) -> list[tuple[str, Finding]]:
-        """Each with its tone."""
-        if not self.policies:
-            return []
-        found = report.on_entity(self._call.state.store, self.entity, with_queries=with_queries)
-        return [*(("bad", f) for f in found.violations), *(("warn", f) for f in found.warnings)]
+        return ListTests(self.entity.id, limit=_TESTS).run(self._view)
 
 
-def shown(call: Call, entity: Entity, view: View, editing: Editing, **notices: object) -> Response:
-    overview = Overview(call, entity, view)
-    return rendering.page(
-        call,
-        "entity/overview.html",
-        header=EntityHeader.of(call.ledger, entity),
-        tab="Overview",
-        it=overview,
-        editing=editing if overview.may_edit or editing.refusal else Editing(),
-        address=partial(view.address, entity),
-        fingerprint=fingerprint,
-        filter_for=filter_for,
-        **{"proposed": None, "warnings": []} | notices,
-    )
+def render(call: Call, ref: str, state: PageState, editing: Editing, **notices: object) -> Response:
+    with call.session.view() as view:
+        subject = view.find(ref, deleted=True)
+        if (entity := subject.entity).is_edge:
+            raise NotFoundError("That is an edge, which has no page. Open one of its ends.")
+        if subject.path:
+            return rendering.see_other(links.entity(subject.iri.removeprefix(identity.SCHEME)))
+        page = Overview(view, entity, state, is_editor=call.caller.may("editor"))
+        return rendering.page(
+            call,
+            "entity/overview.html",
+            header=EntityHeader.of(view, entity),
+            tab="Overview",
+            it=page,
+            findings=GetPolicyFindings(entity).run(view),
+            editing=editing if page.may_edit or editing.refusal else Editing(),
+            address=partial(state.address, entity),
+            fingerprint=fingerprint,
+            filter_for=filter_for,
+            **{"proposed": None, "warnings": []} | notices,
+        )
 
 
 @routes("GET /entity/{ref}", "reader", Lane.PROJECTED)
@@ -271,21 +227,17 @@ def overview(
     edit: str = "",
     proposed: Whole | None = None,
 ) -> Response:
-    subject = find(call.ledger, ref, deleted=True)
-    if subject.entity.is_edge:
-        raise NotFoundError("That is an edge, which has no page. Open one of its ends.")
-    if subject.path:
-        return rendering.see_other(links.entity(subject.iri.removeprefix(identity.SCHEME)))
-    view = View(column=column, find=find_, offset=offset)
-    return shown(call, subject.entity, view, Editing(edit), proposed=proposed)
+    state = PageState(column=column, find=find_, offset=offset)
+    return render(call, ref, state, Editing(edit), proposed=proposed)
 
 
 @routes("GET /entity/{ref}/policies", "reader", Lane.QUERY)
 def all_policies(call: Call, ref: str) -> Response:
-    """With those that are queries, which would hold the entity's own page up."""
-    entity = find_entity(call.ledger, ref)
-    found = Overview(call, entity, View()).findings(with_queries=True)
-    header = EntityHeader.of(call.ledger, entity)
+    """Includes the SPARQL policies, which are too slow for the entity's own page."""
+    with call.session.view() as view:
+        entity = whole(view.find(ref))
+        header = EntityHeader.of(view, entity)
+        found = GetPolicyFindings(entity, with_queries=True).run(view)
     return rendering.page(
         call, "entity/policies.html", header=header, tab="Policies", findings=found
     )
@@ -293,6 +245,5 @@ def all_policies(call: Call, ref: str) -> Response:
 
 @routes("GET /entity/{ref}/jsonld", "reader", Lane.READ)
 def as_linked_data(call: Call, ref: str) -> Response:
-    with call.ledger.snapshot():
-        entity = find_entity(call.ledger, ref)
-        return linked_data.response(call.ledger, entity, "application/ld+json")
+    with call.session.view() as view:
+        return linked_data.response(view.directory, whole(view.find(ref)), "application/ld+json")

@@ -22,13 +22,12 @@ from api.web import links, rendering
 from kg import UsageError
 from kg.formats import spreadsheets
 from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, Answer
-from kg.ledger.view import View
 from kg.model import identity, names
 from kg.model.lexicon import misspellings, terms_of
 from kg.model.model import Model
 from kg.model.presentation import full_names
 from kg.model.vocabulary import shorten
-from kg.past.reading import Past
+from kg.operations.view import View
 
 routes = rendering.routes()
 
@@ -98,7 +97,7 @@ def download(call: Call, body: Body) -> OpenFile | Stream:
             file = open_body(rendering.download_headers("result.csv", spreadsheets.MEDIA_TYPE))
             file.write(spreadsheets.line(result.heading).encode())
             for lines in result.chunks():
-                with call.ledger_at(form.moment) as view:
+                with call.session.view(form.moment) as view:
                     rows = result.rows(view, lines)
                 file.writelines(spreadsheets.line(c.value for c in row).encode() for row in rows)
 
@@ -106,9 +105,8 @@ def download(call: Call, body: Body) -> OpenFile | Stream:
 
 
 def _run(call: Call, form: _QueryForm, solutions_as: str, graphs_as: str) -> Answer:
-    store, limits = call.state.store, call.state.settings.query_limits
-    run = store.sandbox.run if form.moment is None else Past(store, form.moment).sparql
-    return run(form.query, limits, solutions_as, graphs_as)
+    with call.session.view(form.moment) as view:
+        return view.sparql(form.query, call.state.settings.query_limits, solutions_as, graphs_as)
 
 
 def _page(call: Call, form: _QueryForm) -> Response:
@@ -116,7 +114,7 @@ def _page(call: Call, form: _QueryForm) -> Response:
     try:
         if form.query.strip():
             answer = _run(call, form, *_LINE_FORMATS)
-            with answer.content, call.ledger_at(form.moment) as view:
+            with answer.content, call.session.view(form.moment) as view:
                 outcome["table"] = _ResultReader(answer).start(view)
     except UsageError as error:
         status = status_of(error)
@@ -126,9 +124,9 @@ def _page(call: Call, form: _QueryForm) -> Response:
         "query/workbench.html",
         status,
         form=form,
-        misspellings=misspellings(form.query, call.ledger.model) if outcome["table"] else [],
+        misspellings=misspellings(form.query, call.state.model) if outcome["table"] else [],
         questions=questions(),
-        prefixes=call.ledger.model.prefixes,
+        prefixes=call.state.model.prefixes,
         limits=call.state.settings.query_limits,
         **outcome,
     )
@@ -250,7 +248,7 @@ def _term_url(model: Model, iri: str) -> str | None:
 
 @routes("GET /ontology", "reader", Lane.READ)
 def ontology(call: Call) -> Response:
-    model = call.ledger.model
+    model = call.state.model
     terms = sorted(terms_of(model).values(), key=lambda each: (each.label.casefold(), each.name))
     return rendering.page(
         call,

@@ -10,12 +10,9 @@ from api.http.routing import Lane, Whole
 from api.web import diffs, links, rendering
 from api.web.diffs import FieldDiff, readable
 from api.web.links import Page
-from kg import NotFoundError
-from kg.ledger.schemas import SubjectVersion
 from kg.model.history import Difference
 from kg.model.subjects import Content
-from kg.registry.dependants import topic_of
-from kg.registry.subjects import RegistryError, among
+from kg.operations.pages import GetLatestVersions, GetSubjectDetails
 
 routes = rendering.routes()
 
@@ -24,53 +21,43 @@ _MOST_LINES = 2000
 
 
 @routes("GET /subjects", "reader", Lane.READ)
-def listing(call: Call, name: str = "", deleted: bool = False, offset: Whole = 0) -> Response:
-    registry, wanted = call.state.registry, name.strip().casefold()
-    with registry.reading() as subjects, registry.settings() as settings:
-        groups = subjects.grouped("")
-        named = (each for each in groups if wanted in each[0].subject.casefold())
-        kept = [each for each in named if deleted or among(each, "live")]
-        asked = {"name": name, "deleted": "true" if deleted else None}
+def subjects(call: Call, name: str = "", deleted: bool = False, offset: Whole = 0) -> Response:
+    wanted, asked = name.strip().casefold(), {"name": name, "deleted": "true" if deleted else None}
+    with call.session.view() as view:
+        every = GetLatestVersions().run(view)
+        kept = [v for v in every if wanted in v.subject.casefold() and (deleted or not v.deleted)]
         found = Page.of(kept, offset, _PAGE, lambda n: links.to("/subjects", **asked, offset=n))
-        rows = [
-            (
-                latest,
-                subjects.schema(latest.schema_id).content.language,
-                settings.level(latest.subject),
-                topic_of(call.ledger, latest.subject),
-            )
-            for latest in map(_latest, found.items)
-        ]
-    told = {"name": name, "deleted": deleted, "is_empty": not groups, "origin": call.visit.origin}
-    return rendering.page(call, "registry/subjects.html", found=found, rows=rows, **told)
+        rows = [GetSubjectDetails(each.subject, each.version).run(view) for each in found.items]
+    return rendering.page(
+        call,
+        "registry/subjects.html",
+        found=found,
+        rows=rows,
+        name=name,
+        deleted=deleted,
+        is_empty=not every,
+        origin=call.visit.origin,
+    )
 
 
 @routes("GET /subjects/{name}", "reader", Lane.READ)
-def one(
+def subject(
     call: Call, name: str, from_: Whole | None = None, to: Whole | None = None, offset: Whole = 0
 ) -> Response:
     """By default, the latest version beside the one before it."""
-    registry = call.state.registry
-    with registry.reading() as subjects, registry.settings() as settings:
-        if re.fullmatch(r'"\.+"', name) and not call.ledger.schemas.versions(name):
+    with call.session.view() as view:
+        if re.fullmatch(r'"\.+"', name) and not view.has_subject(name):
             name = name.strip('"')  # As `links.segment` writes dots.
-        try:
-            versions = subjects.versions(name, "all")
-            new = _latest(versions) if to is None else subjects.version(name, to, "all")
-            earlier = [each for each in versions if each.version < new.version] or [new]
-            old = _latest(earlier) if from_ is None else subjects.version(name, from_, "all")
-        except RegistryError as error:
-            raise NotFoundError(str(error)) from None
-        before, after = (subjects.schema(each.schema_id).content for each in (old, new))
-        level, mode, topic = settings.level(name), settings.mode(name), topic_of(call.ledger, name)
+        found = GetSubjectDetails(name, from_, to).run(view)
+    old, new, before, after = found.old, found.new, found.old_content, found.new_content
     return rendering.page(
         call,
         "registry/subject.html",
         name=name,
-        versions=versions[::-1],
-        level=level,
-        mode=mode,
-        topic=topic,
+        versions=found.versions[::-1],
+        level=found.level,
+        mode=found.mode,
+        topic=found.topic,
         old=old,
         new=new,
         content=after,
@@ -86,10 +73,6 @@ def one(
             ),
         ),
     )
-
-
-def _latest(versions: list[SubjectVersion]) -> SubjectVersion:
-    return (among(versions, "live") or versions)[-1]
 
 
 def _lines(before: Content, after: Content, *, is_alone: bool) -> list[diffs.DiffLine]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from starlette.responses import Response
@@ -16,10 +16,11 @@ from kg import UsageError
 from kg.model import quality
 from kg.model.model import Model
 from kg.model.names import words
+from kg.model.search_syntax import filter_for
 from kg.model.statements import SYSTEM
 from kg.model.types import LINEAGE
+from kg.operations.entities import Search
 from kg.search.answers import SearchResult
-from kg.search.syntax import filter_for
 
 routes = rendering.routes()
 
@@ -30,6 +31,7 @@ _GROUP_TYPES: dict[Group, str] = {
     "tags": "classification",
     "teams": "team",
 }
+_GROUPS: tuple[Group, ...] = get_args(Group)
 _HITS, _CARDS, _ON_A_CARD, _SUGGESTIONS, _RECENT = 20, 60, 8, 8, 8
 
 
@@ -39,13 +41,11 @@ def _types_in(model: Model, group: Group) -> list[str]:
 
 @routes("GET /", "reader", Lane.PROJECTED)
 def home(call: Call) -> Response:
-    ledger, types = call.ledger, call.catalog.search("", 0, 0).facets["type"]
-    assets = ledger.model.expand_targets(("asset",))
-    groups = {
-        group: ledger.listing.outermost(_types_in(ledger.model, group), 0, _ON_A_CARD)
-        for group in ("services", *_GROUP_TYPES)
-    }
-    recent = ledger.listing.latest(ledger.model.types.keys() - {*quality.TYPES, LINEAGE}, _RECENT)
+    with call.session.view() as view:
+        model, types = view.model, view.search("", 0, 0).facets["type"]
+        groups = {group: view.roots(_types_in(model, group), 0, _ON_A_CARD) for group in _GROUPS}
+        recent = view.recently_changed(model.types.keys() - {*quality.TYPES, LINEAGE}, _RECENT)
+    assets = model.expand_targets(("asset",))
     return rendering.page(
         call,
         "home.html",
@@ -63,7 +63,7 @@ class Choice:
     count: int
     is_chosen: bool
     address: str
-    """Of the search with this choice turned on, or off."""
+    """The URL of the search with this choice toggled."""
 
 
 def _choices(
@@ -81,7 +81,7 @@ def search(call: Call, q: str = "", f: tuple[str, ...] = (), offset: Whole = 0) 
     """`f` are the facets that have been chosen, each as a filter of the query language."""
     text = " ".join([*f, f"({q}"]) if f and q.strip() else " ".join([*f, q])
     try:
-        found = call.catalog.search(text, _HITS, offset)
+        found = call.session.run(Search(text, _HITS, offset))
     except UsageError as error:
         found = SearchResult(0, [], {}, [str(error)])
     return rendering.page(
@@ -103,13 +103,14 @@ def _search_at(q: str, chosen: tuple[str, ...], offset: int | None) -> str:
 def suggest(
     call: Call, q: Annotated[str, msgspec.Meta(max_length=10_000)] = "", types: str = ""
 ) -> Response:
-    """For a field that is being typed in. `types` are parted by spaces."""
-    wanted = call.ledger.model.expand_targets(tuple(types.split())) if types.strip() else ()
-    among = f"type:({' OR '.join(sorted(wanted))}) " if wanted else ""
-    try:
-        hits = call.catalog.search(f"{among}({q}" if q.strip() else among, _SUGGESTIONS, 0).hits
-    except UsageError:  # The search itself will say what is wrong.
-        hits = []
+    """Suggestions for a field that is being typed in. `types` are separated by spaces."""
+    with call.session.view() as view:
+        wanted = view.model.expand_targets(tuple(types.split())) if types.strip() else ()
+        among = f"type:({' OR '.join(sorted(wanted))}) " if wanted else ""
+        try:
+            hits = view.search(f"{among}({q}" if q.strip() else among, _SUGGESTIONS, 0).hits
+        except UsageError:  # The search itself will say what is wrong.
+            hits = []
     return responses.json(
         [
             {
@@ -125,12 +126,9 @@ def suggest(
 
 @routes("GET /browse/{group}", "reader", Lane.READ)
 def browse(call: Call, group: Group, offset: Whole = 0) -> Response:
-    ledger = call.ledger
-    with ledger.snapshot():
-        total, found = ledger.listing.outermost(_types_in(ledger.model, group), offset, _CARDS)
-        cards = [
-            (e, *ledger.listing.inside(e.id, ledger.model.types, 0, _ON_A_CARD)) for e in found
-        ]
+    with call.session.view() as view:
+        total, found = view.roots(_types_in(view.model, group), offset, _CARDS)
+        cards = [(e, *view.contents(e.id, view.model.types, 0, _ON_A_CARD)) for e in found]
     page = Page(cards, total, offset, _CARDS, lambda n: links.to(f"/browse/{group}", offset=n))
-    tabs = [(each.title(), f"/browse/{each}") for each in ("services", *_GROUP_TYPES)]
+    tabs = [(each.title(), f"/browse/{each}") for each in _GROUPS]
     return rendering.page(call, "browse.html", group=group, cards=page, tabs=tabs)

@@ -33,8 +33,7 @@ class Filters:
         def iri(kind: filters.Kind, ref: Ref | None) -> str | None:
             return None if ref is None else filters.entity(directory, kind, ref, finder=finder).iri
 
-        known = ("column", *sorted(directory.model.expand_targets(("asset",))))
-        chosen = None if type_name is None else filters.choice("type", type_name, known)
+        chosen = None if type_name is None else filters.dependant_type(directory, type_name)
         return cls(chosen, iri("owner", owner), iri("tag", tag))
 
 

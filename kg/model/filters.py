@@ -54,6 +54,11 @@ def containers(inner: Entity | None, lookup: Callable[[str], Entity | None]) -> 
         yield from containers(lookup(inner.parent_id) if inner.parent_id else None, lookup)
 
 
+def dependant_type(directory: Directory, given: str) -> str:
+    """A type that impact can be filtered by: `column`, or a type of asset."""
+    return choice("type", given, ("column", *sorted(directory.model.expand_targets(("asset",)))))
+
+
 def choice(noun: str, given: str, known: Collection[str]) -> str:
     """The one of some words, such as the names of types, that is given in any letter case."""
     if found := next((each for each in known if each.casefold() == given.casefold()), None):

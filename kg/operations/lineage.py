@@ -13,7 +13,7 @@ from kg.operations.fields import AsOf, Depth, Doc, Edges, Ref
 from kg.operations.view import View, find_in
 
 if TYPE_CHECKING:
-    from kg.pictures.scene import PictureOptions, Scene
+    from kg.model.scenes import PictureOptions, Scene
 
 _Direction = Annotated[Direction, Doc("Upstream, downstream, or both.")]
 
@@ -82,8 +82,8 @@ class GetPicture(Read[str], frozen=True):
     as_of: AsOf = None
 
     def run(self, view: View) -> str:
+        from kg.model.scenes import PictureOptions
         from kg.pictures import svg
-        from kg.pictures.scene import PictureOptions
 
         options = PictureOptions(self.direction, self.depth, is_static=True)
         scene = GetScene(self.ref, options).run(view)

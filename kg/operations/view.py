@@ -72,6 +72,11 @@ class View:
     def model(self) -> Model:
         return self._store.ledger.model if self.time is None else self.directory.model
 
+    @property
+    def sequence(self) -> int:
+        """The number of the last change in the log."""
+        return self.ledger.head
+
     def find(
         self, ref: Ref, types: Collection[str] | None = None, *, deleted: bool = False
     ) -> Subject:
@@ -89,6 +94,23 @@ class View:
 
     def children(self, parent_id: str) -> list[Entity]:
         return self.ledger.children(parent_id)
+
+    def contents(
+        self, parent_id: str, types: Collection[str], offset: int, limit: int
+    ) -> tuple[int, list[Entity]]:
+        """How many live children of these types there are, and one page of them by name."""
+        return self.ledger.listing.inside(parent_id, types, offset, limit)
+
+    def roots(self, types: Collection[str], offset: int, limit: int) -> tuple[int, list[Entity]]:
+        """As `contents`, for the entities that have no parent."""
+        return self.ledger.listing.outermost(types, offset, limit)
+
+    def recently_changed(self, types: Collection[str], limit: int) -> list[Entity]:
+        return self.ledger.listing.latest(types, limit)
+
+    def has_subject(self, name: str) -> bool:
+        """Whether the registry has a version of this subject, even a deleted one."""
+        return bool(self.ledger.schemas.versions(name))
 
     def referrers(self, target_id: str, *, fields_only: bool = False) -> list[str]:
         return self.ledger.referrers(target_id, fields_only=fields_only)

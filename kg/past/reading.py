@@ -21,7 +21,7 @@ from kg.past.finder import find_then
 from kg.runtime.store import Store
 
 if TYPE_CHECKING:
-    from kg.pictures.scene import PictureOptions, Scene
+    from kg.model.scenes import PictureOptions, Scene
 
 
 class Past:

@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
 from kg.graph.answers import FailingTest
-from kg.model import identity, names
+from kg.model import names
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.names import counted, words
-from kg.model.structure import Document
-from kg.pictures.scene import (
+from kg.model.scenes import (
     Badges,
     Box,
     ColumnLine,
@@ -20,7 +19,9 @@ from kg.pictures.scene import (
     PictureOptions,
     PipelineLine,
     key,
+    label,
 )
+from kg.model.structure import Document
 from kg.pictures.selection import FAN_PAGE, AssetSelection, Side, Trace
 
 COLUMN_PAGE = 20
@@ -36,10 +37,6 @@ _LONGEST_PLACE = 24
 def columns_of(entity: Entity) -> dict[str, Document]:
     parts = named_parts(entity.type.structure, entity.document, entity.iri)
     return {iri: place.value for iri, place in parts.items() if place.structure.is_field}
-
-
-def label(column: str) -> str:
-    return names.join(identity.path_of(column))
 
 
 class _ColumnList:

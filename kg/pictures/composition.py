@@ -13,8 +13,8 @@ from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.names import counted
-from kg.pictures.boxes import REST, Boxes, columns_of, label
-from kg.pictures.scene import Box, ColumnLine, End, PictureOptions, Scene, SceneLink
+from kg.model.scenes import Box, ColumnLine, End, PictureOptions, Scene, SceneLink, label
+from kg.pictures.boxes import REST, Boxes, columns_of
 from kg.pictures.selection import AssetSelection, Trace, trace
 
 MOST_LINKS = 1500

@@ -2,13 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from html import escape
 from typing import NamedTuple
 
-from kg.pictures.scene import PictureOptions
+from kg.model.scenes import PageLinks
 
 COLOURS = {
     "page": ("#f7f8fa", "#11141a"),
@@ -42,14 +41,6 @@ _EMS = {
     "W@…": 1,
 }
 _BOLD = 1.09
-
-
-@dataclass(frozen=True, slots=True)
-class PageLinks:
-    """Where the links of a picture in a page lead."""
-
-    of_options: Callable[[PictureOptions], str]
-    of_entity: Callable[[str], str]
 
 
 class Area(NamedTuple):

@@ -10,7 +10,7 @@ from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_o
 from kg.ledger.view import View
 from kg.model import identity
 from kg.model.finder import Subject
-from kg.pictures.scene import WAYS, HopKind, PictureOptions, Way, key
+from kg.model.scenes import WAYS, HopKind, PictureOptions, Way, key
 
 _TRAVERSALS: dict[Way, Traversal] = {"up": Traversal("column_upstream"), "down": COLUMN_IMPACT}
 MOST_ASSETS = 300

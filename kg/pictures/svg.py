@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
-from kg.pictures.elements import FONT, Area, PageLinks, SvgWriter, dark_style, fitted, width
-from kg.pictures.layout import BoxSize, Drawing, Point, Wire, lay_out
-from kg.pictures.scene import (
+from kg.model.scenes import (
     Badges,
     Box,
     ColumnLine,
     Control,
     ControlBar,
     Line,
+    PageLinks,
     PipelineLine,
     Scene,
     SceneLink,
     key,
 )
+from kg.pictures.elements import FONT, Area, SvgWriter, dark_style, fitted, width
+from kg.pictures.layout import BoxSize, Drawing, Point, Wire, lay_out
 
 _MARGIN, _NOTE, _ARROW, _LOOP = 28, 18, 7, 26
 _ASIDE = 12

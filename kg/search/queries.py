@@ -13,6 +13,16 @@ from kg.model.entities import Entity
 from kg.model.finder import find_entity
 from kg.model.model import Model
 from kg.model.quality import CASE, DEFINITION
+from kg.model.search_syntax import (
+    FILTERS,
+    TEXT_FIELDS,
+    All,
+    Either,
+    Expression,
+    Not,
+    SearchTerm,
+    parse,
+)
 from kg.model.structure import Document, Field, Structure
 from kg.search.answers import Hit, SearchResult
 from kg.search.index import (
@@ -27,7 +37,6 @@ from kg.search.index import (
     tokenize,
     words,
 )
-from kg.search.syntax import FILTERS, TEXT_FIELDS, All, Either, Expression, Not, SearchTerm, parse
 
 _WEIGHTS = {"name": 8.0, "column": 3.0, "property": 2.0, "path": 1.5, "description": 1.0}
 _TAG_SCORE = 4.0

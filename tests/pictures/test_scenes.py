@@ -10,10 +10,10 @@ from kg import Catalog, UsageError
 from kg.catalog import open_store
 from kg.ledger.ledger import Ledger
 from kg.model import identity
+from kg.model.scenes import Badges, ColumnLine, ControlBar, PictureOptions, PipelineLine
 from kg.operations.base import Session
 from kg.operations.lineage import GetScene
 from kg.pictures import composition, selection, svg
-from kg.pictures.scene import Badges, ColumnLine, ControlBar, PictureOptions, PipelineLine
 from kg.progress import silent
 from tests.builders import EVERYTHING, ROOT, SHOP, edge, entity, load, shared, table
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kg import Catalog, UsageError
+from kg.model.search_syntax import FILTERS
 from kg.search.index import Index
-from kg.search.syntax import FILTERS
 from tests.builders import entity, load, short, table
 
 RECORDS = [

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kg import Catalog
-from kg.search.syntax import filter_for, parse
+from kg.model.search_syntax import filter_for, parse
 from tests.builders import SHOP, entity, load
 
 

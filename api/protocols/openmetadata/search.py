@@ -20,9 +20,9 @@ from kg.ledger.listing import Selection
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.model import Model
+from kg.model.search_syntax import FILTERS, TEXT_FIELDS
 from kg.model.structure import Document
 from kg.search.queries import MOST_HITS
-from kg.search.syntax import FILTERS, TEXT_FIELDS
 
 routes = Routes("/api/v1/search", "OpenMetadata: search", protocol="openmetadata", is_lenient=True)
 

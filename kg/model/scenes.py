@@ -1,12 +1,11 @@
 """What a lineage picture holds before it is laid out, and the options that decide it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from kg.graph.answers import Direction
-from kg.model import identity
+from kg.model import identity, names
 
 Way = Literal["up", "down"]
 HopKind = Literal["derived", "indirect", "whole", "possible"]
@@ -19,6 +18,11 @@ def key(iri: str, part: Way | Literal["columns", ""] = "") -> str:
     return part[:1] + hashlib.blake2b(iri.encode(), digest_size=4).hexdigest()
 
 
+def label(column: str) -> str:
+    """The name of a column within its asset, from its IRI."""
+    return names.join(identity.path_of(column))
+
+
 @dataclass(frozen=True, slots=True)
 class PictureOptions:
     """All that a reader has chosen to see. The same options give the same picture.
@@ -27,7 +31,7 @@ class PictureOptions:
     a side that has too many to show at once.
     """
 
-    direction: Direction = "both"
+    direction: Literal[Way, "both"] = "both"
     depth: int | None = None
     column: str | None = None
     """The IRI of the traced column. Its path is shown beyond the depth."""
@@ -70,6 +74,14 @@ class PictureOptions:
 
     def tracing(self, column: str | None, kept: tuple[str, ...] = ()) -> "PictureOptions":
         return replace(self, column=column, kept=kept)
+
+
+@dataclass(frozen=True, slots=True)
+class PageLinks:
+    """Where the links of a picture in a page lead."""
+
+    of_options: Callable[[PictureOptions], str]
+    of_entity: Callable[[str], str]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,230 @@
+"""The operations that only the web pages use. They are not in the table, and have no route."""
+
+import threading
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from kg.errors import NotFoundError
+from kg.findings import Finding
+from kg.formats.openlineage import status
+from kg.governance import policies, report
+from kg.governance.answers import PolicyReport
+from kg.ledger.ledger import Ledger
+from kg.ledger.schemas import SubjectVersion
+from kg.model import quality
+from kg.model.contracts import CONTRACT
+from kg.model.entities import Entity
+from kg.model.foreign.names import REGISTRY
+from kg.model.scenes import PageLinks, PictureOptions, Scene
+from kg.model.structure import Document
+from kg.model.subjects import KEY, VALUE, Content
+from kg.model.times import iso, now
+from kg.operations.base import Read
+from kg.operations.lineage import GetScene
+from kg.operations.policies import GetPolicyReport
+from kg.operations.view import View
+from kg.pictures import svg
+from kg.registry.dependants import topic_of
+from kg.registry.subjects import RegistryError, Settings, Subjects, among
+
+_FEWEST_CACHED = 1000
+"""A report that checks no more entities than this is quick enough to make for each request."""
+_CACHE_MILLISECONDS = 3_600_000
+
+
+@dataclass(frozen=True, slots=True)
+class Related:
+    """What the catalog knows about an entity, outside the entity's own document."""
+
+    members: list[Entity]
+    """For a team, the users who name it."""
+    contracts: list[Entity]
+    edges: list[tuple[str, str]]
+    """The ids of both ends of each edge that an asset is an end of, or the pipeline of."""
+    subjects: dict[str, list[SubjectVersion]]
+    """A topic's subjects in the catalog's own registry, newest version first."""
+    last_run: Document | None
+    has_tests: bool
+
+
+class GetRelated(Read[Related], frozen=True):
+    entity: Entity
+    with_contracts: bool
+
+    def run(self, view: View) -> Related:
+        entity, ledger, kind = self.entity, view.ledger, self.entity.type.name
+
+        def referring(type_name: str) -> list[Entity]:
+            return ledger.referring(entity.id, [type_name], fields_only=False)
+
+        users = referring("user") if kind == "team" else []
+        has_contracts = self.with_contracts and ledger.listing.has_any(CONTRACT)
+        runs = status.of_pipeline(ledger, entity) if kind == "pipeline" else {}
+        return Related(
+            members=sorted(users, key=lambda each: each.full_name),
+            contracts=referring(CONTRACT) if has_contracts else [],
+            edges=ledger.edges_at(entity.id) if "cg:Asset" in entity.type.classes else [],
+            subjects=_subjects_of(ledger, entity) if kind == "topic" else {},
+            last_run=runs.get("pipelineStatus"),
+            has_tests=kind in quality.TYPES or bool(ledger.attached(entity.id)),
+        )
+
+
+def _subjects_of(ledger: Ledger, topic: Entity) -> dict[str, list[SubjectVersion]]:
+    stated = [each.part for each in ledger.statements(topic.id) if each.source == REGISTRY]
+    found = {}
+    for name in dict.fromkeys([*stated, *(topic.document["name"] + end for end in (VALUE, KEY))]):
+        live = among(ledger.schemas.versions(name), "live")
+        if live and (own := topic_of(ledger, name)) and own.id == topic.id:
+            found[name] = live[::-1]
+    return found
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyFindings:
+    violations: list[Finding]
+    warnings: list[Finding]
+    has_queries: bool
+    """Whether some policy about the entity is a SPARQL query."""
+
+
+class GetPolicyFindings(Read[PolicyFindings], frozen=True):
+    """What the policies find on one entity."""
+
+    entity: Entity
+    with_queries: bool = False
+    """Whether to run the SPARQL policies too, which read the whole graph."""
+
+    def run(self, view: View) -> PolicyFindings:
+        every = () if self.entity.deleted else policies.in_force(view.ledger)
+        about = [each for each in every if each.is_about(self.entity.type.name)]
+        if not about:
+            return PolicyFindings([], [], has_queries=False)
+        found = report.on_entity(view.store, self.entity, with_queries=self.with_queries)
+        return PolicyFindings(found.violations, found.warnings, any(p.queries for p in about))
+
+
+@dataclass(frozen=True, slots=True)
+class PolicyScores:
+    report: PolicyReport
+    time: int
+    sequence: int
+    """The last change that the report is sure to have seen."""
+    validity: object
+    """A cached report is void once `_validity` gives another value."""
+
+    @property
+    def is_cached(self) -> bool:
+        return any(each.checked > _FEWEST_CACHED for each in self.report.policies)
+
+
+class _ScoreCache:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.scores: dict[tuple[str | None, int], PolicyScores] = {}
+
+
+_score_caches: WeakKeyDictionary[Ledger, _ScoreCache] = WeakKeyDictionary()
+
+
+class GetPolicyScores(Read[PolicyScores], frozen=True):
+    """A policy report, cached if the catalog is large. Concurrent callers share one."""
+
+    name: str | None
+    limit: int
+    after: int = 0
+    """Only a report that was begun after this time will do."""
+
+    def run(self, view: View) -> PolicyScores:
+        ledger, key = view.store.ledger, (self.name, self.limit)
+        cache = _score_caches.setdefault(ledger, _ScoreCache())
+        after = max(self.after, now() - _CACHE_MILLISECONDS)
+
+        def cached() -> PolicyScores | None:
+            found = cache.scores.get(key)
+            is_valid = found and found.time > after and found.validity == _validity(ledger)
+            return found if is_valid else None
+
+        if found := cached():
+            return found
+        with cache.lock:
+            if found := cached():
+                return found
+            start = (now(), ledger.head, _validity(ledger))
+            made = PolicyScores(GetPolicyReport(*key).run(view), *start)
+            cache.scores.pop(key, None)
+            if made.is_cached:
+                cache.scores[key] = made
+            return made
+
+
+def _validity(ledger: Ledger) -> object:
+    """A report names entities, so it must not outlast an erasure, nor a change of policies."""
+    return ledger.last_erasure, [(d.kind, d.name, d.version) for d in ledger.definitions.current]
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    scene: Scene
+    svg: str
+
+
+class DrawLineage(Read[Picture], frozen=True):
+    """The lineage picture: for a page with its `links`, or else as a file."""
+
+    ref: str
+    options: PictureOptions
+    links: PageLinks | None
+    as_of: str | None = None
+
+    def run(self, view: View) -> Picture:
+        scene = GetScene(self.ref, self.options).run(view)
+        if self.links:
+            return Picture(scene, svg.in_page(scene, self.links))
+        return Picture(scene, svg.as_file(scene, None if view.time is None else iso(view.time)))
+
+
+class GetLatestVersions(Read[list[SubjectVersion]], frozen=True):
+    """Each subject's latest version. That is a deleted one only if all its versions are."""
+
+    def run(self, view: View) -> list[SubjectVersion]:
+        return [*map(_latest, Subjects(view.ledger.schemas).grouped(""))]
+
+
+@dataclass(frozen=True, slots=True)
+class SubjectDetails:
+    versions: list[SubjectVersion]
+    """Oldest first, with the deleted ones."""
+    level: str
+    mode: str
+    topic: Entity | None
+    old: SubjectVersion
+    new: SubjectVersion
+    old_content: Content
+    new_content: Content
+
+
+class GetSubjectDetails(Read[SubjectDetails], frozen=True):
+    """A subject with two of its versions: by default, the latest and the one before it."""
+
+    name: str
+    old: int | None = None
+    new: int | None = None
+
+    def run(self, view: View) -> SubjectDetails:
+        name, ledger = self.name, view.ledger
+        subjects, settings = Subjects(ledger.schemas), Settings(ledger.schemas)
+        try:
+            versions = subjects.versions(name, "all")
+            new = _latest(versions) if self.new is None else subjects.version(name, self.new, "all")
+            earlier = [each for each in versions if each.version < new.version] or [new]
+            old = _latest(earlier) if self.old is None else subjects.version(name, self.old, "all")
+        except RegistryError as error:
+            raise NotFoundError(str(error)) from None
+        before, after = (subjects.schema(each.schema_id).content for each in (old, new))
+        level, mode, topic = settings.level(name), settings.mode(name), topic_of(ledger, name)
+        return SubjectDetails(versions, level, mode, topic, old, new, before, after)
+
+
+def _latest(versions: list[SubjectVersion]) -> SubjectVersion:
+    return (among(versions, "live") or versions)[-1]
