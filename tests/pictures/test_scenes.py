@@ -202,7 +202,7 @@ def test_many_columns_come_in_pages_and_a_traced_one_is_always_shown(reader, cou
 
 
 def test_a_picture_at_its_limits_says_so_and_stays_connected(reader, monkeypatch):
-    monkeypatch.setattr(selection, "MOST_UNASKED", 4)
+    monkeypatch.setattr(selection, "_MOST_BY_DEPTH", 4)
     monkeypatch.setattr(selection, "MOST_ASSETS", 6)
     monkeypatch.setattr(composition, "MOST_LINKS", 5)
     names = "abcdefghij"
