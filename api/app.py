@@ -5,7 +5,7 @@ from functools import cache
 
 from starlette.responses import Response
 
-from api import bridge
+from api import bridge, native
 from api.http import openapi, probes
 from api.http.access import Authenticator
 from api.http.application import Application, SubApplication, json_error
@@ -48,7 +48,7 @@ _documentation = SubApplication(
 )
 
 APPLICATIONS = (
-    bridge.native,
+    native.app,
     bridge.sparql,
     bridge.mcp,
     probes.app,

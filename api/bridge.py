@@ -8,18 +8,6 @@ from starlette.types import Scope
 from api.http import openapi
 from api.http.application import SubApplication, json_error
 from api.http.calls import Call
-from api.http.own import (
-    administration,
-    events,
-    governance,
-    model_files,
-    past,
-    quality,
-    reading,
-    retention,
-    stewardship,
-    writing,
-)
 from api.http.routing import OWN, WEB
 from api.mcp import discovery
 from api.mcp import route as mcp_route
@@ -41,15 +29,6 @@ from kg import CatagraphError, NotFoundError
 from kg.model.actors import MCP
 
 _API = Path(__file__).parent
-
-# native
-_OWN = (reading, past, writing, quality, events, model_files, governance, stewardship)
-native = SubApplication(
-    OWN,
-    ["/api/kg"],
-    [each.routes for each in (*_OWN, administration, retention)],
-    schemas=lambda model: openapi.read_yaml(_API / "http/own/schemas.yaml"),
-)
 
 
 # mcp

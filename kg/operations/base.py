@@ -16,6 +16,7 @@ import msgspec
 
 from kg import errors
 from kg.ledger.credentials import Role
+from kg.ledger.database import HighWaterMark
 from kg.model.actors import Actor, local_admin
 from kg.model.times import Moment
 from kg.operations.fields import Parameter, parameters_of
@@ -175,6 +176,11 @@ class Session:
 
     def run(self, operation: Operation[R]) -> R:
         return operation.run_in(self)
+
+    @property
+    def high_water_mark(self) -> HighWaterMark:
+        """The last acknowledged change, which can be watched for news."""
+        return self.store.ledger.high_water_mark
 
     @contextmanager
     def view(self, as_of: Moment | None = None) -> Iterator[View]:

@@ -5,6 +5,8 @@ from functools import lru_cache
 from pkgutil import resolve_name
 from typing import Annotated
 
+from msgspec import structs
+
 from kg.errors import UsageError
 from kg.ledger.sources import SourceStatus
 from kg.model import presentation
@@ -92,12 +94,19 @@ class ListEvents(Read[EventPage], frozen=True):
     kinds: Kinds = ()
     within: Within = None
     within_id: str | None = None
-    """What `within` has been found to mean, for a stream that outlasts a rename."""
 
     def run(self, view: View) -> EventPage:
         ledger = view.store.ledger
-        wanted = EventFilter(self.types, self.kinds, self.within, self.within_id).resolved(ledger)
-        return feed.read(ledger, self.after, self.limit, wanted)
+        return feed.read(ledger, self.after, self.limit, self._filter.resolved(ledger))
+
+    def pinned(self, view: View) -> "ListEvents":
+        """With `within` looked up once, so that a stream goes on after that entity is renamed."""
+        found = self._filter.resolved(view.ledger)
+        return structs.replace(self, within=found.within, within_id=found.within_id)
+
+    @property
+    def _filter(self) -> EventFilter:
+        return EventFilter(self.types, self.kinds, self.within, self.within_id)
 
 
 @operation("sources", http="GET /sources", role="reader")

@@ -1,1 +1,0 @@
-"""The routes under `/api/kg/`, which do what the commands do."""

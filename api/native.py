@@ -1,0 +1,447 @@
+"""The routes under /api/kg, made from the table of operations.
+
+Most need no code here. An operation whose response is not simply its result as JSON has a
+`@_responder`. The few routes that are no operation come last.
+"""
+
+import asyncio
+import inspect
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import orjson
+from msgspec.structs import asdict, replace
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from api.http import linked_data, responses
+from api.http.application import SubApplication
+from api.http.bodies import Body
+from api.http.calls import Call
+from api.http.openapi import json_list_of
+from api.http.parameters import AsOf, Whole, convert, public_name
+from api.http.responses import JSON, Opener, Stream
+from api.http.routing import OWN, Content, Handler, Route, Router
+from kg import ExpiredError, NotFoundError, UsageError
+from kg.findings import describe
+from kg.formats import audit as audit_files
+from kg.formats import bundles
+from kg.formats.export.options import FORMATS
+from kg.ledger.definitions import Mode
+from kg.model import identity, names
+from kg.model.events import EventPage
+from kg.model.finder import whole
+from kg.model.model import Model
+from kg.model.presentation import present
+from kg.model.structure import Document
+from kg.operations import table, wire
+from kg.operations.administration import MakeBackup
+from kg.operations.approvals import ReadAudit
+from kg.operations.base import PREFIX, Operation, Spec
+from kg.operations.entities import Get, ListEvents
+from kg.operations.fields import Parameter
+from kg.operations.files import Export
+from kg.operations.lineage import GetPicture
+from kg.operations.pending import Ingest
+from kg.operations.policies import AddPolicy
+
+_H = TypeVar("_H", bound=Handler)
+
+_TURTLE, _SVG, _JSON_LD = "text/turtle", "image/svg+xml", "application/ld+json"
+_GZIP, _EVENT_STREAM = "application/gzip", "text/event-stream"
+_SUFFIXES = {
+    JSON: ".json",
+    _JSON_LD: ".jsonld",
+    "application/jsonl": ".jsonl",
+    "application/x-ndjson": ".jsonl",
+    "application/yaml": ".yaml",
+    _TURTLE: ".ttl",
+    "application/n-triples": ".nt",
+    "application/rdf+xml": ".rdf",
+}
+"""An upload of any other media type is recognized by its first line."""
+_FILE = {"type": "string", "format": "binary"}
+_UPLOAD = dict.fromkeys([*_SUFFIXES, bundles.MEDIA_TYPE], _FILE) | json_list_of("Record")
+_Via = Annotated[Literal["mcp"] | None, msgspec.Meta(description="An assistant makes this write.")]
+_HEARTBEAT = 15
+"""Seconds. It keeps proxies from closing a quiet stream."""
+
+
+class EntityDocument(msgspec.Struct, rename="camel", kw_only=True):
+    """A record with the fields that the catalog manages, or one of its columns."""
+
+    entity_type: str | msgspec.UnsetType = msgspec.UNSET
+    id: str | msgspec.UnsetType = msgspec.UNSET
+    name: str
+    fully_qualified_name: str
+    version: int | msgspec.UnsetType = msgspec.UNSET
+    updated_at: int | msgspec.UnsetType = msgspec.UNSET
+    updated_by: str | msgspec.UnsetType = msgspec.UNSET
+    deleted: bool | msgspec.UnsetType = msgspec.UNSET
+
+
+_ENTITY_OR_RDF = {JSON: EntityDocument, **{each: {} for each in linked_data.SYNTAXES}}
+
+
+def application(specs: Iterable[Spec]) -> SubApplication:
+    """Serves these operations, and the routes that are written by hand."""
+    made = Router(PREFIX, "")
+    by_hand = {(route.method, route.path) for route in _router.routes if isinstance(route, Route)}
+    made.routes += [
+        _route(spec)
+        for spec in specs
+        if spec.path.startswith(PREFIX) and (spec.method, spec.path) not in by_hand
+    ]
+    return SubApplication(OWN, [PREFIX], [made, _router])
+
+
+def _route(spec: Spec) -> Route:
+    respond, gives = _RESPONDERS.get(spec.type, (_as_json, None))
+    own = [*inspect.signature(respond).parameters.values()][2:]
+    fields = {_argument(each): each for each in spec.parameters if each.name not in spec.body}
+
+    def handler(call: Call, **arguments: Any) -> Any:
+        call.protocol = arguments.get("via") or call.protocol
+        values = {each.name: arguments[name] for name, each in fields.items()}
+        operation = spec.type(**values, **_outside_url(spec, arguments.get("body")))
+        return respond(call, operation, **{each.name: arguments[each.name] for each in own})
+
+    takes = _UPLOAD if spec.is_upload else {JSON: _body_type(spec)} if spec.body else {}
+    declared = [
+        _declared("call", Call),
+        *([_declared("body", Body)] if takes else ()),
+        *(_declared(name, _annotation(each), each.default) for name, each in fields.items()),
+        *([_declared("via", _Via, None)] if spec.takes_via else ()),
+        *(each.replace(kind=each.KEYWORD_ONLY) for each in own),  # These may replace a field's.
+    ]
+    handler.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [*{each.name: each for each in declared}.values()]
+    )
+    handler.__doc__ = "\n\n".join(filter(None, [spec.description, inspect.getdoc(respond)]))
+    return Route(
+        spec.method,
+        spec.path,
+        handler,
+        tag=spec.type.__module__.rpartition(".")[2].title(),
+        role=spec.role,
+        pool=spec.pool,
+        takes=takes,
+        gives=gives or {JSON: EntityDocument if spec.result == Document else spec.response},
+        is_upload=spec.is_upload,
+    )
+
+
+def _argument(parameter: Parameter) -> str:
+    """The handler's name for it, from which `public_name` gives its name in a URL."""
+    is_usual = public_name(parameter.name) == parameter.http_name
+    return parameter.name if is_usual else f"{parameter.http_name}_"
+
+
+def _annotation(parameter: Parameter) -> Any:
+    bounded: dict[Any, Any] = {int: Whole, int | None: Whole | None}
+    kind = bounded.get(parameter.type, parameter.type)
+    return Annotated[kind, msgspec.Meta(description=parameter.description)]
+
+
+def _declared(name: str, annotation: Any, default: Any = msgspec.NODEFAULT) -> inspect.Parameter:
+    declared = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
+    return declared if default is msgspec.NODEFAULT else declared.replace(default=default)
+
+
+@cache
+def _body_type(spec: Spec) -> type[msgspec.Struct]:
+    fields = [each for each in spec.parameters if each.name in spec.body]
+    return msgspec.defstruct(
+        f"{spec.type.__name__}Body",
+        [(each.name, _annotation(each), each.default) for each in fields],
+        rename={each.name: each.http_name for each in fields},
+        forbid_unknown_fields=True,
+    )
+
+
+def _outside_url(spec: Spec, body: Body | None) -> dict[str, Any]:
+    """The operation's other fields. A responder fills in an `output`."""
+    fields = spec.type.__struct_fields__
+    if body is None:
+        return {"output": None} if "output" in fields else {}
+    if not spec.is_upload:
+        return asdict(convert(body.json(), _body_type(spec)))
+    if body.media_type == bundles.MEDIA_TYPE:
+        files = bundles.unpack(body.file(), body.meter)
+    else:
+        files = bundles.single(f"body{_SUFFIXES.get(body.media_type, '')}", body.file(), body.meter)
+    return {"inputs": files.inputs} | ({"shapes": files.shapes} if "shapes" in fields else {})
+
+
+def _as_json(call: Call, operation: Operation[Any]) -> Any:
+    result, key = call.session.run(operation), operation.spec.result_key
+    return {key: result} if key else result
+
+
+_RESPONDERS: dict[type[Operation[Any]], tuple[Handler, Content | None]] = {}
+
+
+def _responder(operation: type[Operation[Any]], gives: Content | None = None) -> Callable[[_H], _H]:
+    """The function takes the call and the operation. Its other parameters join the route's."""
+
+    def register(respond: _H) -> _H:
+        _RESPONDERS[operation] = (respond, gives)
+        return respond
+
+    return register
+
+
+def _is_our_client(call: Call) -> bool:
+    return call.accept == wire.MEDIA_TYPE
+
+
+@_responder(Get, _ENTITY_OR_RDF)
+def _entity(call: Call, get: Get) -> Document | Response:
+    """By `Accept`, an entity's triples."""
+    if get.secrets:
+        call.caller.require("admin", "Reading secrets")
+    if not (syntax := linked_data.wanted(call)):
+        return call.session.run(get)
+    with call.session.view(get.as_of) as view:
+        entity = whole(view.find(get.ref, deleted=get.deleted))
+        return linked_data.response(view.directory, entity, syntax)
+
+
+@_responder(GetPicture, {_SVG: {}})
+def _picture(call: Call, picture: GetPicture) -> str | Response:
+    drawn = call.session.run(picture)
+    return drawn if _is_our_client(call) else Response(drawn, media_type=_SVG)
+
+
+@_responder(Ingest)
+def _ingest(call: Call, ingest: Ingest) -> Any:
+    """With no valid record, the status is 400.
+
+    The body is a file in any format that `catagraph ingest` reads, or a tar archive of such.
+    """
+    report = call.session.run(ingest)
+    is_taken = report.created or report.updated or report.unchanged or not report.refused
+    if is_taken or _is_our_client(call):
+        return report
+    error = {"code": 400, "message": describe(report.refused)}
+    return responses.json(error | report.as_json(), 400)
+
+
+@_responder(Export, {each.media_type: {} for each in FORMATS.values()})
+def _export(
+    call: Call,
+    export: Export,
+    format: Annotated[str, msgspec.Meta(extra_json_schema={"enum": list(FORMATS)})] = "jsonld",
+    report: bool = False,
+) -> Stream:
+    """With `report`, the answer is the count of what such an export holds and leaves out."""
+    export = replace(export, publisher=export.publisher or call.state.settings.publisher or None)
+    warnings = export.options.warnings
+    if not _is_our_client(call):
+        call.warnings += warnings
+
+    def produce(open_body: Opener) -> None:
+        body = cache(partial(open_body, {"content-type": FORMATS[format].media_type}))
+        outcome = call.session.run(replace(export, output=body))
+        if _is_our_client(call):
+            body().write(wire.END_OF_STREAM + msgspec.json.encode(outcome))
+
+    def produce_report(open_body: Opener) -> None:
+        with Path(os.devnull).open("wb") as nowhere:
+            outcome = call.session.run(replace(export, output=lambda: nowhere))
+        open_body({"content-type": JSON}).write(msgspec.json.encode(outcome.as_json()))
+
+    return Stream(produce_report if report else produce)
+
+
+@_responder(MakeBackup, {_GZIP: {}})
+def _backup(call: Call, backup: MakeBackup) -> Stream:
+    def produce(open_body: Opener) -> None:
+        call.session.run(replace(backup, output=partial(open_body, {"content-type": _GZIP})))
+
+    return Stream(produce)
+
+
+@_responder(
+    ReadAudit, {JSON: ReadAudit.spec.result} | dict.fromkeys(audit_files.MEDIA_TYPES.values(), str)
+)
+def _audit(
+    call: Call, page: ReadAudit, limit: int = 100, format: audit_files.Format | None = None
+) -> Any:
+    """With `format`, a file of all the entries that match."""
+    call.state.denials.flush()
+    if format is None:
+        return call.session.run(page)
+    entries = page.entries(call.session.run)
+
+    def produce(open_body: Opener) -> None:
+        body = open_body({"content-type": audit_files.MEDIA_TYPES[format]})
+        body.writelines(audit_files.lines(entries, format))
+
+    return Stream(produce)
+
+
+_router = Router(PREFIX, "Entities", role="reader")
+
+
+@_router.post(
+    "/policies",
+    tag="Policies",
+    role=AddPolicy.spec.role,
+    pool=AddPolicy.spec.pool,
+    takes={JSON: _body_type(AddPolicy.spec), _TURTLE: str},
+    gives={JSON: AddPolicy.spec.result},
+)
+def add_policy(
+    call: Call,
+    body: Body,
+    name: str | None = None,
+    mode: Mode | None = None,
+    limit: Whole | None = None,
+) -> Any:
+    """Stores a policy, and reports what already violates it.
+
+    With a body of Turtle, `name` and `mode` are parameters.
+    """
+    if body.media_type != _TURTLE:
+        new = AddPolicy(**_outside_url(AddPolicy.spec, body))
+    elif name is None:
+        raise UsageError("Add the parameter `name`.")
+    else:
+        new = AddPolicy(name, body.text())
+    return call.session.run(AddPolicy(name or new.name, new.shapes, mode or new.mode, limit))
+
+
+@_router.get("/id/{id}", gives=_ENTITY_OR_RDF)
+def by_id(call: Call, id: str, as_of: AsOf | None = None) -> Document | Response:
+    """The entity or edge that an export links to. By `Accept`, its triples."""
+    if (entity_id := identity.parse_id(id)) is None:
+        raise NotFoundError(f'"{id}" is not an id. For a name, use /api/kg/entity?ref=.')
+    with call.session.view(as_of) as view:
+        found = view.entity(entity_id)
+        if found is None or not found.is_edge:
+            found = whole(view.find(entity_id))
+        elif found.deleted:
+            raise NotFoundError("This edge has been removed.")
+        if syntax := linked_data.wanted(call):
+            base_iri = identity.server_address(call.visit.origin)
+            return linked_data.response(view.directory, found, syntax, base_iri)
+        return present(found, view.entity)
+
+
+@_router.get("/events/stream", gives={_EVENT_STREAM: {}})
+def event_stream(
+    call: Call,
+    after: Whole | None = None,
+    type: tuple[str, ...] = (),
+    kind: tuple[str, ...] = (),
+    within: str | None = None,
+) -> "_EventStream":
+    """The changes as they happen: after `Last-Event-ID`, or after `after`, or from now on."""
+    if resumed := call.headers.get("last-event-id"):
+        after = convert(resumed, int, strict=False)
+    return _EventStream(call, ListEvents(types=type, kinds=kind, within=within), after)
+
+
+class _EventStream:
+    """Ends when the client leaves, its token or its cursor expires, or the server drains."""
+
+    def __init__(self, call: Call, events: ListEvents, after: int | None) -> None:
+        """It reads the first page, so that a wrong filter or cursor is answered as an error."""
+        self._call, self._end = call, call.session.high_water_mark
+        with call.session.view() as view:
+            self._events = events.pinned(view)
+        self._first = self._read(self._end.sequence if after is None else after)
+
+    def _read(self, after: int) -> EventPage:
+        return self._call.session.run(replace(self._events, after=after))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call, news = self._call, asyncio.Event()
+        notify = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
+        await send(responses.start({"content-type": _EVENT_STREAM, "x-accel-buffering": "no"}))
+        with responses.departure(receive) as gone, self._end.watched(notify):
+            draining = asyncio.ensure_future(call.state.draining.wait())
+            for ending in (gone, draining):
+                ending.add_done_callback(lambda _: news.set())
+            try:
+                page = self._first
+                while not (gone.done() or draining.done()) and call.is_still_allowed():
+                    text = b"".join(_as_events(page))
+                    await send({"type": "http.response.body", "body": text, "more_body": True})
+                    if page.cursor >= self._end.sequence:
+                        with suppress(TimeoutError):
+                            await asyncio.wait_for(news.wait(), _HEARTBEAT)
+                    news.clear()
+                    page = await call.run_in("read", partial(self._read, page.cursor))
+            except ExpiredError:
+                pass  # The client is told when it reconnects.
+            finally:
+                draining.cancel()
+        await send({"type": "http.response.body"})
+
+
+def _as_events(page: EventPage) -> Iterator[bytes]:
+    """The cursor comes last, so that a client resumes beyond what its filter passed over."""
+    for event in page.events:
+        yield b"id: %d\ndata: %b\n\n" % (event.sequence, orjson.dumps(event.as_json()))
+    yield b"id: %d\n\n" % page.cursor
+
+
+_model_file = partial(_router.get, tag="The model")
+
+
+@_model_file("/ontology", gives={_TURTLE: {}})
+def ontology(call: Call) -> Response:
+    """The classes and properties."""
+    return Response(call.state.model.turtle("ontology"), media_type=_TURTLE)
+
+
+@_model_file("/shapes", gives={_TURTLE: {}})
+def shapes(call: Call) -> Response:
+    """The SHACL shapes that every write is validated against."""
+    return Response(call.state.model.turtle("shapes"), media_type=_TURTLE)
+
+
+@_model_file("/contexts", gives={JSON: list[str]})
+def contexts(call: Call) -> list[str]:
+    """The names of the JSON-LD contexts."""
+    return sorted(call.state.model.texts("contexts"))
+
+
+@_model_file("/contexts/{name}", gives={_JSON_LD: {}})
+def context(call: Call, name: str) -> Response:
+    """One context. Those that it imports are beside it."""
+    return _file(call.state.model.texts("contexts"), name, _JSON_LD)
+
+
+@_model_file("/schemas", gives={JSON: list[str]})
+def schemas(call: Call) -> list[str]:
+    """The names of the JSON Schemas."""
+    return sorted(_schemas(call.state.model))
+
+
+@_model_file("/schemas/{name}", gives={JSON: {}})
+def schema(call: Call, name: str) -> Response:
+    """One JSON Schema. Those that it refers to are beside it."""
+    return _file(_schemas(call.state.model), name, JSON)
+
+
+def _schemas(model: Model) -> dict[str, str]:
+    every = model.schemas | {"types.json": model.rows}
+    return {name: orjson.dumps(schema).decode() for name, schema in every.items()}
+
+
+def _file(texts: dict[str, str], name: str, media_type: str) -> Response:
+    known = {key: text for file, text in texts.items() for key in (file, file.rpartition(".")[0])}
+    if name not in known:
+        raise NotFoundError(f"No file named {name!r}.{names.did_you_mean(name, known)}")
+    return Response(known[name], media_type=media_type)
+
+
+app = application(table().values())
