@@ -254,7 +254,7 @@ def _export(
     def produce_report(open_body: Opener) -> None:
         with Path(os.devnull).open("wb") as nowhere:
             outcome = call.session.run(replace(export, output=lambda: nowhere))
-        open_body({"content-type": JSON}).write(msgspec.json.encode(outcome.as_json()))
+        open_body({"content-type": JSON}).write(msgspec.json.encode(outcome))
 
     return Stream(produce_report if report else produce)
 
@@ -389,7 +389,7 @@ class _EventStream:
 def _as_events(page: EventPage) -> Iterator[bytes]:
     """The cursor comes last, so that a client resumes beyond what its filter passed over."""
     for event in page.events:
-        yield b"id: %d\ndata: %b\n\n" % (event.sequence, orjson.dumps(event.as_json()))
+        yield b"id: %d\ndata: %b\n\n" % (event.sequence, msgspec.json.encode(event))
     yield b"id: %d\n\n" % page.cursor
 
 

@@ -18,6 +18,7 @@ from api.http.responses import JSON
 from api.http.routing import Content, Route
 from kg.model.model import Model
 from kg.model.structure import Document
+from kg.results import schema_hook
 
 _PLACE = "#/components/schemas/"
 
@@ -50,7 +51,7 @@ def document(applications: Iterable[SubApplication], model: Model) -> Document:
                 paths.setdefault(each.path_format, {}).setdefault(each.method.lower(), operation)
         schemas |= application.schemas(model) if application.schemas else {}
     described, components = msgspec.json.schema_components(
-        [each["schema"] for each in types], ref_template=_PLACE + "{name}"
+        [each["schema"] for each in types], ref_template=_PLACE + "{name}", schema_hook=schema_hook
     )
     for each, schema in zip(types, described, strict=True):
         each["schema"] = schema
