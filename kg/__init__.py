@@ -1,6 +1,7 @@
 """Catagraph's library. What is named here is public; the modules below it are not."""
 
 from kg.catalog import Catalog
+from kg.check.answers import Break, CheckReport
 from kg.errors import (
     AmbiguousError,
     CatagraphError,
@@ -15,25 +16,94 @@ from kg.errors import (
     UnreadableError,
     UsageError,
 )
+from kg.findings import Finding, Origin, ShaclResult
 from kg.formats.export.options import ExportReport
-from kg.graph.sparql import QueryLimits
+from kg.governance.answers import Addition, PolicyReport, Score
+from kg.graph.answers import Asset, Edge, FailingTest, Lineage, Node, Owner
+from kg.graph.sparql import QueryLimits, QueryResult
+from kg.graph.verification import Verification
+from kg.ledger.credentials import Token
+from kg.ledger.definitions import Definition
+from kg.ledger.sources import SourceStatus
+from kg.ledger.subscribers import Webhook
+from kg.model.audit import AuditEntry
+from kg.model.entities import ChangeKind
+from kg.model.events import Event, EventFilter, EventPage
+from kg.model.foreign.names import LocationAlias
+from kg.model.history import Difference, Version
+from kg.model.proposals import ApprovalRule, Decision, Dependant, Effect, Proposal, WriteLimit
+from kg.model.quality import Details, ResultValue, Run
+from kg.model.reports import IngestReport, Named, Removed, ValidationReport
+from kg.operations.diff import Diff, DiffEntry
+from kg.operations.quality import Case, QualityReport
 from kg.runtime.backup.answers import Backup
+from kg.runtime.retention import RetentionReport, RetentionStatus
+from kg.search.answers import Hit, SearchResult
 
 __all__ = [
+    "Addition",
     "AmbiguousError",
+    "ApprovalRule",
+    "Asset",
+    "AuditEntry",
     "Backup",
+    "Break",
+    "Case",
     "CatagraphError",
     "Catalog",
+    "ChangeKind",
+    "CheckReport",
+    "Decision",
+    "Definition",
     "DeniedError",
+    "Dependant",
+    "Details",
+    "Diff",
+    "DiffEntry",
+    "Difference",
+    "Edge",
+    "Effect",
+    "Event",
+    "EventFilter",
+    "EventPage",
     "ExpiredError",
     "ExportReport",
+    "FailingTest",
+    "Finding",
+    "Hit",
+    "IngestReport",
     "LimitError",
+    "Lineage",
+    "LocationAlias",
     "MetadataWarning",
+    "Named",
+    "Node",
     "NotFoundError",
+    "Origin",
+    "Owner",
+    "PolicyReport",
+    "Proposal",
     "ProposedError",
+    "QualityReport",
     "QueryLimits",
+    "QueryResult",
     "RefusedError",
+    "Removed",
+    "ResultValue",
+    "RetentionReport",
+    "RetentionStatus",
+    "Run",
+    "Score",
+    "SearchResult",
+    "ShaclResult",
+    "SourceStatus",
+    "Token",
     "UnavailableError",
     "UnreadableError",
     "UsageError",
+    "ValidationReport",
+    "Verification",
+    "Version",
+    "Webhook",
+    "WriteLimit",
 ]

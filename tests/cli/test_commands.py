@@ -55,9 +55,8 @@ def test_a_hard_name_works_in_every_command_and_comes_back_unchanged(cli, tmp_pa
         name,
     )
     assert full in cli("get", full).out
-    assert cli("lineage", "down", "--json").json["edges"] == [
-        {"from": full, "to": "wh.db.public.down"}
-    ]
+    [found] = cli("lineage", "down", "--json").json["edges"]
+    assert (found["from"], found["to"]) == (full, "wh.db.public.down")
     assert column in cli("impact", column).out
     query = cli("lineage", "down", "--show-query").out
     assert (
