@@ -13,6 +13,7 @@ from api.http.calls import AppState, Call
 from api.http.responses import JSON
 from api.http.routing import OWN, Router
 from api.http.settings import Settings
+from api.web import app as web
 from api.web import rendering
 from kg import CatagraphError
 from kg.model.model import Model
@@ -39,7 +40,7 @@ def docs(call: Call) -> Response:
 
 
 def _page_or_json(call: Call, error: CatagraphError, status: int) -> Response:
-    respond = bridge.web.error_response if "text/html" in call.accept else json_error
+    respond = web.error_page if "text/html" in call.accept else json_error
     return respond(call, error, status)
 
 
@@ -57,7 +58,7 @@ APPLICATIONS = (
     bridge.registry,
     _documentation,
     bridge.openmetadata,
-    bridge.web,  # Last, since it takes every other path.
+    web.app,  # Last, since it takes every other path.
 )
 """They are built once, and serve every server of the process."""
 

@@ -8,7 +8,7 @@ from starlette.types import Scope
 from api.http import openapi
 from api.http.application import SubApplication, json_error
 from api.http.calls import Call
-from api.http.routing import OWN, WEB
+from api.http.routing import OWN
 from api.mcp import discovery
 from api.mcp import route as mcp_route
 from api.protocols import openlineage as openlineage_routes
@@ -23,9 +23,7 @@ from api.protocols.registry import protocol as registry_protocol
 from api.protocols.registry import schemas as registry_schemas
 from api.protocols.registry import settings as registry_settings
 from api.protocols.registry import subjects as registry_subjects
-from api.web import rendering
-from api.web import table as web_table
-from kg import CatagraphError, NotFoundError
+from kg import CatagraphError
 from kg.model.actors import MCP
 
 _API = Path(__file__).parent
@@ -45,26 +43,6 @@ mcp = SubApplication(
     [mcp_route.routes, discovery.routes],
     error_response=_mcp_error,
     error_content={"application/json": {"type": "object"}},
-)
-
-
-# web
-def _web_error(call: Call, error: CatagraphError, status: int) -> Response:
-    """A request that has no route gets a page only if it asks for one."""
-    if call.route is None and "text/html" not in call.accept:
-        return json_error(call, error, status)
-    if call.route is None and isinstance(error, NotFoundError):
-        error = NotFoundError("There is no page at this address. Check it, or search.")
-    return rendering.error_page(error, status, call.caller, call.visit)
-
-
-web = SubApplication(
-    WEB,
-    [""],
-    web_table.ROUTERS,
-    error_response=_web_error,
-    takes_cookie=True,
-    include_in_schema=False,
 )
 
 

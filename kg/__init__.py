@@ -1,7 +1,7 @@
 """Catagraph's library. What is named here is public; the modules below it are not."""
 
 from kg.catalog import Catalog
-from kg.check.answers import Break, CheckReport
+from kg.check.report import Break, CheckReport
 from kg.errors import (
     AmbiguousError,
     CatagraphError,
@@ -19,8 +19,7 @@ from kg.errors import (
 from kg.findings import Finding, Origin, ShaclResult
 from kg.formats.export.options import ExportReport
 from kg.governance.answers import Addition, PolicyReport, Score
-from kg.graph.answers import Asset, Edge, FailingTest, Lineage, Node, Owner
-from kg.graph.sparql import QueryLimits, QueryResult
+from kg.graph.results import Asset, Edge, FailingTest, Lineage, Node, Owner
 from kg.graph.verification import Verification
 from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition
@@ -34,11 +33,12 @@ from kg.model.history import Difference, Version
 from kg.model.proposals import ApprovalRule, Decision, Dependant, Effect, Proposal, WriteLimit
 from kg.model.quality import Details, ResultValue, Run
 from kg.model.reports import IngestReport, Named, Removed, ValidationReport
+from kg.model.sparql import QueryLimits, QueryResult
 from kg.operations.diff import Diff, DiffEntry
 from kg.operations.quality import Case, QualityReport
 from kg.runtime.backup.answers import Backup
 from kg.runtime.retention import RetentionReport, RetentionStatus
-from kg.search.answers import Hit, SearchResult
+from kg.search.hits import Hit, SearchResult
 
 __all__ = [
     "Addition",

@@ -6,14 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from kg.check.answers import CheckReport
+from kg.check.report import CheckReport
 from kg.errors import UnavailableError, Warn, warn
 from kg.formats.export.options import ExportReport
 from kg.formats.file_system import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
-from kg.graph.answers import Direction, Lineage
-from kg.graph.sparql import QueryLimits, QueryResult
-from kg.graph.verification import Verification
+from kg.graph.results import Direction, Lineage, Verification
 from kg.ledger.credentials import Role, Token
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
@@ -27,6 +25,7 @@ from kg.model.history import Version
 from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
 from kg.model.records import Inputs
 from kg.model.reports import IngestReport, ValidationReport
+from kg.model.sparql import QueryLimits, QueryResult
 from kg.model.statements import SYSTEM
 from kg.model.structure import Document
 from kg.model.times import Moment
@@ -88,7 +87,7 @@ from kg.runtime.backup.answers import Backup
 from kg.runtime.folder import Address, BusyError, has_catalog, ledger_of, server_of
 from kg.runtime.retention import Retention, RetentionReport, RetentionStatus
 from kg.runtime.store import Store
-from kg.search.answers import SearchResult
+from kg.search.hits import SearchResult
 
 if TYPE_CHECKING:
     from kg.client import Client

@@ -14,9 +14,9 @@ import msgspec
 from kg import results
 from kg.errors import UnavailableError, UsageError, warn
 from kg.findings import reading_order
-from kg.graph.sparql import QueryResult
 from kg.model.model import BUILT_IN
 from kg.model.references import Reference
+from kg.model.sparql import QueryResult
 from kg.model.times import for_a_server
 from kg.operations import wire
 from kg.operations.base import Operation, Spec

@@ -6,20 +6,19 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, BinaryIO
 
-from kg.check.answers import CheckOptions, CheckReport
+from kg.check.report import CheckOptions, CheckReport
 from kg.errors import UnavailableError, Warn, warn
 from kg.findings import describe
 from kg.formats.export.options import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
-from kg.graph import lineage, sparql, verification
-from kg.graph.answers import Direction, Lineage
-from kg.graph.sparql import QueryLimits, QueryResult
-from kg.graph.verification import Verification
+from kg.graph import lineage, verification
+from kg.graph.results import Direction, Lineage, Verification
 from kg.graph.whole_query import Filters
 from kg.ledger.credentials import Role, Token
 from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.subscribers import Webhook
+from kg.model import sparql
 from kg.model.actors import Actor, local_admin
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
@@ -28,6 +27,7 @@ from kg.model.foreign.names import Crawled, LocationAlias
 from kg.model.history import Version, history
 from kg.model.presentation import present_missing_edits, present_subject, values_of
 from kg.model.reports import IngestReport, ValidationReport
+from kg.model.sparql import QueryLimits, QueryResult
 from kg.model.structure import Document
 from kg.model.times import Moment, iso, parse_time
 from kg.operations import quality
@@ -38,7 +38,7 @@ from kg.past.reading import Past
 from kg.runtime import feed
 from kg.runtime.retention import Retention, RetentionReport, RetentionStatus
 from kg.runtime.store import Store
-from kg.search.answers import SearchResult
+from kg.search.hits import SearchResult
 from kg.writing.requests import Edit, IngestOptions
 
 if TYPE_CHECKING:

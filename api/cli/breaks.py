@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from api.cli.text import table
-from kg.check.answers import Break, CheckReport
+from kg.check.report import Break, CheckReport
 from kg.findings import Finding, describe
-from kg.graph.answers import Node
+from kg.graph.results import Node
 from kg.model.names import counted
 
 _MOST_ROWS = 30

@@ -14,7 +14,7 @@ from kg.model import files
 from kg.model.events import EventPage
 from kg.model.foreign.names import LocationAlias
 from kg.model.names import counted
-from kg.search.answers import Hit, SearchResult
+from kg.search.hits import Hit, SearchResult
 
 
 def _gist(hit: Hit) -> str:

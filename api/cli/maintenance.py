@@ -4,7 +4,7 @@ import click
 
 from api.cli import text
 from api.cli.session import AT_FAULT, data_option, json_option, opened, say, to_json, warn_of
-from kg.graph.verification import Verification
+from kg.graph.results import Verification
 
 commands = click.Group()
 

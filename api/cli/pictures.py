@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from api.cli.text import table
-from kg.graph.answers import Asset, Direction, Lineage, Node, Owner
+from kg.graph.results import Asset, Direction, Lineage, Node, Owner
 from kg.model.names import counted
 
 _DEEPEST_INDENT = 24

@@ -22,7 +22,7 @@ from api.cli.session import (
 )
 from kg import QueryLimits, UnreadableError
 from kg.formats.text import Text
-from kg.graph.answers import Direction, Lineage
+from kg.graph.results import Direction, Lineage
 
 commands = click.Group(commands=[exporting.export])
 

@@ -7,14 +7,14 @@ from datetime import datetime
 from typing import Any
 
 from kg.findings import Finding, describe
-from kg.graph.sparql import QueryResult
-from kg.graph.verification import Verification
+from kg.graph.results import Verification
 from kg.ledger.sources import SourceStatus
 from kg.model.contracts import FLAG
 from kg.model.history import Difference, Version
 from kg.model.names import counted
 from kg.model.presentation import MISSING_EDITS
 from kg.model.reports import IngestReport, ValidationReport
+from kg.model.sparql import QueryResult
 from kg.model.structure import Document
 
 _IN_HEADING = (

@@ -9,7 +9,7 @@ from msgspec import Meta
 from api.mcp.pages import INCOMPLETE, line, page, some
 from api.mcp.tool import AsOf, Offset, Ref, Seen, Session
 from kg import Catalog
-from kg.graph.answers import Asset, Direction, Lineage, Node, Owner
+from kg.graph.results import Asset, Direction, Lineage, Node, Owner
 from kg.model.contracts import FLAG
 from kg.model.names import counted
 

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from api.mcp.pages import line, page, some
 from api.mcp.tool import Offset, Session
-from kg.search.answers import Hit
+from kg.search.hits import Hit
 
 
 def search(

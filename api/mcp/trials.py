@@ -9,9 +9,9 @@ from api.mcp.contents import Files, Paths, Records, inputs
 from api.mcp.lineage import stake
 from api.mcp.pages import INCOMPLETE, line, page, some
 from api.mcp.tool import Offset, Seen, Session
-from kg.check.answers import Break, CheckReport
+from kg.check.report import Break, CheckReport
 from kg.findings import Finding
-from kg.graph.answers import Node
+from kg.graph.results import Node
 from kg.model.names import counted
 
 _FIRST_DEPENDANTS = 5

@@ -13,7 +13,7 @@ from api.http.errors import HttpError
 from api.http.responses import JSON, OpenFile
 from api.http.routing import AsOf, Lane, Routes, Whole, is_as_of, parse_query
 from kg import QueryLimits, UsageError
-from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
+from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
 from kg.model.structure import Document
 from kg.operations import wire
 from kg.past.reading import Past

@@ -7,7 +7,6 @@ from starlette.responses import Response
 
 from api.http.bodies import Body
 from api.http.calls import Call
-from api.http.routing import Lane
 from api.web import overview, rendering
 from api.web.overview import Editing, PageState
 from kg import DeniedError, NotFoundError, ProposedError, RefusedError, UsageError
@@ -21,7 +20,7 @@ from kg.model.types import LINEAGE
 from kg.writing.piecemeal import Piecemeal
 from kg.writing.requests import Edit
 
-routes = rendering.routes()
+router = rendering.router()
 
 
 class _Form(PageState, frozen=True, kw_only=True):
@@ -34,7 +33,7 @@ class _Form(PageState, frozen=True, kw_only=True):
     """The fingerprint of the description that the form was opened on."""
 
 
-@routes("POST /entity/{ref}", "editor", Lane.WRITE, takes=rendering.FORM)
+@router.post("/entity/{ref}", role="editor", pool="write")
 def edit(call: Call, body: Body, ref: str) -> Response:
     form, entity = rendering.read_form(body, _Form), find_entity(call.ledger, ref, deleted=True)
     write = _WRITES.get(form.field, _change_members)

@@ -10,8 +10,8 @@ from starlette.responses import Response
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import HttpError, status_of
+from api.http.parameters import Whole
 from api.http.responses import Opener, Stream
-from api.http.routing import Lane, Whole
 from api.web import diffs, links, rendering
 from api.web.diffs import FieldDiff, readable
 from api.web.links import Page
@@ -35,7 +35,7 @@ from kg.operations.pages import GetPolicyScores
 from kg.operations.policies import ListModels, ListPolicies
 from kg.operations.view import View
 
-routes = rendering.routes()
+router = rendering.router()
 
 _LISTED_OF_EACH, _LISTED_OF_ONE = 20, 1000
 _PROPOSALS = 50
@@ -43,7 +43,7 @@ _MOST_DEPENDANTS = 200
 _AUDIT_ENTRIES = 100
 
 
-@routes("GET /policies", "reader", Lane.EXPORT)
+@router.get("/policies", role="reader", pool="export")
 def policy_scores(call: Call, policy: str = "", after: Whole = 0) -> Response:
     """If one policy is too slow, the page still links to each of the others."""
     run, limit = call.session.run, _LISTED_OF_ONE if policy else _LISTED_OF_EACH
@@ -68,7 +68,7 @@ def policy_scores(call: Call, policy: str = "", after: Whole = 0) -> Response:
     )
 
 
-@routes("GET /rules", "reader", Lane.READ)
+@router.get("/rules", role="reader")
 def rules(call: Call) -> Response:
     approvals, limits = call.session.run(ListApprovals()), call.session.run(ListLimits())
     return rendering.page(call, "governance/rules.html", approvals=approvals, limits=limits)
@@ -91,7 +91,7 @@ class _ShownEffect:
     """The changes as JSON, because `changes` shows only the name of a new column."""
 
 
-@routes("GET /proposals", "reader", Lane.READ)
+@router.get("/proposals", role="reader")
 def proposals(call: Call, state: Literal[State, "all"] = "open", offset: Whole = 0) -> Response:
     found = call.session.run(ListProposals(state))
     return rendering.page(
@@ -105,12 +105,12 @@ def proposals(call: Call, state: Literal[State, "all"] = "open", offset: Whole =
     )
 
 
-@routes("GET /proposals/{number}", "reader", Lane.PROJECTED)
+@router.get("/proposals/{number}", role="reader", pool="projected")
 def proposal(call: Call, number: Whole, offset: Whole = 0, warned: bool = False) -> Response:
     return _proposal_page(call, number, offset=offset, warned=warned)
 
 
-@routes("POST /proposals/{number}", "editor", Lane.BULK, takes=rendering.FORM)
+@router.post("/proposals/{number}", role="editor", pool="bulk")
 def decide(call: Call, body: Body, number: Whole) -> Response:
     decision, run = rendering.read_form(body, _Decision), call.session.run
     try:
@@ -176,7 +176,7 @@ def _shown_effect(view: View, effect: Effect, live: set[str]) -> _ShownEffect:
     return _ShownEffect(effect, address, others, lines, msgspec.json.format(values).decode())
 
 
-@routes("GET /audit", "admin", Lane.EXPORT)
+@router.get("/audit", role="admin", pool="export")
 def audit_log(
     call: Call,
     since: str = "",

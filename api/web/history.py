@@ -7,7 +7,7 @@ from markupsafe import Markup
 from starlette.responses import Response
 
 from api.http.calls import Call
-from api.http.routing import Lane, Whole
+from api.http.parameters import Whole
 from api.web import diffs, entities, links, rendering
 from api.web.entities import EntityHeader
 from api.web.links import Page
@@ -17,13 +17,13 @@ from kg.model.presentation import Lookup
 from kg.model.statements import PEOPLE, SYSTEM
 from kg.operations.entities import GetHistory
 
-routes = rendering.routes()
+router = rendering.router()
 
 _VERSIONS, _CHANGES, _VALUES = 20, 200, 200
 _WHO = {PEOPLE: "people's edits", SYSTEM: "the catalog"}
 
 
-@routes("GET /entity/{ref}/history", "reader", Lane.READ)
+@router.get("/entity/{ref}/history", role="reader")
 def history(call: Call, ref: str, offset: Whole = 0) -> Response:
     with call.session.view() as view:
         entity = whole(view.find(ref, deleted=True))
@@ -46,7 +46,7 @@ def history(call: Call, ref: str, offset: Whole = 0) -> Response:
     )
 
 
-@routes("GET /entity/{ref}/sources", "reader", Lane.READ)
+@router.get("/entity/{ref}/sources", role="reader")
 def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Response:
     with call.session.view() as view:
         entity = whole(view.find(ref, deleted=True))

@@ -9,20 +9,20 @@ from functools import cached_property
 from starlette.responses import Response
 
 from api.http.calls import Call
-from api.http.routing import Lane, Whole
+from api.http.parameters import Whole
 from api.web import entities, links, rendering
 from api.web.entities import EntityHeader
 from api.web.links import Page
 from kg import NotFoundError
 from kg.formats import spreadsheets
-from kg.graph.answers import Asset, Lineage, Node, Owner
+from kg.graph.results import Asset, Lineage, Node, Owner
 from kg.model import filters, identity, names
 from kg.model.entities import Entity
 from kg.model.finder import whole
 from kg.operations.lineage import Impact
 from kg.operations.view import View
 
-routes = rendering.routes()
+router = rendering.router()
 
 _ROWS, _CHOICES = 100, 500
 _FIRST_STEPS, _LAST_STEPS = 5, 15
@@ -88,7 +88,7 @@ def _impact(call: Call, entity: Entity, column: str, type_name: str) -> _ByOwner
     return _ByOwner(call.session.run(Impact(root, edges=False)), type_name)
 
 
-@routes("GET /entity/{ref}/impact", "reader", Lane.PROJECTED)
+@router.get("/entity/{ref}/impact", role="reader", pool="projected")
 def page(
     call: Call, ref: str, column: str = "", type: str = "", owner: str = "", offset: Whole = 0
 ) -> Response:
@@ -126,7 +126,7 @@ def page(
     )
 
 
-@routes("GET /entity/{ref}/impact.csv", "reader", Lane.PROJECTED)
+@router.get("/entity/{ref}/impact.csv", role="reader", pool="projected")
 def download(call: Call, ref: str, column: str = "", type: str = "", owner: str = "") -> Response:
     with call.session.view() as view:
         type, owner = _resolved(view, type, owner)

@@ -11,17 +11,17 @@ from starlette.responses import Response
 
 from api.http import errors
 from api.http.calls import Call
-from api.http.routing import AsOf, Lane, Whole
+from api.http.parameters import AsOf, Whole
 from api.web import links, rendering
 from api.web.entities import EntityHeader
 from kg import UsageError
-from kg.graph.answers import Direction
+from kg.graph.results import Direction
 from kg.model import identity, names
 from kg.model.scenes import PageLinks, PictureOptions, label
 from kg.model.times import iso, parse_time
 from kg.operations.pages import DrawLineage
 
-routes = rendering.routes()
+router = rendering.router()
 
 _DEPTH = 2
 _DEPTHS = (1, 2, 3, 4, 5)
@@ -59,7 +59,7 @@ class _PictureUrls:
         return links.entity(self.id, "lineage", **self.parameters(options), **more)
 
 
-@routes("GET /entity/{ref}/lineage", "reader", Lane.PROJECTED)
+@router.get("/entity/{ref}/lineage", role="reader", pool="projected")
 def lineage(
     call: Call,
     ref: str,

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from api.http import linked_data
 from api.http.calls import Call
-from api.http.routing import Lane, Whole
+from api.http.parameters import Whole
 from api.web import entities, links, rendering
 from api.web.entities import ColumnRow, EntityHeader
 from api.web.links import Page
@@ -27,9 +27,9 @@ from kg.model.structure import Document
 from kg.operations.pages import GetPolicyFindings, GetRelated
 from kg.operations.quality import ListTests, QualityReport
 from kg.operations.view import View
-from kg.search.answers import SearchResult
+from kg.search.hits import SearchResult
 
-routes = rendering.routes()
+router = rendering.router()
 
 _COLUMNS, _CONTENTS, _TESTS, _USES, _NEIGHBOURS = 200, 100, 50, 10, 8
 _SHOWN_APART = (
@@ -217,7 +217,7 @@ def render(call: Call, ref: str, state: PageState, editing: Editing, **notices: 
         )
 
 
-@routes("GET /entity/{ref}", "reader", Lane.PROJECTED)
+@router.get("/entity/{ref}", role="reader", pool="projected")
 def overview(
     call: Call,
     ref: str,
@@ -231,7 +231,7 @@ def overview(
     return render(call, ref, state, Editing(edit), proposed=proposed)
 
 
-@routes("GET /entity/{ref}/policies", "reader", Lane.QUERY)
+@router.get("/entity/{ref}/policies", role="reader", pool="query")
 def all_policies(call: Call, ref: str) -> Response:
     """Includes the SPARQL policies, which are too slow for the entity's own page."""
     with call.session.view() as view:
@@ -243,7 +243,7 @@ def all_policies(call: Call, ref: str) -> Response:
     )
 
 
-@routes("GET /entity/{ref}/jsonld", "reader", Lane.READ)
+@router.get("/entity/{ref}/jsonld", role="reader")
 def as_linked_data(call: Call, ref: str) -> Response:
     with call.session.view() as view:
         return linked_data.response(view.directory, whole(view.find(ref)), "application/ld+json")

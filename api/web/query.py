@@ -17,19 +17,18 @@ from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import status_of
 from api.http.responses import Opener, OpenFile, Stream
-from api.http.routing import Lane
 from api.web import links, rendering
 from kg import UsageError
 from kg.formats import spreadsheets
-from kg.graph.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, Answer
 from kg.model import identity, names
 from kg.model.lexicon import misspellings, terms_of
 from kg.model.model import Model
 from kg.model.presentation import full_names
+from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, ResultFile
 from kg.model.vocabulary import shorten
 from kg.operations.view import View
 
-routes = rendering.routes()
+router = rendering.router()
 
 _PLACE = re.compile(r"The query is not valid SPARQL at line (\d+), column (\d+)")
 _AROUND = 80
@@ -70,18 +69,18 @@ def questions() -> dict[str, str]:
     return {text.partition("\n")[0].removeprefix("# "): text for text in texts}
 
 
-@routes("GET /query", "reader", Lane.QUERY)
+@router.get("/query", role="reader", pool="query")
 def workbench(call: Call, query: str = "", as_of: str = "") -> Response:
     return _page(call, _QueryForm(query.replace("\r\n", "\n"), as_of))
 
 
-@routes("POST /query", "reader", Lane.QUERY, takes=rendering.FORM)
+@router.post("/query", role="reader", pool="query")
 def long_query(call: Call, body: Body) -> Response:
     """For a query that is too long for a URL."""
     return _page(call, rendering.read_form(body, _QueryForm))
 
 
-@routes("POST /query/download", "reader", Lane.QUERY, takes=rendering.FORM)
+@router.post("/query/download", role="reader", pool="query")
 def download(call: Call, body: Body) -> OpenFile | Stream:
     """The whole result: as CSV with the page's names, or as JSON or Turtle with IRIs."""
     form = rendering.read_form(body, _QueryForm)
@@ -104,7 +103,7 @@ def download(call: Call, body: Body) -> OpenFile | Stream:
     return Stream(produce)
 
 
-def _run(call: Call, form: _QueryForm, solutions_as: str, graphs_as: str) -> Answer:
+def _run(call: Call, form: _QueryForm, solutions_as: str, graphs_as: str) -> ResultFile:
     with call.session.view(form.moment) as view:
         return view.sparql(form.query, call.state.settings.query_limits, solutions_as, graphs_as)
 
@@ -169,7 +168,7 @@ class _ResultReader:
     It splits lines and uses no parser, because a deeply nested term could crash one.
     """
 
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: ResultFile) -> None:
         self._content, self._is_graph = answer.content, answer.media_type == _LINE_FORMATS[1]
         first = "" if self._is_graph else self._content.readline().decode().strip()
         self._boolean = {"true": True, "false": False}.get(first)
@@ -246,7 +245,7 @@ def _term_url(model: Model, iri: str) -> str | None:
     return f"/ontology#{quote(term.name, safe=':')}" if term else None
 
 
-@routes("GET /ontology", "reader", Lane.READ)
+@router.get("/ontology", role="reader")
 def ontology(call: Call) -> Response:
     model = call.state.model
     terms = sorted(terms_of(model).values(), key=lambda each: (each.label.casefold(), each.name))

@@ -6,7 +6,7 @@ import orjson
 from starlette.responses import Response
 
 from api.http.calls import Call
-from api.http.routing import Lane, Whole
+from api.http.parameters import Whole
 from api.web import diffs, links, rendering
 from api.web.diffs import FieldDiff, readable
 from api.web.links import Page
@@ -14,13 +14,13 @@ from kg.model.history import Difference
 from kg.model.subjects import Content
 from kg.operations.pages import GetLatestVersions, GetSubjectDetails
 
-routes = rendering.routes()
+router = rendering.router()
 
 _PAGE = 50
 _MOST_LINES = 2000
 
 
-@routes("GET /subjects", "reader", Lane.READ)
+@router.get("/subjects", role="reader")
 def subjects(call: Call, name: str = "", deleted: bool = False, offset: Whole = 0) -> Response:
     wanted, asked = name.strip().casefold(), {"name": name, "deleted": "true" if deleted else None}
     with call.session.view() as view:
@@ -40,7 +40,7 @@ def subjects(call: Call, name: str = "", deleted: bool = False, offset: Whole = 
     )
 
 
-@routes("GET /subjects/{name}", "reader", Lane.READ)
+@router.get("/subjects/{name}", role="reader")
 def subject(
     call: Call, name: str, from_: Whole | None = None, to: Whole | None = None, offset: Whole = 0
 ) -> Response:

@@ -13,43 +13,26 @@ import msgspec
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from api.http.access import Caller
 from api.http.bodies import Body
 from api.http.calls import Call
-from api.http.errors import headers_of
-from api.http.page_requests import FIELD, PageRequest
-from api.http.routing import WEB, Routes, convert, parse_query
+from api.http.page_requests import FIELD
+from api.http.parameters import convert, parse_query
+from api.http.routing import Router
 from api.web import links, static
-from kg import AmbiguousError, CatagraphError
 from kg.model import names
 from kg.model.names import counted, words
-from kg.model.structure import Document
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-)
-HEADERS = {
-    "content-security-policy": _POLICY,
-    "referrer-policy": "same-origin",
-    "x-frame-options": "DENY",
-    "cross-origin-opener-policy": "same-origin",
-    "cross-origin-resource-policy": "same-origin",
-}
-"""The server adds them to every answer that is HTML."""
-
 _JOINT = re.compile(r"(?<=[._])(?=[^._])")
 _SHORT = 20
-FORM: dict[str, Document] = {"application/x-www-form-urlencoded": {"type": "object"}}
 _Form = TypeVar("_Form", bound=msgspec.Struct)
 
 
-def routes(prefix: str = "") -> Routes:
+def router() -> Router:
     """A link that is passed around may gain parameters, so unknown ones are ignored."""
-    return Routes(prefix, "Pages", protocol=WEB, is_lenient=True)
+    return Router("", "Pages", is_lenient=True)
 
 
 @cache
@@ -99,30 +82,15 @@ def _environment() -> "Environment":
     return environment
 
 
-def page(call: Call, template: str, status: int = 200, /, **context: Any) -> Response:
-    """A template also gets `visitor`, and `csrf` to put into each form that posts."""
-    return _response(template, status, context | _shared(call.caller, call.visit))
-
-
-def _shared(visitor: Caller, visit: PageRequest, *, has_forms: bool = True) -> dict[str, Any]:
-    token = visit.form_token() if has_forms else ""
+def page(
+    call: Call, template: str, status: int = 200, /, *, has_forms: bool = True, **context: Any
+) -> Response:
+    """A template also gets `user`, and `csrf` to put into each form that posts."""
+    token = call.visit.form_token() if has_forms else ""
     csrf = Markup(f'<input type="hidden" name="{FIELD}" value="{token}">')
-    return {"visitor": visitor, "has_session": visit.has_session, "csrf": csrf}
-
-
-def _response(template: str, status: int, context: dict[str, Any]) -> Response:
+    context |= {"user": call.caller, "has_session": call.visit.has_session, "csrf": csrf}
     text = _environment().get_template(template).render(context)
     return HTMLResponse(text.encode(errors="replace"), status)
-
-
-def error_page(error: CatagraphError, status: int, visitor: Caller, visit: PageRequest) -> Response:
-    candidates = error.candidates if isinstance(error, AmbiguousError) else []
-    told = {"status": status, "message": str(error), "candidates": candidates}
-    # Another site's form comes without our cookies, and is not to get them replaced.
-    told |= _shared(visitor, visit, has_forms=visit.has_session)
-    response = _response("error.html", status, told)
-    response.headers.update(headers_of(error))
-    return response
 
 
 def see_other(address: str) -> Response:

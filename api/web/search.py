@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from api.http import responses
 from api.http.calls import Call
-from api.http.routing import Lane, Whole
+from api.http.parameters import Whole
 from api.web import links, rendering
 from api.web.links import Page
 from kg import UsageError
@@ -20,9 +20,9 @@ from kg.model.search_syntax import filter_for
 from kg.model.statements import SYSTEM
 from kg.model.types import LINEAGE
 from kg.operations.entities import Search
-from kg.search.answers import SearchResult
+from kg.search.hits import SearchResult
 
-routes = rendering.routes()
+router = rendering.router()
 
 Group = Literal["services", "domains", "glossaries", "tags", "teams"]
 _GROUP_TYPES: dict[Group, str] = {
@@ -39,7 +39,7 @@ def _types_in(model: Model, group: Group) -> list[str]:
     return [*model.services] if group == "services" else [_GROUP_TYPES[group]]
 
 
-@routes("GET /", "reader", Lane.PROJECTED)
+@router.get("/", role="reader", pool="projected")
 def home(call: Call) -> Response:
     with call.session.view() as view:
         model, types = view.model, view.search("", 0, 0).facets["type"]
@@ -76,7 +76,7 @@ def _choices(
         yield Choice(value, count, term in chosen, address)
 
 
-@routes("GET /search", "reader", Lane.PROJECTED)
+@router.get("/search", role="reader", pool="projected")
 def search(call: Call, q: str = "", f: tuple[str, ...] = (), offset: Whole = 0) -> Response:
     """`f` are the facets that have been chosen, each as a filter of the query language."""
     text = " ".join([*f, f"({q}"]) if f and q.strip() else " ".join([*f, q])
@@ -99,7 +99,7 @@ def _search_at(q: str, chosen: tuple[str, ...], offset: int | None) -> str:
     return links.to("/search", q=q, f=chosen, offset=offset)
 
 
-@routes("GET /suggest", "reader", Lane.PROJECTED)
+@router.get("/suggest", role="reader", pool="projected")
 def suggest(
     call: Call, q: Annotated[str, msgspec.Meta(max_length=10_000)] = "", types: str = ""
 ) -> Response:
@@ -124,7 +124,7 @@ def suggest(
     )
 
 
-@routes("GET /browse/{group}", "reader", Lane.READ)
+@router.get("/browse/{group}", role="reader")
 def browse(call: Call, group: Group, offset: Whole = 0) -> Response:
     with call.session.view() as view:
         total, found = view.roots(_types_in(view.model, group), offset, _CARDS)

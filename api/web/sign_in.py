@@ -13,12 +13,12 @@ from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import UnauthenticatedError, headers_of, status_of
 from api.http.page_requests import SIGN_IN, SIGN_OUT, local
-from api.http.routing import WEB, Lane
+from api.http.routing import WEB
 from api.http.sign_on.client import STANDARD_ERRORS, Attempt, refusal
 from api.web import links, rendering
 from kg import DeniedError, NotFoundError, UnavailableError
 
-routes = rendering.routes()
+router = rendering.router()
 
 _log = logging.getLogger("catagraph.sign_on")
 
@@ -35,14 +35,14 @@ class _Form(msgspec.Struct):
     next: str = "/"
 
 
-@routes(f"GET {SIGN_IN}", None, Lane.READ)
+@router.get(f"{SIGN_IN}", role=None)
 def form(call: Call, next_: str = "/", after: str = "") -> Response:
     if call.state.authenticator.is_open or sessions.resume(call.state, call.visit):
         return rendering.see_other(local(next_))
     return _page(call, next_, after=after)
 
 
-@routes(f"POST {SIGN_IN}", None, Lane.SIGN_IN, takes=rendering.FORM, most_kib=_FORM_KIB)
+@router.post(f"{SIGN_IN}", role=None, pool="sign_in", most_kib=_FORM_KIB)
 def by_token(call: Call, body: Body) -> Response:
     given, authenticator = rendering.read_form(body, _Form), call.state.authenticator
     secret = given.token.strip()
@@ -60,7 +60,7 @@ def by_token(call: Call, body: Body) -> Response:
     return rendering.see_other(local(given.next))
 
 
-@routes(f"GET {_LEAVE}", None, Lane.SIGN_IN)
+@router.get(f"{_LEAVE}", role=None, pool="sign_in")
 def to_provider(call: Call, next_: str = "/") -> Response:
     """A link leads here, because the policy lets no form end at another site."""
     sign_on, attempt = call.state.authenticator.sign_on, Attempt()
@@ -76,7 +76,7 @@ def to_provider(call: Call, next_: str = "/") -> Response:
     return rendering.see_other(address)
 
 
-@routes(f"GET {_RETURN}", None, Lane.SIGN_IN)
+@router.get(f"{_RETURN}", role=None, pool="sign_in")
 def from_provider(
     call: Call,
     state: str = "",
@@ -110,7 +110,7 @@ def from_provider(
     return rendering.see_other(local(wanted))
 
 
-@routes(f"POST {SIGN_OUT}", "reader", Lane.SIGN_IN, most_kib=_FORM_KIB)
+@router.post(f"{SIGN_OUT}", role="reader", pool="sign_in", most_kib=_FORM_KIB)
 def sign_out(call: Call) -> Response:
     sessions.end(call)
     return rendering.see_other(links.to(SIGN_IN, after="sign-out"))

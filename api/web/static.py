@@ -1,4 +1,4 @@
-"""The pages' styles and scripts. An address names a file's content, so a browser keeps it."""
+"""The pages' styles and scripts. Each URL has its file's hash, so browsers can cache it."""
 
 import hashlib
 from functools import cache
@@ -6,18 +6,17 @@ from pathlib import Path
 
 from starlette.responses import Response
 
-from api.http.calls import Call
-from api.http.routing import WEB, Lane, Routes
+from api.http.routing import Router
 from kg import NotFoundError
 
-routes = Routes("/static", "Pages", protocol=WEB, is_lenient=True)
+router = Router("/static", "Pages", is_lenient=True)
 
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 @cache
 def _files() -> dict[str, tuple[bytes, str]]:
-    """Each with its version."""
+    """Each file's content and hash, by its name."""
     found = {p.name: p.read_bytes() for p in Path(__file__).with_name("static").iterdir()}
     return {name: (held, hashlib.sha256(held).hexdigest()[:12]) for name, held in found.items()}
 
@@ -26,8 +25,8 @@ def address(name: str) -> str:
     return f"/static/{name}?v={_files()[name][1]}"
 
 
-@routes("GET /{name}", None, Lane.LOOP)
-def file(call: Call, name: str, v: str = "") -> Response:
+@router.get("/{name}", role=None, pool="loop")
+def file(name: str, v: str = "") -> Response:
     if name not in _files():
         raise NotFoundError("There is no such file.")
     content, version = _files()[name]

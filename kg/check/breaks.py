@@ -9,15 +9,15 @@ from contextlib import suppress
 from functools import partial
 
 from kg.cancellation import checkpoint
-from kg.check.answers import Break, CheckOptions, CheckReport
 from kg.check.changes import ANY_COLUMN, ChangeSet, Consumer, Loss, Revision
 from kg.check.contracts import with_contracts
 from kg.check.records import RecordComparison
+from kg.check.report import Break, CheckOptions, CheckReport
 from kg.errors import NotFoundError, UnreadableError, UsageError
 from kg.findings import Finding, in_reading_order
 from kg.formats import inputs
 from kg.graph import lineage
-from kg.graph.answers import Asset, Edge, Lineage, Node
+from kg.graph.results import Asset, Edge, Lineage, Node
 from kg.graph.whole_query import Filters
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names

@@ -7,7 +7,7 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from kg.check.answers import Kind
+from kg.check.report import Kind
 from kg.findings import Finding
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from kg.check.answers import Break, Kind
 from kg.check.changes import ChangeSet, Contract, Revision, folded
+from kg.check.report import Break, Kind
 from kg.findings import Finding
 from kg.graph import lineage
-from kg.graph.answers import Asset, Node
+from kg.graph.results import Asset, Node
 from kg.model import identity, names
 from kg.model.contracts import CONTRACT, Aspect, Layout, Path, Promise, binds, columns_in, promises
 from kg.model.entities import Entity

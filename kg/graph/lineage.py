@@ -9,7 +9,7 @@ from operator import attrgetter
 from pyoxigraph import Store
 
 from kg.errors import UnavailableError, UsageError
-from kg.graph.answers import Asset, Direction, Edge, Lineage, Node, Owner, Reason
+from kg.graph.results import Asset, Direction, Edge, Lineage, Node, Owner, Reason
 from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
 from kg.graph.warnings import impact_gaps, lineage_gaps, with_failing_tests
 from kg.graph.whole_query import Filters, whole_query

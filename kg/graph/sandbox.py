@@ -21,11 +21,11 @@ from kg.cancellation import checkpoint
 from kg.errors import LimitError, UnavailableError, UsageError
 from kg.graph.past import PastGraph
 from kg.graph.projection import Projection
-from kg.graph.sparql import MAX_QUERY_CHARACTERS, Answer, QueryLimits
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
 from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
+from kg.model.sparql import MAX_QUERY_CHARACTERS, QueryLimits, ResultFile
 
 _POLL_SECONDS = 0.02
 """How often a worker's memory is checked."""
@@ -184,7 +184,7 @@ class Sandbox:
         solutions_as: str,
         graphs_as: str,
         past: tuple[PastGraph, Model] | None = None,
-    ) -> Answer:
+    ) -> ResultFile:
         if len(query) > MAX_QUERY_CHARACTERS:
             most = f"{MAX_QUERY_CHARACTERS:,}"
             raise UsageError(f"The query is longer than {most} characters. Split it.")
@@ -207,7 +207,7 @@ class Sandbox:
         graph: Path,
         work: Mapping[str, object],
         limits: QueryLimits,
-    ) -> Answer:
+    ) -> ResultFile:
         """Runs one job on a worker. `Job` in worker.py lists the keys of `work`."""
         output = self._folder / secrets.token_hex(8)
         job = {
@@ -223,7 +223,7 @@ class Sandbox:
             outcome, *details = self._ask(job, limits)
             if outcome != "answered":
                 raise _error(outcome, "".join(details), limits)
-            return Answer(details[0], output.open("rb"))
+            return ResultFile(details[0], output.open("rb"))
         except OSError as error:
             raise _no_room(error) from error
         finally:

@@ -2,22 +2,11 @@
 
 from pyoxigraph import DefaultGraph, Quad, Store
 
+from kg.graph.results import Verification
 from kg.graph.steps import owned_triples
 from kg.ledger.ledger import Ledger
 from kg.model.expansion import expand
 from kg.progress import Progress, tracked
-from kg.results import JsonStruct
-
-
-class Verification(JsonStruct, frozen=True):
-    entities: int
-    """Live entities and edges."""
-    triples: int
-    problems: list[str]
-    consistent: bool = True
-
-    def __post_init__(self) -> None:
-        self._derive("consistent", not self.problems)
 
 
 def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:

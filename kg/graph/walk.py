@@ -13,7 +13,7 @@ from pathlib import Path
 from pyoxigraph import NamedNode, QuerySolutions, Store
 
 from kg.cancellation import checkpoint
-from kg.graph.answers import Reason
+from kg.graph.results import Reason
 from kg.model.vocabulary import PREFIXES
 
 _NODES_PER_QUERY = 2000

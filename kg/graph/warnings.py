@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from pyoxigraph import Store
 
-from kg.graph.answers import Asset, Direction, FailingTest, Lineage
+from kg.graph.results import Asset, Direction, FailingTest, Lineage
 from kg.graph.walk import COLUMN_IMPACT, Traversal, asset_of, query, walk
 from kg.ledger.view import View
 from kg.model import identity, names

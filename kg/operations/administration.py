@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import Annotated
 
 from kg.errors import UnavailableError
-from kg.graph.verification import Verification, verify
+from kg.graph.results import Verification
+from kg.graph.verification import verify
 from kg.ledger.credentials import Role, Token
 from kg.ledger.subscribers import Webhook
 from kg.model.events import EventFilter

@@ -20,7 +20,7 @@ from kg.operations.base import Read, operation
 from kg.operations.fields import AsOf, Doc, Kinds, Ref, Types, Within
 from kg.operations.view import View
 from kg.runtime import feed
-from kg.search.answers import SearchResult
+from kg.search.hits import SearchResult
 
 _UNVERSIONED_FIELDS = {"pipeline": "kg.formats.openlineage.status:of_pipeline"}
 """By entity type, the function for the fields that change without making a version."""

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec.structs import replace
 
-from kg.check.answers import CheckOptions, CheckReport
+from kg.check.report import CheckOptions, CheckReport
 from kg.formats.export.options import ExportOptions, ExportReport
 from kg.model import filters
 from kg.operations.base import Read, operation

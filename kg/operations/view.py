@@ -5,7 +5,6 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from kg.errors import NotFoundError, UsageError, Warn
-from kg.graph.sparql import Answer, QueryLimits
 from kg.ledger.ledger import Ledger
 from kg.ledger.past import PastLedger
 from kg.model import finder
@@ -13,10 +12,11 @@ from kg.model.actors import Actor
 from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject
 from kg.model.model import Model
+from kg.model.sparql import QueryLimits, ResultFile
 from kg.model.statements import Statement
 from kg.model.times import Moment, iso, parse_time
 from kg.runtime.store import Store
-from kg.search.answers import SearchResult
+from kg.search.hits import SearchResult
 
 if TYPE_CHECKING:
     import pyoxigraph
@@ -138,7 +138,9 @@ class View:
         with self._store.search.reading() as index:
             return search(index.searcher(), self.ledger, text, limit, offset)
 
-    def sparql(self, query: str, limits: QueryLimits, solutions_as: str, graphs_as: str) -> Answer:
+    def sparql(
+        self, query: str, limits: QueryLimits, solutions_as: str, graphs_as: str
+    ) -> ResultFile:
         """The last two are the media types to answer a SELECT and a CONSTRUCT in."""
         self.close()
         if self.time is None:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, BinaryIO
 from kg.errors import UsageError
 from kg.formats.export.options import ExportOptions, ExportReport
 from kg.graph import lineage
-from kg.graph.answers import Direction, Lineage
-from kg.graph.sparql import Answer, QueryLimits
+from kg.graph.results import Direction, Lineage
 from kg.graph.whole_query import Filters
 from kg.ledger.past import PastLedger
 from kg.model import filters
 from kg.model.finder import Ref
 from kg.model.presentation import present_subject
+from kg.model.sparql import QueryLimits, ResultFile
 from kg.model.structure import Document
 from kg.model.times import Moment, parse_time
 from kg.past.finder import find_then
@@ -71,7 +71,7 @@ class Past:
         limits: QueryLimits,
         solutions_as: str,
         graphs_as: str,
-    ) -> Answer:
+    ) -> ResultFile:
         with self._store.past.at(self._time) as (past, graph):
             sandbox, formats = self._store.sandbox, (solutions_as, graphs_as)
             return sandbox.run(query, limits, *formats, (graph, past.model))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
-from kg.graph.answers import FailingTest
+from kg.graph.results import FailingTest
 from kg.model import names
 from kg.model.documents import named_parts
 from kg.model.entities import Entity

@@ -9,7 +9,7 @@ import msgspec
 
 from kg.formats import subjects, topics
 from kg.formats.subjects import Sources, Subject
-from kg.graph.answers import Node
+from kg.graph.results import Node
 from kg.languages import Conflict, InvalidSchemaError, Level, SchemaSource, judge
 from kg.ledger.ledger import Ledger
 from kg.model.entities import Entity

@@ -12,10 +12,10 @@ from kg.errors import UnavailableError
 from kg.graph.lineage import OvertakenError
 from kg.graph.past import PastGraphs
 from kg.graph.projection import BULK_CHARACTERS, Projection
-from kg.graph.sparql import QueryLimits
 from kg.ledger.database import DivergedError
 from kg.ledger.ledger import Ledger
 from kg.model.finder import Ref, Subject, find
+from kg.model.sparql import QueryLimits
 from kg.progress import Progress
 from kg.runtime.folder import Bookmark, clear_leftovers, hold, ledger_of
 from kg.runtime.worker import Worker

@@ -24,7 +24,7 @@ from kg.model.search_syntax import (
     parse,
 )
 from kg.model.structure import Document, Field, Structure
-from kg.search.answers import Hit, SearchResult
+from kg.search.hits import Hit, SearchResult
 from kg.search.index import (
     FACETS,
     every_entity,

@@ -13,7 +13,7 @@ from api.protocols.datahub.reading import urn_of
 from kg import LimitError, UsageError
 from kg.formats.datahub.answers import Answers
 from kg.formats.datahub.aspects import TYPES
-from kg.graph.answers import Asset, Lineage
+from kg.graph.results import Asset, Lineage
 from kg.ledger.listing import Selection
 from kg.model import identity
 from kg.model.entities import Entity

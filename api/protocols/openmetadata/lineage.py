@@ -16,8 +16,8 @@ from api.protocols.openmetadata.mappings import MANUAL, is_partial
 from api.protocols.openmetadata.requests import fields_of
 from kg import NotFoundError, UsageError
 from kg.formats.openmetadata.entities import details_from, edge_details
-from kg.graph.answers import Direction, Lineage
 from kg.graph.lineage import lineage
+from kg.graph.results import Direction, Lineage
 from kg.ledger.view import View
 from kg.model import identity
 from kg.model.entities import Entity

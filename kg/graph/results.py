@@ -1,4 +1,4 @@
-"""What lineage and impact return."""
+"""What lineage, impact and `verify` return. It is cheap to import."""
 
 from typing import Literal
 
@@ -104,3 +104,16 @@ class Lineage(JsonStruct, frozen=True, omit_defaults=True):
     """How many more dependants there are, which the filters leave out."""
     warnings: tuple[str, ...] = ()
     """Why an empty answer is no all-clear."""
+
+
+class Verification(JsonStruct, frozen=True):
+    """The result of comparing the projections with the ledger."""
+
+    entities: int
+    """Live entities and edges."""
+    triples: int
+    problems: list[str]
+    consistent: bool = True
+
+    def __post_init__(self) -> None:
+        self._derive("consistent", not self.problems)

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import field
 
 from kg.findings import Finding
-from kg.graph.answers import Node
+from kg.graph.results import Node
 from kg.results import JsonStruct
 
 Kind = Literal[

@@ -1,4 +1,4 @@
-"""What a user's own SPARQL query may cost, and what it returns."""
+"""The limits of a user's own SPARQL query, and the forms of its result."""
 
 import json
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class QueryLimits:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class ResultFile:
     """A whole result, in an open file that has no name."""
 
     media_type: str

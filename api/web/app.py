@@ -1,0 +1,67 @@
+"""The pages as a sub-application: their routes, and their error page."""
+
+from starlette.responses import Response
+
+from api.http.application import SubApplication, json_error
+from api.http.calls import Call
+from api.http.errors import headers_of
+from api.http.routing import WEB
+from api.web import (
+    editing,
+    governance,
+    history,
+    impact,
+    lineage,
+    overview,
+    query,
+    registry,
+    rendering,
+    search,
+    sign_in,
+    static,
+)
+from kg import AmbiguousError, CatagraphError, NotFoundError
+
+_MODULES = (
+    static,
+    sign_in,
+    search,
+    overview,
+    editing,
+    history,
+    impact,
+    lineage,
+    query,
+    governance,
+    registry,
+)
+
+
+def error_page(call: Call, error: CatagraphError, status: int) -> Response:
+    """A request that has no route gets a page only if it asks for HTML."""
+    if call.route is None and "text/html" not in call.accept:
+        return json_error(call, error, status)
+    if call.route is None and isinstance(error, NotFoundError):
+        error = NotFoundError("There is no page at this address. Check it, or search.")
+    response = rendering.page(
+        call,
+        "error.html",
+        status,
+        # Another site's form comes without our cookies, and must not get them replaced.
+        has_forms=call.visit.has_session,
+        status=status,
+        message=str(error),
+        candidates=error.candidates if isinstance(error, AmbiguousError) else [],
+    )
+    response.headers.update(headers_of(error))
+    return response
+
+
+app = SubApplication(
+    WEB,
+    [""],
+    [module.router for module in _MODULES],
+    error_response=error_page,
+    takes_cookie=True,
+    include_in_schema=False,
+)
