@@ -13,9 +13,8 @@ from api.http.parameters import Whole
 from api.web import entities, links, rendering
 from api.web.entities import EntityHeader
 from api.web.links import Page
-from kg import NotFoundError
+from kg import Asset, Lineage, Node, NotFoundError, Owner
 from kg.formats import spreadsheets
-from kg.graph.results import Asset, Lineage, Node, Owner
 from kg.model import filters, identity, names
 from kg.model.entities import Entity
 from kg.model.finder import whole

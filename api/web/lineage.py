@@ -15,7 +15,6 @@ from api.http.parameters import AsOf, Whole
 from api.web import links, rendering
 from api.web.entities import EntityHeader
 from kg import UsageError
-from kg.graph.results import Direction
 from kg.model import identity, names
 from kg.model.scenes import PageLinks, PictureOptions, label
 from kg.model.times import iso, parse_time
@@ -63,7 +62,7 @@ class _PictureUrls:
 def lineage(
     call: Call,
     ref: str,
-    direction: Direction = "both",
+    direction: Literal["up", "down", "both"] = "both",
     depth: Whole = _DEPTH,
     as_of: AsOf | None = None,
     find: _Words = "",

@@ -17,7 +17,7 @@ from api.http.parameters import Whole
 from api.web import entities, links, rendering
 from api.web.entities import ColumnRow, EntityHeader
 from api.web.links import Page
-from kg import NotFoundError
+from kg import NotFoundError, SearchResult
 from kg.model import identity, inheritance, labels, names
 from kg.model.entities import Entity
 from kg.model.finder import whole
@@ -27,7 +27,6 @@ from kg.model.structure import Document
 from kg.operations.pages import GetPolicyFindings, GetRelated
 from kg.operations.quality import ListTests, QualityReport
 from kg.operations.view import View
-from kg.search.hits import SearchResult
 
 router = rendering.router()
 

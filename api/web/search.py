@@ -12,7 +12,7 @@ from api.http.calls import Call
 from api.http.parameters import Whole
 from api.web import links, rendering
 from api.web.links import Page
-from kg import UsageError
+from kg import SearchResult, UsageError
 from kg.model import quality
 from kg.model.model import Model
 from kg.model.names import words
@@ -20,7 +20,6 @@ from kg.model.search_syntax import filter_for
 from kg.model.statements import SYSTEM
 from kg.model.types import LINEAGE
 from kg.operations.entities import Search
-from kg.search.hits import SearchResult
 
 router = rendering.router()
 

@@ -22,29 +22,29 @@ router = rendering.router()
 
 _log = logging.getLogger("catagraph.sign_on")
 
-_LEAVE, _RETURN = f"{SIGN_IN}/provider", f"{SIGN_IN}/callback"
+_TO_PROVIDER, _CALLBACK = f"{SIGN_IN}/provider", f"{SIGN_IN}/callback"
 _NO_PROVIDER = "This server signs no one in at a provider. An admin may set --oidc-client-id."
 _FORM_KIB = 64
 _ATTEMPT_SECONDS = 600
-_LONGEST_KEPT = 3000
+_LONGEST_NEXT_URL = 3000
 """A browser drops a cookie of over 4,096 bytes."""
 
 
-class _Form(msgspec.Struct):
+class _TokenForm(msgspec.Struct):
     token: str = ""
     next: str = "/"
 
 
-@router.get(f"{SIGN_IN}", role=None)
+@router.get(SIGN_IN, role=None)
 def form(call: Call, next_: str = "/", after: str = "") -> Response:
     if call.state.authenticator.is_open or sessions.resume(call.state, call.visit):
         return rendering.see_other(local(next_))
     return _page(call, next_, after=after)
 
 
-@router.post(f"{SIGN_IN}", role=None, pool="sign_in", most_kib=_FORM_KIB)
+@router.post(SIGN_IN, role=None, pool="sign_in", most_kib=_FORM_KIB)
 def by_token(call: Call, body: Body) -> Response:
-    given, authenticator = rendering.read_form(body, _Form), call.state.authenticator
+    given, authenticator = rendering.read_form(body, _TokenForm), call.state.authenticator
     secret = given.token.strip()
     try:
         if (sign_on := authenticator.sign_on) and is_jwt(secret):
@@ -60,23 +60,23 @@ def by_token(call: Call, body: Body) -> Response:
     return rendering.see_other(local(given.next))
 
 
-@router.get(f"{_LEAVE}", role=None, pool="sign_in")
+@router.get(_TO_PROVIDER, role=None, pool="sign_in")
 def to_provider(call: Call, next_: str = "/") -> Response:
-    """A link leads here, because the policy lets no form end at another site."""
+    """A link leads here, because the content security policy lets no form leave the site."""
     sign_on, attempt = call.state.authenticator.sign_on, Attempt()
     if not (sign_on and sign_on.client):
         raise NotFoundError(_NO_PROVIDER)
     try:
-        address = asyncio.run(sign_on.client.address(attempt, call.visit.origin + _RETURN))
+        address = asyncio.run(sign_on.client.address(attempt, call.visit.origin + _CALLBACK))
     except UnavailableError as error:
         return _failure(call, error, next_, "provider")
     choices = (quote(local(each), safe="/?=&") for each in (next_, next_.partition("?")[0], "/"))
-    kept = next(each for each in choices if len(each) <= _LONGEST_KEPT)
+    kept = next(each for each in choices if len(each) <= _LONGEST_NEXT_URL)
     call.visit.cookies.set(_cookie(attempt.state), f"{attempt.secret}:{kept}", _ATTEMPT_SECONDS)
     return rendering.see_other(address)
 
 
-@router.get(f"{_RETURN}", role=None, pool="sign_in")
+@router.get(_CALLBACK, role=None, pool="sign_in")
 def from_provider(
     call: Call,
     state: str = "",
@@ -85,7 +85,7 @@ def from_provider(
     error: str = "",
     error_description_: str = "",
 ) -> Response:
-    """Until the state fits, anyone could have written these, so no text of them is shown."""
+    """Anyone could forge these parameters, so none is shown before `state` has matched."""
     authenticator, cookies = call.state.authenticator, call.visit.cookies
     if not ((sign_on := authenticator.sign_on) and sign_on.client):
         raise NotFoundError(_NO_PROVIDER)
@@ -103,21 +103,21 @@ def from_provider(
             raise UnauthenticatedError("The answer is from another provider. Try again.")
         if error or not code:
             raise refusal(error or "it sent no code", error_description_)
-        claims = asyncio.run(sign_on.client.redeem(attempt, call.visit.origin + _RETURN, code))
+        claims = asyncio.run(sign_on.client.redeem(attempt, call.visit.origin + _CALLBACK, code))
         sessions.start(call, authenticator.signed_on(sign_on.caller(claims)))
     except (DeniedError, UnavailableError) as failure:
         return _failure(call, failure, wanted, "provider")
     return rendering.see_other(local(wanted))
 
 
-@router.post(f"{SIGN_OUT}", role="reader", pool="sign_in", most_kib=_FORM_KIB)
+@router.post(SIGN_OUT, role="reader", pool="sign_in", most_kib=_FORM_KIB)
 def sign_out(call: Call) -> Response:
     sessions.end(call)
     return rendering.see_other(links.to(SIGN_IN, after="sign-out"))
 
 
 def _cookie(state: str) -> str:
-    """Each attempt has its own, so that two tabs can sign in at once."""
+    """Each attempt has its own cookie, so that two tabs can sign in at once."""
     return f"attempt-{state[:8]}"
 
 
@@ -148,6 +148,6 @@ def _page(
         after=after,
         faults=faults or {},
         provider=settings.oidc_client_id and urlsplit(settings.oidc_issuer).hostname,
-        # The attempt's cookie has to be of the host that the provider sends them back to.
-        to_provider=links.to(settings.public_origin + _LEAVE, next=local(wanted)),
+        # The attempt's cookie has to be set by the host that the provider redirects to.
+        to_provider=links.to(settings.public_origin + _TO_PROVIDER, next=local(wanted)),
     )

@@ -128,7 +128,7 @@ class Revision:
 
 
 @dataclass(frozen=True, slots=True)
-class Contract:
+class BoundContract:
     """A data contract and its asset. A new contract has no id."""
 
     id: str | None
@@ -199,7 +199,7 @@ class ChangeSet:
     ledger: Ledger
     losses: list[Loss] = field(default_factory=list)
     revisions: list[Revision] = field(default_factory=list)
-    contracts: list[Contract] = field(default_factory=list)
+    contracts: list[BoundContract] = field(default_factory=list)
     """The contracts that are among the files."""
     uses: dict[str, ColumnUse] = field(default_factory=dict)
     """By the id of each edge that the change states."""

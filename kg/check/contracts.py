@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from kg.check.changes import ChangeSet, Contract, Revision, folded
+from kg.check.changes import BoundContract, ChangeSet, Revision, folded
 from kg.check.report import Break, Kind
 from kg.findings import Finding
 from kg.graph import lineage
@@ -25,7 +25,7 @@ _MOST_NAMED = 5
 
 
 class _Breach(NamedTuple):
-    contract: Contract
+    contract: BoundContract
     path: Path
     change: Kind
     message: str
@@ -55,7 +55,7 @@ def with_contracts(store: Store, changes: ChangeSet, breaks: list[Break]) -> lis
     return breaks
 
 
-def _node(store: Store, contract: Contract, subject: Subject, kind: str) -> Node:
+def _node(store: Store, contract: BoundContract, subject: Subject, kind: str) -> Node:
     """A contract with no owners takes those of its asset."""
     with store.graph.reading() as graph:
         owners = (
@@ -68,11 +68,11 @@ def _node(store: Store, contract: Contract, subject: Subject, kind: str) -> Node
     )
 
 
-def _active_contracts(changes: ChangeSet, asset: Entity) -> list[Contract]:
+def _active_contracts(changes: ChangeSet, asset: Entity) -> list[BoundContract]:
     """The stored contracts, so that a change cannot pass by editing the contract too."""
     found = changes.ledger.referring(asset.id, [CONTRACT], fields_only=False)
     return [
-        Contract(each.id, each.full_name, asset, each.document)
+        BoundContract(each.id, each.full_name, asset, each.document)
         for each in sorted(found, key=lambda each: each.full_name)
         if binds(each.document) and each.document.get("entity") == asset.iri
     ]
@@ -82,7 +82,7 @@ def _stored_layout(changes: ChangeSet, asset: Entity) -> Layout:
     return Layout.stored(asset, changes.ledger.statements(asset.id))
 
 
-def _broken(contract: Contract, layout: Layout) -> list[Promise]:
+def _broken(contract: BoundContract, layout: Layout) -> list[Promise]:
     return [each for each in promises(contract.document, layout) if each.is_broken]
 
 
@@ -100,7 +100,7 @@ def _changed_columns(changes: ChangeSet) -> Iterator[_Breach]:
 
 
 def _revision_breaches(
-    changes: ChangeSet, contract: Contract, revision: Revision
+    changes: ChangeSet, contract: BoundContract, revision: Revision
 ) -> Iterator[_Breach]:
     # If either side states constraints, a missing constraint counts as removed.
     is_constrained = revision.before.tells_constraints or revision.after.tells_constraints
@@ -135,7 +135,7 @@ def _revision_breaches(
         changes.unchecked.append(_unchecked(contract, [*dict.fromkeys(unknown)], revision.cure))
 
 
-def _unchecked(contract: Contract, columns: list[str], cure: str) -> Finding:
+def _unchecked(contract: BoundContract, columns: list[str], cure: str) -> Finding:
     more = len(columns) - _MOST_NAMED
     listed = ", ".join(columns[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
     message = f"it is not known whether it keeps the contract {contract.name} for {listed}. {cure}"

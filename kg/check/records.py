@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from kg.check.changes import (
     ANY_COLUMN,
+    BoundContract,
     ChangeSet,
     Columns,
-    Contract,
     Loss,
     Revision,
     folded,
@@ -163,7 +163,7 @@ class RecordComparison:
         if "entity" in body and (asset := self._find(body["entity"])):
             self._has_compared = True
             self._changes.contracts.append(
-                Contract(stored.id if stored else None, new.name, asset, body)
+                BoundContract(stored.id if stored else None, new.name, asset, body)
             )
 
     def _find(self, written: str | Document) -> Entity | None:

@@ -1,4 +1,4 @@
-"""What `check` is asked, and what it returns."""
+"""The options of `check`, and its report. It is cheap to import."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -22,13 +22,13 @@ from kg.model.vocabulary import term
 from kg.progress import Progress, tracked
 
 BULK_CHARACTERS = 40_000_000
-"""About 300,000 triples, for which the bulk loader takes 300 MB."""
+"""The most text to load at once: about 300,000 triples, which take 300 MB to load."""
 MANY_CHANGES = 50_000
-"""A load of fewer is not worth a compaction."""
+"""A load of fewer changes than this is not worth a compaction."""
 _FEW_CHARACTERS = 1_000_000
-"""The bulk loader is slow to start."""
+"""Less text than this skips the bulk loader, which is slow to start."""
 _ATOMIC_TRIPLES = 900_000
-"""It takes in a million triples at a time, and each such batch whole or not at all."""
+"""The bulk loader is atomic only for a batch of up to a million triples."""
 _LONGEST_CLOSING = 10
 """Seconds for which a store that is to be deleted may still be open."""
 _MARK = NamedNode(term("cg:projection"))
@@ -46,7 +46,10 @@ def _reporting(path: Path | None) -> Iterator[None]:
 
 
 class Projection:
-    """Threads read it while one of them updates it. With no path, it lives in memory."""
+    """The graph. Many threads read it while one updates it. With no path, it is in memory.
+
+    It stores a mark: the ledger and model that it was made from, and its place in the log.
+    """
 
     def __init__(self, path: Path | None, ledger: Ledger, progress: Progress) -> None:
         self._path = path
@@ -57,14 +60,14 @@ class Projection:
         self._sequence: int | None = None
         self._writable = self._has_failed = False
         self._updating = threading.RLock()
-        self._lending = threading.Condition()
+        self._readers_changed = threading.Condition()
         self._readers = 0
         self._marks: list[Quad] = []
         self._offered: dict[int, Step] = {}
 
     @property
     def sequence(self) -> int:
-        """How far into the log the graph is right. Under another model, none of it is."""
+        """The last change that the graph has, or 0 if it was built for another model."""
         return (self._sequence or 0) if self._is_of(self._ledger.model) else 0
 
     @property
@@ -78,17 +81,17 @@ class Projection:
 
     def close(self) -> None:
         with self._updating:
-            store = self._take_back()
+            store = self._detach()
             if store is not None and self._path and self._writable:
                 # Otherwise the next opening has to replay Oxigraph's own log, which is slow.
                 with _reporting(self._path):
                     store.flush()
 
-    def _take_back(self) -> Store | None:
-        """Lends the store no more, and waits for those who have it."""
-        with self._lending:
+    def _detach(self) -> Store | None:
+        """Stops handing the store to readers, and waits for those who have it."""
+        with self._readers_changed:
             store, self._store, self._sequence = self._store, None, None
-            self._lending.wait_for(lambda: not self._readers)
+            self._readers_changed.wait_for(lambda: not self._readers)
         return store
 
     @contextmanager
@@ -97,20 +100,20 @@ class Projection:
         wanted, store = self._ledger.high_water_mark.sequence, None
         while store is None:
             self.follow(wanted)
-            with self._lending:
+            with self._readers_changed:
                 store = self._store
                 self._readers += store is not None
         try:
             with _reporting(self._path):
                 yield store
         finally:
-            with self._lending:
+            with self._readers_changed:
                 self._readers -= 1
-                self._lending.notify_all()
+                self._readers_changed.notify_all()
 
     @contextmanager
     def still(self) -> Iterator[Store]:
-        """The graph, with every committed write, and with no other until the block ends."""
+        """The graph with every committed write. It does not change until the block ends."""
         with self._updating:
             self.follow(self._ledger.head)
             with self.reading() as store:
@@ -162,7 +165,7 @@ class Projection:
         return target
 
     def offer(self, after: int, step: Step) -> None:
-        """Spares it working a step out, from the place in the log where the step starts."""
+        """Hands over a writer's step that starts at `after`, so it need not be read again."""
         if not self.is_discarded:
             self._offered[after] = step
 
@@ -189,7 +192,7 @@ class Projection:
         with self._updating, suppress(OSError, RuntimeError):  # The next write reports it.
             if self._has_failed and self._path and shutil.disk_usage(self._path).free >= MEBIBYTE:
                 self._has_failed = False
-                self._take_back()
+                self._detach()
                 gc.collect()  # As in `rebuild`.
                 self._adopt(self._writable_store())
 
@@ -200,13 +203,13 @@ class Projection:
                 store.optimize()
 
     def open_for_writing(self) -> None:
-        """Spares a process that stays the change from one way of opening to the other."""
+        """For a server, which would otherwise open it for reading and then have to reopen."""
         with self._updating, _reporting(self._path):
-            self._take_back()
+            self._detach()
             self._adopt(self._writable_store())
 
     def _adopt(self, store: Store) -> None:
-        """Its sequence stays unknown if the graph is new, or of another ledger, state or model."""
+        """Reads the store's mark. The sequence is unknown if that is missing or foreign."""
         self._model = self._ledger.model
         self._marks = list(store.quads_for_pattern(_MARK, _MARK, None, _MARK))
         marks = [str(getattr(quad.object, "value", "")).rpartition(" ") for quad in self._marks]
@@ -220,7 +223,7 @@ class Projection:
         if self._store is None and not self._offered:
             self._open_for_reading()
         if self._store is None or (self.sequence < wanted and not self._writable):
-            self._take_back()
+            self._detach()
             self._adopt(self._writable_store())
         if not self.sequence:
             self.rebuild()
@@ -262,7 +265,7 @@ class Projection:
         assert store is not None
         is_large = len(step.added) > _FEW_CHARACTERS
         if self._path and step.only_adds and is_large and step.added.count("\n") < _ATOMIC_TRIPLES:
-            store.flush()  # What came before may not be lost while this stays.
+            store.flush()  # A crash must not keep this load and lose earlier updates.
             load(store, f"{step.added}{mark} .\n")
             self._marks.append(mark)
         else:
@@ -275,9 +278,9 @@ class Projection:
         self._sequence = step.through
 
     def _open_for_reading(self) -> None:
-        """Four times as quick, and writes nothing, so it works on a full disk too."""
+        """Four times as quick as opening for writing, and works on a full disk too."""
         if self._path and self._path.exists():
-            with suppress(OSError, RuntimeError):  # Opening it for writing may yet mend it.
+            with suppress(OSError, RuntimeError):  # Opening it for writing may repair it.
                 self._writable = False
                 self._adopt(Store.read_only(str(self._path)))
 
@@ -299,9 +302,9 @@ class Projection:
         )
 
     def discard(self) -> None:
-        """Oxigraph's files keep deleted text. The next read makes them anew."""
+        """Deletes the files, which keep erased text. The next read rebuilds them."""
         with self._updating, _reporting(self._path):
-            was_writable = self._take_back() is not None and self._writable
+            was_writable = self._detach() is not None and self._writable
             if self._path and self._path.exists():
                 if was_writable:
                     _wait_until_closed(self._path)
@@ -311,7 +314,7 @@ class Projection:
                 shutil.rmtree(self._path.rename(discarded))
 
     def rewrite(self) -> None:
-        """Builds new files beside the old ones, in which reads and writes go on meanwhile."""
+        """Builds new files and swaps them in. Reads and writes use the old ones meanwhile."""
         assert self._path
         draft = self._path.with_suffix(".new")
         try:

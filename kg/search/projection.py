@@ -1,4 +1,4 @@
-"""Keeps the search index equal to the ledger's live entities, from when it is first asked."""
+"""Keeps the search index equal to the ledger's live entities, from the first search on."""
 
 import shutil
 import threading
@@ -31,7 +31,7 @@ class SearchProjection:
 
     @property
     def sequence(self) -> int:
-        """How far into the log the index is right. Under another model, none of it is."""
+        """The last change that the index has, or 0 if it was built for another model."""
         return self._sequence if self._model.fingerprint == self._ledger.model.fingerprint else 0
 
     def close(self) -> None:
@@ -107,7 +107,7 @@ class SearchProjection:
             self._index, self._sequence = index, head
 
     def discard(self) -> None:
-        """Tantivy's files keep deleted text. The next search makes them anew."""
+        """Deletes the files, which keep erased text. The next search rebuilds them."""
         with self._updating, self._reporting():
             self._sequence = 0
             self.close()
@@ -115,7 +115,7 @@ class SearchProjection:
                 shutil.rmtree(self._path)
 
     def rewrite(self) -> None:
-        """Builds new files beside the old ones, in which searches and writes go on meanwhile."""
+        """Builds new files and swaps them in. Searches use the old ones meanwhile."""
         assert self._path
         draft = self._path.with_suffix(".new")
         try:
@@ -136,7 +136,7 @@ class SearchProjection:
         return self._ledger.live_entities(self._ledger.model.types.keys() - {LINEAGE})
 
     def problems(self) -> list[str]:
-        """Where it differs from the ledger, if it has been made at all. No one may be writing."""
+        """Where the index, if there is one, differs from the ledger. Hold the write lock."""
         if self._index is None and not (self._path and self._path.exists()):
             return []
         self.follow(self._ledger.head)
