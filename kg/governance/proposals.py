@@ -9,7 +9,7 @@ from kg.errors import NotFoundError, UsageError
 from kg.governance.permissions import AccessRules
 from kg.graph import lineage
 from kg.graph.whole_query import Filters
-from kg.ledger.approvals import Filed
+from kg.ledger.approvals import StoredProposal
 from kg.ledger.ledger import Ledger
 from kg.model import identity, samples
 from kg.model.entities import Entity
@@ -19,13 +19,13 @@ from kg.registry.dependants import affected_topics, topic_of
 from kg.runtime.store import Store
 
 
-def numbered(ledger: Ledger, number: int) -> Filed:
+def numbered(ledger: Ledger, number: int) -> StoredProposal:
     if not (0 < number < 2**53 and (filed := ledger.proposals.numbered(number))):
         raise NotFoundError(f"There is no proposal {number}. See: catagraph proposal list")
     return filed
 
 
-def awaited(filed: Filed) -> list[str]:
+def awaited(filed: StoredProposal) -> list[str]:
     """The keys of the guards that no approval speaks for yet."""
     given = {key for decision in filed.decisions for key in decision.guards}
     return [key for key in filed.guards if key not in given]
@@ -41,7 +41,7 @@ def listed(ledger: Ledger, state: State | None) -> list[Proposal]:
         return [_shown(rules, each) for each in brief]
 
 
-def _shown(rules: AccessRules, filed: Filed) -> Proposal:
+def _shown(rules: AccessRules, filed: StoredProposal) -> Proposal:
     keys = awaited(filed) if filed.state == "open" else []
     awaits, author = [guard for guard in rules.guards if guard.key in keys], filed.actor
     known = (filed.number, filed.state, author.name, author.protocol, filed.time)

@@ -10,7 +10,7 @@ from kg.findings import Finding
 from kg.governance.effects import gist
 from kg.governance.permissions import AccessRules, Permissions, users_named
 from kg.governance.proposals import awaited, numbered
-from kg.ledger.approvals import Filed
+from kg.ledger.approvals import StoredProposal
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
 from kg.model.actors import Actor
@@ -36,14 +36,14 @@ STORED: dict[str | int | None, type[Operation]] = {
 class _PendingError(Exception):
     """Undoes the write, and leaves the proposal open in this form."""
 
-    def __init__(self, filed: Filed) -> None:
+    def __init__(self, filed: StoredProposal) -> None:
         self.filed = filed
 
 
 class _Replay(WriteContext):
     """The author's write once more, under today's policies and the author's limits of today."""
 
-    def __init__(self, store: Store, filed: Filed, approver: Actor, warn: Warn) -> None:
+    def __init__(self, store: Store, filed: StoredProposal, approver: Actor, warn: Warn) -> None:
         super().__init__(store, filed.actor, warn)
         self._filed, self._approver = filed, approver
         self.is_concluded = False
@@ -92,7 +92,7 @@ def _operation(ledger: Ledger, number: int) -> Operation:
     return msgspec.convert(kept, STORED[kept["operation"]])
 
 
-def _keep_open(ledger: Ledger, filed: Filed, actor: Actor) -> None:
+def _keep_open(ledger: Ledger, filed: StoredProposal, actor: Actor) -> None:
     with ledger.transaction():
         if filed.decisions:
             _record(ledger, filed, actor)
@@ -124,7 +124,7 @@ def withdraw(ledger: Ledger, actor: Actor, number: int, comment: str) -> None:
 
 def obstacles(ledger: Ledger, actor: Actor, number: int) -> dict[Verb, str | None]:
     """For each decision, why it is not the actor's to make, or `None` if it is."""
-    checks: dict[Verb, Callable[[Ledger, Actor, Filed], object]] = {
+    checks: dict[Verb, Callable[[Ledger, Actor, StoredProposal], object]] = {
         "approve": _approvable,
         "reject": _owned,
         "withdraw": _require_withdrawer,
@@ -139,14 +139,14 @@ def obstacles(ledger: Ledger, actor: Actor, number: int) -> dict[Verb, str | Non
     return found
 
 
-def _open(ledger: Ledger, number: int) -> Filed:
+def _open(ledger: Ledger, number: int) -> StoredProposal:
     filed = numbered(ledger, number)
     if filed.state != "open":
         raise UsageError(f"Proposal {number} has been {filed.state}. Make the change anew.")
     return filed
 
 
-def _is_author(ledger: Ledger, actor: Actor, filed: Filed) -> bool:
+def _is_author(ledger: Ledger, actor: Actor, filed: StoredProposal) -> bool:
     """A token may have a user's name, and a sign-on their email."""
     mine, theirs = (
         {user.id for user in users_named(ledger, each.name)} for each in (actor, filed.actor)
@@ -154,11 +154,11 @@ def _is_author(ledger: Ledger, actor: Actor, filed: Filed) -> bool:
     return actor.name.casefold() == filed.actor.name.casefold() or not mine.isdisjoint(theirs)
 
 
-def _in_force(ledger: Ledger, filed: Filed) -> list[str]:
+def _in_force(ledger: Ledger, filed: StoredProposal) -> list[str]:
     return [guard.key for guard in AccessRules(ledger).guards if guard.key in filed.guards]
 
 
-def _owned(ledger: Ledger, actor: Actor, filed: Filed) -> tuple[str, ...]:
+def _owned(ledger: Ledger, actor: Actor, filed: StoredProposal) -> tuple[str, ...]:
     """The guards that the actor may decide for. Raises unless the proposal is theirs to decide."""
     if actor.is_bot:
         raise _denial(filed, "A person decides on it, and this token is a bot's.")
@@ -175,32 +175,32 @@ def _owned(ledger: Ledger, actor: Actor, filed: Filed) -> tuple[str, ...]:
     return keys
 
 
-def _approvable(ledger: Ledger, actor: Actor, filed: Filed) -> tuple[str, ...]:
+def _approvable(ledger: Ledger, actor: Actor, filed: StoredProposal) -> tuple[str, ...]:
     keys = _owned(ledger, actor, filed)
     if awaited(filed) and not set(keys) & set(awaited(filed)) and _in_force(ledger, filed):
         raise UsageError(f"Your approval of proposal {filed.number} is in. It awaits other owners.")
     return keys
 
 
-def _require_withdrawer(ledger: Ledger, actor: Actor, filed: Filed) -> None:
+def _require_withdrawer(ledger: Ledger, actor: Actor, filed: StoredProposal) -> None:
     if not (actor.is_admin or _is_author(ledger, actor, filed)):
         raise _denial(filed, f"Only {filed.actor.name} or an admin withdraws it.")
 
 
-def _denial(filed: Filed, cause: str) -> DeniedError:
+def _denial(filed: StoredProposal, cause: str) -> DeniedError:
     return DeniedError(f"Proposal {filed.number}: {cause}", f"proposal:{filed.number}")
 
 
 def _decided(
-    filed: Filed, actor: Actor, state: State, comment: str, keys: tuple[str, ...] = ()
-) -> Filed:
+    filed: StoredProposal, actor: Actor, state: State, comment: str, keys: tuple[str, ...] = ()
+) -> StoredProposal:
     if comment != comment.encode(errors="replace").decode():
         raise UsageError("The comment is not valid Unicode. Use UTF-8.")
     decision = Decision(actor.name, now(), state, comment, keys)
     return replace(filed, decisions=[*filed.decisions, decision])
 
 
-def _record(ledger: Ledger, filed: Filed, actor: Actor) -> None:
+def _record(ledger: Ledger, filed: StoredProposal, actor: Actor) -> None:
     ledger.proposals.update(filed)
     action = f"proposal.{filed.decisions[-1].state}"
     detail = f"by {filed.actor.name}" + ", and awaits other owners" * (filed.state == "open")

@@ -56,7 +56,7 @@ _SELECT = "SELECT number, state, time, actor, guards, decisions, effects FROM pr
 
 
 @dataclass(frozen=True, slots=True)
-class Filed:
+class StoredProposal:
     """A proposal as it is stored."""
 
     number: int
@@ -105,10 +105,10 @@ class Proposals:
     def __init__(self, database: Database, encryption: Encryption) -> None:
         self._db, self._encryption = database, encryption
 
-    def _read(self, clause: str, *parameters: object) -> list[Filed]:
+    def _read(self, clause: str, *parameters: object) -> list[StoredProposal]:
         rows = self._db.rows(f"{_SELECT} {clause} ORDER BY number DESC", *parameters)
         return [
-            Filed(
+            StoredProposal(
                 *row[:3],
                 _decode(row[3], type=Actor),
                 _decode(row[4], type=list[str]),
@@ -118,11 +118,11 @@ class Proposals:
             for row in rows
         ]
 
-    def all(self, state: State | None) -> list[Filed]:
+    def all(self, state: State | None) -> list[StoredProposal]:
         """Newest first."""
         return self._read("WHERE state = ?", state) if state else self._read("")
 
-    def numbered(self, number: int) -> Filed | None:
+    def numbered(self, number: int) -> StoredProposal | None:
         return next(iter(self._read("WHERE number = ?", number)), None)
 
     def operation(self, number: int) -> bytes:
@@ -133,32 +133,33 @@ class Proposals:
             raise LockedError(why)
         return operation.encode()
 
-    def add(self, filed: Filed, operation: bytes) -> tuple[Filed, bool]:
+    def add(self, proposal: StoredProposal, operation: bytes) -> tuple[StoredProposal, bool]:
         """Gives it a number. Says too whether it is new, for a client may send its write again."""
         operation = self._encryption.encrypted_operation(operation)
         same = self._read("WHERE state = 'open' AND operation = ?", operation)
-        if earlier := next((each for each in same if each.actor.name == filed.actor.name), None):
+        if earlier := next((each for each in same if each.actor.name == proposal.actor.name), None):
             return earlier, False
         [(number,)] = self._db.rows("SELECT coalesce(max(number), 0) + 1 FROM proposals")
-        row = (number, filed.time, msgspec.json.encode(filed.actor), operation)
+        row = (number, proposal.time, msgspec.json.encode(proposal.actor), operation)
         self._db.run("INSERT INTO proposals VALUES (?, 'open', ?, ?, '', '', NULL, ?)", *row)
-        self.update(filed := replace(filed, number=number))
-        return filed, True
+        self.update(proposal := replace(proposal, number=number))
+        return proposal, True
 
-    def update(self, filed: Filed) -> None:
+    def update(self, proposal: StoredProposal) -> None:
         guards, decisions, effects = map(
-            msgspec.json.encode, (filed.guards, filed.decisions, [*map(_stored, filed.effects)])
+            msgspec.json.encode,
+            (proposal.guards, proposal.decisions, [*map(_stored, proposal.effects)]),
         )
         self._db.run(
             """UPDATE proposals SET state = ?1, guards = ?2, decisions = ?3, effects = ?4,
                 operation = CASE ?1 WHEN 'open' THEN operation END WHERE number = ?5""",
-            *(filed.state, guards, decisions, effects, filed.number),
+            *(proposal.state, guards, decisions, effects, proposal.number),
         )
         self._db.run_many(
             "INSERT INTO proposal_mentions VALUES (?, ?) ON CONFLICT DO NOTHING",
-            ((each, filed.number) for each in set(_ID.findall(effects.decode()))),
+            ((each, proposal.number) for each in set(_ID.findall(effects.decode()))),
         )
-        if not filed.effects:  # Its own approval has erased something.
+        if not proposal.effects:  # Its own approval has erased something.
             self.drop_comments()
 
     def erase(self, ids: Iterable[str], erased: ErasedNames) -> None:

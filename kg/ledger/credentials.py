@@ -59,7 +59,7 @@ class Tokens:
     def __init__(self, database: Database, audit: Audit) -> None:
         self._db, self._audit = database, audit
         self._revoked: dict[str, int] = {}
-        """A revocation holds from when it is asked for, and not only once it has its turn."""
+        """A token is refused from when it is revoked, even while that waits for the lock."""
         self._remembered: dict[bytes, Sequence[Any]] | None = None
         self._loading = threading.Lock()
 
@@ -165,7 +165,7 @@ class Session:
     token_id: str | None = None
     """Of the token that it was started with."""
     terms: str | None = None
-    """Or else, what stands for the settings under which a provider's word gave that role."""
+    """Or else, a digest of the sign-on settings under which it was given that role."""
 
     @property
     def subject(self) -> str:
@@ -176,7 +176,7 @@ class Sessions:
     def __init__(self, database: Database, audit: Audit) -> None:
         self._db, self._audit = database, audit
         self._ending: set[bytes] = set()
-        """An end holds from when it is asked for, and not only once it has its turn."""
+        """These sessions are refused already, while their end still waits for the lock."""
 
     def start(self, actor: Actor, session: Session, detail: str) -> str:
         """Returns the secret that finds it."""
@@ -208,7 +208,7 @@ class Sessions:
             self._ending.discard(digest)
 
     def expire(self) -> None:
-        """It takes a turn to write only if there is something to remove."""
+        """It takes the write lock only if there is something to remove."""
         if self._db.rows("SELECT 1 FROM sessions WHERE expires_at <= ? LIMIT 1", time := now()):
             with self._db.transaction():
                 self._db.run("DELETE FROM sessions WHERE expires_at <= ?", time)

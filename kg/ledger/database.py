@@ -1,7 +1,7 @@
 """What the ledger asks of a database.
 
-SQL is written once, in what both SQLite and PostgreSQL take, with `?` for a parameter. `Dialect`
-has the few parts that they spell differently.
+SQL is written once, in what both SQLite and PostgreSQL take, with `?` for a parameter.
+`LedgerDialect` has the few parts that they spell differently.
 """
 
 import threading
@@ -50,7 +50,7 @@ LAST_TIME = """SELECT max(time) FROM (SELECT time FROM definitions UNION ALL
 
 
 @dataclass(frozen=True, slots=True)
-class Dialect:
+class LedgerDialect:
     clock: str
     """The database's own time, in milliseconds since 1970."""
     wanted: str
@@ -71,7 +71,7 @@ class DivergedError(UnavailableError):
     """The ledger has gone back, or on to a newer format, so this process cannot follow it."""
 
 
-class Turn(AbstractContextManager[object], Protocol):
+class WriteLock(AbstractContextManager[object], Protocol):
     """Whoever holds it knows that no one else writes. A thread may take it again."""
 
     def acquire(self, *, timeout: float = ...) -> bool: ...
@@ -79,7 +79,7 @@ class Turn(AbstractContextManager[object], Protocol):
 
 
 class Glance(Protocol):
-    """A way to learn that `catch_up` is not needed. Only `prepare` blocks."""
+    """A quick check of whether `catch_up` is needed. Only `prepare` blocks."""
 
     def prepare(self) -> None: ...
     def close(self) -> None: ...
@@ -87,18 +87,18 @@ class Glance(Protocol):
         """The socket on which the answer will come, unless it has to be prepared first."""
 
     def finds_nothing_new(self) -> bool:
-        """Call it once that can be read, or has been silent for too long."""
+        """Call it once the socket can be read, or has been silent for too long."""
 
 
 class Database(ABC):
-    """Threads take turns to write, and commits are synced. Each thread reads by itself."""
+    """One thread writes at a time, and commits are synced. Each thread reads by itself."""
 
-    write_lock: Turn
-    dialect: Dialect
+    write_lock: WriteLock
+    dialect: LedgerDialect
     is_shared = False
     """Whether other processes write to it too."""
     commits_of_others = 0
-    """How many of theirs this process has learnt of."""
+    """How many commits of other processes this one has learnt of."""
 
     def __init__(self, subject: str) -> None:
         self.subject = subject
@@ -129,7 +129,7 @@ class Database(ABC):
         return self.rows(sql, *parameters)
 
     def note_about(self, subject: str, sql: str, rows: list[Any]) -> None:
-        """Tells what a query with that one parameter would give, so that it need not be asked."""
+        """Caches the rows that a query would give with `subject` as its one parameter."""
         return
 
     def writing_about(self, subjects: Iterable[str]) -> AbstractContextManager[None]:
@@ -138,7 +138,7 @@ class Database(ABC):
 
     @abstractmethod
     def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
-        """Commits by itself. For a table that no transaction writes, and no read depends on."""
+        """Commits by itself. Only for a table that no `transaction` writes, such as `leases`."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[None]:
@@ -152,7 +152,7 @@ class Database(ABC):
     def roll_back(self) -> None: ...
 
     def note_logged(self, head: int) -> None:
-        """Tells where this transaction has brought the log, so that it need not be asked."""
+        """Caches the head of the log that this transaction has written."""
         return
 
     def catch_up(self) -> None:
@@ -160,7 +160,7 @@ class Database(ABC):
         return
 
     def glance(self) -> Glance | None:
-        """For one that is shared."""
+        """Only a shared database has one."""
         return None
 
     def damage(self) -> list[str]:

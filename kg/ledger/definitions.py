@@ -48,14 +48,14 @@ class Definition(JsonStruct, frozen=True, omit_defaults=True):
         return self.policy_mode or "enforce"
 
 
-class _Trial(threading.local):
+class _PendingModel(threading.local):
     model: Model | None = None
 
 
 class Definitions:
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._trial = _Trial()
+        self._pending = _PendingModel()
         self._model = BUILT_IN
         self._former: list[Model] = []
         self.current: tuple[Definition, ...] = ()
@@ -64,7 +64,7 @@ class Definitions:
 
     @property
     def model(self) -> Model:
-        return self._trial.model or self._model
+        return self._pending.model or self._model
 
     def model_at(self, time: int) -> Model:
         last = {each.name: each.files for each in self.history("model") if each.time <= time}
@@ -77,7 +77,7 @@ class Definitions:
 
     def entity(self, row: tuple[Any, ...]) -> Entity:
         try:
-            return to_entity(self._trial.model or self._model, row)
+            return to_entity(self._pending.model or self._model, row)
         except KeyError:  # Another node may have added its type since this read began.
             self._db.catch_up()
             if row[1] not in self.model.types:
@@ -99,13 +99,13 @@ class Definitions:
     def changing(self, model: Model) -> Iterator[None]:
         """A transaction in which this thread alone reads by the model that is to be."""
         with self._db.write_lock:
-            self._trial.model = model
+            self._pending.model = model
             try:
                 with self._db.transaction():
                     self._db.announce("definitions")
                     yield
             finally:
-                self._trial.model = None
+                self._pending.model = None
 
     def add(self, kind: Kind, name: str, mode: Mode, files: Files, author: str) -> Definition:
         """Call it while `changing`. What says the same as its last version makes no new one."""
@@ -124,8 +124,8 @@ class Definitions:
         current = tuple(each for each in found if each.files)
         added = {each.name: each.files for each in current if each.kind == "model"}
         if added != self._model.added:
-            tried = self._trial.model
-            self._model = tried if tried and tried.added == added else Model(added)
+            pending = self._pending.model
+            self._model = pending if pending and pending.added == added else Model(added)
         self.current = current
 
     def _read(self, clause: str, *parameters: object) -> list[Definition]:

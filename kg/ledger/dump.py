@@ -30,44 +30,46 @@ _FORMER_IDS = "former ids"
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class DumpColumn:
     name: str
     kind: type
     is_required: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Table:
+class DumpTable:
     name: str
-    columns: tuple[Column, ...]
+    columns: tuple[DumpColumn, ...]
 
     @property
     def column_names(self) -> list[str]:
         return [column.name for column in self.columns]
 
 
-Rows = Iterable[tuple[Table, Row]]
+Rows = Iterable[tuple[DumpTable, Row]]
 
 
 @cache
-def tables(of_format: int) -> tuple[Table, ...]:
+def tables(of_format: int) -> tuple[DumpTable, ...]:
     """In the schema's order. SQLite reads the schema for us, whichever database has the ledger."""
     with closing(sqlite3.connect(":memory:")) as empty:
         empty.executescript(";".join(migrations.between(0, of_format)))
 
-        def columns(table: str) -> Iterator[Column]:
+        def columns(table: str) -> Iterator[DumpColumn]:
             for _, name, kind, not_null, _, key in empty.execute(f"PRAGMA table_info({table})"):
-                yield Column(name, _KINDS[kind], bool(not_null or key))
+                yield DumpColumn(name, _KINDS[kind], bool(not_null or key))
 
         names = empty.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid")
-        return tuple(Table(name, (*columns(name),)) for (name,) in names if name not in LEFT_OUT)
+        return tuple(
+            DumpTable(name, (*columns(name),)) for (name,) in names if name not in LEFT_OUT
+        )
 
 
 class Dump:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def rows(self, table: Table) -> Iterator[Row]:
+    def rows(self, table: DumpTable) -> Iterator[Row]:
         """Call it inside a snapshot. The format is not among the facts of every database."""
         which = " WHERE name <> 'format'" if table.name == "facts" else ""
         return self._db.stream(f"SELECT {', '.join(table.column_names)} FROM {table.name}{which}")

@@ -1,6 +1,6 @@
 """The ledger's secrets: those in connection settings, in webhooks and in open proposals.
 
-The gate encrypts a record's secrets, so statements and versions only ever hold ciphertext. It is
+A write encrypts a record's secrets, so statements and versions only ever hold ciphertext. It is
 decrypted just where an admin is shown it.
 """
 
@@ -14,7 +14,7 @@ import orjson
 
 from kg.errors import UsageError, Warn
 from kg.ledger.database import Database
-from kg.ledger.keys import HOW_TO_MAKE, LOST, VARIABLE, Key, Keyring, key_id_of
+from kg.ledger.keys import HOW_TO_MAKE, LOST, VARIABLE, EncryptionKey, Keyring, key_id_of
 from kg.model import connections
 from kg.model.entities import Entity, encode
 from kg.model.model import Model
@@ -77,12 +77,12 @@ class Encryption:
         """Whether the ledger has a key that this process was not given."""
         return bool((key_id := self._key_id) and not self._keyring.find(key_id))
 
-    def _key(self) -> Key | None:
+    def _key(self) -> EncryptionKey | None:
         """The one for new secrets. All nodes have to use the same."""
         key_id = self._key_id
         return self._keyring.find(key_id) if key_id else self._keyring.first_or_new()
 
-    def _note(self, key: Key) -> None:
+    def _note(self, key: EncryptionKey) -> None:
         if self._key_id != key.id:
             self._db.set_fact(KEY_FACT, int(key.id, 16))
 
@@ -145,7 +145,7 @@ class Encryption:
     def encrypted_operation(self, operation: bytes) -> bytes:
         """Encrypts the write that a proposal keeps, if it may hold a secret.
 
-        Without a key it stays as it is, since the gate has then let no new secret through.
+        Without a key it stays as it is, since no write can then bring a new secret.
         """
         if _may_hold_secrets(operation) and self._key():
             return self.encrypted(operation.decode()).encode()
@@ -195,7 +195,7 @@ class Encryption:
             self._note(key)
             self._db.set_fact(VACUUMED, -1)
 
-    def _due(self) -> tuple[Key, list[_Cell]] | None:
+    def _due(self) -> tuple[EncryptionKey, list[_Cell]] | None:
         """The key to change to, and the cells that it has not encrypted. `None` if all is done."""
         keyring, key_id = self._keyring, self._key_id
         may_change = keyring.find(key_id) or (keyring.gives_up_former and keyring.first)

@@ -98,7 +98,7 @@ _FIELD = re.compile(rb'"%b([0-9a-f-]{36})#[^"\\ ]*"' % identity.SCHEME.encode())
 """A reference to a column, which spells the column's name."""
 _FIELD_URN = "urn:li:schemaField:("
 _FEW_NAMES = 20
-"""To search a dossier's text for more takes longer than to parse it."""
+"""To search a source state's text for more takes longer than to parse it."""
 
 
 def note_citations(database: Database, changes: Sequence[Change]) -> None:
@@ -130,9 +130,9 @@ class Erasure:
         self._names: set[str] = set()
         """What they have been called, by anyone."""
         self._keys: set[str] = set()
-        """Of their dossiers."""
+        """The keys of their source states."""
         self._mentionable: set[str] = set()
-        """The keys that other dossiers may hold."""
+        """The keys that other source states may hold."""
         self._holders = {entity.id: self._holders_of(entity) for entity in erased.values()}
         for entity in erased.values():
             if not entity.is_edge:
@@ -159,7 +159,7 @@ class Erasure:
             self._keys.add(text)
             if tool in INEXACT_TOOLS:
                 self._mentionable.add(text)
-        # A pipeline's tasks and a topic's subject have dossiers, and no name of their own.
+        # A pipeline's tasks and a topic's subject have source states, and no name of their own.
         for part, encoded in rows("SELECT part, body FROM statements WHERE id = ?", own):
             body = orjson.loads(encoded)
             if part and "tasks" in body and rows("SELECT 1 FROM dossiers WHERE key = ?", part):
@@ -179,8 +179,8 @@ class Erasure:
             ("citations", "target_id"),
         ):
             run(f"DELETE FROM {table} WHERE {column} = ?", ((each,) for each in self._ids))
-        self._drop_dossiers()
-        self._redact_dossiers()
+        self._drop_source_states()
+        self._redact_source_states()
         self._drop_errors()
         run(
             "INSERT INTO erasures VALUES (?, ?, ?, ?, ?)",
@@ -233,7 +233,7 @@ class Erasure:
             kept = [each for each in breaches if not self.full_names.cover_breach(each, time)]
         return encode(document | {FLAG: kept} if kept else document)
 
-    def _drop_dossiers(self) -> None:
+    def _drop_source_states(self) -> None:
         """The edges that a job made stay, in a part that no longer has the job's name."""
         for key in self._keys:
             for source in self._column("SELECT source FROM dossiers WHERE key = ?", key):
@@ -246,7 +246,7 @@ class Erasure:
                 )
             self._db.run("DELETE FROM dossiers WHERE key = ?", key)
 
-    def _redact_dossiers(self) -> None:
+    def _redact_source_states(self) -> None:
         """It reads them all, since an old run or an aspect may name what no edge leads to."""
         if not (texts := self._mentionable):
             return

@@ -107,8 +107,8 @@ class Identities:
         rows = self._db.rows("SELECT source, body FROM dossiers WHERE key = ? ORDER BY time", key)
         return {source: orjson.loads(body) for source, body in rows}
 
-    def keep(self, dossiers: Iterable[SourceState]) -> None:
-        for each in dossiers:
+    def keep(self, states: Iterable[SourceState]) -> None:
+        for each in states:
             self._db.run("DELETE FROM dossiers WHERE key = ? AND source = ?", each.key, each.source)
             if each.body is not None:
                 row = (each.key, each.source, now(), each.oldest_run, each.oldest_sample)
@@ -122,9 +122,9 @@ class Identities:
         rows = self._db.rows(sql, before, limit)
         return [SourceState(source, key, orjson.loads(body)) for source, key, body in rows]
 
-    def rewrite(self, dossiers: Iterable[SourceState]) -> None:
+    def rewrite(self, states: Iterable[SourceState]) -> None:
         """As `keep`, but they do not count as changed, since their sources have said nothing."""
-        for each in dossiers:
+        for each in states:
             if each.body is None:
                 self.keep([each])
             else:
@@ -136,7 +136,7 @@ class Identities:
                 )
 
     def forget(self, source: str, but: Collection[str] = ()) -> None:
-        """A source's dossiers, but for those with these keys."""
+        """Deletes a source's states, but for those with these keys."""
         keys = self._db.rows("SELECT key FROM dossiers WHERE source = ?", source)
         gone = {key for (key,) in keys}.difference(but)
         sql = "DELETE FROM dossiers WHERE key = ? AND source = ?"

@@ -32,7 +32,7 @@ def key_id_of(value: object) -> str | None:
     return found[1] if found else None
 
 
-class Key:
+class EncryptionKey:
     """AES-SIV gives equal secrets equal ciphertexts, so merging compares them without the key."""
 
     def __init__(self, text: str) -> None:
@@ -78,7 +78,7 @@ class Keyring:
                 f"The key in {self.origin} is shorter than {_SHORTEST} characters. Give the "
                 f"catalog's key whole, or make a first one with: {HOW_TO_MAKE}"
             )
-        self._keys = {key.id: key for key in map(Key, texts)}
+        self._keys = {key.id: key for key in map(EncryptionKey, texts)}
 
     def _read(self) -> str:
         try:
@@ -91,19 +91,19 @@ class Keyring:
             ) from error
 
     @property
-    def first(self) -> Key | None:
+    def first(self) -> EncryptionKey | None:
         return next(iter(self._keys.values()), None)
 
-    def find(self, key_id: str | None) -> Key | None:
+    def find(self, key_id: str | None) -> EncryptionKey | None:
         return self._keys.get(key_id or "")
 
-    def first_or_new(self) -> Key | None:
+    def first_or_new(self) -> EncryptionKey | None:
         with self._making:
             if self.may_make and not self._keys:
                 text = secrets.token_hex(32)
                 if self.file:
                     _write(self.file, text)
-                self._keys = {(key := Key(text)).id: key}
+                self._keys = {(key := EncryptionKey(text)).id: key}
             return self.first
 
 

@@ -27,7 +27,7 @@ _SHUTDOWN_TIMEOUT = 2
 _log = logging.getLogger("catagraph.leases")
 
 
-class LostError(UnavailableError):
+class LeaseLostError(UnavailableError):
     """The lease has run out, so another node may be doing the work."""
 
 
@@ -41,21 +41,21 @@ class Lease:
         return self._leases.is_held(self.name)
 
     def fence(self) -> AbstractContextManager[None]:
-        """What is committed in the block comes before all that a later holder commits."""
+        """What the block commits comes before all that a later holder of the lease commits."""
         return self._leases.fence(self.name)
 
 
 class Leases:
-    """One thread takes and renews them. A ledger that is not shared needs none, and has all."""
+    """One thread takes and renews them. On a ledger that is not shared, every lease is held."""
 
     def __init__(self, database: Database, term: float = TERM) -> None:
         self._db, self._term = database, term
         self._holder = f"{socket.gethostname()} {os.getpid()} {secrets.token_hex(8)}"
         self._wanted: frozenset[str] = frozenset()
         self._asked: dict[str, float] = {}
-        """For each that was granted, when it was last asked for."""
+        """For each lease that was granted, when it was last asked for."""
         self._reported: set[str] = set()
-        """Those that the log last said are held."""
+        """The leases that were last logged as held."""
         pause = min(_INTERVAL, _RENEWED * term)
         self._worker = Worker("leases", self._step, pause=pause, finish=self._release)
 
@@ -83,7 +83,7 @@ class Leases:
         with self._db.write_lock:
             if self._db.is_shared and not self._db.rows(sql, name, self._holder):
                 self._asked = {key: at for key, at in self._asked.items() if key != name}
-                raise LostError(f"This node has lost the lease {name}.")
+                raise LeaseLostError(f"This node has lost the lease {name}.")
             yield
 
     def give_up(self) -> None:

@@ -27,7 +27,7 @@ from kg.ledger.retention import Expiries, Retention, Samples
 from kg.ledger.rows import COLUMNS, loose_keys
 from kg.ledger.schemas import Schemas
 from kg.ledger.sources import Inputs, Polls, Sources
-from kg.ledger.sqlite import Sqlite
+from kg.ledger.sqlite import SqliteDatabase
 from kg.ledger.subscribers import Outboxes, Webhooks
 from kg.model import addresses, names
 from kg.model.entities import Alias, Entity
@@ -44,10 +44,10 @@ _BY_ID = f"{_ENTITIES} WHERE id = ?"
 def open_database(place: Path | str | None) -> Database:
     """SQLite's file, PostgreSQL's URL, or nothing for one in memory."""
     if isinstance(place, str):
-        from kg.ledger.postgres.database import Postgres  # psycopg is slow to import.
+        from kg.ledger.postgres.database import PostgresDatabase  # psycopg is slow to import.
 
-        return Postgres(place)
-    return Sqlite(place)
+        return PostgresDatabase(place)
+    return SqliteDatabase(place)
 
 
 def _statement(
@@ -72,8 +72,8 @@ def _statement(
 
 class Ledger:
     def __init__(self, place: Path | str | None, key_file: Path | None = None) -> None:
-        """SQLite's key is by default beside its file. A node's folder may be thrown away, so for a
-        shared ledger none is made."""
+        """The key file is by default beside SQLite's file. None is made for a shared ledger,
+        because a node's folder may be thrown away."""
         if isinstance(place, Path):
             key_file = key_file or place.with_name(keys.FILE)
         keyring = keys.Keyring(key_file, may_make=not isinstance(place, str))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from kg.errors import ExpiredError
-from kg.ledger.database import Database, Dialect, as_list
+from kg.ledger.database import Database, LedgerDialect, as_list
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import Entity
 
@@ -32,7 +32,7 @@ class Selection:
     having: str | None = None
     """A field's name. It spares reading those that have no such key anywhere."""
 
-    def as_sql(self, dialect: Dialect) -> tuple[str, list[object]]:
+    def as_sql(self, dialect: LedgerDialect) -> tuple[str, list[object]]:
         clauses: dict[str, object] = {"type = ?": self.type}
         if self.within is not None:
             clauses |= {"full_name > ?": f"{self.within}.", "full_name < ?": f"{self.within}/"}

@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from kg.errors import UnavailableError
 from kg.ledger import migrations
-from kg.ledger.database import HEAD, Database, Dialect
+from kg.ledger.database import HEAD, Database, LedgerDialect
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.model import identity
 
@@ -36,10 +36,10 @@ class _Connection(sqlite3.Connection):
     streams: WeakSet[sqlite3.Cursor]
 
 
-class Sqlite(Database):
+class SqliteDatabase(Database):
     """With no path it lives in memory, where there is one connection and so no isolation."""
 
-    dialect = Dialect(
+    dialect = LedgerDialect(
         clock="CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)",
         wanted="json_each(?) AS wanted",
         ordered_join="CROSS JOIN",
@@ -151,12 +151,12 @@ class Sqlite(Database):
 
     def empty_journal(self) -> bool:
         with self.write_lock:
-            [(patience,)] = self.rows("PRAGMA busy_timeout")
+            [(timeout,)] = self.rows("PRAGMA busy_timeout")
             self.rows("PRAGMA busy_timeout=0")
             try:
                 return not self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
             finally:
-                self.rows(f"PRAGMA busy_timeout={patience}")
+                self.rows(f"PRAGMA busy_timeout={timeout}")
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

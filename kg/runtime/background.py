@@ -11,7 +11,7 @@ from pathlib import Path
 from kg.connectors import passwords
 from kg.connectors.streams import endpoints
 from kg.errors import UsageError
-from kg.runtime.kafka import Publisher, Topic
+from kg.runtime.kafka import EventTopic, Publisher
 from kg.runtime.retention import Retention
 from kg.runtime.store import Store
 from kg.runtime.webhooks import Dispatcher
@@ -97,7 +97,7 @@ class _Sweeper:
         self._store.ledger.sessions.expire()
 
 
-def _topic(url: str, name: str) -> Topic:
+def _topic(url: str, name: str) -> EventTopic:
     """A mistake stops the server at its start. A broker that is away does not."""
     if not passwords.expand(url).lower().startswith("kafka://"):
         raise UsageError("--kafka-url is as kafka://host:9092,other:9092.")

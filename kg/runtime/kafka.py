@@ -26,7 +26,7 @@ _log = logging.getLogger("catagraph.kafka")
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class EventMessage:
     key: str
     sequence: int
     body: bytes
@@ -41,16 +41,16 @@ class Receipt:
     """Of the next message, or of it together with those that follow it."""
 
 
-class Topic(Protocol):
+class EventTopic(Protocol):
     name: str
 
-    def send(self, messages: Sequence[Message], go_on: Callable[[], bool]) -> Receipt: ...
+    def send(self, messages: Sequence[EventMessage], go_on: Callable[[], bool]) -> Receipt: ...
     def close(self) -> None:
         """Drops the connections, and what is unsent. The next `send` makes new ones."""
 
 
 class Publisher:
-    def __init__(self, ledger: Ledger, topic: Topic) -> None:
+    def __init__(self, ledger: Ledger, topic: EventTopic) -> None:
         self._ledger, self._topic = ledger, topic
         outbox = ledger.outboxes.attend(topic.name)  # Before retention can think it abandoned.
         self._lease = ledger.leases.seek(outbox.name)
@@ -120,9 +120,9 @@ class Publisher:
                 self._ledger.write_lock.release()
 
 
-def _message(event: Event, *, is_whole: bool = True) -> Message:
+def _message(event: Event, *, is_whole: bool = True) -> EventMessage:
     if is_whole:
         body = event.as_json()
     else:
         body = event.replace(changes=[], entity=None).as_json() | {"truncated": True}
-    return Message(event.id, event.sequence, orjson.dumps(body))
+    return EventMessage(event.id, event.sequence, orjson.dumps(body))

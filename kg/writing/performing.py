@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from kg.errors import ProposedError, RefusedError
-from kg.ledger.approvals import Filed
+from kg.ledger.approvals import StoredProposal
 from kg.model.times import now
 from kg.write.authorizer import HeldError, WriteContext
 
@@ -43,7 +43,7 @@ def perform(operation: Performable[_T_co], oversight: WriteContext) -> _T_co:
 
 def _propose(operation: Operation, held: HeldError, oversight: WriteContext) -> ProposedError:
     ledger, keys = oversight.ledger, [guard.key for guard in held.guards]
-    filed = Filed(0, "open", now(), oversight.actor, keys, [], held.effects)
+    filed = StoredProposal(0, "open", now(), oversight.actor, keys, [], held.effects)
     with ledger.transaction():
         filed, is_new = ledger.proposals.add(filed, msgspec.json.encode(operation))
         if is_new:

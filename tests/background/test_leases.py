@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from kg.catalog import open_store
-from kg.ledger.leases import Leases, LostError
+from kg.ledger.leases import LeaseLostError, Leases
 from kg.ledger.ledger import Ledger, open_database
 from kg.ledger.subscribers import Webhook
 from kg.model.actors import local_admin
@@ -108,7 +108,7 @@ def test_a_holder_that_has_not_noticed_its_loss_moves_no_cursor(postgres, url, c
         eventually((lease := ledger.leases.seek("work")).is_held)
         postgres.execute(url, "UPDATE leases SET holder = 'another'")
         assert lease.is_held()
-        with pytest.raises(LostError):
+        with pytest.raises(LeaseLostError):
             if cursor == "webhook":
                 ledger.webhooks.note(lease, HOOK.replace(delivered=5))
             else:

@@ -163,7 +163,7 @@ def test_without_its_standby_writes_fail_and_leave_nothing_waiting(node, monkeyp
     monkeypatch.setattr(transaction, "LONGEST_COMMIT", 1.0)
     monkeypatch.setattr(transaction, "_WRITING", (commits.BEGIN, connection.waiting_at_most(0.1)))
     monkeypatch.setattr(commits, "LONGEST_DOUBT", 1.0)
-    monkeypatch.setattr(commits, "PATIENCE", 1.0)
+    monkeypatch.setattr(commits, "ANSWER_TIMEOUT", 1.0)
     request.addfinalizer((primary := Member()).kill)
     primary.create("")
     url, waiting = primary.database(), "SELECT count(*) FROM pg_stat_activity WHERE "

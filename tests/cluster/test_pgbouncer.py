@@ -7,7 +7,7 @@ import pytest
 
 from kg import Catalog
 from kg.errors import UnavailableError
-from kg.ledger.postgres.pool import Pool
+from kg.ledger.postgres.pool import ConnectionPool
 from kg.ledger.postgres.sql import statement
 from tests.builders import edge, load, reached, table, triples
 from tests.cluster.test_nodes import at_once
@@ -73,8 +73,8 @@ def test_the_settings_hold_with_it_as_without(pooled, postgres, url, mode, begin
     postgres.execute(url, f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = off")
     names = "synchronous_commit", "idle_in_transaction_session_timeout", "enable_seqscan"
     asking = "SELECT " + ", ".join(f"current_setting('{name}')" for name in names)
-    with closing(Pool(pooled(mode) if mode else url)) as pool:
-        assert pool.ask(*map(statement, [*beginning, asking])) == [("on", "10s", "off")]
+    with closing(ConnectionPool(pooled(mode) if mode else url)) as pool:
+        assert pool.execute(*map(statement, [*beginning, asking])) == [("on", "10s", "off")]
 
 
 def test_statement_mode_is_refused_with_the_cure(pooled, tmp_path):

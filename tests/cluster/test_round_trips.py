@@ -44,16 +44,16 @@ def writer(store):
 @pytest.fixture
 def waits(monkeypatch):
     """The first word of the last statement, for each round trip of this thread."""
-    seen, ask, thread = [], Connection.ask, threading.current_thread()
+    seen, execute, thread = [], Connection.execute, threading.current_thread()
 
     def counted(connection, *statements, **options):
         # A pool that has lent its connections to the followers sets up another.
         is_setting_up = statements[0][0].text.startswith((b"SET", b"SELECT pg_backend_pid"))
         if threading.current_thread() is thread and not is_setting_up:
             seen.append(statements[-1][0].text.split()[0].decode())
-        return ask(connection, *statements, **options)
+        return execute(connection, *statements, **options)
 
-    monkeypatch.setattr(Connection, "ask", counted)
+    monkeypatch.setattr(Connection, "execute", counted)
     return seen
 
 
@@ -74,7 +74,7 @@ def add_column(writer, name, text):
 
 
 @pytest.mark.parametrize(("write", "reads"), [(patch, 2), (upsert, 2), (add_column, 3)])
-def test_a_write_waits_only_for_the_turn_its_own_rows_and_the_commit(writer, waits, write, reads):
+def test_a_write_waits_only_for_the_lock_its_own_rows_and_the_commit(writer, waits, write, reads):
     """Its rows are the entity, its statements, and what refers to columns that have changed."""
     write(writer, "a", "one")
     write(writer, "b", "two")
@@ -84,7 +84,7 @@ def test_a_write_waits_only_for_the_turn_its_own_rows_and_the_commit(writer, wai
 
 
 def read(ledger, entity):
-    """All that is kept from one turn to the next."""
+    """All that is kept from one holder of the lock to the next."""
     return (
         [(each.full_name, each.encoded) for each in filter(None, [ledger.entity(entity.id)])],
         [[each.version for each in ledger.named(full(name))] for name in "az"],
@@ -104,7 +104,7 @@ def read(ledger, entity):
     ],
     ids=["rename", "erase"],
 )
-def test_the_next_turn_sees_a_change_to_what_the_last_one_read(store, request, by, change):
+def test_the_next_lock_holder_sees_a_change_to_what_the_last_one_read(store, request, by, change):
     ledger = store.ledger
     with ledger.write_lock:
         [entity] = ledger.named(full("a"))
@@ -115,7 +115,9 @@ def test_the_next_turn_sees_a_change_to_what_the_last_one_read(store, request, b
     assert before != after == read(ledger, entity)
 
 
-def test_the_next_turn_does_not_see_what_a_failed_write_read_of_itself(store, writer, monkeypatch):
+def test_the_next_lock_holder_does_not_see_what_a_failed_write_read_of_itself(
+    store, writer, monkeypatch
+):
     ledger, append = store.ledger, store.ledger.append
     [entity] = ledger.named(full("a"))
     before = read(ledger, entity)
@@ -132,7 +134,7 @@ def test_the_next_turn_does_not_see_what_a_failed_write_read_of_itself(store, wr
         assert read(ledger, entity) == before
 
 
-def test_a_turn_that_was_let_go_is_free_though_its_node_says_no_more(url, other):
+def test_a_lock_that_was_released_is_free_though_its_node_says_no_more(url, other):
     with closing(Ledger(url)) as one, closing(Ledger(url)) as two:
         with one.write_lock:
             assert not two.write_lock.acquire(timeout=0.01)
@@ -143,7 +145,9 @@ def test_a_turn_that_was_let_go_is_free_though_its_node_says_no_more(url, other)
 
 
 @pytest.mark.parametrize("is_held", [True, False])
-def test_a_connection_lost_around_the_end_of_a_turn_is_replaced(postgres, url, other, is_held):
+def test_a_connection_lost_around_the_release_of_the_lock_is_replaced(
+    postgres, url, other, is_held
+):
     with closing(Ledger(url)) as ledger:
         with ledger.write_lock:
             if is_held:

@@ -15,14 +15,14 @@ def test_tables_are_made_in_one_commit_with_only_settings_that_the_page_names(
     postgres, tmp_path, monkeypatch
 ):
     """PostgreSQL passes for it, and is spared the settings of a transaction that it lacks."""
-    sent, ask = [], Connection.ask
+    sent, execute = [], Connection.execute
 
     def noting(self, *statements, **more):
         sent.extend(sql.text.decode() for sql, _ in statements)
         known = [each for each in statements if not each[0].text.startswith(b"SET LOCAL")]
-        return ask(self, *known, **more)
+        return execute(self, *known, **more)
 
-    monkeypatch.setattr(Connection, "ask", noting)
+    monkeypatch.setattr(Connection, "execute", noting)
     monkeypatch.setattr(psycopg.ConnectionInfo, "parameter_status", lambda *_: "CockroachDB")
     Catalog.open(tmp_path, ledger=postgres.database()).close()
 
@@ -37,14 +37,14 @@ def test_tables_are_made_in_one_commit_with_only_settings_that_the_page_names(
 
 def test_parameters_have_types_and_the_column_of_a_list_is_named(postgres, tmp_path, monkeypatch):
     """CockroachDB needs a type where a function has several forms."""
-    sent, ask = [], Connection.ask
+    sent, execute = [], Connection.execute
 
     def noting(self, *statements, **more):
         sent.extend(sql.text.decode() for sql, _ in statements)
-        return ask(self, *statements, **more)
+        return execute(self, *statements, **more)
 
     with closing(Ledger(postgres.database())) as ledger:
-        monkeypatch.setattr(Connection, "ask", noting)
+        monkeypatch.setattr(Connection, "execute", noting)
         ledger.labels(["an id"])
         ledger.users_at("ada@example.com")
         ledger.schemas.versions_under("orders")

@@ -59,7 +59,7 @@ class Nemesis:
         node.start()
 
     def freeze_node(self, node):
-        """It stops with the turn and an open transaction. The others have to go on without it."""
+        """It stops with the write lock and an open transaction. The others have to go on without it."""
         with self._commit_of(node) as commit:
             node.signal(signal.SIGSTOP)
             try:
@@ -180,4 +180,4 @@ QUICK = (
     "kill_primary_ahead",
 )
 EVERY = (*QUICK, "replace_node", "freeze_node", "kill_all_but_standby")
-"""A frozen node keeps its turn for ten seconds, and a node takes some to start."""
+"""A frozen node keeps the write lock for ten seconds, and a node takes some to start."""

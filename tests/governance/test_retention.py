@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from kg import Catalog, ExpiredError, MetadataWarning, NotFoundError, UsageError
-from kg.ledger.sqlite import Sqlite
+from kg.ledger.sqlite import SqliteDatabase
 from kg.model import times as real_clock
 from kg.runtime import retention
 from tests.builders import (
@@ -249,14 +249,14 @@ def test_finding_nothing_due_reads_no_table_whole(tmp_path, monkeypatch):
     with Catalog.open(tmp_path) as catalog:
         for kind in catalog.retention().limits:
             catalog.set_retention(kind, "1d")
-        plans, rows = [], Sqlite.rows
+        plans, rows = [], SqliteDatabase.rows
 
         def explained(database, sql, *parameters):
             if sql.startswith("SELECT"):
                 plans.extend(r[3] for r in rows(database, f"EXPLAIN QUERY PLAN {sql}", *parameters))
             return rows(database, sql, *parameters)
 
-        monkeypatch.setattr(Sqlite, "rows", explained)
+        monkeypatch.setattr(SqliteDatabase, "rows", explained)
         catalog.apply_retention()
     assert any("expiries_by_due" in plan for plan in plans)
     scanned = {plan.split()[1] for plan in plans if plan.startswith("SCAN")}

@@ -132,13 +132,13 @@ KILLED_BEFORE_THE_COMMIT = """
 import os, pathlib, signal, sys
 from kg.ledger.ledger import Ledger
 from kg.ledger.postgres import commits
-from kg.ledger.sqlite import Sqlite
+from kg.ledger.sqlite import SqliteDatabase
 
 def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
-rows = Sqlite.rows
-Sqlite.rows = lambda self, sql, *values: die() if sql == "COMMIT" else rows(self, sql, *values)
+rows = SqliteDatabase.rows
+SqliteDatabase.rows = lambda self, sql, *values: die() if sql == "COMMIT" else rows(self, sql, *values)
 commits.of_migration = die
 Ledger(sys.argv[1] if "://" in sys.argv[1] else pathlib.Path(sys.argv[1]))
 """

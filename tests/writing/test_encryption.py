@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from kg import Catalog, MetadataWarning, ProposedError, UnavailableError, UsageError
-from kg.ledger.sqlite import Sqlite
+from kg.ledger.sqlite import SqliteDatabase
 from kg.model import connections
 from tests.builders import counts, entity, load, refusals, table
 from tests.events.test_webhooks import LOOPBACK, names_in, receiver
@@ -204,7 +204,7 @@ def test_a_ledger_of_format_1_is_left_with_no_plain_text(tmp_path, monkeypatch):
         raise UnavailableError("The disk is full.")
 
     with monkeypatch.context() as patch, pytest.warns(MetadataWarning, match="plain text"):
-        patch.setattr(Sqlite, "vacuum", full_disk)
+        patch.setattr(SqliteDatabase, "vacuum", full_disk)
         Catalog.open(tmp_path).close()
     with Catalog.open(tmp_path) as catalog:
         held = ledger_bytes(tmp_path)

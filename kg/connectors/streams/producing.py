@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.kafka import Clients
-from kg.runtime.kafka import Message, Receipt
+from kg.runtime.kafka import EventMessage, Receipt
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
@@ -31,7 +31,7 @@ class KafkaTopic:
             with suppress(KafkaException):
                 producer.flush(0)
 
-    def send(self, messages: Sequence[Message], go_on: Callable[[], bool]) -> Receipt:
+    def send(self, messages: Sequence[EventMessage], go_on: Callable[[], bool]) -> Receipt:
         """After a failure the producer is dropped, so that nothing of it overtakes a new try."""
         reports: _Reports = {}
         fatal = self._exchange(messages, reports, go_on)
@@ -45,7 +45,7 @@ class KafkaTopic:
         return receipt
 
     def _exchange(
-        self, messages: Sequence[Message], reports: _Reports, go_on: Callable[[], bool]
+        self, messages: Sequence[EventMessage], reports: _Reports, go_on: Callable[[], bool]
     ) -> KafkaError | None:
         """Fills the reports in. Returns an error that has ended the producer."""
         if self._producer is None:

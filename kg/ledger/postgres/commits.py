@@ -11,8 +11,8 @@ from typing import Any
 import orjson
 
 from kg.ledger.migrations import FORMAT_VERSION
-from kg.ledger.postgres.connection import COMMIT, PATIENCE, DatabaseError, waiting_at_most
-from kg.ledger.postgres.pool import Pool
+from kg.ledger.postgres.connection import ANSWER_TIMEOUT, COMMIT, DatabaseError, waiting_at_most
+from kg.ledger.postgres.pool import ConnectionPool
 from kg.ledger.postgres.sql import Statement, statement
 
 BEGIN = statement("BEGIN ISOLATION LEVEL SERIALIZABLE")
@@ -86,12 +86,14 @@ def after(base: Commit, nonce: str, topics: set[str]) -> list[Statement]:
     return [claim, statement("DELETE FROM commits WHERE number < ?", base.number - KEPT)]
 
 
-def at_once(pool: Pool, write: Statement) -> list[Any]:
+def at_once(pool: ConnectionPool, write: Statement) -> list[Any]:
     """A transaction of one statement, which waits for nothing long."""
-    return pool.ask(BEGIN, waiting_at_most(PATIENCE / 2), write, COMMIT, timeout=PATIENCE)
+    return pool.execute(
+        BEGIN, waiting_at_most(ANSWER_TIMEOUT / 2), write, COMMIT, timeout=ANSWER_TIMEOUT
+    )
 
 
-def settle(pool: Pool, base: Commit) -> Commit:
+def settle(pool: ConnectionPool, base: Commit) -> Commit:
     """The commit after `base`. If there is none, an empty one takes its place for good.
 
     It writes either way, so its answer also means that the standby has all that came before.
@@ -103,7 +105,7 @@ def settle(pool: Pool, base: Commit) -> Commit:
         try:
             return Commit(*at_once(pool, claim)[0])
         except DatabaseError as error:
-            is_passing = error.is_loss or error.is_conflict or error.is_blocked
-            if time.monotonic() > deadline or not is_passing:
+            is_transient = error.is_loss or error.is_conflict or error.is_blocked
+            if time.monotonic() > deadline or not is_transient:
                 raise
             time.sleep(0.1)

@@ -1,4 +1,8 @@
-"""One connection. It sends many statements at a time, since round trips are what a write costs."""
+"""One connection. It sends many statements at a time, since round trips are what a write costs.
+
+It drives libpq's pipeline itself. psycopg's `pipeline()` sends each statement apart, and so takes
+about 40% more CPU time for an edit. It also waits for a silent database for ever.
+"""
 
 import math
 import select
@@ -16,7 +20,7 @@ from psycopg.pq.abc import PGresult
 
 from kg.ledger.postgres.sql import Statement, escaped, statement, unescaped
 
-PATIENCE = 5.0
+ANSWER_TIMEOUT = 5.0
 """Seconds of silence after which the database is asked whether it is still there."""
 _MOST_PREPARED = 500
 _LOST = ("08", "57P", "25P03", "25006", "40003")
@@ -81,11 +85,11 @@ class _TextLoader(Loader):
 
 
 class Connection:
-    def __init__(self, opened: psycopg.Connection[Any], is_there: Callable[[], bool]) -> None:
+    def __init__(self, opened: psycopg.Connection[Any], is_reachable: Callable[[], bool]) -> None:
         opened.adapters.register_loader("text", _TextLoader)
         self.is_cockroach = opened.info.parameter_status("crdb_version") is not None
         self.is_closed = False
-        self._opened, self._pq, self._is_there = opened, opened.pgconn, is_there
+        self._opened, self._pq, self._is_reachable = opened, opened.pgconn, is_reachable
         self._rows = Transformer(opened)
         self._prepared: dict[bytes, bytes] = {}
         self._local_settings: list[Statement] = []
@@ -111,21 +115,21 @@ class Connection:
 
         A pooler gives itself away by announcing another process id than the session has.
         """
-        [(process_id, synchronous_commit)] = self.ask(_SESSION, timeout=PATIENCE)
+        [(process_id, synchronous_commit)] = self.execute(_SESSION, timeout=ANSWER_TIMEOUT)
         if synchronous_commit == "off":
             settings = [*settings, "synchronous_commit = on"]
         if process_id == self._pq.backend_pid:
-            self.ask(*(statement(f"SET {each}") for each in settings), timeout=PATIENCE)
+            self.execute(*(statement(f"SET {each}") for each in settings), timeout=ANSWER_TIMEOUT)
         else:
             self._local_settings = [statement(f"SET LOCAL {each}") for each in settings]
 
-    def ask(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
+    def execute(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
         """Returns the last rows that any gave. Those after one that fails are not run."""
         return self._rows_of(self._exchange, statements, timeout)
 
-    def hear(self, timeout: float) -> list[Any]:
-        """The same, for the one statement that it was told."""
-        return self._rows_of(self._receive, self._unread.pop(), timeout)
+    def receive(self, timeout: float) -> list[Any]:
+        """The rows of the statement that `send` sent."""
+        return self._rows_of(self._collect, self._unread.pop(), timeout)
 
     def _rows_of(
         self, get: Callable[[_T, float | None], _Answer], given: _T, timeout: float | None
@@ -148,37 +152,37 @@ class Connection:
             self._rows.set_pgresult(results)
             return self._rows.load_rows(0, results.ntuples, tuple)
 
-    def tell(self, told: Statement) -> None:
-        """Its answer is read with the next ones. If it cannot be sent at once, this closes."""
+    def send(self, query: Statement) -> None:
+        """Does not wait for the answer. If it cannot be sent at once, the connection closes."""
         with self._using:
             is_sent = False
             try:
                 with suppress(psycopg.Error):
-                    self._unread.append(self._send([told]))
+                    self._unread.append(self._enqueue([query]))
                     is_sent = not self._pq.flush()
             finally:
                 if not is_sent:
                     self.close()
 
-    def keep_awake(self, every: float) -> None:
+    def keep_alive(self, every: float) -> None:
         """The database ends a transaction that has been silent for long."""
         if time.monotonic() - self._last_use > every and self._using.acquire(blocking=False):
             try:
-                self.ask(statement("SELECT 1"), timeout=PATIENCE)
-            except DatabaseError:  # Its transaction is undone, and its user has to find it lost.
+                self.execute(statement("SELECT 1"), timeout=ANSWER_TIMEOUT)
+            except DatabaseError:  # Its transaction is undone, and its user must be told so.
                 self.close()
             finally:
                 self._using.release()
 
     def _exchange(self, statements: Sequence[Statement], timeout: float | None) -> _Answer:
         while self._unread:
-            if isinstance(failure := self._receive(self._unread.pop(0), timeout), DatabaseError):
+            if isinstance(failure := self._collect(self._unread.pop(0), timeout), DatabaseError):
                 self.close()  # It may still be inside a transaction.
                 return DatabaseError(str(failure))
-        sent = self._send(self._with_local_settings(statements))
+        sent = self._enqueue(self._with_local_settings(statements))
         while self._pq.flush():
             self._wait(select.POLLIN | select.POLLOUT, timeout)
-        return self._receive(sent, timeout)
+        return self._collect(sent, timeout)
 
     def _with_local_settings(self, statements: Sequence[Statement]) -> Sequence[Statement]:
         if not self._local_settings or self._pq.transaction_status != TransactionStatus.IDLE:
@@ -187,7 +191,7 @@ class Connection:
             return [statements[0], *self._local_settings, *statements[1:]]
         return [READ_COMMITTED, *self._local_settings, *statements, COMMIT]
 
-    def _receive(self, sent: list[bytes], timeout: float | None) -> _Answer:
+    def _collect(self, sent: list[bytes], timeout: float | None) -> _Answer:
         last: PGresult | None = None
         failure: DatabaseError | None = None
         for preparing in sent:
@@ -201,7 +205,7 @@ class Connection:
         self._result(timeout)  # The end of the pipeline.
         return failure or last
 
-    def _send(self, statements: Sequence[Statement]) -> list[bytes]:
+    def _enqueue(self, statements: Sequence[Statement]) -> list[bytes]:
         """For each answer to come, the text that it prepares, if any."""
         pq, sent = self._pq, []
         for sql, parameters in statements:
@@ -234,8 +238,8 @@ class Connection:
         waiting = select.poll()
         waiting.register(self._pq.socket, events)
         deadline = time.monotonic() + (timeout or math.inf)
-        while not waiting.poll(min(timeout or PATIENCE, PATIENCE) * 1000):
-            if time.monotonic() >= deadline or self.is_closed or not self._is_there():
+        while not waiting.poll(min(timeout or ANSWER_TIMEOUT, ANSWER_TIMEOUT) * 1000):
+            if time.monotonic() >= deadline or self.is_closed or not self._is_reachable():
                 raise SilenceError
         self._pq.consume_input()
 

@@ -10,11 +10,11 @@ from kg.errors import CatagraphError, UnavailableError, UsageError
 from kg.ledger.database import HEAD, LAST_TIME, Database, DivergedError
 from kg.ledger.postgres import commits, tables
 from kg.ledger.postgres.commits import Commit
-from kg.ledger.postgres.connection import CURES, PATIENCE, Connection, DatabaseError
-from kg.ledger.postgres.pool import Pool
+from kg.ledger.postgres.connection import ANSWER_TIMEOUT, CURES, Connection, DatabaseError
+from kg.ledger.postgres.pool import ConnectionPool
 from kg.ledger.postgres.sql import DIALECT, Statement, parsed, statement
-from kg.ledger.postgres.transaction import ROWS_AT_A_TIME, DoubtError, Transaction
-from kg.ledger.postgres.write_lock import Memo, SharedWriteLock
+from kg.ledger.postgres.transaction import ROWS_AT_A_TIME, Transaction, UnknownOutcomeError
+from kg.ledger.postgres.write_lock import ReadCache, SharedWriteLock
 
 _TOO_LONG = "54000"
 
@@ -24,25 +24,25 @@ class _Thread(threading.local):
     subjects: set[str] | None = None
 
 
-class Postgres(Database):
+class PostgresDatabase(Database):
     dialect = DIALECT
     is_shared = True
 
     def __init__(self, url: str) -> None:
-        self._pool = Pool(url)
+        self._pool = ConnectionPool(url)
         super().__init__(f"the ledger {self._pool.location}")
         self.write_lock: SharedWriteLock = SharedWriteLock(self._pool, self._queue)
-        self._thread, self._memo = _Thread(), Memo()
-        self._learning, self._has_diverged = threading.RLock(), False
+        self._thread, self._cache = _Thread(), ReadCache()
+        self._following, self._has_diverged = threading.RLock(), False
         with ExitStack() as stack, self._reporting("Check CATAGRAPH_LEDGER, and the database."):
             stack.callback(self.close)
             self._require_known(tables.prepare(self._pool))
-            self._known = Commit(*self._pool.ask(commits.last())[0][:-1])
+            self._known = Commit(*self._pool.execute(commits.last())[0][:-1])
             """The last commit that memory has followed."""
             self._require_known(self._known.format)
             stack.pop_all()
         self._base = self._known
-        """The last commit, for whoever holds the turn."""
+        """The last commit, for whoever holds the write lock."""
         self.high_water_mark.advance(self._known.sequence)
 
     def close(self) -> None:
@@ -56,7 +56,7 @@ class Postgres(Database):
             raise self._reported(error, cure) from error
 
     def _reported(self, error: DatabaseError, cure: str = "Try again.") -> CatagraphError:
-        if isinstance(error, DoubtError):
+        if isinstance(error, UnknownOutcomeError):
             cure = "The outcome is unknown. Look whether the write is there before you repeat it."
         if error.state == _TOO_LONG:
             return UsageError(f"A name is too long for {self.subject}: {error}. Shorten it.")
@@ -70,27 +70,27 @@ class Postgres(Database):
         known, transaction = parsed(sql), self._thread.transaction
         if known.writes:
             return self._write((known, parameters))
-        has_memo = self._has_memo and DIALECT.clock not in sql
-        if has_memo and (found := self._memo.recall(known, parameters, subject)) is not None:
+        is_caching = self._is_caching and DIALECT.clock not in sql
+        if is_caching and (found := self._cache.recall(known, parameters, subject)) is not None:
             return found
         try:
-            found = (transaction or self._pool).ask((known, parameters))
+            found = (transaction or self._pool).execute((known, parameters))
         except DatabaseError as error:
             raise self._reported(error) from error
-        if has_memo:
-            self._memo.keep(known, parameters, found, subject)
+        if is_caching:
+            self._cache.keep(known, parameters, found, subject)
         return found
 
     @property
-    def _has_memo(self) -> bool:
-        """A snapshot may be older than the turn."""
+    def _is_caching(self) -> bool:
+        """A snapshot may have begun before the lock was taken, so it may not use the cache."""
         transaction = self._thread.transaction
         return self.write_lock.is_mine and (transaction is None or transaction.is_writing)
 
     def note_about(self, subject: str, sql: str, rows: list[Any]) -> None:
         known, parameters = parsed(sql), (subject,)
-        if self._has_memo and self._memo.recall(known, parameters, subject) is None:
-            self._memo.keep(known, parameters, rows, subject)
+        if self._is_caching and self._cache.recall(known, parameters, subject) is None:
+            self._cache.keep(known, parameters, rows, subject)
 
     @contextmanager
     def writing_about(self, subjects: Iterable[str]) -> Iterator[None]:
@@ -111,7 +111,7 @@ class Postgres(Database):
     def _writing(self, table: str | None) -> Transaction:
         transaction = self._thread.transaction
         assert table and transaction and transaction.is_writing, "a write needs a transaction"
-        self._memo.forget(table, self._thread.subjects)
+        self._cache.forget(table, self._thread.subjects)
         return transaction
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
@@ -122,8 +122,8 @@ class Postgres(Database):
                 self._writing(known.writes).write(statements)
 
     def note_logged(self, head: int) -> None:
-        self._memo.keep(parsed(HEAD), (), [(head,)])
-        self._memo.keep(parsed(LAST_TIME), (), [(self._commit_time,)])
+        self._cache.keep(parsed(HEAD), (), [(head,)])
+        self._cache.keep(parsed(LAST_TIME), (), [(self._commit_time,)])
 
     def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
         with self._reporting():
@@ -164,7 +164,7 @@ class Postgres(Database):
         outer = self._thread.transaction
         assert not (outer and outer.is_writing), "transactions do not nest"
         with self.write_lock:
-            self._learn(base := self._base)
+            self._follow(base := self._base)
             self._commit_time, self._announced = None, set()
             try:
                 with self._inside(transaction := Transaction(self._pool, base)):
@@ -174,16 +174,16 @@ class Postgres(Database):
                             self._base = transaction.commit(self._announced)
             finally:
                 if self._base is base:
-                    self._memo.clear()
+                    self._cache.clear()
             with suppress(UnavailableError):  # The commit stands. The next request tries again.
-                self._learn(self._base)
+                self._follow(self._base)
 
     def roll_back(self) -> None:
         if transaction := self._thread.transaction:
             self._thread.transaction = None
             transaction.end()
             if transaction.is_writing:
-                self._memo.clear()
+                self._cache.clear()
 
     def _queue(self, locking: list[Statement]) -> Connection | None:
         known = self._known
@@ -194,22 +194,22 @@ class Postgres(Database):
                 return None
             raise self._reported(error) from error
         with ExitStack() as stack:
-            stack.callback(self._pool.undo, connection)
-            self._learn(last := self._descendant(row, known))
+            stack.callback(self._pool.roll_back, connection)
+            self._follow(last := self._descendant(row, known))
             stack.pop_all()
         if last != self._base:
             self.commits_of_others += last.number - self._base.number
             self._base = last
-            self._memo.clear()
+            self._cache.clear()
         return connection
 
     def catch_up(self) -> None:
         known = self._known
         try:
-            [row] = self._pool.ask(commits.last(known), timeout=PATIENCE)
+            [row] = self._pool.execute(commits.last(known), timeout=ANSWER_TIMEOUT)
         except DatabaseError as error:
             raise self._reported(error) from error
-        self._learn(self._descendant(row, known))
+        self._follow(self._descendant(row, known))
 
     def glance(self) -> "PostgresGlance":
         return PostgresGlance(self._pool, lambda: self._known.nonce)
@@ -225,10 +225,10 @@ class Postgres(Database):
             )
         return last
 
-    def _learn(self, commit: Commit) -> None:
-        """Memory comes first, so that whoever sees a change also has the model that it needs."""
+    def _follow(self, commit: Commit) -> None:
+        """Reloads the caches first, so that whoever sees a change has the model that it needs."""
         if commit.number > self._known.number:
-            with self._learning, self._inside(None):
+            with self._following, self._inside(None):
                 if commit.number > self._known.number:
                     self._reload(commit.topics_since(self._known))
                     self.high_water_mark.advance(commit.sequence)
@@ -240,9 +240,12 @@ _REST_OF_AN_ANSWER = 0.005
 
 
 class PostgresGlance:
-    """It reports no failure. Its user then asks the usual way, and meets that there."""
+    """Asks for the last commit without blocking, so that an event loop can.
 
-    def __init__(self, pool: Pool, known_nonce: Callable[[], str]) -> None:
+    It reports no failure. The caller then calls `catch_up`, which does.
+    """
+
+    def __init__(self, pool: ConnectionPool, known_nonce: Callable[[], str]) -> None:
         self._pool, self._known_nonce = pool, known_nonce
         self._connection: Connection | None = None
 
@@ -254,13 +257,13 @@ class PostgresGlance:
     def ask(self) -> int | None:
         if self._connection is None or self._connection.is_closed:
             return None
-        self._connection.tell(_LAST)
+        self._connection.send(_LAST)
         return None if self._connection.is_closed else self._connection.socket
 
     def finds_nothing_new(self) -> bool:
         assert self._connection
         with suppress(DatabaseError):
-            return self._connection.hear(_REST_OF_AN_ANSWER) == [(self._known_nonce(),)]
+            return self._connection.receive(_REST_OF_AN_ANSWER) == [(self._known_nonce(),)]
         self.close()
         return False
 

@@ -12,7 +12,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from kg.errors import UsageError
-from kg.ledger.postgres.connection import PATIENCE, Connection, DatabaseError, SilenceError
+from kg.ledger.postgres.connection import ANSWER_TIMEOUT, Connection, DatabaseError, SilenceError
 from kg.ledger.postgres.sql import Statement, statement
 from kg.runtime.worker import Worker
 
@@ -21,7 +21,7 @@ LONGEST_SILENCE = 10
 _HEARTBEAT = 1.0
 _MOST_IDLE = 8
 _ATTEMPTS = 8
-_UNLESS_GIVEN = {
+_DEFAULTS = {
     "application_name": "catagraph",
     "connect_timeout": "3",
     "keepalives_idle": "5",
@@ -47,17 +47,21 @@ ROLLBACK = statement("ROLLBACK")
 
 
 def attempts() -> Iterator[bool]:
-    """Whether each is the last. The pauses vary, so that rivals do not meet again."""
+    """Yields whether each attempt is the last. Pauses vary, so that rivals do not meet again."""
     for number in range(1, _ATTEMPTS + 1):
         yield number == _ATTEMPTS
         time.sleep(random.uniform(0, 0.002 * 2**number))
 
 
-class Pool:
-    """It opens as many as threads need at once."""
+class ConnectionPool:
+    """It opens as many connections as threads need at once, each on the thread that needs it.
+
+    So a caller learns at once that the database is away, and why. psycopg_pool connects in the
+    background, and a caller only gets a timeout.
+    """
 
     def __init__(self, url: str) -> None:
-        self._parameters: dict[str, Any] = _UNLESS_GIVEN | _parsed(url) | _ALWAYS
+        self._parameters: dict[str, Any] = _DEFAULTS | _parsed(url) | _ALWAYS
         host, port, name = (self._parameters.get(key) for key in ("host", "port", "dbname"))
         self.location = f"postgresql://{host or ''}{f':{port}' if port else ''}/{name or ''}"
         """With no password."""
@@ -81,7 +85,7 @@ class Pool:
         return connection
 
     def give_back(self, connection: Connection) -> None:
-        """Outside any transaction. When one is lost, those that lie idle mostly are too."""
+        """Call it outside any transaction. If this one was lost, the idle ones likely are too."""
         self._lent.discard(connection)
         if connection.is_closed:
             return self._drop_idle()
@@ -90,18 +94,18 @@ class Pool:
                 return self._idle.append(connection)
         return connection.close()
 
-    def undo(self, connection: Connection) -> None:
-        """Gives back one that may be inside a transaction."""
+    def roll_back(self, connection: Connection) -> None:
+        """Gives back a connection that may be inside a transaction."""
         try:
             with suppress(DatabaseError):
-                connection.ask(ROLLBACK, timeout=PATIENCE)
+                connection.execute(ROLLBACK, timeout=ANSWER_TIMEOUT)
         finally:
             self.give_back(connection)
 
-    def let_go(self, connection: Connection) -> None:
-        """As `undo`, but it does not wait to hear that this is done."""
+    def roll_back_unawaited(self, connection: Connection) -> None:
+        """As `roll_back`, but it does not wait for the answer. That spares a write a round trip."""
         try:
-            connection.tell(ROLLBACK)
+            connection.send(ROLLBACK)
         finally:
             self.give_back(connection)
 
@@ -113,31 +117,31 @@ class Pool:
         for is_last in attempts():
             connection = self.take()
             try:
-                return connection, connection.ask(*statements, timeout=timeout)
+                return connection, connection.execute(*statements, timeout=timeout)
             except DatabaseError as error:
-                self.undo(connection)
+                self.roll_back(connection)
                 is_stale = error.is_loss and not (has_lost_one or isinstance(error, SilenceError))
                 if is_last or not (is_stale or error.is_conflict):
                     raise
                 has_lost_one |= is_stale
             except BaseException:
-                self.undo(connection)
+                self.roll_back(connection)
                 raise
         raise AssertionError
 
-    def ask(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
+    def execute(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
         connection, rows = self.begin(*statements, timeout=timeout)
         self.give_back(connection)
         return rows
 
     def open(self) -> Connection:
-        """One that the pool does not keep track of."""
+        """A connection that the pool does not keep track of."""
         try:
             opened = psycopg.connect(autocommit=True, **self._parameters)
         except psycopg.Error as error:
             cause = str(error).partition("\n")[0].rpartition("failed: ")[2]
             raise DatabaseError(cause.removeprefix("FATAL:")) from None
-        connection = Connection(opened, self._is_there)
+        connection = Connection(opened, self._is_reachable)
         settings = _SETTINGS + ([] if connection.is_cockroach else _SETTINGS_OF_POSTGRES)
         try:
             connection.configure(settings)
@@ -146,9 +150,9 @@ class Pool:
             raise
         return connection
 
-    def _is_there(self) -> bool:
+    def _is_reachable(self) -> bool:
         try:
-            return bool(self.ask(statement("SELECT 1"), timeout=PATIENCE))
+            return bool(self.execute(statement("SELECT 1"), timeout=ANSWER_TIMEOUT))
         except DatabaseError:
             return False
 
@@ -160,7 +164,7 @@ class Pool:
 
     def _beat(self) -> None:
         for connection in list(self._lent):
-            connection.keep_awake(_HEARTBEAT)
+            connection.keep_alive(_HEARTBEAT)
 
 
 def _parsed(url: str) -> dict[str, Any]:

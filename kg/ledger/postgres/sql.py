@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from kg.ledger.database import Dialect
+from kg.ledger.database import LedgerDialect
 
-DIALECT = Dialect(
+DIALECT = LedgerDialect(
     clock="CAST(extract(epoch FROM now()) * 1000 AS BIGINT)",
-    # CockroachDB names the one column of such a function after its table, unless it is told.
+    # CockroachDB names the one column of such a function after its table, unless it is one.
     wanted="json_array_elements_text(?::jsonb::json) AS wanted(value)",
     ordered_join="JOIN",
     document_has="position(? IN document) > 0",
@@ -23,7 +23,7 @@ _AS_ONE_COMMIT = [
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Sql:
+class ParsedSql:
     text: bytes
     reads: frozenset[str]
     """The names of tables, and maybe other words."""
@@ -31,7 +31,7 @@ class Sql:
     has_rows: bool
 
 
-Statement = tuple[Sql, Sequence[object]]
+Statement = tuple[ParsedSql, Sequence[object]]
 
 
 def statement(sql: str, *parameters: object) -> Statement:
@@ -39,7 +39,7 @@ def statement(sql: str, *parameters: object) -> Statement:
 
 
 @lru_cache(1024)
-def parsed(sql: str) -> Sql:
+def parsed(sql: str) -> ParsedSql:
     """Only its placeholders change: `?` and `?2` become `$1` and `$2`."""
     numbers = itertools.count(1)
 
@@ -55,7 +55,7 @@ def parsed(sql: str) -> Sql:
         case _:
             writes = None
     text = _outside_literals(sql, numbered).encode()
-    return Sql(text, frozenset(reads), writes, writes is None or "RETURNING" in words)
+    return ParsedSql(text, frozenset(reads), writes, writes is None or "RETURNING" in words)
 
 
 def migration(statements: list[str], *, is_cockroach: bool) -> list[Statement]:

@@ -10,7 +10,7 @@ from kg.ledger.dump import Rows, insertions
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres import commits, write_lock
 from kg.ledger.postgres.connection import COMMIT, CURES, Connection, DatabaseError, waiting_at_most
-from kg.ledger.postgres.pool import LONGEST_SILENCE, Pool, attempts
+from kg.ledger.postgres.pool import LONGEST_SILENCE, ConnectionPool, attempts
 from kg.ledger.postgres.sql import Statement, migration, statement
 from kg.model import identity
 
@@ -26,7 +26,7 @@ _MIGRATION_CURES = {
 }
 
 
-def prepare(pool: Pool) -> int:
+def prepare(pool: ConnectionPool) -> int:
     """Returns their format, which is today's unless it is a newer one."""
     if not exist(pool):
         try:
@@ -35,7 +35,7 @@ def prepare(pool: Pool) -> int:
             if not exist(pool):
                 raise
     for is_last in attempts():
-        if (found := pool.ask(_FORMAT)[0][0]) >= FORMAT_VERSION:
+        if (found := pool.execute(_FORMAT)[0][0]) >= FORMAT_VERSION:
             break
         try:
             _migrate(pool)
@@ -48,35 +48,35 @@ def prepare(pool: Pool) -> int:
     return max(int(found), FORMAT_VERSION)
 
 
-def exist(pool: Pool) -> bool:
-    return bool(pool.ask(statement(_OURS)) == [(3,)])
+def exist(pool: ConnectionPool) -> bool:
+    return bool(pool.execute(statement(_OURS)) == [(3,)])
 
 
-def create(pool: Pool, of_rows: int, filling: Iterable[list[Statement]]) -> None:
+def create(pool: ConnectionPool, of_rows: int, filling: Iterable[list[Statement]]) -> None:
     """In one transaction with its first rows, which have the format `of_rows` and give an id."""
     connection, [(encoding,)] = pool.begin(statement("SHOW server_encoding"))
     try:
         if encoding != "UTF8":
             raise DatabaseError(f"its encoding is {encoding}", "22021")
-        connection.ask(commits.BEGIN, *_migration(connection, 0, of_rows))
+        connection.execute(commits.BEGIN, *_migration(connection, 0, of_rows))
         for batch in filling:
-            connection.ask(*batch)
+            connection.execute(*batch)
         rest = _migration(connection, of_rows, FORMAT_VERSION)
-        connection.ask(*rest, _numbering(), *commits.first(), COMMIT)
+        connection.execute(*rest, _numbering(), *commits.first(), COMMIT)
     finally:
-        pool.undo(connection)
+        pool.roll_back(connection)
 
 
-def _migrate(pool: Pool) -> None:
-    """It takes the turn to write, so a node that comes second finds the work done."""
+def _migrate(pool: ConnectionPool) -> None:
+    """It takes the write lock, so a node that comes second finds the work done."""
     connection, [(found,)] = pool.begin(write_lock.BEGIN, write_lock.LOCK, _FORMAT)
     try:
         if found < FORMAT_VERSION:
             changes = _migration(connection, found, FORMAT_VERSION)
-            connection.ask(waiting_at_most(LONGEST_LOCK), *changes)
-            connection.ask(_numbering(), commits.of_migration(), COMMIT)
+            connection.execute(waiting_at_most(LONGEST_LOCK), *changes)
+            connection.execute(_numbering(), commits.of_migration(), COMMIT)
     finally:
-        pool.undo(connection)
+        pool.roll_back(connection)
 
 
 def _numbering() -> Statement:
@@ -89,8 +89,8 @@ def _migration(connection: Connection, start: int, end: int) -> list[Statement]:
 
 
 @contextmanager
-def reaching(url: str) -> Iterator[Pool]:
-    with closing(Pool(url)) as pool:
+def _connected(url: str) -> Iterator[ConnectionPool]:
+    with closing(ConnectionPool(url)) as pool:
         try:
             yield pool
         except DatabaseError as error:
@@ -102,15 +102,17 @@ def reaching(url: str) -> Iterator[Pool]:
 
 def find(url: str) -> tuple[str, str | None]:
     """Its location with no password, and the id of its ledger if it has one."""
-    with reaching(url) as pool:
+    with _connected(url) as pool:
         if not exist(pool):
             return pool.location, None
-        return pool.location, pool.ask(statement("SELECT value FROM facts WHERE name = 'id'"))[0][0]
+        return pool.location, pool.execute(statement("SELECT value FROM facts WHERE name = 'id'"))[
+            0
+        ][0]
 
 
 def has_ledger(url: str) -> bool:
     """libpq gives no code for a database that does not exist, only these words."""
-    with reaching(url) as pool:
+    with _connected(url) as pool:
         try:
             return exist(pool)
         except DatabaseError as error:
@@ -130,7 +132,7 @@ def fill(url: str, of_rows: int, rows: Rows) -> None:
 
     It is one transaction, so a node that starts meanwhile waits, and then finds the tables full.
     """
-    with reaching(url) as pool:
+    with _connected(url) as pool:
         if exist(pool):
             raise UsageError(
                 f"{pool.location} holds a catalog, and a restore replaces nothing. "

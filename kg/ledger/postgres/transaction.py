@@ -14,7 +14,7 @@ from kg.ledger.postgres.connection import (
     SilenceError,
     waiting_at_most,
 )
-from kg.ledger.postgres.pool import LONGEST_SILENCE, Pool, attempts
+from kg.ledger.postgres.pool import LONGEST_SILENCE, ConnectionPool, attempts
 from kg.ledger.postgres.sql import Statement, statement
 from kg.model.limits import MEBIBYTE
 
@@ -26,19 +26,19 @@ ROWS_AT_A_TIME = 256
 LONGEST_COMMIT = 20.0
 """Seconds for which its answer is awaited. A primary waits for its standby for ever."""
 _WRITING = commits.BEGIN, waiting_at_most(LONGEST_SILENCE + 2)
-"""With the turn, only a frozen node or a commit that awaits the standby can be in the way."""
+"""With the write lock, only a frozen node or a commit that awaits the standby can be in the way."""
 _READING = (statement("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"),)
 """Writes are in one order, so any snapshot of them is serializable."""
-_TAKEN = ("23502", "23505")
+_NUMBER_TAKEN = ("23502", "23505")
 
 
-class OvertakenError(DatabaseError):
+class ConcurrentWriteError(DatabaseError):
     def __init__(self, cause: DatabaseError) -> None:
-        cause_text = "" if cause.state in _TAKEN else f"{cause}, and "
+        cause_text = "" if cause.state in _NUMBER_TAKEN else f"{cause}, and "
         super().__init__(f"{cause_text}another node has written meanwhile", "40000")
 
 
-class DoubtError(DatabaseError):
+class UnknownOutcomeError(DatabaseError):
     """A commit was sent, and the database cannot say whether it stands."""
 
 
@@ -49,7 +49,7 @@ class Transaction:
     the last, sending the same writes again is the same as running its code again.
     """
 
-    def __init__(self, pool: Pool, base: Commit | None = None) -> None:
+    def __init__(self, pool: ConnectionPool, base: Commit | None = None) -> None:
         self.base = base
         self.is_writing = base is not None
         self.is_over = False
@@ -67,10 +67,10 @@ class Transaction:
             sizes = (len(value) for value in each[1] if isinstance(value, bytes))
             self._unsent_weight += _WEIGHT_OF_A_STATEMENT + sum(sizes)
             if self._unsent_weight > _MOST_UNSENT:
-                self.ask()
+                self.execute()
 
-    def ask(self, *statements: Statement) -> list[Any]:
-        """After the writes that have gathered."""
+    def execute(self, *statements: Statement) -> list[Any]:
+        """Sends the buffered writes, and then these statements."""
         for is_last in attempts():
             try:
                 rows = self._send(*statements)
@@ -88,19 +88,19 @@ class Transaction:
     def write_and_read(self, write: Statement) -> list[Any]:
         self._unsent.append(write)
         self._unsent_weight += _WEIGHT_OF_A_STATEMENT
-        return self.ask()
+        return self.execute()
 
     def stream(self, query: Statement) -> Iterator[Any]:
         number = next(n for n in itertools.count() if n not in self._cursors)
         sql, parameters = query
         declaring = replace(sql, text=b"DECLARE c%d CURSOR FOR %b" % (number, sql.text))
         fetching = statement(f"FETCH {ROWS_AT_A_TIME} c{number}")
-        rows = self.ask((declaring, parameters), fetching)
+        rows = self.execute((declaring, parameters), fetching)
         self._cursors.add(number)
         yield from rows
         while len(rows) == ROWS_AT_A_TIME:
-            yield from (rows := self.ask(fetching))
-        self.ask(statement(f"CLOSE c{number}"))
+            yield from (rows := self.execute(fetching))
+        self.execute(statement(f"CLOSE c{number}"))
         self._cursors.remove(number)
 
     def commit(self, topics: set[str]) -> Commit:
@@ -133,7 +133,7 @@ class Transaction:
     def _drop(self) -> None:
         connection, self._connection, self._has_begun = self._connection, None, False
         if connection:
-            self._pool.undo(connection)
+            self._pool.roll_back(connection)
 
     def _send(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
         if self.is_over:
@@ -144,21 +144,21 @@ class Transaction:
         self._connection = self._connection or self._pool.take()
         beginning = () if self._has_begun else _WRITING
         self._has_begun = True
-        return self._connection.ask(*beginning, *self._unsent, *statements, timeout=timeout)
+        return self._connection.execute(*beginning, *self._unsent, *statements, timeout=timeout)
 
     def _recover(self, error: DatabaseError, *, is_last: bool) -> None:
-        """Begins again, with what was sent as yet to be sent, or else raises."""
+        """Begins anew, and queues all that was sent to be sent again. Raises if that is unsafe."""
         self._drop()
-        is_passing = error.is_conflict or error.is_loss or error.state in _TAKEN
-        if self.is_over or self.base is None or not is_passing or isinstance(error, SilenceError):
+        is_transient = error.is_conflict or error.is_loss or error.state in _NUMBER_TAKEN
+        if self.is_over or self.base is None or not is_transient or isinstance(error, SilenceError):
             self.is_over = True
             raise error
         self.is_over = True
         beginning = _WRITING if self.is_writing else _READING
         self._connection, [row] = self._pool.begin(*beginning, commits.last())
         if Commit(*row[:-1]) != self.base:
-            raise OvertakenError(error)
-        if is_last or self._sent is None or self._cursors or error.state in _TAKEN:
+            raise ConcurrentWriteError(error)
+        if is_last or self._sent is None or self._cursors or error.state in _NUMBER_TAKEN:
             raise error
         self._unsent, self._sent = self._sent + self._unsent, []
         self._unsent_weight, self._sent_weight = self._unsent_weight + self._sent_weight, 0
@@ -170,7 +170,7 @@ class Transaction:
         try:
             found = commits.settle(self._pool, self.base)
         except DatabaseError as error:
-            raise DoubtError(str(error)) from error
+            raise UnknownOutcomeError(str(error)) from error
         if found.nonce != nonce:
             raise cause
         return found

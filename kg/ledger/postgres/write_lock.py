@@ -1,6 +1,7 @@
-"""The turn to write, among all nodes: a lock on one row, held by a connection of its own.
+"""The write lock among all nodes, and a cache of what its holder reads.
 
-The lock only forms a queue. If it is lost, the chain of commits still lets just one writer through.
+The lock is on one row, and has a connection of its own. It only forms a queue: if it is lost, the
+chain of commits still lets just one writer through.
 """
 
 import threading
@@ -8,8 +9,8 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from kg.ledger.postgres.connection import READ_COMMITTED, Connection, waiting_at_most
-from kg.ledger.postgres.pool import Pool
-from kg.ledger.postgres.sql import Sql, Statement, statement
+from kg.ledger.postgres.pool import ConnectionPool
+from kg.ledger.postgres.sql import ParsedSql, Statement, statement
 from kg.model.limits import MEBIBYTE
 
 BEGIN = READ_COMMITTED
@@ -20,7 +21,9 @@ LOCK = statement("SELECT only_row FROM turn FOR UPDATE")
 class SharedWriteLock:
     """`queue` runs the statements that take the lock, or gives `None` if they ran out of time."""
 
-    def __init__(self, pool: Pool, queue: Callable[[list[Statement]], Connection | None]) -> None:
+    def __init__(
+        self, pool: ConnectionPool, queue: Callable[[list[Statement]], Connection | None]
+    ) -> None:
         self._pool, self._queue = pool, queue
         self._among_threads = threading.RLock()
         self._connection: Connection | None = None
@@ -52,7 +55,7 @@ class SharedWriteLock:
         try:
             if not self._depth and (connection := self._connection):
                 self._holder = self._connection = None
-                self._pool.let_go(connection)
+                self._pool.roll_back_unawaited(connection)
         finally:
             self._among_threads.release()
 
@@ -69,21 +72,28 @@ _BYTES_OF_A_ROW = 500
 _MOST_ROWS = 20
 
 
-class Memo:
-    """An answer may be about one subject, and then outlasts writes that are about others."""
+class ReadCache:
+    """No one else writes while the lock is held, so an answer stays right until the holder writes.
+
+    An answer may be about one subject, and then outlasts writes that are about others.
+    """
 
     def __init__(self) -> None:
-        self._answers: dict[Sql, dict[str | None, dict[Sequence[object], list[Any]]]] = {}
+        self._answers: dict[ParsedSql, dict[str | None, dict[Sequence[object], list[Any]]]] = {}
         self._bytes = 0
 
     def recall(
-        self, sql: Sql, parameters: Sequence[object], subject: str | None = None
+        self, sql: ParsedSql, parameters: Sequence[object], subject: str | None = None
     ) -> list[Any] | None:
         found = self._answers.get(sql, {}).get(subject, {}).get(parameters)
         return None if found is None else list(found)
 
     def keep(
-        self, sql: Sql, parameters: Sequence[object], rows: list[Any], subject: str | None = None
+        self,
+        sql: ParsedSql,
+        parameters: Sequence[object],
+        rows: list[Any],
+        subject: str | None = None,
     ) -> None:
         if self._bytes >= _MOST_BYTES:
             self.clear()

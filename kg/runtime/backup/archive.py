@@ -12,7 +12,7 @@ import msgspec
 import orjson
 
 from kg.errors import UnreadableError
-from kg.ledger.dump import Column, Row, Table, tables
+from kg.ledger.dump import DumpColumn, DumpTable, Row, tables
 from kg.ledger.encryption import KEY_FACT
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.runtime.backup.answers import Backup
@@ -37,7 +37,7 @@ class _Header(_Format):
 
 
 def write(
-    stream: BinaryIO, time: int, sequence: int, rows_of: Callable[[Table], Iterable[Row]]
+    stream: BinaryIO, time: int, sequence: int, rows_of: Callable[[DumpTable], Iterable[Row]]
 ) -> None:
     header = {"catagraph": "backup", "format": FORMAT_VERSION, "time": time, "sequence": sequence}
     digest, count, piece = hashlib.sha256(), 0, bytearray(_line(header))
@@ -69,7 +69,7 @@ def format_of(stream: BinaryIO) -> int:
         return msgspec.json.decode(lines.readline(), type=_Format).format
 
 
-class Reader:
+class BackupReader:
     """Nothing that it yields may be trusted until it has ended without an error."""
 
     backup: Backup
@@ -80,7 +80,7 @@ class Reader:
         self._digest = hashlib.sha256()
         self._number = 1
 
-    def __iter__(self) -> Iterator[tuple[Table, Row]]:
+    def __iter__(self) -> Iterator[tuple[DumpTable, Row]]:
         self._stream.seek(0)
         if not is_backup(self._stream):
             raise UnreadableError(
@@ -100,7 +100,7 @@ class Reader:
         except OSError as error:
             raise UnreadableError(f"Cannot read {self._name}: {error.strerror}.") from error
 
-    def _rows(self, lines: gzip.GzipFile) -> Iterator[tuple[Table, Row]]:
+    def _rows(self, lines: gzip.GzipFile) -> Iterator[tuple[DumpTable, Row]]:
         def after(line: bytes) -> bytes:
             self._digest.update(line)
             self._number += 1
@@ -144,7 +144,7 @@ def _line(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def _heading(table: Table) -> bytes:
+def _heading(table: DumpTable) -> bytes:
     return _line({"table": table.name, "columns": table.column_names})
 
 
@@ -152,7 +152,7 @@ def _ending(rows: int, checksum: str) -> bytes:
     return _line({"rows": rows, "sha256": checksum})
 
 
-def _written(column: Column, value: Any) -> Any:
+def _written(column: DumpColumn, value: Any) -> Any:
     if column.kind is bool and value is not None:
         return bool(value)  # SQLite gives 0 and 1.
     if not isinstance(value, bytes):
@@ -163,7 +163,7 @@ def _written(column: Column, value: Any) -> Any:
         return {"base64": b64encode(value).decode()}
 
 
-def _read(column: Column, value: Any) -> Any:
+def _read(column: DumpColumn, value: Any) -> Any:
     if type(value) is column.kind or (value is None and not column.is_required):
         return value
     match value:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from kg.errors import UnavailableError, UnreadableError, UsageError, Warn
-from kg.ledger.dump import Row, Table
+from kg.ledger.dump import DumpTable, Row
 from kg.model.actors import LOCAL, Actor
 from kg.model.times import now
 from kg.progress import Progress, silent, tracked
@@ -32,7 +32,7 @@ def send(store: Store, actor: Actor, open_output: Callable[[], BinaryIO], warn: 
     for trouble in ledger.encryption.troubles():
         warn(trouble)
 
-    def rows_of(table: Table) -> Iterator[Row]:
+    def rows_of(table: DumpTable) -> Iterator[Row]:
         return tracked(ledger.dump.rows(table), store.progress, f"Backing up {table.name}")
 
     with ledger.snapshot():
@@ -51,7 +51,7 @@ def save(path: Path, write: Callable[[Callable[[], BinaryIO]], None]) -> Backup:
 
 
 def check(stream: BinaryIO, name: str, progress: Progress = silent) -> Backup:
-    reader = archive.Reader(stream, name)
+    reader = archive.BackupReader(stream, name)
     deque(tracked(reader, progress, "Checking the backup"), maxlen=0)
     return reader.backup
 

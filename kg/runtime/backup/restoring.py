@@ -9,12 +9,12 @@ from kg.errors import UnavailableError, UnreadableError, UsageError, warn
 from kg.ledger import keys
 from kg.ledger.dump import Rows, insertions, succeeding
 from kg.ledger.ledger import Ledger
-from kg.ledger.sqlite import Sqlite
+from kg.ledger.sqlite import SqliteDatabase
 from kg.model.actors import local_admin
 from kg.model.times import iso
 from kg.progress import Progress, tracked
 from kg.runtime.backup.answers import Backup
-from kg.runtime.backup.archive import Reader, format_of
+from kg.runtime.backup.archive import BackupReader, format_of
 from kg.runtime.backup.making import check, put_in_place
 from kg.runtime.folder import LEDGER_FILE, clear_leftovers, has_catalog, hold
 
@@ -31,7 +31,7 @@ def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Ba
             keys.Keyring(key_file, may_make=False)  # A malformed key is refused at once.
             backup = check(stream, str(file), progress)
             of_rows = format_of(stream)
-            read = tracked(Reader(stream, str(file)), progress, "Restoring", backup.rows)
+            read = tracked(BackupReader(stream, str(file)), progress, "Restoring", backup.rows)
             detail = f"made {iso(backup.time)}, SHA-256 {backup.checksum}"
             rows = succeeding(read, of_rows, local_admin(), detail)
             if url:
@@ -69,7 +69,7 @@ def _require_empty(folder: Path) -> None:
 
 
 def _fill(file: Path, of_rows: int, rows: Rows) -> None:
-    with closing(Sqlite(file, of_rows)) as database:
+    with closing(SqliteDatabase(file, of_rows)) as database:
         with database.transaction():
             database.run("DELETE FROM facts")
             for sql, batch in insertions(rows):
