@@ -13,6 +13,7 @@ from api.http.calls import AppState, Call
 from api.http.responses import JSON
 from api.http.routing import OWN, Router
 from api.http.settings import Settings
+from api.mcp import route as mcp_route
 from api.web import app as web
 from api.web import rendering
 from kg import CatagraphError
@@ -51,7 +52,7 @@ _documentation = SubApplication(
 APPLICATIONS = (
     native.app,
     bridge.sparql,
-    bridge.mcp,
+    mcp_route.app,
     probes.app,
     bridge.openlineage,  # Before OpenMetadata, whose prefix it shares.
     bridge.datahub,

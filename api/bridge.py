@@ -2,15 +2,11 @@
 
 from pathlib import Path
 
-from starlette.responses import Response
 from starlette.types import Scope
 
 from api.http import openapi
-from api.http.application import SubApplication, json_error
-from api.http.calls import Call
+from api.http.application import SubApplication
 from api.http.routing import OWN
-from api.mcp import discovery
-from api.mcp import route as mcp_route
 from api.protocols import openlineage as openlineage_routes
 from api.protocols import sparql as sparql_routes
 from api.protocols.datahub import graphql
@@ -23,27 +19,8 @@ from api.protocols.registry import protocol as registry_protocol
 from api.protocols.registry import schemas as registry_schemas
 from api.protocols.registry import settings as registry_settings
 from api.protocols.registry import subjects as registry_subjects
-from kg import CatagraphError
-from kg.model.actors import MCP
 
 _API = Path(__file__).parent
-
-
-# mcp
-def _mcp_error(call: Call, error: CatagraphError, status: int) -> Response:
-    response = json_error(call, error, status)
-    if status == 401 and call.state.settings.oidc_issuer:
-        response.headers["www-authenticate"] += f", {discovery.challenge(call.visit.origin)}"
-    return response
-
-
-mcp = SubApplication(
-    MCP,
-    ["/mcp", discovery.WELL_KNOWN],
-    [mcp_route.routes, discovery.routes],
-    error_response=_mcp_error,
-    error_content={"application/json": {"type": "object"}},
-)
 
 
 # protocols

@@ -8,23 +8,20 @@ import sys
 import click
 
 from api.cli import (
-    assistants,
-    backups,
-    checking,
-    crawling,
+    approvals,
+    check,
     demo,
+    entities,
     events,
-    governance,
+    ingestion,
+    lineage,
     maintenance,
-    past,
-    quality,
-    reading,
-    retention,
+    policies,
+    queries,
     serving,
-    stewardship,
-    writing,
 )
-from api.cli.session import AT_FAULT, UNAVAILABLE, WRONG_CALL, data_option, warn
+from api.cli.options import data_option
+from api.cli.session import AT_FAULT, UNAVAILABLE, WRONG_CALL, warn
 from kg import CatagraphError, RefusedError, UnavailableError
 
 
@@ -51,20 +48,16 @@ def app() -> None:
 
 
 for _module in (
-    writing,
-    checking,
-    crawling,
-    reading,
-    past,
-    quality,
-    governance,
-    stewardship,
+    ingestion,
+    check,
+    entities,
+    lineage,
+    queries,
+    policies,
+    approvals,
     events,
     serving,
-    assistants,
     maintenance,
-    backups,
-    retention,
     demo,
 ):
     app.commands.update(_module.commands.commands)
@@ -77,10 +70,10 @@ def exit_code(error: CatagraphError) -> int:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # A batch makes a great many objects and next to no cycles. Looking for those as often as
-    # Python usually does takes a fifth of an ingestion's time.
+    # A batch makes many objects and almost no cycles. With Python's usual thresholds, garbage
+    # collection takes a fifth of an ingestion's time.
     gc.set_threshold(50_000, 50, 1000)
-    if arguments is None:  # It is the whole program, whose exit would look through every module.
+    if arguments is None:  # Run as a program: spare the collection at exit every module.
         gc.freeze()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -94,7 +87,7 @@ def main(arguments: list[str] | None = None) -> None:
         warn(str(error))
         sys.exit(exit_code(error))
     except OSError as error:
-        # Python would try the same output again on its way out.
+        # Otherwise Python would flush the failed output again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             warn(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.")

@@ -1,44 +1,30 @@
-"""Change events, and the webhooks that they are sent to."""
+"""The commands for change events, and for the webhooks that they are sent to."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from api.cli import listings
-from api.cli.session import data_option, json_option, opened, say, to_json, warn
-from kg.model.entities import ChangeKind
+from api.cli.options import command
+from api.cli.session import opened, show, wants_json, warn
+from api.cli.text import difference, moment, table
+from kg import ChangeKind, EventPage, Webhook
+from kg.operations.administration import AddWebhook, ListWebhooks, RemoveWebhook
+from kg.operations.entities import ListEvents
 
 commands = click.Group()
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+_kind_option = click.option(
+    "--kind",
+    "kinds",
+    type=click.Choice([kind.value for kind in ChangeKind]),
+    multiple=True,
+    help="Only changes of this kind. May be repeated.",
+)
 
 
-def _filter_options(command: _Command) -> _Command:
-    kinds = click.Choice([kind.value for kind in ChangeKind])
-    for option in (
-        click.option("--within", metavar="REF", help="Only this entity, and what it holds."),
-        click.option("--kind", "kinds", type=kinds, multiple=True, help="May be repeated."),
-        click.option("--type", "types", metavar="TYPE", multiple=True, help="May be repeated."),
-    ):
-        command = option(command)
-    return command
-
-
-@commands.command()
-@click.option("--after", metavar="CURSOR", type=int, default=0, help="Go on from here.")
-@click.option("--limit", metavar="N", type=int, default=100, show_default=True, help="How many.")
-@_filter_options
-@json_option
-@data_option
-def events(
-    after: int,
-    limit: int,
-    types: Sequence[str],
-    kinds: Sequence[str],
-    within: str | None,
-    as_json: bool,
-) -> None:
+@command(commands, ListEvents)
+@_kind_option
+def events(**fields: Any) -> None:
     """List the changes, oldest first, with who made them.
 
     \b
@@ -46,8 +32,20 @@ def events(
       catagraph events --type table --kind deleted --after 120
     """
     with opened() as catalog:
-        page = catalog.events(after, limit=limit, types=types, kinds=kinds, within=within)
-    say(to_json(page.as_json()) if as_json else listings.events(page))
+        page = catalog.events(**fields)
+    show(page, _events)
+
+
+def _events(page: EventPage) -> str:
+    lines = []
+    for event in page.events:
+        subject = f"{event.type} {event.full_name or event.id}"
+        author = f" by {event.author}" if event.author else ""
+        lines.append(f"{event.sequence}  {moment(event.time)}  {subject} {event.kind}{author}")
+        lines += [f"  {c.field}: {difference(c)}" for c in event.changes if c.field != "deleted"]
+    return "\n".join(
+        [*lines, f"For {'more' if page.more else 'later ones'}, use --after {page.cursor}."]
+    )
 
 
 @commands.group()
@@ -60,24 +58,9 @@ def webhook() -> None:
     """
 
 
-@webhook.command()
-@click.argument("name")
-@click.argument("url")
-@_filter_options
-@click.option(
-    "--allow", metavar="NETWORK", multiple=True, help="A private address or network it may be in."
-)
-@json_option
-@data_option
-def add(
-    name: str,
-    url: str,
-    types: Sequence[str],
-    kinds: Sequence[str],
-    within: str | None,
-    allow: Sequence[str],
-    as_json: bool,
-) -> None:
+@command(webhook, AddWebhook, name="add")
+@_kind_option
+def add_webhook(**fields: Any) -> None:
     """Subscribe a URL to the events from now on, and show its signing secret this once.
 
     \b
@@ -85,18 +68,14 @@ def add(
       catagraph webhook add alerts http://10.1.2.3/catalog --type table --allow 10.1.2.3
     """
     with opened(create=True) as catalog:
-        made = catalog.add_webhook(name, url, types=types, kinds=kinds, within=within, allow=allow)
-    if as_json:
-        say(to_json(made.as_json()))
-    else:
-        warn(f"Added the webhook {name}. Its signing secret is not shown again.")
-        say(str(made.secret))
+        made = catalog.add_webhook(**fields)
+    if not wants_json():
+        warn(f"Added the webhook {made.name}. Its signing secret is not shown again.")
+    show(made, str(made.secret))
 
 
-@webhook.command("list")
-@json_option
-@data_option
-def list_webhooks(as_json: bool) -> None:
+@command(webhook, ListWebhooks, name="list")
+def list_webhooks() -> None:
     """List the webhooks, and how their deliveries go.
 
     \b
@@ -105,14 +84,24 @@ def list_webhooks(as_json: bool) -> None:
     """
     with opened() as catalog:
         found = catalog.webhooks()
-    say(to_json([each.as_json() for each in found]) if as_json else listings.webhooks(found))
+    show(found, _webhooks)
 
 
-@webhook.command()
-@click.argument("name")
-@json_option
-@data_option
-def remove(name: str, as_json: bool) -> None:
+def _webhooks(found: list[Webhook]) -> str:
+    if not found:
+        return "There is no webhook."
+    rows = [[w.name, w.url, str(w.delivered), str(w.failures), w.last_error or ""] for w in found]
+    lines = table([["webhook", "URL", "served through", "failures", "last error"], *rows])
+    lines += [
+        f"Given up for {w.name}: {w.given_up:,} of the changes through {w.given_up_through}."
+        for w in found
+        if w.given_up
+    ]
+    return "\n".join(lines)
+
+
+@command(webhook, RemoveWebhook, name="remove")
+def remove_webhook(name: str) -> None:
     """End a subscription.
 
     \b
@@ -121,4 +110,4 @@ def remove(name: str, as_json: bool) -> None:
     """
     with opened() as catalog:
         catalog.remove_webhook(name)
-    say(to_json({"removed": name}) if as_json else f"Removed the webhook {name}.")
+    show({"removed": name}, f"Removed the webhook {name}.")

@@ -1,26 +1,35 @@
-"""The server, and who may call it."""
+"""The commands that serve the catalog, over HTTP and MCP, and those for tokens."""
 
 import dataclasses
+import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import click
 
-from api.cli import listings
+from api.cli.options import command
 from api.cli.session import (
     data_folder,
-    data_option,
-    json_option,
     ledger_url,
+    no_catalog,
     opened,
-    say,
-    to_json,
+    server_url,
+    show,
+    wants_json,
     warn,
 )
+from api.cli.text import moment, table
 from api.http.settings import Settings
-from kg.ledger.credentials import ROLES, Role
+from kg import Catalog, Token
+from kg.ledger.credentials import ROLES
 from kg.model.names import counted
 from kg.model.times import seconds_in
+from kg.operations.administration import (
+    CreateToken,
+    ListTokens,
+    RevokeToken,
+)
 
 commands = click.Group()
 
@@ -28,12 +37,12 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
 def setting_options(*prefixes: str) -> Callable[[_Command], _Command]:
-    """An option for each setting whose name starts so."""
+    """An option for each setting whose name starts with one of the prefixes."""
 
-    def decorate(command: _Command) -> _Command:
+    def decorate(function: _Command) -> _Command:
         for setting in reversed(dataclasses.fields(Settings)):
             if setting.name.startswith(prefixes):
-                command = click.option(
+                function = click.option(
                     f"--{setting.name.replace('_', '-')}",
                     type=setting.type,
                     is_flag=setting.type is bool,
@@ -42,15 +51,14 @@ def setting_options(*prefixes: str) -> Callable[[_Command], _Command]:
                     help=setting.metadata["help"],
                     show_default=bool(setting.default),
                     show_envvar=True,
-                )(command)
-        return command
+                )(function)
+        return function
 
     return decorate
 
 
-@commands.command()
+@command(commands, json=False)
 @setting_options("")
-@data_option
 def serve(**settings: Any) -> None:
     """Serve the catalog over HTTP, until SIGTERM or Ctrl-C.
 
@@ -65,6 +73,34 @@ def serve(**settings: Any) -> None:
     from api import server
 
     server.serve(data_folder(), ledger_url(), Settings(**settings))
+
+
+@command(commands, json=False)
+@click.option("--allow-writes", is_flag=True, help="Add the tools edit and ingest.")
+def mcp(allow_writes: bool) -> None:
+    """Speak MCP to an assistant, over standard input and output.
+
+    The catalog is opened for each call, so other commands and a server can use it meanwhile.
+
+    \b
+    Example:
+      catagraph mcp --data ~/catalog
+    """
+    from api.mcp.server import serve_stdio
+
+    if url := server_url():
+        token = os.environ.get("CATAGRAPH_TOKEN")
+        serve_stdio(partial(Catalog.connect, url, token, assistant=True), may_write=allow_writes)
+        return
+    folder, ledger = data_folder().expanduser().absolute(), ledger_url()
+
+    def open_folder() -> Catalog:
+        """Never creates a catalog: a client may start this in any folder."""
+        if not Catalog.exists(folder, ledger=ledger):
+            raise no_catalog(folder, ledger)
+        return Catalog.open(folder, ledger=ledger, assistant=True)
+
+    serve_stdio(open_folder, may_write=allow_writes)
 
 
 @commands.group()
@@ -85,16 +121,16 @@ def _duration(context: click.Context, parameter: click.Parameter, text: str | No
     return seconds
 
 
-@token.command()
-@click.argument("name")
+@command(token, CreateToken, name="create")
 @click.option("--role", type=click.Choice(ROLES), required=True, help="What it may do.")
-@click.option("--bot", is_flag=True, help="Its patches are a source's word, not a person's.")
 @click.option(
-    "--expires", metavar="TIME", callback=_duration, help="Such as 90d.  [default: never]"
+    "--expires",
+    "expires_in",
+    metavar="TIME",
+    callback=_duration,
+    help="Such as 90d.  [default: never]",
 )
-@json_option
-@data_option
-def create(name: str, role: Role, bot: bool, expires: int | None, as_json: bool) -> None:
+def create_token(**fields: Any) -> None:
     """Make a token, and show it this once.
 
     NAME is the source of what is written with it. From now on the server asks for a token.
@@ -104,18 +140,16 @@ def create(name: str, role: Role, bot: bool, expires: int | None, as_json: bool)
       catagraph token create airflow --role editor --bot --expires 90d
     """
     with opened(create=True) as catalog:
-        made = catalog.create_token(name, role, bot=bot, expires_in=expires)
-    if as_json:
-        say(to_json(made.as_json()))
-    else:
-        warn(f"Made the {role} token {name}, with the id {made.id}. It is not shown again.")
-        say(str(made.token))
+        made = catalog.create_token(**fields)
+    if not wants_json():
+        warn(
+            f"Made the {made.role} token {made.name}, with the id {made.id}. It is not shown again."
+        )
+    show(made, str(made.token))
 
 
-@token.command("list")
-@json_option
-@data_option
-def list_tokens(as_json: bool) -> None:
+@command(token, ListTokens, name="list")
+def list_tokens() -> None:
     """List the tokens, without their secrets.
 
     \b
@@ -124,14 +158,18 @@ def list_tokens(as_json: bool) -> None:
     """
     with opened() as catalog:
         found = catalog.tokens()
-    say(to_json([each.as_json() for each in found]) if as_json else listings.tokens(found))
+    show(found, _tokens)
 
 
-@token.command()
-@click.argument("name")
-@json_option
-@data_option
-def revoke(name: str, as_json: bool) -> None:
+def _tokens(found: list[Token]) -> str:
+    if not found:
+        return "There is no token, so a server on loopback is open to this machine."
+    rows = [[t.name, t.id, t.role + ", bot" * t.bot, t.state, moment(t.expires_at)] for t in found]
+    return "\n".join(table([["token", "id", "role", "state", "expires"], *rows]))
+
+
+@command(token, RevokeToken, name="revoke")
+def revoke_token(name: str) -> None:
     """Revoke the tokens of a name, or the one with an id.
 
     \b
@@ -140,4 +178,4 @@ def revoke(name: str, as_json: bool) -> None:
     """
     with opened() as catalog:
         count = catalog.revoke_token(name)
-    say(to_json({"revoked": count}) if as_json else f"Revoked {counted(count, 'token')}.")
+    show({"revoked": count}, f"Revoked {counted(count, 'token')}.")

@@ -1,49 +1,40 @@
-"""What the commands share: their common options, the open catalog, and the two output streams."""
+"""What a running command uses: the open catalog, a progress bar, and the two output streams."""
 
 import os
 import re
 import shutil
 import sys
 import tempfile
+import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, NoReturn, TypeVar
 
 import click
-import orjson
+import msgspec
 
-from api.cli.progress import progress_bar
-from kg import Catalog, MetadataWarning, ProposedError, UnavailableError, UsageError
-from kg.findings import Finding, describe
+from kg import Catalog, Finding, MetadataWarning, ProposedError, UnavailableError, UsageError
+from kg.findings import describe
+from kg.progress import Progress, silent
+
+if TYPE_CHECKING:
+    import rich.progress
 
 AT_FAULT, WRONG_CALL, UNAVAILABLE = 1, 2, 3
+DATA, JSON = "data", "json"
+"""The keys of `--data` and `--json` in the context's `meta`."""
 
-_FOLDER = "catagraph.folder"
-
-
-def _note_folder(context: click.Context, _: click.Parameter, folder: str | None) -> None:
-    if folder:
-        context.meta[_FOLDER] = folder
-
-
-data_option = click.option(
-    "--data",
-    metavar="FOLDER",
-    expose_value=False,
-    callback=_note_folder,
-    help="The catalog's folder.  [default: $CATAGRAPH_DATA, or ./.catagraph]",
-)
-"""It may stand before the command or after it."""
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-
+_BAR_DELAY = 0.5
+"""Seconds. Shorter work shows no progress bar, and does not import Rich."""
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+_T = TypeVar("_T")
 
 
 def data_folder() -> Path:
-    given = click.get_current_context().meta.get(_FOLDER)
+    given = click.get_current_context().meta.get(DATA)
     folder = Path(given or os.environ.get("CATAGRAPH_DATA") or ".catagraph")
     if folder.exists() and not folder.is_dir():
         raise UnavailableError(f"{folder} is a file. Give a folder for the catalog.")
@@ -51,13 +42,13 @@ def data_folder() -> Path:
 
 
 def ledger_url() -> str | None:
-    """It has no flag, since other users of a machine can read those."""
+    """The URL may hold a password, so it has no option: other users can read a command line."""
     return os.environ.get("CATAGRAPH_LEDGER") or None
 
 
 def server_url() -> str | None:
-    """`--data` overrides it."""
-    return None if _FOLDER in click.get_current_context().meta else os.environ.get("CATAGRAPH_URL")
+    """CATAGRAPH_URL, unless `--data` is given."""
+    return None if DATA in click.get_current_context().meta else os.environ.get("CATAGRAPH_URL")
 
 
 def no_catalog(folder: Path, ledger: str | None) -> UsageError:
@@ -76,10 +67,9 @@ def opened(*, create: bool = False, optional: bool = False) -> Iterator[Catalog]
         with showing_warnings(), _opened(create=create, optional=optional) as catalog:
             yield catalog
     except ProposedError as proposed:
-        context = click.get_current_context()
-        told = {"proposal": proposed.number, "message": str(proposed), "stored": False}
-        say(to_json(told) if context.params.get("as_json") else str(proposed))
-        context.exit()
+        message = str(proposed)
+        show({"proposal": proposed.number, "message": message, "stored": False}, message)
+        exit_with(0)
 
 
 @contextmanager
@@ -119,17 +109,68 @@ def with_standard_input(paths: Sequence[str]) -> Iterator[list[str | BinaryIO]]:
         yield inputs
 
 
-def _harmless(text: str) -> str:
-    """Users' text may not drive the terminal."""
+class _Bar:
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._stage = ""
+        self._display: rich.progress.Progress | None = None
+
+    def __call__(self, stage: str, done: int, total: int | None) -> None:
+        if self._display is None:
+            if time.monotonic() - self._start < _BAR_DELAY:
+                return
+            self._display = _display()
+        if stage != self._stage:
+            self._stage = stage
+            for task in self._display.task_ids:
+                self._display.remove_task(task)
+            self._display.add_task(stage, total=total)
+        self._display.update(self._display.task_ids[0], completed=done)
+
+    def close(self) -> None:
+        if self._display:
+            self._display.stop()
+
+
+def _display() -> "rich.progress.Progress":
+    from rich import console, progress
+
+    display = progress.Progress(
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    display.start()
+    return display
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    bar = _Bar()
+    try:
+        yield bar
+    finally:
+        bar.close()
+
+
+def _escaped(text: str) -> str:
+    """Escapes control characters, so that users' text cannot drive the terminal."""
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def say(text: str) -> None:
-    print(_harmless(text))
+    print(_escaped(text))
 
 
 def warn(text: str) -> None:
-    print(_harmless(text), file=sys.stderr)
+    print(_escaped(text), file=sys.stderr)
 
 
 def warn_of(findings: Sequence[Finding]) -> None:
@@ -137,6 +178,20 @@ def warn_of(findings: Sequence[Finding]) -> None:
         warn(f"Warnings:\n{describe(findings)}")
 
 
-def to_json(value: object) -> str:
-    text = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
-    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+def wants_json() -> bool:
+    """`--format json` means the same as `--json`."""
+    context = click.get_current_context()
+    return JSON in context.meta or context.params.get("style") == "json"
+
+
+def show(result: _T, text: str | Callable[[_T], str]) -> None:
+    """Prints a result as JSON if that was asked for, and otherwise as text."""
+    if wants_json():
+        encoded = msgspec.json.format(msgspec.json.encode(result)).decode()
+        print(_CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", encoded))
+    else:
+        say(text if isinstance(text, str) else text(result))
+
+
+def exit_with(status: int) -> NoReturn:
+    click.get_current_context().exit(status)

@@ -1,4 +1,4 @@
-"""The tool that reads an entity or a column."""
+"""The tools that find entities, and read one."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,15 +8,14 @@ from typing import Annotated, Any
 import orjson
 from msgspec import Meta
 
-from api.mcp.pages import ROOM, left_out, line, page
-from api.mcp.tool import AsOf, Offset, Ref, Seen, Session
-from kg import Catalog, UsageError
+from api.mcp.pages import ROOM, left_out, line, page, some
+from api.mcp.tool import Context, Offset, Seen
+from kg import Case, Catalog, Hit, UsageError
 from kg.model import names
 from kg.model.contracts import FLAG
 from kg.model.names import counted
 from kg.model.quality import CASE, FAILING, SUITE
 from kg.model.structure import Document
-from kg.operations.quality import Case
 
 _NAME = "fullyQualifiedName"
 _IN_HEADING = ("entityType", "name", _NAME, "version", "updatedAt", "updatedBy", "deleted")
@@ -26,22 +25,51 @@ _TESTED = ("table", "topic", "column", CASE, SUITE)
 _MOST_TESTS = 100_000
 
 
+def search(
+    context: Context,
+    query: Annotated[str, Meta(description="Words and filters. Empty lists everything.")] = "",
+    limit: Annotated[int, Meta(ge=1, le=200, description="The most hits to list.")] = 20,
+    offset: Offset = 0,
+) -> str:
+    """Finds tables, topics, dashboards, teams, terms and other entities by words in their names,
+    columns and descriptions, the best first. Filters: type:table, service:NAME, in:CONTAINER,
+    owner:TEAM, tag:PII, domain:NAME, name:WORD, column:WORD. Also "a phrase", OR, and -word."""
+    found = context.catalog.search(query, limit=limit, offset=offset)
+    head = [f"{found.total:,} found.", *(line(each, 300) for each in found.warnings[:5])]
+    if found.total > len(found.hits) and not offset:
+        head += [
+            f"Commonest {name}: " + ", ".join(f"{k} ({n:,})" for k, n in [*counts.items()][:5])
+            for name, counts in found.facets.items()
+            if counts
+        ]
+    return page(head, found.hits, _hit_row, offset, "hit", narrow="add a filter", total=found.total)
+
+
+def _hit_row(hit: Hit) -> str:
+    notes = (
+        hit.display_name and f'"{line(hit.display_name, 80)}"',
+        hit.columns and f"has {some(hit.columns, 5, left_out=hit.more_columns)}",
+        hit.description and line(hit.description, 160, "get it", hit.more_characters),
+    )
+    return " | ".join([f"{hit.type} {hit.full_name}", *(str(each) for each in notes if each)])
+
+
 def get(
-    session: Session,
-    ref: Ref,
+    context: Context,
+    ref: str,
+    as_of: str | None,
     columns: Annotated[str, Meta(description="List only columns whose names hold this.")] = "",
     field: Annotated[str, Meta(description="Give this one field, in full.")] = "",
     offset: Offset = 0,
     seen: Seen = "",
-    as_of: AsOf | None = None,
 ) -> str:
     """Reads an entity: its description, owners, tags, failing tests, broken contracts, and its
     columns, fields or tasks. For all about one column, give ASSET.COLUMN as the ref. To list
     what a service or a schema holds, search for in:NAME."""
-    document = session.catalog.get(ref, as_of=as_of)
+    document = context.catalog.get(ref, as_of=as_of)
     heading = _heading(document, as_of)
     if as_of is None:
-        document = document | _tests(session.catalog, ref, document)
+        document = document | _tests(context.catalog, ref, document)
     fields = dict(_fields({k: v for k, v in document.items() if k not in _IN_HEADING}))
     if field:
         return _one_field(heading, fields, field, offset)
@@ -81,9 +109,9 @@ def _tests(catalog: Catalog, ref: str, document: Document) -> Document:
 
 
 def _failure(case: Case) -> str:
-    told = case.results[0].get("result") if case.results else None
+    message = case.results[0].get("result") if case.results else None
     return f"{case.name}{f' on {case.column}' * bool(case.column)} {case.status}" + (
-        f" ({told})" if told else ""
+        f" ({message})" if message else ""
     )
 
 

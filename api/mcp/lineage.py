@@ -2,39 +2,41 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
 from api.mcp.pages import INCOMPLETE, line, page, some
-from api.mcp.tool import AsOf, Offset, Ref, Seen, Session
-from kg import Catalog
-from kg.graph.results import Asset, Direction, Lineage, Node, Owner
+from api.mcp.tool import Context, Offset, Seen
+from kg import Asset, Catalog, Lineage, Node, Owner
 from kg.model.contracts import FLAG
 from kg.model.names import counted
 
-_Depth = Annotated[int, Meta(ge=1, le=2**31, description="The most steps. Without it, all.")]
+_Depth = Annotated[
+    Annotated[int, Meta(ge=1, le=2**31)] | None,
+    Meta(description="The most steps. Without it, all."),
+]
 _WAYS = {"up": "upstream", "down": "downstream", "both": "upstream or downstream"}
 _ONLY_RECORDED = "The catalog knows only the lineage that it has been given."
 
 
 def lineage(
-    session: Session,
-    ref: Ref,
-    direction: Direction = "up",
-    depth: _Depth | None = None,
+    context: Context,
+    ref: str,
+    direction: Any,
+    as_of: str | None,
+    depth: _Depth = None,
     offset: Offset = 0,
     seen: Seen = "",
-    as_of: AsOf | None = None,
 ) -> str:
     """Traces where an asset or a column comes from (up) or goes (down), nearest first, with
     failing tests on the way. To judge whether a change is safe, use impact instead."""
-    answer = session.catalog.lineage(ref, direction=direction, depth=depth, as_of=as_of)
+    answer = context.catalog.lineage(ref, direction=direction, depth=depth, as_of=as_of)
     total = f"{len(answer.nodes):,} {_WAYS[direction]}"
     head = [
         f"{_root(answer, as_of)} has {total}{_kinds(answer.nodes)}",
         *_beyond(answer, depth),
-        *_health(session.catalog, answer, as_of),
+        *_problems(context.catalog, answer, as_of),
     ]
     if answer.root.type == "column" and direction != "up":
         head.append("Only mapped columns are listed. impact adds assets that may read this one.")
@@ -58,28 +60,23 @@ def lineage(
 
 
 def impact(
-    session: Session,
-    ref: Ref,
-    depth: _Depth | None = None,
-    type: Annotated[str, Meta(description="List only this type, as in dashboard.")] | None = None,
-    owner: Annotated[str, Meta(description="List only this team's or user's.")] | None = None,
-    tag: Annotated[str, Meta(description="List only what has this tag, or one under it.")]
-    | None = None,
+    context: Context,
+    ref: str,
+    as_of: str | None,
+    depth: _Depth = None,
     offset: Offset = 0,
     seen: Seen = "",
-    as_of: AsOf | None = None,
+    **filters: str | None,
 ) -> str:
     """Lists all that depends on an asset, a column or a container, and who to tell before
     changing it. For a column, `possible` marks an asset that may read it, because no column
     mapping rules that out: treat it as affected."""
-    catalog = session.catalog
+    catalog = context.catalog
     whole = answer = catalog.impact(ref, depth=depth, edges=False, as_of=as_of)
     total = counted(len(whole.nodes), "dependant")
     head = [f"{_root(whole, as_of)} has {total}{_kinds(whole.nodes)}", *_beyond(whole, depth)]
-    if (type, owner, tag) != (None, None, None):
-        answer = catalog.impact(
-            ref, depth=depth, type=type, owner=owner, tag=tag, edges=False, as_of=as_of
-        )
+    if any(each is not None for each in filters.values()):
+        answer = catalog.impact(ref, depth=depth, edges=False, as_of=as_of, **filters)
     if hidden := len(whole.nodes) - len(answer.nodes):
         head.append(
             f"{INCOMPLETE} the filters keep {len(answer.nodes):,}. The other {hidden:,} are "
@@ -87,17 +84,17 @@ def impact(
         )
     head += [] if whole.nodes else [*_gaps(whole), _ONLY_RECORDED]
     if not offset:
-        head += [*_health(catalog, whole, as_of), *_who_to_tell(answer.nodes)]
+        head += [*_problems(catalog, whole, as_of), *_who_to_tell(answer.nodes)]
     numbers = _numbers(answer)
 
     def row(node: Node) -> str:
-        return _row(node, numbers, [f"via {_mention(node.via, numbers)}", *stake(node)])
+        return _row(node, numbers, [f"via {_mention(node.via, numbers)}", *dependant_notes(node)])
 
     narrow = "filter by type, owner or tag. Those not listed are affected too"
     return page(head, answer.nodes, row, offset, "dependant", narrow=narrow, seen=seen)
 
 
-def stake(node: Node) -> list[str]:
+def dependant_notes(node: Node) -> list[str]:
     """How sure it is that a dependant is affected, and whose it is."""
     owners = some((each.full_name for each in node.owners), 10)
     doubt = "possible" if node.certainty == "possible" else None
@@ -115,15 +112,15 @@ def _kinds(nodes: Sequence[Node]) -> str:
 
 
 def _beyond(answer: Lineage, depth: int | None) -> list[str]:
-    told = f"{INCOMPLETE} more lies beyond depth {depth}, and is not counted. Leave depth out."
-    return [told] * answer.truncated
+    note = f"{INCOMPLETE} more lies beyond depth {depth}, and is not counted. Leave depth out."
+    return [note] * answer.truncated
 
 
 def _gaps(answer: Lineage) -> list[str]:
     return [f"{INCOMPLETE} {line(warning, 1000)}" for warning in answer.warnings]
 
 
-def _health(catalog: Catalog, answer: Lineage, as_of: str | None) -> list[str]:
+def _problems(catalog: Catalog, answer: Lineage, as_of: str | None) -> list[str]:
     holder = catalog.get(answer.root.id.partition("#")[0], as_of=as_of)
     lines = []
     if breaches := holder.get(FLAG):

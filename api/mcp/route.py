@@ -1,47 +1,52 @@
-"""MCP at `/mcp`, behind the same door as every other route."""
+"""MCP at `/mcp`, and the metadata (RFC 9728) by which a client finds the sign-on provider."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import quote
 
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from api.http.application import SubApplication, json_error
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.responses import JSON
-from api.http.routing import Lane, Routes
-from api.mcp.tool import Session, Tool
-from kg import Catalog, DeniedError
+from api.http.routing import Router
+from api.mcp.tool import Context, Tool
+from kg import CatagraphError, Catalog, DeniedError, NotFoundError
 from kg.model.actors import MCP
-from kg.operations import base
+from kg.model.structure import Document
+from kg.operations.base import Session
 
-routes = Routes("/mcp", "MCP", protocol=MCP)
+_WELL_KNOWN = "/.well-known/oauth-protected-resource"
+_OBJECT = {JSON: {"type": "object"}}
 
-_MESSAGE = {JSON: {"type": "object"}}
+_router = Router("", "MCP")
 
 
-@routes("POST", "reader", Lane.QUERY, takes=_MESSAGE, gives=_MESSAGE, error=_MESSAGE)
+@_router.post("/mcp", role="reader", pool="query", takes=_OBJECT, gives=_OBJECT)
 def mcp(call: Call, body: Body) -> ASGIApp:
     """One message of the Model Context Protocol, as stateless streamable HTTP.
 
     Each tool needs the role that its route under `/api/kg/` does.
     """
-    from api.mcp import exchange, tools  # The SDK is slow to import.
+    from api.mcp import server, tools  # The SDK is slow to import.
 
     state, caller, denied = call.state, call.caller, list[tuple[Tool, DeniedError]]()
 
     @contextmanager
-    def session(tool: Tool, warnings: list[str]) -> Iterator[Session]:
+    def open_catalog(tool: Tool, warnings: list[str]) -> Iterator[Context]:
         try:
             caller.require(tool.role, tool.name)
-            backend = base.Session(state.store, caller.acting_by(MCP), warnings.append)
-            yield Session(Catalog(backend), state.settings.query_limits)
+            session = Session(state.store, caller.acting_by(MCP), warnings.append)
+            yield Context(Catalog(session), state.settings.query_limits)
         except DeniedError as error:
             denied.append((tool, error))
             raise
 
     switch = None if state.settings.mcp_writes else "catagraph serve --mcp-writes"
-    toolbox = tools.Toolbox(tools.TOOLS, session, switch, lambda tool: caller.may(tool.role))
-    messages = exchange.answer(toolbox, call.headers, body.file().read())
+    toolbox = tools.Toolbox(tools.TOOLS, open_catalog, switch, lambda tool: caller.may(tool.role))
+    messages = server.answer_http(toolbox, call.headers, body.file().read())
 
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
         """A denied tool is no 403, which would end a client's connection, so it is noted here."""
@@ -53,3 +58,32 @@ def mcp(call: Call, body: Body) -> ASGIApp:
             await send(message)
 
     return respond
+
+
+@_router.get(f"{_WELL_KNOWN}/mcp", role=None, pool="loop", is_lenient=True, gives=_OBJECT)
+def resource_metadata(call: Call) -> Document:
+    """Names the provider whose tokens `/mcp` takes. Without sign-on there is none."""
+    settings = call.state.settings
+    if not settings.oidc_issuer:
+        raise NotFoundError("This server has no sign-on. Make a token: catagraph token create")
+    return {
+        "resource": f"{call.visit.origin}/mcp",
+        "resource_name": "Catagraph",
+        "authorization_servers": [settings.oidc_issuer],
+        "scopes_supported": settings.oidc_scopes.split(),
+        "bearer_methods_supported": ["header"],
+    }
+
+
+def _error_response(call: Call, error: CatagraphError, status: int) -> Response:
+    """A 401 names the metadata. The origin is quoted, since it may be the caller's `Host`."""
+    response = json_error(call, error, status)
+    if status == 401 and call.state.settings.oidc_issuer:
+        url = f"{quote(call.visit.origin, safe=':/[]')}{_WELL_KNOWN}/mcp"
+        response.headers["www-authenticate"] += f', resource_metadata="{url}"'
+    return response
+
+
+app = SubApplication(
+    MCP, ["/mcp", _WELL_KNOWN], [_router], error_response=_error_response, error_content=_OBJECT
+)

@@ -1,39 +1,65 @@
-"""The tool that runs a query."""
+"""The tool that runs a query, and the one that describes the vocabulary for it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated
 
 import orjson
 from msgspec import Meta
 
-from api.mcp.pages import clipped, page
-from api.mcp.tool import AsOf, Offset, Seen, Session
-from api.mcp.vocabulary import model_of
+from api.mcp.pages import clipped, line, page, some
+from api.mcp.tool import Context, Offset, Seen
+from kg import Catalog, NotFoundError
+from kg.model import names
 from kg.model.lexicon import misspellings
+from kg.model.model import BUILT_IN, Model
 from kg.model.names import counted
-from kg.model.structure import Document
-from kg.model.vocabulary import shorten
+from kg.model.structure import Document, Field, Kind, Structure
+from kg.model.types import LINEAGE, EntityType
+from kg.model.vocabulary import PREFIXES, shorten, term
 
 _MOST_ROWS = 10_000
 """A result is held in memory, and no model reads more."""
 _BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-"""Those that JSON and Turtle leave as they are."""
+"""The line breaks that JSON and Turtle do not escape."""
+EXAMPLE = (
+    'SELECT ?name ?owner { ?source om:fullyQualifiedName "warehouse.shop.public.orders" . '
+    "?asset prov:wasDerivedFrom+ ?source ; om:fullyQualifiedName ?name . "
+    "OPTIONAL { ?asset om:hasOwner/rdfs:label ?owner } }"
+)
+_RULES = (
+    "One default graph, with no inference and no blank nodes. An entity is <urn:uuid:ID>, and a "
+    "column <urn:uuid:ID#name>. Select their om:fullyQualifiedName, which the other tools take. "
+    "rdfs:label is the last part of that. A value that is not set has no triple.",
+    "Lineage is ?downstream prov:wasDerivedFrom ?upstream, between assets and between columns. "
+    "An om:LineageDetails describes one edge. The catalog derives cg:pipedFrom and cg:pipedTo (its "
+    "ends, if it has a pipeline) and cg:mayUseAnyColumnOf (its upstream, if not fully mapped).",
+    "?entity cg:parent ?container; ?column cg:fieldOf ?asset, however deeply it is nested; "
+    "cg:position is a part's place in its list. cg:hasDerivedTag repeats each om:hasTag that came "
+    "by lineage. dct:modified and cg:expiresAt are xsd:dateTime, and dcat:version is text.",
+    f"Example: {EXAMPLE}",
+    "Below are the classes that each kind of node carries, and its properties. > marks a link to "
+    "a node, and the others hold literals. For meanings and allowed values, repeat with term=CLASS "
+    "or term=PROPERTY.",
+)
+_DEFINITION = term("skos:definition")
 
 
 def sparql(
-    session: Session,
-    query: Annotated[str, Meta(description="SELECT, ASK, CONSTRUCT or DESCRIBE.")],
+    context: Context,
+    query: str,
+    as_of: str | None,
     offset: Offset = 0,
     seen: Seen = "",
-    as_of: AsOf | None = None,
 ) -> str:
     """Runs a read-only SPARQL 1.1 query on the catalog's graph, for counts and questions that the
     other tools do not answer. Read vocabulary first. Its prefixes are declared already. A result
     may have 10,000 rows. To page one, give it an ORDER BY."""
-    limits = replace(session.limits, rows=min(session.limits.rows, _MOST_ROWS))
-    result = session.catalog.sparql(query, limits=limits, as_of=as_of)
-    model = model_of(session.catalog)
+    limits = replace(context.limits, rows=min(context.limits.rows, _MOST_ROWS))
+    result = context.catalog.sparql(query, limits=limits, as_of=as_of)
+    model = _model_of(context.catalog)
     notes = [f"As of {as_of}."] * bool(as_of)
     notes += [f"Warning: {each}" for each in misspellings(query, model)]
     if result.results is None:
@@ -64,3 +90,163 @@ def _cell(value: Document | None, prefixes: Mapping[str, str]) -> str:
     text = clipped(text, 500, "use SUBSTR")
     is_plain = text.isprintable() and text[:1] not in '"<'
     return text if is_plain else orjson.dumps(text).decode().translate(_BREAKS)
+
+
+@dataclass(slots=True)
+class _Class:
+    also: tuple[str, ...] = ()
+    """The other classes that its nodes carry."""
+    entity_type: EntityType | None = None
+    properties: dict[str, tuple[str, Field]] = field(default_factory=dict)
+    """Each with its key in a record."""
+
+
+def vocabulary(
+    context: Context,
+    term: Annotated[str, Meta(description="A class, a property or a type, as om:Table.")] = "",
+    offset: Offset = 0,
+) -> str:
+    """Summarises the graph's prefixes, classes and properties, this catalog's own included: all
+    that a SPARQL query needs. With `term`, defines one, with its allowed values and the keys that
+    records use."""
+    model = _model_of(context.catalog)
+    classes = _classes(model)
+    if term:
+        return page([], _details(model, classes, term), str, offset, "line")
+    own = (f"{prefix}: <{iri}>" for prefix, iri in model.prefixes.items() if prefix not in PREFIXES)
+    head = [f"Declared prefixes: {', '.join([*PREFIXES, *own])}.", *_RULES]
+    return page([] if offset else head, [*_summary(model, classes)], str, offset, "line")
+
+
+def _model_of(catalog: Catalog) -> Model:
+    added = {each.name: each.files for each in catalog.models()}
+    return Model(added) if added else BUILT_IN
+
+
+def _definitions(model: Model) -> dict[str, str]:
+    """Of every term of the ontology, by its prefixed name."""
+    found: dict[str, str] = {}
+    for quad in model.ontology:
+        name = _short(model, str(quad.subject)[1:-1])
+        found.setdefault(name, "")
+        if quad.predicate.value == _DEFINITION:
+            found[name] = line(getattr(quad.object, "value", ""), 400)
+    return found
+
+
+def _short(model: Model, iri: str) -> str:
+    return short if (short := shorten(iri, model.prefixes)) != iri else f"<{iri}>"
+
+
+def _class_name(model: Model, written: str) -> str:
+    return _short(model, term(written, model.prefixes))
+
+
+def _classes(model: Model) -> dict[str, _Class]:
+    """The users' own types come first."""
+    found: dict[str, _Class] = {}
+    for each in sorted(model.types.values(), key=lambda each: not each.is_added):
+        name, *also = map(partial(_class_name, model), each.classes)
+        found[name] = _Class(tuple(also), each)
+        _gather(each, each.structure, found[name], found, set())
+    return found
+
+
+def _gather(
+    root: EntityType,
+    structure: Structure,
+    into: _Class,
+    found: dict[str, _Class],
+    seen: set[Structure],
+    above: str = "",
+) -> None:
+    for name, each in structure.fields.items():
+        if (predicate := _predicate(root, each)) is None:
+            continue
+        if not predicate.startswith("@"):  # A keyword of JSON-LD makes no triple.
+            into.properties.setdefault(_short(root.model, predicate), (above + name, each))
+        if each.kind is Kind.PART and each.inner not in seen:
+            part = found.setdefault(_class_name(root.model, str(each.inner.rdf_class)), _Class())
+            _gather(root, each.inner, part, found, seen | {each.inner})
+        elif each.has_fields and each.kind is not Kind.PART:
+            _gather(root, each.inner, into, found, seen, f"{above}{name}.")
+
+
+def _predicate(root: EntityType, each: Field) -> str | None:
+    """The type lists those that a record can set, and not those that the catalog writes."""
+    if each.kind is Kind.MANAGED and (given := root.context.get(each.name)):
+        return term(given["@id"] if isinstance(given, dict) else given, root.model.prefixes)
+    return root.predicates.get(each)
+
+
+def _summary(model: Model, classes: dict[str, _Class]) -> Iterator[str]:
+    entities = [c for c in classes.values() if c.entity_type and c.entity_type.name != LINEAGE]
+    assets = [each for each in entities if "cg:Asset" in each.also]
+    of_entities, of_assets = _shared(entities), _shared(assets)
+    yield f"Every entity: {_listed(model, entities[0], of_entities)}"
+    yield f"Every cg:Asset: {_listed(model, assets[0], of_assets - of_entities)}"
+    alike = defaultdict(list)
+    for name, each in classes.items():
+        common = of_assets if each in assets else of_entities if each in entities else set()
+        also = f" (also {', '.join(each.also)})" if each.also else ""
+        also = also if each.entity_type else " (a part)"
+        alike[f"{also}: {_listed(model, each, each.properties.keys() - common)}"].append(name)
+    yield from (", ".join(same) + rest.rstrip(": ") for rest, same in alike.items())
+
+
+def _shared(classes: Iterable[_Class]) -> set[str]:
+    return set.intersection(*(set(each.properties) for each in classes))
+
+
+def _listed(model: Model, owner: _Class, wanted: set[str]) -> str:
+    chosen = ((name, each) for name, (_, each) in owner.properties.items() if name in wanted)
+    return " ".join(name + _mark(model, each) for name, each in chosen)
+
+
+def _mark(model: Model, each: Field) -> str:
+    """Where a link leads, if that is to one class. Or its values, if they are few."""
+    if each.kind is Kind.PART:
+        return f">{_class_name(model, str(each.inner.rdf_class))}"
+    if each.is_reference:
+        only = model.types.get(each.targets[0]) if len(each.targets) == 1 else None
+        return f">{_class_name(model, only.classes[0]) if only else ''}"
+    return f"={'|'.join(each.choices.values())}" if 0 < len(each.choices) <= 4 else ""
+
+
+def _details(model: Model, classes: dict[str, _Class], wanted: str) -> list[str]:
+    defined = _definitions(model)
+    if entity_type := model.type_named(wanted):
+        wanted = _class_name(model, entity_type.classes[0])
+    if wanted not in defined and wanted not in classes:
+        cure = names.did_you_mean(wanted, [*defined, *model.types]) or " Leave term out for a list."
+        raise NotFoundError(f'The vocabulary has no "{wanted}".{cure}')
+    lines = [f"{wanted}: {defined.get(wanted, '')}"]
+    if found := classes.get(wanted):
+        if kind := found.entity_type:
+            named = "" if kind.name == LINEAGE else f", named {'.'.join(kind.pattern)}"
+            lines.append(f'In a record: "entityType": "{kind.name}"{named}.')
+        return lines + [
+            " | ".join(filter(None, (name, f"key {key}", _values(each), defined.get(name))))
+            for name, (key, each) in found.properties.items()
+        ]
+    holders = defaultdict(list)
+    for name, each in classes.items():
+        if wanted in each.properties:
+            key, held = each.properties[wanted]
+            holders[f"key {key} | {_values(held)}"].append(name)
+    below = [name for name, each in classes.items() if wanted in each.also]
+    lines += [f"Carried by: {', '.join(below)}"] * bool(below)
+    return lines + [f"On {', '.join(same)} | {values}" for values, same in holders.items()]
+
+
+def _values(each: Field) -> str:
+    if each.kind is Kind.MANAGED:
+        return "written by the catalog"
+    if each.kind is Kind.PART:
+        return f"a link to a {each.inner.rdf_class}"
+    if each.is_reference:
+        return f"a link to: {', '.join(each.targets) or 'a column or a task'}"
+    if each.choices:
+        return f"one of: {some(each.choices.values(), 200)}"
+    kind = each.form.get("format") or each.form.get("type", "string")
+    return "JSON as text" if each.kind is Kind.JSON else str(kind)

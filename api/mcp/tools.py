@@ -5,24 +5,42 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from api.mcp import entities, lineage, search, sparql, trials, vocabulary, writing
+from api.mcp import changes, entities, lineage, sparql
 from api.mcp.pages import ROOM, clipped
-from api.mcp.tool import Reply, Session, Tool
+from api.mcp.tool import Context, Reply, Tool
 from kg import CatagraphError, ProposedError, RefusedError, UsageError
 from kg.cancellation import CancelledError, shielded
 from kg.model import names
+from kg.operations.entities import (
+    Get,
+    Search,
+)
+from kg.operations.files import Check
+from kg.operations.lineage import GetLineage, Impact, Sparql
+from kg.operations.pending import (
+    Edit,
+    Ingest,
+    Validate,
+)
 
 TOOLS = (
-    Tool(search.search, "Search the catalog"),
-    Tool(entities.get, "Read an entity or a column"),
-    Tool(lineage.lineage, "Trace lineage"),
-    Tool(lineage.impact, "Find what depends on something"),
-    Tool(trials.check, "Check what a change would break"),
-    Tool(trials.validate, "Validate metadata", "editor"),
-    Tool(sparql.sparql, "Query the graph"),
-    Tool(vocabulary.vocabulary, "Summarise the vocabulary"),
-    Tool(writing.edit, "Edit a description, tags or owners", "editor", writes=True),
-    Tool(writing.ingest, "Store records", "editor", writes=True),
+    Tool(entities.search, "Search the catalog", Search, omit=("text",)),
+    Tool(entities.get, "Read an entity or a column", Get, omit=("deleted", "secrets")),
+    Tool(lineage.lineage, "Trace lineage", GetLineage, omit=("edges",)),
+    Tool(lineage.impact, "Find what depends on something", Impact, omit=("edges",)),
+    Tool(changes.check, "Check what a change would break", Check),
+    Tool(changes.validate, "Validate metadata", Validate),
+    Tool(sparql.sparql, "Query the graph", Sparql),
+    Tool(sparql.vocabulary, "Summarise the vocabulary"),
+    Tool(
+        changes.edit,
+        "Edit a description, tags or owners",
+        Edit,
+        omit=("tags", "owners", "reset"),
+        writes=True,
+    ),
+    # An assistant gets none of the options, such as `sync` and `force`, which retire entities.
+    Tool(changes.ingest, "Store records", Ingest, omit=Ingest.__struct_fields__, writes=True),
 )
 TOOLS_WITH_DISK = tuple(replace(tool, reads_disk=True) for tool in TOOLS)
 
@@ -40,8 +58,8 @@ class Toolbox:
     """The tools as one transport offers them to one caller."""
 
     tools: tuple[Tool, ...]
-    open: Callable[[Tool, list[str]], AbstractContextManager[Session]]
-    """It adds to the list what a write warns of."""
+    open: Callable[[Tool, list[str]], AbstractContextManager[Context]]
+    """Opens the catalog for one call. It adds the call's warnings to the list."""
     write_switch: str | None
     """What would switch writes on, if they are off."""
     may_use: Callable[[Tool], bool] = lambda tool: True
@@ -53,8 +71,8 @@ class Toolbox:
     def call(self, name: str, given: Mapping[str, Any]) -> Reply:
         warnings: list[str] = []
         try:
-            with self._session(name, warnings) as (tool, session):
-                answer = tool.function(session, **tool.arguments(given))
+            with self._prepared(name, warnings) as (tool, context):
+                answer = tool.function(context, **tool.arguments(given))
         except ProposedError as error:
             cure = "Do not send it again. Tell the user that it waits for an owner."
             answer = f"{clipped(str(error), ROOM // 2)}\n{cure}"
@@ -71,7 +89,7 @@ class Toolbox:
         )
 
     @contextmanager
-    def _session(self, name: str, warnings: list[str]) -> Iterator[tuple[Tool, Session]]:
+    def _prepared(self, name: str, warnings: list[str]) -> Iterator[tuple[Tool, Context]]:
         tool = next((each for each in self.tools if each.name == name), None)
         if tool is None:
             known = [each.name for each in self.offered]
@@ -79,5 +97,5 @@ class Toolbox:
             raise UsageError(f'There is no tool "{name}".{cure}')
         if tool.writes and self.write_switch:
             raise UsageError(f"Writes are off. A person switches them on with: {self.write_switch}")
-        with self.open(tool, warnings) as session, shielded() if tool.writes else nullcontext():
-            yield tool, session
+        with self.open(tool, warnings) as context, shielded() if tool.writes else nullcontext():
+            yield tool, context

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 import pytest
 
 from api.mcp.pages import ROOM
-from api.mcp.tool import Session
+from api.mcp.sparql import EXAMPLE
+from api.mcp.tool import Context
 from api.mcp.tools import TOOLS, Toolbox
-from api.mcp.vocabulary import EXAMPLE
 from kg import Catalog
 from kg.model.vocabulary import PREFIXES, shorten
 from tests.builders import (
@@ -32,7 +32,7 @@ STORY = "".join(f"Line {n}.\n" for n in range(3000))
 
 
 def ask(catalog, tool, **arguments):
-    reply = Toolbox(TOOLS, lambda *_: nullcontext(Session(catalog)), None).call(tool, arguments)
+    reply = Toolbox(TOOLS, lambda *_: nullcontext(Context(catalog)), None).call(tool, arguments)
     assert not reply.is_error, reply.text
     assert len(reply.text) <= ROOM
     return reply.text

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from api.cli.breaks import markdown
+from api.cli.check import markdown
 from kg import Catalog, UnreadableError
 from tests.builders import entity, load
 from tests.checking.projects import breaks

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from api.cli import breaks
+from api.cli.check import markdown
 from kg import Catalog
 from tests.builders import ROOT, edge, entity, load, table
 from tests.checking.projects import SHOP, manifest
@@ -59,6 +59,6 @@ def test_names_stay_text_in_markdown_and_a_long_list_says_that_it_is_cut():
             [entity("application", name) for name in readers],
             links,
         )
-        lines = breaks.markdown(catalog.check(table("t", "id"))).splitlines()
+        lines = markdown(catalog.check(table("t", "id"))).splitlines()
     assert lines[2] == f"**The column `` wh.db.public.t.{hard} `` is dropped**"
     assert lines[-1] == "- and 10 more. `--json` lists all."

@@ -238,7 +238,7 @@ def test_a_read_imports_nothing_heavy(shop_cli, tmp_path):
 
 def test_long_work_shows_a_progress_bar_on_a_terminal(tmp_path):
     ours, theirs = pty.openpty()
-    script = "from api.cli import app, progress; progress._PATIENCE = 0; app.main()"
+    script = "from api.cli import app, session; session._BAR_DELAY = 0; app.main()"
     options = {"stdout": subprocess.PIPE, "stderr": theirs, "env": os.environ | {"TERM": "xterm"}}
     result = run(script, "ingest", SHOP, "--json", "--data", tmp_path, check=True, **options)
     shown = os.read(ours, 1 << 16)

@@ -97,6 +97,7 @@ VARYING = {
     r'(?<="id": ")[0-9a-f]{12}\b|(?<=id )[0-9a-f]{12}\b': "ID",
     r"\b(cg|whsec)_[^\"]+|\b[0-9a-f]{64}\b": "RANDOM",
     r"_:\w+": "_:b",
+    r'(?<="triples": )".*"': '"TRIPLES"',
     r'(?<="rows": )\d+': "0",
 }
 

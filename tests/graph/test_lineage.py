@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import rdflib
 
-from api.cli import pictures
+from api.cli.lineage import mermaid, tree
 from kg import Catalog, UsageError
 from kg.graph import walk
 from tests.builders import edge, entity, exported, load, reached, short, table
@@ -56,7 +56,7 @@ def test_lineage_ends_on_cycles_and_self_references(catalog):
     graph_of(catalog, ["aa", "ab", "bc", "cb", "ca"])
     answer = catalog.lineage("a", direction="both")
     assert (reached(answer), len(answer.edges)) == ({"b": 1, "c": 1}, 5)
-    assert [pictures.tree(answer, "both").count(f"public.{name}") for name in "abc"] == [1, 1, 1]
+    assert [tree(answer, "both").count(f"public.{name}") for name in "abc"] == [1, 1, 1]
 
 
 def test_a_chain_of_1200_is_complete(catalog):
@@ -64,7 +64,7 @@ def test_a_chain_of_1200_is_complete(catalog):
     answer = catalog.impact("t0")
     assert reached(answer) == {f"t{n}": n for n in range(1, 1201)}
     assert len(catalog.lineage("t1200").nodes) == len(selected(catalog, answer)) == 1200
-    assert max(map(len, pictures.tree(answer, "down").splitlines())) < 160
+    assert max(map(len, tree(answer, "down").splitlines())) < 160
     assert len(selected(catalog, catalog.impact("t0", depth=150))) == 150
 
 
@@ -82,7 +82,7 @@ def test_a_hub_is_complete(catalog, monkeypatch, size):
 def test_diamonds_do_not_explode_the_tree(catalog):
     graph_of(catalog, [(f"{a}{n}", f"{b}{n + 1}") for n in range(20) for a in "lr" for b in "lr"])
     answer = catalog.lineage("l0", direction="down")
-    assert len(pictures.tree(answer, "down").splitlines()) == 1 + 40 + 1
+    assert len(tree(answer, "down").splitlines()) == 1 + 40 + 1
     assert len(selected(catalog, catalog.impact("l0", depth=19))) == 38
 
 
@@ -158,7 +158,7 @@ def test_a_column_that_is_only_read_breaks_the_asset_and_all_that_it_feeds(colum
     answer = columns.impact("a.x")
     assert certainties(answer) == dict.fromkeys(["b.x", "c", "d"], "certain")
     assert reasons(answer) == {"c": "read"}
-    assert "c (only reads the column)" in pictures.tree(answer, "down")
+    assert "c (only reads the column)" in tree(answer, "down")
     assert columns.impact("b.y").nodes == []
     assert reached(columns.lineage("a.x", direction="down")) == {"b.x": 1}
 
@@ -221,7 +221,7 @@ def test_a_table_whose_foreign_key_refers_to_it_is_listed_and_not_gone_on_from(c
     [node] = [each for each in answer.nodes if ".other." in each.full_name]
     assert (node.full_name, node.certainty) == (other, "certain")
     assert (node.as_json()["reason"], answer.edges, answer.truncated) == ("foreignKey", [], False)
-    assert "child (refers to it by a foreign key)" in pictures.tree(answer, "down")
+    assert "child (refers to it by a foreign key)" in tree(answer, "down")
     assert columns.impact("a.y").nodes == columns.lineage("a", direction="down").nodes == []
 
 
@@ -252,14 +252,14 @@ def test_what_reads_a_folder_may_read_its_file(columns, root):
 
 
 def summary(answer, direction="down"):
-    return pictures.tree(answer, direction).splitlines()[1]
+    return tree(answer, direction).splitlines()[1]
 
 
 def test_nothing_found_is_said_only_where_lineage_is_known(columns):
     assert summary(columns.impact("a.y")) == (
         "Downstream: unknown. No lineage is recorded for the table wh.db.public.a."
     )
-    assert "No lineage is recorded" in pictures.mermaid(columns.impact("a"))
+    assert "No lineage is recorded" in mermaid(columns.impact("a"))
     load(columns, edge("a", "b", {"x": ["x"]}))
     assert summary(columns.impact("a.y")) == "Downstream: nothing found."
     assert summary(columns.impact("b")) == "Downstream: nothing found."

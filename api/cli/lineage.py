@@ -1,29 +1,86 @@
-"""Lineage as a tree for people, and as a Mermaid flowchart."""
+"""The commands `lineage` and `impact`, and their results as a tree or a Mermaid flowchart."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
+import click
+
+from api.cli.options import command
+from api.cli.session import opened, say, show, wants_json
 from api.cli.text import table
-from kg.graph.results import Asset, Direction, Lineage, Node, Owner
+from kg import Asset, Lineage, Node, Owner
 from kg.model.names import counted
+from kg.operations.lineage import GetLineage, Impact
+
+commands = click.Group()
 
 _DEEPEST_INDENT = 24
 """Below this level a line gives its depth as a number, so that a long chain stays narrow."""
 _WORDS = {"up": "upstream", "down": "downstream"}
+_STYLES = ["tree", "json", "mermaid"]
+_format_option = partial(click.option, "--format", "style", default="tree", help="How to show it.")
+_query_option = click.option(
+    "--show-query", is_flag=True, help="Print SPARQL that selects the same assets."
+)
 
 
-def tree(answer: Lineage, direction: Direction) -> str:
+@command(commands, GetLineage, omit=["edges"])
+@_format_option(type=click.Choice([*_STYLES, "svg"]))
+@_query_option
+def lineage(style: str, show_query: bool, **fields: Any) -> None:
+    """Show where an asset or a column comes from, or goes.
+
+    \b
+    Examples:
+      catagraph lineage daily_revenue
+      catagraph lineage fact_orders.amount --direction both --format mermaid
+      catagraph lineage fact_orders --direction both --format svg > lineage.svg
+    """
+    with opened() as catalog:
+        if style == "svg" and not (wants_json() or show_query):
+            say(catalog.picture(**fields))
+            return
+        result = catalog.lineage(**fields, edges=wants_json() or style != "tree")
+    _show(result, style, fields["direction"], show_query=show_query)
+
+
+@command(commands, Impact, omit=["edges"])
+@_format_option(type=click.Choice(_STYLES))
+@_query_option
+def impact(style: str, show_query: bool, **fields: Any) -> None:
+    """Show what a change would break, and who to tell.
+
+    \b
+    Examples:
+      catagraph impact fact_orders
+      catagraph impact fact_orders.amount --type dashboard --json
+    """
+    with opened() as catalog:
+        result = catalog.impact(**fields, edges=wants_json() or style != "tree")
+    _show(result, style, "down", show_query=show_query)
+
+
+def _show(result: Lineage, style: str, direction: str, *, show_query: bool) -> None:
+    if show_query:
+        say(result.query)
+    else:
+        show(result, mermaid if style == "mermaid" else partial(tree, direction=direction))
+
+
+def tree(result: Lineage, direction: str) -> str:
     """Each asset once, under the neighbour that is nearest to the root."""
-    lines = [f"{answer.root.type} {answer.root.full_name}"]
+    lines = [f"{result.root.type} {result.root.full_name}"]
     for way in _WORDS if direction == "both" else [direction]:
         # Something on a cycle lies both ways. It is shown upstream.
         ways = (way, "both") if way == "up" else (way,)
-        nodes = [node for node in answer.nodes if node.direction in ways]
+        nodes = [node for node in result.nodes if node.direction in ways]
         lines += [f"{_WORDS[way]}:"] if direction == "both" and nodes else []
-        lines += _branches(answer.root, nodes)
-    lines.append(_summary(answer, direction))
-    return "\n".join([*lines, *_failing_tests(answer), *_who_to_tell(answer.nodes)])
+        lines += _branches(result.root, nodes)
+    lines.append(_summary(result, direction))
+    return "\n".join([*lines, *_failing_tests(result), *_who_to_tell(result.nodes)])
 
 
 def _branches(root: Asset, nodes: list[Node]) -> Iterator[str]:
@@ -50,22 +107,22 @@ def _branches(root: Asset, nodes: list[Node]) -> Iterator[str]:
 def _label(node: Node, notes: list[str]) -> str:
     if node.failing_tests:
         notes = [counted(len(node.failing_tests), "failing test"), *notes]
-    notes = [*_standing(node), *notes]
+    notes = [*_certainty_notes(node), *notes]
     if node.direction == "both":
         notes = ["also downstream", *notes]
     label = f"{node.type} {node.full_name}" + (f" ({'; '.join(notes)})" if notes else "")
     return f"{label}  [{', '.join(o.name for o in node.owners)}]" if node.owners else label
 
 
-def _standing(node: Node) -> list[str]:
+def _certainty_notes(node: Node) -> list[str]:
     return ["possible"] * (node.certainty == "possible") + ([node.why] if node.why else [])
 
 
-def _summary(answer: Lineage, direction: Direction) -> str:
+def _summary(result: Lineage, direction: str) -> str:
     where = _WORDS.get(direction, "upstream or downstream")
-    columns = sum(node.type == "column" for node in answer.nodes)
-    possible = sum(node.certainty == "possible" for node in answer.nodes)
-    assets = len(answer.nodes) - columns - possible
+    columns = sum(node.type == "column" for node in result.nodes)
+    possible = sum(node.certainty == "possible" for node in result.nodes)
+    assets = len(result.nodes) - columns - possible
     counts = [
         counted(count, noun) + words
         for count, noun, words in (
@@ -76,23 +133,23 @@ def _summary(answer: Lineage, direction: Direction) -> str:
         if count
     ]
     found = ", and ".join(counts) or (
-        "none passes the filters" if answer.hidden else "unknown" if answer.warnings else None
+        "none passes the filters" if result.hidden else "unknown" if result.warnings else None
     )
-    return " ".join([f"{where.capitalize()}: {found or 'nothing found'}.", *_omissions(answer)])
+    return " ".join([f"{where.capitalize()}: {found or 'nothing found'}.", *_omissions(result)])
 
 
-def _omissions(answer: Lineage) -> Iterator[str]:
-    if answer.hidden:
-        yield f"The filters leave out {counted(answer.hidden, 'dependant')}."
-    if answer.truncated:
+def _omissions(result: Lineage) -> Iterator[str]:
+    if result.hidden:
+        yield f"The filters leave out {counted(result.hidden, 'dependant')}."
+    if result.truncated:
         yield "More lies beyond this depth."
-    yield from answer.warnings
+    yield from result.warnings
 
 
-def _failing_tests(answer: Lineage) -> list[str]:
+def _failing_tests(result: Lineage) -> list[str]:
     rows = [
         [f"  {test.status.lower()}", ".".join(filter(None, (test.asset, test.column))), test.name]
-        for test in answer.failing_tests
+        for test in result.failing_tests
     ]
     return ["", "Failing tests, here and upstream:", *table(rows)] if rows else []
 
@@ -118,29 +175,33 @@ def _who_to_tell(nodes: list[Node]) -> list[str]:
     return ["", "Who to tell:", *table(rows)] if rows else []
 
 
-def mermaid(answer: Lineage) -> str:
+def mermaid(result: Lineage) -> str:
     keys: dict[str, str] = {}
     lines = ["flowchart LR"]
 
     def key(asset: Asset) -> str:
         if asset.id not in keys:
             keys[asset.id] = f"n{len(keys)}"
-            notes = "".join(f" ({n})" for n in _standing(asset)) if isinstance(asset, Node) else ""
+            notes = (
+                "".join(f" ({n})" for n in _certainty_notes(asset))
+                if isinstance(asset, Node)
+                else ""
+            )
             lines.append(f'  {keys[asset.id]}["{asset.type}: {_escaped(asset.full_name)}{notes}"]')
         return keys[asset.id]
 
-    for asset in (answer.root, *answer.nodes):
+    for asset in (result.root, *result.nodes):
         key(asset)
-    links = [f"  {key(edge.upstream)} --> {key(edge.downstream)}" for edge in answer.edges]
-    joined = {frozenset((edge.upstream.id, edge.downstream.id)) for edge in answer.edges}
-    # An edge's pipeline, what a container holds, and a foreign key hang on by a dotted line.
+    links = [f"  {key(edge.upstream)} --> {key(edge.downstream)}" for edge in result.edges]
+    joined = {frozenset((edge.upstream.id, edge.downstream.id)) for edge in result.edges}
+    # An edge's pipeline, what a container holds, and a foreign key are joined by a dotted line.
     links += [
         f"  {key(node.via)} -.- {key(node)}"
-        for node in answer.nodes
+        for node in result.nodes
         if frozenset((node.via.id, node.id)) not in joined
     ]
-    links += [f"  style {key(node)} stroke:red" for node in answer.nodes if node.failing_tests]
-    if omissions := " ".join(_omissions(answer)):
+    links += [f"  style {key(node)} stroke:red" for node in result.nodes if node.failing_tests]
+    if omissions := " ".join(_omissions(result)):
         links.append(f'  note>"{_escaped(omissions)}"]')
     return "\n".join([*lines, *links, "  style n0 stroke-width:3px"])
 
