@@ -2,15 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from kg.connectors import passwords
+from kg.connectors.base import connector_for
 from kg.connectors.options import CrawlOptions
-from kg.connectors.patterns import Patterns
 from kg.connectors.streams import endpoints
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Origin
@@ -21,11 +21,9 @@ from kg.model import names
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _SOURCE_KEYS = ("url", "service", "include", "exclude", "every", "registry", "samples", "tests")
 
-_Named = Callable[[str | None], str]
-
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class ScheduledSource:
     name: str
     url: str = field(repr=False)
     """With its variables filled in, and its paths made absolute."""
@@ -36,7 +34,7 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Configuration:
-    sources: list[Source]
+    sources: list[ScheduledSource]
     bindings: dict[str, str]
     """The service of each location."""
 
@@ -70,7 +68,7 @@ def _configuration(data: Any, file: Path) -> Configuration:
     listed, bindings = top.get("sources", []), top.get("bindings", {})
     if not isinstance(listed, list):
         raise _MistakeError("/sources", 'this has to be a list. Start each source with "- url:".')
-    sources: list[Source] = []
+    sources: list[ScheduledSource] = []
     places: set[str] = set()
     for number, each in enumerate(listed):
         source, place = _source(each, f"/sources/{number}", file.parent)
@@ -88,8 +86,8 @@ def _configuration(data: Any, file: Path) -> Configuration:
     return Configuration(sources, services)
 
 
-def _source(data: Any, place: str, folder: Path) -> tuple[Source, str]:
-    """With the name that it has without a service."""
+def _source(data: Any, place: str, folder: Path) -> tuple[ScheduledSource, str]:
+    """The source, and the name that it would have without a service."""
     given = _mapping(data, place, _SOURCE_KEYS)
     if "url" not in given:
         raise _MistakeError(place, 'a source needs a "url". Add one.')
@@ -110,31 +108,19 @@ def _source(data: Any, place: str, folder: Path) -> tuple[Source, str]:
         options = replace(options, tests=given.get("tests", ()))
     url = _url(given["url"], f"{place}/url")
     with _at(f"{place}/url"):
-        is_stream = endpoints.is_stream(url)
-    named, url = (_stream if is_stream else _database)(url, options, place, folder)
-    return Source(named(service), url, options, int(every[1]) * _SECONDS[every[2]]), named(None)
-
-
-def _stream(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[_Named, str]:
-    """What names the source, and its whole URL."""
-    with _at(f"{place}/url"):
-        endpoint = endpoints.parse(url, folder)
+        connector = connector_for(url, folder)
+    for key, alone in (
+        ("include", CrawlOptions(include=include)),
+        ("exclude", CrawlOptions(exclude=exclude)),
+    ):
+        if key in given:
+            with _at(f"{place}/{key}"):
+                connector.check(alone)
     with _at(place):
-        endpoints.registry_beside(endpoint, options)
-    return endpoint.source, endpoint.url
-
-
-def _database(url: str, options: CrawlOptions, place: str, folder: Path) -> tuple[_Named, str]:
-    from kg.connectors.databases import addresses
-
-    with _at(f"{place}/url"):
-        address = addresses.parse(url, folder)
-    with _at(place):
-        options.refuse_those_of_brokers()
-    for key, patterns in (("include", options.include), ("exclude", options.exclude)):
-        with _at(f"{place}/{key}"):
-            Patterns(patterns, ())
-    return address.source, address.url.render_as_string(hide_password=False)
+        connector.check(options)
+    seconds = int(every[1]) * _SECONDS[every[2]]
+    source = ScheduledSource(connector.source_name(service), connector.url, options, seconds)
+    return source, connector.source_name(None)
 
 
 def _url(value: Any, place: str) -> str:

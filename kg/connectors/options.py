@@ -18,6 +18,20 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 @dataclass(frozen=True, slots=True)
+class Expectation:
+    schema: bool = False
+    min_rate: float | None = None
+    """In messages a second."""
+    max_rate: float | None = None
+    window: int = 900
+    """The seconds that the rate is measured over."""
+
+    @property
+    def bounds_rate(self) -> bool:
+        return self.min_rate is not None or self.max_rate is not None
+
+
+@dataclass(frozen=True, slots=True)
 class CrawlOptions:
     service: str | None = None
     include: Sequence[str] = ()
@@ -32,32 +46,12 @@ class CrawlOptions:
     """How many messages to keep of each topic."""
     tests: Sequence[Rule] = ()
     command: str | None = None
-    """What repeats this crawl with `force`, if its URL and these options do not tell that."""
+    """The command that repeats this crawl with `--force`, if it comes from a configuration file."""
 
     def __post_init__(self) -> None:
         check_rules(self.tests)
         if type(self.samples) is not int or not 0 <= self.samples <= MOST_SAMPLES:
             raise UsageError(f"Samples are a count of messages. Give 0 to {MOST_SAMPLES}.")
-
-    def refuse_those_of_brokers(self) -> None:
-        if self.registry or self.samples:
-            raise UsageError("Only a broker takes a registry or samples. Leave them out.")
-        if self.tests:
-            raise UsageError("A crawl runs tests on Kafka alone. Leave them out.")
-
-
-@dataclass(frozen=True, slots=True)
-class Expectation:
-    schema: bool = False
-    min_rate: float | None = None
-    """In messages a second."""
-    max_rate: float | None = None
-    window: int = 900
-    """The seconds that the rate is measured over."""
-
-    @property
-    def bounds_rate(self) -> bool:
-        return self.min_rate is not None or self.max_rate is not None
 
 
 def check_rules(rules: Sequence[Rule]) -> None:

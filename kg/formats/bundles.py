@@ -5,8 +5,7 @@ import os
 import shutil
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,10 +15,8 @@ import orjson
 
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Finding, Origin
-from kg.formats.dbt import runs
 from kg.formats.file_system import DISK, FileSystem, Located, printable
-from kg.formats.folders import spread
-from kg.formats.inputs import Reader
+from kg.formats.inputs import installed_formats, spread
 from kg.formats.text import Meter, unreadable
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Inputs
@@ -76,7 +73,7 @@ def _add_file(tar: tarfile.TarFile, path: Path, role: str) -> None:
     except OSError as error:
         raise unreadable(Origin(printable(path)), f"{error.strerror}.") from error
     if role != "companion" and path.is_file():
-        for companion in _companions(path):
+        for companion in installed_formats().files_beside(path):
             _add_file(tar, companion, "companion")
 
 
@@ -88,27 +85,6 @@ def _add(tar: tarfile.TarFile, name: str, stream: IO[bytes], role: str) -> None:
         member.size = copy.tell()
         copy.seek(0)
         tar.addfile(member, copy)
-
-
-def _companions(path: Path) -> Iterator[Path]:
-    with DISK.text(path) as text:
-        text.fill(MEBIBYTE)
-        start = text.buffer
-    if "dbt_schema_version" in start:
-        is_run = f"/dbt/{runs.KIND}/" in start
-        beside = ["manifest.json"] if is_run else ["catalog.json", runs.FILE]
-        yield from filter(None, (DISK.beside(path, name) for name in beside))
-    elif "@context" in start:
-        opened: list[Path] = []
-
-        def noting(wanted: Path) -> BinaryIO:
-            opened.append(wanted)
-            return wanted.open("rb")
-
-        with suppress(UsageError):  # The server meets it again, and reports it.
-            for _ in Reader().read([Located(path, FileSystem(noting))]):
-                pass
-        yield from opened[1:]
 
 
 def single(name: str, content: BinaryIO, meter: Meter) -> Bundle:

@@ -7,7 +7,6 @@ from pyoxigraph import RdfFormat, serialize
 from kg.findings import Origin
 from kg.formats import inputs
 from kg.formats.file_system import DISK, printable
-from kg.formats.folders import known_suffix
 from kg.formats.text import unreadable
 from kg.model import files, names
 from kg.model.files import Files
@@ -36,7 +35,7 @@ def policy_in(path: Path) -> tuple[str, str]:
             raise unreadable(Origin(printable(path)), f"there is no such file or policy.{cure}")
         path = ready[path.stem] if not path.suffix else path
     name = printable(Path(Path(path.name.removesuffix(".gz")).stem))
-    if known_suffix(path) in (None, ".ttl", ".nt"):
+    if inputs.installed_formats().known_suffix(path) in (None, ".ttl", ".nt"):
         return name, _whole(path)
     triples = (quad.triple for quad in inputs.shapes(path))
     return name, (serialize(triples, format=RdfFormat.TURTLE) or b"").decode()

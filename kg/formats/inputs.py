@@ -1,232 +1,258 @@
-"""Tells the inputs' formats apart, and hands each to its reader."""
+"""Finds the files that the inputs stand for, and hands each file or object to its format."""
 
+import io
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pyoxigraph import Quad
 
+from kg import entry_points
+from kg.entry_points import Plugin, PluginError
 from kg.errors import UsageError
 from kg.findings import NOWHERE, Finding, Origin
-from kg.formats import json_text, messages, odcs, rdf, rdf_text
-from kg.formats.dbt import manifest
-from kg.formats.dbt.artifacts import Artifact, Projects
-from kg.formats.dbt.stored import Stored
-from kg.formats.file_system import Located
-from kg.formats.folders import JSON_LINES, YAML, known_suffix, spread
+from kg.formats import json_text
+from kg.formats.base import Format, InputFile, ReadContext
+from kg.formats.file_system import DISK, Located, printable
 from kg.formats.json_text import Value
-from kg.formats.messages import Message, MessageReader
-from kg.formats.odcs.assets import PendingAssets
-from kg.formats.source_state import SourceStates
+from kg.formats.messages import Message
 from kg.formats.text import Text, unreadable
-from kg.model.foreign.resolver import Resolver
 from kg.model.limits import MEBIBYTE
-from kg.model.records import (
-    DEFAULT_SOURCE,
-    Inputs,
-    RawGraph,
-    Reading,
-    Record,
-    Rejection,
-    Snapshot,
-)
-from kg.model.statements import check_source
+from kg.model.records import Inputs, RawGraph, Reading, Record, Rejection, Snapshot
 from kg.model.vocabulary import PREFIXES
 
-_JSON_LD_KEYS = {"@context", "@graph", "@id", "@type"}
-_CRAWL = "catagraphCrawl"
-_STREAMS = "catagraphStreams"
-_MARKS = {_CRAWL, _STREAMS, *_JSON_LD_KEYS, *messages.MARKS, *odcs.MARKS}
-"""The keys that tell another format from a record."""
-_OPENINGS = (
-    (r"[{\[]", ".json"),
-    (r"<\?xml|<rdf:RDF", ".rdf"),
-    (r"(?i:@?prefix\s+\S*:|@?base\s+<)|<|_:", ".ttl"),
-)
-
-_NO_PROJECT = "--service has no effect here: it names the service of another tool's tables."
+_YAML = (".yaml", ".yml")
+_JSON_AND_YAML = (".json", ".jsonld", *json_text.LINE_SUFFIXES, *_YAML)
+"""Files of objects. An object that no format claims is one of the catalog's own records."""
+_UNUSED_SERVICE = "--service has no effect here: it names the service of another tool's tables."
+_NO_FILE = InputFile(Text(io.BytesIO(), "<records>"), ".json")
+"""Stands in for the file of objects that were given in memory."""
 
 Given = Inputs | Iterable[Located | Message]
 
 
-@dataclass(frozen=True, slots=True)
-class _File:
-    text: Text
-    place: Located | None
+class InstalledFormats:
+    """The formats that can be loaded, and what each claims."""
+
+    def __init__(self, plugins: Iterable[Plugin[Format]]) -> None:
+        self.classes: dict[Plugin[Format], type[Format]] = {}
+        self.errors: list[str] = []
+        """Why each of the others cannot be loaded."""
+        for plugin in plugins:
+            try:
+                self.classes[plugin] = plugin.load()
+            except PluginError as error:
+                self.errors.append(str(error))
+        self._keys = {key for each in self.classes.values() for key in each.keys}
+
+    def of_tool(self, name: str) -> Plugin[Format]:
+        return next(each for each in self.classes if each.is_built_in and each.name == name)
+
+    def of_suffix(self, suffix: str) -> Plugin[Format] | None:
+        claimants = [plugin for plugin, each in self.classes.items() if suffix in each.suffixes]
+        return entry_points.choose(claimants, f"{suffix} files") if claimants else None
+
+    def of_object(self, data: object, origin: Origin) -> Plugin[Format] | None:
+        if not isinstance(data, dict) or self._keys.isdisjoint(data):
+            return None
+        claimants = [
+            plugin
+            for plugin, each in self.classes.items()
+            if not data.keys().isdisjoint(each.keys) and each.claims(data)
+        ]
+        claimed = f"the object at {origin}" if origin.file else "one of the records"
+        return entry_points.choose(claimants, claimed) if claimants else None
+
+    def known_suffix(self, path: Path) -> str | None:
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        if suffix in _JSON_AND_YAML or self.of_suffix(suffix):
+            return suffix
+        if suffix and self.errors:  # To pass over a broken format's file could retire its records.
+            raise PluginError(f"{printable(path)}: no format reads this file. {self.errors[0]}")
+        return None
+
+    def implied_suffix(self, text: Text) -> str:
+        """By the first line that is not blank or a comment."""
+        text.fill(MEBIBYTE)
+        lines = (line.strip() for line in text.buffer[:MEBIBYTE].splitlines())
+        first = next((line for line in lines if line and not line.startswith("#")), "")
+        for each in self._by_precedence():
+            for pattern, suffix in each.first_lines.items():
+                if re.match(pattern, first):
+                    return suffix
+        return ".json" if first.startswith(("{", "[")) else ".yaml"
+
+    def files_in(self, folder: Path) -> list[Path]:
+        return next(filter(None, (each.files_in(folder) for each in self._by_precedence())), [])
+
+    def files_beside(self, path: Path) -> list[Path]:
+        with DISK.text(path) as text:
+            text.fill(MEBIBYTE)
+        return [p for each in self.classes.values() for p in each.files_beside(path, text.buffer)]
+
+    def _by_precedence(self) -> list[type[Format]]:
+        return [self.classes[p] for p in sorted(self.classes, key=lambda p: p.is_built_in)]
+
+
+@cache
+def installed_formats() -> InstalledFormats:
+    return InstalledFormats(entry_points.installed("catagraph.formats", Format))
 
 
 @dataclass
-class Reader:
-    source: str | None = None
-    """Overrides the source that a format would give its records."""
-    service: str | None = None
-    """The service of another tool's tables."""
-    sync: bool = False
-    """Whether the inputs are all that the source has."""
-    directory: Stored | None = None
-    """The catalog that is written to, whose model and names some formats are read by."""
-    fallback: str = DEFAULT_SOURCE
-    """The source of records whose format gives them none."""
-    take_write_lock: Callable[[], object] = lambda: None
-    """Keeps others from writing, for a format that builds on what the catalog holds."""
-    topic: str | None = None
-    """Makes the input a message schema, and names whose it is."""
-    reads_dbt: bool = True
-    """Otherwise a manifest is handed on as it is."""
-    moved: bool = False
-    """Whether a dbt project that builds its tables elsewhere has really moved."""
-    _tools: dict[str, MessageReader] = field(default_factory=dict, init=False)
-    _contracts: list[Value] = field(default_factory=list, init=False)
-    """They are read last, because they may be about what the other inputs bring."""
-    looked_beside: bool = field(default=False, init=False)
-    """Whether what it has read can depend on more than the files that it was given."""
+class Reader(ReadContext):
+    """Reads the inputs of one ingestion."""
 
-    def __post_init__(self) -> None:
-        if self.sync and not self.source:
-            raise UsageError(
-                "--sync retires what its source no longer lists, so it needs --source."
-            )
-        if self.source is not None:
-            check_source(self.source)
-        if self.service is not None and not (self.service and self.service.isprintable()):
-            raise UsageError("The service needs a name of printable characters.")
-
-    @cached_property
-    def _resolver(self) -> Resolver:
-        if self.directory is None:
-            raise UsageError("Another tool's files are read into a catalog, and are not shapes.")
-        self.looked_beside = True
-        return Resolver(self.directory, self.service)
-
-    def _resolved(self, readings: Iterable[Reading]) -> Iterator[Reading]:
-        """A reader's snapshot comes last, when every name has been resolved."""
-        for reading in readings:
-            if isinstance(reading, Snapshot):
-                yield from self._resolver.readings(reading.source)
-            yield reading
+    _formats: dict[Plugin[Format], Format] = field(default_factory=dict, init=False)
+    """Those that have been given something to read."""
 
     def read(self, given: Given) -> Iterator[Reading]:
-        companions = PendingAssets()
-        own = self._readings(given) if self.topic is None else self._schema(given, self.topic)
-        yield from map(companions.note, map(_as_own, own) if self.sync else own)
-        for reader in self._tools.values():
-            yield from map(companions.note, self._resolved(reader.readings()))
-        for contract in self._contracts:
-            yield from self._contract(contract, companions)
-        if self.service and not (self.directory and self._resolver.has_used_service):
-            yield Finding(_NO_PROJECT)
+        note = self.pending_assets.note
+        readings = self._inputs(given) if self.topic is None else self._schema(given, self.topic)
+        yield from map(note, map(_as_own, readings) if self.sync else readings)
+        for each in sorted(self._formats.values(), key=lambda each: each.finishes_last):
+            yield from map(note, self._with_bindings(each.finish()))
+        if self.service and not (self._resolver and self._resolver.has_used_service):
+            yield Finding(_UNUSED_SERVICE)
         if self.sync and self.source:
             yield Snapshot(self.source)
 
-    def _readings(self, given: Given) -> Iterator[Reading]:
+    def _inputs(self, given: Given) -> Iterator[Reading]:
         inputs = list(spread(given))
-        named = {each.key for each in inputs if isinstance(each, Located)}
+        self.given_files = {each.key for each in inputs if isinstance(each, Located)}
+        if self.given_files:
+            yield from map(Finding, installed_formats().errors)
         for each in inputs:
             if isinstance(each, Finding):
                 yield each
             elif isinstance(each, Located):
                 with each.file_system.text(each.path) as text:
-                    yield from self._file(_File(text, each), named)
+                    yield from self._file(text, each)
             elif hasattr(each, "read"):
-                yield from self._file(_File(Text(each, "<stdin>"), None), named)
+                yield from self._file(Text(each, "<stdin>"), None)
             elif isinstance(each, Message):
-                yield from self._message(each.tool, each.data, NOWHERE)
+                of_tool = self._format(installed_formats().of_tool(each.tool))
+                yield from of_tool.read_object(each.data, NOWHERE, _NO_FILE)
             else:
-                yield from self._object(each, NOWHERE)
+                yield from self._objects([Value(each, NOWHERE)], _NO_FILE)
 
-    def _object(self, data: Any, origin: Origin) -> Iterator[Reading]:
-        if odcs.is_contract(data):
-            self._contracts.append(Value(data, origin))
-        elif tool := messages.tool_of(data):
-            yield from self._message(tool, data, origin)
-        else:
-            yield Record(data, origin, self.source or self.fallback)
-
-    def _schema(self, given: Given, topic: str) -> Iterator[Reading]:
-        from kg.formats import topics
-
-        file, whole = one_text(given, "--topic")
-        source = self.source or self.fallback
-        return topics.read_schema(file, whole, topic, source, self._resolver.directory)
-
-    def _message(self, tool: str, data: object, origin: Origin) -> Iterator[Reading]:
-        if tool not in self._tools:
-            self.take_write_lock()
-            source = self.source or (tool if self.fallback == DEFAULT_SOURCE else self.fallback)
-            states = SourceStates(self._resolver.directory.identities, source, afresh=self.sync)
-            self._tools[tool] = messages.reader_for(tool, states, self._resolver)
-        return self._tools[tool].take(data, origin)
-
-    def _file(self, file: _File, named: set[Path]) -> Iterator[Reading]:
-        text, source = file.text, self.source or self.fallback
-        suffix = _suffix(file)
-        if syntax := rdf_text.SYNTAXES.get(suffix):
-            yield from rdf.read(
-                rdf_text.from_text(text, syntax, file.place), text.name, source, self.directory
-            )
+    def _file(self, text: Text, location: Located | None) -> Iterator[Reading]:
+        file = InputFile(text, _suffix(text, location), location)
+        if plugin := installed_formats().of_suffix(file.suffix):
+            yield from self._with_bindings(self._format(plugin).read_file(file))
             return
-        linked: list[Any] = []
-        is_empty = True
-        for value in _values(text, suffix):
-            is_empty = False
-            if (kind := manifest.artifact_kind(value.data)) and value.is_python_json:
-                yield from self._dbt(Artifact(kind, value.data, text.name, file.place), named)
-            elif value.fault:
-                yield Rejection(Finding(value.fault).at(value.origin), source)
-            elif not isinstance(value.data, dict) or _MARKS.isdisjoint(value.data):
-                yield Record(value.data, value.origin, source)
-            elif _CRAWL in value.data or _STREAMS in value.data:
-                yield from self._crawl(value)
-            elif _JSON_LD_KEYS.isdisjoint(value.data) or messages.tool_of(value.data):
-                yield from self._object(value.data, value.origin)
-            else:
-                linked.append(value.data)
-        if linked:
-            self.looked_beside = True
-            yield from rdf.read(
-                rdf_text.from_json_ld(linked, text.name, file.place),
-                text.name,
-                source,
-                self.directory,
-            )
-        if is_empty and self.sync and not text.buffer.strip():
-            raise unreadable(
-                text.origin, "the file is empty. To retire everything, write [] in it."
-            )
-        if is_empty:
+        values = _values(file)
+        if first := next(values, None):
+            yield from self._objects(chain([first], values), file)
+        elif self.sync and not text.buffer.strip():
+            message = "the file is empty. To retire everything, write [] in it."
+            raise unreadable(text.origin, message)
+        else:
             yield Finding("the file holds no records.", file=text.name)
 
-    def _crawl(self, value: Value) -> Iterator[Reading]:
-        if _STREAMS in value.data:
-            from kg.formats.streams import read
+    def _objects(self, values: Iterable[Value], file: InputFile) -> Iterator[Reading]:
+        installed, source = installed_formats(), self.source_name()
+        used: dict[Plugin[Format], Format] = {}
+        for value in values:
+            plugin = installed.of_object(value.data, value.origin)
+            accepts_nan = plugin and installed.classes[plugin].accepts_nan
+            if value.fault and not (accepts_nan and value.is_python_json):
+                yield Rejection(Finding(value.fault).at(value.origin), source)
+            elif plugin:
+                own = used[plugin] = self._format(plugin)
+                yield from self._with_bindings(own.read_object(value.data, value.origin, file))
+            else:
+                yield Record(value.data, value.origin, source)
+        for own in used.values():
+            yield from self._with_bindings(own.finish_file(file))
+
+    def _format(self, plugin: Plugin[Format]) -> Format:
+        if plugin not in self._formats:
+            self._formats[plugin] = installed_formats().classes[plugin](self)
+            # Another version of the plugin's package may read the same bytes differently.
+            self.looked_beside |= not plugin.is_built_in
+        return self._formats[plugin]
+
+    def _with_bindings(self, readings: Iterable[Reading]) -> Iterator[Reading]:
+        """Before each snapshot come the bindings and corrections that resolving its names made."""
+        for reading in readings:
+            if isinstance(reading, Snapshot) and self._resolver:
+                yield from self._resolver.readings(reading.source)
+            yield reading
+
+    def _schema(self, given: Given, topic: str) -> Iterator[Reading]:
+        from kg.formats.topics import read_schema
+
+        file, text = one_text(given, "--topic")
+        return read_schema(file, text, topic, self.source_name(), self.resolver.directory)
+
+
+def _suffix(text: Text, location: Located | None) -> str:
+    if text.name.lower().removesuffix(".gz").endswith((".avsc", ".proto")):
+        message = "this is a message schema. Add --topic REF, or to check it, --subject NAME."
+        raise unreadable(Origin(text.name), message)
+    installed = installed_formats()
+    return (location and installed.known_suffix(location.path)) or installed.implied_suffix(text)
+
+
+def _values(file: InputFile) -> Iterator[Value]:
+    if file.suffix not in _YAML:
+        return json_text.values(file.text, by_line=file.suffix in json_text.LINE_SUFFIXES)
+    from kg.formats import yaml_text  # PyYAML is slow to import.
+
+    return yaml_text.values(file.text)
+
+
+def _as_own(reading: Reading) -> Reading:
+    """A synced file defines the entities that it lists. Other tools' formats decide themselves."""
+    if isinstance(reading, Record) and not (reading.names or reading.partial):
+        return replace(reading, defines=True)
+    return reading
+
+
+def spread(given: Any) -> Iterator[Any]:
+    """Each file as `Located`, each open file and record as it is, and warnings about the rest."""
+    if isinstance(given, str | os.PathLike):
+        path = Path(given)
+        for found in _files_in(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
+            yield Located(found) if isinstance(found, Path) else found
+    elif isinstance(given, io.TextIOBase):
+        raise UsageError('This file is open as text. Open it with "rb", or give its path.')
+    elif (
+        isinstance(given, bytes | dict) or hasattr(given, "read") or not isinstance(given, Iterable)
+    ):
+        yield given
+    else:
+        for each in given:
+            yield from spread(each)
+
+
+def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path | Finding]:
+    """Hidden files are passed over. `above` keeps a link from leading in a circle."""
+    if folder.resolve() in above:
+        return
+    if claimed := installed_formats().files_in(folder):
+        yield from claimed
+        return
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    except OSError as error:
+        raise unreadable(Origin(str(folder)), f"{error.strerror}.") from error
+    if not entries and not above:
+        yield Finding("the folder holds no files.", file=str(folder))
+    for entry in entries:
+        if entry.is_dir():
+            yield from _files_in(entry, above | {folder.resolve()})
+        elif installed_formats().known_suffix(entry):
+            yield entry
         else:
-            from kg.formats.crawl import read
-
-        given = (value.origin, self.source, self.service, self._resolver)
-        return self._resolved(read(value.data, *given))
-
-    def _contract(self, value: Value, companions: PendingAssets) -> Iterator[Reading]:
-        from kg.formats.odcs.assets import Assets
-        from kg.formats.odcs.reader import read
-
-        assets = Assets(self._resolver, companions, self.service)
-        return self._resolved(read(value.data, value.origin, self.source or self.fallback, assets))
-
-    def _dbt(self, artifact: Artifact, named: set[Path]) -> Iterator[Reading]:
-        self.looked_beside = True
-        return self._resolved(artifact.readings(named, self._projects))
-
-    @cached_property
-    def _projects(self) -> Projects | None:
-        if not self.reads_dbt:
-            return None
-        self.take_write_lock()
-        resolver = self._resolver
-        assert self.directory is not None
-        return Projects(self.directory, resolver, self.source, self.service, has_moved=self.moved)
+            message = "not read, because its suffix names no known format."
+            yield Finding(message, file=printable(entry))
 
 
 def one_text(given: Given, option: str) -> tuple[str, str]:
@@ -255,33 +281,3 @@ def shapes(given: Given) -> list[Quad]:
             )
         found += triples
     return found
-
-
-def _suffix(file: _File) -> str:
-    """The file's own suffix, or the one that its first line calls for."""
-    if file.place and (suffix := known_suffix(file.place.path)):
-        return suffix
-    if file.text.name.lower().removesuffix(".gz").endswith((".avsc", ".proto")):
-        raise unreadable(
-            Origin(file.text.name),
-            "this is a message schema. Add --topic REF, or to check it, --subject NAME.",
-        )
-    file.text.fill(MEBIBYTE)
-    lines = (line.strip() for line in file.text.buffer[:MEBIBYTE].splitlines())
-    first = next((line for line in lines if line and not line.startswith("#")), "")
-    return next((suffix for opening, suffix in _OPENINGS if re.match(opening, first)), ".yaml")
-
-
-def _values(text: Text, suffix: str) -> Iterator[Value]:
-    if suffix not in YAML:
-        return json_text.values(text, by_line=suffix in JSON_LINES)
-    from kg.formats import yaml_text  # PyYAML is slow to import.
-
-    return yaml_text.values(text)
-
-
-def _as_own(reading: Reading) -> Reading:
-    """What a synced file lists is its own. Another tool's reader says so for itself."""
-    if isinstance(reading, Record) and not (reading.names or reading.partial):
-        return replace(reading, defines=True)
-    return reading

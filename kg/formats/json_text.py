@@ -13,6 +13,8 @@ from kg.findings import Origin
 from kg.formats.text import Text, unreadable
 from kg.model import limits
 
+LINE_SUFFIXES = frozenset({".jsonl", ".ndjson"})
+
 _SPACE = re.compile("[ \t\n\ufeff]*")
 _NOT_A_NUMBER = "is not a number that JSON can hold. Put it in quotes."
 _RISKY = re.compile(r"\d{19}|\\u003[aA]")

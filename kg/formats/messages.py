@@ -1,24 +1,21 @@
-"""OpenLineage's events and DataHub's proposals, which are read together and at the end."""
+"""Formats that describe one thing in many messages, as OpenLineage and DataHub do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 import msgspec
 import orjson
 
 from kg.findings import Finding, Origin
+from kg.formats.base import Format, InputFile
 from kg.model import limits
-from kg.model.foreign.names import DATAHUB, OPENLINEAGE
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import Reading, Rejection
+from kg.model.records import Reading, ReadsCatalog, Rejection
+from kg.model.structure import Document
 
 if TYPE_CHECKING:
     from kg.formats.source_state import SourceStates
-
-_OF_DATAHUB = {"proposedSnapshot", "entityUrn", "aspectName", "entityKeyAspect"}
-_OF_OPENLINEAGE = {"eventTime", "eventType", "schemaURL"}
-MARKS = _OF_DATAHUB | _OF_OPENLINEAGE
 
 
 _T = TypeVar("_T")
@@ -26,7 +23,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """One that came by its tool's own protocol, and so is read as that whatever it holds."""
+    """A message that came by its tool's own protocol. That tool's format reads it."""
 
     tool: str
     data: Any
@@ -37,22 +34,28 @@ class MessageReader(Protocol):
     def readings(self) -> Iterator[Reading]: ...
 
 
-def tool_of(data: object) -> str | None:
-    if not isinstance(data, dict):
-        return None
-    if not _OF_DATAHUB.isdisjoint(data):
-        return DATAHUB
-    return None if "entityType" in data or _OF_OPENLINEAGE.isdisjoint(data) else OPENLINEAGE
+class MessageFormat(Format):
+    """Adds up the messages of one ingestion, and makes the records when all have been read."""
 
+    tool: ClassVar[str]
+    """The name of its entry point, and the default source of its records."""
+    _reader: MessageReader | None = None
 
-def reader_for(tool: str, states: "SourceStates", resolver: Resolver) -> MessageReader:
-    if tool == DATAHUB:
-        from kg.formats.datahub import reader as datahub
+    def new_reader(self, states: "SourceStates", resolver: Resolver) -> MessageReader:
+        raise NotImplementedError
 
-        return datahub.Reader(states, resolver)
-    from kg.formats.openlineage import reader as openlineage
+    def read_object(self, data: Document, origin: Origin, file: InputFile) -> Iterator[Reading]:
+        if self._reader is None:
+            from kg.formats.source_state import SourceStates
 
-    return openlineage.Reader(states, resolver)
+            yield ReadsCatalog()
+            resolver, source = self.context.resolver, self.context.source_name(self.tool)
+            states = SourceStates(resolver.directory.identities, source, afresh=self.context.sync)
+            self._reader = self.new_reader(states, resolver)
+        yield from self._reader.take(data, origin)
+
+    def finish(self) -> Iterable[Reading]:
+        return self._reader.readings() if self._reader else ()
 
 
 class MalformedError(ValueError):

@@ -1,11 +1,13 @@
-"""Bytes to text: gzip, byte-order marks, UTF-16 and line endings, in one place."""
+"""Bytes to text: gzip, encodings and line endings, in one place."""
 
 import codecs
 import gzip
 import io
-import json
+import re
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
+from math import inf
 from typing import BinaryIO
 
 from kg.errors import UnreadableError
@@ -14,6 +16,10 @@ from kg.model import limits
 
 _CHUNK_BYTES = limits.MEBIBYTE
 _GZIP = b"\x1f\x8b"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""In order of preference. Windows-1252 fits nearly any bytes, so it comes last."""
+_UTF_8_AS_CP1252 = re.compile("[\xc2\xc3][\xa0-\xbf]|\xe2\u20ac")
+"""What accented letters, quotation marks and dashes of UTF-8 look like in Windows-1252."""
 
 Meter = Callable[[int], None]
 """Is told the size of each piece that is read, after decompression, and raises to stop it."""
@@ -62,6 +68,17 @@ class Text:
             raise self.too_large()
         return self.buffer[self.position :]
 
+    def lines(self) -> Iterator[str]:
+        """The rest of the text, a line at a time, with its line ends."""
+        while self.available or self.fill(1):
+            end = self.buffer.find("\n", self.position) + 1
+            if not end and self.available > limits.MAX_RECORD_BYTES:
+                raise unreadable(self.origin, limits.TOO_LARGE)
+            if end or not self.fill(2 * self.available):
+                line = self.buffer[self.position : end or None]
+                self.advance(self.position + len(line))
+                yield line
+
     def too_large(self) -> UnreadableError:
         limit = limits.MAX_DOCUMENT_BYTES // limits.MEBIBYTE
         message = f"one document is larger than {limit} MiB. Split it, or use JSON Lines."
@@ -69,7 +86,7 @@ class Text:
 
 
 class _Rewound(io.RawIOBase):
-    """A stream with the bytes that were looked at put back in front, for pipes cannot seek."""
+    """A stream with its first bytes put back in front, because a pipe cannot seek."""
 
     def __init__(self, head: bytes, rest: BinaryIO) -> None:
         self._head, self._rest = head, rest
@@ -79,34 +96,63 @@ class _Rewound(io.RawIOBase):
         return head + self._rest.read(size - len(head))
 
 
-def _decompressed(stream: BinaryIO) -> Iterator[bytes]:
+def _decompressed(stream: BinaryIO, meter: Meter | None) -> Iterator[bytes]:
     head = stream.read(len(_GZIP))
     rewound = _Rewound(head, stream)
     source = gzip.GzipFile(fileobj=rewound, mode="rb") if head == _GZIP else rewound
     while chunk := source.read(_CHUNK_BYTES):
+        if meter:
+            meter(len(chunk))
         yield chunk
 
 
 def _decode(stream: BinaryIO, name: str, meter: Meter | None) -> Iterator[str]:
-    decoder, line = None, 1
+    newlines, line = io.IncrementalNewlineDecoder(None, translate=True), 1
     try:
-        for chunk in _decompressed(stream):
-            if meter:
-                meter(len(chunk))
-            if decoder is None:
-                characters = codecs.getincrementaldecoder(json.detect_encoding(chunk))()
-                decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-            text = decoder.decode(chunk)
+        for text in map(newlines.decode, _characters(_decompressed(stream, meter))):
             line += text.count("\n")
             yield text
-        yield decoder.decode(b"", final=True) if decoder else ""
-    except UnicodeDecodeError as error:
-        line += error.object[: error.start].count(b"\n")
-        message = f"this is not {error.encoding.upper()} text. Save the file as UTF-8."
+        yield newlines.decode("", final=True)
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            line += error.object[: error.start].count(b"\n")
+        message = "this is not UTF-8, UTF-16 or Windows-1252 throughout. Save the file as UTF-8."
         raise unreadable(Origin(name, line), message) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise unreadable(
-            Origin(name), f"the gzip data is damaged or cut short ({error})."
-        ) from error
+        message = f"the gzip data is damaged or cut short ({error})."
+        raise unreadable(Origin(name), message) from error
     except OSError as error:
         raise unreadable(Origin(name), f"{error.strerror}.") from error
+
+
+def _characters(chunks: Iterator[bytes]) -> Iterator[str]:
+    """ASCII reads the same in UTF-8 and Windows-1252, so the first other chunk decides."""
+    chunk = next(chunks, b"")
+    if b"\0" in chunk[:2]:  # charset-normalizer knows UTF-16 only by its byte-order mark.
+        chunk = (codecs.BOM_UTF16_LE if chunk[0] else codecs.BOM_UTF16_BE) + chunk
+    while chunk and chunk.isascii():
+        yield chunk.decode()
+        chunk = next(chunks, b"")
+    if not chunk:
+        return
+    following = next(chunks, b"")
+    encoding = _encoding(chunk + following, is_cut=bool(following))
+    for text in codecs.iterdecode(chain([chunk, following], chunks), encoding):
+        if encoding == "cp1252" and (mixed := _UTF_8_AS_CP1252.search(text)):
+            yield text[: mixed.start()]
+            raise UnicodeError("UTF-8 is mixed with other bytes")
+        yield text
+
+
+def _encoding(sample: bytes, *, is_cut: bool) -> str:
+    from charset_normalizer import from_bytes  # It is slow to import.
+
+    end = len(sample)
+    while is_cut and end > 0 and not sample[max(end - 2, 0) : end].isascii():
+        end -= 2  # The sample must not end inside a character.
+    # With no threshold, every encoding that fits is listed, however unusual the text looks in it.
+    fitting = from_bytes(
+        sample[: max(end, 0)], cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False
+    )
+    best = min((each.encoding for each in fitting), key=_ENCODINGS.index, default="utf_8")
+    return "utf_8_sig" if best == "utf_8" else best

@@ -154,6 +154,11 @@ class UnreadManifest:
     """The nodes whose compiled SQL is from some earlier run."""
 
 
+@dataclass(frozen=True, slots=True)
+class ReadsCatalog:
+    """The readings that follow build on what is stored, so no other write may come between."""
+
+
 Reading = (
     Record
     | Snapshot
@@ -164,6 +169,7 @@ Reading = (
     | Rejection
     | RawGraph
     | UnreadManifest
+    | ReadsCatalog
     | Finding
 )
 """What a reader yields. A bare finding is a warning."""

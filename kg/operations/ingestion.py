@@ -1,7 +1,7 @@
 """An ingestion as an operation: of inputs that are open, or of those that a proposal has kept."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ from kg.formats import bundles, inputs
 from kg.formats.file_system import Located
 from kg.formats.messages import Message
 from kg.model.limits import MEBIBYTE
-from kg.model.records import DEFAULT_SOURCE, Reading
+from kg.model.records import DEFAULT_SOURCE, Reading, ReadsCatalog
 from kg.model.reports import IngestReport
 from kg.write import ingestion
 from kg.write.authorizer import WriteContext
@@ -46,8 +46,14 @@ class Upload:
         if report := repetition.recall():
             return report
         with ExitStack() as held:
-            reader.take_write_lock = lambda: held.enter_context(ledger.write_lock)
-            report = ingest(oversight, reader.read(self.found), options)
+
+            def readings() -> Iterator[Reading]:
+                for reading in reader.read(self.found):
+                    if isinstance(reading, ReadsCatalog):
+                        held.enter_context(ledger.write_lock)
+                    yield reading
+
+            report = ingest(oversight, readings(), options)
         if not reader.looked_beside:
             repetition.remember(report)
         return report

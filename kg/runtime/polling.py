@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kg.connectors import configuration
-from kg.connectors.configuration import Source
+from kg.connectors.configuration import ScheduledSource
 from kg.connectors.crawling import crawl, source_name
 from kg.errors import CatagraphError, UnavailableError
 from kg.findings import Finding
@@ -36,7 +36,7 @@ _LONGEST_RETRY = 60
 
 @dataclass(slots=True)
 class _Job:
-    source: Source
+    source: ScheduledSource
     lease: Lease
     not_before: float = 0.0
     """By this node's clock. It is 0 until this node has polled the source."""
@@ -94,7 +94,7 @@ class Poller:
 
         return max((job for job in own if overdue(job) >= 0), key=overdue, default=None)
 
-    def _poll(self, source: Source) -> None:
+    def _poll(self, source: ScheduledSource) -> None:
         facts: dict[str, object] = {"source": source.name}
         try:
             report = crawl(self._run, source.url, source.options)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from kg.errors import Warn
 from kg.formats import inputs
-from kg.formats.folders import spread
+from kg.formats.inputs import spread
 from kg.model.actors import Actor
 from kg.model.entities import Entity
 from kg.model.finder import Ref

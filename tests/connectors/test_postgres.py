@@ -6,7 +6,6 @@ import psycopg
 import pytest
 
 from kg import UnavailableError
-from kg.connectors.databases import connector
 from kg.connectors.databases import postgres as queries
 from tests.builders import counts
 from tests.connectors.crawls import (
@@ -245,7 +244,7 @@ def test_a_dialect_without_queries_of_our_own_is_read_by_its_inspector(
     catalog, postgres, monkeypatch
 ):
     url = postgres.database(f"{SCHEMAS} COMMENT ON TABLE sales.orders IS 'Sold.'")
-    monkeypatch.delitem(connector._KINDS, "postgres")  # noqa: SLF001
+    monkeypatch.delattr(queries.PostgresConnector, "database")
     assert crawled(catalog, url).warnings == []
     assert tables(catalog) == {"sales.orders", "sales.tmp_1", "sales.ids", "public.recent", ODD}
     assert catalog.get("orders")["description"] == "Sold."

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from kg.connectors.databases import connector
+from kg.connectors.databases.sqlite import SqliteConnector
 from kg.sql import lineage as sql_lineage
 from tests.builders import ROOT, shared
 from tests.connectors.crawls import crawled, file_database, impact, upstream, warnings
@@ -31,7 +31,8 @@ def test_impact_passes_through_a_generated_column(
     catalog, postgres, tmp_path, monkeypatch, platform
 ):
     if platform == "other":
-        monkeypatch.delitem(connector._KINDS, platform := "sqlite")  # noqa: SLF001
+        monkeypatch.delattr(SqliteConnector, "database")
+        platform = "sqlite"
     kind = "STORED" if platform == "postgres" else "VIRTUAL"
     sql = f"""CREATE TABLE t (email text, n int DEFAULT 1, day date DEFAULT current_date,
             "Key" text GENERATED ALWAYS AS (lower(email)) {kind});

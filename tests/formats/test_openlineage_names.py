@@ -3,8 +3,8 @@
 import pytest
 
 from kg.connectors.databases import addresses
-from kg.formats.crawl_document import Crawl, Schema, Table
-from kg.formats.crawl_names import CrawlNames
+from kg.formats.crawl.document import Crawl, Schema, Table
+from kg.formats.crawl.naming import CrawlNames
 from kg.model.foreign import namespaces, platforms
 from kg.model.foreign.resolver import Resolver
 from tests.builders import dataset, described, entity, event, live, load, upstream

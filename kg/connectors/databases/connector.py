@@ -5,32 +5,83 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import ClassVar
 
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import ArgumentError, NoSuchModuleError, ProgrammingError, SQLAlchemyError
 
 from kg.connectors import passwords
+from kg.connectors.base import Connector, CrawlRequest
+from kg.connectors.databases import addresses
 from kg.connectors.databases.addresses import Address
 from kg.connectors.databases.database import Database
 from kg.connectors.databases.dependencies import Dependencies
-from kg.connectors.databases.duckdb import DuckDb
 from kg.connectors.databases.inspected import Inspected
-from kg.connectors.databases.postgres import Postgres
-from kg.connectors.databases.snowflake import Snowflake
-from kg.connectors.databases.sqlite import Sqlite
+from kg.connectors.options import CrawlOptions
 from kg.connectors.patterns import Patterns, found_nothing
 from kg.errors import UnavailableError, UnreadableError, UsageError
-from kg.formats.crawl_document import Crawl, Schema, Table
+from kg.formats.crawl import DATABASE_KEY
+from kg.formats.crawl.document import Crawl, Schema, Table
 from kg.model.times import now
 
-_FILES: dict[str, type[Database]] = {"sqlite": Sqlite, "duckdb": DuckDb}
-_KINDS: dict[str, type[Database]] = {"postgres": Postgres, "snowflake": Snowflake, **_FILES}
+
+class DatabaseConnector(Connector):
+    """Reads any database through its SQLAlchemy dialect. A subclass may bring its own queries."""
+
+    takes_patterns = True
+    database: ClassVar[type[Database]] = Inspected
+
+    def __init__(self, url: str, folder: Path) -> None:
+        self.address = address = addresses.parse(url, folder)
+        self.written_url = address.file_url or url
+        self.url = address.url.render_as_string(hide_password=False)
+        self.locations = [address.location]
+
+    def source_name(self, service: str | None) -> str:
+        return self.address.source(service)
+
+    def check(self, options: CrawlOptions) -> None:
+        Patterns(options.include, options.exclude)
+        super().check(options)
+
+    def fetch(self, request: CrawlRequest) -> object:
+        address, options, time = self.address, request.options, now()
+        patterns = Patterns(options.include, options.exclude)
+        watermark = Watermark(request.watermark, f"{address.location} {patterns}")
+        with _connect(self.database, address) as database:
+            reader = _SchemaReader(database, patterns, watermark)
+            schemas = reader.read()
+            warnings = patterns.check()
+            if not (options.force or any(s.tables or s.error or s.lacks for s in schemas)):
+                raise found_nothing("table", f"{address.location} ({database.name})")
+            dependencies = Dependencies(database, schemas, reader.listed)
+            for schema in schemas:
+                for table in (t for t in schema.tables if t.is_view or t.reads is not None):
+                    dependencies.add_to(schema.name, table)
+            existing = database.existing()
+        document = Crawl(
+            source=request.source.name,
+            platform=address.platform,
+            location=address.location,
+            label=address.label,
+            database=database.name,
+            comment=database.comment,
+            schemas=_with_hidden(schemas, existing or {}),
+            time=time,
+            command=request.command,
+            is_forced=options.force,
+            may_hide=existing is None,
+            knows_functions=dependencies.knows_functions,
+            watermark=watermark.text,
+            warnings=[*warnings, *request.source.warnings],
+        )
+        return {DATABASE_KEY: document}
 
 
 @contextmanager
-def connect(address: Address) -> Iterator[Database]:
+def _connect(kind: type[Database], address: Address) -> Iterator[Database]:
     """The driver's own errors are not chained, because they may hold a password."""
-    kind, is_file = _KINDS.get(address.platform, Inspected), address.platform in _FILES
+    is_file = address.file_url is not None
     if is_file and not Path(str(address.url.database)).is_file():
         raise UnreadableError(f"{address.url.database}: there is no such file. Check the URL.")
     engine = _engine(kind, address)
@@ -43,13 +94,13 @@ def connect(address: Address) -> Iterator[Database]:
             if is_file
             else "Check that it is running, and the URL and the password."
         )
-        message = f"Cannot read {address.location}: {cause(error, address)}. {cure}"
+        message = f"Cannot read {address.location}: {_cause(error, address)}. {cure}"
         raise UnavailableError(message) from None
     finally:
         engine.dispose()
 
 
-def cause(error: Exception, address: Address) -> str:
+def _cause(error: Exception, address: Address) -> str:
     """The driver's words, as one line."""
     text = passwords.hide(str(getattr(error, "orig", None) or error), address.url)
     return text.strip().partition("\n")[0].rstrip(".")
@@ -78,11 +129,11 @@ def _connection(engine: Engine, address: Address) -> Connection:
 
 
 def _wrong_url(error: Exception, address: Address) -> UsageError:
-    return UsageError(f"The URL of {address.location} is wrong: {cause(error, address)}. Mend it.")
+    return UsageError(f"The URL of {address.location} is wrong: {_cause(error, address)}. Mend it.")
 
 
 class Watermark:
-    """It has a mark for each table's time of change.
+    """What the last crawl saw, as one short hash of each table's name and time of change.
 
     One time for the whole database would miss a table that turns up with an old one, after a grant
     or an UNDROP.
@@ -111,40 +162,7 @@ class Watermark:
         return base64.b64encode(hashlib.blake2b(seen, digest_size=6).digest()).decode()
 
 
-def survey(
-    address: Address, patterns: Patterns, source: str, earlier: str | None, *, force: bool
-) -> Crawl:
-    """`earlier` is the watermark to go on from."""
-    watermark, time = Watermark(earlier, f"{address.location} {patterns}"), now()
-    with connect(address) as database:
-        found = _Survey(database, patterns, watermark)
-        schemas = found.read()
-        warnings = patterns.check()
-        if not (force or any(s.tables or s.error or s.lacks for s in schemas)):
-            raise found_nothing("table", f"{address.location} ({database.name})")
-        dependencies = Dependencies(database, schemas, found.listed)
-        for schema in schemas:
-            for table in (t for t in schema.tables if t.is_view or t.reads is not None):
-                dependencies.add_to(schema.name, table)
-        existing = database.existing()
-    return Crawl(
-        source=source,
-        platform=address.platform,
-        location=address.location,
-        label=address.label,
-        database=database.name,
-        comment=database.comment,
-        schemas=_with_hidden(schemas, existing or {}),
-        time=time,
-        is_forced=force,
-        may_hide=existing is None,
-        knows_functions=dependencies.knows_functions,
-        watermark=watermark.text,
-        warnings=warnings,
-    )
-
-
-class _Survey:
+class _SchemaReader:
     def __init__(self, database: Database, patterns: Patterns, watermark: Watermark) -> None:
         self._database, self._patterns, self._watermark = database, patterns, watermark
         self._listed: dict[str, list[Table]] = {}
@@ -197,7 +215,7 @@ class _Survey:
         except SQLAlchemyError as error:
             if self._database.connection.invalidated:
                 raise
-            schema.error = cause(error, self._database.address)
+            schema.error = _cause(error, self._database.address)
             self._database.connection.rollback()
 
 

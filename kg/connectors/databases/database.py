@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, NullPool, Row, create_engine, text
 
 from kg.connectors.databases.addresses import Address
-from kg.formats.crawl_document import Read, Schema, Table
+from kg.formats.crawl.document import Read, Schema, Table
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 
 from kg.connectors.databases.database import Database, Function
-from kg.formats.crawl_document import Call, ExcludedView, Read, Schema, Table, TableName
+from kg.formats.crawl.document import Call, ExcludedView, Read, Schema, Table, TableName
 
 _WORD = r'"(?:[^"]|"")+"|[\w$]+'
 _NAME = re.compile(rf"((?:{_WORD})(?:\s*\.\s*(?:{_WORD}))*)(\s*\()?")

@@ -5,8 +5,9 @@ from functools import cached_property
 
 from sqlalchemy import URL, Engine, NullPool, create_engine
 
+from kg.connectors.databases.connector import DatabaseConnector
 from kg.connectors.databases.database import Database, Function
-from kg.formats.crawl_document import Column, Key, Schema, Table, TableName
+from kg.formats.crawl.document import Column, Key, Schema, Table, TableName
 
 _DATABASE = """SELECT database_name, comment FROM duckdb_databases()
     WHERE database_name = current_database()"""
@@ -82,3 +83,7 @@ class DuckDb(Database):
             if name in tables:
                 target = TableName(self.name, schema, other) if other else None
                 tables[name].keys.append(Key(kind, columns, target, target_columns))
+
+
+class DuckDbConnector(DatabaseConnector):
+    database = DuckDb

@@ -12,7 +12,7 @@ from sqlalchemy.types import TypeEngine
 
 from kg.connectors.databases.addresses import NO_DATABASE
 from kg.connectors.databases.database import Database
-from kg.formats.crawl_document import Column, Key, Schema, Table, TableKind, TableName
+from kg.formats.crawl.document import Column, Key, Schema, Table, TableKind, TableName
 from kg.model.foreign import platforms
 
 _SYSTEM = ("information_schema", "pg_catalog", "mysql", "performance_schema", "sys", "system")

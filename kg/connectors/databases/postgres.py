@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlalchemy import URL, Engine, NullPool, create_engine
 
+from kg.connectors.databases.connector import DatabaseConnector
 from kg.connectors.databases.database import Database, Function
-from kg.formats.crawl_document import (
+from kg.formats.crawl.document import (
     Call,
     Column,
     Key,
@@ -182,3 +183,7 @@ class Postgres(Database):
             else:
                 reads.append(Read(TableName(self.name, schema, table), [column] if column else []))
         return found
+
+
+class PostgresConnector(DatabaseConnector):
+    database = Postgres

@@ -9,9 +9,10 @@ from typing import Any
 from sqlalchemy import URL, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
+from kg.connectors.databases.connector import DatabaseConnector
 from kg.connectors.databases.database import Database, Function
 from kg.errors import UnreadableError, UsageError
-from kg.formats.crawl_document import Column, Key, KeyKind, Schema, Table, TableKind, TableName
+from kg.formats.crawl.document import Column, Key, KeyKind, Schema, Table, TableKind, TableName
 
 _MOST_NAMED = 1000
 """With more tables than this to read, a query asks for their whole schema."""
@@ -141,6 +142,10 @@ class Snowflake(Database):
         for row in sorted(result.mappings(), key=lambda row: int(row["key_sequence"])):
             keys[row[table], row[key]].append(row)
         return list(keys.values())
+
+
+class SnowflakeConnector(DatabaseConnector):
+    database = Snowflake
 
 
 def _instant(time: Any) -> str | None:

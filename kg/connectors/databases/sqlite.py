@@ -9,8 +9,9 @@ from sqlalchemy import URL, Engine, NullPool, create_engine
 from sqlalchemy.exc import OperationalError
 
 from kg.connectors.databases.addresses import NO_DATABASE
+from kg.connectors.databases.connector import DatabaseConnector
 from kg.connectors.databases.database import Database, Function
-from kg.formats.crawl_document import Column, Key, Schema, Table, TableName
+from kg.formats.crawl.document import Column, Key, Schema, Table, TableName
 
 _TABLES = r"""SELECT name, type, sql FROM sqlite_master
     WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name"""
@@ -87,6 +88,10 @@ class Sqlite(Database):
                 table.columns = [Column(row[1], row[2], bool(row[3])) for row in rows]
                 if key := sorted((row[4], row[1]) for row in rows if row[4]):
                     table.keys.append(Key("PRIMARY_KEY", [column for _, column in key]))
+
+
+class SqliteConnector(DatabaseConnector):
+    database = Sqlite
 
 
 def _expressions(definition: str) -> Iterator[tuple[int, str]]:

@@ -12,7 +12,7 @@ from kg.connectors.patterns import Selection
 from kg.connectors.streams import aws
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
-from kg.formats.crawl_document import Broker, Gap, Settings, Topic, some
+from kg.formats.crawl.document import Broker, Gap, Settings, Topic, some
 from kg.formats.subjects import Subject, Version
 from kg.languages import Level
 from kg.model.subjects import topic_named_by

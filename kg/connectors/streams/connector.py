@@ -1,83 +1,190 @@
-"""Reads a broker, a registry or both into one document."""
+"""The connectors of brokers and schema registries. Each imports its driver only when it reads."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
 
+from kg.connectors.base import Connector, CrawlRequest, CrawlSource, connector_for
 from kg.connectors.options import CrawlOptions, unmatched_patterns
 from kg.connectors.patterns import HINT, Selection, found_nothing
 from kg.connectors.streams import endpoints
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.registry import Registry
 from kg.errors import UnavailableError, UsageError
-from kg.formats.crawl_document import Broker, Schemas, Streams
+from kg.formats.crawl import STREAMS_KEY
+from kg.formats.crawl.document import Broker, Schemas, Streams
+from kg.formats.subjects import Subject
 from kg.model.foreign.names import Crawled
 from kg.model.subjects import KEY, VALUE, topic_named_by
 
 
-def survey(
-    endpoint: Endpoint,
-    options: CrawlOptions,
-    of_topics: str,
-    of_schemas: str,
-    earlier: Crawled,
-    account: str | None,
-) -> Streams:
-    """`earlier` is what the two sources have, and `account` whose it is.
+class _EndpointConnector(Connector):
+    takes_patterns = True
 
-    A broker's registry that fails costs only the schemas.
-    """
-    beside = endpoints.registry_beside(endpoint, options)
-    selection = Selection(options.include, options.exclude)
-    found = Streams(endpoint.platform, endpoint.location, endpoint.label)
-    earlier = Crawled() if options.force else earlier
-    with ExitStack() as held:
-        registry = None
-        if beside and beside.scheme != "glue":
-            registry = held.enter_context(closing(Registry(beside)))
-        if endpoint.is_broker:
-            found.broker = _broker(endpoint, selection, of_topics, set(earlier.topics))
-            _check_same_account(endpoint, account, found.broker.account)
-        if beside:
-            found.schemas = schemas = Schemas(of_schemas)
-            topics = {each.name for each in found.broker.topics} if found.broker else None
-            try:
-                if registry:
-                    schemas.subjects = registry.subjects(_wanted(selection, topics))
-                else:
-                    with _extra("aws", "glue"):
-                        from kg.connectors.streams import aws
-                    schemas.subjects = aws.read_subjects(beside, topics or (), found.warnings)
-                schemas.out_of_sight = [*_unseen(earlier.subjects, schemas, found.broker, registry)]
-            except UnavailableError as error:
-                if not found.broker:
-                    raise
-                schemas.error = str(error)
-        if not (found.schemas and found.schemas.error):  # A pattern may be meant for a subject.
-            found.warnings += selection.check()
-        if not options.force:
-            _check_not_empty(endpoint, found)
-        if found.broker and options.samples:
-            from kg.connectors.streams import sampling
+    def __init__(self, url: str, folder: Path) -> None:
+        self.endpoint = endpoints.parse(url, folder)
+        self.written_url, self.url = url, self.endpoint.url
+        self.locations = self.endpoint.locations
 
-            decoder = sampling.Decoder(registry)
-            sampling.take(endpoint, found.broker, options.samples, decoder)
+    def source_name(self, service: str | None) -> str:
+        return self.endpoint.source(service)
+
+    def _new_document(self, request: CrawlRequest) -> Streams:
+        endpoint = self.endpoint
+        return Streams(
+            endpoint.platform, endpoint.location, endpoint.label, command=request.command
+        )
+
+
+class _SchemaConnector(_EndpointConnector):
+    """A registry. It is crawled by itself, or as the `--registry` of a broker."""
+
+    def client(self) -> AbstractContextManager[Registry | None]:
+        """For looking up schemas and subjects one by one, if the registry allows that."""
+        return nullcontext()
+
+    @abstractmethod
+    def subjects(
+        self, client: Registry | None, selection: Selection, found: Streams
+    ) -> list[Subject]:
+        """The selected subjects, or those of the broker's topics in `found`."""
+
+    def read_schemas(
+        self, client: Registry | None, selection: Selection, found: Streams, source: CrawlSource
+    ) -> None:
+        found.schemas = schemas = Schemas(source.name)
+        schemas.subjects = self.subjects(client, selection, found)
+        schemas.out_of_sight = [*_unseen(source.earlier.subjects, schemas, found.broker, client)]
+
+    def fetch(self, request: CrawlRequest) -> object:
+        options, found = request.options, self._new_document(request)
+        selection = Selection(options.include, options.exclude)
+        with self.client() as client:
+            self.read_schemas(client, selection, found, _unless_forced(request.source, options))
+        found.warnings += [*selection.check(), *request.source.warnings]
+        if not (options.force or (found.schemas and found.schemas.subjects)):
+            raise found_nothing("subject", self.endpoint.address)
+        return {STREAMS_KEY: found}
+
+
+class RegistryConnector(_SchemaConnector):
+    """A Confluent-compatible registry."""
+
+    def client(self) -> AbstractContextManager[Registry]:
+        return closing(Registry(self.endpoint))
+
+    def subjects(
+        self, client: Registry | None, selection: Selection, found: Streams
+    ) -> list[Subject]:
+        assert client is not None
+        topics = {each.name for each in found.broker.topics} if found.broker else None
+        return client.subjects(_wanted(selection, topics))
+
+
+class GlueConnector(_SchemaConnector):
+    def check(self, options: CrawlOptions) -> None:
+        raise UsageError(
+            "Glue's schemas are read with their streams. Crawl kinesis:// or kafka://, "
+            "and give this URL as its registry."
+        )
+
+    def subjects(
+        self, client: Registry | None, selection: Selection, found: Streams
+    ) -> list[Subject]:
+        with _extra("aws", "glue"):
+            from kg.connectors.streams import aws
+        topics = {each.name for each in found.broker.topics} if found.broker else set()
+        return aws.read_subjects(self.endpoint, topics, found.warnings)
+
+
+class _BrokerConnector(_EndpointConnector):
+    @abstractmethod
+    def read_topics(self, selection: Selection, source: str, earlier: Collection[str]) -> Broker:
+        """`earlier` are the topics of the last crawl."""
+
+    def read_messages(self, found: Streams, options: CrawlOptions, client: Registry | None) -> None:
+        """Adds the samples and test results that the options ask for."""
+
+    def check(self, options: CrawlOptions) -> None:
+        if options.samples:
+            raise UsageError("Samples are taken from Kafka alone. Leave them out.")
+        if options.tests:
+            raise UsageError("A crawl runs tests on Kafka alone. Leave them out.")
+        _registry_of(options)
+
+    def fetch(self, request: CrawlRequest) -> object:
+        options, found = request.options, self._new_document(request)
+        selection, registry = Selection(options.include, options.exclude), _registry_of(options)
+        source = _unless_forced(request.source, options)
+        warnings = [*source.warnings]
+        with registry.client() if registry else nullcontext() as client:
+            found.broker = self.read_topics(selection, source.name, set(source.earlier.topics))
+            _check_same_account(self.endpoint, source.watermark, found.broker.account)
+            if registry:
+                of_schemas = request.find_source(self.endpoint.source_of_schemas)
+                warnings += of_schemas.warnings
+                try:
+                    registry.read_schemas(
+                        client, selection, found, _unless_forced(of_schemas, options)
+                    )
+                except UnavailableError as error:  # The topics are still stored.
+                    found.schemas = Schemas(of_schemas.name, error=str(error))
+            if not (found.schemas and found.schemas.error):  # A pattern may be meant for a subject.
+                found.warnings += selection.check()
+            if not (options.force or found.broker.topics):
+                raise found_nothing("topic", self.endpoint.address)
+            self.read_messages(found, options, client)
+        found.warnings += warnings
+        return {STREAMS_KEY: found}
+
+
+class KafkaConnector(_BrokerConnector):
+    def check(self, options: CrawlOptions) -> None:
+        registry, tests_schemas = _registry_of(options), any(r.get("schema") for r in options.tests)
+        if tests_schemas and not isinstance(registry, RegistryConnector):
+            raise UsageError("To test schemas, give a Confluent-compatible registry.")
+
+    def read_topics(self, selection: Selection, source: str, earlier: Collection[str]) -> Broker:
+        with _extra("kafka", "kafka"):
+            from kg.connectors.streams import kafka
+        return kafka.read(self.endpoint, selection, source, earlier)
+
+    def read_messages(self, found: Streams, options: CrawlOptions, client: Registry | None) -> None:
+        from kg.connectors.streams import sampling, topic_tests
+
+        assert found.broker is not None
+        if options.samples:
+            decoder = sampling.Decoder(client)
+            sampling.take(self.endpoint, found.broker, options.samples, decoder)
             found.warnings += decoder.warnings()
-        if found.broker and options.tests:
-            from kg.connectors.streams import sampling, topic_tests
-
-            given = (found.schemas, options.tests, sampling.Decoder(registry))
-            topic_tests.run(endpoint, found.broker, *given)
-    listed = [each.name for each in found.broker.topics] if found.broker else []
-    idle = unmatched_patterns(listed, options.tests)
-    found.warnings += [f'the pattern "{text}" matches nothing. {HINT}' for text in idle]
-    return found
+        if options.tests:
+            decoder = sampling.Decoder(client)
+            topic_tests.run(self.endpoint, found.broker, found.schemas, options.tests, decoder)
+        unmatched = unmatched_patterns([each.name for each in found.broker.topics], options.tests)
+        found.warnings += [f'the pattern "{text}" matches nothing. {HINT}' for text in unmatched]
 
 
-def _check_not_empty(endpoint: Endpoint, found: Streams) -> None:
-    if found.broker and not found.broker.topics:
-        raise found_nothing("topic", endpoint.address)
-    if not (found.broker or (found.schemas and found.schemas.subjects)):
-        raise found_nothing("subject", endpoint.address)
+class KinesisConnector(_BrokerConnector):
+    def read_topics(self, selection: Selection, source: str, earlier: Collection[str]) -> Broker:
+        with _extra("aws", "kinesis"):
+            from kg.connectors.streams import aws
+        return aws.read_topics(self.endpoint, selection, source, earlier)
+
+
+def _registry_of(options: CrawlOptions) -> _SchemaConnector | None:
+    if not options.registry:
+        return None
+    endpoints.parse(options.registry)  # It words the error for a URL of another kind of system.
+    if not isinstance(registry := connector_for(options.registry), _SchemaConnector):
+        raise UsageError("A registry's URL starts with http://, https:// or glue://. Correct it.")
+    return registry
+
+
+def _unless_forced(source: CrawlSource, options: CrawlOptions) -> CrawlSource:
+    """With `--force`, what earlier crawls found is not spared, so it need not be looked for."""
+    return replace(source, earlier=Crawled()) if options.force else source
 
 
 def _check_same_account(endpoint: Endpoint, earlier: str | None, account: str | None) -> None:
@@ -104,16 +211,6 @@ def _unseen(
             continue  # It goes with its topic.
         elif registry and (not registry.names or registry.may_have(name)):
             yield name  # An empty registry may well be the wrong one.
-
-
-def _broker(endpoint: Endpoint, selection: Selection, source: str, earlier: set[str]) -> Broker:
-    if endpoint.scheme == "kafka":
-        with _extra("kafka", "kafka"):
-            from kg.connectors.streams import kafka
-        return kafka.read(endpoint, selection, source, earlier)
-    with _extra("aws", "kinesis"):
-        from kg.connectors.streams import aws
-    return aws.read_topics(endpoint, selection, source, earlier)
 
 
 def _wanted(selection: Selection, topics: Collection[str] | None) -> Callable[[str], bool]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from kg.connectors import passwords
-from kg.connectors.options import CrawlOptions
 from kg.errors import UsageError
 from kg.model import names
 from kg.model.foreign import namespaces
@@ -22,34 +21,41 @@ _HOST = r"(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::\d{1,5})?"
 _REGION = r"[a-z0-9]+(?:-[a-z0-9]+)+"
 _USER = r"(?:(?P<user>[^:@/]+)(?::(?P<password>[^@/]*))?@)?"
 _OF_AWS = ("timeout", "profile", "endpoint")
-_OF_LIBRDKAFKA = ("sasl.", "ssl.")
 _FILES = re.compile(r"ca|cert|key|.*\.location")
 
 
 @dataclass(frozen=True, slots=True)
-class _Form:
+class _UrlForm:
     pattern: str
     example: str
     parameters: tuple[str, ...]
+    """Those that a URL may have."""
+    prefixes: tuple[str, ...] = ()
+    """It may also have any that start with these."""
+    broker: str | None = None
+    """The platform, if the URL is a broker's and not a registry's."""
 
 
-_HTTP = _Form(
+_HTTP = _UrlForm(
     rf"{_USER}(?P<host>{_HOST})(?P<path>/[^\s@#]*)?",
     "https://user:${PASSWORD}@host:8081",
     ("timeout", "token", "ca", "cert", "key", "key_password"),
 )
 _FORMS = {
-    "kafka": _Form(
+    "kafka": _UrlForm(
         rf"{_USER}(?P<host>{_HOST}(?:,{_HOST})*)(?P<path>/)?",
         "kafka://host:9092 or kafka://user:${PASSWORD}@host:9092,other:9092",
         ("timeout", "skip", "security.protocol", "client.id", "broker.address.family"),
+        prefixes=("sasl.", "ssl."),
+        broker="kafka",
     ),
-    "kinesis": _Form(
+    "kinesis": _UrlForm(
         rf"(?P<host>{_REGION})(?P<path>/|/\d{{12}})?",
         "kinesis://eu-west-1 or kinesis://eu-west-1/123456789012",
         (*_OF_AWS, "skip"),
+        broker="kinesis",
     ),
-    "glue": _Form(rf"(?P<host>{_REGION})(?P<path>/[\w.$#-]+)", "glue://eu-west-1/NAME", _OF_AWS),
+    "glue": _UrlForm(rf"(?P<host>{_REGION})(?P<path>/[\w.$#-]+)", "glue://eu-west-1/NAME", _OF_AWS),
     "http": _HTTP,
     "https": _HTTP,
 }
@@ -67,11 +73,11 @@ class Endpoint:
 
     @property
     def is_broker(self) -> bool:
-        return self.scheme in ("kafka", "kinesis")
+        return _FORMS[self.scheme].broker is not None
 
     @property
     def platform(self) -> str:
-        return "kinesis" if self.scheme == "kinesis" else "kafka"
+        return _FORMS[self.scheme].broker or "kafka"
 
     @property
     def address(self) -> str:
@@ -125,10 +131,6 @@ class Endpoint:
         return line if len(line) <= 400 else f"{line[:400]}…"
 
 
-def is_stream(url: str) -> bool:
-    return passwords.expand(url).partition(":")[0].lower() in _FORMS
-
-
 def parse(text: str, folder: Path = Path()) -> Endpoint:
     """The paths of files start from `folder`. No error repeats the URL: it may hold a password."""
     start, _, query = passwords.expand(text).partition("?")
@@ -140,46 +142,23 @@ def parse(text: str, folder: Path = Path()) -> Endpoint:
         raise UsageError(f"This is not a {scheme}:// URL. Write one such as {form.example}.")
     login = (match.groupdict().get(part) for part in ("user", "password"))
     user, password = (each and unquote(each) for each in login)
-    path, parameters = (match["path"] or "").rstrip("/"), _parameters(query, scheme, folder)
+    path, parameters = (match["path"] or "").rstrip("/"), _parameters(query, form, folder)
     if user and "token" in parameters:
         raise UsageError("The URL has both a user and a token. Keep one.")
     return Endpoint(scheme, match["host"].lower(), path, user, password, parameters)
-
-
-def registry_beside(endpoint: Endpoint, options: CrawlOptions) -> Endpoint | None:
-    """The registry that a crawl reads, if the options fit what is crawled."""
-    if endpoint.scheme == "glue":
-        raise UsageError(
-            "Glue's schemas are read with their streams. Crawl kinesis:// or kafka://, "
-            "and give this URL as its registry."
-        )
-    if not endpoint.is_broker:
-        options.refuse_those_of_brokers()
-        return endpoint
-    if options.samples and endpoint.scheme != "kafka":
-        raise UsageError("Samples are taken from Kafka alone. Leave them out.")
-    if options.tests and endpoint.scheme != "kafka":
-        raise UsageError("A crawl runs tests on Kafka alone. Leave them out.")
-    registry = parse(options.registry) if options.registry else None
-    if registry and registry.is_broker:
-        raise UsageError("A registry's URL starts with http://, https:// or glue://. Correct it.")
-    is_asked = any(rule.get("schema") for rule in options.tests)
-    if is_asked and (registry is None or registry.scheme == "glue"):
-        raise UsageError("To test schemas, give a Confluent-compatible registry.")
-    return registry
 
 
 def _has_bad_port(hosts: str) -> bool:
     return any(not 0 < int(port) < 1 << 16 for port in re.findall(r":(\d+)(?:,|$)", hosts))
 
 
-def _parameters(query: str, scheme: str, folder: Path) -> dict[str, str]:
-    known, found = _FORMS[scheme].parameters, {}
+def _parameters(query: str, form: _UrlForm, folder: Path) -> dict[str, str]:
+    known, found = form.parameters, {}
     for key, equals, value in (each.partition("=") for each in query.split("&") if each):
         if not (equals and re.fullmatch(r"[a-z0-9_.]+", key)):  # It may be part of a password.
             raise UsageError("A parameter of the URL is not name=value. Write & in one as %26.")
-        if key not in known and not (scheme == "kafka" and key.startswith(_OF_LIBRDKAFKA)):
-            listed = ", ".join([*known, *(f"{p}*" for p in _OF_LIBRDKAFKA if scheme == "kafka")])
+        if key not in known and not key.startswith(form.prefixes):
+            listed = ", ".join([*known, *(f"{p}*" for p in form.prefixes)])
             cure = names.did_you_mean(key, known) or f" Use one of: {listed}."
             raise UsageError(f'The URL has the unknown parameter "{key}".{cure}')
         found[key] = _checked(key, unquote(value), folder)

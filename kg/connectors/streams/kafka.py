@@ -25,7 +25,7 @@ from confluent_kafka.admin import (
 from kg.connectors.patterns import INTERNAL, Selection
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
-from kg.formats.crawl_document import Aspect, Broker, Gap, Settings, Topic
+from kg.formats.crawl.document import Aspect, Broker, Gap, Settings, Topic
 
 _BATCH = 200
 _PASSING_GROUPS = (INTERNAL, "console-consumer-")

@@ -17,7 +17,7 @@ from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.kafka import Clients, is_timeout, timed_out
 from kg.connectors.streams.registry import Registry
 from kg.errors import UnavailableError
-from kg.formats.crawl_document import Broker, Gap, Topic
+from kg.formats.crawl.document import Broker, Gap, Topic
 from kg.languages import InvalidSchemaError, Schema, UndecodableError, parse
 
 PATIENCE = 3

@@ -14,7 +14,7 @@ from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.kafka import Clients, is_timeout, timed_out
 from kg.connectors.streams.sampling import PATIENCE, Decoder, Message, Sampler, unframed
 from kg.errors import UnavailableError
-from kg.formats.crawl_document import Broker, Schemas, Topic, TopicTest
+from kg.formats.crawl.document import Broker, Schemas, Topic, TopicTest
 from kg.formats.subjects import Sources, Subject
 from kg.languages import InvalidSchemaError, Schema, UndecodableError, parse
 from kg.model.quality import Details, Result

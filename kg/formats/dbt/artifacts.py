@@ -1,16 +1,27 @@
 """Reads one of dbt's files together with those beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kg.findings import Finding, Origin
 from kg.formats import json_text
-from kg.formats.dbt import manifest, nodes, runs, targets
+from kg.formats.base import StatementDirectory
+from kg.formats.dbt import (
+    CATALOG_FILE,
+    MANIFEST_FILE,
+    RESULTS_FILE,
+    RESULTS_KIND,
+    artifact_kind,
+    manifest,
+    nodes,
+    runs,
+    targets,
+)
 from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import TablePath, folded
 from kg.formats.dbt.runs import Cases
-from kg.formats.dbt.stored import CATALOG_COMMAND, Stored, StoredNode
+from kg.formats.dbt.stored import CATALOG_COMMAND, StoredNode
 from kg.formats.file_system import Located, printable
 from kg.formats.json_text import Value
 from kg.formats.text import unreadable
@@ -24,7 +35,7 @@ from kg.model.structure import Document
 class Projects:
     """Opens the manifests of one write."""
 
-    store: Stored
+    directory: StatementDirectory
     resolver: Resolver
     source: str | None
     service: str | None
@@ -36,7 +47,7 @@ class Projects:
         """One of another target is refused as a whole."""
         project = manifest.project(data, catalog, file, self.source, self.service, self.resolver)
         try:
-            earlier = project.continue_from(self.store, has_moved=self.has_moved)
+            earlier = project.continue_from(self.directory, has_moved=self.has_moved)
             source, before = _last_built(project, {} if self.has_moved else earlier)
             before = self._read.get(project.name, before)
             if targets.is_another(project.built, before):
@@ -77,15 +88,15 @@ class Artifact:
     name: str
     place: Located | None
 
-    def readings(self, named: set[Path], projects: Projects | None) -> Iterator[Reading]:
-        """`named` are all the files given. Without `projects`, a manifest is handed on as it is."""
-        origin, other = Origin(self.name), self._beside("manifest.json")
+    def readings(self, named: Set[Path], projects: Projects | None) -> Iterator[Reading]:
+        """`named` are all given files. Without `projects`, a manifest is handed on as it is."""
+        origin, other = Origin(self.name), self._beside(MANIFEST_FILE)
         is_named = other is not None and other.key in named
-        is_run = self.kind == runs.KIND and projects is not None
+        is_run = self.kind == RESULTS_KIND and projects is not None
         if self.kind == "manifest":
             yield from self._manifest(projects)
         elif is_run and other and projects:
-            usual = self._beside(runs.FILE)
+            usual = self._beside(RESULTS_FILE)
             if not (is_named and usual and self.place and usual.key == self.place.key):
                 data = _load(other, "manifest")
                 project = projects.open(data, None, printable(other.path))
@@ -100,10 +111,10 @@ class Artifact:
             yield Finding(f"dbt's {self.kind} file is not read.").at(origin)
 
     def _manifest(self, projects: Projects | None) -> Iterator[Reading]:
-        catalog = self._beside("catalog.json")
+        catalog = self._beside(CATALOG_FILE)
         entries = _load(catalog, "catalog") if catalog else None
-        place = self._beside(runs.FILE)
-        run = _load(place, runs.KIND) if place else {"results": []}
+        place = self._beside(RESULTS_FILE)
+        run = _load(place, RESULTS_KIND) if place else {"results": []}
         leftovers = frozenset(runs.leftovers(run, self.data))
         if projects is None:
             yield UnreadManifest(self.name, self.data, entries, leftovers)
@@ -140,7 +151,7 @@ def _cases(
 def _load(place: Located, kind: str) -> Document:
     with place.file_system.text(place.path) as text:
         value = next(json_text.values(text), Value(None, text.origin))
-    if value.fault or manifest.artifact_kind(value.data) != kind:
+    if value.fault or artifact_kind(value.data) != kind:
         command = CATALOG_COMMAND if kind == "catalog" else "dbt build"
         message = value.fault or f"this is not dbt's {kind}. Move it away, or run {command}."
         raise unreadable(value.origin, message)

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from kg.errors import UnreadableError
 from kg.findings import Finding, Origin
+from kg.formats.base import StatementDirectory
 from kg.formats.dbt import descriptions, nodes, stored
 from kg.formats.dbt.descriptions import Governance
 from kg.formats.dbt.nodes import MALFORMED, folded
 from kg.formats.dbt.queries import Queries
-from kg.formats.dbt.stored import CATALOG_COMMAND, CATALOG_PART, Stored, StoredNode, Warehouse
+from kg.formats.dbt.stored import CATALOG_COMMAND, CATALOG_PART, StoredNode, Warehouse
 from kg.formats.text import unreadable
 from kg.model import names
 from kg.model.foreign import platforms
@@ -37,13 +38,6 @@ _SECTIONS = (
     "saved_queries",
     "functions",
 )
-
-
-def artifact_kind(data: object) -> str | None:
-    """`manifest`, `catalog` or another of dbt's files, if this is one."""
-    metadata = data.get("metadata") if isinstance(data, dict) else None
-    version = metadata.get("dbt_schema_version") if isinstance(metadata, dict) else None
-    return [None, *version.split("/")][-2] if isinstance(version, str) else None
 
 
 def project(
@@ -147,13 +141,15 @@ class Project:
         """The columns of nodes that its catalog may lack, for tracing the SQL that reads them."""
         self._assumed = {self._tables[key]: known for key, known in columns_by_key.items()}
 
-    def recall(self, store: Stored, sources: Collection[str]) -> None:
+    def recall(self, directory: StatementDirectory, sources: Collection[str]) -> None:
         """Takes the SQL of the models that were not compiled from what these sources stored."""
-        self.queries.recall(stored.nodes_of_sources(store, sources))
+        self.queries.recall(stored.nodes_of_sources(directory, sources))
 
-    def continue_from(self, store: Stored, *, has_moved: bool) -> dict[str, StoredNode]:
+    def continue_from(
+        self, directory: StatementDirectory, *, has_moved: bool
+    ) -> dict[str, StoredNode]:
         """For an ingestion: takes the SQL and the columns that its files lack from the catalog."""
-        earlier = stored.nodes_of_project(store, self.name, self.source, self.namings.values())
+        earlier = stored.nodes_of_project(directory, self.name, self.source, self.namings.values())
         self.queries.recall(earlier)
         for key, naming in self.namings.items():
             self._warehouse.forget_if_elsewhere(key, self.nodes[key])
@@ -163,7 +159,7 @@ class Project:
                     self._corrections.append(Correction(was.known, naming))
                 if table is None and (has_moved or self._is_renamed(key, was)):
                     table = was.table
-            if table and (seen := stored.observation(store, table, self.source)):
+            if table and (seen := stored.observation(directory, table, self.source)):
                 self._warehouse.observed.setdefault(naming.full_name, seen)
         return earlier
 

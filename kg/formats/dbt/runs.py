@@ -16,8 +16,6 @@ from kg.model.quality import CASE, DEFINITION, FAILING, Details, Result, Status
 from kg.model.records import Reading, Record
 from kg.model.structure import Document
 
-KIND, FILE = "run-results", "run_results.json"
-
 _COMMANDS = (None, "test", "build", "retry")
 """Others, such as `docs generate`, report tests that they only compiled."""
 _COMPILING = ("compile", "generate")

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
+from kg.formats.base import StatementDirectory
 from kg.formats.dbt import nodes, targets
 from kg.formats.dbt.nodes import MALFORMED, TablePath
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign.names import DBT, Known, Naming
-from kg.model.references import Directory
 from kg.model.statements import Statement
 from kg.model.structure import Document
 from kg.model.times import now
@@ -19,13 +19,6 @@ CATALOG_PART = "catalog"
 
 
 CATALOG_COMMAND = "dbt docs generate (with dbt 2: dbt compile --write-catalog)"
-
-
-class Stored(Directory, Protocol):
-    """A directory that also tells who said what."""
-
-    def statements(self, entity_id: str) -> list[Statement]: ...
-    def stated_by(self, source: str) -> Iterator[tuple[str, str]]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,33 +40,37 @@ class StoredNode:
         return self.statement.body.get("dataModel", {})  # type: ignore[no-any-return]
 
 
-def nodes_of_sources(store: Stored, sources: Collection[str]) -> dict[str, StoredNode]:
+def nodes_of_sources(
+    directory: StatementDirectory, sources: Collection[str]
+) -> dict[str, StoredNode]:
     """The nodes that these sources list, by their unique ids."""
-    ids = dict.fromkeys(each for source in sorted(sources) for each, _ in store.stated_by(source))
-    found = (each for entity_id in ids for each in _nodes_of(store, entity_id))
+    ids = dict.fromkeys(
+        each for source in sorted(sources) for each, _ in directory.stated_by(source)
+    )
+    found = (each for entity_id in ids for each in _nodes_of(directory, entity_id))
     return {key: n for key, n in found if n.statement.source in sources and n.statement.lists}
 
 
 def nodes_of_project(
-    store: Stored, project: str, source: str, namings: Iterable[Naming]
+    directory: StatementDirectory, project: str, source: str, namings: Iterable[Naming]
 ) -> dict[str, StoredNode]:
     """Its source's nodes. For the rest, what is retired or another source's in the same service."""
-    found = nodes_of_sources(store, [source])
+    found = nodes_of_sources(directory, [source])
     for naming in (each for each in namings if each.text not in found):
         service = names.split(naming.full_name)[0]
-        for known in store.identities.known(naming.text):
-            for key, node in _nodes_of(store, known.id):
+        for known in directory.identities.known(naming.text):
+            for key, node in _nodes_of(directory, known.id):
                 is_there = names.split(node.table.full_name)[0] == service
                 if is_there and node.model.get("dbtSourceProject") == project:
                     found.setdefault(key, node)
     return found
 
 
-def _nodes_of(store: Stored, entity_id: str) -> Iterator[tuple[str, StoredNode]]:
-    table = store.entity(entity_id)
+def _nodes_of(directory: StatementDirectory, entity_id: str) -> Iterator[tuple[str, StoredNode]]:
+    table = directory.entity(entity_id)
     if table and table.type.name == "table":
-        known = {k.text: k for k in store.identities.names_of(entity_id) if k.tool == DBT}
-        for statement in store.statements(entity_id):
+        known = {k.text: k for k in directory.identities.names_of(entity_id) if k.tool == DBT}
+        for statement in directory.statements(entity_id):
             if not statement.part.startswith(CATALOG_PART):
                 for key in statement.names:
                     yield key, StoredNode(table, statement, known.get(key))
@@ -88,8 +85,8 @@ class Observation(NamedTuple):
     """When the source's own `catalog.json` saw them, if it has."""
 
 
-def observation(store: Stored, table: Entity, source: str) -> Observation | None:
-    seen = [s for s in store.statements(table.id) if s.lists and s.observed is not None]
+def observation(directory: StatementDirectory, table: Entity, source: str) -> Observation | None:
+    seen = [s for s in directory.statements(table.id) if s.lists and s.observed is not None]
     if not seen or "columns" not in table.document:
         return None
     own = (s.observed for s in seen if s.source == source and s.part.startswith(CATALOG_PART))

@@ -7,7 +7,7 @@ from functools import cache
 
 from pyoxigraph import Literal, Quad
 
-from kg.formats.rdf_text import Value, index, is_iri
+from kg.formats.rdf.parsing import Value, index, is_iri
 from kg.model import vocabulary
 from kg.model.model import Model
 from kg.model.vocabulary import RDF_TYPE

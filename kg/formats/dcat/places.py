@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from kg.formats.dcat.graph import KEYWORDS, THEMES, Graph, as_name, is_address, local_name, text_of
-from kg.formats.rdf_text import Value
+from kg.formats.rdf.parsing import Value
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.references import Directory, by_id, known_as

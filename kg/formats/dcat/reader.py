@@ -7,7 +7,6 @@ from pathlib import PurePath
 from pyoxigraph import Quad
 
 from kg.findings import Finding, Origin
-from kg.formats import skos
 from kg.formats.dcat.graph import (
     DATASETS,
     PREFIXES,
@@ -20,7 +19,8 @@ from kg.formats.dcat.graph import (
     vocabulary_nodes,
 )
 from kg.formats.dcat.places import TITLES, Mentions, Place, Places, email_of, outside
-from kg.formats.rdf_text import UNMAPPED
+from kg.formats.rdf import skos
+from kg.formats.rdf.parsing import UNMAPPED
 from kg.model import names
 from kg.model.entities import encode
 from kg.model.model import BUILT_IN

@@ -9,7 +9,7 @@ import orjson
 
 from kg.formats.dcat.graph import KEYWORDS, PREFIXES, stock_description
 from kg.formats.export.options import Job
-from kg.formats.rdf_text import is_iri
+from kg.formats.rdf.parsing import is_iri
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.structure import Document

@@ -1,18 +1,16 @@
 """The asset that an object of a contract is, on one of its servers."""
 
 import re
-from collections import defaultdict
-from functools import cached_property
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from kg.formats.base import PendingAssets
 from kg.formats.odcs.document import Contract, ContractError, Element, Server
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign import namespaces, platforms
 from kg.model.foreign.names import ODCS, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import Reading, Record
 from kg.model.references import known_to_tools, locate
 
 _NOWHERE = Location(ODCS, ODCS, ODCS)
@@ -22,9 +20,6 @@ _STORES = ("azure", "gcs", "s3")
 _USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "duckdb": "main", "sqlite": "main"}
 _AZURE = re.compile(r"^(?:az|azure|https)://(?:([^/@]+\.core\.windows\.net)/([^/]+))?")
 _KINDS = {"topic": "topic", "file": "container"}
-
-
-_HOLDERS = {"table": "databaseSchema", "topic": "service"}
 
 
 def in_production(contract: Contract) -> list[Server]:
@@ -39,39 +34,9 @@ class _Found(NamedTuple):
     full_name: str
 
 
-class PendingAssets:
-    """Note them all before asking. Only their names are held, for most writes have no contract."""
-
-    def __init__(self) -> None:
-        self._written: list[tuple[str, object, object, object]] = []
-
-    def note(self, reading: Reading) -> Reading:
-        if isinstance(reading, Record) and isinstance(body := reading.body, dict):
-            kind = str(body.get("entityType")).lower()
-            if kind in _HOLDERS and not body.get("placeholder"):
-                own = (body.get("fullyQualifiedName"), body.get(_HOLDERS[kind]), body.get("name"))
-                self._written.append((kind, *own))
-        return reading
-
-    def ending_like(self, name: str) -> set[tuple[str, str]]:
-        """The type and the full name of each."""
-        return self._by_last_word.get(names.last_word(name), set())
-
-    @cached_property
-    def _by_last_word(self) -> dict[str, set[tuple[str, str]]]:
-        found = defaultdict(set)
-        for kind, full_name, holder, name in self._written:
-            above = holder.get("fullyQualifiedName") if isinstance(holder, dict) else holder
-            is_placed = isinstance(above, str) and isinstance(name, str)
-            whole = full_name or (is_placed and f"{above}.{names.quote(str(name))}")
-            if isinstance(whole, str):
-                found[names.last_word(whole)].add((kind, whole))
-        return found
-
-
 class Assets:
-    def __init__(self, resolver: Resolver, companions: PendingAssets, service: str | None) -> None:
-        self._resolver, self._companions, self._service = resolver, companions, service
+    def __init__(self, resolver: Resolver, pending: PendingAssets, service: str | None) -> None:
+        self._resolver, self._pending, self._service = resolver, pending, service
         self._directory = resolver.directory
 
     def of(self, contract: Contract, element: Element, server: Server | None) -> Naming:
@@ -97,7 +62,7 @@ class Assets:
 
     def has(self, naming: Naming) -> bool:
         """Whether it is, or is about to be, more than a placeholder."""
-        coming = self._companions.ending_like(naming.full_name)
+        coming = self._pending.ending_like(naming.full_name)
         return (naming.type, naming.full_name) in coming or _is_real(self._resolver.stored(naming))
 
     def _by_name(self, text: str, element: Element, told: list[str | None]) -> Naming:
@@ -141,7 +106,7 @@ class Assets:
         name = names.quote(str(told[-1]))
         stored = filter(_is_real, self._directory.ending_like(name))
         is_live = {_Found(each.type.name, each.full_name): not each.deleted for each in stored}
-        is_live |= {_Found(*each): True for each in self._companions.ending_like(name)}
+        is_live |= {_Found(*each): True for each in self._pending.ending_like(name)}
         found = sorted(filter(is_meant, is_live))
         found = [each for each in found if is_live[each]] or found
         found = [each for each in found if each.full_name.endswith(name)] or found

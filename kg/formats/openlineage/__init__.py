@@ -1,1 +1,25 @@
-"""OpenLineage's events. They add up in states, and the records are made from those."""
+"""OpenLineage's events. They add up to a state for each job and dataset, which gives records."""
+
+from typing import TYPE_CHECKING
+
+from kg.formats.messages import MessageFormat, MessageReader
+from kg.model.foreign.names import OPENLINEAGE
+from kg.model.foreign.resolver import Resolver
+from kg.model.structure import Document
+
+if TYPE_CHECKING:
+    from kg.formats.source_state import SourceStates
+
+
+class OpenLineageFormat(MessageFormat):
+    tool = OPENLINEAGE
+    keys = ("eventTime", "eventType", "schemaURL")
+
+    @classmethod
+    def claims(cls, data: Document) -> bool:
+        return "entityType" not in data
+
+    def new_reader(self, states: "SourceStates", resolver: Resolver) -> MessageReader:
+        from kg.formats.openlineage.reader import Reader
+
+        return Reader(states, resolver)

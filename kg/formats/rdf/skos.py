@@ -8,7 +8,7 @@ from pathlib import PurePath
 from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
-from kg.formats.rdf_text import index
+from kg.formats.rdf.parsing import index
 from kg.model import identity, names
 from kg.model.records import Reading, Record, Rejection
 from kg.model.references import Directory, known_as

@@ -11,8 +11,6 @@ from kg.formats.subjects import Subject
 from kg.formats.text import unreadable
 from kg.model.quality import Result
 
-DATABASE_KEY = "catagraphCrawl"
-
 TableKind = Literal[
     "Regular",
     "Partitioned",
@@ -31,7 +29,6 @@ _Name = Annotated[str, Meta(min_length=1)]
 
 
 _Document = TypeVar("_Document", bound=Struct)
-STREAMS_KEY = "catagraphStreams"
 Aspect = Literal["settings", "consumers", "samples"]
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from kg.formats import sql_edges
-from kg.formats.crawl_document import Crawl, Read, Table, TableName
-from kg.formats.crawl_names import CrawlNames, Target
+from kg.formats.crawl.document import Crawl, Read, Table, TableName
+from kg.formats.crawl.naming import CrawlNames, Target
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
 from kg.sql.lineage import QueryLineage, Relation, SourceColumn

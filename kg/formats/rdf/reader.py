@@ -9,10 +9,10 @@ from typing import Any
 from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
-from kg.formats import skos
 from kg.formats.dcat import reader as dcat
 from kg.formats.dcat.graph import catalog_nodes
-from kg.formats.rdf_text import UNMAPPED, Value, index
+from kg.formats.rdf import skos
+from kg.formats.rdf.parsing import UNMAPPED, Value, index
 from kg.model import identity, limits, names
 from kg.model.model import BUILT_IN, Model
 from kg.model.records import RawGraph, Reading, Record, Rejection

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kg.findings import Finding, Origin
-from kg.formats.crawl_document import (
-    DATABASE_KEY,
+from kg.formats.crawl import DATABASE_KEY
+from kg.formats.crawl.document import (
     Column,
     Crawl,
     Key,
@@ -16,7 +16,7 @@ from kg.formats.crawl_document import (
     converted,
     some,
 )
-from kg.formats.crawl_names import CrawlNames, Target
+from kg.formats.crawl.naming import CrawlNames, Target
 from kg.model import names
 from kg.model.data_types import type_fields
 from kg.model.foreign.names import Naming
@@ -179,9 +179,9 @@ class _Reader:
     def _edges(
         self, naming: Naming, schema: str, view: Table, columns: list[str]
     ) -> Iterator[Reading]:
-        from kg.formats import crawl_views  # sqlglot is slow to import.
+        from kg.formats.crawl import views
 
-        edges, warnings = crawl_views.edges(self._names, self._crawl, schema, view, columns)
+        edges, warnings = views.edges(self._names, self._crawl, schema, view, columns)
         yield from (self._finding(naming, message) for message in warnings)
         for name in {each.table for each in view.reads or ()} & self._kept_partitions.keys():
             # While a partition is a table of the catalog, impact on it has to find its views too.
@@ -192,11 +192,11 @@ class _Reader:
             yield self._edge(parent.naming, naming, details, is_placeholder=parent.is_placeholder)
 
     def _table_edges(self, naming: Naming, table: Table) -> Iterator[Reading]:
-        from kg.formats import crawl_views
+        from kg.formats.crawl import views
 
-        for parent, read in crawl_views.of_policies(self._names, table, naming.full_name):
+        for parent, read in views.of_policies(self._names, table, naming.full_name):
             yield self._edge(parent.naming, naming, read)
-        details, warnings = crawl_views.generated(table, self._crawl.platform)
+        details, warnings = views.generated(table, self._crawl.platform)
         yield from (self._finding(naming, message) for message in warnings)
         if details:
             yield self._edge(naming, naming, details)

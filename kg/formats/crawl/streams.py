@@ -8,7 +8,8 @@ import msgspec
 
 from kg.findings import Finding, Origin
 from kg.formats import subjects, topics
-from kg.formats.crawl_document import STREAMS_KEY, Broker, Schemas, Streams, Topic, converted, some
+from kg.formats.crawl import STREAMS_KEY
+from kg.formats.crawl.document import Broker, Schemas, Streams, Topic, converted, some
 from kg.model import names
 from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver

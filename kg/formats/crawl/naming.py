@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from kg.formats.crawl_document import Crawl, TableName
+from kg.formats.crawl.document import Crawl, TableName
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign import platforms

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import orjson
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, parse
 
+from kg.errors import UsageError
 from kg.findings import Origin
 from kg.formats import json_text
 from kg.formats.file_system import DISK, FileSystem, Located
@@ -25,6 +27,7 @@ SYNTAXES = {
     ".trig": RdfFormat.TRIG,
     ".rdf": RdfFormat.RDF_XML,
 }
+FIRST_LINES = {r"<\?xml|<rdf:RDF": ".rdf", r"(?i:@?prefix\s+\S*:|@?base\s+<)|<|_:": ".ttl"}
 _MOST_CONTEXT_FILES = 64
 _XML_ENTITY = re.compile(r"""<!ENTITY\s+\S+\s+(?:"([^"]*)"|'([^']*)')""")
 
@@ -75,6 +78,22 @@ def from_json_ld(nodes: list[Any], file: str, place: Located | None) -> list[Qua
         return list(parse(document, RdfFormat.JSON_LD, base_iri=_base(place), **options))
     except (SyntaxError, TypeError, MemoryError) as error:
         raise unreadable(Origin(file), f"broken JSON-LD: {getattr(error, 'msg', error)}") from None
+
+
+def context_files(path: Path) -> list[Path]:
+    """The files that a JSON-LD document on the disk takes its contexts from."""
+    opened: list[Path] = []
+
+    def open_and_note(wanted: Path) -> BinaryIO:
+        opened.append(wanted)
+        return wanted.open("rb")
+
+    # If the document is broken, the server that reads it reports that.
+    with suppress(UsageError), DISK.text(path) as text:
+        is_lines = json_text.LINE_SUFFIXES.intersection(path.suffixes)
+        nodes = [value.data for value in json_text.values(text, by_line=bool(is_lines))]
+        from_json_ld(nodes, text.name, Located(path, FileSystem(open_and_note)))
+    return opened
 
 
 class _Contexts:

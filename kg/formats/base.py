@@ -1,0 +1,179 @@
+"""What a format is, and what it is given to read with."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Set
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from kg.errors import UsageError
+from kg.findings import Origin
+from kg.formats.file_system import Located
+from kg.formats.text import Text
+from kg.model import names
+from kg.model.foreign.resolver import Resolver
+from kg.model.records import DEFAULT_SOURCE, Reading, Record
+from kg.model.references import Directory
+from kg.model.statements import Statement, check_source
+from kg.model.structure import Document
+
+_HOLDERS = {"table": "databaseSchema", "topic": "service"}
+
+
+@dataclass(frozen=True, slots=True)
+class InputFile:
+    text: Text
+    suffix: str
+    """In lower case and without `.gz`. For a file without one, what its first line implies."""
+    location: Located | None = None
+    """Standard input has none."""
+
+    @property
+    def name(self) -> str:
+        return self.text.name
+
+    def lines(self) -> Iterator[str]:
+        """The decoded lines, with their line ends. The file is not held in memory."""
+        return self.text.lines()
+
+
+class Format:
+    """Says which files are its own, and yields their records.
+
+    It claims whole files by their `suffixes`, or objects in JSON and YAML files by their `keys`.
+    One instance reads all such inputs of one ingestion.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """Of the files that `read_file` takes, in lower case and with the dot."""
+    first_lines: ClassVar[Mapping[str, str]] = {}
+    """For files without a known suffix: a pattern of the first line, and the suffix it implies."""
+    keys: ClassVar[tuple[str, ...]] = ()
+    """An object that has one of these at its top level is offered to `claims`."""
+    accepts_nan: ClassVar[bool] = False
+    """Whether its objects may hold `NaN` and `Infinity`, which it then gets as text."""
+    finishes_last: ClassVar[bool] = False
+    """Whether its `finish` needs the records of all other formats."""
+
+    def __init__(self, context: "ReadContext") -> None:
+        self.context = context
+
+    @classmethod
+    def claims(cls, data: Document) -> bool:
+        """Whether an object that has one of its `keys` is its own."""
+        return True
+
+    @classmethod
+    def files_in(cls, folder: Path) -> list[Path]:
+        """If the folder as a whole is its own, the files to read in its place."""
+        return []
+
+    @classmethod
+    def files_beside(cls, path: Path, start: str) -> Iterable[Path]:
+        """The other files that a server needs to read this one, whose text begins with `start`."""
+        return ()
+
+    def read_file(self, file: InputFile) -> Iterable[Reading]:
+        raise NotImplementedError(f"{type(self).__name__} has suffixes, but no read_file")
+
+    def read_object(self, data: Document, origin: Origin, file: InputFile) -> Iterable[Reading]:
+        raise NotImplementedError(f"{type(self).__name__} has keys, but no read_object")
+
+    def finish_file(self, file: InputFile) -> Iterable[Reading]:
+        """Called after the last object of a file, if any of them was its own."""
+        return ()
+
+    def finish(self) -> Iterable[Reading]:
+        """Called after the last input."""
+        return ()
+
+
+class StatementDirectory(Directory, Protocol):
+    """A directory that also tells which source said what."""
+
+    def statements(self, entity_id: str) -> list[Statement]: ...
+    def stated_by(self, source: str) -> Iterator[tuple[str, str]]: ...
+
+
+class PendingAssets:
+    """The names of the tables and topics that this write brings, and that are not stored yet.
+
+    Note them all before asking for any.
+    """
+
+    def __init__(self) -> None:
+        self._written: list[tuple[str, object, object, object]] = []
+
+    def note(self, reading: Reading) -> Reading:
+        if isinstance(reading, Record) and isinstance(body := reading.body, dict):
+            kind = str(body.get("entityType")).lower()
+            if kind in _HOLDERS and not body.get("placeholder"):
+                own = (body.get("fullyQualifiedName"), body.get(_HOLDERS[kind]), body.get("name"))
+                self._written.append((kind, *own))
+        return reading
+
+    def ending_like(self, name: str) -> set[tuple[str, str]]:
+        """The type and the full name of each."""
+        return self._by_last_word.get(names.last_word(name), set())
+
+    @cached_property
+    def _by_last_word(self) -> dict[str, set[tuple[str, str]]]:
+        found = defaultdict(set)
+        for kind, full_name, holder, name in self._written:
+            above = holder.get("fullyQualifiedName") if isinstance(holder, dict) else holder
+            is_placed = isinstance(above, str) and isinstance(name, str)
+            whole = full_name or (is_placed and f"{above}.{names.quote(str(name))}")
+            if isinstance(whole, str):
+                found[names.last_word(whole)].add((kind, whole))
+        return found
+
+
+@dataclass
+class ReadContext:
+    """The options of one ingestion, and what its formats share."""
+
+    source: str | None = None
+    """Overrides the source that a format would give its records."""
+    service: str | None = None
+    """The service of another tool's tables."""
+    sync: bool = False
+    """Whether the inputs are all that the source has."""
+    directory: StatementDirectory | None = None
+    """The catalog that is written to. Some formats look up its model and its names."""
+    fallback: str = DEFAULT_SOURCE
+    """The source of records whose format gives them none."""
+    topic: str | None = None
+    """Makes the input a message schema, and names whose it is."""
+    reads_dbt: bool = True
+    """Otherwise a manifest is handed on as it is."""
+    moved: bool = False
+    """Whether a dbt project that builds its tables elsewhere has really moved."""
+    looked_beside: bool = field(default=False, init=False)
+    """Whether what was read can depend on more than the bytes of the given files."""
+    given_files: Set[Path] = field(default=frozenset(), init=False)
+    pending_assets: PendingAssets = field(default_factory=PendingAssets, init=False)
+    _resolver: Resolver | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if self.sync and not self.source:
+            raise UsageError(
+                "--sync retires what its source no longer lists, so it needs --source."
+            )
+        if self.source is not None:
+            check_source(self.source)
+        if self.service is not None and not (self.service and self.service.isprintable()):
+            raise UsageError("The service needs a name of printable characters.")
+
+    def source_name(self, default: str = DEFAULT_SOURCE) -> str:
+        """The source to give records: `--source`, or the token's own, or else `default`."""
+        return self.source or (default if self.fallback == DEFAULT_SOURCE else self.fallback)
+
+    @property
+    def resolver(self) -> Resolver:
+        """Turns other tools' names into the catalog's."""
+        if self.directory is None:
+            raise UsageError("Another tool's files are read into a catalog, and are not shapes.")
+        if self._resolver is None:
+            self._resolver, self.looked_beside = Resolver(self.directory, self.service), True
+        return self._resolver

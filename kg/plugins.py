@@ -1,0 +1,19 @@
+"""What the author of a format or a connector needs. These names are public."""
+
+from kg.connectors.base import Connector, CrawlRequest
+from kg.findings import Finding, Origin
+from kg.formats.base import Format, InputFile
+from kg.model.records import Reading, Record, Rejection, Snapshot
+
+__all__ = [
+    "Connector",
+    "CrawlRequest",
+    "Finding",
+    "Format",
+    "InputFile",
+    "Origin",
+    "Reading",
+    "Record",
+    "Rejection",
+    "Snapshot",
+]
