@@ -76,6 +76,40 @@ def test_a_record_knows_its_line(tmp_path, name, lines):
     assert [record.origin.line for record in Reader().read(tmp_path / name)] == lines
 
 
+def decoded(content):
+    return text.Text(io.BytesIO(content), "a").whole()
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("words", ["Año", "Años", "name: „groß“ für 5 €", "x" * 50 + " CAFÉ à la"])
+@pytest.mark.parametrize("window", [16, 1000])
+def test_windows_1252_reads_as_well_as_unicode(monkeypatch, encoding, words, window):
+    monkeypatch.setattr(text, "_CHUNK_BYTES", window)
+    assert decoded(words.encode(encoding)) == words
+
+
+@given(
+    words=st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff")),
+    start=st.sampled_from(["ab", "# coding: cp1252\n", "Ã©Ã¨ ☃☃☃ §§§ ¤¤¤ \x01"]),
+    window=st.sampled_from([4, 7, 1000]),
+    encoding=st.sampled_from(["utf-8", "utf-16"]),
+)
+def test_unicode_is_never_misread_however_odd_it_looks(words, start, window, encoding):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text, "_CHUNK_BYTES", 2 * window)
+        assert decoded((start + words).encode(encoding)) == start + words
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_lines_are_read_without_holding_the_file(monkeypatch, encoding):
+    monkeypatch.setattr(text, "_CHUNK_BYTES", 64)
+    expected = ["Año\n", "\n", "x" * 200 + "\n"] * 50 + ["end"]
+    stream = io.BytesIO("".join(expected).replace("\n", "\r\n").encode(encoding))
+    lines = text.Text(stream, "a").lines()
+    assert next(lines) == expected[0] and stream.tell() < 200
+    assert [*lines] == expected[1:]
+
+
 LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
 )
@@ -95,7 +129,8 @@ ENTITIES = '<?xml version="1.0"?><!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;
         ("a.json", '{"a": 1,\n}', r"a\.json:[12]: broken JSON"),
         ("a.json", "[" * 100_000, "nested more than 128"),
         ("a.json", '{"a": ' + "9" * 5000 + "}", "too many digits"),
-        ("a.json", b'[\n{"name": "caf\xe9"}]', r"a\.json:2: this is not UTF-8"),
+        ("a.json", b'[\n{"name": "caf\x81"}]', r"a\.json:2: this is not UTF-8"),
+        ("a.json", b'["\xe9",\n"caf\xc3\xa9"]', r"a\.json:2: this is not UTF-8.* throughout"),
         ("a.json.gz", gzip.compress(ARRAY.encode())[:-20], "damaged or cut short"),
         ("a.json.gz", gzip.compress(b" " * (40 << 20)), "larger than 32 MiB"),
         ("a.jsonl.gz", gzip.compress(b'{"a": "' + b"x" * (40 << 20)), "larger than 32 MiB"),
