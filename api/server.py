@@ -9,7 +9,7 @@ import ssl
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,12 +19,12 @@ from api.app import create_app
 from api.http import monitoring
 from api.http.access import Authenticator, is_loopback
 from api.http.application import Application
-from api.http.calls import AppState
 from api.http.settings import CONFIG_FILE, Settings
 from kg import UnavailableError, UsageError
 from kg.catalog import open_store
 from kg.runtime.background import Background
 from kg.runtime.folder import Address, announce, withdraw
+from kg.runtime.health import key_troubles
 
 if TYPE_CHECKING:
     from api.http.sign_on.callers import SignOn
@@ -39,6 +39,18 @@ waits this long to have it back, and Python's usual 5 ms would add up to a stall
 def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
     """Returns after SIGTERM or SIGINT, when the requests under way have been answered."""
     monitoring.configure_logs(settings.log_level)
+    with opened(folder, ledger_url, settings) as server:
+        sys.setswitchinterval(_SWITCH_INTERVAL)
+        gc.freeze()
+        with server.stopped_by_signals():
+            _greet(server)
+            server.run([server.listener])
+    _log.info("stopped")
+
+
+@contextmanager
+def opened(folder: Path, ledger_url: str | None, settings: Settings) -> Iterator["HttpServer"]:
+    """A server that has its socket, its store and its background work, and has yet to be run."""
     certificate, time_is_up = _certificate(settings), threading.Event()
     has_config = settings.config or Path(CONFIG_FILE).exists()
     config = Path(settings.config or CONFIG_FILE) if has_config else None
@@ -58,24 +70,17 @@ def serve(folder: Path, ledger_url: str | None, settings: Settings) -> None:
         store.query_limits = settings.query_limits
         host, port, *_ = listener.getsockname()
         is_private = is_loopback(host) and not settings.public_url
-        authenticator = Authenticator(store.ledger.tokens, sign_on, on_loopback=is_private)
+        authenticator = Authenticator(store.tokens, sign_on, on_loopback=is_private)
         application = create_app(store, settings, authenticator)
-        state = application.state
         stack.callback(time_is_up.clear)
-        stack.callback(state.close)
+        stack.callback(application.state.close)
         stack.enter_context(background.running(store))
         stack.callback(time_is_up.set)
 
         url = _url(host, port, is_secure=bool(certificate))
         announce(folder, Address(url, authenticator.credential, certificate))
         stack.callback(withdraw, folder)
-        sys.setswitchinterval(_SWITCH_INTERVAL)
-        gc.freeze()
-        server = _Server(_configuration(application, settings), state)
-        with server.stopped_by_signals():
-            _greet(url, host, state)
-            server.run([listener])
-    _log.info("stopped")
+        yield HttpServer(application, listener, url)
 
 
 def _sign_on(settings: Settings) -> "SignOn | None":
@@ -86,15 +91,15 @@ def _sign_on(settings: Settings) -> "SignOn | None":
     return SignOn(settings)
 
 
-def _greet(url: str, host: str, state: AppState) -> None:
+def _greet(server: "HttpServer") -> None:
+    state, url, host = server.application.state, server.url, server.listener.getsockname()[0]
     authenticator = state.authenticator
     access = "open to this machine" if authenticator.is_open else "by token"
     _log.info("listening", extra={"url": url, "host": host, "access": access})
-    if not (authenticator.is_open or authenticator.sign_on or state.store.ledger.tokens.any()):
+    if not (authenticator.is_open or authenticator.sign_on or state.store.tokens.any()):
         _log.warning("no one can call yet. Run: catagraph token create NAME --role admin")
-    with suppress(UnavailableError):  # The follower reports that.
-        for trouble in state.store.ledger.encryption.troubles():
-            _log.warning(trouble)
+    for trouble in key_troubles(state.store):
+        _log.warning(trouble)
     is_secure = state.settings.tls_cert or state.settings.public_origin.startswith("https:")
     if not (is_loopback(host) or is_secure):
         _log.warning("tokens travel in the clear. Use --tls-cert, or a proxy that has TLS")
@@ -135,27 +140,25 @@ def _certificate(settings: Settings) -> str | None:
     return begin + text.partition(begin)[2].partition(end)[0] + end
 
 
-def _configuration(application: Application, settings: Settings) -> uvicorn.Config:
-    return uvicorn.Config(
-        application,
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=settings.drain_seconds,
-        ssl_certfile=settings.tls_cert or None,
-        ssl_keyfile=settings.tls_key or None,
-    )
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, configuration: uvicorn.Config, state: AppState) -> None:
+class HttpServer(uvicorn.Server):
+    def __init__(self, application: Application, listener: socket.socket, url: str) -> None:
+        self.application, self.listener, self.url = application, listener, url
+        settings = application.state.settings
+        configuration = uvicorn.Config(
+            application,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=settings.drain_seconds,
+            ssl_certfile=settings.tls_cert or None,
+            ssl_keyfile=settings.tls_key or None,
+        )
         super().__init__(configuration)
-        self._state = state
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -174,7 +177,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         _log.info("draining")
-        self._state.draining.set()
+        self.application.state.draining.set()
         draining = asyncio.ensure_future(super().shutdown(sockets))
         while (await asyncio.wait([draining], timeout=1))[1]:
             # TLS would wait for an idle client to answer its goodbye.

@@ -11,7 +11,7 @@ from kg import Catalog
 from tests.builders import SHOP, load
 from tests.databases import Postgres
 from tests.ledgers import KEY
-from tests.servers import Server
+from tests.servers import InProcessServer, Server
 
 settings.register_profile(
     "seeded",
@@ -56,7 +56,17 @@ def shop(catalog):
 
 
 @pytest.fixture
-def server(tmp_path):
+def server(tmp_path, request):
+    """In this process, unless the test is marked `@as_process`."""
+    if "server_process" in request.fixturenames:
+        yield request.getfixturevalue("server_process")
+        return
+    with InProcessServer(tmp_path / "data") as running:
+        yield running
+
+
+@pytest.fixture
+def server_process(tmp_path):
     with Server(tmp_path / "data") as running:
         yield running
 
@@ -64,7 +74,7 @@ def server(tmp_path):
 @pytest.fixture(scope="module")
 def shared_server(tmp_path_factory):
     """Tests that share it use names of their own."""
-    with Server(tmp_path_factory.mktemp("server") / "data") as running:
+    with InProcessServer(tmp_path_factory.mktemp("server") / "data") as running:
         yield running
 
 

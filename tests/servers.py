@@ -1,20 +1,31 @@
-"""A real `catagraph serve`, in a process of its own."""
+"""Servers for tests: `InProcessServer` by default, and `Server` for a real `catagraph serve`."""
 
+import asyncio
 import json
+import logging
 import os
+import queue
 import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
+import pytest
+from anyio.from_thread import start_blocking_portal
 
+from api.http.settings import Settings
+from api.server import opened
 from tests.builders import ROOT, unavailable
-from tests.ledgers import environment_of
+from tests.ledgers import environment_of, url_of
 from tests.suites import integration_only
 
 CATAGRAPH = Path(sys.executable).with_name("catagraph")
+
+as_process = pytest.mark.usefixtures("server_process")
+"""Makes the fixture `server` a real `catagraph serve`."""
 
 
 def tool(name, program):
@@ -48,10 +59,160 @@ class Client(httpx.Client):
         return error["message"]
 
 
-class Server:
+class _Served:
+    """It has a `folder`, a `url`, and in `connection` the arguments of a client."""
+
+    def client(self, token=None):
+        headers = {"authorization": f"Bearer {token}"} if token else {}
+        return Client(headers=headers, **self.connection)
+
+    def owner(self):
+        return self.client(json.loads((self.folder / "server.json").read_text())["token"])
+
+    def token(self, name, role, **more):
+        made = self.owner().ok("POST", "/api/kg/tokens", {"name": name, "role": role, **more})
+        return made["token"]
+
+    def __enter__(self):
+        return self
+
+
+class InProcessServer(_Served):
+    """Its clients call the application with no socket. Others reach it by `url` or `folder`."""
+
+    def __init__(self, folder, **settings):
+        self.folder, self._errors = folder, LoggedErrors()
+        with ExitStack() as stack:
+            stack.enter_context(self._errors.collected())
+            served = opened(folder, url_of(folder), Settings(port=0, **settings))
+            server = stack.enter_context(served)
+            portal = stack.enter_context(start_blocking_portal())
+            portal.call(_start, server)
+            stack.callback(portal.call, _stop, server)
+            self.url, self.state = server.url, server.application.state
+            transport = _Transport(portal, server)
+            self.connection = {"base_url": self.url, "transport": transport, "trust_env": False}
+            self.http = self.client()
+            self.close = stack.pop_all().close
+
+    def __exit__(self, kind, *_):
+        """Whatever a test does, the catalog has to stay consistent, and no error be logged."""
+        try:
+            problems = [] if kind else self.owner().ok("POST", "/api/kg/verify")["problems"]
+        finally:
+            self.close()
+        assert (problems, self._errors.texts) == ([], [])
+
+
+async def _start(server):
+    """`serve` would poll for signals, which makes each stop take a quarter of a second."""
+    server.config.load()
+    server.lifespan = server.config.lifespan_class(server.config)
+    await server.startup([server.listener])
+
+
+async def _stop(server):
+    server.application.state.draining.set()
+    for listening in server.servers:
+        listening.close()
+    for connection in [*server.server_state.connections]:
+        connection.transport.abort()
+    await asyncio.wait_for(asyncio.gather(*server.server_state.tasks), 60)
+
+
+class LoggedErrors(logging.Handler):
+    """What is logged as an error counts against the server that was started last."""
+
+    _collecting = []  # noqa: RUF012
+
+    def __init__(self):
+        super().__init__(logging.ERROR)
+        self.texts = []
+
+    def emit(self, record):
+        if self._collecting[-1:] == [self]:
+            self.texts.append(self.format(record))
+
+    @contextmanager
+    def collected(self):
+        self._collecting.append(self)
+        logging.root.addHandler(self)
+        try:
+            yield
+        finally:
+            logging.root.removeHandler(self)
+            self._collecting.remove(self)
+
+
+class _Transport(httpx.BaseTransport):
+    """Starlette's test client waits for the whole body, and a stream of events has no end."""
+
+    def __init__(self, portal, server):
+        self._portal, self._server = portal, server
+
+    def handle_request(self, request):
+        exchange = _Exchange(request)
+        self._portal.call(exchange.begin, self._server)
+        start = exchange.next_message()
+        return httpx.Response(start["status"], headers=start["headers"], stream=exchange)
+
+
+class _Exchange(httpx.SyncByteStream):
+    """One ASGI request, and the body of its response."""
+
+    def __init__(self, request):
+        raw_path, _, query = request.url.raw_path.partition(b"?")
+        self._scope = {
+            "type": "http",
+            "http_version": "1.1",
+            "method": request.method,
+            "scheme": request.url.scheme,
+            "path": request.url.path,
+            "raw_path": raw_path,
+            "query_string": query,
+            "headers": [(name.lower(), value) for name, value in request.headers.raw],
+            "client": ("127.0.0.1", 0),
+        }
+        self._unsent = [{"type": "http.request", "body": request.read()}]
+        self._sent, self._gone = queue.SimpleQueue(), asyncio.Event()
+
+    async def begin(self, server):
+        self._loop, tasks = asyncio.get_running_loop(), server.server_state.tasks
+        task = asyncio.create_task(server.application(self._scope, self._receive, self._send))
+        tasks.add(task)
+        task.add_done_callback(tasks.discard)
+        task.add_done_callback(lambda _: self._sent.put(None))
+
+    async def _receive(self):
+        if self._unsent:
+            return self._unsent.pop()
+        await self._gone.wait()
+        return {"type": "http.disconnect"}
+
+    async def _send(self, message):
+        self._sent.put(message)
+
+    def next_message(self):
+        if (message := self._sent.get(timeout=120)) is None:
+            raise httpx.RemoteProtocolError("The response was cut short.")
+        return message
+
+    def __iter__(self):
+        while (message := self.next_message()).get("more_body"):
+            yield message["body"]
+        yield b"" if self._scope["method"] == "HEAD" else message.get("body", b"")
+
+    def close(self):
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._gone.set)
+
+
+class Server(_Served):
+    """For a test of the process: its signals, its log, its flags, TLS, or several nodes."""
+
     def __init__(self, folder, *flags, verify=False, program=(CATAGRAPH,), **environment):
         integration_only("a server")
-        self.folder, self._verify = folder, verify
+        self.folder = folder
         self._log = folder.with_name(f"{folder.name}.log")
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
@@ -64,6 +225,12 @@ class Server:
         except BaseException:
             self.process.kill()
             raise
+        self.connection = {
+            "base_url": self.url,
+            "timeout": 120,
+            "verify": verify,
+            "trust_env": False,
+        }
         self.http = self.client()
 
     def _announced(self):
@@ -78,29 +245,12 @@ class Server:
     def log(self):
         return [json.loads(line) for line in self.log_text.split("\n")[:-1]]
 
-    def client(self, token=None):
-        headers = {"authorization": f"Bearer {token}"} if token else {}
-        return Client(
-            base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=self._verify
-        )
-
-    def owner(self):
-        return self.client(json.loads((self.folder / "server.json").read_text())["token"])
-
-    def token(self, name, role, **more):
-        return self.owner().ok("POST", "/api/kg/tokens", {"name": name, "role": role, **more})[
-            "token"
-        ]
-
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         try:
             return self.process.wait(60)
         finally:
             self.process.kill()
-
-    def __enter__(self):
-        return self
 
     def __exit__(self, kind, *_):
         """Whatever a test does, the server has to stay consistent and end without a fault."""

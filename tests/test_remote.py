@@ -21,6 +21,7 @@ from kg import (
     UsageError,
 )
 from tests.builders import FIXTURES, ROOT, SHOP, entity, load, table
+from tests.servers import as_process
 
 VARYING = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}|\b1\d{12}\b|\d{4}-\d\d-\d\d[ T][\d:]{8}|_:\w+")
 TOUR = """
@@ -61,6 +62,7 @@ RULES = """@prefix sh: <http://www.w3.org/ns/shacl#> .
 [] sh:targetClass <https://open-metadata.org/ontology/Topic> ; sh:path <urn:absent> ; sh:minCount 1 ; sh:message "No." ."""
 
 
+@as_process
 def test_every_command_gives_the_same_through_a_server(cli, server, tmp_path):
     shutil.copytree(ROOT / "examples" / "shop", tmp_path / "shop")
     shutil.copytree(FIXTURES / "dbt", tmp_path / "dbt")

@@ -60,16 +60,14 @@ class AppState:
         self.metrics = Metrics(store)
         self.renderings = Renderings(store.ledger)
         self.registry = Registry(store, settings.registry_service or None)
-        self.denials = Denials(store.ledger)
+        self.denials = Denials(store)
         self.pools = Pools(settings.query_workers)
-        glance = store.ledger.glance()
-        self.freshness = Freshness(store, glance) if glance else None
-        """Only a shared ledger needs it."""
+        self.freshness = Freshness.of(store)
         self.draining = asyncio.Event()
 
     @property
     def model(self) -> Model:
-        return self.store.ledger.model
+        return self.store.model
 
     def close(self) -> None:
         self.pools.close()
@@ -154,10 +152,6 @@ class Call:
     @property
     def ledger(self) -> Ledger:
         return self.state.store.ledger
-
-    @property
-    def session(self) -> Session:
-        return Session(self.state.store, self.caller.acting_by(self.protocol), self.warnings.append)
 
     @property
     def catalog(self) -> LocalCatalog:

@@ -1,4 +1,4 @@
-"""Signing a browser in and out, and knowing it by its cookie in between."""
+"""Finds the caller of a request by token or cookie, and signs a browser in and out."""
 
 import asyncio
 import math
@@ -44,15 +44,15 @@ async def refuse_forgery(call: Call, most_kib: int, *, is_public: bool) -> None:
 
 
 def resume(state: AppState, visit: PageRequest) -> Caller | None:
-    ledger, sign_on = state.store.ledger, state.authenticator.sign_on
+    store, sign_on = state.store, state.authenticator.sign_on
     secret = visit.cookies.get(SESSION)
-    if not (session := secret and ledger.sessions.find(secret)):
+    if not (session := secret and store.sessions.find(secret)):
         return None
     if session.token_id:
-        holds = ledger.tokens.is_valid(session.token_id)
+        holds = store.tokens.is_valid(session.token_id)
     else:
         is_on_same_terms = sign_on is not None and sign_on.terms == session.terms
-        holds = is_on_same_terms and not ledger.tokens.is_in_use(session.name)
+        holds = is_on_same_terms and not store.tokens.is_in_use(session.name)
     visit.has_session = holds
     return Caller(session.name, session.role, session.bot, session.teams) if holds else None
 
@@ -60,16 +60,14 @@ def resume(state: AppState, visit: PageRequest) -> Caller | None:
 def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | None = None) -> None:
     """With no `token_id`, it is on the provider's word. It does not outlast the time `ends`."""
     end(call)
-    sign_on, longest = (
-        call.state.authenticator.sign_on,
-        call.state.settings.session_hours * 3_600_000,
-    )
+    sign_on = call.state.authenticator.sign_on
+    longest = call.state.settings.session_hours * 3_600_000
     expires_at = int(min(now() + longest, ends or math.inf))
     terms = sign_on.terms if sign_on and not token_id else None
     actor = caller.acting_by(call.protocol)
     who = (actor.name, caller.role, caller.is_bot, caller.teams)
     how = f"by token {token_id}" if token_id else "by the provider"
-    secret = call.ledger.sessions.start(
+    secret = call.state.store.sessions.start(
         actor,
         Session(*who, expires_at, token_id, terms),
         f"{caller.role}, {how}, from {call.visit.address}",
@@ -79,5 +77,5 @@ def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | N
 
 def end(call: Call) -> None:
     if secret := call.visit.cookies.get(SESSION):
-        call.ledger.sessions.end(secret, call.protocol)
+        call.state.store.sessions.end(secret, call.protocol)
         call.visit.cookies.drop(SESSION)

@@ -2,9 +2,9 @@
 
 import threading
 
-from kg.ledger.ledger import Ledger
 from kg.model.audit import AuditEntry
 from kg.model.times import now
+from kg.runtime.store import Store
 from kg.runtime.worker import Worker
 
 _GATHERING = 10
@@ -16,8 +16,8 @@ _Kind = tuple[str | None, str, str | None, str]
 
 
 class Denials:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, store: Store) -> None:
+        self._ledger = store.ledger
         self._pending: dict[_Kind, tuple[int, int]] = {}
         """The time of the first of each kind, and how many there are."""
         self._lock, self._storing = threading.Lock(), threading.Lock()

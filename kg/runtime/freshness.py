@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from typing import Self
 
 from kg.errors import UnavailableError
 from kg.ledger.database import DivergedError, Glance
@@ -19,6 +20,12 @@ class Freshness:
         self._thread = ThreadPoolExecutor(1, "freshness")
         self._next: list[asyncio.Future[None]] = []
         self._asking: asyncio.Task[None] | None = None
+
+    @classmethod
+    def of(cls, store: Store) -> Self | None:
+        """Only a shared ledger needs it."""
+        glance = store.ledger.glance()
+        return cls(store, glance) if glance else None
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)

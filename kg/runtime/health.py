@@ -38,6 +38,13 @@ def backlog(store: Store) -> Backlog:
     return Backlog(False, ledger.high_water_mark.sequence, projections)
 
 
+def key_troubles(store: Store) -> Sequence[str]:
+    """What is wrong with the key of the secrets. An outage is for the follower to report."""
+    with suppress(UnavailableError):
+        return [*store.ledger.encryption.troubles()]
+    return []
+
+
 def lack_of_room(folder: Path) -> str | None:
     """Why writes to the folder would fail for want of space, if they would."""
     try:

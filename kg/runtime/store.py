@@ -15,6 +15,7 @@ from kg.graph.projection import BULK_CHARACTERS, Projection
 from kg.ledger.database import DivergedError
 from kg.ledger.ledger import Ledger
 from kg.model.finder import Ref, Subject, find
+from kg.model.model import Model
 from kg.model.sparql import QueryLimits
 from kg.progress import Progress
 from kg.runtime.folder import Bookmark, clear_leftovers, hold, ledger_of
@@ -72,6 +73,7 @@ class Store:
                 clear_leftovers(folder)
             self.ledger = Ledger(ledger_of(folder, url) if folder else url)
             stack.callback(self.ledger.close)
+            self.tokens, self.sessions = self.ledger.tokens, self.ledger.sessions
             self._bookmark = Bookmark(folder, self.ledger) if folder and url else None
             self._keeper = self._bookmark or self.ledger  # Each node has files of its own.
             stack.callback(self._note_place)
@@ -104,6 +106,10 @@ class Store:
         if self.ledger.is_shared and self._model is not (model := self.ledger.model):
             self._forget_checkpoints()
             self._model = model
+
+    @property
+    def model(self) -> Model:
+        return self.ledger.model
 
     @property
     def has_new_model(self) -> bool:

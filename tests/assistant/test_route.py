@@ -10,7 +10,7 @@ import pytest
 from kg import Catalog
 from tests.assistants import over_http
 from tests.builders import load, table
-from tests.servers import Server
+from tests.servers import InProcessServer
 
 ACCEPT = {"accept": "application/json, text/event-stream", "content-type": "application/json"}
 LISTING = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
@@ -21,7 +21,7 @@ def guarded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guarded") / "data"
     with Catalog.open(folder) as catalog:
         load(catalog, table("orders", "id"))
-    with Server(folder, "--max-body-mib", 8, "--query-rows", 3, CATAGRAPH_MCP_WRITES="1") as server:
+    with InProcessServer(folder, max_body_mib=8, query_rows=3, mcp_writes=True) as server:
         yield server
 
 

@@ -7,7 +7,7 @@ import pytest
 from kg import Catalog
 from tests.assistants import over_http, over_stdio
 from tests.builders import REPORTING, SHOP, entity, load, policy_file, project, table
-from tests.servers import Server
+from tests.servers import InProcessServer
 
 ORDERS = "warehouse.shop.marts.fact_orders"
 READING = {"search", "get", "lineage", "impact", "check", "validate", "sparql", "vocabulary"}
@@ -36,7 +36,7 @@ def assistant(way, folder):
         with over_stdio("--data", folder, "--allow-writes") as connected:
             yield connected
     else:
-        with Server(folder, "--mcp-writes") as server, over_http(server) as connected:
+        with InProcessServer(folder, mcp_writes=True) as server, over_http(server) as connected:
             yield connected
 
 

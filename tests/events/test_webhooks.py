@@ -10,7 +10,7 @@ from standardwebhooks import Webhook
 from kg import Catalog, UsageError
 from kg.runtime import webhooks
 from tests.builders import load, table
-from tests.servers import Server, eventually
+from tests.servers import Server, as_process, eventually
 
 LOOPBACK = "127.0.0.1"
 
@@ -42,6 +42,7 @@ def names_in(requests):
     return [json.loads(body)["data"]["entity"]["name"] for _, body in requests]
 
 
+@as_process
 def test_events_arrive_signed_filtered_and_in_order_after_a_failure(server):
     with (
         receiver(lambda count: 500 if count == 2 else 204) as (url, requests),
@@ -62,6 +63,7 @@ def test_events_arrive_signed_filtered_and_in_order_after_a_failure(server):
     assert "in-the-url" not in server.log_text and secret not in server.log_text
 
 
+@as_process
 def test_delivery_goes_on_after_a_kill_with_what_was_written_meanwhile(server):
     is_up = threading.Event()
     with receiver(lambda count: 200 if is_up.is_set() else 503) as (url, requests):

@@ -9,7 +9,7 @@ import pytest
 from kg import Catalog
 from kg.model.times import now
 from tests.builders import edge, exported, load, reached, table
-from tests.servers import Server
+from tests.servers import InProcessServer
 
 RECORDS = [
     *(table(name, "x", "y", "z") for name in "abc"),
@@ -63,7 +63,7 @@ def test_the_page_its_csv_and_the_api_say_why_and_refuse_a_wrong_filter(tmp_path
     with Catalog.open(tmp_path / "data") as catalog:
         load(catalog, RECORDS, table("alone"))
         address, alone = (f"/entity/{catalog.get(name)['id']}/impact" for name in ("a", "alone"))
-    with Server(tmp_path / "data") as server:
+    with InProcessServer(tmp_path / "data") as server:
         get = server.client().get
         for path in (address, f"{address}.csv"):
             assert "only reads the column" in get(f"{path}?column=y&type=Table").text

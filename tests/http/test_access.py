@@ -10,7 +10,7 @@ from kg import DeniedError
 from kg.ledger.ledger import Ledger
 from tests.http.routes import API, PAGES, example
 from tests.ledgers import ledger_bytes
-from tests.servers import Server
+from tests.servers import Server, as_process
 
 PASSWORD = "hunter2-secret"
 
@@ -63,6 +63,7 @@ def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers()
     assert {r.role for r in rules if r.method != "GET"} == {"admin"}
 
 
+@as_process
 def test_a_token_is_stored_hashed_and_ends_by_expiry_or_revocation(server, cli):
     made = cli("token", "create", "job", "--role", "reader", "--json", "--data", server.folder).json
     brief = server.client(server.token("brief", "reader", expiresIn=0.05))

@@ -8,7 +8,7 @@ import pytest
 
 from kg import Catalog
 from tests.builders import SHOP, load
-from tests.servers import Server, tool
+from tests.servers import InProcessServer, as_process, tool
 
 GZIP = {"content-encoding": "gzip"}
 BOMB = gzip.compress(b" " * 30_000_000)
@@ -23,8 +23,8 @@ ROUTES = [
 
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
-    with Server(
-        tmp_path_factory.mktemp("small") / "data", "--max-body-mib", 1, "--max-upload-mib", 40
+    with InProcessServer(
+        tmp_path_factory.mktemp("small") / "data", max_body_mib=1, max_upload_mib=40
     ) as running:
         yield running
 
@@ -149,6 +149,7 @@ def test_a_bad_url_is_a_clear_error(small, request_line, status, says):
         pytest.param(".", 25, id="all", marks=pytest.mark.full),
     ],
 )
+@as_process
 def test_schemathesis_finds_no_failure(server, tmp_path, paths, examples):
     with Catalog.open(server.folder) as catalog:
         load(catalog, SHOP)

@@ -16,7 +16,7 @@ from kg.model.actors import local_admin
 from kg.operations.base import Session
 from kg.progress import silent
 from tests.builders import SCHEMA, edge, entity, load, table
-from tests.servers import eventually
+from tests.servers import as_process, eventually
 
 RUNAWAY = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }"
 
@@ -60,7 +60,7 @@ def test_the_next_read_sees_a_write_on_every_route(server, rounds):
         list(threads.map(write_and_read, range(4)))
 
 
-def test_reads_go_on_while_an_ingestion_holds_the_turn_to_write(server):
+def test_reads_go_on_while_an_ingestion_holds_the_write_lock(server):
     server.http.ok("POST", "/api/kg/ingest", [table("root"), table("old"), edge("root", "old")])
     many = [table(f"t{n}", *"abcdefghij") for n in range(1500)]
     with ThreadPoolExecutor(1) as threads:
@@ -74,6 +74,7 @@ def test_reads_go_on_while_an_ingestion_holds_the_turn_to_write(server):
     assert rounds > 5
 
 
+@as_process
 def test_reads_and_writes_go_on_beside_a_runaway_query_and_a_stuck_export(server):
     records = [table(f"t{n}", description=f"{n} " * 100_000) for n in range(40)]
     with Catalog.open(server.folder) as catalog:
@@ -149,6 +150,7 @@ def test_a_small_write_does_not_make_readers_wait_for_a_large_one(tmp_path, monk
         released.set()
 
 
+@as_process
 def test_a_query_ends_when_its_client_goes(server):
     with pytest.raises(httpx.ReadTimeout):
         server.http.get("/sparql", params={"query": RUNAWAY}, timeout=1)

@@ -5,7 +5,7 @@ import pytest
 
 from kg import Catalog, MetadataWarning, RefusedError, UsageError
 from tests.builders import REPORTING, SHACL_PREFIXES, SHOP, entity, load
-from tests.servers import Server
+from tests.servers import Server, as_process
 
 MODEL = REPORTING / "reporting"
 TABLE = "/api/v1/tables/name/warehouse.shop.marts.daily_revenue"
@@ -19,6 +19,7 @@ def remote(server):
         yield catalog
 
 
+@as_process
 def test_a_new_type_gets_its_collection_at_once_and_after_a_restart(server, remote):
     server.http.fails(404, "GET", "/api/v1/reports")
     with pytest.raises(UsageError, match="Unknown type 'report'"):

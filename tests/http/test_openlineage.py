@@ -16,6 +16,7 @@ from openlineage.client.transport.http import HttpConfig, HttpTransport
 
 from kg import Catalog
 from tests.builders import PG, event, live, load, table, upstream
+from tests.servers import as_process
 
 NOW = "2025-01-31T09:00:00.123456789Z"
 
@@ -92,6 +93,7 @@ def test_events_of_one_run_that_race_all_count(server):
         assert len(upstream(catalog, "out")) == 24
 
 
+@as_process
 def test_a_provisional_binding_is_told_and_logged_and_can_be_changed(server):
     with Catalog.open(server.folder) as catalog:
         load(catalog, table("postgres.db.public.a"))

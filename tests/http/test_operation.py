@@ -18,9 +18,10 @@ from api.http.settings import Settings
 from kg import Catalog
 from tests.builders import ROOT, SCHEMA, table
 from tests.http.test_freshness import RUNAWAY
-from tests.servers import Server, eventually
+from tests.servers import Server, as_process, eventually
 
 
+@as_process
 def test_probes_metrics_and_logs(server):
     eventually(lambda: server.http.get("/health/ready").is_success)
     server.http.ok("GET", "/health/live")
@@ -43,6 +44,7 @@ def test_probes_metrics_and_logs(server):
 
 
 @pytest.mark.sqlite
+@as_process
 def test_a_full_disk_makes_it_unready_until_there_is_room(server):
     """A limit on the size of files fails writes as a full disk does, and needs no privilege."""
     http, process = server.http, psutil.Process(server.process.pid)
@@ -110,6 +112,7 @@ def test_tls_serves_clients_and_the_command_line(tmp_path, cli):
         )
 
 
+@as_process
 def test_a_shutdown_answers_what_is_under_way_and_ends_streams(server):
     begun, draining = threading.Event(), threading.Event()
 
@@ -146,6 +149,7 @@ def test_a_shutdown_does_not_wait_for_ever(tmp_path):
     assert not worker.is_running()
 
 
+@as_process
 def test_what_was_acknowledged_survives_a_kill(server, cli):
     for number in range(10):
         server.http.ok("PUT", "/api/v1/tables", {"name": f"t{number}", "databaseSchema": SCHEMA})

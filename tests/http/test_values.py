@@ -18,7 +18,7 @@ from tests.assistants import over_http
 from tests.builders import PG, dataset, entity, event, project, proposal, table, urn
 from tests.events.test_webhooks import LOOPBACK, receiver
 from tests.http.routes import API, PAGES
-from tests.servers import Server, eventually
+from tests.servers import InProcessServer, eventually
 from tests.web.visitors import Visitor
 
 TABLES = ("plain", "people")
@@ -295,7 +295,7 @@ class Search:
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("values")
-    with Server(folder / "data") as server, receiver() as (url, requests):
+    with InProcessServer(folder / "data") as server, receiver() as (url, requests):
         with Catalog.open(server.folder) as catalog:
             catalog.add_webhook("hook", url, allow=LOOPBACK)
             kept = plant(server, folder)

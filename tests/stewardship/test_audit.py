@@ -5,10 +5,11 @@ import json
 import pytest
 
 from kg import ExpiredError, UsageError
-from kg.ledger.ledger import Ledger
 from kg.model.audit import AuditFilter
 from kg.model.times import iso
+from kg.progress import silent
 from kg.runtime.denials import Denials
+from kg.runtime.store import Store
 from tests.builders import REPORTING, edge, entity, load, table
 
 
@@ -125,14 +126,14 @@ def test_denied_calls_are_audited_with_no_secret(c):
     assert (of_stranger.protocol, "hunter2" in of_stranger.detail) == ("openmetadata", False)
 
 
-def test_flood_of_denials_is_counted_whole_in_few_entries(tmp_path):
-    ledger = Ledger(tmp_path / "ledger")
-    denials = Denials(ledger)
+def test_flood_of_denials_is_counted_whole_in_few_entries():
+    store = Store(None, silent)
+    denials = Denials(store)
     for n in range(5000):
         denials.note(None, "api", None, f"call {n % 1000}")
     denials.close()
-    details = [each.detail for each in ledger.audit.read(AuditFilter(), None, None, 5000)]
-    ledger.close()
+    details = [each.detail for each in store.ledger.audit.read(AuditFilter(), None, None, 5000)]
+    store.close()
     counts = (each.partition(", ")[2].removesuffix(" times").replace(",", "") for each in details)
     assert sum(int(count or 1) for count in counts) == 5000
     assert len(details) < 500

@@ -12,14 +12,14 @@ from kg import CatagraphError, Catalog
 from tests.assistants import over_http
 from tests.builders import dataset, described, entity, event, exported, load, policy_file, urn
 from tests.http.routes import API, PAGES, PROTOCOL_OF
-from tests.servers import Server
+from tests.servers import InProcessServer
 
 _SECONDS = itertools.count()
 
 
 @pytest.fixture(scope="module")
 def shared_server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server") / "data", "--mcp-writes") as running:
+    with InProcessServer(tmp_path_factory.mktemp("server") / "data", mcp_writes=True) as running:
         yield running
 
 

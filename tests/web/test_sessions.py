@@ -16,7 +16,7 @@ from kg.model.times import now
 from kg.runtime.folder import LEDGER_FILE
 from tests.http.routes import API, PAGES, example
 from tests.ledgers import ledger_bytes, url_of
-from tests.servers import Server, eventually
+from tests.servers import InProcessServer, Server, as_process, eventually
 from tests.web.visitors import Visitor, audited, form_token, notice
 
 FORMS = [route for route in PAGES if route.method not in ("GET", "HEAD")]
@@ -24,7 +24,7 @@ FORMS = [route for route in PAGES if route.method not in ("GET", "HEAD")]
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("closed") / "data") as server:
+    with InProcessServer(tmp_path_factory.mktemp("closed") / "data") as server:
         server.token("first", "reader")
         yield server
 
@@ -40,6 +40,7 @@ def rows(server, name):
         return database.rows("SELECT * FROM sessions WHERE name = ?", name)
 
 
+@as_process
 def test_a_stranger_is_led_to_sign_in_and_back_and_only_a_failure_is_a_denial(server):
     token, visitor, wanted = server.token("ada", "editor"), Visitor(server), "/a%2Fb?q=x%26y&n=1"
     way = httpx.URL(visitor.get(wanted).headers["location"])
@@ -269,7 +270,7 @@ def test_every_page_has_the_policy_and_needs_no_inline_style(site):
 
 def test_behind_a_proxy_the_addresses_that_are_told_are_the_public_ones(tmp_path):
     public = "https://catalog.example.com"
-    with Server(tmp_path / "data", "--public-url", public) as server:
+    with InProcessServer(tmp_path / "data", public_url=public) as server:
         http = server.client(server.token("ada", "editor"))
         told = [http.get(path).text for path in ("/", "/subjects", "/sparql")]
         http.post("/api/kg/ingest", json={"entityType": "team", "name": "payments"})

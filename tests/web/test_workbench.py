@@ -12,7 +12,7 @@ from api.web.query import questions
 from kg import Catalog
 from kg.model.times import now
 from tests.builders import ROOT, SHOP, entity, load
-from tests.servers import Server
+from tests.servers import InProcessServer
 
 MARKUP = "<img src=x onerror=alert(1)>"
 MANY = "SELECT ?a ?b { VALUES ?a { %s } VALUES ?b { %s } }" % ((" ".join(map(str, range(40))),) * 2)
@@ -21,7 +21,7 @@ MANY = "SELECT ?a ?b { VALUES ?a { %s } VALUES ?b { %s } }" % ((" ".join(map(str
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workbench") / "data"
-    with Server(folder, "--query-rows", 5000) as server, Catalog.open(folder) as catalog:
+    with InProcessServer(folder, query_rows=5000) as server, Catalog.open(folder) as catalog:
         load(catalog, SHOP)
         server.catalog, server.token_of_reader = catalog, server.token("rita", "reader")
         server.headers = {"authorization": f"Bearer {server.token_of_reader}"}

@@ -10,8 +10,7 @@ class Visitor(Client):
     """It keeps cookies, and follows no redirect."""
 
     def __init__(self, server):
-        headers = {"accept": "text/html"}
-        super().__init__(base_url=server.url, headers=headers, timeout=120, trust_env=False)
+        super().__init__(headers={"accept": "text/html"}, **server.connection)
 
     def csrf(self, path="/sign-in"):
         return form_token(self.get(path, follow_redirects=True))

@@ -15,7 +15,7 @@ from kg import Catalog
 from kg.formats.openmetadata.entities import collections
 from kg.model.model import BUILT_IN
 from tests.builders import EVERYTHING, SHOP, described, entity, live, load, names, urn
-from tests.servers import tool
+from tests.servers import as_process, tool
 
 SCRIPTS = Path(__file__).with_name("client_scripts")
 THEIR_TYPES = [name for name in collections(BUILT_IN) if name != "application"]
@@ -76,6 +76,7 @@ def workflow(server, folder, token, source, kind, headers=None, connection=None,
 
 
 @pytest.mark.parametrize("caller", ["bot", pytest.param("anyone", marks=pytest.mark.full)])
+@as_process
 def test_the_sqlite_connector_fills_and_keeps_the_catalog(server, tmp_path, cli, caller):
     token = server.token("connector", "editor", bot=True) if caller == "bot" else "placeholder"
 
@@ -267,6 +268,7 @@ def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
 
 
 @pytest.mark.full
+@as_process
 def test_the_postgres_connector_finds_what_datahub_wrote_in_lower_case(server, tmp_path, postgres):
     postgres.database('CREATE SCHEMA "Sales"; CREATE TABLE "Sales"."Orders" ("Id" int)', "cased")
     connection = {"type": "Postgres", "username": "postgres", "database": "cased"}

@@ -12,6 +12,7 @@ from kg.catalog import open_store
 from kg.model.actors import local_admin
 from kg.progress import silent
 from tests.http.registry.calls import record
+from tests.servers import LoggedErrors
 
 SCHEMA = {"schema": record("id:int")}
 
@@ -56,6 +57,7 @@ def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, monkeypatch
         return made
 
     with closing(open_store(tmp_path, silent)) as store, ExitStack() as stack:
+        stack.enter_context(LoggedErrors().collected())  # The outage is logged.
         ledger, glance = store.ledger, store.ledger.glance()
         monkeypatch.setattr(ledger, "glance", lambda: glance)
         client = TestClient(application())

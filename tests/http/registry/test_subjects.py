@@ -7,7 +7,7 @@ from threading import Barrier
 import pytest
 
 from tests.http.registry.calls import Registry, optional, record
-from tests.servers import Server
+from tests.servers import InProcessServer
 
 
 def test_a_schema_has_one_id_in_every_subject_however_it_is_spaced(registry, subject):
@@ -213,7 +213,7 @@ def test_a_subjects_settings_override_the_registrys(server):
 
 
 def test_an_import_keeps_its_ids_and_they_outlast_a_restart(tmp_path):
-    with Server(tmp_path / "data") as server:
+    with InProcessServer(tmp_path / "data") as server:
         registry = Registry(server.http)
         registry.refuses(42205, "s", record("a:int"), id=7)
         registry("PUT /mode", {"mode": "IMPORT"})
@@ -227,7 +227,7 @@ def test_an_import_keeps_its_ids_and_they_outlast_a_restart(tmp_path):
         registry("DELETE /subjects/s/versions/5", permanent=True)
         registry.refuses(42205, "t", record("b:int"), id=70)
         registry("PUT /mode", {"mode": "READWRITE"})
-    with Server(tmp_path / "data") as server:
+    with InProcessServer(tmp_path / "data") as server:
         registry = Registry(server.http)
         assert registry("GET /schemas/ids/7", fetchMaxId=True)["maxId"] == 70
         assert registry.register("t", record("b:int"))["id"] == 71

@@ -9,7 +9,7 @@ from kg import Catalog
 from kg.runtime.folder import LEDGER_FILE
 from tests.builders import edge, entity, live, load, names, table
 from tests.http.registry.calls import Registry, optional, record
-from tests.servers import Server
+from tests.servers import InProcessServer
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_subject_gives_its_topic_fields_and_peoples_tags_outlive_new_versions(
 
 def test_a_subject_binds_to_the_only_topic_of_its_name_or_else_in_the_configured_service(tmp_path):
     with (
-        Server(tmp_path / "data", "--registry-service", "main") as server,
+        InProcessServer(tmp_path / "data", registry_service="main") as server,
         Catalog.open(server.folder) as catalog,
     ):
         load(catalog, [entity("topic", name) for name in ("eu.one", "eu.two", "us.two")])
