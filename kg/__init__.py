@@ -32,11 +32,10 @@ from kg.model.foreign.names import LocationAlias
 from kg.model.history import Difference, Version
 from kg.model.proposals import ApprovalRule, Decision, Dependant, Effect, Proposal, WriteLimit
 from kg.model.quality import Details, ResultValue, Run
-from kg.model.reports import IngestReport, Named, Removed, ValidationReport
+from kg.model.reports import Backup, IngestReport, Named, Removed, ValidationReport
 from kg.model.sparql import QueryLimits, QueryResult
 from kg.operations.diff import Diff, DiffEntry
 from kg.operations.quality import Case, QualityReport
-from kg.runtime.backup.answers import Backup
 from kg.runtime.retention import RetentionReport, RetentionStatus
 from kg.search.hits import Hit, SearchResult
 

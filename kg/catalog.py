@@ -24,7 +24,7 @@ from kg.model.foreign.names import LocationAlias
 from kg.model.history import Version
 from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
 from kg.model.records import Inputs
-from kg.model.reports import IngestReport, ValidationReport
+from kg.model.reports import Backup, IngestReport, ValidationReport
 from kg.model.sparql import QueryLimits, QueryResult
 from kg.model.statements import SYSTEM
 from kg.model.structure import Document
@@ -83,7 +83,6 @@ from kg.operations.policies import (
 )
 from kg.operations.quality import ListTests, QualityReport
 from kg.progress import Progress, silent
-from kg.runtime.backup.answers import Backup
 from kg.runtime.folder import Address, BusyError, has_catalog, ledger_of, server_of
 from kg.runtime.retention import Retention, RetentionReport, RetentionStatus
 from kg.runtime.store import Store
@@ -540,7 +539,7 @@ class Catalog:
 
     def backup(self, file: str | os.PathLike[str]) -> Backup:
         """Writes the whole ledger as it is at one moment, secrets too, while writes go on."""
-        from kg.runtime.backup.making import save
+        from kg.runtime.backups import save
 
         return save(Path(file), lambda output: self._run(MakeBackup(output)))
 
@@ -553,7 +552,7 @@ class Catalog:
         progress: Progress = silent,
     ) -> Backup:
         """Makes a catalog of a backup, for `open`. The folder and the database have to be empty."""
-        from kg.runtime.backup.restoring import restore
+        from kg.runtime.backups import restore
 
         return restore(Path(file), Path(path), ledger, progress)
 

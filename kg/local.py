@@ -328,6 +328,6 @@ class LocalCatalog:
         return self.verify()
 
     def backup(self, open_output: Callable[[], BinaryIO]) -> None:
-        from kg.runtime.backup.making import send
+        from kg.runtime.backups import send
 
         send(self._store, self._actor, open_output, self._warn)

@@ -156,7 +156,7 @@ class MakeBackup(Admin[None], frozen=True):
     output: OpenOutput
 
     def run(self, session: Session) -> None:
-        from kg.runtime.backup.making import send
+        from kg.runtime.backups import send
 
         send(session.store, session.actor, self.output, session.warn)
 

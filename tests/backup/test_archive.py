@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from kg import Catalog, UnreadableError
 from kg.ledger.dump import tables
 from kg.ledger.migrations import FORMAT_VERSION
-from kg.runtime.backup import archive
-from kg.runtime.backup.making import check
+from kg.runtime import archive
+from kg.runtime.backups import check
 from tests.builders import SHOP
 from tests.stores.recording import TODAYS
 

@@ -26,7 +26,7 @@ from kg.model.actors import Actor
 from kg.operations.administration import MakeBackup
 from kg.operations.base import Session
 from kg.progress import silent
-from kg.runtime.backup import archive
+from kg.runtime import archive
 from kg.runtime.folder import BusyError
 from tests.builders import ROOT, SHOP, exported, load, table
 from tests.events.test_webhooks import LOOPBACK, names_in, receiver

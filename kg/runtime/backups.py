@@ -1,22 +1,109 @@
-"""From a backup to a new ledger, which appears whole or not at all."""
+"""Making a backup, and making a new ledger from one. Either appears whole or not at all."""
 
-from collections.abc import Iterator
+import os
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
-from kg.errors import UnavailableError, UnreadableError, UsageError, warn
+from kg.errors import UnavailableError, UnreadableError, UsageError, Warn, warn
 from kg.ledger import keys
-from kg.ledger.dump import Rows, insertions, succeeding
+from kg.ledger.dump import DumpTable, Row, Rows, insertions, succeeding
 from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import SqliteDatabase
-from kg.model.actors import local_admin
-from kg.model.times import iso
-from kg.progress import Progress, tracked
-from kg.runtime.backup.answers import Backup
-from kg.runtime.backup.archive import BackupReader, format_of
-from kg.runtime.backup.making import check, put_in_place
+from kg.model.actors import LOCAL, Actor, local_admin
+from kg.model.reports import Backup
+from kg.model.times import iso, now
+from kg.progress import Progress, silent, tracked
+from kg.runtime import archive
 from kg.runtime.folder import LEDGER_FILE, clear_leftovers, has_catalog, hold
+from kg.runtime.store import Store
+
+
+def send(store: Store, actor: Actor, open_output: Callable[[], BinaryIO], warn: Warn) -> None:
+    """The audit log is told first, so that no secret leaves unseen."""
+    ledger = store.ledger
+    try:
+        with ledger.transaction():
+            ledger.audit.note(actor, "backup.started", None)
+    except UnavailableError as error:
+        if actor.protocol != LOCAL:
+            raise
+        # A full disk is a time for a backup, and this caller could read the ledger anyway.
+        warn(f"The backup is not in the audit log. {error}")
+    for trouble in ledger.encryption.troubles():
+        warn(trouble)
+
+    def rows_of(table: DumpTable) -> Iterator[Row]:
+        return tracked(ledger.dump.rows(table), store.progress, f"Backing up {table.name}")
+
+    with ledger.snapshot():
+        archive.write(open_output(), now(), ledger.head, rows_of)
+
+
+def save(path: Path, write: Callable[[Callable[[], BinaryIO]], None]) -> Backup:
+    """It is read back and synced before it takes the place of an earlier one."""
+    try:
+        _require_replaceable(path)
+        with _draft_of(path.resolve()) as draft:
+            write(lambda: draft)
+            return _read_back(draft)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def check(stream: BinaryIO, name: str, progress: Progress = silent) -> Backup:
+    reader = archive.BackupReader(stream, name)
+    deque(tracked(reader, progress, "Checking the backup"), maxlen=0)
+    return reader.backup
+
+
+def _read_back(draft: BinaryIO) -> Backup:
+    try:
+        return check(draft, "The new backup")
+    except UnreadableError as error:
+        raise UnavailableError(f"{error} It has not been kept.") from None
+
+
+def _require_replaceable(path: Path) -> None:
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as earlier:
+            if not path.stat().st_size or archive.is_backup(earlier):
+                return
+    raise UsageError(f"{path} exists, and is not a backup. Give the name of a new file.")
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[BinaryIO]:
+    """Only its owner can read it."""
+    descriptor, name = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
+    try:
+        with os.fdopen(descriptor, "w+b") as draft:
+            yield cast(BinaryIO, draft)
+        _put_in_place(Path(name), path)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def _put_in_place(draft: Path, path: Path) -> None:
+    """A power cut leaves the old file or the new one, and after this the new one."""
+    _sync(draft, os.O_RDWR)
+    draft.replace(path)
+    if os.name == "posix":
+        _sync(path.parent, os.O_RDONLY)
+
+
+def _sync(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
 
 _LEFTOVERS = ("lock", "lock.holder", "scratch")
 """What a restore that was killed leaves."""
@@ -30,8 +117,10 @@ def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Ba
             key_file = None if url else folder / keys.FILE
             keys.Keyring(key_file, may_make=False)  # A malformed key is refused at once.
             backup = check(stream, str(file), progress)
-            of_rows = format_of(stream)
-            read = tracked(BackupReader(stream, str(file)), progress, "Restoring", backup.rows)
+            of_rows = archive.format_of(stream)
+            read = tracked(
+                archive.BackupReader(stream, str(file)), progress, "Restoring", backup.rows
+            )
             detail = f"made {iso(backup.time)}, SHA-256 {backup.checksum}"
             rows = succeeding(read, of_rows, local_admin(), detail)
             if url:
@@ -100,7 +189,7 @@ def _draft_in(folder: Path, progress: Progress) -> Iterator[Path]:
             draft.parent.mkdir()
             draft.touch(0o600)
             yield draft
-            put_in_place(draft, folder / LEDGER_FILE)
+            _put_in_place(draft, folder / LEDGER_FILE)
         finally:
             clear_leftovers(folder)
             if not has_catalog(folder):

@@ -15,7 +15,7 @@ from kg.errors import UnreadableError
 from kg.ledger.dump import DumpColumn, DumpTable, Row, tables
 from kg.ledger.encryption import KEY_FACT
 from kg.ledger.migrations import FORMAT_VERSION
-from kg.runtime.backup.answers import Backup
+from kg.model.reports import Backup
 
 MEDIA_TYPE = "application/gzip"
 

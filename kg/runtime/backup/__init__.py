@@ -1,1 +1,0 @@
-"""Backups: their file, making one, and making a catalog of one."""
