@@ -196,10 +196,6 @@ def _responder(operation: type[Operation[Any]], gives: Content | None = None) ->
     return register
 
 
-def _is_our_client(call: Call) -> bool:
-    return call.accept == wire.MEDIA_TYPE
-
-
 @_responder(Get, _ENTITY_OR_RDF)
 def _entity(call: Call, get: Get) -> Document | Response:
     """By `Accept`, an entity's triples."""
@@ -213,9 +209,8 @@ def _entity(call: Call, get: Get) -> Document | Response:
 
 
 @_responder(GetPicture, {_SVG: {}})
-def _picture(call: Call, picture: GetPicture) -> str | Response:
-    drawn = call.session.run(picture)
-    return drawn if _is_our_client(call) else Response(drawn, media_type=_SVG)
+def _picture(call: Call, picture: GetPicture) -> Response:
+    return Response(call.session.run(picture), media_type=_SVG)
 
 
 @_responder(Ingest)
@@ -225,8 +220,7 @@ def _ingest(call: Call, ingest: Ingest) -> Any:
     The body is a file in any format that `catagraph ingest` reads, or a tar archive of such.
     """
     report = call.session.run(ingest)
-    is_taken = report.created or report.updated or report.unchanged or not report.refused
-    if is_taken or _is_our_client(call):
+    if report.created or report.updated or report.unchanged or not report.refused:
         return report
     error = {"code": 400, "message": describe(report.refused)}
     return responses.json(error | report.as_json(), 400)
@@ -242,13 +236,14 @@ def _export(
     """With `report`, the answer is the count of what such an export holds and leaves out."""
     export = replace(export, publisher=export.publisher or call.state.settings.publisher or None)
     warnings = export.options.warnings
-    if not _is_our_client(call):
+    has_trailer = wire.TRAILER_HEADER in call.headers
+    if not has_trailer:
         call.warnings += warnings
 
     def produce(open_body: Opener) -> None:
         body = cache(partial(open_body, {"content-type": FORMATS[format].media_type}))
         outcome = call.session.run(replace(export, output=body))
-        if _is_our_client(call):
+        if has_trailer:
             body().write(wire.END_OF_STREAM + msgspec.json.encode(outcome))
 
     def produce_report(open_body: Opener) -> None:

@@ -3,7 +3,7 @@
 import ssl
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any, BinaryIO, TypeVar, cast
 from urllib.parse import quote, unquote
@@ -38,7 +38,7 @@ class Client:
         """
         if address.token and not (address.token.isascii() and address.token.isprintable()):
             raise UsageError("The token holds characters that no token has. Copy it again.")
-        headers = {"accept": wire.MEDIA_TYPE}
+        headers = {"accept": "application/json", wire.TRAILER_HEADER: "report"}
         if address.token:
             headers["authorization"] = f"Bearer {address.token.strip()}"
         try:
@@ -123,7 +123,7 @@ class Client:
             with self._http.stream(
                 method, path, params=params, content=content, headers=headers, timeout=timeout
             ) as response:
-                if not response.is_success or response.status_code == wire.PROPOSED:
+                if _is_failure(response):
                     raise self._decode(response, response.read(), wire.Failure).as_error()
                 if warning := response.headers.get(wire.WARNING_HEADER):
                     warn(unquote(warning))
@@ -135,6 +135,8 @@ class Client:
             raise UnavailableError(f"Cannot use the server at {self._name}: {cause}.") from error
 
     def _result(self, spec: Spec, response: httpx.Response, content: bytes) -> Any:
+        if response.headers.get("content-type", "").startswith("image/svg+xml"):
+            return content.decode()
         decoded = self._decode(response, content, spec.response)
         return getattr(decoded, spec.result_key) if spec.result_key else decoded
 
@@ -146,6 +148,14 @@ class Client:
                 f"{self._name} answered {response.status_code}, and not as Catagraph does. "
                 "Check the address."
             ) from None
+
+
+def _is_failure(response: httpx.Response) -> bool:
+    """An ingestion that takes no record has the status 400, but its body is still a report."""
+    if response.status_code == httpx.codes.BAD_REQUEST:
+        with suppress(msgspec.DecodeError):
+            return "stored" not in msgspec.json.decode(response.read(), type=dict)
+    return not response.is_success or response.status_code == wire.PROPOSED
 
 
 def _arguments(operation: Operation[Any]) -> tuple[str, dict[str, Any], dict[str, Any]]:

@@ -40,7 +40,7 @@ ErrorResponse = Callable[[Call, CatagraphError, int], Response]
 
 
 def json_error(call: Call, error: CatagraphError, status: int) -> Response:
-    return errors.response_to(error, call.accept, status)
+    return errors.response_to(error, status)
 
 
 class SubApplication(FastAPI):

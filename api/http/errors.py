@@ -1,10 +1,8 @@
 """Errors as HTTP has them. Every body has `code` and `message`, as OpenMetadata's client needs."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import msgspec
-import orjson
 from starlette.responses import Response
 
 from kg import errors
@@ -47,18 +45,6 @@ def headers_of(error: errors.CatagraphError) -> Mapping[str, str]:
     return (error.headers or {}) if isinstance(error, HttpError) else {}
 
 
-def response_to(error: errors.CatagraphError, accept: str, status: int | None = None) -> Response:
-    status = status or status_of(error)
-    headers = headers_of(error)
-    failure = wire.Failure.of(error)
-    failure = replace(failure, message=failure.message.encode(errors="replace").decode())
-    if accept == wire.MEDIA_TYPE:
-        return Response(msgspec.json.encode(failure), status, headers, wire.MEDIA_TYPE)
-    body: dict[str, object] = {"code": status, "message": failure.message}
-    if failure.findings:
-        body["refused"] = [finding.as_json() for finding in failure.findings]
-    if failure.proposal:
-        body["proposal"] = failure.proposal
-    if failure.candidates:
-        body["candidates"] = failure.candidates
-    return Response(orjson.dumps(body), status, headers, "application/json")
+def response_to(error: errors.CatagraphError, status: int) -> Response:
+    body = msgspec.json.encode(wire.Failure.of(error, status))
+    return Response(body, status, headers_of(error), "application/json")

@@ -18,7 +18,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from kg import UnavailableError
 from kg.cancellation import CancelledError, checkpoint
 from kg.model.limits import MEBIBYTE
-from kg.operations import wire
 
 JSON = "application/json"
 
@@ -34,12 +33,6 @@ Runner = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 def json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(msgspec.json.encode(value), status, headers, JSON)
-
-
-def rendered(value: Any, accept: str) -> Response:
-    if accept == wire.MEDIA_TYPE:
-        return Response(msgspec.json.encode(value), media_type=wire.MEDIA_TYPE)
-    return json(value)
 
 
 class SelfSending(Response):

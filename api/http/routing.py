@@ -161,10 +161,10 @@ class Route(APIRoute):
         if pool == "query":
             await (place := pools.results.of(call.requester)).acquire()
             call.cleanup.callback(place.release)
-        work = partial(_outcome, partial(self.handler, **arguments), call.accept)
+        work = partial(_outcome, partial(self.handler, **arguments))
         result = work() if pool == "loop" else await call.run_in(pool, work)
         while isinstance(result, partial):
-            result = await call.run_in("read", partial(_outcome, result, call.accept))
+            result = await call.run_in("read", partial(_outcome, result))
         if isinstance(result, responses.Stream):
             run = partial(call.run_in, "export")
             result = partial(result.send, run, pools.streams.of(call.requester))
@@ -203,11 +203,11 @@ class Route(APIRoute):
         yield self
 
 
-def _outcome(work: Callable[[], Any], accept: str) -> Any:
+def _outcome(work: Callable[[], Any]) -> Any:
     """Encodes a value on the thread that made it. What is callable is a response or more work."""
     result = work()
     is_ready = callable(result) or isinstance(result, responses.Stream)
-    return result if is_ready else responses.rendered(result, accept)
+    return result if is_ready else responses.json(result)
 
 
 class Router(APIRouter):

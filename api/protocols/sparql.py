@@ -15,7 +15,6 @@ from api.http.routing import AsOf, Lane, Routes, Whole, is_as_of, parse_query
 from kg import QueryLimits, UsageError
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
 from kg.model.structure import Document
-from kg.operations import wire
 from kg.past.reading import Past
 
 _REFUSED = {
@@ -27,7 +26,7 @@ routes = Routes("/sparql", "SPARQL", is_lenient=True, refuses=_REFUSED)
 
 _FORM = "application/x-www-form-urlencoded"
 _DIRECT = "application/sparql-query"
-_ALIASES = {JSON: SOLUTION_FORMATS[0], wire.MEDIA_TYPE: SOLUTION_FORMATS[0]}
+_ALIASES = {JSON: SOLUTION_FORMATS[0]}
 _ALIASES |= {"application/xml": SOLUTION_FORMATS[1]}
 _GIVES: dict[str, Document] = {media_type: {} for media_type in (*SOLUTION_FORMATS, *GRAPH_FORMATS)}
 _TAKES = {

@@ -1,14 +1,15 @@
-"""What a server and `Client` agree on: results and errors with all their fields."""
+"""What a server and `Client` agree on besides the results' JSON: errors, headers and streams."""
 
-from dataclasses import dataclass, field
+from msgspec import field
 
 from kg import errors
 from kg.findings import Finding
+from kg.results import JsonStruct
 
-MEDIA_TYPE = "application/vnd.catagraph+json"
-"""A result's own attributes, of which its plain JSON leaves some out."""
+TRAILER_HEADER = "catagraph-trailer"
+"""With this request header, an export is followed by `END_OF_STREAM` and its report."""
 END_OF_STREAM = b"\0"
-"""No export holds this byte. The result follows it, being unknown when the headers are sent."""
+"""No export holds this byte. The report is not yet known when the headers are sent."""
 PROPOSED = 202
 """The status of a write that has become a proposal. Its body is that of an error."""
 WARNING_HEADER = "catagraph-warning"
@@ -28,30 +29,37 @@ _BY_KIND: dict[str, type[errors.CatagraphError]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
-    kind: str
+class Failure(JsonStruct, frozen=True, omit_defaults=True):
+    """The body of an error."""
+
+    code: int
+    """The HTTP status."""
     message: str
-    findings: list[Finding] = field(default_factory=list)
+    kind: str
+    refused: list[Finding] = field(default_factory=list)
+    proposal: int = 0
+    """The number of the proposal that the write has become."""
     reference: str = ""
     candidates: list[str] = field(default_factory=list)
-    proposal: int = 0
+    """What an ambiguous `reference` could mean."""
 
     @classmethod
-    def of(cls, error: errors.CatagraphError) -> "Failure":
+    def of(cls, error: errors.CatagraphError, status: int) -> "Failure":
         kind = next(kind for kind, known in _BY_KIND.items() if isinstance(error, known))
-        if isinstance(error, errors.AmbiguousError):
-            return cls(kind, str(error), [], error.reference, error.candidates)
-        if isinstance(error, errors.ProposedError):
-            return cls(kind, str(error), proposal=error.number)
-        return cls(
-            kind, str(error), error.findings if isinstance(error, errors.RefusedError) else []
-        )
+        failure = cls(status, str(error).encode(errors="replace").decode(), kind)
+        match error:
+            case errors.RefusedError():
+                return failure.replace(refused=error.findings)
+            case errors.ProposedError():
+                return failure.replace(proposal=error.number)
+            case errors.AmbiguousError():
+                return failure.replace(reference=error.reference, candidates=error.candidates)
+        return failure
 
     def as_error(self) -> errors.CatagraphError:
         match self.kind:
             case "refused":
-                return errors.RefusedError(self.findings)
+                return errors.RefusedError(self.refused)
             case "proposed":
                 return errors.ProposedError(self.message, self.proposal)
             case "ambiguous":
