@@ -5,7 +5,7 @@ from functools import cache
 
 from starlette.responses import Response
 
-from api import bridge, native
+from api import native
 from api.http import openapi, probes
 from api.http.access import Authenticator
 from api.http.application import Application, SubApplication, json_error
@@ -14,6 +14,7 @@ from api.http.responses import JSON
 from api.http.routing import OWN, Router
 from api.http.settings import Settings
 from api.mcp import route as mcp_route
+from api.protocols import datahub, openlineage, openmetadata, registry, sparql
 from api.web import app as web
 from api.web import rendering
 from kg import CatagraphError
@@ -51,14 +52,14 @@ _documentation = SubApplication(
 
 APPLICATIONS = (
     native.app,
-    bridge.sparql,
+    sparql.app,
     mcp_route.app,
     probes.app,
-    bridge.openlineage,  # Before OpenMetadata, whose prefix it shares.
-    bridge.datahub,
-    bridge.registry,
+    openlineage.app,  # Before OpenMetadata, whose prefix it shares.
+    datahub.app,
+    registry.app,
     _documentation,
-    bridge.openmetadata,
+    openmetadata.app,
     web.app,  # Last, since it takes every other path.
 )
 """They are built once, and serve every server of the process."""

@@ -48,6 +48,7 @@ class SubApplication(FastAPI):
 
     - `protocol` is its name in the audit log.
     - It gets the requests whose paths are under `prefixes`, and with `methods` only those.
+    - `start` is called once for each server, before its first request.
     - `repair` changes a request's ASGI scope before it is routed or authenticated.
     - `error_response` answers errors, and `error_content` describes that body for OpenAPI.
       With `owns_unknown_paths`, it also answers a request that has no route.
@@ -62,6 +63,7 @@ class SubApplication(FastAPI):
         routers: Iterable[APIRouter],
         *,
         methods: Sequence[str] = (),
+        start: Callable[[AppState], None] | None = None,
         repair: Callable[[Scope], None] | None = None,
         error_response: ErrorResponse = json_error,
         error_content: Content | None = None,
@@ -78,7 +80,7 @@ class SubApplication(FastAPI):
             ),
             telemetry={"tracing": False, "metrics": False, "logs": False},
         )
-        self.protocol, self.methods, self.repair = protocol, methods, repair
+        self.protocol, self.methods, self.start, self.repair = protocol, methods, start, repair
         self.prefixes = tuple(f"{each}/" for each in prefixes)
         self.error_response, self.error_content = error_response, error_content
         self.owns_unknown_paths, self.takes_cookie = owns_unknown_paths, takes_cookie
@@ -124,6 +126,9 @@ class Application:
 
     def __init__(self, state: AppState, applications: Sequence[SubApplication]) -> None:
         self.state, self._applications = state, applications
+        for each in applications:
+            if each.start:
+                each.start(state)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         start, raw_path = time.perf_counter(), scope["raw_path"]

@@ -16,7 +16,6 @@ from api.http.errors import HttpError, status_of
 from api.http.monitoring import Metrics
 from api.http.page_requests import PageRequest
 from api.http.pools import PoolName, Pools
-from api.http.renderings import Renderings
 from api.http.settings import Settings
 from kg import DeniedError, UnavailableError
 from kg.ledger.ledger import Ledger
@@ -26,7 +25,6 @@ from kg.model.model import Model
 from kg.model.times import parse_time
 from kg.operations import wire
 from kg.operations.base import Session
-from kg.registry.registry import Registry
 from kg.runtime.denials import Denials
 from kg.runtime.freshness import Freshness
 from kg.runtime.store import Store
@@ -58,8 +56,6 @@ class AppState:
         self.store, self.settings, self.authenticator = store, settings, authenticator
         self.public_origin = settings.public_origin
         self.metrics = Metrics(store)
-        self.renderings = Renderings(store.ledger)
-        self.registry = Registry(store, settings.registry_service or None)
         self.denials = Denials(store)
         self.pools = Pools(settings.query_workers)
         self.freshness = Freshness.of(store)

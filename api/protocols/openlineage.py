@@ -1,32 +1,32 @@
 """OpenLineage's HTTP transport."""
 
+from api.http.application import SubApplication
 from api.http.bodies import Body
 from api.http.calls import Call
-from api.http.openapi import json_of
+from api.http.parameters import convert
 from api.http.responses import JSON
-from api.http.routing import Lane, Routes, convert
-from api.http.tools import store
+from api.http.routing import Router
+from api.protocols import store_messages
+from kg import IngestReport
 from kg.model.foreign.names import OPENLINEAGE
-from kg.model.reports import IngestReport
 
-routes = Routes("/api/v1/lineage", "OpenLineage", protocol=OPENLINEAGE, is_lenient=True)
-
+_router = Router(
+    "/api/v1/lineage", "OpenLineage", role="editor", is_lenient=True, gives={JSON: IngestReport}
+)
 _EVENT = {"type": "object", "required": ["eventTime"]}
 
 
-@routes("POST", "editor", Lane.WRITE, takes={JSON: _EVENT}, gives=json_of("IngestReport"))
+@_router.post("", pool="write", takes={JSON: _EVENT})
 def event(call: Call, body: Body) -> IngestReport:
     """Stores a run, job or dataset event, whole or not at all."""
-    return store(call, OPENLINEAGE, [body.json()])
+    return store_messages(call, [body.json()])
 
 
-@routes(
-    "POST /batch",
-    "editor",
-    Lane.BULK,
-    takes={JSON: {"type": "array", "items": _EVENT}},
-    gives=json_of("IngestReport"),
-)
+@_router.post("/batch", pool="bulk", takes={JSON: {"type": "array", "items": _EVENT}})
 def batch(call: Call, body: Body) -> IngestReport:
     """Stores these events, all or none."""
-    return store(call, OPENLINEAGE, convert(body.json(), list[object]))
+    return store_messages(call, convert(body.json(), list[object]))
+
+
+# The other methods under this prefix are OpenMetadata's.
+app = SubApplication(OPENLINEAGE, ["/api/v1/lineage"], [_router], methods=["POST"])

@@ -7,22 +7,25 @@ from urllib.parse import quote
 from pyoxigraph import RdfFormat, parse, serialize
 from starlette.responses import Response
 
+from api.http.application import SubApplication
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import HttpError
+from api.http.parameters import AsOf, Whole, is_as_of, parse_query
 from api.http.responses import JSON, OpenFile
-from api.http.routing import AsOf, Lane, Routes, Whole, is_as_of, parse_query
+from api.http.routing import OWN, Router
 from kg import QueryLimits, UsageError
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
 from kg.model.structure import Document
-from kg.past.reading import Past
 
 _REFUSED = {
     name: f'The catalog is one graph, with no name, so "{name}" can choose none. Leave it out.'
     for name in ("default-graph-uri", "named-graph-uri")
 }
 
-routes = Routes("/sparql", "SPARQL", is_lenient=True, refuses=_REFUSED)
+_router = Router(
+    "/sparql", "SPARQL", role="reader", pool="query", is_lenient=True, refuses=_REFUSED
+)
 
 _FORM = "application/x-www-form-urlencoded"
 _DIRECT = "application/sparql-query"
@@ -47,7 +50,7 @@ _DESCRIPTION = """
 """
 
 
-@routes("GET", "reader", Lane.QUERY, gives=_GIVES)
+@_router.get("", gives=_GIVES)
 def by_get(
     call: Call,
     query: str | None = None,
@@ -68,7 +71,7 @@ def by_get(
     return _run(call, query, _limits(call, seconds, mebibytes, rows), as_of)
 
 
-@routes("POST", "reader", Lane.QUERY, takes=_TAKES, gives=_GIVES)
+@_router.post("", takes=_TAKES, gives=_GIVES)
 def by_post(
     call: Call,
     body: Body,
@@ -109,11 +112,8 @@ def _run(call: Call, query: str, limits: QueryLimits, as_of: str | None) -> Open
     call.negotiate([*for_solutions, *GRAPH_FORMATS])
     solutions_as = call.preferred(for_solutions) or SOLUTION_FORMATS[0]
     graphs_as = call.preferred(GRAPH_FORMATS) or GRAPH_FORMATS[0]
-    store = call.state.store
-    run = store.sandbox.run if as_of is None else Past(store, as_of).sparql
-    formats = (_ALIASES.get(solutions_as, solutions_as), graphs_as)
-    answer = run(query, limits, *formats)
-
+    with call.session.view(as_of) as view:
+        answer = view.sparql(query, limits, _ALIASES.get(solutions_as, solutions_as), graphs_as)
     media_type = f"{answer.media_type}; charset=utf-8"
     return OpenFile(answer.content, {"content-type": media_type, "vary": "accept"})
 
@@ -127,3 +127,6 @@ def _description(call: Call) -> Response:
         raise UsageError("The Host header is not a host's name.") from None
     content = serialize(triples, format=RdfFormat.from_media_type(media_type))
     return Response(content, media_type=media_type)
+
+
+app = SubApplication(OWN, ["/sparql"], [_router])

@@ -3,7 +3,8 @@
 from kg.languages.compatibility import LEVELS, Level, conflicts, judge
 from kg.languages.errors import InvalidSchemaError, OversizedSchemaError, UndecodableError
 from kg.languages.parsing import detect, parse
-from kg.languages.schema import LANGUAGES, Conflict, Language, Schema, SchemaSource
+from kg.languages.schema import Conflict, Schema, SchemaSource
+from kg.model.subjects import LANGUAGES, Language
 
 __all__ = [
     "LANGUAGES",

@@ -5,7 +5,8 @@ from pathlib import PurePath
 
 from kg.languages import encoding
 from kg.languages.errors import InvalidSchemaError
-from kg.languages.schema import LANGUAGES, Language, Schema, SchemaSource, closure
+from kg.languages.schema import Schema, SchemaSource, closure
+from kg.model.subjects import LANGUAGES, Language
 
 _SUFFIXES: dict[str, Language] = {".avsc": "AVRO", ".proto": "PROTOBUF"}
 _PROTO_STATEMENT = re.compile(

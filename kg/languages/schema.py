@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Literal, Self, TypeVar, get_args
+from typing import Any, Generic, Self, TypeVar
 
 from kg.languages.errors import (
     MAX_FIELD_CHARACTERS,
@@ -23,9 +23,8 @@ from kg.languages.errors import (
 )
 from kg.model.limits import MEBIBYTE
 from kg.model.names import join, printable
+from kg.model.subjects import Language
 
-Language = Literal["AVRO", "JSON", "PROTOBUF"]
-LANGUAGES: tuple[Language, ...] = get_args(Language)
 TITLES: dict[Language, str] = {"AVRO": "Avro", "JSON": "JSON Schema", "PROTOBUF": "Protobuf"}
 
 

@@ -1,8 +1,6 @@
 """Pages of one type's entities, in an order that concurrent writes do not disturb."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import orjson
 
@@ -10,37 +8,9 @@ from kg.errors import ExpiredError
 from kg.ledger.database import Database, LedgerDialect, as_list
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import Entity
+from kg.model.filters import Position, Selection
 
 _LATELY = 10_000
-
-
-class Position(NamedTuple):
-    """A place among the names as they were at `sequence`, when the paging began."""
-
-    sequence: int
-    name: str
-    id: str
-
-
-@dataclass(frozen=True, slots=True)
-class Selection:
-    type: str
-    within: str | None = None
-    """The full name of something that holds them."""
-    deleted: bool | None = False
-    """`None` takes both the live and the deleted."""
-    having: str | None = None
-    """A field's name. It spares reading those that have no such key anywhere."""
-
-    def as_sql(self, dialect: LedgerDialect) -> tuple[str, list[object]]:
-        clauses: dict[str, object] = {"type = ?": self.type}
-        if self.within is not None:
-            clauses |= {"full_name > ?": f"{self.within}.", "full_name < ?": f"{self.within}/"}
-        if self.deleted is not None:
-            clauses["deleted = ?"] = self.deleted
-        if self.having is not None:
-            clauses[dialect.document_has] = orjson.dumps(self.having)
-        return " AND ".join(["full_name IS NOT NULL", *clauses]), list(clauses.values())
 
 
 class Listing:
@@ -50,7 +20,7 @@ class Listing:
         self._wanted = f"SELECT value FROM {database.dialect.wanted}"
 
     def count(self, selection: Selection) -> int:
-        where, values = selection.as_sql(self._db.dialect)
+        where, values = _where(selection, self._db.dialect)
         return int(self._db.rows(f"SELECT count(*) FROM entities WHERE {where}", *values)[0][0])
 
     def has_any(self, type_name: str) -> bool:
@@ -60,7 +30,7 @@ class Listing:
 
     def few(self, selection: Selection) -> list[Entity]:
         """In no order. For a small selection that write after write asks for."""
-        where, values = selection.as_sql(self._db.dialect)
+        where, values = _where(selection, self._db.dialect)
         sql = f"SELECT {COLUMNS} FROM entities WHERE {where}"
         return [*map(self._to_entity, self._db.rows_about(selection.type, sql, *values))]
 
@@ -101,7 +71,7 @@ class Listing:
         self, selection: Selection, beyond: str | None = None, *, backwards: bool = False
     ) -> Iterator[Entity]:
         """By their names of today. Read it within a snapshot."""
-        where, values = selection.as_sql(self._db.dialect)
+        where, values = _where(selection, self._db.dialect)
         if beyond is not None:
             where, values = (
                 f"{where} AND full_name {'<' if backwards else '>'} ?",
@@ -117,7 +87,7 @@ class Listing:
         """Those nearest beyond `start`. What was renamed since the paging began keeps its place."""
         if start.sequence < self._db.fact("floor"):
             raise ExpiredError("This cursor has expired. Start again from the first page.")
-        where, values = selection.as_sql(self._db.dialect)
+        where, values = _where(selection, self._db.dialect)
         beyond, order = ("<", "DESC") if backwards else (">", "ASC")
         moved = """SELECT id, former_name FROM moves WHERE sequence IN
             (SELECT min(sequence) FROM moves WHERE sequence > ? GROUP BY id)"""
@@ -137,3 +107,17 @@ class Listing:
             )
         ]
         return sorted(found, key=lambda each: each[0], reverse=backwards)[:limit]
+
+
+def _where(selection: Selection, dialect: LedgerDialect) -> tuple[str, list[object]]:
+    clauses: dict[str, object] = {"type = ?": selection.type}
+    if selection.within is not None:
+        clauses |= {
+            "full_name > ?": f"{selection.within}.",
+            "full_name < ?": f"{selection.within}/",
+        }
+    if selection.deleted is not None:
+        clauses["deleted = ?"] = selection.deleted
+    if selection.having is not None:
+        clauses[dialect.document_has] = orjson.dumps(selection.having)
+    return " AND ".join(["full_name IS NOT NULL", *clauses]), list(clauses.values())

@@ -1,40 +1,19 @@
 """The registry's schemas, subjects and settings. Writes belong inside a transaction."""
 
 import threading
-from dataclasses import astuple, dataclass
-from typing import Literal
+from dataclasses import astuple
 
 import msgspec
 import orjson
 
 from kg.ledger.database import Database
 from kg.model.structure import Document
-from kg.model.subjects import Content
-
-Setting = Literal["config", "mode"]
+from kg.model.subjects import Content, Registered, Setting, SubjectVersion
 
 _SCHEMAS = "SELECT id, guid, digest, body FROM schemas WHERE body IS NOT NULL"
 _VERSIONS = "SELECT subject, version, schema_id, deleted, time, author FROM subject_versions"
 _NEXT_EDITION = "(SELECT coalesce(max(edition), 0) + 1 FROM schemas)"
 _decode = msgspec.json.Decoder(Content).decode
-
-
-@dataclass(frozen=True, slots=True)
-class Registered:
-    id: int
-    guid: str
-    digest: str
-    content: Content
-
-
-@dataclass(frozen=True, slots=True)
-class SubjectVersion:
-    subject: str
-    version: int
-    schema_id: int
-    deleted: bool
-    time: int
-    author: str
 
 
 class Schemas:

@@ -1,7 +1,8 @@
 """What the value of a filter names. One that names nothing is an error, not an empty answer."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from kg.errors import AmbiguousError, UsageError
 from kg.model import identity, names
@@ -16,6 +17,27 @@ _TYPES: dict[Kind, Collection[str]] = {
     "owner": ("team", "user"),
     "domain": ("domain",),
 }
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """The entities that a listing takes."""
+
+    type: str
+    within: str | None = None
+    """The full name of something that holds them."""
+    deleted: bool | None = False
+    """`None` takes both the live and the deleted."""
+    having: str | None = None
+    """A field's name. It spares reading those that have no such key anywhere."""
+
+
+class Position(NamedTuple):
+    """A place among the names as they were at `sequence`, when the paging began."""
+
+    sequence: int
+    name: str
+    id: str
 
 
 def entity(

@@ -1,6 +1,5 @@
 """An asset's sample data and profiles, and the mask that hides personal values in them."""
 
-import ast
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
@@ -72,8 +71,7 @@ WITHHELD = "[withheld: it may hold personal data]"
 
 _CLASSIFICATIONS = {identity.fixed_id("classification", name) for name in ("PII", "PersonalData")}
 _NOT_PERSONAL = identity.fixed_id("tag", "PII.None")
-_MAX_LITERAL = 1 << 16
-_UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+_UNREADABLE = (ValueError, TypeError, RecursionError, MemoryError)
 
 _Lookup = Callable[[str], Entity | None]
 
@@ -188,10 +186,11 @@ class Mask:
         return any(all((*record, key) in self._known for key in keys) for record in records)
 
     def _text(self, text: str, path: Path) -> str:
-        """A column or a field may hold an object as text."""
+        """A value may be an object as text. If that is not JSON, only its words can be read."""
         try:
             if (value := _parsed(text)) is None:
-                return MASK if path in self._holders else text
+                is_named = ":" in text and any(name in _plain(text) for name in self._names)
+                return MASK if is_named or path in self._holders else text
             masked = self._value(value, path, lacks=False)
             return text if masked == value else msgspec.json.encode(masked).decode()
         except _UNREADABLE:
@@ -276,7 +275,4 @@ def _parsed(text: str) -> Any:
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
-        if len(text) > _MAX_LITERAL or not text.startswith("{'"):
-            return None
-    # OpenMetadata's connector sends an Avro message as Python prints it.
-    return msgspec.json.decode(msgspec.json.encode(ast.literal_eval(text)))
+        return None

@@ -1,13 +1,23 @@
-"""The query language. Any text is a query: what is not syntax is words."""
+"""The language of a search, and how text is split into words. Any text is a valid query."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from kg.errors import UsageError
 
 TEXT_FIELDS = ("name", "column", "description")
 FILTERS = ("type", "service", "owner", "tag", "domain", "in")
+MOST_HITS = 1000
+LONGEST_WORD = 200
 
+UNSPACED = "\u0e00-\u0e7f\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
+"""Scripts whose words are not parted by spaces. Each character counts as a word."""
+_WORD = re.compile(f"[{UNSPACED}]|[^\\W_{UNSPACED}]+")
+_CAMEL_CASE_BOUNDARY = re.compile(
+    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _LONGEST_QUERY = 1000
 _DEEPEST = 20
 _TOKEN = re.compile(
@@ -40,6 +50,16 @@ class Either:
 
 
 Expression = SearchTerm | Not | All | Either
+
+
+def tokenize(text: str) -> list[str]:
+    """`customerIds` and `CUSTOMER_IDS` both give `customer` and `ids`."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    return [
+        word[:LONGEST_WORD]
+        for word in _WORD.findall(_CAMEL_CASE_BOUNDARY.sub(" ", text).casefold())
+    ]
 
 
 def filter_for(field: str, value: str) -> str:

@@ -1,9 +1,13 @@
 """A registry's subjects: what their names say, and how their schemas refer to each other."""
 
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
+Language = Literal["AVRO", "JSON", "PROTOBUF"]
+LANGUAGES: tuple[Language, ...] = get_args(Language)
+Setting = Literal["config", "mode"]
 VALUE, KEY = "-value", "-key"
 DOSSIER = "subject:"
 """Starts the key of the dossier of another registry's subject."""
@@ -23,13 +27,45 @@ class Reference(Struct, frozen=True):
 class Content(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What an id stands for."""
 
-    language: Literal["AVRO", "JSON", "PROTOBUF"]
+    language: Language
     text: str
     serialized: str | None = None
     """Where that differs from the text."""
     references: tuple[Reference, ...] = ()
     metadata: dict[str, Any] | None = None
     rule_set: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Registered:
+    id: int
+    guid: str
+    digest: str
+    content: Content
+
+
+@dataclass(frozen=True, slots=True)
+class SubjectVersion:
+    subject: str
+    version: int
+    schema_id: int
+    deleted: bool
+    time: int
+    author: str
+
+
+@dataclass(frozen=True, slots=True)
+class SchemaRequest:
+    """A schema that a client sends, to register, look up or check."""
+
+    subject: str
+    content: Content
+    normalize: bool = False
+    id: int | None = None
+    """Only an import gives it."""
+    version: int | None = None
+    guid: str | None = None
+    """Only an import keeps it."""
 
 
 def topic_named_by(subject: str, suffixes: tuple[str, ...] = (VALUE,)) -> str | None:

@@ -66,6 +66,17 @@ class Write(Operation[R], frozen=True, tag=True, tag_field="operation"):
         return perform(self, WriteContext(session.store, session.actor, session.warn))  # type: ignore[arg-type]
 
 
+class ReadModifyWrite(Operation[R], frozen=True):
+    """Reads, checks its preconditions and makes writes, all under the write lock."""
+
+    def run(self, view: View, session: "Session") -> R:
+        raise NotImplementedError
+
+    def run_in(self, session: "Session") -> R:
+        with session.store.ledger.write_lock, session.view(snapshot=False) as view:
+            return self.run(view, session)
+
+
 class Admin(Operation[R], frozen=True):
     """Changes settings, such as tokens and webhooks, or looks after the store."""
 
@@ -183,7 +194,10 @@ class Session:
         return self.store.ledger.high_water_mark
 
     @contextmanager
-    def view(self, as_of: Moment | None = None) -> Iterator[View]:
-        """The catalog as it is or as it was. Inside, call `read.run(view)`, and write nothing."""
-        with closing(View(self.store, self.actor, self.warn, as_of)) as view:
+    def view(self, as_of: Moment | None = None, *, snapshot: bool = True) -> Iterator[View]:
+        """The catalog as it is or as it was. Inside, call `read.run(view)`, and write nothing.
+
+        Without a `snapshot`, each read of the present sees the latest commit, which costs less.
+        """
+        with closing(View(self.store, self.actor, self.warn, as_of, snapshot=snapshot)) as view:
             yield view

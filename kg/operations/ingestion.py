@@ -18,7 +18,7 @@ from kg.model.reports import IngestReport
 from kg.write import ingestion
 from kg.write.authorizer import WriteContext
 from kg.write.staging import Repetition, StagedInput
-from kg.writing.performing import Operation
+from kg.writing.performing import Operation, perform
 from kg.writing.requests import IngestOptions
 
 _MOST_KEPT = 32 * MEBIBYTE
@@ -57,6 +57,9 @@ class Upload:
         if not reader.looked_beside:
             repetition.remember(report)
         return report
+
+    def run_in(self, session: Any) -> Any:
+        return perform(self, WriteContext(session.store, session.actor, session.warn))
 
     def kept(self) -> "Ingest":
         """Only a request is ever held, and that brings its files along, or else messages."""

@@ -10,14 +10,13 @@ from kg.formats.openlineage import status
 from kg.governance import policies, report
 from kg.governance.answers import PolicyReport
 from kg.ledger.ledger import Ledger
-from kg.ledger.schemas import SubjectVersion
 from kg.model import quality
 from kg.model.contracts import CONTRACT
 from kg.model.entities import Entity
 from kg.model.foreign.names import REGISTRY
 from kg.model.scenes import PageLinks, PictureOptions, Scene
 from kg.model.structure import Document
-from kg.model.subjects import KEY, VALUE, Content
+from kg.model.subjects import KEY, VALUE, Content, SubjectVersion
 from kg.model.times import iso, now
 from kg.operations.base import Read
 from kg.operations.lineage import GetScene

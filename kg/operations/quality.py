@@ -11,9 +11,9 @@ from msgspec import field
 
 from kg.errors import UsageError
 from kg.ledger.ledger import Ledger
-from kg.ledger.listing import Selection
 from kg.model import identity, names, samples
 from kg.model.entities import Entity
+from kg.model.filters import Selection
 from kg.model.finder import Subject
 from kg.model.quality import (
     CASE,
@@ -136,7 +136,7 @@ def _case(ledger: Ledger, case: Entity, results: int, *, is_admin: bool) -> Case
         names.join(column_path(case)) or None,
         definition.full_name if definition else None,
         document.get(STATUS),
-        [*map(Run.of, shown(ledger, case, ledger.results.of(case.id, results), is_admin=is_admin))],
+        _runs(ledger, case, ledger.results.of(case.id, results), is_admin=is_admin),
     )
 
 
@@ -146,17 +146,27 @@ _CRAWLED = ("messagesMatchSchema", "messageRateInBounds")
 """The tests of a crawl of Kafka, which quote no message."""
 
 
-def shown(ledger: Ledger, case: Entity, results: list[Result], *, is_admin: bool) -> list[Result]:
+def results_of(
+    view: View, case: Entity, limit: int, start: int = 0, end: int | None = None
+) -> list[Run]:
+    """A case's results between two times, newest first, with what the actor may see of each."""
+    found = view.ledger.results.of(case.id, limit, start, end)
+    return _runs(view.ledger, case, found, is_admin=view.actor.is_admin) if found else []
+
+
+def _runs(ledger: Ledger, case: Entity, results: list[Result], *, is_admin: bool) -> list[Run]:
     asset = ledger.entity(str(case.parent_id))
     if asset and asset.type.name == "topic" and case.document["name"] in _CRAWLED:
-        return results
+        return [*map(Run.of, results)]
     counted = [*map(_counted, results)]
     if not (is_admin and asset) or counted == results:
-        return counted
+        return [*map(Run.of, counted)]
     mask = samples.mask_of(asset, ledger.statements(asset.id), ledger.entity)
     # A database's error may quote any column.
     return [
-        bare if mask.hides(() if whole.status == "Aborted" else column_path(case)) else whole
+        Run.of(
+            bare if mask.hides(() if whole.status == "Aborted" else column_path(case)) else whole
+        )
         for whole, bare in zip(results, counted, strict=True)
     ]
 

@@ -1,6 +1,6 @@
 """The catalog as a read sees it: the present, or the past."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, TypeVar
 
@@ -10,6 +10,7 @@ from kg.ledger.past import PastLedger
 from kg.model import finder
 from kg.model.actors import Actor
 from kg.model.entities import Entity
+from kg.model.filters import Position, Selection
 from kg.model.finder import Ref, Subject
 from kg.model.model import Model
 from kg.model.sparql import QueryLimits, ResultFile
@@ -21,6 +22,8 @@ from kg.search.hits import SearchResult
 if TYPE_CHECKING:
     import pyoxigraph
 
+    from kg.registry.subjects import Subjects
+
 _T = TypeVar("_T")
 
 
@@ -30,13 +33,15 @@ class View:
     A projection cannot be used inside a snapshot, so `walk`, `search` and `sparql` end it.
     """
 
-    def __init__(self, store: Store, actor: Actor, warn: Warn, as_of: Moment | None) -> None:
+    def __init__(
+        self, store: Store, actor: Actor, warn: Warn, as_of: Moment | None, *, snapshot: bool = True
+    ) -> None:
         self.actor = actor
         self.warn = warn
         self.time = None if as_of is None else parse_time(as_of)
         """`None` in the present."""
         self._store = store
-        self._snapshot = ExitStack()
+        self._takes_snapshot, self._snapshot = snapshot, ExitStack()
         self._directory: Ledger | PastLedger | None = None
 
     def close(self) -> None:
@@ -49,7 +54,8 @@ class View:
         if self._directory is None:
             ledger = self._store.ledger
             if self.time is None:
-                self._snapshot.enter_context(ledger.snapshot())
+                if self._takes_snapshot:
+                    self._snapshot.enter_context(ledger.snapshot())
                 self._directory = ledger
             else:
                 self._directory = self._snapshot.enter_context(ledger.as_of(self.time))
@@ -120,6 +126,48 @@ class View:
 
     def versions(self, entity_id: str) -> list[Entity]:
         return self.ledger.versions(entity_id)
+
+    def version(self, entity_id: str, number: int) -> Entity | None:
+        """Any that is kept, whatever the view's time."""
+        return self._store.ledger.version(entity_id, number)
+
+    def revealed(self, entity: Entity, *, hides_locked: bool = False) -> Entity:
+        """With its secrets decrypted. Show that to admins alone."""
+        return self.ledger.encryption.revealed(entity, self.warn, hides_locked=hides_locked)
+
+    def count(self, selection: Selection) -> int:
+        return self.ledger.listing.count(selection)
+
+    def every(
+        self, selection: Selection, beyond: str | None = None, *, backwards: bool = False
+    ) -> Iterator[Entity]:
+        """In the order of their full names. Read them before the view ends."""
+        return self.ledger.listing.every(selection, beyond, backwards=backwards)
+
+    def page(
+        self, selection: Selection, start: Position | None, limit: int, *, backwards: bool = False
+    ) -> list[tuple[Position, Entity]]:
+        """Those nearest beyond `start`, in an order that writes between pages do not disturb."""
+        start = start or Position(self.ledger.head, "", "")
+        return self.ledger.listing.page(selection, start, limit, backwards=backwards)
+
+    @property
+    def high_water_mark(self) -> int:
+        """The number of the last acknowledged change. A snapshot may be older."""
+        return self._store.ledger.high_water_mark.sequence
+
+    def sequence_before(self, time: int) -> int:
+        return min(self.ledger.log.last_before(time), self.high_water_mark)
+
+    def changed_ids(self, after: int, until: int) -> Collection[str]:
+        return self.ledger.changed_ids(after, until)
+
+    @property
+    def subjects(self) -> "Subjects":
+        """Those of the schema registry."""
+        from kg.registry.subjects import Subjects
+
+        return Subjects(self.ledger.schemas)
 
     def walk(
         self, ref: Ref, walk: Callable[["pyoxigraph.Store", Ledger | PastLedger, Subject], _T]

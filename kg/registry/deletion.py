@@ -1,6 +1,7 @@
 """Deletes versions: softly first, and then for good."""
 
-from kg.ledger.schemas import Schemas, SubjectVersion
+from kg.ledger.schemas import Schemas
+from kg.model.subjects import SubjectVersion
 from kg.registry.subjects import Code, RegistryError, Settings, Subjects, among
 
 _FIRST_SOFTLY = "is not soft-deleted. Delete it without ?permanent=true first."

@@ -17,6 +17,7 @@ from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.foreign.names import Location
 from kg.model.references import Directory, known_to_tools
+from kg.model.structure import Document
 from kg.model.subjects import KEY, VALUE, topic_named_by
 from kg.registry.subjects import Code, RegistryError, among
 from kg.runtime.store import Store
@@ -93,6 +94,13 @@ class Compatibility:
     topics: list[Entity]
     dependants: list[Node]
 
+    def details(self) -> Document:
+        """All of them, where `lines` may be cut short. Confluent's clients ignore them."""
+        return {
+            "conflicts": [{"path": each.path, "reason": each.reason} for each in self.conflicts],
+            "impacted": [node.as_json() for node in self.dependants],
+        }
+
     def lines(self) -> Iterator[str]:
         """None for a schema that is compatible."""
         yield from _some([describe(each) for each in self.conflicts], "conflicts")
@@ -136,5 +144,4 @@ def compatibility_of(
 class IncompatibleError(RegistryError):
     def __init__(self, result: Compatibility) -> None:
         lead = f'The schema is not {result.level} compatible in the subject "{result.subject}".'
-        super().__init__(Code.INCOMPATIBLE, "\n".join([lead, *result.lines()]))
-        self.compatibility = result
+        super().__init__(Code.INCOMPATIBLE, "\n".join([lead, *result.lines()]), result.details())

@@ -1,15 +1,15 @@
 """The registry's writes, each in one commit with what it makes of its topic."""
 
-from kg.ledger.schemas import Schemas, Setting, SubjectVersion
+from kg.ledger.schemas import Schemas
 from kg.model.entities import ChangeKind
 from kg.model.history import Difference
 from kg.model.proposals import SUBJECT, Effect
 from kg.model.structure import Document
-from kg.model.subjects import topic_named_by
+from kg.model.subjects import SchemaRequest, Setting, SubjectVersion, topic_named_by
 from kg.registry import deletion
 from kg.registry.dependants import IncompatibleError, compatibility_of, topic_of
 from kg.registry.publishing import publish
-from kg.registry.registration import ConflictError, Registration, SchemaRequest
+from kg.registry.registration import ConflictError, Registration
 from kg.registry.subjects import EVERY_SUBJECT, Settings, Subjects, among
 from kg.write.authorizer import WriteContext
 from kg.writing.performing import Operation

@@ -19,8 +19,8 @@ from kg.languages import (
     judge,
     parse,
 )
-from kg.ledger.schemas import Registered, Schemas, SubjectVersion
-from kg.model.subjects import LATEST, Content, Reference
+from kg.ledger.schemas import Schemas
+from kg.model.subjects import LATEST, Content, Reference, Registered, SchemaRequest, SubjectVersion
 from kg.model.times import now
 from kg.registry.subjects import (
     HIGHEST_NUMBER,
@@ -92,18 +92,6 @@ class Candidate:
             self.content, text=text, serialized=None if serialized == text else serialized
         )
         return Registered(schema_id, guid or str(UUID(self.digest[:32])), self.digest, content)
-
-
-@dataclass(frozen=True, slots=True)
-class SchemaRequest:
-    subject: str
-    content: Content
-    normalize: bool = False
-    id: int | None = None
-    """Only an import gives it."""
-    version: int | None = None
-    guid: str | None = None
-    """Only an import keeps it."""
 
 
 @dataclass

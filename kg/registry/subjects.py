@@ -7,9 +7,10 @@ from typing import Literal, cast, get_args
 
 from kg.errors import UsageError
 from kg.languages import LEVELS, Level
-from kg.ledger.schemas import Registered, Schemas, Setting, SubjectVersion
+from kg.ledger.schemas import Schemas
 from kg.model import names
 from kg.model.structure import Document
+from kg.model.subjects import Registered, Setting, SubjectVersion
 
 Shown = Literal["live", "deleted", "all"]
 """Which versions count. The deleted are the soft-deleted."""
@@ -46,11 +47,17 @@ class Code(IntEnum):
     INVALID_SUBJECT = 42208
     TOO_LARGE = 42209
 
+    @property
+    def status(self) -> int:
+        return int(str(self.value)[:3])
+
 
 class RegistryError(UsageError):
-    def __init__(self, code: Code, message: str) -> None:
+    def __init__(self, code: Code, message: str, details: Document | None = None) -> None:
         super().__init__(message)
         self.code = code
+        self.details = details or {}
+        """More keys for the error's body."""
 
 
 def check_name(subject: str) -> None:
@@ -95,6 +102,14 @@ class Subjects:
     def __init__(self, schemas: Schemas) -> None:
         self._schemas = schemas
 
+    @property
+    def settings(self) -> "Settings":
+        return Settings(self._schemas)
+
+    @property
+    def highest_id(self) -> int:
+        return self._schemas.highest_id
+
     def grouped(self, prefix: str) -> list[list[SubjectVersion]]:
         """The versions of each subject. `:*:` before a prefix means any context."""
         every = self._schemas.versions_under(prefix.removeprefix(":*:"))
@@ -131,10 +146,29 @@ class Subjects:
                 return version
         raise no_schema(f'this metadata in the subject "{subject}"')
 
-    def schema(self, schema_id: int) -> Registered:
-        if found := self._schemas.by_id(schema_id):
+    def schema(self, key: int | str) -> Registered:
+        """By its id or its guid."""
+        if (
+            found := self._schemas.by_id(key)
+            if isinstance(key, int)
+            else self._schemas.by_guid(key)
+        ):
             return found
-        raise no_schema(f"the id {schema_id}")
+        raise no_schema(f"the id {key}" if isinstance(key, int) else f"the guid {key[:60]!r}")
+
+    def uses(self, schema_id: int) -> list[SubjectVersion]:
+        """The versions that hold a schema."""
+        return self._schemas.uses(self.schema(schema_id).id)
+
+    def referrers(self, subject: str, number: int) -> list[SubjectVersion]:
+        return self._schemas.referrers(subject, number)
+
+    def keep_in_memory(self) -> None:
+        """From now on, `in_memory` has each schema once it is committed."""
+        self._schemas.remember()
+
+    def in_memory(self, key: int | str) -> Registered | None:
+        return self._schemas.remembered(key)
 
 
 class Settings:

@@ -1,10 +1,9 @@
-"""The Tantivy index: how text is split into words, and what is indexed of an entity.
+"""The Tantivy index: what is indexed of an entity.
 
 Other entities are indexed by id, so that renaming a team or a tag needs no reindexing.
 """
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
@@ -16,32 +15,16 @@ from kg.model import identity, names
 from kg.model.documents import Place, places, references, target
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup
+from kg.model.search_syntax import LONGEST_WORD, UNSPACED, tokenize
 from kg.model.structure import Field, Kind
 
-_UNSPACED = "\u0e00-\u0e7f\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-"""Scripts whose words are not parted by spaces. Each character counts as a word."""
-_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
-_CAMEL_CASE_BOUNDARY = re.compile(
-    r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
-)
-_ACCENTS = re.compile("[\u0300-\u036f]")
 _ENDING = re.compile(r"(?<=\w\w)(?:(?P<y>ies|ie|y)|(?<=[sxz])es?|(?<=[cs]h)es?)$|(?<=\w[^sui])s$")
-_LONGEST = 200
 LAYOUT = 2
 """The index's version. Raise it when the same entity would be indexed differently."""
 FACETS = ("type", "service", "owner", "tag", "domain")
 _LINKS = {"owners": "owner", "tags": "tag", "domains": "domain"}
 _MARK = "mark"
 _WRITER_BYTES = 30_000_000
-
-
-def tokenize(text: str) -> list[str]:
-    """`customerIds` and `CUSTOMER_IDS` both give `customer` and `ids`."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    return [
-        word[:_LONGEST] for word in _WORD.findall(_CAMEL_CASE_BOUNDARY.sub(" ", text).casefold())
-    ]
 
 
 @lru_cache(8192)
@@ -55,12 +38,12 @@ def words(text: str) -> list[str]:
 
 
 def is_unspaced(text: str) -> bool:
-    return re.fullmatch(f"[{_UNSPACED}]+", joined(text)) is not None
+    return re.fullmatch(f"[{UNSPACED}]+", joined(text)) is not None
 
 
 def joined(text: str) -> str:
     """A name without case and separators: `order_id` and `OrderId` both give `orderid`."""
-    return "".join(tokenize(text))[:_LONGEST]
+    return "".join(tokenize(text))[:LONGEST_WORD]
 
 
 @cache

@@ -15,6 +15,7 @@ from kg.model.model import Model
 from kg.model.quality import CASE, DEFINITION
 from kg.model.search_syntax import (
     FILTERS,
+    MOST_HITS,
     TEXT_FIELDS,
     All,
     Either,
@@ -53,7 +54,6 @@ _KINDS: dict[str, filters.Kind] = {
 
 _Matching = Callable[[str, dict[str, float]], Query]
 """A way to look for a text in some fields, each with its weight."""
-MOST_HITS = 1000
 _MOST_OFFSET = 100_000
 _FACET_VALUES = 20
 _MOST_CHARACTERS, _MOST_COLUMNS = 1000, 50

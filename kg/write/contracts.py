@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 
 from kg.findings import Finding
 from kg.ledger.ledger import Ledger
-from kg.ledger.listing import Selection
 from kg.model import identity
 from kg.model.contracts import CONTRACT, FLAG, Layout, binds, promises
 from kg.model.entities import Entity
+from kg.model.filters import Selection
 from kg.model.foreign.names import ODCS
 from kg.model.merging import merge
 from kg.model.records import Snapshot

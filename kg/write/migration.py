@@ -8,10 +8,10 @@ from typing import Any
 from kg.findings import Finding
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
-from kg.ledger.listing import Selection
 from kg.model import identity
 from kg.model.documents import map_references, places, pointer_to, target
 from kg.model.entities import Entity
+from kg.model.filters import Selection
 from kg.model.model import Model
 from kg.model.records import Record
 from kg.model.references import Reference, candidates

@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 
-from kg.ledger.listing import Selection
 from kg.model import identity, labels
 from kg.model.documents import Place, have_same_parts, part_iri, places
 from kg.model.entities import ENDS, Change, Entity
+from kg.model.filters import Selection
 from kg.model.merging import removal_key
 from kg.model.renames import RenamedParts
 from kg.model.statements import DERIVED, EDITS, KEPT_TAGS, PEOPLE, SYSTEM, Statement

@@ -18,6 +18,9 @@ class Operation(msgspec.Struct, frozen=True, tag_field="operation"):
     def run(self, oversight: WriteContext) -> Any:
         raise NotImplementedError
 
+    def run_in(self, session: Any) -> Any:
+        return perform(self, WriteContext(session.store, session.actor, session.warn))
+
     def kept(self) -> "Operation":
         """The same, with all that it needs inside it."""
         return self

@@ -7,6 +7,7 @@ import json
 import pytest
 
 from kg import Catalog
+from kg.formats.openmetadata.requests import with_json_messages
 from kg.model.samples import MASK, WITHHELD
 from tests.builders import counts, dataset, edge, entity, event, load, proposal, table, urn
 from tests.ledgers import ledger_bytes
@@ -31,8 +32,8 @@ def topic(*fields, messages=(MESSAGE,), name="kafka.t", **more):
     return entity("topic", name, messageSchema=schema, sampleData=sample, **more)
 
 
-def shown(catalog):
-    return catalog.get("kafka.t", secrets=True)["sampleData"]["messages"]
+def shown(catalog, name="kafka.t"):
+    return catalog.get(name, secrets=True)["sampleData"]["messages"]
 
 
 @pytest.mark.parametrize(
@@ -49,17 +50,22 @@ def shown(catalog):
         (["id", personal("email")], {"id": 1, "mail": "x"}, {"id": 1, "mail": MASK}),
         (["labels", personal("email")], {"labels": {"a": "b"}}, {"labels": {"a": "b"}}),
         (["body", personal("email")], {"body": '{"a":1,"email":"x"}'}, {"body": f'{{"a":1,"email":"{MASK}"}}'}),
+        (["body", "ids", personal("email")], {"body": "{'email': 'x'}", "ids": "{1,2}"}, {"body": MASK, "ids": "{1,2}"}),
         ([field("who", "id", personal("email"))], {"who": "(1,x)"}, {"who": MASK}),
         (["id", "to", field("Refund", "id", personal("to"))], {"id": 1, "to": "x"}, {"id": 1, "to": MASK}),
     ],
     ids=[
         *("flat", "inherited", "namesake", "map", "recursive", "named records", "spelling", "batch"),
-        *("renamed before the schema", "keys of a map", "JSON as text", "a struct as text", "another message"),
+        *("renamed before the schema", "keys of a map", "JSON as text", "no JSON", "a struct as text", "another message"),
     ],
 )  # fmt: skip
 def test_personal_fields_are_masked_and_the_others_stay(catalog, fields, message, expected):
-    load(catalog, topic(*fields, messages=[json.dumps(message), repr(message).strip("[]")]))
-    as_json, as_python = map(json.loads, shown(catalog))
+    load(catalog, topic(*fields, messages=[json.dumps(message)]))
+    printed = with_json_messages({"messages": [repr(message).strip("[]")]})
+    load(catalog, topic(*fields, name="kafka.printed", **printed))
+    as_json, as_python = (
+        json.loads(*shown(catalog, name)) for name in ("kafka.t", "kafka.printed")
+    )
     assert as_json == expected and as_python in (expected, *expected)
 
 

@@ -1,1 +1,31 @@
 """OpenMetadata's REST API, as its Python client uses it."""
+
+from starlette.responses import Response
+from starlette.types import Scope
+
+from api.http.application import SubApplication, json_error
+from api.http.calls import Call
+from api.protocols.openmetadata import entities, lineage, quality, schemas, search, system
+from kg import CatagraphError
+from kg.formats.openmetadata.entities import OpenMetadataError
+
+
+def _repair_url(scope: Scope) -> None:
+    """The client can append `&include=all` to a name without a `?`. A name's own `&` is encoded."""
+    if b"&include=" in scope["raw_path"]:
+        scope["raw_path"], _, stray = scope["raw_path"].partition(b"&")
+        scope["query_string"] = b"&".join(filter(None, (stray, scope["query_string"])))
+
+
+def _error_response(call: Call, error: CatagraphError, status: int) -> Response:
+    return json_error(call, error, error.status if isinstance(error, OpenMetadataError) else status)
+
+
+app = SubApplication(
+    "openmetadata",
+    ["/api/v1"],
+    [system.router, search.router, lineage.router, *quality.ROUTERS, entities.router],
+    repair=_repair_url,
+    error_response=_error_response,
+    schemas=schemas.of_model,
+)

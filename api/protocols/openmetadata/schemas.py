@@ -1,8 +1,8 @@
 """JSON Schemas of the client's requests and of their answers, made from the model."""
 
-from pathlib import Path
-
-from api.http.openapi import named, read_yaml
+from api.http.openapi import named
+from api.protocols import schemas_of
+from api.protocols.openmetadata import bodies
 from kg.formats.openmetadata.entities import Collection, Form, collections
 from kg.model.model import Model
 from kg.model.quality import CASE, DEFINITION, SUITE
@@ -16,8 +16,8 @@ def title(collection: Collection) -> str:
     return collection.type.name[0].upper() + collection.type.name[1:]
 
 
-def schemas(model: Model) -> Document:
-    found: Document = read_yaml(Path(__file__).with_name("schemas.yaml"))
+def of_model(model: Model) -> Document:
+    found = schemas_of("om", bodies.TYPES)
     for collection in collections(model).values():
         name, entity_type = title(collection), collection.type
         request = _object(collection.form, f"om.Create{name}", found, is_answer=False)

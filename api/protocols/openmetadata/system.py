@@ -1,16 +1,26 @@
 """The handshake, the connection test, and change events."""
 
 from api.http.calls import Call
-from api.http.openapi import json_of
-from api.http.routing import Lane, Routes, Whole
-from kg.formats.openmetadata.entities import change_description, collections, version_of
+from api.http.parameters import Whole
+from api.http.routing import Router
+from api.protocols.openmetadata.bodies import (
+    ChangeEvent,
+    ConnectionTest,
+    Events,
+    Paging,
+    Version,
+    described,
+)
+from api.protocols.openmetadata.responses import change_description
+from kg.formats.openmetadata.entities import collections, version_of
 from kg.model import filters, identity
 from kg.model.entities import ChangeKind
-from kg.model.events import Event, EventFilter
+from kg.model.events import Event
 from kg.model.model import Model
-from kg.model.structure import Document
+from kg.operations.entities import ListEvents
+from kg.operations.view import View
 
-routes = Routes("/api/v1", "OpenMetadata: system", protocol="openmetadata", is_lenient=True)
+router = Router("/api/v1", "OpenMetadata: system", role="reader", is_lenient=True)
 
 _EVENT_TYPES = {
     ChangeKind.CREATED: "entityCreated",
@@ -21,24 +31,21 @@ _EVENT_TYPES = {
 }
 
 
-@routes("GET /system/version", "reader", Lane.LOOP, gives=json_of("om.Version"))
-def version(call: Call) -> Document:
+@router.get("/system/version", pool="loop", gives=described(Version))
+def version(call: Call) -> Version:
     """The version that is spoken. A client wants its own major and minor numbers."""
     return {"version": call.state.settings.openmetadata_version}
 
 
-@routes(
-    "GET /services/testConnectionDefinitions/name/{name}",
-    "reader",
-    Lane.LOOP,
-    gives=json_of("om.ConnectionTest"),
+@router.get(
+    "/services/testConnectionDefinitions/name/{name}", pool="loop", gives=described(ConnectionTest)
 )
-def connection_test(call: Call, name: str) -> Document:
+def connection_test(name: str) -> ConnectionTest:
     """A test of no steps, so that a connector goes straight on."""
     return {"name": name.removesuffix(".testConnectionDefinition"), "steps": []}
 
 
-@routes("GET /events", "reader", Lane.READ, gives=json_of("om.Events"))
+@router.get("/events", gives=described(Events))
 def events(
     call: Call,
     timestamp: Whole = 0,
@@ -48,19 +55,22 @@ def events(
     entity_updated: str = "",
     entity_restored: str = "",
     entity_deleted: str = "",
-) -> Document:
+) -> Events:
     """Changes to entities since a time. Each filter lists types, or is `*`; with none, all come."""
     lists = [entity_created, entity_updated, entity_restored, entity_deleted, entity_deleted]
     wanted = {
-        kind: _types(listed if any(lists) else "*", call.ledger.model)
+        kind: _types(listed if any(lists) else "*", call.state.model)
         for kind, listed in zip(_EVENT_TYPES, lists, strict=True)
     }
-    if after is None:
-        after = min(call.ledger.log.last_before(timestamp), call.ledger.high_water_mark.sequence)
-    page = call.catalog.events(after, limit, EventFilter())
-    data = [_event(call, event) for event in page.events if event.type in wanted[event.kind]]
-    more: Document = {"after": str(page.cursor)} if page.more else {}
-    return {"data": data, "paging": {"total": len(data), **more}}
+    with call.session.view() as view:
+        page = ListEvents(view.sequence_before(timestamp) if after is None else after, limit).run(
+            view
+        )
+        data = [_event(view, event) for event in page.events if event.type in wanted[event.kind]]
+    paging: Paging = {"total": len(data)}
+    if page.more:
+        paging["after"] = str(page.cursor)
+    return {"data": data, "paging": paging}
 
 
 def _types(listed: str, model: Model) -> tuple[str, ...]:
@@ -69,19 +79,21 @@ def _types(listed: str, model: Model) -> tuple[str, ...]:
     return tuple(filters.choice("type", name, model.types) for name in listed.split(",") if name)
 
 
-def _event(call: Call, event: Event) -> Document:
-    result: Document = {
-        "id": identity.fixed_id(call.ledger.id_at(event.sequence), str(event.sequence)),
+def _event(view: View, event: Event) -> ChangeEvent:
+    result: ChangeEvent = {
+        "id": identity.fixed_id(view.directory.id_at(event.sequence), str(event.sequence)),
         "eventType": _EVENT_TYPES[event.kind],
         "entityType": event.type,
         "entityId": event.id,
-        "entityFullyQualifiedName": event.full_name,
         "timestamp": event.time,
-        "userName": event.author,
     }
+    if event.full_name is not None:
+        result["entityFullyQualifiedName"] = event.full_name
+    if event.author is not None:
+        result["userName"] = event.author
     if event.version:
         result["currentVersion"] = version_of(event.version)
         result["previousVersion"] = version_of(max(event.version - 1, 1))
         if event.changes:
             result["changeDescription"] = change_description(event.changes, event.version)
-    return {key: value for key, value in result.items() if value is not None}
+    return result

@@ -7,21 +7,25 @@ from starlette.responses import Response
 
 from api.http.calls import Call
 from api.http.openapi import named
-from api.http.routing import Lane, Whole
-from api.protocols.registry import protocol
-from api.protocols.registry.protocol import MEDIA_TYPE, Limit, answer, form, list_of, page, shown
-from kg.languages import LANGUAGES
-from kg.ledger.schemas import Registered, SubjectVersion
-from kg.registry.subjects import among, no_schema, number_in
+from api.http.parameters import Whole
+from api.protocols.registry import bodies
+from api.protocols.registry.bodies import MEDIA_TYPE, Limit, answer, described, page, shown
+from kg.model.structure import Document
+from kg.model.subjects import LANGUAGES, Registered, SubjectVersion
+from kg.registry.subjects import (
+    among,
+    no_schema,
+    number_in,
+)
 
-routes = protocol.routes()
+router = bodies.new_router()
 
-_TEXTS = list_of({"type": "string"})
-_Answer = Response | partial[Response]
+_TEXTS = {MEDIA_TYPE: list[str]}
+_Reply = Response | partial[Response]
 _Render = Callable[[Registered], Response]
 
 
-def _served(call: Call, key: int | str, variant: str, render: _Render) -> _Answer:
+def _served(call: Call, key: int | str, variant: str, render: _Render) -> _Reply:
     """An id never changes its meaning, so a client may keep the answer."""
 
     def respond(schema: Registered) -> Response:
@@ -35,15 +39,14 @@ def _served(call: Call, key: int | str, variant: str, render: _Render) -> _Answe
         response.raw_headers += caching
         return response
 
-    schema = call.state.registry.remembered(key)
+    with call.session.view(snapshot=False) as view:
+        schema = view.subjects.in_memory(key)
     return respond(schema) if schema else partial(lambda: respond(_stored(call, key)))
 
 
 def _stored(call: Call, key: int | str) -> Registered:
-    schemas = call.ledger.schemas
-    if schema := schemas.by_id(key) if isinstance(key, int) else schemas.by_guid(key):
-        return schema
-    raise no_schema(f"the id {key}" if isinstance(key, int) else f"the guid {key[:60]!r}")
+    with call.session.view(snapshot=False) as view:
+        return view.subjects.schema(key)
 
 
 def _id(text: str) -> int:
@@ -52,50 +55,51 @@ def _id(text: str) -> int:
     return number
 
 
-@routes("GET /schemas/ids/{id}", "reader", Lane.LOOP, outlasts_outage=True, gives=form("Schema"))
-def by_id(call: Call, id: str, format: str = "", fetch_max_id: bool = False) -> _Answer:
+@router.get("/schemas/ids/{id}", pool="loop", outlasts_outage=True, gives=described(bodies.Schema))
+def by_id(call: Call, id: str, format: str = "", fetch_max_id: bool = False) -> _Reply:
     """A schema. `format=serialized` gives Protobuf as a descriptor in base64."""
     if fetch_max_id:
         return partial(_with_highest_id, call, _id(id), format)
-    return _served(call, _id(id), format, lambda found: answer(protocol.of_schema(found, format)))
+    return _served(call, _id(id), format, lambda found: answer(bodies.of_schema(found, format)))
 
 
 def _with_highest_id(call: Call, schema_id: int, wanted_format: str) -> Response:
-    document = protocol.of_schema(_stored(call, schema_id), wanted_format)
-    return answer(document | {"maxId": call.ledger.schemas.highest_id})
+    with call.session.view() as view:
+        schema = bodies.of_schema(view.subjects.schema(schema_id), wanted_format)
+        schema["maxId"] = view.subjects.highest_id
+    return answer(schema)
 
 
-@routes(
-    "GET /schemas/guids/{guid}", "reader", Lane.LOOP, outlasts_outage=True, gives=form("Schema")
+@router.get(
+    "/schemas/guids/{guid}", pool="loop", outlasts_outage=True, gives=described(bodies.Schema)
 )
-def by_guid(call: Call, guid: str, format: str = "") -> _Answer:
+def by_guid(call: Call, guid: str, format: str = "") -> _Reply:
     """The same, by its guid."""
     key = guid.lower()
-    return _served(call, key, format, lambda found: answer(protocol.of_schema(found, format)))
+    return _served(call, key, format, lambda found: answer(bodies.of_schema(found, format)))
 
 
-@routes(
-    "GET /schemas/ids/{id}/schema",
-    "reader",
-    Lane.LOOP,
+@router.get(
+    "/schemas/ids/{id}/schema",
+    pool="loop",
     outlasts_outage=True,
     gives={MEDIA_TYPE: {}},
 )
-def text(call: Call, id: str, format: str = "") -> _Answer:
+def text(call: Call, id: str, format: str = "") -> _Reply:
     """A schema's text alone."""
 
     def render(schema: Registered) -> Response:
-        return Response(protocol.text_of(schema, format), media_type=MEDIA_TYPE)
+        return Response(bodies.text_of(schema, format), media_type=MEDIA_TYPE)
 
     return _served(call, _id(id), format, render)
 
 
 def _uses(call: Call, schema_id: str, deleted: bool) -> list[SubjectVersion]:
-    with call.state.registry.reading() as subjects:
-        return among(call.ledger.schemas.uses(subjects.schema(_id(schema_id)).id), shown(deleted))
+    with call.session.view() as view:
+        return among(view.subjects.uses(_id(schema_id)), shown(deleted))
 
 
-@routes("GET /schemas/ids/{id}/subjects", "reader", Lane.READ, gives=_TEXTS)
+@router.get("/schemas/ids/{id}/subjects", gives=_TEXTS)
 def subjects_of(
     call: Call, id: str, deleted: bool = False, offset: Whole = 0, limit: Limit = -1
 ) -> Response:
@@ -104,7 +108,7 @@ def subjects_of(
     return answer(page([*names], offset, limit))
 
 
-@routes("GET /schemas/ids/{id}/versions", "reader", Lane.READ, gives=list_of({"type": "object"}))
+@router.get("/schemas/ids/{id}/versions", gives={MEDIA_TYPE: list[Document]})
 def versions_of(
     call: Call, id: str, deleted: bool = False, offset: Whole = 0, limit: Limit = -1
 ) -> Response:
@@ -113,7 +117,7 @@ def versions_of(
     return answer([{"subject": each.subject, "version": each.version} for each in uses])
 
 
-@routes("GET /schemas", "reader", Lane.READ, gives=list_of(named("registry.Version")))
+@router.get("/schemas", gives={MEDIA_TYPE: {"type": "array", "items": named("registry.Version")}})
 def every(
     call: Call,
     subject_prefix: str = "",
@@ -123,36 +127,38 @@ def every(
     limit: Limit = -1,
 ) -> Response:
     """The versions of all subjects."""
-    with call.state.registry.reading() as subjects:
-        groups = (among(each, shown(deleted)) for each in subjects.grouped(subject_prefix))
+    with call.session.view() as view:
+        groups = (among(each, shown(deleted)) for each in view.subjects.grouped(subject_prefix))
         versions = [v for group in groups for v in (group[-1:] if latest_only else group)]
         return answer(
             [
-                protocol.of_version(each, subjects.schema(each.schema_id), "")
+                bodies.of_version(each, view.subjects.schema(each.schema_id), "")
                 for each in page(versions, offset, limit)
             ]
         )
 
 
-@routes("GET /schemas/types", "reader", Lane.LOOP, gives=_TEXTS)
-def types(call: Call) -> Response:
+@router.get("/schemas/types", pool="loop", gives=_TEXTS)
+def types() -> Response:
     """The schema languages."""
     return answer(LANGUAGES)
 
 
-@routes("GET /contexts", "reader", Lane.LOOP, gives=_TEXTS)
-def contexts(call: Call) -> Response:
+@router.get("/contexts", pool="loop", gives=_TEXTS)
+def contexts() -> Response:
     """There is only the default context."""
     return answer(["."])
 
 
-@routes("GET /associations/resources/{cluster}/{topic}", "reader", Lane.LOOP, gives=list_of({}))
-def associations(call: Call, cluster: str, topic: str) -> Response:
+@router.get(
+    "/associations/resources/{cluster}/{topic}", pool="loop", gives={MEDIA_TYPE: list[Document]}
+)
+def associations(cluster: str, topic: str) -> Response:
     """There are none, so a client names the subject after its topic."""
     return answer([])
 
 
-@routes("GET", "reader", Lane.LOOP, gives={MEDIA_TYPE: {"type": "object"}})
-def root(call: Call) -> Response:
+@router.get("", pool="loop", gives={MEDIA_TYPE: {"type": "object"}})
+def root() -> Response:
     """Empty. Tools call it to see that the registry is there."""
     return answer({})

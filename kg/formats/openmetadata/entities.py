@@ -13,13 +13,12 @@ from typing import Any
 from urllib.parse import unquote
 
 import jsonschema_rs
-import orjson
 import yaml
 
+from kg.errors import UsageError
 from kg.model import identity, labels, names, quality
 from kg.model.documents import Route
 from kg.model.entities import Entity
-from kg.model.history import Difference, differences
 from kg.model.model import BUILT_IN, Model
 from kg.model.presentation import Lookup, present, reference
 from kg.model.quality import CASE, DEFINITION, SUITE, column_path
@@ -27,13 +26,24 @@ from kg.model.references import Directory, locate
 from kg.model.structure import Document, Structure
 from kg.model.types import LINEAGE, EntityType
 
+ASSET_KEYS = ("basicEntityReference", "executableEntityReference")
+"""In a request for a test suite, they name the table whose own suite it is."""
 _USUAL = ("id", "name", "fullyQualifiedName", "displayName", "description")
 _LABEL = {"labelType": "Manual", "state": "Confirmed"}
 _NO_DEFINITION = {"id": identity.fixed_id(DEFINITION), "type": DEFINITION, "name": "unknown"}
 _COLUMNS = {"table": "columns", "topic": "schemaFields"}
+LINK_HINT = "write <#E::table::NAME>, <#E::table::NAME::columns::COLUMN> or the same with topic."
 _LINK = re.compile(r"<#E::(table|topic)::((?:(?!::).)+)(?:::(?:columns|schemaFields)::(.+))?>")
 # The client refuses a link with these characters, and it decodes only the column.
 _NOT_IN_A_NAME, _NOT_IN_A_COLUMN = re.compile("[<>|]|:(?=:|$)|^:"), re.compile("[<>|:%+]")
+
+
+class OpenMetadataError(UsageError):
+    """A refusal that the client tells from others by its HTTP status."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 @dataclass(eq=False, slots=True)
@@ -135,6 +145,10 @@ def version_of(number: int) -> float:
     return number / 10
 
 
+def etag(entity: Entity) -> str:
+    return f'W/"{version_of(entity.version)}"'
+
+
 def answer(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document:
     return answer_from(present(entity, lookup, secrets=secrets), entity, lookup)
 
@@ -212,31 +226,6 @@ def _containers(entity: Entity, lookup: Lookup) -> Document:
     return found
 
 
-def versioned(versions: list[Entity], lookup: Lookup) -> Document:
-    """The first of some versions, with how it differs from the second."""
-    newest, *older = versions
-    result = answer(newest, lookup)
-    if older:
-        before, after = present(older[0], lookup), present(newest, lookup)
-        changes = differences(newest.type.structure, before, after)
-        result["changeDescription"] = change_description(changes, newest.version)
-    return result
-
-
-def change_description(changes: list[Difference], version: int) -> Document:
-    described: Document = {"fieldsAdded": [], "fieldsUpdated": [], "fieldsDeleted": []}
-    for change in changes:
-        sides = {"oldValue": change.old, "newValue": change.new}
-        known = {side: _flat(value) for side, value in sides.items() if value is not None}
-        verb = "Added" if change.old is None else "Deleted" if change.new is None else "Updated"
-        described[f"fields{verb}"].append({"name": change.field.removeprefix("toolData."), **known})
-    return described | {"previousVersion": version_of(version - 1)}
-
-
-def _flat(value: object) -> object:
-    return orjson.dumps(value).decode() if isinstance(value, list | dict) else value
-
-
 def _as_test(answer: Document, entity: Entity, lookup: Lookup) -> Document:
     """Adapts a test definition, case or suite to the client's model of tests."""
     if entity.type.name == DEFINITION and "appliesTo" in answer:
@@ -284,7 +273,15 @@ def case_of(directory: Directory, asset: Entity, column: str, name: str) -> Enti
     return next((c for c in found if c and ".".join(column_path(c)).casefold() == wanted), None)
 
 
-def case_named(directory: Directory, full_name: str) -> Entity | None:
+def located(directory: Directory, wanted: EntityType, full_name: str) -> Entity | None:
+    """The entity that has, or had, a full name as the client writes it."""
+    if wanted.name == CASE:
+        return _case_named(directory, full_name)
+    parts = wanted.fit(names.split(full_name))
+    return locate(directory, wanted, parts) if parts else None
+
+
+def _case_named(directory: Directory, full_name: str) -> Entity | None:
     parts = names.split(full_name)
     for kind in directory.model.types[CASE].containers:
         length = len(kind.pattern)

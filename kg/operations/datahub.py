@@ -1,17 +1,26 @@
-"""The aspects that a URN has: those that were sent, brought up to date with the catalog."""
+"""DataHub's view of the catalog: the aspects of a URN, and the deletion of one."""
 
 from functools import partial
 
+from kg.errors import UsageError
 from kg.formats.datahub import aspects
 from kg.formats.datahub.redaction import ASSERTION_RUN, as_sent, redacted
 from kg.formats.datahub.rendering import AspectRenderer
-from kg.ledger.ledger import Ledger
-from kg.model import samples
+from kg.formats.messages import Message
+from kg.model import identity, samples
 from kg.model.entities import Entity
 from kg.model.foreign import resolver, urns
+from kg.model.foreign.names import DATAHUB
 from kg.model.foreign.urns import Urn
 from kg.model.samples import Hides, hide_all
 from kg.model.structure import Document
+from kg.model.types import LINEAGE
+from kg.operations.base import ReadModifyWrite, Session
+from kg.operations.editing import Delete
+from kg.operations.ingestion import Upload
+from kg.operations.messages import StoreMessages
+from kg.operations.view import View
+from kg.writing.requests import IngestOptions
 
 _MEMBERS = {
     "ownership": ("owners", "owner"),
@@ -20,13 +29,23 @@ _MEMBERS = {
 }
 
 
-class Answers:
-    """Use it within one snapshot."""
+def parse_urn(text: str) -> Urn:
+    try:
+        return urns.parse(text)
+    except urns.UrnError as error:
+        raise UsageError(f"A URN is wrong: {error}") from None
 
-    def __init__(self, ledger: Ledger, *, is_admin: bool = False) -> None:
-        self._ledger = ledger
-        self._is_admin = is_admin
-        self.renderer = AspectRenderer(ledger)
+
+class AspectReader:
+    """The aspects that were sent for a URN, brought up to date with the catalog.
+
+    Values of data and credentials are left out, unless an admin asks `with_values`.
+    """
+
+    def __init__(self, view: View, *, with_values: bool = False) -> None:
+        self._ledger = view.ledger
+        self._with_values = with_values
+        self.renderer = AspectRenderer(view.ledger)
 
     def entity(self, urn: Urn) -> Entity | None:
         try:
@@ -37,7 +56,7 @@ class Answers:
     def aspects(self, urn: Urn, entity: Entity | None = None) -> Document:
         """By name. There is none, not even a key, for a URN that names nothing."""
         sent, entity = as_sent(self._ledger, urn), entity or self.entity(urn)
-        sent = redacted(sent, partial(self._hides, sent, entity) if self._is_admin else None)
+        sent = redacted(sent, partial(self._hides, sent, entity) if self._with_values else None)
         found = self.renderer.of(entity, urn) if entity else {}
         if sent.get("status", {}).get("removed") or not found:
             found = sent
@@ -45,8 +64,18 @@ class Answers:
             found = found | sent | self._renewed(urn, sent, found)
         return aspects.key_aspect(urn) | found if found else {}
 
+    def neighbours(self, urn: Urn, *, upstream: bool) -> list[str]:
+        """The URNs of the datasets that are one edge away, sorted."""
+        if (entity := self.entity(urn)) is None:
+            return []
+        near, far = ("toEntity", "fromEntity") if upstream else ("fromEntity", "toEntity")
+        edges = self._ledger.referring(entity.id, [LINEAGE], fields_only=False)
+        ids = (identity.id_of(e.document[far]) for e in edges if e.document[near] == entity.iri)
+        found = map(self.renderer.urn_finder.of_id, ids)
+        return sorted(each.text for each in found if each and each.type == "dataset")
+
     def _hides(self, sent: Document, entity: Entity | None, aspect: str) -> Hides:
-        """Where the asset is not known, neither are its tags."""
+        """Everything is hidden for an unknown asset, since its tags are unknown too."""
         ledger = self._ledger
         if aspect == ASSERTION_RUN:
             entity = ledger.entity(self._id(sent[aspect].get("asserteeUrn")) or "")
@@ -92,3 +121,34 @@ class Answers:
         except urns.UrnError:
             return None
         return entity.id if entity else None
+
+
+class DeleteUrn(ReadModifyWrite[int], frozen=True):
+    """Forgets a URN's aspects, and erases its entity if no other source lists it.
+
+    Returns how many sources had sent aspects for it.
+    """
+
+    urn: Urn
+
+    def run(self, view: View, session: Session) -> int:
+        deletion = {"entityUrn": self.urn.text, "changeType": "DELETE"}
+        sources = len(view.ledger.identities.dossiers(self.urn.text))
+        if self.urn.type == "dataJob":  # Its edges would outlive the erasure of its pipeline.
+            session.run(StoreMessages(DATAHUB, [deletion]))
+        # Otherwise an erasure is the only write, so that nothing is stored if it needs approval.
+        if sources and (entity := self._left_unlisted(view, session, deletion)):
+            session.run(Delete(entity.id, hard=True, recursive=False))
+        else:
+            session.run(StoreMessages(DATAHUB, [deletion]))
+        return sources
+
+    def _left_unlisted(self, view: View, session: Session, deletion: Document) -> Entity | None:
+        """The URN's entity, if it holds nothing and no source would list it without the URN."""
+        entity = AspectReader(view).entity(self.urn)
+        if not entity or view.ledger.contents(entity.id):
+            return None
+        if entity.deleted:
+            return entity
+        report = session.run(Upload([Message(DATAHUB, deletion)], IngestOptions(dry_run=True)))
+        return entity if entity.full_name in report.removed.assets.names else None
