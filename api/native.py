@@ -19,6 +19,7 @@ from msgspec.structs import asdict, replace
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from api import csv_files
 from api.http import linked_data, responses
 from api.http.application import SubApplication
 from api.http.bodies import Body
@@ -29,7 +30,6 @@ from api.http.responses import JSON, Opener, Stream
 from api.http.routing import OWN, Content, Handler, Route, Router
 from kg import ExpiredError, NotFoundError, UsageError
 from kg.findings import describe
-from kg.formats import audit as audit_files
 from kg.formats import bundles
 from kg.formats.export.options import FORMATS
 from kg.ledger.definitions import Mode
@@ -263,10 +263,11 @@ def _backup(call: Call, backup: MakeBackup) -> Stream:
 
 
 @_responder(
-    ReadAudit, {JSON: ReadAudit.spec.result} | dict.fromkeys(audit_files.MEDIA_TYPES.values(), str)
+    ReadAudit,
+    {JSON: ReadAudit.spec.result} | dict.fromkeys(csv_files.AUDIT_MEDIA_TYPES.values(), str),
 )
 def _audit(
-    call: Call, page: ReadAudit, limit: int = 100, format: audit_files.Format | None = None
+    call: Call, page: ReadAudit, limit: int = 100, format: csv_files.AuditFormat | None = None
 ) -> Any:
     """With `format`, a file of all the entries that match."""
     call.state.denials.flush()
@@ -275,8 +276,8 @@ def _audit(
     entries = page.entries(call.session.run)
 
     def produce(open_body: Opener) -> None:
-        body = open_body({"content-type": audit_files.MEDIA_TYPES[format]})
-        body.writelines(audit_files.lines(entries, format))
+        body = open_body({"content-type": csv_files.AUDIT_MEDIA_TYPES[format]})
+        body.writelines(csv_files.audit_lines(entries, format))
 
     return Stream(produce)
 

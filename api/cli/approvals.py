@@ -10,11 +10,11 @@ from typing import Any
 
 import click
 
+from api import csv_files
 from api.cli.options import command
 from api.cli.session import opened, show, wants_json, warn
 from api.cli.text import difference, moment, table
 from kg import ApprovalRule, AuditEntry, Catalog, Difference, Effect, Proposal, WriteLimit
-from kg.formats import audit as audit_files
 from kg.model.names import counted
 from kg.model.proposals import SUBJECT
 from kg.operations.approvals import (
@@ -270,7 +270,7 @@ def audit(limit: int | None, style: Any, **fields: Any) -> None:
         if wants_json() or style == "text":
             show([*islice(entries, limit if wants_json() else limit or _AUDIT_ENTRIES)], _audit)
         else:
-            sys.stdout.buffer.writelines(audit_files.lines(islice(entries, limit), style))
+            sys.stdout.buffer.writelines(csv_files.audit_lines(islice(entries, limit), style))
         if next(entries, None):
             warn("There are older entries. To list them, raise --limit, or use --format csv.")
 

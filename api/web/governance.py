@@ -7,6 +7,7 @@ from typing import Any, Literal
 import msgspec
 from starlette.responses import Response
 
+from api import csv_files
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import HttpError, status_of
@@ -16,7 +17,6 @@ from api.web import diffs, links, rendering
 from api.web.diffs import FieldDiff, readable
 from api.web.links import Page
 from kg import CatagraphError, DeniedError, LimitError, UsageError
-from kg.formats import audit as audit_files
 from kg.governance.effects import gist
 from kg.model import files
 from kg.model.audit import ACTIONS, AuditEntry, AuditPage
@@ -186,7 +186,7 @@ def audit_log(
     action: str = "",
     entity: str = "",
     before: Whole | None = None,
-    format: audit_files.Format | None = None,
+    format: csv_files.AuditFormat | None = None,
 ) -> Response | Stream:
     """A page, or with `format` a file of all that match."""
     call.state.denials.flush()
@@ -215,12 +215,14 @@ def audit_log(
     )
 
 
-def _audit_file(call: Call, wanted: ReadAudit, form: audit_files.Format) -> Stream:
+def _audit_file(call: Call, wanted: ReadAudit, form: csv_files.AuditFormat) -> Stream:
     entries = wanted.entries(call.session.run)
 
     def produce(open_body: Opener) -> None:
-        body = open_body(rendering.download_headers(f"audit.{form}", audit_files.MEDIA_TYPES[form]))
-        body.writelines(audit_files.lines(entries, form))
+        body = open_body(
+            rendering.download_headers(f"audit.{form}", csv_files.AUDIT_MEDIA_TYPES[form])
+        )
+        body.writelines(csv_files.audit_lines(entries, form))
 
     return Stream(produce)
 

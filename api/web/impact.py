@@ -8,13 +8,13 @@ from functools import cached_property
 
 from starlette.responses import Response
 
+from api import csv_files
 from api.http.calls import Call
 from api.http.parameters import Whole
 from api.web import entities, links, rendering
 from api.web.entities import EntityHeader
 from api.web.links import Page
 from kg import Asset, Lineage, Node, NotFoundError, Owner
-from kg.formats import spreadsheets
 from kg.model import filters, identity, names
 from kg.model.entities import Entity
 from kg.model.finder import whole
@@ -131,8 +131,8 @@ def download(call: Call, ref: str, column: str = "", type: str = "", owner: str 
         type, owner = _resolved(view, type, owner)
         entity = whole(view.find(ref))
     impact = _impact(call, entity, column, type)
-    text = "".join(map(spreadsheets.line, _cells(impact, owner)))
-    headers = rendering.download_headers("impact.csv", spreadsheets.MEDIA_TYPE)
+    text = "".join(map(csv_files.csv_line, _cells(impact, owner)))
+    headers = rendering.download_headers("impact.csv", csv_files.CSV)
     return Response(codecs.BOM_UTF8 + text.encode(), headers=headers)  # Or Excel misreads it.
 
 

@@ -13,13 +13,13 @@ from urllib.parse import quote
 import msgspec
 from starlette.responses import Response
 
+from api import csv_files
 from api.http.bodies import Body
 from api.http.calls import Call
 from api.http.errors import status_of
 from api.http.responses import Opener, OpenFile, Stream
 from api.web import links, rendering
 from kg import UsageError
-from kg.formats import spreadsheets
 from kg.model import identity, names
 from kg.model.lexicon import misspellings, terms_of
 from kg.model.model import Model
@@ -93,12 +93,12 @@ def download(call: Call, body: Body) -> OpenFile | Stream:
     def produce(open_body: Opener) -> None:
         with answer.content:
             result = _ResultReader(answer)
-            file = open_body(rendering.download_headers("result.csv", spreadsheets.MEDIA_TYPE))
-            file.write(spreadsheets.line(result.heading).encode())
+            file = open_body(rendering.download_headers("result.csv", csv_files.CSV))
+            file.write(csv_files.csv_line(result.heading).encode())
             for lines in result.chunks():
                 with call.session.view(form.moment) as view:
                     rows = result.rows(view, lines)
-                file.writelines(spreadsheets.line(c.value for c in row).encode() for row in rows)
+                file.writelines(csv_files.csv_line(c.value for c in row).encode() for row in rows)
 
     return Stream(produce)
 
