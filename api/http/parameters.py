@@ -10,7 +10,10 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from urllib.parse import parse_qsl
 
 import msgspec
-from fastapi import Path, Query
+from fastapi import Path, Query, Request
+from fastapi.dependencies.utils import request_params_to_args
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from pydantic import Field
 
 from kg import UsageError
@@ -53,6 +56,42 @@ def _with_fields(kind: Any) -> Any:
 def _field(meta: msgspec.Meta) -> Any:
     stated = dict(each[:2] for each in meta.__rich_repr__())
     return Field(json_schema_extra=stated.pop("extra_json_schema", None), **stated)
+
+
+class Shortcut:
+    """Gives a route's arguments as FastAPI would, and a test holds the two equal.
+
+    FastAPI inspects every parameter's type at each request, which takes longer than all the rest of
+    a read that is served on the event loop. This looks only at the parameters that are given.
+    """
+
+    def __init__(self, route: APIRoute) -> None:
+        dependant = route.dependant
+        self._dependencies: dict[Any, Any] = {d.name: d.call for d in dependant.dependencies}
+        self._in_path, self._in_query = dependant.path_params, dependant.query_params
+        self._defaults = {
+            each.name: each.default for each in self._in_query if not each.field_info.is_required()
+        }
+        for each in self._dependencies.values():
+            if [*inspect.signature(each).parameters] != ["request"]:
+                raise TypeError(f"{route.path} is on the loop, so {each} takes only `request`.")
+
+    async def arguments(self, request: Request) -> dict[str, Any]:
+        values = self._defaults.copy()
+        for name, dependency in self._dependencies.items():
+            values[name] = await dependency(request)
+        for field in self._in_path:
+            in_path = request.path_params[field.alias]
+            values[field.name], problems = field.validate(in_path, loc=("path", field.alias))
+            if problems:
+                raise RequestValidationError(problems)
+        query = request.query_params if request.scope["query_string"] else {}
+        if fields := [f for f in self._in_query if f.alias in query or f.name not in values]:
+            given, problems = request_params_to_args(fields, query)
+            if problems:
+                raise RequestValidationError(problems)
+            values |= given
+        return values
 
 
 def check_names(

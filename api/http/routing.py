@@ -22,7 +22,7 @@ from fastapi import APIRouter, Depends, Request, params
 from fastapi.routing import APIRoute
 from starlette.responses import Response
 from starlette.routing import Match
-from starlette.types import Scope
+from starlette.types import Receive, Scope, Send
 
 from api.http import parameters, responses, sessions
 from api.http.calls import Call
@@ -126,6 +126,7 @@ class Route(APIRoute):
             each.alias: get_origin(each.field_info.annotation) is tuple
             for each in self.dependant.query_params
         }
+        self.shortcut = parameters.Shortcut(self) if pool in ("loop", "quick") else None
 
     def _endpoint(self, in_path: list[str]) -> Handler:
         """The coroutine that FastAPI calls. It has the handler's parameters."""
@@ -183,10 +184,17 @@ class Route(APIRoute):
         """
         if scope["method"] != self.method or not scope["path"].startswith(self._fixed_start):
             return _NO_MATCH
-        match, found = super().matches(scope)
-        if found and "%" in scope["path"]:  # See `routed_path`.
-            found["path_params"] = {k: unquote(v) for k, v in found["path_params"].items()}
-        return match, found
+        if not (found := self.path_regex.match(scope["path"])):
+            return _NO_MATCH
+        in_path = {name: unquote(value) for name, value in found.groupdict().items()}
+        return Match.FULL, {"route": self, "path_params": in_path}
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self.shortcut is None:
+            await super().handle(scope, receive, send)
+        else:
+            response = await self.endpoint(**await self.shortcut.arguments(Request(scope)))
+            await response(scope, receive, send)
 
     @property
     def precedence(self) -> tuple[bool, list[int]]:
