@@ -46,8 +46,8 @@ from kg.operations.base import PREFIX, Operation, Spec
 from kg.operations.entities import Get, ListEvents
 from kg.operations.fields import Parameter
 from kg.operations.files import Export
+from kg.operations.ingestion import Ingest
 from kg.operations.lineage import GetPicture
-from kg.operations.pending import Ingest
 from kg.operations.policies import AddPolicy
 
 _H = TypeVar("_H", bound=Handler)

@@ -58,20 +58,11 @@ from kg.operations.approvals import (
 )
 from kg.operations.base import Operation, Session
 from kg.operations.diff import Diff, GetDiff
+from kg.operations.editing import Bind, Delete, Edit, Merge, Rename, Undelete
 from kg.operations.entities import Get, GetHistory, ListAliases, ListEvents, ListSources, Search
 from kg.operations.files import Check, Export
+from kg.operations.ingestion import AddBuiltInTags, Ingest, RemoveSource, Validate
 from kg.operations.lineage import GetLineage, GetPicture, Impact, Sparql
-from kg.operations.pending import (
-    Bind,
-    Delete,
-    Edit,
-    Ingest,
-    Merge,
-    RemoveSource,
-    Rename,
-    Undelete,
-    Validate,
-)
 from kg.operations.policies import (
     AddModel,
     AddPolicy,
@@ -573,9 +564,7 @@ def open_store(
         except UnavailableError as error:  # A full disk should not stop a read.
             warn(f"Secrets may still be stored in plain text. {error}")
         if store.ledger.head == 0:
-            from kg.writing.writer import Writer
-
-            Writer(store, local_admin(name=SYSTEM), warn).seed()
+            Session(store, local_admin(name=SYSTEM), warn).run(AddBuiltInTags())
         try:
             sum(Retention(store, warn).expire_entities())
         except UnavailableError as error:  # A full disk should not stop a read.

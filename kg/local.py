@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, BinaryIO
 
 from kg.check.report import CheckOptions, CheckReport
 from kg.errors import UnavailableError, Warn, warn
-from kg.findings import describe
 from kg.formats.export.options import ExportOptions, ExportReport
 from kg.governance.answers import Addition, PolicyReport
 from kg.graph import lineage, verification
@@ -30,9 +29,10 @@ from kg.model.reports import IngestReport, ValidationReport
 from kg.model.sparql import QueryLimits, QueryResult
 from kg.model.structure import Document
 from kg.model.times import Moment, iso, parse_time
-from kg.operations import quality
+from kg.operations import editing, ingestion, quality
 from kg.operations.base import Session
 from kg.operations.diff import Diff, GetDiff
+from kg.operations.policies import AddModel, RemoveModel
 from kg.operations.quality import QualityReport
 from kg.past.reading import Past
 from kg.runtime import feed
@@ -45,7 +45,6 @@ if TYPE_CHECKING:
     from kg.formats.inputs import Given
     from kg.model.scenes import PictureOptions, Scene
     from kg.stewardship.steward import Steward
-    from kg.writing.writer import Writer
 
 
 class LocalCatalog:
@@ -57,12 +56,6 @@ class LocalCatalog:
         self._actor = actor or local_admin()
         self._warn = warn
         self._run = Session(store, self._actor, warn).run
-
-    @cached_property
-    def _writer(self) -> "Writer":
-        from kg.writing.writer import Writer
-
-        return Writer(self._store, self._actor, self._warn)
 
     @cached_property
     def steward(self) -> "Steward":
@@ -77,10 +70,10 @@ class LocalCatalog:
         self._store.catch_up()
 
     def ingest(self, given: "Given", options: IngestOptions) -> IngestReport:
-        return self._writer.ingest(given, options)
+        return self._run(ingestion.Ingest(given, *astuple(options)))
 
     def validate(self, given: "Given", shapes: "Given") -> ValidationReport:
-        return self._writer.validate(given, shapes)
+        return self._run(ingestion.Validate(given, shapes))
 
     def check(self, given: "Given", options: CheckOptions) -> CheckReport:
         from kg.check.breaks import check
@@ -130,29 +123,25 @@ class LocalCatalog:
         return self._run(quality.ListTests(ref, failing, results, limit))
 
     def edit(self, ref: Ref, change: Edit) -> Document:
-        with self._ledger.write_lock:
-            return self.get(self._writer.edit(ref, change).id)
+        return self._run(editing.Edit(ref, *astuple(change)))
 
     def rename(self, ref: Ref, name: str) -> Document:
-        with self._ledger.write_lock:
-            return self.get(self._writer.rename(ref, name).id)
+        return self._run(editing.Rename(ref, name))
 
     def merge(self, ref: Ref, into: Ref) -> Document:
-        with self._ledger.write_lock:
-            return self.get(self._writer.merge(ref, into).id)
+        return self._run(editing.Merge(ref, into))
 
     def alias(self, location: str, service: str) -> int:
-        return self._writer.alias(location, service)
+        return self._run(editing.Bind(location, service))
 
     def aliases(self) -> list[LocationAlias]:
         return [*map(LocationAlias.of, self._ledger.identities.bindings())]
 
     def undelete(self, ref: Ref) -> Document:
-        with self._ledger.write_lock:
-            return self.get(self._writer.undelete(ref).id)
+        return self._run(editing.Undelete(ref))
 
     def delete(self, ref: Ref, *, hard: bool, recursive: bool) -> int:
-        return self._writer.delete(ref, hard=hard, recursive=recursive)
+        return self._run(editing.Delete(ref, hard, recursive))
 
     def purge(self) -> bool:
         with suppress(UnavailableError):  # The erasure stands, and the next opening tries again.
@@ -253,18 +242,13 @@ class LocalCatalog:
         return self._ledger.identities.crawled(source)
 
     def remove_source(self, source: str) -> IngestReport:
-        return self._writer.remove_source(source)
+        return self._run(ingestion.RemoveSource(source))
 
     def add_model(self, name: str, given: Files) -> Addition:
-        from kg.governance import administration
-
-        return administration.add_model(self._store, name, given, self._actor)
+        return self._run(AddModel(name, dict(given)))
 
     def remove_model(self, name: str) -> None:
-        from kg.governance import administration
-
-        if found := administration.remove_model(self._store, name, self._actor).warnings:
-            self._warn(describe(found))
+        self._run(RemoveModel(name))
 
     def add_policy(self, name: str, text: str, mode: Mode, limit: int | None) -> Addition:
         from kg.governance import administration

@@ -22,7 +22,7 @@ from tests.ledgers import environment_of, opening, url_of
 WRITER = """
 import itertools, sys
 from kg import Catalog
-from kg.writing import ingestion
+from kg.write import ingestion
 from tests.builders import edge, table
 
 ingestion.BATCH_RECORDS = 7

@@ -16,8 +16,8 @@ from kg.model.names import counted
 from kg.model.presentation import MISSING_EDITS
 from kg.model.structure import Document
 from kg.operations.diff import GetDiff
+from kg.operations.editing import Delete, Edit, Merge, Rename, Undelete
 from kg.operations.entities import Get, GetHistory
-from kg.operations.pending import Delete, Edit, Merge, Rename, Undelete
 
 commands = click.Group()
 

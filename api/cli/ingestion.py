@@ -35,7 +35,8 @@ from kg import (
 )
 from kg.findings import describe
 from kg.model.names import counted
-from kg.operations.pending import Bind, Ingest, RemoveSource, Validate
+from kg.operations.editing import Bind
+from kg.operations.ingestion import Ingest, RemoveSource, Validate
 
 commands = click.Group()
 

@@ -11,17 +11,14 @@ from api.mcp.tool import Context, Reply, Tool
 from kg import CatagraphError, ProposedError, RefusedError, UsageError
 from kg.cancellation import CancelledError, shielded
 from kg.model import names
+from kg.operations.editing import Edit
 from kg.operations.entities import (
     Get,
     Search,
 )
 from kg.operations.files import Check
+from kg.operations.ingestion import Ingest, Validate
 from kg.operations.lineage import GetLineage, Impact, Sparql
-from kg.operations.pending import (
-    Edit,
-    Ingest,
-    Validate,
-)
 
 TOOLS = (
     Tool(entities.search, "Search the catalog", Search, omit=("text",)),

@@ -17,7 +17,7 @@ from api.web import diffs, links, rendering
 from api.web.diffs import FieldDiff, readable
 from api.web.links import Page
 from kg import CatagraphError, DeniedError, LimitError, UsageError
-from kg.governance.effects import gist
+from kg.governance.proposals import fingerprint
 from kg.model import files
 from kg.model.audit import ACTIONS, AuditEntry, AuditPage
 from kg.model.proposals import STATES, SUBJECT, Effect, Proposal, State, Verb
@@ -162,7 +162,7 @@ def _proposal_page(
 
 def _digest(proposal: Proposal) -> str:
     """Identifies what the page showed. Another owner's attempt may update the proposal."""
-    return hashlib.sha256(ascii(gist(proposal.effects)).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii(fingerprint(proposal.effects)).encode()).hexdigest()[:16]
 
 
 def _shown_effect(view: View, effect: Effect, live: set[str]) -> _ShownEffect:

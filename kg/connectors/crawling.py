@@ -15,7 +15,7 @@ from kg.model.reports import IngestReport
 from kg.model.statements import check_source
 from kg.operations.base import Run
 from kg.operations.entities import GetCrawled, ListAliases, ListSources
-from kg.operations.pending import Ingest
+from kg.operations.ingestion import Ingest
 
 _TEST_FLAGS = {"minRate": "--min-rate", "maxRate": "--max-rate", "window": "--rate-window"}
 

@@ -12,7 +12,6 @@ from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
 from kg.model.proposals import SUBJECT, ApprovalRule, WriteLimit
 from kg.model.references import Directory, locate
-from kg.write.draft import Draft
 
 
 def subject_key(subject: str) -> str:
@@ -73,7 +72,7 @@ class AccessRules:
         return {each.id for each in self.entities([limit.key] if limit.kind == "team" else [])}
 
     @cached_property
-    def keyholders(self) -> set[str]:
+    def protected(self) -> set[str]:
         """The users and teams that a rule turns on."""
         owners = {owner.id for rule in self.guards.values() for owner in self.owners(rule)}
         return owners.union(*map(self.holders, self.limits.values()))
@@ -113,7 +112,7 @@ class Permissions:
             for limit, rule in rules.limits.items()
             if _is_named(rule, actor) or rules.holders(rule) & circle
         }
-        self.keyholders = set() if actor.is_admin else rules.keyholders
+        self.protected = set() if actor.is_admin else rules.protected
         """Whose members are not theirs to change."""
         self._consulted = {
             guard.key: {each.id for each in rules.consulted(rules.guards[guard])}
@@ -156,11 +155,11 @@ def _surely(directory: Directory, name: str) -> list[Entity]:
     ]
 
 
-def claimed(draft: Draft, actor: Actor) -> set[str]:
+def claimed(ledger: Ledger, draft: Directory, actor: Actor) -> set[str]:
     """The addresses that a write adds to its author's own users."""
     before, after = (
         {address for user in _surely(each, actor.name) for address in addresses.of(user)}
-        for each in (draft.ledger, draft)
+        for each in (ledger, draft)
     )
     return after - before - addresses.among(actor.name)
 

@@ -1,22 +1,80 @@
 """Proposals as their readers see them: who they wait for, and what depends on them."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from kg.errors import NotFoundError, UsageError
-from kg.governance.permissions import AccessRules
+from kg.errors import DeniedError, NotFoundError, ProposedError, RefusedError, UsageError
+from kg.findings import Finding
+from kg.governance.permissions import AccessRules, Permissions, users_named
 from kg.graph import lineage
 from kg.graph.whole_query import Filters
 from kg.ledger.approvals import StoredProposal
 from kg.ledger.ledger import Ledger
 from kg.model import identity, samples
-from kg.model.entities import Entity
-from kg.model.history import Difference
-from kg.model.proposals import STATES, SUBJECT, Dependant, Effect, Proposal, State
+from kg.model.actors import Actor
+from kg.model.contracts import FLAG
+from kg.model.entities import Change, ChangeKind, Entity
+from kg.model.history import Difference, differences
+from kg.model.presentation import Lookup, full_names, present
+from kg.model.proposals import (
+    STATES,
+    SUBJECT,
+    ApprovalRule,
+    Decision,
+    Dependant,
+    Effect,
+    Proposal,
+    State,
+    Verb,
+)
+from kg.model.times import now
 from kg.registry.dependants import affected_topics, topic_of
 from kg.runtime.store import Store
+
+_IN_ITS_HEADING = {"entityType", "id", "name", "fullyQualifiedName", "deleted"}
+_HIDDEN = "(secret)"
+_REFERENCE = re.compile(f"{identity.SCHEME}([0-9a-f-]{{36}})")
+
+
+def effect_of(change: Change, lookup: Lookup) -> Effect:
+    before, after = change.before, change.after
+    name = " -> ".join(full_names(before or after, lookup))
+    if change.kind in (ChangeKind.ERASED, ChangeKind.DELETED):
+        return Effect(after.type.name, name, change.kind, [], after.id)
+    structure = after.type.structure
+    old, new = present(before, lookup) if before else {}, present(after, lookup)
+    for secret in (each.name for each in structure.fields.values() if each.secret):
+        if (before and before.document.get(secret)) != after.document.get(secret):
+            new[secret] = _HIDDEN
+    left_out = {"deleted", "name"} if before else _IN_ITS_HEADING
+    changes = [each for each in differences(structure, old, new) if each.field not in left_out]
+    return Effect(after.type.name, name, change.kind, changes, after.id, _mentions(change))
+
+
+def _mentions(change: Change) -> tuple[str, ...]:
+    """A tag and a column are shown by name alone, and a contract's flag describes its asset."""
+    old, new = change.before.document if change.before else {}, change.after.document
+    changed = differences(change.after.type.structure, old, new)
+    told = [(each.old, each.new) for each in changed]
+    if any(each.field == FLAG for each in changed):
+        told.append((old.get("entity"), new.get("entity")))
+    return tuple(sorted(set(_REFERENCE.findall(repr(told)))))
+
+
+def fingerprint(effects: list[Effect]) -> Sequence[object]:
+    """Is the same for two tries of one write, unless the catalog has changed under it.
+
+    What the write sets is left out, since each try gives new entities other ids. So is a
+    sample, which any write masks if it was stored unmasked.
+    """
+
+    def changed(effect: Effect) -> list[tuple[str, str]]:
+        return [(c.field, repr(c.old)) for c in effect.changes if c.route[0] != samples.FIELD]
+
+    return sorted((each.type, each.name, each.kind, changed(each)) for each in effects)
 
 
 def numbered(ledger: Ledger, number: int) -> StoredProposal:
@@ -93,3 +151,174 @@ def _downstream(store: Store, entity: Entity) -> Iterator[Dependant]:
         answer = store.walk(entity.id, lambda graph, root: impact(graph, store.ledger, root))
         for node in answer.nodes:
             yield Dependant(node.type, node.full_name, tuple(o.full_name for o in node.owners))
+
+
+def propose(
+    ledger: Ledger, actor: Actor, operation: bytes, rules: list[ApprovalRule], effects: list[Effect]
+) -> ProposedError:
+    """Stores a write that needs approval. Returns the error that tells its author."""
+    filed = StoredProposal(0, "open", now(), actor, [rule.key for rule in rules], [], effects)
+    with ledger.transaction():
+        filed, is_new = ledger.proposals.add(filed, operation)
+        if is_new:
+            ledger.audit.note(actor, "proposal.made", f"proposal:{filed.number}")
+    owners = " and ".join(f"the {rule} ({', '.join(rule.owners) or 'an admin'})" for rule in rules)
+    return ProposedError(
+        f"Not stored yet: this is now proposal {filed.number}, and needs approval for {owners}. "
+        f"See it with: catagraph proposal show {filed.number}",
+        filed.number,
+    )
+
+
+class StillOpenError(Exception):
+    """Undoes an approved write, because its proposal needs another approval or another look."""
+
+
+class Approval:
+    """One owner's approval. The write is made again, under today's policies and limits."""
+
+    def __init__(self, ledger: Ledger, approver: Actor, number: int, comment: str) -> None:
+        """Raises unless the proposal is open and is theirs to approve."""
+        filed = _open(ledger, number)
+        keys = _approvable(ledger, approver, filed)
+        self.number, self.author = number, filed.actor
+        self._approver = approver
+        self._filed = _decided(filed, approver, "approved", comment, keys)
+        self._is_recorded = False
+
+    def confirm(
+        self, ledger: Ledger, rules: list[ApprovalRule], effects: list[Effect] | None
+    ) -> None:
+        """Closes the proposal in the write's transaction, if the owners approved what it does."""
+        self._filed = filed = replace(self._filed, guards=[each.key for each in rules])
+        effects = filed.effects if effects is None else effects
+        if effects and fingerprint(effects) != fingerprint(filed.effects):
+            self._filed = replace(filed, effects=effects, decisions=[])
+            raise StillOpenError
+        if awaited(filed):
+            raise StillOpenError
+        if any(each.kind is ChangeKind.ERASED and each.id for each in effects):
+            effects = []
+        _record(ledger, replace(filed, state="approved", effects=effects), self._approver)
+        self._is_recorded = True
+
+    def close(self, ledger: Ledger) -> None:
+        """Also closes a proposal that had nothing left to write."""
+        if not self._is_recorded:
+            with ledger.transaction():
+                _record(ledger, replace(self._filed, state="approved"), self._approver)
+
+    def keep_open(self, ledger: Ledger) -> None:
+        """Stores the approval. If the write would now do something else, it stores that instead."""
+        with ledger.transaction():
+            if self._filed.decisions:
+                _record(ledger, self._filed, self._approver)
+                return
+            ledger.proposals.update(self._filed)
+        message = (
+            f"The catalog has changed, so proposal {self.number} would now do something else. "
+            f"Look at it again, and then approve it: catagraph proposal show {self.number}"
+        )
+        raise RefusedError([Finding(message)])
+
+
+def reject(ledger: Ledger, actor: Actor, number: int, comment: str) -> None:
+    with ledger.transaction():
+        filed = _open(ledger, number)
+        _owned(ledger, actor, filed)
+        _record(
+            ledger, replace(_decided(filed, actor, "rejected", comment), state="rejected"), actor
+        )
+
+
+def withdraw(ledger: Ledger, actor: Actor, number: int, comment: str) -> None:
+    with ledger.transaction():
+        filed = _open(ledger, number)
+        _require_withdrawer(ledger, actor, filed)
+        filed = _decided(filed, actor, "withdrawn", comment)
+        _record(ledger, replace(filed, state="withdrawn"), actor)
+
+
+def obstacles(ledger: Ledger, actor: Actor, number: int) -> dict[Verb, str | None]:
+    """For each decision, why it is not the actor's to make, or `None` if it is."""
+    checks: dict[Verb, Callable[[Ledger, Actor, StoredProposal], object]] = {
+        "approve": _approvable,
+        "reject": _owned,
+        "withdraw": _require_withdrawer,
+    }
+    found: dict[Verb, str | None] = dict.fromkeys(checks)
+    with ledger.snapshot():
+        for verb, check in checks.items():
+            try:
+                check(ledger, actor, _open(ledger, number))
+            except UsageError as error:
+                found[verb] = str(error)
+    return found
+
+
+def _open(ledger: Ledger, number: int) -> StoredProposal:
+    filed = numbered(ledger, number)
+    if filed.state != "open":
+        raise UsageError(f"Proposal {number} has been {filed.state}. Make the change anew.")
+    return filed
+
+
+def _is_author(ledger: Ledger, actor: Actor, filed: StoredProposal) -> bool:
+    """A token may have a user's name, and a sign-on their email."""
+    mine, theirs = (
+        {user.id for user in users_named(ledger, each.name)} for each in (actor, filed.actor)
+    )
+    return actor.name.casefold() == filed.actor.name.casefold() or not mine.isdisjoint(theirs)
+
+
+def _in_force(ledger: Ledger, filed: StoredProposal) -> list[str]:
+    return [guard.key for guard in AccessRules(ledger).guards if guard.key in filed.guards]
+
+
+def _owned(ledger: Ledger, actor: Actor, filed: StoredProposal) -> tuple[str, ...]:
+    """The guards that the actor may decide for. Raises unless the proposal is theirs to decide."""
+    if actor.is_bot:
+        raise _denial(filed, "A person decides on it, and this token is a bot's.")
+    if _is_author(ledger, actor, filed):
+        raise _denial(filed, "It is your own. Ask an owner, or withdraw it.")
+    foreign, guards = (
+        Permissions(ledger, actor, AccessRules(ledger)).foreign,
+        _in_force(ledger, filed),
+    )
+    keys = tuple(key for key in guards if key not in foreign)
+    if guards and not keys:
+        owners = dict.fromkeys(owner for key in guards for owner in foreign[key].owners)
+        raise _denial(filed, f"Only an owner decides on it: {', '.join(owners) or 'an admin'}.")
+    return keys
+
+
+def _approvable(ledger: Ledger, actor: Actor, filed: StoredProposal) -> tuple[str, ...]:
+    keys = _owned(ledger, actor, filed)
+    if awaited(filed) and not set(keys) & set(awaited(filed)) and _in_force(ledger, filed):
+        raise UsageError(f"Your approval of proposal {filed.number} is in. It awaits other owners.")
+    return keys
+
+
+def _require_withdrawer(ledger: Ledger, actor: Actor, filed: StoredProposal) -> None:
+    if not (actor.is_admin or _is_author(ledger, actor, filed)):
+        raise _denial(filed, f"Only {filed.actor.name} or an admin withdraws it.")
+
+
+def _denial(filed: StoredProposal, cause: str) -> DeniedError:
+    return DeniedError(f"Proposal {filed.number}: {cause}", f"proposal:{filed.number}")
+
+
+def _decided(
+    filed: StoredProposal, actor: Actor, state: State, comment: str, keys: tuple[str, ...] = ()
+) -> StoredProposal:
+    if comment != comment.encode(errors="replace").decode():
+        raise UsageError("The comment is not valid Unicode. Use UTF-8.")
+    decision = Decision(actor.name, now(), state, comment, keys)
+    return replace(filed, decisions=[*filed.decisions, decision])
+
+
+def _record(ledger: Ledger, filed: StoredProposal, actor: Actor) -> None:
+    ledger.proposals.update(filed)
+    action = f"proposal.{filed.decisions[-1].state}"
+    detail = f"by {filed.actor.name}" + ", and awaits other owners" * (filed.state == "open")
+    ledger.audit.note(actor, action, f"proposal:{filed.number}", f"made {detail}")

@@ -1,26 +1,27 @@
-"""Holds the whole catalog against policies, a stretch of entities at a time."""
+"""Validates the whole catalog against policies, some hundred entities at a time."""
 
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
+from pathlib import Path
 
+from kg.errors import LimitError, UsageError
 from kg.findings import Finding
-from kg.governance import violations as wording
 from kg.governance.answers import PolicyReport, Score
 from kg.governance.catalog_graph import CatalogGraph, holder_id
 from kg.governance.policies import Policy, in_force
 from kg.governance.rules import Rule
+from kg.governance.violations import ValidationResult, completed, result_of
 from kg.model import inheritance
 from kg.model.entities import Entity
 from kg.model.terms import Term
 from kg.progress import tracked
 from kg.runtime.store import Store
 from kg.shacl.shapes import ShapeResult
-from kg.write.enforcement import query_results
-from kg.write.shapes import ValidationResult
 
-_STRETCH = 500
+_AT_A_TIME = 500
 
 
 def report(store: Store, policies: Sequence[Policy], limit: int | None) -> PolicyReport:
@@ -29,11 +30,11 @@ def report(store: Store, policies: Sequence[Policy], limit: int | None) -> Polic
     asked = {p: query_results(store, p, store.sandbox.present()) for p in policies if p.queries}
     types = {name for p in policies for targets in p.targets.values() for name in targets.types}
     with ledger.snapshot():
-        survey = _Survey(store, policies, asked, limit)
+        tally = _Tally(store, policies, asked, limit)
         entities = tracked(ledger.live_entities(types), store.progress, "Checking")
-        while stretch := list(itertools.islice(entities, _STRETCH)):
-            survey.take(stretch)
-        return survey.finish()
+        while some := list(itertools.islice(entities, _AT_A_TIME)):
+            tally.take(some)
+        return tally.finish()
 
 
 def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyReport:
@@ -50,9 +51,9 @@ def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyRepo
         if with_queries and each.queries
     }
     with ledger.snapshot():
-        survey = _Survey(store, about, asked, None)
-        survey.take([entity])
-        return survey.so_far()
+        tally = _Tally(store, about, asked, None)
+        tally.take([entity])
+        return tally.so_far()
 
 
 @lru_cache(16)
@@ -61,7 +62,26 @@ def _results_at(store: Store, policy: Policy, sequence: int) -> list[ShapeResult
     return query_results(store, policy, store.sandbox.present())
 
 
-class _Survey:
+def query_results(
+    store: Store, policy: Policy, graph: AbstractContextManager[Path]
+) -> list[ShapeResult]:
+    """Runs a policy's SPARQL constraints. Results about the ontology are left out."""
+    known = {str(quad.subject) for quad in store.ledger.model.ontology}
+    try:
+        with graph as path:
+            worker = lambda job: store.sandbox.work(path, job, store.query_limits).content  # noqa: E731
+            found = [result for query in policy.queries for result in query.results(worker)]
+    except LimitError as error:
+        cause = str(error).partition(" Narrow")[0]
+        raise LimitError(
+            f"The {policy.heading} could not be checked: {cause} Simplify it."
+        ) from None
+    except UsageError as error:
+        raise UsageError(f"The {policy.heading} cannot be run: {error}") from None
+    return sorted((r for r in found if r.breach.focus not in known), key=lambda r: r.message)
+
+
+class _Tally:
     def __init__(
         self,
         store: Store,
@@ -84,18 +104,18 @@ class _Survey:
 
     def take(self, entities: list[Entity]) -> None:
         self._graph.forget()
-        verdicts: dict[str, bool] = {}
+        fails: dict[str, bool] = {}
         for policy in self._policies:
-            checked, failing = self._judge(policy, entities)
+            checked, failing = self._validate(policy, entities)
             self._count("policy", [policy.name], len(checked), len(failing))
-            verdicts |= {i: verdicts.get(i, False) or i in failing for i in checked}
-        for entity in (each for each in entities if each.id in verdicts):
+            fails |= {i: fails.get(i, False) or i in failing for i in checked}
+        for entity in (each for each in entities if each.id in fails):
             owners = self._nearest(entity, "owners")
-            self._count("team", self._teams(owners), 1, verdicts[entity.id])
+            self._count("team", self._teams(owners), 1, fails[entity.id])
             domains = [each.full_name for each in self._nearest(entity, "domains")]
-            self._count("domain", domains, 1, verdicts[entity.id])
+            self._count("domain", domains, 1, fails[entity.id])
 
-    def _judge(self, policy: Policy, entities: list[Entity]) -> tuple[set[str], set[str]]:
+    def _validate(self, policy: Policy, entities: list[Entity]) -> tuple[set[str], set[str]]:
         foci = {
             shape: {
                 focus: entity
@@ -121,12 +141,12 @@ class _Survey:
         )
         for focus, breaches in rule.breaches(self._graph, dict.fromkeys(fresh)).items():
             for breach in breaches:
-                yield focus, wording.result_of(breach, rule.shapes, self._graph.model)
+                yield focus, result_of(breach, rule.shapes, self._graph.model)
 
     def _note(self, policy: Policy, entity: Entity | None, result: ShapeResult) -> None:
         self._results[policy] += 1
         if self._limit is None or self._results[policy] <= self._limit:
-            result = wording.completed(result, policy.heading, self._graph)
+            result = completed(result, policy.heading, self._graph)
             entity = self._graph.entity(holder_id(result.breach.focus)) or entity
             finding = Finding(result.message, policy=policy.name)
             if entity:

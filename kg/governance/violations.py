@@ -1,8 +1,9 @@
-"""A SHACL result in the user's terms: a place in their record, and names in place of IRIs."""
+"""SHACL results in the user's terms: a place in their record, and names in place of IRIs."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from kg.findings import NOWHERE, Finding, Origin
 from kg.governance.catalog_graph import CatalogGraph, holder_id
 from kg.model import identity, names, terms
 from kg.model.documents import named_parts, places, pointer_to, target
@@ -20,7 +21,32 @@ from kg.shacl.shapes import Breach, ShapeResult
 _POSITION = term("cg:position")
 
 
-def pointer(result: ShapeResult, entity: Entity, document: Document) -> str | None:
+@dataclass(frozen=True, slots=True)
+class ValidationResult:
+    """A SHACL result about one entity: a violation or a warning."""
+
+    entity: Entity
+    result: ShapeResult
+    policy: str | None = None
+    """A policy's result comes with its whole message."""
+    causes: tuple[str, ...] = ()
+    """The ids whose changes led to it, where those are not the entity's own."""
+
+    def finding(
+        self, directory: Directory, origin: Origin = NOWHERE, written: Document | None = None
+    ) -> Finding:
+        """Points into `written`, the statement just made, if the fault is there."""
+        entity, result = self.entity, self.result
+        path = _pointer(result, entity, written) if written is not None else None
+        if path is None:
+            path = _pointer(result, entity, entity.document) or ""
+        text = result.message if self.policy else _message(result, directory)
+        name = " -> ".join(full_names(entity, directory.entity))
+        finding = Finding(text, path, name, entity.type.name, policy=self.policy)
+        return finding.at(origin).replace(shacl=result.rdf)
+
+
+def _pointer(result: ShapeResult, entity: Entity, document: Document) -> str | None:
     """Where in a document the result's focus node, property and value are, if it has them."""
     focused = [
         place
@@ -50,7 +76,7 @@ def _is_about(result: ShapeResult, entity: Entity, field: Field) -> bool:
     return result.path is not None and entity.type.predicates.get(field) == result.path
 
 
-def message(result: ShapeResult, directory: Directory) -> str:
+def _message(result: ShapeResult, directory: Directory) -> str:
     """The shape's message, with what is known of the value that broke it."""
     text = result.message.rstrip(".")
     if result.path == _POSITION:

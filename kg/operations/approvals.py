@@ -1,14 +1,18 @@
 """Approval rules, proposals, write limits and the audit log."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec.structs import replace
 
+from kg.errors import RefusedError
+from kg.findings import Finding
 from kg.model.audit import AuditEntry, AuditFilter, AuditPage, paged
 from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
+from kg.model.reports import IngestReport
 from kg.model.times import Moment, iso, parse_time
-from kg.operations.base import Admin, Read, Run, Session, operation
+from kg.operations.base import Admin, Read, ReadModifyWrite, Run, Session, Write, operation
 from kg.operations.fields import Doc, Ref
 from kg.operations.view import View
 
@@ -84,9 +88,9 @@ class GetObstacles(Read[dict[Verb, str | None]], frozen=True):
     number: _Number
 
     def run(self, view: View) -> dict[Verb, str | None]:
-        from kg.governance import review
+        from kg.governance import proposals
 
-        return review.obstacles(view.ledger, view.actor, self.number)
+        return proposals.obstacles(view.ledger, view.actor, self.number)
 
 
 @operation("decide", http="POST /proposals/{number}/{verb}", role="editor", pool="bulk")
@@ -98,14 +102,55 @@ class DecideProposal(Admin[Proposal], frozen=True):
     comment: Annotated[str, Doc("The reason for it.")] = ""
 
     def run(self, session: Session) -> Proposal:
-        from kg.governance import review
+        from kg.governance import proposals
 
         if self.verb == "approve":
-            review.approve(session.store, session.actor, self.number, self.comment, session.warn)
+            session.run(_Approve(self.number, self.comment))
         else:
-            close = review.reject if self.verb == "reject" else review.withdraw
+            close = proposals.reject if self.verb == "reject" else proposals.withdraw
             close(session.store.ledger, session.actor, self.number, self.comment)
         return session.run(GetProposal(self.number))
+
+
+class _Approve(ReadModifyWrite[None], frozen=True):
+    """With the last approval that a proposal needs, its write is made in its author's name."""
+
+    number: int
+    comment: str
+
+    def run(self, view: View, session: Session) -> None:
+        from kg.governance.proposals import Approval, StillOpenError
+        from kg.registry.subjects import RegistryError
+        from kg.write.pipeline import write
+
+        ledger = view.ledger
+        approval = Approval(ledger, session.actor, self.number, self.comment)
+        stored = msgspec.json.decode(ledger.proposals.operation(self.number))
+        proposed = msgspec.convert(stored, storable()[stored["operation"]])
+        try:
+            result = write(session.store, approval.author, proposed, session.warn, approval)
+        except RegistryError as error:
+            raise RefusedError([Finding(str(error))]) from None
+        except StillOpenError:
+            approval.keep_open(ledger)
+            return
+        if isinstance(result, IngestReport) and result.refused:
+            raise RefusedError(result.refused)
+        approval.close(ledger)
+
+
+def storable() -> dict[object, type[Write[Any]]]:
+    """The writes that a proposal can hold, by their tags."""
+    from kg.operations import editing, ingestion, records, registry
+
+    writes: tuple[type[Write[Any]], ...] = (
+        *(editing.Edit, editing.Rename, editing.Merge, editing.Bind),
+        *(editing.Delete, editing.Undelete, ingestion.StoredIngest, ingestion.RemoveSource),
+        *(records.Put, records.Revise, records.Unlist, records.Retire),
+        *(records.Unlink, records.Withdraw),
+        *(registry.Register, registry.DeleteVersions, registry.Configure),
+    )
+    return {each.__struct_config__.tag: each for each in writes}
 
 
 @operation("limits", http="GET /limits", role="reader")

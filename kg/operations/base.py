@@ -6,11 +6,11 @@ To add one, copy `Impact` in `lineage.py`.
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import NoneType
-from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar, get_args
 
 import msgspec
 
@@ -22,6 +22,9 @@ from kg.model.times import Moment
 from kg.operations.fields import Parameter, parameters_of
 from kg.operations.view import View
 from kg.runtime.store import Store
+
+if TYPE_CHECKING:
+    from kg.write.batch import Batches, StagedWrite, WriteContext
 
 R = TypeVar("R")
 _Class = TypeVar("_Class", bound="type[Operation[Any]]")
@@ -53,28 +56,63 @@ class Read(Operation[R], frozen=True):
             return self.run(view)
 
 
-class Write(Operation[R], frozen=True, tag=True, tag_field="operation"):
+class Write(Operation[R], frozen=True, tag_field="operation"):
     """Changes the catalog's content, and so may be denied or become a proposal.
 
-    Open proposals hold these as JSON, so renaming the class or a field needs a migration.
+    Define `batches`, or `stage` if there is input to read first. A write that can need approval
+    has a `tag` and is listed in `approvals.storable`: open proposals hold it as JSON, so a change
+    to its tag or its fields needs a migration.
     """
 
-    def run_in(self, session: "Session") -> R:
-        from kg.write.authorizer import WriteContext
-        from kg.writing.performing import perform
+    is_report: ClassVar[bool] = False
+    """Whether it tells what its author sees, as a crawl does. Of a bot's report, only the changes
+    that overrule people or move an asset need approval."""
+    is_exempt: ClassVar[bool] = False
+    """Whether limits and approval rules do not apply, as to what the catalog does by itself."""
+    needs_no_limit: ClassVar[bool] = False
+    """Whether it is denied to anyone who has a write limit."""
 
-        return perform(self, WriteContext(session.store, session.actor, session.warn))  # type: ignore[arg-type]
+    def is_report_by(self, actor: Actor) -> bool:
+        return self.is_report
 
-
-class ReadModifyWrite(Operation[R], frozen=True):
-    """Reads, checks its preconditions and makes writes, all under the write lock."""
-
-    def run(self, view: View, session: "Session") -> R:
+    def batches(self, context: "WriteContext") -> "Batches[R]":
+        """Runs inside the write's transaction. It yields the changes, and returns the result."""
         raise NotImplementedError
 
+    def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[R]]":
+        """Runs first, without the write lock."""
+        from kg.write.batch import SimpleWrite
+
+        return nullcontext(SimpleWrite(context, self.batches(context)))
+
+    def stored(self) -> "Write[R]":
+        """What a proposal holds."""
+        return self
+
     def run_in(self, session: "Session") -> R:
-        with session.store.ledger.write_lock, session.view(snapshot=False) as view:
-            return self.run(view, session)
+        from kg.write.pipeline import write
+
+        return write(session.store, session.actor, self, session.warn)
+
+
+class ReadModifyWrite(Write[R], frozen=True):
+    """Reads, decides and makes other writes, with no one else's write in between.
+
+    Its fields are its preconditions, such as an `If-Match`. Each write that it makes is committed,
+    or becomes a proposal, by itself.
+    """
+
+    def run(self, view: View, session: "Session") -> R:
+        """Write with `session.run`. The view shows each write at once."""
+        raise NotImplementedError
+
+    def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[R]]":
+        from kg.write.batch import EmptyWrite
+
+        context.lock()
+        session = Session(context.store, context.actor, context.warn)
+        with session.view(snapshot=False) as view:
+            return nullcontext(EmptyWrite(context, self.run(view, session)))
 
 
 class Admin(Operation[R], frozen=True):

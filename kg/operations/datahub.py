@@ -17,10 +17,9 @@ from kg.model.structure import Document
 from kg.model.types import LINEAGE
 from kg.operations.base import ReadModifyWrite, Session
 from kg.operations.editing import Delete
-from kg.operations.ingestion import Upload
+from kg.operations.ingestion import Ingest
 from kg.operations.messages import StoreMessages
 from kg.operations.view import View
-from kg.writing.requests import IngestOptions
 
 _MEMBERS = {
     "ownership": ("owners", "owner"),
@@ -150,5 +149,5 @@ class DeleteUrn(ReadModifyWrite[int], frozen=True):
             return None
         if entity.deleted:
             return entity
-        report = session.run(Upload([Message(DATAHUB, deletion)], IngestOptions(dry_run=True)))
+        report = session.run(Ingest([Message(DATAHUB, deletion)], dry_run=True))
         return entity if entity.full_name in report.removed.assets.names else None

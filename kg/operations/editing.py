@@ -1,202 +1,158 @@
-"""The writes that are one draft. Each returns the entity that it is about, or a count."""
+"""People's changes: edit, rename, merge, alias, delete and undelete.
 
-from kg.errors import DeniedError, UsageError
+The commands that only read import this module too, so it imports `kg.write` where it writes.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Annotated
+
+from kg.errors import UsageError
 from kg.model.entities import Entity
-from kg.model.finder import Ref, Subject, find, find_entity
-from kg.model.reports import IngestReport
-from kg.model.statements import is_listed
+from kg.model.finder import find, find_entity
 from kg.model.structure import Document
-from kg.write import deletion, editing, identities, renames, retirement, retraction
-from kg.write.authorizer import WriteContext
-from kg.write.draft import Cause, Draft
-from kg.writing import requests
-from kg.writing.commit import single_write, tell
-from kg.writing.performing import Operation
+from kg.operations.base import Session, Write, operation
+from kg.operations.entities import Get
+from kg.operations.fields import Doc, Ref
+
+if TYPE_CHECKING:
+    from kg.write.batch import Batches, StagedWrite, WriteContext
+    from kg.write.draft import Draft
 
 
-class Edit(Operation, frozen=True, tag="Edit"):
+class _EntityWrite(Write[Document], frozen=True):
+    """One draft. The result is the entity that it is about, as `get` shows it."""
+
+    def plan(self, draft: "Draft", author: str) -> Entity:
+        raise NotImplementedError
+
+    def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[Document]]":
+        from kg.write.editing import EntityEdit
+
+        def shown(entity: Entity) -> Document:
+            return Session(context.store, context.actor, context.warn).run(Get(entity.id))
+
+        return nullcontext(EntityEdit(context, self.plan, shown))
+
+
+@operation(
+    "edit",
+    http="POST /edit",
+    role="editor",
+    mcp=True,
+    body=("description", "tags", "owners", "remove_tags", "remove_owners", "reset"),
+)
+class Edit(_EntityWrite, frozen=True, tag="Edit"):
+    """A person's change to an entity or a column."""
+
     ref: Ref
-    change: requests.Edit
+    description: Annotated[str | None, Doc("Empty text removes it.")] = None
+    tags: Annotated[tuple[Ref, ...], Doc("A tag or term to add.")] = ()
+    owners: Annotated[tuple[Ref, ...], Doc("An owner to add.")] = ()
+    remove_tags: Annotated[tuple[Ref, ...], Doc("A tag or term to remove.")] = ()
+    remove_owners: Annotated[tuple[Ref, ...], Doc("An owner to remove.")] = ()
+    reset: Annotated[tuple[str, ...], Doc("A field to hand back to its sources.")] = ()
 
-    def run(self, oversight: WriteContext) -> Entity:
-        with single_write(oversight) as draft:
-            only_resets = self.change == requests.Edit(reset=self.change.reset)
-            subject = (renames.find_even_gone if only_resets else find)(draft, self.ref)
-            editing.edit(draft, subject, self.change, oversight.actor.name)
-        return draft[subject.entity.id]
+    def plan(self, draft: "Draft", author: str) -> Entity:
+        from kg.write import editing, renames
 
-
-class Revise(Operation, frozen=True, tag="Revise"):
-    """Changes some fields, and with a `name` renames the entity too."""
-
-    id: str
-    before: Document
-    after: Document
-    name: str | None
-
-    def run(self, oversight: WriteContext) -> Entity:
-        if self.name is None:
-            oversight.expect_report()
-        with single_write(oversight) as draft:
-            entity = find_entity(draft, self.id)
-            editing.revise(draft, entity, self.before, self.after, oversight.actor)
-            if self.name is not None:
-                renames.rename(draft, Subject(entity), self.name, oversight.actor.name)
-        return draft[entity.id]
+        members = {
+            "tags": (self.tags, self.remove_tags),
+            "owners": (self.owners, self.remove_owners),
+        }
+        sets_any = self.description is not None or any(map(any, members.values()))
+        subject = (find if sets_any else renames.find_even_gone)(draft, self.ref)
+        if not (sets_any or self.reset):
+            raise UsageError("Nothing to change. Give a description, a tag, an owner or --reset.")
+        if self.reset:
+            editing.reset(draft, subject, self.reset, author)
+        if sets_any:
+            editing.edit(draft, subject, author, self.description, members)
+        return subject.entity
 
 
-class Rename(Operation, frozen=True, tag="Rename"):
+@operation("rename", http="POST /rename", role="editor")
+class Rename(_EntityWrite, frozen=True, tag="Rename"):
+    """Renames an entity within its parent, or a column."""
+
     ref: Ref
-    name: str
+    name: Annotated[str, Doc("The new name.")]
 
-    def run(self, oversight: WriteContext) -> Entity:
-        with single_write(oversight) as draft:
-            subject = renames.find_even_gone(draft, self.ref)
-            entity = renames.rename(draft, subject, self.name, oversight.actor.name)
-        return draft[entity.id]
+    def plan(self, draft: "Draft", author: str) -> Entity:
+        from kg.write import renames
+
+        return renames.rename(draft, renames.find_even_gone(draft, self.ref), self.name, author)
 
 
-class Merge(Operation, frozen=True, tag="Merge"):
+@operation("merge", http="POST /merge", role="editor", pool="bulk")
+class Merge(_EntityWrite, frozen=True, tag="Merge"):
+    """Makes one entity part of another, with its lineage and history."""
+
     ref: Ref
-    into: Ref
+    into: Annotated[Ref, Doc("The entity that stays.")]
 
-    def run(self, oversight: WriteContext) -> Entity:
-        with single_write(oversight) as draft:
-            survivor = find_entity(draft, self.into)
-            entity = find_entity(draft, self.ref, deleted=True)
-            lost = identities.merge(draft, entity, survivor, oversight.actor.name)
-        tell(oversight.warn, lost)
-        return draft[survivor.id]
+    def plan(self, draft: "Draft", author: str) -> Entity:
+        from kg.write import identities
+
+        survivor = find_entity(draft, self.into)
+        entity = find_entity(draft, self.ref, deleted=True)
+        draft.warnings += identities.merge(draft, entity, survivor, author)
+        return survivor
 
 
-class Bind(Operation, frozen=True, tag="Bind"):
-    location: str
-    service: str
+@operation("undelete", http="POST /undelete", role="editor")
+class Undelete(_EntityWrite, frozen=True, tag="Undelete"):
+    """Brings a deleted entity back."""
 
-    def run(self, oversight: WriteContext) -> int:
-        with single_write(oversight) as draft:
-            if oversight.is_limited:
-                raise DeniedError(
-                    f"A binding steers the writes of others, and {oversight.actor.name} has a "
-                    "write limit. Ask an admin."
-                )
-            moved = identities.alias(draft, self.location, self.service, oversight.actor.name)
-            known = {(each.location, each.service) for each in draft.identities.bindings()}
-            for location, service in dict.fromkeys(
-                (each.location, each.service) for each in draft.identity_changes.bindings
-            ):
-                if (location, service) not in known:
-                    oversight.note("alias.set", f"location:{location}", f"service {service}")
+    ref: Ref
+
+    def plan(self, draft: "Draft", author: str) -> Entity:
+        from kg.write import deletion
+
+        entity = find_entity(draft, self.ref, deleted=True)
+        deletion.undelete(draft, entity, author)
+        return entity
+
+
+@operation("delete", http="DELETE /entity", role="editor", result_key="deleted")
+class Delete(Write[int], frozen=True, tag="Delete"):
+    """Takes an entity out of the graph, or erases it."""
+
+    ref: Ref
+    hard: Annotated[bool, Doc("Erase it, with its history.")] = False
+    recursive: Annotated[bool, Doc("Also delete what it holds.")] = False
+
+    def batches(self, context: "WriteContext") -> "Batches[int]":
+        from kg.write import deletion
+        from kg.write.batch import Batch
+
+        draft, author = context.draft(), context.actor.name
+        entity = find_entity(draft, self.ref, deleted=self.hard)
+        count = deletion.delete(draft, entity, author, hard=self.hard, recursive=self.recursive)
+        yield Batch(draft)
+        return count
+
+
+@operation("alias", http="POST /aliases", role="editor", pool="bulk", result_key="moved")
+class Bind(Write[int], frozen=True, tag="Bind"):
+    """Binds a location to a service, and moves there what its tools have said."""
+
+    location: Annotated[str, Doc("Where a tool says that the assets are.")]
+    service: Annotated[str, Doc("The service's name.")]
+
+    needs_no_limit = True
+
+    def batches(self, context: "WriteContext") -> "Batches[int]":
+        from kg.write import identities
+        from kg.write.batch import AuditNote, Batch
+
+        draft = context.draft()
+        moved = identities.alias(draft, self.location, self.service, context.actor.name)
+        known = {(each.location, each.service) for each in draft.identities.bindings()}
+        made = dict.fromkeys((e.location, e.service) for e in draft.identity_changes.bindings)
+        notes = [
+            AuditNote("alias.set", f"location:{location}", f"service {service}")
+            for location, service in made
+            if (location, service) not in known
+        ]
+        yield Batch(draft, notes)
         return moved
-
-
-class Undelete(Operation, frozen=True, tag="Undelete"):
-    ref: Ref
-
-    def run(self, oversight: WriteContext) -> Entity:
-        with single_write(oversight) as draft:
-            entity = find_entity(draft, self.ref, deleted=True)
-            deletion.undelete(draft, entity, oversight.actor.name)
-        return draft[entity.id]
-
-
-class Delete(Operation, frozen=True, tag="Delete"):
-    """Returns how many entities went too."""
-
-    ref: Ref
-    hard: bool
-    recursive: bool
-
-    def run(self, oversight: WriteContext) -> tuple[Entity, int]:
-        with single_write(oversight) as draft:
-            entity, name = find_entity(draft, self.ref, deleted=self.hard), oversight.actor.name
-            count = deletion.delete(draft, entity, name, hard=self.hard, recursive=self.recursive)
-        return draft[entity.id], count
-
-
-class Unlist(Operation, frozen=True, tag="Unlist"):
-    """A bot's deletion: it stops listing the entity, and may bring it back by a write."""
-
-    id: str
-    recursive: bool
-
-    def run(self, oversight: WriteContext) -> Entity:
-        oversight.expect_report()
-        with single_write(oversight) as draft:
-            entity = find_entity(draft, self.id)
-            inside = deletion.contents(draft, entity, hard=False, recursive=self.recursive)
-            _require_own(draft, entity, oversight.actor.name)
-            retirement.unlist(draft, oversight.actor.name, [entity, *inside])
-        return draft[entity.id]
-
-
-class Retire(Operation, frozen=True, tag="Retire"):
-    """Stops listing stale entities, and returns those that this deletes."""
-
-    ids: list[str]
-    hard: bool
-    recursive: bool
-    dry_run: bool
-
-    def run(self, oversight: WriteContext) -> list[Entity]:
-        if not self.hard:
-            oversight.expect_report()
-        name = oversight.actor.name
-        with single_write(oversight, dry_run=self.dry_run) as draft:
-            entities = filter(None, map(draft.entity, self.ids))
-            listed = [entity for entity in entities if retirement.lists(draft, name, entity)]
-            inside = [each for e in listed if self.recursive for each in draft.descendants(e)]
-            retirement.unlist(draft, name, [*listed, *inside], stale=True)
-            gone = [e for e in listed if not is_listed(draft.statements(e.id).values())]
-            for entity in gone if self.hard else ():
-                deletion.delete(draft, entity, name, hard=True, recursive=True)
-        return gone
-
-
-class Unlink(Operation, frozen=True, tag="Unlink"):
-    """A person's deletion of an edge also overrules its other sources."""
-
-    id: str
-
-    def run(self, oversight: WriteContext) -> None:
-        oversight.expect_report()
-        actor = oversight.actor
-        with single_write(oversight) as draft:
-            edge = draft[self.id]
-            if actor.is_bot:
-                _require_own(draft, edge, actor.name)
-            retirement.unlist(draft, actor.name, [edge])
-            if not actor.is_bot:
-                deletion.delete_edge(draft, edge, actor.name)
-
-
-class Withdraw(Operation, frozen=True, tag="Withdraw"):
-    """Takes back what the actor has stated of these edges, or else the statement with `key`."""
-
-    ids: list[str]
-    key: tuple[str, str] | None = None
-
-    def run(self, oversight: WriteContext) -> None:
-        oversight.expect_report()
-        name = oversight.actor.name
-        with single_write(oversight) as draft:
-            for edge_id in self.ids:
-                draft.withdraw(edge_id, self.key or (name, ""), Cause(edge_id, name))
-
-
-class RemoveSource(Operation, frozen=True, tag="RemoveSource"):
-    source: str
-
-    def run(self, oversight: WriteContext) -> IngestReport:
-        if self.source == oversight.actor.name:
-            oversight.expect_report()
-        return retraction.remove_source(oversight, self.source)
-
-
-def _require_own(draft: Draft, entity: Entity, bot: str) -> None:
-    sources = sorted({s.source for s in draft.statements(entity.id).values() if s.lists})
-    if bot not in sources:
-        raise UsageError(
-            f"A bot deletes only what it lists, and this is listed by: {', '.join(sources)}. "
-            "Use a token that was not made with --bot."
-        )

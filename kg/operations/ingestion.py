@@ -1,90 +1,222 @@
-"""An ingestion as an operation: of inputs that are open, or of those that a proposal has kept."""
+"""Writes of whole sources: ingesting files, validating them, and removing a source.
+
+The commands that only read import this module too, so it imports readers where it reads.
+"""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from kg.errors import DeniedError
-from kg.formats import bundles, inputs
-from kg.formats.file_system import Located
-from kg.formats.messages import Message
+import msgspec
+
+from kg.errors import DeniedError, UnreadableError
+from kg.model import identity
+from kg.model.actors import Actor
 from kg.model.limits import MEBIBYTE
-from kg.model.records import DEFAULT_SOURCE, Reading, ReadsCatalog
-from kg.model.reports import IngestReport
-from kg.write import ingestion
-from kg.write.authorizer import WriteContext
-from kg.write.staging import Repetition, StagedInput
-from kg.writing.performing import Operation, perform
-from kg.writing.requests import IngestOptions
+from kg.model.records import DEFAULT_SOURCE, Reading, ReadsCatalog, Record
+from kg.model.reports import IngestReport, ValidationReport
+from kg.model.statements import SYSTEM
+from kg.operations.base import Write, operation
+from kg.operations.fields import Doc, Inputs
 
-_MOST_KEPT = 32 * MEBIBYTE
+if TYPE_CHECKING:
+    from kg.write.batch import StagedWrite, WriteContext
 
-
-def ingest(
-    oversight: WriteContext, readings: Iterable[Reading], options: IngestOptions
-) -> IngestReport:
-    with closing(StagedInput(oversight.ledger.model)) as intake:
-        intake.take(readings, oversight.store.progress)
-        return ingestion.ingest(oversight, intake, options)
+_MOST_STORED = 32 * MEBIBYTE
+_NO_RECORDS = "nothing here is in the catalog's vocabulary. Use om:Table, skos:Concept or such."
 
 
-@dataclass(frozen=True, slots=True)
-class Upload:
-    found: Sequence[Any]
-    options: IngestOptions
+@operation("ingest", http="POST /ingest", role="editor", pool="bulk", mcp=True)
+class Ingest(Write[IngestReport], frozen=True):
+    """Stores each valid record, and lists the others under `refused`."""
 
-    def run(self, oversight: WriteContext) -> IngestReport:
-        ledger, options = oversight.ledger, self.options
-        fallback = oversight.actor.source or DEFAULT_SOURCE
-        reader = inputs.Reader(options.source, options.service, options.sync, ledger, fallback)
-        reader.topic, reader.moved = options.topic, options.moved
-        repetition = Repetition(ledger, self.found, options.source or fallback, options)
-        if report := repetition.recall():
-            return report
-        with ExitStack() as held:
+    inputs: Inputs
+    source: Annotated[str | None, Doc("The source that states the records.")] = None
+    service: Annotated[str | None, Doc("The service of the assets in the files.")] = None
+    sync: Annotated[bool, Doc("Retire what the source no longer lists.")] = False
+    force: Annotated[bool, Doc("Retire even a large share of the source.")] = False
+    atomic: Annotated[bool, Doc("Store all or nothing.")] = False
+    dry_run: Annotated[bool, Doc("Report, and store nothing.")] = False
+    topic: Annotated[str | None, Doc("The file is this topic's schema.")] = None
+    moved: Annotated[bool, Doc("Move a dbt project's tables to where it builds them.")] = False
 
-            def readings() -> Iterator[Reading]:
-                for reading in reader.read(self.found):
-                    if isinstance(reading, ReadsCatalog):
-                        held.enter_context(ledger.write_lock)
-                    yield reading
+    is_report = True
 
-            report = ingest(oversight, readings(), options)
-        if not reader.looked_beside:
-            repetition.remember(report)
-        return report
+    @contextmanager
+    def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[IngestReport]]":
+        from kg.formats.inputs import Reader, spread
+        from kg.write.batch import EmptyWrite
+        from kg.write.ingestion import Ingestion
+        from kg.write.staging import Repetition, StagedInput
 
-    def run_in(self, session: Any) -> Any:
-        return perform(self, WriteContext(session.store, session.actor, session.warn))
+        ledger, found = context.ledger, list(spread(self.inputs))
+        fallback = context.actor.source or DEFAULT_SOURCE
+        reader = Reader(
+            self.source,
+            self.service,
+            self.sync,
+            ledger,
+            fallback,
+            topic=self.topic,
+            moved=self.moved,
+        )
+        hashed = found if self.topic is None else []
+        repetition = Repetition(ledger, hashed, self.source or fallback, (self.sync, self.service))
+        if report := repetition.recall(dry_run=self.dry_run):
+            yield EmptyWrite(context, report)
+            return
+        with closing(StagedInput(ledger.model)) as staged:
+            staged.take(_locking(reader.read(found), context), context.store.progress)
+            for graph in (each for each in staged.graphs if not each.has_records):
+                raise UnreadableError(f"{graph.file}: {_NO_RECORDS}")
+            ingestion = Ingestion(
+                context,
+                staged,
+                context.actor.signature,
+                force=self.force,
+                atomic=self.atomic,
+                dry_run=self.dry_run,
+            )
+            ingestion.repetition = None if reader.looked_beside else repetition
+            yield ingestion
 
-    def kept(self) -> "Ingest":
-        """Only a request is ever held, and that brings its files along, or else messages."""
-        places = [each for each in self.found if isinstance(each, Located)]
-        files, room = {}, _MOST_KEPT
+    def stored(self) -> "StoredIngest":
+        """Only a request to a server is ever held, and that brings files or messages along."""
+        from kg.formats.file_system import Located
+        from kg.formats.inputs import spread
+        from kg.formats.messages import Message
+
+        found = list(spread(self.inputs))
+        places = [each for each in found if isinstance(each, Located)]
+        files, room = {}, _MOST_STORED
         for path in places[0].file_system.sent if places else ():
             with places[0].file_system.open(path) as stream:
                 files[str(path)] = stream.read(room + 1)
             if (room := room - len(files[str(path)])) < 0:
                 raise DeniedError(
-                    f"This needs approval, and a proposal holds {_MOST_KEPT // MEBIBYTE} MiB at "
+                    f"This needs approval, and a proposal holds {_MOST_STORED // MEBIBYTE} MiB at "
                     "most. Nothing was stored. Split it, or have an owner write it."
                 )
-        messages = [each for each in self.found if isinstance(each, Message)]
-        return Ingest([str(each.path) for each in places], files, messages, self.options)
+        messages = [{"tool": m.tool, "data": m.data} for m in found if isinstance(m, Message)]
+        options = msgspec.structs.asdict(self)
+        del options["inputs"]
+        return StoredIngest([str(each.path) for each in places], files, messages, options)
 
 
-class Ingest(Operation, frozen=True, tag="Ingest"):
+def _locking(readings: Iterable[Reading], context: "WriteContext") -> Iterator[Reading]:
+    """A reader that builds on what the catalog holds says so first, and gets the write lock."""
+    for reading in readings:
+        if isinstance(reading, ReadsCatalog):
+            context.lock()
+        yield reading
+
+
+class StoredIngest(Write[IngestReport], frozen=True, tag="Ingest"):
+    """An `Ingest` with the content of its files in it, as a proposal holds it."""
+
     paths: list[str]
     files: dict[str, bytes]
     """Those, and the ones beside them."""
-    messages: list[Message]
-    options: IngestOptions
+    messages: list[dict[str, Any]]
+    options: dict[str, Any]
 
-    def run(self, oversight: WriteContext) -> IngestReport:
+    is_report = True
+
+    def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[IngestReport]]":
+        from kg.formats import bundles
+        from kg.formats.file_system import Located
+        from kg.formats.messages import Message
+
         sent = bundles.sent({Path(p): partial(io.BytesIO, each) for p, each in self.files.items()})
-        places = [Located(Path(path), sent) for path in self.paths]
-        return Upload([*places, *self.messages], self.options).run(oversight)
+        inputs: list[Any] = [Located(Path(path), sent) for path in self.paths]
+        inputs += (Message(**each) for each in self.messages)
+        return Ingest(inputs, **self.options).stage(context)
+
+
+@operation("validate", http="POST /validate", role="editor", pool="bulk")
+class Validate(Write[ValidationReport], frozen=True):
+    """Checks as `ingest` would, and stores nothing."""
+
+    inputs: Inputs
+    shapes: Inputs = ()
+
+    is_exempt = True
+
+    @contextmanager
+    def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[ValidationReport]]":
+        from kg.formats import inputs
+        from kg.write.staging import StagedInput
+        from kg.write.validation import Validation
+
+        shapes, ledger = inputs.shapes(self.shapes), context.ledger
+        with closing(StagedInput(ledger.model)) as staged:
+            staged.take(inputs.Reader(directory=ledger).read(self.inputs), context.store.progress)
+            yield Validation(context, staged, shapes)
+
+
+@operation("remove_source", http="DELETE /sources/{name}", role="editor", pool="bulk")
+class RemoveSource(Write[IngestReport], frozen=True, tag="RemoveSource"):
+    """Retracts all that a source said."""
+
+    name: Annotated[str, Doc("The source's name.")] = msgspec.field(name="source")
+
+    def is_report_by(self, actor: Actor) -> bool:
+        return self.name == actor.name
+
+    def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[IngestReport]]":
+        from kg.write.retraction import Retraction
+
+        return nullcontext(Retraction(context, self.name))
+
+
+class AddBuiltInTags(Write[IngestReport], frozen=True):
+    """The classifications that every catalog starts with."""
+
+    is_exempt = True
+
+    @contextmanager
+    def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[IngestReport]]":
+        from kg.write.ingestion import Ingestion
+        from kg.write.staging import StagedInput
+
+        with closing(StagedInput(context.ledger.model)) as staged:
+            staged.take(_built_in_tags(), context.store.progress)
+            yield Ingestion(context, staged, None, atomic=True)
+
+
+_DESCRIPTIONS = {
+    "PII": "Whether data can identify a person.",
+    "PII.Sensitive": "Identifies a person, who could be harmed if it got out.",
+    "PII.NonSensitive": "Is about a person, but is public or harmless by itself.",
+    "PII.None": "Was checked, and identifies no one.",
+    "PersonalData": "How privacy law treats data.",
+    "PersonalData.Personal": "Relates to a person who can be identified.",
+    "PersonalData.SpecialCategory": "Personal data with extra protection, such as health records.",
+    "Tier": "How much the business depends on an asset.",
+    "Tier.Tier1": "Critical: the business stops or misreports without it.",
+    "Tier.Tier2": "Important to the whole company.",
+    "Tier.Tier3": "Important to one department.",
+    "Tier.Tier4": "Used by one team.",
+    "Tier.Tier5": "Private or unused.",
+}
+_PROPAGATING = ("PII.Sensitive", "PersonalData")
+"""Not all of `PII`: what is made from a harmless column and another need not be harmless."""
+
+
+def _built_in_tags() -> Iterator[Record]:
+    for name, description in _DESCRIPTIONS.items():
+        entity_type = "tag" if "." in name else "classification"
+        body: dict[str, object] = {
+            "entityType": entity_type,
+            "id": identity.fixed_id(entity_type, name),
+            "fullyQualifiedName": name,
+            "description": description,
+        }
+        if entity_type == "classification":
+            body["mutuallyExclusive"] = True
+        if name in _PROPAGATING:
+            body["propagates"] = True
+        yield Record(body, source=SYSTEM)

@@ -8,9 +8,8 @@ from kg.formats.messages import Message
 from kg.formats.source_state import PASSED_OVER
 from kg.model.reports import IngestReport
 from kg.operations.base import ReadModifyWrite, Session
-from kg.operations.ingestion import Upload
+from kg.operations.ingestion import Ingest
 from kg.operations.view import View
-from kg.writing.requests import IngestOptions
 
 
 class StoreMessages(ReadModifyWrite[tuple[IngestReport, list[Finding]]], frozen=True):
@@ -24,7 +23,7 @@ class StoreMessages(ReadModifyWrite[tuple[IngestReport, list[Finding]]], frozen=
 
     def run(self, view: View, session: Session) -> tuple[IngestReport, list[Finding]]:
         inputs = [Message(self.tool, each) for each in self.messages]
-        report = session.run(Upload(inputs, IngestOptions(atomic=True)))
+        report = session.run(Ingest(inputs, atomic=True))
         if report.refused:
             raise RefusedError(report.refused)
         return report, [w for w in report.warnings if not w.message.startswith(PASSED_OVER)]

@@ -29,8 +29,8 @@ from kg.model.statements import PARTIAL, Key
 from kg.model.structure import Document
 from kg.model.times import now
 from kg.operations.base import ReadModifyWrite, Session
-from kg.operations.editing import Delete, Retire, Revise, Undelete, Unlist
-from kg.operations.records import Outcome, Put, meant_by
+from kg.operations.editing import Delete, Undelete
+from kg.operations.records import Outcome, Put, Retire, Revise, Unlist, meant_by
 from kg.operations.view import View
 from kg.write import retirement
 

@@ -15,9 +15,8 @@ from kg.model.statements import EDITS, PATCHES, PEOPLE, Key
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 from kg.operations.base import ReadModifyWrite, Session
-from kg.operations.editing import Unlink, Withdraw
 from kg.operations.openmetadata import Target, as_stated, statement_of, stored
-from kg.operations.records import Put
+from kg.operations.records import Put, Unlink, Withdraw
 from kg.operations.view import View
 
 _MANUAL = "Manual"

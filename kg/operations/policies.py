@@ -1,13 +1,16 @@
 """The users' own models and policies."""
 
-from typing import Annotated
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Annotated
 
-from kg.findings import describe
 from kg.governance.answers import Addition, PolicyReport
 from kg.ledger.definitions import Definition, Kind, Mode
-from kg.operations.base import Admin, Read, Session, operation
+from kg.operations.base import Admin, Read, Session, Write, operation
 from kg.operations.fields import Doc
 from kg.operations.view import View
+
+if TYPE_CHECKING:
+    from kg.write.batch import StagedWrite, WriteContext
 
 _ModelName = Annotated[str, Doc("The model's name.")]
 _PolicyName = Annotated[str, Doc("The policy's name.")]
@@ -26,32 +29,39 @@ class ListModels(Read[list[Definition]], frozen=True):
 
 
 @operation("add_model", http="POST /models", role="admin", pool="bulk", body=("name", "files"))
-class AddModel(Admin[Addition], frozen=True):
+class AddModel(Write[Addition], frozen=True):
     """Stores a model, unless it has drift or stored entities would violate it."""
 
     name: _ModelName
     files: Annotated[dict[str, str], Doc("The text of each file, by its path.")]
 
-    def run(self, session: Session) -> Addition:
-        from kg.governance import administration
+    is_exempt = True
 
-        return administration.add_model(session.store, self.name, self.files, session.actor)
+    def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[Addition]]":
+        from kg.governance import administration, model_files
+        from kg.write.migration import ModelAddition
+
+        administration.check_name("model", self.name)
+        model_files.require_readable(self.name, self.files)
+        context.lock()
+        return nullcontext(ModelAddition(context, self.name, dict(sorted(self.files.items()))))
 
 
 @operation(
     "remove_model", http="DELETE /models/{name}", role="admin", pool="bulk", result_key="removed"
 )
-class RemoveModel(Admin[str], frozen=True):
+class RemoveModel(Write[str], frozen=True):
     """Removes a model that no entity needs."""
 
     name: _ModelName
 
-    def run(self, session: Session) -> str:
-        from kg.governance import administration
+    is_exempt = True
 
-        if found := administration.remove_model(session.store, self.name, session.actor).warnings:
-            session.warn(describe(found))
-        return self.name
+    def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[str]]":
+        from kg.write.migration import ModelRemoval
+
+        context.lock()
+        return nullcontext(ModelRemoval(context, self.name))
 
 
 @operation("policies", http="GET /policies", role="reader")

@@ -21,7 +21,7 @@ from kg.ledger.leases import Lease
 from kg.model.actors import SCHEDULE, local_admin
 from kg.model.times import now
 from kg.operations.base import Operation, R, Read, Session
-from kg.operations.pending import Bind
+from kg.operations.editing import Bind
 from kg.runtime.store import Store
 from kg.runtime.worker import Worker
 

@@ -1,4 +1,4 @@
-"""Applies the time limits and `expiresAt`, a short transaction at a time."""
+"""Time limits as users write them, and applying them and `expiresAt` in short transactions."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,6 +12,7 @@ from kg.ledger.subscribers import ABANDONED_DAYS
 from kg.model import names, times
 from kg.model.actors import SCHEDULE, Actor, local_admin
 from kg.model.times import now
+from kg.operations.base import Session
 from kg.results import JsonStruct
 from kg.runtime.store import Store
 
@@ -73,12 +74,13 @@ It makes its own transaction, and is called until it returns 0.
 
 
 class Retention:
-    """It imports the gate only when there is something to write."""
+    """It imports the write pipeline only when there is something to write."""
 
     def __init__(self, store: Store, warn: Warn) -> None:
         self._store = store
         self._ledger = ledger = store.ledger
         self._warn = warn
+        self._session = Session(store, local_admin(SCHEDULE, "retention"), warn)
         # Versions come last, because the others make some, and a delivery holds them back.
         self._kinds: dict[str, Expire] = {
             "runs": partial(_expire_runs, ledger),
@@ -141,15 +143,15 @@ class Retention:
     def expire_entities(self) -> Iterator[int]:
         start = now()
         while self._ledger.expiries.due(start, 1):
-            from kg.write import expiry
+            from kg.operations import expiry
 
-            yield expiry.delete_due(self._store, start, BATCH, self._warn)
+            yield self._session.run(expiry.ExpireEntities(start, BATCH))
 
     def _expire_versions(self, before: int, limit: int) -> int:
         ledger = self._ledger
         for outbox in (each for each in ledger.outboxes.all() if each.is_abandoned):
             is_in_the_way = ledger.retention.is_behind(outbox.delivered, before)
-            if is_in_the_way and ledger.outboxes.forget(local_admin(SCHEDULE, "retention"), outbox):
+            if is_in_the_way and ledger.outboxes.forget(self._session.actor, outbox):
                 self._warn(
                     f"No server has published to the Kafka topic {outbox.topic} for "
                     f"{ABANDONED_DAYS} days. Its events after {outbox.delivered} now expire unsent."
@@ -162,9 +164,9 @@ class Retention:
 
     def _expire_samples(self, before: int, limit: int) -> int:
         if self._ledger.samples.older_than(before, 1):
-            from kg.write import expiry
+            from kg.operations import expiry
 
-            if count := expiry.drop_samples(self._store, before, limit, self._warn):
+            if count := self._session.run(expiry.ExpireSamples(before, limit)):
                 return count
         from kg.formats import source_state
 

@@ -3,8 +3,8 @@
 import logging
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -21,7 +21,6 @@ from kg.progress import Progress
 from kg.runtime.folder import Bookmark, clear_leftovers, hold, ledger_of
 from kg.runtime.worker import Worker
 from kg.search.projection import SearchProjection
-from kg.write.commits import Batches
 
 if TYPE_CHECKING:
     import pyoxigraph
@@ -102,7 +101,7 @@ class Store:
         known = self.ledger.high_water_mark.sequence
         self.ledger.catch_up()
         if self.ledger.is_shared and self.ledger.high_water_mark.sequence > known:
-            self._discard_erased()
+            self.discard_erased()
         if self.ledger.is_shared and self._model is not (model := self.ledger.model):
             self._forget_checkpoints()
             self._model = model
@@ -127,13 +126,6 @@ class Store:
                 self._closing.callback(self._sandbox.close)
         return self._sandbox
 
-    @contextmanager
-    def writing(self) -> Iterator[list[str]]:
-        """A transaction, which every later read sees. Put each verdict's `additions` in."""
-        with self.batches() as batches, batches.writing() as additions:
-            yield additions
-        self._discard_erased()
-
     @property
     def is_purging(self) -> bool:
         """Whether this folder's files may still hold text that has been erased."""
@@ -148,7 +140,7 @@ class Store:
                 if self.ledger.empty_journal():
                     self._keeper.note_purged(erasure)
 
-    def _discard_erased(self) -> None:
+    def discard_erased(self) -> None:
         """The quick part of a purge. A server leaves all of it to the background."""
         with suppress(UnavailableError):  # A write stands, and the next one tries again.
             if not self._is_followed and self.is_purging:
@@ -179,20 +171,14 @@ class Store:
         with suppress(UnavailableError):  # The next to open the folder tries again.
             self.purge()
 
-    @contextmanager
-    def batches(self) -> Iterator[Batches]:
-        """Transactions, all of which every read sees once the block has ended."""
-        size = _SERVED_CHARACTERS if self._is_followed else BULK_CHARACTERS
-        # In memory there is one connection to the ledger, which a loader could not share.
-        batches = Batches(
-            self.ledger, self.graph, self._publish, size if self.folder else sys.maxsize
-        )
-        try:
-            yield batches
-        finally:
-            batches.finish()
+    @property
+    def load_characters(self) -> int:
+        """How much N-Triples text a long write commits before the graph starts to load it."""
+        if not self.folder:  # In memory, a loader could not share the ledger's one connection.
+            return sys.maxsize
+        return _SERVED_CHARACTERS if self._is_followed else BULK_CHARACTERS
 
-    def _publish(self, through: int, changes: int) -> None:
+    def publish(self, through: int, changes: int) -> None:
         """A small write that follows a large one waits for it here, so that no reader has to."""
         try:
             if not self._is_followed:

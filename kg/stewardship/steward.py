@@ -10,6 +10,8 @@ from kg.model.actors import Actor
 from kg.model.audit import AuditFilter, AuditPage
 from kg.model.finder import Ref
 from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
+from kg.operations.approvals import DecideProposal
+from kg.operations.base import Session
 from kg.runtime.store import Store
 
 
@@ -49,15 +51,15 @@ class Steward:
         return proposals.shown(self.store, number)
 
     def obstacles(self, number: int) -> dict[Verb, str | None]:
-        from kg.governance import review
+        from kg.governance import proposals as review
 
         return review.obstacles(self.store.ledger, self.actor, number)
 
     def decide(self, number: int, verb: Verb, comment: str) -> Proposal:
-        from kg.governance import review
+        from kg.governance import proposals as review
 
         if verb == "approve":
-            review.approve(self.store, self.actor, number, comment, self.warn)
+            Session(self.store, self.actor, self.warn).run(DecideProposal(number, verb, comment))
         else:
             close = review.reject if verb == "reject" else review.withdraw
             close(self.store.ledger, self.actor, number, comment)

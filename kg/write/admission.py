@@ -1,98 +1,88 @@
-"""Parts a batch into what may enter the catalog and what is refused."""
+"""Runs the passes over a batch, and works out which of its records to refuse, and why."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 
-from kg.errors import RefusedError
+from kg.errors import RefusedError, UnavailableError
 from kg.findings import Finding
-from kg.ledger.ledger import Ledger
+from kg.governance.violations import ValidationResult
 from kg.model import identity, names
 from kg.model.documents import PartIndex, named_parts
 from kg.model.references import fitting_types, suggest
 from kg.model.renames import RenamedParts
-from kg.write.draft import Draft
+from kg.runtime.store import Store
+from kg.write.batch import Batch, RecordBatch
 from kg.write.placement import MissingError
-from kg.write.planning import Plan, Planned, Run
+from kg.write.planning import Plan, Planned
 from kg.write.schema import FaultError, Submission
-from kg.write.shapes import CheckedBatch, ValidationResult, judge
 
 _MOST_SUGGESTIONS = 200
 """Looking for a near name is slow, and no one reads more of them than this."""
 
-Prelude = Callable[[Draft], object]
-"""Changes that are judged together with a batch, and that stand or fall as a whole."""
+
+def admit(store: Store, batch: Batch, passes: Sequence[Callable[[Batch], None]]) -> None:
+    """Runs the passes again without the records at fault, until what is left conforms.
+
+    Raises `RefusedError` for a violation that no record can be blamed for.
+    """
+    if isinstance(batch, RecordBatch) and batch.state.model is not store.ledger.model:
+        raise UnavailableError("The model changed during the ingestion. Run it again.")
+    batch.store = store
+    while True:
+        batch.results = []
+        for each in passes:
+            each(batch)
+            if batch.has_failed:
+                break
+        if not (batch.has_failed and isinstance(batch, RecordBatch) and _refuse_records(batch)):
+            break
+    if violations := [each for each in batch.results if each.result.is_violation]:
+        raise RefusedError([each.finding(batch.draft) for each in violations])
+    batch.entry = batch.draft.entry(batch.merger.changes())
+    if isinstance(batch, RecordBatch):
+        batch.state.names.note(batch.plan.listed)
+        batch.state.local_ids |= batch.plan.local_ids
+        batch.warnings = _warnings(batch.plan, batch.results)
+    else:
+        batch.warnings = [each.finding(batch.draft) for each in batch.results]
+        batch.warnings += batch.draft.warnings
 
 
-@dataclass(frozen=True, slots=True)
-class Admission:
-    plan: Plan
-    verdict: CheckedBatch
-    """On the accepted records alone, so it has no violation."""
-    refused: dict[Submission, list[Finding]]
-    warnings: list[Finding]
+def _refuse_records(batch: RecordBatch) -> bool:
+    """Returns whether any record was at fault."""
+    plan, violations = batch.plan, [each for each in batch.results if each.result.is_violation]
+    failed = _explain(batch, plan.faults) or _blame(plan, violations, most=None)
+    batch.refused |= _explain(batch, _stranded(plan, failed)) | failed
+    return bool(failed)
 
 
-class Gate:
-    """Admits the batches of one ingestion."""
+def _explain(
+    batch: RecordBatch, faults: dict[Submission, list[FaultError]]
+) -> dict[Submission, list[Finding]]:
+    return {
+        submission: [submission.finding(f.path, f.message + _hint(batch, f)) for f in found]
+        for submission, found in faults.items()
+    }
 
-    def __init__(self, ledger: Ledger, run: Run) -> None:
-        self._ledger = ledger
-        self._run = run
-        self._hints: dict[tuple[str, tuple[str, ...]], str] = {}
 
-    def admit(
-        self, batch: list[Submission], *, last_chance: bool, prelude: Prelude | None = None
-    ) -> Admission:
-        """Judges the batch again without its refused records, until what is left conforms.
+def _hint(batch: RecordBatch, fault: FaultError) -> str:
+    if not (batch.is_last_try and isinstance(fault, MissingError)) or fault.reference.name is None:
+        return ""
+    draft, hints = batch.draft, batch.state.hints
+    name, types = fault.reference.name, draft.model.expand_targets(fault.types)
+    fitting = fitting_types(draft.model, names.split(name), types)
+    if any(batch.state.names.lists(kind, names.join(parts)) for kind, parts in fitting):
+        return " Its own record was refused; mend that first."
+    key = (name, fault.types)
+    if key not in hints and len(hints) < _MOST_SUGGESTIONS:
+        hints[key] = suggest(draft, name, types)
+    return hints.get(key) or " Add a record for it, or correct the name."
 
-        Before their `last_chance`, refused records may be waiting for a later batch.
-        """
-        refused: dict[Submission, list[Finding]] = {}
-        while True:
-            plan = Plan(Draft(self._ledger, self._run.author), self._run, last_chance=last_chance)
-            if prelude:
-                prelude(plan.draft)
-            plan.make([submission for submission in batch if submission not in refused])
-            failed = self._explain(plan, plan.faults, last_chance)
-            if not failed:
-                verdict = judge(plan.draft, self._run.watch)
-                failed = _blame(plan, verdict.violations, most=None)
-                if not failed:
-                    break
-            refused |= self._explain(plan, _stranded(plan, failed), last_chance) | failed
-        if verdict.violations:  # No record is left to refuse.
-            raise RefusedError([each.finding(plan.draft) for each in verdict.violations])
-        self._run.roster.note(plan.listed)
-        self._run.local_ids |= plan.local_ids
-        blamed = _blame(plan, verdict.warnings, most=1)
-        warnings = [finding for found in blamed.values() for finding in found]
-        warnings += [each.finding(plan.draft) for each in verdict.warnings if not plan.planned]
-        warnings = [*plan.warnings, *warnings, *_outdated(plan), *_unobserved(plan)]
-        return Admission(plan, verdict, refused, warnings)
 
-    def _explain(
-        self, plan: Plan, faults: dict[Submission, list[FaultError]], with_hints: bool
-    ) -> dict[Submission, list[Finding]]:
-        return {
-            submission: [
-                submission.finding(f.path, f.message + (self._hint(plan, f) if with_hints else ""))
-                for f in found
-            ]
-            for submission, found in faults.items()
-        }
-
-    def _hint(self, plan: Plan, fault: FaultError) -> str:
-        if not isinstance(fault, MissingError) or fault.reference.name is None:
-            return ""
-        name, types = fault.reference.name, plan.draft.model.expand_targets(fault.types)
-        fitting = fitting_types(plan.draft.model, names.split(name), types)
-        if any(self._run.roster.lists(kind, names.join(parts)) for kind, parts in fitting):
-            return " Its own record was refused; mend that first."
-        key = (name, fault.types)
-        if key not in self._hints and len(self._hints) < _MOST_SUGGESTIONS:
-            self._hints[key] = suggest(plan.draft, name, types)
-        return self._hints.get(key) or " Add a record for it, or correct the name."
+def _warnings(plan: Plan, results: list[ValidationResult]) -> list[Finding]:
+    found = [finding for blamed in _blame(plan, results, most=1).values() for finding in blamed]
+    found += [each.finding(plan.draft) for each in results if not plan.planned]
+    return [*plan.warnings, *found, *_outdated(plan), *_unobserved(plan)]
 
 
 def _outdated(plan: Plan) -> Iterator[Finding]:
@@ -136,29 +126,29 @@ def _unobserved(plan: Plan) -> Iterator[Finding]:
 
 
 def _blame(
-    plan: Plan, objections: list[ValidationResult], most: int | None
+    plan: Plan, results: list[ValidationResult], most: int | None
 ) -> dict[Submission, list[Finding]]:
-    """Lays each objection at the records that led to it, or at the first of them."""
+    """Attributes each result to the records that led to it, or to the first `most` of them."""
     own: dict[str, list[Planned]] = defaultdict(list)
-    for planned in plan.planned if objections else ():
+    for planned in plan.planned if results else ():
         own[planned.entity_id].append(planned)
-    implying = _implying(plan) if objections else {}
-    direct = {objection.entity.id for objection in objections}
+    implying = _implying(plan) if results else {}
+    direct = {result.entity.id for result in results}
     blamed: dict[Submission, list[Finding]] = defaultdict(list)
-    for objection in objections:
-        ids = objection.causes or [objection.entity.id]
+    for result in results:
+        ids = result.causes or [result.entity.id]
         causes = {plan.draft.touched[each].entity_id for each in ids}
-        if objection.entity.id in causes.intersection(own):
-            for each in own[objection.entity.id]:
-                finding = objection.finding(plan.draft, each.submission.record.origin, each.body)
+        if result.entity.id in causes.intersection(own):
+            for each in own[result.entity.id]:
+                finding = result.finding(plan.draft, each.submission.record.origin, each.body)
                 blamed[each.submission].append(finding.replace(entity=each.submission.name))
             continue
         records = [each for i in ids if i not in own for each in implying.get(i, ())]
         records = records or [each for cause in sorted(causes) for each in own.get(cause, ())]
-        other = objection.finding(plan.draft)
+        other = result.finding(plan.draft)
         message = f"this affects the {other.entity_type} {other.entity}: {other.detail}"
         for each in (records or plan.planned)[:most]:
-            if objection.policy or each.entity_id not in direct:
+            if result.policy or each.entity_id not in direct:
                 finding = each.submission.finding("", message, other.shacl)
                 blamed[each.submission].append(finding.replace(policy=other.policy))
     return blamed

@@ -1,59 +1,91 @@
-"""Commits in a row, with the graph loading the earlier ones on another core."""
+"""The transactions of one write, and handing what they commit to the projections."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
-from kg.graph.projection import MANY_CHANGES, Projection
+from kg.graph.projection import MANY_CHANGES
 from kg.graph.steps import Step
-from kg.ledger.ledger import Ledger
+from kg.runtime.store import Store
+from kg.write.batch import Batch, StagedWrite
 
 _USUAL_CHARACTERS = 1000
-"""What a change is taken to weigh when its triples are not at hand."""
+"""The assumed size of a change whose triples are not at hand."""
 
 
-class Batches:
-    """`publish` takes the sequence to be acknowledged, and how many changes these made."""
+class Commits:
+    """An atomic write is one transaction. Any other has one for each batch, and the graph loads
+    the earlier ones meanwhile, on another core."""
 
-    def __init__(
-        self, ledger: Ledger, graph: Projection, publish: Callable[[int, int], None], size: int
-    ) -> None:
-        self._ledger = ledger
-        self._graph = graph
-        self._publish = publish
-        self._size = size
-        self._through = self._weight = self._changes = 0
+    def __init__(self, store: Store, staged: StagedWrite[Any]) -> None:
+        self._store, self._ledger = store, store.ledger
+        self._staged = staged
+        self._additions: list[str] = []
+        """The triples of the open transaction's new entities."""
+        self._through = self._changes = 0
+        """The sequence of the last commit, and how many changes all have made."""
+        self._waiting_characters = 0
+        """The size of what has been committed since the last load began."""
         self._loader: ThreadPoolExecutor | None = None
         self._loading: Future[None] | None = None
 
     @contextmanager
-    def writing(self) -> Iterator[list[str]]:
-        if self._weight >= self._size:
-            self._hand_over()
-        additions: list[str] = []
+    def open(self) -> Iterator[None]:
+        """Every read sees what was committed, once this block has ended."""
+        store, ledger = self._store, self._ledger
+        if self._staged.is_dry_run:
+            with ledger.transaction():
+                yield
+                ledger.roll_back()
+        elif self._staged.new_model:
+            with ledger.definitions.changing(self._staged.new_model):
+                yield
+            store.follow_model()
+        else:
+            try:
+                with self._commit() if self._staged.is_atomic else nullcontext():
+                    yield
+            finally:
+                self._finish_loading()
+            store.discard_erased()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """For one batch. In an atomic write it is open already."""
+        return nullcontext() if self._staged.is_atomic else self._commit()
+
+    def add(self, batch: Batch) -> None:
+        if not (self._staged.is_atomic and self._staged.is_bulk):
+            self._additions += batch.additions
+
+    @contextmanager
+    def _commit(self) -> Iterator[None]:
+        if self._waiting_characters >= self._store.load_characters:
+            self._start_loading()
         with self._ledger.write_lock:
             with self._ledger.transaction():
                 start = self._ledger.head
-                yield additions
+                yield
                 end = self._ledger.head
+            additions, self._additions = self._additions, []
             text = "".join(additions) if len(additions) == end - start else ""
             if text:
-                self._graph.offer(start, Step(end, text))
+                self._store.graph.offer(start, Step(end, text))
         self._through = end
         self._changes += end - start
-        self._weight += len(text) or (end - start) * _USUAL_CHARACTERS
+        self._waiting_characters += len(text) or (end - start) * _USUAL_CHARACTERS
 
-    def _hand_over(self) -> None:
-        """Waits for the load before, so that no more than two are ever held."""
+    def _start_loading(self) -> None:
+        """Waits for the load before, so that no more than two are ever in memory."""
         if self._loading:
             self._loading.result()
         self._loader = self._loader or ThreadPoolExecutor(1, "loader")
-        self._loading = self._loader.submit(self._publish, self._through, self._changes)
-        self._weight = 0
+        self._loading = self._loader.submit(self._store.publish, self._through, self._changes)
+        self._waiting_characters = 0
 
-    def finish(self) -> None:
+    def _finish_loading(self) -> None:
         if self._loader:
             self._loader.shutdown()
-        self._publish(self._through, self._changes)
+        self._store.publish(self._through, self._changes)
         if self._changes > max(MANY_CHANGES, self._through / 2):
-            self._graph.compact()
+            self._store.graph.compact()

@@ -16,12 +16,17 @@ from kg.model.foreign.names import ODCS
 from kg.model.merging import merge
 from kg.model.records import Snapshot
 from kg.model.statements import PARTIAL, SYSTEM, Statement
+from kg.write.batch import Batch
 from kg.write.draft import Cause, Draft
 
 _KEY = (SYSTEM, f"{PARTIAL}breaches")
 
 
-def flag(draft: Draft) -> list[str]:
+def flag_contracts(batch: Batch) -> None:
+    batch.merger.merge_again(_restate_flags(batch.draft))
+
+
+def _restate_flags(draft: Draft) -> list[str]:
     """Restates the flags of what the draft touches. Returns the ids whose statements changed."""
     touched = [entity for entity in map(draft.__getitem__, draft.touched) if not entity.is_edge]
     contracts = [each for each in touched if each.type.name == CONTRACT]
@@ -90,8 +95,8 @@ def _restate(draft: Draft, entity: Entity, breaches: list[str], cause: Cause) ->
     return was_flagged
 
 
-def warnings(ledger: Ledger, snapshots: Iterable[Snapshot]) -> Iterator[Finding]:
-    """A source is told at each run, and not only at the one that broke something."""
+def broken(ledger: Ledger, snapshots: Iterable[Snapshot]) -> Iterator[Finding]:
+    """Warns a source of its broken contracts at each run, not only at the one that broke them."""
     draft = Draft(ledger)
     for contract in (each for snapshot in snapshots for each in _within(draft, snapshot)):
         about = _asset(draft, contract) or contract

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from kg.findings import Finding
 from kg.ledger.entries import Entry, Link
 from kg.ledger.identities import IdentityChanges
 from kg.ledger.ledger import Ledger
@@ -30,7 +31,7 @@ class Cause:
 
 
 class Draft:
-    """Holds a write while it is planned and judged. Dropping a draft undoes nothing."""
+    """Holds a batch while it is planned and validated. It writes nothing to the ledger."""
 
     def __init__(self, ledger: Ledger, author: str | None = None) -> None:
         self.ledger = ledger
@@ -52,6 +53,8 @@ class Draft:
         """The new results of test cases, by the case's id and then by their time."""
         self.described: set[str] = set()
         """The users for whom the write has a record."""
+        self.warnings: list[Finding] = []
+        """For the author, besides those of the shapes and policies."""
         self._emails: dict[str, str] = {}
         self._addressed: dict[str, set[str]] = {}
         self._searched: set[str] = set()
@@ -62,6 +65,8 @@ class Draft:
         self._named: dict[str, list[str]] = {}
         self._stored_statements: dict[str, _Statements] = {}
         self._statements: dict[str, _Statements] = {}
+        self._converted: dict[tuple[str, str, str], Statement | None] = {}
+        self._converted_links: dict[Link, bool] = {}
         self._aliases: dict[Alias, bool] = {}
         self._new_aliases: dict[tuple[str, str], Alias] = {}
 
@@ -252,6 +257,14 @@ class Draft:
         self._statements[entity_id] = statements
         self.touch(entity_id, cause)
 
+    def convert(self, entity: Entity, former: EntityType, statements: _Statements) -> None:
+        """Takes these for the stored statements, which were written when the type was `former`."""
+        before = {each.key: each for each in self.ledger.statements(entity.id)}
+        was, now = links_of(replace(entity, type=former), before), links_of(entity, statements)
+        self._converted_links |= {link: link in now for link in was ^ now}
+        self._converted |= {(entity.id, *k): s for k, s in statements.items() if s != before[k]}
+        self._stored_statements[entity.id] = statements
+
     def claim(self, entity: Entity, body: Document) -> None:
         """The columns that a body names have to exist."""
         self.claims.setdefault(entity.id, set()).update(
@@ -279,8 +292,7 @@ class Draft:
 
     def entry(self, changes: list[Change]) -> Entry:
         """What the ledger has to take for this draft to become the catalog."""
-        statements: dict[tuple[str, str, str], Statement | None] = {}
-        links: dict[Link, bool] = {}
+        statements, links = dict(self._converted), dict(self._converted_links)
         for entity_id, after in self._statements.items():
             before = self.stored_statements(entity_id)
             for key in before.keys() | after.keys():

@@ -1,6 +1,6 @@
 """Changes to some of an entity's fields. A person's outlive every ingestion."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -17,41 +17,65 @@ from kg.model.references import suggest
 from kg.model.statements import EDITS, IMPLIED, PATCHES, PEOPLE, Statement
 from kg.model.structure import Document, Field
 from kg.write import schema
+from kg.write.batch import Batch, Batches, StagedWrite, WriteContext
 from kg.write.draft import Cause, Draft
 from kg.write.linking import Linker
 from kg.write.placement import MissingError, Placement
 from kg.write.schema import FaultError, Submission
 from kg.write.staging import NameIndex
-from kg.writing.requests import Edit
 
 
-def edit(draft: Draft, subject: Subject, change: Edit, author: str) -> None:
-    if change == Edit():
-        raise UsageError("Nothing to change. Give a description, a tag, an owner or --reset.")
+class EntityEdit(StagedWrite[Document]):
+    """One draft that is about one entity."""
+
+    def __init__(
+        self,
+        context: WriteContext,
+        plan: Callable[[Draft, str], Entity],
+        show: Callable[[Entity], Document],
+    ) -> None:
+        super().__init__(context)
+        self._plan, self._show = plan, show
+
+    def batches(self) -> Batches[None]:
+        draft = self.context.draft()
+        self._entity = self._plan(draft, self.context.actor.name)
+        yield Batch(draft)
+
+    def finish(self) -> None:
+        """It is shown only now, since a user may just have been joined with another."""
+        self._shown = self._show(self._entity)
+
+    def result(self) -> Document:
+        self.warn(self.warnings)
+        return self._shown
+
+
+def edit(
+    draft: Draft,
+    subject: Subject,
+    author: str,
+    description: str | None,
+    members: Mapping[str, tuple[Sequence[Ref], Sequence[Ref]]],
+) -> None:
+    """`members` has what to add and what to remove, for fields such as `tags`."""
     entity = subject.entity
-    if change.reset:
-        _reset(draft, subject, change.reset, author)
-    if change == Edit(reset=change.reset):
-        return
     found = places(entity.type.structure, entity.document, entity.iri)
     place = next(place for place in found if place.node == subject.iri)
     amendment: Document = {}
     mine = _same_place(amendment, entity.document, place.pointer)
-    if change.description is not None:
-        if change.description != change.description.encode(errors="replace").decode():
+    if description is not None:
+        if description != description.encode(errors="replace").decode():
             raise UsageError("The description is not valid Unicode. Use UTF-8.")
-        mine["description"] = change.description or None
-    for name, added, removed in (
-        ("tags", change.tags, change.remove_tags),
-        ("owners", change.owners, change.remove_owners),
-    ):
+        mine["description"] = description or None
+    for name, (added, removed) in members.items():
         if added or removed:
             field = _field(subject, place, name)
             mine |= _members(field, *(_iris(draft, subject, field, r) for r in (added, removed)))
     _amend(draft, entity, (PEOPLE, EDITS), amendment, author)
 
 
-def _reset(draft: Draft, subject: Subject, fields: Sequence[str], author: str) -> None:
+def reset(draft: Draft, subject: Subject, fields: Sequence[str], author: str) -> None:
     """Takes back what people have set or removed there, and the author's own patches."""
     entity, said = subject.entity, draft.statements(subject.entity.id)
     structure, cause = entity.type.structure, Cause(entity.id, author)
@@ -87,7 +111,7 @@ def revise(draft: Draft, entity: Entity, before: Document, after: Document, auth
     bot says, is that source's word, which a later one may overrule.
     """
     structure = entity.type.structure
-    old, new = (linked(draft, entity, each, author.name) for each in (before, after))
+    old, new = (_linked(draft, entity, each, author.name) for each in (before, after))
     amendment = amendments.between(structure, old, new)
     draft.claim(entity, amendment)
     if not author.is_bot:
@@ -150,7 +174,7 @@ def _members(field: Field, added: list[str], removed: list[str]) -> Document:
     return amendments.members(field, values, removed)
 
 
-def linked(draft: Draft, entity: Entity, fields: Document, source: str) -> Document:
+def _linked(draft: Draft, entity: Entity, fields: Document, source: str) -> Document:
     """The fields with an IRI for each reference."""
     named = {"entityType": entity.type.name, "fullyQualifiedName": entity.full_name}
     submission = schema.check(Record(fields | named), draft.model)
@@ -162,13 +186,13 @@ def linked(draft: Draft, entity: Entity, fields: Document, source: str) -> Docum
 
     linker = Linker(draft, Placement(draft, NameIndex(), {}), submission, stand_in)
     body = linker.link(entity)
-    faults = [*submission.unknown_fields, *((f.path, _told(draft, f)) for f in linker.faults)]
+    faults = [*submission.unknown_fields, *((f.path, _with_hint(draft, f)) for f in linker.faults)]
     if faults:
         raise RefusedError([submission.finding(*fault) for fault in faults])
     return body
 
 
-def _told(draft: Draft, fault: FaultError) -> str:
+def _with_hint(draft: Draft, fault: FaultError) -> str:
     if not isinstance(fault, MissingError) or fault.reference.name is None:
         return fault.message
     hint = suggest(draft, fault.reference.name, draft.model.expand_targets(fault.types))

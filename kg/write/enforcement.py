@@ -1,19 +1,19 @@
-"""Holds a write against the policies, before the ledger takes it."""
+"""Checks a batch against the policies, at just the focus nodes that its changes can affect."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import lru_cache
 from typing import NamedTuple
 
-from kg.errors import LimitError, UsageError
+from kg.errors import LimitError
 from kg.findings import ShaclResult
 from kg.governance import policies, violations
 from kg.governance.catalog_graph import CatalogGraph, holder_id
 from kg.governance.policies import Policy
+from kg.governance.report import query_results
 from kg.governance.rules import Rule
+from kg.governance.violations import ValidationResult
 from kg.graph.steps import Step
 from kg.model import terms
 from kg.model.entities import Change
@@ -23,11 +23,32 @@ from kg.runtime.store import Store
 from kg.shacl.graphs import SH
 from kg.shacl.reads import ANY, Reads
 from kg.shacl.shapes import Breach, Constraint, ShapeResult
+from kg.write.batch import Batch
 from kg.write.expansion import Neighbourhood
-from kg.write.shapes import ValidationResult, Watch
 
 
-class Difference(NamedTuple):
+def check_policies(batch: Batch) -> None:
+    if batch.checks_policies:
+        batch.results += new_results(batch.store, batch.graph, batch.merger.changes())
+
+
+def new_results(
+    store: Store, graph: Neighbourhood, changes: Sequence[Change]
+) -> list[ValidationResult]:
+    """The violations and warnings that these changes would add. Call it under the write lock."""
+    active = _enforced(store)
+    return _validate(store, active, graph, changes) if active else []
+
+
+def has_policies(store: Store) -> bool:
+    return bool(_enforced(store))
+
+
+def _enforced(store: Store) -> tuple[Policy, ...]:
+    return tuple(each for each in policies.in_force(store.ledger) if each.mode != "audit")
+
+
+class TripleChange(NamedTuple):
     """The triples that one entity gains and loses."""
 
     id: str
@@ -37,12 +58,12 @@ class Difference(NamedTuple):
     """Whether it enters or leaves the graph."""
 
 
-def differences(graph: CatalogGraph, changes: Sequence[Change]) -> Iterator[Difference]:
+def differences(graph: CatalogGraph, changes: Sequence[Change]) -> Iterator[TripleChange]:
     for change in changes:
         before, after = change.before, graph.entity(change.after.id)
         old = describe(before) if before and not before.deleted else {}
         new = graph.triples(after) if after else {}
-        yield Difference(change.after.id, _less(new, old), _less(old, new), not (old and new))
+        yield TripleChange(change.after.id, _less(new, old), _less(old, new), not (old and new))
 
 
 def _less(nodes: Nodes, others: Nodes) -> Nodes:
@@ -60,15 +81,15 @@ def _less(nodes: Nodes, others: Nodes) -> Nodes:
 
 
 @dataclass(slots=True)
-class Suspect:
-    """A node that is to be judged again, if it is a target."""
+class Candidate:
+    """A node that is to be validated again, if it is a target."""
 
-    causes: dict[str, Difference] = field(default_factory=dict)
+    causes: dict[str, TripleChange] = field(default_factory=dict)
     constraints: list[Constraint] | None = field(default_factory=list)
     """`None` if it may just have become a target, so that all count."""
 
 
-class _Reader(NamedTuple):
+class _PathStep(NamedTuple):
     rule: Rule
     constraint: Constraint
     reads: Reads
@@ -77,14 +98,14 @@ class _Reader(NamedTuple):
     minds_additions: bool
 
 
-Suspects = dict[Rule, dict[Term, Suspect]]
+Candidates = dict[Rule, dict[Term, Candidate]]
 
 
-class Lookout:
+class RuleIndex:
     """Knows, for each property, which rules read it and which take their targets from it."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        self._readers: dict[Term, list[_Reader]] = defaultdict(list)
+        self._steps: dict[Term, list[_PathStep]] = defaultdict(list)
         self._by_class: dict[Term, list[Rule]] = defaultdict(list)
         self._by_node: dict[Term, list[Rule]] = defaultdict(list)
         self._by_subject: dict[Term, list[Rule]] = defaultdict(list)
@@ -101,14 +122,14 @@ class Lookout:
             for constraint, reads in rule.parts:
                 minds = rule.shape.minds_additions(constraint)
                 for state, step in reads.moves:
-                    reader = _Reader(rule, constraint, reads, state, step.is_inverse, minds)
-                    self._readers[step.predicate].append(reader)
-        self._read_backwards = {p for p, r in self._readers.items() if any(e.is_inverse for e in r)}
+                    reader = _PathStep(rule, constraint, reads, state, step.is_inverse, minds)
+                    self._steps[step.predicate].append(reader)
+        self._read_backwards = {p for p, r in self._steps.items() if any(e.is_inverse for e in r)}
 
-    def suspects(self, graph: CatalogGraph, changed: Sequence[Difference]) -> Suspects:
-        found: Suspects = defaultdict(lambda: defaultdict(Suspect))
+    def candidates(self, graph: CatalogGraph, changed: Sequence[TripleChange]) -> Candidates:
+        found: Candidates = defaultdict(lambda: defaultdict(Candidate))
         whole = {each.id for each in changed if each.is_whole}
-        starts: dict[tuple[int, Term], tuple[_Reader, dict[str, Difference]]] = {}
+        starts: dict[tuple[int, Term], tuple[_PathStep, dict[str, TripleChange]]] = {}
         for each in changed:
             for rule, focus in self._new_targets(each.added):
                 found[rule][focus].causes[each.id] = each
@@ -119,10 +140,13 @@ class Lookout:
             for focus in reader.reads.foci(
                 graph, reader.state, node, lambda n: holder_id(n) in whole
             ):
-                suspect = found[reader.rule][focus]
-                suspect.causes |= causes
-                if suspect.constraints is not None and reader.constraint not in suspect.constraints:
-                    suspect.constraints.append(reader.constraint)
+                candidate = found[reader.rule][focus]
+                candidate.causes |= causes
+                if (
+                    candidate.constraints is not None
+                    and reader.constraint not in candidate.constraints
+                ):
+                    candidate.constraints.append(reader.constraint)
         return found
 
     def _new_targets(self, added: Nodes) -> Iterator[tuple[Rule, Term]]:
@@ -135,7 +159,7 @@ class Lookout:
             for name in about.keys() & self._by_object.keys():
                 yield from ((rule, v) for rule in self._by_object[name] for v in about[name])
 
-    def _starts(self, difference: Difference) -> Iterator[tuple[_Reader, Term]]:
+    def _starts(self, difference: TripleChange) -> Iterator[tuple[_PathStep, Term]]:
         """Each step of a rule that would take a changed triple, with the node that it starts at."""
         for nodes, is_added in ((difference.added, True), (difference.removed, False)):
             for node, about in nodes.items():
@@ -143,40 +167,37 @@ class Lookout:
                 is_covered = difference.is_whole and holder_id(node) == difference.id
                 is_covered = is_covered and node not in self._by_node
                 for name in about.keys() & self._read_backwards if is_covered else about:
-                    for reader in (*self._readers.get(name, ()), *self._readers.get(ANY, ())):
+                    for reader in (*self._steps.get(name, ()), *self._steps.get(ANY, ())):
                         if reader.minds_additions or not is_added:
                             ends = about[name] if reader.is_inverse else [node] * (not is_covered)
                             yield from ((reader, end) for end in ends)
 
 
-_Found = Iterator[tuple[ShapeResult, Sequence[Difference]]]
+_Found = Iterator[tuple[ShapeResult, Sequence[TripleChange]]]
 """New results, each with the changes that could have led to it."""
 
 
-def watch(store: Store) -> Watch | None:
-    """Ask for it while holding the ledger's turn, so that no policy can come in between."""
-    active = tuple(each for each in policies.in_force(store.ledger) if each.mode != "audit")
-    return partial(_objections, store, active) if active else None
-
-
 @lru_cache(16)
-def _lookout(active: tuple[Policy, ...]) -> Lookout:
-    return Lookout(rule for policy in active for rule in policy.rules)
+def _index_of(active: tuple[Policy, ...]) -> RuleIndex:
+    return RuleIndex(rule for policy in active for rule in policy.rules)
 
 
-def _objections(
+def _validate(
     store: Store, active: tuple[Policy, ...], drafted: Neighbourhood, changes: Sequence[Change]
 ) -> list[ValidationResult]:
     after, before = CatalogGraph(store.ledger, changes, drafted.triples), CatalogGraph(store.ledger)
     changed = list(differences(after, changes))
-    suspects, subjects = _lookout(active).suspects(after, changed), {c.after.id: c for c in changes}
-    objections = []
+    candidates, subjects = (
+        _index_of(active).candidates(after, changed),
+        {c.after.id: c for c in changes},
+    )
+    results = []
     for policy in active:
         found = [
             each
             for rule in policy.rules
-            if rule in suspects
-            for each in _by_rule(rule, suspects[rule], before, after)
+            if rule in candidates
+            for each in _by_rule(rule, candidates[rule], before, after)
         ]
         for result, possible in [*found, *_by_queries(store, policy, changed)]:
             causes = _likeliest(result.breach, possible)
@@ -186,26 +207,26 @@ def _objections(
                 violations.completed(result, policy.heading, after), is_violation=refuses
             )
             result = replace(result, rdf=result.rdf or _as_rdf(result))
-            objections.append(ValidationResult(entity, result, policy.name, tuple(causes)))
-    return objections
+            results.append(ValidationResult(entity, result, policy.name, tuple(causes)))
+    return results
 
 
 def _by_rule(
-    rule: Rule, suspects: dict[Term, Suspect], before: CatalogGraph, after: CatalogGraph
+    rule: Rule, candidates: dict[Term, Candidate], before: CatalogGraph, after: CatalogGraph
 ) -> _Found:
     foci = {
-        focus: suspect.constraints
-        for focus, suspect in suspects.items()
-        if suspect.constraints is None or rule.targets.has(after, focus)
+        focus: candidate.constraints
+        for focus, candidate in candidates.items()
+        if candidate.constraints is None or rule.targets.has(after, focus)
     }
     for focus, breach in rule.new_breaches(before, after, foci):
         yield (
             violations.result_of(breach, rule.shapes, after.model),
-            [*suspects[focus].causes.values()],
+            [*candidates[focus].causes.values()],
         )
 
 
-def _by_queries(store: Store, policy: Policy, changed: Sequence[Difference]) -> _Found:
+def _by_queries(store: Store, policy: Policy, changed: Sequence[TripleChange]) -> _Found:
     if not policy.queries:
         return
     watched = policy.watched_by_queries()
@@ -240,10 +261,10 @@ def _by_queries(store: Store, policy: Policy, changed: Sequence[Difference]) -> 
             yield result, relevant
 
 
-def _likeliest(breach: Breach, causes: Sequence[Difference]) -> list[str]:
+def _likeliest(breach: Breach, causes: Sequence[TripleChange]) -> list[str]:
     """Of the changes that could have led to a result, those that mention its value or focus."""
 
-    def mentions(difference: Difference, entity_id: str) -> bool:
+    def mentions(difference: TripleChange, entity_id: str) -> bool:
         abouts = [*difference.added.values(), *difference.removed.values()]
         values = (value for about in abouts for held in about.values() for value in held)
         return difference.id == entity_id or entity_id in map(holder_id, values)
@@ -252,25 +273,6 @@ def _likeliest(breach: Breach, causes: Sequence[Difference]) -> list[str]:
         if len(causes) > 1:
             causes = [each for each in causes if mentions(each, entity_id)] or causes
     return [each.id for each in causes]
-
-
-def query_results(
-    store: Store, policy: Policy, graph: AbstractContextManager[Path]
-) -> list[ShapeResult]:
-    """The ontology is in that graph too, but a policy is not about it."""
-    known = {str(quad.subject) for quad in store.ledger.model.ontology}
-    try:
-        with graph as path:
-            worker = lambda job: store.sandbox.work(path, job, store.query_limits).content  # noqa: E731
-            found = [result for query in policy.queries for result in query.results(worker)]
-    except LimitError as error:
-        cause = str(error).partition(" Narrow")[0]
-        raise LimitError(
-            f"The {policy.heading} could not be checked: {cause} Simplify it."
-        ) from None
-    except UsageError as error:
-        raise UsageError(f"The {policy.heading} cannot be run: {error}") from None
-    return sorted((r for r in found if r.breach.focus not in known), key=lambda r: r.message)
 
 
 def _as_rdf(result: ShapeResult) -> ShaclResult:

@@ -1,17 +1,29 @@
-"""The part of the graph that the shapes look at: a record's triples, and what they point to."""
+"""Expands a batch's new versions from JSON-LD into triples, for the shapes and the graph."""
 
 from collections.abc import Collection
 from functools import cache
 
-from kg.model import identity
+from kg.model import identity, terms
 from kg.model.entities import Entity
 from kg.model.expansion import describe
 from kg.model.terms import TYPE, Description, Nodes, Term
 from kg.model.types import EntityType
 from kg.shacl.graphs import UndecidedError
+from kg.write.batch import Batch
 from kg.write.draft import Draft
 
 _START = f"<{identity.SCHEME}"
+
+
+def expand_json_ld(batch: Batch) -> None:
+    """New entities are expanded now, and the others when a shape first looks at them."""
+    batch.graph = graph = Neighbourhood(batch.draft)
+    new = (each.after for each in batch.merger.changes() if not (each.before or each.erased))
+    batch.additions = [n_triples(graph, each) for each in new]
+
+
+def n_triples(graph: "Neighbourhood", entity: Entity) -> str:
+    return "" if entity.deleted else "".join(terms.lines(graph.triples(entity)))
 
 
 @cache

@@ -1,123 +1,283 @@
-"""Takes an intake through the gate and into the ledger, a batch at a time."""
+"""An ingestion: staged records as batches, then the retirements, and the report."""
 
 from collections import Counter
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
-from functools import partial
 
-from kg.errors import RefusedError, UnavailableError, UnreadableError
+from kg.errors import RefusedError
 from kg.findings import Finding, in_reading_order
 from kg.ledger.ledger import Ledger
+from kg.model.addresses import USER
 from kg.model.entities import ChangeKind, Entity
 from kg.model.limits import MEBIBYTE
+from kg.model.proposals import ApprovalRule
 from kg.model.records import Snapshot
 from kg.model.reports import IngestReport, Named
-from kg.model.statements import DELETION, PEOPLE, SYSTEM, is_listed
+from kg.model.statements import DELETION, PEOPLE, is_listed
 from kg.model.times import now
-from kg.write import contracts, identities, plain_edges, renames, retirement, users
-from kg.write.admission import Admission, Gate, Prelude
-from kg.write.authorizer import WriteContext
-from kg.write.commits import Batches
+from kg.write import contracts, identities, renames, retirement, users
+from kg.write.batch import Batch, Batches, RecordBatch, StagedWrite, WriteContext, WriteState
 from kg.write.draft import Draft
-from kg.write.enforcement import watch
-from kg.write.planning import Run
+from kg.write.enforcement import has_policies
 from kg.write.removals import Removals, why_gone
 from kg.write.schema import Submission
-from kg.write.staging import RecordBuffer, StagedInput
-from kg.writing.requests import IngestOptions
+from kg.write.staging import RecordBuffer, Repetition, StagedInput
 
 BATCH_RECORDS = 1000
 BATCH_BYTES = MEBIBYTE // 2
 MANY_EDGES = 50
 
 
-def ingest(oversight: WriteContext, intake: StagedInput, options: IngestOptions) -> IngestReport:
+class Ingestion(StagedWrite[IngestReport]):
     """Each batch is committed by itself, unless the write may have to be undone as a whole."""
-    store = oversight.store
-    oversight.expect_report()
-    for graph in intake.graphs:
-        if not graph.has_records:
+
+    is_bulk = has_records = True
+
+    def __init__(
+        self,
+        context: WriteContext,
+        staged: StagedInput,
+        author: str | None,
+        *,
+        force: bool = False,
+        atomic: bool = False,
+        dry_run: bool = False,
+        tolerant: bool = False,
+        retires: bool = True,
+    ) -> None:
+        """`force` passes the retirement guard. With `atomic`, a refused record refuses them all."""
+        super().__init__(context)
+        self.author, self.types, self.is_dry_run = author, staged.types, dry_run
+        self.is_atomic = atomic or dry_run or not staged.has_only_records
+        self.warnings += staged.warnings
+        self.repetition: Repetition | None = None
+        """Remembers the inputs, if they are stored without a refusal or a warning."""
+        self._ledger, self._input = context.ledger, staged
+        self._force, self._is_all_or_nothing, self._retires = force, atomic, retires
+        self._state = WriteState(staged.model, staged.buffer, author, tolerant, staged.snapshots)
+        self._counts: Counter[str] = Counter()
+        self._implied: set[str] = set()
+        self._removals = Removals()
+        self._renamed: list[tuple[str, str]] = []
+        self._done = 0
+
+    def batches(self) -> Batches[None]:
+        """Renames first, then entities, edges, and last what the snapshots no longer list."""
+        records, model, ledger = self._input.buffer, self._input.model, self._ledger
+        if self._retires and not self._force:
+            retirement.check_expiries(ledger, self._input.expired)
+        snapshots = [*self._input.snapshots.values()] if self._retires else []
+        kept = {n: ledger.named(n) for s in snapshots for n in (*s.spared, *s.out_of_sight)}
+        yield from self._renames()
+        snapshots = [_with_todays_names(ledger, each, kept) for each in snapshots]
+        guarded = (each.source for each in snapshots if each.parts is None and not self._force)
+        sizes = {source: retirement.Size.of(ledger, source) for source in guarded}
+        # Retry records with unresolved references. With policies, the last retry goes in the
+        # final batch, with the edges and retirements, so that they see the whole write.
+        is_joint = bool(records.edges or snapshots) and has_policies(self.context.store)
+        with closing(RecordBuffer(model)) as waiting, closing(RecordBuffer(model)) as last:
+            yield from self._entities(records, waiting, may_wait=is_joint)
+            yield from self._entities(waiting, last, may_wait=is_joint)
+            if not is_joint and (entities := last.whole()):
+                yield self._batch(entities, is_last_try=True)
+            yield from self._edges(records, last, is_last_try=not is_joint)
+            rest = last.whole() if is_joint else []
+            for snapshot in snapshots:
+                if due := self._due(snapshot, rest, sizes.get(snapshot.source)):
+                    yield (batch := self._batch(rest, is_last_try=False, due=due))
+                    rest = _to_retry(batch)
+            if rest:
+                yield self._batch(rest, is_last_try=True)
+
+    def _renames(self) -> Batches[None]:
+        staged = self._input
+        if staged.bindings:
+            identities.bind(draft := self._draft(), staged.bindings)
+            yield Batch(draft)
+        if staged.corrections:
+            author = self.author or next(iter(staged.snapshots))
+            identities.correct(draft := self._draft(), staged.corrections, author)
+            yield Batch(draft)
+        for snapshot in (each for each in staged.snapshots.values() if each.parts is None):
+            if renamed := renames.follow(draft := self._draft(), snapshot, staged.buffer):
+                yield Batch(draft)
+                self._renamed += renamed
+
+    def _entities(
+        self, records: RecordBuffer, waiting: RecordBuffer, *, may_wait: bool
+    ) -> Batches[None]:
+        for some in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
+            is_only = len(some) == records.entities
+            yield (batch := self._batch(some, is_last_try=is_only and not may_wait))
+            waiting.extend(_to_retry(batch))
+
+    def _edges(
+        self, records: RecordBuffer, waiting: RecordBuffer, *, is_last_try: bool
+    ) -> Batches[None]:
+        """An edge that changes is written last, together with its records under other names."""
+        size, weight = BATCH_RECORDS * 5, BATCH_BYTES * 4
+        with closing(RecordBuffer(self._input.model)) as changed:
+            for buffer in (records, changed):
+                for some in buffer.batches(edges=True, size=size, weight=weight):
+                    batch = self._batch(some, is_last_try=is_last_try)
+                    batch.defers_edges = buffer is records and len(some) < records.edges
+                    yield batch
+                    changed.extend(batch.plan.deferred)
+                    waiting.extend(_to_retry(batch))
+
+    def _due(
+        self, snapshot: Snapshot, waiting: list[Submission], size: retirement.Size | None
+    ) -> retirement.Retirement | None:
+        """What a snapshot retires. With the source's `size` before the write, the guard holds."""
+        records = [each.record for each in waiting]
+        due = retirement.due(self._ledger, snapshot, self._input, records, force=self._force)
+        if due is None:
             message = (
-                "nothing here is in the catalog's vocabulary. Use om:Table, skos:Concept or such."
+                f'Nothing of the source "{snapshot.source}" was retired, because a refused record '
+                "does not say what it is about. Mend it and ingest again."
             )
-            raise UnreadableError(f"{graph.file}: {message}")
-    held = None
-    try:
-        if not options.force:
-            retirement.check_expiries(oversight.ledger, intake.expired)
-        is_whole = options.atomic or options.dry_run or intake.snapshots
-        if is_whole or oversight.may_undo(intake.types):
-            report = _in_one_transaction(oversight, intake, options)
-        else:
-            with store.batches() as batches:
-                report = Ingestion(oversight, intake, oversight.actor.signature, batches).run()
-    except retirement.GuardError as error:
-        refused = [*in_reading_order(intake.all_refused), *error.findings]
-        held, report = error, IngestReport(refused=refused, warnings=intake.warnings, stored=False)
-    if not options.dry_run:
-        try:
-            _note_run(oversight, intake, report, held)
-        except UnavailableError as error:
-            if not report.stored:
-                raise
-            raise type(error)(
-                f"The records were stored, but noting that failed. {error}"
-            ) from error
-    return report
+            self.warnings.append(Finding(message))
+            return None
+        if size and due.going:
+            retirement.check_guard(self._ledger, due, size)
+        self.warnings += due.warnings
+        return due
+
+    def _draft(self) -> Draft:
+        return Draft(self._ledger, self.author)
+
+    def _batch(
+        self,
+        records: list[Submission],
+        *,
+        is_last_try: bool,
+        due: retirement.Retirement | None = None,
+    ) -> RecordBatch:
+        buffer = self._input.buffer
+        self.context.store.progress("Storing", self._done, buffer.entities + buffer.edges)
+        return RecordBatch(
+            self._draft(),
+            records=records,
+            state=self._state,
+            is_last_try=is_last_try,
+            retirement=due,
+            has_many_edges=len(records) >= MANY_EDGES and records[0].is_edge and not due,
+        )
+
+    def add(self, batch: Batch) -> None:
+        kinds = {change.after.id: change.kind for change in batch.changes}
+        if isinstance(batch, RecordBatch):
+            self._count_listed(batch, kinds)
+            self._note_records(batch)
+        self._implied.update(i for i, kind in kinds.items() if kind is ChangeKind.CREATED)
+        self._counts["deleted"] += sum(kind is ChangeKind.DELETED for kind in kinds.values())
+        self._removals.add(batch.draft, batch.changes)
+        super().add(batch)
+
+    def _count_listed(self, batch: RecordBatch, kinds: dict[str, ChangeKind]) -> None:
+        """Counts what the records list, and takes that out of `kinds`."""
+        draft = batch.draft
+        listed = {
+            each.entity_id: each.submission
+            for each in batch.plan.planned
+            if not (each.submission.record.part and each.submission.record.body.get("placeholder"))
+        }
+        for entity_id, submission in listed.items():
+            kind = kinds.pop(entity_id, None)
+            is_new = kind is ChangeKind.CREATED or entity_id in self._implied
+            self._implied.discard(entity_id)
+            self._counts["created" if is_new else "updated" if kind else "unchanged"] += 1
+            if submission.is_edge and (PEOPLE, DELETION) in draft.statements(entity_id):
+                message = "a person removed this edge. It stays away until a person adds it again."
+                self.warnings.append(submission.finding("", message))
+            elif draft[entity_id].deleted and (kind or not submission.is_edge):
+                self.warnings.append(_still_deleted(draft, entity_id, submission))
+        self._counts.update(created=batch.plain_created, unchanged=batch.plain_unchanged)
+
+    def _note_records(self, batch: RecordBatch) -> None:
+        plan = batch.plan
+        self._renamed += plan.renamed
+        for entity in (batch.draft[entity_id] for entity_id, _, _ in plan.listed):
+            if entity.type.name == USER:
+                self.listed_addresses |= users.held(entity)
+        self._done += batch.plain_created + batch.plain_unchanged + len(batch.records)
+        self._done -= len(plan.deferred) + len(_to_retry(batch))
+        if batch.is_last_try:
+            for submission, findings in batch.refused.items():
+                self._input.refuse(submission.record, findings)
+
+    def finish(self) -> None:
+        self.warnings += contracts.broken(self._ledger, self._input.snapshots.values())
+        if self._is_all_or_nothing and self.refused:
+            raise RefusedError([])
+        if not self._input.has_only_records:
+            self._keep_source_states()
+
+    def _keep_source_states(self) -> None:
+        """A state that led to a refusal is not kept, or it would spoil the next write too."""
+        staged, stored = self._input, self._ledger.identities
+        refused = {(record.source, record.part) for record in staged.refused_records}
+        for source, snapshot in staged.snapshots.items():
+            if snapshot.parts is None and source not in staged.unreadable_sources:
+                stored.forget(source, [each.key for each in staged.source_states])
+        stored.keep(each for each in staged.source_states if (each.source, each.key) not in refused)
+
+    @property
+    def refused(self) -> list[Finding]:
+        return in_reading_order(self._input.all_refused)
+
+    def report(self, *, stored: bool = True, last_warnings: Iterable[Finding] = ()) -> IngestReport:
+        of_removals = in_reading_order(self._removals.warnings)
+        return IngestReport(
+            created=self._counts["created"],
+            updated=self._counts["updated"],
+            unchanged=self._counts["unchanged"],
+            deleted=self._counts["deleted"],
+            implied=len(self._implied),
+            refused=self.refused,
+            warnings=[*in_reading_order(self.warnings), *of_removals, *last_warnings],
+            stored=stored,
+            removed=self._removals.removed,
+            renamed=Named.of(f"{old} -> {new}" for old, new in self._renamed),
+        )
+
+    def result(self) -> IngestReport:
+        return self._noted(self.report())
+
+    def result_of_dry_run(self, rules: Sequence[ApprovalRule]) -> IngestReport:
+        held = (Finding(f"This would be proposed to the owners of the {each}.") for each in rules)
+        return self.report(stored=False, last_warnings=held)
+
+    def result_of_refusal(self, error: RefusedError) -> IngestReport:
+        if self._done and not self.is_atomic:  # Earlier batches have been committed.
+            raise error
+        guard = error if isinstance(error, retirement.GuardError) else None
+        refused = [*dict.fromkeys(self.refused + error.findings)]
+        warnings = self._input.warnings if guard else in_reading_order(self.warnings)
+        report = IngestReport(refused=refused, warnings=warnings, stored=False)
+        return report if self.is_dry_run else self._noted(report, guard)
+
+    def _noted(
+        self, report: IngestReport, guard: retirement.GuardError | None = None
+    ) -> IngestReport:
+        """Notes the run for each source, which `catagraph sources` shows."""
+        sources = self._ledger.sources
+        with self._ledger.transaction():
+            for source, refused in self._input.refused.items():
+                errors = refused if report.stored else report.refused
+                command = guard.command if guard and guard.source == source else None
+                sources.note_run(source, now(), errors, command)
+                snapshot = self._input.snapshots.get(source)
+                if snapshot and snapshot.watermark and report.stored and not refused:
+                    sources.note_watermark(source, snapshot.watermark)
+        if self.repetition:
+            self.repetition.remember(report)
+        return report
 
 
-def _note_run(
-    oversight: WriteContext,
-    intake: StagedInput,
-    report: IngestReport,
-    held: retirement.GuardError | None,
-) -> None:
-    ledger = oversight.ledger
-    with ledger.transaction():
-        oversight.note_refusals(report.refused)
-        for source, refused in intake.refused.items():
-            errors = refused if report.stored else report.refused
-            command = held.command if held and held.source == source else None
-            ledger.sources.note_run(source, now(), errors, command)
-            snapshot = intake.snapshots.get(source)
-            if snapshot and snapshot.watermark and report.stored and not refused:
-                ledger.sources.note_watermark(source, snapshot.watermark)
-
-
-def _in_one_transaction(
-    oversight: WriteContext, intake: StagedInput, options: IngestOptions
-) -> IngestReport:
-    ledger = oversight.ledger
-    with ledger.transaction() if options.dry_run else oversight.store.writing():
-        ingestion = Ingestion(oversight, intake, oversight.actor.signature)
-        try:
-            report = ingestion.run(force=options.force)
-            if options.atomic and report.refused:
-                raise RefusedError([])
-            _keep_dossiers(ledger, intake)
-            if not options.dry_run:
-                oversight.conclude(report.refused)
-        except retirement.GuardError:
-            raise
-        except RefusedError as error:
-            ledger.roll_back()
-            report = ingestion.report
-            refused = [*dict.fromkeys(report.refused + error.findings)]
-            return IngestReport(refused=refused, warnings=ingestion.warnings, stored=False)
-        if options.dry_run:
-            ledger.roll_back()
-            held = (f"This would be proposed to the owners of the {g}." for g in oversight.guards)
-            report = report.replace(warnings=[*report.warnings, *map(Finding, held)])
-    return report.replace(stored=not options.dry_run)
-
-
-def _keep_dossiers(ledger: Ledger, intake: StagedInput) -> None:
-    """What led to a refusal is not kept, or it would spoil whatever comes next."""
-    refused = {(record.source, record.part) for record in intake.refused_records}
-    for source, snapshot in intake.snapshots.items():
-        if snapshot.parts is None and source not in intake.unreadable_sources:
-            ledger.identities.forget(source, [each.key for each in intake.dossiers])
-    ledger.identities.keep(d for d in intake.dossiers if (d.source, d.key) not in refused)
+def _to_retry(batch: RecordBatch) -> list[Submission]:
+    return [] if batch.is_last_try else [each for each in batch.records if each in batch.refused]
 
 
 def _with_todays_names(
@@ -132,213 +292,6 @@ def _with_todays_names(
     return replace(
         snapshot, spared=today(snapshot.spared), out_of_sight=today(snapshot.out_of_sight)
     )
-
-
-class Ingestion:
-    """Without `batches`, the caller holds the transaction."""
-
-    def __init__(
-        self,
-        oversight: WriteContext,
-        intake: StagedInput,
-        author: str | None,
-        batches: Batches | None = None,
-        *,
-        tolerant: bool = False,
-    ) -> None:
-        self._run = Run(intake.spool, None, author, tolerant, snapshots=intake.snapshots)
-        self._context, self._store = oversight, oversight.store
-        self._intake = intake
-        self._batches = batches
-        self._gate = Gate(oversight.ledger, self._run)
-        self._counts: Counter[str] = Counter()
-        self._implied: set[str] = set()
-        self._warnings = list(intake.warnings)
-        self._removals = Removals()
-        self._renamed: list[tuple[str, str]] = []
-        self._addresses: set[str] = set()
-        """Of the users that the write has named."""
-        self._done = 0
-
-    def run(self, *, retires: bool = True, force: bool = False) -> IngestReport:
-        """Also retires what the snapshots no longer list. Only `force` passes the guard."""
-        spool, model, ledger = self._intake.spool, self._intake.model, self._store.ledger
-        snapshots = [*self._intake.snapshots.values()] if retires else []
-        kept = {n: ledger.named(n) for s in snapshots for n in (*s.spared, *s.out_of_sight)}
-        self._settle_names()
-        snapshots = [_with_todays_names(ledger, each, kept) for each in snapshots]
-        guarded = (each.source for each in snapshots if each.parts is None and not force)
-        sizes = {source: retirement.Size.of(ledger, source) for source in guarded}
-        # A record may refer to one in a later batch, so the refused get further chances. A policy
-        # has to see the whole write, so then their last comes together with edges and retirements.
-        is_joint = bool(spool.edges or snapshots) and watch(self._store) is not None
-        with closing(RecordBuffer(model)) as waiting, closing(RecordBuffer(model)) as last:
-            self._try_entities(spool, waiting, may_wait=is_joint)
-            self._try_entities(waiting, last, may_wait=is_joint)
-            if not is_joint and (entities := last.whole()):
-                self._write(entities, last_chance=True)
-            self._try_edges(spool, last, is_last=not is_joint)
-            rest = last.whole() if is_joint else []
-            for snapshot in snapshots:
-                rest = self._retire(snapshot, rest, sizes.get(snapshot.source), force=force)
-            if rest:
-                self._write(rest, last_chance=True)
-        self._join_users()
-        self._warnings += contracts.warnings(ledger, self._intake.snapshots.values())
-        return self.report
-
-    @property
-    def warnings(self) -> list[Finding]:
-        """About the records. The report adds those about what was removed."""
-        return in_reading_order(self._warnings)
-
-    @property
-    def report(self) -> IngestReport:
-        return IngestReport(
-            created=self._counts["created"],
-            updated=self._counts["updated"],
-            unchanged=self._counts["unchanged"],
-            deleted=self._counts["deleted"],
-            implied=len(self._implied),
-            refused=in_reading_order(self._intake.all_refused),
-            warnings=[*self.warnings, *in_reading_order(self._removals.warnings)],
-            removed=self._removals.removed,
-            renamed=Named.of(f"{old} -> {new}" for old, new in self._renamed),
-        )
-
-    def _settle_names(self) -> None:
-        intake = self._intake
-        if intake.bindings:
-            prelude = partial(identities.bind, bindings=intake.bindings)
-            self._write([], last_chance=True, prelude=prelude)
-        if intake.corrections:
-            author = self._run.author or next(iter(intake.snapshots))
-            prelude = partial(identities.correct, corrections=intake.corrections, author=author)
-            self._write([], last_chance=True, prelude=prelude)
-        for snapshot in (each for each in intake.snapshots.values() if each.parts is None):
-            follow = partial(renames.follow, snapshot=snapshot, spool=intake.spool)
-            if renamed := follow(Draft(self._store.ledger)):
-                self._write([], last_chance=True, prelude=follow)
-                self._renamed += renamed
-
-    def _join_users(self) -> None:
-        author = self._run.author or SYSTEM
-        join = partial(users.join, among=set(self._addresses), author=author)
-        self._warnings += join(draft := Draft(self._store.ledger))
-        if draft.touched:
-            self._write([], last_chance=True, prelude=join)
-
-    def _try_entities(
-        self, records: RecordBuffer, waiting: RecordBuffer, *, may_wait: bool
-    ) -> None:
-        for batch in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
-            is_last = len(batch) == records.entities and not may_wait
-            for submission in self._write(batch, last_chance=is_last):
-                waiting.add(submission)
-
-    def _try_edges(self, records: RecordBuffer, waiting: RecordBuffer, *, is_last: bool) -> None:
-        """An edge that changes is written last, with its records under other names."""
-        size, weight = BATCH_RECORDS * 5, BATCH_BYTES * 4
-        with closing(RecordBuffer(self._intake.model)) as changed:
-            for spool in (records, changed):
-                for batch in spool.batches(edges=True, size=size, weight=weight):
-                    self._run.defers_edges = spool is records and len(batch) < records.edges
-                    for each in self._write(batch, last_chance=is_last, deferred=changed):
-                        waiting.add(each)
-        self._run.defers_edges = False
-
-    def _retire(
-        self,
-        snapshot: Snapshot,
-        waiting: list[Submission],
-        size: retirement.Size | None,
-        *,
-        force: bool,
-    ) -> list[Submission]:
-        """With the source's `size` before the write, the guard holds. Returns what still waits."""
-        ledger, records = self._store.ledger, [each.record for each in waiting]
-        due = retirement.due(ledger, snapshot, self._intake, records, force=force)
-        if due is None:
-            message = (
-                f'Nothing of the source "{snapshot.source}" was retired, because a refused record '
-                "does not say what it is about. Mend it and ingest again."
-            )
-            self._warnings.append(Finding(message))
-            return waiting
-        if size and due.going:
-            retirement.check_guard(ledger, due, size)
-        self._warnings += due.warnings
-        return self._write(waiting, last_chance=False, prelude=due.apply)
-
-    def _write(
-        self,
-        batch: list[Submission],
-        *,
-        last_chance: bool,
-        prelude: Prelude | None = None,
-        deferred: RecordBuffer | None = None,
-    ) -> list[Submission]:
-        """Returns the records that are to be tried again."""
-        store, ledger, spool = self._store, self._store.ledger, self._intake.spool
-        store.progress("Storing", self._done, spool.entities + spool.edges)
-        writing: AbstractContextManager[list[str]] = nullcontext([])
-        with self._batches.writing() if self._batches else writing as additions:
-            if ledger.model is not self._intake.model:
-                raise UnavailableError("The model changed during the ingestion. Run it again.")
-            self._run.watch = watch(store)
-            is_plain = len(batch) >= MANY_EDGES and batch[0].is_edge and not prelude
-            if is_plain and not self._context.reviews_new_edges:
-                batch = self._plain_edges(batch, additions)
-            admission = self._gate.admit(batch, last_chance=last_chance, prelude=prelude)
-            self._context.append(admission.plan.draft, admission.verdict.entry)
-            additions += admission.verdict.additions
-        self._count(admission)
-        listed = (entity_id for entity_id, _, _ in admission.plan.listed)
-        self._addresses |= users.named(self._context, admission.plan.draft, listed)
-        self._addresses |= users.gained(admission.verdict.entry.changes)
-        if deferred:
-            for submission in admission.plan.deferred:
-                deferred.add(submission)
-        self._done -= len(admission.plan.deferred)
-        self._done += len(batch) - (0 if last_chance else len(admission.refused))
-        if not last_chance:
-            return [submission for submission in batch if submission in admission.refused]
-        for submission, findings in admission.refused.items():
-            self._intake.refuse(submission.record, findings)
-        return []
-
-    def _plain_edges(self, batch: list[Submission], additions: list[str]) -> list[Submission]:
-        """Returns the others."""
-        passage = plain_edges.admit(self._store.ledger, self._run, batch)
-        self._context.append(Draft(self._store.ledger), passage.entry)
-        additions += passage.additions
-        self._counts.update(created=len(passage.additions), unchanged=passage.unchanged)
-        self._done += len(batch) - len(passage.others)
-        return passage.others
-
-    def _count(self, admission: Admission) -> None:
-        plan = admission.plan
-        kinds = {change.after.id: change.kind for change in admission.verdict.entry.changes}
-        listed = {
-            each.entity_id: each.submission
-            for each in plan.planned
-            if not (each.submission.record.part and each.submission.record.body.get("placeholder"))
-        }
-        for entity_id, submission in listed.items():
-            kind = kinds.pop(entity_id, None)
-            is_new = kind is ChangeKind.CREATED or entity_id in self._implied
-            self._implied.discard(entity_id)
-            self._counts["created" if is_new else "updated" if kind else "unchanged"] += 1
-            if submission.is_edge and (PEOPLE, DELETION) in plan.draft.statements(entity_id):
-                message = "a person removed this edge. It stays away until a person adds it again."
-                self._warnings.append(submission.finding("", message))
-            elif plan.draft[entity_id].deleted and (kind or not submission.is_edge):
-                self._warnings.append(_still_deleted(plan.draft, entity_id, submission))
-        self._implied.update(i for i, kind in kinds.items() if kind is ChangeKind.CREATED)
-        self._counts["deleted"] += sum(kind is ChangeKind.DELETED for kind in kinds.values())
-        self._warnings += admission.warnings
-        self._removals.add(plan.draft, admission.verdict.entry.changes)
-        self._renamed += plan.renamed
 
 
 def _still_deleted(draft: Draft, entity_id: str, submission: Submission) -> Finding:

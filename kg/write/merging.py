@@ -1,7 +1,7 @@
-"""From a draft's statements to new versions, and on to the entities that depend on them."""
+"""Merges each touched entity's statements into a new version, and follows the effects."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from kg.model import identity, mappings, names, renames
@@ -10,68 +10,62 @@ from kg.model.documents import (
     have_same_parts,
     map_references,
     named_parts,
-    references,
     target,
 )
 from kg.model.entities import ELSEWHERE, ENDS, Alias, Change, Entity, encode
 from kg.model.merging import merge
 from kg.model.renames import RenamedParts
-from kg.model.statements import DELETION, EDITS, PEOPLE, SYSTEM, Statement, is_listed
+from kg.model.statements import DELETION, PEOPLE, is_listed
 from kg.model.structure import Document, Field, Kind
-from kg.model.types import LINEAGE
-from kg.write.contracts import flag
+from kg.write.batch import Batch
 from kg.write.draft import Cause, Draft
 from kg.write.masking import follow_masks, mask_statements
-from kg.write.propagation import propagate
 
 
-@dataclass(frozen=True, slots=True)
-class Derivation:
-    changes: list[Change]
-    to_check: list[Entity]
-    """What has changed, and what has not but could be made invalid by the changes."""
+def merge_statements(batch: Batch) -> None:
+    batch.merger = Merger(batch.draft)
+    batch.merger.merge_entities()
 
 
-def derive(draft: Draft) -> Derivation:
-    """Brings every touched entity in the draft up to date."""
-    return _Deriver(draft).run()
+class Merger:
+    """Makes a draft's new versions. The later passes have it merge what they restate."""
 
-
-class _Deriver:
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
-        self._merged: dict[str, Document] = {}
+        self.merged: dict[str, Document] = {}
+        """By id, the statements merged, with references to what has gone still in them."""
         self._parts: dict[str, PartIndex] = {}
         self._changes: dict[str, Change] = {}
         self._to_check: set[str] = set(draft.claims)
 
-    def run(self) -> Derivation:
-        # An entity's existence and columns follow from its own statements alone. So one round
-        # of ripples is enough, and edges, which depend on both their ends, can come last.
-        # What is attached depends on its holder too, and so follows that.
+    def changes(self) -> list[Change]:
+        return list(self._changes.values())
+
+    def to_check(self) -> list[Entity]:
+        """What has changed, and what has not but could be made invalid by the changes."""
+        draft = self._draft
+        return [draft[i] for i in draft.touched if i in self._to_check and i not in draft.erased]
+
+    def merge_entities(self) -> None:
+        """All but edges, which depend on both their ends."""
+        # An entity's existence and columns follow from its own statements alone, so touching its
+        # referrers once is enough. What is attached depends on its holder too, and so comes second.
         for attached in (False, True):
-            for entity_id in self._touched(edges=False):
+            for entity_id in self.touched(edges=False):
                 if self._draft[entity_id].type.is_attached == attached:
                     self._merge(entity_id)
-                    self._ripple(entity_id)
-        for entity_id in self._touched(edges=False):
-            if entity_id not in self._merged:
+                    self._touch_referrers(entity_id)
+        for entity_id in self.touched(edges=False):
+            if entity_id not in self.merged:
                 self._merge(entity_id)
-            self._imply_edges(entity_id)
-            self._finish(entity_id)
-        for edge_id in self._touched(edges=True):
-            self._merge_edge(edge_id)
-            self._finish(edge_id)
-        draft = self._draft
-        for entity_id in (*propagate(draft, list(self._changes.values())), *flag(draft)):
-            self._merge(entity_id)
-            self._finish(entity_id)
-        to_check = [
-            draft[i] for i in draft.touched if i in self._to_check and i not in draft.erased
-        ]
-        return Derivation(list(self._changes.values()), to_check)
+            self.make_version(entity_id)
 
-    def _touched(self, *, edges: bool) -> list[str]:
+    def merge_again(self, ids: Iterable[str]) -> None:
+        for entity_id in ids:
+            self._merge(entity_id)
+            self.make_version(entity_id)
+
+    def touched(self, *, edges: bool) -> list[str]:
         return [i for i in self._draft.touched if self._draft[i].is_edge == edges]
 
     def _merge(self, entity_id: str) -> None:
@@ -83,37 +77,17 @@ class _Deriver:
             document = merge(entity.type.structure, self._draft.statements(entity_id).values())
         if all(s.is_stand_in for s in listing) and any(s.is_placeholder for s in listing):
             document = document | {"placeholder": True}
-        self._merged[entity_id] = document
+        self.merged[entity_id] = document
         deleted = not is_listed(statements.values()) or (PEOPLE, DELETION) in statements
         if entity.type.is_attached:
             deleted = deleted or self._draft[str(entity.parent_id)].deleted
         if deleted != entity.deleted:
             self._draft.put(replace(entity, deleted=deleted))
 
-    def _merge_edge(self, edge_id: str) -> None:
-        draft, edge = self._draft, self._draft[edge_id]
-        if is_added := _is_added(draft.statements(edge_id).get((PEOPLE, EDITS))):
-            draft.withdraw(edge_id, (PEOPLE, DELETION), draft.touched[edge_id])
-        statements = draft.statements(edge_id).values()
-        document = merge(edge.type.structure, statements) or {e: edge.document[e] for e in ENDS}
-        document = mappings.as_proven(document, statements)
-        if omits_a_flow(draft, document, statements):
-            document = mappings.as_partial(document)
-        document = mappings.as_followed(document, (each.body for each in statements))
-        ends = [draft.entity(identity.id_of(document[end])) for end in ENDS]
-        if None in ends:
-            draft.erase(edge_id, draft.touched[edge_id])
-        self._merged[edge_id] = document
-        is_removed = any(s.part == DELETION for s in statements)
-        is_stated = is_added or (any(s.lists for s in statements) and not is_removed)
-        deleted = not is_stated or any(end is None or end.deleted for end in ends)
-        if deleted != edge.deleted:
-            draft.put(replace(edge, deleted=deleted))
-
-    def _ripple(self, entity_id: str) -> None:
+    def _touch_referrers(self, entity_id: str) -> None:
         """Touches whatever points at something that came or went."""
         draft, before = self._draft, self._draft.stored(entity_id)
-        merged = self._merged[entity_id]
+        merged = self.merged[entity_id]
         affected: list[str] = []
         if (
             before is None
@@ -142,27 +116,12 @@ class _Deriver:
 
     def _parts_of(self, entity: Entity) -> PartIndex:
         if entity.id not in self._parts:
-            document = self._merged.get(entity.id, entity.document)
+            document = self.merged.get(entity.id, entity.document)
             statements = self._draft.statements(entity.id).values()
             self._parts[entity.id] = RenamedParts(entity, document, statements)
         return self._parts[entity.id]
 
-    def _imply_edges(self, entity_id: str) -> None:
-        """Keeps the edges that fields such as a topic's `consumers` stand for."""
-        draft, entity = self._draft, self._draft[entity_id]
-        if not entity.type.makes_edges:
-            return
-        cause, key = draft.touched[entity_id], (SYSTEM, entity_id)
-        wanted = _implied_ends(entity, self._merged[entity_id])
-        for statement in draft.stored_statements(entity_id).values():
-            for ends in _implied_ends(entity, statement.body) - wanted:
-                draft.withdraw(identity.edge_id(*ends), key, cause)
-        for ends in sorted(wanted):
-            if all(map(draft.entity, ends)):
-                body = dict(zip(ENDS, map(identity.iri, ends), strict=True))
-                draft.state(edge_between(draft, *ends), Statement(*key, body), cause)
-
-    def _finish(self, entity_id: str) -> None:
+    def make_version(self, entity_id: str) -> None:
         draft, entity, before = self._draft, self._draft[entity_id], self._draft.stored(entity_id)
         erased = entity_id in draft.erased
         encoded = entity.encoded if erased else encode(self._document(entity))
@@ -206,7 +165,7 @@ class _Deriver:
                 return self._parts_of(other).find(iri) or (iri if iri in claimed else None)
             return value
 
-        merged = self._merged[entity.id]
+        merged = self.merged[entity.id]
         document = map_references(entity.type.structure, merged, if_present)
         if not entity.is_edge:
             return document | self._position(entity)
@@ -230,7 +189,7 @@ class _Deriver:
         return (
             mappings.may_be_outdated(stated, kept, columns)
             or any(mappings.leaves_out(body, columns) for body in bodies)
-            or (mappings.has_lost_columns(stated, kept) and _has_merged_end(draft, stated))
+            or (mappings.has_lost_columns(stated, kept) and has_merged_end(draft, stated))
         )
 
     def _position(self, entity: Entity) -> Document:
@@ -242,33 +201,6 @@ class _Deriver:
         return position
 
 
-def _implied_ends(entity: Entity, document: Document) -> set[tuple[str, str]]:
-    return {
-        (identity.id_of(iri), entity.id) if field.edge == "in" else (entity.id, identity.id_of(iri))
-        for field, iri in references(entity.type.structure, document)
-        if field.edge
-    }
-
-
-def _is_added(edits: Statement | None) -> bool:
-    """Whether a person has added the edge. To describe one is not to add it."""
-    return bool(edits and edits.body.get("lineageDetails", {}).keys() - {"description"})
-
-
-def _has_merged_end(draft: Draft, edge: Document) -> bool:
+def has_merged_end(draft: Draft, edge: Document) -> bool:
     ends, merges = [identity.id_of(edge[end]) for end in ENDS], draft.identity_changes.merges
     return any(end in merges.values() or draft.identities.merged_into(end) for end in ends)
-
-
-def omits_a_flow(draft: Draft, edge: Document, statements: Collection[Statement]) -> bool:
-    """Whether the edge is also that of a job, or of a merged entity, that has no mapping."""
-    bodies = [each.body for each in statements if each.body]
-    return mappings.is_mixed(bodies) and (
-        mappings.omits_a_job(bodies) or _has_merged_end(draft, edge)
-    )
-
-
-def edge_between(draft: Draft, upstream_id: str, downstream_id: str) -> Entity:
-    """There is one edge for each ordered pair of assets."""
-    edge_id = identity.edge_id(upstream_id, downstream_id)
-    return draft.entity(edge_id) or draft.create(edge_id, draft.model.types[LINEAGE])

@@ -1,16 +1,22 @@
-"""What is stored, under a new model: what would violate it, and what it reads in a new way."""
+"""Changes the model: refuses what stored entities would violate, and converts the rest."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeVar
 
+from kg.errors import RefusedError
 from kg.findings import Finding
-from kg.ledger.entries import Entry
+from kg.governance import administration, policies
+from kg.governance.answers import Addition
+from kg.governance.report import report
+from kg.ledger.definitions import Definition
 from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.documents import map_references, places, pointer_to, target
 from kg.model.entities import Entity
+from kg.model.files import Files
 from kg.model.filters import Selection
 from kg.model.model import Model
 from kg.model.records import Record
@@ -18,19 +24,112 @@ from kg.model.references import Reference, candidates
 from kg.model.statements import NOTES
 from kg.model.structure import Document, Field, Structure
 from kg.model.types import EntityType
+from kg.runtime.store import Store
 from kg.write import schema
-from kg.write.draft import Cause, Draft, links_of
+from kg.write.batch import Batch, Batches, StagedWrite, WriteContext
+from kg.write.draft import Cause, Draft
 from kg.write.schema import Submission
-from kg.write.shapes import judge
 
-_STRETCH = 500
+R = TypeVar("R")
+
+_BATCH_ENTITIES = 500
+
+
+class _ModelChange(StagedWrite[R]):
+    """Adds or replaces a user's model. With no `files`, it removes the model.
+
+    The policies are checked on the whole catalog, since any triple may change.
+    """
+
+    is_bulk = True
+
+    def __init__(self, context: WriteContext, name: str, files: Files) -> None:
+        """Call it under the write lock."""
+        super().__init__(context)
+        ledger, self._name, self._files = context.ledger, name, files
+        self._old = old = ledger.model
+        added = {key: each for key, each in sorted({**old.added, name: files}.items()) if each}
+        new, self._drift = administration.checked_model(added, name)
+        self._new = self.new_model = new = old if added == old.added else new
+        self.audit_detail = f"model {name}"
+        with ledger.snapshot():
+            _refuse(list(_orphans(ledger, new)))
+        self._is_changed = new.fingerprint != old.fingerprint
+        watched = [
+            each
+            for each in ledger.definitions.current
+            if self._is_changed
+            and each.mode != "audit"
+            and (each.kind, each.name) != ("model", name)
+        ]
+        self._violations = _violations(context.store, watched)
+        # A query needs the graph, which is only made anew once the model has been stored.
+        self._refusing = [
+            each
+            for each in watched
+            if each.mode == "enforce" and not policies.of(each, new).queries
+        ]
+        self._only_warning = [each for each in watched if each not in self._refusing]
+
+    def batches(self) -> Batches[None]:
+        ledger, actor = self.context.ledger, self.context.actor
+        self._definition = administration.define(
+            ledger, "model", self._name, "enforce", self._files, actor
+        )
+        if self._is_changed:
+            yield from _migrate(ledger, self._old, actor.name)
+
+    def finish(self) -> None:
+        if self._new is not self._old:
+            refusing = [self._definition, *self._refusing]
+            _refuse(_new_violations(self.context.store, refusing, self._violations))
+
+    def _warnings(self) -> list[Finding]:
+        store = self.context.store
+        warnings = self._drift + _new_violations(store, self._only_warning, self._violations)
+        for each in store.ledger.definitions.current:
+            if each.kind == "policy":
+                warnings += administration.proofread(store, policies.of(each, self._new))
+        return warnings
+
+
+class ModelAddition(_ModelChange[Addition]):
+    def result(self) -> Addition:
+        return Addition.of(self._definition, self._warnings())
+
+
+class ModelRemoval(_ModelChange[str]):
+    def __init__(self, context: WriteContext, name: str) -> None:
+        super().__init__(context, context.ledger.definitions.find("model", name).name, {})
+
+    def result(self) -> str:
+        self.warn(self._warnings())
+        return self._name
+
+
+def _violations(store: Store, definitions: list[Definition]) -> list[Finding]:
+    return report(store, [policies.of(d, store.ledger.model) for d in definitions], None).violations
+
+
+def _new_violations(
+    store: Store, definitions: list[Definition], old: list[Finding]
+) -> list[Finding]:
+    """Where a result points to, and how it names a term, may have changed with the model."""
+    now = _violations(store, definitions)
+    more = Counter((f.policy, f.entity) for f in now) - Counter((f.policy, f.entity) for f in old)
+    return [finding for finding in now if (finding.policy, finding.entity) in more]
+
+
+def _refuse(findings: list[Finding]) -> None:
+    if findings:
+        raise RefusedError(findings)
 
 
 def _about(entity: Entity, message: str, path: str = "") -> Finding:
     return Finding(message, path, entity.full_name, entity.type.name)
 
 
-def orphans(ledger: Ledger, new: Model) -> Iterator[Finding]:
+def _orphans(ledger: Ledger, new: Model) -> Iterator[Finding]:
     """The entities, deleted ones too, whose type goes, or changes its place or its kind."""
     for name, old in ledger.model.types.items():
         if name not in new.types or _standing(new.types[name]) != _standing(old):
@@ -43,22 +142,20 @@ def _standing(entity_type: EntityType) -> object:
     return entity_type.pattern, entity_type.parent_fields, "cg:Asset" in entity_type.classes
 
 
-def migrate(ledger: Ledger, old: Model, author: str) -> list[Finding]:
-    """Call it while the ledger reads by the new model. With any finding, undo the transaction."""
+def _migrate(ledger: Ledger, old: Model, author: str) -> Batches[None]:
+    """Runs while the ledger reads by the new model."""
     findings: list[Finding] = []
     for name, new in ledger.model.types.items():
         if name not in old.types or not (_is_users(new) or _is_users(old.types[name])):
             continue
         ids = [each.id for each in ledger.listing.every(Selection(name, deleted=None))]
-        for start in range(0, len(ids), _STRETCH):
+        for start in range(0, len(ids), _BATCH_ENTITIES):
             draft = Draft(ledger, author)
-            for entity in filter(None, map(ledger.entity, ids[start : start + _STRETCH])):
+            for entity in filter(None, map(ledger.entity, ids[start : start + _BATCH_ENTITIES])):
                 findings += _restate(draft, entity, old.types[name])
             if not findings:
-                verdict = judge(draft, None)
-                findings += [each.finding(draft) for each in verdict.violations]
-                ledger.append(verdict.entry)
-    return list(dict.fromkeys(findings))
+                yield Batch(draft, checks_policies=False)
+    _refuse(list(dict.fromkeys(findings)))
 
 
 def _is_users(entity_type: EntityType) -> bool:
@@ -83,9 +180,7 @@ def _restate(draft: Draft, entity: Entity, old: EntityType) -> list[Finding]:
             draft.touch(entity.id, Cause(entity.id, statement.source))
             draft.claims.setdefault(entity.id, set())
     if not findings and entity.id in draft.touched:
-        was, now = links_of(replace(entity, type=old), before), links_of(entity, after)
-        changed = {(entity.id, *key): each for key, each in after.items() if each != before[key]}
-        ledger.append(Entry([], changed, {link: link in now for link in was ^ now}, {}))
+        draft.convert(entity, old, after)
     return findings
 
 

@@ -27,7 +27,7 @@ from kg.model.statements import (
 from kg.model.types import EntityType
 from kg.write import results
 from kg.write.draft import Cause, Draft
-from kg.write.merging import edge_between
+from kg.write.edges import edge_between
 from kg.write.placement import Placement
 from kg.write.staging import NameIndex
 

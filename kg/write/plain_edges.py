@@ -1,47 +1,41 @@
-"""A short way through the gate for most of what a large catalog holds: plain edges.
+"""A fast path for most of what a large catalog holds: plain edges.
 
-Such an edge joins two live assets and names nothing else. If it is new, or is as its source last
-stated it, there is nothing to merge and nothing that it could disturb. It is still expanded and
-held against the shapes. Whatever is in any doubt goes the long way, which would give the same.
+A plain edge joins two live assets and names nothing else. If it is new, or is as its source last
+stated it, there is nothing to merge, and it affects nothing. It is still expanded, and checked
+against the shapes and policies. Any other edge goes through all the passes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from kg.findings import Origin
 from kg.ledger.entries import Entry, Link
-from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.entities import Change, Entity, encode
 from kg.model.references import Reference, candidates
 from kg.model.statements import Statement
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
+from kg.runtime.store import Store
+from kg.write.batch import Batch, RecordBatch
 from kg.write.draft import Draft
-from kg.write.expansion import Neighbourhood
-from kg.write.planning import Run
+from kg.write.enforcement import new_results
+from kg.write.expansion import Neighbourhood, n_triples
 from kg.write.schema import Submission
-from kg.write.shapes import addition, surely_conforms
+from kg.write.shapes import surely_conforms
 from kg.write.staging import StatementKey
 
 _KEYS = {"entityType", "fromEntity", "toEntity", "lineageDetails"}
 
 
-@dataclass(slots=True)
-class Passage:
-    entry: Entry
-    additions: list[str]
-    unchanged: int
-    others: list[Submission]
-    """They are to be admitted after `entry` has been appended."""
-
-
-def admit(ledger: Ledger, run: Run, batch: list[Submission]) -> Passage:
+def take_out(store: Store, batch: RecordBatch) -> Batch:
+    """Moves the plain edges into a batch of their own, which is checked and is stored first."""
+    ledger, state = store.ledger, batch.state
     draft, edge_type = Draft(ledger), ledger.model.types[LINEAGE]
-    plain = _plain(draft, batch, run.local_ids)
+    plain = _plain(draft, batch.records, state.local_ids)
     stored, graph = ledger.with_statements(list(plain)), Neighbourhood(draft)
     keys = {i: (i, each.record.source, each.record.part) for i, (each, _, _) in plain.items()}
-    unstated = set(run.roster.unstated(keys[edge_id] for edge_id in stored))
+    unstated = set(state.names.unstated(keys[edge_id] for edge_id in stored))
     changes: list[Change] = []
     statements: dict[StatementKey, Statement | None] = {}
     links: dict[Link, bool] = {}
@@ -54,23 +48,25 @@ def admit(ledger: Ledger, run: Run, batch: list[Submission]) -> Passage:
             if is_deleted or bodies.get(key[1:]) != encoded or key not in unstated:
                 continue
         else:
-            author = run.author or record.source
+            author = state.author or record.source
             edge = Entity(edge_id, edge_type, "", None, False, 1, draft.time, author, encoded)
             if not surely_conforms(graph, edge):
                 continue
             changes.append(Change(None, edge))
-            additions.append(addition(graph, edge))
+            additions.append(n_triples(graph, edge))
             statements[key] = Statement(record.source, record.part, body, since=1)
             links[Link(ends[0], False, edge_id)] = links[Link(ends[1], False, edge_id)] = True
         listed[key] = record.origin
         passed.add(submission)
-    if run.watch and changes and run.watch(graph, changes):
-        return Passage(Entry([], {}, {}, {}), [], 0, batch)
-    run.roster.note(listed)
-    others = [submission for submission in batch if submission not in passed]
-    return Passage(
-        Entry(changes, statements, links, {}), additions, len(listed) - len(changes), others
-    )
+    taken = Batch(draft)
+    if changes and new_results(store, graph, changes):
+        taken.entry = Entry([], {}, {}, {})  # The passes will blame the right records.
+        return taken
+    state.names.note(listed)
+    batch.records = [each for each in batch.records if each not in passed]
+    batch.plain_created, batch.plain_unchanged = len(changes), len(listed) - len(changes)
+    taken.entry, taken.additions = Entry(changes, statements, links, {}), additions
+    return taken
 
 
 def _plain(

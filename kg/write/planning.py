@@ -1,7 +1,7 @@
-"""Turns a batch of records into statements in a draft."""
+"""Resolves the names in a batch's records, and turns the records into statements in a draft."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from kg.findings import Finding, Origin
@@ -11,36 +11,31 @@ from kg.model.finder import Subject
 from kg.model.foreign.names import DBT, Known
 from kg.model.merging import merge
 from kg.model.quality import STATUS
-from kg.model.records import Record, Snapshot
+from kg.model.records import Record
 from kg.model.references import Reference, locate, merged_behind
 from kg.model.statements import DELETION, IMPLIED, MERGED, PATCHES, PEOPLE, PLACEHOLDER, Statement
 from kg.model.structure import Document
 from kg.write import results, users
+from kg.write.batch import Batch, RecordBatch
 from kg.write.deletion import demote_placeholders, only_annotates, revive, see_again
 from kg.write.draft import Cause, Draft
+from kg.write.edges import edge_between, omits_a_flow
 from kg.write.linking import Linker
 from kg.write.masking import masked
-from kg.write.merging import edge_between, omits_a_flow
 from kg.write.placement import MissingError, Placement, adopt
 from kg.write.renaming import follow_columns, free_column_names, keep_dates
 from kg.write.schema import FaultError, Submission
-from kg.write.shapes import Watch
-from kg.write.staging import NameIndex, StatementKey
+from kg.write.staging import StatementKey
 
 
-@dataclass(slots=True)
-class Run:
-    """What the batches of one ingestion share."""
-
-    roster: NameIndex
-    watch: Watch | None
-    author: str | None = None
-    tolerant: bool = False
-    """Whether a reference to nothing is only a warning."""
-    local_ids: dict[str, str] = field(default_factory=dict)
-    snapshots: Mapping[str, Snapshot] = field(default_factory=dict)
-    defers_edges: bool = False
-    """Whether a changed edge waits, since a later batch may have it under other names."""
+def resolve_names(batch: Batch) -> None:
+    """A batch without records, such as an edit, comes with its draft made."""
+    if isinstance(batch, RecordBatch):
+        batch.draft = Draft(batch.store.ledger, batch.state.author)
+        if batch.retirement:
+            batch.retirement.apply(batch.draft)
+        batch.plan = Plan(batch)
+        batch.plan.make([each for each in batch.records if each not in batch.refused])
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +51,8 @@ class Planned:
 class Plan:
     """One attempt at a batch. If any record has faults, the draft is of no further use."""
 
-    def __init__(self, draft: Draft, run: Run, *, last_chance: bool) -> None:
-        self.draft = draft
+    def __init__(self, batch: RecordBatch) -> None:
+        self.draft = batch.draft
         self.planned: list[Planned] = []
         self.faults: dict[Submission, list[FaultError]] = {}
         self.warnings: list[Finding] = []
@@ -68,9 +63,10 @@ class Plan:
         """Changed edges, each under the names that its ends have in the catalog."""
         self.renamed: list[tuple[str, str]] = []
         """The old and the new full name of each column that it renames."""
-        self._run = run
-        self._tolerant = run.tolerant and last_chance
-        self._placement = Placement(draft, run.roster, dict(run.local_ids))
+        self._shared = state = batch.state
+        self._defers_edges = batch.defers_edges
+        self._tolerant = state.tolerant and batch.is_last_try
+        self._placement = Placement(self.draft, state.names, dict(state.local_ids))
         self._statements: dict[StatementKey, Statement] = {}
         self._records: dict[StatementKey, Record] = {}
 
@@ -155,7 +151,7 @@ class Plan:
             observed=record.observed,
             stable_ids=_stable_ids(record, entity),
         )
-        if entity.is_edge and self._run.defers_edges and self._changes(entity, statement):
+        if entity.is_edge and self._defers_edges and self._changes(entity, statement):
             name = " -> ".join(self.draft[identity.id_of(body[end])].full_name for end in ENDS)
             self.deferred.append(replace(submission, name=name))
             return
@@ -254,7 +250,7 @@ class Plan:
     def _earlier(self, key: StatementKey) -> list[Origin | None]:
         """What is not stored cannot have come from an earlier batch, so that is asked first."""
         is_stored = key[1:] in self.draft.stored_statements(key[0])
-        return self._run.roster.stated(key) if is_stored else []
+        return self._shared.names.stated(key) if is_stored else []
 
     def _state(self, entity: Entity, statement: Statement, record: Record) -> None:
         draft, cause = self.draft, Cause(entity.id, statement.source)
@@ -295,7 +291,7 @@ class Plan:
             is_own = statement.lists and not statement.is_stand_in
             if is_new and is_own and entity.type.name in self._assets:
                 demote_placeholders(draft, entity, cause)
-        snapshot = self._run.snapshots.get(record.source)
+        snapshot = self._shared.snapshots.get(record.source)
         if (snapshot and snapshot.observes) or (is_new and record.defines):
             see_again(draft, entity, cause)
         elif is_new and record.observed:

@@ -22,6 +22,7 @@ from kg.model.merging import removal_key
 from kg.model.renames import RenamedParts
 from kg.model.statements import DERIVED, EDITS, KEPT_TAGS, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Structure
+from kg.write.batch import Batch
 from kg.write.draft import Cause, Draft
 
 _Tags = dict[str, frozenset[str]]
@@ -44,7 +45,11 @@ class _Marks:
     masks: list[str]
 
 
-def propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
+def propagate_tags(batch: Batch) -> None:
+    batch.merger.merge_again(_propagate(batch.draft, batch.merger.changes()))
+
+
+def _propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
     """Restates derived tags after these changes. Returns the ids whose statements that changed."""
     if not any(map(_may_matter, changes)):
         return []

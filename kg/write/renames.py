@@ -15,7 +15,7 @@ from kg.model.references import Reference, locate
 from kg.model.statements import EDITS, KEPT_TAGS, PEOPLE, RENAMED, SYSTEM, Statement
 from kg.write.deletion import refuse_built_in
 from kg.write.draft import Cause, Draft
-from kg.write.merging import edge_between
+from kg.write.edges import edge_between
 from kg.write.moves import Texts, redirected
 from kg.write.removals import edited_edges
 from kg.write.renaming import rename_column, rename_entity
@@ -162,9 +162,9 @@ def _add(draft: Draft, entity: Entity, statement: Statement, cause: Cause) -> No
     draft.state(entity, replace(statement, body=body, changed={}), cause)
 
 
-def follow(draft: Draft, snapshot: Snapshot, spool: RecordBuffer) -> list[tuple[str, str]]:
+def follow(draft: Draft, snapshot: Snapshot, records: RecordBuffer) -> list[tuple[str, str]]:
     """Renames what a snapshot lists under a new name. Returns each old and new full name."""
-    source, listed = snapshot.source, spool.stable_ids(snapshot.source)
+    source, listed = snapshot.source, records.stable_ids(snapshot.source)
     stored, renamed = defaultdict(set), []
     for entity_id, type_name, name, stable_id in draft.ledger.identified(source) if listed else ():
         for key in {entity_id, stable_id}:
@@ -174,7 +174,7 @@ def follow(draft: Draft, snapshot: Snapshot, spool: RecordBuffer) -> list[tuple[
         same = {name for _, name in had}.intersection(new_names)
         gone = [draft[entity_id] for entity_id, name in had if name not in same]
         new = [name for name in new_names if name not in same]
-        if len(gone) == len(new) == 1 and _is_rename(draft, snapshot, spool, gone[0], new[0]):
+        if len(gone) == len(new) == 1 and _is_rename(draft, snapshot, records, gone[0], new[0]):
             entity, former = gone[0], gone[0].full_name
             name = names.join([*names.split(former)[:-1], names.split(new[0])[-1]])
             _forget_tool_names(draft, entity, source)
@@ -184,7 +184,7 @@ def follow(draft: Draft, snapshot: Snapshot, spool: RecordBuffer) -> list[tuple[
 
 
 def _is_rename(
-    draft: Draft, snapshot: Snapshot, spool: RecordBuffer, entity: Entity, name: str
+    draft: Draft, snapshot: Snapshot, records: RecordBuffer, entity: Entity, name: str
 ) -> bool:
     """Whether the old name has gone, and the new one is new in the same container."""
     kind, parts, said = entity.type, names.split(name), draft.statements(entity.id)
@@ -192,7 +192,7 @@ def _is_rename(
     parent = above and locate(draft, *above)
     if (parent.id if parent else None) != entity.parent_id or (above and not parent):
         return False
-    if entity.deleted or parts[-1] == own or spool.lists(kind, names.join([*parts[:-1], own])):
+    if entity.deleted or parts[-1] == own or records.lists(kind, names.join([*parts[:-1], own])):
         return False
     if entity.full_name in snapshot.spared:
         return False

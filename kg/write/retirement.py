@@ -1,4 +1,4 @@
-"""Retires what a source no longer lists."""
+"""Retires what a source no longer lists, unless that is so much that it looks like a mistake."""
 
 import shlex
 from collections import Counter, defaultdict
@@ -40,17 +40,17 @@ class Retirement:
 
 
 def due(
-    ledger: Ledger, snapshot: Snapshot, intake: StagedInput, waiting: list[Record], *, force: bool
+    ledger: Ledger, snapshot: Snapshot, staged: StagedInput, waiting: list[Record], *, force: bool
 ) -> Retirement | None:
     """What a snapshot left out. `None` if that cannot be told."""
     draft, source = Draft(ledger), snapshot.source
-    spared = _spared(draft, [*intake.refused_records, *waiting], source)
-    if spared is None or (source in intake.unreadable_sources and snapshot.parts is None):
+    spared = _spared(draft, [*staged.refused_records, *waiting], source)
+    if spared is None or (source in staged.unreadable_sources and snapshot.parts is None):
         return None
     missed: _Parts = defaultdict(set)
     unread, unseen, hidden = set(snapshot.spared), set(snapshot.out_of_sight), set()
     stated = (row for row in ledger.stated_by(source, snapshot.parts) if row[1] not in NOTES)
-    for entity_id, _, part in intake.spool.unstated((i, source, part) for i, part in stated):
+    for entity_id, _, part in staged.buffer.unstated((i, source, part) for i, part in stated):
         if entity_id in spared or (unread and _lies_in(draft, draft[entity_id], unread)):
             continue
         if unseen and _lies_in(draft, draft[entity_id], unseen):

@@ -21,35 +21,47 @@ from kg.model.statements import (
     is_listed,
 )
 from kg.write import results
-from kg.write.authorizer import WriteContext
+from kg.write.batch import AuditNote, Batch, Batches, StagedWrite, WriteContext
 from kg.write.deletion import EXPIRED, is_due, undo_deletion
 from kg.write.draft import Cause, Draft
 from kg.write.removals import Removals
 from kg.write.renaming import move_edits, tool_names
-from kg.writing.commit import append
 
 
-def remove_source(oversight: WriteContext, source: str) -> IngestReport:
-    ledger, removals = oversight.ledger, Removals()
-    with oversight.store.writing():
+class Retraction(StagedWrite[IngestReport]):
+    def __init__(self, context: WriteContext, source: str) -> None:
+        super().__init__(context)
+        self._source = source
+        self._removals = Removals()
+        self._deleted = 0
+        self._emptied: list[str] = []
+        """The ids of the services that no source lists any more."""
+
+    def batches(self) -> Batches[None]:
+        ledger, source = self.context.ledger, self._source
         known = [status.name for status in ledger.sources.all()]
         if source not in known:
             cure = names.did_you_mean(source, known) or " List them with: catagraph sources"
             raise NotFoundError(f"No source named {source!r}.{cure}")
-        draft = Draft(ledger, oversight.actor.signature)
+        draft = Draft(ledger, self.context.actor.signature)
         _retract(draft, source)
         results.retract(draft, source)
-        oversight.note("source.removed", f"source:{source}")
-        verdict, warnings = append(oversight, draft)
-        ledger.sources.forget(source)
-        ledger.identities.forget(source)
-        ledger.identities.unbind(
-            c.after.id for c in verdict.entry.changes if _is_gone(draft, c.after)
+        yield (batch := Batch(draft, [AuditNote("source.removed", f"source:{source}")]))
+        self._emptied = [each.after.id for each in batch.changes if _is_gone(draft, each.after)]
+        self._removals.add(draft, batch.changes)
+        self._deleted = sum(change.kind is ChangeKind.DELETED for change in batch.changes)
+
+    def finish(self) -> None:
+        ledger = self.context.ledger
+        ledger.sources.forget(self._source)
+        ledger.identities.forget(self._source)
+        ledger.identities.unbind(self._emptied)
+
+    def result(self) -> IngestReport:
+        warnings = self.warnings + self._removals.warnings
+        return IngestReport(
+            deleted=self._deleted, warnings=warnings, removed=self._removals.removed
         )
-        removals.add(draft, verdict.entry.changes)
-    deleted = sum(change.kind is ChangeKind.DELETED for change in verdict.entry.changes)
-    warnings += removals.warnings
-    return IngestReport(deleted=deleted, warnings=warnings, removed=removals.removed)
 
 
 def _is_gone(draft: Draft, entity: Entity) -> bool:

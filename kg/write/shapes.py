@@ -1,65 +1,22 @@
-"""The last check: a draft's new versions are expanded and held against the shapes."""
+"""Validates a batch against the built-in shapes: compiled ones first, and pySHACL in doubt."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 from pyoxigraph import Quad, RdfFormat, parse
 
-from kg.findings import NOWHERE, Finding, Origin
-from kg.governance import violations as explanation
-from kg.ledger.entries import Entry
+from kg.governance.violations import ValidationResult
 from kg.model import identity, terms
-from kg.model.entities import Change, Entity
+from kg.model.entities import Entity
 from kg.model.model import BUILT_IN
-from kg.model.presentation import full_names
-from kg.model.references import Directory
-from kg.model.structure import Document
 from kg.shacl.compiled import CompiledShapes
-from kg.shacl.shapes import ShapeResult
-from kg.write.draft import Draft
+from kg.write.batch import Batch
 from kg.write.expansion import Neighbourhood
-from kg.write.merging import derive
 
 
-@dataclass(frozen=True, slots=True)
-class ValidationResult:
-    """A SHACL result about one entity: a violation or a warning."""
-
-    entity: Entity
-    result: ShapeResult
-    policy: str | None = None
-    """A policy's result comes with its whole message."""
-    causes: tuple[str, ...] = ()
-    """The ids whose changes led to it, where those are not the entity's own."""
-
-    def finding(
-        self, directory: Directory, origin: Origin = NOWHERE, written: Document | None = None
-    ) -> Finding:
-        """Points into `written`, the statement just made, if the fault is there."""
-        entity, result = self.entity, self.result
-        path = explanation.pointer(result, entity, written) if written is not None else None
-        if path is None:
-            path = explanation.pointer(result, entity, entity.document) or ""
-        message = result.message if self.policy else explanation.message(result, directory)
-        name = " -> ".join(full_names(entity, directory.entity))
-        finding = Finding(message, path, name, entity.type.name, policy=self.policy)
-        return finding.at(origin).replace(shacl=result.rdf)
-
-
-Watch = Callable[[Neighbourhood, Sequence[Change]], list[ValidationResult]]
-"""What the users' own rules hold against changes that the ledger has yet to take."""
-
-
-@dataclass(frozen=True, slots=True)
-class CheckedBatch:
-    """With no violation, `entry` may go to the ledger and `additions` to the graph."""
-
-    entry: Entry
-    additions: list[str]
-    """For each entity that is new, its N-Triples."""
-    violations: list[ValidationResult]
-    warnings: list[ValidationResult]
+def check_shapes(batch: Batch) -> None:
+    graph = batch.graph
+    if doubted := [each for each in batch.merger.to_check() if not surely_conforms(graph, each)]:
+        batch.results += ask_pyshacl(graph, doubted)
 
 
 @cache
@@ -74,27 +31,6 @@ def _compiled_shapes() -> CompiledShapes:
 
 def surely_conforms(graph: Neighbourhood, entity: Entity) -> bool:
     return _compiled_shapes().passes(graph, graph.nodes(entity))
-
-
-def addition(graph: Neighbourhood, entity: Entity) -> str:
-    return "" if entity.deleted else "".join(terms.lines(graph.triples(entity)))
-
-
-def judge(draft: Draft, watch: Watch | None) -> CheckedBatch:
-    derivation = derive(draft)
-    graph = Neighbourhood(draft)
-    doubted = [e for e in derivation.to_check if not surely_conforms(graph, e)]
-    objections = ask_pyshacl(graph, doubted) if doubted else []
-    if watch and not any(each.result.is_violation for each in objections):
-        objections += watch(graph, derivation.changes)
-    return CheckedBatch(
-        entry=draft.entry(derivation.changes),
-        additions=[
-            addition(graph, c.after) for c in derivation.changes if not (c.before or c.erased)
-        ],
-        violations=[each for each in objections if each.result.is_violation],
-        warnings=[each for each in objections if not each.result.is_violation],
-    )
 
 
 def ask_pyshacl(graph: Neighbourhood, entities: list[Entity]) -> list[ValidationResult]:

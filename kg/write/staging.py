@@ -1,4 +1,4 @@
-"""An ingestion's records, sorted on disk, so that neither a file's order nor its size matters."""
+"""A write's input before anything is stored: checked for form, sorted on disk, and hashed."""
 
 import hashlib
 import sqlite3
@@ -39,7 +39,6 @@ from kg.model.types import LINEAGE, EntityType
 from kg.progress import Progress, tracked
 from kg.write import schema
 from kg.write.schema import Submission
-from kg.writing.requests import IngestOptions
 
 StatementKey = tuple[str, str, str]
 """An entity's id, a source and a part."""
@@ -81,7 +80,7 @@ class NameIndex:
         return self._ids.get((entity_type.rank, full_name))
 
     def note(self, stated: dict[StatementKey, Origin | None]) -> None:
-        """A write of one batch has no need to."""
+        """Records the statements of a batch. A write of one batch has no need to."""
 
     def stated(self, key: StatementKey) -> list[Origin | None]:
         """Where an earlier batch read a statement, if one made it. It is `None` if implied."""
@@ -93,6 +92,8 @@ class NameIndex:
 
 
 class RecordBuffer(NameIndex):
+    """Records sorted on disk, so that neither a file's order nor its size matters."""
+
     def __init__(self, model: Model) -> None:
         super().__init__()
         self._model = model
@@ -130,6 +131,10 @@ class RecordBuffer(NameIndex):
             self.entities += 1
         if self._held_bytes > _HELD_BYTES:
             self._write()
+
+    def extend(self, submissions: Iterable[Submission]) -> None:
+        for each in submissions:
+            self.add(each)
 
     def add_refused(self, entity_type: EntityType, full_name: str) -> None:
         """A record that fails its schema is never written, but it still lists its entity."""
@@ -222,16 +227,16 @@ class RecordBuffer(NameIndex):
 
 
 class StagedInput:
-    """A file that cannot be read fails here, so it never leaves a write half done."""
+    """All that the readers yield. A file that cannot be read fails here, before any commit."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.spool = RecordBuffer(model)
+        self.buffer = RecordBuffer(model)
         self.types: set[str] = set()
         self.snapshots: dict[str, Snapshot] = {}
         self.bindings: list[NewBinding] = []
         self.corrections: list[Correction | Renaming] = []
-        self.dossiers: list[SourceState] = []
+        self.source_states: list[SourceState] = []
         self.graphs: list[RawGraph] = []
         self.warnings: list[Finding] = []
         self.refused: dict[str, list[Finding]] = defaultdict(list)
@@ -242,7 +247,7 @@ class StagedInput:
         """The records whose `expiresAt` has passed."""
 
     def close(self) -> None:
-        self.spool.close()
+        self.buffer.close()
 
     def take(self, readings: Iterable[Reading], progress: Progress) -> None:
         for reading in tracked(readings, progress, "Reading"):
@@ -260,7 +265,7 @@ class StagedInput:
                 case Correction() | Renaming():
                     self.corrections.append(reading)
                 case SourceState():
-                    self.dossiers.append(reading)
+                    self.source_states.append(reading)
                 case RawGraph():
                     self.graphs.append(reading)
                 case Finding():
@@ -283,18 +288,22 @@ class StagedInput:
         checked = schema.check(record, self.model)
         if isinstance(checked, Submission):
             self.refused.setdefault(record.source, [])
-            self.spool.add(checked)
+            self.buffer.add(checked)
             self.types.add(checked.type.name)
             if (time := expiry_of(checked.record.body)) is not None and time <= now():
                 self.expired.append(checked)
         else:
             self.refuse(record, checked)
             if (entity_type := self.model.type_named(checked[0].entity_type)) and checked[0].entity:
-                self.spool.add_refused(entity_type, checked[0].entity)
+                self.buffer.add_refused(entity_type, checked[0].entity)
 
     def refuse(self, record: Record, findings: list[Finding]) -> None:
         self.refused[record.source] += findings
         self.refused_records.append(record)
+
+    @property
+    def has_only_records(self) -> bool:
+        return not (self.snapshots or self.bindings or self.corrections or self.source_states)
 
     @property
     def all_refused(self) -> list[Finding]:
@@ -305,9 +314,12 @@ WORTHWHILE_BYTES = MEBIBYTE // 4
 
 
 class Repetition:
+    """Tells when an ingestion repeats an earlier one, so that its files need only be hashed."""
+
     def __init__(
-        self, ledger: Ledger, inputs: Sequence[object], source: str, options: IngestOptions
+        self, ledger: Ledger, inputs: Sequence[object], source: str, options: tuple[object, ...]
     ) -> None:
+        """`options` are those that change how the inputs are read."""
         self._ledger = ledger
         self._inputs = inputs
         self._source = source
@@ -317,8 +329,6 @@ class Repetition:
 
     def _hash(self) -> bytes | None:
         """`None` unless every input is a file that can be read twice, and they are not small."""
-        if self._options.topic is not None:
-            return None
         whole, size = hashlib.sha256(), 0
         for place in self._inputs:
             if not isinstance(place, Located) or not place.file_system.has(place.path):
@@ -336,11 +346,11 @@ class Repetition:
 
         model = self._ledger.model
         rules = (version("catagraph"), model.fingerprint, model.turtle("shapes"))
-        whole.update(ascii((self._options.sync, self._options.service, *rules)).encode())
+        whole.update(ascii((*self._options, *rules)).encode())
         return whole.digest()
 
-    def recall(self) -> IngestReport | None:
-        ledger, is_real = self._ledger, not self._options.dry_run
+    def recall(self, *, dry_run: bool) -> IngestReport | None:
+        ledger, is_real = self._ledger, not dry_run
         if self._digest is None:
             return None
         with ledger.transaction():
@@ -350,7 +360,7 @@ class Repetition:
         return None if records is None else IngestReport(unchanged=records, stored=is_real)
 
     def remember(self, report: IngestReport) -> None:
-        """Only for inputs that depend on no file beside them, as dbt's and JSON-LD's do."""
+        """Not for inputs that depend on files beside them, as dbt's and JSON-LD's do."""
         ledger, is_clean = self._ledger, report.stored and not (report.refused or report.warnings)
         if self._digest and is_clean and self._hash() == self._digest:
             with ledger.transaction():

@@ -1,7 +1,6 @@
 """Keeps to one user for each email address, and never takes two addresses for one user."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from kg.errors import RefusedError
 from kg.findings import Finding
@@ -113,14 +112,8 @@ def gained(changes: Iterable[Change]) -> set[str]:
     return {each for c in of_users for each in held(c.after) - held(c.before)}
 
 
-def named(oversight: Any, draft: Draft, ids: Iterable[str]) -> set[str]:
-    """Their addresses. Duplicates that are already stored are left to a writer who is free."""
-    found = (draft[each] for each in ids) if not oversight.may_undo({addresses.USER}) else ()
-    return {a for each in found if each.type.name == addresses.USER for a in held(each)}
-
-
-def refuse(draft: Draft, new: Iterable[str]) -> None:
-    """For a write that is no record, after the ledger has taken it."""
+def refuse_duplicates(draft: Draft, new: Iterable[str]) -> None:
+    """Raises if two users with records have one of these addresses. Call it after the append."""
     for address in sorted(new):
         described = [*filter(has_record, draft.users_at(address))]
         if len(described) > 1:

@@ -1,13 +1,13 @@
-"""A write that is judged and then undone, with the user's own shapes on top."""
+"""Validation: a dry run of an ingestion, with the user's own shapes on top."""
 
 from collections.abc import Iterable, Iterator
 
 from pyoxigraph import Quad
 
-from kg.errors import UnreadableError, warn
+from kg.errors import UnreadableError
 from kg.findings import Finding, Origin, reading_order
+from kg.governance.violations import ValidationResult
 from kg.model import identity
-from kg.model.actors import local_admin
 from kg.model.documents import references
 from kg.model.entities import Entity
 from kg.model.expansion import expand
@@ -15,52 +15,67 @@ from kg.model.model import Model
 from kg.model.records import RawGraph
 from kg.model.reports import ValidationReport
 from kg.model.vocabulary import shorten
-from kg.runtime.store import Store
-from kg.write.authorizer import WriteContext
+from kg.write.batch import Batch, Batches, StagedWrite, WriteContext
 from kg.write.draft import Draft
 from kg.write.ingestion import Ingestion
-from kg.write.shapes import ValidationResult
 from kg.write.staging import StagedInput
-
-_Judged = Iterator[tuple[Finding, bool]]
-"""Findings, each with whether it is a violation."""
-
-
-def validate(store: Store, intake: StagedInput, shapes: list[Quad]) -> ValidationReport:
-    """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
-    if not (intake.types or intake.all_refused or _is_targeted(intake.graphs, shapes)):
-        cause = "These files hold nothing to validate. Give records, or RDF and --shapes for it."
-        raise UnreadableError(_NO_FOCUS if shapes and intake.graphs else cause)
-    with store.ledger.transaction():
-        oversight = WriteContext(store, local_admin(), warn)
-        ingestion = Ingestion(oversight, intake, None, tolerant=store.folder is None)
-        report = ingestion.run(retires=False)
-        rdf_files = {graph.file for graph in intake.graphs}
-        origins = {
-            entity_id: origin
-            for entity_id, origin in (intake.spool.origins() if shapes else {}).items()
-            if origin.file not in rdf_files
-        }
-        judged: list[tuple[Finding, bool]] = []
-        if shapes:
-            judged += _on_records(Draft(store.ledger), origins, shapes)
-            judged += _on_graphs(intake.graphs, shapes, intake.model)
-        store.ledger.roll_back()
-    notes = [
-        Finding(_NO_TARGETS, file=graph.file)
-        for graph in intake.graphs
-        if not (graph.has_records or shapes)
-    ]
-    # Results of the user's shapes may read alike, and still each is one of its own.
-    violations = [*report.refused, *(f for f, violates in judged if violates)]
-    warnings = [*report.warnings, *notes, *(f for f, violates in judged if not violates)]
-    return ValidationReport(
-        sorted(violations, key=reading_order), sorted(warnings, key=reading_order)
-    )
-
 
 _NO_TARGETS = "nothing here is in the catalog's vocabulary, so no shape applied. Use --shapes."
 _NO_FOCUS = "No shape targets anything in these files. Check the shapes' targets and prefixes."
+
+_Results = Iterator[tuple[Finding, bool]]
+"""Findings, each with whether it is a violation."""
+
+
+class Validation(StagedWrite[ValidationReport]):
+    """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
+
+    is_dry_run = is_bulk = has_records = True
+
+    def __init__(self, context: WriteContext, staged: StagedInput, shapes: list[Quad]) -> None:
+        if not (staged.types or staged.all_refused or _is_targeted(staged.graphs, shapes)):
+            cause = (
+                "These files hold nothing to validate. Give records, or RDF and --shapes for it."
+            )
+            raise UnreadableError(_NO_FOCUS if shapes and staged.graphs else cause)
+        super().__init__(context)
+        self._input, self._shapes = staged, shapes
+        tolerant = context.store.folder is None
+        self._ingestion = ingestion = Ingestion(
+            context, staged, None, tolerant=tolerant, retires=False
+        )
+        self.author, self.warnings = None, ingestion.warnings
+        self.listed_addresses = ingestion.listed_addresses
+        self._results: list[tuple[Finding, bool]] = []
+
+    def batches(self) -> Batches[None]:
+        return self._ingestion.batches()
+
+    def add(self, batch: Batch) -> None:
+        self._ingestion.add(batch)
+
+    def finish(self) -> None:
+        self._ingestion.finish()
+        staged, shapes = self._input, self._shapes
+        if shapes:
+            rdf_files = {graph.file for graph in staged.graphs}
+            origins = {i: o for i, o in staged.buffer.origins().items() if o.file not in rdf_files}
+            self._results += _on_records(Draft(self.context.ledger), origins, shapes)
+            self._results += _on_graphs(staged.graphs, shapes, staged.model)
+
+    def result(self) -> ValidationReport:
+        report, results = self._ingestion.report(), self._results
+        notes = [
+            Finding(_NO_TARGETS, file=graph.file)
+            for graph in self._input.graphs
+            if not (graph.has_records or self._shapes)
+        ]
+        # Results of the user's shapes may read alike, and still each is one of its own.
+        violations = [*report.refused, *(f for f, violates in results if violates)]
+        warnings = [*report.warnings, *notes, *(f for f, violates in results if not violates)]
+        return ValidationReport(
+            sorted(violations, key=reading_order), sorted(warnings, key=reading_order)
+        )
 
 
 def _is_targeted(graphs: list[RawGraph], shapes: list[Quad]) -> bool:
@@ -69,7 +84,7 @@ def _is_targeted(graphs: list[RawGraph], shapes: list[Quad]) -> bool:
     return validator.has_focus_nodes((q for graph in graphs for q in graph.triples), shapes)
 
 
-def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) -> _Judged:
+def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) -> _Results:
     """The shapes see the files' entities, their edges, and all that those refer to."""
     from kg.shacl import validator
 
@@ -81,8 +96,8 @@ def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) ->
     data = [q for entity in _with_referred(draft, listed + edges) for q in expand(entity)]
     for result in validator.validate([*data, *draft.model.hierarchy], shapes):
         if origin := origins.get(identity.id_of(result.focus_node)):
-            objection = ValidationResult(draft[identity.id_of(result.focus_node)], result)
-            yield objection.finding(draft, origin), result.is_violation
+            found = ValidationResult(draft[identity.id_of(result.focus_node)], result)
+            yield found.finding(draft, origin), result.is_violation
 
 
 def _with_referred(draft: Draft, entities: Iterable[Entity]) -> list[Entity]:
@@ -97,7 +112,7 @@ def _with_referred(draft: Draft, entities: Iterable[Entity]) -> list[Entity]:
     return list(found.values())
 
 
-def _on_graphs(graphs: list[RawGraph], shapes: list[Quad], model: Model) -> _Judged:
+def _on_graphs(graphs: list[RawGraph], shapes: list[Quad], model: Model) -> _Results:
     """RDF is held against the user's shapes as it was written."""
     from kg.shacl import validator
 

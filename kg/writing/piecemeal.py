@@ -38,23 +38,25 @@ class Piecemeal:
         return self._perform(upserts.Put(list(records), beside.id if beside else None))
 
     def revise(self, entity: Entity, before: Document, after: Document, name: str | None) -> Entity:
-        return self._perform(editing.Revise(entity.id, before, after, name))
+        return self._perform(upserts.Revise(entity.id, before, after, name))
 
     def restore(self, entity: Entity) -> Entity:
-        return self._perform(editing.Undelete(entity.id))
+        self._perform(editing.Undelete(entity.id))
+        return self._ledger.entity(entity.id) or entity
 
     def delete(self, entity: Entity, *, hard: bool, recursive: bool) -> Entity:
         if self.author.is_bot and not hard:
-            return self._perform(editing.Unlist(entity.id, recursive))
-        return self._perform(editing.Delete(entity.id, hard, recursive))[0]
+            return self._perform(upserts.Unlist(entity.id, recursive))
+        self._perform(editing.Delete(entity.id, hard, recursive))
+        return self._ledger.entity(entity.id) or entity
 
     def retire(
         self, entities: Sequence[Entity], *, hard: bool, recursive: bool, dry_run: bool
     ) -> list[Entity]:
-        return self._perform(editing.Retire([e.id for e in entities], hard, recursive, dry_run))
+        return self._perform(upserts.Retire([e.id for e in entities], hard, recursive, dry_run))
 
     def unlink(self, edge: Entity) -> None:
-        self._perform(editing.Unlink(edge.id))
+        self._perform(upserts.Unlink(edge.id))
 
     def retract_edges(
         self, entity: Entity, is_meant: Callable[[Document], bool], key: Key | None = None
@@ -62,4 +64,4 @@ class Piecemeal:
         """Withdraws those of the author's edges that name an entity, and whose body is meant."""
         others = filter(None, map(self._ledger.entity, self._ledger.referrers(entity.id)))
         stated = {each.id: self._stated(each.id, key) for each in others if each.is_edge}
-        self._perform(editing.Withdraw([i for i, s in stated.items() if s and is_meant(s)], key))
+        self._perform(upserts.Withdraw([i for i, s in stated.items() if s and is_meant(s)], key))

@@ -11,10 +11,10 @@ from kg.ledger.ledger import Ledger
 from kg.ledger.postgres.connection import Connection
 from kg.model.actors import local_admin
 from kg.model.records import Record
+from kg.operations.base import Session
+from kg.operations.records import Put, Revise
 from kg.progress import silent
 from kg.runtime.store import Store
-from kg.writing.piecemeal import Piecemeal
-from kg.writing.writer import Writer
 from tests.builders import full, load, table
 
 CUT = """SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
@@ -38,7 +38,7 @@ def store(url, other, tmp_path):
 
 @pytest.fixture
 def writer(store):
-    return Writer(store, local_admin("api"), pytest.fail)
+    return Session(store, local_admin("api"), pytest.fail)
 
 
 @pytest.fixture
@@ -60,12 +60,12 @@ def waits(monkeypatch):
 def patch(writer, name, text):
     with (ledger := writer.store.ledger).write_lock:
         [entity] = ledger.named(full(name))
-        return Piecemeal(writer).revise(entity, {}, {"description": text}, None)
+        return writer.run(Revise(entity.id, {}, {"description": text}))
 
 
 def upsert(writer, name, text, *columns):
     with writer.store.ledger.write_lock:
-        [outcome] = Piecemeal(writer).put([Record(table(name, "id", *columns, description=text))])
+        [outcome] = writer.run(Put([Record(table(name, "id", *columns, description=text))]))
         return outcome.entity
 
 

@@ -11,9 +11,7 @@ from rdflib.namespace import SH
 
 from kg import Catalog, RefusedError
 from kg.model.model import BUILT_IN
-from kg.write import shapes
-from kg.write.expansion import Neighbourhood
-from kg.write.merging import derive
+from kg.write import pipeline, shapes
 from tests.builders import EVERYTHING, entity, exported, load, refusals, table
 
 CASES = yaml.safe_load(Path(__file__).with_name("shape_cases.yaml").read_text())
@@ -107,15 +105,15 @@ def test_the_compiled_check_agrees_with_pyshacl_on_damaged_records(full_catalog,
         else:
             holder[key] = data.draw(st.sampled_from(WORDS))
 
-    def compare(draft):
-        derivation, graph = derive(draft), Neighbourhood(draft)
-        objected = {o.entity.id for o in shapes.ask_pyshacl(graph, derivation.to_check)}
-        doubted = {e.id for e in derivation.to_check if not shapes.surely_conforms(graph, e)}
-        assert doubted == objected
-        return derivation
+    def compare(batch):
+        graph, to_check = batch.graph, batch.merger.to_check()
+        at_fault = {each.entity.id for each in shapes.ask_pyshacl(graph, to_check)}
+        assert {e.id for e in to_check if not shapes.surely_conforms(graph, e)} == at_fault
+        shapes.check_shapes(batch)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shapes, "derive", compare)
+        passes = [compare if each is shapes.check_shapes else each for each in pipeline.PASSES]
+        patch.setattr(pipeline, "PASSES", passes)
         full_catalog.ingest(record, dry_run=True)
 
 

@@ -144,7 +144,7 @@ def by_pyshacl(catalog, shapes):
 def hold_equal(text, writes, folder):
     """After each commit, which is what a policy judges, and again in the report at the end."""
     shapes, found = policies.triples_of(text), []
-    result_of, objections = violations.result_of, enforcement._objections  # noqa: SLF001
+    result_of, validate = violations.result_of, enforcement._validate  # noqa: SLF001
     with (
         Catalog.open(None) as catalog,
         pytest.MonkeyPatch.context() as patch,
@@ -172,7 +172,7 @@ def hold_equal(text, writes, folder):
             assert new.keys() <= set(found) <= (states[-1] if is_nested else new).keys(), text
             found.clear()
 
-        patch.setattr(enforcement, "_objections", lambda *a: settle() or objections(*a))
+        patch.setattr(enforcement, "_validate", lambda *a: settle() or validate(*a))
         for each in writes:
             write(catalog, *each)
         settle()

@@ -12,8 +12,8 @@ from kg.model.actors import local_admin
 from kg.model.quality import Result
 from kg.model.records import Record
 from kg.model.times import now
-from kg.writing.piecemeal import Piecemeal
-from kg.writing.writer import Writer
+from kg.operations.base import Session
+from kg.operations.records import Put
 from tests.builders import (
     SCHEMA,
     dataset,
@@ -42,7 +42,7 @@ def failed(name, of="a", **fields):
 def run(catalog, time, status, name="t", by="runner", **fields):
     record = Record(case(name, **fields), source=by, result=Result(time, status, {}))
     store = catalog._backend.store  # noqa: SLF001 - No file can bring a result.
-    return Piecemeal(Writer(store, local_admin(name=by), pytest.fail)).put([record])[0]
+    return Session(store, local_admin(name=by), pytest.fail).run(Put([record]))[0]
 
 
 def runs(catalog, ref="t"):

@@ -1,9 +1,9 @@
 """Open proposals hold operations as JSON, so a change to this table needs a migration."""
 
-from kg.governance.review import STORED
+from kg.operations.approvals import storable
 
 FIELDS = {
-    "Edit": "ref change",
+    "Edit": "ref description tags owners remove_tags remove_owners reset",
     "Revise": "id before after name",
     "Rename": "ref name",
     "Merge": "ref into",
@@ -24,5 +24,5 @@ FIELDS = {
 
 
 def test_stored_operations_keep_their_tags_and_fields():
-    found = {tag: " ".join(each.__struct_encode_fields__) for tag, each in STORED.items()}
+    found = {tag: " ".join(each.__struct_encode_fields__) for tag, each in storable().items()}
     assert found == FIELDS

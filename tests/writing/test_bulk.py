@@ -19,7 +19,7 @@ from benchmarks import catalogs
 from kg import Catalog
 from kg.formats.inputs import Reader
 from kg.graph import projection, steps
-from kg.write import ingestion, plain_edges, staging
+from kg.write import ingestion, pipeline, plain_edges, staging
 from tests.builders import ROOT, counts, edge, entity, exported, json_lines, load, table, triples
 from tests.ledgers import environment_of
 
@@ -86,14 +86,14 @@ def test_plain_edges_end_as_they_would_the_long_way(writes):
 
 
 def test_nearly_every_edge_of_a_large_catalog_is_plain(catalog, monkeypatch):
-    others, admit = [], plain_edges.admit
+    others, take_out = [], plain_edges.take_out
 
-    def watched(*arguments):
-        passage = admit(*arguments)
-        others.extend(passage.others)
-        return passage
+    def watched(store, batch):
+        plain = take_out(store, batch)
+        others.extend(batch.records)
+        return plain
 
-    monkeypatch.setattr(plain_edges, "admit", watched)
+    monkeypatch.setattr(plain_edges, "take_out", watched)
     report = catalog.ingest(catalogs.records(range(50)), edge(catalogs.name(1), "team:team_1"))
     assert (report.created, len(report.refused), len(others)) == (20 + 1 + 50 + 445, 1, 4 + 1)
 
@@ -188,9 +188,9 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
 LOADER = """
 import sys
 from api.cli.app import main
-from kg import store
+from kg.runtime import store
 from kg.graph import projection
-from kg.writing import ingestion
+from kg.write import ingestion
 
 ingestion.BATCH_RECORDS, store.BULK_CHARACTERS, projection._FEW_CHARACTERS = 20, 100_000, 1000
 main(["ingest", sys.argv[1], "--data", sys.argv[2]])
@@ -253,12 +253,14 @@ def test_a_step_of_the_graph_is_bounded_by_size(catalog, monkeypatch):
 
 
 def test_forward_references_are_retried_in_batches(catalog, monkeypatch):
-    sizes, admit = [], ingestion.Gate.admit
+    sizes, admit = [], pipeline.admit
     monkeypatch.setattr(ingestion, "BATCH_RECORDS", 5)
     monkeypatch.setattr(
-        ingestion.Gate,
+        pipeline,
         "admit",
-        lambda gate, batch, **more: sizes.append(len(batch)) or admit(gate, batch, **more),
+        lambda store, batch, passes: (
+            sizes.append(len(batch.records)) or admit(store, batch, passes)
+        ),
     )
     assert (
         load(

@@ -11,8 +11,10 @@ import rdflib
 from kg import CatagraphError, Catalog, NotFoundError
 from kg.model.model import BUILT_IN
 from kg.write import ingestion
+from kg.write.batch import Batch
 from kg.write.draft import Cause, Draft
-from kg.write.merging import derive
+from kg.write.expansion import expand_json_ld
+from kg.write.pipeline import PASSES
 from tests.builders import counts, edge, entity, exported, load, table, triples
 from tests.ledgers import ledger_in
 
@@ -86,7 +88,10 @@ def test_a_random_history_leaves_a_sound_catalog(tmp_path, monkeypatch, seed):
         for entity_id in ledger.changed_ids(0, ledger.head):
             if (stored := ledger.entity(entity_id)) and not stored.deleted:
                 draft.touch(entity_id, Cause(entity_id, "test"))
-        assert derive(draft).changes == [], "an entity is not what its statements give"
+        batch = Batch(draft)
+        for each in PASSES[: PASSES.index(expand_json_ld)]:
+            each(batch)
+        assert batch.merger.changes() == [], "an entity is not what its statements give"
 
 
 def own_records(rng):

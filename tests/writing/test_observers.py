@@ -8,8 +8,8 @@ import pytest
 from kg import NotFoundError, UsageError
 from kg.model.actors import local_admin
 from kg.model.records import Record
-from kg.writing.piecemeal import Piecemeal
-from kg.writing.writer import Writer
+from kg.operations.base import Session
+from kg.operations.records import Put
 from tests.builders import (
     counts,
     described,
@@ -302,8 +302,8 @@ def test_copies_keep_a_tag_while_their_mapping_names_a_column_that_is_yet_unseen
     """As when dbt has built a renamed column, and `catalog.json` is still the old one."""
     renamed = [edge("a", "b", {"y": ["x"]}), edge("b", "c", {"x": ["y"]})]
     store = catalog._backend.store  # noqa: SLF001 - Only a tool's record may name such a column.
-    Piecemeal(Writer(store, local_admin(), lambda _: None)).put(
-        [Record(e, partial=True) for e in renamed]
+    Session(store, local_admin(), lambda _: None).run(
+        Put([Record(e, partial=True) for e in renamed])
     )
     assert copies("b", "c", "d") == [False, True, True]
     catalog.edit("a.x", remove_tags=["PII.Sensitive"])

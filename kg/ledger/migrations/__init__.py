@@ -1,7 +1,7 @@
 """The ledger's formats. The SQL files numbered N turn format N - 1 into format N.
 
-A new ledger has format 0, and goes through them all. A file named `*.postgres.sql` is for
-PostgreSQL alone. A file that has been released is never changed.
+A new ledger has format 0, and goes through them all. A file named `*.postgres.sql` or
+`*.sqlite.sql` is for that database alone. A file that has been released is never changed.
 """
 
 import sqlite3
@@ -20,10 +20,11 @@ FORMAT_VERSION = _number(_FILES[-1])
 
 def between(start: int, end: int, *, on_postgres: bool = False) -> list[str]:
     """The statements that turn one format into a later one, in the order of the files' names."""
+    other = ".sqlite" if on_postgres else ".postgres"
     return [
         statement
         for file in _FILES
-        if start < _number(file) <= end and (on_postgres or ".postgres" not in file.suffixes)
+        if start < _number(file) <= end and other not in file.suffixes
         for statement in _statements(file)
     ]
 
