@@ -28,7 +28,7 @@ from api.http.openapi import json_list_of
 from api.http.parameters import AsOf, Whole, convert, public_name
 from api.http.responses import JSON, Opener, Stream
 from api.http.routing import OWN, Content, Handler, Route, Router
-from kg import ExpiredError, NotFoundError, UsageError
+from kg import ExpiredError, NotFoundError, UsageError, ValidationReport
 from kg.findings import describe
 from kg.formats import bundles
 from kg.formats.export.options import FORMATS
@@ -46,7 +46,7 @@ from kg.operations.base import PREFIX, Operation, Spec
 from kg.operations.entities import Get, ListEvents
 from kg.operations.fields import Parameter
 from kg.operations.files import Export
-from kg.operations.ingestion import Ingest
+from kg.operations.ingestion import Ingest, Validate
 from kg.operations.lineage import GetPicture
 from kg.operations.policies import AddPolicy
 
@@ -226,6 +226,12 @@ def _ingest(call: Call, ingest: Ingest) -> Any:
     return responses.json(error | report.as_json(), 400)
 
 
+@_responder(Validate)
+def _validate(call: Call, validate: Validate) -> ValidationReport:
+    report = call.session.run(validate)
+    return wire.ShaclReport.of(report) if wire.EXTRAS_HEADER in call.headers else report
+
+
 @_responder(Export, {each.media_type: {} for each in FORMATS.values()})
 def _export(
     call: Call,
@@ -236,7 +242,7 @@ def _export(
     """With `report`, the answer is the count of what such an export holds and leaves out."""
     export = replace(export, publisher=export.publisher or call.state.settings.publisher or None)
     warnings = export.options.warnings
-    has_trailer = wire.TRAILER_HEADER in call.headers
+    has_trailer = wire.EXTRAS_HEADER in call.headers
     if not has_trailer:
         call.warnings += warnings
 

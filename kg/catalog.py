@@ -12,11 +12,11 @@ from kg.formats.export.options import ExportReport
 from kg.formats.file_system import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
 from kg.graph.results import Direction, Lineage, Verification
-from kg.ledger.credentials import Role, Token
+from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.subscribers import Webhook
-from kg.model.actors import LOCAL, MCP, local_admin
+from kg.model.actors import LOCAL, MCP, Role, local_admin
 from kg.model.audit import AuditEntry
 from kg.model.events import EventPage
 from kg.model.finder import Ref

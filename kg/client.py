@@ -16,6 +16,7 @@ from kg.errors import UnavailableError, UsageError, warn
 from kg.findings import reading_order
 from kg.model.model import BUILT_IN
 from kg.model.references import Reference
+from kg.model.reports import ValidationReport
 from kg.model.sparql import QueryResult
 from kg.model.times import for_a_server
 from kg.operations import wire
@@ -38,7 +39,7 @@ class Client:
         """
         if address.token and not (address.token.isascii() and address.token.isprintable()):
             raise UsageError("The token holds characters that no token has. Copy it again.")
-        headers = {"accept": "application/json", wire.TRAILER_HEADER: "report"}
+        headers = {"accept": "application/json", wire.EXTRAS_HEADER: "true"}
         if address.token:
             headers["authorization"] = f"Bearer {address.token.strip()}"
         try:
@@ -137,6 +138,8 @@ class Client:
     def _result(self, spec: Spec, response: httpx.Response, content: bytes) -> Any:
         if response.headers.get("content-type", "").startswith("image/svg+xml"):
             return content.decode()
+        if spec.result is ValidationReport:
+            return self._decode(response, content, wire.ShaclReport).as_report()
         decoded = self._decode(response, content, spec.response)
         return getattr(decoded, spec.result_key) if spec.result_key else decoded
 

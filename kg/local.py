@@ -13,12 +13,12 @@ from kg.governance.answers import Addition, PolicyReport
 from kg.graph import lineage, verification
 from kg.graph.results import Direction, Lineage, Verification
 from kg.graph.whole_query import Filters
-from kg.ledger.credentials import Role, Token
+from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.subscribers import Webhook
 from kg.model import sparql
-from kg.model.actors import Actor, local_admin
+from kg.model.actors import Actor, Role, local_admin
 from kg.model.events import EventFilter, EventPage
 from kg.model.files import Files
 from kg.model.finder import Ref, find, find_entity

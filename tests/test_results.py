@@ -57,9 +57,11 @@ def test_results_are_decoded_from_their_json_with_all_their_attributes(shop):
         assert msgspec.json.encode(results.decode(encoded, kind)) == encoded
 
 
-def test_only_a_validation_carries_the_results_of_shacl(shop):
+def test_shacl_results_are_in_no_json_but_reach_a_client(shop, server):
     record = entity("table", "a.b.c.d", tags=["Tier.Tier1", "Tier.Tier2"])
-    report = shop.validate(record)
-    assert report.violations[0].shacl
-    assert results.decode(msgspec.json.encode(report), kg.ValidationReport).shacl == report.shacl
-    assert b"shacl" not in msgspec.json.encode(shop.ingest(record))
+    with Catalog.connect(server.url) as remote:
+        for catalog in (shop, remote):
+            report = catalog.validate(record)
+            assert "sh:sourceShape" in report.as_turtle()
+            assert b"shacl" not in msgspec.json.encode([report, catalog.ingest(record)])
+    assert "shacl" not in server.http.ok("POST", "/api/kg/validate", [record])

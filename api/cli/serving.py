@@ -22,7 +22,7 @@ from api.cli.session import (
 from api.cli.text import moment, table
 from api.http.settings import Settings
 from kg import Catalog, Token
-from kg.ledger.credentials import ROLES
+from kg.model.actors import ROLES
 from kg.model.names import counted
 from kg.model.times import seconds_in
 from kg.operations.administration import (

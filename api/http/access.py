@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from api.http.errors import UnauthenticatedError
 from kg import DeniedError
-from kg.ledger.credentials import PREFIX, ROLES, Role, Token, Tokens
-from kg.model.actors import Actor, local_admin
+from kg.ledger.credentials import PREFIX, Token, Tokens
+from kg.model.actors import ROLES, Actor, Role, local_admin
 
 if TYPE_CHECKING:
     from api.http.sign_on.callers import SignOn

@@ -18,6 +18,7 @@ from api.http.responses import JSON
 from api.http.routing import Content, Route
 from kg.model.model import Model
 from kg.model.structure import Document
+from kg.operations import wire
 from kg.results import schema_hook
 
 _PLACE = "#/components/schemas/"
@@ -44,7 +45,7 @@ def document(applications: Iterable[SubApplication], model: Model) -> Document:
     paths: dict[str, Document] = {}
     schemas, types = _model(model), list[Document]()
     for application in filter(attrgetter("include_in_schema"), applications):
-        errors = application.error_content or json_of("Error")
+        errors = application.error_content or {JSON: wire.Failure}
         for route in application.declared:
             for each in route.listed(model):
                 operation = _operation(each, _generated(route), errors, types)

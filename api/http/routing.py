@@ -30,7 +30,7 @@ from api.http.page_requests import SAFE_METHODS
 from api.http.parameters import AsOf, Whole, convert, is_as_of, parse_query  # noqa: F401
 from api.http.pools import PoolName
 from kg.cancellation import cancelled_when
-from kg.ledger.credentials import Role
+from kg.model.actors import Role
 from kg.model.model import Model
 
 OWN, WEB = "api", "web"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from kg import QueryLimits, UsageError
-from kg.ledger.credentials import ROLES
+from kg.model.actors import ROLES
 
 LOG_LEVELS = ("debug", "info", "warning", "error")
 CONFIG_FILE = "catagraph.yaml"

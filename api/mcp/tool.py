@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Meta
 
 from kg import Catalog, QueryLimits, UsageError
-from kg.ledger.credentials import Role
 from kg.model import names
+from kg.model.actors import Role
 from kg.model.structure import Document
 from kg.operations.base import Operation
 

@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import orjson
 
@@ -13,14 +13,10 @@ from kg.errors import NotFoundError, UsageError
 from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.model import names
-from kg.model.actors import Actor
+from kg.model.actors import ROLES, Actor, Role
 from kg.model.statements import check_source
 from kg.model.times import now
 from kg.results import JsonStruct, always
-
-Role = Literal["reader", "editor", "admin"]
-ROLES: tuple[Role, ...] = get_args(Role)
-"""Each may do all that those before it may."""
 
 PREFIX = "cg_"
 _LONGEST_LIFE = 100 * 365 * 86_400

@@ -2,8 +2,13 @@
 
 import getpass
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from kg.model.statements import PEOPLE
+
+Role = Literal["reader", "editor", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+"""Each may do all that those before it may."""
 
 LOCAL = "local"
 """The protocol of a process that has opened the data folder."""

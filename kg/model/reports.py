@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from msgspec import field
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, serialize
 
-from kg.findings import Finding, ShaclResult, describe
+from kg.findings import Finding
 from kg.model.names import counted
 from kg.model.vocabulary import PREFIXES, term
-from kg.results import JsonStruct, always
+from kg.results import JsonStruct
 
 MOST_NAMED = 20
 
@@ -68,17 +68,13 @@ class IngestReport(JsonStruct, frozen=True):
     """The renames that were followed, each as `old -> new`."""
 
 
-class ValidationReport(JsonStruct, frozen=True, omit_defaults=True):
+class ValidationReport(JsonStruct, frozen=True):
     violations: list[Finding]
     warnings: list[Finding]
-    conforms: bool = always(True)
-    shacl: dict[str, ShaclResult] = field(default_factory=dict)
-    """pySHACL's result for each finding that has one, by the finding's text. For `as_turtle`."""
+    conforms: bool = True
 
     def __post_init__(self) -> None:
         self._derive("conforms", not self.violations)
-        found = {describe([f]): f.shacl for f in (*self.violations, *self.warnings) if f.shacl}
-        self._derive("shacl", self.shacl | found)
 
     def as_turtle(self) -> str:
         """A `sh:ValidationReport`. As SHACL lays down, a warning too makes `sh:conforms` false."""
@@ -89,7 +85,7 @@ class ValidationReport(JsonStruct, frozen=True, omit_defaults=True):
             Triple(report, _iri("rdf:type"), _iri("sh:ValidationReport")),
             Triple(report, _iri("sh:conforms"), Literal(not findings)),
         ]
-        results = [_result(f, severity, self.shacl.get(describe([f]))) for f, severity in findings]
+        results = [_result(finding, severity) for finding, severity in findings]
         triples += [Triple(report, _iri("sh:result"), node) for node, _ in results]
         triples += [triple for _, own in results for triple in own]
         prefixes = {prefix: PREFIXES[prefix] for prefix in ("sh", "om", "cg", "xsd")}
@@ -101,11 +97,9 @@ def _iri(prefixed: str) -> NamedNode:
     return NamedNode(term(prefixed))
 
 
-def _result(
-    finding: Finding, severity: str, shacl: ShaclResult | None
-) -> tuple[BlankNode, list[Triple]]:
+def _result(finding: Finding, severity: str) -> tuple[BlankNode, list[Triple]]:
     """pySHACL's own result, or one in its form for a fault found before there were triples."""
-    if shacl:
+    if shacl := finding.shacl:
         node = BlankNode(shacl.node.removeprefix("_:"))
         parsed = parse(shacl.triples, RdfFormat.N_TRIPLES, lenient=True)
         triples = [quad.triple for quad in parsed]

@@ -6,8 +6,9 @@ from typing import Annotated
 from kg.errors import UnavailableError
 from kg.graph.results import Verification
 from kg.graph.verification import verify
-from kg.ledger.credentials import Role, Token
+from kg.ledger.credentials import Token
 from kg.ledger.subscribers import Webhook
+from kg.model.actors import Role
 from kg.model.events import EventFilter
 from kg.operations.base import Admin, Read, Session, operation
 from kg.operations.fields import Doc, Kinds, OpenOutput, Types, Within

@@ -15,9 +15,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, Typ
 import msgspec
 
 from kg import errors
-from kg.ledger.credentials import Role
 from kg.ledger.database import HighWaterMark
-from kg.model.actors import Actor, local_admin
+from kg.model.actors import Actor, Role, local_admin
 from kg.model.times import Moment
 from kg.operations.fields import Parameter, parameters_of
 from kg.operations.view import View

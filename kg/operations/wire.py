@@ -3,11 +3,13 @@
 from msgspec import field
 
 from kg import errors
-from kg.findings import Finding
+from kg.findings import Finding, ShaclResult
+from kg.model.reports import ValidationReport
 from kg.results import JsonStruct
 
-TRAILER_HEADER = "catagraph-trailer"
-"""With this request header, an export is followed by `END_OF_STREAM` and its report."""
+EXTRAS_HEADER = "catagraph-extras"
+"""With this request header, a validation is a `ShaclReport`, and an export is followed by
+`END_OF_STREAM` and its report."""
 END_OF_STREAM = b"\0"
 """No export holds this byte. The report is not yet known when the headers are sent."""
 PROPOSED = 202
@@ -27,6 +29,22 @@ _BY_KIND: dict[str, type[errors.CatagraphError]] = {
     "usage": errors.UsageError,
     "unavailable": errors.CatagraphError,
 }
+
+
+class ShaclReport(ValidationReport, frozen=True, kw_only=True):
+    """A validation with the SHACL result of each finding, in order, which `as_turtle` needs."""
+
+    shacl: list[ShaclResult | None]
+
+    @classmethod
+    def of(cls, report: ValidationReport) -> "ShaclReport":
+        shacl = [each.shacl for each in (*report.violations, *report.warnings)]
+        return cls(report.violations, report.warnings, shacl=shacl)
+
+    def as_report(self) -> ValidationReport:
+        pairs = zip((*self.violations, *self.warnings), self.shacl, strict=True)
+        findings = [finding.replace(shacl=shacl) for finding, shacl in pairs]
+        return ValidationReport(findings[: len(self.violations)], findings[len(self.violations) :])
 
 
 class Failure(JsonStruct, frozen=True, omit_defaults=True):

@@ -85,7 +85,7 @@ def test_json_output_has_the_promised_keys(shop_cli):
         == refused["refused"]
     )
     impact = shop_cli("impact", "daily_revenue", "--json").json
-    assert impact.keys() == {"root", "nodes", "edges", "truncated", "failingTests"}
+    assert impact.keys() == {"root", "nodes", "edges", "truncated", "query", "failingTests"}
     [node] = impact["nodes"]
     assert node.keys() >= {"id", "type", "fullyQualifiedName", "depth", "owners"}
     assert (node["via"], node["certainty"]) == ("warehouse.shop.marts.daily_revenue", "certain")

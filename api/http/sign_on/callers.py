@@ -15,7 +15,7 @@ from kg import DeniedError, UsageError
 from kg.findings import Origin
 from kg.formats import yaml_text
 from kg.formats.text import Text, unreadable
-from kg.ledger.credentials import ROLES, Role
+from kg.model.actors import ROLES, Role
 from kg.model.statements import check_source
 
 _CLIENT_CLAIMS = ("client_id", "azp", "appid", "cid", "sub")
