@@ -46,7 +46,7 @@ def deleted_as(include: Include) -> bool | None:
     return None if include == "all" else include == "deleted"
 
 
-class Target(msgspec.Struct, frozen=True):
+class EntityKey(msgspec.Struct, frozen=True):
     """An entity as a request names it."""
 
     type: str
@@ -136,7 +136,7 @@ class UpsertEntities(ReadModifyWrite[list[Outcome]], frozen=True):
 class PatchEntity(ReadModifyWrite[Entity], frozen=True):
     """Applies a JSON Patch to the current version, in the form that the caller is shown."""
 
-    target: Target
+    target: EntityKey
     patch: Any
     if_match: IfMatch = None
 
@@ -152,7 +152,7 @@ class PatchEntity(ReadModifyWrite[Entity], frozen=True):
 class DeleteEntity(ReadModifyWrite[Entity], frozen=True):
     """Deletes softly. A bot only stops listing the entity."""
 
-    target: Target
+    target: EntityKey
     recursive: bool = False
     if_match: IfMatch = None
 
@@ -168,7 +168,7 @@ class DeleteEntity(ReadModifyWrite[Entity], frozen=True):
 class EraseEntity(ReadModifyWrite[Document], frozen=True):
     """Returns the entity as it last was, while what it refers to could still be named."""
 
-    target: Target
+    target: EntityKey
     recursive: bool = False
     if_match: IfMatch = None
 
@@ -181,7 +181,7 @@ class EraseEntity(ReadModifyWrite[Document], frozen=True):
 
 
 class RestoreEntity(ReadModifyWrite[Entity], frozen=True):
-    target: Target
+    target: EntityKey
 
     def run(self, view: View, session: Session) -> Entity:
         return _restored(view, session, self.target.find(view, "all"))
@@ -220,7 +220,7 @@ class RetireUnseen(ReadModifyWrite[list[Entity]], frozen=True):
 class PutDataModel(ReadModifyWrite[Entity], frozen=True):
     """Says which dbt model makes a table. Its owners and tags go to the table and its columns."""
 
-    target: Target
+    target: EntityKey
     model: Any
 
     def run(self, view: View, session: Session) -> Entity:
@@ -237,7 +237,7 @@ class PutDataModel(ReadModifyWrite[Entity], frozen=True):
 class PutSampleData(ReadModifyWrite[tuple[Entity, Any]], frozen=True):
     """Returns the entity, and the sample as it is masked."""
 
-    target: Target
+    target: EntityKey
     sample: Any
 
     def run(self, view: View, session: Session) -> tuple[Entity, Any]:
@@ -253,7 +253,7 @@ class AddTestResult(ReadModifyWrite[Entity], frozen=True):
     result: Result
 
     def run(self, view: View, session: Session) -> Entity:
-        case = Target(CASE, self.case, "name").find(view)
+        case = EntityKey(CASE, self.case, "name").find(view)
         body = {"entityType": CASE, "fullyQualifiedName": case.full_name}
         source, part = view.actor.name, f"{PARTIAL}results"
         record = Record(body, source=source, part=part, partial=True, result=self.result)
@@ -269,9 +269,9 @@ class ChangeSuite(ReadModifyWrite[Entity], frozen=True):
     remove: tuple[str, ...] = ()
 
     def run(self, view: View, session: Session) -> Entity:
-        suite = Target(SUITE, self.suite).find(view)
-        added = [Target(CASE, each).find(view).iri for each in self.add]
-        removed = {Target(CASE, each).find(view).iri for each in self.remove}
+        suite = EntityKey(SUITE, self.suite).find(view)
+        added = [EntityKey(CASE, each).find(view).iri for each in self.add]
+        removed = {EntityKey(CASE, each).find(view).iri for each in self.remove}
         had = suite.document.get("tests", [])
         tests = [iri for iri in dict.fromkeys([*had, *added]) if iri not in removed]
         return session.run(Revise(suite.id, {"tests": had}, {"tests": tests}, None))
@@ -312,7 +312,7 @@ def _record(view: View, type_name: str, request: Any) -> Record:
 
 
 def _put_partial(
-    view: View, session: Session, target: Target, part: str, fields: Document
+    view: View, session: Session, target: EntityKey, part: str, fields: Document
 ) -> Entity:
     """Stores fields in a partial statement, which does not say that the entity exists."""
     request = fields | {"fullyQualifiedName": target.find(view).full_name}
@@ -323,7 +323,7 @@ def _put_partial(
 
 def _restored(view: View, session: Session, entity: Entity) -> Entity:
     session.run(Undelete(entity.id))
-    return Target(entity.type.name, entity.id).find(view, "all")
+    return EntityKey(entity.type.name, entity.id).find(view, "all")
 
 
 def _check_version(entity: Entity | None, if_match: IfMatch) -> None:

@@ -15,7 +15,7 @@ from kg.model.statements import EDITS, PATCHES, PEOPLE, Key
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 from kg.operations.base import ReadModifyWrite, Session
-from kg.operations.openmetadata import Target, as_stated, statement_of, stored
+from kg.operations.openmetadata import EntityKey, as_stated, statement_of, stored
 from kg.operations.records import Put, Unlink, Withdraw
 from kg.operations.view import View
 
@@ -27,8 +27,8 @@ _OF_PEOPLE = (PEOPLE, EDITS)
 class PutEdge(ReadModifyWrite[Entity], frozen=True):
     """Adds an edge, or replaces what the actor says about it. An end may be a reference object."""
 
-    start: Target | Document
-    end: Target | Document
+    start: EntityKey | Document
+    end: EntityKey | Document
     details: Any
 
     def run(self, view: View, session: Session) -> Entity:
@@ -44,8 +44,8 @@ class PutEdge(ReadModifyWrite[Entity], frozen=True):
 class PatchEdge(ReadModifyWrite[Entity], frozen=True):
     """Applies a JSON Patch to an edge's details, and stores the change in the actor's statement."""
 
-    start: Target
-    end: Target
+    start: EntityKey
+    end: EntityKey
     patch: Any
 
     def run(self, view: View, session: Session) -> Entity:
@@ -70,8 +70,8 @@ class PatchEdge(ReadModifyWrite[Entity], frozen=True):
 
 
 class DeleteEdge(ReadModifyWrite[None], frozen=True):
-    start: Target
-    end: Target
+    start: EntityKey
+    end: EntityKey
 
     def run(self, view: View, session: Session) -> None:
         edge = edge_between(view, self.start.find(view).id, self.end.find(view).id)
@@ -81,7 +81,7 @@ class DeleteEdge(ReadModifyWrite[None], frozen=True):
 class WithdrawEdges(ReadModifyWrite[None], frozen=True):
     """Takes back the actor's edges of one `source` that lead to an entity, or that it makes."""
 
-    target: Target
+    target: EntityKey
     source: str
 
     def run(self, view: View, session: Session) -> None:
@@ -108,12 +108,12 @@ def edge_between(view: View, start_id: str, end_id: str) -> Entity:
     return edge
 
 
-def _find(view: View, end: Target | Document) -> Entity:
-    if isinstance(end, Target):
+def _find(view: View, end: EntityKey | Document) -> Entity:
+    if isinstance(end, EntityKey):
         return end.find(view)
     given = Reference.of({k: v for k, v in end.items() if isinstance(v, str)}, view.model)
     if found := candidates(view.directory, given):
-        return Target(found[0].type.name, found[0].id).find(view)
+        return EntityKey(found[0].type.name, found[0].id).find(view)
     raise NotFoundError(f'No {given.type or "entity"} has the name or id "{given.text}".')
 
 

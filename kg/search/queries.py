@@ -23,6 +23,7 @@ from kg.model.search_syntax import (
     Not,
     SearchTerm,
     parse,
+    tokenize,
 )
 from kg.model.structure import Document, Field, Structure
 from kg.search.hits import Hit, SearchResult
@@ -35,7 +36,6 @@ from kg.search.index import (
     joined,
     schema,
     singular,
-    tokenize,
     words,
 )
 

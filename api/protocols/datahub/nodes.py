@@ -15,6 +15,36 @@ from kg.model.foreign.urns import Urn
 from kg.model.structure import Document
 from kg.operations.datahub import AspectReader
 
+_FIELDS: dict[str, Callable[["EntityNode"], Iterable[str]]] = {
+    "urn": lambda node: [node.urn],
+    "_entityType": lambda node: [node.type, node.key.type],
+    "entityType": lambda node: [node.type, node.key.type],
+    "platform": lambda node: node.platform.values(),
+    "origin": lambda node: [node.origin],
+    "env": lambda node: [node.origin.upper()],
+    "name": lambda node: [(node.properties or {}).get("name", node.name)],
+    "typeNames": lambda node: node.sub_types["typeNames"],
+    "owners": lambda node: (each["owner"].urn for each in node.ownership["owners"]),
+    "tags": lambda node: (each["tag"].urn for each in node.tags["tags"]),
+    "glossaryTerms": lambda node: (each["term"].urn for each in node.glossary_terms["terms"]),
+    "domains": lambda node: aspects.read("domains", node.aspects_by_name.get("domains")).domains,
+    "platformInstance": lambda node: filter(
+        None, [node.aspects_by_name.get("dataPlatformInstance", {}).get("instance")]
+    ),
+    "customProperties": lambda node: (
+        f"{each['key']}={each['value']}"
+        for each in (node.properties or {}).get("customProperties", ())
+    ),
+}
+_TESTS: dict[str, Callable[[str, str], bool]] = {
+    "EQUAL": str.__eq__,
+    "IN": str.__eq__,
+    "IEQUAL": lambda held, wanted: held.casefold() == wanted.casefold(),
+    "CONTAIN": lambda held, wanted: wanted in held,
+    "START_WITH": str.startswith,
+    "END_WITH": str.endswith,
+}
+_MOST_CONDITIONS = 100
 KINDS = {
     "dataset": ("DATASET", "Dataset"),
     "dataFlow": ("DATA_FLOW", "DataFlow"),
@@ -45,11 +75,11 @@ class EntityNode:
         self.username, self.orchestrator, self.origin = urn.parts[0], urn.platform, urn.parts[-1]
 
     @cached_property
-    def by_name(self) -> Document:
+    def aspects_by_name(self) -> Document:
         return self._reader.aspects(self.key, self._entity)
 
     def _read(self, name: str) -> Any:
-        return aspects.read(name, self.by_name.get(name))
+        return aspects.read(name, self.aspects_by_name.get(name))
 
     def _nodes(self, texts: list[str], *kinds: str) -> list["EntityNode"]:
         return [
@@ -58,7 +88,7 @@ class EntityNode:
 
     @property
     def exists(self) -> bool:
-        return bool(self.by_name)
+        return bool(self.aspects_by_name)
 
     @property
     def platform(self) -> Document:
@@ -70,14 +100,14 @@ class EntityNode:
         return {"platform": self.platform}
 
     def _properties(self, name: str) -> Document | None:
-        if name not in self.by_name:
+        if name not in self.aspects_by_name:
             return None
         told = self._read(name)
         custom = [{"key": key, "value": value} for key, value in told.custom_properties.items()]
         return {
             "name": told.name or told.title or self.name,
             "displayName": told.display_name or None,
-            "qualifiedName": self.by_name[name].get("qualifiedName"),
+            "qualifiedName": self.aspects_by_name[name].get("qualifiedName"),
             "description": told.description or told.definition or None,
             "email": told.email or None,
             "externalUrl": told.external_url or None,
@@ -102,11 +132,11 @@ class EntityNode:
 
     @property
     def deprecation(self) -> Any:
-        return self._read("deprecation") if "deprecation" in self.by_name else None
+        return self._read("deprecation") if "deprecation" in self.aspects_by_name else None
 
     @property
     def ownership(self) -> Document:
-        owners = self.by_name.get("ownership", {}).get("owners") or ()
+        owners = self.aspects_by_name.get("ownership", {}).get("owners") or ()
         return {
             "owners": [
                 {"owner": node, "type": each.get("type")}
@@ -138,49 +168,17 @@ class EntityNode:
 
     @property
     def schema_metadata(self) -> Document | None:
-        if "schemaMetadata" not in self.by_name:
+        if "schemaMetadata" not in self.aspects_by_name:
             return None
         schema, given = (
             self._read("schemaMetadata"),
-            self.by_name["schemaMetadata"].get("fields") or (),
+            self.aspects_by_name["schemaMetadata"].get("fields") or (),
         )
         fields = [
             as_sent | self._labels(field.global_tags, field.glossary_terms)
             for field, as_sent in zip(schema.fields, given, strict=True)
         ]
         return {"primaryKeys": schema.primary_keys, "fields": fields}
-
-
-_FIELDS: dict[str, Callable[[EntityNode], Iterable[str]]] = {
-    "urn": lambda node: [node.urn],
-    "_entityType": lambda node: [node.type, node.key.type],
-    "entityType": lambda node: [node.type, node.key.type],
-    "platform": lambda node: node.platform.values(),
-    "origin": lambda node: [node.origin],
-    "env": lambda node: [node.origin.upper()],
-    "name": lambda node: [(node.properties or {}).get("name", node.name)],
-    "typeNames": lambda node: node.sub_types["typeNames"],
-    "owners": lambda node: (each["owner"].urn for each in node.ownership["owners"]),
-    "tags": lambda node: (each["tag"].urn for each in node.tags["tags"]),
-    "glossaryTerms": lambda node: (each["term"].urn for each in node.glossary_terms["terms"]),
-    "domains": lambda node: aspects.read("domains", node.by_name.get("domains")).domains,
-    "platformInstance": lambda node: filter(
-        None, [node.by_name.get("dataPlatformInstance", {}).get("instance")]
-    ),
-    "customProperties": lambda node: (
-        f"{each['key']}={each['value']}"
-        for each in (node.properties or {}).get("customProperties", ())
-    ),
-}
-_TESTS: dict[str, Callable[[str, str], bool]] = {
-    "EQUAL": str.__eq__,
-    "IN": str.__eq__,
-    "IEQUAL": lambda held, wanted: held.casefold() == wanted.casefold(),
-    "CONTAIN": lambda held, wanted: wanted in held,
-    "START_WITH": str.startswith,
-    "END_WITH": str.endswith,
-}
-_MOST_CONDITIONS = 100
 
 
 class SearchFilters:

@@ -42,7 +42,7 @@ from kg.model.presentation import values_of
 from kg.model.quality import CASE, SUITE
 from kg.model.structure import Document
 from kg.operations import openmetadata as operations
-from kg.operations.openmetadata import IfMatch, Include, Target, deleted_as
+from kg.operations.openmetadata import EntityKey, IfMatch, Include, deleted_as
 from kg.operations.view import View
 
 MOST_IN_A_PAGE = 1000
@@ -78,7 +78,7 @@ def by_id(
 
     It has every field. Only an admin gets `connection`, and `fields` adds `changeDescription`.
     """
-    return read_entity(call, Target(collection.type.name, id), fields, include, as_of)
+    return read_entity(call, EntityKey(collection.type.name, id), fields, include, as_of)
 
 
 @router.get("/name/{fqn:path}", pool="quick", only=lambda each: each.type.name != SUITE)
@@ -91,14 +91,14 @@ def by_name(
     as_of: AsOf | None = None,
 ) -> Response | partial[Response]:
     """The entity that has, or had, this full name."""
-    return read_entity(call, Target(collection.type.name, fqn, "name"), fields, include, as_of)
+    return read_entity(call, EntityKey(collection.type.name, fqn, "name"), fields, include, as_of)
 
 
 @router.get("/{id}/versions", gives=described(Versions))
 def versions(call: Call, collection: InPath, id: str) -> Versions:
     """Each version as JSON text, newest first. A header says if older ones have expired."""
     with call.session.view() as view:
-        found = view.versions(Target(collection.type.name, id).find(view, "all").id)
+        found = view.versions(EntityKey(collection.type.name, id).find(view, "all").id)
         lookup = lru_cache(view.entity)
         shown = [versioned(found[n : n + 2], lookup) for n in range(len(found))]
     if found[-1].version > 1:
@@ -111,7 +111,7 @@ def versions(call: Call, collection: InPath, id: str) -> Versions:
 def one_version(call: Call, collection: InPath, id: str, version: float) -> Document:
     """One version."""
     with call.session.view() as view:
-        found = view.versions(Target(collection.type.name, id).find(view, "all").id)
+        found = view.versions(EntityKey(collection.type.name, id).find(view, "all").id)
         for position, entity in enumerate(found):
             if version_of(entity.version) == version:
                 return versioned(found[position : position + 2], view.entity)
@@ -128,7 +128,7 @@ def _expired(kept: list[Entity]) -> str:
 def sample_data(call: Call, collection: InPath, id: str) -> Document:
     """The entity with its sample rows or messages."""
     with call.session.view() as view:
-        entity = Target(collection.type.name, id).find(view)
+        entity = EntityKey(collection.type.name, id).find(view)
         values = values_of(entity, view.statements(entity.id), view.entity)
         return answer(entity, view.entity) | {samples.FIELD: values.get(samples.FIELD)}
 
@@ -240,16 +240,16 @@ def bulk(call: Call, collection: InPath, body: Body) -> BulkResult:
 @_write("PATCH", "/{id}", takes=PATCH)
 def patch_by_id(call: Call, collection: InPath, body: Body, id: str) -> Response:
     """Applies a JSON Patch. What a person sets this way outlives every ingestion."""
-    return _patch(call, Target(collection.type.name, id), body)
+    return _patch(call, EntityKey(collection.type.name, id), body)
 
 
 @_write("PATCH", "/name/{fqn:path}", takes=PATCH)
 def patch_by_name(call: Call, collection: InPath, body: Body, fqn: str) -> Response:
     """Applies a JSON Patch."""
-    return _patch(call, Target(collection.type.name, fqn, "name"), body)
+    return _patch(call, EntityKey(collection.type.name, fqn, "name"), body)
 
 
-def _patch(call: Call, target: Target, body: Body) -> Response:
+def _patch(call: Call, target: EntityKey, body: Body) -> Response:
     operation = operations.PatchEntity(target, body.json(), _if_match(call))
     return written(call, tool_session(call).run(operation))
 
@@ -259,7 +259,7 @@ def delete_by_id(
     call: Call, collection: InPath, id: str, recursive: bool = False, hard_delete: bool = False
 ) -> Response:
     """Soft-deletes an entity, or erases it."""
-    return _delete(call, Target(collection.type.name, id), recursive, hard_delete)
+    return _delete(call, EntityKey(collection.type.name, id), recursive, hard_delete)
 
 
 @_write("DELETE", "/name/{fqn:path}")
@@ -267,10 +267,10 @@ def delete_by_name(
     call: Call, collection: InPath, fqn: str, recursive: bool = False, hard_delete: bool = False
 ) -> Response:
     """Soft-deletes an entity, or erases it."""
-    return _delete(call, Target(collection.type.name, fqn, "name"), recursive, hard_delete)
+    return _delete(call, EntityKey(collection.type.name, fqn, "name"), recursive, hard_delete)
 
 
-def _delete(call: Call, target: Target, recursive: bool, hard: bool) -> Response:
+def _delete(call: Call, target: EntityKey, recursive: bool, hard: bool) -> Response:
     session, if_match = tool_session(call), _if_match(call)
     if hard:
         return responses.json(session.run(operations.EraseEntity(target, recursive, if_match)))
@@ -280,7 +280,7 @@ def _delete(call: Call, target: Target, recursive: bool, hard: bool) -> Response
 @_write("PUT", "/restore", takes=described(Restoring))
 def restore(call: Call, collection: InPath, body: Body) -> Response:
     """Brings a soft-deleted entity back, with its edges."""
-    target = Target(collection.type.name, convert(body.json(), Restoring).id)
+    target = EntityKey(collection.type.name, convert(body.json(), Restoring).id)
     return written(call, tool_session(call).run(operations.RestoreEntity(target)))
 
 
@@ -313,14 +313,14 @@ def delete_stale(call: Call, collection: InPath, body: Body) -> BulkResult:
 )
 def put_data_model(call: Call, collection: InPath, body: Body, id: str) -> Response:
     """Says which dbt model makes a table. Its owners and tags go to the table and columns."""
-    operation = operations.PutDataModel(Target(collection.type.name, id), body.json())
+    operation = operations.PutDataModel(EntityKey(collection.type.name, id), body.json())
     return written(call, tool_session(call).run(operation))
 
 
 @_write("PUT", "/{id}/sampleData", takes=OBJECT, only=_has_samples)
 def put_sample_data(call: Call, collection: InPath, body: Body, id: str) -> Response:
     """Keeps sample rows or messages, which only admins can read."""
-    operation = operations.PutSampleData(Target(collection.type.name, id), body.json())
+    operation = operations.PutSampleData(EntityKey(collection.type.name, id), body.json())
     entity, masked = tool_session(call).run(operation)
     return written(call, entity, sampleData=masked)
 

@@ -26,7 +26,7 @@ from kg.model.presentation import Lookup, present, reference
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 from kg.operations.lineage import GetLineage
-from kg.operations.openmetadata import Target
+from kg.operations.openmetadata import EntityKey
 from kg.operations.openmetadata_lineage import (
     DeleteEdge,
     PatchEdge,
@@ -49,11 +49,11 @@ _BY_ID = "/{fromType}/{start}/{toType}/{end}"
 _BY_NAME = "/{fromType}/name/{start}/{toType}/name/{end}"
 
 
-def _target(call: Call, type_name: str, text: str) -> Target:
+def _target(call: Call, type_name: str, text: str) -> EntityKey:
     """A name that looks like an id is tried as both."""
     if (found := call.state.model.type_named(type_name)) is None or found.name == LINEAGE:
         raise NotFoundError(f'No type of entity is named "{type_name}".')
-    return Target(found.name, text, "either")
+    return EntityKey(found.name, text, "either")
 
 
 def _rendered(edge: Entity, lookup: Lookup) -> Document:

@@ -35,7 +35,7 @@ from kg.model.filters import Position, Selection
 from kg.model.presentation import reference
 from kg.model.quality import CASE, STATUS, SUITE, Details, Result, Run, Status, column_path
 from kg.model.structure import Document
-from kg.operations.openmetadata import AddTestResult, ChangeSuite, Include, Target, deleted_as
+from kg.operations.openmetadata import AddTestResult, ChangeSuite, EntityKey, Include, deleted_as
 from kg.operations.quality import results_of
 from kg.operations.view import View
 
@@ -98,7 +98,7 @@ def page_of_cases(
 def _in_suite(view: View, suite_id: str) -> Iterable[Entity]:
     if asset := _asset_by_id(view, suite_id):
         return _cases_of(view, asset)
-    iris = Target(SUITE, suite_id).find(view).document.get("tests", ())
+    iris = EntityKey(SUITE, suite_id).find(view).document.get("tests", ())
     return filter(None, (view.entity(identity.id_of(iri)) for iri in iris))
 
 
@@ -128,7 +128,7 @@ def add_result(call: Call, body: Body, fqn: str) -> Document:
 def results(call: Call, fqn: str, start_ts: Whole = 0, end_ts: Whole | None = None) -> Document:
     """The results between two times, newest first. More than 10,000 are refused."""
     with call.session.view() as view:
-        case = Target(CASE, fqn, "name").find(view)
+        case = EntityKey(CASE, fqn, "name").find(view)
         found = results_of(view, case, _MOST_RESULTS + 1, start_ts, end_ts)
     if len(found) > _MOST_RESULTS:
         raise UsageError(f"There are more than {_MOST_RESULTS:,}. Narrow startTs and endTs.")
@@ -179,7 +179,7 @@ def suite_by_id(
     with call.session.view() as view:
         if as_of is None and (asset := _asset_by_id(view, id)):
             return responses.json(_own_suite(view, asset))
-    return read_entity(call, Target(SUITE, id), fields, include, as_of)
+    return read_entity(call, EntityKey(SUITE, id), fields, include, as_of)
 
 
 @_suites.get("/name/{fqn:path}")
@@ -196,7 +196,7 @@ def suite_by_name(
         with call.session.view() as view:
             if asset := _asset_named(view, holder):
                 return responses.json(_own_suite(view, asset))
-    return read_entity(call, Target(SUITE, fqn, "name"), fields, include, as_of)
+    return read_entity(call, EntityKey(SUITE, fqn, "name"), fields, include, as_of)
 
 
 @_suites.put("/executable", role="editor", takes=OBJECT)

@@ -18,7 +18,7 @@ from kg.model.limits import MEBIBYTE
 from kg.model.presentation import Lookup, present
 from kg.model.quality import CASE, SUITE
 from kg.model.structure import Document
-from kg.operations.openmetadata import Include, Target
+from kg.operations.openmetadata import EntityKey, Include
 from kg.operations.quality import results_of
 from kg.operations.view import View
 
@@ -31,7 +31,7 @@ _MOST_CHANGES = 500
 
 
 def read_entity(
-    call: Call, target: Target, fields: str, include: Include, as_of: str | None
+    call: Call, target: EntityKey, fields: str, include: Include, as_of: str | None
 ) -> Response | partial[Response]:
     """Answers a usual read from the cache. Any other is returned as work for a thread."""
     if as_of is not None:
@@ -49,7 +49,7 @@ def read_entity(
 
 
 def _in_full(
-    call: Call, target: Target, fields: str, include: Include, as_of: str | None
+    call: Call, target: EntityKey, fields: str, include: Include, as_of: str | None
 ) -> Response:
     with call.session.view(as_of) as view:
         entity = target.find(view, include)

@@ -108,9 +108,8 @@ def query(
     passes, types = _compiled(clause), _types(index, call.state.model)
     field = re.match(r"([\w.]+):", q)
     is_foreign_field = field and field[1] not in (*FILTERS, *TEXT_FIELDS)
-    if not (
-        deleted or is_foreign_field or q.strip() in ("", "*")
-    ):  # The index has no deleted entity.
+    # The index has no deleted entity.
+    if not (deleted or is_foreign_field or q.strip() in ("", "*")):
         with call.session.view() as view:
             return _ranked(view, q, types, passes, from_, size)
     in_text, demanded = _query_string(q, []), dict(_demands(clause))

@@ -88,7 +88,7 @@ class _Details(TypedDict, total=False):
     impacted: list[Document]
 
 
-class Verdict(_Details):
+class CompatibilityCheck(_Details):
     is_compatible: bool
     messages: list[str]
 
@@ -109,7 +109,7 @@ class Mode(TypedDict):
     mode: str
 
 
-TYPES = (Request, RegisteredId, Schema, Version, Verdict, Error, Config, Mode)
+TYPES = (Request, RegisteredId, Schema, Version, CompatibilityCheck, Error, Config, Mode)
 
 
 def described(body: type) -> dict[str, Document]:

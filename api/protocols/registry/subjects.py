@@ -20,7 +20,7 @@ from kg.registry.subjects import EVERY_SUBJECT, Subjects, among, check_name, ver
 router = bodies.new_router()
 
 _NUMBERS = {MEDIA_TYPE: list[int]}
-_CHECK = {"takes": described(bodies.Request), "gives": described(bodies.Verdict)}
+_CHECK = {"takes": described(bodies.Request), "gives": described(bodies.CompatibilityCheck)}
 _CONFIG, _MODE = described(bodies.Config), described(bodies.Mode)
 _ONE = "/subjects/{subject}/versions/{version}"
 

@@ -15,6 +15,6 @@ class DataHubFormat(MessageFormat):
     keys = ("proposedSnapshot", "entityUrn", "aspectName", "entityKeyAspect")
 
     def new_reader(self, states: "SourceStates", resolver: Resolver) -> MessageReader:
-        from kg.formats.datahub.reader import Reader
+        from kg.formats.datahub.reader import DataHubReader
 
-        return Reader(states, resolver)
+        return DataHubReader(states, resolver)

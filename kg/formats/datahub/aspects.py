@@ -94,11 +94,11 @@ def _time(value: dict[str, Any]) -> float:
     return time if isinstance(time, int | float) else 0
 
 
-class _Part(msgspec.Struct, rename="camel"):
+class _Aspect(msgspec.Struct, rename="camel"):
     pass
 
 
-class Properties(_Part):
+class Properties(_Aspect):
     """The fields of all the aspects that describe an entity."""
 
     name: str = ""
@@ -117,60 +117,60 @@ class Properties(_Part):
     members: list[str] = []
 
 
-class Tag(_Part):
+class Tag(_Aspect):
     tag: str
 
 
-class Tags(_Part):
+class Tags(_Aspect):
     tags: list[Tag] = []
 
 
-class Term(_Part):
+class Term(_Aspect):
     urn: str
 
 
-class Terms(_Part):
+class Terms(_Aspect):
     terms: list[Term] = []
 
 
-class Owner(_Part):
+class Owner(_Aspect):
     owner: str
 
 
-class Ownership(_Part):
+class Ownership(_Aspect):
     owners: list[Owner] = []
 
 
-class Domains(_Part):
+class Domains(_Aspect):
     domains: list[str] = []
 
 
-class Status(_Part):
+class Status(_Aspect):
     removed: bool = False
 
 
-class Deprecation(_Part):
+class Deprecation(_Aspect):
     deprecated: bool = False
     note: str = ""
 
 
-class SubTypes(_Part):
+class SubTypes(_Aspect):
     type_names: list[str] = []
 
 
-class Siblings(_Part):
+class Siblings(_Aspect):
     siblings: list[str] = []
 
 
-class Instance(_Part):
+class DataPlatformInstance(_Aspect):
     instance: str = ""
 
 
-class View(_Part):
+class ViewProperties(_Aspect):
     view_logic: str = ""
 
 
-class Field(_Part):
+class SchemaField(_Aspect):
     field_path: str
     native_data_type: str = ""
     type: dict[str, dict[str, Any]] = {}
@@ -180,48 +180,48 @@ class Field(_Part):
     glossary_terms: Terms = msgspec.field(default_factory=Terms)
 
 
-class Schema(_Part):
-    fields: list[Field] = []
+class SchemaMetadata(_Aspect):
+    fields: list[SchemaField] = []
     primary_keys: list[str] = []
 
 
-class EditedSchema(_Part):
-    editable_schema_field_info: list[Field] = []
+class EditableSchemaMetadata(_Aspect):
+    editable_schema_field_info: list[SchemaField] = []
 
 
-class Upstream(_Part):
+class Upstream(_Aspect):
     dataset: str
     type: str = ""
 
 
-class Link(_Part):
+class DataHubEdge(_Aspect):
     destination_urn: str
 
 
-def targets(texts: list[str], links: list[Link]) -> list[str]:
+def targets(texts: list[str], links: list[DataHubEdge]) -> list[str]:
     return [*texts, *(link.destination_urn for link in links)]
 
 
-class FieldLineage(_Part):
+class FineGrainedLineage(_Aspect):
     upstreams: list[str] = []
     downstreams: list[str] = []
 
 
-class Lineage(_Part):
+class UpstreamLineage(_Aspect):
     upstreams: list[Upstream] = []
-    fine_grained_lineages: list[FieldLineage] = []
+    fine_grained_lineages: list[FineGrainedLineage] = []
 
     @property
     def starts(self) -> list[str]:
         return [each.dataset for each in self.upstreams]
 
 
-class InputOutput(_Part):
+class DataJobInputOutput(_Aspect):
     input_datasets: list[str] = []
-    input_dataset_edges: list[Link] = []
+    input_dataset_edges: list[DataHubEdge] = []
     output_datasets: list[str] = []
-    output_dataset_edges: list[Link] = []
-    fine_grained_lineages: list[FieldLineage] = []
+    output_dataset_edges: list[DataHubEdge] = []
+    fine_grained_lineages: list[FineGrainedLineage] = []
 
     @property
     def starts(self) -> list[str]:
@@ -236,11 +236,11 @@ class Presentation(Properties):
     """Of a chart or a dashboard."""
 
     inputs: list[str] = []
-    input_edges: list[Link] = []
+    input_edges: list[DataHubEdge] = []
     datasets: list[str] = []
-    dataset_edges: list[Link] = []
+    dataset_edges: list[DataHubEdge] = []
     charts: list[str] = []
-    chart_edges: list[Link] = []
+    chart_edges: list[DataHubEdge] = []
 
 
 PROPERTIES = {
@@ -260,24 +260,24 @@ PROPERTIES = {
 }
 """For each type that becomes an entity, the aspects that describe it. A later one wins."""
 
-FORMS: dict[str, type[_Part]] = {
+FORMS: dict[str, type[_Aspect]] = {
     **{name: Properties for every in PROPERTIES.values() for name in every},
     "chartInfo": Presentation,
     "dashboardInfo": Presentation,
-    "dataJobInputOutput": InputOutput,
-    "dataPlatformInstance": Instance,
+    "dataJobInputOutput": DataJobInputOutput,
+    "dataPlatformInstance": DataPlatformInstance,
     "deprecation": Deprecation,
     "domains": Domains,
-    "editableSchemaMetadata": EditedSchema,
+    "editableSchemaMetadata": EditableSchemaMetadata,
     "globalTags": Tags,
     "glossaryTerms": Terms,
     "ownership": Ownership,
-    "schemaMetadata": Schema,
+    "schemaMetadata": SchemaMetadata,
     "siblings": Siblings,
     "status": Status,
     "subTypes": SubTypes,
-    "upstreamLineage": Lineage,
-    "viewProperties": View,
+    "upstreamLineage": UpstreamLineage,
+    "viewProperties": ViewProperties,
 }
 
 

@@ -39,8 +39,8 @@ _OF_FIELD = ("globalTags", "glossaryTerms")
 
 
 class _Namer:
-    def __init__(self, dossiers: SourceStates, resolver: Resolver) -> None:
-        self._dossiers = dossiers
+    def __init__(self, states: SourceStates, resolver: Resolver) -> None:
+        self._states = states
         self._resolver = resolver
         self._named: dict[str, Naming | None] = {}
         self._holders: dict[str, str] = {}
@@ -53,7 +53,7 @@ class _Namer:
         return self._named[urn.text]
 
     def _aspect(self, urn: Urn, name: str) -> Any:
-        held = (state.get("aspects", {}).get(name) for state in self._dossiers.every(urn.text))
+        held = (state.get("aspects", {}).get(name) for state in self._states.every(urn.text))
         return aspects.read(name, next(filter(None, held), None))
 
     def _name(self, urn: Urn) -> ForeignName | None:
@@ -83,7 +83,7 @@ class _Namer:
         """A dataset of dbt stands for its sibling, the warehouse's table."""
         if urn.platform != DBT:
             return urns.dataset(urn, instance=self._instance(urn))
-        told = (state["twin"] for state in self._dossiers.every(urn.text) if "twin" in state)
+        told = (state["twin"] for state in self._states.every(urn.text) if "twin" in state)
         if sibling := next(iter([*self.siblings_of(urn), *map(urns.parse, told)]), None):
             return self._dataset(sibling)._replace(text=urn.text)
         adapter = self._aspect(urn, "datasetProperties").custom_properties.get("manifest_adapter")
@@ -153,11 +153,11 @@ class _Namer:
         return self._own_path(parent, depth + 1) if parent and parent.type == kind else ()
 
 
-class Reader:
-    def __init__(self, dossiers: SourceStates, resolver: Resolver) -> None:
-        self._dossiers = dossiers
+class DataHubReader:
+    def __init__(self, states: SourceStates, resolver: Resolver) -> None:
+        self._states = states
         self._resolver = resolver
-        self._namer = _Namer(dossiers, resolver)
+        self._namer = _Namer(states, resolver)
         self._placeholders: dict[Naming, Origin] = {}
 
     def take(self, data: object, origin: Origin) -> Iterator[Reading]:
@@ -173,10 +173,10 @@ class Reader:
                     if self._is_observation(proposal):
                         observed[urn] = proposal.observed or now()
         except MalformedError as error:
-            yield error.rejection(urn or "a DataHub proposal", origin, self._dossiers.source)
+            yield error.rejection(urn or "a DataHub proposal", origin, self._states.source)
             return
         for text, held in changed.items():
-            state = self._dossiers.open(text, origin)
+            state = self._states.open(text, origin)
             state.update(aspects=held) if held else state.clear()
             if text in observed:
                 state["observed"] = observed[text]
@@ -185,12 +185,12 @@ class Reader:
         """Whether it lists a dataset's columns, other than by repeating the last list."""
         if proposal.aspect != _SCHEMA or proposal.change in ("PATCH", "DELETE"):
             return False
-        state = self._dossiers[proposal.urn.text]
+        state = self._states[proposal.urn.text]
         is_news = proposal.value != state.get("aspects", {}).get(_SCHEMA)
         return bool(proposal.value.get("fields")) and (is_news or "observed" not in state)
 
     def _aspects(self, text: str) -> Document:
-        return self._dossiers[text].get("aspects", {})  # type: ignore[no-any-return]
+        return self._states[text].get("aspects", {})  # type: ignore[no-any-return]
 
     def _applied(self, proposal: MetadataChangeProposal, held: Document) -> Document:
         name, value = proposal.aspect, proposal.value
@@ -209,28 +209,28 @@ class Reader:
             aspects.read(name, value)
         elif not name.endswith("Key"):
             kind = proposal.urn.type
-            self._dossiers.passed_over[name if kind in aspects.PROPERTIES else f"of {kind}"] += 1
+            self._states.passed_over[name if kind in aspects.PROPERTIES else f"of {kind}"] += 1
         if aspects.is_outdated(name, value, held.get(name, {})):
             return held
         return held | {name: value}
 
     def readings(self) -> Iterator[Reading]:
-        if self._dossiers.afresh:
+        if self._states.afresh:
             self._protect_production()
         self._pass_on_field_tags()
         self._link_siblings()
-        model, source = self._resolver.directory.model, self._dossiers.source
+        model, source = self._resolver.directory.model, self._states.source
         made = set()
-        for text, origin in list(self._dossiers.touched.items()):
+        for text, origin in list(self._states.touched.items()):
             urn, held = urns.parse(text), self._aspects(text)
             try:
-                is_told = held or self._dossiers[text].get("fields")
+                is_told = held or self._states[text].get("fields")
                 if is_told and self._is_live(urn) and (naming := self._namer.of(urn)):
                     mention = partial(self._mention, origin)
-                    translation = Translation(urn, naming, self._dossiers[text], mention)
+                    translation = Translation(urn, naming, self._states[text], mention)
                     yield from list(translation.records(model, origin, source))
                     made.add(text)
-                elif "twin" in self._dossiers[text] and not held:
+                elif "twin" in self._states[text] and not held:
                     self._mention(origin, urn)
             except urns.UrnError as error:
                 yield from self._refused(text, origin, error)
@@ -238,12 +238,12 @@ class Reader:
             if naming.text not in made:
                 body = datasets.identity(naming) | {"placeholder": True}
                 yield Record(body, origin, source, naming.text, names=(naming,))
-        yield from self._dossiers.readings("aspects, which are kept as they came")
+        yield from self._states.readings("aspects, which are kept as they came")
 
     def _protect_production(self) -> None:
         """Refuses a snapshot of another environment from a source that has production's assets."""
-        source, identities = self._dossiers.source, self._resolver.directory.identities
-        every = map(urns.parse, self._dossiers.touched)
+        source, identities = self._states.source, self._resolver.directory.identities
+        every = map(urns.parse, self._states.touched)
         found = {urn.parts[2].upper() for urn in every if urn.type in ("dataset", "mlModel")}
         if not found or not found.issubset(urns.NOT_PRODUCTION):
             return
@@ -260,12 +260,12 @@ class Reader:
 
     def _refused(self, text: str, origin: Origin, error: urns.UrnError) -> Iterator[Reading]:
         """The URN stays as it was."""
-        del self._dossiers.touched[text]
-        yield MalformedError("", str(error)).rejection(text, origin, self._dossiers.source)
+        del self._states.touched[text]
+        yield MalformedError("", str(error)).rejection(text, origin, self._states.source)
 
     def _pass_on_field_tags(self) -> None:
         """A `schemaField`'s tags go into its dataset's record, so that they leave with that."""
-        for text, origin in list(self._dossiers.touched.items()):
+        for text, origin in list(self._states.touched.items()):
             with suppress(urns.UrnError):  # Such a field is only kept as it came.
                 urn = urns.parse(text)
                 if urn.type != "schemaField" or urns.parse(urn.parts[0]).type != "dataset":
@@ -273,19 +273,19 @@ class Reader:
                 (dataset, path), held = urn.parts, self._aspects(text)
                 tags = {name: held[name] for name in _OF_FIELD if name in held}
                 if tags:
-                    self._dossiers.open(dataset, origin).setdefault("fields", {})[path] = tags
-                elif path in self._dossiers[dataset].get("fields", ()):
-                    del self._dossiers.open(dataset, origin)["fields"][path]
+                    self._states.open(dataset, origin).setdefault("fields", {})[path] = tags
+                elif path in self._states[dataset].get("fields", ()):
+                    del self._states.open(dataset, origin)["fields"][path]
 
     def _link_siblings(self) -> None:
         """dbt's dataset may say nothing of the warehouse whose table it is."""
-        for text, origin in list(self._dossiers.touched.items()):
+        for text, origin in list(self._states.touched.items()):
             with suppress(urns.UrnError):  # It is reported when its records are made.
                 urn = urns.parse(text)
                 is_table = urn.type == "dataset" and urn.platform != DBT
                 for sibling in self._namer.siblings_of(urn) if is_table else ():
-                    if self._dossiers[sibling.text].get("twin") != text:
-                        self._dossiers.open(sibling.text, origin)["twin"] = text
+                    if self._states[sibling.text].get("twin") != text:
+                        self._states.open(sibling.text, origin)["twin"] = text
 
     def _is_live(self, urn: Urn) -> bool:
         """A stateful run keeps its checkpoint on a job of the orchestrator `datahub`."""

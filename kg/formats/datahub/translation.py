@@ -127,14 +127,14 @@ class Translation:
             else None,
         }
 
-    def _columns(self, schema: aspects.Schema) -> list[Document]:
+    def _columns(self, schema: aspects.SchemaMetadata) -> list[Document]:
         """The members of a union are one column. A message's key is not among its fields."""
         top: list[Document] = []
         by_path: dict[tuple[str, ...], Document] = {}
         edits = self._aspect("editableSchemaMetadata").editable_schema_field_info
         for written, held in self._field_tags.items():
             tags, terms = (aspects.read(n, held.get(n)) for n in ("globalTags", "glossaryTerms"))
-            edits.append(aspects.Field(written, global_tags=tags, glossary_terms=terms))
+            edits.append(aspects.SchemaField(written, global_tags=tags, glossary_terms=terms))
 
         def add(path: tuple[str, ...], typed: Document) -> None:
             if path not in by_path:
@@ -179,7 +179,7 @@ class Translation:
         return flows
 
     def _map(
-        self, flows: dict[tuple[Naming, Naming], Flow], given: list[aspects.FieldLineage]
+        self, flows: dict[tuple[Naming, Naming], Flow], given: list[aspects.FineGrainedLineage]
     ) -> None:
         for each in given:
             for end, made in self._fields(each.downstreams):
@@ -194,7 +194,7 @@ class Translation:
                 yield naming, ".".join(path or ())
 
 
-def _typed(field: aspects.Field) -> Document:
+def _typed(field: aspects.SchemaField) -> Document:
     """By the platform's own name for the type, and else by DataHub's."""
     typed = type_fields(field.native_data_type) if field.native_data_type else {}
     if typed.get("dataType", "UNKNOWN") != "UNKNOWN":

@@ -204,6 +204,34 @@ def test_concurrent_patches_of_different_fields_all_stay(caller):
     ]
 
 
+def test_of_concurrent_writes_with_one_precondition_only_one_is_stored(caller):
+    apis = [caller("person") for _ in range(4)]
+
+    def create(api):
+        return api.http.post("/api/v1/tables", json=api.request("t", "id")).status_code
+
+    def describe(api):
+        patch = [op("add", "/description", str(id(api)))]
+        return api.http.patch(f"/api/v1/{api.path('t')}", json=patch, headers={"if-match": "0.1"})
+
+    with ThreadPoolExecutor(len(apis)) as threads:
+        assert sorted(threads.map(create, apis)) == [201, 409, 409, 409]
+        assert sorted(each.status_code for each in threads.map(describe, apis)) == [200, *[412] * 3]
+
+
+def test_a_message_that_python_printed_is_stored_as_json_and_so_can_be_masked(bot, caller):
+    fields = [{"name": "id"}, {"name": "email", "tags": [label("PII.Sensitive")]}]
+    request = {
+        "name": "t",
+        "service": f"k_{bot.service}",
+        "messageSchema": {"schemaFields": fields},
+    }
+    path = f"topics/{bot.ok('PUT', 'topics', request)['id']}/sampleData"
+    answered = bot.ok("PUT", path, {"messages": [repr({"id": 1, "email": "jo@example.org"})]})
+    masked = {"messages": ['{"id":1,"email":"[masked]"}']}
+    assert answered["sampleData"] == caller("admin").ok("GET", path)["sampleData"] == masked
+
+
 def test_versions_say_what_changed(person):
     made = person.put("t", description="One.")
     person.patch("t", op("replace", "/description", "Two."))
