@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 TOOLS := datahub dbt fakesnow oidc openmetadata schemathesis
+# Each worker gets runs of neighbouring tests, so that a module's fixtures are seldom made twice.
+PYTEST := $(BIN)/pytest -n auto --dist worksteal
 UV := $(BIN)/uv --quiet --system-certs
 
 .PHONY: demo test test-integration test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-registry lock
@@ -10,19 +12,19 @@ demo: .venv/installed
 	@$(BIN)/catagraph demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto -m "not (integration or slow or full)" --examples 10
+	$(PYTEST) -m "not (integration or slow or full)" --examples 10
 
 # Hypothesis's tests run here again, with all their examples.
 test-integration: .venv/installed-dev
-	$(BIN)/pytest -n auto -m "(integration or slow or hypothesis) and not full"
+	$(PYTEST) -m "(integration or slow or hypothesis) and not full"
 
 test-full: .venv/installed-dev tools
-	$(BIN)/pytest -n auto
+	$(PYTEST)
 	$(MAKE) test-postgres
 
 # The tests that are written for one node, with its ledger on PostgreSQL. TESTS names some of them.
 test-postgres: .venv/installed-dev
-	$(BIN)/pytest -n auto -m "not full" --ledger postgres $(TESTS) \
+	$(PYTEST) -m "not full" --ledger postgres $(TESTS) \
 		$(addprefix --ignore=tests/,cluster deploy faults languages shacl test_benchmarks.py)
 
 # Programs that tests run against the server. Each needs an environment of its own.

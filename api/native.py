@@ -331,7 +331,7 @@ def by_id(call: Call, id: str, as_of: AsOf | None = None) -> Document | Response
         elif found.deleted:
             raise NotFoundError("This edge has been removed.")
         if syntax := linked_data.wanted(call):
-            base_iri = identity.server_address(call.visit.origin)
+            base_iri = identity.server_address(call.page_request.origin)
             return linked_data.response(view.directory, found, syntax, base_iri)
         return present(found, view.entity)
 

@@ -99,9 +99,9 @@ class SubApplication(FastAPI):
         if not isinstance(error, CatagraphError):
             failure = UnavailableError("The server failed. Its log says why.")
             return self.error_response(call, failure, 500)
-        if isinstance(error, sessions.NotSignedInError) and call.visit.is_navigation:
+        if isinstance(error, sessions.NotSignedInError) and call.page_request.is_navigation:
             asked = (call.scope[each] for each in ("method", "raw_path", "query_string"))
-            return RedirectResponse(call.visit.way_to_sign_in(*asked), 303)
+            return RedirectResponse(call.page_request.way_to_sign_in(*asked), 303)
         status = errors.status_of(error)
         if isinstance(error, ProposedError):
             # Another tool's client would take a 202 to mean that its write is stored.

@@ -1,8 +1,8 @@
 """What a route is given: the request, who made it, and the server's own parts."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack, closing
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
@@ -19,10 +19,8 @@ from api.http.pools import PoolName, Pools
 from api.http.settings import Settings
 from kg import DeniedError, UnavailableError
 from kg.ledger.ledger import Ledger
-from kg.ledger.view import View
 from kg.local import LocalCatalog
 from kg.model.model import Model
-from kg.model.times import parse_time
 from kg.operations import wire
 from kg.operations.base import Session
 from kg.runtime.denials import Denials
@@ -98,14 +96,18 @@ class Call:
         """Is closed when the response has been sent."""
 
     @cached_property
-    def visit(self) -> PageRequest:
-        address = (self.scope.get("client") or ["nowhere"])[0]
-        return PageRequest(self.headers, self.scope["scheme"], self.state.public_origin, address)
+    def page_request(self) -> PageRequest:
+        return PageRequest(self.headers, self.scope["scheme"], self.state.public_origin)
+
+    @property
+    def address(self) -> str:
+        """The client's, or its proxy's."""
+        return str((self.scope.get("client") or ["nowhere"])[0])
 
     @property
     def requester(self) -> tuple[str | None, str]:
         """Whose share of the threads it uses. Strangers are told apart by their addresses."""
-        return self.caller.name, self.visit.address if self.caller is STRANGER else ""
+        return self.caller.name, self.address if self.caller is STRANGER else ""
 
     @property
     def session(self) -> Session:
@@ -114,9 +116,6 @@ class Call:
 
     def run_in(self, pool: PoolName, work: Callable[[], _T]) -> Awaitable[_T]:
         return self.state.pools[pool].run(self.requester, work)
-
-    def read_later(self, work: Callable[[], _T]) -> Awaitable[_T]:
-        return self.run_in("read", work)
 
     async def body(self, most_kib: int) -> Body:
         """Receives it, the first time."""
@@ -132,7 +131,7 @@ class Call:
             usual = _OF_PAGES if own.get(b"content-type", b"").startswith(b"text/html") else _OF_ALL
             added = [header for header in usual.items() if header[0] not in own]
             if self.takes_cookie:
-                added += self.visit.cookies.headers()
+                added += self.page_request.cookies.headers()
             if self.status == 503:
                 added.append((b"retry-after", b"1"))
             if self.warnings:
@@ -161,19 +160,9 @@ class Call:
         actor = self.caller.acting_by(self.protocol, unnamed=self.protocol)
         return Writer(self.state.store, actor, self.warnings.append)
 
-    @contextmanager
-    def ledger_at(self, as_of: str | None) -> Iterator[View]:
-        """A snapshot of the ledger, as it is or as it was."""
-        if as_of is None:
-            with self.ledger.snapshot():
-                yield self.ledger
-        else:
-            with self.ledger.as_of(parse_time(as_of)) as past:
-                yield past
-
     def note_denial(self, error: DeniedError, route: str) -> None:
         """Takes it to the audit log."""
-        detail = f"{status_of(error)} for {route}, from {self.visit.address}"
+        detail = f"{status_of(error)} for {route}, from {self.address}"
         self.state.denials.note(self.caller.name or None, self.protocol, error.subject, detail)
 
     def is_still_allowed(self) -> bool:

@@ -63,8 +63,6 @@ class PageRequest:
     headers: Mapping[str, str]
     scheme: str
     public_origin: str
-    address: str
-    """The client's, or its proxy's."""
     has_session: bool = False
     """Whether a cookie has identified the caller."""
 

@@ -1,10 +1,10 @@
 """How a route is declared: FastAPI's router, with a role and a thread pool for each route.
 
-    router = Router("/api/kg", "Reading")
+    router = Router("/registry", "Schema registry")
 
-    @router.get("/history", role="reader", gives={JSON: list[Version]})
-    def history(call: Call, ref: str, dry_run: bool = False) -> list[Version]:
-        '''The summary in the OpenAPI document.'''
+    @router.get("/subjects", role="reader", gives={JSON: list[str]})
+    def subjects(call: Call, subject_prefix: str = "") -> list[str]:
+        '''The summary in the OpenAPI document. The parameter is `subjectPrefix` there.'''
 
 A handler is a plain function. It may take `call` and `body`; its other parameters are FastAPI's.
 It returns a response, a `Stream`, or a value to send as JSON.
@@ -13,7 +13,6 @@ It returns a response, a `Stream`, or a value to send as JSON.
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
-from enum import StrEnum, auto
 from functools import partial
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 from urllib.parse import unquote
@@ -27,7 +26,6 @@ from starlette.types import Receive, Scope, Send
 from api.http import parameters, responses, sessions
 from api.http.calls import Call
 from api.http.page_requests import SAFE_METHODS
-from api.http.parameters import AsOf, Whole, convert, is_as_of, parse_query  # noqa: F401
 from api.http.pools import PoolName
 from kg.cancellation import cancelled_when
 from kg.model.actors import Role
@@ -186,6 +184,7 @@ class Route(APIRoute):
             return _NO_MATCH
         if not (found := self.path_regex.match(scope["path"])):
             return _NO_MATCH
+        # `routed_path` has left each slash within a segment encoded.
         in_path = {name: unquote(value) for name, value in found.groupdict().items()}
         return Match.FULL, {"route": self, "path_params": in_path}
 
@@ -251,29 +250,3 @@ class Router(APIRouter):
 
     def delete(self, path: str, **options: Any) -> Callable[[_H], _H]:
         return self.add("DELETE", path, **options)
-
-
-# Until every route is declared with `Router`.
-class Lane(StrEnum):
-    LOOP = auto()
-    QUICK = auto()
-    READ = auto()
-    PROJECTED = auto()
-    PAST = auto()
-    WRITE = auto()
-    BULK = auto()
-    EXPORT = auto()
-    QUERY = auto()
-    SIGN_IN = auto()
-
-
-class Routes(Router):
-    def __init__(self, prefix: str, tag: str, **options: Any) -> None:
-        options.pop("protocol", None)
-        options.pop("error", None)
-        super().__init__(prefix, tag, **options)
-
-    def __call__(self, line: str, role: Role | None, lane: Lane, **more: Any) -> Callable[[_H], _H]:  # type: ignore[override]
-        method, _, path = line.partition(" ")
-        more.pop("error", None)
-        return self.add(method, path.replace("*}", ":path}"), role=role, pool=lane.value, **more)

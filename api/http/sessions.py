@@ -21,7 +21,7 @@ async def authenticate(call: Call) -> None:
     """Sets the call's `caller`. A bearer token comes before a cookie."""
     state = call.state
     if call.takes_cookie and not (bearer(call.headers) or state.authenticator.is_open):
-        find = partial(resume, state, call.visit)
+        find = partial(resume, state, call.page_request)
         if not (caller := await asyncio.to_thread(find) if state.freshness else find()):
             raise NotSignedInError("You are not signed in. Sign in, or send a bearer token.")
         call.caller = caller
@@ -37,15 +37,15 @@ async def authenticate(call: Call) -> None:
 
 async def refuse_forgery(call: Call, most_kib: int, *, is_public: bool) -> None:
     """Checks a form. A proxy may add a bearer token, so the origin counts even with one."""
-    call.visit.require_own_origin()
+    call.page_request.require_own_origin()
     body = await call.body(most_kib)
     if is_public or not bearer(call.headers):
-        await call.run_in("read", partial(call.visit.require_form_token, body))
+        await call.run_in("read", partial(call.page_request.require_form_token, body))
 
 
-def resume(state: AppState, visit: PageRequest) -> Caller | None:
+def resume(state: AppState, page_request: PageRequest) -> Caller | None:
     store, sign_on = state.store, state.authenticator.sign_on
-    secret = visit.cookies.get(SESSION)
+    secret = page_request.cookies.get(SESSION)
     if not (session := secret and store.sessions.find(secret)):
         return None
     if session.token_id:
@@ -53,7 +53,7 @@ def resume(state: AppState, visit: PageRequest) -> Caller | None:
     else:
         is_on_same_terms = sign_on is not None and sign_on.terms == session.terms
         holds = is_on_same_terms and not store.tokens.is_in_use(session.name)
-    visit.has_session = holds
+    page_request.has_session = holds
     return Caller(session.name, session.role, session.bot, session.teams) if holds else None
 
 
@@ -70,12 +70,12 @@ def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | N
     secret = call.state.store.sessions.start(
         actor,
         Session(*who, expires_at, token_id, terms),
-        f"{caller.role}, {how}, from {call.visit.address}",
+        f"{caller.role}, {how}, from {call.address}",
     )
-    call.visit.cookies.set(SESSION, secret, math.ceil((expires_at - now()) / 1000))
+    call.page_request.cookies.set(SESSION, secret, math.ceil((expires_at - now()) / 1000))
 
 
 def end(call: Call) -> None:
-    if secret := call.visit.cookies.get(SESSION):
+    if secret := call.page_request.cookies.get(SESSION):
         call.state.store.sessions.end(secret, call.protocol)
-        call.visit.cookies.drop(SESSION)
+        call.page_request.cookies.drop(SESSION)

@@ -67,7 +67,7 @@ def resource_metadata(call: Call) -> Document:
     if not settings.oidc_issuer:
         raise NotFoundError("This server has no sign-on. Make a token: catagraph token create")
     return {
-        "resource": f"{call.visit.origin}/mcp",
+        "resource": f"{call.page_request.origin}/mcp",
         "resource_name": "Catagraph",
         "authorization_servers": [settings.oidc_issuer],
         "scopes_supported": settings.oidc_scopes.split(),
@@ -79,7 +79,7 @@ def _error_response(call: Call, error: CatagraphError, status: int) -> Response:
     """A 401 names the metadata. The origin is quoted, since it may be the caller's `Host`."""
     response = json_error(call, error, status)
     if status == 401 and call.state.settings.oidc_issuer:
-        url = f"{quote(call.visit.origin, safe=':/[]')}{_WELL_KNOWN}/mcp"
+        url = f"{quote(call.page_request.origin, safe=':/[]')}{_WELL_KNOWN}/mcp"
         response.headers["www-authenticate"] += f', resource_metadata="{url}"'
     return response
 

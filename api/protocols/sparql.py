@@ -120,7 +120,7 @@ def _run(call: Call, query: str, limits: QueryLimits, as_of: str | None) -> Open
 
 def _description(call: Call) -> Response:
     media_type = call.preferred(GRAPH_FORMATS) or GRAPH_FORMATS[0]
-    endpoint = f"{quote(call.visit.origin, safe='/:[]')}/sparql"
+    endpoint = f"{quote(call.page_request.origin, safe='/:[]')}/sparql"
     try:
         triples = list(parse(_DESCRIPTION, RdfFormat.TURTLE, base_iri=endpoint))
     except ValueError:

@@ -48,7 +48,7 @@ def error_page(call: Call, error: CatagraphError, status: int) -> Response:
         "error.html",
         status,
         # Another site's form comes without our cookies, and must not get them replaced.
-        has_forms=call.visit.has_session,
+        has_forms=call.page_request.has_session,
         status=status,
         message=str(error),
         candidates=error.candidates if isinstance(error, AmbiguousError) else [],

@@ -36,7 +36,7 @@ def subjects(call: Call, name: str = "", deleted: bool = False, offset: Whole = 
         name=name,
         deleted=deleted,
         is_empty=not every,
-        origin=call.visit.origin,
+        origin=call.page_request.origin,
     )
 
 

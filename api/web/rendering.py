@@ -86,9 +86,9 @@ def page(
     call: Call, template: str, status: int = 200, /, *, has_forms: bool = True, **context: Any
 ) -> Response:
     """A template also gets `user`, and `csrf` to put into each form that posts."""
-    token = call.visit.form_token() if has_forms else ""
+    token = call.page_request.form_token() if has_forms else ""
     csrf = Markup(f'<input type="hidden" name="{FIELD}" value="{token}">')
-    context |= {"user": call.caller, "has_session": call.visit.has_session, "csrf": csrf}
+    context |= {"user": call.caller, "has_session": call.page_request.has_session, "csrf": csrf}
     text = _environment().get_template(template).render(context)
     return HTMLResponse(text.encode(errors="replace"), status)
 

@@ -52,7 +52,7 @@ def home(call: Call) -> Response:
         groups=groups,
         recent=[each for each in recent if each.updated_by != SYSTEM],
         is_empty=types.keys() <= {"classification", "tag"},
-        origin=call.visit.origin,
+        origin=call.page_request.origin,
     )
 
 

@@ -37,7 +37,7 @@ class _TokenForm(msgspec.Struct):
 
 @router.get(SIGN_IN, role=None)
 def form(call: Call, next_: str = "/", after: str = "") -> Response:
-    if call.state.authenticator.is_open or sessions.resume(call.state, call.visit):
+    if call.state.authenticator.is_open or sessions.resume(call.state, call.page_request):
         return rendering.see_other(local(next_))
     return _page(call, next_, after=after)
 
@@ -67,12 +67,14 @@ def to_provider(call: Call, next_: str = "/") -> Response:
     if not (sign_on and sign_on.client):
         raise NotFoundError(_NO_PROVIDER)
     try:
-        address = asyncio.run(sign_on.client.address(attempt, call.visit.origin + _CALLBACK))
+        address = asyncio.run(sign_on.client.address(attempt, call.page_request.origin + _CALLBACK))
     except UnavailableError as error:
         return _failure(call, error, next_, "provider")
     choices = (quote(local(each), safe="/?=&") for each in (next_, next_.partition("?")[0], "/"))
     kept = next(each for each in choices if len(each) <= _LONGEST_NEXT_URL)
-    call.visit.cookies.set(_cookie(attempt.state), f"{attempt.secret}:{kept}", _ATTEMPT_SECONDS)
+    call.page_request.cookies.set(
+        _cookie(attempt.state), f"{attempt.secret}:{kept}", _ATTEMPT_SECONDS
+    )
     return rendering.see_other(address)
 
 
@@ -86,7 +88,7 @@ def from_provider(
     error_description_: str = "",
 ) -> Response:
     """Anyone could forge these parameters, so none is shown before `state` has matched."""
-    authenticator, cookies = call.state.authenticator, call.visit.cookies
+    authenticator, cookies = call.state.authenticator, call.page_request.cookies
     if not ((sign_on := authenticator.sign_on) and sign_on.client):
         raise NotFoundError(_NO_PROVIDER)
     secret, _, kept = cookies.get(_cookie(state)).partition(":")
@@ -103,7 +105,9 @@ def from_provider(
             raise UnauthenticatedError("The answer is from another provider. Try again.")
         if error or not code:
             raise refusal(error or "it sent no code", error_description_)
-        claims = asyncio.run(sign_on.client.redeem(attempt, call.visit.origin + _CALLBACK, code))
+        claims = asyncio.run(
+            sign_on.client.redeem(attempt, call.page_request.origin + _CALLBACK, code)
+        )
         sessions.start(call, authenticator.signed_on(sign_on.caller(claims)))
     except (DeniedError, UnavailableError) as failure:
         return _failure(call, failure, wanted, "provider")
@@ -123,7 +127,7 @@ def _cookie(state: str) -> str:
 
 def _failure(call: Call, error: DeniedError | UnavailableError, wanted: str, way: str) -> Response:
     if isinstance(error, DeniedError):
-        detail = f"{status_of(error)} for a sign-in by {way}, from {call.visit.address}"
+        detail = f"{status_of(error)} for a sign-in by {way}, from {call.address}"
         call.state.denials.note(None, WEB, error.subject, detail)
     else:
         _log.warning("a sign-in failed", extra={"error": str(error)})

@@ -1,6 +1,7 @@
 """The OpenAPI document keeps its routes. To record it anew: python -m tests.http.test_openapi"""
 
 import json
+import re
 from collections import defaultdict
 from pathlib import Path
 
@@ -48,6 +49,12 @@ def outline(paths):
 
 def test_routes_parameters_and_media_types_are_as_recorded():
     assert outline(document(BUILT_IN)["paths"]) == RECORDING.read_text()
+
+
+def test_every_reference_leads_to_a_schema():
+    whole = document(BUILT_IN)
+    names = set(re.findall(r'"\$ref": "#/components/schemas/([^"/]+)', json.dumps(whole)))
+    assert len(names) > 100 and names - whole["components"]["schemas"].keys() == set()
 
 
 if __name__ == "__main__":

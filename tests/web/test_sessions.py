@@ -145,7 +145,7 @@ def token_of(visitor):
     visitor.get("/docs")
     cookies = "; ".join(f"{name}={value}" for name, value in visitor.cookies.items())
     headers = {"cookie": cookies, "host": visitor.base_url.netloc.decode()}
-    return PageRequest(headers, "http", "", "").form_token()
+    return PageRequest(headers, "http", "").form_token()
 
 
 def test_a_form_with_no_cookie_is_refused_and_is_given_none(site):
