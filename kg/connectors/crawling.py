@@ -13,14 +13,14 @@ from kg.connectors.options import CrawlOptions
 from kg.model.foreign.names import Crawled
 from kg.model.reports import IngestReport
 from kg.model.statements import check_source
-from kg.operations.base import Run
+from kg.operations.base import Runner
 from kg.operations.entities import GetCrawled, ListAliases, ListSources
 from kg.operations.ingestion import Ingest
 
 _TEST_FLAGS = {"minRate": "--min-rate", "maxRate": "--max-rate", "window": "--rate-window"}
 
 
-def crawl(run: Run, url: str, options: CrawlOptions) -> IngestReport:
+def crawl(run: Runner, url: str, options: CrawlOptions) -> IngestReport:
     connector = connector_for(url)
     connector.check(options)
     find_source = partial(_source, run, connector.locations, service=options.service)
@@ -30,14 +30,14 @@ def crawl(run: Run, url: str, options: CrawlOptions) -> IngestReport:
     return run(Ingest(file, service=options.service, force=options.force, dry_run=options.dry_run))
 
 
-def source_name(run: Run, url: str, service: str | None) -> str:
+def source_name(run: Runner, url: str, service: str | None) -> str:
     """The source that a crawl of this URL would write."""
     connector = connector_for(url)
     return _source(run, connector.locations, connector.source_name, service).name
 
 
 def _source(
-    run: Run,
+    run: Runner,
     locations: Collection[str],
     named: SourceNamer,
     service: str | None,

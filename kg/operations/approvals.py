@@ -12,7 +12,7 @@ from kg.model.audit import AuditEntry, AuditFilter, AuditPage, paged
 from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
 from kg.model.reports import IngestReport
 from kg.model.times import Moment, iso, parse_time
-from kg.operations.base import Admin, Read, ReadModifyWrite, Run, Session, Write, operation
+from kg.operations.base import Admin, Read, ReadModifyWrite, Runner, Session, Write, operation
 from kg.operations.fields import Doc, Ref
 from kg.operations.view import View
 
@@ -217,7 +217,7 @@ class ReadAudit(Read[AuditPage], frozen=True):
         wanted = AuditFilter(since, until, self.actor, self.protocol, self.action, self.entity)
         return auditing.read(view.ledger, wanted, self.before, self.limit)
 
-    def entries(self, run: Run) -> Iterator[AuditEntry]:
+    def entries(self, run: Runner) -> Iterator[AuditEntry]:
         """The entries of all pages from this one on. An age such as `7d` is resolved once."""
         first = replace(self, since=_fixed(self.since), until=_fixed(self.until), limit=1000)
         return paged(lambda cursor: run(replace(first, before=cursor or self.before)))

@@ -208,7 +208,7 @@ def operation(
     return register
 
 
-class Run(Protocol):
+class Runner(Protocol):
     """The method `run` of a session, or of a client."""
 
     def __call__(self, operation: Operation[R], /) -> R: ...
