@@ -1,9 +1,12 @@
-"""The registry's writes, each in one commit with what it makes of its topic."""
+"""The schema registry's writes, each in one commit with its topic, and the reads that parse.
+
+`View.subjects` has the other reads.
+"""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from kg.errors import RefusedError
 from kg.findings import NOWHERE, Finding
@@ -18,13 +21,23 @@ from kg.model.history import Difference
 from kg.model.proposals import SUBJECT, Effect
 from kg.model.records import Reading, Record, Snapshot
 from kg.model.structure import Document
-from kg.model.subjects import topic_named_by
+from kg.model.subjects import SchemaRequest, SubjectVersion, topic_named_by
 from kg.model.times import now
-from kg.operations.base import Write
+from kg.operations.base import Read, Write
+from kg.operations.view import View
 from kg.registry import registration
-from kg.registry.dependants import IncompatibleError, compatibility_of, topic_of
+from kg.registry.dependants import Compatibility, IncompatibleError, compatibility_of, topic_of
 from kg.registry.registration import ConflictError, Registration, SchemaRequest
-from kg.registry.subjects import EVERY_SUBJECT, Code, RegistryError, Settings, Subjects, among
+from kg.registry.subjects import (
+    EVERY_SUBJECT,
+    Code,
+    RegistryError,
+    Settings,
+    Shown,
+    Subjects,
+    among,
+    no_schema,
+)
 from kg.runtime.store import Store
 from kg.write.batch import (
     AuditNote,
@@ -260,3 +273,36 @@ def delete(schemas: Schemas, going: list[SubjectVersion], *, permanent: bool) ->
         schemas.erase(version)
     if not schemas.versions(subject):
         schemas.set("config", subject, None)
+
+
+class LookUpSchema(Read[SubjectVersion], frozen=True):
+    """The version of a subject that holds a schema."""
+
+    request: SchemaRequest
+    shown: Shown
+
+    def run(self, view: View) -> SubjectVersion:
+        view.subjects.versions(self.request.subject, self.shown)
+        if found := Registration(view.ledger.schemas, self.request).existing(self.shown):
+            return found
+        raise no_schema(f'this text in the subject "{self.request.subject}"')
+
+
+class CheckCompatibility(Read[Compatibility], frozen=True):
+    """Whether a schema could be registered, and if not, who it would hit."""
+
+    request: SchemaRequest
+    against: int | Literal["latest"] | None = None
+    """One version, in place of those that the level covers. A new subject may lack the latest."""
+
+    def run(self, view: View) -> Compatibility:
+        subject, schemas = self.request.subject, view.ledger.schemas
+        registration = Registration(schemas, self.request)
+        if self.against is None:
+            conflicts = [] if registration.existing() else registration.conflicts()
+        elif self.against == "latest":
+            conflicts = registration.conflicts(among(schemas.versions(subject), "live")[-1:])
+        else:
+            version = view.subjects.version(subject, self.against, "live")
+            conflicts = registration.conflicts([version])
+        return compatibility_of(view.store, subject, registration.level, conflicts)

@@ -13,8 +13,13 @@ from api.protocols.registry.bodies import MEDIA_TYPE, Limit, answer, described, 
 from kg import UsageError
 from kg.model.structure import Document
 from kg.model.subjects import Setting, SubjectVersion
-from kg.operations.registry import Configure, DeleteVersions, Register
-from kg.operations.subjects import CheckCompatibility, LookUpSchema
+from kg.operations.registry import (
+    CheckCompatibility,
+    Configure,
+    DeleteVersions,
+    LookUpSchema,
+    Register,
+)
 from kg.registry.subjects import EVERY_SUBJECT, Subjects, among, check_name, version_number
 
 router = bodies.new_router()
