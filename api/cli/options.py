@@ -57,7 +57,9 @@ def command(
         made: click.Command = group.command(**settings)(function)
         own = {each.name: each for each in made.params}
         derived = [
-            own.pop(field.name, None) or _from_field(field, field.name in arguments)
+            own.pop(field.name)
+            if field.name in own
+            else _from_field(field, field.name in arguments)
             for field in (operation.spec.parameters if operation else ())
             if field.name not in omit
         ]

@@ -1,8 +1,6 @@
 """The tools that check a change, and those that make one on behalf of the user."""
 
-import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,10 +11,9 @@ from api.mcp.lineage import dependant_notes
 from api.mcp.pages import INCOMPLETE, line, page, some
 from api.mcp.tool import Context, Offset, Reply, Seen
 from kg import Break, CheckReport, Finding, Node, UsageError
-from kg.formats import bundles
-from kg.formats.file_system import Located
 from kg.model.names import counted
 from kg.model.structure import Document
+from kg.operations.files import in_memory
 
 Records = Annotated[
     tuple[Document, ...],
@@ -122,11 +119,13 @@ def validate(
     return page([f"{summary}: {', '.join(counts)}."], rows, str, offset, "finding")
 
 
-def edit(context: Context, add_tags: _Tags = (), add_owners: _Owners = (), **fields: Any) -> str:
+def edit(
+    context: Context, ref: str, add_tags: _Tags = (), add_owners: _Owners = (), **fields: Any
+) -> str:
     """Changes the description, tags or owners of an entity or a column. It counts as the user's
     own edit, and overrides what dbt and other sources say now or later, so make only edits that
     the user has asked for. Where approval is required it becomes a proposal."""
-    entity = context.catalog.edit(tags=add_tags, owners=add_owners, **fields)
+    entity = context.catalog.edit(ref, tags=add_tags, owners=add_owners, **fields)
     name = f"{entity['entityType']} {entity['fullyQualifiedName']}"
     return f"Stored. The {name} is at version {entity['version']}."
 
@@ -170,8 +169,7 @@ def _inputs(
         given[Path(_RECORDS)] = b"".join(map(_line, records))
     if not (given or paths):
         raise UsageError("There is nothing to read. Give records, or files.")
-    sent = bundles.sent({path: partial(io.BytesIO, content) for path, content in given.items()})
-    return [*(Located(path, sent) for path in given), *paths]
+    return [*in_memory(given), *paths]
 
 
 def _line(record: Document) -> bytes:

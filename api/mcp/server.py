@@ -20,14 +20,14 @@ from api.mcp.tool import Context, Reply, Tool
 from api.mcp.tools import INSTRUCTIONS, TOOLS_WITH_DISK, Toolbox
 from kg import Catalog, MetadataWarning
 from kg.cancellation import cancelled_when
-from kg.runtime.folder import GLANCE
+from kg.model.limits import FOLDER_POLL_SECONDS
 
 _Runner = Callable[[Callable[[], Reply]], Awaitable[Reply]]
 """Runs a call on a thread where it may block."""
 
 _VERSION = version("catagraph")
 _BODY_HEADERS = ("content-length", "content-encoding", "transfer-encoding")
-_PAUSE = 5 * GLANCE
+_PAUSE = 5 * FOLDER_POLL_SECONDS
 """Seconds between two calls, in which a command that waits for the folder takes it."""
 
 

@@ -18,6 +18,8 @@ from kg.operations.base import Operation
 Offset = Annotated[int, Meta(ge=0, le=2**31, description="Where a cut answer said to go on.")]
 Seen = Annotated[str, Meta(description="Given with that offset. Detects a change between pages.")]
 
+_LAST = ("offset", "seen", "as_of")
+"""These come after the other arguments."""
 _ON_DISK = "paths"
 """The argument that is offered only to a client on this machine."""
 
@@ -73,11 +75,14 @@ class Tool:
             for each in (self.operation.spec.parameters if self.operation else ())
             if each.name not in self.omit
         }
-        for name, each in inspect.signature(self.function).parameters.items():
+        declared = inspect.signature(self.function).parameters
+        for name, each in declared.items():
             if hasattr(each.annotation, "__metadata__") and (self.reads_disk or name != _ON_DISK):
                 default = msgspec.NODEFAULT if each.default is each.empty else each.default
                 fields[name] = (name, each.annotation, default)
-        return msgspec.defstruct(self.name, [*fields.values()], kw_only=True)
+        order = [name for name in dict.fromkeys([*declared, *fields]) if name in fields]
+        order.sort(key=_LAST.__contains__)
+        return msgspec.defstruct(self.name, [fields[name] for name in order], kw_only=True)
 
     @cached_property
     def schema(self) -> Document:

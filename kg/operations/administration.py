@@ -34,7 +34,7 @@ class CreateToken(Admin[Token], frozen=True):
 
     name: Annotated[str, Doc("Who holds it. Their writes are signed with this name.")]
     role: Annotated[Role, Doc("What it may do.")]
-    bot: Annotated[bool, Doc("A program holds it, and not a person.")] = False
+    bot: Annotated[bool, Doc("Its patches count as a source's, not a person's.")] = False
     expires_in: Annotated[float | None, Doc("Seconds until it expires. By default, never.")] = None
 
     def run(self, session: Session) -> Token:

@@ -36,7 +36,7 @@ class RequireApproval(Admin[ApprovalRule], frozen=True):
     """Makes changes to a domain, a glossary or a subject wait for its owners' approval."""
 
     ref: _Scope
-    owners: Annotated[tuple[Ref, ...], Doc("For a subject: a user or team that approves.")] = ()
+    owners: Annotated[tuple[Ref, ...], Doc("A subject's owner. By default, its topic's.")] = ()
 
     def run(self, session: Session) -> ApprovalRule:
         from kg.governance import access
@@ -204,7 +204,7 @@ class ReadAudit(Read[AuditPage], frozen=True):
     since: Annotated[Moment | None, Doc("From this date, time or age on.")] = None
     until: Annotated[Moment | None, Doc("Up to this date, time or age.")] = None
     actor: Annotated[str | None, Doc("Only what this user or token did.")] = None
-    protocol: Annotated[str | None, Doc("Only what came by this protocol.")] = None
+    protocol: Annotated[str | None, Doc("Only this protocol, such as local, api or mcp.")] = None
     action: Annotated[str | None, Doc("An action such as token.created, or half of one.")] = None
     entity: Annotated[str | None, Doc("Only what was done to this entity.")] = None
     before: Annotated[int | None, Doc("The cursor of the page before.")] = None

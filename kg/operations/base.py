@@ -134,7 +134,7 @@ class Spec:
     path: str
     role: Role
     pool: PoolName
-    mcp: bool
+    takes_via: bool
     body: tuple[str, ...]
     result_key: str | None
 
@@ -166,11 +166,6 @@ class Spec:
     def is_upload(self) -> bool:
         return "inputs" in self.type.__struct_fields__
 
-    @property
-    def takes_via(self) -> bool:
-        """Whether a client can say that an assistant makes this write."""
-        return self.mcp and self.role != "reader"
-
 
 REGISTERED: dict[str, Spec] = {}
 """Of the modules imported so far. `kg.operations.table()` has them all."""
@@ -183,7 +178,7 @@ def operation(
     role: Role,
     prefix: str = PREFIX,
     pool: PoolName | None = None,
-    mcp: bool = False,
+    takes_via: bool = False,
     body: tuple[str, ...] = (),
     result_key: str | None = None,
 ) -> Callable[[_Class], _Class]:
@@ -193,6 +188,7 @@ def operation(
     fields named in `body` are sent as a JSON object, and the others in the query. `role` is the
     least that a caller needs. `pool` is `read` for a GET and otherwise `write`, unless it is given.
     With `result_key`, the response is an object that holds the result under that key.
+    With `takes_via`, a client can say that an assistant makes this write.
     """
     method, path = http.split()
     pool = pool or ("read" if method == "GET" else "write")
@@ -201,7 +197,7 @@ def operation(
         if name in REGISTERED:
             raise ValueError(f"There is already an operation named {name}.")
         cls.spec = REGISTERED[name] = Spec(
-            cls, name, method, prefix + path, role, pool, mcp, body, result_key
+            cls, name, method, prefix + path, role, pool, takes_via, body, result_key
         )
         return cls
 

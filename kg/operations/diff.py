@@ -55,7 +55,7 @@ class Diff(JsonStruct, frozen=True):
         self._derive("counts", {kind: found[kind] for kind in get_args(Kind)})
 
 
-@operation("diff", http="GET /diff", role="reader", pool="past", mcp=True)
+@operation("diff", http="GET /diff", role="reader", pool="past")
 class GetDiff(Read[Diff], frozen=True):
     """All that was added, removed, renamed and changed between two times."""
 

@@ -38,14 +38,16 @@ class _EntityWrite(Write[Document], frozen=True):
     "edit",
     http="POST /edit",
     role="editor",
-    mcp=True,
+    takes_via=True,
     body=("description", "tags", "owners", "remove_tags", "remove_owners", "reset"),
 )
 class Edit(_EntityWrite, frozen=True, tag="Edit"):
     """A person's change to an entity or a column."""
 
     ref: Ref
-    description: Annotated[str | None, Doc("Empty text removes it.")] = None
+    description: Annotated[
+        str | None, Doc("The description, in Markdown. Empty text removes it.")
+    ] = None
     tags: Annotated[tuple[Ref, ...], Doc("A tag or term to add.")] = ()
     owners: Annotated[tuple[Ref, ...], Doc("An owner to add.")] = ()
     remove_tags: Annotated[tuple[Ref, ...], Doc("A tag or term to remove.")] = ()

@@ -26,7 +26,7 @@ _UNVERSIONED_FIELDS = {"pipeline": "kg.formats.openlineage.status:of_pipeline"}
 """By entity type, the function for the fields that change without making a version."""
 
 
-@operation("get", http="GET /entity", role="reader", mcp=True)
+@operation("get", http="GET /entity", role="reader")
 class Get(Read[Document], frozen=True):
     """An entity or a column."""
 
@@ -56,7 +56,7 @@ class Get(Read[Document], frozen=True):
         return document
 
 
-@operation("history", http="GET /history", role="reader", mcp=True)
+@operation("history", http="GET /history", role="reader")
 class GetHistory(Read[list[Version]], frozen=True):
     """An entity's versions, newest first, each with its `changes`."""
 
@@ -72,7 +72,7 @@ class GetHistory(Read[list[Version]], frozen=True):
         return history(versions, lru_cache(view.entity), ledger.log.oldest_kind)[: self.newest]
 
 
-@operation("search", http="GET /search", role="reader", pool="projected", mcp=True)
+@operation("search", http="GET /search", role="reader", pool="projected")
 class Search(Read[SearchResult], frozen=True):
     """The entities that match, the best first, with facets."""
 

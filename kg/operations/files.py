@@ -1,5 +1,9 @@
 """Reads that take or give files: checking a change, and exporting the catalog."""
 
+import io
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -13,16 +17,16 @@ from kg.operations.lineage import GetLineage
 from kg.operations.view import View, find_in
 
 
-@operation("check", http="POST /check", role="reader", pool="export", mcp=True)
+@operation("check", http="POST /check", role="reader", pool="export")
 class Check(Read[CheckReport], frozen=True):
     """What the files would break, and whom to tell. Stores nothing."""
 
     inputs: Inputs
-    source: Annotated[str | None, Doc("The source that the files would be ingested as.")] = None
-    service: Annotated[str | None, Doc("The service of the assets in the files.")] = None
-    sync: Annotated[bool, Doc("The files are all that their source has.")] = False
+    source: Annotated[str | None, Doc("Whose entity files these are. By default, files.")] = None
+    service: Annotated[str | None, Doc("Which service, if a dbt project is in several.")] = None
+    sync: Annotated[bool, Doc("What the source no longer lists counts as dropped.")] = False
     subject: Annotated[str | None, Doc("The file is a new schema for this subject.")] = None
-    waive: Annotated[tuple[str, ...], Doc("An asset or column whose break is accepted.")] = ()
+    waive: Annotated[tuple[str, ...], Doc("An intended break, or a new subject or project.")] = ()
     strict: Annotated[bool, Doc("Fail also on warnings about the change.")] = False
 
     def run(self, view: View) -> CheckReport:
@@ -72,3 +76,12 @@ class Export(Read[ExportReport], frozen=True):
 
 def _iris(view: View, kind: filters.Kind, refs: tuple[Ref, ...]) -> tuple[str, ...]:
     return tuple(filters.entity(view.directory, kind, ref, finder=find_in).iri for ref in refs)
+
+
+def in_memory(contents: Mapping[Path, bytes]) -> list[Inputs]:
+    """Files for a field `inputs`. They can refer to each other, and to nothing on the disk."""
+    from kg.formats import bundles
+    from kg.formats.file_system import Located
+
+    sent = bundles.sent({path: partial(io.BytesIO, content) for path, content in contents.items()})
+    return [Located(path, sent) for path in contents]

@@ -29,15 +29,15 @@ _MOST_STORED = 32 * MEBIBYTE
 _NO_RECORDS = "nothing here is in the catalog's vocabulary. Use om:Table, skos:Concept or such."
 
 
-@operation("ingest", http="POST /ingest", role="editor", pool="bulk", mcp=True)
+@operation("ingest", http="POST /ingest", role="editor", pool="bulk", takes_via=True)
 class Ingest(Write[IngestReport], frozen=True):
     """Stores each valid record, and lists the others under `refused`."""
 
     inputs: Inputs
-    source: Annotated[str | None, Doc("The source that states the records.")] = None
-    service: Annotated[str | None, Doc("The service of the assets in the files.")] = None
+    source: Annotated[str | None, Doc("Who says so. By default, files or the tool.")] = None
+    service: Annotated[str | None, Doc("The service of another tool's tables. See alias.")] = None
     sync: Annotated[bool, Doc("Retire what the source no longer lists.")] = False
-    force: Annotated[bool, Doc("Retire even a large share of the source.")] = False
+    force: Annotated[bool, Doc("Allow retiring many assets or edges at once.")] = False
     atomic: Annotated[bool, Doc("Store all or nothing.")] = False
     dry_run: Annotated[bool, Doc("Report, and store nothing.")] = False
     topic: Annotated[str | None, Doc("The file is this topic's schema.")] = None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _Direction = Annotated[Direction, Doc("Upstream, downstream, or both.")]
 
 
-@operation("impact", http="GET /impact", role="reader", pool="projected", mcp=True)
+@operation("impact", http="GET /impact", role="reader", pool="projected")
 class Impact(Read[Lineage], frozen=True):
     """What a change would break, and who to tell."""
 
@@ -26,7 +26,7 @@ class Impact(Read[Lineage], frozen=True):
     depth: Depth = None
     type: Annotated[str | None, Doc("Only assets of this type.")] = None
     owner: Annotated[Ref | None, Doc("Only what this user or team owns.")] = None
-    tag: Annotated[Ref | None, Doc("Only what has this tag or term.")] = None
+    tag: Annotated[Ref | None, Doc("Only what has this tag or term, or one under it.")] = None
     edges: Edges = True
     as_of: AsOf = None
 
@@ -42,7 +42,7 @@ class Impact(Read[Lineage], frozen=True):
         return view.walk(self.ref, walk)
 
 
-@operation("lineage", http="GET /lineage", role="reader", pool="projected", mcp=True)
+@operation("lineage", http="GET /lineage", role="reader", pool="projected")
 class GetLineage(Read[Lineage], frozen=True):
     """Where an asset or a column comes from, or goes."""
 
@@ -90,7 +90,7 @@ class GetPicture(Read[str], frozen=True):
         return svg.as_file(scene, None if view.time is None else iso(view.time))
 
 
-@operation("sparql", http="POST /sparql", prefix="", role="reader", pool="query", mcp=True)
+@operation("sparql", http="POST /sparql", prefix="", role="reader", pool="query")
 class Sparql(Read[QueryResult], frozen=True):
     """Runs a SPARQL query. Over HTTP it goes by the SPARQL Protocol."""
 

@@ -82,7 +82,7 @@ class AddPolicy(Admin[Addition], frozen=True):
 
     name: _PolicyName
     shapes: Annotated[str, Doc("SHACL shapes, as Turtle.")]
-    mode: Annotated[Mode, Doc("Whether a write that violates it is refused.")] = "enforce"
+    mode: Annotated[Mode, Doc("Refuse a violation, warn of it, or only report it.")] = "enforce"
     limit: _Limit = None
 
     def run(self, session: Session) -> Addition:

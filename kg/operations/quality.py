@@ -66,8 +66,8 @@ class ListTests(Read[QualityReport], frozen=True):
     """Test cases, the failing ones first, each with its latest results."""
 
     ref: Annotated[Ref | None, Doc("An asset, a container, a suite or a case.")] = None
-    failing: Annotated[bool, Doc("Only the cases that fail.")] = False
-    results: Annotated[int | None, Doc("How many results to list of each case.")] = None
+    failing: Annotated[bool, Doc("Only the cases that failed or were aborted.")] = False
+    results: Annotated[int | None, Doc("Results of each. By default 1, or 20 of one case.")] = None
     limit: Annotated[int, Doc("How many cases to list.")] = 1000
 
     def run(self, view: View) -> QualityReport:

@@ -16,6 +16,7 @@ import orjson
 from filelock import FileLock, Timeout
 
 from kg.errors import UnavailableError
+from kg.model.limits import FOLDER_POLL_SECONDS
 from kg.progress import Progress
 
 if TYPE_CHECKING:
@@ -28,8 +29,6 @@ _BOOKMARK_FILE = "bookmark.json"
 _BRIEF_HOLDER = "an assistant's call"
 _LONGEST_CALL = 300
 """Seconds for which others wait for such a holder."""
-GLANCE = 0.02
-"""Seconds within which one who waits sees that the folder is free."""
 
 
 class BusyError(UnavailableError):
@@ -95,7 +94,7 @@ def hold(folder: Path, progress: Progress, *, is_brief: bool) -> FileLock:
 def _try(lock: FileLock, holder: Path) -> str | None:
     """Takes the lock, or says who has it. One who has only just taken it gets time to sign."""
     with suppress(Timeout):
-        lock.acquire(timeout=GLANCE, poll_interval=GLANCE / 4)
+        lock.acquire(timeout=FOLDER_POLL_SECONDS, poll_interval=FOLDER_POLL_SECONDS / 4)
         return None
     with suppress(OSError):
         return holder.read_text("utf-8") or "another process"
