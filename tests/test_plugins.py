@@ -163,7 +163,7 @@ def test_the_manuals_plugin_installs_and_crawls(tmp_path):
             assert doctest.OutputChecker().check_output(expected, output, doctest.ELLIPSIS), output
         answer |= {"revision": "8", "changed": [], "unchanged": ["revenue"]}
         assert run("crawl reportbox://localhost:8000").startswith("0 created, 0 updated")
-        assert "reportbox.revenue" in run("impact warehouse.shop.public.orders")
+        assert "reportbox.revenue" in run("impact warehouse.shop.marts.fact_orders")
         answer["unchanged"] = []
         assert "2 deleted" in run("crawl reportbox://localhost:8000 --force")
         tool.shutdown()
