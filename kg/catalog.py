@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 from kg.check.report import CheckReport
 from kg.errors import UnavailableError, Warn, warn
-from kg.formats.export.options import ExportReport
+from kg.formats.export.options import ExportReport, framing
 from kg.formats.file_system import Output, writing_to
 from kg.governance.answers import Addition, PolicyReport
 from kg.graph.results import Direction, Lineage, Verification
@@ -365,10 +365,14 @@ class Catalog:
         base_iri: str | None = None,
         publisher: str | None = None,
         as_of: Moment | None = None,
+        frame: str | os.PathLike[str] | Document | None = None,
     ) -> ExportReport:
-        """Streams the live catalog, or what passes the filters, and counts what is left out."""
+        """Streams the live catalog, or what passes the filters, and counts what is left out.
+
+        With a JSON-LD `frame`, the export is held in this process's memory and reshaped.
+        """
         filters = _many(services), _many(domains), _many(types), lineage
-        with writing_to(output) as stream:
+        with writing_to(output) as file, framing(frame, format, file) as stream:
             return self._run(Export(lambda: stream, format, *filters, base_iri, publisher, as_of))
 
     def sources(self) -> list[SourceStatus]:

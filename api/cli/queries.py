@@ -184,6 +184,7 @@ def _one_line(text: str) -> str:
     show_envvar=True,
     help="Who publishes a DCAT catalog.",
 )
+@click.option("--frame", metavar="FILE", type=Path, help="A JSON-LD frame that shapes the output.")
 @click.option("-o", "--output", metavar="FILE", type=Path, help="[default: standard output]")
 def export(format: str | None, output: Path | None, **fields: Any) -> None:
     """Write the catalog out, or a part of it.

@@ -23,6 +23,12 @@ def wanted(call: Call) -> str | None:
 def response(
     ledger: View, entity: Entity, media_type: str, base_iri: str | None = None
 ) -> Response:
+    from kg.formats.export.native import compacted
+
     stream = io.BytesIO()
-    SYNTAXES[media_type].write(Job([entity], ledger, stream, base_iri))
+    job = Job([entity], ledger, stream, base_iri)
+    if SYNTAXES[media_type] is FORMATS["jsonld"]:
+        stream.write(compacted(entity, job))
+    else:
+        SYNTAXES[media_type].write(job)
     return Response(stream.getvalue(), media_type=media_type)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
-import jsonschema_rs
 import msgspec
 import orjson
 from pyoxigraph import NamedNode, RdfFormat, parse
@@ -126,10 +125,7 @@ def _schema(path: str, parsed: Mapping[str, Any]) -> Iterator[str]:
     if not isinstance(schema, dict) or "$id" in schema:
         yield 'it has to be an object, with no "$id": schemas name each other by file.'
         return
-    try:
-        jsonschema_rs.meta.validate(schema | {"$schema": parsed["schemas/common.json"]["$schema"]})
-    except jsonschema_rs.ValidationError as error:
-        yield f"/{'/'.join(map(str, error.instance_path))}: {error.message}."
+    yield from _against_the_standard(schema)
     for reference in re.findall(r'"\$ref":"((?:[^"\\]|\\.)*)"', orjson.dumps(schema).decode()):
         file, _, pointer = reference.partition("#")
         target = parsed.get(f"schemas/{file}") if file else schema
@@ -137,6 +133,20 @@ def _schema(path: str, parsed: Mapping[str, Any]) -> Iterator[str]:
             target = target.get(key) if isinstance(target, dict) else None
         if not isinstance(target, dict):
             yield f'no schema is named "{reference}". None is fetched.'
+
+
+def _against_the_standard(schema: dict[str, Any]) -> Iterator[str]:
+    from jsonschema import Draft202012Validator  # It is slow to import.
+    from jsonschema.exceptions import best_match
+
+    standard = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+    try:
+        errors = [best_match([each]) for each in standard.iter_errors(schema)]
+    except RecursionError:
+        yield "it is nested too deeply. Move its inner parts to $defs."
+        return
+    places = (("/".join(map(str, each.absolute_path)), each.message) for each in errors)
+    yield from dict.fromkeys(f"/{place}: {message}. Correct it." for place, message in places)
 
 
 def _context(path: str, parsed: Mapping[str, Any], above: tuple[str, ...] = ()) -> Iterator[str]:

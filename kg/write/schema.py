@@ -3,10 +3,11 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, NoReturn
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import jsonschema_rs
 import orjson
@@ -19,6 +20,9 @@ from kg.model.records import Record
 from kg.model.references import Reference
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.types import LINEAGE, EntityType
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
 
 
 class FaultError(Exception):
@@ -156,11 +160,11 @@ _KINDS = {
     "object": "an object",
 }
 _MESSAGES = {
-    "minimum": "must be at least {limit}, not {value}.",
-    "maximum": "must be at most {limit}, not {value}.",
-    "maxLength": "is longer than {limit} characters. Shorten it.",
-    "pattern": "{value} does not match the pattern {pattern}. Correct it.",
-    "format": "{value} is not a valid {format}. Correct it.",
+    "minimum": "must be at least {expected}, not {value}.",
+    "maximum": "must be at most {expected}, not {value}.",
+    "maxLength": "is longer than {expected} characters. Shorten it.",
+    "pattern": "{value} does not match the pattern {expected}. Correct it.",
+    "format": "{value} is not a valid {expected}. Correct it.",
 }
 
 
@@ -288,28 +292,90 @@ def violations(entity_type: EntityType, body: Document) -> Iterator[FaultError]:
         # Tidying has reported the unknown fields. What is left is an echo of other errors.
         if error.kind.name != "unevaluatedProperties":
             field = entity_type.structure.fields.get(str(next(iter(error.instance_path), "")))
-            yield _explain(error, is_secret=bool(field and field.secret))
+            violation = _violation(error, entity_type.model)
+            yield _explain(violation, is_secret=bool(field and field.secret))
 
 
-def _explain(error: jsonschema_rs.ValidationError, *, is_secret: bool) -> FaultError:
-    path = "".join(f"/{step}" for step in error.instance_path)
-    facts: dict[str, Any] = error.kind.as_dict()
-    value = error.instance
-    match error.kind.name:
+class _Violation(NamedTuple):
+    path: str
+    keyword: str
+    expected: Any
+    """What the keyword asks for: a limit, a pattern, the types, the missing property."""
+    value: Any
+    message: str
+    """The validator's own words."""
+
+
+def _violation(error: jsonschema_rs.ValidationError, model: Model) -> _Violation:
+    """jsonschema-rs says where a record fails. Of a value that fits no alternative it says no
+    more, so jsonschema explains that. It is too slow to be given whole records."""
+    path, keyword = _pointer(error.instance_path), error.kind.name
+    location = error.absolute_keyword_location
+    if keyword in ("anyOf", "oneOf") and location:
+        from jsonschema.exceptions import best_match  # It is slow to import.
+
+        alternatives = [{"$ref": f"{location}/{n}"} for n in range(len(error.kind.value))]
+        explainer = _explainer(model).evolve(schema={keyword: alternatives})
+        with suppress(re.error, RecursionError):
+            best = best_match(explainer.iter_errors(error.instance))
+            if best and best.parent:
+                path, keyword = path + _pointer(best.absolute_path), str(best.validator)
+                expected: Any = best.validator_value
+                if keyword == "required":
+                    expected = next(name for name in expected if name not in best.instance)
+                return _Violation(path, keyword, expected, best.instance, best.message)
+    return _Violation(path, keyword, error.kind.value, error.instance, error.message)
+
+
+def _pointer(steps: Iterable[str | int]) -> str:
+    return "".join(f"/{step}" for step in steps)
+
+
+@cache
+def _explainer(model: Model) -> "Validator":
+    """It leaves `pattern` and `format` to jsonschema-rs, because Python's expressions differ."""
+    from jsonschema import Draft202012Validator, ValidationError, validators
+    from referencing import Registry
+    from referencing.jsonschema import DRAFT202012
+
+    @cache
+    def compiled(keyword: str, expected: str) -> jsonschema_rs.Validator:
+        return jsonschema_rs.validator_for({keyword: expected}, validate_formats=True)
+
+    def check(
+        keyword: str, _: object, expected: str, value: Any, __: object
+    ) -> Iterator[Exception]:
+        return (ValidationError(e.message) for e in compiled(keyword, expected).iter_errors(value))
+
+    # A schema that names its draft would be given to the usual class, and not to this one.
+    bare = (
+        (name, {k: v for k, v in s.items() if k != "$schema"}) for name, s in model.schemas.items()
+    )
+    resources = [(_BASE + name, DRAFT202012.create_resource(schema)) for name, schema in bare]
+    own_keywords = {keyword: partial(check, keyword) for keyword in ("pattern", "format")}
+    kind = validators.extend(Draft202012Validator, own_keywords)  # type: ignore[no-untyped-call]
+    explainer: Validator = kind({}, registry=Registry().with_resources(resources).crawl())
+    return explainer
+
+
+def _explain(violation: _Violation, *, is_secret: bool) -> FaultError:
+    path, keyword, expected, value, said = violation
+    match keyword:
         case "type" if is_secret:
             message = "must be an object."
         case "required":
-            return FaultError(f"{path}/{facts['property']}", "missing. Add it.")
+            return FaultError(f"{path}/{expected}", "missing. Add it.")
         case "type":
-            kinds = " or ".join(_KINDS.get(kind, kind) for kind in facts["types"])
-            scalar = "string" in facts["types"] and isinstance(value, int | float)
+            types = [expected] if isinstance(expected, str) else expected
+            kinds = " or ".join(_KINDS.get(kind, kind) for kind in types)
+            scalar = "string" in types and isinstance(value, int | float)
             message = f"must be {kinds}, not {_show(value)}.{' Put it in quotes.' * scalar}"
         case "enum":
-            options = [*map(str, facts["options"])]
+            options = [*map(str, expected)]
             cure = names.did_you_mean(str(value)[:100], options)
             listed = f" Use one of: {', '.join(options)}."
             message = f"{_show(value)} is not allowed.{cure or listed}"
-        case "minLength" if facts["limit"] == 1:
+        case "minLength" if expected == 1:
             message = "must not be empty."
         case "not" if path.endswith("/name"):
             message = f"{_show(value)} holds a control character. Remove it."
@@ -317,9 +383,9 @@ def _explain(error: jsonschema_rs.ValidationError, *, is_secret: bool) -> FaultE
             message = f'{_show(value)} is not a time. Write one like "2030-01-31T12:00:00Z".'
         case "pattern" if path == "/id":
             message = f"{_show(value)} is not a UUID. Leave it out to be given one."
-        case keyword:
+        case _:
             usual = _MESSAGES.get(keyword)
-            message = usual.format(value=_show(value), **facts) if usual else f"{error.message}."
+            message = usual.format(value=_show(value), expected=expected) if usual else f"{said}."
     return FaultError(path, message)
 
 

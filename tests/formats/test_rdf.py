@@ -2,15 +2,21 @@
 
 import io
 import json
+from pathlib import Path
 
 import pytest
 import rdflib
 from pyld import jsonld
 from pyoxigraph import RdfFormat, parse
 
-from kg import Catalog, UsageError
-from kg.formats.export.options import FORMATS
+from kg import Catalog, UnreadableError, UsageError
+from kg.formats import bundles
+from kg.formats.export import native
+from kg.formats.export.options import FORMATS, Job
+from kg.formats.file_system import Located
+from kg.formats.inputs import Reader
 from kg.model.model import BUILT_IN
+from kg.model.records import Record
 from tests.builders import (
     EVERYTHING,
     SHOP,
@@ -86,6 +92,81 @@ def test_json_ld_is_read_under_any_local_context(shop, catalog, tmp_path):
             assert triples(copy) == triples(shop)
 
 
+def test_contexts_are_files_beside_the_document_here_and_on_a_server(tmp_path, monkeypatch):
+    files = {
+        "contexts/base.jsonld": {"om": "https://open-metadata.org/ontology/"},
+        "contexts/team.jsonld": {"@import": "base.jsonld", "name": "om:fullyQualifiedName"},
+        "contexts/all.jsonld": ["base.jsonld", "team.jsonld"],
+    }
+    for name, context in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(json.dumps({"@context": context}))
+    (tmp_path / "teams").mkdir()
+    monkeypatch.chdir(tmp_path / "teams")
+    node = {"@context": "../contexts/all.jsonld", "@id": "a team", "@type": "om:Team", "name": "a"}
+    Path("a.json").write_text(json.dumps(node))
+    bundles.pack("a.json", [], archive := io.BytesIO())
+    archive.seek(0)
+    for given in ("a.json", bundles.unpack(archive, lambda size: None).inputs):
+        [record] = [each for each in Reader().read(given) if isinstance(each, Record)]
+        assert (record.body["entityType"], record.body["name"]) == ("team", "a")
+    secret = json.dumps(node | {"@context": (tmp_path / "contexts/all.jsonld").as_uri()}).encode()
+    sent = bundles.sent({Path("a.json"): lambda: io.BytesIO(secret)})
+    with pytest.raises(UnreadableError, match="not sent along"):
+        list(Reader().read([Located(Path("a.json"), sent)]))
+
+
+@pytest.mark.parametrize("export_format", ["jsonld", "dcat"])
+def test_our_own_exports_are_read_without_pyld(shop, monkeypatch, export_format):
+    document = exported(shop, export_format)
+    monkeypatch.delattr(jsonld, "expand")
+    assert any(isinstance(each, Record) for each in Reader().read(io.BytesIO(document)))
+
+
+def test_an_entity_is_compacted_under_its_context_with_the_same_triples(catalog):
+    def read(document):
+        return {quad.triple for quad in parse(document, RdfFormat.JSON_LD)}
+
+    load(catalog, EVERYTHING)
+    ledger = catalog._backend.store.ledger  # noqa: SLF001
+    for each in ledger.live_entities():
+        job = Job([each], ledger, io.BytesIO(), "https://catalog.example")
+        FORMATS["jsonld"].write(job)
+        document = native.compacted(each, job)
+        assert read(document) == read(job.output.getvalue()), each
+        if each.type.name == "table" and len(columns := each.document.get("columns", ())) > 1:
+            assert names(json.loads(document)["columns"]) == names(columns)
+
+
+def test_a_frame_shapes_an_export(shop, tmp_path):
+    terms = {"name": "rdfs:label", "columns": "om:hasColumn"}
+    (tmp_path / "terms.jsonld").write_text(json.dumps({"@context": terms}))
+    named = {"@explicit": True, "name": {}}
+    frame = named | {"@type": "om:Table", "name": "fact_orders", "columns": named}
+    (tmp_path / "frame.jsonld").write_text(json.dumps(frame | {"@context": "terms.jsonld"}))
+    for given in (tmp_path / "frame.jsonld", frame | {"@context": terms}):
+        shop.export(output := io.BytesIO(), frame=given)
+        tables = json.loads(output.getvalue())["@graph"]
+        [found] = [each for each in tables if each["name"] == "fact_orders"]
+        assert names(found["columns"]) == names(shop.get("fact_orders")["columns"])
+        assert found.keys() == {"@id", "@type", "name", "columns"}
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({"frame": {"@context": "https://context.invalid/"}}, "never fetched"),
+        ({"frame": {"@embed": "sometimes"}}, "the frame: broken JSON-LD"),
+        ({"frame": "missing.jsonld"}, "No such file"),
+        ({"frame": {"@type": "om:Table"}, "format": "turtle"}, "shapes the format jsonld"),
+    ],
+)
+def test_a_wrong_frame_writes_nothing(shop, tmp_path, options, says):
+    with pytest.raises(UsageError, match=says):
+        shop.export(tmp_path / "out.json", **options)
+    assert [*tmp_path.glob("*out.json*")] == []
+
+
 def test_hand_written_turtle_needs_no_ids_and_no_edge_nodes(catalog):
     text = """
     ex:core a om:Team ; rdfs:label "core" ; ex:floor 3 .
@@ -125,6 +206,10 @@ def test_hand_written_turtle_needs_no_ids_and_no_edge_nodes(catalog):
         (
             '{"@context": {}, "@type": "https://open-metadata.org/ontology/Team", "nme": "t"}',
             'the key "nme" is not in the context',
+        ),
+        (
+            '{"@context": {"a": "@type"}, "a": "https://open-metadata.org/ontology/Team", "n m": "t"}',
+            'the key "n m" is not in the context',
         ),
     ],
 )

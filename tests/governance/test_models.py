@@ -53,6 +53,23 @@ def found(catalog, text):
     return [hit.full_name.rpartition(".")[2] for hit in catalog.search(text).hits]
 
 
+@pytest.mark.parametrize(
+    ("keyword", "value", "says"),
+    [
+        ("anyOf", "x", '"x" does not match the pattern ^\\p{Lu}+-. Correct it.'),
+        ("oneOf", "x", '"x" does not match the pattern ^\\p{Lu}+-. Correct it.'),
+        ("oneOf", "É-1", None),
+    ],
+)
+def test_a_value_that_fits_no_alternative_is_told_the_nearest(
+    catalog, altered, keyword, value, says
+):
+    options = json.dumps([{"type": "integer"}, {"type": "string", "pattern": r"^\p{Lu}+-"}])
+    catalog.add_model(altered((COSTING, '"pattern": "^CC-[0-9]+$"', f'"{keyword}": {options}')))
+    refused = refusals(catalog, table("a", extension={"costCentre": value}))
+    assert refused == ([f"/extension/costCentre: {says}"] if says else [])
+
+
 def test_the_example_runs():
     path = f"{CATAGRAPH.parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
@@ -424,6 +441,7 @@ def test_a_new_type_may_have_columns_and_take_part_in_their_lineage(catalog, alt
             "is defined already",
         ),
         (ONTOLOGY, "@prefix owl:", "@prefix om: <urn:other:> . @prefix owl:", 'the prefix "om"'),
+        (COSTING, '"string"', '"strng"', "/properties/costCentre/type: 'strng' is not one of"),
         ("schemas/table.json", "", "{}", "another file of this name"),
         ("shapes/reporting.ttl", "shop:frequency", "shop:frequensy", "Did you mean shop:frequency"),
         (

@@ -1,7 +1,11 @@
 """The formats of an export, its options and report, and the job that a writer is given."""
 
+import io
+import json
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pkgutil import resolve_name
@@ -15,6 +19,7 @@ from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.finder import Ref
 from kg.model.presentation import Lookup
+from kg.model.structure import Document
 from kg.model.times import Moment
 from kg.results import JsonStruct
 
@@ -121,3 +126,21 @@ class ExportReport(JsonStruct, frozen=True):
     left_out: dict[str, int] = msgspec.field(default_factory=dict)
     """How many of each kind of thing the format could not carry, or the filters cut."""
     warnings: list[str] = msgspec.field(default_factory=list)
+
+
+@contextmanager
+def framing(
+    frame: str | os.PathLike[str] | Document | None, format_name: str, output: BinaryIO
+) -> Iterator[BinaryIO]:
+    """The stream to export to. With a frame, it is a buffer that is framed into `output`."""
+    if frame is None:
+        yield output
+        return
+    if format_name != "jsonld":
+        raise UsageError(f"A frame shapes the format jsonld, not {format_name}. Leave one out.")
+    from kg.formats.rdf.json_ld import Frame  # PyLD is slow to import.
+
+    loaded, flat = Frame(frame), io.BytesIO()
+    yield flat
+    framed = loaded.apply(json.loads(flat.getvalue()))
+    output.write(json.dumps(framed, ensure_ascii=False, indent=2).encode() + b"\n")

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from pyoxigraph import Literal, Quad
 
@@ -190,7 +191,7 @@ class _Reader:
         body = self._fields(node, entity_type, structure, known)
         for predicate in self._nodes.get(node, {}).keys() - known - _DERIVED:
             if predicate.startswith(UNMAPPED):
-                key = predicate.removeprefix(UNMAPPED)
+                key = unquote(predicate.removeprefix(UNMAPPED))
                 raise _MalformedError(
                     f'the key "{key}" is not in the context. Define or remove it.'
                 )
