@@ -22,6 +22,7 @@ from kg.formats.file_system import DISK, Located, printable
 from kg.formats.json_text import Value
 from kg.formats.messages import Message
 from kg.formats.text import Text, unreadable
+from kg.model import names
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Inputs, RawGraph, Reading, Record, Rejection, Snapshot
 from kg.model.vocabulary import PREFIXES
@@ -116,7 +117,7 @@ class Reader(ReadContext):
         readings = self._inputs(given) if self.topic is None else self._schema(given, self.topic)
         yield from map(note, map(_as_own, readings) if self.sync else readings)
         for each in sorted(self._formats.values(), key=lambda each: each.finishes_last):
-            yield from map(note, self._with_bindings(each.finish()))
+            yield from map(note, self._completed(each.finish()))
         if self.service and not (self._resolver and self._resolver.has_used_service):
             yield Finding(_UNUSED_SERVICE)
         if self.sync and self.source:
@@ -144,7 +145,7 @@ class Reader(ReadContext):
     def _file(self, text: Text, location: Located | None) -> Iterator[Reading]:
         file = InputFile(text, _suffix(text, location), location)
         if plugin := installed_formats().of_suffix(file.suffix):
-            yield from self._with_bindings(self._format(plugin).read_file(file))
+            yield from self._completed(self._format(plugin).read_file(file))
             return
         values = _values(file)
         if first := next(values, None):
@@ -165,11 +166,11 @@ class Reader(ReadContext):
                 yield Rejection(Finding(value.fault).at(value.origin), source)
             elif plugin:
                 own = used[plugin] = self._format(plugin)
-                yield from self._with_bindings(own.read_object(value.data, value.origin, file))
+                yield from self._completed(own.read_object(value.data, value.origin, file))
             else:
                 yield Record(value.data, value.origin, source)
         for own in used.values():
-            yield from self._with_bindings(own.finish_file(file))
+            yield from self._completed(own.finish_file(file))
 
     def _format(self, plugin: Plugin[Format]) -> Format:
         if plugin not in self._formats:
@@ -178,11 +179,16 @@ class Reader(ReadContext):
             self.looked_beside |= not plugin.is_built_in
         return self._formats[plugin]
 
-    def _with_bindings(self, readings: Iterable[Reading]) -> Iterator[Reading]:
-        """Before each snapshot come the bindings and corrections that resolving its names made."""
+    def _completed(self, readings: Iterable[Reading]) -> Iterator[Reading]:
+        """Before each snapshot come the bindings and corrections that resolving its names made.
+
+        Its spared names are compared as text, so they are respelt as the catalog quotes them.
+        """
         for reading in readings:
-            if isinstance(reading, Snapshot) and self._resolver:
-                yield from self._resolver.readings(reading.source)
+            if isinstance(reading, Snapshot):
+                yield from self._resolver.readings(reading.source) if self._resolver else ()
+                spared = tuple(names.join(names.split(each)) for each in reading.spared)
+                reading = replace(reading, spared=spared)
             yield reading
 
     def _schema(self, given: Given, topic: str) -> Iterator[Reading]:

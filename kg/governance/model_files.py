@@ -145,6 +145,8 @@ def _against_the_standard(schema: dict[str, Any]) -> Iterator[str]:
     except RecursionError:
         yield "it is nested too deeply. Move its inner parts to $defs."
         return
+    # Where no alternative is nearer than the others, the standard's first is the usual one.
+    errors = [each.context[0] if each.context else each for each in errors]
     places = (("/".join(map(str, each.absolute_path)), each.message) for each in errors)
     yield from dict.fromkeys(f"/{place}: {message}. Correct it." for place, message in places)
 

@@ -109,7 +109,7 @@ def test_contexts_are_files_beside_the_document_here_and_on_a_server(tmp_path, m
     archive.seek(0)
     for given in ("a.json", bundles.unpack(archive, lambda size: None).inputs):
         [record] = [each for each in Reader().read(given) if isinstance(each, Record)]
-        assert (record.body["entityType"], record.body["name"]) == ("team", "a")
+        assert (record.body["entityType"], record.body["fullyQualifiedName"]) == ("team", "a")
     secret = json.dumps(node | {"@context": (tmp_path / "contexts/all.jsonld").as_uri()}).encode()
     sent = bundles.sent({Path("a.json"): lambda: io.BytesIO(secret)})
     with pytest.raises(UnreadableError, match="not sent along"):

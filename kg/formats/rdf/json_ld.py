@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urljoin, urlsplit
 from urllib.request import url2pathname
 
 from pyld import ContextResolver, jsonld
@@ -49,6 +49,11 @@ class ContextLoader:
             raise unreadable(self._origin, f"its context {path}: {error.strerror}.") from error
         if "@context" not in document:
             raise unreadable(self._origin, f'its context {path} has no "@context".')
+        context = document["@context"]
+        for entry in context if isinstance(context, list) else [context]:
+            # PyLD would look for the imported file beside the document, not beside this context.
+            if isinstance(entry, dict) and isinstance(entry.get("@import"), str):
+                entry["@import"] = urljoin(url, entry["@import"])
         return {"contextUrl": None, "documentUrl": url, "document": document}
 
     @contextmanager

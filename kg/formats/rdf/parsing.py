@@ -90,7 +90,7 @@ def _needs_pyld(nodes: list[Any], encoded: bytes) -> bool:
 
 def _has_only_prefixes(context: object) -> bool:
     return isinstance(context, dict) and all(
-        key == "@version" or (key[:1] != "@" and isinstance(iri, str) and iri.endswith(("/", "#")))
+        key == "@version" or (key[:1] != "@" and isinstance(iri, str) and iri[-1:] in "/#:")
         for key, iri in context.items()
     )
 
