@@ -19,12 +19,12 @@ _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 
 
 class UnknownTokenError(UnauthenticatedError):
-    """Another node may have made it a moment ago."""
+    """This node does not know the token. Another node may have just created it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """With no name, it is whoever runs the server: through its folder, or while it is open."""
+    """`name` is `None` for the local admin: who has the data folder, or calls an open server."""
 
     name: str | None
     role: Role
@@ -49,7 +49,7 @@ class Caller:
 
 OWNER = Caller(None, "admin")
 STRANGER = Caller("", "reader")
-"""Calls a route that is open to all, and is not asked who they are."""
+"""The caller before authentication, and on a route that needs no role."""
 
 
 def is_loopback(host: str) -> bool:
@@ -64,7 +64,7 @@ class Authenticator:
         self, tokens: Tokens, sign_on: "SignOn | None" = None, *, on_loopback: bool
     ) -> None:
         self.credential = secrets.token_urlsafe(32)
-        """Lets in whoever can read the data folder."""
+        """The local admin's token. It is written to the data folder."""
         self.sign_on = sign_on
         self._tokens = tokens
         tokens.remember()
@@ -114,7 +114,7 @@ class Authenticator:
         return token
 
     def signed_on(self, caller: Caller) -> Caller:
-        """Under a token's name, they would replace what it wrote and pass for it."""
+        """Denies a person who has a token's name: they would overwrite what that token wrote."""
         if caller.name and self._tokens.is_in_use(caller.name):
             raise DeniedError(
                 f'The provider calls you "{caller.name}", which is the name of a token here. '
@@ -135,7 +135,7 @@ def is_jwt(secret: str) -> bool:
 
 
 def _require_local(headers: Mapping[str, str]) -> None:
-    """A web page can make a browser call loopback, and a proxy can pass anyone on."""
+    """Denies a call to an open server that another site's page or a proxy made over loopback."""
     host = headers.get("host", "")
     name = host if host.endswith("]") else host.rpartition(":")[0] or host
     is_typed_or_linked = headers.get("sec-fetch-dest") == "document"

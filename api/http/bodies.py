@@ -18,19 +18,19 @@ _MOST_INFLATION = 250
 """Metadata shrinks to a fiftieth at best, and a gzip bomb to a thousandth."""
 
 
-def _spool() -> BinaryIO:
+def _temporary_file() -> BinaryIO:
     return cast(BinaryIO, tempfile.SpooledTemporaryFile(MEBIBYTE))
 
 
 class Body:
-    """A large one waits on disk."""
+    """The body of a request. A large one is kept in a temporary file."""
 
     def __init__(self, headers: Mapping[str, str], kibibytes: int) -> None:
         self.media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
         self._encoding = headers.get("content-encoding", "identity").lower()
         self._kibibytes = kibibytes
         self._received = self._read = 0
-        self._file = _spool()
+        self._file = _temporary_file()
         if self._encoding not in ("identity", "gzip"):
             raise HttpError(415, "A body is sent as it is, or with Content-Encoding: gzip.")
         self._check(int(headers.get("content-length", 0)))
@@ -55,7 +55,7 @@ class Body:
                 return
 
     def meter(self, size: int) -> None:
-        """Counts what is read out of the body, however it was packed."""
+        """Counts unpacked bytes against the limit, including those of an archive in the body."""
         self._read += size
         self._check(self._read)
         if self._read > max(self._received * _MOST_INFLATION, 8 * MEBIBYTE):
@@ -63,11 +63,11 @@ class Body:
             raise HttpError(413, message)
 
     def file(self) -> BinaryIO:
-        """Without its content encoding."""
+        """The body, unpacked if it was sent with gzip."""
         self._file.seek(0)
         if self._encoding == "gzip":
             with self._file as packed, gzip.GzipFile(fileobj=packed, mode="rb") as source:
-                self._file, self._encoding = _spool(), "identity"
+                self._file, self._encoding = _temporary_file(), "identity"
                 try:
                     while chunk := source.read(MEBIBYTE):
                         self.meter(len(chunk))

@@ -5,12 +5,9 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from operator import attrgetter
-from pathlib import Path
-from typing import Any
 
 import msgspec
 import orjson
-import yaml
 from fastapi.openapi.utils import get_openapi
 
 from api.http.application import SubApplication
@@ -34,10 +31,6 @@ def json_of(name: str) -> dict[str, Document]:
 
 def json_list_of(name: str) -> dict[str, Document]:
     return {JSON: {"type": "array", "items": named(name)}}
-
-
-def read_yaml(path: Path) -> Any:
-    return yaml.load(path.read_text("utf-8"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
 def document(applications: Iterable[SubApplication], model: Model) -> Document:

@@ -35,7 +35,7 @@ class Cookies:
         self._changed: dict[str, tuple[str, int | None]] = {}
 
     def get(self, name: str) -> str:
-        """As it will be after this request, or empty."""
+        """The cookie's value, with any change that this request has made, or empty."""
         if name in self._changed:
             return self._changed[name][0]
         return self._sent.get(self._prefix + name, "")
@@ -54,7 +54,7 @@ class Cookies:
 
 
 def local(address: str) -> str:
-    """The address if it is of a page of this site, and else the first page's."""
+    """The address if it is within this site, and otherwise `/`."""
     return address if _LOCAL.fullmatch(address) else "/"
 
 
@@ -68,7 +68,7 @@ class PageRequest:
 
     @property
     def origin(self) -> str:
-        """As the browser knows this server."""
+        """This server's origin, as the browser sees it."""
         return self.public_origin or self._direct_origin
 
     @property
@@ -81,13 +81,13 @@ class PageRequest:
 
     @property
     def is_navigation(self) -> bool:
-        """As opposed to a script's fetch. Over plain HTTP, a browser sends no `Sec-Fetch-Mode`."""
+        """False for a script's fetch. Over plain HTTP, a browser sends no `Sec-Fetch-Mode`."""
         if mode := self.headers.get("sec-fetch-mode"):
             return mode == "navigate"
         return "text/html" in self.headers.get("accept", "")
 
     def way_to_sign_in(self, method: str, path: bytes, query: bytes) -> str:
-        """A form cannot be sent again from there, so its way back is to the page that had it."""
+        """The sign-in page's address. It leads back to this page, or to the page of this form."""
         if method in SAFE_METHODS:
             wanted = quote(path + b"?" * bool(query) + query, safe="!$%&'()*+,/:;=?@[]")
             told = {"next": local(wanted)}
@@ -99,7 +99,7 @@ class PageRequest:
         return f"{SIGN_IN}?{urlencode(told, safe='/')}".removesuffix("?next=/")
 
     def form_token(self) -> str:
-        """It follows from a cookie, so any node can check it, and it does not give that away."""
+        """An HMAC of a cookie, so that any node can check it and the cookie stays secret."""
         if not self._secret:
             self.cookies.set(_FORMS, secrets.token_urlsafe(32))
         return hmac.new(self._secret.encode(), b"form", "sha256").hexdigest()

@@ -28,7 +28,7 @@ _PATIENCE = 120
 """Seconds for which a client may take nothing of a download."""
 
 Runner = Callable[[Callable[[], Any]], Awaitable[Any]]
-"""Takes work to a thread."""
+"""Runs a function in a thread pool."""
 
 
 def json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -80,18 +80,18 @@ class Stream:
 
     async def _send(self, run: Runner, send: Send) -> None:
         news, is_started = asyncio.Event(), False
-        spool = _Spool(partial(asyncio.get_running_loop().call_soon_threadsafe, news.set))
-        producing = asyncio.ensure_future(run(partial(spool.fill, self.produce)))
+        buffer = _Buffer(partial(asyncio.get_running_loop().call_soon_threadsafe, news.set))
+        producing = asyncio.ensure_future(run(partial(buffer.fill, self.produce)))
         producing.add_done_callback(lambda _: news.set())
         try:
             while True:
                 news.clear()
                 if is_over := producing.done():
                     producing.result()
-                if spool.headers is not None and not is_started:
+                if buffer.headers is not None and not is_started:
                     is_started = True
-                    await send(start(spool.headers))
-                elif chunk := spool.take():
+                    await send(start(buffer.headers))
+                elif chunk := buffer.take():
                     await _send_part(send, chunk)
                 elif is_over:
                     break
@@ -99,7 +99,7 @@ class Stream:
                     await news.wait()
             await send({"type": "http.response.body"})
         finally:
-            spool.close()
+            buffer.close()
             # The thread stops at its next write or checkpoint. Keep asyncio from logging that.
             producing.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
 
@@ -121,7 +121,7 @@ def start(headers: Mapping[str, str]) -> Message:
 
 @contextmanager
 def departure(receive: Receive) -> Iterator["asyncio.Future[None]"]:
-    """Is done when the client has gone."""
+    """Yields a future that is done when the client disconnects."""
 
     async def wait() -> None:
         while (await receive())["type"] != "http.disconnect":
@@ -134,7 +134,7 @@ def departure(receive: Receive) -> Iterator["asyncio.Future[None]"]:
         task.cancel()
 
 
-class _Spool(io.RawIOBase):
+class _Buffer(io.RawIOBase):
     """What a thread has written, and the event loop has yet to send."""
 
     def __init__(self, notify: Callable[[], object]) -> None:

@@ -1,4 +1,4 @@
-"""Has a request wait until this node knows of every write that was acknowledged before it came."""
+"""Makes a request wait until this node has every write that was acknowledged before it came."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ _BRIEFLY = 1.0
 
 
 class Freshness:
-    """One question is put to the ledger at a time. Requests that come meanwhile share the next."""
+    """Asks the ledger for changes, one query at a time. Requests that come meanwhile share one."""
 
     def __init__(self, store: Store, glance: Glance) -> None:
         self._store, self._glance = store, glance
@@ -65,7 +65,7 @@ class Freshness:
                     answer.set_result(None)
 
     async def _is_nothing_new(self) -> bool:
-        """The usual case takes no thread, since waking one costs more than the question."""
+        """Runs on the event loop, since waking a thread costs more than the query."""
         if (socket := self._glance.ask()) is None:
             return False
         loop, over = asyncio.get_running_loop(), asyncio.Event()

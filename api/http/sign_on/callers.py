@@ -8,7 +8,7 @@ import msgspec
 
 from api.http.access import Caller
 from api.http.settings import Settings
-from api.http.sign_on.client import Client
+from api.http.sign_on.client import OidcClient
 from api.http.sign_on.discovery import Discovery
 from api.http.sign_on.provider import Claims, Provider
 from kg import DeniedError, UsageError
@@ -70,10 +70,10 @@ class SignOn:
         self._group_claims = [each.strip() for each in settings.oidc_groups_claim.split(",")]
         discovery = Discovery(settings.oidc_issuer, settings.oidc_ca)
         self.provider = Provider(discovery, settings.oidc_refresh_seconds)
-        self.client = Client(settings, self.provider) if settings.oidc_client_id else None
+        self.client = OidcClient(settings, self.provider) if settings.oidc_client_id else None
         deciding = [getattr(settings, f"oidc_{name}") for name in _DECIDING]
         self.terms = hashlib.sha256(msgspec.json.encode([deciding, self._grants])).hexdigest()
-        """Changes with whatever decides who a caller is and what they may do."""
+        """A digest of the settings that decide names and roles. Sessions end when it changes."""
 
     def close(self) -> None:
         self.provider.close()

@@ -37,7 +37,7 @@ _CURES = {
 
 
 class Attempt:
-    """What binds a provider's answer to the browser that asked. It all follows from one secret."""
+    """One sign-in's `state`, `nonce` and PKCE pair, all derived from a secret in a cookie."""
 
     def __init__(self, secret: str = "") -> None:
         self.secret = secret or secrets.token_urlsafe(32)
@@ -49,7 +49,7 @@ class Attempt:
 
 
 def refusal(error: str, description: str) -> UnauthenticatedError:
-    """In the provider's own words."""
+    """The error for a sign-in that the provider refused, quoting its reason."""
     said = f"{description.rstrip('.')} ({error})" if description else error
     cure = _CURES.get(error, "Try again, or ask an admin.")
     return UnauthenticatedError(f"The provider refused: {said}. {cure}")
@@ -65,7 +65,7 @@ class _Answer(msgspec.Struct):
     error_description: str | None = None
 
 
-class Client:
+class OidcClient:
     def __init__(self, settings: Settings, provider: "Provider") -> None:
         self._id, self._provider = settings.oidc_client_id, provider
         self._scope = " ".join(dict.fromkeys(["openid", *settings.oidc_scopes.split()]))
@@ -88,7 +88,7 @@ class Client:
         return str(httpx.URL(endpoint).copy_merge_params(asked))
 
     async def redeem(self, attempt: Attempt, back: str, code: str) -> "Claims":
-        """Those of the ID token that the code stands for."""
+        """Exchanges the code for an ID token, and returns its claims."""
         fields = {"grant_type": "authorization_code", "code": code, "redirect_uri": back}
         answer = await self._post(fields | {"code_verifier": attempt.verifier})
         if answer.error:

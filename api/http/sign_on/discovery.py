@@ -62,7 +62,7 @@ class Discovery:
             ) from error
 
     def is_safe(self, address: str) -> bool:
-        """Whether no one on the way can change what comes from there."""
+        """Whether the address is https, or http on loopback for a provider on loopback."""
         url = _parsed(address)
         is_local = url.scheme == "http" and self._is_local and is_loopback(url.host)
         return is_local or (url.scheme == "https" and bool(url.host))
@@ -82,7 +82,7 @@ class Discovery:
     async def post(
         self, address: str, fields: dict[str, str], basic: tuple[str, str] | None, form: type[_T]
     ) -> _T:
-        """A refusal is read as well, since it says why."""
+        """Also decodes a 4xx response, whose body gives the reason."""
         async with self._client(basic) as client:
             return await _read(client, address, form, fields)
 

@@ -35,7 +35,7 @@ _NO_KEYS = (
 
 
 class _KeyNotHeldError(UnauthenticatedError):
-    """Another fetch may cure it."""
+    """The token's key is not among those held. Fetching the keys again may find it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class _Held:
     publication: Publication
     until: float
     verified: dict[tuple[bytes, str], Claims] = field(default_factory=dict)
-    """By a token's digest and audience. It goes when the keys do."""
+    """The claims of verified tokens, by digest and audience. New keys start a new cache."""
 
 
 class Provider:
@@ -78,7 +78,7 @@ class Provider:
             return self.verify_now(token, audience)
 
     def verify_now(self, token: str, audience: str) -> Claims:
-        """By the keys that are held."""
+        """Verifies with the keys that are held, and never waits."""
         held = self._current()
         entry = hashlib.sha256(token.encode(errors="replace")).digest(), audience
         claims = held.verified.get(entry) if held else None
