@@ -1,6 +1,5 @@
 """The pages of governance: policy scores, approval rules, proposals and the audit log."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,10 +16,9 @@ from api.web import diffs, links, rendering
 from api.web.diffs import FieldDiff, readable
 from api.web.links import Page
 from kg import CatagraphError, DeniedError, LimitError, UsageError
-from kg.governance.proposals import fingerprint
 from kg.model import files
 from kg.model.audit import ACTIONS, AuditEntry, AuditPage
-from kg.model.proposals import STATES, SUBJECT, Effect, Proposal, State, Verb
+from kg.model.proposals import STATES, SUBJECT, Effect, State, Verb, fingerprint
 from kg.model.types import LINEAGE
 from kg.operations.approvals import (
     DecideProposal,
@@ -77,6 +75,7 @@ def rules(call: Call) -> Response:
 class _Decision(msgspec.Struct):
     verb: Verb
     seen: str
+    """The fingerprint of what the page showed. Another owner's attempt may update a proposal."""
     comment: str = ""
 
 
@@ -114,7 +113,8 @@ def proposal(call: Call, number: Whole, offset: Whole = 0, warned: bool = False)
 def decide(call: Call, body: Body, number: Whole) -> Response:
     decision, run = rendering.read_form(body, _Decision), call.session.run
     try:
-        if decision.verb == "approve" and decision.seen != _digest(run(GetProposal(number))):
+        approved = run(GetProposal(number)) if decision.verb == "approve" else None
+        if approved and fingerprint(approved.effects) != decision.seen:
             raise HttpError(409, "It has changed since you opened it. Look at it again.")
         run(DecideProposal(number, decision.verb, decision.comment))
     except CatagraphError as error:
@@ -153,16 +153,11 @@ def _proposal_page(
         shown=shown,
         dependants=(proposal.impacted or [])[:_MOST_DEPENDANTS],
         obstacles=obstacles,
-        seen=_digest(proposal),
+        seen=fingerprint(proposal.effects),
         refusal=refusal,
         comment=comment,
         warned=warned,
     )
-
-
-def _digest(proposal: Proposal) -> str:
-    """Identifies what the page showed. Another owner's attempt may update the proposal."""
-    return hashlib.sha256(ascii(fingerprint(proposal.effects)).encode()).hexdigest()[:16]
 
 
 def _shown_effect(view: View, effect: Effect, live: set[str]) -> _ShownEffect:

@@ -1,6 +1,5 @@
 """An entity's own page."""
 
-import hashlib
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,15 +16,15 @@ from api.http.parameters import Whole
 from api.web import entities, links, rendering
 from api.web.entities import ColumnRow, EntityHeader
 from api.web.links import Page
-from kg import NotFoundError, SearchResult
+from kg import NotFoundError, QualityReport, SearchResult
 from kg.model import identity, inheritance, labels, names
 from kg.model.entities import Entity
 from kg.model.finder import whole
 from kg.model.presentation import MISSING_EDITS, present_missing_edits
 from kg.model.search_syntax import filter_for
 from kg.model.structure import Document
-from kg.operations.pages import GetPolicyFindings, GetRelated
-from kg.operations.quality import ListTests, QualityReport
+from kg.operations.pages import GetPolicyFindings, GetRelated, fingerprint
+from kg.operations.quality import ListTests
 from kg.operations.view import View
 
 router = rendering.router()
@@ -71,11 +70,6 @@ class Label:
     entity: Entity
     origin: str = ""
     """Where it comes from, if it is inherited or propagated."""
-
-
-def fingerprint(text: str | None) -> str:
-    """Lets a form detect that someone else has changed the description."""
-    return hashlib.sha256((text or "").encode()).hexdigest()[:16]
 
 
 class Overview:

@@ -240,7 +240,7 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def _term_url(model: Model, iri: str) -> str | None:
-    """That of a term's entry, if it has one."""
+    """The URL of a term's entry in the ontology's page, if it has one."""
     term = terms_of(model).get(iri)
     return f"/ontology#{quote(term.name, safe=':')}" if term else None
 

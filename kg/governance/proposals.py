@@ -1,7 +1,7 @@
 """Proposals as their readers see them: who they wait for, and what depends on them."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -29,6 +29,7 @@ from kg.model.proposals import (
     Proposal,
     State,
     Verb,
+    fingerprint,
 )
 from kg.model.times import now
 from kg.registry.dependants import affected_topics, topic_of
@@ -62,19 +63,6 @@ def _mentions(change: Change) -> tuple[str, ...]:
     if any(each.field == FLAG for each in changed):
         told.append((old.get("entity"), new.get("entity")))
     return tuple(sorted(set(_REFERENCE.findall(repr(told)))))
-
-
-def fingerprint(effects: list[Effect]) -> Sequence[object]:
-    """Is the same for two tries of one write, unless the catalog has changed under it.
-
-    What the write sets is left out, since each try gives new entities other ids. So is a
-    sample, which any write masks if it was stored unmasked.
-    """
-
-    def changed(effect: Effect) -> list[tuple[str, str]]:
-        return [(c.field, repr(c.old)) for c in effect.changes if c.route[0] != samples.FIELD]
-
-    return sorted((each.type, each.name, each.kind, changed(each)) for each in effects)
 
 
 def numbered(ledger: Ledger, number: int) -> StoredProposal:

@@ -28,7 +28,7 @@ _ALL_THAT_FEEDS = Traversal("upstream", ("inputs", "contents"))
 _CONTAINER_READERS = "container_readers"
 
 
-class OvertakenError(UnavailableError):
+class EntityGoneError(UnavailableError):
     """A walk met an entity that a concurrent write has deleted."""
 
 
@@ -152,7 +152,7 @@ def _described(ledger: View, entities: Collection[str]) -> dict[str, Asset]:
     rows = ledger.labels([*map(identity.id_of, entities)])
     found = {identity.iri(row[0]): Asset(*row) for row in rows}
     if len(found) < len(entities):
-        raise OvertakenError("The graph links to an entity that is gone. Run: catagraph verify")
+        raise EntityGoneError("The graph links to an entity that is gone. Run: catagraph verify")
     return found
 
 

@@ -1,9 +1,11 @@
 """A write that waits for its owners, and the rules that say who may write where."""
 
+import hashlib
 from typing import Literal, get_args
 
 from msgspec import field
 
+from kg.model import samples
 from kg.model.entities import ChangeKind
 from kg.model.history import Difference
 from kg.results import JsonStruct, always
@@ -53,6 +55,20 @@ class Effect(JsonStruct, frozen=True, omit_defaults=True):
     id: str | None = None
     mentions: tuple[str, ...] = ()
     """The ids of the entities in its changes, for erasure. They are stored, and not shown."""
+
+
+def fingerprint(effects: list[Effect]) -> str:
+    """The same for two attempts at one write, unless the catalog has changed between them.
+
+    It leaves out the new values, since each attempt gives new entities other ids. It also leaves
+    out samples, because any write masks a sample that was stored unmasked.
+    """
+
+    def old_values(effect: Effect) -> list[tuple[str, str]]:
+        return [(c.field, repr(c.old)) for c in effect.changes if c.route[0] != samples.FIELD]
+
+    outline = sorted((each.type, each.name, each.kind, old_values(each)) for each in effects)
+    return hashlib.sha256(ascii(outline).encode()).hexdigest()
 
 
 class Decision(JsonStruct, frozen=True, omit_defaults=True):

@@ -1,26 +1,37 @@
 """The operations that only the web pages use. They are not in the table, and have no route."""
 
+import hashlib
 import threading
 from dataclasses import dataclass
+from typing import Literal
 from weakref import WeakKeyDictionary
 
-from kg.errors import NotFoundError
+from kg.errors import NotFoundError, RefusedError, UsageError
 from kg.findings import Finding
 from kg.formats.openlineage import status
 from kg.governance import policies, report
 from kg.governance.answers import PolicyReport
 from kg.ledger.ledger import Ledger
-from kg.model import quality
+from kg.model import identity, quality
 from kg.model.contracts import CONTRACT
+from kg.model.documents import named_parts
 from kg.model.entities import Entity
+from kg.model.finder import whole
 from kg.model.foreign.names import REGISTRY
+from kg.model.presentation import reference
+from kg.model.records import Record
 from kg.model.scenes import PageLinks, PictureOptions, Scene
+from kg.model.statements import EDITS, PEOPLE
 from kg.model.structure import Document
 from kg.model.subjects import KEY, VALUE, Content, SubjectVersion
 from kg.model.times import iso, now
-from kg.operations.base import Read
+from kg.model.types import LINEAGE
+from kg.operations.base import Read, ReadModifyWrite, Session
+from kg.operations.editing import Edit
 from kg.operations.lineage import GetScene
+from kg.operations.openmetadata import as_stated
 from kg.operations.policies import GetPolicyReport
+from kg.operations.records import Put, Unlink
 from kg.operations.view import View
 from kg.pictures import svg
 from kg.registry.dependants import topic_of
@@ -29,6 +40,62 @@ from kg.registry.subjects import RegistryError, Settings, Subjects, among
 _FEWEST_CACHED = 1000
 """A report that checks no more entities than this is quick enough to make for each request."""
 _CACHE_MILLISECONDS = 3_600_000
+
+
+def fingerprint(text: str | None) -> str:
+    """Lets a form detect that someone else has changed the description."""
+    return hashlib.sha256((text or "").encode()).hexdigest()[:16]
+
+
+class SetDescription(ReadModifyWrite[None], frozen=True):
+    """Changes the description of an entity or a column, unless someone else has meanwhile."""
+
+    ref: str
+    text: str
+    if_match: str
+    """The `fingerprint` of the description that the author started from."""
+
+    def run(self, view: View, session: Session) -> None:
+        subject = view.find(self.ref)
+        entity, holder = subject.entity, subject.entity.document
+        if subject.path:
+            holder = named_parts(entity.type.structure, holder, entity.iri)[subject.iri].value
+        stored = holder.get("description", "")
+        if self.text == stored.strip():
+            return
+        if fingerprint(stored) != self.if_match:
+            raise UsageError(
+                f"Someone has changed it meanwhile, to:\n{stored or '(nothing)'}\n"
+                "Save again to put yours in its place."
+            )
+        session.run(Edit(subject.iri, description=self.text))
+
+
+class EditEdge(ReadModifyWrite[None], frozen=True):
+    """Adds or removes the edge between an asset and an `other` on one side of it."""
+
+    ref: str
+    side: Literal["upstream", "downstream"]
+    other: str
+    remove: bool
+
+    def run(self, view: View, session: Session) -> None:
+        asset = view.find(self.ref).entity
+        other = whole(view.find(self.other, view.model.expand_targets(("asset",))))
+        start, end = (other, asset) if self.side == "upstream" else (asset, other)
+        edge = view.entity(identity.edge_id(start.id, end.id))
+        if self.remove:
+            if edge is None or edge.deleted:
+                raise NotFoundError(f"The {other} is not directly {self.side} of this.")
+            session.run(Unlink(edge.id))
+            return
+        edited = as_stated(view, edge, (PEOPLE, EDITS)) if edge else None
+        details = (edited or {}).get("lineageDetails", {}) | {"source": "Manual"}
+        ends = {"fromEntity": reference(start), "toEntity": reference(end)}
+        body = {"entityType": LINEAGE, **ends, "lineageDetails": details}
+        [outcome] = session.run(Put([Record(body, source=PEOPLE, part=EDITS, partial=True)]))
+        if outcome.refused:
+            raise RefusedError(outcome.refused)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pyoxigraph import Store
 
-from kg.graph.lineage import OvertakenError, is_column, require_direction
+from kg.graph.lineage import EntityGoneError, is_column, require_direction
 from kg.graph.walk import asset_of
 from kg.graph.warnings import failing_by_asset
 from kg.ledger.view import View
@@ -64,7 +64,7 @@ def _entities(ledger: View, iris: Collection[str]) -> dict[str, Entity]:
     every = (ledger.entity(identity.id_of(iri)) for iri in iris)
     found = {entity.iri: entity for entity in every if entity and not entity.deleted}
     if len(found) < len(iris):
-        raise OvertakenError("The graph links to an entity that is gone. Run: catagraph verify")
+        raise EntityGoneError("The graph links to an entity that is gone. Run: catagraph verify")
     return found
 
 

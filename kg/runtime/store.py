@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from kg.errors import UnavailableError
-from kg.graph.lineage import OvertakenError
+from kg.graph.lineage import EntityGoneError
 from kg.graph.past import PastGraphs
 from kg.graph.projection import BULK_CHARACTERS, Projection
 from kg.ledger.database import DivergedError
@@ -194,7 +194,7 @@ class Store:
     def walk(self, ref: Ref, walk: Callable[["pyoxigraph.Store", Subject], _T]) -> _T:
         """A walk waits for no write, unless one has pulled the ground from under it."""
         root = find(self.ledger, ref)
-        with suppress(OvertakenError), self.graph.reading() as graph:
+        with suppress(EntityGoneError), self.graph.reading() as graph:
             return walk(graph, root)
         with self.ledger.write_lock, self.graph.still() as graph:
             return walk(graph, find(self.ledger, ref))
