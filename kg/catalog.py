@@ -75,6 +75,7 @@ from kg.operations.policies import (
 from kg.operations.quality import ListTests, QualityReport
 from kg.progress import Progress, silent
 from kg.runtime.folder import Address, BusyError, has_catalog, ledger_of, server_of
+from kg.runtime.purging import encrypt_stored
 from kg.runtime.retention import Retention, RetentionReport, RetentionStatus
 from kg.runtime.store import Store
 from kg.search.hits import SearchResult
@@ -564,7 +565,7 @@ def open_store(
     store = Store(folder, progress, url=url, is_brief=is_brief)
     try:
         try:
-            store.ledger.encrypt_stored()
+            encrypt_stored(store.ledger)
         except UnavailableError as error:  # A full disk should not stop a read.
             warn(f"Secrets may still be stored in plain text. {error}")
         if store.ledger.head == 0:

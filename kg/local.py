@@ -16,7 +16,7 @@ from kg.graph.whole_query import Filters
 from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition, Kind, Mode
 from kg.ledger.sources import SourceStatus
-from kg.ledger.subscribers import Webhook
+from kg.ledger.subscribers import Webhook, Webhooks
 from kg.model import sparql
 from kg.model.actors import Actor, Role, local_admin
 from kg.model.events import EventFilter, EventPage
@@ -145,8 +145,8 @@ class LocalCatalog:
 
     def purge(self) -> bool:
         with suppress(UnavailableError):  # The erasure stands, and the next opening tries again.
-            self._store.purge()
-        return not (self._ledger.is_shared or self._store.is_purging)
+            self._store.purger.purge()
+        return not (self._ledger.is_shared or self._store.purger.is_due)
 
     def lineage(
         self,
@@ -270,13 +270,13 @@ class LocalCatalog:
         return administration.policy_report(self._store, name, limit)
 
     def create_token(self, name: str, role: Role, *, bot: bool, expires_in: float | None) -> Token:
-        return self._ledger.tokens.create(self._actor, name, role, bot=bot, expires_in=expires_in)
+        return self._store.tokens.create(self._actor, name, role, bot=bot, expires_in=expires_in)
 
     def tokens(self) -> list[Token]:
-        return self._ledger.tokens.all()
+        return self._store.tokens.all()
 
     def revoke_token(self, name_or_id: str) -> int:
-        return self._ledger.tokens.revoke(self._actor, name_or_id)
+        return self._store.tokens.revoke(self._actor, name_or_id)
 
     def add_webhook(
         self, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
@@ -291,7 +291,7 @@ class LocalCatalog:
         return subscription.listed(self._ledger)
 
     def remove_webhook(self, name: str) -> None:
-        self._ledger.webhooks.remove(self._actor, name)
+        Webhooks(self._ledger).remove(self._actor, name)
 
     def retention(self) -> RetentionStatus:
         return Retention(self._store, self._warn).status()

@@ -68,7 +68,7 @@ def session():
 
 @pytest.fixture
 def http(count_columns, session):
-    authenticator = Authenticator(session.store.ledger.tokens, on_loopback=True)
+    authenticator = Authenticator(session.store.tokens, on_loopback=True)
     state = AppState(session.store, Settings(), authenticator)
     application = Application(state, [native.application(table().values())])
     yield TestClient(application, "http://127.0.0.1", client=("127.0.0.1", 1))

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from api.http.calls import Call
 from api.http.responses import JSON
 from kg.formats.export.options import FORMATS, Job
-from kg.ledger.view import View
+from kg.ledger.ledger import LedgerView
 from kg.model.entities import Entity
 
 SYNTAXES = {each.media_type: each for each in FORMATS.values() if each.is_graph}
@@ -21,7 +21,7 @@ def wanted(call: Call) -> str | None:
 
 
 def response(
-    ledger: View, entity: Entity, media_type: str, base_iri: str | None = None
+    ledger: LedgerView, entity: Entity, media_type: str, base_iri: str | None = None
 ) -> Response:
     from kg.formats.export.native import compacted
 

@@ -31,7 +31,7 @@ def ready(call: Call) -> Response:
     store = call.state.store
     if store.folder and (cause := lack_of_room(store.folder)):
         message = f"The disk of the data folder is full: {cause}. Free some space."
-    elif not store.is_ready or call.state.draining.is_set():
+    elif not store.follower.is_ready or call.state.draining.is_set():
         message = "The server is not ready."
     else:
         return responses.json({"status": "ready"})

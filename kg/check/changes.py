@@ -271,7 +271,7 @@ class ChangeSet:
 
     def stated_by(self, source: str) -> Iterator[Entity]:
         """The live entities and edges that a source lists, without those that it only refers to."""
-        for entity_id in dict.fromkeys(each for each, _ in self.ledger.stated_by(source)):
+        for entity_id in dict.fromkeys(each for each, _ in self.ledger.sources.stated_by(source)):
             entity = self.ledger.entity(entity_id)
             if entity and not entity.deleted and source in self.listing_sources(entity_id):
                 yield entity

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from kg.errors import NotFoundError, UsageError, Warn
 from kg.governance.permissions import AccessRules, subject_key
-from kg.ledger.approvals import Rule
+from kg.ledger.approvals import Rule, Rules
+from kg.ledger.credentials import Tokens
 from kg.ledger.ledger import Ledger
 from kg.model import filters, identity, names
 from kg.model.actors import Actor
@@ -40,7 +41,7 @@ def require_approval(
         ids = [filters.entity(ledger, "owner", each).id for each in owners]
         if subject is not None and not ids:
             ids = _owners_of_topic(ledger, subject)
-        ledger.rules.put(Rule("guard", key, tuple(dict.fromkeys(ids))))
+        Rules(ledger.database).put(Rule("guard", key, tuple(dict.fromkeys(ids))))
         guard = next(each for each in AccessRules(ledger).guards if each.key == key)
         detail = ", ".join(guard.owners) if guard.type == SUBJECT else ""
         ledger.audit.note(actor, "approval.required", f"{guard.type}:{guard.name}", detail)
@@ -63,9 +64,9 @@ def remove_approval(ledger: Ledger, actor: Actor, ref: Ref) -> None:
         guard = next((each for each in guards if each.key == key), None)
         if guard is None:
             raise NotFoundError("That requires no approval. See: catagraph approval list")
-        for rule in ledger.rules.all():
+        for rule in Rules(ledger.database).all():
             if rule.kind == "guard" and ledger.identities.survivor(rule.key) == key:
-                ledger.rules.remove(rule)
+                Rules(ledger.database).remove(rule)
         ledger.audit.note(actor, "approval.removed", f"{guard.type}:{guard.name}")
 
 
@@ -89,10 +90,10 @@ def set_limit(
         ids = tuple(dict.fromkeys(each.id for each in places))
         team = _team(ledger, holder)
         rule = Rule("team" if team else "name", team.id if team else holder, ids, tuple(subjects))
-        ledger.rules.put(rule)
+        Rules(ledger.database).put(rule)
         limit = next(each for each, its in AccessRules(ledger).limits.items() if its == rule)
         ledger.audit.note(actor, "limit.set", limit.holder, str(limit))
-    tokens = [each.name for each in ledger.tokens.all()]
+    tokens = [each.name for each in Tokens(ledger.database).all()]
     if not team and holder not in tokens:
         teams = [each.typed_name for each in ledger.named(holder) if each.type.name == "team"]
         cure = f' Did you mean "{teams[0]}"?' if teams else names.did_you_mean(holder, tokens)
@@ -114,5 +115,5 @@ def remove_limit(ledger: Ledger, actor: Actor, holder: str) -> None:
             cure = names.did_you_mean(name, (each.holder for each in limits))
             raise NotFoundError(f"{name} has no limit.{cure or ' See: catagraph limit list'}")
         for rule in meant:
-            ledger.rules.remove(rule)
+            Rules(ledger.database).remove(rule)
         ledger.audit.note(actor, "limit.removed", name)

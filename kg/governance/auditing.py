@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from kg.errors import ExpiredError, NotFoundError, UsageError
+from kg.ledger.credentials import Tokens
 from kg.ledger.ledger import Ledger
 from kg.model import filters, identity, names
 from kg.model.audit import AuditEntry, AuditFilter, AuditPage
@@ -33,7 +34,8 @@ def read(ledger: Ledger, wanted: AuditFilter, before: int | None, limit: int) ->
 def _require_actor(ledger: Ledger, name: str) -> None:
     """The holder of a token, or a user, may just have done nothing."""
     users = (user.full_name for user in ledger.live_entities(["user"]))
-    known = {*ledger.audit.actors(), *(token.name for token in ledger.tokens.all()), *users}
+    tokens = Tokens(ledger.database).all()
+    known = {*ledger.audit.actors(), *(token.name for token in tokens), *users}
     if name not in known:
         hint = names.did_you_mean(name, known)
         raise NotFoundError(f"No entry, token or user has the name {name!r}.{hint}")

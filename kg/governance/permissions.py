@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from kg.ledger.approvals import Rule
+from kg.ledger.approvals import Rule, Rules
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
 from kg.model import addresses, identity, names
@@ -23,7 +23,7 @@ class AccessRules:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._rules = ledger.rules.all()
+        self._rules = Rules(ledger.database).all()
 
     def __bool__(self) -> bool:
         return bool(self._rules)

@@ -11,7 +11,7 @@ from kg.findings import Finding
 from kg.governance.permissions import AccessRules, Permissions, users_named
 from kg.graph import lineage
 from kg.graph.whole_query import Filters
-from kg.ledger.approvals import StoredProposal
+from kg.ledger.approvals import Proposals, StoredProposal
 from kg.ledger.ledger import Ledger
 from kg.model import identity, samples
 from kg.model.actors import Actor
@@ -66,7 +66,7 @@ def _mentions(change: Change) -> tuple[str, ...]:
 
 
 def numbered(ledger: Ledger, number: int) -> StoredProposal:
-    if not (0 < number < 2**53 and (filed := ledger.proposals.numbered(number))):
+    if not (0 < number < 2**53 and (filed := Proposals(ledger).numbered(number))):
         raise NotFoundError(f"There is no proposal {number}. See: catagraph proposal list")
     return filed
 
@@ -82,7 +82,7 @@ def listed(ledger: Ledger, state: State | None) -> list[Proposal]:
     if state not in (None, *STATES):
         raise UsageError(f"Unknown state {state!r}. Use one of: {', '.join(STATES)}.")
     with ledger.snapshot():
-        rules, found = AccessRules(ledger), ledger.proposals.all(state)
+        rules, found = AccessRules(ledger), Proposals(ledger).all(state)
         brief = (replace(f, effects=[e.replace(changes=[]) for e in f.effects]) for f in found)
         return [_shown(rules, each) for each in brief]
 
@@ -147,7 +147,7 @@ def propose(
     """Stores a write that needs approval. Returns the error that tells its author."""
     filed = StoredProposal(0, "open", now(), actor, [rule.key for rule in rules], [], effects)
     with ledger.transaction():
-        filed, is_new = ledger.proposals.add(filed, operation)
+        filed, is_new = Proposals(ledger).add(filed, operation)
         if is_new:
             ledger.audit.note(actor, "proposal.made", f"proposal:{filed.number}")
     owners = " and ".join(f"the {rule} ({', '.join(rule.owners) or 'an admin'})" for rule in rules)
@@ -202,7 +202,7 @@ class Approval:
             if self._filed.decisions:
                 _record(ledger, self._filed, self._approver)
                 return
-            ledger.proposals.update(self._filed)
+            Proposals(ledger).update(self._filed)
         message = (
             f"The catalog has changed, so proposal {self.number} would now do something else. "
             f"Look at it again, and then approve it: catagraph proposal show {self.number}"
@@ -306,7 +306,7 @@ def _decided(
 
 
 def _record(ledger: Ledger, filed: StoredProposal, actor: Actor) -> None:
-    ledger.proposals.update(filed)
+    Proposals(ledger).update(filed)
     action = f"proposal.{filed.decisions[-1].state}"
     detail = f"by {filed.actor.name}" + ", and awaits other owners" * (filed.state == "open")
     ledger.audit.note(actor, action, f"proposal:{filed.number}", f"made {detail}")

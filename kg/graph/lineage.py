@@ -13,7 +13,7 @@ from kg.graph.results import Asset, Direction, Edge, Lineage, Node, Owner, Reaso
 from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
 from kg.graph.warnings import impact_gaps, lineage_gaps, with_failing_tests
 from kg.graph.whole_query import Filters, whole_query
-from kg.ledger.view import View
+from kg.ledger.ledger import LedgerView
 from kg.model import identity, names
 from kg.model.finder import Subject
 
@@ -42,7 +42,7 @@ class _Ownership:
 
 def lineage(
     store: Store,
-    ledger: View,
+    ledger: LedgerView,
     root: Subject,
     direction: Direction,
     depth: int | None,
@@ -74,7 +74,7 @@ def lineage(
 
 def impact(
     store: Store,
-    ledger: View,
+    ledger: LedgerView,
     root: Subject,
     depth: int | None,
     filters: Filters,
@@ -128,7 +128,7 @@ def _certain(
     return certain | found.dead_ends, reasons
 
 
-def owners_of(store: Store, ledger: View, iri: str) -> tuple[Owner, ...]:
+def owners_of(store: Store, ledger: LedgerView, iri: str) -> tuple[Owner, ...]:
     return _owners(store, ledger, {iri}, _ownership(store, {iri})).get(iri, ())
 
 
@@ -147,7 +147,7 @@ def is_column(root: Subject, depth: int | None) -> bool:
     return bool(root.path) and entity.parts[root.iri].structure.is_field
 
 
-def _described(ledger: View, entities: Collection[str]) -> dict[str, Asset]:
+def _described(ledger: LedgerView, entities: Collection[str]) -> dict[str, Asset]:
     """Reads types and names from the ledger, which is quicker than asking Oxigraph."""
     rows = ledger.labels([*map(identity.id_of, entities)])
     found = {identity.iri(row[0]): Asset(*row) for row in rows}
@@ -156,7 +156,7 @@ def _described(ledger: View, entities: Collection[str]) -> dict[str, Asset]:
     return found
 
 
-def _assets(ledger: View, root: Subject, walks: Collection[Walk]) -> dict[str, Asset]:
+def _assets(ledger: LedgerView, root: Subject, walks: Collection[Walk]) -> dict[str, Asset]:
     iris = {root.iri}
     for each in walks:
         iris.update(each.depths, *each.pipelines.values())
@@ -211,7 +211,7 @@ def _filtered(
 
 
 def _owners(
-    store: Store, ledger: View, entities: set[str], owned: dict[str, _Ownership]
+    store: Store, ledger: LedgerView, entities: set[str], owned: dict[str, _Ownership]
 ) -> dict[str, tuple[Owner, ...]]:
     holders = {entity: owned[entity].holders for entity in entities & owned.keys()}
     people = {owner for each in holders.values() for owner in each}

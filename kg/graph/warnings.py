@@ -8,7 +8,7 @@ from pyoxigraph import Store
 
 from kg.graph.results import Asset, Direction, FailingTest, Lineage
 from kg.graph.walk import COLUMN_IMPACT, Traversal, asset_of, query, walk
-from kg.ledger.view import View
+from kg.ledger.ledger import LedgerView
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.finder import Subject
@@ -18,7 +18,7 @@ _MOST_NAMED = 3
 _NAME = attrgetter("full_name")
 
 
-def impact_gaps(store: Store, ledger: View, root: Subject) -> Iterator[str]:
+def impact_gaps(store: Store, ledger: LedgerView, root: Subject) -> Iterator[str]:
     entity = root.entity
     if not any(_neighbours(store, entity, step) for step in ("upstream", "downstream", "inputs")):
         yield f"No lineage is recorded for the {entity}."
@@ -36,7 +36,7 @@ def impact_gaps(store: Store, ledger: View, root: Subject) -> Iterator[str]:
 
 
 def lineage_gaps(
-    store: Store, ledger: View, column: Subject, direction: Direction
+    store: Store, ledger: LedgerView, column: Subject, direction: Direction
 ) -> Iterator[str]:
     """A column's lineage lists only columns, so it leaves out edges with no column mapping."""
     entity = column.entity
@@ -59,7 +59,7 @@ def _may_stand_for(other: Entity, entity: Entity) -> bool:
     return is_alike and not other.deleted and bool(other.document.get("placeholder"))
 
 
-def _named(ledger: View, iris: set[str]) -> str:
+def _named(ledger: LedgerView, iris: set[str]) -> str:
     found = sorted(row[2] for row in ledger.labels([*set(map(identity.id_of, iris))]))
     more = len(found) - _MOST_NAMED
     return ", ".join(found[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -4,19 +4,22 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 import orjson
 
 from kg.ledger.database import Database
-from kg.ledger.encryption import Encryption, LockedError, texts_of
+from kg.ledger.encryption import LockedError, texts_of
 from kg.ledger.erasure import ERASED, ErasedNames
 from kg.model.actors import Actor
 from kg.model.contracts import FLAG
 from kg.model.entities import ChangeKind
 from kg.model.history import Difference
 from kg.model.proposals import Decision, Effect, State
+
+if TYPE_CHECKING:
+    from kg.ledger.ledger import Ledger
 
 RuleKind = Literal["guard", "team", "name"]
 """A guard, or the limit of a team or of a name."""
@@ -102,8 +105,8 @@ def _decode_effects(encoded: bytes) -> list[Effect]:
 
 
 class Proposals:
-    def __init__(self, database: Database, encryption: Encryption) -> None:
-        self._db, self._encryption = database, encryption
+    def __init__(self, ledger: "Ledger") -> None:
+        self._db, self._encryption = ledger.database, ledger.encryption
 
     def _read(self, clause: str, *parameters: object) -> list[StoredProposal]:
         rows = self._db.rows(f"{_SELECT} {clause} ORDER BY number DESC", *parameters)

@@ -52,8 +52,8 @@ def digest_of(token: str) -> bytes:
 
 
 class Tokens:
-    def __init__(self, database: Database, audit: Audit) -> None:
-        self._db, self._audit = database, audit
+    def __init__(self, database: Database) -> None:
+        self._db, self._audit = database, Audit(database)
         self._revoked: dict[str, int] = {}
         """A token is refused from when it is revoked, even while that waits for the lock."""
         self._remembered: dict[bytes, Sequence[Any]] | None = None
@@ -169,8 +169,8 @@ class Session:
 
 
 class Sessions:
-    def __init__(self, database: Database, audit: Audit) -> None:
-        self._db, self._audit = database, audit
+    def __init__(self, database: Database) -> None:
+        self._db, self._audit = database, Audit(database)
         self._ending: set[bytes] = set()
         """These sessions are refused already, while their end still waits for the lock."""
 

@@ -78,7 +78,7 @@ class WriteLock(AbstractContextManager[object], Protocol):
     def release(self) -> None: ...
 
 
-class Glance(Protocol):
+class Probe(Protocol):
     """A quick check of whether `catch_up` is needed. Only `prepare` blocks."""
 
     def prepare(self) -> None: ...
@@ -159,7 +159,7 @@ class Database(ABC):
         """Learns of what other processes have committed."""
         return
 
-    def glance(self) -> Glance | None:
+    def probe(self) -> Probe | None:
         """Only a shared database has one."""
         return None
 

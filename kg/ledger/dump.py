@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -65,24 +65,20 @@ def tables(of_format: int) -> tuple[DumpTable, ...]:
         )
 
 
-class Dump:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+def rows_of(database: Database, table: DumpTable) -> Iterator[Row]:
+    """Call it inside a snapshot. The format is not among the facts of every database."""
+    which = " WHERE name <> 'format'" if table.name == "facts" else ""
+    return database.stream(f"SELECT {', '.join(table.column_names)} FROM {table.name}{which}")
 
-    def rows(self, table: DumpTable) -> Iterator[Row]:
-        """Call it inside a snapshot. The format is not among the facts of every database."""
-        which = " WHERE name <> 'format'" if table.name == "facts" else ""
-        return self._db.stream(f"SELECT {', '.join(table.column_names)} FROM {table.name}{which}")
 
-    @cached_property
-    def ids(self) -> list[tuple[int, str]]:
-        """Of those that it was restored from, and its own, each after its last sequence."""
-        facts = dict(self._db.rows("SELECT name, value FROM facts"))
-        return [*orjson.loads(facts.get(_FORMER_IDS, "[]")), (sys.maxsize, facts["id"])]
+def ledger_ids(database: Database) -> list[tuple[int, str]]:
+    """The last sequence and the id of each ledger that this was restored from, and then its own."""
+    facts = dict(database.rows("SELECT name, value FROM facts"))
+    return [*orjson.loads(facts.get(_FORMER_IDS, "[]")), (sys.maxsize, facts["id"])]
 
 
 def succeeding(rows: Rows, of_format: int, actor: Actor, detail: str) -> Rows:
-    """Those of a ledger that goes on from these. It has an id of its own, and audits its origin.
+    """The rows of the restored ledger. It has an id of its own, and audits its origin.
 
     The one that was backed up may have gone on too, and given later sequences to other changes.
     """

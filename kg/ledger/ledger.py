@@ -2,38 +2,38 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 import orjson
 
 from kg.errors import NotFoundError
 from kg.ledger import keys
-from kg.ledger.approvals import Proposals, Rules
+from kg.ledger.approvals import Proposals
 from kg.ledger.audit import Audit
-from kg.ledger.credentials import Sessions, Tokens
-from kg.ledger.database import HEAD, Database, Glance, as_list
+from kg.ledger.database import HEAD, Database, as_list
 from kg.ledger.definitions import Definitions
-from kg.ledger.dump import Dump
-from kg.ledger.encryption import VACUUMED, Encryption
+from kg.ledger.dump import ledger_ids
+from kg.ledger.encryption import Encryption
 from kg.ledger.entries import Entry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
 from kg.ledger.identities import Identities
-from kg.ledger.leases import Leases
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
 from kg.ledger.past import PastLedger
 from kg.ledger.results import Results
-from kg.ledger.retention import Expiries, Retention, Samples
+from kg.ledger.retention import Expiries, Samples
 from kg.ledger.rows import COLUMNS, loose_keys
 from kg.ledger.schemas import Schemas
-from kg.ledger.sources import Inputs, Polls, Sources
+from kg.ledger.sources import Inputs, Sources
 from kg.ledger.sqlite import SqliteDatabase
-from kg.ledger.subscribers import Outboxes, Webhooks
 from kg.model import addresses, names
 from kg.model.entities import Alias, Entity
 from kg.model.identity import id_of
 from kg.model.model import Model
-from kg.model.statements import Key, Statement, nameless
+from kg.model.references import Directory
+from kg.model.statements import Key, Statement
 from kg.model.times import iso, now
 from kg.model.types import LINEAGE
 
@@ -70,61 +70,52 @@ def _statement(
     )
 
 
+class LedgerView(Directory, Protocol):
+    """The entities of one moment: the ledger, or the ledger as it was."""
+
+    def id_at(self, sequence: int) -> str: ...
+    def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]: ...
+    def live_entities(self, types: Collection[str] | None = None) -> Iterator[Entity]: ...
+    def count_live(self) -> int: ...
+
+
 class Ledger:
+    """The catalog's content. Tokens, webhooks and other settings are made from `database`."""
+
     def __init__(self, place: Path | str | None, key_file: Path | None = None) -> None:
         """The key file is by default beside SQLite's file. None is made for a shared ledger,
         because a node's folder may be thrown away."""
         if isinstance(place, Path):
             key_file = key_file or place.with_name(keys.FILE)
         keyring = keys.Keyring(key_file, may_make=not isinstance(place, str))
-        self._db = open_database(place)
-        self.write_lock, self.high_water_mark, self.is_shared = (
-            self._db.write_lock,
-            self._db.high_water_mark,
-            self._db.is_shared,
-        )
-        self.definitions = Definitions(self._db)
+        self.database = open_database(place)
+        self.write_lock, self.is_shared = self.database.write_lock, self.database.is_shared
+        self.high_water_mark = self.database.high_water_mark
+        self.definitions = Definitions(self.database)
         self._to_entity = self.definitions.entity
-        self.encryption = Encryption(self._db, keyring, lambda: self.model)
-        self.audit = Audit(self._db)
-        self.dump = Dump(self._db)
-        self.proposals = Proposals(self._db, self.encryption)
-        self.rules = Rules(self._db)
-        self.identities = Identities(self._db, self._to_entity)
-        self.inputs = Inputs(self._db)
-        self.listing = Listing(self._db, self._to_entity)
-        self.log = Log(self._db, self._to_entity)
-        self.expiries = Expiries(self._db)
-        self.retention = Retention(self._db, self.log, self.high_water_mark)
-        self.samples = Samples(self._db)
-        self.results = Results(self._db)
-        self.schemas = Schemas(self._db)
-        self.sessions = Sessions(self._db, self.audit)
-        self.sources = Sources(self._db)
-        self.tokens = Tokens(self._db, self.audit)
-        self.webhooks = Webhooks(self._db, self.audit, self.encryption)
-        self.outboxes = Outboxes(self._db, self.audit)
-        self.polls = Polls(self._db)
-        self.leases = Leases(self._db)
+        self.encryption = Encryption(self.database, keyring, lambda: self.model)
+        self.audit = Audit(self.database)
+        self.identities = Identities(self.database, self._to_entity)
+        self.inputs = Inputs(self.database)
+        self.listing = Listing(self.database, self._to_entity)
+        self.log = Log(self.database, self._to_entity)
+        self.expiries = Expiries(self.database)
+        self.samples = Samples(self.database)
+        self.results = Results(self.database)
+        self.schemas = Schemas(self.database)
+        self.sources = Sources(self.database, lambda: self.model)
 
     def close(self) -> None:
-        self._db.close()
+        self.database.close()
 
     def __str__(self) -> str:
-        return self._db.subject
-
-    def catch_up(self) -> None:
-        """After it, this process knows of every write that any node has acknowledged."""
-        self._db.catch_up()
-
-    def glance(self) -> Glance | None:
-        return self._db.glance()
+        return self.database.subject
 
     def transaction(self) -> AbstractContextManager[None]:
-        return self._db.transaction()
+        return self.database.transaction()
 
     def snapshot(self) -> AbstractContextManager[None]:
-        return self._db.snapshot()
+        return self.database.snapshot()
 
     @contextmanager
     def as_of(self, time: int, *, may_be_empty: bool = False) -> Iterator[PastLedger]:
@@ -137,50 +128,15 @@ class Ledger:
                 raise NotFoundError(
                     f"There was no catalog as of {iso(time)}. Give a time from {start} on."
                 )
-            yield PastLedger(self._db, self, time, sequence)
+            yield PastLedger(self.database, self, time, sequence)
 
     def roll_back(self) -> None:
-        self._db.roll_back()
-
-    def vacuum(self) -> None:
-        self._db.vacuum()
-
-    def encrypt_stored(self) -> None:
-        """Encrypts the secrets that an older release has stored, and overwrites the plain text.
-
-        It also finishes the erasures of that release, which noted them as purged.
-        """
-        self.encryption.encrypt_stored()
-        purged = self.last_erasure if self.is_shared else self.purged
-        if self._db.fact(VACUUMED) < purged:
-            self.scrub()
-
-    def scrub(self) -> None:
-        """Vacuums, if anything has been erased or encrypted since it last did."""
-        if self._db.fact(VACUUMED) < (erasure := self.last_erasure):
-            with self.transaction():
-                self.proposals.drop_comments()  # Format 1 kept them.
-            self.vacuum()
-            self.empty_journal()
-            with self.transaction():
-                self._db.set_fact(VACUUMED, erasure)
-
-    def empty_journal(self) -> bool:
-        return self._db.empty_journal()
+        self.database.roll_back()
 
     @property
     def last_erasure(self) -> int:
         """The sequence at the end of the last write that erased something, or 0."""
-        return self._db.fact("erased")
-
-    @property
-    def purged(self) -> int:
-        """The last erasure that the journal and the projections' files are known to be rid of."""
-        return self._db.fact("purged")
-
-    def note_purged(self, sequence: int) -> None:
-        with self.transaction():
-            self._db.set_fact("purged", sequence)
+        return self.database.fact("erased")
 
     @property
     def model(self) -> Model:
@@ -189,27 +145,25 @@ class Ledger:
     @property
     def id(self) -> str:
         """Tells this ledger from every other, so that a projection knows whose it is."""
-        return str(self._db.rows("SELECT value FROM facts WHERE name = 'id'")[0][0])
+        return str(self.database.rows("SELECT value FROM facts WHERE name = 'id'")[0][0])
 
     def id_at(self, sequence: int) -> str:
         """Of the ledger that recorded a change. With the sequence, it names that change alone."""
-        return next(each for through, each in self.dump.ids if sequence <= through)
+        return next(each for through, each in self._ids if sequence <= through)
+
+    @cached_property
+    def _ids(self) -> list[tuple[int, str]]:
+        return ledger_ids(self.database)
 
     @property
     def head(self) -> int:
         """The sequence number of the last change."""
-        return int(self._db.rows(HEAD)[0][0])
-
-    def changed_ids(self, after: int, through: int) -> list[str]:
-        """Of entities, and not of edges."""
-        sql = """SELECT DISTINCT id FROM log LEFT JOIN entities USING (id)
-            WHERE log.sequence > ? AND log.sequence <= ? AND coalesce(type, '') <> ?"""
-        return [entity_id for (entity_id,) in self._db.rows(sql, after, through, LINEAGE)]
+        return int(self.database.rows(HEAD)[0][0])
 
     def faults(self) -> list[str]:
         """What is wrong with the ledger itself."""
-        faults = self._db.damage()
-        [(rows,)] = self._db.rows("SELECT count(*) FROM log")
+        faults = self.database.damage()
+        [(rows,)] = self.database.rows("SELECT count(*) FROM log")
         if rows != self.head:
             faults.append(f"the log has {rows} rows but ends at sequence {self.head}")
         orphans = self._entities(
@@ -219,15 +173,15 @@ class Ledger:
         return faults + [f"the {each} has lost its container" for each in orphans]
 
     def entity(self, entity_id: str) -> Entity | None:
-        rows = self._db.rows_about(entity_id, _BY_ID, entity_id)
+        rows = self.database.rows_about(entity_id, _BY_ID, entity_id)
         return self._to_entity(rows[0]) if rows else None
 
     def with_statements(self, ids: Sequence[str]) -> dict[str, tuple[bool, dict[Key, bytes]]]:
         """For those that exist: whether each is deleted, and its statements as they are stored."""
         found: dict[str, tuple[bool, dict[Key, bytes]]] = {}
-        for entity_id, deleted, source, part, body in self._db.rows(
-            f"""SELECT entities.id, deleted, source, part, body FROM {self._db.dialect.wanted}
-            {self._db.dialect.ordered_join} entities ON entities.id = wanted.value
+        for entity_id, deleted, source, part, body in self.database.rows(
+            f"""SELECT entities.id, deleted, source, part, body FROM {self.database.dialect.wanted}
+            {self.database.dialect.ordered_join} entities ON entities.id = wanted.value
             LEFT JOIN statements ON statements.id = entities.id AND NOT (partial OR retired)""",
             as_list(ids),
         ):
@@ -236,16 +190,16 @@ class Ledger:
 
     def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]:
         """The id, type and full name of those that are live."""
-        sql = f"""SELECT entities.id, entities.type, full_name FROM {self._db.dialect.wanted}
-            {self._db.dialect.ordered_join} entities ON entities.id = wanted.value
+        sql = f"""SELECT entities.id, entities.type, full_name FROM {self.database.dialect.wanted}
+            {self.database.dialect.ordered_join} entities ON entities.id = wanted.value
             WHERE NOT deleted"""
-        return self._db.rows(sql, as_list(ids))
+        return self.database.rows(sql, as_list(ids))
 
     def named(self, full_name: str) -> list[Entity]:
         """The entities of any type whose current name this is."""
         sql = f"{_ENTITIES} WHERE full_name = ? ORDER BY type"
-        for row in (rows := self._db.rows_about(full_name, sql, full_name)):
-            self._db.note_about(row[0], _BY_ID, [row])
+        for row in (rows := self.database.rows_about(full_name, sql, full_name)):
+            self.database.note_about(row[0], _BY_ID, [row])
         return [*map(self._to_entity, rows)]
 
     def ending_like(self, name: str) -> list[Entity]:
@@ -258,13 +212,15 @@ class Ledger:
     def users_at(self, address: str) -> list[Entity]:
         """The live users who have this email address."""
         clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted"
-        found = self._db.dialect.document_has_in_any_case
+        found = self.database.dialect.document_has_in_any_case
         text = orjson.dumps(address).decode()
         alike = self._entities(f"{clause} AND {found}", addresses.USER, text)
         return [each for each in alike if addresses.folded(address) in addresses.of(each)]
 
     def aliases_in(self, scope: str) -> list[Alias]:
-        rows = self._db.rows("SELECT scope, name, type, id FROM aliases WHERE scope = ?", scope)
+        rows = self.database.rows(
+            "SELECT scope, name, type, id FROM aliases WHERE scope = ?", scope
+        )
         return [Alias(*row) for row in rows]
 
     def children(self, parent_id: str) -> list[Entity]:
@@ -276,23 +232,25 @@ class Ledger:
 
     def attached(self, parent_id: str) -> list[str]:
         """The ids of the other children."""
-        rows = self._db.rows("SELECT id, type FROM entities WHERE parent_id = ?", parent_id)
+        rows = self.database.rows("SELECT id, type FROM entities WHERE parent_id = ?", parent_id)
         return [child_id for child_id, kind in rows if self.model.types[kind].is_attached]
 
     def _entities(self, clause: str, *parameters: object) -> list[Entity]:
-        return [self._to_entity(row) for row in self._db.rows(f"{_ENTITIES} {clause}", *parameters)]
+        return [
+            self._to_entity(row) for row in self.database.rows(f"{_ENTITIES} {clause}", *parameters)
+        ]
 
     def live_entities(self, types: Collection[str] | None = None) -> Iterator[Entity]:
         """What is not deleted, of these types or of all: by type and name, and then edges."""
         for name in (name for name in self.model.types if types is None or name in types):
             clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted ORDER BY full_name"
-            yield from map(self._to_entity, self._db.stream(f"{_ENTITIES} {clause}", name))
+            yield from map(self._to_entity, self.database.stream(f"{_ENTITIES} {clause}", name))
         if types is None or LINEAGE in types:
             clause = "WHERE full_name IS NULL AND NOT deleted ORDER BY id"
-            yield from map(self._to_entity, self._db.stream(f"{_ENTITIES} {clause}"))
+            yield from map(self._to_entity, self.database.stream(f"{_ENTITIES} {clause}"))
 
     def count_live(self) -> int:
-        return int(self._db.rows("SELECT count(*) FROM entities WHERE NOT deleted")[0][0])
+        return int(self.database.rows("SELECT count(*) FROM entities WHERE NOT deleted")[0][0])
 
     def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]:
         """The live names of a type that sort just before and after this one."""
@@ -300,7 +258,7 @@ class Ledger:
         return [
             name
             for clause in (">= ? ORDER BY full_name", "< ? ORDER BY full_name DESC")
-            for (name,) in self._db.rows(
+            for (name,) in self.database.rows(
                 f"{select} {clause} LIMIT ?", type_name, full_name, each_side
             )
         ]
@@ -312,72 +270,43 @@ class Ledger:
         return [
             full_name
             for side in ((">=", "ASC"), ("<", "DESC"))
-            for (full_name,) in self._db.rows(sql.format(*side), names.last_word(name), each_side)
+            for (full_name,) in self.database.rows(
+                sql.format(*side), names.last_word(name), each_side
+            )
         ]
 
     def versions(self, entity_id: str) -> list[Entity]:
         """Newest first."""
         sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? ORDER BY sequence DESC"
-        earlier = map(self._to_entity, self._db.rows(sql, entity_id))
+        earlier = map(self._to_entity, self.database.rows(sql, entity_id))
         return [*self._entities("WHERE id = ?", entity_id), *earlier]
 
     def version(self, entity_id: str, number: int) -> Entity | None:
         """One that is no longer the current one."""
         sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? AND version = ? ORDER BY sequence DESC"
-        return next(map(self._to_entity, self._db.rows(f"{sql} LIMIT 1", entity_id, number)), None)
+        return next(
+            map(self._to_entity, self.database.rows(f"{sql} LIMIT 1", entity_id, number)), None
+        )
 
     def aliases(self, scope: str, name: str) -> list[Alias]:
         sql = "SELECT scope, name, type, id FROM aliases WHERE scope = ? AND name = ?"
         sql += " ORDER BY type"
-        return [Alias(*row) for row in self._db.rows(sql, scope, name)]
+        return [Alias(*row) for row in self.database.rows(sql, scope, name)]
 
     def statements(self, entity_id: str) -> list[Statement]:
         sql = """SELECT source, part, body, partial, retired, since, changed, names, annotates,
             observed, stable_ids FROM statements WHERE id = ? ORDER BY source, part"""
-        return [_statement(*row) for row in self._db.rows_about(entity_id, sql, entity_id)]
-
-    def stated_by(
-        self, source: str, parts: Collection[str] | None = None
-    ) -> Iterator[tuple[str, str]]:
-        """The id and part of each statement that a source still stands by, or of those parts."""
-        sql = "SELECT id, part FROM statements WHERE source = ? AND retired = FALSE"
-        if parts is None:
-            return self._db.stream(sql, source)
-        sql += " AND part IN (?, ?)"
-        return (row for part in parts for row in self._db.rows(sql, source, part, nameless(part)))
-
-    def mentioned_by(self, source: str) -> list[str]:
-        """The ids of all that has a statement of the source's, retired or not."""
-        sql = "SELECT DISTINCT id FROM statements WHERE source = ? ORDER BY id"
-        return [entity_id for (entity_id,) in self._db.stream(sql, source)]
-
-    def identified(self, source: str) -> set[tuple[str, str, str, str | None]]:
-        """The id, type, full name and stable id of each entity that a source lists."""
-        sql = """SELECT id, type, full_name, stable_ids FROM statements JOIN entities USING (id)
-            WHERE source = ? AND retired = FALSE AND full_name IS NOT NULL"""
-        return {
-            (entity_id, kind, name, orjson.loads(stable_ids).get("") if stable_ids else None)
-            for entity_id, kind, name, stable_ids in self._db.stream(sql, source)
-        }
-
-    def count_stated(self, source: str, without_parts: Collection[str]) -> tuple[int, int]:
-        """How many entities, not counting what is attached, and edges a source stands by."""
-        sql = f"""SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
-            WHERE source = ? AND retired = FALSE
-            AND part NOT IN (SELECT value FROM {self._db.dialect.wanted}) GROUP BY type"""
-        counts = dict(self._db.rows(sql, source, as_list(without_parts)))
-        edges = counts.pop(LINEAGE, 0)
-        return sum(n for kind, n in counts.items() if not self.model.types[kind].is_attached), edges
+        return [_statement(*row) for row in self.database.rows_about(entity_id, sql, entity_id)]
 
     def referrers(self, target_id: str, *, fields_only: bool = False) -> list[str]:
         sql = "SELECT DISTINCT id FROM links WHERE target_id = ? AND to_field >= ?"
-        return [entity_id for (entity_id,) in self._db.rows(sql, target_id, fields_only)]
+        return [entity_id for (entity_id,) in self.database.rows(sql, target_id, fields_only)]
 
     def edges_at(self, entity_id: str) -> list[tuple[str, str]]:
         """The ids of both ends of each live edge that names an entity."""
         sql = """SELECT document FROM entities WHERE full_name IS NULL AND NOT deleted
             AND id IN (SELECT id FROM links WHERE target_id = ? AND to_field = FALSE)"""
-        edges = (orjson.loads(document) for (document,) in self._db.rows(sql, entity_id))
+        edges = (orjson.loads(document) for (document,) in self.database.rows(sql, entity_id))
         return [(id_of(edge["fromEntity"]), id_of(edge["toEntity"])) for edge in edges]
 
     def referring(self, target_id: str, types: Iterable[str], *, fields_only: bool) -> list[Entity]:
@@ -385,7 +314,7 @@ class Ledger:
         # `|| ''` keeps the planner from using the index of types.
         return self._entities(
             f"""WHERE id IN (SELECT id FROM links WHERE target_id = ? AND to_field >= ?)
-            AND type || '' IN (SELECT value FROM {self._db.dialect.wanted}) AND NOT deleted""",
+            AND type || '' IN (SELECT value FROM {self.database.dialect.wanted}) AND NOT deleted""",
             *(target_id, fields_only, as_list(types)),
         )
 
@@ -395,10 +324,10 @@ class Ledger:
         sequences = range(start := self.head + 1, start + len(entry.changes))
         numbered = list(zip(sequences, entry.changes, strict=True))
         erased = {n: c.after for n, c in numbered if c.erased}
-        erasure = Erasure(self._db, self.model, erased) if erased else None
-        with self._db.writing_about(entry.subjects()):
-            write_changes(self._db, numbered)
-            write_statements(self._db, entry)
+        erasure = Erasure(self.database, self.model, erased) if erased else None
+        with self.database.writing_about(entry.subjects()):
+            write_changes(self.database, numbered)
+            write_statements(self.database, entry)
         for source in {key[1] for key, statement in entry.statements.items() if statement}:
             self.sources.note_start(source, now())
         sources = {source for _, source, _ in entry.statements}
@@ -407,10 +336,10 @@ class Ledger:
         self.results.append(entry.results)
         self.expiries.follow(entry.changes)
         self.samples.follow(entry.changes, entry.statements, sequences)
-        note_citations(self._db, entry.changes)
+        note_citations(self.database, entry.changes)
         if erasure:
             erasure.finish(sequences[-1])
             self.results.erase(each.id for each in erased.values() if not each.is_edge)
-            self.proposals.erase((each.id for each in erased.values()), erasure.full_names)
+            Proposals(self).erase((each.id for each in erased.values()), erasure.full_names)
             self.audit.erase(erasure.full_names)
             self.expiries.try_again()  # A refusal may name what has gone.

@@ -7,6 +7,7 @@ from kg.errors import ExpiredError
 from kg.ledger.database import Database
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import ChangeKind, Entity
+from kg.model.types import LINEAGE
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +61,12 @@ class Log:
             LogRow(sequence, time, entity_id, ChangeKind(kind))
             for sequence, time, entity_id, kind in self._db.rows(sql, after, through)
         ]
+
+    def changed_ids(self, after: int, through: int) -> list[str]:
+        """Of entities, and not of edges."""
+        sql = """SELECT DISTINCT id FROM log LEFT JOIN entities USING (id)
+            WHERE log.sequence > ? AND log.sequence <= ? AND coalesce(type, '') <> ?"""
+        return [entity_id for (entity_id,) in self._db.rows(sql, after, through, LINEAGE)]
 
     def end_of(self, after: int, through: int, weight: int) -> int:
         """How far the log goes on before its entities, as they are today, weigh so many bytes."""

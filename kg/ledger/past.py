@@ -24,7 +24,7 @@ _UNCHANGED = "FROM entities WHERE sequence <= ? AND NOT deleted"
 
 
 class PastLedger:
-    """A `View` that is of use within the snapshot in which it was made, and no longer.
+    """A `LedgerView` that is of use within the snapshot in which it was made, and no longer.
 
     What has not changed since is read where it lies, so the cost follows the log's later rows.
     """

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import orjson
 
-from kg.ledger.database import Database, HighWaterMark
-from kg.ledger.log import Log
+from kg.ledger.database import Database
 from kg.model.entities import EXPIRES_AT, Change, Entity, encode, expiry_of
 from kg.model.samples import FIELD
 from kg.model.statements import Statement
@@ -18,13 +17,11 @@ _CURSORS = """SELECT name, delivered FROM webhooks
     UNION ALL SELECT 'kafka:' || topic, delivered FROM outboxes"""
 
 
-class Retention:
+class TimeLimits:
     """Each `expire` takes up to `limit` things from before a time, and returns how many."""
 
-    def __init__(self, database: Database, log: Log, high_water_mark: HighWaterMark) -> None:
+    def __init__(self, database: Database) -> None:
         self._db = database
-        self._log = log
-        self._high_water_mark = high_water_mark
 
     def limits(self) -> dict[str, int]:
         """In seconds, by kind. A kind that has none is kept for ever."""
@@ -39,14 +36,15 @@ class Retention:
     def expire_versions(self, before: int, limit: int) -> int:
         """Raises the floor over changes, and drops the versions that those replaced."""
         with self._db.transaction():
-            floor = self._log.floor
+            floor = self._db.fact("floor")
             cursors = [cursor for _, cursor in self._db.rows(_CURSORS)]
             through = self._end_of_old(floor, min([floor + limit, *cursors]), before)
             if through == floor:
                 return 0
+            changes = "SELECT id, sequence FROM log WHERE sequence > ? AND sequence <= ?"
             self._db.run_many(
                 "DELETE FROM versions WHERE id = ? AND sequence < ?",
-                ((row.id, row.sequence) for row in self._log.rows(floor, through)),
+                self._db.rows(changes, floor, through),
             )
             for table in ("moves", "redactions"):
                 self._db.run(f"DELETE FROM {table} WHERE sequence <= ?", through)
@@ -78,7 +76,7 @@ class Retention:
 
     def _end_of_old(self, after: int, through: int, before: int) -> int:
         """How far the log goes on, within these bounds, with acknowledged changes that old."""
-        through = max(after, min(through, self._high_water_mark.sequence))
+        through = max(after, min(through, self._db.high_water_mark.sequence))
         sql = """SELECT sequence - 1 FROM log WHERE sequence > ? AND sequence <= ? AND time >= ?
             ORDER BY sequence LIMIT 1"""
         found = self._db.rows(sql, after, through, before)

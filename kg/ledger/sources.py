@@ -1,8 +1,8 @@
-"""Each source's runs: the last outcome, the last poll, and inputs that need no second reading."""
+"""Each source: what it states, its last run and poll, and inputs that need no second reading."""
 
 import threading
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import msgspec
@@ -10,7 +10,9 @@ import orjson
 
 from kg.findings import Finding
 from kg.ledger.database import Database, as_list
-from kg.model.statements import NOTES, PEOPLE, SYSTEM
+from kg.model.model import Model
+from kg.model.statements import NOTES, PEOPLE, SYSTEM, nameless
+from kg.model.types import LINEAGE
 from kg.results import JsonStruct
 
 KEPT_ERRORS = 20
@@ -35,8 +37,8 @@ class SourceStatus(JsonStruct, frozen=True, omit_defaults=True):
 
 
 class Sources:
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, model: Callable[[], Model]) -> None:
+        self._db, self._model = database, model
 
     def all(self) -> list[SourceStatus]:
         rows = self._db.rows(
@@ -52,6 +54,41 @@ class Sources:
             SourceStatus(name, entities, run, success, refused, orjson.loads(errors), *rest)
             for name, entities, run, success, refused, errors, *rest in rows
         ]
+
+    def stated_by(
+        self, source: str, parts: Collection[str] | None = None
+    ) -> Iterator[tuple[str, str]]:
+        """The id and part of each statement that a source still stands by, or of those parts."""
+        sql = "SELECT id, part FROM statements WHERE source = ? AND retired = FALSE"
+        if parts is None:
+            return self._db.stream(sql, source)
+        sql += " AND part IN (?, ?)"
+        return (row for part in parts for row in self._db.rows(sql, source, part, nameless(part)))
+
+    def mentioned_by(self, source: str) -> list[str]:
+        """The ids of all that has a statement of the source's, retired or not."""
+        sql = "SELECT DISTINCT id FROM statements WHERE source = ? ORDER BY id"
+        return [entity_id for (entity_id,) in self._db.stream(sql, source)]
+
+    def identified(self, source: str) -> set[tuple[str, str, str, str | None]]:
+        """The id, type, full name and stable id of each entity that a source lists."""
+        sql = """SELECT id, type, full_name, stable_ids FROM statements JOIN entities USING (id)
+            WHERE source = ? AND retired = FALSE AND full_name IS NOT NULL"""
+        return {
+            (entity_id, kind, name, orjson.loads(stable_ids).get("") if stable_ids else None)
+            for entity_id, kind, name, stable_ids in self._db.stream(sql, source)
+        }
+
+    def count_stated(self, source: str, without_parts: Collection[str]) -> tuple[int, int]:
+        """How many entities, not counting what is attached, and edges a source stands by."""
+        sql = f"""SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
+            WHERE source = ? AND retired = FALSE
+            AND part NOT IN (SELECT value FROM {self._db.dialect.wanted}) GROUP BY type"""
+        counts = dict(self._db.rows(sql, source, as_list(without_parts)))
+        edges = counts.pop(LINEAGE, 0)
+        return sum(
+            n for kind, n in counts.items() if not self._model().types[kind].is_attached
+        ), edges
 
     def note_start(self, name: str, time: int) -> None:
         """Lists a source from its first write, so that an interrupted load can be undone."""

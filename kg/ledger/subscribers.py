@@ -10,8 +10,8 @@ from msgspec import field
 from kg.errors import NotFoundError, UsageError
 from kg.ledger.audit import Audit
 from kg.ledger.database import Database
-from kg.ledger.encryption import Encryption
 from kg.ledger.leases import Lease
+from kg.ledger.ledger import Ledger
 from kg.model import names
 from kg.model.actors import Actor
 from kg.model.events import EventFilter
@@ -56,8 +56,8 @@ class Webhook(JsonStruct, frozen=True, omit_defaults=True):
 
 
 class Webhooks:
-    def __init__(self, database: Database, audit: Audit, encryption: Encryption) -> None:
-        self._db, self._audit, self._encryption = database, audit, encryption
+    def __init__(self, ledger: Ledger) -> None:
+        self._db, self._audit, self._encryption = ledger.database, ledger.audit, ledger.encryption
 
     def all(self) -> list[Webhook]:
         found = []
@@ -137,8 +137,8 @@ class Outbox:
 
 
 class Outboxes:
-    def __init__(self, database: Database, audit: Audit) -> None:
-        self._db, self._audit = database, audit
+    def __init__(self, database: Database) -> None:
+        self._db, self._audit = database, Audit(database)
 
     def all(self) -> list[Outbox]:
         return [Outbox(*row) for row in self._db.rows("SELECT * FROM outboxes ORDER BY topic")]

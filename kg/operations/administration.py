@@ -6,8 +6,8 @@ from typing import Annotated
 from kg.errors import UnavailableError
 from kg.graph.results import Verification
 from kg.graph.verification import verify
-from kg.ledger.credentials import Token
-from kg.ledger.subscribers import Webhook
+from kg.ledger.credentials import Token, Tokens
+from kg.ledger.subscribers import Webhook, Webhooks
 from kg.model.actors import Role
 from kg.model.events import EventFilter
 from kg.operations.base import Admin, Read, Session, operation
@@ -23,7 +23,7 @@ class ListTokens(Read[list[Token]], frozen=True):
     """The tokens, without their secrets."""
 
     def run(self, view: View) -> list[Token]:
-        return view.ledger.tokens.all()
+        return Tokens(view.ledger.database).all()
 
 
 @operation(
@@ -38,7 +38,7 @@ class CreateToken(Admin[Token], frozen=True):
     expires_in: Annotated[float | None, Doc("Seconds until it expires. By default, never.")] = None
 
     def run(self, session: Session) -> Token:
-        return session.store.ledger.tokens.create(
+        return session.store.tokens.create(
             session.actor, self.name, self.role, bot=self.bot, expires_in=self.expires_in
         )
 
@@ -53,7 +53,7 @@ class RevokeToken(Admin[int], frozen=True):
     name: Annotated[str, Doc("A token's name or id.")]
 
     def run(self, session: Session) -> int:
-        return session.store.ledger.tokens.revoke(session.actor, self.name)
+        return session.store.tokens.revoke(session.actor, self.name)
 
 
 @operation("webhooks", http="GET /webhooks", role="admin")
@@ -98,7 +98,7 @@ class RemoveWebhook(Admin[str], frozen=True):
     name: _WebhookName
 
     def run(self, session: Session) -> str:
-        session.store.ledger.webhooks.remove(session.actor, self.name)
+        Webhooks(session.store.ledger).remove(session.actor, self.name)
         return self.name
 
 
@@ -168,5 +168,5 @@ class Purge(Admin[bool], frozen=True):
     def run(self, session: Session) -> bool:
         store = session.store
         with suppress(UnavailableError):  # The erasure stands, and the next opening tries again.
-            store.purge()
-        return not (store.ledger.is_shared or store.is_purging)
+            store.purger.purge()
+        return not (store.ledger.is_shared or store.purger.is_due)

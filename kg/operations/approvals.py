@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from kg.errors import RefusedError
 from kg.findings import Finding
+from kg.ledger.approvals import Proposals
 from kg.model.audit import AuditEntry, AuditFilter, AuditPage, paged
 from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
 from kg.model.reports import IngestReport
@@ -125,7 +126,7 @@ class _Approve(ReadModifyWrite[None], frozen=True):
 
         ledger = view.ledger
         approval = Approval(ledger, session.actor, self.number, self.comment)
-        stored = msgspec.json.decode(ledger.proposals.operation(self.number))
+        stored = msgspec.json.decode(Proposals(ledger).operation(self.number))
         proposed = msgspec.convert(stored, storable()[stored["operation"]])
         try:
             result = write(session.store, approval.author, proposed, session.warn, approval)

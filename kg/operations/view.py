@@ -160,7 +160,7 @@ class View:
         return min(self.ledger.log.last_before(time), self.high_water_mark)
 
     def changed_ids(self, after: int, until: int) -> Collection[str]:
-        return self.ledger.changed_ids(after, until)
+        return self.ledger.log.changed_ids(after, until)
 
     @property
     def subjects(self) -> "Subjects":

@@ -8,7 +8,7 @@ from pyoxigraph import Store
 from kg.graph.lineage import EntityGoneError, is_column, require_direction
 from kg.graph.walk import asset_of
 from kg.graph.warnings import failing_by_asset
-from kg.ledger.view import View
+from kg.ledger.ledger import LedgerView
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.finder import Subject
@@ -20,7 +20,7 @@ from kg.pictures.selection import AssetSelection, Trace, trace
 MOST_LINKS = 1500
 
 
-def compose(store: Store, ledger: View, root: Subject, options: PictureOptions) -> Scene:
+def compose(store: Store, ledger: LedgerView, root: Subject, options: PictureOptions) -> Scene:
     """If the root is a column, the scene is of its path alone."""
     require_direction(options.direction)
     reach, omissions = None, list[str]()
@@ -51,7 +51,7 @@ def compose(store: Store, ledger: View, root: Subject, options: PictureOptions) 
     )
 
 
-def _exists(ledger: View, column: str) -> bool:
+def _exists(ledger: LedgerView, column: str) -> bool:
     entity = ledger.entity(identity.id_of(column))
     return entity is not None and not entity.deleted and column in columns_of(entity)
 
@@ -60,7 +60,7 @@ def _has_found(box: Box) -> bool:
     return box.is_found or any(isinstance(line, ColumnLine) and line.is_found for line in box.lines)
 
 
-def _entities(ledger: View, iris: Collection[str]) -> dict[str, Entity]:
+def _entities(ledger: LedgerView, iris: Collection[str]) -> dict[str, Entity]:
     every = (ledger.entity(identity.id_of(iri)) for iri in iris)
     found = {entity.iri: entity for entity in every if entity and not entity.deleted}
     if len(found) < len(iris):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pyoxigraph import Store
 
 from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
-from kg.ledger.view import View
+from kg.ledger.ledger import LedgerView
 from kg.model import identity
 from kg.model.finder import Subject
 from kg.model.scenes import WAYS, HopKind, PictureOptions, Way, key
@@ -113,7 +113,7 @@ class AssetSelection:
     """Chooses the assets, and reads only their edges. Assets are IRIs."""
 
     def __init__(
-        self, store: Store, ledger: View, root: Subject, options: PictureOptions, trace: Trace
+        self, store: Store, ledger: LedgerView, root: Subject, options: PictureOptions, trace: Trace
     ) -> None:
         self._store, self._ledger, self._options, self._trace = store, ledger, options, trace
         self.root = root.entity.iri

@@ -11,6 +11,7 @@ from pathlib import Path
 from kg.connectors import passwords
 from kg.connectors.streams import endpoints
 from kg.errors import UsageError
+from kg.ledger.leases import Leases
 from kg.runtime.kafka import EventTopic, Publisher
 from kg.runtime.retention import Retention
 from kg.runtime.store import Store
@@ -42,16 +43,17 @@ class Background:
 
     @contextmanager
     def running(self, store: Store) -> Iterator[None]:
-        store.follow_in_background()
+        store.follower.start()
+        leases = Leases(store.ledger.database)
         with ExitStack() as stack:
-            stack.callback(store.ledger.leases.give_up)
-            stack.callback(Dispatcher(store.ledger).close)
+            stack.callback(leases.give_up)
+            stack.callback(Dispatcher(store.ledger, leases).close)
             if self._topic:
-                stack.callback(Publisher(store.ledger, self._topic).close)
-            stack.callback(_Sweeper(store).close)
+                stack.callback(Publisher(store.ledger, leases, self._topic).close)
+            stack.callback(_Sweeper(store, leases).close)
             stack.callback(store.sandbox.close)  # Ends any query that a write is waiting for.
             if self._poller:
-                self._poller.start(store)
+                self._poller.start(store, leases)
                 stack.callback(self._poller.close)
             yield
 
@@ -59,10 +61,10 @@ class Background:
 class _Sweeper:
     """One node applies the time limits and `expiresAt` for all. Each purges its own folder."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, leases: Leases) -> None:
         self._store = store
         self._retention = Retention(store, _log.warning)
-        self._lease = store.ledger.leases.seek("retention")
+        self._lease = leases.seek("retention")
         self._expiring = Worker("retention", self._expire, pause=_EXPIRY_INTERVAL)
         self._purging = Worker("purging", self._purge, pause=_PURGE_INTERVAL)
         self._expiring.start()
@@ -74,12 +76,12 @@ class _Sweeper:
         self._purging.close()
 
     def _purge(self) -> None:
-        if not self._store.is_purging:
+        if not self._store.purger.is_due:
             return
         start = time.monotonic()
         try:
-            self._store.purge()
-            if not self._store.is_purging:
+            self._store.purger.purge()
+            if not self._store.purger.is_due:
                 _log.info("erased text has left the files")
         finally:
             self._purging.sleep(_PURGE_REST * (time.monotonic() - start))
@@ -94,7 +96,7 @@ class _Sweeper:
                 self._expiring.sleep(_BETWEEN_BATCHES)
                 if self._expiring.is_stopping or not self._lease.is_held():
                     return
-        self._store.ledger.sessions.expire()
+        self._store.sessions.expire()
 
 
 def _topic(url: str, name: str) -> EventTopic:

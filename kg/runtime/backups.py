@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from kg.errors import UnavailableError, UnreadableError, UsageError, Warn, warn
-from kg.ledger import keys
+from kg.ledger import dump, keys
 from kg.ledger.dump import DumpTable, Row, Rows, insertions, succeeding
 from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import SqliteDatabase
@@ -19,6 +19,7 @@ from kg.model.times import iso, now
 from kg.progress import Progress, silent, tracked
 from kg.runtime import archive
 from kg.runtime.folder import LEDGER_FILE, clear_leftovers, has_catalog, hold
+from kg.runtime.purging import encrypt_stored
 from kg.runtime.store import Store
 
 
@@ -37,7 +38,9 @@ def send(store: Store, actor: Actor, open_output: Callable[[], BinaryIO], warn: 
         warn(trouble)
 
     def rows_of(table: DumpTable) -> Iterator[Row]:
-        return tracked(ledger.dump.rows(table), store.progress, f"Backing up {table.name}")
+        return tracked(
+            dump.rows_of(ledger.database, table), store.progress, f"Backing up {table.name}"
+        )
 
     with ledger.snapshot():
         archive.write(open_output(), now(), ledger.head, rows_of)
@@ -170,8 +173,8 @@ def _fill(file: Path, of_rows: int, rows: Rows) -> None:
 def _encrypt(place: Path | str, key_file: Path | None) -> None:
     """An older backup has its secrets in plain text. A newer one may have another key."""
     with closing(Ledger(place, key_file)) as ledger:
-        ledger.encrypt_stored()
-        ledger.empty_journal()
+        encrypt_stored(ledger)
+        ledger.database.empty_journal()
         for trouble in ledger.encryption.troubles():
             warn(trouble)
 

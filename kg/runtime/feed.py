@@ -40,7 +40,7 @@ def read(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPa
 def follow(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPage:
     """For a cursor from the ledger, which another node may have taken beyond what this knows."""
     if after > ledger.high_water_mark.sequence:
-        ledger.catch_up()
+        ledger.database.catch_up()
     return read(ledger, after, limit, wanted)
 
 

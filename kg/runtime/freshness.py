@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 from kg.errors import UnavailableError
-from kg.ledger.database import DivergedError, Glance
+from kg.ledger.database import DivergedError, Probe
 from kg.runtime.store import Store
 
 _BRIEFLY = 1.0
@@ -15,8 +15,8 @@ _BRIEFLY = 1.0
 class Freshness:
     """Asks the ledger for changes, one query at a time. Requests that come meanwhile share one."""
 
-    def __init__(self, store: Store, glance: Glance) -> None:
-        self._store, self._glance = store, glance
+    def __init__(self, store: Store, probe: Probe) -> None:
+        self._store, self._probe = store, probe
         self._thread = ThreadPoolExecutor(1, "freshness")
         self._next: list[asyncio.Future[None]] = []
         self._asking: asyncio.Task[None] | None = None
@@ -24,12 +24,12 @@ class Freshness:
     @classmethod
     def of(cls, store: Store) -> Self | None:
         """Only a shared ledger needs it."""
-        glance = store.ledger.glance()
-        return cls(store, glance) if glance else None
+        probe = store.ledger.database.probe()
+        return cls(store, probe) if probe else None
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
-        self._glance.close()
+        self._probe.close()
 
     def reached(self) -> asyncio.Future[None]:
         self._next.append(answer := asyncio.get_running_loop().create_future())
@@ -39,7 +39,7 @@ class Freshness:
 
     async def tried(self) -> bool:
         """False while the ledger is away. The request then goes by what this node knew last."""
-        trouble: Exception | None = self._store.trouble
+        trouble: Exception | None = self._store.follower.trouble
         try:
             if trouble is None:
                 async with asyncio.timeout(_BRIEFLY):
@@ -66,7 +66,7 @@ class Freshness:
 
     async def _is_nothing_new(self) -> bool:
         """Runs on the event loop, since waking a thread costs more than the query."""
-        if (socket := self._glance.ask()) is None:
+        if (socket := self._probe.ask()) is None:
             return False
         loop, over = asyncio.get_running_loop(), asyncio.Event()
         loop.add_reader(socket, over.set)
@@ -76,8 +76,8 @@ class Freshness:
         finally:
             timer.cancel()
             loop.remove_reader(socket)
-        return self._glance.finds_nothing_new() and not self._store.has_new_model
+        return self._probe.finds_nothing_new() and not self._store.has_new_model
 
     def _catch_up(self) -> None:
         self._store.catch_up()
-        self._glance.prepare()
+        self._probe.prepare()

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kg.errors import UnavailableError
-from kg.ledger.subscribers import Outbox, Webhook
+from kg.ledger.subscribers import Outbox, Outboxes, Webhook, Webhooks
 from kg.model.limits import MEBIBYTE
 from kg.runtime.folder import LEDGER_FILE
 from kg.runtime.store import Store
@@ -31,9 +31,9 @@ def backlog(store: Store) -> Backlog:
     """While a shared ledger is away, it has only what this node knew last."""
     ledger = store.ledger
     projections = {"graph": store.graph.sequence, "search": store.search.sequence}
-    if not store.trouble:
+    if not store.follower.trouble:
         with suppress(UnavailableError):
-            webhooks, topics = ledger.webhooks.all(), ledger.outboxes.all()
+            webhooks, topics = Webhooks(ledger).all(), Outboxes(ledger.database).all()
             return Backlog(True, ledger.head, projections, webhooks, topics)
     return Backlog(False, ledger.high_water_mark.sequence, projections)
 

@@ -9,7 +9,9 @@ from typing import Protocol
 
 import orjson
 
+from kg.ledger.leases import Leases
 from kg.ledger.ledger import Ledger
+from kg.ledger.subscribers import Outboxes
 from kg.model.events import Event, EventFilter
 from kg.runtime import feed
 from kg.runtime.webhooks import pause_after
@@ -50,10 +52,11 @@ class EventTopic(Protocol):
 
 
 class Publisher:
-    def __init__(self, ledger: Ledger, topic: EventTopic) -> None:
+    def __init__(self, ledger: Ledger, leases: Leases, topic: EventTopic) -> None:
         self._ledger, self._topic = ledger, topic
-        outbox = ledger.outboxes.attend(topic.name)  # Before retention can think it abandoned.
-        self._lease = ledger.leases.seek(outbox.name)
+        self._outboxes = Outboxes(ledger.database)
+        outbox = self._outboxes.attend(topic.name)  # Before retention can think it abandoned.
+        self._lease = leases.seek(outbox.name)
         self._cursor, self._failures = self._noted = outbox.delivered, outbox.failures
         self._batch, self._next_note = _BATCH, 0.0
         self._deadline = float("inf")
@@ -79,7 +82,7 @@ class Publisher:
             self._topic.close()
             self._worker.sleep(_EVERY / 4)
             return
-        stored = self._ledger.outboxes.attend(self._topic.name)
+        stored = self._outboxes.attend(self._topic.name)
         self._noted = stored.delivered, stored.failures
         self._cursor = max(self._cursor, stored.delivered)
         page = feed.follow(self._ledger, self._cursor, self._batch, EventFilter())
@@ -114,7 +117,7 @@ class Publisher:
         progress = self._cursor, self._failures
         if progress != self._noted and self._ledger.write_lock.acquire(timeout=seconds):
             try:
-                self._ledger.outboxes.note(self._lease, self._topic.name, *progress)
+                self._outboxes.note(self._lease, self._topic.name, *progress)
                 self._noted, self._next_note = progress, time.monotonic() + _EVERY
             finally:
                 self._ledger.write_lock.release()

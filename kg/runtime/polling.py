@@ -17,7 +17,8 @@ from kg.connectors.configuration import ScheduledSource
 from kg.connectors.crawling import crawl, source_name
 from kg.errors import CatagraphError, UnavailableError
 from kg.findings import Finding
-from kg.ledger.leases import Lease
+from kg.ledger.leases import Lease, Leases
+from kg.ledger.sources import Polls
 from kg.model.actors import SCHEDULE, local_admin
 from kg.model.times import now
 from kg.operations.base import Operation, R, Read, Session
@@ -48,11 +49,11 @@ class Poller:
         self._using_store = threading.Lock()
         self._worker = Worker("polling", self._poll_what_is_due, pause=_INTERVAL)
 
-    def start(self, store: Store) -> None:
+    def start(self, store: Store, leases: Leases) -> None:
         self._store, self._session = store, Session(store, local_admin(SCHEDULE), _log.warning)
         for location, service in self._configuration.bindings.items():
             self._session.run(Bind(location, service))
-        sources, leases = self._configuration.sources, store.ledger.leases
+        sources = self._configuration.sources
         self._jobs = [_Job(source, leases.seek(source.name)) for source in sources]
         self._worker.start()
 
@@ -85,7 +86,7 @@ class Poller:
     def _most_overdue(self) -> _Job | None:
         own = [d for d in self._jobs if d.lease.is_held() and time.monotonic() >= d.not_before]
         with self._access():
-            ages = self._store.ledger.polls.ages() if own else {}
+            ages = Polls(self._store.ledger.database).ages() if own else {}
 
         def overdue(job: _Job) -> float:
             if not (job.not_before or self._store.ledger.is_shared):
@@ -117,4 +118,4 @@ class Poller:
         with self._access(), self._job.lease.fence(), ledger.transaction():
             if name and failure:
                 ledger.sources.note_run(name, now(), [Finding(failure)])
-            ledger.polls.note(source.name)
+            Polls(ledger.database).note(source.name)

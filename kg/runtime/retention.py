@@ -8,7 +8,8 @@ from msgspec.structs import astuple
 
 from kg.errors import UsageError, Warn
 from kg.ledger.ledger import Ledger
-from kg.ledger.subscribers import ABANDONED_DAYS
+from kg.ledger.retention import TimeLimits
+from kg.ledger.subscribers import ABANDONED_DAYS, Outboxes
 from kg.model import names, times
 from kg.model.actors import SCHEDULE, Actor, local_admin
 from kg.model.times import now
@@ -81,12 +82,13 @@ class Retention:
         self._ledger = ledger = store.ledger
         self._warn = warn
         self._session = Session(store, local_admin(SCHEDULE, "retention"), warn)
+        self._limits = TimeLimits(ledger.database)
         # Versions come last, because the others make some, and a delivery holds them back.
         self._kinds: dict[str, Expire] = {
             "runs": partial(_expire_runs, ledger),
             "results": self._expire_results,
             "samples": self._expire_samples,
-            "deliveries": ledger.retention.expire_deliveries,
+            "deliveries": self._limits.expire_deliveries,
             "audit": ledger.audit.expire,
             "versions": self._expire_versions,
         }
@@ -94,15 +96,15 @@ class Retention:
     def status(self) -> RetentionStatus:
         ledger = self._ledger
         with ledger.snapshot():
-            limits = ledger.retention.limits()
+            limits = self._limits.limits()
             seconds = limits.get("versions")
             return RetentionStatus(
                 {kind: spelt(limits.get(kind)) for kind in self._kinds},
                 ledger.log.floor,
                 ledger.log.earliest_time,
-                ledger.retention.holding_back(now() - seconds * 1000) if seconds else [],
+                self._limits.holding_back(now() - seconds * 1000) if seconds else [],
                 ledger.expiries.refusals(),
-                self._store.is_purging,
+                self._store.purger.is_due,
             )
 
     def set_limit(self, actor: Actor, kind: str, limit: str) -> RetentionStatus:
@@ -111,7 +113,7 @@ class Retention:
             cure = names.did_you_mean(kind, known) or f" Use one of: {', '.join(known)}."
             raise UsageError(f"Unknown kind {kind!r}.{cure}")
         with self._ledger.transaction():
-            self._ledger.retention.set_limit(kind, seconds_in(limit))
+            self._limits.set_limit(kind, seconds_in(limit))
             self._ledger.audit.note(actor, "retention.set", f"retention:{kind}", limit)
         return self.status()
 
@@ -123,7 +125,7 @@ class Retention:
         for kind, count in self.batches():
             expired[kind] += count
             self._store.progress("Expiring", expired.total(), None)
-        self._store.purge()
+        self._store.purger.purge()
         return RetentionReport(*astuple(self.status()), expired=dict(expired))
 
     def batches(self) -> Iterator[tuple[str, int]]:
@@ -132,13 +134,13 @@ class Retention:
         yield ENTITIES, 0
         yield from ((ENTITIES, count) for count in self.expire_entities())
         for kind, expire in self._kinds.items():
-            while seconds := self._ledger.retention.limits().get(kind):
+            while seconds := self._limits.limits().get(kind):
                 yield kind, (count := expire(start - seconds * 1000, BATCH))
                 if not count:
                     break
                 has_expired = True
         if has_expired:
-            self._ledger.empty_journal()
+            self._ledger.database.empty_journal()
 
     def expire_entities(self) -> Iterator[int]:
         start = now()
@@ -148,15 +150,15 @@ class Retention:
             yield self._session.run(expiry.ExpireEntities(start, BATCH))
 
     def _expire_versions(self, before: int, limit: int) -> int:
-        ledger = self._ledger
-        for outbox in (each for each in ledger.outboxes.all() if each.is_abandoned):
-            is_in_the_way = ledger.retention.is_behind(outbox.delivered, before)
-            if is_in_the_way and ledger.outboxes.forget(self._session.actor, outbox):
+        outboxes = Outboxes(self._ledger.database)
+        for outbox in (each for each in outboxes.all() if each.is_abandoned):
+            is_in_the_way = self._limits.is_behind(outbox.delivered, before)
+            if is_in_the_way and outboxes.forget(self._session.actor, outbox):
                 self._warn(
                     f"No server has published to the Kafka topic {outbox.topic} for "
                     f"{ABANDONED_DAYS} days. Its events after {outbox.delivered} now expire unsent."
                 )
-        return ledger.retention.expire_versions(before, limit)
+        return self._limits.expire_versions(before, limit)
 
     def _expire_results(self, before: int, limit: int) -> int:
         with self._ledger.transaction():
@@ -177,7 +179,7 @@ class Retention:
 
 
 def _expire_runs(ledger: Ledger, before: int, limit: int) -> int:
-    """Counts the dossiers that had any."""
+    """Counts the source states that had any."""
     from kg.formats import source_state
 
     with ledger.transaction():

@@ -16,9 +16,9 @@ import httpx
 import orjson
 
 from kg.errors import CatagraphError, UsageError
-from kg.ledger.leases import Lease
+from kg.ledger.leases import Lease, Leases
 from kg.ledger.ledger import Ledger
-from kg.ledger.subscribers import Webhook
+from kg.ledger.subscribers import Webhook, Webhooks
 from kg.model.actors import Actor
 from kg.model.events import Event, EventFilter
 from kg.runtime import feed
@@ -111,14 +111,14 @@ def add(
         addresses(parse_url(url), allow)
     secret, start = _new_secret(), ledger.high_water_mark.sequence
     webhook = Webhook.of(name, url, wanted, tuple(allow), secret, start)
-    ledger.webhooks.add(actor, webhook)
+    Webhooks(ledger).add(actor, webhook)
     return webhook
 
 
 def listed(ledger: Ledger) -> list[Webhook]:
     """Without their secrets, and with today's name of what each is within."""
     found = []
-    for webhook in ledger.webhooks.all():
+    for webhook in Webhooks(ledger).all():
         holders = webhook.filter.holders(ledger)
         within = holders[0].full_name if holders else webhook.within
         found.append(webhook.replace(within=within, secret=None))
@@ -143,9 +143,10 @@ def pause_after(failures: int) -> float:
 class Dispatcher:
     """While this node has the lease, it serves the webhooks that the ledger has."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self._lease = ledger.leases.seek("webhooks")
+    def __init__(self, ledger: Ledger, leases: Leases) -> None:
+        self._ledger, self._leases = ledger, leases
+        self._webhooks = Webhooks(ledger)
+        self._lease = leases.seek("webhooks")
         self._senders: dict[str | None, Worker] = {}
         self._worker = Worker("webhooks", self._refresh, pause=_INTERVAL, finish=self._stop_senders)
         self._worker.start()
@@ -163,9 +164,9 @@ class Dispatcher:
 
     def _refresh(self) -> None:
         """A sender is replaced only once it has ended, so a webhook never has two here."""
-        webhooks = self._ledger.webhooks.all() if self._lease.is_held() else []
+        webhooks = self._webhooks.all() if self._lease.is_held() else []
         if any(each.is_locked for each in webhooks) and self._ledger.encryption.lacks_key:
-            self._ledger.leases.forgo(self._lease.name)  # Another node may have the key.
+            self._leases.forgo(self._lease.name)  # Another node may have the key.
         wanted = {webhook.secret: webhook for webhook in webhooks if not webhook.is_locked}
         self._senders = {key: each for key, each in self._senders.items() if each.is_alive}
         for secret in self._senders.keys() - wanted.keys():
@@ -181,6 +182,7 @@ class _Sender:
 
     def __init__(self, ledger: Ledger, webhook: Webhook, lease: Lease) -> None:
         self._ledger, self._lease = ledger, lease
+        self._webhooks = Webhooks(ledger)
         self._webhook = self._noted = webhook
         self.worker = Worker(f"webhook {webhook.name}", self._round, finish=self._finish)
         self._resources = ExitStack()
@@ -194,7 +196,7 @@ class _Sender:
             self._note(FIRST_PAUSE)
 
     def _round(self) -> None:
-        if (cursor := self._ledger.webhooks.cursor(self._webhook)) is None:
+        if (cursor := self._webhooks.cursor(self._webhook)) is None:
             return self.worker.stop()
         self._webhook = self._webhook.replace(delivered=cursor)
         page = feed.follow(self._ledger, cursor, 100, self._webhook.filter)
@@ -224,7 +226,7 @@ class _Sender:
         """It does not wait out a long write. What is not noted is at worst delivered again."""
         if self._webhook != self._noted and self._ledger.write_lock.acquire(timeout=seconds):
             try:
-                self._ledger.webhooks.note(self._lease, self._webhook)
+                self._webhooks.note(self._lease, self._webhook)
                 self._noted = self._webhook
             finally:
                 self._ledger.write_lock.release()

@@ -67,7 +67,7 @@ class SearchProjection:
             if self._index is None or not self.sequence:
                 self.rebuild()
             elif self.sequence < wanted:
-                changed = self._ledger.changed_ids(self.sequence, head)
+                changed = self._ledger.log.changed_ids(self.sequence, head)
                 ids = tracked(changed, self._progress, "Indexing", len(changed))
                 entities = filter(None, map(self._ledger.entity, ids))
                 lookup = lru_cache(1024)(self._ledger.entity)

@@ -48,7 +48,7 @@ class Commits:
                     yield
             finally:
                 self._finish_loading()
-            store.discard_erased()
+            store.purger.discard_erased()
 
     def transaction(self) -> AbstractContextManager[None]:
         """For one batch. In an atomic write it is open already."""

@@ -110,7 +110,7 @@ def _within(draft: Draft, snapshot: Snapshot) -> Iterator[Entity]:
     ledger, source = draft.ledger, snapshot.source
     if snapshot.parts is not None:
         documents = [part for part in snapshot.parts if part.startswith(f"{ODCS}:")]
-        stated = [draft[entity_id] for entity_id, _ in ledger.stated_by(source, documents)]
+        stated = [draft[entity_id] for entity_id, _ in ledger.sources.stated_by(source, documents)]
         yield from (each for each in stated if each.type.name == CONTRACT)
         return
     for contract in [*ledger.listing.every(Selection(CONTRACT, having=FLAG))]:

@@ -166,7 +166,9 @@ def follow(draft: Draft, snapshot: Snapshot, records: RecordBuffer) -> list[tupl
     """Renames what a snapshot lists under a new name. Returns each old and new full name."""
     source, listed = snapshot.source, records.stable_ids(snapshot.source)
     stored, renamed = defaultdict(set), []
-    for entity_id, type_name, name, stable_id in draft.ledger.identified(source) if listed else ():
+    for entity_id, type_name, name, stable_id in (
+        draft.ledger.sources.identified(source) if listed else ()
+    ):
         for key in {entity_id, stable_id}:
             stored[type_name, key].add((entity_id, name))
     for (kind, stable_id), new_names in listed.items():  # Containers come first.

@@ -49,7 +49,9 @@ def due(
         return None
     missed: _Parts = defaultdict(set)
     unread, unseen, hidden = set(snapshot.spared), set(snapshot.out_of_sight), set()
-    stated = (row for row in ledger.stated_by(source, snapshot.parts) if row[1] not in NOTES)
+    stated = (
+        row for row in ledger.sources.stated_by(source, snapshot.parts) if row[1] not in NOTES
+    )
     for entity_id, _, part in staged.buffer.unstated((i, source, part) for i, part in stated):
         if entity_id in spared or (unread and _lies_in(draft, draft[entity_id], unread)):
             continue
@@ -145,7 +147,9 @@ class Size:
     @classmethod
     def of(cls, ledger: Ledger, source: str) -> "Size":
         """What the source stands by."""
-        return cls(*ledger.count_stated(source, without_parts=(IMPLIED, PLACEHOLDER, *NOTES)))
+        return cls(
+            *ledger.sources.count_stated(source, without_parts=(IMPLIED, PLACEHOLDER, *NOTES))
+        )
 
 
 def _is_too_many(lost: int, had: int) -> bool:

@@ -73,7 +73,7 @@ def _is_gone(draft: Draft, entity: Entity) -> bool:
 def _retract(draft: Draft, source: str) -> None:
     draft.keeps_tags = False
     own = defaultdict(list)
-    for entity_id in draft.ledger.mentioned_by(source):
+    for entity_id in draft.ledger.sources.mentioned_by(source):
         own[entity_id] = [s for s in draft.statements(entity_id).values() if s.source == source]
     for entity_id, statements in own.items():
         _withdraw(draft, draft[entity_id], statements, Cause(entity_id, source))

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from kg.governance.permissions import users_named
+from kg.ledger.credentials import Tokens
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
 from kg.model import documents, entities, identity, samples
@@ -258,7 +259,7 @@ class BotReport:
     @cached_property
     def _bots(self) -> dict[str, bool]:
         """For each token's name, whether its latest token is a bot's."""
-        return {each.name: each.bot for each in self._ledger.tokens.all()}
+        return {each.name: each.bot for each in Tokens(self._ledger.database).all()}
 
 
 def _words(statement: Statement) -> Document:

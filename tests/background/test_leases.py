@@ -6,7 +6,8 @@ import pytest
 from kg.catalog import open_store
 from kg.ledger.leases import LeaseLostError, Leases
 from kg.ledger.ledger import Ledger, open_database
-from kg.ledger.subscribers import Webhook
+from kg.ledger.sources import Polls
+from kg.ledger.subscribers import Outboxes, Webhook, Webhooks
 from kg.model.actors import local_admin
 from kg.model.events import EventFilter
 from kg.progress import silent
@@ -37,27 +38,28 @@ def node(url):
 
 
 def cursors(ledger):
-    return ledger.webhooks.all()[0].delivered, ledger.outboxes.find("t").delivered
+    return Webhooks(ledger).all()[0].delivered, Outboxes(ledger.database).find("t").delivered
 
 
 @pytest.mark.parametrize("is_shared", [False, True], ids=["sqlite", "postgres"])
 def test_a_holder_moves_cursors_and_only_forward(request, tmp_path, is_shared):
     place = request.getfixturevalue("url") if is_shared else tmp_path / "ledger"
     with closing(Ledger(place)) as ledger:
-        ledger.webhooks.add(local_admin(), HOOK)
-        ledger.outboxes.attend("t")
-        eventually((lease := ledger.leases.seek("work")).is_held)
+        Webhooks(ledger).add(local_admin(), HOOK)
+        Outboxes(ledger.database).attend("t")
+        leases = Leases(ledger.database, 600)
+        eventually((lease := leases.seek("work")).is_held)
         for sequence in (5, 3):
-            ledger.webhooks.note(lease, HOOK.replace(delivered=sequence))
-            ledger.outboxes.note(lease, "t", sequence, 0)
+            Webhooks(ledger).note(lease, HOOK.replace(delivered=sequence))
+            Outboxes(ledger.database).note(lease, "t", sequence, 0)
             assert cursors(ledger) == (5, 5)
-        ledger.leases.give_up()
+        leases.give_up()
 
 
 def test_on_sqlite_a_server_that_was_killed_leaves_nothing_to_wait_for(tmp_path):
     for _ in range(2):
         with closing(Ledger(tmp_path / "ledger")) as ledger:
-            assert ledger.leases.seek("work").is_held()
+            assert Leases(ledger.database).seek("work").is_held()
 
 
 def test_one_of_several_has_a_lease_until_it_hands_it_over(node):
@@ -101,20 +103,20 @@ def test_the_time_of_day_of_a_node_does_not_count(node, postgres, url, monkeypat
 
 @pytest.mark.parametrize("cursor", ["webhook", "topic"])
 def test_a_holder_that_has_not_noticed_its_loss_moves_no_cursor(postgres, url, cursor, monkeypatch):
-    monkeypatch.setattr("kg.ledger.ledger.Leases", lambda database: Leases(database, 600))
     with closing(Ledger(url)) as ledger:
-        ledger.webhooks.add(local_admin(), HOOK)
-        ledger.outboxes.attend("t")
-        eventually((lease := ledger.leases.seek("work")).is_held)
+        Webhooks(ledger).add(local_admin(), HOOK)
+        Outboxes(ledger.database).attend("t")
+        leases = Leases(ledger.database, 600)
+        eventually((lease := leases.seek("work")).is_held)
         postgres.execute(url, "UPDATE leases SET holder = 'another'")
         assert lease.is_held()
         with pytest.raises(LeaseLostError):
             if cursor == "webhook":
-                ledger.webhooks.note(lease, HOOK.replace(delivered=5))
+                Webhooks(ledger).note(lease, HOOK.replace(delivered=5))
             else:
-                ledger.outboxes.note(lease, "t", 5, 0)
+                Outboxes(ledger.database).note(lease, "t", 5, 0)
         assert cursors(ledger) == (0, 0) and not lease.is_held()
-        ledger.leases.give_up()
+        leases.give_up()
 
 
 def test_a_crawl_that_outlasts_its_lease_is_not_stored(
@@ -127,12 +129,12 @@ def test_a_crawl_that_outlasts_its_lease_is_not_stored(
     crawl, source = polling.crawl, file_database("sqlite", tmp_path / "a.db", "CREATE TABLE t (a)")
     monkeypatch.setattr(polling, "crawl", outlasting)
     with closing(open_store(tmp_path / "data", silent, url=url)) as store:
-        before = store.ledger.head
+        before, leases = store.ledger.head, Leases(store.ledger.database)
         with closing(polling.Poller(configure(tmp_path, {"url": source}))) as poller:
-            poller.start(store)
+            poller.start(store, leases)
             [cause] = eventually(
                 lambda: [r.cause for r in caplog.records if r.msg == "poll failed"]
             )
-        store.ledger.leases.give_up()
+        leases.give_up()
         assert "lost the lease" in cause
-        assert (store.ledger.head, store.ledger.polls.ages()) == (before, {})
+        assert (store.ledger.head, Polls(store.ledger.database).ages()) == (before, {})

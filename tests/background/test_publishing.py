@@ -9,6 +9,7 @@ import pytest
 from confluent_kafka import KafkaError
 
 from kg import Catalog, MetadataWarning
+from kg.ledger.subscribers import Outboxes
 from kg.model import times
 from tests.builders import load, table
 from tests.connectors.brokers import Broker
@@ -114,7 +115,7 @@ def test_a_topic_holds_versions_back_until_it_is_abandoned(tmp_path, monkeypatch
         load(catalog, table("a"))
         catalog.set_retention("versions", "1d")
     with closing(ledger_in(folder)) as ledger:
-        ledger.outboxes.attend("t")
+        Outboxes(ledger.database).attend("t")
     with Catalog.open(folder) as catalog:
         after(6)
         assert catalog.apply_retention().expired["versions"] == 0

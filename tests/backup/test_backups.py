@@ -12,6 +12,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psycopg
@@ -20,7 +21,7 @@ import pytest
 from kg import Catalog, DeniedError, MetadataWarning, UnavailableError, UnreadableError, UsageError
 from kg.catalog import open_store
 from kg.ledger.audit import Audit
-from kg.ledger.dump import LEFT_OUT
+from kg.ledger.dump import LEFT_OUT, rows_of
 from kg.ledger.ledger import Ledger
 from kg.model.actors import Actor
 from kg.operations.administration import MakeBackup
@@ -82,7 +83,7 @@ def test_any_text_crosses_between_the_databases(postgres, tmp_path):
     text, ledger = "\0 \1\2 \\x00 \u2028 订单 \r\n", Ledger(None)
     with closing(ledger), ledger.transaction(), (tmp_path / "file").open("wb") as file:
         ledger.audit.note(Actor("a", "api"), "attempt.denied", None, text)
-        archive.write(file, 0, 0, ledger.dump.rows)
+        archive.write(file, 0, 0, partial(rows_of, ledger.database))
     Catalog.restore(tmp_path / "file", tmp_path / "new", ledger=(url := postgres.database()))
     with Catalog.open(tmp_path / "new", ledger=url) as restored:
         assert next(restored.audit(action="denied")).detail == text
@@ -95,7 +96,7 @@ def test_a_name_that_postgresql_cannot_index_ends_a_move_with_nothing_made(postg
     ledger = Ledger(None)
     with closing(ledger), ledger.transaction(), (tmp_path / "file").open("wb") as file:
         ledger.audit.note(Actor("a", "api"), name, None)
-        archive.write(file, 0, 0, ledger.dump.rows)
+        archive.write(file, 0, 0, partial(rows_of, ledger.database))
     with pytest.raises(UnavailableError, match=r"audit_by_action.*too long for PostgreSQL"):
         Catalog.restore(tmp_path / "file", tmp_path / "new", ledger=(url := postgres.database()))
     assert tables_in(url) == []

@@ -157,22 +157,22 @@ def test_a_connection_lost_around_the_release_of_the_lock_is_replaced(
             assert len(ledger.named(full("a"))) == 1
 
 
-def test_a_glance_finds_nothing_new_only_if_the_ledger_says_so(postgres, url, other):
+def test_a_probe_finds_nothing_new_only_if_the_ledger_says_so(postgres, url, other):
     def is_current():
-        if (socket := glance.ask()) is None:
+        if (socket := probe.ask()) is None:
             return False
         select.select([socket], [], [], 60)
-        return glance.finds_nothing_new()
+        return probe.finds_nothing_new()
 
-    with closing(Ledger(url)) as ledger, closing(ledger.glance()) as glance:
+    with closing(Ledger(url)) as ledger, closing(ledger.database.probe()) as probe:
         assert not is_current()
-        glance.prepare()
+        probe.prepare()
         assert is_current()
         other.create_token("job", "reader")
         assert not is_current()
-        ledger.catch_up()
+        ledger.database.catch_up()
         assert is_current()
         postgres.execute(url, CUT)
         assert [is_current(), is_current()] == [False, False]
-        glance.prepare()
+        probe.prepare()
         assert is_current()

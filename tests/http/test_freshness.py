@@ -135,7 +135,7 @@ def test_an_answer_follows_the_entities_that_it_names(server):
 @pytest.mark.sqlite  # On a shared ledger, a batch has to be read as soon as it is committed.
 def test_a_small_write_does_not_make_readers_wait_for_a_large_one(tmp_path, monkeypatch):
     store = open_store(tmp_path, silent)
-    store.follow_in_background()
+    store.follower.start()
     with Catalog(Session(store)) as catalog, ThreadPoolExecutor(2) as threads:
         load(catalog, table("root"), table("old"), edge("root", "old"))
         catalog.impact("root")
@@ -159,7 +159,7 @@ def test_a_query_ends_when_its_client_goes(server):
 
 def test_a_revocation_holds_before_it_has_its_turn(tmp_path):
     with closing(open_store(tmp_path, silent)) as store, ThreadPoolExecutor(1) as threads:
-        tokens = store.ledger.tokens
+        tokens = store.tokens
         leaked = tokens.create(local_admin(), "leaked", "editor", bot=False, expires_in=None)
         with store.ledger.write_lock:
             revocation = threads.submit(tokens.revoke, local_admin(), "leaked")

@@ -45,9 +45,9 @@ def store(tmp_path_factory):
 @pytest.fixture
 def request_of(store):
     def token(name):
-        return store.ledger.tokens.create(local_admin(), name, "admin", bot=False, expires_in=None)
+        return store.tokens.create(local_admin(), name, "admin", bot=False, expires_in=None)
 
-    authenticator = Authenticator(store.ledger.tokens, on_loopback=True)
+    authenticator = Authenticator(store.tokens, on_loopback=True)
     served = create_app(store, Settings(mcp_writes=True), authenticator)
     with closing(served.state):
         yield lambda name, *asked, **more: Request(served, token(name).token, *asked, **more)
@@ -180,7 +180,7 @@ def test_paused_downloads_hold_no_thread_and_no_snapshot(store, request_of, monk
         for each in paused:
             await each.begun.wait()
         await request_of("user0", "POST /api/kg/check", [table("t11", "c0")]).answer()
-        while not store.ledger.empty_journal():  # A snapshot would prevent that.
+        while not store.ledger.database.empty_journal():  # A snapshot would prevent that.
             await asyncio.sleep(0.01)
         assert not any(each.served.done() for each in paused)
         for each in paused:

@@ -5,6 +5,7 @@ import orjson
 import pytest
 
 from kg import AmbiguousError, Catalog, UsageError
+from kg.ledger.subscribers import Webhooks
 from kg.model.times import now
 from kg.runtime import feed
 from tests.builders import edge, entity, load, reached, table
@@ -134,7 +135,7 @@ def due(catalog):
     """The names in the events that the webhook has yet to be sent."""
     [webhook] = catalog.webhooks()
     ledger = catalog._backend.store.ledger  # noqa: SLF001
-    [stored] = ledger.webhooks.all()
+    [stored] = Webhooks(ledger).all()
     return [e.full_name for e in feed.follow(ledger, webhook.delivered, 100, stored.filter).events]
 
 
@@ -146,7 +147,7 @@ def test_a_webhook_follows_a_rename(tmp_path, is_of_format_1):
         if is_of_format_1:
             wanted = {"types": ["table"], "kinds": ["created"], "within": "wh.db.public"}
             stored = orjson.dumps([HOOK["url"], wanted, [HOOK["allow"]]])
-            database = catalog._backend.store.ledger.webhooks._db  # noqa: SLF001
+            database = catalog._backend.store.ledger.database  # noqa: SLF001
             with database.transaction():
                 database.run("UPDATE webhooks SET subscription = ?", stored)
         load(catalog, table("early"))

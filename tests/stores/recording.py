@@ -20,6 +20,7 @@ from pathlib import Path
 from kg import Catalog, ProposedError
 from kg.ledger.ledger import Ledger
 from kg.ledger.migrations import FORMAT_VERSION
+from kg.ledger.subscribers import Outboxes
 from kg.model.times import iso
 from tests.builders import (
     EVERYTHING,
@@ -175,7 +176,7 @@ def _record(folder, target):
         schemas = _fill_by_other_protocols(server.http)
         tokens = _govern(catalog, server.url)
     with contextlib.closing(Ledger(folder / "ledger.sqlite")) as ledger:
-        ledger.outboxes.attend("catalog-events")
+        Outboxes(ledger.database).attend("catalog-events")
     with Catalog.open(folder) as catalog:
         # Last, so that no server ever sends it anything.
         catalog.add_webhook("tables", "http://127.0.0.1/hook", types="table", allow="127.0.0.1/32")

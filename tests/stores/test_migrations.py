@@ -17,6 +17,7 @@ from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres import commits, tables
 from kg.model import files
 from kg.model.model import Model
+from kg.runtime.purging import encrypt_stored
 from tests.builders import ROOT, load, names, table
 from tests.servers import Server, eventually
 from tests.stores.recording import STORES, content_of, postgres_dump_of
@@ -96,7 +97,7 @@ def test_a_backup_is_migrated_as_its_ledger_is(place, tmp_path, request, key):
     url = request.getfixturevalue("postgres").database() if isinstance(place, str) else None
     Catalog.restore(FIRST / "catalog.backup", tmp_path / "restored", ledger=url)
     with closing(Ledger(place)) as ledger:
-        ledger.encrypt_stored()
+        encrypt_stored(ledger)
     restored, migrated = contents(url or tmp_path / "restored" / "ledger.sqlite"), contents(place)
     for name in ("format", "statements", "sources"):
         assert restored[name] == migrated[name]

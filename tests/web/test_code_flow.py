@@ -11,6 +11,7 @@ from api.http.settings import Settings
 from api.http.sign_on.callers import SignOn
 from api.http.sign_on.client import SECRET_VARIABLE, Attempt
 from kg import UnavailableError
+from kg.ledger.credentials import Sessions
 from tests.http.sign_on.providers import AUDIENCE, CLIENT, GROUPS, TOKEN, Issuer, serving
 from tests.ledgers import ledger_in
 from tests.web.visitors import Visitor, audited, notice
@@ -52,7 +53,7 @@ def test_groups_give_a_role_and_teams_and_each_tab_gets_back_to_its_page(issuer,
     assert visitor.account == ("ada@example.com", "editor")
     [secret] = (value for name, value in visitor.cookies.items() if "forms" not in name)
     with closing(ledger_in(site.folder)) as ledger:
-        assert ledger.sessions.find(secret).teams == ("finance", "payments")
+        assert Sessions(ledger.database).find(secret).teams == ("finance", "payments")
     assert audited(site, "session.started")[0]["subject"] == "user:ada@example.com"
     assert ways[0].params["code"] not in site.log_text
 

@@ -9,7 +9,7 @@ import pytest
 
 from api.http.page_requests import PageRequest, local
 from api.http.settings import Settings
-from kg.ledger.credentials import Session
+from kg.ledger.credentials import Session, Sessions
 from kg.ledger.ledger import Ledger, open_database
 from kg.model.actors import local_admin
 from kg.model.times import now
@@ -191,22 +191,24 @@ def test_a_session_ends_with_its_token_and_its_row_is_removed(site):
 
 def test_an_expired_session_is_not_found_although_its_row_is_there():
     with closing(Ledger(None)) as ledger:
+        sessions = Sessions(ledger.database)
         old, new = (Session("a", "editor", False, ("t",), now() + ms, "id") for ms in (0, 60_000))
-        secrets = [ledger.sessions.start(local_admin(), each, "") for each in (old, new)]
-        assert [*map(ledger.sessions.find, secrets)] == [None, new]
-        ledger.sessions.expire()
-        assert ledger.sessions.find(secrets[1]) == new
+        secrets = [sessions.start(local_admin(), each, "") for each in (old, new)]
+        assert [*map(sessions.find, secrets)] == [None, new]
+        sessions.expire()
+        assert sessions.find(secrets[1]) == new
 
 
-def test_a_sign_out_holds_while_it_waits_for_its_turn_to_write(tmp_path):
+def test_a_sign_out_holds_while_it_waits_for_the_write_lock(tmp_path):
     with closing(Ledger(tmp_path / "ledger")) as ledger, ThreadPoolExecutor(1) as thread:
+        sessions = Sessions(ledger.database)
         session = Session("a", "reader", False, (), now() + 600_000, "id")
-        secret = ledger.sessions.start(local_admin(), session, "")
+        secret = sessions.start(local_admin(), session, "")
         with ledger.write_lock:
-            ending = thread.submit(ledger.sessions.end, secret, "web")
-            eventually(lambda: ledger.sessions.find(secret) is None)
+            ending = thread.submit(sessions.end, secret, "web")
+            eventually(lambda: sessions.find(secret) is None)
         ending.result()
-        assert ledger.sessions.find(secret) is None
+        assert sessions.find(secret) is None
 
 
 def test_cookies_are_protected_and_named_by_the_port(site):

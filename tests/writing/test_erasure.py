@@ -15,7 +15,8 @@ import pytest
 from kg import Catalog, DeniedError, ProposedError
 from kg.catalog import open_store
 from kg.graph.projection import Projection
-from kg.ledger.ledger import Ledger
+from kg.ledger.database import Database
+from kg.ledger.sqlite import SqliteDatabase
 from kg.operations.base import Session
 from kg.progress import silent
 from tests.builders import (
@@ -322,7 +323,8 @@ def test_erasures_in_a_row_cost_one_build_and_one_vacuum(tmp_path, monkeypatch):
         monkeypatch.setattr(kind, name, lambda self: (work.append(name), usual(self))[1])
 
     counted(Projection, "rebuild")
-    counted(Ledger, "vacuum")
+    counted(Database, "vacuum")
+    counted(SqliteDatabase, "vacuum")
     with Catalog.open(tmp_path) as catalog:
         for n in range(3):
             catalog.delete(f"{NAME}{n}", hard=True)
@@ -344,32 +346,32 @@ def test_a_server_answers_while_it_builds_new_files_once_for_many_erasures(tmp_p
             builds.append(stage)
 
     def use(name):
-        assert store.is_ready
+        assert store.follower.is_ready
         catalog.ingest([table(name), edge("kept", name)])
         assert name in repr(catalog.lineage("kept", direction="down").nodes)
-        assert catalog.search(name, 10, 0).total == 1
+        assert catalog.search(name).total == 1
 
     purging = None
     with ThreadPoolExecutor(1) as others, closing(open_store(tmp_path, meanwhile)) as store:
-        store.follow_in_background()
+        store.follower.start()
         catalog = Catalog(Session(store))
         catalog.ingest([table("kept"), *(table(f"{NAME}{n}") for n in range(3))])
-        eventually(lambda: store.is_ready and "graph" in holding(tmp_path))
+        eventually(lambda: store.follower.is_ready and "graph" in holding(tmp_path))
         for n in range(3):
             catalog.delete(f"{NAME}{n}", hard=True, recursive=False)
-        assert store.is_purging and "graph" in holding(tmp_path)
+        assert store.purger.is_due and "graph" in holding(tmp_path)
         purging = current_thread()
-        store.purge()
-        store.purge()
+        store.purger.purge()
+        store.purger.purge()
         assert builds.count("Building the graph") == 1
-        assert (store.is_purging, holding(tmp_path)) == (False, set())
+        assert (store.purger.is_due, holding(tmp_path)) == (False, set())
         assert len(catalog.lineage("kept", direction="down").nodes) == 2
         assert catalog.verify().problems == []
 
 
 def test_a_server_that_stops_first_leaves_nothing(tmp_path):
     with closing(open_store(tmp_path, silent)) as store:
-        store.follow_in_background()
+        store.follower.start()
         Catalog(Session(store)).ingest([table(NAME)])
         eventually(lambda: "graph" in holding(tmp_path))
         Catalog(Session(store)).delete(NAME, hard=True, recursive=False)

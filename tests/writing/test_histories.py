@@ -85,7 +85,7 @@ def test_a_random_history_leaves_a_sound_catalog(tmp_path, monkeypatch, seed):
         assert counts(load(copy, tmp_path / "all.jsonld"))[:2] == (0, 0)
     with contextlib.closing(ledger_in(tmp_path)) as ledger:
         draft = Draft(ledger)
-        for entity_id in ledger.changed_ids(0, ledger.head):
+        for entity_id in ledger.log.changed_ids(0, ledger.head):
             if (stored := ledger.entity(entity_id)) and not stored.deleted:
                 draft.touch(entity_id, Cause(entity_id, "test"))
         batch = Batch(draft)

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import orjson
 
 from kg.formats.export.options import FORMATS, ExportOptions, ExportReport, Job
-from kg.ledger.view import View
+from kg.ledger.ledger import LedgerView
 from kg.model import filters, identity, labels
 from kg.model.documents import map_references, places, references, target
 from kg.model.entities import ENDS, Entity, encode
@@ -21,7 +21,7 @@ _LABEL_DETAILS = ("labelType", "state", "reason")
 
 
 def export(
-    ledger: View,
+    ledger: LedgerView,
     options: ExportOptions,
     lineage: Collection[str] | None,
     open_output: Callable[[], BinaryIO],
@@ -50,7 +50,7 @@ class Selection:
     """An entity has to pass each kind of filter, by any one of that kind's values."""
 
     def __init__(
-        self, ledger: View, options: ExportOptions, lineage: Collection[str] | None
+        self, ledger: LedgerView, options: ExportOptions, lineage: Collection[str] | None
     ) -> None:
         """`lineage` holds the ids that the lineage filter leaves."""
         self._ledger = ledger

@@ -14,7 +14,7 @@ from typing import BinaryIO
 import msgspec
 
 from kg.errors import UsageError
-from kg.ledger.view import View
+from kg.ledger.ledger import LedgerView
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.finder import Ref
@@ -33,7 +33,7 @@ class Job:
     entities: Iterable[Entity]
     """To be read once: by type and name, and then edges. They hold no secret, and refer only to
     each other."""
-    ledger: View
+    ledger: LedgerView
     output: BinaryIO
     base_iri: str | None = None
     publisher: str | None = None

@@ -211,8 +211,8 @@ class PostgresDatabase(Database):
             raise self._reported(error) from error
         self._follow(self._descendant(row, known))
 
-    def glance(self) -> "PostgresGlance":
-        return PostgresGlance(self._pool, lambda: self._known.nonce)
+    def probe(self) -> "PostgresProbe":
+        return PostgresProbe(self._pool, lambda: self._known.nonce)
 
     def _descendant(self, row: tuple[Any, ...], known: Commit) -> Commit:
         self._require_known((last := Commit(*row[:-1])).format)
@@ -239,7 +239,7 @@ _LAST = statement("SELECT nonce FROM commits ORDER BY number DESC LIMIT 1")
 _REST_OF_AN_ANSWER = 0.005
 
 
-class PostgresGlance:
+class PostgresProbe:
     """Asks for the last commit without blocking, so that an event loop can.
 
     It reports no failure. The caller then calls `catch_up`, which does.

@@ -51,27 +51,27 @@ def test_a_schema_by_id_may_be_cached_and_a_subject_may_not(registry, subject):
 @pytest.mark.parametrize("restarted", [False, True])
 def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, monkeypatch, restarted):
     def application():
-        authenticator = Authenticator(ledger.tokens, on_loopback=True)
+        authenticator = Authenticator(store.tokens, on_loopback=True)
         made = create_app(store, Settings(), authenticator)
         stack.callback(made.state.close)
         return made
 
     with closing(open_store(tmp_path, silent)) as store, ExitStack() as stack:
         stack.enter_context(LoggedErrors().collected())  # The outage is logged.
-        ledger, glance = store.ledger, store.ledger.glance()
-        monkeypatch.setattr(ledger, "glance", lambda: glance)
+        ledger, probe = store.ledger, store.ledger.database.probe()
+        monkeypatch.setattr(ledger.database, "probe", lambda: probe)
         client = TestClient(application())
         good, bad = (
-            ledger.tokens.create(local_admin(), n, "editor", bot=False, expires_in=None)
+            store.tokens.create(local_admin(), n, "editor", bot=False, expires_in=None)
             for n in "ab"
         )
-        ledger.tokens.revoke(local_admin(), "b")
+        store.tokens.revoke(local_admin(), "b")
         client.post("/registry/subjects/s/versions", json=SCHEMA, auth=("", good.token))
         if restarted:
             client = TestClient(application())
         ledger.close()
-        if glance:  # On PostgreSQL it has a connection of its own.
-            glance.close()
+        if probe:  # On PostgreSQL it has a connection of its own.
+            probe.close()
 
         def get(path, token):
             return client.get(f"/registry{path}", auth=("", token))

@@ -7,6 +7,7 @@ from api.http.access import Authenticator
 from api.http.settings import Settings
 from api.http.sign_on import provider
 from api.http.sign_on.callers import SignOn
+from kg.ledger.credentials import Tokens
 from kg.ledger.ledger import Ledger
 from tests.http.sign_on.providers import AUDIENCE, GROUPS, Issuer
 
@@ -32,7 +33,7 @@ def issuer():
 @pytest.fixture(scope="module")
 def tokens():
     with closing(Ledger(None)) as ledger:
-        yield ledger.tokens
+        yield Tokens(ledger.database)
 
 
 @pytest.fixture
