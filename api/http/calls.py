@@ -18,15 +18,12 @@ from api.http.page_requests import PageRequest
 from api.http.pools import PoolName, Pools
 from api.http.settings import Settings
 from kg import DeniedError, UnavailableError
-from kg.ledger.ledger import Ledger
-from kg.local import LocalCatalog
 from kg.model.model import Model
 from kg.operations import wire
 from kg.operations.base import Session
 from kg.runtime.denials import Denials
 from kg.runtime.freshness import Freshness
 from kg.runtime.store import Store
-from kg.writing.writer import Writer
 
 if TYPE_CHECKING:
     from api.http.routing import Route
@@ -143,22 +140,6 @@ class Call:
         """Does nothing if a response has begun."""
         if not self.status:
             await response(self.scope, self.receive, self.send)
-
-    @property
-    def ledger(self) -> Ledger:
-        return self.state.store.ledger
-
-    @property
-    def catalog(self) -> LocalCatalog:
-        return LocalCatalog(
-            self.state.store, self.caller.acting_by(self.protocol), self.warnings.append
-        )
-
-    @property
-    def writer(self) -> Writer:
-        """For another tool's protocol. With no token, what is written is that tool's word."""
-        actor = self.caller.acting_by(self.protocol, unnamed=self.protocol)
-        return Writer(self.state.store, actor, self.warnings.append)
 
     def note_denial(self, error: DeniedError, route: str) -> None:
         """Takes it to the audit log."""

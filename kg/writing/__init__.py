@@ -1,1 +1,0 @@
-"""The kinds of write. Each plans a draft, has the gate judge it, and commits the verdict."""
