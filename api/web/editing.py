@@ -59,7 +59,7 @@ def edit(call: Call, body: Body, ref: str) -> Response:
         return overview.render(call, entity.id, form, refused)
     stays_open = "" if form.field == "description" else form.field
     if call.warnings:
-        return overview.render(call, entity.id, form, Editing(stays_open), warnings=call.warnings)
+        return overview.render(call, entity.id, form, Editing(stays_open))
     anchor = "#column" if form.column else ""
     return rendering.see_other(form.address(entity, edit=stays_open) + anchor)
 

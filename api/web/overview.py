@@ -187,7 +187,9 @@ class Overview:
         return ListTests(self.entity.id, limit=_TESTS).run(self._view)
 
 
-def render(call: Call, ref: str, state: PageState, editing: Editing, **notices: object) -> Response:
+def render(
+    call: Call, ref: str, state: PageState, editing: Editing, proposed: int | None = None
+) -> Response:
     with call.session.view() as view:
         subject = view.find(ref, deleted=True)
         if (entity := subject.entity).is_edge:
@@ -206,7 +208,8 @@ def render(call: Call, ref: str, state: PageState, editing: Editing, **notices: 
             address=partial(state.address, entity),
             fingerprint=fingerprint,
             filter_for=filter_for,
-            **{"proposed": None, "warnings": []} | notices,
+            proposed=proposed,
+            warnings=call.warnings,
         )
 
 
@@ -221,7 +224,7 @@ def overview(
     proposed: Whole | None = None,
 ) -> Response:
     state = PageState(column=column, find=find_, offset=offset)
-    return render(call, ref, state, Editing(edit), proposed=proposed)
+    return render(call, ref, state, Editing(edit), proposed)
 
 
 @router.get("/entity/{ref}/policies", role="reader", pool="query")
