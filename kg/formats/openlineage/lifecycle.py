@@ -1,8 +1,16 @@
-"""Whether a dataset exists, by the drops, renames, writes and reads that events have told of.
+"""Whether a dataset exists, according to the reads, writes, drops and renames in the events.
 
-Its state has the latest of those under `lifecycle`, and the time of the latest drop under
-`dropped`. `former` has the names that it was renamed from, and `readers` the jobs and datasets
-whose edges start at it. A rename drops the old name.
+Events come in any order, so each fact is kept with its time, and the latest wins. A rename counts
+as a drop of the old name. These keys of a dataset's state belong to this module:
+
+    lifecycle   the latest read, write or drop, as a `Sighting`
+    dropped     the time of the latest drop
+    former      the keys that it was renamed from, each with the time
+    renamed     on a former name: its `lifecycle` when the catalog's entity was renamed
+    foretold    set while it is only named in a drop or a rename whose run has not completed
+    readers     the keys of the jobs and datasets that state an edge from it
+
+Times are in microseconds since 1970.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,80 +22,116 @@ from kg.formats.openlineage import runs
 from kg.formats.source_state import SourceStates
 from kg.model.structure import Document
 
-KEPT_READERS = 200
-SWAP = 3_600_000_000
-"""A name that is in use again this many microseconds after its rename was only being refilled."""
+_MOST_READERS = 200
+_SWAP_WINDOW = 3_600_000_000
+"""One hour."""
 
 
 class Change(NamedTuple):
-    """Of two at one time, the one by which it exists is the later."""
+    """What an event says has happened to a dataset. At equal times, existing sorts last."""
 
     time: int
     exists: bool = True
     former: str = ""
+    """For a rename, the key of the old name."""
+
+
+class Sighting(NamedTuple):
+    """Whether a dataset existed at a time. It is stored as a list."""
+
+    time: int
+    exists: bool
+    run: str = ""
+    """A hash of the run's id, because the id itself has to go when the run expires or is erased."""
 
 
 def note_mention(state: Document, is_foretold: bool) -> None:
-    """A drop or a rename makes no dataset, and its new name none before its run completes."""
-    if is_foretold and not state:
-        state["foretold"] = True
-    elif not is_foretold:
+    """A dataset that is only named in a drop or a rename is not created. Any other mention is."""
+    if not is_foretold:
         state.pop("foretold", None)
+    elif not state:
+        state["foretold"] = True
 
 
-def note_reader(states: SourceStates, reader: str, read: Iterable[str]) -> None:
-    for state in (states[text] for text in read if text not in ("", reader)):
-        if reader not in state.setdefault("readers", []):
-            state["readers"] = [*state["readers"], reader][-KEPT_READERS:]
+def note_reader(states: SourceStates, reader: str, inputs: Iterable[str]) -> None:
+    for key in inputs:
+        if key in ("", reader):
+            continue
+        readers = states[key].setdefault("readers", [])
+        if reader not in readers:
+            states[key]["readers"] = [*readers, reader][-_MOST_READERS:]
 
 
 def note_run(states: SourceStates, run_id: str, run: Document, origin: Origin) -> None:
-    """A read shows that a dataset was there when the run began, and a write when it ended."""
+    run_hash = sha256(run_id.encode()).hexdigest()[:16]
+    for key, change in _changes_by(run).items():
+        note_change(states, key, change, origin, run_hash)
+
+
+def _changes_by(run: Document) -> dict[str, Change]:
+    """An input existed when the run began, and an output when it ended.
+
+    A drop or a rename replaces those, and counts only once the run has completed.
+    """
     time, event_type = run["state"]
     if event_type not in ("COMPLETE", "RUNNING"):
-        return
-    read = (text for feed in runs.feeds(run) for text in feed.inputs)
-    changes = dict.fromkeys(read, Change(run.get("start", time)))
+        return {}
+    inputs = (key for feed in runs.feeds(run) for key in feed.inputs)
+    changes = dict.fromkeys(inputs, Change(run.get("start", time)))
     changes |= dict.fromkeys(run["outputs"], Change(time))
-    for text, told in run.get("changes", {}).items():
-        change = Change(*told)
+    for key, stored in run.get("changes", {}).items():
+        change = Change(*stored)
         if change.former or not change.exists:
             changes.pop(change.former, None)
-            changes.pop(text, None)
-            changes |= {text: change} if event_type == "COMPLETE" else {}
-    for text, change in changes.items():
-        # A run's id must not outlast the run, or its job's erasure.
-        note_change(states, text, change, origin, sha256(run_id.encode()).hexdigest()[:16])
+            changes.pop(key, None)
+            if event_type == "COMPLETE":
+                changes[key] = change
+    return changes
 
 
 def note_change(
-    states: SourceStates, text: str, change: Change, origin: Origin, run_id: str = ""
+    states: SourceStates, key: str, change: Change, origin: Origin, run_hash: str = ""
 ) -> None:
-    """A run's drop replaces its own read or write, since its events may come in any order."""
-    state = states[text]
+    state = states[key]
     if "written" not in state:
         return  # It is a job, or has been erased.
-    was_gone, earlier = is_gone(state), state.get("lifecycle")
-    told = [change.time, change.exists, run_id]
-    if earlier is None or told > earlier or (run_id and run_id == earlier[2] and not change.exists):
-        states.open(text, origin)["lifecycle"] = told
+    was_gone, sighting = is_gone(state), Sighting(change.time, change.exists, run_hash)
+    if "lifecycle" not in state or _replaces(sighting, latest(state)):
+        states.open(key, origin)["lifecycle"] = [*sighting]
     if change.exists:
         state.pop("foretold", None)
     else:
-        states.open(text, origin)["dropped"] = max(change.time, state.get("dropped", 0))
+        states.open(key, origin)["dropped"] = max(change.time, state.get("dropped", 0))
     if change.former and states[change.former]:
-        former = states.open(text, origin).setdefault("former", {})
-        former[change.former] = max(change.time, former.get(change.former, 0))
-        state["former"] = dict(sorted(former.items(), key=lambda each: each[1])[-runs.KEPT :])
-        note_change(states, change.former, Change(change.time, exists=False), origin, run_id)
-        note_reader(states, text, [change.former])
+        _note_former_name(states.open(key, origin), change)
+        note_change(states, change.former, Change(change.time, exists=False), origin, run_hash)
+        note_reader(states, key, [change.former])
     if was_gone and not is_gone(state):
-        for other in neighbours(states, text):
+        for other in neighbours(states, key):  # Their edges led past it, and now end at it again.
             states.open(other, origin)
 
 
-def latest(state: Document) -> Change:
-    return Change(*state.get("lifecycle", (0, True))[:2])
+def _replaces(new: Sighting, old: Sighting) -> bool:
+    """The later wins, except that a run's drop always replaces that run's own read or write."""
+    is_same_run = bool(new.run) and new.run == old.run
+    return new > old or (is_same_run and not new.exists)
+
+
+def _note_former_name(state: Document, rename: Change) -> None:
+    times = state.get("former", {})
+    times[rename.former] = max(rename.time, times.get(rename.former, 0))
+    oldest_first = sorted(times.items(), key=lambda each: each[1])
+    state["former"] = dict(oldest_first[-runs.KEPT :])
+
+
+def note_renamed(state: Document) -> None:
+    """Notes on a former name that the catalog's entity has taken the new one."""
+    state["renamed"] = state["lifecycle"]
+
+
+def latest(state: Document) -> Sighting:
+    """A dataset exists until an event says otherwise."""
+    return Sighting(*state.get("lifecycle", (0, True)))
 
 
 def is_gone(state: Document) -> bool:
@@ -100,19 +144,27 @@ def is_ephemeral(state: Document) -> bool:
 
 
 def is_reused(state: Document) -> bool:
-    """Whether anything has happened under a name since the rename that is noted as `renamed`."""
-    (time, _, run_id), (since, exists, by) = state["renamed"], state["lifecycle"]
-    return bool(exists or (since > time and not (run_id and run_id == by)))
+    """Whether this is a former name that exists again, or that another run has dropped since."""
+    if "renamed" not in state:
+        return False
+    rename, last = Sighting(*state["renamed"]), latest(state)
+    is_same_run = bool(rename.run) and rename.run == last.run
+    return last.exists or (last.time > rename.time and not is_same_run)
+
+
+def is_swap(state: Document) -> bool:
+    """Whether a former name was reused so soon that its table was only being replaced."""
+    return latest(state).time - Sighting(*state["renamed"]).time < _SWAP_WINDOW
 
 
 def former_names(state: Document) -> list[str]:
-    """Those since it was last dropped, the latest at the end."""
+    """The keys that it was renamed from since its last drop, oldest first."""
     since = state.get("dropped", 0)
-    return [text for text, time in state.get("former", {}).items() if time >= since]
+    return [key for key, time in state.get("former", {}).items() if time >= since]
 
 
-def neighbours(states: SourceStates, text: str) -> Iterator[str]:
-    """The jobs and the datasets that state edges at a dataset."""
-    state = states[text]
+def neighbours(states: SourceStates, key: str) -> Iterator[str]:
+    """The keys of the jobs and datasets that state an edge from or to this dataset."""
+    state = states[key]
     others = (*state.get("readers", ()), *state.get("written", ()))
     return (other for other in others if other and states[other])

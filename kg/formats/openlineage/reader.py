@@ -11,7 +11,7 @@ from kg.formats.datasets import Flow
 from kg.formats.messages import MalformedError, require_storable
 from kg.formats.openlineage import columns, events, lifecycle, runs
 from kg.formats.openlineage.accumulation import Accumulation
-from kg.formats.openlineage.naming import Namer, facet, place_of
+from kg.formats.openlineage.naming import Namer, facet, pipeline_and_task
 from kg.formats.openlineage.runs import EVERY_COLUMN, Feed
 from kg.formats.source_state import SourceStates
 from kg.model import names
@@ -51,18 +51,18 @@ class Reader:
         for (job, run_id), origin in self._runs.items():
             if run_id:  # A job event tells what the job would do, and not what has happened.
                 lifecycle.note_run(states, run_id, states[job]["runs"][run_id], origin)
-        for text, origin in list(states.touched.items()):
-            if "runs" in (state := states[text]):
-                self._note_columns(text, origin)
+        for key, origin in list(states.touched.items()):
+            if "runs" in (state := states[key]):
+                self._note_columns(key, origin)
                 runs.note_outputs(state)
-                self._note_oldest(text, origin)
+                self._note_oldest(key, origin)
                 state["runs"] = runs.pruned(state["runs"])
         yield from namer.settle()
-        for text, origin in states.touched.items():
-            if "runs" in states[text]:
-                yield from self._job(text, origin)
-            elif not namer.is_gone(text):
-                yield from self._dataset(text, origin)
+        for key, origin in states.touched.items():
+            if "runs" in states[key]:
+                yield from self._job(key, origin)
+            elif not namer.is_gone(key):
+                yield from self._dataset(key, origin)
         reports = [each for each in self._reports if not namer.is_gone(each[0].dataset)]
         yield from events.assertion_readings(reports, namer.of, states.source)
         yield from states.readings("facets")
@@ -70,15 +70,15 @@ class Reader:
     def _note_columns(self, job: str, origin: Origin) -> None:
         """A schema takes columns back once its run has completed, which a later event may tell."""
         for run in self._states[job]["runs"].values():
-            for text, rows in run["outputs"].items():
-                if "written" not in (state := self._states[text]):
+            for key, rows in run["outputs"].items():
+                if "written" not in (state := self._states[key]):
                     continue  # It has been erased, or no event has named it since format 1.
-                told = run.get("lineage", {}).get(text, ())
+                told = run.get("lineage", {}).get(key, ())
                 named = {row[0] for row in (*rows, *told)} - {EVERY_COLUMN}
                 columns.note_written(state, job, named, run["time"])
-                time = run.get("schemas", {}).get(text) if run["state"][1] == "COMPLETE" else None
+                time = run.get("schemas", {}).get(key) if run["state"][1] == "COMPLETE" else None
                 if time and columns.take_back(state, job, time):
-                    self._states.open(text, origin)
+                    self._states.open(key, origin)
 
     def _note_oldest(self, job: str, origin: Origin) -> None:
         """An output that its job forgets keeps its inputs, so lineage can lead past its drop."""
@@ -89,8 +89,8 @@ class Reader:
                 told = {"time": time, "inputs": feed.inputs, "rows": feed.rows}
                 self._states.open(made, origin)["madeFrom"] = told
 
-    def _dataset(self, text: str, origin: Origin) -> Iterator[Record]:
-        state, naming, source = self._states[text], self._namer.of(text), self._states.source
+    def _dataset(self, key: str, origin: Origin) -> Iterator[Record]:
+        state, naming, source = self._states[key], self._namer.of(key), self._states.source
         columns.prepare(state)
         described, placeholders = _described(state)
         body = datasets.identity(naming) | described
@@ -99,20 +99,20 @@ class Reader:
             told for name, (_, told) in state.get("facets", {}).items() if name != "symlinks"
         ):
             body["placeholder"] = True
-        defines = self._namer.is_made_anew(text)
+        defines = self._namer.is_made_anew(key)
         yield Record(
-            body, origin, source, text, True, placeholders, names=(naming,), defines=defines
+            body, origin, source, key, True, placeholders, names=(naming,), defines=defines
         )
-        feeds = self._own_feeds(text, state.get("dropped", 0), set())
+        feeds = self._own_feeds(key, state.get("dropped", 0), set())
         for (start, end), flow in self._flows(feeds, None).items():
             body = datasets.edge(start, end, {"source": "OpenLineage"} | flow.details())
-            yield Record(body, origin, source, text, True, names=(start, end))
-        folder = self._namer.folder(text)
+            yield Record(body, origin, source, key, True, names=(start, end))
+        folder = self._namer.folder(key)
         for ends in permutations((naming.reference, folder)) if folder else ():
             # They are the same data, so what is written to either reaches the readers of both.
             body = {"entityType": "lineage", "lineageDetails": {"source": "OpenLineage"}}
             body |= zip(ENDS, ends, strict=True)
-            yield Record(body, origin, source, text, True, names=(naming,))
+            yield Record(body, origin, source, key, True, names=(naming,))
 
     def _columns(self, state: Document) -> list[Document]:
         """Until events list its own, a renamed dataset has those of its former name."""
@@ -120,34 +120,34 @@ class Reader:
         listed = (columns.of(each) for each in (state, *formers) if "written" in each)
         return next(filter(None, listed), [])
 
-    def _own_feeds(self, text: str, since: int, passed: set[str]) -> Iterator[Feed]:
+    def _own_feeds(self, key: str, since: int, passed: set[str]) -> Iterator[Feed]:
         """What a dataset is made from, by its own facets and by what was renamed to it."""
-        state = self._states[text]
+        state = self._states[key]
         if (told := state.get("lineage")) and told["time"] >= since:
-            yield Feed(text, [row[1] for row in told["rows"] if row[1]], told["rows"])
+            yield Feed(key, [row[1] for row in told["rows"] if row[1]], told["rows"])
         for former, time in state.get("former", {}).items():
             if time < since or "written" not in (old := self._states[former]):
                 continue
             rows = [[each["name"], former, each["name"]] for each in columns.of(old)]
-            feed = self._past(Feed(text, [former], rows), former, passed, time)
+            feed = self._past(Feed(key, [former], rows), former, passed, time)
             # A former name that is in use again is another dataset's.
             yield feed if lifecycle.is_gone(old) else feed._replace(inputs=feed.inputs[1:])
 
-    def _job(self, text: str, origin: Origin) -> Iterator[Record]:
-        state, source = self._states[text], self._states.source
-        pipeline, task = self._namer.of(text), place_of(state)[1]
+    def _job(self, key: str, origin: Origin) -> Iterator[Record]:
+        state, source = self._states[key], self._states.source
+        pipeline, task = self._namer.of(key), pipeline_and_task(state)[1]
         described, placeholders = _described(state)
         described["lastOutcome"] = runs.outcome(state["runs"])
         body = datasets.identity(pipeline)
         body |= {"tasks": [described | {"name": task}]} if task else described
         if not (state["runs"] or "facets" in state):  # Only another job's lineage names it.
             body["placeholder"] = True
-        yield Record(body, origin, source, text, True, placeholders, names=(pipeline,))
+        yield Record(body, origin, source, key, True, placeholders, names=(pipeline,))
         state.setdefault("outputs", {})
-        yield from self._archive(text, origin)
+        yield from self._archive(key, origin)
         runs.forget_oldest_outputs(state)
         earlier = [made for made in runs.earlier_outputs(state) if self._states[made]]
-        yield from self._edges(text, origin, runs.current(state), earlier, text)
+        yield from self._edges(key, origin, runs.current(state), earlier, key)
 
     def _archive(self, job: str, origin: Origin) -> Iterator[Record]:
         """Moves the edges of a job's oldest outputs to a part of the source for each output.
@@ -168,7 +168,7 @@ class Reader:
     ) -> Iterator[Record]:
         """The `earlier` outputs keep the SQL that wrote them."""
         state, source = self._states[job], self._states.source
-        pipeline, task = self._namer.of(job), place_of(state)[1]
+        pipeline, task = self._namer.of(job), pipeline_and_task(state)[1]
         made_by = {"pipeline": [pipeline.reference], "task": task and [names.quote(task)]}
         sql = state.get("sql", {})
         older_sql = {self._namer.of(made): sql.get(made, (0, {}))[1] for made in earlier}
@@ -213,45 +213,45 @@ class Reader:
 
     def _past_the_gone(self, feed: Feed, passed: set[str]) -> Feed:
         """Data that went through a table which has been dropped still came from its sources."""
-        for text in feed.inputs:
-            if self._states[text] and self._namer.is_gone(text):
-                feed = self._past(feed, text, passed, self._states[text].get("dropped", 0))
+        for key in feed.inputs:
+            if self._states[key] and self._namer.is_gone(key):
+                feed = self._past(feed, key, passed, self._states[key].get("dropped", 0))
         return feed
 
-    def _past(self, feed: Feed, text: str, passed: set[str], time: int) -> Feed:
+    def _past(self, feed: Feed, key: str, passed: set[str], time: int) -> Feed:
         """Adds what one of its inputs was made from, until that time."""
-        if text in passed or len(passed) >= _MOST_PASSED:
+        if key in passed or len(passed) >= _MOST_PASSED:
             return feed
-        passed.add(text)
-        earlier = [self._past_the_gone(each, passed) for each in self._feeds_of(text, passed, time)]
+        passed.add(key)
+        earlier = [self._past_the_gone(each, passed) for each in self._feeds_of(key, passed, time)]
         origins = defaultdict(list)
         for column, *start in (row for each in earlier for row in each.rows):
             origins[column.casefold()].append(start)
-        used = [row for row in feed.rows if row[1] == text and row[2]]
+        used = [row for row in feed.rows if row[1] == key and row[2]]
         rows = [[row[0], *start] for row in used for start in origins[row[2].casefold()]]
         rows += ([EVERY_COLUMN, *start] for start in origins[EVERY_COLUMN])
         inputs = [*feed.inputs, *(start for each in earlier for start in each.inputs)]
         return feed._replace(inputs=inputs, rows=[*feed.rows, *rows])
 
-    def _feeds_of(self, text: str, passed: set[str], time: int) -> Iterator[Feed]:
+    def _feeds_of(self, key: str, passed: set[str], time: int) -> Iterator[Feed]:
         """By the jobs that last wrote it before that time, or else by all that write it."""
-        for key in self._namer.keys(text):
-            yield from self._own_feeds(key, 0, passed)
-            jobs = [self._states[job] for job in self._states[key].get("written", ()) if job]
-            jobs = [job for job in jobs if job.get("outputs", {}).get(key, {}).get("inputs")]
-            before = [job for job in jobs if job["outputs"][key]["time"] <= time]
-            told = self._states[key].get("madeFrom")
+        for alias in self._namer.keys(key):
+            yield from self._own_feeds(alias, 0, passed)
+            jobs = [self._states[job] for job in self._states[alias].get("written", ()) if job]
+            jobs = [job for job in jobs if job.get("outputs", {}).get(alias, {}).get("inputs")]
+            before = [job for job in jobs if job["outputs"][alias]["time"] <= time]
+            told = self._states[alias].get("madeFrom")
             if told and not before and (told["time"] <= time or not jobs):
-                yield Feed(key, told["inputs"], told["rows"])
+                yield Feed(alias, told["inputs"], told["rows"])
                 continue
             for job in before or jobs:
-                yield from (feed for feed in runs.current(job) if feed.output == key)
+                yield from (feed for feed in runs.current(job) if feed.output == alias)
 
-    def _namings(self, texts: list[str]) -> dict[str, Naming]:
+    def _namings(self, keys: list[str]) -> dict[str, Naming]:
         """One that has been erased has no state. One that was dropped keeps its edges for its
         return, if the catalog ever had it."""
         namer = self._namer
-        known = (text for text in texts if self._states[text])
+        known = (key for key in keys if self._states[key])
         return {t: namer.of(t) for t in known if not namer.is_gone(t) or namer.is_stored(t)}
 
 

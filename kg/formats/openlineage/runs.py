@@ -66,13 +66,13 @@ def redefined(first: Document, second: Document) -> Document:
 def joined(first: Document, second: Document) -> Document:
     """The rows that either has for each output."""
     return {
-        text: sorted(map(list, {*map(tuple, [*first.get(text, ()), *second.get(text, ())])}))
-        for text in first | second
+        key: sorted(map(list, {*map(tuple, [*first.get(key, ()), *second.get(key, ())])}))
+        for key in first | second
     }
 
 
-def drops(run: Document, text: str) -> bool:
-    return not run.get("changes", {}).get(text, (0, True))[1]
+def drops(run: Document, key: str) -> bool:
+    return not run.get("changes", {}).get(key, (0, True))[1]
 
 
 class Feed(NamedTuple):
@@ -87,17 +87,17 @@ class Feed(NamedTuple):
 
 def feeds(run: Document) -> Iterator[Feed]:
     told, fed = run.get("lineage", {}), set()
-    for text in (each for each in run["outputs"] | told if not drops(run, each)):
-        rows = run["outputs"].get(text, [])
-        if text in told:
-            rows = superseded(rows, told[text])
-        is_exact = text in told or run.get("isExact", False)
+    for key in (each for each in run["outputs"] | told if not drops(run, each)):
+        rows = run["outputs"].get(key, [])
+        if key in told:
+            rows = superseded(rows, told[key])
+        is_exact = key in told or run.get("isExact", False)
         inputs = {dataset for _, dataset, _ in rows if dataset}.union(
             () if is_exact else run["inputs"]
         )
         fed |= inputs
-        yield Feed(text, sorted(inputs), rows, text in told or (is_exact and bool(inputs)))
-    if rest := [text for text in run["inputs"] if text not in fed]:
+        yield Feed(key, sorted(inputs), rows, key in told or (is_exact and bool(inputs)))
+    if rest := [key for key in run["inputs"] if key not in fed]:
         yield Feed(None, rest, [])
 
 
@@ -131,10 +131,10 @@ def note_outputs(job: Document) -> None:
     outputs = job.setdefault("outputs", {})
     for run in _completed(job["runs"]):
         time = run["state"][0]
-        for text, inputs, rows, is_exact in feeds(run):
-            if text is None:
+        for key, inputs, rows, is_exact in feeds(run):
+            if key is None:
                 continue
-            known = outputs.setdefault(text, {"inputs": [], "columns": {}})
+            known = outputs.setdefault(key, {"inputs": [], "columns": {}})
             known["time"] = max(time, known.get("time", time))
             if (inputs or is_exact) and time >= known.get("inputsTime", time):
                 known |= {"inputs": inputs, "inputsTime": time, "isExact": is_exact}
@@ -152,16 +152,16 @@ def oldest_outputs(job: Document) -> list[str]:
 
 
 def forget_oldest_outputs(job: Document) -> None:
-    for text in oldest_outputs(job):
-        del job["outputs"][text]
-    named = {*job["outputs"], *(text for run in job["runs"].values() for text in run["outputs"])}
-    job["sql"] = {text: told for text, told in job.get("sql", {}).items() if text in named}
+    for key in oldest_outputs(job):
+        del job["outputs"][key]
+    named = {*job["outputs"], *(key for run in job["runs"].values() for key in run["outputs"])}
+    job["sql"] = {key: told for key, told in job.get("sql", {}).items() if key in named}
 
 
 def earlier_outputs(job: Document) -> list[str]:
     """Those that later completed runs have left out, the earliest first."""
-    times = sorted((known["time"], text) for text, known in job["outputs"].items())
-    return [text for time, text in times if time < times[-1][0]]
+    times = sorted((known["time"], key) for key, known in job["outputs"].items())
+    return [key for time, key in times if time < times[-1][0]]
 
 
 def current(job: Document) -> Iterator[Feed]:
@@ -172,7 +172,7 @@ def current(job: Document) -> Iterator[Feed]:
     """
     exact = _declared(job)
     yield from (feed for each in exact for feed in each)
-    yield from (last_feed(job, text) for text in sorted(job.get("outputs", ())))
+    yield from (last_feed(job, key) for key in sorted(job.get("outputs", ())))
     told = telling(job["runs"]).values()
     completed = [[*feeds(run)] for run in told if run["state"][1] == "COMPLETE"]
     yield from (feed for each in completed for feed in each if feed.output is None)
@@ -180,12 +180,12 @@ def current(job: Document) -> Iterator[Feed]:
         yield from (_without_guesses(feed, exact + completed) for feed in feeds(run))
 
 
-def last_feed(job: Document, text: str) -> Feed:
+def last_feed(job: Document, key: str) -> Feed:
     """What completed runs last said of an output."""
-    known = job["outputs"][text]
+    known = job["outputs"][key]
     inputs = known["inputs"]
     rows = [row for _, told in known["columns"].values() for row in told if row[1] in inputs]
-    return _without_guesses(Feed(text, inputs, rows, known.get("isExact", False)), _declared(job))
+    return _without_guesses(Feed(key, inputs, rows, known.get("isExact", False)), _declared(job))
 
 
 def _declared(job: Document) -> list[list[Feed]]:
@@ -197,7 +197,7 @@ def _without_guesses(feed: Feed, others: list[list[Feed]]) -> Feed:
     inputs = set(feed.inputs)
     for other in () if feed.is_exact else others:
         for own in (each for each in other if each.output == feed.output and each.is_exact):
-            inputs -= {text for each in other for text in each.inputs}.difference(own.inputs)
+            inputs -= {key for each in other for key in each.inputs}.difference(own.inputs)
     return feed._replace(inputs=sorted(inputs.union(row[1] for row in feed.rows if row[1])))
 
 

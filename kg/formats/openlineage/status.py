@@ -1,7 +1,7 @@
 """How a pipeline's latest runs are going. That makes no version, so it is read from states."""
 
 from kg.formats.openlineage import runs
-from kg.formats.openlineage.naming import place_of
+from kg.formats.openlineage.naming import pipeline_and_task
 from kg.ledger.ledger import Ledger
 from kg.model import identity, samples
 from kg.model.entities import ENDS, Entity
@@ -16,7 +16,7 @@ def of_pipeline(ledger: Ledger, pipeline: Entity, *, is_admin: bool = False) -> 
     for statement in ledger.statements(pipeline.id):
         job = ledger.identities.dossiers(statement.part).get(statement.source, {})
         if status := runs.status(job.get("runs", {})):
-            if task := place_of(job)[1]:
+            if task := pipeline_and_task(job)[1]:
                 tasks.append({"name": task} | status)
             else:
                 own.append(status)
