@@ -1,7 +1,7 @@
-"""The options of a crawl, with the rules that say what to test of topics."""
+"""The options of a crawl: its patterns, and the rules that say what to test of topics."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -12,9 +12,14 @@ MOST_SAMPLES = 100
 
 
 Rule = Mapping[str, object]
-"""As `catagraph.yaml` has it."""
+"""One entry under `tests` in `catagraph.yaml`."""
 _KEYS = ("topics", "schema", "minRate", "maxRate", "window")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+HINT = "A pattern is a glob of a topic's whole name."
+INTERNAL = "_"
+"""Starts the names of what Kafka and Confluent's tools keep for themselves."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +84,7 @@ def expectation_of(topic: str, rules: Sequence[Rule]) -> Expectation:
 
 
 def unmatched_patterns(topics: Sequence[str], rules: Sequence[Rule]) -> list[str]:
-    """The patterns that match none of these."""
+    """The rules' patterns that match none of these topics."""
     patterns = (each for rule in rules if "topics" in rule for each in _patterns(rule))
     return [each for each in patterns if not any(_matches(topic, each) for topic in topics)]
 
@@ -114,3 +119,101 @@ def _rate(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 1e18:
         raise UsageError("A rate is a number of messages a second. Give 0 or more.")
     return float(value)
+
+
+class Patterns:
+    """Globs of `schema` or `schema.table`, in any letter case. Exclusion wins."""
+
+    def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
+        self._include = {text: _parts(text) for text in include}
+        self._exclude = {text: _parts(text) for text in exclude}
+        self._matched: set[str] = set()
+
+    def __str__(self) -> str:
+        return ascii((sorted(self._include), sorted(self._exclude)))
+
+    def takes(self, *name: str) -> bool:
+        """Whether a table is wanted, or a schema for its own sake."""
+        is_included = self._match(self._include, name) or not self._include
+        return not self._match(self._exclude, name) and is_included
+
+    def looks_into(self, schema: str) -> bool:
+        may_hold = any(fnmatchcase(schema.casefold(), p[0]) for p in self._include.values())
+        return self.takes(schema) or (may_hold and not self._match(self._exclude, [schema]))
+
+    def give_up_on(self, schema: str) -> None:
+        """Counts the patterns that fit an unlisted schema as matched, since they may be right."""
+        every = self._include | self._exclude
+        self._matched.update(t for t, p in every.items() if fnmatchcase(schema.casefold(), p[0]))
+
+    def check(self) -> list[str]:
+        """Call it after the last `takes`. Returns warnings about patterns that matched nothing."""
+        hint = "A pattern is schema or schema.table."
+        return check_matched(self._include, self._exclude, self._matched, hint)
+
+    def _match(self, patterns: dict[str, list[str]], name: Sequence[str]) -> bool:
+        folded = [part.casefold() for part in name]
+        found = [
+            text
+            for text, parts in patterns.items()
+            if len(parts) <= len(name) and all(map(fnmatchcase, folded, parts))
+        ]
+        self._matched.update(found)
+        return bool(found)
+
+
+def check_matched(
+    include: Iterable[str], exclude: Iterable[str], matched: Collection[str], hint: str
+) -> list[str]:
+    """A pattern that matches nothing is an error if it includes, and else gets a warning."""
+    if idle := [f'"{text}"' for text in include if text not in matched]:
+        raise UsageError(
+            f"Nothing matches the included {' or '.join(idle)}, so nothing was stored. {hint} "
+            "Correct it, or leave it out."
+        )
+    return [f'the pattern "{t}" matches nothing. {hint}' for t in exclude if t not in matched]
+
+
+def found_nothing(what: str, place: str) -> UsageError:
+    return UsageError(
+        f"The crawl found no {what} in {place}, so nothing was stored. Check the URL, the patterns "
+        "and the user's rights. If there are none, use --force."
+    )
+
+
+def _parts(text: str) -> list[str]:
+    parts = names.split(text.casefold())
+    if len(parts) > 2 or not all(parts):
+        raise UsageError(
+            f'The pattern "{text}" is neither schema nor schema.table. Write one such as '
+            'sales or *.tmp_*, with "quotes" around a part that holds a dot.'
+        )
+    return parts
+
+
+class Selection:
+    """Globs of a whole name, in any letter case. Exclusion wins."""
+
+    def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
+        if not all((*include, *exclude)):
+            raise UsageError("A pattern is empty. Write one such as orders.* or *-retry.")
+        self._include, self._exclude = include, exclude
+        self._matched: set[str] = set()
+
+    def takes(self, *names: str) -> bool:
+        """Whether to crawl one topic or subject. Any of its names may match a pattern."""
+        including = self._matching(self._include, names)
+        if self._matching(self._exclude, names):
+            return False
+        if names[0].startswith(INTERNAL):
+            return any(pattern.startswith(INTERNAL) for pattern in including)
+        return bool(including) or not self._include
+
+    def check(self) -> list[str]:
+        """Call it after the last `takes`. Returns warnings about patterns that matched nothing."""
+        return check_matched(self._include, self._exclude, self._matched, HINT)
+
+    def _matching(self, patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+        found = [p for p in patterns if any(fnmatchcase(n.casefold(), p.casefold()) for n in names)]
+        self._matched.update(found)
+        return found

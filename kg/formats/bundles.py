@@ -1,4 +1,4 @@
-"""Inputs as one tar stream, so that a server reads them as their owner's disk would have them."""
+"""Input files as one tar archive, so that a server reads them as the client would have."""
 
 import errno
 import os
@@ -94,7 +94,7 @@ def single(name: str, content: BinaryIO, meter: Meter) -> Bundle:
 
 
 def _rewound(content: BinaryIO) -> BinaryIO:
-    """Another handle on the file, which can be closed without closing that."""
+    """A second handle on the file, at its start. Closing it leaves the first open."""
     content.seek(0)
     handle = os.fdopen(os.dup(content.fileno()), "rb")
     handle.seek(0)

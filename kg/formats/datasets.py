@@ -44,7 +44,8 @@ def _plain(columns: list[Document]) -> list[Document]:
 class Flow:
     """What a tool tells of the columns on one edge.
 
-    It is always partial: no tool lists the columns that are only read, and few those that filter.
+    The mapping is always partial: no tool lists the columns that are only read, and few list
+    those that filter.
     """
 
     mapped: dict[str, set[str]] = field(default_factory=dict)

@@ -23,7 +23,7 @@ def printable(path: Path) -> str:
 
 @dataclass(frozen=True, slots=True)
 class FileSystem:
-    """The disk, or what was sent along with a file. A sender's paths never reach the disk."""
+    """The disk, or the files that a request sent. A sender's path is never opened on the disk."""
 
     open: Callable[[Path], BinaryIO] = lambda path: path.open("rb")
     has: Callable[[Path], bool] = os.path.isfile
@@ -56,7 +56,7 @@ class Located:
 
     @property
     def key(self) -> Path:
-        """The same for every way to name one file."""
+        """A path that is equal for all the ways to name one file."""
         return self.path.resolve() if self.file_system is DISK else self.path
 
 

@@ -188,7 +188,8 @@ def _line(line: str, origin: Origin, decoder: _Decoder) -> Value:
 def _quickly(line: str) -> Any:
     """orjson's reading, if it is sure to be right.
 
-    It would round a huge integer, and take the last of repeated keys, which loses a colon.
+    orjson rounds a huge integer, and keeps only the last of repeated keys. A repeated key shows as
+    a colon that is missing when the value is encoded again.
     """
     try:
         data = orjson.loads(line)

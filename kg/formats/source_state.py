@@ -24,12 +24,12 @@ _PROFILE = "datasetProfile"
 
 
 class SourceStates:
-    """One source's, during one write. If that is a snapshot, they start `afresh`."""
+    """One source's states during one write. For `--sync` they start empty, or `afresh`."""
 
     def __init__(self, identities: Identities, source: str, *, afresh: bool) -> None:
         self.source = source
         self.touched: dict[str, Origin] = {}
-        """The keys that this write is about, each with where it last was."""
+        """The keys that this write changes, each with the place of its last message."""
         self.other_parts: set[str] = set()
         """Parts of the source that have no state, and that this write replaces too."""
         self.passed_over: Counter[str] = Counter()
@@ -44,7 +44,7 @@ class SourceStates:
         return self._stored[key]
 
     def __getitem__(self, key: str) -> Document:
-        """Empty if there is none. Only one that has been opened may be changed."""
+        """A key's state, which is empty if it has none. To change it, use `open`."""
         if key not in self._own:
             stored = {} if self.afresh else self._of_all(key).get(self.source, {})
             self._own[key] = deepcopy(stored)
@@ -55,12 +55,12 @@ class SourceStates:
         return self[key]
 
     def every(self, key: str) -> list[Document]:
-        """With those of other sources, for a name has to mean the same whoever writes it."""
+        """This source's state for a key, and then those of the other sources."""
         others = (body for source, body in self._of_all(key).items() if source != self.source)
         return [self[key], *others]
 
     def readings(self, noun: str) -> Iterator[Reading]:
-        """They come after the records, each of which is in the part that its state names."""
+        """The changed states, and the snapshot of their parts. Yield these after the records."""
         for key in self.touched:
             if self.afresh or self[key] != self._of_all(key).get(self.source, {}):
                 yield _with_ages(self.source, key, self[key])
@@ -71,7 +71,7 @@ class SourceStates:
 
 
 def _with_ages(source: str, key: str, body: Document | None) -> SourceState:
-    """With the ages that its expiry goes by. A run of DataHub's is as old as its last word."""
+    """Adds the times that retention goes by. A DataHub run dates from its last message."""
     if not body:
         return SourceState(source, key, None)
     oldest_run = now() if key.startswith(_DATAHUB_RUN) else runs.oldest(body.get("runs", {}))

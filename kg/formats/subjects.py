@@ -15,8 +15,6 @@ from kg.model.records import Reading, Record, Rejection, SourceState
 from kg.model.references import known_to_tools
 from kg.model.subjects import DOSSIER, LATEST, Reference, topic_named_by
 
-__all__ = ["DOSSIER", "Reference", "Subject", "Version", "located", "readings", "spared"]
-
 _MOST_STEPS = 100
 """From a schema to its farthest reference."""
 
@@ -32,9 +30,9 @@ class Subject(msgspec.Struct, omit_defaults=True):
     name: str
     level: Level
     versions: list[Version]
-    """The live ones."""
+    """The versions that are not deleted."""
     topic: str | None = None
-    """Where the subject is not named `<topic>-value`."""
+    """Its topic, if the subject is not named `<topic>-value`."""
     error: str | None = None
     hidden: list[Version] = msgspec.field(default_factory=list)
     """Soft-deleted versions that others refer to."""
@@ -131,7 +129,7 @@ def readings(
 
 
 def _latest(subject: Subject, sources: Sources) -> Schema:
-    """A topic goes on carrying the message that it did in the first version."""
+    """The latest schema. In Protobuf, the topic's message stays that of the first version."""
     first, *later = sorted(subject.versions, key=lambda each: each.version)
     schema = parse(sources.of([first, *later][-1]), lenient=True)
     if later and schema.language == "PROTOBUF":

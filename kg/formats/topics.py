@@ -136,7 +136,7 @@ def read_schema(
 
 
 def _full_name(directory: Directory, ref: str) -> str:
-    """Of a topic that exists, or of a new one. A bare name's is in the only messaging service."""
+    """The full name of an existing or new topic. A new bare name goes in the only service."""
     try:
         entity = find_entity(directory, ref, ("topic",), deleted=True)
     except NotFoundError:

@@ -5,7 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from kg.formats.subjects import DOSSIER
+from kg.model.subjects import DOSSIER
 from tests.ledgers import ledger_in
 
 

@@ -14,7 +14,7 @@ import trustme
 from confluent_kafka.admin import AdminClient
 
 from kg import Catalog
-from kg.connectors.patterns import Selection
+from kg.connectors.options import Selection
 from kg.connectors.streams import endpoints, kafka
 from kg.model.samples import MASK, WITHHELD
 from tests.builders import counts, live

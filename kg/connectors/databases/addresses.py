@@ -12,7 +12,7 @@ from kg.errors import UsageError
 from kg.model.foreign import platforms
 
 NO_DATABASE = "default"
-"""Stands in for the level that a platform lacks."""
+"""The name of the database on a platform that has only schemas."""
 
 _FILES = ("sqlite", "duckdb")
 _SNOWFLAKE_DOMAIN = ".snowflakecomputing.com"
@@ -29,7 +29,7 @@ class Address:
 
     @property
     def file_url(self) -> str | None:
-        """Of a file, a URL that works in any folder."""
+        """For a database in a file, its URL with an absolute path."""
         is_file = self.platform in _FILES
         return f"{self.platform}:///{self.url.database}" if is_file else None
 

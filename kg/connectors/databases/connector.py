@@ -14,11 +14,9 @@ from kg.connectors import passwords
 from kg.connectors.base import Connector, CrawlRequest
 from kg.connectors.databases import addresses
 from kg.connectors.databases.addresses import Address
-from kg.connectors.databases.database import Database
+from kg.connectors.databases.database import Database, Inspected
 from kg.connectors.databases.dependencies import Dependencies
-from kg.connectors.databases.inspected import Inspected
-from kg.connectors.options import CrawlOptions
-from kg.connectors.patterns import Patterns, found_nothing
+from kg.connectors.options import CrawlOptions, Patterns, found_nothing
 from kg.errors import UnavailableError, UnreadableError, UsageError
 from kg.formats.crawl import DATABASE_KEY
 from kg.formats.crawl.document import Crawl, Schema, Table
@@ -101,7 +99,7 @@ def _connect(kind: type[Database], address: Address) -> Iterator[Database]:
 
 
 def _cause(error: Exception, address: Address) -> str:
-    """The driver's words, as one line."""
+    """The driver's message as one line, without passwords."""
     text = passwords.hide(str(getattr(error, "orig", None) or error), address.url)
     return text.strip().partition("\n")[0].rstrip(".")
 
@@ -140,7 +138,7 @@ class Watermark:
     """
 
     def __init__(self, earlier: str | None, scope: str) -> None:
-        """Marks that were made in another scope match nothing."""
+        """`scope` is the location and the patterns. If either changes, all is read again."""
         self._earlier = set((earlier or "").split())
         self._scope = scope
         self._marks: set[str] = set()
@@ -209,7 +207,7 @@ class _SchemaReader:
 
     @contextmanager
     def _reading(self, schema: Schema) -> Iterator[None]:
-        """A query that fails costs only its schema."""
+        """If a query fails, notes the error on this schema, and the crawl goes on."""
         try:
             yield
         except SQLAlchemyError as error:
@@ -220,7 +218,7 @@ class _SchemaReader:
 
 
 def _with_hidden(schemas: list[Schema], existing: dict[str, set[str]]) -> list[Schema]:
-    """What exists and was not listed is hidden from this user."""
+    """Adds the tables that exist but are hidden from this user, as excluded."""
     by_name = {schema.name: schema for schema in schemas}
     for name, tables in existing.items():
         schema = by_name.setdefault(name, Schema(name, is_excluded=True))

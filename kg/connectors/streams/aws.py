@@ -8,7 +8,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, ProfileNotFound
 
-from kg.connectors.patterns import Selection
+from kg.connectors.options import Selection
 from kg.connectors.streams import aws
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
@@ -35,7 +35,7 @@ _LEVELS: dict[str, Level] = {
 
 @contextmanager
 def connect(endpoint: Endpoint) -> Iterator[Any]:
-    """A failure that the caller does not take for its own ends the crawl."""
+    """A client of the endpoint's service. An error that the caller lets through ends the crawl."""
     config = Config(
         connect_timeout=endpoint.timeout,
         read_timeout=endpoint.timeout,
@@ -63,7 +63,7 @@ def connect(endpoint: Endpoint) -> Iterator[Any]:
 
 
 def listed(client: Any, call: str, key: str, **parameters: object) -> list[Any]:
-    """Every page."""
+    """The items of all pages of a listing."""
     pages = client.get_paginator(call).paginate(**parameters)
     return [item for page in pages for item in page.get(key, ())]
 

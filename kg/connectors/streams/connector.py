@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kg.connectors.base import Connector, CrawlRequest, CrawlSource, connector_for
-from kg.connectors.options import CrawlOptions, unmatched_patterns
-from kg.connectors.patterns import HINT, Selection, found_nothing
+from kg.connectors.options import HINT, CrawlOptions, Selection, found_nothing, unmatched_patterns
 from kg.connectors.streams import endpoints
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.registry import Registry
@@ -208,7 +207,7 @@ def _unseen(
         if name in hidden or topic in hidden:
             yield name
         elif broker and topic and topic not in listed:
-            continue  # It goes with its topic.
+            continue  # Its topic has gone, so the subject is retired too.
         elif registry and (not registry.names or registry.may_have(name)):
             yield name  # An empty registry may well be the wrong one.
 

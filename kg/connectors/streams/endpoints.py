@@ -65,7 +65,7 @@ _FORMS = {
 class Endpoint:
     scheme: str
     host: str
-    """Of Kafka, its first brokers with commas between. Of AWS, the region."""
+    """For Kafka, the bootstrap brokers with commas between them. For AWS, the region."""
     path: str
     user: str | None = field(repr=False)
     password: str | None = field(repr=False)
@@ -81,12 +81,12 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        """Without any secret."""
+        """The URL without its login and its parameters."""
         return f"{self.scheme}://{self.host}{self.path}"
 
     @property
     def location(self) -> str:
-        """A broker's is as OpenLineage writes a namespace."""
+        """A broker's location is written as OpenLineage writes its namespace."""
         if not self.is_broker:
             return f"{REGISTRY}:{self.address}"
         return namespaces.location(self.address.partition(",")[0]).text
@@ -107,7 +107,7 @@ class Endpoint:
 
     @property
     def url(self) -> str:
-        """With its secrets."""
+        """The whole URL, with its secrets."""
         login = ":".join(_quoted(each) for each in (self.user, self.password) if each is not None)
         query = "&".join(f"{key}={_quoted(value)}" for key, value in self.parameters.items())
         return f"{self.scheme}://{login and f'{login}@'}{self.host}{self.path}?{query}"
@@ -124,7 +124,7 @@ class Endpoint:
         return f"crawl:{service or self.location}/schemas"
 
     def cause(self, said: object) -> str:
-        """Another program's words, as one short line without the secrets that it was given."""
+        """A driver's or a server's message, as one short line without this URL's secrets."""
         basic = base64.b64encode(f"{self.user}:{self.password}".encode()).decode()
         text = passwords.hide_all(str(said), [self.password, basic], self.parameters.items())
         line = "".join(filter(str.isprintable, " ".join(text.split()))).rstrip(".")

@@ -22,7 +22,7 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
-from kg.connectors.patterns import INTERNAL, Selection
+from kg.connectors.options import INTERNAL, Selection
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
 from kg.formats.crawl.document import Aspect, Broker, Gap, Settings, Topic
@@ -45,7 +45,7 @@ _K = TypeVar("_K")
 _T = TypeVar("_T")
 _GRACE = 2
 """The seconds that librdkafka gets to report a timeout of its own."""
-# Without a logger librdkafka writes to standard error. This one leads nowhere.
+# Without a logger, librdkafka writes to standard error. This one discards everything.
 _SILENT = logging.Logger("librdkafka")
 _SILENT.addHandler(logging.NullHandler())
 
@@ -54,13 +54,13 @@ class Clients:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.last_trouble: KafkaError | None = None
-        """Why a connection failed. The call that needed it says no more than that it did."""
+        """Why a connection last failed. A call's own error does not give that cause."""
 
     def admin(self) -> AdminClient:
         return self._made(AdminClient, {})
 
     def consumer(self) -> Consumer:
-        """It has to name a group. It joins none, as long as it is only assigned partitions."""
+        """A consumer has to name a group, but does not join it if it is assigned partitions."""
         settings = {
             "group.id": "catagraph-samples",
             "enable.auto.commit": False,
@@ -73,7 +73,7 @@ class Clients:
         return self._made(Consumer, settings)
 
     def producer(self) -> Producer:
-        """It tries for as long as it lives, and lets no message pass one that has failed."""
+        """The producer retries until it is closed, and keeps the messages in order."""
         settings = {
             "enable.idempotence": True,
             "enable.gapless.guarantee": True,
@@ -177,7 +177,7 @@ class _Cluster:
         self.found.out_of_sight = sorted([*excluded, *self._not_surely_gone(unlisted)])
 
     def _not_surely_gone(self, names: list[str]) -> Iterator[str]:
-        """A list leaves out what the user may not describe. Asked by name, a broker says which."""
+        """The list of topics omits those that the user may not see, so ask for each by name."""
         if not names:
             return
         # Unlike `list_topics`, this never lets the broker create a topic.
@@ -266,7 +266,7 @@ def _gap(aspect: Aspect, cause: str, name: str) -> Gap:
 
 
 def _settings(entries: Mapping[str, ConfigEntry]) -> Settings:
-    """Of the settings that have no field, those that were set for this topic."""
+    """A setting that has no field of its own is kept only if it was set for this topic."""
     settings = Settings()
     for key, entry in sorted(entries.items()):
         if entry.value is None or entry.is_sensitive:

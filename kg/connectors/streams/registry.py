@@ -15,10 +15,10 @@ from msgspec import Struct
 
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
-from kg.formats.subjects import Reference, Sources, Subject, Version
+from kg.formats.subjects import Sources, Subject, Version
 from kg.languages import LANGUAGES, LEVELS, InvalidSchemaError, Level, SchemaSource
 from kg.model.limits import MEBIBYTE
-from kg.model.subjects import LATEST
+from kg.model.subjects import LATEST, Reference
 
 _S = TypeVar("_S")
 _T = TypeVar("_T", bound=Hashable)
@@ -51,7 +51,7 @@ class Calls:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint, self._bytes = endpoint, 0
         self._lost: str | None = None
-        """Why it cannot be reached. Each further request would wait as long."""
+        """Why the registry cannot be reached. Once this is set, no more requests are made."""
         # A compressed answer could not be bounded as it arrives.
         headers = {"accept-encoding": "identity"}
         headers["accept"] = "application/vnd.schemaregistry.v1+json, application/json"
@@ -178,11 +178,11 @@ class Registry:
 
     @cached_property
     def names(self) -> set[str]:
-        """Of the subjects that it lists to this user."""
+        """The subjects that the registry lists to this user."""
         return set(self._pages("/subjects", list[str])[0])
 
     def may_have(self, subject: str) -> bool:
-        """A list leaves out what the user may not read. Asked by name, a registry says which."""
+        """The list of subjects omits those that the user may not read, so ask for it by name."""
         if subject in self.names:
             return True
         try:
@@ -191,7 +191,7 @@ class Registry:
             return True
 
     def subjects(self, is_wanted: Callable[[str], bool]) -> list[Subject]:
-        """The other subjects that these refer to come with those versions alone, as hidden."""
+        """The wanted subjects. A version that they refer to is added too, as a hidden one."""
         names = sorted(filter(is_wanted, self.names))
         usual, listed = self._level("/config", _USUAL_LEVEL), self._listed() if names else {}
         found: dict[str, Subject] = {}
@@ -232,7 +232,7 @@ class Registry:
         return by_subject
 
     def _pages(self, path: str, form: type[list[_T]]) -> tuple[list[_T], bool]:
-        """With whether that is surely all. A registry may give less than is asked, or not page."""
+        """The items, and whether they are surely all. A registry may ignore `offset` or `limit`."""
         found: dict[_T, None] = {}
         offset = 0
         while page := self._calls.get(path, form, offset=offset, limit=PAGE):
@@ -243,7 +243,7 @@ class Registry:
         return [*found], True
 
     def _one_by_one(self, name: str) -> list[_Entry]:
-        """What is not found has been deleted since it was listed."""
+        """A subject's versions, by one request each. One that was just deleted is skipped."""
         path = f"/subjects/{_escaped(name)}/versions"
         entries = []
         for number in self._calls.get(path, list[int]):

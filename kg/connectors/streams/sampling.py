@@ -44,7 +44,7 @@ class Decoder:
     def __init__(self, registry: Registry | None) -> None:
         self._registry = registry
         self._schemas: dict[int | UUID, Schema | str] = {}
-        """Each with its schema, or with why there is none."""
+        """By id or guid: the schema, or the reason why there is none."""
         self._troubles: dict[str, str] = {}
 
     def text(self, topic: str, message: Message) -> str:

@@ -108,7 +108,7 @@ class _Tester:
         return Result(time, "Failed" if verdict else "Success", details)
 
     def _measured(self, topic: Topic, recent: list[Message], time: int, window: int) -> float:
-        """A few messages are counted. Of many, the last offsets tell how many hold a message."""
+        """Counts the messages if they are few. Otherwise estimates from the last offsets."""
         since = time - window * 1000
         if (count := sum(each.time >= since for each in recent)) < RECENT:
             return count / window

@@ -79,12 +79,12 @@ class _Reader:
             yield from self._listed(schema, table)
 
     def _out_of_sight(self) -> Iterator[str]:
-        """What earlier crawls found, and this one had no way to find."""
+        """The full names of what earlier crawls found, and this one was unable to see."""
         crawl = self._crawl
         schemas = {names.printable(each.name): each for each in crawl.schemas}
         excluded = {(s, names.printable(t)) for s, each in schemas.items() for t in each.excluded}
         for each in (each for each in crawl.schemas if not each.is_excluded):
-            # No crawl has called them so, if their schema was renamed since they were last read.
+            # If their schema has been renamed, the earlier paths below do not lead to these tables.
             above = names.split(self._names.of(crawl.database, each.name).full_name)
             yield from (names.join([*above, names.printable(table)]) for table in each.excluded)
         for name, parent in self._names.partitions.items():
@@ -101,7 +101,7 @@ class _Reader:
                 yield earlier[1].full_name
 
     def _stored_partitions(self) -> Iterator[Reading]:
-        """One that is stored as a table joins its parent, unless others have written on it."""
+        """Merges each partition stored as a table into its parent, unless others describe it."""
         joined = []
         for partition, parent in self._names.partitions.items():
             if not (stored := self._names.stored_partition(partition)):
@@ -210,13 +210,13 @@ class _Reader:
             "toEntity": end.reference,
             "lineageDetails": details,
         }
-        stand_in = {"entityType": "table", "fullyQualifiedName": start.full_name}
+        placeholder = {"entityType": "table", "fullyQualifiedName": start.full_name}
         return Record(
             body,
             self._origin,
             self._source,
             partial=True,  # Another source may decide which columns its ends have.
-            placeholders=(stand_in,) if is_placeholder else (),
+            placeholders=(placeholder,) if is_placeholder else (),
             names=(start, end),
         )
 
@@ -251,7 +251,7 @@ class _Reader:
 
 
 def _referred(key: Key, target: Target) -> list[str]:
-    """Nothing, unless every column is known."""
+    """The full names of the columns that a key points at. Empty if one of them is unknown."""
     found = [target.column(name) for name in key.target_columns]
     full = [f"{target.naming.full_name}.{names.quote(printable(c))}" for c in found if c]
     return full if len(full) == len(key.columns) else []

@@ -48,9 +48,9 @@ class Column(_Struct):
     required: bool = False
     comment: str | None = None
     base_type: str | None = None
-    """What a type of the user's own is made from."""
+    """For a domain or another user-defined type, the built-in type behind it."""
     stable_id: str | None = None
-    """What a rename leaves as it was, and nothing else ever has."""
+    """An id that survives a rename, and is never used for another column."""
     expression: str | None = None
     """The SQL that computes it, if it is a generated column."""
 
@@ -74,13 +74,13 @@ class Call(_Struct):
     reads: list[Read] = []
     """What the function reads, or may read, itself or through others."""
     is_opaque: bool = False
-    """Whether it may read more than that."""
+    """Whether it may also read tables that are not in `reads`."""
 
 
 class ExcludedView(_Struct):
     name: TableName
     reads: list[TableName]
-    """Itself, or through functions and other excluded views."""
+    """The tables that it reads, directly or through functions and other excluded views."""
 
 
 class Table(_Struct):
@@ -95,7 +95,7 @@ class Table(_Struct):
     """What a view, or a table's policies and rules, depend on, where the database tracks that."""
     calls: list[Call] = []
     excluded_views: list[ExcludedView] = []
-    """Those that a view may read."""
+    """For a view, the views that it may read and that the crawl leaves out."""
     columns: list[Column] = []
     keys: list[Key] = []
     altered: str | None = None
@@ -119,7 +119,7 @@ class Schema(_Struct):
     stable_id: str | None = None
     tables: list[Table] = []
     partitions: dict[str, TableName] = {}
-    """Each with the table that it belongs to."""
+    """By a partition's name, the table that it belongs to."""
     excluded: list[str] = []
     """Its other tables, which the patterns leave out or the user may not see."""
     is_excluded: bool = False
@@ -140,7 +140,7 @@ class Crawl(_Struct):
     """When the crawl began, in milliseconds since 1970."""
     comment: str | None = None
     command: str | None = None
-    """What repeats it with `--force`."""
+    """The command that repeats the crawl with `--force`."""
     is_forced: bool = False
     may_hide: bool = False
     """Whether the database leaves out what the user may not see, without a word."""
@@ -151,7 +151,7 @@ class Crawl(_Struct):
 
 
 def converted(given: object, kind: type[_Document], origin: Origin) -> _Document:
-    """What a connector sent, of a database or of streams."""
+    """Checks a connector's document against its type."""
     try:
         found = msgspec.convert(given, kind)
         msgspec.json.encode(found)  # It refuses text that is not Unicode.
@@ -191,13 +191,13 @@ class Topic(_Struct):
 
 
 class Gap(_Struct):
-    """What the broker did not tell. The catalog keeps what it had there."""
+    """A question that the broker did not answer. The catalog keeps its earlier answer."""
 
     aspect: Aspect
     cause: str
     topic: str | None = None
     group: str | None = None
-    """With neither, the question was about them all."""
+    """If neither a topic nor a group is given, the gap concerns all of them."""
 
 
 class Broker(_Struct):
@@ -207,7 +207,7 @@ class Broker(_Struct):
     out_of_sight: list[_Name] = []
     """Topics of earlier crawls that the patterns leave out, or that the user may not see."""
     account: str | None = None
-    """Whose topics they are, where one location has those of many."""
+    """The AWS account that has the topics."""
 
 
 class Schemas(_Struct):
@@ -220,16 +220,16 @@ class Schemas(_Struct):
 class Streams(_Struct):
     platform: _Name
     location: _Name
-    """The broker's, if there is one."""
+    """The broker's location, or else the registry's."""
     label: str
     broker: Broker | None = None
     schemas: Schemas | None = None
     command: str | None = None
-    """What repeats the crawl with `--force`."""
+    """The command that repeats the crawl with `--force`."""
     warnings: list[str] = []
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    """For a message."""
+    """Lists the first few names for a message, and counts the rest."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -22,16 +22,16 @@ _SEARCHED = {"duckdb": "main", "snowflake": "PUBLIC"}
 class Target:
     naming: Naming
     columns: list[str]
-    """As far as they are known."""
+    """The names of its columns, as far as they are known."""
     is_listed: bool
-    """Whether it is one of the crawl's."""
+    """Whether this crawl lists it."""
     is_missing: bool = False
     """Whether neither the crawl nor the catalog has it."""
     is_placeholder: bool = False
     """Whether it is in another database, so that a placeholder may stand in for it."""
 
     def column(self, name: str) -> str | None:
-        """As the table spells it."""
+        """A column's name as the table spells it, if the table has it."""
         alike = (each for each in self.columns if each.casefold() == name.casefold())
         return name if name in self.columns else next(alike, None)
 
@@ -54,32 +54,35 @@ class CrawlNames:
         }
         self._seen = {*self._tables, *excluded, *self.partitions}
         self._by_folded = {_folded(name): name for name in sorted(self._seen)}
-        if service := service or self._service_of_two_in_one():
+        if service := service or self._service_of_detached_partition():
             resolver.assign(self._location, service)
         schemas = (
             (crawl.database, schema.name) for schema in crawl.schemas if not schema.is_excluded
         )
         resolver.reserve(map(self._foreign, [(crawl.database,), *schemas, *self._tables]))
 
-    def _service_of_two_in_one(self) -> str | None:
-        """A former partition's name means its parent. Under a given service it is read afresh."""
+    def _service_of_detached_partition(self) -> str | None:
+        """A detached partition's name still leads to its parent, so two tables share an entity.
+
+        Assigning that entity's service makes the resolver read all names afresh.
+        """
         listed = (self._earlier.get(tuple(map(names.printable, name))) for name in self._tables)
         shared = (i for i, count in Counter(k.id for k in listed if k).items() if count > 1)
         entity = next(filter(None, map(self._resolver.directory.entity, shared)), None)
         return names.split(entity.full_name)[0] if entity else None
 
     def of(self, *path: str) -> Naming:
-        """Of the database, a schema or a table."""
+        """The catalog's name for the database, a schema or a table."""
         return self._resolver.resolve(self._foreign(path))
 
     def earlier(self, *path: str) -> tuple[Known, Entity] | None:
-        """What an earlier crawl of this location has called so, if that is live."""
+        """The live entity that an earlier crawl of this location had at this path."""
         known = self._earlier.get(tuple(map(names.printable, path)))
         entity = known and self._resolver.directory.entity(known.id)
         return (known, entity) if known and entity and not entity.deleted else None
 
     def earlier_paths(self) -> list[tuple[str, ...]]:
-        """Of this database's schemas and tables."""
+        """The paths of the schemas and tables that earlier crawls found in this database."""
         database = names.printable(self._crawl.database)
         return [path for path in self._earlier if len(path) > 1 and path[0] == database]
 
@@ -99,7 +102,7 @@ class CrawlNames:
         return naming, self._resolver.directory.identities.sources_of(entity.id) - {SYSTEM}
 
     def target(self, name: TableName) -> Target:
-        """A partition stands for its table."""
+        """The table that a key or a view points at. For a partition, that is its parent."""
         name = self._as_seen(name) or name
         name = self.partitions.get(name, name)
         naming, listed = self.of(*name), self._tables.get(name)

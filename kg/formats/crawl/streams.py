@@ -18,6 +18,7 @@ from kg.model.records import Reading, Record, Rejection, Snapshot, SourceState
 from kg.model.references import known_to_tools
 from kg.model.statements import PARTIAL, check_source
 from kg.model.structure import Document
+from kg.model.subjects import DOSSIER
 
 # Each call's answer is a part of the statement, so that it can stay when the call fails.
 _SETTINGS, _SAMPLES, _CONSUMER = f"{PARTIAL}settings", f"{PARTIAL}samples", f"{PARTIAL}consumer:"
@@ -136,7 +137,7 @@ class _Reader:
         yield from subjects.readings(listed, location, schemas.source, resolver, self._origin)
         spared = [*subjects.spared(listed, location, resolver)]
         for name in schemas.out_of_sight:
-            key, text = subjects.DOSSIER + name, topics.reference_to(location, name)
+            key, text = DOSSIER + name, topics.reference_to(location, name)
             kept = resolver.directory.identities.dossiers(key).get(schemas.source)
             yield SourceState(schemas.source, key, kept)
             spared += (each.full_name for each in known_to_tools(resolver.directory, text))
@@ -158,7 +159,7 @@ def _part_of(consumer: str) -> str:
 
 
 def _unread_parts(broker: Broker) -> tuple[str, ...]:
-    """Where such a part was read, it is stated, though it be empty."""
+    """The parts of topics' statements that a failed call left unread, and that are to stay."""
     parts = set()
     for gap in broker.gaps:
         if gap.aspect != "consumers":

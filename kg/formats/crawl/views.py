@@ -97,7 +97,7 @@ def _sources(known: CrawlNames, reads: Iterable[Read]) -> set[SourceColumn]:
 
 
 def _add_as_read(lineage: QueryLineage, needed: set[SourceColumn]) -> None:
-    """The database refuses to drop these, whatever the tracer made of the SQL."""
+    """Adds the columns that the database says a view needs, even if tracing missed them."""
     used = lineage.indirect.union(*filter(None, lineage.outputs.values()))
     lineage.read |= needed - used
 

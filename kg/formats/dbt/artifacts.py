@@ -44,7 +44,7 @@ class Projects:
     """By project, where an earlier manifest of this write has its tables."""
 
     def open(self, data: Document, catalog: Document | None, file: str) -> Project | Rejection:
-        """One of another target is refused as a whole."""
+        """A manifest of another target than the stored one is refused as a whole."""
         project = manifest.project(data, catalog, file, self.source, self.service, self.resolver)
         try:
             earlier = project.continue_from(self.directory, has_moved=self.has_moved)

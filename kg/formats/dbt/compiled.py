@@ -20,7 +20,7 @@ class Table:
     parents: set[str] = field(default_factory=set)
     sql: str = ""
     hidden_words: set[str] = field(default_factory=set)
-    """Those of the SQL that it also runs, and that was not compiled."""
+    """The words of the SQL that it runs besides its compiled query."""
     in_warehouse: list[Document] | None = None
     added: list[str] = field(default_factory=list)
     """The columns that dbt gives it beside those of its SQL."""
@@ -91,6 +91,6 @@ class Compiled:
         return sql_lineage.unfound(sql, self._adapter, partial(self._find, table))
 
     def details(self, parent: str, table: str) -> Document:
-        """Of the edge between them."""
+        """The lineage details of the edge from a parent to a table."""
         lineage = self.traced.get(table)
         return {} if lineage is None else sql_edges.details(lineage, parent, table)

@@ -169,7 +169,7 @@ class Project:
         return is_same_file and folded(was.path[:2]) == folded(nodes.path(node)[:2])
 
     def traced(self, key: str) -> "QueryLineage | None":
-        """After `readings`. A model that has changed since it was compiled has none."""
+        """Call it after `readings`. A model that changed since it was compiled has no lineage."""
         if self._compiled is None or key in self.queries.outdated:
             return None
         return self._compiled.traced.get(self._tables[key])
@@ -197,7 +197,7 @@ class Project:
         yield Snapshot(self.source, unread_parts=(CATALOG_PART,))
 
     def _gaps(self, by_table: dict[str, list[str]]) -> Iterator[str]:
-        """What the files did not tell, once for all nodes."""
+        """Warnings about what the files lack. There is one of each kind for the whole project."""
         uncompiled, outdated = [], []
         for key in (keys[0] for keys in by_table.values()):
             with suppress(*MALFORMED):
@@ -228,7 +228,7 @@ class Project:
     def _compile(self, by_table: dict[str, list[str]]) -> "Compiled | None":
         sql, parents = {}, defaultdict(set)
         for table, keys in by_table.items():
-            with suppress(*MALFORMED):  # It is reported when its turn comes.
+            with suppress(*MALFORMED):  # `guarded` reports it later.
                 parents[table] = self._upstream(keys)[0]
                 read = [n.text for each in parents[table] for n in self._namings[each]]
                 texts = [self.queries.settle(key, read) for key in keys if key in self.built]
@@ -252,7 +252,7 @@ class Project:
         return Compiled(str(self.adapter), tables, self._table_named)
 
     def _table_named(self, reader: str, parts: list[str]) -> str | None:
-        """The project's, or else the catalog's. What the name leaves out is as in the reader's."""
+        """The table that a name in `reader`'s SQL means: the project's, or else the catalog's."""
         wanted = [*names.split(reader)[: -len(parts)], *map(names.printable, parts)]
         if own := self._by_loose_name.get(names.loosen(names.join(wanted))):
             return own

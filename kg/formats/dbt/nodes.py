@@ -12,7 +12,7 @@ from kg.model.structure import Document
 TablePath = tuple[str, ...]
 """A table's database, schema and name."""
 TABLE_KINDS = ("model", "snapshot", "seed", "source")
-"""Where several nodes are one table, the earlier kind speaks first."""
+"""Where several nodes are one table, the kind that is listed first wins."""
 MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
 """What reading a file that is not as dbt writes it may raise."""
 

@@ -29,7 +29,7 @@ _COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 class Queries:
-    """All is by unique id."""
+    """Chooses each model's SQL: the manifest's, or else the stored one. Keys are unique ids."""
 
     def __init__(self, given: Mapping[str, Document], macros: Document, adapter: str) -> None:
         self._nodes = given
@@ -46,7 +46,7 @@ class Queries:
         """The models that could not be built, so that their tables are as they were."""
         self.sql: dict[str, Any] = {}
         self.checksums: dict[str, str | None] = {}
-        """Of the code that the SQL was compiled from."""
+        """The checksum of the code that each model's SQL was compiled from."""
         self.outdated: set[str] = set()
         """The models whose code has changed since, or cannot be shown not to have."""
 
@@ -89,7 +89,7 @@ class Queries:
         return self.sql[key]
 
     def hidden_words(self, key: str) -> set[str]:
-        """After `settle`: those of the SQL that it also runs, and that was not compiled."""
+        """After `settle`: the words of the SQL that a model runs besides its compiled query."""
         code, macros = self._code(key)
         sql = str(self.sql.get(key) or "")
         return hidden_words(self._nodes[key], [*filter(None, code)], macros, sql)
@@ -99,7 +99,7 @@ class Queries:
         return _digest(*code, *macros) if all(code) else None
 
     def _code(self, key: str) -> tuple[list[str], list[str]]:
-        """That of a model and its ephemeral models, and that of the macros that they use.
+        """The code of a model and its ephemeral models, and the code of the macros they use.
 
         Macros are found by name, because dbt lists other ones after a run than after a parse.
         """
@@ -155,7 +155,7 @@ def _pattern(path: TablePath) -> str:
 
 
 def hidden_words(node: Document, code: Sequence[str], macros: Sequence[str], sql: str) -> set[str]:
-    """Those of its hooks, of its other kind of run, and of the queries that build its SQL.
+    """The words of a model's hooks, uncompiled incremental branches and template queries.
 
     `code` is its own and that of its ephemeral models, and `macros` is of those that they call.
     """
@@ -167,7 +167,7 @@ def hidden_words(node: Document, code: Sequence[str], macros: Sequence[str], sql
 
 
 def written_words(template: str) -> set[str]:
-    """Those of all the SQL that it may give."""
+    """The words of all the SQL that a template may produce."""
     return _not_compiled(template, "")
 
 
@@ -179,7 +179,7 @@ def _of_hooks(node: Document) -> set[str]:
 
 
 def _not_compiled(template: str, sql: str) -> set[str]:
-    """Those of the text between its tags, and of the strings within them."""
+    """The words that `sql` lacks, of the text between Jinja tags and of the strings in them."""
     pieces, compiled = _TAG.split(template), " ".join(sql.split())
     texts = (text for text in pieces[::2] if " ".join(text.split()) not in compiled)
     tags = (_REFERENCE.sub("", tag) for tag in pieces[1::2] if not _SILENT_TAG.match(tag))

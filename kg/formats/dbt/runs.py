@@ -25,7 +25,7 @@ _STATUSES: dict[str, Status] = {
     "warn": "Failed",
     "fail": "Failed",
 }
-"""Any other, such as `error`, vouches for nothing."""
+"""Any other status, such as `error`, is `Aborted`."""
 _NOT_RUN = ("skipped", "success", "no-op", "reused")
 
 
@@ -42,7 +42,7 @@ _ARGUMENT = re.compile(r"""(?<!=)['"]([^'",]+)['"]""")
 
 
 def results(data: Document, origin: Origin) -> dict[str, Result]:
-    """Of the tests that ran, by their unique ids."""
+    """The results of the tests that ran, by their unique ids."""
     try:
         if (data.get("args") or {}).get("which") not in _COMMANDS:
             return {}

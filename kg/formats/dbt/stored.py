@@ -26,11 +26,11 @@ class StoredNode:
     table: Entity
     statement: Statement
     known: Known | None
-    """Unless another project has used its unique id since."""
+    """Its unique id's record, unless another project has used that id since."""
 
     @property
     def path(self) -> TablePath:
-        """As dbt last gave it."""
+        """The table's path as dbt last gave it."""
         if self.known:
             return tuple(names.split(self.known.path.partition(":")[2]))
         return tuple(names.split(self.table.full_name)[1:])
@@ -54,7 +54,7 @@ def nodes_of_sources(
 def nodes_of_project(
     directory: StatementDirectory, project: str, source: str, namings: Iterable[Naming]
 ) -> dict[str, StoredNode]:
-    """Its source's nodes. For the rest, what is retired or another source's in the same service."""
+    """The source's stored nodes, and else retired ones or other sources' in the same service."""
     found = nodes_of_sources(directory, [source])
     for naming in (each for each in namings if each.text not in found):
         service = names.split(naming.full_name)[0]
@@ -113,12 +113,12 @@ class Warehouse:
                 del self.entries[key]
 
     def is_catalogued(self, table: str, keys: list[str]) -> bool:
-        """By this `catalog.json` or an earlier one."""
+        """Whether this `catalog.json` or an earlier one has listed the table."""
         seen = self.observed.get(table)
         return bool(self._entry(table, keys) or (seen and seen.catalog_time is not None))
 
     def columns_of(self, table: str, keys: list[str]) -> list[Document] | None:
-        """As whoever looked last saw them."""
+        """The table's columns, from `catalog.json` or a crawl, whichever is later."""
         entry, seen = self._entry(table, keys), self.observed.get(table)
         if entry and not (seen and seen.time > self.generated):
             return nodes.nest(nodes.in_warehouse(entry), self._adapter)

@@ -71,14 +71,14 @@ class Graph:
         return any(term(name) in stated for name in classes)
 
     def values(self, node: str, *predicates: str) -> Iterator[tuple[str, Value]]:
-        """With their properties. They count as read only once they are taken."""
+        """Pairs of a property and a value. A value counts as read only after `take`."""
         about = self._nodes.get(node, {})
         for predicate in predicates:
             held = sorted(filter(text_of, about.get(term(predicate), ())), key=_rank)
             yield from ((predicate, value) for value in held)
 
     def links(self, node: str, *predicates: str) -> list[str]:
-        """They do not count as read."""
+        """The nodes that these properties point at. They are not marked as read."""
         return [value for _, value in self.values(node, *predicates) if isinstance(value, str)]
 
     def take(self, node: str, predicate: str, value: Value) -> None:
@@ -123,7 +123,7 @@ _DOWNWARD = set(map(term, ("skos:hasTopConcept", "skos:narrower")))
 
 
 def catalog_nodes(triples: list[Quad], model: Model) -> set[str]:
-    """A node of one of the catalog's own classes is a record, though it be a dataset too."""
+    """The nodes to read as DCAT. A node of one of our own classes is read as a record instead."""
     classes = {f"<{each.class_iris[0]}>" for each in model.types.values()}
     typed = [(str(q.subject), str(q.object)) for q in triples if q.predicate.value == RDF_TYPE]
     ours = {node for node, name in typed if name in classes or name.startswith(_OURS)}

@@ -39,7 +39,7 @@ class Place(NamedTuple):
 
 
 class Places:
-    """What the catalog knows by its IRI keeps its name and place, whatever the file now says."""
+    """Names the nodes. One that the catalog knows by its IRI keeps its name and place."""
 
     def __init__(
         self, graph: Graph, directory: Directory | None, placed: dict[str, tuple[str, str]]
@@ -87,7 +87,7 @@ class Places:
         return self._places.get(node) or self._known(node)
 
     def place(self, node: str, type_name: str, holder: list[str], unnamed: str) -> Place:
-        """It is named by its title. Namesakes are told apart by the ends of their IRIs."""
+        """Names a node by its title. Nodes of one title are told apart by their IRIs' ends."""
         if known := self.get(node):
             return self._note(node, known)
         graph = self._graph
@@ -120,7 +120,7 @@ def email_of(graph: Graph, node: str) -> str | None:
 
 
 class Mentions:
-    """Its methods add to `placeholders`, which go with one record."""
+    """The owners, keywords and themes that datasets name, with a placeholder for each."""
 
     def __init__(self, graph: Graph, places: Places, nodes: Iterable[str]) -> None:
         self._graph, self._places = graph, places
@@ -151,7 +151,7 @@ class Mentions:
         return sorted(set(found))
 
     def _described(self, place: Place, node: str, placeholders: list[Document]) -> Place:
-        """Namesakes are one owner, unless their addresses differ."""
+        """Owners of one name are the same owner, unless their email addresses differ."""
         emails = self._emails[place]
         email = email_of(self._graph, node) if len(emails) > 1 else next(iter(emails), None)
         if email and len(emails) > 1:

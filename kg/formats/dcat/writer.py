@@ -43,7 +43,7 @@ def _graph(job: Job) -> Iterator[Document]:
             yield node
         else:
             job.skip(entity.type.name)
-    # Backwards, a tag comes before those that hold it, which it uses.
+    # In reverse, a tag is written before its classification, and so marks that as used.
     for entity in reversed(waiting):
         if entity.iri in nodes.used and (node := nodes.of(entity)):
             yield node
@@ -236,7 +236,7 @@ def _title(entity: Entity, rest: Document) -> str:
 
 
 def _address(rest: Document, name: str) -> Document | None:
-    """Text that is no IRI stays behind, for a JSON-LD reader would drop it without a word."""
+    """Text that is no IRI stays in `rest`, because a JSON-LD reader would silently drop it."""
     return {"@id": rest.pop(name)} if is_iri(rest.get(name, "")) else None
 
 

@@ -92,7 +92,7 @@ class Selection:
         return any(self._is_within(domain, self._domains) for domain in domains)
 
     def _bring(self, first: Entity) -> None:
-        """Other assets stay out, unless a user's model refers to them: it may demand them."""
+        """Adds an entity and what it refers to. Other assets only come if a user's field does."""
         waiting = [first]
         self._ids.add(first.id)
         while waiting:

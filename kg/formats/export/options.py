@@ -62,12 +62,12 @@ class Job:
 @dataclass(frozen=True, slots=True)
 class Format:
     writer: str
-    """A function below `kg.formats`. It is only named, because every command loads this table."""
+    """A function below `kg.formats`. It is not imported, because every command loads this table."""
     media_type: str
     is_graph: bool = False
     """Whether it holds the graph's triples, and so none of the fields that the graph lacks."""
     has_past: bool = True
-    """Whether all that it holds keeps a history."""
+    """Whether it can be exported as of an earlier time."""
 
     def write(self, job: Job) -> None:
         writer: Callable[[Job], None] = resolve_name(f"kg.formats.{self.writer}")

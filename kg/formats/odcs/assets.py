@@ -23,7 +23,7 @@ _KINDS = {"topic": "topic", "file": "container"}
 
 
 def in_production(contract: Contract) -> list[Server]:
-    """All its servers, if none is said to be."""
+    """The production servers. If none is marked as such, all servers."""
     servers = contract.servers or []
     chosen = [s for s in servers if (s.environment or "").lower() in ("prod", "production", "prd")]
     return chosen or servers
@@ -52,7 +52,7 @@ class Assets:
             topic, place = (is_alone and server.stream) or written, _location(server)
             name = ForeignName(f"{place.text}/{topic}", place, kind, (topic,))
         if self._service and "table" not in map(_holds, in_production(contract)):
-            self._resolver.assign(name.location, self._service)  # A database takes it by itself.
+            self._resolver.assign(name.location, self._service)  # A database's is assigned anyway.
         naming = self._resolver.resolve(name)
         if kind != "table" or self.has(naming):
             return naming
@@ -66,7 +66,7 @@ class Assets:
         return (naming.type, naming.full_name) in coming or _is_real(self._resolver.stored(naming))
 
     def _by_name(self, text: str, element: Element, told: list[str | None]) -> Naming:
-        """It keeps the asset that it once found, even when another takes the same name."""
+        """Finds an asset by name alone. Once found, it stays, even if another gets that name."""
         written, (service, kind) = element.physical_name or element.name, self._given_service()
         kind = _KINDS.get((element.physical_type or "").lower(), kind)
         earlier = () if service else filter(_is_real, known_to_tools(self._directory, text))
@@ -84,7 +84,7 @@ class Assets:
         return Naming(text, ODCS, ODCS, f"{found.type}:{within}", *found)
 
     def _given_service(self) -> tuple[str | None, str | None]:
-        """Its name, and what it holds if the catalog has it."""
+        """The name of `--service`, and the type of its assets if the catalog has the service."""
         if not self._service:
             return None, None
         self._resolver.assign(_NOWHERE, self._service)

@@ -32,7 +32,7 @@ _LOGICAL_TYPES = BUILT_IN.schemas["dataContract.json"]["$defs"]["logicalType"]["
 
 
 def read(data: Document, origin: Origin, source: str, assets: Assets) -> Iterator[Reading]:
-    """A document is a part of its source's word, so that what it drops is retired."""
+    """Each document is one part of its source, so a contract that it no longer has is retired."""
     name = names.printable(str(data.get("id") or "")) or None
     try:
         reader = _Reader(data, origin, source)
@@ -40,7 +40,7 @@ def read(data: Document, origin: Origin, source: str, assets: Assets) -> Iterato
     except ContractError as error:
         yield Rejection(Finding(error.message, error.path, name, CONTRACT).at(origin), source)
         return
-    for path, message in (*document.unknown_fields(data), *dict.fromkeys(reader.doubts)):
+    for path, message in (*document.unknown_fields(data), *dict.fromkeys(reader.warnings)):
         yield Finding(message, path, name, CONTRACT).at(origin)
     yield from records
     yield Snapshot(source, parts=frozenset([reader.part]))
@@ -54,16 +54,16 @@ class _Reader:
         if not self._id:
             raise ContractError("/id", "must not be empty.")
         self.part = f"{ODCS}:{self._id}"
-        self.doubts: list[tuple[str, str]] = []
+        self.warnings: list[tuple[str, str]] = []
         if (servers := document.without_credentials(data.get("servers"))) != data.get("servers"):
             self._data = data | {"servers": servers}
             told = "what may be a credential is not kept. Write ${NAME} in its place."
-            self.doubts.append(("/servers", told))
+            self.warnings.append(("/servers", told))
 
     def records(self, assets: Assets) -> Iterator[Record]:
         objects, servers = self._contract.schema or [], in_production(self._contract)
         if not objects:
-            self.doubts.append(("/schema", "it lists no object, so no asset is bound."))
+            self.warnings.append(("/schema", "it lists no object, so no asset is bound."))
             yield self._record(self._id, {"odcs": self._data}, None)
         for position, element in enumerate(objects):
             if not element.name:
@@ -80,14 +80,14 @@ class _Reader:
             for label, naming in found.values():
                 if not assets.has(naming):
                     if names.split(naming.full_name)[0] == ODCS:
-                        self.doubts.append((f"/schema/{position}", _UNBOUND))
+                        self.warnings.append((f"/schema/{position}", _UNBOUND))
                     body = datasets.identity(naming) | {"placeholder": True}
                     yield Record(body, self._origin, self._source, self.part, True, names=(naming,))
                 yield self._record(f"{self._id}/{element.name}{label}", fields, naming)
 
     def _record(self, name: str, fields: Document, asset: Naming | None) -> Record:
         contract, owners = self._contract, _owners(self._contract)
-        domains = [_stand_in("domain", contract.domain)] if contract.domain else []
+        domains = [_placeholder("domain", contract.domain)] if contract.domain else []
         placeholders, told = [*owners, *domains], contract.description
         body = {
             "entityType": CONTRACT,
@@ -113,7 +113,7 @@ class _Reader:
         status = (self._contract.status or "active").strip().lower()
         if status not in _STATUSES:
             told = f'"{status}" is taken for active. Use one of: {", ".join(_STATUSES)}.'
-            self.doubts.append(("/status", told))
+            self.warnings.append(("/status", told))
         return _STATUSES.get(status, "Approved")
 
     def _fields(self, holder: Items, path: str) -> list[Document]:
@@ -142,7 +142,7 @@ class _Reader:
         logical, physical = (element.logical_type or "").lower(), element.physical_type or ""
         if logical and logical not in _LOGICAL_TYPES:
             told = f'"{logical}" is not checked. Use one of: {", ".join(_LOGICAL_TYPES)}.'
-            self.doubts.append((f"{path}/logicalType", told))
+            self.warnings.append((f"{path}/logicalType", told))
         fields = {"logicalType": logical if logical in _LOGICAL_TYPES else None}
         fields |= type_fields(physical) if physical else {}
         if physical.endswith("]"):
@@ -177,15 +177,15 @@ def _owners(contract: Contract) -> list[Document]:
     }
     owners = [name for name, role in present.items() if "owner" in role.lower()]
     users = [
-        _stand_in("user", name) | ({"email": name} if "@" in name[1:] else {})
+        _placeholder("user", name) | ({"email": name} if "@" in name[1:] else {})
         for name in (owners if owners or team.name else present)
     ]
-    return [_stand_in("team", team.name), *users] if team.name else users
+    return [_placeholder("team", team.name), *users] if team.name else users
 
 
-def _stand_in(type_name: str, name: str) -> Document:
+def _placeholder(type_name: str, name: str) -> Document:
     return {"entityType": type_name, "fullyQualifiedName": names.quote(names.printable(name))}
 
 
-def _reference(stand_in: Document) -> str:
-    return f"{stand_in['entityType']}:{stand_in['fullyQualifiedName']}"
+def _reference(placeholder: Document) -> str:
+    return f"{placeholder['entityType']}:{placeholder['fullyQualifiedName']}"

@@ -39,7 +39,7 @@ class Accumulation:
         self._jobs: list[tuple[str, Named, Document]] = []
         self._cited: list[tuple[str, str]] = []
         self._schemas: list[tuple[str, Document, str | None]] = []
-        """Each with its dataset, and with its writer unless that is an input."""
+        """Each as a dataset, its schema and the job that wrote it. An input has no such job."""
         self._derived: dict[str, _Rows] = {}
         """What datasets are made from, where no job is said to do that."""
         self._declared: Document | None = None
@@ -93,7 +93,7 @@ class Accumulation:
     ) -> None:
         known = states[text]["runs"]
         for other in () if known else lifecycle.neighbours(states, text):
-            states.open(other, origin)  # What they took for a pipeline may be a task.
+            states.open(other, origin)  # The job may turn out to be a task, not a pipeline.
         earlier = known.get(run_id, {})
         known[run_id] = runs.add_up(earlier, run) if run_id else runs.redefined(earlier, run)
         if self._declared is not None:
@@ -126,7 +126,7 @@ class Accumulation:
             facets[name] = [self._time, facet]
 
     def _replace(self, state: Document, key: str, told: Document) -> None:
-        """As `_note`, for what names other states. Erasure does not look into facets."""
+        """Like `_note`, but outside `facets`, so that erasure finds the keys in it."""
         told, earlier = told | {"time": self._time}, state.get(key)
         if earlier is None or (self._time, encode(told)) > (earlier["time"], encode(earlier)):
             state[key] = told

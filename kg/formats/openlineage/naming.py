@@ -167,7 +167,7 @@ class Namer:
                     waiting.append((other, origin))
 
     def _affected_by(self, key: str) -> Iterator[str]:
-        """Edges lead past a dropped dataset, so its readers' edges depend on its writers' inputs."""
+        """Edges lead past a dropped dataset, so its readers depend on its writers' inputs."""
         state = self._states[key]
         for output in state.get("outputs", ()):
             if lifecycle.is_gone(self._states[output]):

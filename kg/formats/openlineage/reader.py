@@ -129,7 +129,7 @@ class Reader:
             if time < since or "written" not in (old := self._states[former]):
                 continue
             rows = [[each["name"], former, each["name"]] for each in columns.of(old)]
-            feed = self._past(Feed(key, [former], rows), former, passed, time)
+            feed = self._through(Feed(key, [former], rows), former, passed, time)
             # A former name that is in use again is another dataset's.
             yield feed if lifecycle.is_gone(old) else feed._replace(inputs=feed.inputs[1:])
 
@@ -185,7 +185,7 @@ class Reader:
         unfed: list[Naming] = []
         read: list[Naming] = []
         is_exact = False
-        for feed in (self._past_the_gone(each, set()) for each in feeds):
+        for feed in (self._through_dropped(each, set()) for each in feeds):
             inputs, is_exact = self._namings(feed.inputs), is_exact or feed.is_exact
             end = self._namings([feed.output]).get(feed.output) if feed.output else None
             if end is None or [*inputs.values()] == [end]:
@@ -211,19 +211,21 @@ class Reader:
             ends: flow for ends, flow in flows.items() if ends[0].reference != ends[1].reference
         }
 
-    def _past_the_gone(self, feed: Feed, passed: set[str]) -> Feed:
+    def _through_dropped(self, feed: Feed, passed: set[str]) -> Feed:
         """Data that went through a table which has been dropped still came from its sources."""
         for key in feed.inputs:
             if self._states[key] and self._namer.is_gone(key):
-                feed = self._past(feed, key, passed, self._states[key].get("dropped", 0))
+                feed = self._through(feed, key, passed, self._states[key].get("dropped", 0))
         return feed
 
-    def _past(self, feed: Feed, key: str, passed: set[str], time: int) -> Feed:
+    def _through(self, feed: Feed, key: str, passed: set[str], time: int) -> Feed:
         """Adds what one of its inputs was made from, until that time."""
         if key in passed or len(passed) >= _MOST_PASSED:
             return feed
         passed.add(key)
-        earlier = [self._past_the_gone(each, passed) for each in self._feeds_of(key, passed, time)]
+        earlier = [
+            self._through_dropped(each, passed) for each in self._feeds_of(key, passed, time)
+        ]
         origins = defaultdict(list)
         for column, *start in (row for each in earlier for row in each.rows):
             origins[column.casefold()].append(start)
@@ -234,7 +236,7 @@ class Reader:
         return feed._replace(inputs=inputs, rows=[*feed.rows, *rows])
 
     def _feeds_of(self, key: str, passed: set[str], time: int) -> Iterator[Feed]:
-        """By the jobs that last wrote it before that time, or else by all that write it."""
+        """A dataset's inputs, from the jobs that wrote it before that time, or else from all."""
         for alias in self._namer.keys(key):
             yield from self._own_feeds(alias, 0, passed)
             jobs = [self._states[job] for job in self._states[alias].get("written", ()) if job]
@@ -248,8 +250,7 @@ class Reader:
                 yield from (feed for feed in runs.current(job) if feed.output == alias)
 
     def _namings(self, keys: list[str]) -> dict[str, Naming]:
-        """One that has been erased has no state. One that was dropped keeps its edges for its
-        return, if the catalog ever had it."""
+        """Leaves out erased datasets, and dropped ones that the catalog never stored."""
         namer = self._namer
         known = (key for key in keys if self._states[key])
         return {t: namer.of(t) for t in known if not namer.is_gone(t) or namer.is_stored(t)}

@@ -29,7 +29,7 @@ def _precedence(state: list[Any]) -> tuple[object, ...]:
 
 
 def add_up(run: Document, more: Document) -> Document:
-    """Gives the same in any order, and however often one is added."""
+    """Joins two events of one run. Neither their order nor a repetition changes the result."""
     if not run:
         return more
 
@@ -108,7 +108,7 @@ def superseded(rows: list[list[str]], told: list[list[str]]) -> list[list[str]]:
 
 
 def _last_completed(runs: Document) -> str | None:
-    """One that names no dataset has told nothing, so it replaces nothing."""
+    """The id of the last completed run. Runs that name no dataset do not count."""
     completed = (
         (run["state"][0], run_id)
         for run_id, run in runs.items()
@@ -147,7 +147,7 @@ def note_outputs(job: Document) -> None:
 
 
 def oldest_outputs(job: Document) -> list[str]:
-    """Those that are too many for its state."""
+    """The outputs beyond the number that a job's state keeps."""
     return earlier_outputs(job)[:-KEPT_OUTPUTS]
 
 
@@ -159,7 +159,7 @@ def forget_oldest_outputs(job: Document) -> None:
 
 
 def earlier_outputs(job: Document) -> list[str]:
-    """Those that later completed runs have left out, the earliest first."""
+    """The outputs that later completed runs have left out, the earliest first."""
     times = sorted((known["time"], key) for key, known in job["outputs"].items())
     return [key for time, key in times if time < times[-1][0]]
 
@@ -173,7 +173,7 @@ def current(job: Document) -> Iterator[Feed]:
     exact = _declared(job)
     yield from (feed for each in exact for feed in each)
     yield from (last_feed(job, key) for key in sorted(job.get("outputs", ())))
-    told = telling(job["runs"]).values()
+    told = relevant(job["runs"]).values()
     completed = [[*feeds(run)] for run in told if run["state"][1] == "COMPLETE"]
     yield from (feed for each in completed for feed in each if feed.output is None)
     for run in (each for each in told if each["state"][1] != "COMPLETE"):
@@ -201,7 +201,7 @@ def _without_guesses(feed: Feed, others: list[list[Feed]]) -> Feed:
     return feed._replace(inputs=sorted(inputs.union(row[1] for row in feed.rows if row[1])))
 
 
-def telling(runs: Document) -> dict[str, Document]:
+def relevant(runs: Document) -> dict[str, Document]:
     """The last completed run, and those that have been heard of since."""
     last = _last_completed(runs)
     start = runs[last]["state"][0] if last is not None else float("-inf")
@@ -213,8 +213,8 @@ def telling(runs: Document) -> dict[str, Document]:
 
 
 def pruned(runs: Document) -> Document:
-    """The newest, so that a state does not grow with the number of runs."""
-    last, told = _last_completed(runs), telling(runs)
+    """The newest runs, so that a state does not grow with the number of runs."""
+    last, told = _last_completed(runs), relevant(runs)
     newest = sorted(runs.keys() - {_EARLIER}, key=lambda each: (runs[each]["time"], each))[-KEPT:]
     kept = {run_id: run for run_id, run in runs.items() if run_id in newest or run_id == last}
     for run in (told[run_id] for run_id in told.keys() - kept.keys()):
@@ -233,8 +233,8 @@ def oldest(runs: Document) -> int | None:
 
 
 def since(runs: Document, time: int) -> Document:
-    """Without those that are older. The job's edges and its outcome stay as they are."""
-    last, ended, told = _last_completed(runs), _last_ended(runs), telling(runs)
+    """Drops the runs before this time. The job's edges and its outcome stay as they are."""
+    last, ended, told = _last_completed(runs), _last_ended(runs), relevant(runs)
     kept = {
         each: run
         for each, run in runs.items()
@@ -260,7 +260,7 @@ def outcome(runs: Document) -> str | None:
 
 
 def status(runs: Document) -> Document | None:
-    """Of the run whose state changed last."""
+    """The status of the run whose state changed last."""
     real = [(run["state"][0], each) for each, run in runs.items() if each not in _NO_RUNS]
     if not real:
         return None

@@ -112,7 +112,7 @@ def context_files(path: Path) -> list[Path]:
 
 
 def index(triples: Iterable[Quad | Triple]) -> dict[str, dict[str, list[Value]]]:
-    """A link that an export made of an id is that id's IRI again."""
+    """Values by subject and property. An export's link to an entity becomes the entity's IRI."""
     nodes: dict[str, dict[str, list[Value]]] = {}
     for triple in triples:
         subject, predicate, held = triple.subject, triple.predicate.value, triple.object

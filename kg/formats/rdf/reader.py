@@ -56,8 +56,8 @@ def read(
     triples: list[Quad], file: str, source: str, directory: Directory | None
 ) -> Iterator[Reading]:
     model = directory.model if directory else BUILT_IN
-    catalog, ours = _parted(triples, catalog_nodes(triples, model))
-    concepts, ours = _parted(ours, skos.subjects(ours))
+    catalog, ours = _split(triples, catalog_nodes(triples, model))
+    concepts, ours = _split(ours, skos.subjects(ours))
     readings = list(_Reader(ours, Origin(file), source, model).readings())
     if concepts:
         readings += skos.Vocabulary(concepts, file, source, directory).readings()
@@ -70,8 +70,8 @@ def read(
         yield from readings
 
 
-def _parted(triples: list[Quad], subjects: set[str]) -> tuple[list[Quad], list[Quad]]:
-    """The triples of these subjects, and the others."""
+def _split(triples: list[Quad], subjects: set[str]) -> tuple[list[Quad], list[Quad]]:
+    """Splits the triples into those of these subjects and the rest."""
     if not subjects:
         return [], triples
     theirs = [quad for quad in triples if str(quad.subject) in subjects]
@@ -112,7 +112,7 @@ class _Reader:
                 yield Record(body, self._origin, self._source)
             edges += [node] * (entity_type.name == LINEAGE)
         yield from self._bare_edges(edges)
-        yield from self._strays()
+        yield from self._unused_triples()
 
     def _values(self, node: Value, predicate: str) -> list[Value]:
         return list(self._nodes.get(node, {}).get(predicate, ())) if isinstance(node, str) else []
@@ -312,7 +312,7 @@ class _Reader:
             "lineageDetails": {"columnsLineage": lineage},
         }
 
-    def _strays(self) -> Iterator[Reading]:
+    def _unused_triples(self) -> Iterator[Reading]:
         """Accounts for the nodes and properties that no record took."""
         for node in [n for n in self._nodes if n not in self._types and n not in self._parts]:
             classes = [str(name) for name in self._values(node, RDF_TYPE)]

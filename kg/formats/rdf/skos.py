@@ -26,7 +26,7 @@ _NOT_PLAIN = (PREFIXES["om"], PREFIXES["cg"])
 
 
 def subjects(triples: list[Quad]) -> set[str]:
-    """The concepts and schemes. Ours are records."""
+    """The nodes of plain SKOS concepts and schemes. Those with a class of ours are not."""
     typed = [
         (str(q.subject), str(q.object)[1:-1]) for q in triples if q.predicate.value == RDF_TYPE
     ]
@@ -35,7 +35,7 @@ def subjects(triples: list[Quad]) -> set[str]:
 
 
 class Vocabulary:
-    """What the catalog knows by its IRI keeps its name and place, whatever the file now says."""
+    """Reads a vocabulary. A concept that the catalog knows by its IRI keeps its name and place."""
 
     def __init__(
         self, triples: list[Quad], file: str, source: str, directory: Directory | None
@@ -120,7 +120,7 @@ class Vocabulary:
             self._taken.add(tuple(self._names[each] or ()))
 
     def _holder(self, node: str) -> list[str] | None:
-        """For a node that has no parent in the file."""
+        """The name of the glossary or term above a node that has no parent in the file."""
         if node in self._schemes:
             return []
         elsewhere = (str(v) for p in (_BROADER, *_SCHEMES) for v in self._nodes[node].get(p, ()))
