@@ -165,7 +165,9 @@ def test_the_manuals_plugin_installs_and_crawls(tmp_path):
         assert run("crawl reportbox://localhost:8000").startswith("0 created, 0 updated")
         assert "reportbox.revenue" in run("impact warehouse.shop.marts.fact_orders")
         answer["unchanged"] = []
-        assert "2 deleted" in run("crawl reportbox://localhost:8000 --force")
+        assert "Removed 2 assets: reportbox, reportbox.revenue" in run(
+            "crawl reportbox://localhost:8000 --force"
+        )
         tool.shutdown()
     assert asked == [f"/reports?since={revision}" for revision in (0, 7, 8)]
     assert "Diseño" in run("get team:design")

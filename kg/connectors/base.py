@@ -10,6 +10,7 @@ from typing import ClassVar
 from kg import entry_points
 from kg.connectors import passwords
 from kg.connectors.options import CrawlOptions
+from kg.entry_points import Plugin
 from kg.errors import UsageError
 from kg.model.foreign.names import Crawled
 
@@ -84,7 +85,7 @@ class Connector(ABC):
 def connector_for(url: str, folder: Path = Path()) -> Connector:
     """Only the plugin of this scheme is imported. `a+b://` falls back to the plugin of `a`."""
     scheme = passwords.expand(url).partition(":")[0].lower()
-    installed = entry_points.installed("catagraph.connectors", Connector)  # type: ignore[type-abstract]
+    installed: list[Plugin[Connector]] = entry_points.installed("catagraph.connectors", Connector)
     claimants = next(
         found
         for name in (scheme, scheme.partition("+")[0], _DEFAULT)

@@ -9,7 +9,6 @@ from kg.formats import inputs
 from kg.formats.file_system import DISK, printable
 from kg.formats.text import unreadable
 from kg.model import files, names
-from kg.model.files import Files
 
 
 def _whole(path: Path) -> str:
@@ -17,7 +16,7 @@ def _whole(path: Path) -> str:
         return text.whole()
 
 
-def model_in(folder: Path) -> tuple[str, Files]:
+def model_in(folder: Path) -> tuple[str, dict[str, str]]:
     """Its name and its files. Hidden files, and all beside the four folders, are passed over."""
     if not folder.is_dir():
         raise unreadable(Origin(printable(folder)), "this is no folder. Give the model's folder.")

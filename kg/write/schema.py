@@ -317,7 +317,8 @@ def _violation(error: jsonschema_rs.ValidationError, model: Model) -> _Violation
         alternatives = [{"$ref": f"{location}/{n}"} for n in range(len(error.kind.value))]
         explainer = _explainer(model).evolve(schema={keyword: alternatives})
         with suppress(re.error, RecursionError):
-            best = best_match(explainer.iter_errors(error.instance))
+            value: Any = error.instance
+            best = best_match(explainer.iter_errors(value))
             if best and best.parent:
                 path, keyword = path + _pointer(best.absolute_path), str(best.validator)
                 expected: Any = best.validator_value
