@@ -1,1 +1,1 @@
-"""The users' own models and policies: adding them, enforcing them, and reporting on them."""
+"""The users' models and policies, approval rules, write limits, proposals and the audit log."""

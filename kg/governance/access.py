@@ -1,4 +1,4 @@
-"""Setting and lifting guards and write limits."""
+"""Setting and removing approval rules and write limits."""
 
 from collections.abc import Sequence
 
@@ -42,12 +42,12 @@ def require_approval(
         if subject is not None and not ids:
             ids = _owners_of_topic(ledger, subject)
         Rules(ledger.database).put(Rule("guard", key, tuple(dict.fromkeys(ids))))
-        guard = next(each for each in AccessRules(ledger).guards if each.key == key)
-        detail = ", ".join(guard.owners) if guard.type == SUBJECT else ""
-        ledger.audit.note(actor, "approval.required", f"{guard.type}:{guard.name}", detail)
-    if not guard.owners:
-        warn(f"The {guard} has no owner, so admins approve until it has one.")
-    return guard
+        approval = next(each for each in AccessRules(ledger).approval_rules if each.key == key)
+        detail = ", ".join(approval.owners) if approval.type == SUBJECT else ""
+        ledger.audit.note(actor, "approval.required", f"{approval.type}:{approval.name}", detail)
+    if not approval.owners:
+        warn(f"The {approval} has no owner, so admins approve until it has one.")
+    return approval
 
 
 def _owners_of_topic(ledger: Ledger, subject: str) -> list[str]:
@@ -60,14 +60,14 @@ def _owners_of_topic(ledger: Ledger, subject: str) -> list[str]:
 
 def remove_approval(ledger: Ledger, actor: Actor, ref: Ref) -> None:
     with ledger.transaction():
-        key, guards = _key(ledger, ref, deleted=True), AccessRules(ledger).guards
-        guard = next((each for each in guards if each.key == key), None)
-        if guard is None:
+        key, approvals = _key(ledger, ref, deleted=True), AccessRules(ledger).approval_rules
+        approval = next((each for each in approvals if each.key == key), None)
+        if approval is None:
             raise NotFoundError("That requires no approval. See: catagraph approval list")
         for rule in Rules(ledger.database).all():
             if rule.kind == "guard" and ledger.identities.survivor(rule.key) == key:
                 Rules(ledger.database).remove(rule)
-        ledger.audit.note(actor, "approval.removed", f"{guard.type}:{guard.name}")
+        ledger.audit.note(actor, "approval.removed", f"{approval.type}:{approval.name}")
 
 
 def set_limit(

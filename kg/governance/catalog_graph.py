@@ -1,6 +1,6 @@
 """The live catalog as a graph that is read from the ledger, and can be followed either way.
 
-Oxigraph would not do: it may be behind, and it knows nothing of a write that is being judged.
+Oxigraph would not do: it may be behind, and it knows nothing of a write that is being validated.
 """
 
 import itertools
@@ -70,7 +70,7 @@ class CatalogGraph:
         self._derivations = cache(self._index_derivations)
 
     def entity(self, entity_id: str | None) -> Entity | None:
-        """If it is live."""
+        """`None` unless it is live."""
         if entity_id is None:
             return None
         if entity_id not in self._entities:

@@ -1,4 +1,4 @@
-"""The guards and limits in force, and what they leave one actor free to write."""
+"""The approval rules and limits in force, and which users and teams an actor is."""
 
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -33,10 +33,10 @@ class AccessRules:
         return [*filter(None, found)]
 
     @cached_property
-    def guards(self) -> dict[ApprovalRule, Rule]:
-        return dict(self._guards())
+    def approval_rules(self) -> dict[ApprovalRule, Rule]:
+        return dict(self._approval_rules())
 
-    def _guards(self) -> Iterator[tuple[ApprovalRule, Rule]]:
+    def _approval_rules(self) -> Iterator[tuple[ApprovalRule, Rule]]:
         for rule in (each for each in self._rules if each.kind == "guard"):
             kind, _, subject = rule.key.partition(":")
             if kind == SUBJECT:
@@ -45,14 +45,14 @@ class AccessRules:
                 owners = _typed(self.owners(rule))
                 yield ApprovalRule(entity.id, entity.type.name, entity.full_name, owners), rule
 
-    def owners(self, guard: Rule) -> list[Entity]:
+    def owners(self, approval: Rule) -> list[Entity]:
         """A glossary's reviewers count. A domain with no owners has those of its parent."""
-        ids = guard.ids or [i for holder in self.consulted(guard) for i in _approvers(holder)]
+        ids = approval.ids or [i for holder in self.consulted(approval) for i in _approvers(holder)]
         return [each for each in self.entities(ids) if not each.deleted]
 
-    def consulted(self, guard: Rule) -> Iterator[Entity]:
-        """What a guard is on, and its parents as far as the first that has owners."""
-        ids = [guard.key]
+    def consulted(self, approval: Rule) -> Iterator[Entity]:
+        """The entity that a rule is on, and its parents up to the first that has owners."""
+        ids = [approval.key]
         while found := self.entities(ids):
             yield (holder := found[0])
             ids = [holder.parent_id] if holder.parent_id and not _approvers(holder) else []
@@ -73,8 +73,8 @@ class AccessRules:
 
     @cached_property
     def protected(self) -> set[str]:
-        """The users and teams that a rule turns on."""
-        owners = {owner.id for rule in self.guards.values() for owner in self.owners(rule)}
+        """The ids of the users and teams that own an approval rule or hold a limit."""
+        owners = {owner.id for rule in self.approval_rules.values() for owner in self.owners(rule)}
         return owners.union(*map(self.holders, self.limits.values()))
 
 
@@ -94,10 +94,10 @@ def _is_named(limit: Rule, actor: Actor) -> bool:
 
 
 class Permissions:
-    """Make it before the write, which must not be able to widen it."""
+    """What one actor may write. Make it before the write, which must not be able to widen it."""
 
     def __init__(self, ledger: Ledger, actor: Actor, rules: AccessRules) -> None:
-        circle, sure = circle_of(ledger, actor), circle_of(ledger, actor, for_rights=True)
+        member_of, sure = memberships(ledger, actor), memberships(ledger, actor, for_rights=True)
 
         def is_owner(rule: Rule) -> bool:
             owners = {each.id for each in rules.owners(rule)}
@@ -105,23 +105,23 @@ class Permissions:
                 not owners.isdisjoint(sure) if owners else actor.is_admin
             )
 
-        self.foreign = {g.key: g for g, rule in rules.guards.items() if not is_owner(rule)}
-        """The guards that are not theirs."""
+        self.foreign = {g.key: g for g, rule in rules.approval_rules.items() if not is_owner(rule)}
+        """The approval rules that the actor does not own, by key."""
         self.limits = {
             limit: rule
             for limit, rule in rules.limits.items()
-            if _is_named(rule, actor) or rules.holders(rule) & circle
+            if _is_named(rule, actor) or rules.holders(rule) & member_of
         }
         self.protected = set() if actor.is_admin else rules.protected
-        """Whose members are not theirs to change."""
+        """The users and teams whose members the actor may not change."""
         self._consulted = {
-            guard.key: {each.id for each in rules.consulted(rules.guards[guard])}
-            for guard in self.foreign.values()
+            approval.key: {each.id for each in rules.consulted(rules.approval_rules[approval])}
+            for approval in self.foreign.values()
         }
         self._places = {e.id for rule in self.limits.values() for e in rules.entities(rule.ids)}
 
     def reassigned_by(self, change: Change) -> set[str]:
-        """The keys of the foreign guards to which a change gives other owners."""
+        """The keys of the foreign rules whose owners a change would alter."""
         if change.before is None or _approvers(change.before) == _approvers(change.after):
             return set()
         return {key for key, ids in self._consulted.items() if change.after.id in ids}
@@ -145,7 +145,7 @@ def users_named(directory: Directory, name: str) -> list[Entity]:
     return [*_named(directory, "user", name), *by_address]
 
 
-def _surely(directory: Directory, name: str) -> list[Entity]:
+def _confirmed_users(directory: Directory, name: str) -> list[Entity]:
     """A placeholder with an email is whoever has that address. Any tool may have named it."""
     return [
         each
@@ -158,16 +158,16 @@ def _surely(directory: Directory, name: str) -> list[Entity]:
 def claimed(ledger: Ledger, draft: Directory, actor: Actor) -> set[str]:
     """The addresses that a write adds to its author's own users."""
     before, after = (
-        {address for user in _surely(each, actor.name) for address in addresses.of(user)}
+        {address for user in _confirmed_users(each, actor.name) for address in addresses.of(user)}
         for each in (ledger, draft)
     )
     return after - before - addresses.among(actor.name)
 
 
-def circle_of(ledger: Ledger, actor: Actor, *, for_rights: bool = False) -> set[str]:
+def memberships(ledger: Ledger, actor: Actor, *, for_rights: bool = False) -> set[str]:
     """The ids of their users, of their teams, and of the teams that those are part of."""
     teams = [team for name in actor.teams for team in _named(ledger, "team", name)]
-    users = (_surely if for_rights else users_named)(ledger, actor.name)
+    users = (_confirmed_users if for_rights else users_named)(ledger, actor.name)
     return _upward(ledger, [*users, *teams])
 
 
@@ -194,7 +194,7 @@ def _upward(ledger: Ledger, start: Iterable[Entity]) -> set[str]:
 def regrouped(
     ledger: Ledger, entry: Entry, written: Iterable[Change], holders: set[str]
 ) -> Entity | None:
-    """A user or a team by which a write bears on who counts as one of the holders."""
+    """The user or team through which a write would change who is one of the `holders`."""
     stated = {entity_id for entity_id, *_ in entry.statements}  # Naming one may give an email.
     found = [*map(ledger.entity, entry.identities.merges.values())]
     for change in filter(

@@ -1,4 +1,4 @@
-"""Slips in shapes that are well formed, with which they would pass everything or nothing."""
+"""Checks that a policy is SHACL that can run, and warns of slips that would disable it."""
 
 import re
 from collections.abc import Iterator

@@ -19,7 +19,7 @@ from kg.shacl.graphs import ShapesGraph
 from kg.shacl.shapes import Breach, ShapeResult
 
 Worker = Callable[[Mapping[str, object]], BinaryIO]
-"""Has a job done on one graph."""
+"""Runs a job in the query worker, on one graph."""
 
 _PROLOGUE = re.compile(r"(?:\s+|#.*|(?:PREFIX\s+[^\s:]*:|BASE)\s*<[^>]*>)*", re.IGNORECASE)
 _PATH = re.compile(r"[$?]PATH\b")

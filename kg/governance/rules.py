@@ -1,4 +1,4 @@
-"""A shape in SHACL Core that has targets, judged at some of its focus nodes."""
+"""A shape in SHACL Core that has targets: its focus nodes, and validating some of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping

@@ -149,12 +149,12 @@ class Validate(Write[ValidationReport], frozen=True):
     def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[ValidationReport]]":
         from kg.formats import inputs
         from kg.write.staging import StagedInput
-        from kg.write.validation import Validation
+        from kg.write.validation import ValidationRun
 
         shapes, ledger = inputs.shapes(self.shapes), context.ledger
         with closing(StagedInput(ledger.model)) as staged:
             staged.take(inputs.Reader(directory=ledger).read(self.inputs), context.store.progress)
-            yield Validation(context, staged, shapes)
+            yield ValidationRun(context, staged, shapes)
 
 
 @operation("remove_source", http="DELETE /sources/{name}", role="editor", pool="bulk")

@@ -1,1 +1,1 @@
-"""The one gate that every write passes: JSON Schema, merging, JSON-LD, SHACL."""
+"""The path of every change to the catalog's content. Start at `pipeline.py`."""

@@ -52,7 +52,7 @@ def _refuse_records(batch: RecordBatch) -> bool:
     """Returns whether any record was at fault."""
     plan, violations = batch.plan, [each for each in batch.results if each.result.is_violation]
     failed = _explain(batch, plan.faults) or _blame(plan, violations, most=None)
-    batch.refused |= _explain(batch, _stranded(plan, failed)) | failed
+    batch.refused |= _explain(batch, _dependent(plan, failed)) | failed
     return bool(failed)
 
 
@@ -72,7 +72,7 @@ def _hint(batch: RecordBatch, fault: FaultError) -> str:
     name, types = fault.reference.name, draft.model.expand_targets(fault.types)
     fitting = fitting_types(draft.model, names.split(name), types)
     if any(batch.state.names.lists(kind, names.join(parts)) for kind, parts in fitting):
-        return " Its own record was refused; mend that first."
+        return " Its own record was refused; fix that first."
     key = (name, fault.types)
     if key not in hints and len(hints) < _MOST_SUGGESTIONS:
         hints[key] = suggest(draft, name, types)
@@ -166,10 +166,10 @@ def _implying(plan: Plan) -> dict[str, list[Planned]]:
     return found
 
 
-def _stranded(
+def _dependent(
     plan: Plan, failed: dict[Submission, list[Finding]]
 ) -> dict[Submission, list[FaultError]]:
-    """The records that refer to a new entity which will now not exist, and so on down the line.
+    """The records that refer to a new entity whose own record failed, directly or in a chain.
 
     The next attempt would find them too, but only one link of a chain at a time.
     """
@@ -181,7 +181,7 @@ def _stranded(
     for submission, entity in plan.placed.items():
         for made in (entity, *plan.draft.ancestors(entity)):
             makers[made.id].add(submission)
-    stranded: dict[Submission, list[FaultError]] = {}
+    dependent: dict[Submission, list[FaultError]] = {}
     lost = list(failed)
     while lost:
         gone = plan.placed.get(submission := lost.pop())
@@ -189,7 +189,7 @@ def _stranded(
             continue
         makers[gone.id].discard(submission)
         for dependant, path, reference in () if makers[gone.id] else dependants.pop(gone.id, ()):
-            if dependant not in failed and dependant not in stranded:
-                stranded[dependant] = [MissingError(path, reference, (gone.type.name,))]
+            if dependant not in failed and dependant not in dependent:
+                dependent[dependant] = [MissingError(path, reference, (gone.type.name,))]
                 lost.append(dependant)
-    return stranded
+    return dependent

@@ -201,7 +201,7 @@ class Authorizer:
                 raise RefusedError([*refused])
             self.approval.confirm(self._ledger, rules, self._effects() if rules else None)
         elif rules and refused:
-            message = f"This needs approval for the {rules[0]}. Mend it, to propose it."
+            message = f"This needs approval for the {rules[0]}. Fix it, to propose it."
             raise RefusedError([*refused, Finding(message)])
         elif rules:
             raise HeldError(rules, self._effects())

@@ -1,4 +1,4 @@
-"""Deleting and undeleting."""
+"""Deleting and undeleting, which statements keep an entity alive, and what a write revives."""
 
 import math
 from collections.abc import Collection
@@ -20,6 +20,9 @@ from kg.model.statements import (
     is_listed,
 )
 from kg.write.draft import Cause, Draft
+
+EXPIRED = "expired"
+"""Marks a deletion that `expiresAt` caused."""
 
 _DELETION = (PEOPLE, DELETION)
 
@@ -95,14 +98,8 @@ def undelete(draft: Draft, entity: Entity, author: str) -> None:
         forget_revivals(draft, each, cause)
 
 
-EXPIRED = "expired"
-"""Marks a deletion that `expiresAt` caused."""
-
-_DELETION = (PEOPLE, DELETION)
-
-
 def is_due(draft: Draft, entity: Entity) -> bool:
-    """By its statements as the draft has them."""
+    """Whether its `expiresAt` has passed, by its statements in the draft."""
     time = expiry_of(merge(entity.type.structure, draft.statements(entity.id).values()))
     return time is not None and time <= draft.time
 
@@ -138,7 +135,7 @@ def see_again(draft: Draft, entity: Entity, cause: Cause, after: float = math.in
 
 
 def revive(draft: Draft, entity: Entity, cause: Cause) -> None:
-    """After a changed statement: the entity and its containers, unless the time of one is up."""
+    """Undeletes a changed entity and its containers, unless one of them has expired."""
     if entity.is_edge or not is_listed(draft.statements(entity.id).values()):
         return
     line = [entity] if entity.type.is_attached else [entity, *draft.ancestors(entity)]
@@ -167,7 +164,7 @@ def _note_revival(draft: Draft, entity: Entity, overruled: list[Statement], caus
 
 
 def forget_revivals(draft: Draft, entity: Entity, cause: Cause) -> None:
-    """Whether the entity exists has been decided anew."""
+    """Drops the notes of earlier revivals, when a person deletes or undeletes the entity."""
     for key in [key for key in draft.statements(entity.id) if key[1] == REVIVED]:
         draft.withdraw(entity.id, key, cause)
 

@@ -19,7 +19,7 @@ from kg.model.structure import Document, Field
 from kg.write import schema
 from kg.write.batch import Batch, Batches, StagedWrite, WriteContext
 from kg.write.draft import Cause, Draft
-from kg.write.linking import Linker
+from kg.write.linking import RecordLinker
 from kg.write.placement import MissingError, Placement
 from kg.write.schema import FaultError, Submission
 from kg.write.staging import NameIndex
@@ -184,7 +184,7 @@ def _linked(draft: Draft, entity: Entity, fields: Document, source: str) -> Docu
     def stand_in(other: Entity, part: str, known: Document) -> None:
         draft.state(other, Statement(source, IMPLIED, known), Cause(entity.id, source))
 
-    linker = Linker(draft, Placement(draft, NameIndex(), {}), submission, stand_in)
+    linker = RecordLinker(draft, Placement(draft, NameIndex(), {}), submission, stand_in)
     body = linker.link(entity)
     faults = [*submission.unknown_fields, *((f.path, _with_hint(draft, f)) for f in linker.faults)]
     if faults:

@@ -81,7 +81,7 @@ def _less(nodes: Nodes, others: Nodes) -> Nodes:
 
 
 @dataclass(slots=True)
-class Candidate:
+class AffectedNode:
     """A node that is to be validated again, if it is a target."""
 
     causes: dict[str, TripleChange] = field(default_factory=dict)
@@ -98,7 +98,7 @@ class _PathStep(NamedTuple):
     minds_additions: bool
 
 
-Candidates = dict[Rule, dict[Term, Candidate]]
+AffectedNodes = dict[Rule, dict[Term, AffectedNode]]
 
 
 class RuleIndex:
@@ -126,8 +126,8 @@ class RuleIndex:
                     self._steps[step.predicate].append(reader)
         self._read_backwards = {p for p, r in self._steps.items() if any(e.is_inverse for e in r)}
 
-    def candidates(self, graph: CatalogGraph, changed: Sequence[TripleChange]) -> Candidates:
-        found: Candidates = defaultdict(lambda: defaultdict(Candidate))
+    def affected(self, graph: CatalogGraph, changed: Sequence[TripleChange]) -> AffectedNodes:
+        found: AffectedNodes = defaultdict(lambda: defaultdict(AffectedNode))
         whole = {each.id for each in changed if each.is_whole}
         starts: dict[tuple[int, Term], tuple[_PathStep, dict[str, TripleChange]]] = {}
         for each in changed:
@@ -140,13 +140,10 @@ class RuleIndex:
             for focus in reader.reads.foci(
                 graph, reader.state, node, lambda n: holder_id(n) in whole
             ):
-                candidate = found[reader.rule][focus]
-                candidate.causes |= causes
-                if (
-                    candidate.constraints is not None
-                    and reader.constraint not in candidate.constraints
-                ):
-                    candidate.constraints.append(reader.constraint)
+                entry = found[reader.rule][focus]
+                entry.causes |= causes
+                if entry.constraints is not None and reader.constraint not in entry.constraints:
+                    entry.constraints.append(reader.constraint)
         return found
 
     def _new_targets(self, added: Nodes) -> Iterator[tuple[Rule, Term]]:
@@ -187,8 +184,8 @@ def _validate(
 ) -> list[ValidationResult]:
     after, before = CatalogGraph(store.ledger, changes, drafted.triples), CatalogGraph(store.ledger)
     changed = list(differences(after, changes))
-    candidates, subjects = (
-        _index_of(active).candidates(after, changed),
+    affected, subjects = (
+        _index_of(active).affected(after, changed),
         {c.after.id: c for c in changes},
     )
     results = []
@@ -196,8 +193,8 @@ def _validate(
         found = [
             each
             for rule in policy.rules
-            if rule in candidates
-            for each in _by_rule(rule, candidates[rule], before, after)
+            if rule in affected
+            for each in _by_rule(rule, affected[rule], before, after)
         ]
         for result, possible in [*found, *_by_queries(store, policy, changed)]:
             causes = _likeliest(result.breach, possible)
@@ -212,17 +209,17 @@ def _validate(
 
 
 def _by_rule(
-    rule: Rule, candidates: dict[Term, Candidate], before: CatalogGraph, after: CatalogGraph
+    rule: Rule, affected: dict[Term, AffectedNode], before: CatalogGraph, after: CatalogGraph
 ) -> _Found:
     foci = {
-        focus: candidate.constraints
-        for focus, candidate in candidates.items()
-        if candidate.constraints is None or rule.targets.has(after, focus)
+        focus: entry.constraints
+        for focus, entry in affected.items()
+        if entry.constraints is None or rule.targets.has(after, focus)
     }
     for focus, breach in rule.new_breaches(before, after, foci):
         yield (
             violations.result_of(breach, rule.shapes, after.model),
-            [*candidates[focus].causes.values()],
+            [*affected[focus].causes.values()],
         )
 
 

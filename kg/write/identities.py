@@ -17,7 +17,7 @@ from kg.model.references import locate
 from kg.model.statements import IMPLIED, PLATFORM, SYSTEM, Statement
 from kg.write import deletion
 from kg.write.draft import Cause, Draft
-from kg.write.moves import Mover
+from kg.write.moves import EntityMover
 from kg.write.placement import Placement
 from kg.write.renaming import rename_entity, tool_names
 from kg.write.schema import FaultError, check_name
@@ -47,7 +47,7 @@ def _bind(draft: Draft, binding: Binding, source: str) -> Entity:
 
 
 def correct(draft: Draft, corrections: Sequence[Correction | Renaming], author: str) -> None:
-    mover, groups = Mover(draft, author), defaultdict(list)
+    mover, groups = EntityMover(draft, author), defaultdict(list)
     for each in corrections:
         if isinstance(each, Renaming):
             _rename(draft, each)
@@ -78,7 +78,7 @@ def alias(draft: Draft, location: str, service: str, author: str) -> int:
         check_name(service.encode().decode(), "")
     except (FaultError, UnicodeEncodeError):
         raise UsageError("The service needs a name of printable characters.") from None
-    mover, moved = Mover(draft, author), 0
+    mover, moved = EntityMover(draft, author), 0
     for service_type, rows in _bindings_of(draft, location).items():
         kind, old = draft.model.types[service_type], {each.service for each in rows}
         named = names.join(kind.fit(names.split(service)) or ())
@@ -102,7 +102,7 @@ def alias(draft: Draft, location: str, service: str, author: str) -> int:
 
 
 def _place_in(draft: Draft, service: Entity, entity: Entity, known: list[Known]) -> list[str]:
-    """Where the tool's own name leads, if the service has that. A renamed entity else stays so."""
+    """The name that the tool wrote, if the service has it. Otherwise the entity keeps its own."""
     root = names.split(service.full_name)
     for kind, _, path in (each.path.partition(":") for each in known):
         if kind == entity.type.name and locate(draft, entity.type, [*root, *names.split(path)]):
@@ -144,7 +144,7 @@ def merge(draft: Draft, entity: Entity, survivor: Entity, author: str) -> list[F
     if any(each.id == entity.id for each in draft.ancestors(survivor)):
         raise UsageError(f"The {entity} holds the {survivor}. Merge them the other way round.")
     deletion.refuse_built_in(draft, entity, "merged into another")
-    mover = Mover(draft, author)
+    mover = EntityMover(draft, author)
     mover.merge(entity, survivor)
     mover.finish()
     pairs = draft.identity_changes.merges.items()

@@ -135,7 +135,7 @@ class Ingestion(StagedWrite[IngestReport]):
         if due is None:
             message = (
                 f'Nothing of the source "{snapshot.source}" was retired, because a refused record '
-                "does not say what it is about. Mend it and ingest again."
+                "does not say what it is about. Fix it and ingest again."
             )
             self.warnings.append(Finding(message))
             return None

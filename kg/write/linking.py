@@ -1,4 +1,4 @@
-"""From the names in a record to the IRIs of what they mean."""
+"""Replaces the names in a record by the IRIs of the entities and columns that they mean."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
@@ -24,7 +24,7 @@ StandIn = Callable[[Entity, str, Document], None]
 """Takes an entity that a record only names, the part to state it under, and what is known."""
 
 
-class Linker:
+class RecordLinker:
     """Links one record."""
 
     def __init__(
@@ -121,7 +121,7 @@ class Linker:
     def _stand_in_for(
         self, field: Field, reference: Reference, found: Entity | None, path: str
     ) -> Entity | None:
-        """Creates what a field or a reader allows a name to create, and vouches for it."""
+        """Creates and states a placeholder, where the field or the reader allows one."""
         for type_name, part, known in self._offers(field, reference):
             entity_type, name = self._draft.model.types[type_name], str(reference.name)
             if type_name == addresses.USER:

@@ -21,7 +21,7 @@ _FEW_FIELDS = 5
 
 
 def masked(draft: Draft, entity: Entity, statement: Statement) -> Statement:
-    """A new statement, by the tags that the entity has with it in the draft so far."""
+    """A new statement with its sample masked, by the entity's tags in the draft so far."""
     if not statement.body.get(samples.FIELD):
         return statement
     structure, said = entity.type.structure, draft.statements(entity.id)
@@ -38,7 +38,7 @@ def _under(mask: Mask, statement: Statement) -> Statement:
 
 
 def mask_statements(draft: Draft, entity: Entity, merged: Document) -> bool:
-    """A tag may come with a sample, or after it. Says whether it changed any."""
+    """Masks stored samples, since a tag may come later. Returns whether it changed any."""
     before = draft.statements(entity.id)
     if not any(samples.FIELD in each.body for each in before.values()):
         return False
@@ -106,7 +106,7 @@ def _with_successors(draft: Draft, before: Entity, merged: Document, noted: _Not
     is_back = {*map(plain, came)}.__contains__
     noted = {path: awaits and not is_back(plain(path)) for path, awaits in noted.items()}
     if any(noted.values()) and (new_paths := [p for p in came if plain(p) not in known]):
-        # As many as came may have found their successors. The others wait on.
+        # Each new field may be the successor of one that went. The others stay noted.
         waiting = [path for path, awaits in noted.items() if awaits]
         noted |= dict.fromkeys([*waiting[: len(new_paths)], *new_paths], False)
     return noted

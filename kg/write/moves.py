@@ -1,4 +1,4 @@
-"""Gives entities other places, or makes two of them one."""
+"""Moves or merges entities, and takes their statements and their referrers along."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -32,8 +32,8 @@ from kg.write.placement import Placement
 from kg.write.staging import NameIndex
 
 
-class Mover:
-    """Plan every move, and then `finish`."""
+class EntityMover:
+    """Moves entities to other containers, or merges them. Plan every move, and then `finish`."""
 
     def __init__(self, draft: Draft, author: str) -> None:
         self._draft = draft
@@ -90,7 +90,7 @@ class Mover:
             self._absorb(entity, target)
         else:
             self._moves[entity.id].append((texts, target.id))
-            self._note_passage(entity, target)
+            self._note_move(entity, target)
             self._rename(known, target)
 
     def _children(self, entity: Entity) -> list[Entity]:
@@ -101,7 +101,7 @@ class Mover:
             key=lambda child: child.full_name,
         )
 
-    def _note_passage(self, entity: Entity, to: Entity) -> None:
+    def _note_move(self, entity: Entity, to: Entity) -> None:
         if entity.parent_id:
             self._left.setdefault(entity.parent_id, to.parent_id)
         for each in (to, *self._draft.ancestors(to)):
@@ -115,7 +115,7 @@ class Mover:
         parts = entity.type.name_under(names.split(parent.full_name) if parent else [], name)
         placed = replace(entity, parent_id=parent.id if parent else None)
         self._draft.rename(placed, names.join(parts), Cause(entity.id, self._author))
-        self._note_passage(entity, self._draft[entity.id])
+        self._note_move(entity, self._draft[entity.id])
         for child in self._children(entity):
             self._put_under(child, self._draft[entity.id], names.split(child.full_name)[-1])
 
@@ -134,27 +134,27 @@ class Mover:
                 draft.set_alias(alias._replace(scope=survivor.id), kept=True)
         self._gone[entity.id] = survivor.id
         self._moves[entity.id] = [(None, survivor.id)]
-        self._note_passage(entity, survivor)
+        self._note_move(entity, survivor)
         self._rename(draft.identities.names_of(entity.id), survivor)
 
     def finish(self) -> None:
         """Unless a person merges it, what was only a stand-in leaves no trace."""
         draft = self._draft
         draft.keeps_tags = False
-        self._clear_away()
+        self._merge_emptied_containers()
         traceless = {each for each in self._gone if not self._merged and self._is_bare(each)}
         for entity_id, survivor_id in self._gone.items():
             if entity_id not in traceless and draft[entity_id].type is not draft[survivor_id].type:
                 # Its history stays where it was.
                 traceless -= {each.id for each in draft.ancestors(draft[entity_id])}
-        relocate(draft, self._moves, self._author, self._merged)
+        move_statements(draft, self._moves, self._author, self._merged)
         for entity_id, survivor_id in self._gone.items():
             if draft[entity_id].type.name == CASE:
                 results.join(draft, entity_id, survivor_id, Cause(survivor_id, self._author))
             if entity_id in traceless:
                 draft.erase(entity_id, Cause(entity_id, self._author))
             else:
-                self._bury(draft[entity_id], draft[survivor_id])
+                self._keep_for_history(draft[entity_id], draft[survivor_id])
         self._imply_containers()
 
     def _is_bare(self, entity_id: str) -> bool:
@@ -162,7 +162,7 @@ class Mover:
         is_bare = all(s.is_stand_in or s.source == SYSTEM for s in said)
         return is_bare and not self._draft.identities.merged_into(entity_id)
 
-    def _clear_away(self) -> None:
+    def _merge_emptied_containers(self) -> None:
         """A container that was there only for what has left it follows that."""
         draft = self._draft
         while self._left:
@@ -176,8 +176,8 @@ class Mover:
             if successor != deepest and (draft[successor].type is container.type or not is_edited):
                 self._absorb(container, draft[successor])
 
-    def _bury(self, entity: Entity, survivor: Entity) -> None:
-        """What is left holds the history, under a name that is in no one's way."""
+    def _keep_for_history(self, entity: Entity, survivor: Entity) -> None:
+        """Keeps a merged entity for its history, under a name that nothing else will take."""
         draft, cause = self._draft, Cause(entity.id, self._author)
         name = f"{names.split(entity.full_name)[-1][:900]} (merged {entity.id})"
         home = survivor if survivor.type is entity.type else entity
@@ -187,7 +187,7 @@ class Mover:
         draft.identity_changes.merges[entity.id] = survivor.id
 
     def _imply_containers(self) -> None:
-        """Each source vouches for the containers of what it lists."""
+        """Each source that lists a moved entity also implies its new containers."""
         draft = self._draft
         arrived = [draft[each] for held in self._arrived.values() for each in held]
         arrived = [entity for entity in arrived if not entity.type.is_attached]
@@ -220,17 +220,20 @@ class _Arrival(NamedTuple):
     """What tells its source's later records from those about the entity that it joins."""
 
 
-def relocate(
+def move_statements(
     draft: Draft, moves: Mapping[str, list[tuple[Texts, str]]], author: str, merged: str | None
 ) -> None:
-    """`moves` gives, for an id, the names that leave it and the id that they go to."""
+    """Moves statements between entities, and redirects each reference to them.
+
+    `moves` gives, for an id, the names that leave it and the id that they go to.
+    """
     referrers = (other for each in moves for other in draft.ledger.referrers(each))
     arriving: dict[str, list[_Arrival]] = defaultdict(list)
     for holder in [draft[each] for each in dict.fromkeys([*moves, *referrers])]:
         before, staying = draft.statements(holder.id), {}
         for key, statement in before.items():
             moved = statement if key[0] == SYSTEM else redirected(statement, moves)
-            home = _home(draft, holder, moved, _mapping(statement, [holder.id], moves))
+            home = _destination(draft, holder, moved, _mapping(statement, [holder.id], moves))
             if home == holder.id:
                 staying[key] = moved
             elif home and key[0] != SYSTEM:
@@ -280,8 +283,10 @@ def redirected(statement: Statement, moves: Mapping[str, list[tuple[Texts, str]]
     return replace(statement, body=redirect(statement.body), names=meant)
 
 
-def _home(draft: Draft, holder: Entity, moved: Statement, mapping: dict[str, str]) -> str | None:
-    """An edge whose two ends become one has none."""
+def _destination(
+    draft: Draft, holder: Entity, moved: Statement, mapping: dict[str, str]
+) -> str | None:
+    """The id that a statement goes to. `None` for an edge whose two ends become one."""
     if not holder.is_edge:
         return mapping.get(holder.id, holder.id)
     ends = [identity.id_of(moved.body.get(end) or holder.document[end]) for end in ENDS]

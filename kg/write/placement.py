@@ -1,4 +1,4 @@
-"""Which entity a record is about: one that exists, or a new one with the containers it implies."""
+"""Finds or creates the entity that a record is about, and corrects names that were guessed."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from kg.write.staging import NameIndex
 
 
 class MissingError(FaultError):
-    """A reference to nothing. What it names may yet arrive."""
+    """A reference that names no entity. A later batch may still bring it."""
 
     def __init__(self, path: str, reference: Reference, types: tuple[str, ...]) -> None:
         kind = reference.type or " or ".join(types)
@@ -32,11 +32,11 @@ class MissingError(FaultError):
 
 
 class Placement:
-    def __init__(self, draft: Draft, roster: NameIndex, local_ids: dict[str, str]) -> None:
+    def __init__(self, draft: Draft, listed: NameIndex, local_ids: dict[str, str]) -> None:
         self._draft = draft
-        self._roster = roster
+        self._listed = listed
         self.local_ids = local_ids
-        """For an import's ids that could not be kept, the ids of the entities they met."""
+        """For each imported id that could not be kept, the id that the catalog has instead."""
 
     def free_former_name(self, submission: Submission) -> Entity | None:
         """A write that lists an entity's old name and its new one means two entities.
@@ -51,7 +51,7 @@ class Placement:
             return None
         if record.names and not record.defines:
             return None
-        lists_both = self._roster.lists(entity.type, entity.full_name)
+        lists_both = self._listed.lists(entity.type, entity.full_name)
         if not (lists_both or self._has_renamed(submission, entity)):
             return None
         if self._draft.identities.merged_into(entity.id):
@@ -73,14 +73,14 @@ class Placement:
         return note is not None and note.note[1] == own
 
     def place(self, submission: Submission, tolerated: list[FaultError] | None) -> Entity:
-        """With a list to note it in, a missing `parent` is implied."""
+        """Finds or creates a record's entity. Given a list of faults, it tolerates a missing parent."""
         entity_type, body = submission.type, submission.record.body
         parts = self._name(submission)
         if "parent" in body and locate(self._draft, entity_type, parts[:-1]) is None:
             missing = MissingError(
                 "/parent", Reference.of(body["parent"], entity_type.model), (entity_type.name,)
             )
-            if tolerated is None or self._roster.lists(entity_type, names.join(parts[:-1])):
+            if tolerated is None or self._listed.lists(entity_type, names.join(parts[:-1])):
                 raise missing
             tolerated.append(missing)
         if entity_type.is_attached:
@@ -105,7 +105,7 @@ class Placement:
             kind, name = above[0], names.join(above[1])
             path = f"/{entity_type.container_field}"
             missing = MissingError(path, Reference(name, name), (kind.name,))
-            if tolerated is None or self._roster.lists(kind, name):
+            if tolerated is None or self._listed.lists(kind, name):
                 raise missing
             tolerated.append(missing)
 
@@ -113,7 +113,7 @@ class Placement:
         """A write that lists a name in two letter cases means two entities."""
         entity = locate(self._draft, entity_type, parts)
         spelt = names.split(entity.full_name)[-1] if entity else parts[-1]
-        if spelt != parts[-1] and self._roster.lists(entity_type, names.join([*parts[:-1], spelt])):
+        if spelt != parts[-1] and self._listed.lists(entity_type, names.join([*parts[:-1], spelt])):
             return locate(self._draft, entity_type, parts, exact=True)
         return entity
 
@@ -130,7 +130,7 @@ class Placement:
     def ensure(self, entity_type: EntityType, parts: list[str]) -> Entity:
         if entity := locate(self._draft, entity_type, parts):
             return entity
-        listed = (self._roster.id_for(entity_type, names.join(parts)) or "").lower()
+        listed = (self._listed.id_for(entity_type, names.join(parts)) or "").lower()
         return self._create(entity_type, parts, "" if self._draft.entity(listed) else listed)
 
     def _create(self, entity_type: EntityType, parts: list[str], entity_id: str) -> Entity:
@@ -228,7 +228,7 @@ def _is_inexact(draft: Draft, entity: Entity, source: str) -> bool:
 
 
 def _adopt_services(draft: Draft, submissions: list[Submission]) -> Iterator[Finding]:
-    """Only where the platform has one service, and the write adds one."""
+    """Renames a service that the catalog named, if it and the new one are alone on a platform."""
     new = defaultdict(list)
     for each in submissions:
         stated = each.record.body.get("serviceType")

@@ -8,7 +8,7 @@ from kg.findings import Finding, Origin
 from kg.model import addresses, amendments, identity, labels, mappings, names
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
-from kg.model.foreign.names import DBT, Known
+from kg.model.foreign.names import Known
 from kg.model.merging import merge
 from kg.model.quality import STATUS
 from kg.model.records import Record
@@ -20,7 +20,7 @@ from kg.write.batch import Batch, RecordBatch
 from kg.write.deletion import demote_placeholders, only_annotates, revive, see_again
 from kg.write.draft import Cause, Draft
 from kg.write.edges import edge_between, omits_a_flow
-from kg.write.linking import Linker
+from kg.write.linking import RecordLinker
 from kg.write.masking import masked
 from kg.write.placement import MissingError, Placement, adopt
 from kg.write.renaming import follow_columns, free_column_names, keep_dates
@@ -124,7 +124,7 @@ class Plan:
     def _link(self, submission: Submission) -> None:
         record, entity = submission.record, self.placed.get(submission)
         stand_in = partial(self._stand_in, submission, entity)
-        linker = Linker(self.draft, self._placement, submission, stand_in)
+        linker = RecordLinker(self.draft, self._placement, submission, stand_in)
         body = labels.without_derived(submission.type.structure, linker.link(entity))
         faults = self._untolerated(submission, linker.faults)
         if record.result:
@@ -196,13 +196,10 @@ class Plan:
         return meant
 
     def _note_name(self, known: Known) -> None:
-        """dbt's names are the same in each of its locations. Other tools' have one location."""
-        earlier, changes = (
-            self.draft.identities.known(known.text),
-            self.draft.identity_changes.names,
-        )
+        earlier = self.draft.identities.known(known.text)
         if known not in earlier:
-            changes |= {e: False for e in earlier if e.tool == known.tool and e.tool != DBT}
+            changes = self.draft.identity_changes.names
+            changes |= {each: False for each in earlier if known.replaces(each)}
             changes[known] = True
 
     def _with_curated(self, entity: Entity, source: str, body: Document) -> Document:
@@ -220,7 +217,7 @@ class Plan:
         return [fault for fault in faults if fault not in tolerated]
 
     def _collect(self, submission: Submission, entity: Entity, statement: Statement) -> None:
-        """Two records of one edge add up. Two of one entity have to agree."""
+        """Adds a statement. Two records of one edge are merged, and two of one entity must agree."""
         key = (entity.id, *statement.key)
         first = self._first(key)
         if first is not None:
@@ -248,7 +245,7 @@ class Plan:
         return self.listed.get(key) or next(iter(self._earlier(key)), None)
 
     def _earlier(self, key: StatementKey) -> list[Origin | None]:
-        """What is not stored cannot have come from an earlier batch, so that is asked first."""
+        """Where an earlier batch read the statement. Only a stored one needs looking up."""
         is_stored = key[1:] in self.draft.stored_statements(key[0])
         return self._shared.names.stated(key) if is_stored else []
 
@@ -315,7 +312,7 @@ class Plan:
         if entity.type.is_attached:
             return
         if entity.parent_id and (entity.parent_id, cause.author, IMPLIED) not in self.listed:
-            self._vouch(self.draft[entity.parent_id], Statement(cause.author, IMPLIED, {}), cause)
+            self._imply(self.draft[entity.parent_id], Statement(cause.author, IMPLIED, {}), cause)
 
     def _stand_in(
         self, by: Submission, author: Entity | None, entity: Entity, part: str, known: Document
@@ -330,10 +327,10 @@ class Plan:
                 if not is_first:
                     self.draft.state(entity, replace(earlier, body=known | earlier.body), cause)
         if is_first:
-            self._vouch(entity, Statement(cause.author, part, known), cause)
+            self._imply(entity, Statement(cause.author, part, known), cause)
 
-    def _vouch(self, entity: Entity, statement: Statement, cause: Cause) -> None:
-        """States an entity that is only named. That revives nothing that a person deleted."""
+    def _imply(self, entity: Entity, statement: Statement, cause: Cause) -> None:
+        """States an entity that a record only names. This does not undo a person's deletion."""
         key = (entity.id, *statement.key)
         earlier = self._earlier(key)
         self.listed[key] = next(iter(earlier), None)

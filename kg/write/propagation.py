@@ -230,7 +230,7 @@ class _Flow:
         entity_id = identity.id_of(column)
         return None if self._draft[entity_id].deleted else self._parts(entity_id).find(column)
 
-    def _keepers(self, entity_id: str) -> list[str]:
+    def _holders_of_kept(self, entity_id: str) -> list[str]:
         """The entities that keep a tag which was given to one of this one's columns."""
         others = self._draft.ledger.referrers(entity_id, fields_only=True)
         holders = (each for each in others if not self._draft[each].is_edge)
@@ -253,7 +253,7 @@ class _Flow:
     def _seeds(self, change: Change) -> Iterator[str]:
         before, after = change.before, change.after
         if after.is_edge:
-            # Between ends without tags there is nothing to undo. Tags that arrive bring a visit.
+            # Ends without tags have nothing to undo. They are visited if tags arrive.
             is_changed = _mappings(before) != _mappings(after)
             if change.erased or (is_changed and any(map(self._marks, _ends(after)))):
                 yield _ends(after)[1]
@@ -265,13 +265,13 @@ class _Flow:
         else:
             if _marks(before) != self._marks(after.id):
                 yield from (after.id, *self._downstream(after.id))
-            yield from self._keepers(after.id) if before else ()
+            yield from self._holders_of_kept(after.id) if before else ()
 
     def _downstream(self, entity_id: str) -> list[str]:
         return [end for start, end in map(_ends, self._edges(entity_id)) if start == entity_id]
 
     def _next(self, entity_id: str) -> list[str]:
-        """The entities downstream, which are now put down to the same cause."""
+        """The entities downstream. Their changes get the same cause."""
         found = self._downstream(entity_id)
         for each in found:
             self._causes.setdefault(each, self._causes[entity_id])

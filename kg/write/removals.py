@@ -117,7 +117,7 @@ class Removals:
 
 
 def _expiring(draft: Draft, before: Entity, after: Entity) -> Iterator[Finding]:
-    """The deletion is a later write, which has no report."""
+    """Warns of an `expiresAt` in the past now, since the deletion itself will have no report."""
     time = expiry_of(after.document)
     if time is not None and time <= draft.time and time != expiry_of(before.document):
         inside = deletion.contents(draft, after, hard=False, recursive=True)

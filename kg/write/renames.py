@@ -24,7 +24,7 @@ from kg.write.staging import RecordBuffer
 
 
 def find_even_gone(draft: Draft, ref: Ref) -> Subject:
-    """Also a column that a live asset used to have, or else a deleted entity."""
+    """As `find`, but also a column that a live asset used to have, or a deleted entity."""
     try:
         return find(draft, ref)
     except NotFoundError:
@@ -73,7 +73,7 @@ def _bare(written: str) -> str:
 
 
 def _entity_name(draft: Draft, entity: Entity, written: str) -> str:
-    """People write the new name alone, dots and all, or the new full name."""
+    """The last part of the new name. People write that alone, even with dots, or the full name."""
     parts = names.split(written)
     fitted = entity.type.fit(parts) if entity.parent_id else None
     above = entity.type.parent_of(fitted) if fitted and len(parts) > 1 else None
@@ -85,7 +85,7 @@ def _entity_name(draft: Draft, entity: Entity, written: str) -> str:
 
 
 def _column_name(subject: Subject, written: str) -> str:
-    """Or they write it after the end of its holder's name, as in `orders.total`."""
+    """A column's new name may also follow the end of its table's, as in `orders.total`."""
     *holder, name = names.split(written) or [""]
     is_within = holder and names.split(subject.full_name)[-1 - len(holder) : -1] == holder
     return name if is_within else _bare(written)

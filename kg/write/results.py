@@ -1,4 +1,4 @@
-"""A test's result joins a draft, and the latest one gives the case its status."""
+"""Adds a test's results to a draft. The latest one gives the test case its status."""
 
 from operator import attrgetter
 
@@ -19,7 +19,7 @@ _IN_SECONDS = range(10**9, 10**10)
 
 
 def faults(draft: Draft, result: Result) -> list[FaultError]:
-    """A result from the future would hide every real one, and one in seconds would be hidden."""
+    """Refuses a time in the future, which would hide later results, and one in seconds."""
     time = result.timestamp
     if 0 <= time <= draft.time + _MOST_AHEAD and time not in _IN_SECONDS:
         return []

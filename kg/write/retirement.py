@@ -42,7 +42,7 @@ class Retirement:
 def due(
     ledger: Ledger, snapshot: Snapshot, staged: StagedInput, waiting: list[Record], *, force: bool
 ) -> Retirement | None:
-    """What a snapshot left out. `None` if that cannot be told."""
+    """What a snapshot no longer lists. `None` if a refused record makes that unknown."""
     draft, source = Draft(ledger), snapshot.source
     spared = _spared(draft, [*staged.refused_records, *waiting], source)
     if spared is None or (source in staged.unreadable_sources and snapshot.parts is None):
@@ -146,7 +146,7 @@ class Size:
 
     @classmethod
     def of(cls, ledger: Ledger, source: str) -> "Size":
-        """What the source stands by."""
+        """How many assets and edges the source lists."""
         return cls(
             *ledger.sources.count_stated(source, without_parts=(IMPLIED, PLACEHOLDER, *NOTES))
         )

@@ -1,4 +1,4 @@
-"""What a write is about, as against what merely follows from it, and where that lies."""
+"""The scope of a write: which entities it is about, and which domains and services they are in."""
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -34,7 +34,10 @@ _OF_ALL_DOMAINS = ("user", "team", "classification")
 
 
 def written(draft: Draft, entry: Entry) -> list[Change]:
-    """A statement that is outvoted today may not be tomorrow, so it counts, with no difference."""
+    """The changes that the author made, without those that follow from them.
+
+    A statement that another outweighs counts too, as an empty change, since it may win later.
+    """
     changes = {change.after.id: change for change in entry.changes}
     ids = {i: None for i, change in changes.items() if _is_displaced(change)}
     ids |= dict.fromkeys([*entry.results, *entry.identities.merges.values()])
@@ -107,7 +110,7 @@ def is_bare_label(draft: Draft, change: Change) -> bool:
 
 
 def sides(draft: Draft, change: Change) -> Iterator[set[str]]:
-    """Where an entity lies before a change and after it. Each of several assets is a side too."""
+    """The places of an entity before a change and after it: a set for each that has to be allowed."""
     if _expiry(change.after) not in (None, change.before and _expiry(change.before)):
         inside = draft.descendants(change.after)  # They will go with it.
         yield from (places(each, draft.__getitem__) for each in inside if not each.deleted)
@@ -131,7 +134,7 @@ def arrival(draft: Draft, change: Change) -> list[set[str]]:
 
 
 def own_places(draft: Draft, change: Change) -> set[str]:
-    """These have a say and give no right: a contract's own domain, and a new entity's container."""
+    """Places that count for approval and not for limits, such as a new entity's container."""
     before, after = change.before, change.after
     found = places(after, draft.__getitem__)
     if before:
@@ -182,7 +185,7 @@ _OF_THE_LOCAL_USER = (DEFAULT_SOURCE, MCP)
 
 
 class BotReport:
-    """Judges the changes of one report, such as an ingestion."""
+    """Tells what a bot only reports, which needs no approval, from what it decides."""
 
     def __init__(self, ledger: Ledger, name: str) -> None:
         self._ledger, self._name = ledger, name
@@ -191,7 +194,7 @@ class BotReport:
         """What earlier batches of this write have made."""
 
     def decides(self, draft: Draft, change: Change) -> set[str]:
-        """The places whose owners have a say in a change."""
+        """The places whose owners have to approve a change."""
         before, after = change.before, change.after
         now = places(after, draft.__getitem__)
         if before is None:

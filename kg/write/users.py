@@ -1,4 +1,4 @@
-"""Keeps to one user for each email address, and never takes two addresses for one user."""
+"""Keeps to one user for each email address, and joins a placeholder to the user who has it."""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,11 +11,11 @@ from kg.model.references import locate
 from kg.model.statements import PLACEHOLDER
 from kg.model.structure import Document
 from kg.write.draft import Cause, Draft
-from kg.write.moves import Mover
+from kg.write.moves import EntityMover
 from kg.write.schema import FaultError, Submission
 
 LASTING = ("email", "displayName")
-"""What a source has told of a placeholder once need not be repeated each time it names them."""
+"""The fields of a placeholder that stay when its source names the user again without them."""
 _GIVING_RIGHTS = ["domain", "glossary", "team"]
 
 
@@ -123,7 +123,7 @@ def refuse_duplicates(draft: Draft, new: Iterable[str]) -> None:
 
 def join(draft: Draft, among: Iterable[str], author: str) -> list[Finding]:
     """Returns a warning for each that is joined, and for those that a person has to merge."""
-    mover, warnings, gone = Mover(draft, author), [], set()
+    mover, warnings, gone = EntityMover(draft, author), [], set()
     for address in sorted(among):
         found = [each for each in draft.users_at(address) if each.id not in gone]
         if len(found) < 2:

@@ -27,7 +27,7 @@ _Results = Iterator[tuple[Finding, bool]]
 """Findings, each with whether it is a violation."""
 
 
-class Validation(StagedWrite[ValidationReport]):
+class ValidationRun(StagedWrite[ValidationReport]):
     """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
 
     is_dry_run = is_bulk = has_records = True
@@ -113,7 +113,7 @@ def _with_referred(draft: Draft, entities: Iterable[Entity]) -> list[Entity]:
 
 
 def _on_graphs(graphs: list[RawGraph], shapes: list[Quad], model: Model) -> _Results:
-    """RDF is held against the user's shapes as it was written."""
+    """RDF is validated against the user's shapes as it was written."""
     from kg.shacl import validator
 
     if not graphs:

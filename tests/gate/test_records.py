@@ -122,7 +122,7 @@ def test_all_of_a_records_faults_are_listed_together(catalog):
 def test_valid_records_are_stored_beside_refused_ones(catalog):
     report = catalog.ingest(table("good"), table("bad", "a", "a"), edge("good", "bad"))
     assert counts(report) == (1, 0, 0, 0)
-    assert report.refused[1].message.endswith("Its own record was refused; mend that first.")
+    assert report.refused[1].message.endswith("Its own record was refused; fix that first.")
 
 
 @pytest.mark.parametrize("options", [{"atomic": True}, {"dry_run": True}])
@@ -239,7 +239,7 @@ def test_a_deeply_nested_struct_works(catalog, depth):
 
 def test_an_edge_to_a_malformed_record_says_what_to_mend(catalog):
     found = refusals(catalog, table("a", description=7), table("b"), edge("a", "b"))
-    assert found[-1].endswith("Its own record was refused; mend that first.")
+    assert found[-1].endswith("Its own record was refused; fix that first.")
 
 
 def test_a_wrong_python_argument_is_a_usage_error(catalog):

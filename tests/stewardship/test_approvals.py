@@ -278,7 +278,7 @@ def test_new_table_of_another_domain_needs_the_approval_of_its_schemas(c, eve, o
 def test_write_with_a_refused_record_is_not_proposed(c, eve):
     report = eve.ingest(entity("table", f"{c.schema}.a"), entity("table", f"{c.schema}.b", x=1))
     assert not report.stored
-    assert "Mend it, to propose it" in report.refused[-1].message
+    assert "Fix it, to propose it" in report.refused[-1].message
 
 
 def test_dry_run_tells_of_the_approval_and_proposes_nothing(c, eve):

@@ -15,6 +15,8 @@ PERSON = ""
 """In place of a tool, for a binding that a person set. It holds for every tool."""
 INEXACT_TOOLS = (DATAHUB, ODCS, OPENLINEAGE)
 """They may give a name in another letter case than its platform has."""
+_TOOLS_WITH_RELATIVE_NAMES = (DBT,)
+"""Their names leave the location out, so one name means an asset in each location."""
 
 
 class Location(NamedTuple):
@@ -61,6 +63,10 @@ class Known(NamedTuple):
     location: str
     path: str
     id: str
+
+    def replaces(self, earlier: "Known") -> bool:
+        """Of two with the same text. A tool's name means one asset, unless it is relative."""
+        return earlier.tool == self.tool and self.tool not in _TOOLS_WITH_RELATIVE_NAMES
 
 
 @dataclass(frozen=True, slots=True)
