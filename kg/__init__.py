@@ -18,7 +18,7 @@ from kg.errors import (
 )
 from kg.findings import Finding, Origin, ShaclResult
 from kg.formats.export.options import ExportReport
-from kg.governance.answers import Addition, PolicyReport, Score
+from kg.governance.scores import Addition, PolicyReport, Score
 from kg.graph.results import Asset, Edge, FailingTest, Lineage, Node, Owner, Verification
 from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition
@@ -35,7 +35,7 @@ from kg.model.reports import Backup, IngestReport, Named, Removed, ValidationRep
 from kg.model.sparql import QueryLimits, QueryResult
 from kg.operations.diff import Diff, DiffEntry
 from kg.operations.quality import Case, QualityReport
-from kg.runtime.retention import RetentionReport, RetentionStatus
+from kg.operations.retention import RetentionReport, RetentionStatus
 from kg.search.hits import Hit, SearchResult
 
 __all__ = [

@@ -10,7 +10,7 @@ from kg.check.report import CheckReport
 from kg.errors import UnavailableError, Warn, warn
 from kg.formats.export.options import ExportReport, framing
 from kg.formats.file_system import Output, writing_to
-from kg.governance.answers import Addition, PolicyReport
+from kg.governance.scores import Addition, PolicyReport
 from kg.graph.results import Direction, Lineage, Verification
 from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition, Mode
@@ -73,10 +73,10 @@ from kg.operations.policies import (
     RemovePolicy,
 )
 from kg.operations.quality import ListTests, QualityReport
+from kg.operations.retention import Retention, RetentionReport, RetentionStatus
 from kg.progress import Progress, silent
 from kg.runtime.folder import Address, BusyError, has_catalog, ledger_of, server_of
 from kg.runtime.purging import encrypt_stored
-from kg.runtime.retention import Retention, RetentionReport, RetentionStatus
 from kg.runtime.store import Store
 from kg.search.hits import SearchResult
 

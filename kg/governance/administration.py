@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from kg.errors import RefusedError, UsageError
 from kg.findings import Finding
 from kg.governance import model_files, policies, proofreading
-from kg.governance.answers import Addition, PolicyReport
 from kg.governance.drift import Drift
 from kg.governance.policies import Policy
 from kg.governance.report import report
+from kg.governance.scores import Addition, PolicyReport
 from kg.ledger.definitions import MODES, Definition, Kind, Mode
 from kg.ledger.ledger import Ledger
 from kg.model.actors import Actor

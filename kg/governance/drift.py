@@ -7,11 +7,10 @@ from kg.findings import Finding
 from kg.governance import policies, proofreading
 from kg.model import files, names
 from kg.model.expansion import CompiledContext, UnsupportedError
-from kg.model.model import BUILT_IN, Model
+from kg.model.model import BUILT_IN, Model, validator_of
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.types import COLUMN, EntityType, context_key, context_terms, prefixes_of
 from kg.model.vocabulary import PREFIXES, RDF_TYPE, shorten, term
-from kg.write.schema import validator_of
 
 _DEFINITIONS = {term("skos:definition"), term("rdfs:comment")}
 

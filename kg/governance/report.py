@@ -9,10 +9,10 @@ from pathlib import Path
 
 from kg.errors import LimitError, UsageError
 from kg.findings import Finding
-from kg.governance.answers import PolicyReport, Score
 from kg.governance.catalog_graph import CatalogGraph, holder_id
 from kg.governance.policies import Policy, in_force
 from kg.governance.rules import Rule
+from kg.governance.scores import PolicyReport, Score
 from kg.governance.violations import ValidationResult, completed, result_of
 from kg.model import inheritance
 from kg.model.entities import Entity

@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
+from typing import TYPE_CHECKING, NoReturn
 
 import orjson
 from pyoxigraph import Quad, RdfFormat, parse
@@ -20,6 +21,11 @@ from kg.model.types import (
     with_column_extension,
 )
 from kg.model.vocabulary import PREFIXES, RDF_TYPE, shorten, term
+
+if TYPE_CHECKING:
+    import jsonschema_rs
+
+SCHEMA_BASE = "file:///schemas/"
 
 _SUBCLASS_OF = term("rdfs:subClassOf")
 _TERMS_OF_PARTS = ("position", "fieldOf", "derivedTags")
@@ -227,3 +233,22 @@ def declared_prefixes(turtle: str) -> dict[str, str]:
 
 
 BUILT_IN = Model({})
+
+
+@cache
+def validator_of(model: Model, file: str) -> "jsonschema_rs.Validator":
+    """Nothing is fetched: a reference that leaves the model's own files is an error."""
+    import jsonschema_rs  # The commands that only read are spared it.
+
+    schemas = [(SCHEMA_BASE + name, schema) for name, schema in model.schemas.items()]
+    registry = jsonschema_rs.Registry(schemas, retriever=_refuse_to_fetch)
+    return jsonschema_rs.validator_for(
+        {"$ref": SCHEMA_BASE + file},
+        registry=registry,
+        retriever=_refuse_to_fetch,
+        validate_formats=True,
+    )
+
+
+def _refuse_to_fetch(uri: str) -> NoReturn:
+    raise LookupError(f"no schema is named {uri.removeprefix(SCHEMA_BASE)}")

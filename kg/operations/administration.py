@@ -12,8 +12,8 @@ from kg.model.actors import Role
 from kg.model.events import EventFilter
 from kg.operations.base import Admin, Read, Session, operation
 from kg.operations.fields import Doc, Kinds, OpenOutput, Types, Within
+from kg.operations.retention import Retention, RetentionReport, RetentionStatus
 from kg.operations.view import View
-from kg.runtime.retention import Retention, RetentionReport, RetentionStatus
 
 _WebhookName = Annotated[str, Doc("The webhook's name.")]
 

@@ -12,8 +12,8 @@ from kg.connectors import passwords
 from kg.connectors.streams import endpoints
 from kg.errors import UsageError
 from kg.ledger.leases import Leases
+from kg.operations.retention import Retention
 from kg.runtime.kafka import EventTopic, Publisher
-from kg.runtime.retention import Retention
 from kg.runtime.store import Store
 from kg.runtime.webhooks import Dispatcher
 from kg.runtime.worker import Worker

@@ -160,8 +160,8 @@ class Authorizer:
     def _beyond(self, granted: Permissions, kind: str, name: str, others: int = 0) -> DeniedError:
         more, within = f" and {others:,} more" * bool(others), "; ".join(map(str, granted.limits))
         return DeniedError(
-            f"{self._actor.name} may not write the {kind} {name}{more}, being limited to: {within}. "
-            "Nothing was stored. Leave that out, or ask an admin to widen the limit.",
+            f"{self._actor.name} may not write the {kind} {name}{more}, being limited to: "
+            f"{within}. Nothing was stored. Leave that out, or ask an admin to widen the limit.",
             f"{kind}:{name}",
         )
 

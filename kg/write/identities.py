@@ -19,7 +19,7 @@ from kg.write import deletion
 from kg.write.draft import Cause, Draft
 from kg.write.moves import EntityMover
 from kg.write.placement import Placement
-from kg.write.renaming import rename_entity, tool_names
+from kg.write.rename_effects import rename_entity, tool_names
 from kg.write.schema import FaultError, check_name
 from kg.write.staging import NameIndex
 

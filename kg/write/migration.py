@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from kg.errors import RefusedError
 from kg.findings import Finding
 from kg.governance import administration, policies
-from kg.governance.answers import Addition
 from kg.governance.report import report
+from kg.governance.scores import Addition
 from kg.ledger.definitions import Definition
 from kg.ledger.ledger import Ledger
 from kg.model import identity

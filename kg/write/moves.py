@@ -25,7 +25,7 @@ from kg.model.statements import (
     is_listed,
 )
 from kg.model.types import EntityType
-from kg.write import results
+from kg.write import case_results
 from kg.write.draft import Cause, Draft
 from kg.write.edges import edge_between
 from kg.write.placement import Placement
@@ -150,7 +150,7 @@ class EntityMover:
         move_statements(draft, self._moves, self._author, self._merged)
         for entity_id, survivor_id in self._gone.items():
             if draft[entity_id].type.name == CASE:
-                results.join(draft, entity_id, survivor_id, Cause(survivor_id, self._author))
+                case_results.join(draft, entity_id, survivor_id, Cause(survivor_id, self._author))
             if entity_id in traceless:
                 draft.erase(entity_id, Cause(entity_id, self._author))
             else:

@@ -73,13 +73,13 @@ def write(
         authorizer = Authorizer(store.ledger, actor, operation, approval)
         staged.is_atomic = staged.is_atomic or authorizer.may_undo(staged.types)
         commits = Commits(store, staged)
-        writing = _Writing(operation, staged, authorizer, commits)
+        steps = _Steps(operation, staged, authorizer, commits)
         try:
             with commits.open(), closing(staged.batches()) as batches:
                 for batch in batches:
                     with commits.transaction():
-                        writing.store(batch)  # PASSES, limits, the ledger, the audit log
-                writing.join_duplicate_users()
+                        steps.store(batch)  # PASSES, limits, the ledger, the audit log
+                steps.join_duplicate_users()
                 staged.finish()
                 if staged.is_dry_run:
                     return staged.result_of_dry_run(authorizer.rules_met)
@@ -88,14 +88,14 @@ def write(
             stored = msgspec.json.encode(operation.stored())
             raise propose(store.ledger, actor, stored, held.rules, held.effects) from None
         except RefusedError as error:
-            writing.audit_refusals([*staged.refused, *error.findings])
+            steps.audit_refusals([*staged.refused, *error.findings])
             return staged.result_of_refusal(error)
         with _after_the_commit():
-            writing.audit_refusals(staged.refused)
+            steps.audit_refusals(staged.refused)
             return staged.result()
 
 
-class _Writing:
+class _Steps:
     """The steps of one call of `write()`."""
 
     def __init__(
@@ -140,7 +140,7 @@ class _Writing:
         return self._staged.audit_detail or (f"source {sources.pop()}" if len(sources) == 1 else "")
 
     def join_duplicate_users(self) -> None:
-        """One address is one user. Duplicates that were there before wait for an admin's write."""
+        """One address is one user. Earlier duplicates are joined only by an unrestricted actor."""
         staged, ledger, addresses = self._staged, self._store.ledger, set(self._new_addresses)
         if staged.listed_addresses and not self._authorizer.may_undo({USER}):
             addresses |= staged.listed_addresses

@@ -15,7 +15,7 @@ from kg.model.structure import Document
 from kg.model.types import EntityType
 from kg.write import schema
 from kg.write.draft import Draft
-from kg.write.renaming import rename_entity, tool_names
+from kg.write.rename_effects import rename_entity, tool_names
 from kg.write.schema import FaultError, Submission
 from kg.write.staging import NameIndex
 
@@ -73,7 +73,7 @@ class Placement:
         return note is not None and note.note[1] == own
 
     def place(self, submission: Submission, tolerated: list[FaultError] | None) -> Entity:
-        """Finds or creates a record's entity. Given a list of faults, it tolerates a missing parent."""
+        """Finds or creates a record's entity. With `tolerated`, a missing parent is implied."""
         entity_type, body = submission.type, submission.record.body
         parts = self._name(submission)
         if "parent" in body and locate(self._draft, entity_type, parts[:-1]) is None:

@@ -15,7 +15,7 @@ from kg.model.records import Record
 from kg.model.references import Reference, locate, merged_behind
 from kg.model.statements import DELETION, IMPLIED, MERGED, PATCHES, PEOPLE, PLACEHOLDER, Statement
 from kg.model.structure import Document
-from kg.write import results, users
+from kg.write import case_results, users
 from kg.write.batch import Batch, RecordBatch
 from kg.write.deletion import demote_placeholders, only_annotates, revive, see_again
 from kg.write.draft import Cause, Draft
@@ -23,7 +23,7 @@ from kg.write.edges import edge_between, omits_a_flow
 from kg.write.linking import RecordLinker
 from kg.write.masking import masked
 from kg.write.placement import MissingError, Placement, adopt
-from kg.write.renaming import follow_columns, free_column_names, keep_dates
+from kg.write.rename_effects import follow_columns, free_column_names, keep_dates
 from kg.write.schema import FaultError, Submission
 from kg.write.staging import StatementKey
 
@@ -96,8 +96,8 @@ class Plan:
                 self._state(self.draft[key[0]], statement, self._records[key])
             for planned in self.planned:
                 if planned.submission.record.result:
-                    results.note(self.draft, planned.entity_id, planned.submission.record)
-                if why := results.outweighed(self.draft, planned.entity_id, planned.body):
+                    case_results.note(self.draft, planned.entity_id, planned.submission.record)
+                if why := case_results.outweighed(self.draft, planned.entity_id, planned.body):
                     self.warnings.append(planned.submission.finding(f"/{STATUS}", why))
 
     def _place(self, waiting: list[Submission]) -> None:
@@ -128,7 +128,7 @@ class Plan:
         body = labels.without_derived(submission.type.structure, linker.link(entity))
         faults = self._untolerated(submission, linker.faults)
         if record.result:
-            faults += results.faults(self.draft, record.result)
+            faults += case_results.faults(self.draft, record.result)
         if faults:
             self.faults[submission] = faults
             return
@@ -217,7 +217,7 @@ class Plan:
         return [fault for fault in faults if fault not in tolerated]
 
     def _collect(self, submission: Submission, entity: Entity, statement: Statement) -> None:
-        """Adds a statement. Two records of one edge are merged, and two of one entity must agree."""
+        """Adds a statement. Two records of one edge add up, and two of one entity must agree."""
         key = (entity.id, *statement.key)
         first = self._first(key)
         if first is not None:

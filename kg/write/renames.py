@@ -18,7 +18,7 @@ from kg.write.draft import Cause, Draft
 from kg.write.edges import edge_between
 from kg.write.moves import Texts, redirected
 from kg.write.removals import edited_edges
-from kg.write.renaming import rename_column, rename_entity
+from kg.write.rename_effects import rename_column, rename_entity
 from kg.write.schema import FaultError, check_name
 from kg.write.staging import RecordBuffer
 

@@ -20,12 +20,12 @@ from kg.model.statements import (
     Statement,
     is_listed,
 )
-from kg.write import results
+from kg.write import case_results
 from kg.write.batch import AuditNote, Batch, Batches, StagedWrite, WriteContext
 from kg.write.deletion import EXPIRED, is_due, undo_deletion
 from kg.write.draft import Cause, Draft
 from kg.write.removals import Removals
-from kg.write.renaming import move_edits, tool_names
+from kg.write.rename_effects import move_edits, tool_names
 
 
 class Retraction(StagedWrite[IngestReport]):
@@ -45,7 +45,7 @@ class Retraction(StagedWrite[IngestReport]):
             raise NotFoundError(f"No source named {source!r}.{cure}")
         draft = Draft(ledger, self.context.actor.signature)
         _retract(draft, source)
-        results.retract(draft, source)
+        case_results.retract(draft, source)
         yield (batch := Batch(draft, [AuditNote("source.removed", f"source:{source}")]))
         self._emptied = [each.after.id for each in batch.changes if _is_gone(draft, each.after)]
         self._removals.add(draft, batch.changes)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jsonschema_rs
 import orjson
@@ -15,7 +15,7 @@ import orjson
 from kg.findings import Finding, ShaclResult
 from kg.model import limits, names
 from kg.model.entities import ENDS
-from kg.model.model import Model
+from kg.model.model import SCHEMA_BASE, Model, validator_of
 from kg.model.records import Record
 from kg.model.references import Reference
 from kg.model.structure import Document, Field, Kind, Structure
@@ -149,7 +149,6 @@ def check_name(name: str, path: str) -> None:
         raise FaultError(path, f"a name is longer than {_LONGEST_PART} characters. Shorten it.")
 
 
-_BASE = "file:///schemas/"
 _EMPTY: tuple[object, ...] = (None, "", [], {})
 _KINDS = {
     "string": "text",
@@ -269,20 +268,6 @@ def _tidy_value(field: Field, value: Any, path: str, faults: list[FaultError]) -
     return value
 
 
-@cache
-def validator_of(model: Model, file: str) -> jsonschema_rs.Validator:
-    """Nothing is fetched: a reference that leaves the model's own files is an error."""
-    schemas = [(_BASE + name, schema) for name, schema in model.schemas.items()]
-    registry = jsonschema_rs.Registry(schemas, retriever=_refuse_to_fetch)
-    return jsonschema_rs.validator_for(
-        {"$ref": _BASE + file}, registry=registry, retriever=_refuse_to_fetch, validate_formats=True
-    )
-
-
-def _refuse_to_fetch(uri: str) -> NoReturn:
-    raise LookupError(f"no schema is named {uri.removeprefix(_BASE)}")
-
-
 def violations(entity_type: EntityType, body: Document) -> Iterator[FaultError]:
     """What the schema holds against a tidy record."""
     validator = validator_of(entity_type.model, entity_type.schema_file)
@@ -352,7 +337,7 @@ def _explainer(model: Model) -> "Validator":
     bare = (
         (name, {k: v for k, v in s.items() if k != "$schema"}) for name, s in model.schemas.items()
     )
-    resources = [(_BASE + name, DRAFT202012.create_resource(schema)) for name, schema in bare]
+    resources = [(SCHEMA_BASE + name, DRAFT202012.create_resource(schema)) for name, schema in bare]
     own_keywords = {keyword: partial(check, keyword) for keyword in ("pattern", "format")}
     kind = validators.extend(Draft202012Validator, own_keywords)  # type: ignore[no-untyped-call]
     explainer: Validator = kind({}, registry=Registry().with_resources(resources).crawl())

@@ -110,7 +110,7 @@ def is_bare_label(draft: Draft, change: Change) -> bool:
 
 
 def sides(draft: Draft, change: Change) -> Iterator[set[str]]:
-    """The places of an entity before a change and after it: a set for each that has to be allowed."""
+    """The places of an entity before a change and after it. Each set has to be allowed."""
     if _expiry(change.after) not in (None, change.before and _expiry(change.before)):
         inside = draft.descendants(change.after)  # They will go with it.
         yield from (places(each, draft.__getitem__) for each in inside if not each.deleted)

@@ -8,7 +8,7 @@ import pytest
 from kg import Catalog, ExpiredError, MetadataWarning, NotFoundError, UsageError
 from kg.ledger.sqlite import SqliteDatabase
 from kg.model import times as real_clock
-from kg.runtime import retention
+from kg.operations import retention
 from tests.builders import (
     SCHEMA,
     edge,

@@ -171,7 +171,7 @@ def test_expired_time_is_an_error_and_numbers_go_on(catalog, monkeypatch):
     load(catalog, table("a"))
     catalog.set_retention("audit", "1d")
     newest = next(catalog.audit())
-    monkeypatch.setattr("kg.runtime.retention.now", lambda: newest.time + 2 * 86_400_000)
+    monkeypatch.setattr("kg.operations.retention.now", lambda: newest.time + 2 * 86_400_000)
     catalog.apply_retention()
     load(catalog, table("b"))
     assert [*catalog.audit()][-1] == newest
