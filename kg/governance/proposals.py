@@ -1,4 +1,4 @@
-"""Proposals as their readers see them: who they wait for, and what depends on them."""
+"""Proposals: making one of a held write, showing it to its owners, and their decisions."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -72,7 +72,7 @@ def numbered(ledger: Ledger, number: int) -> StoredProposal:
 
 
 def awaited(filed: StoredProposal) -> list[str]:
-    """The keys of the guards that no approval speaks for yet."""
+    """The keys of the approval rules whose owners have yet to approve."""
     given = {key for decision in filed.decisions for key in decision.guards}
     return [key for key in filed.guards if key not in given]
 
@@ -89,13 +89,13 @@ def listed(ledger: Ledger, state: State | None) -> list[Proposal]:
 
 def _shown(rules: AccessRules, filed: StoredProposal) -> Proposal:
     keys = awaited(filed) if filed.state == "open" else []
-    awaits, author = [guard for guard in rules.guards if guard.key in keys], filed.actor
+    awaits, author = [each for each in rules.approval_rules if each.key in keys], filed.actor
     known = (filed.number, filed.state, author.name, author.protocol, filed.time)
-    effects = [e.replace(changes=[*map(_screened, e.changes)], mentions=()) for e in filed.effects]
+    effects = [e.replace(changes=[*map(_masked, e.changes)], mentions=()) for e in filed.effects]
     return Proposal(*known, awaits, effects, [d.replace(guards=()) for d in filed.decisions])
 
 
-def _screened(change: Difference) -> Difference:
+def _masked(change: Difference) -> Difference:
     """A proposal from format 1 holds the values of a profile."""
     if change.route[0] != samples.TOOL_DATA:
         return change
@@ -260,22 +260,22 @@ def _is_author(ledger: Ledger, actor: Actor, filed: StoredProposal) -> bool:
 
 
 def _in_force(ledger: Ledger, filed: StoredProposal) -> list[str]:
-    return [guard.key for guard in AccessRules(ledger).guards if guard.key in filed.guards]
+    return [each.key for each in AccessRules(ledger).approval_rules if each.key in filed.guards]
 
 
 def _owned(ledger: Ledger, actor: Actor, filed: StoredProposal) -> tuple[str, ...]:
-    """The guards that the actor may decide for. Raises unless the proposal is theirs to decide."""
+    """The keys of the rules that the actor owns. Raises unless they may decide on it."""
     if actor.is_bot:
         raise _denial(filed, "A person decides on it, and this token is a bot's.")
     if _is_author(ledger, actor, filed):
         raise _denial(filed, "It is your own. Ask an owner, or withdraw it.")
-    foreign, guards = (
+    foreign, in_force = (
         Permissions(ledger, actor, AccessRules(ledger)).foreign,
         _in_force(ledger, filed),
     )
-    keys = tuple(key for key in guards if key not in foreign)
-    if guards and not keys:
-        owners = dict.fromkeys(owner for key in guards for owner in foreign[key].owners)
+    keys = tuple(key for key in in_force if key not in foreign)
+    if in_force and not keys:
+        owners = dict.fromkeys(owner for key in in_force for owner in foreign[key].owners)
         raise _denial(filed, f"Only an owner decides on it: {', '.join(owners) or 'an admin'}.")
     return keys
 

@@ -29,7 +29,7 @@ class ListApprovals(Read[list[ApprovalRule]], frozen=True):
     def run(self, view: View) -> list[ApprovalRule]:
         from kg.governance.permissions import AccessRules
 
-        return sorted(AccessRules(view.ledger).guards, key=str)
+        return sorted(AccessRules(view.ledger).approval_rules, key=str)
 
 
 @operation("require_approval", http="POST /approvals", role="admin", body=("ref", "owners"))

@@ -111,6 +111,7 @@ class _Steps:
         self._new_addresses: set[str] = set()
 
     def store(self, batch: Batch) -> None:
+        """Runs the passes over a batch, has it authorized, appends it and audits it."""
         if (
             isinstance(batch, RecordBatch)
             and batch.has_many_edges
