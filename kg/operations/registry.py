@@ -12,7 +12,7 @@ from kg.errors import RefusedError
 from kg.findings import NOWHERE, Finding
 from kg.formats import topics
 from kg.languages import Schema
-from kg.ledger.schemas import Schemas, Setting, SubjectVersion
+from kg.ledger.schemas import Schemas, Setting
 from kg.model import names
 from kg.model.entities import ChangeKind
 from kg.model.foreign.names import REGISTRY
@@ -27,7 +27,7 @@ from kg.operations.base import Read, Write
 from kg.operations.view import View
 from kg.registry import registration
 from kg.registry.dependants import Compatibility, IncompatibleError, compatibility_of, topic_of
-from kg.registry.registration import ConflictError, Registration, SchemaRequest
+from kg.registry.registration import ConflictError, Registration
 from kg.registry.subjects import (
     EVERY_SUBJECT,
     Code,
