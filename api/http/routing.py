@@ -111,6 +111,7 @@ class Route(APIRoute):
         )
         """Whether its work stops when its client goes. A write is carried through."""
         self._fixed_start = path.partition("{")[0]
+        self._pattern = re.sub(r":\w+}", "}", path.replace(":path}", "*}"))
         summary, _, description = (inspect.getdoc(handler) or "").partition("\n\n")
         super().__init__(
             path,
@@ -203,7 +204,7 @@ class Route(APIRoute):
 
     def pattern(self, scope: Scope) -> str:
         """The route's name in metrics and the audit log. The path itself may hold anything."""
-        return self.path_format
+        return self._pattern
 
     def listed(self, model: Model) -> Iterator["Route"]:
         """As documentation lists it. A family of routes lists each member."""

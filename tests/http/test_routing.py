@@ -68,7 +68,7 @@ def test_a_wrong_value_names_its_parameter(http, query, message):
 
 def test_metrics_name_a_route_by_its_pattern_and_collection(http):
     http.get("/api/v1/services/databaseServices/name/x")
-    assert 'route="/api/v1/services/databaseServices/name/{fqn}"' in http.get("/metrics").text
+    assert 'route="/api/v1/services/databaseServices/name/{fqn*}"' in http.get("/metrics").text
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ class CollectionRoute(Route):
         return match, found
 
     def pattern(self, scope: Scope) -> str:
-        return self.path_format.replace("{collection}", scope["path_params"]["collection"])
+        return super().pattern(scope).replace("{collection}", scope["path_params"]["collection"])
 
     def listed(self, model: Model) -> Iterator[Route]:
         for collection in filter(self._serves, collections(model).values()):
