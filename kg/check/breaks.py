@@ -183,7 +183,7 @@ class _Dependants:
         ledger = self._store.ledger
         return self._store.walk(
             subject.entity.iri,
-            lambda graph, _: lineage.impact(
+            lambda graph, _: lineage.walk_impact(
                 graph, ledger, subject, None, Filters(), with_edges=True
             ),
         )

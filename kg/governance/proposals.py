@@ -134,7 +134,7 @@ def _dependants(store: Store, effect: Effect) -> Iterator[Dependant]:
 
 
 def _downstream(store: Store, entity: Entity) -> Iterator[Dependant]:
-    impact = partial(lineage.impact, depth=None, filters=Filters(), with_edges=False)
+    impact = partial(lineage.walk_impact, depth=None, filters=Filters(), with_edges=False)
     with suppress(NotFoundError):
         answer = store.walk(entity.id, lambda graph, root: impact(graph, store.ledger, root))
         for node in answer.nodes:

@@ -40,7 +40,7 @@ class _Ownership:
     """For each owner, the entity that names it."""
 
 
-def lineage(
+def walk_lineage(
     store: Store,
     ledger: LedgerView,
     root: Subject,
@@ -72,7 +72,7 @@ def lineage(
     return with_failing_tests(store, result)
 
 
-def impact(
+def walk_impact(
     store: Store,
     ledger: LedgerView,
     root: Subject,

@@ -33,7 +33,7 @@ class Impact(Read[Lineage], frozen=True):
     def run(self, view: View) -> Lineage:
         filters = Filters.of(view.directory, self.type, self.owner, self.tag, find_in)
         walk = partial(
-            lineage.impact,
+            lineage.walk_impact,
             depth=self.depth,
             filters=filters,
             with_edges=self.edges,
@@ -54,7 +54,7 @@ class GetLineage(Read[Lineage], frozen=True):
 
     def run(self, view: View) -> Lineage:
         walk = partial(
-            lineage.lineage, direction=self.direction, depth=self.depth, with_edges=self.edges
+            lineage.walk_lineage, direction=self.direction, depth=self.depth, with_edges=self.edges
         )
         return view.walk(self.ref, walk)
 
@@ -69,7 +69,7 @@ class GetScene(Read["Scene"], frozen=True):
     def run(self, view: View) -> "Scene":
         from kg.pictures.composition import compose
 
-        return view.walk(self.ref, lambda *found: compose(*found, self.options))
+        return view.walk(self.ref, partial(compose, options=self.options))
 
 
 @operation("picture", http="GET /picture", role="reader", pool="projected")

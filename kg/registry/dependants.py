@@ -80,7 +80,7 @@ def dependants(store: Store, hit: Sequence[Entity], conflicts: Sequence[Conflict
 def _impact(store: Store, root: Subject) -> Lineage:
     return store.walk(
         root.entity.iri,
-        lambda graph, _: lineage.impact(
+        lambda graph, _: lineage.walk_impact(
             graph, store.ledger, root, None, Filters(), with_edges=False
         ),
     )
