@@ -99,6 +99,8 @@ class Outcome:
 def cli(tmp_path, monkeypatch, capfd):
     """Runs the command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    # `serve` would replace the logging of the whole process.
+    monkeypatch.setattr("api.http.monitoring.configure_logs", lambda level: None)
 
     def run(*arguments, code=0):
         with pytest.raises(SystemExit) as stop:
