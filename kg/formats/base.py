@@ -89,11 +89,18 @@ class Format:
         return ()
 
 
+class SourceIndex(Protocol):
+    """Lists the id and part of each statement of a source."""
+
+    def stated_by(self, source: str) -> Iterator[tuple[str, str]]: ...
+
+
 class StatementDirectory(Directory, Protocol):
     """A directory that also tells which source said what."""
 
     def statements(self, entity_id: str) -> list[Statement]: ...
-    def stated_by(self, source: str) -> Iterator[tuple[str, str]]: ...
+    @property
+    def sources(self) -> SourceIndex: ...
 
 
 class PendingAssets:

@@ -45,7 +45,7 @@ def nodes_of_sources(
 ) -> dict[str, StoredNode]:
     """The nodes that these sources list, by their unique ids."""
     ids = dict.fromkeys(
-        each for source in sorted(sources) for each, _ in directory.stated_by(source)
+        each for source in sorted(sources) for each, _ in directory.sources.stated_by(source)
     )
     found = (each for entity_id in ids for each in _nodes_of(directory, entity_id))
     return {key: n for key, n in found if n.statement.source in sources and n.statement.lists}
