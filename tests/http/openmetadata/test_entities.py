@@ -379,7 +379,7 @@ def test_an_entity_is_turtle_or_json_ld_by_accept(person):
     linked = person.http.get(
         path, headers={"accept": "application/json;q=0.5, application/ld+json"}
     )
-    assert "om:Table" in linked.json()["@graph"][0]["@type"]
+    assert "om:Table" in linked.json()["@type"] and linked.json()["name"] == "t"
 
 
 def test_a_bot_cannot_delete_what_only_others_list(bot, caller):
