@@ -23,7 +23,7 @@ from api.http.settings import CONFIG_FILE, Settings
 from kg import UnavailableError, UsageError
 from kg.catalog import open_store
 from kg.runtime.background import Background
-from kg.runtime.folder import Address, announce, withdraw
+from kg.runtime.folder import ServerAddress, announce, withdraw
 from kg.runtime.health import key_troubles
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def opened(folder: Path, ledger_url: str | None, settings: Settings) -> Iterator
         stack.callback(time_is_up.set)
 
         url = _url(host, port, is_secure=bool(certificate))
-        announce(folder, Address(url, authenticator.credential, certificate))
+        announce(folder, ServerAddress(url, authenticator.credential, certificate))
         stack.callback(withdraw, folder)
         yield HttpServer(application, listener, url)
 

@@ -75,7 +75,7 @@ from kg.operations.policies import (
 from kg.operations.quality import ListTests, QualityReport
 from kg.operations.retention import Retention, RetentionReport, RetentionStatus
 from kg.progress import Progress, silent
-from kg.runtime.folder import Address, BusyError, has_catalog, ledger_of, server_of
+from kg.runtime.folder import BusyError, ServerAddress, has_catalog, ledger_of, server_of
 from kg.runtime.purging import encrypt_stored
 from kg.runtime.store import Store
 from kg.search.hits import SearchResult
@@ -131,7 +131,7 @@ class Catalog:
     @classmethod
     def connect(cls, url: str, token: str | None = None, *, assistant: bool = False) -> Self:
         """The catalog behind a server. Files that are ingested or exported are this machine's."""
-        return cls(_client(Address(url, token), is_local=False, assistant=assistant))
+        return cls(_client(ServerAddress(url, token), is_local=False, assistant=assistant))
 
     @staticmethod
     def exists(path: str | os.PathLike[str], *, ledger: str | None = None) -> bool:
@@ -585,7 +585,7 @@ def _many(given: Sequence[_T]) -> tuple[_T, ...]:
     return (given,) if isinstance(given, str | dict) else tuple(given)  # type: ignore[return-value]
 
 
-def _client(address: Address, *, is_local: bool, assistant: bool) -> "Client":
+def _client(address: ServerAddress, *, is_local: bool, assistant: bool) -> "Client":
     from kg.client import Client  # httpx is slow to import.
 
     return Client(address, is_local=is_local, via=MCP if assistant else None)

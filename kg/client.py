@@ -23,7 +23,7 @@ from kg.operations import wire
 from kg.operations.base import Operation, Spec
 from kg.operations.fields import Parameter
 from kg.operations.lineage import Sparql
-from kg.runtime.folder import Address
+from kg.runtime.folder import ServerAddress
 
 _R = TypeVar("_R")
 
@@ -32,7 +32,7 @@ _READ_TIMEOUT = 300
 
 
 class Client:
-    def __init__(self, address: Address, *, is_local: bool, via: str | None = None) -> None:
+    def __init__(self, address: ServerAddress, *, is_local: bool, via: str | None = None) -> None:
         """A server that `is_local` is on this machine, and so is not reached through a proxy.
 
         `via` is the protocol by which writes have come to this process, for the audit log.

@@ -23,7 +23,7 @@ from kg.operations.base import Read, Session, operation
 from kg.operations.fields import AsOf, Doc, Ref
 from kg.progress import silent
 from kg.results import JsonStruct
-from kg.runtime.folder import Address
+from kg.runtime.folder import ServerAddress
 
 ORDERS = {
     "entityType": "table",
@@ -109,7 +109,7 @@ def test_a_new_operation_runs_alike_here_and_on_a_server(count_columns, session,
         return httpx.Response(response.status_code, content=response.content)
 
     monkeypatch.setattr(httpx.HTTPTransport, "handle_request", in_process)
-    client = Client(Address("http://127.0.0.1"), is_local=True)
+    client = Client(ServerAddress("http://127.0.0.1"), is_local=True)
     reference = {"type": "table", "fullyQualifiedName": ORDERS["fullyQualifiedName"]}
     for run in (session.run, client.run):
         assert run(count_columns("orders")) == ColumnCount(ORDERS["fullyQualifiedName"], 3)

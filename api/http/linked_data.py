@@ -7,8 +7,8 @@ from starlette.responses import Response
 from api.http.calls import Call
 from api.http.responses import JSON
 from kg.formats.export.options import FORMATS, Job
-from kg.ledger.ledger import LedgerView
 from kg.model.entities import Entity
+from kg.model.references import LedgerView
 
 SYNTAXES = {each.media_type: each for each in FORMATS.values() if each.is_graph}
 _OFFERED = [JSON, *SYNTAXES]

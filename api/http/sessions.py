@@ -9,7 +9,7 @@ from api.http.calls import AppState, Call
 from api.http.errors import UnauthenticatedError
 from api.http.page_requests import SESSION, PageRequest
 from kg import UnavailableError
-from kg.ledger.credentials import Session
+from kg.ledger.credentials import BrowserSession
 from kg.model.times import now
 
 
@@ -69,7 +69,7 @@ def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | N
     how = f"by token {token_id}" if token_id else "by the provider"
     secret = call.state.store.sessions.start(
         actor,
-        Session(*who, expires_at, token_id, terms),
+        BrowserSession(*who, expires_at, token_id, terms),
         f"{caller.role}, {how}, from {call.address}",
     )
     call.page_request.cookies.set(SESSION, secret, math.ceil((expires_at - now()) / 1000))

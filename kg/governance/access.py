@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kg.errors import NotFoundError, UsageError, Warn
 from kg.governance.permissions import AccessRules, subject_key
-from kg.ledger.approvals import Rule, Rules
+from kg.ledger.approvals import Rules, StoredRule
 from kg.ledger.credentials import Tokens
 from kg.ledger.ledger import Ledger
 from kg.model import filters, identity, names
@@ -41,7 +41,7 @@ def require_approval(
         ids = [filters.entity(ledger, "owner", each).id for each in owners]
         if subject is not None and not ids:
             ids = _owners_of_topic(ledger, subject)
-        Rules(ledger.database).put(Rule("guard", key, tuple(dict.fromkeys(ids))))
+        Rules(ledger.database).put(StoredRule("guard", key, tuple(dict.fromkeys(ids))))
         approval = next(each for each in AccessRules(ledger).approval_rules if each.key == key)
         detail = ", ".join(approval.owners) if approval.type == SUBJECT else ""
         ledger.audit.note(actor, "approval.required", f"{approval.type}:{approval.name}", detail)
@@ -89,7 +89,9 @@ def set_limit(
         places += [filters.entity(ledger, "service", each) for each in services]
         ids = tuple(dict.fromkeys(each.id for each in places))
         team = _team(ledger, holder)
-        rule = Rule("team" if team else "name", team.id if team else holder, ids, tuple(subjects))
+        rule = StoredRule(
+            "team" if team else "name", team.id if team else holder, ids, tuple(subjects)
+        )
         Rules(ledger.database).put(rule)
         limit = next(each for each, its in AccessRules(ledger).limits.items() if its == rule)
         ledger.audit.note(actor, "limit.set", limit.holder, str(limit))

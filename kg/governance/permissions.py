@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 
-from kg.ledger.approvals import Rule, Rules
+from kg.ledger.approvals import Rules, StoredRule
 from kg.ledger.entries import Entry
 from kg.ledger.ledger import Ledger
 from kg.model import addresses, identity, names
@@ -33,10 +33,10 @@ class AccessRules:
         return [*filter(None, found)]
 
     @cached_property
-    def approval_rules(self) -> dict[ApprovalRule, Rule]:
+    def approval_rules(self) -> dict[ApprovalRule, StoredRule]:
         return dict(self._approval_rules())
 
-    def _approval_rules(self) -> Iterator[tuple[ApprovalRule, Rule]]:
+    def _approval_rules(self) -> Iterator[tuple[ApprovalRule, StoredRule]]:
         for rule in (each for each in self._rules if each.kind == "guard"):
             kind, _, subject = rule.key.partition(":")
             if kind == SUBJECT:
@@ -45,12 +45,12 @@ class AccessRules:
                 owners = _typed(self.owners(rule))
                 yield ApprovalRule(entity.id, entity.type.name, entity.full_name, owners), rule
 
-    def owners(self, approval: Rule) -> list[Entity]:
+    def owners(self, approval: StoredRule) -> list[Entity]:
         """A glossary's reviewers count. A domain with no owners has those of its parent."""
         ids = approval.ids or [i for holder in self.consulted(approval) for i in _approvers(holder)]
         return [each for each in self.entities(ids) if not each.deleted]
 
-    def consulted(self, approval: Rule) -> Iterator[Entity]:
+    def consulted(self, approval: StoredRule) -> Iterator[Entity]:
         """The entity that a rule is on, and its parents up to the first that has owners."""
         ids = [approval.key]
         while found := self.entities(ids):
@@ -58,8 +58,8 @@ class AccessRules:
             ids = [holder.parent_id] if holder.parent_id and not _approvers(holder) else []
 
     @cached_property
-    def limits(self) -> dict[WriteLimit, Rule]:
-        found: dict[WriteLimit, Rule] = {}
+    def limits(self) -> dict[WriteLimit, StoredRule]:
+        found: dict[WriteLimit, StoredRule] = {}
         for rule in (each for each in self._rules if each.kind != "guard"):
             places = self.entities(rule.ids)
             domains = tuple(each.full_name for each in places if each.type.name == "domain")
@@ -68,7 +68,7 @@ class AccessRules:
             found |= {WriteLimit(each, domains, services, rule.subjects): rule for each in holders}
         return found
 
-    def holders(self, limit: Rule) -> set[str]:
+    def holders(self, limit: StoredRule) -> set[str]:
         return {each.id for each in self.entities([limit.key] if limit.kind == "team" else [])}
 
     @cached_property
@@ -87,7 +87,7 @@ def _typed(entities: Iterable[Entity]) -> tuple[str, ...]:
     return tuple(each.typed_name for each in entities)
 
 
-def _is_named(limit: Rule, actor: Actor) -> bool:
+def _is_named(limit: StoredRule, actor: Actor) -> bool:
     """In an email, letter case does not count."""
     is_alike = "@" in actor.name and limit.key.lower() == actor.name.lower()
     return limit.kind == "name" and (limit.key == actor.name or is_alike)
@@ -99,7 +99,7 @@ class Permissions:
     def __init__(self, ledger: Ledger, actor: Actor, rules: AccessRules) -> None:
         member_of, sure = memberships(ledger, actor), memberships(ledger, actor, for_rights=True)
 
-        def is_owner(rule: Rule) -> bool:
+        def is_owner(rule: StoredRule) -> bool:
             owners = {each.id for each in rules.owners(rule)}
             return actor.is_local_admin or (
                 not owners.isdisjoint(sure) if owners else actor.is_admin

@@ -13,9 +13,9 @@ from kg.graph.results import Asset, Direction, Edge, Lineage, Node, Owner, Reaso
 from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
 from kg.graph.warnings import impact_gaps, lineage_gaps, with_failing_tests
 from kg.graph.whole_query import Filters, whole_query
-from kg.ledger.ledger import LedgerView
 from kg.model import identity, names
 from kg.model.finder import Subject
+from kg.model.references import LedgerView
 
 _NAME = attrgetter("full_name")
 _ASSET_LINEAGE = {

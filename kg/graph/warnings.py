@@ -8,11 +8,11 @@ from pyoxigraph import Store
 
 from kg.graph.results import Asset, Direction, FailingTest, Lineage
 from kg.graph.walk import COLUMN_IMPACT, Traversal, asset_of, query, walk
-from kg.ledger.ledger import LedgerView
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.names import counted
+from kg.model.references import LedgerView
 
 _MOST_NAMED = 3
 _NAME = attrgetter("full_name")

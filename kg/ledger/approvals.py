@@ -26,7 +26,7 @@ RuleKind = Literal["guard", "team", "name"]
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class StoredRule:
     kind: RuleKind
     key: str
     """A guard's key, a team's id or a name."""
@@ -39,18 +39,18 @@ class Rules:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def all(self) -> list[Rule]:
+    def all(self) -> list[StoredRule]:
         return [
-            Rule(kind, key, *map(tuple, orjson.loads(body)))
+            StoredRule(kind, key, *map(tuple, orjson.loads(body)))
             for kind, key, body in self._db.rows("SELECT * FROM rules ORDER BY kind, key")
         ]
 
-    def put(self, rule: Rule) -> None:
+    def put(self, rule: StoredRule) -> None:
         self.remove(rule)
         body = orjson.dumps([rule.ids, rule.subjects])
         self._db.run("INSERT INTO rules VALUES (?, ?, ?)", rule.kind, rule.key, body)
 
-    def remove(self, rule: Rule) -> None:
+    def remove(self, rule: StoredRule) -> None:
         self._db.run("DELETE FROM rules WHERE kind = ? AND key = ?", rule.kind, rule.key)
 
 

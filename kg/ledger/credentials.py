@@ -152,7 +152,7 @@ class Tokens:
 
 
 @dataclass(frozen=True, slots=True)
-class Session:
+class BrowserSession:
     name: str
     role: Role
     bot: bool
@@ -174,7 +174,7 @@ class Sessions:
         self._ending: set[bytes] = set()
         """These sessions are refused already, while their end still waits for the lock."""
 
-    def start(self, actor: Actor, session: Session, detail: str) -> str:
+    def start(self, actor: Actor, session: BrowserSession, detail: str) -> str:
         """Returns the secret that finds it."""
         secret, teams = secrets.token_urlsafe(32), orjson.dumps(session.teams).decode()
         who = (session.name, session.role, session.bot, teams)
@@ -186,13 +186,13 @@ class Sessions:
             self._audit.note(actor, "session.started", session.subject, detail)
         return secret
 
-    def find(self, secret: str) -> Session | None:
+    def find(self, secret: str) -> BrowserSession | None:
         """Unless it has expired or been ended. Its token may have been revoked."""
         sql = """SELECT name, role, bot, teams, expires_at, token_id, terms FROM sessions
             WHERE digest = ? AND expires_at > ?"""
         if (digest := digest_of(secret)) not in self._ending:
             for name, role, bot, teams, *rest in self._db.rows(sql, digest, now()):
-                return Session(name, role, bool(bot), tuple(orjson.loads(teams)), *rest)
+                return BrowserSession(name, role, bool(bot), tuple(orjson.loads(teams)), *rest)
         return None
 
     def end(self, secret: str, protocol: str) -> None:

@@ -29,7 +29,7 @@ class IdentityChanges:
     merges: dict[str, str] = field(default_factory=dict)
 
 
-class Identities:
+class StoredIdentities:
     def __init__(self, database: Database, to_entity: ToEntity) -> None:
         self._db = database
         self._to_entity = to_entity

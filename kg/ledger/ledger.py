@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 import orjson
 
@@ -18,7 +17,7 @@ from kg.ledger.dump import ledger_ids
 from kg.ledger.encryption import Encryption
 from kg.ledger.entries import Entry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
-from kg.ledger.identities import Identities
+from kg.ledger.identities import StoredIdentities
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
 from kg.ledger.past import PastLedger
@@ -32,7 +31,6 @@ from kg.model import addresses, names
 from kg.model.entities import Alias, Entity
 from kg.model.identity import id_of
 from kg.model.model import Model
-from kg.model.references import Directory
 from kg.model.statements import Key, Statement
 from kg.model.times import iso, now
 from kg.model.types import LINEAGE
@@ -70,15 +68,6 @@ def _statement(
     )
 
 
-class LedgerView(Directory, Protocol):
-    """The entities of one moment: the ledger, or the ledger as it was."""
-
-    def id_at(self, sequence: int) -> str: ...
-    def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]: ...
-    def live_entities(self, types: Collection[str] | None = None) -> Iterator[Entity]: ...
-    def count_live(self) -> int: ...
-
-
 class Ledger:
     """The catalog's content. Tokens, webhooks and other settings are made from `database`."""
 
@@ -95,7 +84,7 @@ class Ledger:
         self._to_entity = self.definitions.entity
         self.encryption = Encryption(self.database, keyring, lambda: self.model)
         self.audit = Audit(self.database)
-        self.identities = Identities(self.database, self._to_entity)
+        self.identities = StoredIdentities(self.database, self._to_entity)
         self.inputs = Inputs(self.database)
         self.listing = Listing(self.database, self._to_entity)
         self.log = Log(self.database, self._to_entity)

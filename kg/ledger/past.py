@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from kg.ledger.database import Database, as_list
-from kg.ledger.identities import Identities
+from kg.ledger.identities import StoredIdentities
 from kg.ledger.log import Log
 from kg.ledger.rows import COLUMNS, to_entity
 from kg.model import identity, labels, names
@@ -130,7 +130,7 @@ class PastLedger:
         return sorted(self._db.rows(sql, self.sequence, self.sequence))
 
 
-class _PastIdentities(Identities):
+class _PastIdentities(StoredIdentities):
     """Merges as they were. Other tools' names keep no history, so they are today's."""
 
     def __init__(self, database: Database, past: PastLedger) -> None:

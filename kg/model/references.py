@@ -1,6 +1,6 @@
 """Exact references: by id, by name, or by a name that the entity used to have."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -28,6 +28,15 @@ class Directory(Protocol):
     def users_at(self, address: str) -> list[Entity]: ...
     def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]: ...
     def endings_near(self, name: str, each_side: int) -> list[str]: ...
+
+
+class LedgerView(Directory, Protocol):
+    """The entities of one moment: the ledger, or the ledger as it was."""
+
+    def id_at(self, sequence: int) -> str: ...
+    def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]: ...
+    def live_entities(self, types: Collection[str] | None = None) -> Iterator[Entity]: ...
+    def count_live(self) -> int: ...
 
 
 @dataclass(frozen=True, slots=True)

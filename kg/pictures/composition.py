@@ -8,11 +8,11 @@ from pyoxigraph import Store
 from kg.graph.lineage import EntityGoneError, is_column, require_direction
 from kg.graph.walk import asset_of
 from kg.graph.warnings import failing_by_asset
-from kg.ledger.ledger import LedgerView
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.names import counted
+from kg.model.references import LedgerView
 from kg.model.scenes import Box, ColumnLine, End, PictureOptions, Scene, SceneLink, label
 from kg.pictures.boxes import REST, Boxes, columns_of
 from kg.pictures.selection import AssetSelection, Trace, trace

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pyoxigraph import Store
 
 from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
-from kg.ledger.ledger import LedgerView
 from kg.model import identity
 from kg.model.finder import Subject
+from kg.model.references import LedgerView
 from kg.model.scenes import WAYS, HopKind, PictureOptions, Way, key
 
 _TRAVERSALS: dict[Way, Traversal] = {"up": Traversal("column_upstream"), "down": COLUMN_IMPACT}

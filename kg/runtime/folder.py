@@ -102,14 +102,14 @@ def _try(lock: FileLock, holder: Path) -> str | None:
 
 
 @dataclass(frozen=True, slots=True)
-class Address:
+class ServerAddress:
     url: str
     token: str | None = None
     certificate: str | None = None
     """The server's own, as PEM. It is then trusted under any name, and no other is."""
 
 
-def announce(folder: Path, address: Address) -> None:
+def announce(folder: Path, address: ServerAddress) -> None:
     """Only the owner can read the file. It appears whole."""
     draft = folder / f"{SERVER_FILE}.partial"
     draft.unlink(missing_ok=True)
@@ -122,9 +122,9 @@ def withdraw(folder: Path) -> None:
     (folder / SERVER_FILE).unlink(missing_ok=True)
 
 
-def server_of(folder: Path) -> Address | None:
+def server_of(folder: Path) -> ServerAddress | None:
     try:
-        return Address(**json.loads((folder / SERVER_FILE).read_text("utf-8")))
+        return ServerAddress(**json.loads((folder / SERVER_FILE).read_text("utf-8")))
     except (OSError, ValueError, TypeError):
         return None
 

@@ -9,7 +9,7 @@ import pytest
 
 from api.http.page_requests import PageRequest, local
 from api.http.settings import Settings
-from kg.ledger.credentials import Session, Sessions
+from kg.ledger.credentials import BrowserSession, Sessions
 from kg.ledger.ledger import Ledger, open_database
 from kg.model.actors import local_admin
 from kg.model.times import now
@@ -192,7 +192,9 @@ def test_a_session_ends_with_its_token_and_its_row_is_removed(site):
 def test_an_expired_session_is_not_found_although_its_row_is_there():
     with closing(Ledger(None)) as ledger:
         sessions = Sessions(ledger.database)
-        old, new = (Session("a", "editor", False, ("t",), now() + ms, "id") for ms in (0, 60_000))
+        old, new = (
+            BrowserSession("a", "editor", False, ("t",), now() + ms, "id") for ms in (0, 60_000)
+        )
         secrets = [sessions.start(local_admin(), each, "") for each in (old, new)]
         assert [*map(sessions.find, secrets)] == [None, new]
         sessions.expire()
@@ -202,7 +204,7 @@ def test_an_expired_session_is_not_found_although_its_row_is_there():
 def test_a_sign_out_holds_while_it_waits_for_the_write_lock(tmp_path):
     with closing(Ledger(tmp_path / "ledger")) as ledger, ThreadPoolExecutor(1) as thread:
         sessions = Sessions(ledger.database)
-        session = Session("a", "reader", False, (), now() + 600_000, "id")
+        session = BrowserSession("a", "reader", False, (), now() + 600_000, "id")
         secret = sessions.start(local_admin(), session, "")
         with ledger.write_lock:
             ending = thread.submit(sessions.end, secret, "web")

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 import orjson
 
 from kg.formats.export.options import FORMATS, ExportOptions, ExportReport, Job
-from kg.ledger.ledger import LedgerView
 from kg.model import filters, identity, labels
 from kg.model.documents import map_references, places, references, target
 from kg.model.entities import ENDS, Entity, encode
+from kg.model.references import LedgerView
 from kg.model.structure import Field, Structure
 from kg.model.types import LINEAGE, EntityType
 from kg.progress import Progress, tracked

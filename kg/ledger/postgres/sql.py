@@ -49,11 +49,10 @@ def parsed(sql: str) -> ParsedSql:
 
     words = sql.replace("(", " ").replace(")", " ").replace(",", " ").split()
     reads = {name for word, name in itertools.pairwise(words) if word in ("FROM", "JOIN")}
+    writes = None
     match words:
         case ["INSERT", "INTO", table, *_] | ["UPDATE", table, *_] | ["DELETE", "FROM", table, *_]:
             writes = table
-        case _:
-            writes = None
     text = _outside_literals(sql, numbered).encode()
     return ParsedSql(text, frozenset(reads), writes, writes is None or "RETURNING" in words)
 
