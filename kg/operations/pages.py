@@ -35,7 +35,7 @@ from kg.operations.records import Put, Unlink
 from kg.operations.view import View
 from kg.pictures import svg
 from kg.registry.dependants import topic_of
-from kg.registry.subjects import RegistryError, Settings, Subjects, among
+from kg.registry.subjects import RegistryError, Subjects, SubjectSettings, among
 
 _FEWEST_CACHED = 1000
 """A report that checks no more entities than this is quick enough to make for each request."""
@@ -279,7 +279,7 @@ class GetSubjectDetails(Read[SubjectDetails], frozen=True):
 
     def run(self, view: View) -> SubjectDetails:
         name, ledger = self.name, view.ledger
-        subjects, settings = Subjects(ledger.schemas), Settings(ledger.schemas)
+        subjects, settings = Subjects(ledger.schemas), SubjectSettings(ledger.schemas)
         try:
             versions = subjects.versions(name, "all")
             new = _latest(versions) if self.new is None else subjects.version(name, self.new, "all")

@@ -12,7 +12,7 @@ from kg.errors import RefusedError
 from kg.findings import NOWHERE, Finding
 from kg.formats import topics
 from kg.languages import Schema
-from kg.ledger.schemas import Schemas, Setting
+from kg.ledger.schemas import Schemas
 from kg.model import names
 from kg.model.entities import ChangeKind
 from kg.model.foreign.names import REGISTRY
@@ -21,7 +21,7 @@ from kg.model.history import Difference
 from kg.model.proposals import SUBJECT, Effect
 from kg.model.records import Reading, Record, Snapshot
 from kg.model.structure import Document
-from kg.model.subjects import SchemaRequest, SubjectVersion, topic_named_by
+from kg.model.subjects import SchemaRequest, Setting, SubjectVersion, topic_named_by
 from kg.model.times import now
 from kg.operations.base import Read, Write
 from kg.operations.view import View
@@ -32,9 +32,9 @@ from kg.registry.subjects import (
     EVERY_SUBJECT,
     Code,
     RegistryError,
-    Settings,
     Shown,
     Subjects,
+    SubjectSettings,
     among,
     no_schema,
 )
@@ -131,7 +131,7 @@ class Configure(Write[Document], frozen=True, tag="Configure"):
 
     def batches(self, context: WriteContext) -> Batches[Document]:
         subject, schemas = self.subject, context.ledger.schemas
-        settings = Settings(schemas)
+        settings = SubjectSettings(schemas)
         old, stated = settings.effective(self.kind, subject), schemas.setting(self.kind, subject)
         if self.given is None:
             settings.reset(self.kind, subject)
@@ -253,7 +253,7 @@ def of_version(
 def delete(schemas: Schemas, going: list[SubjectVersion], *, permanent: bool) -> None:
     """The versions are of one subject."""
     subject = going[0].subject
-    Settings(schemas).require_writable(subject)
+    SubjectSettings(schemas).require_writable(subject)
     for version in going:
         # A soft-deleted schema is still served by its id, and so still needs its references.
         referrers = among(

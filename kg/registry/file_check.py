@@ -17,7 +17,7 @@ from kg.model.structure import Document
 from kg.model.subjects import DOSSIER, KEY
 from kg.registry.dependants import affected_topics, dependants, topic_of
 from kg.registry.registration import parsed
-from kg.registry.subjects import Settings
+from kg.registry.subjects import SubjectSettings
 from kg.runtime.store import Store
 
 
@@ -109,7 +109,7 @@ def _own(ledger: Ledger, subject: str) -> _History | None:
         for each in schemas.versions(subject)
         if not each.deleted and (content := schemas.content(subject, each.version))
     ]
-    level = Settings(schemas).level(subject)
+    level = SubjectSettings(schemas).level(subject)
     return _History(topic_of(ledger, subject), level, versions) if versions else None
 
 
@@ -138,7 +138,7 @@ def _crawled_version(
 
 
 def _of_topic(ledger: Ledger, subject: str) -> _History:
-    topic, level = topic_of(ledger, subject), Settings(ledger.schemas).level(subject)
+    topic, level = topic_of(ledger, subject), SubjectSettings(ledger.schemas).level(subject)
     held = topic.document.get("messageSchema", {}) if topic and not subject.endswith(KEY) else {}
     for language, schema_type in topics.SCHEMA_TYPES.items():
         if held.get("schemaType") == schema_type and held.get("schemaText"):

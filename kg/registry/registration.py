@@ -26,9 +26,9 @@ from kg.registry.subjects import (
     HIGHEST_NUMBER,
     Code,
     RegistryError,
-    Settings,
     Shown,
     Subjects,
+    SubjectSettings,
     among,
     check_name,
     properties,
@@ -106,7 +106,7 @@ class Registration:
     def __init__(self, schemas: Schemas, request: SchemaRequest) -> None:
         check_name(request.subject)
         self._schemas, self._request = schemas, request
-        self._settings = Settings(schemas)
+        self._settings = SubjectSettings(schemas)
         self._config = self._settings.effective("config", request.subject)
         self.level = self._settings.level(request.subject)
         self._versions = schemas.versions(request.subject)

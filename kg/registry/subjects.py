@@ -103,8 +103,8 @@ class Subjects:
         self._schemas = schemas
 
     @property
-    def settings(self) -> "Settings":
-        return Settings(self._schemas)
+    def settings(self) -> "SubjectSettings":
+        return SubjectSettings(self._schemas)
 
     @property
     def highest_id(self) -> int:
@@ -171,7 +171,7 @@ class Subjects:
         return self._schemas.remembered(key)
 
 
-class Settings:
+class SubjectSettings:
     """Levels of compatibility and modes: a subject's own, or else the whole registry's."""
 
     def __init__(self, schemas: Schemas) -> None:
