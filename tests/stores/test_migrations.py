@@ -1,5 +1,6 @@
 """What a migration changes, and what it leaves when it is interrupted or is not alone."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -66,6 +67,14 @@ def contents(place):
     return found
 
 
+def flat(stored_edit):
+    if stored_edit is None:
+        return None
+    edit = json.loads(stored_edit)
+    edit |= edit.pop("change")
+    return json.dumps(edit, separators=(",", ":")).encode()
+
+
 def test_format_2_keeps_who_decides_on_columns_and_forgets_hashes_and_watermarks(place):
     before = contents(place)
     Ledger(place).close()
@@ -73,10 +82,12 @@ def test_format_2_keeps_who_decides_on_columns_and_forgets_hashes_and_watermarks
 
     assert {bool(row["partial"]) for row in before["statements"]} == {True, False}
     assert before["inputs"] and before["sources"]
+    assert any(row["operation"] for row in before["proposals"])
     gained = {"annotates": False, "stable_ids": None}
     expected = before | {
         "format": 2,
         "inputs": [],
+        "proposals": [row | {"operation": flat(row["operation"])} for row in before["proposals"]],
         "sources": [row | {"watermark": None, "held": None} for row in before["sources"]],
         "results": [row | {"source": None} for row in before["results"]],
         "erasures": [row | {"holders": None} for row in before["erasures"]],
