@@ -205,7 +205,7 @@ def _entity(call: Call, get: Get) -> Document | Response:
         return call.session.run(get)
     with call.session.view(get.as_of) as view:
         entity = whole(view.find(get.ref, deleted=get.deleted))
-        return linked_data.response(view.directory, entity, syntax)
+        return linked_data.response(view, entity, syntax)
 
 
 @_responder(GetPicture, {_SVG: {}})
@@ -332,7 +332,7 @@ def by_id(call: Call, id: str, as_of: AsOf | None = None) -> Document | Response
             raise NotFoundError("This edge has been removed.")
         if syntax := linked_data.wanted(call):
             base_iri = identity.server_address(call.page_request.origin)
-            return linked_data.response(view.directory, found, syntax, base_iri)
+            return linked_data.response(view, found, syntax, base_iri)
         return present(found, view.entity)
 
 

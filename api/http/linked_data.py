@@ -8,7 +8,7 @@ from api.http.calls import Call
 from api.http.responses import JSON
 from kg.formats.export.options import FORMATS, Job
 from kg.model.entities import Entity
-from kg.model.references import LedgerView
+from kg.operations.view import View
 
 SYNTAXES = {each.media_type: each for each in FORMATS.values() if each.is_graph}
 _OFFERED = [JSON, *SYNTAXES]
@@ -20,13 +20,11 @@ def wanted(call: Call) -> str | None:
     return media_type if media_type in SYNTAXES else None
 
 
-def response(
-    ledger: LedgerView, entity: Entity, media_type: str, base_iri: str | None = None
-) -> Response:
+def response(view: View, entity: Entity, media_type: str, base_iri: str | None = None) -> Response:
     from kg.formats.export.native import compacted
 
     stream = io.BytesIO()
-    job = Job([entity], ledger, stream, base_iri)
+    job = Job([entity], view.directory, stream, base_iri)
     if SYNTAXES[media_type] is FORMATS["jsonld"]:
         stream.write(compacted(entity, job))
     else:

@@ -242,4 +242,4 @@ def all_policies(call: Call, ref: str) -> Response:
 @router.get("/entity/{ref}/jsonld", role="reader")
 def as_linked_data(call: Call, ref: str) -> Response:
     with call.session.view() as view:
-        return linked_data.response(view.directory, whole(view.find(ref)), "application/ld+json")
+        return linked_data.response(view, whole(view.find(ref)), "application/ld+json")

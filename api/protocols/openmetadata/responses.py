@@ -54,7 +54,7 @@ def _in_full(
     with call.session.view(as_of) as view:
         entity = target.find(view, include)
         if syntax := linked_data.wanted(call):
-            return linked_data.response(view.directory, entity, syntax)
+            return linked_data.response(view, entity, syntax)
         lookup = lru_cache(view.entity)
         if as_of is None:
             result = with_extras(view, entity, lookup, secrets=view.actor.is_admin)
