@@ -5,22 +5,23 @@ from functools import cache
 
 from starlette.responses import Response
 
-from api import native
-from api.http import openapi, probes
-from api.http.access import Authenticator
-from api.http.application import Application, SubApplication, json_error
-from api.http.calls import AppState, Call
-from api.http.responses import JSON
-from api.http.routing import OWN, Router
-from api.http.settings import Settings
-from api.mcp import route as mcp_route
-from api.protocols import datahub, openlineage, openmetadata, registry, sparql
-from api.web import app as web
-from api.web import rendering
 from kg import CatagraphError
 from kg.model.model import Model
 from kg.model.structure import Document
 from kg.runtime.store import Store
+
+from . import native
+from .http import openapi, probes
+from .http.access import Authenticator
+from .http.application import Application, SubApplication, json_error
+from .http.calls import AppState, Call
+from .http.responses import JSON
+from .http.routing import OWN, Router
+from .http.settings import Settings
+from .mcp import route as mcp_route
+from .protocols import datahub, openlineage, openmetadata, registry, sparql
+from .web import app as web
+from .web import rendering
 
 _router = Router("", "Operation", role="reader", is_lenient=True)
 

@@ -19,15 +19,6 @@ from msgspec.structs import asdict, replace
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from api import csv_files
-from api.http import linked_data, responses
-from api.http.application import SubApplication
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.openapi import json_list_of
-from api.http.parameters import AsOf, Whole, convert, public_name
-from api.http.responses import JSON, Opener, Stream
-from api.http.routing import OWN, Content, Handler, Route, Router
 from kg import ExpiredError, NotFoundError, UsageError, ValidationReport
 from kg.findings import describe
 from kg.formats import bundles
@@ -49,6 +40,16 @@ from kg.operations.files import Export
 from kg.operations.ingestion import Ingest, Validate
 from kg.operations.lineage import GetPicture
 from kg.operations.policies import AddPolicy
+
+from . import csv_files
+from .http import linked_data, responses
+from .http.application import SubApplication
+from .http.bodies import Body
+from .http.calls import Call
+from .http.openapi import json_list_of
+from .http.parameters import AsOf, Whole, convert, public_name
+from .http.responses import JSON, Opener, Stream
+from .http.routing import OWN, Content, Handler, Route, Router
 
 _H = TypeVar("_H", bound=Handler)
 

@@ -15,19 +15,20 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
-from api.app import create_app
-from api.http import monitoring
-from api.http.access import Authenticator, is_loopback
-from api.http.application import Application
-from api.http.settings import CONFIG_FILE, Settings
 from kg import UnavailableError, UsageError
 from kg.catalog import open_store
 from kg.runtime.background import Background
 from kg.runtime.folder import ServerAddress, announce, withdraw
 from kg.runtime.health import key_troubles
 
+from .app import create_app
+from .http import monitoring
+from .http.access import Authenticator, is_loopback
+from .http.application import Application
+from .http.settings import CONFIG_FILE, Settings
+
 if TYPE_CHECKING:
-    from api.http.sign_on.callers import SignOn
+    from .http.sign_on.callers import SignOn
 
 _log = logging.getLogger("catagraph.server")
 
@@ -86,7 +87,7 @@ def opened(folder: Path, ledger_url: str | None, settings: Settings) -> Iterator
 def _sign_on(settings: Settings) -> "SignOn | None":
     if not settings.oidc_issuer:
         return None
-    from api.http.sign_on.callers import SignOn  # PyJWT is slow to import.
+    from .http.sign_on.callers import SignOn  # PyJWT is slow to import.
 
     return SignOn(settings)
 

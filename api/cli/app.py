@@ -7,7 +7,9 @@ import sys
 
 import click
 
-from api.cli import (
+from kg import CatagraphError, RefusedError, UnavailableError
+
+from . import (
     approvals,
     check,
     demo,
@@ -20,9 +22,8 @@ from api.cli import (
     queries,
     serving,
 )
-from api.cli.options import data_option
-from api.cli.session import AT_FAULT, UNAVAILABLE, WRONG_CALL, warn
-from kg import CatagraphError, RefusedError, UnavailableError
+from .options import data_option
+from .session import AT_FAULT, UNAVAILABLE, WRONG_CALL, warn
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

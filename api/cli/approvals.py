@@ -10,10 +10,6 @@ from typing import Any
 
 import click
 
-from api import csv_files
-from api.cli.options import command
-from api.cli.session import opened, show, wants_json, warn
-from api.cli.text import difference, moment, table
 from kg import ApprovalRule, AuditEntry, Catalog, Difference, Effect, Proposal, WriteLimit
 from kg.model.names import counted
 from kg.model.proposals import SUBJECT
@@ -29,6 +25,11 @@ from kg.operations.approvals import (
     RequireApproval,
     SetLimit,
 )
+
+from .. import csv_files
+from .options import command
+from .session import opened, show, wants_json, warn
+from .text import difference, moment, table
 
 commands = click.Group()
 

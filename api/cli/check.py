@@ -8,8 +8,14 @@ from typing import Any
 
 import click
 
-from api.cli.options import command, paths_argument
-from api.cli.session import (
+from kg import Break, Catalog, CheckReport, Finding, Node, RefusedError
+from kg.findings import describe
+from kg.model.names import counted
+from kg.model.records import DEFAULT_SOURCE
+from kg.operations.files import Check
+
+from .options import command, paths_argument
+from .session import (
     AT_FAULT,
     exit_with,
     opened,
@@ -18,12 +24,7 @@ from api.cli.session import (
     warn_of,
     with_standard_input,
 )
-from api.cli.text import table
-from kg import Break, Catalog, CheckReport, Finding, Node, RefusedError
-from kg.findings import describe
-from kg.model.names import counted
-from kg.model.records import DEFAULT_SOURCE
-from kg.operations.files import Check
+from .text import table
 
 commands = click.Group()
 

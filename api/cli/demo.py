@@ -9,8 +9,9 @@ from pathlib import Path
 
 import click
 
-from api.cli.session import say
 from kg.model import files
+
+from .session import say
 
 commands = click.Group()
 

@@ -6,9 +6,6 @@ from typing import Any
 
 import click
 
-from api.cli.options import command
-from api.cli.session import opened, show, warn
-from api.cli.text import brief, difference, moment, table
 from kg import Diff, Version
 from kg.model import names
 from kg.model.contracts import FLAG
@@ -18,6 +15,10 @@ from kg.model.structure import Document
 from kg.operations.diff import GetDiff
 from kg.operations.editing import Delete, Edit, Merge, Rename, Undelete
 from kg.operations.entities import Get, GetHistory
+
+from .options import command
+from .session import opened, show, warn
+from .text import brief, difference, moment, table
 
 commands = click.Group()
 

@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
-from api.cli.options import command
-from api.cli.session import opened, show, wants_json, warn
-from api.cli.text import difference, moment, table
 from kg import ChangeKind, EventPage, Webhook
 from kg.operations.administration import AddWebhook, ListWebhooks, RemoveWebhook
 from kg.operations.entities import ListEvents
+
+from .options import command
+from .session import opened, show, wants_json, warn
+from .text import difference, moment, table
 
 commands = click.Group()
 

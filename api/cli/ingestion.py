@@ -8,22 +8,6 @@ from typing import Any
 
 import click
 
-from api.cli.options import command, data_option, json_option, paths_argument
-from api.cli.session import (
-    AT_FAULT,
-    UNAVAILABLE,
-    WRONG_CALL,
-    exit_with,
-    opened,
-    say,
-    show,
-    wants_json,
-    warn,
-    warn_of,
-    with_standard_input,
-)
-from api.cli.text import moment, table
-from api.http.settings import CONFIG_FILE
 from kg import (
     Finding,
     IngestReport,
@@ -37,6 +21,23 @@ from kg.findings import describe
 from kg.model.names import counted
 from kg.operations.editing import Bind
 from kg.operations.ingestion import Ingest, RemoveSource, Validate
+
+from ..http.settings import CONFIG_FILE
+from .options import command, data_option, json_option, paths_argument
+from .session import (
+    AT_FAULT,
+    UNAVAILABLE,
+    WRONG_CALL,
+    exit_with,
+    opened,
+    say,
+    show,
+    wants_json,
+    warn,
+    warn_of,
+    with_standard_input,
+)
+from .text import moment, table
 
 commands = click.Group()
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import click
 
-from api.cli.options import command
-from api.cli.session import opened, say, show, wants_json
-from api.cli.text import table
 from kg import Asset, Lineage, Node, Owner
 from kg.model.names import counted
 from kg.operations.lineage import GetLineage, Impact
+
+from .options import command
+from .session import opened, say, show, wants_json
+from .text import table
 
 commands = click.Group()
 

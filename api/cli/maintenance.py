@@ -4,8 +4,12 @@ from pathlib import Path
 
 import click
 
-from api.cli.options import command, data_option, json_option
-from api.cli.session import (
+from kg import Backup, Catalog, RetentionStatus, UsageError, Verification
+from kg.model.times import iso
+from kg.operations.administration import ApplyRetention, Rebuild, SetRetention, Verify
+
+from .options import command, data_option, json_option
+from .session import (
     AT_FAULT,
     data_folder,
     exit_with,
@@ -17,10 +21,7 @@ from api.cli.session import (
     showing_warnings,
     warn,
 )
-from api.cli.text import moment, table
-from kg import Backup, Catalog, RetentionStatus, UsageError, Verification
-from kg.model.times import iso
-from kg.operations.administration import ApplyRetention, Rebuild, SetRetention, Verify
+from .text import moment, table
 
 commands = click.Group()
 

@@ -5,9 +5,10 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from api.cli.session import DATA, JSON
 from kg.operations.base import Operation
 from kg.operations.fields import Parameter
+
+from .session import DATA, JSON
 
 paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 

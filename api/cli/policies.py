@@ -6,9 +6,6 @@ from typing import Any
 
 import click
 
-from api.cli.options import command
-from api.cli.session import AT_FAULT, exit_with, opened, show, wants_json, warn_of
-from api.cli.text import moment, table
 from kg import Addition, Definition, PolicyReport, Score
 from kg.findings import describe
 from kg.model import files
@@ -21,6 +18,10 @@ from kg.operations.policies import (
     RemoveModel,
     RemovePolicy,
 )
+
+from .options import command
+from .session import AT_FAULT, exit_with, opened, show, wants_json, warn_of
+from .text import moment, table
 
 commands = click.Group()
 

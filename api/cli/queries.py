@@ -10,10 +10,6 @@ from typing import Any, BinaryIO
 
 import click
 
-from api.cli.options import command
-from api.cli.serving import setting_options
-from api.cli.session import opened, say, show, warn
-from api.cli.text import brief, moment, table
 from kg import Case, Hit, QualityReport, QueryLimits, SearchResult, UnreadableError
 from kg.formats.export.options import FORMATS, PUBLISHER_VARIABLE
 from kg.formats.text import Text
@@ -23,6 +19,11 @@ from kg.operations.entities import Search
 from kg.operations.files import Export
 from kg.operations.lineage import Sparql
 from kg.operations.quality import ListTests
+
+from .options import command
+from .serving import setting_options
+from .session import opened, say, show, warn
+from .text import brief, moment, table
 
 commands = click.Group()
 

@@ -8,19 +8,6 @@ from typing import Any, TypeVar
 
 import click
 
-from api.cli.options import command
-from api.cli.session import (
-    data_folder,
-    ledger_url,
-    no_catalog,
-    opened,
-    server_url,
-    show,
-    wants_json,
-    warn,
-)
-from api.cli.text import moment, table
-from api.http.settings import Settings
 from kg import Catalog, Token
 from kg.model.actors import ROLES
 from kg.model.names import counted
@@ -30,6 +17,20 @@ from kg.operations.administration import (
     ListTokens,
     RevokeToken,
 )
+
+from ..http.settings import Settings
+from .options import command
+from .session import (
+    data_folder,
+    ledger_url,
+    no_catalog,
+    opened,
+    server_url,
+    show,
+    wants_json,
+    warn,
+)
+from .text import moment, table
 
 commands = click.Group()
 
@@ -70,7 +71,7 @@ def serve(**settings: Any) -> None:
       catagraph serve
       catagraph serve --host 0.0.0.0 --tls-cert chain.pem --tls-key key.pem
     """
-    from api import server
+    from .. import server
 
     server.serve(data_folder(), ledger_url(), Settings(**settings))
 
@@ -86,7 +87,7 @@ def mcp(allow_writes: bool) -> None:
     Example:
       catagraph mcp --data ~/catalog
     """
-    from api.mcp.server import serve_stdio
+    from ..mcp.server import serve_stdio
 
     if url := server_url():
         token = os.environ.get("CATAGRAPH_TOKEN")

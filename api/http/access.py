@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from api.http.errors import UnauthenticatedError
 from kg import DeniedError
 from kg.ledger.credentials import PREFIX, Token, Tokens
 from kg.model.actors import ROLES, Actor, Role, local_admin
 
+from .errors import UnauthenticatedError
+
 if TYPE_CHECKING:
-    from api.http.sign_on.callers import SignOn
+    from .sign_on.callers import SignOn
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 

@@ -12,10 +12,6 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from api.http import errors, monitoring, parameters, sessions
-from api.http.calls import AppState, Call
-from api.http.errors import HttpError
-from api.http.routing import OWN, Content, Route
 from kg import (
     CatagraphError,
     DeniedError,
@@ -28,6 +24,11 @@ from kg.cancellation import CancelledError, shielded
 from kg.model.model import Model
 from kg.model.structure import Document
 from kg.operations import wire
+
+from . import errors, monitoring, parameters, sessions
+from .calls import AppState, Call
+from .errors import HttpError
+from .routing import OWN, Content, Route
 
 _log = logging.getLogger("catagraph.http")
 

@@ -9,10 +9,11 @@ from typing import Any, BinaryIO, cast
 import orjson
 from starlette.types import Receive
 
-from api.http.errors import HttpError
 from kg import UnavailableError, UsageError
 from kg.formats import json_text
 from kg.model.limits import MEBIBYTE
+
+from .errors import HttpError
 
 _MOST_INFLATION = 250
 """Metadata shrinks to a fiftieth at best, and a gzip bomb to a thousandth."""

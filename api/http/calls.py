@@ -10,13 +10,6 @@ from urllib.parse import quote
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from api.http.access import STRANGER, Authenticator
-from api.http.bodies import Body
-from api.http.errors import HttpError, status_of
-from api.http.monitoring import Metrics
-from api.http.page_requests import PageRequest
-from api.http.pools import PoolName, Pools
-from api.http.settings import Settings
 from kg import DeniedError, UnavailableError
 from kg.model.model import Model
 from kg.operations import wire
@@ -25,8 +18,16 @@ from kg.runtime.denials import Denials
 from kg.runtime.freshness import Freshness
 from kg.runtime.store import Store
 
+from .access import STRANGER, Authenticator
+from .bodies import Body
+from .errors import HttpError, status_of
+from .monitoring import Metrics
+from .page_requests import PageRequest
+from .pools import PoolName, Pools
+from .settings import Settings
+
 if TYPE_CHECKING:
-    from api.http.routing import Route
+    from .routing import Route
 
 _T = TypeVar("_T")
 

@@ -4,11 +4,12 @@ import io
 
 from starlette.responses import Response
 
-from api.http.calls import Call
-from api.http.responses import JSON
 from kg.formats.export.options import FORMATS, Job
 from kg.model.entities import Entity
 from kg.operations.view import View
+
+from .calls import Call
+from .responses import JSON
 
 SYNTAXES = {each.media_type: each for each in FORMATS.values() if each.is_graph}
 _OFFERED = [JSON, *SYNTAXES]

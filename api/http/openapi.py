@@ -10,13 +10,14 @@ import msgspec
 import orjson
 from fastapi.openapi.utils import get_openapi
 
-from api.http.application import SubApplication
-from api.http.responses import JSON
-from api.http.routing import Content, Route
 from kg.model.model import Model
 from kg.model.structure import Document
 from kg.operations import wire
 from kg.results import schema_hook
+
+from .application import SubApplication
+from .responses import JSON
+from .routing import Content, Route
 
 _PLACE = "#/components/schemas/"
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote, urlencode
 
-from api.http.bodies import Body
-from api.http.parameters import parse_query
 from kg import DeniedError
+
+from .bodies import Body
+from .parameters import parse_query
 
 SIGN_IN, SIGN_OUT = "/sign-in", "/sign-out"
 SESSION, _FORMS = "session", "forms"

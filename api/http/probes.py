@@ -4,11 +4,12 @@ from typing import TypedDict
 
 from starlette.responses import Response
 
-from api.http import monitoring, responses
-from api.http.application import SubApplication
-from api.http.calls import Call
-from api.http.routing import OWN, Router
 from kg.runtime.health import lack_of_room
+
+from . import monitoring, responses
+from .application import SubApplication
+from .calls import Call
+from .routing import OWN, Router
 
 _router = Router("", "Operation", is_lenient=True)
 

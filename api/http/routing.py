@@ -23,13 +23,14 @@ from starlette.responses import Response
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from api.http import parameters, responses, sessions
-from api.http.calls import Call
-from api.http.page_requests import SAFE_METHODS
-from api.http.pools import PoolName
 from kg.cancellation import cancelled_when
 from kg.model.actors import Role
 from kg.model.model import Model
+
+from . import parameters, responses, sessions
+from .calls import Call
+from .page_requests import SAFE_METHODS
+from .pools import PoolName
 
 OWN, WEB = "api", "web"
 """The protocols of our own API and of the pages, as the audit log names them."""

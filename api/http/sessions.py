@@ -4,13 +4,14 @@ import asyncio
 import math
 from functools import partial
 
-from api.http.access import Caller, UnknownTokenError, bearer
-from api.http.calls import AppState, Call
-from api.http.errors import UnauthenticatedError
-from api.http.page_requests import SESSION, PageRequest
 from kg import UnavailableError
 from kg.ledger.credentials import BrowserSession
 from kg.model.times import now
+
+from .access import Caller, UnknownTokenError, bearer
+from .calls import AppState, Call
+from .errors import UnauthenticatedError
+from .page_requests import SESSION, PageRequest
 
 
 class NotSignedInError(UnauthenticatedError):

@@ -7,13 +7,14 @@ from typing import Annotated, Any
 import orjson
 from msgspec import Meta
 
-from api.mcp.lineage import dependant_notes
-from api.mcp.pages import INCOMPLETE, line, page, some
-from api.mcp.tool import Context, Offset, Reply, Seen
 from kg import Break, CheckReport, Finding, Node, UsageError
 from kg.model.names import counted
 from kg.model.structure import Document
 from kg.operations.files import in_memory
+
+from .lineage import dependant_notes
+from .pages import INCOMPLETE, line, page, some
+from .tool import Context, Offset, Reply, Seen
 
 Records = Annotated[
     tuple[Document, ...],

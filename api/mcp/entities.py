@@ -8,14 +8,15 @@ from typing import Annotated, Any
 import orjson
 from msgspec import Meta
 
-from api.mcp.pages import ROOM, left_out, line, page, some
-from api.mcp.tool import Context, Offset, Seen
 from kg import Case, Catalog, Hit, UsageError
 from kg.model import names
 from kg.model.contracts import FLAG
 from kg.model.names import counted
 from kg.model.quality import CASE, FAILING, SUITE
 from kg.model.structure import Document
+
+from .pages import ROOM, left_out, line, page, some
+from .tool import Context, Offset, Seen
 
 _NAME = "fullyQualifiedName"
 _IN_HEADING = ("entityType", "name", _NAME, "version", "updatedAt", "updatedBy", "deleted")

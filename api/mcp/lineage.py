@@ -6,11 +6,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from api.mcp.pages import INCOMPLETE, line, page, some
-from api.mcp.tool import Context, Offset, Seen
 from kg import Asset, Catalog, Lineage, Node, Owner
 from kg.model.contracts import FLAG
 from kg.model.names import counted
+
+from .pages import INCOMPLETE, line, page, some
+from .tool import Context, Offset, Seen
 
 _Depth = Annotated[
     Annotated[int, Meta(ge=1, le=2**31)] | None,

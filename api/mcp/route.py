@@ -7,16 +7,17 @@ from urllib.parse import quote
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from api.http.application import SubApplication, json_error
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.responses import JSON
-from api.http.routing import Router
-from api.mcp.tool import Context, Tool
 from kg import CatagraphError, Catalog, DeniedError, NotFoundError
 from kg.model.actors import MCP
 from kg.model.structure import Document
 from kg.operations.base import Session
+
+from ..http.application import SubApplication, json_error
+from ..http.bodies import Body
+from ..http.calls import Call
+from ..http.responses import JSON
+from ..http.routing import Router
+from .tool import Context, Tool
 
 _WELL_KNOWN = "/.well-known/oauth-protected-resource"
 _OBJECT = {JSON: {"type": "object"}}
@@ -30,7 +31,7 @@ def mcp(call: Call, body: Body) -> ASGIApp:
 
     Each tool needs the role that its route under `/api/kg/` does.
     """
-    from api.mcp import server, tools  # The SDK is slow to import.
+    from . import server, tools  # The SDK is slow to import.
 
     state, caller, denied = call.state, call.caller, list[tuple[Tool, DeniedError]]()
 

@@ -16,11 +16,12 @@ from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message
 
-from api.mcp.tool import Context, Reply, Tool
-from api.mcp.tools import INSTRUCTIONS, TOOLS_WITH_DISK, Toolbox
 from kg import Catalog, MetadataWarning
 from kg.cancellation import cancelled_when
 from kg.model.limits import FOLDER_POLL_SECONDS
+
+from .tool import Context, Reply, Tool
+from .tools import INSTRUCTIONS, TOOLS_WITH_DISK, Toolbox
 
 _Runner = Callable[[Callable[[], Reply]], Awaitable[Reply]]
 """Runs a call on a thread where it may block."""

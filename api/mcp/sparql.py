@@ -9,8 +9,6 @@ from typing import Annotated
 import orjson
 from msgspec import Meta
 
-from api.mcp.pages import clipped, line, page, some
-from api.mcp.tool import Context, Offset, Seen
 from kg import Catalog, NotFoundError
 from kg.model import names
 from kg.model.lexicon import misspellings
@@ -19,6 +17,9 @@ from kg.model.names import counted
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.types import LINEAGE, EntityType
 from kg.model.vocabulary import PREFIXES, shorten, term
+
+from .pages import clipped, line, page, some
+from .tool import Context, Offset, Seen
 
 _MOST_ROWS = 10_000
 """A result is held in memory, and no model reads more."""

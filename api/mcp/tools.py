@@ -5,9 +5,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from api.mcp import changes, entities, lineage, sparql
-from api.mcp.pages import ROOM, clipped
-from api.mcp.tool import Context, Reply, Tool
 from kg import CatagraphError, ProposedError, RefusedError, UsageError
 from kg.cancellation import CancelledError, shielded
 from kg.model import names
@@ -19,6 +16,10 @@ from kg.operations.entities import (
 from kg.operations.files import Check
 from kg.operations.ingestion import Ingest, Validate
 from kg.operations.lineage import GetLineage, Impact, Sparql
+
+from . import changes, entities, lineage, sparql
+from .pages import ROOM, clipped
+from .tool import Context, Reply, Tool
 
 TOOLS = (
     Tool(entities.search, "Search the catalog", Search, omit=("text",)),

@@ -6,11 +6,12 @@ from typing import Any
 
 import msgspec
 
-from api.http.calls import Call
 from kg import IngestReport
 from kg.model.structure import Document
 from kg.operations.base import Session
 from kg.operations.messages import StoreMessages
+
+from ..http.calls import Call
 
 _log = logging.getLogger("catagraph.http")
 

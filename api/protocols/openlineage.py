@@ -1,14 +1,15 @@
 """OpenLineage's HTTP transport."""
 
-from api.http.application import SubApplication
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.parameters import convert
-from api.http.responses import JSON
-from api.http.routing import Router
-from api.protocols import store_messages
 from kg import IngestReport
 from kg.model.foreign.names import OPENLINEAGE
+
+from ..http.application import SubApplication
+from ..http.bodies import Body
+from ..http.calls import Call
+from ..http.parameters import convert
+from ..http.responses import JSON
+from ..http.routing import Router
+from . import store_messages
 
 _router = Router(
     "/api/v1/lineage", "OpenLineage", role="editor", is_lenient=True, gives={JSON: IngestReport}

@@ -7,16 +7,17 @@ from urllib.parse import quote
 from pyoxigraph import RdfFormat, parse, serialize
 from starlette.responses import Response
 
-from api.http.application import SubApplication
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.errors import HttpError
-from api.http.parameters import AsOf, Whole, is_as_of, parse_query
-from api.http.responses import JSON, OpenFile
-from api.http.routing import OWN, Router
 from kg import QueryLimits, UsageError
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
 from kg.model.structure import Document
+
+from ..http.application import SubApplication
+from ..http.bodies import Body
+from ..http.calls import Call
+from ..http.errors import HttpError
+from ..http.parameters import AsOf, Whole, is_as_of, parse_query
+from ..http.responses import JSON, OpenFile
+from ..http.routing import OWN, Router
 
 _REFUSED = {
     name: f'The catalog is one graph, with no name, so "{name}" can choose none. Leave it out.'

@@ -2,11 +2,13 @@
 
 from starlette.responses import Response
 
-from api.http.application import SubApplication, json_error
-from api.http.calls import Call
-from api.http.errors import headers_of
-from api.http.routing import WEB
-from api.web import (
+from kg import AmbiguousError, CatagraphError, NotFoundError
+
+from ..http.application import SubApplication, json_error
+from ..http.calls import Call
+from ..http.errors import headers_of
+from ..http.routing import WEB
+from . import (
     editing,
     governance,
     history,
@@ -20,7 +22,6 @@ from api.web import (
     sign_in,
     static,
 )
-from kg import AmbiguousError, CatagraphError, NotFoundError
 
 _MODULES = (
     static,

@@ -4,16 +4,17 @@ from typing import Any, Literal
 
 from starlette.responses import Response
 
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.web import overview, rendering
-from api.web.overview import Editing, PageState
 from kg import DeniedError, ProposedError, RefusedError, UsageError
 from kg.model import identity, names
 from kg.model.finder import whole
 from kg.operations.base import Operation
 from kg.operations.editing import Edit
 from kg.operations.pages import EditEdge, SetDescription
+
+from ..http.bodies import Body
+from ..http.calls import Call
+from . import overview, rendering
+from .overview import Editing, PageState
 
 router = rendering.router()
 

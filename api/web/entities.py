@@ -8,14 +8,15 @@ from typing import Any
 import orjson
 from markupsafe import Markup, escape
 
-from api.web import links
-from api.web.rendering import heading
 from kg.model import identity, names
 from kg.model.documents import target
 from kg.model.entities import Entity
 from kg.model.presentation import Lookup
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.operations.view import View
+
+from . import links
+from .rendering import heading
 
 _WITH_LINEAGE = {"cg:Asset", "cg:Service"}
 IN_OWN_CELLS = ("name", "description", "tags", "dataType", "dataTypeDisplay", "taskType")

@@ -6,15 +6,6 @@ from typing import Any, Literal
 import msgspec
 from starlette.responses import Response
 
-from api import csv_files
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.errors import HttpError, status_of
-from api.http.parameters import Whole
-from api.http.responses import Opener, Stream
-from api.web import diffs, links, rendering
-from api.web.diffs import FieldDiff, readable
-from api.web.links import Page
 from kg import CatagraphError, DeniedError, LimitError, UsageError
 from kg.model import files
 from kg.model.audit import ACTIONS, AuditEntry, AuditPage
@@ -32,6 +23,16 @@ from kg.operations.approvals import (
 from kg.operations.pages import GetPolicyScores
 from kg.operations.policies import ListModels, ListPolicies
 from kg.operations.view import View
+
+from .. import csv_files
+from ..http.bodies import Body
+from ..http.calls import Call
+from ..http.errors import HttpError, status_of
+from ..http.parameters import Whole
+from ..http.responses import Opener, Stream
+from . import diffs, links, rendering
+from .diffs import FieldDiff, readable
+from .links import Page
 
 router = rendering.router()
 

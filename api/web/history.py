@@ -6,16 +6,17 @@ from typing import Any
 from markupsafe import Markup
 from starlette.responses import Response
 
-from api.http.calls import Call
-from api.http.parameters import Whole
-from api.web import diffs, entities, links, rendering
-from api.web.entities import EntityHeader
-from api.web.links import Page
 from kg.model import identity, names, provenance
 from kg.model.finder import whole
 from kg.model.presentation import Lookup
 from kg.model.statements import PEOPLE, SYSTEM
 from kg.operations.entities import GetHistory
+
+from ..http.calls import Call
+from ..http.parameters import Whole
+from . import diffs, entities, links, rendering
+from .entities import EntityHeader
+from .links import Page
 
 router = rendering.router()
 

@@ -8,18 +8,19 @@ from functools import cached_property
 
 from starlette.responses import Response
 
-from api import csv_files
-from api.http.calls import Call
-from api.http.parameters import Whole
-from api.web import entities, links, rendering
-from api.web.entities import EntityHeader
-from api.web.links import Page
 from kg import Asset, Lineage, Node, NotFoundError, Owner
 from kg.model import filters, identity, names
 from kg.model.entities import Entity
 from kg.model.finder import whole
 from kg.operations.lineage import Impact
 from kg.operations.view import View
+
+from .. import csv_files
+from ..http.calls import Call
+from ..http.parameters import Whole
+from . import entities, links, rendering
+from .entities import EntityHeader
+from .links import Page
 
 router = rendering.router()
 

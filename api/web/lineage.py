@@ -9,16 +9,17 @@ import msgspec
 from markupsafe import Markup
 from starlette.responses import Response
 
-from api.http import errors
-from api.http.calls import Call
-from api.http.parameters import AsOf, Whole
-from api.web import links, rendering
-from api.web.entities import EntityHeader
 from kg import UsageError
 from kg.model import identity, names
 from kg.model.scenes import PageLinks, PictureOptions, label
 from kg.model.times import iso, parse_time
 from kg.operations.pages import DrawLineage
+
+from ..http import errors
+from ..http.calls import Call
+from ..http.parameters import AsOf, Whole
+from . import links, rendering
+from .entities import EntityHeader
 
 router = rendering.router()
 

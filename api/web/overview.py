@@ -10,12 +10,6 @@ import msgspec
 from markupsafe import Markup
 from starlette.responses import Response
 
-from api.http import linked_data
-from api.http.calls import Call
-from api.http.parameters import Whole
-from api.web import entities, links, rendering
-from api.web.entities import ColumnRow, EntityHeader
-from api.web.links import Page
 from kg import NotFoundError, QualityReport, SearchResult
 from kg.model import identity, inheritance, labels, names
 from kg.model.entities import Entity
@@ -26,6 +20,13 @@ from kg.model.structure import Document
 from kg.operations.pages import GetPolicyFindings, GetRelated, fingerprint
 from kg.operations.quality import ListTests
 from kg.operations.view import View
+
+from ..http import linked_data
+from ..http.calls import Call
+from ..http.parameters import Whole
+from . import entities, links, rendering
+from .entities import ColumnRow, EntityHeader
+from .links import Page
 
 router = rendering.router()
 

@@ -13,12 +13,6 @@ from urllib.parse import quote
 import msgspec
 from starlette.responses import Response
 
-from api import csv_files
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.errors import status_of
-from api.http.responses import Opener, OpenFile, Stream
-from api.web import links, rendering
 from kg import UsageError
 from kg.model import identity, names
 from kg.model.lexicon import misspellings, terms_of
@@ -27,6 +21,13 @@ from kg.model.presentation import full_names
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, ResultFile
 from kg.model.vocabulary import shorten
 from kg.operations.view import View
+
+from .. import csv_files
+from ..http.bodies import Body
+from ..http.calls import Call
+from ..http.errors import status_of
+from ..http.responses import Opener, OpenFile, Stream
+from . import links, rendering
 
 router = rendering.router()
 

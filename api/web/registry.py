@@ -5,14 +5,15 @@ import re
 import orjson
 from starlette.responses import Response
 
-from api.http.calls import Call
-from api.http.parameters import Whole
-from api.web import diffs, links, rendering
-from api.web.diffs import FieldDiff, readable
-from api.web.links import Page
 from kg.model.history import Difference
 from kg.model.subjects import Content
 from kg.operations.pages import GetLatestVersions, GetSubjectDetails
+
+from ..http.calls import Call
+from ..http.parameters import Whole
+from . import diffs, links, rendering
+from .diffs import FieldDiff, readable
+from .links import Page
 
 router = rendering.router()
 

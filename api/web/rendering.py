@@ -13,14 +13,15 @@ import msgspec
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.page_requests import FIELD
-from api.http.parameters import convert, parse_query
-from api.http.routing import Router
-from api.web import links, static
 from kg.model import names
 from kg.model.names import counted, words
+
+from ..http.bodies import Body
+from ..http.calls import Call
+from ..http.page_requests import FIELD
+from ..http.parameters import convert, parse_query
+from ..http.routing import Router
+from . import links, static
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -56,7 +57,7 @@ def _environment() -> "Environment":
     """Made at the first page, since its imports would slow every start."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-    from api.web.markdown import excerpt, markdown
+    from .markdown import excerpt, markdown
 
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),

@@ -7,11 +7,6 @@ from typing import Annotated, Literal, get_args
 import msgspec
 from starlette.responses import Response
 
-from api.http import responses
-from api.http.calls import Call
-from api.http.parameters import Whole
-from api.web import links, rendering
-from api.web.links import Page
 from kg import SearchResult, UsageError
 from kg.model import quality
 from kg.model.model import Model
@@ -20,6 +15,12 @@ from kg.model.search_syntax import filter_for
 from kg.model.statements import SYSTEM
 from kg.model.types import LINEAGE
 from kg.operations.entities import Search
+
+from ..http import responses
+from ..http.calls import Call
+from ..http.parameters import Whole
+from . import links, rendering
+from .links import Page
 
 router = rendering.router()
 

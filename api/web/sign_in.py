@@ -7,16 +7,17 @@ from urllib.parse import quote, unquote, urlsplit
 import msgspec
 from starlette.responses import Response
 
-from api.http import sessions
-from api.http.access import Caller, is_jwt
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.errors import UnauthenticatedError, headers_of, status_of
-from api.http.page_requests import SIGN_IN, SIGN_OUT, local
-from api.http.routing import WEB
-from api.http.sign_on.client import STANDARD_ERRORS, Attempt, refusal
-from api.web import links, rendering
 from kg import DeniedError, NotFoundError, UnavailableError
+
+from ..http import sessions
+from ..http.access import Caller, is_jwt
+from ..http.bodies import Body
+from ..http.calls import Call
+from ..http.errors import UnauthenticatedError, headers_of, status_of
+from ..http.page_requests import SIGN_IN, SIGN_OUT, local
+from ..http.routing import WEB
+from ..http.sign_on.client import STANDARD_ERRORS, Attempt, refusal
+from . import links, rendering
 
 router = rendering.router()
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from starlette.responses import Response
 
-from api.http.routing import Router
 from kg import NotFoundError
+
+from ..http.routing import Router
 
 router = Router("/static", "Pages", is_lenient=True)
 

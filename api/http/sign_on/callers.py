@@ -6,17 +6,18 @@ from typing import Any
 
 import msgspec
 
-from api.http.access import Caller
-from api.http.settings import Settings
-from api.http.sign_on.client import OidcClient
-from api.http.sign_on.discovery import Discovery
-from api.http.sign_on.provider import Claims, Provider
 from kg import DeniedError, UsageError
 from kg.findings import Origin
 from kg.formats import yaml_text
 from kg.formats.text import Text, unreadable
 from kg.model.actors import ROLES, Role
 from kg.model.statements import check_source
+
+from ..access import Caller
+from ..settings import Settings
+from .client import OidcClient
+from .discovery import Discovery
+from .provider import Claims, Provider
 
 _CLIENT_CLAIMS = ("client_id", "azp", "appid", "cid", "sub")
 """Where providers put the name of a client."""

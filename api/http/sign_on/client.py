@@ -12,12 +12,13 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
-from api.http.errors import UnauthenticatedError
-from api.http.settings import Settings
 from kg import UnavailableError, UsageError
 
+from ..errors import UnauthenticatedError
+from ..settings import Settings
+
 if TYPE_CHECKING:  # PyJWT is slow to import.
-    from api.http.sign_on.provider import Claims, Provider
+    from .provider import Claims, Provider
 
 SECRET_VARIABLE = "CATAGRAPH_OIDC_CLIENT_SECRET"
 """It is no flag, because other users can see a process's flags."""

@@ -11,8 +11,9 @@ import httpx
 import jwt
 import msgspec
 
-from api.http.access import is_loopback
 from kg import UnavailableError, UsageError
+
+from ..access import is_loopback
 
 _RSA = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
 _OF_CURVE = {"P-256": "ES256", "P-384": "ES384", "P-521": "ES512", "Ed25519": "EdDSA"}

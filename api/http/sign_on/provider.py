@@ -11,10 +11,11 @@ from typing import Any
 
 import jwt
 
-from api.http.errors import UnauthenticatedError
-from api.http.sign_on.discovery import ALGORITHMS, Discovery, Publication
 from kg import UnavailableError
 from kg.runtime.worker import Worker
+
+from ..errors import UnauthenticatedError
+from .discovery import ALGORITHMS, Discovery, Publication
 
 Claims = Mapping[str, Any]
 

@@ -11,7 +11,6 @@ import graphql
 from graphql import GraphQLError, GraphQLResolveInfo
 from graphql.language import ast
 
-from api.protocols.datahub.nodes import KINDS, EntityNode, SearchFilters
 from kg import Asset, CatagraphError, LimitError, Lineage, UsageError
 from kg.formats.datahub.aspects import TYPES
 from kg.model import identity
@@ -26,6 +25,8 @@ from kg.operations.datahub import AspectReader, parse_urn
 from kg.operations.entities import Search
 from kg.operations.lineage import GetLineage
 from kg.operations.view import View
+
+from .nodes import KINDS, EntityNode, SearchFilters
 
 MOST_TOKENS = 2000
 MOST_DEPTH = 16

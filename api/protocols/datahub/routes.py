@@ -6,16 +6,17 @@ from typing import Any, Literal
 import msgspec
 import orjson
 
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.parameters import Whole, convert
-from api.http.responses import JSON
-from api.http.routing import Router
-from api.protocols import store_messages
 from kg import NotFoundError, UsageError
 from kg.formats.datahub import aspects
 from kg.model.structure import Document
 from kg.operations.datahub import AspectReader, DeleteUrn, parse_urn
+
+from ...http.bodies import Body
+from ...http.calls import Call
+from ...http.parameters import Whole, convert
+from ...http.responses import JSON
+from ...http.routing import Router
+from .. import store_messages
 
 _OBJECT = {JSON: {"type": "object"}}
 _LIST = {JSON: {"type": "array", "items": {"type": "object"}}}
@@ -213,7 +214,7 @@ def _by_entity(call: Call, body: Body, change: str) -> list[Document]:
 @router.post("/api/graphql", pool="projected", takes=_OBJECT)
 def query(call: Call, body: Body) -> Document:
     """Search, datasets and lineage, as DataHub's GraphQL has them. A wrong query gives `errors`."""
-    from api.protocols.datahub.graphql import execute  # graphql-core is slow to import.
+    from .graphql import execute  # graphql-core is slow to import.
 
     request = convert(body.json(), _GraphQlRequest)
     return execute(call.session, request.query, request.variables, request.operation_name)

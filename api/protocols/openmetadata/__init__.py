@@ -3,11 +3,12 @@
 from starlette.responses import Response
 from starlette.types import Scope
 
-from api.http.application import SubApplication, json_error
-from api.http.calls import Call
-from api.protocols.openmetadata import entities, lineage, quality, schemas, search, system
 from kg import CatagraphError
 from kg.formats.openmetadata.entities import OpenMetadataError
+
+from ...http.application import SubApplication, json_error
+from ...http.calls import Call
+from . import entities, lineage, quality, schemas, search, system
 
 
 def _repair_url(scope: Scope) -> None:

@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, NotRequired, Required, TypedDict
 
 import msgspec
 
-from api.http.openapi import json_of, named
-from api.http.parameters import Whole
 from kg.model.quality import Details, Status
 from kg.model.structure import Document
+
+from ...http.openapi import json_of, named
+from ...http.parameters import Whole
 
 Id = Annotated[str, msgspec.Meta(extra_json_schema={"format": "uuid"})]
 

@@ -7,32 +7,6 @@ import msgspec
 import orjson
 from starlette.responses import Response
 
-from api.http import responses
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.openapi import json_list_of, json_of
-from api.http.parameters import AsOf, Whole, convert
-from api.http.routing import Router
-from api.protocols import tool_session
-from api.protocols.openmetadata.bodies import (
-    OBJECT,
-    PATCH,
-    BulkResult,
-    BulkRow,
-    Paging,
-    Restoring,
-    Stale,
-    Versions,
-    described,
-)
-from api.protocols.openmetadata.family import CollectionRoute, InPath
-from api.protocols.openmetadata.responses import (
-    asks_for,
-    read_entity,
-    versioned,
-    with_extras,
-    written,
-)
 from kg import ExpiredError, NotFoundError, RefusedError, UsageError
 from kg.formats.openmetadata.entities import Collection, answer, located, version_of
 from kg.model import samples
@@ -44,6 +18,33 @@ from kg.model.structure import Document
 from kg.operations import openmetadata as operations
 from kg.operations.openmetadata import EntityKey, IfMatch, Include, deleted_as
 from kg.operations.view import View
+
+from ...http import responses
+from ...http.bodies import Body
+from ...http.calls import Call
+from ...http.openapi import json_list_of, json_of
+from ...http.parameters import AsOf, Whole, convert
+from ...http.routing import Router
+from .. import tool_session
+from .bodies import (
+    OBJECT,
+    PATCH,
+    BulkResult,
+    BulkRow,
+    Paging,
+    Restoring,
+    Stale,
+    Versions,
+    described,
+)
+from .family import CollectionRoute, InPath
+from .responses import (
+    asks_for,
+    read_entity,
+    versioned,
+    with_extras,
+    written,
+)
 
 MOST_IN_A_PAGE = 1000
 _MOST_IN_BULK = 10_000

@@ -11,11 +11,12 @@ from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.routing import Match
 from starlette.types import Scope
 
-from api.http.routing import Content, Route
-from api.protocols.openmetadata.schemas import title
 from kg import NotFoundError
 from kg.formats.openmetadata.entities import Collection, collections
 from kg.model.model import Model
+
+from ...http.routing import Content, Route
+from .schemas import title
 
 
 class _CollectionConvertor(StringConvertor):

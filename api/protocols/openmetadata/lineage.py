@@ -3,21 +3,6 @@
 from functools import lru_cache, partial
 from typing import Literal
 
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.parameters import AsOf, Whole, convert
-from api.http.routing import Router
-from api.protocols import tool_session
-from api.protocols.openmetadata.bodies import (
-    OBJECT,
-    PATCH,
-    AddLineage,
-    EdgeAnswer,
-    EntityLineage,
-    LineageDetails,
-    LineageEdge,
-    described,
-)
 from kg import NotFoundError
 from kg.formats.openmetadata.entities import details_from
 from kg.model import identity
@@ -35,6 +20,22 @@ from kg.operations.openmetadata_lineage import (
     edge_between,
 )
 from kg.operations.view import View
+
+from ...http.bodies import Body
+from ...http.calls import Call
+from ...http.parameters import AsOf, Whole, convert
+from ...http.routing import Router
+from .. import tool_session
+from .bodies import (
+    OBJECT,
+    PATCH,
+    AddLineage,
+    EdgeAnswer,
+    EntityLineage,
+    LineageDetails,
+    LineageEdge,
+    described,
+)
 
 router = Router(
     "/api/v1/lineage",

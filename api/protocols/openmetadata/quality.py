@@ -9,16 +9,6 @@ from typing import Any
 
 from starlette.responses import Response
 
-from api.http import responses
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.openapi import json_of
-from api.http.parameters import AsOf, Whole, convert
-from api.http.routing import Router
-from api.protocols import tool_session
-from api.protocols.openmetadata import entities
-from api.protocols.openmetadata.bodies import OBJECT, SuiteCases, TestCaseResult, described
-from api.protocols.openmetadata.responses import read_entity, with_extras, written
 from kg import NotFoundError, UsageError
 from kg.formats.openmetadata.entities import (
     ASSET_KEYS,
@@ -38,6 +28,17 @@ from kg.model.structure import Document
 from kg.operations.openmetadata import AddTestResult, ChangeSuite, EntityKey, Include, deleted_as
 from kg.operations.quality import results_of
 from kg.operations.view import View
+
+from ...http import responses
+from ...http.bodies import Body
+from ...http.calls import Call
+from ...http.openapi import json_of
+from ...http.parameters import AsOf, Whole, convert
+from ...http.routing import Router
+from .. import tool_session
+from . import entities
+from .bodies import OBJECT, SuiteCases, TestCaseResult, described
+from .responses import read_entity, with_extras, written
 
 _MOST_RESULTS = 10_000
 _NOT_KEPT = ("sampleData", "dimensionResults", "incidentId")

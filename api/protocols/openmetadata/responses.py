@@ -8,9 +8,6 @@ from weakref import WeakKeyDictionary
 import orjson
 from starlette.responses import Response
 
-from api.http import linked_data, responses
-from api.http.calls import AppState, Call
-from api.protocols.openmetadata.bodies import ChangeDescription, FieldChange
 from kg.formats.openmetadata.entities import answer, etag, suite_reference, version_of
 from kg.model.entities import Entity
 from kg.model.history import Difference, differences
@@ -21,6 +18,10 @@ from kg.model.structure import Document
 from kg.operations.openmetadata import EntityKey, Include
 from kg.operations.quality import results_of
 from kg.operations.view import View
+
+from ...http import linked_data, responses
+from ...http.calls import AppState, Call
+from .bodies import ChangeDescription, FieldChange
 
 _LARGE = 32_000
 """Bytes. An entity beyond this takes too long to render on the event loop."""

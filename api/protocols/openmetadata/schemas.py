@@ -1,12 +1,13 @@
 """JSON Schemas of the client's requests and of their answers, made from the model."""
 
-from api.http.openapi import named
-from api.protocols import schemas_of
-from api.protocols.openmetadata import bodies
 from kg.formats.openmetadata.entities import Collection, Form, collections
 from kg.model.model import Model
 from kg.model.quality import CASE, DEFINITION, SUITE
 from kg.model.structure import Document, Field, Kind
+
+from ...http.openapi import named
+from .. import schemas_of
+from . import bodies
 
 _TEXT = {"type": "string"}
 _NOT_ASKED = ("entityType", "id", "placeholder", "toolData")

@@ -13,10 +13,6 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from api.http.bodies import parse_json
-from api.http.calls import Call
-from api.http.routing import Router
-from api.protocols.openmetadata.bodies import HitCount, Hits, SearchHit, described
 from kg import UsageError
 from kg.formats.openmetadata.entities import answer, collections
 from kg.model import names
@@ -26,6 +22,11 @@ from kg.model.model import Model
 from kg.model.search_syntax import FILTERS, MOST_HITS, TEXT_FIELDS, tokenize
 from kg.model.structure import Document
 from kg.operations.view import View
+
+from ...http.bodies import parse_json
+from ...http.calls import Call
+from ...http.routing import Router
+from .bodies import HitCount, Hits, SearchHit, described
 
 router = Router(
     "/api/v1/search", "OpenMetadata: search", role="reader", is_lenient=True, gives=described(Hits)

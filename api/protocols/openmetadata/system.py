@@ -1,17 +1,5 @@
 """The handshake, the connection test, and change events."""
 
-from api.http.calls import Call
-from api.http.parameters import Whole
-from api.http.routing import Router
-from api.protocols.openmetadata.bodies import (
-    ChangeEvent,
-    ConnectionTest,
-    Events,
-    Paging,
-    Version,
-    described,
-)
-from api.protocols.openmetadata.responses import change_description
 from kg.formats.openmetadata.entities import collections, version_of
 from kg.model import filters, identity
 from kg.model.entities import ChangeKind
@@ -19,6 +7,19 @@ from kg.model.events import Event
 from kg.model.model import Model
 from kg.operations.entities import ListEvents
 from kg.operations.view import View
+
+from ...http.calls import Call
+from ...http.parameters import Whole
+from ...http.routing import Router
+from .bodies import (
+    ChangeEvent,
+    ConnectionTest,
+    Events,
+    Paging,
+    Version,
+    described,
+)
+from .responses import change_description
 
 router = Router("/api/v1", "OpenMetadata: system", role="reader", is_lenient=True)
 

@@ -5,15 +5,16 @@ import base64
 from starlette.responses import Response
 from starlette.types import Scope
 
-from api.http import errors
-from api.http.application import SubApplication
-from api.http.calls import AppState, Call
-from api.protocols import schemas_of
-from api.protocols.registry import bodies, schemas, subjects
 from kg import CatagraphError, RefusedError
 from kg.model.foreign.names import REGISTRY
 from kg.operations.base import Session
 from kg.registry.subjects import Code, RegistryError
+
+from ...http import errors
+from ...http.application import SubApplication
+from ...http.calls import AppState, Call
+from .. import schemas_of
+from . import bodies, schemas, subjects
 
 _STORE_FAILURE = 50001
 

@@ -8,11 +8,6 @@ from uuid import UUID
 import msgspec
 from starlette.responses import Response
 
-from api.http import errors
-from api.http.bodies import Body
-from api.http.openapi import named
-from api.http.parameters import convert
-from api.http.routing import Router
 from kg import UsageError
 from kg.model.structure import Document
 from kg.model.subjects import (
@@ -25,6 +20,12 @@ from kg.model.subjects import (
     SubjectVersion,
 )
 from kg.registry.subjects import HIGHEST_NUMBER, Code, RegistryError, Shown
+
+from ...http import errors
+from ...http.bodies import Body
+from ...http.openapi import named
+from ...http.parameters import convert
+from ...http.routing import Router
 
 MEDIA_TYPE = "application/vnd.schemaregistry.v1+json"
 

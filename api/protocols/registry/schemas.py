@@ -5,11 +5,6 @@ from functools import partial
 
 from starlette.responses import Response
 
-from api.http.calls import Call
-from api.http.openapi import named
-from api.http.parameters import Whole
-from api.protocols.registry import bodies
-from api.protocols.registry.bodies import MEDIA_TYPE, Limit, answer, described, page, shown
 from kg.model.structure import Document
 from kg.model.subjects import LANGUAGES, Registered, SubjectVersion
 from kg.registry.subjects import (
@@ -17,6 +12,12 @@ from kg.registry.subjects import (
     no_schema,
     number_in,
 )
+
+from ...http.calls import Call
+from ...http.openapi import named
+from ...http.parameters import Whole
+from . import bodies
+from .bodies import MEDIA_TYPE, Limit, answer, described, page, shown
 
 router = bodies.new_router()
 

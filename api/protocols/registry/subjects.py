@@ -4,12 +4,6 @@ from urllib.parse import unquote
 
 from starlette.responses import Response
 
-from api.http.bodies import Body
-from api.http.calls import Call
-from api.http.parameters import Whole, convert
-from api.protocols import tool_session
-from api.protocols.registry import bodies
-from api.protocols.registry.bodies import MEDIA_TYPE, Limit, answer, described, page, shown
 from kg import UsageError
 from kg.model.structure import Document
 from kg.model.subjects import Setting, SubjectVersion
@@ -21,6 +15,13 @@ from kg.operations.registry import (
     Register,
 )
 from kg.registry.subjects import EVERY_SUBJECT, Subjects, among, check_name, version_number
+
+from ...http.bodies import Body
+from ...http.calls import Call
+from ...http.parameters import Whole, convert
+from .. import tool_session
+from . import bodies
+from .bodies import MEDIA_TYPE, Limit, answer, described, page, shown
 
 router = bodies.new_router()
 
