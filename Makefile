@@ -25,7 +25,7 @@ test-full: .venv/installed-dev tools
 # The tests that are written for one node, with its ledger on PostgreSQL. TESTS names some of them.
 test-postgres: .venv/installed-dev
 	$(PYTEST) -m "not full" --ledger postgres $(TESTS) \
-		$(addprefix --ignore=tests/,cluster deploy faults languages shacl test_benchmarks.py)
+		$(addprefix --ignore=tests/,ledger/postgres deploy faults languages shacl test_benchmarks.py)
 
 # Programs that tests run against the server. Each needs an environment of its own.
 tools: $(TOOLS:%=.venv/tools/%/installed) .venv/tools/axe/installed

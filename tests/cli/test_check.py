@@ -11,7 +11,7 @@ import yaml
 from api.cli.check import markdown
 from kg import Catalog
 from tests.builders import ROOT, edge, entity, load, table
-from tests.checking.projects import SHOP, manifest
+from tests.check.projects import SHOP, manifest
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 from kg import CatagraphError, UnreadableError
 from kg.model.data_types import type_fields
 from tests.builders import FIXTURES, counts, edge, entity, load, names, reached, shared, table
-from tests.gate.test_shapes import slots
+from tests.write.test_shapes import slots
 
 BAKERY = FIXTURES / "dbt"
 SALES = "snowflake.shop.marts.fact_sales"

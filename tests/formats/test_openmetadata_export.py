@@ -5,7 +5,7 @@ import json
 
 from kg import Catalog
 from tests.builders import EVERYTHING, FIXTURES, SHOP, edge, entity, load, table
-from tests.http.openmetadata.test_client import SCRIPTS, run
+from tests.protocols.openmetadata.test_client import SCRIPTS, run
 
 
 def export(catalog):

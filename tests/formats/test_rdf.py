@@ -28,7 +28,7 @@ from tests.builders import (
     table,
     triples,
 )
-from tests.gate.test_records import nested
+from tests.write.test_records import nested
 
 TURTLE = """@prefix om: <https://open-metadata.org/ontology/> . @prefix cg: <urn:catagraph:> .
 @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> . @prefix prov: <http://www.w3.org/ns/prov#> .

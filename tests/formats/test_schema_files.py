@@ -7,7 +7,7 @@ import pytest
 
 from kg import Catalog, NotFoundError, UnreadableError, UsageError
 from tests.builders import counts, edge, entity, live, load, names, table
-from tests.http.registry.calls import optional, record
+from tests.protocols.registry.calls import optional, record
 
 SNIPPET = """// As people paste it.
 message Order {

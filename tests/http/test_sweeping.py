@@ -2,7 +2,7 @@ import pytest
 
 from kg import Catalog, ExpiredError
 from tests.builders import load, table
-from tests.events.test_webhooks import LOOPBACK, names_in, receiver
+from tests.runtime.test_webhooks import LOOPBACK, names_in, receiver
 from tests.servers import eventually
 
 

@@ -16,8 +16,8 @@ from kg.formats.openmetadata.entities import collections
 from kg.model.model import BUILT_IN
 from tests.assistants import over_http
 from tests.builders import PG, dataset, entity, event, project, proposal, table, urn
-from tests.events.test_webhooks import LOOPBACK, receiver
 from tests.http.routes import API, PAGES
+from tests.runtime.test_webhooks import LOOPBACK, receiver
 from tests.servers import InProcessServer, eventually
 from tests.web.visitors import Visitor
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from kg import Catalog, ProposedError
 from tests.builders import entity, load
-from tests.stewardship.conftest import Company
+from tests.governance.stewardship.conftest import Company
 
 MARKUP = "<img src=x onerror=alert(1)>"
 DARK_AND_NARROW = {"color_scheme": "dark", "viewport": {"width": 390, "height": 800}}

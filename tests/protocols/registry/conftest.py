@@ -1,0 +1,16 @@
+import re
+
+import pytest
+
+from tests.protocols.registry.calls import Registry
+
+
+@pytest.fixture
+def registry(shared_server):
+    """Tests that share it use subjects and schemas of their own."""
+    return Registry(shared_server.http)
+
+
+@pytest.fixture
+def subject(request):
+    return re.sub(r"\W", "_", request.node.name)
