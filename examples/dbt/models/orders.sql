@@ -1,0 +1,1 @@
+select id, day, amount, coupon from {{ ref('raw_orders') }}
