@@ -48,8 +48,8 @@ def document(applications: Iterable[SubApplication], model: Model) -> Document:
     described, components = msgspec.json.schema_components(
         [each["schema"] for each in types], ref_template=_PLACE + "{name}", schema_hook=schema_hook
     )
-    for each, schema in zip(types, described, strict=True):
-        each["schema"] = schema
+    for content, schema in zip(types, described, strict=True):
+        content["schema"] = schema
     return {
         "openapi": "3.1.0",
         "info": {"title": "Catagraph", "version": version("catagraph")},

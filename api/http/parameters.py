@@ -37,7 +37,7 @@ def for_fastapi(parameter: inspect.Parameter, in_path: Sequence[str]) -> inspect
     """The same parameter, with its place and public name, and with limits that pydantic reads."""
     name = public_name(parameter.name)
     place = Path(alias=name) if name in in_path else Query(alias=name)
-    annotation = Annotated[_with_fields(parameter.annotation), place]  # type: ignore[name-defined]
+    annotation: Any = Annotated[_with_fields(parameter.annotation), place]
     default = parameter.empty if name in in_path else parameter.default
     return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 

@@ -226,7 +226,7 @@ class Router(APIRouter):
         self, prefix: str, tag: str, *, route_class: type[Route] = Route, **options: Any
     ) -> None:
         super().__init__(prefix=prefix)
-        self._new_route = partial(route_class, tag=tag, **options)
+        self._new_route: Callable[..., Route] = partial(route_class, tag=tag, **options)
 
     def add(self, method: str, path: str, **options: Any) -> Callable[[_H], _H]:
         def decorate(handler: _H) -> _H:

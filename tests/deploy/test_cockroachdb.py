@@ -31,7 +31,7 @@ def test_tables_are_made_in_one_commit_with_only_settings_that_the_page_names(
     assert [sql for sql in sent if sql.startswith("CREATE") and sql not in making] == []
     assert not any("COLLATE" in sql or "set_config" in sql for sql in sent)
     page = (ROOT / "docs" / "cockroachdb.md").read_text()
-    names = re.findall(r"(?m)^(?:SET|SHOW) (?:LOCAL )?(\w+)", "\n".join(sent))
+    names = [name for sql in sent for name in re.findall(r"^(?:SET|SHOW) (?:LOCAL )?(\w+)", sql)]
     assert names and [name for name in names if f"`{name}`" not in page] == []
 
 

@@ -176,7 +176,7 @@ def hold_equal(text, writes, folder):
         for each in writes:
             write(catalog, *each)
         settle()
-        patch.setattr(report, "_STRETCH", 3)
+        patch.setattr(report, "_AT_A_TIME", 3)
         catalog.policy_report()
         assert Counter(found) == states[-1], text
 

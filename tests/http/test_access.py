@@ -7,6 +7,7 @@ import pytest
 
 from api.http.access import Authenticator
 from kg import DeniedError
+from kg.ledger.credentials import Tokens
 from kg.ledger.ledger import Ledger
 from tests.http.routes import API, PAGES, example
 from tests.ledgers import ledger_bytes
@@ -111,7 +112,7 @@ def test_an_open_server_cannot_be_driven_from_elsewhere(shared_server, headers, 
 
 
 def test_beyond_loopback_a_server_is_never_open():
-    authenticator = Authenticator(Ledger(None).tokens, on_loopback=False)
+    authenticator = Authenticator(Tokens(Ledger(None).database), on_loopback=False)
     with pytest.raises(DeniedError, match="needs a bearer token"):
         authenticator.identify({"host": "localhost"})
     assert (

@@ -67,6 +67,12 @@ KINDS = {
 class EntityNode:
     """Its attributes are the schema's fields, in Python's spelling."""
 
+    key: Urn
+    urn: str
+    type: str
+    name: str
+    origin: str
+
     def __init__(self, reader: AspectReader, urn: Urn, entity: Entity | None = None) -> None:
         self._reader, self._entity = reader, entity
         self.key, self.urn = urn, urn.text

@@ -23,8 +23,9 @@ def test_change_of_another_waits_with_its_difference_and_impact(c, eve, olga, pr
 
     shown = olga.proposal(number).as_json()
     assert (shown["state"], shown["author"], shown["protocol"]) == ("open", c.eve, "api")
+    key = c.keeper.get(f"domain:{c.finance}")["id"]
     assert shown["awaits"] == [
-        {"type": "domain", "name": c.finance, "owners": [f"team:{c.payments}"]}
+        {"key": key, "type": "domain", "name": c.finance, "owners": [f"team:{c.payments}"]}
     ]
     [effect] = shown["effects"]
     assert effect["changes"] == [{"field": "description", "old": "Old.", "new": "New."}]

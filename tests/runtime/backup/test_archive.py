@@ -53,7 +53,7 @@ def test_the_last_line_has_the_checksum_of_all_before_it():
 def test_any_value_comes_back_as_it_was(text, blob, number, flag):
     values = {str: text, bytes: blob, int: number, bool: flag}
     row = [values[column.kind] for column in STATEMENTS.columns]
-    assert [*archive.Reader(written([row], io.BytesIO()), "it")] == [(STATEMENTS, row)]
+    assert [*archive.BackupReader(written([row], io.BytesIO()), "it")] == [(STATEMENTS, row)]
 
 
 CASES = {
@@ -89,7 +89,7 @@ def test_a_bad_file_is_refused_before_anything_is_made(case, tmp_path):
 
 @pytest.mark.parametrize("times", [150, pytest.param(5000, marks=pytest.mark.full)])
 def test_no_flipped_bit_and_no_cut_changes_what_is_read(times):
-    chance, rows = random.Random(1), [*archive.Reader(io.BytesIO(WHOLE), "it")]
+    chance, rows = random.Random(1), [*archive.BackupReader(io.BytesIO(WHOLE), "it")]
     ends = [*range(24), *range(len(WHOLE) - 24, len(WHOLE))]
     accepted = 0
     for place in ends + chance.sample(range(len(WHOLE)), times):
@@ -99,7 +99,7 @@ def test_no_flipped_bit_and_no_cut_changes_what_is_read(times):
         flipped[place] ^= 1 << chance.randrange(8)
         try:
             # Some bits say nothing, such as those of gzip's own time.
-            assert [*archive.Reader(io.BytesIO(flipped), "it")] == rows
+            assert [*archive.BackupReader(io.BytesIO(flipped), "it")] == rows
             accepted += 1
         except UnreadableError:
             pass
