@@ -17,8 +17,8 @@ from kg.errors import NotFoundError, UnreadableError, UsageError
 from kg.findings import Finding, in_reading_order
 from kg.formats import inputs
 from kg.graph import lineage
+from kg.graph.equivalent_query import Filters
 from kg.graph.results import Asset, Edge, Lineage, Node
-from kg.graph.whole_query import Filters
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
 from kg.model.contracts import Layout

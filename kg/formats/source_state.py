@@ -40,7 +40,7 @@ class SourceStates:
 
     def _of_all(self, key: str) -> dict[str, Document]:
         if key not in self._stored:
-            self._stored[key] = self._identities.dossiers(key)
+            self._stored[key] = self._identities.source_states(key)
         return self._stored[key]
 
     def __getitem__(self, key: str) -> Document:

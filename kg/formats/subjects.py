@@ -13,7 +13,7 @@ from kg.model.foreign.names import REGISTRY, Location
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record, Rejection, SourceState
 from kg.model.references import known_to_tools
-from kg.model.subjects import DOSSIER, LATEST, Reference, topic_named_by
+from kg.model.subjects import LATEST, STATE_PREFIX, Reference, topic_named_by
 
 _MOST_STEPS = 100
 """From a schema to its farthest reference."""
@@ -104,9 +104,12 @@ def readings(
         lenient=True,
     )
     for subject in by_name.values():
-        key, place = DOSSIER + subject.name, (subject.name, "subject", origin.file, origin.line)
+        key, place = (
+            STATE_PREFIX + subject.name,
+            (subject.name, "subject", origin.file, origin.line),
+        )
         if subject.error:
-            earlier = resolver.directory.identities.dossiers(key).get(source)
+            earlier = resolver.directory.identities.source_states(key).get(source)
             yield SourceState(source, key, earlier)
             yield Rejection(Finding(subject.error, "", *place), source, is_spared=True)
             continue

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from kg.ledger.approvals import Rules, StoredRule
-from kg.ledger.entries import Entry
+from kg.ledger.entries import LedgerEntry
 from kg.ledger.ledger import Ledger
 from kg.model import addresses, identity, names
 from kg.model.actors import Actor
@@ -192,7 +192,7 @@ def _upward(ledger: Ledger, start: Iterable[Entity]) -> set[str]:
 
 
 def regrouped(
-    ledger: Ledger, entry: Entry, written: Iterable[Change], holders: set[str]
+    ledger: Ledger, entry: LedgerEntry, written: Iterable[Change], holders: set[str]
 ) -> Entity | None:
     """The user or team through which a write would change who is one of the `holders`."""
     stated = {entity_id for entity_id, *_ in entry.statements}  # Naming one may give an email.

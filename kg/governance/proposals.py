@@ -10,7 +10,7 @@ from kg.errors import DeniedError, NotFoundError, ProposedError, RefusedError, U
 from kg.findings import Finding
 from kg.governance.permissions import AccessRules, Permissions, users_named
 from kg.graph import lineage
-from kg.graph.whole_query import Filters
+from kg.graph.equivalent_query import Filters
 from kg.ledger.approvals import Proposals, StoredProposal
 from kg.ledger.ledger import Ledger
 from kg.model import identity, samples

@@ -9,10 +9,10 @@ from operator import attrgetter
 from pyoxigraph import Store
 
 from kg.errors import UnavailableError, UsageError
+from kg.graph.equivalent_query import Filters, equivalent_query
 from kg.graph.results import Asset, Direction, Edge, Lineage, Node, Owner, Reason
 from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
 from kg.graph.warnings import impact_gaps, lineage_gaps, with_failing_tests
-from kg.graph.whole_query import Filters, whole_query
 from kg.model import identity, names
 from kg.model.finder import Subject
 from kg.model.references import LedgerView
@@ -65,7 +65,7 @@ def walk_lineage(
             nodes[iri] = node
     found = [e for way, each in walks.items() if with_edges for e in _edges(each, way, assets)]
     edges = set(found) if direction == "both" else found
-    sparql = whole_query(root.iri, list(walks.values()), Filters(), 0)
+    sparql = equivalent_query(root.iri, list(walks.values()), Filters(), 0)
     result = _result(assets[root.iri], nodes.values(), edges, walks.values(), sparql)
     if not nodes and traversals is _COLUMN_LINEAGE:
         result = result.replace(warnings=(*lineage_gaps(store, ledger, root, direction),))
@@ -104,7 +104,7 @@ def walk_impact(
     if len(kept) < len(found.depths):
         found.hops = [(near, far) for near, far in found.hops if far in kept]
     farthest = max((each.steps for each in owned.values()), default=0)
-    sparql = whole_query(root.iri, [found], filters, farthest)
+    sparql = equivalent_query(root.iri, [found], filters, farthest)
     edges = _edges(found, "down", assets) if with_edges else []
     result = _result(assets[root.iri], nodes, edges, [found], sparql)
     warnings = (*impact_gaps(store, ledger, root),) if with_warnings and not found.depths else ()

@@ -112,7 +112,7 @@ class Projection:
                 self._readers_changed.notify_all()
 
     @contextmanager
-    def still(self) -> Iterator[Store]:
+    def frozen(self) -> Iterator[Store]:
         """The graph with every committed write. It does not change until the block ends."""
         with self._updating:
             self.follow(self._ledger.head)
@@ -214,7 +214,7 @@ class Projection:
         self._marks = list(store.quads_for_pattern(_MARK, _MARK, None, _MARK))
         marks = [str(getattr(quad.object, "value", "")).rpartition(" ") for quad in self._marks]
         places = [
-            self._ledger.log.place_of(p) if m == self._made_from else None for m, _, p in marks
+            self._ledger.log.sequence_of(p) if m == self._made_from else None for m, _, p in marks
         ]
         self._store = store
         self._sequence = max(filter(None, places)) if places and all(places) else None

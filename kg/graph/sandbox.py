@@ -98,7 +98,7 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-class _Worker:
+class _WorkerProcess:
     def __init__(self) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("worker.py")],
@@ -168,7 +168,7 @@ class Sandbox:
         self._ledger = ledger
         self.checkpoints = Checkpoints(graph, self._folder)
         self._is_closed = False
-        self._idle: list[_Worker] = []
+        self._idle: list[_WorkerProcess] = []
 
     def close(self) -> None:
         """Queries that are running end by themselves."""
@@ -244,12 +244,12 @@ class Sandbox:
             else:
                 worker.kill()
 
-    def _take_worker(self) -> _Worker:
+    def _take_worker(self) -> _WorkerProcess:
         with suppress(IndexError):
             while not (worker := self._idle.pop()).is_alive:
                 worker.kill()
             return worker
-        return _Worker()
+        return _WorkerProcess()
 
 
 def _no_room(cause: object) -> UnavailableError:

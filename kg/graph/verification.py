@@ -10,7 +10,7 @@ from kg.progress import Progress, tracked
 
 
 def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
-    problems = [f"ledger: {fault}" for fault in ledger.faults()]
+    problems = [f"ledger: {problem}" for problem in ledger.problems()]
     terms = set(ledger.model.ontology)
     accounted = sum(quad in store for quad in terms)
     if accounted < len(terms):

@@ -48,7 +48,7 @@ class StopError(Exception):
     """Its arguments are why the query ends (`refused`, `rows` or `size`), and any message."""
 
 
-class _Metered(io.RawIOBase):
+class _LimitedFile(io.RawIOBase):
     """A file that takes only so many bytes, and so many lines."""
 
     def __init__(self, file: BinaryIO, size: int, lines: float = float("inf")) -> None:
@@ -77,7 +77,7 @@ def _answer(store: Store, job: Job, file: BinaryIO) -> str:
     result = store.query(
         job["query"], prefixes=job["prefixes"], default_graph=DefaultGraph(), named_graphs=[]
     )
-    output: Any = _Metered(file, job["bytes"])
+    output: Any = _LimitedFile(file, job["bytes"])
     if isinstance(result, QueryTriples):
         syntax = RdfFormat.from_media_type(job["graph_format"])
         serialize(_counted(result, job["rows"]), output, syntax, prefixes=job["prefixes"])
@@ -85,8 +85,8 @@ def _answer(store: Store, job: Job, file: BinaryIO) -> str:
     # Solutions cannot be counted on their way to a serialiser, but TSV gives each a line.
     scratch = Path(f"{job['output']}.tsv")
     with scratch.open("wb") as lines:
-        metered: Any = _Metered(lines, job["bytes"], job["rows"] + 1)
-        result.serialize(metered, QueryResultsFormat.TSV)
+        limited: Any = _LimitedFile(lines, job["bytes"], job["rows"] + 1)
+        result.serialize(limited, QueryResultsFormat.TSV)
     wanted = QueryResultsFormat.from_media_type(job["solution_format"])
     parse_query_results(path=scratch).serialize(output, wanted)
     return str(job["solution_format"])
@@ -111,7 +111,7 @@ def _validate(store: Store, job: Job, file: BinaryIO) -> str:
         report = error
     if not isinstance(report, rdflib.Graph):
         raise StopError("refused", f"The shapes cannot be run: {report}")
-    _Metered(file, job["bytes"]).write(report.serialize(format="nt", encoding="utf-8"))
+    _LimitedFile(file, job["bytes"]).write(report.serialize(format="nt", encoding="utf-8"))
     return "application/n-triples"
 
 

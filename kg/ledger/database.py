@@ -100,8 +100,8 @@ class Database(ABC):
     commits_of_others = 0
     """How many commits of other processes this one has learnt of."""
 
-    def __init__(self, subject: str) -> None:
-        self.subject = subject
+    def __init__(self, description: str) -> None:
+        self.description = description
         self.high_water_mark = HighWaterMark(0)
         self._watchers: dict[str, Callable[[], object]] = {}
         self._announced: set[str] = set()
@@ -137,7 +137,7 @@ class Database(ABC):
         return nullcontext()
 
     @abstractmethod
-    def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
+    def rows_autocommitted(self, sql: str, *parameters: object) -> list[Any]:
         """Commits by itself. Only for a table that no `transaction` writes, such as `leases`."""
 
     @abstractmethod
@@ -163,7 +163,7 @@ class Database(ABC):
         """Only a shared database has one."""
         return None
 
-    def damage(self) -> list[str]:
+    def check_integrity(self) -> list[str]:
         """What is wrong with its files, where a client can ask."""
         return []
 
@@ -190,7 +190,7 @@ class Database(ABC):
     def _require_known(self, found: int) -> None:
         if found > FORMAT_VERSION:
             raise DivergedError(
-                f"Cannot use {self.subject}: it has format {found}, which is newer than this "
+                f"Cannot use {self.description}: it has format {found}, which is newer than this "
                 f"version of Catagraph reads ({FORMAT_VERSION}). Upgrade Catagraph."
             )
 

@@ -77,7 +77,7 @@ def ledger_ids(database: Database) -> list[tuple[int, str]]:
     return [*orjson.loads(facts.get(_FORMER_IDS, "[]")), (sys.maxsize, facts["id"])]
 
 
-def succeeding(rows: Rows, of_format: int, actor: Actor, detail: str) -> Rows:
+def restored_rows(rows: Rows, of_format: int, actor: Actor, detail: str) -> Rows:
     """The rows of the restored ledger. It has an id of its own, and audits its origin.
 
     The one that was backed up may have gone on too, and given later sequences to other changes.

@@ -26,7 +26,7 @@ KEY_FACT = "key"
 VACUUMED = "vacuumed"
 """A fact: the last erasure before the last vacuum, or -1 if plain text has been replaced since."""
 
-_TELLS_OF_SECRETS = re.compile(
+_SIGNS_OF_SECRETS = re.compile(
     rb"connection|pass(word|wd|phrase)|pwd|secret|token|credential|(access|api|private).?key"
     rb"|://[^/\s:]*:[^/\s@]*@|\A\x1f\x8b",
     re.IGNORECASE,
@@ -211,7 +211,7 @@ class Encryption:
         key = keyring.first_or_new() if cells or is_changing else None
         return (key, cells) if key else None
 
-    def troubles(self) -> list[str]:
+    def problems(self) -> list[str]:
         """Says what is locked, and what is still in plain text."""
         holders: dict[str | None, dict[str, None]] = {}
         for cell in self._cells():
@@ -292,7 +292,7 @@ def texts_of(operation: bytes) -> list[bytes]:
 
 def _may_hold_secrets(operation: bytes) -> bool:
     """An ingestion's files are of any format, so it goes by their words."""
-    return any(map(_TELLS_OF_SECRETS.search, texts_of(operation)))
+    return any(map(_SIGNS_OF_SECRETS.search, texts_of(operation)))
 
 
 def _listed(holders: list[str]) -> str:

@@ -21,7 +21,7 @@ class Link(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LedgerEntry:
     """All that one write adds to the ledger."""
 
     changes: Sequence[Change]
@@ -41,7 +41,7 @@ class Entry:
         yield from (entity_id for entity_id, _, _ in self.statements)
 
 
-def write_statements(database: Database, entry: Entry) -> None:
+def write_statements(database: Database, entry: LedgerEntry) -> None:
     run, dumps = database.run_many, orjson.dumps
     run(
         "DELETE FROM statements WHERE id = ? AND source = ? AND part = ?",

@@ -16,7 +16,7 @@ from kg.model.foreign.names import INEXACT_TOOLS
 from kg.model.model import Model
 from kg.model.proposals import SUBJECT
 from kg.model.statements import nameless
-from kg.model.subjects import DOSSIER, KEY, VALUE
+from kg.model.subjects import KEY, STATE_PREFIX, VALUE
 from kg.model.types import LINEAGE
 
 ERASED = "(erased)"
@@ -166,7 +166,7 @@ class Erasure:
                 self._keys.add(part)
                 self._mentionable.add(part)
             elif part and entity.type.name == "topic":
-                self._keys.add(DOSSIER + part)
+                self._keys.add(STATE_PREFIX + part)
 
     def finish(self, head: int) -> None:
         run = self._db.run_many

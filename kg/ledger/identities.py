@@ -14,7 +14,7 @@ from kg.model.foreign.names import CRAWL, PERSON, REGISTRY, Binding, Crawled, Kn
 from kg.model.records import SourceState
 from kg.model.statements import PARTIAL, PEOPLE, RENAMED_COLUMNS, Statement
 from kg.model.structure import Document
-from kg.model.subjects import DOSSIER
+from kg.model.subjects import STATE_PREFIX
 from kg.model.times import now
 
 _NAMES = "SELECT text, tool, location, path, id FROM foreign_names"
@@ -57,7 +57,7 @@ class StoredIdentities:
         rows = self._db.rows(sql, entity_id, RENAMED_COLUMNS)
         return renames.of(Statement(s, part, orjson.loads(body)) for s, part, body in rows)
 
-    def keepers_of(self, entity_id: str) -> set[str]:
+    def defining_sources(self, entity_id: str) -> set[str]:
         """The sources that keep it alive."""
         sql = """SELECT source, part FROM statements
             WHERE id = ? AND retired = FALSE AND annotates = FALSE"""
@@ -74,7 +74,7 @@ class StoredIdentities:
         paths = (path.partition(":") for _, path in own)
         topics = {names.split(name)[0] for kind, _, name in paths if kind == "topic"}
         rows = self._db.rows("SELECT key, body FROM dossiers WHERE source = ?", source)
-        kept = [orjson.loads(body) for key, body in rows if key.startswith(DOSSIER)]
+        kept = [orjson.loads(body) for key, body in rows if key.startswith(STATE_PREFIX)]
         return Crawled(
             sorted({place for place, _ in own} | {each["location"] for each in kept}),
             sorted(topics),
@@ -102,7 +102,7 @@ class StoredIdentities:
         rows = self._db.rows("SELECT id FROM merges WHERE survivor_id = ?", entity_id)
         return [merged for (merged,) in rows]
 
-    def dossiers(self, key: str) -> dict[str, Document]:
+    def source_states(self, key: str) -> dict[str, Document]:
         """By source, the one that changed last at the end."""
         rows = self._db.rows("SELECT source, body FROM dossiers WHERE key = ? ORDER BY time", key)
         return {source: orjson.loads(body) for source, body in rows}

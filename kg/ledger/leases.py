@@ -59,14 +59,14 @@ class Leases:
         pause = min(_INTERVAL, _RENEWED * term)
         self._worker = Worker("leases", self._step, pause=pause, finish=self._release)
 
-    def seek(self, name: str) -> Lease:
+    def request(self, name: str) -> Lease:
         """From now on this node takes the lease whenever it is free."""
         self._wanted |= {name}
         if self._db.is_shared:
             self._worker.start()
         return Lease(name, self)
 
-    def forgo(self, name: str) -> None:
+    def abandon(self, name: str) -> None:
         """This node lets the lease run out, and takes it no more."""
         self._wanted -= {name}
 
@@ -86,7 +86,7 @@ class Leases:
                 raise LeaseLostError(f"This node has lost the lease {name}.")
             yield
 
-    def give_up(self) -> None:
+    def close(self) -> None:
         """Call it once the work has stopped. If the database is away, the terms run out."""
         self._worker.close(_SHUTDOWN_TIMEOUT)
 
@@ -105,7 +105,9 @@ class Leases:
         self._reported = held
 
     def _release(self) -> None:
-        self._db.rows_aside("DELETE FROM leases WHERE holder = ? RETURNING name", self._holder)
+        self._db.rows_autocommitted(
+            "DELETE FROM leases WHERE holder = ? RETURNING name", self._holder
+        )
 
     def _claim(self) -> None:
         """It looks first, so that a node which only waits writes nothing."""
@@ -117,7 +119,7 @@ class Leases:
         if names:
             self._db.catch_up()  # It fails on a node that can no longer follow the ledger.
         row, asked = f"(?, ?, {clock} + {round(self._term * 1000)})", time.monotonic()
-        granted = names and self._db.rows_aside(
+        granted = names and self._db.rows_autocommitted(
             f"""INSERT INTO leases VALUES {", ".join([row] * len(names))}
             ON CONFLICT (name) DO UPDATE SET holder = excluded.holder, expires = excluded.expires
             WHERE leases.holder = excluded.holder OR leases.expires <= {clock} RETURNING name""",

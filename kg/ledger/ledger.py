@@ -15,7 +15,7 @@ from kg.ledger.database import HEAD, Database, as_list
 from kg.ledger.definitions import Definitions
 from kg.ledger.dump import ledger_ids
 from kg.ledger.encryption import Encryption
-from kg.ledger.entries import Entry, write_changes, write_statements
+from kg.ledger.entries import LedgerEntry, write_changes, write_statements
 from kg.ledger.erasure import Erasure, note_citations
 from kg.ledger.identities import StoredIdentities
 from kg.ledger.listing import Listing
@@ -24,8 +24,8 @@ from kg.ledger.past import PastLedger
 from kg.ledger.results import Results
 from kg.ledger.retention import Expiries, Samples
 from kg.ledger.rows import COLUMNS, loose_keys
-from kg.ledger.schemas import Schemas
-from kg.ledger.sources import Inputs, Sources
+from kg.ledger.schemas import StoredSchemas
+from kg.ledger.sources import Inputs, StoredSources
 from kg.ledger.sqlite import SqliteDatabase
 from kg.model import addresses, names
 from kg.model.entities import Alias, Entity
@@ -91,14 +91,14 @@ class Ledger:
         self.expiries = Expiries(self.database)
         self.samples = Samples(self.database)
         self.results = Results(self.database)
-        self.schemas = Schemas(self.database)
-        self.sources = Sources(self.database, lambda: self.model)
+        self.schemas = StoredSchemas(self.database)
+        self.sources = StoredSources(self.database, lambda: self.model)
 
     def close(self) -> None:
         self.database.close()
 
     def __str__(self) -> str:
-        return self.database.subject
+        return self.database.description
 
     def transaction(self) -> AbstractContextManager[None]:
         return self.database.transaction()
@@ -149,17 +149,17 @@ class Ledger:
         """The sequence number of the last change."""
         return int(self.database.rows(HEAD)[0][0])
 
-    def faults(self) -> list[str]:
+    def problems(self) -> list[str]:
         """What is wrong with the ledger itself."""
-        faults = self.database.damage()
+        problems = self.database.check_integrity()
         [(rows,)] = self.database.rows("SELECT count(*) FROM log")
         if rows != self.head:
-            faults.append(f"the log has {rows} rows but ends at sequence {self.head}")
+            problems.append(f"the log has {rows} rows but ends at sequence {self.head}")
         orphans = self._entities(
             """AS child WHERE parent_id > ''
             AND NOT EXISTS (SELECT 1 FROM entities WHERE id = child.parent_id)"""
         )
-        return faults + [f"the {each} has lost its container" for each in orphans]
+        return problems + [f"the {each} has lost its container" for each in orphans]
 
     def entity(self, entity_id: str) -> Entity | None:
         rows = self.database.rows_about(entity_id, _BY_ID, entity_id)
@@ -307,7 +307,7 @@ class Ledger:
             *(target_id, fields_only, as_list(types)),
         )
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: LedgerEntry) -> None:
         """Call it inside a transaction."""
         self.identities.append(entry.identities)
         sequences = range(start := self.head + 1, start + len(entry.changes))

@@ -10,7 +10,7 @@ from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import Entity
 from kg.model.filters import Position, Selection
 
-_LATELY = 10_000
+_RECENT_CHANGES = 10_000
 
 
 class Listing:
@@ -54,7 +54,7 @@ class Listing:
         """The live ones of these types that changed last, among the log's last rows."""
         sql = f"""SELECT {COLUMNS} FROM log {self._db.dialect.ordered_join} entities
             USING (id, sequence)
-            WHERE log.sequence > (SELECT max(sequence) FROM log) - {_LATELY} AND NOT deleted
+            WHERE log.sequence > (SELECT max(sequence) FROM log) - {_RECENT_CHANGES} AND NOT deleted
             AND type IN ({self._wanted}) ORDER BY log.sequence DESC LIMIT ?"""
         return [*map(self._to_entity, self._db.rows(sql, as_list(types), limit))]
 

@@ -82,7 +82,7 @@ class Log:
         found = self._db.rows("SELECT time, id FROM log WHERE sequence = ?", sequence)
         return f"{'/'.join(map(str, found[0])) if found else None}/{sequence}"
 
-    def place_of(self, mark: str) -> int | None:
+    def sequence_of(self, mark: str) -> int | None:
         """The sequence of a mark, if it is one of this log's."""
         digits = mark.rpartition("/")[2]
         return int(digits) if digits.isdecimal() and self.mark(int(digits)) == mark else None

@@ -143,7 +143,7 @@ class _PastIdentities(StoredIdentities):
             [(entity_id,)] = found
         return entity_id
 
-    def dossiers(self, key: str) -> dict[str, Document]:
+    def source_states(self, key: str) -> dict[str, Document]:
         return {}
 
 

@@ -113,7 +113,7 @@ class Expiries:
         sql = "SELECT id FROM expiries WHERE due <= ? ORDER BY due LIMIT ?"
         return [entity_id for (entity_id,) in self._db.rows(sql, time, limit)]
 
-    def put_off(self, entity_id: str, until: int, refusal: str) -> None:
+    def postpone(self, entity_id: str, until: int, refusal: str) -> None:
         sql = "UPDATE expiries SET due = ?, refusal = ? WHERE id = ?"
         self._db.run(sql, until, refusal, entity_id)
 
@@ -177,7 +177,7 @@ class Samples:
         sql = "SELECT id, digest FROM samples WHERE time < ? ORDER BY time LIMIT ?"
         return [Sample(*row) for row in self._db.rows(sql, time, limit)]
 
-    def put_off(self, sample: Sample, as_if_from: int) -> None:
+    def postpone(self, sample: Sample, as_if_from: int) -> None:
         sql = "UPDATE samples SET time = ? WHERE id = ? AND digest = ?"
         self._db.run(sql, as_if_from, *sample)
 

@@ -16,7 +16,7 @@ _NEXT_EDITION = "(SELECT coalesce(max(edition), 0) + 1 FROM schemas)"
 _decode = msgspec.json.Decoder(Content).decode
 
 
-class Schemas:
+class StoredSchemas:
     def __init__(self, database: Database) -> None:
         self._db = database
         self._memory: dict[int | str, Registered] = {}

@@ -36,7 +36,7 @@ class SourceStatus(JsonStruct, frozen=True, omit_defaults=True):
     """If the retirement guard stopped its last run, the command that accepts that."""
 
 
-class Sources:
+class StoredSources:
     def __init__(self, database: Database, model: Callable[[], Model]) -> None:
         self._db, self._model = database, model
 

@@ -24,10 +24,10 @@ _CURES = {
 }
 
 
-def unavailable(subject: str, error: sqlite3.Error) -> UnavailableError:
+def unavailable(description: str, error: sqlite3.Error) -> UnavailableError:
     code = getattr(error, "sqlite_errorname", "")
     cure = next((cure for prefix, cure in _CURES.items() if code.startswith(prefix)), "")
-    return UnavailableError(f"Cannot use {subject}: {error}. {cure}".strip())
+    return UnavailableError(f"Cannot use {description}: {error}. {cure}".strip())
 
 
 class _Connection(sqlite3.Connection):
@@ -72,7 +72,7 @@ class SqliteDatabase(Database):
                 factory=_Connection,
             )
         except sqlite3.Error as error:
-            raise unavailable(self.subject, error) from error
+            raise unavailable(self.description, error) from error
         connection.streams = WeakSet()
         self._connections.add(connection)
         return connection
@@ -120,7 +120,7 @@ class SqliteDatabase(Database):
         try:
             return self._connection.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
-            raise unavailable(self.subject, error) from error
+            raise unavailable(self.description, error) from error
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
         try:
@@ -129,19 +129,19 @@ class SqliteDatabase(Database):
             while rows := cursor.fetchmany(256):
                 yield from rows
         except sqlite3.Error as error:
-            raise unavailable(self.subject, error) from error
+            raise unavailable(self.description, error) from error
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         try:
             self._connection.executemany(sql, rows)
         except sqlite3.Error as error:
-            raise unavailable(self.subject, error) from error
+            raise unavailable(self.description, error) from error
 
-    def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
+    def rows_autocommitted(self, sql: str, *parameters: object) -> list[Any]:
         with self.transaction():
             return self.rows(sql, *parameters)
 
-    def damage(self) -> list[str]:
+    def check_integrity(self) -> list[str]:
         return [text for (text,) in self.rows("PRAGMA quick_check") if text != "ok"]
 
     def vacuum(self) -> None:

@@ -9,7 +9,7 @@ Language = Literal["AVRO", "JSON", "PROTOBUF"]
 LANGUAGES: tuple[Language, ...] = get_args(Language)
 Setting = Literal["config", "mode"]
 VALUE, KEY = "-value", "-key"
-DOSSIER = "subject:"
+STATE_PREFIX = "subject:"
 """Starts the key of the dossier of another registry's subject."""
 LATEST = -1
 """As a reference's version."""

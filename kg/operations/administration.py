@@ -136,7 +136,7 @@ class Verify(Admin[Verification], frozen=True):
 
     def run(self, session: Session) -> Verification:
         store = session.store
-        with store.ledger.write_lock, store.graph.still() as graph:
+        with store.ledger.write_lock, store.graph.frozen() as graph:
             found = verify(store.ledger, graph, store.progress)
             return found.replace(problems=found.problems + store.search.problems())
 

@@ -132,7 +132,7 @@ class DeleteUrn(ReadModifyWrite[int], frozen=True):
 
     def run(self, view: View, session: Session) -> int:
         deletion = {"entityUrn": self.urn.text, "changeType": "DELETE"}
-        sources = len(view.ledger.identities.dossiers(self.urn.text))
+        sources = len(view.ledger.identities.source_states(self.urn.text))
         if self.urn.type == "dataJob":  # Its edges would outlive the erasure of its pipeline.
             session.run(StoreMessages(DATAHUB, [deletion]))
         # Otherwise an erasure is the only write, so that nothing is stored if it needs approval.

@@ -32,7 +32,7 @@ class ExpireEntities(ReadModifyWrite[int], frozen=True):
         with ledger.transaction():
             for entity_id, cause in refused.items():
                 refusal = f"The {ledger.entity(entity_id)} has expired, but stays:\n{cause}"
-                ledger.expiries.put_off(entity_id, self.time + _PAUSE, refusal)
+                ledger.expiries.postpone(entity_id, self.time + _PAUSE, refusal)
                 session.warn(refusal)
         return len(due) - len(refused)
 
@@ -50,7 +50,7 @@ class ExpireSamples(ReadModifyWrite[int], frozen=True):
         with ledger.transaction():
             for sample in old:
                 if cause := refused.get(sample):
-                    ledger.samples.put_off(sample, self.before + _PAUSE)
+                    ledger.samples.postpone(sample, self.before + _PAUSE)
                     session.warn(
                         f"The {ledger.entity(sample.id)} keeps an expired sample:\n{cause}"
                     )

@@ -4,8 +4,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from kg.graph import lineage
+from kg.graph.equivalent_query import Filters
 from kg.graph.results import Direction, Lineage
-from kg.graph.whole_query import Filters
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, QueryLimits, QueryResult
 from kg.model.times import iso
 from kg.operations.base import Read, operation

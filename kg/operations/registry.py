@@ -12,7 +12,7 @@ from kg.errors import RefusedError
 from kg.findings import NOWHERE, Finding
 from kg.formats import topics
 from kg.languages import Schema
-from kg.ledger.schemas import Schemas
+from kg.ledger.schemas import StoredSchemas
 from kg.model import names
 from kg.model.entities import ChangeKind
 from kg.model.foreign.names import REGISTRY
@@ -149,7 +149,7 @@ class Configure(Write[Document], frozen=True, tag="Configure"):
         return old
 
 
-def _latest_text(schemas: Schemas, subject: str) -> str | None:
+def _latest_text(schemas: StoredSchemas, subject: str) -> str | None:
     live = among(schemas.versions(subject), "live")
     return Subjects(schemas).schema(live[-1].schema_id).content.text if live else None
 
@@ -227,7 +227,7 @@ _FIRST_SOFTLY = "is not soft-deleted. Delete it without ?permanent=true first."
 _NOW_FOR_GOOD = "is soft-deleted already. To delete it for good, add ?permanent=true."
 
 
-def of_subject(schemas: Schemas, subject: str, *, permanent: bool) -> list[SubjectVersion]:
+def of_subject(schemas: StoredSchemas, subject: str, *, permanent: bool) -> list[SubjectVersion]:
     """The versions that are to go."""
     every = Subjects(schemas).versions(subject, "all")
     live = among(every, "live")
@@ -239,7 +239,7 @@ def of_subject(schemas: Schemas, subject: str, *, permanent: bool) -> list[Subje
 
 
 def of_version(
-    schemas: Schemas, subject: str, number: int | None, *, permanent: bool
+    schemas: StoredSchemas, subject: str, number: int | None, *, permanent: bool
 ) -> list[SubjectVersion]:
     version = Subjects(schemas).version(subject, number, "all" if number or permanent else "live")
     which = f'Version {version.version} of "{subject}"'
@@ -250,7 +250,7 @@ def of_version(
     return [version]
 
 
-def delete(schemas: Schemas, going: list[SubjectVersion], *, permanent: bool) -> None:
+def delete(schemas: StoredSchemas, going: list[SubjectVersion], *, permanent: bool) -> None:
     """The versions are of one subject."""
     subject = going[0].subject
     SubjectSettings(schemas).require_writable(subject)

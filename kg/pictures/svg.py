@@ -20,7 +20,7 @@ from kg.pictures.elements import FONT, Area, SvgWriter, dark_style, fitted, widt
 from kg.pictures.layout import BoxSize, Drawing, Point, Wire, lay_out
 
 _MARGIN, _NOTE, _ARROW, _LOOP = 28, 18, 7, 26
-_ASIDE = 12
+_BACKWARD_OFFSET = 12
 """A backward link ends this much lower, so that it hides no forward link."""
 _STROKES = {
     "edge": ("edge", 1.2, None),
@@ -132,10 +132,10 @@ def _link(writer: SvgWriter, link: SceneLink, route: list[Point]) -> str:
     colour, thickness, dashes = _STROKES[link.kind]
     is_back = route[-1][0] <= route[0][0]
     if is_back:
-        aside = _ASIDE if link.kind == "edge" else _ASIDE // 2
+        offset = _BACKWARD_OFFSET if link.kind == "edge" else _BACKWARD_OFFSET // 2
         is_loop = link.start[0] == link.end[0]
-        start = (route[0][0], route[0][1] + (-aside if is_loop else aside))
-        route = [start, *route[1:-1], (route[-1][0], route[-1][1] + aside)]
+        start = (route[0][0], route[0][1] + (-offset if is_loop else offset))
+        route = [start, *route[1:-1], (route[-1][0], route[-1][1] + offset)]
     (x, y), base = route[-1], _ARROW if is_back else -_ARROW
     line = _path([*route[:-1], (x + base, y)], is_loop=route[0][0] == x)
     return writer(

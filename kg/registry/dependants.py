@@ -8,8 +8,8 @@ from itertools import product
 from kg.errors import NotFoundError
 from kg.formats import topics
 from kg.graph import lineage
+from kg.graph.equivalent_query import Filters
 from kg.graph.results import Lineage, Node
-from kg.graph.whole_query import Filters
 from kg.languages import Conflict, Level
 from kg.ledger.ledger import Ledger
 from kg.model import names

@@ -14,7 +14,7 @@ from kg.languages import Conflict, InvalidSchemaError, Level, SchemaSource, judg
 from kg.ledger.ledger import Ledger
 from kg.model.entities import Entity
 from kg.model.structure import Document
-from kg.model.subjects import DOSSIER, KEY
+from kg.model.subjects import KEY, STATE_PREFIX
 from kg.registry.dependants import affected_topics, dependants, topic_of
 from kg.registry.registration import parsed
 from kg.registry.subjects import SubjectSettings
@@ -115,7 +115,7 @@ def _own(ledger: Ledger, subject: str) -> _History | None:
 
 def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
     """The registry where it changed last comes first."""
-    for source, state in reversed(ledger.identities.dossiers(DOSSIER + name).items()):
+    for source, state in reversed(ledger.identities.source_states(STATE_PREFIX + name).items()):
         subject = msgspec.convert(state["subject"], Subject)
         sources = Sources(partial(_crawled_version, ledger, source), lenient=True)
         versions: list[tuple[str, SchemaSource | InvalidSchemaError]] = []
@@ -133,7 +133,7 @@ def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
 def _crawled_version(
     ledger: Ledger, source: str, name: str, number: int
 ) -> subjects.Version | None:
-    state = ledger.identities.dossiers(DOSSIER + name).get(source)
+    state = ledger.identities.source_states(STATE_PREFIX + name).get(source)
     return msgspec.convert(state["subject"], Subject).version(number) if state else None
 
 

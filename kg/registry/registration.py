@@ -19,7 +19,7 @@ from kg.languages import (
     judge,
     parse,
 )
-from kg.ledger.schemas import Schemas
+from kg.ledger.schemas import StoredSchemas
 from kg.model.subjects import LATEST, Content, Reference, Registered, SchemaRequest, SubjectVersion
 from kg.model.times import now
 from kg.registry.subjects import (
@@ -40,7 +40,7 @@ def parsed(source: SchemaSource, *, lenient: bool = False) -> Schema:
     return parse(source, lenient=lenient)
 
 
-def stored(schemas: Schemas, content: Content) -> Schema:
+def stored(schemas: StoredSchemas, content: Content) -> Schema:
     """What was valid once stays readable, even if a later parser is stricter."""
     source = Sources(schemas.content, lenient=True).of(content)
     try:
@@ -57,7 +57,7 @@ class Candidate:
     schema: Schema
 
     @classmethod
-    def of(cls, schemas: Schemas, content: Content, *, normalize: bool) -> "Candidate":
+    def of(cls, schemas: StoredSchemas, content: Content, *, normalize: bool) -> "Candidate":
         try:
             if len({each.name for each in content.references}) < len(content.references):
                 raise InvalidSchemaError("references: two have one name. Remove one.")
@@ -103,7 +103,7 @@ class ConflictError(Exception):
 class Registration:
     """One request, compared with the registry as it is at one moment."""
 
-    def __init__(self, schemas: Schemas, request: SchemaRequest) -> None:
+    def __init__(self, schemas: StoredSchemas, request: SchemaRequest) -> None:
         check_name(request.subject)
         self._schemas, self._request = schemas, request
         self._settings = SubjectSettings(schemas)

@@ -7,7 +7,7 @@ from typing import Literal, cast, get_args
 
 from kg.errors import UsageError
 from kg.languages import LEVELS, Level
-from kg.ledger.schemas import Schemas
+from kg.ledger.schemas import StoredSchemas
 from kg.model import names
 from kg.model.structure import Document
 from kg.model.subjects import Registered, Setting, SubjectVersion
@@ -99,7 +99,7 @@ def properties(metadata: Document | None) -> Document:
 class Subjects:
     """Finds subjects, versions and schemas, or says which of them is missing."""
 
-    def __init__(self, schemas: Schemas) -> None:
+    def __init__(self, schemas: StoredSchemas) -> None:
         self._schemas = schemas
 
     @property
@@ -174,7 +174,7 @@ class Subjects:
 class SubjectSettings:
     """Levels of compatibility and modes: a subject's own, or else the whole registry's."""
 
-    def __init__(self, schemas: Schemas) -> None:
+    def __init__(self, schemas: StoredSchemas) -> None:
         self._schemas = schemas
 
     def effective(self, kind: Setting, subject: str) -> Document:

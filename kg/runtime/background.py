@@ -46,7 +46,7 @@ class Background:
         store.follower.start()
         leases = Leases(store.ledger.database)
         with ExitStack() as stack:
-            stack.callback(leases.give_up)
+            stack.callback(leases.close)
             stack.callback(Dispatcher(store.ledger, leases).close)
             if self._topic:
                 stack.callback(Publisher(store.ledger, leases, self._topic).close)
@@ -64,7 +64,7 @@ class _Sweeper:
     def __init__(self, store: Store, leases: Leases) -> None:
         self._store = store
         self._retention = Retention(store, _log.warning)
-        self._lease = leases.seek("retention")
+        self._lease = leases.request("retention")
         self._expiring = Worker("retention", self._expire, pause=_EXPIRY_INTERVAL)
         self._purging = Worker("purging", self._purge, pause=_PURGE_INTERVAL)
         self._expiring.start()

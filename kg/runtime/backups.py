@@ -10,7 +10,7 @@ from typing import BinaryIO, cast
 
 from kg.errors import UnavailableError, UnreadableError, UsageError, Warn, warn
 from kg.ledger import dump, keys
-from kg.ledger.dump import DumpTable, Row, Rows, insertions, succeeding
+from kg.ledger.dump import DumpTable, Row, Rows, insertions, restored_rows
 from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import SqliteDatabase
 from kg.model.actors import LOCAL, Actor, local_admin
@@ -34,8 +34,8 @@ def send(store: Store, actor: Actor, open_output: Callable[[], BinaryIO], warn: 
             raise
         # A full disk is a time for a backup, and this caller could read the ledger anyway.
         warn(f"The backup is not in the audit log. {error}")
-    for trouble in ledger.encryption.troubles():
-        warn(trouble)
+    for problem in ledger.encryption.problems():
+        warn(problem)
 
     def rows_of(table: DumpTable) -> Iterator[Row]:
         return tracked(
@@ -120,20 +120,20 @@ def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Ba
             key_file = None if url else folder / keys.FILE
             keys.Keyring(key_file, may_make=False)  # A malformed key is refused at once.
             backup = check(stream, str(file), progress)
-            of_rows = archive.format_of(stream)
+            rows_format = archive.format_of(stream)
             read = tracked(
                 archive.BackupReader(stream, str(file)), progress, "Restoring", backup.rows
             )
             detail = f"made {iso(backup.time)}, SHA-256 {backup.checksum}"
-            rows = succeeding(read, of_rows, local_admin(), detail)
+            rows = restored_rows(read, rows_format, local_admin(), detail)
             if url:
                 from kg.ledger.postgres import tables
 
-                tables.fill(url, of_rows, rows)
+                tables.fill(url, rows_format, rows)
                 _encrypt(url, key_file)
             else:
                 with _draft_in(folder, progress) as draft:
-                    _fill(draft, of_rows, rows)
+                    _fill(draft, rows_format, rows)
                     _encrypt(draft, key_file)
         except OSError as error:
             raise UnavailableError(f"Cannot restore into {folder}: {error.strerror}.") from error
@@ -160,8 +160,8 @@ def _require_empty(folder: Path) -> None:
         )
 
 
-def _fill(file: Path, of_rows: int, rows: Rows) -> None:
-    with closing(SqliteDatabase(file, of_rows)) as database:
+def _fill(file: Path, rows_format: int, rows: Rows) -> None:
+    with closing(SqliteDatabase(file, rows_format)) as database:
         with database.transaction():
             database.run("DELETE FROM facts")
             for sql, batch in insertions(rows):
@@ -175,8 +175,8 @@ def _encrypt(place: Path | str, key_file: Path | None) -> None:
     with closing(Ledger(place, key_file)) as ledger:
         encrypt_stored(ledger)
         ledger.database.empty_journal()
-        for trouble in ledger.encryption.troubles():
-            warn(trouble)
+        for problem in ledger.encryption.problems():
+            warn(problem)
 
 
 @contextmanager
@@ -196,10 +196,10 @@ def _draft_in(folder: Path, progress: Progress) -> Iterator[Path]:
         finally:
             clear_leftovers(folder)
             if not has_catalog(folder):
-                _take_back(folder, made)
+                _remove_made(folder, made)
 
 
-def _take_back(folder: Path, made: list[Path]) -> None:
+def _remove_made(folder: Path, made: list[Path]) -> None:
     with suppress(OSError):
         for name in _LEFTOVERS:
             (folder / name).unlink(missing_ok=True)

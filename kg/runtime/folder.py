@@ -168,7 +168,7 @@ class Bookmark:
         self.advance()
 
     def _require_reached(self, mark: str) -> None:
-        if self._ledger.log.place_of(mark) is None:
+        if self._ledger.log.sequence_of(mark) is None:
             raise UnavailableError(
                 f"The folder {self._file.parent} has changes, up to {mark.rpartition('/')[2]}, "
                 f"that {self._ledger} lacks. The database may be an old copy, or a standby that "

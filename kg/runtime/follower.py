@@ -14,11 +14,11 @@ from kg.search.projection import SearchProjection
 
 _log = logging.getLogger("catagraph.store")
 
-_GATHERING = 0.2
+_BATCH_DELAY = 0.2
 """Seconds for which writes gather before they are projected."""
 _POLL_INTERVAL = 0.25
 """Seconds after which a shared ledger is asked for news, whether or not a request has asked."""
-_NEARLY_THERE = 1000
+_READY_LAG = 1000
 """Changes that a node may yet have to take in when it becomes ready, since writes go on."""
 
 
@@ -55,7 +55,7 @@ class Follower:
             if self._lag > 0 and not self.trouble:
                 projecting.wake()
 
-        projecting = Worker("projections", project, pause=_GATHERING, finish=self._project)
+        projecting = Worker("projections", project, pause=_BATCH_DELAY, finish=self._project)
         self._workers.enter_context(self._ledger.high_water_mark.watched(projecting.wake))
         self._workers.callback(projecting.start().close)
         if self._ledger.is_shared:
@@ -116,7 +116,7 @@ class Follower:
             except Exception:  # The other projection may still work.
                 _log.exception("a projection is behind")
         if self._reached >= wanted:
-            self._has_caught_up |= self._lag <= _NEARLY_THERE or not self._ledger.is_shared
+            self._has_caught_up |= self._lag <= _READY_LAG or not self._ledger.is_shared
 
     def _move_bookmark(self) -> None:
         if self._bookmark:

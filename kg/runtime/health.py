@@ -41,7 +41,7 @@ def backlog(store: Store) -> Backlog:
 def key_troubles(store: Store) -> Sequence[str]:
     """What is wrong with the key of the secrets. An outage is for the follower to report."""
     with suppress(UnavailableError):
-        return [*store.ledger.encryption.troubles()]
+        return [*store.ledger.encryption.problems()]
     return []
 
 

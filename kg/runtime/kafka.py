@@ -56,11 +56,11 @@ class Publisher:
         self._ledger, self._topic = ledger, topic
         self._outboxes = Outboxes(ledger.database)
         outbox = self._outboxes.attend(topic.name)  # Before retention can think it abandoned.
-        self._lease = leases.seek(outbox.name)
+        self._lease = leases.request(outbox.name)
         self._cursor, self._failures = self._noted = outbox.delivered, outbox.failures
         self._batch, self._next_note = _BATCH, 0.0
         self._deadline = float("inf")
-        self._worker = Worker("kafka", self._round, finish=self._finish)
+        self._worker = Worker("kafka", self._step, finish=self._finish)
         self._resources = ExitStack()
         self._resources.callback(topic.close)
         self._resources.enter_context(ledger.high_water_mark.watched(self._worker.wake))
@@ -70,14 +70,14 @@ class Publisher:
         self._deadline = time.monotonic() + _SHUTDOWN_TIMEOUT
         self._worker.close(3 * _SHUTDOWN_TIMEOUT)
 
-    def _go_on(self) -> bool:
+    def _may_continue(self) -> bool:
         return self._lease.is_held() and time.monotonic() < self._deadline
 
     def _finish(self) -> None:
         with self._resources:
             self._note(_SHUTDOWN_TIMEOUT)
 
-    def _round(self) -> None:
+    def _step(self) -> None:
         if not self._lease.is_held():
             self._topic.close()
             self._worker.sleep(_EVERY / 4)
@@ -87,7 +87,7 @@ class Publisher:
         self._cursor = max(self._cursor, stored.delivered)
         page = feed.follow(self._ledger, self._cursor, self._batch, EventFilter())
         error = self._publish(page.events) if page.events else None
-        if error and not self._go_on():
+        if error and not self._may_continue():
             return
         self._failures = self._failures + 1 if error else 0
         if error or time.monotonic() >= self._next_note:
@@ -101,9 +101,9 @@ class Publisher:
 
     def _publish(self, events: list[Event]) -> str | None:
         """A broker refuses a whole batch for its size, so what it refuses is next sent alone."""
-        receipt = self._topic.send([_message(each) for each in events], self._go_on)
+        receipt = self._topic.send([_message(each) for each in events], self._may_continue)
         if receipt.is_too_large and len(events) == 1:
-            receipt = self._topic.send([_message(events[0], is_whole=False)], self._go_on)
+            receipt = self._topic.send([_message(events[0], is_whole=False)], self._may_continue)
             if receipt.acknowledged:
                 facts = {"topic": self._topic.name, "sequence": events[0].sequence}
                 _log.warning("an event was too large, and went without its content", extra=facts)

@@ -54,7 +54,7 @@ class Poller:
         for location, service in self._configuration.bindings.items():
             self._session.run(Bind(location, service))
         sources = self._configuration.sources
-        self._jobs = [_Job(source, leases.seek(source.name)) for source in sources]
+        self._jobs = [_Job(source, leases.request(source.name)) for source in sources]
         self._worker.start()
 
     def close(self) -> None:

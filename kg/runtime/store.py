@@ -137,7 +137,7 @@ class Store:
         root = find(self.ledger, ref)
         with suppress(EntityGoneError), self.graph.reading() as graph:
             return walk(graph, root)
-        with self.ledger.write_lock, self.graph.still() as graph:
+        with self.ledger.write_lock, self.graph.frozen() as graph:
             return walk(graph, find(self.ledger, ref))
 
     def rebuild(self) -> None:

@@ -26,7 +26,7 @@ from kg.runtime.worker import Worker
 
 Resolver = Callable[[str], list[str]]
 _Address = ipaddress.IPv4Address | ipaddress.IPv6Address
-_CARRIERS = [ipaddress.ip_network(network) for network in ("64:ff9b::/96", "::/96")]
+_IPV4_IN_IPV6 = [ipaddress.ip_network(network) for network in ("64:ff9b::/96", "::/96")]
 """IPv6 networks whose addresses end in the IPv4 address that they lead to."""
 
 
@@ -73,7 +73,7 @@ def addresses(url: httpx.URL, allow: Iterable[str], resolver: Resolver = resolve
 def _destination(address: _Address) -> _Address:
     if isinstance(address, ipaddress.IPv4Address) or address.is_loopback:
         return address
-    if any(address in network for network in _CARRIERS):
+    if any(address in network for network in _IPV4_IN_IPV6):
         return ipaddress.IPv4Address(address.packed[-4:])
     return address.ipv4_mapped or address.sixtofour or address
 
@@ -146,7 +146,7 @@ class Dispatcher:
     def __init__(self, ledger: Ledger, leases: Leases) -> None:
         self._ledger, self._leases = ledger, leases
         self._webhooks = Webhooks(ledger)
-        self._lease = leases.seek("webhooks")
+        self._lease = leases.request("webhooks")
         self._senders: dict[str | None, Worker] = {}
         self._worker = Worker("webhooks", self._refresh, pause=_INTERVAL, finish=self._stop_senders)
         self._worker.start()
@@ -166,7 +166,7 @@ class Dispatcher:
         """A sender is replaced only once it has ended, so a webhook never has two here."""
         webhooks = self._webhooks.all() if self._lease.is_held() else []
         if any(each.is_locked for each in webhooks) and self._ledger.encryption.lacks_key:
-            self._leases.forgo(self._lease.name)  # Another node may have the key.
+            self._leases.abandon(self._lease.name)  # Another node may have the key.
         wanted = {webhook.secret: webhook for webhook in webhooks if not webhook.is_locked}
         self._senders = {key: each for key, each in self._senders.items() if each.is_alive}
         for secret in self._senders.keys() - wanted.keys():
@@ -184,7 +184,7 @@ class _Sender:
         self._ledger, self._lease = ledger, lease
         self._webhooks = Webhooks(ledger)
         self._webhook = self._noted = webhook
-        self.worker = Worker(f"webhook {webhook.name}", self._round, finish=self._finish)
+        self.worker = Worker(f"webhook {webhook.name}", self._step, finish=self._finish)
         self._resources = ExitStack()
         self._client = self._resources.enter_context(
             httpx.Client(timeout=TIMEOUT, follow_redirects=False, trust_env=False)
@@ -195,7 +195,7 @@ class _Sender:
         with self._resources:
             self._note(FIRST_PAUSE)
 
-    def _round(self) -> None:
+    def _step(self) -> None:
         if (cursor := self._webhooks.cursor(self._webhook)) is None:
             return self.worker.stop()
         self._webhook = self._webhook.replace(delivered=cursor)

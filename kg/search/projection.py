@@ -81,7 +81,7 @@ class SearchProjection:
             self._index = Index(self._path)
             made_from, _, place = self._index.mark.rpartition(" ")
             if made_from == self._made_from:
-                self._sequence = self._ledger.log.place_of(place) or 0
+                self._sequence = self._ledger.log.sequence_of(place) or 0
 
     def _mark(self, sequence: int) -> str:
         return f"{self._made_from} {self._ledger.log.mark(sequence)}"

@@ -9,7 +9,7 @@ from kg.findings import Finding
 from kg.governance import permissions
 from kg.governance.permissions import AccessRules, Permissions, subject_key
 from kg.governance.proposals import Approval, effect_of
-from kg.ledger.entries import Entry
+from kg.ledger.entries import LedgerEntry
 from kg.ledger.ledger import Ledger
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
@@ -93,7 +93,7 @@ class Authorizer:
         if self.may_undo({each.after.type.name for each in batch.changes}):
             self._review_changes(granted, batch.draft, batch.entry)
 
-    def _review_changes(self, granted: Permissions, draft: Draft, entry: Entry) -> None:
+    def _review_changes(self, granted: Permissions, draft: Draft, entry: LedgerEntry) -> None:
         outside, written = [], scope.written(draft, entry)
         if holder := permissions.regrouped(self._ledger, entry, written, granted.protected):
             cause = f"Approvals or write limits depend on the {holder}"

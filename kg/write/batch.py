@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from kg.errors import RefusedError, Warn
 from kg.findings import Finding, describe
-from kg.ledger.entries import Entry
+from kg.ledger.entries import LedgerEntry
 from kg.ledger.ledger import Ledger
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
@@ -84,7 +84,7 @@ class Batch:
     """Violations and warnings, of the shapes and the policies."""
 
     # Set once the batch has passed.
-    entry: Entry = field(init=False)
+    entry: LedgerEntry = field(init=False)
     warnings: list[Finding] = field(init=False, default_factory=list)
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from kg.findings import Finding
-from kg.ledger.entries import Entry, Link
+from kg.ledger.entries import LedgerEntry, Link
 from kg.ledger.identities import IdentityChanges
 from kg.ledger.ledger import Ledger
 from kg.ledger.results import SourcedResult
@@ -290,7 +290,7 @@ class Draft:
         self._statements[entity_id] = {}
         self.touch(entity_id, cause)
 
-    def entry(self, changes: list[Change]) -> Entry:
+    def entry(self, changes: list[Change]) -> LedgerEntry:
         """What the ledger has to take for this draft to become the catalog."""
         statements, links = dict(self._converted), dict(self._converted_links)
         for entity_id, after in self._statements.items():
@@ -301,7 +301,9 @@ class Draft:
             old = links_of(self.stored(entity_id), before)
             new = links_of(self.entity(entity_id), after)
             links |= {link: link in new for link in old ^ new}
-        return Entry(changes, statements, links, self._aliases, self.identity_changes, self.results)
+        return LedgerEntry(
+            changes, statements, links, self._aliases, self.identity_changes, self.results
+        )
 
 
 def links_of(entity: Entity | None, statements: _Statements) -> set[Link]:

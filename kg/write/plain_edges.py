@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from kg.findings import Origin
-from kg.ledger.entries import Entry, Link
+from kg.ledger.entries import LedgerEntry, Link
 from kg.model import identity
 from kg.model.entities import Change, Entity, encode
 from kg.model.references import Reference, candidates
@@ -60,12 +60,12 @@ def take_out(store: Store, batch: RecordBatch) -> Batch:
         passed.add(submission)
     taken = Batch(draft)
     if changes and new_results(store, graph, changes):
-        taken.entry = Entry([], {}, {}, {})  # The passes will blame the right records.
+        taken.entry = LedgerEntry([], {}, {}, {})  # The passes will blame the right records.
         return taken
     state.names.note(listed)
     batch.records = [each for each in batch.records if each not in passed]
     batch.plain_created, batch.plain_unchanged = len(changes), len(listed) - len(changes)
-    taken.entry, taken.additions = Entry(changes, statements, links, {}), additions
+    taken.entry, taken.additions = LedgerEntry(changes, statements, links, {}), additions
     return taken
 
 

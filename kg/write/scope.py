@@ -5,7 +5,7 @@ from functools import cached_property
 
 from kg.governance.permissions import users_named
 from kg.ledger.credentials import Tokens
-from kg.ledger.entries import Entry
+from kg.ledger.entries import LedgerEntry
 from kg.ledger.ledger import Ledger
 from kg.model import documents, entities, identity, samples
 from kg.model.actors import MCP
@@ -33,7 +33,7 @@ _LABELS = ("classification", "tag", "glossary", "glossaryTerm")
 _OF_ALL_DOMAINS = ("user", "team", "classification")
 
 
-def written(draft: Draft, entry: Entry) -> list[Change]:
+def written(draft: Draft, entry: LedgerEntry) -> list[Change]:
     """The changes that the author made, without those that follow from them.
 
     A statement that another outweighs counts too, as an empty change, since it may win later.

@@ -5,7 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from kg.model.subjects import DOSSIER
+from kg.model.subjects import STATE_PREFIX
 from tests.ledgers import ledger_in
 
 
@@ -88,7 +88,7 @@ def kept(folder, name):
     """What the catalog keeps of a crawled subject, for `check`."""
     ledger = ledger_in(folder)
     try:
-        found = ledger.identities.dossiers(DOSSIER + name).values()
+        found = ledger.identities.source_states(STATE_PREFIX + name).values()
         return next((each["subject"] for each in found), None)
     finally:
         ledger.close()

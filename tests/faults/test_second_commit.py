@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 
 from kg import Catalog, UnavailableError
-from kg.ledger.sources import Sources
+from kg.ledger.sources import StoredSources
 from tests.faults.proxy import Proxy, Trap
 
 
 def test_an_ingestion_that_is_stored_and_not_noted_says_so(postgres, tmp_path, monkeypatch):
-    url, trap, note_run = postgres.database(), Trap(), Sources.note_run
+    url, trap, note_run = postgres.database(), Trap(), StoredSources.note_run
     (file := tmp_path / "team.json").write_text('{"entityType": "team", "name": "payments"}')
 
     def lose_this_commit(*arguments):
@@ -24,7 +24,7 @@ def test_an_ingestion_that_is_stored_and_not_noted_says_so(postgres, tmp_path, m
         with Catalog.open(
             tmp_path / "data", ledger=f"{url}?sslmode=disable&gssencmode=disable"
         ) as catalog:
-            monkeypatch.setattr(Sources, "note_run", lose_this_commit)
+            monkeypatch.setattr(StoredSources, "note_run", lose_this_commit)
             with pytest.raises(UnavailableError, match=r"^The records were stored, but noting"):
                 catalog.ingest(file, atomic=True)
             assert catalog.get("team:payments")["name"] == "payments"

@@ -160,7 +160,7 @@ def test_many_runs_of_one_job_do_not_grow_the_graph_or_the_history(
         load(catalog, given)
     assert (exported(catalog), catalog.events(head).events) == (before, [])
     assert catalog.get("job")["pipelineStatus"]["runId"] == str(count - 1)
-    [dossier] = catalog._backend.store.ledger.identities.dossiers("jobs:etl/job").values()  # noqa: SLF001
+    [dossier] = catalog._backend.store.ledger.identities.source_states("jobs:etl/job").values()  # noqa: SLF001
     assert len(dossier["runs"]) == runs.KEPT
 
 

@@ -30,7 +30,7 @@ def node(url):
 
     def make(term=600.0):
         database = stack.enter_context(closing(open_database(url)))
-        stack.callback((leases := Leases(database, term)).give_up)
+        stack.callback((leases := Leases(database, term)).close)
         return database, leases
 
     with ExitStack() as stack:
@@ -48,26 +48,26 @@ def test_a_holder_moves_cursors_and_only_forward(request, tmp_path, is_shared):
         Webhooks(ledger).add(local_admin(), HOOK)
         Outboxes(ledger.database).attend("t")
         leases = Leases(ledger.database, 600)
-        eventually((lease := leases.seek("work")).is_held)
+        eventually((lease := leases.request("work")).is_held)
         for sequence in (5, 3):
             Webhooks(ledger).note(lease, HOOK.replace(delivered=sequence))
             Outboxes(ledger.database).note(lease, "t", sequence, 0)
             assert cursors(ledger) == (5, 5)
-        leases.give_up()
+        leases.close()
 
 
 def test_on_sqlite_a_server_that_was_killed_leaves_nothing_to_wait_for(tmp_path):
     for _ in range(2):
         with closing(Ledger(tmp_path / "ledger")) as ledger:
-            assert Leases(ledger.database).seek("work").is_held()
+            assert Leases(ledger.database).request("work").is_held()
 
 
 def test_one_of_several_has_a_lease_until_it_hands_it_over(node):
-    rivals = {leases: leases.seek("work") for _, leases in (node(), node(), node())}
+    rivals = {leases: leases.request("work") for _, leases in (node(), node(), node())}
     while rivals:
         eventually(lambda: any(lease.is_held() for lease in rivals.values()))
         for number, leases in enumerate(rivals):  # By then, each has tried for both.
-            eventually(leases.seek(f"own {len(rivals)} {number}").is_held)
+            eventually(leases.request(f"own {len(rivals)} {number}").is_held)
         [holder] = [leases for leases, lease in rivals.items() if lease.is_held()]
         holder.give_up()
         assert not rivals.pop(holder).is_held()
@@ -107,7 +107,7 @@ def test_a_holder_that_has_not_noticed_its_loss_moves_no_cursor(postgres, url, c
         Webhooks(ledger).add(local_admin(), HOOK)
         Outboxes(ledger.database).attend("t")
         leases = Leases(ledger.database, 600)
-        eventually((lease := leases.seek("work")).is_held)
+        eventually((lease := leases.request("work")).is_held)
         postgres.execute(url, "UPDATE leases SET holder = 'another'")
         assert lease.is_held()
         with pytest.raises(LeaseLostError):
@@ -116,7 +116,7 @@ def test_a_holder_that_has_not_noticed_its_loss_moves_no_cursor(postgres, url, c
             else:
                 Outboxes(ledger.database).note(lease, "t", 5, 0)
         assert cursors(ledger) == (0, 0) and not lease.is_held()
-        leases.give_up()
+        leases.close()
 
 
 def test_a_crawl_that_outlasts_its_lease_is_not_stored(
@@ -135,6 +135,6 @@ def test_a_crawl_that_outlasts_its_lease_is_not_stored(
             [cause] = eventually(
                 lambda: [r.cause for r in caplog.records if r.msg == "poll failed"]
             )
-        leases.give_up()
+        leases.close()
         assert "lost the lease" in cause
         assert (store.ledger.head, Polls(store.ledger.database).ages()) == (before, {})

@@ -18,7 +18,7 @@ from kg.model.records import Reading, Record, Rejection, Snapshot, SourceState
 from kg.model.references import known_to_tools
 from kg.model.statements import PARTIAL, check_source
 from kg.model.structure import Document
-from kg.model.subjects import DOSSIER
+from kg.model.subjects import STATE_PREFIX
 
 # Each call's answer is a part of the statement, so that it can stay when the call fails.
 _SETTINGS, _SAMPLES, _CONSUMER = f"{PARTIAL}settings", f"{PARTIAL}samples", f"{PARTIAL}consumer:"
@@ -137,8 +137,8 @@ class _Reader:
         yield from subjects.readings(listed, location, schemas.source, resolver, self._origin)
         spared = [*subjects.spared(listed, location, resolver)]
         for name in schemas.out_of_sight:
-            key, text = DOSSIER + name, topics.reference_to(location, name)
-            kept = resolver.directory.identities.dossiers(key).get(schemas.source)
+            key, text = STATE_PREFIX + name, topics.reference_to(location, name)
+            kept = resolver.directory.identities.source_states(key).get(schemas.source)
             yield SourceState(schemas.source, key, kept)
             spared += (each.full_name for each in known_to_tools(resolver.directory, text))
         if schemas.out_of_sight:

@@ -250,7 +250,7 @@ class DataHubReader:
         places = (b.location for b in identities.bindings() if b.tool == DATAHUB)
         known = (k for p in places if urns.is_production(p) for k in identities.names_at(p))
         texts = (k.text for k in known if k.text.startswith(f"{urns.PREFIX}dataset:"))
-        if any(source in identities.dossiers(text) for text in texts):
+        if any(source in identities.source_states(text) for text in texts):
             other = shlex.quote(f"{source}-{min(found).lower()}")
             raise UsageError(
                 f"This input is of {min(found)}, and --sync would retire what the source "

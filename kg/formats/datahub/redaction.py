@@ -37,7 +37,7 @@ def as_sent(ledger: Ledger, urn: Urn) -> Document:
     It holds values of data and credentials, so it is `redacted` before it is shown.
     """
     sent: Document = {}
-    for state in ledger.identities.dossiers(urn.text).values():
+    for state in ledger.identities.source_states(urn.text).values():
         for name, held in state.get("aspects", {}).items():
             if not aspects.is_outdated(name, held, sent.get(name, {})):
                 sent[name] = held

@@ -14,7 +14,7 @@ def of_pipeline(ledger: Ledger, pipeline: Entity, *, is_admin: bool = False) -> 
     """Its field `pipelineStatus`, if it has one. Without runs of its own, a task's stands in."""
     own, tasks = [], []
     for statement in ledger.statements(pipeline.id):
-        job = ledger.identities.dossiers(statement.part).get(statement.source, {})
+        job = ledger.identities.source_states(statement.part).get(statement.source, {})
         if status := runs.status(job.get("runs", {})):
             if task := pipeline_and_task(job)[1]:
                 tasks.append({"name": task} | status)

@@ -13,12 +13,12 @@ import orjson
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres.connection import ANSWER_TIMEOUT, COMMIT, DatabaseError, waiting_at_most
 from kg.ledger.postgres.pool import ConnectionPool
-from kg.ledger.postgres.sql import Statement, statement
+from kg.ledger.postgres.sql import SqlStatement, statement
 
 BEGIN = statement("BEGIN ISOLATION LEVEL SERIALIZABLE")
 
 KEPT = 10_000
-LONGEST_DOUBT = 15.0
+OUTCOME_TIMEOUT = 15.0
 """Seconds for which a write waits to learn its outcome."""
 _COLUMNS = "number, nonce, sequence, editions, format"
 _NEXT = f"""INSERT INTO commits VALUES (
@@ -48,7 +48,7 @@ def new_nonce() -> str:
     return secrets.token_hex(12)
 
 
-def first() -> list[Statement]:
+def first() -> list[SqlStatement]:
     sql = "INSERT INTO commits VALUES (0, ?, (SELECT coalesce(max(sequence), 0) FROM log), ?, ?)"
     return [
         statement(sql, new_nonce(), b"{}", FORMAT_VERSION),
@@ -56,14 +56,14 @@ def first() -> list[Statement]:
     ]
 
 
-def of_migration() -> Statement:
+def of_migration() -> SqlStatement:
     """It changes only the format. Running nodes learn of that as they do of any commit."""
     sql = f"""INSERT INTO commits SELECT number + 1, ?, sequence, editions, {FORMAT_VERSION}
         FROM commits ORDER BY number DESC LIMIT 1"""
     return statement(sql, new_nonce())
 
 
-def last(known: Commit | None = None) -> Statement:
+def last(known: Commit | None = None) -> SqlStatement:
     """Its row ends with the nonce that the known one has there, if that is still kept."""
     sql = f"""SELECT {_COLUMNS}, (SELECT nonce FROM commits WHERE number = ?)
         FROM commits ORDER BY number DESC LIMIT 1"""
@@ -77,7 +77,7 @@ def descends(row: tuple[Any, ...], known: Commit, *, is_in_doubt: bool) -> bool:
     return bool(row[-1] == known.nonce)
 
 
-def after(base: Commit, nonce: str, topics: set[str]) -> list[Statement]:
+def after(base: Commit, nonce: str, topics: set[str]) -> list[SqlStatement]:
     """They fail unless `base` is still the last."""
     editions = orjson.dumps(orjson.loads(base.editions) | dict.fromkeys(topics, base.number + 1))
     claim = statement(f"{_NEXT} RETURNING {_COLUMNS}", base.number, base.nonce, nonce, editions)
@@ -86,7 +86,7 @@ def after(base: Commit, nonce: str, topics: set[str]) -> list[Statement]:
     return [claim, statement("DELETE FROM commits WHERE number < ?", base.number - KEPT)]
 
 
-def at_once(pool: ConnectionPool, write: Statement) -> list[Any]:
+def at_once(pool: ConnectionPool, write: SqlStatement) -> list[Any]:
     """A transaction of one statement, which waits for nothing long."""
     return pool.execute(
         BEGIN, waiting_at_most(ANSWER_TIMEOUT / 2), write, COMMIT, timeout=ANSWER_TIMEOUT
@@ -100,7 +100,7 @@ def settle(pool: ConnectionPool, base: Commit) -> Commit:
     """
     sql = f"{_NEXT} ON CONFLICT (number) DO UPDATE SET nonce = commits.nonce RETURNING {_COLUMNS}"
     claim = statement(sql, base.number, base.nonce, new_nonce(), base.editions)
-    deadline = time.monotonic() + LONGEST_DOUBT
+    deadline = time.monotonic() + OUTCOME_TIMEOUT
     while True:
         try:
             return Commit(*at_once(pool, claim)[0])

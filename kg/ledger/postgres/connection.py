@@ -18,7 +18,7 @@ from psycopg.adapt import Loader, Transformer
 from psycopg.pq import DiagnosticField, ExecStatus, Format, TransactionStatus
 from psycopg.pq.abc import PGresult
 
-from kg.ledger.postgres.sql import Statement, escaped, statement, unescaped
+from kg.ledger.postgres.sql import SqlStatement, escaped, statement, unescaped
 
 ANSWER_TIMEOUT = 5.0
 """Seconds of silence after which the database is asked whether it is still there."""
@@ -67,7 +67,7 @@ _Answer = PGresult | DatabaseError | None
 _T = TypeVar("_T")
 
 
-def waiting_at_most(seconds: float) -> Statement:
+def waiting_at_most(seconds: float) -> SqlStatement:
     """For locks. A server that waits for one does not notice that its client has gone."""
     return statement(f"SET LOCAL lock_timeout = '{max(1, round(seconds * 1000))}ms'")
 
@@ -92,7 +92,7 @@ class Connection:
         self._opened, self._pq, self._is_reachable = opened, opened.pgconn, is_reachable
         self._rows = Transformer(opened)
         self._prepared: dict[bytes, bytes] = {}
-        self._local_settings: list[Statement] = []
+        self._local_settings: list[SqlStatement] = []
         """Behind a pooler, what each transaction sets for itself."""
         self._unread: list[list[bytes]] = []
         self._using = threading.RLock()
@@ -123,7 +123,7 @@ class Connection:
         else:
             self._local_settings = [statement(f"SET LOCAL {each}") for each in settings]
 
-    def execute(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
+    def execute(self, *statements: SqlStatement, timeout: float | None = None) -> list[Any]:
         """Returns the last rows that any gave. Those after one that fails are not run."""
         return self._rows_of(self._exchange, statements, timeout)
 
@@ -152,7 +152,7 @@ class Connection:
             self._rows.set_pgresult(results)
             return self._rows.load_rows(0, results.ntuples, tuple)
 
-    def send(self, query: Statement) -> None:
+    def send(self, query: SqlStatement) -> None:
         """Does not wait for the answer. If it cannot be sent at once, the connection closes."""
         with self._using:
             is_sent = False
@@ -174,7 +174,7 @@ class Connection:
             finally:
                 self._using.release()
 
-    def _exchange(self, statements: Sequence[Statement], timeout: float | None) -> _Answer:
+    def _exchange(self, statements: Sequence[SqlStatement], timeout: float | None) -> _Answer:
         while self._unread:
             if isinstance(failure := self._collect(self._unread.pop(0), timeout), DatabaseError):
                 self.close()  # It may still be inside a transaction.
@@ -184,7 +184,7 @@ class Connection:
             self._wait(select.POLLIN | select.POLLOUT, timeout)
         return self._collect(sent, timeout)
 
-    def _with_local_settings(self, statements: Sequence[Statement]) -> Sequence[Statement]:
+    def _with_local_settings(self, statements: Sequence[SqlStatement]) -> Sequence[SqlStatement]:
         if not self._local_settings or self._pq.transaction_status != TransactionStatus.IDLE:
             return statements
         if statements[0][0].text.startswith(b"BEGIN"):
@@ -205,7 +205,7 @@ class Connection:
         self._result(timeout)  # The end of the pipeline.
         return failure or last
 
-    def _enqueue(self, statements: Sequence[Statement]) -> list[bytes]:
+    def _enqueue(self, statements: Sequence[SqlStatement]) -> list[bytes]:
         """For each answer to come, the text that it prepares, if any."""
         pq, sent = self._pq, []
         for sql, parameters in statements:

@@ -12,7 +12,7 @@ from kg.ledger.postgres import commits, tables
 from kg.ledger.postgres.commits import Commit
 from kg.ledger.postgres.connection import ANSWER_TIMEOUT, CURES, Connection, DatabaseError
 from kg.ledger.postgres.pool import ConnectionPool
-from kg.ledger.postgres.sql import DIALECT, Statement, parsed, statement
+from kg.ledger.postgres.sql import DIALECT, SqlStatement, parsed, statement
 from kg.ledger.postgres.transaction import ROWS_AT_A_TIME, Transaction, UnknownOutcomeError
 from kg.ledger.postgres.write_lock import ReadCache, SharedWriteLock
 
@@ -59,9 +59,9 @@ class PostgresDatabase(Database):
         if isinstance(error, UnknownOutcomeError):
             cure = "The outcome is unknown. Look whether the write is there before you repeat it."
         if error.state == _TOO_LONG:
-            return UsageError(f"A name is too long for {self.subject}: {error}. Shorten it.")
+            return UsageError(f"A name is too long for {self.description}: {error}. Shorten it.")
         cure = CURES.get(error.state, cure)
-        return UnavailableError(f"Cannot use {self.subject}: {error}. {cure}")
+        return UnavailableError(f"Cannot use {self.description}: {error}. {cure}")
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         return self.rows_about(None, sql, *parameters)
@@ -100,7 +100,7 @@ class PostgresDatabase(Database):
         finally:
             self._thread.subjects = None
 
-    def _write(self, write: Statement) -> list[Any]:
+    def _write(self, write: SqlStatement) -> list[Any]:
         transaction = self._writing(write[0].writes)
         with self._reporting():
             if write[0].has_rows:
@@ -125,7 +125,7 @@ class PostgresDatabase(Database):
         self._cache.keep(parsed(HEAD), (), [(head,)])
         self._cache.keep(parsed(LAST_TIME), (), [(self._commit_time,)])
 
-    def rows_aside(self, sql: str, *parameters: object) -> list[Any]:
+    def rows_autocommitted(self, sql: str, *parameters: object) -> list[Any]:
         with self._reporting():
             return commits.at_once(self._pool, statement(sql, *parameters))
 
@@ -185,7 +185,7 @@ class PostgresDatabase(Database):
             if transaction.is_writing:
                 self._cache.clear()
 
-    def _queue(self, locking: list[Statement]) -> Connection | None:
+    def _queue(self, locking: list[SqlStatement]) -> Connection | None:
         known = self._known
         try:
             connection, [row] = self._pool.begin(*locking, commits.last(known))
@@ -219,7 +219,7 @@ class PostgresDatabase(Database):
         self._has_diverged = not commits.descends(row, known, is_in_doubt=self._has_diverged)
         if self._has_diverged:
             raise DivergedError(
-                f"Cannot use {self.subject}: it has lost commits that this node has seen, as after "
+                f"Cannot use {self.description}: it has lost commits that this node has seen, as after "
                 "a failover to a standby that was behind. If that state is the one to keep, start "
                 "this node again with an empty data folder."
             )

@@ -13,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from kg.errors import UsageError
 from kg.ledger.postgres.connection import ANSWER_TIMEOUT, Connection, DatabaseError, SilenceError
-from kg.ledger.postgres.sql import Statement, statement
+from kg.ledger.postgres.sql import SqlStatement, statement
 from kg.runtime.worker import Worker
 
 LONGEST_SILENCE = 10
@@ -110,7 +110,7 @@ class ConnectionPool:
             self.give_back(connection)
 
     def begin(
-        self, *statements: Statement, timeout: float | None = None
+        self, *statements: SqlStatement, timeout: float | None = None
     ) -> tuple[Connection, list[Any]]:
         """Lends a connection that has run these, which have to be safe to run twice."""
         has_lost_one = False
@@ -129,7 +129,7 @@ class ConnectionPool:
                 raise
         raise AssertionError
 
-    def execute(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
+    def execute(self, *statements: SqlStatement, timeout: float | None = None) -> list[Any]:
         connection, rows = self.begin(*statements, timeout=timeout)
         self.give_back(connection)
         return rows

@@ -31,10 +31,10 @@ class ParsedSql:
     has_rows: bool
 
 
-Statement = tuple[ParsedSql, Sequence[object]]
+SqlStatement = tuple[ParsedSql, Sequence[object]]
 
 
-def statement(sql: str, *parameters: object) -> Statement:
+def statement(sql: str, *parameters: object) -> SqlStatement:
     return parsed(sql), parameters
 
 
@@ -57,7 +57,7 @@ def parsed(sql: str) -> ParsedSql:
     return ParsedSql(text, frozenset(reads), writes, writes is None or "RETURNING" in words)
 
 
-def migration(statements: list[str], *, is_cockroach: bool) -> list[Statement]:
+def migration(statements: list[str], *, is_cockroach: bool) -> list[SqlStatement]:
     """A migration's files name SQLite's column types. This gives the tables PostgreSQL's."""
 
     def typed(code: str) -> str:

@@ -11,7 +11,7 @@ from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres import commits, write_lock
 from kg.ledger.postgres.connection import COMMIT, CURES, Connection, DatabaseError, waiting_at_most
 from kg.ledger.postgres.pool import LONGEST_SILENCE, ConnectionPool, attempts
-from kg.ledger.postgres.sql import Statement, migration, statement
+from kg.ledger.postgres.sql import SqlStatement, migration, statement
 from kg.model import identity
 
 _OURS = """SELECT count(*) FROM information_schema.tables WHERE table_schema = current_schema()
@@ -52,16 +52,16 @@ def exist(pool: ConnectionPool) -> bool:
     return bool(pool.execute(statement(_OURS)) == [(3,)])
 
 
-def create(pool: ConnectionPool, of_rows: int, filling: Iterable[list[Statement]]) -> None:
-    """In one transaction with its first rows, which have the format `of_rows` and give an id."""
+def create(pool: ConnectionPool, rows_format: int, filling: Iterable[list[SqlStatement]]) -> None:
+    """In one transaction with its first rows, which have the format `rows_format` and give an id."""
     connection, [(encoding,)] = pool.begin(statement("SHOW server_encoding"))
     try:
         if encoding != "UTF8":
             raise DatabaseError(f"its encoding is {encoding}", "22021")
-        connection.execute(commits.BEGIN, *_migration(connection, 0, of_rows))
+        connection.execute(commits.BEGIN, *_migration(connection, 0, rows_format))
         for batch in filling:
             connection.execute(*batch)
-        rest = _migration(connection, of_rows, FORMAT_VERSION)
+        rest = _migration(connection, rows_format, FORMAT_VERSION)
         connection.execute(*rest, _numbering(), *commits.first(), COMMIT)
     finally:
         pool.roll_back(connection)
@@ -79,11 +79,11 @@ def _migrate(pool: ConnectionPool) -> None:
         pool.roll_back(connection)
 
 
-def _numbering() -> Statement:
+def _numbering() -> SqlStatement:
     return statement(_FACT, "format", str(FORMAT_VERSION))
 
 
-def _migration(connection: Connection, start: int, end: int) -> list[Statement]:
+def _migration(connection: Connection, start: int, end: int) -> list[SqlStatement]:
     texts = migrations.between(start, end, on_postgres=True)
     return migration(texts, is_cockroach=connection.is_cockroach)
 
@@ -127,8 +127,8 @@ _RESTORE_CURES = CURES | {
 }
 
 
-def fill(url: str, of_rows: int, rows: Rows) -> None:
-    """Makes a ledger of rows that have the format `of_rows`, and migrates it from there.
+def fill(url: str, rows_format: int, rows: Rows) -> None:
+    """Makes a ledger of rows that have the format `rows_format`, and migrates it from there.
 
     It is one transaction, so a node that starts meanwhile waits, and then finds the tables full.
     """
@@ -140,7 +140,7 @@ def fill(url: str, of_rows: int, rows: Rows) -> None:
             )
         try:
             batches = ([statement(sql, *row) for row in batch] for sql, batch in insertions(rows))
-            create(pool, of_rows, batches)
+            create(pool, rows_format, batches)
         except DatabaseError as error:
             cure = (
                 _IF_LOST

@@ -15,13 +15,13 @@ from kg.ledger.postgres.connection import (
     waiting_at_most,
 )
 from kg.ledger.postgres.pool import LONGEST_SILENCE, ConnectionPool, attempts
-from kg.ledger.postgres.sql import Statement, statement
+from kg.ledger.postgres.sql import SqlStatement, statement
 from kg.model.limits import MEBIBYTE
 
 _MOST_UNSENT = MEBIBYTE
 _MOST_KEPT = 16 * MEBIBYTE
 """A transaction that has written more is not run again."""
-_WEIGHT_OF_A_STATEMENT = 300
+_BYTES_OF_A_STATEMENT = 300
 ROWS_AT_A_TIME = 256
 LONGEST_COMMIT = 20.0
 """Seconds for which its answer is awaited. A primary waits for its standby for ever."""
@@ -57,19 +57,19 @@ class Transaction:
         self._connection: Connection | None = None
         self._has_begun = False
         self._cursors: set[int] = set()
-        self._sent: list[Statement] | None = []
-        self._unsent: list[Statement] = []
-        self._sent_weight = self._unsent_weight = 0
+        self._sent: list[SqlStatement] | None = []
+        self._unsent: list[SqlStatement] = []
+        self._sent_bytes = self._unsent_bytes = 0
 
-    def write(self, statements: Iterable[Statement]) -> None:
+    def write(self, statements: Iterable[SqlStatement]) -> None:
         for each in statements:
             self._unsent.append(each)
             sizes = (len(value) for value in each[1] if isinstance(value, bytes))
-            self._unsent_weight += _WEIGHT_OF_A_STATEMENT + sum(sizes)
-            if self._unsent_weight > _MOST_UNSENT:
+            self._unsent_bytes += _BYTES_OF_A_STATEMENT + sum(sizes)
+            if self._unsent_bytes > _MOST_UNSENT:
                 self.execute()
 
-    def execute(self, *statements: Statement) -> list[Any]:
+    def execute(self, *statements: SqlStatement) -> list[Any]:
         """Sends the buffered writes, and then these statements."""
         for is_last in attempts():
             try:
@@ -77,20 +77,20 @@ class Transaction:
                 break
             except DatabaseError as error:
                 self._recover(error, is_last=is_last)
-        self._sent_weight += self._unsent_weight
-        if self._sent is not None and self._sent_weight <= _MOST_KEPT:
+        self._sent_bytes += self._unsent_bytes
+        if self._sent is not None and self._sent_bytes <= _MOST_KEPT:
             self._sent += self._unsent
         else:
             self._sent = None
-        self._unsent, self._unsent_weight = [], 0
+        self._unsent, self._unsent_bytes = [], 0
         return rows
 
-    def write_and_read(self, write: Statement) -> list[Any]:
+    def write_and_read(self, write: SqlStatement) -> list[Any]:
         self._unsent.append(write)
-        self._unsent_weight += _WEIGHT_OF_A_STATEMENT
+        self._unsent_bytes += _BYTES_OF_A_STATEMENT
         return self.execute()
 
-    def stream(self, query: Statement) -> Iterator[Any]:
+    def stream(self, query: SqlStatement) -> Iterator[Any]:
         number = next(n for n in itertools.count() if n not in self._cursors)
         sql, parameters = query
         declaring = replace(sql, text=b"DECLARE c%d CURSOR FOR %b" % (number, sql.text))
@@ -106,7 +106,7 @@ class Transaction:
     def commit(self, topics: set[str]) -> Commit:
         """Returns the last commit. It is `base` if nothing was written."""
         assert self.base is not None
-        if not (self._sent_weight or self._unsent):
+        if not (self._sent_bytes or self._unsent):
             return self.base
         nonce = commits.new_nonce()
         ending = *commits.after(self.base, nonce, topics), COMMIT
@@ -135,7 +135,7 @@ class Transaction:
         if connection:
             self._pool.roll_back(connection)
 
-    def _send(self, *statements: Statement, timeout: float | None = None) -> list[Any]:
+    def _send(self, *statements: SqlStatement, timeout: float | None = None) -> list[Any]:
         if self.is_over:
             raise DatabaseError("the transaction has ended", "25000")
         if self.base is None:
@@ -161,7 +161,7 @@ class Transaction:
         if is_last or self._sent is None or self._cursors or error.state in _NUMBER_TAKEN:
             raise error
         self._unsent, self._sent = self._sent + self._unsent, []
-        self._unsent_weight, self._sent_weight = self._unsent_weight + self._sent_weight, 0
+        self._unsent_bytes, self._sent_bytes = self._unsent_bytes + self._sent_bytes, 0
         self.is_over, self._has_begun = False, True
 
     def _settle(self, nonce: str, cause: DatabaseError) -> Commit:

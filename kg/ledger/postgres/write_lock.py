@@ -10,7 +10,7 @@ from typing import Any
 
 from kg.ledger.postgres.connection import READ_COMMITTED, Connection, waiting_at_most
 from kg.ledger.postgres.pool import ConnectionPool
-from kg.ledger.postgres.sql import ParsedSql, Statement, statement
+from kg.ledger.postgres.sql import ParsedSql, SqlStatement, statement
 from kg.model.limits import MEBIBYTE
 
 BEGIN = READ_COMMITTED
@@ -22,7 +22,7 @@ class SharedWriteLock:
     """`queue` runs the statements that take the lock, or gives `None` if they ran out of time."""
 
     def __init__(
-        self, pool: ConnectionPool, queue: Callable[[list[Statement]], Connection | None]
+        self, pool: ConnectionPool, queue: Callable[[list[SqlStatement]], Connection | None]
     ) -> None:
         self._pool, self._queue = pool, queue
         self._among_threads = threading.RLock()

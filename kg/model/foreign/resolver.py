@@ -97,8 +97,11 @@ class Resolver:
         """Whether no source keeps it alive but those that use these tools' names for it."""
         identities = self.directory.identities
         known = identities.names_of(entity.id)
-        senders = {source for each in known for source in identities.dossiers(each.text)}
-        return all(k.tool in tools for k in known) and identities.keepers_of(entity.id) <= senders
+        senders = {source for each in known for source in identities.source_states(each.text)}
+        return (
+            all(k.tool in tools for k in known)
+            and identities.defining_sources(entity.id) <= senders
+        )
 
     def _resolve(self, name: ForeignName) -> Naming:
         """A name that reads as it did goes on meaning its entity, wherever that has moved."""

@@ -140,7 +140,7 @@ def test_an_outcome_that_cannot_be_learnt_is_said_to_be_unknown(
     caught, proxy, postgres, monkeypatch
 ):
     catalog, editing, held = caught
-    monkeypatch.setattr(commits, "LONGEST_DOUBT", 0.2)
+    monkeypatch.setattr(commits, "OUTCOME_TIMEOUT", 0.2)
     assert held.deliver(60)
     proxy.lead_to(None)
     with pytest.raises(UnavailableError, match="outcome is unknown"):
@@ -162,7 +162,7 @@ def test_a_revocation_that_failed_does_not_look_done(postgres, url, pair):
 def test_without_its_standby_writes_fail_and_leave_nothing_waiting(node, monkeypatch, request):
     monkeypatch.setattr(transaction, "LONGEST_COMMIT", 1.0)
     monkeypatch.setattr(transaction, "_WRITING", (commits.BEGIN, connection.waiting_at_most(0.1)))
-    monkeypatch.setattr(commits, "LONGEST_DOUBT", 1.0)
+    monkeypatch.setattr(commits, "OUTCOME_TIMEOUT", 1.0)
     monkeypatch.setattr(commits, "ANSWER_TIMEOUT", 1.0)
     request.addfinalizer((primary := Member()).kill)
     primary.create("")
@@ -183,7 +183,7 @@ def test_without_its_standby_writes_fail_and_leave_nothing_waiting(node, monkeyp
     with closing(open_database(url)) as database:
         for _ in range(3):
             with pytest.raises(UnavailableError):
-                database.rows_aside("INSERT INTO leases VALUES ('work', 'me', 0)")
+                database.rows_autocommitted("INSERT INTO leases VALUES ('work', 'me', 0)")
     assert descriptions(catalog) == [None]
     assert primary.ask(f"{waiting} wait_event_type = 'Lock'") == 0
     require_standby("")

@@ -37,7 +37,7 @@ class Filters:
         return cls(chosen, iri("owner", owner), iri("tag", tag))
 
 
-def whole_query(root: str, walks: list[Walk], wanted: Filters, owner_steps: int) -> str:
+def equivalent_query(root: str, walks: list[Walk], wanted: Filters, owner_steps: int) -> str:
     """`owner_steps` is how far up an owner has to be looked for."""
     start = NamedNode(root)
     reach = "\n    UNION\n".join(f"    {{ {way} }}" for walk in walks for way in _ways(start, walk))
@@ -47,7 +47,7 @@ def whole_query(root: str, walks: list[Walk], wanted: Filters, owner_steps: int)
         f"  {{ SELECT DISTINCT ?asset {{\n{reach}\n  }} }}",
         f"  FILTER (?asset != {start})",
         "  ?asset om:fullyQualifiedName ?fullyQualifiedName .",
-        *(f"  FILTER ({test})" for test in _tests(wanted, owner_steps)),
+        *(f"  FILTER ({condition})" for condition in _conditions(wanted, owner_steps)),
         "}",
         "ORDER BY ?fullyQualifiedName",
     ]
@@ -100,29 +100,31 @@ def _path(traversal: Traversal, first_steps: list[str], most: int | None) -> str
     return f"({_steps(traversal, first_steps, most and most - 1)}/{last}?)?"
 
 
-def _tests(wanted: Filters, owner_steps: int) -> list[str]:
-    tests = []
+def _conditions(wanted: Filters, owner_steps: int) -> list[str]:
+    conditions = []
     if wanted.type == "column":
-        tests.append("EXISTS { ?asset cg:fieldOf [] }")
+        conditions.append("EXISTS { ?asset cg:fieldOf [] }")
     elif wanted.type:
-        tests.append(f"EXISTS {{ ?asset (cg:fieldOf?/cg:entityType)? {Literal(wanted.type)} }}")
+        conditions.append(
+            f"EXISTS {{ ?asset (cg:fieldOf?/cg:entityType)? {Literal(wanted.type)} }}"
+        )
     if wanted.tag:
-        tests.append(f"EXISTS {{ ?asset ({_far('tags')})? {NamedNode(wanted.tag)} }}")
+        conditions.append(f"EXISTS {{ ?asset ({_far('tags')})? {NamedNode(wanted.tag)} }}")
     if wanted.owner:
-        tests.append(_owned_by(NamedNode(wanted.owner), owner_steps))
-    return tests
+        conditions.append(_owned_by(NamedNode(wanted.owner), owner_steps))
+    return conditions
 
 
 def _owned_by(owner: NamedNode, most_steps: int) -> str:
     """Either the nearest level names the owner, or it names no one and the next does."""
-    test = "false"
+    condition = "false"
     for steps in range(most_steps, -1, -1):
         path = "/".join(["cg:fieldOf?", *[_far("holders")] * steps, _far("owners")])
         names_them = f"EXISTS {{ ?asset ({path})? {owner} }}"
         names_anyone = f"EXISTS {{ ?asset ({path})? ?owner FILTER (?owner != ?asset) }}"
-        test = (
+        condition = (
             names_them
             if steps == most_steps
-            else f"{names_them}\n    || !{names_anyone} && ({test})"
+            else f"{names_them}\n    || !{names_anyone} && ({condition})"
         )
-    return test
+    return condition
