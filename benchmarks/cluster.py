@@ -22,7 +22,7 @@ _ROWS = {
     "bare insert": "Bare transaction of one read and one insert",
     "patch": "Patch",
     "upsert": "Upsert",
-    "patch in turns": "Patch, on each of two nodes in turn",
+    "alternating patch": "Patch, on each of two nodes in turn",
     "one hop": "Lineage, one hop",
     "search": "Search for one table",
 }
@@ -81,12 +81,12 @@ def measure(folder: Path, postgres: Postgres, tables: int, calls: int) -> tuple[
         )
         serving.catch_up(other)
         seconds["A new node's start"] = time.perf_counter() - start
-        turns = [
+        patches = [
             kinds["patch"][1],
             serving.kinds_of_call(other, bare, tables, document)["patch"][1],
         ]
-        in_turns = {"patch in turns": (0.5, lambda: turns.reverse() or turns[0]())}
-        return times | _timed(in_turns, [ours, other], calls), seconds
+        alternating = {"alternating patch": (0.5, lambda: patches.reverse() or patches[0]())}
+        return times | _timed(alternating, [ours, other], calls), seconds
 
 
 def main(arguments: list[str] | None = None) -> None:

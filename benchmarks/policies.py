@@ -26,7 +26,7 @@ MOST_FOR_WRITES = 20_000
 MOST_FOR_PYSHACL = 2000
 
 
-def blemishes(tables: int):
+def violating_records(tables: int):
     """Gives the policies something to find: tier-1 tables, and personal data upstream."""
     for number in range(0, tables, 10):
         record = {"entityType": "table", "fullyQualifiedName": name(number)}
@@ -129,7 +129,7 @@ def measure(folder: Path, tables: int, calls: int) -> dict[str, float]:
     figures, free, ruled = {}, folder / "free", folder / "ruled"
     shutil.copytree(folder / "data", ruled / "data")
     with Catalog.open(ruled / "data") as catalog:
-        assert catalog.ingest(blemishes(tables), source="blemishes").refused == []
+        assert catalog.ingest(violating_records(tables), source="blemishes").refused == []
         token = catalog.create_token("benchmark", "editor").token
     if tables <= MOST_FOR_WRITES:
         shutil.copytree(ruled, free)

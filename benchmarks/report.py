@@ -140,8 +140,8 @@ def tables(figures: Figures) -> str:
     lines = [f"| At {max(figures):,} tables | Measured | Target | |", "|---|---:|---:|---|"]
     for ratio in ratios(figures):
         target = f"at {'least' if ratio.is_least else 'most'} {ratio.target:g}"
-        verdict = "met" if ratio.used <= 1 else "**missed**"
-        lines.append(f"| {ratio.case} | {_number(ratio.value)} | {target} | {verdict} |")
+        status = "met" if ratio.used <= 1 else "**missed**"
+        lines.append(f"| {ratio.case} | {_number(ratio.value)} | {target} | {status} |")
     for unit, rows in ROWS.items():
         lines += ["", f"| {unit} | {' | '.join(f'{size:,} tables' for size in figures)} |"]
         lines.append("|---|" + "---:|" * len(figures))

@@ -161,9 +161,9 @@ def test_a_cluster_that_is_down_is_unavailable(cli, monkeypatch):
 @pytest.mark.parametrize("is_trusted", [True, False])
 @pytest.mark.full
 def test_a_brokers_certificate_is_checked(cli, tmp_path, is_trusted):
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    (authority if is_trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
+    ca, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    ca.issue_cert("127.0.0.1").configure_cert(context)
+    (ca if is_trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
 
     def first_request():
         with context.wrap_socket(listener.accept()[0], server_side=True) as connection:

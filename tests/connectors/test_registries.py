@@ -188,12 +188,12 @@ def test_a_login_is_sent_and_never_shown(cli, registry, monkeypatch, form, heade
 
 
 def test_certificates_are_checked_both_ways(cli, tmp_path):
-    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.configure_trust(context)
+    ca, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    ca.issue_cert("127.0.0.1").configure_cert(context)
+    ca.configure_trust(context)
     context.verify_mode = ssl.CERT_REQUIRED
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    authority.issue_cert("me").private_key_and_cert_chain_pem.write_to_path(tmp_path / "me.pem")
+    ca.cert_pem.write_to_path(tmp_path / "ca.pem")
+    ca.issue_cert("me").private_key_and_cert_chain_pem.write_to_path(tmp_path / "me.pem")
     with FakeRegistry(context) as registry:
         registry.add("orders-value", avro("Order", "id"))
         assert "CERTIFICATE_VERIFY_FAILED" in cli("crawl", registry.url, code=3).err

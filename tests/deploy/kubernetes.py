@@ -13,10 +13,10 @@ from tests.servers import eventually
 
 
 def write_certificate(folder):
-    authority = trustme.CA()
-    certificate = authority.issue_cert("127.0.0.1")
+    ca = trustme.CA()
+    certificate = ca.issue_cert("127.0.0.1")
     folder.mkdir(parents=True, exist_ok=True)
-    authority.cert_pem.write_to_path(folder / "ca.crt")
+    ca.cert_pem.write_to_path(folder / "ca.crt")
     certificate.cert_chain_pems[0].write_to_path(folder / "tls.crt")
     certificate.private_key_pem.write_to_path(folder / "tls.key")
 

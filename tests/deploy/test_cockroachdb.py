@@ -17,12 +17,12 @@ def test_tables_are_made_in_one_commit_with_only_settings_that_the_page_names(
     """PostgreSQL passes for it, and is spared the settings of a transaction that it lacks."""
     sent, execute = [], Connection.execute
 
-    def noting(self, *statements, **more):
+    def recording(self, *statements, **more):
         sent.extend(sql.text.decode() for sql, _ in statements)
         known = [each for each in statements if not each[0].text.startswith(b"SET LOCAL")]
         return execute(self, *known, **more)
 
-    monkeypatch.setattr(Connection, "execute", noting)
+    monkeypatch.setattr(Connection, "execute", recording)
     monkeypatch.setattr(psycopg.ConnectionInfo, "parameter_status", lambda *_: "CockroachDB")
     Catalog.open(tmp_path, ledger=postgres.database()).close()
 
@@ -39,12 +39,12 @@ def test_parameters_have_types_and_the_column_of_a_list_is_named(postgres, tmp_p
     """CockroachDB needs a type where a function has several forms."""
     sent, execute = [], Connection.execute
 
-    def noting(self, *statements, **more):
+    def recording(self, *statements, **more):
         sent.extend(sql.text.decode() for sql, _ in statements)
         return execute(self, *statements, **more)
 
     with closing(Ledger(postgres.database())) as ledger:
-        monkeypatch.setattr(Connection, "execute", noting)
+        monkeypatch.setattr(Connection, "execute", recording)
         ledger.labels(["an id"])
         ledger.users_at("ada@example.com")
         ledger.schemas.versions_under("orders")

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from tests.faults import nemesis, trial
+from tests.faults import nemesis, runner
 from tests.faults.history import Outcome
 
 
@@ -49,9 +49,9 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="chooses the faults and the calls")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="catagraph-faults-") as folder:
-        history, breaches = trial.run(Path(folder), nemesis.EVERY, **vars(options))
+        history, breaches = runner.run(Path(folder), nemesis.EVERY, **vars(options))
     print(*figures(history), sep="\n")
-    print(f"\n{trial.describe(breaches) or 'Every property held.'}")
+    print(f"\n{runner.describe(breaches) or 'Every property held.'}")
     return bool(breaches)
 
 

@@ -173,13 +173,13 @@ FOUNDATIONS = [
 """The records that the writes build on."""
 
 
-def event_of(told):
-    name = told["fullyQualifiedName"]
-    if told["kind"] != "created":
-        added = [v for each in told["changes"] for v in each["new"][len(each["old"]) :]]
-    elif told["entityType"] == "table" and ".ends." in name:
+def event_of(event):
+    name = event["fullyQualifiedName"]
+    if event["kind"] != "created":
+        added = [v for each in event["changes"] for v in each["new"][len(each["old"]) :]]
+    elif event["entityType"] == "table" and ".ends." in name:
         added = []  # Its edge tells of the value.
     else:
         added = [name]
-    digest = hashlib.sha256(json.dumps(told, sort_keys=True).encode()).hexdigest()
-    return Event(told["sequence"], values_in(*added), digest)
+    digest = hashlib.sha256(json.dumps(event, sort_keys=True).encode()).hexdigest()
+    return Event(event["sequence"], values_in(*added), digest)

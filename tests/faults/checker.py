@@ -42,8 +42,8 @@ def applied_twice(history):
     for place, _, values in _sightings(history):
         yield from (f"{place} has {value} {n} times" for value, n in _repeated(values))
     for node, state in history.states.items():
-        told = (value for event in state.events for value in event.values)
-        yield from (f"{n} events on {node} add {value}" for value, n in _repeated(told))
+        in_events = (value for event in state.events for value in event.values)
+        yield from (f"{n} events on {node} add {value}" for value, n in _repeated(in_events))
 
 
 def applied_though_refused(history):
@@ -101,9 +101,9 @@ def events_unlike_writes(history):
     silent = {write.value for write in history.writes if write.kind in _WITHOUT_EVENTS}
     for node, state in history.states.items():
         held = {value for values in state.collections.values() for value in values} - silent
-        told = {value for event in state.events for value in event.values}
-        yield from (f"{node} has {value}, and no event of it" for value in sorted(held - told))
-        yield from (f"{node} has only an event of {value}" for value in sorted(told - held))
+        in_events = {value for event in state.events for value in event.values}
+        yield from (f"{node} has {value}, and no event of it" for value in sorted(held - in_events))
+        yield from (f"{node} has only an event of {value}" for value in sorted(in_events - held))
 
 
 def events_out_of_order(history):

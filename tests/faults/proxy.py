@@ -70,7 +70,7 @@ class Trap:
         except queue.Empty:
             return None if self._armed.acquire(blocking=False) else self._caught.get()
 
-    def springs(self):
+    def trigger(self):
         return self._armed.acquire(blocking=False)
 
     def hand_over(self, connection):
@@ -117,7 +117,7 @@ class Connection:
         statements = Statements()
         with suppress(OSError):
             while chunk := self._client.recv(65536):
-                if self._trap and statements.commits_a_write(chunk) and self._trap.springs():
+                if self._trap and statements.commits_a_write(chunk) and self._trap.trigger():
                     self._held = chunk
                     self._trap.hand_over(self)
                     self._ended.wait()

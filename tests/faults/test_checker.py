@@ -38,16 +38,16 @@ def sound():
     )
 
 
-def ends_with(*values, told=None):
+def ends_with(*values, in_events=None):
     """Every node and follower agrees on it."""
 
-    def doctor(history):
-        events = feed(*(told or values))
+    def corrupt(history):
+        events = feed(*(in_events or values))
         collections = {"list": values, "subject": ("s",)}
         state = replace(history.states["one"], collections=collections, events=events)
         history.states, history.followed = {"one": state, "two": state}, {"poller": list(events)}
 
-    return doctor
+    return corrupt
 
 
 def one_node(**changes):
@@ -72,11 +72,11 @@ def having(**fields):
     return lambda history: vars(history).update(fields)
 
 
-DOCTORED = [
+CORRUPTED = [
     ("lost", "b was acknowledged", ends_with("a", "late")),
     ("lost", "gone was read", read("a", "b", "gone")),
-    ("applied_twice", "list on one has b 2 times", ends_with("a", "b", "b", told=["a", "b"])),
-    ("applied_twice", "2 events on one add b", ends_with("a", "b", told=["a", "b", "b"])),
+    ("applied_twice", "list on one has b 2 times", ends_with("a", "b", "b", in_events=["a", "b"])),
+    ("applied_twice", "2 events on one add b", ends_with("a", "b", in_events=["a", "b", "b"])),
     ("applied_twice", "a get of list on two has a 2 times", read("a", "a", "b")),
     ("applied_though_refused", "nothing was to be stored", ends_with("a", "b", "refused")),
     ("applied_though_refused", "no one wrote", ends_with("a", "b", "stray")),
@@ -88,8 +88,8 @@ DOCTORED = [
     ("events_with_gaps", "2 events of 3", sent(1, 2)),
     ("events_differ", "the event 2 differs between one and two", one_node(events=feed("a", "late", "b"))),
     ("events_differ", "between one and poller", having(followed={"poller": feed("a", "b", "gone")})),
-    ("events_unlike_writes", "b, and no event", ends_with("a", "b", told=["a"])),
-    ("events_unlike_writes", "only an event of gone", ends_with("a", "b", told=["a", "b", "gone"])),
+    ("events_unlike_writes", "b, and no event", ends_with("a", "b", in_events=["a"])),
+    ("events_unlike_writes", "only an event of gone", ends_with("a", "b", in_events=["a", "b", "gone"])),
     ("events_out_of_order", "a comes after b", ends_with("b", "a")),
     ("graphs_differ", "2 triples, such as y", one_node(triples=frozenset("xz"))),
     ("graphs_differ", "verify on two: a triple", one_node(problems=("a triple is missing",))),
@@ -109,16 +109,16 @@ def test_a_sound_history_passes():
     assert check(sound(), DEMANDS) == {}
 
 
-@pytest.mark.parametrize(("broken", "words", "doctor"), DOCTORED)
-def test_a_doctored_history_breaks_just_its_property(broken, words, doctor):
-    doctor(history := sound())
+@pytest.mark.parametrize(("broken", "words", "corrupt"), CORRUPTED)
+def test_a_doctored_history_breaks_just_its_property(broken, words, corrupt):
+    corrupt(history := sound())
     breaches = check(history, DEMANDS)
     assert list(breaches) == [broken]
     assert words in breaches[broken][0]
 
 
 def test_each_property_has_a_doctored_history():
-    assert {row[0] for row in DOCTORED} == {each.__name__ for each in PROPERTIES} | {"vacuous"}
+    assert {row[0] for row in CORRUPTED} == {each.__name__ for each in PROPERTIES} | {"vacuous"}
 
 
 @pytest.mark.parametrize(

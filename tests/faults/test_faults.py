@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.faults import nemesis, trial
+from tests.faults import nemesis, runner
 from tests.faults.calls import APPEND, EDGE
 
 PLANTED = (sys.executable, Path(__file__).with_name("planted.py"))
@@ -19,15 +19,15 @@ PLANTED = (sys.executable, Path(__file__).with_name("planted.py"))
     ],
 )
 def test_nothing_is_lost_repeated_or_stale(tmp_path, faults, seed, seconds):
-    _, breaches = trial.run(tmp_path, faults, seed=seed, seconds=seconds)
-    assert not breaches, trial.describe(breaches)
+    _, breaches = runner.run(tmp_path, faults, seed=seed, seconds=seconds)
+    assert not breaches, runner.describe(breaches)
 
 
 @pytest.mark.full
 def test_an_asynchronous_standby_is_found_to_lose_writes(tmp_path):
     faults = ("kill_all_but_standby",)
-    _, breaches = trial.run(tmp_path, faults, seed=1, kinds=(APPEND,), is_synchronous=False)
-    assert "lost" in breaches, trial.describe(breaches)
+    _, breaches = runner.run(tmp_path, faults, seed=1, kinds=(APPEND,), is_synchronous=False)
+    assert "lost" in breaches, runner.describe(breaches)
 
 
 @pytest.mark.full
@@ -40,5 +40,5 @@ def test_an_asynchronous_standby_is_found_to_lose_writes(tmp_path):
     ],
 )
 def test_a_fault_planted_in_the_nodes_is_found(tmp_path, planted, kind, faults, broken):
-    _, breaches = trial.run(tmp_path, faults, seed=1, kinds=(kind,), program=(*PLANTED, planted))
-    assert broken in breaches, trial.describe(breaches)
+    _, breaches = runner.run(tmp_path, faults, seed=1, kinds=(kind,), program=(*PLANTED, planted))
+    assert broken in breaches, runner.describe(breaches)

@@ -132,7 +132,7 @@ def possible(catalog, column="app.raw.id"):
     return sorted(n.full_name.split(".")[3] for n in nodes if n.certainty == "possible")
 
 
-def said(report):
+def warning_text(report):
     return " ".join(each.message for each in report.warnings)
 
 
@@ -174,7 +174,7 @@ def test_a_changed_model_keeps_its_mappings_as_partial(production, target, chang
     column = "app.raw.cents" if model == "mails" else "people.cents"
     for _ in range(2):
         report = load(production, target(manifest(compiled=(), **change)))
-        assert f"out of date for model.shop.{model}. " in said(report)
+        assert f"out of date for model.shop.{model}. " in warning_text(report)
         assert (tagged(production), possible(production, column)) == (ALL, [model])
     assert report.updated == 0
     load(production, target(manifest(compiled=())))
@@ -186,11 +186,15 @@ def test_a_model_stored_without_a_checksum_is_compared_by_its_code(catalog, targ
         patch.setattr(queries.Queries, "_checksum", lambda *_: None)
         load(catalog, target(manifest()))
     assert "checksum" not in catalog.get("mails")["dataModel"]
-    assert "date for model.shop.sales. " in said(load(catalog, target(manifest(compiled=()))))
+    assert "date for model.shop.sales. " in warning_text(
+        load(catalog, target(manifest(compiled=())))
+    )
     assert len(catalog.history("mails")) == 1
     changed = manifest(compiled=(), models={"mails": "select id as email from {people}"})
     for _ in range(2):
-        assert "date for model.shop.mails and 1 more" in said(load(catalog, target(changed)))
+        assert "date for model.shop.mails and 1 more" in warning_text(
+            load(catalog, target(changed))
+        )
 
 
 def test_models_that_were_never_compiled_are_possible_and_told_of_once(catalog, target):
@@ -203,7 +207,7 @@ def test_models_that_were_never_compiled_are_possible_and_told_of_once(catalog, 
 def test_earlier_sql_follows_a_parent_to_its_new_name(production, target, config):
     for _ in range(2):
         report = load(production, target(manifest(compiled=(), people=config)))
-        assert "SQL" not in said(report)
+        assert "SQL" not in warning_text(report)
         assert (len(tagged(production)), possible(production)) == (4, [])
     compiled = manifest(people=config)["nodes"][key("mails")]["compiled_code"]
     assert production.get("mails")["dataModel"]["sql"] == compiled
@@ -237,7 +241,7 @@ def test_a_model_that_failed_keeps_the_lineage_of_the_table_that_is_there(produc
 
 def test_a_catalog_with_errors_erases_nothing(production, target):
     report = load(production, target(manifest(), warehouse({}, errors=["permission denied"])))
-    assert (report.updated, "lists errors" in said(report)) == (0, True)
+    assert (report.updated, "lists errors" in warning_text(report)) == (0, True)
 
 
 def test_an_older_catalog_does_not_beat_a_later_one(production, target):
@@ -402,7 +406,7 @@ def test_another_targets_files_beside_productions_manifest_are_left_out(producti
     beside = warehouse({"people": "id"}, "alice", days_ago=0), run(test_shop_sales=row)
     report = load(production, target(manifest(compiled=()), *beside))
     assert (report.updated, statuses(production)) == (0, ["Success"] * 2)
-    assert said(report).count("another target") == 2
+    assert warning_text(report).count("another target") == 2
 
 
 @pytest.mark.parametrize("compiled", [(), (*MODELS, "letters")])

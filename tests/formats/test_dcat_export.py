@@ -54,17 +54,17 @@ def graph_of(text):
     return rdflib.Graph().parse(data=text, format="json-ld")
 
 
-def judged(text):
+def validate_dcat_ap(text):
     shapes = rdflib.Graph().parse(shared("dcat/shapes/dcat-ap-3.0.0-shapes.ttl"))
-    conforms, _, words = pyshacl.validate(graph_of(text), shacl_graph=shapes)
-    return conforms, words
+    conforms, _, report_text = pyshacl.validate(graph_of(text), shacl_graph=shapes)
+    return conforms, report_text
 
 
 def assert_conforms_and_imports(catalog, given):
     load(catalog, given)
     text, report = dcat(catalog, base_iri="https://catalog.example")
-    conforms, words = judged(text)
-    assert conforms, words
+    conforms, report_text = validate_dcat_ap(text)
+    assert conforms, report_text
     assert (None, RDF.type, DCAT.Dataset) in graph_of(text)
     with Catalog.open(None) as other:
         load(other, io.BytesIO(text))
@@ -91,8 +91,8 @@ def test_an_imported_catalog_conforms(catalog, name):
 def test_without_a_publisher_it_warns_and_lacks_only_that(shop):
     text, report = dcat(shop, publisher=None)
     assert "--publisher" in report.warnings[0]
-    conforms, words = judged(text)
-    assert not conforms and "Results (1)" in words and "dct:publisher" in words
+    conforms, report_text = validate_dcat_ap(text)
+    assert not conforms and "Results (1)" in report_text and "dct:publisher" in report_text
 
 
 def test_it_says_what_the_catalog_has_in_standard_terms(catalog):

@@ -160,8 +160,8 @@ def test_many_runs_of_one_job_do_not_grow_the_graph_or_the_history(
         load(catalog, given)
     assert (exported(catalog), catalog.events(head).events) == (before, [])
     assert catalog.get("job")["pipelineStatus"]["runId"] == str(count - 1)
-    [dossier] = catalog._backend.store.ledger.identities.source_states("jobs:etl/job").values()  # noqa: SLF001
-    assert len(dossier["runs"]) == runs.KEPT
+    [state] = catalog._backend.store.ledger.identities.source_states("jobs:etl/job").values()  # noqa: SLF001
+    assert len(state["runs"]) == runs.KEPT
 
 
 def test_column_lineage_tells_what_is_certain_and_rules_no_column_out(catalog):
@@ -337,12 +337,12 @@ def test_events_remove_no_column_of_another_source_and_do_not_keep_its_table_ali
 
 def test_a_dossier_of_format_1_gives_the_columns_that_it_gave():
     fields = [{"name": "id", "type": "int"}, {"name": "at", "fields": [{"name": "day"}]}]
-    dossier = {"facets": {"schema": [5, {"fields": fields}]}, "cited": {"gone": 1, "email": 7}}
-    columns.prepare(dossier)
-    assert names(columns.of(dossier)) == ["id", "at", "email"]
-    columns.add_schema(dossier, {"fields": fields[:1]}, 9, "job")
-    columns.take_back(dossier, "job", 9)
-    assert [(c["name"], names(c.get("children", []))) for c in columns.of(dossier)] == [
+    state = {"facets": {"schema": [5, {"fields": fields}]}, "cited": {"gone": 1, "email": 7}}
+    columns.prepare(state)
+    assert names(columns.of(state)) == ["id", "at", "email"]
+    columns.add_schema(state, {"fields": fields[:1]}, 9, "job")
+    columns.take_back(state, "job", 9)
+    assert [(c["name"], names(c.get("children", []))) for c in columns.of(state)] == [
         ("id", []),
         ("at", ["day"]),
         ("email", []),

@@ -297,15 +297,15 @@ def test_a_write_is_judged_at_its_own_focus_nodes_whatever_else_is_stored(
         [edge(f"t{n}", "owned") for n in range(others)],
     )
     rule(FED + OWNED)
-    judged, breaches, expanded = [], rules.Rule.breaches, []
+    validated, breaches, expanded = [], rules.Rule.breaches, []
     monkeypatch.setattr(
-        rules.Rule, "breaches", lambda r, g, foci: judged.extend(foci) or breaches(r, g, foci)
+        rules.Rule, "breaches", lambda r, g, foci: validated.extend(foci) or breaches(r, g, foci)
     )
     triples = catalog_graph.CatalogGraph.triples
     monkeypatch.setattr(
         catalog_graph.CatalogGraph, "triples", lambda g, e: expanded.append(e.id) or triples(g, e)
     )
     catalog.edit("t1", description="No shape reads this.")
-    assert judged == []
+    assert validated == []
     load(catalog, edge("t1", BOARD))
-    assert (len(judged), len(set(expanded))) == (1, 2)
+    assert (len(validated), len(set(expanded))) == (1, 2)

@@ -21,7 +21,7 @@ from tests.servers import as_process, eventually
 RUNAWAY = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l }"
 
 
-def sightings(http, name):
+def visibility(http, name):
     """Whether each kind of read sees a table, which lies downstream of `root`."""
     full = f"{SCHEMA}.{name}"
     return {
@@ -52,9 +52,9 @@ def test_the_next_read_sees_a_write_on_every_route(server, rounds):
             http.ok(
                 "PUT", f"/api/v1/lineage/table/name/{SCHEMA}.root/table/name/{SCHEMA}.{name}", {}
             )
-            assert all((seen := sightings(http, name)).values()), seen
+            assert all((seen := visibility(http, name)).values()), seen
             http.ok("DELETE", f"/api/v1/tables/name/{SCHEMA}.{name}", hardDelete=bool(number % 2))
-            assert not any((seen := sightings(http, name)).values()), seen
+            assert not any((seen := visibility(http, name)).values()), seen
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(write_and_read, range(4)))
@@ -67,7 +67,7 @@ def test_reads_go_on_while_an_ingestion_holds_the_write_lock(server):
         ingestion = threads.submit(server.client().ok, "POST", "/api/kg/ingest", many, atomic=True)
         rounds = 0
         while not ingestion.done():
-            assert all(sightings(server.http, "old").values())
+            assert all(visibility(server.http, "old").values())
             server.http.ok("GET", "/health/ready")
             rounds += 1
     assert ingestion.result()["created"] == 1500
@@ -88,7 +88,7 @@ def test_reads_and_writes_go_on_beside_a_runaway_query_and_a_stuck_export(server
         )
         [worker] = eventually(psutil.Process(server.process.pid).children)
         server.http.ok("POST", "/api/kg/ingest", [table("z"), edge("root", "z")])
-        assert all(sightings(server.http, "z").values())
+        assert all(visibility(server.http, "z").values())
         assert not runaway.done()
         worker.kill()
         assert "crashed" in runaway.result()
@@ -103,7 +103,7 @@ def test_a_rebuild_disturbs_no_reader(server):
     def read():
         http = server.client()
         while not done.is_set():
-            assert all(sightings(http, "t").values())
+            assert all(visibility(http, "t").values())
 
     with ThreadPoolExecutor(2) as threads:
         readers = [threads.submit(read) for _ in range(2)]

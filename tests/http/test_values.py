@@ -14,12 +14,12 @@ from kg import Catalog
 from kg.formats.export.options import FORMATS
 from kg.formats.openmetadata.entities import collections
 from kg.model.model import BUILT_IN
-from tests.assistants import over_http
 from tests.builders import PG, dataset, entity, event, project, proposal, table, urn
 from tests.http.routes import API, PAGES
+from tests.mcp_clients import over_http
 from tests.runtime.test_webhooks import LOOPBACK, receiver
 from tests.servers import InProcessServer, eventually
-from tests.web.visitors import Visitor
+from tests.web.cookie_client import CookieClient
 
 TABLES = ("plain", "people")
 """The column `x` of the second is tagged as personal once the values are stored."""
@@ -248,12 +248,12 @@ class Search:
         if route.path == "/mcp":
             return self.mcp()
         if route.path.startswith(("/sparql", "/query")):
-            with Visitor(self.server) as visitor:
-                visitor.sign_in(self.token)
-                form = {"query": EVERYTHING, "csrf": visitor.csrf("/query"), "format": "csv"}
+            with CookieClient(self.server) as client:
+                client.sign_in(self.token)
+                form = {"query": EVERYTHING, "csrf": client.csrf("/query"), "format": "csv"}
                 by_page = route in PAGES
                 sent = form if by_page else {"query": EVERYTHING}
-                answers = [(visitor if by_page else self.http).post(route.path, data=sent)]
+                answers = [(client if by_page else self.http).post(route.path, data=sent)]
         else:
             path, calls = route.path, self.bodies()[route.path]
             path = path.format(type="dataset", subject="s", version=1)

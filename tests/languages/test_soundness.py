@@ -63,7 +63,7 @@ def datum(rng, schema):
 
 
 def test_avro_data_is_readable_whenever_we_say_so():
-    verdicts = []
+    compatible = []
     for seed in range(3000):
         drift = random.Random(-seed)
         old, new = (avro_type(random.Random(seed), change) for change in (None, drift))
@@ -72,12 +72,12 @@ def test_avro_data_is_readable_whenever_we_say_so():
         except InvalidSchemaError:
             continue
         if old != new:
-            verdicts.append(not conflicts(reader, writer))
-            for _ in range(8 if verdicts[-1] else 0):
+            compatible.append(not conflicts(reader, writer))
+            for _ in range(8 if compatible[-1] else 0):
                 fastavro.schemaless_writer(data := io.BytesIO(), old, datum(drift, old))
                 writer.decode(data.getvalue())
                 fastavro.schemaless_reader(io.BytesIO(data.getvalue()), old, new)
-    assert verdicts.count(True) > 200 < verdicts.count(False)
+    assert compatible.count(True) > 200 < compatible.count(False)
 
 
 SCALARS = [None, True, 0, 1, 2, 3, 1.5, "", "a", "ab", "ba"]
@@ -142,15 +142,15 @@ def changed(rng, schema):
 
 
 def test_json_documents_are_valid_whenever_we_say_so():
-    verdicts = []
+    compatible = []
     for seed in range(500):
         rng = random.Random(seed)
         one = json_type(rng, 0)
         if (other := changed(rng, one)) == one:
             continue
         for old, new in ((one, other), (other, one)):
-            verdicts.append(not conflicts(parse(json_schema(new)), parse(json_schema(old))))
-            if verdicts[-1]:
+            compatible.append(not conflicts(parse(json_schema(new)), parse(json_schema(old))))
+            if compatible[-1]:
                 written, read = (jsonschema.Draft7Validator(s).is_valid for s in (old, new))
                 assert [d for d in DOCUMENTS if not read(d) and written(d)] == [], (old, new)
-    assert verdicts.count(True) > 200 < verdicts.count(False)
+    assert compatible.count(True) > 200 < compatible.count(False)

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from kg import Catalog
-from tests.assistants import over_http
 from tests.builders import load, table
+from tests.mcp_clients import over_http
 from tests.servers import InProcessServer
 
 ACCEPT = {"accept": "application/json, text/event-stream", "content-type": "application/json"}

@@ -9,10 +9,10 @@ from threading import Event
 import psutil
 
 from kg import Catalog
-from tests.assistants import over_stdio
 from tests.builders import edge, load, table
 from tests.http.test_freshness import RUNAWAY
 from tests.ledgers import environment_of, url_of
+from tests.mcp_clients import over_stdio
 from tests.servers import CATAGRAPH, Server, eventually
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from kg import Catalog
-from tests.assistants import over_http, over_stdio
 from tests.builders import REPORTING, SHOP, entity, load, policy_file, project, table
+from tests.mcp_clients import over_http, over_stdio
 from tests.servers import InProcessServer
 
 ORDERS = "warehouse.shop.marts.fact_orders"

@@ -53,7 +53,7 @@ class Reader:
         return {(titles[each.start[0]], titles[each.end[0]]) for each in self.scene.links}
 
     @property
-    def lit(self):
+    def highlighted(self):
         columns = [line for line in self.lines(ColumnLine) if line.highlight]
         return {line.name.removeprefix(identity.SCHEME) for line in columns}
 
@@ -86,7 +86,7 @@ def test_a_pipeline_is_shown_and_not_travelled_through(reader):
     assert reader.look("dag").links == {("a", "dag"), ("c", "dag"), ("dag", "b"), ("dag", "d")}
 
 
-def tangle(seed):
+def cyclic_graph(seed):
     chance, names = random.Random(seed), [f"t{seed}_{n}" for n in range(7)]
     edges = []
     for ends in {tuple(chance.choices(names, k=2)) for _ in range(9)}:
@@ -100,7 +100,7 @@ def tangle(seed):
 def test_pictures_agree_with_lineage_and_impact_on_graphs_with_cycles(reader):
     catalog = reader.catalog
     for seed in range(20):
-        root, records = tangle(seed)
+        root, records = cyclic_graph(seed)
         load(catalog, records)
         for depth in (1, 2, None):
             answer = catalog.lineage(root, direction="both", depth=depth)
@@ -111,16 +111,16 @@ def test_pictures_agree_with_lineage_and_impact_on_graphs_with_cycles(reader):
         impact, origins = catalog.impact(f"{root}.x"), catalog.lineage(f"{root}.x")
         certain = {node.id for node in impact.nodes if node.certainty == "certain"}
         scene = reader.look(root, NEAR.with_joins(True), "x").scene
-        assert reader.lit == certain | {each.id for each in (origins.root, *origins.nodes)}
+        assert reader.highlighted == certain | {each.id for each in (origins.root, *origins.nodes)}
         doubted = {b.id for b in scene.boxes if "possibly affected" in repr(b.lines)}
         assert doubted == {node.id for node in impact.nodes} - certain
-        assert reader.look(root, NEAR, "x").lit >= certain
+        assert reader.look(root, NEAR, "x").highlighted >= certain
 
 
 def test_columns_upstream_that_only_join_are_counted_until_asked_for(reader):
     tables = [table(name, "id", "v") for name in "ab"]
     load(reader.catalog, tables, edge("a", "b", {"v": ["v"]}, indirectColumns=["id"]))
-    assert len(reader.look("b", column="v").lit) == 2
+    assert len(reader.look("b", column="v").highlighted) == 2
     assert reader.scene.omissions == ["Left out: 1 column upstream, behind filters and joins."]
     scene = reader.look("b", NEAR.with_joins(True), "v").scene
     assert ({link.kind for link in scene.links}, scene.omissions) == ({"derived", "indirect"}, [])
@@ -141,7 +141,7 @@ def test_an_asset_that_one_trace_brought_stays_when_its_column_is_traced(reader)
     chain = [edge(a, b, {"x": ["x"]}) for a, b in ("ab", "bc", "cd")]
     load(reader.catalog, [table(name, "x", "y") for name in "abcd"], chain)
     reader.look("a", column="x").use("Show the 2 columns of d").use("Trace d.y")
-    assert (reader.links, len(reader.lit)) == ({("a", "b"), ("b", "c"), ("c", "d")}, 1)
+    assert (reader.links, len(reader.highlighted)) == ({("a", "b"), ("b", "c"), ("c", "d")}, 1)
     assert reader.use("Stop tracing d.y").titles == ["a", "b"]
 
 

@@ -12,7 +12,7 @@ def start(catalog):
     return catalog.events().cursor
 
 
-def told(catalog, after, **filters):
+def events_after(catalog, after, **filters):
     return [
         (e.kind, e.full_name and e.full_name.replace(f"{SCHEMA}.", ""))
         for e in catalog.events(after, **filters).events
@@ -27,7 +27,7 @@ def test_events_say_in_order_what_changed_and_who_changed_it(catalog, start):
     catalog.undelete("b")
     events = catalog.events(start).events
     assert [event.sequence for event in events] == list(range(start + 1, start + 8))
-    assert told(catalog, start) == [
+    assert events_after(catalog, start) == [
         ("updated", "a"),
         ("updated", "a"),
         ("created", "a -> b"),
@@ -47,8 +47,10 @@ def test_events_say_in_order_what_changed_and_who_changed_it(catalog, start):
 
 def test_paging_and_filters_lose_nothing(catalog, start):
     load(catalog, table("a", description="x"), table("ab"), entity("team", "t"), edge("b", "a"))
-    assert told(catalog, start, types="team") == [("created", "t")]
-    assert told(catalog, start, kinds="created", within=f"{SCHEMA}.a") == [("created", "b -> a")]
+    assert events_after(catalog, start, types="team") == [("created", "t")]
+    assert events_after(catalog, start, kinds="created", within=f"{SCHEMA}.a") == [
+        ("created", "b -> a")
+    ]
     pages = [catalog.events(0, limit=1, types="table")]
     while pages[-1].more:
         pages.append(catalog.events(pages[-1].cursor, limit=1, types="table"))
@@ -70,7 +72,11 @@ def test_an_erased_entity_leaves_only_its_id_and_type(catalog, start):
     ]
     assert "secret" not in json.dumps([event.as_json() for event in events])
     load(catalog, made | {"fullyQualifiedName": f"{SCHEMA}.again"})
-    assert told(catalog, start) == [("created", None), ("erased", None), ("created", "again")]
+    assert events_after(catalog, start) == [
+        ("created", None),
+        ("erased", None),
+        ("created", "again"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -98,8 +104,8 @@ def test_an_erasure_is_told_to_the_schema_that_its_own_was_merged_into(catalog, 
     load(catalog, table("other.db.public.x"), table("third.db.public.y"))
     catalog.delete("x", hard=True)
     catalog.merge("other.db.public", "third.db.public")
-    assert told(catalog, start, kinds="erased", within="third.db") == [("erased", None)]
-    assert told(catalog, start, kinds="erased", within=SCHEMA) == []
+    assert events_after(catalog, start, kinds="erased", within="third.db") == [("erased", None)]
+    assert events_after(catalog, start, kinds="erased", within=SCHEMA) == []
 
 
 def test_a_stream_waits_for_events_and_resumes(server):

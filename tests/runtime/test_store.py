@@ -28,13 +28,13 @@ from tests.builders import edge, table
 ingestion.BATCH_RECORDS = 7
 print("ready", flush=True)
 with Catalog.open(sys.argv[1], ledger=sys.argv[3] or None) as catalog:
-    for turn in itertools.count(int(sys.argv[2])):
-        tables = [table(f"t{n}", "x", f"c{turn}", description=str(turn)) for n in range(20)]
-        edges = [edge(f"t{n}", f"t{(n + turn) % 20}", {"x": [f"c{turn}"]}) for n in range(20)]
-        report = catalog.ingest(tables, edges, table(f"turn{turn}"), source="s", atomic=turn % 3 == 0)
+    for step in itertools.count(int(sys.argv[2])):
+        tables = [table(f"t{n}", "x", f"c{step}", description=str(step)) for n in range(20)]
+        edges = [edge(f"t{n}", f"t{(n + step) % 20}", {"x": [f"c{step}"]}) for n in range(20)]
+        report = catalog.ingest(tables, edges, table(f"step{step}"), source="s", atomic=step % 3 == 0)
         assert not report.refused
-        print(turn, flush=True)
-        if turn % 4 == 0:
+        print(step, flush=True)
+        if step % 4 == 0:
             catalog.rebuild()
 """
 
@@ -57,8 +57,8 @@ def test_kill_9_loses_no_acknowledged_write(tmp_path, kills):
         assert writer.returncode == -signal.SIGKILL
         with Catalog.open(folder, wait=0) as catalog:
             assert catalog.verify().problems == []
-            for turn in acknowledged:
-                assert not catalog.get(f"turn{turn}")["deleted"]
+            for step in acknowledged:
+                assert not catalog.get(f"step{step}")["deleted"]
             if acknowledged:
                 assert int(catalog.get("t19")["description"]) >= acknowledged[-1]
 

@@ -17,7 +17,7 @@ from kg.shacl.compiled import CompiledShapes
 from kg.shacl.graphs import PredicatePath, RepeatedPath, ShapesGraph, UndecidedError
 from kg.shacl.reads import Reads
 from kg.shacl.shapes import Compiler
-from kg.write import shapes as judgement
+from kg.write import shapes as write_shapes
 from tests.builders import entity, shared, table
 
 TEST = rdflib.Namespace("http://www.w3.org/ns/shacl-test#")
@@ -78,7 +78,7 @@ def w3c_cases():
             )
 
 
-def mended(data, shapes, offenders):
+def without_violations(data, shapes, offenders):
     """The case without the nodes that it expects to fail, which mostly leaves it conforming."""
     gone = {node.n3() for node in offenders}
 
@@ -109,7 +109,7 @@ def test_the_w3c_suite():
         decided = accepts(shapes, data)
         assert conforms or not decided, path
         assert not decided or pyshacl_accepts(shapes, data), path
-        better = mended(data, shapes, offenders)
+        better = without_violations(data, shapes, offenders)
         is_better, is_decided = (
             not conforms and check(*better) for check in (pyshacl_accepts, accepts)
         )
@@ -295,8 +295,8 @@ def test_pyshacl_sees_all_that_an_unknown_shape_may_read(catalog, monkeypatch):
         """:shape sh:targetSubjectsOf <https://open-metadata.org/ontology/hasOwner> ; sh:not [ sh:hasValue "banned" ;
         sh:path (<https://open-metadata.org/ontology/hasOwner> <http://www.w3.org/2000/01/rdf-schema#label>) ] ."""
     )
-    monkeypatch.setattr(judgement, "_shapes", lambda: shapes)
-    monkeypatch.setattr(judgement, "_compiled_shapes", lambda: CompiledShapes(shapes))
+    monkeypatch.setattr(write_shapes, "_shapes", lambda: shapes)
+    monkeypatch.setattr(write_shapes, "_compiled_shapes", lambda: CompiledShapes(shapes))
     report = catalog.ingest(
         [[entity("team", name), table(name, owners=[name])] for name in ("banned", "fine")]
     )

@@ -39,18 +39,18 @@ IS_DONE = {
 }
 
 
-def _prepare(keeper, eve, http):
-    load(keeper, entity("domain", "guarded"))
+def _prepare(admin, eve, http):
+    load(admin, entity("domain", "guarded"))
     for kind, name in (("databaseService", "wh"), ("topic", "k.old"), ("topic", "k.new")):
-        load(keeper, entity(kind, name, domains=["guarded"]))
-    load(keeper, [table(name, "id") for name in _TABLES.split()], edge("raw", "Unlink"))
-    load(keeper, table("RemoveSource"), source="removed")
-    keeper.delete(full("Undelete"))
+        load(admin, entity(kind, name, domains=["guarded"]))
+    load(admin, [table(name, "id") for name in _TABLES.split()], edge("raw", "Unlink"))
+    load(admin, table("RemoveSource"), source="removed")
+    admin.delete(full("Undelete"))
     load(eve, table("wh.db.stale.gone"), table("wh.db.stale.seen"), table("Put", "id"))
     load(eve, edge("raw", "Withdraw", source="Manual"))
     http.post("/api/v1/lineage", json=event("job", outputs=["told"])).raise_for_status()
     http.ok("POST", "/registry/subjects/old-value/versions", {"schema": json.dumps(_TYPE)})
-    keeper.require_approval("domain:guarded")
+    admin.require_approval("domain:guarded")
 
 
 def _propose(eve, http):
@@ -81,10 +81,10 @@ def _propose(eve, http):
 
 
 def record(folder, backup):
-    with Server(folder) as server, Catalog.open(folder) as keeper:
-        token = keeper.create_token("eve", "editor").token
+    with Server(folder) as server, Catalog.open(folder) as admin:
+        token = admin.create_token("eve", "editor").token
         with Catalog.connect(server.url, token) as eve, server.client(token) as http:
-            _prepare(keeper, eve, http)
+            _prepare(admin, eve, http)
             _propose(eve, http)
-        assert len(keeper.proposals()) == len(IS_DONE)
-        keeper.backup(backup)
+        assert len(admin.proposals()) == len(IS_DONE)
+        admin.backup(backup)

@@ -28,7 +28,7 @@ def visit(browser):
     contexts, faults = [], []
 
     def opened(server, path="/", *, expected=(), **options):
-        def heard(message):
+        def on_console(message):
             is_expected = any(f"status of {status}" in message.text for status in expected)
             if message.type == "error" and not is_expected:
                 faults.append(message.text)
@@ -40,7 +40,7 @@ def visit(browser):
         contexts.append(context := browser.new_context(base_url=server.url, **options))
         context.set_default_timeout(PATIENCE)
         page = context.new_page()
-        page.on("console", heard)
+        page.on("console", on_console)
         page.on("request", asked)
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
@@ -54,7 +54,7 @@ def visit(browser):
 
 
 @pytest.fixture
-def barriers():
+def a11y_problems():
     """What axe-core finds serious on a page as it stands, and whether that scrolls sideways."""
     if not AXE.exists():
         unavailable("axe-core is not installed. Run: make tools")

@@ -14,7 +14,7 @@ from kg import UnavailableError
 from kg.ledger.credentials import Sessions
 from tests.http.sign_on.providers import AUDIENCE, CLIENT, GROUPS, TOKEN, Issuer, serving
 from tests.ledgers import ledger_in
-from tests.web.visitors import Visitor, audited, notice
+from tests.web.cookie_client import CookieClient, audited, notice
 
 ADA = ("ada@example.com", "reader")
 
@@ -40,18 +40,18 @@ def site(running, issuer):
     return running[1]
 
 
-def way_back(visitor, wanted="/"):
-    away = visitor.get("/sign-in/provider", params={"next": wanted}).headers["location"]
-    return httpx.URL(visitor.get(away).headers["location"])
+def way_back(client, wanted="/"):
+    away = client.get("/sign-in/provider", params={"next": wanted}).headers["location"]
+    return httpx.URL(client.get(away).headers["location"])
 
 
 def test_groups_give_a_role_and_teams_and_each_tab_gets_back_to_its_page(issuer, site):
     issuer.person = {"groups": ["payments-engineers", "finance"]}
-    visitor, pages = Visitor(site), ["/a?b=%22c%22;d,e#f", "/docs"]
-    ways = [way_back(visitor, each) for each in pages]
-    assert [visitor.get(each).headers["location"] for each in ways] == pages
-    assert visitor.account == ("ada@example.com", "editor")
-    [secret] = (value for name, value in visitor.cookies.items() if "forms" not in name)
+    client, pages = CookieClient(site), ["/a?b=%22c%22;d,e#f", "/docs"]
+    ways = [way_back(client, each) for each in pages]
+    assert [client.get(each).headers["location"] for each in ways] == pages
+    assert client.account == ("ada@example.com", "editor")
+    [secret] = (value for name, value in client.cookies.items() if "forms" not in name)
     with closing(ledger_in(site.folder)) as ledger:
         assert Sessions(ledger.database).find(secret).teams == ("finance", "payments")
     assert audited(site, "session.started")[0]["subject"] == "user:ada@example.com"
@@ -64,20 +64,20 @@ def test_groups_give_a_role_and_teams_and_each_tab_gets_back_to_its_page(issuer,
     ids=["away", "long"],
 )
 def test_the_way_back_is_on_this_site_and_fits_a_cookie(site, wanted, reached):
-    visitor = Visitor(site)
-    assert visitor.get(way_back(visitor, wanted)).headers["location"] == reached
+    client = CookieClient(site)
+    assert client.get(way_back(client, wanted)).headers["location"] == reached
 
 
 def test_an_answer_counts_once_and_only_in_the_browser_that_asked(site):
-    visitor, other = Visitor(site), Visitor(site)
-    back, others = way_back(visitor), way_back(other)
+    client, other = CookieClient(site), CookieClient(site)
+    back, others = way_back(client), way_back(other)
     assert "not started in this browser" in notice(other.get(back))
     near = back.copy_set_param("state", back.params["state"] + "x")
-    assert "not started in this browser" in notice(visitor.get(near))
-    swapped = others.copy_set_param("code", way_back(visitor).params["code"])
+    assert "not started in this browser" in notice(client.get(near))
+    swapped = others.copy_set_param("code", way_back(client).params["code"])
     assert "No such code (invalid_grant)" in notice(other.get(swapped))
-    assert (visitor.account, other.account) == (None, None)
-    assert [visitor.get(back).status_code for _ in range(2)] == [303, 401]
+    assert (client.account, other.account) == (None, None)
+    assert [client.get(back).status_code for _ in range(2)] == [303, 401]
 
 
 @pytest.mark.parametrize(
@@ -97,9 +97,9 @@ def test_an_answer_counts_once_and_only_in_the_browser_that_asked(site):
     ids=str,
 )
 def test_a_wrong_id_token_signs_no_one_in(issuer, site, person, status, says):
-    issuer.person, visitor = person, Visitor(site)
-    page = visitor.get(way_back(visitor))
-    assert (page.status_code, says in notice(page), visitor.account) == (status, True, None)
+    issuer.person, client = person, CookieClient(site)
+    page = client.get(way_back(client))
+    assert (page.status_code, says in notice(page), client.account) == (status, True, None)
     assert any("sign-in by provider" in each["detail"] for each in audited(site, "denied"))
 
 
@@ -129,27 +129,27 @@ def test_a_wrong_id_token_signs_no_one_in(issuer, site, person, status, says):
     ids=range(9),
 )
 def test_a_providers_fault_is_told_plainly(issuer, site, told, answer, status, says):
-    issuer.answers, visitor = {TOKEN: answer} if answer else {}, Visitor(site)
-    page = visitor.get(way_back(visitor).copy_merge_params(told))
-    assert (page.status_code, says in notice(page), visitor.account) == (status, True, None)
+    issuer.answers, client = {TOKEN: answer} if answer else {}, CookieClient(site)
+    page = client.get(way_back(client).copy_merge_params(told))
+    assert (page.status_code, says in notice(page), client.account) == (status, True, None)
     assert "<b>" not in page.text and "forged" not in page.text
 
 
 def test_a_session_ends_when_a_token_takes_its_name(issuer, site):
-    issuer.person, visitor = {"email": "job"}, Visitor(site)
-    visitor.get(way_back(visitor))
-    assert visitor.account == ("job", "reader")
+    issuer.person, client = {"email": "job"}, CookieClient(site)
+    client.get(way_back(client))
+    assert client.account == ("job", "reader")
     site.token("job", "reader")
-    assert visitor.account is None
-    assert "name of a token" in notice(visitor.get(way_back(visitor)))
+    assert client.account is None
+    assert "name of a token" in notice(client.get(way_back(client)))
 
 
 def test_a_providers_token_may_be_typed_in_and_the_session_ends_with_it(issuer, site):
-    visitor = Visitor(site)
-    assert "another audience" in notice(visitor.sign_in(issuer.token(aud=CLIENT)))
-    answer = visitor.sign_in(issuer.token(exp=int(time.time()) + 100))
+    client = CookieClient(site)
+    assert "another audience" in notice(client.sign_in(issuer.token(aud=CLIENT)))
+    answer = client.sign_in(issuer.token(exp=int(time.time()) + 100))
     assert int(answer.headers["set-cookie"].rpartition("=")[2]) <= 100
-    assert visitor.account == ADA
+    assert client.account == ADA
 
 
 @pytest.mark.full
@@ -157,15 +157,15 @@ def test_a_change_of_the_groups_file_ends_the_providers_sessions(issuer, tmp_pat
     flags = ("--oidc-client-id", CLIENT, "--public-url", "http://localhost:1")
     (stricter := tmp_path / "stricter.yaml").write_text(GROUPS.replace("staff", "others"))
     with serving(tmp_path, issuer.url, *flags) as server:
-        visitor = Visitor(server)
-        assert 'href="http://localhost:1/sign-in/provider' in visitor.get("/sign-in").text
-        back = way_back(visitor)
+        client = CookieClient(server)
+        assert 'href="http://localhost:1/sign-in/provider' in client.get("/sign-in").text
+        back = way_back(client)
         assert str(back).startswith("http://localhost:1/sign-in/callback?")
-        visitor.get(back.raw_path.decode())
+        client.get(back.raw_path.decode())
     for more, account in [((), ADA), (("--oidc-groups", stricter), None)]:
         with serving(tmp_path, issuer.url, *flags, *more) as server:
-            visitor.base_url = server.url
-            assert visitor.account == account
+            client.base_url = server.url
+            assert client.account == account
 
 
 def sign_on(issuer, **more):

@@ -32,7 +32,7 @@ def press(page, label):
 
 
 def test_description_is_refused_in_place_and_then_saved(
-    shared_server, catalog, name, visit, barriers
+    shared_server, catalog, name, visit, a11y_problems
 ):
     page = visit(shared_server, f"/entity/{name}")
     press(page, "Edit the description")
@@ -43,7 +43,7 @@ def test_description_is_refused_in_place_and_then_saved(
     expect(page.get_by_role("alert")).to_contain_text("be polite")
     expect(text).to_have_value("\nSomething rude </textarea>")
     expect(text).to_be_focused()
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     assert catalog.get(name)["description"] == "Old."
 
     text.fill("One **row**\neach.")

@@ -54,7 +54,7 @@ def test_each_type_has_its_pages_and_shows_no_secret(catalog, shared_server):
         assert first.status_code == 200
 
 
-def test_markup_in_any_name_or_description_stays_text(catalog, shared_server, visit, barriers):
+def test_markup_in_any_name_or_description_stays_text(catalog, shared_server, visit, a11y_problems):
     name, label = f"wh.db.public.{quote(MARKUP)}", f"Tier.{quote(MARKUP)}"
     column = {"name": MARKUP, "description": MARKUP, "dataTypeDisplay": MARKUP, "tags": [label]}
     fields = {"description": MARKUP, "owners": [{"type": "team", "name": MARKUP}]}
@@ -86,14 +86,14 @@ def test_markup_in_any_name_or_description_stays_text(catalog, shared_server, vi
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1400), ("dark", 390)])
-def test_pages_have_no_barrier(catalog, shared_server, visit, barriers, scheme, width):
+def test_pages_have_no_barrier(catalog, shared_server, visit, a11y_problems, scheme, width):
     load(catalog, EVERYTHING, source="everything")
     [hit, *_] = catalog.search("type:table tag:PII").hits
     options = {"color_scheme": scheme, "viewport": {"width": width, "height": 900}}
     page = visit(shared_server, **options)
     for path in ("/", "/search?q=a", "/browse/tags", *(f"/entity/{hit.id}{tab}" for tab in TABS)):
         page.goto(path)
-        assert barriers(page) == [], path
+        assert a11y_problems(page) == [], path
 
 
 def test_page_tells_of_violations_tests_versions_and_own_properties(

@@ -24,16 +24,16 @@ NO_DRAFTS = """
 def c(shared_server):
     with ExitStack() as stack:
         company = Company(shared_server, stack)
-        company.keeper.require_approval(f"domain:{company.finance}")
+        company.admin.require_approval(f"domain:{company.finance}")
         yield company
-        for policy in company.keeper.policies():
-            company.keeper.remove_policy(policy.name)
+        for policy in company.admin.policies():
+            company.admin.remove_policy(policy.name)
 
 
 @pytest.fixture
 def browse(c, visit_as):
     def opened(name, role, path, **options):
-        return visit_as(c.server, c.keeper.create_token(name, role).token, path, **options)
+        return visit_as(c.server, c.admin.create_token(name, role).token, path, **options)
 
     return opened
 
@@ -46,7 +46,7 @@ def propose(c, description):
 
 def add_policy(c, tmp_path, mode):
     (tmp_path / "no-drafts.ttl").write_text(NO_DRAFTS)
-    c.keeper.add_policy(tmp_path / "no-drafts.ttl", mode=mode)
+    c.admin.add_policy(tmp_path / "no-drafts.ttl", mode=mode)
 
 
 def seen(http, number):
@@ -66,26 +66,26 @@ def test_empty_page_says_how_to_fill_it(server):
     assert f"schema.registry.url={server.url}/registry" in server.http.get("/subjects").text
 
 
-def test_owner_reads_the_difference_and_approves(c, browse, barriers):
+def test_owner_reads_the_difference_and_approves(c, browse, a11y_problems):
     number = propose(c, MARKUP)
     page = browse(c.olga, "editor", "/proposals")
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.get_by_role("link", name=f"#{number} {c.orders}").click()
     expect(page.locator("del")).to_have_text("Old.")
     expect(page.locator("ins")).to_have_text(MARKUP)
     expect(page.get_by_role("region", name="Impact").get_by_role("link")).to_have_text(c.leads)
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.get_by_label("Comment").fill(f"Fine.\n{MARKUP}")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.get_by_text("The change is stored.")).to_be_visible()
     expect(page.locator("blockquote")).to_contain_text(MARKUP)
     assert page.locator("main :is(img, button)").count() == 0
-    assert c.keeper.get(c.orders)["description"] == MARKUP
-    assert c.keeper.proposal(number).decisions[0].comment == f"Fine.\n{MARKUP}"
+    assert c.admin.get(c.orders)["description"] == MARKUP
+    assert c.admin.proposal(number).decisions[0].comment == f"Fine.\n{MARKUP}"
 
 
-def test_refused_approval_keeps_the_comment(c, browse, barriers, tmp_path):
+def test_refused_approval_keeps_the_comment(c, browse, a11y_problems, tmp_path):
     number = propose(c, "DRAFT")
     add_policy(c, tmp_path, "enforce")
     page = browse(c.olga, "editor", f"/proposals/{number}", expected=[400], **DARK_AND_NARROW)
@@ -93,10 +93,10 @@ def test_refused_approval_keeps_the_comment(c, browse, barriers, tmp_path):
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_role("alert")).to_contain_text("finish the <b>description</b>")
     expect(page.get_by_label("Comment")).to_have_value("\nWhy not?")
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.get_by_role("button", name="Reject").click()
     expect(page.locator(".titled .chip")).to_have_text("rejected")
-    assert c.keeper.get(c.orders)["description"] == "Old."
+    assert c.admin.get(c.orders)["description"] == "Old."
 
 
 def test_decisions_are_offered_only_to_those_who_may(c):
@@ -113,7 +113,7 @@ def test_decisions_are_offered_only_to_those_who_may(c):
         .post(f"/proposals/{number}", data={"verb": "withdraw", "seen": ""})
         .is_redirect
     )
-    assert c.keeper.proposal(number).state == "withdrawn"
+    assert c.admin.proposal(number).state == "withdrawn"
     assert offered(c.http(c.olga)) == []
 
 
@@ -125,17 +125,17 @@ def test_decision_that_is_not_offered_is_denied_and_audited(c):
     assert "Only an owner decides" in response.text and "Mine!" in response.text
     log = c.http("root", "admin").get("/audit", params={"actor": f"other{c.n}"}).text
     assert f'href="/proposals/{number}"' in log and "403 for POST" in log
-    assert c.keeper.proposal(number).state == "open"
+    assert c.admin.proposal(number).state == "open"
 
 
 def test_approval_is_of_what_was_shown(c):
     number, olga = propose(c, "New."), c.http(c.olga)
     form = {"verb": "approve", "seen": seen(olga, number)}
-    c.keeper.edit(c.orders, description="Meanwhile.")
+    c.admin.edit(c.orders, description="Meanwhile.")
     statuses = [olga.post(f"/proposals/{number}", data=form).status_code for _ in range(2)]
-    assert (statuses, c.keeper.proposal(number).state) == ([400, 409], "open")
+    assert (statuses, c.admin.proposal(number).state) == ([400, 409], "open")
     assert olga.post(f"/proposals/{number}", data=form | {"seen": seen(olga, number)}).is_redirect
-    assert c.keeper.get(c.orders)["description"] == "New."
+    assert c.admin.get(c.orders)["description"] == "New."
 
 
 def test_approval_tells_of_warnings(c, tmp_path):
@@ -143,13 +143,13 @@ def test_approval_tells_of_warnings(c, tmp_path):
     add_policy(c, tmp_path, "warn")
     form = {"verb": "approve", "seen": seen(olga, number)}
     response = olga.post(f"/proposals/{number}", data=form, follow_redirects=True)
-    c.keeper.edit(c.orders, description="Done.")
+    c.admin.edit(c.orders, description="Done.")
     assert "stored, with warnings" in response.text
 
 
-def test_scores_lead_to_violations_and_say_when_those_are_cut(c, browse, barriers, tmp_path):
+def test_scores_lead_to_violations_and_say_when_those_are_cut(c, browse, a11y_problems, tmp_path):
     names = [f"{c.schema}.{MARKUP}{n}" for n in range(23)]
-    load(c.keeper, *(entity("table", name, description="DRAFT") for name in names))
+    load(c.admin, *(entity("table", name, description="DRAFT") for name in names))
     add_policy(c, tmp_path, "audit")
     page = browse("rita", "reader", "/policies", **DARK_AND_NARROW)
     for name in (c.payments, c.finance):
@@ -157,7 +157,7 @@ def test_scores_lead_to_violations_and_say_when_those_are_cut(c, browse, barrier
         expect(row.locator("td")).to_have_text(["4%", "23", "24"])
     expect(page.get_by_text("and 3 more are not")).to_be_visible()
     assert page.get_by_role("link", name="Audit").count() == 0
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.get_by_role("link", name="no-drafts").first.click()
     links = page.get_by_role("region", name="Violations").get_by_role("link")
     expect(links).to_have_count(23)
@@ -183,16 +183,16 @@ def test_scores_of_a_large_catalog_are_kept_and_say_so(server):
         assert ">bi.d0<" not in page()
 
 
-def test_rules_name_who_approves_and_who_is_limited(c, browse, barriers):
-    c.keeper.set_limit(f"team:{c.payments}", services=[c.service], subjects=[MARKUP])
+def test_rules_name_who_approves_and_who_is_limited(c, browse, a11y_problems):
+    c.admin.set_limit(f"team:{c.payments}", services=[c.service], subjects=[MARKUP])
     text = c.http("rita", "reader").get("/rules").text
     assert text.count(f'href="/entity/team:{c.payments}"') == 2
     assert f">{c.finance}</a>" in text and f">{c.service}</a>" in text
     assert html.escape(MARKUP) in text
-    assert barriers(browse("rita", "reader", "/rules")) == []
+    assert a11y_problems(browse("rita", "reader", "/rules")) == []
 
 
-def test_admin_filters_pages_and_exports_the_audit_log(c, browse, barriers):
+def test_admin_filters_pages_and_exports_the_audit_log(c, browse, a11y_problems):
     tables = (entity("table", f"{c.other_schema}.{MARKUP}{n}") for n in range(120))
     load(c.catalog(f"=loader{c.n}"), *tables)
     page = browse("root", "admin", "/audit?since=soon", expected=[400])
@@ -205,7 +205,7 @@ def test_admin_filters_pages_and_exports_the_audit_log(c, browse, barriers):
     page.get_by_role("link", name="Older").click()
     expect(page.locator("tbody tr")).to_have_count(20)
     expect(page.locator("tbody tr").first).to_contain_text(MARKUP)
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()
     assert download.value.path().read_text().count(f'"\'=loader{c.n}"') == 120
@@ -213,17 +213,17 @@ def test_admin_filters_pages_and_exports_the_audit_log(c, browse, barriers):
         assert c.http(c.olga).get(address).status_code == 403
 
 
-def test_any_two_versions_of_a_subject_are_compared(c, browse, barriers):
-    load(c.keeper, entity("topic", f"kafka.paid{c.n}"))
+def test_any_two_versions_of_a_subject_are_compared(c, browse, a11y_problems):
+    load(c.admin, entity("topic", f"kafka.paid{c.n}"))
     for fields in ("a", "ab", "ac"):
         assert register(c.server.owner(), f"paid{c.n}-value", *fields).is_success
     page = browse("rita", "reader", f"/subjects?name=PAID{c.n}")
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.get_by_role("link", name=f"paid{c.n}-value").click()
     expect(page.locator(".gone td:last-child")).to_have_text(['"name": "b",'])
     expect(page.locator(".come td:last-child")).to_have_text(['"name": "c",'])
     expect(page.locator(".traits dd")).to_have_text(["BACKWARD", "READWRITE", f"kafka.paid{c.n}"])
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.locator("select[name=from]").select_option("1")
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_role("heading", name="From version 1 to 3")).to_be_visible()
@@ -259,9 +259,9 @@ def test_each_listed_subject_opens(c):
 def test_proposed_schema_is_shown_by_its_lines(c):
     subject = f"guarded{c.n}"
     assert register(c.server.owner(), subject, "a").is_success
-    c.keeper.require_approval(f"subject:{subject}", owners=[c.payments])
+    c.admin.require_approval(f"subject:{subject}", owners=[c.payments])
     assert register(c.http(c.eve), subject, "b").status_code == 403
-    text = c.http(c.olga).get(f"/proposals/{c.keeper.proposals()[0].number}").text
+    text = c.http(c.olga).get(f"/proposals/{c.admin.proposals()[0].number}").text
     assert re.findall('class="(gone|come)".*?#34;(.)&#34;,', text) == [("gone", "a"), ("come", "b")]
     assert f'href="/subjects/{subject}"' in text
 

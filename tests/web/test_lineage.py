@@ -28,18 +28,18 @@ def link(page, name):
     return page.locator(".stage").get_by_role("link", name=name)
 
 
-def lit(page):
+def highlighted(page):
     return page.locator("a[data-light] text:first-of-type")
 
 
-def test_a_column_is_traced_in_place_and_its_address_shows_the_same(site, visit, barriers):
+def test_a_column_is_traced_in_place_and_its_address_shows_the_same(site, visit, a11y_problems):
     page = visit(site, PAGE)
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.get_by_role("button", name="Zoom out").click()
     before = link(page, "Trace fact_orders.amount").bounding_box()
     link(page, "Trace fact_orders.amount").click()
     path = ["amount", "amount", "total_spent", "revenue", "spend"]
-    expect(lit(page)).to_have_text(path)
+    expect(highlighted(page)).to_have_text(path)
     expect(page.locator("[data-box][data-light=possible]")).to_contain_text("sales")
     traced = link(page, "Stop tracing fact_orders.amount")
     expect(traced).to_be_focused()
@@ -48,10 +48,10 @@ def test_a_column_is_traced_in_place_and_its_address_shows_the_same(site, visit,
 
     narrow = {"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}
     shared = visit(site, page.url, **narrow)
-    expect(lit(shared)).to_have_text(path)
-    assert barriers(shared) == []
+    expect(highlighted(shared)).to_have_text(path)
+    assert a11y_problems(shared) == []
     page.go_back()
-    expect(lit(page)).to_have_count(0)
+    expect(highlighted(page)).to_have_count(0)
     sales, dashboard = (
         link(page, "dashboard bi.sales"),
         site.http.get("/api/kg/entity?ref=bi.sales"),
@@ -98,10 +98,10 @@ def test_it_pans_and_zooms_by_mouse_keys_and_touch(site, visit):
     page.locator(".stage").press("0")
     page.keyboard.press("ArrowLeft")
     assert where() == pytest.approx(fitted | {"x": fitted["x"] + 80}, abs=1)
-    screen = page.context.new_cdp_session(page)
+    devtools = page.context.new_cdp_session(page)
     for kind, apart in (("touchStart", 50), ("touchMove", 75), ("touchMove", 100), ("touchEnd", 0)):
         fingers = [{"x": x + side * apart, "y": y, "id": side + 1} for side in (-1, 1) if apart]
-        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        devtools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
     assert where()["width"] == pytest.approx(2 * fitted["width"], rel=0.02)
 
 
@@ -131,7 +131,7 @@ def test_it_works_without_a_script(site, visit):
     page.get_by_label("Depth").select_option("1")
     page.get_by_role("button", name="Show").click()
     expect(link(page, "application order-service")).to_have_count(0)
-    expect(lit(page)).to_have_text(["customer_email", "customer.email", "email"])
+    expect(highlighted(page)).to_have_text(["customer_email", "customer.email", "email"])
 
 
 @pytest.mark.parametrize(

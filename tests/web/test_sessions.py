@@ -17,7 +17,7 @@ from kg.runtime.folder import LEDGER_FILE
 from tests.http.routes import API, PAGES, example
 from tests.ledgers import ledger_bytes, url_of
 from tests.servers import InProcessServer, Server, as_process, eventually
-from tests.web.visitors import Visitor, audited, form_token, notice
+from tests.web.cookie_client import CookieClient, audited, form_token, notice
 
 FORMS = [route for route in PAGES if route.method not in ("GET", "HEAD")]
 
@@ -30,9 +30,9 @@ def site(tmp_path_factory):
 
 
 def signed_in(server, name, role="reader", **more):
-    visitor = Visitor(server)
-    assert visitor.sign_in(server.token(name, role, **more)).status_code == 303
-    return visitor
+    client = CookieClient(server)
+    assert client.sign_in(server.token(name, role, **more)).status_code == 303
+    return client
 
 
 def rows(server, name):
@@ -42,20 +42,24 @@ def rows(server, name):
 
 @as_process
 def test_a_stranger_is_led_to_sign_in_and_back_and_only_a_failure_is_a_denial(server):
-    token, visitor, wanted = server.token("ada", "editor"), Visitor(server), "/a%2Fb?q=x%26y&n=1"
-    way = httpx.URL(visitor.get(wanted).headers["location"])
+    token, client, wanted = (
+        server.token("ada", "editor"),
+        CookieClient(server),
+        "/a%2Fb?q=x%26y&n=1",
+    )
+    way = httpx.URL(client.get(wanted).headers["location"])
     assert (way.path, way.params["next"]) == ("/sign-in", wanted)
-    failed = visitor.sign_in("cg_wrong", next=wanted)
+    failed = client.sign_in("cg_wrong", next=wanted)
     assert (failed.status_code, "not known here" in notice(failed)) == (401, True)
     assert "cg_wrong" not in failed.text and 'value="/a%2Fb?q=x%26y&amp;n=1"' in failed.text
-    assert visitor.sign_in(f" {token}\n", next=wanted).headers["location"] == wanted
-    assert visitor.account == ("ada", "editor")
-    assert visitor.get(way).headers["location"] == wanted
+    assert client.sign_in(f" {token}\n", next=wanted).headers["location"] == wanted
+    assert client.account == ("ada", "editor")
+    assert client.get(way).headers["location"] == wanted
     [denial], [start] = audited(server, "denied"), audited(server, "session")
     assert denial["detail"] == "401 for a sign-in by token, from 127.0.0.1"
     assert (start["action"], start["actor"], start["protocol"]) == ("session.started", "ada", "web")
     stored = ledger_bytes(server.folder)
-    for secret in (token, *visitor.cookies.values()):
+    for secret in (token, *client.cookies.values()):
         assert secret.encode() not in stored and secret not in server.log_text
 
 
@@ -74,27 +78,29 @@ def test_a_stranger_is_led_to_sign_in_and_back_and_only_a_failure_is_a_denial(se
 )
 def test_the_way_back_stays_on_this_site(site, address):
     assert local(address) == "/"
-    visitor = Visitor(site)
-    assert visitor.sign_in(site.token("led", "reader"), next=address).headers["location"] == "/"
-    assert visitor.get("/sign-in", params={"next": address}).headers["location"] == "/"
+    client = CookieClient(site)
+    assert client.sign_in(site.token("led", "reader"), next=address).headers["location"] == "/"
+    assert client.get("/sign-in", params={"next": address}).headers["location"] == "/"
 
 
 @pytest.mark.parametrize(
     "headers", [{"sec-fetch-mode": "cors"}, {"accept": "*/*"}, {"authorization": "Bearer cg_x"}]
 )
 def test_a_script_gets_a_401_and_no_redirect(site, headers):
-    answer = Visitor(site).get("/", headers=headers)
+    answer = CookieClient(site).get("/", headers=headers)
     assert (answer.status_code, answer.headers["www-authenticate"][:6]) == (401, "Bearer")
 
 
 def test_a_form_that_outlasted_its_session_says_so_and_leads_back_to_its_page(site):
-    sent = Visitor(site).post("/x", headers={"referer": f"{site.url}/y?z=1"}, follow_redirects=True)
+    sent = CookieClient(site).post(
+        "/x", headers={"referer": f"{site.url}/y?z=1"}, follow_redirects=True
+    )
     assert (sent.url.params["next"], "not saved" in notice(sent)) == ("/y?z=1", True)
 
 
 def test_the_data_folders_credential_signs_no_browser_in(site):
     credential = site.owner().headers["authorization"].split()[1]
-    assert Visitor(site).sign_in(credential).status_code == 401
+    assert CookieClient(site).sign_in(credential).status_code == 401
 
 
 def test_a_cookie_counts_on_no_route_of_an_api(site):
@@ -111,23 +117,23 @@ def test_a_cookie_counts_on_no_route_of_an_api(site):
 
 
 def test_a_bearer_token_comes_before_a_cookie_and_needs_no_form_token(site):
-    visitor, token = signed_in(site, "cookie"), site.token("<b>", "editor")
-    visitor.headers["authorization"] = f"Bearer {token}"
-    assert visitor.account == ("&lt;b&gt;", "editor")
+    client, token = signed_in(site, "cookie"), site.token("<b>", "editor")
+    client.headers["authorization"] = f"Bearer {token}"
+    assert client.account == ("&lt;b&gt;", "editor")
     assert site.client(token).post("/sign-out").status_code == 303
-    assert visitor.post("/sign-out", headers={"sec-fetch-site": "cross-site"}).status_code == 403
+    assert client.post("/sign-out", headers={"sec-fetch-site": "cross-site"}).status_code == 403
 
 
 @pytest.mark.parametrize("is_open", [False, True])
 @pytest.mark.parametrize("route", FORMS, ids=lambda route: route.path)
 def test_every_form_is_refused_unless_one_of_our_pages_sent_it(site, shared_server, route, is_open):
     server = shared_server if is_open else site
-    visitor, other = (Visitor(server) if is_open else signed_in(site, n, "admin") for n in "ab")
-    right, others = map(token_of, (visitor, other))
+    client, other = (CookieClient(server) if is_open else signed_in(site, n, "admin") for n in "ab")
+    right, others = map(token_of, (client, other))
 
     def is_refused(token, **headers):
         fields = {} if token is None else {"csrf": token}
-        page = visitor.request(route.method, example(route), data=fields, headers=headers)
+        page = client.request(route.method, example(route), data=fields, headers=headers)
         return page.status_code == 403 and bool(
             re.search("nothing was changed|another web", page.text)
         )
@@ -140,53 +146,53 @@ def test_every_form_is_refused_unless_one_of_our_pages_sent_it(site, shared_serv
     assert not is_refused(right, origin=server.url, **{"sec-fetch-site": "same-origin"})
 
 
-def token_of(visitor):
+def token_of(client):
     """What a form would hold. On an open server, `/docs` has none to read it from."""
-    visitor.get("/docs")
-    cookies = "; ".join(f"{name}={value}" for name, value in visitor.cookies.items())
-    headers = {"cookie": cookies, "host": visitor.base_url.netloc.decode()}
+    client.get("/docs")
+    cookies = "; ".join(f"{name}={value}" for name, value in client.cookies.items())
+    headers = {"cookie": cookies, "host": client.base_url.netloc.decode()}
     return PageRequest(headers, "http", "").form_token()
 
 
 def test_a_form_with_no_cookie_is_refused_and_is_given_none(site):
-    fields = {"csrf": Visitor(site).csrf(), "token": site.token("lured", "reader")}
-    answer = Visitor(site).post("/sign-in", data=fields)
+    fields = {"csrf": CookieClient(site).csrf(), "token": site.token("lured", "reader")}
+    answer = CookieClient(site).post("/sign-in", data=fields)
     assert (answer.status_code, "set-cookie" in answer.headers) == (403, False)
 
 
 def test_the_sign_in_form_takes_only_a_small_body(site):
-    answer = Visitor(site).sign_in("x" * 70_000)
+    answer = CookieClient(site).sign_in("x" * 70_000)
     assert (answer.status_code, "64 KiB" in notice(answer)) == (413, True)
 
 
 def test_an_open_server_needs_no_signing_in(shared_server):
-    visitor = Visitor(shared_server)
-    assert visitor.get("/sign-in?next=/docs").headers["location"] == "/docs"
-    assert "Sign out" not in visitor.get("/docs").raise_for_status().text
+    client = CookieClient(shared_server)
+    assert client.get("/sign-in?next=/docs").headers["location"] == "/docs"
+    assert "Sign out" not in client.get("/docs").raise_for_status().text
 
 
 @pytest.mark.parametrize("ending", ["out", "again", "revoked"])
 def test_a_session_ends_at_once_even_for_a_copy_of_its_cookie(site, ending):
-    visitor, copy = signed_in(site, ending), Visitor(site)
-    copy.cookies.update(visitor.cookies)
+    client, copy = signed_in(site, ending), CookieClient(site)
+    copy.cookies.update(client.cookies)
     assert copy.account == (ending, "reader")
     if ending == "out":
-        visitor.post("/sign-out", data={"csrf": visitor.csrf()})
-        assert [name for name in visitor.cookies if "session" in name] == []
+        client.post("/sign-out", data={"csrf": client.csrf()})
+        assert [name for name in client.cookies if "session" in name] == []
         assert audited(site, "session.ended")[0]["actor"] == "out"
     elif ending == "again":
-        visitor.sign_in(site.token("next", "reader"))
+        client.sign_in(site.token("next", "reader"))
     else:
         site.owner().ok("DELETE", f"/api/kg/tokens/{ending}")
     assert copy.account is None
 
 
 def test_a_session_ends_with_its_token_and_its_row_is_removed(site):
-    visitor = signed_in(site, "brief", expiresIn=2)
+    client = signed_in(site, "brief", expiresIn=2)
     assert len(rows(site, "brief")) == 1
-    cookie = "; ".join(f"{name}={value}" for name, value in visitor.cookies.items())
+    cookie = "; ".join(f"{name}={value}" for name, value in client.cookies.items())
     eventually(lambda: not rows(site, "brief"))
-    assert visitor.get("/docs", headers={"cookie": cookie}).status_code == 303
+    assert client.get("/docs", headers={"cookie": cookie}).status_code == 303
 
 
 def test_an_expired_session_is_not_found_although_its_row_is_there():
@@ -214,7 +220,7 @@ def test_a_sign_out_holds_while_it_waits_for_the_write_lock(tmp_path):
 
 
 def test_cookies_are_protected_and_named_by_the_port(site):
-    answer = Visitor(site).sign_in(site.token("plain", "reader"))
+    answer = CookieClient(site).sign_in(site.token("plain", "reader"))
     name, port = answer.headers["set-cookie"].partition("=")[0], answer.url.port
     assert name == f"catagraph-{port}-session"
     assert re.search(
@@ -252,15 +258,15 @@ def test_a_public_url_keeps_a_port_that_is_not_its_schemes(url):
 
 
 def test_every_page_has_the_policy_and_needs_no_inline_style(site):
-    visitor = signed_in(site, "looker")
+    client = signed_in(site, "looker")
     for answer, status in [
-        (visitor.get("/"), 200),
-        (visitor.get("/docs"), 200),
-        (Visitor(site).get("/sign-in"), 200),
-        (visitor.post("/sign-out"), 403),
-        (visitor.get("/no/such/page"), 404),
-        (visitor.get("/sign-in/provider"), 404),
-        (visitor.get("/sign-out"), 405),
+        (client.get("/"), 200),
+        (client.get("/docs"), 200),
+        (CookieClient(site).get("/sign-in"), 200),
+        (client.post("/sign-out"), 403),
+        (client.get("/no/such/page"), 404),
+        (client.get("/sign-in/provider"), 404),
+        (client.get("/sign-out"), 405),
     ]:
         headers = answer.headers
         assert (answer.status_code, headers["content-type"][:9]) == (status, "text/html")
@@ -268,7 +274,7 @@ def test_every_page_has_the_policy_and_needs_no_inline_style(site):
         assert policy.startswith("default-src 'none'") and "unsafe" not in policy
         assert (headers["x-frame-options"], headers["cache-control"]) == ("DENY", "no-store")
         assert not re.search("<style| style=", answer.text)
-    missing = visitor.get("/no/such/page")
+    missing = client.get("/no/such/page")
     assert "Sign out" in missing.text and "no page at this address" in notice(missing)
 
 

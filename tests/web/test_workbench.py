@@ -53,13 +53,13 @@ def test_example_has_answers_on_the_demo(site, question):
     assert 'class="verdict">Yes' in text or any(cells(text))
 
 
-def test_reader_picks_a_question_and_runs_their_own_by_keyboard(site, visit, barriers):
+def test_reader_picks_a_question_and_runs_their_own_by_keyboard(site, visit, a11y_problems):
     page = visit(site, "/query", extra_http_headers=site.headers)
     page.get_by_role("link", name="Where does personal data end up?").click()
     name = "warehouse.shop.marts.customer_value"
     address = f"/entity/{site.catalog.get(name)['id']}?column=email#column"
     expect(page.get_by_role("link", name=f"{name}.email")).to_have_attribute("href", address)
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
 
     query = 'SELECT ?class {\n ?it om:fullyQualifiedName "bi.sales" ; a ?class }'
     page.get_by_label("SPARQL query").fill(query)
@@ -74,7 +74,7 @@ def test_reader_picks_a_question_and_runs_their_own_by_keyboard(site, visit, bar
     expect(shared.locator(":target h3")).to_have_text("om:Dashboard")
 
 
-def test_fault_puts_the_caret_at_its_line_and_column(site, visit, barriers):
+def test_fault_puts_the_caret_at_its_line_and_column(site, visit, a11y_problems):
     query = '\nSELECT * {\n  ?s ?p "😀" oops\n}'
     address = to("/query", query=query.replace("\n", "\r\n"))
     options = {"color_scheme": "dark", "viewport": {"width": 390, "height": 800}}
@@ -82,7 +82,7 @@ def test_fault_puts_the_caret_at_its_line_and_column(site, visit, barriers):
     expect(page.get_by_role("alert")).to_contain_text("line 3, column 13")
     expect(page.locator(".faulty")).to_have_text("3")
     expect(page.locator("mark")).to_have_text("oops")
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.keyboard.type("#")
     expect(page.get_by_label("SPARQL query")).to_have_value(query.replace("oops", "#oops"))
 
@@ -182,7 +182,7 @@ def test_past_has_the_names_of_then(site):
     assert cells(ask(site, query, asOf="")) == ["bi.after chart"]
 
 
-def test_ontology_has_users_own_terms_and_each_can_be_queried(site, visit, barriers):
+def test_ontology_has_users_own_terms_and_each_can_be_queried(site, visit, a11y_problems):
     site.catalog.add_model(ROOT / "examples" / "reporting" / "reporting")
     page = visit(site, "/ontology", extra_http_headers=site.headers)
     dangling = "links => links.map(a => a.hash).filter(h => !document.getElementById(decodeURIComponent(h.slice(1))))"
@@ -191,7 +191,7 @@ def test_ontology_has_users_own_terms_and_each_can_be_queried(site, visit, barri
     expect(page.locator(".term:visible h3")).to_have_text(["shop:paidBy"])
     expect(page.locator(".term:visible dd")).to_have_text(["om:Table", "om:Team"])
     expect(page.locator(".term:visible")).to_contain_text("model reporting")
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.locator(".term:visible").get_by_role("link", name="om:Table").click()
     expect(page.locator(":target")).to_contain_text("dcat:Dataset")
     page.get_by_role("link", name="Query om:Table", exact=True).click()

@@ -14,7 +14,7 @@ ENVIRONMENTS = {"datahub:postgres": "PROD", "datahub:postgres:DEV": "DEV"}
 TABLES = [f"db.{schema}.{name}" for schema in "st" for name in "abc"]
 
 
-def told(chance, number):
+def random_message(chance, number):
     """A message, and the tool's names for the two ends of the edge that it makes."""
     start, end = chance.sample(TABLES, 2)
     if chance.random() < 0.5:
@@ -55,7 +55,7 @@ def test_every_edge_joins_what_its_names_mean(catalog, seed):
         if edges and chance.random() < 0.4:
             correct(catalog, chance, [name for ends in edges for name in ends], number)
         else:
-            message, ends = told(chance, number)
+            message, ends = random_message(chance, number)
             load(catalog, message)
             sent.append(message)
             edges.append(ends)

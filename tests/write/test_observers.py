@@ -52,7 +52,7 @@ def tags(catalog, name):
     return names(catalog.get(name).get("tags", []))
 
 
-def said(report):
+def warning_text(report):
     return "\n".join(each.message for each in report.warnings)
 
 
@@ -84,9 +84,9 @@ def test_a_table_that_its_crawl_no_longer_sees_is_gone(catalog, crawl, is_first,
     load(catalog, record, source="stewards", sync=sync)
     report = crawl("DROP TABLE coupons")
     assert report.removed.assets.names == ["app.default.main.coupons"]
-    assert "It is still named by stewards" in said(report)
+    assert "It is still named by stewards" in warning_text(report)
     changed = record | {"description": "Changed."}
-    assert "no longer sees it" in said(load(catalog, changed, source="stewards", sync=sync))
+    assert "no longer sees it" in warning_text(load(catalog, changed, source="stewards", sync=sync))
     assert counts(crawl())[3] == 0
     assert "app.default.main.coupons" not in live(catalog)
     crawl("CREATE TABLE coupons (code)")
@@ -96,7 +96,7 @@ def test_a_table_that_its_crawl_no_longer_sees_is_gone(catalog, crawl, is_first,
 def test_a_source_that_only_has_an_edge_at_a_dropped_table_is_told(catalog, crawl):
     lineage = edge(CUSTOMERS, "app.default.main.other")
     load(catalog, lineage, source="etl")
-    assert "still named by etl" in said(crawl("DROP TABLE customers"))
+    assert "still named by etl" in warning_text(crawl("DROP TABLE customers"))
 
 
 def test_a_table_that_a_crawl_never_saw_is_left_to_its_maker(catalog, crawl):
@@ -116,7 +116,7 @@ def test_an_annotation_keeps_neither_a_model_nor_its_containers_alive(catalog):
     load(catalog, project("postgres", "orders"), service="wh")
     assert live(catalog) == ["wh.db.public.orders"]
     report = load(catalog, table("old", tags=["Tier.Tier2"]), source="stewards")
-    assert "dbt:shop:wh no longer lists it" in said(report)
+    assert "dbt:shop:wh no longer lists it" in warning_text(report)
     load(catalog, project("postgres", "orders", "old"), service="wh")
     assert tags(catalog, "old") == ["Tier.Tier2"]
 
@@ -167,7 +167,7 @@ def test_reset_hands_a_field_back_to_its_sources(catalog):
 def test_what_people_wrote_on_a_lost_column_is_kept_reported_and_moved(catalog, crawl):
     catalog.edit("customers.phone", description="Mobile.", tags=["PII.Sensitive"])
     report = crawl("ALTER TABLE customers RENAME phone TO mobile")
-    assert said(report).endswith(f"catagraph rename {CUSTOMERS}.phone mobile")
+    assert warning_text(report).endswith(f"catagraph rename {CUSTOMERS}.phone mobile")
     assert report.removed.tags.names == [f"PII.Sensitive on {CUSTOMERS}.phone"]
     document = catalog.get(CUSTOMERS)
     assert document["editsOfMissingColumns"] == [
@@ -204,7 +204,9 @@ def test_what_people_wrote_on_a_lost_table_is_reported_and_moved(catalog, crawl)
     catalog.edit("customers", description="Ours.")
     catalog.edit("customers.phone", tags=["PII.Sensitive"])
     report = crawl("ALTER TABLE customers RENAME TO clients")
-    assert said(report).endswith(f"catagraph rename table:{CUSTOMERS} app.default.main.clients")
+    assert warning_text(report).endswith(
+        f"catagraph rename table:{CUSTOMERS} app.default.main.clients"
+    )
     assert (
         catalog.rename(f"table:{CUSTOMERS}", "app.default.main.clients")["description"] == "Ours."
     )
@@ -217,7 +219,9 @@ def test_the_command_names_a_table_that_has_come_back(catalog, crawl):
     catalog.edit("customers", description="Ours.")
     crawl("DROP TABLE other")
     report = crawl("ALTER TABLE customers RENAME TO other")
-    assert said(report).endswith(f"catagraph rename table:{CUSTOMERS} app.default.main.other")
+    assert warning_text(report).endswith(
+        f"catagraph rename table:{CUSTOMERS} app.default.main.other"
+    )
 
 
 def test_moving_a_lost_column_brings_back_the_mappings_that_name_it(catalog):
@@ -268,7 +272,7 @@ def test_a_second_file_does_not_retire_a_table_that_both_had(catalog, crawl, tmp
 
     second("CREATE TABLE other (x); CREATE TABLE own (x)")
     report = second("DROP TABLE other")
-    assert (report.deleted, "sources remove crawl:app/default" in said(report)) == (0, True)
+    assert (report.deleted, "sources remove crawl:app/default" in warning_text(report)) == (0, True)
     assert crawl("DROP TABLE other").removed.assets.count == 1
 
 

@@ -27,9 +27,9 @@ class Company:
         self.schema, self.other_schema = f"wh{n}.db.books", f"wh{n}.db.leads"
         self.orders, self.leads = f"{self.schema}.orders", f"{self.other_schema}.leads"
         credential = json.loads((self.server.folder / "server.json").read_text())["token"]
-        self.keeper = self.stack.enter_context(Catalog.connect(self.server.url, credential))
+        self.admin = self.stack.enter_context(Catalog.connect(self.server.url, credential))
         load(
-            self.keeper,
+            self.admin,
             entity("team", self.payments),
             entity("user", self.olga, teams=[self.payments], email=f"{self.olga}@example.com"),
             entity("user", self.eve),
@@ -43,16 +43,16 @@ class Company:
         )
 
     def catalog(self, name, role="editor", **more):
-        token = self.keeper.create_token(name, role, **more).token
+        token = self.admin.create_token(name, role, **more).token
         return self.stack.enter_context(Catalog.connect(self.server.url, token))
 
     def http(self, name, role="editor", **more):
-        token = self.keeper.create_token(name, role, **more).token
+        token = self.admin.create_token(name, role, **more).token
         return self.stack.enter_context(self.server.client(token))
 
-    def told(self, **wanted):
+    def audited(self, **wanted):
         """The audit log, oldest first."""
-        return [(e.actor, e.action, e.subject) for e in self.keeper.audit(**wanted)][::-1]
+        return [(e.actor, e.action, e.subject) for e in self.admin.audit(**wanted)][::-1]
 
 
 @pytest.fixture

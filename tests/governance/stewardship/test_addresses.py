@@ -13,31 +13,31 @@ def address(c):
 
 
 def guard(c, owner):
-    c.keeper.edit(f"domain:{c.finance}", owners=[owner])
-    c.keeper.require_approval(f"domain:{c.finance}")
+    c.admin.edit(f"domain:{c.finance}", owners=[owner])
+    c.admin.require_approval(f"domain:{c.finance}")
 
 
 def test_name_that_a_tool_gave_an_address_has_none_of_its_rights(c, address, proposed):
-    load(c.keeper, dbt({"name": f"mal{c.n}", "email": address}, name=f"p{c.n}"), service=c.service)
+    load(c.admin, dbt({"name": f"mal{c.n}", "email": address}, name=f"p{c.n}"), service=c.service)
     guard(c, address)
     mal = c.catalog(f"mal{c.n}")
     proposed(mal.edit, c.orders, description="Not an owner's.")
     c.catalog(address.upper()).edit(c.orders, description="An owner's.")
-    load(c.keeper, entity("user", f"cfo{c.n}", email=address))
+    load(c.admin, entity("user", f"cfo{c.n}", email=address))
     proposed(mal.edit, c.orders, description="Nor after the two are joined.")
     c.catalog(f"cfo{c.n}").edit(c.orders, description="By her user's name.")
 
 
 def test_record_of_that_name_without_the_address_has_none_either(c, address, proposed):
-    load(c.keeper, dbt({"name": f"mal{c.n}", "email": address}, name=f"p{c.n}"), service=c.service)
+    load(c.admin, dbt({"name": f"mal{c.n}", "email": address}, name=f"p{c.n}"), service=c.service)
     guard(c, address)
-    load(c.keeper, entity("user", f"mal{c.n}"))
+    load(c.admin, entity("user", f"mal{c.n}"))
     proposed(c.catalog(f"mal{c.n}").edit, c.orders, description="Not an owner's.")
     c.catalog(address).edit(c.orders, description="An owner's.")
 
 
 def test_editor_cannot_claim_an_address(c, address):
-    load(c.keeper, dbt(address, name=f"p{c.n}"), service=c.service)
+    load(c.admin, dbt(address, name=f"p{c.n}"), service=c.service)
     guard(c, address)
     eve, signed_on = c.catalog(c.eve), c.catalog(f"eve{c.n}@example.com")
     for who, user in (
@@ -54,19 +54,19 @@ def test_editor_cannot_claim_an_address(c, address):
 
 
 def test_bot_may_name_an_owner_of_the_domain_in_any_way(c, address):
-    load(c.keeper, entity("databaseService", c.service, domains=[c.finance]))
-    load(c.keeper, {"entityType": "user", "name": address, "placeholder": True})
+    load(c.admin, entity("databaseService", c.service, domains=[c.finance]))
+    load(c.admin, {"entityType": "user", "name": address, "placeholder": True})
     guard(c, address)
     owners = (address.upper(), {"name": "Carla", "email": address}, f"{c.olga}@EXAMPLE.com")
     load(c.catalog(f"bot{c.n}", bot=True), dbt(*owners, name=f"p{c.n}"), service=c.service)
-    assert [each["name"] for each in c.keeper.get(f"p{c.n}2")["owners"]] == [c.olga]
+    assert [each["name"] for each in c.admin.get(f"p{c.n}2")["owners"]] == [c.olga]
 
 
 def test_openmetadatas_user_takes_over_the_placeholder(c, address):
-    load(c.keeper, dbt(address, name=f"p{c.n}"), service=c.service)
+    load(c.admin, dbt(address, name=f"p{c.n}"), service=c.service)
     http = c.http(f"admin{c.n}", "admin")
     http.ok("PUT", "/api/v1/users", {"name": f"cfo{c.n}", "email": address}, status=201)
-    assert [each["name"] for each in c.keeper.get(f"p{c.n}0")["owners"]] == [f"cfo{c.n}"]
+    assert [each["name"] for each in c.admin.get(f"p{c.n}0")["owners"]] == [f"cfo{c.n}"]
     http.ok("PUT", "/api/v1/users", {"name": f"again{c.n}", "email": address}, status=400)
     patch = [{"op": "add", "path": "/email", "value": address}]
     http.ok("PATCH", f"/api/v1/users/name/{c.eve}", patch, status=400)

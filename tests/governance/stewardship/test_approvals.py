@@ -8,7 +8,7 @@ from tests.builders import entity, load, policy_file, triples
 
 @pytest.fixture
 def eve(c):
-    c.keeper.require_approval(f"domain:{c.finance}")
+    c.admin.require_approval(f"domain:{c.finance}")
     return c.catalog(c.eve)
 
 
@@ -19,11 +19,11 @@ def olga(c):
 
 def test_change_of_another_waits_with_its_difference_and_impact(c, eve, olga, proposed):
     number = proposed(eve.edit, c.orders, description="New.")
-    assert c.keeper.get(c.orders)["description"] == "Old."
+    assert c.admin.get(c.orders)["description"] == "Old."
 
     shown = olga.proposal(number).as_json()
     assert (shown["state"], shown["author"], shown["protocol"]) == ("open", c.eve, "api")
-    key = c.keeper.get(f"domain:{c.finance}")["id"]
+    key = c.admin.get(f"domain:{c.finance}")["id"]
     assert shown["awaits"] == [
         {"key": key, "type": "domain", "name": c.finance, "owners": [f"team:{c.payments}"]}
     ]
@@ -34,10 +34,10 @@ def test_change_of_another_waits_with_its_difference_and_impact(c, eve, olga, pr
     ]
 
     assert olga.approve_proposal(number, comment="Fine.").state == "approved"
-    stored = c.keeper.get(c.orders)
+    stored = c.admin.get(c.orders)
     assert (stored["description"], stored["updatedBy"]) == ("New.", c.eve)
-    assert c.told(actor=c.olga) == [(c.olga, "proposal.approved", f"proposal:{number}")]
-    assert next(c.keeper.audit(entity=c.orders)).detail == f"proposal {number}"
+    assert c.audited(actor=c.olga) == [(c.olga, "proposal.approved", f"proposal:{number}")]
+    assert next(c.admin.audit(entity=c.orders)).detail == f"proposal {number}"
     with pytest.raises(UsageError, match="has been approved"):
         olga.approve_proposal(number)
 
@@ -48,7 +48,7 @@ def test_owners_bots_and_changes_elsewhere_need_no_approval(c, eve, olga):
     load(c.catalog(f"bot{c.n}", bot=True), entity("table", f"{c.schema}.new"))
     eve.edit(c.leads, description="Elsewhere.")
     load(eve, {"entityType": "lineage", "fromEntity": f"{c.schema}.new", "toEntity": c.leads})
-    assert not [each for each in c.keeper.proposals() if each.author == c.eve]
+    assert not [each for each in c.admin.proposals() if each.author == c.eve]
 
 
 WRITES = {
@@ -91,18 +91,18 @@ WRITES = {
 
 @pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
 def test_write_changes_nothing_until_it_is_approved(c, eve, olga, proposed, write):
-    start = next(c.keeper.audit(action="entity")).sequence
+    start = next(c.admin.audit(action="entity")).sequence
     number = proposed(write, c, eve)
-    assert c.keeper.events(start).events == []
+    assert c.admin.events(start).events == []
     assert proposed(write, c, eve) == number
     assert olga.approve_proposal(number).state == "approved"
-    assert c.keeper.events(start).events
+    assert c.admin.events(start).events
 
 
 def test_only_an_owner_decides_and_never_the_author(c, eve, olga, proposed):
     number = proposed(eve.edit, c.orders, description="New.")
-    c.keeper.edit(f"domain:{c.finance}", owners=[c.eve])
-    load(c.keeper, entity("user", c.eve, email=f"{c.eve}@example.com"), source="hr")
+    c.admin.edit(f"domain:{c.finance}", owners=[c.eve])
+    load(c.admin, entity("user", c.eve, email=f"{c.eve}@example.com"), source="hr")
     for who, cause in (
         (eve, "your own"),
         (c.catalog(f"{c.eve}@example.com"), "your own"),
@@ -117,8 +117,8 @@ def test_only_an_owner_decides_and_never_the_author(c, eve, olga, proposed):
         olga.withdraw_proposal(number)
     rejected = olga.reject_proposal(number, comment="No.")
     assert (rejected.state, rejected.decisions[0].comment) == ("rejected", "No.")
-    assert c.keeper.get(c.orders)["description"] == "Old."
-    assert (c.eve, "attempt.denied", f"proposal:{number}") in c.told(actor=c.eve)
+    assert c.admin.get(c.orders)["description"] == "Old."
+    assert (c.eve, "attempt.denied", f"proposal:{number}") in c.audited(actor=c.eve)
 
 
 def test_author_withdraws(c, eve, proposed):
@@ -132,18 +132,18 @@ def test_approval_passes_the_gate_again(c, eve, olga, proposed, tmp_path):
     number = proposed(eve.edit, c.orders, description=f"Secret {c.n}")
     shape = f"""[] sh:targetClass om:Table ; sh:not [ sh:path dct:description ;
         sh:hasValue "Secret {c.n}" ] ."""
-    c.keeper.add_policy(policy_file(tmp_path, shape, f"quiet{c.n}"))
+    c.admin.add_policy(policy_file(tmp_path, shape, f"quiet{c.n}"))
     with pytest.raises(RefusedError, match=f"quiet{c.n}"):
         olga.approve_proposal(number)
     with pytest.raises(RefusedError):  # What the gate refuses is never proposed.
         eve.edit(c.orders, description=f"Secret {c.n}")
-    c.keeper.remove_policy(f"quiet{c.n}")
+    c.admin.remove_policy(f"quiet{c.n}")
     assert olga.approve_proposal(number).state == "approved"
 
 
 def test_owner_is_told_when_it_would_do_more_than_was_shown(c, eve, olga, proposed):
     number = proposed(eve.delete, c.schema, recursive=True)
-    load(c.keeper, entity("table", f"{c.schema}.later"))
+    load(c.admin, entity("table", f"{c.schema}.later"))
     with pytest.raises(RefusedError, match="Look at it again"):
         olga.approve_proposal(number)
     assert f"{c.schema}.later" in [each.name for each in olga.proposal(number).effects]
@@ -155,15 +155,15 @@ def test_proposals_on_other_fields_do_not_outdate_each_other(c, eve, olga, propo
     second = proposed(eve.edit, f"{c.orders}.id", description="The key.")
     olga.approve_proposal(second)
     olga.approve_proposal(first)
-    stored = c.keeper.get(c.orders)
+    stored = c.admin.get(c.orders)
     assert (stored["description"], stored["columns"][0]["description"]) == ("New.", "The key.")
 
 
 def test_write_to_two_domains_needs_an_owner_of_each(c, eve, olga, proposed):
-    c.keeper.require_approval(f"domain:{c.sales}")  # It has no owner, so admins stand in.
+    c.admin.require_approval(f"domain:{c.sales}")  # It has no owner, so admins stand in.
     number = proposed(eve.ingest, entity("table", c.orders, domains=[c.sales]))
     assert [each.name for each in olga.approve_proposal(number).awaits] == [c.sales]
-    assert "domains" not in c.keeper.get(c.orders)
+    assert "domains" not in c.admin.get(c.orders)
     with pytest.raises(UsageError, match="awaits other owners"):
         olga.approve_proposal(number)
     done = c.catalog(f"admin{c.n}", "admin").approve_proposal(number)
@@ -173,19 +173,19 @@ def test_write_to_two_domains_needs_an_owner_of_each(c, eve, olga, proposed):
 def test_glossary_guards_its_terms_and_its_reviewers_approve(c, olga, proposed):
     words, eve = f"words{c.n}", c.catalog(c.eve)
     load(
-        c.keeper,
+        c.admin,
         entity("glossary", words, reviewers=[c.olga]),
         entity("glossaryTerm", f"{words}.Net"),
     )
-    c.keeper.require_approval(words)
+    c.admin.require_approval(words)
     eve.edit(c.leads, tags=[f"{words}.Net"])
     number = proposed(eve.edit, f"{words}.Net", description="After tax.")
     assert [each.name for each in eve.proposal(number).impacted] == [c.leads]
     olga.approve_proposal(number)
-    c.keeper.remove_approval(words)
+    c.admin.remove_approval(words)
     assert eve.edit(f"{words}.Net", description="Free.")["description"] == "Free."
     with pytest.raises(NotFoundError, match="requires no approval"):
-        c.keeper.remove_approval(words)
+        c.admin.remove_approval(words)
 
 
 def avro(*fields):
@@ -198,8 +198,8 @@ def test_subject_guards_its_versions_and_its_level(c, olga):
     versions = f"/registry/subjects/{subject}/versions"
     eve.ok("POST", versions, avro("a"))
     with pytest.raises(UsageError, match="Give --owner"):
-        c.keeper.require_approval(f"subject:{subject}")
-    c.keeper.require_approval(f"subject:{subject}", owners=[c.payments])
+        c.admin.require_approval(f"subject:{subject}")
+    c.admin.require_approval(f"subject:{subject}", owners=[c.payments])
     eve.ok("POST", versions, avro("a"))  # A producer that starts again changes nothing.
 
     def approved(method, path, body=None, **query):
@@ -235,19 +235,19 @@ def test_subject_guards_its_versions_and_its_level(c, olga):
     ],
 )
 def test_editor_cannot_make_themselves_an_owner(c, eve, write):
-    before = triples(c.keeper)
+    before = triples(c.admin)
     for who in (eve, c.catalog(f"bot{c.n}", bot=True)):
         with pytest.raises(DeniedError, match="only an admin"):
             write(c, who)
-    assert triples(c.keeper) == before
+    assert triples(c.admin) == before
     write(c, c.catalog(f"admin{c.n}", "admin"))
-    assert triples(c.keeper) != before
+    assert triples(c.admin) != before
 
 
 def test_editor_cannot_take_an_owners_place_by_a_placeholder(c, eve):
     owner, other = f"owner{c.n}", f"other{c.n}"
-    load(c.keeper, [entity("user", each, placeholder=True) for each in (owner, other)])
-    c.keeper.edit(f"domain:{c.finance}", owners=[owner])
+    load(c.admin, [entity("user", each, placeholder=True) for each in (owner, other)])
+    c.admin.edit(f"domain:{c.finance}", owners=[owner])
     with pytest.raises(DeniedError, match="only an admin"):
         eve.ingest(entity("user", owner, placeholder=True, email="eve@example.com"))
     with pytest.raises(DeniedError, match="only an admin"):
@@ -255,15 +255,15 @@ def test_editor_cannot_take_an_owners_place_by_a_placeholder(c, eve):
 
 
 def test_former_name_of_an_owner_is_not_an_editors_to_take(c, eve):
-    c.keeper.rename(f"team:{c.payments}", f"billing{c.n}")
+    c.admin.rename(f"team:{c.payments}", f"billing{c.n}")
     load(eve, entity("team", f"mine{c.n}"))
     with pytest.raises(DeniedError, match=f"team billing{c.n}, so only an admin"):
         eve.rename(f"team:mine{c.n}", c.payments)
 
 
 def test_owners_that_a_subdomain_has_from_its_parent_are_guarded(c, olga, proposed):
-    load(c.keeper, entity("domain", f"{c.finance}.tax"))
-    c.keeper.require_approval(f"domain:{c.finance}.tax")
+    load(c.admin, entity("domain", f"{c.finance}.tax"))
+    c.admin.require_approval(f"domain:{c.finance}.tax")
     eve = c.catalog(c.eve)
     eve.edit(f"domain:{c.finance}", description="Not guarded.")
     number = proposed(eve.edit, f"domain:{c.finance}", owners=[c.eve])
@@ -285,11 +285,11 @@ def test_write_with_a_refused_record_is_not_proposed(c, eve):
 def test_dry_run_tells_of_the_approval_and_proposes_nothing(c, eve):
     report = eve.ingest(entity("table", f"{c.schema}.new"), dry_run=True)
     assert "would be proposed" in report.warnings[0].message
-    assert c.told(actor=c.eve) == []
+    assert c.audited(actor=c.eve) == []
 
 
 def test_proposal_shows_no_secret(c, eve, proposed):
-    c.keeper.ingest(entity("databaseService", c.service, domains=[c.finance]))
+    c.admin.ingest(entity("databaseService", c.service, domains=[c.finance]))
     number = proposed(eve.ingest, entity("databaseService", c.service, connection={"k": "hunter2"}))
     [effect] = eve.proposal(number).effects
     assert [(each.field, each.new) for each in effect.changes] == [("connection", "(secret)")]
@@ -297,14 +297,14 @@ def test_proposal_shows_no_secret(c, eve, proposed):
 
 def test_hard_deletion_empties_the_proposals_that_name_it(c, eve, proposed):
     number = proposed(eve.edit, c.orders, description="New.")
-    c.keeper.delete(c.orders, hard=True)
+    c.admin.delete(c.orders, hard=True)
     found = eve.proposal(number)
     assert (found.state, found.effects) == ("withdrawn", [])
 
 
 def test_command_line_proposes_shows_and_approves(c, eve, cli, monkeypatch):
     monkeypatch.setenv("CATAGRAPH_URL", c.server.url)
-    monkeypatch.setenv("CATAGRAPH_TOKEN", c.keeper.create_token(c.eve, "editor").token)
+    monkeypatch.setenv("CATAGRAPH_TOKEN", c.admin.create_token(c.eve, "editor").token)
     number = cli("edit", c.orders, "--description", "New.", "--json").json["proposal"]
     assert f"proposal show {number}" in cli("edit", c.orders, "--description", "New.").out
     assert f"table {c.orders} updated" in cli("proposal", "list").out
@@ -312,6 +312,6 @@ def test_command_line_proposes_shows_and_approves(c, eve, cli, monkeypatch):
     assert "description: Old. -> New." in shown
     assert "Impact: 1 dependant." in shown
     cli("proposal", "approve", number, code=2)
-    monkeypatch.setenv("CATAGRAPH_TOKEN", c.keeper.create_token(c.olga, "editor").token)
+    monkeypatch.setenv("CATAGRAPH_TOKEN", c.admin.create_token(c.olga, "editor").token)
     assert "approved, and stored" in cli("proposal", "approve", number).out
     assert "no proposal 999999" in cli("proposal", "show", 999_999, code=2).err

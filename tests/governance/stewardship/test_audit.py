@@ -13,7 +13,7 @@ from kg.runtime.store import Store
 from tests.builders import REPORTING, edge, entity, load, table
 
 
-def told(catalog, **wanted):
+def audited(catalog, **wanted):
     return [(each.action, each.subject) for each in catalog.audit(**wanted)][::-1]
 
 
@@ -32,17 +32,17 @@ def test_each_change_is_an_entry_with_its_fields(catalog):
 
 def test_write_that_is_undone_or_changes_nothing_leaves_no_entry(catalog):
     load(catalog, table("a"))
-    before = told(catalog)
+    before = audited(catalog)
     load(catalog, table("a"))
     catalog.ingest(table("b"), dry_run=True)
     catalog.ingest(table("b"), table("c", nonsense=1), atomic=True)
     catalog.validate(table("b"))
-    assert told(catalog) == before
+    assert audited(catalog) == before
 
 
 def test_administration_is_audited(catalog):
     load(catalog, entity("domain", "finance"), entity("team", "payments"), source="s")
-    start = len(told(catalog))
+    start = len(audited(catalog))
     secret = catalog.create_token("ann", "editor").token
     catalog.set_limit("ann", domains=["finance"])
     catalog.remove_limit("ann")
@@ -59,7 +59,7 @@ def test_administration_is_audited(catalog):
     catalog.alias("postgres://db:5432", "wh")
     catalog.alias("postgres://db:5432", "wh")
     catalog.remove_source("s")
-    assert [each for each in told(catalog)[start:] if not each[0].startswith("entity")] == [
+    assert [each for each in audited(catalog)[start:] if not each[0].startswith("entity")] == [
         ("token.created", "token:ann"),
         ("limit.set", "ann"),
         ("limit.removed", "ann"),
@@ -81,8 +81,8 @@ def test_administration_is_audited(catalog):
 
 
 def test_paging_gives_each_entry_once_across_and_within_commits(c):
-    load(c.keeper, [entity("table", f"{c.schema}.t{n}") for n in range(9)])
-    every, seen, cursor = [each.number for each in c.keeper.audit()], [], {}
+    load(c.admin, [entity("table", f"{c.schema}.t{n}") for n in range(9)])
+    every, seen, cursor = [each.number for each in c.admin.audit()], [], {}
     with c.server.owner() as http:
         while cursor.get("before", True):
             page = http.ok("GET", "/api/kg/audit", limit=4, **cursor)
@@ -94,10 +94,10 @@ def test_paging_gives_each_entry_once_across_and_within_commits(c):
 def test_filters(c):
     eve = c.catalog(c.eve)
     eve.edit(c.orders, description="New.")
-    [entry] = c.keeper.audit(actor=c.eve)
+    [entry] = c.admin.audit(actor=c.eve)
     at, mine = iso(entry.time), {"actor": c.eve}
     for wanted in ({"since": at, "until": at}, {"action": "updated"}, {"protocol": "api"}):
-        assert [*c.keeper.audit(**mine, **wanted)] == [entry]
+        assert [*c.admin.audit(**mine, **wanted)] == [entry]
     for wanted in (
         {"since": iso(entry.time + 1)},
         {"until": iso(entry.time - 1)},
@@ -105,19 +105,19 @@ def test_filters(c):
         {"protocol": "datahub"},
         {"entity": c.leads},
     ):
-        assert [*c.keeper.audit(**mine, **wanted)] == []
+        assert [*c.admin.audit(**mine, **wanted)] == []
     with pytest.raises(UsageError, match='Did you mean "denied"'):
-        c.keeper.audit(action="denid")
+        c.admin.audit(action="denid")
     with pytest.raises(UsageError, match="Unknown protocol"):
-        c.keeper.audit(protocol="http")
+        c.admin.audit(protocol="http")
 
 
 def test_denied_calls_are_audited_with_no_secret(c):
     c.http(c.eve, "reader").fails(403, "GET", "/api/kg/audit")
     revoked = c.http(f"old{c.n}")
-    c.keeper.revoke_token(f"old{c.n}")
+    c.admin.revoke_token(f"old{c.n}")
     revoked.fails(401, "DELETE", "/api/v1/tables/name/hunter2")
-    of_stranger, of_reader, *_ = c.keeper.audit(action="denied")
+    of_stranger, of_reader, *_ = c.admin.audit(action="denied")
     assert (of_reader.actor, of_reader.detail) == (
         c.eve,
         "403 for GET /api/kg/audit, from 127.0.0.1",
@@ -148,15 +148,15 @@ def test_hard_deletion_leaves_the_id_alone(catalog):
     load(catalog, table("hush2"))
     catalog.delete("hush", hard=True)
     catalog.delete("hush2", hard=True)
-    assert told(catalog, entity=entity_id) == [("entity.created", None), ("entity.erased", None)]
-    assert told(catalog, action="refused") == [("attempt.refused", None)]
+    assert audited(catalog, entity=entity_id) == [("entity.created", None), ("entity.erased", None)]
+    assert audited(catalog, action="refused") == [("attempt.refused", None)]
 
 
 def test_export_keeps_cells_as_text(c, cli, monkeypatch):
     name = f'=HYPERLINK("x"),{c.n}'
     c.catalog(name).edit(c.orders, description="New.")
     monkeypatch.setenv("CATAGRAPH_URL", c.server.url)
-    monkeypatch.setenv("CATAGRAPH_TOKEN", c.keeper.create_token("auditor", "admin").token)
+    monkeypatch.setenv("CATAGRAPH_TOKEN", c.admin.create_token("auditor", "admin").token)
     text = cli("audit", "--actor", name, "--format", "csv").out
     [row] = csv.DictReader(io.StringIO(text))
     assert (row["actor"], row["fields"], row["time"][-1]) == (f"'{name}", "description", "Z")

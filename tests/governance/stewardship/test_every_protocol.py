@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 
 from kg import CatagraphError, Catalog
-from tests.assistants import over_http
 from tests.builders import dataset, described, entity, event, exported, load, policy_file, urn
 from tests.http.routes import API, PAGES, PROTOCOL_OF
+from tests.mcp_clients import over_http
 from tests.servers import InProcessServer
 
 _SECONDS = itertools.count()
@@ -62,20 +62,20 @@ def patch(c, http, text):
 
 
 def datahub(c, http, text):
-    c.keeper.alias(f"datahub:postgres:E{c.n}", c.service)
+    c.admin.alias(f"datahub:postgres:E{c.n}", c.service)
     told = described(urn("db.books.orders", environment=f"E{c.n}"), text)
     return http.post("/datahub/aspects?action=ingestProposal", json={"proposal": told})
 
 
 def openlineage(c, http, text):
-    c.keeper.alias(place := f"postgres://db{c.n}:5432", c.service)
+    c.admin.alias(place := f"postgres://db{c.n}:5432", c.service)
     output = dataset("db.books.orders", namespace=place, documentation={"description": text})
     when = event("job", at=next(_SECONDS))["eventTime"]
     return http.post("/api/v1/lineage", json={"eventTime": when, "dataset": output})
 
 
 def registry(c, http, text):
-    load(c.keeper, entity("topic", f"kafka{c.n}.orders{c.n}", domains=[c.finance]))
+    load(c.admin, entity("topic", f"kafka{c.n}.orders{c.n}", domains=[c.finance]))
     fields = [{"name": "id", "type": "int", "doc": text}]
     schema = json.dumps({"type": "record", "name": "Order", "fields": fields})
     return http.post(f"/registry/subjects/orders{c.n}-value/versions", json={"schema": schema})
@@ -128,50 +128,50 @@ def test_no_protocol_that_writes_is_left_out():
 
 @pytest.mark.parametrize("way", WAYS)
 def test_bot_reports_without_approval_and_edits_with_it(c, way):
-    load(c.keeper, entity("databaseService", c.service, domains=[c.finance]))
-    c.keeper.require_approval(f"domain:{c.finance}")
+    load(c.admin, entity("databaseService", c.service, domains=[c.finance]))
+    c.admin.require_approval(f"domain:{c.finance}")
     answer = way(c, c.http(f"bot{c.n}", bot=True), f"seen{c.n}")
     is_edit = way in (edit, mcp_edit, page)
     assert ("is now proposal" in str(getattr(answer, "text", answer))) == is_edit
-    assert (f"seen{c.n}".encode() in exported(c.keeper)) != is_edit
+    assert (f"seen{c.n}".encode() in exported(c.admin)) != is_edit
 
 
 @pytest.mark.parametrize(("way", "protocol"), WAYS.items(), ids=[each.__name__ for each in WAYS])
 def test_protocol_meets_policy_limit_approval_and_audit(c, way, protocol, tmp_path):
-    load(c.keeper, entity("databaseService", c.service, domains=[c.finance]))
+    load(c.admin, entity("databaseService", c.service, domains=[c.finance]))
     shape = """[] sh:targetSubjectsOf {0} ;
         sh:property [ sh:path {0} ; sh:not [ sh:pattern "rude" ] ] ."""
     shapes = "".join(map(shape.format, ("dct:description", "om:hasSchemaDefinition")))
-    c.keeper.add_policy(policy_file(tmp_path, shapes, "polite"))
+    c.admin.add_policy(policy_file(tmp_path, shapes, "polite"))
     http = c.http(c.eve)
     way(c, http, "Usual.")
 
     def attempt(word):
         """What the caller is told, whether it is stored, and what the audit log has gained."""
-        text, seen = f"{word}{c.n}", len([*c.keeper.audit(actor=c.eve)])
+        text, seen = f"{word}{c.n}", len([*c.admin.audit(actor=c.eve)])
         answer = way(c, http, text)
-        entries = [*c.keeper.audit(actor=c.eve)][::-1][seen:]
+        entries = [*c.admin.audit(actor=c.eve)][::-1][seen:]
         assert {each.protocol for each in entries} == {protocol}
         return str(getattr(answer, "text", answer)), is_stored(text), {e.action for e in entries}
 
     def is_stored(text):
-        return text.encode() in exported(c.keeper)
+        return text.encode() in exported(c.admin)
 
     told, stored, actions = attempt("rude")
     assert ("polite" in told, stored, actions) == (True, False, {"attempt.refused"})
 
-    c.keeper.set_limit(c.eve, domains=[c.sales])
+    c.admin.set_limit(c.eve, domains=[c.sales])
     told, stored, actions = attempt("foreign")
     assert ("being limited to" in told, stored, actions) == (True, False, {"attempt.denied"})
 
-    c.keeper.set_limit(c.eve, domains=[c.finance])
+    c.admin.set_limit(c.eve, domains=[c.finance])
     told, stored, actions = attempt("own")
     assert stored
     assert actions & {"entity.created", "entity.updated"}
 
-    c.keeper.require_approval(f"domain:{c.finance}")
+    c.admin.require_approval(f"domain:{c.finance}")
     told, stored, actions = attempt("waiting")
     assert ("is now proposal" in told, stored, actions) == (True, False, {"proposal.made"})
-    c.catalog(c.olga).approve_proposal(c.keeper.proposals()[0].number)
+    c.catalog(c.olga).approve_proposal(c.admin.proposals()[0].number)
     assert is_stored(f"waiting{c.n}")
-    assert next(c.keeper.audit(action="entity")).protocol == protocol
+    assert next(c.admin.audit(action="entity")).protocol == protocol

@@ -10,16 +10,16 @@ from tests.governance.stewardship.test_approvals import WRITES, avro
 @pytest.fixture
 def bot(c):
     made = c.catalog(f"bot{c.n}", bot=True)
-    c.keeper.set_limit(f"bot{c.n}", domains=[c.sales])
+    c.admin.set_limit(f"bot{c.n}", domains=[c.sales])
     return made
 
 
 @pytest.mark.parametrize("write", WRITES.values(), ids=WRITES)
 def test_write_beyond_the_limit_is_denied_whole(c, bot, write):
-    head = next(c.keeper.audit(action="entity")).sequence
+    head = next(c.admin.audit(action="entity")).sequence
     with pytest.raises(DeniedError, match=f"being limited to: domain {c.sales}"):
         write(c, bot)
-    assert c.keeper.events(head).events == []
+    assert c.admin.events(head).events == []
 
 
 @pytest.mark.parametrize(
@@ -37,10 +37,10 @@ def test_write_beyond_the_limit_is_denied_whole(c, bot, write):
     ],
 )
 def test_limit_holds_for_where_a_new_thing_stands_whatever_its_domain(c, bot, record):
-    head = next(c.keeper.audit(action="entity")).sequence
+    head = next(c.admin.audit(action="entity")).sequence
     with pytest.raises(DeniedError, match="being limited to"):
         bot.ingest(record(c))
-    assert c.keeper.events(head).events == []
+    assert c.admin.events(head).events == []
 
 
 def test_other_protocols_cannot_label_their_way_past_a_limit(c, bot):
@@ -52,7 +52,7 @@ def test_other_protocols_cannot_label_their_way_past_a_limit(c, bot):
 
 
 def test_limit_covers_what_was_given_its_domain_and_what_stands_in_nothing(c, bot):
-    load(c.keeper, entity("table", f"{c.schema}.given", domains=[c.sales]))
+    load(c.admin, entity("table", f"{c.schema}.given", domains=[c.sales]))
     load(bot, entity("table", f"{c.schema}.given", description="Mine."))
     assert load(bot, entity("dataProduct", f"leads{c.n}", domains=[c.sales])).created == 1
 
@@ -70,67 +70,67 @@ def test_limit_lets_it_write_its_own_and_name_the_rest(c, bot):
 
 
 def test_what_follows_from_a_write_may_lie_beyond_the_limit(c):
-    c.keeper.set_limit(f"team:{c.payments}", domains=[c.finance])
+    c.admin.set_limit(f"team:{c.payments}", domains=[c.finance])
     c.catalog(c.olga).delete(c.orders)  # Its edge into the other domain goes with it.
-    assert c.keeper.lineage(c.leads).nodes == []
+    assert c.admin.lineage(c.leads).nodes == []
 
 
 def test_team_limit_holds_for_members_of_its_teams_and_limits_add_up(c):
-    load(c.keeper, entity("team", f"sub{c.n}", parents=[c.payments], users=[c.eve]))
-    c.keeper.set_limit(f"team:{c.payments}", domains=[c.finance])
+    load(c.admin, entity("team", f"sub{c.n}", parents=[c.payments], users=[c.eve]))
+    c.admin.set_limit(f"team:{c.payments}", domains=[c.finance])
     eve = c.catalog(c.eve)
     eve.edit(c.orders, description="Mine.")
     with pytest.raises(DeniedError):
         eve.edit(c.leads, description="Not mine.")
-    c.keeper.set_limit(c.eve, domains=[c.sales])
+    c.admin.set_limit(c.eve, domains=[c.sales])
     eve.edit(c.leads, description="Mine too.")
     eve.edit(c.orders, description="Still mine.")
 
 
 def test_limit_follows_a_rename_and_can_be_lifted(c, bot):
-    c.keeper.rename(f"domain:{c.sales}", f"trade{c.n}")
-    [limit] = (each for each in c.keeper.limits() if each.holder == f"bot{c.n}")
+    c.admin.rename(f"domain:{c.sales}", f"trade{c.n}")
+    [limit] = (each for each in c.admin.limits() if each.holder == f"bot{c.n}")
     assert limit.domains == (f"trade{c.n}",)
     bot.edit(c.leads, description="Mine.")
-    c.keeper.delete(f"domain:trade{c.n}", hard=True)
+    c.admin.delete(f"domain:trade{c.n}", hard=True)
     with pytest.raises(DeniedError, match="limited to: nothing"):
         bot.edit(c.leads, description="No longer.")
-    c.keeper.remove_limit(f"bot{c.n}")
+    c.admin.remove_limit(f"bot{c.n}")
     bot.edit(c.orders, description="Anywhere.")
     with pytest.raises(NotFoundError, match="has no limit"):
-        c.keeper.remove_limit(f"bot{c.n}")
+        c.admin.remove_limit(f"bot{c.n}")
 
 
 def test_limit_is_not_carried_elsewhere_by_its_holders_merge(c, bot):
-    load(c.keeper, entity("databaseService", f"own{c.n}", placeholder=True))
-    c.keeper.set_limit(f"bot{c.n}", services=[f"own{c.n}"])
+    load(c.admin, entity("databaseService", f"own{c.n}", placeholder=True))
+    c.admin.set_limit(f"bot{c.n}", services=[f"own{c.n}"])
     with pytest.raises(DeniedError, match=f"may not write the databaseService {c.service}"):
         bot.merge(f"databaseService:own{c.n}", f"databaseService:{c.service}")
 
 
 def test_limit_holds_for_a_renamed_user_and_an_email_in_any_case(c):
-    c.keeper.set_limit(f"team:{c.payments}", domains=[c.finance])
-    c.keeper.rename(f"user:{c.olga}", f"helga{c.n}")
+    c.admin.set_limit(f"team:{c.payments}", domains=[c.finance])
+    c.admin.rename(f"user:{c.olga}", f"helga{c.n}")
     callers = [c.catalog(c.olga), c.catalog(f"Ann{c.n}@example.com")]
     with pytest.warns(MetadataWarning, match="No token"):
-        c.keeper.set_limit(f"ann{c.n}@example.com", domains=[c.finance])
+        c.admin.set_limit(f"ann{c.n}@example.com", domains=[c.finance])
     for who in callers:
         with pytest.raises(DeniedError, match="being limited to"):
             who.edit(c.leads, description="Not mine.")
 
 
 def test_job_may_name_its_inputs_and_their_columns_beyond_the_limit(c, bot):
-    c.keeper.alias(place := f"postgres://db{c.n}:5432", c.service)
-    c.keeper.alias(f"jobs:ns{c.n}", f"jobs{c.n}")
-    c.keeper.set_limit(f"bot{c.n}", domains=[c.sales], services=[f"jobs{c.n}"])
+    c.admin.alias(place := f"postgres://db{c.n}:5432", c.service)
+    c.admin.alias(f"jobs:ns{c.n}", f"jobs{c.n}")
+    c.admin.set_limit(f"bot{c.n}", domains=[c.sales], services=[f"jobs{c.n}"])
     inputs = [{"namespace": place, "name": f"db.books.{each}"} for each in ("orders", "unknown")]
     inputs.append({"namespace": f"kafka://k{c.n}:9092", "name": "clicks"})
     flows = {"id": {"inputFields": [each | {"field": "id"} for each in inputs]}}
     output = dataset("db.leads.leads", namespace=place, columnLineage={"fields": flows})
     job = {"namespace": f"ns{c.n}", "name": "job"}
     load(bot, event("job") | {"job": job, "inputs": inputs, "outputs": [output]})
-    assert len(c.keeper.lineage(c.leads).nodes) >= len(inputs)
-    assert c.keeper.get(f"{c.schema}.unknown")["placeholder"]
+    assert len(c.admin.lineage(c.leads).nodes) >= len(inputs)
+    assert c.admin.get(f"{c.schema}.unknown")["placeholder"]
 
 
 def test_datahub_may_list_a_tag_and_not_describe_it(c, bot):
@@ -146,17 +146,17 @@ def test_datahub_may_list_a_tag_and_not_describe_it(c, bot):
     tell("tagProperties", {"name": f"t{c.n}", "description": "Mine."}, 403)
     with pytest.raises(DeniedError):
         bot.delete(f"tag:t{c.n}")
-    load(c.keeper, entity("tag", f"Kinds{c.n}.Old", description="Kept."))
+    load(c.admin, entity("tag", f"Kinds{c.n}.Old", description="Kept."))
     with pytest.raises(DeniedError):
         bot.ingest(entity("tag", f"Kinds{c.n}.Old"), source="files")
 
 
 def test_denial_in_a_late_batch_undoes_the_earlier_ones(c, bot):
-    before = triples(c.keeper)
+    before = triples(c.admin)
     tables = [entity("table", f"{c.other_schema}.t{n}") for n in range(1001)]
     with pytest.raises(DeniedError):
         bot.ingest(tables, entity("dashboard", f"bi{c.n}.sales"))
-    assert triples(c.keeper) == before
+    assert triples(c.admin) == before
 
 
 def test_many_plain_edges_are_held_to_the_limit(c, bot):
@@ -169,7 +169,7 @@ def test_many_plain_edges_are_held_to_the_limit(c, bot):
 
 
 def test_dbt_project_fits_a_limit_to_its_service(c, bot):
-    c.keeper.set_limit(f"bot{c.n}", services=[c.service])
+    c.admin.set_limit(f"bot{c.n}", services=[c.service])
     assert load(bot, project(name=f"shop{c.n}"), service=c.service).created
     with pytest.raises(DeniedError):
         bot.ingest(project(name=f"other{c.n}"), service=f"lake{c.n}")
@@ -179,8 +179,8 @@ def test_dbt_project_fits_a_limit_to_its_service(c, bot):
 
 def test_subject_is_written_by_its_pattern_or_its_topic(c):
     http = c.http(f"app{c.n}", bot=True)
-    load(c.keeper, entity("topic", f"kafka{c.n}.leads{c.n}", domains=[c.sales]))
-    c.keeper.set_limit(f"app{c.n}", domains=[c.sales], subjects=[f"own{c.n}.*"])
+    load(c.admin, entity("topic", f"kafka{c.n}.leads{c.n}", domains=[c.sales]))
+    c.admin.set_limit(f"app{c.n}", domains=[c.sales], subjects=[f"own{c.n}.*"])
     for subject, status in (
         (f"leads{c.n}-value", 200),
         (f"leads{c.n}-key", 200),
@@ -196,11 +196,11 @@ def test_subject_is_written_by_its_pattern_or_its_topic(c):
 
 def test_wrong_limit_is_told(c):
     with pytest.raises(UsageError, match="Give a domain"):
-        c.keeper.set_limit("someone")
+        c.admin.set_limit("someone")
     with pytest.raises(NotFoundError):
-        c.keeper.set_limit("team:nobody", domains=[c.sales])
+        c.admin.set_limit("team:nobody", domains=[c.sales])
     with pytest.warns(MetadataWarning, match=f'Did you mean "team:{c.payments}"'):
-        c.keeper.set_limit(c.payments, domains=[c.sales])
+        c.admin.set_limit(c.payments, domains=[c.sales])
 
 
 def test_tests_and_their_results_lie_where_their_asset_does(c, bot):
@@ -212,11 +212,11 @@ def test_tests_and_their_results_lie_where_their_asset_does(c, bot):
         http.ok("POST", f"{cases}/testCaseResults/{table}.filled", result, status=status)
 
     http, cases = c.http(f"bot{c.n}", bot=True), "/api/v1/dataQuality/testCases"
-    load(c.keeper, entity("testDefinition", "rows"))
+    load(c.admin, entity("testDefinition", "rows"))
     http.ok("PUT", cases, case(c.leads))
     standard = {"name": "counted", "testDefinition": "tableRowCountToEqual"}
     http.ok("PUT", cases, case(c.leads) | standard)
     http.ok("PUT", cases, case(c.orders), status=403)
     report(c.leads, (200, 201), 1000)
-    c.keeper.set_limit(f"bot{c.n}", domains=[c.finance])
+    c.admin.set_limit(f"bot{c.n}", domains=[c.finance])
     report(c.leads, 403, 2000)  # Though it would change no status.

@@ -12,7 +12,7 @@ from kg.ledger.ledger import Ledger
 from tests.http.sign_on.providers import AUDIENCE, GROUPS, Issuer
 
 
-class Door(Authenticator):
+class SyncAuthenticator(Authenticator):
     def __call__(self, token):
         return asyncio.run(self.admit({"authorization": f"Bearer {token}"}))
 
@@ -37,7 +37,7 @@ def tokens():
 
 
 @pytest.fixture
-def door_with(issuer, tokens, tmp_path, monkeypatch):
+def auth_with(issuer, tokens, tmp_path, monkeypatch):
     monkeypatch.setattr(provider, "PAUSE", 0.01)
     (groups := tmp_path / "groups.yaml").write_text(GROUPS)
     usual = {"oidc_issuer": issuer.url, "oidc_audience": AUDIENCE, "oidc_groups": str(groups)}
@@ -45,11 +45,11 @@ def door_with(issuer, tokens, tmp_path, monkeypatch):
 
         def make(**settings):
             sign_on = stack.enter_context(closing(SignOn(Settings(**usual | settings))))
-            return Door(tokens, sign_on, on_loopback=True)
+            return SyncAuthenticator(tokens, sign_on, on_loopback=True)
 
         yield make
 
 
 @pytest.fixture
-def door(door_with):
-    return door_with()
+def auth(auth_with):
+    return auth_with()

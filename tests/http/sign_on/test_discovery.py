@@ -9,8 +9,8 @@ import httpx2
 import pytest
 from mcp.client.oauth import BrowserAuth, OAuthError, ServerSettings
 
-from tests.assistants import over_http
 from tests.http.sign_on.providers import Issuer, foreign_provider, serving
+from tests.mcp_clients import over_http
 
 METADATA = "/.well-known/oauth-protected-resource/mcp"
 

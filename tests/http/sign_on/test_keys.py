@@ -17,44 +17,44 @@ from tests.http.sign_on.providers import DISCOVERY, KEYS, Issuer, private_key, p
 from tests.servers import eventually
 
 
-def outcome(door, token):
+def outcome(auth, token):
     try:
-        return door(token).role
+        return auth(token).role
     except CatagraphError as error:
         return type(error)
 
 
 @pytest.mark.parametrize("header", [{}, {"kid": None}], ids=str)
-def test_a_new_key_works_at_once(issuer, door, header):
+def test_a_new_key_works_at_once(issuer, auth, header):
     old = issuer.token(header=header)
-    assert outcome(door, old) == "reader"
+    assert outcome(auth, old) == "reader"
     issuer.keys = [published("second")]
-    assert outcome(door, issuer.token("second", header=header)) == "reader"
-    assert "no key" in door.refusal(UnauthenticatedError, old)
+    assert outcome(auth, issuer.token("second", header=header)) == "reader"
+    assert "no key" in auth.refusal(UnauthenticatedError, old)
 
 
 @pytest.mark.parametrize("left", [[published("second")], []], ids=len)
-def test_a_withdrawn_key_stops_working_unasked(issuer, door_with, left):
-    door, token = door_with(oidc_refresh_seconds=0.05), issuer.token()
-    assert outcome(door, token) == "reader"
+def test_a_withdrawn_key_stops_working_unasked(issuer, auth_with, left):
+    auth, token = auth_with(oidc_refresh_seconds=0.05), issuer.token()
+    assert outcome(auth, token) == "reader"
     issuer.keys = left
-    eventually(lambda: outcome(door, token) != "reader")
+    eventually(lambda: outcome(auth, token) != "reader")
 
 
-def test_a_known_token_costs_no_fetch_and_one_signature(issuer, door, monkeypatch):
+def test_a_known_token_costs_no_fetch_and_one_signature(issuer, auth, monkeypatch):
     checked, decode, token = [], jwt.decode, issuer.token()
     monkeypatch.setattr(jwt, "decode", lambda *a, **k: checked.append(1) or decode(*a, **k))
-    assert {outcome(door, token) for _ in range(20)} == {"reader"}
+    assert {outcome(auth, token) for _ in range(20)} == {"reader"}
     assert (issuer.asked, len(checked)) == ([DISCOVERY, KEYS], 1)
 
 
-def test_unknown_keys_cause_a_fetch_a_pause_at_most(issuer, door_with, monkeypatch):
+def test_unknown_keys_cause_a_fetch_a_pause_at_most(issuer, auth_with, monkeypatch):
     monkeypatch.setattr(provider, "PAUSE", 0.1)
     tokens = [issuer.token(header={"kid": f"k{n}"}) for n in range(50)]
-    start, door = time.monotonic(), door_with()
+    start, auth = time.monotonic(), auth_with()
 
     async def together():
-        calls = (door.admit({"authorization": f"Bearer {token}"}) for token in tokens)
+        calls = (auth.admit({"authorization": f"Bearer {token}"}) for token in tokens)
         return await asyncio.gather(*calls, return_exceptions=True)
 
     refusals = [each for _ in range(4) for each in asyncio.run(together())]
@@ -62,12 +62,12 @@ def test_unknown_keys_cause_a_fetch_a_pause_at_most(issuer, door_with, monkeypat
     assert 4 <= issuer.asked.count(KEYS) <= 1 + (time.monotonic() - start) / 0.1
 
 
-def test_a_caller_who_gives_up_leaves_the_others_their_fetch(issuer, door_with):
+def test_a_caller_who_gives_up_leaves_the_others_their_fetch(issuer, auth_with):
     issuer.is_answering.clear()
-    door, headers = door_with(), {"authorization": f"Bearer {issuer.token()}"}
+    auth, headers = auth_with(), {"authorization": f"Bearer {issuer.token()}"}
 
     async def two():
-        leaving, staying = (asyncio.ensure_future(door.admit(headers)) for _ in range(2))
+        leaving, staying = (asyncio.ensure_future(auth.admit(headers)) for _ in range(2))
         await asyncio.sleep(0)
         leaving.cancel()
         await asyncio.wait([leaving])
@@ -77,15 +77,15 @@ def test_a_caller_who_gives_up_leaves_the_others_their_fetch(issuer, door_with):
     assert asyncio.run(two()).role == "reader"
 
 
-def test_keys_outlast_a_short_outage_and_not_a_long_one(issuer, door_with):
-    door, token = door_with(oidc_refresh_seconds=0.1), issuer.token()
-    assert outcome(door, token) == "reader"
+def test_keys_outlast_a_short_outage_and_not_a_long_one(issuer, auth_with):
+    auth, token = auth_with(oidc_refresh_seconds=0.1), issuer.token()
+    assert outcome(auth, token) == "reader"
     issuer.answers[DISCOVERY] = (502, b"")
-    assert "answers 502" in door.refusal(UnavailableError, issuer.token("second"))
-    assert outcome(door, issuer.token(sub="u-2")) == "reader"
-    eventually(lambda: outcome(door, token) is UnavailableError)
+    assert "answers 502" in auth.refusal(UnavailableError, issuer.token("second"))
+    assert outcome(auth, issuer.token(sub="u-2")) == "reader"
+    eventually(lambda: outcome(auth, token) is UnavailableError)
     issuer.answers.clear()
-    eventually(lambda: outcome(door, token) == "reader")
+    eventually(lambda: outcome(auth, token) == "reader")
 
 
 @pytest.mark.parametrize(
@@ -102,28 +102,28 @@ def test_keys_outlast_a_short_outage_and_not_a_long_one(issuer, door_with):
     ],
     ids=range(8),
 )
-def test_a_wrong_answer_is_the_providers_fault_until_it_ends(issuer, door_with, path, answer, says):
+def test_a_wrong_answer_is_the_providers_fault_until_it_ends(issuer, auth_with, path, answer, says):
     issuer.answers[path] = answer
-    door, token = door_with(), issuer.token()
-    assert says in door.refusal(UnavailableError, token)
+    auth, token = auth_with(), issuer.token()
+    assert says in auth.refusal(UnavailableError, token)
     issuer.answers.clear()
-    eventually(lambda: outcome(door, token) == "reader")
+    eventually(lambda: outcome(auth, token) == "reader")
 
 
-def test_a_provider_that_is_silent_or_gone_is_unavailable(issuer, door_with, monkeypatch):
+def test_a_provider_that_is_silent_or_gone_is_unavailable(issuer, auth_with, monkeypatch):
     monkeypatch.setattr(discovery, "PATIENCE", 0.2)
     issuer.is_answering.clear()
-    door = door_with()
-    assert "takes over 0.2 seconds" in door.refusal(UnavailableError, issuer.token())
+    auth = auth_with()
+    assert "takes over 0.2 seconds" in auth.refusal(UnavailableError, issuer.token())
     with pytest.raises(UnavailableError):
-        asyncio.run(door.sign_on.provider.metadata())
+        asyncio.run(auth.sign_on.provider.metadata())
     issuer.close()
-    eventually(lambda: "cannot be read" in door.refusal(UnavailableError, issuer.token()))
+    eventually(lambda: "cannot be read" in auth.refusal(UnavailableError, issuer.token()))
 
 
-def test_keys_are_fetched_over_https_or_not_at_all(issuer, door_with):
+def test_keys_are_fetched_over_https_or_not_at_all(issuer, auth_with):
     issuer.metadata["jwks_uri"] = issuer.metadata["jwks_uri"].replace("http", "ftp")
-    assert "jwks_uri" in door_with().refusal(UnavailableError, issuer.token())
+    assert "jwks_uri" in auth_with().refusal(UnavailableError, issuer.token())
     remote, local = Discovery("https://login.example"), Discovery(issuer.url)  # Neither fetches.
     addresses = ("https://keys.example/k", "http://keys.example/k", issuer.url, "None")
     assert [remote.is_safe(each) for each in addresses] == [True, False, False, False]
@@ -139,14 +139,14 @@ def test_an_issuer_is_a_plain_https_url(url):
         Discovery(url)
 
 
-def test_a_private_authority_is_trusted_only_when_named(door_with, tmp_path):
-    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    authority.cert_pem.write_to_path(file := str(tmp_path / "ca.pem"))
+def test_a_private_authority_is_trusted_only_when_named(auth_with, tmp_path):
+    ca, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    ca.issue_cert("127.0.0.1").configure_cert(tls)
+    ca.cert_pem.write_to_path(file := str(tmp_path / "ca.pem"))
     with closing(Issuer(tls)) as issuer:
         token = issuer.token()
-        assert "--oidc-ca" in door_with(oidc_issuer=issuer.url).refusal(UnavailableError, token)
-        assert outcome(door_with(oidc_issuer=issuer.url, oidc_ca=file), token) == "reader"
+        assert "--oidc-ca" in auth_with(oidc_issuer=issuer.url).refusal(UnavailableError, token)
+        assert outcome(auth_with(oidc_issuer=issuer.url, oidc_ca=file), token) == "reader"
 
 
 def test_only_keys_that_are_fit_for_signatures_are_held():

@@ -26,14 +26,14 @@ def joined(*parts):
     return ".".join(base64.urlsafe_b64encode(part).decode().rstrip("=") for part in encoded)
 
 
-def test_every_allowed_algorithm_is_verified(issuer, door_with):
+def test_every_allowed_algorithm_is_verified(issuer, auth_with):
     keys = {f"{family}S{bits}": "first" for family in "RP" for bits in (256, 384, 512)}
     keys |= {"ES256": "p256", "ES384": "p384", "ES512": "p521", "EdDSA": "ed"}
     issuer.keys = [published(name) for name in set(keys.values())]
-    door = door_with()
+    auth = auth_with()
     for alg, key in keys.items():
         for header in ({}, {"kid": None}, {"typ": "at+jwt"}):
-            assert door(issuer.token(key, alg, header)) == Caller(ADA, "reader")
+            assert auth(issuer.token(key, alg, header)) == Caller(ADA, "reader")
 
 
 @pytest.mark.parametrize(
@@ -59,23 +59,23 @@ def test_every_allowed_algorithm_is_verified(issuer, door_with):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_token_is_told_why(issuer, door, given, says):
-    assert says in door.refusal(UnauthenticatedError, issuer.token(**given))
+def test_a_bad_token_is_told_why(issuer, auth, given, says):
+    assert says in auth.refusal(UnauthenticatedError, issuer.token(**given))
 
 
-def test_no_signature_and_a_public_key_as_secret_are_refused(issuer, door_with):
+def test_no_signature_and_a_public_key_as_secret_are_refused(issuer, auth_with):
     public = private_key("first").public_key()
     pem = public.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
     issuer.keys.append({"kty": "oct", "kid": "first", "k": joined(pem)})
-    door = door_with()
+    auth = auth_with()
     for alg in ("none", "None", "HS256", None, ["RS256"]):
         signed = joined({"alg": alg, "kid": "first"}, issuer.claims())
         for signature in (b"", hmac.digest(pem, signed.encode(), "sha256")):
             token = f"{signed}.{joined(signature)}"
-            assert "algorithm is not allowed" in door.refusal(UnauthenticatedError, token)
+            assert "algorithm is not allowed" in auth.refusal(UnauthenticatedError, token)
 
 
-def test_what_is_no_token_is_refused(issuer, door):
+def test_what_is_no_token_is_refused(issuer, auth):
     values = st.recursive(st.none() | st.floats() | st.text(max_size=3), st.lists, max_leaves=3)
     headers = st.dictionaries(st.sampled_from(["alg", "kid", "typ", "crit", "b64"]), values)
     headers = headers.map(lambda header: {"alg": "RS256", "kid": "first"} | header)
@@ -83,30 +83,30 @@ def test_what_is_no_token_is_refused(issuer, door):
     @settings(max_examples=60)
     @given(st.text() | st.builds(joined, headers | values, st.just(issuer.claims()), st.binary()))
     def refused(token):
-        door.refusal(UnauthenticatedError, token)
+        auth.refusal(UnauthenticatedError, token)
 
     refused()
     for token in (joined(b"[" * 9000, {}, b""), joined({}, b"[" * 9000, b""), "é.é.é", ".."):
-        assert "well-formed" in door.refusal(UnauthenticatedError, token)
+        assert "well-formed" in auth.refusal(UnauthenticatedError, token)
 
 
-def test_a_token_that_was_verified_still_expires(issuer, door, monkeypatch):
+def test_a_token_that_was_verified_still_expires(issuer, auth, monkeypatch):
     token = issuer.token(exp=int(time.time()) + 1)
-    assert door(token).name == ADA
+    assert auth(token).name == ADA
     monkeypatch.setattr("api.http.sign_on.provider._LEEWAY", -2)
-    assert "expired" in door.refusal(UnauthenticatedError, token)
+    assert "expired" in auth.refusal(UnauthenticatedError, token)
 
 
-def test_clocks_may_differ_a_little(issuer, door):
+def test_clocks_may_differ_a_little(issuer, auth):
     now = int(time.time())
-    assert door(issuer.token(exp=now - 5, nbf=now + 5, aud=["wiki", AUDIENCE])).name == ADA
+    assert auth(issuer.token(exp=now - 5, nbf=now + 5, aud=["wiki", AUDIENCE])).name == ADA
 
 
-def test_the_provider_verifies_for_another_audience_and_keeps_them_apart(issuer, door):
-    provider, token = door.sign_on.provider, issuer.token(aud="web", nonce="n")
+def test_the_provider_verifies_for_another_audience_and_keeps_them_apart(issuer, auth):
+    provider, token = auth.sign_on.provider, issuer.token(aud="web", nonce="n")
     assert asyncio.run(provider.metadata()) == issuer.metadata
     assert asyncio.run(provider.verify(token, "web"))["nonce"] == "n"
-    assert "another audience" in door.refusal(UnauthenticatedError, token)
+    assert "another audience" in auth.refusal(UnauthenticatedError, token)
 
 
 @pytest.mark.parametrize(
@@ -126,8 +126,8 @@ def test_the_provider_verifies_for_another_audience_and_keeps_them_apart(issuer,
         ({}, CLIENT, ("u-1", "editor", True)),
     ],
 )  # fmt: skip
-def test_claims_make_a_caller(issuer, door_with, settings, claims, caller):
-    assert door_with(**settings)(issuer.token(**claims)) == Caller(*caller)
+def test_claims_make_a_caller(issuer, auth_with, settings, claims, caller):
+    assert auth_with(**settings)(issuer.token(**claims)) == Caller(*caller)
 
 
 @pytest.mark.parametrize(
@@ -148,17 +148,17 @@ def test_claims_make_a_caller(issuer, door_with, settings, claims, caller):
         ),
     ],
 )
-def test_a_true_token_may_still_be_denied(issuer, door, claims, says):
+def test_a_true_token_may_still_be_denied(issuer, auth, claims, says):
     with pytest.raises(DeniedError, match=says) as raised:
-        door(issuer.token(**claims))
+        auth(issuer.token(**claims))
     assert status_of(raised.value) == 403
 
 
-def test_a_tokens_name_is_its_own_until_it_is_revoked(issuer, door, tokens):
+def test_a_tokens_name_is_its_own_until_it_is_revoked(issuer, auth, tokens):
     client = issuer.token(**CLIENT, client_id="nightly")
-    assert door(client).name == "nightly"
+    assert auth(client).name == "nightly"
     own = tokens.create(local_admin(), "nightly", "reader", bot=True, expires_in=None)
-    assert "name of a token" in door.refusal(DeniedError, client)
-    assert door(own.token) == Caller("nightly", "reader", True)
+    assert "name of a token" in auth.refusal(DeniedError, client)
+    assert auth(own.token) == Caller("nightly", "reader", True)
     tokens.revoke(local_admin(), "nightly")
-    assert door(client) == Caller("nightly", "editor", True)
+    assert auth(client) == Caller("nightly", "editor", True)

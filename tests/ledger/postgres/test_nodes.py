@@ -56,10 +56,10 @@ def test_every_kind_of_read_sees_the_write_of_another_node(both):
         lambda reader, name: f"{name}text" in str(reader.history(name)),
     ]
     load(both[0], table("seen"))
-    for turn, read in enumerate(reads * 2):
-        name = f"seen{turn}"
-        load(both[turn % 2], table(name, description=f"{name}text"), edge("seen", name))
-        assert read(both[1 - turn % 2], name), turn
+    for n, read in enumerate(reads * 2):
+        name = f"seen{n}"
+        load(both[n % 2], table(name, description=f"{name}text"), edge("seen", name))
+        assert read(both[1 - n % 2], name), n
     assert triples(both[0]) == triples(both[1])
     assert both[0].events(limit=1000) == both[1].events(limit=1000)
 

@@ -21,22 +21,22 @@ def type_in(page, token):
     page.keyboard.press("Enter")
 
 
-def test_a_person_signs_in_by_token_over_tls_and_out_again(tmp_path, visit, barriers):
-    authority, trust = trustme.CA(), ssl.create_default_context()
-    authority.configure_trust(trust)
-    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
+def test_a_person_signs_in_by_token_over_tls_and_out_again(tmp_path, visit, a11y_problems):
+    ca, trust = trustme.CA(), ssl.create_default_context()
+    ca.configure_trust(trust)
+    ca.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
     with Server(tmp_path / "data", "--tls-cert", tmp_path / "pem", verify=trust) as server:
         token = server.token("<i>ada</i>", "editor")
         page = visit(server, "/docs?a=1#main", expected=(401, 403), ignore_https_errors=True)
         page.get_by_label("Token").fill("cg_wrong")
         page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text("not known here")
-        assert barriers(page) == []
+        assert a11y_problems(page) == []
         type_in(page, token)
         expect(page).to_have_url(f"{server.url}/docs?a=1#main")
         expect(page.locator(".account")).to_have_text("<i>ada</i> editor Sign out")
         page.get_by_text("Operation").first.click()
-        assert barriers(page) == []
+        assert a11y_problems(page) == []
         assert page.evaluate("document.cookie") == ""
         assert {(c["name"][:7], c["secure"]) for c in page.context.cookies()} == {("__Host-", True)}
         assert page.evaluate(POST, ["/sign-out", {}]) == 403
@@ -61,7 +61,7 @@ def test_two_servers_of_one_host_keep_their_own_sessions_without_scripts(server,
             expect(page.locator(".account")).to_contain_text("job")
 
 
-def test_a_person_signs_in_at_a_provider_that_is_not_ours(tmp_path, browser, barriers):
+def test_a_person_signs_in_at_a_provider_that_is_not_ours(tmp_path, browser, a11y_problems):
     """It is on `localhost`, so that the way back is from another site."""
     person = {
         "email": "grace@example.com",
@@ -76,7 +76,7 @@ def test_a_person_signs_in_at_a_provider_that_is_not_ours(tmp_path, browser, bar
         context.route(re.compile("^https:"), lambda route: route.abort())
         with serving(tmp_path, url, "--oidc-client-id", CLIENT, **secret) as server:
             (page := context.new_page()).goto(f"{server.url}/docs?a=1#main")
-            assert barriers(page) == []
+            assert a11y_problems(page) == []
             page.get_by_role("link", name="Continue with localhost").click()
             page.get_by_role("button", name="Deny").click()
             expect(page.get_by_role("alert")).to_contain_text("The provider refused: access_denied")

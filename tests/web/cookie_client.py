@@ -6,7 +6,7 @@ import re
 from tests.servers import Client
 
 
-class Visitor(Client):
+class CookieClient(Client):
     """It keeps cookies, and follows no redirect."""
 
     def __init__(self, server):

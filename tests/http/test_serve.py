@@ -98,10 +98,10 @@ def test_a_server_that_cannot_start_says_why(cli, shared_server, flags, code, sa
 
 
 def test_tls_serves_clients_and_the_command_line(tmp_path, cli):
-    authority, trust = trustme.CA(), ssl.create_default_context()
-    authority.configure_trust(trust)
+    ca, trust = trustme.CA(), ssl.create_default_context()
+    ca.configure_trust(trust)
     trust.check_hostname = False
-    authority.issue_cert("catalog.example").private_key_and_cert_chain_pem.write_to_path(
+    ca.issue_cert("catalog.example").private_key_and_cert_chain_pem.write_to_path(
         tmp_path / "tls.pem"
     )
     with Server(tmp_path / "data", "--tls-cert", tmp_path / "tls.pem", verify=trust) as server:

@@ -13,19 +13,19 @@ def shop(shared_server):
     return shared_server
 
 
-def test_empty_catalog_says_how_to_fill_it(server, visit, barriers):
+def test_empty_catalog_says_how_to_fill_it(server, visit, a11y_problems):
     page = visit(server)
     expect(page.get_by_role("heading", level=1)).to_have_text("This catalog is empty")
     assert "catagraph ingest target/manifest.json" in page.inner_text("main")
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
 
 
-def test_suggestion_is_chosen_by_keyboard(shop, visit, barriers):
+def test_suggestion_is_chosen_by_keyboard(shop, visit, a11y_problems):
     page = visit(shop, "/browse/teams")
     page.keyboard.press("/")
     page.keyboard.type("fact_ord")
     expect(page.get_by_role("option").first).to_contain_text("fact_orders")
-    assert barriers(page) == []
+    assert a11y_problems(page) == []
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("fact_orders")
