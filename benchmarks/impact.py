@@ -8,7 +8,7 @@ import pyoxigraph
 
 from benchmarks import catalogs
 from kg import Catalog
-from kg.model.vocabulary import PREFIXES
+from kg.model.terms import PREFIXES
 
 SIZES = (100, 30_000)
 REACHED = "SELECT ?asset { ROOT ^prov:wasDerivedFrom+ ?asset }"

@@ -19,8 +19,7 @@ from benchmarks.catalogs import name
 from benchmarks.processes import CATAGRAPH, run
 from benchmarks.serving import ROUNDS, Client, catch_up, server
 from kg import Catalog
-from kg.model.files import ready_made_policies
-from kg.model.model import BUILT_IN
+from kg.model.model import BUILT_IN, ready_made_policies
 
 MOST_FOR_WRITES = 20_000
 MOST_FOR_PYSHACL = 2000

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kg.model.vocabulary import PREFIXES
+from kg.model.terms import PREFIXES
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"

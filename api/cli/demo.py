@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from kg.model import files
+from kg.model.model import EXAMPLES
 
 from .session import say
 
@@ -62,7 +62,7 @@ def demo(context: click.Context) -> None:
     """
     root = context.find_root().command
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        shutil.copytree(files.EXAMPLES / "shop", "shop")
+        shutil.copytree(EXAMPLES / "shop", "shop")
         for number, (story, arguments, expected) in enumerate(_TOUR, start=1):
             say(f"\n{number}. {story}\n\n$ catagraph {shlex.join(arguments)}")
             sys.stdout.flush()
@@ -73,7 +73,7 @@ def demo(context: click.Context) -> None:
         say(f"One of its {len(lines) - 3} nodes:")
         say(next(line for line in lines if '"om:Dashboard"' in line).rstrip(","))
     command = "catagraph" if shutil.which("catagraph") else _short(Path(sys.argv[0]))
-    say(_ENDING.format(command=command, metadata=_short(files.EXAMPLES / "shop" / "metadata")))
+    say(_ENDING.format(command=command, metadata=_short(EXAMPLES / "shop" / "metadata")))
 
 
 def _short(path: Path) -> str:

@@ -8,7 +8,7 @@ import click
 
 from kg import Addition, Definition, PolicyReport, Score
 from kg.findings import describe
-from kg.model import files
+from kg.model.model import TYPES_FILE, ready_made_policies
 from kg.model.names import counted
 from kg.operations.policies import (
     AddPolicy,
@@ -167,7 +167,7 @@ def report(name: str | None, limit: int | None) -> None:
 
 
 def _adds(model: Definition) -> str:
-    rows = json.loads(model.files.get(files.TYPES, "[]"))
+    rows = json.loads(model.files.get(TYPES_FILE, "[]"))
     described = (r.get("name") or f"properties of {' and '.join(r['extends'])}" for r in rows)
     return ", ".join(described) or "shapes or terms alone"
 
@@ -193,7 +193,7 @@ def _models(found: list[Definition]) -> str:
 
 def _policies(found: list[Definition]) -> str:
     lines = _versions(found, ["policy", "mode"], [each.mode for each in found])
-    ready = f"Ready-made: {', '.join(files.ready_made_policies())}."
+    ready = f"Ready-made: {', '.join(ready_made_policies())}."
     return "\n".join([*(lines if found else ["No policy has been added."]), ready])
 
 

@@ -11,12 +11,12 @@ from msgspec import Meta
 
 from kg import Catalog, NotFoundError
 from kg.model import names
-from kg.model.lexicon import misspellings
 from kg.model.model import BUILT_IN, Model
 from kg.model.names import counted
+from kg.model.ontology import misspellings
 from kg.model.structure import Document, Field, Kind, Structure
+from kg.model.terms import PREFIXES, shorten, term
 from kg.model.types import LINEAGE, EntityType
-from kg.model.vocabulary import PREFIXES, shorten, term
 
 from .pages import clipped, line, page, some
 from .tool import Context, Offset, Seen

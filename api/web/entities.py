@@ -10,8 +10,7 @@ from markupsafe import Markup, escape
 
 from kg.model import identity, names
 from kg.model.documents import target
-from kg.model.entities import Entity
-from kg.model.presentation import Lookup
+from kg.model.entities import Entity, Lookup
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.operations.view import View
 

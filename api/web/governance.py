@@ -7,8 +7,8 @@ import msgspec
 from starlette.responses import Response
 
 from kg import CatagraphError, DeniedError, LimitError, UsageError
-from kg.model import files
 from kg.model.audit import ACTIONS, AuditEntry, AuditPage
+from kg.model.model import ready_made_policies
 from kg.model.proposals import STATES, SUBJECT, Effect, State, Verb, fingerprint
 from kg.model.types import LINEAGE
 from kg.operations.approvals import (
@@ -63,7 +63,7 @@ def policy_scores(call: Call, policy: str = "", after: Whole = 0) -> Response:
         error=error,
         limit=limit,
         defined=defined,
-        ready_made=files.ready_made_policies(),
+        ready_made=ready_made_policies(),
     )
 
 

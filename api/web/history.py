@@ -6,9 +6,10 @@ from typing import Any
 from markupsafe import Markup
 from starlette.responses import Response
 
-from kg.model import identity, names, provenance
+from kg.model import identity, names
+from kg.model.entities import Lookup
 from kg.model.finder import whole
-from kg.model.presentation import Lookup
+from kg.model.history import source_roles, stated_values
 from kg.model.statements import PEOPLE, SYSTEM
 from kg.operations.entities import GetHistory
 
@@ -58,10 +59,10 @@ def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Respon
             "entity/sources.html",
             header=EntityHeader.of(view, entity),
             tab="Sources",
-            roles=provenance.roles(statements),
+            roles=source_roles(statements),
             chosen=source,
             values=Page.of(
-                provenance.stated_values(entity, chosen),
+                stated_values(entity, chosen),
                 offset,
                 _VALUES,
                 lambda n: links.entity(entity.id, "sources", source=source, offset=n),

@@ -11,8 +11,8 @@ from markupsafe import Markup
 from starlette.responses import Response
 
 from kg import NotFoundError, QualityReport, SearchResult
-from kg.model import identity, inheritance, labels, names
-from kg.model.entities import Entity
+from kg.model import identity, names
+from kg.model.entities import ORIGINS, Entity, inherited
 from kg.model.finder import whole
 from kg.model.presentation import MISSING_EDITS, present_missing_edits
 from kg.model.search_syntax import filter_for
@@ -90,7 +90,7 @@ class Overview:
     def labels(self, holder: Document, type_name: str | None = None) -> list[Label]:
         found = ((self._lookup(identity.id_of(e["tagFQN"])), e) for e in holder.get("tags", ()))
         return [
-            Label(tag, "It comes by lineage." if labels.ORIGINS in label else "")
+            Label(tag, "It comes by lineage." if ORIGINS in label else "")
             for tag, label in found
             if tag and type_name in (None, tag.type.name)
         ]
@@ -98,7 +98,7 @@ class Overview:
     def nearest(self, field: str) -> list[Label]:
         return [
             Label(found, "" if holder is self.entity else f"From {holder.full_name}")
-            for found, holder in inheritance.nearest(self.entity, field, self._lookup)
+            for found, holder in inherited(self.entity, field, self._lookup)
         ]
 
     @cached_property

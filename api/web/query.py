@@ -15,11 +15,11 @@ from starlette.responses import Response
 
 from kg import UsageError
 from kg.model import identity, names
-from kg.model.lexicon import misspellings, terms_of
 from kg.model.model import Model
+from kg.model.ontology import misspellings, terms_of
 from kg.model.presentation import full_names
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, ResultFile
-from kg.model.vocabulary import shorten
+from kg.model.terms import shorten
 from kg.operations.view import View
 
 from .. import csv_files

@@ -8,7 +8,8 @@ from kg.findings import Origin
 from kg.formats import inputs
 from kg.formats.file_system import DISK, printable
 from kg.formats.text import unreadable
-from kg.model import files, names
+from kg.model import names
+from kg.model.model import SUFFIXES, ready_made_policies
 
 
 def _whole(path: Path) -> str:
@@ -20,7 +21,7 @@ def model_in(folder: Path) -> tuple[str, dict[str, str]]:
     """Its name and its files. Hidden files, and all beside the four folders, are passed over."""
     if not folder.is_dir():
         raise unreadable(Origin(printable(folder)), "this is no folder. Give the model's folder.")
-    paths = (path for inner in files.SUFFIXES for path in sorted(folder.glob(f"{inner}/[!.]*")))
+    paths = (path for inner in SUFFIXES for path in sorted(folder.glob(f"{inner}/[!.]*")))
     texts = {printable(path.relative_to(folder)).replace("\\", "/"): _whole(path) for path in paths}
     return printable(Path(folder.resolve().name)), texts
 
@@ -28,7 +29,7 @@ def model_in(folder: Path) -> tuple[str, dict[str, str]]:
 def policy_in(path: Path) -> tuple[str, str]:
     """Its name, and its shapes as Turtle. A bare name that is no file is a ready-made policy's."""
     if not path.is_file() and len(path.parts) == 1:
-        ready = files.ready_made_policies()
+        ready = ready_made_policies()
         if path.stem not in ready:
             cure = names.did_you_mean(path.stem, ready) or f" Ready-made are: {', '.join(ready)}."
             raise unreadable(Origin(printable(path)), f"there is no such file or policy.{cure}")

@@ -25,7 +25,7 @@ from kg.formats.text import Text, unreadable
 from kg.model import names
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Inputs, RawGraph, Reading, Record, Rejection, Snapshot
-from kg.model.vocabulary import PREFIXES
+from kg.model.terms import PREFIXES
 
 _YAML = (".yaml", ".yml")
 _JSON_AND_YAML = (".json", ".jsonld", *json_text.LINE_SUFFIXES, *_YAML)

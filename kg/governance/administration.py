@@ -13,8 +13,7 @@ from kg.governance.scores import Addition, PolicyReport
 from kg.ledger.definitions import MODES, Definition, Kind, Mode
 from kg.ledger.ledger import Ledger
 from kg.model.actors import Actor
-from kg.model.files import Files
-from kg.model.model import Model
+from kg.model.model import Files, Model
 from kg.runtime.store import Store
 
 

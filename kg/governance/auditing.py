@@ -7,8 +7,9 @@ from kg.ledger.credentials import Tokens
 from kg.ledger.ledger import Ledger
 from kg.model import filters, identity, names
 from kg.model.audit import AuditEntry, AuditFilter, AuditPage
+from kg.model.entities import Lookup
 from kg.model.history import differences
-from kg.model.presentation import Lookup, full_names
+from kg.model.presentation import full_names
 from kg.model.times import iso
 
 MOST_ENTRIES = 1000

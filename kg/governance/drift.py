@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from kg.findings import Finding
 from kg.governance import policies, proofreading
-from kg.model import files, names
+from kg.model import names
 from kg.model.expansion import CompiledContext, UnsupportedError
-from kg.model.model import BUILT_IN, Model, validator_of
+from kg.model.model import BUILT_IN, TYPES_FILE, Model, built_in_files, in_folder, validator_of
 from kg.model.structure import Document, Field, Kind, Structure
+from kg.model.terms import PREFIXES, RDF_TYPE, shorten, term
 from kg.model.types import COLUMN, EntityType, context_key, context_terms, prefixes_of
-from kg.model.vocabulary import PREFIXES, RDF_TYPE, shorten, term
 
 _DEFINITIONS = {term("skos:definition"), term("rdfs:comment")}
 
@@ -30,7 +30,7 @@ class Drift:
         for position, row in enumerate(self._model.rows_of(self._name)):
             check = self._type if "name" in row else self._extension
             yield from check(row, f"/{position}")
-        for file, text in files.inside(self._files, "shapes").items():
+        for file, text in in_folder(self._files, "shapes").items():
             policy = policies.compiled("model", self._name, "enforce", text, self._model)
             messages = [*proofreading.misspellings(policy, self._model)]
             if policy.texts:
@@ -40,7 +40,7 @@ class Drift:
     def warnings(self) -> Iterator[Finding]:
         """Ask for the faults first, which finds what is used."""
         used = {above for each in self._used for above in self._model.superclasses(each)}
-        for file, text in files.inside(self._files, "ontology").items():
+        for file, text in in_folder(self._files, "ontology").items():
             said: dict[str, set[str]] = {}
             for quad in policies.triples_of(text):
                 is_type = quad.predicate.value == RDF_TYPE
@@ -79,17 +79,17 @@ class Drift:
         entity_type = self._model.types[row["name"]]
         stem = entity_type.stem
         own, *listed = (term(each, self._model.prefixes) for each in row["classes"])
-        yield from self._term(own, files.TYPES, f"{place}/classes/0")
+        yield from self._term(own, TYPES_FILE, f"{place}/classes/0")
         if [*(each.class_iris[0] for each in self._model.types.values())].count(own) > 1:
-            yield self._at(files.TYPES, f"{place}/classes/0", "another type has this class.")
+            yield self._at(TYPES_FILE, f"{place}/classes/0", "another type has this class.")
         if [each.plural for each in self._model.types.values()].count(entity_type.plural) > 1:
             message = (
                 f'another type has the collection "{entity_type.plural}". Choose another name.'
             )
-            yield self._at(files.TYPES, f"{place}/name", message)
+            yield self._at(TYPES_FILE, f"{place}/name", message)
         for each in (each for each in listed if each not in entity_type.class_iris):
             message = f"the ontology does not put {row['classes'][0]} below {self._short(each)}."
-            yield self._at(files.TYPES, f"{place}/classes", f"{message} Add rdfs:subClassOf.")
+            yield self._at(TYPES_FILE, f"{place}/classes", f"{message} Add rdfs:subClassOf.")
         if faults := list(self._schema(stem, entity_type.schema_file)):
             yield from faults
             return
@@ -120,7 +120,7 @@ class Drift:
             if not is_right:
                 wanted = "its own type" if is_own_kind else "one type that comes before it"
                 message = f'its schema needs a field "{name}" whose x-refers is {wanted}.'
-                yield self._at(files.TYPES, place, message)
+                yield self._at(TYPES_FILE, place, message)
 
     def _extension(self, row: Document, place: str) -> Iterator[Finding]:
         stem, known = row["model"], [*self._model.types, "asset", COLUMN]
@@ -129,7 +129,7 @@ class Drift:
             if name not in known or (extended and "extension" not in extended.structure.fields):
                 message = f'no type that has an extension is named "{name}".'
                 yield self._at(
-                    files.TYPES, f"{place}/extends", message + names.did_you_mean(name, known)
+                    TYPES_FILE, f"{place}/extends", message + names.did_you_mean(name, known)
                 )
                 return
         if faults := list(self._schema(stem, f"{stem}.json")):
@@ -169,7 +169,7 @@ class Drift:
         is_asset = "cg:Asset" in entity_type.classes if entity_type else is_asset
         seen: set[Field] = set()
         yield from self._fields(stem, structure, context, seen, is_asset)
-        ours = (BUILT_IN.context(each) for each in files.inside(files.built_in(), "contexts"))
+        ours = (BUILT_IN.context(each) for each in in_folder(built_in_files(), "contexts"))
         known = {field.name for field in seen}.union(*ours)
         for key, given in context.items():
             is_prefix = isinstance(given, str) and given.endswith(("/", "#", ":"))

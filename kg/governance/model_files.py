@@ -12,10 +12,9 @@ from pyoxigraph import NamedNode, RdfFormat, parse
 from kg.errors import UnreadableError
 from kg.findings import Finding
 from kg.governance import proofreading
-from kg.model import files, identity
-from kg.model.files import Files
-from kg.model.model import BUILT_IN, declared_prefixes
-from kg.model.vocabulary import PREFIXES
+from kg.model import identity
+from kg.model.model import BUILT_IN, SUFFIXES, TYPES_FILE, Files, built_in_files, declared_prefixes
+from kg.model.terms import PREFIXES
 
 _FILE = re.compile(r"(\w+)/[\w-]+(\.\w+)", re.ASCII)
 _TAKEN = {"asset", "column", "task", "event", "service", "urn", "http", "https"}
@@ -39,12 +38,12 @@ class _ExtensionRow(msgspec.Struct, forbid_unknown_fields=True):
 
 def require_readable(name: str, given: Files) -> None:
     if not given:
-        folders = ", ".join(f"{folder}/" for folder in files.SUFFIXES)
+        folders = ", ".join(f"{folder}/" for folder in SUFFIXES)
         raise UnreadableError(f"{name}: no file of a model is here. They go in {folders}.")
     for path, text in given.items():
         match, place = _FILE.fullmatch(path), f"{name}/{path}"
-        if not match or files.SUFFIXES.get(match[1]) != match[2]:
-            usual = ", ".join(f"{folder}/*{suffix}" for folder, suffix in files.SUFFIXES.items())
+        if not match or SUFFIXES.get(match[1]) != match[2]:
+            usual = ", ".join(f"{folder}/*{suffix}" for folder, suffix in SUFFIXES.items())
             raise UnreadableError(f"{place}: a model's files are {usual}, with plain names.")
         try:
             if match[1] == "shapes":
@@ -59,7 +58,7 @@ def require_readable(name: str, given: Files) -> None:
 
 def faults(added: Mapping[str, Files]) -> Iterator[Finding]:
     """When there are none, a `Model` can be made of them."""
-    every = [files.built_in(), *added.values()]
+    every = [built_in_files(), *added.values()]
     paths = Counter(path for each in every for path in each)
     parsed = {
         p: orjson.loads(t) for each in every for p, t in each.items() if not p.endswith(".ttl")
@@ -69,7 +68,7 @@ def faults(added: Mapping[str, Files]) -> Iterator[Finding]:
     for name, given in added.items():
         for path, text in given.items():
             folder = path.partition("/")[0]
-            if path == files.TYPES:
+            if path == TYPES_FILE:
                 messages = _rows(orjson.loads(text), given, taken)
             elif folder == "ontology":
                 messages = _ontology(text, subjects, prefixes)

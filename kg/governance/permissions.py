@@ -7,11 +7,12 @@ from functools import cached_property
 from kg.ledger.approvals import Rules, StoredRule
 from kg.ledger.entries import LedgerEntry
 from kg.ledger.ledger import Ledger
-from kg.model import addresses, identity, names
+from kg.model import identity, names
 from kg.model.actors import Actor
 from kg.model.entities import Change, Entity
 from kg.model.proposals import SUBJECT, ApprovalRule, WriteLimit
 from kg.model.references import Directory, locate
+from kg.model.types import USER
 
 
 def subject_key(subject: str) -> str:
@@ -141,7 +142,7 @@ _DECISIVE = {"user": ("email", "teams", "expiresAt"), "team": ("users", "parents
 
 def users_named(directory: Directory, name: str) -> list[Entity]:
     """Those with this name, or with it as their address."""
-    by_address = directory.users_at(name) if addresses.is_address(name) else []
+    by_address = directory.users_at(name) if names.is_address(name) else []
     return [*_named(directory, "user", name), *by_address]
 
 
@@ -151,17 +152,17 @@ def _confirmed_users(directory: Directory, name: str) -> list[Entity]:
         each
         for each in users_named(directory, name)
         if not (each.document.get("placeholder") and each.document.get("email"))
-        or addresses.folded(each.document["email"]) == addresses.folded(name)
+        or names.fold_address(each.document["email"]) == names.fold_address(name)
     ]
 
 
 def claimed(ledger: Ledger, draft: Directory, actor: Actor) -> set[str]:
     """The addresses that a write adds to its author's own users."""
     before, after = (
-        {address for user in _confirmed_users(each, actor.name) for address in addresses.of(user)}
+        {address for user in _confirmed_users(each, actor.name) for address in user.addresses}
         for each in (ledger, draft)
     )
-    return after - before - addresses.among(actor.name)
+    return after - before - names.addresses_among(actor.name)
 
 
 def memberships(ledger: Ledger, actor: Actor, *, for_rights: bool = False) -> set[str]:
@@ -203,8 +204,8 @@ def regrouped(
         after = change.after
         namesakes = _named(ledger, after.type.name, names.split(after.full_name)[0])
         found += (change.before, after, *namesakes)
-        if after.type.name == addresses.USER:
-            found += (user for each in addresses.of(after) for user in ledger.users_at(each))
+        if after.type.name == USER:
+            found += (user for each in after.addresses for user in ledger.users_at(each))
     known = (each for each in found if each and each.type.name in _DECISIVE)
     return next((each for each in known if holders & _upward(ledger, [each])), None)
 
@@ -223,6 +224,6 @@ def _regroups(change: Change) -> bool:
 
 def _standing(entity: Entity) -> tuple[object, ...]:
     document = entity.document
-    if entity.type.name == addresses.USER:  # To spell out an address that they have is no change.
-        document = document | {"email": addresses.of(entity)}
+    if entity.type.name == USER:  # To spell out an address that they have is no change.
+        document = document | {"email": entity.addresses}
     return entity.full_name, entity.deleted, *map(document.get, _DECISIVE[entity.type.name])

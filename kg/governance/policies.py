@@ -9,8 +9,8 @@ from kg.governance.queries import DirectQuery, QueryText, WholeValidation
 from kg.governance.rules import Rule, Targets
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.ledger import Ledger
-from kg.model import files, terms
-from kg.model.model import Model
+from kg.model import terms
+from kg.model.model import Model, in_folder
 from kg.model.terms import Term
 from kg.shacl.graphs import SH, ShapesGraph
 from kg.shacl.shapes import Compiler
@@ -90,7 +90,7 @@ def compiled(kind: str, name: str, mode: Mode, turtle: str, model: Model) -> Pol
 
 
 def of(definition: Definition, model: Model) -> Policy:
-    turtle = "\n".join(files.inside(definition.files, "shapes").values())
+    turtle = "\n".join(in_folder(definition.files, "shapes").values())
     return compiled(definition.kind, definition.name, definition.mode, turtle, model)
 
 

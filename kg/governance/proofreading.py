@@ -10,8 +10,7 @@ from kg.governance.policies import Policy
 from kg.model import names, terms
 from kg.model.model import Model
 from kg.model.references import Directory, suggest
-from kg.model.terms import Term
-from kg.model.vocabulary import PREFIXES, shorten, term
+from kg.model.terms import PREFIXES, Term, shorten, term
 from kg.shacl import graphs
 from kg.shacl.graphs import SH, ShapesGraph, UndecidedError
 from kg.shacl.shapes import NO_EFFECT, ONLY_ON_PATHS

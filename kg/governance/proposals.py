@@ -16,9 +16,9 @@ from kg.ledger.ledger import Ledger
 from kg.model import identity, samples
 from kg.model.actors import Actor
 from kg.model.contracts import FLAG
-from kg.model.entities import Change, ChangeKind, Entity
+from kg.model.entities import Change, ChangeKind, Entity, Lookup
 from kg.model.history import Difference, differences
-from kg.model.presentation import Lookup, full_names, present
+from kg.model.presentation import full_names, present
 from kg.model.proposals import (
     STATES,
     SUBJECT,

@@ -14,8 +14,7 @@ from kg.governance.policies import Policy, in_force
 from kg.governance.rules import Rule
 from kg.governance.scores import PolicyReport, Score
 from kg.governance.violations import ValidationResult, completed, result_of
-from kg.model import inheritance
-from kg.model.entities import Entity
+from kg.model.entities import Entity, inherited, referenced
 from kg.model.terms import Term
 from kg.progress import tracked
 from kg.runtime.store import Store
@@ -159,12 +158,12 @@ class _Tally:
             self._failing[kind, name] += failing
 
     def _nearest(self, entity: Entity, field: str) -> list[Entity]:
-        return [found for found, _ in inheritance.nearest(entity, field, self._graph.entity)]
+        return [found for found, _ in inherited(entity, field, self._graph.entity)]
 
     def _teams(self, owners: list[Entity]) -> list[str]:
         """A user stands for their teams."""
         teams = (
-            [o] if o.type.name == "team" else inheritance.named(o, "teams", self._graph.entity)
+            [o] if o.type.name == "team" else referenced(o, "teams", self._graph.entity)
             for o in owners
         )
         return sorted({team.full_name for each in teams for team in each})

@@ -10,8 +10,7 @@ from kg.governance.catalog_graph import DERIVED_FROM, CatalogGraph, holder_id
 from kg.model import terms
 from kg.model.entities import Entity
 from kg.model.model import Model
-from kg.model.terms import TYPE, Term
-from kg.model.vocabulary import term
+from kg.model.terms import TYPE, Term, term
 from kg.shacl.graphs import SH, TARGETS, Parameters, ShapesGraph, UndecidedError
 from kg.shacl.reads import Reads
 from kg.shacl.shapes import Breach, Constraint, Shape

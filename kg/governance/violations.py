@@ -12,8 +12,7 @@ from kg.model.model import Model
 from kg.model.presentation import full_names
 from kg.model.references import Directory
 from kg.model.structure import Document, Field
-from kg.model.terms import Term
-from kg.model.vocabulary import shorten, term
+from kg.model.terms import Term, shorten, term
 from kg.shacl import graphs
 from kg.shacl.graphs import SH, ShapesGraph
 from kg.shacl.shapes import Breach, ShapeResult

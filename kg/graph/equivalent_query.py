@@ -10,7 +10,7 @@ from kg.graph.walk import Traversal, Walk, query
 from kg.model import filters
 from kg.model.finder import Ref, Subject, find
 from kg.model.references import Directory
-from kg.model.vocabulary import PREFIXES
+from kg.model.terms import PREFIXES
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
 from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
-from kg.model.vocabulary import term
+from kg.model.terms import term
 from kg.progress import Progress, tracked
 
 BULK_CHARACTERS = 40_000_000

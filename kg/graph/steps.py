@@ -10,7 +10,7 @@ from kg.ledger.log import Log
 from kg.model import identity, terms
 from kg.model.entities import ChangeKind, Entity
 from kg.model.expansion import describe
-from kg.model.vocabulary import DERIVED_FROM, term
+from kg.model.terms import DERIVED_FROM, term
 
 _MOST_ROWS = 2000
 _MOST_BYTES = 300_000

@@ -14,7 +14,7 @@ from pyoxigraph import NamedNode, QuerySolutions, Store
 
 from kg.cancellation import checkpoint
 from kg.graph.results import Reason
-from kg.model.vocabulary import PREFIXES
+from kg.model.terms import PREFIXES
 
 _NODES_PER_QUERY = 2000
 

@@ -13,8 +13,7 @@ from kg.ledger.database import Database
 from kg.ledger.rows import to_entity
 from kg.model import names
 from kg.model.entities import Entity
-from kg.model.files import Files
-from kg.model.model import BUILT_IN, Model
+from kg.model.model import BUILT_IN, Files, Model
 from kg.model.times import now
 from kg.results import JsonStruct, always
 

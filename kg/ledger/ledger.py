@@ -27,13 +27,13 @@ from kg.ledger.rows import COLUMNS, loose_keys
 from kg.ledger.schemas import StoredSchemas
 from kg.ledger.sources import Inputs, StoredSources
 from kg.ledger.sqlite import SqliteDatabase
-from kg.model import addresses, names
+from kg.model import names
 from kg.model.entities import Alias, Entity
 from kg.model.identity import id_of
 from kg.model.model import Model
 from kg.model.statements import Key, Statement
 from kg.model.times import iso, now
-from kg.model.types import LINEAGE
+from kg.model.types import LINEAGE, USER
 
 _ENTITIES = f"SELECT {COLUMNS} FROM entities"
 _BY_ID = f"{_ENTITIES} WHERE id = ?"
@@ -203,8 +203,8 @@ class Ledger:
         clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted"
         found = self.database.dialect.document_has_in_any_case
         text = orjson.dumps(address).decode()
-        alike = self._entities(f"{clause} AND {found}", addresses.USER, text)
-        return [each for each in alike if addresses.folded(address) in addresses.of(each)]
+        alike = self._entities(f"{clause} AND {found}", USER, text)
+        return [each for each in alike if names.fold_address(address) in each.addresses]
 
     def aliases_in(self, scope: str) -> list[Alias]:
         rows = self.database.rows(

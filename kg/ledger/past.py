@@ -11,9 +11,9 @@ from kg.ledger.database import Database, as_list
 from kg.ledger.identities import StoredIdentities
 from kg.ledger.log import Log
 from kg.ledger.rows import COLUMNS, to_entity
-from kg.model import identity, labels, names
+from kg.model import identity, names
 from kg.model.documents import map_references, target
-from kg.model.entities import ENDS, Alias, Entity, encode
+from kg.model.entities import ENDS, ORIGINS, Alias, Entity, encode
 from kg.model.structure import Document, Field
 from kg.model.types import LINEAGE
 
@@ -156,8 +156,8 @@ def _without(erased: Collection[str], entity: Entity) -> Entity | None:
     def kept(field: Field, value: Any, _: str) -> Any:
         if not is_left(target(field, value)):
             return None
-        if field.label and labels.ORIGINS in value:
-            return value | {labels.ORIGINS: [*filter(is_left, value[labels.ORIGINS])]}
+        if field.label and ORIGINS in value:
+            return value | {ORIGINS: [*filter(is_left, value[ORIGINS])]}
         return value
 
     if entity.is_edge and not all(is_left(entity.document[end]) for end in ENDS):

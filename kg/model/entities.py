@@ -1,5 +1,6 @@
 """An entity or edge as the catalog holds it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -8,13 +9,17 @@ from typing import NamedTuple
 
 import orjson
 
-from kg.model import identity
+from kg.model import identity, names
 from kg.model.documents import Place, named_parts
 from kg.model.structure import Document
 from kg.model.types import LINEAGE, EntityType
 
 ENDS = ("fromEntity", "toEntity")
 """The fields that hold an edge's upstream and downstream end."""
+ORIGINS = "derivedFrom"
+"""In the label of a derived tag, lists the columns that a source or a person gave the tag."""
+PROPAGATED = "Propagated"
+"""The `labelType` of a derived tag, which a column has only because of lineage."""
 
 
 def encode(document: Document) -> bytes:
@@ -60,8 +65,38 @@ class Entity:
         """A reference that means this entity and no other."""
         return f"{self.type.name}:{self.full_name}"
 
+    @property
+    def addresses(self) -> set[str]:
+        """A user's email, and their name if that is an email address. Both are in lower case."""
+        return names.addresses_among(self.document.get("email"), names.split(self.full_name)[0])
+
     def __str__(self) -> str:
         return f"{self.type.name} {self.full_name}"
+
+
+Lookup = Callable[[str], Entity | None]
+"""Finds an entity by its id."""
+
+
+def referenced(entity: Entity, field: str, lookup: Lookup) -> list[Entity]:
+    """The entities that one of an entity's reference fields lists."""
+    return [*filter(None, map(lookup, map(identity.id_of, entity.document.get(field, ()))))]
+
+
+def inherited(entity: Entity, field: str, lookup: Lookup) -> list[tuple[Entity, Entity]]:
+    """An entity's owners or domains: its own, or else those of its nearest container or domain.
+
+    Each comes paired with the entity that lists it.
+    """
+    level, seen = [entity], {entity.id}
+    while level:
+        if found := {o.id: (o, each) for each in level for o in referenced(each, field, lookup)}:
+            return list(found.values())
+        parents = filter(None, (lookup(each.parent_id) for each in level if each.parent_id))
+        above = [*parents, *(d for each in level for d in referenced(each, "domains", lookup))]
+        level = [each for each in above if each.id not in seen]
+        seen.update(each.id for each in level)
+    return []
 
 
 ELSEWHERE = "*"

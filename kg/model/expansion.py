@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import orjson
 from pyoxigraph import Quad, RdfFormat, parse
 
-from kg.model import labels, names, terms
+from kg.model import names, terms
 from kg.model.documents import part_iri, target
-from kg.model.entities import Entity, encode
+from kg.model.entities import ORIGINS, Entity, encode
 from kg.model.mappings import is_complete, starts_at_its_task
 from kg.model.structure import Document, Field, Kind, Structure
-from kg.model.terms import Description, Nodes, Term
+from kg.model.terms import Description, Nodes, Term, term
 from kg.model.types import EntityType, context_key
-from kg.model.vocabulary import term
 
 _ID = "@id"
 _NEST = "@nest"
@@ -181,7 +180,7 @@ def _node(
             node |= _extension(field, held)
         elif field.label:
             node[name] = _value(field, held)
-            if derived := [each for each in field.values(held) if labels.ORIGINS in each]:
+            if derived := [each for each in field.values(held) if ORIGINS in each]:
                 node["derivedTags"] = _value(field, derived)
         else:
             node[name] = held if field.kind is Kind.VALUE else _value(field, held)

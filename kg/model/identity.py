@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 
 from kg.errors import UsageError
 from kg.model import identity
-from kg.model.vocabulary import term
+from kg.model.terms import term
 
 SCHEME = "urn:uuid:"
 _UUID = re.compile(r"(?:urn:uuid:)?([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})", re.IGNORECASE)

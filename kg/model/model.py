@@ -4,14 +4,14 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import orjson
 from pyoxigraph import Quad, RdfFormat, parse
 
-from kg.model import files
-from kg.model.files import Files
 from kg.model.structure import Document, StructureReader
+from kg.model.terms import PREFIXES, RDF_TYPE, shorten, term
 from kg.model.types import (
     COLUMN,
     EntityType,
@@ -20,15 +20,50 @@ from kg.model.types import (
     prefixes_of,
     with_column_extension,
 )
-from kg.model.vocabulary import PREFIXES, RDF_TYPE, shorten, term
 
 if TYPE_CHECKING:
     import jsonschema_rs
+
+_PACKAGE = Path(__file__).parent.parent
+ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+"""Holds the built-in files: inside the wheel, or at the top of a checkout."""
+
+EXAMPLES = ROOT / "examples"
+
+SUFFIXES = {"schemas": ".json", "contexts": ".jsonld", "ontology": ".ttl", "shapes": ".ttl"}
+"""The four folders of a model."""
+TYPES_FILE = "schemas/types.json"
+
+Files = Mapping[str, str]
+"""The texts of one model, by paths such as `schemas/table.json`."""
 
 SCHEMA_BASE = "file:///schemas/"
 
 _SUBCLASS_OF = term("rdfs:subClassOf")
 _TERMS_OF_PARTS = ("position", "fieldOf", "derivedTags")
+
+
+@cache
+def built_in_files() -> Files:
+    return {
+        f"{folder}/{path.name}": path.read_text("utf-8")
+        for folder, suffix in SUFFIXES.items()
+        for path in sorted((ROOT / folder).glob(f"*{suffix}"))
+    }
+
+
+def ready_made_policies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((ROOT / "shapes" / "policies").glob("*.ttl"))}
+
+
+def in_folder(files: Files, folder: str) -> dict[str, str]:
+    """One folder's texts, by file name."""
+    start = f"{folder}/"
+    return {
+        path.removeprefix(start): text
+        for path, text in files.items()
+        if path.startswith(start) and path != TYPES_FILE
+    }
 
 
 class Model:
@@ -42,17 +77,17 @@ class Model:
 
     def texts(self, folder: str) -> dict[str, str]:
         """By file name. In the folders of Turtle, which may repeat a name, see `turtle`."""
-        every = (files.built_in(), *self.added.values())
-        return {name: text for each in every for name, text in files.inside(each, folder).items()}
+        every = (built_in_files(), *self.added.values())
+        return {name: text for each in every for name, text in in_folder(each, folder).items()}
 
     def turtle(self, folder: str) -> str:
-        every = (files.built_in(), *self.added.values())
-        return "\n".join(text for each in every for text in files.inside(each, folder).values())
+        every = (built_in_files(), *self.added.values())
+        return "\n".join(text for each in every for text in in_folder(each, folder).values())
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the same documents could give another graph."""
-        every = (files.built_in(), *self.added.values())
+        every = (built_in_files(), *self.added.values())
         texts = [t for each in every for path, t in each.items() if not path.startswith("shapes/")]
         return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
 
@@ -82,12 +117,12 @@ class Model:
         """Ours, and those that the users' ontologies declare."""
         own: dict[str, str] = {}
         for each in self.added.values():
-            for text in files.inside(each, "ontology").values():
+            for text in in_folder(each, "ontology").values():
                 own |= declared_prefixes(text)
         return PREFIXES | {prefix: iri for prefix, iri in own.items() if prefix not in PREFIXES}
 
     def rows_of(self, name: str) -> list[Document]:
-        return orjson.loads(self.added[name].get(files.TYPES, "[]"))  # type: ignore[no-any-return]
+        return orjson.loads(self.added[name].get(TYPES_FILE, "[]"))  # type: ignore[no-any-return]
 
     @cached_property
     def _added_rows(self) -> list[Document]:
@@ -96,12 +131,12 @@ class Model:
     @property
     def rows(self) -> list[Document]:
         """Those of every `types.json`."""
-        return [*orjson.loads(files.built_in()[files.TYPES]), *self._added_rows]
+        return [*orjson.loads(built_in_files()[TYPES_FILE]), *self._added_rows]
 
     @cached_property
     def types(self) -> dict[str, EntityType]:
         """Edges stay last."""
-        *rows, edges = orjson.loads(files.built_in()[files.TYPES])
+        *rows, edges = orjson.loads(built_in_files()[TYPES_FILE])
         rows += [row | {"classes": self._classes(row)} for row in self._added_rows if "name" in row]
         return {row["name"]: self._type(rank, row) for rank, row in enumerate([*rows, edges])}
 
@@ -175,7 +210,7 @@ class Model:
 
     @cached_property
     def structures(self) -> StructureReader:
-        added = [name for each in self.added.values() for name in files.inside(each, "schemas")]
+        added = [name for each in self.added.values() for name in in_folder(each, "schemas")]
         return StructureReader(self.schemas, added)
 
     def context(self, file: str) -> Document:

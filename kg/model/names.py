@@ -1,12 +1,15 @@
-"""Names: the parts and quoting of full names, near misses, and names as people read them."""
+"""Names: the parts of full names, email addresses, near misses, and names as people read them."""
 
 import difflib
 import re
+import string
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
 _PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|\Z)|([^.]*)')
+_ADDRESS = re.compile(r"[^\s@<>():]+@[^\s@<>()]+")
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(0x20)}
 
 
@@ -40,6 +43,20 @@ def loosen(full_name: str) -> str:
 def last_word(full_name: str) -> str:
     """What a name shares with every loose reference to it."""
     return loosen(full_name).rpartition(".")[2]
+
+
+def is_address(text: str) -> bool:
+    return bool(_ADDRESS.fullmatch(text))
+
+
+def fold_address(address: str) -> str:
+    """Lowers only A to Z. Unicode's rules would equate different addresses, as with ß and ss."""
+    return address.translate(_ASCII_LOWER)
+
+
+def addresses_among(*texts: object) -> set[str]:
+    """The texts that are email addresses, folded."""
+    return {fold_address(each) for each in texts if isinstance(each, str) and is_address(each)}
 
 
 def nearest(wrong: str, known: Iterable[str]) -> str | None:

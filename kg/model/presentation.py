@@ -1,17 +1,19 @@
 """Entities as users read them: names in place of IRIs, and fields in the schema's order."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
-from kg.model import identity, labels, names, samples
+import orjson
+
+from kg.model import identity, names, samples
 from kg.model.documents import PartIndex, Place, fitting, map_references, named_parts, target
-from kg.model.entities import ENDS, Entity
+from kg.model.entities import ENDS, ORIGINS, PROPAGATED, Entity, Lookup
 from kg.model.finder import Subject
 from kg.model.statements import EDITS, PEOPLE, Key, Statement
 from kg.model.structure import Document, Field, Kind, Structure
 
-Lookup = Callable[[str], Entity | None]
+_DERIVED_FROM = "Derived from "
 
 
 def full_names(entity: Entity, lookup: Lookup) -> list[str]:
@@ -43,9 +45,9 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
         if field.label:
             source = "Glossary" if other.type.name == "glossaryTerm" else "Classification"
             label = {field.label: "", "source": source} | value | {field.label: other.full_name}
-            if labels.ORIGINS in label:
-                origins = (_field_name(each, lookup) for each in label[labels.ORIGINS])
-                label |= labels.explained([*filter(None, origins)])
+            if ORIGINS in label:
+                origins = (_field_name(each, lookup) for each in label[ORIGINS])
+                label |= _explained(sorted(filter(None, origins)))
             return label
         return reference(other)
 
@@ -68,6 +70,25 @@ def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Documen
         "updatedBy": entity.updated_by,
         "deleted": entity.deleted,
     }
+
+
+def _explained(origins: list[str]) -> Document:
+    """The fields that explain a derived tag, given the full names of its origins."""
+    named = ", ".join(origins) or "a column that has been erased"
+    return {ORIGINS: origins, "reason": f"{_DERIVED_FROM}{named}."}
+
+
+def without_derived_tags(structure: Structure, body: Document) -> Document:
+    """Drops the derived tags that a record has copied from `present`. It does not state them."""
+
+    def if_stated(field: Field, value: Any, _: str) -> Any:
+        is_propagated = field.label and value.get("labelType") == PROPAGATED
+        is_copied = is_propagated and value.get("reason", "").startswith(_DERIVED_FROM)
+        return None if is_copied else value
+
+    if PROPAGATED.encode() not in orjson.dumps(body):
+        return body
+    return map_references(structure, body, if_stated)
 
 
 def values_of(entity: Entity, said: Collection[Statement], lookup: Lookup) -> Document:

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from kg.model import addresses, identity, names
+from kg.model import identity, names
 from kg.model.entities import ELSEWHERE, Alias, Entity
 from kg.model.foreign import platforms
 from kg.model.foreign.names import Identities
 from kg.model.model import Model
 from kg.model.structure import Document
-from kg.model.types import LINEAGE, EntityType
+from kg.model.types import LINEAGE, USER, EntityType
 
 
 class Directory(Protocol):
@@ -72,9 +72,9 @@ def locate(
     email address means the user who has it.
     """
     found = _current(directory, entity_type, parts) or _former(directory, entity_type, parts, exact)
-    if entity_type.name != addresses.USER or exact or (found and not found.deleted):
+    if entity_type.name != USER or exact or (found and not found.deleted):
         return found
-    holders = directory.users_at(parts[0]) if addresses.is_address(parts[0]) else []
+    holders = directory.users_at(parts[0]) if names.is_address(parts[0]) else []
     return min(likeliest(holders), key=lambda each: each.id, default=found)
 
 

@@ -7,7 +7,7 @@ from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, 
 
 from kg.findings import Finding
 from kg.model.names import counted
-from kg.model.vocabulary import PREFIXES, term
+from kg.model.terms import PREFIXES, term
 from kg.results import JsonStruct
 
 MOST_NAMED = 20

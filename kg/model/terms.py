@@ -1,4 +1,4 @@
-"""Triples as plain dictionaries of terms, each written as N-Triples writes it.
+"""RDF terms: the shared prefixes, and triples as dictionaries of terms in N-Triples syntax.
 
 Text is much cheaper to make than RDF objects are, and Oxigraph reads it without Python's help.
 """
@@ -8,7 +8,37 @@ from collections.abc import Iterable, Mapping
 import orjson
 from pyoxigraph import Literal, Quad, RdfFormat, Triple, parse
 
-from kg.model import vocabulary
+PREFIXES = {
+    "om": "https://open-metadata.org/ontology/",
+    "cg": "urn:catagraph:",
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "owl": "http://www.w3.org/2002/07/owl#",
+    "xsd": "http://www.w3.org/2001/XMLSchema#",
+    "dct": "http://purl.org/dc/terms/",
+    "dcat": "http://www.w3.org/ns/dcat#",
+    "prov": "http://www.w3.org/ns/prov#",
+    "skos": "http://www.w3.org/2004/02/skos/core#",
+    "foaf": "http://xmlns.com/foaf/0.1/",
+    "sh": "http://www.w3.org/ns/shacl#",
+}
+
+
+def term(prefixed: str, prefixes: Mapping[str, str] = PREFIXES) -> str:
+    """The IRI of a prefixed name such as `om:Table`."""
+    prefix, _, local = prefixed.partition(":")
+    return prefixes[prefix] + local if prefix in prefixes else prefixed
+
+
+def shorten(iri: str, prefixes: Mapping[str, str] = PREFIXES) -> str:
+    for prefix, namespace in prefixes.items():
+        if iri.startswith(namespace):
+            return f"{prefix}:{iri[len(namespace) :]}"
+    return iri
+
+
+RDF_TYPE = term("rdf:type")
+DERIVED_FROM = term("prov:wasDerivedFrom")
 
 Term = str
 """`<iri>`, `_:label`, `"text"`, `"text"@language` or `"text"^^<datatype>`."""
@@ -18,7 +48,7 @@ Nodes = dict[Term, Description]
 
 
 def iri(prefixed: str) -> Term:
-    return f"<{vocabulary.term(prefixed)}>"
+    return f"<{term(prefixed)}>"
 
 
 TYPE = iri("rdf:type")
@@ -34,10 +64,10 @@ def lexical(literal: Term) -> str:
     return orjson.loads(literal[: literal.rindex('"') + 1])  # type: ignore[no-any-return]
 
 
-def datatype(term: Term) -> Term | None:
-    if term[0] != '"':
+def datatype(node: Term) -> Term | None:
+    if node[0] != '"':
         return None
-    suffix = term[term.rindex('"') + 1 :]
+    suffix = node[node.rindex('"') + 1 :]
     return iri("rdf:langString") if suffix.startswith("@") else suffix[2:] or STRING
 
 

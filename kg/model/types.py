@@ -8,9 +8,14 @@ from typing import TYPE_CHECKING
 
 from kg.model.limits import MAX_NAME_PARTS
 from kg.model.structure import Document, Field, Kind, Structure
-from kg.model.vocabulary import term
+from kg.model.terms import term
+
+if TYPE_CHECKING:
+    from kg.model.model import Model
 
 COLUMN = "column"
+LINEAGE = "lineage"
+USER = "user"
 
 
 def context_key(name: str) -> str:
@@ -48,12 +53,6 @@ def with_column_extension(fields: Document, extension: Document) -> Document:
     column = fields["$defs"][COLUMN]
     column = column | {"properties": column["properties"] | {"extension": extension}}
     return fields | {"$defs": fields["$defs"] | {COLUMN: column}}
-
-
-if TYPE_CHECKING:
-    from kg.model.model import Model
-
-LINEAGE = "lineage"
 
 
 def _read_predicates(structure: Structure, context: Document, found: dict[Field, str]) -> None:

@@ -12,9 +12,9 @@ from kg.errors import NotFoundError, UsageError
 from kg.ledger.ledger import Ledger
 from kg.ledger.past import PastLedger
 from kg.model import filters
-from kg.model.entities import Entity
+from kg.model.entities import Entity, Lookup
 from kg.model.history import Difference, differences
-from kg.model.presentation import Lookup, full_names, present
+from kg.model.presentation import full_names, present
 from kg.model.times import Moment, iso, parse_time
 from kg.operations.base import Read, operation
 from kg.operations.fields import Doc, Ref, Types

@@ -6,10 +6,10 @@ from kg.errors import UsageError
 from kg.ledger.ledger import Ledger
 from kg.ledger.log import LogRow
 from kg.model import filters, identity
-from kg.model.entities import ENDS, ChangeKind, Entity
+from kg.model.entities import ENDS, ChangeKind, Entity, Lookup
 from kg.model.events import Event, EventFilter, EventPage
 from kg.model.history import differences
-from kg.model.presentation import Lookup, full_names, present
+from kg.model.presentation import full_names, present
 
 MOST_EVENTS = 1000
 _MOST_ROWS = 20_000

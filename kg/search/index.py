@@ -13,8 +13,7 @@ import tantivy
 
 from kg.model import identity, names
 from kg.model.documents import Place, places, references, target
-from kg.model.entities import Entity
-from kg.model.presentation import Lookup
+from kg.model.entities import Entity, Lookup
 from kg.model.search_syntax import LONGEST_WORD, UNSPACED, tokenize
 from kg.model.structure import Field, Kind
 

@@ -7,8 +7,7 @@ from typing import Protocol
 from pyoxigraph import Quad
 
 from kg.model import terms
-from kg.model.terms import Description, Nodes, Term
-from kg.model.vocabulary import PREFIXES
+from kg.model.terms import PREFIXES, Description, Nodes, Term
 
 SH = f"<{PREFIXES['sh']}"
 TRUE = f'"true"^^{terms.BOOLEAN}'

@@ -7,8 +7,7 @@ from functools import lru_cache
 from pyoxigraph import NamedNode, QuerySolutions, RdfFormat, Store, Variable
 
 from kg.model import terms
-from kg.model.terms import Nodes, Term
-from kg.model.vocabulary import term
+from kg.model.terms import Nodes, Term, term
 from kg.shacl.graphs import DataGraph, Parameters, UndecidedError
 
 _FOCUS = terms.iri("cg:focus")

@@ -15,8 +15,7 @@ from rdflib.paths import MulPath
 from kg.errors import UsageError
 from kg.findings import ShaclResult
 from kg.model import terms
-from kg.model.terms import Term
-from kg.model.vocabulary import shorten
+from kg.model.terms import Term, shorten
 from kg.shacl.shapes import Breach, ShapeResult
 
 _DEEPEST = 60

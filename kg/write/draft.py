@@ -9,13 +9,13 @@ from kg.ledger.entries import LedgerEntry, Link
 from kg.ledger.identities import IdentityChanges
 from kg.ledger.ledger import Ledger
 from kg.ledger.results import SourcedResult
-from kg.model import addresses, identity, names
+from kg.model import identity, names
 from kg.model.documents import Route, references
 from kg.model.entities import Alias, Change, Entity
 from kg.model.statements import KEPT_TAGS, SYSTEM, Statement, is_listed, stamp
 from kg.model.structure import Document, Kind
 from kg.model.times import now
-from kg.model.types import EntityType
+from kg.model.types import USER, EntityType
 
 _Statements = dict[tuple[str, str], Statement]
 _MOST_SEARCHES = 20
@@ -120,11 +120,11 @@ class Draft:
         return [*stored, *(e for e in pending if e.full_name.casefold() == folded)]
 
     def users_at(self, address: str) -> list[Entity]:
-        address = addresses.folded(address)
+        address = names.fold_address(address)
         if address not in self._searched and len(self._searched) <= _MOST_SEARCHES:
             self._searched.add(address)
             is_last = len(self._searched) > _MOST_SEARCHES
-            every = self.ledger.live_entities([addresses.USER]) if is_last else None
+            every = self.ledger.live_entities([USER]) if is_last else None
             for user in every or self.ledger.users_at(address):
                 self._stored.setdefault(user.id, user)
                 self._index(user)
@@ -134,7 +134,7 @@ class Draft:
     def addresses(self, user: Entity) -> set[str]:
         """With the email that this write gives them."""
         email = self._emails.get(user.id, user.document.get("email"))
-        return addresses.among(email, names.split(user.full_name)[0])
+        return names.addresses_among(email, names.split(user.full_name)[0])
 
     def note_email(self, user: Entity, email: str) -> None:
         self._emails[user.id] = email
@@ -178,7 +178,7 @@ class Draft:
 
     def put(self, entity: Entity) -> Entity:
         self._pending[entity.id] = entity
-        if entity.type.name == addresses.USER:
+        if entity.type.name == USER:
             self._index(entity)
         if entity.full_name:
             stored = self._stored.get(entity.id)

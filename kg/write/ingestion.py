@@ -8,7 +8,6 @@ from dataclasses import replace
 from kg.errors import RefusedError
 from kg.findings import Finding, in_reading_order
 from kg.ledger.ledger import Ledger
-from kg.model.addresses import USER
 from kg.model.entities import ChangeKind, Entity
 from kg.model.limits import MEBIBYTE
 from kg.model.proposals import ApprovalRule
@@ -16,6 +15,7 @@ from kg.model.records import Snapshot
 from kg.model.reports import IngestReport, Named
 from kg.model.statements import DELETION, PEOPLE, is_listed
 from kg.model.times import now
+from kg.model.types import USER
 from kg.write import contracts, identities, renames, retirement, users
 from kg.write.batch import Batch, Batches, RecordBatch, StagedWrite, WriteContext, WriteState
 from kg.write.draft import Draft

@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from kg.ledger.encryption import LockedError
-from kg.model import addresses, connections, identity, names
+from kg.model import connections, identity, names
 from kg.model.documents import map_references, named_parts
 from kg.model.entities import Entity
 from kg.model.limits import MAX_NAME_PARTS
 from kg.model.references import Reference, by_id, by_name, candidates
 from kg.model.statements import IMPLIED, PLACEHOLDER
 from kg.model.structure import Document, Field, Kind
+from kg.model.types import USER
 from kg.write import schema, users
 from kg.write.draft import Draft
 from kg.write.placement import MissingError, Placement
@@ -124,7 +125,7 @@ class RecordLinker:
         """Creates and states a placeholder, where the field or the reader allows one."""
         for type_name, part, known in self._offers(field, reference):
             entity_type, name = self._draft.model.types[type_name], str(reference.name)
-            if type_name == addresses.USER:
+            if type_name == USER:
                 found, name, known = users.meant_by(self._draft, name, found, known)
             if found is None:
                 parts = schema.name_parts(entity_type, name, path)

@@ -16,9 +16,8 @@ from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.documents import map_references, places, pointer_to, target
 from kg.model.entities import Entity
-from kg.model.files import Files
 from kg.model.filters import Selection
-from kg.model.model import Model
+from kg.model.model import Files, Model
 from kg.model.records import Record
 from kg.model.references import Reference, candidates
 from kg.model.statements import NOTES

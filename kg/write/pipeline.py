@@ -11,8 +11,8 @@ from kg.errors import RefusedError, UnavailableError
 from kg.findings import Finding
 from kg.governance.proposals import Approval, propose
 from kg.model.actors import Actor
-from kg.model.addresses import USER
 from kg.model.statements import PEOPLE, SYSTEM
+from kg.model.types import USER
 from kg.runtime.store import Store
 from kg.write import plain_edges, users
 from kg.write.admission import admit

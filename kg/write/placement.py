@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import chain
 
 from kg.findings import Finding
-from kg.model import addresses, identity, names
+from kg.model import identity, names
 from kg.model.entities import ELSEWHERE, Alias, Entity
 from kg.model.foreign import platforms, services
 from kg.model.foreign.names import INEXACT_TOOLS
 from kg.model.references import Reference, alias_behind, by_id, known_as, locate
 from kg.model.statements import RENAMED, SYSTEM
 from kg.model.structure import Document
-from kg.model.types import EntityType
+from kg.model.types import USER, EntityType
 from kg.write import schema
 from kg.write.draft import Draft
 from kg.write.rename_effects import rename_entity, tool_names
@@ -87,7 +87,7 @@ class Placement:
             self._require_holder(entity_type, parts, tolerated)
         brought = body.get("id", "").lower()
         existing = self._existing(entity_type, parts)
-        if brought and entity_type.name == addresses.USER:  # An older export may have both users.
+        if brought and entity_type.name == USER:  # An older export may have both users.
             existing = locate(self._draft, entity_type, parts, exact=True)
         holder = by_id(self._draft, brought) if brought else None
         if holder and holder is not existing:

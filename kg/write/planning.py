@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from kg.findings import Finding, Origin
-from kg.model import addresses, amendments, identity, labels, mappings, names
+from kg.model import amendments, identity, mappings, names
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
 from kg.model.foreign.names import Known
 from kg.model.merging import merge
+from kg.model.presentation import without_derived_tags
 from kg.model.quality import STATUS
 from kg.model.records import Record
 from kg.model.references import Reference, locate, merged_behind
 from kg.model.statements import DELETION, IMPLIED, MERGED, PATCHES, PEOPLE, PLACEHOLDER, Statement
 from kg.model.structure import Document
+from kg.model.types import USER
 from kg.write import case_results, users
 from kg.write.batch import Batch, RecordBatch
 from kg.write.deletion import demote_placeholders, only_annotates, revive, see_again
@@ -125,7 +127,7 @@ class Plan:
         record, entity = submission.record, self.placed.get(submission)
         stand_in = partial(self._stand_in, submission, entity)
         linker = RecordLinker(self.draft, self._placement, submission, stand_in)
-        body = labels.without_derived(submission.type.structure, linker.link(entity))
+        body = without_derived_tags(submission.type.structure, linker.link(entity))
         faults = self._untolerated(submission, linker.faults)
         if record.result:
             faults += case_results.faults(self.draft, record.result)
@@ -319,7 +321,7 @@ class Plan:
     ) -> None:
         cause = Cause((author or entity).id, by.record.source)
         is_first = (entity.id, cause.author, part) not in self.listed
-        if entity.type.name == addresses.USER:
+        if entity.type.name == USER:
             if "email" in known and not (self.draft.addresses(entity) or users.has_record(entity)):
                 self.draft.note_email(entity, known["email"])
             if earlier := self.draft.statements(entity.id).get((cause.author, part)):

@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 
-from kg.model import identity, labels
+from kg.model import identity
 from kg.model.documents import Place, have_same_parts, part_iri, places
-from kg.model.entities import ENDS, Change, Entity
+from kg.model.entities import ENDS, ORIGINS, PROPAGATED, Change, Entity
 from kg.model.filters import Selection
 from kg.model.merging import removal_key
 from kg.model.renames import RenamedParts
@@ -83,8 +83,8 @@ def _marks(entity: Entity | None) -> dict[str, _Marks]:
     for place in _fields(entity.type.structure, entity.document, entity.iri):
         tags, masks = place.value.get("tags", []), place.value.get("masks", [])
         if tags or masks:
-            stated = [each["tagFQN"] for each in tags if labels.ORIGINS not in each]
-            origins = ((each["tagFQN"], each.get(labels.ORIGINS)) for each in tags)
+            stated = [each["tagFQN"] for each in tags if ORIGINS not in each]
+            origins = ((each["tagFQN"], each.get(ORIGINS)) for each in tags)
             found[place.node] = _Marks(stated, {t: frozenset(o) for t, o in origins if o}, masks)
     return found
 
@@ -363,7 +363,10 @@ def _readers(mappings: list[Document]) -> tuple[dict[str, set[str]], dict[str, s
 def _body(structure: Structure, value: Document, iri: str, derived: _Columns) -> Document:
     """The amendment that gives these tags to the columns in a document."""
     tags = derived.get(iri, {})
-    body: Document = {"tags": [labels.derived(tag, tags[tag]) for tag in sorted(tags)]}
+    derived = [
+        {"tagFQN": tag, "labelType": PROPAGATED, ORIGINS: sorted(tags[tag])} for tag in sorted(tags)
+    ]
+    body: Document = {"tags": derived}
     for field in (structure.fields[name] for name in value if derived):
         if field.is_named_list or (field.is_nested and not field.many):
             parts = [

@@ -9,11 +9,10 @@ from kg.ledger.entries import LedgerEntry
 from kg.ledger.ledger import Ledger
 from kg.model import documents, entities, identity, samples
 from kg.model.actors import MCP
-from kg.model.addresses import is_address
 from kg.model.documents import target
-from kg.model.entities import EXPIRES_AT, Change, Entity
+from kg.model.entities import EXPIRES_AT, Change, Entity, Lookup
 from kg.model.merging import merge
-from kg.model.presentation import Lookup
+from kg.model.names import is_address
 from kg.model.quality import DEFINITION
 from kg.model.records import DEFAULT_SOURCE
 from kg.model.statements import NOTES, PEOPLE, REVIVED, SYSTEM, Statement

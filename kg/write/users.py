@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from kg.errors import RefusedError
 from kg.findings import Finding
-from kg.model import addresses, names
-from kg.model.addresses import USER
+from kg.model import names
 from kg.model.entities import Change, Entity
 from kg.model.references import locate
 from kg.model.statements import PLACEHOLDER
 from kg.model.structure import Document
+from kg.model.types import USER
 from kg.write.draft import Cause, Draft
 from kg.write.moves import EntityMover
 from kg.write.schema import FaultError, Submission
@@ -31,9 +31,11 @@ def meant_by(
     `found` is the entity of that name, and `known` holds the email. Returns the user if there is
     one, and the name and the fields for a placeholder otherwise.
     """
-    if not (given := addresses.among(known.get("email"))) or (found and found.type.name != USER):
+    if not (given := names.addresses_among(known.get("email"))) or (
+        found and found.type.name != USER
+    ):
         return found, name, known
-    own = draft.addresses(found) if found else addresses.among(names.split(name)[0])
+    own = draft.addresses(found) if found else names.addresses_among(names.split(name)[0])
     if given <= own and not (found and found.deleted):
         return found, name, known
     holders = draft.users_at(known["email"])
@@ -47,7 +49,7 @@ def meant_by(
     if not holders and (given <= own or not own):
         return found, name, known
     written = names.split(name)[0]
-    shown = {} if addresses.is_address(written) else {"displayName": written}
+    shown = {} if names.is_address(written) else {"displayName": written}
     holder = max(holders, key=has_record, default=None)
     return holder, names.quote(known["email"]), known | shown
 
@@ -63,8 +65,8 @@ def make_way(draft: Draft, submission: Submission) -> Iterator[Finding]:
     other = locate(draft, submission.type, names.split(submission.name), exact=True)
     if not other or PLACEHOLDER not in other.document:
         return
-    own, given = addresses.of(other), addresses.among(body.get("email"))
-    if own in (given, set()) or addresses.is_address(other.document["name"]):
+    own, given = other.addresses, names.addresses_among(body.get("email"))
+    if own in (given, set()) or names.is_address(other.document["name"]):
         return
     if given or draft.ledger.referring(other.id, _GIVING_RIGHTS, fields_only=False):
         name = names.quote(other.document["email"])
@@ -96,7 +98,7 @@ def second_users(draft: Draft, placed: dict[Submission, Entity]) -> dict[Submiss
 
 
 def held(user: Entity | None) -> set[str]:
-    return addresses.of(user) if user and not user.deleted else set()
+    return user.addresses if user and not user.deleted else set()
 
 
 def taken(address: str, other: Entity) -> str:
@@ -108,7 +110,7 @@ def taken(address: str, other: Entity) -> str:
 
 def gained(changes: Iterable[Change]) -> set[str]:
     """The addresses that users have now, and did not have before."""
-    of_users = (c for c in changes if c.after.type.name == addresses.USER and not c.erased)
+    of_users = (c for c in changes if c.after.type.name == USER and not c.erased)
     return {each for c in of_users for each in held(c.after) - held(c.before)}
 
 
@@ -131,7 +133,7 @@ def join(draft: Draft, among: Iterable[str], author: str) -> list[Finding]:
         kept, *others = sorted(found, key=_precedence)
         is_clear = not has_record(others[0])
         for other in others:
-            if is_clear and addresses.of(other) <= addresses.of(kept):
+            if is_clear and other.addresses <= kept.addresses:
                 mover.join(other, kept)
                 gone.add(other.id)
                 message = f"it had the address of the {kept}, and is now part of that user."
@@ -144,7 +146,7 @@ def join(draft: Draft, among: Iterable[str], author: str) -> list[Finding]:
 
 
 def _precedence(user: Entity) -> tuple[bool, bool, str]:
-    return not has_record(user), addresses.is_address(user.document["name"]), user.id
+    return not has_record(user), names.is_address(user.document["name"]), user.id
 
 
 def _finding(user: Entity, message: str) -> Finding:

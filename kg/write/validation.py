@@ -14,7 +14,7 @@ from kg.model.expansion import expand
 from kg.model.model import Model
 from kg.model.records import RawGraph
 from kg.model.reports import ValidationReport
-from kg.model.vocabulary import shorten
+from kg.model.terms import shorten
 from kg.write.batch import Batch, Batches, StagedWrite, WriteContext
 from kg.write.draft import Draft
 from kg.write.ingestion import Ingestion

@@ -10,7 +10,7 @@ from pyld import jsonld
 from rdflib.namespace import DCTERMS, FOAF, PROV, RDF, SKOS
 
 from kg import Catalog
-from kg.model.vocabulary import PREFIXES
+from kg.model.terms import PREFIXES
 from tests.builders import (
     EVERYTHING,
     FIXTURES,

@@ -12,7 +12,7 @@ from api.mcp.sparql import EXAMPLE
 from api.mcp.tool import Context
 from api.mcp.tools import TOOLS, Toolbox
 from kg import Catalog
-from kg.model.vocabulary import PREFIXES, shorten
+from kg.model.terms import PREFIXES, shorten
 from tests.builders import (
     EVERYTHING,
     REPORTING,

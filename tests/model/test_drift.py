@@ -11,12 +11,12 @@ from pyoxigraph import BlankNode, RdfFormat, parse
 from rdflib.namespace import RDFS, SKOS
 
 from kg import Catalog
-from kg.model import expansion, files
+from kg.model import expansion
 from kg.model.documents import places
 from kg.model.expansion import expand, nodes
-from kg.model.model import BUILT_IN
+from kg.model.model import BUILT_IN, ROOT
 from kg.model.structure import Kind
-from kg.model.vocabulary import PREFIXES, RDF_TYPE, term
+from kg.model.terms import PREFIXES, RDF_TYPE, term
 from kg.write.schema import violations
 from tests.builders import EVERYTHING, load
 from tests.ledgers import ledger_in
@@ -106,9 +106,9 @@ def test_the_ontology_has_the_terms_that_the_graph_uses_and_no_others(everything
     "path",
     sorted(
         [
-            *(files.ROOT / "contexts").iterdir(),
-            *(files.ROOT / "shapes").rglob("*.ttl"),
-            *(files.ROOT / "kg/graph/queries").iterdir(),
+            *(ROOT / "contexts").iterdir(),
+            *(ROOT / "shapes").rglob("*.ttl"),
+            *(ROOT / "kg/graph/queries").iterdir(),
         ]
     ),
     ids=lambda p: p.name,

@@ -16,8 +16,7 @@ from kg.ledger import definitions, migrations
 from kg.ledger.ledger import Ledger
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.postgres import commits, tables
-from kg.model import files
-from kg.model.model import Model
+from kg.model.model import Model, built_in_files
 from kg.runtime.purging import encrypt_stored
 from tests.builders import ROOT, load, names, table
 from tests.servers import Server, eventually
@@ -185,10 +184,10 @@ def test_the_first_ingestions_after_format_1_lose_no_column(tmp_path):
 
 
 def test_projections_of_an_older_built_in_model_are_made_anew(tmp_path, monkeypatch):
-    older = dict(files.built_in())
+    older = dict(built_in_files())
     older["ontology/properties.ttl"] += "<urn:test:former> a owl:Class ."
     with monkeypatch.context() as patch:
-        patch.setattr(files, "built_in", lambda: older)
+        patch.setattr("kg.model.model.built_in_files", lambda: older)
         patch.setattr(definitions, "BUILT_IN", Model({}))
         with Catalog.open(tmp_path) as catalog:
             load(catalog, table("orders"))

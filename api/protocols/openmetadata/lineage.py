@@ -6,8 +6,8 @@ from typing import Literal
 from kg import NotFoundError
 from kg.formats.openmetadata.entities import details_from
 from kg.model import identity
-from kg.model.entities import Entity
-from kg.model.presentation import Lookup, present, reference
+from kg.model.entities import Entity, Lookup
+from kg.model.presentation import present, reference
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 from kg.operations.lineage import GetLineage

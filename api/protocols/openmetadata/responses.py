@@ -9,10 +9,10 @@ import orjson
 from starlette.responses import Response
 
 from kg.formats.openmetadata.entities import answer, etag, suite_reference, version_of
-from kg.model.entities import Entity
+from kg.model.entities import Entity, Lookup
 from kg.model.history import Difference, differences
 from kg.model.limits import MEBIBYTE
-from kg.model.presentation import Lookup, present
+from kg.model.presentation import present
 from kg.model.quality import CASE, SUITE
 from kg.model.structure import Document
 from kg.operations.openmetadata import EntityKey, Include

@@ -8,11 +8,11 @@ from functools import cache
 from pyoxigraph import Literal, Quad
 
 from kg.formats.rdf.parsing import Value, index, is_iri
-from kg.model import vocabulary
+from kg.model import terms
 from kg.model.model import Model
-from kg.model.vocabulary import RDF_TYPE
+from kg.model.terms import RDF_TYPE
 
-PREFIXES = vocabulary.PREFIXES | {"vcard": "http://www.w3.org/2006/vcard/ns#"}
+PREFIXES = terms.PREFIXES | {"vcard": "http://www.w3.org/2006/vcard/ns#"}
 
 KEYWORDS, THEMES = "Keywords", "Themes"
 """The classification and the glossary for what a catalog places in none."""
@@ -31,7 +31,7 @@ def stock_description(type_name: str, full_name: str) -> str:
 
 @cache
 def term(prefixed: str) -> str:
-    return vocabulary.term(prefixed, PREFIXES)
+    return terms.term(prefixed, PREFIXES)
 
 
 def text_of(value: Value) -> str:

@@ -27,8 +27,8 @@ from kg.model.model import BUILT_IN
 from kg.model.records import Reading, Record
 from kg.model.references import Directory
 from kg.model.structure import Document
+from kg.model.terms import shorten
 from kg.model.types import LINEAGE
-from kg.model.vocabulary import shorten
 
 _PART = "dcat"
 """DCAT says little of an asset, so it does not replace what else its source has said."""

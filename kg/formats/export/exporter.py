@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 import orjson
 
 from kg.formats.export.options import FORMATS, ExportOptions, ExportReport, Job
-from kg.model import filters, identity, labels
+from kg.model import filters, identity
 from kg.model.documents import map_references, places, references, target
-from kg.model.entities import ENDS, Entity, encode
+from kg.model.entities import ENDS, ORIGINS, Entity, encode
 from kg.model.references import LedgerView
 from kg.model.structure import Field, Structure
 from kg.model.types import LINEAGE, EntityType
@@ -119,7 +119,7 @@ def cut(entity: Entity, is_inside: Callable[[str], bool], left_out: Counter[str]
         if not is_inside(identity.id_of(target(field, value))):
             left_out["references cut"] += 1
             return None
-        origins = value.get(labels.ORIGINS) if field.label else None
+        origins = value.get(ORIGINS) if field.label else None
         if origins and not any(is_inside(identity.id_of(each)) for each in origins):
             # A catalog that ingests this could not derive the tag, so it is the column's own.
             left_out["origins of derived tags"] += len(origins)
@@ -141,7 +141,7 @@ def without_secrets(entity: Entity, job: Job, *, is_graph: bool) -> Entity:
             if _is_lost(field, is_graph):
                 job.lose(entity, _path(pointer, field.name), held)
             elif field.label and is_graph:
-                stated = [label for label in field.values(held) if labels.ORIGINS not in label]
+                stated = [label for label in field.values(held) if ORIGINS not in label]
                 for key in (key for label in stated for key in _LABEL_DETAILS if key in label):
                     job.lose(entity, _path(pointer, field.name, key), None)
     return replace(entity, encoded=encode(document)) if has_secrets else entity

@@ -13,8 +13,7 @@ from kg.model.entities import Entity
 from kg.model.expansion import describe
 from kg.model.presentation import present
 from kg.model.structure import Document, Kind
-from kg.model.terms import Nodes, Term
-from kg.model.vocabulary import PREFIXES, shorten
+from kg.model.terms import PREFIXES, Nodes, Term, shorten
 
 _PREFIXES = {prefix: iri for prefix, iri in PREFIXES.items() if prefix not in ("sh", "rdf")}
 _ID = f"<{identity.SCHEME}"

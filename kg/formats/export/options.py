@@ -15,9 +15,8 @@ import msgspec
 
 from kg.errors import UsageError
 from kg.model import identity, names
-from kg.model.entities import Entity
+from kg.model.entities import Entity, Lookup
 from kg.model.finder import Ref
-from kg.model.presentation import Lookup
 from kg.model.references import LedgerView
 from kg.model.structure import Document
 from kg.model.times import Moment

@@ -16,11 +16,11 @@ import jsonschema_rs
 import yaml
 
 from kg.errors import UsageError
-from kg.model import identity, labels, names, quality
+from kg.model import identity, names, quality
 from kg.model.documents import Route
-from kg.model.entities import Entity
+from kg.model.entities import ORIGINS, Entity, Lookup
 from kg.model.model import BUILT_IN, Model
-from kg.model.presentation import Lookup, present, reference
+from kg.model.presentation import present, reference
 from kg.model.quality import CASE, DEFINITION, SUITE, column_path
 from kg.model.references import Directory, locate
 from kg.model.structure import Document, Structure
@@ -204,7 +204,7 @@ def _shaped_value(form: Form, key: str, held: Any, tool_data: Document, route: R
             return _shaped(inner, held, tool_data, (*route, key))
         return [_shaped(inner, p, tool_data, (*route, key, p.get("name", ""))) for p in held]
     if key == "tags":
-        return [_LABEL | {k: v for k, v in label.items() if k != labels.ORIGINS} for label in held]
+        return [_LABEL | {k: v for k, v in label.items() if k != ORIGINS} for label in held]
     return [{"term": term} for term in held] if key == "relatedTerms" else held
 
 

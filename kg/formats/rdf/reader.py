@@ -19,8 +19,8 @@ from kg.model.model import BUILT_IN, Model
 from kg.model.records import RawGraph, Reading, Record, Rejection
 from kg.model.references import Directory
 from kg.model.structure import Document, Field, Kind, Structure
+from kg.model.terms import DERIVED_FROM, PREFIXES, RDF_TYPE, shorten, term
 from kg.model.types import LINEAGE, EntityType
-from kg.model.vocabulary import DERIVED_FROM, PREFIXES, RDF_TYPE, shorten, term
 
 _OURS = (PREFIXES["om"], PREFIXES["cg"])
 _NAME, _FULL_NAME = term("rdfs:label"), term("om:fullyQualifiedName")

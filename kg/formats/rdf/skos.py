@@ -13,7 +13,7 @@ from kg.model import identity, names
 from kg.model.records import Reading, Record, Rejection
 from kg.model.references import Directory, known_as
 from kg.model.structure import Document
-from kg.model.vocabulary import PREFIXES, RDF_TYPE, shorten, term
+from kg.model.terms import PREFIXES, RDF_TYPE, shorten, term
 
 _CONCEPT, _SCHEME = term("skos:Concept"), term("skos:ConceptScheme")
 _LABELS = (term("skos:prefLabel"), term("dct:title"), term("rdfs:label"))

@@ -11,11 +11,11 @@ from functools import lru_cache
 
 from pyoxigraph import Literal, NamedNode, RdfFormat, parse
 
-from kg.model import files, names
-from kg.model.model import Model
+from kg.model import names
+from kg.model.model import Files, Model, built_in_files, in_folder
 from kg.model.structure import Field, Kind, Structure
+from kg.model.terms import shorten, term
 from kg.model.types import EntityType
-from kg.model.vocabulary import shorten, term
 
 _RELATIONS = {
     "rdfs:subClassOf": "Subclass of",
@@ -105,11 +105,11 @@ def _stated(model: Model) -> _Facts:
 
 
 def _owners(model: Model) -> dict[str, str]:
-    def subjects(given: files.Files) -> set[str]:
-        texts = files.inside(given, "ontology").values()
+    def subjects(given: Files) -> set[str]:
+        texts = in_folder(given, "ontology").values()
         return {str(q.subject)[1:-1] for text in texts for q in parse(text, RdfFormat.TURTLE)}
 
-    ours = subjects(files.built_in())
+    ours = subjects(built_in_files())
     return {iri: name for name, given in model.added.items() for iri in subjects(given) - ours}
 
 

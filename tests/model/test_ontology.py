@@ -1,5 +1,5 @@
-from kg.model.lexicon import terms_of
 from kg.model.model import BUILT_IN, Model
+from kg.model.ontology import terms_of
 
 OWN = """
 @prefix x: <https://x.example/> . @prefix owl: <http://www.w3.org/2002/07/owl#> .
