@@ -18,7 +18,7 @@ from kg.errors import (
 )
 from kg.findings import Finding, Origin, ShaclResult
 from kg.formats.export.options import ExportReport
-from kg.governance.scores import Addition, PolicyReport, Score
+from kg.governance.results import Addition, PolicyReport, Score
 from kg.graph.results import Asset, Edge, FailingTest, Lineage, Node, Owner, Verification
 from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition

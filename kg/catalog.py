@@ -10,7 +10,7 @@ from kg.check.report import CheckReport
 from kg.errors import UnavailableError, Warn, warn
 from kg.formats.export.options import ExportReport, framing
 from kg.formats.file_system import Output, writing_to
-from kg.governance.scores import Addition, PolicyReport
+from kg.governance.results import Addition, PolicyReport
 from kg.graph.results import Direction, Lineage, Verification
 from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition, Mode

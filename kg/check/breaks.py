@@ -17,7 +17,6 @@ from kg.errors import NotFoundError, UnreadableError, UsageError
 from kg.findings import Finding, in_reading_order
 from kg.formats import inputs
 from kg.graph import lineage
-from kg.graph.equivalent_query import Filters
 from kg.graph.results import Asset, Edge, Lineage, Node
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
@@ -144,7 +143,7 @@ class _Dependants:
 
         A dependant that the change drops too is left out, because it has a loss of its own.
         """
-        impact = self._impact(loss.subject)
+        impact = self._store.impact(loss.subject, with_edges=True)
         found = {node.id: node for node in self._reached(impact, loss)}
         holders = {_place(node)[0] for node in found.values()}
         for consumer in sorted(self._consumers(loss), key=lambda each: each.use.paths is None):
@@ -176,17 +175,8 @@ class _Dependants:
         own = Node(
             entity.id, entity.type.name, entity.full_name, 1, "down", root, owners, "certain"
         )
-        reached = self._reached(self._impact(Subject(entity)), None)
+        reached = self._reached(self._store.impact(Subject(entity), with_edges=True), None)
         return [own, *(node.replace(depth=node.depth + 1) for node in reached)]
-
-    def _impact(self, subject: Subject) -> Lineage:
-        ledger = self._store.ledger
-        return self._store.walk(
-            subject.entity.iri,
-            lambda graph, _: lineage.walk_impact(
-                graph, ledger, subject, None, Filters(), with_edges=True
-            ),
-        )
 
     def _reached(self, impact: Lineage, loss: Loss | None) -> list[Node]:
         """The nodes still affected after the change. With no loss, the root only fails to build."""

@@ -12,7 +12,7 @@ from kg.findings import Finding
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
 from kg.model.contracts import Layout, columns_in
-from kg.model.entities import ENDS, Entity
+from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.structure import Document
 
@@ -279,7 +279,3 @@ class ChangeSet:
     def listing_sources(self, entity_id: str) -> set[str]:
         said = self.ledger.statements(entity_id)
         return {each.source for each in said if each.lists and not each.is_stand_in}
-
-
-def ends_of(edge: Entity) -> list[str]:
-    return [identity.id_of(edge.document[end]) for end in ENDS]

@@ -139,7 +139,7 @@ def _unchecked(contract: BoundContract, columns: list[str], cure: str) -> Findin
     more = len(columns) - _MOST_NAMED
     listed = ", ".join(columns[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
     message = f"it is not known whether it keeps the contract {contract.name} for {listed}. {cure}"
-    return Finding(message, "", contract.asset.full_name, contract.asset.type.name)
+    return contract.asset.finding(message)
 
 
 def _new_promises(changes: ChangeSet) -> Iterator[_Breach]:

@@ -11,7 +11,6 @@ from kg.check.changes import (
     Consumer,
     Loss,
     Revision,
-    ends_of,
     folded,
 )
 from kg.check.dbt_columns import (
@@ -50,12 +49,7 @@ def _has_old_catalog(unread: UnreadManifest) -> bool:
 
 
 class ManifestComparison:
-    def __init__(
-        self,
-        changes: ChangeSet,
-        unread: UnreadManifest,
-        service: str | None,
-    ) -> None:
+    def __init__(self, changes: ChangeSet, unread: UnreadManifest, service: str | None) -> None:
         self._changes, self._ledger, self._origin = changes, changes.ledger, Origin(unread.file)
         self._service = service
         with closing(Ledger(None)) as empty:  # Its table names must not match stored ones.
@@ -210,7 +204,7 @@ class ManifestComparison:
         end = self._matches[key].entity if key in self._matches else None
         tables = {match.entity.id: match for match in self._nodes.stored.values()}
         for edge in self._ledger.referring(end.id, ["lineage"], fields_only=False) if end else ():
-            if start := self._ledger.entity(ends_of(edge)[0]):
+            if start := self._ledger.entity(edge.end_ids[0]):
                 tables.setdefault(start.id, Match(start, tuple(names.split(start.full_name)[1:])))
         for declared in {key, *project.declared(key)} & self._matches.keys():
             tables.pop(self._matches[declared].entity.id, None)
@@ -263,10 +257,8 @@ class ManifestComparison:
             with suppress(*MALFORMED):
                 for parent in self._matches.keys() & parents(node):
                     table = self._matches[parent].entity.id
-                    if (
-                        used := {(name,) for name in dbt_nodes.used_by_test(node, parent)}
-                        & lost[table]
-                    ):
+                    read = {(name,) for name in dbt_nodes.used_by_test(node, parent)}
+                    if used := read & lost[table]:
                         consumer = Consumer(None, key, ColumnUse(frozenset(used)), "data test")
                         self._changes.consumers[table].append(consumer)
 
@@ -335,7 +327,7 @@ class ManifestComparison:
         changes = self._changes
         for source in self._nodes.sources if is_whole else ():
             for edge in (each for each in changes.stated_by(source) if each.is_edge):
-                end = self._ledger.entity(ends_of(edge)[1])
+                end = self._ledger.entity(edge.end_ids[1])
                 if end and end.type.name == "table":
                     changes.unstated.add(edge.id)
         by_source: set[str] = set()

@@ -13,7 +13,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from kg.check.changes import Columns, ends_of, folded, is_whole_list
+from kg.check.changes import Columns, folded, is_whole_list
 from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import compiled_sql, of_snapshot, raw_sql, seed_checksum, setting
 from kg.formats.dbt.stored import CATALOG_COMMAND
@@ -201,7 +201,7 @@ class StoredModel:
 def incoming(ledger: Ledger, entity: Entity) -> list[Document]:
     """The details of the stored edges that lead to an entity."""
     edges = ledger.referring(entity.id, ["lineage"], fields_only=False)
-    return [e.document.get("lineageDetails", {}) for e in edges if ends_of(e)[1] == entity.id]
+    return [e.document.get("lineageDetails", {}) for e in edges if e.end_ids[1] == entity.id]
 
 
 def with_all_rows(sql: str) -> str:

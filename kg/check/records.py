@@ -127,9 +127,7 @@ class RecordComparison:
             self._changes.compare(entity, missing, new, *([] if is_observed else [_AS_WHOLE]))
         elif new and missing and new.keys() != old.keys() and not is_by_tool:
             message = _AS_ANNOTATION.format(counted(len(missing), "column"))
-            self._changes.unrelated_warnings.append(
-                Finding(message, "", entity.full_name, entity.type.name).at(record.origin)
-            )
+            self._changes.unrelated_warnings.append(entity.finding(message).at(record.origin))
         is_restated = old and not is_assumed
         before = Layout.of(entity, own.body if own and is_restated else entity.document)
         after = Layout.of(entity, record.body)
@@ -197,23 +195,16 @@ class RecordComparison:
         statements: list[Statement],
     ) -> None:
         """Compares the edges that fields state, such as a topic's `consumers`."""
-        structure, kept = new.type.structure, set()
+        structure, body, kept = new.type.structure, new.record.body, set()
         for field in (each for each in structure.fields.values() if each.edge):
-            for written in (
-                field.values(new.record.body[field.name]) if field.name in new.record.body else ()
-            ):
+            for written in field.values(body[field.name]) if field.name in body else ():
                 other = self._find(written)
                 kept.add((field.edge, other.iri if other else ""))
                 if field.edge == "in" and other:
                     self._changes.link(other, entity, new.name, {}, is_changed=False)
                 elif field.edge == "out" and entity:
-                    self._changes.link(
-                        entity,
-                        other,
-                        Reference.of(written, new.type.model).text,
-                        {},
-                        is_changed=False,
-                    )
+                    name = Reference.of(written, new.type.model).text
+                    self._changes.link(entity, other, name, {}, is_changed=False)
         if entity is None or own is None:
             return
         named = {

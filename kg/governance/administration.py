@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 
 from kg.errors import RefusedError, UsageError
 from kg.findings import Finding
-from kg.governance import model_files, policies, proofreading
+from kg.governance import linting, model_files, policies
 from kg.governance.drift import Drift
 from kg.governance.policies import Policy
 from kg.governance.report import report
-from kg.governance.scores import Addition, PolicyReport
+from kg.governance.results import Addition, PolicyReport
 from kg.ledger.definitions import MODES, Definition, Kind, Mode
 from kg.ledger.ledger import Ledger
 from kg.model.actors import Actor
@@ -22,9 +22,9 @@ def check_name(kind: str, name: str) -> None:
         raise UsageError(f"{name!a} cannot name a {kind}. Give --name, with letters, digits and -.")
 
 
-def proofread(store: Store, policy: Policy) -> Iterator[Finding]:
-    misspelt = proofreading.misspellings(policy, store.ledger.model)
-    for message in (*misspelt, *proofreading.unknown_names(policy, store.ledger)):
+def lint(store: Store, policy: Policy) -> Iterator[Finding]:
+    misspelt = linting.misspellings(policy, store.ledger.model)
+    for message in (*misspelt, *linting.unknown_names(policy, store.ledger)):
         yield Finding(f"{policy.heading}: {message}", policy=policy.name)
 
 
@@ -36,9 +36,9 @@ def add_policy(
     check_name("policy", name)
     if mode not in MODES:
         raise UsageError(f"Unknown mode {mode!r}. Use one of: {', '.join(MODES)}.")
-    proofreading.check(text, name)
+    linting.check(text, name)
     policy = policies.compiled("policy", name, mode, text, ledger.model)
-    warnings = list(proofread(store, policy))
+    warnings = list(lint(store, policy))
     if not policy.targets:
         cure = "".join(f"\n{each.message}" for each in warnings) or " Add sh:targetClass."
         raise UsageError(f"{name}: no shape has a target, so it would pass everything.{cure}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from kg.findings import Finding
-from kg.governance import policies, proofreading
+from kg.governance import linting, policies
 from kg.model import names
 from kg.model.expansion import CompiledContext, UnsupportedError
 from kg.model.model import BUILT_IN, TYPES_FILE, Model, built_in_files, in_folder, validator_of
@@ -32,7 +32,7 @@ class Drift:
             yield from check(row, f"/{position}")
         for file, text in in_folder(self._files, "shapes").items():
             policy = policies.compiled("model", self._name, "enforce", text, self._model)
-            messages = [*proofreading.misspellings(policy, self._model)]
+            messages = [*linting.misspellings(policy, self._model)]
             if policy.texts:
                 messages.append("a model's shapes are in SHACL Core. Add SPARQL as a policy.")
             yield from (self._at(f"shapes/{file}", "", message) for message in messages)
@@ -183,7 +183,7 @@ class Drift:
         file, prefixes = f"contexts/{stem}.jsonld", prefixes_of(context)
         is_extension = stem not in (each.stem for each in self._model.types.values())
         for name, field in structure.fields.items():
-            if field.is_added and not is_extension and (message := of_name(field)):
+            if field.is_added and not is_extension and (message := _name_fault(field)):
                 yield self._at(f"schemas/{stem}.json", f"/{name}", message)
                 continue
             if field in seen or field.kind is Kind.MANAGED or name in ("id", "entityType"):
@@ -192,7 +192,7 @@ class Drift:
             given = context.get(name)
             spelt: Document = given if isinstance(given, dict) else {"@id": given}
             if field.is_added and (
-                message := of_form(self._model, field, spelt, prefixes, is_asset)
+                message := _form_fault(self._model, field, spelt, prefixes, is_asset)
             ):
                 yield self._at(f"schemas/{stem}.json", f"/{name}", message)
             elif given is None and field.in_graph:
@@ -249,7 +249,7 @@ def _json_types(field: Field) -> set[str]:
     return {kinds.get(type(each), "object") for each in field.form.get("enum", ())}
 
 
-def of_name(field: Field) -> str | None:
+def _name_fault(field: Field) -> str | None:
     def form(each: Field) -> object:
         return each.kind, each.many, each.label, _json_types(each), each.form.get("format")
 
@@ -268,17 +268,17 @@ def of_name(field: Field) -> str | None:
     return None
 
 
-def of_form(
+def _form_fault(
     model: Model, field: Field, definition: Document, prefixes: dict[str, str], is_asset: bool
 ) -> str | None:
     """`definition` is the context's, and `is_asset` is about the field's holder."""
     is_mapped = field.in_graph and definition["@id"] is not None
-    return _of_schema(model, field, is_mapped and is_asset) or (
-        _of_context(model, field, definition, prefixes) if is_mapped else None
+    return _schema_fault(model, field, is_mapped and is_asset) or (
+        _context_fault(model, field, definition, prefixes) if is_mapped else None
     )
 
 
-def _of_schema(model: Model, field: Field, may_make_edges: bool) -> str | None:
+def _schema_fault(model: Model, field: Field, may_make_edges: bool) -> str | None:
     types, known = _json_types(field), (*model.types, "asset")
     if unknown := [each for each in (*field.targets, field.creates) if each and each not in known]:
         return f'no type is named "{unknown[0]}". Correct x-refers.'
@@ -298,7 +298,7 @@ def _of_schema(model: Model, field: Field, may_make_edges: bool) -> str | None:
     return None
 
 
-def _of_context(
+def _context_fault(
     model: Model, field: Field, definition: Document, prefixes: dict[str, str]
 ) -> str | None:
     predicate, coercion = (term(definition.get(key, ""), prefixes) for key in ("@id", "@type"))

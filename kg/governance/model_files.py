@@ -11,7 +11,7 @@ from pyoxigraph import NamedNode, RdfFormat, parse
 
 from kg.errors import UnreadableError
 from kg.findings import Finding
-from kg.governance import proofreading
+from kg.governance import linting
 from kg.model import identity
 from kg.model.model import BUILT_IN, SUFFIXES, TYPES_FILE, Files, built_in_files, declared_prefixes
 from kg.model.terms import PREFIXES
@@ -47,7 +47,7 @@ def require_readable(name: str, given: Files) -> None:
             raise UnreadableError(f"{place}: a model's files are {usual}, with plain names.")
         try:
             if match[1] == "shapes":
-                proofreading.check(text, place)
+                linting.check(text, place)
             elif match[1] == "ontology":
                 declared_prefixes(text)
             else:

@@ -98,15 +98,20 @@ class Permissions:
     """What one actor may write. Make it before the write, which must not be able to widen it."""
 
     def __init__(self, ledger: Ledger, actor: Actor, rules: AccessRules) -> None:
-        member_of, sure = memberships(ledger, actor), memberships(ledger, actor, for_rights=True)
+        member_of, confirmed = (
+            memberships(ledger, actor),
+            memberships(ledger, actor, for_rights=True),
+        )
 
         def is_owner(rule: StoredRule) -> bool:
             owners = {each.id for each in rules.owners(rule)}
             return actor.is_local_admin or (
-                not owners.isdisjoint(sure) if owners else actor.is_admin
+                not owners.isdisjoint(confirmed) if owners else actor.is_admin
             )
 
-        self.foreign = {g.key: g for g, rule in rules.approval_rules.items() if not is_owner(rule)}
+        self.unowned_rules = {
+            rule.key: rule for rule, stored in rules.approval_rules.items() if not is_owner(stored)
+        }
         """The approval rules that the actor does not own, by key."""
         self.limits = {
             limit: rule
@@ -117,12 +122,12 @@ class Permissions:
         """The users and teams whose members the actor may not change."""
         self._consulted = {
             approval.key: {each.id for each in rules.consulted(rules.approval_rules[approval])}
-            for approval in self.foreign.values()
+            for approval in self.unowned_rules.values()
         }
         self._places = {e.id for rule in self.limits.values() for e in rules.entities(rule.ids)}
 
     def reassigned_by(self, change: Change) -> set[str]:
-        """The keys of the foreign rules whose owners a change would alter."""
+        """The keys of the unowned rules whose owners a change would alter."""
         if change.before is None or _approvers(change.before) == _approvers(change.after):
             return set()
         return {key for key, ids in self._consulted.items() if change.after.id in ids}
@@ -137,7 +142,10 @@ class Permissions:
 
 
 _UPWARD = {"user": "teams", "team": "parents"}
-_DECISIVE = {"user": ("email", "teams", "expiresAt"), "team": ("users", "parents", "expiresAt")}
+_MEMBERSHIP_FIELDS = {
+    "user": ("email", "teams", "expiresAt"),
+    "team": ("users", "parents", "expiresAt"),
+}
 
 
 def users_named(directory: Directory, name: str) -> list[Entity]:
@@ -156,7 +164,7 @@ def _confirmed_users(directory: Directory, name: str) -> list[Entity]:
     ]
 
 
-def claimed(ledger: Ledger, draft: Directory, actor: Actor) -> set[str]:
+def claimed_addresses(ledger: Ledger, draft: Directory, actor: Actor) -> set[str]:
     """The addresses that a write adds to its author's own users."""
     before, after = (
         {address for user in _confirmed_users(each, actor.name) for address in user.addresses}
@@ -192,7 +200,7 @@ def _upward(ledger: Ledger, start: Iterable[Entity]) -> set[str]:
     return found
 
 
-def regrouped(
+def regrouped_through(
     ledger: Ledger, entry: LedgerEntry, written: Iterable[Change], holders: set[str]
 ) -> Entity | None:
     """The user or team through which a write would change who is one of the `holders`."""
@@ -206,24 +214,28 @@ def regrouped(
         found += (change.before, after, *namesakes)
         if after.type.name == USER:
             found += (user for each in after.addresses for user in ledger.users_at(each))
-    known = (each for each in found if each and each.type.name in _DECISIVE)
+    known = (each for each in found if each and each.type.name in _MEMBERSHIP_FIELDS)
     return next((each for each in known if holders & _upward(ledger, [each])), None)
 
 
 def is_of_people(change: Change) -> bool:
     """Whether it is of a user or a team, which admins look after."""
-    return change.after.type.name in _DECISIVE
+    return change.after.type.name in _MEMBERSHIP_FIELDS
 
 
 def _regroups(change: Change) -> bool:
     before, after = change.before, change.after
     if not is_of_people(change):
         return False
-    return not before or change.erased or _standing(before) != _standing(after)
+    return not before or change.erased or _membership(before) != _membership(after)
 
 
-def _standing(entity: Entity) -> tuple[object, ...]:
+def _membership(entity: Entity) -> tuple[object, ...]:
     document = entity.document
     if entity.type.name == USER:  # To spell out an address that they have is no change.
         document = document | {"email": entity.addresses}
-    return entity.full_name, entity.deleted, *map(document.get, _DECISIVE[entity.type.name])
+    return (
+        entity.full_name,
+        entity.deleted,
+        *map(document.get, _MEMBERSHIP_FIELDS[entity.type.name]),
+    )

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from pyoxigraph import Quad, RdfFormat, parse
 
-from kg.governance.queries import DirectQuery, QueryText, WholeValidation
-from kg.governance.rules import Rule, Targets
+from kg.governance.core_constraints import Rule, Targets
+from kg.governance.sparql_constraints import DirectQuery, QueryText, WholeValidation
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.ledger import Ledger
 from kg.model import terms

@@ -4,19 +4,18 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from kg.errors import DeniedError, NotFoundError, ProposedError, RefusedError, UsageError
 from kg.findings import Finding
 from kg.governance.permissions import AccessRules, Permissions, users_named
 from kg.graph import lineage
-from kg.graph.equivalent_query import Filters
 from kg.ledger.approvals import Proposals, StoredProposal
 from kg.ledger.ledger import Ledger
 from kg.model import identity, samples
 from kg.model.actors import Actor
 from kg.model.contracts import FLAG
 from kg.model.entities import Change, ChangeKind, Entity, Lookup
+from kg.model.finder import Subject
 from kg.model.history import Difference, differences
 from kg.model.presentation import full_names, present
 from kg.model.proposals import (
@@ -66,15 +65,15 @@ def _mentions(change: Change) -> tuple[str, ...]:
 
 
 def numbered(ledger: Ledger, number: int) -> StoredProposal:
-    if not (0 < number < 2**53 and (filed := Proposals(ledger).numbered(number))):
+    if not (0 < number < 2**53 and (stored := Proposals(ledger).numbered(number))):
         raise NotFoundError(f"There is no proposal {number}. See: catagraph proposal list")
-    return filed
+    return stored
 
 
-def awaited(filed: StoredProposal) -> list[str]:
+def awaited(stored: StoredProposal) -> list[str]:
     """The keys of the approval rules whose owners have yet to approve."""
-    given = {key for decision in filed.decisions for key in decision.guards}
-    return [key for key in filed.guards if key not in given]
+    given = {key for decision in stored.decisions for key in decision.guards}
+    return [key for key in stored.guards if key not in given]
 
 
 def listed(ledger: Ledger, state: State | None) -> list[Proposal]:
@@ -87,12 +86,12 @@ def listed(ledger: Ledger, state: State | None) -> list[Proposal]:
         return [_shown(rules, each) for each in brief]
 
 
-def _shown(rules: AccessRules, filed: StoredProposal) -> Proposal:
-    keys = awaited(filed) if filed.state == "open" else []
-    awaits, author = [each for each in rules.approval_rules if each.key in keys], filed.actor
-    known = (filed.number, filed.state, author.name, author.protocol, filed.time)
-    effects = [e.replace(changes=[*map(_masked, e.changes)], mentions=()) for e in filed.effects]
-    return Proposal(*known, awaits, effects, [d.replace(guards=()) for d in filed.decisions])
+def _shown(rules: AccessRules, stored: StoredProposal) -> Proposal:
+    keys = awaited(stored) if stored.state == "open" else []
+    awaits, author = [each for each in rules.approval_rules if each.key in keys], stored.actor
+    known = (stored.number, stored.state, author.name, author.protocol, stored.time)
+    effects = [e.replace(changes=[*map(_masked, e.changes)], mentions=()) for e in stored.effects]
+    return Proposal(*known, awaits, effects, [d.replace(guards=()) for d in stored.decisions])
 
 
 def _masked(change: Difference) -> Difference:
@@ -134,10 +133,8 @@ def _dependants(store: Store, effect: Effect) -> Iterator[Dependant]:
 
 
 def _downstream(store: Store, entity: Entity) -> Iterator[Dependant]:
-    impact = partial(lineage.walk_impact, depth=None, filters=Filters(), with_edges=False)
     with suppress(NotFoundError):
-        answer = store.walk(entity.id, lambda graph, root: impact(graph, store.ledger, root))
-        for node in answer.nodes:
+        for node in store.impact(Subject(entity)).nodes:
             yield Dependant(node.type, node.full_name, tuple(o.full_name for o in node.owners))
 
 
@@ -145,16 +142,16 @@ def propose(
     ledger: Ledger, actor: Actor, operation: bytes, rules: list[ApprovalRule], effects: list[Effect]
 ) -> ProposedError:
     """Stores a write that needs approval. Returns the error that tells its author."""
-    filed = StoredProposal(0, "open", now(), actor, [rule.key for rule in rules], [], effects)
+    stored = StoredProposal(0, "open", now(), actor, [rule.key for rule in rules], [], effects)
     with ledger.transaction():
-        filed, is_new = Proposals(ledger).add(filed, operation)
+        stored, is_new = Proposals(ledger).add(stored, operation)
         if is_new:
-            ledger.audit.note(actor, "proposal.made", f"proposal:{filed.number}")
+            ledger.audit.note(actor, "proposal.made", f"proposal:{stored.number}")
     owners = " and ".join(f"the {rule} ({', '.join(rule.owners) or 'an admin'})" for rule in rules)
     return ProposedError(
-        f"Not stored yet: this is now proposal {filed.number}, and needs approval for {owners}. "
-        f"See it with: catagraph proposal show {filed.number}",
-        filed.number,
+        f"Not stored yet: this is now proposal {stored.number}, and needs approval for {owners}. "
+        f"See it with: catagraph proposal show {stored.number}",
+        stored.number,
     )
 
 
@@ -167,42 +164,42 @@ class Approval:
 
     def __init__(self, ledger: Ledger, approver: Actor, number: int, comment: str) -> None:
         """Raises unless the proposal is open and is theirs to approve."""
-        filed = _open(ledger, number)
-        keys = _approvable(ledger, approver, filed)
-        self.number, self.author = number, filed.actor
+        stored = _open(ledger, number)
+        keys = _approvable(ledger, approver, stored)
+        self.number, self.author = number, stored.actor
         self._approver = approver
-        self._filed = _decided(filed, approver, "approved", comment, keys)
+        self._stored = _decided(stored, approver, "approved", comment, keys)
         self._is_recorded = False
 
     def confirm(
         self, ledger: Ledger, rules: list[ApprovalRule], effects: list[Effect] | None
     ) -> None:
         """Closes the proposal in the write's transaction, if the owners approved what it does."""
-        self._filed = filed = replace(self._filed, guards=[each.key for each in rules])
-        effects = filed.effects if effects is None else effects
-        if effects and fingerprint(effects) != fingerprint(filed.effects):
-            self._filed = replace(filed, effects=effects, decisions=[])
+        self._stored = stored = replace(self._stored, guards=[each.key for each in rules])
+        effects = stored.effects if effects is None else effects
+        if effects and fingerprint(effects) != fingerprint(stored.effects):
+            self._stored = replace(stored, effects=effects, decisions=[])
             raise StillOpenError
-        if awaited(filed):
+        if awaited(stored):
             raise StillOpenError
         if any(each.kind is ChangeKind.ERASED and each.id for each in effects):
             effects = []
-        _record(ledger, replace(filed, state="approved", effects=effects), self._approver)
+        _record(ledger, replace(stored, state="approved", effects=effects), self._approver)
         self._is_recorded = True
 
     def close(self, ledger: Ledger) -> None:
         """Also closes a proposal that had nothing left to write."""
         if not self._is_recorded:
             with ledger.transaction():
-                _record(ledger, replace(self._filed, state="approved"), self._approver)
+                _record(ledger, replace(self._stored, state="approved"), self._approver)
 
     def keep_open(self, ledger: Ledger) -> None:
         """Stores the approval. If the write would now do something else, it stores that instead."""
         with ledger.transaction():
-            if self._filed.decisions:
-                _record(ledger, self._filed, self._approver)
+            if self._stored.decisions:
+                _record(ledger, self._stored, self._approver)
                 return
-            Proposals(ledger).update(self._filed)
+            Proposals(ledger).update(self._stored)
         message = (
             f"The catalog has changed, so proposal {self.number} would now do something else. "
             f"Look at it again, and then approve it: catagraph proposal show {self.number}"
@@ -212,19 +209,19 @@ class Approval:
 
 def reject(ledger: Ledger, actor: Actor, number: int, comment: str) -> None:
     with ledger.transaction():
-        filed = _open(ledger, number)
-        _owned(ledger, actor, filed)
+        stored = _open(ledger, number)
+        _owned(ledger, actor, stored)
         _record(
-            ledger, replace(_decided(filed, actor, "rejected", comment), state="rejected"), actor
+            ledger, replace(_decided(stored, actor, "rejected", comment), state="rejected"), actor
         )
 
 
 def withdraw(ledger: Ledger, actor: Actor, number: int, comment: str) -> None:
     with ledger.transaction():
-        filed = _open(ledger, number)
-        _require_withdrawer(ledger, actor, filed)
-        filed = _decided(filed, actor, "withdrawn", comment)
-        _record(ledger, replace(filed, state="withdrawn"), actor)
+        stored = _open(ledger, number)
+        _require_withdrawer(ledger, actor, stored)
+        stored = _decided(stored, actor, "withdrawn", comment)
+        _record(ledger, replace(stored, state="withdrawn"), actor)
 
 
 def obstacles(ledger: Ledger, actor: Actor, number: int) -> dict[Verb, str | None]:
@@ -245,68 +242,68 @@ def obstacles(ledger: Ledger, actor: Actor, number: int) -> dict[Verb, str | Non
 
 
 def _open(ledger: Ledger, number: int) -> StoredProposal:
-    filed = numbered(ledger, number)
-    if filed.state != "open":
-        raise UsageError(f"Proposal {number} has been {filed.state}. Make the change anew.")
-    return filed
+    stored = numbered(ledger, number)
+    if stored.state != "open":
+        raise UsageError(f"Proposal {number} has been {stored.state}. Make the change anew.")
+    return stored
 
 
-def _is_author(ledger: Ledger, actor: Actor, filed: StoredProposal) -> bool:
+def _is_author(ledger: Ledger, actor: Actor, stored: StoredProposal) -> bool:
     """A token may have a user's name, and a sign-on their email."""
     mine, theirs = (
-        {user.id for user in users_named(ledger, each.name)} for each in (actor, filed.actor)
+        {user.id for user in users_named(ledger, each.name)} for each in (actor, stored.actor)
     )
-    return actor.name.casefold() == filed.actor.name.casefold() or not mine.isdisjoint(theirs)
+    return actor.name.casefold() == stored.actor.name.casefold() or not mine.isdisjoint(theirs)
 
 
-def _in_force(ledger: Ledger, filed: StoredProposal) -> list[str]:
-    return [each.key for each in AccessRules(ledger).approval_rules if each.key in filed.guards]
+def _in_force(ledger: Ledger, stored: StoredProposal) -> list[str]:
+    return [each.key for each in AccessRules(ledger).approval_rules if each.key in stored.guards]
 
 
-def _owned(ledger: Ledger, actor: Actor, filed: StoredProposal) -> tuple[str, ...]:
+def _owned(ledger: Ledger, actor: Actor, stored: StoredProposal) -> tuple[str, ...]:
     """The keys of the rules that the actor owns. Raises unless they may decide on it."""
     if actor.is_bot:
-        raise _denial(filed, "A person decides on it, and this token is a bot's.")
-    if _is_author(ledger, actor, filed):
-        raise _denial(filed, "It is your own. Ask an owner, or withdraw it.")
-    foreign, in_force = (
-        Permissions(ledger, actor, AccessRules(ledger)).foreign,
-        _in_force(ledger, filed),
-    )
-    keys = tuple(key for key in in_force if key not in foreign)
+        raise _denial(stored, "A person decides on it, and this token is a bot's.")
+    if _is_author(ledger, actor, stored):
+        raise _denial(stored, "It is your own. Ask an owner, or withdraw it.")
+    unowned = Permissions(ledger, actor, AccessRules(ledger)).unowned_rules
+    in_force = _in_force(ledger, stored)
+    keys = tuple(key for key in in_force if key not in unowned)
     if in_force and not keys:
-        owners = dict.fromkeys(owner for key in in_force for owner in foreign[key].owners)
-        raise _denial(filed, f"Only an owner decides on it: {', '.join(owners) or 'an admin'}.")
+        owners = dict.fromkeys(owner for key in in_force for owner in unowned[key].owners)
+        raise _denial(stored, f"Only an owner decides on it: {', '.join(owners) or 'an admin'}.")
     return keys
 
 
-def _approvable(ledger: Ledger, actor: Actor, filed: StoredProposal) -> tuple[str, ...]:
-    keys = _owned(ledger, actor, filed)
-    if awaited(filed) and not set(keys) & set(awaited(filed)) and _in_force(ledger, filed):
-        raise UsageError(f"Your approval of proposal {filed.number} is in. It awaits other owners.")
+def _approvable(ledger: Ledger, actor: Actor, stored: StoredProposal) -> tuple[str, ...]:
+    keys = _owned(ledger, actor, stored)
+    if awaited(stored) and not set(keys) & set(awaited(stored)) and _in_force(ledger, stored):
+        raise UsageError(
+            f"Your approval of proposal {stored.number} is in. It awaits other owners."
+        )
     return keys
 
 
-def _require_withdrawer(ledger: Ledger, actor: Actor, filed: StoredProposal) -> None:
-    if not (actor.is_admin or _is_author(ledger, actor, filed)):
-        raise _denial(filed, f"Only {filed.actor.name} or an admin withdraws it.")
+def _require_withdrawer(ledger: Ledger, actor: Actor, stored: StoredProposal) -> None:
+    if not (actor.is_admin or _is_author(ledger, actor, stored)):
+        raise _denial(stored, f"Only {stored.actor.name} or an admin withdraws it.")
 
 
-def _denial(filed: StoredProposal, cause: str) -> DeniedError:
-    return DeniedError(f"Proposal {filed.number}: {cause}", f"proposal:{filed.number}")
+def _denial(stored: StoredProposal, cause: str) -> DeniedError:
+    return DeniedError(f"Proposal {stored.number}: {cause}", f"proposal:{stored.number}")
 
 
 def _decided(
-    filed: StoredProposal, actor: Actor, state: State, comment: str, keys: tuple[str, ...] = ()
+    stored: StoredProposal, actor: Actor, state: State, comment: str, keys: tuple[str, ...] = ()
 ) -> StoredProposal:
     if comment != comment.encode(errors="replace").decode():
         raise UsageError("The comment is not valid Unicode. Use UTF-8.")
     decision = Decision(actor.name, now(), state, comment, keys)
-    return replace(filed, decisions=[*filed.decisions, decision])
+    return replace(stored, decisions=[*stored.decisions, decision])
 
 
-def _record(ledger: Ledger, filed: StoredProposal, actor: Actor) -> None:
-    Proposals(ledger).update(filed)
-    action = f"proposal.{filed.decisions[-1].state}"
-    detail = f"by {filed.actor.name}" + ", and awaits other owners" * (filed.state == "open")
-    ledger.audit.note(actor, action, f"proposal:{filed.number}", f"made {detail}")
+def _record(ledger: Ledger, stored: StoredProposal, actor: Actor) -> None:
+    Proposals(ledger).update(stored)
+    action = f"proposal.{stored.decisions[-1].state}"
+    detail = f"by {stored.actor.name}" + ", and awaits other owners" * (stored.state == "open")
+    ledger.audit.note(actor, action, f"proposal:{stored.number}", f"made {detail}")

@@ -10,9 +10,9 @@ from pathlib import Path
 from kg.errors import LimitError, UsageError
 from kg.findings import Finding
 from kg.governance.catalog_graph import CatalogGraph, holder_id
+from kg.governance.core_constraints import Rule
 from kg.governance.policies import Policy, in_force
-from kg.governance.rules import Rule
-from kg.governance.scores import PolicyReport, Score
+from kg.governance.results import PolicyReport, Score
 from kg.governance.violations import ValidationResult, completed, result_of
 from kg.model.entities import Entity, inherited, referenced
 from kg.model.terms import Term
@@ -26,21 +26,23 @@ _AT_A_TIME = 500
 def report(store: Store, policies: Sequence[Policy], limit: int | None) -> PolicyReport:
     """Lists at most `limit` results of each policy, and counts them all."""
     ledger = store.ledger
-    asked = {p: query_results(store, p, store.sandbox.present()) for p in policies if p.queries}
+    by_queries = {
+        p: query_results(store, p, store.sandbox.present()) for p in policies if p.queries
+    }
     types = {name for p in policies for targets in p.targets.values() for name in targets.types}
     with ledger.snapshot():
-        tally = _Tally(store, policies, asked, limit)
+        builder = _ReportBuilder(store, policies, by_queries, limit)
         entities = tracked(ledger.live_entities(types), store.progress, "Checking")
         while some := list(itertools.islice(entities, _AT_A_TIME)):
-            tally.take(some)
-        return tally.finish()
+            builder.take(some)
+        return builder.finish()
 
 
 def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyReport:
     """The results about one entity. A policy's queries read the whole graph, and so may be left."""
     ledger = store.ledger
     about = [each for each in in_force(ledger) if each.is_about(entity.type.name)]
-    asked = {
+    by_queries = {
         each: [
             r
             for r in _results_at(store, each, ledger.high_water_mark.sequence)
@@ -50,9 +52,9 @@ def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyRepo
         if with_queries and each.queries
     }
     with ledger.snapshot():
-        tally = _Tally(store, about, asked, None)
-        tally.take([entity])
-        return tally.so_far()
+        builder = _ReportBuilder(store, about, by_queries, None)
+        builder.take([entity])
+        return builder.so_far()
 
 
 @lru_cache(16)
@@ -80,20 +82,20 @@ def query_results(
     return sorted((r for r in found if r.breach.focus not in known), key=lambda r: r.message)
 
 
-class _Tally:
+class _ReportBuilder:
     def __init__(
         self,
         store: Store,
         policies: Sequence[Policy],
-        asked: dict[Policy, list[ShapeResult]],
+        by_queries: dict[Policy, list[ShapeResult]],
         limit: int | None,
     ) -> None:
         self._ledger, self._graph = store.ledger, CatalogGraph(store.ledger)
         self._policies, self._limit = policies, limit
-        self._asked: dict[tuple[Policy, str | None], list[ShapeResult]] = defaultdict(list)
-        for policy, results in asked.items():
+        self._by_queries: dict[tuple[Policy, str | None], list[ShapeResult]] = defaultdict(list)
+        for policy, results in by_queries.items():
             for result in dict.fromkeys(results):
-                self._asked[policy, holder_id(result.breach.focus)].append(result)
+                self._by_queries[policy, holder_id(result.breach.focus)].append(result)
         self._seen: set[tuple[Rule, Term]] = set()
         """The focus nodes that belong to no one entity."""
         self._findings: dict[bool, list[Finding]] = {True: [], False: []}
@@ -124,7 +126,9 @@ class _Tally:
             }
             for shape, targets in policy.targets.items()
         }
-        found = [(e, result) for e in entities for result in self._asked.pop((policy, e.id), ())]
+        found = [
+            (e, result) for e in entities for result in self._by_queries.pop((policy, e.id), ())
+        ]
         for rule in policy.rules:
             holders = foci[rule.shape.node]
             found += [(holders[focus], result) for focus, result in self._broken(rule, holders)]
@@ -135,9 +139,7 @@ class _Tally:
 
     def _broken(self, rule: Rule, foci: Iterable[Term]) -> Iterator[tuple[Term, ShapeResult]]:
         fresh = [focus for focus in foci if (rule, focus) not in self._seen]
-        self._seen.update(
-            (r, f) for f in fresh for r in [rule] if f in r.targets.nodes or not holder_id(f)
-        )
+        self._seen.update((rule, f) for f in fresh if f in rule.targets.nodes or not holder_id(f))
         for focus, breaches in rule.breaches(self._graph, dict.fromkeys(fresh)).items():
             for breach in breaches:
                 yield focus, result_of(breach, rule.shapes, self._graph.model)
@@ -170,7 +172,9 @@ class _Tally:
 
     def finish(self) -> PolicyReport:
         """What is left is about nodes that are in no live entity."""
-        left = [(policy, result) for (policy, _), each in self._asked.items() for result in each]
+        left = [
+            (policy, result) for (policy, _), each in self._by_queries.items() for result in each
+        ]
         for policy in self._policies:
             named = ((rule, rule.targets.nodes) for rule in policy.rules)
             left += [(policy, r) for rule, nodes in named for _, r in self._broken(rule, nodes)]

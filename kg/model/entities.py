@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import orjson
 
+from kg.findings import Finding
 from kg.model import identity, names
 from kg.model.documents import Place, named_parts
 from kg.model.structure import Document
@@ -69,6 +70,14 @@ class Entity:
     def addresses(self) -> set[str]:
         """A user's email, and their name if that is an email address. Both are in lower case."""
         return names.addresses_among(self.document.get("email"), names.split(self.full_name)[0])
+
+    @property
+    def end_ids(self) -> list[str]:
+        """The ids of an edge's upstream and downstream end."""
+        return [identity.id_of(self.document[end]) for end in ENDS]
+
+    def finding(self, message: str, path: str = "") -> Finding:
+        return Finding(message, path, self.full_name, self.type.name)
 
     def __str__(self) -> str:
         return f"{self.type.name} {self.full_name}"

@@ -167,9 +167,9 @@ class RemoveSource(Write[IngestReport], frozen=True, tag="RemoveSource"):
         return self.name == actor.name
 
     def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[IngestReport]]":
-        from kg.write.retraction import Retraction
+        from kg.write.source_removal import SourceRemoval
 
-        return nullcontext(Retraction(context, self.name))
+        return nullcontext(SourceRemoval(context, self.name))
 
 
 class AddBuiltInTags(Write[IngestReport], frozen=True):

@@ -341,7 +341,7 @@ def _refuse_mass_retirement(view: View, scope: Entity, unseen: list[Entity], see
     lost = sum(statement_of(view, each.id) is not None for each in unseen)
     if lost <= retirement.ALWAYS_ALLOWED:
         return
-    if lost > seen or lost > retirement.Size.of(view.ledger, view.actor.name).assets / 5:
+    if lost > seen or lost > retirement.SourceSize.of(view.ledger, view.actor.name).assets / 5:
         raise OpenMetadataError(
             409,
             f"This would retire {lost:,} of the {lost + seen:,} in the {scope}, so nothing was "

@@ -10,7 +10,7 @@ from kg.errors import NotFoundError, RefusedError, UsageError
 from kg.findings import Finding
 from kg.formats.openlineage import status
 from kg.governance import policies, report
-from kg.governance.scores import PolicyReport
+from kg.governance.results import PolicyReport
 from kg.ledger.ledger import Ledger
 from kg.model import identity, quality
 from kg.model.contracts import CONTRACT

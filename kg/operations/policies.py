@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
-from kg.governance.scores import Addition, PolicyReport
+from kg.governance.results import Addition, PolicyReport
 from kg.ledger.definitions import Definition, Kind, Mode
 from kg.operations.base import Admin, Read, Session, Write, operation
 from kg.operations.fields import Doc

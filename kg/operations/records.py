@@ -18,7 +18,7 @@ from kg.write import deletion, editing, renames, retirement, schema
 from kg.write.batch import Batch, Batches, RecordBatch, StagedWrite, WriteContext, WriteState
 from kg.write.draft import Cause, Draft
 from kg.write.placement import Placement
-from kg.write.removals import Removals
+from kg.write.removal_report import RemovalReport
 from kg.write.schema import FaultError, Submission
 from kg.write.staging import NameIndex
 
@@ -52,7 +52,7 @@ class _Upsert(StagedWrite[list[Outcome]]):
         super().__init__(context)
         self._put = put
         self._outcomes: list[Outcome] = []
-        self._removals = Removals()
+        self._removals = RemovalReport()
 
     def batches(self) -> Batches[None]:
         ledger, put = self.context.ledger, self._put
@@ -89,7 +89,7 @@ def meant_by(ledger: Ledger, record: Record) -> Entity | None:
     if not isinstance(submission, Submission):
         return None
     with suppress(FaultError):
-        return ledger.entity(Placement(Draft(ledger), NameIndex(), {}).place(submission, None).id)
+        return ledger.entity(Placement(Draft(ledger)).place(submission, None).id)
     return None
 
 

@@ -7,9 +7,7 @@ from itertools import product
 
 from kg.errors import NotFoundError
 from kg.formats import topics
-from kg.graph import lineage
-from kg.graph.equivalent_query import Filters
-from kg.graph.results import Lineage, Node
+from kg.graph.results import Node
 from kg.languages import Conflict, Level
 from kg.ledger.ledger import Ledger
 from kg.model import names
@@ -72,18 +70,9 @@ def dependants(store: Store, hit: Sequence[Entity], conflicts: Sequence[Conflict
         if path and subject.iri not in topic.parts:
             continue  # A new field feeds nothing yet.
         with suppress(NotFoundError):  # The topic may have gone meanwhile.
-            for node in _impact(store, subject).nodes:
+            for node in store.impact(subject).nodes:
                 found.setdefault(node.id, node)
     return [*found.values()]
-
-
-def _impact(store: Store, root: Subject) -> Lineage:
-    return store.walk(
-        root.entity.iri,
-        lambda graph, _: lineage.walk_impact(
-            graph, store.ledger, root, None, Filters(), with_edges=False
-        ),
-    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,9 +124,8 @@ def _some(lines: list[str], noun: str, cure: str = "") -> Iterator[str]:
 def compatibility_of(
     store: Store, subject: str, level: Level, conflicts: list[Conflict]
 ) -> Compatibility:
-    hit = (
-        affected_topics(store.ledger, subject, topic_of(store.ledger, subject)) if conflicts else []
-    )
+    ledger = store.ledger
+    hit = affected_topics(ledger, subject, topic_of(ledger, subject)) if conflicts else []
     return Compatibility(subject, level, conflicts, hit, dependants(store, hit, conflicts))
 
 

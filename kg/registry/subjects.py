@@ -148,11 +148,8 @@ class Subjects:
 
     def schema(self, key: int | str) -> Registered:
         """By its id or its guid."""
-        if (
-            found := self._schemas.by_id(key)
-            if isinstance(key, int)
-            else self._schemas.by_guid(key)
-        ):
+        schemas = self._schemas
+        if found := schemas.by_id(key) if isinstance(key, int) else schemas.by_guid(key):
             return found
         raise no_schema(f"the id {key}" if isinstance(key, int) else f"the guid {key[:60]!r}")
 

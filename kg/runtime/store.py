@@ -7,9 +7,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from kg.graph.lineage import EntityGoneError
+from kg.graph.lineage import EntityGoneError, walk_impact
 from kg.graph.past import PastGraphs
 from kg.graph.projection import BULK_CHARACTERS, Projection
+from kg.graph.results import Lineage
+from kg.graph.whole_query import Filters
 from kg.ledger.credentials import Sessions, Tokens
 from kg.ledger.ledger import Ledger
 from kg.ledger.retention import TimeLimits
@@ -139,6 +141,15 @@ class Store:
             return walk(graph, root)
         with self.ledger.write_lock, self.graph.frozen() as graph:
             return walk(graph, find(self.ledger, ref))
+
+    def impact(self, root: Subject, *, with_edges: bool = False) -> Lineage:
+        """All that is downstream of an asset or a column, with no limit and no filter."""
+        return self.walk(
+            root.entity.iri,
+            lambda graph, _: walk_impact(
+                graph, self.ledger, root, None, Filters(), with_edges=with_edges
+            ),
+        )
 
     def rebuild(self) -> None:
         self.graph.rebuild()

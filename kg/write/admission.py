@@ -9,7 +9,6 @@ from kg.governance.violations import ValidationResult
 from kg.model import identity, names
 from kg.model.documents import PartIndex, named_parts
 from kg.model.references import fitting_types, suggest
-from kg.model.renames import RenamedParts
 from kg.runtime.store import Store
 from kg.write.batch import Batch, RecordBatch
 from kg.write.placement import MissingError
@@ -93,8 +92,7 @@ def _outdated(plan: Plan) -> Iterator[Finding]:
         for iri, path in planned.columns:
             holder = plan.draft[identity.id_of(iri)]
             if holder.id not in parts:
-                said = plan.draft.statements(holder.id).values()
-                parts[holder.id] = RenamedParts(holder, holder.document, said)
+                parts[holder.id] = plan.draft.parts(holder.id)
             if parts[holder.id].find(iri) is None:
                 gone.append((path, holder, names.join(identity.path_of(iri))))
         if gone and planned.submission.record.partial:
@@ -115,7 +113,7 @@ def _unobserved(plan: Plan) -> Iterator[Finding]:
             continue
         said = plan.draft.statements(entity.id).values()
         if observers := sorted({each.source for each in said if each.observed is not None}):
-            parts = RenamedParts(entity, entity.document, said)
+            parts = plan.draft.parts(entity.id)
             for iri, place in named_parts(entity.type.structure, planned.body, entity.iri).items():
                 if parts.find(iri) is None:
                     message = (

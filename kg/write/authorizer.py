@@ -49,7 +49,7 @@ class Authorizer:
         self._subjects: list[Effect] = []
         self._has_subject = False
         """Whether the write is to a subject that the limit names, which takes its topic along."""
-        self._decided: set[str] = set()
+        self._needing_approval: set[str] = set()
         """The ids of the changes that need approval."""
         self._placeholders: list[Entity] = []
         """Those that the write has made beyond its author's limit."""
@@ -63,7 +63,7 @@ class Authorizer:
 
     @property
     def _may_hold(self) -> bool:
-        return bool(self._permissions and self._permissions.foreign)
+        return bool(self._permissions and self._permissions.unowned_rules)
 
     @property
     def _is_limited(self) -> bool:
@@ -95,7 +95,7 @@ class Authorizer:
 
     def _review_changes(self, granted: Permissions, draft: Draft, entry: LedgerEntry) -> None:
         outside, written = [], scope.written(draft, entry)
-        if holder := permissions.regrouped(self._ledger, entry, written, granted.protected):
+        if holder := permissions.regrouped_through(self._ledger, entry, written, granted.protected):
             cause = f"Approvals or write limits depend on the {holder}"
             message = f"{cause}, so only an admin changes its name, its email or its members."
             raise DeniedError(message, holder.typed_name)
@@ -103,7 +103,7 @@ class Authorizer:
         if (
             granted.protected
             and has_users
-            and (new := permissions.claimed(self._ledger, draft, self._actor))
+            and (new := permissions.claimed_addresses(self._ledger, draft, self._actor))
         ):
             raise DeniedError(
                 f"What {min(new)} owns would be {self._actor.name}'s to approve, so only an "
@@ -111,20 +111,20 @@ class Authorizer:
                 f"user:{self._actor.name}",
             )
         for change in written:
-            sides = [*scope.sides(draft, change)]
+            sides = [*scope.places_to_allow(draft, change)]
             is_free = self._has_subject or scope.is_bare_label(draft, change)
-            if not (is_free or all(map(granted.covers, sides + scope.arrival(draft, change)))):
+            if not (is_free or all(map(granted.covers, sides + scope.new_places(draft, change)))):
                 outside.append(change.before or change.after)
             if self._may_hold:
-                keys = scope.own_places(draft, change).union(*sides)
-                if self._bot and not keys.isdisjoint(granted.foreign):
-                    keys = self._bot.decides(draft, change)
+                keys = scope.approval_places(draft, change).union(*sides)
+                if self._bot and not keys.isdisjoint(granted.unowned_rules):
+                    keys = self._bot.places_to_approve(draft, change)
                 elif not (self._bot or (self._actor.is_admin and permissions.is_of_people(change))):
-                    keys |= scope.losing(draft, change)
-                self._keep(change, self._meet(granted, keys | granted.reassigned_by(change)))
+                    keys |= scope.places_that_lose(draft, change)
+                self._keep(change, self._note_rules(granted, keys | granted.reassigned_by(change)))
         if outside:
             ends = " -> ".join(full_names(outside[0], draft.__getitem__))
-            raise self._beyond(granted, outside[0].type.name, ends, len(outside) - 1)
+            raise self._outside_limit(granted, outside[0].type.name, ends, len(outside) - 1)
         if granted.limits and not self._has_subject:
             made = (each.after for each in entry.changes if not each.before)
             self._placeholders += (
@@ -138,14 +138,14 @@ class Authorizer:
     def _keep(self, change: Change, needs_approval: bool) -> None:
         """Keeps a change for the proposal. Of a bot's long report, only what needs approval."""
         entity_id = change.after.id
-        if needs_approval and len(self._decided) <= MOST_EFFECTS:
-            self._decided.add(entity_id)
-        if len(self._changes) <= MOST_EFFECTS or entity_id in self._decided:
+        if needs_approval and len(self._needing_approval) <= MOST_EFFECTS:
+            self._needing_approval.add(entity_id)
+        if len(self._changes) <= MOST_EFFECTS or entity_id in self._needing_approval:
             first = self._changes.get(entity_id, change)
             self._changes[entity_id] = Change(first.before, change.after, change.erased)
 
-    def _meet(self, granted: Permissions, keys: set[str]) -> bool:
-        met = {key: granted.foreign[key] for key in keys & granted.foreign.keys()}
+    def _note_rules(self, granted: Permissions, keys: set[str]) -> bool:
+        met = {key: granted.unowned_rules[key] for key in keys & granted.unowned_rules.keys()}
         self._rules_met |= met
         return bool(met)
 
@@ -155,9 +155,11 @@ class Authorizer:
         for each in self._placeholders:
             is_used = ledger.referrers(each.id) or ledger.children(each.id)
             if self._permissions and not is_used and ledger.entity(each.id):
-                raise self._beyond(self._permissions, each.type.name, each.full_name)
+                raise self._outside_limit(self._permissions, each.type.name, each.full_name)
 
-    def _beyond(self, granted: Permissions, kind: str, name: str, others: int = 0) -> DeniedError:
+    def _outside_limit(
+        self, granted: Permissions, kind: str, name: str, others: int = 0
+    ) -> DeniedError:
         more, within = f" and {others:,} more" * bool(others), "; ".join(map(str, granted.limits))
         return DeniedError(
             f"{self._actor.name} may not write the {kind} {name}{more}, being limited to: "
@@ -171,9 +173,9 @@ class Authorizer:
         places = scope.places(topic, self._ledger.entity) if topic else set()
         self._has_subject = granted.covers_subject(effect.name)
         if not (self._has_subject or granted.covers(places) or (makes_topic and not topic)):
-            raise self._beyond(granted, SUBJECT, effect.name)
+            raise self._outside_limit(granted, SUBJECT, effect.name)
         if not self._bot:
-            self._meet(granted, {subject_key(effect.name), *places})
+            self._note_rules(granted, {subject_key(effect.name), *places})
         self._subjects.append(effect)
 
     @property
@@ -184,7 +186,7 @@ class Authorizer:
     def _effects(self) -> list[Effect]:
         changes = [*self._changes.values()]
         if self._bot and len(changes) > MOST_EFFECTS:
-            changes = [each for each in changes if each.after.id in self._decided]
+            changes = [each for each in changes if each.after.id in self._needing_approval]
         if len(changes) > MOST_EFFECTS:
             raise DeniedError(
                 f"This needs approval, and a proposal holds {MOST_EFFECTS:,} changes at most. "

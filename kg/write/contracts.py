@@ -35,8 +35,8 @@ def _restate_flags(draft: Draft) -> list[str]:
     causes = {each.id: draft.touched[each.id] for each in touched if each.type.name != CONTRACT}
     pending: dict[str, list[Entity]] = defaultdict(list)
     for contract in contracts:
-        pending[asset_of(contract, draft.statements(contract.id).values())].append(contract)
-        former = asset_of(contract, draft.stored_statements(contract.id).values())
+        pending[_asset_id(contract, draft.statements(contract.id).values())].append(contract)
+        former = _asset_id(contract, draft.stored_statements(contract.id).values())
         causes.setdefault(former, draft.touched[contract.id])
     for asset_id, (contract, *_) in pending.items():
         causes.setdefault(asset_id, draft.touched[contract.id])
@@ -47,13 +47,14 @@ def _restate_flags(draft: Draft) -> list[str]:
         others = [
             each
             for each in stored
-            if each.id not in own and asset_of(each, draft.statements(each.id).values()) == asset_id
+            if each.id not in own
+            and _asset_id(each, draft.statements(each.id).values()) == asset_id
         ]
         restated += _flag(draft, draft.entity(asset_id), [*pending[asset_id], *others], cause)
     return restated
 
 
-def asset_of(contract: Entity, statements: Iterable[Statement]) -> str:
+def _asset_id(contract: Entity, statements: Iterable[Statement]) -> str:
     """Its id, or nothing. A document has no reference to what is deleted, but statements do."""
     return identity.id_of(merge(contract.type.structure, statements).get("entity", ""))
 
@@ -77,7 +78,7 @@ def _flag(
 def _breaches(draft: Draft, asset: Entity | None, contract: Entity) -> list[str]:
     if asset is None:
         said = draft.statements(contract.id).values()
-        is_expected = "schema" in contract.document or asset_of(contract, said)
+        is_expected = "schema" in contract.document or _asset_id(contract, said)
         return ["the asset is missing."] if is_expected else []
     if asset.deleted:
         return ["the asset is deleted."]
@@ -90,9 +91,7 @@ def _breaches(draft: Draft, asset: Entity | None, contract: Entity) -> list[str]
 def _restate(draft: Draft, entity: Entity, breaches: list[str], cause: Cause) -> bool:
     if breaches:
         return draft.state(entity, Statement(*_KEY, {FLAG: breaches}, partial=True), cause)
-    was_flagged = _KEY in draft.statements(entity.id)
-    draft.withdraw(entity.id, _KEY, cause)
-    return was_flagged
+    return draft.withdraw(entity.id, _KEY, cause)
 
 
 def broken(ledger: Ledger, snapshots: Iterable[Snapshot]) -> Iterator[Finding]:
@@ -102,7 +101,7 @@ def broken(ledger: Ledger, snapshots: Iterable[Snapshot]) -> Iterator[Finding]:
         about = _asset(draft, contract) or contract
         for breach in contract.document.get(FLAG, ()):
             message = f"the contract {contract.full_name} is broken: {breach}"
-            yield Finding(message, "", about.full_name, about.type.name)
+            yield about.finding(message)
 
 
 def _within(draft: Draft, snapshot: Snapshot) -> Iterator[Entity]:
@@ -123,4 +122,4 @@ def _within(draft: Draft, snapshot: Snapshot) -> Iterator[Entity]:
 
 
 def _asset(draft: Draft, contract: Entity) -> Entity | None:
-    return draft.entity(asset_of(contract, draft.statements(contract.id).values()))
+    return draft.entity(_asset_id(contract, draft.statements(contract.id).values()))

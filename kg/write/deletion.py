@@ -42,7 +42,7 @@ def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: 
             for erased in (each.id, *draft.identities.merged_into(each.id)):
                 draft.erase(erased, cause)
         else:
-            forget_revivals(draft, each, cause)
+            _forget_revivals(draft, each, cause)
             draft.state(each, Statement(*_DELETION, {"with": entity.id}), cause)
     return 1 + len(inside)
 
@@ -80,7 +80,7 @@ def undelete(draft: Draft, entity: Entity, author: str) -> None:
         raise UsageError(f"The {entity} is not deleted.")
     cause = Cause(entity.id, author)
     for each in [entity, *draft.ancestors(entity)]:
-        reprieve(draft, each, cause)
+        _cancel_expiry(draft, each, cause)
     together, expired = [], set[str]()
     if deletion := draft.statements(entity.id).get(_DELETION):
         for each in draft.descendants(entity):
@@ -95,7 +95,7 @@ def undelete(draft: Draft, entity: Entity, author: str) -> None:
             if statement.retired:
                 draft.retire(each.id, statement.key, cause, retired=False)
         see_again(draft, each, cause)
-        forget_revivals(draft, each, cause)
+        _forget_revivals(draft, each, cause)
 
 
 def is_due(draft: Draft, entity: Entity) -> bool:
@@ -119,8 +119,10 @@ def only_annotates(statements: Collection[Statement], source: str) -> bool:
 def demote_placeholders(draft: Draft, entity: Entity, cause: Cause) -> None:
     """Once an asset has a record of its own, the placeholders for it no longer keep it alive."""
     said = draft.statements(entity.id)
-    if stubs := [each for each in said.values() if each.is_placeholder and each.keeps_alive]:
-        draft.restate(entity.id, said | {s.key: replace(s, annotates=True) for s in stubs}, cause)
+    if placeholders := [each for each in said.values() if each.is_placeholder and each.keeps_alive]:
+        draft.restate(
+            entity.id, said | {s.key: replace(s, annotates=True) for s in placeholders}, cause
+        )
 
 
 def see_again(draft: Draft, entity: Entity, cause: Cause, after: float = math.inf) -> None:
@@ -138,13 +140,15 @@ def revive(draft: Draft, entity: Entity, cause: Cause) -> None:
     """Undeletes a changed entity and its containers, unless one of them has expired."""
     if entity.is_edge or not is_listed(draft.statements(entity.id).values()):
         return
-    line = [entity] if entity.type.is_attached else [entity, *draft.ancestors(entity)]
-    deleted = [(each, d) for each in line if (d := draft.statements(each.id).get(_DELETION))]
+    with_containers = [entity] if entity.type.is_attached else [entity, *draft.ancestors(entity)]
+    deleted = [
+        (each, d) for each in with_containers if (d := draft.statements(each.id).get(_DELETION))
+    ]
     if holding := next((deletion for each, deletion in deleted if is_due(draft, each)), None):
         if _DELETION not in draft.statements(entity.id):
             draft.state(entity, holding, cause)
         return
-    for each in line:
+    for each in with_containers:
         # This write would have overruled whatever another source's has.
         earlier = (s for s in draft.statements(each.id).values() if s.part == REVIVED)
         if overruled := [Statement(*row) for note in earlier for row in note.note]:
@@ -163,7 +167,7 @@ def _note_revival(draft: Draft, entity: Entity, overruled: list[Statement], caus
         draft.note(entity.id, key, [*{(row[0], row[1]): row for row in rows}.values()], cause)
 
 
-def forget_revivals(draft: Draft, entity: Entity, cause: Cause) -> None:
+def _forget_revivals(draft: Draft, entity: Entity, cause: Cause) -> None:
     """Drops the notes of earlier revivals, when a person deletes or undeletes the entity."""
     for key in [key for key in draft.statements(entity.id) if key[1] == REVIVED]:
         draft.withdraw(entity.id, key, cause)
@@ -179,7 +183,7 @@ def undo_deletion(draft: Draft, entity: Entity, cause: Cause) -> None:
             undo_deletion(draft, child, cause)
 
 
-def reprieve(draft: Draft, entity: Entity, cause: Cause) -> None:
+def _cancel_expiry(draft: Draft, entity: Entity, cause: Cause) -> None:
     """Removes an `expiresAt` that has passed, until someone gives another."""
     if not is_due(draft, entity):
         return

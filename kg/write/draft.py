@@ -12,12 +12,14 @@ from kg.ledger.results import SourcedResult
 from kg.model import identity, names
 from kg.model.documents import Route, references
 from kg.model.entities import Alias, Change, Entity
-from kg.model.statements import KEPT_TAGS, SYSTEM, Statement, is_listed, stamp
+from kg.model.foreign.names import Known
+from kg.model.renames import RenamedParts
+from kg.model.statements import KEPT_TAGS, RENAMED, SYSTEM, Key, Statement, is_listed, stamp
 from kg.model.structure import Document, Kind
 from kg.model.times import now
 from kg.model.types import USER, EntityType
 
-_Statements = dict[tuple[str, str], Statement]
+_Statements = dict[Key, Statement]
 _MOST_SEARCHES = 20
 """For a user by their address. After that many, it is cheaper to read all users once."""
 
@@ -198,11 +200,29 @@ class Draft:
         """With all that it holds. The old name keeps working."""
         for each in [entity, *self.descendants(entity)]:
             self.rename(each, full_name + each.full_name[len(entity.full_name) :], cause)
-        for name, kept in ((full_name, False), (entity.full_name, True)):
-            alias = Alias(
-                entity.parent_id or "", names.split(name)[-1], entity.type.name, entity.id
-            )
-            self.set_alias(alias, kept=kept)
+        self.set_former_name(entity, names.split(full_name)[-1], kept=False)
+        self.set_former_name(entity, names.split(entity.full_name)[-1], kept=True)
+
+    def rename_by_source(self, entity: Entity, full_name: str, source: str) -> None:
+        """As `rename_whole`, with a note that lets `sources remove` undo the rename."""
+        cause, earlier = Cause(entity.id, source), self.statements(entity.id).get((source, RENAMED))
+        former = earlier.note[0] if earlier else names.split(entity.full_name)[-1]
+        self.rename_whole(entity, full_name, cause)
+        self.note(entity.id, (source, RENAMED), [former, names.split(full_name)[-1]], cause)
+
+    def tool_names(self, entity: Entity, name: str) -> Iterator[Known]:
+        """The tools' names for an entity, or for its contents, in which the entity is `name`."""
+        depth = len(names.split(entity.full_name))
+        for each in (entity, *self.descendants(entity)):
+            below = len(names.split(each.full_name)) - depth
+            for known in self.identities.names_of(each.id):
+                written = names.split(known.path.partition(":")[2])[-1 - below :]
+                if written[0].casefold() == name.casefold():
+                    yield known
+
+    def set_former_name(self, entity: Entity, name: str, *, kept: bool) -> None:
+        """Makes a name within the entity's container mean the entity, or frees that name."""
+        self.set_alias(Alias(entity.parent_id or "", name, entity.type.name, entity.id), kept=kept)
 
     def set_alias(self, alias: Alias, *, kept: bool) -> None:
         self._aliases[alias] = kept
@@ -224,6 +244,11 @@ class Draft:
             return self._statements[entity_id]
         return self.stored_statements(entity_id)
 
+    def parts(self, entity_id: str) -> RenamedParts:
+        """An entity's columns, which can be found by their former names too."""
+        entity = self[entity_id]
+        return RenamedParts(entity, entity.document, self.statements(entity_id).values())
+
     def state(
         self, entity: Entity, statement: Statement, cause: Cause, renewed: Collection[Route] = ()
     ) -> bool:
@@ -243,7 +268,7 @@ class Draft:
         self.touch(entity.id, cause)
         return True
 
-    def note(self, entity_id: str, key: tuple[str, str], held: list[Any], cause: Cause) -> None:
+    def note(self, entity_id: str, key: Key, held: list[Any], cause: Cause) -> None:
         """Replaces one of the `NOTES`. An empty one is withdrawn."""
         existing, note = self.statements(entity_id), Statement(*key, {key[1]: held})
         if not held:
@@ -260,8 +285,8 @@ class Draft:
     def convert(self, entity: Entity, former: EntityType, statements: _Statements) -> None:
         """Takes these for the stored statements, which were written when the type was `former`."""
         before = {each.key: each for each in self.ledger.statements(entity.id)}
-        was, now = links_of(replace(entity, type=former), before), links_of(entity, statements)
-        self._converted_links |= {link: link in now for link in was ^ now}
+        old, new = links_of(replace(entity, type=former), before), links_of(entity, statements)
+        self._converted_links |= {link: link in new for link in old ^ new}
         self._converted |= {(entity.id, *k): s for k, s in statements.items() if s != before[k]}
         self._stored_statements[entity.id] = statements
 
@@ -273,17 +298,19 @@ class Draft:
             if field.kind is Kind.FIELD_REFERENCE
         )
 
-    def retire(self, entity_id: str, key: tuple[str, str], cause: Cause, *, retired: bool) -> None:
+    def retire(self, entity_id: str, key: Key, cause: Cause, *, retired: bool) -> None:
         """Sets a statement aside, or takes it up again, without changing its dates."""
         existing = self.statements(entity_id)
         self._statements[entity_id] = existing | {key: replace(existing[key], retired=retired)}
         self.touch(entity_id, cause)
 
-    def withdraw(self, entity_id: str, key: tuple[str, str], cause: Cause) -> None:
+    def withdraw(self, entity_id: str, key: Key, cause: Cause) -> bool:
+        """Removes one statement, and says whether there was one."""
         existing = self.statements(entity_id)
         if key in existing:
             self._statements[entity_id] = {k: s for k, s in existing.items() if k != key}
             self.touch(entity_id, cause)
+        return key in existing
 
     def erase(self, entity_id: str, cause: Cause) -> None:
         self.erased.add(entity_id)

@@ -4,9 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from kg.model import identity, mappings
-from kg.model.documents import (
-    references,
-)
+from kg.model.documents import references
 from kg.model.entities import ENDS, Entity
 from kg.model.merging import merge
 from kg.model.statements import DELETION, EDITS, PEOPLE, SYSTEM, Statement

@@ -22,7 +22,6 @@ from kg.write.draft import Cause, Draft
 from kg.write.linking import RecordLinker
 from kg.write.placement import MissingError, Placement
 from kg.write.schema import FaultError, Submission
-from kg.write.staging import NameIndex
 
 
 class EntityEdit(StagedWrite[Document]):
@@ -184,7 +183,7 @@ def _linked(draft: Draft, entity: Entity, fields: Document, source: str) -> Docu
     def stand_in(other: Entity, part: str, known: Document) -> None:
         draft.state(other, Statement(source, IMPLIED, known), Cause(entity.id, source))
 
-    linker = RecordLinker(draft, Placement(draft, NameIndex(), {}), submission, stand_in)
+    linker = RecordLinker(draft, Placement(draft), submission, stand_in)
     body = linker.link(entity)
     faults = [*submission.unknown_fields, *((f.path, _with_hint(draft, f)) for f in linker.faults)]
     if faults:

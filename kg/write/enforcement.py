@@ -10,9 +10,9 @@ from kg.errors import LimitError
 from kg.findings import ShaclResult
 from kg.governance import policies, violations
 from kg.governance.catalog_graph import CatalogGraph, holder_id
+from kg.governance.core_constraints import Rule
 from kg.governance.policies import Policy
 from kg.governance.report import query_results
-from kg.governance.rules import Rule
 from kg.governance.violations import ValidationResult
 from kg.graph.steps import Step
 from kg.model import terms
@@ -58,24 +58,26 @@ class TripleChange(NamedTuple):
     """Whether it enters or leaves the graph."""
 
 
-def differences(graph: CatalogGraph, changes: Sequence[Change]) -> Iterator[TripleChange]:
+def _triple_changes(graph: CatalogGraph, changes: Sequence[Change]) -> Iterator[TripleChange]:
     for change in changes:
         before, after = change.before, graph.entity(change.after.id)
         old = describe(before) if before and not before.deleted else {}
         new = graph.triples(after) if after else {}
-        yield TripleChange(change.after.id, _less(new, old), _less(old, new), not (old and new))
+        yield TripleChange(
+            change.after.id, _without(new, old), _without(old, new), not (old and new)
+        )
 
 
-def _less(nodes: Nodes, others: Nodes) -> Nodes:
+def _without(nodes: Nodes, others: Nodes) -> Nodes:
     if not others:
         return nodes
     found: Nodes = defaultdict(dict)
     for node, about in nodes.items():
         if about != (other := others.get(node, {})):
             for name, values in about.items():
-                if values != other.get(name) and (
-                    rest := set(values).difference(other.get(name, ()))
-                ):
+                if values == other.get(name):
+                    continue
+                if rest := set(values).difference(other.get(name, ())):
                     found[node][name] = list(rest)
     return found
 
@@ -183,11 +185,9 @@ def _validate(
     store: Store, active: tuple[Policy, ...], drafted: Neighbourhood, changes: Sequence[Change]
 ) -> list[ValidationResult]:
     after, before = CatalogGraph(store.ledger, changes, drafted.triples), CatalogGraph(store.ledger)
-    changed = list(differences(after, changes))
-    affected, subjects = (
-        _index_of(active).affected(after, changed),
-        {c.after.id: c for c in changes},
-    )
+    changed = list(_triple_changes(after, changes))
+    affected = _index_of(active).affected(after, changed)
+    subjects = {change.after.id: change for change in changes}
     results = []
     for policy in active:
         found = [

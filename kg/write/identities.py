@@ -9,7 +9,7 @@ from kg.errors import NotFoundError, UsageError
 from kg.findings import Finding
 from kg.model import identity, merging, names
 from kg.model.documents import PartIndex, named_parts
-from kg.model.entities import Alias, Entity
+from kg.model.entities import Entity
 from kg.model.foreign import namespaces, platforms
 from kg.model.foreign.names import PERSON, REGISTRY, Binding, Known
 from kg.model.records import Correction, NewBinding, Renaming
@@ -19,22 +19,20 @@ from kg.write import deletion
 from kg.write.draft import Cause, Draft
 from kg.write.moves import EntityMover
 from kg.write.placement import Placement
-from kg.write.rename_effects import rename_entity, tool_names
 from kg.write.schema import FaultError, check_name
-from kg.write.staging import NameIndex
 
 
 def bind(draft: Draft, bindings: Sequence[NewBinding]) -> None:
     for new in bindings:
         binding, kind = new.binding, draft.model.types[new.binding.service_type]
         if new.former_name and (former := locate(draft, kind, names.split(new.former_name))):
-            rename_entity(draft, former, binding.service, new.source)
+            draft.rename_by_source(former, binding.service, new.source)
         _bind(draft, binding, new.source)
 
 
 def _bind(draft: Draft, binding: Binding, source: str) -> Entity:
     kind = draft.model.types[binding.service_type]
-    service = Placement(draft, NameIndex(), {}).ensure(kind, names.split(binding.service))
+    service = Placement(draft).ensure(kind, names.split(binding.service))
     cause, platform = Cause(service.id, source), platforms.named(binding.platform)
     if not any(statement.lists for statement in draft.statements(service.id).values()):
         draft.state(service, Statement(source, IMPLIED, {}), cause)
@@ -64,12 +62,10 @@ def _rename(draft: Draft, renaming: Renaming) -> None:
     entity = draft[renaming.entity_id]
     full_name = names.join([*names.split(entity.full_name)[:-1], renaming.name])
     if full_name != entity.full_name:
-        rename_entity(draft, entity, full_name, renaming.source)
+        draft.rename_by_source(entity, full_name, renaming.source)
     for name in renaming.freed:
-        draft.set_alias(
-            Alias(entity.parent_id or "", name, entity.type.name, entity.id), kept=False
-        )
-        draft.identity_changes.names.update(dict.fromkeys(tool_names(draft, entity, name), False))
+        draft.set_former_name(entity, name, kept=False)
+        draft.identity_changes.names.update(dict.fromkeys(draft.tool_names(entity, name), False))
 
 
 def alias(draft: Draft, location: str, service: str, author: str) -> int:
@@ -160,4 +156,4 @@ def _lost_parts(draft: Draft, entity_id: str, survivor_id: str) -> Finding | Non
     had = named_parts(entity.type.structure, entity.document, node)
     lost = ", ".join(names.join(identity.path_of(iri)) for iri in had if not kept.find(iri))
     message = f"it lacks these of the {entity}, so what was said of them is not shown: {lost}."
-    return Finding(message, "", survivor.full_name, survivor.type.name) if lost else None
+    return survivor.finding(message) if lost else None

@@ -20,7 +20,7 @@ from kg.write import contracts, identities, renames, retirement, users
 from kg.write.batch import Batch, Batches, RecordBatch, StagedWrite, WriteContext, WriteState
 from kg.write.draft import Draft
 from kg.write.enforcement import has_policies
-from kg.write.removals import Removals, why_gone
+from kg.write.removal_report import RemovalReport, why_gone
 from kg.write.schema import Submission
 from kg.write.staging import RecordBuffer, Repetition, StagedInput
 
@@ -58,7 +58,7 @@ class Ingestion(StagedWrite[IngestReport]):
         self._state = WriteState(staged.model, staged.buffer, author, tolerant, staged.snapshots)
         self._counts: Counter[str] = Counter()
         self._implied: set[str] = set()
-        self._removals = Removals()
+        self._removals = RemovalReport()
         self._renamed: list[tuple[str, str]] = []
         self._done = 0
 
@@ -72,7 +72,7 @@ class Ingestion(StagedWrite[IngestReport]):
         yield from self._renames()
         snapshots = [_with_todays_names(ledger, each, kept) for each in snapshots]
         guarded = (each.source for each in snapshots if each.parts is None and not self._force)
-        sizes = {source: retirement.Size.of(ledger, source) for source in guarded}
+        sizes = {source: retirement.SourceSize.of(ledger, source) for source in guarded}
         # Retry records with unresolved references. With policies, the last retry goes in the
         # final batch, with the edges and retirements, so that they see the whole write.
         is_joint = bool(records.edges or snapshots) and has_policies(self.context.store)
@@ -127,7 +127,7 @@ class Ingestion(StagedWrite[IngestReport]):
                     waiting.extend(_to_retry(batch))
 
     def _due(
-        self, snapshot: Snapshot, waiting: list[Submission], size: retirement.Size | None
+        self, snapshot: Snapshot, waiting: list[Submission], size: retirement.SourceSize | None
     ) -> retirement.Retirement | None:
         """What a snapshot retires. With the source's `size` before the write, the guard holds."""
         records = [each.record for each in waiting]
@@ -200,7 +200,7 @@ class Ingestion(StagedWrite[IngestReport]):
         self._renamed += plan.renamed
         for entity in (batch.draft[entity_id] for entity_id, _, _ in plan.listed):
             if entity.type.name == USER:
-                self.listed_addresses |= users.held(entity)
+                self.listed_addresses |= users.live_addresses(entity)
         self._done += batch.plain_created + batch.plain_unchanged + len(batch.records)
         self._done -= len(plan.deferred) + len(_to_retry(batch))
         if batch.is_last_try:

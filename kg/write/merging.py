@@ -5,20 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from kg.model import identity, mappings, names, renames
-from kg.model.documents import (
-    PartIndex,
-    have_same_parts,
-    map_references,
-    named_parts,
-    target,
-)
+from kg.model.documents import PartIndex, have_same_parts, map_references, named_parts, target
 from kg.model.entities import ELSEWHERE, ENDS, Alias, Change, Entity, encode
 from kg.model.merging import merge
 from kg.model.renames import RenamedParts
 from kg.model.statements import DELETION, PEOPLE, is_listed
 from kg.model.structure import Document, Field, Kind
 from kg.write.batch import Batch
-from kg.write.draft import Cause, Draft
+from kg.write.draft import Draft
 from kg.write.masking import follow_masks, mask_statements
 
 
@@ -130,7 +124,7 @@ class Merger:
             if self._changes.pop(entity_id, None):
                 draft.put(before)
             return
-        cause: Cause = draft.touched[entity_id]
+        cause = draft.touched[entity_id]
         after = replace(
             entity,
             encoded=encoded,

@@ -10,7 +10,7 @@ from kg.errors import RefusedError
 from kg.findings import Finding
 from kg.governance import administration, policies
 from kg.governance.report import report
-from kg.governance.scores import Addition
+from kg.governance.results import Addition
 from kg.ledger.definitions import Definition
 from kg.ledger.ledger import Ledger
 from kg.model import identity
@@ -88,7 +88,7 @@ class _ModelChange(StagedWrite[R]):
         warnings = self._drift + _new_violations(store, self._only_warning, self._violations)
         for each in store.ledger.definitions.current:
             if each.kind == "policy":
-                warnings += administration.proofread(store, policies.of(each, self._new))
+                warnings += administration.lint(store, policies.of(each, self._new))
         return warnings
 
 
@@ -124,20 +124,16 @@ def _refuse(findings: list[Finding]) -> None:
         raise RefusedError(findings)
 
 
-def _about(entity: Entity, message: str, path: str = "") -> Finding:
-    return Finding(message, path, entity.full_name, entity.type.name)
-
-
 def _orphans(ledger: Ledger, new: Model) -> Iterator[Finding]:
     """The entities, deleted ones too, whose type goes, or changes its place or its kind."""
     for name, old in ledger.model.types.items():
-        if name not in new.types or _standing(new.types[name]) != _standing(old):
+        if name not in new.types or _place_and_kind(new.types[name]) != _place_and_kind(old):
             for entity in ledger.listing.every(Selection(name, deleted=None)):
                 cure = f"Keep that, or run: delete --hard {entity.typed_name}"
-                yield _about(entity, f"the model no longer has its type as it was. {cure}")
+                yield entity.finding(f"the model no longer has its type as it was. {cure}")
 
 
-def _standing(entity_type: EntityType) -> object:
+def _place_and_kind(entity_type: EntityType) -> object:
     return entity_type.pattern, entity_type.parent_fields, "cg:Asset" in entity_type.classes
 
 
@@ -145,7 +141,9 @@ def _migrate(ledger: Ledger, old: Model, author: str) -> Batches[None]:
     """Runs while the ledger reads by the new model."""
     findings: list[Finding] = []
     for name, new in ledger.model.types.items():
-        if name not in old.types or not (_is_users(new) or _is_users(old.types[name])):
+        if name not in old.types or not (
+            _has_added_fields(new) or _has_added_fields(old.types[name])
+        ):
             continue
         ids = [each.id for each in ledger.listing.every(Selection(name, deleted=None))]
         for start in range(0, len(ids), _BATCH_ENTITIES):
@@ -157,7 +155,7 @@ def _migrate(ledger: Ledger, old: Model, author: str) -> Batches[None]:
     _refuse(list(dict.fromkeys(findings)))
 
 
-def _is_users(entity_type: EntityType) -> bool:
+def _has_added_fields(entity_type: EntityType) -> bool:
     is_extended = any(field.inner.is_extension for field in entity_type.predicates)
     return is_extended or entity_type.is_added
 
@@ -175,7 +173,7 @@ def _restate(draft: Draft, entity: Entity, old: EntityType) -> list[Finding]:
             body, faults = _relinked(draft, entity, old, statement.body)
             after[key] = replace(statement, body=body)
             said = f"(from the source {statement.source})"
-            findings += [_about(entity, f"{f.message} {said}", f.path) for f in faults]
+            findings += [entity.finding(f"{f.message} {said}", f.path) for f in faults]
             draft.touch(entity.id, Cause(entity.id, statement.source))
             draft.claims.setdefault(entity.id, set())
     if not findings and entity.id in draft.touched:
@@ -199,10 +197,8 @@ def _relinked(
         text = target(field, value) if isinstance(value, dict) else value
         if not field.is_added or (isinstance(text, str) and text.startswith(identity.SCHEME)):
             return value
-        reference, wanted = (
-            Reference.of(text, draft.model),
-            draft.model.expand_targets(field.targets),
-        )
+        reference = Reference.of(text, draft.model)
+        wanted = draft.model.expand_targets(field.targets)
         found = [each for each in candidates(draft, reference, wanted) if each.type.name in wanted]
         if len(found) != 1:
             kind = " or ".join(field.targets)

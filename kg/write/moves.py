@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from kg.model import amendments, identity, mappings, names
 from kg.model.documents import fitting
-from kg.model.entities import ENDS, Alias, Entity
+from kg.model.entities import ENDS, Entity
 from kg.model.foreign.names import Known
 from kg.model.merging import merge
 from kg.model.quality import CASE
@@ -29,7 +29,11 @@ from kg.write import case_results
 from kg.write.draft import Cause, Draft
 from kg.write.edges import edge_between
 from kg.write.placement import Placement
-from kg.write.staging import NameIndex
+
+Texts = Collection[str] | None
+"""A tool's names for an entity. `None` stands for all that was ever said of it."""
+Moves = Mapping[str, list[tuple[Texts, str]]]
+"""By an entity's id, the names that leave it, and the id that they go to."""
 
 
 class EntityMover:
@@ -38,7 +42,7 @@ class EntityMover:
     def __init__(self, draft: Draft, author: str) -> None:
         self._draft = draft
         self._author = author
-        self._placement = Placement(draft, NameIndex(), {})
+        self._placement = Placement(draft)
         self._moves: dict[str, list[tuple[Texts, str]]] = defaultdict(list)
         self._gone: dict[str, str] = {}
         """The entities that become part of others."""
@@ -53,9 +57,7 @@ class EntityMover:
         """With all that they hold. The first one's name then means the second."""
         self._merged = entity.id
         self._absorb(entity, survivor)
-        name = names.split(entity.full_name)[-1]
-        alias = Alias(entity.parent_id or "", name, entity.type.name, entity.id)
-        self._draft.set_alias(alias, kept=True)
+        self._draft.set_former_name(entity, names.split(entity.full_name)[-1], kept=True)
         self._left.pop(entity.parent_id or "", None)
 
     def join(self, user: Entity, survivor: Entity) -> None:
@@ -78,7 +80,7 @@ class EntityMover:
         if entity.id in self._gone or (target and target.id == entity.id):
             return
         said = [s for s in draft.statements(entity.id).values() if s.lists and s.part != IMPLIED]
-        is_whole = all(is_about(s, entity.id, texts) for s in said) and (
+        is_whole = all(_is_about(s, entity.id, texts) for s in said) and (
             with_contents or all(child.type.is_attached for child in self._children(entity))
         )
         if is_whole and target is None and kind is entity.type:
@@ -142,16 +144,16 @@ class EntityMover:
         draft = self._draft
         draft.keeps_tags = False
         self._merge_emptied_containers()
-        traceless = {each for each in self._gone if not self._merged and self._is_bare(each)}
+        to_erase = {each for each in self._gone if not self._merged and self._is_bare(each)}
         for entity_id, survivor_id in self._gone.items():
-            if entity_id not in traceless and draft[entity_id].type is not draft[survivor_id].type:
+            if entity_id not in to_erase and draft[entity_id].type is not draft[survivor_id].type:
                 # Its history stays where it was.
-                traceless -= {each.id for each in draft.ancestors(draft[entity_id])}
-        move_statements(draft, self._moves, self._author, self._merged)
+                to_erase -= {each.id for each in draft.ancestors(draft[entity_id])}
+        _move_statements(draft, self._moves, self._author, self._merged)
         for entity_id, survivor_id in self._gone.items():
             if draft[entity_id].type.name == CASE:
                 case_results.join(draft, entity_id, survivor_id, Cause(survivor_id, self._author))
-            if entity_id in traceless:
+            if entity_id in to_erase:
                 draft.erase(entity_id, Cause(entity_id, self._author))
             else:
                 self._keep_for_history(draft[entity_id], draft[survivor_id])
@@ -181,8 +183,8 @@ class EntityMover:
         draft, cause = self._draft, Cause(entity.id, self._author)
         name = f"{names.split(entity.full_name)[-1][:900]} (merged {entity.id})"
         home = survivor if survivor.type is entity.type else entity
-        buried = replace(entity, parent_id=home.parent_id)
-        draft.rename(buried, names.join([*names.split(home.full_name)[:-1], name]), cause)
+        moved = replace(entity, parent_id=home.parent_id)
+        draft.rename(moved, names.join([*names.split(home.full_name)[:-1], name]), cause)
         draft.restate(entity.id, {}, cause)
         draft.identity_changes.merges[entity.id] = survivor.id
 
@@ -205,11 +207,7 @@ class EntityMover:
                     draft.state(container, implied, Cause(container.id, self._author))
 
 
-Texts = Collection[str] | None
-"""A tool's names for an entity. `None` stands for all that was ever said of it."""
-
-
-def is_about(statement: Statement, entity_id: str, texts: Texts) -> bool:
+def _is_about(statement: Statement, entity_id: str, texts: Texts) -> bool:
     return texts is None or any(statement.names.get(text) == entity_id for text in texts)
 
 
@@ -220,9 +218,7 @@ class _Arrival(NamedTuple):
     """What tells its source's later records from those about the entity that it joins."""
 
 
-def move_statements(
-    draft: Draft, moves: Mapping[str, list[tuple[Texts, str]]], author: str, merged: str | None
-) -> None:
+def _move_statements(draft: Draft, moves: Moves, author: str, merged: str | None) -> None:
     """Moves statements between entities, and redirects each reference to them.
 
     `moves` gives, for an id, the names that leave it and the id that they go to.
@@ -254,18 +250,16 @@ def _with_maker(statements: dict[Key, Statement]) -> dict[Key, Statement]:
     return {key: replace(each, annotates=False) for key, each in statements.items()}
 
 
-def _mapping(
-    statement: Statement, ids: Collection[str], moves: Mapping[str, list[tuple[Texts, str]]]
-) -> dict[str, str]:
+def _mapping(statement: Statement, ids: Collection[str], moves: Moves) -> dict[str, str]:
     return {
         old: new
         for old in ids
         for texts, new in moves.get(old, ())
-        if is_about(statement, old, texts)
+        if _is_about(statement, old, texts)
     }
 
 
-def redirected(statement: Statement, moves: Mapping[str, list[tuple[Texts, str]]]) -> Statement:
+def redirected(statement: Statement, moves: Moves) -> Statement:
     def redirect(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: redirect(held) for key, held in value.items()}

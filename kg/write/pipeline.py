@@ -120,7 +120,7 @@ class _Steps:
             self._append(plain_edges.take_out(self._store, batch))
         admit(self._store, batch, PASSES)
         self._append(batch)
-        self._new_addresses |= users.gained(batch.changes)
+        self._new_addresses |= users.new_addresses(batch.changes)
         self._staged.add(batch)
 
     def _append(self, batch: Batch) -> None:

@@ -1,7 +1,7 @@
 """Finds or creates the entity that a record is about, and corrects names that were guessed."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from kg.findings import Finding
@@ -15,7 +15,6 @@ from kg.model.structure import Document
 from kg.model.types import USER, EntityType
 from kg.write import schema
 from kg.write.draft import Draft
-from kg.write.rename_effects import rename_entity, tool_names
 from kg.write.schema import FaultError, Submission
 from kg.write.staging import NameIndex
 
@@ -32,10 +31,17 @@ class MissingError(FaultError):
 
 
 class Placement:
-    def __init__(self, draft: Draft, listed: NameIndex, local_ids: dict[str, str]) -> None:
+    """Finds entities by name, and creates the missing ones with their containers."""
+
+    def __init__(
+        self,
+        draft: Draft,
+        listed: NameIndex | None = None,
+        local_ids: Mapping[str, str] | None = None,
+    ) -> None:
         self._draft = draft
-        self._listed = listed
-        self.local_ids = local_ids
+        self._listed = listed or NameIndex()
+        self.local_ids = dict(local_ids or {})
         """For each imported id that could not be kept, the id that the catalog has instead."""
 
     def free_former_name(self, submission: Submission) -> Entity | None:
@@ -60,7 +66,7 @@ class Placement:
             alias := alias_behind(self._draft, entity.type, parts)
         ):
             self._draft.set_alias(alias, kept=False)
-            for known in tool_names(self._draft, self._draft[alias.id], alias.name):
+            for known in self._draft.tool_names(self._draft[alias.id], alias.name):
                 self._draft.identity_changes.names[known] = False
         return entity
 
@@ -169,10 +175,8 @@ class Placement:
         return entity is not None and entity is locate(self._draft, entity_type, second)
 
     def _parent(self, entity_type: EntityType, field: str, body: Document) -> list[str]:
-        reference, expected = (
-            Reference.of(body[field], entity_type.model),
-            schema.parent_types(entity_type, field),
-        )
+        reference = Reference.of(body[field], entity_type.model)
+        expected = schema.parent_types(entity_type, field)
         if parts := schema.parent_name(entity_type, field, reference):
             return parts
         parent = by_id(self._draft, self.local_ids.get(reference.id or "", reference.id or ""))
@@ -183,8 +187,8 @@ class Placement:
         return names.split(parent.full_name)
 
 
-def adopt(draft: Draft, submissions: list[Submission]) -> Iterator[Finding]:
-    yield from _adopt_services(draft, submissions)
+def correct_guessed_names(draft: Draft, submissions: list[Submission]) -> Iterator[Finding]:
+    yield from _rename_guessed_services(draft, submissions)
     # Other readers' names have been through the resolver, and a connector's have not.
     seen = [each for each in submissions if each.record.defines and each.record.keeps_curated]
     listed = {each.name for each in seen}
@@ -207,7 +211,7 @@ def _respell(
     alike = [e for e in draft.in_any_case(full_name) if (e.type, e.parent_id) == (kind, parent.id)]
     if len(alike) != 1 or alike[0].full_name in listed or not _is_inexact(draft, alike[0], source):
         return None
-    rename_entity(draft, alike[0], full_name, source)
+    draft.rename_by_source(alike[0], full_name, source)
     return draft[alike[0].id]
 
 
@@ -227,7 +231,7 @@ def _is_inexact(draft: Draft, entity: Entity, source: str) -> bool:
     return False
 
 
-def _adopt_services(draft: Draft, submissions: list[Submission]) -> Iterator[Finding]:
+def _rename_guessed_services(draft: Draft, submissions: list[Submission]) -> Iterator[Finding]:
     """Renames a service that the catalog named, if it and the new one are alone on a platform."""
     new = defaultdict(list)
     for each in submissions:
@@ -246,5 +250,5 @@ def _adopt_services(draft: Draft, submissions: list[Submission]) -> Iterator[Fin
             and "id" not in submission.record.body
             and all(s.is_stand_in for s in said if s.lists)
         ):
-            rename_entity(draft, service, submission.name, submission.record.source)
+            draft.rename_by_source(service, submission.name, submission.record.source)
             yield submission.finding("", services.renaming(former, submission.name, platform))

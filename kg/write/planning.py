@@ -19,13 +19,13 @@ from kg.model.structure import Document
 from kg.model.types import USER
 from kg.write import case_results, users
 from kg.write.batch import Batch, RecordBatch
+from kg.write.column_renames import follow_columns, free_column_names, keep_dates
 from kg.write.deletion import demote_placeholders, only_annotates, revive, see_again
 from kg.write.draft import Cause, Draft
 from kg.write.edges import edge_between, omits_a_flow
 from kg.write.linking import RecordLinker
 from kg.write.masking import masked
-from kg.write.placement import MissingError, Placement, adopt
-from kg.write.rename_effects import follow_columns, free_column_names, keep_dates
+from kg.write.placement import MissingError, Placement, correct_guessed_names
 from kg.write.schema import FaultError, Submission
 from kg.write.staging import StatementKey
 
@@ -65,10 +65,10 @@ class Plan:
         """Changed edges, each under the names that its ends have in the catalog."""
         self.renamed: list[tuple[str, str]] = []
         """The old and the new full name of each column that it renames."""
-        self._shared = state = batch.state
+        self._write_state = state = batch.state
         self._defers_edges = batch.defers_edges
         self._tolerant = state.tolerant and batch.is_last_try
-        self._placement = Placement(self.draft, state.names, dict(state.local_ids))
+        self._placement = Placement(self.draft, state.names, state.local_ids)
         self._statements: dict[StatementKey, Statement] = {}
         self._records: dict[StatementKey, Record] = {}
 
@@ -83,10 +83,10 @@ class Plan:
             if renamed := self._placement.free_former_name(submission):
                 message = f"this was a former name of the {renamed}. It now names a new one."
                 self.warnings.append(submission.finding("", message))
-            self.warnings += users.make_way(self.draft, submission)
-        self.warnings += adopt(self.draft, entities)
+            self.warnings += users.rename_namesake(self.draft, submission)
+        self.warnings += correct_guessed_names(self.draft, entities)
         self._place(entities)
-        for submission, fault in users.second_users(self.draft, self.placed).items():
+        for submission, fault in users.duplicate_faults(self.draft, self.placed).items():
             self.faults[submission] = [fault]
         for submission in submissions:
             if submission not in self.faults:
@@ -249,7 +249,7 @@ class Plan:
     def _earlier(self, key: StatementKey) -> list[Origin | None]:
         """Where an earlier batch read the statement. Only a stored one needs looking up."""
         is_stored = key[1:] in self.draft.stored_statements(key[0])
-        return self._shared.names.stated(key) if is_stored else []
+        return self._write_state.names.stated(key) if is_stored else []
 
     def _state(self, entity: Entity, statement: Statement, record: Record) -> None:
         draft, cause = self.draft, Cause(entity.id, statement.source)
@@ -290,7 +290,7 @@ class Plan:
             is_own = statement.lists and not statement.is_stand_in
             if is_new and is_own and entity.type.name in self._assets:
                 demote_placeholders(draft, entity, cause)
-        snapshot = self._shared.snapshots.get(record.source)
+        snapshot = self._write_state.snapshots.get(record.source)
         if (snapshot and snapshot.observes) or (is_new and record.defines):
             see_again(draft, entity, cause)
         elif is_new and record.observed:

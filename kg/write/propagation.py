@@ -16,10 +16,9 @@ from itertools import chain
 
 from kg.model import identity
 from kg.model.documents import Place, have_same_parts, part_iri, places
-from kg.model.entities import ENDS, ORIGINS, PROPAGATED, Change, Entity
+from kg.model.entities import ORIGINS, PROPAGATED, Change, Entity
 from kg.model.filters import Selection
 from kg.model.merging import removal_key
-from kg.model.renames import RenamedParts
 from kg.model.statements import DERIVED, EDITS, KEPT_TAGS, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Structure
 from kg.write.batch import Batch
@@ -33,11 +32,11 @@ _Passed = tuple[str, str, frozenset[str]]
 _Kept = tuple[str, str, str]
 """A copy, the tag that it keeps, and the column that was given that tag."""
 _LABELS = ("classification", "tag")
-_SWITCHES = ("propagates", "mutuallyExclusive")
+_SETTINGS = ("propagates", "mutuallyExclusive")
 
 
 @dataclass(frozen=True, slots=True)
-class _Marks:
+class _ColumnTags:
     """What one column says about tags."""
 
     stated: list[str]
@@ -57,7 +56,7 @@ def _propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
     stored = (each for kind in _LABELS for each in few(Selection(kind, having="propagates")))
     changed = (change.after for change in changes if change.after.type.name in _LABELS)
     is_used = any(each.document.get("propagates") for each in chain(changed, stored))
-    return _Flow(draft, changes).run() if is_used else []
+    return _Propagation(draft, changes).run() if is_used else []
 
 
 def _may_matter(change: Change) -> bool:
@@ -76,7 +75,7 @@ def _fields(structure: Structure, document: Document, iri: str) -> Iterator[Plac
     return (place for place in places(structure, document, iri) if place.structure.is_field)
 
 
-def _marks(entity: Entity | None) -> dict[str, _Marks]:
+def _column_tags(entity: Entity | None) -> dict[str, _ColumnTags]:
     if entity is None or not (b'"tagFQN"' in entity.encoded or b'"masks"' in entity.encoded):
         return {}
     found = {}
@@ -85,17 +84,15 @@ def _marks(entity: Entity | None) -> dict[str, _Marks]:
         if tags or masks:
             stated = [each["tagFQN"] for each in tags if ORIGINS not in each]
             origins = ((each["tagFQN"], each.get(ORIGINS)) for each in tags)
-            found[place.node] = _Marks(stated, {t: frozenset(o) for t, o in origins if o}, masks)
+            found[place.node] = _ColumnTags(
+                stated, {t: frozenset(o) for t, o in origins if o}, masks
+            )
     return found
 
 
 def _mappings(edge: Entity | None) -> list[Document]:
     details = edge.document.get("lineageDetails", {}) if edge and not edge.deleted else {}
     return details.get("columnsLineage", [])  # type: ignore[no-any-return]
-
-
-def _ends(edge: Entity) -> list[str]:
-    return [identity.id_of(edge.document[end]) for end in ENDS]
 
 
 def _mapped_edges(draft: Draft, changed: dict[str, list[str]], entity_id: str) -> list[Entity]:
@@ -110,33 +107,28 @@ def _removed_by_people(draft: Draft, entity_id: str) -> set[tuple[str, str]]:
     return {(p.node, tag) for p in edited for tag in p.value.get(removal_key("tags"), ())}
 
 
-def _family_of(draft: Draft, tag: str) -> list[Entity]:
+def _tag_and_containers(draft: Draft, tag: str) -> list[Entity]:
     """The tag, and then what holds it."""
     entity = draft[identity.id_of(tag)]
     return [entity, *draft.ancestors(entity)]
 
 
-def _parts_of(draft: Draft, entity_id: str) -> RenamedParts:
-    entity = draft[entity_id]
-    return RenamedParts(entity, entity.document, draft.statements(entity_id).values())
-
-
-class _Flow:
+class _Propagation:
     def __init__(self, draft: Draft, changes: Sequence[Change]) -> None:
         self._draft = draft
         self._changes = changes
         self._changed_edges: dict[str, list[str]] = defaultdict(list)
         for edge in (change.after for change in changes if _mappings(change.after)):
-            for end in _ends(edge):
+            for end in edge.end_ids:
                 self._changed_edges[end].append(edge.id)
         self._derived: dict[str, _Columns] = {}
         self._causes: dict[str, Cause] = {}
         # A cached method would make a cycle, and keep each batch's draft until a full collection.
-        self._marks = cache(lambda entity_id: _marks(draft.entity(entity_id)))
+        self._column_tags = cache(lambda entity_id: _column_tags(draft.entity(entity_id)))
         self._edges = cache(partial(_mapped_edges, draft, self._changed_edges))
         self._removed = cache(partial(_removed_by_people, draft))
-        self._family = cache(partial(_family_of, draft))
-        self._parts = cache(partial(_parts_of, draft))
+        self._with_containers = cache(partial(_tag_and_containers, draft))
+        self._parts = cache(draft.parts)
         self._kept: dict[str, set[_Kept]] = {}
         self._newly_kept: dict[str, set[_Kept]] = defaultdict(set)
 
@@ -181,20 +173,20 @@ class _Flow:
             return
         lost = [
             each
-            for each in self._passed_on(_marks(before), _derived_in(_marks(before)))
+            for each in self._passed_on(_column_tags(before), _derived_in(_column_tags(before)))
             if self._today(each[0]) is None
         ]
-        stored = map(
-            draft.stored, draft.ledger.referrers(before.id, fields_only=True) if lost else ()
-        )
+        if not lost:
+            return
+        stored = map(draft.stored, draft.ledger.referrers(before.id, fields_only=True))
         for edge in (each for each in stored if each and each.is_edge and _mappings(each)):
             for made, tag, origins in _carried(lost, _mappings(edge)):
                 self._newly_kept[identity.id_of(made)] |= {(made, tag, each) for each in origins}
 
     def _keep_unplaced(self, edge: Entity) -> None:
         """A mapping may use a column's new name before an observer has seen the old one go."""
-        marks = _marks(self._draft.stored(_ends(edge)[0])) if _mappings(edge) else {}
-        if not marks:
+        column_tags = _column_tags(self._draft.stored(edge.end_ids[0])) if _mappings(edge) else {}
+        if not column_tags:
             return
         copies = {
             mapping["toColumn"].casefold()
@@ -202,7 +194,7 @@ class _Flow:
             for mapping in statement.body.get("lineageDetails", {}).get("columnsLineage", ())
             if not all(map(self._today, mapping.get("fromColumns", ())))
         }
-        passed = self._passed_on(marks, _derived_in(marks))
+        passed = self._passed_on(column_tags, _derived_in(column_tags))
         for made, tag, origins in _carried(passed, _mappings(edge)):
             if made.casefold() in copies:
                 self._newly_kept[identity.id_of(made)] |= {(made, tag, each) for each in origins}
@@ -219,8 +211,8 @@ class _Flow:
             if holder.id in draft.identity_changes.merges:
                 origin = origin.replace(holder.id, draft.identity_changes.merges[holder.id])
             today = self._today(origin)
-            marks = self._marks(identity.id_of(origin)).get(today or "")
-            is_tagged = today is None or (marks and tag in marks.stated)
+            column_tags = self._column_tags(identity.id_of(origin)).get(today or "")
+            is_tagged = today is None or (column_tags and tag in column_tags.stated)
             if is_tagged and self._propagates(tag):
                 found.add((copy, tag, today or origin))
         return found
@@ -240,7 +232,7 @@ class _Flow:
         """Clears each entity that a change bears on, and all that may owe its tags to those."""
         waiting: deque[str] = deque()
         for change in self._changes:
-            for entity_id in self._seeds(change):
+            for entity_id in self._starts(change):
                 self._causes.setdefault(entity_id, self._draft.touched[change.after.id])
                 waiting.append(entity_id)
         while waiting:
@@ -250,25 +242,26 @@ class _Flow:
                 self._derived[entity_id] = {}
         return list(self._derived)
 
-    def _seeds(self, change: Change) -> Iterator[str]:
+    def _starts(self, change: Change) -> Iterator[str]:
         before, after = change.before, change.after
         if after.is_edge:
             # Ends without tags have nothing to undo. They are visited if tags arrive.
             is_changed = _mappings(before) != _mappings(after)
-            if change.erased or (is_changed and any(map(self._marks, _ends(after)))):
-                yield _ends(after)[1]
+            if change.erased or (is_changed and any(map(self._column_tags, after.end_ids))):
+                yield after.end_ids[1]
         elif after.type.name in _LABELS:
-            if before and any(before.document.get(k) != after.document.get(k) for k in _SWITCHES):
+            if before and any(before.document.get(k) != after.document.get(k) for k in _SETTINGS):
                 tags = (after, *self._draft.descendants(after))
                 for tagged in (i for tag in tags for i in self._draft.ledger.referrers(tag.id)):
                     yield from (tagged, *self._downstream(tagged))
         else:
-            if _marks(before) != self._marks(after.id):
+            if _column_tags(before) != self._column_tags(after.id):
                 yield from (after.id, *self._downstream(after.id))
             yield from self._holders_of_kept(after.id) if before else ()
 
     def _downstream(self, entity_id: str) -> list[str]:
-        return [end for start, end in map(_ends, self._edges(entity_id)) if start == entity_id]
+        ends = (edge.end_ids for edge in self._edges(entity_id))
+        return [end for start, end in ends if start == entity_id]
 
     def _next(self, entity_id: str) -> list[str]:
         """The entities downstream. Their changes get the same cause."""
@@ -280,17 +273,17 @@ class _Flow:
     def _derived_at(self, entity_id: str) -> _Columns:
         if entity_id in self._derived:
             return self._derived[entity_id]
-        return _derived_in(self._marks(entity_id))
+        return _derived_in(self._column_tags(entity_id))
 
     def _propagates(self, tag: str) -> bool:
         """Whether it or what holds it says so, and none of them says otherwise."""
-        said = {each.document.get("propagates") for each in self._family(tag)}
+        said = {each.document.get("propagates") for each in self._with_containers(tag)}
         return True in said and False not in said
 
-    def _passed_on(self, marks: dict[str, _Marks], derived: _Columns) -> list[_Passed]:
+    def _passed_on(self, column_tags: dict[str, _ColumnTags], derived: _Columns) -> list[_Passed]:
         stated = [
             (iri, tag, frozenset([iri]))
-            for iri, each in marks.items()
+            for iri, each in column_tags.items()
             for tag in each.stated
             if self._propagates(tag)
         ]
@@ -298,22 +291,25 @@ class _Flow:
 
     def _arriving(self, entity_id: str) -> _Columns:
         found: _Columns = defaultdict(dict)
-        for edge in (each for each in self._edges(entity_id) if _ends(each)[1] == entity_id):
-            start = _ends(edge)[0]
-            leaving = self._passed_on(self._marks(start), self._derived_at(start))
+        for edge in (each for each in self._edges(entity_id) if each.end_ids[1] == entity_id):
+            start = edge.end_ids[0]
+            leaving = self._passed_on(self._column_tags(start), self._derived_at(start))
             for made, tag, origins in _carried(leaving, _mappings(edge)):
                 if not self._stops(made, tag):
                     found[made][tag] = found[made].get(tag, frozenset()) | origins
         return dict(found)
 
     def _stops(self, column: str, tag: str) -> bool:
-        entity_id, family = identity.id_of(column), self._family(tag)
-        marks = self._marks(entity_id).get(column, _Marks([], {}, []))
-        rivals = (self._family(each)[1] for each in marks.stated)
+        entity_id, with_containers = identity.id_of(column), self._with_containers(tag)
+        column_tags = self._column_tags(entity_id).get(column, _ColumnTags([], {}, []))
+        classifications = (self._with_containers(each)[1] for each in column_tags.stated)
         return (
-            tag in marks.stated
-            or any(each.iri in marks.masks for each in family)
-            or any(r.id == family[1].id and r.document.get("mutuallyExclusive") for r in rivals)
+            tag in column_tags.stated
+            or any(each.iri in column_tags.masks for each in with_containers)
+            or any(
+                r.id == with_containers[1].id and r.document.get("mutuallyExclusive")
+                for r in classifications
+            )
             or (column, tag) in self._removed(entity_id)
         )
 
@@ -321,17 +317,14 @@ class _Flow:
         draft, key, cause = self._draft, (SYSTEM, DERIVED), self._causes[entity_id]
         entity, kept = draft[entity_id], self._kept[entity_id]
         draft.note(entity_id, (SYSTEM, KEPT_TAGS), [*map(list, sorted(kept))], cause)
-        if body := _body(
-            entity.type.structure, entity.document, entity.iri, self._derived[entity_id]
-        ):
+        body = _body(entity.type.structure, entity.document, entity.iri, self._derived[entity_id])
+        if body:
             return draft.state(entity, Statement(*key, body, partial=True), cause)
-        is_stated = key in draft.statements(entity_id)
-        draft.withdraw(entity_id, key, cause)
-        return is_stated
+        return draft.withdraw(entity_id, key, cause)
 
 
-def _derived_in(marks: dict[str, _Marks]) -> _Columns:
-    return {iri: each.derived for iri, each in marks.items() if each.derived}
+def _derived_in(column_tags: dict[str, _ColumnTags]) -> _Columns:
+    return {iri: each.derived for iri, each in column_tags.items() if each.derived}
 
 
 def _carried(leaving: list[_Passed], mappings: list[Document]) -> Iterator[_Passed]:

@@ -5,20 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 
 from kg.errors import NotFoundError, RefusedError, UsageError
-from kg.findings import Finding
-from kg.model import amendments, identity, names
+from kg.model import amendments, names
 from kg.model.documents import PartIndex, paths_in
-from kg.model.entities import ENDS, Entity
+from kg.model.entities import Entity
 from kg.model.finder import Ref, Subject, find, find_entity
 from kg.model.records import Snapshot
 from kg.model.references import Reference, locate
 from kg.model.statements import EDITS, KEPT_TAGS, PEOPLE, RENAMED, SYSTEM, Statement
+from kg.write.column_renames import rename_column
 from kg.write.deletion import refuse_built_in
 from kg.write.draft import Cause, Draft
 from kg.write.edges import edge_between
-from kg.write.moves import Texts, redirected
-from kg.write.removals import edited_edges
-from kg.write.rename_effects import rename_column, rename_entity
+from kg.write.moves import Moves, redirected
+from kg.write.removal_report import edited_edges
 from kg.write.schema import FaultError, check_name
 from kg.write.staging import RecordBuffer
 
@@ -48,7 +47,7 @@ def rename(draft: Draft, subject: Subject, written: str, author: str) -> Entity:
     if subject.path and not entity.deleted:
         _rename_column(draft, subject, _checked(entity, _column_name(subject, written)), author)
     elif entity.deleted:
-        return _move_work(draft, subject, written, author)
+        return _move_edits_to_successor(draft, subject, written, author)
     else:
         _rename_entity(draft, entity, written, author)
     return entity
@@ -106,7 +105,7 @@ def _checked(entity: Entity, name: str) -> str:
 
 
 def _refusal(entity: Entity, message: str) -> RefusedError:
-    return RefusedError([Finding(message, "/name", entity.full_name, entity.type.name)])
+    return RefusedError([entity.finding(message, "/name")])
 
 
 def _rename_column(draft: Draft, subject: Subject, name: str, author: str) -> None:
@@ -122,7 +121,7 @@ def _rename_column(draft: Draft, subject: Subject, name: str, author: str) -> No
     rename_column(draft, entity, subject.path, name, PEOPLE, Cause(entity.id, author))
 
 
-def _move_work(draft: Draft, subject: Subject, written: str, author: str) -> Entity:
+def _move_edits_to_successor(draft: Draft, subject: Subject, written: str, author: str) -> Entity:
     old, name = subject.entity, _checked_text(subject.entity, written)
     sibling = locate(draft, old.type, [*names.split(old.full_name)[:-1], _bare(name)])
     try:
@@ -135,12 +134,11 @@ def _move_work(draft: Draft, subject: Subject, written: str, author: str) -> Ent
             f"the live {old.type.name} that is to get what people wrote on it."
         )
     cause = Cause(new.id, author)
-    moves: dict[str, list[tuple[Texts, str]]] = {old.id: [(None, new.id)]}
+    moves: Moves = {old.id: [(None, new.id)]}
     for holder in (old, *edited_edges(draft, old)):
         home = new
         if holder.is_edge:
-            ends = (identity.id_of(holder.document[end]) for end in ENDS)
-            start, end = (new.id if each == old.id else each for each in ends)
+            start, end = (new.id if each == old.id else each for each in holder.end_ids)
             if start == end:
                 continue
             home = edge_between(draft, start, end)
@@ -180,7 +178,7 @@ def follow(draft: Draft, snapshot: Snapshot, records: RecordBuffer) -> list[tupl
             entity, former = gone[0], gone[0].full_name
             name = names.join([*names.split(former)[:-1], names.split(new[0])[-1]])
             _forget_tool_names(draft, entity, source)
-            rename_entity(draft, entity, name, source)
+            draft.rename_by_source(entity, name, source)
             renamed.append((former, name))
     return renamed
 

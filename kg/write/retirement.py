@@ -22,6 +22,8 @@ from kg.write.draft import Cause, Draft, links_of
 from kg.write.schema import FaultError, Submission, written_name
 from kg.write.staging import StagedInput
 
+ALWAYS_ALLOWED = 10
+"""The guard lets a snapshot retire this many, however small its source is."""
 _STAND_INS = {IMPLIED, PLACEHOLDER}
 _Parts = dict[str, set[str]]
 """The parts of one source's statements, by entity id."""
@@ -62,31 +64,33 @@ def due(
     going = _without_unread_parts(draft, snapshot, missed)
     leaving = {i for i, parts in going.items() if _is_leaving(draft, i, source, parts)}
     missing = leaving - hidden if snapshot.observes else set()
-    twins = {i: twin for i in missing if (twin := _twin(draft, i, source))}
-    missing -= twins.keys()
+    other_crawls = {i: crawl for i in missing if (crawl := _other_crawl(draft, i, source))}
+    missing -= other_crawls.keys()
     _keep_what_is_needed(draft, source, going, missing)
     warnings = [] if force else _left_out(draft, snapshot, hidden)
-    return Retirement(snapshot, going, missing, warnings + _left_to_twins(draft, source, twins))
+    return Retirement(
+        snapshot, going, missing, warnings + _left_to_other_crawls(draft, source, other_crawls)
+    )
 
 
-def _twin(draft: Draft, entity_id: str, source: str) -> str | None:
+def _other_crawl(draft: Draft, entity_id: str, source: str) -> str | None:
     """A crawl of another file or server that has the entity too."""
     crawled = {each.text for each in draft.identities.names_of(entity_id) if each.tool == CRAWL}
     own = (s for s in draft.statements(entity_id).values() if s.keeps_alive and not s.is_stand_in)
     return min({s.source for s in own if not crawled.isdisjoint(s.names)} - {source}, default=None)
 
 
-def _left_to_twins(draft: Draft, source: str, twins: dict[str, str]) -> list[Finding]:
+def _left_to_other_crawls(draft: Draft, source: str, other_crawls: dict[str, str]) -> list[Finding]:
     kept = defaultdict(list)
-    for entity_id, twin in twins.items():
-        kept[twin].append(draft[entity_id].full_name)
+    for entity_id, crawl in other_crawls.items():
+        kept[crawl].append(draft[entity_id].full_name)
     return [
         Finding(
             f"The catalog keeps {counted(len(full_names), 'asset')} that {source} no longer sees "
-            f"and {twin} does: {Named.of(full_names)}. If the database has only moved, run: "
-            f"catagraph sources remove {shlex.quote(twin)}"
+            f"and {crawl} does: {Named.of(full_names)}. If the database has only moved, run: "
+            f"catagraph sources remove {shlex.quote(crawl)}"
         )
-        for twin, full_names in sorted(kept.items())
+        for crawl, full_names in sorted(kept.items())
     ]
 
 
@@ -126,9 +130,6 @@ def _left_out(draft: Draft, snapshot: Snapshot, hidden: set[str]) -> list[Findin
     return [Finding(message)]
 
 
-ALWAYS_ALLOWED = 10
-
-
 class GuardError(RefusedError):
     """`command` is what accepts the write of that source."""
 
@@ -140,12 +141,12 @@ class GuardError(RefusedError):
 
 
 @dataclass(frozen=True, slots=True)
-class Size:
+class SourceSize:
     assets: int
     edges: int
 
     @classmethod
-    def of(cls, ledger: Ledger, source: str) -> "Size":
+    def of(cls, ledger: Ledger, source: str) -> "SourceSize":
         """How many assets and edges the source lists."""
         return cls(
             *ledger.sources.count_stated(source, without_parts=(IMPLIED, PLACEHOLDER, *NOTES))
@@ -154,22 +155,6 @@ class Size:
 
 def _is_too_many(lost: int, had: int) -> bool:
     return lost > max(ALWAYS_ALLOWED, had / 5)
-
-
-def check_retirement(
-    snapshot: Snapshot, before: Size, now: Size, going: Size, edges_between_staying: int
-) -> None:
-    """`now` is the size with the snapshot's additions, which make up for what is `going`."""
-    source, had_edges = snapshot.source, before.edges - going.edges + edges_between_staying
-    if going.assets > max(ALWAYS_ALLOWED, before.assets / 2) or _is_too_many(
-        going.assets - (now.assets - before.assets), before.assets
-    ):
-        lost = f"{going.assets:,} of the {before.assets:,} assets"
-    elif _is_too_many(edges_between_staying - (now.edges - before.edges), had_edges):
-        lost = f"{edges_between_staying:,} of the {had_edges:,} edges"
-    else:
-        return
-    raise GuardError(source, f'This would retire {lost} of the source "{source}"', snapshot.command)
 
 
 def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
@@ -189,7 +174,7 @@ def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
                 said = draft.statements(each.id).values()
                 lost.update({s.source for s in said if s.keeps_alive and not s.is_stand_in})
     for source, count in lost.most_common():
-        if source != SYSTEM and _is_too_many(count, had := Size.of(ledger, source).assets):
+        if source != SYSTEM and _is_too_many(count, had := SourceSize.of(ledger, source).assets):
             loss = (
                 f"An {EXPIRES_AT} that is already past would delete {count:,} of the {had:,} "
                 f'assets of the source "{source}"'
@@ -197,17 +182,28 @@ def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
             raise GuardError(record.source, loss, None)
 
 
-def check_guard(ledger: Ledger, retirement: Retirement, before: Size) -> None:
+def check_guard(ledger: Ledger, retirement: Retirement, before: SourceSize) -> None:
+    """Refuses a snapshot that retires too much. Its additions make up for what goes."""
     draft, going, source = Draft(ledger), retirement.going, retirement.snapshot.source
     assets = {i for i, parts in going.items() if _is_leaving(draft, i, source, parts)}
     edges = [draft[i] for i in going if draft[i].is_edge and _stated(draft, i, source) <= going[i]]
 
-    def stays(iri: str) -> bool:
-        return (end := identity.id_of(iri)) not in assets and not draft[end].deleted
+    def stays(end: str) -> bool:
+        return end not in assets and not draft[end].deleted
 
-    between = sum(all(stays(edge.document[end]) for end in ENDS) for edge in edges)
-    sizes = (before, Size.of(ledger, source), Size(len(assets), len(edges)))
-    check_retirement(retirement.snapshot, *sizes, between)
+    # An edge that goes together with one of its ends does not count.
+    lost_edges = sum(all(map(stays, edge.end_ids)) for edge in edges)
+    had_edges = before.edges - len(edges) + lost_edges
+    now = SourceSize.of(ledger, source)
+    is_most = len(assets) > max(ALWAYS_ALLOWED, before.assets / 2)
+    if is_most or _is_too_many(len(assets) - (now.assets - before.assets), before.assets):
+        lost = f"{len(assets):,} of the {before.assets:,} assets"
+    elif _is_too_many(lost_edges - (now.edges - before.edges), had_edges):
+        lost = f"{lost_edges:,} of the {had_edges:,} edges"
+    else:
+        return
+    loss = f'This would retire {lost} of the source "{source}"'
+    raise GuardError(source, loss, retirement.snapshot.command)
 
 
 def _lies_in(draft: Draft, entity: Entity, full_names: set[str]) -> bool:
@@ -249,7 +245,7 @@ def _keep_what_is_needed(
     draft: Draft, source: str, going: _Parts, missing: Collection[str] = ()
 ) -> None:
     """A container stays while it holds anything, and a placeholder while anything names it."""
-    doomed = {i for i, parts in going.items() if _is_last(draft, i, source, parts)}.union(missing)
+    deleted = {i for i, parts in going.items() if _is_last(draft, i, source, parts)}.union(missing)
 
     def is_needed(entity_id: str) -> bool:
         if any(stays(child.id) for child in draft.ledger.contents(entity_id)):
@@ -258,7 +254,7 @@ def _keep_what_is_needed(
         return any(stays(user) and still_names(user, entity_id) for user in users)
 
     def stays(entity_id: str) -> bool:
-        return entity_id not in doomed and not draft[entity_id].deleted
+        return entity_id not in deleted and not draft[entity_id].deleted
 
     def still_names(user: str, entity_id: str) -> bool:
         """The edge that another entity's field makes lasts only as long as that field's value."""
@@ -272,8 +268,8 @@ def _keep_what_is_needed(
             link.target_id == entity_id for link in links_of(draft[user], kept)
         )
 
-    while needed := {i for i in doomed if not draft[i].is_edge and is_needed(i)}:
-        doomed -= needed
+    while needed := {i for i in deleted if not draft[i].is_edge and is_needed(i)}:
+        deleted -= needed
         for entity_id in needed:
             del going[entity_id]
 

@@ -54,7 +54,7 @@ class Submission:
         return finding.at(self.record.origin).replace(shacl=shacl)
 
 
-def label(body: object, model: Model) -> tuple[str | None, str | None]:
+def _label(body: object, model: Model) -> tuple[str | None, str | None]:
     """A name and a type to report a record under, however malformed it is."""
     if not isinstance(body, dict):
         return None, None
@@ -169,7 +169,7 @@ _MESSAGES = {
 
 def check(record: Record, model: Model) -> Submission | list[Finding]:
     """The record made ready for the catalog, or all that is wrong with its form."""
-    name, type_name = label(record.body, model)
+    name, type_name = _label(record.body, model)
     faults: list[FaultError] = []
     unknown: tuple[tuple[str, str], ...] = ()
     try:

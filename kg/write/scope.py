@@ -7,7 +7,7 @@ from kg.governance.permissions import users_named
 from kg.ledger.credentials import Tokens
 from kg.ledger.entries import LedgerEntry
 from kg.ledger.ledger import Ledger
-from kg.model import documents, entities, identity, samples
+from kg.model import documents, identity, samples
 from kg.model.actors import MCP
 from kg.model.documents import target
 from kg.model.entities import EXPIRES_AT, Change, Entity, Lookup
@@ -108,21 +108,21 @@ def is_bare_label(draft: Draft, change: Change) -> bool:
     return is_kept and bool(said) and all(each.lists and not each.body for each in said)
 
 
-def sides(draft: Draft, change: Change) -> Iterator[set[str]]:
+def places_to_allow(draft: Draft, change: Change) -> Iterator[set[str]]:
     """The places of an entity before a change and after it. Each set has to be allowed."""
     if _expiry(change.after) not in (None, change.before and _expiry(change.before)):
         inside = draft.descendants(change.after)  # They will go with it.
         yield from (places(each, draft.__getitem__) for each in inside if not each.deleted)
     for entity, lookup in ((change.before, draft.stored), (change.after, draft.__getitem__)):
         if entity:
-            yield from lies(entity, lookup)
+            yield from places_of_assets(entity, lookup)
 
 
-def lies(entity: Entity, lookup: Lookup) -> list[set[str]]:
+def places_of_assets(entity: Entity, lookup: Lookup) -> list[set[str]]:
     return [places(each, lookup) for each in _assets(entity, lookup) or [entity]]
 
 
-def arrival(draft: Draft, change: Change) -> list[set[str]]:
+def new_places(draft: Draft, change: Change) -> list[set[str]]:
     """Where a new or a moved entity comes to stand. A domain of its own does not count here."""
     before, after = change.before, change.after
     if before and (after.deleted or before.parent_id == after.parent_id):
@@ -132,7 +132,7 @@ def arrival(draft: Draft, change: Change) -> list[set[str]]:
     return [{after.id}] if after.type.name in (*draft.model.services, *_OF_ALL_DOMAINS) else []
 
 
-def own_places(draft: Draft, change: Change) -> set[str]:
+def approval_places(draft: Draft, change: Change) -> set[str]:
     """Places that count for approval and not for limits, such as a new entity's container."""
     before, after = change.before, change.after
     found = places(after, draft.__getitem__)
@@ -141,7 +141,7 @@ def own_places(draft: Draft, change: Change) -> set[str]:
     return found | places(draft[after.parent_id or after.id], draft.__getitem__)
 
 
-def losing(draft: Draft, change: Change) -> set[str]:
+def places_that_lose(draft: Draft, change: Change) -> set[str]:
     """Where the entities lie that lose an owner, a tag or the like by its deletion."""
     before, after = change.before, change.after
     if not before or before.deleted or not (after.deleted or change.erased):
@@ -150,7 +150,9 @@ def losing(draft: Draft, change: Change) -> set[str]:
         return set()
     users = filter(None, map(draft.stored, draft.ledger.referrers(after.id)))
     live = (each for each in users if not each.deleted and after.iri.encode() in each.encoded)
-    return {place for each in live for side in lies(each, draft.stored) for place in side}
+    return {
+        place for each in live for side in places_of_assets(each, draft.stored) for place in side
+    }
 
 
 def _expiry(entity: Entity) -> object:
@@ -179,7 +181,7 @@ def _with_containers(entity: Entity | None, lookup: Lookup) -> Iterator[Entity]:
         entity = lookup(entity.parent_id) if entity.parent_id else None
 
 
-_DECIDED = ("owners", "reviewers", "domains", entities.EXPIRES_AT)
+_DECIDED = ("owners", "reviewers", "domains", EXPIRES_AT)
 _OF_THE_LOCAL_USER = (DEFAULT_SOURCE, MCP)
 
 
@@ -192,21 +194,21 @@ class BotReport:
         self._made: set[str] = set()
         """What earlier batches of this write have made."""
 
-    def decides(self, draft: Draft, change: Change) -> set[str]:
+    def places_to_approve(self, draft: Draft, change: Change) -> set[str]:
         """The places whose owners have to approve a change."""
         before, after = change.before, change.after
         now = places(after, draft.__getitem__)
         if before is None:
             self._made.add(after.id)
-            return own_places(draft, change) - now
+            return approval_places(draft, change) - now
         old, new = (s(after.id).values() for s in (draft.stored_statements, draft.statements))
-        everywhere = own_places(draft, change).union(*sides(draft, change))
+        everywhere = approval_places(draft, change).union(*places_to_allow(draft, change))
         if change.erased:  # A placeholder leaves no trace when its tool's name is corrected.
             is_bare = all(s.is_stand_in or s.source == SYSTEM for s in old)
             return set() if is_bare and draft.identity_changes.names else everywhere
         if self._rewrites_a_person(draft, after.id):
             return everywhere
-        left = everywhere.difference(now, *lies(after, draft.__getitem__))
+        left = everywhere.difference(now, *places_of_assets(after, draft.__getitem__))
         if after.deleted and not before.deleted:  # A domain's assets would lose it.
             return everywhere if after.type.name == "domain" else left
         was, becomes = (merge(after.type.structure, each) for each in (old, new))
@@ -230,7 +232,11 @@ class BotReport:
         return any(
             (s.source in _OF_THE_LOCAL_USER or self._is_person(s.source))
             and not (s.is_stand_in or s.retired or s.part in NOTES)
-            and (key not in new or new[key].retired or _words(new[key]) != _words(s))
+            and (
+                key not in new
+                or new[key].retired
+                or _without_sample(new[key]) != _without_sample(s)
+            )
             for key, s in old.items()
         )
 
@@ -264,7 +270,7 @@ class BotReport:
         return {each.name: each.bot for each in Tokens(self._ledger.database).all()}
 
 
-def _words(statement: Statement) -> Document:
+def _without_sample(statement: Statement) -> Document:
     """Its body without the sample, which any write may change by adding a tag."""
     return statement.body | {samples.FIELD: None}
 

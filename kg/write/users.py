@@ -54,7 +54,7 @@ def meant_by(
     return holder, names.quote(known["email"]), known | shown
 
 
-def make_way(draft: Draft, submission: Submission) -> Iterator[Finding]:
+def rename_namesake(draft: Draft, submission: Submission) -> Iterator[Finding]:
     """A placeholder with a record's name and another address is someone else.
 
     So is one whose address may approve, if the record does not have that address.
@@ -77,7 +77,9 @@ def make_way(draft: Draft, submission: Submission) -> Iterator[Finding]:
         yield submission.finding("/email", message)
 
 
-def second_users(draft: Draft, placed: dict[Submission, Entity]) -> dict[Submission, FaultError]:
+def duplicate_faults(
+    draft: Draft, placed: dict[Submission, Entity]
+) -> dict[Submission, FaultError]:
     """Notes the emails of a batch's records. Returns the records that bring a user's address."""
     users = {each: user for each, user in placed.items() if user.type.name == USER}
     for submission, user in users.items():
@@ -88,30 +90,30 @@ def second_users(draft: Draft, placed: dict[Submission, Entity]) -> dict[Submiss
     for submission, user in users.items():
         if submission.record.body.get(PLACEHOLDER):
             continue
-        for address in sorted(draft.addresses(user) - held(draft.stored(user.id))):
+        for address in sorted(draft.addresses(user) - live_addresses(draft.stored(user.id))):
             for other in draft.users_at(address):
-                had_it = has_record(other) and address in held(draft.stored(other.id))
+                had_it = has_record(other) and address in live_addresses(draft.stored(other.id))
                 if other.id != user.id and (had_it or other.id in draft.described):
-                    faults[submission] = FaultError("/email", taken(address, other))
+                    faults[submission] = FaultError("/email", _taken(address, other))
         draft.described.add(user.id)
     return faults
 
 
-def held(user: Entity | None) -> set[str]:
+def live_addresses(user: Entity | None) -> set[str]:
     return user.addresses if user and not user.deleted else set()
 
 
-def taken(address: str, other: Entity) -> str:
+def _taken(address: str, other: Entity) -> str:
     return (
         f"{address} is the address of the {other}, and one address is one user. "
         "Use that user's name, merge the two, or give another address."
     )
 
 
-def gained(changes: Iterable[Change]) -> set[str]:
+def new_addresses(changes: Iterable[Change]) -> set[str]:
     """The addresses that users have now, and did not have before."""
     of_users = (c for c in changes if c.after.type.name == USER and not c.erased)
-    return {each for c in of_users for each in held(c.after) - held(c.before)}
+    return {each for c in of_users for each in live_addresses(c.after) - live_addresses(c.before)}
 
 
 def refuse_duplicates(draft: Draft, new: Iterable[str]) -> None:
@@ -120,7 +122,7 @@ def refuse_duplicates(draft: Draft, new: Iterable[str]) -> None:
         described = [*filter(has_record, draft.users_at(address))]
         if len(described) > 1:
             other, *_, user = sorted(described, key=lambda each: each.updated_at)
-            raise RefusedError([_finding(user, taken(address, other))])
+            raise RefusedError([user.finding(_taken(address, other), "/email")])
 
 
 def join(draft: Draft, among: Iterable[str], author: str) -> list[Finding]:
@@ -140,14 +142,10 @@ def join(draft: Draft, among: Iterable[str], author: str) -> list[Finding]:
             else:
                 cure = f"catagraph merge {other.typed_name!r} {kept.typed_name!r}"
                 message = f"the {kept} also has {address}. If they are one person, run: {cure}"
-            warnings.append(_finding(other, message))
+            warnings.append(other.finding(message, "/email"))
     mover.finish()
     return warnings
 
 
 def _precedence(user: Entity) -> tuple[bool, bool, str]:
     return not has_record(user), names.is_address(user.document["name"]), user.id
-
-
-def _finding(user: Entity, message: str) -> Finding:
-    return Finding(message, "/email", user.full_name, user.type.name)

@@ -3,7 +3,7 @@ import rdflib
 from rdflib.namespace import SH
 
 from kg import Catalog, MetadataWarning, NotFoundError, RefusedError, UnreadableError, UsageError
-from kg.governance import catalog_graph, rules
+from kg.governance import catalog_graph, core_constraints
 from kg.write import ingestion
 from tests.builders import edge, entity, load, policy_file, refusals, table
 
@@ -297,9 +297,11 @@ def test_a_write_is_judged_at_its_own_focus_nodes_whatever_else_is_stored(
         [edge(f"t{n}", "owned") for n in range(others)],
     )
     rule(FED + OWNED)
-    validated, breaches, expanded = [], rules.Rule.breaches, []
+    validated, breaches, expanded = [], core_constraints.Rule.breaches, []
     monkeypatch.setattr(
-        rules.Rule, "breaches", lambda r, g, foci: validated.extend(foci) or breaches(r, g, foci)
+        core_constraints.Rule,
+        "breaches",
+        lambda r, g, foci: validated.extend(foci) or breaches(r, g, foci),
     )
     triples = catalog_graph.CatalogGraph.triples
     monkeypatch.setattr(

@@ -110,8 +110,8 @@ def misspellings(policy: Policy, model: Model) -> Iterator[str]:
     ):
         if not name.startswith(SH) and _local(name) in keywords:
             yield f"{_short(name, model)} does nothing. SHACL's namespace is {PREFIXES['sh']}."
-    yield from _idle_shapes(shapes, model, values)
-    yield from _confusions(shapes, model)
+    yield from _ineffective_shapes(shapes, model, values)
+    yield from _wrong_kinds(shapes, model)
 
 
 def _declared(shapes: ShapesGraph) -> set[Term]:
@@ -120,7 +120,7 @@ def _declared(shapes: ShapesGraph) -> set[Term]:
     return {path for node in nodes for path in shapes.parameters(node).get("path", ())}
 
 
-def _confusions(shapes: ShapesGraph, model: Model) -> Iterator[str]:
+def _wrong_kinds(shapes: ShapesGraph, model: Model) -> Iterator[str]:
     """A class taken for a property, or the reverse; an entity taken for its name."""
     for node in shapes.nodes:
         for name in (*_NAMING_TERMS, "path"):
@@ -150,7 +150,7 @@ def _texts(shapes: ShapesGraph, node: Term) -> Iterator[str]:
         yield from () if "path" in shapes.parameters(member) else _texts(shapes, member)
 
 
-def _idle_shapes(shapes: ShapesGraph, model: Model, used: set[Term]) -> Iterator[str]:
+def _ineffective_shapes(shapes: ShapesGraph, model: Model, used: set[Term]) -> Iterator[str]:
     for node in shapes.targeted():
         given = {
             name for name in shapes.nodes[node] if name.startswith(SH) or name in _declared(shapes)

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from pyoxigraph import QueryResultsFormat, QuerySolutions, RdfFormat, parse, parse_query_results
 
 from kg.governance import violations
-from kg.governance.rules import Targets
+from kg.governance.core_constraints import Targets
 from kg.model import terms
 from kg.model.model import Model
 from kg.model.terms import Term

@@ -8,32 +8,12 @@ from typing import Any
 from kg.model import amendments, identity, names, renames
 from kg.model.documents import Path, map_references, paths_in
 from kg.model.entities import Entity
-from kg.model.foreign.names import Known
 from kg.model.merging import merge
 from kg.model.records import Record
 from kg.model.renames import ColumnRename
-from kg.model.statements import EDITS, PEOPLE, RENAMED, RENAMED_COLUMNS, Statement, stamp
+from kg.model.statements import EDITS, PEOPLE, RENAMED_COLUMNS, Statement, stamp
 from kg.model.structure import Field, Kind
 from kg.write.draft import Cause, Draft
-
-
-def rename_entity(draft: Draft, entity: Entity, full_name: str, source: str) -> None:
-    """A source's rename. It is noted, so that removing the source can undo it."""
-    cause, earlier = Cause(entity.id, source), draft.statements(entity.id).get((source, RENAMED))
-    former = earlier.note[0] if earlier else names.split(entity.full_name)[-1]
-    draft.rename_whole(entity, full_name, cause)
-    draft.note(entity.id, (source, RENAMED), [former, names.split(full_name)[-1]], cause)
-
-
-def tool_names(draft: Draft, entity: Entity, name: str) -> Iterator[Known]:
-    """The tools' names for an entity, or for what is in it, that call the entity so."""
-    depth = len(names.split(entity.full_name))
-    for each in (entity, *draft.descendants(entity)):
-        below = len(names.split(each.full_name)) - depth
-        for known in draft.identities.names_of(each.id):
-            written = names.split(known.path.partition(":")[2])[-1 - below :]
-            if written[0].casefold() == name.casefold():
-                yield known
 
 
 def rename_column(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kg.errors import NotFoundError
 from kg.model import names, renames
 from kg.model.documents import paths_in
-from kg.model.entities import Alias, ChangeKind, Entity
+from kg.model.entities import ChangeKind, Entity
 from kg.model.merging import merge
 from kg.model.reports import IngestReport
 from kg.model.statements import (
@@ -22,17 +22,17 @@ from kg.model.statements import (
 )
 from kg.write import case_results
 from kg.write.batch import AuditNote, Batch, Batches, StagedWrite, WriteContext
+from kg.write.column_renames import move_edits
 from kg.write.deletion import EXPIRED, is_due, undo_deletion
 from kg.write.draft import Cause, Draft
-from kg.write.removals import Removals
-from kg.write.rename_effects import move_edits, tool_names
+from kg.write.removal_report import RemovalReport
 
 
-class Retraction(StagedWrite[IngestReport]):
+class SourceRemoval(StagedWrite[IngestReport]):
     def __init__(self, context: WriteContext, source: str) -> None:
         super().__init__(context)
         self._source = source
-        self._removals = Removals()
+        self._removals = RemovalReport()
         self._deleted = 0
         self._emptied: list[str] = []
         """The ids of the services that no source lists any more."""
@@ -44,10 +44,12 @@ class Retraction(StagedWrite[IngestReport]):
             cure = names.did_you_mean(source, known) or " List them with: catagraph sources"
             raise NotFoundError(f"No source named {source!r}.{cure}")
         draft = Draft(ledger, self.context.actor.signature)
-        _retract(draft, source)
+        _remove(draft, source)
         case_results.retract(draft, source)
         yield (batch := Batch(draft, [AuditNote("source.removed", f"source:{source}")]))
-        self._emptied = [each.after.id for each in batch.changes if _is_gone(draft, each.after)]
+        self._emptied = [
+            each.after.id for each in batch.changes if _is_unlisted_root(draft, each.after)
+        ]
         self._removals.add(draft, batch.changes)
         self._deleted = sum(change.kind is ChangeKind.DELETED for change in batch.changes)
 
@@ -64,13 +66,13 @@ class Retraction(StagedWrite[IngestReport]):
         )
 
 
-def _is_gone(draft: Draft, entity: Entity) -> bool:
+def _is_unlisted_root(draft: Draft, entity: Entity) -> bool:
     return not (
         entity.is_edge or entity.parent_id or is_listed(draft.statements(entity.id).values())
     )
 
 
-def _retract(draft: Draft, source: str) -> None:
+def _remove(draft: Draft, source: str) -> None:
     draft.keeps_tags = False
     own = defaultdict(list)
     for entity_id in draft.ledger.sources.mentioned_by(source):
@@ -92,10 +94,10 @@ def _retract(draft: Draft, source: str) -> None:
 
 def _withdraw(draft: Draft, entity: Entity, statements: list[Statement], cause: Cause) -> None:
     said = {key: s for key, s in draft.statements(entity.id).items() if s.source != cause.author}
-    for heir in _heirs(statements, said.values()):
-        said[heir.key] = replace(heir, annotates=False)
+    for maker in _next_makers(statements, said.values()):
+        said[maker.key] = replace(maker, annotates=False)
         for container in () if entity.type.is_attached else draft.ancestors(entity):
-            draft.state(container, Statement(heir.source, IMPLIED, {}), cause)
+            draft.state(container, Statement(maker.source, IMPLIED, {}), cause)
     draft.restate(entity.id, said, cause)
     used = {text for each in said.values() for text in each.names}
     for text in {text for each in statements for text in each.names} - used:
@@ -103,16 +105,16 @@ def _withdraw(draft: Draft, entity: Entity, statements: list[Statement], cause: 
         draft.identity_changes.names.update(dict.fromkeys(known, False))
 
 
-def _heirs(removed: list[Statement], others: Iterable[Statement]) -> list[Statement]:
+def _next_makers(removed: list[Statement], others: Iterable[Statement]) -> list[Statement]:
     """If the source made the entity, then the next one that spoke of it would have."""
     made = [s.since for s in removed if not (s.annotates or s.is_amendment or s.is_stand_in)]
     if not made:
         return []
     said = sorted((each for each in others if each.lists), key=lambda each: each.since)
     records = [each for each in said if not each.is_stand_in]
-    heir = next((s.source for s in records if s.keeps_alive or s.since > min(made)), None)
-    heirs = [each for each in records if each.source == heir] if records else said
-    return [each for each in heirs if each.annotates]
+    maker = next((s.source for s in records if s.keeps_alive or s.since > min(made)), None)
+    makers = [each for each in records if each.source == maker] if records else said
+    return [each for each in makers if each.annotates]
 
 
 def _undo_renames(draft: Draft, entity: Entity, statements: list[Statement], cause: Cause) -> None:
@@ -131,15 +133,14 @@ def _undo_renames(draft: Draft, entity: Entity, statements: list[Statement], cau
         is_taken = any(each.type is entity.type for each in draft.named(full_name))
         if name == given and not is_taken and not _is_called(draft, entity, given):
             draft.rename_whole(entity, full_name, cause)
-            alias = Alias(entity.parent_id or "", given, entity.type.name, entity.id)
-            draft.set_alias(alias, kept=False)
+            draft.set_former_name(entity, given, kept=False)
 
 
 def _is_called(draft: Draft, entity: Entity, name: str) -> bool:
     """Whether a source's tool has written this name for the entity."""
     return any(
         known.text in statement.names
-        for known in tool_names(draft, entity, name)
+        for known in draft.tool_names(entity, name)
         for statement in draft.statements(known.id).values()
     )
 

@@ -18,7 +18,7 @@ from kg.write.draft import Draft
 _NEW_NAME = "NEW_NAME"
 
 
-class Removals:
+class RemovalReport:
     """Adds up the batches of one write. What a later batch puts back was not removed."""
 
     def __init__(self) -> None:
@@ -68,7 +68,7 @@ class Removals:
         naming = {s.source for s in (*said, *of_edges) if s.lists and not s.is_stand_in} - {SYSTEM}
         if naming and not (entity.type.is_attached or is_listed(said)):
             message = f"{why_gone(draft, entity)} It is still named by {', '.join(sorted(naming))}."
-            self._warnings.append(Finding(message, "", entity.full_name, entity.type.name))
+            self._warnings.append(entity.finding(message))
 
     def _remapped(self, draft: Draft, before: Entity, after: Entity) -> None:
         had, has = (set(mappings.derivations(each.document)) for each in (before, after))
@@ -104,7 +104,7 @@ class Removals:
                     _name(draft, iri),
                     alike[0] if len(alike) == len(lost) == 1 else _NEW_NAME,
                 )
-                self._warnings.append(Finding(message, "", after.full_name, after.type.name))
+                self._warnings.append(after.finding(message))
 
     def _kept_with(self, entity: Entity) -> Finding:
         created, own = self._created[entity.type.name], names.split(entity.full_name)[-1]
@@ -113,7 +113,7 @@ class Removals:
             alike = created
         successor = alike[0] if len(alike) == 1 else _NEW_NAME
         message = _kept("it has gone. What people wrote on it", entity.typed_name, successor)
-        return Finding(message, "", entity.full_name, entity.type.name)
+        return entity.finding(message)
 
 
 def _expiring(draft: Draft, before: Entity, after: Entity) -> Iterator[Finding]:
@@ -123,7 +123,7 @@ def _expiring(draft: Draft, before: Entity, after: Entity) -> Iterator[Finding]:
         inside = deletion.contents(draft, after, hard=False, recursive=True)
         held = f", with all that it holds: {Named.of(e.full_name for e in inside)}" * bool(inside)
         message = f"its {EXPIRES_AT} has passed, so it is about to be deleted{held}."
-        yield Finding(message, "", after.full_name, after.type.name)
+        yield after.finding(message)
 
 
 def _kept(work: str, old: str, new: str) -> str:
@@ -160,8 +160,7 @@ def _tags(entity: Entity) -> Iterator[tuple[str, str]]:
 
 
 def _today(draft: Draft, column: str) -> str | None:
-    holder = draft[identity.id_of(column)]
-    return RenamedParts(holder, holder.document, draft.statements(holder.id).values()).find(column)
+    return draft.parts(identity.id_of(column)).find(column)
 
 
 def _name(draft: Draft, iri: str) -> str:
