@@ -51,7 +51,7 @@ def bound(catalog):
     ],
     ids=range(8),
 )
-def test_a_record_breaks_what_is_promised_and_nothing_else(bound, change, expected):
+def test_a_record_breaks_a_contract_only_by_changing_what_it_promises(bound, change, expected):
     report = bound.check(change, strict=True)
     assert breaks(report) == expected
     is_harmless = not any(hit for _, hit in expected.values())
@@ -61,19 +61,19 @@ def test_a_record_breaks_what_is_promised_and_nothing_else(bound, change, expect
     assert ("contractBreaches" not in bound.get("orders")) is is_harmless
 
 
-def test_a_removed_asset_breaks_it(bound):
+def test_removing_an_asset_breaks_its_contract(bound):
     report = bound.check(table("other"), source="files", sync=True)
     assert breaks(report) == {"public.orders": ("dropped", DEAL)}
     assert [owner.name for owner in report.breaking[0].impacted[0].owners] == ["ann"]
 
 
-def test_the_loss_of_the_only_constraint_is_seen(catalog):
+def test_removing_the_only_constraint_is_detected(catalog):
     load(catalog, table("orders", {"name": "id", "constraint": "NOT_NULL"}))
     load(catalog, odcs("orders", field("id", required=True)))
     assert breaks(catalog.check(table("orders", "id"))) == {"orders.id": ("loosened", DEAL)}
 
 
-def test_what_is_broken_already_is_not_blamed(bound):
+def test_an_existing_breach_is_not_reported_as_new(bound):
     load(bound, orders(code=None))
     assert bound.check(orders(code=None, more={}), strict=True).passed
     assert breaks(bound.check(orders(code=None, key=None))) == {"public.orders": ("loosened", DEAL)}
@@ -95,7 +95,7 @@ def test_a_file_takes_away_no_column_that_only_another_source_lists(bound):
     }
 
 
-def test_a_type_that_is_no_longer_told_is_not_checked(bound):
+def test_a_type_that_is_no_longer_stated_is_not_checked(bound):
     report = bound.check(orders(code={"constraint": "NOT_NULL"}), strict=True)
     assert not report.passed
     assert "keeps the contract deal/orders for code." in report.unchecked[0].message
@@ -109,7 +109,7 @@ def test_only_a_contract_in_force_binds(bound, status, binds):
     assert bound.check(orders(code=None)).passed is not binds
 
 
-def test_a_contract_in_the_files_frees_nothing_and_has_to_be_met(bound):
+def test_a_contract_in_the_files_must_be_met_and_does_not_relax_the_stored_one(bound):
     assert not bound.check(orders(code=None), odcs("orders", *PROMISED[:2])).passed
     more = odcs("orders", *PROMISED, field("total"))
     assert breaks(bound.check(more)) == {"orders.total": ("unmet", DEAL)}
@@ -133,7 +133,7 @@ def enforced(data_type="text", constraints=("not_null",)):
         (SHOP["contacts"], enforced(constraints=()), ("contacts.email", "loosened")),
     ],
 )
-def test_a_dbt_model_breaks_it(catalog, sql, settings, expected):
+def test_a_changed_dbt_model_breaks_a_contract(catalog, sql, settings, expected):
     load(catalog, file(manifest(settings={"contacts": enforced()})))
     load(catalog, odcs("contacts", field("email", logicalType="string", required=True)))
     models = {name: text for name, text in (SHOP | {"contacts": sql}).items() if text}
@@ -163,7 +163,7 @@ AVRO = record("id:long", "note:string")
     ],
     ids=range(7),
 )  # fmt: skip
-def test_a_compatible_schema_breaks_it(catalog, before, after, expected):
+def test_a_compatible_schema_can_still_break_a_contract(catalog, before, after, expected):
     load(catalog, entity("topic", "bus.orders"))
     load(catalog, io.BytesIO(before.encode()), topic="orders")
     promised = odcs("orders", field("id", "long"), field("note", "string", required=True))

@@ -41,7 +41,7 @@ def check(catalog, models, settings=None, **options):
     ],
     ids=range(10),
 )  # fmt: skip
-def test_a_change_breaks_those_that_go_on_using_what_it_drops(production, models, expected):
+def test_a_change_breaks_dependants_that_still_use_what_it_drops(production, models, expected):
     before = triples(production), production.events().as_json(), production.aliases()
     report = check(production, models, strict=True)
     assert breaks(report) == expected
@@ -60,14 +60,14 @@ def test_a_model_that_a_crawl_lists_too_is_dropped_for_what_reads_it_from_outsid
     assert check(production, {"contacts": None}, waive=["model.shop.contacts"]).passed
 
 
-def test_another_alias_breaks_what_does_not_go_by_ref(production):
+def test_a_changed_alias_breaks_dependants_that_do_not_use_ref(production):
     report = check(production, {}, {"staged": {"alias": "base"}, "sales": {"alias": "revenue"}})
     assert breaks(report) == {"prod.sales": ("renamed", [BOARD]), "prod.staged": ("renamed", [])}
     prefixed = check(production, {}, {name: {"alias": f"pr_{name}"} for name in SHOP})
     assert (prefixed.breaking, len(prefixed.unchecked)) == ([], 1)
 
 
-def test_a_new_id_for_the_same_table_is_no_break(production):
+def test_a_new_id_for_the_same_table_is_not_a_break(production):
     models = {"contacts": None, "people": SHOP["contacts"]}
     assert breaks(check(production, models, {"people": {"alias": "contacts"}})) == {}
 
@@ -138,7 +138,7 @@ def test_a_renamed_model_breaks_the_dashboard_whatever_its_exposure_says(product
     assert breaks(report) == {"prod.sales": ("dropped", [BOARD])}
 
 
-def test_removing_an_exposure_frees_no_column(production):
+def test_removing_an_exposure_does_not_make_a_column_safe_to_drop(production):
     change = manifest("pr_17", SHOP | {"sales": "select id from {staged}"}, exposed=())
     assert breaks(production.check(file(change))) == {"sales.amount": ("dropped", [BOARD])}
 
@@ -208,7 +208,7 @@ def test_an_enforced_contract_gives_types(catalog):
     }
 
 
-def test_a_new_dependant_of_what_is_deprecated_is_warned_of(catalog):
+def test_a_new_dependant_of_what_is_deprecated_gets_a_warning(catalog):
     ending = {"staged": {"deprecation_date": "2030-01-01"}}
     load(catalog, file(manifest(settings=ending)))
     [warning] = check(catalog, {"new": "select id from {staged}"}, ending).warnings
@@ -475,7 +475,7 @@ def test_a_changed_macro_changes_the_models_that_call_it(catalog):
     assert passed == [True, False]
 
 
-def test_another_projects_model_is_not_this_ones_to_compile_or_to_drop(catalog):
+def test_another_projects_model_is_not_reported_as_uncompiled_or_dropped(catalog):
     def with_stub():
         data = manifest()
         stub = {"resource_type": "model", "package_name": "core", "name": "people", "schema": "x"}

@@ -58,7 +58,7 @@ def stored(catalog):
     ],
     ids=range(13),
 )  # fmt: skip
-def test_a_change_breaks_those_that_go_on_using_what_it_drops(stored, changes, expected):
+def test_a_change_breaks_dependants_that_still_use_what_it_drops(stored, changes, expected):
     assert breaks(check(stored, changes, source="files", sync=True)) == expected
 
 
@@ -67,7 +67,7 @@ def test_only_a_sync_drops_what_is_left_out(stored):
     assert check(stored, NO_TOTAL | {"edge": None}).passed is False
 
 
-def test_what_another_source_says_is_not_the_files_to_end_or_to_drop(stored):
+def test_files_do_not_drop_what_another_source_states(stored):
     load(stored, table("orders", "id", "total", ADDRESS, "crawled"), FILES["edge"], source="crawl")
     assert breaks(check(stored, {})) == {}
     assert not check(stored, NO_TOTAL | {"edge": edge("orders", "sales", {"id": ["id"]})}).passed
@@ -97,7 +97,7 @@ def test_a_break_is_waived_by_its_name_or_its_tables(stored, waiver, passed):
     )
 
 
-def test_new_dependants_of_what_is_deprecated_are_warned_of(catalog):
+def test_new_dependants_of_what_is_deprecated_get_a_warning(catalog):
     old = table("old", "id", {"name": "fax", "deprecated": True, "deprecationNote": "Use email."})
     gone = entity("topic", "bus.gone", deprecated=True, consumers=["known"])
     load(catalog, old, gone, table("report", "x"), edge("old", "report", {"x": ["id"]}))
@@ -153,7 +153,7 @@ def test_a_type_is_narrowed_if_it_loses_values(pair, narrowed):
     assert [is_narrowed(first, second), is_narrowed(second, first)] == narrowed
 
 
-def test_a_use_that_the_change_adds_and_a_misspelt_field_hide_nothing(stored):
+def test_a_new_use_and_a_misspelt_field_do_not_hide_a_break(stored):
     adds = {
         "orders": table("orders", "id", "total"),
         "more": edge("orders", "new", {"x": ["address"]}),
@@ -252,7 +252,7 @@ def test_a_table_with_a_foreign_key_is_a_dependant_until_the_key_goes(catalog):
     assert catalog.check(NO_TOTAL["orders"], table("lines", "id")).passed
 
 
-def test_names_that_the_catalog_lacks_are_no_pass(stored):
+def test_names_that_the_catalog_lacks_do_not_pass(stored):
     mistyped = table("ordrs", "id")
     assert not stored.check(mistyped).passed
     assert not stored.check(table("orders"), source="other").passed
@@ -268,7 +268,7 @@ def test_names_that_the_catalog_lacks_are_no_pass(stored):
     [{}, {"a.json": "[]"}, {"a.yaml": "# Later."}, {"a.ttl": "<urn:a> <urn:b> 1 ."}],
     ids=str,
 )
-def test_files_that_say_nothing_are_no_pass(stored, tmp_path, files, options):
+def test_files_without_records_do_not_pass(stored, tmp_path, files, options):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     with pytest.raises(UnreadableError, match="nothing to check"):

@@ -31,7 +31,7 @@ def registered(shared_server):
 
 
 @pytest.mark.parametrize("is_crawled", [False, True])
-def test_a_file_is_judged_by_its_subjects_level_and_references(
+def test_a_file_is_checked_with_its_subjects_level_and_references(
     registered, shared_server, catalog, is_crawled
 ):
     if is_crawled:

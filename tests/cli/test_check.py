@@ -22,7 +22,7 @@ def builds(cli):
         Path(folder, "manifest.json").write_text(json.dumps(data))
 
 
-def test_a_base_needs_no_catalog_and_makes_none(cli, builds):
+def test_check_with_a_base_neither_needs_nor_creates_a_catalog(cli, builds):
     assert "no catalog" in cli("check", "target", code=2).err
     [found] = cli("check", "target", "--base", "main", "--json", code=1).json["breaking"]
     assert (found["entity"], found["change"]) == ("postgres.db.prod.staged.amount", "dropped")

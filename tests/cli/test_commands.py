@@ -36,7 +36,7 @@ def shop_cli(cli):
 
 
 @pytest.mark.parametrize("name", HARD_NAMES)
-def test_a_hard_name_works_in_every_command_and_comes_back_unchanged(cli, tmp_path, name):
+def test_an_awkward_name_works_in_every_command_and_comes_back_unchanged(cli, tmp_path, name):
     full = names.join([name] * 4)
     column = f"{full}.{names.quote(name)}"
     records = [
@@ -201,7 +201,7 @@ def test_help_shows_an_example(cli, path):
     assert f"  catagraph {' '.join(path)}" in cli(*path, "--help").out.partition("Example")[2]
 
 
-def test_the_demo_shows_the_whole_idea_and_keeps_nothing(cli, tmp_path):
+def test_the_demo_runs_end_to_end_and_leaves_no_files(cli, tmp_path):
     out = cli("demo").out
     for shown in (
         'Did you mean "dataType"?',
@@ -220,7 +220,7 @@ def run(script, *arguments, env=os.environ, **options):
     return subprocess.run([sys.executable, "-c", script, *map(str, arguments)], cwd=ROOT, **options)
 
 
-def test_a_read_imports_nothing_heavy(shop_cli, tmp_path):
+def test_a_read_command_imports_no_heavy_library(shop_cli, tmp_path):
     script = "import atexit, sys; from api.cli.app import main; atexit.register(lambda: print(*sys.modules)); main()"
     modules = run(
         script,
@@ -247,7 +247,7 @@ def test_long_work_shows_a_progress_bar_on_a_terminal(tmp_path):
     assert b"Storing" in shown or b"Reading" in shown
 
 
-def test_a_closed_pipe_is_no_traceback(shop_cli, tmp_path):
+def test_a_closed_pipe_prints_no_traceback(shop_cli, tmp_path):
     reading, writing = os.pipe()
     os.close(reading)
     for arguments in (["export", "--format", "turtle"], ["export"], ["impact", "fact_orders"]):

@@ -59,7 +59,7 @@ def test_a_variable_may_hold_any_character():
         ("mysql+pymysql://me:hunter2@127.0.0.1:1/shop", "Install the Python module pymysql."),
     ],
 )
-def test_a_bad_url_is_a_wrong_call(cli, url, says):
+def test_a_bad_url_is_a_usage_error(cli, url, says):
     error = cli("crawl", url, code=2).err
     assert says in error and "hunter2" not in error and error.count("\n") == 1
 

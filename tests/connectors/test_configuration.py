@@ -95,7 +95,7 @@ def test_a_source_that_fails_stops_no_other(cli, tmp_path):
         ("bindings: {'postgres://db:5432': [a]}", "/bindings/postgres://db:5432: this has to be"),
     ],
 )  # fmt: skip
-def test_a_mistake_is_told_with_its_place(cli, tmp_path, text, says):
+def test_a_mistake_is_reported_with_its_place(cli, tmp_path, text, says):
     (tmp_path / "catagraph.yaml").write_text(text)
     error = cli("crawl", code=2).err
     assert says in error and "hunter2" not in error
@@ -111,7 +111,7 @@ def test_a_mistake_is_told_with_its_place(cli, tmp_path, text, says):
         (["serve", "--port", "0", "--config", "gone.yaml"], "gone.yaml: No such file"),
     ],
 )
-def test_a_wrong_call_says_what_to_do(cli, monkeypatch, arguments, says):
+def test_a_usage_error_says_what_to_do(cli, monkeypatch, arguments, says):
     monkeypatch.setattr("api.http.monitoring.configure_logs", lambda level: None)
     assert says in cli(*arguments, code=2).err
 

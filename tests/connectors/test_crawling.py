@@ -79,7 +79,7 @@ def test_tables_columns_keys_and_views_are_read(catalog, database):
     ]
 
 
-def test_with_no_service_it_is_named_as_its_platform(catalog, database):
+def test_the_default_service_is_named_after_the_platform(catalog, database):
     crawled(catalog, database.url, service=None)
     name = catalog.get("orders")["fullyQualifiedName"]
     assert name == f"{database.platform}{database.schema[2:]}.orders"
@@ -108,7 +108,7 @@ def test_the_number_of_queries_does_not_grow_with_the_tables(catalog, database):
     assert 0 < len(few) == len(many) < 10
 
 
-def test_only_what_changed_is_written_and_what_went_is_retired(catalog, database):
+def test_only_changes_are_written_and_dropped_tables_are_retired(catalog, database):
     crawled(catalog, database.url)
     catalog.edit("orders.total", description="Gross.")
     database.run("DROP VIEW totals; ALTER TABLE orders ADD COLUMN note text")
@@ -150,7 +150,7 @@ def test_names_stay_text(catalog, database):
         ("v AS SELECT t.total FROM totals t LEFT JOIN (customers c JOIN orders o ON o.id = c.id) ON c.name = t.name", {"total": {"totals.total", "totals.name", "customers.name", "customers.id", "orders.id"}}),
     ],
 )  # fmt: skip
-def test_a_views_columns_lead_to_those_that_they_are_made_from(
+def test_a_views_columns_have_lineage_to_their_source_columns(
     catalog, database, definition, columns
 ):
     database.run(f"CREATE VIEW {definition}")

@@ -51,7 +51,7 @@ def test_a_source_is_named_by_its_location(url, source):
         (["--samples", "1"], "need a URL"),
     ],
 )
-def test_a_wrong_call_says_what_to_do(cli, arguments, says):
+def test_a_usage_error_says_what_to_do(cli, arguments, says):
     error = cli("crawl", *arguments, "--dry-run", code=2).err
     assert says in error and "hunter2" not in error and error.count("\n") == 1
 
@@ -69,7 +69,7 @@ def test_a_wrong_call_says_what_to_do(cli, arguments, says):
         ({"url": "http://r", "service": "other"}, "is crawl:registry:http://r/schemas too"),
     ],
 )  # fmt: skip
-def test_a_mistake_in_the_file_is_told_with_its_place(tmp_path, source, says):
+def test_a_mistake_in_the_file_is_reported_with_its_place(tmp_path, source, says):
     with pytest.raises(UnreadableError, match=says) as caught:
         configuration.load(configure(tmp_path, {"url": "http://r", "service": "bus"}, source))
     assert "hunter2" not in str(caught.value)

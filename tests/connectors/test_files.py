@@ -39,7 +39,7 @@ def test_a_file_is_left_as_it_was_by_any_path_to_it(catalog, tmp_path, monkeypat
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])
 
 
-def test_a_broken_view_of_sqlite_costs_only_itself(catalog, tmp_path):
+def test_a_broken_sqlite_view_does_not_affect_other_tables(catalog, tmp_path):
     sql = """CREATE TABLE t (a); CREATE TABLE u (b); CREATE VIEW v AS SELECT a FROM t;
         CREATE VIEW w AS SELECT b FROM u"""
     crawled(catalog, file_database("sqlite", tmp_path / "a.db", sql))
@@ -59,7 +59,7 @@ def test_a_generated_column_of_sqlite_is_found_among_any_types(catalog, tmp_path
     assert found == {"a": [], "as": ["a (b.b"], "c": ["a (b.d"]}
 
 
-def test_sqlite_lets_a_key_point_at_anything(catalog, tmp_path):
+def test_a_sqlite_foreign_key_may_point_at_anything(catalog, tmp_path):
     sql = """CREATE TABLE Parent (Id integer PRIMARY KEY AUTOINCREMENT, twice AS (Id * 2));
         CREATE TABLE child (a REFERENCES PARENT (ID), b REFERENCES gone, c REFERENCES parent (gone))"""
     report = crawled(catalog, file_database("sqlite", tmp_path / "a.db", sql))
@@ -156,7 +156,7 @@ def test_a_second_file_under_one_service_is_a_source_of_its_own(catalog, tmp_pat
     assert (tables(catalog), len(catalog.sources())) == ({"main.a1", "main.b1"}, 2)
 
 
-def test_a_file_that_has_moved_goes_on_once_its_old_source_is_removed(catalog, tmp_path):
+def test_a_moved_file_can_be_crawled_once_its_old_source_is_removed(catalog, tmp_path):
     crawled(catalog, run_sql(tmp_path / "a.db", FILTERED))
     catalog.edit("t.email", description="Kept.")
     (tmp_path / "a.db").rename(tmp_path / "b.db")
@@ -166,7 +166,7 @@ def test_a_file_that_has_moved_goes_on_once_its_old_source_is_removed(catalog, t
     assert (tables(catalog), catalog.get("t.email")["description"]) == ({"main.t"}, "Kept.")
 
 
-def test_what_is_left_out_stays_when_its_service_gets_a_name(catalog, tmp_path):
+def test_excluded_tables_stay_when_their_service_gets_a_name(catalog, tmp_path):
     catalog.crawl(url := run_sql(tmp_path / "a.db", FILTERED))
     assert catalog.crawl(url, service="app", include=["main.t"]).deleted == 0
 

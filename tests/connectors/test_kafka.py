@@ -66,7 +66,7 @@ def test_groups_are_applications_that_consume(catalog, cluster):
     assert len(live(catalog, "cg:Application")) == 6
 
 
-def test_what_has_gone_is_retired_and_comes_back(catalog, cluster):
+def test_what_is_removed_from_the_cluster_is_retired_and_can_return(catalog, cluster):
     crawled(catalog)
     del cluster.settings_of["clicks"], cluster.committed["mail"]
     del cluster.settings_of["orders.v1"]["compression.type"]
@@ -91,7 +91,7 @@ def test_what_has_gone_is_retired_and_comes_back(catalog, cluster):
         (("offsets", "mail"), refusal(KafkaError.GROUP_AUTHORIZATION_FAILED), "read for mail"),
     ],
 )  # fmt: skip
-def test_a_call_that_fails_is_reported_and_blanks_nothing(
+def test_a_call_that_fails_is_reported_and_clears_nothing(
     catalog, cluster, monkeypatch, call, answer, says
 ):
     monkeypatch.setattr(kafka, "_GRACE", 0)
@@ -111,14 +111,14 @@ def test_a_group_that_cannot_be_read_keeps_no_other(catalog, cluster):
     assert consumers(catalog, "orders.v1") == ["mail"]
 
 
-def test_a_cluster_that_has_fallen_silent_is_asked_no_further(catalog, cluster, monkeypatch):
+def test_a_cluster_that_stops_answering_gets_no_further_calls(catalog, cluster, monkeypatch):
     monkeypatch.setattr(kafka, "_BATCH", 1)
     cluster.refused["settings", "clicks"] = refusal(KafkaError.REQUEST_TIMED_OUT)
     assert "settings could not be read for clicks, orders.v1" in problems(catalog.crawl(FAKE))
     assert ("settings", "orders.v1") not in cluster.asked
 
 
-def test_what_is_skipped_is_not_asked(catalog, cluster):
+def test_skipped_calls_are_not_made(catalog, cluster):
     crawled(catalog, f"{FAKE}?skip=settings,consumers")
     assert cluster.asked == [] and catalog.get("clicks")["partitions"] == 6
 

@@ -112,7 +112,7 @@ def test_streams_have_shards_retention_consumers_and_fields(catalog, account):
     assert live(catalog, "om:Topic") == ["kinesis.clicks"]
 
 
-def test_glues_modes_are_levels(account, tmp_path):
+def test_glues_modes_map_to_compatibility_levels(account, tmp_path):
     levels = {
         "NONE": "NONE",
         "DISABLED": "FULL_TRANSITIVE",
@@ -159,7 +159,7 @@ def test_check_heeds_glues_checkpoint_and_its_mode_disabled(catalog, account):
     ],
 )
 @pytest.mark.full
-def test_a_refused_call_is_reported_and_blanks_nothing(
+def test_a_refused_call_is_reported_and_clears_nothing(
     catalog, account, monkeypatch, service, call
 ):
     catalog.crawl(account.url, registry=account.registry)
@@ -169,7 +169,7 @@ def test_a_refused_call_is_reported_and_blanks_nothing(
     assert head(catalog) == before and consumers(catalog, "orders") == ["billing", "mail"]
 
 
-def test_what_cannot_be_the_right_account_is_not_stored(catalog, account, monkeypatch):
+def test_a_wrong_account_profile_or_registry_is_an_error(catalog, account, monkeypatch):
     with pytest.raises(UsageError, match="credentials are of the account 123456789012"):
         catalog.crawl(account.url.replace("?", "/999999999999?"))
     with pytest.raises(UsageError, match="could not be found"):

@@ -106,7 +106,7 @@ def test_a_registry_decodes_samples_and_a_later_tag_masks_them(catalog, cluster,
 
 
 @pytest.mark.full
-def test_a_registry_that_fails_costs_neither_topics_nor_what_was_known(catalog, cluster, registry):
+def test_a_failing_registry_loses_neither_topics_nor_stored_schemas(catalog, cluster, registry):
     catalog.crawl(cluster.url, registry=registry.url, samples=3, include=["orders"])
     before = catalog.get("orders", secrets=True)
     down = f"http://127.0.0.1:{free_port()}"
@@ -130,7 +130,9 @@ def test_a_topic_that_is_left_out_keeps_its_schema(catalog, cluster, registry):
     assert live(catalog, "om:Topic") == ["kafka.odd"]
 
 
-def test_a_brokers_subjects_are_its_own_topics_and_no_namesakes(catalog, cluster, registry):
+def test_subjects_bind_to_the_brokers_topics_and_not_to_others_of_the_same_name(
+    catalog, cluster, registry
+):
     catalog.ingest({"entityType": "topic", "fullyQualifiedName": "rabbitmq.orders"})
     assert catalog.crawl(cluster.url, registry=registry.url).refused == []
     assert fields(catalog, "kafka.orders") and not fields(catalog, "rabbitmq.orders")

@@ -30,7 +30,7 @@ CREATE VIEW public.recent AS SELECT id FROM sales.orders;
 ODD = """"o'dd.%s".notes"""
 
 
-def test_kinds_comments_and_types_of_the_users_own(catalog, postgres):
+def test_table_kinds_comments_and_user_defined_types_are_read(catalog, postgres):
     url = postgres.database(
         """
         COMMENT ON DATABASE kinds IS 'All of it.'; COMMENT ON SCHEMA public IS 'Ours.';
@@ -183,7 +183,7 @@ def test_a_second_database_or_cluster_under_one_service_retires_nothing(catalog,
     assert tables(catalog) == {"public.a", "public.b", "public.c"}
 
 
-def test_a_query_that_fails_costs_only_its_schema(catalog, postgres, monkeypatch):
+def test_a_failed_query_affects_only_its_schema(catalog, postgres, monkeypatch):
     url = postgres.database(SCHEMAS)
     crawled(catalog, url)
     postgres.execute(url, "DROP TABLE sales.tmp_1")

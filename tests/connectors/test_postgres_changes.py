@@ -125,7 +125,7 @@ def test_removing_a_crawl_keeps_the_names_that_the_next_one_sees(catalog, postgr
         "ALTER TABLE a RENAME id TO x; ALTER TABLE a RENAME phone TO id; ALTER TABLE a RENAME x TO phone",
     ],
 )
-def test_work_stays_with_a_name_that_is_still_there(catalog, migrate, sql):
+def test_edits_stay_with_a_name_that_still_exists(catalog, migrate, sql):
     assert migrate(sql).renamed.count == 0
     assert described(catalog) == {"public.a": "The first.", "public.a.phone": "Private."}
 
@@ -139,7 +139,7 @@ def test_work_stays_with_a_name_that_is_still_there(catalog, migrate, sql):
         "ALTER TABLE a DROP phone CASCADE, ADD mobile text",
     ],
 )
-def test_what_is_made_anew_is_no_rename(catalog, migrate, sql):
+def test_dropping_and_recreating_is_not_a_rename(catalog, migrate, sql):
     report = migrate(sql)
     assert report.renamed.count == 0 and "Private." not in described(catalog).values()
     assert report.warnings
@@ -153,7 +153,7 @@ def test_a_table_that_is_left_out_stays_when_its_schema_is_renamed(catalog, post
         assert tables(catalog) == {"s.a", "s.b", "s.v"}
 
 
-def test_the_same_oid_in_another_database_is_no_rename(catalog, postgres):
+def test_the_same_oid_in_another_database_is_not_a_rename(catalog, postgres):
     original = postgres.database("CREATE TABLE a (x int)", "original")
     crawled(catalog, url := postgres.copy(original))
     postgres.execute(original, "ALTER TABLE a RENAME TO b")

@@ -64,7 +64,7 @@ def test_versions_come_in_pages_and_a_repeat_writes_nothing(catalog, registry, t
     ],
     ids=["short pages", "no paging", "no route", "no right", "cut short", "rate limit", "redirect"],
 )  # fmt: skip
-def test_other_registries_ways_give_the_same(
+def test_other_registries_paging_and_responses_give_the_same_result(
     catalog, registry, tmp_path, monkeypatch, page, answers
 ):
     monkeypatch.setattr(subjects, "PAGE", 3)
@@ -116,7 +116,7 @@ def test_a_subject_that_is_hidden_or_left_out_stays_until_force(registry, tmp_pa
         assert not kept(tmp_path, "clicks-value")
 
 
-def test_an_empty_registry_or_an_idle_pattern_is_an_error(catalog, registry):
+def test_an_empty_registry_or_an_unmatched_pattern_is_an_error(catalog, registry):
     with pytest.raises(UsageError, match='Nothing matches the included "typo"'):
         catalog.crawl(registry.url, include=["orders", "typo"])
     registry.deleted = registry.versions

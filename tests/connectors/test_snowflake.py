@@ -125,7 +125,7 @@ def test_an_unchanged_poll_reads_no_columns_and_makes_no_event(catalog, account,
     assert upstream(catalog, "contacts.address") == {"CUSTOMERS.EMAIL"}
 
 
-def test_a_poll_reads_what_was_altered_or_turned_up_and_notices_drops(catalog, account, shop):
+def test_a_poll_reads_altered_and_new_tables_and_notices_drops(catalog, account, shop):
     account.run(shop, "CREATE TABLE sales.old (a int)")
     crawled(catalog, account.url(shop))
     account.run(
@@ -143,7 +143,7 @@ def test_a_poll_reads_what_was_altered_or_turned_up_and_notices_drops(catalog, a
 
 
 @pytest.mark.parametrize("options", [{"full": True}, {"include": ["sales"]}])
-def test_full_or_other_patterns_set_the_watermark_aside(catalog, account, shop, options):
+def test_a_full_crawl_or_other_patterns_ignore_the_watermark(catalog, account, shop, options):
     crawled(catalog, account.url(shop))
     account.run(shop, "ALTER TABLE sales.orders ADD COLUMN note text")
     assert crawled(catalog, account.url(shop)).updated == 0
@@ -200,7 +200,7 @@ def test_a_dry_run_does_not_move_the_watermark(catalog, account, shop):
     assert crawled(catalog, account.url(shop)).created == 6
 
 
-def test_an_erased_table_is_missed(catalog, account, shop):
+def test_a_poll_after_a_table_is_erased_suggests_a_full_crawl(catalog, account, shop):
     crawled(catalog, account.url(shop))
     catalog.delete("orders", hard=True)
     [warning] = crawled(catalog, account.url(shop)).warnings

@@ -57,7 +57,9 @@ def outcomes(catalog):
     }
 
 
-def test_recent_messages_are_held_to_the_schema_and_never_quoted(catalog, cluster, registry):
+def test_recent_messages_are_checked_against_the_schema_and_never_quoted(
+    catalog, cluster, registry
+):
     assert catalog.crawl(cluster.url, registry=registry.url, tests=[{"schema": True}]).refused == []
     assert outcomes(catalog) == {
         "good": ("Success", "2 of the last 2 messages match."),
@@ -77,7 +79,9 @@ def test_recent_messages_are_held_to_the_schema_and_never_quoted(catalog, cluste
     assert outcomes(catalog) == {}
 
 
-def test_the_rate_is_held_to_the_bounds_of_the_last_rule(cli, cluster, tmp_path, monkeypatch):
+def test_the_rate_is_checked_against_the_bounds_of_the_last_rule(
+    cli, cluster, tmp_path, monkeypatch
+):
     def crawl():
         warned = cli("crawl").err
         cases = cli("tests", "--json").json["cases"]
@@ -105,7 +109,7 @@ def test_the_rate_is_held_to_the_bounds_of_the_last_rule(cli, cluster, tmp_path,
     assert crawl()[1]["busy"] == "14 messages a second, more than 12." and asked == [SENT - 9000]
 
 
-def test_commit_markers_are_no_messages(catalog, monkeypatch):
+def test_commit_markers_do_not_count_as_messages(catalog, monkeypatch):
     def crawl(samples):
         catalog.crawl(cluster.url, samples=samples, tests=[{"minRate": 1, "window": "10s"}])
         return catalog.get("paid", secrets=True)["sampleData"]["messages"], outcomes(catalog)[
@@ -137,7 +141,7 @@ def test_commit_markers_are_no_messages(catalog, monkeypatch):
         assert crawl(3) == (["17", "18", "19"], "2 messages a second.")
 
 
-def test_a_topic_that_has_fallen_silent_fails(cli, cluster):
+def test_a_topic_with_no_recent_messages_fails(cli, cluster):
     cli("crawl", cluster.url, "--include", "busy", "--min-rate", "1", "--rate-window", "1d")
     assert "0 messages a second, fewer than 1." in cli("tests", "--failing").out
 

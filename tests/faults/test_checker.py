@@ -105,19 +105,19 @@ CORRUPTED = [
 ]  # fmt: skip
 
 
-def test_a_sound_history_passes():
+def test_a_correct_history_passes():
     assert check(sound(), DEMANDS) == {}
 
 
 @pytest.mark.parametrize(("broken", "words", "corrupt"), CORRUPTED)
-def test_a_doctored_history_breaks_just_its_property(broken, words, corrupt):
+def test_a_corrupted_history_breaks_only_its_property(broken, words, corrupt):
     corrupt(history := sound())
     breaches = check(history, DEMANDS)
     assert list(breaches) == [broken]
     assert words in breaches[broken][0]
 
 
-def test_each_property_has_a_doctored_history():
+def test_each_property_has_a_corrupted_history():
     assert {row[0] for row in CORRUPTED} == {each.__name__ for each in PROPERTIES} | {"vacuous"}
 
 

@@ -10,7 +10,9 @@ from kg.ledger.sources import StoredSources
 from tests.faults.proxy import Proxy, Trap
 
 
-def test_an_ingestion_that_is_stored_and_not_noted_says_so(postgres, tmp_path, monkeypatch):
+def test_an_ingestion_that_is_stored_but_whose_run_is_not_recorded_says_so(
+    postgres, tmp_path, monkeypatch
+):
     url, trap, note_run = postgres.database(), Trap(), StoredSources.note_run
     (file := tmp_path / "team.json").write_text('{"entityType": "team", "name": "payments"}')
 

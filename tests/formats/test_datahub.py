@@ -52,7 +52,7 @@ def reads(about, *others, kind="TRANSFORMED", **mapped):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_real_file_ingests_and_again_changes_nothing(catalog, name):
+def test_a_real_file_ingests_and_a_repeat_changes_nothing(catalog, name):
     assert sorted(each.name for each in shared("datahub").iterdir()) == FILES
     report = load(catalog, shared(f"datahub/{name}"))
     assert any("kept as they came" in each.message for each in report.warnings)
@@ -173,7 +173,9 @@ def test_nested_fields_and_unions_of_a_topic(catalog):
         reads(urn("a", "dbt"), urn("a"), kind="COPY"),
     ],
 )
-def test_dbts_twin_is_the_warehouses_table_however_late_that_is_told(catalog, joining):
+def test_dbts_sibling_dataset_joins_the_warehouses_table_even_after_both_are_stored(
+    catalog, joining
+):
     load(
         catalog,
         reads(urn("b"), urn("a", "dbt")),
@@ -381,7 +383,7 @@ def test_sync_retires_what_a_file_no_longer_has(catalog):
 
 
 @pytest.mark.parametrize("metadata", [SHOP, EVERYTHING], ids=lambda path: path.name)
-def test_each_urn_of_an_export_means_its_entity(catalog, metadata):
+def test_each_urn_of_an_export_resolves_to_its_entity(catalog, metadata):
     load(catalog, metadata)
     stream = io.BytesIO()
     report = catalog.export(stream, format="datahub")
@@ -472,7 +474,7 @@ def test_a_snapshot_of_another_environment_does_not_retire_production(catalog):
     assert len(live(catalog)) == 2
 
 
-def test_dbts_dataset_is_no_twin_of_a_table_in_another_environment(catalog):
+def test_dbts_dataset_is_not_joined_with_a_table_in_another_environment(catalog):
     model = urn("a", "dbt", "DEV")
     load(catalog, described(model), proposal(urn("a"), "siblings", {"siblings": [model]}))
     assert "description" not in catalog.get("postgres.db.public.a")

@@ -272,7 +272,7 @@ def test_a_parent_that_the_manifest_lacks_is_a_warning(catalog, manifest):
     assert (warning.entity, "model.gone" in warning.message) == ("m", True)
 
 
-def test_a_gutted_input_retires_nothing(catalog, manifest):
+def test_an_emptied_input_retires_nothing(catalog, manifest):
     del manifest["nodes"]
     with pytest.raises(UnreadableError, match='no "nodes"'):
         catalog.ingest(alone(manifest))

@@ -197,7 +197,7 @@ def test_a_model_stored_without_a_checksum_is_compared_by_its_code(catalog, targ
         )
 
 
-def test_models_that_were_never_compiled_are_possible_and_told_of_once(catalog, target):
+def test_models_that_were_never_compiled_are_possible_and_reported_once(catalog, target):
     [warning] = load(catalog, target(manifest(compiled=()), warehouse())).warnings
     assert "no compiled SQL for model.shop.mails and 3 more" in warning.message
     assert possible(catalog, "app.raw.phone") == ALL
@@ -250,7 +250,9 @@ def test_an_older_catalog_does_not_beat_a_later_one(production, target):
 
 
 @pytest.mark.parametrize("days_ago", [0.5, -5])
-def test_a_catalog_observes_at_its_own_time_and_never_later_than_now(production, target, days_ago):
+def test_a_catalog_json_is_dated_by_its_own_time_but_never_in_the_future(
+    production, target, days_ago
+):
     def other(listed, days_ago):
         data = manifest(models=dict.fromkeys(MODELS), metadata={"project_name": "other"})
         load(
@@ -284,7 +286,7 @@ def reports(schema="prod"):
     return artifact("manifest", {"project_name": "reports"}, nodes=nodes)
 
 
-def test_a_stub_says_only_that_its_table_exists(production, target):
+def test_a_stub_states_only_that_its_table_exists(production, target):
     before = production.get("people")
     assert load(production, target(reports())).warnings == []
     assert (production.get("people"), "summary" in tagged(production)) == (before, True)
@@ -344,7 +346,7 @@ def test_another_target_stores_nothing(production, target, data, options):
     assert (live(production)[1:], statuses(production)) == (TABLES, ["Success"] * 2)
 
 
-def test_another_target_is_told_though_most_models_have_a_fixed_schema(catalog, target):
+def test_another_target_is_detected_though_most_models_have_a_fixed_schema(catalog, target):
     def built(schema):
         data = manifest(schema)
         for name in ("staged", "people", "sales"):
@@ -393,7 +395,7 @@ def test_a_schema_that_a_person_renamed_is_no_other_target(production, target):
         assert load(production, target(manifest(schema))).deleted == 0
 
 
-def test_a_few_models_may_move_and_that_is_no_rename(production, target):
+def test_a_few_models_may_move_and_that_is_not_a_rename(production, target):
     before = production.get("people")["id"]
     load(production, target(manifest(people={"schema": "crm"}, mails={"schema": "crm"})))
     assert production.get("postgres.db.prod_crm.people")["id"] != before

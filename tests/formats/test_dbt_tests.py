@@ -112,7 +112,7 @@ def test_a_test_that_the_project_drops_is_retired_and_breaks_nothing(catalog, ta
     assert live(catalog, "om:TestDefinition") == ["not_null"]
 
 
-def test_results_that_have_no_place_are_told_of(catalog, target):
+def test_results_that_match_no_case_are_reported(catalog, target):
     results(target, passing="fail", other="pass")
     said = " ".join(each.message for each in load(catalog, target).warnings)
     assert "'test.p.passing' fails, but it is of no table" in said and "lacks 1 of its" in said
@@ -156,7 +156,7 @@ def test_a_run_is_not_shown_with_a_status_that_it_did_not_have(cli, target):
         ("jaffle_shop_bigquery_v1", {"NotRun": 21}),
     ],
 )
-def test_real_projects(catalog, name, expected):
+def test_real_projects_give_their_expected_cases(catalog, name, expected):
     load(catalog, shared(f"dbt/{name}"))
     assert catalog.tests().counts == expected
     for case in catalog.tests("testDefinition:relationships").cases:

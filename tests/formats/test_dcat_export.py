@@ -74,7 +74,7 @@ def assert_conforms_and_imports(catalog, given):
 @pytest.mark.parametrize(
     "given", [BARE, SHOP, EVERYTHING, TOWN, FIXTURES / "dbt"], ids=lambda g: getattr(g, "name", "")
 )
-def test_it_conforms_to_dcat_ap(catalog, given):
+def test_the_export_conforms_to_dcat_ap(catalog, given):
     assert_conforms_and_imports(catalog, given)
 
 
@@ -88,14 +88,14 @@ def test_an_imported_catalog_conforms(catalog, name):
     assert_conforms_and_imports(catalog, shared(f"dcat/catalogs/{name}"))
 
 
-def test_without_a_publisher_it_warns_and_lacks_only_that(shop):
+def test_without_a_publisher_the_export_warns_and_violates_only_that_shape(shop):
     text, report = dcat(shop, publisher=None)
     assert "--publisher" in report.warnings[0]
     conforms, report_text = validate_dcat_ap(text)
     assert not conforms and "Results (1)" in report_text and "dct:publisher" in report_text
 
 
-def test_it_says_what_the_catalog_has_in_standard_terms(catalog):
+def test_the_export_describes_the_catalog_in_standard_terms(catalog):
     load(catalog, EVERYTHING)
     text, report = dcat(catalog)
     graph = graph_of(text)
@@ -140,14 +140,14 @@ def test_an_import_puts_each_asset_back_where_it_stood(shop):
 
 
 @pytest.mark.parametrize("given", [BARE, SHOP, TOWN, FIXTURES / "dbt"])
-def test_importing_it_into_its_own_catalog_changes_nothing(catalog, given):
+def test_importing_an_export_into_its_own_catalog_changes_nothing(catalog, given):
     load(catalog, given)
     before = exported(catalog, "jsonl")
     assert load(catalog, io.BytesIO(dcat(catalog)[0])).unchanged
     assert exported(catalog, "jsonl") == before
 
 
-def test_an_id_that_has_since_been_merged_means_the_survivor(catalog):
+def test_an_id_that_has_since_been_merged_resolves_to_the_survivor(catalog):
     load(catalog, table("a", description="Old."), table("b"))
     text, _ = dcat(catalog)
     catalog.merge("a", "b")

@@ -102,7 +102,7 @@ def test_a_second_import_changes_nothing(catalog, name):
     assert b"file:" not in before
 
 
-def test_the_published_twins_give_the_same_entities():
+def test_the_published_serializations_give_the_same_entities():
     first, second = (ingested(shared(f"dcat/catalogs/{name}")) for name in PUBLISHED[:2])
     assert first == second
     assert sum('"distributions"' in record for record in first) == 2
@@ -139,7 +139,7 @@ def test_contacts_of_one_name_are_told_apart_by_their_addresses(catalog):
         "<urn:uuid:0b7c7f0e-5d1c-4d0a-9a54-0f3a6f6f2a11> a dcat:Dataset ; dct:source <urn:uuid:1b7c7f0e-5d1c-4d0a-9a54-0f3a6f6f2a11> .",
     ],
 )
-def test_an_untidy_catalog_is_not_refused_and_settles(catalog, text):
+def test_an_untidy_catalog_is_accepted_and_reimports_converge(catalog, text):
     assert load(catalog, turtle(text)).created
     before = exported(catalog, "jsonl")
     load(catalog, turtle(text))

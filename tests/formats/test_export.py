@@ -53,14 +53,14 @@ def listed(catalog, kind, **options):
 
 @pytest.mark.parametrize("filters", FILTERS, ids=str)
 @pytest.mark.parametrize("export_format", [*OURS, "dcat"])
-def test_a_limited_export_stands_alone(full, catalog, export_format, filters):
+def test_a_filtered_export_is_self_contained(full, catalog, export_format, filters):
     text, report = export(full, export_format, **filters)
     outcome = load(catalog, io.BytesIO(text))
     assert 0 < report.count < export(full, export_format)[1].count
     assert outcome.created + outcome.updated + outcome.unchanged == report.count
 
 
-def test_it_brings_what_is_referred_to_and_counts_what_is_cut(catalog):
+def test_a_filtered_export_includes_referenced_entities_and_counts_what_is_cut(catalog):
     key = {"constraintType": "FOREIGN_KEY", "columns": ["x"], "referredColumns": ["far.d.s.b.x"]}
     load(
         catalog,
@@ -85,7 +85,7 @@ def test_it_brings_what_is_referred_to_and_counts_what_is_cut(catalog):
             assert [each["tagFQN"] for each in other.get("a.x")["tags"]] == ["PII.Sensitive"]
 
 
-def test_filters_of_one_kind_add_up_and_of_two_narrow(catalog):
+def test_filters_of_one_kind_are_a_union_and_of_two_kinds_an_intersection(catalog):
     load(
         catalog,
         [entity("domain", name) for name in ("Sales", "Sales.Web", "Ops")],
@@ -103,7 +103,7 @@ def test_filters_of_one_kind_add_up_and_of_two_narrow(catalog):
     assert export(catalog, types="topic")[1].warnings == ["Nothing passes all the filters."]
 
 
-def test_what_a_users_model_refers_to_comes_along(catalog):
+def test_entities_that_a_users_model_refers_to_are_exported_too(catalog):
     catalog.add_model(REPORTING / "reporting")
     load(catalog, SHOP)
     load(catalog, REPORTING / "metadata.yaml", source="finance")
@@ -196,7 +196,7 @@ def test_the_servers_publisher_is_the_default(publishing):
     assert "The server" not in publishing.http.get("/api/kg/export?format=dcat&publisher=Us").text
 
 
-def test_a_wrong_call_gets_an_error_and_no_stream(publishing):
+def test_a_bad_request_gets_an_error_and_no_stream(publishing):
     assert "kafka" in publishing.http.fails(404, "GET", "/api/kg/export", service="kafak")
     assert "dcat" in publishing.http.fails(400, "GET", "/api/kg/export", format="dcta")
     assert "not an id" in publishing.http.fails(404, "GET", "/api/kg/id/orders")

@@ -166,7 +166,7 @@ def test_a_servers_credentials_are_not_kept(catalog, server):
     assert b"hunter2" not in exported(catalog, "jsonl")
 
 
-def test_what_would_promise_nothing_unnoticed_gets_a_warning(catalog):
+def test_a_contract_that_would_silently_check_nothing_gets_a_warning(catalog):
     load(catalog, table("orders", "id"))
     document = odcs("orders", field("id", requird=True, logicalType="text"), status="live")
     found = {each.path: each.message for each in load(catalog, document).warnings}
@@ -175,7 +175,7 @@ def test_what_would_promise_nothing_unnoticed_gets_a_warning(catalog):
 
 
 @pytest.mark.parametrize("export_format", ["jsonl", "turtle"])
-def test_an_export_brings_the_contract_and_its_flag_is_worked_out_anew(catalog, export_format):
+def test_an_export_includes_the_contract_and_its_flag_is_recomputed(catalog, export_format):
     load(catalog, table("orders", "id"))
     load(catalog, odcs("orders", field("id", "int"), field("total"), price={"priceAmount": 1.5}))
     with Catalog.open(None) as copy:

@@ -47,7 +47,7 @@ def derivations(catalog):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_real_file_ingests_and_again_changes_nothing(catalog, name):
+def test_a_real_file_ingests_and_a_repeat_changes_nothing(catalog, name):
     assert sorted(each.name for each in shared("openlineage").iterdir()) == FILES
     assert load(catalog, shared(f"openlineage/{name}")).created > 0
     created, updated, _, deleted = counts(load(catalog, shared(f"openlineage/{name}")))
@@ -164,7 +164,7 @@ def test_many_runs_of_one_job_do_not_grow_the_graph_or_the_history(
     assert len(state["runs"]) == runs.KEPT
 
 
-def test_column_lineage_tells_what_is_certain_and_rules_no_column_out(catalog):
+def test_column_lineage_marks_certain_dependants_and_rules_no_column_out(catalog):
     fields = {
         "total": {"inputFields": [cites("a", "amount"), cites("a", "day", "FILTER")]},
         "one": {"inputFields": []},
@@ -335,7 +335,7 @@ def test_events_remove_no_column_of_another_source_and_do_not_keep_its_table_ali
     assert "postgres.db.public.b" not in live(catalog)
 
 
-def test_a_dossier_of_format_1_gives_the_columns_that_it_gave():
+def test_source_state_of_format_1_still_gives_the_same_columns():
     fields = [{"name": "id", "type": "int"}, {"name": "at", "fields": [{"name": "day"}]}]
     state = {"facets": {"schema": [5, {"fields": fields}]}, "cited": {"gone": 1, "email": 7}}
     columns.prepare(state)

@@ -110,7 +110,7 @@ def test_a_later_job_event_replaces_the_inputs(catalog, step):
     assert upstream(catalog, "x") == ["b"]
 
 
-def test_its_fields_supersede_column_lineage(catalog):
+def test_the_lineage_facets_fields_supersede_column_lineage(catalog):
     old = {n: {"inputFields": [end(s, field=f)]} for n, s, f in ("paw", "qaq", "rbr")}
     told = end("x", inputs=[end("a", field="key")], fields={"p": {"inputs": [end("a", field="p")]}})
     output = dataset("x", columnLineage={"fields": old})
@@ -119,7 +119,7 @@ def test_its_fields_supersede_column_lineage(catalog):
     assert {"p", "q"} <= set(affected(catalog, "a.key"))
 
 
-def test_jobs_are_ends_too_and_a_named_one_turns_out_to_be_a_task(catalog):
+def test_jobs_can_be_ends_of_edges_and_a_named_job_resolves_to_a_task(catalog):
     told = [job(inputs=[end("a"), job("dag.first")]), end("x", inputs=[job()])]
     load(catalog, event("j", lineage={"entries": told}))
     assert affected(catalog, "a") == ["j", "x"]
@@ -181,7 +181,7 @@ def test_an_empty_or_a_long_name_of_a_field_loses_nothing(catalog):
         ([event("j", [], [change("x", "DROP"), change("x", "CREATE")], at=5)], True),
     ],
 )
-def test_the_latest_word_decides_whether_a_dataset_exists(events, exists):
+def test_the_latest_event_decides_whether_a_dataset_exists(events, exists):
     every = [copy("a", "x"), *events]
     for order in ([every], every * 2, every[::-1]):
         with Catalog.open(None) as catalog:
@@ -207,7 +207,7 @@ def test_a_drop_makes_no_table_and_removes_none_of_another_source(catalog):
         catalog.get("y", deleted=True)
 
 
-def test_another_source_may_make_a_dropped_table_anew(catalog):
+def test_another_source_may_make_a_dropped_table_again(catalog):
     for each, source in [(copy("a", "x"), "one"), (copy("a", "x", 1), "two"), (drop("x", 5), "one")]:  # fmt: skip
         load(catalog, each, source=source)
     assert tables(catalog) == ["a"]

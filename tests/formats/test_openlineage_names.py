@@ -76,7 +76,9 @@ def crawled_as(catalog, url):
 
 
 @pytest.mark.parametrize(("namespace", "name", "theirs", "url", "full_name"), ROWS)
-def test_each_tool_means_one_asset(catalog, namespace, name, theirs, url, full_name):
+def test_each_tools_name_resolves_to_the_same_asset(
+    catalog, namespace, name, theirs, url, full_name
+):
     load(catalog, written(namespace, name))
     asset = catalog.get(namespaces.dataset(namespace, name).text)
     assert asset["fullyQualifiedName"] == full_name

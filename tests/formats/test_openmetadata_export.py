@@ -14,7 +14,7 @@ def export(catalog):
     return json.loads(stream.getvalue()), report
 
 
-def test_the_real_clients_models_parse_it(tmp_path):
+def test_the_real_clients_models_parse_the_export(tmp_path):
     files, counts = [], []
     for number, given in enumerate([EVERYTHING, SHOP, FIXTURES / "dbt", FIXTURES / "dcat"]):
         with Catalog.open(None) as catalog:
@@ -27,7 +27,7 @@ def test_the_real_clients_models_parse_it(tmp_path):
     assert json.loads(run("python", SCRIPTS / "export.py", *files).stdout) == counts
 
 
-def test_an_edge_is_the_request_that_adds_it(catalog):
+def test_an_edge_is_exported_as_the_request_that_adds_it(catalog):
     pipelines = [entity("pipeline", f"airflow.{name}") for name in "pq"]
     mapped = edge("a", "b", {"y": ["x"]}, pipeline=["airflow.p", "airflow.q"])
     load(catalog, table("a", "x"), table("b", "y"), pipelines, mapped)

@@ -48,7 +48,7 @@ def full():
         yield catalog
 
 
-def test_the_json_ld_stands_alone_for_pyld_and_rdflib(full):
+def test_pyld_and_rdflib_read_the_json_ld_with_no_other_file(full):
     def no_network(url, options):
         raise AssertionError(url)
 
@@ -213,7 +213,7 @@ def test_hand_written_turtle_needs_no_ids_and_no_edge_nodes(catalog):
         ),
     ],
 )
-def test_rdf_that_is_at_fault_is_refused(catalog, text, says):
+def test_invalid_rdf_is_refused(catalog, text, says):
     source = text if text.startswith("{") else TURTLE + text
     [message] = refusals(catalog, io.BytesIO(source.encode()))
     assert says in message
@@ -231,7 +231,7 @@ def test_a_node_whose_id_is_no_iri_is_not_lost(catalog):
 
 
 @pytest.mark.parametrize("export_format", FORMATS)
-def test_an_export_is_written_as_it_goes(catalog, export_format):
+def test_an_export_is_streamed(catalog, export_format):
     class Sizes(io.RawIOBase):
         def write(self, data):
             sizes.append(len(data))

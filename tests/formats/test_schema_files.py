@@ -55,7 +55,7 @@ def test_a_topic_that_is_new_is_made(catalog):
         catalog.ingest(schema(), topic="three")
 
 
-def test_a_server_takes_it_too(server, tmp_path):
+def test_a_server_accepts_a_schema_file(server, tmp_path):
     (tmp_path / "order.avsc").write_text(record("id:int"))
     with Catalog.open(server.folder) as catalog:
         load(catalog, tmp_path / "order.avsc", topic="kafka.orders")

@@ -45,7 +45,7 @@ def test_a_vocabulary_becomes_a_glossary(catalog, words):
     assert load(catalog, words()).unchanged == 4
 
 
-def test_its_iris_stay_as_references_in_the_graph_and_in_exports(catalog, words):
+def test_a_vocabularys_iris_stay_as_references_in_the_graph_and_in_exports(catalog, words):
     load(catalog, words(), table("t", tags=[REVENUE]))
     assert catalog.get(REVENUE)["iri"] == REVENUE
     assert catalog.sparql(
@@ -104,7 +104,9 @@ def test_an_iri_belongs_to_one_term_until_that_is_erased(catalog, words):
         ),
     ],
 )
-def test_untidy_vocabularies(catalog, words, text, expected, said):
+def test_untidy_vocabularies_give_the_expected_terms_and_warnings(
+    catalog, words, text, expected, said
+):
     report = catalog.ingest(words(text))
     assert terms(catalog) == expected
     assert [said in f.message for f in report.warnings + report.refused] == [True] * bool(said)

@@ -42,7 +42,7 @@ ENCODINGS = {
     "utf-8": lambda t: t.encode(),
     "bom": lambda t: t.encode("utf-8-sig"),
     "utf-16": lambda t: t.encode("utf-16"),
-    "utf-16-be": lambda t: t.encode("utf-16-be"),
+    "utf-16-be": lambda t: ("\ufeff" + t).encode("utf-16-be"),
     "crlf": lambda t: t.replace("\n", "\r\n").encode(),
     "gzip": lambda t: gzip.compress(t.encode("utf-16")),
 }
@@ -60,7 +60,7 @@ def test_every_form_gives_the_same_result_as_a_clean_file(catalog, tmp_path, nam
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json", "lines.json", "objects.json"])
 @pytest.mark.parametrize("window", [4, 7, 50])
-def test_where_the_window_ends_does_not_matter(tmp_path, monkeypatch, name, window):
+def test_where_the_read_buffer_ends_does_not_matter(tmp_path, monkeypatch, name, window):
     (tmp_path / name).write_text(TEXTS[name])
     expected = list(Reader().read(tmp_path / name))
     monkeypatch.setattr(text, "_CHUNK_BYTES", window)
@@ -80,8 +80,10 @@ def decoded(content):
     return text.Text(io.BytesIO(content), "a").whole()
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
-@pytest.mark.parametrize("words", ["Año", "Años", "name: „groß“ für 5 €", "x" * 50 + " CAFÉ à la"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "words", ["Año", "Años", "€", "½", "name: „groß“ für 5 €", "x" * 50 + " CAFÉ à la"]
+)
 @pytest.mark.parametrize("window", [16, 1000])
 def test_windows_1252_reads_as_well_as_unicode(monkeypatch, encoding, words, window):
     monkeypatch.setattr(text, "_CHUNK_BYTES", window)
@@ -90,7 +92,7 @@ def test_windows_1252_reads_as_well_as_unicode(monkeypatch, encoding, words, win
 
 @given(
     words=st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff")),
-    start=st.sampled_from(["ab", "# coding: cp1252\n", "Ã©Ã¨ ☃☃☃ §§§ ¤¤¤ \x01"]),
+    start=st.sampled_from(["ab", "x: ✅", "# coding: cp1252\n", "Ã©Ã¨ ☃☃☃ §§§ ¤¤¤ \x01"]),
     window=st.sampled_from([4, 7, 1000]),
     encoding=st.sampled_from(["utf-8", "utf-16"]),
 )
@@ -98,6 +100,18 @@ def test_unicode_is_never_misread_however_odd_it_looks(words, start, window, enc
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "_CHUNK_BYTES", 2 * window)
         assert decoded((start + words).encode(encoding)) == start + words
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_a_large_file_may_have_its_only_accent_at_the_end(encoding):
+    words = "name: a\n" * 400_000 + "é"
+    assert decoded(words.encode(encoding)) == words
+
+
+def test_a_file_that_starts_as_utf_8_has_to_stay_so(monkeypatch):
+    monkeypatch.setattr(text, "_CHUNK_BYTES", 8)
+    with pytest.raises(UnreadableError, match=r"a:21: this is not UTF-8.* throughout"):
+        decoded("Año".encode() + b"\n" * 20 + "Año".encode("cp1252"))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
@@ -130,7 +144,7 @@ ENTITIES = '<?xml version="1.0"?><!DOCTYPE r [<!ENTITY a "aa"><!ENTITY b "&a;&a;
         ("a.json", "[" * 100_000, "nested more than 128"),
         ("a.json", '{"a": ' + "9" * 5000 + "}", "too many digits"),
         ("a.json", b'[\n{"name": "caf\x81"}]', r"a\.json:2: this is not UTF-8"),
-        ("a.json", b'["\xe9",\n"caf\xc3\xa9"]', r"a\.json:2: this is not UTF-8.* throughout"),
+        ("a.json", "[{}]".encode("utf-16-le"), "broken JSON"),
         ("a.json.gz", gzip.compress(ARRAY.encode())[:-20], "damaged or cut short"),
         ("a.json.gz", gzip.compress(b" " * (40 << 20)), "larger than 32 MiB"),
         ("a.jsonl.gz", gzip.compress(b'{"a": "' + b"x" * (40 << 20)), "larger than 32 MiB"),
@@ -196,7 +210,7 @@ def test_yaml_keeps_words_and_dates_as_text_and_merges_anchors(catalog):
     )
 
 
-def test_a_folder_is_read_throughout_and_what_is_passed_over_is_named(catalog, tmp_path):
+def test_a_folder_is_read_recursively_and_skipped_files_are_named(catalog, tmp_path):
     (tmp_path / "inner").mkdir()
     (tmp_path / "inner" / "loop").symlink_to(tmp_path)
     files = {"inner/a.json": ARRAY, "notes.txt": "x", "empty.json": "", ".hidden.json": "{"}

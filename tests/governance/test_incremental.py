@@ -183,19 +183,19 @@ def hold_equal(text, writes, folder):
 
 @settings(max_examples=50)
 @given(POLICIES, st.lists(WRITES, min_size=3, max_size=6))
-def test_made_up_policies(tmp_path_factory, text, writes):
+def test_generated_policies_agree_with_pyshacl(tmp_path_factory, text, writes):
     hold_equal(text, writes, tmp_path_factory.mktemp("policy"))
 
 
 @pytest.mark.full
 @settings(max_examples=500, phases=[Phase.generate])
 @given(POLICIES, st.lists(WRITES, min_size=3, max_size=8))
-def test_many_made_up_policies(tmp_path_factory, text, writes):
+def test_many_generated_policies_agree_with_pyshacl(tmp_path_factory, text, writes):
     hold_equal(text, writes, tmp_path_factory.mktemp("policy"))
 
 
 @settings(max_examples=8)
 @given(st.lists(WRITES, min_size=4, max_size=8))
-def test_the_ready_made_policies(tmp_path_factory, writes):
+def test_the_ready_made_policies_agree_with_pyshacl(tmp_path_factory, writes):
     text = "".join(path.read_text() for path in READY_MADE)
     hold_equal(text, writes, tmp_path_factory.mktemp("policy"))

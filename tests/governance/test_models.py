@@ -61,7 +61,7 @@ def found(catalog, text):
         ("oneOf", "É-1", None),
     ],
 )
-def test_a_value_that_fits_no_alternative_is_told_the_nearest(
+def test_a_value_that_fits_no_alternative_gets_the_error_of_the_nearest(
     catalog, altered, keyword, value, says
 ):
     options = json.dumps([{"type": "integer"}, {"type": "string", "pattern": r"^\p{Lu}+-"}])
@@ -130,7 +130,7 @@ def test_a_relation_follows_its_target(reporting):
         (entity("report", "bi.r"), '/frequency: model "reporting": a report needs a frequency.'),
     ],
 )
-def test_a_record_is_held_to_the_model(reporting, record, said):
+def test_a_record_is_validated_against_the_model(reporting, record, said):
     assert refusals(reporting, record) == [said]
 
 
@@ -154,7 +154,7 @@ def test_an_export_comes_back_whole(reporting, export_format):
         assert triples(other) == triples(reporting)
 
 
-def test_a_model_is_kept_in_the_ledger_and_is_one_catalogs_alone(tmp_path, catalog):
+def test_a_model_is_kept_in_the_ledger_and_affects_no_other_catalog(tmp_path, catalog):
     with Catalog.open(tmp_path / "data") as first:
         assert [first.add_model(MODEL).definition.version for _ in range(2)] == [1, 1]
         load(first, entity("report", "bi.r", frequency="Yearly"))
@@ -165,7 +165,7 @@ def test_a_model_is_kept_in_the_ledger_and_is_one_catalogs_alone(tmp_path, catal
     assert "unknown type" in refusals(catalog, entity("report", "bi.r"))[0]
 
 
-def test_what_was_stored_before_the_model_takes_its_meaning(shop):
+def test_a_new_model_applies_to_entities_stored_before_it(shop):
     load(
         shop,
         table("t", extension={"costCentre": "CC-1", "paidBy": {"type": "team", "name": "finance"}}),
@@ -234,14 +234,16 @@ def test_a_model_that_stored_entities_would_violate_is_refused_with_them_listed(
         ),
     ],
 )
-def test_so_is_a_new_version(reporting, altered, changes, entity_name, said):
+def test_a_new_version_that_stored_entities_would_violate_is_refused(
+    reporting, altered, changes, entity_name, said
+):
     with pytest.raises(RefusedError, match=said) as refusal:
         reporting.add_model(altered(*changes))
     assert [finding.entity for finding in refusal.value.findings] == [entity_name]
     assert [each.version for each in reporting.models()] == [1]
 
 
-def test_so_is_one_that_would_break_a_policy(reporting, altered):
+def test_a_new_version_that_would_break_a_policy_is_refused(reporting, altered):
     reporting.add_policy(REPORTING / "costed-reports.ttl")
     remapped = altered(("contexts/costing.jsonld", "shop:costCentre", "shop:regulator"))
     with pytest.raises(RefusedError, match="every table that feeds a report needs a costCentre"):
@@ -452,7 +454,7 @@ def test_a_new_type_may_have_columns_and_take_part_in_their_lineage(catalog, alt
         ),
     ],
 )
-def test_drift_is_refused(catalog, altered, file, old, new, said):
+def test_a_model_whose_files_disagree_is_refused(catalog, altered, file, old, new, said):
     with pytest.raises(RefusedError, match=said) as refusal:
         catalog.add_model(altered((file, old, new)))
     assert refusal.value.findings[0].origin.file.startswith("reporting/")

@@ -35,7 +35,7 @@ def test_both_adding_the_edge_and_removing_the_owner_are_refused(catalog, rule):
     assert catalog.get("owned")["version"] == 1
 
 
-def test_adding_reports_old_violations_and_they_block_no_other_change(catalog, rule):
+def test_adding_a_policy_reports_old_violations_and_they_block_no_other_change(catalog, rule):
     added = rule(OWNED)
     assert [(f.entity, f.detail) for f in added.report.violations] == [
         ("wh.db.public.orphan", '/owners: policy "rule": om:hasOwner needs at least 1.')
@@ -71,7 +71,7 @@ def test_a_shape_of_lower_severity_warns_even_when_enforced(catalog, rule):
 
 
 @pytest.mark.parametrize("batch", [1000, 1])
-def test_an_entity_and_its_edges_in_one_write_are_judged_together(
+def test_an_entity_and_its_edges_in_one_write_are_validated_together(
     catalog, rule, monkeypatch, batch
 ):
     monkeypatch.setattr(ingestion, "BATCH_RECORDS", batch)
@@ -81,7 +81,7 @@ def test_an_entity_and_its_edges_in_one_write_are_judged_together(
     assert (report.created, [f.entity for f in report.refused]) == (3, ["bi.unfed"])
 
 
-def test_the_short_way_for_plain_edges_meets_the_policies(catalog, rule):
+def test_the_fast_path_for_plain_edges_checks_the_policies(catalog, rule):
     rule(FED)
     load(catalog, [table(f"t{n}", owners=["core"]) for n in range(60)])
     report = catalog.ingest([edge(f"t{n}", BOARD) for n in range(60)], edge("orphan", BOARD))
@@ -97,7 +97,7 @@ def test_a_container_that_would_break_a_policy_refuses_just_the_records_that_imp
 
 
 @pytest.mark.parametrize("how", ["sync", "source", "undelete", "validate", "dry run"])
-def test_every_kind_of_write_meets_the_policies(catalog, rule, how):
+def test_every_kind_of_write_is_checked_against_the_policies(catalog, rule, how):
     load(catalog, table("orphan", owners=["core"]), source="people-db")
     load(catalog, table("gone"))
     catalog.delete("gone")
@@ -135,7 +135,7 @@ def test_every_kind_of_write_meets_the_policies(catalog, rule, how):
         ),
     ],
 )
-def test_a_snapshot_is_judged_with_what_it_retires(catalog, rule, shapes, first, second, atomic):
+def test_a_snapshot_is_validated_with_what_it_retires(catalog, rule, shapes, first, second, atomic):
     rule(shapes)
     load(catalog, first, source="nightly", sync=True)
     report = load(catalog, second, source="nightly", sync=True, atomic=atomic)
@@ -288,7 +288,7 @@ def test_the_report_scores_by_policy_team_and_domain(catalog, rule):
 
 
 @pytest.mark.parametrize("others", [5, 50])
-def test_a_write_is_judged_at_its_own_focus_nodes_whatever_else_is_stored(
+def test_a_write_is_validated_at_its_own_focus_nodes_whatever_else_is_stored(
     catalog, rule, monkeypatch, others
 ):
     load(

@@ -63,14 +63,16 @@ def copy(propagates=False, **column):
         ("production-topics", topic("devices.orders", replicationFactor=1), "at least 3"),
     ],
 )
-def test_what_each_refuses_without_asking_pyshacl(catalog, monkeypatch, policy, records, said):
+def test_each_policy_refuses_its_violations_without_pyshacl(
+    catalog, monkeypatch, policy, records, said
+):
     load(catalog, entity("team", "core"))
     assert catalog.add_policy(policy).warnings == []
     monkeypatch.setattr(validator, "validate", None)
     assert [said in each for each in refusals(catalog, records)] == [True] * bool(said)
 
 
-def test_the_shop_is_scored_by_all_of_them(shop):
+def test_the_shop_is_scored_by_every_ready_made_policy(shop):
     load(shop, entity("classification", "PII", propagates=False))
     for path in READY_MADE:
         shop.add_policy(path)
@@ -84,6 +86,6 @@ def test_the_shop_is_scored_by_all_of_them(shop):
     }
 
 
-def test_an_unknown_name_gets_the_nearest(catalog):
+def test_an_unknown_name_gets_a_suggestion(catalog):
     with pytest.raises(UnreadableError, match='Did you mean "ownership"'):
         catalog.add_policy("ownrship")

@@ -90,7 +90,7 @@ def test_a_wrong_limit_is_refused(catalog, kind, limit, message):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_every_state_and_event_since_the_floor_is_as_it_was(tmp_path, clock, seed):
+def test_every_state_and_event_since_the_retention_floor_is_unchanged(tmp_path, clock, seed):
     chance = random.Random(seed)
     with Catalog.open(tmp_path) as catalog:
         load(catalog, *map(table, "abcd"), edge("a", "b"), edge("b", "c"))
@@ -135,7 +135,7 @@ def test_history_says_where_it_has_expired(catalog, clock):
     assert [(v.kind, v.earlier_expired) for v in catalog.history("b")] == [("created", False)]
 
 
-def test_projections_from_before_the_floor_come_right(tmp_path, clock):
+def test_projections_from_before_the_retention_floor_are_brought_up_to_date(tmp_path, clock):
     folder, stages = tmp_path / "data", []
     with Catalog.open(folder) as catalog:
         load(catalog, table("a", description="one"), table("b"), edge("a", "b"))
@@ -245,7 +245,7 @@ def test_an_entity_expires_when_the_catalog_is_opened(tmp_path, clock):
 
 
 @pytest.mark.sqlite
-def test_finding_nothing_due_reads_no_table_whole(tmp_path, monkeypatch):
+def test_a_sweep_with_nothing_due_scans_no_table(tmp_path, monkeypatch):
     with Catalog.open(tmp_path) as catalog:
         for kind in catalog.retention().limits:
             catalog.set_retention(kind, "1d")

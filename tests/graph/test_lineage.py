@@ -59,7 +59,7 @@ def test_lineage_ends_on_cycles_and_self_references(catalog):
     assert [tree(answer, "both").count(f"public.{name}") for name in "abc"] == [1, 1, 1]
 
 
-def test_a_chain_of_1200_is_complete(catalog):
+def test_lineage_of_a_chain_of_1200_is_complete(catalog):
     graph_of(catalog, [(f"t{n}", f"t{n + 1}") for n in range(1200)])
     answer = catalog.impact("t0")
     assert reached(answer) == {f"t{n}": n for n in range(1, 1201)}
@@ -69,7 +69,7 @@ def test_a_chain_of_1200_is_complete(catalog):
 
 
 @pytest.mark.parametrize("size", [2500, pytest.param(60_000, marks=pytest.mark.full)])
-def test_a_hub_is_complete(catalog, monkeypatch, size):
+def test_lineage_of_a_hub_is_complete(catalog, monkeypatch, size):
     graph_of(catalog, [("hub", f"t{n}") for n in range(size)])
     runs, run = [], walk.QueryFile.run
     monkeypatch.setattr(walk.QueryFile, "run", lambda *arguments: runs.append(1) or run(*arguments))
@@ -97,7 +97,7 @@ def dag(catalog):
     return catalog
 
 
-def test_the_pipeline_of_an_edge_is_listed_but_not_travelled_through(dag):
+def test_the_pipeline_of_an_edge_is_listed_but_not_traversed(dag):
     load(dag, edge("pipeline:air.dag", "e"))
     assert reached(dag.impact("a")) == {"b": 1, "air.dag": 1}
     assert reached(dag.lineage("d")) == {"c": 1, "air.dag": 1}
@@ -213,7 +213,7 @@ def test_a_filter_reaches_what_counts_the_rows(columns):
 
 
 @pytest.mark.parametrize("root", ["a.x", "a", "wh.db.public"])
-def test_a_table_whose_foreign_key_refers_to_it_is_listed_and_not_gone_on_from(columns, root):
+def test_a_table_with_a_foreign_key_to_the_root_is_listed_but_not_traversed(columns, root):
     other = "wh.db.other.child"
     load(columns, table(other, "k", tableConstraints=[foreign_key("k", "wh.db.public.a.x")]))
     load(columns, table("wh.db.other.report"), edge(other, "wh.db.other.report"))
@@ -268,7 +268,7 @@ def test_nothing_found_is_said_only_where_lineage_is_known(columns):
     assert warning.endswith("is not recorded: wh.db.other.v.")
 
 
-def test_lineage_that_hangs_on_a_placeholder_of_the_same_name_is_no_all_clear(columns):
+def test_lineage_on_a_placeholder_of_the_same_name_prevents_an_all_clear(columns):
     load(columns, edge("a", "b"), table("ol.db.public.B", placeholder=True))
     load(columns, edge("ol.db.public.B", "c"))
     [warning] = columns.impact("wh.db.public.b").warnings
@@ -315,7 +315,7 @@ def test_a_mapping_whose_upstream_column_is_gone_rules_nothing_out(columns, deta
 
 
 @pytest.mark.parametrize("now", [[], ["z"]], ids=["no columns", "renamed"])
-def test_a_filter_is_no_mapping_once_the_mapped_columns_are_gone(columns, now):
+def test_an_edge_with_only_a_filter_left_makes_its_dependant_possible(columns, now):
     load(columns, edge("a", "b", {"x": ["x"]}, indirectColumns=["y"], partial=False))
     load(columns, table("b", *now))
     assert certainties(columns.impact("a.x")) == {"b": "possible"}
@@ -391,7 +391,7 @@ def test_filters_pick_from_the_impact_and_stop_no_path(shop, filters, expected):
         ("finance", {}),
     ],
 )
-def test_a_question_that_makes_no_sense_is_not_an_all_clear(shop, ref, options):
+def test_an_invalid_question_is_not_an_all_clear(shop, ref, options):
     with pytest.raises(UsageError):
         shop.impact(ref, **options)
 
@@ -504,7 +504,7 @@ def test_each_query_file_runs_unchanged(shop, path):
         ({}, {}, {}),
     ],
 )
-def test_a_mapping_does_not_overrule_a_doubt_or_speak_for_another_job(
+def test_a_complete_mapping_does_not_override_a_partial_one_or_another_jobs_edge(
     columns, sources, first, second, expected
 ):
     load(columns, entity("pipeline", "air.one"), entity("pipeline", "air.two"))

@@ -18,7 +18,7 @@ RECORDS = [
 ]
 
 
-def test_the_past_knows_what_was_only_read(catalog):
+def test_past_lineage_keeps_columns_that_are_only_read(catalog):
     load(catalog, RECORDS)
     before, then = catalog.impact("a.y"), str(now())
     time.sleep(0.002)
@@ -28,7 +28,7 @@ def test_the_past_knows_what_was_only_read(catalog):
 
 
 @pytest.mark.parametrize("export_format", ["jsonl", "turtle", "jsonld"])
-def test_an_export_keeps_it_as_read_and_makes_no_flow_of_it(catalog, export_format):
+def test_an_export_keeps_a_read_column_and_makes_no_flow_of_it(catalog, export_format):
     load(catalog, RECORDS)
     with Catalog.open(None) as other:
         load(other, io.BytesIO(exported(catalog, export_format)))
@@ -37,7 +37,7 @@ def test_an_export_keeps_it_as_read_and_makes_no_flow_of_it(catalog, export_form
         assert other.lineage("a.y", direction="down").nodes == []
 
 
-def test_datahub_gets_it_with_no_downstream_field(catalog):
+def test_datahubs_export_has_a_read_column_with_no_downstream_field(catalog):
     load(catalog, table("a", "x", "y"), table("b", "x"), RECORDS[3])
     text = exported(catalog, "datahub")
     [lineage] = [
@@ -51,7 +51,7 @@ def test_datahub_gets_it_with_no_downstream_field(catalog):
         assert other.lineage("a.y", direction="down").nodes == []
 
 
-def test_openmetadata_is_told_in_the_edges_description(catalog):
+def test_openmetadatas_export_names_a_read_column_in_the_edges_description(catalog):
     load(catalog, RECORDS)
     edges = [each["edge"] for each in json.loads(exported(catalog, "openmetadata"))["lineage"]]
     [details] = [e["lineageDetails"] for e in edges if e["toEntity"]["name"] == "b"]

@@ -117,7 +117,7 @@ def test_there_is_one_graph(catalog):
         ("SELECT * { ?a ?b ?c } GROUP BY ?a", "SELECT * is not authorized with GROUP BY"),
     ],
 )
-def test_fault_is_told_at_its_own_line_and_column(catalog, query, told):
+def test_fault_is_reported_at_its_own_line_and_column(catalog, query, told):
     with pytest.raises(UsageError) as raised:
         catalog.sparql(query)
     assert told in str(raised.value)

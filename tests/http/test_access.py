@@ -2,13 +2,15 @@ import json
 import re
 import stat
 import time
+from contextlib import closing
 
 import pytest
 
 from api.http.access import Authenticator
 from kg import DeniedError
-from kg.ledger.credentials import Tokens
-from kg.ledger.ledger import Ledger
+from kg.catalog import open_store
+from kg.progress import silent
+from kg.runtime.server import ServerRuntime
 from tests.http.routes import API, PAGES, example
 from tests.ledgers import ledger_bytes
 from tests.servers import Server, as_process
@@ -107,18 +109,17 @@ def test_a_token_is_stored_hashed_and_ends_by_expiry_or_revocation(server, cli):
     ],
     ids=str,
 )
-def test_an_open_server_cannot_be_driven_from_elsewhere(shared_server, headers, status):
+def test_an_open_server_refuses_requests_from_other_sites(shared_server, headers, status):
     assert shared_server.http.get("/api/kg/sources", headers=headers).status_code == status
 
 
 def test_beyond_loopback_a_server_is_never_open():
-    authenticator = Authenticator(Tokens(Ledger(None).database), on_loopback=False)
-    with pytest.raises(DeniedError, match="needs a bearer token"):
-        authenticator.identify({"host": "localhost"})
-    assert (
-        authenticator.identify({"authorization": f"Bearer {authenticator.credential}"}).role
-        == "admin"
-    )
+    with closing(open_store(None, silent)) as store, closing(ServerRuntime(store)) as runtime:
+        authenticator = Authenticator(runtime, on_loopback=False)
+        with pytest.raises(DeniedError, match="needs a bearer token"):
+            authenticator.identify({"host": "localhost"})
+        own = {"authorization": f"Bearer {authenticator.credential}"}
+        assert authenticator.identify(own).role == "admin"
 
 
 def test_a_password_is_shown_to_admins_alone(tmp_path):

@@ -114,7 +114,7 @@ def test_a_rebuild_disturbs_no_reader(server):
     assert [reader.result() for reader in readers] == [None, None]
 
 
-def test_an_answer_follows_the_entities_that_it_names(server):
+def test_a_response_reflects_changes_to_the_entities_that_it_names(server):
     def seen():
         answer = server.http.ok("GET", "/api/v1/tables/name/wh.db.public.t")
         return answer["owners"][0]["name"], answer["serviceType"], answer.get("description")
@@ -157,7 +157,7 @@ def test_a_query_ends_when_its_client_goes(server):
     eventually(lambda: not psutil.Process(server.process.pid).children(), seconds=15)
 
 
-def test_a_revocation_holds_before_it_has_its_turn(tmp_path):
+def test_a_revocation_holds_while_it_waits_for_the_write_lock(tmp_path):
     with closing(open_store(tmp_path, silent)) as store, ThreadPoolExecutor(1) as threads:
         tokens = store.tokens
         leaked = tokens.create(local_admin(), "leaked", "editor", bot=False, expires_in=None)

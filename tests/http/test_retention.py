@@ -50,7 +50,7 @@ def test_a_failing_webhook_gives_up_its_backlog_and_goes_on(server):
         assert set(names_in(requests)) == {"a", "c"}
 
 
-def test_the_commands(cli):
+def test_the_retention_commands_set_show_and_apply_limits(cli):
     assert "no catalog" in cli("retention", "set", "runs", "1d", code=2).err
     cli("token", "create", "me", "--role", "admin")
     assert cli("retention", "set", "runs", "48h", "--json").json["limits"]["runs"] == "2d"

@@ -41,7 +41,7 @@ def test_the_rest_of_a_path_may_hold_slashes_and_a_last_one_is_dropped(http):
         ("GET /api/v1/teams/x/sampleData", 404, None),
     ],
 )
-def test_a_wrong_method_is_told_the_right_ones(http, line, status, allowed):
+def test_a_wrong_method_gets_the_allowed_ones(http, line, status, allowed):
     response = http.request(*line.split())
     assert (response.json()["code"], response.headers.get("allow")) == (status, allowed)
 
@@ -86,7 +86,7 @@ def test_metrics_name_a_route_by_its_pattern_and_collection(http):
         "/registry/schemas/ids/x",
     ],
 )
-def test_the_shortcut_answers_as_fastapi_does(http, monkeypatch, target):
+def test_the_fast_path_answers_as_fastapi_does(http, monkeypatch, target):
     quick = http.get(target)
     routes = [route for each in APPLICATIONS for route in each.declared if route.shortcut]
     assert any(route.path_regex.match(target.partition("?")[0]) for route in routes)

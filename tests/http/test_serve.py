@@ -22,7 +22,7 @@ from tests.servers import Server, as_process, eventually
 
 
 @as_process
-def test_probes_metrics_and_logs(server):
+def test_a_server_has_probes_metrics_and_logs(server):
     eventually(lambda: server.http.get("/health/ready").is_success)
     server.http.ok("GET", "/health/live")
     server.http.get("/api/v1/tables/name/a.b.c.d?token=in-the-query")
@@ -45,7 +45,7 @@ def test_probes_metrics_and_logs(server):
 
 @pytest.mark.sqlite
 @as_process
-def test_a_full_disk_makes_it_unready_until_there_is_room(server):
+def test_a_full_disk_makes_the_server_unready_until_there_is_room(server):
     """A limit on the size of files fails writes as a full disk does, and needs no privilege."""
     http, process = server.http, psutil.Process(server.process.pid)
     eventually(lambda: http.get("/health/ready").is_success)

@@ -21,6 +21,7 @@ from kg.ledger import rows
 from kg.model.actors import local_admin
 from kg.operations.base import Session
 from kg.progress import silent
+from kg.runtime.server import ServerRuntime
 from tests.builders import edge, full, load, policy_file, table
 
 COLUMNS = [f"c{n}" for n in range(20)]
@@ -47,9 +48,10 @@ def request_of(store):
     def token(name):
         return store.tokens.create(local_admin(), name, "admin", bot=False, expires_in=None)
 
-    authenticator = Authenticator(store.tokens, on_loopback=True)
-    served = create_app(store, Settings(mcp_writes=True), authenticator)
-    with closing(served.state):
+    runtime = ServerRuntime(store)
+    authenticator = Authenticator(runtime, on_loopback=True)
+    served = create_app(runtime, Settings(mcp_writes=True), authenticator)
+    with closing(runtime), closing(served.state):
         yield lambda name, *asked, **more: Request(served, token(name).token, *asked, **more)
 
 
@@ -157,9 +159,7 @@ def test_a_read_stops_when_its_client_has_gone(request_of, monkeypatch, caplog, 
         ("POST /mcp", tool("ingest", records=[table("t11", displayName="/mcp")])),
     ],
 )
-def test_a_write_is_carried_through_when_its_client_has_gone(
-    store, request_of, monkeypatch, line, body
-):
+def test_a_write_completes_when_its_client_has_gone(store, request_of, monkeypatch, line, body):
     run(partial(steps_of, partial(request_of, "ann", line, body), monkeypatch, leaves=True))
     assert Catalog(Session(store)).get("t11")["displayName"] == line.split()[1]
 
@@ -191,7 +191,7 @@ def test_paused_downloads_hold_no_thread_and_no_snapshot(store, request_of, monk
     assert line != EXPORT or {*resumed} == {unpaused}
 
 
-def test_a_caller_has_only_so_many_downloads_on_the_disk(monkeypatch, request):
+def test_a_callers_downloads_on_the_disk_are_limited(monkeypatch, request):
     monkeypatch.setattr(pools, "_DOWNLOADS", 2)
     request_of = request.getfixturevalue("request_of")
 
@@ -263,7 +263,7 @@ def test_work_that_is_cancelled_while_it_waits_does_not_start():
         run(lambda: pool.run("ann", pytest.fail))
 
 
-def test_a_disk_with_no_room_left_is_told_by_the_probe(request_of, monkeypatch):
+def test_a_disk_with_no_room_left_is_reported_by_the_probe(request_of, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=4096))
 
     async def scenario():

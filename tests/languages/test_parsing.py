@@ -71,7 +71,7 @@ OVERSIZED = {
 
 
 @pytest.mark.parametrize("case", OVERSIZED)
-def test_too_much_is_refused(case):
+def test_an_oversized_schema_is_refused(case):
     with pytest.raises(OversizedSchemaError):
         parse(OVERSIZED[case], lenient=True)
 
@@ -173,7 +173,7 @@ def test_identity_follows_meaning_and_survives_normalizing(one, other, is_same):
         ("a.txt", "a message to you", None),
     ],
 )
-def test_language_is_told_by_suffix_or_content(name, text, language):
+def test_language_is_detected_by_suffix_or_content(name, text, language):
     assert detect(name, text) == language
 
 

@@ -62,7 +62,7 @@ def datum(rng, schema):
     }[schema["type"]]()
 
 
-def test_avro_data_is_readable_whenever_we_say_so():
+def test_avro_data_is_readable_whenever_schemas_are_called_compatible():
     compatible = []
     for seed in range(3000):
         drift = random.Random(-seed)
@@ -141,7 +141,7 @@ def changed(rng, schema):
     return schema
 
 
-def test_json_documents_are_valid_whenever_we_say_so():
+def test_json_documents_are_valid_whenever_schemas_are_called_compatible():
     compatible = []
     for seed in range(500):
         rng = random.Random(seed)

@@ -79,7 +79,7 @@ def locked(backup, tmp_path):
         ({"url": "https://hooks/T0/B0", "host": "https://db/"}, ["https://hooks/T0/B0"]),
     ],
 )
-def test_all_is_secret_but_what_tells_where_a_system_is(given, secrets):
+def test_every_connection_field_is_secret_except_the_location(given, secrets):
     assert connections.secrets_in({"connection": {"config": given}}) == secrets
 
 
@@ -99,7 +99,7 @@ def test_no_version_statement_or_backup_has_a_secret(tmp_path):
     assert key.stat().st_mode & 0o777 == 0o600
 
 
-def test_with_the_variable_no_key_is_made(tmp_path, monkeypatch):
+def test_no_key_file_is_made_when_the_environment_has_a_key(tmp_path, monkeypatch):
     monkeypatch.setenv("CATAGRAPH_KEY", KEY)
     with Catalog.open(tmp_path) as catalog:
         load(catalog, service())

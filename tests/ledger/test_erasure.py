@@ -213,7 +213,7 @@ def refused_contents(catalog):
         refused_contents,
     ],
 )
-def test_no_file_keeps_anything(tmp_path, arrive):
+def test_no_file_keeps_an_erased_entitys_content(tmp_path, arrive):
     with Catalog.open(tmp_path) as catalog:
         ref = arrive(catalog)
         catalog.search(MARK)
@@ -290,7 +290,7 @@ def test_proposals_and_denials_lose_the_names_too(server):
         assert holding(server.folder) == set()
 
 
-def test_comments_about_it_go_and_others_stay(server):
+def test_comments_about_an_erased_entity_go_and_others_stay(server):
     credential = json.loads((server.folder / "server.json").read_text())["token"]
     with Catalog.connect(server.url, credential) as catalog:
         load(catalog, entity("team", "t"), entity("domain", "d", owners=["t"]))
@@ -369,7 +369,7 @@ def test_a_server_answers_while_it_builds_new_files_once_for_many_erasures(tmp_p
         assert catalog.verify().problems == []
 
 
-def test_a_server_that_stops_first_leaves_nothing(tmp_path):
+def test_a_server_that_stops_before_its_purge_leaves_nothing(tmp_path):
     with closing(open_store(tmp_path, silent)) as store:
         store.follower.start()
         Catalog(Session(store)).ingest([table(NAME)])

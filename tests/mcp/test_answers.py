@@ -94,7 +94,7 @@ def test_a_clipped_field_can_be_read_whole_and_columns_picked(large):
         ({"offset": 9999}, "past all 401 dependants"),
     ],
 )
-def test_a_cut_impact_is_no_all_clear(large, arguments, says):
+def test_a_truncated_impact_says_that_it_is_incomplete(large, arguments, says):
     first, *rest = ask(large, "impact", ref="hub", **arguments).split("\n")
     assert re.search("has 40[01] dependants", first)
     assert any(each.startswith("INCOMPLETE: ") and says in each for each in rest)

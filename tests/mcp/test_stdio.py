@@ -61,7 +61,7 @@ def test_a_token_keeps_its_role_and_writes_are_off(server):
         assert "om:Table" in assistant.ok("vocabulary")
 
 
-def test_it_prints_only_the_protocol_and_ends_with_its_input(tmp_path):
+def test_the_command_prints_only_the_protocol_and_ends_with_its_input(tmp_path):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
     hello["clientInfo"] = {"name": "test", "version": "1"}
     line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello})

@@ -61,7 +61,7 @@ def test_tools_say_whether_they_write(assistant):
     ],
     ids=lambda each: each if each in [*READING] else "",
 )  # fmt: skip
-def test_tool_answers(assistant, tool, arguments, says):
+def test_each_tool_gives_the_expected_answer(assistant, tool, arguments, says):
     assert says in assistant.ok(tool, **arguments)
 
 
@@ -80,7 +80,7 @@ def test_tool_answers(assistant, tool, arguments, says):
     ],
     ids=range(9),
 )
-def test_an_error_names_its_cure(assistant, tool, arguments, says):
+def test_an_error_says_how_to_fix_it(assistant, tool, arguments, says):
     assert says in assistant.fails(tool, **arguments)
 
 
@@ -118,7 +118,7 @@ def test_a_policys_warning_reaches_the_assistant(assistant, folder, tmp_path):
     assert "polite" in told.partition("\nWarnings:\n")[2]
 
 
-def test_only_one_at_this_machine_has_its_files_read(assistant, way, folder, tmp_path):
+def test_check_reads_local_files_only_over_stdio(assistant, way, folder, tmp_path):
     (tmp_path / "manifest.json").write_bytes(project("postgres", "kept").read())
     (tmp_path / "context.jsonld").write_text(json.dumps({"@context": {"a": "urn:a"}}))
     with Catalog.open(folder) as catalog:

@@ -93,7 +93,7 @@ def test_a_stated_status_does_not_clear_a_failed_run(catalog):
     assert listed(catalog, failing=True) == []
 
 
-def test_a_queued_run_leaves_the_last_verdict_which_does_not_expire(catalog):
+def test_a_queued_run_keeps_the_last_status_which_does_not_expire(catalog):
     load(catalog, table("a"))
     assert run(catalog, 15, "Queued").entity.document["testCaseStatus"] == "Queued"
     run(catalog, 10, "Failed")
@@ -196,14 +196,14 @@ def test_a_source_retires_its_table_though_another_tests_it_and_check_says_so(ca
     assert [each["fullyQualifiedName"] for each in found["impacted"]] == [full("b")]
 
 
-def test_cases_neither_trip_nor_blunt_the_guard_on_retirement(catalog):
+def test_cases_do_not_count_towards_the_retirement_guard(catalog):
     tables, cases = [table(f"a{n}") for n in range(12)], [case(f"t{n}", "a0") for n in range(30)]
     load(catalog, tables, cases, source="s", sync=True)
     assert "11 of the 12" in refusals(catalog, tables[0], cases, source="s", sync=True)[0]
     assert load(catalog, tables, source="s", sync=True).deleted == 30
 
 
-def test_tests_are_listed_by_whatever_stands_for_them(catalog):
+def test_tests_are_listed_by_asset_container_column_or_definition(catalog):
     topic = entity("topic", "wh.db", messageSchema={"schemaFields": [{"name": "f"}]})
     of_topic = {"entityType": "testCase", "entity": "wh.db", "name": "m", "column": "f"}
     cases = [case("p", column="x", testDefinition="d"), failed("q"), case("r", "b"), of_topic]
@@ -238,7 +238,7 @@ def test_the_impact_of_a_container_has_the_failures_in_it_and_upstream(catalog):
     assert failing(catalog.impact(SCHEMA)) == ["inside", "above"]
 
 
-def test_without_a_failing_test_a_walk_asks_once_more(catalog, monkeypatch):
+def test_without_a_failing_test_a_walk_makes_only_one_query_about_tests(catalog, monkeypatch):
     load(catalog, table("a"), table("b"), edge("a", "b"), case("t", testCaseStatus="Success"))
     asked, rows = [], walk._rows  # noqa: SLF001
     monkeypatch.setattr(walk, "_rows", lambda g, text: asked.append(text) or rows(g, text))
@@ -247,7 +247,7 @@ def test_without_a_failing_test_a_walk_asks_once_more(catalog, monkeypatch):
     assert not any("cg:pipedTo" in text for text in asked)
 
 
-def test_a_test_does_not_stand_in_the_way_of_its_namesake(catalog):
+def test_a_test_does_not_make_an_entity_of_the_same_name_ambiguous(catalog):
     load(catalog, table("a", "x"), table("unique"), case("x"), entity("testDefinition", "unique"))
     assert catalog.get("unique")["entityType"] == "table"
     assert "entityType" not in catalog.get(f"{SCHEMA}.a.x")

@@ -24,6 +24,7 @@ from kg.operations.fields import AsOf, Doc, Ref
 from kg.progress import silent
 from kg.results import JsonStruct
 from kg.runtime.folder import ServerAddress
+from kg.runtime.server import ServerRuntime
 
 ORDERS = {
     "entityType": "table",
@@ -68,11 +69,13 @@ def session():
 
 @pytest.fixture
 def http(count_columns, session):
-    authenticator = Authenticator(session.store.tokens, on_loopback=True)
-    state = AppState(session.store, Settings(), authenticator)
+    runtime = ServerRuntime(session.store)
+    authenticator = Authenticator(runtime, on_loopback=True)
+    state = AppState(runtime, Settings(), authenticator)
     application = Application(state, [native.application(table().values())])
     yield TestClient(application, "http://127.0.0.1", client=("127.0.0.1", 1))
     state.close()
+    runtime.close()
 
 
 def test_a_new_operation_has_a_route(http):
@@ -131,6 +134,6 @@ def test_catalog_has_a_method_for_each_operation():
     assert unused == ["crawled"]  # Only a crawl asks for it.
 
 
-def test_a_view_of_the_past_does_not_pass_the_present_off_as_it(session):
+def test_a_view_of_the_past_refuses_to_read_present_statements(session):
     with session.view("now") as view, pytest.raises(UsageError, match="as of a time"):
         view.statements(view.find("orders").entity.id)

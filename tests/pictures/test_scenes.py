@@ -68,7 +68,7 @@ def texts(drawn):
     return [each.text for each in ElementTree.fromstring(drawn).findall(".//{*}text")]
 
 
-def test_sides_open_and_shut_one_by_one(reader):
+def test_sides_expand_and_collapse_one_by_one(reader):
     load(reader.catalog, SHOP)
     first = reader.look("fact_orders").titles
     assert first == ["fact_orders", "orders.created", "customer_value", "daily_revenue"]
@@ -77,7 +77,7 @@ def test_sides_open_and_shut_one_by_one(reader):
     assert "sales" not in reader.use("Hide what is downstream of fact_orders").titles
 
 
-def test_a_pipeline_is_shown_and_not_travelled_through(reader):
+def test_a_pipeline_is_shown_and_not_traversed(reader):
     made = [edge(a, b, pipeline="air.dag") for a, b in ("ab", "cd")]
     load(reader.catalog, *map(table, "abcd"), entity("pipeline", "air.dag"), *made)
     assert reader.look("a", PictureOptions()).titles == ["a", "b"]
@@ -145,7 +145,7 @@ def test_an_asset_that_one_trace_brought_stays_when_its_column_is_traced(reader)
     assert reader.use("Stop tracing d.y").titles == ["a", "b"]
 
 
-def test_a_column_that_is_not_there_is_said_so(reader):
+def test_a_missing_column_is_reported(reader):
     load(reader.catalog, table("a", "x"))
     scene = reader.look("a", column="y").scene
     assert scene.omissions == ['There is no column "y" to trace.']

@@ -94,7 +94,7 @@ def test_events_of_one_run_that_race_all_count(server):
 
 
 @as_process
-def test_a_provisional_binding_is_told_and_logged_and_can_be_changed(server):
+def test_a_provisional_binding_is_reported_and_logged_and_can_be_changed(server):
     with Catalog.open(server.folder) as catalog:
         load(catalog, table("postgres.db.public.a"))
         [warning] = server.http.ok("POST", "/api/v1/lineage", event("job", ["a"], ["b"]))[

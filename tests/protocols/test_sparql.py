@@ -32,7 +32,7 @@ def server(shared_server):
     ],
     ids=["json", "xml", "csv", "tsv"],
 )
-def test_sparqlwrapper_queries_it(server, method, results, first):
+def test_sparqlwrapper_can_query_the_endpoint(server, method, results, first):
     client = SPARQLWrapper(f"{server.url}/sparql", returnFormat=results)
     client.setMethod(GET if method == GET else POST)
     if method == POSTDIRECTLY:
@@ -46,7 +46,7 @@ def test_a_form_that_leaves_the_graph_empty_is_answered(server):
     assert server.http.post("/sparql", params=empty, data={"query": "ASK {}", **empty}).is_success
 
 
-def test_rdflib_uses_it_as_a_store(server):
+def test_rdflib_can_use_the_endpoint_as_a_store(server):
     graph = rdflib.Graph(SPARQLStore(f"{server.url}/sparql"))
     [topic] = graph.subjects(rdflib.RDF.type, OM.Topic)
     assert str(graph.value(topic, OM.fullyQualifiedName)) == TOPIC
@@ -114,6 +114,6 @@ def test_users_text_stays_text_in_each_format(server):
     ],
     ids=range(10),
 )
-def test_what_may_not_run_is_refused(server, sent, status, says):
+def test_a_forbidden_query_is_refused(server, sent, status, says):
     error = server.http.post("/sparql", **sent).json()
     assert (error["code"], says in error["message"]) == (status, True), error

@@ -90,7 +90,7 @@ def test_an_erased_entity_leaves_only_its_id_and_type(catalog, start):
         ("other.db", f"{SCHEMA}.b", []),
     ],
 )
-def test_an_erasure_is_told_only_to_those_who_follow_its_place(
+def test_an_erasure_is_reported_only_to_those_who_follow_its_place(
     catalog, start, erased, within, types
 ):
     load(catalog, table("other.db.public.x"), edge("a", "other.db.public.x"))
@@ -100,7 +100,7 @@ def test_an_erasure_is_told_only_to_those_who_follow_its_place(
         assert sorted(e.type for e in events if e.kind == kind and not e.full_name) == types
 
 
-def test_an_erasure_is_told_to_the_schema_that_its_own_was_merged_into(catalog, start):
+def test_an_erasure_is_reported_to_the_schema_that_its_own_was_merged_into(catalog, start):
     load(catalog, table("other.db.public.x"), table("third.db.public.y"))
     catalog.delete("x", hard=True)
     catalog.merge("other.db.public", "third.db.public")

@@ -62,7 +62,7 @@ def test_on_sqlite_a_server_that_was_killed_leaves_nothing_to_wait_for(tmp_path)
             assert Leases(ledger.database).request("work").is_held()
 
 
-def test_one_of_several_has_a_lease_until_it_hands_it_over(node):
+def test_one_node_has_a_lease_until_it_hands_it_over(node):
     rivals = {leases: leases.request("work") for _, leases in (node(), node(), node())}
     while rivals:
         eventually(lambda: any(lease.is_held() for lease in rivals.values()))
@@ -85,7 +85,7 @@ def test_a_lease_is_renewed_and_runs_out_when_its_holder_is_cut_off(node):
 
 
 @pytest.mark.parametrize("skew", [-86_400, 86_400])
-def test_the_time_of_day_of_a_node_does_not_count(node, postgres, url, monkeypatch, skew):
+def test_a_nodes_wall_clock_does_not_affect_leases(node, postgres, url, monkeypatch, skew):
     (database, first), (_, second), real = node(), node(), time.time
     eventually(first.seek("work").is_held)
     monkeypatch.setattr(time, "time", lambda: real() + skew)

@@ -73,7 +73,7 @@ def command(folder, *arguments, **options):
 
 @pytest.mark.parametrize("room", [0, 30_000, 300_000, 1_500_000])
 @pytest.mark.sqlite
-def test_a_disk_that_takes_no_more_is_a_clear_error(tmp_path, room):
+def test_a_full_disk_is_a_clear_error(tmp_path, room):
     """A limit on the size of files fails writes as a full disk does, and needs no privilege."""
     folder = tmp_path / "store"
     with Catalog.open(folder) as catalog:
@@ -134,7 +134,7 @@ def test_a_damaged_ledger_is_a_clear_error(folder):
 
 
 @pytest.mark.parametrize("damage", ["missing", "extra", "stray", "stray derivation"])
-def test_verify_finds_damage_and_rebuild_mends_it(folder, damage):
+def test_verify_finds_damage_and_rebuild_repairs_it(folder, damage):
     updates = {
         "missing": "DELETE WHERE { ?s <urn:catagraph:email> ?o }",
         "extra": "INSERT { ?s <urn:p> 1 } WHERE { ?s <urn:catagraph:email> ?o }",
@@ -147,7 +147,7 @@ def test_verify_finds_damage_and_rebuild_mends_it(folder, damage):
         assert catalog.rebuild().consistent
 
 
-def test_a_graph_that_does_not_open_is_mended_by_rebuild(folder):
+def test_a_graph_that_does_not_open_is_repaired_by_rebuild(folder):
     (folder / "graph" / "CURRENT").write_text("nonsense")
     with Catalog.open(folder) as catalog:
         with pytest.raises(UnavailableError, match="rebuild"):
@@ -158,7 +158,7 @@ def test_a_graph_that_does_not_open_is_mended_by_rebuild(folder):
 @pytest.mark.parametrize(
     "graph", ["lost", "behind", pytest.param("ahead", marks=pytest.mark.sqlite), "another's"]
 )
-def test_the_graph_is_made_to_follow_its_ledger(folder, tmp_path, graph):
+def test_a_graph_that_differs_from_its_ledger_is_brought_up_to_date(folder, tmp_path, graph):
     earlier = shutil.copytree(folder, tmp_path / "earlier")
     with Catalog.open(folder) as catalog:
         load(catalog, table("new"), edge("dashboard:bi.sales", "new"))

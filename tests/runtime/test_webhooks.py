@@ -148,7 +148,7 @@ def test_a_private_address_needs_an_allowance(address):
     assert resolved([address], ["0.0.0.0/0", "::/0"]) == [address]
 
 
-def test_public_addresses_need_none():
+def test_public_addresses_need_no_allowance():
     assert len(resolved(["93.184.216.34", "2606:2800:220:1::1"])) == 2
 
 

@@ -87,7 +87,7 @@ def found(catalog, text, **options):
         ("email: AND", "customers"),
     ],
 )
-def test_what_a_search_finds(filled, text, expected):
+def test_each_query_finds_the_expected_entities(filled, text, expected):
     assert sorted(found(filled, text)) == expected.split()
 
 
@@ -204,7 +204,7 @@ def test_the_index_follows_every_kind_of_change(catalog):
 
 
 @pytest.mark.parametrize("damage", ["missing", "broken", "foreign"])
-def test_an_index_that_is_of_no_use_is_made_anew(tmp_path, damage):
+def test_an_unusable_index_is_rebuilt(tmp_path, damage):
     for folder, name in (("mine", "apples"), ("other", "pears")):
         with Catalog.open(tmp_path / folder) as catalog:
             load(catalog, table(name))
@@ -220,7 +220,7 @@ def test_an_index_that_is_of_no_use_is_made_anew(tmp_path, damage):
         assert found(catalog, "type:table") == ["apples"]
 
 
-def test_verify_sees_a_wrong_index_and_rebuild_mends_it(tmp_path):
+def test_verify_sees_a_wrong_index_and_rebuild_repairs_it(tmp_path):
     with Catalog.open(tmp_path) as catalog:
         load(catalog, table("t"))
         [hit] = catalog.search("type:table").hits
@@ -245,7 +245,7 @@ def test_a_hit_is_bounded_and_says_how_much_it_leaves_out(catalog):
     assert catalog.search("ended").total == 1
 
 
-def test_a_word_finds_the_bearers_of_all_its_tags_however_many(catalog, monkeypatch):
+def test_a_word_finds_the_assets_of_every_tag_that_it_matches(catalog, monkeypatch):
     monkeypatch.setattr("kg.search.queries._USUAL_TAGS", 2)
     tags = [f"Tier.metal_{n}" for n in range(4)]
     tables = [table(f"t{n}", tags=[tag]) for n, tag in enumerate(tags)]

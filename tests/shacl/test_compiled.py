@@ -100,7 +100,7 @@ def pyshacl_accepts(shapes, data):
         return None
 
 
-def test_the_w3c_suite():
+def test_compiled_shapes_accept_only_conforming_w3c_cases():
     """The counts are those in docs/performance.md."""
     counts = dict.fromkeys(
         ["cases", "conforming", "decided", "conforming once mended", "decided once mended"], 0
@@ -225,7 +225,7 @@ def triples(text):
 
 @settings(max_examples=800)
 @given(st.sampled_from(TARGETS), SHAPES, st.lists(TRIPLES, min_size=2, max_size=6))
-def test_made_up_shapes_on_made_up_graphs(target, shape, data):
+def test_compiled_shapes_accept_no_generated_graph_that_pyshacl_refuses(target, shape, data):
     shapes, data = triples(f":shape a sh:NodeShape ; {target} ; {shape} ."), triples(" ".join(data))
     assert not accepts(shapes, data) or pyshacl_accepts(shapes, data) is not False
 
@@ -271,7 +271,7 @@ def as_rdflib_spells(term):
         'sh:sparql [ sh:select "SELECT $this WHERE { $this ?any 7 }" ]',
     ],
 )
-def test_what_is_not_known_is_doubted(constraint):
+def test_an_unsupported_constraint_is_left_to_pyshacl(constraint):
     data = triples(":a :p :b .")
     assert accepts(triples(":shape sh:targetSubjectsOf :p ."), data)
     assert not accepts(triples(f":shape sh:targetSubjectsOf :p ; {constraint} ."), data)
@@ -281,7 +281,7 @@ def test_what_is_not_known_is_doubted(constraint):
     ("values", "is_decided"),
     [('"a"', True), ("false, true", False), ('1, "x"', False), ('"a"@en, "b"@fr', False)],
 )
-def test_a_filter_is_decided_on_plain_text_alone(values, is_decided):
+def test_a_sparql_filter_is_decided_only_for_plain_strings(values, is_decided):
     query = "PREFIX u: <urn:> SELECT $this WHERE { $this u:p ?a, ?b . FILTER (?a < ?b) }"
     shapes = triples(f':shape sh:targetSubjectsOf :p ; sh:sparql [ sh:select "{query}" ] .')
     assert (

@@ -51,7 +51,7 @@ def outcome(catalog, data, shapes):
 
 @pytest.mark.filterwarnings("ignore:Parsing weird boolean")
 @pytest.mark.parametrize(("part", "cases"), [("core", 98), ("sparql", 23)])
-def test_the_suite(part, cases):
+def test_validate_gives_the_reports_of_the_w3c_suite(part, cases):
     folder, differing, seen = shared("w3c-shacl").resolve(), set(), 0
     with Catalog.open(None) as catalog:
         for path in sorted((folder / part).rglob("*.ttl")):

@@ -35,7 +35,7 @@ def listed(sources):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["sql"])
-def test_what_a_query_reads(case):
+def test_each_query_gives_the_expected_column_lineage(case):
     found = trace(
         case["sql"],
         case.get("platform", "postgres"),
@@ -63,7 +63,7 @@ def test_a_long_union_and_a_long_filter_are_traced():
     )
 
 
-def test_the_names_that_are_surely_missing():
+def test_names_that_are_certainly_missing_are_reported():
     sql = "with c as (select x, gone from a) select y, u.maybe from c join b on b.lost = 1, u"
     assert unfound(sql, "postgres", lookup) == {"gone", "lost"}
 
@@ -152,7 +152,7 @@ def test_sql_that_is_not_resolved_keeps_its_edge_and_rules_nothing_out(catalog):
     assert found == {"clean.id": "certain", "wide.key": "certain", "wide": "possible"}
 
 
-def test_a_column_that_the_warehouse_lacks_so_far_does_not_cost_the_edge(catalog, tmp_path):
+def test_a_column_that_the_warehouse_lacks_so_far_does_not_drop_the_edge(catalog, tmp_path):
     files = built(tmp_path, project(clean="select id, mail from raw"), clean=["id"])
     [warning] = load(catalog, files, service="wh").warnings
     assert '"mail"' in warning.message
@@ -186,7 +186,7 @@ def test_a_name_that_no_column_can_have_gets_nothing_refused(catalog):
     assert reached(catalog.lineage("odd.id")) == {"raw.id": 1}
 
 
-def test_a_column_that_is_not_traced_costs_no_other_mapping(catalog):
+def test_an_untraced_column_does_not_affect_other_mappings(catalog):
     report = load(catalog, project(scored="select id, score(mail) as s from raw"), service="wh")
     [warning] = report.warnings
     assert "it calls score(), which may read tables" in warning.message

@@ -183,7 +183,7 @@ def test_the_first_ingestions_after_format_1_lose_no_column(tmp_path):
         assert columns_after(table("t", "id"), "older") == ["id", "email", "new"]
 
 
-def test_projections_of_an_older_built_in_model_are_made_anew(tmp_path, monkeypatch):
+def test_projections_of_an_older_built_in_model_are_rebuilt(tmp_path, monkeypatch):
     older = dict(built_in_files())
     older["ontology/properties.ttl"] += "<urn:test:former> a owl:Class ."
     with monkeypatch.context() as patch:

@@ -63,7 +63,7 @@ def test_groups_give_a_role_and_teams_and_each_tab_gets_back_to_its_page(issuer,
     [("//example.com", "/"), ("/query?q=" + "x" * 5000, "/query")],
     ids=["away", "long"],
 )
-def test_the_way_back_is_on_this_site_and_fits_a_cookie(site, wanted, reached):
+def test_the_return_address_is_on_this_site_and_fits_a_cookie(site, wanted, reached):
     client = CookieClient(site)
     assert client.get(way_back(client, wanted)).headers["location"] == reached
 
@@ -128,7 +128,7 @@ def test_a_wrong_id_token_signs_no_one_in(issuer, site, person, status, says):
     ],
     ids=range(9),
 )
-def test_a_providers_fault_is_told_plainly(issuer, site, told, answer, status, says):
+def test_a_providers_fault_is_reported_plainly(issuer, site, told, answer, status, says):
     issuer.answers, client = {TOKEN: answer} if answer else {}, CookieClient(site)
     page = client.get(way_back(client).copy_merge_params(told))
     assert (page.status_code, says in notice(page), client.account) == (status, True, None)

@@ -86,7 +86,9 @@ def test_markup_in_any_name_or_description_stays_text(catalog, shared_server, vi
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1400), ("dark", 390)])
-def test_pages_have_no_barrier(catalog, shared_server, visit, a11y_problems, scheme, width):
+def test_pages_have_no_accessibility_problem(
+    catalog, shared_server, visit, a11y_problems, scheme, width
+):
     load(catalog, EVERYTHING, source="everything")
     [hit, *_] = catalog.search("type:table tag:PII").hits
     options = {"color_scheme": scheme, "viewport": {"width": width, "height": 900}}
@@ -96,7 +98,7 @@ def test_pages_have_no_barrier(catalog, shared_server, visit, a11y_problems, sch
         assert a11y_problems(page) == [], path
 
 
-def test_page_tells_of_violations_tests_versions_and_own_properties(
+def test_page_reports_violations_tests_versions_and_own_properties(
     catalog, shared_server, get, tmp_path
 ):
     load(

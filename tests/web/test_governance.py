@@ -138,7 +138,7 @@ def test_approval_is_of_what_was_shown(c):
     assert c.admin.get(c.orders)["description"] == "New."
 
 
-def test_approval_tells_of_warnings(c, tmp_path):
+def test_approval_reports_warnings(c, tmp_path):
     number, olga = propose(c, "DRAFT"), c.http(c.olga)
     add_policy(c, tmp_path, "warn")
     form = {"verb": "approve", "seen": seen(olga, number)}
@@ -266,7 +266,7 @@ def test_proposed_schema_is_shown_by_its_lines(c):
     assert f'href="/subjects/{subject}"' in text
 
 
-def test_wrong_choice_is_told_the_right_ones(c):
+def test_wrong_choice_gets_the_valid_ones(c):
     assert "Use one of: csv, jsonl." in c.server.owner().get("/audit?format=xls").text
 
 

@@ -60,7 +60,7 @@ def test_a_column_is_traced_in_place_and_its_address_shows_the_same(site, visit,
     expect(sales).to_have_attribute("href", f"/entity/{dashboard.json()['id']}")
 
 
-def test_keys_open_a_fan_and_keep_what_has_the_focus_in_view(site, visit):
+def test_the_keyboard_expands_a_group_and_keeps_the_focus_in_view(site, visit):
     page = visit(site, "/entity/hub/lineage")
     expect(page.locator("[data-box] text").first).to_have_text(MARKUP)
     link(page, "Open: assets downstream of hub").press("Enter")
@@ -75,7 +75,7 @@ def test_keys_open_a_fan_and_keep_what_has_the_focus_in_view(site, visit):
     expect(page.get_by_role("status")).to_contain_text(f"The path of hub.{MARKUP} has")
 
 
-def test_it_pans_and_zooms_by_mouse_keys_and_touch(site, visit):
+def test_the_picture_pans_and_zooms_by_mouse_keys_and_touch(site, visit):
     page = visit(site, PAGE, has_touch=True)
     where, column = (
         page.locator(".picture svg").bounding_box,
@@ -125,7 +125,7 @@ def test_the_date_control_shows_the_past_in_the_readers_zone(site, visit):
     expect(page.locator("[data-box]")).to_have_count(1)
 
 
-def test_it_works_without_a_script(site, visit):
+def test_the_page_works_without_javascript(site, visit):
     page = visit(site, PAGE, java_script_enabled=False)
     link(page, "Trace fact_orders.customer_email").click()
     page.get_by_label("Depth").select_option("1")

@@ -32,7 +32,7 @@ def test_description_is_markdown_and_nothing_more(text, html):
 
 
 @given(st.text("ab1 _.,-()*'`#:é", min_size=1, max_size=12))
-def test_short_cut_for_plain_text_changes_nothing(text):
+def test_fast_path_for_plain_text_changes_nothing(text):
     in_full = markdown(f"{text.strip()}\n")  # A line end is never plain.
     assert str(markdown(text.strip())).replace("&#39;", "'").strip() == str(in_full).strip()
 

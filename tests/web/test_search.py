@@ -60,7 +60,7 @@ def test_paging_keeps_the_search(shop):
         ("teams", "analytics"),
     ],
 )
-def test_browsing(shop, group, shown):
+def test_each_browse_page_lists_its_entities(shop, group, shown):
     assert f">{shown}</a>" in shop.http.get(f"/browse/{group}").text
 
 
@@ -71,6 +71,6 @@ def test_wrong_search_is_explained_in_place(shop):
 
 
 @pytest.mark.parametrize("value", ["a", "a b", 'a."b.c"', '"a.b".c', "(OR", "-a", "é"])
-def test_facets_filter_means_its_value(value):
+def test_a_facets_filter_parses_back_to_its_value(value):
     [term] = parse(filter_for("owner", value)).parts
     assert (term.field, term.text) == ("owner", value)

@@ -9,9 +9,9 @@ import pytest
 
 from api.http.page_requests import PageRequest, local
 from api.http.settings import Settings
-from kg.ledger.credentials import BrowserSession, Sessions
+from kg.ledger.credentials import Sessions
 from kg.ledger.ledger import Ledger, open_database
-from kg.model.actors import local_admin
+from kg.model.actors import BrowserSession, local_admin
 from kg.model.times import now
 from kg.runtime.folder import LEDGER_FILE
 from tests.http.routes import API, PAGES, example
@@ -41,7 +41,7 @@ def rows(server, name):
 
 
 @as_process
-def test_a_stranger_is_led_to_sign_in_and_back_and_only_a_failure_is_a_denial(server):
+def test_an_anonymous_user_is_led_to_sign_in_and_back_and_only_a_failure_is_a_denial(server):
     token, client, wanted = (
         server.token("ada", "editor"),
         CookieClient(server),
@@ -76,7 +76,7 @@ def test_a_stranger_is_led_to_sign_in_and_back_and_only_a_failure_is_a_denial(se
         "",
     ],
 )
-def test_the_way_back_stays_on_this_site(site, address):
+def test_the_return_address_stays_on_this_site(site, address):
     assert local(address) == "/"
     client = CookieClient(site)
     assert client.sign_in(site.token("led", "reader"), next=address).headers["location"] == "/"
@@ -278,7 +278,7 @@ def test_every_page_has_the_policy_and_needs_no_inline_style(site):
     assert "Sign out" in missing.text and "no page at this address" in notice(missing)
 
 
-def test_behind_a_proxy_the_addresses_that_are_told_are_the_public_ones(tmp_path):
+def test_behind_a_proxy_responses_give_the_public_addresses(tmp_path):
     public = "https://catalog.example.com"
     with InProcessServer(tmp_path / "data", public_url=public) as server:
         http = server.client(server.token("ada", "editor"))

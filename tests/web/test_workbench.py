@@ -172,7 +172,7 @@ def test_misspelt_term_is_pointed_out_even_where_there_are_rows(site):
     assert "Warning" not in ask(site, query % "hasOwner")
 
 
-def test_past_has_the_names_of_then(site):
+def test_results_of_the_past_have_the_names_of_that_time(site):
     load(site.catalog, entity("chart", "bi.before"))
     then = now()
     time.sleep(0.005)

@@ -73,7 +73,7 @@ def test_merged_tables_are_crawled_again_with_no_change(catalog, tmp_path):
 
 
 @pytest.mark.parametrize("source", ["files", "another"])
-def test_a_mapping_does_not_speak_for_an_edge_that_was_merged_into_it(catalog, source):
+def test_a_mapping_does_not_cover_an_edge_that_was_merged_into_it(catalog, source):
     tables = [table(name, "id", "x") for name in ("raw", "old", "new")]
     load(catalog, tables)
     for _ in range(2):
@@ -86,7 +86,7 @@ def test_a_mapping_does_not_speak_for_an_edge_that_was_merged_into_it(catalog, s
         assert hit(catalog, "raw.x") == ["new"]
 
 
-def test_a_column_that_a_merge_loses_is_told_of_and_rules_nothing_out(catalog):
+def test_a_column_that_a_merge_loses_is_reported_and_rules_nothing_out(catalog):
     tables = [table("raw", "x"), table("old", "id", "x"), table("new", "id"), table("report", "y")]
     load(catalog, tables, edge("raw", "old", {"x": ["x"]}), edge("old", "report", {"y": ["x"]}))
     schema = {"fields": [{"fieldPath": "id", "nativeDataType": "int"}]}
@@ -175,7 +175,7 @@ def test_a_persons_binding_keeps_a_second_location_out(catalog):
     assert live(catalog) == ["postgres.db.public.a"]
 
 
-def test_an_instance_that_is_told_late_is_no_second_location(catalog):
+def test_an_instance_that_is_stated_late_is_not_a_second_location(catalog):
     load(catalog, event("j", [dataset("orders", namespace="kafka://b")]))
     load(catalog, described(topic := urn("eu.orders", "kafka")))
     instance = "urn:li:dataPlatformInstance:(urn:li:dataPlatform:kafka,eu)"

@@ -81,7 +81,7 @@ def outcome(writes, many_edges):
 
 @settings(max_examples=40)
 @given(st.lists(WRITES, min_size=1, max_size=3))
-def test_plain_edges_end_as_they_would_the_long_way(writes):
+def test_the_fast_path_for_plain_edges_gives_the_same_catalog(writes):
     assert outcome(writes, many_edges=1) == outcome(writes, many_edges=10**9)
 
 

@@ -43,7 +43,7 @@ def contract(*schema, name="deal", of="orders", **more):
     return entity("dataContract", name, entity=full(of), schema=[*schema], **more)
 
 
-def test_a_crawl_flags_each_break_and_clears_it_when_it_is_mended(catalog, postgres):
+def test_a_crawl_flags_each_break_and_clears_it_when_it_is_repaired(catalog, postgres):
     url = postgres.database("CREATE TABLE other (id int)", name="contracted")
     server = PG | {"host": "127.0.0.1", "port": postgres.port, "database": "contracted"}
     load(catalog, odcs("orders", *PROMISED, servers=[server]))

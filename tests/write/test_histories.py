@@ -66,7 +66,7 @@ def random_step(rng, catalog):
 @pytest.mark.parametrize(
     "seed", [*range(20), *(pytest.param(n, marks=pytest.mark.full) for n in range(20, 200))]
 )
-def test_a_random_history_leaves_a_sound_catalog(tmp_path, monkeypatch, seed):
+def test_a_random_history_leaves_a_consistent_catalog(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(ingestion, "BATCH_RECORDS", rng.choice([2, 1000]))
     with Catalog.open(tmp_path) as catalog, Catalog.open(None) as copy:
@@ -122,7 +122,7 @@ def contents(catalog):
 @pytest.mark.parametrize(
     "seed", [*range(10), *(pytest.param(n, marks=pytest.mark.full) for n in range(10, 150))]
 )
-def test_a_removed_source_might_as_well_never_have_written(seed):
+def test_removing_a_source_equals_never_ingesting_it(seed):
     rng = random.Random(seed)
     with Catalog.open(None) as spared, Catalog.open(None) as mistaken:
         for step in range(9):

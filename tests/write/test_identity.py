@@ -79,7 +79,7 @@ def test_a_service_that_the_user_names_takes_the_place_of_a_made_up_one(catalog,
     assert ["provisionally" in each.message for each in second.warnings] == [True]
 
 
-def test_service_names_the_one_database_of_events_and_proposals(catalog):
+def test_the_service_option_names_the_only_database_of_events_and_proposals(catalog):
     given = [
         event("load", [dataset("raw", namespace="s3://lake")], ["orders"]),
         described(urn("orders")),
@@ -138,7 +138,7 @@ def test_a_write_that_lists_two_spellings_means_two_tables(catalog):
 
 
 @pytest.mark.parametrize("is_first", [True, False])
-def test_where_case_counts_only_a_tool_that_changes_it_is_forgiven(catalog, is_first):
+def test_where_case_matters_only_a_tool_that_changes_it_is_matched_loosely(catalog, is_first):
     steps = [
         lambda: load(catalog, project("bigquery", "Orders")),
         lambda: load(catalog, described(urn("orders", "bigquery"))),
@@ -225,7 +225,7 @@ def test_a_binding_may_be_set_before_its_tool_writes(catalog):
     assert not any(each.provisional for each in catalog.aliases() if each.service != "etl")
 
 
-def test_a_location_that_cannot_be_one_is_refused(catalog):
+def test_an_invalid_location_is_refused(catalog):
     load(catalog, event("load", [dataset("a", namespace="food_delivery")]))
     with pytest.raises(NotFoundError, match='Did you mean "food_delivery"'):
         catalog.alias("food_delivry", "wh")
@@ -338,7 +338,7 @@ def test_merging_owners_follows_their_assets(catalog):
         ("old.id", "new", "not an entity"),
     ],
 )
-def test_a_merge_that_cannot_be_is_refused(catalog, twins, ref, into, says):
+def test_an_impossible_merge_is_refused(catalog, twins, ref, into, says):
     with pytest.raises(UsageError, match=says):
         catalog.merge(ref, into)
 

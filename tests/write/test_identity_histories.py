@@ -49,7 +49,7 @@ def correct(catalog, chance, known, number):
 @pytest.mark.parametrize(
     "seed", [*range(25), *(pytest.param(n, marks=pytest.mark.full) for n in range(25, 300))]
 )
-def test_every_edge_joins_what_its_names_mean(catalog, seed):
+def test_every_edge_joins_the_entities_that_its_names_resolve_to(catalog, seed):
     chance, sent, edges = random.Random(seed), [], []
     for number in range(14):
         if edges and chance.random() < 0.4:

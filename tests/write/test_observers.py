@@ -127,7 +127,7 @@ def test_the_source_that_made_an_asset_keeps_it_alive(catalog):
     assert load(catalog, [], source="snapshot", sync=True).deleted == 0
 
 
-def test_a_type_that_wins_takes_its_spelling_and_size_along(catalog, crawl):
+def test_the_winning_type_brings_its_own_display_name_and_length(catalog, crawl):
     assert catalog.get("customers.phone")["dataLength"] == 20
     load(catalog, table(CUSTOMERS, {"name": "phone", "dataType": "BIGINT"}))
     assert not {"dataTypeDisplay", "dataLength"} & catalog.get("customers.phone").keys()
@@ -185,7 +185,7 @@ def test_what_people_wrote_on_a_lost_column_is_kept_reported_and_moved(catalog, 
     )
 
 
-def test_a_lost_column_is_meant_sooner_than_that_of_a_deleted_table(catalog, crawl):
+def test_a_name_resolves_to_a_lost_column_before_that_of_a_deleted_table(catalog, crawl):
     load(catalog, table("customers", "phone"))
     catalog.delete("wh.db.public.customers")
     catalog.edit("customers.phone", description="Mine.")
@@ -276,7 +276,7 @@ def test_a_second_file_does_not_retire_a_table_that_both_had(catalog, crawl, tmp
     assert crawl("DROP TABLE other").removed.assets.count == 1
 
 
-def test_a_crawl_that_goes_back_to_the_old_name_is_believed(catalog, crawl):
+def test_a_crawl_can_rename_a_column_back(catalog, crawl):
     crawl("ALTER TABLE customers RENAME phone TO mobile")
     catalog.rename("customers.phone", "mobile")
     crawl("ALTER TABLE customers RENAME mobile TO phone")

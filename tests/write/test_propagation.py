@@ -95,7 +95,7 @@ def test_a_derived_tag_says_where_it_came_from_and_is_found_like_any_other(chain
         lambda c: c.edit("b.x", remove_tags=[SENSITIVE]),
     ],
 )
-def test_it_goes_with_its_cause_or_at_a_mask(chain, undo, has_cycle):
+def test_a_derived_tag_goes_with_its_origin_or_at_a_mask(chain, undo, has_cycle):
     load(chain, [flow("c", "b")] * has_cycle)
     version = chain.get("c")["version"]
     undo(chain)
@@ -108,7 +108,7 @@ def test_it_goes_with_its_cause_or_at_a_mask(chain, undo, has_cycle):
 
 @pytest.mark.parametrize("has_cycle", [False, True])
 @pytest.mark.parametrize("lose", [lambda c: load(c, table("a", "other")), lambda c: c.delete("a")])
-def test_it_stays_when_its_column_goes(chain, lose, has_cycle):
+def test_a_derived_tag_stays_when_its_origin_column_goes(chain, lose, has_cycle):
     load(chain, [flow("c", "b")] * has_cycle)
     lose(chain)
     load(chain, table("b", "x", "y", {"name": "z", "tags": [SENSITIVE]}))
@@ -117,7 +117,7 @@ def test_it_stays_when_its_column_goes(chain, lose, has_cycle):
     assert derived(chain, "b") == derived(chain, "c") == {}
 
 
-def test_a_columns_own_tag_beats_a_rival_and_two_derived_rivals_both_stay(chain):
+def test_a_columns_own_tag_beats_an_exclusive_derived_one_and_two_derived_ones_both_stay(chain):
     load(chain, table("n", column("PII.NonSensitive")), flow("n", "c"))
     assert derived(chain, "c") == {SENSITIVE: ["a"], "PII.NonSensitive": ["n"]}
     chain.edit("b.x", tags=["PII.None"])

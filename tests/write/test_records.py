@@ -92,7 +92,7 @@ def nested(depth):
     ],
     ids=lambda value: value[:50] if isinstance(value, str) else "",
 )
-def test_a_refusal_names_the_place_the_cause_and_the_cure(catalog, record, expected):
+def test_a_refusal_names_the_place_the_cause_and_the_fix(catalog, record, expected):
     load(
         catalog,
         [
@@ -237,7 +237,7 @@ def test_a_deeply_nested_struct_works(catalog, depth):
     assert len(catalog.history("a")[0].changes) == 1
 
 
-def test_an_edge_to_a_malformed_record_says_what_to_mend(catalog):
+def test_an_edge_to_a_malformed_record_says_what_to_fix(catalog):
     found = refusals(catalog, table("a", description=7), table("b"), edge("a", "b"))
     assert found[-1].endswith("Its own record was refused; fix that first.")
 

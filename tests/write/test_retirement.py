@@ -148,7 +148,7 @@ def test_removing_a_source_names_what_goes(catalog):
     ]
 
 
-def test_what_another_source_would_have_revived_too_stays(catalog):
+def test_a_revived_entity_stays_if_another_source_would_have_revived_it_too(catalog):
     load(catalog, table("deleted"), source="good")
     catalog.delete("deleted")
     _revive(catalog)
@@ -158,7 +158,7 @@ def test_what_another_source_would_have_revived_too_stays(catalog):
 
 
 @pytest.mark.parametrize("order", [*permutations(["bad", "second", "third"])])
-def test_without_its_maker_an_asset_is_the_next_sources(catalog, order):
+def test_removing_the_source_that_created_an_asset_hands_it_to_the_next(catalog, order):
     for source in order:
         load(catalog, table("t", source, description=source), source=source)
     catalog.remove_source("bad")

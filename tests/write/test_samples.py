@@ -93,7 +93,7 @@ def test_what_has_no_fields_is_withheld_once_any_field_is_personal(catalog, mess
     ],
 )
 @pytest.mark.parametrize("ref", ["kafka.t", "kafka.t.email"])
-def test_which_tags_mean_personal(catalog, ref, tag, is_personal):
+def test_only_the_expected_tags_count_as_personal(catalog, ref, tag, is_personal):
     load(catalog, entity("tag", "PII.Passport"), topic("id", "email"))
     catalog.edit(ref, tags=[tag])
     assert (SECRET not in shown(catalog)[0]) == is_personal
@@ -192,7 +192,7 @@ def test_a_field_that_comes_as_a_masked_one_goes_is_masked_until_a_person_says(c
         *("added first", "added long before", "listed in full", "came together"),
     ],
 )  # fmt: skip
-def test_which_new_fields_are_masked(catalog, steps, expected):
+def test_only_the_expected_new_fields_are_masked(catalog, steps, expected):
     for fields in (["id", personal("email")], *steps):
         load(catalog, topic(*fields, messages=()))
     assert catalog.get("kafka.t", secrets=True).get("maskedUntilTagged") == expected

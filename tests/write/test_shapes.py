@@ -52,7 +52,7 @@ def test_valid_metadata_needs_no_pyshacl(catalog, monkeypatch):
     assert load(catalog, EVERYTHING).created > 30
 
 
-def test_only_the_doubted_record_of_a_batch_goes_to_pyshacl(catalog, monkeypatch):
+def test_only_the_undecided_record_of_a_batch_goes_to_pyshacl(catalog, monkeypatch):
     asked, ask = [], shapes.ask_pyshacl
     monkeypatch.setattr(shapes, "ask_pyshacl", lambda g, es: asked.extend(es) or ask(g, es))
     report = catalog.ingest([table(f"t{n}", "a") for n in range(50)], table("bad", "a", "a"))

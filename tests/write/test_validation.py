@@ -44,7 +44,9 @@ def test_a_reference_beyond_the_files_is_a_warning_only_with_no_store(catalog, t
         assert stored.validate(records).conforms
 
 
-def test_a_users_shapes_judge_the_files_entities_with_what_they_refer_to(catalog, rules, tmp_path):
+def test_a_users_shapes_validate_the_files_entities_with_what_they_refer_to(
+    catalog, rules, tmp_path
+):
     load(catalog, entity("team", "core", email="core@shop.example"), table("old"))
     path = json_lines(
         tmp_path / "t.jsonl",
@@ -57,7 +59,7 @@ def test_a_users_shapes_judge_the_files_entities_with_what_they_refer_to(catalog
     assert warning.entity == "wh.db.public.orphan"
 
 
-def test_a_users_shapes_judge_any_rdf(catalog, rules, tmp_path):
+def test_a_users_shapes_validate_any_rdf(catalog, rules, tmp_path):
     books = tmp_path / "books.ttl"
     books.write_text(PREFIXES + 'ex:a a ex:Book ; ex:title "A" . ex:b a ex:Book .')
     [violation] = catalog.validate(books, shapes=[rules]).violations

@@ -28,7 +28,9 @@ def test_name_that_a_tool_gave_an_address_has_none_of_its_rights(c, address, pro
     c.catalog(f"cfo{c.n}").edit(c.orders, description="By her user's name.")
 
 
-def test_record_of_that_name_without_the_address_has_none_either(c, address, proposed):
+def test_record_with_the_users_name_but_not_the_address_has_none_of_its_rights(
+    c, address, proposed
+):
     load(c.admin, dbt({"name": f"mal{c.n}", "email": address}, name=f"p{c.n}"), service=c.service)
     guard(c, address)
     load(c.admin, entity("user", f"mal{c.n}"))

@@ -17,7 +17,7 @@ def olga(c):
     return c.catalog(c.olga)
 
 
-def test_change_of_another_waits_with_its_difference_and_impact(c, eve, olga, proposed):
+def test_change_by_a_non_owner_becomes_a_proposal_with_its_diff_and_impact(c, eve, olga, proposed):
     number = proposed(eve.edit, c.orders, description="New.")
     assert c.admin.get(c.orders)["description"] == "Old."
 
@@ -121,14 +121,14 @@ def test_only_an_owner_decides_and_never_the_author(c, eve, olga, proposed):
     assert (c.eve, "attempt.denied", f"proposal:{number}") in c.audited(actor=c.eve)
 
 
-def test_author_withdraws(c, eve, proposed):
+def test_author_can_withdraw_a_proposal(c, eve, proposed):
     number = proposed(eve.edit, c.orders, description="New.")
     assert eve.withdraw_proposal(number).state == "withdrawn"
     assert number not in [each.number for each in eve.proposals()]
     assert number in [each.number for each in eve.proposals("withdrawn")]
 
 
-def test_approval_passes_the_gate_again(c, eve, olga, proposed, tmp_path):
+def test_approved_write_is_validated_again(c, eve, olga, proposed, tmp_path):
     number = proposed(eve.edit, c.orders, description=f"Secret {c.n}")
     shape = f"""[] sh:targetClass om:Table ; sh:not [ sh:path dct:description ;
         sh:hasValue "Secret {c.n}" ] ."""
@@ -141,7 +141,7 @@ def test_approval_passes_the_gate_again(c, eve, olga, proposed, tmp_path):
     assert olga.approve_proposal(number).state == "approved"
 
 
-def test_owner_is_told_when_it_would_do_more_than_was_shown(c, eve, olga, proposed):
+def test_owner_is_told_when_a_proposal_would_do_more_than_was_shown(c, eve, olga, proposed):
     number = proposed(eve.delete, c.schema, recursive=True)
     load(c.admin, entity("table", f"{c.schema}.later"))
     with pytest.raises(RefusedError, match="Look at it again"):
@@ -170,7 +170,7 @@ def test_write_to_two_domains_needs_an_owner_of_each(c, eve, olga, proposed):
     assert (done.state, len(done.decisions)) == ("approved", 2)
 
 
-def test_glossary_guards_its_terms_and_its_reviewers_approve(c, olga, proposed):
+def test_approval_rule_on_a_glossary_covers_its_terms_and_its_reviewers_approve(c, olga, proposed):
     words, eve = f"words{c.n}", c.catalog(c.eve)
     load(
         c.admin,
@@ -193,7 +193,7 @@ def avro(*fields):
     return {"schema": json.dumps({"type": "record", "name": "R", "fields": listed})}
 
 
-def test_subject_guards_its_versions_and_its_level(c, olga):
+def test_approval_rule_on_a_subject_covers_its_versions_and_its_level(c, olga):
     subject, eve = f"orders{c.n}-key", c.http(c.eve)
     versions = f"/registry/subjects/{subject}/versions"
     eve.ok("POST", versions, avro("a"))
@@ -261,7 +261,7 @@ def test_former_name_of_an_owner_is_not_an_editors_to_take(c, eve):
         eve.rename(f"team:mine{c.n}", c.payments)
 
 
-def test_owners_that_a_subdomain_has_from_its_parent_are_guarded(c, olga, proposed):
+def test_changing_owners_that_a_subdomain_inherits_needs_approval(c, olga, proposed):
     load(c.admin, entity("domain", f"{c.finance}.tax"))
     c.admin.require_approval(f"domain:{c.finance}.tax")
     eve = c.catalog(c.eve)
@@ -282,7 +282,7 @@ def test_write_with_a_refused_record_is_not_proposed(c, eve):
     assert "Fix it, to propose it" in report.refused[-1].message
 
 
-def test_dry_run_tells_of_the_approval_and_proposes_nothing(c, eve):
+def test_dry_run_reports_the_approval_and_proposes_nothing(c, eve):
     report = eve.ingest(entity("table", f"{c.schema}.new"), dry_run=True)
     assert "would be proposed" in report.warnings[0].message
     assert c.audited(actor=c.eve) == []

@@ -91,7 +91,7 @@ def test_paging_gives_each_entry_once_across_and_within_commits(c):
     assert seen == every == [*range(len(every), 0, -1)]
 
 
-def test_filters(c):
+def test_audit_log_can_be_filtered(c):
     eve = c.catalog(c.eve)
     eve.edit(c.orders, description="New.")
     [entry] = c.admin.audit(actor=c.eve)
@@ -139,7 +139,7 @@ def test_flood_of_denials_is_counted_whole_in_few_entries():
     assert len(details) < 500
 
 
-def test_hard_deletion_leaves_the_id_alone(catalog):
+def test_hard_deletion_leaves_only_the_id(catalog):
     load(catalog, table("hush"))
     entity_id = catalog.get("hush")["id"]
     catalog.add_policy("ownership")
@@ -167,7 +167,7 @@ def test_export_keeps_cells_as_text(c, cli, monkeypatch):
     assert "older entries" in cli("audit", "--limit", 1).err
 
 
-def test_expired_time_is_an_error_and_numbers_go_on(catalog, monkeypatch):
+def test_expired_time_is_an_error_and_entry_numbers_continue(catalog, monkeypatch):
     load(catalog, table("a"))
     catalog.set_retention("audit", "1d")
     newest = next(catalog.audit())

@@ -44,7 +44,7 @@ DECISIONS = {
 
 
 @pytest.mark.parametrize("write", DECISIONS.values(), ids=DECISIONS)
-def test_decision_of_a_bot_waits_for_an_owner(c, bot, proposed, write):
+def test_curation_by_a_bot_needs_an_owners_approval(c, bot, proposed, write):
     start = _latest(c)
     number = proposed(write, c, bot)
     assert c.admin.events(start).events == []

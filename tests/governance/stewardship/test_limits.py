@@ -36,14 +36,14 @@ def test_write_beyond_the_limit_is_denied_whole(c, bot, write):
         lambda c: entity("user", f"new{c.n}", domains=[c.sales]),
     ],
 )
-def test_limit_holds_for_where_a_new_thing_stands_whatever_its_domain(c, bot, record):
+def test_limit_applies_to_a_new_entitys_container_whatever_its_domain(c, bot, record):
     head = next(c.admin.audit(action="entity")).sequence
     with pytest.raises(DeniedError, match="being limited to"):
         bot.ingest(record(c))
     assert c.admin.events(head).events == []
 
 
-def test_other_protocols_cannot_label_their_way_past_a_limit(c, bot):
+def test_other_protocols_cannot_bypass_a_limit_by_setting_a_domain(c, bot):
     http, own = c.http(f"bot{c.n}", bot=True), {"name": f"new{c.n}", "domains": [c.sales]}
     table = own | {"columns": []}
     http.ok("PUT", "/api/v1/tables", table | {"databaseSchema": c.schema}, status=403)
@@ -51,13 +51,13 @@ def test_other_protocols_cannot_label_their_way_past_a_limit(c, bot):
     http.ok("PUT", "/api/v1/tables", table | {"databaseSchema": c.other_schema}, status=201)
 
 
-def test_limit_covers_what_was_given_its_domain_and_what_stands_in_nothing(c, bot):
+def test_limit_covers_entities_assigned_to_its_domain_and_new_ones_with_no_container(c, bot):
     load(c.admin, entity("table", f"{c.schema}.given", domains=[c.sales]))
     load(bot, entity("table", f"{c.schema}.given", description="Mine."))
     assert load(bot, entity("dataProduct", f"leads{c.n}", domains=[c.sales])).created == 1
 
 
-def test_limit_lets_it_write_its_own_and_name_the_rest(c, bot):
+def test_limited_caller_writes_inside_the_limit_and_may_refer_outside_it(c, bot):
     mine = f"{c.other_schema}.mine"
     load(
         bot,
@@ -69,7 +69,7 @@ def test_limit_lets_it_write_its_own_and_name_the_rest(c, bot):
     assert bot.remove_source(f"bot{c.n}") == 0
 
 
-def test_what_follows_from_a_write_may_lie_beyond_the_limit(c):
+def test_side_effects_of_a_write_may_lie_beyond_the_limit(c):
     c.admin.set_limit(f"team:{c.payments}", domains=[c.finance])
     c.catalog(c.olga).delete(c.orders)  # Its edge into the other domain goes with it.
     assert c.admin.lineage(c.leads).nodes == []
@@ -194,7 +194,7 @@ def test_subject_is_written_by_its_pattern_or_its_topic(c):
     http.ok("GET", f"/registry/subjects/orders{c.n}-value/versions", status=404)
 
 
-def test_wrong_limit_is_told(c):
+def test_wrong_limit_is_reported(c):
     with pytest.raises(UsageError, match="Give a domain"):
         c.admin.set_limit("someone")
     with pytest.raises(NotFoundError):
@@ -203,7 +203,7 @@ def test_wrong_limit_is_told(c):
         c.admin.set_limit(c.payments, domains=[c.sales])
 
 
-def test_tests_and_their_results_lie_where_their_asset_does(c, bot):
+def test_tests_and_their_results_are_in_the_scope_of_their_asset(c, bot):
     def case(table):
         return {"name": "filled", "entityLink": f"<#E::table::{table}>", "testDefinition": "rows"}
 

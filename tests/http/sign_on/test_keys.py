@@ -34,7 +34,7 @@ def test_a_new_key_works_at_once(issuer, auth, header):
 
 
 @pytest.mark.parametrize("left", [[published("second")], []], ids=len)
-def test_a_withdrawn_key_stops_working_unasked(issuer, auth_with, left):
+def test_a_withdrawn_key_stops_working_after_the_next_refresh(issuer, auth_with, left):
     auth, token = auth_with(oidc_refresh_seconds=0.05), issuer.token()
     assert outcome(auth, token) == "reader"
     issuer.keys = left
@@ -48,7 +48,7 @@ def test_a_known_token_costs_no_fetch_and_one_signature(issuer, auth, monkeypatc
     assert (issuer.asked, len(checked)) == ([DISCOVERY, KEYS], 1)
 
 
-def test_unknown_keys_cause_a_fetch_a_pause_at_most(issuer, auth_with, monkeypatch):
+def test_unknown_keys_cause_at_most_one_fetch_per_pause(issuer, auth_with, monkeypatch):
     monkeypatch.setattr(provider, "PAUSE", 0.1)
     tokens = [issuer.token(header={"kid": f"k{n}"}) for n in range(50)]
     start, auth = time.monotonic(), auth_with()
@@ -62,7 +62,7 @@ def test_unknown_keys_cause_a_fetch_a_pause_at_most(issuer, auth_with, monkeypat
     assert 4 <= issuer.asked.count(KEYS) <= 1 + (time.monotonic() - start) / 0.1
 
 
-def test_a_caller_who_gives_up_leaves_the_others_their_fetch(issuer, auth_with):
+def test_a_cancelled_caller_does_not_cancel_the_fetch_for_others(issuer, auth_with):
     issuer.is_answering.clear()
     auth, headers = auth_with(), {"authorization": f"Bearer {issuer.token()}"}
 
@@ -102,7 +102,9 @@ def test_keys_outlast_a_short_outage_and_not_a_long_one(issuer, auth_with):
     ],
     ids=range(8),
 )
-def test_a_wrong_answer_is_the_providers_fault_until_it_ends(issuer, auth_with, path, answer, says):
+def test_a_bad_response_is_reported_as_the_providers_fault_until_it_recovers(
+    issuer, auth_with, path, answer, says
+):
     issuer.answers[path] = answer
     auth, token = auth_with(), issuer.token()
     assert says in auth.refusal(UnavailableError, token)
@@ -139,7 +141,7 @@ def test_an_issuer_is_a_plain_https_url(url):
         Discovery(url)
 
 
-def test_a_private_authority_is_trusted_only_when_named(auth_with, tmp_path):
+def test_a_private_ca_is_trusted_only_when_named(auth_with, tmp_path):
     ca, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     ca.issue_cert("127.0.0.1").configure_cert(tls)
     ca.cert_pem.write_to_path(file := str(tmp_path / "ca.pem"))

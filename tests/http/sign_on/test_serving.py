@@ -35,7 +35,7 @@ def site(tmp_path_factory):
         yield issuer, server
 
 
-def test_it_is_never_open(site):
+def test_a_server_with_sign_on_is_never_open(site):
     issuer, server = site
     for client in (server.http, server.client("opaque")):
         assert issuer.url in client.fails(401, "GET", SOURCES)

@@ -59,7 +59,7 @@ def test_every_allowed_algorithm_is_verified(issuer, auth_with):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_token_is_told_why(issuer, auth, given, says):
+def test_a_bad_token_is_refused_with_the_reason(issuer, auth, given, says):
     assert says in auth.refusal(UnauthenticatedError, issuer.token(**given))
 
 
@@ -75,7 +75,7 @@ def test_no_signature_and_a_public_key_as_secret_are_refused(issuer, auth_with):
             assert "algorithm is not allowed" in auth.refusal(UnauthenticatedError, token)
 
 
-def test_what_is_no_token_is_refused(issuer, auth):
+def test_a_malformed_token_is_refused(issuer, auth):
     values = st.recursive(st.none() | st.floats() | st.text(max_size=3), st.lists, max_leaves=3)
     headers = st.dictionaries(st.sampled_from(["alg", "kid", "typ", "crit", "b64"]), values)
     headers = headers.map(lambda header: {"alg": "RS256", "kid": "first"} | header)
@@ -148,13 +148,13 @@ def test_claims_make_a_caller(issuer, auth_with, settings, claims, caller):
         ),
     ],
 )
-def test_a_true_token_may_still_be_denied(issuer, auth, claims, says):
+def test_a_valid_token_may_still_be_denied(issuer, auth, claims, says):
     with pytest.raises(DeniedError, match=says) as raised:
         auth(issuer.token(**claims))
     assert status_of(raised.value) == 403
 
 
-def test_a_tokens_name_is_its_own_until_it_is_revoked(issuer, auth, tokens):
+def test_a_catalog_token_reserves_its_name_until_it_is_revoked(issuer, auth, tokens):
     client = issuer.token(**CLIENT, client_id="nightly")
     assert auth(client).name == "nightly"
     own = tokens.create(local_admin(), "nightly", "reader", bot=True, expires_in=None)

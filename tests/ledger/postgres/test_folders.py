@@ -80,7 +80,7 @@ def test_the_folder_of_a_later_state_is_refused(postgres, url, tmp_path, writes_
 
 
 @pytest.mark.sqlite
-def test_a_folder_never_changes_sides(url, tmp_path):
+def test_a_folder_cannot_switch_between_its_own_ledger_and_a_shared_one(url, tmp_path):
     Catalog.open(tmp_path / "own").close()
     Catalog.open(tmp_path / "shared", ledger=url).close()
     with pytest.raises(UnavailableError, match=r"a ledger of its own.*catagraph restore"):

@@ -84,7 +84,7 @@ def test_a_policy_holds_when_each_of_two_writes_alone_would_meet_it(pair, tmp_pa
     assert pair[1].policy_report().conforms
 
 
-def test_of_two_schemas_that_cannot_both_follow_one_is_refused(servers):
+def test_one_of_two_racing_incompatible_schemas_is_refused(servers):
     callers = [each.owner() for each in servers]
     rivals = [record("id:int", f"extra:{kind}") for kind in ("int", "boolean")]
 
@@ -141,7 +141,7 @@ def test_racing_edits_each_make_one_version(pair):
     assert sorted(here + there) == list(range(2, 32))
 
 
-def test_a_program_rids_its_folder_of_what_another_node_erased(node, tmp_path):
+def test_a_program_purges_its_folder_of_what_another_node_erased(node, tmp_path):
     one, two = node("one"), node("two")
     load(one, table(NAME))
     assert two.search(NAME).total == 1 and "search" in holding(tmp_path / "two")
@@ -151,7 +151,7 @@ def test_a_program_rids_its_folder_of_what_another_node_erased(node, tmp_path):
     assert holding(tmp_path / "two") <= {"graph"}
 
 
-def test_a_server_does_so_by_itself(servers, clients):
+def test_a_server_purges_its_folder_of_what_another_node_erased(servers, clients):
     load(clients[0], table(NAME))
     assert clients[1].search(NAME).total == 1
     eventually(lambda: "search" in holding(servers[1].folder))

@@ -64,7 +64,7 @@ def test_while_the_database_is_away_only_schemas_by_id_are_served(postgres, prox
     assert "Traceback" not in server.log_text
 
 
-def test_a_ledger_that_has_gone_back_is_not_served(postgres, url, proxy, tmp_path):
+def test_a_ledger_that_has_lost_commits_is_not_served(postgres, url, proxy, tmp_path):
     server = Server(tmp_path / "node", CATAGRAPH_LEDGER=proxy.url)
     try:
         caller = server.owner()

@@ -42,7 +42,7 @@ def left_behind(url):
 
 
 @pytest.mark.parametrize("mode", ["transaction", "session"])
-def test_two_nodes_work_through_it(pooled, node, mode):
+def test_two_nodes_work_through_pgbouncer(pooled, node, mode):
     through = pooled(mode, size=30)
     one, two = node("one", through), node("two", through)
     load(one, *(table(f"t{n}", "id") for n in range(300)), edge("t0", "t1"))
@@ -57,7 +57,7 @@ def test_two_nodes_work_through_it(pooled, node, mode):
     assert two.verify().problems == []
 
 
-def test_nothing_is_left_in_the_sessions_that_others_get_next(pooled, postgres, url, tmp_path):
+def test_no_state_is_left_in_pooled_sessions(pooled, postgres, url, tmp_path):
     through = pooled("transaction")
     with Catalog.open(tmp_path, ledger=through) as catalog:
         load(catalog, table("a", "id"))
@@ -69,7 +69,7 @@ def test_nothing_is_left_in_the_sessions_that_others_get_next(pooled, postgres, 
 
 @pytest.mark.parametrize("mode", ["transaction", None])
 @pytest.mark.parametrize("beginning", [[], ["BEGIN ISOLATION LEVEL SERIALIZABLE"]])
-def test_the_settings_hold_with_it_as_without(pooled, postgres, url, mode, beginning):
+def test_the_settings_hold_with_pgbouncer_as_without(pooled, postgres, url, mode, beginning):
     postgres.execute(url, f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = off")
     names = "synchronous_commit", "idle_in_transaction_session_timeout", "enable_seqscan"
     asking = "SELECT " + ", ".join(f"current_setting('{name}')" for name in names)
@@ -77,6 +77,6 @@ def test_the_settings_hold_with_it_as_without(pooled, postgres, url, mode, begin
         assert pool.execute(*map(statement, [*beginning, asking])) == [("on", "10s", "off")]
 
 
-def test_statement_mode_is_refused_with_the_cure(pooled, tmp_path):
+def test_statement_mode_is_refused_with_the_fix(pooled, tmp_path):
     with pytest.raises(UnavailableError, match="needs transaction or session mode"):
         Catalog.open(tmp_path, ledger=pooled("statement"))

@@ -134,7 +134,7 @@ def test_the_next_lock_holder_does_not_see_what_a_failed_write_read_of_itself(
         assert read(ledger, entity) == before
 
 
-def test_a_lock_that_was_released_is_free_though_its_node_says_no_more(url, other):
+def test_a_released_lock_is_free_though_its_node_sends_nothing_more(url, other):
     with closing(Ledger(url)) as one, closing(Ledger(url)) as two:
         with one.write_lock:
             assert not two.write_lock.acquire(timeout=0.01)

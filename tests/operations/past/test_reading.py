@@ -53,7 +53,7 @@ def then(clock, catalog):
     return clock.moment()
 
 
-def test_a_name_means_what_it_meant_then_and_todays_works_too(catalog, then):
+def test_a_past_read_accepts_the_name_of_that_time_and_todays(catalog, then):
     first = catalog.get("a")
     catalog.rename("a", "z")
     catalog.rename("c", "a")
@@ -78,7 +78,7 @@ def test_filters_and_owners_are_those_of_the_time(catalog, then):
     assert full("a") in stream.getvalue().decode() and b"lake" not in stream.getvalue()
 
 
-def test_what_was_not_there_says_why(catalog, clock, then):
+def test_an_entity_that_did_not_exist_then_gets_an_error_with_the_reason(catalog, clock, then):
     catalog.delete("c")
     without = clock.moment()
     catalog.undelete("c")
@@ -92,7 +92,7 @@ def test_what_was_not_there_says_why(catalog, clock, then):
     assert tables(catalog, "2999-01-01") == ["a", "b", "c", "d"]
 
 
-def test_a_merged_id_means_the_survivor_of_the_time(catalog, clock, then):
+def test_a_merged_id_resolves_to_the_survivor_of_the_time(catalog, clock, then):
     ids = {name: catalog.get(name)["id"] for name in "abc"}
     catalog.merge("a", "b")
     between = clock.moment()
@@ -313,6 +313,6 @@ def test_an_age_counts_back_from_now(clock):
 
 
 @pytest.mark.parametrize("written", ["", "yesterday", "7", "-7d", "2026-13-01", "\ud800", 7, None])
-def test_what_is_no_time_is_refused(written):
+def test_an_invalid_time_is_refused(written):
     with pytest.raises(UsageError, match="is not a time"):
         parse_time(written)

@@ -126,7 +126,7 @@ def test_introspection_works(ask):
     assert "search" in build_client_schema(ask(get_introspection_query())["data"]).query_type.fields
 
 
-def test_what_is_not_modelled_comes_back_as_it_came(shared_server, served):
+def test_unmodelled_aspects_are_returned_unchanged(shared_server, served):
     odd, query = {"nested": [{"string": "é"}, None], "n": 1.5}, "urn:li:query:q1"
     send(
         shared_server, proposal(urn("kept"), "madeUp", odd), proposal(query, "queryProperties", odd)

@@ -91,13 +91,13 @@ def test_a_persons_patch_outlives_ingestion_and_a_bots_does_not(person, bot):
     )
 
 
-def test_a_patch_wins_again_when_it_is_made_again(bot, caller):
+def test_a_repeated_patch_overrides_another_callers_patch(bot, caller):
     bot.put("t")
     for who, text in ((bot, "One."), (caller("other_bot"), "Two."), (bot, "One.")):
         assert who.patch("t", op("add", "/description", text))["description"] == text
 
 
-def test_a_tag_that_a_bot_removes_stays_away_until_it_is_stated_anew(person, bot):
+def test_a_tag_that_a_bot_removes_stays_away_until_it_is_stated_again(person, bot):
     bot.put("t", "a", tags=[label("PII.None")])
     person.patch("t", op("add", "/tags/-", label("Tier.Tier2")))
     assert names(bot.patch("t", op("replace", "/tags", []))["tags"]) == ["Tier.Tier2"]

@@ -125,7 +125,7 @@ def test_a_removed_edge_stays_away_until_a_person_adds_it(bot, person, ids):
         details(bot, "a", "b", status=404)
 
 
-def test_a_persons_edge_is_no_sources(shared_server, bot, caller, tokens, ids):
+def test_a_persons_edge_belongs_to_no_source(shared_server, bot, caller, tokens, ids):
     leaver = Api(shared_server.client(shared_server.token("leaver", "editor")), bot.service)
     leaver.ok("PUT", between(bot, "a", "c"), {"source": "Manual"})
     leaver.ok("PUT", between(bot, "b", "c"), {"source": "ViewLineage"})
@@ -212,7 +212,7 @@ def test_words_are_searched_for(bot):
     ]
 
 
-def test_events_come_in_their_form(person):
+def test_events_have_openmetadatas_form(person):
     made = person.put("t")
     person.patch("t", op("add", "/description", "x"))
     person.ok("DELETE", person.path("t"))
@@ -255,7 +255,7 @@ def test_a_patch_neither_copies_nor_removes_what_another_source_says(bot, person
     details(bot, "a", "b", status=404)
 
 
-def test_words_keep_to_their_index_and_to_deleted(bot):
+def test_word_search_respects_the_index_and_the_deleted_filter(bot):
     bot.put("walruses")
     bot.ok("DELETE", bot.path(bot.put("walrus_gone")["name"]))
     assert found(bot.ok("GET", "search/query", q="walrus) OR (PII")) == ["walruses"]

@@ -63,7 +63,7 @@ def referring(client, language, name, inner, outer):
         {"schema.id.serializer": header_schema_id_serializer},
     ],
 )
-def test_avro_with_a_reference(client, shared_server, settings):
+def test_avro_with_a_reference_round_trips(client, shared_server, settings):
     inner, outer = (
         record("cents:long", name="Money"),
         record("id:int", "total:Money", optional("note")),
@@ -77,7 +77,7 @@ def test_avro_with_a_reference(client, shared_server, settings):
     assert total_of(shared_server, "avro") == ["cents"]
 
 
-def test_json_schema_with_a_reference(client, shared_server):
+def test_json_schema_with_a_reference_round_trips(client, shared_server):
     inner = json.dumps({"type": "object", "properties": {"cents": {"type": "integer"}}})
     properties = {"id": {"type": "integer"}, "total": {"$ref": "money.json"}}
     outer = json.dumps({"title": "Order", "type": "object", "properties": properties})
@@ -102,7 +102,7 @@ def sales(tmp_path_factory):
 
 
 @pytest.mark.parametrize("message", ["Sale", "Refund"])
-def test_protobuf_with_imports(client, shared_server, sales, message):
+def test_protobuf_with_imports_round_trips(client, shared_server, sales, message):
     sale = sales.Sale(**ORDER, at={"seconds": 1})
     value, kind = (
         sale if message == "Sale" else sales.Refund(paid=sale.total),
@@ -150,7 +150,7 @@ def test_a_crawl_finds_the_schema_that_a_header_names(client, shared_server, sal
     }
 
 
-def test_the_clients_other_calls(client):
+def test_the_clients_other_calls_work(client):
     first, second = (Schema(record(f"admin:{kind}"), "AVRO") for kind in ("long", "int"))
     schema_id = client().register_schema("admin", first)
     assert not client().test_compatibility("admin", second)

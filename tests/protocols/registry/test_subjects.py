@@ -148,7 +148,7 @@ def test_a_version_that_is_referred_to_stays(registry, subject):
         ("FULL_TRANSITIVE", ""),
     ],
 )
-def test_each_level_takes_what_it_should(registry, subject, level, taken):
+def test_each_level_accepts_only_compatible_schemas(registry, subject, level, taken):
     registry(f"PUT /config/{subject}", {"compatibility": "NONE"})
     registry.register(subject, record("n:long"))
     registry.register(subject, record("n:long", optional("s")))
@@ -264,7 +264,7 @@ DEEP = '{"type": "array", "items": ' * 2000 + '"int"' + "}" * 2000
     ],
     ids=range(22),
 )  # fmt: skip
-def test_bad_input_gets_confluents_code_and_a_cure(registry, code, line, body, says):
+def test_bad_input_gets_confluents_code_and_a_fix(registry, code, line, body, says):
     assert says in registry.fails(code, line, body)
 
 
@@ -286,7 +286,7 @@ def test_fifty_clients_at_once_get_one_id_and_one_version(shared_server, registr
 
 
 @pytest.mark.parametrize("attempt", range(5))
-def test_of_two_racing_changes_that_exclude_each_other_one_enters(shared_server, registry, attempt):
+def test_only_one_of_two_racing_incompatible_changes_is_stored(shared_server, registry, attempt):
     subject = f"race{attempt}-value"
     registry.register(subject, record("id:int"))
     number = {"name": "x", "type": "int", "default": 0}
@@ -309,5 +309,5 @@ def test_of_two_racing_changes_that_exclude_each_other_one_enters(shared_server,
         ),
     ],
 )
-def test_the_digest_by_which_stores_know_a_schema_stays_the_same(registry, language, text, guid):
+def test_the_stored_digest_of_a_schema_stays_the_same(registry, language, text, guid):
     assert registry.register(f"pinned-{language}", text, schemaType=language)["guid"] == guid

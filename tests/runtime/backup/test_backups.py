@@ -215,7 +215,7 @@ def test_a_restore_replaces_nothing(new_ledger, tmp_path):
         assert catalog.get("mine")
 
 
-def test_a_journal_that_has_lost_its_ledger_is_in_the_way(tmp_path):
+def test_a_leftover_journal_file_blocks_a_restore(tmp_path):
     (tmp_path / "ledger.sqlite-wal").write_text("Of another.")
     with pytest.raises(UsageError, match=r"holds ledger\.sqlite-wal"):
         Catalog.restore(STORED, tmp_path)
@@ -267,7 +267,7 @@ def test_a_ledger_that_takes_no_write_is_still_backed_up(catalog, monkeypatch, t
         Session(store, Actor("admin", "api", is_admin=True)).run(MakeBackup(pytest.fail))
 
 
-def test_a_folder_is_held_while_it_is_restored(tmp_path):
+def test_a_folder_is_locked_while_it_is_restored(tmp_path):
     def start():
         with pytest.raises(BusyError):
             Catalog.open(tmp_path, wait=0)
