@@ -8,7 +8,7 @@ from starlette.responses import Response
 from kg import CatagraphError
 from kg.model.model import Model
 from kg.model.structure import Document
-from kg.runtime.store import Store
+from kg.runtime.server import ServerRuntime
 
 from . import native
 from .http import openapi, probes
@@ -66,9 +66,11 @@ APPLICATIONS = (
 """They are built once, and serve every server of the process."""
 
 
-def create_app(store: Store, settings: Settings, authenticator: Authenticator) -> Application:
+def create_app(
+    runtime: ServerRuntime, settings: Settings, authenticator: Authenticator
+) -> Application:
     """Close its `state` afterwards."""
-    return Application(AppState(store, settings, authenticator), APPLICATIONS)
+    return Application(AppState(runtime, settings, authenticator), APPLICATIONS)
 
 
 @cache

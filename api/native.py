@@ -277,7 +277,7 @@ def _audit(
     call: Call, page: ReadAudit, limit: int = 100, format: csv_files.AuditFormat | None = None
 ) -> Any:
     """With `format`, a file of all the entries that match."""
-    call.state.denials.flush()
+    call.state.runtime.denials.flush()
     if format is None:
         return call.session.run(page)
     entries = page.entries(call.session.run)

@@ -9,17 +9,14 @@ import ssl
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import uvicorn
 
 from kg import UnavailableError, UsageError
-from kg.catalog import open_store
-from kg.runtime.background import Background
-from kg.runtime.folder import ServerAddress, announce, withdraw
-from kg.runtime.health import key_troubles
+from kg.runtime.server import Background, ServerRuntime
 
 from .app import create_app
 from .http import monitoring
@@ -65,22 +62,20 @@ def opened(folder: Path, ledger_url: str | None, settings: Settings) -> Iterator
         if sign_on := _sign_on(settings):
             stack.callback(sign_on.close)
         listener = stack.enter_context(_listen(settings))
-        store = stack.enter_context(
-            closing(open_store(folder, go_on, _log.warning, url=ledger_url))
+        runtime = stack.enter_context(
+            ServerRuntime.opened(folder, ledger_url, settings.query_limits, go_on, _log.warning)
         )
-        store.query_limits = settings.query_limits
         host, port, *_ = listener.getsockname()
         is_private = is_loopback(host) and not settings.public_url
-        authenticator = Authenticator(store.tokens, sign_on, on_loopback=is_private)
-        application = create_app(store, settings, authenticator)
-        stack.callback(time_is_up.clear)
+        authenticator = Authenticator(runtime, sign_on, on_loopback=is_private)
+        application = create_app(runtime, settings, authenticator)
+        stack.callback(time_is_up.clear)  # Closing the store may have work to finish.
         stack.callback(application.state.close)
-        stack.enter_context(background.running(store))
+        stack.enter_context(background.running(runtime))
         stack.callback(time_is_up.set)
 
         url = _url(host, port, is_secure=bool(certificate))
-        announce(folder, ServerAddress(url, authenticator.credential, certificate))
-        stack.callback(withdraw, folder)
+        stack.enter_context(runtime.announced(url, authenticator.credential, certificate))
         yield HttpServer(application, listener, url)
 
 
@@ -97,10 +92,10 @@ def _greet(server: "HttpServer") -> None:
     authenticator = state.authenticator
     access = "open to this machine" if authenticator.is_open else "by token"
     _log.info("listening", extra={"url": url, "host": host, "access": access})
-    if not (authenticator.is_open or authenticator.sign_on or state.store.tokens.any()):
+    if not (authenticator.is_open or authenticator.sign_on or state.runtime.tokens.any()):
         _log.warning("no one can call yet. Run: catagraph token create NAME --role admin")
-    for trouble in key_troubles(state.store):
-        _log.warning(trouble)
+    for problem in state.runtime.key_problems():
+        _log.warning(problem)
     is_secure = state.settings.tls_cert or state.settings.public_origin.startswith("https:")
     if not (is_loopback(host) or is_secure):
         _log.warning("tokens travel in the clear. Use --tls-cert, or a proxy that has TLS")
@@ -119,13 +114,13 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def _url(host: str, port: int, *, is_secure: bool) -> str:
-    """By which this machine reaches the server."""
+    """The URL by which this machine reaches the server."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http{'s' * is_secure}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
 def _certificate(settings: Settings) -> str | None:
-    """The first of the chain, once the files are known to be usable."""
+    """Checks the TLS files, and returns the first certificate of the chain."""
     if not settings.tls_cert:
         return None
     try:

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kg import DeniedError
-from kg.ledger.credentials import PREFIX, Token, Tokens
-from kg.model.actors import ROLES, Actor, Role, local_admin
+from kg import DeniedError, Token
+from kg.model.actors import ROLES, TOKEN_PREFIX, Actor, Role, local_admin
+from kg.runtime.server import ServerRuntime
 
 from .errors import UnauthenticatedError
 
@@ -62,13 +62,13 @@ def is_loopback(host: str) -> bool:
 
 class Authenticator:
     def __init__(
-        self, tokens: Tokens, sign_on: "SignOn | None" = None, *, on_loopback: bool
+        self, runtime: ServerRuntime, sign_on: "SignOn | None" = None, *, on_loopback: bool
     ) -> None:
         self.credential = secrets.token_urlsafe(32)
         """The local admin's token. It is written to the data folder."""
         self.sign_on = sign_on
-        self._tokens = tokens
-        tokens.remember()
+        self._tokens = runtime.tokens
+        self._tokens.remember()
         self._may_be_open = on_loopback and sign_on is None
 
     @property
@@ -93,7 +93,7 @@ class Authenticator:
         if self.sign_on and is_jwt(secret):
             claims = self.sign_on.provider.verify_now(secret, self.sign_on.audience)
             return self.signed_on(self.sign_on.caller(claims))
-        if self.sign_on and not secret.startswith(PREFIX):
+        if self.sign_on and not secret.startswith(TOKEN_PREFIX):
             raise UnauthenticatedError(
                 "This server needs a bearer token: a signed JWT from "
                 f"{self.sign_on.provider.discovery.issuer}, or one from: catagraph token create"

@@ -173,8 +173,8 @@ class Application:
         if call.status or call.route:
             return None
         try:
-            if self.state.freshness:
-                await self.state.freshness.reached()
+            if self.state.runtime.freshness:
+                await self.state.runtime.freshness.reached()
             if self.state.model is not model:  # Another node has added types, and so routes.
                 return await self._serve(application, call)
             # A stranger is not told which routes exist. A browser is answered with a page.

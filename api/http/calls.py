@@ -14,9 +14,7 @@ from kg import DeniedError, UnavailableError
 from kg.model.model import Model
 from kg.operations import wire
 from kg.operations.base import Session
-from kg.runtime.denials import Denials
-from kg.runtime.freshness import Freshness
-from kg.runtime.store import Store
+from kg.runtime.server import ServerRuntime
 
 from .access import STRANGER, Authenticator
 from .bodies import Body
@@ -48,24 +46,21 @@ _OF_PAGES = _OF_ALL | {
 class AppState:
     """What the requests to one server share."""
 
-    def __init__(self, store: Store, settings: Settings, authenticator: Authenticator) -> None:
-        self.store, self.settings, self.authenticator = store, settings, authenticator
+    def __init__(
+        self, runtime: ServerRuntime, settings: Settings, authenticator: Authenticator
+    ) -> None:
+        self.runtime, self.settings, self.authenticator = runtime, settings, authenticator
         self.public_origin = settings.public_origin
-        self.metrics = Metrics(store)
-        self.denials = Denials(store)
+        self.metrics = Metrics(runtime)
         self.pools = Pools(settings.query_workers)
-        self.freshness = Freshness.of(store)
         self.draining = asyncio.Event()
 
     @property
     def model(self) -> Model:
-        return self.store.model
+        return self.runtime.model
 
     def close(self) -> None:
         self.pools.close()
-        if self.freshness:
-            self.freshness.close()
-        self.denials.close()
 
 
 class Call:
@@ -110,7 +105,9 @@ class Call:
     @property
     def session(self) -> Session:
         """Runs operations as the caller."""
-        return Session(self.state.store, self.caller.acting_by(self.protocol), self.warnings.append)
+        return self.state.runtime.session(
+            self.caller.acting_by(self.protocol), self.warnings.append
+        )
 
     def run_in(self, pool: PoolName, work: Callable[[], _T]) -> Awaitable[_T]:
         return self.state.pools[pool].run(self.requester, work)
@@ -145,7 +142,9 @@ class Call:
     def note_denial(self, error: DeniedError, route: str) -> None:
         """Takes it to the audit log."""
         detail = f"{status_of(error)} for {route}, from {self.address}"
-        self.state.denials.note(self.caller.name or None, self.protocol, error.subject, detail)
+        self.state.runtime.denials.note(
+            self.caller.name or None, self.protocol, error.subject, detail
+        )
 
     def is_still_allowed(self) -> bool:
         """For a call that lasts, and so may outlast its token."""

@@ -11,8 +11,7 @@ import orjson
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
-from kg.runtime.health import backlog
-from kg.runtime.store import Store
+from kg.runtime.server import ServerRuntime
 
 METRICS_MEDIA_TYPE = "text/plain; version=0.0.4"
 
@@ -53,8 +52,8 @@ def configure_logs(level: str) -> None:
 
 
 class Metrics:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, runtime: ServerRuntime) -> None:
+        self._runtime = runtime
         self._registry = CollectorRegistry()
         requests = Histogram(
             "catagraph_request_seconds",
@@ -71,7 +70,7 @@ class Metrics:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        now = backlog(self._store)
+        now = self._runtime.backlog()
         head, webhooks, topics = now.head, now.webhooks, now.topics
         yield GaugeMetricFamily("catagraph_ledger_up", "Whether the ledger answers.", now.is_up)
         yield GaugeMetricFamily("catagraph_sequence", "The number of the last change.", head)

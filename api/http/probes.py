@@ -4,8 +4,6 @@ from typing import TypedDict
 
 from starlette.responses import Response
 
-from kg.runtime.health import lack_of_room
-
 from . import monitoring, responses
 from .application import SubApplication
 from .calls import Call
@@ -29,10 +27,10 @@ def live() -> Health:
 @_router.get("/health/ready", role=None, pool="loop", gives={responses.JSON: Health})
 def ready(call: Call) -> Response:
     """Answers 503 while the graph or search catches up, the disk is full, or the server drains."""
-    store = call.state.store
-    if store.folder and (cause := lack_of_room(store.folder)):
+    runtime = call.state.runtime
+    if cause := runtime.lack_of_room():
         message = f"The disk of the data folder is full: {cause}. Free some space."
-    elif not store.follower.is_ready or call.state.draining.is_set():
+    elif not runtime.is_ready or call.state.draining.is_set():
         message = "The server is not ready."
     else:
         return responses.json({"status": "ready"})

@@ -48,7 +48,7 @@ async def admit(request: Request) -> Call:
     call: Call = request.scope["call"]
     route: Route = request.scope["route"]
     call.route, call.pattern = route, route.pattern(request.scope)
-    if (freshness := call.state.freshness) and route.outlasts_outage:
+    if (freshness := call.state.runtime.freshness) and route.outlasts_outage:
         call.is_fresh = await freshness.tried()
     elif freshness and not route.is_probe:
         await freshness.reached()
@@ -155,7 +155,7 @@ class Route(APIRoute):
         if arguments.get("as_of") is not None and pool != "query":
             pool = "past"
         elif pool == "quick":
-            pool = "read" if call.state.freshness else "loop"
+            pool = "read" if call.state.runtime.freshness else "loop"
         if self.is_cancellable and pool != "loop":
             gone = call.cleanup.enter_context(responses.departure(call.receive))
             call.cleanup.enter_context(cancelled_when(gone.done))

@@ -5,7 +5,7 @@ import math
 from functools import partial
 
 from kg import UnavailableError
-from kg.ledger.credentials import BrowserSession
+from kg.model.actors import BrowserSession
 from kg.model.times import now
 
 from .access import Caller, UnknownTokenError, bearer
@@ -23,7 +23,8 @@ async def authenticate(call: Call) -> None:
     state = call.state
     if call.takes_cookie and not (bearer(call.headers) or state.authenticator.is_open):
         find = partial(resume, state, call.page_request)
-        if not (caller := await asyncio.to_thread(find) if state.freshness else find()):
+        caller = await asyncio.to_thread(find) if state.runtime.freshness else find()
+        if not caller:
             raise NotSignedInError("You are not signed in. Sign in, or send a bearer token.")
         call.caller = caller
         return
@@ -45,21 +46,21 @@ async def refuse_forgery(call: Call, most_kib: int, *, is_public: bool) -> None:
 
 
 def resume(state: AppState, page_request: PageRequest) -> Caller | None:
-    store, sign_on = state.store, state.authenticator.sign_on
+    runtime, sign_on = state.runtime, state.authenticator.sign_on
     secret = page_request.cookies.get(SESSION)
-    if not (session := secret and store.sessions.find(secret)):
+    if not (session := secret and runtime.browser_sessions.find(secret)):
         return None
     if session.token_id:
-        holds = store.tokens.is_valid(session.token_id)
+        holds = runtime.tokens.is_valid(session.token_id)
     else:
         is_on_same_terms = sign_on is not None and sign_on.terms == session.terms
-        holds = is_on_same_terms and not store.tokens.is_in_use(session.name)
+        holds = is_on_same_terms and not runtime.tokens.is_in_use(session.name)
     page_request.has_session = holds
     return Caller(session.name, session.role, session.bot, session.teams) if holds else None
 
 
 def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | None = None) -> None:
-    """With no `token_id`, it is on the provider's word. It does not outlast the time `ends`."""
+    """Starts a session, by a token or else by the provider. It expires by the time `ends`."""
     end(call)
     sign_on = call.state.authenticator.sign_on
     longest = call.state.settings.session_hours * 3_600_000
@@ -68,7 +69,7 @@ def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | N
     actor = caller.acting_by(call.protocol)
     who = (actor.name, caller.role, caller.is_bot, caller.teams)
     how = f"by token {token_id}" if token_id else "by the provider"
-    secret = call.state.store.sessions.start(
+    secret = call.state.runtime.browser_sessions.start(
         actor,
         BrowserSession(*who, expires_at, token_id, terms),
         f"{caller.role}, {how}, from {call.address}",
@@ -78,5 +79,5 @@ def start(call: Call, caller: Caller, token_id: str | None = None, ends: int | N
 
 def end(call: Call) -> None:
     if secret := call.page_request.cookies.get(SESSION):
-        call.state.store.sessions.end(secret, call.protocol)
+        call.state.runtime.browser_sessions.end(secret, call.protocol)
         call.page_request.cookies.drop(SESSION)

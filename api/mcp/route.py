@@ -10,7 +10,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from kg import CatagraphError, Catalog, DeniedError, NotFoundError
 from kg.model.actors import MCP
 from kg.model.structure import Document
-from kg.operations.base import Session
 
 from ..http.application import SubApplication, json_error
 from ..http.bodies import Body
@@ -39,7 +38,7 @@ def mcp(call: Call, body: Body) -> ASGIApp:
     def open_catalog(tool: Tool, warnings: list[str]) -> Iterator[Context]:
         try:
             caller.require(tool.role, tool.name)
-            session = Session(state.store, caller.acting_by(MCP), warnings.append)
+            session = state.runtime.session(caller.acting_by(MCP), warnings.append)
             yield Context(Catalog(session), state.settings.query_limits)
         except DeniedError as error:
             denied.append((tool, error))
@@ -51,10 +50,9 @@ def mcp(call: Call, body: Body) -> ASGIApp:
 
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
         """A denied tool is no 403, which would end a client's connection, so it is noted here."""
-        address = (scope.get("client") or ["nowhere"])[0]
         for tool, error in denied:
-            detail = f"the tool {tool.name} at POST /mcp, from {address}"
-            state.denials.note(caller.name, MCP, error.subject, detail)
+            detail = f"the tool {tool.name} at POST /mcp, from {call.address}"
+            state.runtime.denials.note(caller.name, MCP, error.subject, detail)
         for message in messages:
             await send(message)
 

@@ -19,7 +19,7 @@ _log = logging.getLogger("catagraph.http")
 def tool_session(call: Call) -> Session:
     """Runs operations as the caller. With no token, the author is named after the protocol."""
     actor = call.caller.acting_by(call.protocol, unnamed=call.protocol)
-    return Session(call.state.store, actor, call.warnings.append)
+    return call.state.runtime.session(actor, call.warnings.append)
 
 
 def store_messages(call: Call, messages: Sequence[object]) -> IngestReport:

@@ -185,7 +185,7 @@ def audit_log(
     format: csv_files.AuditFormat | None = None,
 ) -> Response | Stream:
     """A page, or with `format` a file of all that match."""
-    call.state.denials.flush()
+    call.state.runtime.denials.flush()
     given = {"actor": actor, "protocol": protocol, "action": action, "entity": entity}
     given |= {"since": since, "until": until}
     filters: dict[str, Any] = {name: text.strip() or None for name, text in given.items()}

@@ -129,7 +129,7 @@ def _cookie(state: str) -> str:
 def _failure(call: Call, error: DeniedError | UnavailableError, wanted: str, way: str) -> Response:
     if isinstance(error, DeniedError):
         detail = f"{status_of(error)} for a sign-in by {way}, from {call.address}"
-        call.state.denials.note(None, WEB, error.subject, detail)
+        call.state.runtime.denials.note(None, WEB, error.subject, detail)
     else:
         _log.warning("a sign-in failed", extra={"error": str(error)})
     response = _page(call, wanted, status_of(error), faults={way: str(error)})

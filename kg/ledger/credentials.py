@@ -1,10 +1,9 @@
-"""Bearer tokens, and browsers' sessions. The ledger keeps a digest of each secret, and no more."""
+"""Bearer tokens and browser sessions. The ledger keeps only a digest of each secret."""
 
 import hashlib
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import orjson
@@ -13,12 +12,11 @@ from kg.errors import NotFoundError, UsageError
 from kg.ledger.audit import Audit
 from kg.ledger.database import Database
 from kg.model import names
-from kg.model.actors import ROLES, Actor, Role
+from kg.model.actors import ROLES, TOKEN_PREFIX, Actor, BrowserSession, Role
 from kg.model.statements import check_source
 from kg.model.times import now
 from kg.results import JsonStruct, always
 
-PREFIX = "cg_"
 _LONGEST_LIFE = 100 * 365 * 86_400
 _SELECT = "SELECT id, name, role, bot, created_at, expires_at, revoked_at, digest FROM tokens"
 
@@ -35,9 +33,9 @@ class Token(JsonStruct, frozen=True, omit_defaults=True):
     expires_at: int | None
     revoked_at: int | None = None
     token: str | None = None
-    """What to send. It is known only when the token is made."""
+    """The secret that a client sends. It is known only when the token is made."""
     state: Literal["valid", "expired", "revoked"] = always("valid")
-    """At the time when it was read."""
+    """The state at the time when the token was read."""
 
     def __post_init__(self) -> None:
         if self.revoked_at is not None:
@@ -55,7 +53,7 @@ class Tokens:
     def __init__(self, database: Database) -> None:
         self._db, self._audit = database, Audit(database)
         self._revoked: dict[str, int] = {}
-        """A token is refused from when it is revoked, even while that waits for the lock."""
+        """Tokens revoked by this process. They are refused even while the write awaits the lock."""
         self._remembered: dict[bytes, Sequence[Any]] | None = None
         self._loading = threading.Lock()
 
@@ -69,7 +67,7 @@ class Tokens:
             raise UsageError("A token has to expire in the future, and within 100 years.")
         expires_at = None if expires_in is None else now() + round(expires_in * 1000)
         made = Token(secrets.token_hex(6), name, role, bot, now(), expires_at)
-        secret = f"{PREFIX}{secrets.token_urlsafe(32)}"
+        secret = f"{TOKEN_PREFIX}{secrets.token_urlsafe(32)}"
         with self._db.transaction():
             sql = "INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
             row = (made.id, name, role, bot, made.created_at, expires_at, None, digest_of(secret))
@@ -102,7 +100,7 @@ class Tokens:
         )
 
     def revoke(self, actor: Actor, name_or_id: str) -> int:
-        """Returns how many were revoked just now."""
+        """Revokes the tokens with a name or id. Returns how many were not revoked before."""
         known = self.all()
         meant = [each for each in known if name_or_id in (each.id, each.name)]
         if not meant:
@@ -112,7 +110,7 @@ class Tokens:
         self._revoked |= times
         try:
             return self._store_revocation(actor, meant, times)
-        except BaseException:  # It would look done here, and hold on no other node.
+        except BaseException:  # Otherwise the token would look revoked on this node alone.
             self._revoked = {key: at for key, at in self._revoked.items() if key not in times}
             raise
 
@@ -136,7 +134,7 @@ class Tokens:
         return Token(token_id, name, role, bool(bot), created, expires, revoked)
 
     def remember(self) -> None:
-        """Keeps them in memory from now on, so that admitting a caller needs no database."""
+        """Keeps the tokens in memory from now on, so that authentication needs no database."""
         self._db.watch("tokens", self._load)
         self._load()
 
@@ -151,23 +149,6 @@ class Tokens:
         return self._stored() if self._remembered is None else self._remembered
 
 
-@dataclass(frozen=True, slots=True)
-class BrowserSession:
-    name: str
-    role: Role
-    bot: bool
-    teams: tuple[str, ...]
-    expires_at: int
-    token_id: str | None = None
-    """Of the token that it was started with."""
-    terms: str | None = None
-    """Or else, a digest of the sign-on settings under which it was given that role."""
-
-    @property
-    def subject(self) -> str:
-        return f"{'token' if self.token_id else 'user'}:{self.name}"
-
-
 class Sessions:
     def __init__(self, database: Database) -> None:
         self._db, self._audit = database, Audit(database)
@@ -175,7 +156,7 @@ class Sessions:
         """These sessions are refused already, while their end still waits for the lock."""
 
     def start(self, actor: Actor, session: BrowserSession, detail: str) -> str:
-        """Returns the secret that finds it."""
+        """Stores a session, and returns the secret that finds it."""
         secret, teams = secrets.token_urlsafe(32), orjson.dumps(session.teams).decode()
         who = (session.name, session.role, session.bot, teams)
         with self._db.transaction():
@@ -187,7 +168,7 @@ class Sessions:
         return secret
 
     def find(self, secret: str) -> BrowserSession | None:
-        """Unless it has expired or been ended. Its token may have been revoked."""
+        """Finds a session that has not expired or ended. Its token may have been revoked."""
         sql = """SELECT name, role, bot, teams, expires_at, token_id, terms FROM sessions
             WHERE digest = ? AND expires_at > ?"""
         if (digest := digest_of(secret)) not in self._ending:
@@ -204,7 +185,7 @@ class Sessions:
             self._ending.discard(digest)
 
     def expire(self) -> None:
-        """It takes the write lock only if there is something to remove."""
+        """Deletes expired sessions. It takes the write lock only if there are any."""
         if self._db.rows("SELECT 1 FROM sessions WHERE expires_at <= ? LIMIT 1", time := now()):
             with self._db.transaction():
                 self._db.run("DELETE FROM sessions WHERE expires_at <= ?", time)

@@ -10,6 +10,8 @@ Role = Literal["reader", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 """Each may do all that those before it may."""
 
+TOKEN_PREFIX = "cg_"
+
 LOCAL = "local"
 """The protocol of a process that has opened the data folder."""
 SCHEDULE = "schedule"
@@ -42,6 +44,25 @@ class Actor:
         if self.protocol == MCP:
             return f"{MCP}:{self.signature}" if self.signature else MCP
         return self.signature
+
+
+@dataclass(frozen=True, slots=True)
+class BrowserSession:
+    """Who is signed in to the web pages, and until when."""
+
+    name: str
+    role: Role
+    bot: bool
+    teams: tuple[str, ...]
+    expires_at: int
+    token_id: str | None = None
+    """The token that the session was started with."""
+    terms: str | None = None
+    """Without a token, a digest of the sign-on settings that gave the role."""
+
+    @property
+    def subject(self) -> str:
+        return f"{'token' if self.token_id else 'user'}:{self.name}"
 
 
 def local_admin(protocol: str = LOCAL, name: str | None = None) -> Actor:

@@ -6,8 +6,8 @@ from starlette.responses import Response
 from starlette.types import Scope
 
 from kg import CatagraphError, RefusedError
+from kg.model.actors import local_admin
 from kg.model.foreign.names import REGISTRY
-from kg.operations.base import Session
 from kg.registry.subjects import Code, RegistryError
 
 from ...http import errors
@@ -21,7 +21,7 @@ _STORE_FAILURE = 50001
 
 def _cache_schemas(state: AppState) -> None:
     """A schema is served by its id from memory, even while the ledger is away."""
-    with Session(state.store).view(snapshot=False) as view:
+    with state.runtime.session(local_admin()).view(snapshot=False) as view:
         view.subjects.keep_in_memory()
 
 

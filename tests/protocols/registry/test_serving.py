@@ -11,6 +11,7 @@ from api.http.settings import Settings
 from kg.catalog import open_store
 from kg.model.actors import local_admin
 from kg.progress import silent
+from kg.runtime.server import ServerRuntime
 from tests.protocols.registry.calls import record
 from tests.servers import LoggedErrors
 
@@ -51,8 +52,9 @@ def test_a_schema_by_id_may_be_cached_and_a_subject_may_not(registry, subject):
 @pytest.mark.parametrize("restarted", [False, True])
 def test_schemas_by_id_are_served_while_the_ledger_is_down(tmp_path, monkeypatch, restarted):
     def application():
-        authenticator = Authenticator(store.tokens, on_loopback=True)
-        made = create_app(store, Settings(), authenticator)
+        runtime = stack.enter_context(closing(ServerRuntime(store)))
+        authenticator = Authenticator(runtime, on_loopback=True)
+        made = create_app(runtime, Settings(), authenticator)
         stack.callback(made.state.close)
         return made
 
