@@ -3,11 +3,9 @@
 import codecs
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain
-from math import inf
 from typing import BinaryIO
 
 from kg.errors import UnreadableError
@@ -16,13 +14,9 @@ from kg.model import limits
 
 _CHUNK_BYTES = limits.MEBIBYTE
 _GZIP = b"\x1f\x8b"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""In order of preference. Windows-1252 fits nearly any bytes, so it comes last."""
-_UTF_8_AS_CP1252 = re.compile("[\xc2\xc3][\xa0-\xbf]|\xe2\u20ac")
-"""What accented letters, quotation marks and dashes of UTF-8 look like in Windows-1252."""
 
 Meter = Callable[[int], None]
-"""Is told the size of each piece that is read, after decompression, and raises to stop it."""
+"""Called with the decompressed size of each chunk that is read. It raises to stop the reading."""
 
 
 def unreadable(origin: Origin, message: str) -> UnreadableError:
@@ -113,9 +107,8 @@ def _decode(stream: BinaryIO, name: str, meter: Meter | None) -> Iterator[str]:
             line += text.count("\n")
             yield text
         yield newlines.decode("", final=True)
-    except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError):
-            line += error.object[: error.start].count(b"\n")
+    except UnicodeDecodeError as error:
+        line += error.object[: error.start].count(b"\n")
         message = "this is not UTF-8, UTF-16 or Windows-1252 throughout. Save the file as UTF-8."
         raise unreadable(Origin(name, line), message) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -126,33 +119,34 @@ def _decode(stream: BinaryIO, name: str, meter: Meter | None) -> Iterator[str]:
 
 
 def _characters(chunks: Iterator[bytes]) -> Iterator[str]:
-    """ASCII reads the same in UTF-8 and Windows-1252, so the first other chunk decides."""
-    chunk = next(chunks, b"")
-    if b"\0" in chunk[:2]:  # charset-normalizer knows UTF-16 only by its byte-order mark.
-        chunk = (codecs.BOM_UTF16_LE if chunk[0] else codecs.BOM_UTF16_BE) + chunk
-    while chunk and chunk.isascii():
-        yield chunk.decode()
-        chunk = next(chunks, b"")
-    if not chunk:
-        return
-    following = next(chunks, b"")
-    encoding = _encoding(chunk + following, is_cut=bool(following))
-    for text in codecs.iterdecode(chain([chunk, following], chunks), encoding):
-        if encoding == "cp1252" and (mixed := _UTF_8_AS_CP1252.search(text)):
-            yield text[: mixed.start()]
-            raise UnicodeError("UTF-8 is mixed with other bytes")
-        yield text
+    """Decodes a stream. ASCII says nothing of the encoding, so the first other chunks decide it."""
+    for chunk in chunks:
+        if chunk.isascii():
+            yield chunk.decode()
+        else:
+            following = next(chunks, b"")
+            encoding = _encoding(_whole_characters(chunk + following) if following else chunk)
+            yield from codecs.iterdecode(chain([chunk, following], chunks), encoding)
 
 
-def _encoding(sample: bytes, *, is_cut: bool) -> str:
+def _whole_characters(start: bytes) -> bytes:
+    """Shortens the start of a file, so that it does not end inside a character."""
+    end = len(start)
+    while end > 0 and not start[max(end - 2, 0) : end].isascii():
+        end -= 2
+    return start[: max(end, 0)]
+
+
+def _encoding(sample: bytes) -> str:
     from charset_normalizer import from_bytes  # It is slow to import.
 
-    end = len(sample)
-    while is_cut and end > 0 and not sample[max(end - 2, 0) : end].isascii():
-        end -= 2  # The sample must not end inside a character.
-    # With no threshold, every encoding that fits is listed, however unusual the text looks in it.
-    fitting = from_bytes(
-        sample[: max(end, 0)], cp_isolation=_ENCODINGS, threshold=inf, preemptive_behaviour=False
-    )
-    best = min((each.encoding for each in fitting), key=_ENCODINGS.index, default="utf_8")
-    return "utf_8_sig" if best == "utf_8" else best
+    # With no chunk to score, it takes the first encoding that fits. By default it goes by how
+    # natural the text looks, and then reads some valid UTF-8, such as "x: ✅", as Windows-1252.
+    match = from_bytes(
+        sample,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=0,
+        preemptive_behaviour=False,
+    ).best()
+    return match.encoding if match and match.encoding != "utf_8" else "utf_8_sig"
