@@ -7,11 +7,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from kg.graph.equivalent_query import Filters
 from kg.graph.lineage import EntityGoneError, walk_impact
 from kg.graph.past import PastGraphs
 from kg.graph.projection import BULK_CHARACTERS, Projection
 from kg.graph.results import Lineage
-from kg.graph.whole_query import Filters
 from kg.ledger.credentials import Sessions, Tokens
 from kg.ledger.ledger import Ledger
 from kg.ledger.retention import TimeLimits
@@ -32,9 +32,9 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 _FEW_CHANGES = 20
-"""A server acknowledges this many before it projects them. More would keep readers waiting."""
+"""A server acknowledges up to this many changes before it projects them. More delay reads."""
 _SERVED_CHARACTERS = BULK_CHARACTERS // 8
-"""In a server, another's write may have to wait for this much to be loaded."""
+"""A server loads less at a time, because another client's write may have to wait for it."""
 
 
 class Store:
@@ -52,7 +52,7 @@ class Store:
         self.folder = folder
         self.progress = progress
         self.query_limits = QueryLimits()
-        """For the queries in policies."""
+        """The limits for the SPARQL queries in policies."""
         self._sandbox: Sandbox | None = None
         self._making_sandbox = threading.Lock()
         with ExitStack() as stack:
@@ -85,7 +85,7 @@ class Store:
         self._closing.close()
 
     def catch_up(self) -> None:
-        """Every later read sees every write that any node has acknowledged by now."""
+        """Learns of other nodes' commits, so later reads see every write acknowledged by now."""
         known = self.ledger.high_water_mark.sequence
         self.ledger.database.catch_up()
         if self.ledger.is_shared and self.ledger.high_water_mark.sequence > known:
@@ -100,7 +100,7 @@ class Store:
 
     @property
     def has_new_model(self) -> bool:
-        """Whether the ledger has learnt of one since the last `catch_up`."""
+        """Whether the ledger's model has changed since the last `catch_up`."""
         return self._model is not self.ledger.model
 
     @property
@@ -122,7 +122,7 @@ class Store:
         return _SERVED_CHARACTERS if self.follower.is_running else BULK_CHARACTERS
 
     def publish(self, through: int, changes: int) -> None:
-        """A small write that follows a large one waits for it here, so that no reader has to."""
+        """Acknowledges a commit. A large backlog is projected first, so that no reader waits."""
         try:
             if not self.follower.is_running:
                 if not self.graph.is_discarded:  # So that erasures in a row build it only once.
@@ -159,7 +159,7 @@ class Store:
             self.purger.vacuum()
 
     def follow_model(self) -> None:
-        """After a change of the model, which may have changed any triple."""
+        """Updates the projections after a change of the model, which may change any triple."""
         self._forget_checkpoints()
         try:
             self.graph.follow(self.ledger.head)
