@@ -104,7 +104,7 @@ def _compare_schema(
 
     if not (subject and subject.isprintable()) or options.sync:
         raise UsageError("--subject takes a name of printable characters, and no --sync.")
-    file, text = inputs.one_text(given, "--subject")
+    file, text = inputs.schema_file(given, "--subject")
     checked = check_schema(store, subject, file, text)
     about = partial(Finding, entity=subject, entity_type="subject", file=file)
     changes.unchecked += map(about, checked.unchecked)

@@ -202,11 +202,11 @@ class ChangeSet:
     contracts: list[BoundContract] = field(default_factory=list)
     """The contracts that are among the files."""
     uses: dict[str, ColumnUse] = field(default_factory=dict)
-    """By the id of each edge that the change states."""
+    """The columns that each edge in the change reads, by its id."""
     unstated: set[str] = field(default_factory=set)
     """The ids of the edges that end, unless they are among the `uses`."""
     consumers: dict[str, list[Consumer]] = field(default_factory=lambda: defaultdict(list))
-    """By the id of the asset that they read."""
+    """The consumers, by the id of the asset that they read."""
     refs: set[str] = field(default_factory=set)
     """The ids of the edges that follow a table when it is renamed, as a dbt `ref` does."""
     foreign_keys: dict[str, list[Subject]] = field(default_factory=dict)

@@ -10,7 +10,8 @@ from kg.findings import Finding
 from kg.graph import lineage
 from kg.graph.results import Asset, Node
 from kg.model import identity, names
-from kg.model.contracts import CONTRACT, Aspect, Layout, Path, Promise, binds, columns_in, promises
+from kg.model.contracts import CONTRACT, Aspect, Layout, Promise, binds, columns_in, promises
+from kg.model.documents import Path
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.runtime.store import Store

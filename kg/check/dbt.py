@@ -196,7 +196,7 @@ class ManifestComparison:
         self._changes.revisions.append(Revision(entity, before, after, cure))
 
     def _undeclared_uses(self, key: str) -> None:
-        """A table that its SQL names outright is production's, and follows no rename."""
+        """Records the tables that a model's SQL names without `ref`. They follow no rename."""
         changes, project = self._changes, self._project
         if not ((traced := project.traced(key)) and traced.problems):
             return
@@ -263,7 +263,7 @@ class ManifestComparison:
                         self._changes.consumers[table].append(consumer)
 
     def _unknown_names(self, key: str, entity: Entity | None, missing: set[str]) -> None:
-        """Only a warning, because a source may have gained a column since it was last seen."""
+        """Warns of unknown columns. A source may have gained one since it was last seen."""
         sql = entity.document.get("dataModel", {}).get("sql", "") if entity else ""
         dropped = {e.subject.path[0].lower() for e in self._changes.losses if e.subject.path}
         if new := sorted(missing - dropped - words(sql)):

@@ -41,7 +41,7 @@ class Break(JsonStruct, frozen=True):
 
 class CheckReport(JsonStruct, frozen=True):
     breaking: list[Break] = field(default_factory=list)
-    """Those that fail come first."""
+    """The breaks that are not waived. Those that fail come first."""
     waived: list[Break] = field(default_factory=list)
     unchecked: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)

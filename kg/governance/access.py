@@ -1,4 +1,4 @@
-"""Setting and removing approval rules and write limits."""
+"""Sets and removes approval rules and write limits. `permissions.py` applies them."""
 
 from collections.abc import Sequence
 
@@ -51,7 +51,7 @@ def require_approval(
 
 
 def _owners_of_topic(ledger: Ledger, subject: str) -> list[str]:
-    """As they are now, for any editor could make themselves one later."""
+    """The topic's owners now. They are copied, since any editor could become one later."""
     topic = topic_of(ledger, subject)
     if not (topic and topic.document.get("owners")):
         raise UsageError(f'The subject "{subject}" has no topic that names owners. Give --owner.')

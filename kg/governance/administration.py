@@ -1,4 +1,4 @@
-"""Adding and removing policies, and checking a model before it is added."""
+"""Adds and removes policies, and checks a model before it is added."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -31,7 +31,7 @@ def lint(store: Store, policy: Policy) -> Iterator[Finding]:
 def add_policy(
     store: Store, name: str, text: str, mode: Mode, limit: int | None, actor: Actor
 ) -> Addition:
-    """The report comes first, so that a policy whose query runs away is never in force."""
+    """Reports on a policy, then stores it, so that one whose query runs away is never in force."""
     ledger = store.ledger
     check_name("policy", name)
     if mode not in MODES:

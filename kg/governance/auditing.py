@@ -1,4 +1,4 @@
-"""Reads the audit log, and gives each change the name and the fields that it was to."""
+"""Reads the audit log, and adds to each change the name of its entity and the changed fields."""
 
 from functools import lru_cache
 
@@ -33,7 +33,7 @@ def read(ledger: Ledger, wanted: AuditFilter, before: int | None, limit: int) ->
 
 
 def _require_actor(ledger: Ledger, name: str) -> None:
-    """The holder of a token, or a user, may just have done nothing."""
+    """Refuses an unknown name. A token or a user with no entries is known."""
     users = (user.full_name for user in ledger.live_entities(["user"]))
     tokens = Tokens(ledger.database).all()
     known = {*ledger.audit.actors(), *(token.name for token in tokens), *users}
@@ -43,7 +43,7 @@ def _require_actor(ledger: Ledger, name: str) -> None:
 
 
 def _entity(ledger: Ledger, ref: str | None) -> tuple[str, str] | None:
-    """An id will do for one that has been erased."""
+    """The id and the typed name to filter by. An erased entity can still be given by its id."""
     if ref is None:
         return None
     if (entity_id := identity.parse_id(ref)) and not ledger.entity(entity_id):
@@ -53,7 +53,7 @@ def _entity(ledger: Ledger, ref: str | None) -> tuple[str, str] | None:
 
 
 def _named(ledger: Ledger, entry: AuditEntry, lookup: Lookup) -> AuditEntry:
-    """By the name of then, or by today's once that version has expired."""
+    """Adds the name that the entity had then, or today's if that version has expired."""
     if entry.entity_id is None or entry.sequence is None:
         return entry
     after, before = (ledger.log.version_at(entry.entity_id, entry.sequence - n) for n in (0, 1))

@@ -48,7 +48,7 @@ def _upward(model: Model) -> set[str]:
 
 
 class CatalogGraph:
-    """With `changes` on top of the ledger. It keeps what it has read, until told to `forget`."""
+    """The ledger with `changes` on top. It keeps what it has read, until told to `forget`."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class CatalogGraph:
         self._derivations = cache(self._index_derivations)
 
     def entity(self, entity_id: str | None) -> Entity | None:
-        """`None` unless it is live."""
+        """The entity, or `None` unless it is live."""
         if entity_id is None:
             return None
         if entity_id not in self._entities:

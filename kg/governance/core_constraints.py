@@ -1,4 +1,4 @@
-"""A shape in SHACL Core that has targets: its focus nodes, and validating some of them."""
+"""A policy's constraints in SHACL Core: each shape's targets, and validating some of them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -32,7 +32,7 @@ class Targets:
 
     @cached_property
     def types(self) -> set[str]:
-        """Of the entities that can hold such nodes."""
+        """The types of the entities that can hold a target."""
         model = self._model
         if self.nodes or self.objects_of or DERIVED_FROM in self.subjects_of:
             return set(model.types)
@@ -45,7 +45,7 @@ class Targets:
 
     @property
     def pattern(self) -> str:
-        """SPARQL that binds `?this` to each."""
+        """SPARQL that binds `?this` to each target."""
         patterns = [f"?this a {each}" for each in sorted(self.classes)]
         patterns += [f"VALUES ?this {{ {each} }}" for each in sorted(self.nodes)]
         patterns += [f"?this {each} []" for each in sorted(self.subjects_of)]
@@ -61,7 +61,7 @@ class Targets:
         )
 
     def within(self, graph: CatalogGraph, entity: Entity) -> Iterator[Term]:
-        """Those that are the entity's own nodes, and those of its values that are no entity's."""
+        """The targets among an entity's own nodes, and among its values that are no entity's."""
         is_plain = not (self.nodes or self.objects_of or DERIVED_FROM in self.subjects_of)
         for node, about in graph.triples(entity).items():
             if is_plain:
@@ -80,6 +80,8 @@ _TARGETING = {f"{SH}{kind}>" for kind in TARGETS}
 
 
 class Rule:
+    """One shape that has targets."""
+
     def __init__(self, shapes: ShapesGraph, shape: Shape, targets: Targets) -> None:
         self.shapes = shapes
         self.shape = shape
@@ -94,7 +96,7 @@ class Rule:
     def breaches(
         self, graph: CatalogGraph, foci: Mapping[Term, Collection[Constraint] | None]
     ) -> dict[Term, list[Breach]]:
-        """For the nodes that have any: of the constraints given for them at least, or of all."""
+        """The breaches by focus node. `foci` has the constraints to check, or `None` for all."""
         found, doubted = {}, []
         for focus, only in foci.items():
             try:
@@ -135,13 +137,13 @@ class Rule:
 
     @cached_property
     def _has_nested_properties(self) -> bool:
-        """Their results are about other nodes than the one that was targeted."""
+        """Whether a property shape has its own, whose results are about other nodes."""
         parameters = map(self.shapes.parameters, self.shapes.nodes)
         return any("path" in each and "property" in each for each in parameters)
 
     @cached_property
     def _untargeted(self) -> list[Quad]:
-        """Without types, no shape is a class, which would make targets too."""
+        """The shapes without targets. Their types go too, since a class is an implicit target."""
         return terms.quads(
             {
                 node: {p: held for p, held in about.items() if p not in (TYPE, *_TARGETING)}

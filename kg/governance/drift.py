@@ -16,7 +16,7 @@ _DEFINITIONS = {term("skos:definition"), term("rdfs:comment")}
 
 
 class Drift:
-    """Looks at one of a model's added parts, whose files are known to be well formed."""
+    """Checks one added model, whose files are known to be well formed."""
 
     def __init__(self, model: Model, name: str) -> None:
         self._model, self._name, self._files = model, name, model.added[name]
@@ -38,7 +38,7 @@ class Drift:
             yield from (self._at(f"shapes/{file}", "", message) for message in messages)
 
     def warnings(self) -> Iterator[Finding]:
-        """Ask for the faults first, which finds what is used."""
+        """Call `faults` first, which notes the terms that are used."""
         used = {above for each in self._used for above in self._model.superclasses(each)}
         for file, text in in_folder(self._files, "ontology").items():
             said: dict[str, set[str]] = {}
@@ -239,7 +239,7 @@ _SHARED_NAMES = {
     "glossaryTerm": ("domains", "synonyms", "iri"),
     "user": ("teams",),
 }
-"""The catalog reads these in any type, and takes them to be as they are in this one."""
+"""The catalog reads these fields in any type, and expects the form that they have here."""
 
 
 def _json_types(field: Field) -> set[str]:

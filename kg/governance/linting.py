@@ -1,4 +1,4 @@
-"""Checks that a policy is SHACL that can run, and warns of slips that would disable it."""
+"""Checks that a policy is SHACL that can run, and warns of mistakes that would disable it."""
 
 import re
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def check(turtle: str, subject: str) -> None:
 
 
 def _check_nesting(shapes: ShapesGraph) -> None:
-    """The commonest slips, which SHACL's own shapes explain badly, and recursion."""
+    """Refuses recursion, and the common mistakes that SHACL's own shapes explain badly."""
     for parameters in map(shapes.parameters, shapes.nodes):
         if "path" not in parameters and (lone := sorted(ONLY_ON_PATHS.intersection(parameters))):
             raise UsageError(f"sh:{lone[0]} needs a sh:path in the same shape. Add one.")
@@ -80,7 +80,7 @@ def _check_shape(shapes: ShapesGraph, node: Term) -> None:
 
 _NAMING_TERMS = ("targetClass", "targetSubjectsOf", "targetObjectsOf", "class", *COMPARISONS)
 _KEYWORDS = ("and", "class", "in", "not", "or")
-"""Python's too, and so not among the names that rdflib lists."""
+"""SHACL terms that are Python keywords, and so not among the names that rdflib lists."""
 _CLASSES = {term("owl:Class"), term("rdfs:Class")}
 _GIVEN = {terms.TYPE, terms.iri("rdfs:subClassOf")}
 _FULL_NAME = terms.iri("om:fullyQualifiedName")
@@ -121,7 +121,7 @@ def _declared(shapes: ShapesGraph) -> set[Term]:
 
 
 def _wrong_kinds(shapes: ShapesGraph, model: Model) -> Iterator[str]:
-    """A class taken for a property, or the reverse; an entity taken for its name."""
+    """Warns of a class used as a property or the reverse, and of an entity compared with text."""
     for node in shapes.nodes:
         for name in (*_NAMING_TERMS, "path"):
             wanted = "class" if name in ("targetClass", "class") else "property"
@@ -142,7 +142,7 @@ def _last_step(shapes: ShapesGraph, node: Term) -> Term:
 
 
 def _texts(shapes: ShapesGraph, node: Term) -> Iterator[str]:
-    """Those that a shape compares its value nodes with."""
+    """The texts that a shape compares its value nodes with."""
     parameters = shapes.parameters(node)
     listed = (item for head in parameters.get("in", ()) for item in shapes.items(head))
     yield from (terms.lexical(v) for v in (*parameters.get("hasValue", ()), *listed) if v[0] == '"')
@@ -172,7 +172,7 @@ def _ineffective_shapes(shapes: ShapesGraph, model: Model, used: set[Term]) -> I
 
 
 def _data_terms(policy: Policy) -> set[Term]:
-    """The classes and properties that it expects the catalog to have."""
+    """The classes and properties that a policy expects the catalog to have."""
     shapes, found = policy.shapes, set[Term]()
     declared = {
         each for node in shapes.nodes for each in shapes.parameters(node).get("parameter", ())
@@ -189,7 +189,7 @@ def _data_terms(policy: Policy) -> set[Term]:
 
 
 def unknown_names(policy: Policy, directory: Directory) -> Iterator[str]:
-    """The full names that it compares with, and that nothing has."""
+    """Warns of each full name that a policy compares with, and that no entity has."""
     shapes = policy.shapes
     compared = (node for node in shapes.nodes if _last_step(shapes, node) == _FULL_NAME)
     for name in dict.fromkeys(text for node in compared for text in _texts(shapes, node)):
@@ -206,7 +206,7 @@ def _short(iri: Term, model: Model) -> str:
 
 
 def _hint(wrong: Term, known: set[Term], model: Model) -> str:
-    """The local names are compared, because a wrong prefix is as common as a slip."""
+    """Suggests a term by its local name, because a wrong prefix is as common as a typo."""
     by_local = {_local(each): each for each in sorted(known)}
     local = _local(wrong)
     near = local if local in by_local else names.nearest(local, by_local)

@@ -18,7 +18,7 @@ from kg.model.terms import PREFIXES
 
 _FILE = re.compile(r"(\w+)/[\w-]+(\.\w+)", re.ASCII)
 _TAKEN = {"asset", "column", "task", "event", "service", "urn", "http", "https"}
-"""Besides the built-in types. They mean something else in a reference, a filter or a route."""
+"""Names that no type may have, since they mean something in a reference, filter or route."""
 _Name = Annotated[str, msgspec.Meta(pattern=r"\A[a-z][A-Za-z0-9]{0,63}\Z")]
 _Some = Annotated[list[str], msgspec.Meta(min_length=1)]
 
@@ -57,7 +57,7 @@ def require_readable(name: str, given: Files) -> None:
 
 
 def faults(added: Mapping[str, Files]) -> Iterator[Finding]:
-    """When there are none, a `Model` can be made of them."""
+    """The faults in the added files. If there are none, a `Model` can be made of them."""
     every = [built_in_files(), *added.values()]
     paths = Counter(path for each in every for path in each)
     parsed = {

@@ -98,10 +98,8 @@ class Permissions:
     """What one actor may write. Make it before the write, which must not be able to widen it."""
 
     def __init__(self, ledger: Ledger, actor: Actor, rules: AccessRules) -> None:
-        member_of, confirmed = (
-            memberships(ledger, actor),
-            memberships(ledger, actor, for_rights=True),
-        )
+        member_of = memberships(ledger, actor)
+        confirmed = memberships(ledger, actor, for_rights=True)
 
         def is_owner(rule: StoredRule) -> bool:
             owners = {each.id for each in rules.owners(rule)}
@@ -133,7 +131,7 @@ class Permissions:
         return {key for key, ids in self._consulted.items() if change.after.id in ids}
 
     def covers(self, places: set[str]) -> bool:
-        """Several limits add up."""
+        """Whether the limits allow one of these places. Several limits add up."""
         return not self.limits or not self._places.isdisjoint(places)
 
     def covers_subject(self, subject: str) -> bool:
@@ -149,13 +147,16 @@ _MEMBERSHIP_FIELDS = {
 
 
 def users_named(directory: Directory, name: str) -> list[Entity]:
-    """Those with this name, or with it as their address."""
+    """The users with this name, or with it as their address."""
     by_address = directory.users_at(name) if names.is_address(name) else []
     return [*_named(directory, "user", name), *by_address]
 
 
 def _confirmed_users(directory: Directory, name: str) -> list[Entity]:
-    """A placeholder with an email is whoever has that address. Any tool may have named it."""
+    """As `users_named`, but a placeholder with an email counts only for that address.
+
+    Any tool may have chosen its name.
+    """
     return [
         each
         for each in users_named(directory, name)
@@ -174,7 +175,7 @@ def claimed_addresses(ledger: Ledger, draft: Directory, actor: Actor) -> set[str
 
 
 def memberships(ledger: Ledger, actor: Actor, *, for_rights: bool = False) -> set[str]:
-    """The ids of their users, of their teams, and of the teams that those are part of."""
+    """The ids of an actor's users, of their teams, and of the teams that those are part of."""
     teams = [team for name in actor.teams for team in _named(ledger, "team", name)]
     users = (_confirmed_users if for_rights else users_named)(ledger, actor.name)
     return _upward(ledger, [*users, *teams])
@@ -219,7 +220,7 @@ def regrouped_through(
 
 
 def is_of_people(change: Change) -> bool:
-    """Whether it is of a user or a team, which admins look after."""
+    """Whether a change is to a user or a team, which admins look after."""
     return change.after.type.name in _MEMBERSHIP_FIELDS
 
 
@@ -234,8 +235,5 @@ def _membership(entity: Entity) -> tuple[object, ...]:
     document = entity.document
     if entity.type.name == USER:  # To spell out an address that they have is no change.
         document = document | {"email": entity.addresses}
-    return (
-        entity.full_name,
-        entity.deleted,
-        *map(document.get, _MEMBERSHIP_FIELDS[entity.type.name]),
-    )
+    fields = _MEMBERSHIP_FIELDS[entity.type.name]
+    return entity.full_name, entity.deleted, *map(document.get, fields)

@@ -16,7 +16,7 @@ from kg.shacl.graphs import SH, ShapesGraph
 from kg.shacl.shapes import Compiler
 
 FILE = "shapes/policy.ttl"
-"""Under which a policy's definition holds its text."""
+"""The file name under which a policy's definition holds its text."""
 _SPARQL = f"{SH}sparql>"
 
 

@@ -55,7 +55,10 @@ def effect_of(change: Change, lookup: Lookup) -> Effect:
 
 
 def _mentions(change: Change) -> tuple[str, ...]:
-    """A tag and a column are shown by name alone, and a contract's flag describes its asset."""
+    """The ids that a change refers to, which its differences do not show.
+
+    Those give a tag or a column by name alone, and a contract's flag describes its asset.
+    """
     old, new = change.before.document if change.before else {}, change.after.document
     changed = differences(change.after.type.structure, old, new)
     told = [(each.old, each.new) for each in changed]
@@ -77,7 +80,7 @@ def awaited(stored: StoredProposal) -> list[str]:
 
 
 def listed(ledger: Ledger, state: State | None) -> list[Proposal]:
-    """Without the differences."""
+    """The proposals in a state, without their effects' differences."""
     if state not in (None, *STATES):
         raise UsageError(f"Unknown state {state!r}. Use one of: {', '.join(STATES)}.")
     with ledger.snapshot():
@@ -188,7 +191,7 @@ class Approval:
         self._is_recorded = True
 
     def close(self, ledger: Ledger) -> None:
-        """Also closes a proposal that had nothing left to write."""
+        """Closes the proposal unless `confirm` has, as when there was nothing left to write."""
         if not self._is_recorded:
             with ledger.transaction():
                 _record(ledger, replace(self._stored, state="approved"), self._approver)
@@ -249,7 +252,7 @@ def _open(ledger: Ledger, number: int) -> StoredProposal:
 
 
 def _is_author(ledger: Ledger, actor: Actor, stored: StoredProposal) -> bool:
-    """A token may have a user's name, and a sign-on their email."""
+    """Whether the actor made the proposal, by a token with their name or by their email."""
     mine, theirs = (
         {user.id for user in users_named(ledger, each.name)} for each in (actor, stored.actor)
     )

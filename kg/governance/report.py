@@ -39,7 +39,7 @@ def report(store: Store, policies: Sequence[Policy], limit: int | None) -> Polic
 
 
 def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyReport:
-    """The results about one entity. A policy's queries read the whole graph, and so may be left."""
+    """The results about one entity. Queries read the whole graph, so they can be skipped."""
     ledger = store.ledger
     about = [each for each in in_force(ledger) if each.is_about(entity.type.name)]
     by_queries = {
@@ -59,7 +59,7 @@ def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyRepo
 
 @lru_cache(16)
 def _results_at(store: Store, policy: Policy, sequence: int) -> list[ShapeResult]:
-    """`sequence` only tells when they are out of date."""
+    """A policy's query results. `sequence` is only the cache's key."""
     return query_results(store, policy, store.sandbox.present())
 
 
@@ -171,7 +171,7 @@ class _ReportBuilder:
         return sorted({team.full_name for each in teams for team in each})
 
     def finish(self) -> PolicyReport:
-        """What is left is about nodes that are in no live entity."""
+        """Adds the results about nodes that are in no live entity, and returns the report."""
         left = [
             (policy, result) for (policy, _), each in self._by_queries.items() for result in each
         ]

@@ -10,7 +10,7 @@ from kg.results import JsonStruct, always
 
 
 class Score(JsonStruct, frozen=True):
-    """Of a policy, a team or a domain. With no name, it is of what has no team or no domain."""
+    """The score of a policy, a team or a domain. No name stands for no team or no domain."""
 
     name: str | None
     checked: int
@@ -43,7 +43,7 @@ class Addition(Definition, frozen=True, omit_defaults=True):
     """A model or a policy as it has been stored. A policy has the fields of its report too."""
 
     warnings: Sequence[Finding] = always(())
-    """About its own files, and then those of the report."""
+    """The warnings about its own files, and then those of the report."""
     conforms: bool | None = None
     violations: list[Finding] | None = None
     omitted: int | None = None

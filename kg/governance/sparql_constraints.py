@@ -1,4 +1,4 @@
-"""SPARQL-based constraints. They run in the query worker, on a whole graph."""
+"""A policy's SPARQL constraints. They run in the query worker, on a whole graph."""
 
 import re
 import threading

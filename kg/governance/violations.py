@@ -118,7 +118,7 @@ def plain(term: Term) -> str:
 
 
 def stated(shapes: ShapesGraph, node: Term) -> str | None:
-    """Of messages in several languages, the one in none or in English."""
+    """A shape's message. Of several languages, it takes the untagged or the English one."""
     messages = shapes.parameters(node).get("message", ())
     best = min(messages, key=lambda each: (not each.endswith(('"', "@en")), each), default=None)
     return best and terms.lexical(best)
@@ -147,7 +147,7 @@ def result_of(breach: Breach, shapes: ShapesGraph, model: Model) -> ShapeResult:
 
 
 def completed(result: ShapeResult, heading: str, graph: CatalogGraph) -> ShapeResult:
-    """With the name of its policy, and with the value or the column that it is about."""
+    """Adds to a result's message its policy, and the value or column that it is about."""
     breach = result.breach
     about = breach.value if breach.value not in (None, breach.focus) else None
     if about is None and ("#" in breach.focus or graph.entity(holder_id(breach.focus)) is None):

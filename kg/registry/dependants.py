@@ -21,7 +21,7 @@ from kg.registry.subjects import Code, RegistryError, among
 from kg.runtime.store import Store
 
 _MOST_LINES = 50
-"""Of conflicts, and of dependants. Clients put the message in their logs."""
+"""The most conflicts, and the most dependants, in a message. Clients log it."""
 
 
 def topic_of(
@@ -84,14 +84,14 @@ class Compatibility:
     dependants: list[Node]
 
     def details(self) -> Document:
-        """All of them, where `lines` may be cut short. Confluent's clients ignore them."""
+        """All conflicts and dependants, which `lines` may cut short. Clients may ignore them."""
         return {
             "conflicts": [{"path": each.path, "reason": each.reason} for each in self.conflicts],
             "impacted": [node.as_json() for node in self.dependants],
         }
 
     def lines(self) -> Iterator[str]:
-        """None for a schema that is compatible."""
+        """The lines of the message. A compatible schema has none."""
         yield from _some([describe(each) for each in self.conflicts], "conflicts")
         if self.conflicts and self.topics:
             hit = [f"It would hit the {_named(node)}." for node in self.dependants]

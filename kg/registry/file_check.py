@@ -10,7 +10,7 @@ import msgspec
 from kg.formats import subjects, topics
 from kg.formats.subjects import Sources, Subject
 from kg.graph.results import Node
-from kg.languages import Conflict, InvalidSchemaError, Level, SchemaSource, judge
+from kg.languages import Conflict, InvalidSchemaError, Level, SchemaSource, conflicts_at_level
 from kg.ledger.ledger import Ledger
 from kg.model.entities import Entity
 from kg.model.structure import Document
@@ -41,9 +41,9 @@ class _History:
     topic: Entity | None
     level: Level
     versions: Sequence[tuple[str, SchemaSource | InvalidSchemaError]]
-    """With their labels, oldest first."""
+    """The versions with their labels, oldest first."""
     checkpoint: int | None = None
-    """The place among them of the first that counts."""
+    """The index of the first version that counts."""
     is_closed: bool = False
 
     @property
@@ -87,9 +87,11 @@ def _check(store: Store, subject: str, history: _History, file_name: str, text: 
     topic = history.topic
     if earlier and earlier[-1][0] == counted[-1][0] and earlier[-1][1].text == new.text:
         return SchemaCheck(topic, history.level, [], [], [], [], [], None)  # It has not changed.
-    conflicts = judge(history.level, new, earlier)
+    conflicts = conflicts_at_level(history.level, new, earlier)
     if history.checkpoint is not None:
-        conflicts = [*dict.fromkeys(conflicts + judge(history.level, new, earlier[:1]))]
+        conflicts = [
+            *dict.fromkeys(conflicts + conflicts_at_level(history.level, new, earlier[:1]))
+        ]
     if history.is_closed and all(new.identity != old.identity for _, old in earlier):
         reason = "The registry allows this schema no new version. Change its mode from DISABLED."
         conflicts.insert(0, Conflict((), reason))
@@ -114,7 +116,7 @@ def _own(ledger: Ledger, subject: str) -> _History | None:
 
 
 def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
-    """The registry where it changed last comes first."""
+    """A subject's history in each crawled registry. The one that changed last comes first."""
     for source, state in reversed(ledger.identities.source_states(STATE_PREFIX + name).items()):
         subject = msgspec.convert(state["subject"], Subject)
         sources = Sources(partial(_crawled_version, ledger, source), lenient=True)

@@ -16,7 +16,7 @@ from kg.languages import (
     OversizedSchemaError,
     Schema,
     SchemaSource,
-    judge,
+    conflicts_at_level,
     parse,
 )
 from kg.ledger.schemas import StoredSchemas
@@ -71,7 +71,7 @@ class Candidate:
             raise RegistryError(code, f"The schema is not valid: {error}") from None
 
     def after(self, earlier: Content | None) -> "Candidate":
-        """With that version's metadata and rules where it gives none. Empty ones clear them."""
+        """Inherits the metadata and rules of `earlier` if it gives none. Empty ones clear them."""
         given, earlier = self.content, earlier or self.content
         metadata = earlier.metadata if given.metadata is None else given.metadata
         rule_set = earlier.rule_set if given.rule_set is None else given.rule_set
@@ -80,7 +80,7 @@ class Candidate:
 
     @cached_property
     def digest(self) -> str:
-        """It is stored, so a change to it needs a migration."""
+        """The digest is stored, so a change to how it is made needs a migration."""
         content, schema = self.content, self.schema
         references = sorted(content.references, key=lambda each: each.name)
         parts = (schema.language, schema.identity, references, content.metadata, content.rule_set)
@@ -149,7 +149,7 @@ class Registration:
         return None
 
     def conflicts(self, against: list[SubjectVersion] | None = None) -> list[Conflict]:
-        """With the versions that the level covers, unless others are given."""
+        """The conflicts with the versions that the level covers, or with those given."""
         live = among(self._versions, "live") if against is None else against
         if self.level == "NONE":
             return []
@@ -163,7 +163,7 @@ class Registration:
                 earlier.append((f"version {version.version}", schema))
                 if not self.level.endswith("TRANSITIVE"):
                     break
-        return judge(self.level, self._candidate.schema, earlier[::-1])
+        return conflicts_at_level(self.level, self._candidate.schema, earlier[::-1])
 
     def admit(self) -> SubjectVersion | None:
         """The version that holds it already, if one does. Raises unless it may be stored."""

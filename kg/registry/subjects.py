@@ -124,7 +124,7 @@ class Subjects:
         ]
 
     def versions(self, subject: str, shown: Shown) -> list[SubjectVersion]:
-        """Oldest first, and never none."""
+        """A subject's versions, oldest first. Raises if there are none."""
         if found := among(self._schemas.versions(subject), shown):
             return found
         raise RegistryError(Code.NO_SUBJECT, f'There is no subject "{subject}".')
@@ -139,7 +139,7 @@ class Subjects:
     def with_metadata(
         self, subject: str, wanted: Mapping[str, str], shown: Shown
     ) -> SubjectVersion:
-        """The latest whose metadata has these properties."""
+        """The latest version whose metadata has these properties."""
         for version in reversed(self.versions(subject, shown)):
             held = properties(self.schema(version.schema_id).content.metadata)
             if all(held.get(key) == value for key, value in wanted.items()):
@@ -147,7 +147,7 @@ class Subjects:
         raise no_schema(f'this metadata in the subject "{subject}"')
 
     def schema(self, key: int | str) -> Registered:
-        """By its id or its guid."""
+        """Finds a schema by its id or its guid."""
         schemas = self._schemas
         if found := schemas.by_id(key) if isinstance(key, int) else schemas.by_guid(key):
             return found
@@ -181,7 +181,7 @@ class SubjectSettings:
         return whole | (self._schemas.setting(kind, subject) or {})
 
     def own(self, kind: Setting, subject: str) -> Document:
-        """Filled in from the registry's, because clients need a level in any configuration."""
+        """A subject's own setting, filled in from the registry's, since clients need a level."""
         if subject and self._schemas.setting(kind, subject) is None:
             raise RegistryError(
                 Code.NO_CONFIG if kind == "config" else Code.NO_MODE,
@@ -203,7 +203,7 @@ class SubjectSettings:
             )
 
     def configure(self, subject: str, given: Document) -> None:
-        """What is not given stays as it is."""
+        """Changes a configuration. What is not given stays as it is."""
         self.require_writable(subject)
         changed: Document = {}
         for key, value in ((k, v) for k, v in given.items() if v is not None):
@@ -236,7 +236,7 @@ class SubjectSettings:
         self._schemas.set("mode", subject, {"mode": mode})
 
     def reset(self, kind: Setting, subject: str) -> Document:
-        """Returns what it was."""
+        """Removes a setting, and returns what it was."""
         if kind == "config":
             self.require_writable(subject)
         earlier = self.own(kind, subject)

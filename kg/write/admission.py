@@ -16,7 +16,7 @@ from kg.write.planning import Plan, Planned
 from kg.write.schema import FaultError, Submission
 
 _MOST_SUGGESTIONS = 200
-"""Looking for a near name is slow, and no one reads more of them than this."""
+"""Looking for a near name is slow, and no one reads more suggestions than this."""
 
 
 def admit(store: Store, batch: Batch, passes: Sequence[Callable[[Batch], None]]) -> None:
@@ -85,7 +85,7 @@ def _warnings(plan: Plan, results: list[ValidationResult]) -> list[Finding]:
 
 
 def _outdated(plan: Plan) -> Iterator[Finding]:
-    """A record that was right once, and is unchanged, may name a column that has gone since."""
+    """Warns of an unchanged record that names a column which has gone since it was stored."""
     parts: dict[str, PartIndex] = {}
     for planned in (each for each in plan.planned if each.entity_id not in plan.draft.claims):
         gone = []
@@ -106,7 +106,7 @@ def _outdated(plan: Plan) -> Iterator[Finding]:
 
 
 def _unobserved(plan: Plan) -> Iterator[Finding]:
-    """A record may describe a column that the observer of its asset does not see."""
+    """Warns of a record that describes a column which the observer of its asset does not see."""
     for planned in plan.planned:
         record, entity = planned.submission.record, plan.draft[planned.entity_id]
         if record.partial or record.observed or entity.deleted:

@@ -52,7 +52,7 @@ class Authorizer:
         self._needing_approval: set[str] = set()
         """The ids of the changes that need approval."""
         self._placeholders: list[Entity] = []
-        """Those that the write has made beyond its author's limit."""
+        """The placeholders that the write has made outside its author's limit."""
 
     @cached_property
     def _permissions(self) -> Permissions | None:
@@ -136,7 +136,7 @@ class Authorizer:
             )
 
     def _keep(self, change: Change, needs_approval: bool) -> None:
-        """Keeps a change for the proposal. Of a bot's long report, only what needs approval."""
+        """Keeps a change for the proposal. In a long report, only one that needs approval."""
         entity_id = change.after.id
         if needs_approval and len(self._needing_approval) <= MOST_EFFECTS:
             self._needing_approval.add(entity_id)
@@ -145,12 +145,13 @@ class Authorizer:
             self._changes[entity_id] = Change(first.before, change.after, change.erased)
 
     def _note_rules(self, granted: Permissions, keys: set[str]) -> bool:
+        """Notes the unowned approval rules among these keys. Returns whether there are any."""
         met = {key: granted.unowned_rules[key] for key in keys & granted.unowned_rules.keys()}
         self._rules_met |= met
         return bool(met)
 
     def _check_placeholders(self) -> None:
-        """Beyond a limit, a placeholder is made only for something that refers to it."""
+        """Outside the limit, a write may make a placeholder only if something refers to it."""
         ledger = self._ledger
         for each in self._placeholders:
             is_used = ledger.referrers(each.id) or ledger.children(each.id)
@@ -168,7 +169,7 @@ class Authorizer:
         )
 
     def _review_subject(self, granted: Permissions, change: SubjectChange) -> None:
-        """A subject lies where its topic does. A new topic is reviewed in its own batch."""
+        """A subject has the scope of its topic. A new topic is reviewed in its own batch."""
         effect, topic, makes_topic = change
         places = scope.places(topic, self._ledger.entity) if topic else set()
         self._has_subject = granted.covers_subject(effect.name)
@@ -195,7 +196,7 @@ class Authorizer:
         return [*self._subjects, *(effect_of(each, self._ledger.entity) for each in changes)]
 
     def decide(self, refused: Sequence[Finding]) -> None:
-        """Returns if the write may be committed. One with `refused` records is not proposed."""
+        """Raises unless the write may be committed. One with `refused` records is not proposed."""
         self._check_placeholders()
         rules = self.rules_met
         if self.approval:

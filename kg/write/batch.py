@@ -70,7 +70,7 @@ class Batch:
 
     draft: Draft
     notes: Sequence[AuditNote] = ()
-    """For the audit log, which gets the changes to entities without being told."""
+    """Extra entries for the audit log. Changes to entities are audited without them."""
     subject: SubjectChange | None = None
     checks_policies: bool = True
 
@@ -101,7 +101,7 @@ class WriteState:
     """What the batches of records of one write share."""
 
     model: Model
-    """The one that the records' form was checked by."""
+    """The model that the records' form was checked against."""
     names: NameIndex
     author: str | None
     tolerant: bool = False
@@ -119,7 +119,7 @@ class RecordBatch(Batch):
     records: list[Submission]
     state: WriteState
     is_last_try: bool = True
-    """Otherwise a refused record is tried again, since it may refer to one in a later batch."""
+    """If not, a refused record is tried again, since it may refer to one in a later batch."""
     retirement: "Retirement | None" = None
     defers_edges: bool = False
     """Whether a changed edge waits, since a later batch may have it under other names."""
@@ -152,7 +152,7 @@ class StagedWrite(Generic[R]):
     is_bulk = False
     """Whether it may be too large to keep its triples in memory."""
     has_records = False
-    """Whether it comes from records. Otherwise two users with one address refuse it."""
+    """Whether it comes from records. Any other write is refused if two users share an address."""
     types: Collection[str] = ()
     """The entity types of its records."""
     new_model: Model | None = None
@@ -161,7 +161,7 @@ class StagedWrite(Generic[R]):
     def __init__(self, context: WriteContext) -> None:
         self.context = context
         self.author: str | None = context.actor.name
-        """Of the versions. With `None`, each is put down to its source."""
+        """The author of the new versions. With `None`, each is attributed to its source."""
         self.warnings: list[Finding] = []
         self.listed_addresses: set[str] = set()
         """The email addresses of the users that it lists, whether or not they change."""
@@ -192,7 +192,7 @@ class StagedWrite(Generic[R]):
         raise error
 
     def warn(self, warnings: list[Finding]) -> None:
-        """For a write whose result has no place for warnings."""
+        """Passes warnings to the caller, for a write whose result has no place for them."""
         if warnings:
             self.context.warn(describe(warnings))
 

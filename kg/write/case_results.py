@@ -15,7 +15,7 @@ _KEY = (SYSTEM, f"{PARTIAL}status")
 """The catalog's own statement, so that the time of a run decides, and not who reported it."""
 _MOST_AHEAD = 24 * 3600 * 1000
 _IN_SECONDS = range(10**9, 10**10)
-"""This century's times, which as milliseconds would lie early in 1970."""
+"""This century's times in seconds. Read as milliseconds, they would lie early in 1970."""
 
 
 def faults(draft: Draft, result: Result) -> list[FaultError]:
@@ -31,7 +31,7 @@ def faults(draft: Draft, result: Result) -> list[FaultError]:
 
 
 def note(draft: Draft, case_id: str, record: Record) -> None:
-    """The case counts as touched even if its status stays."""
+    """Adds a record's result. The case counts as touched even if its status stays."""
     assert record.result
     reported = SourcedResult(record.result, record.source)
     draft.results.setdefault(case_id, {})[record.result.timestamp] = reported
@@ -39,7 +39,7 @@ def note(draft: Draft, case_id: str, record: Record) -> None:
 
 
 def join(draft: Draft, case_id: str, survivor_id: str, cause: Cause) -> None:
-    """A case that becomes part of another brings its results. Of one time, a failure is kept."""
+    """Gives a merged case's results to the survivor. Of two at the same time, a failure wins."""
     if theirs := draft.ledger.results.reported(case_id):
         taken = draft.ledger.results.reported(survivor_id)
         if new := {t: r for t, r in theirs.items() if r.result.status in FAILING or t not in taken}:

@@ -1,4 +1,4 @@
-"""Renames an entity or a column, so that people's work and other sources' statements follow."""
+"""Keeps the log of an entity's column renames, which edits and other statements follow."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -33,7 +33,7 @@ def _write_log(draft: Draft, entity: Entity, log: list[ColumnRename], cause: Cau
 
 
 def move_edits(draft: Draft, entity: Entity, rename: ColumnRename, cause: Cause) -> None:
-    """People's statements are rewritten, since the old name may come to mean another column."""
+    """Rewrites people's statements, since the old name may come to mean another column."""
     structure, said = entity.type.structure, draft.statements(entity.id)
     if edits := said.get((PEOPLE, EDITS)):
         old, rest = amendments.split(structure, edits.body, rename.old)
@@ -107,7 +107,7 @@ def follow_columns(
 
 
 def keep_dates(draft: Draft, entity: Entity, earlier: Statement, cause: Cause) -> None:
-    """A value that a source repeats under a column's new name is no change, so it wins nothing."""
+    """Keeps the date of a value that a source only repeats under a column's new name."""
     structure, said = entity.type.structure, draft.statements(entity.id)
     if not (log := renames.of(said.values())):
         return
@@ -125,7 +125,7 @@ def keep_dates(draft: Draft, entity: Entity, earlier: Statement, cause: Cause) -
 
 
 def _is_followed(draft: Draft, entity: Entity, rename: ColumnRename) -> bool:
-    """Not if a later observer still sees the old name."""
+    """Whether a rename takes effect. It does not if a later observer still sees the old name."""
     structure = entity.type.structure
     existing = paths_in(structure, merge(structure, draft.statements(entity.id).values()))
     is_observed = any(s.observed is not None for s in draft.statements(entity.id).values())

@@ -1,6 +1,6 @@
-"""Flags an asset that breaks a contract, and that contract.
+"""The pass `flag_contracts`: flags an asset that breaks a contract, and that contract.
 
-The flag is a function of the two alone, made anew by every write that touches either.
+The flag depends on those two alone. Every write that touches either computes it again.
 """
 
 from collections import defaultdict
@@ -55,7 +55,7 @@ def _restate_flags(draft: Draft) -> list[str]:
 
 
 def _asset_id(contract: Entity, statements: Iterable[Statement]) -> str:
-    """Its id, or nothing. A document has no reference to what is deleted, but statements do."""
+    """The id of a contract's asset, or "". Only statements still refer to a deleted asset."""
     return identity.id_of(merge(contract.type.structure, statements).get("entity", ""))
 
 
@@ -105,7 +105,7 @@ def broken(ledger: Ledger, snapshots: Iterable[Snapshot]) -> Iterator[Finding]:
 
 
 def _within(draft: Draft, snapshot: Snapshot) -> Iterator[Entity]:
-    """The contracts that it lists, and for a whole one those in the places that it lists."""
+    """The contracts that a snapshot lists. A whole snapshot also has those on its assets."""
     ledger, source = draft.ledger, snapshot.source
     if snapshot.parts is not None:
         documents = [part for part in snapshot.parts if part.startswith(f"{ODCS}:")]

@@ -1,4 +1,7 @@
-"""Deleting and undeleting, which statements keep an entity alive, and what a write revives."""
+"""Deletion by a person or by `expiresAt`, undeletion, and what a later write brings back.
+
+A source that no longer lists an entity does not delete it this way: see `retirement.py`.
+"""
 
 import math
 from collections.abc import Collection
@@ -10,10 +13,10 @@ from kg.model.merging import merge
 from kg.model.statements import (
     DELETION,
     EDITS,
+    EXPIRY_CANCELLED,
     IMPLIED,
     MISSING,
     PEOPLE,
-    REPRIEVE,
     REVIVED,
     SYSTEM,
     Statement,
@@ -48,7 +51,7 @@ def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: 
 
 
 def expire(draft: Draft, entity: Entity, author: str) -> None:
-    """Deletes it softly, with all that it holds."""
+    """Soft-deletes an entity whose `expiresAt` has passed, with all that it holds."""
     refuse_built_in(draft, entity, "deleted")
     deletion = Statement(*_DELETION, {"with": entity.id, EXPIRED: True})
     for each in [entity, *contents(draft, entity, hard=False, recursive=True)]:
@@ -120,9 +123,8 @@ def demote_placeholders(draft: Draft, entity: Entity, cause: Cause) -> None:
     """Once an asset has a record of its own, the placeholders for it no longer keep it alive."""
     said = draft.statements(entity.id)
     if placeholders := [each for each in said.values() if each.is_placeholder and each.keeps_alive]:
-        draft.restate(
-            entity.id, said | {s.key: replace(s, annotates=True) for s in placeholders}, cause
-        )
+        demoted = {each.key: replace(each, annotates=True) for each in placeholders}
+        draft.restate(entity.id, said | demoted, cause)
 
 
 def see_again(draft: Draft, entity: Entity, cause: Cause, after: float = math.inf) -> None:
@@ -140,16 +142,14 @@ def revive(draft: Draft, entity: Entity, cause: Cause) -> None:
     """Undeletes a changed entity and its containers, unless one of them has expired."""
     if entity.is_edge or not is_listed(draft.statements(entity.id).values()):
         return
-    with_containers = [entity] if entity.type.is_attached else [entity, *draft.ancestors(entity)]
-    deleted = [
-        (each, d) for each in with_containers if (d := draft.statements(each.id).get(_DELETION))
-    ]
+    path = [entity] if entity.type.is_attached else [entity, *draft.ancestors(entity)]
+    deleted = [(each, d) for each in path if (d := draft.statements(each.id).get(_DELETION))]
     if holding := next((deletion for each, deletion in deleted if is_due(draft, each)), None):
         if _DELETION not in draft.statements(entity.id):
             draft.state(entity, holding, cause)
         return
-    for each in with_containers:
-        # This write would have overruled whatever another source's has.
+    for each in path:
+        # If another source revived it earlier, this write would have done so too.
         earlier = (s for s in draft.statements(each.id).values() if s.part == REVIVED)
         if overruled := [Statement(*row) for note in earlier for row in note.note]:
             _note_revival(draft, each, overruled, cause)
@@ -160,6 +160,7 @@ def revive(draft: Draft, entity: Entity, cause: Cause) -> None:
 
 
 def _note_revival(draft: Draft, entity: Entity, overruled: list[Statement], cause: Cause) -> None:
+    """Keeps the statements that a source overruled, so that `sources remove` can restore them."""
     if overruled:
         key = (cause.author, REVIVED)
         earlier = draft.statements(entity.id).get(key)
@@ -174,7 +175,7 @@ def _forget_revivals(draft: Draft, entity: Entity, cause: Cause) -> None:
 
 
 def undo_deletion(draft: Draft, entity: Entity, cause: Cause) -> None:
-    """If it had expired, what went with it comes back too."""
+    """Withdraws a deletion. If the entity had expired, what went with it comes back too."""
     deletion = draft.statements(entity.id)[_DELETION]
     draft.withdraw(entity.id, _DELETION, cause)
     for child in draft.ledger.children(entity.id) if EXPIRED in deletion.body else ():
@@ -191,5 +192,5 @@ def _cancel_expiry(draft: Draft, entity: Entity, cause: Cause) -> None:
     if edits and EXPIRES_AT in edits.body:
         body = {key: held for key, held in edits.body.items() if key != EXPIRES_AT}
         draft.state(entity, replace(edits, body=body), cause)
-    removal = Statement(SYSTEM, REPRIEVE, {EXPIRES_AT: None}, partial=True)
+    removal = Statement(SYSTEM, EXPIRY_CANCELLED, {EXPIRES_AT: None}, partial=True)
     draft.state(entity, removal, cause, renewed=[(EXPIRES_AT,)])

@@ -21,7 +21,7 @@ from kg.model.types import USER, EntityType
 
 _Statements = dict[Key, Statement]
 _MOST_SEARCHES = 20
-"""For a user by their address. After that many, it is cheaper to read all users once."""
+"""After this many searches for a user by address, it is cheaper to read all users once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,15 +40,15 @@ class Draft:
         self.model = ledger.model
         self.identities = ledger.identities
         self.identity_changes = IdentityChanges()
-        """Which `identities` does not show yet."""
+        """The changes that `identities` does not show yet."""
         self.author = author
-        """Who writes, where that is known. Otherwise each version is put down to its cause."""
+        """Who writes, if that is known. Otherwise each version is attributed to its cause."""
         self.time = now()
         self.touched: dict[str, Cause] = {}
         """The entities whose documents may have changed."""
         self.erased: set[str] = set()
         self.keeps_tags = True
-        """Whether derived tags outlive what goes. Not if that is only moved, or was a mistake."""
+        """Whether derived tags outlive their origin. They do not in a move or a source removal."""
         self.claims: dict[str, set[str]] = {}
         """The columns that an entity's new statements name, and which so have to exist."""
         self.results: dict[str, dict[int, SourcedResult]] = {}
@@ -56,7 +56,7 @@ class Draft:
         self.described: set[str] = set()
         """The users for whom the write has a record."""
         self.warnings: list[Finding] = []
-        """For the author, besides those of the shapes and policies."""
+        """Warnings for the author, besides those of the shapes and policies."""
         self._emails: dict[str, str] = {}
         self._addressed: dict[str, set[str]] = {}
         self._searched: set[str] = set()
@@ -134,7 +134,7 @@ class Draft:
         return [each for each in found if not each.deleted and address in self.addresses(each)]
 
     def addresses(self, user: Entity) -> set[str]:
-        """With the email that this write gives them."""
+        """A user's addresses, with the email that this write gives them."""
         email = self._emails.get(user.id, user.document.get("email"))
         return names.addresses_among(email, names.split(user.full_name)[0])
 
@@ -154,13 +154,13 @@ class Draft:
         return self.ledger.endings_near(name, each_side)
 
     def ancestors(self, entity: Entity) -> Iterator[Entity]:
-        """The nearest first."""
+        """An entity's containers, the nearest first."""
         while entity.parent_id:
             entity = self[entity.parent_id]
             yield entity
 
     def descendants(self, entity: Entity) -> Iterator[Entity]:
-        """Those that are stored, each after its parent."""
+        """The stored entities inside an entity, each after its parent."""
         for child in self.ledger.children(entity.id):
             self._stored.setdefault(child.id, child)
             yield self[child.id]
@@ -197,7 +197,7 @@ class Draft:
         self.touch(entity.id, cause)
 
     def rename_whole(self, entity: Entity, full_name: str, cause: Cause) -> None:
-        """With all that it holds. The old name keeps working."""
+        """Renames an entity with all that it holds. The old name keeps working."""
         for each in [entity, *self.descendants(entity)]:
             self.rename(each, full_name + each.full_name[len(entity.full_name) :], cause)
         self.set_former_name(entity, names.split(full_name)[-1], kept=False)
@@ -283,7 +283,7 @@ class Draft:
         self.touch(entity_id, cause)
 
     def convert(self, entity: Entity, former: EntityType, statements: _Statements) -> None:
-        """Takes these for the stored statements, which were written when the type was `former`."""
+        """Replaces the stored statements, which were written when the type was `former`."""
         before = {each.key: each for each in self.ledger.statements(entity.id)}
         old, new = links_of(replace(entity, type=former), before), links_of(entity, statements)
         self._converted_links |= {link: link in new for link in old ^ new}
@@ -291,7 +291,7 @@ class Draft:
         self._stored_statements[entity.id] = statements
 
     def claim(self, entity: Entity, body: Document) -> None:
-        """The columns that a body names have to exist."""
+        """Requires the columns that a body names to exist."""
         self.claims.setdefault(entity.id, set()).update(
             iri
             for field, iri in references(entity.type.structure, body)

@@ -1,4 +1,4 @@
-"""Derives the lineage edges that fields imply, and merges each touched edge's statements."""
+"""The pass `derive_edges`: adds the edges that fields imply, and merges each touched edge."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -70,7 +70,7 @@ def _implied_ends(entity: Entity, document: Document) -> set[tuple[str, str]]:
 
 
 def _is_added(edits: Statement | None) -> bool:
-    """Whether a person has added the edge. To describe one is not to add it."""
+    """Whether a person has added the edge. A description alone does not add it."""
     return bool(edits and edits.body.get("lineageDetails", {}).keys() - {"description"})
 
 

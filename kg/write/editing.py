@@ -1,4 +1,4 @@
-"""Changes to some of an entity's fields. A person's outlive every ingestion."""
+"""Edits: changes to some of an entity's fields. A person's edits outlive every ingestion."""
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
@@ -25,7 +25,7 @@ from kg.write.schema import FaultError, Submission
 
 
 class EntityEdit(StagedWrite[Document]):
-    """One draft that is about one entity."""
+    """A write of one batch that changes one entity, and returns it."""
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class EntityEdit(StagedWrite[Document]):
         yield Batch(draft)
 
     def finish(self) -> None:
-        """It is shown only now, since a user may just have been joined with another."""
+        """Shows the entity only now, since a user may just have been joined with another."""
         self._shown = self._show(self._entity)
 
     def result(self) -> Document:
@@ -107,7 +107,7 @@ def revise(draft: Draft, entity: Entity, before: Document, after: Document, auth
     """Changes what differs between two forms of some fields, each written as in a record.
 
     What a person says about curated fields outlives every ingestion. The rest, and all that a
-    bot says, is that source's word, which a later one may overrule.
+    bot says, is an ordinary statement of that source, which a later one may overrule.
     """
     structure = entity.type.structure
     old, new = (_linked(draft, entity, each, author.name) for each in (before, after))

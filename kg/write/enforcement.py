@@ -1,4 +1,4 @@
-"""Checks a batch against the policies, at just the focus nodes that its changes can affect."""
+"""The pass `check_policies`: validates just the focus nodes that a batch can affect."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -88,7 +88,7 @@ class AffectedNode:
 
     causes: dict[str, TripleChange] = field(default_factory=dict)
     constraints: list[Constraint] | None = field(default_factory=list)
-    """`None` if it may just have become a target, so that all count."""
+    """The constraints to validate. `None` means all, since it may just have become a target."""
 
 
 class _PathStep(NamedTuple):
@@ -97,7 +97,7 @@ class _PathStep(NamedTuple):
     reads: Reads
     state: int
     is_inverse: bool
-    minds_additions: bool
+    can_fail_on_addition: bool
 
 
 AffectedNodes = dict[Rule, dict[Term, AffectedNode]]
@@ -122,7 +122,7 @@ class RuleIndex:
                 for target in targets:
                     index[target].append(rule)
             for constraint, reads in rule.parts:
-                minds = rule.shape.minds_additions(constraint)
+                minds = rule.shape.can_fail_on_addition(constraint)
                 for state, step in reads.moves:
                     reader = _PathStep(rule, constraint, reads, state, step.is_inverse, minds)
                     self._steps[step.predicate].append(reader)
@@ -167,7 +167,7 @@ class RuleIndex:
                 is_covered = is_covered and node not in self._by_node
                 for name in about.keys() & self._read_backwards if is_covered else about:
                     for reader in (*self._steps.get(name, ()), *self._steps.get(ANY, ())):
-                        if reader.minds_additions or not is_added:
+                        if reader.can_fail_on_addition or not is_added:
                             ends = about[name] if reader.is_inverse else [node] * (not is_covered)
                             yield from ((reader, end) for end in ends)
 
@@ -259,7 +259,7 @@ def _by_queries(store: Store, policy: Policy, changed: Sequence[TripleChange]) -
 
 
 def _likeliest(breach: Breach, causes: Sequence[TripleChange]) -> list[str]:
-    """Of the changes that could have led to a result, those that mention its value or focus."""
+    """Narrows the possible causes of a result to those that mention its value or its focus."""
 
     def mentions(difference: TripleChange, entity_id: str) -> bool:
         abouts = [*difference.added.values(), *difference.removed.values()]

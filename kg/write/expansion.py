@@ -1,4 +1,4 @@
-"""Expands a batch's new versions from JSON-LD into triples, for the shapes and the graph."""
+"""The pass `expand_json_ld`: turns a batch's new versions into triples."""
 
 from collections.abc import Collection
 from functools import cache

@@ -1,4 +1,7 @@
-"""Binding locations to services, correcting what a tool's name means, and merging entities."""
+"""Decides what a name means: `alias`, `merge`, and a reader's bindings and corrections.
+
+`moves.py` then moves the statements.
+"""
 
 import re
 from collections import defaultdict
@@ -69,7 +72,7 @@ def _rename(draft: Draft, renaming: Renaming) -> None:
 
 
 def alias(draft: Draft, location: str, service: str, author: str) -> int:
-    """Returns how many entities' statements went to another service."""
+    """Binds a location to a service. Returns how many entities' statements moved there."""
     try:
         check_name(service.encode().decode(), "")
     except (FaultError, UnicodeEncodeError):
@@ -107,7 +110,7 @@ def _place_in(draft: Draft, service: Entity, entity: Entity, known: list[Known])
 
 
 def _bindings_of(draft: Draft, written: str) -> dict[str, list[Binding]]:
-    """By the type of service. A location that no tool has used yet gets a person's binding."""
+    """A location's bindings by type of service. An unused location gets a person's binding."""
     every, found = draft.identities.bindings(), defaultdict(list)
     is_namespace = "://" in written and not written.startswith(("jobs:", f"{REGISTRY}:"))
     place = namespaces.location(written)
@@ -132,7 +135,7 @@ def _bindings_of(draft: Draft, written: str) -> dict[str, list[Binding]]:
 
 
 def merge(draft: Draft, entity: Entity, survivor: Entity, author: str) -> list[Finding]:
-    """Returns a warning for each entity that loses columns by it."""
+    """Merges two entities. Returns a warning for each entity that loses columns by it."""
     if entity.id == survivor.id:
         raise UsageError(f"Both references mean the {entity}. Name two entities.")
     if entity.type is not survivor.type:

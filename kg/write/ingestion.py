@@ -46,7 +46,7 @@ class Ingestion(StagedWrite[IngestReport]):
         tolerant: bool = False,
         retires: bool = True,
     ) -> None:
-        """`force` passes the retirement guard. With `atomic`, a refused record refuses them all."""
+        """`force` skips the retirement guard. With `atomic`, a refused record refuses them all."""
         super().__init__(context)
         self.author, self.types, self.is_dry_run = author, staged.types, dry_run
         self.is_atomic = atomic or dry_run or not staged.has_only_records
@@ -129,7 +129,7 @@ class Ingestion(StagedWrite[IngestReport]):
     def _due(
         self, snapshot: Snapshot, waiting: list[Submission], size: retirement.SourceSize | None
     ) -> retirement.Retirement | None:
-        """What a snapshot retires. With the source's `size` before the write, the guard holds."""
+        """What a snapshot retires. Given the source's `size` before the write, checks the guard."""
         records = [each.record for each in waiting]
         due = retirement.due(self._ledger, snapshot, self._input, records, force=self._force)
         if due is None:

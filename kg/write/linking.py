@@ -1,4 +1,4 @@
-"""Replaces the names in a record by the IRIs of the entities and columns that they mean."""
+"""The second step of `resolve_names`: replaces the names that a record refers to by IRIs."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace

@@ -30,7 +30,7 @@ def masked(draft: Draft, entity: Entity, statement: Statement) -> Statement:
 
 
 def _under(mask: Mask, statement: Statement) -> Statement:
-    """It is the same object if nothing is hidden."""
+    """The statement with its sample masked. It is the same object if nothing is hidden."""
     sample = statement.body.get(samples.FIELD)
     if not sample or (hidden := mask.over(sample)) == sample:
         return statement

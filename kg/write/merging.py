@@ -1,4 +1,7 @@
-"""Merges each touched entity's statements into a new version, and follows the effects."""
+"""The pass `merge_statements`: merges each touched entity's statements into a new version.
+
+To merge two entities into one, see `moves.py`.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -41,7 +44,7 @@ class Merger:
         return [draft[i] for i in draft.touched if i in self._to_check and i not in draft.erased]
 
     def merge_entities(self) -> None:
-        """All but edges, which depend on both their ends."""
+        """Merges all but the edges, which depend on both their ends."""
         # An entity's existence and columns follow from its own statements alone, so touching its
         # referrers once is enough. What is attached depends on its holder too, and so comes second.
         for attached in (False, True):
@@ -147,7 +150,7 @@ class Merger:
                 self._draft.set_alias(Alias(ELSEWHERE, iri, entity.type.name, entity.id), kept=kept)
 
     def _document(self, entity: Entity) -> Document:
-        """The merged fields with their place in the hierarchy, less what points at nothing."""
+        """The merged fields and the entity's container, without references to what has gone."""
         claimed = self._draft.claims.get(entity.id, ())
 
         def if_present(field: Field, value: Any, _: str) -> Any:

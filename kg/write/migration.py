@@ -161,7 +161,7 @@ def _has_added_fields(entity_type: EntityType) -> bool:
 
 
 def _restate(draft: Draft, entity: Entity, old: EntityType) -> list[Finding]:
-    """Every statement counts, because one that is overruled today may not be tomorrow."""
+    """Converts every statement, because one that is overruled today may win tomorrow."""
     ledger, findings = draft.ledger, []
     before = {each.key: each for each in ledger.statements(entity.id)}
     after = dict(before)

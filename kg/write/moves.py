@@ -1,4 +1,4 @@
-"""Moves or merges entities, and takes their statements and their referrers along."""
+"""Moves an entity to another container, or merges two. Statements and references follow."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -54,14 +54,14 @@ class EntityMover:
         """The id of the entity that a person merges."""
 
     def merge(self, entity: Entity, survivor: Entity) -> None:
-        """With all that they hold. The first one's name then means the second."""
+        """Merges two entities and their contents. The first one's name then means the second."""
         self._merged = entity.id
         self._absorb(entity, survivor)
         self._draft.set_former_name(entity, names.split(entity.full_name)[-1], kept=True)
         self._left.pop(entity.parent_id or "", None)
 
     def join(self, user: Entity, survivor: Entity) -> None:
-        """As `merge`, but the first name is dropped: a token of that name would be the second."""
+        """As `merge`, but frees the first name, or a token of that name would act as `survivor`."""
         self._merged = user.id
         self._absorb(user, survivor)
         for alias in self._draft.ledger.aliases_in(""):
@@ -140,7 +140,7 @@ class EntityMover:
         self._rename(draft.identities.names_of(entity.id), survivor)
 
     def finish(self) -> None:
-        """Unless a person merges it, what was only a stand-in leaves no trace."""
+        """Carries out the moves. A merged stand-in is erased, unless a person merged it."""
         draft = self._draft
         draft.keeps_tags = False
         self._merge_emptied_containers()
@@ -165,7 +165,7 @@ class EntityMover:
         return is_bare and not self._draft.identities.merged_into(entity_id)
 
     def _merge_emptied_containers(self) -> None:
-        """A container that was there only for what has left it follows that."""
+        """Merges each implied container that is now empty into the one that has its contents."""
         draft = self._draft
         while self._left:
             deepest = max(self._left, key=lambda each: len(draft[each].full_name))
@@ -219,10 +219,7 @@ class _Arrival(NamedTuple):
 
 
 def _move_statements(draft: Draft, moves: Moves, author: str, merged: str | None) -> None:
-    """Moves statements between entities, and redirects each reference to them.
-
-    `moves` gives, for an id, the names that leave it and the id that they go to.
-    """
+    """Moves statements between entities, and redirects each reference to them."""
     referrers = (other for each in moves for other in draft.ledger.referrers(each))
     arriving: dict[str, list[_Arrival]] = defaultdict(list)
     for holder in [draft[each] for each in dict.fromkeys([*moves, *referrers])]:
@@ -244,7 +241,7 @@ def _move_statements(draft: Draft, moves: Moves, author: str, merged: str | None
 
 
 def _with_maker(statements: dict[Key, Statement]) -> dict[Key, Statement]:
-    """Annotations that are parted from the source of their entity make one of their own."""
+    """If only annotations are left about an entity, they keep it alive from now on."""
     if any(each.keeps_alive or each.retired for each in statements.values()):
         return statements
     return {key: replace(each, annotates=False) for key, each in statements.items()}
@@ -291,7 +288,7 @@ def _destination(
 
 
 def _fitted(statement: Statement, origin: Entity, home: Entity) -> Statement:
-    """In an entity of another type, a tool's statement holds a place until it is made anew."""
+    """Fits a statement to an entity of another type. A tool's statement becomes a placeholder."""
     if home.type is origin.type or not statement.body:
         return statement
     if statement.is_amendment:
@@ -300,7 +297,7 @@ def _fitted(statement: Statement, origin: Entity, home: Entity) -> Statement:
 
 
 def _joined(draft: Draft, entity: Entity, arriving: list[_Arrival]) -> dict[Key, Statement]:
-    """What the entity already has counts as said later, and so wins. What is live stays so."""
+    """Joins statements. The entity's own count as later, and win. It is live if any part was."""
     delay = max(max((s.since, *s.changed.values())) for s, _, _ in arriving)
     joined = {
         key: replace(s, since=s.since + delay, changed={r: t + delay for r, t in s.changed.items()})

@@ -141,7 +141,7 @@ class _Steps:
         return self._staged.audit_detail or (f"source {sources.pop()}" if len(sources) == 1 else "")
 
     def join_duplicate_users(self) -> None:
-        """One address is one user. Earlier duplicates are joined only by an unrestricted actor."""
+        """Joins users who share an address. Older duplicates need an unrestricted actor."""
         staged, ledger, addresses = self._staged, self._store.ledger, set(self._new_addresses)
         if staged.listed_addresses and not self._authorizer.may_undo({USER}):
             addresses |= staged.listed_addresses

@@ -1,4 +1,4 @@
-"""Finds or creates the entity that a record is about, and corrects names that were guessed."""
+"""The first step of `resolve_names`: finds or creates the entity that each record is about."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -45,10 +45,10 @@ class Placement:
         """For each imported id that could not be kept, the id that the catalog has instead."""
 
     def free_former_name(self, submission: Submission) -> Entity | None:
-        """A write that lists an entity's old name and its new one means two entities.
+        """Frees a former name that the record uses for a new entity. Returns the renamed entity.
 
-        So does the source that renamed it, when it lists the old name again. Returns the entity
-        that has lost a former name.
+        A name is new if the write also lists the current one, or comes from the source that renamed
+        the entity.
         """
         parts = names.split(submission.name)
         entity = locate(self._draft, submission.type, parts, exact=True)
@@ -124,7 +124,7 @@ class Placement:
         return entity
 
     def note_iri(self, entity: Entity, iri: str | None) -> None:
-        """From here on, the IRI that an entity has elsewhere is a reference to it."""
+        """Makes the IRI that an entity has outside the catalog a reference to it."""
         if iri is None:
             return
         holder = known_as(self._draft, iri)
@@ -188,6 +188,7 @@ class Placement:
 
 
 def correct_guessed_names(draft: Draft, submissions: list[Submission]) -> Iterator[Finding]:
+    """Gives these records' names to entities whose name or letter case was only a guess."""
     yield from _rename_guessed_services(draft, submissions)
     # Other readers' names have been through the resolver, and a connector's have not.
     seen = [each for each in submissions if each.record.defines and each.record.keeps_curated]

@@ -72,7 +72,7 @@ def take_out(store: Store, batch: RecordBatch) -> Batch:
 def _plain(
     draft: Draft, batch: list[Submission], local_ids: dict[str, str]
 ) -> dict[str, tuple[Submission, Document, tuple[str, str]]]:
-    """By id, with each one's statement and ends. An edge that is stated twice is not plain."""
+    """The plain edges by id, with their bodies and ends. An edge stated twice is not plain."""
     structure = draft.model.types[LINEAGE].structure
     not_plain = structure.fields["lineageDetails"].inner.composite
     assets = draft.model.expand_targets(structure.fields["fromEntity"].targets)

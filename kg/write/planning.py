@@ -1,4 +1,7 @@
-"""Resolves the names in a batch's records, and turns the records into statements in a draft."""
+"""The pass `resolve_names`: turns a batch's records into statements in a draft.
+
+`placement.py` finds each record's own entity, and `linking.py` finds those that it refers to.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -42,6 +45,8 @@ def resolve_names(batch: Batch) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Planned:
+    """A record whose names have been resolved."""
+
     submission: Submission
     entity_id: str
     body: Document
@@ -347,6 +352,6 @@ class Plan:
 
 
 def _stable_ids(record: Record, entity: Entity) -> Mapping[str, str]:
-    """An export's id is one too. It need be kept only where the entity has another."""
+    """A record's stable ids. An imported id counts as one if the entity has another id."""
     brought = record.body.get("id", entity.id).lower()
     return record.stable_ids if brought == entity.id else {"": brought, **record.stable_ids}

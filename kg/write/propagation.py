@@ -1,4 +1,4 @@
-"""Tags that follow column lineage.
+"""The pass `propagate_tags`: carries tags along column lineage.
 
 A column has a derived tag exactly when lineage leads to it from a column that was given the tag.
 What a change could have undone is first forgotten and then derived anew, so a cycle cannot keep a
@@ -49,7 +49,7 @@ def propagate_tags(batch: Batch) -> None:
 
 
 def _propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
-    """Restates derived tags after these changes. Returns the ids whose statements that changed."""
+    """Restates derived tags after these changes. Returns the ids whose statements changed."""
     if not any(map(_may_matter, changes)):
         return []
     few = draft.ledger.listing.few
@@ -137,7 +137,7 @@ class _Propagation:
             self._keep(change)
         forgotten = self._forget()
         self._settle(forgotten)
-        for entity_id in forgotten:  # What lineage leads to its origin again need not be kept.
+        for entity_id in forgotten:  # A tag that lineage derives again need not be kept.
             self._kept[entity_id] = {
                 (column, tag, origin)
                 for column, tag, origin in self._noted(entity_id)
@@ -218,7 +218,7 @@ class _Propagation:
         return found
 
     def _today(self, column: str) -> str | None:
-        """`None` if it has gone."""
+        """A column's IRI after any renames, or `None` if it has gone."""
         entity_id = identity.id_of(column)
         return None if self._draft[entity_id].deleted else self._parts(entity_id).find(column)
 
@@ -229,7 +229,7 @@ class _Propagation:
         return [each for each in holders if (SYSTEM, KEPT_TAGS) in self._draft.statements(each)]
 
     def _forget(self) -> list[str]:
-        """Clears each entity that a change bears on, and all that may owe its tags to those."""
+        """Clears the derived tags of each affected entity, and of those downstream of it."""
         waiting: deque[str] = deque()
         for change in self._changes:
             for entity_id in self._starts(change):
@@ -276,7 +276,7 @@ class _Propagation:
         return _derived_in(self._column_tags(entity_id))
 
     def _propagates(self, tag: str) -> bool:
-        """Whether it or what holds it says so, and none of them says otherwise."""
+        """Whether the tag or a container of it has `propagates` on, and none has it off."""
         said = {each.document.get("propagates") for each in self._with_containers(tag)}
         return True in said and False not in said
 
@@ -300,16 +300,14 @@ class _Propagation:
         return dict(found)
 
     def _stops(self, column: str, tag: str) -> bool:
-        entity_id, with_containers = identity.id_of(column), self._with_containers(tag)
-        column_tags = self._column_tags(entity_id).get(column, _ColumnTags([], {}, []))
-        classifications = (self._with_containers(each)[1] for each in column_tags.stated)
+        """Whether the column has, masks or excludes the tag, or a person has removed it there."""
+        entity_id, labels = identity.id_of(column), self._with_containers(tag)
+        own = self._column_tags(entity_id).get(column, _ColumnTags([], {}, []))
+        parents = (self._with_containers(each)[1] for each in own.stated)
         return (
-            tag in column_tags.stated
-            or any(each.iri in column_tags.masks for each in with_containers)
-            or any(
-                r.id == with_containers[1].id and r.document.get("mutuallyExclusive")
-                for r in classifications
-            )
+            tag in own.stated
+            or any(each.iri in own.masks for each in labels)
+            or any(r.id == labels[1].id and r.document.get("mutuallyExclusive") for r in parents)
             or (column, tag) in self._removed(entity_id)
         )
 
@@ -328,7 +326,7 @@ def _derived_in(column_tags: dict[str, _ColumnTags]) -> _Columns:
 
 
 def _carried(leaving: list[_Passed], mappings: list[Document]) -> Iterator[_Passed]:
-    """The same, for the columns that are made from these."""
+    """The tags that these columns pass on, at the columns that are made from them."""
     whole, partly = _readers(mappings if leaving else [])
     for iri, tag, origins in leaving:
         for made in partly[iri].union(*(whole[each] for each in _with_holders(iri))):

@@ -1,4 +1,4 @@
-"""What a write took away, and the warnings about people's work that was on it."""
+"""The part of a report that lists what a write removed, and warns of people's work on it."""
 
 import shlex
 from collections import defaultdict
@@ -145,7 +145,7 @@ def edited_edges(draft: Draft, entity: Entity) -> Iterator[Entity]:
 
 
 def why_gone(draft: Draft, entity: Entity) -> str:
-    """For an entity that no person deleted."""
+    """Explains why an entity is deleted, if no person deleted it."""
     said = draft.statements(entity.id).values()
     if crawls := sorted(each.source for each in said if each.part == MISSING):
         return f"it is deleted, because {crawls[0]} no longer sees it."

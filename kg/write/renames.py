@@ -1,4 +1,7 @@
-"""Renames: those that a person asks for, and those that a snapshot gives evidence of."""
+"""Decides on renames: those that a person asks for, and those that a snapshot's ids show.
+
+`Draft` then renames an entity, and `column_renames.py` a column.
+"""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -42,7 +45,10 @@ def find_even_gone(draft: Draft, ref: Ref) -> Subject:
 
 
 def rename(draft: Draft, subject: Subject, written: str, author: str) -> Entity:
-    """If the subject has gone, people's work moves to what has that name. Returns the holder."""
+    """Renames an entity or a column, and returns the entity.
+
+    If the subject has gone, people's work on it moves to what has the new name.
+    """
     entity = subject.entity
     if subject.path and not entity.deleted:
         _rename_column(draft, subject, _checked(entity, _column_name(subject, written)), author)
@@ -209,7 +215,7 @@ def _is_rename(
 
 
 def _forget_tool_names(draft: Draft, entity: Entity, source: str) -> None:
-    """The source's tool may use its old name for something else from now on."""
+    """Frees the tool's old names, which the source may use for something else from now on."""
     for each in (entity, *draft.descendants(entity)):
         said = (s for s in draft.statements(each.id).values() if s.source == source)
         used = {text for statement in said for text in statement.names}

@@ -1,4 +1,4 @@
-"""Retires what a source no longer lists, unless that is so much that it looks like a mistake."""
+"""Retires what a snapshot no longer lists. A guard refuses a loss that looks like a mistake."""
 
 import shlex
 from collections import Counter, defaultdict
@@ -68,9 +68,8 @@ def due(
     missing -= other_crawls.keys()
     _keep_what_is_needed(draft, source, going, missing)
     warnings = [] if force else _left_out(draft, snapshot, hidden)
-    return Retirement(
-        snapshot, going, missing, warnings + _left_to_other_crawls(draft, source, other_crawls)
-    )
+    warnings += _left_to_other_crawls(draft, source, other_crawls)
+    return Retirement(snapshot, going, missing, warnings)
 
 
 def _other_crawl(draft: Draft, entity_id: str, source: str) -> str | None:
@@ -131,7 +130,7 @@ def _left_out(draft: Draft, snapshot: Snapshot, hidden: set[str]) -> list[Findin
 
 
 class GuardError(RefusedError):
-    """`command` is what accepts the write of that source."""
+    """A write would retire too much of a source. `command` is what accepts that."""
 
     def __init__(self, source: str, loss: str, command: str | None) -> None:
         cure = f"accept it with: {command}" if command else "use --force."
@@ -158,7 +157,7 @@ def _is_too_many(lost: int, had: int) -> bool:
 
 
 def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
-    """For records whose `expiresAt` has passed, and which so delete what they are about."""
+    """The guard for records whose `expiresAt` has passed, and which so delete their entities."""
     draft, lost, seen = Draft(ledger), Counter[str](), set()
     for submission in expired:
         record = submission.record
@@ -213,7 +212,7 @@ def _lies_in(draft: Draft, entity: Entity, full_names: set[str]) -> bool:
 
 
 def _spared(draft: Draft, records: list[Record], source: str) -> set[str] | None:
-    """A refused record still lists its entity. `None` if one cannot be told."""
+    """The ids that refused records still list. `None` if a record does not say what it is about."""
     try:
         own = (record for record in records if record.source == source)
         return {entity_id for record in own for entity_id in _about(draft, record)}

@@ -1,4 +1,4 @@
-"""The first check: a record is tidied, then held against its type's JSON Schema."""
+"""The first check of a record: tidies it, and validates it against its JSON Schema."""
 
 import hashlib
 import json
@@ -36,7 +36,7 @@ class FaultError(Exception):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Submission:
-    """`record.body` is tidy and well formed. Its references are still names."""
+    """A record that has passed its schema. Its references are still names."""
 
     record: Record
     type: EntityType
@@ -269,7 +269,7 @@ def _tidy_value(field: Field, value: Any, path: str, faults: list[FaultError]) -
 
 
 def violations(entity_type: EntityType, body: Document) -> Iterator[FaultError]:
-    """What the schema holds against a tidy record."""
+    """A tidy record's violations of its schema."""
     validator = validator_of(entity_type.model, entity_type.schema_file)
     if validator.is_valid(body):
         return
@@ -292,8 +292,11 @@ class _Violation(NamedTuple):
 
 
 def _violation(error: jsonschema_rs.ValidationError, model: Model) -> _Violation:
-    """jsonschema-rs says where a record fails. Of a value that fits no alternative it says no
-    more, so jsonschema explains that. It is too slow to be given whole records."""
+    """Describes a failure that jsonschema-rs found.
+
+    It does not say why a value fits no alternative, so jsonschema explains that. jsonschema is too
+    slow to be given whole records.
+    """
     path, keyword = _pointer(error.instance_path), error.kind.name
     location = error.absolute_keyword_location
     if keyword in ("anyOf", "oneOf") and location:
@@ -319,7 +322,7 @@ def _pointer(steps: Iterable[str | int]) -> str:
 
 @cache
 def _explainer(model: Model) -> "Validator":
-    """It leaves `pattern` and `format` to jsonschema-rs, because Python's expressions differ."""
+    """A validator that leaves `pattern` and `format` to jsonschema-rs, as Python's differ."""
     from jsonschema import Draft202012Validator, ValidationError, validators
     from referencing import Registry
     from referencing.jsonschema import DRAFT202012

@@ -1,4 +1,7 @@
-"""The scope of a write: which entities it is about, and which domains and services they are in."""
+"""The scope of a write: which entities it is about, and which domains and services they are in.
+
+An entity's *places* are the ids that a write limit or an approval rule can name to cover it.
+"""
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -21,7 +24,7 @@ from kg.model.types import EntityType
 from kg.write.draft import Draft
 
 _BELONGS_TO = {"lineage": "toEntity", "dataContract": "entity"}
-"""These lie where the assets in that field do."""
+"""An entity of these types has the places of the assets in this field."""
 _MENTIONED = ("placeholder", "iri", "email", "contact")
 """All that readers tell of an asset or an owner that they only name."""
 _MENTIONED_OF = {
@@ -71,7 +74,7 @@ def _is_masking(draft: Draft, entity_id: str, old: Statement | None, new: Statem
 
 
 def _only_names(draft: Draft, entity: Entity, said: list[Statement], *, is_changed: bool) -> bool:
-    """Naming a thing, as an edge does its far end, may make a placeholder or a container of it."""
+    """Whether the statements only name an entity, as an edge does its far end."""
     if not all(s.is_stand_in and _is_mention(entity.type, s) for s in said):
         return False
     every = [*draft.stored_statements(entity.id).values(), *draft.statements(entity.id).values()]
@@ -79,7 +82,7 @@ def _only_names(draft: Draft, entity: Entity, said: list[Statement], *, is_chang
 
 
 def _is_mention(kind: EntityType, statement: Statement) -> bool:
-    """Column lineage cites columns too, in a list that is partial."""
+    """Whether a statement only names an entity, or cites its columns as column lineage does."""
     usual = (*_MENTIONED, *_MENTIONED_OF.get(kind.name, ()))
     rest = {key: held for key, held in statement.body.items() if key not in usual}
     return not rest or (statement.partial and _has_only_names(kind.structure, rest))
@@ -97,7 +100,7 @@ def _has_only_names(structure: Structure, body: Document) -> bool:
 
 
 def is_bare_label(draft: Draft, change: Change) -> bool:
-    """DataHub's connectors list each tag and term that they use, and say nothing of it."""
+    """Whether a tag or a term is listed with no fields, as DataHub's connectors list theirs."""
     before, after = change.before, change.after
     if after.type.name not in _LABELS or after.deleted or _is_displaced(change):
         return False
@@ -123,7 +126,7 @@ def places_of_assets(entity: Entity, lookup: Lookup) -> list[set[str]]:
 
 
 def new_places(draft: Draft, change: Change) -> list[set[str]]:
-    """Where a new or a moved entity comes to stand. A domain of its own does not count here."""
+    """The places of a new or moved entity's container. The entity's own domains do not count."""
     before, after = change.before, change.after
     if before and (after.deleted or before.parent_id == after.parent_id):
         return []
@@ -142,7 +145,7 @@ def approval_places(draft: Draft, change: Change) -> set[str]:
 
 
 def places_that_lose(draft: Draft, change: Change) -> set[str]:
-    """Where the entities lie that lose an owner, a tag or the like by its deletion."""
+    """The places of the entities that lose an owner, a tag or the like by its deletion."""
     before, after = change.before, change.after
     if not before or before.deleted or not (after.deleted or change.erased):
         return set()
@@ -220,7 +223,7 @@ class BotReport:
         return left
 
     def _is_own(self, entity: Entity, said: Collection[Statement]) -> bool:
-        """A tool may send an asset first, and its owners or its domain in a later call."""
+        """Whether only this bot has stated the entity. It may send the owners in a later call."""
         if entity.id in self._made:
             return True
         sources = {s.source for s in said if not s.is_placeholder} - {self._name, SYSTEM}
@@ -243,7 +246,7 @@ class BotReport:
     def _hides_a_person(
         self, entity: Entity, said: Collection[Statement], was: Document, becomes: Document
     ) -> bool:
-        """What a person sent as a record, unlike an edit, gives way to a later source."""
+        """Whether the report overrides a value from a person's record. It cannot override edits."""
         theirs = [s for s in said if not (s.names or s.part in NOTES) and self._is_person(s.source)]
         if not theirs:
             return False
@@ -271,7 +274,7 @@ class BotReport:
 
 
 def _without_sample(statement: Statement) -> Document:
-    """Its body without the sample, which any write may change by adding a tag."""
+    """A statement's body without the sample, which any write may change by adding a tag."""
     return statement.body | {samples.FIELD: None}
 
 

@@ -1,4 +1,4 @@
-"""Validates a batch against the built-in shapes: compiled ones first, and pySHACL in doubt."""
+"""The pass `check_shapes`: validates by the compiled built-in shapes, and pySHACL in doubt."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""Removes a source, and leaves the catalog as if it had never written."""
+"""`sources remove`: undoes all that a source has written, as if it had never run."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -106,7 +106,7 @@ def _withdraw(draft: Draft, entity: Entity, statements: list[Statement], cause: 
 
 
 def _next_makers(removed: list[Statement], others: Iterable[Statement]) -> list[Statement]:
-    """If the source made the entity, then the next one that spoke of it would have."""
+    """If the removed source made the entity, the annotations that would have made it instead."""
     made = [s.since for s in removed if not (s.annotates or s.is_amendment or s.is_stand_in)]
     if not made:
         return []
@@ -118,7 +118,7 @@ def _next_makers(removed: list[Statement], others: Iterable[Statement]) -> list[
 
 
 def _undo_renames(draft: Draft, entity: Entity, statements: list[Statement], cause: Cause) -> None:
-    """Unless the other sources use the new name too, or none is left to use the old one."""
+    """Undoes the source's renames, unless others use the new name, or none is left."""
     structure, others = entity.type.structure, draft.statements(entity.id).values()
     if all(each.is_amendment for each in others):
         return

@@ -87,7 +87,7 @@ class NameIndex:
         return []
 
     def unstated(self, keys: Iterable[StatementKey]) -> Iterator[StatementKey]:
-        """Those that no earlier batch has made."""
+        """The keys of the statements that no earlier batch has made."""
         return iter(keys)
 
 
@@ -200,7 +200,7 @@ class RecordBuffer(NameIndex):
         return [submission for batches in both for batch in batches for submission in batch]
 
     def batches(self, *, edges: bool, size: int, weight: int) -> Iterator[list[Submission]]:
-        """By type, then by name. A batch ends at `size` records or `weight` bytes.
+        """Yields the records by type, then by name. A batch ends at `size` or at `weight` bytes.
 
         Records of one name stay in one batch.
         """
@@ -272,7 +272,7 @@ class StagedInput:
                     self.warnings.append(reading)
 
     def _note(self, snapshot: Snapshot) -> None:
-        """Several of one source add up."""
+        """Adds a snapshot. Several snapshots of one source add up."""
         self.refused.setdefault(snapshot.source, [])
         first = self.snapshots.setdefault(snapshot.source, snapshot)
         is_whole = first.parts is None or snapshot.parts is None
@@ -360,7 +360,7 @@ class Repetition:
         return None if records is None else IngestReport(unchanged=records, stored=is_real)
 
     def remember(self, report: IngestReport) -> None:
-        """Not for inputs that depend on files beside them, as dbt's and JSON-LD's do."""
+        """Stores the digest. Do not call it for dbt or JSON-LD, which read files beside them."""
         ledger, is_clean = self._ledger, report.stored and not (report.refused or report.warnings)
         if self._digest and is_clean and self._hash() == self._digest:
             with ledger.transaction():

@@ -55,9 +55,9 @@ def meant_by(
 
 
 def rename_namesake(draft: Draft, submission: Submission) -> Iterator[Finding]:
-    """A placeholder with a record's name and another address is someone else.
+    """Renames a placeholder that has a record's name, and is someone else.
 
-    So is one whose address may approve, if the record does not have that address.
+    That is one with another address, or one whose address may approve if the record lacks it.
     """
     body = submission.record.body
     if submission.type.name != USER or body.get(PLACEHOLDER) or "id" in body:
@@ -80,7 +80,7 @@ def rename_namesake(draft: Draft, submission: Submission) -> Iterator[Finding]:
 def duplicate_faults(
     draft: Draft, placed: dict[Submission, Entity]
 ) -> dict[Submission, FaultError]:
-    """Notes the emails of a batch's records. Returns the records that bring a user's address."""
+    """Notes the emails of a batch's records, and refuses those that another user has."""
     users = {each: user for each, user in placed.items() if user.type.name == USER}
     for submission, user in users.items():
         body = submission.record.body
@@ -126,7 +126,7 @@ def refuse_duplicates(draft: Draft, new: Iterable[str]) -> None:
 
 
 def join(draft: Draft, among: Iterable[str], author: str) -> list[Finding]:
-    """Returns a warning for each that is joined, and for those that a person has to merge."""
+    """Joins users who share an address. Warns of each, and of those a person has to merge."""
     mover, warnings, gone = EntityMover(draft, author), [], set()
     for address in sorted(among):
         found = [each for each in draft.users_at(address) if each.id not in gone]

@@ -28,7 +28,7 @@ _Results = Iterator[tuple[Finding, bool]]
 
 
 class ValidationRun(StagedWrite[ValidationReport]):
-    """A store in memory knows nothing beyond the files, so a reference to more is a warning."""
+    """A dry run. With a store in memory, a reference beyond the files is only a warning."""
 
     is_dry_run = is_bulk = has_records = True
 
