@@ -1,4 +1,4 @@
-"""One SPARQL query that selects what some walks found, put together from their steps."""
+"""Builds one SPARQL query that selects the same nodes as a walk, from the walk's steps."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -116,15 +116,14 @@ def _conditions(wanted: Filters, owner_steps: int) -> list[str]:
 
 
 def _owned_by(owner: NamedNode, most_steps: int) -> str:
-    """Either the nearest level names the owner, or it names no one and the next does."""
+    """A condition: the nearest level that names any owner names this one."""
     condition = "false"
     for steps in range(most_steps, -1, -1):
         path = "/".join(["cg:fieldOf?", *[_far("holders")] * steps, _far("owners")])
         names_them = f"EXISTS {{ ?asset ({path})? {owner} }}"
         names_anyone = f"EXISTS {{ ?asset ({path})? ?owner FILTER (?owner != ?asset) }}"
-        condition = (
-            names_them
-            if steps == most_steps
-            else f"{names_them}\n    || !{names_anyone} && ({condition})"
-        )
+        if steps == most_steps:
+            condition = names_them
+        else:
+            condition = f"{names_them}\n    || !{names_anyone} && ({condition})"
     return condition

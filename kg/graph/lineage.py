@@ -31,6 +31,9 @@ _CONTAINER_READERS = "container_readers"
 class EntityGoneError(UnavailableError):
     """A walk met an entity that a concurrent write has deleted."""
 
+    def __init__(self) -> None:
+        super().__init__("The graph links to an entity that is gone. Run: catagraph verify")
+
 
 @dataclass(frozen=True, slots=True)
 class _Ownership:
@@ -115,7 +118,7 @@ def walk_impact(
 def _certain(
     store: Store, root: str, found: Walk, depth: int | None, *, of_column: bool
 ) -> tuple[set[str], dict[str, Reason]]:
-    """What is surely affected, and why, where that is not a flow of values."""
+    """The nodes that are surely affected, and the reason where it is not a flow of values."""
     reasons: dict[str, Reason] = dict.fromkeys(found.dead_ends, "foreignKey")
     if of_column:
         whole = asset_effects(store, root, found)
@@ -152,7 +155,7 @@ def _described(ledger: LedgerView, entities: Collection[str]) -> dict[str, Asset
     rows = ledger.labels([*map(identity.id_of, entities)])
     found = {identity.iri(row[0]): Asset(*row) for row in rows}
     if len(found) < len(entities):
-        raise EntityGoneError("The graph links to an entity that is gone. Run: catagraph verify")
+        raise EntityGoneError
     return found
 
 

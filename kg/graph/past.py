@@ -28,7 +28,7 @@ class PastGraph:
     store: Store
     folder: Path
     checked: int
-    """Nothing in it had been erased at this place in the log."""
+    """The sequence up to which the graph is known to hold nothing erased."""
     users: int = 0
 
     def for_a_worker(self) -> Path:
@@ -74,7 +74,7 @@ class PastGraphs:
         return past, graph
 
     def _make(self, time: int, held: ExitStack) -> tuple[PastLedger, PastGraph]:
-        """The fork comes first, because a projection is not to be used inside a snapshot."""
+        """Forks before it opens the snapshot, since a projection must not be used inside one."""
         if self._scratch:
             self._scratch.mkdir(exist_ok=True)
         folder = Path(tempfile.mkdtemp(prefix="catagraph-past-", dir=self._scratch))
@@ -146,7 +146,7 @@ def _key(past: PastLedger) -> _Key:
 
 
 def _undo(store: Store, past: PastLedger, reached: int) -> None:
-    """Takes the fork back. It is at `reached`, which may be before or after the past time."""
+    """Brings the fork to the past state. It is at `reached`, which may be earlier or later."""
     rows = past.present.log.rows(min(reached, past.sequence), past.present.head)
     ids = list(dict.fromkeys(row.id for row in rows))
     redacted = past.present.log.redacted_after(reached)

@@ -113,7 +113,7 @@ class Projection:
 
     @contextmanager
     def frozen(self) -> Iterator[Store]:
-        """The graph with every committed write. It does not change until the block ends."""
+        """The graph with every committed write, unchanged until the block ends."""
         with self._updating:
             self.follow(self._ledger.head)
             with self.reading() as store:
@@ -149,7 +149,7 @@ class Projection:
             return Store(target), reached, model
 
     def fork_to(self, target: Path, pending: Iterable[Step]) -> Path:
-        """As `copy_to`, with the rest of this thread's transaction, and then these steps."""
+        """As `copy_to`, plus this thread's uncommitted changes, and then the `pending` steps."""
         with ThreadPoolExecutor(1) as other:  # This thread would see what is not yet committed.
             other.submit(self.follow, self._ledger.high_water_mark.sequence).result()
         fork, reached, _ = self.fork(target)
@@ -170,7 +170,7 @@ class Projection:
             self._offered[after] = step
 
     def follow(self, wanted: int) -> None:
-        """Catches up at least this far, which has to be the end of a commit."""
+        """Catches up at least to `wanted`, which has to be the end of a commit."""
         if self._has_failed:
             self._reopen()
         if self.sequence >= wanted:
@@ -197,13 +197,13 @@ class Projection:
                 self._adopt(self._writable_store())
 
     def compact(self) -> None:
-        """A large load leaves its files overlapping, and each seek has to look into all of them."""
+        """Compacts the files. A large load leaves them overlapping, which slows every seek."""
         with self.reading() as store:
             if self._writable:
                 store.optimize()
 
     def open_for_writing(self) -> None:
-        """For a server, which would otherwise open it for reading and then have to reopen."""
+        """A server calls this at its start, to avoid opening for reading and then reopening."""
         with self._updating, _reporting(self._path):
             self._detach()
             self._adopt(self._writable_store())
@@ -241,7 +241,7 @@ class Projection:
             self._offered.pop(after, None)
 
     def _next_step(self, wanted: int) -> Step:
-        """Steps that only add are joined, since the bulk loader likes them large."""
+        """The next step. Those that only add are joined, since large bulk loads are quicker."""
         joined: list[str] = []
         through, size = self.sequence, 0
         while through < wanted and size < BULK_CHARACTERS:
@@ -278,7 +278,7 @@ class Projection:
         self._sequence = step.through
 
     def _open_for_reading(self) -> None:
-        """Four times as quick as opening for writing, and works on a full disk too."""
+        """Opens read-only, which is four times as quick, and works on a full disk too."""
         if self._path and self._path.exists():
             with suppress(OSError, RuntimeError):  # Opening it for writing may repair it.
                 self._writable = False

@@ -93,13 +93,13 @@ class Lineage(JsonStruct, frozen=True, omit_defaults=True):
     nodes: list[Node]
     """Nearest first, without the root."""
     edges: list[Edge]
-    """Empty if they were not asked for."""
+    """Empty if edges were not asked for."""
     truncated: bool
     """Whether more lies beyond the depth that was asked for."""
     query: str
     """SPARQL that selects the same nodes."""
     failing_tests: tuple[FailingTest, ...] = always(())
-    """Those of the root, and then those upstream of it."""
+    """The root's failing tests, and then those upstream of it."""
     hidden: int = 0
     """How many more dependants there are, which the filters leave out."""
     warnings: tuple[str, ...] = ()

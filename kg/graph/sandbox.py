@@ -69,7 +69,7 @@ class Checkpoints:
 
     @contextmanager
     def altered(self, pending: Iterable[Step]) -> Iterator[Path]:
-        """For a writer: the graph as its transaction would leave it, after these further steps."""
+        """A copy of the graph with this thread's uncommitted changes and the `pending` steps."""
         path = self._folder / f"pending-{next(self._numbers)}"
         try:
             yield (path := self._graph.fork_to(path, pending))
@@ -156,7 +156,7 @@ class _WorkerProcess:
 
 
 class Sandbox:
-    """Has a worker for each concurrent query. Nothing else may use its `folder`."""
+    """Keeps a worker process for each concurrent query. Nothing else may use its `folder`."""
 
     def __init__(self, graph: Projection, ledger: Ledger, folder: Path | None) -> None:
         try:
@@ -171,7 +171,7 @@ class Sandbox:
         self._idle: list[_WorkerProcess] = []
 
     def close(self) -> None:
-        """Queries that are running end by themselves."""
+        """Kills the idle workers. A running query notices, and stops its own."""
         self._is_closed = True
         while self._idle:
             self._idle.pop().kill()
@@ -202,12 +202,7 @@ class Sandbox:
         """A graph with every acknowledged write."""
         return self.checkpoints.reaching(self._ledger.high_water_mark.sequence)
 
-    def work(
-        self,
-        graph: Path,
-        work: Mapping[str, object],
-        limits: QueryLimits,
-    ) -> ResultFile:
+    def work(self, graph: Path, work: Mapping[str, object], limits: QueryLimits) -> ResultFile:
         """Runs one job on a worker. `Job` in worker.py lists the keys of `work`."""
         output = self._folder / secrets.token_hex(8)
         job = {

@@ -1,4 +1,4 @@
-"""The triples to add and remove to bring the graph from one place in the log to a later one."""
+"""Steps: the triples to add and remove to bring the graph to a later sequence."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from kg.model.terms import DERIVED_FROM, term
 
 _MOST_ROWS = 2000
 _MOST_BYTES = 300_000
-"""The size of one step's documents. Their triples can take forty times as much."""
+"""The most bytes of documents in one step. Their triples can take forty times as much."""
 _DERIVED_FROM = NamedNode(DERIVED_FROM)
 _DERIVATIONS = [
     (NamedNode(term(made)), NamedNode(term(source)))
@@ -24,7 +24,7 @@ _DERIVATIONS = [
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """Triples are N-Triples. A step commits together with the graph's new place in the log."""
+    """A change to the graph, as N-Triples. It commits together with the graph's new mark."""
 
     through: int
     added: str

@@ -30,7 +30,7 @@ def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
 
 
 def _as_stored(quads: set[Quad]) -> set[Quad]:
-    """Oxigraph respells numbers and times."""
+    """The quads as Oxigraph stores them: it normalizes numbers and times."""
     store = Store()
     store.extend(quads)
     return set(store)

@@ -5,7 +5,7 @@ A property path finds the same nodes, but says neither how far away they are nor
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -106,7 +106,7 @@ class Walk:
     ways: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The neighbours from which each node is reached at its depth."""
     hops: list[tuple[list[str], str]] = field(default_factory=list)
-    """The edges: some nearer ends, and the farther end that they share."""
+    """The edges, grouped by their farther end: the nearer ends, and then that one."""
     pipelines: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
     used_first_steps: list[str] = field(default_factory=list)
     side_steps: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -131,15 +131,13 @@ def walk(
             boundary, inside = list(frontier), {root, *result.depths}
             if with_edges:
                 _step(store, boundary, result, depth, inside)
-            result.stopped_at = (
-                limit if _has_more(store, traversal, boundary, visited, inside) else None
-            )
+            if _has_more(store, traversal, boundary, visited, inside):
+                result.stopped_at = limit
             break
         onward, listed = _step(store, list(frontier), result, depth)
         if depth == 1 and traversal.dead_end:
-            result.dead_ends = {far for _, far in query(traversal.dead_end).run(store, [root])} - {
-                root
-            }
+            rows = query(traversal.dead_end).run(store, [root])
+            result.dead_ends = {far for _, far in rows if far != root}
             listed += [([root], far) for far in result.dead_ends]
         for name in traversal.first_steps if depth == 1 else ():
             if first := [([near], far) for near, far in query(name).run(store, frontier)]:
@@ -210,12 +208,17 @@ def asset_effects(store: Store, column: str, found: Walk) -> AssetEffects:
         for near, far in query(name).run(store, columns)
         if far in found.depths
     }
+    edges = ((near, far) for nears, far in found.hops for near in nears) if hops else ()
+    return AssetEffects(hops, reachable([far for _, far in hops], edges))
+
+
+def reachable(starts: Iterable[str], edges: Iterable[tuple[str, str]]) -> set[str]:
+    """The starts, and every node that these edges lead to from them."""
     onward = defaultdict(list)
-    for nears, far in found.hops if hops else ():
-        for near in nears:
-            onward[near].append(far)
-    assets, waiting = set(), [far for _, far in hops]
+    for near, far in edges:
+        onward[near].append(far)
+    found, waiting = set(), list(starts)
     while waiting:
-        assets.add(asset := waiting.pop())
-        waiting += onward.pop(asset, [])
-    return AssetEffects(hops, assets)
+        found.add(node := waiting.pop())
+        waiting += onward.pop(node, [])
+    return found

@@ -53,7 +53,7 @@ def _neighbours(store: Store, entity: Entity, step: str) -> set[str]:
 
 
 def _may_stand_for(other: Entity, entity: Entity) -> bool:
-    """A placeholder of the same name, as a tool makes when it calls the service otherwise."""
+    """Whether `other` is a same-named placeholder, as from a tool that misnames the service."""
     own, theirs = (names.split(each.full_name.casefold())[-1] for each in (entity, other))
     is_alike = other.type is entity.type and other.id != entity.id and own == theirs
     return is_alike and not other.deleted and bool(other.document.get("placeholder"))
@@ -96,7 +96,7 @@ def _iri(asset: Asset) -> str:
 
 
 def _applies_to(test: FailingTest, path: list[str]) -> bool:
-    """A column has its own tests, those of what it holds or is held by, and the whole asset's."""
+    """A test applies to its column, that column's parents and children, or the whole asset."""
     tested = names.split(test.column) if test.column else []
     return all(one == other for one, other in zip(tested, path, strict=False))
 

@@ -35,17 +35,17 @@ _UPDATE = re.compile(r"\b(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)[\s
 _TOKEN = re.compile(r"<[^<>\s]*>|[?$]?[\w:-]+|\S")
 _PREFIXED = re.compile(r"([^\W\d_][\w-]*)?:")
 _REASON = re.compile(r"(?:expected|one of|,) ([A-Z]\w*(?: [\w*()-]+){3,})")
-"""A rule that is broken, which the parser lists among the tokens that it expected."""
+"""Matches a broken rule, which the parser lists among the tokens that it expected."""
 _DEAD_END = "\n" + " " * 40 + "`"
 """No valid query ends with this. The blanks are more than the parser reads ahead."""
 _MOST_STEPS_BACK = 40
 
 Job = dict[str, Any]
-"""It has a `query` and the formats of its result, or `shapes` and the `queries` in them."""
+"""A job has a `query` and the formats of its result, or `shapes` and the `queries` in them."""
 
 
 class StopError(Exception):
-    """Its arguments are why the query ends (`refused`, `rows` or `size`), and any message."""
+    """Ends a query. The arguments are the cause (`refused`, `rows`, `size`) and any message."""
 
 
 class _LimitedFile(io.RawIOBase):
@@ -157,7 +157,7 @@ def _can_continue(start: str, prefixes: dict[str, str]) -> bool:
 
 
 def _fault(error: SyntaxError, text: str, prefixes: dict[str, str]) -> tuple[int, str]:
-    """The place and the cause. The parser's own place may be words, or lines, past the fault."""
+    """The offset and cause of a syntax error. The parser's own offset may be lines too late."""
     end = _offset(error, text)
     reason = _REASON.search(" ".join(str(error).split()))
     if end >= len(text.rstrip()) and _can_continue(text, prefixes):

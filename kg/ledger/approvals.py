@@ -1,4 +1,4 @@
-"""The rules of approvals and limits, and the proposals. Writes belong inside a transaction."""
+"""Approval rules, limits and proposals. Writes belong inside a transaction."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -22,16 +22,16 @@ if TYPE_CHECKING:
     from kg.ledger.ledger import Ledger
 
 RuleKind = Literal["guard", "team", "name"]
-"""A guard, or the limit of a team or of a name."""
+"""An approval rule, which is stored as `guard`, or the limit of a team or of a name."""
 
 
 @dataclass(frozen=True, slots=True)
 class StoredRule:
     kind: RuleKind
     key: str
-    """A guard's key, a team's id or a name."""
+    """An approval rule's key, a team's id or a name."""
     ids: tuple[str, ...] = ()
-    """The owners of a guarded subject, or the domains and services of a limit."""
+    """The owners who approve for a subject, or the domains and services of a limit."""
     subjects: tuple[str, ...] = ()
 
 
@@ -60,14 +60,12 @@ _SELECT = "SELECT number, state, time, actor, guards, decisions, effects FROM pr
 
 @dataclass(frozen=True, slots=True)
 class StoredProposal:
-    """A proposal as it is stored."""
-
     number: int
     state: State
     time: int
     actor: Actor
     guards: list[str]
-    """The keys of all that it needs approval for."""
+    """The keys of the approval rules that apply to it."""
     decisions: list[Decision] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
 
@@ -82,7 +80,7 @@ class _StoredDifference(msgspec.Struct):
 
 
 class _StoredEffect(msgspec.Struct):
-    """The stored keys are not those of an effect's JSON."""
+    """An effect as it is stored, with other keys than in its JSON."""
 
     type: str
     name: str
@@ -122,14 +120,14 @@ class Proposals:
         ]
 
     def all(self, state: State | None) -> list[StoredProposal]:
-        """Newest first."""
+        """The proposals in a state, or all of them, newest first."""
         return self._read("WHERE state = ?", state) if state else self._read("")
 
     def numbered(self, number: int) -> StoredProposal | None:
         return next(iter(self._read("WHERE number = ?", number)), None)
 
     def operation(self, number: int) -> bytes:
-        """Only an open one has it."""
+        """The write that an open proposal would make. A closed one no longer has it."""
         [(found,)] = self._db.rows("SELECT operation FROM proposals WHERE number = ?", number)
         operation: str = self._encryption.decrypted(bytes(found).decode())
         if why := self._encryption.why_locked(f"Proposal {number} is", [operation]):
@@ -137,7 +135,7 @@ class Proposals:
         return operation.encode()
 
     def add(self, proposal: StoredProposal, operation: bytes) -> tuple[StoredProposal, bool]:
-        """Gives it a number. Says too whether it is new, for a client may send its write again."""
+        """Numbers and stores a proposal. A repeated write gives the earlier one, and `False`."""
         operation = self._encryption.encrypted_operation(operation)
         same = self._read("WHERE state = 'open' AND operation = ?", operation)
         if earlier := next((each for each in same if each.actor.name == proposal.actor.name), None):
@@ -166,20 +164,19 @@ class Proposals:
             self.drop_comments()
 
     def erase(self, ids: Iterable[str], erased: ErasedNames) -> None:
-        """Empties those that mention these entities. An open one can then not be approved.
+        """Empties the proposals that mention these entities, and withdraws the open ones.
 
-        It reads them all, since what one would have created may have come with another id.
+        It scans all proposals, since an entity that one would have created may have got another id.
         """
         sql = "SELECT number FROM proposal_mentions WHERE id = ?"
-        numbers = {number for each in ids for (number,) in self._db.rows(sql, each)}
+        numbers = {number for each in ids for number in self._db.column(sql, each)}
         sql = "SELECT number, time, effects FROM proposals WHERE effects IS NOT NULL"
         for number, time, effects in self._db.stream(sql):
-            if any(_names(erased, time, each) for each in _decode_effects(effects)):
+            if any(_is_about_erased(erased, time, each) for each in _decode_effects(effects)):
                 numbers.add(number)
         # A file may repeat a record unchanged. A name of one word may be in it by chance.
-        for number, time in self._db.rows(
-            "SELECT number, time FROM proposals WHERE state = 'open'"
-        ):
+        sql = "SELECT number, time FROM proposals WHERE state = 'open'"
+        for number, time in self._db.rows(sql):
             with suppress(LockedError):
                 text = b"\n".join(texts_of(self.operation(number))).decode(errors="replace")
                 if erased.are_in(text, time, only_dotted=True):
@@ -198,7 +195,7 @@ class Proposals:
         )
 
     def drop_comments(self) -> None:
-        """Those on the proposals that an erasure has emptied."""
+        """Blanks the comments on the proposals that an erasure has emptied."""
         self._reword("effects IS NULL OR length(effects) = 2", lambda _: ERASED)
 
     def _reword(self, condition: str, comment_of: Callable[[Decision], str]) -> None:
@@ -212,7 +209,7 @@ class Proposals:
         self._db.run_many("UPDATE proposals SET decisions = ? WHERE number = ?", changed)
 
 
-def _names(erased: ErasedNames, time: int, effect: Effect) -> bool:
+def _is_about_erased(erased: ErasedNames, time: int, effect: Effect) -> bool:
     flags = (side or () for c in effect.changes if c.route == (FLAG,) for side in (c.old, c.new))
     return erased.cover(effect.type, effect.name, time) or any(
         erased.cover_breach(breach, time) for flag in flags for breach in flag

@@ -1,9 +1,9 @@
-"""Who did what. Writes belong in the transaction of the thing done."""
+"""The audit log. Write an entry in the same transaction as the action that it records."""
 
 import re
 
 from kg.ledger.database import Database
-from kg.ledger.erasure import ErasedNames
+from kg.ledger.erasure import ERASED, ErasedNames
 from kg.model.actors import Actor
 from kg.model.audit import AuditEntry, AuditFilter
 from kg.model.proposals import SUBJECT
@@ -28,7 +28,7 @@ class Audit:
         self._add(1, now(), actor.name, actor.protocol, action, subject, detail, None, None)
 
     def note_attempt(self, entry: AuditEntry) -> None:
-        """One that was made earlier, and maybe by no one who is known."""
+        """Records an earlier attempt, whose actor may be unknown."""
         known = (entry.time, entry.actor, entry.protocol, entry.action, entry.subject, entry.detail)
         self._add(1, *known, None, None)
 
@@ -44,7 +44,7 @@ class Audit:
     def read(
         self, wanted: AuditFilter, entity: tuple[str, str] | None, before: int | None, limit: int
     ) -> list[AuditEntry]:
-        """Newest first. `entity` is an id and a typed name. A change comes without its subject."""
+        """Entries, newest first. `entity` is an id and a typed name. Changes have no subject."""
         actions = wanted.actions()
         given: dict[str, object] = {
             "audit.time >= ?": wanted.since,
@@ -72,40 +72,40 @@ class Audit:
         return [AuditEntry(*row) for row in rows]
 
     def actors(self) -> list[str]:
-        return [actor for (actor,) in self._db.rows("SELECT DISTINCT actor FROM audit")]
+        return self._db.column("SELECT DISTINCT actor FROM audit")
 
     def erase(self, erased: ErasedNames) -> None:
-        """It reads all entries but those of changes, which hold no name."""
+        """Removes erased names. It scans all entries but those of changes, which hold no name."""
         sql = "SELECT number, time, action, subject, detail FROM audit WHERE action IS NOT NULL"
         changed = []
         for number, time, action, subject, detail in self._db.stream(sql):
             kind, _, name = (subject or "").partition(":")
             kept = None if erased.cover(kind, name, time) else subject
-            told = _unnamed(erased, time, detail) if action in _NAMING else detail
-            if (kept, told) != (subject, detail):
-                changed.append((kept, told, number))
+            redacted = _unnamed(erased, time, detail) if action in _NAMING else detail
+            if (kept, redacted) != (subject, detail):
+                changed.append((kept, redacted, number))
         self._db.run_many("UPDATE audit SET subject = ?, detail = ? WHERE number = ?", changed)
 
     def expire(self, before: int, limit: int) -> int:
-        """The newest row stays, so that no number is given twice."""
+        """Deletes old entries. The newest row stays, so that no number is given twice."""
         oldest = "SELECT number FROM audit ORDER BY number LIMIT ?"
         sql = f"""DELETE FROM audit WHERE number IN ({oldest}) AND time < ?
             AND number < (SELECT max(number) FROM audit) RETURNING time"""
         with self._db.transaction():
-            if times := [time for (time,) in self._db.rows(sql, limit, before)]:
+            if times := self._db.column(sql, limit, before):
                 self._db.set_fact("audited since", max(self.earliest_time, max(times) + 1))
         return len(times)
 
     @property
     def earliest_time(self) -> int:
-        """From which on no entry has expired."""
+        """The time from which the audit log is complete."""
         return self._db.fact("audited since")
 
 
 def _unnamed(erased: ErasedNames, time: int, detail: str) -> str:
-    def told(found: re.Match[str]) -> str:
+    def redacted(found: re.Match[str]) -> str:
         kind, separator, name = found.groups()
         is_erased = kind != SUBJECT and erased.cover(kind, name, time)
-        return f"{kind}{separator}(erased)" if is_erased else found[0]
+        return f"{kind}{separator}{ERASED}" if is_erased else found[0]
 
-    return _LISTED.sub(told, detail)
+    return _LISTED.sub(redacted, detail)

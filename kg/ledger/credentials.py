@@ -78,7 +78,7 @@ class Tokens:
         return made.replace(token=secret)
 
     def all(self) -> list[Token]:
-        return self._tokens("ORDER BY name, created_at")
+        return [*map(self._token, self._db.rows(f"{_SELECT} ORDER BY name, created_at"))]
 
     def any(self) -> bool:
         return bool(self._by_digest())
@@ -95,9 +95,8 @@ class Tokens:
         return any(each.name == name for each in self._valid())
 
     def _valid(self) -> Iterator[Token]:
-        return (
-            each for each in map(self._token, self._by_digest().values()) if each.state == "valid"
-        )
+        tokens = map(self._token, self._by_digest().values())
+        return (each for each in tokens if each.state == "valid")
 
     def revoke(self, actor: Actor, name_or_id: str) -> int:
         """Revokes the tokens with a name or id. Returns how many were not revoked before."""
@@ -124,9 +123,6 @@ class Tokens:
             for each in revoked:
                 self._audit.note(actor, "token.revoked", f"token:{each.name}", f"id {each.id}")
         return len(revoked)
-
-    def _tokens(self, clause: str, *parameters: object) -> list[Token]:
-        return [self._token(row) for row in self._db.rows(f"{_SELECT} {clause}", *parameters)]
 
     def _token(self, row: Sequence[Any]) -> Token:
         token_id, name, role, bot, created, expires, revoked, _ = row

@@ -1,4 +1,4 @@
-"""What the ledger asks of a database.
+"""The interface that the ledger needs from a database.
 
 SQL is written once, in what both SQLite and PostgreSQL take, with `?` for a parameter.
 `LedgerDialect` has the few parts that they spell differently.
@@ -18,7 +18,7 @@ from kg.ledger.migrations import FORMAT_VERSION
 
 
 class HighWaterMark:
-    """A read has to see every change up to `sequence`. Later ones are still on their way."""
+    """The last acknowledged `sequence`. A read has to see every change up to it."""
 
     def __init__(self, sequence: int) -> None:
         self.sequence = sequence
@@ -34,7 +34,7 @@ class HighWaterMark:
 
     @contextmanager
     def watched(self, notify: Callable[[], object]) -> Iterator[None]:
-        """`notify` is called by the writing thread, so it has to be quick."""
+        """Calls `notify` at each advance, on the writing thread, so it has to be quick."""
         with self._lock:
             self._watchers.append(notify)
         try:
@@ -60,7 +60,7 @@ class LedgerDialect:
     document_has: str
     """Whether `document` contains a parameter's bytes."""
     document_has_in_any_case: str
-    """The same for a parameter's text."""
+    """Whether `document` contains a parameter's text, ignoring case."""
 
 
 def as_list(texts: Iterable[str]) -> str:
@@ -68,11 +68,11 @@ def as_list(texts: Iterable[str]) -> str:
 
 
 class DivergedError(UnavailableError):
-    """The ledger has gone back, or on to a newer format, so this process cannot follow it."""
+    """The ledger has lost commits or has a newer format, so this process cannot follow it."""
 
 
 class WriteLock(AbstractContextManager[object], Protocol):
-    """Whoever holds it knows that no one else writes. A thread may take it again."""
+    """Excludes all other writers. It is reentrant."""
 
     def acquire(self, *, timeout: float = ...) -> bool: ...
     def release(self) -> None: ...
@@ -84,14 +84,14 @@ class Probe(Protocol):
     def prepare(self) -> None: ...
     def close(self) -> None: ...
     def ask(self) -> int | None:
-        """The socket on which the answer will come, unless it has to be prepared first."""
+        """Sends the query, and returns the socket to wait on. `None` means `prepare` first."""
 
     def finds_nothing_new(self) -> bool:
-        """Call it once the socket can be read, or has been silent for too long."""
+        """Reads the answer. Call it when the socket is readable, or the wait has timed out."""
 
 
 class Database(ABC):
-    """One thread writes at a time, and commits are synced. Each thread reads by itself."""
+    """One thread writes at a time, and commits are synced. Threads read independently."""
 
     write_lock: WriteLock
     dialect: LedgerDialect
@@ -113,9 +113,13 @@ class Database(ABC):
     @abstractmethod
     def rows(self, sql: str, *parameters: object) -> list[Any]: ...
 
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        """The values of a query that selects one column."""
+        return [value for (value,) in self.rows(sql, *parameters)]
+
     @abstractmethod
     def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
-        """For a query with no LIMIT."""
+        """Yields the rows without holding them all in memory. The query must have no LIMIT."""
 
     @abstractmethod
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
@@ -125,7 +129,7 @@ class Database(ABC):
         self.rows(sql, *parameters)
 
     def rows_about(self, subject: str, sql: str, *parameters: object) -> list[Any]:
-        """A read of the entities or statements that have one id, full name or type."""
+        """A cacheable read that concerns one `subject`: an id, a full name or a type."""
         return self.rows(sql, *parameters)
 
     def note_about(self, subject: str, sql: str, rows: list[Any]) -> None:
@@ -133,16 +137,16 @@ class Database(ABC):
         return
 
     def writing_about(self, subjects: Iterable[str]) -> AbstractContextManager[None]:
-        """Promises that the writes in the block change no `rows_about` any other subject."""
+        """Declares that the block's writes concern only these subjects, so other caches stay."""
         return nullcontext()
 
     @abstractmethod
     def rows_autocommitted(self, sql: str, *parameters: object) -> list[Any]:
-        """Commits by itself. Only for a table that no `transaction` writes, such as `leases`."""
+        """Runs in a commit of its own. Only for tables that no `transaction` writes: `leases`."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[None]:
-        """What this thread reads in the block is of one moment."""
+        """All that this thread reads in the block comes from one consistent state."""
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[None]:
@@ -160,27 +164,27 @@ class Database(ABC):
         return
 
     def probe(self) -> Probe | None:
-        """Only a shared database has one."""
+        """Makes a probe for new commits, if the database is shared."""
         return None
 
     def check_integrity(self) -> list[str]:
-        """What is wrong with its files, where a client can ask."""
+        """Describes any damage to the database's files, if the database can report it."""
         return []
 
     def vacuum(self) -> None:
-        """Overwrites what is left of deleted rows, where a client can."""
+        """Overwrites the remains of deleted rows, if the database allows it."""
         return
 
     def empty_journal(self) -> bool:
-        """The same for the write-ahead log. False, at once, while a read needs that."""
+        """Empties the write-ahead log. Returns `False` at once if a reader still needs it."""
         return True
 
     def watch(self, topic: str, reload: Callable[[], object]) -> None:
-        """For what is kept in memory. `reload` is called after any commit that announces it."""
+        """Calls `reload` after any commit that announces the topic, to refresh a cache."""
         self._watchers[topic] = reload
 
     def announce(self, topic: str) -> None:
-        """Call it inside the transaction that changes that."""
+        """Marks a topic as changed by the current transaction."""
         self._announced.add(topic)
 
     def _reload(self, topics: Iterable[str]) -> None:
@@ -195,7 +199,7 @@ class Database(ABC):
             )
 
     def fact(self, name: str) -> int:
-        """A number that is noted under a name, or 0."""
+        """The number that the table `facts` has under this name, or 0."""
         found = self.rows("SELECT value FROM facts WHERE name = ?", name)
         return int(found[0][0]) if found else 0
 
@@ -205,9 +209,9 @@ class Database(ABC):
         self.run(sql, name, str(number))
 
     def commit_time(self, proposed: int) -> int:
-        """The one time of all that this transaction records, and never before an earlier one's.
+        """The timestamp for all that this transaction records. It never precedes an earlier one.
 
-        So no moment falls inside a commit, and a clock that steps back reorders nothing.
+        So no point in time falls inside a commit, and a clock that steps back reorders nothing.
         """
         if self._commit_time is None:
             [(last,)] = self.rows(LAST_TIME)

@@ -84,7 +84,7 @@ class Definitions:
             return to_entity(self.model, row)
 
     def history(self, kind: Kind) -> list[Definition]:
-        """By name, and then oldest first."""
+        """Every version of every model or policy, by name and then oldest first."""
         return self._read("kind = ? ORDER BY name, version", kind)
 
     def find(self, kind: Kind, name: str) -> Definition:
@@ -96,7 +96,7 @@ class Definitions:
 
     @contextmanager
     def changing(self, model: Model) -> Iterator[None]:
-        """A transaction in which this thread alone reads by the model that is to be."""
+        """A transaction in which this thread, and no other, already reads by the new model."""
         with self._db.write_lock:
             self._pending.model = model
             try:
@@ -107,7 +107,7 @@ class Definitions:
                 self._pending.model = None
 
     def add(self, kind: Kind, name: str, mode: Mode, files: Files, author: str) -> Definition:
-        """Call it while `changing`. What says the same as its last version makes no new one."""
+        """Stores a new version, unless it equals the last. Call it inside `changing`."""
         last = self._read("kind = ? AND name = ? ORDER BY version DESC LIMIT 1", kind, name)
         if last and (last[0].mode, last[0].files) == (mode, files):
             return last[0]

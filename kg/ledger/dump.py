@@ -22,11 +22,11 @@ from kg.model.times import now
 Row = Sequence[Any]
 
 LEFT_OUT = frozenset({"commits", "turn", "leases", "polls", "sessions", "inputs"})
-"""Of running nodes and browsers, and a cache. Every other table of the schema is in a backup."""
+"""Tables that a backup omits: the state of running nodes and browsers, and a cache."""
 
 _KINDS = {"INTEGER": int, "TEXT": str, "BLOB": bytes, "BOOLEAN": bool}
 _FORMER_IDS = "former ids"
-"""A fact: of the ledgers that it was restored from, each one's last sequence and id."""
+"""A fact with the last sequence and the id of each ledger that this one was restored from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ Rows = Iterable[tuple[DumpTable, Row]]
 
 @cache
 def tables(of_format: int) -> tuple[DumpTable, ...]:
-    """In the schema's order. SQLite reads the schema for us, whichever database has the ledger."""
+    """The tables of a format, in order. SQLite parses the schema, even for PostgreSQL."""
     with closing(sqlite3.connect(":memory:")) as empty:
         empty.executescript(";".join(migrations.between(0, of_format)))
 
@@ -66,7 +66,7 @@ def tables(of_format: int) -> tuple[DumpTable, ...]:
 
 
 def rows_of(database: Database, table: DumpTable) -> Iterator[Row]:
-    """Call it inside a snapshot. The format is not among the facts of every database."""
+    """Call it inside a snapshot. It omits the fact `format`, which only PostgreSQL has."""
     which = " WHERE name <> 'format'" if table.name == "facts" else ""
     return database.stream(f"SELECT {', '.join(table.column_names)} FROM {table.name}{which}")
 
@@ -78,9 +78,9 @@ def ledger_ids(database: Database) -> list[tuple[int, str]]:
 
 
 def restored_rows(rows: Rows, of_format: int, actor: Actor, detail: str) -> Rows:
-    """The rows of the restored ledger. It has an id of its own, and audits its origin.
+    """The backup's rows, with a new ledger id and an audit entry for the restore.
 
-    The one that was backed up may have gone on too, and given later sequences to other changes.
+    The id is new because the original may have gone on, and given later sequences to other changes.
     """
     ids, last = {"id": "", _FORMER_IDS: "[]"}, {"log": 0, "audit": 0}
     for table, row in rows:
@@ -102,14 +102,14 @@ def restored_rows(rows: Rows, of_format: int, actor: Actor, detail: str) -> Rows
 
 
 def insertions(rows: Rows) -> Iterator[tuple[str, list[Row]]]:
-    """Batches by weight, since one row may hold a proposal's files."""
+    """Groups rows into batches by size in bytes, since one row may hold a proposal's files."""
     for table, group in groupby(rows, itemgetter(0)):
         names, marks = ", ".join(table.column_names), ", ".join("?" * len(table.columns))
-        sql, batch, weight = f"INSERT INTO {table.name} ({names}) VALUES ({marks})", [], 0
+        sql, batch, size = f"INSERT INTO {table.name} ({names}) VALUES ({marks})", [], 0
         for _, row in group:
             batch.append(row)
-            if (weight := weight + sum(map(sys.getsizeof, row))) >= MEBIBYTE:
+            if (size := size + sum(map(sys.getsizeof, row))) >= MEBIBYTE:
                 yield sql, batch
-                batch, weight = [], 0
+                batch, size = [], 0
         if batch:
             yield sql, batch

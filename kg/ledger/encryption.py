@@ -24,7 +24,7 @@ from kg.model.structure import Document
 KEY_FACT = "key"
 """The id of the key that encrypts this ledger's secrets, once there are any."""
 VACUUMED = "vacuumed"
-"""A fact: the last erasure before the last vacuum, or -1 if plain text has been replaced since."""
+"""A fact: the last erasure before the last vacuum, or -1 if secrets were encrypted since."""
 
 _SIGNS_OF_SECRETS = re.compile(
     rb"connection|pass(word|wd|phrase)|pwd|secret|token|credential|(access|api|private).?key"
@@ -44,7 +44,7 @@ class _Cell:
     """A stored value that holds secrets."""
 
     holder: str
-    """As a message names it."""
+    """What holds the value, in the words of a message."""
     update: str
     """SQL that takes the new value, and then `row`."""
     row: tuple[object, ...]
@@ -53,7 +53,7 @@ class _Cell:
 
     @property
     def key_ids(self) -> set[str | None]:
-        """With `None` if a secret is in plain text."""
+        """The ids of the keys in use. The set has `None` if a secret is in plain text."""
         found: set[str | None] = set()
 
         def noted(secret: Any) -> Any:
@@ -78,7 +78,7 @@ class Encryption:
         return bool((key_id := self._key_id) and not self._keyring.find(key_id))
 
     def _key(self) -> EncryptionKey | None:
-        """The one for new secrets. All nodes have to use the same."""
+        """The key for new secrets. All nodes have to use the same one."""
         key_id = self._key_id
         return self._keyring.find(key_id) if key_id else self._keyring.first_or_new()
 
@@ -110,7 +110,7 @@ class Encryption:
         )
 
     def encrypted_settings(self, settings: Document, stored: Iterable[Statement]) -> Document:
-        """Without a key, a secret passes only if a `stored` statement has it in plain text."""
+        """Encrypts the secrets. Without a key, accepts only those `stored` as plain text."""
 
         def encrypted(secret: Any) -> Any:
             if key_id_of(secret):
@@ -131,9 +131,10 @@ class Encryption:
                 self._note(key)
 
     def encrypted(self, text: str) -> str:
-        """Call it inside the transaction that stores it.
+        """Encrypts a secret. Call it inside the transaction that stores the result.
 
-        In a catalog that has never had a key, and can make none, it waits for `encrypt_stored`.
+        If the catalog has never had a key and cannot make one, the text stays plain until
+        `encrypt_stored` runs with a key.
         """
         if not (key := self._key()):
             if not self._key_id:
@@ -152,18 +153,18 @@ class Encryption:
         return operation
 
     def decrypted(self, value: Any) -> Any:
-        """What is locked, or was never encrypted, is returned as it is."""
+        """Decrypts a value. One that is plain text, or whose key is missing, stays as it is."""
         key = self._keyring.find(key_id_of(value))
         plain = key and key.decrypt(value)
         return orjson.loads(plain) if plain else value
 
     def why_locked(self, subject: str, values: Iterable[object]) -> str | None:
-        """A message with the cure, if one of these values is still encrypted."""
+        """An error message with advice, if one of these values is still encrypted."""
         key_id = next(filter(None, map(key_id_of, values)), None)
         return key_id and f"{subject} locked. {self._cure(key_id)}"
 
     def revealed(self, entity: Entity, warn: Warn, *, hides_locked: bool = False) -> Entity:
-        """With its secrets in plain text. A locked one stays ciphertext, which can be sent back."""
+        """Decrypts an entity's secrets. A locked one stays ciphertext, which can be sent back."""
         if not (connections.has_settings(entity.type) and connections.FIELD in entity.document):
             return entity
         document = connections.in_document(entity.document, self.decrypted)
@@ -284,14 +285,14 @@ def _of_bytes(encoded: bytes) -> Callable[[_Convert], bytes]:
 
 
 def texts_of(operation: bytes) -> list[bytes]:
-    """Of a proposal's write, and of each file in it. UTF-16 loses its NULs."""
+    """The text of a proposal's write and of each of its files, without UTF-16's NULs."""
     kept = orjson.loads(operation)
     files = [*map(base64.b64decode, kept.pop("files", {}).values())]
     return [orjson.dumps(kept), *(each.replace(b"\0", b"") for each in files)]
 
 
 def _may_hold_secrets(operation: bytes) -> bool:
-    """An ingestion's files are of any format, so it goes by their words."""
+    """Searches for telltale words, since an ingestion's files may be of any format."""
     return any(map(_SIGNS_OF_SECRETS.search, texts_of(operation)))
 
 

@@ -26,7 +26,7 @@ class LedgerEntry:
 
     changes: Sequence[Change]
     statements: Mapping[tuple[str, str, str], Statement | None]
-    """By id, source and part. `None` withdraws one."""
+    """The statements by id, source and part. `None` withdraws one."""
     links: Mapping[Link, bool]
     """`True` adds one, and `False` removes it."""
     aliases: Mapping[Alias, bool]

@@ -1,4 +1,4 @@
-"""A hard deletion: what the ledger holds of an entity, and of it in what others have said."""
+"""Hard deletion: removes an entity from the ledger, and redacts what mentions it."""
 
 import math
 import re
@@ -23,14 +23,17 @@ ERASED = "(erased)"
 
 
 class ErasedNames:
-    """Make it before the erasure. A name that an entity had left may since mean another."""
+    """The names of erased entities, each with the time until which it was theirs.
+
+    Make it before the erasure. A name that an entity gave up may since mean another.
+    """
 
     def __init__(self, database: Database, model: Model, entities: Iterable[Entity]) -> None:
         self._types = model.types
         self._of_assets = {t.root.name for t in model.types.values() if "cg:Asset" in t.classes}
         self._services = {t.name for t in model.types.values() if "cg:Service" in t.classes}
         self._until: dict[tuple[str, str], float] = {}
-        """By the type of the outermost container, and the full name."""
+        """The last time that each name was held, by outermost container type and full name."""
         for entity in (each for each in entities if not each.is_edge):
             for name, until in _names_of(database, entity).items():
                 keys = [(entity.type.root.name, name)]
@@ -39,7 +42,7 @@ class ErasedNames:
                 self._until |= {key: max(until, self._until.get(key, 0)) for key in keys}
 
     def cover(self, kind: str, name: str, time: int) -> bool:
-        """Whether it then meant one of them, something inside one, or an edge of such a thing."""
+        """Whether the name then meant an erased entity, something in one, or an edge of these."""
         if kind == SUBJECT:
             return self._held(SUBJECT, name, time)
         if kind == "service":
@@ -52,7 +55,7 @@ class ErasedNames:
         return any(self._held(root, holder, time) for holder in holders for root in roots)
 
     def cover_breach(self, breach: str, time: int) -> bool:
-        """Whether this, from an asset's flag, is of one of the contracts."""
+        """Whether a breach, as an asset's flag words it, is of an erased contract."""
         return any(self._held(CONTRACT, name, time) for name in _before(": ", breach))
 
     def are_in(self, text: str, time: int, *, only_dotted: bool = False) -> bool:
@@ -61,7 +64,7 @@ class ErasedNames:
         return any(re.search(_as_a_word(n), text) for n in held if "." in n or not only_dotted)
 
     def blanked(self, text: str, time: int) -> str:
-        """Without their own names, which are the last parts of the full ones."""
+        """Replaces the last part of each erased full name wherever the text has it."""
         for (root, name), until in self._until.items():
             if root != SUBJECT and time <= until and (own := names.split(name)[-1]) in text:
                 text = re.sub(rf"(?<!\w\.){_as_a_word(own)}", ERASED, text)
@@ -80,7 +83,7 @@ def _before(separator: str, text: str) -> Iterator[str]:
 
 
 def _names_of(database: Database, entity: Entity) -> dict[str, float]:
-    """Each with the time when it was left. Aliases tell of those whose versions have expired."""
+    """An entity's names, each with the time it ended. Aliases cover expired versions."""
     above = names.split(entity.full_name)[:-1]
     sql = "SELECT name FROM aliases WHERE id = ? AND scope = ?"
     aliases = database.rows(sql, entity.id, entity.parent_id or "")
@@ -97,12 +100,13 @@ def _names_of(database: Database, entity: Entity) -> dict[str, float]:
 _FIELD = re.compile(rb'"%b([0-9a-f-]{36})#[^"\\ ]*"' % identity.SCHEME.encode())
 """A reference to a column, which spells the column's name."""
 _FIELD_URN = "urn:li:schemaField:("
+_TABLES_BY_ID = ("versions", "moves", "samples", "merges", "aliases", "foreign_names")
 _FEW_NAMES = 20
-"""To search a source state's text for more takes longer than to parse it."""
+"""With more names than this, parsing a source state is quicker than searching its text."""
 
 
 def note_citations(database: Database, changes: Sequence[Change]) -> None:
-    """What the replaced versions tell of, so that an erasure need not read all history."""
+    """Indexes what the replaced versions cite, so that an erasure need not read all history."""
     database.run_many(
         "INSERT INTO citations VALUES (?, ?) ON CONFLICT DO NOTHING",
         (pair for change in changes if change.before for pair in _citations(change.before)),
@@ -118,17 +122,17 @@ def _citations(version: Entity) -> Iterator[tuple[str, str]]:
 
 
 class Erasure:
-    """Make it before a write goes into the ledger, and `finish` it afterwards."""
+    """Erases entities. Make it before the write is stored, and call `finish` afterwards."""
 
     def __init__(self, database: Database, model: Model, erased: Mapping[int, Entity]) -> None:
-        """`erased` is by sequence."""
+        """`erased` has the entities by the sequence of their erasure."""
         self._db = database
         self._erased = erased
         self._ids = {entity.id for entity in erased.values()}
         self.full_names = ErasedNames(database, model, erased.values())
         self._referrers: set[str] = set()
         self._names: set[str] = set()
-        """What they have been called, by anyone."""
+        """Every name that any source or tool has had for the erased entities."""
         self._keys: set[str] = set()
         """The keys of their source states."""
         self._mentionable: set[str] = set()
@@ -138,21 +142,18 @@ class Erasure:
             if not entity.is_edge:
                 self._gather(entity)
 
-    def _column(self, sql: str, *parameters: object) -> list[Any]:
-        return [value for (value,) in self._db.rows(sql, *parameters)]
-
     def _holders_of(self, entity: Entity) -> str:
-        """By which its events are filtered. Who followed what was merged into it, follows it."""
+        """The ids by which its events are filtered: its containers and what was merged into it."""
         if entity.is_edge:
             return " ".join(identity.id_of(entity.document[end]) for end in ENDS)
-        held = self._column("SELECT parent_id FROM versions WHERE id = ?", entity.id)
-        held += self._column("SELECT id FROM merges WHERE survivor_id = ?", entity.id)
+        held = self._db.column("SELECT parent_id FROM versions WHERE id = ?", entity.id)
+        held += self._db.column("SELECT id FROM merges WHERE survivor_id = ?", entity.id)
         return " ".join(sorted({*filter(None, [entity.parent_id, *held])}))
 
     def _gather(self, entity: Entity) -> None:
         rows, own = self._db.rows, entity.id
-        self._referrers.update(self._column("SELECT id FROM links WHERE target_id = ?", own))
-        self._names.update(self._column("SELECT name FROM aliases WHERE id = ?", own))
+        self._referrers.update(self._db.column("SELECT id FROM links WHERE target_id = ?", own))
+        self._names.update(self._db.column("SELECT name FROM aliases WHERE id = ?", own))
         self._names.add(names.split(entity.full_name)[-1])
         for text, tool in rows("SELECT text, tool FROM foreign_names WHERE id = ?", own):
             self._names.add(text)
@@ -172,8 +173,7 @@ class Erasure:
         run = self._db.run_many
         self._redact_others(head)
         for table, column in (
-            *((table, "id") for table in ("versions", "moves", "samples", "merges")),
-            *((table, "id") for table in ("aliases", "foreign_names")),
+            *((table, "id") for table in _TABLES_BY_ID),
             ("aliases", "scope"),
             ("bindings", "service_id"),
             ("citations", "target_id"),
@@ -192,9 +192,9 @@ class Erasure:
         self._db.set_fact("erased", head)
 
     def _redact_others(self, head: int) -> None:
-        """Their references keep the id, which tells nothing, and lose the column's name."""
+        """Redacts other entities' references, which keep the id and lose the column's name."""
         rows, sql = self._db.rows, "SELECT id FROM citations WHERE target_id = ?"
-        citing = {other for each in self._ids for other in self._column(sql, each)} - self._ids
+        citing = {other for each in self._ids for other in self._db.column(sql, each)} - self._ids
         for other in citing:
             self._db.run("INSERT INTO redactions VALUES (?, ?)", head, other)
             for sequence, kind, time, old in rows(
@@ -223,7 +223,7 @@ class Erasure:
         return _FIELD.sub(redacted, encoded)
 
     def _unflagged(self, kind: str, time: int, encoded: bytes) -> bytes:
-        """An asset's flag quotes its contracts, and a contract's describes its asset."""
+        """Drops breaches that reveal an erased contract or asset from another's flag."""
         if FLAG.encode() not in encoded or FLAG not in (document := orjson.loads(encoded)):
             return encoded
         breaches = document.pop(FLAG)
@@ -236,7 +236,7 @@ class Erasure:
     def _drop_source_states(self) -> None:
         """The edges that a job made stay, in a part that no longer has the job's name."""
         for key in self._keys:
-            for source in self._column("SELECT source FROM dossiers WHERE key = ?", key):
+            for source in self._db.column("SELECT source FROM dossiers WHERE key = ?", key):
                 self._db.run(
                     """UPDATE statements SET part = ?
                     WHERE source = ? AND retired IN (FALSE, TRUE) AND part = ? AND id NOT IN
@@ -247,7 +247,7 @@ class Erasure:
             self._db.run("DELETE FROM dossiers WHERE key = ?", key)
 
     def _redact_source_states(self) -> None:
-        """It reads them all, since an old run or an aspect may name what no edge leads to."""
+        """Scans all source states, since a run or an aspect may name what no edge leads to."""
         if not (texts := self._mentionable):
             return
         needles = [orjson.dumps(text)[1:-1] for text in texts] if len(texts) < _FEW_NAMES else [b""]
@@ -279,7 +279,7 @@ class Erasure:
 
 
 def _mentions(value: object, texts: Collection[str]) -> bool:
-    """Whether it is one of these names, or DataHub's name for a column of one."""
+    """Whether the value is one of these names, or DataHub's name for a column of one."""
     if not isinstance(value, str):
         return False
     if value.startswith(_FIELD_URN):
@@ -289,7 +289,7 @@ def _mentions(value: object, texts: Collection[str]) -> bool:
 
 
 def _without(value: Any, texts: Collection[str]) -> Any:
-    """An item of a list, such as an upstream or a row, goes whole with a name that it holds."""
+    """Removes these names. A list item that holds one, such as an upstream, goes whole."""
     if isinstance(value, dict):
         return {
             key: _without(held, texts)

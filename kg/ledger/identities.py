@@ -1,4 +1,4 @@
-"""Other tools' names and locations, what they sent under those, and merged ids."""
+"""Other tools' names and locations, source states, and the ids of merged entities."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ class IdentityChanges:
     names: dict[Known, bool] = field(default_factory=dict)
     """`True` adds one, and `False` removes it."""
     bindings: dict[Binding, str] = field(default_factory=dict)
-    """Each with its service's id."""
+    """The id of each binding's service."""
     merges: dict[str, str] = field(default_factory=dict)
 
 
@@ -48,9 +48,9 @@ class StoredIdentities:
         return [Known(*row) for row in self._db.rows(sql, value)]
 
     def sources_of(self, entity_id: str) -> set[str]:
-        """Those that have a statement about it, people among them."""
+        """The sources that have a statement about an entity, including `people`."""
         sql = "SELECT source FROM statements WHERE id = ? AND retired = FALSE"
-        return {source for (source,) in self._db.rows(sql, entity_id)}
+        return set(self._db.column(sql, entity_id))
 
     def column_renames(self, entity_id: str) -> list[renames.ColumnRename]:
         sql = "SELECT source, part, body FROM statements WHERE id = ? AND part = ?"
@@ -58,7 +58,7 @@ class StoredIdentities:
         return renames.of(Statement(s, part, orjson.loads(body)) for s, part, body in rows)
 
     def defining_sources(self, entity_id: str) -> set[str]:
-        """The sources that keep it alive."""
+        """The sources that define an entity, and so keep it from being retired."""
         sql = """SELECT source, part FROM statements
             WHERE id = ? AND retired = FALSE AND annotates = FALSE"""
         rows = self._db.rows(sql, entity_id)
@@ -89,21 +89,20 @@ class StoredIdentities:
         return [replace(Binding(*row), provisional=bool(row[5])) for row in rows]
 
     def services(self, type_name: str) -> list[Entity]:
-        """The live ones."""
+        """The live services of a type."""
         sql = f"SELECT {COLUMNS} FROM entities WHERE type = ? AND full_name IS NOT NULL"
         return [*map(self._to_entity, self._db.rows(f"{sql} AND NOT deleted", type_name))]
 
     def survivor(self, entity_id: str) -> str:
-        """The id itself, unless its entity was merged."""
+        """The id of the entity that this one was merged into, or else the id itself."""
         rows = self._db.rows("SELECT survivor_id FROM merges WHERE id = ?", entity_id)
         return rows[0][0] if rows else entity_id
 
     def merged_into(self, entity_id: str) -> list[str]:
-        rows = self._db.rows("SELECT id FROM merges WHERE survivor_id = ?", entity_id)
-        return [merged for (merged,) in rows]
+        return self._db.column("SELECT id FROM merges WHERE survivor_id = ?", entity_id)
 
     def source_states(self, key: str) -> dict[str, Document]:
-        """By source, the one that changed last at the end."""
+        """Each source's state under a key. The one that changed last comes last."""
         rows = self._db.rows("SELECT source, body FROM dossiers WHERE key = ? ORDER BY time", key)
         return {source: orjson.loads(body) for source, body in rows}
 
@@ -123,7 +122,7 @@ class StoredIdentities:
         return [SourceState(source, key, orjson.loads(body)) for source, key, body in rows]
 
     def rewrite(self, states: Iterable[SourceState]) -> None:
-        """As `keep`, but they do not count as changed, since their sources have said nothing."""
+        """As `keep`, but leaves each state's time as it was, since its source sent nothing."""
         for each in states:
             if each.body is None:
                 self.keep([each])
@@ -136,9 +135,9 @@ class StoredIdentities:
                 )
 
     def forget(self, source: str, but: Collection[str] = ()) -> None:
-        """Deletes a source's states, but for those with these keys."""
-        keys = self._db.rows("SELECT key FROM dossiers WHERE source = ?", source)
-        gone = {key for (key,) in keys}.difference(but)
+        """Deletes a source's states, except those whose keys are in `but`."""
+        keys = self._db.column("SELECT key FROM dossiers WHERE source = ?", source)
+        gone = set(keys).difference(but)
         sql = "DELETE FROM dossiers WHERE key = ? AND source = ?"
         self._db.run_many(sql, ((key, source) for key in gone))
 

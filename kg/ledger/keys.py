@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 VARIABLE = "CATAGRAPH_KEY"
 FILE = "key"
 LOST = "lost"
-"""Stands in a list of keys for a former one that no one has."""
+"""In a list of keys, this word stands for a former key that no one has."""
 HOW_TO_MAKE = "openssl rand -hex 32"
 
 _SHORTEST = 32
@@ -27,7 +27,7 @@ _CIPHERTEXT = re.compile(r"encrypted:([0-9a-f]{8}):((?:[\w-]{4}){5,}[\w=-]{4})",
 
 
 def key_id_of(value: object) -> str | None:
-    """Of the key that encrypted it, if it is encrypted."""
+    """The id of the key that encrypted a value, or `None` if it is not encrypted."""
     found = isinstance(value, str) and _CIPHERTEXT.fullmatch(value)
     return found[1] if found else None
 
@@ -52,7 +52,7 @@ class EncryptionKey:
         return f"encrypted:{self.id}:{encoded.decode()}"
 
     def decrypt(self, ciphertext: str) -> bytes | None:
-        """`None` if it has been altered."""
+        """Returns `None` if the ciphertext has been altered."""
         from cryptography.exceptions import InvalidTag
 
         with suppress(InvalidTag, ValueError):
@@ -62,7 +62,7 @@ class EncryptionKey:
 
 
 class Keyring:
-    """The variable counts before the file. Either may list former keys after the first."""
+    """The keys in the variable, or else in the file. Former keys may follow the first."""
 
     def __init__(self, file: Path | None, *, may_make: bool) -> None:
         """With no file, a key that is made lives in memory."""
@@ -108,7 +108,7 @@ class Keyring:
 
 
 def _write(file: Path, text: str) -> None:
-    """It is synced before anything is encrypted with it. Only its owner can read it."""
+    """Writes a key file that only its owner can read, and syncs it before the key is used."""
     draft = file.with_suffix(".partial")
     try:
         with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as stream:

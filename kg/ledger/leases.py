@@ -1,4 +1,4 @@
-"""Which node does the work that only one may do at a time."""
+"""Leases choose the one node that does each kind of background work."""
 
 import logging
 import os
@@ -14,13 +14,13 @@ from kg.ledger.database import Database
 from kg.runtime.worker import Worker
 
 TERM = 10.0
-"""Seconds, by the database's clock, after which a lease that is not renewed is anyone's."""
+"""Seconds, by the database's clock, after which a lease that is not renewed is free."""
 _TRUSTED = 0.8
-"""The part of the term that a holder counts on, by its own clock and from before it asked."""
+"""The fraction of the term that a holder relies on, timed from before its request."""
 _RENEWED = 0.25
-"""The part after which it asks again."""
+"""The fraction of the term after which a holder renews."""
 _INTERVAL = 0.5
-"""Seconds between looks for a lease that is free."""
+"""Seconds between checks for a free lease."""
 _SHUTDOWN_TIMEOUT = 2
 """Seconds that a shutdown waits for the database."""
 
@@ -46,14 +46,14 @@ class Lease:
 
 
 class Leases:
-    """One thread takes and renews them. On a ledger that is not shared, every lease is held."""
+    """One thread takes and renews a node's leases. If the ledger is not shared, all are held."""
 
     def __init__(self, database: Database, term: float = TERM) -> None:
         self._db, self._term = database, term
         self._holder = f"{socket.gethostname()} {os.getpid()} {secrets.token_hex(8)}"
         self._wanted: frozenset[str] = frozenset()
         self._asked: dict[str, float] = {}
-        """For each lease that was granted, when it was last asked for."""
+        """For each lease that was granted, when it was last requested."""
         self._reported: set[str] = set()
         """The leases that were last logged as held."""
         pause = min(_INTERVAL, _RENEWED * term)
@@ -77,7 +77,7 @@ class Leases:
 
     @contextmanager
     def fence(self, name: str) -> Iterator[None]:
-        """It takes the write lock, and then asks the database, not this node's clock."""
+        """Takes the write lock, and then checks the lease by the database's clock."""
         clock = self._db.dialect.clock
         sql = f"SELECT 1 FROM leases WHERE name = ? AND holder = ? AND expires > {clock}"
         with self._db.write_lock:
@@ -87,7 +87,7 @@ class Leases:
             yield
 
     def close(self) -> None:
-        """Call it once the work has stopped. If the database is away, the terms run out."""
+        """Releases the leases, once the work has stopped. In an outage they expire instead."""
         self._worker.close(_SHUTDOWN_TIMEOUT)
 
     def _is_younger(self, name: str, part: float) -> bool:
@@ -95,7 +95,7 @@ class Leases:
         return asked is not None and time.monotonic() - asked < part * self._term
 
     def _step(self) -> None:
-        with suppress(UnavailableError):  # If it lasts, the loss is logged.
+        with suppress(UnavailableError):  # If the outage lasts, the lease is logged as lost.
             self._claim()
         held = {name for name in self._asked if self._is_younger(name, _TRUSTED)}
         for name in sorted(held - self._reported):
@@ -110,12 +110,12 @@ class Leases:
         )
 
     def _claim(self) -> None:
-        """It looks first, so that a node which only waits writes nothing."""
+        """Takes or renews leases. It reads first, so that a waiting node writes nothing."""
         clock = self._db.dialect.clock
         if not (due := {name for name in self._wanted if not self._is_younger(name, _RENEWED)}):
             return
         sql = f"SELECT name FROM leases WHERE holder <> ? AND expires > {clock}"
-        names = sorted(due - {name for (name,) in self._db.rows(sql, self._holder)})
+        names = sorted(due.difference(self._db.column(sql, self._holder)))
         if names:
             self._db.catch_up()  # It fails on a node that can no longer follow the ledger.
         row, asked = f"(?, ?, {clock} + {round(self._term * 1000)})", time.monotonic()

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -37,10 +38,11 @@ from kg.model.types import LINEAGE, USER
 
 _ENTITIES = f"SELECT {COLUMNS} FROM entities"
 _BY_ID = f"{_ENTITIES} WHERE id = ?"
+_ALIASES = "SELECT scope, name, type, id FROM aliases WHERE scope = ?"
 
 
 def open_database(place: Path | str | None) -> Database:
-    """SQLite's file, PostgreSQL's URL, or nothing for one in memory."""
+    """Opens a SQLite file, a PostgreSQL URL, or a database in memory for `None`."""
     if isinstance(place, str):
         from kg.ledger.postgres.database import PostgresDatabase  # psycopg is slow to import.
 
@@ -48,19 +50,9 @@ def open_database(place: Path | str | None) -> Database:
     return SqliteDatabase(place)
 
 
-def _statement(
-    source: str,
-    part: str,
-    body: bytes,
-    partial: int,
-    retired: int,
-    since: int,
-    changed: bytes,
-    tool_names: bytes,
-    annotates: int,
-    observed: int | None,
-    stable_ids: bytes | None,
-) -> Statement:
+def _statement(row: tuple[Any, ...]) -> Statement:
+    source, part, body, partial, retired, since, changed, tool_names, *rest = row
+    annotates, observed, stable_ids = rest
     return Statement(
         *(source, part, orjson.loads(body), bool(partial), bool(retired)),
         *(since, orjson.loads(changed), orjson.loads(tool_names)),
@@ -72,8 +64,10 @@ class Ledger:
     """The catalog's content. Tokens, webhooks and other settings are made from `database`."""
 
     def __init__(self, place: Path | str | None, key_file: Path | None = None) -> None:
-        """The key file is by default beside SQLite's file. None is made for a shared ledger,
-        because a node's folder may be thrown away."""
+        """The key file defaults to one beside the SQLite file.
+
+        No key is generated for a shared ledger, because a node's folder may be thrown away.
+        """
         if isinstance(place, Path):
             key_file = key_file or place.with_name(keys.FILE)
         keyring = keys.Keyring(key_file, may_make=not isinstance(place, str))
@@ -108,7 +102,7 @@ class Ledger:
 
     @contextmanager
     def as_of(self, time: int, *, may_be_empty: bool = False) -> Iterator[PastLedger]:
-        """A snapshot, and the ledger as it was. Here alone does a time become a sequence."""
+        """Opens a snapshot, and yields the ledger as it was. Only this maps times to sequences."""
         with self.snapshot():
             sequence = self.log.last_before(time + 1)
             self.log.require_kept(sequence)
@@ -133,11 +127,11 @@ class Ledger:
 
     @property
     def id(self) -> str:
-        """Tells this ledger from every other, so that a projection knows whose it is."""
+        """The ledger's unique id, by which a projection knows which ledger it was built from."""
         return str(self.database.rows("SELECT value FROM facts WHERE name = 'id'")[0][0])
 
     def id_at(self, sequence: int) -> str:
-        """Of the ledger that recorded a change. With the sequence, it names that change alone."""
+        """The id of the ledger that recorded a change. A restored ledger gets a new id."""
         return next(each for through, each in self._ids if sequence <= through)
 
     @cached_property
@@ -150,7 +144,7 @@ class Ledger:
         return int(self.database.rows(HEAD)[0][0])
 
     def problems(self) -> list[str]:
-        """What is wrong with the ledger itself."""
+        """Checks the ledger's files, log and containers, and describes what is wrong."""
         problems = self.database.check_integrity()
         [(rows,)] = self.database.rows("SELECT count(*) FROM log")
         if rows != self.head:
@@ -166,7 +160,7 @@ class Ledger:
         return self._to_entity(rows[0]) if rows else None
 
     def with_statements(self, ids: Sequence[str]) -> dict[str, tuple[bool, dict[Key, bytes]]]:
-        """For those that exist: whether each is deleted, and its statements as they are stored."""
+        """For each id that exists: whether it is deleted, and its statements' stored bodies."""
         found: dict[str, tuple[bool, dict[Key, bytes]]] = {}
         for entity_id, deleted, source, part, body in self.database.rows(
             f"""SELECT entities.id, deleted, source, part, body FROM {self.database.dialect.wanted}
@@ -178,7 +172,7 @@ class Ledger:
         return found
 
     def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]:
-        """The id, type and full name of those that are live."""
+        """The id, type and full name of each of these entities that is live."""
         sql = f"""SELECT entities.id, entities.type, full_name FROM {self.database.dialect.wanted}
             {self.database.dialect.ordered_join} entities ON entities.id = wanted.value
             WHERE NOT deleted"""
@@ -207,30 +201,25 @@ class Ledger:
         return [each for each in alike if names.fold_address(address) in each.addresses]
 
     def aliases_in(self, scope: str) -> list[Alias]:
-        rows = self.database.rows(
-            "SELECT scope, name, type, id FROM aliases WHERE scope = ?", scope
-        )
-        return [Alias(*row) for row in rows]
+        return [Alias(*row) for row in self.database.rows(_ALIASES, scope)]
 
     def children(self, parent_id: str) -> list[Entity]:
         return self._entities("WHERE parent_id = ? ORDER BY sequence", parent_id)
 
     def contents(self, parent_id: str) -> list[Entity]:
-        """The children that are not just attached."""
+        """The children, without those of attached types."""
         return [child for child in self.children(parent_id) if not child.type.is_attached]
 
     def attached(self, parent_id: str) -> list[str]:
-        """The ids of the other children."""
+        """The ids of the children of attached types."""
         rows = self.database.rows("SELECT id, type FROM entities WHERE parent_id = ?", parent_id)
         return [child_id for child_id, kind in rows if self.model.types[kind].is_attached]
 
     def _entities(self, clause: str, *parameters: object) -> list[Entity]:
-        return [
-            self._to_entity(row) for row in self.database.rows(f"{_ENTITIES} {clause}", *parameters)
-        ]
+        return [*map(self._to_entity, self.database.rows(f"{_ENTITIES} {clause}", *parameters))]
 
     def live_entities(self, types: Collection[str] | None = None) -> Iterator[Entity]:
-        """What is not deleted, of these types or of all: by type and name, and then edges."""
+        """The live entities of these types, or of all, by type and name. Edges come last."""
         for name in (name for name in self.model.types if types is None or name in types):
             clause = "WHERE type = ? AND full_name IS NOT NULL AND NOT deleted ORDER BY full_name"
             yield from map(self._to_entity, self.database.stream(f"{_ENTITIES} {clause}", name))
@@ -265,41 +254,39 @@ class Ledger:
         ]
 
     def versions(self, entity_id: str) -> list[Entity]:
-        """Newest first."""
+        """All versions of an entity, newest first."""
         sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? ORDER BY sequence DESC"
         earlier = map(self._to_entity, self.database.rows(sql, entity_id))
         return [*self._entities("WHERE id = ?", entity_id), *earlier]
 
     def version(self, entity_id: str, number: int) -> Entity | None:
-        """One that is no longer the current one."""
+        """Finds an earlier version by its number. It does not find the current one."""
         sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? AND version = ? ORDER BY sequence DESC"
-        return next(
-            map(self._to_entity, self.database.rows(f"{sql} LIMIT 1", entity_id, number)), None
-        )
+        rows = self.database.rows(f"{sql} LIMIT 1", entity_id, number)
+        return self._to_entity(rows[0]) if rows else None
 
     def aliases(self, scope: str, name: str) -> list[Alias]:
-        sql = "SELECT scope, name, type, id FROM aliases WHERE scope = ? AND name = ?"
-        sql += " ORDER BY type"
+        sql = f"{_ALIASES} AND name = ? ORDER BY type"
         return [Alias(*row) for row in self.database.rows(sql, scope, name)]
 
     def statements(self, entity_id: str) -> list[Statement]:
         sql = """SELECT source, part, body, partial, retired, since, changed, names, annotates,
             observed, stable_ids FROM statements WHERE id = ? ORDER BY source, part"""
-        return [_statement(*row) for row in self.database.rows_about(entity_id, sql, entity_id)]
+        return [_statement(row) for row in self.database.rows_about(entity_id, sql, entity_id)]
 
     def referrers(self, target_id: str, *, fields_only: bool = False) -> list[str]:
         sql = "SELECT DISTINCT id FROM links WHERE target_id = ? AND to_field >= ?"
-        return [entity_id for (entity_id,) in self.database.rows(sql, target_id, fields_only)]
+        return self.database.column(sql, target_id, fields_only)
 
     def edges_at(self, entity_id: str) -> list[tuple[str, str]]:
         """The ids of both ends of each live edge that names an entity."""
         sql = """SELECT document FROM entities WHERE full_name IS NULL AND NOT deleted
             AND id IN (SELECT id FROM links WHERE target_id = ? AND to_field = FALSE)"""
-        edges = (orjson.loads(document) for (document,) in self.database.rows(sql, entity_id))
+        edges = map(orjson.loads, self.database.column(sql, entity_id))
         return [(id_of(edge["fromEntity"]), id_of(edge["toEntity"])) for edge in edges]
 
     def referring(self, target_id: str, types: Iterable[str], *, fields_only: bool) -> list[Entity]:
-        """The live entities of these types whose statements point at one, or at its fields."""
+        """The live entities of these types whose statements refer to the target or its fields."""
         # `|| ''` keeps the planner from using the index of types.
         return self._entities(
             f"""WHERE id IN (SELECT id FROM links WHERE target_id = ? AND to_field >= ?)
@@ -308,7 +295,7 @@ class Ledger:
         )
 
     def append(self, entry: LedgerEntry) -> None:
-        """Call it inside a transaction."""
+        """Stores one write. Call it inside a transaction."""
         self.identities.append(entry.identities)
         sequences = range(start := self.head + 1, start + len(entry.changes))
         numbered = list(zip(sequences, entry.changes, strict=True))
@@ -331,4 +318,4 @@ class Ledger:
             self.results.erase(each.id for each in erased.values() if not each.is_edge)
             Proposals(self).erase((each.id for each in erased.values()), erasure.full_names)
             self.audit.erase(erasure.full_names)
-            self.expiries.try_again()  # A refusal may name what has gone.
+            self.expiries.try_again()  # A stored refusal may name an erased entity.

@@ -24,12 +24,12 @@ class Listing:
         return int(self._db.rows(f"SELECT count(*) FROM entities WHERE {where}", *values)[0][0])
 
     def has_any(self, type_name: str) -> bool:
-        """Live or deleted."""
+        """Whether the type has any entity, live or deleted."""
         sql = "SELECT 1 FROM entities WHERE full_name IS NOT NULL AND type = ? LIMIT 1"
         return bool(self._db.rows_about(type_name, sql, type_name))
 
     def few(self, selection: Selection) -> list[Entity]:
-        """In no order. For a small selection that write after write asks for."""
+        """A small selection, in no order. It is cached, because write after write reads it."""
         where, values = _where(selection, self._db.dialect)
         sql = f"SELECT {COLUMNS} FROM entities WHERE {where}"
         return [*map(self._to_entity, self._db.rows_about(selection.type, sql, *values))]
@@ -45,13 +45,13 @@ class Listing:
     def outermost(
         self, types: Collection[str], offset: int, limit: int
     ) -> tuple[int, list[Entity]]:
-        """The same for those that nothing holds."""
+        """As `inside`, for the entities that have no container."""
         where = f"""type IN ({self._wanted}) AND full_name IS NOT NULL
             AND (parent_id || '') IS NULL AND NOT deleted"""
         return self._some(where, [as_list(types)], offset, limit)
 
     def latest(self, types: Collection[str], limit: int) -> list[Entity]:
-        """The live ones of these types that changed last, among the log's last rows."""
+        """The live entities of these types that changed last. Only recent changes count."""
         sql = f"""SELECT {COLUMNS} FROM log {self._db.dialect.ordered_join} entities
             USING (id, sequence)
             WHERE log.sequence > (SELECT max(sequence) FROM log) - {_RECENT_CHANGES} AND NOT deleted
@@ -70,13 +70,11 @@ class Listing:
     def every(
         self, selection: Selection, beyond: str | None = None, *, backwards: bool = False
     ) -> Iterator[Entity]:
-        """By their names of today. Read it within a snapshot."""
+        """Yields the selection in the order of current names. Read it within a snapshot."""
         where, values = _where(selection, self._db.dialect)
         if beyond is not None:
-            where, values = (
-                f"{where} AND full_name {'<' if backwards else '>'} ?",
-                [*values, beyond],
-            )
+            where += f" AND full_name {'<' if backwards else '>'} ?"
+            values.append(beyond)
         order = f"ORDER BY full_name {'DESC' * backwards}"
         sql = f"SELECT {COLUMNS} FROM entities WHERE {where} {order}"
         return map(self._to_entity, self._db.stream(sql, *values))
@@ -84,7 +82,7 @@ class Listing:
     def page(
         self, selection: Selection, start: Position, limit: int, *, backwards: bool = False
     ) -> list[tuple[Position, Entity]]:
-        """Those nearest beyond `start`. What was renamed since the paging began keeps its place."""
+        """The entities next after `start`. One renamed since paging began keeps its position."""
         if start.sequence < self._db.fact("floor"):
             raise ExpiredError("This cursor has expired. Start again from the first page.")
         where, values = _where(selection, self._db.dialect)

@@ -25,7 +25,7 @@ class Log:
 
     @property
     def floor(self) -> int:
-        """The catalog is known as it was at this sequence, and at every later one."""
+        """The earliest sequence whose state can still be read. Older history has expired."""
         return self._db.fact("floor")
 
     @property
@@ -35,7 +35,7 @@ class Log:
         return (int(found[0][0]) // 1000 + 1) * 1000 if found else None
 
     def require_kept(self, sequence: int) -> None:
-        """Call it within the snapshot that reads the state at this sequence."""
+        """Raises if the state at this sequence has expired. Call it in the reading snapshot."""
         if sequence < (floor := self.floor):
             time = datetime.fromtimestamp((self.earliest_time or 0) / 1000, UTC)
             raise ExpiredError(
@@ -46,10 +46,10 @@ class Log:
     def redacted_after(self, sequence: int) -> set[str]:
         """The ids whose old versions an erasure has rewritten since."""
         sql = "SELECT id FROM redactions WHERE sequence > ?"
-        return {entity_id for (entity_id,) in self._db.rows(sql, sequence)}
+        return set(self._db.column(sql, sequence))
 
     def oldest_kind(self, entity_id: str) -> ChangeKind:
-        """Of the change that made the oldest version that an entity still has."""
+        """The kind of change that made the oldest version that an entity still has."""
         sql = """SELECT kind FROM log WHERE sequence = coalesce(
             (SELECT min(sequence) FROM versions WHERE id = ?),
             (SELECT sequence FROM entities WHERE id = ?))"""
@@ -63,22 +63,22 @@ class Log:
         ]
 
     def changed_ids(self, after: int, through: int) -> list[str]:
-        """Of entities, and not of edges."""
+        """The ids of the entities that changed in this range of the log, without edges."""
         sql = """SELECT DISTINCT id FROM log LEFT JOIN entities USING (id)
             WHERE log.sequence > ? AND log.sequence <= ? AND coalesce(type, '') <> ?"""
-        return [entity_id for (entity_id,) in self._db.rows(sql, after, through, LINEAGE)]
+        return self._db.column(sql, after, through, LINEAGE)
 
-    def end_of(self, after: int, through: int, weight: int) -> int:
-        """How far the log goes on before its entities, as they are today, weigh so many bytes."""
+    def end_of(self, after: int, through: int, size: int) -> int:
+        """The sequence at which the changed entities' current documents reach `size` bytes."""
         sql = """SELECT log.sequence, length(document) FROM log LEFT JOIN entities USING (id)
             WHERE log.sequence > ? AND log.sequence <= ? ORDER BY log.sequence"""
-        for sequence, size in self._db.rows(sql, after, through):
-            if (weight := weight - (size or 0)) <= 0:
+        for sequence, length in self._db.rows(sql, after, through):
+            if (size := size - (length or 0)) <= 0:
                 return int(sequence)
         return through
 
     def mark(self, sequence: int) -> str:
-        """Names a place in this log. An older copy of the ledger that went on has others there."""
+        """Identifies a log row. A copy of the ledger that has diverged gives another mark."""
         found = self._db.rows("SELECT time, id FROM log WHERE sequence = ?", sequence)
         return f"{'/'.join(map(str, found[0])) if found else None}/{sequence}"
 
@@ -94,7 +94,7 @@ class Log:
 
     def erased_after(self, sequence: int) -> list[str]:
         sql = "SELECT id FROM log WHERE sequence > ? AND kind = ?"
-        return [each for (each,) in self._db.rows(sql, sequence, ChangeKind.ERASED.value)]
+        return self._db.column(sql, sequence, ChangeKind.ERASED.value)
 
     def version_at(self, entity_id: str, sequence: int) -> Entity | None:
         """The entity as it was then, unless it has been erased since."""
@@ -110,11 +110,9 @@ class Log:
         return list(filter(None, found))
 
     def former_holders(self, entity_id: str) -> list[str] | None:
-        """The ids of what it was directly within, if it was erased. Format 1 did not keep them."""
-        rows = self._db.rows("SELECT holders FROM erasures WHERE id = ?", entity_id)
-        if any(holders is None for (holders,) in rows):
-            return None
-        return [each for (holders,) in rows for each in holders.split()]
+        """The ids of an erased entity's containers. `None` for format 1, which kept none."""
+        found = self._db.column("SELECT holders FROM erasures WHERE id = ?", entity_id)
+        return None if None in found else [each for holders in found for each in holders.split()]
 
     def erasure(self, row: LogRow) -> tuple[str, str]:
         """The type of a row's erased entity, and who erased it."""

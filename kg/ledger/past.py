@@ -1,4 +1,4 @@
-"""The ledger as it was at a time, less what has been erased since."""
+"""The ledger as it was at a time, without what has been erased since."""
 
 import heapq
 from collections.abc import Collection, Iterator, Sequence
@@ -24,9 +24,10 @@ _UNCHANGED = "FROM entities WHERE sequence <= ? AND NOT deleted"
 
 
 class PastLedger:
-    """A `LedgerView` that is of use within the snapshot in which it was made, and no longer.
+    """A `LedgerView` that is valid only within the snapshot in which it was made.
 
-    What has not changed since is read where it lies, so the cost follows the log's later rows.
+    Unchanged entities are read from the current tables, so the cost grows only with the number of
+    later changes.
     """
 
     def __init__(self, database: Database, present: "Ledger", time: int, sequence: int) -> None:
@@ -48,7 +49,7 @@ class PastLedger:
         return frozenset(self._log.erased_after(self.sequence))
 
     def recorded(self, entity_id: str, sequence: int) -> Entity | None:
-        """The version at any place in the log that has this model, with every reference."""
+        """The version at a sequence, with references to erased entities left in."""
         return self._log.version_at(entity_id, sequence)
 
     def entity(self, entity_id: str) -> Entity | None:
@@ -77,18 +78,18 @@ class PastLedger:
         return [each for each in self.ending_like(full_name) if each.full_name.casefold() == folded]
 
     def users_at(self, address: str) -> list[Entity]:
-        """Those who have it today, as they were."""
+        """The users who have this address today, as they were at the time."""
         return [*filter(None, (self.entity(each.id) for each in self.present.users_at(address)))]
 
     def _ending_in(self, name: str, clause: str, value: str) -> list[Entity]:
-        """Those that meet the clause today, and those that have since left a name that ends so."""
-        ids = [each for (each,) in self._db.rows(f"SELECT id FROM entities WHERE {clause}", value)]
+        """The entities that meet the clause today, or had a name with this last word."""
+        ids = self._db.column(f"SELECT id FROM entities WHERE {clause}", value)
         ids += self._moved.get(names.last_word(name), ())
         return [*filter(None, map(self.entity, dict.fromkeys(ids)))]
 
     @cached_property
     def _moved(self) -> dict[str, list[str]]:
-        """By the last word of a former name."""
+        """The ids of the entities renamed since, by the last word of the former name."""
         found: dict[str, list[str]] = {}
         sql = "SELECT id, former_name FROM moves WHERE sequence > ?"
         for entity_id, name in self._db.rows(sql, self.sequence):
@@ -96,7 +97,7 @@ class PastLedger:
         return found
 
     def aliases(self, scope: str, name: str) -> list[Alias]:
-        """Today's, since they keep no history. The names of the time go before them."""
+        """Today's aliases, since aliases keep no history. The names of the time come first."""
         return self.present.aliases(scope, name)
 
     def names_near(self, type_name: str, full_name: str, each_side: int) -> list[str]:
@@ -106,7 +107,7 @@ class PastLedger:
         return self.present.endings_near(name, each_side)
 
     def live_entities(self, types: Collection[str] | None = None) -> Iterator[Entity]:
-        """In the order that the ledger gives its own."""
+        """Yields in the same order as `Ledger.live_entities`."""
         for name in (name for name in self.model.types if types is None or name in types):
             if name == LINEAGE:
                 key, clause = "id", "full_name IS NULL AND type = ?"
@@ -123,7 +124,7 @@ class PastLedger:
 
     @cached_property
     def _superseded(self) -> list[tuple[str, str, str]]:
-        """The type, name and id of those that were live and have changed since, in order."""
+        """The type, name and id of each entity that was live and has changed since, sorted."""
         sql = """SELECT type, coalesce(full_name, ''), id FROM versions AS held
             WHERE id IN (SELECT id FROM log WHERE sequence > ?) AND NOT deleted AND sequence =
                 (SELECT max(sequence) FROM versions WHERE id = held.id AND sequence <= ?)"""
@@ -148,7 +149,7 @@ class _PastIdentities(StoredIdentities):
 
 
 def _without(erased: Collection[str], entity: Entity) -> Entity | None:
-    """The version with no reference to these ids. An edge goes with either of its ends."""
+    """The version without references to these ids. `None` for an edge with an erased end."""
 
     def is_left(iri: str) -> bool:
         return identity.id_of(iri) not in erased

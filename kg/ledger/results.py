@@ -18,13 +18,13 @@ class SourcedResult(NamedTuple):
 
 
 class Results:
-    """Write inside a transaction."""
+    """The table of test results. Change it inside a transaction."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def append(self, results: Mapping[str, Mapping[int, SourcedResult]]) -> None:
-        """By the id of their case. One takes the place of another of the same time."""
+        """Stores results by case id and time. A result replaces one with the same time."""
         self._db.run_many(
             """INSERT INTO results VALUES (?, ?, ?, ?, FALSE, ?) ON CONFLICT (case_id, time)
             DO UPDATE SET status = excluded.status, details = excluded.details,
@@ -43,7 +43,7 @@ class Results:
         )
 
     def of(self, case_id: str, limit: int, start: int = 0, end: int | None = None) -> list[Result]:
-        """Newest first. Both times are included."""
+        """A case's results from `start` to `end` inclusive, newest first."""
         rows = self._db.rows(
             """SELECT time, status, details FROM results
             WHERE case_id = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT ?""",
@@ -61,7 +61,7 @@ class Results:
         return next(iter(self.of(case_id, 1)), None)
 
     def deciding(self, case_id: str) -> Result | None:
-        """The one of the highest rank."""
+        """The result that sets a case's status: the latest, preferring one that is not queued."""
         rows = self._db.rows(
             """SELECT time, status, details FROM results
             WHERE case_id = ? AND status <> 'Queued' ORDER BY time DESC LIMIT 1""",
@@ -73,13 +73,13 @@ class Results:
         self._db.run_many("DELETE FROM results WHERE case_id = ?", ((each,) for each in case_ids))
 
     def forget(self, source: str) -> list[str]:
-        """Deletes those that a source alone has reported. Returns the ids of their cases."""
-        cases = self._db.rows("SELECT DISTINCT case_id FROM results WHERE source = ?", source)
+        """Deletes the results that only this source reported. Returns the ids of their cases."""
+        cases = self._db.column("SELECT DISTINCT case_id FROM results WHERE source = ?", source)
         self._db.run("DELETE FROM results WHERE source = ?", source)
-        return sorted(case_id for (case_id,) in cases)
+        return sorted(cases)
 
     def expire(self, before: int, limit: int) -> int:
-        """Deletes up to `limit` of those older than a time, never the latest or the deciding."""
+        """Deletes up to `limit` results from before a time, never the latest or the deciding."""
         due = self._db.rows(
             """SELECT case_id, time FROM results AS old WHERE superseded AND time < ? AND EXISTS (
                 SELECT 1 FROM results WHERE case_id = old.case_id AND time > old.time

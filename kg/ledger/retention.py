@@ -18,13 +18,13 @@ _CURSORS = """SELECT name, delivered FROM webhooks
 
 
 class TimeLimits:
-    """Each `expire` takes up to `limit` things from before a time, and returns how many."""
+    """Each `expire_` method handles up to `limit` items from before a time, and counts them."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def limits(self) -> dict[str, int]:
-        """In seconds, by kind. A kind that has none is kept for ever."""
+        """The time limit of each kind, in seconds. A kind that has none is kept for ever."""
         return dict(self._db.rows("SELECT kind, seconds FROM retention"))
 
     def set_limit(self, kind: str, seconds: int | None) -> None:
@@ -34,7 +34,7 @@ class TimeLimits:
             self._db.run("INSERT INTO retention VALUES (?, ?)", kind, seconds)
 
     def expire_versions(self, before: int, limit: int) -> int:
-        """Raises the floor over changes, and drops the versions that those replaced."""
+        """Raises the log's floor past old changes, and deletes the versions that they replaced."""
         with self._db.transaction():
             floor = self._db.fact("floor")
             cursors = [cursor for _, cursor in self._db.rows(_CURSORS)]
@@ -59,7 +59,7 @@ class TimeLimits:
         return self._end_of_old(cursor, cursor + 1, before) > cursor
 
     def expire_deliveries(self, before: int, limit: int) -> int:
-        """Only a webhook that fails gives anything up. One that merely waits loses nothing."""
+        """Skips old events for webhooks that are failing. One that only lags loses nothing."""
         left = limit
         with self._db.transaction():
             for name, at in self._db.rows(
@@ -75,7 +75,7 @@ class TimeLimits:
         return limit - left
 
     def _end_of_old(self, after: int, through: int, before: int) -> int:
-        """How far the log goes on, within these bounds, with acknowledged changes that old."""
+        """The end of the run of acknowledged changes in this range that precede `before`."""
         through = max(after, min(through, self._db.high_water_mark.sequence))
         sql = """SELECT sequence - 1 FROM log WHERE sequence > ? AND sequence <= ? AND time >= ?
             ORDER BY sequence LIMIT 1"""
@@ -87,10 +87,10 @@ _EXPIRY_KEY = f'"{EXPIRES_AT}"'.encode()
 
 
 def _due(entity: Entity) -> int | None:
-    """The search of the text spares most entities the parsing."""
-    return (
-        expiry_of(entity.document) if _EXPIRY_KEY in entity.encoded and not entity.deleted else None
-    )
+    """When an entity expires. Searching its text first avoids parsing most documents."""
+    if entity.deleted or _EXPIRY_KEY not in entity.encoded:
+        return None
+    return expiry_of(entity.document)
 
 
 class Expiries:
@@ -111,7 +111,7 @@ class Expiries:
 
     def due(self, time: int, limit: int) -> list[str]:
         sql = "SELECT id FROM expiries WHERE due <= ? ORDER BY due LIMIT ?"
-        return [entity_id for (entity_id,) in self._db.rows(sql, time, limit)]
+        return self._db.column(sql, time, limit)
 
     def postpone(self, entity_id: str, until: int, refusal: str) -> None:
         sql = "UPDATE expiries SET due = ?, refusal = ? WHERE id = ?"
@@ -119,10 +119,10 @@ class Expiries:
 
     def refusals(self) -> list[str]:
         sql = "SELECT refusal FROM expiries WHERE refusal IS NOT NULL ORDER BY refusal"
-        return [refusal for (refusal,) in self._db.rows(sql)]
+        return self._db.column(sql)
 
     def try_again(self) -> None:
-        """Makes those due that were put off."""
+        """Makes the postponed expiries due at once."""
         self._db.run("UPDATE expiries SET due = 0, refusal = NULL WHERE refusal IS NOT NULL")
 
 
@@ -131,7 +131,7 @@ _SAMPLE_KEY = f'"{FIELD}"'.encode()
 
 class Sample(NamedTuple):
     id: str
-    """Of its entity."""
+    """The id of the entity that has the sample."""
     digest: bytes
 
     def is_in(self, body: Document) -> bool:
@@ -182,7 +182,7 @@ class Samples:
         self._db.run(sql, as_if_from, *sample)
 
     def forget(self, sample: Sample) -> None:
-        """Takes it out of the old versions, once no statement has it."""
+        """Removes a sample from the old versions. Call it once no statement has the sample."""
         sql = """SELECT sequence, document FROM samples JOIN versions USING (id)
             WHERE id = ? AND digest = ? AND sequence BETWEEN since AND through"""
         for sequence, encoded in self._db.rows(sql, *sample):

@@ -24,11 +24,11 @@ class StoredSchemas:
         self._following = threading.Lock()
 
     def remembered(self, key: int | str) -> Registered | None:
-        """By id or guid, without the database. One that is being committed may be missing."""
+        """Finds a schema by id or guid in memory. One that is being committed may be missing."""
         return self._memory.get(key)
 
     def remember(self) -> None:
-        """Keeps them all in memory from now on."""
+        """Keeps all schemas in memory from now on."""
         self._db.watch("schemas", self._follow)
         self._follow()
 
@@ -56,16 +56,16 @@ class StoredSchemas:
         return next(iter(self._schemas("AND guid = ?", guid)), None)
 
     def alike(self, digest: str) -> list[Registered]:
-        """An import can give one schema several ids."""
+        """The schemas with this digest. An import can give one schema several ids."""
         return self._schemas("AND digest = ?", digest)
 
     def digest_of(self, schema_id: int) -> str | None:
-        """Also of one that has been erased."""
+        """Works for an erased schema too."""
         rows = self._db.rows("SELECT digest FROM schemas WHERE id = ?", schema_id)
         return rows[0][0] if rows else None
 
     def guid_of(self, schema_id: int) -> str | None:
-        """Also of one that has been erased."""
+        """Works for an erased schema too."""
         rows = self._db.rows("SELECT guid FROM schemas WHERE id = ?", schema_id)
         return rows[0][0] if rows else None
 
@@ -89,7 +89,7 @@ class StoredSchemas:
         return [SubjectVersion(s, v, i, bool(gone), *rest) for s, v, i, gone, *rest in rows]
 
     def versions(self, subject: str) -> list[SubjectVersion]:
-        """With the soft-deleted, as everywhere here."""
+        """A subject's versions. Like every read here, it includes the soft-deleted ones."""
         return self._versions("WHERE subject = ?", subject)
 
     def versions_under(self, prefix: str) -> list[SubjectVersion]:
@@ -114,7 +114,7 @@ class StoredSchemas:
         self._db.run(sql, version.subject, version.version)
 
     def erase(self, version: SubjectVersion) -> None:
-        """Its schema goes with it, unless another version has that."""
+        """Deletes a version, and its schema unless another version uses it."""
         sql = "DELETE FROM subject_versions WHERE subject = ? AND version = ?"
         self._db.run(sql, version.subject, version.version)
         if self.uses(version.schema_id):

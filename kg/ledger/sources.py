@@ -1,4 +1,4 @@
-"""Each source: what it states, its last run and poll, and inputs that need no second reading."""
+"""Each source's statements, last run and last poll, and the inputs that it may skip."""
 
 import threading
 from collections import Counter
@@ -31,7 +31,7 @@ class SourceStatus(JsonStruct, frozen=True, omit_defaults=True):
     errors: list[dict[str, Any]]
     """The first of the last run's `refused` findings, as JSON."""
     watermark: str | None = None
-    """Where its next poll goes on from."""
+    """Where its next poll resumes."""
     held: str | None = None
     """If the retirement guard stopped its last run, the command that accepts that."""
 
@@ -58,7 +58,7 @@ class StoredSources:
     def stated_by(
         self, source: str, parts: Collection[str] | None = None
     ) -> Iterator[tuple[str, str]]:
-        """The id and part of each statement that a source still stands by, or of those parts."""
+        """The id and part of a source's statements that are not retired, in `parts` if given."""
         sql = "SELECT id, part FROM statements WHERE source = ? AND retired = FALSE"
         if parts is None:
             return self._db.stream(sql, source)
@@ -66,7 +66,7 @@ class StoredSources:
         return (row for part in parts for row in self._db.rows(sql, source, part, nameless(part)))
 
     def mentioned_by(self, source: str) -> list[str]:
-        """The ids of all that has a statement of the source's, retired or not."""
+        """The ids of all entities with a statement from the source, retired or not."""
         sql = "SELECT DISTINCT id FROM statements WHERE source = ? ORDER BY id"
         return [entity_id for (entity_id,) in self._db.stream(sql, source)]
 
@@ -80,15 +80,14 @@ class StoredSources:
         }
 
     def count_stated(self, source: str, without_parts: Collection[str]) -> tuple[int, int]:
-        """How many entities, not counting what is attached, and edges a source stands by."""
+        """How many entities and edges a source lists, not counting attached entities."""
         sql = f"""SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
             WHERE source = ? AND retired = FALSE
             AND part NOT IN (SELECT value FROM {self._db.dialect.wanted}) GROUP BY type"""
         counts = dict(self._db.rows(sql, source, as_list(without_parts)))
         edges = counts.pop(LINEAGE, 0)
-        return sum(
-            n for kind, n in counts.items() if not self._model().types[kind].is_attached
-        ), edges
+        types = self._model().types
+        return sum(n for kind, n in counts.items() if not types[kind].is_attached), edges
 
     def note_start(self, name: str, time: int) -> None:
         """Lists a source from its first write, so that an interrupted load can be undone."""
@@ -120,7 +119,7 @@ class Polls:
         self._db = database
 
     def ages(self) -> dict[str, float]:
-        """In seconds, by source."""
+        """The seconds since each source was last polled."""
         rows = self._db.rows(f"SELECT source, {self._db.dialect.clock} - time FROM polls")
         return {source: age / 1000 for source, age in rows}
 
@@ -132,7 +131,7 @@ class Polls:
 
 
 _KEPT = 100
-"""For each source."""
+"""The most inputs that are remembered for each source."""
 
 
 class Inputs:
@@ -142,7 +141,7 @@ class Inputs:
 
     @property
     def writes_of_others(self) -> int:
-        """By other threads and nodes. It tells an ingestion whether it ran alone."""
+        """Counts other threads' and nodes' writes, so an ingestion knows if it ran alone."""
         with self._db.write_lock:
             of_threads = self._writes.total() - self._writes[threading.get_ident()]
             return of_threads + self._db.commits_of_others
@@ -164,10 +163,10 @@ class Inputs:
         )
 
     def records_of(self, source: str, digest: bytes) -> int | None:
-        """How many entities and edges an input listed, if nothing has happened that bears on it.
+        """How many entities and edges an input listed, or `None` if it has to be read again.
 
-        That is a statement of its source; a change to an entity that the source states; and any
-        deletion, restoration, rename or namesake, since these change what a name means.
+        It has to be after a statement of its source; a change to an entity that the source states;
+        or any deletion, restoration, rename or namesake, since these change what a name means.
         """
         found = self._db.rows(
             """SELECT records FROM inputs WHERE source = ?1 AND digest = ?2

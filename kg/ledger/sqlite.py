@@ -31,13 +31,13 @@ def unavailable(description: str, error: sqlite3.Error) -> UnavailableError:
 
 
 class _Connection(sqlite3.Connection):
-    """Unlike its base, it can be held weakly, so that it ends with the thread that reads by it."""
+    """A subclass can be weakly referenced, so the connection closes when its thread ends."""
 
     streams: WeakSet[sqlite3.Cursor]
 
 
 class SqliteDatabase(Database):
-    """With no path it lives in memory, where there is one connection and so no isolation."""
+    """With no path, the database is in memory, with one connection and so no isolation."""
 
     dialect = LedgerDialect(
         clock="CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)",
@@ -48,7 +48,7 @@ class SqliteDatabase(Database):
     )
 
     def __init__(self, path: Path | None, wanted_format: int = FORMAT_VERSION) -> None:
-        """An older format is wanted only to take in the rows of an older backup."""
+        """`wanted_format` is older than the current one only when restoring an older backup."""
         super().__init__(f"the ledger {path}" if path else "the ledger")
         self.write_lock = threading.RLock()
         self._path = path
@@ -101,7 +101,7 @@ class SqliteDatabase(Database):
             self.migrate(wanted_format)
 
     def migrate(self, wanted_format: int = FORMAT_VERSION) -> None:
-        """In one transaction, which also sets the format's number."""
+        """Runs the migrations and sets the format's number, in one transaction."""
         with self.transaction():
             [(found,)] = self.rows("PRAGMA user_version")
             for statement in migrations.between(found, wanted_format):
@@ -111,7 +111,7 @@ class SqliteDatabase(Database):
             self.rows(f"PRAGMA user_version={wanted_format}")
 
     def close(self) -> None:
-        # The last to close folds the write-ahead log in, and has to be one that overwrites.
+        # The last connection to close checkpoints the WAL, and only the writer has secure_delete.
         for connection in sorted(self._connections, key=lambda each: each is self._writer):
             connection.close()
         self._path = None
@@ -142,7 +142,7 @@ class SqliteDatabase(Database):
             return self.rows(sql, *parameters)
 
     def check_integrity(self) -> list[str]:
-        return [text for (text,) in self.rows("PRAGMA quick_check") if text != "ok"]
+        return [text for text in self.column("PRAGMA quick_check") if text != "ok"]
 
     def vacuum(self) -> None:
         """SQLite overwrites a deleted row, but not the copies that it left when it moved one."""
@@ -168,7 +168,7 @@ class SqliteDatabase(Database):
         try:
             yield
         finally:
-            # A stream that was left half read would keep the thread in the past.
+            # A cursor that was left half read would keep this thread's snapshot open.
             for cursor in connection.streams:
                 cursor.close()
             self.roll_back()

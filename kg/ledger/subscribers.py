@@ -1,4 +1,4 @@
-"""Who is sent events, and how far each has been served: webhooks, and Kafka topics."""
+"""The subscribers to events, webhooks and Kafka topics, and each one's cursor."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -30,14 +30,14 @@ class Webhook(JsonStruct, frozen=True, omit_defaults=True):
     secret: str | None = None
     """Signs its deliveries. A user is shown it only when the webhook is added."""
     delivered: int = always(0)
-    """The sequence up to which events have been delivered or passed over."""
+    """The sequence up to which events have been delivered or skipped."""
     failures: int = always(0)
-    """In a row."""
+    """The number of consecutive failures."""
     last_error: str | None = always(None)
     given_up: int = always(0)
-    """How many changes outlived the limit on deliveries, whether or not its filter takes them."""
+    """How many changes expired undelivered, whether or not they match its filter."""
     given_up_through: int | None = always(None)
-    """The sequence of the last of those."""
+    """The sequence of the last change that expired undelivered."""
     is_locked: bool = field(default=False, name="locked")
     """Whether this process lacks the key to its URL and secret. `last_error` then says so."""
     within_id: str | None = None
@@ -94,9 +94,9 @@ class Webhooks:
             self._audit.note(actor, "webhook.removed", f"webhook:{name}")
 
     def cursor(self, webhook: Webhook) -> int | None:
-        """Where it goes on from, unless it has been removed. Retention may have moved that.
+        """A webhook's cursor, which retention may have moved. `None` if it has been removed.
 
-        The secret tells it from a later one of the same name.
+        The secret distinguishes the webhook from a later one of the same name.
         """
         sql = "SELECT delivered, secret FROM webhooks WHERE name = ?"
         for delivered, secret in self._db.rows(sql, webhook.name):
@@ -105,7 +105,7 @@ class Webhooks:
         return None
 
     def note(self, lease: Lease, webhook: Webhook) -> None:
-        """Keeps its progress."""
+        """Stores a webhook's cursor and failures."""
         sql = "UPDATE webhooks SET delivered = ?, failures = ?, last_error = ? WHERE name = ?"
         with lease.fence(), self._db.transaction():
             if (cursor := self.cursor(webhook)) is not None:
@@ -113,7 +113,7 @@ class Webhooks:
 
 
 ABANDONED_DAYS = 7
-"""After so long with no server that publishes to it, a topic holds no versions back."""
+"""A topic that no server has published to for so long stops keeping versions from expiring."""
 _ATTENDED_EVERY = 3_600_000
 
 
@@ -123,7 +123,7 @@ class Outbox:
     delivered: int
     """The sequence up to which the broker has acknowledged events, or they were given up."""
     failures: int
-    """In a row."""
+    """The number of consecutive failures."""
     attended: int
     """When a server was last known to publish to it, to within an hour."""
 
@@ -147,7 +147,7 @@ class Outboxes:
         return next((each for each in self.all() if each.topic == topic), None)
 
     def attend(self, topic: str) -> Outbox:
-        """A new one starts at the earliest event that is kept. It seldom has to write."""
+        """Records, hourly, that a server serves a topic. A new one starts at the earliest event."""
         if (found := self.find(topic)) and now() - found.attended < _ATTENDED_EVERY:
             return found
         with self._db.transaction():
@@ -156,7 +156,7 @@ class Outboxes:
             return Outbox(*self._db.rows(sql, topic, self._db.fact("floor"), now())[0])
 
     def note(self, lease: Lease, topic: str, delivered: int, failures: int) -> None:
-        """The cursor never goes back."""
+        """Stores a topic's cursor and failures. The cursor never goes back."""
         with lease.fence(), self._db.transaction():
             self._db.run(
                 """UPDATE outboxes SET delivered = ?, failures = ?
@@ -165,7 +165,7 @@ class Outboxes:
             )
 
     def forget(self, actor: Actor, outbox: Outbox) -> bool:
-        """False if a server has come back to it."""
+        """Deletes an abandoned outbox. Returns `False` if a server has used it again."""
         with self._db.transaction():
             if self.find(outbox.topic) != outbox:
                 return False

@@ -175,12 +175,11 @@ class Boxes:
         start, count = (fan.page - 1) * FAN_PAGE, len(fan.members)
         place = f"{start + 1:,} to {min(start + FAN_PAGE, count):,} of {count:,} are shown"
         on_path = len(self._trace.assets.intersection(rest))
-        lines: list[Line] = (
-            [Badges("badges", ((f"{on_path:,} on the path", "accent"),))] if on_path else []
-        )
-        lines += (
-            [ControlBar("pages", (controls[0], controls[1], controls[2]))] if any(controls) else []
-        )
+        lines: list[Line] = []
+        if on_path:
+            lines.append(Badges("badges", ((f"{on_path:,} on the path", "accent"),)))
+        if any(controls):
+            lines.append(ControlBar("pages", (controls[0], controls[1], controls[2])))
         title = f"{len(rest):,} more" if rest else f"All {count:,}"
         subtitle = place if fan.page and rest else where
         return Box(name, title, subtitle, f"{title} {where}", tuple(lines))

@@ -64,7 +64,7 @@ def _entities(ledger: LedgerView, iris: Collection[str]) -> dict[str, Entity]:
     every = (ledger.entity(identity.id_of(iri)) for iri in iris)
     found = {entity.iri: entity for entity in every if entity and not entity.deleted}
     if len(found) < len(iris):
-        raise EntityGoneError("The graph links to an entity that is gone. Run: catagraph verify")
+        raise EntityGoneError
     return found
 
 
@@ -119,9 +119,8 @@ def _summary(
         name = f"{entities[asset_of(options.column)].document['name']}.{label(options.column)}"
         others = counted(len(path.columns) - 1, "other column")
         possible = f", and {counted(len(path.possible), 'asset')} that no column mapping rules out"
-        others += f", and {counted(len(path.whole), 'asset')} affected as a whole" * bool(
-            path.whole
-        )
+        if path.whole:
+            others += f", and {counted(len(path.whole), 'asset')} affected as a whole"
         return f"The path of {name} has {others}{possible if path.possible else ''}."
     if not any(selection.neighbours.values()):
         return "No lineage is recorded."

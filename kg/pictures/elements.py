@@ -5,9 +5,9 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from html import escape
-from typing import NamedTuple
 
 from kg.model.scenes import PageLinks
+from kg.pictures.layout import Rectangle
 
 COLOURS = {
     "page": ("#f7f8fa", "#11141a"),
@@ -43,13 +43,6 @@ _EMS = {
 _BOLD = 1.09
 
 
-class Area(NamedTuple):
-    x: int
-    y: int
-    width: int
-    height: int
-
-
 def _escaped(value: object) -> str:
     return escape(_NOT_IN_XML.sub("\ufffd", str(value)))
 
@@ -60,7 +53,7 @@ class SvgWriter:
     """`None` when the picture is a file."""
 
     def __call__(self, name: str, /, *inner: str, **attributes: object) -> str:
-        """`inner` is markup. `stroke_width` is `stroke-width`, and `None` is left out."""
+        """One element. `inner` is markup. `_` in a name becomes `-`, and `None` is left out."""
         written = "".join(
             f' {key.rstrip("_").replace("_", "-")}="{self._value(key, value)}"'
             for key, value in attributes.items()
@@ -74,7 +67,7 @@ class SvgWriter:
     def hint(self, text: str) -> str:
         return self("title", _escaped(text)) if text else ""
 
-    def to_entity(self, entity_id: str | None, hint: str, area: Area, *inner: str) -> str:
+    def to_entity(self, entity_id: str | None, hint: str, area: Rectangle, *inner: str) -> str:
         if self.links and entity_id:
             target = self("rect", **area._asdict(), fill="transparent")
             address = self.links.of_entity(entity_id)

@@ -17,13 +17,12 @@ _Centre = Callable[[list[float]], float]
 _CENTRES: list[_Centre] = [fmean, median]
 _ORDERING_ROUNDS, _SWAPPING_PASSES = 8, 4
 _PORTS = 4096
-"""No box is as tall, so a port is a fraction of a place."""
+"""More than any box's height, so that a port adds only a fraction to a position."""
 _PLACING_ROUNDS = 24
 _BETWEEN_BOXES, _BESIDE_A_BOX, _BETWEEN_WIRES = 18, 12, 7
 
 
-@dataclass(frozen=True, slots=True)
-class Rectangle:
+class Rectangle(NamedTuple):
     x: int
     y: int
     width: int
@@ -34,7 +33,7 @@ class Rectangle:
 class Drawing:
     frames: list[Rectangle]
     routes: list[list[Point]]
-    """From each wire's start to its end. Steps cross a gap and pass a layer by turns."""
+    """Each wire's points, from start to end. Its parts alternate between gaps and layers."""
     width: int
     height: int
     crossings: int
@@ -75,12 +74,12 @@ class Grid:
     """Each wire's dummy cells, from left to right."""
 
     def rounds(self, most: int) -> int:
-        """A large grid gets fewer, so that the work has a bound."""
+        """How many rounds to run. A large grid gets fewer, to bound the work."""
         return max(1, min(most, most * 1500 // (1 + sum(map(len, self.right)))))
 
 
 def lay_out(sizes: Sequence[BoxSize], wires: Sequence[Wire]) -> Drawing:
-    """The first box is the root. Each is made as wide as its layer."""
+    """Places boxes and routes wires. The first box is the root. Each is as wide as its layer."""
     layer_of = assign_layers(len(sizes), [(wire.start, wire.end) for wire in wires])
     grid = build_grid(sizes, wires, layer_of)
     _reduce_crossings(grid)
@@ -110,7 +109,7 @@ def lay_out(sizes: Sequence[BoxSize], wires: Sequence[Wire]) -> Drawing:
 
 
 def _gap(grid: Grid, layer: list[int], y: list[int]) -> int:
-    """Steep lines need more room to be told apart."""
+    """The gap after a layer. Steep lines need more room to be told apart."""
     rises = (
         abs(y[cell] + segment.own_port - y[segment.other] - segment.other_port)
         for cell in layer
@@ -151,7 +150,7 @@ def assign_layers(count: int, edges: Iterable[tuple[int, int]]) -> list[int]:
 
 
 def _topological_order(count: int, pairs: list[tuple[int, int]]) -> list[int]:
-    """In the reverse of the order in which a depth-first search leaves them."""
+    """The nodes in reverse postorder of a depth-first search."""
     onward: list[list[int]] = [[] for _ in range(count)]
     for start, end in reversed(pairs):
         onward[start].append(end)
@@ -241,7 +240,7 @@ def _far(segment: Segment, places: dict[int, int]) -> float:
 def _sort(
     layer: list[int], segments: list[list[Segment]], places: dict[int, int], centre: _Centre
 ) -> None:
-    """A cell with no segment on this side keeps its place."""
+    """Sorts a layer by its neighbours' centre. A cell with none on this side stays put."""
     centres = {
         cell: centre([_far(segment, places) for segment in segments[cell]])
         for cell in layer
@@ -299,7 +298,7 @@ def _tops(grid: Grid) -> list[int]:
 
 
 def _packed(grid: Grid, layer: list[int]) -> list[int]:
-    """The tops of a layer's cells, were they as close as they may be."""
+    """The tops of a layer's cells when they are packed as closely as allowed."""
     gaps = (_BETWEEN_WIRES, _BESIDE_A_BOX, _BETWEEN_BOXES)
     heights = pairwise(grid.sizes[cell].height for cell in layer)
     return [0, *accumulate(upper + gaps[bool(upper) + bool(lower)] for upper, lower in heights)]

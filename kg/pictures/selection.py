@@ -1,12 +1,21 @@
 """Which assets a picture shows: those within the depth, opened by hand, or on a traced path."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from pyoxigraph import Store
 
-from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
+from kg.graph.walk import (
+    COLUMN_IMPACT,
+    Traversal,
+    Walk,
+    asset_effects,
+    asset_of,
+    query,
+    reachable,
+    walk,
+)
 from kg.model import identity
 from kg.model.finder import Subject
 from kg.model.references import LedgerView
@@ -38,7 +47,7 @@ class Trace:
     possible: set[str] = field(default_factory=set)
     """The assets that no mapping rules out."""
     hops: dict[tuple[str, str], HopKind] = field(default_factory=dict)
-    """By upstream and downstream end. A hop that affects a whole asset ends at the asset."""
+    """The hops by upstream and downstream end. One that affects a whole asset ends at it."""
     onward: dict[tuple[str, Way], set[str]] = field(default_factory=lambda: defaultdict(set))
     """The neighbours that the path brings into the picture."""
     assets: set[str] = field(default_factory=set)
@@ -65,14 +74,12 @@ def _extend(
     columns = {column, *(iri for iri in walked.depths if "#" in iri)}
     steps = [(near, far) for nears, far in walked.hops for near in nears]
     direct = set(query("column_derivation").run(store, {near for near, _ in steps} & columns))
-    derived = {*_reached(column, [step for step in steps if step in direct])}
+    derived = reachable([column], direct.intersection(steps))
     if way == "up":
         found.joins = columns - derived
         if not options.joins:  # The keys of every join would bury where the values come from.
-            columns, steps = (
-                derived,
-                [step for step in steps if step[0] in derived and step in direct],
-            )
+            columns = derived
+            steps = [step for step in steps if step[0] in derived and step in direct]
     found.columns |= columns
     found.derived |= derived
     whole = asset_effects(store, column, walked)
@@ -90,16 +97,6 @@ def _extend(
             found.hops[start, end] = "derived" if near in derived else "indirect"
         if way in options.ways:
             found.onward[asset_of(near), way].add(asset_of(far))
-
-
-def _reached(start: str, steps: list[tuple[str, str]]) -> Iterator[str]:
-    onward = defaultdict(list)
-    for near, far in steps:
-        onward[near].append(far)
-    waiting = [start]
-    while waiting:
-        yield (near := waiting.pop())
-        waiting += onward.pop(near, [])
 
 
 @dataclass(frozen=True, slots=True)

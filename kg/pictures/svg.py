@@ -16,8 +16,8 @@ from kg.model.scenes import (
     SceneLink,
     key,
 )
-from kg.pictures.elements import FONT, Area, SvgWriter, dark_style, fitted, width
-from kg.pictures.layout import BoxSize, Drawing, Point, Wire, lay_out
+from kg.pictures.elements import FONT, SvgWriter, dark_style, fitted, width
+from kg.pictures.layout import BoxSize, Drawing, Point, Rectangle, Wire, lay_out
 
 _MARGIN, _NOTE, _ARROW, _LOOP = 28, 18, 7, 26
 _BACKWARD_OFFSET = 12
@@ -222,7 +222,7 @@ class _Card:
         yield writer.to_entity(
             box.id,
             box.hint,
-            Area(3, 3, self._wide - 6, _HEAD - 6),
+            Rectangle(3, 3, self._wide - 6, _HEAD - 6),
             self._icon(box.family, "translate(11 15)"),
             writer.text(title, _INDENT, 21, "text", font_size=_TITLE, font_weight="bold"),
             writer.text(fitted(box.subtitle, room, _SMALL), _INDENT, 38, "quiet"),
@@ -244,7 +244,7 @@ class _Card:
                 text = fitted(f"by {line.label}", self._wide - _INDENT - _PADDING, _SMALL)
                 icon = self._icon("pipelineService", f"translate(13 {top + 6}) scale(.75)")
                 label = writer.text(text, _INDENT, top + 16, "quiet")
-                area = Area(3, top, self._wide - 6, _LINE)
+                area = Rectangle(3, top, self._wide - 6, _LINE)
                 yield writer.to_entity(line.id, f"Made by {line.hint}", area, icon, label)
             case Badges():
                 lefts = accumulate((_pill(text) + 4 for text, _ in line.badges), initial=6)

@@ -26,7 +26,7 @@ _COMPRESSION = 3
 
 
 class _Format(msgspec.Struct):
-    """All that the first line of any later format has to keep."""
+    """The one key that the first line has in every format, including future ones."""
 
     format: int
 
@@ -56,24 +56,24 @@ def write(
 
 
 def is_backup(stream: BinaryIO) -> bool:
-    """By its start alone."""
+    """Whether a file starts like a backup."""
     with suppress(OSError, EOFError, zlib.error), gzip.open(stream) as lines:
         return lines.read(len(_START)) == _START
     return False
 
 
 def format_of(stream: BinaryIO) -> int:
-    """Of a backup that has been checked."""
+    """The format of a backup that has already been checked."""
     stream.seek(0)
     with gzip.open(stream) as lines:
         return msgspec.json.decode(lines.readline(), type=_Format).format
 
 
 class BackupReader:
-    """Nothing that it yields may be trusted until it has ended without an error."""
+    """Yields a backup's rows. Trust none of them until it has ended without an error."""
 
     backup: Backup
-    """Known at the end."""
+    """Set once all rows have been read."""
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self._stream, self._name = stream, name

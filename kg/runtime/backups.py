@@ -24,7 +24,7 @@ from kg.runtime.store import Store
 
 
 def send(store: Store, actor: Actor, open_output: Callable[[], BinaryIO], warn: Warn) -> None:
-    """The audit log is told first, so that no secret leaves unseen."""
+    """Writes a backup. It is audited first, so that no secret leaves unrecorded."""
     ledger = store.ledger
     try:
         with ledger.transaction():
@@ -32,7 +32,7 @@ def send(store: Store, actor: Actor, open_output: Callable[[], BinaryIO], warn: 
     except UnavailableError as error:
         if actor.protocol != LOCAL:
             raise
-        # A full disk is a time for a backup, and this caller could read the ledger anyway.
+        # A backup has to work on a full disk, and a local caller could read the ledger anyway.
         warn(f"The backup is not in the audit log. {error}")
     for problem in ledger.encryption.problems():
         warn(problem)
@@ -47,7 +47,7 @@ def send(store: Store, actor: Actor, open_output: Callable[[], BinaryIO], warn: 
 
 
 def save(path: Path, write: Callable[[Callable[[], BinaryIO]], None]) -> Backup:
-    """It is read back and synced before it takes the place of an earlier one."""
+    """Saves a backup. The file is read back and synced before it replaces an earlier one."""
     try:
         _require_replaceable(path)
         with _draft_of(path.resolve()) as draft:
@@ -82,7 +82,7 @@ def _require_replaceable(path: Path) -> None:
 
 @contextmanager
 def _draft_of(path: Path) -> Iterator[BinaryIO]:
-    """Only its owner can read it."""
+    """A temporary file that only its owner can read. It replaces `path` on success."""
     descriptor, name = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
     try:
         with os.fdopen(descriptor, "w+b") as draft:
@@ -93,7 +93,7 @@ def _draft_of(path: Path) -> Iterator[BinaryIO]:
 
 
 def _put_in_place(draft: Path, path: Path) -> None:
-    """A power cut leaves the old file or the new one, and after this the new one."""
+    """Renames durably: a power cut leaves the old file or the new one, never a part."""
     _sync(draft, os.O_RDWR)
     draft.replace(path)
     if os.name == "posix":
@@ -109,11 +109,11 @@ def _sync(path: Path, mode: int) -> None:
 
 
 _LEFTOVERS = ("lock", "lock.holder", "scratch")
-"""What a restore that was killed leaves."""
+"""The files that a killed restore leaves behind."""
 
 
 def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Backup:
-    """With a `url` the folder is only looked at, since a node would refuse one that is in use."""
+    """Restores a backup. With a `url`, the folder is only checked: a node needs it empty."""
     with _opened(file) as stream:
         try:
             _require_empty(folder)
@@ -150,7 +150,7 @@ def _opened(file: Path) -> BinaryIO:
 
 
 def _require_empty(folder: Path) -> None:
-    """A journal that has lost its ledger would be played into the new one."""
+    """Refuses even a stray journal, which SQLite would replay into the new ledger."""
     found = {each.name for each in folder.iterdir()} if folder.exists() else set()
     if others := found - {*_LEFTOVERS, keys.FILE, "lost+found"}:
         held = "a catalog" if has_catalog(folder) else min(others)
@@ -167,11 +167,11 @@ def _fill(file: Path, rows_format: int, rows: Rows) -> None:
             for sql, batch in insertions(rows):
                 database.run_many(sql, batch)
         database.migrate()
-        database.empty_journal()  # Closing does so too, and would not tell of a full disk.
+        database.empty_journal()  # Closing does so too, but would not report a full disk.
 
 
 def _encrypt(place: Path | str, key_file: Path | None) -> None:
-    """An older backup has its secrets in plain text. A newer one may have another key."""
+    """Encrypts the secrets. An older backup has plain text, and a newer may have another key."""
     with closing(Ledger(place, key_file)) as ledger:
         encrypt_stored(ledger)
         ledger.database.empty_journal()
@@ -181,7 +181,7 @@ def _encrypt(place: Path | str, key_file: Path | None) -> None:
 
 @contextmanager
 def _draft_in(folder: Path, progress: Progress) -> Iterator[Path]:
-    """The folder is held, so nobody starts an empty catalog in it meanwhile."""
+    """A draft ledger in a locked folder, so nobody starts an empty catalog there meanwhile."""
     made = [each for each in (folder, *folder.parents) if not each.exists()]
     draft = folder / "scratch" / LEDGER_FILE
     with ExitStack() as stack:

@@ -13,7 +13,7 @@ from kg.model.presentation import full_names, present
 
 MOST_EVENTS = 1000
 _MOST_ROWS = 20_000
-"""A filter that takes little does not get to read the whole log in one call."""
+"""The most log rows that one call reads, however few of them match the filter."""
 
 
 def read(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPage:
@@ -38,7 +38,7 @@ def read(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPa
 
 
 def follow(ledger: Ledger, after: int, limit: int, wanted: EventFilter) -> EventPage:
-    """For a cursor from the ledger, which another node may have taken beyond what this knows."""
+    """As `read`, for a stored cursor, which another node may have moved past this one's head."""
     if after > ledger.high_water_mark.sequence:
         ledger.database.catch_up()
     return read(ledger, after, limit, wanted)
@@ -75,7 +75,7 @@ def _erased_ends(entity: Entity, lookup: Lookup) -> list[str]:
 
 
 def _was_within(ledger: Ledger, erased: list[str], within: set[str | None], lookup: Lookup) -> bool:
-    """One whose place is not known could have been within anything."""
+    """Whether an erased entity was in these containers. If that is unknown, it counts as so."""
     reached = [*erased]
     for entity_id in reached:
         holders = ledger.log.former_holders(entity_id)

@@ -15,15 +15,15 @@ from kg.search.projection import SearchProjection
 _log = logging.getLogger("catagraph.store")
 
 _BATCH_DELAY = 0.2
-"""Seconds for which writes gather before they are projected."""
+"""Seconds between runs of the projections, so that writes are projected in batches."""
 _POLL_INTERVAL = 0.25
-"""Seconds after which a shared ledger is asked for news, whether or not a request has asked."""
+"""Seconds between polls of a shared ledger, in addition to those that requests cause."""
 _READY_LAG = 1000
-"""Changes that a node may yet have to take in when it becomes ready, since writes go on."""
+"""A node is ready once it is within this many changes of the head, since writes go on."""
 
 
 class Follower:
-    """Until it is started, a projection catches up when it is read."""
+    """Updates the projections in the background. Until it starts, each catches up when read."""
 
     def __init__(
         self,
@@ -40,7 +40,7 @@ class Follower:
         self._has_caught_up = self._is_rewriting = False
         self.is_running = False
         self.trouble: UnavailableError | None = None
-        """Why it last failed to reach a shared ledger, unless it has since."""
+        """The error from the last poll of a shared ledger, if that poll failed."""
 
     def start(self) -> None:
         with suppress(UnavailableError):  # The first step meets it again, and reports it.

@@ -19,7 +19,7 @@ from kg.runtime.worker import Worker
 
 _BATCH = 256
 _EVERY = 1.0
-"""Seconds between notes of the cursor, each of which takes the write lock."""
+"""Seconds between saves of the cursor, each of which takes the write lock."""
 _LONGEST_PAUSE = 30.0
 _SHUTDOWN_TIMEOUT = 2.0
 """Seconds that a shutdown waits for the broker, and again for the write lock to note the cursor."""
@@ -37,10 +37,10 @@ class EventMessage:
 @dataclass(frozen=True, slots=True)
 class Receipt:
     acknowledged: int
-    """How many messages, from the first on and with no gap."""
+    """How many messages were acknowledged, from the first on and with no gap."""
     error: str | None = None
     is_too_large: bool = False
-    """Of the next message, or of it together with those that follow it."""
+    """Whether the broker refused the next message, or its batch, for its size."""
 
 
 class EventTopic(Protocol):
@@ -100,7 +100,7 @@ class Publisher:
             self._worker.idle(_EVERY)
 
     def _publish(self, events: list[Event]) -> str | None:
-        """A broker refuses a whole batch for its size, so what it refuses is next sent alone."""
+        """Sends events. If a batch is refused for its size, the next step sends one event alone."""
         receipt = self._topic.send([_message(each) for each in events], self._may_continue)
         if receipt.is_too_large and len(events) == 1:
             receipt = self._topic.send([_message(events[0], is_whole=False)], self._may_continue)
@@ -113,7 +113,7 @@ class Publisher:
         return None if receipt.is_too_large and len(events) > 1 else receipt.error
 
     def _note(self, seconds: float) -> None:
-        """It does not wait out a long write. What is not noted is at worst published again."""
+        """Saves the cursor, unless the lock is busy. At worst, some events are published again."""
         progress = self._cursor, self._failures
         if progress != self._noted and self._ledger.write_lock.acquire(timeout=seconds):
             try:

@@ -29,7 +29,7 @@ from kg.runtime.worker import Worker
 _log = logging.getLogger("catagraph.polling")
 
 _SHUTDOWN_TIMEOUT = 2
-"""The seconds that a shutdown waits for a database to answer."""
+"""Seconds that a shutdown waits for a database to answer."""
 _INTERVAL = 0.5
 _LONGEST_RETRY = 60
 """The most seconds until a poll is repeated, if the ledger could not record it."""
@@ -40,7 +40,7 @@ class _Job:
     source: ScheduledSource
     lease: Lease
     not_before: float = 0.0
-    """By this node's clock. It is 0 until this node has polled the source."""
+    """The earliest next poll, by this node's clock. It is 0 until this node's first poll."""
 
 
 class Poller:
@@ -65,7 +65,7 @@ class Poller:
         self._worker.close(_SHUTDOWN_TIMEOUT)
 
     def _run(self, operation: Operation[R]) -> R:
-        """Once the lease is lost, another node may have stored a later snapshot."""
+        """Runs an operation. A write needs the lease, or it could overwrite a later snapshot."""
         is_read = isinstance(operation, Read)
         with self._access(), nullcontext() if is_read else self._job.lease.fence():
             return self._session.run(operation)

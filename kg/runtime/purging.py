@@ -12,11 +12,11 @@ from kg.runtime.folder import Bookmark
 from kg.runtime.follower import Follower
 
 _PURGED = "purged"
-"""A fact of a ledger that is not shared: the last erasure that its folder is known to be rid of."""
+"""A fact of a ledger that is not shared: the last erasure that was purged from its folder."""
 
 
 class Purger:
-    """Each node has files of its own, so with a shared ledger the bookmark has its progress."""
+    """Purges one folder. With a shared ledger, each node's bookmark records its progress."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class Purger:
         self._drop_copies, self._has_files = drop_copies, has_files
         self._lock = threading.Lock()
         self._cleared = 0
-        """The last erasure that the projections have been rid of since they were opened."""
+        """The last erasure that was removed from the projections since they were opened."""
 
     @property
     def is_due(self) -> bool:
@@ -40,7 +40,7 @@ class Purger:
         return self._has_files and self._ledger.last_erasure > self._purged
 
     def purge(self) -> None:
-        """One purge serves any number of erasures."""
+        """Removes the text of all erasures so far from the projections and the ledger's file."""
         with self._lock:
             if self.is_due:
                 erasure = self._clear_projections()
@@ -67,7 +67,7 @@ class Purger:
             self.purge()
 
     def _clear_projections(self) -> int:
-        """Returns the last erasure."""
+        """Replaces the projections' files if they hold erased text. Returns the last erasure."""
         if (erasure := self._ledger.last_erasure) > self._cleared:
             self._follower.replace_files()
             self._drop_copies()
@@ -98,7 +98,7 @@ def encrypt_stored(ledger: Ledger) -> None:
 
 
 def _scrub(ledger: Ledger) -> None:
-    """Vacuums, if anything has been erased or encrypted since it last did."""
+    """Vacuums the ledger, if anything has been erased or encrypted since the last vacuum."""
     database = ledger.database
     if database.fact(VACUUMED) < (erasure := ledger.last_erasure):
         with database.transaction():

@@ -53,6 +53,7 @@ class Store:
         self.progress = progress
         self.query_limits = QueryLimits()
         """The limits for the SPARQL queries in policies."""
+        self._scratch = folder and folder.absolute() / "scratch"
         self._sandbox: Sandbox | None = None
         self._making_sandbox = threading.Lock()
         with ExitStack() as stack:
@@ -67,9 +68,7 @@ class Store:
             self._model = self.ledger.model
             self.graph = Projection(folder and folder / "graph", self.ledger, progress)
             stack.callback(self.graph.close)
-            self.past = PastGraphs(
-                self.graph, self.ledger, folder and folder.absolute() / "scratch"
-            )
+            self.past = PastGraphs(self.graph, self.ledger, self._scratch)
             stack.callback(self.past.forget)
             self.search = SearchProjection(folder and folder / "search", self.ledger, progress)
             stack.callback(self.search.close)
@@ -109,8 +108,7 @@ class Store:
 
         with self._making_sandbox:
             if self._sandbox is None:
-                scratch = self.folder and self.folder.absolute() / "scratch"
-                self._sandbox = Sandbox(self.graph, self.ledger, scratch)
+                self._sandbox = Sandbox(self.graph, self.ledger, self._scratch)
                 self._closing.callback(self._sandbox.close)
         return self._sandbox
 

@@ -103,7 +103,7 @@ def _signature_headers(secret: str, message_id: str, seconds: int, body: bytes) 
 def add(
     ledger: Ledger, actor: Actor, name: str, url: str, wanted: EventFilter, allow: Sequence[str]
 ) -> Webhook:
-    """It gets the events from now on."""
+    """Adds a webhook, which gets the events from now on."""
     if not (name and name.isprintable()):
         raise UsageError("A webhook needs a name of printable characters.")
     wanted = wanted.resolved(ledger)
@@ -116,7 +116,7 @@ def add(
 
 
 def listed(ledger: Ledger) -> list[Webhook]:
-    """Without their secrets, and with today's name of what each is within."""
+    """The webhooks, without their secrets, and with the current name of each `within`."""
     found = []
     for webhook in Webhooks(ledger).all():
         holders = webhook.filter.holders(ledger)
@@ -136,12 +136,12 @@ _log = logging.getLogger("catagraph.webhooks")
 
 
 def pause_after(failures: int) -> float:
-    """Doubles with each failure. It varies, so that senders do not return all at once."""
+    """Seconds to back off. They double with each failure, with jitter to spread retries."""
     return min(LONGEST_PAUSE, FIRST_PAUSE * 2.0 ** min(failures - 1, 20)) * random.uniform(0.8, 1)
 
 
 class Dispatcher:
-    """While this node has the lease, it serves the webhooks that the ledger has."""
+    """Runs a sender for each of the ledger's webhooks, while this node has the lease."""
 
     def __init__(self, ledger: Ledger, leases: Leases) -> None:
         self._ledger, self._leases = ledger, leases
@@ -163,7 +163,7 @@ class Dispatcher:
             sender.stop()
 
     def _refresh(self) -> None:
-        """A sender is replaced only once it has ended, so a webhook never has two here."""
+        """Starts and stops senders. One is replaced only once it has ended, so none is doubled."""
         webhooks = self._webhooks.all() if self._lease.is_held() else []
         if any(each.is_locked for each in webhooks) and self._ledger.encryption.lacks_key:
             self._leases.abandon(self._lease.name)  # Another node may have the key.
@@ -172,9 +172,8 @@ class Dispatcher:
         for secret in self._senders.keys() - wanted.keys():
             self._senders[secret].stop()
         for secret in wanted.keys() - self._senders.keys():
-            self._senders[secret] = _Sender(
-                self._ledger, wanted[secret], self._lease
-            ).worker.start()
+            sender = _Sender(self._ledger, wanted[secret], self._lease)
+            self._senders[secret] = sender.worker.start()
 
 
 class _Sender:
@@ -223,7 +222,7 @@ class _Sender:
         self.worker.sleep(pause_after(failures))
 
     def _note(self, seconds: float = 0.1) -> None:
-        """It does not wait out a long write. What is not noted is at worst delivered again."""
+        """Saves the cursor, unless the lock is busy. At worst, some events are delivered again."""
         if self._webhook != self._noted and self._ledger.write_lock.acquire(timeout=seconds):
             try:
                 self._webhooks.note(self._lease, self._webhook)

@@ -62,7 +62,7 @@ class Worker:
         self._woken.set()
 
     def idle(self, timeout: float | None = None) -> None:
-        """Waits for `wake`. One that came since the last `idle` counts too."""
+        """Waits for `wake`. It returns at once if `wake` was called since the last `idle`."""
         if not self.is_stopping:
             self._woken.wait(timeout)
             self._woken.clear()

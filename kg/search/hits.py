@@ -12,7 +12,7 @@ class Hit(JsonStruct, frozen=True):
     display_name: str | None
     description: str | None
     columns: list[str]
-    """Those whose names have the words that were looked for."""
+    """The columns whose names have the words that were searched for."""
     more_characters: int = 0
     """How much of a long description is left out."""
     more_columns: int = 0
@@ -21,7 +21,7 @@ class Hit(JsonStruct, frozen=True):
 class SearchResult(JsonStruct, frozen=True):
     total: int
     hits: list[Hit]
-    """One page of them, the best first."""
+    """One page of hits, the best first."""
     facets: dict[str, dict[str, int]]
     """For each filter, its commonest values among all the hits, with their counts."""
     warnings: list[str]

@@ -62,7 +62,7 @@ def schema() -> tantivy.Schema:
 
 
 def exact_forms(name: str) -> tuple[str, str]:
-    """A name apart from its letter case, and apart from its punctuation too."""
+    """Two forms of a name: one ignores letter case, and the other punctuation too."""
     return f"={names.loosen(name)[-1000:]}", f"~{joined(name)}"
 
 
@@ -127,7 +127,7 @@ def _ancestors(entity: Entity, lookup: Lookup) -> Iterator[Entity]:
 
 
 class Index:
-    """Stores its place in the log, the `mark`. With no path, it lives in memory.
+    """The index, with a `mark` of the last change in it. With no path, it is in memory.
 
     Tantivy raises `ValueError` for every failure.
     """

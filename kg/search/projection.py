@@ -96,10 +96,8 @@ class SearchProjection:
         from kg.search.index import Index
 
         with self._updating, self._reporting(), self._ledger.snapshot():
-            self._sequence, self._model = 0, self._ledger.model
-            self.close()
-            if self._path and self._path.exists():
-                shutil.rmtree(self._path)
+            self.discard()
+            self._model = self._ledger.model
             index, ledger = Index(self._path), self._ledger
             head, lookup = ledger.head, lru_cache(1024)(ledger.entity)
             live = tracked(self._entities(), self._progress, "Indexing")

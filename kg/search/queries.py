@@ -65,7 +65,7 @@ def _any(queries: list[Query]) -> Query:
 
 
 def _among(field: str, values: list[str], score: float = 0) -> Query:
-    """A set of terms takes longer to prepare than a usual search takes to run."""
+    """Matches any of the values. A term set is slow to prepare, so a few are ORed instead."""
     if len(values) > _FEW_TERMS:
         return Query.const_score_query(Query.term_set_query(schema(), field, values), score)
     terms = [Query.term_query(schema(), field, value, "basic") for value in values]
@@ -79,7 +79,7 @@ def _in_order(field: str, sought: list[str]) -> Query:
 
 
 def _near(field: str, word: str, edits: int, score: float) -> Query:
-    """With no edits, the word is a prefix."""
+    """Matches a word within so many edits. With no edits, it matches as a prefix."""
     query = Query.fuzzy_term_query(schema(), field, word, edits, prefix=not edits)
     return Query.const_score_query(query, score)
 
@@ -132,7 +132,7 @@ class _QueryBuilder:
         self._ledger = ledger
         self._properties = _properties(ledger.model)
         self.texts: list[str] = []
-        """What is looked for, as opposed to filtered by or ruled out."""
+        """The texts that are searched for, without filters and negated terms."""
         self.warnings: list[str] = []
         self._hidden_types = {CASE, DEFINITION}
         """Hidden unless asked for by type: tests repeat their tables' names, and crowd them out."""
@@ -149,7 +149,7 @@ class _QueryBuilder:
         return Query.boolean_query([(Occur.Must, query), *((Occur.Should, b) for b in bonuses)])
 
     def _query(self, node: Expression, *, is_wanted: bool) -> Query | None:
-        """`None` for a part that says nothing, such as punctuation."""
+        """The query for an expression, or `None` if it is only punctuation."""
         match node:
             case SearchTerm(text, field) if field in FILTERS:
                 return self._filter(str(field), text)
@@ -178,7 +178,7 @@ class _QueryBuilder:
                 return Query.boolean_query(clauses) if clauses else None
 
     def _text(self, term: SearchTerm, *, is_wanted: bool) -> Query:
-        """A phrase, and what is ruled out, match as written. Other words may be cut or misspelt."""
+        """Phrases and negated words match exactly. Other words may be prefixes, or misspelt."""
         if term.is_phrase or not is_wanted:
             return self._anywhere(_exactly, term.text, term.field)
         closely, parts = self._anywhere(_by_prefix, term.text, term.field), tokenize(term.text)
@@ -196,7 +196,7 @@ class _QueryBuilder:
         return bool(self._searcher.search(query, 1, count=False).hits)
 
     def _anywhere(self, matching: _Matching, text: str, field: str | None) -> Query:
-        """In one field; or else in any, or in the name of a tag or term that the entity bears."""
+        """Matches in `field`, or else in any field and in the names of the entity's tags."""
         if field:
             return matching(text, {field: 1})
         labels = _among("type", ["tag", "glossaryTerm"])

@@ -69,14 +69,14 @@ def test_one_node_has_a_lease_until_it_hands_it_over(node):
         for number, leases in enumerate(rivals):  # By then, each has tried for both.
             eventually(leases.request(f"own {len(rivals)} {number}").is_held)
         [holder] = [leases for leases, lease in rivals.items() if lease.is_held()]
-        holder.give_up()
+        holder.close()
         assert not rivals.pop(holder).is_held()
 
 
 def test_a_lease_is_renewed_and_runs_out_when_its_holder_is_cut_off(node):
     (database, first), (watcher, second) = node(term=2), node()
-    eventually((lease := first.seek("work")).is_held)
-    rival, [(end,)] = second.seek("work"), watcher.rows("SELECT expires FROM leases")
+    eventually((lease := first.request("work")).is_held)
+    rival, [(end,)] = second.request("work"), watcher.rows("SELECT expires FROM leases")
     eventually(lambda: watcher.rows(f"SELECT {watcher.dialect.clock} > ?", end + 1000)[0][0])
     assert not rival.is_held()
     database.close()
@@ -87,11 +87,11 @@ def test_a_lease_is_renewed_and_runs_out_when_its_holder_is_cut_off(node):
 @pytest.mark.parametrize("skew", [-86_400, 86_400])
 def test_a_nodes_wall_clock_does_not_affect_leases(node, postgres, url, monkeypatch, skew):
     (database, first), (_, second), real = node(), node(), time.time
-    eventually(first.seek("work").is_held)
+    eventually(first.request("work").is_held)
     monkeypatch.setattr(time, "time", lambda: real() + skew)
     monkeypatch.setattr(time, "time_ns", lambda: int(time.time() * 10**9))
-    rival = second.seek("work")
-    eventually(second.seek("other").is_held)
+    rival = second.request("work")
+    eventually(second.request("other").is_held)
     assert not rival.is_held()
     left = database.rows(f"SELECT expires - {database.dialect.clock} FROM leases")
     assert [500_000 < each <= 600_000 for (each,) in left] == [True, True]

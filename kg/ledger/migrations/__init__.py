@@ -30,7 +30,7 @@ def between(start: int, end: int, *, on_postgres: bool = False) -> list[str]:
 
 
 def _statements(file: Path) -> Iterator[str]:
-    """Each ends a line, and a comment takes a whole line."""
+    """Splits a file. Each statement has to end a line, and each comment to take a whole line."""
     text = ""
     for line in file.read_text("utf-8").splitlines(keepends=True):
         if not line.lstrip().startswith("--") and sqlite3.complete_statement(text := text + line):

@@ -19,7 +19,7 @@ BEGIN = statement("BEGIN ISOLATION LEVEL SERIALIZABLE")
 
 KEPT = 10_000
 OUTCOME_TIMEOUT = 15.0
-"""Seconds for which a write waits to learn its outcome."""
+"""Seconds for which a write whose connection was lost tries to learn whether it committed."""
 _COLUMNS = "number, nonce, sequence, editions, format"
 _NEXT = f"""INSERT INTO commits VALUES (
     (SELECT number + 1 FROM commits WHERE number = ? AND nonce = ?),
@@ -32,11 +32,11 @@ class Commit:
     number: int
     nonce: str
     sequence: int
-    """Where it left the log."""
+    """The head of the log after this commit."""
     editions: bytes
     """For each topic, the number of the last commit that announced it."""
     format: int
-    """That of the ledger after it."""
+    """The ledger's format after this commit."""
 
     def topics_since(self, earlier: "Commit") -> list[str]:
         if self.editions == earlier.editions:
@@ -57,28 +57,28 @@ def first() -> list[SqlStatement]:
 
 
 def of_migration() -> SqlStatement:
-    """It changes only the format. Running nodes learn of that as they do of any commit."""
+    """A commit that changes only the format. Running nodes learn of it as of any other."""
     sql = f"""INSERT INTO commits SELECT number + 1, ?, sequence, editions, {FORMAT_VERSION}
         FROM commits ORDER BY number DESC LIMIT 1"""
     return statement(sql, new_nonce())
 
 
 def last(known: Commit | None = None) -> SqlStatement:
-    """Its row ends with the nonce that the known one has there, if that is still kept."""
+    """Selects the last commit, and then the nonce stored at `known`'s number, if it is kept."""
     sql = f"""SELECT {_COLUMNS}, (SELECT nonce FROM commits WHERE number = ?)
         FROM commits ORDER BY number DESC LIMIT 1"""
     return statement(sql, known.number if known else 0)
 
 
 def descends(row: tuple[Any, ...], known: Commit, *, is_in_doubt: bool) -> bool:
-    """Whether a row of `last` is of a history that has the known commit, or may once have had."""
+    """Whether a row of `last` descends from `known`, or may do so if that has been pruned."""
     if row[-1] is None:
         return row[0] > known.number and not is_in_doubt
     return bool(row[-1] == known.nonce)
 
 
 def after(base: Commit, nonce: str, topics: set[str]) -> list[SqlStatement]:
-    """They fail unless `base` is still the last."""
+    """The statements that add a commit after `base`. They fail unless it is still the last."""
     editions = orjson.dumps(orjson.loads(base.editions) | dict.fromkeys(topics, base.number + 1))
     claim = statement(f"{_NEXT} RETURNING {_COLUMNS}", base.number, base.nonce, nonce, editions)
     if base.number % (KEPT // 10):
@@ -87,14 +87,14 @@ def after(base: Commit, nonce: str, topics: set[str]) -> list[SqlStatement]:
 
 
 def at_once(pool: ConnectionPool, write: SqlStatement) -> list[Any]:
-    """A transaction of one statement, which waits for nothing long."""
+    """Runs one write in a transaction of its own, with short timeouts."""
     return pool.execute(
         BEGIN, waiting_at_most(ANSWER_TIMEOUT / 2), write, COMMIT, timeout=ANSWER_TIMEOUT
     )
 
 
 def settle(pool: ConnectionPool, base: Commit) -> Commit:
-    """The commit after `base`. If there is none, an empty one takes its place for good.
+    """The commit after `base`. If there is none, writes an empty one, so no other can follow.
 
     It writes either way, so its answer also means that the standby has all that came before.
     """

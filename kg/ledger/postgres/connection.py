@@ -24,8 +24,11 @@ ANSWER_TIMEOUT = 5.0
 """Seconds of silence after which the database is asked whether it is still there."""
 _MOST_PREPARED = 500
 _LOST = ("08", "57P", "25P03", "25006", "40003")
-"""A broken connection, a shutdown, our own silence, a primary that is one no more, and
-CockroachDB's unknown outcome."""
+"""The SQLSTATEs of a lost connection.
+
+These are a broken connection, a shutdown, an idle timeout, a demoted primary, and CockroachDB's
+unknown outcome.
+"""
 CURES = {
     "08P01": "A pooler needs transaction or session mode, and connections to spare.",
     "22021": "Create the database with the encoding UTF8.",
@@ -44,17 +47,17 @@ class DatabaseError(Exception):
 
     @property
     def is_conflict(self) -> bool:
-        """The transaction was undone, and may succeed if it is run again."""
+        """Whether the transaction was rolled back, and may succeed if it is run again."""
         return self.state in ("40001", "40P01")
 
     @property
     def is_blocked(self) -> bool:
-        """It waited for a lock as long as it was allowed to."""
+        """Whether a wait for a lock timed out."""
         return self.state == "55P03"
 
     @property
     def is_loss(self) -> bool:
-        """What was under way may or may not have been done."""
+        """Whether the connection was lost, so the statements sent may or may not have run."""
         return self.state.startswith(_LOST)
 
 
@@ -68,7 +71,7 @@ _T = TypeVar("_T")
 
 
 def waiting_at_most(seconds: float) -> SqlStatement:
-    """For locks. A server that waits for one does not notice that its client has gone."""
+    """Limits waits for locks. A server that waits for one does not notice a lost client."""
     return statement(f"SET LOCAL lock_timeout = '{max(1, round(seconds * 1000))}ms'")
 
 
@@ -104,7 +107,7 @@ class Connection:
         return self._pq.socket
 
     def close(self) -> None:
-        """The database undoes what was not committed."""
+        """Closes the connection. The database rolls back what was not committed."""
         self.is_closed = True
         with self._using:
             self._opened.close()
@@ -124,7 +127,7 @@ class Connection:
             self._local_settings = [statement(f"SET LOCAL {each}") for each in settings]
 
     def execute(self, *statements: SqlStatement, timeout: float | None = None) -> list[Any]:
-        """Returns the last rows that any gave. Those after one that fails are not run."""
+        """Returns the last result that has rows. The statements after a failure are not run."""
         return self._rows_of(self._exchange, statements, timeout)
 
     def receive(self, timeout: float) -> list[Any]:
@@ -153,7 +156,7 @@ class Connection:
             return self._rows.load_rows(0, results.ntuples, tuple)
 
     def send(self, query: SqlStatement) -> None:
-        """Does not wait for the answer. If it cannot be sent at once, the connection closes."""
+        """Sends without waiting for the answer. If it cannot at once, the connection closes."""
         with self._using:
             is_sent = False
             try:
@@ -165,7 +168,7 @@ class Connection:
                     self.close()
 
     def keep_alive(self, every: float) -> None:
-        """The database ends a transaction that has been silent for long."""
+        """Pings an idle connection, because the database ends a transaction that idles long."""
         if time.monotonic() - self._last_use > every and self._using.acquire(blocking=False):
             try:
                 self.execute(statement("SELECT 1"), timeout=ANSWER_TIMEOUT)
@@ -206,7 +209,7 @@ class Connection:
         return failure or last
 
     def _enqueue(self, statements: Sequence[SqlStatement]) -> list[bytes]:
-        """For each answer to come, the text that it prepares, if any."""
+        """Queues statements. Returns, for each answer to come, the text it prepares, if any."""
         pq, sent = self._pq, []
         for sql, parameters in statements:
             values = [*map(_value, parameters)]
@@ -226,7 +229,7 @@ class Connection:
         return sent
 
     def _result(self, timeout: float | None) -> PGresult:
-        """One `None` stands between those of two statements."""
+        """The next result. libpq gives one `None` between the results of two statements."""
         for _ in range(2):
             while self._pq.is_busy():
                 self._wait(select.POLLIN, timeout)
@@ -245,7 +248,7 @@ class Connection:
 
 
 def _value(value: object) -> bytes | None:
-    """As text, for the database to take as whatever type the statement needs there."""
+    """Encodes a parameter as text, which the database casts to the type that it needs."""
     if isinstance(value, str):
         return escaped(value).encode()
     if value is None or isinstance(value, bytes):
@@ -254,7 +257,7 @@ def _value(value: object) -> bytes | None:
 
 
 def _failure(result: PGresult) -> DatabaseError:
-    """Without the details, which quote rows."""
+    """The error of a result, without its details, which quote rows."""
     message = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
     state = result.error_field(DiagnosticField.SQLSTATE) or b"08006"
     return DatabaseError(message.decode(errors="replace"), state.decode())

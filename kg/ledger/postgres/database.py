@@ -38,7 +38,7 @@ class PostgresDatabase(Database):
             stack.callback(self.close)
             self._require_known(tables.prepare(self._pool))
             self._known = Commit(*self._pool.execute(commits.last())[0][:-1])
-            """The last commit that memory has followed."""
+            """The last commit that this node's caches reflect."""
             self._require_known(self._known.format)
             stack.pop_all()
         self._base = self._known
@@ -219,9 +219,9 @@ class PostgresDatabase(Database):
         self._has_diverged = not commits.descends(row, known, is_in_doubt=self._has_diverged)
         if self._has_diverged:
             raise DivergedError(
-                f"Cannot use {self.description}: it has lost commits that this node has seen, as after "
-                "a failover to a standby that was behind. If that state is the one to keep, start "
-                "this node again with an empty data folder."
+                f"Cannot use {self.description}: it has lost commits that this node has seen, as "
+                "after a failover to a standby that was behind. If that state is the one to keep, "
+                "start this node again with an empty data folder."
             )
         return last
 
@@ -237,6 +237,7 @@ class PostgresDatabase(Database):
 
 _LAST = statement("SELECT nonce FROM commits ORDER BY number DESC LIMIT 1")
 _REST_OF_AN_ANSWER = 0.005
+"""Seconds to wait for the rest of an answer that has begun to arrive."""
 
 
 class PostgresProbe:

@@ -1,4 +1,4 @@
-"""Connections to one database: opening them, keeping some, and telling when it is away."""
+"""A pool of connections to one database, which also detects an outage."""
 
 import random
 import re
@@ -47,14 +47,14 @@ ROLLBACK = statement("ROLLBACK")
 
 
 def attempts() -> Iterator[bool]:
-    """Yields whether each attempt is the last. Pauses vary, so that rivals do not meet again."""
+    """Yields whether each attempt is the last. Random pauses keep retries from colliding."""
     for number in range(1, _ATTEMPTS + 1):
         yield number == _ATTEMPTS
         time.sleep(random.uniform(0, 0.002 * 2**number))
 
 
 class ConnectionPool:
-    """It opens as many connections as threads need at once, each on the thread that needs it.
+    """Opens as many connections as threads need at once, each on the thread that needs it.
 
     So a caller learns at once that the database is away, and why. psycopg_pool connects in the
     background, and a caller only gets a timeout.
@@ -64,7 +64,7 @@ class ConnectionPool:
         self._parameters: dict[str, Any] = _DEFAULTS | _parsed(url) | _ALWAYS
         host, port, name = (self._parameters.get(key) for key in ("host", "port", "dbname"))
         self.location = f"postgresql://{host or ''}{f':{port}' if port else ''}/{name or ''}"
-        """With no password."""
+        """The database's URL, without the password."""
         self._lock = threading.Lock()
         self._idle: list[Connection] = []
         self._lent: set[Connection] = set()
@@ -103,7 +103,7 @@ class ConnectionPool:
             self.give_back(connection)
 
     def roll_back_unawaited(self, connection: Connection) -> None:
-        """As `roll_back`, but it does not wait for the answer. That spares a write a round trip."""
+        """As `roll_back`, but without waiting for the answer, which saves a write a round trip."""
         try:
             connection.send(ROLLBACK)
         finally:
@@ -112,7 +112,7 @@ class ConnectionPool:
     def begin(
         self, *statements: SqlStatement, timeout: float | None = None
     ) -> tuple[Connection, list[Any]]:
-        """Lends a connection that has run these, which have to be safe to run twice."""
+        """Runs statements that are safe to repeat, and lends out the connection that ran them."""
         has_lost_one = False
         for is_last in attempts():
             connection = self.take()
@@ -168,7 +168,7 @@ class ConnectionPool:
 
 
 def _parsed(url: str) -> dict[str, Any]:
-    """The driver's complaint would quote the password."""
+    """Parses the URL. It hides the driver's error, which would quote the password."""
     with suppress(psycopg.Error, ValueError):
         if _URL.fullmatch(url):
             return conninfo_to_dict(url)

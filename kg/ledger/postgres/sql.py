@@ -19,14 +19,14 @@ _AS_ONE_COMMIT = [
     "SET LOCAL autocommit_before_ddl = off",
     "SET LOCAL create_table_with_schema_locked = off",
 ]
-"""Or CockroachDB commits each table by itself, and locks it against further changes."""
+"""Without these, CockroachDB commits each table by itself, and locks its schema."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class ParsedSql:
     text: bytes
     reads: frozenset[str]
-    """The names of tables, and maybe other words."""
+    """The tables that it reads. The set may hold other words too."""
     writes: str | None
     has_rows: bool
 
@@ -40,7 +40,7 @@ def statement(sql: str, *parameters: object) -> SqlStatement:
 
 @lru_cache(1024)
 def parsed(sql: str) -> ParsedSql:
-    """Only its placeholders change: `?` and `?2` become `$1` and `$2`."""
+    """Finds a statement's tables, and turns the placeholders `?` and `?2` into `$1` and `$2`."""
     numbers = itertools.count(1)
 
     def numbered(code: str) -> str:

@@ -27,7 +27,7 @@ _MIGRATION_CURES = {
 
 
 def prepare(pool: ConnectionPool) -> int:
-    """Returns their format, which is today's unless it is a newer one."""
+    """Makes or migrates the tables. Returns their format: the current one, or a newer one."""
     if not exist(pool):
         try:
             create(pool, FORMAT_VERSION, [[statement(_FACT, "id", identity.new_id())]])
@@ -53,7 +53,7 @@ def exist(pool: ConnectionPool) -> bool:
 
 
 def create(pool: ConnectionPool, rows_format: int, filling: Iterable[list[SqlStatement]]) -> None:
-    """In one transaction with its first rows, which have the format `rows_format` and give an id."""
+    """Makes and fills the tables in one transaction. The rows must include the ledger's id."""
     connection, [(encoding,)] = pool.begin(statement("SHOW server_encoding"))
     try:
         if encoding != "UTF8":
@@ -62,24 +62,24 @@ def create(pool: ConnectionPool, rows_format: int, filling: Iterable[list[SqlSta
         for batch in filling:
             connection.execute(*batch)
         rest = _migration(connection, rows_format, FORMAT_VERSION)
-        connection.execute(*rest, _numbering(), *commits.first(), COMMIT)
+        connection.execute(*rest, _set_format(), *commits.first(), COMMIT)
     finally:
         pool.roll_back(connection)
 
 
 def _migrate(pool: ConnectionPool) -> None:
-    """It takes the write lock, so a node that comes second finds the work done."""
+    """Migrates under the write lock, so a node that comes second finds the work done."""
     connection, [(found,)] = pool.begin(write_lock.BEGIN, write_lock.LOCK, _FORMAT)
     try:
         if found < FORMAT_VERSION:
             changes = _migration(connection, found, FORMAT_VERSION)
             connection.execute(waiting_at_most(LONGEST_LOCK), *changes)
-            connection.execute(_numbering(), commits.of_migration(), COMMIT)
+            connection.execute(_set_format(), commits.of_migration(), COMMIT)
     finally:
         pool.roll_back(connection)
 
 
-def _numbering() -> SqlStatement:
+def _set_format() -> SqlStatement:
     return statement(_FACT, "format", str(FORMAT_VERSION))
 
 
@@ -101,13 +101,12 @@ def _connected(url: str) -> Iterator[ConnectionPool]:
 
 
 def find(url: str) -> tuple[str, str | None]:
-    """Its location with no password, and the id of its ledger if it has one."""
+    """The database's URL without the password, and the id of its ledger if it has one."""
     with _connected(url) as pool:
         if not exist(pool):
             return pool.location, None
-        return pool.location, pool.execute(statement("SELECT value FROM facts WHERE name = 'id'"))[
-            0
-        ][0]
+        [(ledger_id,)] = pool.execute(statement("SELECT value FROM facts WHERE name = 'id'"))
+        return pool.location, ledger_id
 
 
 def has_ledger(url: str) -> bool:
@@ -121,14 +120,13 @@ def has_ledger(url: str) -> bool:
             raise
 
 
-_IF_LOST = "Run it again. If it then finds a catalog, that is this one, whole."
 _RESTORE_CURES = CURES | {
     "54000": "A name is too long for PostgreSQL. Erase its holder, and back up anew."
 }
 
 
 def fill(url: str, rows_format: int, rows: Rows) -> None:
-    """Makes a ledger of rows that have the format `rows_format`, and migrates it from there.
+    """Makes a ledger of rows in the format `rows_format`, and migrates it from there.
 
     It is one transaction, so a node that starts meanwhile waits, and then finds the tables full.
     """
@@ -142,10 +140,8 @@ def fill(url: str, rows_format: int, rows: Rows) -> None:
             batches = ([statement(sql, *row) for row in batch] for sql, batch in insertions(rows))
             create(pool, rows_format, batches)
         except DatabaseError as error:
-            cure = (
-                _IF_LOST
-                if error.is_loss
-                else _RESTORE_CURES.get(error.state, "Nothing was restored.")
-            )
+            cure = _RESTORE_CURES.get(error.state, "Nothing was restored.")
+            if error.is_loss:
+                cure = "Run it again. If it then finds a catalog, that is this one, whole."
             message = f"Cannot restore into {pool.location}: {error}. {cure}"
             raise UnavailableError(message) from error

@@ -1,4 +1,4 @@
-"""A transaction that outlasts a conflict or a lost connection, if nothing else has changed."""
+"""A transaction that retries after a conflict or a lost connection, if no one else has written."""
 
 import itertools
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ _MOST_KEPT = 16 * MEBIBYTE
 _BYTES_OF_A_STATEMENT = 300
 ROWS_AT_A_TIME = 256
 LONGEST_COMMIT = 20.0
-"""Seconds for which its answer is awaited. A primary waits for its standby for ever."""
+"""Seconds to wait for a commit's answer. A primary waits for its standby for ever."""
 _WRITING = commits.BEGIN, waiting_at_most(LONGEST_SILENCE + 2)
 """With the write lock, only a frozen node or a commit that awaits the standby can be in the way."""
 _READING = (statement("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"),)
@@ -43,7 +43,7 @@ class UnknownOutcomeError(DatabaseError):
 
 
 class Transaction:
-    """It writes if it is given the last commit as its `base`. It begins at its first round trip.
+    """A write transaction if `base`, the last commit, is given. It begins at its first query.
 
     All that it has read follows from that commit and its own writes. So while that commit is still
     the last, sending the same writes again is the same as running its code again.

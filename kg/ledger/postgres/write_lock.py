@@ -14,7 +14,7 @@ from kg.ledger.postgres.sql import ParsedSql, SqlStatement, statement
 from kg.model.limits import MEBIBYTE
 
 BEGIN = READ_COMMITTED
-"""What follows the lock has to see the commits of those who had it before."""
+"""Reads after the lock is taken have to see the commits of its earlier holders."""
 LOCK = statement("SELECT only_row FROM turn FOR UPDATE")
 
 
@@ -67,7 +67,7 @@ class SharedWriteLock:
 
 
 _MOST_BYTES = 8 * MEBIBYTE
-"""Of all that has been kept since it was last empty."""
+"""The cache is emptied once this much has been added to it."""
 _BYTES_OF_A_ROW = 500
 _MOST_ROWS = 20
 
@@ -104,7 +104,7 @@ class ReadCache:
             self._bytes += _BYTES_OF_A_ROW * (1 + len(rows))
 
     def forget(self, table: str, subjects: Collection[str] | None) -> None:
-        """For a write to a table. Without `subjects`, it may be about anything."""
+        """Drops what a write to a table may change. Without `subjects`, that is all of its rows."""
         for sql in [sql for sql in self._answers if table in sql.reads]:
             if subjects is not None:
                 for subject in (None, *subjects):
