@@ -1,4 +1,4 @@
-"""The least that a FastAPI route can do on PostgreSQL: one query, or one small transaction."""
+"""Baseline FastAPI routes on PostgreSQL: one query, or one small transaction."""
 
 import socket
 import sys

@@ -1,4 +1,4 @@
-"""The least that a FastAPI route can do: answer from memory, read SQLite, or insert and sync."""
+"""Baseline FastAPI routes: answer from memory, read SQLite, or insert and sync."""
 
 import socket
 import sqlite3

@@ -51,7 +51,7 @@ def _theirs(server: Server, port: int) -> list:
         "hostPort": f"127.0.0.1:{port}",
         "database": "shop",
     }
-    # It is spared what our crawl does not read.
+    # Their connector skips what our crawl does not read.
     scope = {
         "type": "DatabaseMetadata",
         "includeStoredProcedures": False,
@@ -79,7 +79,7 @@ def _theirs(server: Server, port: int) -> list:
 
 
 def _timed(command: list, server: Server, tables: int) -> float:
-    """From start to exit. It only counts if every table and column has arrived."""
+    """Seconds from start to exit. A run counts only if every table and column was stored."""
     start = time.perf_counter()
     done = subprocess.run(
         command, cwd=server.folder.parent, env=os.environ | _QUIET, capture_output=True, text=True

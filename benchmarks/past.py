@@ -1,4 +1,4 @@
-"""Impact as of some changes ago, with no graph of that time at hand, beside a rebuild."""
+"""Impact as of an earlier time whose graph is not cached, beside a rebuild of the graph."""
 
 import argparse
 import random

@@ -35,7 +35,7 @@ def violating_records(tables: int):
 
 
 def writes(client: Client, tables: int) -> dict:
-    """Each changes triples that the policies read."""
+    """The writes to time. Each changes triples that the policies read."""
     choose, serial = random.Random(3).randrange, itertools.count(10**6, 100)
 
     def patch():
@@ -101,7 +101,7 @@ def is_inside(edge: dict, tables: int) -> bool:
 
 
 def beside_pyshacl(folder: Path) -> dict:
-    """Neither side is charged for starting, and pySHACL not for reading the graph."""
+    """Neither time includes start-up, and pySHACL's does not include reading the graph."""
     catalog = Catalog.open(folder / "data")
     catalog.export(folder / "whole.nt", format="ntriples")
     data = rdflib.Graph().parse(folder / "whole.nt")
@@ -124,7 +124,7 @@ def beside_pyshacl(folder: Path) -> dict:
 
 
 def measure(folder: Path, tables: int, calls: int) -> dict[str, float]:
-    """It works on copies, because the next size is measured beside this one."""
+    """Works on copies of the catalog, because the next size is measured beside this one."""
     figures, free, ruled = {}, folder / "free", folder / "ruled"
     shutil.copytree(folder / "data", ruled / "data")
     with Catalog.open(ruled / "data") as catalog:
@@ -136,7 +136,7 @@ def measure(folder: Path, tables: int, calls: int) -> dict[str, float]:
         for policy in ready_made_policies():
             catalog.add_policy(policy, limit=0)
     if tables <= MOST_FOR_PYSHACL:
-        # Apart, because what this process has held would count towards its children's memory.
+        # In another process: this one's peak memory would count towards its children's.
         with multiprocessing.get_context("spawn").Pool(1) as apart:
             figures |= apart.apply(beside_pyshacl, [ruled])
     report = (CATAGRAPH, "policy", "report", "--json", "--data", ruled / "data")

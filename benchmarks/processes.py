@@ -1,4 +1,4 @@
-"""Running a program, and seeing what it took."""
+"""Runs a program, and measures its time and memory."""
 
 import os
 import subprocess

@@ -77,12 +77,12 @@ class Ratio(NamedTuple):
 
     @property
     def used(self) -> float:
-        """How much of its allowance it takes. Above 1 it misses."""
+        """The fraction of the target that is used. Above 1, the target is missed."""
         return self.target / self.value if self.is_least else self.value / self.target
 
 
 def ratios(figures: Figures) -> list[Ratio]:
-    """At the largest size, and from the size before to that."""
+    """The ratios at the largest size, and the growth from the previous size to it."""
     sizes = sorted(figures)
     top, smaller = figures[sizes[-1]], figures[sizes[-2:][0]]
     found = [
@@ -118,7 +118,7 @@ def ratios(figures: Figures) -> list[Ratio]:
 
 
 def _of_policies(figures: Figures) -> Iterator[Ratio]:
-    """Each at the largest size that has it."""
+    """The ratios of the policies, each at the largest size at which it was measured."""
     for key in ("patch", "new table", "new edge", "schema owner", "ingest"):
         for size in [size for size in sorted(figures) if f"{key}, none" in figures[size]][-1:]:
             value = figures[size][f"{key}, policies"] / figures[size][f"{key}, none"]

@@ -23,7 +23,7 @@ from benchmarks.processes import CATAGRAPH
 from kg import Catalog
 
 ROUNDS = 10
-"""The kinds of call take turns, so that a slow spell of the machine falls on all alike."""
+"""The kinds of call alternate, so that a slow spell of the machine affects them equally."""
 BULK_TABLES = 3000
 
 
@@ -75,7 +75,7 @@ def server(folder: Path, token: str, ledger: str | None = None):
 
 @contextmanager
 def bare_server(folder: Path, tables: int, document: bytes):
-    """It holds as many documents as the catalog has tables."""
+    """The baseline server, with as many documents as the catalog has tables."""
     command = (sys.executable, "-m", "benchmarks.bare_server", folder / "bare.sqlite")
     with running(*command, stdout=subprocess.PIPE) as process:
         port = int(process.stdout.readline())
@@ -87,7 +87,7 @@ def bare_server(folder: Path, tables: int, document: bytes):
 
 @contextmanager
 def watching_memory(pid: int):
-    """Yields the MiB of a process and its children, at each glance."""
+    """Yields a list of samples: the MiB that a process and its children hold."""
     seen, done, process = [], threading.Event(), psutil.Process(pid)
 
     def watch():
@@ -105,7 +105,7 @@ def watching_memory(pid: int):
 
 
 def kinds_of_call(ours: Client, bare: Client, tables: int, document: bytes) -> dict:
-    """Each with the share of the calls that it gets."""
+    """The kinds of call, each with its share of the calls."""
     choose, serial = random.Random(1).randrange, itertools.count(time.time_ns())
     unread = itertools.cycle(random.Random(2).sample(range(tables), tables))
     path = "/api/v1/tables/name/"
@@ -140,7 +140,7 @@ def kinds_of_call(ours: Client, bare: Client, tables: int, document: bytes) -> d
 
 
 def beside_an_ingestion(kinds: dict, other: Client, tables: int) -> dict[str, list[float]]:
-    """A read every 5 ms: for as long as the ingestion takes, and before it while idle."""
+    """Times a read every 5 ms, first on an idle server and then during an ingestion."""
 
     def reads(go_on, state):
         times = {f"{state} {kind}": [] for kind in kinds}
@@ -161,7 +161,7 @@ def beside_an_ingestion(kinds: dict, other: Client, tables: int) -> dict[str, li
 
 
 def warmed(folder: Path) -> str:
-    """Has the system cache the catalog's files, as it has the bare route's. Returns a token."""
+    """Reads the catalog's files into the page cache, as the baseline's are. Returns a token."""
     with Catalog.open(folder / "data") as catalog:
         token = catalog.create_token("benchmark", "editor").token
     for path in filter(Path.is_file, (folder / "data").rglob("*")):
@@ -180,7 +180,7 @@ def start_ups(tokens: dict[Path, str], times: int) -> list[float]:
 
 
 def measure(folder: Path, tables: int, calls: int, smaller: int | None) -> dict[str, float]:
-    """The catalog of the size before takes turns with this one, for the machine's speed drifts."""
+    """Calls alternate with the previous size's catalog, because the machine's speed drifts."""
     sizes = {folder: tables} | ({folder.with_name(str(smaller)): smaller} if smaller else {})
     tokens = {each: warmed(each) for each in sizes}
     starts = start_ups(tokens, 5 if calls >= 1000 else 1)
@@ -215,6 +215,6 @@ def measure(folder: Path, tables: int, calls: int, smaller: int | None) -> dict[
 
 
 def catch_up(client: Client) -> None:
-    """Has the projections take the writes in, so that the next kind of call does not pay."""
+    """Waits for the projections to catch up, so that the next kind of call is not slowed."""
     client.call(f"GET /api/kg/lineage?depth=1&ref={name(0)}")
     client.call("GET /api/kg/search?q=newcomers")

@@ -1,4 +1,4 @@
-"""Short ways to write records and to read answers."""
+"""Helpers that build records and read results."""
 
 import io
 import json
@@ -77,7 +77,7 @@ def exported(catalog, export_format="ntriples"):
 
 
 def triples(catalog):
-    """Without the fields that a catalog manages."""
+    """The catalog's triples, without the fields that the catalog manages."""
     managed = (b"/terms/modified>", b"/dcat#version>")
     lines = exported(catalog).split(b"\n")
     return {line for line in lines if not any(name in line for name in managed)}
@@ -89,7 +89,7 @@ def json_lines(path, records):
 
 
 def unavailable(reason):
-    """What a test needs is missing: fine on a user's machine, and a failure under CI."""
+    """Reports a missing dependency: a skip on a user's machine, and a failure under CI."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
@@ -117,7 +117,7 @@ PG = "postgres://db:5432"
 
 
 def dataset(name, *columns, namespace=PG, **facets):
-    """Of OpenLineage."""
+    """An OpenLineage dataset."""
     if columns:
         facets["schema"] = {"fields": [{"name": each, "type": "int4"} for each in columns]}
     return {
@@ -128,7 +128,7 @@ def dataset(name, *columns, namespace=PG, **facets):
 
 
 def event(job, inputs=(), outputs=(), state="COMPLETE", run="1", at=0, parent=None, **facets):
-    """`at` is in seconds."""
+    """An OpenLineage event. `at` is in seconds."""
     of_run = {"parent": {"job": {"namespace": "etl", "name": parent}}} if parent else {}
     return {
         "eventTime": datetime.fromtimestamp(1_700_000_000 + at, UTC).isoformat(),
@@ -146,7 +146,7 @@ def urn(name, platform="postgres", environment="PROD"):
 
 
 def proposal(about, aspect, value, change="UPSERT"):
-    """Of DataHub."""
+    """A DataHub `MetadataChangeProposal`."""
     named = {"entityType": about.split(":")[2], "entityUrn": about, "aspectName": aspect}
     return named | {"changeType": change, "aspect": {"json": value}}
 
@@ -157,7 +157,7 @@ def live(catalog, class_name="om:Table"):
 
 
 def upstream(catalog, ref, depth=1):
-    """Their own names, without the pipelines."""
+    """The short names of the upstream assets, without the pipelines."""
     nodes = catalog.lineage(ref, depth=depth).nodes
     return sorted(n.full_name.rpartition(".")[2] for n in nodes if n.type != "pipeline")
 

@@ -24,26 +24,26 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_finish():
-    """A new store on disk collects garbage, and need not look through every test for it."""
+    """Freezes the collected tests, so that a new store's garbage collection skips them."""
     gc.freeze()
 
 
 @pytest.fixture(autouse=True)
 def _no_settings_of_the_user(monkeypatch):
     for name in [name for name in os.environ if name.startswith("CATAGRAPH_")]:
-        if os.environ[name] != KEY:  # That one is for `--ledger postgres`.
+        if os.environ[name] != KEY:  # That variable is for `--ledger postgres`.
             monkeypatch.delenv(name)
 
 
 @pytest.fixture
 def key(monkeypatch):
-    """For secrets on PostgreSQL, or in another folder than the one that stored them."""
+    """A secret key, for PostgreSQL or for secrets that another folder stored."""
     monkeypatch.setenv("CATAGRAPH_KEY", KEY)
 
 
 @pytest.fixture
 def catalog():
-    """Whatever a test does to it, its graph has to equal its ledger afterwards."""
+    """An empty catalog. After the test, its graph must equal its ledger."""
     with Catalog.open(None) as opened:
         yield opened
         assert opened.verify().problems == []
@@ -57,7 +57,7 @@ def shop(catalog):
 
 @pytest.fixture
 def server(tmp_path, request):
-    """In this process, unless the test is marked `@as_process`."""
+    """A server, in this process unless the test is marked `@as_process`."""
     if "server_process" in request.fixturenames:
         yield request.getfixturevalue("server_process")
         return
@@ -73,7 +73,7 @@ def server_process(tmp_path):
 
 @pytest.fixture(scope="module")
 def shared_server(tmp_path_factory):
-    """Tests that share it use names of their own."""
+    """A server that several tests share, so each must use names of its own."""
     with InProcessServer(tmp_path_factory.mktemp("server") / "data") as running:
         yield running
 

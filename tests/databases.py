@@ -100,7 +100,7 @@ class Postgres:
 
 @contextmanager
 def pgbouncer(postgres, **settings):
-    """Yields the port of a PgBouncer before all databases of that server."""
+    """Yields the port of a PgBouncer in front of every database of that server."""
     if not (program := shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")):
         unavailable("PgBouncer is not installed")
     port = free_port()

@@ -33,19 +33,19 @@ class _Schemas:
 
 
 def url_of(folder):
-    """`None` on SQLite, and for a folder that has a ledger of its own."""
+    """The ledger's URL, or `None` on SQLite and for a folder with a ledger of its own."""
     if _shared is None or (folder and has_catalog(Path(folder)) and not _shared.is_known(folder)):
         return None
     return _shared.of(folder)
 
 
 def environment_of(folder):
-    """For a process that opens the folder."""
+    """The environment for a process that opens the folder."""
     return {"CATAGRAPH_LEDGER": url} if (url := url_of(folder)) else {}
 
 
 def opening(folder, **options):
-    """Python, for a process that has imported `kg`."""
+    """Python code that opens the catalog, for a process that has imported `kg`."""
     return f"kg.Catalog.open({str(folder)!r}, ledger={url_of(folder)!r}, **{options})"
 
 

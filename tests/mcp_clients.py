@@ -43,7 +43,7 @@ def _entered(client):
 
 
 def over_stdio(*flags, mode="auto", **environment):
-    """The SDK would keep the standard error of the test that imports it, which is then closed."""
+    """Passes its own error log: the SDK's default is an earlier test's closed stderr."""
     from mcp import Client, StdioServerParameters, stdio_client
 
     arguments = ["mcp", *map(str, flags)]

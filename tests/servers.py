@@ -53,14 +53,14 @@ class Client(httpx.Client):
         return response.json()
 
     def fails(self, status, method, path, body=None, **more):
-        """Returns the message, once the error is seen to have the protocol's form."""
+        """Checks that the error has the protocol's form, and returns its message."""
         error = self.ok(method, path, body, status=status, **more)
         assert error["code"] == status
         return error["message"]
 
 
 class _Served:
-    """It has a `folder`, a `url`, and in `connection` the arguments of a client."""
+    """A server with a `folder`, a `url`, and a client's arguments in `connection`."""
 
     def client(self, token=None):
         headers = {"authorization": f"Bearer {token}"} if token else {}
@@ -96,7 +96,7 @@ class InProcessServer(_Served):
             self.close = stack.pop_all().close
 
     def __exit__(self, kind, *_):
-        """Whatever a test does, the catalog has to stay consistent, and no error be logged."""
+        """After a test, the catalog must be consistent, and no error may have been logged."""
         try:
             problems = [] if kind else self.owner().ok("POST", "/api/kg/verify")["problems"]
         finally:
@@ -253,7 +253,7 @@ class Server(_Served):
             self.process.kill()
 
     def __exit__(self, kind, *_):
-        """Whatever a test does, the server has to stay consistent and end without a fault."""
+        """After a test, the server must be consistent and must exit cleanly."""
         if self.process.poll() is not None:
             return
         try:

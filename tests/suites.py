@@ -9,7 +9,7 @@ import pytest
 from hypothesis import is_hypothesis_test, settings
 
 _SIGNS = {"integration_only", "subprocess", "unavailable"}
-"""The last is called where a program or the public test data may be missing."""
+"""`unavailable` is called where a program or the public test data may be missing."""
 _SLOW = Path(__file__).with_name("slow.txt").read_text().splitlines()
 _is_quick_test_running = False
 

@@ -89,7 +89,7 @@ def write_with_catalog(folder, data, **types):
 
 
 def breaks(report):
-    """By the last two parts of each name: the change, and what it would hit."""
+    """Each breaking change and its dependants, keyed by the last two parts of its name."""
 
     def short(name):
         return ".".join(name.split(".")[-2:])

@@ -53,7 +53,7 @@ def of_a_subject(catalog, columns):
 
 def calls(change, count):
     with Catalog.open(None) as catalog:
-        check = change(catalog, [f"c{count}_{n}" for n in range(count)])  # No cache has these.
+        check = change(catalog, [f"c{count}_{n}" for n in range(count)])  # These are in no cache.
         report = (profile := cProfile.Profile()).runcall(check)
     assert sum(each.fails for each in report.breaking) >= count
     return pstats.Stats(profile).total_calls

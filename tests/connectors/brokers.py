@@ -21,7 +21,7 @@ DEFAULT, OWN = admin.ConfigSource.DEFAULT_CONFIG, admin.ConfigSource.DYNAMIC_TOP
 
 
 class MockCluster(logging.Handler):
-    """It lives in a producer, whose log tells each request that it gets."""
+    """The mock cluster runs inside a producer, whose log lists each request."""
 
     def __init__(self):
         super().__init__()
@@ -36,7 +36,7 @@ class MockCluster(logging.Handler):
         self._requests += re.findall(r"Received (\w+)Request", record.getMessage())
 
     def requests(self):
-        """Since the last call."""
+        """The requests received since the last call."""
         while self._producer.poll(0.05):
             pass
         seen, self._requests = set(self._requests), []
@@ -87,19 +87,19 @@ class Broker:
         self._call("destroy", self._client)
 
     def stop(self):
-        """It drops its connections, and takes no new ones."""
+        """Drops the broker's connections, and accepts no new ones."""
         self._mock("broker_set_down", 1)
 
     def start(self):
         self._mock("broker_set_up", 1)
 
     def refuse(self, *codes):
-        """Its answers to the next requests to produce."""
+        """Sets the errors that the next produce requests get."""
         errors = (ctypes.c_int * len(codes))(*codes)
         self._mock("push_request_errors_array", 0, ctypes.c_size_t(len(codes)), errors)
 
     def messages(self):
-        """All that a consumer has had so far."""
+        """Every message consumed so far."""
         self._messages += [each for each in self._consumer.consume(1000, 0.05) if not each.error()]
         return self._messages
 
@@ -141,7 +141,7 @@ class FakeAdmin:
         return cluster
 
     def describe_topics(self, topics, *, request_timeout):
-        """Only those that it does not list are asked for."""
+        """A crawl describes only the topics that the cluster does not list."""
         futures = {name: Future() for name in topics.topic_names}
         for name, future in futures.items():
             gone = refusal(KafkaError.UNKNOWN_TOPIC_OR_PART)

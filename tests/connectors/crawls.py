@@ -1,4 +1,4 @@
-"""Short ways to make databases, and to read what a crawl did."""
+"""Helpers that make databases and read what a crawl did."""
 
 import sqlite3
 from contextlib import closing, contextmanager
@@ -25,13 +25,13 @@ def crawled(catalog, url, **options):
 
 
 def tables(catalog):
-    """As schema.table."""
+    """The catalog's tables, as schema.table."""
     query = "SELECT ?name { ?table a om:Table ; om:fullyQualifiedName ?name }"
     return {str(row["name"]).split(".", 2)[2] for row in catalog.sparql(query).rows}
 
 
 def upstream(catalog, ref):
-    """Without their service, database and schema."""
+    """The upstream names, without their service, database and schema."""
     return {node.full_name.split(".", 3)[3] for node in catalog.lineage(ref, depth=1).nodes}
 
 

@@ -19,7 +19,7 @@ from starlette.routing import Route
 # fakesnow's LAST_ALTERED never moves, so the tests keep the times in a table.
 _TABLES = """(SELECT t.* EXCLUDE (last_altered), coalesce(c.moment, t.last_altered) AS last_altered
     FROM information_schema.tables t LEFT JOIN clock.public.altered c ON c.name = t.table_name)"""
-# Its SHOW IMPORTED KEYS lists primary keys, so they keep those rows in a table too.
+# fakesnow's SHOW IMPORTED KEYS lists primary keys, so those rows are kept in a table too.
 _IMPORTED = "SELECT * FROM clock.public.imported"
 
 
@@ -58,7 +58,7 @@ async def log_in(request):
 async def query(request):
     body = await _body(request)
     sql = body["sqlText"].replace("information_schema.tables", _TABLES)
-    # It has neither of these views.
+    # fakesnow has neither of these views.
     sql = sql.replace("information_schema.functions", "clock.public.functions")
     sql = sql.replace("snowflake.account_usage.tables", "clock.public.usage")
     body["sqlText"] = _IMPORTED if sql.startswith("SHOW IMPORTED KEYS") else sql

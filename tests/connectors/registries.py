@@ -1,4 +1,4 @@
-"""A registry on loopback, with the ways in which other products differ from ours."""
+"""A fake schema registry on loopback, which can mimic the quirks of other products."""
 
 import json
 import threading
@@ -32,7 +32,7 @@ class FakeRegistry(ThreadingHTTPServer):
         self.server_close()
 
     def add(self, subject, schema, **more):
-        """Returns its id."""
+        """Adds a schema and returns its id."""
         number = 1 + sum(each["subject"] == subject for each in self.versions)
         entry = {"subject": subject, "version": number, "id": len(self.versions) + 1}
         self.versions.append(entry | {"schema": schema} | more)

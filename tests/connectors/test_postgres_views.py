@@ -1,4 +1,4 @@
-"""What a view needs, held against what PostgreSQL itself knows."""
+"""A view's dependencies, compared with those that PostgreSQL records."""
 
 import json
 import re

@@ -23,7 +23,7 @@ def installed(program):
 
 
 def run(program, *arguments, home, **environment):
-    """With none of the user's settings, so it can reach no cluster or engine of theirs."""
+    """Runs a tool without the user's settings, so that it cannot reach their cluster or engine."""
     return subprocess.run(
         [installed(program), *arguments],
         capture_output=True,
@@ -64,7 +64,7 @@ def instruction(name):
 
 
 class Container:
-    """Of the Dockerfile's image. Only its address and the roots of its paths are changed."""
+    """The Dockerfile's image as a process. Only its address and path roots are changed."""
 
     def __init__(self, root, environment, mounts, arguments=None):
         image = dict(pair.split("=") for pair in shlex.split(instruction("ENV")))

@@ -1,4 +1,4 @@
-"""Kubernetes' real API server on loopback. It judges and stores objects, and runs no pod."""
+"""Kubernetes' real API server on loopback. It validates and stores objects, and runs no pod."""
 
 import json
 import secrets

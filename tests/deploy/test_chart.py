@@ -122,7 +122,7 @@ def test_a_pods_server_passes_its_probes_and_takes_a_write(case, tmp_path, postg
         each["name"]: each.get("value") or secrets[*each["valueFrom"]["secretKeyRef"].values()]
         for each in container["env"]
     }
-    assert pod["enableServiceLinks"] is False  # They would pass for settings.
+    assert pod["enableServiceLinks"] is False  # These variables would be mistaken for settings.
     mounts = [mount["mountPath"] for mount in container["volumeMounts"]]
     write_certificate(tmp_path / "tls")
     with closing(Container(tmp_path, environment, mounts, container["args"])) as node:

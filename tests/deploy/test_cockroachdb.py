@@ -14,7 +14,7 @@ from tests.builders import ROOT
 def test_tables_are_made_in_one_commit_with_only_settings_that_the_page_names(
     postgres, tmp_path, monkeypatch
 ):
-    """PostgreSQL passes for it, and is spared the settings of a transaction that it lacks."""
+    """PostgreSQL stands in for CockroachDB, without the transaction settings that it lacks."""
     sent, execute = [], Connection.execute
 
     def recording(self, *statements, **more):

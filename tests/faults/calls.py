@@ -66,7 +66,7 @@ def _create(key, value):
 
 
 def _append(key, value):
-    """Done twice, it shows twice."""
+    """Appends to a list, so that a write that is applied twice shows twice."""
     patch = [{"op": "add", "path": "/extension/values/-", "value": value}]
     options = {"json": patch, "headers": {"content-type": "application/json-patch+json"}}
     return Call("PATCH", f"/api/v1/tables/name/{_TABLES}.{key}", options)
@@ -178,7 +178,7 @@ def event_of(event):
     if event["kind"] != "created":
         added = [v for each in event["changes"] for v in each["new"][len(each["old"]) :]]
     elif event["entityType"] == "table" and ".ends." in name:
-        added = []  # Its edge tells of the value.
+        added = []  # The event of the table's edge carries the value.
     else:
         added = [name]
     digest = hashlib.sha256(json.dumps(event, sort_keys=True).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Judges a history. Each property is a function that yields what breaks it."""
+"""Checks a history. Each property is a function that yields its violations."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _WITHOUT_EVENTS = {"schema"}
 
 @dataclass(frozen=True)
 class Demands:
-    """What has to have happened for a run to show anything."""
+    """The least that must happen in a run for its result to mean anything."""
 
     faults: tuple[str, ...]
     kinds: tuple[str, ...]
@@ -47,7 +47,7 @@ def applied_twice(history):
 
 
 def applied_though_refused(history):
-    """Whatever is seen was written there, by a write that was not said to have stored nothing."""
+    """Every value seen comes from a write that was not reported as having stored nothing."""
     outcomes = {(write.key, write.value): write.outcome for write in history.writes}
     for place, key, values in _sightings(history):
         for value in values:
@@ -97,7 +97,7 @@ def events_differ(history):
 
 
 def events_unlike_writes(history):
-    """The events tell of just what is stored."""
+    """The events match the stored values exactly."""
     silent = {write.value for write in history.writes if write.kind in _WITHOUT_EVENTS}
     for node, state in history.states.items():
         held = {value for values in state.collections.values() for value in values} - silent

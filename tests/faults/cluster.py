@@ -13,7 +13,7 @@ _OPTIONS = "target_session_attrs=read-write&sslmode=disable&gssencmode=disable"
 
 
 class Node:
-    """Its `url` is None while it is down. `troubles` are what it should never have done."""
+    """One server. `url` is None while it is down, and `troubles` lists its misbehaviour."""
 
     def __init__(self, folder, program):
         self.name, self.url, self.troubles = folder.name, None, []
@@ -59,7 +59,7 @@ class Cluster:
             self.databases.start()
             self._lead(0, self.databases.primary.port)
             self._lead(1, self.databases.standby.port)
-            self.start_nodes()  # They race to make the tables.
+            self.start_nodes()  # The nodes race to create the tables.
             stack.pop_all()
         return self
 

@@ -23,7 +23,7 @@ class Write:
 
 @dataclass(frozen=True)
 class Read:
-    """One that was answered. It asks for the whole collection, or `only` for one value."""
+    """A read that was answered. It asks for the whole collection, or `only` for one value."""
 
     node: str
     way: str
@@ -46,7 +46,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Event:
-    """`values` are those that it adds, and `digest` stands for all that it says."""
+    """`values` are the values that the event adds, and `digest` is a hash of its content."""
 
     sequence: int
     values: tuple[str, ...]
@@ -55,7 +55,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Fault:
-    """It lasts until each node has acknowledged writes again."""
+    """A fault lasts until each node has acknowledged writes again."""
 
     kind: str
     start: float
@@ -64,7 +64,7 @@ class Fault:
 
 @dataclass(frozen=True)
 class State:
-    """What one node holds when all is over."""
+    """What one node holds at the end of the run."""
 
     collections: dict[str, tuple[str, ...]]
     events: tuple[Event, ...]

@@ -1,4 +1,4 @@
-"""Does harm, in an order that follows from a seed. It waits for progress, and not by the clock."""
+"""Injects faults in a seeded order. Between faults it waits for progress, not for a fixed time."""
 
 import random
 import signal
@@ -13,7 +13,7 @@ _TRIES = 5
 
 
 class StalledError(Exception):
-    """The cluster did not do what it should have, in all the time that it was given."""
+    """The cluster made no progress within the time allowed."""
 
 
 class Nemesis:
@@ -45,7 +45,7 @@ class Nemesis:
                 return
 
     def kill_node(self, node):
-        """Its write is committed, and it never hears so. It comes back with its folder."""
+        """Kills a node after a commit, before it hears the answer. It restarts with its folder."""
         with self._commit_of(node) as commit:
             is_committed = commit.deliver(self._patience)
             node.kill()
@@ -53,13 +53,13 @@ class Nemesis:
         return is_committed
 
     def replace_node(self, node):
-        """It is killed at any moment, and comes back with nothing."""
+        """Kills a node at a random moment, and restarts it with an empty folder."""
         node.kill()
         node.lose_folder()
         node.start()
 
     def freeze_node(self, node):
-        """It stops with the write lock and an open transaction. The others have to go on without it."""
+        """Freezes a node that holds the write lock in a transaction. The others must go on."""
         with self._commit_of(node) as commit:
             node.signal(signal.SIGSTOP)
             try:
@@ -69,7 +69,7 @@ class Nemesis:
             commit.deliver(self._patience)
 
     def cut_at_random(self, _):
-        """Twenty times, any one connection of any node."""
+        """Cuts a random connection of a random node, twenty times."""
         proxies = [proxy for node in self._cluster.nodes for proxy in node.proxies]
         chance, cuts = random.Random(self._chance.random()), 0
         for _ in range(20):
@@ -113,14 +113,14 @@ class Nemesis:
             commit.deliver(self._patience)
 
     def kill_primary(self, node):
-        """It dies with the answer to a COMMIT, which the standby has."""
+        """Kills the primary before it answers a COMMIT that the standby has."""
         with self._commit_of(node) as commit:
             is_committed = commit.deliver(self._patience)
             self._cluster.fail_over()
         return is_committed
 
     def kill_primary_ahead(self, _):
-        """It dies with commits that the standby lacks, since that was cut off before."""
+        """Cuts the standby off, then kills the primary with commits that the standby lacks."""
         self._leave_standby_behind()
         self._cluster.fail_over()
 
@@ -134,7 +134,7 @@ class Nemesis:
         self._cluster.start_nodes()
 
     def _leave_standby_behind(self):
-        """Until a commit waits for it, or more writes are acknowledged than were under way."""
+        """Cuts the standby off until a commit waits for it, or new writes are acknowledged."""
         databases, counts = self._cluster.databases, self._workload.acknowledged
         databases.cut_off_standby()
         under_way = counts.total() + self._workload.writers

@@ -10,7 +10,7 @@ from kg.runtime.freshness import Freshness
 
 
 def skip_freshness():
-    """A request goes by what its node last heard."""
+    """A node answers from its last known state, without asking the ledger."""
 
     async def at_once(self):
         pass
@@ -28,7 +28,7 @@ def guess_not_stored():
 
 
 def repeat_blindly():
-    """It is taken to have failed, and the request is run again."""
+    """A COMMIT with no answer is taken to have failed, and the request is run again."""
 
     async def answer_again(self, *arguments):
         try:

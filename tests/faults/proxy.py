@@ -1,4 +1,4 @@
-"""A TCP proxy before PostgreSQL, which can cut connections and hold back a write's COMMIT."""
+"""A TCP proxy in front of PostgreSQL, which can cut connections and hold back a COMMIT."""
 
 import queue
 import re
@@ -78,7 +78,7 @@ class Trap:
 
 
 class Connection:
-    """Once it is held at a COMMIT, nothing passes either way unless it is told so."""
+    """A proxied connection. While it is held at a COMMIT, no bytes pass unless released."""
 
     def __init__(self, client, server, trap):
         self._client, self._server, self._trap = client, server, trap
@@ -105,7 +105,7 @@ class Connection:
         return _COMMITTED in self._withheld
 
     def hang_up(self):
-        """On the client alone. The database goes on waiting."""
+        """Closes the client's side only. The database goes on waiting."""
         _shut(self._client)
 
     def cut(self):
@@ -154,7 +154,7 @@ class Proxy:
             return list(self._connections)
 
     def lead_to(self, target):
-        """Cuts what led elsewhere."""
+        """Changes the target, and cuts the connections to the old one."""
         with self._lock:
             self.target = target
             for connection in self._connections:

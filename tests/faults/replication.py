@@ -57,7 +57,7 @@ class Member(Postgres):
             return connection.execute(sql).fetchone()[0]
 
     def kill(self):
-        """SIGKILL for each of its processes, and its files go too."""
+        """Sends SIGKILL to each of the server's processes, and deletes its files."""
         if self._process and self._process.poll() is None:
             pid = self._process.pid
             segment = (self._data / "postmaster.pid").read_text().splitlines()[6].split()[1]
@@ -85,7 +85,7 @@ class Member(Postgres):
 
 
 class Pair:
-    """A standby inherits the settings. So once promoted, it acknowledges nothing without its own."""
+    """A standby inherits the settings, so once promoted it needs a standby to commit."""
 
     def __init__(self, *, is_synchronous=True):
         self._is_synchronous = is_synchronous
@@ -108,7 +108,7 @@ class Pair:
         self._stream.lead_to(None)
 
     def has_commit_waiting(self):
-        """Whether the primary has one that it may not acknowledge until the standby has it."""
+        """Whether a commit on the primary is waiting for the standby."""
         return self.primary.ask(
             "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
         )

@@ -9,7 +9,7 @@ from tests.faults.workload import Workload
 
 
 def run(folder, faults, *, seed, seconds=0, patience=90, kinds=KINDS, **setup):
-    """The history, and what it breaks. `patience` is the seconds that a recovery may take."""
+    """Returns the history and its violations. A recovery may take `patience` seconds."""
     history = History()
     with (
         Cluster(folder, **setup) as cluster,

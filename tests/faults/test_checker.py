@@ -1,4 +1,4 @@
-"""The checker passes a sound history, and names the property that a doctored one breaks."""
+"""The checker passes a correct history, and names the property that a corrupted one breaks."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ def feed(*values):
 
 
 def sound():
-    """Of two writes with no answer, one was stored, and later than the write after it."""
+    """A correct history. One of its two unanswered writes was stored, after the next write."""
     events = feed("a", "b", "late")
     state = State({"list": ("a", "b", "late"), "subject": ("s",)}, events, frozenset("xy"), ())
     return History(
@@ -39,7 +39,7 @@ def sound():
 
 
 def ends_with(*values, in_events=None):
-    """Every node and follower agrees on it."""
+    """Gives every node and follower these final values."""
 
     def corrupt(history):
         events = feed(*(in_events or values))

@@ -1,4 +1,4 @@
-"""Three nodes under faults keep every promise. With a planted fault, the checker says which not."""
+"""Three nodes keep every property under faults, and the checker finds a planted bug."""
 
 import sys
 from pathlib import Path

@@ -18,7 +18,7 @@ def test_a_commit_is_held_and_its_client_cannot_tell_what_became_of_it(postgres,
         def write_until_cut():
             for number in range(100_000):
                 client.execute("SELECT 1")
-                client.commit()  # This one is of no write.
+                client.commit()  # This COMMIT belongs to no write.
                 client.execute("INSERT INTO commits VALUES (%s)", [number], prepare=True)
                 try:
                     client.commit()

@@ -1,4 +1,4 @@
-"""An ingestion notes its run in a commit of its own, which may be lost alone."""
+"""An ingestion records its run in a second commit, which can fail on its own."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""Writers, readers and followers of the events on every node, which record what they are told."""
+"""Writers, readers and event followers on every node, which record each response."""
 
 import itertools
 import json
@@ -93,7 +93,7 @@ class Workload:
         return True
 
     def _read(self, node, chance):
-        """Asks for a write the moment that another node acknowledges it, and in a lull too."""
+        """Reads each write as soon as another node acknowledges it, and also when idle."""
         with self._news:
             is_news = self._news.wait(0.2)
             if self._latest is None:
@@ -133,7 +133,7 @@ class Workload:
             events += map(event_of, answer.json()["events"])
 
     def _stream(self, node, events):
-        """It moves on after 20 events."""
+        """Follows a node's event stream, and moves to the next node after 20 events."""
         url, resume = f"{node.url}/api/kg/events/stream", {"last-event-id": str(_cursor(events))}
         with (
             suppress(httpx.TransportError),

@@ -1,4 +1,4 @@
-"""Short ways to write ODCS documents, and to read flags."""
+"""Helpers that build ODCS documents and read the flags of broken contracts."""
 
 import re
 

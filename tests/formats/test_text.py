@@ -1,4 +1,4 @@
-"""The same records, however they were saved; and clear words for files that are broken."""
+"""Every encoding and syntax gives the same records, and a broken file gets a clear error."""
 
 import gzip
 import io

@@ -1,4 +1,4 @@
-"""Judging the affected focus nodes alone gives what pySHACL gives on the whole graph."""
+"""Validating only the affected focus nodes gives what pySHACL gives on the whole graph."""
 
 import warnings
 from collections import Counter
@@ -142,7 +142,7 @@ def by_pyshacl(catalog, shapes):
 
 
 def hold_equal(text, writes, folder):
-    """After each commit, which is what a policy judges, and again in the report at the end."""
+    """Compares with pySHACL after each commit, and again in the final report."""
     shapes, found = policies.triples_of(text), []
     result_of, validate = violations.result_of, enforcement._validate  # noqa: SLF001
     with (

@@ -59,7 +59,7 @@ def test_a_reader_has_no_route_that_writes_and_an_editor_none_that_administers()
         "/registry/compatibility/subjects/{subject}/versions/{version}",
         "/datahub/api/graphql",
         "/datahub/openapi/v3/entity/{type}/batchGet",
-        "/datahub/aspects",  # It also reads, and asks for the role by its action.
+        "/datahub/aspects",  # This route also reads, and checks the role for each action.
     }
     assert {r.role for r in API if re.search("tokens|webhooks|rebuild|verify", r.path)} == {"admin"}
     rules = [r for r in API if re.search("kg/(models|policies)", r.path)]

@@ -33,7 +33,7 @@ def test_the_rest_of_a_path_may_hold_slashes_and_a_last_one_is_dropped(http):
 @pytest.mark.parametrize(
     ("line", "status", "allowed"),
     [
-        ("GET /api/v1/lineage", 405, "POST, PUT"),  # Of two protocols.
+        ("GET /api/v1/lineage", 405, "POST, PUT"),  # Two protocols share this path.
         ("POST /api/v1/teams/x", 405, "DELETE, GET, PATCH"),
         ("DELETE /health/live", 405, "GET, HEAD"),
         ("POST /search", 405, "GET"),

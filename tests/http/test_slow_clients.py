@@ -56,7 +56,7 @@ def request_of(store):
 
 
 class Request:
-    """A client that may stop reading, or go."""
+    """A client that may stop reading or disconnect."""
 
     def __init__(self, served, token, line, body=None, *, is_paused=False):
         method, _, target = line.partition(" ")
@@ -104,7 +104,7 @@ def tool(name, **arguments):
 
 
 async def steps_of(start, monkeypatch, *, leaves):
-    """How many entities a request reads and queries it makes, if its client goes at the first."""
+    """Counts a request's reads and queries when its client disconnects at the first."""
     loop, steps = asyncio.get_running_loop(), []
 
     async def leave():

@@ -1,4 +1,4 @@
-"""Values of data, written by each protocol, reach no reader by any route of the server."""
+"""No route shows sample data to a reader, whichever protocol wrote it."""
 
 import itertools
 import json
@@ -22,7 +22,7 @@ from tests.servers import InProcessServer, eventually
 from tests.web.cookie_client import CookieClient
 
 TABLES = ("plain", "people")
-"""The column `x` of the second is tagged as personal once the values are stored."""
+"""The second table's column `x` is tagged as personal once the values are stored."""
 MARKER = re.compile(r"marker_(plain|people)_(\w+)")
 EVERYTHING = "SELECT * { ?s ?p ?o }"
 ASPECTS = ("datasetProfile", "assertionRunEvent", "datasetUsageStatistics", "partitionsSummary")
@@ -138,7 +138,7 @@ def plant(server, folder):
 
 
 class Search:
-    """Calls every route that reads. One that it cannot call has to be added here."""
+    """Calls every route that reads. Extend it for any route that it cannot call."""
 
     def __init__(self, server, token):
         self.server, self.token, self.http = server, token, server.client(token)
@@ -152,7 +152,7 @@ class Search:
         self.urns = [*urns, "urn:li:corpuser:jo"]
 
     def values(self, route):
-        """For each parameter, what is tried. Others are left out, if the route allows."""
+        """The values to try for each parameter. Other optional parameters are left out."""
         kinds = [
             c.type.name for c in collections(BUILT_IN).values() if f": {c.path}:" in f"{route.tag}:"
         ]
@@ -202,7 +202,7 @@ class Search:
                 self.found[marker].add(where)
 
     def get(self, route):
-        """Every choice of what it needs, with each other parameter and each media type in turn."""
+        """Calls a route with all required values, and each optional parameter and media type."""
         values, fields = self.values(route), get_flat_params(route.dependant)
         needed = [f.alias for f in fields if f.field_info.is_required()]
         more = [{f.alias: v} for f in fields if f.alias not in needed for v in values.get(f.alias, ())]  # fmt: skip

@@ -37,7 +37,7 @@ TEXTS = {
 
 
 def spelled(descriptor):
-    """Without the file's name, and the JSON names that only some generators write."""
+    """The descriptor without its file name, or the JSON names that only some generators write."""
     lines = str(FileDescriptorProto.FromString(descriptor)).splitlines()
     return [line for line in lines[1:] if "json_name: " not in line]
 

@@ -1,4 +1,4 @@
-"""What is called compatible is tried with other people's libraries, on seeded random schemas."""
+"""Random schemas that we call compatible are tested on data with third-party libraries."""
 
 import copy
 import io

@@ -1,4 +1,4 @@
-"""The public compatibility vectors. Their verdicts are not Confluent's own."""
+"""The public compatibility vectors. Their expected results do not come from Confluent."""
 
 import json
 from functools import cache
@@ -10,7 +10,7 @@ from tests.builders import shared
 
 FILES = {"AVRO": "avro", "JSON": "json", "PROTOBUF": "protobuf"}
 
-# What the note of each DISPUTED vector says that the verdict should be.
+# The result that each DISPUTED vector should have, according to its note.
 DISPUTED = {
     ("AVRO", "record-renamed-with-relative-alias"): {"backward": True},
     ("AVRO", "logical-decimal-scale-changed"): {"backward": False, "forward": False},
@@ -19,7 +19,7 @@ DISPUTED = {
     ("JSON", "apicurio-120-complex-oneof-3"): {"backward": False},
 }
 
-# Verdicts that we do not share, each with the reason.
+# Vectors that we disagree with, each with the reason.
 NO_DOCUMENT = (
     "Each schema wants a string that equals an array, so neither has a document to misread."
 )

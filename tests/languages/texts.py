@@ -1,4 +1,4 @@
-"""Short ways to write schemas."""
+"""Helpers that build schemas."""
 
 import json
 from functools import cache

@@ -53,7 +53,7 @@ def rows_of(url):
 
 @pytest.fixture
 def backup(tmp_path):
-    """Of the folder `data`, which has made its own key."""
+    """A backup of the folder `data`, which has made its own key."""
     with Catalog.open(tmp_path / "data") as catalog:
         load(catalog, service(f"{MARK}-old"), table("pg.db.s.t"))
         load(catalog, service())

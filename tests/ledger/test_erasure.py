@@ -454,7 +454,7 @@ def test_a_server_purges_its_files_by_itself(server):
 def test_an_erasure_clears_the_copies_that_sqlite_left_when_it_moved_rows(tmp_path):
     with Catalog.open(tmp_path) as catalog:
         load(catalog, table(NAME))
-    # Whether SQLite leaves any hangs on the random ids, so bytes that no row owns are put there.
+    # Whether SQLite leaves copies depends on random ids, so plant bytes that no row owns.
     with closing(sqlite3.connect(tmp_path / "ledger.sqlite", isolation_level=None)) as ledger:
         ledger.execute("PRAGMA secure_delete=OFF")
         ledger.execute("CREATE TABLE stray AS SELECT ? AS copy", [TEXT * 50_000])

@@ -1,4 +1,4 @@
-"""Answers fit a model's context, and following what they say leads to all that they left out."""
+"""Answers fit a model's context, and say how to get whatever they leave out."""
 
 import re
 import time

@@ -1,4 +1,4 @@
-"""`/mcp` is behind the server's own door."""
+"""`/mcp` has the same authentication, roles and limits as the other routes."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""What `Catalog` returns is public, and crosses the wire whole."""
+"""Every type that `Catalog` returns is exported, and reaches a remote client whole."""
 
 import enum
 import inspect

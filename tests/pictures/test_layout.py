@@ -29,7 +29,7 @@ def reachable(wires, start):
 
 
 def drawn_crossings(layout):
-    """From the lines themselves, and not from the layout's own count."""
+    """Counts crossings from the drawn lines, independently of the layout's own count."""
     steps = {tuple(sorted(step)) for route in layout.routes for step in pairwise(route)}
     return sum(
         a[0] == c[0] != b[0] == d[0] and (a[1] - c[1]) * (b[1] - d[1]) < 0

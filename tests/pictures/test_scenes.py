@@ -1,4 +1,4 @@
-"""What a picture shows, and that it owns up to the rest."""
+"""What a picture shows, and that it says what it leaves out."""
 
 import random
 from dataclasses import replace
@@ -253,4 +253,4 @@ def test_the_largest_real_project_is_whole_and_has_few_crossings(reader):
         reader.catalog.lineage(ref),
     )
     assert (len(scene.boxes), len(scene.links)) == (len(answer.nodes) + 1, len(answer.edges))
-    assert svg.arrange(scene).crossings < 1.2 * 348  # What Graphviz's dot has.
+    assert svg.arrange(scene).crossings < 1.2 * 348  # The number of crossings in Graphviz's layout.

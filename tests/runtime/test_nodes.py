@@ -29,7 +29,7 @@ class Cluster(ExitStack):
         for _ in range(count):
             folder = self._folder / f"node{len(self.nodes)}"
             self.nodes.append(self.enter_context(Server(folder, *flags, CATAGRAPH_LEDGER=self.url)))
-            eventually(lambda: len(self.holders()) >= 3)  # So the first has them all.
+            eventually(lambda: len(self.holders()) >= 3)  # So the first node holds every lease.
         return self.nodes[-count:]
 
     def on(self, node):
@@ -40,7 +40,7 @@ class Cluster(ExitStack):
             return connection.execute(sql).fetchall()
 
     def holders(self):
-        """The id of each one's process."""
+        """The process id of each lease's holder."""
         return {name: int(who.split()[1]) for name, who, _ in self.rows("SELECT * FROM leases")}
 
     def has_noted_all(self):
@@ -48,7 +48,7 @@ class Cluster(ExitStack):
         return self.rows(sql) == self.rows("SELECT max(sequence) FROM log")
 
     def admit(self, is_admitted):
-        """To the nodes, the database goes away or comes back."""
+        """Makes the database unreachable for the nodes, or reachable again."""
         server, _, name = self.url.rpartition("/")
         for sql in (
             f"ALTER DATABASE {name} ALLOW_CONNECTIONS {is_admitted}",
@@ -123,7 +123,7 @@ def test_work_goes_on_after_its_holder_is_killed(cluster, tmp_path):
             released.set()
         write(catalogs, "ghi")
         eventually(cluster.has_noted_all)
-    assert names_in(requests) == [*"abcde", *"efghi"]  # The answer for e was never had.
+    assert names_in(requests) == [*"abcde", *"efghi"]  # The delivery of e was never acknowledged.
     values, feed = published(cluster.broker, others[0])
     assert [event for event in feed if event not in values] == []
     eventually(lambda: sum(len(logged(node, "polled")) for node in others) >= 3)

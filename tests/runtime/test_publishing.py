@@ -27,7 +27,7 @@ def broker():
 
 
 def published(broker, server):
-    """Waits for every event, holds the messages to their form, and returns their values."""
+    """Waits for every event, checks the form of the messages, and returns their values."""
     feed = server.http.ok("GET", "/api/kg/events", limit=1000)["events"]
     numbers = {str(event["sequence"]).encode() for event in feed}
     eventually(lambda: numbers <= {dict(each.headers())["sequence"] for each in broker.messages()})

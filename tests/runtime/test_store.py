@@ -1,4 +1,4 @@
-"""Crashes, full disks, rival processes and damage."""
+"""Crashes, full disks, competing processes and damaged files."""
 
 import contextlib
 import os

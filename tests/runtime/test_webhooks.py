@@ -108,7 +108,7 @@ def test_the_pause_doubles_up_to_a_limit():
 
 
 def resolved(addresses, allow=()):
-    """The guard alone, with a resolver that asks no one."""
+    """Runs only the address check, with a fake resolver."""
     return webhooks.addresses(
         webhooks.parse_url("https://hook.example/"), allow, lambda host: addresses
     )

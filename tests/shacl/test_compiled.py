@@ -90,7 +90,7 @@ def without_violations(data, shapes, offenders):
 
 
 def pyshacl_accepts(shapes, data):
-    """`None` if it gives no verdict, as when it is to order a blank node."""
+    """Whether pySHACL accepts the data, or `None` if it fails, as on ordering a blank node."""
     try:
         return (
             pyshacl.validate(validator.to_graph(data), shacl_graph=validator.to_graph(shapes))[0]

@@ -16,7 +16,7 @@ class Generator:
         self._numbers = itertools.count()
 
     def query(self, depth=2, tables=TABLES):
-        """Its text, and the names of its outputs."""
+        """Returns a query's text, and the names of its outputs."""
         forms = [self._select] * 4
         if depth:
             forms += [self._with, self._with, self._set_operation, self._recursive]
@@ -85,7 +85,7 @@ class Generator:
         return f"{table} {alias}", alias, tables[table]
 
     def _from(self, depth, tables):
-        """Its text, the ways to write its columns, and what a * gives."""
+        """Returns a FROM clause, the ways to write its columns, and what a * gives."""
         text, alias, columns = self._source(depth, tables)
         written, star = [f"{alias}.{each}" for each in columns], list(columns)
         if self._sometimes(0.45):

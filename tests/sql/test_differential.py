@@ -62,7 +62,7 @@ def as_models(catalog, folder, adapter, views):
 
 
 def answers(database, views, table):
-    """Of the views that name the table: each output's values, or nothing if the query fails."""
+    """For each view that names the table: its outputs' values, or nothing if it fails."""
     found = {}
     for view in (name for name, sql in views.items() if re.search(rf"\b{table}\b", sql)):
         found[view] = {}

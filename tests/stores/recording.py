@@ -51,7 +51,7 @@ _RENAMED = "warehouse.shop.marts.daily_revenue"
 
 
 def answers(catalog, moment):
-    """What it says of all that it holds, as JSON. None of it depends on when it is asked."""
+    """What the catalog answers about all its content, as JSON. None of it depends on the time."""
     refs = (_ORDERS, _RENAMED, "wh.db.public.twin", "kafka.counts")
     retention = catalog.retention().as_json()
     triples = sorted(exported(catalog).splitlines())

@@ -1,4 +1,4 @@
-"""What a migration changes, and what it leaves when it is interrupted or is not alone."""
+"""What a migration changes, and what it leaves when interrupted or beside other nodes."""
 
 import json
 import shutil
@@ -31,7 +31,7 @@ CACHES = """UPDATE sources SET watermark = 'yesterday';
 
 @pytest.fixture
 def url(postgres):
-    """Of a ledger of format 1, with a watermark for each source, and a hashed input."""
+    """The URL of a ledger of format 1, with a watermark for each source and a hashed input."""
     made = postgres.database(content_of(postgres_dump_of(FIRST)))
     postgres.execute(made, CACHES)
     return made
@@ -165,7 +165,7 @@ def test_a_migration_that_is_killed_leaves_the_old_format(place):
 
 
 def test_the_first_ingestions_after_format_1_lose_no_column(tmp_path):
-    """There the latest list decided. The older one must not when that is stated again."""
+    """In format 1 the latest list of columns won. Restating an older one must not undo that."""
     with Catalog.open(tmp_path) as catalog:
         load(catalog, table("t", "id"), source="older")
         load(catalog, table("t", "id", "email"), source="later")
@@ -226,7 +226,7 @@ def test_a_migration_gives_way_to_a_long_read(url, monkeypatch):
 
 
 def test_a_running_node_of_format_1_finds_its_last_commit_gone_and_can_make_no_other(url):
-    """These are its queries. It stops serving when the first gives no nonce that it knows."""
+    """Runs a format 1 node's queries. It stops serving if the first gives an unknown nonce."""
     looking = "SELECT nonce FROM commits WHERE number = %s"
     committing = """INSERT INTO commits VALUES (
         (SELECT max(number) + 1 FROM commits), 'new', (SELECT max(sequence) FROM log), '{}')"""

@@ -130,7 +130,7 @@ def test_the_schema_changes_only_with_the_formats_number(store):
 
 
 def test_each_table_is_left_out_on_purpose_or_has_rows_in_the_stored_backup():
-    """So the first test here sees every table cross to both databases."""
+    """This ensures that the first test here restores every table to both databases."""
     schema = ";".join(migrations.between(0, FORMAT_VERSION, on_postgres=True))
     with _stored_ledger(TODAYS) as stored:
         names = (each.name for each in tables(FORMAT_VERSION))

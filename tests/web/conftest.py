@@ -55,7 +55,7 @@ def visit(browser):
 
 @pytest.fixture
 def a11y_problems():
-    """What axe-core finds serious on a page as it stands, and whether that scrolls sideways."""
+    """The serious violations that axe-core finds on a page, and any sideways scrolling."""
     if not AXE.exists():
         unavailable("axe-core is not installed. Run: make tools")
 
@@ -72,7 +72,7 @@ def a11y_problems():
 
 @pytest.fixture
 def visit_as(visit):
-    """As `visit`, by way of the sign-in page, so that forms need their cookie and their field."""
+    """Like `visit`, but through the sign-in page, so that forms need a cookie and a CSRF token."""
 
     def opened(server, token, path, **options):
         page = visit(server, path, **options)

@@ -1,4 +1,4 @@
-"""A browser's part in signing in, without a browser."""
+"""An HTTP client that signs in as a browser does."""
 
 import html
 import re
@@ -7,7 +7,7 @@ from tests.servers import Client
 
 
 class CookieClient(Client):
-    """It keeps cookies, and follows no redirect."""
+    """A client that keeps cookies, and follows no redirect."""
 
     def __init__(self, server):
         super().__init__(headers={"accept": "text/html"}, **server.connection)
@@ -20,7 +20,7 @@ class CookieClient(Client):
 
     @property
     def account(self):
-        """The name and the role that a page shows, or none for a stranger."""
+        """The name and the role that a page shows, or None if no one is signed in."""
         page = self.get("/docs")
         if page.status_code == 303:
             return None

@@ -27,7 +27,7 @@ def name(catalog):
 
 
 def press(page, label):
-    """By keyboard."""
+    """Presses a control with the keyboard."""
     page.get_by_label(label, exact=True).press("Enter")
 
 

@@ -147,7 +147,7 @@ def test_every_form_is_refused_unless_one_of_our_pages_sent_it(site, shared_serv
 
 
 def token_of(client):
-    """What a form would hold. On an open server, `/docs` has none to read it from."""
+    """The CSRF token of a form. On an open server, `/docs` has no form to read it from."""
     client.get("/docs")
     cookies = "; ".join(f"{name}={value}" for name, value in client.cookies.items())
     headers = {"cookie": cookies, "host": client.base_url.netloc.decode()}

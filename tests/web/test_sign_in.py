@@ -62,7 +62,7 @@ def test_two_servers_of_one_host_keep_their_own_sessions_without_scripts(server,
 
 
 def test_a_person_signs_in_at_a_provider_that_is_not_ours(tmp_path, browser, a11y_problems):
-    """It is on `localhost`, so that the way back is from another site."""
+    """The provider is on `localhost`, so that the redirect back comes from another site."""
     person = {
         "email": "grace@example.com",
         "email_verified": True,
@@ -72,7 +72,7 @@ def test_a_person_signs_in_at_a_provider_that_is_not_ours(tmp_path, browser, a11
     with foreign_provider(tmp_path) as url, browser.new_context() as context:
         url = url.replace("127.0.0.1", "localhost")
         httpx.put(f"{url}/users/grace", json=person, trust_env=False).raise_for_status()
-        # Its own page asks another host for a style sheet.
+        # The provider's page asks another host for a style sheet.
         context.route(re.compile("^https:"), lambda route: route.abort())
         with serving(tmp_path, url, "--oidc-client-id", CLIENT, **secret) as server:
             (page := context.new_page()).goto(f"{server.url}/docs?a=1#main")

@@ -1,4 +1,4 @@
-"""What sources go on saying after a person has merged entities or moved a location."""
+"""Ingesting again after a person has merged entities or moved a location."""
 
 import sqlite3
 

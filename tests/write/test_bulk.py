@@ -1,4 +1,4 @@
-"""The short ways that a large ingestion takes give what the long way gives."""
+"""The fast paths of a large ingestion give the same catalog as the ordinary path."""
 
 import enum
 import gc
@@ -171,7 +171,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
         file = json_lines(tmp_path / f"{count}.jsonl", records)
         with Catalog.open(tmp_path / str(count)) as catalog:
             monkeypatch.setattr("kg.formats.text._CHUNK_BYTES", 10_000)
-            gc.disable()  # In a large process, cycles wait long for it.
+            gc.disable()  # In a large process, reference cycles are collected late.
             tracemalloc.start()
             try:
                 load(catalog, file)

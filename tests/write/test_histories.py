@@ -1,4 +1,4 @@
-"""Whatever is written, in whatever order, the catalog stays sound."""
+"""Whatever is written, in whatever order, the catalog stays consistent."""
 
 import contextlib
 import json
@@ -95,7 +95,7 @@ def test_a_random_history_leaves_a_consistent_catalog(tmp_path, monkeypatch, see
 
 
 def own_records(rng):
-    """They refer to nothing but each other, so no source's are refused for lack of another's."""
+    """Records that refer only to each other, so that none needs another source's."""
     chosen = rng.sample(TABLES, rng.randint(1, 3))
     records = [
         table(name, *rng.sample("ijk", rng.randint(0, 2)), description=rng.choice("de"))
@@ -105,7 +105,7 @@ def own_records(rng):
 
 
 def contents(catalog):
-    """Without ids and versions, and with columns in any order."""
+    """The records without ids and versions, and with columns in any order."""
     records = map(json.loads, exported(catalog, "jsonl").splitlines())
     return sorted(
         [each[end]["fullyQualifiedName"] for end in ("fromEntity", "toEntity")]

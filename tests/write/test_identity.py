@@ -1,4 +1,4 @@
-"""One entity for a table, whichever tools tell of it; and how a person corrects that."""
+"""A table is one entity whichever tools report it, and a person can correct the matching."""
 
 import itertools
 import json

@@ -68,7 +68,7 @@ def test_every_edge_joins_the_entities_that_its_names_resolve_to(catalog, seed):
         pairs = {tuple(catalog.get(name)["id"] for name in ends) for ends in edges}
         return {pair for pair in pairs if pair[0] != pair[1]}
 
-    # An edge whose ends were one for a while is back when its tool tells of it again.
+    # An edge whose ends were merged for a while returns when its tool reports it again.
     before = meant()
     assert stored() <= before
     load(catalog, sent)
@@ -76,7 +76,7 @@ def test_every_edge_joins_the_entities_that_its_names_resolve_to(catalog, seed):
 
 
 def damaged(value, chance):
-    """With one value somewhere inside replaced or taken out."""
+    """A copy with one value somewhere inside it replaced or removed."""
     if isinstance(value, dict | list) and value and chance.random() < 0.9:
         copy = value.copy()
         key = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))

@@ -1,4 +1,4 @@
-"""A mistake does not delete, and a mistaken source can be taken back whole."""
+"""The retirement guard, the report of what a write removes, and removing a source."""
 
 import io
 from itertools import permutations

@@ -114,7 +114,7 @@ def test_a_field_that_the_schema_has_lost_stays_masked(catalog):
 
 
 def rows_of(catalog, *columns):
-    """What shows of a row of these columns, which another source sends."""
+    """The visible part of a sample row with these columns, which another source sends."""
     sample = {"columns": list(columns), "rows": [["value"] * len(columns)]}
     load(catalog, table("t", sampleData=sample), source="sampler")
     return catalog.get("t", secrets=True)["sampleData"]["rows"][0]

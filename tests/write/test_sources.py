@@ -1,4 +1,4 @@
-"""Many sources, one entity."""
+"""How the statements of several sources, and people's edits, merge into one entity."""
 
 import pytest
 

@@ -127,7 +127,7 @@ def test_undeleted_user_takes_over_the_placeholder_of_their_address(catalog):
 
 def test_stored_placeholders_are_joined_and_stored_records_are_left(catalog, monkeypatch):
     records = [entity("user", name, email="two@shop.example") for name in "ab"]
-    with monkeypatch.context() as earlier:  # As format 1 had no notion of addresses.
+    with monkeypatch.context() as earlier:  # Mimic format 1, which did not match users by address.
         earlier.setattr("kg.model.names.is_address", lambda _: False)
         load(catalog, dbt(ADDRESS, carla()), records)
     assert len(users(catalog)) == 4

@@ -14,7 +14,7 @@ _NUMBERS = itertools.count()
 
 @dataclass
 class Company:
-    """Its names end in its own number, so that many share a server. `c.orders` is a table."""
+    """Teams, domains and tables whose names end in `n`, so that many tests share a server."""
 
     server: Server
     stack: ExitStack

@@ -135,7 +135,7 @@ def test_approved_write_is_validated_again(c, eve, olga, proposed, tmp_path):
     c.admin.add_policy(policy_file(tmp_path, shape, f"quiet{c.n}"))
     with pytest.raises(RefusedError, match=f"quiet{c.n}"):
         olga.approve_proposal(number)
-    with pytest.raises(RefusedError):  # What the gate refuses is never proposed.
+    with pytest.raises(RefusedError):  # A write that a policy refuses is never proposed.
         eve.edit(c.orders, description=f"Secret {c.n}")
     c.admin.remove_policy(f"quiet{c.n}")
     assert olga.approve_proposal(number).state == "approved"
@@ -160,7 +160,7 @@ def test_proposals_on_other_fields_do_not_outdate_each_other(c, eve, olga, propo
 
 
 def test_write_to_two_domains_needs_an_owner_of_each(c, eve, olga, proposed):
-    c.admin.require_approval(f"domain:{c.sales}")  # It has no owner, so admins stand in.
+    c.admin.require_approval(f"domain:{c.sales}")  # The domain has no owner, so admins approve.
     number = proposed(eve.ingest, entity("table", c.orders, domains=[c.sales]))
     assert [each.name for each in olga.approve_proposal(number).awaits] == [c.sales]
     assert "domains" not in c.admin.get(c.orders)

@@ -1,4 +1,4 @@
-"""Each way to write describes one asset, and meets the same policy, limit, approval and audit."""
+"""Every protocol's write is subject to the same policy, limit, approval and audit."""
 
 import itertools
 import json
@@ -32,7 +32,7 @@ def edit(c, http, text):
 
 
 def crawl(c, http, text):
-    """A view's text has to do, since SQLite has no comments."""
+    """The text goes in a view's SQL, since SQLite has no comments."""
     path = c.server.folder.with_name(f"shop{c.n}.db")
     with closing(sqlite3.connect(path)) as database:
         database.executescript(f"DROP VIEW IF EXISTS v; CREATE VIEW v AS SELECT '{text}' AS a")
@@ -147,7 +147,7 @@ def test_protocol_meets_policy_limit_approval_and_audit(c, way, protocol, tmp_pa
     way(c, http, "Usual.")
 
     def attempt(word):
-        """What the caller is told, whether it is stored, and what the audit log has gained."""
+        """Returns the response, whether the write was stored, and the new audit actions."""
         text, seen = f"{word}{c.n}", len([*c.admin.audit(actor=c.eve)])
         answer = way(c, http, text)
         entries = [*c.admin.audit(actor=c.eve)][::-1][seen:]

@@ -219,4 +219,4 @@ def test_tests_and_their_results_are_in_the_scope_of_their_asset(c, bot):
     http.ok("PUT", cases, case(c.orders), status=403)
     report(c.leads, (200, 201), 1000)
     c.admin.set_limit(f"bot{c.n}", domains=[c.finance])
-    report(c.leads, 403, 2000)  # Though it would change no status.
+    report(c.leads, 403, 2000)  # Denied, although it would change no status.

@@ -73,7 +73,7 @@ class Issuer:
         threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
 
     def claims(self, **more):
-        """None leaves a claim out."""
+        """A token's claims. A value of None leaves that claim out."""
         usual = {"iss": self.url, "aud": AUDIENCE, "sub": "u-1", "exp": int(time.time()) + 600}
         person = {"email": "ada@example.com", "email_verified": True, "groups": ["staff"]}
         return _given(usual | person | more)
@@ -84,7 +84,7 @@ class Issuer:
         return jwt.api_jws.encode(payload, private_key(key), alg, headers)
 
     def authorize(self, asked):
-        """Signs anyone in at once. Returns where they go next."""
+        """Signs anyone in at once, and returns the redirect's URL."""
         fixed = (asked["tenant"], asked["response_type"], asked["code_challenge_method"])
         assert fixed == ("t", "code", "S256") and "openid" in asked["scope"].split()
         self._codes[code := secrets.token_hex(8)] = asked
@@ -117,7 +117,7 @@ class Issuer:
 
 @contextmanager
 def foreign_provider(folder):
-    """The URL of one that is not ours."""
+    """The URL of a third-party provider."""
     with (log := folder / "provider.log").open("wb") as output:
         command = [tool("oidc", "oidc-provider-mock"), "--port", "0"]
         process = subprocess.Popen(command, stdout=output, stderr=output)

@@ -43,7 +43,7 @@ def test_client_finds_the_provider_signs_in_and_calls_a_tool(tmp_path):
 
 
 def test_client_gets_a_token_from_a_provider_that_is_not_ours(tmp_path):
-    """This one does not advertise PKCE, and its access tokens are opaque, which we refuse."""
+    """This provider does not advertise PKCE, and we refuse its opaque access tokens."""
 
     sent = []
 

@@ -1,4 +1,4 @@
-"""Which tokens are believed, and whom they stand for."""
+"""Which tokens are accepted, and which caller each one identifies."""
 
 import asyncio
 import base64

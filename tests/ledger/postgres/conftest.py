@@ -27,7 +27,7 @@ def pair(node):
 
 @pytest.fixture
 def proxy(postgres, url):
-    """Its `url` leads to the same ledger."""
+    """A proxy whose `url` leads to the same ledger."""
     with closing(Proxy(postgres.port, trap := Trap())) as made:
         made.trap = trap
         made.url = f"{url.replace(f':{postgres.port}/', f':{made.port}/')}?sslmode=disable"
@@ -36,7 +36,7 @@ def proxy(postgres, url):
 
 @pytest.fixture(scope="module")
 def servers(postgres, tmp_path_factory):
-    """Two, on one ledger. Tests that share them use names of their own."""
+    """Two servers on one ledger. Tests share them, so each must use names of its own."""
     folder, url = tmp_path_factory.mktemp("nodes"), postgres.database()
     with (
         Server(folder / "one", CATAGRAPH_LEDGER=url) as one,

@@ -1,4 +1,4 @@
-"""What one node acknowledges holds on every other at once."""
+"""A write that one node acknowledges is visible on every other at once."""
 
 import random
 import threading

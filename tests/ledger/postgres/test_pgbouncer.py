@@ -23,7 +23,7 @@ LEFT_BEHIND = """SELECT name FROM pg_settings WHERE source = 'session'
 
 @pytest.fixture
 def pooled(postgres, url):
-    """Starts one in that mode, and gives the URL of the same database through it."""
+    """Starts a PgBouncer in that mode, and gives the URL of the same database through it."""
     with ExitStack() as stack:
 
         def start(mode, size=SESSIONS):
@@ -35,7 +35,7 @@ def pooled(postgres, url):
 
 
 def left_behind(url):
-    """Open transactions hold all of the pool's sessions at once."""
+    """What is left in the pool's sessions. Open transactions make each one answer."""
     with ExitStack() as stack:
         clients = [stack.enter_context(psycopg.connect(url)) for _ in range(SESSIONS)]
         return [row for each in clients for row in each.execute(LEFT_BEHIND)]

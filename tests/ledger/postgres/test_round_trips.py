@@ -1,4 +1,4 @@
-"""What a write on PostgreSQL waits for, and that nothing which it is spared makes it stale."""
+"""The round trips of a write on PostgreSQL, and that its caches are never stale."""
 
 import select
 import threading
@@ -75,7 +75,7 @@ def add_column(writer, name, text):
 
 @pytest.mark.parametrize(("write", "reads"), [(patch, 2), (upsert, 2), (add_column, 3)])
 def test_a_write_waits_only_for_the_lock_its_own_rows_and_the_commit(writer, waits, write, reads):
-    """Its rows are the entity, its statements, and what refers to columns that have changed."""
+    """A write reads the entity, its statements, and what refers to its changed columns."""
     write(writer, "a", "one")
     write(writer, "b", "two")
     waits.clear()
@@ -84,7 +84,7 @@ def test_a_write_waits_only_for_the_lock_its_own_rows_and_the_commit(writer, wai
 
 
 def read(ledger, entity):
-    """All that is kept from one holder of the lock to the next."""
+    """Reads everything that is cached from one holder of the lock to the next."""
     return (
         [(each.full_name, each.encoded) for each in filter(None, [ledger.entity(entity.id)])],
         [[each.version for each in ledger.named(full(name))] for name in "az"],

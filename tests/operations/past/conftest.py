@@ -6,7 +6,7 @@ from kg.model.times import iso
 
 
 class Clock:
-    """Each look at it finds it a millisecond on, so that a write spans several."""
+    """A clock that advances a millisecond on each reading, so that a write spans several."""
 
     def __init__(self):
         self.time = time.time_ns() // 1_000_000

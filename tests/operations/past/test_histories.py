@@ -36,7 +36,7 @@ def answers(catalog, refs, as_of=None):
     for ref in refs:
         with contextlib.suppress(CatagraphError):
             found[ref, "get"] = catalog.get(ref, as_of=as_of)
-            if as_of is None:  # It is in no version, so only the present has it.
+            if as_of is None:  # This is not versioned, so only the present has it.
                 found[ref, "get"].pop("editsOfMissingColumns", None)
             found[ref, "lineage"] = catalog.lineage(ref, direction="both", as_of=as_of)
             found[ref, "impact"] = catalog.impact(ref, as_of=as_of)
@@ -62,7 +62,7 @@ def step(rng, catalog):
 
 
 def steward(rng, catalog):
-    """Tests, contracts and expiry, which change an asset or change with it."""
+    """A random write of a test, a contract or an expiry, each of which affects an asset."""
     name, status = rng.choice(TABLES), rng.choice(["Success", "Failed"])
     case = {"entityType": "testCase", "entity": name, "name": "t", "testCaseStatus": status}
     records = [

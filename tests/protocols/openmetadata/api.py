@@ -1,4 +1,4 @@
-"""Short ways to call OpenMetadata's routes about tables."""
+"""Helpers that call OpenMetadata's routes for tables."""
 
 from urllib.parse import quote
 

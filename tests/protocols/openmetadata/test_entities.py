@@ -416,7 +416,7 @@ def test_a_connector_observes_the_columns_and_a_person_describes_them(bot, perso
     bot.put("t", "a", "b", "c")
     person.put("t", {"name": "b", "dataType": "INT", "description": "Told."})
     assert (columns(), bot.get("t")["columns"][1]["description"]) == (["a", "b", "c"], "Told.")
-    bot.put("t")  # It could not read them.
+    bot.put("t")  # The connector could not read the columns.
     assert columns() == ["a", "b", "c"]
     bot.ok("PUT", "tables/bulk", [bot.request("t", "a", "c")])
     assert columns() == ["a", "c"]

@@ -1,4 +1,4 @@
-"""The registry's routes, in few words."""
+"""Helpers that call the registry's routes."""
 
 import json
 from urllib.parse import quote

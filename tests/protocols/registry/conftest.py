@@ -7,7 +7,7 @@ from tests.protocols.registry.calls import Registry
 
 @pytest.fixture
 def registry(shared_server):
-    """Tests that share it use subjects and schemas of their own."""
+    """A registry that tests share, so each must use subjects and schemas of its own."""
     return Registry(shared_server.http)
 
 

@@ -35,7 +35,7 @@ message Refund { Money paid = 1; }"""
 
 @pytest.fixture(scope="module")
 def client(shared_server):
-    """Makes a new one each time, so that nothing comes from its caches."""
+    """Makes a new client on each call, so that nothing comes from a client's caches."""
     token = shared_server.token("streams", "admin")
     settings = {"url": f"{shared_server.url}/registry", "basic.auth.user.info": f"user:{token}"}
     return lambda: SchemaRegistryClient(settings)

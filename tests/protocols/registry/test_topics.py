@@ -1,4 +1,4 @@
-"""What the registry makes of the graph, and the graph of a refusal."""
+"""How subjects give topics their fields, and how a refusal lists dependants."""
 
 import sqlite3
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""The file's form, and all that can be wrong with one."""
+"""The format of a backup file, and each way in which one can be damaged."""
 
 import gzip
 import hashlib
@@ -36,7 +36,7 @@ def packed(lines):
 
 
 def resealed(old, new):
-    """As if it had been written so."""
+    """Changes a backup's content, and gives it a matching checksum."""
     content = b"".join(LINES[:-1]).replace(old, new, 1)
     ending = json.loads(LINES[-1]) | {"sha256": hashlib.sha256(content).hexdigest()}
     return packed([content, json.dumps(ending, separators=(",", ":")).encode(), b"\n"])
@@ -98,7 +98,7 @@ def test_no_flipped_bit_and_no_cut_changes_what_is_read(times):
         flipped = bytearray(WHOLE)
         flipped[place] ^= 1 << chance.randrange(8)
         try:
-            # Some bits say nothing, such as those of gzip's own time.
+            # Some bits carry no content, such as those of gzip's timestamp.
             assert [*archive.BackupReader(io.BytesIO(flipped), "it")] == rows
             accepted += 1
         except UnreadableError:

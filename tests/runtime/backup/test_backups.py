@@ -1,4 +1,4 @@
-"""Making backups, and catalogs of them."""
+"""Making backups, and restoring catalogs from them."""
 
 import gzip
 import json
@@ -57,7 +57,7 @@ def tables_in(url):
 
 
 def at_stage(wanted, act):
-    """A progress that acts once."""
+    """A progress callback that runs an action once, at that stage."""
     left = [act]
     return lambda stage, *_: stage == wanted and left and left.pop()()
 

@@ -12,7 +12,7 @@ from kg import Catalog
 from tests.builders import edge, full, load, table
 from tests.servers import Server, eventually
 
-pytestmark = pytest.mark.sqlite  # It chooses its databases itself.
+pytestmark = pytest.mark.sqlite  # The test chooses its own databases.
 
 WRITERS = ("a", "b", "c")
 
@@ -28,7 +28,7 @@ def write(url, writer, acknowledged, stop):
 
 
 def require_one_moment(folder, sequence, acknowledged):
-    """It reads the tables themselves, since the graph would hide a row that is too new."""
+    """Reads the ledger's tables, since the graph would hide a row that is too new."""
     with closing(sqlite3.connect(folder / "ledger.sqlite")) as ledger:
 
         def column(sql):
