@@ -64,6 +64,6 @@ class Addition(Definition, frozen=True, omit_defaults=True):
 
     @property
     def report(self) -> PolicyReport | None:
-        """For a policy: what already violates it."""
+        """What already violates a policy. A model has no report."""
         fields = {name: getattr(self, name) for name in PolicyReport.__struct_fields__}
         return PolicyReport(**fields) if self.kind == "policy" else None

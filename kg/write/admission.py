@@ -96,7 +96,8 @@ def _outdated(plan: Plan) -> Iterator[Finding]:
             if parts[holder.id].find(iri) is None:
                 gone.append((path, holder, names.join(identity.path_of(iri))))
         if gone and planned.submission.record.partial:
-            (path, holder, name), more = gone[0], f", with {len(gone) - 1} more," * (len(gone) > 1)
+            path, holder, name = gone[0]
+            more = f", with {len(gone) - 1} more," if len(gone) > 1 else ""
             message = f'the {holder} is not known to have "{name}", so this{more} is left out.'
             yield planned.submission.finding(path, message)
             continue

@@ -100,11 +100,8 @@ class Authorizer:
             message = f"{cause}, so only an admin changes its name, its email or its members."
             raise DeniedError(message, holder.typed_name)
         has_users = any(each.after.type.name == "user" for each in entry.changes)
-        if (
-            granted.protected
-            and has_users
-            and (new := permissions.claimed_addresses(self._ledger, draft, self._actor))
-        ):
+        may_claim = granted.protected and has_users
+        if may_claim and (new := permissions.claimed_addresses(self._ledger, draft, self._actor)):
             raise DeniedError(
                 f"What {min(new)} owns would be {self._actor.name}'s to approve, so only an "
                 "admin gives their user that address.",
@@ -116,12 +113,7 @@ class Authorizer:
             if not (is_free or all(map(granted.covers, sides + scope.new_places(draft, change)))):
                 outside.append(change.before or change.after)
             if self._may_hold:
-                keys = scope.approval_places(draft, change).union(*sides)
-                if self._bot and not keys.isdisjoint(granted.unowned_rules):
-                    keys = self._bot.places_to_approve(draft, change)
-                elif not (self._bot or (self._actor.is_admin and permissions.is_of_people(change))):
-                    keys |= scope.places_that_lose(draft, change)
-                self._keep(change, self._note_rules(granted, keys | granted.reassigned_by(change)))
+                self._review_for_approval(granted, draft, change, sides)
         if outside:
             ends = " -> ".join(full_names(outside[0], draft.__getitem__))
             raise self._outside_limit(granted, outside[0].type.name, ends, len(outside) - 1)
@@ -134,6 +126,16 @@ class Authorizer:
                 and each.type.root.name in draft.model.services
                 and not granted.covers(scope.places(each, draft.__getitem__))
             )
+
+    def _review_for_approval(
+        self, granted: Permissions, draft: Draft, change: Change, sides: list[set[str]]
+    ) -> None:
+        keys = scope.approval_places(draft, change).union(*sides)
+        if self._bot and not keys.isdisjoint(granted.unowned_rules):
+            keys = self._bot.places_to_approve(draft, change)
+        elif not (self._bot or (self._actor.is_admin and permissions.is_of_people(change))):
+            keys |= scope.places_that_lose(draft, change)
+        self._keep(change, self._note_rules(granted, keys | granted.reassigned_by(change)))
 
     def _keep(self, change: Change, needs_approval: bool) -> None:
         """Keeps a change for the proposal. In a long report, only one that needs approval."""

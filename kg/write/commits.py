@@ -15,8 +15,10 @@ _USUAL_CHARACTERS = 1000
 
 
 class Commits:
-    """An atomic write is one transaction. Any other has one for each batch, and the graph loads
-    the earlier ones meanwhile, on another core."""
+    """Commits an atomic write in one transaction, and any other batch by batch.
+
+    Meanwhile the graph loads the earlier batches, on another core.
+    """
 
     def __init__(self, store: Store, staged: StagedWrite[Any]) -> None:
         self._store, self._ledger = store, store.ledger
@@ -51,7 +53,7 @@ class Commits:
             store.purger.discard_erased()
 
     def transaction(self) -> AbstractContextManager[None]:
-        """For one batch. In an atomic write it is open already."""
+        """The transaction for one batch. In an atomic write it is open already."""
         return nullcontext() if self._staged.is_atomic else self._commit()
 
     def add(self, batch: Batch) -> None:

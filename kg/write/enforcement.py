@@ -227,12 +227,12 @@ def _by_queries(store: Store, policy: Policy, changed: Sequence[TripleChange]) -
     if not policy.queries:
         return
     watched = policy.watched_by_queries()
-    relevant = [
-        each
-        for each in changed
-        for nodes in [[*each.added.values(), *each.removed.values()]]
-        if any(watched is None or not watched.isdisjoint(about) for about in nodes)
-    ]
+
+    def is_watched(change: TripleChange) -> bool:
+        nodes = [*change.added.values(), *change.removed.values()]
+        return any(watched is None or not watched.isdisjoint(about) for about in nodes)
+
+    relevant = [*filter(is_watched, changed)]
     if not relevant:
         return
     added = "".join(line for each in changed for line in terms.lines(each.added))

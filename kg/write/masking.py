@@ -103,8 +103,8 @@ def _with_successors(draft: Draft, before: Entity, merged: Document, noted: _Not
     if gone and not came:
         noted = dict.fromkeys(_last_added(draft, before, gone), False) | noted
     noted |= dict.fromkeys(gone, True)
-    is_back = {*map(plain, came)}.__contains__
-    noted = {path: awaits and not is_back(plain(path)) for path, awaits in noted.items()}
+    back = {*map(plain, came)}
+    noted = {path: awaits and plain(path) not in back for path, awaits in noted.items()}
     if any(noted.values()) and (new_paths := [p for p in came if plain(p) not in known]):
         # Each new field may be the successor of one that went. The others stay noted.
         waiting = [path for path, awaits in noted.items() if awaits]

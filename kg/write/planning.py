@@ -108,13 +108,15 @@ class Plan:
                     self.warnings.append(planned.submission.finding(f"/{STATUS}", why))
 
     def _place(self, waiting: list[Submission]) -> None:
+        """Retries the records whose parent is missing, until no more of them can be placed."""
         while waiting:
             for submission in waiting:
                 try:
                     self._place_one(submission)
                 except FaultError as fault:
                     self.faults[submission] = [fault]
-            missing = [s for s in waiting if isinstance(self.faults.get(s, [0])[0], MissingError)]
+            failed = (each for each in waiting if each in self.faults)
+            missing = [each for each in failed if isinstance(self.faults[each][0], MissingError)]
             waiting = missing if len(missing) < len(waiting) else []
 
     def _place_one(self, submission: Submission) -> None:

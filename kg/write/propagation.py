@@ -31,7 +31,7 @@ _Passed = tuple[str, str, frozenset[str]]
 """A column, a tag that it passes on, and where that comes from."""
 _Kept = tuple[str, str, str]
 """A copy, the tag that it keeps, and the column that was given that tag."""
-_LABELS = ("classification", "tag")
+_TAG_TYPES = ("classification", "tag")
 _SETTINGS = ("propagates", "mutuallyExclusive")
 
 
@@ -53,8 +53,8 @@ def _propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
     if not any(map(_may_matter, changes)):
         return []
     few = draft.ledger.listing.few
-    stored = (each for kind in _LABELS for each in few(Selection(kind, having="propagates")))
-    changed = (change.after for change in changes if change.after.type.name in _LABELS)
+    stored = (each for kind in _TAG_TYPES for each in few(Selection(kind, having="propagates")))
+    changed = (change.after for change in changes if change.after.type.name in _TAG_TYPES)
     is_used = any(each.document.get("propagates") for each in chain(changed, stored))
     return _Propagation(draft, changes).run() if is_used else []
 
@@ -62,7 +62,7 @@ def _propagate(draft: Draft, changes: Sequence[Change]) -> list[str]:
 def _may_matter(change: Change) -> bool:
     """A quick test that spares most small writes the query."""
     before, after = change.before, change.after
-    if change.erased or after.type.name in _LABELS:
+    if change.erased or after.type.name in _TAG_TYPES:
         return True
     if after.is_edge:
         return _mappings(before) != _mappings(after)
@@ -249,7 +249,7 @@ class _Propagation:
             is_changed = _mappings(before) != _mappings(after)
             if change.erased or (is_changed and any(map(self._column_tags, after.end_ids))):
                 yield after.end_ids[1]
-        elif after.type.name in _LABELS:
+        elif after.type.name in _TAG_TYPES:
             if before and any(before.document.get(k) != after.document.get(k) for k in _SETTINGS):
                 tags = (after, *self._draft.descendants(after))
                 for tagged in (i for tag in tags for i in self._draft.ledger.referrers(tag.id)):
@@ -307,7 +307,7 @@ class _Propagation:
         return (
             tag in own.stated
             or any(each.iri in own.masks for each in labels)
-            or any(r.id == labels[1].id and r.document.get("mutuallyExclusive") for r in parents)
+            or any(p.id == labels[1].id and p.document.get("mutuallyExclusive") for p in parents)
             or (column, tag) in self._removed(entity_id)
         )
 
