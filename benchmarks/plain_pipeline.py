@@ -1,6 +1,6 @@
 """The baseline: the same schemas, contexts and shapes through the usual libraries, one at a time.
 
-It is spared what Catagraph does besides: resolving names, merging, versions and a synced commit.
+It skips what Catagraph also does: resolving names, merging, versions and a synced commit.
 Its cost does not depend on what is stored, so a sample of the catalog stands for the whole.
 """
 

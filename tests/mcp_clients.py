@@ -43,7 +43,7 @@ def _entered(client):
 
 
 def over_stdio(*flags, mode="auto", **environment):
-    """Passes its own error log: the SDK's default is an earlier test's closed stderr."""
+    """Names the error log, since the SDK's default is the closed stderr of an earlier test."""
     from mcp import Client, StdioServerParameters, stdio_client
 
     arguments = ["mcp", *map(str, flags)]

@@ -39,7 +39,7 @@ def lost(history):
 
 
 def applied_twice(history):
-    for place, _, values in _sightings(history):
+    for place, _, values in _observed_values(history):
         yield from (f"{place} has {value} {n} times" for value, n in _repeated(values))
     for node, state in history.states.items():
         in_events = (value for event in state.events for value in event.values)
@@ -49,7 +49,7 @@ def applied_twice(history):
 def applied_though_refused(history):
     """Every value seen comes from a write that was not reported as having stored nothing."""
     outcomes = {(write.key, write.value): write.outcome for write in history.writes}
-    for place, key, values in _sightings(history):
+    for place, key, values in _observed_values(history):
         for value in values:
             if (outcome := outcomes.get((key, value))) is None:
                 yield f"{place} has {value}, which no one wrote there"
@@ -181,7 +181,7 @@ def _acknowledged(history):
     return history.writes_that_were(Outcome.ACKNOWLEDGED)
 
 
-def _sightings(history):
+def _observed_values(history):
     for node, state in history.states.items():
         for key, values in state.collections.items():
             yield f"{key} on {node}", key, values

@@ -25,7 +25,7 @@ class Node:
         hosts = ",".join(f"127.0.0.1:{proxy.port}" for proxy in self.proxies)
         ledger = f"postgresql://postgres@{hosts}/postgres?{_OPTIONS}"
         self._server = Server(self._folder, program=self._program, CATAGRAPH_LEDGER=ledger)
-        self.url = self._server.url  # It is called before it is ready, and may not be stale then.
+        self.url = self._server.url  # Even before it is ready, it must not be stale.
         eventually(lambda: self._server.http.get("/health/ready").is_success, 120)
 
     def signal(self, number):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from tests.faults.history import Fault
 
 _WRITES_BETWEEN = 4
-"""What each node has to acknowledge after one fault, before the next."""
+"""The writes that each node has to acknowledge between two faults."""
 _TRIES = 5
 
 
@@ -80,7 +80,7 @@ class Nemesis:
         return cuts > 0
 
     def cut_off_node(self, node):
-        """It reaches no database until it has refused calls, and the others have gone on."""
+        """Cuts a node off from the databases until it refuses calls and the others go on."""
         targets, failures = [proxy.target for proxy in node.proxies], self._history.failures
         before = len(failures)
         for proxy in node.proxies:

@@ -61,7 +61,7 @@ class Member(Postgres):
         if self._process and self._process.poll() is None:
             pid = self._process.pid
             segment = (self._data / "postmaster.pid").read_text().splitlines()[6].split()[1]
-            os.kill(pid, signal.SIGSTOP)  # It starts no more children, and reaps none.
+            os.kill(pid, signal.SIGSTOP)  # So that it neither starts nor reaps children.
             os.waitpid(pid, os.WUNTRACED)
             for child in _children(pid):
                 os.kill(child, signal.SIGKILL)

@@ -485,7 +485,7 @@ def test_the_later_observation_of_a_schema_decides(catalog, time, left):
     load(catalog, schema(urn("t"), "a", "b") | {"systemMetadata": {"lastObserved": 2000}})
     other = schema(urn("t"), "a") | {"systemMetadata": {"lastObserved": time}}
     load(catalog, other, source="other")
-    load(catalog, described(urn("t")), schema(urn("t"), "a", "b"))  # The same again is no news.
+    load(catalog, described(urn("t")), schema(urn("t"), "a", "b"))  # A repeat changes nothing.
     assert names(catalog.get("t")["columns"]) == [*left]
 
 

@@ -260,7 +260,7 @@ def test_a_sweep_with_nothing_due_scans_no_table(tmp_path, monkeypatch):
         catalog.apply_retention()
     assert any("expiries_by_due" in plan for plan in plans)
     scanned = {plan.split()[1] for plan in plans if plan.startswith("SCAN")}
-    assert scanned <= {"retention", "webhooks", "outboxes"}  # Each has a row per setting.
+    assert scanned <= {"retention", "webhooks", "outboxes"}  # Small: one row per setting.
 
 
 def test_an_expired_container_stays_away_until_its_time_is_moved(catalog, clock):

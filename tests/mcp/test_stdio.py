@@ -89,7 +89,7 @@ def test_a_call_that_the_client_cancels_is_stopped(tmp_path):
         send(id=2, method="tools/call", params={"name": "sparql", "arguments": {"query": RUNAWAY}})
         [worker] = eventually(psutil.Process(server.pid).children)
         send(method="notifications/cancelled", params={"requestId": 2})
-        eventually(lambda: not worker.is_running(), seconds=15)  # Its own limit is 30.
+        eventually(lambda: not worker.is_running(), seconds=15)  # The query's limit is 30.
         send(id=3, method="tools/call", params={"name": "get", "arguments": {"ref": "PII"}})
         answer = next(each for each in map(json.loads, server.stdout) if each.get("id") == 3)
     assert "PII" in answer["result"]["content"][0]["text"] and server.returncode == 0

@@ -80,7 +80,7 @@ def test_a_person_signs_in_at_a_provider_that_is_not_ours(tmp_path, browser, a11
             page.get_by_role("link", name="Continue with localhost").click()
             page.get_by_role("button", name="Deny").click()
             expect(page.get_by_role("alert")).to_contain_text("The provider refused: access_denied")
-            page.goto(f"{server.url}/docs?a=1#main")  # Its refusal has no state, so no way back.
+            page.goto(f"{server.url}/docs?a=1#main")  # A refusal loses the return address.
             page.get_by_role("link", name="Continue with localhost").click()
             page.locator("input[name=sub]").fill("grace")
             page.get_by_role("button", name="Authorize").click()

@@ -13,7 +13,7 @@ ADDRESS = "cfo@shop.example"
 
 
 def dbt(*owners, name="shop"):
-    """A model for each owner. A text is a `meta.owner`, and a mapping is as an exposure's."""
+    """A model for each owner: a string is a `meta.owner`, and a dict is an exposure's owner."""
     manifest = json.load(
         project("postgres", *(f"{name}{n}" for n in range(len(owners))), name=name)
     )

@@ -35,7 +35,7 @@ def pooled(postgres, url):
 
 
 def left_behind(url):
-    """What is left in the pool's sessions. Open transactions make each one answer."""
+    """What is left in the pool's sessions. Open transactions hold all of them at once."""
     with ExitStack() as stack:
         clients = [stack.enter_context(psycopg.connect(url)) for _ in range(SESSIONS)]
         return [row for each in clients for row in each.execute(LEFT_BEHIND)]

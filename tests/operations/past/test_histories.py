@@ -61,7 +61,7 @@ def step(rng, catalog):
             random_step(rng, catalog)
 
 
-def steward(rng, catalog):
+def governance_step(rng, catalog):
     """A random write of a test, a contract or an expiry, each of which affects an asset."""
     name, status = rng.choice(TABLES), rng.choice(["Success", "Failed"])
     case = {"entityType": "testCase", "entity": name, "name": "t", "testCaseStatus": status}
@@ -86,7 +86,7 @@ def test_the_catalog_as_of_each_moment_is_what_was_recorded(tmp_path, clock, mon
         catalog.delete = lambda ref, hard, recursive: delete(ref, recursive=recursive)
         load(catalog, entity("classification", "PII", propagates=True))
         while len({text for _, (_, text, _) in recorded.values()}) < 16:
-            (steward if len(recorded) % 3 == 2 else step)(rng, catalog)
+            (governance_step if len(recorded) % 3 == 2 else step)(rng, catalog)
             refs = current_names(catalog)
             state = graph(catalog), export(catalog, "jsonl"), answers(catalog, refs)
             recorded[clock.moment()] = refs, state
