@@ -61,8 +61,7 @@ def _may_stand_for(other: Entity, entity: Entity) -> bool:
 
 def _named(ledger: LedgerView, iris: set[str]) -> str:
     found = sorted(row[2] for row in ledger.labels([*set(map(identity.id_of, iris))]))
-    more = len(found) - _MOST_NAMED
-    return ", ".join(found[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return names.first_few(found, _MOST_NAMED)
 
 
 def with_failing_tests(store: Store, result: Lineage, upstream: Traversal | None = None) -> Lineage:

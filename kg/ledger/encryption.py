@@ -18,6 +18,7 @@ from kg.ledger.keys import HOW_TO_MAKE, LOST, VARIABLE, EncryptionKey, Keyring, 
 from kg.model import connections
 from kg.model.entities import Entity, encode
 from kg.model.model import Model
+from kg.model.names import first_few
 from kg.model.statements import Statement
 from kg.model.structure import Document
 
@@ -221,7 +222,7 @@ class Encryption:
                 if not (key_id and cell.update.startswith("UPDATE versions")):
                     holders.setdefault(key_id, {})[cell.holder] = None
         return [
-            f"The secrets of {_listed([*named])} are {self._state(key_id)}"
+            f"The secrets of {first_few([*named], _MOST_NAMED)} are {self._state(key_id)}"
             for key_id, named in holders.items()
         ]
 
@@ -294,8 +295,3 @@ def texts_of(operation: bytes) -> list[bytes]:
 def _may_hold_secrets(operation: bytes) -> bool:
     """Searches for telltale words, since an ingestion's files may be of any format."""
     return any(map(_SIGNS_OF_SECRETS.search, texts_of(operation)))
-
-
-def _listed(holders: list[str]) -> str:
-    more = len(holders) - _MOST_NAMED
-    return ", ".join(holders[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)

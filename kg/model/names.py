@@ -4,7 +4,7 @@ import difflib
 import re
 import string
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 _PART = re.compile(r'"((?:[^"]|"")*)"(?=\.|\Z)|([^.]*)')
@@ -90,6 +90,12 @@ def words(name: str) -> str:
     """`databaseSchema` is `database schema`."""
     parts = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", name).lower().split()
     return " ".join(_WORDS.get(each, each) for each in parts)
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Lists the first few names for a message, and counts the rest."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:

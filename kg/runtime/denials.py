@@ -1,4 +1,4 @@
-"""Takes denied calls to the audit log, so that no answer waits for the write lock."""
+"""Writes denied calls to the audit log in the background, so no response waits for the lock."""
 
 import threading
 
@@ -7,8 +7,8 @@ from kg.model.times import now
 from kg.runtime.store import Store
 from kg.runtime.worker import Worker
 
-_GATHERING = 10
-"""Seconds in which like calls become one entry, so that a stranger cannot fill the disk."""
+_FLUSH_INTERVAL = 10
+"""Seconds in which similar calls become one entry, so that a stranger cannot fill the disk."""
 _MOST_KINDS = 200
 _MOST_OF_STRANGERS = 10
 
@@ -19,9 +19,9 @@ class Denials:
     def __init__(self, store: Store) -> None:
         self._ledger = store.ledger
         self._pending: dict[_Kind, tuple[int, int]] = {}
-        """The time of the first of each kind, and how many there are."""
+        """For each kind of call, the time of the first one, and how many there are."""
         self._lock, self._storing = threading.Lock(), threading.Lock()
-        self._worker = Worker("denials", self._step, pause=_GATHERING, finish=self.flush)
+        self._worker = Worker("denials", self._step, pause=_FLUSH_INTERVAL, finish=self.flush)
         self._worker.start()
 
     def note(self, caller: str | None, protocol: str, subject: str | None, detail: str) -> None:
@@ -35,7 +35,7 @@ class Denials:
         self._worker.wake()
 
     def flush(self) -> None:
-        """What cannot be stored now is kept for the next time."""
+        """Stores the pending entries. If that fails, they are kept for the next flush."""
         with self._storing:
             with self._lock:
                 taken = dict(self._pending)
@@ -44,8 +44,8 @@ class Denials:
             with self._ledger.transaction():
                 for (caller, protocol, subject, detail), (time, count) in taken.items():
                     entry = AuditEntry(0, time, caller, protocol, "attempt.denied", subject)
-                    told = detail + f", {count:,} times" * (count > 1)
-                    self._ledger.audit.note_attempt(entry.replace(detail=told))
+                    counted = detail + f", {count:,} times" * (count > 1)
+                    self._ledger.audit.note_attempt(entry.replace(detail=counted))
             with self._lock:
                 for kind, (_, stored) in taken.items():
                     if later := self._pending.pop(kind)[1] - stored:

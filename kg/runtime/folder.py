@@ -28,7 +28,7 @@ _BOOKMARK_FILE = "bookmark.json"
 
 _BRIEF_HOLDER = "an assistant's call"
 _LONGEST_CALL = 300
-"""Seconds for which others wait for such a holder."""
+"""Seconds for which other processes wait for a brief holder of the folder."""
 
 
 class BusyError(UnavailableError):
@@ -45,7 +45,7 @@ def has_catalog(folder: Path, url: str | None = None) -> bool:
 
 
 def ledger_of(folder: Path, url: str | None) -> Path | str:
-    """A folder has a ledger of its own or follows a shared one, and never changes sides."""
+    """The folder's own ledger, or the shared one at `url`. A folder never switches between them."""
     if url and os.path.lexists(folder / LEDGER_FILE):
         raise UnavailableError(
             f"The folder {folder} has a ledger of its own, and CATAGRAPH_LEDGER names another. "
@@ -56,12 +56,12 @@ def ledger_of(folder: Path, url: str | None) -> Path | str:
             f"The folder {folder} follows a ledger on PostgreSQL. Set CATAGRAPH_LEDGER to its URL."
         )
     if url:
-        _require_follower(folder, url)
+        _require_same_ledger(folder, url)
     return url or folder / LEDGER_FILE
 
 
 def clear_leftovers(folder: Path) -> None:
-    """Whoever holds the lock knows that these are from a process that was killed."""
+    """Deletes what a killed process left behind. Call it only while holding the folder's lock."""
     for name in ("scratch", "graph.new", "graph.old", "search.new"):
         shutil.rmtree(folder / name, ignore_errors=True)
     with suppress(OSError):
@@ -69,13 +69,13 @@ def clear_leftovers(folder: Path) -> None:
 
 
 def hold(folder: Path, progress: Progress, *, is_brief: bool) -> FileLock:
-    """The system releases the lock when its process dies, however that happens."""
+    """Locks the folder. The system releases the lock when the process dies, however it does."""
     lock, holder = FileLock(folder / "lock", thread_local=False), folder / "lock.holder"
     try:
         # Only the owner may read it, because it holds samples and the key to the secrets.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         deadline = time.monotonic() + _LONGEST_CALL
-        while who := _try(lock, holder):
+        while who := _try_lock(lock, holder):
             if not who.startswith(_BRIEF_HOLDER) or time.monotonic() > deadline:
                 raise BusyError(
                     f"The catalog in {folder} is in use by {who}. Try again when that has finished."
@@ -91,8 +91,8 @@ def hold(folder: Path, progress: Progress, *, is_brief: bool) -> FileLock:
     return lock
 
 
-def _try(lock: FileLock, holder: Path) -> str | None:
-    """Takes the lock, or says who has it. One who has only just taken it gets time to sign."""
+def _try_lock(lock: FileLock, holder: Path) -> str | None:
+    """Takes the lock, or names its holder. The wait gives a new holder time to write its name."""
     with suppress(Timeout):
         lock.acquire(timeout=FOLDER_POLL_SECONDS, poll_interval=FOLDER_POLL_SECONDS / 4)
         return None
@@ -106,11 +106,11 @@ class ServerAddress:
     url: str
     token: str | None = None
     certificate: str | None = None
-    """The server's own, as PEM. It is then trusted under any name, and no other is."""
+    """The server's certificate, as PEM. A client trusts it under any name, and no other."""
 
 
 def announce(folder: Path, address: ServerAddress) -> None:
-    """Only the owner can read the file. It appears whole."""
+    """Writes the server's address atomically, to a file that only the owner can read."""
     draft = folder / f"{SERVER_FILE}.partial"
     draft.unlink(missing_ok=True)
     with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
@@ -132,8 +132,8 @@ def server_of(folder: Path) -> ServerAddress | None:
 _CURE = "delete the folder, which is made anew from the ledger."
 
 
-def _require_follower(folder: Path, url: str) -> None:
-    """Before the ledger is opened, since that would start one in an empty database."""
+def _require_same_ledger(folder: Path, url: str) -> None:
+    """Call it before opening the ledger, which would create one in an empty database."""
     if noted := _read_bookmark(folder):
         from kg.ledger.postgres import tables  # psycopg is slow to import.
 
@@ -152,14 +152,14 @@ def _read_bookmark(folder: Path) -> dict[str, Any] | None:
 
 
 class Bookmark:
-    """To make one checks that the folder is of no later state of the ledger."""
+    """How far a folder has followed a shared ledger. Opening it fails if the ledger is behind."""
 
     def __init__(self, folder: Path, ledger: "Ledger") -> None:
         self._file, self._ledger, self._id = folder / _BOOKMARK_FILE, ledger, ledger.id
         self._lock = threading.Lock()
         self._sequence, self._mark = -1, ""
         self.purged = 0
-        """The last erasure that this folder is known to be rid of."""
+        """The last erasure that has been purged from this folder."""
         if noted := _read_bookmark(folder):
             self._require_reached(noted["mark"])
             self.purged = noted["purged"]

@@ -39,7 +39,7 @@ class Follower:
         self._workers = ExitStack()
         self._has_caught_up = self._is_rewriting = False
         self.is_running = False
-        self.trouble: UnavailableError | None = None
+        self.outage: UnavailableError | None = None
         """The error from the last poll of a shared ledger, if that poll failed."""
 
     def start(self) -> None:
@@ -52,7 +52,7 @@ class Follower:
 
         def poll() -> None:
             self._poll()
-            if self._lag > 0 and not self.trouble:
+            if self._lag > 0 and not self.outage:
                 projecting.wake()
 
         projecting = Worker("projections", project, pause=_BATCH_DELAY, finish=self._project)
@@ -71,7 +71,7 @@ class Follower:
     def is_ready(self) -> bool:
         """Whether both projections are open and have caught up once. An outage changes nothing."""
         is_open = self._is_rewriting or (self._graph.sequence and self._search.sequence)
-        return bool(self._has_caught_up and is_open and not isinstance(self.trouble, DivergedError))
+        return bool(self._has_caught_up and is_open and not isinstance(self.outage, DivergedError))
 
     def replace_files(self) -> None:
         """A server builds new files while reads go on. Any other process only deletes the old."""
@@ -89,13 +89,13 @@ class Follower:
         try:
             self._catch_up()
         except UnavailableError as error:
-            if type(error) is not type(self.trouble):
+            if type(error) is not type(self.outage):
                 _log.warning("the ledger is away", extra={"cause": str(error)})
-            self.trouble = error
+            self.outage = error
         else:
-            if self.trouble:
+            if self.outage:
                 _log.info("the ledger is back")
-            self.trouble = None
+            self.outage = None
 
     @property
     def _reached(self) -> int:

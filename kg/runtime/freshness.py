@@ -8,7 +8,7 @@ from kg.errors import UnavailableError
 from kg.ledger.database import DivergedError, Probe
 from kg.runtime.store import Store
 
-_BRIEFLY = 1.0
+_BRIEF_WAIT = 1.0
 """Seconds for which a route that can do without the ledger waits for it."""
 
 
@@ -23,7 +23,7 @@ class Freshness:
 
     @classmethod
     def of(cls, store: Store) -> Self | None:
-        """Only a shared ledger needs it."""
+        """Gives `None` unless the ledger is shared."""
         probe = store.ledger.database.probe()
         return cls(store, probe) if probe else None
 
@@ -38,17 +38,17 @@ class Freshness:
         return answer
 
     async def tried(self) -> bool:
-        """False while the ledger is away. The request then goes by what this node knew last."""
-        trouble: Exception | None = self._store.follower.trouble
+        """Waits briefly. `False` in an outage: the request then uses what this node knew last."""
+        outage: Exception | None = self._store.follower.outage
         try:
-            if trouble is None:
-                async with asyncio.timeout(_BRIEFLY):
+            if outage is None:
+                async with asyncio.timeout(_BRIEF_WAIT):
                     await self.reached()
         except (UnavailableError, TimeoutError) as error:
-            trouble = error
-        if isinstance(trouble, DivergedError):
-            raise DivergedError(str(trouble))
-        return trouble is None
+            outage = error
+        if isinstance(outage, DivergedError):
+            raise DivergedError(str(outage))
+        return outage is None
 
     async def _ask(self) -> None:
         while self._next:
@@ -68,11 +68,11 @@ class Freshness:
         """Runs on the event loop, since waking a thread costs more than the query."""
         if (socket := self._probe.ask()) is None:
             return False
-        loop, over = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(socket, over.set)
-        timer = loop.call_later(_BRIEFLY, over.set)
+        loop, answered = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(socket, answered.set)
+        timer = loop.call_later(_BRIEF_WAIT, answered.set)
         try:
-            await over.wait()
+            await answered.wait()
         finally:
             timer.cancel()
             loop.remove_reader(socket)

@@ -38,7 +38,7 @@ from kg.runtime.worker import Worker
 _log = logging.getLogger("catagraph.retention")
 
 _EXPIRY_INTERVAL = 1.0
-"""Seconds. A round that finds nothing due costs a few indexed queries."""
+"""Seconds between rounds. A round that finds nothing due costs a few indexed queries."""
 _BETWEEN_BATCHES = 0.02
 """Seconds in which other writes can take the lock."""
 _PURGE_INTERVAL = 0.5
@@ -116,7 +116,10 @@ class ServerRuntime:
         return _lack_of_room(self.store.folder) if self.store.folder else None
 
     def key_problems(self) -> Sequence[str]:
-        """What is wrong with the key of the secrets. An outage is for the follower to report."""
+        """What is wrong with the encryption key.
+
+        The follower reports an outage, so this does not.
+        """
         with suppress(UnavailableError):
             return [*self.store.ledger.encryption.problems()]
         return []
@@ -125,7 +128,7 @@ class ServerRuntime:
         """While a shared ledger is away, this gives only what the node knew last."""
         store, ledger = self.store, self.store.ledger
         projections = {"graph": store.graph.sequence, "search": store.search.sequence}
-        if not store.follower.trouble:
+        if not store.follower.outage:
             with suppress(UnavailableError):
                 webhooks, topics = Webhooks(ledger).all(), Outboxes(ledger.database).all()
                 return Backlog(True, ledger.head, projections, webhooks, topics)
@@ -206,7 +209,7 @@ class _Sweeper:
 
 
 def _topic(url: str, name: str) -> EventTopic:
-    """A mistake stops the server at its start. A broker that is away does not."""
+    """Checks the Kafka settings. A mistake stops the server's start, and an outage does not."""
     if not passwords.expand(url).lower().startswith("kafka://"):
         raise UsageError("--kafka-url is as kafka://host:9092,other:9092.")
     if passwords.is_written_in(url) and url != os.environ.get("CATAGRAPH_KAFKA_URL"):

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 _FEW_CHANGES = 20
-"""A server acknowledges up to this many changes before it projects them. More delay reads."""
+"""The most changes that a server acknowledges before projecting them. More would delay reads."""
 _SERVED_CHARACTERS = BULK_CHARACTERS // 8
 """A server loads less at a time, because another client's write may have to wait for it."""
 

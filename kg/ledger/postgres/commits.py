@@ -94,7 +94,7 @@ def at_once(pool: ConnectionPool, write: SqlStatement) -> list[Any]:
 
 
 def settle(pool: ConnectionPool, base: Commit) -> Commit:
-    """The commit after `base`. If there is none, writes an empty one, so no other can follow.
+    """The commit after `base`. If there is none, writes an empty one, so a late commit fails.
 
     It writes either way, so its answer also means that the standby has all that came before.
     """
