@@ -1,6 +1,5 @@
 """`catagraph.yaml`: the sources to crawl, how often, and the services of tools' locations."""
 
-import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import Any
 
 from kg.connectors import passwords
 from kg.connectors.base import connector_for
-from kg.connectors.options import CrawlOptions
+from kg.connectors.options import CrawlOptions, period_seconds
 from kg.connectors.streams import endpoints
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Origin
@@ -18,7 +17,6 @@ from kg.formats import yaml_text
 from kg.formats.text import Text, unreadable
 from kg.model import names
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _SOURCE_KEYS = ("url", "service", "include", "exclude", "every", "registry", "samples", "tests")
 
 
@@ -42,11 +40,11 @@ class Configuration:
 def load(file: Path) -> Configuration:
     try:
         return _configuration(_document(file), file)
-    except _MistakeError as error:
+    except _ConfigurationError as error:
         raise UnreadableError(f"{file}: {error}") from None
 
 
-class _MistakeError(Exception):
+class _ConfigurationError(Exception):
     def __init__(self, place: str, message: str) -> None:
         super().__init__(f"{place}: {message}" if place else message)
 
@@ -67,21 +65,25 @@ def _configuration(data: Any, file: Path) -> Configuration:
     top = _mapping(data, "", ("sources", "bindings"))
     listed, bindings = top.get("sources", []), top.get("bindings", {})
     if not isinstance(listed, list):
-        raise _MistakeError("/sources", 'this has to be a list. Start each source with "- url:".')
+        raise _ConfigurationError(
+            "/sources", 'this has to be a list. Start each source with "- url:".'
+        )
     sources: list[ScheduledSource] = []
     places: set[str] = set()
     for number, each in enumerate(listed):
         source, place = _source(each, f"/sources/{number}", file.parent)
         if place in places:
             message = f"an earlier one is {place} too. Make them one, with the patterns of both."
-            raise _MistakeError(f"/sources/{number}", message)
+            raise _ConfigurationError(f"/sources/{number}", message)
         places.add(place)
         name = place if any(source.name == other.name for other in sources) else source.name
         words = ["catagraph", "crawl", "--config", str(file.absolute()), "--source", name]
         options = replace(source.options, command=shlex.join([*words, "--force"]))
         sources.append(replace(source, name=name, options=options))
     if not isinstance(bindings, dict):
-        raise _MistakeError("/bindings", 'this has to be a mapping. Write "location: service".')
+        raise _ConfigurationError(
+            "/bindings", 'this has to be a mapping. Write "location: service".'
+        )
     services = {key: _text(value, f"/bindings/{key}") for key, value in bindings.items()}
     return Configuration(sources, services)
 
@@ -90,12 +92,12 @@ def _source(data: Any, place: str, folder: Path) -> tuple[ScheduledSource, str]:
     """The source, and the name that it would have without a service."""
     given = _mapping(data, place, _SOURCE_KEYS)
     if "url" not in given:
-        raise _MistakeError(place, 'a source needs a "url". Add one.')
+        raise _ConfigurationError(place, 'a source needs a "url". Add one.')
     service = _text(given["service"], f"{place}/service") if "service" in given else None
     include, exclude = (_patterns(given.get(k, []), f"{place}/{k}") for k in ("include", "exclude"))
-    if not (every := re.fullmatch(r"([1-9]\d{0,3})([smhd])", str(given.get("every", "1h")))):
+    if not (every := period_seconds(given.get("every", "1h"))):
         message = "this is not a period. Write 1 to 9999 and s, m, h or d, as in 15m."
-        raise _MistakeError(f"{place}/every", message)
+        raise _ConfigurationError(f"{place}/every", message)
     registry = None
     if "registry" in given:
         with _at(f"{place}/registry"):
@@ -118,33 +120,32 @@ def _source(data: Any, place: str, folder: Path) -> tuple[ScheduledSource, str]:
                 connector.check(alone)
     with _at(place):
         connector.check(options)
-    seconds = int(every[1]) * _SECONDS[every[2]]
-    source = ScheduledSource(connector.source_name(service), connector.url, options, seconds)
+    source = ScheduledSource(connector.source_name(service), connector.url, options, every)
     return source, connector.source_name(None)
 
 
 def _url(value: Any, place: str) -> str:
     if passwords.is_written_in(url := _text(value, place)):
         message = "a password may not stand in this file. Write ${NAME}, and set that variable."
-        raise _MistakeError(place, message)
+        raise _ConfigurationError(place, message)
     return url
 
 
 def _mapping(data: Any, place: str, keys: tuple[str, ...]) -> dict[str, Any]:
     listed = ", ".join(keys)
     if not isinstance(data, dict):
-        raise _MistakeError(place, f"this has to be one mapping. Its keys are: {listed}.")
+        raise _ConfigurationError(place, f"this has to be one mapping. Its keys are: {listed}.")
     for key in (key for key in data if key not in keys):
         if "://" in key:  # It may hold a password.
-            raise _MistakeError(place, 'a URL stands as a key. Write "url:" before it.')
+            raise _ConfigurationError(place, 'a URL stands as a key. Write "url:" before it.')
         cure = names.did_you_mean(key, keys) or f" Use one of: {listed}."
-        raise _MistakeError(f"{place}/{key}", f"unknown key.{cure}")
+        raise _ConfigurationError(f"{place}/{key}", f"unknown key.{cure}")
     return {key: value for key, value in data.items() if value is not None}
 
 
 def _text(value: Any, place: str) -> str:
     if not (isinstance(value, str) and value and value.isprintable()):
-        raise _MistakeError(place, "this has to be one line of text. Write it in quotes.")
+        raise _ConfigurationError(place, "this has to be one line of text. Write it in quotes.")
     return value
 
 
@@ -158,4 +159,4 @@ def _at(place: str) -> Iterator[None]:
         yield
     except UsageError as error:
         message = str(error)
-        raise _MistakeError(place, message[0].lower() + message[1:]) from None
+        raise _ConfigurationError(place, message[0].lower() + message[1:]) from None

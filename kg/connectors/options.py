@@ -10,14 +10,12 @@ from kg.model import names
 
 MOST_SAMPLES = 100
 
-
 Rule = Mapping[str, object]
 """One entry under `tests` in `catagraph.yaml`."""
 _KEYS = ("topics", "schema", "minRate", "maxRate", "window")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
-
-HINT = "A pattern is a glob of a topic's whole name."
+TOPIC_HINT = "A pattern is a glob of a topic's whole name."
 INTERNAL = "_"
 """Starts the names of what Kafka and Confluent's tools keep for themselves."""
 
@@ -54,12 +52,12 @@ class CrawlOptions:
     """The command that repeats this crawl with `--force`, if it comes from a configuration file."""
 
     def __post_init__(self) -> None:
-        check_rules(self.tests)
+        _check_rules(self.tests)
         if type(self.samples) is not int or not 0 <= self.samples <= MOST_SAMPLES:
             raise UsageError(f"Samples are a count of messages. Give 0 to {MOST_SAMPLES}.")
 
 
-def check_rules(rules: Sequence[Rule]) -> None:
+def _check_rules(rules: Sequence[Rule]) -> None:
     if not isinstance(rules, list | tuple) or not all(isinstance(r, Mapping) for r in rules):
         raise UsageError('Tests are a list of rules. Start each with "- topics:".')
     for rule in rules:
@@ -108,9 +106,15 @@ def _expectation(rule: Rule) -> Expectation:
     least, most = _rate(rule.get("minRate")), _rate(rule.get("maxRate"))
     if least is not None and most is not None and least > most:
         raise UsageError(f"The least rate, {least:g}, is above the most, {most:g}. Correct one.")
-    if not (window := re.fullmatch(r"([1-9]\d{0,3})([smhd])", str(rule.get("window", "15m")))):
+    if not (window := period_seconds(rule.get("window", "15m"))):
         raise UsageError("A window is a period. Write 1 to 9999 and s, m, h or d, as in 15m.")
-    return Expectation(schema, least, most, int(window[1]) * _SECONDS[window[2]])
+    return Expectation(schema, least, most, window)
+
+
+def period_seconds(value: object) -> int | None:
+    """The length of a period such as `15m`, or `None` if the value is not one."""
+    match = re.fullmatch(r"([1-9]\d{0,3})([smhd])", str(value))
+    return int(match[1]) * _SECONDS[match[2]] if match else None
 
 
 def _rate(value: object) -> float | None:
@@ -121,7 +125,7 @@ def _rate(value: object) -> float | None:
     return float(value)
 
 
-class Patterns:
+class TablePatterns:
     """Globs of `schema` or `schema.table`, in any letter case. Exclusion wins."""
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
@@ -149,7 +153,7 @@ class Patterns:
     def check(self) -> list[str]:
         """Call it after the last `takes`. Returns warnings about patterns that matched nothing."""
         hint = "A pattern is schema or schema.table."
-        return check_matched(self._include, self._exclude, self._matched, hint)
+        return _check_matched(self._include, self._exclude, self._matched, hint)
 
     def _match(self, patterns: dict[str, list[str]], name: Sequence[str]) -> bool:
         folded = [part.casefold() for part in name]
@@ -162,7 +166,7 @@ class Patterns:
         return bool(found)
 
 
-def check_matched(
+def _check_matched(
     include: Iterable[str], exclude: Iterable[str], matched: Collection[str], hint: str
 ) -> list[str]:
     """A pattern that matches nothing is an error if it includes, and else gets a warning."""
@@ -191,7 +195,7 @@ def _parts(text: str) -> list[str]:
     return parts
 
 
-class Selection:
+class TopicPatterns:
     """Globs of a whole name, in any letter case. Exclusion wins."""
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
@@ -211,7 +215,7 @@ class Selection:
 
     def check(self) -> list[str]:
         """Call it after the last `takes`. Returns warnings about patterns that matched nothing."""
-        return check_matched(self._include, self._exclude, self._matched, HINT)
+        return _check_matched(self._include, self._exclude, self._matched, TOPIC_HINT)
 
     def _matching(self, patterns: Sequence[str], names: Sequence[str]) -> list[str]:
         found = [p for p in patterns if any(fnmatchcase(n.casefold(), p.casefold()) for n in names)]

@@ -156,7 +156,7 @@ class ReadContext:
     """Otherwise a manifest is handed on as it is."""
     moved: bool = False
     """Whether a dbt project that builds its tables elsewhere has really moved."""
-    looked_beside: bool = field(default=False, init=False)
+    has_other_inputs: bool = field(default=False, init=False)
     """Whether what was read can depend on more than the bytes of the given files."""
     given_files: Set[Path] = field(default=frozenset(), init=False)
     pending_assets: PendingAssets = field(default_factory=PendingAssets, init=False)
@@ -182,5 +182,5 @@ class ReadContext:
         if self.directory is None:
             raise UsageError("Another tool's files are read into a catalog, and are not shapes.")
         if self._resolver is None:
-            self._resolver, self.looked_beside = Resolver(self.directory, self.service), True
+            self._resolver, self.has_other_inputs = Resolver(self.directory, self.service), True
         return self._resolver

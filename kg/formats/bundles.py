@@ -16,7 +16,7 @@ import orjson
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Finding, Origin
 from kg.formats.file_system import DISK, FileSystem, Located, printable
-from kg.formats.inputs import installed_formats, spread
+from kg.formats.inputs import each_input, installed_formats
 from kg.formats.text import Meter, unreadable
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Inputs
@@ -39,8 +39,8 @@ def pack(given: Inputs, shapes: Inputs, output: IO[bytes]) -> list[Finding]:
     warnings = []
     with tarfile.open(fileobj=output, mode="w") as tar, tempfile.TemporaryFile() as records:
         for role, each in [
-            *(("", i) for i in spread(given)),
-            *(("shapes", s) for s in spread(shapes)),
+            *(("", i) for i in each_input(given)),
+            *(("shapes", s) for s in each_input(shapes)),
         ]:
             if isinstance(each, Finding):
                 warnings.append(each)

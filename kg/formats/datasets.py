@@ -13,7 +13,7 @@ def identity(naming: Naming) -> Document:
     return {"entityType": naming.type, "fullyQualifiedName": naming.full_name}
 
 
-def holding(type_name: str, columns: list[Document]) -> Document:
+def columns_field(type_name: str, columns: list[Document]) -> Document:
     """The columns, in the place and the form that a type has for them."""
     match type_name:
         case "topic":
@@ -26,7 +26,7 @@ def holding(type_name: str, columns: list[Document]) -> Document:
 
 
 def columns_of(document: Document) -> list[Document]:
-    """The reverse of `holding`."""
+    """The reverse of `columns_field`."""
     nested = document.get("messageSchema", {}).get("schemaFields")
     nested = nested or document.get("dataModel", {}).get("columns")
     return nested or document.get("columns") or document.get("fields") or []

@@ -124,7 +124,7 @@ class Reader(ReadContext):
             yield Snapshot(self.source)
 
     def _inputs(self, given: Given) -> Iterator[Reading]:
-        inputs = list(spread(given))
+        inputs = list(each_input(given))
         self.given_files = {each.key for each in inputs if isinstance(each, Located)}
         if self.given_files:
             yield from map(Finding, installed_formats().errors)
@@ -176,7 +176,7 @@ class Reader(ReadContext):
         if plugin not in self._formats:
             self._formats[plugin] = installed_formats().classes[plugin](self)
             # Another version of the plugin's package may read the same bytes differently.
-            self.looked_beside |= not plugin.is_built_in
+            self.has_other_inputs |= not plugin.is_built_in
         return self._formats[plugin]
 
     def _completed(self, readings: Iterable[Reading]) -> Iterator[Reading]:
@@ -194,7 +194,7 @@ class Reader(ReadContext):
     def _schema(self, given: Given, topic: str) -> Iterator[Reading]:
         from kg.formats.topics import read_schema
 
-        file, text = one_text(given, "--topic")
+        file, text = schema_file(given, "--topic")
         return read_schema(file, text, topic, self.source_name(), self.resolver.directory)
 
 
@@ -221,7 +221,7 @@ def _as_own(reading: Reading) -> Reading:
     return reading
 
 
-def spread(given: Any) -> Iterator[Any]:
+def each_input(given: Any) -> Iterator[Any]:
     """Each file as `Located`, each open file and record as it is, and warnings about the rest."""
     if isinstance(given, str | os.PathLike):
         path = Path(given)
@@ -235,7 +235,7 @@ def spread(given: Any) -> Iterator[Any]:
         yield given
     else:
         for each in given:
-            yield from spread(each)
+            yield from each_input(each)
 
 
 def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path | Finding]:
@@ -261,9 +261,9 @@ def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pa
             yield Finding(message, file=printable(entry))
 
 
-def one_text(given: Given, option: str) -> tuple[str, str]:
+def schema_file(given: Given, option: str) -> tuple[str, str]:
     """The name and the text of a schema file."""
-    match [*spread(given)]:
+    match [*each_input(given)]:
         case [Located() as place]:
             with place.file_system.text(place.path) as text:
                 return text.name, text.whole()
@@ -275,7 +275,7 @@ def one_text(given: Given, option: str) -> tuple[str, str]:
 def shapes(given: Given) -> list[Quad]:
     """The triples of the user's own SHACL files."""
     found: list[Quad] = []
-    for each in spread(given):
+    for each in each_input(given):
         if isinstance(each, Finding):
             continue
         graphs = (r for r in Reader().read([each]) if isinstance(r, RawGraph))

@@ -36,7 +36,7 @@ class Value:
         return self.fault is None or self.fault.endswith(_NOT_A_NUMBER)
 
 
-class _Decoder:
+class _JsonDecoder:
     """Notes what `json` would let through: repeated keys, and numbers that JSON does not have."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ class _Decoder:
 
 def parse(text: str) -> Value:
     """One value that is the whole text, or its fault."""
-    decoder, text = _Decoder(), text.strip(" \t\r\n\ufeff")
+    decoder, text = _JsonDecoder(), text.strip(" \t\r\n\ufeff")
     try:
         data, used = decoder.decode(text, 0)
         if used < len(text):
@@ -87,7 +87,7 @@ def duplicate_key(key: str) -> str:
 
 def values(text: Text, *, by_line: bool = False) -> Iterator[Value]:
     """A broken line of JSON Lines is one refused value. Other broken JSON is unreadable."""
-    decoder = _Decoder()
+    decoder = _JsonDecoder()
     while first := _next_character(text):
         if by_line and first != "[" and not text.buffer.startswith("{\n", text.position):
             yield from _lines(text, decoder)
@@ -112,7 +112,7 @@ def _next_character(text: Text) -> str:
     return text.buffer[text.position : text.position + 1]
 
 
-def _value(text: Text, decoder: _Decoder, limit: int) -> Value:
+def _value(text: Text, decoder: _JsonDecoder, limit: int) -> Value:
     origin = text.origin
     while True:
         try:
@@ -146,7 +146,7 @@ def _broken(error: Exception) -> str:
     return f"broken JSON at column {error.colno}: {cause[0].lower()}{cause[1:]}."
 
 
-def _items(text: Text, decoder: _Decoder) -> Iterator[Value]:
+def _items(text: Text, decoder: _JsonDecoder) -> Iterator[Value]:
     text.advance(text.position + 1)
     separator = _next_character(text)
     while separator != "]":
@@ -160,7 +160,7 @@ def _items(text: Text, decoder: _Decoder) -> Iterator[Value]:
     text.advance(text.position + 1)
 
 
-def _lines(text: Text, decoder: _Decoder) -> Iterator[Value]:
+def _lines(text: Text, decoder: _JsonDecoder) -> Iterator[Value]:
     while _next_character(text):
         while (end := text.buffer.rfind("\n", text.position)) < 0:
             if not _more(text, limits.MAX_RECORD_BYTES):
@@ -173,8 +173,8 @@ def _lines(text: Text, decoder: _Decoder) -> Iterator[Value]:
                 yield _line(line, Origin(text.name, number), decoder)
 
 
-def _line(line: str, origin: Origin, decoder: _Decoder) -> Value:
-    if (data := _quickly(line)) is not None:
+def _line(line: str, origin: Origin, decoder: _JsonDecoder) -> Value:
+    if (data := _read_with_orjson(line)) is not None:
         return Value(data, origin)
     try:
         data, used = decoder.decode(line, 0)
@@ -185,7 +185,7 @@ def _line(line: str, origin: Origin, decoder: _Decoder) -> Value:
     return Value(data, origin, decoder.fault)
 
 
-def _quickly(line: str) -> Any:
+def _read_with_orjson(line: str) -> Any:
     """orjson's reading, if it is sure to be right.
 
     orjson rounds a huge integer, and keeps only the last of repeated keys. A repeated key shows as

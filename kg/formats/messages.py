@@ -50,7 +50,9 @@ class MessageFormat(Format):
 
             yield ReadsCatalog()
             resolver, source = self.context.resolver, self.context.source_name(self.tool)
-            states = SourceStates(resolver.directory.identities, source, afresh=self.context.sync)
+            states = SourceStates(
+                resolver.directory.identities, source, starts_empty=self.context.sync
+            )
             self._reader = self.new_reader(states, resolver)
         yield from self._reader.take(data, origin)
 

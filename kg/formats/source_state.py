@@ -18,15 +18,14 @@ from kg.model.times import now
 
 PASSED_OVER = "The catalog has no fields for"
 
-
 _DATAHUB_RUN = "urn:li:dataProcessInstance:"
 _PROFILE = "datasetProfile"
 
 
 class SourceStates:
-    """One source's states during one write. For `--sync` they start empty, or `afresh`."""
+    """One source's states during one write. For `--sync` they start empty, or `starts_empty`."""
 
-    def __init__(self, identities: Identities, source: str, *, afresh: bool) -> None:
+    def __init__(self, identities: Identities, source: str, *, starts_empty: bool) -> None:
         self.source = source
         self.touched: dict[str, Origin] = {}
         """The keys that this write changes, each with the place of its last message."""
@@ -34,7 +33,7 @@ class SourceStates:
         """Parts of the source that have no state, and that this write replaces too."""
         self.passed_over: Counter[str] = Counter()
         self._identities = identities
-        self.afresh = afresh
+        self.starts_empty = starts_empty
         self._stored: dict[str, dict[str, Document]] = {}
         self._own: dict[str, Document] = {}
 
@@ -46,7 +45,7 @@ class SourceStates:
     def __getitem__(self, key: str) -> Document:
         """A key's state, which is empty if it has none. To change it, use `open`."""
         if key not in self._own:
-            stored = {} if self.afresh else self._of_all(key).get(self.source, {})
+            stored = {} if self.starts_empty else self._of_all(key).get(self.source, {})
             self._own[key] = deepcopy(stored)
         return self._own[key]
 
@@ -62,7 +61,7 @@ class SourceStates:
     def readings(self, noun: str) -> Iterator[Reading]:
         """The changed states, and the snapshot of their parts. Yield these after the records."""
         for key in self.touched:
-            if self.afresh or self[key] != self._of_all(key).get(self.source, {}):
+            if self.starts_empty or self[key] != self._of_all(key).get(self.source, {}):
                 yield _with_ages(self.source, key, self[key])
         if self.passed_over:
             counts = ", ".join(f"{n:,} {name}" for name, n in sorted(self.passed_over.items()))

@@ -51,7 +51,7 @@ class Subject(msgspec.Struct, omit_defaults=True):
         return next((v for v in (*self.versions, *self.hidden) if v.version == number), None)
 
 
-class Written(Protocol):
+class _SchemaVersion(Protocol):
     @property
     def language(self) -> Language: ...
     @property
@@ -63,12 +63,21 @@ class Written(Protocol):
 class Sources:
     """Joins schemas with those that they refer to. A `lenient` one passes over what is missing."""
 
-    def __init__(self, find: Callable[[str, int], Written | None], *, lenient: bool) -> None:
+    def __init__(self, find: Callable[[str, int], _SchemaVersion | None], *, lenient: bool) -> None:
         self._find = find
         self._lenient = lenient
         self._made: dict[tuple[str, int], SchemaSource | None] = {}
 
-    def of(self, schema: Written, steps: int = 0) -> SchemaSource:
+    @classmethod
+    def among(cls, subjects: Iterable[Subject]) -> "Sources":
+        """Looks for references in these subjects, and skips those that are missing."""
+        by_name = {each.name: each for each in subjects}
+        return cls(
+            lambda name, number: by_name[name].version(number) if name in by_name else None,
+            lenient=True,
+        )
+
+    def of(self, schema: _SchemaVersion, steps: int = 0) -> SchemaSource:
         if steps > _MOST_STEPS:
             raise InvalidSchemaError(
                 f"references: they go more than {_MOST_STEPS} deep. Shorten the chain."
@@ -99,10 +108,7 @@ def readings(
 ) -> Iterator[Reading]:
     """A subject that cannot be parsed gets an `error`. A snapshot has to follow, with `spared`."""
     by_name = {each.name: each for each in subjects}
-    sources = Sources(
-        lambda name, number: by_name[name].version(number) if name in by_name else None,
-        lenient=True,
-    )
+    sources = Sources.among(by_name.values())
     for subject in by_name.values():
         key, place = (
             STATE_PREFIX + subject.name,

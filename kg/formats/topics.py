@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 
 from kg.errors import NotFoundError, UsageError
 from kg.findings import Finding, Origin
-from kg.formats import topics
 from kg.formats.datasets import columns_of
 from kg.formats.text import unreadable
 from kg.languages import InvalidSchemaError, Language, Schema, SchemaSource, detect, parse
@@ -22,7 +21,6 @@ from kg.model.times import now
 OWN_REGISTRY = Location(REGISTRY, "kafka", REGISTRY)
 SCHEMA_TYPES: dict[Language, str] = {"AVRO": "Avro", "JSON": "JSON", "PROTOBUF": "Protobuf"}
 _MAY_BE_UNDEFINED = ("UNKNOWN", "ARRAY", "MAP", "UNION")
-
 
 _SCHEMA_PART = "schema"
 
@@ -132,7 +130,7 @@ def read_schema(
     if "." in topic and not by_name(directory, names.quote(service), ["messagingService"]):
         cure = "If that is part of the topic's name, write a service before it."
         yield Finding(f'"{service}" is taken for a new messaging service. {cure}').at(origin)
-    yield topics.record(directory, full_name, schema, origin, (source, _SCHEMA_PART))
+    yield record(directory, full_name, schema, origin, (source, _SCHEMA_PART))
 
 
 def _full_name(directory: Directory, ref: str) -> str:

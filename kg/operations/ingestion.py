@@ -47,12 +47,12 @@ class Ingest(Write[IngestReport], frozen=True):
 
     @contextmanager
     def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[IngestReport]]":
-        from kg.formats.inputs import Reader, spread
+        from kg.formats.inputs import Reader, each_input
         from kg.write.batch import EmptyWrite
         from kg.write.ingestion import Ingestion
         from kg.write.staging import Repetition, StagedInput
 
-        ledger, found = context.ledger, list(spread(self.inputs))
+        ledger, found = context.ledger, list(each_input(self.inputs))
         fallback = context.actor.source or DEFAULT_SOURCE
         reader = Reader(
             self.source,
@@ -80,16 +80,16 @@ class Ingest(Write[IngestReport], frozen=True):
                 atomic=self.atomic,
                 dry_run=self.dry_run,
             )
-            ingestion.repetition = None if reader.looked_beside else repetition
+            ingestion.repetition = None if reader.has_other_inputs else repetition
             yield ingestion
 
     def stored(self) -> "StoredIngest":
         """Only a request to a server is ever held, and that brings files or messages along."""
         from kg.formats.file_system import Located
-        from kg.formats.inputs import spread
+        from kg.formats.inputs import each_input
         from kg.formats.messages import Message
 
-        found = list(spread(self.inputs))
+        found = list(each_input(self.inputs))
         places = [each for each in found if isinstance(each, Located)]
         files, room = {}, _MOST_STORED
         for path in places[0].file_system.sent if places else ():

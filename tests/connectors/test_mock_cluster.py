@@ -14,7 +14,7 @@ import trustme
 from confluent_kafka.admin import AdminClient
 
 from kg import Catalog
-from kg.connectors.options import Selection
+from kg.connectors.options import TopicPatterns
 from kg.connectors.streams import endpoints, kafka
 from kg.model.samples import MASK, WITHHELD
 from tests.builders import counts, live
@@ -118,7 +118,7 @@ def test_a_failing_registry_loses_neither_topics_nor_stored_schemas(catalog, clu
 def test_a_missing_topic_stays_if_the_broker_does_not_say_that_it_has_gone(cluster):
     """The mock has no controller, so it never answers that question."""
     endpoint = endpoints.parse(f"{cluster.url}&timeout=2")
-    assert kafka.read(endpoint, Selection((), ()), "any", ["gone"]).out_of_sight == ["gone"]
+    assert kafka.read(endpoint, TopicPatterns((), ()), "any", ["gone"]).out_of_sight == ["gone"]
 
 
 def test_a_topic_that_is_left_out_keeps_its_schema(catalog, cluster, registry):

@@ -3,7 +3,7 @@
 import pytest
 
 from kg.connectors.databases import addresses
-from kg.formats.crawl.document import Crawl, Schema, Table
+from kg.formats.crawl.document import Crawl, DatabaseSchema, Table
 from kg.formats.crawl.naming import CrawlNames
 from kg.model.foreign import namespaces, platforms
 from kg.model.foreign.resolver import Resolver
@@ -70,7 +70,7 @@ def crawled_as(catalog, url):
     address = addresses.parse(url)
     database = address.database if platforms.named(address.platform).levels > 2 else "default"
     place = (address.platform, address.location, address.label, database)
-    crawl = Crawl("crawl", *place, [Schema("s", tables=[Table("t")])], 0)
+    crawl = Crawl("crawl", *place, [DatabaseSchema("s", tables=[Table("t")])], 0)
     resolver = Resolver(catalog._backend.store.ledger)  # noqa: SLF001
     return CrawlNames(crawl, None, resolver).of(database, "s", "t").full_name
 

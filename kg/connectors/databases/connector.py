@@ -14,12 +14,12 @@ from kg.connectors import passwords
 from kg.connectors.base import Connector, CrawlRequest
 from kg.connectors.databases import addresses
 from kg.connectors.databases.addresses import Address
-from kg.connectors.databases.database import Database, Inspected
+from kg.connectors.databases.database import InspectedDatabase, SourceDatabase
 from kg.connectors.databases.dependencies import Dependencies
-from kg.connectors.options import CrawlOptions, Patterns, found_nothing
+from kg.connectors.options import CrawlOptions, TablePatterns, found_nothing
 from kg.errors import UnavailableError, UnreadableError, UsageError
 from kg.formats.crawl import DATABASE_KEY
-from kg.formats.crawl.document import Crawl, Schema, Table
+from kg.formats.crawl.document import Crawl, DatabaseSchema, Table
 from kg.model.times import now
 
 
@@ -27,7 +27,7 @@ class DatabaseConnector(Connector):
     """Reads any database through its SQLAlchemy dialect. A subclass may bring its own queries."""
 
     takes_patterns = True
-    database: ClassVar[type[Database]] = Inspected
+    database: ClassVar[type[SourceDatabase]] = InspectedDatabase
 
     def __init__(self, url: str, folder: Path) -> None:
         self.address = address = addresses.parse(url, folder)
@@ -39,12 +39,12 @@ class DatabaseConnector(Connector):
         return self.address.source(service)
 
     def check(self, options: CrawlOptions) -> None:
-        Patterns(options.include, options.exclude)
+        TablePatterns(options.include, options.exclude)
         super().check(options)
 
     def fetch(self, request: CrawlRequest) -> object:
         address, options, time = self.address, request.options, now()
-        patterns = Patterns(options.include, options.exclude)
+        patterns = TablePatterns(options.include, options.exclude)
         watermark = Watermark(request.watermark, f"{address.location} {patterns}")
         with _connect(self.database, address) as database:
             reader = _SchemaReader(database, patterns, watermark)
@@ -77,7 +77,7 @@ class DatabaseConnector(Connector):
 
 
 @contextmanager
-def _connect(kind: type[Database], address: Address) -> Iterator[Database]:
+def _connect(kind: type[SourceDatabase], address: Address) -> Iterator[SourceDatabase]:
     """The driver's own errors are not chained, because they may hold a password."""
     is_file = address.file_url is not None
     if is_file and not Path(str(address.url.database)).is_file():
@@ -104,7 +104,7 @@ def _cause(error: Exception, address: Address) -> str:
     return text.strip().partition("\n")[0].rstrip(".")
 
 
-def _engine(kind: type[Database], address: Address) -> Engine:
+def _engine(kind: type[SourceDatabase], address: Address) -> Engine:
     try:
         return kind.engine(address.url)
     except (NoSuchModuleError, ImportError) as error:
@@ -161,11 +161,13 @@ class Watermark:
 
 
 class _SchemaReader:
-    def __init__(self, database: Database, patterns: Patterns, watermark: Watermark) -> None:
+    def __init__(
+        self, database: SourceDatabase, patterns: TablePatterns, watermark: Watermark
+    ) -> None:
         self._database, self._patterns, self._watermark = database, patterns, watermark
         self._listed: dict[str, list[Table]] = {}
 
-    def read(self) -> list[Schema]:
+    def read(self) -> list[DatabaseSchema]:
         schemas, patterns = self._database.schemas(), self._patterns
         for schema in schemas:
             if not patterns.looks_into(schema.name):
@@ -180,7 +182,7 @@ class _SchemaReader:
                 schema.is_excluded = not (schema.tables or patterns.takes(schema.name))
         return schemas
 
-    def listed(self, schema: Schema) -> list[Table]:
+    def listed(self, schema: DatabaseSchema) -> list[Table]:
         """All of its tables. A schema that is not crawled is listed when it is first needed."""
         if schema.name not in self._listed:
             self._listed[schema.name] = []
@@ -190,7 +192,7 @@ class _SchemaReader:
                 schema.excluded = [t.name for t in found if not t.partition_of]
         return self._listed[schema.name]
 
-    def _read(self, schema: Schema) -> None:
+    def _read(self, schema: DatabaseSchema) -> None:
         """Fills in a schema's tables, or else its error."""
         self._database.connection.rollback()  # Each schema has a transaction of its own.
         whole = (each for each in self.listed(schema) if not each.partition_of)
@@ -206,7 +208,7 @@ class _SchemaReader:
             self._watermark.add(schema.name, table)
 
     @contextmanager
-    def _reading(self, schema: Schema) -> Iterator[None]:
+    def _reading(self, schema: DatabaseSchema) -> Iterator[None]:
         """If a query fails, notes the error on this schema, and the crawl goes on."""
         try:
             yield
@@ -217,10 +219,12 @@ class _SchemaReader:
             self._database.connection.rollback()
 
 
-def _with_hidden(schemas: list[Schema], existing: dict[str, set[str]]) -> list[Schema]:
+def _with_hidden(
+    schemas: list[DatabaseSchema], existing: dict[str, set[str]]
+) -> list[DatabaseSchema]:
     """Adds the tables that exist but are hidden from this user, as excluded."""
     by_name = {schema.name: schema for schema in schemas}
     for name, tables in existing.items():
-        schema = by_name.setdefault(name, Schema(name, is_excluded=True))
+        schema = by_name.setdefault(name, DatabaseSchema(name, is_excluded=True))
         schema.excluded = sorted({*schema.excluded, *tables} - {t.name for t in schema.tables})
     return [*by_name.values()]

@@ -23,7 +23,15 @@ from sqlalchemy.exc import CompileError
 from sqlalchemy.types import TypeEngine
 
 from kg.connectors.databases.addresses import NO_DATABASE, Address
-from kg.formats.crawl.document import Column, Key, Read, Schema, Table, TableKind, TableName
+from kg.formats.crawl.document import (
+    Column,
+    DatabaseSchema,
+    Key,
+    Table,
+    TableKind,
+    TableName,
+    TableRead,
+)
 from kg.model.foreign import platforms
 
 _SYSTEM = ("information_schema", "pg_catalog", "mysql", "performance_schema", "sys", "system")
@@ -39,11 +47,11 @@ class Function:
     """Its body, where the database does not keep track of what that reads."""
     is_pure: bool = False
     """Whether it can read only the tables that its body names."""
-    reads: list[Read] = field(default_factory=list)
+    reads: list[TableRead] = field(default_factory=list)
     calls: list[str] = field(default_factory=list)
 
 
-class Database(ABC):
+class SourceDatabase(ABC):
     """Each method runs a fixed number of queries, however many tables there are."""
 
     extra: str | None = None
@@ -65,7 +73,7 @@ class Database(ABC):
         """The database's name and comment."""
 
     @abstractmethod
-    def schemas(self) -> list[Schema]:
+    def schemas(self) -> list[DatabaseSchema]:
         """The schemas, without their tables. The system's own schemas are left out."""
 
     @abstractmethod
@@ -88,7 +96,7 @@ class Database(ABC):
         return self.connection.execute(text(sql), values).all()
 
 
-class Inspected(Database):
+class InspectedDatabase(SourceDatabase):
     """Any database, through its dialect's inspector. That may take one query for each table."""
 
     @cached_property
@@ -103,11 +111,11 @@ class Inspected(Database):
     def identify(self) -> tuple[str, str | None]:
         return self.address.database if self._has_databases else NO_DATABASE, None
 
-    def schemas(self) -> list[Schema]:
+    def schemas(self) -> list[DatabaseSchema]:
         if not self._has_databases and self.address.database != NO_DATABASE:
-            return [Schema(self.address.database)]
+            return [DatabaseSchema(self.address.database)]
         found = self._inspector.get_schema_names()
-        return [Schema(name) for name in found if name.lower() not in _SYSTEM]
+        return [DatabaseSchema(name) for name in found if name.lower() not in _SYSTEM]
 
     def tables(self, schema: str) -> list[Table]:
         inspector = self._inspector

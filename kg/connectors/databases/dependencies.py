@@ -9,8 +9,15 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from itertools import pairwise
 
-from kg.connectors.databases.database import Database, Function
-from kg.formats.crawl.document import Call, ExcludedView, Read, Schema, Table, TableName
+from kg.connectors.databases.database import Function, SourceDatabase
+from kg.formats.crawl.document import (
+    DatabaseSchema,
+    ExcludedView,
+    FunctionCall,
+    Table,
+    TableName,
+    TableRead,
+)
 
 _WORD = r'"(?:[^"]|"")+"|[\w$]+'
 _NAME = re.compile(rf"((?:{_WORD})(?:\s*\.\s*(?:{_WORD}))*)(\s*\()?")
@@ -20,7 +27,10 @@ _USUAL_SCHEMAS = ("public", "main")
 
 class Dependencies:
     def __init__(
-        self, database: Database, schemas: list[Schema], listed: Callable[[Schema], list[Table]]
+        self,
+        database: SourceDatabase,
+        schemas: list[DatabaseSchema],
+        listed: Callable[[DatabaseSchema], list[Table]],
     ) -> None:
         self._database, self._schemas, self._list = database, schemas, listed
         self._crawled = {(s.name, t.name) for s in schemas for t in s.tables}
@@ -42,7 +52,7 @@ class Dependencies:
             return [*self._named_in(view.sql or "", schema)]
         return [read.table for read in view.reads]
 
-    def _calls(self, schema: str, view: Table) -> list[Call]:
+    def _calls(self, schema: str, view: Table) -> list[FunctionCall]:
         called = _called_in(view.sql or "")
         own = called if view.reads is None else {call.name.casefold() for call in view.calls}
         found = [self._call(name) for name in sorted(own) if name in self._functions]
@@ -51,16 +61,16 @@ class Dependencies:
         if not (dynamic or any(call.is_opaque for call in found)):
             return found
         # A function may be told in a string which table to read.
-        passed = [*map(Read, self._named_in(strings, schema))]
-        found += [Call(name, is_opaque=True) for name in sorted(dynamic)]
-        return [Call(c.name, c.reads + passed, True) if c.is_opaque else c for c in found]
+        passed = [*map(TableRead, self._named_in(strings, schema))]
+        found += [FunctionCall(name, is_opaque=True) for name in sorted(dynamic)]
+        return [FunctionCall(c.name, c.reads + passed, True) if c.is_opaque else c for c in found]
 
-    def _find_call(self, name: str) -> Call:
+    def _find_call(self, name: str) -> FunctionCall:
         """Functions of one name count as one."""
-        call, waiting, seen = Call(name), [name], {name}
+        call, waiting, seen = FunctionCall(name), [name], {name}
         while waiting:
             for function in self._functions.get(waiting.pop(), ()):
-                named = [*map(Read, self._named_in(function.text, function.schema))]
+                named = [*map(TableRead, self._named_in(function.text, function.schema))]
                 called = _called_in(function.text) | {*map(str.casefold, function.calls)}
                 is_dynamic = not called.isdisjoint(self._database.dynamic_functions)
                 call.is_opaque |= bool(named) or is_dynamic or not function.is_pure

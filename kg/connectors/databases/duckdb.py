@@ -6,8 +6,8 @@ from functools import cached_property
 from sqlalchemy import URL, Engine, NullPool, create_engine
 
 from kg.connectors.databases.connector import DatabaseConnector
-from kg.connectors.databases.database import Database, Function
-from kg.formats.crawl.document import Column, Key, Schema, Table, TableName
+from kg.connectors.databases.database import Function, SourceDatabase
+from kg.formats.crawl.document import Column, DatabaseSchema, Key, Table, TableName
 
 _DATABASE = """SELECT database_name, comment FROM duckdb_databases()
     WHERE database_name = current_database()"""
@@ -30,7 +30,7 @@ _MACROS = """SELECT function_name, schema_name, macro_definition FROM duckdb_fun
     WHERE database_name = current_database() AND NOT internal"""
 
 
-class DuckDb(Database):
+class DuckDb(SourceDatabase):
     extra = "duckdb"
     dynamic_functions = ("query", "query_table")
 
@@ -56,9 +56,9 @@ class DuckDb(Database):
 
         return {name(oid): (oid, row.comment) for oid, row in rows.items()}
 
-    def schemas(self) -> list[Schema]:
+    def schemas(self) -> list[DatabaseSchema]:
         return [
-            Schema(name, comment)
+            DatabaseSchema(name, comment)
             for name, (_, comment) in self._schemas.items()
             if name not in ("information_schema", "pg_catalog")
         ]

@@ -7,17 +7,17 @@ from typing import Any
 from sqlalchemy import URL, Engine, NullPool, create_engine
 
 from kg.connectors.databases.connector import DatabaseConnector
-from kg.connectors.databases.database import Database, Function
+from kg.connectors.databases.database import Function, SourceDatabase
 from kg.formats.crawl.document import (
-    Call,
     Column,
+    DatabaseSchema,
+    FunctionCall,
     Key,
     KeyKind,
-    Read,
-    Schema,
     Table,
     TableKind,
     TableName,
+    TableRead,
 )
 
 _TABLE_KINDS: dict[str, TableKind] = {
@@ -105,7 +105,7 @@ _FUNCTION_USES = f"""SELECT DISTINCT d.objid, uses.* FROM pg_depend d, {_USES}
     WHERE d.classid = 'pg_proc'::regclass"""
 
 
-class Postgres(Database):
+class Postgres(SourceDatabase):
     dynamic_functions = ("query_to_xml", "query_to_xml_and_xmlschema", "ts_rewrite", "ts_stat")
 
     @classmethod
@@ -134,9 +134,9 @@ class Postgres(Database):
         """Another cluster, a restored backup and another database give oids to other things."""
         return self._history and "/".join(map(str, (self._history, *numbers)))
 
-    def schemas(self) -> list[Schema]:
+    def schemas(self) -> list[DatabaseSchema]:
         return [
-            Schema(name, comment, self._id(oid), lacks=None if is_usable else "USAGE")
+            DatabaseSchema(name, comment, self._id(oid), lacks=None if is_usable else "USAGE")
             for name, comment, oid, is_usable in self.rows(_SCHEMAS)
         ]
 
@@ -149,7 +149,7 @@ class Postgres(Database):
             table.partition_of = TableName(self.name, *root) if all(root) else None
             if table.is_view or name in uses:
                 table.reads, calls = uses.get(name, ([], []))
-                table.calls = [*map(Call, calls)]
+                table.calls = [*map(FunctionCall, calls)]
         return found
 
     def describe(self, schema: str, tables: Mapping[str, Table]) -> None:
@@ -173,15 +173,19 @@ class Postgres(Database):
             for oid, name, schema, text, is_pure in self.rows(_FUNCTIONS)
         ]
 
-    def _uses(self, rows: Iterable[Sequence[Any]]) -> dict[object, tuple[list[Read], list[str]]]:
+    def _uses(
+        self, rows: Iterable[Sequence[Any]]
+    ) -> dict[object, tuple[list[TableRead], list[str]]]:
         """What each table, view or function reads, and the names of the functions that it calls."""
-        found: dict[object, tuple[list[Read], list[str]]] = {}
+        found: dict[object, tuple[list[TableRead], list[str]]] = {}
         for user, schema, table, column, function in rows:
             reads, calls = found.setdefault(user, ([], []))
             if function:
                 calls.append(function)
             else:
-                reads.append(Read(TableName(self.name, schema, table), [column] if column else []))
+                reads.append(
+                    TableRead(TableName(self.name, schema, table), [column] if column else [])
+                )
         return found
 
 

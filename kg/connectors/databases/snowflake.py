@@ -10,9 +10,17 @@ from sqlalchemy import URL, Engine, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from kg.connectors.databases.connector import DatabaseConnector
-from kg.connectors.databases.database import Database, Function
+from kg.connectors.databases.database import Function, SourceDatabase
 from kg.errors import UnreadableError, UsageError
-from kg.formats.crawl.document import Column, Key, KeyKind, Schema, Table, TableKind, TableName
+from kg.formats.crawl.document import (
+    Column,
+    DatabaseSchema,
+    Key,
+    KeyKind,
+    Table,
+    TableKind,
+    TableName,
+)
 
 _MOST_NAMED = 1000
 """With more tables than this to read, a query asks for their whole schema."""
@@ -45,7 +53,7 @@ _EXISTING = """SELECT table_schema, table_name FROM snowflake.account_usage.tabl
     WHERE table_catalog = :database AND deleted IS NULL AND table_type <> 'TEMPORARY TABLE'"""
 
 
-class Snowflake(Database):
+class Snowflake(SourceDatabase):
     extra = "snowflake"
 
     @classmethod
@@ -74,8 +82,8 @@ class Snowflake(Database):
         [(name, comment)] = self.rows(_DATABASE)
         return name, comment
 
-    def schemas(self) -> list[Schema]:
-        return [Schema(name, comment) for name, comment in self.rows(_SCHEMAS)]
+    def schemas(self) -> list[DatabaseSchema]:
+        return [DatabaseSchema(name, comment) for name, comment in self.rows(_SCHEMAS)]
 
     def tables(self, schema: str) -> list[Table]:
         found: dict[str, Table] = {}

@@ -10,8 +10,8 @@ from sqlalchemy.exc import OperationalError
 
 from kg.connectors.databases.addresses import NO_DATABASE
 from kg.connectors.databases.connector import DatabaseConnector
-from kg.connectors.databases.database import Database, Function
-from kg.formats.crawl.document import Column, Key, Schema, Table, TableName
+from kg.connectors.databases.database import Function, SourceDatabase
+from kg.formats.crawl.document import Column, DatabaseSchema, Key, Table, TableName
 
 _TABLES = r"""SELECT name, type, sql FROM sqlite_master
     WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name"""
@@ -30,7 +30,7 @@ _FOREIGN = f"""SELECT m.name, k.id, k."table", k."from",
     WHERE m.type = 'table' AND {_IS_STORED} ORDER BY m.name, k.id, k.seq"""
 
 
-class Sqlite(Database):
+class Sqlite(SourceDatabase):
     @classmethod
     def engine(cls, url: URL) -> Engine:
         uri = f"{Path(str(url.database)).as_uri()}?mode=ro"
@@ -42,8 +42,8 @@ class Sqlite(Database):
         self.rows("SELECT count(*) FROM sqlite_master")  # Any file opens. This tells if it is one.
         return NO_DATABASE, None
 
-    def schemas(self) -> list[Schema]:
-        return [Schema("main")]
+    def schemas(self) -> list[DatabaseSchema]:
+        return [DatabaseSchema("main")]
 
     def tables(self, schema: str) -> list[Table]:
         return [

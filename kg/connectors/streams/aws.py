@@ -8,17 +8,15 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, ProfileNotFound
 
-from kg.connectors.options import Selection
-from kg.connectors.streams import aws
+from kg.connectors.options import TopicPatterns
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
-from kg.formats.crawl.document import Broker, Gap, Settings, Topic, some
+from kg.formats.crawl.document import Broker, Gap, Topic, TopicSettings, some
 from kg.formats.subjects import Subject, Version
 from kg.languages import Level
 from kg.model.subjects import topic_named_by
 
 _TRIES = 4
-
 
 _HOUR = 3_600_000
 _LEVELS: dict[str, Level] = {
@@ -34,7 +32,7 @@ _LEVELS: dict[str, Level] = {
 
 
 @contextmanager
-def connect(endpoint: Endpoint) -> Iterator[Any]:
+def _connect(endpoint: Endpoint) -> Iterator[Any]:
     """A client of the endpoint's service. An error that the caller lets through ends the crawl."""
     config = Config(
         connect_timeout=endpoint.timeout,
@@ -62,29 +60,29 @@ def connect(endpoint: Endpoint) -> Iterator[Any]:
         ) from None
 
 
-def listed(client: Any, call: str, key: str, **parameters: object) -> list[Any]:
+def _all_pages(client: Any, call: str, key: str, **parameters: object) -> list[Any]:
     """The items of all pages of a listing."""
     pages = client.get_paginator(call).paginate(**parameters)
     return [item for page in pages for item in page.get(key, ())]
 
 
-def is_missing(error: ClientError) -> bool:
+def _is_missing(error: ClientError) -> bool:
     code = error.response.get("Error", {}).get("Code")
     return code in ("ResourceNotFoundException", "EntityNotFoundException")
 
 
 def read_topics(
-    endpoint: Endpoint, selection: Selection, source: str, earlier: Collection[str]
+    endpoint: Endpoint, selection: TopicPatterns, source: str, earlier: Collection[str]
 ) -> Broker:
     found = Broker(source)
-    with aws.connect(endpoint) as client:
-        names = aws.listed(client, "list_streams", "StreamNames")
+    with _connect(endpoint) as client:
+        names = _all_pages(client, "list_streams", "StreamNames")
         found.out_of_sight = [n for n in names if n in earlier and not selection.takes(n)]
         for name in sorted(filter(selection.takes, names)):
             try:
                 stream = client.describe_stream_summary(StreamName=name)["StreamDescriptionSummary"]
             except ClientError as error:
-                if not aws.is_missing(error):
+                if not _is_missing(error):
                     found.topics.append(Topic(name, error=endpoint.cause(error)))
                 continue
             found.account = stream["StreamARN"].split(":")[4]
@@ -109,12 +107,12 @@ def _check_account(endpoint: Endpoint, account: str) -> None:
         )
 
 
-def _settings(stream: dict[str, Any]) -> Settings:
+def _settings(stream: dict[str, Any]) -> TopicSettings:
     others = {
         "streamMode": stream.get("StreamModeDetails", {}).get("StreamMode"),
         "encryptionType": stream.get("EncryptionType"),
     }
-    return Settings(
+    return TopicSettings(
         retention_time=stream["RetentionPeriodHours"] * _HOUR,
         cleanup_policies=["delete"],
         topic_config={key: value for key, value in others.items() if value},
@@ -122,7 +120,7 @@ def _settings(stream: dict[str, Any]) -> Settings:
 
 
 def _consumers(client: Any, arn: str) -> list[str]:
-    registered = aws.listed(client, "list_stream_consumers", "Consumers", StreamARN=arn)
+    registered = _all_pages(client, "list_stream_consumers", "Consumers", StreamARN=arn)
     return sorted({c["ConsumerName"] for c in registered if c["ConsumerStatus"] != "DELETING"})
 
 
@@ -131,10 +129,10 @@ def read_subjects(
 ) -> list[Subject]:
     """Glue's serializers name a schema as its stream is named."""
     registry, found = endpoint.path[1:], []
-    with aws.connect(endpoint) as client:
+    with _connect(endpoint) as client:
         # A registry that is not there would else look like one that has lost its schemas.
         client.get_registry(RegistryId={"RegistryName": registry})
-        listed = aws.listed(
+        listed = _all_pages(
             client, "list_schemas", "Schemas", RegistryId={"RegistryName": registry}
         )
         names, unbound = sorted(each["SchemaName"] for each in listed), []
@@ -148,7 +146,7 @@ def read_subjects(
                     _subject(client, {"RegistryName": registry, "SchemaName": name}, topic)
                 )
             except ClientError as error:
-                if not aws.is_missing(error):
+                if not _is_missing(error):
                     message = (
                         f"{endpoint.cause(error)}. The catalog keeps what it had. Allow the call."
                     )
@@ -178,7 +176,7 @@ def _versions(client: Any, key: dict[str, str], schema: dict[str, Any]) -> Itera
                 SchemaId=key, SchemaVersionNumber={"VersionNumber": number}
             )
         except ClientError as error:
-            if not aws.is_missing(error):
+            if not _is_missing(error):
                 raise
         else:
             if version["Status"] == "AVAILABLE":

@@ -7,7 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from kg.connectors.base import Connector, CrawlRequest, CrawlSource, connector_for
-from kg.connectors.options import HINT, CrawlOptions, Selection, found_nothing, unmatched_patterns
+from kg.connectors.options import (
+    TOPIC_HINT,
+    CrawlOptions,
+    TopicPatterns,
+    found_nothing,
+    unmatched_patterns,
+)
 from kg.connectors.streams import endpoints
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.registry import Registry
@@ -46,12 +52,12 @@ class _SchemaConnector(_EndpointConnector):
 
     @abstractmethod
     def subjects(
-        self, client: Registry | None, selection: Selection, found: Streams
+        self, client: Registry | None, selection: TopicPatterns, found: Streams
     ) -> list[Subject]:
         """The selected subjects, or those of the broker's topics in `found`."""
 
     def read_schemas(
-        self, client: Registry | None, selection: Selection, found: Streams, source: CrawlSource
+        self, client: Registry | None, selection: TopicPatterns, found: Streams, source: CrawlSource
     ) -> None:
         found.schemas = schemas = Schemas(source.name)
         schemas.subjects = self.subjects(client, selection, found)
@@ -59,7 +65,7 @@ class _SchemaConnector(_EndpointConnector):
 
     def fetch(self, request: CrawlRequest) -> object:
         options, found = request.options, self._new_document(request)
-        selection = Selection(options.include, options.exclude)
+        selection = TopicPatterns(options.include, options.exclude)
         with self.client() as client:
             self.read_schemas(client, selection, found, _unless_forced(request.source, options))
         found.warnings += [*selection.check(), *request.source.warnings]
@@ -75,7 +81,7 @@ class RegistryConnector(_SchemaConnector):
         return closing(Registry(self.endpoint))
 
     def subjects(
-        self, client: Registry | None, selection: Selection, found: Streams
+        self, client: Registry | None, selection: TopicPatterns, found: Streams
     ) -> list[Subject]:
         assert client is not None
         topics = {each.name for each in found.broker.topics} if found.broker else None
@@ -90,7 +96,7 @@ class GlueConnector(_SchemaConnector):
         )
 
     def subjects(
-        self, client: Registry | None, selection: Selection, found: Streams
+        self, client: Registry | None, selection: TopicPatterns, found: Streams
     ) -> list[Subject]:
         with _extra("aws", "glue"):
             from kg.connectors.streams import aws
@@ -100,7 +106,9 @@ class GlueConnector(_SchemaConnector):
 
 class _BrokerConnector(_EndpointConnector):
     @abstractmethod
-    def read_topics(self, selection: Selection, source: str, earlier: Collection[str]) -> Broker:
+    def read_topics(
+        self, selection: TopicPatterns, source: str, earlier: Collection[str]
+    ) -> Broker:
         """`earlier` are the topics of the last crawl."""
 
     def read_messages(self, found: Streams, options: CrawlOptions, client: Registry | None) -> None:
@@ -115,7 +123,7 @@ class _BrokerConnector(_EndpointConnector):
 
     def fetch(self, request: CrawlRequest) -> object:
         options, found = request.options, self._new_document(request)
-        selection, registry = Selection(options.include, options.exclude), _registry_of(options)
+        selection, registry = TopicPatterns(options.include, options.exclude), _registry_of(options)
         source = _unless_forced(request.source, options)
         warnings = [*source.warnings]
         with registry.client() if registry else nullcontext() as client:
@@ -145,7 +153,9 @@ class KafkaConnector(_BrokerConnector):
         if tests_schemas and not isinstance(registry, RegistryConnector):
             raise UsageError("To test schemas, give a Confluent-compatible registry.")
 
-    def read_topics(self, selection: Selection, source: str, earlier: Collection[str]) -> Broker:
+    def read_topics(
+        self, selection: TopicPatterns, source: str, earlier: Collection[str]
+    ) -> Broker:
         with _extra("kafka", "kafka"):
             from kg.connectors.streams import kafka
         return kafka.read(self.endpoint, selection, source, earlier)
@@ -162,11 +172,15 @@ class KafkaConnector(_BrokerConnector):
             decoder = sampling.Decoder(client)
             topic_tests.run(self.endpoint, found.broker, found.schemas, options.tests, decoder)
         unmatched = unmatched_patterns([each.name for each in found.broker.topics], options.tests)
-        found.warnings += [f'the pattern "{text}" matches nothing. {HINT}' for text in unmatched]
+        found.warnings += [
+            f'the pattern "{text}" matches nothing. {TOPIC_HINT}' for text in unmatched
+        ]
 
 
 class KinesisConnector(_BrokerConnector):
-    def read_topics(self, selection: Selection, source: str, earlier: Collection[str]) -> Broker:
+    def read_topics(
+        self, selection: TopicPatterns, source: str, earlier: Collection[str]
+    ) -> Broker:
         with _extra("aws", "kinesis"):
             from kg.connectors.streams import aws
         return aws.read_topics(self.endpoint, selection, source, earlier)
@@ -212,7 +226,7 @@ def _unseen(
             yield name  # An empty registry may well be the wrong one.
 
 
-def _wanted(selection: Selection, topics: Collection[str] | None) -> Callable[[str], bool]:
+def _wanted(selection: TopicPatterns, topics: Collection[str] | None) -> Callable[[str], bool]:
     """A registry may serve several clusters, so a broker takes the subjects of its own topics."""
 
     def is_wanted(subject: str) -> bool:

@@ -22,13 +22,13 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
-from kg.connectors.options import INTERNAL, Selection
+from kg.connectors.options import INTERNAL, TopicPatterns
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
-from kg.formats.crawl.document import Aspect, Broker, Gap, Settings, Topic
+from kg.formats.crawl.document import Aspect, Broker, Gap, Topic, TopicSettings
 
 _BATCH = 200
-_PASSING_GROUPS = (INTERNAL, "console-consumer-")
+_TRANSIENT_GROUPS = (INTERNAL, "console-consumer-")
 _NUMBERS = {
     "retention.ms": "retention_time",
     "retention.bytes": "retention_size",
@@ -39,7 +39,6 @@ _CLEANUP = "cleanup.policy"
 _OF_THE_TOPIC = (ConfigSource.DYNAMIC_TOPIC_CONFIG, ConfigSource.DYNAMIC_TOPIC_CONFIG.value)
 
 _Futures = Mapping[str, "Future[Any]"]
-
 
 _K = TypeVar("_K")
 _T = TypeVar("_T")
@@ -53,11 +52,11 @@ _SILENT.addHandler(logging.NullHandler())
 class Clients:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.last_trouble: KafkaError | None = None
+        self.last_error: KafkaError | None = None
         """Why a connection last failed. A call's own error does not give that cause."""
 
     def admin(self) -> AdminClient:
-        return self._made(AdminClient, {})
+        return self._create(AdminClient, {})
 
     def consumer(self) -> Consumer:
         """A consumer has to name a group, but does not join it if it is assigned partitions."""
@@ -70,7 +69,7 @@ class Clients:
             "fetch.wait.max.ms": 50,
             "queued.max.messages.kbytes": 16_384,
         }
-        return self._made(Consumer, settings)
+        return self._create(Consumer, settings)
 
     def producer(self) -> Producer:
         """The producer retries until it is closed, and keeps the messages in order."""
@@ -82,7 +81,7 @@ class Clients:
             "partitioner": "murmur2_random",  # As Java's clients have it.
             "allow.auto.create.topics": True,
         }
-        return self._made(Producer, settings)
+        return self._create(Producer, settings)
 
     def answers(
         self, futures: Mapping[_K, "Future[_T]"]
@@ -109,9 +108,9 @@ class Clients:
 
     def _note(self, error: KafkaError) -> None:
         if error.name() != "_ALL_BROKERS_DOWN":
-            self.last_trouble = error
+            self.last_error = error
 
-    def _made(self, kind: Callable[[dict[str, Any]], _T], own: dict[str, Any]) -> _T:
+    def _create(self, kind: Callable[[dict[str, Any]], _T], own: dict[str, Any]) -> _T:
         endpoint = self.endpoint
         settings: dict[str, Any] = {"client.id": "catagraph"}
         if endpoint.user:
@@ -140,7 +139,9 @@ def timed_out() -> KafkaException:
     return KafkaException(KafkaError(KafkaError.REQUEST_TIMED_OUT, "it did not answer in time"))
 
 
-def read(endpoint: Endpoint, selection: Selection, source: str, earlier: Collection[str]) -> Broker:
+def read(
+    endpoint: Endpoint, selection: TopicPatterns, source: str, earlier: Collection[str]
+) -> Broker:
     cluster = _Cluster(Clients(endpoint), Broker(source))
     cluster.read_topics(selection, earlier)
     if not endpoint.skips("settings"):
@@ -155,13 +156,13 @@ class _Cluster:
         self._clients, self._admin, self.found = clients, clients.admin(), found
         self._timeout = clients.endpoint.timeout
 
-    def read_topics(self, selection: Selection, earlier: Collection[str]) -> None:
+    def read_topics(self, selection: TopicPatterns, earlier: Collection[str]) -> None:
         try:
             # To ask for a topic by its name could create it.
             listed = self._admin.list_topics(timeout=self._timeout).topics
         except KafkaException as error:
             self._admin.poll(0)
-            cause = self._clients.cause(self._clients.last_trouble or error)
+            cause = self._clients.cause(self._clients.last_error or error)
             raise UnavailableError(
                 f"Cannot read {self._clients.endpoint.location}: {cause}. "
                 "Check that it is running, and the URL and the password."
@@ -240,7 +241,7 @@ class _Cluster:
             groups, faults = [], [error]
         self.found.gaps += [Gap("consumers", self._clients.cause(each)) for each in faults]
         names = {each.group_id for each in groups if each.group_id}
-        return sorted(name for name in names if not name.startswith(_PASSING_GROUPS))
+        return sorted(name for name in names if not name.startswith(_TRANSIENT_GROUPS))
 
     def _answers(
         self, aspect: Aspect, names: Sequence[str], ask: Callable[[Sequence[str]], _Futures]
@@ -265,9 +266,9 @@ def _gap(aspect: Aspect, cause: str, name: str) -> Gap:
     return Gap(aspect, cause, group=name) if aspect == "consumers" else Gap(aspect, cause, name)
 
 
-def _settings(entries: Mapping[str, ConfigEntry]) -> Settings:
+def _settings(entries: Mapping[str, ConfigEntry]) -> TopicSettings:
     """A setting that has no field of its own is kept only if it was set for this topic."""
-    settings = Settings()
+    settings = TopicSettings()
     for key, entry in sorted(entries.items()):
         if entry.value is None or entry.is_sensitive:
             continue

@@ -37,7 +37,7 @@ class KafkaTopic:
         fatal = self._exchange(messages, reports, go_on)
         count = next((n for n in range(len(messages)) if reports.get(n, True)), len(messages))
         if count == len(messages):
-            self._clients.last_trouble = None
+            self._clients.last_error = None
             return Receipt(count)
         errors = [*filter(None, (reports[n] for n in sorted(reports))), *filter(None, [fatal])]
         receipt = Receipt(count, self._cause(errors), any(e.code() in _TOO_LARGE for e in errors))
@@ -75,7 +75,7 @@ class KafkaTopic:
     def _cause(self, errors: list[KafkaError]) -> str:
         """Where one message is refused, the others are reported as purged."""
         told = [error for error in errors if "PURGE" not in error.name()]
-        if error := next(iter(told or errors), self._clients.last_trouble):
+        if error := next(iter(told or errors), self._clients.last_error):
             return f"{self._clients.cause(error)}."
         return "The broker did not acknowledge in time. Check that the topic exists."
 

@@ -20,15 +20,12 @@ from kg.languages import LANGUAGES, LEVELS, InvalidSchemaError, Level, SchemaSou
 from kg.model.limits import MEBIBYTE
 from kg.model.subjects import LATEST, Reference
 
-_S = TypeVar("_S")
+_Form = TypeVar("_Form")
 _T = TypeVar("_T", bound=Hashable)
 
 PAGE = 1000
 _USUAL_LEVEL: Level = "BACKWARD"
 _NOT_FOUND = 404
-
-
-_Form = TypeVar("_Form")
 MAX_ANSWER_BYTES = 64 * MEBIBYTE
 MAX_TOTAL_BYTES = 256 * MEBIBYTE
 _TRIES = 4
@@ -43,14 +40,14 @@ class BadAnswerError(UnavailableError):
         self.status = status
 
 
-class _Fault(msgspec.Struct):
+class _ErrorBody(Struct):
     message: str = ""
 
 
-class Calls:
+class _HttpClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint, self._bytes = endpoint, 0
-        self._lost: str | None = None
+        self._failure: str | None = None
         """Why the registry cannot be reached. Once this is set, no more requests are made."""
         # A compressed answer could not be bounded as it arrives.
         headers = {"accept-encoding": "identity"}
@@ -60,7 +57,7 @@ class Calls:
         self._client = httpx.Client(
             auth=(endpoint.user, endpoint.password or "") if endpoint.user else None,
             headers=headers,
-            verify=_trust(endpoint),
+            verify=_ssl_context(endpoint),
             timeout=endpoint.timeout,
         )
 
@@ -68,17 +65,17 @@ class Calls:
         self._client.close()
 
     def get(self, path: str, form: type[_Form], **parameters: str | int) -> _Form:
-        if self._lost:
-            raise UnavailableError(self._lost)
+        if self._failure:
+            raise UnavailableError(self._failure)
         try:
             status, body = self._fetch(httpx.URL(self._endpoint.address + path, params=parameters))
         except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
             cause = self._endpoint.cause(error) or type(error).__name__
-            raise self._lose(cause, "Check that it is running, and the URL.") from None
+            raise self._give_up(cause, "Check that it is running, and the URL.") from None
         try:
             if status == httpx.codes.OK:
                 return msgspec.json.decode(body, type=form)
-            said = f"{status} {msgspec.json.decode(body, type=_Fault).message}"
+            said = f"{status} {msgspec.json.decode(body, type=_ErrorBody).message}"
         except (ValueError, RecursionError) as error:
             said = f"what no registry would ({error})" if status == httpx.codes.OK else str(status)
         cure = "the user and password, or the token" if status in (401, 403) else "the URL"
@@ -98,7 +95,7 @@ class Calls:
                     cause = self._endpoint.cause(
                         f"it redirects to {target.scheme}://{target.netloc.decode()}"
                     )
-                    raise self._lose(cause, "If you trust that place, crawl its URL.")
+                    raise self._give_up(cause, "If you trust that place, crawl its URL.")
                 url = target
             elif response.status_code == httpx.codes.TOO_MANY_REQUESTS and tries_left:
                 asked = response.headers.get("retry-after", "")
@@ -115,17 +112,17 @@ class Calls:
             if len(body) > MAX_ANSWER_BYTES or self._bytes > MAX_TOTAL_BYTES:
                 one, total = MAX_ANSWER_BYTES // MEBIBYTE, MAX_TOTAL_BYTES // MEBIBYTE
                 cause = f"it sends more than {one} MiB at once, or {total} MiB in all"
-                raise self._lose(cause, "Use a login that sees fewer subjects.")
+                raise self._give_up(cause, "Use a login that sees fewer subjects.")
             if time.monotonic() > deadline:
-                raise self._lose("it answers too slowly", "Raise the URL's timeout.")
+                raise self._give_up("it answers too slowly", "Raise the URL's timeout.")
         return bytes(body)
 
-    def _lose(self, cause: str, cure: str) -> UnavailableError:
-        self._lost = f"Cannot read {self._endpoint.address}: {cause}. {cure}"
-        return UnavailableError(self._lost)
+    def _give_up(self, cause: str, cure: str) -> UnavailableError:
+        self._failure = f"Cannot read {self._endpoint.address}: {cause}. {cure}"
+        return UnavailableError(self._failure)
 
 
-def _trust(endpoint: Endpoint) -> ssl.SSLContext:
+def _ssl_context(endpoint: Endpoint) -> ssl.SSLContext:
     given = endpoint.parameters
     if endpoint.scheme == "http":
         if given.keys() & {"ca", "cert", "key"}:
@@ -170,11 +167,11 @@ class _Config(Struct, rename="camel"):
 
 class Registry:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._calls = Calls(endpoint)
+        self._http = _HttpClient(endpoint)
         self._entries: dict[tuple[str, int], _Entry | None] = {}
 
     def close(self) -> None:
-        self._calls.close()
+        self._http.close()
 
     @cached_property
     def names(self) -> set[str]:
@@ -235,7 +232,7 @@ class Registry:
         """The items, and whether they are surely all. A registry may ignore `offset` or `limit`."""
         found: dict[_T, None] = {}
         offset = 0
-        while page := self._calls.get(path, form, offset=offset, limit=PAGE):
+        while page := self._http.get(path, form, offset=offset, limit=PAGE):
             if all(each in found for each in page):
                 return [*found], len(page) != PAGE
             found |= dict.fromkeys(page)
@@ -246,7 +243,7 @@ class Registry:
         """A subject's versions, by one request each. One that was just deleted is skipped."""
         path = f"/subjects/{_escaped(name)}/versions"
         entries = []
-        for number in self._calls.get(path, list[int]):
+        for number in self._http.get(path, list[int]):
             if entry := self._optional(f"{path}/{number}", _Entry):
                 entries.append(entry)
                 self._entries[name, number] = entry
@@ -281,9 +278,9 @@ class Registry:
             )
         return level
 
-    def _optional(self, path: str, form: type[_S], **parameters: str) -> _S | None:
+    def _optional(self, path: str, form: type[_Form], **parameters: str) -> _Form | None:
         try:
-            return self._calls.get(path, form, **parameters)
+            return self._http.get(path, form, **parameters)
         except BadAnswerError as error:
             if error.status != _NOT_FOUND:
                 raise

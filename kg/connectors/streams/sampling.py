@@ -20,9 +20,8 @@ from kg.errors import UnavailableError
 from kg.formats.crawl.document import Broker, Gap, Topic
 from kg.languages import InvalidSchemaError, Schema, UndecodableError, parse
 
-PATIENCE = 3
+MOST_TIMEOUTS = 3
 """After so many topics in a row have timed out, the others are not tried."""
-
 
 _LARGEST = 1 << 16
 HEADER = "__value_schema_id"
@@ -33,7 +32,7 @@ _GUID_FRAME = 17
 """In a header: a one, and the schema's guid."""
 
 
-class Message(NamedTuple):
+class KafkaMessage(NamedTuple):
     time: int
     """In milliseconds."""
     value: bytes | None
@@ -45,9 +44,9 @@ class Decoder:
         self._registry = registry
         self._schemas: dict[int | UUID, Schema | str] = {}
         """By id or guid: the schema, or the reason why there is none."""
-        self._troubles: dict[str, str] = {}
+        self._failures: dict[str, str] = {}
 
-    def text(self, topic: str, message: Message) -> str:
+    def text(self, topic: str, message: KafkaMessage) -> str:
         """JSON where that can be had, or else the text itself, or else Base64."""
         if (value := message.value) is None:
             return "null"
@@ -58,7 +57,7 @@ class Decoder:
 
     def warnings(self) -> list[str]:
         return [
-            f"a sample of {topic} is not decoded. {why}" for topic, why in self._troubles.items()
+            f"a sample of {topic} is not decoded. {why}" for topic, why in self._failures.items()
         ]
 
     def _decoded(self, topic: str, message: bytes, header: bytes | None) -> str:
@@ -68,10 +67,10 @@ class Decoder:
         try:
             if isinstance(schema, Schema):
                 return msgspec.json.encode(schema.decode(frame[1])).decode()
-            self._troubles.setdefault(topic, schema)
+            self._failures.setdefault(topic, schema)
         except (UndecodableError, UnicodeEncodeError):
             # The cause may quote the message, and warnings are not masked.
-            self._troubles.setdefault(topic, "It does not fit its schema. Check its producer.")
+            self._failures.setdefault(topic, "It does not fit its schema. Check its producer.")
         # JSON needs no schema to be read, and has no frame if a header names the schema.
         return _plain(message) if message.startswith(b"{") else _opaque(message)
 
@@ -113,18 +112,18 @@ def _opaque(message: bytes) -> str:
 
 def take(endpoint: Endpoint, broker: Broker, count: int, decoder: Decoder) -> None:
     """Fills in each topic's samples, or else notes a gap."""
-    clients, late = Clients(endpoint), 0
+    clients, timeouts = Clients(endpoint), 0
     with closing(clients.consumer()) as consumer:
         sampler = Sampler(clients, consumer, count)
         for topic in (each for each in broker.topics if each.partitions and not each.error):
             try:
-                if late == PATIENCE:
+                if timeouts == MOST_TIMEOUTS:
                     raise timed_out()
                 topic.samples = [decoder.text(topic.name, each) for each in sampler.last(topic)]
-                late = 0
+                timeouts = 0
             except KafkaException as error:
                 broker.gaps.append(Gap("samples", clients.cause(error), topic.name))
-                late = min(late + 1, PATIENCE) if is_timeout(error) else 0
+                timeouts = min(timeouts + 1, MOST_TIMEOUTS) if is_timeout(error) else 0
             except UnavailableError as error:
                 broker.gaps.append(Gap("samples", endpoint.cause(error), topic.name))
 
@@ -134,7 +133,7 @@ class Sampler:
         self._clients, self._consumer, self._count = clients, consumer, count
         self._admin, self._timeout = clients.admin(), clients.endpoint.timeout
 
-    def last(self, topic: Topic) -> list[Message]:
+    def last(self, topic: Topic) -> list[KafkaMessage]:
         """Oldest first, and the same for as long as nothing is written.
 
         A commit marker, an aborted message and one that compaction has removed each take up an
@@ -143,7 +142,7 @@ class Sampler:
         firsts, ends = (
             self.offsets(topic, s) for s in (OffsetSpec.earliest(), OffsetSpec.latest())
         )
-        newest: list[tuple[int, int, int, Message]] = []
+        newest: list[tuple[int, int, int, KafkaMessage]] = []
         found: Counter[int] = Counter()
         deadline, length = time.monotonic() + self._timeout, self._count
         while spans := {
@@ -173,7 +172,7 @@ class Sampler:
 
     def _read(
         self, topic: str, spans: Mapping[int, range], deadline: float
-    ) -> Iterator[tuple[int, int, Message]]:
+    ) -> Iterator[tuple[int, int, KafkaMessage]]:
         """Each message with its partition and its offset."""
         unread = dict(spans)
         self._consumer.assign([TopicPartition(topic, p, span.start) for p, span in spans.items()])
@@ -192,7 +191,7 @@ class Sampler:
                         header = dict(message.headers() or ()).get(HEADER)
                         named = header if isinstance(header, bytes) else None
                         stamp = message.timestamp()[1]
-                        yield partition, offset, Message(stamp, message.value(), named)
+                        yield partition, offset, KafkaMessage(stamp, message.value(), named)
                     if fault or offset + 1 >= unread[partition].stop:
                         del unread[partition]
         finally:

@@ -1,7 +1,7 @@
 """Tests Kafka's topics: that recent messages fit the schema, and that they come at a set rate."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import cache, partial
 
@@ -12,7 +12,7 @@ from kg.connectors import options
 from kg.connectors.options import Expectation, Rule
 from kg.connectors.streams.endpoints import Endpoint
 from kg.connectors.streams.kafka import Clients, is_timeout, timed_out
-from kg.connectors.streams.sampling import PATIENCE, Decoder, Message, Sampler, unframed
+from kg.connectors.streams.sampling import MOST_TIMEOUTS, Decoder, KafkaMessage, Sampler, unframed
 from kg.errors import UnavailableError
 from kg.formats.crawl.document import Broker, Schemas, Topic, TopicTest
 from kg.formats.subjects import Sources, Subject
@@ -47,7 +47,7 @@ class _Tester:
     ) -> None:
         self._clients, self._sampler, self._schemas = clients, sampler, schemas
         self._conformance = Conformance(schemas.subjects if schemas else (), decoder)
-        self._late = 0
+        self._timeouts = 0
 
     def tests(self, topic: Topic, expected: Expectation) -> list[TopicTest]:
         recent, tests = cache(partial(self._recent, topic)), []
@@ -62,52 +62,50 @@ class _Tester:
             tests.append(TopicTest("messageRateInBounds", given, result))
         return tests
 
-    def _recent(self, topic: Topic) -> list[Message]:
-        if self._late >= PATIENCE:
+    def _recent(self, topic: Topic) -> list[KafkaMessage]:
+        if self._timeouts >= MOST_TIMEOUTS:
             raise timed_out()
-        messages, self._late = self._sampler.last(topic), 0
+        messages, self._timeouts = self._sampler.last(topic), 0
         return messages
 
     def _attempt(self, test: Callable[[], Result | None]) -> Result | None:
         try:
             return test()
         except KafkaException as error:
-            self._late = self._late + 1 if is_timeout(error) else 0
+            self._timeouts = self._timeouts + 1 if is_timeout(error) else 0
             cause = self._clients.cause(error)
         except (UnavailableError, InvalidSchemaError) as error:
             cause = self._clients.endpoint.cause(error)
         return Result(now(), "Aborted", {"result": f"It could not be run: {cause}"})
 
-    def _schema(self, topic: Topic, recent: list[Message]) -> Result | None:
+    def _schema(self, topic: Topic, recent: list[KafkaMessage]) -> Result | None:
         if self._schemas and self._schemas.error:
             raise UnavailableError(self._schemas.error)
         if not (faults := self._conformance.faults(topic.name, recent)):
             return None
         causes = Counter(filter(None, faults))
-        failed, listed = (
-            causes.total(),
-            ", ".join(f"{n} {why}" for why, n in sorted(causes.items())),
-        )
+        failed = causes.total()
+        listed = ", ".join(f"{n} {why}" for why, n in sorted(causes.items()))
         said = f"{len(faults) - failed} of the last {len(faults)} messages match"
         text = f"{said}, with {listed}." if failed else f"{said}."
         details = Details(result=text, passedRows=len(faults) - failed, failedRows=failed)
         return Result(now(), "Failed" if failed else "Success", details)
 
-    def _rate(self, topic: Topic, recent: list[Message], expected: Expectation) -> Result:
+    def _rate(self, topic: Topic, recent: list[KafkaMessage], expected: Expectation) -> Result:
         time, least, most = now(), expected.min_rate, expected.max_rate
         rate = self._measured(topic, recent, time, expected.window)
-        verdict = ""
+        breach = ""
         if least is not None and rate < least:
-            verdict = f", fewer than {least:g}"
+            breach = f", fewer than {least:g}"
         elif most is not None and rate > most:
-            verdict = f", more than {most:g}"
+            breach = f", more than {most:g}"
         details = Details(
-            result=f"{rate:.4g} messages a second{verdict}.",
+            result=f"{rate:.4g} messages a second{breach}.",
             testResultValue=[{"name": "messagesPerSecond", "value": f"{rate:.6g}"}],
         )
-        return Result(time, "Failed" if verdict else "Success", details)
+        return Result(time, "Failed" if breach else "Success", details)
 
-    def _measured(self, topic: Topic, recent: list[Message], time: int, window: int) -> float:
+    def _measured(self, topic: Topic, recent: list[KafkaMessage], time: int, window: int) -> float:
         """Counts the messages if they are few. Otherwise estimates from the last offsets."""
         since = time - window * 1000
         if (count := sum(each.time >= since for each in recent)) < RECENT:
@@ -125,16 +123,12 @@ class _Tester:
 
 
 class Conformance:
-    def __init__(self, subjects: Iterable[Subject], decoder: Decoder) -> None:
-        by_name = {each.name: each for each in subjects}
-        self._subjects = {each.topic_name: each for each in by_name.values()}
+    def __init__(self, subjects: Sequence[Subject], decoder: Decoder) -> None:
+        self._subjects = {each.topic_name: each for each in subjects}
         self._decoder = decoder
-        self._sources = Sources(
-            lambda name, number: by_name[name].version(number) if name in by_name else None,
-            lenient=True,
-        )
+        self._sources = Sources.among(subjects)
 
-    def faults(self, topic: str, recent: list[Message]) -> list[str | None]:
+    def faults(self, topic: str, recent: list[KafkaMessage]) -> list[str | None]:
         """What is wrong with each, if anything. Empty if there is no schema to hold them to."""
         # Those without a value are tombstones.
         messages = [(each.value, each.header) for each in recent if each.value is not None]

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from kg.findings import Finding, Origin
+from kg.formats import datasets
 from kg.formats.crawl import DATABASE_KEY
 from kg.formats.crawl.document import (
     Column,
     Crawl,
+    DatabaseSchema,
     Key,
-    Schema,
     Table,
     TableName,
     converted,
@@ -21,7 +22,6 @@ from kg.model import names
 from kg.model.data_types import type_fields
 from kg.model.foreign.names import Naming
 from kg.model.foreign.resolver import Resolver
-from kg.model.names import printable
 from kg.model.records import Correction, Reading, Record, Rejection, Snapshot
 from kg.model.statements import check_source
 from kg.model.structure import Document
@@ -34,10 +34,10 @@ def read(
 ) -> Iterator[Reading]:
     crawl = converted(data.get(DATABASE_KEY), Crawl, origin)
     check_source(source := source or crawl.source)
-    return _Reader(crawl, source, CrawlNames(crawl, service, resolver)).readings()
+    return _DatabaseReader(crawl, source, CrawlNames(crawl, service, resolver)).readings()
 
 
-class _Reader:
+class _DatabaseReader:
     def __init__(self, crawl: Crawl, source: str, known: CrawlNames) -> None:
         self._crawl, self._source, self._names = crawl, source, known
         self._origin = Origin(crawl.location)
@@ -60,7 +60,7 @@ class _Reader:
             command=crawl.command,
         )
 
-    def _schema(self, schema: Schema) -> Iterator[Reading]:
+    def _schema(self, schema: DatabaseSchema) -> Iterator[Reading]:
         naming = self._names.of(self._crawl.database, schema.name)
         if schema.lacks:
             message = (
@@ -125,7 +125,7 @@ class _Reader:
             message = f"these partitions were merged into their parents: {some(joined, 20)}."
             yield Finding(message).at(self._origin)
 
-    def _listed(self, schema: Schema, table: Table) -> Iterator[Reading]:
+    def _listed(self, schema: DatabaseSchema, table: Table) -> Iterator[Reading]:
         name = TableName(self._crawl.database, schema.name, table.name)
         naming = self._names.of(*name)
         if table.error:
@@ -150,7 +150,7 @@ class _Reader:
         for key in sorted(table.keys, key=_key_order):
             constraint: Document = {
                 "constraintType": key.kind,
-                "columns": [names.quote(printable(column)) for column in key.columns],
+                "columns": [names.quote(names.printable(column)) for column in key.columns],
             }
             if key.target:
                 target = self._names.target(key.target)
@@ -173,7 +173,7 @@ class _Reader:
             "columns": [_column(each, n, table) for n, each in enumerate(table.columns, start=1)],
             "tableConstraints": constraints or None,
         }
-        ids = {names.quote(printable(each.name)): each.stable_id for each in table.columns}
+        ids = {names.quote(names.printable(each.name)): each.stable_id for each in table.columns}
         yield self._record(naming, body, *others, ids=ids | {"": table.stable_id})
 
     def _edges(
@@ -204,15 +204,9 @@ class _Reader:
     def _edge(
         self, start: Naming, end: Naming, details: Document, *, is_placeholder: bool = False
     ) -> Record:
-        body = {
-            "entityType": "lineage",
-            "fromEntity": start.reference,
-            "toEntity": end.reference,
-            "lineageDetails": details,
-        }
         placeholder = {"entityType": "table", "fullyQualifiedName": start.full_name}
         return Record(
-            body,
+            datasets.edge(start, end, details),
             self._origin,
             self._source,
             partial=True,  # Another source may decide which columns its ends have.
@@ -227,9 +221,8 @@ class _Reader:
         *others: Naming,
         ids: dict[str, str | None] | None = None,
     ) -> Record:
-        body = {"entityType": naming.type, "fullyQualifiedName": naming.full_name} | fields
         return Record(
-            body,
+            datasets.identity(naming) | fields,
             self._origin,
             self._source,
             names=(naming, *others),
@@ -253,7 +246,7 @@ class _Reader:
 def _referred(key: Key, target: Target) -> list[str]:
     """The full names of the columns that a key points at. Empty if one of them is unknown."""
     found = [target.column(name) for name in key.target_columns]
-    full = [f"{target.naming.full_name}.{names.quote(printable(c))}" for c in found if c]
+    full = [f"{target.naming.full_name}.{names.quote(names.printable(c))}" for c in found if c]
     return full if len(full) == len(key.columns) else []
 
 
@@ -267,7 +260,7 @@ def _column(column: Column, position: int, table: Table) -> Document:
     # The table's constraints tell that it is unique too, but nothing else that it is required.
     usual = "NOT_NULL" if column.required else "UNIQUE" if "UNIQUE" in kinds else None
     fields = {
-        "name": printable(column.name),
+        "name": names.printable(column.name),
         "description": column.comment,
         "ordinalPosition": position,
         "constraint": "PRIMARY_KEY" if "PRIMARY_KEY" in kinds else usual,

@@ -27,7 +27,6 @@ KeyKind = Literal["PRIMARY_KEY", "UNIQUE", "FOREIGN_KEY"]
 
 _Name = Annotated[str, Meta(min_length=1)]
 
-
 _Document = TypeVar("_Document", bound=Struct)
 Aspect = Literal["settings", "consumers", "samples"]
 
@@ -62,16 +61,16 @@ class Key(_Struct):
     target_columns: list[str] = []
 
 
-class Read(_Struct):
+class TableRead(_Struct):
     table: TableName
     columns: list[str] = []
 
 
-class Call(_Struct):
+class FunctionCall(_Struct):
     """A view's use of a function that is not built in."""
 
     name: str
-    reads: list[Read] = []
+    reads: list[TableRead] = []
     """What the function reads, or may read, itself or through others."""
     is_opaque: bool = False
     """Whether it may also read tables that are not in `reads`."""
@@ -91,9 +90,9 @@ class Table(_Struct):
     stable_id: str | None = None
     partition_of: TableName | None = None
     """The topmost partitioned table."""
-    reads: list[Read] | None = None
+    reads: list[TableRead] | None = None
     """What a view, or a table's policies and rules, depend on, where the database tracks that."""
-    calls: list[Call] = []
+    calls: list[FunctionCall] = []
     excluded_views: list[ExcludedView] = []
     """For a view, the views that it may read and that the crawl leaves out."""
     columns: list[Column] = []
@@ -113,7 +112,7 @@ class Table(_Struct):
         return not (self.unchanged or self.error)
 
 
-class Schema(_Struct):
+class DatabaseSchema(_Struct):
     name: str
     comment: str | None = None
     stable_id: str | None = None
@@ -135,7 +134,7 @@ class Crawl(_Struct):
     location: _Name
     label: str
     database: _Name
-    schemas: list[Schema]
+    schemas: list[DatabaseSchema]
     time: int
     """When the crawl began, in milliseconds since 1970."""
     comment: str | None = None
@@ -161,7 +160,7 @@ def converted(given: object, kind: type[_Document], origin: Origin) -> _Document
     return found
 
 
-class Settings(_Struct):
+class TopicSettings(_Struct):
     """Named as a topic's fields are."""
 
     retention_time: int | None = None
@@ -183,7 +182,7 @@ class Topic(_Struct):
     name: _Name
     partitions: int | None = None
     replication_factor: int | None = None
-    settings: Settings | None = None
+    settings: TopicSettings | None = None
     consumers: list[_Name] = []
     samples: list[str] | None = None
     tests: list[TopicTest] = []

@@ -37,10 +37,10 @@ def read(
         if part:
             part.source = source or part.source
             check_source(part.source)
-    return _Reader(found, service, resolver).readings()
+    return _StreamsReader(found, service, resolver).readings()
 
 
-class _Reader:
+class _StreamsReader:
     def __init__(self, found: Streams, service: str | None, resolver: Resolver) -> None:
         self._found, self._resolver, self._origin = found, resolver, Origin(found.location)
         self._location = (

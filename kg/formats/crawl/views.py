@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from kg.formats import sql_edges
-from kg.formats.crawl.document import Crawl, Read, Table, TableName
+from kg.formats.crawl.document import Crawl, Table, TableName, TableRead
 from kg.formats.crawl.naming import CrawlNames, Target
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
@@ -31,7 +31,9 @@ def edges(
         lineage.problems.append(f"it uses {opaque[0]}(), which may read tables")
     direct = view.reads
     if direct is None:
-        direct = [Read(known.in_view(p, schema)) for p in sql_lineage.tables(view.sql, platform)]
+        direct = [
+            TableRead(known.in_view(p, schema)) for p in sql_lineage.tables(view.sql, platform)
+        ]
     called = [read for call in view.calls for read in call.reads]
     lineage.indirect |= _sources(known, called)
     _add_as_read(lineage, _sources(known, direct))
@@ -90,7 +92,7 @@ def _targets(known: CrawlNames, tables: Iterable[TableName]) -> dict[str, Target
     return {target.naming.full_name: target for target in map(known.target, set(tables))}
 
 
-def _sources(known: CrawlNames, reads: Iterable[Read]) -> set[SourceColumn]:
+def _sources(known: CrawlNames, reads: Iterable[TableRead]) -> set[SourceColumn]:
     return {
         SourceColumn(known.target(r.table).naming.full_name, c) for r in reads for c in r.columns
     }

@@ -133,12 +133,12 @@ class Terms(_Aspect):
     terms: list[Term] = []
 
 
-class Owner(_Aspect):
+class AspectOwner(_Aspect):
     owner: str
 
 
 class Ownership(_Aspect):
-    owners: list[Owner] = []
+    owners: list[AspectOwner] = []
 
 
 class Domains(_Aspect):

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import orjson
-
 from kg.formats.datahub import aspects
 from kg.formats.datahub.aspects import TYPES
 from kg.formats.datahub.redaction import as_sent, redacted
@@ -49,16 +47,17 @@ def write(job: Job) -> None:
             )
         else:
             job.skip(entity.type.name)
+    job.write_items(_all_proposals(job, kinds))
+    job.output.write(b"\n")
+
+
+def _all_proposals(job: Job, kinds: dict[str, str]) -> Iterator[Document]:
     ledger = job.ledger
     assert isinstance(ledger, Ledger), "this format has no past"
-    renderer, separator = AspectRenderer(ledger, kinds), b"\n"
-    job.output.write(b"[")
-    for entity in filter(None, map(job.ledger.entity, kinds)):
+    renderer = AspectRenderer(ledger, kinds)
+    for entity in filter(None, map(ledger.entity, kinds)):
         _count(job, entity)
-        for proposal in _proposals(job, ledger, renderer, entity):
-            job.output.write(separator + orjson.dumps(proposal))
-            separator = b",\n"
-    job.output.write(b"\n]\n")
+        yield from _proposals(job, ledger, renderer, entity)
 
 
 def _proposals(

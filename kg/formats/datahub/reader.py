@@ -61,9 +61,9 @@ class _Namer:
             kind = OWN_TYPES[urn.type]
             return ForeignName(urn.text, NOWHERE, kind, self._own_path(urn))
         name = self._dataset(urn) if urn.type == "dataset" else urns.asset(urn)
-        return name and (self._given_out(urn, name) or name)
+        return name and (self._exported_name(urn, name) or name)
 
-    def _given_out(self, urn: Urn, name: ForeignName) -> ForeignName | None:
+    def _exported_name(self, urn: Urn, name: ForeignName) -> ForeignName | None:
         """A URN that the catalog made for one of its entities has no location to bind."""
         directory = self._resolver.directory
         used = (
@@ -204,7 +204,7 @@ class DataHubReader:
         if name in aspects.FORMS and proposal.urn.type in aspects.PROPERTIES:
             aspects.read(name, value)
             if proposal.change != "PATCH" and name in held:
-                value = _with_untold_columns(name, held[name], value)
+                value = _with_earlier_columns(name, held[name], value)
         elif name in _OF_FIELD and proposal.urn.type == "schemaField":
             aspects.read(name, value)
         elif not name.endswith("Key"):
@@ -215,7 +215,7 @@ class DataHubReader:
         return held | {name: value}
 
     def readings(self) -> Iterator[Reading]:
-        if self._states.afresh:
+        if self._states.starts_empty:
             self._protect_production()
         self._pass_on_field_tags()
         self._link_siblings()
@@ -303,7 +303,7 @@ class DataHubReader:
         return naming
 
 
-def _with_untold_columns(name: str, earlier: Document, value: Document) -> Document:
+def _with_earlier_columns(name: str, earlier: Document, value: Document) -> Document:
     """A run that could not list columns, or trace them, does not say that there are none."""
     if name == _SCHEMA and not value.get("fields") and earlier.get("fields"):
         return value | {"fields": earlier["fields"]}

@@ -109,7 +109,7 @@ class Translation:
 
     def _dataset(self) -> Document:
         schema = self._aspect("schemaMetadata")
-        body = datasets.holding(self._naming.type, self._columns(schema))
+        body = datasets.columns_field(self._naming.type, self._columns(schema))
         if self._urn.platform == DBT:
             return body  # Its subtype and its view's logic are those of a model.
         kinds = (_TABLE_TYPES.get(name.lower()) for name in self._aspect("subTypes").type_names)

@@ -51,7 +51,7 @@ class DbtFormat(Format):
         from kg.formats.dbt.artifacts import Artifact, Projects
 
         context = self.context
-        context.looked_beside = True
+        context.has_other_inputs = True
         if context.reads_dbt and self._projects is None:
             yield ReadsCatalog()
             resolver = context.resolver

@@ -14,7 +14,7 @@ from kg.sql.lineage import QueryLineage, Relation, SourceColumn
 
 
 @dataclass(slots=True)
-class Table:
+class ModelSql:
     """What tracing needs to know of one of the project's tables."""
 
     parents: set[str] = field(default_factory=set)
@@ -26,13 +26,13 @@ class Table:
     """The columns that dbt gives it beside those of its SQL."""
 
 
-class Compiled:
+class ProjectLineage:
     """Tables go by their full names. A model's outputs tell later ones what its `*` stands for."""
 
     def __init__(
         self,
         adapter: str,
-        tables: Mapping[str, Table],
+        tables: Mapping[str, ModelSql],
         table_named: Callable[[str, list[str]], str | None],
     ) -> None:
         """`table_named` finds a table that a model's SQL names without `ref` or `source`."""
@@ -53,7 +53,7 @@ class Compiled:
         for name in (each for each in order if tables[each].sql):
             self._trace(name, tables[name])
 
-    def _trace(self, name: str, table: Table) -> None:
+    def _trace(self, name: str, table: ModelSql) -> None:
         lineage = sql_lineage.trace(table.sql, self._adapter, partial(self._find, name))
         self.traced[name] = lineage
         lineage.problems += (
@@ -88,7 +88,7 @@ class Compiled:
 
     def unfound(self, table: str) -> set[str]:
         sql = self._tables[table].sql
-        return sql_lineage.unfound(sql, self._adapter, partial(self._find, table))
+        return sql_lineage.trace(sql, self._adapter, partial(self._find, table)).missing
 
     def details(self, parent: str, table: str) -> Document:
         """The lineage details of the edge from a parent to a table."""

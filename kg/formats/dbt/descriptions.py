@@ -8,7 +8,6 @@ from kg.model.structure import Document
 
 TAG_FAMILY = "dbtTags"
 
-
 _TABLE_TYPES = {"view": "View", "materialized_view": "MaterializedView", "dynamic_table": "Dynamic"}
 _EXPOSURE_TYPES = {"ml": "mlmodel", "application": "application"}
 

@@ -26,7 +26,7 @@ from kg.model.references import locate
 from kg.model.structure import Document
 
 if TYPE_CHECKING:
-    from kg.formats.dbt.compiled import Compiled
+    from kg.formats.dbt.compiled import ProjectLineage
     from kg.sql.lineage import QueryLineage
 
 _SECTIONS = (
@@ -101,7 +101,7 @@ class Project:
         self._namings: dict[str, list[Naming]] = defaultdict(list)
         self.namings = {each.text: each for each in self._resolve(tables, resolver, service)}
         self._assumed: dict[str, list[str]] = {}
-        self._compiled: Compiled | None = None
+        self._compiled: ProjectLineage | None = None
         for naming in self.namings.values():
             self._tables[naming.text] = naming.full_name
             self._namings[naming.full_name].append(naming)
@@ -189,10 +189,12 @@ class Project:
         yield from self._corrections
         for table, keys in by_table.items():
             for alike in self._by_path(table, keys):
-                yield from self.guarded(alike[0], partial(self._table, table, alike, compiled))
+                yield from self.read_or_reject(
+                    alike[0], partial(self._table, table, alike, compiled)
+                )
         for key, node in self.nodes.items():
             if node.get("resource_type") == "exposure":
-                yield from self.guarded(key, partial(self._exposure, key))
+                yield from self.read_or_reject(key, partial(self._exposure, key))
         yield from (Finding(each).at(self.origin) for each in self._gaps(by_table))
         yield Snapshot(self.source, unread_parts=(CATALOG_PART,))
 
@@ -225,31 +227,31 @@ class Project:
             groups[paths[key]].append(key)
         return [*groups.values()]
 
-    def _compile(self, by_table: dict[str, list[str]]) -> "Compiled | None":
+    def _compile(self, by_table: dict[str, list[str]]) -> "ProjectLineage | None":
         sql, parents = {}, defaultdict(set)
         for table, keys in by_table.items():
-            with suppress(*MALFORMED):  # `guarded` reports it later.
+            with suppress(*MALFORMED):  # `read_or_reject` reports it later.
                 parents[table] = self._upstream(keys)[0]
                 read = [n.text for each in parents[table] for n in self._namings[each]]
-                texts = [self.queries.settle(key, read) for key in keys if key in self.built]
+                texts = [self.queries.choose_sql(key, read) for key in keys if key in self.built]
                 if nodes.is_sql(self.nodes[keys[0]]) and texts and isinstance(texts[0], str):
                     sql[table] = texts[0].encode().decode()
         if not any(sql.values()):
             return None
-        from kg.formats.dbt.compiled import Compiled, Table  # sqlglot is slow to import.
+        from kg.formats.dbt.compiled import ModelSql, ProjectLineage  # sqlglot is slow to import.
 
-        tables = {table: Table(parents[table]) for table in by_table}
+        tables = {table: ModelSql(parents[table]) for table in by_table}
         for table, keys in by_table.items():
             with suppress(*MALFORMED):
                 assumed = [{"name": name} for name in self._assumed.get(table, ())]
-                tables[table] = Table(
+                tables[table] = ModelSql(
                     parents[table],
                     sql.get(table, ""),
                     self.queries.hidden_words(keys[0]) if sql.get(table) else set(),
                     self._warehouse.columns_of(table, keys) or assumed,
                     nodes.of_snapshot(self.nodes[keys[0]]),
                 )
-        return Compiled(str(self.adapter), tables, self._table_named)
+        return ProjectLineage(str(self.adapter), tables, self._table_named)
 
     def _table_named(self, reader: str, parts: list[str]) -> str | None:
         """The table that a name in `reader`'s SQL means: the project's, or else the catalog's."""
@@ -260,7 +262,7 @@ class Project:
         table = locate(directory, directory.model.types["table"], wanted)
         return table.full_name if table and not table.deleted else None
 
-    def guarded(self, key: str, read_node: Callable[[], Iterator[Reading]]) -> list[Reading]:
+    def read_or_reject(self, key: str, read_node: Callable[[], Iterator[Reading]]) -> list[Reading]:
         try:
             return list(read_node())
         except MALFORMED as error:
@@ -268,7 +270,9 @@ class Project:
             name = key.encode(errors="replace").decode()
             return [Rejection(Finding(message, entity=name).at(self.origin), self.source)]
 
-    def _table(self, table: str, keys: list[str], compiled: "Compiled | None") -> Iterator[Reading]:
+    def _table(
+        self, table: str, keys: list[str], compiled: "ProjectLineage | None"
+    ) -> Iterator[Reading]:
         identity = {"entityType": "table", "fullyQualifiedName": table}
         own = tuple(naming for naming in self._namings[table] if naming.text in keys)
         if keys[0] in self._stubs:
@@ -308,7 +312,7 @@ class Project:
         yield from self._lineage(table, keys, compiled if self._namings[table][0] in own else None)
 
     def _lineage(
-        self, table: str, keys: list[str], compiled: "Compiled | None"
+        self, table: str, keys: list[str], compiled: "ProjectLineage | None"
     ) -> Iterator[Reading]:
         traced = compiled and compiled.traced.get(table)
         is_outdated = keys[0] in self.queries.outdated

@@ -16,7 +16,6 @@ TABLE_KINDS = ("model", "snapshot", "seed", "source")
 MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
 """What reading a file that is not as dbt writes it may raise."""
 
-
 _STRUCTS = ("STRUCT", "RECORD", "ARRAY")
 _OF_SNAPSHOTS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 _CONSTRAINTS = {"primary_key": "PRIMARY_KEY", "unique": "UNIQUE", "not_null": "NOT_NULL"}

@@ -15,7 +15,6 @@ from kg.model.structure import Document
 _CALL = re.compile(r"""(\w+)(?:\s*\(|['"])""")
 """A macro's name, in a call or given to `adapter.dispatch`."""
 
-
 _HOOKS = ("pre-hook", "post-hook", "pre_hook", "post_hook")
 _INCREMENTAL = re.compile(r"\bis_incremental\s*\(")
 _QUERYING = re.compile(r"\b(?:run_query|statement)\s*\(")
@@ -60,7 +59,7 @@ class Queries:
                 if (checksum := nodes.file_checksum(self._nodes[key])) and checksum in gone:
                     self.earlier[key] = gone[checksum]
 
-    def settle(self, key: str, parents: list[str]) -> Any:
+    def choose_sql(self, key: str, parents: list[str]) -> Any:
         """Chooses a model's SQL, and returns it. `parents` are the nodes of the tables it reads."""
         sql, checksum = nodes.compiled_sql(self._nodes[key]), self._checksum(key)
         before = self.earlier[key].model if key in self.earlier else {}
@@ -89,7 +88,7 @@ class Queries:
         return self.sql[key]
 
     def hidden_words(self, key: str) -> set[str]:
-        """After `settle`: the words of the SQL that a model runs besides its compiled query."""
+        """After `choose_sql`: the words of the SQL that a model runs besides its compiled query."""
         code, macros = self._code(key)
         sql = str(self.sql.get(key) or "")
         return hidden_words(self._nodes[key], [*filter(None, code)], macros, sql)

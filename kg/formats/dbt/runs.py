@@ -28,7 +28,6 @@ _STATUSES: dict[str, Status] = {
 """Any other status, such as `error`, is `Aborted`."""
 _NOT_RUN = ("skipped", "success", "no-op", "reused")
 
-
 _SINGULAR = "singular"
 _DIMENSIONS = {
     "not_null": "Completeness",
@@ -116,7 +115,7 @@ class Cases:
     def readings(self, *, only_run: bool = False) -> Iterator[Reading]:
         project = self._project
         for key in sorted(k for k, n in project.nodes.items() if n.get("resource_type") == "test"):
-            readings = project.guarded(key, partial(self._test, key))
+            readings = project.read_or_reject(key, partial(self._test, key))
             yield from () if only_run and key not in self._results else readings
         if unknown := sorted(self._results.keys() - project.nodes.keys()):
             message = (

@@ -17,7 +17,6 @@ from kg.model.times import now
 
 CATALOG_PART = "catalog"
 
-
 CATALOG_COMMAND = "dbt docs generate (with dbt 2: dbt compile --write-catalog)"
 
 

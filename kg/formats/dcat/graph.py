@@ -7,7 +7,7 @@ from functools import cache
 
 from pyoxigraph import Literal, Quad
 
-from kg.formats.rdf.parsing import Value, index, is_iri
+from kg.formats.rdf.parsing import Value, classes_of, index, is_iri
 from kg.model import terms
 from kg.model.model import Model
 from kg.model.terms import RDF_TYPE
@@ -16,7 +16,6 @@ PREFIXES = terms.PREFIXES | {"vcard": "http://www.w3.org/2006/vcard/ns#"}
 
 KEYWORDS, THEMES = "Keywords", "Themes"
 """The classification and the glossary for what a catalog places in none."""
-
 
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _LONGEST_NAME = 250
@@ -43,10 +42,6 @@ def is_address(text: str) -> bool:
     return is_iri(text) and not text.startswith("file:")
 
 
-def local_name(iri: str) -> str:
-    return re.split("[/#:]", iri.rstrip("/#"))[-1]
-
-
 def as_name(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text).strip()[:_LONGEST_NAME].rstrip()
 
@@ -60,7 +55,7 @@ class Graph:
     """Values come in an order of their own, English first, whatever the file's order is."""
 
     def __init__(self, triples: Iterable[Quad]) -> None:
-        self._nodes = index(dict.fromkeys(quad.triple for quad in triples))
+        self._nodes = index(triples)
         self._read: set[tuple[str, str, Value]] = set()
 
     def __iter__(self) -> Iterator[str]:
@@ -125,7 +120,7 @@ _DOWNWARD = set(map(term, ("skos:hasTopConcept", "skos:narrower")))
 def catalog_nodes(triples: list[Quad], model: Model) -> set[str]:
     """The nodes to read as DCAT. A node of one of our own classes is read as a record instead."""
     classes = {f"<{each.class_iris[0]}>" for each in model.types.values()}
-    typed = [(str(q.subject), str(q.object)) for q in triples if q.predicate.value == RDF_TYPE]
+    typed = classes_of(triples)
     ours = {node for node, name in typed if name in classes or name.startswith(_OURS)}
     roots = {node for node, name in typed if name in _ROOTS} - ours
     if not roots:
@@ -138,7 +133,7 @@ def catalog_nodes(triples: list[Quad], model: Model) -> set[str]:
 def vocabulary_nodes(triples: list[Quad]) -> set[str]:
     """The schemes that have concepts in the file, and those concepts."""
     exported = {str(q.subject) for q in triples if q.predicate.value == _ENTITY_TYPE}
-    typed = [(str(q.subject), str(q.object)) for q in triples if q.predicate.value == RDF_TYPE]
+    typed = classes_of(triples)
     schemes = {node for node, name in typed if name == _SCHEME} - exported
     concepts = {node for node, name in typed if name == f"<{term('skos:Concept')}>"} - exported
     steps = [(str(q.object), str(q.subject)) for q in triples if q.predicate.value in _UPWARD]

@@ -6,8 +6,8 @@ from itertools import chain, count
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from kg.formats.dcat.graph import KEYWORDS, THEMES, Graph, as_name, is_address, local_name, text_of
-from kg.formats.rdf.parsing import Value
+from kg.formats.dcat.graph import KEYWORDS, THEMES, Graph, as_name, is_address, text_of
+from kg.formats.rdf.parsing import Value, local_name
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.references import Directory, by_id, known_as
@@ -15,17 +15,16 @@ from kg.model.structure import Document
 
 TITLES = ("dct:title", "skos:prefLabel", "vcard:fn", "foaf:name", "rdfs:label")
 
-
 _OWNERS = ("dct:publisher", "dcat:contactPoint")
 _PEOPLE = ("vcard:Individual", "foaf:Person")
 
 
-def outside(node: str) -> dict[str, str]:
+def iri_field(node: str) -> dict[str, str]:
     """The field for a node's IRI, if that is a name for it outside the catalog."""
     return {"iri": node} if is_address(node) and not identity.parse_id(node) else {}
 
 
-class Place(NamedTuple):
+class EntityName(NamedTuple):
     type: str
     full_name: str
 
@@ -38,7 +37,7 @@ class Place(NamedTuple):
         return {"entityType": self.type, "fullyQualifiedName": self.full_name}
 
 
-class Places:
+class EntityNames:
     """Names the nodes. One that the catalog knows by its IRI keeps its name and place."""
 
     def __init__(
@@ -46,7 +45,7 @@ class Places:
     ) -> None:
         """`placed` is what a vocabulary in the file has named."""
         self._graph, self._directory = graph, directory
-        self._places = {node: Place(*place) for node, place in placed.items()}
+        self._places = {node: EntityName(*place) for node, place in placed.items()}
         self._taken = set(self._places.values())
         self.exported = dict.fromkeys(node for node in graph if self._place_exported(node))
         """The nodes that our own export wrote, which state their types and full names."""
@@ -57,10 +56,10 @@ class Places:
             return False
         stated = graph.text(node, "cg:entityType"), graph.text(node, "om:fullyQualifiedName")
         known = map(self._known, (node, *graph.links(node, "owl:sameAs")))
-        self._note(node, next(filter(None, known), None) or Place(*map(str, stated)))
+        self._note(node, next(filter(None, known), None) or EntityName(*map(str, stated)))
         return True
 
-    def _note(self, node: str, place: Place) -> Place:
+    def _note(self, node: str, place: EntityName) -> EntityName:
         self._places[node] = place
         self._taken.add(place)
         return place
@@ -71,9 +70,13 @@ class Places:
         entity_id = identity.parse_id(iri)
         return (entity_id and by_id(self._directory, entity_id)) or known_as(self._directory, iri)
 
-    def _known(self, iri: str) -> Place | None:
+    def _known(self, iri: str) -> EntityName | None:
         entity = self._entity(iri)
-        return Place(entity.type.name, entity.full_name) if entity and not entity.is_edge else None
+        return (
+            EntityName(entity.type.name, entity.full_name)
+            if entity and not entity.is_edge
+            else None
+        )
 
     def new_id(self, node: str) -> str | None:
         """The id that a node brings. One that the catalog knows may since have been merged."""
@@ -83,10 +86,10 @@ class Places:
         entity = self._entity(node)
         return entity is None or node in (entity.iri, entity.document.get("iri"))
 
-    def get(self, node: str) -> Place | None:
+    def get(self, node: str) -> EntityName | None:
         return self._places.get(node) or self._known(node)
 
-    def place(self, node: str, type_name: str, holder: list[str], unnamed: str) -> Place:
+    def place(self, node: str, type_name: str, holder: list[str], unnamed: str) -> EntityName:
         """Names a node by its title. Nodes of one title are told apart by their IRIs' ends."""
         if known := self.get(node):
             return self._note(node, known)
@@ -96,10 +99,10 @@ class Places:
         label = as_name(graph.text(node, *TITLES) or "") or local or unnamed
         marks = chain(filter(None, [local]), [as_name(node)] * is_address(node), map(str, count(2)))
         choices = chain([label], (f"{label} ({mark})" for mark in marks))
-        places = (Place(type_name, names.join([*holder, name])) for name in choices)
+        places = (EntityName(type_name, names.join([*holder, name])) for name in choices)
         return self._note(node, next(each for each in places if self._is_free(each, node)))
 
-    def _is_free(self, place: Place, node: str) -> bool:
+    def _is_free(self, place: EntityName, node: str) -> bool:
         """An entity of the catalog that has no IRI yet is taken to be the same."""
 
         def is_another(entity: Entity) -> bool:
@@ -122,21 +125,21 @@ def email_of(graph: Graph, node: str) -> str | None:
 class Mentions:
     """The owners, keywords and themes that datasets name, with a placeholder for each."""
 
-    def __init__(self, graph: Graph, places: Places, nodes: Iterable[str]) -> None:
+    def __init__(self, graph: Graph, places: EntityNames, nodes: Iterable[str]) -> None:
         self._graph, self._places = graph, places
-        self._emails: dict[Place, set[str]] = defaultdict(set)
+        self._emails: dict[EntityName, set[str]] = defaultdict(set)
         for value in (value for node in nodes for _, value in graph.values(node, *_OWNERS)):
             if (agent := self._agent(value)) and (email := email_of(graph, str(value))):
                 self._emails[agent].add(email)
 
-    def _agent(self, value: Value) -> Place | None:
+    def _agent(self, value: Value) -> EntityName | None:
         if not isinstance(value, str):
             name = text_of(value)
         else:
             name = self._graph.text(value, *TITLES, "vcard:organization-name") or ""
             name = name or email_of(self._graph, value) or value * is_address(value)
         kind = "user" if self._graph.is_a(str(value), *_PEOPLE) else "team"
-        return Place(kind, names.quote(as_name(name))) if as_name(name) else None
+        return EntityName(kind, names.quote(as_name(name))) if as_name(name) else None
 
     def owners(self, node: str, placeholders: list[Document]) -> list[str]:
         found = []
@@ -150,13 +153,13 @@ class Mentions:
                 found.append(place.reference)
         return sorted(set(found))
 
-    def _described(self, place: Place, node: str, placeholders: list[Document]) -> Place:
+    def _described(self, place: EntityName, node: str, placeholders: list[Document]) -> EntityName:
         """Owners of one name are the same owner, unless their email addresses differ."""
         emails = self._emails[place]
         email = email_of(self._graph, node) if len(emails) > 1 else next(iter(emails), None)
         if email and len(emails) > 1:
             name = f"{names.split(place.full_name)[0]} ({as_name(email)})"
-            place = Place(place.type, names.quote(name))
+            place = EntityName(place.type, names.quote(name))
         placeholders.append(place.record | ({"email": email} if email else {}))
         return place
 
@@ -164,7 +167,7 @@ class Mentions:
         graph, found = self._graph, []
         for word in filter(None, map(as_name, graph.texts(node, "dcat:keyword"))):
             if node not in self._places.exported:  # There it repeats a `dct:subject`.
-                place = Place("tag", names.join([KEYWORDS, word]))
+                place = EntityName("tag", names.join([KEYWORDS, word]))
                 placeholders.append(place.record)
                 found.append(place.reference)
         for predicate, value in graph.values(node, "dcat:theme", "dct:subject"):
@@ -175,7 +178,9 @@ class Mentions:
 
     def _theme(self, value: Value, placeholders: list[Document]) -> str | None:
         if not isinstance(value, str) and not is_address(text_of(value)):
-            place = Place("glossaryTerm", names.join([THEMES, as_name(text_of(value)) or "Theme"]))
+            place = EntityName(
+                "glossaryTerm", names.join([THEMES, as_name(text_of(value)) or "Theme"])
+            )
             placeholders.append(place.record)
             return place.reference
         node = text_of(value)
@@ -186,5 +191,5 @@ class Mentions:
         if place.type not in ("tag", "glossaryTerm"):
             return None
         if node not in self._places.exported and place.type == "glossaryTerm":
-            placeholders.append(place.record | outside(node))
+            placeholders.append(place.record | iri_field(node))
         return place.reference

@@ -13,14 +13,13 @@ from kg.formats.dcat.graph import (
     Graph,
     as_name,
     is_address,
-    local_name,
     stock_description,
     text_of,
     vocabulary_nodes,
 )
-from kg.formats.dcat.places import TITLES, Mentions, Place, Places, email_of, outside
+from kg.formats.dcat.places import TITLES, EntityName, EntityNames, Mentions, email_of, iri_field
 from kg.formats.rdf import skos
-from kg.formats.rdf.parsing import UNMAPPED
+from kg.formats.rdf.parsing import UNMAPPED, local_name, split
 from kg.model import names
 from kg.model.entities import encode
 from kg.model.model import BUILT_IN
@@ -36,7 +35,6 @@ _LISTS = ("dcat:dataset", "dcat:service", "dcat:resource")
 _UPSTREAM = ("prov:wasDerivedFrom", "dct:source")
 _HIERARCHY = ("dct:isPartOf", "dct:type", "skos:inScheme", "skos:topConceptOf", "skos:broader")
 
-
 _Records = Iterator[tuple[Document, list[Document]]]
 """Records, each with its placeholders."""
 
@@ -44,13 +42,12 @@ _Records = Iterator[tuple[Document, list[Document]]]
 def read(
     triples: list[Quad], file: str, source: str, directory: Directory | None
 ) -> Iterator[Reading]:
-    concepts = vocabulary_nodes(triples)
-    theirs = [quad for quad in triples if str(quad.subject) in concepts]
-    vocabulary = skos.Vocabulary(theirs, file, source, directory)
+    concepts, others = split(triples, vocabulary_nodes(triples))
+    vocabulary = skos.Vocabulary(concepts, file, source, directory)
     yield from vocabulary.readings()
-    graph = Graph(quad for quad in triples if str(quad.subject) not in concepts)
-    places = Places(graph, directory, vocabulary.placed)
-    for body, placeholders in _Reader(graph, places, file, directory).records():
+    graph = Graph(others)
+    places = EntityNames(graph, directory, vocabulary.placed)
+    for body, placeholders in _DcatReader(graph, places, file, directory).records():
         yield Record(body, Origin(file), source, _PART, placeholders=tuple(placeholders))
     for predicate, count in sorted(graph.unread().items()):
         name = shorten(predicate.removeprefix(UNMAPPED), PREFIXES)
@@ -59,9 +56,9 @@ def read(
         yield Finding(message, file=file)
 
 
-class _Reader:
+class _DcatReader:
     def __init__(
-        self, graph: Graph, places: Places, file: str, directory: Directory | None
+        self, graph: Graph, places: EntityNames, file: str, directory: Directory | None
     ) -> None:
         self._graph, self._model = graph, directory.model if directory else BUILT_IN
         self._places = places
@@ -98,8 +95,8 @@ class _Reader:
             placed[node] = self._places.place(node, kind, self._service_of(node), "Dataset")
         placed |= {n: place for n in self._places.exported if (place := self._places.get(n))}
         # Of nodes that the catalog has merged into one entity, the survivor's speaks for it.
-        speakers = {placed[n]: n for n in sorted(placed, key=self._places.is_survivor)}
-        for place, node in speakers.items():
+        survivors = {placed[n]: n for n in sorted(placed, key=self._places.is_survivor)}
+        for place, node in survivors.items():
             yield self._record(node, place)
         for node, place in placed.items():
             if self._is_asset(place):
@@ -110,10 +107,10 @@ class _Reader:
         catalog = self._places.get(self._listed_in.get(node, only))
         return names.split(catalog.full_name)[:1] if catalog else [self._unnamed]
 
-    def _is_asset(self, place: Place) -> bool:
+    def _is_asset(self, place: EntityName) -> bool:
         return place.type in self._model.expand_targets(("asset",))
 
-    def _record(self, node: str, place: Place) -> tuple[Document, list[Document]]:
+    def _record(self, node: str, place: EntityName) -> tuple[Document, list[Document]]:
         graph, is_exported = self._graph, node in self._places.exported
         placeholders: list[Document] = []
         title = graph.text(node, *TITLES)
@@ -144,12 +141,12 @@ class _Reader:
     def _iri(self, node: str) -> str | None:
         if node in self._places.exported:
             return self._graph.address(node, "owl:sameAs")
-        return outside(node).get("iri")
+        return iri_field(node).get("iri")
 
     def _references(self, nodes: list[str]) -> list[str]:
         return [place.reference for place in map(self._places.get, nodes) if place]
 
-    def _edges(self, node: str, place: Place, placed: dict[str, Place]) -> _Records:
+    def _edges(self, node: str, place: EntityName, placed: dict[str, EntityName]) -> _Records:
         graph = self._graph
         activities = graph.follow(node, "prov:wasGeneratedBy")
         derivations = graph.follow(node, "prov:qualifiedDerivation")
@@ -159,21 +156,23 @@ class _Reader:
         for subject, predicate in steps:
             for other in graph.links(subject, predicate):
                 placeholders: list[Document] = []
-                upstream = placed.get(other) or self._outsider(other, place, placeholders)
+                upstream = placed.get(other) or self._external_dataset(other, place, placeholders)
                 if upstream and self._is_asset(upstream):
                     graph.take(subject, predicate, other)
                     details = self._details(subject) if predicate == "prov:entity" else {}
                     ends = {"fromEntity": upstream.reference, "toEntity": place.reference}
                     yield {"entityType": LINEAGE, **ends, "lineageDetails": details}, placeholders
 
-    def _outsider(self, node: str, beside: Place, placeholders: list[Document]) -> Place | None:
+    def _external_dataset(
+        self, node: str, beside: EntityName, placeholders: list[Document]
+    ) -> EntityName | None:
         """An upstream dataset that the file only names."""
         if not is_address(node):
             return None
         place = self._places.place(node, "container", names.split(beside.full_name)[:1], "Dataset")
         if place.type == "container":
             self._graph.text(node, *TITLES)
-            placeholders.append(place.record | outside(node))
+            placeholders.append(place.record | iri_field(node))
         return place
 
     def _details(self, derivation: str) -> Document:

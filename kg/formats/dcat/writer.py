@@ -5,8 +5,6 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
-import orjson
-
 from kg.formats.dcat.graph import KEYWORDS, PREFIXES, stock_description
 from kg.formats.export.options import Job
 from kg.formats.rdf.parsing import is_iri
@@ -18,18 +16,12 @@ _CONTEXT = {"@version": 1.1} | {p: iri for p, iri in PREFIXES.items() if p not i
 _WHEN_USED = ("tag", "classification", "team", "user")
 """A catalog that is published should not list people or tags for their own sake."""
 
-
 _RESOURCES = {"cg:Asset", "cg:Service", "dcat:Resource", "dcat:Dataset"}
 _APIS = ("apiCollection", "apiEndpoint")
 
 
 def write(job: Job) -> None:
-    job.output.write(b'{"@context":%b,\n"@graph":[' % orjson.dumps(_CONTEXT))
-    separator = b"\n"
-    for node in _graph(job):
-        job.output.write(separator + orjson.dumps(node))
-        separator = b",\n"
-    job.output.write(b"\n]}\n")
+    job.write_graph(_CONTEXT, _graph(job))
 
 
 def _graph(job: Job) -> Iterator[Document]:
@@ -113,13 +105,12 @@ class Nodes:
 
     def _resource(self, entity: Entity, rest: Document) -> Document:
         endpoint = _address(rest, "endpointURL") if entity.type.name in _APIS else None
-        kind, listed = (
-            ("dcat:Dataset", "dcat:dataset")
-            if "dcat:Dataset" in entity.type.classes
-            else ("dcat:DataService", "dcat:service")
-            if endpoint
-            else ("dcat:Resource", "dcat:resource")
-        )
+        if "dcat:Dataset" in entity.type.classes:
+            kind, listed = "dcat:Dataset", "dcat:dataset"
+        elif endpoint:
+            kind, listed = "dcat:DataService", "dcat:service"
+        else:
+            kind, listed = "dcat:Resource", "dcat:resource"
         modified = datetime.fromtimestamp(entity.updated_at // 1000, UTC)
         parent = entity.parent_id and self._link(identity.iri(entity.parent_id))
         node = {

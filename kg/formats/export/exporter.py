@@ -28,7 +28,7 @@ def export(
     progress: Progress,
 ) -> ExportReport:
     """Call it within a snapshot. The output is opened once the filters have proved right."""
-    selection = Selection(ledger, options, lineage) if options.is_limited else None
+    selection = _ExportSelection(ledger, options, lineage) if options.is_limited else None
     chosen, count = FORMATS[options.format], 0
 
     def entities() -> Iterator[Entity]:
@@ -46,7 +46,7 @@ def export(
     return ExportReport(count - job.skipped, dict(sorted((+job.left_out).items())), warnings)
 
 
-class Selection:
+class _ExportSelection:
     """An entity has to pass each kind of filter, by any one of that kind's values."""
 
     def __init__(
@@ -63,7 +63,7 @@ class Selection:
         self._ids: set[str] = set()
         for entity in ledger.live_entities(types):
             if (lineage is None or entity.id in lineage) and self._passes(entity):
-                self._bring(entity)
+                self._add(entity)
 
     def of(self, entities: Iterable[Entity], left_out: Counter[str]) -> Iterator[Entity]:
         for entity in entities:
@@ -73,7 +73,7 @@ class Selection:
             elif any(inside):
                 left_out["edges cut"] += 1
 
-    def _line(self, entity: Entity | None) -> Iterator[Entity]:
+    def _with_parents(self, entity: Entity | None) -> Iterator[Entity]:
         """An entity, and then what holds it."""
         while entity:
             yield entity
@@ -87,11 +87,11 @@ class Selection:
             return False
         if not self._domains or self._is_within(entity, self._domains):
             return True
-        stated = (each.document.get("domains") for each in self._line(entity))
+        stated = (each.document.get("domains") for each in self._with_parents(entity))
         domains = map(self._lookup, map(identity.id_of, next(filter(None, stated), ())))
         return any(self._is_within(domain, self._domains) for domain in domains)
 
-    def _bring(self, first: Entity) -> None:
+    def _add(self, first: Entity) -> None:
         """Adds an entity and what it refers to. Other assets only come if a user's field does."""
         waiting = [first]
         self._ids.add(first.id)
@@ -131,7 +131,7 @@ def cut(entity: Entity, is_inside: Callable[[str], bool], left_out: Counter[str]
 
 
 def without_secrets(entity: Entity, job: Job, *, is_graph: bool) -> Entity:
-    if not any(map(entity.encoded.__contains__, _signs(entity.type, is_graph))):
+    if not any(map(entity.encoded.__contains__, _keys_to_check(entity.type, is_graph))):
         return entity
     document, has_secrets = orjson.loads(entity.encoded), False
     for structure, value, _, pointer in list(places(entity.type.structure, document, entity.iri)):
@@ -156,7 +156,7 @@ def _is_lost(field: Field, is_graph: bool) -> bool:
 
 
 @cache
-def _signs(entity_type: EntityType, is_graph: bool) -> set[bytes]:
+def _keys_to_check(entity_type: EntityType, is_graph: bool) -> set[bytes]:
     """The keys that call for a closer look. Searching for them is far quicker than a walk."""
     keys = [f.name for f in _fields(entity_type.structure, set()) if _is_lost(f, is_graph)]
     return {orjson.dumps(key) for key in (*keys, *_LABEL_DETAILS * is_graph)}

@@ -39,12 +39,8 @@ def json_lines(job: Job) -> None:
 
 def json_ld(job: Job) -> None:
     """Flat, under a context of prefixes alone, so that any processor reads the same triples."""
-    job.output.write(b'{"@context":%b,\n"@graph":[' % orjson.dumps({"@version": 1.1} | _PREFIXES))
-    separator = b"\n"
-    for node in (node for nodes in _described(job) for node in _flat(nodes)):
-        job.output.write(separator + orjson.dumps(node))
-        separator = b",\n"
-    job.output.write(b"\n]}\n")
+    flat = (node for nodes in _described(job) for node in _flat(nodes))
+    job.write_graph({"@version": 1.1} | _PREFIXES, flat)
 
 
 def compacted(entity: Entity, job: Job) -> bytes:

@@ -12,6 +12,7 @@ from pkgutil import resolve_name
 from typing import BinaryIO
 
 import msgspec
+import orjson
 
 from kg.errors import UsageError
 from kg.model import identity, names
@@ -48,6 +49,21 @@ class Job:
         """The identifier to write for an entity's or a column's IRI."""
         return identity.to_link(iri, self.base_iri)
 
+    def write_items(self, items: Iterable[object]) -> None:
+        """Writes a JSON array, with one item on each line."""
+        self.output.write(b"[")
+        separator = b"\n"
+        for item in items:
+            self.output.write(separator + orjson.dumps(item))
+            separator = b",\n"
+        self.output.write(b"\n]")
+
+    def write_graph(self, context: Document, nodes: Iterable[Document]) -> None:
+        """Writes a JSON-LD document."""
+        self.output.write(b'{"@context":%b,\n"@graph":' % orjson.dumps(context))
+        self.write_items(nodes)
+        self.output.write(b"}\n")
+
     def skip(self, type_name: str) -> None:
         """Notes that one of the entities or edges is not written."""
         self.left_out[type_name] += 1
@@ -59,7 +75,7 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
-class Format:
+class ExportFormat:
     writer: str
     """A function below `kg.formats`. It is not imported, because every command loads this table."""
     media_type: str
@@ -74,13 +90,13 @@ class Format:
 
 
 FORMATS = {
-    "jsonld": Format("export.native:json_ld", _JSON_LD, is_graph=True),
-    "turtle": Format("export.native:turtle", "text/turtle", is_graph=True),
-    "ntriples": Format("export.native:ntriples", "application/n-triples", is_graph=True),
-    "jsonl": Format("export.native:json_lines", "application/jsonl"),
-    "dcat": Format("dcat.writer:write", _JSON_LD),
-    "datahub": Format("datahub.export:write", _JSON, has_past=False),
-    "openmetadata": Format("openmetadata.export:write", _JSON),
+    "jsonld": ExportFormat("export.native:json_ld", _JSON_LD, is_graph=True),
+    "turtle": ExportFormat("export.native:turtle", "text/turtle", is_graph=True),
+    "ntriples": ExportFormat("export.native:ntriples", "application/n-triples", is_graph=True),
+    "jsonl": ExportFormat("export.native:json_lines", "application/jsonl"),
+    "dcat": ExportFormat("dcat.writer:write", _JSON_LD),
+    "datahub": ExportFormat("datahub.export:write", _JSON, has_past=False),
+    "openmetadata": ExportFormat("openmetadata.export:write", _JSON),
 }
 
 

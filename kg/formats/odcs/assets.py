@@ -41,9 +41,11 @@ class Assets:
 
     def of(self, contract: Contract, element: Element, server: Server | None) -> Naming:
         written, is_alone = element.physical_name or element.name, len(contract.schema or ()) == 1
-        kind = _holds(server) if server else None
+        kind = _asset_type(server) if server else None
         if server is None or kind is None:
-            return self._by_name(f"{ODCS}:{contract.id}/{written}", element, _told(server, written))
+            return self._by_name(
+                f"{ODCS}:{contract.id}/{written}", element, _name_parts(server, written)
+            )
         if kind == "container":
             name = _files(server, written, is_alone=is_alone)
         elif kind == "table":
@@ -51,12 +53,12 @@ class Assets:
         else:
             topic, place = (is_alone and server.stream) or written, _location(server)
             name = ForeignName(f"{place.text}/{topic}", place, kind, (topic,))
-        if self._service and "table" not in map(_holds, in_production(contract)):
+        if self._service and "table" not in map(_asset_type, in_production(contract)):
             self._resolver.assign(name.location, self._service)  # A database's is assigned anyway.
         naming = self._resolver.resolve(name)
         if kind != "table" or self.has(naming):
             return naming
-        told = _told(server, written)
+        told = _name_parts(server, written)
         found = None in told and self._only(told, {kind}, names.split(naming.full_name)[0])
         return naming._replace(full_name=found.full_name) if found else naming
 
@@ -121,7 +123,7 @@ def _is_real(entity: Entity | None) -> bool:
     return entity is not None and not entity.document.get("placeholder")
 
 
-def _holds(server: Server) -> str | None:
+def _asset_type(server: Server) -> str | None:
     kind = server.type.lower()
     if kind in _STORES:
         return "container" if server.location else None
@@ -144,7 +146,7 @@ def _location(server: Server) -> Location:
     return namespaces.location(f"{platform}://{host}")._replace(tool=ODCS)
 
 
-def _told(server: Server | None, written: str) -> list[str | None]:
+def _name_parts(server: Server | None, written: str) -> list[str | None]:
     """A table's database, schema and name. What a physical name holds beats the server's."""
     told: list[str | None] = [None, None]
     if server:
@@ -164,7 +166,7 @@ def _told(server: Server | None, written: str) -> list[str | None]:
 
 
 def _table(server: Server, written: str) -> ForeignName:
-    place, (database, schema, name) = _location(server), _told(server, written)
+    place, (database, schema, name) = _location(server), _name_parts(server, written)
     schema = schema or _USUAL_SCHEMAS.get(place.platform)
     path = (database or "default", schema or "default", str(name))
     return ForeignName(f"{place.text}/{'.'.join(path)}", place, "table", path)

@@ -32,11 +32,11 @@ class ContractError(Exception):
         self.path, self.message = path, message
 
 
-class _Part(msgspec.Struct, rename="camel"):
+class _OdcsStruct(msgspec.Struct, rename="camel"):
     """The standard takes `null` for a field that is left out."""
 
 
-class Items(_Part):
+class Items(_OdcsStruct):
     logical_type: str | None = None
     physical_type: str | None = None
     logical_type_options: dict[str, Any] | None = None
@@ -45,7 +45,7 @@ class Items(_Part):
     map: "Map | None" = None
 
 
-class Map(_Part):
+class Map(_OdcsStruct):
     key: Items | None = None
     value: Items | None = None
 
@@ -64,7 +64,7 @@ class Property(Element, kw_only=True):
     semantic_type: str | None = None
 
 
-class Server(_Part):
+class Server(_OdcsStruct):
     type: str
     server: str | None = None
     environment: str | None = None
@@ -87,22 +87,22 @@ class Server(_Part):
                 setattr(self, name, None)
 
 
-class Member(_Part):
+class Member(_OdcsStruct):
     username: str | None = None
     role: str | None = None
     date_out: str | None = None
 
 
-class Team(_Part):
+class Team(_OdcsStruct):
     name: str | None = None
     members: list[Member] | None = None
 
 
-class Description(_Part):
+class Description(_OdcsStruct):
     purpose: str | None = None
 
 
-class Contract(_Part):
+class Contract(_OdcsStruct):
     id: str | int
     name: str | None = None
     version: str | int | None = None

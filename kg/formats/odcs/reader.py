@@ -35,7 +35,7 @@ def read(data: Document, origin: Origin, source: str, assets: Assets) -> Iterato
     """Each document is one part of its source, so a contract that it no longer has is retired."""
     name = names.printable(str(data.get("id") or "")) or None
     try:
-        reader = _Reader(data, origin, source)
+        reader = _ContractReader(data, origin, source)
         records = [*reader.records(assets)]
     except ContractError as error:
         yield Rejection(Finding(error.message, error.path, name, CONTRACT).at(origin), source)
@@ -46,7 +46,7 @@ def read(data: Document, origin: Origin, source: str, assets: Assets) -> Iterato
     yield Snapshot(source, parts=frozenset([reader.part]))
 
 
-class _Reader:
+class _ContractReader:
     def __init__(self, data: Document, origin: Origin, source: str) -> None:
         self._data, self._origin, self._source = data, origin, source
         self._contract = document.parse(data)

@@ -20,6 +20,6 @@ class OpenLineageFormat(MessageFormat):
         return "entityType" not in data
 
     def new_reader(self, states: "SourceStates", resolver: Resolver) -> MessageReader:
-        from kg.formats.openlineage.reader import Reader
+        from kg.formats.openlineage.reader import OpenLineageReader
 
-        return Reader(states, resolver)
+        return OpenLineageReader(states, resolver)

@@ -8,7 +8,13 @@ import msgspec
 from kg.findings import Origin
 from kg.formats.messages import convert
 from kg.formats.openlineage import columns, events, lifecycle, runs
-from kg.formats.openlineage.events import End, Event, Named, Source, Subject
+from kg.formats.openlineage.events import (
+    JobOrDataset,
+    LineageEnd,
+    LineageInput,
+    OpenLineageEvent,
+    QualifiedName,
+)
 from kg.formats.openlineage.runs import EVERY_COLUMN
 from kg.formats.source_state import SourceStates
 from kg.languages.schema import field_name
@@ -16,8 +22,8 @@ from kg.model.entities import encode
 from kg.model.foreign import namespaces
 from kg.model.structure import Document
 
-_DESCRIBING = {"documentation": events.Documentation, "ownership": events.Ownership}
-_OF_DATASET = {"schema": events.Schema, "symlinks": events.Symlinks, **_DESCRIBING}
+_DESCRIBING = {"documentation": events.Documentation, "ownership": events.OwnershipFacet}
+_OF_DATASET = {"schema": events.SchemaFacet, "symlinks": events.Symlinks, **_DESCRIBING}
 _OF_JOB = {"sql": events.Sql, "jobType": events.JobType, **_DESCRIBING}
 _OF_RUN = {"parent": events.Parent, "errorMessage": events.ErrorMessage}
 _LINEAGE, _COLUMN_LINEAGE, _LIFECYCLE = "lineage", "columnLineage", "lifecycleStateChange"
@@ -33,10 +39,10 @@ _Rows = list[list[str]]
 class Accumulation:
     """Reads one event whole, so that a malformed one changes nothing."""
 
-    def __init__(self, event: Event) -> None:
+    def __init__(self, event: OpenLineageEvent) -> None:
         self._time = event.time
-        self._datasets: list[tuple[str, Named, Document]] = []
-        self._jobs: list[tuple[str, Named, Document]] = []
+        self._datasets: list[tuple[str, QualifiedName, Document]] = []
+        self._jobs: list[tuple[str, QualifiedName, Document]] = []
         self._cited: list[tuple[str, str]] = []
         self._schemas: list[tuple[str, Document, str | None]] = []
         """Each as a dataset, its schema and the job that wrote it. An input has no such job."""
@@ -44,7 +50,7 @@ class Accumulation:
         """What datasets are made from, where no job is said to do that."""
         self._declared: Document | None = None
         """The lineage of a job event, in the form of a run."""
-        self._changes: dict[str, lifecycle.Change] = {}
+        self._changes: dict[str, lifecycle.DatasetChange] = {}
         self._is_ephemeral: dict[str, bool] = {}
         """Of the datasets that are dbt's models."""
         self._sql: Document = {}
@@ -83,7 +89,7 @@ class Accumulation:
             self._replace(states[text], _LINEAGE, {"rows": rows})
             lifecycle.note_reader(states, text, (row[1] for row in rows))
         if text := self._own_dataset or "":
-            change = self._changes.get(text, lifecycle.Change(self._time))
+            change = self._changes.get(text, lifecycle.DatasetChange(self._time))
             lifecycle.note_change(states, text, change, origin)
         if self._run:
             self._add_run(states, origin, *self._run)
@@ -142,12 +148,12 @@ class Accumulation:
             if name in forms
         }
 
-    def _mention(self, named: Named, facets: Document) -> str:
+    def _mention(self, named: QualifiedName, facets: Document) -> str:
         text = namespaces.dataset(named.namespace, named.name).text
         self._datasets.append((text, named, facets))
         return text
 
-    def _dataset(self, dataset: Subject, path: str, writer: str | None = None) -> str:
+    def _dataset(self, dataset: JobOrDataset, path: str, writer: str | None = None) -> str:
         given = dataset.every_facet
         facets = self._facets(given, _OF_DATASET, path)
         for link in facets.get("symlinks", {}).get("identifiers", ()):
@@ -178,12 +184,14 @@ class Accumulation:
         )
         kind, previous = facet.lifecycle_state_change.upper(), facet.previous_identifier
         former = self._mention(previous, {}) if kind == "RENAME" and previous else ""
-        change = lifecycle.Change(self._time, kind != "DROP", "" if former == text else former)
+        change = lifecycle.DatasetChange(
+            self._time, kind != "DROP", "" if former == text else former
+        )
         if kind:
             self._changes[text] = max(change, self._changes.get(text, change))
         return change.exists
 
-    def _job(self, event: Event, job: Subject) -> tuple[str, str, Document]:
+    def _job(self, event: OpenLineageEvent, job: JobOrDataset) -> tuple[str, str, Document]:
         given = {k: v for k, v in ((event.run and event.run.facets) or {}).items() if v is not None}
         if "parentRun" in given:  # Its name in early versions.
             given.setdefault("parent", given.pop("parentRun"))
@@ -207,7 +215,7 @@ class Accumulation:
             error = f"{error[:_LONGEST_ERROR]} [cut short]"
         return text, event.run.run_id if event.run else "", run | links | {"error": error}
 
-    def _links(self, event: Event, job: Subject, text: str) -> Document:
+    def _links(self, event: OpenLineageEvent, job: JobOrDataset, text: str) -> Document:
         """A run's inputs and outputs, and under `lineage` what that facet says of each target."""
         inputs = self._inputs(event)
         outputs: list[tuple[str, _Rows]] = []
@@ -228,7 +236,7 @@ class Accumulation:
         links["outputs"] = _by_target(outputs)
         return links | ({_LINEAGE: exactly} if (exactly := _by_target(told)) else {})
 
-    def _inputs(self, event: Event) -> set[str]:
+    def _inputs(self, event: OpenLineageEvent) -> set[str]:
         """dbt compiles an ephemeral model into its reader's SQL, so that names the real tables."""
         given = event.inputs or []
         inputs = {self._dataset(each, f"/inputs/{n}"): each for n, each in enumerate(given)}
@@ -243,14 +251,16 @@ class Accumulation:
                 "For the lineage through it, ingest the dbt project."
             )
         listed = {each.name.casefold() for each in given}
-        others = (Named(model.namespace, name) for name in read if name.casefold() not in listed)
+        others = (
+            QualifiedName(model.namespace, name) for name in read if name.casefold() not in listed
+        )
         return found | {self._mention(each, {}) for each in others}
 
     def _lineage_of(self, made: str, given: Document, path: str) -> tuple[_Rows, _Rows | None]:
         """The rows of a dataset's facets `columnLineage` and `lineage`."""
         path = f"{path}/facets"
         old = convert(
-            given.get(_COLUMN_LINEAGE, {}), events.ColumnLineage, f"{path}/{_COLUMN_LINEAGE}"
+            given.get(_COLUMN_LINEAGE, {}), events.ColumnLineageFacet, f"{path}/{_COLUMN_LINEAGE}"
         )
         new = convert(given.get(_LINEAGE, {}), events.DatasetLineage, f"{path}/{_LINEAGE}")
         fields = {
@@ -259,16 +269,21 @@ class Accumulation:
         rows = [*self._rows(made, fields, map(_source, old.dataset or ()))]
         return rows, self._exact_rows(made, new)
 
-    def _exact_rows(self, made: str, told: events.DatasetLineage | events.Entry) -> _Rows | None:
+    def _exact_rows(
+        self, made: str, told: events.DatasetLineage | events.LineageEntry
+    ) -> _Rows | None:
         """`None` if it says nothing. An empty list of inputs says that there are none."""
         if told.inputs is None and not told.fields:
             return None
-        is_job = isinstance(told, End) and told.is_job
+        is_job = isinstance(told, LineageEnd) and told.is_job
         fields = {} if is_job else {k: f.inputs or () for k, f in (told.fields or {}).items()}
         return [*self._rows(made, fields, told.inputs or ())]
 
     def _rows(
-        self, made: str, fields: Mapping[str, Iterable[Source]], of_all: Iterable[Source]
+        self,
+        made: str,
+        fields: Mapping[str, Iterable[LineageInput]],
+        of_all: Iterable[LineageInput],
     ) -> Iterator[list[str]]:
         """A column that is made from nothing has a row with no dataset."""
         for name, sources in fields.items():
@@ -283,25 +298,25 @@ class Accumulation:
         for each in of_all:
             yield [EVERY_COLUMN, *self._cite(each)]
 
-    def _cite(self, source: Source) -> tuple[str, str]:
+    def _cite(self, source: LineageInput) -> tuple[str, str]:
         text = self._end(source)
         if source.field is None or source.is_job:
             return text, ""
         self._cited.append((text, field_name(source.field)))
         return self._cited[-1]
 
-    def _end(self, end: End) -> str:
+    def _end(self, end: LineageEnd) -> str:
         """A dataset event has no job of its own, so there that names nothing."""
         if not (end.namespace and end.name):
             return self._own_job or ""
-        named = Named(end.namespace, end.name)
+        named = QualifiedName(end.namespace, end.name)
         if not end.is_job:
             return self._mention(named, {})
         self._jobs.append((text := namespaces.job(end.namespace, end.name).text, named, {}))
         return text
 
 
-def _tables_in(sql: str, model: Named) -> list[str]:
+def _tables_in(sql: str, model: QualifiedName) -> list[str]:
     """A name that lacks its database gets the model's. dbt writes no table without its schema."""
     from kg.sql.lineage import tables  # sqlglot is slow to import.
 
@@ -312,8 +327,8 @@ def _tables_in(sql: str, model: Named) -> list[str]:
     ]
 
 
-def _source(field: events.InputField) -> Source:
-    return Source("DATASET", field.namespace, field.name, field.field, field.transformations)
+def _source(field: events.InputField) -> LineageInput:
+    return LineageInput("DATASET", field.namespace, field.name, field.field, field.transformations)
 
 
 def _by_target(told: Iterable[tuple[str, _Rows | None]]) -> Document:

@@ -19,20 +19,19 @@ Name = Annotated[str, msgspec.Meta(min_length=1)]
 Facets = dict[str, dict[str, Any] | None] | None
 State = Literal["OTHER", "START", "RUNNING", "COMPLETE", "ABORT", "FAIL"]
 
-
 ASSERTIONS = "dataQualityAssertions"
 
 
-class _Part(msgspec.Struct, rename="camel", omit_defaults=True):
+class _EventStruct(msgspec.Struct, rename="camel", omit_defaults=True):
     pass
 
 
-class Named(_Part):
+class QualifiedName(_EventStruct):
     namespace: Name
     name: Name
 
 
-class Subject(Named):
+class JobOrDataset(QualifiedName):
     """A job or a dataset."""
 
     facets: Facets = None
@@ -45,19 +44,19 @@ class Subject(Named):
         return {name: facet for name, facet in every.items() if facet is not None}
 
 
-class Run(_Part):
+class EventRun(_EventStruct):
     run_id: Name
     facets: Facets = None
 
 
-class Event(_Part):
+class OpenLineageEvent(_EventStruct):
     event_time: str
     event_type: State | None = None
-    run: Run | None = None
-    job: Subject | None = None
-    dataset: Subject | None = None
-    inputs: list[Subject] | None = None
-    outputs: list[Subject] | None = None
+    run: EventRun | None = None
+    job: JobOrDataset | None = None
+    dataset: JobOrDataset | None = None
+    inputs: list[JobOrDataset] | None = None
+    outputs: list[JobOrDataset] | None = None
 
     @property
     def time(self) -> int:
@@ -71,59 +70,59 @@ class Event(_Part):
             ) from None
 
 
-class Field(_Part):
+class FacetField(_EventStruct):
     name: str
     type: str | None = None
     description: str | None = None
-    fields: "list[Field] | None" = None
+    fields: "list[FacetField] | None" = None
 
 
-class Schema(_Part):
-    fields: list[Field] | None = None
+class SchemaFacet(_EventStruct):
+    fields: list[FacetField] | None = None
 
 
-class Documentation(_Part):
+class Documentation(_EventStruct):
     description: str | None = None
 
 
-class Owner(_Part):
+class FacetOwner(_EventStruct):
     name: str
 
 
-class Ownership(_Part):
-    owners: list[Owner] | None = None
+class OwnershipFacet(_EventStruct):
+    owners: list[FacetOwner] | None = None
 
 
-class Symlink(_Part):
+class Symlink(_EventStruct):
     namespace: str
     name: str
     type: str = ""
 
 
-class Symlinks(_Part):
+class Symlinks(_EventStruct):
     identifiers: list[Symlink] | None = None
 
 
-class Transformation(_Part):
+class Transformation(_EventStruct):
     type: str | None = None
     subtype: str | None = None
 
 
-class InputField(Named):
+class InputField(QualifiedName):
     field: str
     transformations: list[Transformation] | None = None
 
 
-class OutputField(_Part):
+class OutputField(_EventStruct):
     input_fields: list[InputField] | None = None
 
 
-class ColumnLineage(_Part):
+class ColumnLineageFacet(_EventStruct):
     fields: dict[str, OutputField] | None = None
     dataset: list[InputField] | None = None
 
 
-class End(_Part):
+class LineageEnd(_EventStruct):
     """Of an edge in the facet `lineage`. A job without a name is the event's own."""
 
     type: Literal["DATASET", "JOB"] = "DATASET"
@@ -139,61 +138,61 @@ class End(_Part):
         return self.type == "JOB"
 
 
-class Source(End):
+class LineageInput(LineageEnd):
     field: str | None = None
     transformations: list[Transformation] | None = None
 
 
-class FieldSources(_Part):
-    inputs: list[Source] | None = None
+class FieldSources(_EventStruct):
+    inputs: list[LineageInput] | None = None
 
 
-class DatasetLineage(_Part):
-    inputs: list[Source] | None = None
+class DatasetLineage(_EventStruct):
+    inputs: list[LineageInput] | None = None
     fields: dict[str, FieldSources] | None = None
 
 
-class Entry(End):
-    inputs: list[Source] | None = None
+class LineageEntry(LineageEnd):
+    inputs: list[LineageInput] | None = None
     fields: dict[str, FieldSources] | None = None
 
 
-class JobLineage(_Part):
-    entries: list[Entry]
+class JobLineage(_EventStruct):
+    entries: list[LineageEntry]
 
 
-class LifecycleChange(_Part):
+class LifecycleChange(_EventStruct):
     lifecycle_state_change: str = ""
-    previous_identifier: Named | None = None
+    previous_identifier: QualifiedName | None = None
 
 
-class Sql(_Part):
+class Sql(_EventStruct):
     query: str | None = None
 
 
-class DbtConfig(_Part):
+class DbtConfig(_EventStruct):
     materialized: str | None = None
 
 
-class DbtModel(_Part):
+class DbtModel(_EventStruct):
     config: DbtConfig | None = None
 
 
-class JobType(_Part):
+class JobType(_EventStruct):
     integration: str | None = None
     job_type: str | None = None
 
 
-class Parent(_Part):
-    job: Named
+class Parent(_EventStruct):
+    job: QualifiedName
 
 
-class ErrorMessage(_Part):
+class ErrorMessage(_EventStruct):
     message: str | None = None
 
 
-def parse(data: object) -> Event:
-    event = convert(data, Event)
+def parse(data: object) -> OpenLineageEvent:
+    event = convert(data, OpenLineageEvent)
     if not (event.job or event.dataset):
         raise MalformedError("/job", 'missing. An event needs a "job" or a "dataset".')
     return event

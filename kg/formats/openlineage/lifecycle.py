@@ -3,7 +3,7 @@
 Events come in any order, so each fact is kept with its time, and the latest wins. A rename counts
 as a drop of the old name. These keys of a dataset's state belong to this module:
 
-    lifecycle   the latest read, write or drop, as a `Sighting`
+    lifecycle   the latest read, write or drop, as a `Existence`
     dropped     the time of the latest drop
     former      the keys that it was renamed from, each with the time
     renamed     on a former name: its `lifecycle` when the catalog's entity was renamed
@@ -27,7 +27,7 @@ _SWAP_WINDOW = 3_600_000_000
 """One hour."""
 
 
-class Change(NamedTuple):
+class DatasetChange(NamedTuple):
     """What an event says has happened to a dataset. At equal times, existing sorts last."""
 
     time: int
@@ -36,7 +36,7 @@ class Change(NamedTuple):
     """For a rename, the key of the old name."""
 
 
-class Sighting(NamedTuple):
+class Existence(NamedTuple):
     """Whether a dataset existed at a time. It is stored as a list."""
 
     time: int
@@ -68,7 +68,7 @@ def note_run(states: SourceStates, run_id: str, run: Document, origin: Origin) -
         note_change(states, key, change, origin, run_hash)
 
 
-def _changes_by(run: Document) -> dict[str, Change]:
+def _changes_by(run: Document) -> dict[str, DatasetChange]:
     """An input existed when the run began, and an output when it ended.
 
     A drop or a rename replaces those, and counts only once the run has completed.
@@ -77,10 +77,10 @@ def _changes_by(run: Document) -> dict[str, Change]:
     if event_type not in ("COMPLETE", "RUNNING"):
         return {}
     inputs = (key for feed in runs.feeds(run) for key in feed.inputs)
-    changes = dict.fromkeys(inputs, Change(run.get("start", time)))
-    changes |= dict.fromkeys(run["outputs"], Change(time))
+    changes = dict.fromkeys(inputs, DatasetChange(run.get("start", time)))
+    changes |= dict.fromkeys(run["outputs"], DatasetChange(time))
     for key, stored in run.get("changes", {}).items():
-        change = Change(*stored)
+        change = DatasetChange(*stored)
         if change.former or not change.exists:
             changes.pop(change.former, None)
             changes.pop(key, None)
@@ -90,34 +90,36 @@ def _changes_by(run: Document) -> dict[str, Change]:
 
 
 def note_change(
-    states: SourceStates, key: str, change: Change, origin: Origin, run_hash: str = ""
+    states: SourceStates, key: str, change: DatasetChange, origin: Origin, run_hash: str = ""
 ) -> None:
     state = states[key]
     if "written" not in state:
         return  # It is a job, or has been erased.
-    was_gone, sighting = is_gone(state), Sighting(change.time, change.exists, run_hash)
-    if "lifecycle" not in state or _replaces(sighting, latest(state)):
-        states.open(key, origin)["lifecycle"] = [*sighting]
+    was_gone, existence = is_gone(state), Existence(change.time, change.exists, run_hash)
+    if "lifecycle" not in state or _replaces(existence, latest(state)):
+        states.open(key, origin)["lifecycle"] = [*existence]
     if change.exists:
         state.pop("foretold", None)
     else:
         states.open(key, origin)["dropped"] = max(change.time, state.get("dropped", 0))
     if change.former and states[change.former]:
         _note_former_name(states.open(key, origin), change)
-        note_change(states, change.former, Change(change.time, exists=False), origin, run_hash)
+        note_change(
+            states, change.former, DatasetChange(change.time, exists=False), origin, run_hash
+        )
         note_reader(states, key, [change.former])
     if was_gone and not is_gone(state):
         for other in neighbours(states, key):  # Their edges led past it, and now end at it again.
             states.open(other, origin)
 
 
-def _replaces(new: Sighting, old: Sighting) -> bool:
+def _replaces(new: Existence, old: Existence) -> bool:
     """The later wins, except that a run's drop always replaces that run's own read or write."""
     is_same_run = bool(new.run) and new.run == old.run
     return new > old or (is_same_run and not new.exists)
 
 
-def _note_former_name(state: Document, rename: Change) -> None:
+def _note_former_name(state: Document, rename: DatasetChange) -> None:
     times = state.get("former", {})
     times[rename.former] = max(rename.time, times.get(rename.former, 0))
     oldest_first = sorted(times.items(), key=lambda each: each[1])
@@ -129,9 +131,9 @@ def note_renamed(state: Document) -> None:
     state["renamed"] = state["lifecycle"]
 
 
-def latest(state: Document) -> Sighting:
+def latest(state: Document) -> Existence:
     """A dataset exists until an event says otherwise."""
-    return Sighting(*state.get("lifecycle", (0, True)))
+    return Existence(*state.get("lifecycle", (0, True)))
 
 
 def is_gone(state: Document) -> bool:
@@ -147,14 +149,14 @@ def is_reused(state: Document) -> bool:
     """Whether this is a former name that exists again, or that another run has dropped since."""
     if "renamed" not in state:
         return False
-    rename, last = Sighting(*state["renamed"]), latest(state)
+    rename, last = Existence(*state["renamed"]), latest(state)
     is_same_run = bool(rename.run) and rename.run == last.run
     return last.exists or (last.time > rename.time and not is_same_run)
 
 
 def is_swap(state: Document) -> bool:
     """Whether a former name was reused so soon that its table was only being replaced."""
-    return latest(state).time - Sighting(*state["renamed"]).time < _SWAP_WINDOW
+    return latest(state).time - Existence(*state["renamed"]).time < _SWAP_WINDOW
 
 
 def former_names(state: Document) -> list[str]:

@@ -20,7 +20,7 @@ from kg.model.structure import Document
 
 
 class Namer:
-    """Call `settle` once all events have been added, and before any other method."""
+    """Call `apply_renames` once all events have been added, and before any other method."""
 
     def __init__(self, states: SourceStates, resolver: Resolver) -> None:
         self._states = states
@@ -38,11 +38,11 @@ class Namer:
         """By the entity's reference, as is `_all_keys`."""
         self._all_keys: dict[str, list[str]] = {}
 
-    def settle(self) -> Iterator[Reading]:
+    def apply_renames(self) -> Iterator[Reading]:
         """Follows the renames, and opens each other state whose records this write changes."""
         self._resolve_names()
         for key, origin in list(self._states.touched.items()):
-            yield from self._settle_reused_name(key, origin)
+            yield from self._resolve_reused_name(key, origin)
         for key, origin in list(self._states.touched.items()):
             yield from self._follow_rename(key, origin)
         for key in self._states.touched:
@@ -77,7 +77,7 @@ class Namer:
     def is_stored(self, key: str) -> bool:
         return key not in self._freed_keys and self._stored(key) is not None
 
-    def is_made_anew(self, key: str) -> bool:
+    def is_recreated(self, key: str) -> bool:
         """Whether this source has seen the dataset since another source dropped it."""
         own, *others = self._states.every(key)
         drops = [each["dropped"] for each in others if "dropped" in each]
@@ -130,7 +130,7 @@ class Namer:
             and self._is_only_ours(entity)
         )
 
-    def _settle_reused_name(self, key: str, origin: Origin) -> Iterator[Renaming]:
+    def _resolve_reused_name(self, key: str, origin: Origin) -> Iterator[Renaming]:
         """A renamed entity answers to both names. If the old one is used again, it keeps one.
 
         After a swap or a rename back, it returns to the old name. Otherwise it keeps the new name,

@@ -27,7 +27,7 @@ _MOST_PASSED = 100
 _Flows = dict[tuple[Naming, Naming], Flow]
 
 
-class Reader:
+class OpenLineageReader:
     def __init__(self, states: SourceStates, resolver: Resolver) -> None:
         self._states = states
         self._namer = Namer(states, resolver)
@@ -57,7 +57,7 @@ class Reader:
                 runs.note_outputs(state)
                 self._note_oldest(key, origin)
                 state["runs"] = runs.pruned(state["runs"])
-        yield from namer.settle()
+        yield from namer.apply_renames()
         for key, origin in states.touched.items():
             if "runs" in states[key]:
                 yield from self._job(key, origin)
@@ -94,12 +94,12 @@ class Reader:
         columns.prepare(state)
         described, placeholders = _described(state)
         body = datasets.identity(naming) | described
-        body |= datasets.holding(naming.type, self._columns(state))
+        body |= datasets.columns_field(naming.type, self._columns(state))
         if not any(
             told for name, (_, told) in state.get("facets", {}).items() if name != "symlinks"
         ):
             body["placeholder"] = True
-        defines = self._namer.is_made_anew(key)
+        defines = self._namer.is_recreated(key)
         yield Record(
             body, origin, source, key, True, placeholders, names=(naming,), defines=defines
         )

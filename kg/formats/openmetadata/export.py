@@ -28,11 +28,8 @@ _IMPLIED = ("entityType", "toolData")
 def write(job: Job) -> None:
     job.output.write(b"{")
     for position, (name, group) in enumerate(groupby(_documents(job), itemgetter(0))):
-        separator = b"%b\n%b:[\n" % (b"," if position else b"", orjson.dumps(name))
-        for _, document in group:
-            job.output.write(separator + orjson.dumps(document))
-            separator = b",\n"
-        job.output.write(b"\n]")
+        job.output.write(b"%b\n%b:" % (b"," if position else b"", orjson.dumps(name)))
+        job.write_items(document for _, document in group)
     job.output.write(b"\n}\n")
 
 

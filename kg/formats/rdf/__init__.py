@@ -36,7 +36,7 @@ class LinkedDataFormat(Format):
 
     def finish_file(self, file: InputFile) -> Iterator[Reading]:
         nodes, self._nodes = self._nodes, []
-        self.context.looked_beside = True
+        self.context.has_other_inputs = True
         return self._readings(parsing.from_json_ld(nodes, file.name, file.location), file)
 
     def _readings(self, triples: list[Quad], file: InputFile) -> Iterator[Reading]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Triple, parse
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse
 
 from kg.errors import UsageError
 from kg.findings import Origin
@@ -15,6 +15,7 @@ from kg.formats import json_text
 from kg.formats.file_system import DISK, Located
 from kg.formats.text import Text, unreadable
 from kg.model import identity, limits
+from kg.model.vocabulary import RDF_TYPE
 
 UNMAPPED = "urn:catagraph:unmapped:"
 """JSON-LD drops a key that its context lacks. Under this vocabulary it shows instead."""
@@ -28,7 +29,6 @@ SYNTAXES = {
 }
 FIRST_LINES = {r"<\?xml|<rdf:RDF": ".rdf", r"(?i:@?prefix\s+\S*:|@?base\s+<)|<|_:": ".ttl"}
 _XML_ENTITY = re.compile(r"""<!ENTITY\s+\S+\s+(?:"([^"]*)"|'([^']*)')""")
-
 
 Value = str | Literal
 """An IRI, a blank node's `_:` label, or a literal."""
@@ -111,10 +111,23 @@ def context_files(path: Path) -> list[Path]:
     return []  # If the document is broken, the server that reads it says so.
 
 
-def index(triples: Iterable[Quad | Triple]) -> dict[str, dict[str, list[Value]]]:
+def classes_of(triples: list[Quad]) -> list[tuple[str, str]]:
+    """The node and the class of each `rdf:type` triple, both written as in N-Triples."""
+    return [(str(q.subject), str(q.object)) for q in triples if q.predicate.value == RDF_TYPE]
+
+
+def split(triples: list[Quad], subjects: set[str]) -> tuple[list[Quad], list[Quad]]:
+    """Splits the triples into those of these subjects and the rest."""
+    if not subjects:
+        return [], triples
+    theirs = [quad for quad in triples if str(quad.subject) in subjects]
+    return theirs, [quad for quad in triples if str(quad.subject) not in subjects]
+
+
+def index(quads: Iterable[Quad]) -> dict[str, dict[str, list[Value]]]:
     """Values by subject and property. An export's link to an entity becomes the entity's IRI."""
     nodes: dict[str, dict[str, list[Value]]] = {}
-    for triple in triples:
+    for triple in dict.fromkeys(quad.triple for quad in quads):
         subject, predicate, held = triple.subject, triple.predicate.value, triple.object
         value: Value
         if type(held) is NamedNode:
@@ -128,6 +141,10 @@ def index(triples: Iterable[Quad | Triple]) -> dict[str, dict[str, list[Value]]]
         node = identity.from_link(subject.value) if type(subject) is NamedNode else str(subject)
         nodes.setdefault(node, {}).setdefault(predicate, []).append(value)
     return nodes
+
+
+def local_name(iri: str) -> str:
+    return re.split("[/#:]", iri.rstrip("/#"))[-1]
 
 
 def is_iri(text: str) -> bool:

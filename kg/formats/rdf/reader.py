@@ -13,7 +13,7 @@ from kg.findings import Finding, Origin
 from kg.formats.dcat import reader as dcat
 from kg.formats.dcat.graph import catalog_nodes
 from kg.formats.rdf import skos
-from kg.formats.rdf.parsing import UNMAPPED, Value, index
+from kg.formats.rdf.parsing import UNMAPPED, Value, index, split
 from kg.model import identity, limits, names
 from kg.model.model import BUILT_IN, Model
 from kg.model.records import RawGraph, Reading, Record, Rejection
@@ -29,20 +29,12 @@ _DERIVED_TAG = term("cg:hasDerivedTag")
 _DERIVED = {
     RDF_TYPE,
     DERIVED_FROM,
-    *map(
-        term,
-        (
-            "cg:entityType",
-            "cg:position",
-            "cg:fieldOf",
-            "cg:mayUseAnyColumnOf",
-            "cg:pipedFrom",
-            "cg:pipedTo",
-            "cg:hasDerivedTag",
-            "cg:contractBreach",
-        ),
-    ),
-    *map(term, ("om:fullyQualifiedName", "om:belongsToService", "om:belongsToDatabase")),
+    _DERIVED_TAG,
+    _FULL_NAME,
+    _POSITION,
+    *map(term, ("cg:entityType", "cg:fieldOf", "cg:contractBreach")),
+    *map(term, ("cg:mayUseAnyColumnOf", "cg:pipedFrom", "cg:pipedTo")),
+    *map(term, ("om:belongsToService", "om:belongsToDatabase")),
     *map(term, ("dct:modified", "dcat:version")),
 }
 """What the catalog works out for itself, where a record has no field for it."""
@@ -56,9 +48,9 @@ def read(
     triples: list[Quad], file: str, source: str, directory: Directory | None
 ) -> Iterator[Reading]:
     model = directory.model if directory else BUILT_IN
-    catalog, ours = _split(triples, catalog_nodes(triples, model))
-    concepts, ours = _split(ours, skos.subjects(ours))
-    readings = list(_Reader(ours, Origin(file), source, model).readings())
+    catalog, ours = split(triples, catalog_nodes(triples, model))
+    concepts, ours = split(ours, skos.subjects(ours))
+    readings = list(_TripleReader(ours, Origin(file), source, model).readings())
     if concepts:
         readings += skos.Vocabulary(concepts, file, source, directory).readings()
     if catalog:
@@ -70,18 +62,10 @@ def read(
         yield from readings
 
 
-def _split(triples: list[Quad], subjects: set[str]) -> tuple[list[Quad], list[Quad]]:
-    """Splits the triples into those of these subjects and the rest."""
-    if not subjects:
-        return [], triples
-    theirs = [quad for quad in triples if str(quad.subject) in subjects]
-    return theirs, [quad for quad in triples if str(quad.subject) not in subjects]
-
-
-class _Reader:
+class _TripleReader:
     def __init__(self, triples: list[Quad], origin: Origin, source: str, model: Model) -> None:
         self._origin, self._source = origin, source
-        self._nodes = index(dict.fromkeys(quad.triple for quad in triples))
+        self._nodes = index(triples)
         self._classes = {each.class_iris[0]: each for each in model.types.values()}
         self._types = {
             node: self._classes[str(name)]

@@ -1,6 +1,5 @@
 """A SKOS vocabulary as glossaries and their terms, each of which keeps its IRI."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -8,7 +7,7 @@ from pathlib import PurePath
 from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
-from kg.formats.rdf.parsing import index
+from kg.formats.rdf.parsing import classes_of, index, local_name
 from kg.model import identity, names
 from kg.model.records import Reading, Record, Rejection
 from kg.model.references import Directory, known_as
@@ -27,9 +26,7 @@ _NOT_PLAIN = (PREFIXES["om"], PREFIXES["cg"])
 
 def subjects(triples: list[Quad]) -> set[str]:
     """The nodes of plain SKOS concepts and schemes. Those with a class of ours are not."""
-    typed = [
-        (str(q.subject), str(q.object)[1:-1]) for q in triples if q.predicate.value == RDF_TYPE
-    ]
+    typed = [(node, name[1:-1]) for node, name in classes_of(triples)]
     ours = {node for node, name in typed if name.startswith(_NOT_PLAIN)}
     return {node for node, name in typed if name in (_CONCEPT, _SCHEME)} - ours
 
@@ -41,7 +38,7 @@ class Vocabulary:
         self, triples: list[Quad], file: str, source: str, directory: Directory | None
     ) -> None:
         self._origin, self._source, self._directory = Origin(file), source, directory
-        self._nodes = index(dict.fromkeys(quad.triple for quad in triples))
+        self._nodes = index(triples)
         for node, about in self._nodes.items():
             for forward, backward in _REVERSED.items():
                 for other in about.pop(forward, ()):
@@ -137,7 +134,7 @@ class Vocabulary:
         return None
 
     def _own_name(self, node: str, holder: list[str]) -> str:
-        local = re.split("[/#:]", node.rstrip("/#"))[-1]
+        local = local_name(node)
         label = " ".join(next(iter(self._texts(node, _LABELS)), local).split())
         choices = (label, f"{label} ({local})", f"{label} ({node})")
         return next((name for name in choices if self._is_free([*holder, name], node)), choices[-1])
