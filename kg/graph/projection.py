@@ -1,4 +1,4 @@
-"""Keeps Oxigraph equal to the ledger's live entities, plus the ontology."""
+"""Keeps Oxigraph equal to the ledger's live entities, plus the ontology, and verifies that."""
 
 import gc
 import shutil
@@ -9,13 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store
+from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Store
 
 from kg.cancellation import shielded
 from kg.errors import ExpiredError, UnavailableError
 from kg.graph import steps
+from kg.graph.results import Verification
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
+from kg.model.expansion import expand
 from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
 from kg.model.terms import term
@@ -373,3 +375,31 @@ def _wait_until_closed(path: Path) -> None:
 def load(store: Store, text: str) -> None:
     loader = store.bulk_load if len(text) > _FEW_CHARACTERS else store.load
     loader(text, RdfFormat.N_QUADS, lenient=True)
+
+
+def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
+    """Compares the graph with the ledger, triple by triple."""
+    problems = [f"ledger: {problem}" for problem in ledger.problems()]
+    terms = set(ledger.model.ontology)
+    accounted = sum(quad in store for quad in terms)
+    if accounted < len(terms):
+        problems.append(f"graph: {len(terms) - accounted} triples of the ontology are missing")
+    total = ledger.count_live()
+    for entity in tracked(ledger.live_entities(), progress, "Verifying", total):
+        wanted, present = set(expand(entity)), steps.owned_triples(store, entity.id)
+        accounted += len(present)
+        if wanted != present and (wanted := _as_stored(wanted)) != present:
+            name = f"edge {entity.id}" if entity.is_edge else str(entity)
+            missing, extra = len(wanted - present), len(present - wanted)
+            problems.append(f"graph: {name} has {missing} triples missing and {extra} too many")
+    triples = sum(1 for _ in store.quads_for_pattern(None, None, None, DefaultGraph()))
+    if triples != accounted:
+        problems.append(f"graph: {triples - accounted} triples belong to nothing in the ledger")
+    return Verification(total, triples, problems)
+
+
+def _as_stored(quads: set[Quad]) -> set[Quad]:
+    """The quads as Oxigraph stores them: it normalizes numbers and times."""
+    store = Store()
+    store.extend(quads)
+    return set(store)

@@ -1,4 +1,4 @@
-"""Other tools' names and locations, source states, and the ids of merged entities."""
+"""Other tools' names and locations, source states (the table `dossiers`), and merged ids."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Annotated
 
 from kg.errors import UnavailableError
+from kg.graph.projection import verify
 from kg.graph.results import Verification
-from kg.graph.verification import verify
 from kg.ledger.credentials import Token, Tokens
 from kg.ledger.subscribers import Webhook, Webhooks
 from kg.model.actors import Role

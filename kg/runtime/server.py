@@ -116,10 +116,7 @@ class ServerRuntime:
         return _lack_of_room(self.store.folder) if self.store.folder else None
 
     def key_problems(self) -> Sequence[str]:
-        """What is wrong with the encryption key.
-
-        The follower reports an outage, so this does not.
-        """
+        """What is wrong with the encryption key. An outage is left to the follower to report."""
         with suppress(UnavailableError):
             return [*self.store.ledger.encryption.problems()]
         return []

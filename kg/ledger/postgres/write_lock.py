@@ -1,7 +1,7 @@
 """The write lock among all nodes, and a cache of what its holder reads.
 
-The lock is on one row, and has a connection of its own. It only forms a queue: if it is lost, the
-chain of commits still lets just one writer through.
+The lock is on the one row of the table `turn`, and has a connection of its own. It only forms a
+queue: if it is lost, the chain of commits still lets just one writer through.
 """
 
 import threading
