@@ -39,7 +39,7 @@ class CrawlRequest:
     command: str
     """The command that repeats this crawl with `--force`."""
     find_source: Callable[[SourceNamer], CrawlSource]
-    """For a connector that writes a second source."""
+    """Looks up another source, for a connector that writes two."""
 
     @property
     def watermark(self) -> str | None:
@@ -59,9 +59,9 @@ class Connector(ABC):
     def __init__(self, url: str, folder: Path) -> None:
         """Relative paths in the URL start from `folder`. Make them absolute in `self.url`."""
         self.written_url = url
-        """As the command that repeats the crawl shows it."""
+        """The URL as the command that repeats the crawl shows it."""
         self.url = passwords.expand(url)
-        """With its variables filled in, so it may hold secrets."""
+        """The URL with its variables filled in, so it may hold secrets."""
         self.locations = [_LOGIN_OR_QUERY.sub("", self.url)]
         """The names of the system, without secrets. The first is the usual one."""
 

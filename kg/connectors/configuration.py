@@ -12,9 +12,7 @@ from kg.connectors.base import connector_for
 from kg.connectors.options import CrawlOptions, period_seconds
 from kg.connectors.streams import endpoints
 from kg.errors import UnreadableError, UsageError
-from kg.findings import Origin
 from kg.formats import yaml_text
-from kg.formats.text import Text, unreadable
 from kg.model import names
 
 _SOURCE_KEYS = ("url", "service", "include", "exclude", "every", "registry", "samples", "tests")
@@ -24,7 +22,7 @@ _SOURCE_KEYS = ("url", "service", "include", "exclude", "every", "registry", "sa
 class ScheduledSource:
     name: str
     url: str = field(repr=False)
-    """With its variables filled in, and its paths made absolute."""
+    """The URL with its variables filled in, and its paths made absolute."""
     options: CrawlOptions
     every: int
     """In seconds."""
@@ -50,15 +48,8 @@ class _ConfigurationError(Exception):
 
 
 def _document(file: Path) -> Any:
-    try:
-        with file.open("rb") as stream:
-            values = list(yaml_text.values(Text(stream, str(file))))
-    except OSError as error:
-        message = f"{error.strerror}. Write it, or name another with --config."
-        raise unreadable(Origin(str(file)), message) from None
-    if faulty := next((value for value in values if value.fault), None):
-        raise unreadable(faulty.origin, str(faulty.fault))
-    return values[0].data if len(values) == 1 else [value.data for value in values] or {}
+    values = yaml_text.read_settings(file, "--config")
+    return values[0] if len(values) == 1 else values or {}
 
 
 def _configuration(data: Any, file: Path) -> Configuration:

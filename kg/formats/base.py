@@ -27,7 +27,7 @@ class InputFile:
     suffix: str
     """In lower case and without `.gz`. For a file without one, what its first line implies."""
     location: Located | None = None
-    """Standard input has none."""
+    """`None` for standard input."""
 
     @property
     def name(self) -> str:
@@ -46,7 +46,7 @@ class Format:
     """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
-    """Of the files that `read_file` takes, in lower case and with the dot."""
+    """The suffixes of the files that `read_file` takes, in lower case and with the dot."""
     first_lines: ClassVar[Mapping[str, str]] = {}
     """For files without a known suffix: a pattern of the first line, and the suffix it implies."""
     keys: ClassVar[tuple[str, ...]] = ()
@@ -121,7 +121,7 @@ class PendingAssets:
         return reading
 
     def ending_like(self, name: str) -> set[tuple[str, str]]:
-        """The type and the full name of each."""
+        """The type and full name of each pending asset whose name ends in this one's last word."""
         return self._by_last_word.get(names.last_word(name), set())
 
     @cached_property
@@ -151,9 +151,9 @@ class ReadContext:
     fallback: str = DEFAULT_SOURCE
     """The source of records whose format gives them none."""
     topic: str | None = None
-    """Makes the input a message schema, and names whose it is."""
+    """If it is set, the input is the message schema of this topic."""
     reads_dbt: bool = True
-    """Otherwise a manifest is handed on as it is."""
+    """If false, a dbt manifest is passed on unread."""
     moved: bool = False
     """Whether a dbt project that builds its tables elsewhere has really moved."""
     has_other_inputs: bool = field(default=False, init=False)

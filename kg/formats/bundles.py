@@ -21,8 +21,6 @@ from kg.formats.text import Meter, unreadable
 from kg.model.limits import MEBIBYTE
 from kg.model.records import Inputs
 
-MEDIA_TYPE = "application/x-tar"
-
 _ROLE = "CATAGRAPH.role"
 """A pax header: `shapes`, or `companion` for a file that is read only if another names it."""
 _MOST_FILES = 100_000
@@ -35,7 +33,7 @@ class Bundle:
 
 
 def pack(given: Inputs, shapes: Inputs, output: IO[bytes]) -> list[Finding]:
-    """Returns the warnings about files that were passed over."""
+    """Writes the archive. Returns warnings about the files that were skipped."""
     warnings = []
     with tarfile.open(fileobj=output, mode="w") as tar, tempfile.TemporaryFile() as records:
         for role, each in [

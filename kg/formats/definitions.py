@@ -18,7 +18,7 @@ def _whole(path: Path) -> str:
 
 
 def model_in(folder: Path) -> tuple[str, dict[str, str]]:
-    """Its name and its files. Hidden files, and all beside the four folders, are passed over."""
+    """A model's name and files. Hidden files, and all outside its four folders, are skipped."""
     if not folder.is_dir():
         raise unreadable(Origin(printable(folder)), "this is no folder. Give the model's folder.")
     paths = (path for inner in SUFFIXES for path in sorted(folder.glob(f"{inner}/[!.]*")))
@@ -27,7 +27,7 @@ def model_in(folder: Path) -> tuple[str, dict[str, str]]:
 
 
 def policy_in(path: Path) -> tuple[str, str]:
-    """Its name, and its shapes as Turtle. A bare name that is no file is a ready-made policy's."""
+    """A policy's name, and its shapes as Turtle. A bare name may be a ready-made policy's."""
     if not path.is_file() and len(path.parts) == 1:
         ready = ready_made_policies()
         if path.stem not in ready:

@@ -1,6 +1,4 @@
-"""Where inputs are opened: on the disk, or among the files that a request sent. And where an
-output is written, so that it appears whole or not at all.
-"""
+"""Opens inputs, on the disk or among a request's files, and writes outputs atomically."""
 
 import gzip
 import os

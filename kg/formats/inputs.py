@@ -43,7 +43,7 @@ class InstalledFormats:
     def __init__(self, plugins: Iterable[Plugin[Format]]) -> None:
         self.classes: dict[Plugin[Format], type[Format]] = {}
         self.errors: list[str] = []
-        """Why each of the others cannot be loaded."""
+        """The error of each format that cannot be loaded."""
         for plugin in plugins:
             try:
                 self.classes[plugin] = plugin.load()
@@ -78,7 +78,7 @@ class InstalledFormats:
         return None
 
     def implied_suffix(self, text: Text) -> str:
-        """By the first line that is not blank or a comment."""
+        """The suffix that the first line implies. Blank lines and comments do not count."""
         text.fill(MEBIBYTE)
         lines = (line.strip() for line in text.buffer[:MEBIBYTE].splitlines())
         first = next((line for line in lines if line and not line.startswith("#")), "")
@@ -110,7 +110,7 @@ class Reader(ReadContext):
     """Reads the inputs of one ingestion."""
 
     _formats: dict[Plugin[Format], Format] = field(default_factory=dict, init=False)
-    """Those that have been given something to read."""
+    """The formats that have been given something to read."""
 
     def read(self, given: Given) -> Iterator[Reading]:
         note = self.pending_assets.note
@@ -222,7 +222,7 @@ def _as_own(reading: Reading) -> Reading:
 
 
 def each_input(given: Any) -> Iterator[Any]:
-    """Each file as `Located`, each open file and record as it is, and warnings about the rest."""
+    """Yields files as `Located`, streams and records as they are, and warnings about the rest."""
     if isinstance(given, str | os.PathLike):
         path = Path(given)
         for found in _files_in(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
@@ -239,7 +239,7 @@ def each_input(given: Any) -> Iterator[Any]:
 
 
 def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path | Finding]:
-    """Hidden files are passed over. `above` keeps a link from leading in a circle."""
+    """Skips hidden files. `above` holds the enclosing folders, so that a link cannot loop."""
     if folder.resolve() in above:
         return
     if claimed := installed_formats().files_in(folder):

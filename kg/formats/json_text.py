@@ -24,7 +24,7 @@ _LONGEST_TOKEN = 16
 
 @dataclass(frozen=True, slots=True)
 class Value:
-    """A value that was read, or with `fault` the place of one that is refused."""
+    """A value that was read. If it is refused, `fault` says why."""
 
     data: Any
     origin: Origin
@@ -100,7 +100,7 @@ def values(text: Text, *, by_line: bool = False) -> Iterator[Value]:
 
 
 def _next_character(text: Text) -> str:
-    """Skips white space. Returns nothing at the end."""
+    """Skips white space, and returns the next character. At the end it returns empty text."""
     skipped = 0
     while match := _SPACE.match(text.buffer, text.position):
         skipped += match.end() - text.position

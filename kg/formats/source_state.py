@@ -23,7 +23,7 @@ _PROFILE = "datasetProfile"
 
 
 class SourceStates:
-    """One source's states during one write. For `--sync` they start empty, or `starts_empty`."""
+    """One source's states during one write. For `--sync` they start empty."""
 
     def __init__(self, identities: Identities, source: str, *, starts_empty: bool) -> None:
         self.source = source

@@ -8,7 +8,7 @@ from kg.sql.lineage import Fields, QueryLineage, SourceColumn
 
 
 def details(lineage: QueryLineage, parent: str, table: str) -> Document:
-    """The query makes `table`. Both are given as the keys of their relations."""
+    """The edge's `lineageDetails`. The query makes `table`. Both tables are relation keys."""
 
     def of_parent(sources: set[SourceColumn] | None) -> list[str]:
         return sorted(_written(s.column, *s.path) for s in sources or () if s.relation == parent)
@@ -34,7 +34,7 @@ def fields_of(columns: Iterable[Document]) -> Fields:
 
 
 def _reads_itself(table: str, lineage: QueryLineage) -> bool:
-    """Then one column may reach another through the table's earlier rows."""
+    """Whether one of the table's columns feeds another, through its earlier rows."""
     return any(
         source.relation == table and source.column.casefold() != name.casefold()
         for name, sources in lineage.outputs.items()

@@ -16,7 +16,7 @@ from kg.model.references import known_to_tools
 from kg.model.subjects import LATEST, STATE_PREFIX, Reference, topic_named_by
 
 _MOST_STEPS = 100
-"""From a schema to its farthest reference."""
+"""The longest allowed chain of references."""
 
 
 class Version(msgspec.Struct, frozen=True):
@@ -39,7 +39,7 @@ class Subject(msgspec.Struct, omit_defaults=True):
     checkpoint: int | None = None
     """Glue compares a new version with this one, and with none before it."""
     is_closed: bool = False
-    """Its registry takes no new version."""
+    """Whether the registry refuses new versions of this subject."""
 
     @property
     def topic_name(self) -> str | None:
@@ -61,7 +61,7 @@ class _SchemaVersion(Protocol):
 
 
 class Sources:
-    """Joins schemas with those that they refer to. A `lenient` one passes over what is missing."""
+    """Joins schemas with those that they refer to. If `lenient`, it skips missing references."""
 
     def __init__(self, find: Callable[[str, int], _SchemaVersion | None], *, lenient: bool) -> None:
         self._find = find
@@ -106,7 +106,7 @@ def located(text: str, label: str, platform: str = "kafka") -> Location:
 def readings(
     subjects: Iterable[Subject], location: Location, source: str, resolver: Resolver, origin: Origin
 ) -> Iterator[Reading]:
-    """A subject that cannot be parsed gets an `error`. A snapshot has to follow, with `spared`."""
+    """Sets `error` on each subject that cannot be parsed. A snapshot with `spared` must follow."""
     by_name = {each.name: each for each in subjects}
     sources = Sources.among(by_name.values())
     for subject in by_name.values():

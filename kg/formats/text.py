@@ -46,7 +46,7 @@ class Text:
         self.position = position
 
     def fill(self, wanted: int) -> bool:
-        """Reads on until this much is available. Says whether anything was added."""
+        """Reads until `wanted` characters are available. Returns whether anything was added."""
         pieces = [self.buffer[self.position :]]
         size = before = self.available
         while size < wanted and (chunk := next(self._chunks, None)) is not None:

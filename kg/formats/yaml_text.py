@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -31,7 +32,7 @@ class _Anchor:
 
 
 def values(text: Text) -> Iterator[Value]:
-    """Each document, or each item of a document that is a list."""
+    """Yields each document, or its items if the document is a list."""
     try:
         yield from _Builder(yaml.parse(text.whole(), _LOADER), text.name).records()
     except yaml.MarkedYAMLError as error:
@@ -42,6 +43,19 @@ def values(text: Text) -> Iterator[Value]:
     except yaml.YAMLError as error:
         cause = str(error).partition("\n")[0]
         raise unreadable(Origin(text.name), f"broken YAML: {cause}.") from None
+
+
+def read_settings(file: Path, option: str) -> list[Any]:
+    """The values of a file of settings, which `option` names. Any fault is an error."""
+    try:
+        with file.open("rb") as stream:
+            found = list(values(Text(stream, str(file))))
+    except OSError as error:
+        message = f"{error.strerror}. Write it, or name another with {option}."
+        raise unreadable(Origin(str(file)), message) from None
+    if faulty := next((value for value in found if value.fault), None):
+        raise unreadable(faulty.origin, str(faulty.fault))
+    return [value.data for value in found]
 
 
 class _Builder:

@@ -23,7 +23,7 @@ class Address:
     url: URL = field(repr=False)
     platform: str
     location: str
-    """As OpenLineage writes a namespace."""
+    """The server or file, written as an OpenLineage namespace."""
     label: str
     database: str
 

@@ -183,7 +183,7 @@ class _SchemaReader:
         return schemas
 
     def listed(self, schema: DatabaseSchema) -> list[Table]:
-        """All of its tables. A schema that is not crawled is listed when it is first needed."""
+        """A schema's tables. A schema that is not crawled is listed when it is first needed."""
         if schema.name not in self._listed:
             self._listed[schema.name] = []
             with self._reading(schema):

@@ -66,7 +66,7 @@ class Dependencies:
         return [FunctionCall(c.name, c.reads + passed, True) if c.is_opaque else c for c in found]
 
     def _find_call(self, name: str) -> FunctionCall:
-        """Functions of one name count as one."""
+        """What a function reads, itself or through others. Overloads of a name count as one."""
         call, waiting, seen = FunctionCall(name), [name], {name}
         while waiting:
             for function in self._functions.get(waiting.pop(), ()):
@@ -89,7 +89,7 @@ class Dependencies:
         return sorted(seen - {start})
 
     def _excluded_view(self, name: TableName) -> Table | None:
-        """To ask has the table's schema listed, which tells of its partitions too."""
+        """The view of this name, if it is left out. Asking lists its schema's partitions too."""
         if (name.schema, name.table) in self._crawled:
             return None
         alike = self._tables(name.schema.casefold()).get(name.table.casefold(), ())
@@ -105,7 +105,7 @@ class Dependencies:
                 yield from (name for name, _ in self._tables(schema).get(table, ()))
 
     def _find_tables(self, schema: str) -> dict[str, list[tuple[TableName, Table]]]:
-        """The schema's name and those of its tables are in small letters."""
+        """A schema's tables by name. Both the schema's name and the keys are in lower case."""
         found = defaultdict(list)
         for each in (each for each in self._schemas if each.name.casefold() == schema):
             for table in self._list(each):
@@ -123,7 +123,7 @@ class Dependencies:
 
 
 def _names_in(text: str) -> Iterable[tuple[tuple[str, ...], bool]]:
-    """Each dotted name in small letters, and whether it is called. Strings may hold SQL too."""
+    """Yields each dotted name in lower case, and whether it is called. Strings may hold SQL too."""
     # In a language other than SQL, double quotes enclose strings.
     for name, bracket in _NAME.findall(text) + _NAME.findall(text.replace('"', " ")):
         words = re.findall(_WORD, name.casefold())

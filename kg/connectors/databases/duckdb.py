@@ -47,7 +47,7 @@ class DuckDb(SourceDatabase):
 
     @cached_property
     def _schemas(self) -> dict[str, tuple[int, str | None]]:
-        """Each one's id and comment. One that is inside another is named `outer.inner`."""
+        """Each schema's id and comment. A nested schema is named `outer.inner`."""
         rows = {row.oid: row for row in self.rows(_SCHEMAS)}
 
         def name(oid: int) -> str:

@@ -157,7 +157,7 @@ class SnowflakeConnector(DatabaseConnector):
 
 
 def _instant(time: Any) -> str | None:
-    """It does not depend on the session's time zone."""
+    """A time as text that does not depend on the session's time zone."""
     return None if time is None else str(time.timestamp())
 
 

@@ -78,7 +78,7 @@ class Sqlite(SourceDatabase):
                 )
 
     def functions(self) -> list[Function]:
-        """A file holds none."""
+        """A SQLite file holds no functions."""
         return []
 
     def _add_columns(self, tables: Mapping[str, Table], condition: str, **values: str) -> None:

@@ -169,7 +169,7 @@ def _subject(client: Any, key: dict[str, str], topic: str | None) -> Subject:
 
 
 def _versions(client: Any, key: dict[str, str], schema: dict[str, Any]) -> Iterator[Version]:
-    """A version that was deleted, or that failed Glue's own check, leaves a hole."""
+    """Skips the versions that were deleted, or that failed Glue's own check."""
     for number in range(1, schema["LatestSchemaVersion"] + 1):
         try:
             version = client.get_schema_version(

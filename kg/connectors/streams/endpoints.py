@@ -29,9 +29,9 @@ class _UrlForm:
     pattern: str
     example: str
     parameters: tuple[str, ...]
-    """Those that a URL may have."""
+    """The parameters that a URL may have."""
     prefixes: tuple[str, ...] = ()
-    """It may also have any that start with these."""
+    """A URL may also have any parameter that starts with one of these."""
     broker: str | None = None
     """The platform, if the URL is a broker's and not a registry's."""
 
@@ -102,7 +102,7 @@ class Endpoint:
 
     @property
     def timeout(self) -> float:
-        """Of each call, in seconds."""
+        """The timeout of each call, in seconds."""
         return float(self.parameters.get("timeout", _TIMEOUT))
 
     @property

@@ -14,7 +14,7 @@ from kg.runtime.kafka import EventMessage, Receipt
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 _Reports = dict[int, KafkaError | None]
-"""By a message's place in its batch."""
+"""The delivery reports, by each message's position in its batch."""
 
 
 class KafkaTopic:

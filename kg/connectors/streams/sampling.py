@@ -21,15 +21,15 @@ from kg.formats.crawl.document import Broker, Gap, Topic
 from kg.languages import InvalidSchemaError, Schema, UndecodableError, parse
 
 MOST_TIMEOUTS = 3
-"""After so many topics in a row have timed out, the others are not tried."""
+"""After this many topics in a row have timed out, the others are not tried."""
 
 _LARGEST = 1 << 16
 HEADER = "__value_schema_id"
 """Where Confluent's serializers can name the schema, in place of the start of the value."""
 _FRAME = 5
-"""Confluent's: a zero, and the schema's id in four bytes."""
+"""The length of Confluent's frame: a zero, and the schema's id in four bytes."""
 _GUID_FRAME = 17
-"""In a header: a one, and the schema's guid."""
+"""The length of the frame in a header: a one, and the schema's guid."""
 
 
 class KafkaMessage(NamedTuple):
@@ -47,7 +47,7 @@ class Decoder:
         self._failures: dict[str, str] = {}
 
     def text(self, topic: str, message: KafkaMessage) -> str:
-        """JSON where that can be had, or else the text itself, or else Base64."""
+        """A message as JSON if it can be decoded, or else as its own text, or else as Base64."""
         if (value := message.value) is None:
             return "null"
         text = self._decoded(topic, value, message.header) if len(value) <= _LARGEST else None
@@ -134,7 +134,7 @@ class Sampler:
         self._admin, self._timeout = clients.admin(), clients.endpoint.timeout
 
     def last(self, topic: Topic) -> list[KafkaMessage]:
-        """Oldest first, and the same for as long as nothing is written.
+        """A topic's last messages, oldest first. They stay the same until more are written.
 
         A commit marker, an aborted message and one that compaction has removed each take up an
         offset. So a partition is read further and further back until it has given enough.
@@ -163,7 +163,7 @@ class Sampler:
         return Counter(partition for partition, _, _ in read)
 
     def offsets(self, topic: Topic, which: OffsetSpec) -> dict[int, int]:
-        """A partition ends where a transaction is still open, as it does for the consumer."""
+        """Each partition's offset. As for the consumer, a partition ends at an open transaction."""
         wanted = {TopicPartition(topic.name, n): which for n in range(topic.partitions or 0)}
         futures = self._admin.list_offsets(
             wanted, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=self._timeout
@@ -173,7 +173,7 @@ class Sampler:
     def _read(
         self, topic: str, spans: Mapping[int, range], deadline: float
     ) -> Iterator[tuple[int, int, KafkaMessage]]:
-        """Each message with its partition and its offset."""
+        """Yields each message with its partition and its offset."""
         unread = dict(spans)
         self._consumer.assign([TopicPartition(topic, p, span.start) for p, span in spans.items()])
         try:

@@ -129,7 +129,7 @@ class Conformance:
         self._sources = Sources.among(subjects)
 
     def faults(self, topic: str, recent: list[KafkaMessage]) -> list[str | None]:
-        """What is wrong with each, if anything. Empty if there is no schema to hold them to."""
+        """Each message's fault, if any. The list is empty if there is no schema to check."""
         # Those without a value are tombstones.
         messages = [(each.value, each.header) for each in recent if each.value is not None]
         subject = self._subjects.get(topic)
@@ -143,7 +143,7 @@ class Conformance:
         return [self._fault(value, header, own) for value, header in messages]
 
     def _fault(self, message: bytes, header: bytes | None, own: list[Schema]) -> str | None:
-        """Any live version of the topic's subject will do. Without one, any schema does."""
+        """Any live version of the topic's subject will do. With no subject, any schema does."""
         if not (frame := unframed(message, header)):
             plain = [schema for schema in own if schema.language == "JSON"]
             if not plain:

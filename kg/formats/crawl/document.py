@@ -100,7 +100,7 @@ class Table(_Struct):
     altered: str | None = None
     """When it last changed, where the database tells."""
     unchanged: bool = False
-    """Whether it was passed over, because the last crawl saw it as it is."""
+    """Whether the table was skipped, because it has not changed since the last crawl."""
     error: str | None = None
 
     @property
@@ -142,7 +142,7 @@ class Crawl(_Struct):
     """The command that repeats the crawl with `--force`."""
     is_forced: bool = False
     may_hide: bool = False
-    """Whether the database leaves out what the user may not see, without a word."""
+    """Whether the database silently leaves out what the user may not see."""
     knows_functions: bool = False
     """Whether each view's `calls` are complete."""
     watermark: str | None = None
@@ -161,7 +161,7 @@ def converted(given: object, kind: type[_Document], origin: Origin) -> _Document
 
 
 class TopicSettings(_Struct):
-    """Named as a topic's fields are."""
+    """A topic's settings, under the names of the catalog's fields."""
 
     retention_time: int | None = None
     retention_size: int | None = None

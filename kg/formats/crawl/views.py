@@ -13,7 +13,7 @@ from kg.sql.lineage import QueryLineage, Relation, SourceColumn
 def edges(
     known: CrawlNames, crawl: Crawl, schema: str, view: Table, columns: Sequence[str]
 ) -> tuple[list[tuple[Target, Document]], list[str]]:
-    """Each table that it reads with the details of that edge, and the warnings."""
+    """The tables that a view reads, each with its edge's details, and the warnings."""
     if view.sql is None:
         return [], ["it has no lineage, because the database does not show its SQL to this user."]
 
@@ -76,7 +76,7 @@ def generated(table: Table, platform: str) -> tuple[Document | None, list[str]]:
 
 
 def of_policies(known: CrawlNames, table: Table, own: str) -> Iterator[tuple[Target, Document]]:
-    """Each other table that its policies and rules read, with the details of that edge."""
+    """Yields the tables that a table's policies and rules read, each with its edge's details."""
     called = [read for call in table.calls for read in call.reads]
     reads = [*(table.reads or ()), *called]
     untraced = _targets(known, (read.table for read in called))
@@ -105,7 +105,7 @@ def _add_as_read(lineage: QueryLineage, needed: set[SourceColumn]) -> None:
 
 
 def _behind(known: CrawlNames, view: Table, parents: dict[str, Target]) -> Iterator[TableName]:
-    """The tables that it reads through views that the catalog lacks."""
+    """The tables that a view reads through views that the catalog lacks."""
     for excluded in view.excluded_views:
         target = known.target(excluded.name)
         if target.is_missing and target.naming.full_name in parents:

@@ -85,7 +85,7 @@ def key_aspect(urn: Urn) -> Document:
 
 
 def is_outdated(name: str, value: dict[str, Any], known: dict[str, Any]) -> bool:
-    """Whether it is a value of a time series from before the one that is known."""
+    """Whether `value` belongs to a time series, and is older than the `known` value."""
     return name in TIME_SERIES and _time(value) < _time(known)
 
 
@@ -233,7 +233,7 @@ class DataJobInputOutput(_Aspect):
 
 
 class Presentation(Properties):
-    """Of a chart or a dashboard."""
+    """The properties of a chart or a dashboard."""
 
     inputs: list[str] = []
     input_edges: list[DataHubEdge] = []
@@ -287,7 +287,7 @@ def read(name: str, value: object) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """Without nulls, and without the wrappers that Avro puts around optional values."""
+    """Removes nulls, and the wrappers that Avro puts around optional values."""
     if isinstance(value, list):
         return [*map(plain, value)]
     if not isinstance(value, dict):

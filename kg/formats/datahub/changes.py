@@ -65,7 +65,7 @@ _REQUIRED: dict[str, Document] = {
     "chartInfo": _CHANGED,
     "dashboardInfo": _CHANGED,
 }
-"""What a client needs of an aspect that a patch has made."""
+"""The fields that clients require in an aspect that a patch has created."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +117,7 @@ def parse(data: Any) -> list[MetadataChangeProposal]:
 
 
 def _observed(data: Document) -> int | None:
-    """A schema's own `lastModified` will not do: it is 0, or the time of the last DDL."""
+    """When the client saw the aspect. `lastModified` is no use: it is 0, or the last DDL's time."""
     match data.get("systemMetadata"):
         case {"lastObserved": int(time)} if 0 < time <= now():
             return time
@@ -148,7 +148,7 @@ def _by_key(given: _Message) -> str:
 
 
 def _content(payload: _Payload, path: str) -> Any:
-    """On the wire it is JSON inside a string."""
+    """The payload's value. Over HTTP it comes as JSON inside a string."""
     if payload.value is None:
         return payload.json
     parsed = json_text.parse(payload.value)

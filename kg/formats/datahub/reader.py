@@ -32,7 +32,7 @@ from kg.model.times import now
 TAGS, GLOSSARY = "DataHubTags", "DataHub"
 """Where tags go, and terms that are in no node."""
 _BOOKKEEPING = ("dataHubIngestionSource", "dataHubExecutionRequest")
-"""Each run of the client makes more of these, and they hold its recipe."""
+"""Types that are not stored. Each run of the client adds more, and they hold its recipe."""
 _SCHEMA = "schemaMetadata"
 _OF_FIELD = ("globalTags", "glossaryTerms")
 """The aspects of a `schemaField` that its column takes."""
@@ -46,7 +46,7 @@ class _Namer:
         self._holders: dict[str, str] = {}
 
     def of(self, urn: Urn) -> Naming | None:
-        """A job's is its pipeline's. `None` for a type that becomes no entity."""
+        """The entity that a URN names, if any. A job's URN names its pipeline."""
         if urn.text not in self._named:
             name = self._name(urn)
             self._named[urn.text] = name and self._resolver.resolve(name)
@@ -107,7 +107,7 @@ class _Namer:
         return urns.parse(instance).parts[-1] if instance else None
 
     def _own_path(self, urn: Urn, depth: int = 0) -> tuple[str, ...]:
-        """Of two URNs with one name, the later has its id after the name."""
+        """An entity's path. If two URNs have the same name, the later one's id is added to it."""
         path, kind = self._path(urn, depth), OWN_TYPES[urn.type]
         if kind in ("user", "team", "tag") or urn.parts[0] in (path[-1], names.join(path)):
             return path
@@ -259,7 +259,7 @@ class DataHubReader:
             )
 
     def _refused(self, text: str, origin: Origin, error: urns.UrnError) -> Iterator[Reading]:
-        """The URN stays as it was."""
+        """Rejects a URN's changes, so that its stored state stays as it was."""
         del self._states.touched[text]
         yield MalformedError("", str(error)).rejection(text, origin, self._states.source)
 
@@ -304,7 +304,7 @@ class DataHubReader:
 
 
 def _with_earlier_columns(name: str, earlier: Document, value: Document) -> Document:
-    """A run that could not list columns, or trace them, does not say that there are none."""
+    """Keeps the earlier columns and column lineage if a run could not list or trace any."""
     if name == _SCHEMA and not value.get("fields") and earlier.get("fields"):
         return value | {"fields": earlier["fields"]}
     if name not in ("upstreamLineage", "dataJobInputOutput") or value.get("fineGrainedLineages"):

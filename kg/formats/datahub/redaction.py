@@ -32,9 +32,9 @@ _WHOLE_TABLE = ("FULL_TABLE_SNAPSHOT", "SAMPLE")
 
 
 def as_sent(ledger: Ledger, urn: Urn) -> Document:
-    """Of each aspect, what the source that wrote last has sent. Of a time series, the latest.
+    """Each aspect as the last source sent it. For a time series, that is the latest value.
 
-    It holds values of data and credentials, so it is `redacted` before it is shown.
+    The result holds data values and credentials, so pass it to `redacted` before showing it.
     """
     sent: Document = {}
     for state in ledger.identities.source_states(urn.text).values():

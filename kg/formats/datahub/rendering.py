@@ -39,7 +39,7 @@ _KIND_OF = {data_type: kind for kind, listed in _KINDS.items() for data_type in 
 
 
 class UrnFinder:
-    """Use it within one snapshot. `resolver.by_urn` is its reverse."""
+    """Finds entities' URNs, within one snapshot. `resolver.by_urn` is its reverse."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -96,7 +96,7 @@ def _name(type_name: str, platform: platforms.Platform, path: list[str]) -> str:
 
 
 class AspectRenderer:
-    """Use it within one snapshot. With `within`, it refers to the entities with those ids alone."""
+    """Renders aspects, within one snapshot. With `within`, they refer only to those ids."""
 
     def __init__(self, ledger: Ledger, within: Container[str] | None = None) -> None:
         self.urn_finder = UrnFinder(ledger)
@@ -104,7 +104,7 @@ class AspectRenderer:
         self._within = within
 
     def of(self, entity: Entity, urn: Urn) -> Document:
-        """By name. A job's URN gives the aspects of that task of the pipeline."""
+        """The entity's aspects by name. A job's URN gives those of that task of the pipeline."""
         document = entity.document
         if urn.type == "dataJob":
             tasks = (each for each in document.get("tasks", ()) if each["name"] == urn.parts[1])

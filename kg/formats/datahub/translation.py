@@ -195,7 +195,7 @@ class Translation:
 
 
 def _typed(field: aspects.SchemaField) -> Document:
-    """By the platform's own name for the type, and else by DataHub's."""
+    """A field's data type, from the platform's name for the type, or else from DataHub's."""
     typed = type_fields(field.native_data_type) if field.native_data_type else {}
     if typed.get("dataType", "UNKNOWN") != "UNKNOWN":
         return typed

@@ -27,7 +27,7 @@ class ModelSql:
 
 
 class ProjectLineage:
-    """Tables go by their full names. A model's outputs tell later ones what its `*` stands for."""
+    """Traces models in order, so that later ones can expand `*`. Keys are tables' full names."""
 
     def __init__(
         self,
@@ -75,7 +75,7 @@ class ProjectLineage:
             lineage.read |= {SourceColumn(parent, column) for column in hidden} - used
 
     def _find(self, reader: str, parts: list[str]) -> Relation | None:
-        """An incremental model also reads itself."""
+        """The table that a name in `reader`'s SQL means. An incremental model also reads itself."""
         written = names.loosen(names.join(parts))
         known = self._tables[reader].parents | {reader}
         found = [table for table in known if names.loosen(table).endswith(f".{written}")]

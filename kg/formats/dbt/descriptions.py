@@ -13,7 +13,7 @@ _EXPOSURE_TYPES = {"ml": "mlmodel", "application": "application"}
 
 
 class Governance:
-    """Collects the placeholders of one record."""
+    """Reads the tags, owners and `meta` of one record, and collects their placeholders."""
 
     def __init__(self, groups: dict[str, Document]) -> None:
         self._groups = groups
@@ -71,7 +71,7 @@ def _first(value: object) -> object:
 
 
 def of_table(alike: list[Document], governance: Governance) -> Document:
-    """`alike` are the nodes that name it. The earlier one wins."""
+    """A table's fields, from the nodes that name it. The earlier node wins."""
     governed = [governance.of_node(node) for node in alike]
     return {
         "description": next(filter(None, (node.get("description") for node in alike)), None),
@@ -84,7 +84,7 @@ def of_table(alike: list[Document], governance: Governance) -> Document:
 def of_columns(
     alike: list[Document], governance: Governance, *, typed: bool
 ) -> dict[str, Document]:
-    """The warehouse's types, where it has told them, beat the declared.
+    """The documented columns by name. Without `typed`, their declared types are left out.
 
     Nodes may spell one column differently. Within a node, two spellings are two columns.
     """

@@ -123,7 +123,7 @@ class Project:
         return [resolver.resolve(name) for name in given]
 
     def _project_name(self, metadata: Document) -> str:
-        """Before v10 the manifest has only the MD5 of the name."""
+        """The project's name. Before v10, a manifest has only its MD5."""
         if name := metadata.get("project_name"):
             return str(name)
         for package in {str(node.get("package_name")) for node in self.nodes.values()}:
@@ -138,7 +138,7 @@ class Project:
         return self.adapter == "snowflake" and is_quoted
 
     def assume(self, columns_by_key: dict[str, list[str]]) -> None:
-        """The columns of nodes that its catalog may lack, for tracing the SQL that reads them."""
+        """Sets columns that `catalog.json` may lack, for tracing the SQL that reads them."""
         self._assumed = {self._tables[key]: known for key, known in columns_by_key.items()}
 
     def recall(self, directory: StatementDirectory, sources: Collection[str]) -> None:
@@ -221,7 +221,7 @@ class Project:
         yield from self._warehouse.warnings()
 
     def _by_path(self, table: str, keys: list[str]) -> list[list[str]]:
-        """Tables that a person has merged keep a record each."""
+        """Groups a table's nodes by path, so that merged tables keep a record each."""
         paths, groups = {n.text: n.path.casefold() for n in self._namings[table]}, defaultdict(list)
         for key in keys:
             groups[paths[key]].append(key)
@@ -330,7 +330,7 @@ class Project:
         yield from self._edges(keys, f"table:{table}", details, undeclared)
 
     def _unclaimed(self, namings: Collection[Naming]) -> tuple[Naming, ...]:
-        """A stub may be out of date, so it does not change what its unique id means."""
+        """Leaves out stubs that would change what a unique id means, as they may be out of date."""
         known = self._resolver.directory.identities.known
         return tuple(
             each

@@ -12,7 +12,7 @@ from kg.model.structure import Document
 TablePath = tuple[str, ...]
 """A table's database, schema and name."""
 TABLE_KINDS = ("model", "snapshot", "seed", "source")
-"""Where several nodes are one table, the kind that is listed first wins."""
+"""If several nodes are one table, the kind that is listed first wins."""
 MALFORMED = (AttributeError, KeyError, TypeError, ValueError, RecursionError)
 """What reading a file that is not as dbt writes it may raise."""
 
@@ -83,7 +83,7 @@ def compiled_sql(node: Document) -> Any:
 
 
 def file_checksum(node: Document) -> str | None:
-    """dbt takes none of a large seed's content."""
+    """The checksum of a node's file. A large seed has none."""
     given = node.get("checksum") or {}
     return str(given["checksum"]) if given.get("name") == "sha256" and given["checksum"] else None
 

@@ -63,7 +63,7 @@ class Queries:
         """Chooses a model's SQL, and returns it. `parents` are the nodes of the tables it reads."""
         sql, checksum = nodes.compiled_sql(self._nodes[key]), self._checksum(key)
         before = self.earlier[key].model if key in self.earlier else {}
-        # Without a checksum, the stored code vouches only for a model that uses no other code.
+        # Without a checksum, the stored code can confirm only a model that uses no other code.
         former = before.get("checksum") or _digest(before.get("rawSql", ""))
         if key in self.leftovers and (
             (former != checksum and sql == before.get("sql"))
@@ -117,7 +117,7 @@ class Queries:
 
 
 def _dispatched(macro: str) -> str:
-    """`snowflake__star` is one form of `star`."""
+    """A macro's name without its adapter: `snowflake__star` is a form of `star`."""
     return macro.rpartition("__")[2]
 
 

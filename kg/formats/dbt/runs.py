@@ -17,9 +17,9 @@ from kg.model.records import Reading, Record
 from kg.model.structure import Document
 
 _COMMANDS = (None, "test", "build", "retry")
-"""Others, such as `docs generate`, report tests that they only compiled."""
+"""The commands that run tests. Others, such as `docs generate`, only compile them."""
 _COMPILING = ("compile", "generate")
-"""dbt 2 reports no nodes for these."""
+"""dbt 2 reports no nodes for these commands."""
 _STATUSES: dict[str, Status] = {
     "pass": "Success",
     "warn": "Failed",
@@ -156,7 +156,7 @@ class Cases:
             )
 
     def _tested(self, node: Document) -> list[str]:
-        """A generic test is of one of the nodes that it reads, and a singular one of them all."""
+        """The tested nodes: one for a generic test, and all that it reads for a singular one."""
         if attached := node.get("attached_node"):
             return [attached]
         read = nodes.parents(node)
@@ -173,7 +173,7 @@ class Cases:
         return "source_name" not in node and arguments[-1:] == [node.get("name")]
 
     def _name(self, table: str, key: str) -> str:
-        """Two tests that differ only in their settings have one name, and two ids."""
+        """A test's name, or its id if another test has the same name but other settings."""
         name = names.printable(self._project.nodes[key]["name"])
         if (table, name.casefold()) in self._taken:
             name = names.printable(key.removeprefix("test.")).replace(".", "_")
@@ -182,7 +182,7 @@ class Cases:
 
 
 def _column(test: Document, tested: Document) -> str | None:
-    """`column_name` may also be an expression, and then the test is of the whole table."""
+    """The tested column. If `column_name` is an expression, the test is about the whole table."""
     arguments = (test.get("test_metadata") or {}).get("kwargs") or {}
     name = nodes.unquoted(str(test.get("column_name") or arguments.get("column_name") or ""))
     known = (nodes.unquoted(str(each["name"])) for each in (tested.get("columns") or {}).values())

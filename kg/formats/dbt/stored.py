@@ -25,7 +25,7 @@ class StoredNode:
     table: Entity
     statement: Statement
     known: Known | None
-    """Its unique id's record, unless another project has used that id since."""
+    """The stored name for the node's unique id, unless another project has used that id since."""
 
     @property
     def path(self) -> TablePath:
@@ -94,7 +94,7 @@ def observation(directory: StatementDirectory, table: Entity, source: str) -> Ob
 
 
 class Warehouse:
-    """A table is given by its full name, with the unique ids of its nodes."""
+    """The tables' real columns. Methods take a table's full name and its nodes' unique ids."""
 
     def __init__(self, catalog: Document | None, adapter: str) -> None:
         self.entries = {**catalog["nodes"], **(catalog.get("sources") or {})} if catalog else {}
@@ -105,7 +105,7 @@ class Warehouse:
         self._adapter = adapter
 
     def forget_if_elsewhere(self, key: str, node: Document) -> None:
-        """Passes over the node's entry if that is of another table."""
+        """Drops the node's entry in `catalog.json` if that describes another table."""
         with suppress(*MALFORMED):
             if not targets.is_entry_of(self.entries[key], node):
                 self._elsewhere.append(key)
@@ -159,7 +159,7 @@ class Warehouse:
 
 
 def _generated(catalog: Document) -> int:
-    """A time ahead of the clock would beat every crawl until then."""
+    """When `catalog.json` was made. A future time is cut to now, or it would beat every crawl."""
     try:
         return min(nodes.milliseconds(catalog["metadata"]["generated_at"]), now())
     except MALFORMED:

@@ -24,7 +24,7 @@ _OURS = (f"<{PREFIXES['om']}", f"<{PREFIXES['cg']}")
 
 
 def stock_description(type_name: str, full_name: str) -> str:
-    """DCAT-AP wants every dataset described."""
+    """The description of a dataset that has none. DCAT-AP requires one."""
     return f"The {type_name} {full_name}."
 
 
@@ -38,7 +38,7 @@ def text_of(value: Value) -> str:
 
 
 def is_address(text: str) -> bool:
-    """A relative IRI has become one of this machine's files, which means nothing elsewhere."""
+    """Whether it is an absolute IRI. A relative one has become a `file:` IRI of this machine."""
     return is_iri(text) and not text.startswith("file:")
 
 
@@ -52,7 +52,7 @@ def _rank(value: Value) -> tuple[bool, str, str]:
 
 
 class Graph:
-    """Values come in an order of their own, English first, whatever the file's order is."""
+    """The triples by node. Values are sorted, English first, whatever their order in the file."""
 
     def __init__(self, triples: Iterable[Quad]) -> None:
         self._nodes = index(triples)

@@ -81,7 +81,7 @@ class _DcatReader:
         self._mentions = Mentions(graph, self._places, self._catalogs + self._resources)
 
     def _order(self, node: str) -> list[str]:
-        """A blank node's label differs each time that the file is read."""
+        """A node's sort key. A blank node's label is no use, as it differs with each reading."""
         telling = self._graph.values(node, "dct:identifier", "dct:title", "dct:description")
         return ["_:", *(text_of(v) for _, v in telling)] if node.startswith("_:") else [node]
 
@@ -94,7 +94,7 @@ class _DcatReader:
             kind = "container" if self._graph.is_a(node, *DATASETS) else "apiCollection"
             placed[node] = self._places.place(node, kind, self._service_of(node), "Dataset")
         placed |= {n: place for n in self._places.exported if (place := self._places.get(n))}
-        # Of nodes that the catalog has merged into one entity, the survivor's speaks for it.
+        # Of nodes that the catalog has merged into one entity, only the survivor's is read.
         survivors = {placed[n]: n for n in sorted(placed, key=self._places.is_survivor)}
         for place, node in survivors.items():
             yield self._record(node, place)
@@ -166,7 +166,7 @@ class _DcatReader:
     def _external_dataset(
         self, node: str, beside: EntityName, placeholders: list[Document]
     ) -> EntityName | None:
-        """An upstream dataset that the file only names."""
+        """Names an upstream dataset that the file mentions but does not describe."""
         if not is_address(node):
             return None
         place = self._places.place(node, "container", names.split(beside.full_name)[:1], "Dataset")
@@ -188,7 +188,7 @@ class _DcatReader:
 
 
 def distributions(graph: Graph, dataset: str) -> list[Document]:
-    """One that does not say where it is, and has no address of its own, is left unread."""
+    """A dataset's distributions. One with no URL and no IRI of its own is left unread."""
     found = []
     for node in graph.links(dataset, "dcat:distribution"):
         download = graph.address(node, "dcat:downloadURL")

@@ -58,7 +58,7 @@ def _catalog(job: Job) -> Document:
 
 
 class Nodes:
-    """Each method takes the fields that it writes out of `rest`. What remains is counted."""
+    """Renders nodes. Each method removes what it writes from `rest`. What remains is lost."""
 
     def __init__(self, job: Job, catalog: str) -> None:
         self._job = job
@@ -93,7 +93,7 @@ class Nodes:
         return [self._link(iri) for iri in iris]
 
     def _entity(self, entity: Entity, rest: Document) -> Document:
-        """The type and the full name say where it stands, and let an import put it back there."""
+        """The node's type and full name, by which an import puts the entity back in its place."""
         for name in ("name", *entity.type.parent_fields):
             rest.pop(name, None)
         return self._link(entity.iri) | {

@@ -27,7 +27,7 @@ def export(
     open_output: Callable[[], BinaryIO],
     progress: Progress,
 ) -> ExportReport:
-    """Call it within a snapshot. The output is opened once the filters have proved right."""
+    """Exports within the caller's snapshot. The output is opened after the filters are checked."""
     selection = _ExportSelection(ledger, options, lineage) if options.is_limited else None
     chosen, count = FORMATS[options.format], 0
 
@@ -74,7 +74,7 @@ class _ExportSelection:
                 left_out["edges cut"] += 1
 
     def _with_parents(self, entity: Entity | None) -> Iterator[Entity]:
-        """An entity, and then what holds it."""
+        """Yields an entity, and then its parents."""
         while entity:
             yield entity
             entity = self._lookup(entity.parent_id) if entity.parent_id else None
@@ -108,7 +108,7 @@ class _ExportSelection:
 
 
 def ends(entity: Entity) -> list[str]:
-    """The ids that have to be in an export for this to be."""
+    """The ids that an export must include to hold this entity or edge."""
     return [identity.id_of(entity.document[end]) for end in ENDS] if entity.is_edge else [entity.id]
 
 
@@ -157,7 +157,7 @@ def _is_lost(field: Field, is_graph: bool) -> bool:
 
 @cache
 def _keys_to_check(entity_type: EntityType, is_graph: bool) -> set[bytes]:
-    """The keys that call for a closer look. Searching for them is far quicker than a walk."""
+    """The keys of secret or lost fields. Searching for them is far quicker than a walk."""
     keys = [f.name for f in _fields(entity_type.structure, set()) if _is_lost(f, is_graph)]
     return {orjson.dumps(key) for key in (*keys, *_LABEL_DETAILS * is_graph)}
 

@@ -38,7 +38,7 @@ def json_lines(job: Job) -> None:
 
 
 def json_ld(job: Job) -> None:
-    """Flat, under a context of prefixes alone, so that any processor reads the same triples."""
+    """Writes flat nodes with only prefixes, so that any processor reads the same triples."""
     flat = (node for nodes in _described(job) for node in _flat(nodes))
     job.write_graph({"@version": 1.1} | _PREFIXES, flat)
 

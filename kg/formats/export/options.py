@@ -24,21 +24,20 @@ from kg.model.times import Moment
 from kg.results import JsonStruct
 
 _JSON, _JSON_LD = "application/json", "application/ld+json"
-PUBLISHER_VARIABLE = "CATAGRAPH_PUBLISHER"
-_NO_PUBLISHER = f"DCAT-AP needs a publisher. Give --publisher NAME, or set {PUBLISHER_VARIABLE}."
+_NO_PUBLISHER = "DCAT-AP needs a publisher. Give --publisher NAME, or set CATAGRAPH_PUBLISHER."
 
 
 @dataclass
 class Job:
     entities: Iterable[Entity]
-    """To be read once: by type and name, and then edges. They hold no secret, and refer only to
-    each other."""
+    """The entities by type and name, and then the edges. They can be read only once, hold no
+    secret, and refer only to each other."""
     ledger: LedgerView
     output: BinaryIO
     base_iri: str | None = None
     publisher: str | None = None
     left_out: Counter[str] = field(default_factory=Counter)
-    """By a type's name for whole entities, and by `type.field` for values."""
+    """What was not written, by a type's name for whole entities, and by `type.field` for values."""
     skipped: int = 0
 
     @cached_property

@@ -22,7 +22,7 @@ class OdcsFormat(Format):
 
     @classmethod
     def claims(cls, data: Document) -> bool:
-        """It also claims other versions and the earlier standard, to say how to convert them."""
+        """Other versions and the earlier standard are claimed too, to say how to convert them."""
         if "entityType" in data or "@context" in data:
             return False
         return (

@@ -15,7 +15,7 @@ from kg.model.references import known_to_tools, locate
 
 _NOWHERE = Location(ODCS, ODCS, ODCS)
 _UNPLACED = ("api", "custom", "local", "sftp")
-"""No other tool names such a server."""
+"""The types of server that no other tool has a location for."""
 _STORES = ("azure", "gcs", "s3")
 _USUAL_SCHEMAS = {"postgres": "public", "redshift": "public", "duckdb": "main", "sqlite": "main"}
 _AZURE = re.compile(r"^(?:az|azure|https)://(?:([^/@]+\.core\.windows\.net)/([^/]+))?")
@@ -63,7 +63,7 @@ class Assets:
         return naming._replace(full_name=found.full_name) if found else naming
 
     def has(self, naming: Naming) -> bool:
-        """Whether it is, or is about to be, more than a placeholder."""
+        """Whether the asset is stored, or comes in this write, and is no placeholder."""
         coming = self._pending.ending_like(naming.full_name)
         return (naming.type, naming.full_name) in coming or _is_real(self._resolver.stored(naming))
 
@@ -97,7 +97,7 @@ class Assets:
         return self._service, None
 
     def _only(self, told: list[str | None], kinds: set[str], service: str | None) -> _Found | None:
-        """The asset whose name ends in these parts, of which `None` is any."""
+        """The one asset whose name ends in these parts. `None` matches any part."""
 
         def is_meant(each: _Found) -> bool:
             own = names.split(each.full_name)
@@ -131,7 +131,7 @@ def _asset_type(server: Server) -> str | None:
 
 
 def _location(server: Server) -> Location:
-    """As a crawl and OpenLineage write it, so that all three mean one service."""
+    """A server's location as a crawl and OpenLineage write it, so that all mean one service."""
     platform = platforms.named(server.type.lower()).name
     if platform in ("duckdb", "sqlite") and server.database:
         label = PurePosixPath(server.database).stem

@@ -26,7 +26,7 @@ _HIDDEN = "***"
 
 
 class ContractError(Exception):
-    """Says what is wrong at a JSON Pointer, and the cure."""
+    """Says what is wrong at a JSON Pointer, and how to fix it."""
 
     def __init__(self, path: str, message: str) -> None:
         self.path, self.message = path, message
@@ -135,7 +135,7 @@ def parse(data: Document) -> Contract:
 
 
 def unknown_fields(data: Document, path: str = "") -> Iterator[tuple[str, str]]:
-    """Each with its place. A misspelt `required` would otherwise promise nothing, unnoticed."""
+    """Yields a path and a warning for each unknown field, such as a misspelt `required`."""
     known = (_OF_ELEMENTS if path else _OF_CONTRACTS).split()
     for key in (each for each in data if each not in known):
         hint = names.did_you_mean(str(key)[:100], known)
@@ -148,7 +148,7 @@ def unknown_fields(data: Document, path: str = "") -> Iterator[tuple[str, str]]:
 
 
 def without_credentials(value: Any, key: object = "") -> Any:
-    """A custom property's name counts as its value's key."""
+    """Hides secrets in a value. A custom property's name counts as the key of its value."""
     if isinstance(value, dict):
         named = {"value": value.get("property", key)}
         return {

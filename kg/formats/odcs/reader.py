@@ -117,7 +117,7 @@ class _ContractReader:
         return _STATUSES.get(status, "Approved")
 
     def _fields(self, holder: Items, path: str) -> list[Document]:
-        """Those of an array's items or a map's values are its own, as they are in a column."""
+        """An element's fields. As in a column, they include those of its items or map values."""
         if not holder.properties:
             if holder.map and holder.map.value:
                 return self._fields(holder.map.value, f"{path}/map/value")

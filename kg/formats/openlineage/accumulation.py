@@ -45,14 +45,14 @@ class Accumulation:
         self._jobs: list[tuple[str, QualifiedName, Document]] = []
         self._cited: list[tuple[str, str]] = []
         self._schemas: list[tuple[str, Document, str | None]] = []
-        """Each as a dataset, its schema and the job that wrote it. An input has no such job."""
+        """Triples of a dataset, its schema and the job that wrote it. An input has no such job."""
         self._derived: dict[str, _Rows] = {}
         """What datasets are made from, where no job is said to do that."""
         self._declared: Document | None = None
         """The lineage of a job event, in the form of a run."""
         self._changes: dict[str, lifecycle.DatasetChange] = {}
         self._is_ephemeral: dict[str, bool] = {}
-        """Of the datasets that are dbt's models."""
+        """For each dataset that is a dbt model, whether the model is ephemeral."""
         self._sql: Document = {}
         self._passed_over: list[str] = []
         self.warnings: list[str] = []
@@ -63,7 +63,7 @@ class Accumulation:
 
     @property
     def run(self) -> tuple[str, str] | None:
-        """Its job and its id."""
+        """The key of the run's job, and the run's id."""
         return self._run and self._run[:2]
 
     def add_to(self, states: SourceStates, origin: Origin) -> None:
@@ -122,7 +122,7 @@ class Accumulation:
             self._note(state.setdefault("facets", {}), key, facet)
 
     def _note(self, facets: Document, name: str, facet: Document) -> None:
-        """The latest counts. Symlinks add up, since each event may give another."""
+        """Keeps the latest facet of each name. Symlinks add up, as each event may give one."""
         earlier = facets.get(name)
         if name == "symlinks" and earlier and facet:
             both = [*earlier[1].get("identifiers", ()), *facet.get("identifiers", ())]
@@ -138,7 +138,7 @@ class Accumulation:
             state[key] = told
 
     def _facets(self, given: Document, forms: Mapping[str, Any], path: str) -> Document:
-        """Only what is read is kept: others may hold a job's whole configuration."""
+        """Keeps only the facets that are read: others may hold a job's whole configuration."""
         self._passed_over += given.keys() - forms.keys() - _READ_APART
         return {
             name: {}
@@ -178,7 +178,7 @@ class Accumulation:
         return text
 
     def _exists_after(self, text: str, given: Document, path: str) -> bool:
-        """Notes its change of state, if it has one."""
+        """Notes a dataset's lifecycle change, if any, and returns whether it exists afterwards."""
         facet = convert(
             given.get(_LIFECYCLE, {}), events.LifecycleChange, f"{path}/facets/{_LIFECYCLE}"
         )
@@ -272,7 +272,7 @@ class Accumulation:
     def _exact_rows(
         self, made: str, told: events.DatasetLineage | events.LineageEntry
     ) -> _Rows | None:
-        """`None` if it says nothing. An empty list of inputs says that there are none."""
+        """The rows of a `lineage` facet, or `None` if it has none. `[]` means no inputs."""
         if told.inputs is None and not told.fields:
             return None
         is_job = isinstance(told, LineageEnd) and told.is_job
@@ -306,7 +306,7 @@ class Accumulation:
         return self._cited[-1]
 
     def _end(self, end: LineageEnd) -> str:
-        """A dataset event has no job of its own, so there that names nothing."""
+        """The key of an edge's end. One without a name is the event's own job, if it has one."""
         if not (end.namespace and end.name):
             return self._own_job or ""
         named = QualifiedName(end.namespace, end.name)
@@ -317,7 +317,7 @@ class Accumulation:
 
 
 def _tables_in(sql: str, model: QualifiedName) -> list[str]:
-    """A name that lacks its database gets the model's. dbt writes no table without its schema."""
+    """The tables in a model's SQL. dbt always writes the schema, but may leave out the database."""
     from kg.sql.lineage import tables  # sqlglot is slow to import.
 
     database = model.name.split(".")[:-2]

@@ -31,7 +31,7 @@ def _fields(holder: Document) -> list[Document]:
 
 
 def add_schema(state: Document, schema: Document, time: int, writer: str | None) -> None:
-    """An input has no `writer`."""
+    """Merges a schema into a dataset's state. `writer` is `None` for an input."""
     if fields := _merged(_fields(_schema(state)[1]), _fields(schema), time):
         state.setdefault("facets", {})["schema"] = [0, {"fields": fields}]
     if writer is not None:
@@ -77,7 +77,7 @@ def note_written(state: Document, writer: str, paths: Iterable[str], time: int) 
 
 
 def take_back(state: Document, writer: str, time: int) -> bool:
-    """The writer listed all its columns at this time. Returns whether that is news."""
+    """Notes that the writer listed all its columns at this time. Returns whether that is new."""
     written = _written(state, writer)
     is_news: bool = time > written["since"]
     written["since"] = max(time, written["since"])
@@ -85,7 +85,7 @@ def take_back(state: Document, writer: str, time: int) -> bool:
 
 
 def _taken_back(state: Document) -> dict[str, int]:
-    """Each path that its writers no longer name, and since when."""
+    """The column paths that no writer names any more, each with the time since when."""
     gone: dict[str, int] = {}
     named = set()
     for written in state["written"].values():
@@ -98,7 +98,7 @@ def _taken_back(state: Document) -> dict[str, int]:
 
 
 def of(state: Document) -> list[Document]:
-    """One that was taken back returns if any event names it later."""
+    """A dataset's current columns. A removed column returns if any event names it later."""
     gone, cited, fields = _taken_back(state), state["cited"], _fields(_schema(state)[1])
     if (dropped := state.get("dropped")) and any(each["time"] > dropped for each in fields):
         # It has been made anew, with a schema.

@@ -123,7 +123,7 @@ class ColumnLineageFacet(_EventStruct):
 
 
 class LineageEnd(_EventStruct):
-    """Of an edge in the facet `lineage`. A job without a name is the event's own."""
+    """An end of an edge in the facet `lineage`. A job without a name is the event's own."""
 
     type: Literal["DATASET", "JOB"] = "DATASET"
     namespace: Name | None = None
@@ -203,7 +203,7 @@ class Assertion(msgspec.Struct):
     success: bool
     column: str | None = None
     name: str | None = None
-    """dbt's is that of its manifest, so both speak of one case."""
+    """dbt sends the name that its manifest has, so both mean the same test case."""
 
 
 class _Assertions(msgspec.Struct):

@@ -35,7 +35,7 @@ class Namer:
         self._freed_keys: set[str] = set()
         """The keys that stop meaning their stored entity in this write."""
         self._keys_in_write: dict[str, list[str]] = defaultdict(list)
-        """By the entity's reference, as is `_all_keys`."""
+        """The keys that this write touches, by the entity's reference, as in `_all_keys`."""
         self._all_keys: dict[str, list[str]] = {}
 
     def apply_renames(self) -> Iterator[Reading]:
@@ -121,7 +121,7 @@ class Namer:
             yield Finding(message, "", new.full_name, new.type).at(origin)
 
     def _may_rename(self, entity: Entity, new: Naming) -> bool:
-        """It has to keep its type and its container, and no other tool may know its old name."""
+        """The type and container must stay, and no other tool may know the old name."""
         return (
             not entity.deleted
             and entity.type.name == new.type
@@ -179,7 +179,7 @@ class Namer:
                 yield from lifecycle.neighbours(self._states, each)
 
     def _foreign_name(self, key: str) -> ForeignName:
-        """From the states of all sources, because a key has to mean the same whoever sends it."""
+        """A key's name, from all sources' states, as a key means the same whoever sends it."""
         if key not in self._foreign_names:
             states = [*filter(None, self._states.every(key))]
             if is_job(states[0]):
@@ -191,7 +191,7 @@ class Namer:
         return self._foreign_names[key]
 
     def _own_name(self, key: str) -> str:
-        """Without its containers' names."""
+        """The last part of a key's name."""
         return names.printable(self._foreign_name(key).path[-1])
 
     def _stored(self, key: str) -> Entity | None:

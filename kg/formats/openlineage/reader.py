@@ -23,7 +23,7 @@ from kg.model.structure import Document
 
 _TEAMS = ("team", "group")
 _MOST_PASSED = 100
-"""How many datasets that have gone one output's lineage is followed through."""
+"""The most dropped datasets that one output's lineage is followed through."""
 _Flows = dict[tuple[Naming, Naming], Flow]
 
 
@@ -257,12 +257,12 @@ class OpenLineageReader:
 
 
 def _archived(job: str, output: str) -> str:
-    """The part's name holds neither of theirs, as either may be erased."""
+    """The name of an archive part. It is a hash, because the job or the output may be erased."""
     return "archive:" + sha256(f"{job} {output}".encode()).hexdigest()[:32]
 
 
 def _described(state: Document) -> tuple[Document, tuple[Document, ...]]:
-    """With a placeholder for each owner. A bare name means a team or a user, or else a new user."""
+    """The description and owners, with placeholders. A bare name is a team, or else a user."""
     owners, placeholders = [], []
     for owner in facet(state, "ownership").get("owners", ()):
         kind, _, name = " ".join(owner["name"].split()).partition(":")

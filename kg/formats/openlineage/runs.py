@@ -23,7 +23,7 @@ _NO_RUNS = ("", _EARLIER, _COMPLETED, _ENDED)
 
 
 def _precedence(state: list[Any]) -> tuple[object, ...]:
-    """An end beats whatever else comes, however late."""
+    """The sort key of a run's state. A final state wins over any other, however late."""
     time, name = state
     return name in _OUTCOMES, name != "OTHER", time, get_args(State).index(name)
 
@@ -118,7 +118,7 @@ def _last_completed(runs: Document) -> str | None:
 
 
 def _completed(runs: Document) -> list[Document]:
-    """The earliest first."""
+    """The completed runs, the earliest first."""
     ended = sorted((run["state"], run_id) for run_id, run in runs.items())
     return [runs[run_id] for state, run_id in ended if state[1] == "COMPLETE"]
 
@@ -227,7 +227,7 @@ def _fold(kept: Document, run: Document) -> None:
 
 
 def oldest(runs: Document) -> int | None:
-    """When the run that has been silent for longest was last heard of, in milliseconds."""
+    """The time of the least recently updated run, in milliseconds."""
     times = (run["time"] // 1000 for each, run in runs.items() if each not in _NO_RUNS)
     return min(times, default=None)
 
@@ -249,7 +249,7 @@ def since(runs: Document, time: int) -> Document:
 
 
 def _last_ended(runs: Document) -> str | None:
-    """A job event is no run, and has no id."""
+    """The id of the run that ended last. A job event is no run, and has no id."""
     ended = (each for each, run in runs.items() if each and run["state"][1] in _OUTCOMES)
     return max(ended, key=lambda each: _precedence(runs[each]["state"]), default=None)
 

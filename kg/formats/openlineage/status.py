@@ -11,7 +11,7 @@ from kg.model.types import LINEAGE
 
 
 def of_pipeline(ledger: Ledger, pipeline: Entity, *, is_admin: bool = False) -> Document:
-    """Its field `pipelineStatus`, if it has one. Without runs of its own, a task's stands in."""
+    """A pipeline's `pipelineStatus`, if any. If it has no runs of its own, a task's run is used."""
     own, tasks = [], []
     for statement in ledger.statements(pipeline.id):
         job = ledger.identities.source_states(statement.part).get(statement.source, {})

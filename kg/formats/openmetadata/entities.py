@@ -123,7 +123,7 @@ def _form(entity_type: EntityType, structure: Structure, row: Document, *usual: 
 
 @cache
 def collections(model: Model) -> dict[str, Collection]:
-    """One for each type of entity, by the type's name."""
+    """The collection of each type of entity, by the type's name."""
     found = {}
     for name, each in model.types.items():
         row = _contract()["collections"].get(name, {})
@@ -154,7 +154,7 @@ def answer(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document
 
 
 def answer_from(document: Document, entity: Entity, lookup: Lookup) -> Document:
-    """The same, from a document that `present` has made already."""
+    """Like `answer`, from a document that `present` has made already."""
     collection = collections(entity.type.model)[entity.type.name]
     result = _shaped(collection.form, document, document.get("toolData", {}))
     result |= _containers(entity, lookup)

@@ -52,7 +52,7 @@ def _entity(entity: Entity, job: Job) -> Document:
 
 
 def _edge(edge: Entity, job: Job) -> Document:
-    """As the request that adds it, since an edge is no entity there."""
+    """An edge as the request that adds it, since OpenMetadata has no entity for it."""
     document = present(edge, job.lookup)
     details = document.get("lineageDetails", {})
     _count(edge_details(), details, document, edge, job)
@@ -64,7 +64,7 @@ def _edge(edge: Entity, job: Job) -> Document:
 
 
 def _beyond_the_mapping(details: Document) -> str:
-    """OpenMetadata has no field for it, and its mapping alone would look complete."""
+    """A note on indirect columns and partial lineage. Without it, the mapping looks complete."""
     needed = dict.fromkeys((*details.get("indirectColumns", ()), *details.get("readColumns", ())))
     notes = [f"Also needs these columns: {', '.join(needed)}."] if needed else []
     if details.get("partial") and details.get("columnsLineage"):

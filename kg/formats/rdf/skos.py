@@ -69,7 +69,7 @@ class Vocabulary:
 
     @property
     def placed(self) -> dict[str, tuple[str, str]]:
-        """Once it has been read, the type and full name of each scheme and concept."""
+        """The type and full name of each scheme and concept. Call `readings` first."""
         return {
             node: ("glossary" if node in self._schemes else "glossaryTerm", names.join(parts))
             for node, parts in self._names.items()
@@ -77,7 +77,7 @@ class Vocabulary:
         }
 
     def _texts(self, node: str, predicates: tuple[str, ...]) -> list[str]:
-        """By property, with English and what has no language first."""
+        """A node's texts in the order of the properties, with English and untagged ones first."""
 
         def rank(value: Literal) -> tuple[bool, str, str]:
             return (value.language or "en")[:2] != "en", value.language or "", value.value
@@ -101,7 +101,7 @@ class Vocabulary:
         return None if node in self._schemes else next(broader, None)
 
     def _place(self, node: str) -> None:
-        """Its ancestors are named first. A cycle is cut where it closes."""
+        """Names a node, after its ancestors. A cycle is cut where it closes."""
         line: dict[str, None] = {}
         above: str | None = node
         while above is not None and above not in line and above not in self._names:
