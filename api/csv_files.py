@@ -7,7 +7,7 @@ from typing import Literal
 
 import orjson
 
-from kg.model.audit import AuditEntry
+from kg import AuditEntry
 from kg.model.times import iso
 
 CSV = "text/csv; charset=utf-8"

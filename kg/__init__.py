@@ -1,4 +1,4 @@
-"""Catagraph's library. What is named here is public; the modules below it are not."""
+"""Catagraph's library. The names here and in `kg.plugins` are public, and no others."""
 
 from kg.catalog import Catalog
 from kg.check.report import Break, CheckReport
@@ -16,12 +16,12 @@ from kg.errors import (
     UnreadableError,
     UsageError,
 )
-from kg.findings import Finding, Origin, ShaclResult
+from kg.findings import Finding, Origin, ShaclResult, describe
 from kg.formats.export.options import ExportReport
 from kg.governance.results import Addition, PolicyReport, Score
 from kg.graph.results import Asset, Edge, FailingTest, Lineage, Node, Owner, Verification
 from kg.ledger.credentials import Token
-from kg.ledger.definitions import Definition
+from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
 from kg.ledger.subscribers import Webhook
 from kg.model.audit import AuditEntry
@@ -36,6 +36,7 @@ from kg.model.sparql import QueryLimits, QueryResult
 from kg.operations.diff import Diff, DiffEntry
 from kg.operations.quality import Case, QualityReport
 from kg.operations.retention import RetentionReport, RetentionStatus
+from kg.progress import Progress
 from kg.search.hits import Hit, SearchResult
 
 __all__ = [
@@ -74,12 +75,14 @@ __all__ = [
     "Lineage",
     "LocationAlias",
     "MetadataWarning",
+    "Mode",
     "Named",
     "Node",
     "NotFoundError",
     "Origin",
     "Owner",
     "PolicyReport",
+    "Progress",
     "Proposal",
     "ProposedError",
     "QualityReport",
@@ -104,4 +107,5 @@ __all__ = [
     "Version",
     "Webhook",
     "WriteLimit",
+    "describe",
 ]

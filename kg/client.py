@@ -20,8 +20,7 @@ from kg.model.reports import ValidationReport
 from kg.model.sparql import QueryResult
 from kg.model.times import for_a_server
 from kg.operations import wire
-from kg.operations.base import Operation, Spec
-from kg.operations.fields import Parameter
+from kg.operations.base import Operation, Parameter, Spec
 from kg.operations.lineage import Sparql
 from kg.runtime.folder import ServerAddress
 
@@ -82,7 +81,7 @@ class Client:
         with tempfile.TemporaryFile() as archive:
             warnings = bundles.pack(operation.inputs, getattr(operation, "shapes", ()), archive)
             archive.seek(0)
-            with self._request(spec.method, path, query, archive, bundles.MEDIA_TYPE) as response:
+            with self._request(spec.method, path, query, archive, wire.ARCHIVE) as response:
                 report = self._result(spec, response, response.read())
         return report.replace(warnings=sorted(warnings + report.warnings, key=reading_order))
 

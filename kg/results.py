@@ -41,11 +41,6 @@ def decode(content: bytes, result: type[_T]) -> _T:
     return msgspec.json.decode(content, type=result, dec_hook=_json_dict)
 
 
-def schema_hook(result: type) -> dict[str, Any]:
-    """Gives `msgspec.json.schema` the schema of an `JsonDict`."""
-    return {"type": "object", "description": (result.__doc__ or "").partition("\n")[0]}
-
-
 def _json_dict(result: type[JsonDict], value: Any) -> JsonDict:
     return result(value)
 

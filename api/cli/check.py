@@ -8,10 +8,8 @@ from typing import Any
 
 import click
 
-from kg import Break, Catalog, CheckReport, Finding, Node, RefusedError
-from kg.findings import describe
+from kg import Break, Catalog, CheckReport, Finding, Node, RefusedError, describe
 from kg.model.names import counted
-from kg.model.records import DEFAULT_SOURCE
 from kg.operations.files import Check
 
 from .options import command, paths_argument
@@ -63,7 +61,7 @@ def check(paths: Sequence[str], base: str | None, style: str, **fields: Any) -> 
             "--subject and --source ask the catalog, so neither goes with --base."
         )
     if base:
-        fields |= {"source": DEFAULT_SOURCE, "sync": True}
+        fields |= {"source": "files", "sync": True}  # The base is ingested under that source.
     with (
         with_standard_input(paths) as inputs,
         _catalog_of(base, fields["service"]) if base else opened() as catalog,

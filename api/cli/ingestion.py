@@ -16,8 +16,8 @@ from kg import (
     UnavailableError,
     UsageError,
     ValidationReport,
+    describe,
 )
-from kg.findings import describe
 from kg.model.names import counted
 from kg.operations.editing import Bind
 from kg.operations.ingestion import Ingest, RemoveSource, Validate

@@ -5,8 +5,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from kg.operations.base import Operation
-from kg.operations.fields import Parameter
+from kg.operations.base import Operation, Parameter
 
 from .session import DATA, JSON
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from kg import Addition, Definition, PolicyReport, Score
-from kg.findings import describe
+from kg import Addition, Definition, PolicyReport, Score, describe
 from kg.model.model import TYPES_FILE, ready_made_policies
 from kg.model.names import counted
 from kg.operations.policies import (

@@ -11,12 +11,11 @@ from typing import Any, BinaryIO
 import click
 
 from kg import Case, Hit, QualityReport, QueryLimits, SearchResult, UnreadableError
-from kg.formats.export.options import FORMATS, PUBLISHER_VARIABLE
 from kg.formats.text import Text
 from kg.model.names import counted
 from kg.model.structure import Document
 from kg.operations.entities import Search
-from kg.operations.files import Export
+from kg.operations.files import EXPORT_MEDIA_TYPES, Export
 from kg.operations.lineage import Sparql
 from kg.operations.quality import ListTests
 
@@ -176,12 +175,14 @@ def _one_line(text: str) -> str:
 
 @command(commands, Export, json=False)
 @click.option(
-    "--format", type=click.Choice(list(FORMATS)), help="[default: by the file's suffix, or jsonld]"
+    "--format",
+    type=click.Choice(list(EXPORT_MEDIA_TYPES)),
+    help="[default: by the file's suffix, or jsonld]",
 )
 @click.option(
     "--publisher",
     metavar="NAME",
-    envvar=PUBLISHER_VARIABLE,
+    envvar="CATAGRAPH_PUBLISHER",
     show_envvar=True,
     help="Who publishes a DCAT catalog.",
 )

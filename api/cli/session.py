@@ -8,16 +8,23 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NoReturn, TypeVar
 
 import click
 import msgspec
 
-from kg import Catalog, Finding, MetadataWarning, ProposedError, UnavailableError, UsageError
-from kg.findings import describe
-from kg.progress import Progress, silent
+from kg import (
+    Catalog,
+    Finding,
+    MetadataWarning,
+    Progress,
+    ProposedError,
+    UnavailableError,
+    UsageError,
+    describe,
+)
 
 if TYPE_CHECKING:
     import rich.progress
@@ -110,14 +117,17 @@ def with_standard_input(paths: Sequence[str]) -> Iterator[list[str | BinaryIO]]:
 
 
 class _Bar:
+    """Shows progress, if standard error is a terminal."""
+
     def __init__(self) -> None:
+        self._is_terminal = sys.stderr.isatty()
         self._start = time.monotonic()
         self._stage = ""
         self._display: rich.progress.Progress | None = None
 
     def __call__(self, stage: str, done: int, total: int | None) -> None:
         if self._display is None:
-            if time.monotonic() - self._start < _BAR_DELAY:
+            if not self._is_terminal or time.monotonic() - self._start < _BAR_DELAY:
                 return
             self._display = _display()
         if stage != self._stage:
@@ -150,14 +160,8 @@ def _display() -> "rich.progress.Progress":
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield silent
-        return
-    bar = _Bar()
-    try:
+    with closing(_Bar()) as bar:
         yield bar
-    finally:
-        bar.close()
 
 
 def _escaped(text: str) -> str:

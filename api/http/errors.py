@@ -5,22 +5,31 @@ from collections.abc import Mapping
 import msgspec
 from starlette.responses import Response
 
-from kg import errors
+from kg import (
+    CatagraphError,
+    DeniedError,
+    ExpiredError,
+    LimitError,
+    NotFoundError,
+    ProposedError,
+    RefusedError,
+    UsageError,
+)
 from kg.operations import wire
 
-_STATUSES: dict[type[errors.CatagraphError], int] = {
-    errors.NotFoundError: 404,
-    errors.DeniedError: 403,
-    errors.ProposedError: 403,
-    errors.ExpiredError: 410,
-    errors.LimitError: 422,
-    errors.UsageError: 400,
-    errors.RefusedError: 400,
-    errors.CatagraphError: 503,
+_STATUSES: dict[type[CatagraphError], int] = {
+    NotFoundError: 404,
+    DeniedError: 403,
+    ProposedError: 403,
+    ExpiredError: 410,
+    LimitError: 422,
+    UsageError: 400,
+    RefusedError: 400,
+    CatagraphError: 503,
 }
 
 
-class HttpError(errors.UsageError):
+class HttpError(UsageError):
     """A wrong call that HTTP has a status of its own for."""
 
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
@@ -29,22 +38,22 @@ class HttpError(errors.UsageError):
         self.headers = headers
 
 
-class UnauthenticatedError(HttpError, errors.DeniedError):
+class UnauthenticatedError(HttpError, DeniedError):
     def __init__(self, message: str, subject: str | None = None) -> None:
         super().__init__(401, message, {"www-authenticate": 'Bearer realm="catagraph"'})
         self.subject = subject
 
 
-def status_of(error: errors.CatagraphError) -> int:
+def status_of(error: CatagraphError) -> int:
     if isinstance(error, HttpError):
         return error.status
     return next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
 
 
-def headers_of(error: errors.CatagraphError) -> Mapping[str, str]:
+def headers_of(error: CatagraphError) -> Mapping[str, str]:
     return (error.headers or {}) if isinstance(error, HttpError) else {}
 
 
-def response_to(error: errors.CatagraphError, status: int) -> Response:
+def response_to(error: CatagraphError, status: int) -> Response:
     body = msgspec.json.encode(wire.Failure.of(error, status))
     return Response(body, status, headers_of(error), "application/json")

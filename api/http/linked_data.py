@@ -1,33 +1,22 @@
 """One entity as RDF, for a client whose `Accept` asks for it."""
 
-import io
-
 from starlette.responses import Response
 
-from kg.formats.export.options import FORMATS, Job
 from kg.model.entities import Entity
+from kg.operations.files import RDF_MEDIA_TYPES, GetTriples
 from kg.operations.view import View
 
 from .calls import Call
 from .responses import JSON
 
-SYNTAXES = {each.media_type: each for each in FORMATS.values() if each.is_graph}
-_OFFERED = [JSON, *SYNTAXES]
+_OFFERED = [JSON, *RDF_MEDIA_TYPES]
 
 
 def wanted(call: Call) -> str | None:
-    """The media type, if it is one of RDF."""
+    """The media type that the client prefers, if that is an RDF syntax."""
     media_type = call.preferred(_OFFERED)
-    return media_type if media_type in SYNTAXES else None
+    return media_type if media_type in RDF_MEDIA_TYPES else None
 
 
 def response(view: View, entity: Entity, media_type: str, base_iri: str | None = None) -> Response:
-    from kg.formats.export.native import compacted
-
-    stream = io.BytesIO()
-    job = Job([entity], view.directory, stream, base_iri)
-    if SYNTAXES[media_type] is FORMATS["jsonld"]:
-        stream.write(compacted(entity, job))
-    else:
-        SYNTAXES[media_type].write(job)
-    return Response(stream.getvalue(), media_type=media_type)
+    return Response(GetTriples(entity, media_type, base_iri).run(view), media_type=media_type)

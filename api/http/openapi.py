@@ -13,7 +13,6 @@ from fastapi.openapi.utils import get_openapi
 from kg.model.model import Model
 from kg.model.structure import Document
 from kg.operations import wire
-from kg.results import schema_hook
 
 from .application import SubApplication
 from .responses import JSON
@@ -46,7 +45,9 @@ def document(applications: Iterable[SubApplication], model: Model) -> Document:
                 paths.setdefault(each.path_format, {}).setdefault(each.method.lower(), operation)
         schemas |= application.schemas(model) if application.schemas else {}
     described, components = msgspec.json.schema_components(
-        [each["schema"] for each in types], ref_template=_PLACE + "{name}", schema_hook=schema_hook
+        [each["schema"] for each in types],
+        ref_template=_PLACE + "{name}",
+        schema_hook=wire.schema_hook,
     )
     for content, schema in zip(types, described, strict=True):
         content["schema"] = schema

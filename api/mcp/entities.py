@@ -10,7 +10,6 @@ from msgspec import Meta
 
 from kg import Case, Catalog, Hit, UsageError
 from kg.model import names
-from kg.model.contracts import FLAG
 from kg.model.names import counted
 from kg.model.quality import CASE, FAILING, SUITE
 from kg.model.structure import Document
@@ -21,7 +20,14 @@ from .tool import Context, Offset, Seen
 _NAME = "fullyQualifiedName"
 _IN_HEADING = ("entityType", "name", _NAME, "version", "updatedAt", "updatedBy", "deleted")
 _ON_A_ROW = ("name", _NAME, "dataType", "dataTypeDisplay", "ordinalPosition", "description")
-_FIRST = (FLAG, "failingTests", "tests", "deprecated", "deprecationNote", "description")
+_FIRST = (
+    "contractBreaches",
+    "failingTests",
+    "tests",
+    "deprecated",
+    "deprecationNote",
+    "description",
+)
 _TESTED = ("table", "topic", "column", CASE, SUITE)
 _MOST_TESTS = 100_000
 

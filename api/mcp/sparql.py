@@ -1,9 +1,8 @@
 """The tool that runs a query, and the one that describes the vocabulary for it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Annotated
 
 import orjson
@@ -13,10 +12,15 @@ from kg import Catalog, NotFoundError
 from kg.model import names
 from kg.model.model import BUILT_IN, Model
 from kg.model.names import counted
-from kg.model.ontology import misspellings
-from kg.model.structure import Document, Field, Kind, Structure
-from kg.model.terms import PREFIXES, shorten, term
-from kg.model.types import LINEAGE, EntityType
+from kg.model.ontology import (
+    NodeClass,
+    class_name,
+    classes_of,
+    definitions_of,
+    misspellings,
+    sparql_name,
+)
+from kg.model.structure import Document, Field, Kind
 
 from .pages import clipped, line, page, some
 from .tool import Context, Offset, Seen
@@ -45,7 +49,6 @@ _RULES = (
     "a node, and the others hold literals. For meanings and allowed values, repeat with term=CLASS "
     "or term=PROPERTY.",
 )
-_DEFINITION = term("skos:definition")
 
 
 def sparql(
@@ -74,32 +77,23 @@ def sparql(
     head = [f"{counted(len(rows), 'row')} of {columns}, parted by tabs.", *notes]
 
     def row(solution: Document) -> str:
-        return "\t".join(_cell(solution.get(name), model.prefixes) for name in variables)
+        return "\t".join(_cell(solution.get(name), model) for name in variables)
 
     return page(head, rows, row, offset, "row", narrow="narrow the query", seen=seen)
 
 
-def _cell(value: Document | None, prefixes: Mapping[str, str]) -> str:
+def _cell(value: Document | None, model: Model) -> str:
     """Text is quoted only where it could be taken for something else."""
     if value is None:
         return ""
     text = value["value"]
     if value["type"] == "uri":
-        return short if (short := shorten(text, prefixes)) != text else f"<{text}>"
+        return sparql_name(model, text)
     if value["type"] != "literal":
         return f"_:{text}" if value["type"] == "bnode" else orjson.dumps(text).decode()
     text = clipped(text, 500, "use SUBSTR")
     is_plain = text.isprintable() and text[:1] not in '"<'
     return text if is_plain else orjson.dumps(text).decode().translate(_BREAKS)
-
-
-@dataclass(slots=True)
-class _Class:
-    also: tuple[str, ...] = ()
-    """The other classes that its nodes carry."""
-    entity_type: EntityType | None = None
-    properties: dict[str, tuple[str, Field]] = field(default_factory=dict)
-    """Each with its key in a record."""
 
 
 def vocabulary(
@@ -111,11 +105,14 @@ def vocabulary(
     that a SPARQL query needs. With `term`, defines one, with its allowed values and the keys that
     records use."""
     model = _model_of(context.catalog)
-    classes = _classes(model)
+    classes = classes_of(model)
     if term:
         return page([], _details(model, classes, term), str, offset, "line")
-    own = (f"{prefix}: <{iri}>" for prefix, iri in model.prefixes.items() if prefix not in PREFIXES)
-    head = [f"Declared prefixes: {', '.join([*PREFIXES, *own])}.", *_RULES]
+    prefixes = (
+        prefix if prefix in BUILT_IN.prefixes else f"{prefix}: <{iri}>"
+        for prefix, iri in model.prefixes.items()
+    )
+    head = [f"Declared prefixes: {', '.join(prefixes)}.", *_RULES]
     return page([] if offset else head, [*_summary(model, classes)], str, offset, "line")
 
 
@@ -124,64 +121,8 @@ def _model_of(catalog: Catalog) -> Model:
     return Model(added) if added else BUILT_IN
 
 
-def _definitions(model: Model) -> dict[str, str]:
-    """Of every term of the ontology, by its prefixed name."""
-    found: dict[str, str] = {}
-    for quad in model.ontology:
-        name = _short(model, str(quad.subject)[1:-1])
-        found.setdefault(name, "")
-        if quad.predicate.value == _DEFINITION:
-            found[name] = line(getattr(quad.object, "value", ""), 400)
-    return found
-
-
-def _short(model: Model, iri: str) -> str:
-    return short if (short := shorten(iri, model.prefixes)) != iri else f"<{iri}>"
-
-
-def _class_name(model: Model, written: str) -> str:
-    return _short(model, term(written, model.prefixes))
-
-
-def _classes(model: Model) -> dict[str, _Class]:
-    """The users' own types come first."""
-    found: dict[str, _Class] = {}
-    for each in sorted(model.types.values(), key=lambda each: not each.is_added):
-        name, *also = map(partial(_class_name, model), each.classes)
-        found[name] = _Class(tuple(also), each)
-        _gather(each, each.structure, found[name], found, set())
-    return found
-
-
-def _gather(
-    root: EntityType,
-    structure: Structure,
-    into: _Class,
-    found: dict[str, _Class],
-    seen: set[Structure],
-    above: str = "",
-) -> None:
-    for name, each in structure.fields.items():
-        if (predicate := _predicate(root, each)) is None:
-            continue
-        if not predicate.startswith("@"):  # A keyword of JSON-LD makes no triple.
-            into.properties.setdefault(_short(root.model, predicate), (above + name, each))
-        if each.kind is Kind.PART and each.inner not in seen:
-            part = found.setdefault(_class_name(root.model, str(each.inner.rdf_class)), _Class())
-            _gather(root, each.inner, part, found, seen | {each.inner})
-        elif each.has_fields and each.kind is not Kind.PART:
-            _gather(root, each.inner, into, found, seen, f"{above}{name}.")
-
-
-def _predicate(root: EntityType, each: Field) -> str | None:
-    """The type lists those that a record can set, and not those that the catalog writes."""
-    if each.kind is Kind.MANAGED and (given := root.context.get(each.name)):
-        return term(given["@id"] if isinstance(given, dict) else given, root.model.prefixes)
-    return root.predicates.get(each)
-
-
-def _summary(model: Model, classes: dict[str, _Class]) -> Iterator[str]:
-    entities = [c for c in classes.values() if c.entity_type and c.entity_type.name != LINEAGE]
+def _summary(model: Model, classes: dict[str, NodeClass]) -> Iterator[str]:
+    entities = [c for c in classes.values() if c.entity_type and not c.entity_type.is_edge]
     assets = [each for each in entities if "cg:Asset" in each.also]
     of_entities, of_assets = _shared(entities), _shared(assets)
     yield f"Every entity: {_listed(model, entities[0], of_entities)}"
@@ -195,11 +136,11 @@ def _summary(model: Model, classes: dict[str, _Class]) -> Iterator[str]:
     yield from (", ".join(same) + rest.rstrip(": ") for rest, same in alike.items())
 
 
-def _shared(classes: Iterable[_Class]) -> set[str]:
+def _shared(classes: Iterable[NodeClass]) -> set[str]:
     return set.intersection(*(set(each.properties) for each in classes))
 
 
-def _listed(model: Model, owner: _Class, wanted: set[str]) -> str:
+def _listed(model: Model, owner: NodeClass, wanted: set[str]) -> str:
     chosen = ((name, each) for name, (_, each) in owner.properties.items() if name in wanted)
     return " ".join(name + _mark(model, each) for name, each in chosen)
 
@@ -207,24 +148,24 @@ def _listed(model: Model, owner: _Class, wanted: set[str]) -> str:
 def _mark(model: Model, each: Field) -> str:
     """Where a link leads, if that is to one class. Or its values, if they are few."""
     if each.kind is Kind.PART:
-        return f">{_class_name(model, str(each.inner.rdf_class))}"
+        return f">{class_name(model, str(each.inner.rdf_class))}"
     if each.is_reference:
         only = model.types.get(each.targets[0]) if len(each.targets) == 1 else None
-        return f">{_class_name(model, only.classes[0]) if only else ''}"
+        return f">{class_name(model, only.classes[0]) if only else ''}"
     return f"={'|'.join(each.choices.values())}" if 0 < len(each.choices) <= 4 else ""
 
 
-def _details(model: Model, classes: dict[str, _Class], wanted: str) -> list[str]:
-    defined = _definitions(model)
+def _details(model: Model, classes: dict[str, NodeClass], wanted: str) -> list[str]:
+    defined = {name: line(text, 400) for name, text in definitions_of(model).items()}
     if entity_type := model.type_named(wanted):
-        wanted = _class_name(model, entity_type.classes[0])
+        wanted = class_name(model, entity_type.classes[0])
     if wanted not in defined and wanted not in classes:
         cure = names.did_you_mean(wanted, [*defined, *model.types]) or " Leave term out for a list."
         raise NotFoundError(f'The vocabulary has no "{wanted}".{cure}')
     lines = [f"{wanted}: {defined.get(wanted, '')}"]
     if found := classes.get(wanted):
         if kind := found.entity_type:
-            named = "" if kind.name == LINEAGE else f", named {'.'.join(kind.pattern)}"
+            named = "" if kind.is_edge else f", named {'.'.join(kind.pattern)}"
             lines.append(f'In a record: "entityType": "{kind.name}"{named}.')
         return lines + [
             " | ".join(filter(None, (name, f"key {key}", _values(each), defined.get(name))))

@@ -9,7 +9,7 @@ import msgspec
 from kg import IngestReport
 from kg.model.structure import Document
 from kg.operations.base import Session
-from kg.operations.messages import StoreMessages
+from kg.operations.ingestion import StoreMessages
 
 from ..http.calls import Call
 

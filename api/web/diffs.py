@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from kg.model.history import Difference
+from kg import Difference
 
 Piece = tuple[str, str]
 """`+`, `-` or nothing, and some text."""

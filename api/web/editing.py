@@ -6,7 +6,6 @@ from starlette.responses import Response
 
 from kg import DeniedError, ProposedError, RefusedError, UsageError
 from kg.model import identity, names
-from kg.model.finder import whole
 from kg.operations.base import Operation
 from kg.operations.editing import Edit
 from kg.operations.pages import EditEdge, SetDescription
@@ -48,7 +47,7 @@ class _EditForm(PageState, frozen=True, kw_only=True):
 def edit(call: Call, body: Body, ref: str) -> Response:
     form = rendering.read_form(body, _EditForm)
     with call.session.view() as view:
-        entity = whole(view.find(ref, deleted=True))
+        entity = view.find_entity(ref, deleted=True)
     try:
         call.session.run(form.operation(entity.id))
     except ProposedError as proposed:

@@ -9,7 +9,6 @@ import orjson
 from markupsafe import Markup, escape
 
 from kg.model import identity, names
-from kg.model.documents import target
 from kg.model.entities import Entity, Lookup
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.operations.view import View
@@ -160,8 +159,7 @@ def plain(value: Any) -> Markup:
 
 def _field_value(field: Field, held: Any, lookup: Lookup, within: str) -> Markup:
     if field.is_reference:
-        iris = (target(field, value) for value in field.values(held))
-        return Markup(", ").join(link(iri, lookup, within=within) for iri in iris)
+        return Markup(", ").join(link(iri, lookup, within=within) for iri in field.iris(held))
     if not field.is_nested:
         return plain(held)
     pair = Markup('<span class="quiet">{}</span> {}')

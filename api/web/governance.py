@@ -6,11 +6,9 @@ from typing import Any, Literal
 import msgspec
 from starlette.responses import Response
 
-from kg import CatagraphError, DeniedError, LimitError, UsageError
-from kg.model.audit import ACTIONS, AuditEntry, AuditPage
+from kg import AuditEntry, CatagraphError, DeniedError, LimitError, UsageError
 from kg.model.model import ready_made_policies
 from kg.model.proposals import STATES, SUBJECT, Effect, State, Verb, fingerprint
-from kg.model.types import LINEAGE
 from kg.operations.approvals import (
     DecideProposal,
     GetObstacles,
@@ -189,7 +187,7 @@ def audit_log(
     given = {"actor": actor, "protocol": protocol, "action": action, "entity": entity}
     given |= {"since": since, "until": until}
     filters: dict[str, Any] = {name: text.strip() or None for name, text in given.items()}
-    status, error, found = 200, None, AuditPage([], None)
+    status, error, found = 200, None, None
     try:
         if format:
             return _audit_file(call, ReadAudit(**filters), format)
@@ -197,15 +195,15 @@ def audit_log(
     except UsageError as wrong:
         status, error = status_of(wrong), str(wrong)
     with call.session.view() as view:
-        entries = [(each, _audit_url(view, each)) for each in found.entries]
+        entries = [(each, _audit_url(view, each)) for each in found.entries] if found else []
     return rendering.page(
         call,
         "governance/audit.html",
         status,
         given=given,
-        actions=ACTIONS,
+        actions=ReadAudit.actions,
         entries=entries,
-        cursor=found.cursor,
+        cursor=found and found.cursor,
         before=before,
         error=error,
     )
@@ -226,7 +224,8 @@ def _audit_file(call: Call, wanted: ReadAudit, form: csv_files.AuditFormat) -> S
 def _audit_url(view: View, entry: AuditEntry) -> str | None:
     kind, _, name = (entry.subject or "").partition(":")
     if entry.entity_id:
-        return links.entity(entry.entity_id) if name and kind != LINEAGE else None
+        is_edge = kind == "lineage"
+        return links.entity(entry.entity_id) if name and not is_edge else None
     if kind == SUBJECT and not view.has_subject(name):
         return None
     pages = {"proposal": "/proposals/", SUBJECT: "/subjects/"}

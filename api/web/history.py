@@ -8,10 +8,8 @@ from starlette.responses import Response
 
 from kg.model import identity, names
 from kg.model.entities import Lookup
-from kg.model.finder import whole
-from kg.model.history import source_roles, stated_values
-from kg.model.statements import PEOPLE, SYSTEM
 from kg.operations.entities import GetHistory
+from kg.operations.pages import GetProvenance, source_title
 
 from ..http.calls import Call
 from ..http.parameters import Whole
@@ -22,13 +20,12 @@ from .links import Page
 router = rendering.router()
 
 _VERSIONS, _CHANGES, _VALUES = 20, 200, 200
-_WHO = {PEOPLE: "people's edits", SYSTEM: "the catalog"}
 
 
 @router.get("/entity/{ref}/history", role="reader")
 def history(call: Call, ref: str, offset: Whole = 0) -> Response:
     with call.session.view() as view:
-        entity = whole(view.find(ref, deleted=True))
+        entity = view.find_entity(ref, deleted=True)
         header = EntityHeader.of(view, entity)
         found = GetHistory(entity.id, offset + _VERSIONS + 1).run(view)[offset:]
     versions = [
@@ -51,23 +48,22 @@ def history(call: Call, ref: str, offset: Whole = 0) -> Response:
 @router.get("/entity/{ref}/sources", role="reader")
 def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Response:
     with call.session.view() as view:
-        entity = whole(view.find(ref, deleted=True))
-        statements, lookup = view.statements(entity.id), lru_cache(None)(view.entity)
-        chosen = (each for each in statements if source in ("", each.source))
+        entity = view.find_entity(ref, deleted=True)
+        provenance, lookup = GetProvenance(entity, source).run(view), lru_cache(None)(view.entity)
         return rendering.page(
             call,
             "entity/sources.html",
             header=EntityHeader.of(view, entity),
             tab="Sources",
-            roles=source_roles(statements),
+            roles=provenance.roles,
             chosen=source,
             values=Page.of(
-                stated_values(entity, chosen),
+                provenance.values,
                 offset,
                 _VALUES,
                 lambda n: links.entity(entity.id, "sources", source=source, offset=n),
             ),
-            who=lambda name: _WHO.get(name, name),
+            who=source_title,
             field=lambda stated: names.join(stated.route),
             as_html=lambda stated: _as_html(stated.value, lookup, entity.id),
         )

@@ -11,7 +11,6 @@ from starlette.responses import Response
 from kg import Asset, Lineage, Node, NotFoundError, Owner
 from kg.model import filters, identity, names
 from kg.model.entities import Entity
-from kg.model.finder import whole
 from kg.operations.lineage import Impact
 from kg.operations.view import View
 
@@ -93,7 +92,7 @@ def page(
     call: Call, ref: str, column: str = "", type: str = "", owner: str = "", offset: Whole = 0
 ) -> Response:
     with call.session.view() as view:
-        entity, refusal = whole(view.find(ref)), ""
+        entity, refusal = view.find_entity(ref), ""
         header = EntityHeader.of(view, entity)
         type, owner = _resolved(view, type, owner)
     try:
@@ -130,7 +129,7 @@ def page(
 def download(call: Call, ref: str, column: str = "", type: str = "", owner: str = "") -> Response:
     with call.session.view() as view:
         type, owner = _resolved(view, type, owner)
-        entity = whole(view.find(ref))
+        entity = view.find_entity(ref)
     impact = _impact(call, entity, column, type)
     text = "".join(map(csv_files.csv_line, _cells(impact, owner)))
     headers = rendering.download_headers("impact.csv", csv_files.CSV)

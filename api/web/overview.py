@@ -13,7 +13,6 @@ from starlette.responses import Response
 from kg import NotFoundError, QualityReport, SearchResult
 from kg.model import identity, names
 from kg.model.entities import ORIGINS, Entity, inherited
-from kg.model.finder import whole
 from kg.model.presentation import MISSING_EDITS, present_missing_edits
 from kg.model.search_syntax import filter_for
 from kg.model.structure import Document
@@ -232,7 +231,7 @@ def overview(
 def all_policies(call: Call, ref: str) -> Response:
     """Includes the SPARQL policies, which are too slow for the entity's own page."""
     with call.session.view() as view:
-        entity = whole(view.find(ref))
+        entity = view.find_entity(ref)
         header = EntityHeader.of(view, entity)
         found = GetPolicyFindings(entity, with_queries=True).run(view)
     return rendering.page(
@@ -243,4 +242,4 @@ def all_policies(call: Call, ref: str) -> Response:
 @router.get("/entity/{ref}/jsonld", role="reader")
 def as_linked_data(call: Call, ref: str) -> Response:
     with call.session.view() as view:
-        return linked_data.response(view, whole(view.find(ref)), "application/ld+json")
+        return linked_data.response(view, view.find_entity(ref), "application/ld+json")

@@ -19,7 +19,6 @@ from kg.model.model import Model
 from kg.model.ontology import misspellings, terms_of
 from kg.model.presentation import full_names
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, ResultFile
-from kg.model.terms import shorten
 from kg.operations.view import View
 
 from .. import csv_files
@@ -210,7 +209,7 @@ def _cells(view: View, terms: set[str]) -> dict[str, Cell]:
         iri = iris[term]
         if label := labels.get(ids[iri] or ""):
             return _named(view, iri, *label)
-        return Cell(shorten(iri, view.model.prefixes), _term_url(view.model, iri))
+        return Cell(view.model.shorten(iri), _term_url(view.model, iri))
 
     return {term: cell(term) for term in terms}
 

@@ -5,7 +5,7 @@ import re
 import orjson
 from starlette.responses import Response
 
-from kg.model.history import Difference
+from kg import Difference
 from kg.model.subjects import Content
 from kg.operations.pages import GetLatestVersions, GetSubjectDetails
 

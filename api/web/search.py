@@ -8,13 +8,11 @@ import msgspec
 from starlette.responses import Response
 
 from kg import SearchResult, UsageError
-from kg.model import quality
 from kg.model.model import Model
 from kg.model.names import words
 from kg.model.search_syntax import filter_for
-from kg.model.statements import SYSTEM
-from kg.model.types import LINEAGE
 from kg.operations.entities import Search
+from kg.operations.pages import ListRecentChanges
 
 from ..http import responses
 from ..http.calls import Call
@@ -44,14 +42,14 @@ def home(call: Call) -> Response:
     with call.session.view() as view:
         model, types = view.model, view.search("", 0, 0).facets["type"]
         groups = {group: view.roots(_types_in(model, group), 0, _ON_A_CARD) for group in _GROUPS}
-        recent = view.recently_changed(model.types.keys() - {*quality.TYPES, LINEAGE}, _RECENT)
+        recent = ListRecentChanges(_RECENT).run(view)
     assets = model.expand_targets(("asset",))
     return rendering.page(
         call,
         "home.html",
         counts={name: count for name, count in types.items() if name in assets},
         groups=groups,
-        recent=[each for each in recent if each.updated_by != SYSTEM],
+        recent=recent,
         is_empty=types.keys() <= {"classification", "tag"},
         origin=call.page_request.origin,
     )

@@ -4,13 +4,15 @@ import getpass
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from kg.model.statements import PEOPLE
+from kg.errors import UsageError
+from kg.model.statements import PEOPLE, check_source
 
 Role = Literal["reader", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 """Each may do all that those before it may."""
 
 TOKEN_PREFIX = "cg_"
+LONGEST_NAME = 256
 
 LOCAL = "local"
 """The protocol of a process that has opened the data folder."""
@@ -63,6 +65,15 @@ class BrowserSession:
     @property
     def subject(self) -> str:
         return f"{'token' if self.token_id else 'user'}:{self.name}"
+
+
+def is_actor_name(name: str) -> bool:
+    """Whether someone may act under this name, which also becomes the name of a source."""
+    try:
+        check_source(name)
+    except UsageError:
+        return False
+    return len(name) <= LONGEST_NAME and name == name.strip()
 
 
 def local_admin(protocol: str = LOCAL, name: str | None = None) -> Actor:

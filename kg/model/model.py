@@ -75,20 +75,25 @@ class Model:
         self.expand_targets = cache(self._expand_targets)
         self.superclasses = cache(self._superclasses)
 
+    @property
+    def _files(self) -> tuple[Files, ...]:
+        return (built_in_files(), *self.added.values())
+
     def texts(self, folder: str) -> dict[str, str]:
         """By file name. In the folders of Turtle, which may repeat a name, see `turtle`."""
-        every = (built_in_files(), *self.added.values())
-        return {name: text for each in every for name, text in in_folder(each, folder).items()}
+        return {
+            name: text for each in self._files for name, text in in_folder(each, folder).items()
+        }
 
     def turtle(self, folder: str) -> str:
-        every = (built_in_files(), *self.added.values())
-        return "\n".join(text for each in every for text in in_folder(each, folder).values())
+        return "\n".join(text for each in self._files for text in in_folder(each, folder).values())
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the same documents could give another graph."""
-        every = (built_in_files(), *self.added.values())
-        texts = [t for each in every for path, t in each.items() if not path.startswith("shapes/")]
+        texts = [
+            t for each in self._files for path, t in each.items() if not path.startswith("shapes/")
+        ]
         return hashlib.sha256("".join(texts).encode()).hexdigest()[:16]
 
     @cached_property
@@ -120,6 +125,10 @@ class Model:
             for text in in_folder(each, "ontology").values():
                 own |= declared_prefixes(text)
         return PREFIXES | {prefix: iri for prefix, iri in own.items() if prefix not in PREFIXES}
+
+    def shorten(self, iri: str) -> str:
+        """The IRI as a prefixed name, if one of the model's prefixes fits."""
+        return shorten(iri, self.prefixes)
 
     def rows_of(self, name: str) -> list[Document]:
         return orjson.loads(self.added[name].get(TYPES_FILE, "[]"))  # type: ignore[no-any-return]

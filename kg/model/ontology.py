@@ -3,11 +3,12 @@
 An ontology need not state a domain or a range. The schemas and the contexts then tell them.
 """
 
+import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from pyoxigraph import Literal, NamedNode, RdfFormat, parse
 
@@ -99,8 +100,8 @@ def _stated(model: Model) -> _Facts:
     for subject, predicate, value, _ in model.ontology:
         if isinstance(subject, NamedNode) and isinstance(value, NamedNode | Literal):
             is_text = isinstance(value, Literal)
-            said = value.value if is_text else shorten(value.value, model.prefixes)
-            facts[shorten(subject.value, model.prefixes)][shorten(predicate.value)].add(said)
+            said = value.value if is_text else model.shorten(value.value)
+            facts[model.shorten(subject.value)][shorten(predicate.value)].add(said)
     return facts
 
 
@@ -132,14 +133,14 @@ def _used(model: Model) -> _Facts:
     used = _facts()
     for entity_type in model.types.values():
         for holder, field in _fields(entity_type, entity_type.structure, entity_type.classes[0]):
-            about = used[shorten(entity_type.predicates[field], model.prefixes)]
+            about = used[model.shorten(entity_type.predicates[field])]
             about["Domain"].add(_name(model, holder))
             about["Range"].update(_name(model, each) for each in _range(model, field))
     return used
 
 
 def _name(model: Model, given: str) -> str:
-    return shorten(term(given, model.prefixes), model.prefixes)
+    return model.shorten(term(given, model.prefixes))
 
 
 def _fields(
@@ -172,3 +173,71 @@ def _gathered(model: Model, classes: set[str]) -> set[str]:
         if members <= classes:
             classes = classes - members | {family}
     return classes
+
+
+@dataclass(slots=True)
+class NodeClass:
+    """A class that nodes of the graph carry, and the properties that they may have."""
+
+    also: tuple[str, ...] = ()
+    """The other classes that its nodes carry."""
+    entity_type: EntityType | None = None
+    properties: dict[str, tuple[str, Field]] = dataclasses.field(default_factory=dict)
+    """By name, each with its key in a record."""
+
+
+def definitions_of(model: Model) -> dict[str, str]:
+    """The definition of every term of the ontology, by its prefixed name."""
+    found: dict[str, str] = {}
+    for quad in model.ontology:
+        name = sparql_name(model, str(quad.subject)[1:-1])
+        found.setdefault(name, "")
+        if quad.predicate.value == term("skos:definition"):
+            found[name] = getattr(quad.object, "value", "")
+    return found
+
+
+def sparql_name(model: Model, iri: str) -> str:
+    """The IRI as a query writes it: with a prefix, or else in angle brackets."""
+    return short if (short := model.shorten(iri)) != iri else f"<{iri}>"
+
+
+def class_name(model: Model, written: str) -> str:
+    return sparql_name(model, term(written, model.prefixes))
+
+
+def classes_of(model: Model) -> dict[str, NodeClass]:
+    """The users' own types come first."""
+    found: dict[str, NodeClass] = {}
+    for each in sorted(model.types.values(), key=lambda each: not each.is_added):
+        name, *also = map(partial(class_name, model), each.classes)
+        found[name] = NodeClass(tuple(also), each)
+        _gather(each, each.structure, found[name], found, set())
+    return found
+
+
+def _gather(
+    root: EntityType,
+    structure: Structure,
+    into: NodeClass,
+    found: dict[str, NodeClass],
+    seen: set[Structure],
+    above: str = "",
+) -> None:
+    for name, each in structure.fields.items():
+        if (predicate := _predicate(root, each)) is None:
+            continue
+        if not predicate.startswith("@"):  # A keyword of JSON-LD makes no triple.
+            into.properties.setdefault(sparql_name(root.model, predicate), (above + name, each))
+        if each.kind is Kind.PART and each.inner not in seen:
+            part = found.setdefault(class_name(root.model, str(each.inner.rdf_class)), NodeClass())
+            _gather(root, each.inner, part, found, seen | {each.inner})
+        elif each.has_fields and each.kind is not Kind.PART:
+            _gather(root, each.inner, into, found, seen, f"{above}{name}.")
+
+
+def _predicate(root: EntityType, each: Field) -> str | None:
+    """A type's `predicates` lack the fields that the catalog writes, so its context is asked."""
+    if each.kind is Kind.MANAGED and (given := root.context.get(each.name)):
+        return term(given["@id"] if isinstance(given, dict) else given, root.model.prefixes)
+    return root.predicates.get(each)

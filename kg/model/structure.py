@@ -106,6 +106,10 @@ class Field:
         """The field's value as a list. A version may be older than the field's present form."""
         return value if self.many and type(value) is list else [value]
 
+    def iris(self, value: Any) -> list[str]:
+        """What the stored value of a reference field points at."""
+        return [each[self.label] if self.label else each for each in self.values(value)]
+
 
 class StructureReader:
     """Builds structures from schemas that refer to each other by file name."""

@@ -91,6 +91,10 @@ class EntityType:
     name_from: str | None
     """The field whose MD5 is the name when a record gives none."""
 
+    @property
+    def is_edge(self) -> bool:
+        return self.name == LINEAGE
+
     @cached_property
     def class_iris(self) -> tuple[str, ...]:
         return tuple(map(term, self.classes))

@@ -1,7 +1,7 @@
 """Approval rules, proposals, write limits and the audit log."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from kg.errors import RefusedError
 from kg.findings import Finding
 from kg.ledger.approvals import Proposals
-from kg.model.audit import AuditEntry, AuditFilter, AuditPage, paged
+from kg.model.audit import ACTIONS, AuditEntry, AuditFilter, AuditPage, paged
 from kg.model.proposals import ApprovalRule, Proposal, State, Verb, WriteLimit
 from kg.model.reports import IngestReport
 from kg.model.times import Moment, iso, parse_time
@@ -210,6 +210,9 @@ class ReadAudit(Read[AuditPage], frozen=True):
     entity: Annotated[str | None, Doc("Only what was done to this entity.")] = None
     before: Annotated[int | None, Doc("The cursor of the page before.")] = None
     limit: Annotated[int, Doc("How many entries to list.")] = 100
+
+    actions: ClassVar = ACTIONS
+    """The choices for `action`, by their first halves."""
 
     def run(self, view: View) -> AuditPage:
         from kg.governance import auditing

@@ -1,4 +1,4 @@
-"""The kinds of operation, the decorator that makes one public, and the session that runs them.
+"""The kinds of operation, the table of the public ones, and the session that runs them.
 
 An operation is a frozen value: its fields are the request, and its type argument is the result.
 To add one, copy `Impact` in `lineage.py`.
@@ -8,9 +8,26 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
-from types import NoneType
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar, get_args
+from datetime import datetime
+from functools import cache, cached_property, reduce
+from importlib import import_module
+from operator import or_
+from pathlib import Path
+from pkgutil import iter_modules
+from types import NoneType, UnionType
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    Generic,
+    Literal,
+    Protocol,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+)
 
 import msgspec
 
@@ -18,7 +35,7 @@ from kg import errors
 from kg.ledger.database import HighWaterMark
 from kg.model.actors import Actor, Role, local_admin
 from kg.model.times import Moment
-from kg.operations.fields import Parameter, parameters_of
+from kg.operations.fields import Doc
 from kg.operations.view import View
 from kg.runtime.store import Store
 
@@ -124,6 +141,24 @@ class Admin(Operation[R], frozen=True):
         return self.run(session)
 
 
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """A field of an operation, as a caller outside Python gives it."""
+
+    name: str
+    http_name: str
+    type: Any
+    """A reference or a time is `str` here."""
+    default: Any
+    """`msgspec.NODEFAULT` if it is required."""
+    description: str
+    is_time: bool
+
+    @property
+    def is_required(self) -> bool:
+        return self.default is msgspec.NODEFAULT
+
+
 @dataclass(frozen=True)
 class Spec:
     """An operation's row in the table. `operation` explains the fields."""
@@ -144,7 +179,7 @@ class Spec:
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        return parameters_of(self.type)
+        return _parameters_of(self.type)
 
     @cached_property
     def result(self) -> Any:
@@ -167,8 +202,59 @@ class Spec:
         return "inputs" in self.type.__struct_fields__
 
 
+def _parameters_of(operation: type[msgspec.Struct]) -> tuple[Parameter, ...]:
+    """The fields that have a `Doc`. The others can be given only in Python."""
+    found = []
+    for each in msgspec.structs.fields(operation):
+        kind, *notes = get_args(each.type) if get_origin(each.type) is Annotated else [each.type]
+        if docs := [note for note in notes if isinstance(note, Doc)]:
+            found.append(
+                Parameter(
+                    name=each.name,
+                    http_name=docs[-1].name or _camel(each.name),
+                    type=_plain(kind),
+                    default=each.default,
+                    description=docs[-1].description,
+                    is_time=datetime in get_args(kind),
+                )
+            )
+    return tuple(found)
+
+
+def _camel(name: str) -> str:
+    first, *others = name.split("_")
+    return first + "".join(word.title() for word in others)
+
+
+def _plain(kind: Any) -> Any:
+    """The type without its annotations. A union that includes `str` becomes `str`."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _plain(arguments[0])
+    if origin is tuple:
+        return tuple[_plain(arguments[0]), ...]  # type: ignore[misc]
+    if origin in (Union, UnionType):
+        members = [*map(_plain, arguments)]
+        if str in members:
+            members = [each for each in members if each in (str, NoneType)]
+        return reduce(or_, members)
+    return kind
+
+
 REGISTERED: dict[str, Spec] = {}
-"""Of the modules imported so far. `kg.operations.table()` has them all."""
+"""The operations of the modules imported so far. `table()` has them all."""
+
+
+def table() -> dict[str, Spec]:
+    """Every public operation by name. Routes, remote calls, tools and options are made from it."""
+    _import_all()
+    return REGISTERED
+
+
+@cache
+def _import_all() -> None:
+    for module in iter_modules([str(Path(__file__).parent)]):
+        import_module(f"{__package__}.{module.name}")
 
 
 def operation(

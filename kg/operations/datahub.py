@@ -17,8 +17,7 @@ from kg.model.structure import Document
 from kg.model.types import LINEAGE
 from kg.operations.base import ReadModifyWrite, Session
 from kg.operations.editing import Delete
-from kg.operations.ingestion import Ingest
-from kg.operations.messages import StoreMessages
+from kg.operations.ingestion import Ingest, StoreMessages
 from kg.operations.view import View
 
 _MEMBERS = {

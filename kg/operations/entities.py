@@ -11,7 +11,6 @@ from kg.errors import UsageError
 from kg.ledger.sources import SourceStatus
 from kg.model import presentation
 from kg.model.events import EventFilter, EventPage
-from kg.model.finder import whole
 from kg.model.foreign.names import Crawled, LocationAlias
 from kg.model.history import Version, history
 from kg.model.presentation import present_subject, values_of
@@ -64,7 +63,7 @@ class GetHistory(Read[list[Version]], frozen=True):
     newest: int | None = None
 
     def run(self, view: View) -> list[Version]:
-        entity, ledger = whole(view.find(self.ref, deleted=True)), view.ledger
+        entity, ledger = view.find_entity(self.ref, deleted=True), view.ledger
         ids = (entity.id, *ledger.identities.merged_into(entity.id))
         # Read two more: one gives the last its changes, and a merged entity's first is no version.
         end = None if self.newest is None else self.newest + 2

@@ -9,12 +9,17 @@ from typing import Annotated
 from msgspec.structs import replace
 
 from kg.check.report import CheckOptions, CheckReport
-from kg.formats.export.options import ExportOptions, ExportReport
+from kg.formats.export.options import FORMATS, ExportOptions, ExportReport, Job
 from kg.model import filters
+from kg.model.entities import Entity
 from kg.operations.base import Read, operation
 from kg.operations.fields import AsOf, Doc, Inputs, OpenOutput, Ref, Types
 from kg.operations.lineage import GetLineage
 from kg.operations.view import View, find_in
+
+EXPORT_MEDIA_TYPES = {name: each.media_type for name, each in FORMATS.items()}
+_RDF_FORMATS = {each.media_type: each for each in FORMATS.values() if each.is_graph}
+RDF_MEDIA_TYPES = tuple(_RDF_FORMATS)
 
 
 @operation("check", http="POST /check", role="reader", pool="export")
@@ -76,6 +81,24 @@ class Export(Read[ExportReport], frozen=True):
 
 def _iris(view: View, kind: filters.Kind, refs: tuple[Ref, ...]) -> tuple[str, ...]:
     return tuple(filters.entity(view.directory, kind, ref, finder=find_in).iri for ref in refs)
+
+
+class GetTriples(Read[bytes], frozen=True):
+    """One entity or edge as RDF, in one of `RDF_MEDIA_TYPES`."""
+
+    entity: Entity
+    media_type: str
+    base_iri: str | None = None
+
+    def run(self, view: View) -> bytes:
+        from kg.formats.export.native import compacted
+
+        chosen, output = _RDF_FORMATS[self.media_type], io.BytesIO()
+        job = Job([self.entity], view.directory, output, self.base_iri)
+        if chosen is FORMATS["jsonld"]:
+            return compacted(self.entity, job)
+        chosen.write(job)
+        return output.getvalue()
 
 
 def in_memory(contents: Mapping[Path, bytes]) -> list[Inputs]:

@@ -1,10 +1,10 @@
-"""Writes of whole sources: ingesting files, validating them, and removing a source.
+"""Writes of whole sources: ingesting and validating files, tools' messages, and removal.
 
 The commands that only read import this module too, so it imports readers where it reads.
 """
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
-from kg.errors import DeniedError, UnreadableError
+from kg.errors import DeniedError, RefusedError, UnreadableError
+from kg.findings import Finding
 from kg.model import identity
 from kg.model.actors import Actor
 from kg.model.limits import MEBIBYTE
 from kg.model.records import DEFAULT_SOURCE, Reading, ReadsCatalog, Record
 from kg.model.reports import IngestReport, ValidationReport
 from kg.model.statements import SYSTEM
-from kg.operations.base import Write, operation
+from kg.operations.base import ReadModifyWrite, Session, Write, operation
 from kg.operations.fields import Doc, Inputs
+from kg.operations.view import View
 
 if TYPE_CHECKING:
     from kg.write.batch import StagedWrite, WriteContext
@@ -220,3 +222,23 @@ def _built_in_tags() -> Iterator[Record]:
         if name in _PROPAGATING:
             body["propagates"] = True
         yield Record(body, source=SYSTEM)
+
+
+class StoreMessages(ReadModifyWrite[tuple[IngestReport, list[Finding]]], frozen=True):
+    """Adds OpenLineage's events or DataHub's proposals to what their source has sent before.
+
+    It stores all or none. Returns the report, and those of its warnings that are not routine.
+    """
+
+    tool: str
+    messages: Sequence[object]
+
+    def run(self, view: View, session: Session) -> tuple[IngestReport, list[Finding]]:
+        from kg.formats.messages import Message
+        from kg.formats.source_state import PASSED_OVER
+
+        inputs = [Message(self.tool, each) for each in self.messages]
+        report = session.run(Ingest(inputs, atomic=True))
+        if report.refused:
+            raise RefusedError(report.refused)
+        return report, [w for w in report.warnings if not w.message.startswith(PASSED_OVER)]

@@ -1,6 +1,6 @@
-"""The writes of OpenMetadata's API to entities, each with its preconditions as fields.
+"""What OpenMetadata's API does to entities. A write has its preconditions as fields.
 
-Each reads the catalog, decides, and makes an ordinary write, which is what a proposal stores.
+Each write reads the catalog, decides, and makes an ordinary write, which a proposal can store.
 """
 
 from dataclasses import replace
@@ -11,6 +11,7 @@ import msgspec
 from kg.errors import NotFoundError, RefusedError, UsageError
 from kg.formats.openmetadata import requests
 from kg.formats.openmetadata.entities import (
+    Collection,
     OpenMetadataError,
     answer,
     collections,
@@ -20,15 +21,16 @@ from kg.formats.openmetadata.entities import (
 )
 from kg.ledger.past import PastLedger
 from kg.model import identity, names, references, samples
-from kg.model.entities import Entity, encode
+from kg.model.entities import Entity, Lookup, encode
 from kg.model.filters import Selection
-from kg.model.presentation import present
+from kg.model.history import Difference, differences
+from kg.model.presentation import present, values_of
 from kg.model.quality import CASE, DEFINITION, SUITE, Result
 from kg.model.records import Record
 from kg.model.statements import PARTIAL, Key
 from kg.model.structure import Document
 from kg.model.times import now
-from kg.operations.base import ReadModifyWrite, Session
+from kg.operations.base import Read, ReadModifyWrite, Session
 from kg.operations.editing import Delete, Undelete
 from kg.operations.records import Outcome, Put, Retire, Revise, Unlist, meant_by
 from kg.operations.view import View
@@ -234,6 +236,21 @@ class PutDataModel(ReadModifyWrite[Entity], frozen=True):
         return _put_partial(view, session, self.target, "dataModel", fields)
 
 
+def has_samples(collection: Collection) -> bool:
+    return samples.FIELD in collection.type.structure.fields
+
+
+class GetSampleData(Read[Document], frozen=True):
+    """The entity with its sample rows or messages, masked."""
+
+    target: EntityKey
+
+    def run(self, view: View) -> Document:
+        entity = self.target.find(view)
+        values = values_of(entity, view.statements(entity.id), view.entity)
+        return answer(entity, view.entity) | {samples.FIELD: values.get(samples.FIELD)}
+
+
 class PutSampleData(ReadModifyWrite[tuple[Entity, Any]], frozen=True):
     """Returns the entity, and the sample as it is masked."""
 
@@ -275,6 +292,28 @@ class ChangeSuite(ReadModifyWrite[Entity], frozen=True):
         had = suite.document.get("tests", [])
         tests = [iri for iri in dict.fromkeys([*had, *added]) if iri not in removed]
         return session.run(Revise(suite.id, {"tests": had}, {"tests": tests}, None))
+
+
+def tested_asset_by_id(view: View, text: str) -> Entity | None:
+    """The live table or topic with this id, which its own test suite shares."""
+    entity_id = identity.parse_id(text)
+    found = references.by_id(view.directory, entity_id) if entity_id else None
+    is_tested = found and found.type in view.model.types[CASE].containers
+    return found if found and is_tested and not found.deleted else None
+
+
+def tested_asset_named(view: View, full_name: str) -> Entity | None:
+    found = (located(view.directory, kind, full_name) for kind in view.model.types[CASE].containers)
+    return next((each for each in found if each and not each.deleted), None)
+
+
+def cases_of(view: View, asset: Entity) -> list[Entity]:
+    cases = (each for each in view.children(asset.id) if each.type.name == CASE)
+    return sorted(cases, key=lambda case: case.full_name)
+
+
+def changes_between(old: Entity, new: Entity, lookup: Lookup) -> list[Difference]:
+    return differences(new.type.structure, present(old, lookup), present(new, lookup))
 
 
 def stored(outcome: Outcome) -> Entity:

@@ -16,12 +16,12 @@ from kg.model import identity, quality
 from kg.model.contracts import CONTRACT
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
-from kg.model.finder import whole
 from kg.model.foreign.names import REGISTRY
+from kg.model.history import StatedValue, source_roles, stated_values
 from kg.model.presentation import reference
 from kg.model.records import Record
 from kg.model.scenes import PageLinks, PictureOptions, Scene
-from kg.model.statements import EDITS, PEOPLE
+from kg.model.statements import EDITS, PEOPLE, SYSTEM
 from kg.model.structure import Document
 from kg.model.subjects import KEY, VALUE, Content, SubjectVersion
 from kg.model.times import iso, now
@@ -81,7 +81,7 @@ class EditEdge(ReadModifyWrite[None], frozen=True):
 
     def run(self, view: View, session: Session) -> None:
         asset = view.find(self.ref).entity
-        other = whole(view.find(self.other, view.model.expand_targets(("asset",))))
+        other = view.find_entity(self.other, view.model.expand_targets(("asset",)))
         start, end = (other, asset) if self.side == "upstream" else (asset, other)
         edge = view.entity(identity.edge_id(start.id, end.id))
         if self.remove:
@@ -144,6 +144,41 @@ def _subjects_of(ledger: Ledger, topic: Entity) -> dict[str, list[SubjectVersion
         if live and (own := topic_of(ledger, name)) and own.id == topic.id:
             found[name] = live[::-1]
     return found
+
+
+class ListRecentChanges(Read[list[Entity]], frozen=True):
+    """The entities that changed last, without edges, tests and the catalog's own changes."""
+
+    limit: int
+
+    def run(self, view: View) -> list[Entity]:
+        types = view.model.types.keys() - {*quality.TYPES, LINEAGE}
+        latest = view.ledger.listing.latest(types, self.limit)
+        return [each for each in latest if each.updated_by != SYSTEM]
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    roles: dict[str, list[str]]
+    """For each source, what it does to the entity, such as "lists it"."""
+    values: list[StatedValue]
+
+
+class GetProvenance(Read[Provenance], frozen=True):
+    """An entity's sources, and the values that they state: those of one `source`, or of all."""
+
+    entity: Entity
+    source: str = ""
+
+    def run(self, view: View) -> Provenance:
+        statements = view.statements(self.entity.id)
+        chosen = (each for each in statements if self.source in ("", each.source))
+        return Provenance(source_roles(statements), stated_values(self.entity, chosen))
+
+
+def source_title(source: str) -> str:
+    """The catalog's own two sources are shown in words."""
+    return {PEOPLE: "people's edits", SYSTEM: "the catalog"}.get(source, source)
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,6 +89,12 @@ class View:
         """The one entity or column that a reference means."""
         return find_in(self.directory, ref, types, deleted=deleted)
 
+    def find_entity(
+        self, ref: Ref, types: Collection[str] | None = None, *, deleted: bool = False
+    ) -> Entity:
+        """As `find`, but a reference to a column is an error."""
+        return finder.whole(self.find(ref, types, deleted=deleted))
+
     def entity(self, entity_id: str) -> Entity | None:
         return self.directory.entity(entity_id)
 
@@ -110,9 +116,6 @@ class View:
     def roots(self, types: Collection[str], offset: int, limit: int) -> tuple[int, list[Entity]]:
         """As `contents`, for the entities that have no parent."""
         return self.ledger.listing.outermost(types, offset, limit)
-
-    def recently_changed(self, types: Collection[str], limit: int) -> list[Entity]:
-        return self.ledger.listing.latest(types, limit)
 
     def has_subject(self, name: str) -> bool:
         """Whether the registry has a version of this subject, even a deleted one."""

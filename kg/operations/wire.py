@@ -1,4 +1,7 @@
-"""What a server and `Client` agree on besides the results' JSON: errors, headers and streams."""
+"""What a server and `Client` agree on besides the results' JSON: errors, headers and uploads."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from msgspec import field
 
@@ -6,6 +9,9 @@ from kg import errors
 from kg.findings import Finding, ShaclResult
 from kg.model.reports import ValidationReport
 from kg.results import JsonStruct
+
+if TYPE_CHECKING:
+    from kg.formats.bundles import Bundle
 
 EXTRAS_HEADER = "catagraph-extras"
 """With this request header, a validation is a `ShaclReport`, and an export is followed by
@@ -16,6 +22,19 @@ PROPOSED = 202
 """The status of a write that has become a proposal. Its body is that of an error."""
 WARNING_HEADER = "catagraph-warning"
 """What a write that returns no report has to say, percent-encoded."""
+ARCHIVE = "application/x-tar"
+"""The media type in which `Client` uploads files."""
+UPLOAD_SUFFIXES = {
+    "application/json": ".json",
+    "application/ld+json": ".jsonld",
+    "application/jsonl": ".jsonl",
+    "application/x-ndjson": ".jsonl",
+    "application/yaml": ".yaml",
+    "text/turtle": ".ttl",
+    "application/n-triples": ".nt",
+    "application/rdf+xml": ".rdf",
+}
+"""A single file of any other media type is recognized by its first line."""
 
 _BY_KIND: dict[str, type[errors.CatagraphError]] = {
     "refused": errors.RefusedError,
@@ -85,3 +104,17 @@ class Failure(JsonStruct, frozen=True, omit_defaults=True):
             case kind if kind in _BY_KIND and kind != "unavailable":
                 return _BY_KIND[kind](self.message)
         return errors.UnavailableError(self.message)
+
+
+def read_upload(content: BinaryIO, media_type: str, meter: Callable[[int], None]) -> "Bundle":
+    """The files in a request's body, which is an archive or a single file."""
+    from kg.formats import bundles
+
+    if media_type == ARCHIVE:
+        return bundles.unpack(content, meter)
+    return bundles.single(f"body{UPLOAD_SUFFIXES.get(media_type, '')}", content, meter)
+
+
+def schema_hook(result: type) -> dict[str, Any]:
+    """Gives `msgspec.json.schema` the schema of a `JsonDict`."""
+    return {"type": "object", "description": (result.__doc__ or "").partition("\n")[0]}

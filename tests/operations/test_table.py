@@ -18,8 +18,8 @@ from kg import Catalog, NotFoundError, UsageError
 from kg.catalog import open_store
 from kg.client import Client
 from kg.model.model import BUILT_IN
-from kg.operations import base, table
-from kg.operations.base import Read, Session, operation
+from kg.operations import base
+from kg.operations.base import Read, Session, operation, table
 from kg.operations.fields import AsOf, Doc, Ref
 from kg.progress import silent
 from kg.results import JsonStruct

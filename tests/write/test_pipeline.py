@@ -5,9 +5,9 @@ import ast
 import pytest
 
 from kg.ledger.ledger import Ledger
-from kg.operations import table as operations
 from kg.operations.approvals import storable
 from kg.operations.base import ReadModifyWrite, Write
+from kg.operations.base import table as operations
 from kg.operations.ingestion import Ingest
 from kg.write import pipeline
 from tests.builders import ROOT, load, table

@@ -6,12 +6,9 @@ from typing import Any
 
 import msgspec
 
-from kg import DeniedError, UsageError
-from kg.findings import Origin
+from kg import DeniedError, UnreadableError
 from kg.formats import yaml_text
-from kg.formats.text import Text, unreadable
-from kg.model.actors import ROLES, Role
-from kg.model.statements import check_source
+from kg.model.actors import LONGEST_NAME, ROLES, Role, is_actor_name
 
 from ..access import Caller
 from ..settings import Settings
@@ -22,7 +19,6 @@ from .provider import Claims, Provider
 _CLIENT_CLAIMS = ("client_id", "azp", "appid", "cid", "sub")
 """Where providers put the name of a client."""
 _SPACED_CLAIMS = ("scope", "scp")
-_LONGEST_NAME = 256
 _DECIDING = (
     "issuer",
     "audience",
@@ -43,24 +39,18 @@ class Grant(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def load_grants(file: Path) -> dict[str, Grant]:
     """Reads the file that says what each of the provider's groups is given."""
-    origin = Origin(str(file))
-    try:
-        with file.open("rb") as stream:
-            values = list(yaml_text.values(Text(stream, str(file))))
-    except OSError as error:
-        cure = "Write it, or name another with --oidc-groups."
-        raise unreadable(origin, f"{error.strerror}. {cure}") from None
-    if faulty := next((value for value in values if value.fault), None):
-        raise unreadable(faulty.origin, str(faulty.fault))
-    if len(values) != 1 or not isinstance(values[0].data, dict):
-        raise unreadable(origin, 'this has to be one mapping. Write "a-group: {role: reader}".')
+    values = yaml_text.read_settings(file, "--oidc-groups")
+    if len(values) != 1 or not isinstance(values[0], dict):
+        raise UnreadableError(
+            f'{file}: this has to be one mapping. Write "a-group: {{role: reader}}".'
+        )
     grants = {}
-    for group, given in values[0].data.items():
+    for group, given in values[0].items():
         try:
             grants[group] = msgspec.convert(given, Grant)
         except msgspec.ValidationError as error:
             cause = str(error).replace("$.", "")
-            raise unreadable(origin, f'group "{group}": {cause}. {_CURE}') from None
+            raise UnreadableError(f'{file}: group "{group}": {cause}. {_CURE}') from None
     return grants
 
 
@@ -113,22 +103,12 @@ class SignOn:
                 "The token's email is not verified. Verify it with the provider. "
                 "If users cannot set their own there, an admin may set --oidc-emails any."
             )
-        if not _is_usable(name):
+        if not (isinstance(name, str) and is_actor_name(name)):
             raise DeniedError(
                 f"The token's {claim} claim cannot be a name here. It has to be printable text of "
-                f"at most {_LONGEST_NAME} characters, and not one of the catalog's own sources."
+                f"at most {LONGEST_NAME} characters, and not one of the catalog's own sources."
             )
-        return str(name)
-
-
-def _is_usable(name: Any) -> bool:
-    if not isinstance(name, str):
-        return False
-    try:
-        check_source(name)
-    except UsageError:
-        return False
-    return len(name) <= _LONGEST_NAME and name == name.strip()
+        return name
 
 
 def _groups(claims: Claims, claim: str) -> list[str]:

@@ -8,11 +8,9 @@ import orjson
 from starlette.responses import Response
 
 from kg import ExpiredError, NotFoundError, RefusedError, UsageError
-from kg.formats.openmetadata.entities import Collection, answer, located, version_of
-from kg.model import samples
+from kg.formats.openmetadata.entities import Collection, located, version_of
 from kg.model.entities import Entity
 from kg.model.filters import Position, Selection
-from kg.model.presentation import values_of
 from kg.model.quality import CASE, SUITE
 from kg.model.structure import Document
 from kg.operations import openmetadata as operations
@@ -59,10 +57,6 @@ router = Router(
     gives=json_of("om.{Type}"),
 )
 _write = partial(router.add, role="editor", pool="write")
-
-
-def _has_samples(collection: Collection) -> bool:
-    return samples.FIELD in collection.type.structure.fields
 
 
 # `quality.py` has the routes that `only` leaves out here.
@@ -125,13 +119,10 @@ def _expired(kept: list[Entity]) -> str:
     return f"The versions before {version_of(kept[-1].version)} have expired."
 
 
-@router.get("/{id}/sampleData", role="admin", only=_has_samples)
+@router.get("/{id}/sampleData", role="admin", only=operations.has_samples)
 def sample_data(call: Call, collection: InPath, id: str) -> Document:
     """The entity with its sample rows or messages."""
-    with call.session.view() as view:
-        entity = EntityKey(collection.type.name, id).find(view)
-        values = values_of(entity, view.statements(entity.id), view.entity)
-        return answer(entity, view.entity) | {samples.FIELD: values.get(samples.FIELD)}
+    return call.session.run(operations.GetSampleData(EntityKey(collection.type.name, id)))
 
 
 # To ignore a filter would be dangerous: a client may delete all that it is listed.
@@ -318,7 +309,7 @@ def put_data_model(call: Call, collection: InPath, body: Body, id: str) -> Respo
     return written(call, tool_session(call).run(operation))
 
 
-@_write("PUT", "/{id}/sampleData", takes=OBJECT, only=_has_samples)
+@_write("PUT", "/{id}/sampleData", takes=OBJECT, only=operations.has_samples)
 def put_sample_data(call: Call, collection: InPath, body: Body, id: str) -> Response:
     """Keeps sample rows or messages, which only admins can read."""
     operation = operations.PutSampleData(EntityKey(collection.type.name, id), body.json())

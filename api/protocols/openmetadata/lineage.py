@@ -9,7 +9,6 @@ from kg.model import identity
 from kg.model.entities import Entity, Lookup
 from kg.model.presentation import present, reference
 from kg.model.structure import Document
-from kg.model.types import LINEAGE
 from kg.operations.lineage import GetLineage
 from kg.operations.openmetadata import EntityKey
 from kg.operations.openmetadata_lineage import (
@@ -52,7 +51,7 @@ _BY_NAME = "/{fromType}/name/{start}/{toType}/name/{end}"
 
 def _target(call: Call, type_name: str, text: str) -> EntityKey:
     """A name that looks like an id is tried as both."""
-    if (found := call.state.model.type_named(type_name)) is None or found.name == LINEAGE:
+    if (found := call.state.model.type_named(type_name)) is None or found.is_edge:
         raise NotFoundError(f'No type of entity is named "{type_name}".')
     return EntityKey(found.name, text, "either")
 

@@ -19,13 +19,22 @@ from kg.formats.openmetadata.entities import (
     parse_link,
     suite_reference,
 )
-from kg.model import identity, names, references
+from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.filters import Position, Selection
 from kg.model.presentation import reference
 from kg.model.quality import CASE, STATUS, SUITE, Details, Result, Run, Status, column_path
 from kg.model.structure import Document
-from kg.operations.openmetadata import AddTestResult, ChangeSuite, EntityKey, Include, deleted_as
+from kg.operations.openmetadata import (
+    AddTestResult,
+    ChangeSuite,
+    EntityKey,
+    Include,
+    cases_of,
+    deleted_as,
+    tested_asset_by_id,
+    tested_asset_named,
+)
 from kg.operations.quality import results_of
 from kg.operations.view import View
 
@@ -97,8 +106,8 @@ def page_of_cases(
 
 
 def _in_suite(view: View, suite_id: str) -> Iterable[Entity]:
-    if asset := _asset_by_id(view, suite_id):
-        return _cases_of(view, asset)
+    if asset := tested_asset_by_id(view, suite_id):
+        return cases_of(view, asset)
     iris = EntityKey(SUITE, suite_id).find(view).document.get("tests", ())
     return filter(None, (view.entity(identity.id_of(iri)) for iri in iris))
 
@@ -110,7 +119,7 @@ def _linked(view: View, link: str, *, with_columns: bool) -> Iterable[Entity]:
     asset = located(view.directory, view.model.types[kind], full_name)
     return [
         case
-        for case in (_cases_of(view, asset) if asset else ())
+        for case in (cases_of(view, asset) if asset else ())
         if ".".join(column_path(case)) == column or (with_columns and not column)
     ]
 
@@ -178,7 +187,7 @@ def suite_by_id(
 ) -> Response | partial[Response]:
     """The suite with this id. A table's or a topic's own suite has the id of that asset."""
     with call.session.view() as view:
-        if as_of is None and (asset := _asset_by_id(view, id)):
+        if as_of is None and (asset := tested_asset_by_id(view, id)):
             return responses.json(_own_suite(view, asset))
     return read_entity(call, EntityKey(SUITE, id), fields, include, as_of)
 
@@ -195,7 +204,7 @@ def suite_by_name(
     holder, _, last = fqn.rpartition(".")
     if as_of is None and last.casefold() == SUITE.casefold():
         with call.session.view() as view:
-            if asset := _asset_named(view, holder):
+            if asset := tested_asset_named(view, holder):
                 return responses.json(_own_suite(view, asset))
     return read_entity(call, EntityKey(SUITE, fqn, "name"), fields, include, as_of)
 
@@ -211,7 +220,7 @@ def own_suite(call: Call, body: Body) -> Document:
     if not isinstance(name, str):
         raise UsageError("Add `basicEntityReference`, the full name of a table or a topic.")
     with call.session.view() as view:
-        if not (asset := _asset_named(view, name)):
+        if not (asset := tested_asset_named(view, name)):
             raise NotFoundError(f'No table or topic is named "{name}".')
         if {key for key, value in request.items() if value} - {"name", *ASSET_KEYS}:
             call.warnings.append("An asset's own suite keeps nothing but its cases.")
@@ -224,22 +233,5 @@ def _own_suite(view: View, asset: Entity) -> Document:
         "version": 0.1,
         "basic": True,
         "basicEntityReference": reference(asset),
-        "tests": [case_reference(case) for case in _cases_of(view, asset) if not case.deleted],
+        "tests": [case_reference(case) for case in cases_of(view, asset) if not case.deleted],
     }
-
-
-def _asset_by_id(view: View, text: str) -> Entity | None:
-    entity_id = identity.parse_id(text)
-    found = references.by_id(view.directory, entity_id) if entity_id else None
-    is_tested = found and found.type in view.model.types[CASE].containers
-    return found if found and is_tested and not found.deleted else None
-
-
-def _asset_named(view: View, full_name: str) -> Entity | None:
-    found = (located(view.directory, kind, full_name) for kind in view.model.types[CASE].containers)
-    return next((each for each in found if each and not each.deleted), None)
-
-
-def _cases_of(view: View, asset: Entity) -> list[Entity]:
-    cases = (each for each in view.children(asset.id) if each.type.name == CASE)
-    return sorted(cases, key=lambda case: case.full_name)

@@ -8,14 +8,13 @@ from weakref import WeakKeyDictionary
 import orjson
 from starlette.responses import Response
 
+from kg import Difference
 from kg.formats.openmetadata.entities import answer, etag, suite_reference, version_of
 from kg.model.entities import Entity, Lookup
-from kg.model.history import Difference, differences
 from kg.model.limits import MEBIBYTE
-from kg.model.presentation import present
 from kg.model.quality import CASE, SUITE
 from kg.model.structure import Document
-from kg.operations.openmetadata import EntityKey, Include
+from kg.operations.openmetadata import EntityKey, Include, changes_between
 from kg.operations.quality import results_of
 from kg.operations.view import View
 
@@ -94,8 +93,7 @@ def versioned(versions: list[Entity], lookup: Lookup) -> Document:
     newest, *older = versions
     result = answer(newest, lookup)
     if older:
-        before, after = present(older[0], lookup), present(newest, lookup)
-        changes = differences(newest.type.structure, before, after)
+        changes = changes_between(older[0], newest, lookup)
         result["changeDescription"] = change_description(changes, newest.version)
     return result
 

@@ -1,9 +1,8 @@
 """The handshake, the connection test, and change events."""
 
+from kg import ChangeKind, Event
 from kg.formats.openmetadata.entities import collections, version_of
 from kg.model import filters, identity
-from kg.model.entities import ChangeKind
-from kg.model.events import Event
 from kg.model.model import Model
 from kg.operations.entities import ListEvents
 from kg.operations.view import View

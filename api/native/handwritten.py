@@ -1,197 +1,63 @@
-"""The routes under /api/kg, made from the table of operations.
+"""The routes under /api/kg that need code of their own.
 
-Most need no code here. An operation whose response is not simply its result as JSON has a
-`@_responder`. The few routes that are no operation come last.
+An operation whose response is not simply its result as JSON has a `@_responder`. The few routes
+that are not made from the table come last.
 """
 
 import asyncio
-import inspect
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import orjson
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from kg import ExpiredError, NotFoundError, UsageError, ValidationReport
-from kg.findings import describe
-from kg.formats import bundles
-from kg.formats.export.options import FORMATS
-from kg.ledger.definitions import Mode
+from kg import EventPage, ExpiredError, Mode, NotFoundError, UsageError, ValidationReport, describe
 from kg.model import identity, names
-from kg.model.events import EventPage
-from kg.model.finder import whole
 from kg.model.model import Model
 from kg.model.presentation import present
 from kg.model.structure import Document
-from kg.operations import table, wire
+from kg.operations import wire
 from kg.operations.administration import MakeBackup
 from kg.operations.approvals import ReadAudit
-from kg.operations.base import PREFIX, Operation, Spec
+from kg.operations.base import PREFIX, Operation
 from kg.operations.entities import Get, ListEvents
-from kg.operations.fields import Parameter
-from kg.operations.files import Export
+from kg.operations.files import EXPORT_MEDIA_TYPES, RDF_MEDIA_TYPES, Export
 from kg.operations.ingestion import Ingest, Validate
 from kg.operations.lineage import GetPicture
 from kg.operations.policies import AddPolicy
 
-from . import csv_files
-from .http import linked_data, responses
-from .http.application import SubApplication
-from .http.bodies import Body
-from .http.calls import Call
-from .http.openapi import json_list_of
-from .http.parameters import AsOf, Whole, convert, public_name
-from .http.responses import JSON, Opener, Stream
-from .http.routing import OWN, Content, Handler, Route, Router
+from .. import csv_files
+from ..http import linked_data, responses
+from ..http.bodies import Body
+from ..http.calls import Call
+from ..http.parameters import AsOf, Whole, convert
+from ..http.responses import JSON, Opener, Stream
+from ..http.routing import Content, Handler, Router
+from .generated import EntityDocument, body_type, fields_outside_url
 
 _H = TypeVar("_H", bound=Handler)
 
 _TURTLE, _SVG, _JSON_LD = "text/turtle", "image/svg+xml", "application/ld+json"
 _GZIP, _EVENT_STREAM = "application/gzip", "text/event-stream"
-_SUFFIXES = {
-    JSON: ".json",
-    _JSON_LD: ".jsonld",
-    "application/jsonl": ".jsonl",
-    "application/x-ndjson": ".jsonl",
-    "application/yaml": ".yaml",
-    _TURTLE: ".ttl",
-    "application/n-triples": ".nt",
-    "application/rdf+xml": ".rdf",
-}
-"""An upload of any other media type is recognized by its first line."""
-_FILE = {"type": "string", "format": "binary"}
-_UPLOAD = dict.fromkeys([*_SUFFIXES, bundles.MEDIA_TYPE], _FILE) | json_list_of("Record")
-_Via = Annotated[Literal["mcp"] | None, msgspec.Meta(description="An assistant makes this write.")]
 _HEARTBEAT = 15
 """Seconds. It keeps proxies from closing a quiet stream."""
+_ENTITY_OR_RDF = {JSON: EntityDocument, **{each: {} for each in RDF_MEDIA_TYPES}}
 
-
-class EntityDocument(msgspec.Struct, rename="camel", kw_only=True):
-    """A record with the fields that the catalog manages, or one of its columns."""
-
-    entity_type: str | msgspec.UnsetType = msgspec.UNSET
-    id: str | msgspec.UnsetType = msgspec.UNSET
-    name: str
-    fully_qualified_name: str
-    version: int | msgspec.UnsetType = msgspec.UNSET
-    updated_at: int | msgspec.UnsetType = msgspec.UNSET
-    updated_by: str | msgspec.UnsetType = msgspec.UNSET
-    deleted: bool | msgspec.UnsetType = msgspec.UNSET
-
-
-_ENTITY_OR_RDF = {JSON: EntityDocument, **{each: {} for each in linked_data.SYNTAXES}}
-
-
-def application(specs: Iterable[Spec]) -> SubApplication:
-    """Serves these operations, and the routes that are written by hand."""
-    made = Router(PREFIX, "")
-    by_hand = {(route.method, route.path) for route in _router.routes if isinstance(route, Route)}
-    made.routes += [
-        _route(spec)
-        for spec in specs
-        if spec.path.startswith(PREFIX) and (spec.method, spec.path) not in by_hand
-    ]
-    return SubApplication(OWN, [PREFIX], [made, _router])
-
-
-def _route(spec: Spec) -> Route:
-    respond, gives = _RESPONDERS.get(spec.type, (_as_json, None))
-    own = [*inspect.signature(respond).parameters.values()][2:]
-    fields = {_argument(each): each for each in spec.parameters if each.name not in spec.body}
-
-    def handler(call: Call, **arguments: Any) -> Any:
-        call.protocol = arguments.get("via") or call.protocol
-        values = {each.name: arguments[name] for name, each in fields.items()}
-        operation = spec.type(**values, **_outside_url(spec, arguments.get("body")))
-        return respond(call, operation, **{each.name: arguments[each.name] for each in own})
-
-    takes = _UPLOAD if spec.is_upload else {JSON: _body_type(spec)} if spec.body else {}
-    declared = [
-        _declared("call", Call),
-        *([_declared("body", Body)] if takes else ()),
-        *(_declared(name, _annotation(each), each.default) for name, each in fields.items()),
-        *([_declared("via", _Via, None)] if spec.takes_via else ()),
-        *(each.replace(kind=each.KEYWORD_ONLY) for each in own),  # These may replace a field's.
-    ]
-    handler.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [*{each.name: each for each in declared}.values()]
-    )
-    handler.__doc__ = "\n\n".join(filter(None, [spec.description, inspect.getdoc(respond)]))
-    return Route(
-        spec.method,
-        spec.path,
-        handler,
-        tag=spec.type.__module__.rpartition(".")[2].title(),
-        role=spec.role,
-        pool=spec.pool,
-        takes=takes,
-        gives=gives or {JSON: EntityDocument if spec.result == Document else spec.response},
-        is_upload=spec.is_upload,
-    )
-
-
-def _argument(parameter: Parameter) -> str:
-    """The handler's name for it, from which `public_name` gives its name in a URL."""
-    is_usual = public_name(parameter.name) == parameter.http_name
-    return parameter.name if is_usual else f"{parameter.http_name}_"
-
-
-def _annotation(parameter: Parameter) -> Any:
-    bounded: dict[Any, Any] = {int: Whole, int | None: Whole | None}
-    kind = bounded.get(parameter.type, parameter.type)
-    return Annotated[kind, msgspec.Meta(description=parameter.description)]
-
-
-def _declared(name: str, annotation: Any, default: Any = msgspec.NODEFAULT) -> inspect.Parameter:
-    declared = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
-    return declared if default is msgspec.NODEFAULT else declared.replace(default=default)
-
-
-@cache
-def _body_type(spec: Spec) -> type[msgspec.Struct]:
-    fields = [each for each in spec.parameters if each.name in spec.body]
-    return msgspec.defstruct(
-        f"{spec.type.__name__}Body",
-        [(each.name, _annotation(each), each.default) for each in fields],
-        rename={each.name: each.http_name for each in fields},
-        forbid_unknown_fields=True,
-    )
-
-
-def _outside_url(spec: Spec, body: Body | None) -> dict[str, Any]:
-    """The operation's other fields. A responder fills in an `output`."""
-    fields = spec.type.__struct_fields__
-    if body is None:
-        return {"output": None} if "output" in fields else {}
-    if not spec.is_upload:
-        return asdict(convert(body.json(), _body_type(spec)))
-    if body.media_type == bundles.MEDIA_TYPE:
-        files = bundles.unpack(body.file(), body.meter)
-    else:
-        files = bundles.single(f"body{_SUFFIXES.get(body.media_type, '')}", body.file(), body.meter)
-    return {"inputs": files.inputs} | ({"shapes": files.shapes} if "shapes" in fields else {})
-
-
-def _as_json(call: Call, operation: Operation[Any]) -> Any:
-    result, key = call.session.run(operation), operation.spec.result_key
-    return {key: result} if key else result
-
-
-_RESPONDERS: dict[type[Operation[Any]], tuple[Handler, Content | None]] = {}
+RESPONDERS: dict[type[Operation[Any]], tuple[Handler, Content | None]] = {}
 
 
 def _responder(operation: type[Operation[Any]], gives: Content | None = None) -> Callable[[_H], _H]:
-    """The function takes the call and the operation. Its other parameters join the route's."""
+    """Registers a function as the `respond` of `route_for`."""
 
     def register(respond: _H) -> _H:
-        _RESPONDERS[operation] = (respond, gives)
+        RESPONDERS[operation] = (respond, gives)
         return respond
 
     return register
@@ -205,7 +71,7 @@ def _entity(call: Call, get: Get) -> Document | Response:
     if not (syntax := linked_data.wanted(call)):
         return call.session.run(get)
     with call.session.view(get.as_of) as view:
-        entity = whole(view.find(get.ref, deleted=get.deleted))
+        entity = view.find_entity(get.ref, deleted=get.deleted)
         return linked_data.response(view, entity, syntax)
 
 
@@ -233,11 +99,13 @@ def _validate(call: Call, validate: Validate) -> ValidationReport:
     return wire.ShaclReport.of(report) if wire.EXTRAS_HEADER in call.headers else report
 
 
-@_responder(Export, {each.media_type: {} for each in FORMATS.values()})
+@_responder(Export, {each: {} for each in EXPORT_MEDIA_TYPES.values()})
 def _export(
     call: Call,
     export: Export,
-    format: Annotated[str, msgspec.Meta(extra_json_schema={"enum": list(FORMATS)})] = "jsonld",
+    format: Annotated[
+        str, msgspec.Meta(extra_json_schema={"enum": list(EXPORT_MEDIA_TYPES)})
+    ] = "jsonld",
     report: bool = False,
 ) -> Stream:
     """With `report`, the answer is the count of what such an export holds and leaves out."""
@@ -248,7 +116,7 @@ def _export(
         call.warnings += warnings
 
     def produce(open_body: Opener) -> None:
-        body = cache(partial(open_body, {"content-type": FORMATS[format].media_type}))
+        body = cache(partial(open_body, {"content-type": EXPORT_MEDIA_TYPES[format]}))
         outcome = call.session.run(replace(export, output=body))
         if has_trailer:
             body().write(wire.END_OF_STREAM + msgspec.json.encode(outcome))
@@ -289,15 +157,15 @@ def _audit(
     return Stream(produce)
 
 
-_router = Router(PREFIX, "Entities", role="reader")
+router = Router(PREFIX, "Entities", role="reader")
 
 
-@_router.post(
+@router.post(
     "/policies",
     tag="Policies",
     role=AddPolicy.spec.role,
     pool=AddPolicy.spec.pool,
-    takes={JSON: _body_type(AddPolicy.spec), _TURTLE: str},
+    takes={JSON: body_type(AddPolicy.spec), _TURTLE: str},
     gives={JSON: AddPolicy.spec.result},
 )
 def add_policy(
@@ -312,7 +180,7 @@ def add_policy(
     With a body of Turtle, `name` and `mode` are parameters.
     """
     if body.media_type != _TURTLE:
-        new = AddPolicy(**_outside_url(AddPolicy.spec, body))
+        new = AddPolicy(**fields_outside_url(AddPolicy.spec, body))
     elif name is None:
         raise UsageError("Add the parameter `name`.")
     else:
@@ -320,7 +188,7 @@ def add_policy(
     return call.session.run(AddPolicy(name or new.name, new.shapes, mode or new.mode, limit))
 
 
-@_router.get("/id/{id}", gives=_ENTITY_OR_RDF)
+@router.get("/id/{id}", gives=_ENTITY_OR_RDF)
 def by_id(call: Call, id: str, as_of: AsOf | None = None) -> Document | Response:
     """The entity or edge that an export links to. By `Accept`, its triples."""
     if (entity_id := identity.parse_id(id)) is None:
@@ -328,7 +196,7 @@ def by_id(call: Call, id: str, as_of: AsOf | None = None) -> Document | Response
     with call.session.view(as_of) as view:
         found = view.entity(entity_id)
         if found is None or not found.is_edge:
-            found = whole(view.find(entity_id))
+            found = view.find_entity(entity_id)
         elif found.deleted:
             raise NotFoundError("This edge has been removed.")
         if syntax := linked_data.wanted(call):
@@ -337,7 +205,7 @@ def by_id(call: Call, id: str, as_of: AsOf | None = None) -> Document | Response
         return present(found, view.entity)
 
 
-@_router.get("/events/stream", gives={_EVENT_STREAM: {}})
+@router.get("/events/stream", gives={_EVENT_STREAM: {}})
 def event_stream(
     call: Call,
     after: Whole | None = None,
@@ -355,7 +223,7 @@ class _EventStream:
     """Ends when the client leaves, its token or its cursor expires, or the server drains."""
 
     def __init__(self, call: Call, events: ListEvents, after: int | None) -> None:
-        """It reads the first page, so that a wrong filter or cursor is answered as an error."""
+        """Reads the first page, so that a wrong filter or cursor is answered as an error."""
         self._call, self._end = call, call.session.high_water_mark
         with call.session.view() as view:
             self._events = events.pinned(view)
@@ -396,7 +264,7 @@ def _as_events(page: EventPage) -> Iterator[bytes]:
     yield b"id: %d\n\n" % page.cursor
 
 
-_model_file = partial(_router.get, tag="The model")
+_model_file = partial(router.get, tag="The model")
 
 
 @_model_file("/ontology", gives={_TURTLE: {}})
@@ -445,6 +313,3 @@ def _file(texts: dict[str, str], name: str, media_type: str) -> Response:
     if name not in known:
         raise NotFoundError(f"No file named {name!r}.{names.did_you_mean(name, known)}")
     return Response(known[name], media_type=media_type)
-
-
-app = application(table().values())
