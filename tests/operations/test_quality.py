@@ -28,7 +28,7 @@ from tests.builders import (
     table,
 )
 from tests.ledgers import ledger_in
-from tests.write.test_identity_histories import correct, told
+from tests.write.test_identity_histories import correct, random_message
 
 
 def case(name, of="a", **fields):
@@ -293,7 +293,7 @@ def test_a_case_stays_with_its_table_whatever_people_correct(catalog, seed):
         if known and chance.random() < 0.5:
             correct(catalog, chance, known, number)
             continue
-        message, ends = told(chance, number)
+        message, ends = random_message(chance, number)
         load(catalog, message)
         known += ends
         holder = catalog.get(ends[0])["fullyQualifiedName"]
