@@ -19,7 +19,7 @@ _MOST_STEPS = 100
 """The longest allowed chain of references."""
 
 
-class Version(msgspec.Struct, frozen=True):
+class RegisteredSchema(msgspec.Struct, frozen=True):
     version: int
     language: Language
     text: str
@@ -29,12 +29,12 @@ class Version(msgspec.Struct, frozen=True):
 class Subject(msgspec.Struct, omit_defaults=True):
     name: str
     level: Level
-    versions: list[Version]
+    versions: list[RegisteredSchema]
     """The versions that are not deleted."""
     topic: str | None = None
     """Its topic, if the subject is not named `<topic>-value`."""
     error: str | None = None
-    hidden: list[Version] = msgspec.field(default_factory=list)
+    hidden: list[RegisteredSchema] = msgspec.field(default_factory=list)
     """Soft-deleted versions that others refer to."""
     checkpoint: int | None = None
     """Glue compares a new version with this one, and with none before it."""
@@ -45,7 +45,7 @@ class Subject(msgspec.Struct, omit_defaults=True):
     def topic_name(self) -> str | None:
         return self.topic or topic_named_by(self.name)
 
-    def version(self, number: int) -> Version | None:
+    def version(self, number: int) -> RegisteredSchema | None:
         if number == LATEST:
             return max(self.versions or self.hidden, key=lambda v: v.version, default=None)
         return next((v for v in (*self.versions, *self.hidden) if v.version == number), None)

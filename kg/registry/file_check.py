@@ -134,7 +134,7 @@ def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
 
 def _crawled_version(
     ledger: Ledger, source: str, name: str, number: int
-) -> subjects.Version | None:
+) -> subjects.RegisteredSchema | None:
     state = ledger.identities.source_states(STATE_PREFIX + name).get(source)
     return msgspec.convert(state["subject"], Subject).version(number) if state else None
 

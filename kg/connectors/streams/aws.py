@@ -12,7 +12,7 @@ from kg.connectors.options import TopicPatterns
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
 from kg.formats.crawl.document import Broker, Gap, Topic, TopicSettings, some
-from kg.formats.subjects import Subject, Version
+from kg.formats.subjects import RegisteredSchema, Subject
 from kg.languages import Level
 from kg.model.subjects import topic_named_by
 
@@ -168,7 +168,9 @@ def _subject(client: Any, key: dict[str, str], topic: str | None) -> Subject:
     return subject
 
 
-def _versions(client: Any, key: dict[str, str], schema: dict[str, Any]) -> Iterator[Version]:
+def _versions(
+    client: Any, key: dict[str, str], schema: dict[str, Any]
+) -> Iterator[RegisteredSchema]:
     """Skips the versions that were deleted, or that failed Glue's own check."""
     for number in range(1, schema["LatestSchemaVersion"] + 1):
         try:
@@ -180,4 +182,4 @@ def _versions(client: Any, key: dict[str, str], schema: dict[str, Any]) -> Itera
                 raise
         else:
             if version["Status"] == "AVAILABLE":
-                yield Version(number, schema["DataFormat"], version["SchemaDefinition"])
+                yield RegisteredSchema(number, schema["DataFormat"], version["SchemaDefinition"])

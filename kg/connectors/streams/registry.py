@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
-from kg.formats.subjects import Sources, Subject, Version
+from kg.formats.subjects import RegisteredSchema, Sources, Subject
 from kg.languages import LANGUAGES, LEVELS, InvalidSchemaError, Level, SchemaSource
 from kg.model.limits import MEBIBYTE
 from kg.model.subjects import LATEST, Reference
@@ -152,12 +152,12 @@ class _Entry(Struct, frozen=True, rename="camel"):
     schema_type: str | None = None
     references: tuple[Reference, ...] | None = None
 
-    def as_version(self) -> Version:
+    def as_version(self) -> RegisteredSchema:
         if (language := self.schema_type or "AVRO") not in LANGUAGES:
             raise InvalidSchemaError(
                 f"Its schema type {language[:40]!a} is not known. Leave it out with --exclude."
             )
-        return Version(self.version, language, self.schema, self.references or ())
+        return RegisteredSchema(self.version, language, self.schema, self.references or ())
 
 
 class _Config(Struct, rename="camel"):
@@ -192,7 +192,7 @@ class Registry:
         names = sorted(filter(is_wanted, self.names))
         usual, listed = self._level("/config", _USUAL_LEVEL), self._listed() if names else {}
         found: dict[str, Subject] = {}
-        referred: dict[tuple[str, int], Version] = {}
+        referred: dict[tuple[str, int], RegisteredSchema] = {}
         for name in names:
             try:
                 entries = listed.get(name) or self._one_by_one(name)
@@ -249,7 +249,7 @@ class Registry:
                 self._entries[name, number] = entry
         return entries
 
-    def _version(self, name: str, number: int) -> Version | None:
+    def _version(self, name: str, number: int) -> RegisteredSchema | None:
         if (name, number) not in self._entries:
             path = f"/subjects/{_escaped(name)}/versions/{number}"
             deleted = {} if number == LATEST else {"deleted": "true"}
@@ -257,8 +257,10 @@ class Registry:
         entry = self._entries[name, number]
         return entry.as_version() if entry else None
 
-    def _referred(self, versions: list[Version]) -> dict[tuple[str, int], Version]:
-        found: dict[tuple[str, int], Version] = {}
+    def _referred(
+        self, versions: list[RegisteredSchema]
+    ) -> dict[tuple[str, int], RegisteredSchema]:
+        found: dict[tuple[str, int], RegisteredSchema] = {}
         waiting = [reference for each in versions for reference in each.references]
         while waiting:
             reference = waiting.pop()
