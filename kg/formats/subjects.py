@@ -13,7 +13,7 @@ from kg.model.foreign.names import REGISTRY, Location
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Record, Rejection, SourceState
 from kg.model.references import known_to_tools
-from kg.model.subjects import LATEST, STATE_PREFIX, Reference, topic_named_by
+from kg.model.subjects import LATEST, STATE_PREFIX, SubjectReference, topic_named_by
 
 _MOST_STEPS = 100
 """The longest allowed chain of references."""
@@ -23,7 +23,7 @@ class RegisteredSchema(msgspec.Struct, frozen=True):
     version: int
     language: Language
     text: str
-    references: Sequence[Reference] = ()
+    references: Sequence[SubjectReference] = ()
 
 
 class Subject(msgspec.Struct, omit_defaults=True):
@@ -57,7 +57,7 @@ class _SchemaVersion(Protocol):
     @property
     def text(self) -> str: ...
     @property
-    def references(self) -> Sequence[Reference]: ...
+    def references(self) -> Sequence[SubjectReference]: ...
 
 
 class Sources:
@@ -85,7 +85,7 @@ class Sources:
         found = ((each.name, self._referred(each, steps)) for each in schema.references)
         return SchemaSource(schema.language, schema.text, {name: s for name, s in found if s})
 
-    def _referred(self, reference: Reference, steps: int) -> SchemaSource | None:
+    def _referred(self, reference: SubjectReference, steps: int) -> SchemaSource | None:
         key = (reference.subject, reference.version)
         if key not in self._made:
             schema = self._find(*key)

@@ -1,6 +1,6 @@
 """The schema languages of streams: Avro, JSON Schema and Protobuf."""
 
-from kg.languages.compatibility import LEVELS, Level, conflicts, judge
+from kg.languages.compatibility import LEVELS, Level, conflicts, conflicts_at_level
 from kg.languages.errors import InvalidSchemaError, OversizedSchemaError, UndecodableError
 from kg.languages.parsing import detect, parse
 from kg.languages.schema import Conflict, Schema, SchemaSource
@@ -18,7 +18,7 @@ __all__ = [
     "SchemaSource",
     "UndecodableError",
     "conflicts",
+    "conflicts_at_level",
     "detect",
-    "judge",
     "parse",
 ]

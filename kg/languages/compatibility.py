@@ -42,7 +42,9 @@ def conflicts(
     return reader.conflicts_with(writer, SchemaSides(reader_name, writer_name))
 
 
-def judge(level: Level, new: Schema, earlier: Sequence[tuple[str, Schema]]) -> list[Conflict]:
+def conflicts_at_level(
+    level: Level, new: Schema, earlier: Sequence[tuple[str, Schema]]
+) -> list[Conflict]:
     """`earlier` holds labels and schemas, oldest first. The latest one's conflicts come first."""
     if level not in LEVELS:
         raise UsageError(f'"{level}" is no compatibility level. Use one of {", ".join(LEVELS)}.')
@@ -94,8 +96,8 @@ def trace(
     conflicts = []
     for root in roots:
         if root in faulty and root not in seen:
-            spread = _spread(root, faulty, seen, MAX_FIELDS if root == roots[0] else -1)
-            conflicts += spread if root == roots[0] else [Conflict((), c.reason) for c in spread]
+            reached = _with_paths(root, faulty, seen, MAX_FIELDS if root == roots[0] else -1)
+            conflicts += reached if root == roots[0] else [Conflict((), c.reason) for c in reached]
     return list(dict.fromkeys(conflicts))
 
 
@@ -121,7 +123,7 @@ def _leading_to_faults(
     }
 
 
-def _spread(
+def _with_paths(
     root: Pair,
     faulty: dict[Pair, list[Conflict | PairStep[Pair]]],
     seen: set[Pair],

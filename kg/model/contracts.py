@@ -13,7 +13,7 @@ import orjson
 
 from kg.model import data_types, identity, names
 from kg.model.data_types import SIZES, branches
-from kg.model.documents import named_parts
+from kg.model.documents import Path, named_parts
 from kg.model.entities import Entity
 from kg.model.statements import Statement
 from kg.model.structure import Document
@@ -22,13 +22,11 @@ CONTRACT = "dataContract"
 FLAG = "contractBreaches"
 """The field in which the catalog tells, on an asset and on its contract, what is broken."""
 
+_VIEWS = ("View", "SecureView", "MaterializedView", "Dynamic")
+
 
 def binds(contract: Document) -> bool:
     return contract.get("entityStatus", "Approved") in ("Approved", "Deprecated")
-
-
-Path = tuple[str, ...]
-_VIEWS = ("View", "SecureView", "MaterializedView", "Dynamic")
 
 
 def columns_in(entity: Entity, document: Document) -> dict[Path, Document]:

@@ -298,20 +298,20 @@ def _inside_fits(
     """A physical type gives all of a struct's fields, so one more is another type."""
     if depth >= _DEEPEST:
         return None
-    found, verdicts = of_column(column), []
+    found, results = of_column(column), []
     for wanted in (spelt_in(promise), stated_in(promise)):
         if wanted.fields and found.fields and wanted.fields.keys() != found.fields.keys():
             return False
         for ours, theirs in zip(wanted, found, strict=True):
-            verdicts += [
+            results += [
                 fits(each, theirs[key], is_message=is_message, depth=depth + 1)
                 if key in theirs
                 else None
                 for key, each in ours.items()
                 if has_type(each)
             ]
-    return _all(*verdicts)
+    return _all(*results)
 
 
-def _all(*verdicts: bool | None) -> bool | None:
-    return False if False in verdicts else None if None in verdicts else True
+def _all(*results: bool | None) -> bool | None:
+    return False if False in results else None if None in results else True

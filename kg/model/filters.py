@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from kg.errors import AmbiguousError, UsageError
 from kg.model import identity, names
-from kg.model.entities import ENDS, Entity
+from kg.model.entities import ENDS, Entity, Lookup
 from kg.model.finder import Ref, Subject, find, whole
 from kg.model.references import Directory
 
@@ -60,13 +60,13 @@ def entity(
         raise UsageError(f"The {found} is no {kind}. Name a {' or '.join(types)}.")
     if isinstance(ref, str) and ref.casefold() != found.full_name.casefold():
         # `pii` is the short name of `dbtTags.pii`, and may be meant for `PII` just as well.
-        rivals = [e for e in directory.in_any_case(ref) if e.type.name in types and not e.deleted]
-        if rivals:
-            raise AmbiguousError(ref, sorted(each.typed_name for each in (found, *rivals)))
+        others = [e for e in directory.in_any_case(ref) if e.type.name in types and not e.deleted]
+        if others:
+            raise AmbiguousError(ref, sorted(each.typed_name for each in (found, *others)))
     return found
 
 
-def containers(inner: Entity | None, lookup: Callable[[str], Entity | None]) -> Iterator[str]:
+def containers(inner: Entity | None, lookup: Lookup) -> Iterator[str]:
     """The ids that an entity is within, its own first. An edge is wherever either end is."""
     if inner and inner.is_edge:
         for end in ENDS:

@@ -11,7 +11,6 @@ from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from kg.errors import UsageError
-from kg.model import identity
 from kg.model.terms import term
 
 SCHEME = "urn:uuid:"
@@ -99,12 +98,12 @@ def server_address(base_iri: str) -> str:
 
 
 def to_link(iri: str, base_iri: str | None) -> str:
-    if base_iri and iri.startswith(identity.SCHEME):
-        return f"{base_iri}{LINK_PATH}{iri.removeprefix(identity.SCHEME)}"
+    if base_iri and iri.startswith(SCHEME):
+        return f"{base_iri}{LINK_PATH}{iri.removeprefix(SCHEME)}"
     return iri
 
 
 def from_link(iri: str) -> str:
-    if LINK_PATH in iri and (match := _LINK.fullmatch(iri)) and identity.parse_id(match[1]):
-        return f"{identity.SCHEME}{match[1]}{match[2] or ''}"
+    if LINK_PATH in iri and (match := _LINK.fullmatch(iri)) and parse_id(match[1]):
+        return f"{SCHEME}{match[1]}{match[2] or ''}"
     return iri

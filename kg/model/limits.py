@@ -19,6 +19,7 @@ MAX_YAML_ALIAS_VALUES = 1_000_000
 
 TOO_DEEP = f"nested more than {MAX_NESTING} levels deep. Flatten it."
 TOO_LARGE = f"one record is larger than {MAX_RECORD_BYTES // MEBIBYTE} MiB. Make it smaller."
+
 FOLDER_POLL_SECONDS = 0.02
 """A process that waits for the data folder sees within this time that it is free."""
 

@@ -44,9 +44,9 @@ def as_proven(edge: Document, statements: Collection[Statement]) -> Document:
     """SQL that was traced whole outweighs the tools whose mappings are always partial."""
     said = [(each, each.body.get("lineageDetails", {})) for each in statements]
     traced = [details for _, details in said if details.get("source") in _TRACED]
-    doubting = [each for each, details in said if details.get("partial")]
+    partial = [each for each, details in said if details.get("partial")]
     is_proven = traced and all(map(is_complete, traced))
-    if not (is_proven and doubting and all(each.names for each in doubting)):
+    if not (is_proven and partial and all(each.names for each in partial)):
         return edge
     return edge | {"lineageDetails": edge["lineageDetails"] | {"partial": False}}
 

@@ -11,20 +11,20 @@ from kg.model.quality import FAILING
 from kg.model.statements import DELETION, DERIVED, NOTES, PEOPLE, SYSTEM, Statement
 from kg.model.structure import Document, Field, Kind, Structure
 
-_SILENT = NOTES | {DELETION}
-_STANDING = {SYSTEM: 0, PEOPLE: 2}
+_WITHOUT_FIELDS = NOTES | {DELETION}
+_PRECEDENCE = {SYSTEM: 0, PEOPLE: 2}
 """Of two labels for one tag, the one whose source stands higher is kept."""
 
 
-class _Said(NamedTuple):
+class _SourceValue(NamedTuple):
     """A value, who said it, and where it stands in their statement."""
 
     value: Any
     statement: Statement
     route: Route
 
-    def into(self, key: str) -> "_Said":
-        return _Said(self.value[key], self.statement, (*self.route, key))
+    def into(self, key: str) -> "_SourceValue":
+        return _SourceValue(self.value[key], self.statement, (*self.route, key))
 
     @property
     def time(self) -> float:
@@ -49,22 +49,22 @@ def merge(structure: Structure, statements: Iterable[Statement]) -> Document:
     """Tags, owners and mappings add up; elsewhere a person wins, then the latest change."""
     statements = list(statements)
     has_arrived = any(s.lists and not s.is_stand_in for s in statements)
-    speaking = [
+    counting = [
         s
         for s in statements
-        if s.body and s.part not in _SILENT and not (has_arrived and s.is_placeholder)
+        if s.body and s.part not in _WITHOUT_FIELDS and not (has_arrived and s.is_placeholder)
     ]
     if log := renames.of(statements):  # What people wrote was rewritten with each rename.
-        speaking = [
-            s if s.source == PEOPLE else renames.applied(structure, s, log) for s in speaking
+        counting = [
+            s if s.source == PEOPLE else renames.applied(structure, s, log) for s in counting
         ]
-    if len(speaking) == 1 and not speaking[0].is_amendment:
-        return speaking[0].body
-    speaking.sort(key=lambda statement: statement.since)
-    return _merge_objects(structure, [_Said(s.body, s, ()) for s in speaking])
+    if len(counting) == 1 and not counting[0].is_amendment:
+        return counting[0].body
+    counting.sort(key=lambda statement: statement.since)
+    return _merge_objects(structure, [_SourceValue(s.body, s, ()) for s in counting])
 
 
-def _merge_objects(structure: Structure, objects: list[_Said]) -> Document:
+def _merge_objects(structure: Structure, objects: list[_SourceValue]) -> Document:
     if len(objects) == 1 and structure.plain.issuperset(only := objects[0].value):  # Most columns.
         return {name: value for name, value in only.items() if value is not None}
     merged = {}
@@ -86,7 +86,9 @@ def _merge_objects(structure: Structure, objects: list[_Said]) -> Document:
     return merged
 
 
-def _agreeing(structure: Structure, objects: list[_Said], field: Field) -> list[_Said]:
+def _agreeing(
+    structure: Structure, objects: list[_SourceValue], field: Field
+) -> list[_SourceValue]:
     """Without those that lost a field which this one goes with, as a length does with its type."""
     for name in field.goes_with:
         if name in structure.fields and (said := _under(objects, name)):
@@ -95,7 +97,7 @@ def _agreeing(structure: Structure, objects: list[_Said], field: Field) -> list[
     return objects
 
 
-def _merge_field(field: Field, said: list[_Said]) -> Any:
+def _merge_field(field: Field, said: list[_SourceValue]) -> Any:
     if field.merge == "any":
         return any(each.value for each in said)
     if field.merge == "verdict":  # No one's word clears a run that failed.
@@ -110,7 +112,7 @@ def _merge_field(field: Field, said: list[_Said]) -> Any:
     return _latest(said).value
 
 
-def _with_foreign_keys(said: list[_Said]) -> list[Document] | None:
+def _with_foreign_keys(said: list[_SourceValue]) -> list[Document] | None:
     """The latest list, and the foreign keys of the others, since many sources know of none."""
 
     def ends(key: Document) -> str:
@@ -123,22 +125,24 @@ def _with_foreign_keys(said: list[_Said]) -> list[Document] | None:
     return merged or None
 
 
-def _under(objects: list[_Said], key: str) -> list[_Said]:
+def _under(objects: list[_SourceValue], key: str) -> list[_SourceValue]:
     return [each.into(key) for each in objects if key in each.value]
 
 
-def _keys(objects: list[_Said]) -> Iterable[str]:
+def _keys(objects: list[_SourceValue]) -> Iterable[str]:
     return dict.fromkeys(key for each in objects for key in each.value)
 
 
-def _latest(said: list[_Said]) -> _Said:
+def _latest(said: list[_SourceValue]) -> _SourceValue:
     return said[0] if len(said) == 1 else max(said, key=lambda each: each.time)
 
 
-def _union(field: Field, said: list[_Said], removals: list[_Said]) -> list[Any] | None:
+def _union(
+    field: Field, said: list[_SourceValue], removals: list[_SourceValue]
+) -> list[Any] | None:
     """A removal takes a value out of the older lists. Only a person's takes out a derived one."""
     values: dict[str | bytes, Any] = {}
-    for each in sorted(said, key=lambda each: _STANDING.get(each.statement.source, 1)):
+    for each in sorted(said, key=lambda each: _PRECEDENCE.get(each.statement.source, 1)):
         is_derived = each.statement.part == DERIVED
         removed = {
             iri
@@ -155,7 +159,7 @@ def _union(field: Field, said: list[_Said], removals: list[_Said]) -> list[Any] 
 
 
 def _merge_named(
-    structure: Structure, lists: list[_Said], memberships: list[_Said]
+    structure: Structure, lists: list[_SourceValue], memberships: list[_SourceValue]
 ) -> list[Document] | None:
     """Columns: the latest observer decides which exist, and every list annotates them."""
     members = _members(lists, memberships)
@@ -163,7 +167,7 @@ def _merge_named(
     merged = []
     for name in members:
         objects = [
-            _Said(matched[name], each.statement, (*each.route, matched[name]["name"]))
+            _SourceValue(matched[name], each.statement, (*each.route, matched[name]["name"]))
             for each, matched in zip(lists, matches, strict=True)
             if name in matched
         ]
@@ -171,7 +175,7 @@ def _merge_named(
     return merged or None
 
 
-def _members(lists: list[_Said], memberships: list[_Said]) -> list[str]:
+def _members(lists: list[_SourceValue], memberships: list[_SourceValue]) -> list[str]:
     """The names that exist. A name that one list repeats stays twice, for the shapes to see."""
     observed = [
         each._replace(value=[part["name"] for part in each.value])

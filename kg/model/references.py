@@ -198,11 +198,11 @@ def likeliest(entities: list[Entity]) -> list[Entity]:
     if len(entities) < 2:
         return entities
 
-    def doubt(entity: Entity) -> tuple[bool, bool]:
+    def rank(entity: Entity) -> tuple[bool, bool]:
         return entity.deleted, "placeholder" in entity.document
 
-    least = min(map(doubt, entities))
-    return [entity for entity in entities if doubt(entity) == least]
+    least = min(map(rank, entities))
+    return [entity for entity in entities if rank(entity) == least]
 
 
 def suggest(directory: Directory, name: str, types: Collection[str] | None) -> str:
@@ -219,11 +219,11 @@ def suggest(directory: Directory, name: str, types: Collection[str] | None) -> s
     ]
     for index in reversed(range(len(parts))):
         before, after = parts[:index], parts[index + 1 :]
-        rivals = [
+        others = [
             k[index]
             for k in known
             if len(k) == len(parts) and k[:index] == before and k[index + 1 :] == after
         ]
-        if near := names.nearest(parts[index], rivals):
+        if near := names.nearest(parts[index], others):
             return f' Did you mean "{names.join([*before, near, *after])}"?'
     return ""

@@ -8,7 +8,7 @@ import msgspec
 
 from kg.model import identity, names
 from kg.model.documents import Path, places
-from kg.model.entities import Entity
+from kg.model.entities import Entity, Lookup
 from kg.model.statements import MASKED, Statement
 from kg.model.structure import Document, Structure
 from kg.model.subjects import OTHER_MESSAGE
@@ -73,8 +73,6 @@ _CLASSIFICATIONS = {identity.fixed_id("classification", name) for name in ("PII"
 _NOT_PERSONAL = identity.fixed_id("tag", "PII.None")
 _UNREADABLE = (ValueError, TypeError, RecursionError, MemoryError)
 
-_Lookup = Callable[[str], Entity | None]
-
 
 class Mask:
     """What an asset's tags say has to be hidden.
@@ -86,7 +84,7 @@ class Mask:
     """
 
     def __init__(
-        self, structure: Structure, asset: Document, said: Iterable[Statement], lookup: _Lookup
+        self, structure: Structure, asset: Document, said: Iterable[Statement], lookup: Lookup
     ) -> None:
         """`said` adds the fields that are masked without a tag, and those that the asset lost."""
         self._lookup = lookup
@@ -208,7 +206,7 @@ class Mask:
         return self._value(held, (*above, "?"), lacks)
 
 
-def mask_of(entity: Entity, said: Iterable[Statement], lookup: _Lookup) -> Mask:
+def mask_of(entity: Entity, said: Iterable[Statement], lookup: Lookup) -> Mask:
     return Mask(entity.type.structure, entity.document, said, lookup)
 
 
@@ -225,14 +223,14 @@ def fields_in(structure: Structure, document: Document) -> Iterator[tuple[Path, 
             yield tuple(identity.path_of(place.node)), place.value
 
 
-def is_personal(tag_id: str, lookup: _Lookup) -> bool:
+def is_personal(tag_id: str, lookup: Lookup) -> bool:
     current: str | None = tag_id
     while current and current != _NOT_PERSONAL and current not in _CLASSIFICATIONS:
         current = tag.parent_id if (tag := lookup(current)) else None
     return current in _CLASSIFICATIONS
 
 
-def is_about_privacy(tag_id: str, lookup: _Lookup) -> bool:
+def is_about_privacy(tag_id: str, lookup: Lookup) -> bool:
     return tag_id == _NOT_PERSONAL or is_personal(tag_id, lookup)
 
 

@@ -17,7 +17,7 @@ OTHER_MESSAGE = "message "
 """Starts the type of a topic's field that stands for another message of its Protobuf file."""
 
 
-class Reference(Struct, frozen=True):
+class SubjectReference(Struct, frozen=True):
     name: str
     """As the schema that refers writes it: an Avro full name, a `$ref` or an import's path."""
     subject: str
@@ -31,7 +31,7 @@ class Content(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str
     serialized: str | None = None
     """Where that differs from the text."""
-    references: tuple[Reference, ...] = ()
+    references: tuple[SubjectReference, ...] = ()
     metadata: dict[str, Any] | None = None
     rule_set: dict[str, Any] | None = None
 

@@ -20,7 +20,14 @@ from kg.languages import (
     parse,
 )
 from kg.ledger.schemas import StoredSchemas
-from kg.model.subjects import LATEST, Content, Reference, Registered, SchemaRequest, SubjectVersion
+from kg.model.subjects import (
+    LATEST,
+    Content,
+    Registered,
+    SchemaRequest,
+    SubjectReference,
+    SubjectVersion,
+)
 from kg.model.times import now
 from kg.registry.subjects import (
     HIGHEST_NUMBER,
@@ -119,7 +126,7 @@ class Registration:
         latest = Subjects(schemas).schema(live[-1].schema_id).content if live else None
         self._candidate = self._as_sent.after(latest)
 
-    def _pinned(self, reference: Reference) -> Reference:
+    def _pinned(self, reference: SubjectReference) -> SubjectReference:
         """An id never changes its meaning, so "the latest" is stored as today's number."""
         if reference.version != LATEST:
             return reference

@@ -131,7 +131,7 @@ class Reads:
                         found[subject][each.predicate].add(value)
                         yield end, other
 
-        _spread((_START, focus), onward)
+        _reachable((_START, focus), onward)
         return {node: {p: list(held) for p, held in about.items()} for node, about in found.items()}
 
     def foci(
@@ -150,13 +150,13 @@ class Reads:
                     undone = PredicatePath(step.predicate, not step.is_inverse)
                     yield from ((start, other) for other in undone.follow(graph, node))
 
-        return [node for state, node in _spread((state, node), back) if state == _START]
+        return [node for state, node in _reachable((state, node), back) if state == _START]
 
 
 _Place = tuple[int, Term]
 
 
-def _spread(first: _Place, onward: Callable[[int, Term], Iterable[_Place]]) -> set[_Place]:
+def _reachable(first: _Place, onward: Callable[[int, Term], Iterable[_Place]]) -> set[_Place]:
     seen, waiting = {first}, [first]
     while waiting:
         fresh = set(onward(*waiting.pop())) - seen

@@ -69,8 +69,8 @@ _ENOUGH: dict[str, Callable[[Iterable[bool]], bool]] = {
     "property": all,
     "and": all,
     "or": any,
-    "xone": lambda verdicts: sum(verdicts) == 1,
-    "not": lambda verdicts: not any(verdicts),
+    "xone": lambda conforms: sum(conforms) == 1,
+    "not": lambda conforms: not any(conforms),
 }
 
 
@@ -97,12 +97,12 @@ class Shape:
                 return False
         return True
 
-    def minds_additions(self, constraint: Constraint) -> bool:
+    def can_fail_on_addition(self, constraint: Constraint) -> bool:
         """Whether a triple that is added could break one of its constraints."""
         if self.path:
             return constraint.name not in ("minCount", "hasValue")
         return constraint.name not in ("class", "node", "property", "and", "or") or any(
-            member.minds_additions(each)
+            member.can_fail_on_addition(each)
             for member in constraint.members
             for each in member.constraints
         )
@@ -121,7 +121,7 @@ class Shape:
                 yield Breach(self.node, constraint.name, focus, value, constraint.parameter)
 
 
-def _doubt(graph: DataGraph, focus: Term, nodes: Collection[Term]) -> Offenders:
+def _undecided(graph: DataGraph, focus: Term, nodes: Collection[Term]) -> Offenders:
     raise UndecidedError
 
 
@@ -133,7 +133,7 @@ class Compiler:
     def shape(self, node: Term) -> Shape:
         if node not in self._compiled:
             # It stays a doubt if it cannot be compiled, and is one wherever it refers to itself.
-            self._compiled[node] = Shape(node, None, (Constraint("", node, _doubt),))
+            self._compiled[node] = Shape(node, None, (Constraint("", node, _undecided),))
             with suppress(UndecidedError):
                 self._compiled[node] = self._compile(node, self._shapes.parameters(node))
         return self._compiled[node]
@@ -156,13 +156,13 @@ class Compiler:
     def _constraint(self, node: Term, name: str, value: Term) -> Constraint:
         members = tuple(map(self.shape, self._shapes.members(name, value)))
         if name in ("node", "property") and bool(members[0].path) != (name == "property"):
-            return Constraint(name, value, _doubt, members)
+            return Constraint(name, value, _undecided, members)
         if name in _ENOUGH:
             return Constraint(name, value, _conforming(members, _ENOUGH[name]), members)
         try:
             return Constraint(name, value, self._check(node, name, value))
         except UndecidedError:
-            return Constraint(name, value, _doubt)
+            return Constraint(name, value, _undecided)
 
     def _check(self, node: Term, name: str, value: Term) -> Check:
         parameters = self._shapes.parameters(node)

@@ -81,10 +81,10 @@ class Expressions:
                 waiting.append(node.args[_NAMING_ONE_PART[kind]])
             elif isinstance(node, exp.Query | exp.Values):
                 rows = self._rows_of(node, scope)
-                found += [scope.account.need(rows.whole()), ValueLineage(shaping=rows.shaping)]
+                found += [scope.state.need(rows.whole()), ValueLineage(shaping=rows.shaping)]
             else:
                 if not isinstance(node, _MADE_FROM_THEIR_PARTS) or _is_in_table(node, scope):
-                    found.append(scope.account.not_understood(node))
+                    found.append(scope.state.not_understood(node))
                 waiting += node.iter_expressions(reverse=True)
         return merged(found)._replace(fields=())
 
@@ -101,12 +101,12 @@ class Expressions:
             return scope.column(parts[:-1])._replace(fields=())
         if isinstance(node.this, exp.Parameter):
             return self._by_position(node, scope)
-        return scope.account.not_understood(node)
+        return scope.state.not_understood(node)
 
     def _variable(self, node: exp.Identifier, scope: Scope) -> ValueLineage:
         if node.arg_key == "bucket_field" or scope.has_variable(node.name):
             return scope.column([node])
-        return scope.account.not_understood(node)
+        return scope.state.not_understood(node)
 
     def _star(self, node: exp.Star, scope: Scope) -> ValueLineage:
         return (
@@ -116,14 +116,14 @@ class Expressions:
         )
 
     def _whole_row(self, rows: Rows, scope: Scope) -> ValueLineage:
-        return scope.account.doubt("a whole row is read", rows.whole())
+        return scope.state.add_problem("a whole row is read", rows.whole())
 
     def _dot(self, node: exp.Dot, scope: Scope) -> ValueLineage:
         after = node.expression
         if isinstance(after, exp.Identifier | exp.Star):
-            return scope.account.need(self.value(node.this, scope).field(after.name))
+            return scope.state.need(self.value(node.this, scope).field(after.name))
         if not isinstance(after, exp.Func):
-            return scope.account.not_understood(node, self.value(node.this, scope))
+            return scope.state.not_understood(node, self.value(node.this, scope))
         before = list(node.this.flatten()) if isinstance(node.this, exp.Dot) else [node.this]
         if not all(isinstance(part, exp.Identifier) for part in before):
             return self.of_all([node.this, after], scope)
@@ -131,30 +131,32 @@ class Expressions:
 
     def _qualified_call(self, before: list[exp.Expr], call: exp.Expr, scope: Scope) -> ValueLineage:
         """DuckDB reads `a.f()` as `f(a)` unless `a` is a schema with such a function."""
-        first, account = before[0].name, scope.account
+        first, state = before[0].name, scope.state
         if scope.has_variable(first):
             return self.value(call, scope)
         arguments = self.of_all(call.iter_expressions(), scope)
         name = ".".join([*(part.name for part in before), name_of(call)])
         problem = f"{name}() may be a call on a column, or a schema's function"
         if scope.has_column(first) or (len(before) > 1 and scope.table([first])):
-            return account.doubt(problem, scope.column(before), arguments)
+            return state.add_problem(problem, scope.column(before), arguments)
         if first.lower() in _SCHEMAS_OF_BUILT_INS:
             return self.value(call, scope) if first.lower() == "pg_catalog" else arguments
-        if account.dialect.name == "duckdb" and any(s.rows.unlisted for s in scope.outwards()):
-            return account.doubt(problem, arguments)
+        if state.dialect.name == "duckdb" and any(s.rows.unlisted for s in scope.outwards()):
+            return state.add_problem(problem, arguments)
         return (
-            arguments if self._knows_functions else account.doubt(may_read_tables(name), arguments)
+            arguments
+            if self._knows_functions
+            else state.add_problem(may_read_tables(name), arguments)
         )
 
     def _call(self, node: exp.Anonymous, scope: Scope) -> ValueLineage:
         if node.name.lower() == "identifier" and node.expressions:
             return self._by_text(node, scope)
-        has_unit = scope.account.dialect.name == "redshift" and node.name.lower() == "datepart"
+        has_unit = scope.state.dialect.name == "redshift" and node.name.lower() == "datepart"
         arguments = self.of_all(node.expressions[has_unit:], scope)
-        if is_built_in(node.name, scope.account.dialect, unless_listed=self._knows_functions):
+        if is_built_in(node.name, scope.state.dialect, unless_listed=self._knows_functions):
             return arguments
-        return scope.account.doubt(may_read_tables(node.name), arguments)
+        return scope.state.add_problem(may_read_tables(node.name), arguments)
 
     def _bracket(self, node: exp.Bracket, scope: Scope) -> ValueLineage:
         """An element of an array of structs has the same fields as the array."""
@@ -162,10 +164,10 @@ class Expressions:
         if keys != ValueLineage():
             return merged([held, keys])
         named = (key.name for key in node.expressions if key.is_string)
-        return scope.account.need(reduce(ValueLineage.field, named, held))
+        return scope.state.need(reduce(ValueLineage.field, named, held))
 
     def _struct_extract(self, node: exp.StructExtract, scope: Scope) -> ValueLineage:
-        return scope.account.need(self.value(node.this, scope).field(node.expression.name))
+        return scope.state.need(self.value(node.this, scope).field(node.expression.name))
 
     def _struct(self, node: exp.Struct, scope: Scope) -> ValueLineage:
         fields = tuple(self._field(each, scope) for each in node.expressions)
@@ -178,7 +180,7 @@ class Expressions:
             return OutputColumn(node.output_name, self.value(node, scope))
         key, value = node.this, self.value(node.expression, scope)
         is_bare = isinstance(key, exp.Identifier)
-        if key.is_string or (is_bare and scope.account.dialect.name != "snowflake"):
+        if key.is_string or (is_bare and scope.state.dialect.name != "snowflake"):
             return OutputColumn(key.name, value)
         return OutputColumn(
             "", merged([scope.column([key]) if is_bare else self.value(key, scope), value])
@@ -193,16 +195,16 @@ class Expressions:
         named = scope.windows.get(node.alias.lower())
         if named and named is not node:
             return merged([own, self._window(named, scope)])
-        return scope.account.doubt(f"it is not known what the window {node.alias} is", own)
+        return scope.state.add_problem(f"it is not known what the window {node.alias} is", own)
 
     def _lambda(self, node: exp.Lambda, scope: Scope) -> ValueLineage:
         """sqlglot also takes `f(document -> 'key')` for one."""
         names = frozenset(each.name.lower() for each in node.expressions)
-        body = self.of_all([node.this], Scope(scope.account, scope, variables=names))
+        body = self.of_all([node.this], Scope(scope.state, scope, variables=names))
         first, start = node.expressions[0] if names else None, node.this
         while isinstance(start, exp.Binary | exp.Cast | exp.In):
             start = start.this
-        if first and scope.account.dialect.has_json_arrows:
+        if first and scope.state.dialect.has_json_arrows:
             is_used = any(each.name.lower() in names for each in node.this.find_all(exp.Identifier))
             if not is_used or (isinstance(start, exp.Literal) and scope.has_column(first.name)):
                 return merged([body, scope.column([first])])
@@ -210,7 +212,7 @@ class Expressions:
 
     def _comprehension(self, node: exp.Comprehension, scope: Scope) -> ValueLineage:
         names = (each.name.lower() for each in (node.expression, node.args.get("position")) if each)
-        inner = Scope(scope.account, scope, variables=frozenset(names))
+        inner = Scope(scope.state, scope, variables=frozenset(names))
         made = self.of_all([node.this, node.args.get("condition")], inner)
         return merged([made, self.value(node.args["iterator"], scope)])
 
@@ -223,17 +225,17 @@ class Expressions:
         return self._by_position(node, scope) if node.name.isdigit() else ValueLineage()
 
     def _by_position(self, node: exp.Expr, scope: Scope) -> ValueLineage:
-        written = excerpt(node, scope.account.dialect)
-        return scope.account.doubt(f"{written} reads a column by its position")
+        written = excerpt(node, scope.state.dialect)
+        return scope.state.add_problem(f"{written} reads a column by its position")
 
     def _by_text(self, node: exp.Func, scope: Scope) -> ValueLineage:
-        written, text = excerpt(node, scope.account.dialect), next(node.iter_expressions())
+        written, text = excerpt(node, scope.state.dialect), next(node.iter_expressions())
         known = [scope.column([text])] if text.is_string and scope.has_column(text.name) else []
-        return scope.account.doubt(f"{written} takes a name from a text", *known)
+        return scope.state.add_problem(f"{written} takes a name from a text", *known)
 
     def _by_pattern(self, node: exp.Columns, scope: Scope) -> ValueLineage:
-        written = excerpt(node, scope.account.dialect)
-        return scope.account.doubt(f"{written} picks columns by a pattern")
+        written = excerpt(node, scope.state.dialect)
+        return scope.state.add_problem(f"{written} picks columns by a pattern")
 
 
 def may_read_tables(function: str) -> str:
@@ -242,4 +244,4 @@ def may_read_tables(function: str) -> str:
 
 def _is_in_table(node: exp.Expr, scope: Scope) -> bool:
     """In `x IN name`, the name is a list to DuckDB, and a table to others."""
-    return bool(node.args.get("field")) and scope.account.dialect.name != "duckdb"
+    return bool(node.args.get("field")) and scope.state.dialect.name != "duckdb"

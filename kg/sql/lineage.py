@@ -11,14 +11,12 @@ from sqlglot import exp
 
 from kg.cancellation import checkpoint
 from kg.sql.expressions import may_read_tables
-from kg.sql.queries import Lookup as Lookup
-from kg.sql.queries import QueryTracer
-from kg.sql.rows import Fields as Fields
-from kg.sql.rows import Relation as Relation
-from kg.sql.rows import Rows, is_name
-from kg.sql.rows import SourceColumn as SourceColumn
-from kg.sql.scopes import Account, Scope
+from kg.sql.queries import Lookup, QueryTracer
+from kg.sql.rows import Fields, Relation, Rows, SourceColumn, is_name
+from kg.sql.scopes import Scope, TraceState
 from kg.sql.syntax import SqlStatement, UnparsableSqlError, cte_of, is_named, parse
+
+__all__ = ["Fields", "Lookup", "QueryLineage", "Relation", "SourceColumn", "tables", "trace"]
 
 
 @dataclass(slots=True)
@@ -61,11 +59,6 @@ def trace(
         return QueryLineage(problems=[f"it cannot be analysed ({str(error)[:100]})"])
 
 
-def unfound(sql: str, platform: str, lookup: Lookup) -> set[str]:
-    """The names that a query reads where surely no such column is, in small letters."""
-    return trace(sql, platform, lookup).missing
-
-
 def tables(sql: str, platform: str) -> list[list[str]]:
     """The names that a query reads, as a lookup gets them, even if it cannot be traced."""
     try:
@@ -85,42 +78,42 @@ def _trace(
     columns: Sequence[str],
     functions: Collection[str] | None,
 ) -> QueryLineage:
-    account = Account(statement.dialect)
+    state = TraceState(statement.dialect)
     queries = QueryTracer(
-        account,
+        state,
         lookup,
         binds_stars=bool(columns) and statement.dialect.binds_stars,
         knows_functions=functions is not None,
     )
-    rows = queries.rows(statement.query, Scope(account))
-    whole = account.need(rows.whole())
+    rows = queries.rows(statement.query, Scope(state))
+    whole = state.need(rows.whole())
     for name in statement.calls({each.lower() for each in functions or ()}):
-        account.doubt(may_read_tables(name))
+        state.add_problem(may_read_tables(name))
     for name in statement.lost_arguments():
-        account.doubt(f"the argument {name} is not understood")
-    outputs = _outputs(rows, _names(statement, rows, columns), account)
+        state.add_problem(f"the argument {name} is not understood")
+    outputs = _outputs(rows, _names(statement, rows, columns), state)
     has_all_outputs = len(outputs) == len(rows.columns) and not rows.unlisted
-    if not account.problems and columns and len(rows.columns) != len(columns):
-        account.doubt("the outputs are not the columns that the view has")
-    if not (account.problems or has_all_outputs):
-        account.doubt("an output has no name")
+    if not state.problems and columns and len(rows.columns) != len(columns):
+        state.add_problem("the outputs are not the columns that the view has")
+    if not (state.problems or has_all_outputs):
+        state.add_problem("an output has no name")
     indirect = set(rows.shaping | whole.shaping)
-    read = account.named.difference(indirect, *filter(None, outputs.values()))
+    read = state.named.difference(indirect, *filter(None, outputs.values()))
     # A struct that is named only to reach a field does not make its other fields needed.
-    read -= {s._replace(path=s.path[:n]) for s in account.named for n in range(len(s.path))}
-    problems, relations = list(account.problems), set(queries.relations)
+    read -= {s._replace(path=s.path[:n]) for s in state.named for n in range(len(s.path))}
+    problems, relations = list(state.problems), set(queries.relations)
     return QueryLineage(
-        outputs, indirect, read, has_all_outputs, problems, relations, account.missing
+        outputs, indirect, read, has_all_outputs, problems, relations, state.missing
     )
 
 
 def _outputs(
-    rows: Rows, names: Sequence[str], account: Account
+    rows: Rows, names: Sequence[str], state: TraceState
 ) -> dict[str, set[SourceColumn] | None]:
     outputs: dict[str, set[SourceColumn] | None] = {}
     for name, (_, value) in zip(names, rows.columns, strict=True):
         if name in outputs:
-            account.doubt(f"two outputs are named {name}")
+            state.add_problem(f"two outputs are named {name}")
             outputs[name] = None
         elif is_name(name):
             outputs[name] = set(value.sources) if value.sources or not value.problem else None

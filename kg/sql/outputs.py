@@ -29,7 +29,7 @@ class Outputs:
 
     def select(self, node: exp.Select, scope: Scope) -> Rows:
         """The scope has the tables of its FROM clause."""
-        account, dialect = scope.account, scope.account.dialect
+        state, dialect = scope.state, scope.state.dialect
         windows = node.args.get("windows") or ()
         scope.windows = {window.name.lower(): window for window in windows}
         scope.prefers_aliases = dialect.name == "clickhouse"
@@ -49,7 +49,7 @@ class Outputs:
         self._expressions.of_all(windows, scope)  # Even one that is not used names its columns.
         shaping.append(self._expressions.of_all(map(node.args.get, _AFTER_GROUPING), scope))
         if group := node.args.get("group"):
-            account.allow(group, _OF_GROUPS)
+            state.allow(group, _OF_GROUPS)
             keys = [
                 each for item, each in zip(node.expressions, made, strict=True) if _is_key(item)
             ]
@@ -57,10 +57,10 @@ class Outputs:
             nameable = nameable.without(scope.rows.by_name)  # A table's column wins.
             shaping += [self._key(each, rows, nameable, scope) for each in group.iter_expressions()]
             if group.args.get("all") and not group.expressions:
-                shaping += [account.need(each.whole()) for each in keys]
+                shaping += [state.need(each.whole()) for each in keys]
         if distinct := node.args.get("distinct"):
             on = distinct.args.get("on")
-            shaping.append(self._key(on, rows, rows, scope) if on else account.need(rows.whole()))
+            shaping.append(self._key(on, rows, rows, scope) if on else state.need(rows.whole()))
         return self.sorted(node, rows.shaped_by(merged(shaping)), scope)
 
     def sorted(self, node: exp.Expr, rows: Rows, scope: Scope) -> Rows:
@@ -76,21 +76,21 @@ class Outputs:
 
     def _key(self, node: exp.Expr, rows: Rows, nameable: Rows, scope: Scope) -> ValueLineage:
         """It may give any output by its position, and some by their names."""
-        account = scope.account
+        state = scope.state
         if isinstance(node, _KEY_LISTS):
             return merged(
                 self._key(each, rows, nameable, scope) for each in node.iter_expressions()
             )
         if isinstance(node, exp.Literal) and node.is_int:
             if rows.unlisted:
-                return account.doubt(rows.unlisted[0].reason)
-            up_to = [account.need(each.value) for each in rows.columns[: int(node.name)]]
+                return state.add_problem(rows.unlisted[0].reason)
+            up_to = [state.need(each.value) for each in rows.columns[: int(node.name)]]
             return merged(up_to[-1:])
         if node == _ALL_AS_STORED or (isinstance(node, exp.Var) and node.name.upper() == "ALL"):
-            return account.need(rows.whole())
+            return state.need(rows.whole())
         is_bare = isinstance(node, exp.Column) and not node.table
-        if is_bare and (output := nameable.find(account.dialect.meant(node.this))):
-            return account.need(output)
+        if is_bare and (output := nameable.find(state.dialect.meant(node.this))):
+            return state.need(output)
         return self._expressions.value(node, scope)
 
     def _items(self, node: exp.Select, scope: Scope) -> list[Rows]:
@@ -107,7 +107,7 @@ class Outputs:
             if scope.prefers_aliases:
                 scope.aliases.pop(item.alias.lower(), None)
             made.append(self._item(item, scope))
-            if isinstance(item, exp.Alias) and scope.account.dialect.has_lateral_aliases:
+            if isinstance(item, exp.Alias) and scope.state.dialect.has_lateral_aliases:
                 scope.aliases[item.alias.lower()] = made[-1].whole()
         return made
 
@@ -121,7 +121,7 @@ class Outputs:
                 tuple(OutputColumn(each.name, value._replace(fields=())) for each in item.aliases)
             )
         elif _is_many(inner, is_named=inner is not item):
-            reason = f"the columns of {excerpt(inner, scope.account.dialect)} are not known"
+            reason = f"the columns of {excerpt(inner, scope.state.dialect)} are not known"
             rows = made_from(value, reason)
         else:
             rows = Rows((OutputColumn(_name(item, scope), value),))
@@ -140,17 +140,17 @@ class Outputs:
             else:
                 rows = table.rows if table else spread(scope.column(parts))
         if self._binds_stars:
-            scope.account.need(rows.whole())
-        scope.account.allow(star, _OF_STARS)
+            scope.state.need(rows.whole())
+        scope.state.allow(star, _OF_STARS)
         if star.args.get("ilike"):
-            return Rows(unlisted=made_from(scope.account.doubt(BEHIND_A_STAR)).unlisted)
+            return Rows(unlisted=made_from(scope.state.add_problem(BEHIND_A_STAR)).unlisted)
         return self._changed(star, rows, scope)
 
     def _changed(self, star: exp.Expr, rows: Rows, scope: Scope) -> Rows:
         """By EXCEPT, REPLACE and RENAME."""
         for each in star.args.get("except_") or ():
             if not isinstance(each, exp.Column):
-                scope.account.not_understood(each)
+                scope.state.not_understood(each)
             elif each.table:
                 left_out = OutputColumn(each.name.lower(), self._expressions.value(each, scope))
                 kept = (c for c in rows.columns if (c.name.lower(), c.value) != left_out)
@@ -173,9 +173,7 @@ class Outputs:
 def _name(item: exp.Expr, scope: Scope) -> str:
     """PostgreSQL names a cast after what is cast."""
     through = (
-        (exp.Paren, exp.Cast)
-        if scope.account.dialect.name in ("postgres", "redshift")
-        else exp.Paren
+        (exp.Paren, exp.Cast) if scope.state.dialect.name in ("postgres", "redshift") else exp.Paren
     )
     while isinstance(item, through):
         item = item.this
@@ -220,7 +218,7 @@ _FROM_DATA = "a PIVOT takes the names of its columns from the data"
 
 def pivoted(node: exp.Pivot, scope: Scope, expressions: Expressions) -> Rows:
     """The scope has the rows that go in."""
-    scope.account.allow(node, _UNDERSTOOD)
+    scope.state.allow(node, _UNDERSTOOD)
     return (_unpivot if node.unpivot else _pivot)(node, scope, expressions)
 
 
@@ -243,7 +241,7 @@ def _pivot(node: exp.Pivot, scope: Scope, expressions: Expressions) -> Rows:
     else:
         used = (c.name for each in (*subjects, *aggregates) for c in each.find_all(exp.Column))
         kept = scope.rows.without(used)
-    kept = kept.shaped_by(scope.account.need(kept.whole()))
+    kept = kept.shaped_by(scope.state.need(kept.whole()))
     is_fixed = all(isinstance(key, exp.In) and key.expressions for key in keys) and listed == fixed
     names = _names(node, keys, aggregates) if is_fixed else []
     if not names:
@@ -271,12 +269,12 @@ def _unpivot(node: exp.Pivot, scope: Scope, expressions: Expressions) -> Rows:
         targets = _members(node.expressions[0])
     groups = [_members(each.this if isinstance(each, exp.Alias) else each) for each in given]
     if len(node.fields) > 1 or any(len(group) != len(targets) for group in groups):
-        return made_from(scope.account.not_understood(node))
+        return made_from(scope.state.not_understood(node))
     values = [
         OutputColumn(target.name, expressions.of_all(members, scope))
         for target, *members in zip(targets, *groups, strict=True)
     ]
-    is_label_last = scope.account.dialect.name in ("bigquery", "tsql")
+    is_label_last = scope.state.dialect.name in ("bigquery", "tsql")
     made = (
         (*values, OutputColumn(label, ValueLineage()))
         if is_label_last

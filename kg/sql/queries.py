@@ -19,7 +19,7 @@ from kg.sql.rows import (
     rows_of,
     spread,
 )
-from kg.sql.scopes import Account, Scope, TableInScope
+from kg.sql.scopes import Scope, TableInScope, TraceState
 from kg.sql.syntax import cte_of, excerpt, is_named
 
 Lookup = Callable[[list[str]], Relation | None]
@@ -41,9 +41,9 @@ _OF_CTES = frozenset({"this", "alias", "materialized"})
 
 class QueryTracer:
     def __init__(
-        self, account: Account, lookup: Lookup, *, binds_stars: bool, knows_functions: bool
+        self, state: TraceState, lookup: Lookup, *, binds_stars: bool, knows_functions: bool
     ) -> None:
-        self._account, self._dialect, self._lookup = account, account.dialect, lookup
+        self._state, self._dialect, self._lookup = state, state.dialect, lookup
         self._expressions = Expressions(self.rows, knows_functions=knows_functions)
         self._outputs = Outputs(self._expressions, binds_stars=binds_stars)
         self._ctes: dict[int, Rows] = {}
@@ -54,8 +54,8 @@ class QueryTracer:
         self._define(node, outer)
         if isinstance(node, exp.Select):
             is_struct = node.text("kind").upper() == "STRUCT"
-            self._account.allow(node, _OF_SELECTS | {"kind"} if is_struct else _OF_SELECTS)
-            scope = Scope(self._account, outer)
+            self._state.allow(node, _OF_SELECTS | {"kind"} if is_struct else _OF_SELECTS)
+            scope = Scope(self._state, outer)
             if start := node.args.get("from_"):
                 scope = self._joined(self._source(start.this, scope), node, scope)
             return self._outputs.select(node, scope)
@@ -63,24 +63,24 @@ class QueryTracer:
             return self._set_operations(node, outer)
         if isinstance(node, exp.Subquery):
             if node.args.get("joins") or node.args.get("pivots"):
-                self._account.not_understood(node)
+                self._state.not_understood(node)
             return self._bracketed(node, outer)
         if isinstance(node, exp.Values):
             return self._values(node, outer)
         if isinstance(node, exp.Pivot):
-            scope = self._source(node.this, Scope(self._account, outer))
+            scope = self._source(node.this, Scope(self._state, outer))
             return pivoted(node, scope, self._expressions)
-        return made_from(self._account.not_understood(node))
+        return made_from(self._state.not_understood(node))
 
     def _bracketed(self, node: exp.Subquery, outer: Scope) -> Rows:
-        self._account.allow(node, _OF_BRACKETS)
+        self._state.allow(node, _OF_BRACKETS)
         return self._sorted(node, self.rows(node.this, outer), outer)
 
     def _sorted(self, node: exp.Expr, rows: Rows, outer: Scope) -> Rows:
-        return self._outputs.sorted(node, rows, Scope(self._account, outer, rows=rows))
+        return self._outputs.sorted(node, rows, Scope(self._state, outer, rows=rows))
 
     def _values(self, node: exp.Values, outer: Scope) -> Rows:
-        self._account.allow(node, _OF_SOURCES | {"expressions"})
+        self._state.allow(node, _OF_SOURCES | {"expressions"})
         lines = [
             each.expressions if isinstance(each, exp.Tuple) else [each] for each in node.expressions
         ]
@@ -96,12 +96,12 @@ class QueryTracer:
         """A database may also check those that nothing reads, so their columns count as named."""
         if not (clause := node.args.get("with_")):
             return
-        self._account.allow(clause, frozenset({"expressions", "recursive"}))
+        self._state.allow(clause, frozenset({"expressions", "recursive"}))
         may_recur = clause.args.get("recursive") or self._dialect.has_implicit_recursion
         for cte in clause.expressions:
             if cte.args.get("scalar") and isinstance(node, exp.Select):
                 continue  # ClickHouse's `WITH 1 AS n` is an alias, as an output's is.
-            self._account.allow(cte, _OF_CTES)
+            self._state.allow(cte, _OF_CTES)
             is_recursive = (
                 may_recur
                 and isinstance(cte.this.unnest(), exp.Union)
@@ -134,11 +134,11 @@ class QueryTracer:
             chain.append(chain[-1].this)
         rows = self.rows(chain[-1].this, outer)
         for node in reversed(chain):
-            self._account.allow(node, _OF_SETS)
+            self._state.allow(node, _OF_SETS)
             right = self.rows(node.expression, outer)
             both = rows + right
             if node.args.get("distinct") or not isinstance(node, exp.Union):
-                both = both.shaped_by(self._account.need(both.whole()))
+                both = both.shaped_by(self._state.need(both.whole()))
             combine = _by_name if node.args.get("by_name") else self._by_position
             made = combine(rows, right)
             made = rows if isinstance(node, exp.Except) else made
@@ -147,30 +147,32 @@ class QueryTracer:
 
     def _by_position(self, left: Rows, right: Rows) -> Rows:
         """The branches have to stay equally wide, so each of their columns is needed."""
-        whole = self._account.need((left + right).whole())
+        whole = self._state.need((left + right).whole())
         if not (left.unlisted or right.unlisted) and len(left.columns) == len(right.columns):
             pairs = zip(left.columns, right.columns, strict=True)
             return Rows(tuple(OutputColumn(a.name, merged([a.value, b.value])) for a, b in pairs))
         is_open = bool(left.unlisted or right.unlisted)
-        doubt = self._account.doubt(
+        uncertain = self._state.add_problem(
             whole.problem if is_open else "the branches of a union differ in width"
         )
         columns = tuple(
-            OutputColumn(each.name, merged([each.value, doubt])) for each in left.columns
+            OutputColumn(each.name, merged([each.value, uncertain])) for each in left.columns
         )
-        return Rows(columns, made_from(doubt).unlisted if left.unlisted else ())
+        return Rows(columns, made_from(uncertain).unlisted if left.unlisted else ())
 
     def _renamed(self, rows: Rows, node: exp.Expr) -> Rows:
         """By the names in its alias. They go by position, so each such column is needed."""
         if not (names := node.alias_column_names):
             return rows
         if rows.unlisted:
-            doubt = self._account.doubt(rows.unlisted[0].reason)
-            named = Rows(tuple(OutputColumn(name, doubt) for name in names), shaping=rows.shaping)
-            return named + made_from(doubt)
+            uncertain = self._state.add_problem(rows.unlisted[0].reason)
+            named = Rows(
+                tuple(OutputColumn(name, uncertain) for name in names), shaping=rows.shaping
+            )
+            return named + made_from(uncertain)
         if len(names) > len(rows.columns):
-            self._account.doubt(f"{node.alias} has more names than columns")
-        values = (self._account.need(each.value) for each in rows.columns)
+            self._state.add_problem(f"{node.alias} has more names than columns")
+        values = (self._state.need(each.value) for each in rows.columns)
         return replace(
             rows, columns=(*map(OutputColumn, names, values), *rows.columns[len(names) :])
         )
@@ -185,7 +187,7 @@ class QueryTracer:
             and not isinstance(inner, exp.Select | exp.SetOperation | exp.Pivot)
             and not node.args.get("with_")
         ):
-            self._account.allow(node, _OF_SOURCES)
+            self._state.allow(node, _OF_SOURCES)
             scope = self._source(inner, before)
             if node.alias:
                 scope = self._alone(
@@ -198,7 +200,7 @@ class QueryTracer:
         return self._joined(self._pivots(node, scope), node, before)
 
     def _alone(self, table: TableInScope, before: Scope) -> Scope:
-        return Scope(self._account, before.outer, (table,), table.rows)
+        return Scope(self._state, before.outer, (table,), table.rows)
 
     def _pivots(self, node: exp.Expr, scope: Scope) -> Scope:
         for pivot in node.args.get("pivots") or ():
@@ -208,10 +210,10 @@ class QueryTracer:
 
     def _table(self, node: exp.Expr, before: Scope) -> TableInScope:
         if isinstance(node, exp.Table):
-            self._account.allow(node, _OF_TABLES)
+            self._state.allow(node, _OF_TABLES)
             return self._named(node, before) if is_named(node) else self._function(node, before)
         if isinstance(node, exp.Subquery | exp.Values):
-            outer = before.outer or Scope(self._account)
+            outer = before.outer or Scope(self._state)
             if self._dialect.name == "duckdb" or isinstance(node, exp.Values):
                 outer = replace(before, is_last_resort=True)
             self._define(node, outer)
@@ -219,7 +221,7 @@ class QueryTracer:
                 return TableInScope(_alias(node), self._renamed(self._values(node, outer), node))
             return TableInScope(_alias(node), self._renamed(self._bracketed(node, outer), node))
         if isinstance(node, exp.Lateral | exp.TableFromRows):
-            self._account.allow(node, _OF_LATERALS)
+            self._state.allow(node, _OF_LATERALS)
             if isinstance(node.this, exp.Query | exp.Values):
                 named = node if node.args.get("alias") else node.this
                 return TableInScope(
@@ -227,13 +229,13 @@ class QueryTracer:
                 )
         if isinstance(node, exp.Lateral | exp.TableFromRows | exp.Unnest):
             return self._function(node, before)
-        return TableInScope(_alias(node), made_from(self._account.not_understood(node)))
+        return TableInScope(_alias(node), made_from(self._state.not_understood(node)))
 
     def _named(self, node: exp.Table, before: Scope) -> TableInScope:
         parts = [self._dialect.meant(part) for part in node.parts]
         if cte := cte_of(node, self._dialect):
             rows = self._ctes.get(id(cte)) or made_from(
-                self._account.doubt(f"{cte.alias} is read before it is defined")
+                self._state.add_problem(f"{cte.alias} is read before it is defined")
             )
         elif (
             self._dialect.name in ("bigquery", "redshift") and parts[1:] and before.table(parts[:1])
@@ -253,7 +255,7 @@ class QueryTracer:
         call = node if isinstance(node, exp.Unnest) else node.this
         if not isinstance(call, exp.Func | exp.Dot) or node.args.get("db"):
             known = [self._expressions.value(call, before)] if isinstance(call, exp.Func) else []
-            return TableInScope(_alias(node), made_from(self._account.not_understood(node, *known)))
+            return TableInScope(_alias(node), made_from(self._state.not_understood(node, *known)))
         named = node if node.args.get("alias") else call
         names = named.alias_column_names
         if isinstance(call, exp.Unnest):
@@ -261,7 +263,7 @@ class QueryTracer:
         is_array = type(call) is exp.Explode and len(names) == 1 and not call.expressions
         value = self._expressions.value(call.this if is_array else call, before)
         if isinstance(call, exp.ReadCSV | exp.ReadParquet):
-            value = self._account.doubt(f"{excerpt(call, self._dialect)} reads a file", value)
+            value = self._state.add_problem(f"{excerpt(call, self._dialect)} reads a file", value)
         usual = dialects.columns_of(call, self._dialect)
         if usual is None and not names:
             rows = made_from(value, f"the columns of {excerpt(call, self._dialect)} are not known")
@@ -312,14 +314,14 @@ class QueryTracer:
         return replace(left, rows=earlier + left.rows)
 
     def _join(self, join: exp.Join, left: Rows, right: Rows, both: Scope) -> Rows:
-        self._account.allow(join, _OF_JOINS)
+        self._state.allow(join, _OF_JOINS)
         names = [
             each.this if isinstance(each, exp.Column) else each
             for each in join.args.get("using") or ()
         ]
         if join.method == "NATURAL":
             if left.unlisted or right.unlisted:
-                self._account.doubt("a join on unknown columns is not followed")
+                self._state.add_problem("a join on unknown columns is not followed")
             shared = (each.name for each in left.columns if each.name and right.find(each.name))
             names = [exp.to_identifier(name, quoted=True) for name in shared]
         keys = {
@@ -367,7 +369,7 @@ def _alias(node: exp.Expr) -> tuple[str, ...]:
 
 def _beside(before: Scope, tables: Sequence[TableInScope], rows: Rows) -> Scope:
     """In brackets, the tables before the brackets are in sight too, but come second."""
-    return Scope(before.account, before if before.tables else before.outer, tuple(tables), rows)
+    return Scope(before.state, before if before.tables else before.outer, tuple(tables), rows)
 
 
 def _by_name(left: Rows, right: Rows) -> Rows:
@@ -376,8 +378,8 @@ def _by_name(left: Rows, right: Rows) -> Rows:
         maybe = [
             each for side in (left, right) if not side.find(name) for each in side.may_have(name)
         ]
-        doubts = [ValueLineage(problem=each.reason) for each in maybe]
-        return merged([*filter(None, found), *doubts])
+        uncertain = [ValueLineage(problem=each.reason) for each in maybe]
+        return merged([*filter(None, found), *uncertain])
 
     names = {each.name.lower(): each.name for each in reversed((left + right).columns)}
     order = dict.fromkeys(each.name.lower() for each in (left + right).columns)

@@ -13,7 +13,7 @@ from kg.sql.syntax import excerpt
 
 
 @dataclass(slots=True)
-class Account:
+class TraceState:
     """All that a statement names, and all that is not understood in it."""
 
     dialect: Dialect
@@ -29,11 +29,11 @@ class Account:
             self.problems[value.problem] = None
         return value
 
-    def doubt(self, problem: str, *known: ValueLineage) -> ValueLineage:
+    def add_problem(self, problem: str, *known: ValueLineage) -> ValueLineage:
         return self.need(merged([ValueLineage(problem=problem), *known]))
 
     def not_understood(self, node: exp.Expr, *known: ValueLineage) -> ValueLineage:
-        return self.doubt(f"{excerpt(node, self.dialect)} is not understood", *known)
+        return self.add_problem(f"{excerpt(node, self.dialect)} is not understood", *known)
 
     def allow(self, node: exp.Expr, understood: frozenset[str]) -> None:
         """Any other argument of the node is a problem."""
@@ -55,7 +55,7 @@ class TableInScope(NamedTuple):
 
 @dataclass(slots=True)
 class Scope:
-    account: Account
+    state: TraceState
     outer: "Scope | None" = None
     tables: tuple[TableInScope, ...] = ()
     rows: Rows = field(default_factory=Rows)
@@ -97,11 +97,11 @@ class Scope:
         if self.has_variable(written[0]):
             return ValueLineage()  # The lambda's function has its values as another argument.
         value, length = self._qualified(parts, written) or (self._bare(parts[0]), 1)
-        return self.account.need(reduce(ValueLineage.field, written[length:], value))
+        return self.state.need(reduce(ValueLineage.field, written[length:], value))
 
     def among(self, rows: Rows, name: exp.Expr, holder: str = "") -> ValueLineage:
-        found = rows.find(self.account.dialect.meant(name))
-        return self.account.need(found or self._unlisted(rows.may_have(name.name), name, holder))
+        found = rows.find(self.state.dialect.meant(name))
+        return self.state.need(found or self._unlisted(rows.may_have(name.name), name, holder))
 
     def _qualified(
         self, parts: Sequence[exp.Expr], written: list[str]
@@ -118,12 +118,12 @@ class Scope:
                 return table.element, length
             if not self.has_column(written[0]):
                 return self.among(table.rows, parts[length], written[length - 1]), length + 1
-        if len(parts) > 1 and not self.account.dialect.has_dotted_fields:
+        if len(parts) > 1 and not self.state.dialect.has_dotted_fields:
             return ValueLineage(problem=f"it is not known what {written[0]} is"), 1
         return None
 
     def _bare(self, name: exp.Expr) -> ValueLineage:
-        dialect, folded = self.account.dialect, name.name.lower()
+        dialect, folded = self.state.dialect, name.name.lower()
         maybe: list[Unlisted] = []
         for scope in self.outwards():
             if scope.is_last_resort and maybe:
@@ -140,22 +140,24 @@ class Scope:
                 is_sure = scope.prefers_aliases and not dialect.has_lateral_aliases
                 return alias if is_sure else _alias_or_column(name, alias, maybe)
             if table and dialect.has_whole_rows:
-                return self.account.doubt(f"a whole row of {name.name} is read", table.rows.whole())
+                return self.state.add_problem(
+                    f"a whole row of {name.name} is read", table.rows.whole()
+                )
         return ValueLineage() if self._is_pseudocolumn(name) else self._unlisted(maybe, name)
 
     def _is_pseudocolumn(self, name: exp.Expr) -> bool:
         is_bare = not name.args.get("quoted")
-        return is_bare and name.name.lower() in self.account.dialect.pseudocolumns
+        return is_bare and name.name.lower() in self.state.dialect.pseudocolumns
 
     def _unlisted(self, maybe: list[Unlisted], name: exp.Expr, holder: str = "") -> ValueLineage:
         if not is_name(name.name):
-            return self.account.not_understood(name)
+            return self.state.not_understood(name)
         if len(maybe) == 1:
             return maybe[0].value_of(name.name)
         if maybe:
             return _either(name, [], maybe)
         if not self.has_column(""):  # The database may have given an output this name.
-            self.account.missing.add(name.name.lower())
+            self.state.missing.add(name.name.lower())
         lacks = f"{holder} is not" if holder else "no table is"
         return ValueLineage(problem=f"{lacks} known to have {name.name}")
 

@@ -101,11 +101,8 @@ def _with_bare_lambdas(tokens: list[Token]) -> list[Token]:
             opened.append(place)
         elif token.token_type is TokenType.R_PAREN and opened:
             start = opened.pop()
-            if [each.text.lower() for each in tokens[start - 1 : start + 2]] == [
-                ",",
-                "(",
-                "lambda",
-            ]:
+            around = [each.text.lower() for each in tokens[start - 1 : start + 2]]
+            if around == [",", "(", "lambda"]:
                 dropped |= {start, place}
     return [token for place, token in enumerate(tokens) if place not in dropped]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kg.errors import UsageError
-from kg.languages import LEVELS, SchemaSource, conflicts, judge
+from kg.languages import LEVELS, SchemaSource, conflicts, conflicts_at_level
 from tests.languages.texts import (
     avro,
     closed,
@@ -152,10 +152,10 @@ def test_exponential_choices_end_undecided():
 )
 def test_a_level_picks_directions_and_versions(level, expected):
     one, two, new = (parsed(avro(record("R", **{name: "int"}))) for name in ("one", "two", "new"))
-    found = judge(level, new, [("v1", one), ("v2", two)])
+    found = conflicts_at_level(level, new, [("v1", one), ("v2", two)])
     assert [(c.path[0], "v1" if "v1" in c.reason else "v2") for c in found] == expected
     assert level in LEVELS
-    assert judge(level, new, []) == []
+    assert conflicts_at_level(level, new, []) == []
 
 
 @pytest.mark.parametrize(
@@ -170,10 +170,10 @@ def test_a_level_picks_directions_and_versions(level, expected):
 )  # fmt: skip
 def test_a_reserved_number_stays_reserved_at_every_level_but_none(old, new, said):
     for level in LEVELS:
-        found = judge(level, parsed(parcel(new)), [("v1", parsed(parcel(old)))])
+        found = conflicts_at_level(level, parsed(parcel(new)), [("v1", parsed(parcel(old)))])
         assert [said in each.reason for each in found] == [True] * bool(said and level != "NONE")
 
 
 def test_an_unknown_level_is_an_error():
     with pytest.raises(UsageError, match="Use one of NONE"):
-        judge("BACKWARDS", parsed(avro("int")), [])
+        conflicts_at_level("BACKWARDS", parsed(avro("int")), [])

@@ -179,7 +179,8 @@ def test_language_is_detected_by_suffix_or_content(name, text, language):
 
 def test_protobuf_is_loaded_only_when_used():
     program = (
-        "import sys; from kg.languages import *; parse(Source('AVRO', '\"int\"'));"
-        "parse(Source('JSON', '{}')); print({'google.protobuf', 'grpc_tools'} & set(sys.modules))"
+        "import sys; from kg.languages import *; parse(SchemaSource('AVRO', '\"int\"'));"
+        "parse(SchemaSource('JSON', '{}'));"
+        "print({'google.protobuf', 'grpc_tools'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

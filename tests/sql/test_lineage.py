@@ -11,7 +11,7 @@ import yaml
 from kg.formats.inputs import Reader
 from kg.ledger.ledger import Ledger
 from kg.sql import lineage as sql_lineage
-from kg.sql.lineage import Relation, SourceColumn, tables, trace, unfound
+from kg.sql.lineage import Relation, SourceColumn, tables, trace
 from tests.builders import ROOT, load, names, reached, shared
 from tests.sql.projects import built, project
 
@@ -65,7 +65,7 @@ def test_a_long_union_and_a_long_filter_are_traced():
 
 def test_names_that_are_certainly_missing_are_reported():
     sql = "with c as (select x, gone from a) select y, u.maybe from c join b on b.lost = 1, u"
-    assert unfound(sql, "postgres", lookup) == {"gone", "lost"}
+    assert trace(sql, "postgres", lookup).missing == {"gone", "lost"}
 
 
 def test_the_tables_of_a_query_are_not_its_ctes():

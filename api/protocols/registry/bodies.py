@@ -14,9 +14,9 @@ from kg.model.subjects import (
     LANGUAGES,
     LATEST,
     Content,
-    Reference,
     Registered,
     SchemaRequest,
+    SubjectReference,
     SubjectVersion,
 )
 from kg.registry.subjects import HIGHEST_NUMBER, Code, RegistryError, Shown
@@ -66,7 +66,7 @@ class Schema(TypedDict):
     guid: str
     schemaType: _Language
     schema: str
-    references: NotRequired[tuple[Reference, ...]]
+    references: NotRequired[tuple[SubjectReference, ...]]
     metadata: NotRequired[Document]
     ruleSet: NotRequired[Document]
     maxId: NotRequired[int]
@@ -137,7 +137,9 @@ def parse_request(subject: str, body: Body, *, normalize: bool) -> SchemaRequest
     content = Content(
         language=language,
         text=given.schema,
-        references=tuple(Reference(r.name, r.subject, r.version) for r in given.references or ()),
+        references=tuple(
+            SubjectReference(r.name, r.subject, r.version) for r in given.references or ()
+        ),
         metadata=given.metadata,
         rule_set=given.rule_set,
     )

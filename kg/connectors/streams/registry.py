@@ -18,7 +18,7 @@ from kg.errors import UnavailableError, UsageError
 from kg.formats.subjects import RegisteredSchema, Sources, Subject
 from kg.languages import LANGUAGES, LEVELS, InvalidSchemaError, Level, SchemaSource
 from kg.model.limits import MEBIBYTE
-from kg.model.subjects import LATEST, Reference
+from kg.model.subjects import LATEST, SubjectReference
 
 _Form = TypeVar("_Form")
 _T = TypeVar("_T", bound=Hashable)
@@ -150,7 +150,7 @@ class _Entry(Struct, frozen=True, rename="camel"):
     subject: str = ""
     version: int = 0
     schema_type: str | None = None
-    references: tuple[Reference, ...] | None = None
+    references: tuple[SubjectReference, ...] | None = None
 
     def as_version(self) -> RegisteredSchema:
         if (language := self.schema_type or "AVRO") not in LANGUAGES:

@@ -160,7 +160,7 @@ class Parser:
         defaults = Defaults()
         for place, field in self._defaulted:
             if not defaults.fits(default := field.attributes["default"], field.type):
-                self._doubt(
+                self._raise_unless_lenient(
                     f"{place}/default",
                     f"{shown(default)} is not a value of {field.type.display}, the type of "
                     f"{shown(field.name)}. Change the default or the type.",
@@ -196,7 +196,7 @@ class Parser:
         if found := self.names.get(full_name) or self.names.get(name):
             return found, found.name
         hint = "" if self._lenient else did_you_mean(excerpt(name), [*PRIMITIVES, *self.names])
-        self._doubt(
+        self._raise_unless_lenient(
             place,
             f"the type {shown(name)} is not defined. Define it before its first use, or add a "
             f"reference to the schema that does.{hint}",
@@ -270,7 +270,7 @@ class Parser:
         self._check_names(symbols, f"{place}/symbols")
         self._distinct(symbols, "symbol", f"{place}/symbols")
         if "default" in value and value["default"] not in symbols:
-            self._doubt(
+            self._raise_unless_lenient(
                 f"{place}/default",
                 f"{shown(value['default'])} is not one of the symbols. Use one of them.",
             )
@@ -294,7 +294,7 @@ class Parser:
     def _check_names(self, names: list[str], place: str) -> None:
         for name in names:
             if not _NAME.fullmatch(name):
-                self._doubt(
+                self._raise_unless_lenient(
                     place,
                     f"{shown(name)} is not an Avro name. Use letters, digits and _, and do not "
                     "start with a digit.",
@@ -305,7 +305,7 @@ class Parser:
             if count > 1:
                 raise self._error(place, f"the {what} {shown(name)} is repeated. Keep only one.")
 
-    def _doubt(self, place: str, problem: str) -> None:
+    def _raise_unless_lenient(self, place: str, problem: str) -> None:
         if not self._lenient:
             raise self._error(place, problem)
         self.guesses.append(str(self._error(place, problem)))

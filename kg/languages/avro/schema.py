@@ -32,15 +32,7 @@ _MICROSECONDS = {"millis": 1000, "micros": 1}
 _MAX_DECIMAL_BYTES = 512
 
 
-def decode(root: Type, payload: bytes) -> object:
-    cursor = Cursor(payload)
-    value = _Decoder(cursor).value(root, 0)
-    if rest := cursor.rest():
-        raise UndecodableError(f"{len(rest)} bytes are left over at its end")
-    return value
-
-
-class _Decoder:
+class _AvroDecoder:
     """Unlike the libraries' readers, it bounds the work that a few bytes can ask for."""
 
     def __init__(self, cursor: Cursor) -> None:
@@ -161,7 +153,11 @@ class AvroSchema(Schema):
         return unfold(_records_in(self.root), _members)
 
     def decode(self, payload: bytes) -> object:
-        return decode(self.root, payload)
+        cursor = Cursor(payload)
+        value = _AvroDecoder(cursor).value(self.root, 0)
+        if rest := cursor.rest():
+            raise UndecodableError(f"{len(rest)} bytes are left over at its end")
+        return value
 
     def conflicts_with(self, writer: Self, sides: SchemaSides) -> list[Conflict]:
         return resolve(self.root, writer.root, sides)

@@ -12,8 +12,8 @@ from kg.languages.encoding import shown
 from kg.languages.json_schema.nodes import (
     KINDS,
     Budget,
+    InconclusiveError,
     SchemaNode,
-    UndecidedError,
     Validation,
     kind_of,
     with_parts,
@@ -72,7 +72,7 @@ def excluded(writers: Writers) -> Iterator[SchemaNode]:
             yield from (branch for branch in writer.one_of if branch is not chosen)
 
 
-class Extent:
+class WritableValues:
     """What can be written. In doubt, it says that more can."""
 
     def __init__(self, budget: Budget) -> None:
@@ -106,7 +106,7 @@ class Extent:
     def _may_accept(self, writers: Writers, value: Any) -> bool:
         try:
             return all(self._validation.accepts(writer, value) for writer in writers)
-        except UndecidedError:
+        except InconclusiveError:
             self._budget.spend()
             return True
 
@@ -197,7 +197,7 @@ def _exact(number: float) -> Fraction:
     return Fraction(str(number))
 
 
-class Containers:
+class ContainerRules:
     def __init__(
         self, holds: Callable[[SubschemaClaim], bool], budget: Budget, sides: SchemaSides
     ) -> None:

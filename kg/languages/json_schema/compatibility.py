@@ -7,10 +7,10 @@ from kg.languages.encoding import shown
 from kg.languages.errors import MAX_STEPS
 from kg.languages.json_schema import claims
 from kg.languages.json_schema.claims import (
-    Containers,
-    Extent,
+    ContainerRules,
     Findings,
     SubschemaClaim,
+    WritableValues,
     Writers,
     excluded,
     kinds_of,
@@ -19,9 +19,9 @@ from kg.languages.json_schema.claims import (
 )
 from kg.languages.json_schema.nodes import (
     Budget,
-    Likeness,
+    InconclusiveError,
+    NodeEquality,
     SchemaNode,
-    UndecidedError,
     Validation,
     type_names,
 )
@@ -31,7 +31,7 @@ from kg.languages.schema import Conflict, SchemaSides
 def prove(reader: SchemaNode, writer: SchemaNode, sides: SchemaSides) -> list[Conflict]:
     try:
         return trace([step(reader, [writer]).pair], _Prover(sides).examine)
-    except (UndecidedError, RecursionError):
+    except (InconclusiveError, RecursionError):
         return [TOO_INTRICATE]
 
 
@@ -39,10 +39,10 @@ class _Prover:
     def __init__(self, sides: SchemaSides) -> None:
         self._sides = sides
         self._budget = Budget(2 * MAX_STEPS)
-        self._likeness = Likeness(self._budget)
-        self._extent = Extent(self._budget)
+        self._equality = NodeEquality(self._budget)
+        self._writable = WritableValues(self._budget)
         self._validation = Validation(self._budget, formats=True)
-        self._containers = Containers(self._holds, self._budget, sides)
+        self._containers = ContainerRules(self._holds, self._budget, sides)
         self._assumed: dict[SubschemaClaim, None] = {}
         self._refuted: set[SubschemaClaim] = set()
 
@@ -50,13 +50,13 @@ class _Prover:
         """The conflicts of one claim, and the claims that it rests on."""
         reader, writers, kind = claim.reader, claim.writers, claim.kind
         self._budget.spend(1 + len(writers) // 4)
-        if any(self._likeness.same(reader, writer) for writer in writers):
+        if any(self._equality.same(reader, writer) for writer in writers):
             return
         if kind is None:
             yield from self._kinds(reader, writers)
-        elif self._extent.is_empty(writers, kind):
+        elif self._writable.is_empty(writers, kind):
             return
-        elif (values := self._extent.values(writers, kind)) is not None:
+        elif (values := self._writable.values(writers, kind)) is not None:
             yield from self._values(reader, values)
         elif branches := open_choice(writers):
             yield from (step(reader, (*writers, branch), kind) for branch in branches)
@@ -90,7 +90,9 @@ class _Prover:
 
     def _kinds(self, reader: SchemaNode, writers: Writers) -> Findings:
         kinds = kinds_of(writers)
-        lost = [k for k in kinds if k not in reader.kinds and not self._extent.is_empty(writers, k)]
+        lost = [
+            k for k in kinds if k not in reader.kinds and not self._writable.is_empty(writers, k)
+        ]
         if lost:
             yield self._retyped(reader, lost)
         yield from (step(reader, writers, kind) for kind in kinds if kind in reader.kinds)
@@ -106,7 +108,7 @@ class _Prover:
     def _values(self, reader: SchemaNode, values: list[Any]) -> Findings:
         try:
             lost = [value for value in values if not self._validation.accepts(reader, value)]
-        except UndecidedError:
+        except InconclusiveError:
             self._budget.spend()
             yield self._undecided("the rules")
             return
@@ -193,7 +195,7 @@ class _Prover:
 
     def _apart(self, node: SchemaNode, writers: Writers, kind: str) -> bool:
         """Whether no written value is valid under the node."""
-        if self._extent.is_empty((*writers, node), kind):
+        if self._writable.is_empty((*writers, node), kind):
             return True
         return any(self._covers(other, node, kind) for other in excluded(writers))
 

@@ -17,7 +17,7 @@ KINDS = ("null", "boolean", "integer", "fraction", "string", "array", "object")
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000, size_limit=1 << 22)
 
 
-class UndecidedError(Exception):
+class InconclusiveError(Exception):
     """The work passed its limit, or met a keyword that is not modelled."""
 
 
@@ -97,7 +97,7 @@ class Budget:
     def spend(self, steps: int = 1) -> None:
         self._left -= steps
         if self._left < 0:
-            raise UndecidedError
+            raise InconclusiveError
 
 
 @lru_cache(maxsize=1024)
@@ -163,7 +163,7 @@ class Validation:
         if unmet := self._unmet(node, value):
             return (), f'"{unmet}" is not met'
         if node.opaque:
-            raise UndecidedError
+            raise InconclusiveError
         return None
 
     def _demands(
@@ -197,7 +197,7 @@ class Validation:
 _DYNAMIC = {"$dynamicRef", "$recursiveRef"}
 
 
-class Likeness:
+class NodeEquality:
     """What did not change needs no proof, even if it is beyond the checker."""
 
     def __init__(self, budget: Budget) -> None:

@@ -39,8 +39,8 @@ _DATA = {"enum", "const", "default", "examples"}
 
 
 @dataclass(frozen=True)
-class Location:
-    document: "Document"
+class SchemaLocation:
+    document: "SchemaDocument"
     value: Any
     pointer: str
     base: str
@@ -50,16 +50,16 @@ class Location:
     def place(self) -> str:
         return in_reference(self.document.name) + (excerpt(self.pointer, 300) or "whole schema")
 
-    def child(self, *steps: str | int) -> "Location":
+    def child(self, *steps: str | int) -> "SchemaLocation":
         value = self.value
         for step in steps:
             value = value[step]
         base = self.document.bases.get(id(value), self.base)
-        return Location(self.document, value, self.pointer + encoding.pointer(steps), base)
+        return SchemaLocation(self.document, value, self.pointer + encoding.pointer(steps), base)
 
 
-class Document:
-    def __init__(self, name: str | None, text: str, imports: dict[str, "Document"]) -> None:
+class SchemaDocument:
+    def __init__(self, name: str | None, text: str, imports: dict[str, "SchemaDocument"]) -> None:
         self.name = name
         self.value = encoding.load_json(text, name)
         self.imports = imports
@@ -70,9 +70,9 @@ class Document:
             is_later = _LATER.search(text) or (_DEFS.search(text) and not _TUPLE.search(text))
             self.draft = 2020 if is_later else 7
         self.bases: dict[int, str] = {}
-        self._targets: dict[str, Location] = {}
+        self._targets: dict[str, SchemaLocation] = {}
         self._checked: set[int] = set()
-        top = Location(self, self.value, "", (name or "").partition("#")[0])
+        top = SchemaLocation(self, self.value, "", (name or "").partition("#")[0])
         self.check(top)
         self._index(top)
         self.root = top.child()
@@ -81,32 +81,32 @@ class Document:
             for uri in (_joined(self.root.base, key.partition("#")[0]), imported.root.base):
                 self._targets.setdefault(uri, imported.root)
 
-    def check(self, location: Location) -> None:
+    def check(self, location: SchemaLocation) -> None:
         value = location.value
         if isinstance(value, bool) or id(value) in self._checked:
             return
         if not isinstance(value, dict):
             raise InvalidSchemaError(
-                f"{location.place}: {encoding.shown(value)} is not a schema. Give an object."
+                f"{location.place}: {shown(value)} is not a schema. Give an object."
             )
         try:
             jsonschema_rs.meta.validate(value | {"$schema": _DRAFTS[self.draft]})
         except jsonschema_rs.ValidationError as error:
             raise InvalidSchemaError(
                 f"{location.child(*_steps(value, error.instance_path)).place}: "
-                f"{encoding.shown(error.instance)} is not allowed here by draft {self.draft} "
+                f"{shown(error.instance)} is not allowed here by draft {self.draft} "
                 f"({excerpt(error.message, 200)}). Correct it, or name another draft in $schema."
             ) from None
         self._checked.add(id(value))
 
-    def resolve(self, reference: str, base: str) -> Location | None:
+    def resolve(self, reference: str, base: str) -> SchemaLocation | None:
         """Looks only in this text and in the references that came with it."""
         uri, _, fragment = reference.partition("#")
         imported = uri and (self.imports.get(reference) or self.imports.get(uri))
         found = imported.root if imported else self._targets.get(_joined(base, uri))
         return found and found.document.find(found, unquote(fragment))
 
-    def find(self, resource: Location, fragment: str) -> Location | None:
+    def find(self, resource: SchemaLocation, fragment: str) -> SchemaLocation | None:
         if fragment and not fragment.startswith("/"):
             return self._targets.get(f"{resource.base}#{fragment}")
         try:
@@ -117,7 +117,7 @@ class Document:
             return None
         return resource
 
-    def _index(self, top: Location) -> None:
+    def _index(self, top: SchemaLocation) -> None:
         pending = [top]
         while pending:
             here = pending.pop()
@@ -135,11 +135,11 @@ class Document:
             pending += _below(here)
 
 
-def _keyed(location: Location) -> bool:
+def _keyed(location: SchemaLocation) -> bool:
     return isinstance(location.value, dict)
 
 
-def _below(here: Location) -> Iterator[Location]:
+def _below(here: SchemaLocation) -> Iterator[SchemaLocation]:
     for key, held in here.value.items() if _keyed(here) else ():
         if key in _DATA:
             continue
@@ -183,31 +183,31 @@ class Linker:
     def __init__(self, *, lenient: bool) -> None:
         self.guesses: list[str] = []
         self._lenient = lenient
-        self._nodes: dict[tuple[Document, str], SchemaNode] = {}
+        self._nodes: dict[tuple[SchemaDocument, str], SchemaNode] = {}
         self._patterns: set[str] = set()
-        self._pending: list[tuple[SchemaNode, Location]] = []
+        self._pending: list[tuple[SchemaNode, SchemaLocation]] = []
 
-    def link(self, document: Document) -> SchemaNode:
+    def link(self, document: SchemaDocument) -> SchemaNode:
         root = self._node(document.root)
         while self._pending:
             self._fill(*self._pending.pop())
         self._narrow_kinds()
         return root
 
-    def _node(self, location: Location) -> SchemaNode:
+    def _node(self, location: SchemaLocation) -> SchemaNode:
         key = (location.document, location.pointer)
         if key not in self._nodes:
             self._nodes[key] = SchemaNode(place=location.place)
             self._pending.append((self._nodes[key], location))
         return self._nodes[key]
 
-    def _listed(self, here: Location, key: str) -> list[SchemaNode]:
+    def _listed(self, here: SchemaLocation, key: str) -> list[SchemaNode]:
         return [self._node(here.child(key, i)) for i in range(len(here.value.get(key, ())))]
 
-    def _named(self, here: Location, key: str) -> dict[str, SchemaNode]:
+    def _named(self, here: SchemaLocation, key: str) -> dict[str, SchemaNode]:
         return {name: self._node(here.child(key, name)) for name in here.value.get(key, ())}
 
-    def _fill(self, node: SchemaNode, here: Location) -> None:
+    def _fill(self, node: SchemaNode, here: SchemaLocation) -> None:
         value, draft = here.value, here.document.draft
         if isinstance(value, bool):
             node.kinds = node.kinds if value else frozenset()
@@ -242,7 +242,7 @@ class Linker:
             node.checks |= {k: value[k] for k in ("minContains", "maxContains") if k in value}
             _mark_opaque(node, value)
 
-    def _fill_items(self, node: SchemaNode, here: Location) -> None:
+    def _fill_items(self, node: SchemaNode, here: SchemaLocation) -> None:
         rest = "items"
         if here.document.draft == 2020:
             node.prefix = self._listed(here, "prefixItems")
@@ -251,7 +251,7 @@ class Linker:
         if rest in here.value:
             node.links["items"] = self._node(here.child(rest))
 
-    def _fill_dependencies(self, node: SchemaNode, here: Location) -> None:
+    def _fill_dependencies(self, node: SchemaNode, here: SchemaLocation) -> None:
         later = here.document.draft >= 2019
         for key in ("dependentRequired", "dependentSchemas") if later else ("dependencies",):
             for name, demand in here.value.get(key, {}).items():
@@ -262,7 +262,7 @@ class Linker:
                     then = self._node(here.child(key, name))
                 node.parts.append(SchemaNode(links={"if": present, "then": then}, place=node.place))
 
-    def _refer(self, node: SchemaNode, here: Location) -> None:
+    def _refer(self, node: SchemaNode, here: SchemaLocation) -> None:
         reference = here.value["$ref"]
         if not isinstance(reference, str):
             raise InvalidSchemaError(f"{here.place}: the $ref is not a string. Give a URI.")

@@ -10,13 +10,13 @@ from kg.languages.json_schema.compatibility import prove
 from kg.languages.json_schema.nodes import (
     KINDS,
     Budget,
+    InconclusiveError,
     SchemaNode,
-    UndecidedError,
     Validation,
     type_names,
     with_parts,
 )
-from kg.languages.json_schema.parser import Document, Linker
+from kg.languages.json_schema.parser import Linker, SchemaDocument
 from kg.languages.schema import (
     Closure,
     Conflict,
@@ -39,7 +39,7 @@ _CUT_SHORT = (
 )
 
 
-class Members:
+class _Outliner:
     def __init__(self) -> None:
         self._steps = 0
 
@@ -93,10 +93,6 @@ class Members:
         return " | ".join(spelled.values())
 
 
-def description_of(root: SchemaNode) -> str | None:
-    return next((node.description for node in with_parts([root]) if node.description), None)
-
-
 def _forms(node: SchemaNode) -> list[SchemaNode]:
     return [*node.parts, *node.any_of, *node.one_of]
 
@@ -131,11 +127,13 @@ class JsonSchema(Schema):
     language = "JSON"
 
     def __init__(self, sources: Closure, *, lenient: bool) -> None:
-        documents: dict[tuple[str | None, SchemaSource], Document] = {}
+        documents: dict[tuple[str | None, SchemaSource], SchemaDocument] = {}
         identities: dict[SchemaSource, str] = {}
         for reference, source in sources:
             imports = {name: documents[name, held] for name, held in source.imports.items()}
-            document = documents[reference, source] = Document(reference, source.text, imports)
+            document = documents[reference, source] = SchemaDocument(
+                reference, source.text, imports
+            )
             self._normalized = encoding.compact_json(document.value, sort_keys=True)
             named = [part for name, i in source.imports.items() for part in (name, identities[i])]
             identities[source] = digest(self.language, self._normalized, *named)
@@ -144,7 +142,8 @@ class JsonSchema(Schema):
         self.text = source.text
         self.identity = identities[source]
         self.name = document.value.get("title") if isinstance(document.value, dict) else None
-        self.description = description_of(self.root)
+        descriptions = (node.description for node in with_parts([self.root]))
+        self.description = next(filter(None, descriptions), None)
         self.guesses = tuple(linker.guesses)
 
     @property
@@ -152,7 +151,7 @@ class JsonSchema(Schema):
         return self._normalized
 
     def outline(self) -> Outline:
-        return Members().outline(self.root)
+        return _Outliner().outline(self.root)
 
     def decode(self, payload: bytes) -> object:
         try:
@@ -160,7 +159,7 @@ class JsonSchema(Schema):
         except (UnicodeDecodeError, InvalidSchemaError):
             raise UndecodableError("it is not JSON in UTF-8, or is past a limit") from None
         # JSON needs no schema to be read, so a value that cannot be judged is passed on.
-        with suppress(UndecidedError, RecursionError):
+        with suppress(InconclusiveError, RecursionError):
             if fault := Validation(Budget(MAX_STEPS), formats=False).fault(self.root, value):
                 place = excerpt(encoding.pointer(fault[0])) or "its top"
                 raise UndecodableError(f"at {place}, {fault[1]}")

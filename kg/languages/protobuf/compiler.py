@@ -81,7 +81,7 @@ def known(path: str) -> str | FileDescriptorProto:
 
 
 @cache
-def homes() -> dict[str, str]:
+def known_types() -> dict[str, str]:
     """The file of each known type, by its full name."""
     found = {
         "confluent.type.Decimal": "confluent/type/decimal.proto",
@@ -101,20 +101,20 @@ _PROGRAM = (
     "import sys; sys.path.append(sys.argv[1]); from grpc_tools._protoc_compiler import run_main; "
     "sys.exit(run_main([b'protoc', b'@#arguments']))"
 )
-_COMPLAINT = re.compile(r"(?m)^([^:\n]+):(?:(\d+):\d+:)? (?!warning:)(.+)$")
+_DIAGNOSTIC = re.compile(r"(?m)^([^:\n]+):(?:(\d+):\d+:)? (?!warning:)(.+)$")
 _TOO_MUCH = "whole schema: it is too large or too deeply nested to compile. Split or flatten it."
 
 
 @dataclass(frozen=True)
-class Complaint:
+class Diagnostic:
     file: str
     line: int | None
     message: str
 
 
 class CompileError(Exception):
-    def __init__(self, complaints: list[Complaint]) -> None:
-        self.complaints = complaints
+    def __init__(self, diagnostics: list[Diagnostic]) -> None:
+        self.diagnostics = diagnostics
 
 
 def compile_files(files: Files) -> dict[str, FileDescriptorProto]:
@@ -164,13 +164,13 @@ def _compile_in(folder: Path, files: Files) -> dict[str, FileDescriptorProto]:
         compiled = FileDescriptorSet.FromString((folder / "#out").read_bytes())
         return {file.name: file for file in compiled.file}
     printed = run.stderr.decode(errors="replace")
-    complaints = [
-        Complaint(names[file], int(line) if line else None, message)
-        for file, line, message in _COMPLAINT.findall(printed)
+    diagnostics = [
+        Diagnostic(names[file], int(line) if line else None, message)
+        for file, line, message in _DIAGNOSTIC.findall(printed)
         if file in names
     ]
-    if complaints:
-        raise CompileError(complaints)
+    if diagnostics:
+        raise CompileError(diagnostics)
     if run.returncode < 0:
         raise OversizedSchemaError(_TOO_MUCH)
     raise UnavailableError(

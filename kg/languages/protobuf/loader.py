@@ -10,7 +10,7 @@ from kg.languages.protobuf import descriptors, proto_text
 from kg.languages.protobuf.compiler import (
     DESCRIPTOR,
     CompileError,
-    Complaint,
+    Diagnostic,
     compile_files,
     is_known,
     known,
@@ -83,9 +83,9 @@ class Loader:
                     missing = next(path for path in paths if not self._is_available(path))
                     raise self._error(name, None, _missing(str(missing)))
                 content = self._printed(name, content, content)
-            pending += self._admit(name, content)
+            pending += self._add_text(name, content)
 
-    def _admit(self, name: str, text: str) -> list[str]:
+    def _add_text(self, name: str, text: str) -> list[str]:
         """Keeps a text for the compiler, and gives what it imports."""
         words = proto_text.tokens(text)
         if not words:
@@ -94,7 +94,9 @@ class Loader:
             raise OversizedSchemaError(str(self._error(name, None, f"it is {TOO_DEEP}")))
         edits: list[proto_text.Edit] = []
         if proto_text.declared_syntax(words) is None:
-            self._doubt(name, 1, 'there is no syntax line. Begin with: syntax = "proto3";')
+            self._raise_unless_lenient(
+                name, 1, 'there is no syntax line. Begin with: syntax = "proto3";'
+            )
             edits.append((0, 0, 'syntax = "proto3"; '))
         for entry, edit in proto_text.map_entry_options(words):
             self._entries[name][entry] = edit[0]
@@ -104,7 +106,7 @@ class Loader:
             if self._is_available(statement.path):
                 paths.append(statement.path)
             else:
-                self._doubt(
+                self._raise_unless_lenient(
                     name, proto_text.line_at(text, statement.start), _missing(statement.path)
                 )
                 edits.append((statement.start, statement.end, ""))
@@ -137,10 +139,10 @@ class Loader:
             try:
                 return self._with_entries(given | compile_files(self._files))
             except CompileError as error:
-                complaint = error.complaints[0]
-                if not (self._lenient and attempts_left and self._mend(error.complaints)):
+                diagnostic = error.diagnostics[0]
+                if not (self._lenient and attempts_left and self._repair(error.diagnostics)):
                     break
-        raise self._refusal(complaint)
+        raise self._refusal(diagnostic)
 
     def _with_entries(
         self, files: dict[str, FileDescriptorProto]
@@ -155,10 +157,10 @@ class Loader:
                 )
         return files
 
-    def _mend(self, complaints: list[Complaint]) -> bool:
+    def _repair(self, diagnostics: list[Diagnostic]) -> bool:
         by_file = defaultdict(list)
-        for complaint in complaints:
-            by_file[complaint.file].append(complaint)
+        for diagnostic in diagnostics:
+            by_file[diagnostic.file].append(diagnostic)
         # Files that only suffer from a broken import come after it.
         name, own = next(iter(by_file.items()))
         if not isinstance(text := self._files[name], str):
@@ -173,7 +175,7 @@ class Loader:
         elif name not in self._relabelled and _has_labels(text):
             self._relabelled.add(name)
             text = proto_text.as_proto2(text)
-            self._doubt(
+            self._raise_unless_lenient(
                 name, None, "it is read as proto2. Use the labels of one syntax, and name it."
             )
         else:
@@ -183,24 +185,26 @@ class Loader:
         self._gather([statement.path for statement in proto_text.imports(proto_text.tokens(text))])
         return True
 
-    def _refusal(self, complaint: Complaint) -> InvalidSchemaError:
-        problem = f"{excerpt(complaint.message, 300).rstrip('.')}. Correct it there."
-        if match := _UNDEFINED.match(complaint.message):
+    def _refusal(self, diagnostic: Diagnostic) -> InvalidSchemaError:
+        problem = f"{excerpt(diagnostic.message, 300).rstrip('.')}. Correct it there."
+        if match := _UNDEFINED.match(diagnostic.message):
             problem = (
                 f'the type "{excerpt(match[1])}" is not defined. Define it, or import its file '
                 "and add that as a reference."
             )
-        elif match := _UNKNOWN_OPTION.match(complaint.message):
+        elif match := _UNKNOWN_OPTION.match(diagnostic.message):
             problem = (
                 f'the option "{excerpt(match[1])}" is not defined. Import its file, and add that '
                 "as a reference."
             )
-        elif "recursion limit" in complaint.message:
-            error = self._error(complaint.file, complaint.line, "it nests too deeply. Flatten it.")
+        elif "recursion limit" in diagnostic.message:
+            error = self._error(
+                diagnostic.file, diagnostic.line, "it nests too deeply. Flatten it."
+            )
             return OversizedSchemaError(str(error), error.line)
-        return self._error(complaint.file, complaint.line, problem)
+        return self._error(diagnostic.file, diagnostic.line, problem)
 
-    def _doubt(self, name: str, line: int | None, problem: str) -> None:
+    def _raise_unless_lenient(self, name: str, line: int | None, problem: str) -> None:
         if not self._lenient:
             raise self._error(name, line, problem)
         self.guesses.append(str(self._error(name, line, problem)))

@@ -14,7 +14,7 @@ from typing import Any
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
-from kg.languages.protobuf.compiler import homes
+from kg.languages.protobuf.compiler import known_types
 from kg.languages.protobuf.descriptors import json_name, parts
 
 _TOKEN = re.compile(
@@ -25,7 +25,7 @@ _TOKEN = re.compile(
 
 
 @dataclass(frozen=True)
-class Token:
+class ProtoToken:
     text: str
     start: int
     end: int
@@ -46,11 +46,11 @@ Edit = tuple[int, int, str]
 """A span of the text, and what takes its place."""
 
 
-def tokens(text: str) -> list[Token]:
-    return [Token(match[1], *match.span()) for match in _TOKEN.finditer(text) if match[1]]
+def tokens(text: str) -> list[ProtoToken]:
+    return [ProtoToken(match[1], *match.span()) for match in _TOKEN.finditer(text) if match[1]]
 
 
-def imports(words: list[Token]) -> Iterator[Import]:
+def imports(words: list[ProtoToken]) -> Iterator[Import]:
     for index, word in enumerate(words):
         if word.text != "import":
             continue
@@ -63,7 +63,7 @@ def imports(words: list[Token]) -> Iterator[Import]:
             yield Import(path, word.start, words[last - (text_at(words, last) != ";")].end)
 
 
-def depth(words: list[Token]) -> int:
+def depth(words: list[ProtoToken]) -> int:
     level = deepest = 0
     for word in words:
         level += (word.text in ("{", "<", "[")) - (word.text in ("}", ">", "]"))
@@ -71,7 +71,7 @@ def depth(words: list[Token]) -> int:
     return deepest
 
 
-def text_at(words: list[Token], index: int) -> str:
+def text_at(words: list[ProtoToken], index: int) -> str:
     return words[index].text if 0 <= index < len(words) else ""
 
 
@@ -93,7 +93,7 @@ _NO_FIELD = ("option", "reserved", "extensions", "message", "enum", "oneof", "ex
 _WORD = re.compile(r"[\w.]+")
 
 
-def declared_syntax(words: list[Token]) -> str | None:
+def declared_syntax(words: list[ProtoToken]) -> str | None:
     """proto2, proto3 or the year of an edition."""
     if text_at(words, 0) in ("syntax", "edition") and text_at(words, 1) == "=":
         return text_at(words, 2).strip("\"'")
@@ -119,7 +119,7 @@ def as_proto2(text: str) -> str:
     return edited(text, edits)
 
 
-def _lacks_label(words: list[Token], index: int) -> bool:
+def _lacks_label(words: list[ProtoToken], index: int) -> bool:
     first = words[index].text
     return (
         bool(_WORD.fullmatch(first)) and first not in _NO_FIELD and text_at(words, index + 2) == "="
@@ -133,8 +133,8 @@ def with_types(text: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
     stand_ins: dict[str, str] = {}
     paths = set()
     for name in names:
-        if name.lstrip(".") in homes():
-            paths.add(homes()[name.lstrip(".")])
+        if name.lstrip(".") in known_types():
+            paths.add(known_types()[name.lstrip(".")])
             continue
         stand_in = name.replace(".", "_")
         while stand_in != name and stand_in in taken:
@@ -152,7 +152,7 @@ def without_options(text: str, names: Collection[str]) -> str:
     return edited(text, _option_edits(tokens(text), names))
 
 
-def _option_edits(words: list[Token], names: Collection[str]) -> Iterator[Edit]:
+def _option_edits(words: list[ProtoToken], names: Collection[str]) -> Iterator[Edit]:
     index = 0
     while index < len(words):
         opener, start = words[index], index
@@ -173,11 +173,11 @@ def _option_edits(words: list[Token], names: Collection[str]) -> Iterator[Edit]:
                 yield opener.start, words[index - 1].end, f"[{', '.join(kept)}]" if kept else ""
 
 
-def _is_one_of(words: list[Token], index: int, names: Collection[str]) -> bool:
+def _is_one_of(words: list[ProtoToken], index: int, names: Collection[str]) -> bool:
     return text_at(words, index) == "(" and text_at(words, index + 1) in names
 
 
-def _end_of_option(words: list[Token], start: int) -> int:
+def _end_of_option(words: list[ProtoToken], start: int) -> int:
     level = 0
     for index in range(start, len(words)):
         word = words[index].text
@@ -194,7 +194,7 @@ _NO_KEYS = (
 )
 
 
-def map_entry_options(words: list[Token]) -> Iterator[tuple[str, Edit]]:
+def map_entry_options(words: list[ProtoToken]) -> Iterator[tuple[str, Edit]]:
     """Each entry's name within the package, and the edit that takes its option out."""
     blocks: list[str] = []
     for index, word in enumerate(words):

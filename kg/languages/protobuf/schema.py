@@ -54,7 +54,7 @@ def decode(file: Any, payload: bytes, undefined: set[str]) -> tuple[Any, object]
         raise UndecodableError(f"its bytes are not a {kind.full_name}") from None
     if missing := message.FindInitializationErrors():
         raise UndecodableError(f"the required field {missing[0]} is missing")
-    return kind, _Decoder(undefined).record(message)
+    return kind, _ProtobufDecoder(undefined).record(message)
 
 
 def _indexed(file: Any, cursor: Cursor) -> Any:
@@ -70,7 +70,7 @@ def _indexed(file: Any, cursor: Cursor) -> Any:
     return kind
 
 
-class _Decoder:
+class _ProtobufDecoder:
     def __init__(self, undefined: set[str]) -> None:
         self._undefined = undefined
         self._values = 0

@@ -21,8 +21,10 @@ class Platform:
     synonyms: tuple[str, ...] = ()
 
 
-def _folding(name: str, service_type: str | None, *synonyms: str, **more: int) -> Platform:
-    levels, port = more.get("levels", 3), more.get("port")
+def _folding(
+    name: str, service_type: str | None, *synonyms: str, levels: int = 3, port: int | None = None
+) -> Platform:
+    """A database whose names are not case-sensitive."""
     return Platform(name, service_type, "table", levels, True, port, synonyms)
 
 

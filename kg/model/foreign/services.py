@@ -27,17 +27,16 @@ from kg.model.types import EntityType
 
 def of_platform(directory: Directory, service_type: str, platform: str) -> set[str]:
     """The names of a platform's live services, but for those of DataHub's DEV and the like."""
-    services, bindings = (
-        directory.identities.services(service_type),
-        directory.identities.bindings(),
-    )
+    services = directory.identities.services(service_type)
+    bindings = directory.identities.bindings()
     found = {each.full_name for each in services if platforms.of_service(each).name == platform}
     own = [each for each in bindings if each.service_type == service_type]
-    apart = {each.service for each in own if _is_apart(each.location)}
-    return found - (apart - {each.service for each in own if not _is_apart(each.location)})
+    non_production = {each.service for each in own if _is_non_production(each.location)}
+    production = {each.service for each in own if not _is_non_production(each.location)}
+    return found - (non_production - production)
 
 
-def _is_apart(location: str) -> bool:
+def _is_non_production(location: str) -> bool:
     """Whether it is of an environment that shares a service with no other, unless told to."""
     return location.startswith(f"{DATAHUB}:") and not urns.is_production(location)
 
@@ -142,13 +141,13 @@ class Services:
 
     def _services(self, location: Location, service_type: str) -> set[str]:
         """Those that it might join, with those that this write will make."""
-        if _is_apart(location.text):
+        if _is_non_production(location.text):
             return set()
         made = {
             each.service
             for each in self._bindings[self._stored :]
             if (each.service_type, each.platform) == (service_type, location.platform)
-            and not _is_apart(each.location)
+            and not _is_non_production(each.location)
         }
         return of_platform(self._directory, service_type, location.platform) | made
 
@@ -162,14 +161,15 @@ class Services:
 
     def _has_production(self, service_type: str, service: str) -> bool:
         return any(
-            (each.service, _writer_of(each)) == (service, DATAHUB) and not _is_apart(each.location)
+            (each.service, _writer_of(each)) == (service, DATAHUB)
+            and not _is_non_production(each.location)
             for each in self._of_type(service_type)
         )
 
     def _choose(self, location: Location, service_type: str) -> str:
         same = [each for each in self._of_type(service_type) if each.location == location.text]
         if own := next((each for each in same if each.tool == location.tool), None):
-            if _is_apart(location.text) and all(each.provisional for each in same):
+            if _is_non_production(location.text) and all(each.provisional for each in same):
                 self._note_mixing(own)
             return own.service
         if same:
@@ -186,21 +186,21 @@ class Services:
         made_up = "" if service in services else service
         place = (location.text, location.tool, location.platform)
         self._bind(Binding(*place, service_type, service, True, made_up))
-        if services or _is_apart(location.text):
+        if services or _is_non_production(location.text):
             self._note(location, service, is_joined=service in services)
         return service
 
     def _note_mixing(self, own: Binding) -> None:
         """In format 1, DEV took the only service of its platform, and production took DEV's."""
         there = (b.location for b in self._of_type(own.service_type) if b.service == own.service)
-        is_shared = own.service != own.made_up or not all(map(_is_apart, there))
+        is_shared = own.service != own.made_up or not all(map(_is_non_production, there))
         if is_shared and own.made_up in ("", own.platform):
             self._mixed = own
 
     def _note(self, location: Location, service: str, *, is_joined: bool) -> None:
         if is_joined:
             what = f"is provisionally bound to the service {service}"
-        elif _is_apart(location.text):
+        elif _is_non_production(location.text):
             what = f"is not production, so it got a service of its own, {service}"
         else:
             what = f"got a service of its own, {service}, beside another of {location.platform}"
@@ -213,7 +213,7 @@ class Services:
         label = re.sub(r"\W+", "_", location.label or location.tool).strip("_")
         longer = f"{location.platform}_{label}"
         choices = (location.platform, longer, *(f"{longer}_{n}" for n in range(2, len(taken) + 3)))
-        if _is_apart(location.text):
+        if _is_non_production(location.text):
             taken.add(names.quote(location.platform))  # That name is left for production.
         return next(name for name in map(names.quote, choices) if name not in taken)
 
@@ -222,8 +222,8 @@ class Services:
         existing = locate(self._directory, service_type, names.split(given))
         service, kind = existing.full_name if existing else given, service_type.name
         same = [each for each in self._of_type(kind) if each.location == location.text]
-        rivals = {each.service for each in same} or self._services(location, kind)
-        former = next(iter(rivals)) if len(rivals) == 1 and not existing else None
+        candidates = {each.service for each in same} or self._services(location, kind)
+        former = next(iter(candidates)) if len(candidates) == 1 and not existing else None
         if former and (
             not is_unclaimed(former, self._of_type(kind)) or self._is_taken(location, kind, former)
         ):
@@ -234,7 +234,7 @@ class Services:
                 f"The location {location.text} is bound to the service {min(elsewhere)}. Leave "
                 f"--service out, or run: catagraph alias {shlex.join([location.text, service])}"
             )
-        if _is_apart(location.text) and not same and self._has_production(kind, service):
+        if _is_non_production(location.text) and not same and self._has_production(kind, service):
             raise UsageError(
                 f"The location {location.text} is not production, and the service {service} has "
                 "DataHub's production. Nothing was stored. Leave --service out, or name another. "
